@@ -1,0 +1,25 @@
+// Which CUDA API calls are recorded, and their names.
+#pragma once
+#include <string_view>
+#include <vector>
+
+#include "cupti_library.h"
+
+namespace cudaprof {
+
+class ApiCalls {
+ public:
+  ApiCalls(const CuptiLibrary& cupti, bool all);
+  // Only works while CUDA starts: switched on later, single calls yield no records.
+  void enable() const;
+
+  // Empty for a call that is not to be recorded.
+  std::string_view name(CUpti_ActivityKind kind, CUpti_CallbackId id) const;
+
+ private:
+  const CuptiLibrary& cupti_;
+  bool all_;
+  std::vector<std::string_view> runtime_, driver_;
+};
+
+}  // namespace cudaprof

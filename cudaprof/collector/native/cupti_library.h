@@ -1,0 +1,42 @@
+// CUPTI, loaded at run time so that a program's own copy is shared rather than doubled.
+#pragma once
+#include <cupti.h>
+
+#include <string>
+
+namespace cudaprof {
+
+#define CUDAPROF_CUPTI_REQUIRED(X)              \
+  X(cuptiActivityConfigureUnifiedMemoryCounter) \
+  X(cuptiActivityDisable)                       \
+  X(cuptiActivityEnable)                        \
+  X(cuptiActivityEnableAndDump)                 \
+  X(cuptiActivityFlushAll)                      \
+  X(cuptiActivityGetNextRecord)                 \
+  X(cuptiActivityGetNumDroppedRecords)          \
+  X(cuptiActivityRegisterCallbacks)             \
+  X(cuptiActivitySetAttribute)                  \
+  X(cuptiEnableCallback)                        \
+  X(cuptiGetCallbackName)                       \
+  X(cuptiGetResultString)                       \
+  X(cuptiGetVersion)                            \
+  X(cuptiSetThreadIdType)                       \
+  X(cuptiSubscribe)
+
+// Absent from early CUPTI 12, which older PyTorch wheels bring along.
+#define CUDAPROF_CUPTI_OPTIONAL(X) \
+  X(cuptiActivityEnableDriverApi)  \
+  X(cuptiActivityEnableRuntimeApi)
+
+struct CuptiLibrary {
+#define X(function) decltype(&::function) function = nullptr;
+  CUDAPROF_CUPTI_REQUIRED(X)
+  CUDAPROF_CUPTI_OPTIONAL(X)
+#undef X
+
+  // Returns what went wrong, or "".
+  std::string load(const std::string& path);
+  std::string describe(CUptiResult result) const;
+};
+
+}  // namespace cudaprof

@@ -1,0 +1,34 @@
+// What the recorder asked for, read from the environment. cudaprof/collector/injection.py writes it.
+#pragma once
+#include <cstdint>
+#include <cstdlib>
+#include <string>
+
+namespace cudaprof {
+
+struct Settings {
+  std::string spool_folder = text("CUDAPROF_SPOOL");
+  std::string cupti_path = text("CUDAPROF_CUPTI");
+  std::string nvtx_range = text("CUDAPROF_NVTX_RANGE");
+  bool all_api_calls = number("CUDAPROF_ALL_API_CALLS", 0);
+  bool profiler_api = number("CUDAPROF_PROFILER_API", 0);
+  int64_t from_ns = number("CUDAPROF_FROM_NS", 0);
+  int64_t until_ns = number("CUDAPROF_UNTIL_NS", INT64_MAX);
+  uint64_t most_kernels = number("CUDAPROF_MOST_KERNELS", INT64_MAX);
+
+  bool records_everything() const {
+    return nvtx_range.empty() && !profiler_api && from_ns == 0 && until_ns == INT64_MAX && most_kernels == INT64_MAX;
+  }
+
+ private:
+  static std::string text(const char* variable) {
+    const char* value = getenv(variable);
+    return value ? value : "";
+  }
+  static int64_t number(const char* variable, int64_t unset) {
+    const char* value = getenv(variable);
+    return value && *value ? strtoll(value, nullptr, 10) : unset;
+  }
+};
+
+}  // namespace cudaprof

@@ -1,0 +1,190 @@
+#include "tracer.h"
+
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "guarded.h"
+#include "translator.h"
+
+namespace cudaprof {
+namespace {
+
+// CUPTI's buffer callbacks carry no user data. It starts once in a process, forks included.
+Tracer* tracer = nullptr;
+
+}  // namespace
+
+bool Tracer::succeeded(CUptiResult result) {
+  if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
+    spool_.note("rival", "");
+  else if (result != CUPTI_SUCCESS)
+    spool_.note("cupti_error", cupti_.describe(result));
+  return result == CUPTI_SUCCESS;
+}
+
+void Tracer::start() {
+  if (tracer) return;
+  tracer = this;
+  if (std::string error = cupti_.load(settings_.cupti_path); !error.empty()) return spool_.note("no_cupti", error);
+  uint32_t version = 0;
+  cupti_.cuptiGetVersion(&version);
+  spool_.note("cupti_version", std::to_string(version));
+
+  CUpti_SubscriberHandle subscriber;
+  if (!succeeded(cupti_.cuptiSubscribe(&subscriber, on_callback, nullptr))) return;
+  cupti_.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
+  cupti_.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CU_INIT_FINISHED);
+  for (auto id : {CUPTI_DRIVER_TRACE_CBID_cuProfilerStart, CUPTI_DRIVER_TRACE_CBID_cuProfilerStop})
+    cupti_.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+
+  calls_.emplace(cupti_, settings_.all_api_calls);
+  uint8_t zeroed = 1;
+  size_t bytes = sizeof zeroed;
+  cupti_.cuptiActivitySetAttribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, &bytes, &zeroed);
+  cupti_.cuptiSetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
+  if (!succeeded(cupti_.cuptiActivityRegisterCallbacks(on_buffer_wanted, on_buffer_full))) return;
+  if (!succeeded(cupti_.cuptiActivityEnable(CUPTI_ACTIVITY_KIND_DEVICE))) return;
+  calls_->enable();
+  gate_.connect([this](bool on) { set_tracing(on); });
+  started_ = true;
+}
+
+void Tracer::set_tracing(bool on) {
+  for (auto kind : {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
+                    CUPTI_ACTIVITY_KIND_MEMSET})
+    succeeded(on ? cupti_.cuptiActivityEnable(kind) : cupti_.cuptiActivityDisable(kind));
+}
+
+// CUPTI accepts this only after the driver has started and before the first context.
+void Tracer::trace_migrations() {
+  constexpr auto scope = CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_ALL_DEVICES;
+  CUpti_ActivityUnifiedMemoryCounterConfig counters[] = {
+      {scope, CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD, 0, 1},
+      {scope, CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH, 0, 1},
+      {scope, CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOD, 0, 1}};
+  CUptiResult result = cupti_.cuptiActivityConfigureUnifiedMemoryCounter(counters, std::size(counters));
+  if (result == CUPTI_SUCCESS) result = cupti_.cuptiActivityEnable(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
+  if (result != CUPTI_SUCCESS) spool_.note("no_migrations", cupti_.describe(result));
+}
+
+void Tracer::on_profiler_call(bool start, const CUpti_CallbackData& call) {
+  if (call.callbackSite == CUPTI_API_ENTER) {
+    *call.correlationData = now_ns();
+    return;
+  }
+  Batch batch;
+  batch.add(format::Kind::Call,
+            format::Call{int64_t(*call.correlationData), now_ns(), spool_.name(batch, call.functionName), 0,
+                         uint32_t(syscall(SYS_gettid)), 0});
+  spool_.append(batch);
+  gate_.set_profiler_started(start);
+}
+
+void Tracer::on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) noexcept {
+  guarded([&] {
+    if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
+      tracer->trace_migrations();
+    } else if (domain == CUPTI_CB_DOMAIN_DRIVER_API) {
+      tracer->on_profiler_call(id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStart,
+                               *static_cast<const CUpti_CallbackData*>(data));
+    } else if (domain == CUPTI_CB_DOMAIN_STATE) {
+      const char* message = static_cast<const CUpti_StateData*>(data)->notification.message;
+      tracer->spool_.note("cupti_fatal", message ? message : "");
+      tracer->started_ = false;
+    }
+  });
+}
+
+void Tracer::on_buffer_wanted(uint8_t** buffer, size_t* bytes, size_t* most_records) noexcept {
+  *buffer = nullptr;
+  guarded([&] { *buffer = tracer->buffers_.lend(); });
+  *bytes = *buffer ? BufferPool::BUFFER_BYTES : 0;
+  *most_records = 0;
+}
+
+void Tracer::on_buffer_full(CUcontext, uint32_t, uint8_t* buffer, size_t, size_t used_bytes) noexcept {
+  if (buffer) guarded([&] { tracer->store_returned(buffer, used_bytes); });
+}
+
+std::vector<CUpti_Activity*> Tracer::records_in(uint8_t* buffer, size_t bytes, bool skip_first) const {
+  std::vector<CUpti_Activity*> records;
+  for (CUpti_Activity* record = nullptr; cupti_.cuptiActivityGetNextRecord(buffer, bytes, &record) == CUPTI_SUCCESS;)
+    if (!std::exchange(skip_first, false)) records.push_back(record);
+  return records;
+}
+
+void Tracer::store(const std::vector<CUpti_Activity*>& records) {
+  Batch batch;
+  Translator translator(spool_, gate_, *calls_, batch);
+  for (const CUpti_Activity* record : records) translator.add(*record);
+  spool_.append(batch);
+}
+
+void Tracer::store_returned(uint8_t* buffer, size_t used_bytes) {
+  std::optional<Loan> loan = buffers_.take_back(buffer);
+  if (!loan) return;
+  buffers_returned_++;
+  size_t from = loan->last_read.value_or(0);
+  if (from < used_bytes) store(records_in(buffer + from, used_bytes - from, loan->last_read.has_value()));
+  buffers_.recycle(buffer, used_bytes);
+}
+
+// CUPTI keeps a buffer until all its work has run, which takes seconds when a program queues far ahead. It fills
+// the records in as they finish, though, so those are read from here and a SIGKILL cannot take them along.
+void Tracer::read_ahead(Loan loan) {
+  constexpr size_t WINDOW_BYTES = 64 << 10, LARGEST_RECORD_BYTES = 1 << 10;
+  std::vector<uint8_t> window(WINDOW_BYTES);
+  for (;;) {
+    // Copied by the kernel, since a profiler that has taken the callbacks over may have freed the buffer.
+    size_t from = loan.last_read.value_or(0);
+    iovec target{window.data(), std::min(WINDOW_BYTES, BufferPool::BUFFER_BYTES - from)};
+    iovec source{loan.buffer + from, target.iov_len};
+    if (process_vm_readv(getpid(), &target, 1, &source, 1, 0) != ssize_t(target.iov_len)) return;
+
+    auto offset = [&](CUpti_Activity* record) { return size_t(reinterpret_cast<uint8_t*>(record) - window.data()); };
+    auto records = records_in(window.data(), target.iov_len, loan.last_read.has_value());
+    size_t ready = 0;
+    for (size_t at = 0; at < records.size() && offset(records[at]) + LARGEST_RECORD_BYTES <= target.iov_len; at++) {
+      std::optional<bool> ended = has_ended(*records[at]);
+      if (ended == false) break;
+      if (ended == true) ready = at + 1;
+    }
+    records.resize(ready);
+    if (records.empty()) return;
+    loan.last_read = from + offset(records.back());
+    if (!buffers_.mark_read(loan)) return;
+    store(records);
+  }
+}
+
+void Tracer::note_dropped_records() {
+  size_t dropped = 0;
+  cupti_.cuptiActivityGetNumDroppedRecords(nullptr, 0, &dropped);
+  if (dropped) spool_.note("dropped", std::to_string(dropped));
+}
+
+void Tracer::flush_finished() {
+  if (!started_) return;
+  cupti_.cuptiActivityFlushAll(0);
+  for (const Loan& loan : buffers_.overdue()) read_ahead(loan);
+  note_dropped_records();
+}
+
+void Tracer::flush_everything() {
+  if (!started_) return;
+  cupti_.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+  note_dropped_records();
+
+  // A profiler inside the program can take the buffer callbacks over without any error.
+  // Ask for records of the devices and see whether they still come here.
+  uint64_t returned = buffers_returned_;
+  cupti_.cuptiActivityEnableAndDump(CUPTI_ACTIVITY_KIND_DEVICE);
+  cupti_.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+  if (buffers_returned_ == returned) spool_.note("rival", "");
+}
+
+}  // namespace cudaprof

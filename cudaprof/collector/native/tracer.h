@@ -1,0 +1,46 @@
+// Drives CUPTI: subscribes, switches activities on and off, and passes full buffers to the spool.
+#pragma once
+#include <optional>
+
+#include "api_calls.h"
+#include "buffer_pool.h"
+#include "gate.h"
+
+namespace cudaprof {
+
+class Tracer {
+ public:
+  Tracer(const Settings& settings, Spool& spool, Gate& gate) : settings_(settings), spool_(spool), gate_(gate) {}
+
+  // Failures are noted in the spool; the program runs on untraced.
+  void start();
+  void flush_finished();
+  // Also hands over work that has not finished, without its times.
+  void flush_everything();
+
+ private:
+  static void on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) noexcept;
+  static void on_buffer_wanted(uint8_t** buffer, size_t* bytes, size_t* most_records) noexcept;
+  static void on_buffer_full(CUcontext, uint32_t, uint8_t* buffer, size_t, size_t used_bytes) noexcept;
+
+  bool succeeded(CUptiResult result);
+  void set_tracing(bool on);
+  void trace_migrations();
+  void on_profiler_call(bool start, const CUpti_CallbackData& call);
+  std::vector<CUpti_Activity*> records_in(uint8_t* buffer, size_t bytes, bool skip_first) const;
+  void store(const std::vector<CUpti_Activity*>& records);
+  void store_returned(uint8_t* buffer, size_t used_bytes);
+  void read_ahead(Loan loan);
+  void note_dropped_records();
+
+  const Settings& settings_;
+  Spool& spool_;
+  Gate& gate_;
+  CuptiLibrary cupti_;
+  std::optional<ApiCalls> calls_;
+  BufferPool buffers_;
+  std::atomic<bool> started_{false};
+  std::atomic<uint64_t> buffers_returned_{0};
+};
+
+}  // namespace cudaprof

@@ -1,0 +1,169 @@
+#include "translator.h"
+
+#include <cstdlib>
+#include <cstring>
+
+namespace cudaprof {
+namespace {
+
+using format::Kind;
+
+template <typename Record>
+const Record& as(const CUpti_Activity& record) {
+  return reinterpret_cast<const Record&>(record);
+}
+
+template <typename Record>
+format::Transfer transfer(const Record& record) {
+  format::Transfer result{};
+  result.start_ns = record.start;
+  result.end_ns = record.end;
+  result.bytes = record.bytes;
+  result.correlation = record.correlationId;
+  result.device = record.deviceId;
+  result.context = record.contextId;
+  result.stream = record.streamId;
+  result.graph = record.graphId;
+  return result;
+}
+
+template <typename Record>
+bool has_recent_times(const CUpti_Activity& record) {
+  constexpr int64_t DAY_NS = 86'400'000'000'000;
+  const Record& timed = as<Record>(record);
+  return timed.start != 0 && timed.start <= timed.end && std::abs(now_ns() - int64_t(timed.end)) < DAY_NS;
+}
+
+}  // namespace
+
+std::optional<bool> has_ended(const CUpti_Activity& record) {
+  switch (record.kind) {
+    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
+      return has_recent_times<CUpti_ActivityKernel9>(record);
+    case CUPTI_ACTIVITY_KIND_MEMCPY:
+      return has_recent_times<CUpti_ActivityMemcpy5>(record);
+    case CUPTI_ACTIVITY_KIND_MEMCPY2:
+      return has_recent_times<CUpti_ActivityMemcpyPtoP4>(record);
+    case CUPTI_ACTIVITY_KIND_MEMSET:
+      return has_recent_times<CUpti_ActivityMemset4>(record);
+    case CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER:
+      return has_recent_times<CUpti_ActivityUnifiedMemoryCounter2>(record);
+    case CUPTI_ACTIVITY_KIND_RUNTIME:
+    case CUPTI_ACTIVITY_KIND_DRIVER:
+      return has_recent_times<CUpti_ActivityAPI>(record);
+    default:
+      return std::nullopt;
+  }
+}
+
+void Translator::add(const CUpti_Activity& record) {
+  switch (record.kind) {
+    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
+      return add(as<CUpti_ActivityKernel9>(record));
+    case CUPTI_ACTIVITY_KIND_MEMCPY:
+      return add_copy(as<CUpti_ActivityMemcpy5>(record));
+    case CUPTI_ACTIVITY_KIND_MEMCPY2:
+      return add_copy(as<CUpti_ActivityMemcpyPtoP4>(record));
+    case CUPTI_ACTIVITY_KIND_MEMSET:
+      return add(as<CUpti_ActivityMemset4>(record));
+    case CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER:
+      return add(as<CUpti_ActivityUnifiedMemoryCounter2>(record));
+    case CUPTI_ACTIVITY_KIND_RUNTIME:
+    case CUPTI_ACTIVITY_KIND_DRIVER:
+      return add(as<CUpti_ActivityAPI>(record));
+    case CUPTI_ACTIVITY_KIND_DEVICE:
+      return add(as<CUpti_ActivityDevice4>(record));
+    default:
+      return;
+  }
+}
+
+uint64_t Translator::name(const char* text) {
+  if (!text) return 0;
+  auto& [address, id] = names_by_address_[reinterpret_cast<uintptr_t>(text) % names_by_address_.size()];
+  if (address != text) {
+    address = text;
+    id = spool_.name(batch_, text);
+  }
+  return id;
+}
+
+void Translator::add(const CUpti_ActivityKernel9& kernel) {
+  format::Shape shape{0,
+                      name(kernel.name),
+                      kernel.deviceId,
+                      kernel.contextId,
+                      {kernel.gridX, kernel.gridY, kernel.gridZ},
+                      {kernel.blockX, kernel.blockY, kernel.blockZ},
+                      kernel.staticSharedMemory,
+                      kernel.dynamicSharedMemory,
+                      kernel.localMemoryPerThread,
+                      kernel.graphId,
+                      kernel.registersPerThread};
+  shape.id = hash({reinterpret_cast<const char*>(&shape), sizeof shape});
+  if (spool_.first_sight(shape.id)) batch_.add(Kind::Shape, shape);
+  batch_.add(Kind::Kernel, format::Kernel{int64_t(kernel.start), int64_t(kernel.end), shape.id, kernel.correlationId,
+                                          kernel.streamId});
+}
+
+template <typename Copy>
+void Translator::add_copy(const Copy& copy) {
+  format::Transfer record = transfer(copy);
+  record.direction = copy.copyKind;
+  record.source_memory = copy.srcKind;
+  record.target_memory = copy.dstKind;
+  batch_.add(Kind::Memcopy, record);
+}
+
+void Translator::add(const CUpti_ActivityMemset4& fill) {
+  format::Transfer record = transfer(fill);
+  record.target_memory = fill.memoryKind;
+  batch_.add(Kind::Memset, record);
+}
+
+void Translator::add(const CUpti_ActivityUnifiedMemoryCounter2& migration) {
+  if (!gate_.covers(migration.start)) return;
+  format::Transfer record{};
+  record.start_ns = migration.start;
+  record.end_ns = migration.end;
+  record.bytes = migration.value;
+  record.device = migration.dstId;
+  record.source_memory = record.target_memory = CUPTI_ACTIVITY_MEMORY_KIND_MANAGED;
+  switch (migration.counterKind) {
+    case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD:
+      record.direction = format::UM_HTOD;
+      break;
+    case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH:
+      record.direction = format::UM_DTOH;
+      record.device = migration.srcId;
+      break;
+    case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOD:
+      record.direction = format::UM_DTOD;
+      break;
+    default:
+      return;
+  }
+  batch_.add(Kind::Memcopy, record);
+}
+
+void Translator::add(const CUpti_ActivityAPI& call) {
+  std::string_view function = calls_.name(call.kind, call.cbid);
+  if (function.empty() || !gate_.covers(call.start)) return;
+  batch_.add(Kind::Call, format::Call{int64_t(call.start), int64_t(call.end), name(function.data()), call.correlationId,
+                                      call.threadId, call.returnValue});
+}
+
+void Translator::add(const CUpti_ActivityDevice4& device) {
+  if (!device.isCudaVisible) return;
+  format::Device record{};
+  record.name = name(device.name);
+  record.memory_bytes = device.globalMemorySize;
+  memcpy(record.uuid, device.isMigEnabled ? &device.migUuid : &device.uuid, sizeof record.uuid);
+  record.ordinal = device.id;
+  record.multiprocessors = device.numMultiprocessors;
+  record.major = device.computeCapabilityMajor;
+  record.minor = device.computeCapabilityMinor;
+  batch_.add(Kind::Device, record);
+}
+
+}  // namespace cudaprof

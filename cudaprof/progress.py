@@ -1,0 +1,41 @@
+"""How long work reports where it stands, and learns that it is no longer wanted."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+
+class Cancelled(Exception):
+    """Unwinds work whose result nobody waits for."""
+
+
+class Progress:
+    def __init__(self, listener: Callable[[str, float | None], None] | None = None) -> None:
+        self._listener = listener
+        self._interrupts: list[Callable[[], None]] = []
+        self.cancelled = False
+
+    def report(self, doing: str, fraction: float | None = None) -> None:
+        self.check()
+        if self._listener:
+            self._listener(doing, fraction)
+
+    def check(self) -> None:
+        if self.cancelled:
+            raise Cancelled
+
+    def cancel(self) -> None:
+        """May be called from any thread."""
+        self.cancelled = True
+        for interrupt in list(self._interrupts):
+            interrupt()
+
+    @contextmanager
+    def interruptible(self, interrupt: Callable[[], None]) -> Iterator[None]:
+        """Around a blocking call that `interrupt` can end."""
+        self._interrupts.append(interrupt)
+        try:
+            self.check()
+            yield
+        finally:
+            self._interrupts.remove(interrupt)
+            self.check()

@@ -1,0 +1,6 @@
+"""Where the icons, the schema and the sample project are: inside an installed package, or beside a checkout's."""
+
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parent
+RESOURCES = _PACKAGE / "_resources" if (_PACKAGE / "_resources").is_dir() else _PACKAGE.parent / "resources"
