@@ -1,0 +1,1 @@
+"""GPUs: the driver, architectures and occupancy."""

@@ -1,0 +1,60 @@
+"""What a multiprocessor holds, by compute capability."""
+
+from dataclasses import dataclass
+
+KIB = 1024
+
+
+@dataclass(frozen=True)
+class Architecture:
+    major: int
+    minor: int
+    max_warps: int
+    max_blocks: int
+    shared_bytes: int
+    registers: int = 64 * KIB
+
+    @property
+    def name(self) -> str:
+        return f"sm_{self.major}{self.minor}"
+
+    @property
+    def reserved_shared_bytes(self) -> int:
+        """What the driver keeps for itself in every block."""
+        return KIB if self.major >= 8 else 0
+
+    @property
+    def shared_step_bytes(self) -> int:
+        return 128 if self.major >= 8 else 256
+
+    @property
+    def register_banks(self) -> int:
+        """A warp's registers all come from one of these equal parts of the register file."""
+        return 2 if (self.major, self.minor) == (6, 0) else 4
+
+
+ARCHITECTURES = {
+    (architecture.major, architecture.minor): architecture
+    for architecture in (
+        Architecture(3, 0, 64, 16, 48 * KIB),
+        Architecture(3, 5, 64, 16, 48 * KIB),
+        Architecture(3, 7, 64, 16, 112 * KIB, registers=128 * KIB),
+        Architecture(5, 0, 64, 32, 64 * KIB),
+        Architecture(5, 2, 64, 32, 96 * KIB),
+        Architecture(6, 0, 64, 32, 64 * KIB),
+        Architecture(6, 1, 64, 32, 96 * KIB),
+        Architecture(7, 0, 64, 32, 96 * KIB),
+        Architecture(7, 2, 64, 32, 96 * KIB),
+        Architecture(7, 5, 32, 16, 64 * KIB),
+        Architecture(8, 0, 64, 32, 164 * KIB),
+        Architecture(8, 6, 48, 16, 100 * KIB),
+        Architecture(8, 7, 48, 16, 164 * KIB),
+        Architecture(8, 9, 48, 24, 100 * KIB),
+        Architecture(9, 0, 64, 32, 228 * KIB),
+        Architecture(10, 0, 64, 32, 228 * KIB),
+        Architecture(10, 3, 64, 32, 228 * KIB),
+        Architecture(11, 0, 48, 24, 228 * KIB),
+        Architecture(12, 0, 48, 24, 100 * KIB),
+        Architecture(12, 1, 48, 24, 100 * KIB),
+    )
+}

@@ -1,0 +1,36 @@
+"""Theoretical occupancy: how many blocks of a kernel fit on one multiprocessor, and what stops more."""
+
+from dataclasses import dataclass
+
+from cudaprof.hardware.architectures import Architecture
+
+WARP_THREADS = 32
+REGISTER_STEP = 256
+
+
+@dataclass(frozen=True)
+class Occupancy:
+    blocks_per_sm: int
+    occupancy_percent: float
+    limiter: str
+
+
+def occupancy(architecture: Architecture, block_threads: int, registers: int, shared_bytes: int) -> Occupancy:
+    """Assumes the largest shared-memory carve-out. `shared_bytes` is static plus dynamic, without the reserve."""
+    warps = _round_up(block_threads, WARP_THREADS) // WARP_THREADS
+    # Of equal limits the first is named: fewer registers gain nothing once the block size binds too.
+    limits = {"block size": min(architecture.max_warps // warps, architecture.max_blocks)}
+    if registers:
+        warp_registers = _round_up(registers * WARP_THREADS, REGISTER_STEP)
+        banks = architecture.register_banks
+        limits["registers"] = architecture.registers // banks // warp_registers * banks // warps
+    if allocated := _round_up(shared_bytes + architecture.reserved_shared_bytes, architecture.shared_step_bytes):
+        limits["shared memory"] = architecture.shared_bytes // allocated
+    limiter = min(limits, key=limits.__getitem__)
+    resident_warps = limits[limiter] * warps
+    full = resident_warps == architecture.max_warps
+    return Occupancy(limits[limiter], 100 * resident_warps / architecture.max_warps, "none" if full else limiter)
+
+
+def _round_up(value: int, step: int) -> int:
+    return -(-value // step) * step

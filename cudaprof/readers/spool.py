@@ -1,0 +1,180 @@
+"""Turns the spool files of our own collector into tables."""
+
+import errno
+import os
+import uuid
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from cudaprof.progress import Progress
+from cudaprof.readers.lookup import null_if_zero, translate
+from cudaprof.readers.spool_file import SHAPE_FIELDS, Kind, Records, SpoolFile
+from cudaprof.readers.spool_header import SpoolHeader, read_header
+from cudaprof.trace.manifest import DeviceName, Manifest, Problem, StoredProcess
+from cudaprof.trace.schema import DIRECTIONS, DIRECTIONS_WITH_MIGRATIONS, MEMORY_KINDS, RANGE_STYLES
+from cudaprof.trace.writer import Device, Process, ProcessWriter, choices
+
+UNKNOWN_NAME = "(name lost)"
+DISK_REMEDY = "The program was not disturbed. Free some space, or keep the project on another disk."
+
+
+def read_spools(paths: Sequence[Path], folder: Path, origin_ns: int, rank: int | None, progress: Progress) -> Manifest:
+    processes: list[StoredProcess] = []
+    devices: list[DeviceName] = []
+    problems: list[Problem] = []
+    total_bytes = sum(path.stat().st_size for path in paths)
+    done_bytes = 0
+    for path in paths:
+        header = read_header(path)
+        if header is None:
+            message = f"One process could not begin its recording; the disk may be full. {DISK_REMEDY}"
+            problems.append(Problem("disk_full", message, incomplete=True))
+            continue
+        with path.open("rb") as file:
+            spool = _Spool(SpoolFile(file), header, origin_ns, rank)
+            with ProcessWriter(folder, spool.process, spool.devices()) as writer:
+                for table, columns in spool.events(writer):
+                    writer.add(table, columns)
+                    progress.report("Storing the session", min(1, (done_bytes + spool.file.bytes_read) / total_bytes))
+                stored, seen = writer.finish()
+        processes.append(stored)
+        devices += seen
+        problems += spool.problems()
+        done_bytes += spool.file.size
+    return Manifest(tuple(processes), tuple(dict.fromkeys(devices)), tuple(dict.fromkeys(problems)))
+
+
+class _Spool:
+    def __init__(self, file: SpoolFile, header: SpoolHeader, origin_ns: int, rank: int | None) -> None:
+        self.file = file
+        self._header = header
+        self._names = defaultdict(lambda: UNKNOWN_NAME, file.texts(Kind.NAME))
+        self._notes: dict[str, list[str]] = defaultdict(list)
+        for _, note in file.texts(Kind.NOTE):
+            key, _, value = note.partition("=")
+            self._notes[key].append(value)
+        host, program = (next(iter(self._notes[key]), None) for key in ("host", "program"))
+        self.process = Process(host, header.pid, header.start_ns, origin_ns, program, rank)
+
+    def devices(self) -> list[Device]:
+        records = {record[3]: record for record in self.file.all(Kind.DEVICE).tolist()}
+        return [
+            Device(ordinal, ordinal, str(uuid.UUID(bytes=gpu)), self._names[name], major, minor, processors, memory)
+            for name, memory, gpu, ordinal, processors, major, minor in records.values()
+        ]
+
+    def events(self, writer: ProcessWriter) -> Iterator[tuple[str, dict[str, Any]]]:
+        for calls in self.file.batches(Kind.CALL):
+            names = translate(calls["name"], lambda key: writer.api_name(self._names[key]))
+            correlation = null_if_zero(calls["correlation"])
+            yield (
+                "api_calls",
+                self._times(calls)
+                | _fields(calls, "thread", "result")
+                | {"name_id": names, "correlation": correlation},
+            )
+        yield from (("kernels", columns) for columns in self._kernels(writer))
+        for table, kind in (("memcopies", Kind.MEMCOPY), ("memsets", Kind.MEMSET)):
+            yield from ((table, self._transfers(records)) for records in self.file.batches(kind))
+        yield from (("ranges", columns) for columns in self._ranges(writer))
+
+    def _times(self, records: Records, keep_start: bool = False) -> dict[str, Any]:
+        start, end = records["start_ns"], records["end_ns"]
+        untimed = (start <= 0) | (end < start)
+        return {
+            "start_ns": pa.array(start - self.process.origin_ns, mask=None if keep_start else untimed),
+            "end_ns": pa.array(end - self.process.origin_ns, mask=untimed),
+        }
+
+    def _kernels(self, writer: ProcessWriter) -> Iterator[dict[str, Any]]:
+        shapes = self.file.all(Kind.SHAPE)
+        shapes = shapes[np.argsort(shapes["id"])]
+        known = _fields(shapes, "device", "context", "registers", *SHAPE_FIELDS)
+        known["graph"] = null_if_zero(shapes["graph"])
+        known["name_id"] = translate(shapes["name"], lambda key: writer.kernel_name(self._names[key]))
+        ids = np.append(shapes["id"], np.uint64(0))
+        for kernels in self.file.batches(Kind.KERNEL):
+            at = np.searchsorted(ids[:-1], kernels["shape"])
+            # A process killed between two threads' writes can leave a kernel without its shape.
+            shape = pa.array(at, mask=(ids[at] != kernels["shape"]) | (at == len(shapes)))
+            columns = {key: values.take(shape) for key, values in known.items()}
+            if shape.null_count:
+                columns["name_id"] = columns["name_id"].fill_null(writer.kernel_name(UNKNOWN_NAME))
+            yield (
+                self._times(kernels)
+                | columns
+                | _fields(kernels, "stream")
+                | {"correlation": null_if_zero(kernels["correlation"])}
+            )
+
+    def _transfers(self, records: Records) -> dict[str, Any]:
+        migration = records["direction"] >= len(DIRECTIONS)
+        return (
+            self._times(records)
+            | {"bytes": records["bytes"], "device": records["device"].astype(np.int32)}
+            | {key: pa.array(records[key], mask=migration) for key in ("context", "stream")}
+            | {key: null_if_zero(records[key]) for key in ("correlation", "graph")}
+            | {key: choices(records[key].astype(int) - 1, MEMORY_KINDS) for key in ("source_memory", "target_memory")}
+            | {"direction": choices(records["direction"], DIRECTIONS_WITH_MIGRATIONS)}
+        )
+
+    def _ranges(self, writer: ProcessWriter) -> Iterator[dict[str, Any]]:
+        def columns(ranges: Records) -> dict[str, Any]:
+            return self._times(ranges, keep_start=True) | {
+                "thread": ranges["thread"],
+                "style": choices(ranges["style"], RANGE_STYLES),
+                "name_id": translate(ranges["name"], lambda key: writer.range_name(self._names[key])),
+                "domain_id": translate(
+                    ranges["domain"], lambda key: writer.range_name(self._names[key]) if key else None
+                ),
+            }
+
+        unclosed = None
+        for ranges in self.file.batches(Kind.RANGE):
+            closed, opened = ranges[ranges["end_ns"] != 0], ranges[ranges["end_ns"] == 0]
+            unclosed = opened if unclosed is None else np.concatenate([unclosed, opened])
+            unclosed = unclosed[~np.isin(unclosed["id"], closed["id"])]
+            yield columns(closed)
+        if unclosed is not None:
+            yield columns(unclosed)
+
+    def problems(self) -> Iterator[Problem]:
+        who = f"Process {self.process.pid}" + (f" ({self.process.program})" if self.process.program else "")
+        notes = self._notes
+        if self._header.stop_errno in (errno.ENOSPC, errno.EDQUOT):
+            yield Problem("disk_full", f"Recording stopped early because the disk was full. {DISK_REMEDY}", True)
+        elif self._header.stop_errno:
+            cause = os.strerror(self._header.stop_errno)
+            yield Problem("write_failed", f"Recording stopped early: {cause}. {DISK_REMEDY}", True)
+        elif not self._header.finished_bytes == self.file.size == self.file.whole_bytes:
+            message = (
+                f"{who} ended before it could hand over its last records, as after SIGKILL or the out-of-memory "
+                "killer. Its last 0.25 s may be missing. SIGTERM, Ctrl+C and Stop lose nothing."
+            )
+            yield Problem("cut_short", message, incomplete=True)
+        if dropped := sum(int(count) for count in notes["dropped"] if count.isdecimal()):
+            message = f"CUPTI dropped {dropped:,} records for want of memory. Free some, or record a shorter span."
+            yield Problem("dropped_records", message, incomplete=True)
+        if notes["rival"]:
+            message = (
+                f"{who} has another profiler attached, such as torch.profiler, Nsight or a debugger. "
+                "CUPTI serves only one, and it had the other. Switch that one off and record again."
+            )
+            yield Problem("other_profiler", message, incomplete=True)
+        for cause in notes["no_cupti"][:1]:
+            message = f"CUPTI could not be loaded: {cause}. Run `cudaprof doctor` to see what to install."
+            yield Problem("no_cupti", message, incomplete=True)
+        for cause in (notes["cupti_fatal"] + notes["cupti_error"])[:1]:
+            yield Problem("cupti_error", f"CUPTI failed: {cause}. Run `cudaprof doctor`.", incomplete=True)
+        if notes["no_migrations"] and any("AllocManaged" in n or "allocManaged" in n for n in self._names.values()):
+            message = f"Unified-memory migrations cannot be traced on this system ({notes['no_migrations'][0]})."
+            yield Problem("no_migrations", message, incomplete=True)
+
+
+def _fields(records: Records, *keys: str) -> dict[str, Any]:
+    return {key: pa.array(records[key]) for key in keys}

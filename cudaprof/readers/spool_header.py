@@ -1,0 +1,32 @@
+"""The header of a spool file, which the recorder polls while the program runs. See native/spool_format.h."""
+
+import struct
+from dataclasses import dataclass
+from pathlib import Path
+
+from cudaprof.errors import CudaprofError
+
+MAGIC = b"CPSPOOL\n"
+VERSION = 1
+HEADER = struct.Struct("<8sIIqQQII")
+
+
+@dataclass(frozen=True)
+class SpoolHeader:
+    pid: int
+    start_ns: int
+    finished_bytes: int
+    kernels: int
+    stop_errno: int
+
+
+def read_header(path: Path) -> SpoolHeader | None:
+    """None if the process has not written it, or could not."""
+    with path.open("rb") as file:
+        data = file.read(HEADER.size)
+    if len(data) < HEADER.size or not data.startswith(MAGIC):
+        return None
+    _, version, pid, start_ns, finished_bytes, kernels, stop_errno, _ = HEADER.unpack(data)
+    if version != VERSION:
+        raise CudaprofError(f"{path} was written by another version of cudaprof. Open the project with that one.")
+    return SpoolHeader(pid, start_ns, finished_bytes, kernels, stop_errno)

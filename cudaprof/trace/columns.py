@@ -1,0 +1,67 @@
+"""Every column, defined once for the window, the terminal, exports and the manual."""
+
+from dataclasses import dataclass
+
+from cudaprof.trace.units import Unit
+
+
+@dataclass(frozen=True)
+class Column:
+    key: str
+    title: str
+    unit: Unit
+    explanation: str
+    has_bar: bool = False
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        """Its fields in the data and in exports. An extent is shown as one value and kept as three."""
+        return tuple(f"{self.key}_{axis}" for axis in "xyz") if self.unit is Unit.EXTENT else (self.key,)
+
+
+NAME = Column("name", "Name", Unit.NAME, "The kernel, copy, memset or API function.")
+KIND = Column("kind", "Kind", Unit.TEXT, "kernel, memcopy or memset.")
+CALLS = Column("calls", "Calls", Unit.COUNT, "How often it ran. Each kernel inside a graph launch counts.")
+UNTIMED = Column("untimed_calls", "Untimed", Unit.COUNT, "Calls whose times were lost. They add no time.")
+FAILED = Column("failed_calls", "Errors", Unit.COUNT, "Calls that returned anything but success.")
+TOTAL = Column("total_ns", "Total", Unit.DURATION, "The sum of all calls' durations.", has_bar=True)
+SHARE = Column("share_percent", "Share", Unit.PERCENT, "Its part of the table's total time.", has_bar=True)
+MEAN = Column("mean_ns", "Mean", Unit.DURATION, "The average duration of a call.", has_bar=True)
+MEDIAN = Column("median_ns", "Median", Unit.DURATION, "Half of the calls took no longer than this.")
+MIN = Column("min_ns", "Min", Unit.DURATION, "The shortest call.")
+MAX = Column("max_ns", "Max", Unit.DURATION, "The longest call.")
+START = Column("start_ns", "Start", Unit.TIMESTAMP, "When it began on the GPU, since the recording began.")
+GPU_TIME = Column("gpu_ns", "GPU time", Unit.DURATION, "How long it ran on the GPU.", has_bar=True)
+CPU_TIME = Column(
+    "cpu_ns", "CPU time", Unit.DURATION, "The launch call's duration, plus the GPU time after that call returned."
+)
+CALL_TIME = Column(
+    "call_ns", "Launch call", Unit.DURATION, "The launch call alone. A graph launch counts once, on its first kernel."
+)
+GRID = Column("grid", "Grid", Unit.EXTENT, "Blocks in x, y and z.")
+BLOCK = Column("block", "Block", Unit.EXTENT, "Threads per block in x, y and z.")
+REGISTERS = Column("registers", "Registers", Unit.COUNT, "Registers per thread.")
+STATIC_SHARED = Column("static_shared_bytes", "Static shared", Unit.BYTES, "Shared memory per block, from the code.")
+DYNAMIC_SHARED = Column(
+    "dynamic_shared_bytes", "Dynamic shared", Unit.BYTES, "Shared memory per block, from the launch."
+)
+OCCUPANCY = Column(
+    "occupancy_percent",
+    "Occupancy",
+    Unit.PERCENT,
+    "Theoretical: the share of a multiprocessor's warps that can be resident, with the most shared memory set aside.",
+)
+LIMITER = Column("limiter", "Limited by", Unit.TEXT, "What keeps more blocks off a multiprocessor.")
+DIRECTION = Column(
+    "direction", "Direction", Unit.TEXT, "H is the host, D a device, A an array, P a peer. UM_ marks a migration."
+)
+SOURCE_MEMORY = Column("source_memory", "From", Unit.TEXT, "The kind of memory read. Pinned is faster than pageable.")
+TARGET_MEMORY = Column("target_memory", "To", Unit.TEXT, "The kind of memory written.")
+BYTES = Column("bytes", "Size", Unit.BYTES, "Bytes copied or set.")
+TOTAL_BYTES = Column("total_bytes", "Total size", Unit.BYTES, "Bytes copied or set by all calls.", has_bar=True)
+MEAN_BYTES = Column("mean_bytes", "Mean size", Unit.BYTES, "Bytes per call.")
+BANDWIDTH = Column("bytes_per_s", "Bandwidth", Unit.BANDWIDTH, "Bytes divided by GPU time. A GB is 10⁹ bytes.")
+DEVICE = Column("device", "Device", Unit.ID, "The GPU's number in this session.")
+STREAM = Column("stream", "Stream", Unit.ID, "The stream's id within its process.")
+PID = Column("pid", "Process", Unit.ID, "The id of the process that launched it.")
+THREAD = Column("thread", "Thread", Unit.ID, "The id of the thread that launched it.")

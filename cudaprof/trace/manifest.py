@@ -1,0 +1,38 @@
+"""What a project remembers of a stored trace. Free of heavy imports, since recording starts with these."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Something the user should know about a session. `incomplete` means that events are missing."""
+
+    code: str
+    message: str
+    incomplete: bool = False
+
+    def __str__(self) -> str:
+        return f"The session is incomplete. {self.message}" if self.incomplete else self.message
+
+
+@dataclass(frozen=True)
+class StoredProcess:
+    key: str
+    tables: tuple[str, ...]
+
+    def path(self, folder: Path, table: str) -> Path:
+        return folder / table / f"{self.key}.parquet"
+
+
+@dataclass(frozen=True)
+class DeviceName:
+    identity: str
+    name: str | None
+
+
+@dataclass(frozen=True)
+class Manifest:
+    processes: tuple[StoredProcess, ...] = ()
+    devices: tuple[DeviceName, ...] = ()
+    problems: tuple[Problem, ...] = ()

@@ -1,0 +1,78 @@
+"""The stored tables. docs/projects.md describes their columns."""
+
+import pyarrow as pa
+
+# In the order of CUPTI's and Nsight Systems' numbers.
+DIRECTIONS = ("unknown", "HtoD", "DtoH", "HtoA", "AtoH", "AtoA", "AtoD", "DtoA", "DtoD", "HtoH", "PtoP")
+DIRECTIONS_WITH_MIGRATIONS = (*DIRECTIONS, "UM_HtoD", "UM_DtoH", "UM_DtoD")
+MEMORY_KINDS = ("pageable", "pinned", "device", "array", "managed", "device static", "managed static")
+RANGE_STYLES = ("push/pop", "start/end", "mark")
+
+WORK_TABLES = ("kernels", "memcopies", "memsets")
+EVENT_TABLES = (*WORK_TABLES, "api_calls", "ranges")
+TIME_COLUMNS = ("start_ns", "end_ns", "launch_start_ns", "launch_end_ns")
+
+_CHOICE = pa.dictionary(pa.int8(), pa.string())
+_EVENT = [("process_id", pa.int64()), ("start_ns", pa.int64()), ("end_ns", pa.int64())]
+_WORK = [
+    *_EVENT,
+    ("device", pa.int32()),
+    ("context", pa.int64()),
+    ("stream", pa.int64()),
+    ("graph", pa.int64()),
+    ("correlation", pa.int64()),
+    ("launch_start_ns", pa.int64()),
+    ("launch_end_ns", pa.int64()),
+    ("launch_thread", pa.int64()),
+    ("first_of_launch", pa.bool_()),
+]
+
+SCHEMAS = {
+    "kernels": pa.schema(
+        [
+            *_WORK,
+            ("name_id", pa.int64()),
+            *[(f"{extent}_{axis}", pa.int32()) for extent in ("grid", "block") for axis in "xyz"],
+            ("registers", pa.int32()),
+            ("static_shared_bytes", pa.int32()),
+            ("dynamic_shared_bytes", pa.int32()),
+            ("local_bytes", pa.int32()),
+        ]
+    ),
+    "memcopies": pa.schema(
+        [*_WORK, ("bytes", pa.int64()), ("direction", _CHOICE), ("source_memory", _CHOICE), ("target_memory", _CHOICE)]
+    ),
+    "memsets": pa.schema([*_WORK, ("bytes", pa.int64()), ("target_memory", _CHOICE)]),
+    "api_calls": pa.schema(
+        [*_EVENT, ("name_id", pa.int64()), ("thread", pa.int64()), ("correlation", pa.int64()), ("result", pa.int64())]
+    ),
+    "ranges": pa.schema(
+        [*_EVENT, ("name_id", pa.int64()), ("domain_id", pa.int64()), ("thread", pa.int64()), ("style", _CHOICE)]
+    ),
+    "names": pa.schema(
+        [("name_id", pa.int64()), ("kind", pa.string()), ("name", pa.string()), ("mangled", pa.string())]
+    ),
+    "devices": pa.schema(
+        [
+            ("process_id", pa.int64()),
+            ("ordinal", pa.int32()),
+            ("number", pa.int32()),
+            ("identity", pa.string()),
+            ("name", pa.string()),
+            ("major", pa.int32()),
+            ("minor", pa.int32()),
+            ("multiprocessors", pa.int32()),
+            ("memory_bytes", pa.int64()),
+        ]
+    ),
+    "processes": pa.schema(
+        [
+            ("process_id", pa.int64()),
+            ("host", pa.string()),
+            ("pid", pa.int64()),
+            ("program", pa.string()),
+            ("rank", pa.int32()),
+            ("origin_ns", pa.int64()),
+        ]
+    ),
+}

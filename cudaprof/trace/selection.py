@@ -1,0 +1,50 @@
+"""Which part of a run is kept."""
+
+import math
+from dataclasses import dataclass
+
+from cudaprof.errors import CudaprofError
+
+LONGEST_S = 1e9
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Work is kept if it was launched while every condition held. Kernels are counted last, in each process."""
+
+    delay_s: float = 0
+    duration_s: float | None = None
+    nvtx_range: str | None = None
+    profiler_api: bool = False
+    skip_kernels: int = 0
+    take_kernels: int | None = None
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.delay_s <= LONGEST_S:
+            raise CudaprofError(f"The delay must be 0 or more seconds, not {self.delay_s:g}.")
+        require_seconds("duration", self.duration_s)
+        if self.skip_kernels < 0:
+            raise CudaprofError(f"The number of kernels to skip must be 0 or more, not {self.skip_kernels}.")
+        if self.take_kernels is not None and self.take_kernels < 1:
+            raise CudaprofError(f"The number of kernels to take must be 1 or more, not {self.take_kernels}.")
+
+    def span_ns(self, started_ns: int) -> tuple[int | None, int | None]:
+        """The clock times between which a program started at `started_ns` is recorded."""
+        from_ns = started_ns + round(self.delay_s * 1e9)
+        return from_ns if self.delay_s else None, from_ns + round(self.duration_s * 1e9) if self.duration_s else None
+
+    def __str__(self) -> str:
+        conditions = {
+            f"after a delay of {self.delay_s:g} s": self.delay_s,
+            f"for {self.duration_s or 0:g} s": self.duration_s,
+            f'inside the NVTX range "{self.nvtx_range}"': self.nvtx_range,
+            "between cudaProfilerStart and cudaProfilerStop": self.profiler_api,
+            f"after the first {self.skip_kernels:,} kernels": self.skip_kernels,
+            f"for {self.take_kernels or 0:,} kernels": self.take_kernels,
+        }
+        return ", ".join(text for text, applies in conditions.items() if applies)
+
+
+def require_seconds(what: str, seconds: float | None) -> None:
+    if seconds is not None and not (math.isfinite(seconds) and 0 < seconds <= LONGEST_S):
+        raise CudaprofError(f"The {what} must be more than 0 seconds, not {seconds:g}.")

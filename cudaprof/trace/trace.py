@@ -1,0 +1,127 @@
+"""A stored run, open for SQL."""
+
+import glob
+import itertools
+import tempfile
+import uuid
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+
+from cudaprof.errors import CudaprofError
+from cudaprof.progress import Progress
+from cudaprof.trace.manifest import StoredProcess
+from cudaprof.trace.schema import EVENT_TABLES, SCHEMAS, TIME_COLUMNS, WORK_TABLES
+
+# CPU time is what the host would have spent had it waited: the launch call, and the GPU time after it returned.
+_WORK_TIMES = """
+    end_ns - start_ns AS gpu_ns,
+    CASE first_of_launch WHEN true THEN launch_end_ns - launch_start_ns WHEN false THEN 0 END AS call_ns,
+    CASE WHEN end_ns IS NOT NULL THEN call_ns + greatest(0, end_ns - greatest(start_ns, launch_end_ns)) END AS cpu_ns
+"""
+
+
+def quoted(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+class Trace:
+    """Has a view of each stored table, with one clock and one numbering of processes and devices.
+
+    Queries may come from several threads.
+    """
+
+    def __init__(self, folder: Path, processes: Sequence[StoredProcess]) -> None:
+        self._folder = folder
+        self._stored = processes
+        for path in (process.path(folder, table) for process in processes for table in process.tables):
+            if not path.is_file():
+                raise CudaprofError(
+                    f"{path} is missing. A project needs its .data folder beside it; move both together."
+                )
+        spill = Path(tempfile.gettempdir(), f"cudaprof-{uuid.uuid4().hex}")
+        self._database = duckdb.connect(
+            config={
+                "autoinstall_known_extensions": False,
+                "autoload_known_extensions": False,
+                "temp_directory": str(spill),
+            }
+        )
+        self._define_processes()
+        self._define_devices()
+        self._run(f"CREATE VIEW names AS SELECT DISTINCT ON (name_id) * FROM {self._source('names')}")
+        for table in EVENT_TABLES:
+            self._define_events(table)
+
+    def query(
+        self, sql: str, progress: Progress | None = None, given: Mapping[str, pa.Table] | None = None
+    ) -> pa.Table:
+        """`given` holds further tables for this query, by name."""
+        with self._database.cursor() as cursor, (progress or Progress()).interruptible(cursor.interrupt):
+            cursor.execute("SET enable_progress_bar = false")
+            for name, table in (given or {}).items():
+                cursor.register(name, table)
+            try:
+                result = cursor.sql(sql)
+                return pa.table({}) if result is None else result.to_arrow_table()
+            except (duckdb.IOException, duckdb.InvalidInputException) as error:
+                raise CudaprofError(f"The data in {self._folder} cannot be read: {error}") from error
+
+    def _run(self, sql: str, **given: pa.Table) -> None:
+        self.query(sql, given=given)
+
+    def _source(self, table: str) -> str:
+        paths = [process.path(self._folder, table) for process in self._stored if table in process.tables]
+        if not paths:
+            self._run(f"CREATE TABLE no_{table} AS FROM empty", empty=SCHEMAS[table].empty_table())
+            return f"no_{table}"
+        listed = ", ".join(quoted(glob.escape(str(path.absolute()))) for path in paths)
+        return f"read_parquet([{listed}], hive_partitioning = false)"
+
+    def _define_processes(self) -> None:
+        self._run(f"""
+            CREATE TABLE processes AS
+            SELECT (row_number() OVER (ORDER BY rank, origin_ns, pid, process_id) - 1)::INTEGER AS process, *,
+                   origin_ns - min(origin_ns) OVER () AS offset_ns
+            FROM {self._source("processes")}""")
+        self._offsets_ns = self.query("SELECT offset_ns FROM processes")["offset_ns"].to_pylist()
+
+    def _define_devices(self) -> None:
+        """Two processes may call one GPU by different numbers, or two GPUs by the same."""
+        self._run(f"""
+            CREATE TABLE seen_devices AS
+            SELECT process, seen.* FROM {self._source("devices")} seen JOIN processes USING (process_id)""")
+        seen = self.query("SELECT identity, number, ordinal FROM seen_devices ORDER BY process, number").to_pylist()
+        numbers: dict[str, int] = {}
+        for device in seen:
+            free = (number for number in itertools.count(device["number"]) if number not in numbers.values())
+            numbers.setdefault(device["identity"], next(free))
+        self._renumbered = any(device["ordinal"] not in (None, numbers[device["identity"]]) for device in seen)
+        numbered = pa.table(
+            {"identity": pa.array(list(numbers), pa.string()), "device": pa.array(numbers.values(), pa.int32())}
+        )
+        self._run(
+            """CREATE TABLE devices AS
+               SELECT DISTINCT ON (device) device, identity, name, major, minor, multiprocessors, memory_bytes
+               FROM seen_devices JOIN numbered USING (identity) ORDER BY device""",
+            numbered=numbered,
+        )
+
+    def _define_events(self, table: str) -> None:
+        # Joins are left out where they would change nothing, which is the common case of one process.
+        columns = {key: f"event.{key}" for key in SCHEMAS[table].names if key != "process_id"}
+        source = f"{self._source(table)} event"
+        if len(self._offsets_ns) > 1:
+            source += " JOIN processes USING (process_id)"
+        if any(self._offsets_ns):
+            columns |= {key: f"event.{key} + offset_ns" for key in TIME_COLUMNS if key in columns}
+        if self._renumbered and table in WORK_TABLES:
+            source += """ LEFT JOIN (SELECT process_id AS owner, ordinal, device FROM seen_devices JOIN devices
+                          USING (identity)) known ON owner = event.process_id AND ordinal = event.device"""
+            columns["device"] = "known.device"
+        columns["process"] = "process" if len(self._offsets_ns) > 1 else "0"
+        listed = ", ".join(f"{value} AS {key}" for key, value in columns.items())
+        derived = _WORK_TIMES if table in WORK_TABLES else "end_ns - start_ns AS duration_ns"
+        self._run(f"CREATE VIEW {table} AS SELECT *, {derived} FROM (SELECT {listed} FROM {source})")

@@ -1,0 +1,151 @@
+"""Writes the events of one process as Parquet."""
+
+import hashlib
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from cudaprof.trace.launches import Launches
+from cudaprof.trace.manifest import DeviceName, StoredProcess
+from cudaprof.trace.names import demangle
+from cudaprof.trace.schema import SCHEMAS, TIME_COLUMNS, WORK_TABLES
+
+BATCH_ROWS = 1 << 18
+
+
+@dataclass(frozen=True)
+class Process:
+    """Event times count from `origin_ns`, which is since 1970 where the source says."""
+
+    host: str | None
+    pid: int
+    start_ns: int
+    origin_ns: int
+    program: str | None = None
+    rank: int | None = None
+
+    @property
+    def key(self) -> str:
+        return f"{re.sub(r'[^A-Za-z0-9]', '_', self.host or 'host')[:64]}-{self.pid}-{self.start_ns}"
+
+
+@dataclass(frozen=True)
+class Device:
+    """`ordinal` is the process's own number for it, and `number` the one it should have in the session."""
+
+    ordinal: int | None
+    number: int
+    identity: str
+    name: str | None = None
+    major: int | None = None
+    minor: int | None = None
+    multiprocessors: int | None = None
+    memory_bytes: int | None = None
+
+
+def hash64(text: str) -> int:
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), "little", signed=True)
+
+
+def choices(codes: NDArray[Any], labels: Sequence[str]) -> pa.DictionaryArray:
+    """A text column from a source's numbers. Numbers without a label become null."""
+    unknown = (codes < 0) | (codes >= len(labels))
+    return pa.DictionaryArray.from_arrays(pa.array(codes.astype(np.int8), mask=unknown), labels)
+
+
+def open_parquet(path: Path, schema: pa.Schema) -> pq.ParquetWriter:
+    rising = [key for key in schema.names if key in (*TIME_COLUMNS, "correlation")]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return pq.ParquetWriter(
+        path,
+        schema,
+        compression="zstd",
+        use_dictionary=[key for key in schema.names if key not in rising],
+        column_encoding=dict.fromkeys(rising, "DELTA_BINARY_PACKED"),
+        write_statistics=rising,
+    )
+
+
+class ProcessWriter:
+    """Give it the API calls before any GPU work, then call `finish`."""
+
+    def __init__(self, folder: Path, process: Process, devices: Sequence[Device]) -> None:
+        self._folder = folder
+        self._process = process
+        self._id = hash64(process.key)
+        self._devices = list(devices)
+        self._names: dict[int, tuple[str, str, str | None]] = {}
+        self._launches = Launches()
+        self._files: dict[str, pq.ParquetWriter] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for file in self._files.values():
+            file.close()
+
+    def kernel_name(self, symbol: str, spelled: str | None = None) -> int:
+        """`spelled` is the source's own demangling, for symbols that ours cannot read."""
+        name_id = hash64(f"kernel {symbol}")
+        if name_id not in self._names:
+            mangled = symbol if symbol.startswith("_Z") else None
+            self._names[name_id] = ("kernel", (mangled and demangle(mangled)) or spelled or symbol, mangled)
+        return name_id
+
+    def api_name(self, function: str) -> int:
+        return self._name("api", re.sub(r"_v\d{4,5}$", "", function))
+
+    def range_name(self, text: str) -> int:
+        return self._name("range", text)
+
+    def _name(self, kind: str, text: str) -> int:
+        name_id = hash64(f"{kind} {text}")
+        self._names[name_id] = (kind, text, None)
+        return name_id
+
+    def add(self, table: str, columns: Mapping[str, Any]) -> None:
+        """Columns are NumPy or Arrow arrays. Those left out are null."""
+        rows = len(next(iter(columns.values())))
+        if not rows:
+            return
+        arrays = {key: values if isinstance(values, pa.Array) else pa.array(values) for key, values in columns.items()}
+        arrays["process_id"] = pa.repeat(self._id, rows)
+        if table in WORK_TABLES:
+            arrays |= self._launches.link(arrays.get("correlation", pa.nulls(rows, pa.int64())))
+            self._add_unlisted_devices(arrays["device"])
+        schema = SCHEMAS[table]
+        batch = pa.record_batch(
+            [arrays[f.name].cast(f.type) if f.name in arrays else pa.nulls(rows, f.type) for f in schema], schema
+        )
+        if table == "api_calls":
+            self._launches.add(batch)
+        if table not in self._files:
+            self._files[table] = open_parquet(StoredProcess(self._process.key, ()).path(self._folder, table), schema)
+        self._files[table].write_batch(batch)
+
+    def _add_unlisted_devices(self, ordinals: pa.Array) -> None:
+        for ordinal in set(ordinals.drop_null().unique().to_pylist()) - {device.ordinal for device in self._devices}:
+            self._devices.append(Device(ordinal, ordinal, f"{self._process.host or 'device'}:{ordinal}"))
+
+    def finish(self) -> tuple[StoredProcess, tuple[DeviceName, ...]]:
+        self._add_rows("processes", [asdict(self._process)])
+        self._add_rows("devices", [asdict(device) for device in self._devices])
+        names = [(name_id, *rest) for name_id, rest in self._names.items()]
+        self._add_rows("names", [dict(zip(SCHEMAS["names"].names, name, strict=True)) for name in names])
+        self.__exit__()
+        devices = sorted(self._devices, key=lambda device: device.number)
+        return (
+            StoredProcess(self._process.key, tuple(sorted(self._files))),
+            tuple(DeviceName(device.identity, device.name) for device in devices),
+        )
+
+    def _add_rows(self, table: str, rows: list[dict[str, Any]]) -> None:
+        self.add(table, {f.name: pa.array([row.get(f.name) for row in rows], f.type) for f in SCHEMAS[table]})
