@@ -1,0 +1,3 @@
+from cudaprof.cli.main import main
+
+main()

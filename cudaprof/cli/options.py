@@ -1,0 +1,29 @@
+"""Options that several commands share."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from cudaprof.trace.names import NameStyle
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    CSV = "csv"
+    JSON = "json"
+
+
+SourceArgument = Annotated[
+    str,
+    typer.Argument(metavar="SOURCE", help="A trace file, project.cpj (its newest session) or project.cpj::session."),
+]
+FormatOption = Annotated[Format, typer.Option("--format", help="csv and json keep exact values.")]
+NamesOption = Annotated[
+    NameStyle,
+    typer.Option("--names", help="base merges a template's instances; suffix numbers them instead."),
+]
+RunOption = Annotated[int, typer.Option("--run", min=1, help="Which of the session's repeats.")]
+SessionOption = Annotated[
+    str | None, typer.Option("--session", "-s", metavar="NAME", help="A name for the new session.")
+]

@@ -1,0 +1,48 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cudaprof.cli import terminal
+from cudaprof.cli.options import Format, FormatOption
+from cudaprof.project.file import ProjectFile
+from cudaprof.project.recovery import read_recovered
+
+
+def sessions(
+    project: Annotated[Path, typer.Argument(help="A .cpj file.")] = Path("cudaprof.cpj"),
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """List a project's sessions, oldest first."""
+    from cudaprof.reports.summary import device_list
+
+    with terminal.progress_bar() as progress:
+        found = read_recovered(ProjectFile.named(project), progress).sessions
+    records = [
+        {
+            "name": session.name,
+            "created": session.created.isoformat(),
+            "origin": session.origin,
+            "runs": len(session.runs),
+            "ranks": session.ranks,
+            "state": session.state,
+            "complete": session.complete,
+            "devices": session.device_names,
+            "warnings": [str(problem) for problem in session.problems()],
+        }
+        for session in found
+    ]
+    shown = [
+        {
+            "Name": session.name,
+            "Created": f"{session.created:%Y-%m-%d %H:%M}",
+            "Runs": str(len(session.runs)),
+            "Outcome": session.state,
+            "Devices": device_list(session.device_names),
+            "Command or file": session.origin,
+        }
+        for session in found
+    ]
+    terminal.print_records("sessions", records, format, shown)
+    if not found:
+        terminal.notice(f"{project} has no sessions yet.")

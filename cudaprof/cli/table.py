@@ -1,0 +1,61 @@
+import json
+import sys
+from typing import Annotated
+
+import typer
+
+from cudaprof.cli import terminal
+from cudaprof.cli.options import Format, FormatOption, NamesOption, RunOption, SourceArgument
+from cudaprof.trace.names import NameStyle
+
+ROWS_FOR_READING = 1000
+
+
+def table(
+    source: SourceArgument,
+    name: Annotated[
+        str, typer.Argument(metavar="[TABLE]", help="summary, kernels, memcopies, api or calls.")
+    ] = "summary",
+    sort: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="A column's key or title. Amounts sort largest first.")
+    ] = None,
+    reverse: Annotated[bool, typer.Option("--reverse", help="Sort the other way.")] = False,
+    filter: Annotated[str, typer.Option(metavar="WORDS", help="Keep rows whose text has all these words.")] = "",
+    limit: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="At most N rows; 0 for all. As a table, 1000 unless given.")
+    ] = None,
+    names: NamesOption = NameStyle.FULL,
+    run: RunOption = 1,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Print one table, sorted and filtered."""
+    from cudaprof.analysis.catalogue import table_kind
+    from cudaprof.project.source import open_source
+    from cudaprof.reports.spreadsheet import write_csv
+    from cudaprof.reports.text import table_text
+    from cudaprof.trace.table import Order
+
+    kind = table_kind(name)
+    with terminal.progress_bar() as progress:
+        opened = open_source(source, run, progress)
+        result = kind.build(opened.trace, names, progress)
+    order = Order.natural(result.column(sort)) if sort else result.order
+    matching = result.rows(Order(order.key, order.descending != reverse), filter)
+    rows = matching[: (ROWS_FOR_READING if limit is None and format is Format.TABLE else limit) or None]
+
+    if format is Format.CSV:
+        write_csv(result.batches(rows), sys.stdout.buffer)
+    elif format is Format.JSON:
+        # Written row by row, since there may be millions.
+        print(f'{{"warnings": {json.dumps(list(map(str, opened.problems)))}, "rows": [', end="")
+        for number, row in enumerate(row for batch in result.batches(rows) for row in batch.to_pylist()):
+            print(",\n " if number else "\n ", json.dumps(row), end="")
+        print("\n]}")
+    elif len(rows):
+        print(table_text(result, rows, terminal.width_of(sys.stdout)))
+    sys.stdout.flush()
+    if not len(matching):
+        terminal.notice(f'No row has "{filter}".' if len(result) else kind.when_empty)
+    elif limit is None and len(rows) < len(matching):
+        terminal.notice(f"These are the first {len(rows):,} of {len(matching):,} rows. --limit 0 prints all.")
+    terminal.warn(opened.problems)

@@ -1,0 +1,25 @@
+from typing import Annotated
+
+import typer
+
+from cudaprof.errors import CudaprofError
+
+
+def window(
+    sources: Annotated[
+        list[str] | None, typer.Argument(metavar="[SOURCE...]", help="A project, and trace files.")
+    ] = None,
+) -> None:
+    """Open the window. This is what `cudaprof` does without a command."""
+    from cudaprof.gui.requirements import check_window
+    from cudaprof.project.source import Source
+
+    parsed = [Source.parse(source) for source in sources or []]
+    for source in parsed:
+        if not source.path.exists():
+            raise CudaprofError(f"{source.path} does not exist.")
+    check_window()
+
+    from cudaprof.gui.application import run
+
+    run(parsed)

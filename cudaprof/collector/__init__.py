@@ -1,0 +1,1 @@
+"""Running a program under our CUPTI collector or under Nsight Systems."""

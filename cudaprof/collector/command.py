@@ -1,0 +1,72 @@
+"""Turns settings into a command that can be started, or says why they cannot be."""
+
+import errno
+import os
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from cudaprof.collector.settings import Settings
+from cudaprof.errors import CudaprofError
+
+
+@dataclass(frozen=True)
+class Command:
+    """With `pid_file`, this starts a tool that runs the program, whose pid then appears in that file."""
+
+    executable: Path
+    arguments: tuple[str, ...]
+    folder: Path
+    environment: dict[str, str]
+    pid_file: Path | None = None
+
+
+def plain_command(settings: Settings) -> Command:
+    if sys.platform != "linux":
+        raise CudaprofError("Recording needs Linux. Projects and traces recorded there open on any system.")
+    folder = Path(settings.working_folder or ".").absolute()
+    if not folder.is_dir():
+        raise CudaprofError(f"The working folder {folder} does not exist. Create it, or choose another.")
+    environment = dict(os.environ)
+    if folder != Path.cwd():
+        environment["PWD"] = str(folder)
+    environment |= dict(settings.environment)
+    if other := environment.get("CUDA_INJECTION64_PATH"):
+        raise CudaprofError(
+            f"Another profiler is attached: CUDA_INJECTION64_PATH is {other}. "
+            "CUDA serves only one. Run cudaprof outside that profiler, or unset the variable."
+        )
+    executable = _find_program(settings.program, folder, environment.get("PATH", os.defpath))
+    return Command(executable, (settings.program, *settings.arguments), folder, environment)
+
+
+def _find_program(program: str, folder: Path, search_path: str) -> Path:
+    if os.sep not in program:
+        if found := shutil.which(program, path=search_path):
+            return Path(found).absolute()
+        remedy = f"Write ./{program} for the file in {folder}." if (folder / program).is_file() else "Give its path."
+        raise CudaprofError(f"No such program: {program} is not on PATH. {remedy}")
+    # A shell completes paths from its own folder, whichever the program is to work in.
+    path = next(filter(Path.exists, (folder / program, Path(program).absolute())), None)
+    if path is None:
+        raise CudaprofError(f"No such program: {program} does not exist. Check the path, and that it has been built.")
+    if path.is_dir():
+        raise CudaprofError(f"{program} is a folder, not a program. Name the file to run.")
+    if not os.access(path, os.X_OK):
+        remedy = f"Record `python {program}`." if path.suffix == ".py" else f"Run `chmod +x {program}`."
+        raise CudaprofError(f"{program} is not executable. {remedy}")
+    return path
+
+
+def start_error(command: Command, error: OSError) -> CudaprofError:
+    program = command.arguments[0]
+    if error.errno == errno.ENOEXEC:
+        return CudaprofError(f"{program} is not executable here: it is built for another system, or lacks a #! line.")
+    if error.errno == errno.ENOENT:
+        with command.executable.open("rb") as file:
+            first_line = file.readline(200).decode(errors="replace").removesuffix("\n")
+        cause = f"its interpreter {first_line[2:]!r}" if first_line.startswith("#!") else "its dynamic loader"
+        remedy = "Convert its line ends from CRLF to LF." if first_line.endswith("\r") else "Install it."
+        return CudaprofError(f"{program} cannot start, because {cause} does not exist. {remedy}")
+    return CudaprofError(f"{program} cannot start: {error.strerror}.")

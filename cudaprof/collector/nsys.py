@@ -1,0 +1,42 @@
+"""Runs a program under Nsight Systems."""
+
+from dataclasses import replace
+
+from cudaprof.collector.command import Command
+from cudaprof.collector.settings import Settings
+from cudaprof.collector.spool_folder import SpoolFolder
+from cudaprof.readers.nsys_program import find_nsys
+from cudaprof.trace.manifest import Problem
+
+LOG_NAME = "nsys.log"
+
+# nsys mixes its own messages into the program's output and hides its pid. This shell undoes both.
+_UNWRAP = 'echo $$ >"$1"; exec >"/dev/fd/$2" 2>"/dev/fd/$3"; shift 3; exec "$@"'
+
+
+def under_nsys(command: Command, settings: Settings, spool: SpoolFolder, outputs: tuple[int, int]) -> Command:
+    """nsys records the whole run. The selection is cut out afterwards, to mean the same for both collectors."""
+    nsys = find_nsys().absolute()
+    pid_file = spool.path.absolute() / "pid"
+    report = str(spool.nsys_report.absolute()).replace("%", "%%")
+    options = [
+        "--trace=cuda,nvtx",
+        "--sample=none",
+        "--cpuctxsw=none",
+        "--cuda-graph-trace=node",
+        "--show-output=false",
+    ]
+    options += ["--wait=all", f"--output={report}"] + ["--cuda-trace-all-apis=true"] * settings.all_api_calls
+    shell = ["/bin/sh", "-c", _UNWRAP, "sh", str(pid_file), *map(str, outputs)]
+    arguments = (str(nsys), "profile", *options, *shell, str(command.executable), *command.arguments[1:])
+    return replace(command, executable=nsys, arguments=arguments, pid_file=pid_file)
+
+
+def missing_report(spool: SpoolFolder) -> Problem:
+    log = spool.path / LOG_NAME
+    said = " ".join(log.read_text(errors="replace").split()[-50:]) if log.exists() else ""
+    unfinished = "qdstrm" in said
+    remedy = "It needs libdw.so.1 for that: install libdw1 or elfutils-libs. " if unfinished else ""
+    return Problem(
+        "nsys_failed", f"Nsight Systems wrote no report. {remedy}It said: {said or 'nothing'}", incomplete=True
+    )

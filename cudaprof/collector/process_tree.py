@@ -1,0 +1,40 @@
+"""Running processes, as /proc shows them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class RunningProcess:
+    """Its start time tells it from a later process with the same pid."""
+
+    pid: int
+    start_ticks: int
+
+    @property
+    def is_running(self) -> bool:
+        return running(self.pid) == self
+
+
+def _status(pid: int) -> tuple[RunningProcess, int] | None:
+    try:
+        fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+    except OSError:
+        return None
+    return None if fields[0] in (b"Z", b"X") else (RunningProcess(pid, int(fields[19])), int(fields[1]))
+
+
+def running(pid: int) -> RunningProcess | None:
+    status = _status(pid)
+    return status[0] if status else None
+
+
+def with_descendants(pids: Iterable[int]) -> set[RunningProcess]:
+    everyone = [
+        status for entry in Path("/proc").iterdir() if entry.name.isdecimal() and (status := _status(int(entry.name)))
+    ]
+    family = set(pids)
+    while children := {process.pid for process, parent in everyone if parent in family} - family:
+        family |= children
+    return {process for process, _ in everyone if process.pid in family}

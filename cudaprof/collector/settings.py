@@ -1,0 +1,62 @@
+"""What to run, and how to record it."""
+
+import shlex
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from cudaprof.errors import CudaprofError
+from cudaprof.trace.selection import Selection, require_seconds
+
+
+class Collector(StrEnum):
+    CUPTI = "cupti"
+    NSYS = "nsys"
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`environment` holds only what the user set for the session; the rest is inherited and never stored."""
+
+    program: str
+    arguments: tuple[str, ...] = ()
+    working_folder: str | None = None
+    environment: tuple[tuple[str, str], ...] = ()
+    collector: Collector = Collector.CUPTI
+    time_limit_s: float | None = None
+    repeats: int = 1
+    all_api_calls: bool = False
+    selection: Selection = field(default_factory=Selection)
+
+    def __post_init__(self) -> None:
+        if not self.program:
+            raise CudaprofError("Name the program to record.")
+        require_seconds("time limit", self.time_limit_s)
+        if self.repeats < 1:
+            raise CudaprofError(f"Repeats must be 1 or more, not {self.repeats}.")
+        for name, _ in self.environment:
+            if not name or "=" in name:
+                raise CudaprofError(f'"{name}" cannot be the name of an environment variable.')
+        passed = (
+            self.program,
+            *self.arguments,
+            self.working_folder,
+            self.selection.nvtx_range,
+            *sum(self.environment, ()),
+        )
+        if any(text and "\0" in text for text in passed):
+            raise CudaprofError("A NUL character cannot be passed to a program.")
+
+    @property
+    def command_line(self) -> str:
+        return shlex.join([self.program, *self.arguments])
+
+
+def parse_environment(assignments: Iterable[str]) -> tuple[tuple[str, str], ...]:
+    pairs = []
+    for assignment in assignments:
+        name, equals, value = assignment.partition("=")
+        if not equals or len(name.split()) != 1:
+            raise CudaprofError(f'"{assignment}" does not set an environment variable. Write NAME=VALUE.')
+        pairs.append((name.strip(), value))
+    return tuple(pairs)

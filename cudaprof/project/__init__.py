@@ -1,0 +1,1 @@
+"""Projects and their sessions: storing, recording, importing and opening them."""

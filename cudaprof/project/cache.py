@@ -1,0 +1,70 @@
+"""Keeps the conversions of files that were opened by themselves, each as a project of one session."""
+
+import hashlib
+import os
+import shutil
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import platformdirs
+
+from cudaprof.progress import Progress
+from cudaprof.project.file import ProjectFile
+from cudaprof.project.importing import import_file, require_file
+
+MOST_BYTES = 4 << 30
+# Raise this when a reader's results change, so that files are read again.
+READERS_VERSION = 1
+_PROJECT = "trace.cpj"
+_PARTIAL = "partial-"
+_ABANDONED_S = 24 * 3600
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("CUDAPROF_CACHE") or platformdirs.user_cache_path("cudaprof")).absolute() / "imports"
+
+
+def converted(source: Path, progress: Progress) -> ProjectFile:
+    require_file(source)
+    status = source.stat()
+    identity = (READERS_VERSION, source.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    entry = cache_folder() / hashlib.sha256(ascii(identity).encode()).hexdigest()[:24]
+    file = ProjectFile(entry / _PROJECT)
+    if not _is_whole(file):
+        cache_folder().mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=_PARTIAL, dir=cache_folder()) as partial:
+            import_file(ProjectFile(Path(partial, "entry", _PROJECT)), source, None, progress)
+            if not _is_whole(file):  # Another process may have been quicker.
+                shutil.rmtree(entry, ignore_errors=True)
+                with suppress(OSError):
+                    Path(partial, "entry").rename(entry)
+        _evict(keep=entry)
+    with suppress(OSError):
+        os.utime(entry)
+    return file
+
+
+def _is_whole(file: ProjectFile) -> bool:
+    """Cleaners of cache folders remove single files."""
+    return file.path.exists() and all(
+        process.path(file.run_folder(session.id, 1), table).exists()
+        for session in file.read().sessions
+        for process in session.processes(1)
+        for table in process.tables
+    )
+
+
+def _evict(keep: Path) -> None:
+    """The least recently opened go first."""
+    with suppress(FileNotFoundError):  # Another process is evicting too.
+        total = 0
+        for entry in sorted(cache_folder().iterdir(), key=lambda entry: -entry.stat().st_mtime):
+            if entry.name.startswith(_PARTIAL):
+                unwanted = time.time() - entry.stat().st_mtime > _ABANDONED_S
+            else:
+                total += sum(path.stat().st_size for path in entry.rglob("*.parquet"))
+                unwanted = total > MOST_BYTES and entry != keep
+            if unwanted:
+                shutil.rmtree(entry, ignore_errors=True)

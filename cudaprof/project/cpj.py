@@ -1,0 +1,193 @@
+"""A project as XML. resources/cpj-2.xsd defines the format."""
+
+import re
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+from typing import TypeVar
+from urllib.parse import quote, unquote
+
+from lxml import etree
+from lxml.etree import _Element as Element
+
+from cudaprof.collector.ending import Ending
+from cudaprof.collector.settings import Collector, Settings
+from cudaprof.errors import CudaprofError
+from cudaprof.project.model import Outcome, Project, Session
+from cudaprof.resources import RESOURCES
+from cudaprof.trace.manifest import DeviceName, Manifest, Problem, StoredProcess
+from cudaprof.trace.selection import Selection
+
+VERSION = "2"
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+T = TypeVar("T")
+
+
+def parse(data: bytes, path: Path) -> Project:
+    parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True)
+    try:
+        root = etree.fromstring(data, parser)
+        _check_version(root, path)
+        if next(root.iter(etree.Entity), None) is not None:
+            raise ValueError("it uses XML entities")
+        etree.XMLSchema(etree.fromstring((RESOURCES / f"cpj-{VERSION}.xsd").read_bytes())).assertValid(root)
+        return Project(_child(root, "settings", _read_settings), tuple(map(_read_session, root.iterfind("session"))))
+    except (etree.LxmlError, ValueError) as error:
+        raise CudaprofError(f"{path} is not a valid project: {error}. It was left as it is.") from error
+
+
+def _check_version(root: Element, path: Path) -> None:
+    version = root.get("version", "")
+    if root.tag != "cpj" or version == VERSION:
+        return
+    if version.startswith("1."):
+        raise CudaprofError(
+            f"{path} is a project of NVIDIA's CUDA Visual Profiler (format {version}), which cudaprof cannot read."
+        )
+    if version.isdecimal() and int(version) > int(VERSION):
+        raise CudaprofError(
+            f"{path} is from a newer version of cudaprof (format {version}). Update cudaprof to open it."
+        )
+
+
+def _child(parent: Element, tag: str, read: Callable[[Element], T]) -> T | None:
+    child = parent.find(tag)
+    return None if child is None else read(child)
+
+
+def _text(element: Element) -> str:
+    text = element.text or ""
+    return unquote(text, errors="surrogateescape") if element.get("encoding") else text
+
+
+def _attribute(element: Element, name: str, convert: Callable[[str], T]) -> T | None:
+    value = element.get(name)
+    return None if value is None else convert(value.strip())
+
+
+def _flag(element: Element, name: str) -> bool:
+    return _attribute(element, name, str) in ("true", "1")
+
+
+def _read_settings(element: Element) -> Settings:
+    variables = (_text(variable).partition("=") for variable in element.iterfind("variable"))
+    try:
+        return Settings(
+            program=_child(element, "program", _text) or "",
+            arguments=tuple(map(_text, element.iterfind("argument"))),
+            working_folder=_child(element, "working-folder", _text),
+            environment=tuple((name, value) for name, _, value in variables),
+            collector=_attribute(element, "collector", Collector) or Collector.CUPTI,
+            time_limit_s=_attribute(element, "time-limit-s", float),
+            repeats=_attribute(element, "repeats", int) or 1,
+            all_api_calls=_flag(element, "all-api-calls"),
+            selection=Selection(
+                delay_s=_attribute(element, "delay-s", float) or 0,
+                duration_s=_attribute(element, "duration-s", float),
+                nvtx_range=_child(element, "nvtx-range", _text),
+                profiler_api=_flag(element, "profiler-api"),
+                skip_kernels=_attribute(element, "skip-kernels", int) or 0,
+                take_kernels=_attribute(element, "take-kernels", int),
+            ),
+        )
+    except CudaprofError as error:
+        raise ValueError(f"line {element.sourceline}: {error}".removesuffix(".")) from error
+
+
+def _read_session(element: Element) -> Session:
+    return Session(
+        id=element.attrib["id"],
+        name=_child(element, "name", _text) or "",
+        created=datetime.fromisoformat(element.attrib["created"].strip()).astimezone(),
+        settings=_child(element, "settings", _read_settings),
+        imported_from=_child(element, "imported-from", _text),
+        job=element.get("job"),
+        ranks=_attribute(element, "ranks", int) or 1,
+        outcomes=tuple(map(_read_outcome, element.iterfind("outcome"))),
+    )
+
+
+def _read_outcome(element: Element) -> Outcome:
+    manifest = Manifest(
+        tuple(StoredProcess(p.attrib["key"], tuple(p.attrib["tables"].split())) for p in element.iterfind("process")),
+        tuple(
+            DeviceName(_child(d, "identity", _text) or "", _child(d, "name", _text)) for d in element.iterfind("device")
+        ),
+        tuple(Problem(p.attrib["code"], _text(p), _flag(p, "incomplete")) for p in element.iterfind("problem")),
+    )
+    ending = _child(
+        element, "ending", lambda e: Ending(int(e.attrib["status"]), int(e.attrib["wall-ns"]), e.get("stopped-by"))
+    )
+    return Outcome(
+        int(element.attrib["run"]), _attribute(element, "rank", int), _flag(element, "pending"), ending, manifest
+    )
+
+
+def serialize(project: Project) -> bytes:
+    root = etree.Element("cpj", version=VERSION)
+    _add_settings(root, project.settings)
+    for session in project.sessions:
+        created = session.created.isoformat(timespec="seconds")
+        ranks = session.ranks if session.job else None
+        element = _add(root, "session", id=session.id, created=created, job=session.job, ranks=ranks)
+        _add_text(element, "name", session.name)
+        _add_settings(element, session.settings)
+        _add_text(element, "imported-from", session.imported_from)
+        for outcome in session.outcomes:
+            _add_outcome(element, outcome)
+    return etree.tostring(root, xml_declaration=True, encoding="UTF-8", pretty_print=True)
+
+
+def _add(parent: Element, tag: str, **attributes: object) -> Element:
+    """Attributes that are None or False are left out."""
+    given = {key: value for key, value in attributes.items() if value is not None and value is not False}
+    return etree.SubElement(
+        parent, tag, {k.replace("_", "-"): "true" if v is True else str(v) for k, v in given.items()}
+    )
+
+
+def _add_text(parent: Element, tag: str, text: str | None, **attributes: object) -> None:
+    if text is not None:
+        encoding = "percent" if _NOT_XML.search(text) else None
+        element = _add(parent, tag, encoding=encoding, **attributes)
+        element.text = quote(text, errors="surrogateescape") if encoding else text
+
+
+def _add_settings(parent: Element, settings: Settings | None) -> None:
+    if settings is None:
+        return
+    selection = settings.selection
+    element = _add(
+        parent,
+        "settings",
+        collector=settings.collector.value,
+        repeats=settings.repeats,
+        time_limit_s=settings.time_limit_s,
+        all_api_calls=settings.all_api_calls,
+        delay_s=selection.delay_s or None,
+        duration_s=selection.duration_s,
+        profiler_api=selection.profiler_api,
+        skip_kernels=selection.skip_kernels or None,
+        take_kernels=selection.take_kernels,
+    )
+    _add_text(element, "program", settings.program)
+    for argument in settings.arguments:
+        _add_text(element, "argument", argument)
+    _add_text(element, "working-folder", settings.working_folder)
+    for name, value in settings.environment:
+        _add_text(element, "variable", f"{name}={value}")
+    _add_text(element, "nvtx-range", selection.nvtx_range)
+
+
+def _add_outcome(parent: Element, outcome: Outcome) -> None:
+    element = _add(parent, "outcome", run=outcome.run, rank=outcome.rank, pending=outcome.pending)
+    if ending := outcome.ending:
+        _add(element, "ending", status=ending.status, wall_ns=ending.wall_ns, stopped_by=ending.stopped_by)
+    for device in outcome.manifest.devices:
+        listed = _add(element, "device")
+        _add_text(listed, "identity", device.identity)
+        _add_text(listed, "name", device.name)
+    for process in outcome.manifest.processes:
+        _add(element, "process", key=process.key, tables=" ".join(process.tables))
+    for problem in outcome.manifest.problems:
+        _add_text(element, "problem", problem.message, code=problem.code, incomplete=problem.incomplete)

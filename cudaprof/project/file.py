@@ -1,0 +1,107 @@
+"""A project on disk: where its parts lie, and how it is changed while others use it."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Self
+
+from filelock import FileLock, Timeout
+
+from cudaprof.collector.spool_folder import SpoolFolder
+from cudaprof.errors import CudaprofError
+from cudaprof.project import cpj
+from cudaprof.project.model import Outcome, Project, Session
+
+SUFFIX = ".cpj"
+LOCK_WAIT_S = 120
+
+
+def new_session(name: str, **fields: Any) -> Session:
+    return Session(secrets.token_hex(6), name, datetime.now().astimezone().replace(microsecond=0), **fields)
+
+
+def sync(paths: Iterable[Path]) -> None:
+    """So that a power cut cannot leave a project that names data it does not have."""
+    for path in paths:
+        with path.open("r+b") as file:
+            os.fsync(file.fileno())
+
+
+@dataclass(frozen=True)
+class ProjectFile:
+    path: Path
+
+    @classmethod
+    def named(cls, path: str | os.PathLike[str]) -> Self:
+        """Adds the suffix if it is missing, and follows a link, so that the data is looked for beside the real file."""
+        text = os.fspath(path)
+        if Path(text).is_dir():
+            raise CudaprofError(f"{text} is a folder. Name a project file, such as {Path(text, 'runs.cpj')}.")
+        return cls(Path(text if text.lower().endswith(SUFFIX) else text + SUFFIX).resolve())
+
+    @property
+    def data_folder(self) -> Path:
+        return self.path.with_suffix(".data")
+
+    def session_folder(self, session_id: str) -> Path:
+        return self.own(self.data_folder / session_id)
+
+    def run_folder(self, session_id: str, run: int) -> Path:
+        return self.own(self.data_folder / session_id / str(run))
+
+    def log(self, session_id: str, outcome: Outcome) -> Path:
+        return self.own(self.run_folder(session_id, outcome.run) / f"output-{outcome.rank or 0}.log")
+
+    def spool(self, session_id: str, outcome: Outcome) -> SpoolFolder:
+        return SpoolFolder(self.own(self.run_folder(session_id, outcome.run) / f"spool-{outcome.rank or 0}"))
+
+    def own(self, path: Path) -> Path:
+        """A project from someone else must not lead us to other files through links in its data."""
+        if not path.resolve().is_relative_to(self.data_folder.resolve()):
+            raise CudaprofError(f"{path} is a link out of the project, and is not followed. Replace it with a copy.")
+        return path
+
+    def read(self) -> Project:
+        try:
+            return cpj.parse(self.path.read_bytes(), self.path)
+        except FileNotFoundError:
+            raise CudaprofError(f"{self.path} does not exist.") from None
+
+    def read_or_new(self) -> Project:
+        return self.read() if self.path.exists() else Project()
+
+    def change(self, change: Callable[[Project], Project]) -> Project:
+        """Applies `change` to the project as it is on disk now, creating it if need be. Write any data first."""
+        self.read_or_new()  # Leaves no data folder beside a file that is not a project.
+        try:
+            self.data_folder.mkdir(parents=True, exist_ok=True)
+            with FileLock(self.own(self.data_folder / "lock"), timeout=LOCK_WAIT_S):
+                project = change(self.read_or_new())
+                self._replace(cpj.serialize(project))
+        except Timeout as error:
+            raise CudaprofError(f"Another cudaprof has kept {self.path} locked for {LOCK_WAIT_S} s. End it.") from error
+        except OSError as error:
+            raise self.write_error(error) from error
+        return project
+
+    def write_error(self, error: OSError) -> CudaprofError:
+        cause = os.strerror(error.errno) if error.errno else error
+        return CudaprofError(
+            f"{self.path} cannot be written: {cause}. Its sessions are unharmed. Make room, or use another folder."
+        )
+
+    def _replace(self, data: bytes) -> None:
+        partial = self.path.with_name(f".{self.path.name}.partial")
+        try:
+            partial.unlink(missing_ok=True)
+            partial.write_bytes(data)
+            sync([partial])
+            if self.path.exists():
+                shutil.copymode(self.path, partial)
+            partial.replace(self.path)
+        finally:
+            partial.unlink(missing_ok=True)

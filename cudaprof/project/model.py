@@ -1,0 +1,149 @@
+"""What a project holds."""
+
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from cudaprof.collector.ending import Ending
+from cudaprof.collector.settings import Settings
+from cudaprof.errors import CudaprofError
+from cudaprof.trace.manifest import Manifest, Problem, StoredProcess
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What one recorder, or one import, made of one run. It is `pending` until its events are stored."""
+
+    run: int
+    rank: int | None = None
+    pending: bool = False
+    ending: Ending | None = None
+    manifest: Manifest = field(default_factory=Manifest)
+
+
+@dataclass(frozen=True)
+class Session:
+    id: str
+    name: str
+    created: datetime
+    settings: Settings | None = None
+    imported_from: str | None = None
+    job: str | None = None
+    ranks: int = 1
+    outcomes: tuple[Outcome, ...] = ()
+
+    @property
+    def runs(self) -> list[int]:
+        return sorted({outcome.run for outcome in self.outcomes})
+
+    @property
+    def pending(self) -> bool:
+        return any(outcome.pending for outcome in self.outcomes)
+
+    @property
+    def origin(self) -> str:
+        return self.settings.command_line if self.settings else self.imported_from or ""
+
+    @property
+    def device_names(self) -> list[str | None]:
+        return list({d.identity: d.name for outcome in self.outcomes for d in outcome.manifest.devices}.values())
+
+    @property
+    def complete(self) -> bool:
+        return not any(problem.incomplete for problem in self.problems())
+
+    @property
+    def state(self) -> str:
+        """In a few words, for lists."""
+        if self.pending:
+            return "recording"
+        endings = dict.fromkeys(str(outcome.ending) for outcome in self.outcomes if outcome.ending)
+        return ", ".join(
+            [*(endings or ["recovered" if self.settings else "imported"]), *["incomplete"] * (not self.complete)]
+        )
+
+    def outcomes_of(self, run: int) -> list[Outcome]:
+        return [outcome for outcome in self.outcomes if outcome.run == run]
+
+    def processes(self, run: int) -> list[StoredProcess]:
+        return [process for outcome in self.outcomes_of(run) for process in outcome.manifest.processes]
+
+    def problems(self, run: int | None = None) -> list[Problem]:
+        """Of one run, or of all. A problem that not every rank and run had says which had it."""
+        outcomes = self.outcomes if run is None else self.outcomes_of(run)
+        having: dict[Problem, list[Outcome]] = {}
+        for outcome in outcomes:
+            for problem in (_PENDING,) if outcome.pending else outcome.manifest.problems:
+                having.setdefault(problem, []).append(outcome)
+        several_runs = len({outcome.run for outcome in outcomes}) > 1
+        problems = [
+            problem
+            if len(some) == len(outcomes)
+            else replace(problem, message=f"{_list(some, several_runs)}: {problem.message}")
+            for problem, some in having.items()
+        ]
+        if (missing := self.ranks - len({outcome.rank for outcome in outcomes})) > 0:
+            message = f"{missing} of its {self.ranks} ranks did not record into this project, or have not started yet."
+            problems.append(Problem("missing_ranks", message, incomplete=True))
+        if self.settings and not self.pending and len(self.runs) < self.settings.repeats:
+            problems.append(Problem("fewer_runs", f"Only {len(self.runs)} of {self.settings.repeats} repeats ran."))
+        return problems
+
+    def with_outcome(self, outcome: Outcome) -> "Session":
+        others = [other for other in self.outcomes if (other.run, other.rank) != (outcome.run, outcome.rank)]
+        return replace(self, outcomes=tuple(sorted([*others, outcome], key=lambda o: (o.run, o.rank or 0))))
+
+
+_PENDING = Problem(
+    "pending",
+    "It is still being recorded, or its folder cannot be written to. Open it again afterwards.",
+    incomplete=True,
+)
+
+
+def _list(outcomes: list[Outcome], with_runs: bool) -> str:
+    names = [
+        " ".join([f"run {outcome.run}"] * with_runs + [f"rank {outcome.rank}"] * (outcome.rank is not None))
+        for outcome in outcomes
+    ]
+    return (", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")).capitalize()
+
+
+@dataclass(frozen=True)
+class Project:
+    """`settings` are those for the next recording from the window. Sessions are oldest first."""
+
+    settings: Settings | None = None
+    sessions: tuple[Session, ...] = ()
+
+    def session(self, name: str) -> Session:
+        for session in self.sessions:
+            if session.name == name:
+                return session
+        names = ", ".join(session.name for session in self.sessions) or "none"
+        raise CudaprofError(f'The project has no session "{name}". It has: {names}.')
+
+    def session_by_id(self, session_id: str) -> Session:
+        for session in self.sessions:
+            if session.id == session_id:
+                return session
+        raise CudaprofError("The session has been removed from the project.")
+
+    def with_session(self, session: Session) -> "Project":
+        sessions = {other.id: other for other in self.sessions} | {session.id: session}
+        return replace(self, sessions=tuple(sessions.values()))
+
+    def without_session(self, session_id: str) -> "Project":
+        return replace(self, sessions=tuple(session for session in self.sessions if session.id != session_id))
+
+    def new_name(self, wanted: str | None, stem: str) -> str:
+        """The name that the user asked for, which must be free, or else a free one made from `stem`."""
+        taken = {session.name for session in self.sessions}
+        if wanted is None:
+            stem = "".join(c if c.isprintable() else "_" for c in stem).strip() or "session"
+            names = (f"{stem}-{number}" if number > 1 else stem for number in range(1, len(taken) + 2))
+            return next(name for name in names if name not in taken)
+        if not wanted.strip() or not wanted.isprintable():
+            raise CudaprofError(f"{wanted!r} cannot name a session. Use one line of visible text.")
+        if wanted in taken:
+            raise CudaprofError(f'The project already has a session "{wanted}". Choose another name.')
+        return wanted

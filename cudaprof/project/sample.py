@@ -1,0 +1,23 @@
+"""The bundled project of real recordings, with the programs that were recorded."""
+
+import shutil
+from pathlib import Path
+
+import platformdirs
+
+from cudaprof.project.file import ProjectFile
+from cudaprof.resources import RESOURCES
+
+
+def sample_project(folder: Path | None = None) -> ProjectFile:
+    """A copy, so that it can be recorded into. One that is already in `folder` is left as it is."""
+    bundled = ProjectFile(RESOURCES / "sample" / "sample.cpj")
+    copy = ProjectFile.named((folder or platformdirs.user_data_path("cudaprof")) / bundled.path.name)
+    if not copy.path.exists():
+        programs = (*bundled.path.parent.glob("*.cu"), *bundled.path.parent.glob("*.py"))
+        for source in (*programs, *bundled.data_folder.glob("*/**/*.*"), bundled.path):
+            target = copy.path.parent / source.relative_to(bundled.path.parent)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            if not target.exists():
+                shutil.copyfile(source, target)
+    return copy

@@ -1,0 +1,120 @@
+"""Turns the spool folder of a finished run into its part of a session."""
+
+import shutil
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from cudaprof.collector import cupti, nsys
+from cudaprof.collector.settings import Collector, Settings
+from cudaprof.collector.spool_folder import Journal, SpoolFolder
+from cudaprof.hardware import driver
+from cudaprof.progress import Progress
+from cudaprof.project.file import ProjectFile, sync
+from cudaprof.project.model import Outcome, Session
+from cudaprof.readers.spool import read_spools
+from cudaprof.trace.census import count_work, gpu_problems
+from cudaprof.trace.cutting import cut
+from cudaprof.trace.manifest import Manifest, Problem
+
+OTHER_PROFILERS = ("nsys", "ncu", "nvprof", "compute-sanitizer", "cuda-gdb")
+FULL_DISK_BYTES = 1 << 16
+
+
+def store(
+    file: ProjectFile, session: Session, outcome: Outcome, journal: Journal | None, progress: Progress
+) -> Session:
+    """The caller holds the spool folder's lock. The folder is removed only once the project names the tables."""
+    assert session.settings
+    spool, folder = file.spool(session.id, outcome), file.run_folder(session.id, outcome.run)
+    started_ns = journal.started_ns if journal else round(session.created.timestamp()) * 10**9
+    # Tables are made inside the spool folder, so that an attempt that fails leaves none behind.
+    staged = spool.path / "tables"
+    shutil.rmtree(staged, ignore_errors=True)
+    try:
+        staged.mkdir()
+        manifest = _read(spool, staged, session.settings, started_ns, outcome.rank, progress)
+        uncut_work = count_work(staged, manifest.processes)
+        if str(session.settings.selection):
+            progress.report("Cutting out the selection")
+            for process in manifest.processes:
+                cut(staged, process, session.settings.selection, started_ns)
+        problems = [*_run_problems(journal, file.log(session.id, outcome)), *manifest.problems]
+        problems += gpu_problems(staged, manifest.processes)
+        if not count_work(staged, manifest.processes):
+            problems += _why_no_work(session.settings, spool, problems, uncut_work)
+        _move_tables(staged, folder, file)
+    except OSError as error:
+        raise file.write_error(error) from error
+    finally:
+        shutil.rmtree(staged, ignore_errors=True)
+
+    stored = Outcome(
+        outcome.run,
+        outcome.rank,
+        False,
+        journal.ending if journal else None,
+        replace(manifest, problems=tuple(problems)),
+    )
+    project = file.change(lambda project: project.with_session(project.session_by_id(session.id).with_outcome(stored)))
+    shutil.rmtree(spool.path, ignore_errors=True)
+    return project.session_by_id(session.id)
+
+
+def _read(
+    spool: SpoolFolder, folder: Path, settings: Settings, started_ns: int, rank: int | None, progress: Progress
+) -> Manifest:
+    if settings.collector is Collector.CUPTI:
+        return read_spools(spool.spools(), folder, started_ns, rank, progress)
+    if not spool.nsys_report.exists():
+        return Manifest(problems=(nsys.missing_report(spool),))
+    from cudaprof.readers.formats import read_file
+
+    return read_file(spool.nsys_report, folder, progress, rank)
+
+
+def _move_tables(staged: Path, folder: Path, file: ProjectFile) -> None:
+    paths = list(staged.glob("*/*.parquet"))
+    sync(paths)
+    for path in paths:
+        target = file.own(folder / path.relative_to(staged))
+        target.parent.mkdir(exist_ok=True)
+        path.replace(target)
+
+
+def _run_problems(journal: Journal | None, log: Path) -> Iterator[Problem]:
+    if not journal or not journal.ending:
+        yield Problem(
+            "recovered", "The recorder was killed and this run was recovered. How the program ended is not known."
+        )
+        return
+    output = log.read_text("utf-8", "replace") if log.exists() else ""
+    yield from journal.ending.problems(output, has_driver=driver.cuda_version() is not None)
+    if journal.left_running:
+        message = "The program left processes running, whose later work is not recorded. End a script with `wait`."
+        yield Problem("left_running", message)
+
+
+def _why_no_work(settings: Settings, spool: SpoolFolder, known: list[Problem], uncut_work: int) -> Iterator[Problem]:
+    started_cuda = bool(uncut_work or spool.spools())
+    machine = cupti.machine_problem() if settings.collector is Collector.CUPTI else None
+    version = driver.cuda_version()
+    if not started_cuda and (machine or version is None):
+        yield machine or cupti.NO_DRIVER
+        cause = ""
+    elif any(problem.incomplete or problem.code in ("missing_library", "driver_too_old") for problem in known):
+        cause = ""
+    elif (tool := Path(settings.program).name) in OTHER_PROFILERS:
+        cause = f" {tool} is another profiler, and CUDA serves only one. Record the program by itself."
+    elif not started_cuda and shutil.disk_usage(spool.path).free < FULL_DISK_BYTES:
+        cause = " The disk is full. Free some space, or keep the project on another disk."
+    elif conditions := str(settings.selection):
+        cause = f" Recording was limited to work {conditions}. Check that the program does some there."
+    elif started_cuda:
+        cause = " The program launched no kernel, copy or memset. Check that it reaches its GPU code."
+    else:
+        cause = (
+            " The program did not start CUDA. Check that it uses the GPU, that it passes its environment on to its "
+            f"children, and that it needs no CUDA newer than the driver's {version}."
+        )
+    yield Problem("no_cuda_work", "No CUDA work was recorded." + cause)

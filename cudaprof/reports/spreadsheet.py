@@ -1,0 +1,62 @@
+"""Exact values as CSV, or with tabs for the clipboard."""
+
+import io
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import BinaryIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from cudaprof.progress import Progress
+from cudaprof.trace.table import Rows, Table
+
+_FORMULA = r"^([=+\-@\t\r])"
+
+
+def write_csv(batches: Iterable[pa.RecordBatch], target: BinaryIO, delimiter: str = ",") -> None:
+    for number, batch in enumerate(batches):
+        if number == 0:
+            target.write((delimiter.join(batch.schema.names) + "\n").encode())
+        safe = pa.record_batch([_as_text(array) for array in batch.columns], names=batch.schema.names)
+        text = io.BytesIO()
+        csv.write_csv(safe, text, csv.WriteOptions(include_header=False, delimiter=delimiter))
+        target.write(text.getbuffer())
+
+
+def _as_text(array: pa.Array) -> pa.Array:
+    """A spreadsheet would run a name that starts like a formula."""
+    return pc.replace_substring_regex(array, _FORMULA, r"'\1") if pa.types.is_string(array.type) else array
+
+
+def export_csv(table: Table, rows: Rows, path: Path, progress: Progress) -> None:
+    """Replaces `path` only once the new file is whole."""
+
+    def batches() -> Iterable[pa.RecordBatch]:
+        done = 0
+        for batch in table.batches(rows):
+            progress.report(f"Exporting {path.name}", done / max(len(rows), 1))
+            done += len(batch)
+            yield batch
+
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open("wb") as file:
+            write_csv(batches(), file)
+        partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def clipboard_text(table: Table, rows: Rows) -> str:
+    text = io.BytesIO()
+    write_csv(table.batches(rows), text, "\t")
+    return text.getvalue().decode()
+
+
+def cell_text(value: object) -> str:
+    return re.sub(_FORMULA, r"'\1", value) if isinstance(value, str) else str(value)

@@ -1,0 +1,80 @@
+"""What `summary` prints, and `record` when it is done."""
+
+from dataclasses import asdict
+from typing import Any
+
+from cudaprof.analysis.summary import api_table, devices, summary_table
+from cudaprof.progress import Progress
+from cudaprof.project.source import OpenRun
+from cudaprof.reports.text import table_text
+from cudaprof.trace.names import NameStyle
+from cudaprof.trace.table import Table
+from cudaprof.trace.units import counted, duration, one_line
+
+_BRIEF = ("name", "calls", "untimed_calls", "failed_calls", "total_ns", "share_percent", "mean_ns")
+_SPREAD = (*_BRIEF, "median_ns", "min_ns", "max_ns")
+_SPREAD_NEEDS_WIDTH = 110
+
+
+def summary_json(opened: OpenRun, style: NameStyle, progress: Progress) -> dict[str, Any]:
+    work = _records(summary_table(opened.trace, style, progress))
+
+    def of_kind(kind: str, *without: str) -> list[dict[str, Any]]:
+        return [{k: v for k, v in row.items() if k not in ("kind", *without)} for row in work if row["kind"] == kind]
+
+    return {
+        "session": opened.session.name,
+        "run": opened.run,
+        "runs": len(opened.session.runs),
+        "complete": not any(problem.incomplete for problem in opened.problems),
+        "kernels": of_kind("kernel", "total_bytes"),
+        "memcopies": [{"direction": row["name"].split()[-1]} | row for row in of_kind("memcopy")],
+        "memsets": of_kind("memset"),
+        "api": [{"failed_calls": 0} | row for row in _records(api_table(opened.trace, style, progress), untimed=False)],
+        "devices": [asdict(device) for device in devices(opened.trace)],
+        "warnings": [str(problem) for problem in opened.problems],
+    }
+
+
+def _records(table: Table, untimed: bool = True) -> list[dict[str, Any]]:
+    always = {"untimed_calls": 0} if untimed else {}
+    return [row | {k: row.get(k, v) for k, v in always.items()} for row in table.take(table.rows()).to_pylist()]
+
+
+def totals(summary: Table) -> str:
+    """As in "43 kernels in 91.2 µs, 7 memcopies in 480 µs"."""
+    groups = summary.take(summary.rows()).to_pylist()
+    parts = []
+    for kind, plural in (("kernel", None), ("memcopy", "memcopies"), ("memset", None)):
+        if rows := [row for row in groups if row["kind"] == kind]:
+            times = [row["total_ns"] for row in rows if row["total_ns"] is not None]
+            count = counted(sum(row["calls"] for row in rows), kind, plural)
+            parts.append(f"{count} in {duration(sum(times))}" if times else count)
+    return ", ".join(parts) or "No GPU work"
+
+
+def device_list(names: list[str | None]) -> str:
+    known = [name or "an unnamed GPU" for name in names]
+    return ", ".join(
+        f"{known.count(name)} × {name}" if known.count(name) > 1 else name for name in dict.fromkeys(known)
+    )
+
+
+def summary_text(
+    opened: OpenRun, style: NameStyle, width: int | None, most_rows: int | None, progress: Progress
+) -> str:
+    """With `most_rows` it is the brief form, without API calls."""
+    session = opened.session
+    work = summary_table(opened.trace, style, progress)
+    run = f", run {opened.run} of {len(session.runs)}" if len(session.runs) > 1 else ""
+    ranks = f", {session.ranks} ranks" if session.ranks > 1 else ""
+    gpus = f" on {device_list(session.device_names)}" if session.device_names else ""
+    sections = [one_line(f"{session.name}{gpus}{ranks}{run}") + f"\n{totals(work)}"]
+    only = _SPREAD if width is None or width >= _SPREAD_NEEDS_WIDTH else _BRIEF
+    if len(work):
+        left_out = len(work) - (most_rows or len(work))
+        more = f"\n… and {left_out:,} more" if left_out > 0 else ""
+        sections.append(table_text(work, work.rows()[:most_rows], width, only) + more)
+    if most_rows is None and len(api := api_table(opened.trace, style, progress)):
+        sections.append("API calls\n" + table_text(api, api.rows(), width, only))
+    return "\n\n".join(sections)

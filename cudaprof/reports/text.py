@@ -1,0 +1,47 @@
+"""Tables for a terminal."""
+
+from cudaprof.trace import columns
+from cudaprof.trace.shortening import shorten
+from cudaprof.trace.table import Rows, Table
+from cudaprof.trace.units import Unit, one_line, show
+
+BAR_WIDTH = 8
+LEAST_NAME_WIDTH = 24
+_EIGHTHS = " ▏▎▍▌▋▊▉"
+
+
+def table_text(table: Table, rows: Rows, width: int | None = None, only: tuple[str, ...] | None = None) -> str:
+    """Names come last, so that the numbers line up. With a `width`, they are shortened to fit it."""
+    blocks: list[list[str]] = []
+    names: list[str] | None = None
+    for column, values in zip(table.columns, table.cells(rows), strict=True):
+        if only and column.key not in only:
+            continue
+        cells = [column.title, *(show(value, column.unit) for value in values)]
+        if column.unit is Unit.NAME:
+            names = cells
+            continue
+        blocks.append(_aligned(cells, left=column.unit.is_text))
+        if column is columns.SHARE:
+            blocks.append([" " * BAR_WIDTH, *map(_bar, values)])
+    if names and width:
+        room = width - sum(len(block[0]) + 2 for block in blocks)
+        short = shorten(names[1:], max(room, LEAST_NAME_WIDTH))
+        names = [names[0], *(short[name] for name in names[1:])]
+    return "\n".join("  ".join(line).rstrip() for line in zip(*blocks, *([names] if names else []), strict=True))
+
+
+def records_text(records: list[dict[str, str]]) -> str:
+    """For short lists of text, such as sessions."""
+    blocks = [_aligned([key, *(one_line(record[key]) for record in records)], left=True) for key in records[0]]
+    return "\n".join("  ".join(line).rstrip() for line in zip(*blocks, strict=True))
+
+
+def _aligned(cells: list[str], left: bool) -> list[str]:
+    width = max(map(len, cells))
+    return [cell.ljust(width) if left else cell.rjust(width) for cell in cells]
+
+
+def _bar(percent: float | None) -> str:
+    whole, part = divmod(round((percent or 0) / 100 * BAR_WIDTH * 8), 8)
+    return ("█" * whole + _EIGHTHS[part])[:BAR_WIDTH].ljust(BAR_WIDTH)
