@@ -1,0 +1,35 @@
+"""Starts Qt and the window."""
+
+import signal
+import sys
+from collections.abc import Sequence
+
+from PySide6.QtCore import QTimer
+from PySide6.QtGui import QIcon
+from PySide6.QtWidgets import QApplication
+
+from cudaprof.gui.window import Window
+from cudaprof.project.source import Source
+from cudaprof.resources import RESOURCES
+
+
+def configure(application: QApplication) -> None:
+    application.setApplicationName("cudaprof")
+    application.setDesktopFileName("cudaprof")
+    application.setWindowIcon(QIcon(str(RESOURCES / "icons/cudaprof.svg")))
+    application.setStyle("Fusion")  # Follows the system's light or dark scheme on every platform.
+
+
+def run(sources: Sequence[Source]) -> None:
+    application = QApplication(sys.argv[:1])
+    configure(application)
+    window = Window()
+    window.show()
+    window.commands.open_sources(sources)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: QTimer.singleShot(0, window.close_without_asking))
+    wake = QTimer(interval=200)  # Python runs a signal's handler only once Qt calls back into it.
+    wake.timeout.connect(lambda: None)
+    wake.start()
+    application.exec()

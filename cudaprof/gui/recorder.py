@@ -1,0 +1,76 @@
+"""A recording started from the window."""
+
+import codecs
+from dataclasses import replace
+
+from PySide6.QtCore import QObject, Signal
+
+from cudaprof.collector.control import Control, Output, Status
+from cudaprof.collector.settings import Settings
+from cudaprof.gui.tasks import Tasks
+from cudaprof.progress import Progress
+from cudaprof.project.file import ProjectFile
+from cudaprof.project.recording import Recorded, record
+from cudaprof.trace.units import counted
+
+
+class Recorder(QObject):
+    started = Signal()
+    progressed = Signal(str)
+    output_arrived = Signal(str)
+    noticed = Signal(str)
+    finished = Signal(object)
+    failed = Signal(str)
+
+    def __init__(self, tasks: Tasks, parent: QObject | None = None) -> None:
+        super().__init__(parent)
+        self._tasks = tasks
+        self._control: Control | None = None
+
+    @property
+    def running(self) -> bool:
+        return self._control is not None
+
+    def start(self, file: ProjectFile, settings: Settings, name: str | None) -> None:
+        control = self._control = Control(Output.LOG_ONLY, on_notice=self.noticed.emit)
+
+        def work(progress: Progress) -> Recorded:
+            read_bytes: dict[int, int] = {}
+            decode = codecs.getincrementaldecoder("utf-8")(errors="replace").decode
+
+            def on_status(status: Status) -> None:
+                text = _describe(status, settings, control.stop_requested)
+                progress.report(text, settings.time_limit_s and min(1, status.elapsed_s / settings.time_limit_s))
+                self.progressed.emit(text)
+                if status.log.exists():
+                    with status.log.open("rb") as log:
+                        log.seek(read_bytes.get(status.run, 0))
+                        if data := log.read():
+                            self.output_arrived.emit(decode(data))
+                        read_bytes[status.run] = log.tell()
+
+            control.on_status = on_status
+            file.change(lambda project: replace(project, settings=settings))
+            folder = file.path.parent / (settings.working_folder or "")
+            return record(file, replace(settings, working_folder=str(folder)), name, control, progress)
+
+        self._tasks.start(self, "Starting the program", work, self._on_done, self._on_failure, cancellable=False)
+        self.started.emit()
+
+    def stop(self) -> None:
+        if self._control:
+            self._control.stop_requested = True
+
+    def _on_done(self, recorded: Recorded) -> None:
+        self._control = None
+        self.finished.emit(recorded)
+
+    def _on_failure(self, message: str) -> None:
+        self._control = None
+        self.failed.emit(message)
+
+
+def _describe(status: Status, settings: Settings, stopping: bool) -> str:
+    run = f" run {status.run} of {settings.repeats}" if settings.repeats > 1 else ""
+    kernels = "" if status.kernels is None else f", {counted(status.kernels, 'kernel')}"
+    return f"{'Stopping' if stopping else 'Recording'}{run}: {status.elapsed_s:.0f} s{kernels}"

@@ -1,0 +1,66 @@
+"""What the window has open: one project, and trace files beside it."""
+
+from dataclasses import dataclass
+
+from PySide6.QtCore import QObject, Signal
+
+from cudaprof.collector.settings import Settings
+from cudaprof.project.file import ProjectFile
+from cudaprof.project.model import Project, Session
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A run of a session, as the tree lists it."""
+
+    file: ProjectFile
+    session: Session
+    run: int = 1
+
+    @property
+    def key(self) -> tuple[ProjectFile, str, int]:
+        return self.file, self.session.id, self.run
+
+
+class Workspace(QObject):
+    """Sessions are stored as they are made. Only the settings, and files without a project, can be unsaved."""
+
+    changed = Signal()
+
+    def __init__(self, parent: QObject | None = None) -> None:
+        super().__init__(parent)
+        self.file: ProjectFile | None = None
+        self.project = Project()
+        self.settings: Settings | None = None
+        self.files: list[Entry] = []
+
+    @property
+    def saved_settings(self) -> Settings | None:
+        """A project made in a terminal has none of its own, and goes on from its last recording."""
+        recorded = [session.settings for session in self.project.sessions if session.settings]
+        return self.project.settings or (recorded[-1] if recorded else None)
+
+    @property
+    def modified(self) -> bool:
+        return self.settings != self.saved_settings
+
+    @property
+    def entries(self) -> list[Entry]:
+        file = self.file
+        own = [Entry(file, session, session.runs[0]) for session in self.project.sessions] if file else []
+        return own + self.files
+
+    def show_project(self, file: ProjectFile | None, project: Project) -> None:
+        keep_settings = file == self.file and file is not None and self.modified
+        self.file, self.project = file, project
+        if not keep_settings:
+            self.settings = self.saved_settings
+        self.changed.emit()
+
+    def set_settings(self, settings: Settings | None) -> None:
+        self.settings = settings
+        self.changed.emit()
+
+    def set_files(self, files: list[Entry]) -> None:
+        self.files = list({entry.key: entry for entry in files}.values())
+        self.changed.emit()

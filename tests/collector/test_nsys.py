@@ -1,0 +1,77 @@
+import os
+import signal
+import subprocess
+
+import pytest
+from support import CUDAPROF, ROOT, calls_by_name, problem_codes
+from support import cudaprof as run
+
+import cudaprof
+
+REPORT = "NVIDIA Tegra Profiler Report"
+
+
+@pytest.fixture(autouse=True)
+def _nsys_double(monkeypatch, mixed_sqlite):
+    monkeypatch.setenv("CUDAPROF_NSYS", str(ROOT / "tests/doubles/nsys"))
+    monkeypatch.setenv("DOUBLE_EXPORT", str(mixed_sqlite))
+
+
+def test_it_fills_the_same_tables_and_leaves_the_programs_output_alone(tmp_path):
+    done = run("record", "--collector", "nsys", "--", "sh", "-c", "cat; echo err >&2; exit 5", input="in\n")
+    assert (done.returncode, done.stdout, done.stderr[:4]) == (5, "in\n", "err\n")
+    assert calls_by_name(cudaprof.open("cudaprof.cpj"), "kernels", "suffix") == {
+        "scale_0": 5,
+        "scale_1": 10,
+        "node": 24,
+        "blur": 4,
+    }
+    assert not list(tmp_path.rglob("*.nsys-rep"))  # It holds the whole environment.
+
+
+def test_a_selection_applies_too():
+    assert calls_by_name(cudaprof.record(["true"], collector="nsys", nvtx_range="compute", skip=12)) == {
+        "scale": 3,
+        "blur": 4,
+    }
+
+
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+def test_ctrl_c_goes_to_the_program_and_not_to_nsys(send):
+    command = [
+        *CUDAPROF,
+        "record",
+        "--collector",
+        "nsys",
+        "--",
+        "sh",
+        "-c",
+        "trap 'exit 9' INT; echo ready; while :; do sleep 0.1; done",
+    ]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as recorder:
+        recorder.stdout.readline()
+        send(recorder.pid, signal.SIGINT)
+    assert (recorder.returncode, calls_by_name(cudaprof.open("cudaprof.cpj"))["node"]) == (9, 24)
+
+
+def test_a_missing_report_is_explained(monkeypatch):
+    monkeypatch.setenv("DOUBLE_EXPORT", "")
+    profile = cudaprof.record(["true"], collector="nsys")
+    assert "nsys_failed" in problem_codes(profile)
+    assert "libdw" in profile.warnings[0]
+
+
+def test_a_report_is_imported_through_nsys(tmp_path):
+    (tmp_path / "good.nsys-rep").write_text(f"{REPORT}, whole")
+    (tmp_path / "bad.nsys-rep").write_text(REPORT)
+    assert calls_by_name(cudaprof.open("good.nsys-rep"))["node"] == 24
+    with pytest.raises(cudaprof.CudaprofError, match=r"could not export bad.nsys-rep.*magic number"):
+        cudaprof.open("bad.nsys-rep")
+
+
+def test_a_missing_nsys_is_named(monkeypatch, tmp_path):
+    monkeypatch.setenv("CUDAPROF_NSYS", "/no/nsys")
+    (tmp_path / "a.nsys-rep").write_text(REPORT)
+    for arguments in (["record", "--collector", "nsys", "--", "echo", "ran"], ["import", "a.nsys-rep", "-p", "p"]):
+        done = run(*arguments)
+        assert (done.returncode, done.stdout, "CUDAPROF_NSYS" in done.stderr) == (2, "", True)

@@ -1,0 +1,108 @@
+import os
+import shutil
+import subprocess
+import sysconfig
+import threading
+from pathlib import Path
+
+import pytest
+from filelock import FileLock
+from support import ROOT, settle, unpacked
+
+from cudaprof.hardware import driver
+
+os.environ["QT_QPA_PLATFORM"] = "offscreen"
+os.environ["OMPI_ALLOW_RUN_AS_ROOT"] = os.environ["OMPI_ALLOW_RUN_AS_ROOT_CONFIRM"] = "1"
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not (driver.cuda_version() and shutil.which("nvcc")):
+        pytest.skip("needs an NVIDIA GPU and nvcc")
+
+
+@pytest.fixture(autouse=True)
+def _own_folders(tmp_path, monkeypatch):
+    """No test reads or writes the user's files."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("CUDAPROF_CACHE", raising=False)
+    for name in ("CACHE", "CONFIG", "DATA"):
+        monkeypatch.setenv(f"XDG_{name}_HOME", str(tmp_path / f".{name.lower()}"))
+
+
+@pytest.fixture(scope="session")
+def build_once(tmp_path_factory):
+    """Gives a function that makes a file with a command, once for all of xdist's workers."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "built"
+    folder.mkdir(exist_ok=True)
+
+    def build(name, *command):
+        with FileLock(folder / f"{name}.lock"):
+            if not (folder / name).exists():
+                subprocess.run([*command, "-o", folder / name], check=True, cwd=folder)
+        return folder / name
+
+    return build
+
+
+@pytest.fixture
+def scripted(build_once, monkeypatch):
+    """The path of tests/doubles/scripted.cpp, built, with the CUDA double in place of a driver and CUPTI."""
+    headers = Path(sysconfig.get_path("purelib"), "nvidia/cu13/include")
+    compile = ["c++", "-std=c++17", "-w", "-pthread", f"-I{headers}"]
+    sources = ROOT / "tests/doubles"
+    cuda = build_once(
+        "libcuda.so.1", *compile, "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", sources / "cuda.cpp", "-ldl"
+    )
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(cuda.parent), prepend=":")
+    monkeypatch.setenv("CUDAPROF_CUPTI", str(cuda))
+    monkeypatch.setattr(driver, "cuda_version", lambda: driver.CudaVersion(13, 0))
+    return str(build_once("scripted", *compile, sources / "scripted.cpp", cuda, "-ldl"))
+
+
+@pytest.fixture
+def mixed_sqlite(tmp_path):
+    """resources/sample/mixed.cu, recorded by Nsight Systems on an H200."""
+    return unpacked("mixed.sqlite", tmp_path)
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    """A file system of 4 MiB."""
+    folder = tmp_path / "disk"
+    folder.mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=4m", "tmpfs", folder], capture_output=True).returncode:
+        pytest.skip("needs the right to mount")
+    yield folder
+    subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+@pytest.fixture
+def open_window(qtbot, qapp, tmp_path):
+    """Gives a function that opens a window on some sources. A thread or window left behind fails the test."""
+    from PySide6.QtCore import QEvent, QSettings
+
+    from cudaprof.gui.application import configure
+    from cudaprof.gui.window import Window
+    from cudaprof.project.source import Source
+
+    configure(qapp)
+    QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, str(tmp_path / ".config"))
+    windows = []
+
+    def start(*sources):
+        window = Window()
+        windows.append(window)
+        window.show()
+        window.commands.open_sources([Source.parse(source) for source in sources])
+        settle(qtbot, window)
+        return window
+
+    yield start
+    for window in windows:
+        window.close_without_asking()
+        qtbot.waitUntil(window.isHidden, timeout=60_000)
+        window.deleteLater()
+    qapp.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    assert [thread.name for thread in threading.enumerate() if thread.name.startswith("cudaprof")] == []
+    assert [widget for widget in qapp.topLevelWidgets() if widget.isVisible()] == []

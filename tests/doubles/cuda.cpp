@@ -1,0 +1,283 @@
+// Stands in for both the driver and CUPTI, so that the real collector can be tested with no GPU.
+// It follows what CUPTI was seen to do: a record gets its kind only once its work has finished, an ordinary flush
+// returns only buffers without unfinished records, and a forced flush returns those too, without times.
+#include <cupti.h>
+#include <dlfcn.h>
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <cstring>
+#include <ctime>
+#include <list>
+#include <mutex>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "cuda_double.h"
+
+namespace {
+
+struct Unfinished {
+  CUpti_Activity* record;
+  CUpti_ActivityKind kind;
+  uint64_t *start, *end, start_ns, end_ns;
+};
+struct Buffer {
+  uint8_t* bytes;
+  size_t size, used = 0;
+  bool closed = false;
+  std::vector<Unfinished> unfinished;
+};
+
+std::recursive_mutex& mutex = *new std::recursive_mutex;
+std::list<Buffer>& buffers = *new std::list<Buffer>;
+std::set<int>&kinds = *new std::set<int>, &traced_calls = *new std::set<int>, &callbacks = *new std::set<int>;
+CUpti_BuffersCallbackRequestFunc request;
+CUpti_BuffersCallbackCompleteFunc complete;
+CUpti_CallbackFunc subscriber;
+uint32_t last_correlation;
+uint64_t gpu_free_ns;
+size_t dropped;
+bool faulted;
+
+const char* const CALLS[] = {nullptr,           "cudaLaunchKernel_v7000",      "cudaMemcpy_v3020",
+                             "cudaMemset_v3020", "cudaDeviceSynchronize_v3020", "cudaGraphLaunch_v10000",
+                             "cudaGetDevice_v3020"};
+enum Call { LAUNCH = 1, MEMCPY, MEMSET, SYNCHRONIZE, GRAPH_LAUNCH, GET_DEVICE };
+
+uint64_t now() {
+  timespec time;
+  clock_gettime(CLOCK_REALTIME, &time);
+  return time.tv_sec * 1'000'000'000ULL + time.tv_nsec;
+}
+
+int setting(const char* name, int unset) { return getenv(name) ? atoi(getenv(name)) : unset; }
+
+size_t size_of(CUpti_ActivityKind kind) {
+  // Longer than the collector's own view of them, as newer versions of the records are.
+  return kind == CUPTI_ACTIVITY_KIND_RUNTIME ? sizeof(CUpti_ActivityAPI) : 256;
+}
+
+void flush(bool forced) {
+  for (auto buffer = buffers.begin(); buffer != buffers.end();) {
+    buffer->closed = true;
+    std::vector<Unfinished> left;
+    for (Unfinished& work : buffer->unfinished) {
+      bool finished = !faulted && work.end_ns <= now();
+      if (finished) *work.start = work.start_ns, *work.end = work.end_ns;
+      if (finished || forced)
+        work.record->kind = work.kind;
+      else
+        left.push_back(work);
+    }
+    buffer->unfinished = left;
+    if (!left.empty()) {
+      ++buffer;
+      continue;
+    }
+    complete(nullptr, 0, buffer->bytes, buffer->size, buffer->used);
+    buffer = buffers.erase(buffer);
+  }
+}
+
+template <typename Record>
+Record* reserve(CUpti_ActivityKind kind) {
+  if (!buffers.empty() && buffers.back().used + size_of(kind) > buffers.back().size) flush(false);
+  if (buffers.empty() || buffers.back().closed) {
+    size_t most;
+    Buffer& buffer = buffers.emplace_back();
+    request(&buffer.bytes, &buffer.size, &most);
+  }
+  Buffer& buffer = buffers.back();
+  auto* record = reinterpret_cast<Record*>(buffer.bytes + buffer.used);
+  buffer.used += size_of(kind);
+  if (record->kind != CUPTI_ACTIVITY_KIND_INVALID) abort();  // The collector promised zeroed buffers.
+  return record;
+}
+
+template <typename Record>
+Record* enqueue(CUpti_ActivityKind kind, uint64_t duration_ns) {
+  uint64_t start_ns = std::max(now(), gpu_free_ns);
+  gpu_free_ns = start_ns + duration_ns;
+  static Record untraced;
+  if (!kinds.count(kind)) return &untraced;
+  Record* record = reserve<Record>(kind);
+  auto* times = reinterpret_cast<uint64_t*>(reinterpret_cast<char*>(record) + offsetof(Record, start));
+  buffers.back().unfinished.push_back({(CUpti_Activity*)record, kind, times, times + 1, start_ns, gpu_free_ns});
+  record->streamId = 7;
+  return record;
+}
+
+template <typename Work>
+int call(Call id, Work work) {
+  uint64_t start_ns = now();
+  std::unique_lock lock(mutex);
+  uint32_t correlation = ++last_correlation;
+  work(correlation, lock);
+  int result = faulted ? 700 : 0;
+  if (kinds.count(CUPTI_ACTIVITY_KIND_RUNTIME) || traced_calls.count(id))
+    *reserve<CUpti_ActivityAPI>(CUPTI_ACTIVITY_KIND_RUNTIME) = {
+        CUPTI_ACTIVITY_KIND_RUNTIME, id, start_ns, now(), uint32_t(getpid()), uint32_t(syscall(SYS_gettid)),
+        correlation,                 uint32_t(result)};
+  return result;
+}
+
+void kernel(const char* name, uint64_t duration_ns, uint32_t correlation, uint32_t graph) {
+  auto* record = enqueue<CUpti_ActivityKernel9>(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, duration_ns);
+  record->name = name;
+  record->correlationId = correlation;
+  record->contextId = 1;
+  record->graphId = graph;
+  record->gridX = 40, record->gridY = 3, record->gridZ = 2;
+  record->blockX = 32, record->blockY = 4, record->blockZ = 1;
+  record->registersPerThread = 64;
+  record->staticSharedMemory = 1024, record->dynamicSharedMemory = 2048;
+}
+
+void dump_device() {
+  auto* device = reserve<CUpti_ActivityDevice4>(CUPTI_ACTIVITY_KIND_DEVICE);
+  device->kind = CUPTI_ACTIVITY_KIND_DEVICE;
+  device->name = "Test Double";
+  device->uuid.bytes[15] = setting("DOUBLE_GPU", 0);
+  device->isCudaVisible = 1;
+  device->computeCapabilityMajor = 9;
+  device->numMultiprocessors = 132;
+}
+
+void notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
+  if (callbacks.count(domain << 16 | id)) subscriber(nullptr, domain, id, data);
+}
+
+}  // namespace
+
+extern "C" {
+
+CUresult cuDriverGetVersion(int* version) {
+  *version = setting("DOUBLE_DRIVER", 13000);
+  return *version ? CUDA_SUCCESS : CUDA_ERROR_STUB_LIBRARY;
+}
+CUresult cuInit(unsigned) {
+  if (const char* path = getenv("CUDA_INJECTION64_PATH"))
+    reinterpret_cast<int (*)()>(dlsym(dlopen(path, RTLD_NOW), "InitializeInjection"))();
+  notify(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CU_INIT_FINISHED, nullptr);
+  std::lock_guard lock(mutex);
+  if (kinds.count(CUPTI_ACTIVITY_KIND_DEVICE)) dump_device();
+  return CUDA_SUCCESS;
+}
+CUresult cuDevicePrimaryCtxRetain(CUcontext*, CUdevice) { return CUDA_SUCCESS; }
+CUresult cuCtxSetCurrent(CUcontext) { return CUDA_SUCCESS; }
+CUresult cuMemAlloc_v2(CUdeviceptr*, size_t) { return CUDA_SUCCESS; }
+CUresult cuMemsetD8_v2(CUdeviceptr, unsigned char, size_t bytes) {
+  return CUresult(call(MEMSET, [&](uint32_t correlation, auto&) {
+    auto* record = enqueue<CUpti_ActivityMemset4>(CUPTI_ACTIVITY_KIND_MEMSET, 500);
+    record->bytes = bytes, record->correlationId = correlation, record->memoryKind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
+  }));
+}
+CUresult cuCtxSynchronize() {
+  return CUresult(call(SYNCHRONIZE, [](uint32_t, auto& lock) {
+    lock.unlock();
+    while (now() < gpu_free_ns) usleep(100);
+    lock.lock();
+  }));
+}
+
+void double_launch(const char* name, uint64_t duration_ns) {
+  call(LAUNCH, [&](uint32_t correlation, auto&) { kernel(name, duration_ns, correlation, 0); });
+}
+void double_launch_graph(const char* name, int nodes) {
+  call(GRAPH_LAUNCH, [&](uint32_t correlation, auto&) {
+    for (int node = 0; node < nodes; node++) kernel(name, 1000, correlation, 2);
+  });
+}
+void double_copy(size_t bytes) {
+  call(MEMCPY, [&](uint32_t correlation, auto&) {
+    auto* record = enqueue<CUpti_ActivityMemcpy5>(CUPTI_ACTIVITY_KIND_MEMCPY, bytes / 8);
+    record->bytes = bytes, record->correlationId = correlation, record->copyKind = CUPTI_ACTIVITY_MEMCPY_KIND_HTOD;
+    record->srcKind = CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE, record->dstKind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
+  });
+}
+void double_migrate(size_t bytes) {
+  std::lock_guard lock(mutex);
+  auto* record = enqueue<CUpti_ActivityUnifiedMemoryCounter2>(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER, 900);
+  record->value = bytes, record->counterKind = CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH;
+}
+void double_get_device() {
+  call(GET_DEVICE, [](uint32_t, auto&) {});
+}
+void double_profiler(bool start) {
+  uint64_t kept;
+  CUpti_CallbackData data{};
+  data.functionName = start ? "cuProfilerStart" : "cuProfilerStop";
+  data.correlationData = &kept;
+  for (auto site : {CUPTI_API_ENTER, CUPTI_API_EXIT}) {
+    data.callbackSite = site;
+    notify(CUPTI_CB_DOMAIN_DRIVER_API,
+           start ? CUPTI_DRIVER_TRACE_CBID_cuProfilerStart : CUPTI_DRIVER_TRACE_CBID_cuProfilerStop, &data);
+  }
+}
+void double_fault() { faulted = true; }
+void double_drop(size_t records) { dropped += records; }
+void double_hold_lock(unsigned milliseconds) {
+  std::lock_guard lock(mutex);
+  for (uint64_t until = now() + milliseconds * 1'000'000ULL; now() < until;) usleep(1000);
+}
+void double_rival_subscribes() { subscriber = [](void*, CUpti_CallbackDomain, CUpti_CallbackId, const void*) {}; }
+void double_rival_takes_buffers() {
+  cuptiActivityRegisterCallbacks(
+      [](uint8_t** buffer, size_t* size, size_t*) { *buffer = (uint8_t*)calloc(*size = 1 << 20, 1); },
+      [](CUcontext, uint32_t, uint8_t* buffer, size_t, size_t) { free(buffer); });
+}
+
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle*, CUpti_CallbackFunc callback, void*) {
+  if (subscriber) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+  return subscriber = callback, CUPTI_SUCCESS;
+}
+CUptiResult cuptiEnableCallback(uint32_t, CUpti_SubscriberHandle, CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+  return callbacks.insert(domain << 16 | id), CUPTI_SUCCESS;
+}
+CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const char** name) {
+  if (domain != CUPTI_CB_DOMAIN_RUNTIME_API || id >= std::size(CALLS)) return CUPTI_ERROR_INVALID_PARAMETER;
+  return *name = CALLS[id], CUPTI_SUCCESS;
+}
+CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc give, CUpti_BuffersCallbackCompleteFunc take) {
+  std::lock_guard lock(mutex);
+  return request = give, complete = take, CUPTI_SUCCESS;
+}
+CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
+  std::lock_guard lock(mutex);
+  return kinds.insert(kind), CUPTI_SUCCESS;
+}
+CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
+  std::lock_guard lock(mutex);
+  return kinds.erase(kind), CUPTI_SUCCESS;
+}
+CUptiResult cuptiActivityEnableAndDump(CUpti_ActivityKind) {
+  std::lock_guard lock(mutex);
+  return dump_device(), CUPTI_SUCCESS;
+}
+CUptiResult cuptiActivityEnableRuntimeApi(CUpti_CallbackId id, uint8_t) { return traced_calls.insert(id), CUPTI_SUCCESS; }
+CUptiResult cuptiActivityEnableDriverApi(CUpti_CallbackId, uint8_t) { return CUPTI_SUCCESS; }
+CUptiResult cuptiActivityFlushAll(uint32_t flags) {
+  std::lock_guard lock(mutex);
+  return flush(flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED), CUPTI_SUCCESS;
+}
+CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t valid, CUpti_Activity** record) {
+  uint8_t* next = *record ? reinterpret_cast<uint8_t*>(*record) + size_of((*record)->kind) : buffer;
+  if (next >= buffer + valid) return CUPTI_ERROR_MAX_LIMIT_REACHED;
+  *record = reinterpret_cast<CUpti_Activity*>(next);
+  return (*record)->kind == CUPTI_ACTIVITY_KIND_INVALID ? CUPTI_ERROR_INVALID_KIND : CUPTI_SUCCESS;
+}
+CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext, uint32_t, size_t* count) {
+  return *count = dropped, dropped = 0, CUPTI_SUCCESS;
+}
+CUptiResult cuptiActivityConfigureUnifiedMemoryCounter(CUpti_ActivityUnifiedMemoryCounterConfig*, uint32_t) {
+  return CUPTI_SUCCESS;
+}
+CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute, size_t*, void*) { return CUPTI_SUCCESS; }
+CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType) { return CUPTI_SUCCESS; }
+CUptiResult cuptiGetVersion(uint32_t* version) { return *version = CUPTI_API_VERSION, CUPTI_SUCCESS; }
+CUptiResult cuptiGetResultString(CUptiResult, const char** text) { return *text = "an error", CUPTI_SUCCESS; }
+}

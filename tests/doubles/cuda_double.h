@@ -1,0 +1,18 @@
+// What a test program can make the double do.
+#pragma once
+#include <cstddef>
+#include <cstdint>
+
+extern "C" {
+void double_launch(const char* name, uint64_t duration_ns);
+void double_launch_graph(const char* name, int nodes);
+void double_copy(size_t bytes);
+void double_migrate(size_t bytes);
+void double_get_device();
+void double_profiler(bool start);
+void double_fault();
+void double_drop(size_t records);
+void double_hold_lock(unsigned milliseconds);
+void double_rival_subscribes();
+void double_rival_takes_buffers();
+}

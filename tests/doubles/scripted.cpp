@@ -1,0 +1,71 @@
+// A CUDA program that does what its arguments say, on the double. Each is VERB[:TEXT[:NUMBER[:NUMBER]]].
+#include <cuda.h>
+#include <fcntl.h>
+#include <nvtx3/nvToolsExt.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <string>
+
+#include "cuda_double.h"
+
+static int overflow(volatile char* deeper) {
+  volatile char frame[1000];
+  frame[0] = deeper ? *deeper : 0;
+  return frame[0] == 1 ? 0 : overflow(frame) + frame[1];
+}
+
+int main(int, char** words) {
+  while (char* word = *++words) {
+    std::string verb = strsep(&word, ":");
+    const char* text = word ? strsep(&word, ":") : "";
+    long first = word ? atol(strsep(&word, ":")) : 1, second = word ? atol(word) : 1, number = atol(text);
+    if (verb == "init") cuInit(0);
+    else if (verb == "launch") for (long i = 0; i < first; i++) double_launch(text, second * 1000);
+    else if (verb == "graph") double_launch_graph(text, first);
+    else if (verb == "copy") double_copy(number);
+    else if (verb == "memset") cuMemsetD8(0, 0, number);
+    else if (verb == "migrate") double_migrate(number);
+    else if (verb == "get-device") double_get_device();
+    else if (verb == "sync") cuCtxSynchronize();
+    else if (verb == "profiler") double_profiler(number);
+    else if (verb == "fault") double_fault();
+    else if (verb == "drop") double_drop(number);
+    else if (verb == "hold-lock") puts("holding"), fflush(stdout), double_hold_lock(number);
+    else if (verb == "rival-subscribes") double_rival_subscribes();
+    else if (verb == "rival-takes-buffers") double_rival_takes_buffers();
+    else if (verb == "push") nvtxRangePushA(text);
+    else if (verb == "pop") nvtxRangePop();
+    else if (verb == "mark") nvtxMarkW(L"wide \u00b5");
+    else if (verb == "domain") {
+      nvtxDomainHandle_t domain = nvtxDomainCreateA(text);
+      nvtxEventAttributes_t event{NVTX_VERSION, NVTX_EVENT_ATTRIB_STRUCT_SIZE};
+      event.messageType = NVTX_MESSAGE_TYPE_REGISTERED;
+      event.message.registered = nvtxDomainRegisterStringA(domain, "registered");
+      nvtxDomainRangeEnd(domain, nvtxDomainRangeStartEx(domain, &event));
+    }
+    else if (verb == "say") puts(text), fflush(stdout);
+    else if (verb == "sleep") for (long i = 0; i < number; i += 10) usleep(10000);
+    else if (verb == "await") while (access(text, F_OK)) usleep(10000);
+    else if (verb == "exit") exit(number);
+    else if (verb == "_exit") _exit(number);
+    else if (verb == "quick-exit") quick_exit(number);
+    else if (verb == "abort") abort();
+    else if (verb == "crash") *(volatile int*)8 = 0;
+    else if (verb == "overflow") overflow(nullptr);
+    else if (verb == "kill") kill(getpid(), number);
+    else if (verb == "ignore") signal(number, SIG_IGN);
+    else if (verb == "handle") signal(number, [](int) { write(1, "handled\n", 8); });
+    else if (verb == "default") printf("was %s\n", signal(number, SIG_DFL) == SIG_DFL ? "default" : "changed"), fflush(stdout);
+    else if (verb == "exec") execv("/proc/self/exe", words);
+    else if (verb == "fork") {  // The child does the next NUMBER words.
+      if (fork()) wait(nullptr), words += number;
+    }
+    else if (verb == "reuse-descriptors") for (int fd = 3, file = creat(text, 0666); fd < 900; fd++) dup2(file, fd);
+    else return fprintf(stderr, "unknown verb %s\n", verb.c_str());
+  }
+}

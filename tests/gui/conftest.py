@@ -1,0 +1,22 @@
+import pytest
+
+from cudaprof.gui.dialogs import files, questions
+from cudaprof.hardware import driver
+
+
+@pytest.fixture
+def answer(monkeypatch):
+    """Gives a function that sets what the next modal dialogs answer."""
+
+    def set_answers(save=None, open=(), choice=None):
+        monkeypatch.setattr(files, "ask_to_save", lambda *_, **__: save)
+        monkeypatch.setattr(files, "ask_to_open", lambda *_: list(open))
+        monkeypatch.setattr(questions, "choose", lambda *_: choice)
+
+    set_answers()
+    return set_answers
+
+
+@pytest.fixture
+def no_driver(monkeypatch):
+    monkeypatch.setattr(driver, "cuda_version", lambda: None)

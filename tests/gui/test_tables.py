@@ -1,0 +1,104 @@
+import csv
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtWidgets import QApplication
+from support import column_texts, settle
+
+from cudaprof.analysis.catalogue import TABLES
+from cudaprof.gui.tables.model import Content
+from cudaprof.gui.tables.view import TableView
+from cudaprof.trace import columns
+from cudaprof.trace.table import Order, Table
+
+
+@pytest.fixture
+def window(open_window, mixed_sqlite):
+    return open_window(mixed_sqlite)
+
+
+def show(qtbot, window, key):
+    window.actions_by_id[f"view.{key}"].trigger()
+    settle(qtbot, window)
+    return window.view.pane
+
+
+def click_header(qtbot, window, key):
+    view = window.view.pane.view
+    header, section = view.horizontalHeader(), [column.key for column in view.model().columns].index(key)
+    at = QPoint(header.sectionViewportPosition(section) + 15, 5)
+    qtbot.mouseClick(header.viewport(), Qt.MouseButton.LeftButton, pos=at)
+    settle(qtbot, window)
+
+
+@pytest.mark.parametrize(
+    ("key", "rows"), [("summary", 8), ("kernels", 4), ("memcopies", 4), ("api", 16), ("calls", 52)]
+)
+def test_each_table_is_a_sound_model_whose_headers_explain_themselves(qtbot, qtmodeltester, window, key, rows):
+    model = show(qtbot, window, key).view.model()
+    qtmodeltester.check(model)
+    assert model.rowCount() == rows
+    assert all(
+        model.headerData(n, Qt.Orientation.Horizontal, Qt.ItemDataRole.ToolTipRole) for n in range(model.columnCount())
+    )
+
+
+def test_a_header_click_sorts_by_value_and_a_second_reverses(qtbot, window):
+    pane = show(qtbot, window, "kernels")
+    click_header(qtbot, window, "calls")
+    assert column_texts(pane, "calls") == ["24", "10", "5", "4"]
+    click_header(qtbot, window, "calls")
+    assert column_texts(pane, "calls") == ["4", "5", "10", "24"]
+
+
+def test_filter_copy_and_export_agree_and_keep_exact_values(qtbot, window, answer, tmp_path):
+    pane = show(qtbot, window, "summary")
+    pane.filter.setText("SCALE")
+    qtbot.waitUntil(lambda: pane.count.text() == "2 of 8 rows")
+    pane.view.selectAll()
+    window.actions_by_id["copy"].trigger()
+    answer(save=tmp_path / "out.csv")
+    window.actions_by_id["export"].trigger()
+    settle(qtbot, window)
+    exported = list(csv.DictReader((tmp_path / "out.csv").read_text().splitlines()))
+    assert exported == list(csv.DictReader(QApplication.clipboard().text().splitlines(), delimiter="\t"))
+    assert [(row["name"], row["total_ns"]) for row in exported] == [
+        ("void scale<float>(float*, float)", "34368"),
+        ("void scale<double>(double*, double)", "29824"),
+    ]
+
+
+def test_a_filter_that_matches_nothing_says_so(qtbot, window):
+    pane = show(qtbot, window, "summary")
+    pane.filter.setText("nothing")
+    qtbot.waitUntil(pane.placeholder.isVisible)
+    assert pane.placeholder.title.text() == "No row matches the filter."
+
+
+def test_the_name_style_reaches_every_table_and_is_remembered(qtbot, window, open_window, mixed_sqlite):
+    window.actions_by_id["names.base"].trigger()
+    for kind in TABLES:
+        if kind.key in ("summary", "kernels", "calls"):
+            assert "scale" in column_texts(show(qtbot, window, kind.key), "name")
+    assert open_window(mixed_sqlite).actions_by_id["names.base"].isChecked()
+
+
+def test_a_name_stays_text_in_its_tooltip(qtbot, window):
+    tip = show(qtbot, window, "kernels").view.model().index(0, 0).data(Qt.ItemDataRole.ToolTipRole)
+    assert "scale&lt;float&gt;" in tip
+
+
+def test_select_all_asks_about_few_of_a_million_rows(qtbot, monkeypatch):
+    table = Table.of((columns.CALLS,), pa.table({"calls": np.arange(10**6)}), Order("calls"))
+    view = TableView()
+    qtbot.addWidget(view)
+    view.show_content(Content.of(table, None, ""))
+    asked = []
+    monkeypatch.setattr(type(view.table_model), "rowCount", lambda *_: asked.append(1) or 10**6)
+    view.show()
+    view.selectAll()
+    view.grab()
+    assert len(view.selected_rows()) == 10**6
+    assert 0 < len(asked) < 20_000

@@ -1,0 +1,85 @@
+"""What tests of every package share."""
+
+import gzip
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+FIXTURES = ROOT / "tests/fixtures"
+PROGRAMS = ROOT / "tests/programs"
+SAMPLE = ROOT / "resources/sample"
+CORPUS = ROOT.parent / "shared/corpus"
+CUDAPROF = [sys.executable, "-m", "cudaprof"]
+
+needs_corpus = pytest.mark.skipif(not CORPUS.is_dir(), reason="the corpus of other people's traces is absent")
+
+
+def cudaprof(*arguments, **options):
+    options = {
+        "capture_output": True,
+        "text": True,
+        "stdin": None if "input" in options else subprocess.DEVNULL,
+    } | options
+    return subprocess.run([*CUDAPROF, *map(str, arguments)], check=False, **options)
+
+
+def cudaprof_json(*arguments):
+    done = cudaprof(*arguments, "--format", "json")
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def unpacked(name, folder):
+    path = folder / name
+    path.write_bytes(gzip.decompress((FIXTURES / f"{name}.gz").read_bytes()))
+    return path
+
+
+def calls_by_name(profile, table="summary", names="base"):
+    return {row["name"]: row["calls"] for row in profile.table(table, names=names).to_pylist()}
+
+
+def query(profile, sql):
+    return [tuple(row.values()) for row in profile._opened.trace.query(sql).to_pylist()]
+
+
+def problem_codes(profile):
+    return {problem.code for problem in profile._opened.problems}
+
+
+def wait_for(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+
+
+def settle(qtbot, window):
+    """Until the window has no work left, including work that finished work starts."""
+    for _ in range(3):
+        qtbot.wait(10)
+        qtbot.waitUntil(lambda: window.tasks.idle, timeout=120_000)
+
+
+def column_texts(pane, key):
+    model = pane.view.model()
+    number = [column.key for column in model.columns].index(key)
+    return [model.index(row, number).data() for row in range(model.rowCount())]
+
+
+def start_recording(qtbot, window, program, arguments=""):
+    """As a user does: Session Settings, fill in, Start."""
+    from PySide6.QtCore import Qt
+
+    from cudaprof.gui.dialogs.settings import SettingsDialog
+
+    window.actions_by_id["settings"].trigger()
+    (dialog,) = (child for child in window.findChildren(SettingsDialog) if child.isVisible())
+    dialog.program.setText(program)
+    dialog.arguments.setText(arguments)
+    qtbot.mouseClick(dialog.start, Qt.MouseButton.LeftButton)
