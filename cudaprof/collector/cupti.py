@@ -26,7 +26,7 @@ def find_cupti() -> Path | None:
         return Path(chosen).absolute()
     version = driver.cuda_version()
     folders = [Path(entry, "nvidia", package, "lib") for entry in sys.path for package in ("cu13", "cuda_cupti")]
-    for toolkit in filter(None, (os.environ.get("CUDA_HOME"), TOOLKIT)):
+    for toolkit in filter(None, (os.environ.get("CUDA_HOME"), str(TOOLKIT))):
         folders += [Path(toolkit, "lib64"), Path(toolkit, "extras/CUPTI/lib64")]
     majors = [major for major in CUPTI_MAJORS if version is None or major <= version.major]
     candidates = (folder.absolute() / f"libcupti.so.{major}" for major in majors for folder in folders)

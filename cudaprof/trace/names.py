@@ -1,6 +1,7 @@
 """Kernel names: demangling, and the three styles in which they are shown."""
 
 import ctypes
+import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterable
@@ -18,7 +19,10 @@ def demangle(symbol: str) -> str | None:
     """GCC's spelling where it can be had, since PyTorch's traces use it. It gives up on very long symbols."""
     import pycxxfilt
 
-    return _demangle_as_gcc(symbol) or pycxxfilt.demangle(symbol)
+    try:
+        return _demangle_as_gcc(symbol) or pycxxfilt.demangle(symbol)
+    except ValueError:
+        return None
 
 
 @cache
@@ -44,9 +48,10 @@ def split_signature(name: str) -> tuple[str, str] | None:
     closers: list[str] = []
     identifier = arguments = ""
     found = None
+    operators = {at for match in re.finditer(r"\boperator(<<?)", name) for at in range(*match.span(1))}
     for at, character in enumerate(name):
         outside = not closers
-        if character in "([{" or (character == "<" and ")" not in closers and not name.endswith("operator", 0, at)):
+        if character in "([{" or (character == "<" and ")" not in closers and at not in operators):
             # Return types and scopes hold brackets too; the function is the last name to take parameters.
             if outside and character == "(" and identifier:
                 found = identifier, arguments

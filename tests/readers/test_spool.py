@@ -1,0 +1,28 @@
+import os
+import subprocess
+
+import pytest
+
+from cudaprof.collector.cupti import COLLECTOR
+from cudaprof.progress import Progress
+from cudaprof.readers.spool import read_spools
+from cudaprof.trace.census import count_work
+
+
+@pytest.fixture
+def spool(scripted, tmp_path):
+    variables = dict.fromkeys(("CUDA_INJECTION64_PATH", "NVTX_INJECTION64_PATH"), str(COLLECTOR))
+    script = ["init", "push:r", "launch:a:5", "copy:64", "sync", "sleep:200", "launch:b:5", "memset:8", "pop", "sync"]
+    subprocess.run([scripted, *script], env=os.environ | variables | {"CUDAPROF_SPOOL": str(tmp_path)}, check=True)
+    (path,) = tmp_path.glob("*.spool")
+    return path
+
+
+def test_every_prefix_is_readable_and_known_to_be_incomplete(spool, tmp_path):
+    whole, counts = spool.read_bytes(), []
+    for length in (*range(0, len(whole), 13), len(whole)):
+        spool.write_bytes(whole[:length])
+        manifest = read_spools([spool], tmp_path / str(length), 0, None, Progress())
+        counts.append(count_work(tmp_path / str(length), manifest.processes))
+        assert any(problem.incomplete for problem in manifest.problems) == (length < len(whole))
+    assert (counts[0], counts[-1], counts) == (0, 12, sorted(counts))

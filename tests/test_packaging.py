@@ -1,0 +1,29 @@
+import os
+import shutil
+import subprocess
+import sys
+
+from support import ROOT
+
+
+def test_a_wheel_made_from_the_source_archive_records_and_has_its_resources(scripted, tmp_path):
+    def python(*arguments, **options):
+        done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, **options)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    python("-m", "hatchling", "build", "-t", "sdist", "-d", tmp_path, cwd=ROOT)
+    subprocess.run(
+        ["tar", "xf", *tmp_path.glob("*.tar.gz"), "--one-top-level=source", "--strip-components=1"], check=True
+    )
+    python("-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, cwd="source")
+    shutil.rmtree("source")
+    shutil.unpack_archive(*tmp_path.glob("*.whl"), "site", "zip")
+
+    installed = {"env": os.environ | {"PYTHONPATH": str(tmp_path / "site")}}
+    where = "from cudaprof import resources as r, collector as c; print(r.RESOURCES, c.__file__)"
+    assert python("-c", where, **installed).count(str(tmp_path / "site")) == 2
+    sample = python("-m", "cudaprof", "sample", "copy", **installed).strip()
+    assert "2,412 kernels" in python("-m", "cudaprof", "summary", sample, **installed)
+    python("-m", "cudaprof", "record", "-p", sample, "--", scripted, "init", "launch:k:3", "sync", **installed)
+    assert "3 kernels" in python("-m", "cudaprof", "summary", sample, **installed)

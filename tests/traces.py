@@ -1,0 +1,38 @@
+"""Tiny traces, written out in the tests that use them."""
+
+import itertools
+from pathlib import Path
+
+import pyarrow as pa
+
+from cudaprof.trace.schema import SCHEMAS
+from cudaprof.trace.trace import Trace
+from cudaprof.trace.writer import Device, Process, ProcessWriter
+
+_numbers = itertools.count(1)
+HOPPER = Device(0, 0, "first", "H200", 9, 0)
+
+
+def event(name, start_ns, end_ns, **fields):
+    return {"name": name, "start_ns": start_ns, "end_ns": end_ns} | fields
+
+
+def process(*, origin_ns=0, devices=(HOPPER,), **tables):
+    """Each table is a list of `event`s. A copy's name is its direction."""
+    defaults = {"device": 0, "stream": 7, "thread": 1, "style": "push/pop"}
+    with ProcessWriter(Path("trace"), Process("host", next(_numbers), 0, origin_ns), devices) as writer:
+        names = {"api_calls": writer.api_name, "kernels": writer.kernel_name, "ranges": writer.range_name}
+        for table in sorted(tables):
+            rows = [defaults | {"direction": row["name"]} | row for row in tables[table]]
+            rows = [row | {"name_id": names[table](row["name"])} if table in names else row for row in rows]
+            batch = pa.RecordBatch.from_pylist(rows, SCHEMAS[table])
+            writer.add(table, dict(zip(batch.schema.names, batch.columns, strict=True)))
+        return writer.finish()[0]
+
+
+def trace_of(*processes, **tables):
+    return Trace(Path("trace"), processes or [process(**tables)])
+
+
+def records(table, *keys):
+    return [tuple(row[key] for key in keys) for row in table.take(table.rows()).to_pylist()]
