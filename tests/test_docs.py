@@ -1,0 +1,31 @@
+import re
+
+import pytest
+from support import ROOT
+from typer.main import get_command
+
+from cudaprof.cli.main import app
+from cudaprof.trace import columns
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def test_the_manual_explains_every_column_as_the_window_does():
+    page = (ROOT / "docs/tables.md").read_text()
+    known = [column for column in vars(columns).values() if isinstance(column, columns.Column)]
+    rows = [f"| {column.title} | `{column.key}` | {column.explanation} |" for column in known]
+    assert [row for row in rows if row not in page] == []
+
+
+def test_the_manual_names_every_command_and_flag():
+    manual = "".join(page.read_text() for page in PAGES)
+    for name, command in get_command(app).commands.items():
+        flags = [option.opts for option in command.params if option.opts[0].startswith("-")]
+        assert f"`{name}" in manual
+        assert [spellings for spellings in flags if not any(f"{flag}" in manual for flag in spellings)] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https:)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
