@@ -4,9 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from cudaprof.analysis.calls import calls_table
-from cudaprof.analysis.summary import api_table, kernel_table, memcopy_table, summary_table
+from cudaprof.analysis.ranges import ranges_table
+from cudaprof.analysis.search import Target
+from cudaprof.analysis.summary import LAUNCH_COLUMNS, api_table, kernel_table, memcopy_table, summary_table
+from cudaprof.analysis.timeline import Kind
 from cudaprof.errors import CudaprofError
 from cudaprof.progress import Progress
+from cudaprof.trace import columns as c
 from cudaprof.trace.names import NameStyle
 from cudaprof.trace.table import Table
 from cudaprof.trace.trace import Trace
@@ -14,19 +18,31 @@ from cudaprof.trace.trace import Trace
 
 @dataclass(frozen=True)
 class TableKind:
+    """A row stands for the events of kind `events` that share its `traits`."""
+
     key: str
     title: str
     build: Callable[[Trace, NameStyle, Progress], Table]
     when_empty: str
+    events: Kind = Kind.WORK
+    traits: tuple[str, ...] = ("name",)
+
+    def target(self, table: Table, row: int) -> Target:
+        record = table.record(row)
+        traits = {key: record[key] for key in self.traits}
+        return Target(self.events, traits, row if self.build is calls_table else None, record.get(c.FIRST.key))
 
 
-_NO_WORK = "No kernel, copy or memset was recorded."
+NO_WORK = "No kernel, copy or memset was recorded."
+_LAUNCH = tuple(field for column in (c.NAME, c.DEVICE, *LAUNCH_COLUMNS) for field in column.fields)
+_COPY = tuple(column.key for column in (c.DIRECTION, c.SOURCE_MEMORY, c.TARGET_MEMORY, c.DEVICE))
 TABLES = (
-    TableKind("summary", "Summary", summary_table, _NO_WORK),
-    TableKind("kernels", "Kernels", kernel_table, "No kernel was recorded."),
-    TableKind("memcopies", "Memcopies", memcopy_table, "No memory copy was recorded."),
-    TableKind("api", "API Calls", api_table, "No CUDA API call was recorded."),
-    TableKind("calls", "Profiler Output", calls_table, _NO_WORK),
+    TableKind("summary", "Summary", summary_table, NO_WORK),
+    TableKind("kernels", "Kernels", kernel_table, "No kernel was recorded.", traits=_LAUNCH),
+    TableKind("memcopies", "Memcopies", memcopy_table, "No memory copy was recorded.", traits=_COPY),
+    TableKind("api", "API Calls", api_table, "No CUDA API call was recorded.", Kind.CALL),
+    TableKind("ranges", "NVTX", ranges_table, "No NVTX range was recorded.", Kind.RANGE),
+    TableKind("calls", "Profiler Output", calls_table, NO_WORK),
 )
 
 

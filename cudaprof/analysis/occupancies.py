@@ -6,7 +6,6 @@ import pyarrow as pa
 
 from cudaprof.hardware.architectures import ARCHITECTURES
 from cudaprof.hardware.occupancy import occupancy
-from cudaprof.progress import Progress
 from cudaprof.trace.trace import Trace
 
 _THREADS = "block_x * block_y * block_z"
@@ -20,13 +19,13 @@ JOIN_OCCUPANCIES = f"""LEFT JOIN occupancies
     ON (on_device = device AND threads = {_THREADS} AND with_registers = registers AND shared_bytes = {_SHARED})"""
 
 
-def occupancies(trace: Trace, progress: Progress) -> dict[str, pa.Table]:
-    """The table that `JOIN_OCCUPANCIES` needs. It leaves out devices of unknown architecture."""
+def occupancies(trace: Trace, kernels: pa.Table) -> dict[str, pa.Table]:
+    """The table that `JOIN_OCCUPANCIES` needs for these launches. It leaves out devices of unknown architecture."""
     configurations = trace.query(
         f"""SELECT device AS on_device, threads, registers AS with_registers, shared_bytes, major, minor
-            FROM (SELECT DISTINCT device, {_THREADS} AS threads, registers, {_SHARED} AS shared_bytes FROM kernels)
+            FROM (SELECT DISTINCT device, {_THREADS} AS threads, registers, {_SHARED} AS shared_bytes FROM launches)
             JOIN devices USING (device) WHERE threads > 0 AND registers >= 0 AND shared_bytes >= 0""",
-        progress,
+        given={"launches": kernels},
     )
     rows: list[dict[str, Any]] = []
     for row in configurations.to_pylist():

@@ -1,7 +1,5 @@
 """Tables that group calls: the summary, and the kernel, memcopy and API tables."""
 
-from dataclasses import dataclass
-
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -9,17 +7,20 @@ from cudaprof.analysis.labels import COPY_LABEL, MEMSET_LABEL, labels
 from cudaprof.analysis.occupancies import JOIN_OCCUPANCIES, occupancies
 from cudaprof.progress import Progress
 from cudaprof.trace import columns as c
+from cudaprof.trace.memory import remembered
 from cudaprof.trace.names import NameStyle
 from cudaprof.trace.table import Order, Table
 from cudaprof.trace.trace import Trace
 
+LAUNCH_COLUMNS = (c.GRID, c.BLOCK, c.REGISTERS, c.STATIC_SHARED, c.DYNAMIC_SHARED)
 _SPREAD = (c.MEAN, c.MEDIAN, c.MIN, c.MAX)
 _SHARE = "100 * total_ns / nullif(sum(total_ns) OVER (), 0) AS share_percent"
 
 
-def _statistics(duration: str) -> str:
+def _statistics(duration: str, median: bool = True) -> str:
+    """A median needs every duration in memory."""
     return f"""count(*) AS calls, count(*) - count({duration}) AS untimed_calls, sum({duration})::BIGINT AS total_ns,
-        avg({duration}) AS mean_ns, median({duration}) AS median_ns,
+        avg({duration}) AS mean_ns, {f"median({duration})" if median else "NULL"} AS median_ns,
         min({duration}) AS min_ns, max({duration}) AS max_ns"""
 
 
@@ -29,9 +30,10 @@ def _by_total(columns: tuple[c.Column, ...], data: pa.Table) -> Table:
     return Table.of(shown, data, Order(c.TOTAL.key, descending=True))
 
 
+@remembered
 def summary_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
     data = trace.query(
-        f"""WITH work AS (
+        f"""WITH labelled AS (
                 SELECT label, 'kernel' AS kind, gpu_ns, cpu_ns, call_ns, NULL::BIGINT AS bytes
                 FROM kernels JOIN kernel_labels USING (name_id)
                 UNION ALL SELECT {COPY_LABEL}, 'memcopy', gpu_ns, cpu_ns, call_ns, bytes FROM memcopies
@@ -39,7 +41,7 @@ def summary_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
             grouped AS (
                 SELECT label, any_value(kind) AS kind, {_statistics("gpu_ns")}, sum(cpu_ns)::BIGINT AS cpu_ns,
                        sum(call_ns)::BIGINT AS call_ns, sum(bytes)::BIGINT AS total_bytes
-                FROM work GROUP BY label)
+                FROM labelled GROUP BY label)
             SELECT *, {_SHARE} FROM grouped JOIN labels USING (label) ORDER BY name""",
         progress,
         labels(trace, style).tables,
@@ -50,22 +52,28 @@ def summary_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
 
 def kernel_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
     """One row for each kernel, launch configuration and device."""
-    shape = (c.GRID, c.BLOCK, c.REGISTERS, c.STATIC_SHARED, c.DYNAMIC_SHARED)
-    keys = ", ".join(["label", "device", *(field for column in shape for field in column.fields)])
-    data = trace.query(
-        f"""WITH grouped AS (
-                SELECT {keys}, {_statistics("gpu_ns")} FROM kernels JOIN kernel_labels USING (name_id) GROUP BY ALL)
-            SELECT * FROM grouped JOIN labels USING (label) {JOIN_OCCUPANCIES} ORDER BY {keys}""",
+    keys = ", ".join(["label", "device", *(field for column in LAUNCH_COLUMNS for field in column.fields)])
+    named = labels(trace, style).tables
+    grouped = trace.query(
+        f"""SELECT {keys}, {_statistics("gpu_ns", median=False)}
+            FROM kernels JOIN kernel_labels USING (name_id) GROUP BY ALL""",
         progress,
-        labels(trace, style).tables | occupancies(trace, progress),
+        named,
     )
-    return _by_total((c.NAME, c.CALLS, c.UNTIMED, c.TOTAL, c.MEAN, c.OCCUPANCY, c.LIMITER, *shape, c.DEVICE), data)
+    data = trace.query(
+        f"SELECT * FROM grouped JOIN labels USING (label) {JOIN_OCCUPANCIES} ORDER BY {keys}",
+        progress,
+        {"grouped": grouped} | named | occupancies(trace, grouped),
+    )
+    return _by_total(
+        (c.NAME, c.CALLS, c.UNTIMED, c.TOTAL, c.MEAN, c.OCCUPANCY, c.LIMITER, *LAUNCH_COLUMNS, c.DEVICE), data
+    )
 
 
 def memcopy_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
     """One row for each direction, pair of memory kinds and device."""
     data = trace.query(
-        f"""SELECT direction, source_memory, target_memory, device, {_statistics("gpu_ns")},
+        f"""SELECT direction, source_memory, target_memory, device, {_statistics("gpu_ns", median=False)},
                    sum(bytes)::BIGINT AS total_bytes, avg(bytes) AS mean_bytes,
                    1e9 * sum(bytes) FILTER (gpu_ns IS NOT NULL) / nullif(total_ns, 0) AS bytes_per_s
             FROM memcopies GROUP BY 1, 2, 3, 4 ORDER BY 1, 2, 3, 4""",
@@ -86,21 +94,3 @@ def api_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
         progress,
     )
     return _by_total((c.NAME, c.CALLS, c.FAILED, c.TOTAL, c.SHARE, *_SPREAD), data)
-
-
-@dataclass(frozen=True)
-class DeviceUse:
-    device: int
-    name: str | None
-    compute_capability: str | None
-    used: bool
-
-
-def devices(trace: Trace) -> list[DeviceUse]:
-    found = trace.query(
-        """SELECT device, name, major || '.' || minor AS compute_capability,
-                  device IN (SELECT device FROM kernels UNION SELECT device FROM memcopies
-                             UNION SELECT device FROM memsets) AS used
-           FROM devices ORDER BY device"""
-    )
-    return [DeviceUse(**row) for row in found.to_pylist()]

@@ -113,7 +113,10 @@ def _read_outcome(element: Element) -> Outcome:
         tuple(
             DeviceName(_child(d, "identity", _text) or "", _child(d, "name", _text)) for d in element.iterfind("device")
         ),
-        tuple(Problem(p.attrib["code"], _text(p), _flag(p, "incomplete")) for p in element.iterfind("problem")),
+        tuple(
+            Problem(p.attrib["code"], _text(p), _flag(p, "incomplete"), _attribute(p, "pid", int))
+            for p in element.iterfind("problem")
+        ),
     )
     ending = _child(
         element, "ending", lambda e: Ending(int(e.attrib["status"]), int(e.attrib["wall-ns"]), e.get("stopped-by"))
@@ -190,4 +193,6 @@ def _add_outcome(parent: Element, outcome: Outcome) -> None:
     for process in outcome.manifest.processes:
         _add(element, "process", key=process.key, tables=" ".join(process.tables))
     for problem in outcome.manifest.problems:
-        _add_text(element, "problem", problem.message, code=problem.code, incomplete=problem.incomplete)
+        _add_text(
+            element, "problem", problem.message, code=problem.code, incomplete=problem.incomplete, pid=problem.pid
+        )

@@ -156,7 +156,7 @@ class _Spool:
                 f"{who} ended before it could hand over its last records, as after SIGKILL or the out-of-memory "
                 "killer. Its last 0.25 s may be missing. SIGTERM, Ctrl+C and Stop lose nothing."
             )
-            yield Problem("cut_short", message, incomplete=True)
+            yield Problem("cut_short", message, True, self.process.pid)
         if dropped := sum(int(count) for count in notes["dropped"] if count.isdecimal()):
             message = f"CUPTI dropped {dropped:,} records for want of memory. Free some, or record a shorter span."
             yield Problem("dropped_records", message, incomplete=True)
@@ -165,7 +165,7 @@ class _Spool:
                 f"{who} has another profiler attached, such as torch.profiler, Nsight or a debugger. "
                 "CUPTI serves only one, and it had the other. Switch that one off and record again."
             )
-            yield Problem("other_profiler", message, incomplete=True)
+            yield Problem("other_profiler", message, True, self.process.pid)
         for cause in notes["no_cupti"][:1]:
             message = f"CUPTI could not be loaded: {cause}. Run `cudaprof doctor` to see what to install."
             yield Problem("no_cupti", message, incomplete=True)

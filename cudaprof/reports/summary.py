@@ -3,7 +3,8 @@
 from dataclasses import asdict
 from typing import Any
 
-from cudaprof.analysis.summary import api_table, devices, summary_table
+from cudaprof.analysis.overview import device_times
+from cudaprof.analysis.summary import api_table, summary_table
 from cudaprof.progress import Progress
 from cudaprof.project.source import OpenRun
 from cudaprof.reports.text import table_text
@@ -31,7 +32,7 @@ def summary_json(opened: OpenRun, style: NameStyle, progress: Progress) -> dict[
         "memcopies": [{"direction": row["name"].split()[-1]} | row for row in of_kind("memcopy")],
         "memsets": of_kind("memset"),
         "api": [{"failed_calls": 0} | row for row in _records(api_table(opened.trace, style, progress), untimed=False)],
-        "devices": [asdict(device) for device in devices(opened.trace)],
+        "devices": [asdict(device) for device in device_times(opened.trace, progress).devices],
         "warnings": [str(problem) for problem in opened.problems],
     }
 

@@ -65,3 +65,16 @@ DEVICE = Column("device", "Device", Unit.ID, "The GPU's number in this session."
 STREAM = Column("stream", "Stream", Unit.ID, "The stream's id within its process.")
 PID = Column("pid", "Process", Unit.ID, "The id of the process that launched it.")
 THREAD = Column("thread", "Thread", Unit.ID, "The id of the thread that launched it.")
+RANGE = Column("name", "Range", Unit.TEXT, "The NVTX range. Ranges of one name under one parent are merged.")
+RANGE_TIME = Column("range_ns", "CPU time", Unit.DURATION, "How long the range was open on the host.", has_bar=True)
+KERNELS = Column("kernels", "Kernels", Unit.COUNT, "Kernels launched inside the range or its children.")
+KERNEL_TIME = Column("kernel_ns", "Kernel time", Unit.DURATION, "Their GPU time, whenever they ran.", has_bar=True)
+INFERRED = Column(
+    "inferred_kernels", "Inferred", Unit.COUNT, "Those kernels that another thread launched, with no range of its own."
+)
+TRANSFERS = Column(
+    "transfers", "Copies", Unit.COUNT, "Memcopies and memsets launched inside the range or its children."
+)
+TRANSFER_TIME = Column("transfer_ns", "Copy time", Unit.DURATION, "Their GPU time, whenever they ran.", has_bar=True)
+FIRST = Column("first_ns", "First", Unit.TIMESTAMP, "When the range was first opened, since the recording began.")
+DEPTH = Column("depth", "Depth", Unit.ID, "How many ranges enclose it.")

@@ -10,12 +10,12 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import ArrayLike, NDArray
 
+from cudaprof.trace.arrays import Times
 from cudaprof.trace.manifest import StoredProcess
 from cudaprof.trace.schema import EVENT_TABLES, SCHEMAS, WORK_TABLES
 from cudaprof.trace.selection import Selection
 from cudaprof.trace.writer import BATCH_ROWS, open_parquet
 
-Times = NDArray[np.int64]
 EARLIEST, LATEST = np.iinfo(np.int64).min, np.iinfo(np.int64).max
 
 

@@ -6,11 +6,12 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Problem:
-    """Something the user should know about a session. `incomplete` means that events are missing."""
+    """Something the user should know about a session. `incomplete` means that events are missing, from `pid` if set."""
 
     code: str
     message: str
     incomplete: bool = False
+    pid: int | None = None
 
     def __str__(self) -> str:
         return f"The session is incomplete. {self.message}" if self.incomplete else self.message

@@ -9,6 +9,7 @@ MEMORY_KINDS = ("pageable", "pinned", "device", "array", "managed", "device stat
 RANGE_STYLES = ("push/pop", "start/end", "mark")
 
 WORK_TABLES = ("kernels", "memcopies", "memsets")
+WORK_KINDS = ("kernel", "memcopy", "memset")
 EVENT_TABLES = (*WORK_TABLES, "api_calls", "ranges")
 TIME_COLUMNS = ("start_ns", "end_ns", "launch_start_ns", "launch_end_ns")
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from cudaprof.errors import CudaprofError
+from cudaprof.trace.arrays import Mask, gather, narrowest, stable_order
 from cudaprof.trace.columns import Column
 from cudaprof.trace.units import Unit
 
@@ -29,14 +30,17 @@ class Order:
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Sorting and filtering give row numbers and leave the data alone, which may have millions of rows."""
+    """Sorting and filtering give row numbers and leave the data alone, which may have millions of rows.
+
+    Text is dictionary-encoded. Any other column may be, if all its fields share their indices.
+    """
 
     columns: tuple[Column, ...]
     data: pa.RecordBatch
     order: Order
 
     @classmethod
-    def of(cls, columns: tuple[Column, ...], data: pa.Table, order: Order) -> "Table":
+    def of(cls, columns: tuple[Column, ...], data: pa.Table, order: Order) -> Self:
         # Picking rows from one contiguous array costs by the rows picked; from chunks, by the rows there are.
         arrays = {}
         for column in columns:
@@ -59,42 +63,54 @@ class Table:
         """The rows that have every word of `containing` in a text column, in order. Absent values come last."""
         order = order or self.order
         values = self._sort_values(self.column(order.key))
-        kept = None
-        for word in containing.split():
-            kept = self._containing(word) if kept is None else kept & self._containing(word)
-        absent = values.is_null().to_numpy(zero_copy_only=False)
         numbers = values.fill_null(0).to_numpy()
         if order.descending:
             numbers = -numbers if numbers.dtype.kind == "f" else ~numbers
-        if kept is None and not values.null_count:
-            return np.argsort(numbers, kind="stable").astype(np.int32)
-        present = np.flatnonzero(~absent if kept is None else kept & ~absent)
-        last = np.flatnonzero(absent if kept is None else kept & absent)
-        return np.concatenate([present[np.argsort(numbers[present], kind="stable")], last], dtype=np.int32)
+        rows = stable_order(numbers)
+        if containing.split():
+            rows = rows[gather(self.containing(containing), rows)]
+        if values.null_count:
+            absent = gather(values.is_null().to_numpy(zero_copy_only=False), rows)
+            rows = np.concatenate([rows[~absent], rows[absent]])
+        return rows
 
     def _sort_values(self, column: Column) -> pa.Array:
-        if column.unit is Unit.EXTENT:
-            x, y, z = (self.data[field].cast(pa.int64()) for field in column.fields)
-            return pc.multiply(pc.multiply(x, y), z)
-        values = self.data[column.key]
-        if column.unit.is_text:
-            ranks = pc.rank(pc.utf8_lower(values.dictionary), tiebreaker="dense")
-            return ranks.cast(pa.uint16() if len(ranks) < 1 << 16 else pa.uint32()).take(values.indices)
-        return values
+        arrays = [self.data[field] for field in column.fields]
+        coded = pa.types.is_dictionary(arrays[0].type)
+        values, *further = (array.dictionary if coded else array for array in arrays)
+        for factor in further:
+            values = pc.multiply(values.cast(pa.int64()), factor)
+        if not coded:
+            return values
+        ranks = pc.rank(pc.utf8_lower(values) if column.unit.is_text else values, tiebreaker="dense")
+        ranks = pc.if_else(values.is_valid(), ranks.cast(pa.from_numpy_dtype(narrowest(len(ranks)))), None)
+        return ranks.take(arrays[0].indices)
 
-    def _containing(self, word: str) -> NDArray[np.bool_]:
-        found = np.zeros(len(self), bool)
-        for values in (self.data[column.key] for column in self.columns if column.unit.is_text):
-            matches = pc.match_substring(values.dictionary, word, ignore_case=True)
-            if matches.true_count:
-                found |= matches.take(values.indices).fill_null(False).to_numpy(zero_copy_only=False)
+    def containing(self, words: str) -> Mask:
+        kept = np.ones(len(self), bool)
+        for word in words.split():
+            found = np.zeros(len(self), bool)
+            for values in (self.data[column.key] for column in self.columns if column.unit.is_text):
+                matches = pc.match_substring(values.dictionary, word, ignore_case=True)
+                if matches.true_count:
+                    found |= matches.take(values.indices).fill_null(False).to_numpy(zero_copy_only=False)
+            kept &= found
+        return kept
+
+    def largest(self, column: Column) -> float | None:
+        values = self.data[column.key]
+        found: float | None = pc.max(values.dictionary if pa.types.is_dictionary(values.type) else values).as_py()
         return found
 
+    def record(self, row: int) -> dict[str, Any]:
+        return dict(self.take(np.array([row])).to_pylist()[0])
+
     def take(self, rows: Rows) -> pa.RecordBatch:
-        """These rows, with plain text in place of dictionaries."""
+        """These rows, in plain types that do not depend on how the table is held."""
         taken = self.data.take(rows)
         plain = [a.dictionary_decode() if pa.types.is_dictionary(a.type) else a for a in taken.columns]
-        return pa.record_batch(plain, names=taken.schema.names)
+        wide = [array.cast(pa.int64()) if pa.types.is_integer(array.type) else array for array in plain]
+        return pa.record_batch(wide, names=taken.schema.names)
 
     def batches(self, rows: Rows, size: int = 1 << 15) -> Iterator[pa.RecordBatch]:
         """At least one, so that an empty result still has a header."""

@@ -1,20 +1,27 @@
 """A stored run, open for SQL."""
 
+import copy
 import glob
 import itertools
 import tempfile
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import duckdb
 import pyarrow as pa
+from duckdb.func import PythonUDFType
 
 from cudaprof.errors import CudaprofError
 from cudaprof.progress import Progress
+from cudaprof.trace.filter import Filter
 from cudaprof.trace.manifest import StoredProcess
-from cudaprof.trace.schema import EVENT_TABLES, SCHEMAS, TIME_COLUMNS, WORK_TABLES
+from cudaprof.trace.memory import Memory
+from cudaprof.trace.schema import SCHEMAS, TIME_COLUMNS, WORK_KINDS, WORK_TABLES
 
+STREAMED_ROWS = 1 << 18
 # CPU time is what the host would have spent had it waited: the launch call, and the GPU time after it returned.
 _WORK_TIMES = """
     end_ns - start_ns AS gpu_ns,
@@ -27,20 +34,75 @@ def quoted(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
+@dataclass(frozen=True)
+class Narrowing:
+    """A filter in SQL: a condition for each event table, and the tables and the function that those use."""
+
+    filter: Filter = field(default_factory=Filter)
+    conditions: Mapping[str, str] = field(default_factory=dict)
+    tables: Mapping[str, pa.Table] = field(default_factory=dict)
+    in_range: Callable[[pa.Array, pa.Array], pa.Array] | None = None
+
+
 class Trace:
     """Has a view of each stored table, with one clock and one numbering of processes and devices.
 
-    Queries may come from several threads.
+    The view `work` unites kernels, memcopies and memsets. Queries may come from several threads.
     """
 
     def __init__(self, folder: Path, processes: Sequence[StoredProcess]) -> None:
         self._folder = folder
         self._stored = processes
+        self._whole: Trace | None = None
+        self.memory = Memory()
         for path in (process.path(folder, table) for process in processes for table in process.tables):
             if not path.is_file():
                 raise CudaprofError(
                     f"{path} is missing. A project needs its .data folder beside it; move both together."
                 )
+        self._connect(Narrowing())
+
+    @property
+    def whole(self) -> "Trace":
+        """The trace before any filter."""
+        return self._whole or self
+
+    def narrowed(self, narrowing: Narrowing) -> "Trace":
+        """Has a memory of its own even without a filter, so what is worked out from it goes when it does."""
+        trace = copy.copy(self.whole)
+        trace._whole, trace.memory = self.whole, Memory()
+        if narrowing.filter:
+            trace._connect(narrowing)
+        return trace
+
+    def query(
+        self, sql: str, progress: Progress | None = None, given: Mapping[str, pa.Table] | None = None
+    ) -> pa.Table:
+        """`given` holds further tables for this query, by name."""
+        with self._cursor(progress or Progress(), given or {}) as cursor:
+            result = cursor.sql(sql)
+            return pa.table({}) if result is None else result.to_arrow_table()
+
+    def batches(self, sql: str, progress: Progress) -> Iterator[pa.RecordBatch]:
+        """For results too large to hold twice."""
+        with self._cursor(progress, {}) as cursor, cursor.sql(sql).to_arrow_reader(STREAMED_ROWS) as reader:
+            for batch in reader:
+                progress.check()
+                yield batch
+
+    @contextmanager
+    def _cursor(self, progress: Progress, given: Mapping[str, pa.Table]) -> Iterator[duckdb.DuckDBPyConnection]:
+        with self._database.cursor() as cursor, progress.interruptible(cursor.interrupt):
+            cursor.execute("SET enable_progress_bar = false")
+            for name, table in given.items():
+                cursor.register(name, table)
+            try:
+                yield cursor
+            except (duckdb.IOException, duckdb.InvalidInputException, OSError) as error:
+                raise CudaprofError(f"The data in {self._folder} cannot be read: {error}") from error
+
+    def _connect(self, narrowing: Narrowing) -> None:
+        self.filter = narrowing.filter
         spill = Path(tempfile.gettempdir(), f"cudaprof-{uuid.uuid4().hex}")
         self._database = duckdb.connect(
             config={
@@ -52,22 +114,20 @@ class Trace:
         self._define_processes()
         self._define_devices()
         self._run(f"CREATE VIEW names AS SELECT DISTINCT ON (name_id) * FROM {self._source('names')}")
-        for table in EVENT_TABLES:
-            self._define_events(table)
-
-    def query(
-        self, sql: str, progress: Progress | None = None, given: Mapping[str, pa.Table] | None = None
-    ) -> pa.Table:
-        """`given` holds further tables for this query, by name."""
-        with self._database.cursor() as cursor, (progress or Progress()).interruptible(cursor.interrupt):
-            cursor.execute("SET enable_progress_bar = false")
-            for name, table in (given or {}).items():
-                cursor.register(name, table)
-            try:
-                result = cursor.sql(sql)
-                return pa.table({}) if result is None else result.to_arrow_table()
-            except (duckdb.IOException, duckdb.InvalidInputException) as error:
-                raise CudaprofError(f"The data in {self._folder} cannot be read: {error}") from error
+        for name, table in narrowing.tables.items():
+            self._run(f"CREATE TABLE {name} AS FROM given", given=table)
+        if narrowing.in_range:
+            self._database.create_function(
+                "in_range", narrowing.in_range, ["bigint", "bigint"], "boolean", type=PythonUDFType.ARROW
+            )
+        for table in WORK_TABLES:
+            self._define_events(table, narrowing.conditions.get(table, "true"))
+        kinds = (
+            f"SELECT '{kind}' AS kind, * FROM {table}" for kind, table in zip(WORK_KINDS, WORK_TABLES, strict=True)
+        )
+        self._run(f"CREATE VIEW work AS {' UNION ALL BY NAME '.join(kinds)}")
+        for table in ("api_calls", "ranges"):
+            self._define_events(table, narrowing.conditions.get(table, "true"))
 
     def _run(self, sql: str, **given: pa.Table) -> None:
         self.query(sql, given=given)
@@ -109,7 +169,7 @@ class Trace:
             numbered=numbered,
         )
 
-    def _define_events(self, table: str) -> None:
+    def _define_events(self, table: str, condition: str) -> None:
         # Joins are left out where they would change nothing, which is the common case of one process.
         columns = {key: f"event.{key}" for key in SCHEMAS[table].names if key != "process_id"}
         source = f"{self._source(table)} event"
@@ -124,4 +184,4 @@ class Trace:
         columns["process"] = "process" if len(self._offsets_ns) > 1 else "0"
         listed = ", ".join(f"{value} AS {key}" for key, value in columns.items())
         derived = _WORK_TIMES if table in WORK_TABLES else "end_ns - start_ns AS duration_ns"
-        self._run(f"CREATE VIEW {table} AS SELECT *, {derived} FROM (SELECT {listed} FROM {source})")
+        self._run(f"CREATE VIEW {table} AS SELECT *, {derived} FROM (SELECT {listed} FROM {source}) WHERE {condition}")

@@ -22,6 +22,10 @@ class Unit(Enum):
     def is_text(self) -> bool:
         return self in (Unit.TEXT, Unit.NAME)
 
+    @property
+    def is_amount(self) -> bool:
+        return self in (Unit.COUNT, Unit.DURATION, Unit.BYTES, Unit.BANDWIDTH, Unit.PERCENT)
+
 
 def _scaled(value: float, step: int, units: tuple[str, ...]) -> str:
     """To three digits."""

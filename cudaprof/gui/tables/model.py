@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QObject, QPersistentModelIndex, Qt
 
 from cudaprof.gui import theme
@@ -33,7 +32,7 @@ class Content:
     @classmethod
     def of(cls, table: Table, order: Order | None, containing: str) -> "Content":
         order = order if order and any(column.key == order.key for column in table.columns) else table.order
-        largest = {column.key: pc.max(table.data[column.key]).as_py() for column in table.columns if column.has_bar}
+        largest = {column.key: table.largest(column) or 0 for column in table.columns if column.has_bar}
         named = [table.data[column.key] for column in table.columns if column.unit is Unit.NAME]
         names = [name for values in named for name in values.dictionary.to_pylist()]
         shorten(names, 40)  # Parses the names now; the model's later calls find them cached.

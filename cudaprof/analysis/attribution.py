@@ -1,0 +1,87 @@
+"""Which NVTX ranges a launch belongs to: those open on its thread or, if that has none, those open in its process.
+
+Time is cut into *slots* wherever a range begins or ends, once for each thread and once for each process. A launch falls
+into one slot and a range covers two runs of them, so no launch is ever compared with a range.
+"""
+
+import numpy as np
+
+from cudaprof.analysis.extent import extent
+from cudaprof.progress import Progress
+from cudaprof.trace.arrays import Integers, Mask, Times, groups
+from cudaprof.trace.memory import remembered
+from cudaprof.trace.schema import EVENT_TABLES
+from cudaprof.trace.trace import Trace
+
+# The slot of launches in processes without ranges.
+NO_SLOT = 0
+_THREAD_BITS = 32
+
+
+def owner_sql(thread: str) -> str:
+    """One number for a thread and its process."""
+    return f"((process::BIGINT << {_THREAD_BITS}) + coalesce({thread}, 0))"
+
+
+def split_owner(owner: int) -> tuple[int, int]:
+    return divmod(owner, 1 << _THREAD_BITS)
+
+
+class Attribution:
+    """Its arrays have an entry for each range, ordered by thread and start, enclosing ranges first."""
+
+    def __init__(self, owners: Integers, starts: Times, ends: Times, name_ids: Integers) -> None:
+        self.owners, self.starts, self.ends, self.name_ids = owners, starts, ends, name_ids
+        self.processes = owners >> _THREAD_BITS
+        self.slot_count = NO_SLOT + 1
+        self._threads, self.own_slots = self._cut(owners)
+        self._processes, self.inferred_slots = self._cut(self.processes)
+        self._open = self.covered(np.ones(len(starts), bool))
+
+    def _cut(self, keys: Integers) -> tuple[dict[int, tuple[int, Times]], Integers]:
+        """For each key its first slot and its cuts; for each range its first slot and the one after its last."""
+        cuts_by_key, slots = {}, np.zeros((2, len(keys)), np.int64)
+        for key, members in groups(keys):
+            edges = np.stack([self.starts[members], self.ends[members]])
+            cuts = np.unique(edges)
+            cuts_by_key[key] = self.slot_count, cuts
+            slots[:, members] = self.slot_count + np.searchsorted(cuts, edges, "right")
+            self.slot_count += len(cuts) + 1
+        return cuts_by_key, slots
+
+    def covered(self, ranges: Mask) -> Mask:
+        """The slots that belong to any of these ranges."""
+        first, after = np.concatenate([self.own_slots[:, ranges], self.inferred_slots[:, ranges]], axis=1)
+        changes = np.bincount(first, minlength=self.slot_count) - np.bincount(after, minlength=self.slot_count)
+        return np.cumsum(changes) > 0
+
+    def slots(self, owners: Integers, times: Times) -> Integers:
+        slots = np.full(len(times), NO_SLOT)
+        for owner, members in groups(owners):
+            for cut in (self._threads.get(owner), self._processes.get(split_owner(owner)[0])):
+                if cut:
+                    slots[members] = found = cut[0] + np.searchsorted(cut[1], times[members], "right")
+                    members = members[~self._open[found]]
+        return slots
+
+
+def attribution(trace: Trace, progress: Progress) -> Attribution:
+    """Of the whole trace: a filter hides work, but never changes which range it belongs to."""
+    return _attribution(trace.whole, progress)
+
+
+@remembered
+def _attribution(trace: Trace, progress: Progress) -> Attribution:
+    ranges = trace.query(
+        f"""SELECT {owner_sql("thread")}, start_ns, {range_end_sql(trace, progress)}, coalesce(name_id, 0) FROM ranges
+            WHERE style != 'mark' AND start_ns IS NOT NULL ORDER BY 1, 2, 3 DESC""",
+        progress,
+    )
+    return Attribution(*(column.to_numpy() for column in ranges.columns))
+
+
+def range_end_sql(trace: Trace, progress: Progress) -> str:
+    """A range that was never closed lasts until the trace's last event."""
+    unclosed = trace.whole.query("SELECT 1 FROM ranges WHERE end_ns IS NULL LIMIT 1", progress)
+    span = extent(trace.whole, EVENT_TABLES, progress) if len(unclosed) else None
+    return f"greatest(start_ns, coalesce(end_ns, {span.end_ns if span else 0}))"

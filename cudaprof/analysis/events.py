@@ -1,0 +1,46 @@
+"""Events in memory, at about 13 bytes each."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from cudaprof.trace.arrays import Integers, Times
+
+
+@dataclass(frozen=True, eq=False)
+class Events:
+    """In the order of their starts. What an event is can be looked up by its key."""
+
+    starts: Times
+    durations: Integers
+    keys: Integers
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def span(self, index: int) -> tuple[int, int]:
+        return int(self.starts[index]), int(self.starts[index]) + int(self.durations[index])
+
+
+class Filling:
+    """An array of known length that is filled batch by batch, in the narrowest type that its values allow."""
+
+    def __init__(self, length: int, kind: type[np.signedinteger[Any]] = np.int32) -> None:
+        self.values: NDArray[Any] = np.empty(length, kind)
+        self.filled = 0
+
+    def add(self, values: NDArray[Any]) -> None:
+        limits = np.iinfo(self.values.dtype)
+        if self.values.dtype != np.int64 and len(values) and (values.min() < limits.min or values.max() > limits.max):
+            self.values = self.values.astype(np.int64)
+        self.values[self.filled : self.filled + len(values)] = values
+        self.filled += len(values)
+
+
+def keys_in(known: pa.Array, ids: pa.Array) -> Integers:
+    """Where each of `ids` stands in `known`."""
+    return np.asarray(pc.index_in(ids, known))

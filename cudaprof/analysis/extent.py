@@ -1,0 +1,15 @@
+"""When a trace's events begin and end."""
+
+from cudaprof.progress import Progress
+from cudaprof.trace.filter import Span
+from cudaprof.trace.memory import remembered
+from cudaprof.trace.trace import Trace
+
+
+@remembered
+def extent(trace: Trace, tables: tuple[str, ...], progress: Progress) -> Span | None:
+    parts = (f"SELECT min(start_ns) AS first, greatest(max(start_ns), max(end_ns)) AS last FROM {t}" for t in tables)
+    (found,) = trace.query(
+        f"SELECT min(first) AS first, max(last) AS last FROM ({' UNION ALL '.join(parts)})", progress
+    ).to_pylist()
+    return None if found["first"] is None else Span(found["first"], found["last"])

@@ -1,0 +1,120 @@
+"""The NVTX tree: each range's CPU time, and the GPU work launched inside it."""
+
+import numpy as np
+import pyarrow as pa
+
+from cudaprof.analysis.attribution import Attribution, attribution, owner_sql
+from cudaprof.analysis.rows import outermost
+from cudaprof.progress import Progress
+from cudaprof.trace import columns as c
+from cudaprof.trace.arrays import Integers, Mask, groups
+from cudaprof.trace.names import NameStyle
+from cudaprof.trace.table import Order, Table
+from cudaprof.trace.trace import Trace
+from cudaprof.trace.tree import Tree
+
+COLUMNS = (
+    *(c.RANGE, c.CALLS, c.RANGE_TIME, c.KERNELS, c.KERNEL_TIME, c.INFERRED),
+    *(c.TRANSFERS, c.TRANSFER_TIME, c.FIRST, c.DEPTH),
+)
+# A pop forgotten in a loop nests without end. Ranges deeper than this are listed side by side.
+DEEPEST = 64
+UNNAMED = "(unnamed)"
+_TALLIES = (c.KERNELS.key, c.KERNEL_TIME.key, c.TRANSFERS.key, c.TRANSFER_TIME.key)
+
+
+def ranges_table(trace: Trace, style: NameStyle, progress: Progress) -> Tree:
+    ranges = attribution(trace, progress)
+    before = _tally(trace, ranges, progress)
+    shown = _shown(trace, ranges, before)
+    nodes, parents, depths, name_ids = _merge(ranges, shown)
+    count, members = len(parents), np.flatnonzero(shown)
+
+    own, inferred = (
+        _sum_once(before, slots[:, members], nodes, count) for slots in (ranges.own_slots, ranges.inferred_slots)
+    )
+    open_ns, first_ns = np.zeros(count, np.int64), np.full(count, np.iinfo(np.int64).max)
+    np.add.at(open_ns, nodes, (ranges.ends - ranges.starts)[members])
+    np.minimum.at(first_ns, nodes, ranges.starts[members])
+    data = dict(zip(_TALLIES, own + inferred, strict=True)) | {
+        "name": range_names(trace, pa.array(name_ids, pa.int64())),
+        "calls": np.bincount(nodes, minlength=count),
+        "range_ns": open_ns,
+        "inferred_kernels": inferred[0],
+        "first_ns": first_ns,
+        "depth": depths,
+    }
+    table = Table.of(COLUMNS, pa.table(data), Order(c.FIRST.key))
+    return Tree(table.columns, table.data, table.order, parents)
+
+
+def range_names(trace: Trace, name_ids: pa.Array) -> pa.Array:
+    """For API functions too."""
+    numbered = pa.table({"name_id": name_ids, "place": np.arange(len(name_ids))})
+    sql = f"SELECT coalesce(name, '{UNNAMED}') FROM numbered LEFT JOIN names USING (name_id) ORDER BY place"
+    return trace.query(sql, given={"numbered": numbered})[0].combine_chunks()
+
+
+def _tally(trace: Trace, ranges: Attribution, progress: Progress) -> Integers:
+    """For each of `_TALLIES`, its sum over all slots before each slot."""
+    tallies = np.zeros((len(_TALLIES), ranges.slot_count + 1), np.int64)
+    if len(ranges.starts):
+        launches = f"SELECT {owner_sql('launch_thread')}, launch_start_ns, coalesce(gpu_ns, 0)"
+        for row, table in ((0, "kernels"), (2, "memcopies"), (2, "memsets")):
+            for batch in trace.batches(f"{launches} FROM {table} WHERE launch_start_ns IS NOT NULL", progress):
+                owners, times, durations = (column.to_numpy() for column in batch.columns)
+                slots = ranges.slots(owners, times) + 1
+                np.add.at(tallies[row], slots, 1)
+                np.add.at(tallies[row + 1], slots, durations)
+    return np.cumsum(tallies, axis=1)
+
+
+def _shown(trace: Trace, ranges: Attribution, before: Integers) -> Mask:
+    """Ranges that hold work which the filter keeps; under a filter of time and process alone, all that meet it too."""
+    calls = before[0] + before[2]
+    holds_work = sum(calls[after] - calls[first] for first, after in (ranges.own_slots, ranges.inferred_slots)) > 0
+    wanted = trace.filter
+    meets = np.full(len(ranges.starts), not wanted.picks_work and wanted.nvtx_range is None)
+    if wanted.span:
+        meets &= (ranges.starts < wanted.span.end_ns) & (ranges.ends > wanted.span.start_ns)
+    if wanted.pid is not None:
+        processes = trace.query(f"SELECT process FROM processes WHERE pid = {wanted.pid:d}")["process"]
+        meets &= np.isin(ranges.processes, processes)
+    return np.asarray(meets | holds_work)
+
+
+def _merge(ranges: Attribution, shown: Mask) -> tuple[Integers, Integers, Integers, Integers]:
+    """The node of each shown range, and each node's parent, depth and name."""
+    members = np.flatnonzero(shown)
+    starts, ends, name_ids = ranges.starts[members], ranges.ends[members], ranges.name_ids[members]
+    enclosing, depths = np.full(len(members), -1), np.zeros(len(members), np.int64)
+    for _, rest in groups(ranges.owners[members]):
+        for depth in range(1, DEEPEST):
+            outer = outermost(starts[rest], ends[rest])
+            above, rest = rest[outer], rest[~outer]
+            if not len(rest):
+                break
+            enclosing[rest], depths[rest] = above[np.searchsorted(above, rest) - 1], depth
+
+    nodes = np.full(len(members) + 1, -1)  # The last stands for no range.
+    found = [np.zeros((3, 0), np.int64)]
+    for depth, level in groups(depths):
+        traits = np.stack([nodes[enclosing[level]], np.full(len(level), depth), name_ids[level]])
+        order = np.lexsort(traits)
+        is_new = np.append(True, np.any(np.diff(traits[:, order]) != 0, axis=0))
+        nodes[level[order]] = sum(part.shape[1] for part in found) + np.cumsum(is_new) - 1
+        found.append(traits[:, order[is_new]])
+    parents, node_depths, node_names = np.concatenate(found, axis=1)
+    return nodes[:-1], parents, node_depths, node_names
+
+
+def _sum_once(before: Integers, slots: Integers, nodes: Integers, count: int) -> Integers:
+    """Each node's tallies. Where its ranges overlap, as on two threads, a slot still counts once."""
+    order = np.lexsort((slots[0], nodes))
+    apart = nodes[order] * before.shape[1]
+    first, after = slots[:, order] + apart
+    first[1:] = np.minimum(np.maximum(first[1:], np.maximum.accumulate(after)[:-1]), after[1:])
+    sums = np.zeros((len(before), count), np.int64)
+    for total, tally in zip(sums, before, strict=True):
+        np.add.at(total, nodes[order], tally[after - apart] - tally[first - apart])
+    return sums

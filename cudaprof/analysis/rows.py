@@ -1,0 +1,134 @@
+"""Rows of events that do not overlap, and what each pixel of such a row shows. The cost follows the pixels."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cudaprof.analysis.events import Events
+from cudaprof.trace.arrays import PIECE, Indices, Integers, Mask, Times, groups, narrowest, pieces
+
+NOTHING = -1
+# Running totals are kept for every so many events, which costs half a byte for each.
+_BLOCK = 16
+_EARLIEST = np.iinfo(np.int64).min
+
+
+class Row:
+    """`members` are rising indices into `events`. `lengths`, if given, replace their durations."""
+
+    def __init__(self, events: Events, members: Indices, lengths: Integers | None = None) -> None:
+        self.events, self.members, self._own_lengths = events, members, lengths
+        sums = [
+            np.add.reduceat(self._lengths(part), np.arange(0, part.stop - part.start, _BLOCK), dtype=np.int64)
+            for part in pieces(len(members))
+        ]
+        self._busy_before_block = np.cumsum(np.concatenate([[0], *sums]))
+
+    def _lengths(self, at: Integers | slice) -> Integers:
+        return self.events.durations[self.members[at]] if self._own_lengths is None else self._own_lengths[at]
+
+    def count_before(self, times: Times) -> Integers:
+        """How many members start before each time."""
+        # With another type than its own, NumPy would convert all of `members` first.
+        return np.searchsorted(self.members, np.searchsorted(self.events.starts, times).astype(np.int32))
+
+    def _reaches_past(self, at: Integers, times: Times) -> Mask:
+        return (at >= 0) & (self.events.starts[self.members[at]] + self._lengths(at) > times)
+
+    def sample(self, edges: Times) -> tuple[Integers, NDArray[np.float64]]:
+        """For each bin between two edges: an event to stand for it, or `NOTHING`, and how much of it is covered.
+
+        The event is the one in the bin's middle where there is one, so colours appear in proportion to time.
+        """
+        before = self.count_before(edges)
+        middles = (edges[:-1] + edges[1:]) // 2
+        middle = self.count_before(middles + 1) - 1
+        covers_middle = self._reaches_past(middle, middles)
+        at = np.select(
+            [covers_middle, before[1:] > before[:-1], self._reaches_past(before[:-1] - 1, edges[:-1])],
+            [middle, before[:-1], before[:-1] - 1],
+            NOTHING,
+        )
+        widths = np.diff(edges)
+        covered = np.where(widths > 0, np.diff(self._busy_before(edges, before)) / np.maximum(widths, 1), covers_middle)
+        return np.where(at == NOTHING, NOTHING, self.members[at]), covered
+
+    def _busy_before(self, times: Times, counts: Integers) -> Times:
+        last = np.maximum(counts - 1, 0)
+        lasts, place = np.unique(last, return_inverse=True)
+        block = lasts // _BLOCK
+        others = (block * _BLOCK)[:, None] + np.arange(_BLOCK - 1)
+        earlier = self._lengths(np.minimum(others, lasts[:, None])) * (others < lasts[:, None])
+        whole = (self._busy_before_block[block] + earlier.sum(axis=1, dtype=np.int64))[place]
+        return np.asarray(whole + np.clip(times - self.events.starts[self.members[last]], 0, self._lengths(last)))
+
+
+def _reach_before(ends: Times) -> Times:
+    return np.concatenate([[_EARLIEST], np.maximum.accumulate(ends)[:-1]])
+
+
+def outermost(starts: Times, ends: Times) -> Mask:
+    """The events that no earlier one encloses. Their ends rise as their starts do."""
+    reach = _reach_before(ends)
+    return (ends > reach) | (starts >= reach)
+
+
+def _stretches(events: Events, members: Indices) -> Iterator[tuple[Indices, Times, Times]]:
+    """Cuts `members` into long pieces that do not overlap each other, and gives each with its starts and ends."""
+    size = PIECE
+    while len(members):
+        starts = events.starts[members[:size]]
+        ends = starts + events.durations[members[:size]]
+        cut = len(starts) if size >= len(members) else int(np.flatnonzero(starts >= _reach_before(ends))[-1])
+        if cut:
+            yield members[:cut], starts[:cut], ends[:cut]
+        members, size = members[cut:], PIECE if cut else 2 * size
+
+
+def stack(events: Events, members: Indices, most_rows: int) -> list[Row]:
+    """An event lies below those that enclose it. What needs more rows shares the last, each cut off by the next."""
+    parts: dict[int, list[Indices]] = defaultdict(list)
+    crowded = False
+    for stretch, starts, ends in _stretches(events, members):
+        rows = _row_numbers(starts, ends, most_rows)
+        crowded |= bool(rows.max() >= most_rows)
+        for row, at in groups(np.minimum(rows, most_rows - 1)):
+            parts[row].append(stretch[at])
+    stacked = []
+    for row in sorted(parts):
+        own, lengths = np.concatenate(parts.pop(row)), None
+        if crowded and row == most_rows - 1:
+            lengths = events.durations[own]
+            lengths[:-1] = np.minimum(lengths[:-1], np.diff(events.starts[own]))
+        stacked.append(Row(events, own, lengths))
+    return stacked
+
+
+def _row_numbers(starts: Times, ends: Times, most_rows: int) -> Integers:
+    if np.all(starts[1:] >= ends[:-1]):
+        return np.zeros(len(starts), np.int32)
+    rows, rest, used = np.full(len(starts), most_rows, np.int32), np.arange(len(starts)), 0
+    while len(rest) and used < most_rows:
+        outer = outermost(starts[rest], ends[rest])
+        layer, rest = rest[outer], rest[~outer]
+        # No event here encloses another, so those that overlap can take turns among as many rows as are ever open.
+        places = np.arange(len(layer))
+        overlaps = starts[layer] < _reach_before(ends[layer])
+        ended = np.searchsorted(ends[layer], starts[layer][overlaps], "right")
+        turns = int(np.max(places[overlaps] - ended, initial=0)) + 1
+        rows[layer] = used + (places - np.maximum.accumulate(np.where(overlaps, 0, places))) % turns
+        used += turns
+    return rows
+
+
+def union(events: Events, members: Indices) -> Row:
+    """The times at which any of them runs."""
+    firsts, lengths = [], []
+    for stretch, starts, ends in _stretches(events, members):
+        begins = np.flatnonzero(starts >= _reach_before(ends))
+        spans = np.maximum.reduceat(ends, begins) - starts[begins]
+        firsts.append(stretch[begins])
+        lengths.append(spans.astype(narrowest(spans.max())))
+    return Row(events, np.concatenate(firsts), np.concatenate(lengths))

@@ -1,0 +1,179 @@
+"""The lanes of the timeline, and the links between a launch call and its GPU work."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum
+
+import numpy as np
+import pyarrow as pa
+
+from cudaprof.analysis.attribution import range_end_sql
+from cudaprof.analysis.events import Events
+from cudaprof.analysis.rows import Row, stack, union
+from cudaprof.analysis.threads import ThreadEvents, load_threads
+from cudaprof.analysis.work import Work, load_work
+from cudaprof.progress import Progress
+from cudaprof.trace.arrays import Indices, gather, groups, narrowest, pieces
+from cudaprof.trace.filter import Span
+from cudaprof.trace.memory import remembered
+from cudaprof.trace.trace import Trace
+
+MOST_ROWS = 24
+
+
+class Kind(Enum):
+    WORK = "work"
+    CALL = "call"
+    RANGE = "range"
+    BUSY = "busy"
+    UNTIMED = "untimed"
+
+
+@dataclass(frozen=True, eq=False)
+class Lane:
+    """`owner` is the process and thread of API calls and ranges."""
+
+    title: str
+    kind: Kind
+    events: Events
+    rows: Sequence[Row]
+    owner: tuple[int, int] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    title: str
+    lanes: Sequence[Lane]
+
+
+@dataclass(frozen=True)
+class Item:
+    """One event. For GPU work, `index` is also its row in the profiler output."""
+
+    lane: Lane
+    index: int
+
+    @property
+    def span(self) -> Span:
+        return Span(*self.lane.events.span(self.index))
+
+    @property
+    def key(self) -> int:
+        return int(self.lane.events.keys[self.index])
+
+    @property
+    def row(self) -> int:
+        return next(n for n, row in enumerate(self.lane.rows) if _holds(row.members, self.index))
+
+
+def _holds(members: Indices, index: int) -> bool:
+    return index in members[np.searchsorted(members, np.int32(index)) :][:1]
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    groups: Sequence[Group]
+    work: Work
+    calls: ThreadEvents
+    ranges: ThreadEvents
+
+    def lanes(self, *kinds: Kind) -> list[Lane]:
+        return [lane for group in self.groups for lane in group.lanes if lane.kind in kinds]
+
+    @property
+    def extent(self) -> Span | None:
+        spans = [row.events.span(row.members[at]) for lane in self.lanes(*Kind) for row in lane.rows for at in (0, -1)]
+        return Span(min(start for start, _ in spans), max(end for _, end in spans)) if spans else None
+
+    def work_item(self, index: int) -> Item | None:
+        """None for work without times."""
+        holding = (lane for lane in self.lanes(Kind.WORK) if any(_holds(row.members, index) for row in lane.rows))
+        return next((Item(lane, index) for lane in holding), None)
+
+    def launch_of(self, item: Item) -> Item | None:
+        """None if the call was not recorded, or is hidden by the filter."""
+        launched_ns, owner = self.work.times["launch_start_ns"][item.index].as_py(), self._owner(item.key)
+        for lane in self.lanes(Kind.CALL):
+            if lane.owner == owner and launched_ns is not None:
+                index = int(np.searchsorted(lane.events.starts, launched_ns))
+                return Item(lane, index) if launched_ns in lane.events.starts[index:][:1] else None
+        return None
+
+    def launched_by(self, call: Item, most: int) -> list[Item]:
+        launches, found = self.work.timed("launch_start_ns"), []
+        for part in pieces(len(launches)):
+            found += (np.flatnonzero(launches[part] == call.span.start_ns)[:most] + part.start).tolist()
+        own = (index for index in found if self._owner(int(self.work.shape_of_call[index])) == call.lane.owner)
+        return list(filter(None, map(self.work_item, own)))[:most]
+
+    def _owner(self, shape: int) -> tuple[int, int]:
+        return self.work.shapes["process"][shape].as_py(), self.work.shapes["thread"][shape].as_py()
+
+
+@remembered
+def load_timeline(trace: Trace, progress: Progress) -> Timeline:
+    work = load_work(trace, progress)
+    calls = load_threads(trace, "api_calls", "end_ns", progress)
+    ranges = load_threads(trace, "ranges", range_end_sql(trace, progress), progress)
+    progress.report("Laying out the timeline")
+    grouped = [*_device_groups(trace, work), *_process_groups(trace, calls, ranges)]
+    return Timeline([group for group in grouped if group.lanes], work, calls, ranges)
+
+
+def split_work(work: Work, *keys: str) -> Iterator[tuple[dict[str, int | None], Indices]]:
+    """The timed calls, by their values of these fields."""
+    numbered = pa.table({key: work.shapes[key] for key in keys} | {"shape": np.arange(len(work.shapes))})
+    found = numbered.group_by(keys).aggregate([("shape", "list")])
+    found = found.sort_by([(key, "ascending") for key in keys]).to_pylist() if keys else []
+    part_of_shape = np.zeros(len(work.shapes), narrowest(len(found)))
+    for number, values in enumerate(found):
+        part_of_shape[values.pop("shape_list")] = number
+    for number, members in groups(gather(part_of_shape, work.events.keys)):
+        yield found[number] if keys else {}, members
+
+
+def stream_title(values: dict[str, int | None], several_processes: bool) -> str:
+    stream = "Migrations" if values["stream"] is None else f"Stream {values['stream']}"
+    return f"{stream}, process {values['pid']}" if several_processes else stream
+
+
+def _device_groups(trace: Trace, work: Work) -> Iterator[Group]:
+    events = work.events
+    several = len(work.shapes["process"].unique()) > 1
+    lanes = {
+        values["device"]: [Lane("GPU busy", Kind.BUSY, events, [union(events, members)])]
+        for values, members in split_work(work, "device")
+    }
+    for values, members in split_work(work, "device", "process", "pid", "stream"):
+        rows = stack(events, members, MOST_ROWS)
+        lanes[values["device"]].append(Lane(stream_title(values, several), Kind.WORK, events, rows))
+    untimed = _untimed(work)
+    for device in trace.query("SELECT device, name FROM devices ORDER BY device").to_pylist():
+        own = lanes.pop(device["device"], []) + untimed.get(device["device"], [])
+        yield Group(f"Device {device['device']}" + f": {device['name']}" * bool(device["name"]), own)
+    yield from (Group("Unknown device", own) for own in lanes.values())
+
+
+def _untimed(work: Work) -> dict[int, list[Lane]]:
+    """Work whose times were lost stands where it was launched."""
+    launches = work.times["launch_start_ns"][len(work) - work.untimed :]
+    known = np.asarray(launches.is_valid(), bool)
+    starts, shapes = launches.drop_null().to_numpy(), work.shape_of_call[len(work) - work.untimed :][known]
+    lanes = {}
+    for device, members in groups(np.asarray(work.shapes["device"].fill_null(-1))[shapes]):
+        order = members[np.argsort(starts[members])]
+        events = Events(starts[order], np.zeros(len(order), np.int32), shapes[order])
+        lanes[device] = [Lane("Times lost", Kind.UNTIMED, events, [Row(events, np.arange(len(order), dtype=np.int32))])]
+    return lanes
+
+
+def _process_groups(trace: Trace, calls: ThreadEvents, ranges: ThreadEvents) -> Iterator[Group]:
+    lanes: dict[int, list[Lane]] = {}
+    for owner in sorted(calls.by_thread.keys() | ranges.by_thread.keys()):
+        for kind, title, source in ((Kind.RANGE, "NVTX", ranges), (Kind.CALL, "API", calls)):
+            if events := source.by_thread.get(owner):
+                rows = stack(events, np.arange(len(events), dtype=np.int32), MOST_ROWS)
+                lanes.setdefault(owner[0], []).append(Lane(f"Thread {owner[1]} {title}", kind, events, rows, owner))
+    titles = "SELECT process, concat_ws(', ', 'Process ' || pid, program, 'rank ' || rank) AS title FROM processes"
+    for process in trace.query(f"{titles} ORDER BY process").to_pylist():
+        yield Group(process["title"], lanes.get(process["process"], []))
