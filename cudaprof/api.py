@@ -59,7 +59,7 @@ class Profile:
         return read_output(self._opened.file, self._opened.session, self._opened.run)
 
     def table(self, name: str = "summary", *, names: str = "full") -> pa.Table:
-        """`name` is summary, kernels, memcopies, api or calls; `names` is full, base or suffix."""
+        """`name` is summary, kernels, memcopies, api, ranges or calls; `names` is full, base or suffix."""
         if names not in tuple(NameStyle):
             raise CudaprofError(f'There is no name style "{names}". There are: {", ".join(NameStyle)}.')
         table = table_kind(name).build(self._opened.trace, NameStyle(names), Progress())
@@ -96,7 +96,10 @@ def record(
         raise CudaprofError(f'There is no collector "{collector}". There are: {", ".join(Collector)}.')
     program, *arguments = (os.fspath(word) for word in command)
     selection = Selection(delay, duration, nvtx_range, profiler_api, skip, take)
-    folder, variables = os.fspath(cwd) if cwd else None, tuple((env or {}).items())
+    folder, variables = (
+        os.fspath(cwd) if cwd else None,
+        tuple((name, str(value)) for name, value in (env or {}).items()),
+    )
     settings = Settings(
         program,
         tuple(arguments),

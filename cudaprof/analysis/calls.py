@@ -7,6 +7,7 @@ from cudaprof.analysis.work import load_work
 from cudaprof.progress import Progress
 from cudaprof.trace import columns as c
 from cudaprof.trace.arrays import gather
+from cudaprof.trace.memory import remembered
 from cudaprof.trace.names import NameStyle
 from cudaprof.trace.table import Order, Table
 from cudaprof.trace.trace import Trace
@@ -18,6 +19,7 @@ COLUMNS = (
 )
 
 
+@remembered
 def calls_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
     """Its row numbers are those of `Work`, whose memory it shares."""
     work, named = load_work(trace, progress), labels(trace, style)

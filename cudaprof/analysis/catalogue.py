@@ -1,7 +1,8 @@
 """The tables that a session offers, for the window, the terminal and the Python API alike."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
 
 from cudaprof.analysis.calls import calls_table
 from cudaprof.analysis.ranges import ranges_table
@@ -28,9 +29,10 @@ class TableKind:
     traits: tuple[str, ...] = ("name",)
 
     def target(self, table: Table, row: int) -> Target:
-        record = table.record(row)
-        traits = {key: record[key] for key in self.traits}
-        return Target(self.events, traits, row if self.build is calls_table else None, record.get(c.FIRST.key))
+        return replace(self.target_of(table.record(row)), index=row if self.build is calls_table else None)
+
+    def target_of(self, record: Mapping[str, Any]) -> Target:
+        return Target(self.events, {key: record[key] for key in self.traits}, from_ns=record.get(c.FIRST.key))
 
 
 NO_WORK = "No kernel, copy or memset was recorded."

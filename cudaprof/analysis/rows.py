@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cudaprof.analysis.events import Events
-from cudaprof.trace.arrays import PIECE, Indices, Integers, Mask, Times, groups, narrowest, pieces
+from cudaprof.trace.arrays import PIECE, Indices, Integers, Mask, Times, count_below, groups, narrowest, pieces
 
 NOTHING = -1
-# Running totals are kept for every so many events, which costs half a byte for each.
-_BLOCK = 16
+# Running totals are kept for every so many events, which costs a byte for each.
+_BLOCK = 8
 _EARLIEST = np.iinfo(np.int64).min
 
 
@@ -29,40 +29,29 @@ class Row:
     def _lengths(self, at: Integers | slice) -> Integers:
         return self.events.durations[self.members[at]] if self._own_lengths is None else self._own_lengths[at]
 
-    def count_before(self, times: Times) -> Integers:
-        """How many members start before each time."""
-        # With another type than its own, NumPy would convert all of `members` first.
-        return np.searchsorted(self.members, np.searchsorted(self.events.starts, times).astype(np.int32))
-
-    def _reaches_past(self, at: Integers, times: Times) -> Mask:
-        return (at >= 0) & (self.events.starts[self.members[at]] + self._lengths(at) > times)
-
     def sample(self, edges: Times) -> tuple[Integers, NDArray[np.float64]]:
         """For each bin between two edges: an event to stand for it, or `NOTHING`, and how much of it is covered.
 
-        The event is the one in the bin's middle where there is one, so colours appear in proportion to time.
+        The event is the one at the bin's start where there is one, so colours appear in proportion to time.
         """
-        before = self.count_before(edges)
-        middles = (edges[:-1] + edges[1:]) // 2
-        middle = self.count_before(middles + 1) - 1
-        covers_middle = self._reaches_past(middle, middles)
-        at = np.select(
-            [covers_middle, before[1:] > before[:-1], self._reaches_past(before[:-1] - 1, edges[:-1])],
-            [middle, before[:-1], before[:-1] - 1],
-            NOTHING,
-        )
-        widths = np.diff(edges)
-        covered = np.where(widths > 0, np.diff(self._busy_before(edges, before)) / np.maximum(widths, 1), covers_middle)
+        begun = count_below(self.events.starts, edges + 1)
+        if len(self.members) < len(self.events):
+            begun = count_below(self.members, begun)
+        last = np.maximum(begun - 1, 0)
+        since, lengths = edges - self.events.starts[self.members[last]], self._lengths(last)
+        running = (begun > 0) & ((since < lengths) | (since == 0))
+        # One that starts just on the next edge belongs to the next bin.
+        starts_within = begun[1:] - (since[1:] == 0) > begun[:-1]
+        at = np.where(running[:-1], last[:-1], np.where(starts_within, begun[:-1], NOTHING))
+        busy, widths = self._busy_before(last) + np.clip(since, 0, lengths), np.diff(edges)
+        covered = np.where(widths > 0, np.diff(busy) / np.maximum(widths, 1), running[:-1])
         return np.where(at == NOTHING, NOTHING, self.members[at]), covered
 
-    def _busy_before(self, times: Times, counts: Integers) -> Times:
-        last = np.maximum(counts - 1, 0)
-        lasts, place = np.unique(last, return_inverse=True)
-        block = lasts // _BLOCK
-        others = (block * _BLOCK)[:, None] + np.arange(_BLOCK - 1)
-        earlier = self._lengths(np.minimum(others, lasts[:, None])) * (others < lasts[:, None])
-        whole = (self._busy_before_block[block] + earlier.sum(axis=1, dtype=np.int64))[place]
-        return np.asarray(whole + np.clip(times - self.events.starts[self.members[last]], 0, self._lengths(last)))
+    def _busy_before(self, at: Integers) -> Times:
+        """The sum of the lengths of all members before each of these."""
+        others = (at // _BLOCK * _BLOCK)[:, None] + np.arange(_BLOCK - 1)
+        earlier = self._lengths(np.minimum(others, at[:, None])) * (others < at[:, None])
+        return np.asarray(self._busy_before_block[at // _BLOCK] + earlier.sum(axis=1, dtype=np.int64))
 
 
 def _reach_before(ends: Times) -> Times:

@@ -26,6 +26,10 @@ class Target:
     index: int | None = None
     from_ns: int | None = None
 
+    @property
+    def name(self) -> str:
+        return str(self.traits["name"] if "name" in self.traits else f"memcpy {self.traits['direction'] or 'unknown'}")
+
 
 @dataclass(frozen=True, eq=False)
 class Matches:

@@ -27,6 +27,7 @@ class Kind(Enum):
     RANGE = "range"
     BUSY = "busy"
     UNTIMED = "untimed"
+    LOSS = "loss"
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,14 +123,17 @@ def load_timeline(trace: Trace, progress: Progress) -> Timeline:
 
 def split_work(work: Work, *keys: str) -> Iterator[tuple[dict[str, int | None], Indices]]:
     """The timed calls, by their values of these fields."""
+    if not keys:
+        yield {}, np.arange(len(work.events), dtype=np.int32)
+        return
     numbered = pa.table({key: work.shapes[key] for key in keys} | {"shape": np.arange(len(work.shapes))})
     found = numbered.group_by(keys).aggregate([("shape", "list")])
-    found = found.sort_by([(key, "ascending") for key in keys]).to_pylist() if keys else []
+    found = found.sort_by([(key, "ascending") for key in keys]).to_pylist()
     part_of_shape = np.zeros(len(work.shapes), narrowest(len(found)))
     for number, values in enumerate(found):
         part_of_shape[values.pop("shape_list")] = number
     for number, members in groups(gather(part_of_shape, work.events.keys)):
-        yield found[number] if keys else {}, members
+        yield found[number], members
 
 
 def stream_title(values: dict[str, int | None], several_processes: bool) -> str:

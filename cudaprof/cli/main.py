@@ -7,7 +7,28 @@ from typing import Annotated
 
 import typer
 
-from cudaprof.cli import doctor, import_, output, record, sample, sessions, summary, table, terminal, window
+from cudaprof.cli import (
+    annotate,
+    copy,
+    delete,
+    devices,
+    doctor,
+    import_,
+    manual,
+    output,
+    plot,
+    ranges,
+    record,
+    rename,
+    rerun,
+    sample,
+    sessions,
+    summary,
+    table,
+    terminal,
+    window,
+)
+from cudaprof.cli.filtering import with_filter
 from cudaprof.errors import CudaprofError, explain
 
 BAD_INPUT = 2
@@ -17,14 +38,12 @@ app = typer.Typer(
 )
 app.command(context_settings={"allow_interspersed_args": False}, no_args_is_help=True)(record.record)
 app.command("import")(import_.import_)
+for reading in (summary.summary, table.table, ranges.ranges, plot.plot):
+    app.command()(with_filter(reading))
 for command in (
-    summary.summary,
-    table.table,
-    sessions.sessions,
-    output.output,
-    doctor.doctor,
-    sample.sample,
-    window.window,
+    *(sessions.sessions, output.output, devices.devices),
+    *(rerun.rerun, rename.rename, annotate.annotate, copy.copy, delete.delete),
+    *(doctor.doctor, sample.sample, manual.manual, window.window),
 ):
     app.command()(command)
 
@@ -56,7 +75,16 @@ def _with_default_command(arguments: list[str]) -> list[str]:
     return ["window", *arguments]
 
 
+def _open_closed_streams() -> None:
+    """Or the next file that is opened would take the stream's place."""
+    for number, name in enumerate(("stdin", "stdout", "stderr")):
+        if getattr(sys, name) is None:
+            os.set_inheritable(null := os.open(os.devnull, os.O_RDWR), True)
+            setattr(sys, name, os.fdopen(null, "w" if number else "r"))
+
+
 def main() -> None:
+    _open_closed_streams()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:

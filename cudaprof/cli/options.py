@@ -18,6 +18,9 @@ SourceArgument = Annotated[
     str,
     typer.Argument(metavar="SOURCE", help="A trace file, project.cpj (its newest session) or project.cpj::session."),
 ]
+SessionArgument = Annotated[
+    str, typer.Argument(metavar="SESSION", help="project.cpj::session, or project.cpj for its newest session.")
+]
 FormatOption = Annotated[Format, typer.Option("--format", help="csv and json keep exact values.")]
 NamesOption = Annotated[
     NameStyle,

@@ -69,14 +69,26 @@ def record(
     settings = Settings(
         command[0], tuple(command[1:]), cwd, variables, collector, time_limit, repeats, all_api_calls, selection
     )
-    file, rank = ProjectFile.named(project), find_rank()
+    output = Output.DIRECT if direct_output else Output.RELAYED
+    record_and_report(ProjectFile.named(project), settings, session, names, quiet, output)
+
+
+def record_and_report(
+    file: ProjectFile,
+    settings: Settings,
+    session: str | None,
+    names: NameStyle,
+    quiet: bool = False,
+    output: Output = Output.RELAYED,
+) -> NoReturn:
+    rank = find_rank()
     said: list[str] = []
 
     def notice(message: str) -> None:
         said.append(message)
         terminal.notice(message)
 
-    control = Control(Output.DIRECT if direct_output else Output.RELAYED, on_notice=notice)
+    control = Control(output, on_notice=notice)
     with control.forwarding_signals(), terminal.progress_bar() as progress:
         recorded = recording.record(file, settings, session, control, progress, rank)
 

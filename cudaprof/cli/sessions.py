@@ -14,13 +14,16 @@ def sessions(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """List a project's sessions, oldest first."""
+    from cudaprof.project.source import Source
     from cudaprof.reports.summary import device_list
 
     with terminal.progress_bar() as progress:
-        found = read_recovered(ProjectFile.named(project), progress).sessions
+        file = Source(project).project_file(progress) if project.is_file() else ProjectFile.named(project)
+        found = read_recovered(file, progress).sessions
     records = [
         {
             "name": session.name,
+            "note": session.note,
             "created": session.created.isoformat(),
             "origin": session.origin,
             "runs": len(session.runs),
@@ -41,6 +44,7 @@ def sessions(
             "Devices": device_list(session.device_names),
             "Command or file": session.origin,
         }
+        | ({"Note": session.note} if any(other.note for other in found) else {})
         for session in found
     ]
     terminal.print_records("sessions", records, format, shown)

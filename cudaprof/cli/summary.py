@@ -3,21 +3,26 @@ import sys
 from cudaprof.cli import terminal
 from cudaprof.cli.options import Format, FormatOption, NamesOption, RunOption, SourceArgument
 from cudaprof.cli.table import table
+from cudaprof.trace.filter import Filter
 from cudaprof.trace.names import NameStyle
 
 
 def summary(
-    source: SourceArgument, names: NamesOption = NameStyle.FULL, run: RunOption = 1, format: FormatOption = Format.TABLE
+    wanted: Filter,
+    source: SourceArgument,
+    names: NamesOption = NameStyle.FULL,
+    run: RunOption = 1,
+    format: FormatOption = Format.TABLE,
 ) -> None:
     """Show where the time went: kernels, copies, memsets and API calls."""
     from cudaprof.project.source import open_source
     from cudaprof.reports.summary import summary_json, summary_text
 
     if format is Format.CSV:
-        table(source, "summary", names=names, run=run, format=format)
+        table(wanted, source, "summary", names=names, run=run, format=format)
         return
     with terminal.progress_bar() as progress:
-        opened = open_source(source, run, progress)
+        opened = open_source(source, run, progress).filtered(wanted, progress)
     if format is Format.JSON:
         terminal.print_json(summary_json(opened, names, progress))
     else:

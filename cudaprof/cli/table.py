@@ -6,15 +6,17 @@ import typer
 
 from cudaprof.cli import terminal
 from cudaprof.cli.options import Format, FormatOption, NamesOption, RunOption, SourceArgument
+from cudaprof.trace.filter import Filter
 from cudaprof.trace.names import NameStyle
 
 ROWS_FOR_READING = 1000
 
 
 def table(
+    wanted: Filter,
     source: SourceArgument,
-    name: Annotated[
-        str, typer.Argument(metavar="[TABLE]", help="summary, kernels, memcopies, api or calls.")
+    key: Annotated[
+        str, typer.Argument(metavar="[TABLE]", help="summary, kernels, memcopies, api, ranges or calls.")
     ] = "summary",
     sort: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="A column's key or title. Amounts sort largest first.")
@@ -35,12 +37,12 @@ def table(
     from cudaprof.reports.text import table_text
     from cudaprof.trace.table import Order
 
-    kind = table_kind(name)
+    kind = table_kind(key)
     with terminal.progress_bar() as progress:
-        opened = open_source(source, run, progress)
+        opened = open_source(source, run, progress).filtered(wanted, progress)
         result = kind.build(opened.trace, names, progress)
     order = Order.natural(result.column(sort)) if sort else result.order
-    matching = result.rows(Order(order.key, order.descending != reverse), filter)
+    matching = result.rows(Order(order.key, order.descending != reverse), terminal.valid_text(filter))
     rows = matching[: (ROWS_FOR_READING if limit is None and format is Format.TABLE else limit) or None]
 
     if format is Format.CSV:
@@ -55,7 +57,9 @@ def table(
         print(table_text(result, rows, terminal.width_of(sys.stdout)))
     sys.stdout.flush()
     if not len(matching):
-        terminal.notice(f'No row has "{filter}".' if len(result) else kind.when_empty)
+        terminal.notice(
+            f'No row has "{filter}".' if len(result) else f"Nothing has {wanted}." if wanted else kind.when_empty
+        )
     elif limit is None and len(rows) < len(matching):
         terminal.notice(f"These are the first {len(rows):,} of {len(matching):,} rows. --limit 0 prints all.")
     terminal.warn(opened.problems)

@@ -47,12 +47,22 @@ def print_records(key: str, records: list[dict[str, Any]], format: Format, shown
 
         from cudaprof.reports.spreadsheet import write_csv
 
-        flat = [{k: "; ".join(map(str, v)) if isinstance(v, list) else v for k, v in row.items()} for row in records]
+        flat = [{key: _cell(value) for key, value in row.items()} for row in records]
         write_csv([pa.RecordBatch.from_pylist(flat)], sys.stdout.buffer)
     elif records:
         from cudaprof.reports.text import records_text
 
         print(records_text(shown))
+
+
+def valid_text(text: str) -> str:
+    """An argument may hold bytes that are no text."""
+    return text.encode(errors="replace").decode()
+
+
+def _cell(value: object) -> object:
+    value = "; ".join(map(str, value)) if isinstance(value, list) else value
+    return valid_text(value) if isinstance(value, str) else value
 
 
 @contextmanager

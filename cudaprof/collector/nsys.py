@@ -3,8 +3,10 @@
 from dataclasses import replace
 
 from cudaprof.collector.command import Command
+from cudaprof.collector.ending import Ending
 from cudaprof.collector.settings import Settings
 from cudaprof.collector.spool_folder import SpoolFolder
+from cudaprof.errors import CudaprofError
 from cudaprof.readers.nsys_program import find_nsys
 from cudaprof.trace.manifest import Problem
 
@@ -32,9 +34,18 @@ def under_nsys(command: Command, settings: Settings, spool: SpoolFolder, outputs
     return replace(command, executable=nsys, arguments=arguments, pid_file=pid_file)
 
 
-def missing_report(spool: SpoolFolder) -> Problem:
+def _last_words(spool: SpoolFolder) -> str:
     log = spool.path / LOG_NAME
-    said = " ".join(log.read_text(errors="replace").split()[-50:]) if log.exists() else ""
+    return " ".join(log.read_text(errors="replace").split()[-50:]) if log.exists() else ""
+
+
+def start_error(spool: SpoolFolder, ending: Ending) -> CudaprofError:
+    said = _last_words(spool) or "nothing"
+    return CudaprofError(f"Nsight Systems failed ({ending}) before it started the program. It said: {said}")
+
+
+def missing_report(spool: SpoolFolder) -> Problem:
+    said = _last_words(spool)
     unfinished = "qdstrm" in said
     remedy = "It needs libdw.so.1 for that: install libdw1 or elfutils-libs. " if unfinished else ""
     return Problem(

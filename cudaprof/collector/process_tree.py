@@ -1,6 +1,7 @@
 """Running processes, as /proc shows them."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,3 +39,13 @@ def with_descendants(pids: Iterable[int]) -> set[RunningProcess]:
     while children := {process.pid for process, parent in everyone if parent in family} - family:
         family |= children
     return {process for process, _ in everyone if process.pid in family}
+
+
+def inheriting(text: bytes) -> list[int]:
+    """The processes whose environment holds `text`. This finds orphans too, whom no parent leads to."""
+    found = []
+    for entry in Path("/proc").iterdir():
+        with suppress(OSError):
+            if entry.name.isdecimal() and text in (entry / "environ").read_bytes():
+                found.append(int(entry.name))
+    return found

@@ -19,7 +19,7 @@ WITNESS_WAIT_S = 0.1
 
 class Relay:
     def __init__(self, log: Path, output: Output) -> None:
-        self.hung_up = self.drained = False
+        self.hung_up = self.drained = self.write_failed = False
         self._witnessed: list[tuple[int, float]] = []
         if output is Output.DIRECT:
             targets = []
@@ -70,6 +70,7 @@ class Relay:
             time.sleep(timeout_s)
         self.hung_up |= not reports or relay_process.HUNG_UP in reports
         self.drained |= not reports or relay_process.DRAINED in reports
+        self.write_failed |= relay_process.WRITE_FAILED in reports
         self._witnessed += [(number, time.monotonic()) for number in reports]
 
     def saw(self, number: int, received: float) -> bool:

@@ -6,18 +6,21 @@ which signals reached the whole process group, and so need no forwarding.
 usage: relay_process.py LOG REPORT_FD SIGNAL,SIGNAL... [SOURCE_FD:TARGET_FD]...
 """
 
+import errno
 import os
 import select
 import signal
 import sys
 import termios
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 
 HEAD_BYTES = 16 << 20
 TAIL_BYTES = 1 << 20
 # Reported once no process holds the outputs, and once all that they wrote is passed on. Other bytes are signals.
 HUNG_UP, DRAINED = b"\xfe", b"\xff"
+WRITE_FAILED = b"\xfd"
 NO_TARGET = -1
 
 
@@ -58,13 +61,20 @@ def write_all(fd: int, data: bytes) -> None:
             select.select([], [fd], [])
 
 
-def copy(source: int, target: int, log: Log) -> None:
+def copy(source: int, target: int, log: Log, report: Callable[[bytes], None]) -> None:
     # A terminal ends with an error rather than EOF. If the target is gone, closing the source passes that on.
+    failed = False
     with suppress(OSError):
         while data := os.read(source, 1 << 16):
             log.add(data)
-            if target != NO_TARGET:
-                write_all(target, data)
+            try:
+                write_all(target, data if target != NO_TARGET else b"")
+            except OSError as error:
+                if error.errno in (errno.EPIPE, errno.ECONNRESET) or os.isatty(source):
+                    raise
+                if not failed:  # As on a full disk. Closing the source would kill the program with SIGPIPE.
+                    report(WRITE_FAILED)
+                failed = True
     os.close(source)
 
 
@@ -89,7 +99,7 @@ def main(log_path: str, report_fd: str, signals: str, *routes: str) -> None:
             os.write(int(report_fd), message)
 
     log = Log(log_path)
-    copiers = [threading.Thread(target=copy, args=(*channel, log)) for channel in channels]
+    copiers = [threading.Thread(target=copy, args=(*channel, log, report)) for channel in channels]
     for copier in copiers:
         copier.start()
     witnessed = [int(number) for number in signals.split(",")]

@@ -95,6 +95,8 @@ class _Watch:
                 self._spool.write_journal(journal)
             self._forward_signals()
             self._step()
+        if self._pid is None and not self._program_appeared():
+            raise nsys.start_error(self._spool, Ending(self._process.returncode, 0))
         ended_s = self._elapsed_s
         journal = replace(journal, ending=Ending(self._process.returncode, round(ended_s * 1e9), self._stopped_by))
         self._spool.write_journal(journal)
@@ -114,10 +116,17 @@ class _Watch:
             self._relay.listen(POLL_S)  # A pager may be slow to read.
         assert journal.ending
         ending = replace(journal.ending, stopped_by=self._stopped_by)
-        return replace(journal, ending=ending, left_running=not self._relay.hung_up)
+        return replace(journal, ending=ending, left_running=self._has_heirs(), output_lost=self._relay.write_failed)
+
+    def _heirs(self) -> list[int]:
+        """The processes that would record into our spool folder if they started CUDA."""
+        return process_tree.inheriting(b"=%b\0" % bytes(self._spool.path.absolute()))
+
+    def _has_heirs(self) -> bool:
+        return not self._relay.hung_up or bool(self._heirs())
 
     def _background_remains(self, ended_s: float) -> bool:
-        if not self._relay.hung_up and self._elapsed_s < ended_s + BACKGROUND_GRACE_S:
+        if self._elapsed_s < ended_s + BACKGROUND_GRACE_S and self._has_heirs():
             return True
         if self._stopped_by and self._elapsed_s > self._kill_at_s + KILL_AFTER_S:
             return False  # Stuck in the driver, beyond any signal.
@@ -146,7 +155,7 @@ class _Watch:
             self._control.on_status(self._status)
 
     def _family(self) -> set[process_tree.RunningProcess]:
-        roots = [header.pid for header in self._spool.open_spools()]
+        roots = [header.pid for header in self._spool.open_spools()] + self._heirs()
         roots += [process.pid for process in self._stopping if process.is_running]
         if self._pid and self._process.returncode is None:
             roots.append(self._pid)

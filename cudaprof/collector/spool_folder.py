@@ -20,6 +20,7 @@ class Journal:
     program: RunningProcess | None
     ending: Ending | None = None
     left_running: bool = False
+    output_lost: bool = False
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,7 @@ class Action:
 class Actions:
     def __init__(self, window: QWidget, actions: Iterable[Action]) -> None:
         self._built: dict[str, tuple[Action, QAction]] = {}
+        self._reasons: dict[str, str] = {}
         groups: dict[str, QActionGroup] = {}
         for action in actions:
             built = QAction(action.title, window, checkable=action.checked is not None)
@@ -46,10 +47,12 @@ class Actions:
     def refresh(self) -> None:
         for action, built in self._built.values():
             why_not = action.why_not()
-            keys = built.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
-            built.setEnabled(not why_not)
-            built.setStatusTip(why_not)
-            built.setToolTip(theme.tooltip(built.iconText() + f" ({keys})" * bool(keys), why_not))
+            if self._reasons.get(action.id) != why_not:
+                self._reasons[action.id] = why_not
+                keys = built.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
+                built.setEnabled(not why_not)
+                built.setStatusTip(why_not)
+                built.setToolTip(theme.tooltip(built.iconText() + f" ({keys})" * bool(keys), why_not))
             if action.checked:
                 built.setChecked(action.checked())
 

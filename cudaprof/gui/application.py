@@ -17,6 +17,7 @@ def configure(application: QApplication) -> None:
     application.setApplicationName("cudaprof")
     application.setDesktopFileName("cudaprof")
     application.setWindowIcon(QIcon(str(RESOURCES / "icons/cudaprof.svg")))
+    sys.setswitchinterval(0.001)  # Painting calls into Qt often, and waits this long after each call for busy threads.
     application.setStyle("Fusion")  # Follows the system's light or dark scheme on every platform.
 
 

@@ -1,6 +1,6 @@
 """The window's actions, and where they stand in its menus and toolbar."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from importlib.metadata import version
 from typing import TYPE_CHECKING
@@ -8,9 +8,12 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QMenu, QToolButton
 
-from cudaprof.analysis.catalogue import TABLES
+from cudaprof.gui import theme
 from cudaprof.gui.actions import Action
 from cudaprof.gui.banners import Severity
+from cudaprof.gui.session_commands import SessionCommands
+from cudaprof.gui.session_tabs import PLOT_TABS, TABS
+from cudaprof.gui.view_commands import ViewCommands
 from cudaprof.project.source import Source
 from cudaprof.trace.names import NameStyle
 
@@ -19,20 +22,56 @@ if TYPE_CHECKING:
 
 SEPARATOR = "-"
 RECENT = "recent"
+_SCHEMES = {"system": "Follow the &System", "light": "&Light", "dark": "&Dark"}
+SESSION_MENU: tuple[str, ...] = (
+    "rename",
+    "annotate",
+    "-",
+    "rerun",
+    "copy-settings",
+    "-",
+    "beside",
+    "close-beside",
+    "-",
+)
+SESSION_MENU += ("close-file", "delete-session", "-", "properties")
 MENUS = {
-    "&File": ("new", "open", RECENT, "sample", "-", "save", "import", "export", "-", "close", "quit"),
-    "&Edit": ("copy", "find"),
-    "&Profile": ("settings", "start", "stop"),
+    "&File": (
+        *("new", "open", RECENT, "sample", "-", "save", "save-as", "import", "export", "-"),
+        *("close", "delete", "-", "quit"),
+    ),
+    "&Edit": (
+        *("copy", "copy-cell", "-", "find", "next", "previous", "-"),
+        *("filter", "filter-target", "filter-span", "undo", "redo", "clear"),
+    ),
+    "&Profile": ("settings", "start", "stop", "-", "devices"),
+    "&Session": SESSION_MENU,
     "&View": (
-        *(f"view.{kind.key}" for kind in TABLES),
+        *(f"view.{key}" for key in TABS),
+        "&Plots",
+        "options",
         "-",
-        *(f"names.{style}" for style in NameStyle),
+        "&Names",
+        "&Colours",
         "-",
         "sessions",
         "output",
     ),
-    "&Help": ("about",),
+    "&Navigate": (
+        *("to-timeline", "to-table", "launch", "back", "forward", "-", "zoom-in", "zoom-out", "pan-left", "pan-right"),
+        *("zoom-span", "zoom-all", "undo-zoom", "redo-zoom", "taller", "shorter"),
+    ),
+    "&Help": ("manual", "about"),
 }
+SUBMENUS = {
+    "&Plots": (*(f"view.{key}" for key in PLOT_TABS), "-", "plot-column", "plot-histogram", "plot-durations"),
+    "&Names": tuple(f"names.{style}" for style in NameStyle),
+    "&Colours": (*(f"scheme.{scheme}" for scheme in _SCHEMES), "-", "colour", "reset-colours"),
+}
+PANE_MENU = (
+    *("to-timeline", "to-table", "launch", "-", "filter-target", "filter-span", "zoom-span", "zoom-all", "-"),
+    *("plot-column", "plot-histogram", "plot-durations", "colour", "-", "copy", "copy-cell", "options", "export"),
+)
 TOOLBAR = ("new", "open", "save", "-", "settings", "start", "stop", "-", "export")
 _LABELLED = ("settings", "start", "stop")
 _NAME_STYLES = {
@@ -53,15 +92,12 @@ def window_actions(window: "Window") -> Iterator[Action]:
             "" if workspace.file or workspace.files or workspace.settings else "Nothing is open."
         )
 
-    def no_session() -> str:
-        return "" if window.view else "No session is open."
+    def no_project() -> str:
+        return while_recording() or ("" if workspace.file else "No project is open.")
 
-    def no_table() -> str:
-        return "" if window.view and window.view.pane else "No table is shown."
-
-    def on_pane(command: str) -> None:
-        if window.view and (pane := window.view.pane):
-            {"export": pane.export, "copy": pane.copy, "find": pane.filter.setFocus}[command]()
+    def set_scheme(scheme: str) -> None:
+        preferences.set("scheme", scheme)
+        theme.apply(scheme)
 
     def about() -> None:
         window.banners.add(f"cudaprof {version('cudaprof')}, an open profiler for CUDA programs.", Severity.INFORMATION)
@@ -71,11 +107,10 @@ def window_actions(window: "Window") -> Iterator[Action]:
     yield Action("sample", "Open Sa&mple Project", projects.open_sample, icon="session", why_not=while_recording)
     yield Action("save", "&Save", projects.save, "Ctrl+S", "save", nothing_open)
     yield Action("import", "&Import into Project…", projects.import_files, "Ctrl+I", "import", while_recording)
-    yield Action("export", "&Export…", partial(on_pane, "export"), "Ctrl+E", "export", no_table)
+    yield Action("save-as", "Save &As…", projects.save_as, "Ctrl+Shift+S", why_not=nothing_open)
+    yield Action("delete", "&Delete Project…", projects.delete, why_not=no_project)
     yield Action("close", "&Close Project", projects.close, "Ctrl+W", why_not=nothing_open)
     yield Action("quit", "&Quit", window.close, "Ctrl+Q")
-    yield Action("copy", "&Copy Rows", partial(on_pane, "copy"), "Ctrl+C", why_not=no_table)
-    yield Action("find", "&Filter Rows", partial(on_pane, "find"), "Ctrl+F", why_not=no_table)
     yield Action("settings", "Session S&ettings…", profile.edit_settings, "Ctrl+,", "settings")
     yield Action("start", "&Start", profile.start, "F5", "start", lambda: profile.why_no_start)
     yield Action(
@@ -86,10 +121,12 @@ def window_actions(window: "Window") -> Iterator[Action]:
         "stop",
         lambda: "" if while_recording() else profile.why_no_device or "Nothing is being recorded.",
     )
-    for number, kind in enumerate(TABLES, 1):
-        yield Action(
-            f"view.{kind.key}", kind.title, partial(window.show_tab, kind.key), f"Ctrl+{number}", why_not=no_session
-        )
+    yield Action("devices", "&Device Properties", profile.show_devices, why_not=lambda: profile.why_no_device)
+    yield from SessionCommands(window).actions()
+    yield from ViewCommands(window).actions()
+    for scheme, title in _SCHEMES.items():
+        is_chosen = partial(lambda scheme: preferences.get("scheme", "system") == scheme, scheme)
+        yield Action(f"scheme.{scheme}", title, partial(set_scheme, scheme), checked=is_chosen, group="scheme")
     for style, title in _NAME_STYLES.items():
         is_chosen = partial(lambda style: preferences.name_style is style, style)
         yield Action(
@@ -98,22 +135,28 @@ def window_actions(window: "Window") -> Iterator[Action]:
     for key, dock in window.docks.items():
         is_shown = partial(lambda dock: not dock.isHidden(), dock)
         yield Action(key, dock.windowTitle(), dock.toggleViewAction().trigger, checked=is_shown)
+    yield Action("manual", "&Manual", window.show_manual, "F1")
     yield Action("about", "&About cudaprof", about)
+
+
+def fill_menu(window: "Window", menu: QMenu, items: Iterable[str]) -> QMenu:
+    menu.setToolTipsVisible(True)
+    for item in items:
+        if item == SEPARATOR:
+            menu.addSeparator()
+        elif item == RECENT:
+            window.recent_menu = menu.addMenu("Open &Recent")
+            window.recent_menu.aboutToShow.connect(partial(_fill_recent, window, window.recent_menu))
+        elif item in SUBMENUS:
+            fill_menu(window, menu.addMenu(item), SUBMENUS[item])
+        else:
+            menu.addAction(window.actions_by_id[item])
+    return menu
 
 
 def build_menus(window: "Window") -> None:
     for title, items in MENUS.items():
-        menu = window.menuBar().addMenu(title)
-        menu.aboutToShow.connect(window.refresh)
-        menu.setToolTipsVisible(True)
-        for item in items:
-            if item == SEPARATOR:
-                menu.addSeparator()
-            elif item == RECENT:
-                window.recent_menu = menu.addMenu("Open &Recent")
-                window.recent_menu.aboutToShow.connect(partial(_fill_recent, window, window.recent_menu))
-            else:
-                menu.addAction(window.actions_by_id[item])
+        fill_menu(window, window.menuBar().addMenu(title), items).aboutToShow.connect(window.refresh)
 
     toolbar = window.addToolBar("Toolbar")
     toolbar.setObjectName("toolbar")

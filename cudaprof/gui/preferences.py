@@ -1,6 +1,7 @@
 """What the window remembers between starts."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +10,12 @@ from PySide6.QtCore import QByteArray, QObject, QSettings, Signal
 from cudaprof.trace.names import NameStyle
 
 MOST_RECENT = 8
+MOST_COLOURS = 2000
 
 
 class Preferences(QObject):
-    name_style_changed = Signal()
+    names_changed = Signal()
+    options_changed = Signal(str)
 
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
@@ -43,7 +46,29 @@ class Preferences(QObject):
     def set_name_style(self, style: NameStyle) -> None:
         if style is not self.name_style:
             self.set("names", style.value)
-            self.name_style_changed.emit()
+            self.names_changed.emit()
+
+    @property
+    def colours(self) -> dict[str, int]:
+        stored = self.get("colours", {}) | self.get("chosen-colours", {})
+        return {key: colour & 0xFFFFFF for key, colour in stored.items() if isinstance(colour, int)}
+
+    def remember_colours(self, given: Mapping[str, int]) -> None:
+        """The oldest are forgotten in time."""
+        self.set("colours", dict(list((self.get("colours", {}) | dict(given)).items())[-MOST_COLOURS:]))
+
+    def choose_colour(self, key: str, colour: int) -> None:
+        self.set("chosen-colours", self.get("chosen-colours", {}) | {key: colour})
+        self.names_changed.emit()
+
+    def reset_colours(self) -> None:
+        for key in ("colours", "chosen-colours"):
+            self.set(key, {})
+        self.names_changed.emit()
+
+    def set_option(self, view: str, key: str, value: bool | str) -> None:
+        self.set(f"options/{view}/{key}", value)
+        self.options_changed.emit(view)
 
     @property
     def recent_projects(self) -> list[Path]:

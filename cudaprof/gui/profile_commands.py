@@ -3,12 +3,18 @@
 from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtWidgets import QWidget
 
+from cudaprof.collector.availability import unavailable_collectors
+from cudaprof.collector.settings import Collector, Settings
+from cudaprof.errors import CudaprofError
+from cudaprof.gui.dialogs.properties import DevicesDialog
 from cudaprof.gui.dialogs.settings import SettingsDialog
 from cudaprof.gui.project_commands import ProjectCommands
 from cudaprof.gui.recorder import Recorder
 from cudaprof.gui.tasks import Tasks
 from cudaprof.gui.workspace import Workspace
 from cudaprof.hardware import driver
+from cudaprof.hardware.devices import find_gpus
+from cudaprof.progress import Progress
 from cudaprof.project.recording import Recorded
 
 NO_DRIVER = "Unable to load cuda library. CUDA Visual Profiler device features will be disabled."
@@ -24,6 +30,7 @@ class ProfileCommands(QObject):
         self._tasks = tasks
         self._projects = projects
         self._session_name: str | None = None
+        self._unavailable: dict[Collector, str] = {}
         self.why_no_device = "Looking for the NVIDIA driver."
         self.recorder = Recorder(tasks, self)
         self.recorder.finished.connect(self._on_finished)
@@ -38,11 +45,21 @@ class ProfileCommands(QObject):
     def _on_driver(self, version: driver.CudaVersion | None) -> None:
         self.why_no_device = "" if version else f"{NO_DRIVER} No NVIDIA driver was found on this machine."
         self.driver_checked.emit()
+        if version:
+            self._tasks.start(self, "Listing the devices", _unavailable, self._unavailable.update, cancellable=False)
+
+    def show_devices(self) -> None:
+        DevicesDialog(self._window, self._tasks).show()
 
     def edit_settings(self) -> None:
         workspace = self._workspace
         dialog = SettingsDialog(
-            self._window, workspace.settings, self._session_name, workspace.project, self.why_no_start
+            self._window,
+            workspace.settings,
+            self._session_name,
+            workspace.project,
+            self.why_no_start,
+            self._unavailable,
         )
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
 
@@ -57,14 +74,14 @@ class ProfileCommands(QObject):
 
     def start(self) -> None:
         if self._workspace.settings:
-            self._projects.with_project(self._record)
+            self._projects.with_project(lambda: self.record(self._workspace.settings, self._session_name))
         else:
             self.edit_settings()
 
-    def _record(self) -> None:
-        file, settings = self._workspace.file, self._workspace.settings
+    def record(self, settings: Settings | None, name: str | None = None) -> None:
+        file = self._workspace.file
         if file and settings and not self.recorder.running:
-            self.recorder.start(file, settings, self._session_name)
+            self.recorder.start(file, settings, name, keep_settings=settings == self._workspace.settings)
 
     def _on_finished(self, recorded: Recorded) -> None:
         self._session_name = None
@@ -75,3 +92,10 @@ class ProfileCommands(QObject):
     def _on_failure(self, message: str) -> None:
         self._tasks.failed.emit(message)
         self._projects.reload()
+
+
+def _unavailable(_: Progress) -> dict[Collector, str]:
+    try:
+        return unavailable_collectors(find_gpus().gpus)
+    except CudaprofError:  # A session's own environment may yet show it a device.
+        return unavailable_collectors([])

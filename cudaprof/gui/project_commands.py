@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
@@ -9,16 +10,19 @@ from PySide6.QtWidgets import QWidget
 
 from cudaprof.gui.dialogs import files, questions
 from cudaprof.gui.preferences import Preferences
+from cudaprof.gui.project_watcher import ProjectWatcher
 from cudaprof.gui.tasks import Tasks
 from cudaprof.gui.workspace import Entry, Workspace
 from cudaprof.progress import Progress
-from cudaprof.project.copying import copy_session
+from cudaprof.project.copying import copy_project, copy_session
+from cudaprof.project.deleting import delete_project
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.importing import import_file
 from cudaprof.project.model import Project
 from cudaprof.project.recovery import read_recovered
 from cudaprof.project.sample import sample_project
 from cudaprof.project.source import Source
+from cudaprof.trace.units import counted
 
 Then = Callable[[], object]
 
@@ -37,6 +41,8 @@ class ProjectCommands(QObject):
         self._workspace = workspace
         self._tasks = tasks
         self._preferences = preferences
+        self.watcher = ProjectWatcher(workspace, self)
+        self.watcher.changed.connect(self._catch_up)
 
     @property
     def _folder(self) -> Path:
@@ -87,8 +93,8 @@ class ProjectCommands(QObject):
 
         self._tasks.start(self, f"Opening {source.path.name}", work, done)
 
-    def import_files(self) -> None:
-        paths = files.ask_to_open(self._window, "Import", self._folder, files.TRACES)
+    def import_files(self, paths: Sequence[Path] = ()) -> None:
+        paths = paths or files.ask_to_open(self._window, "Import", self._folder, files.TRACES)
 
         def add(path: Path, file: ProjectFile) -> None:
             self._change(f"Importing {path.name}", lambda progress: (file, import_file(file, path, None, progress).id))
@@ -117,10 +123,69 @@ class ProjectCommands(QObject):
 
         def done() -> None:
             workspace.set_files([entry for entry in workspace.files if entry not in adopted])
-            self._tasks.said.emit(f"Saved {path}.")
+            self._tasks.said.emit(f"Saved {ProjectFile.named(path).path}.")
             then()
 
         self._change("Saving", work, done)
+
+    def save_as(self) -> None:
+        source, settings = self._workspace.file, self._workspace.settings
+        if not source:
+            self.save()
+        elif path := self._ask_for_project("Save Project As"):
+
+            def work(progress: Progress) -> tuple[ProjectFile, None]:
+                copy_project(source, file := ProjectFile.named(path), progress)
+                file.change(
+                    lambda project: replace(project, settings=settings and file.portable(source.placed(settings)))
+                )
+                return file, None
+
+            self._change("Copying the project", work, lambda: self._tasks.said.emit("The window now shows the copy."))
+
+    def delete(self) -> None:
+        file, sessions = self._workspace.file, counted(len(self._workspace.project.sessions), "session")
+        assert file
+        detail = f"{file.path} and its {sessions} are removed for good. Programs and imported files stay."
+        if not questions.choose(self._window, "Delete this project?", detail, "Delete"):
+            return
+
+        def done(kept: Path | None) -> None:
+            self.watcher.timer.start()
+            self._preferences.forget_project(file.path)
+            if self._workspace.file == file:
+                self._workspace.show_project(None, Project())
+            self._tasks.said.emit(f"Deleted {file.path}." + f" {kept} was kept: it may hold other files." * bool(kept))
+
+        def failed(message: str) -> None:
+            self.watcher.timer.start()
+            self._tasks.failed.emit(message)
+
+        self.watcher.timer.stop()
+        self._tasks.abandon(self)
+        self._tasks.start(self, "Deleting", lambda _: delete_project(file), done, failed, cancellable=False)
+
+    def edit(self, doing: str, work: Callable[[ProjectFile], object]) -> None:
+        if file := self._workspace.file:
+
+            def run(_: Progress) -> tuple[ProjectFile, None]:
+                work(file)
+                return file, None
+
+            self._change(doing, run)
+
+    def _catch_up(self) -> None:
+        file = self._workspace.file
+        assert file
+
+        def done(project: Project) -> None:
+            if file == self._workspace.file and project != self._workspace.project:
+                known = {session.id for session in self._workspace.project.sessions}
+                self._workspace.show_project(file, project)
+                for session in (session for session in project.sessions if session.id not in known):
+                    self._tasks.said.emit(f'The session "{session.name}" was added to the project.')
+
+        self._tasks.start(self, "Reading the project", partial(read_recovered, file), done, slot="catch up")
 
     def close(self) -> None:
         def forget() -> None:

@@ -15,7 +15,7 @@ from cudaprof.trace.units import counted
 
 
 class Recorder(QObject):
-    started = Signal()
+    started = Signal(str)
     progressed = Signal(str)
     output_arrived = Signal(str)
     noticed = Signal(str)
@@ -31,7 +31,7 @@ class Recorder(QObject):
     def running(self) -> bool:
         return self._control is not None
 
-    def start(self, file: ProjectFile, settings: Settings, name: str | None) -> None:
+    def start(self, file: ProjectFile, settings: Settings, name: str | None, keep_settings: bool) -> None:
         control = self._control = Control(Output.LOG_ONLY, on_notice=self.noticed.emit)
 
         def work(progress: Progress) -> Recorded:
@@ -50,12 +50,12 @@ class Recorder(QObject):
                         read_bytes[status.run] = log.tell()
 
             control.on_status = on_status
-            file.change(lambda project: replace(project, settings=settings))
-            folder = file.path.parent / (settings.working_folder or "")
-            return record(file, replace(settings, working_folder=str(folder)), name, control, progress)
+            if keep_settings:
+                file.change(lambda project: replace(project, settings=settings))
+            return record(file, file.placed(settings), name, control, progress)
 
         self._tasks.start(self, "Starting the program", work, self._on_done, self._on_failure, cancellable=False)
-        self.started.emit()
+        self.started.emit(settings.command_line)
 
     def stop(self) -> None:
         if self._control:

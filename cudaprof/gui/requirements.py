@@ -47,22 +47,38 @@ def _loads(library: str) -> bool:
         return False
 
 
-def missing_packages() -> list[str]:
-    needed = _ALWAYS | (_FOR_X11 if _platform() == "xcb" else {}) if sys.platform == "linux" else {}
+def missing_packages(platform: str | None) -> list[str]:
+    needed = _ALWAYS | (_FOR_X11 if platform == "xcb" else {}) if sys.platform == "linux" else {}
     fedora = bool(shutil.which("dnf"))
     return list(dict.fromkeys(packages[fedora] for library, packages in needed.items() if not _loads(library)))
 
 
-def check_window() -> str:
+def check_qt(platform: str | None) -> None:
     if not importlib.util.find_spec("PySide6"):
-        raise CudaprofError("The window needs Qt. Run `pip install PySide6-Essentials`.")
-    if missing := missing_packages():
+        raise CudaprofError("The window and plots need Qt. Run `pip install PySide6-Essentials`.")
+    if missing := missing_packages(platform):
         installer = "dnf" if shutil.which("dnf") else "apt-get"
         raise CudaprofError(f"Qt lacks system libraries. Install them: sudo {installer} install {' '.join(missing)}")
+
+
+def _x_server_answers() -> bool:
+    xcb = ctypes.CDLL("libxcb.so.1")
+    xcb.xcb_connect.restype = ctypes.c_void_p
+    connection = ctypes.c_void_p(xcb.xcb_connect(None, None))
+    failed = xcb.xcb_connection_has_error(connection)
+    xcb.xcb_disconnect(connection)
+    return not failed
+
+
+def check_window() -> str:
+    check_qt(_platform())
     if sys.platform == "linux" and not _platform():
         raise CudaprofError("There is no display for the window. Use `ssh -X`, or `cudaprof summary SOURCE`.")
+    if _platform() == "xcb" and not _x_server_answers():
+        display = os.environ.get("DISPLAY", "")
+        raise CudaprofError(f'The display "{display}" does not answer. Log in again with `ssh -X`, or correct DISPLAY.')
     return "Qt has its libraries and a display"
 
 
 if __name__ == "__main__":
-    print(*missing_packages())
+    print(*missing_packages(_platform()))

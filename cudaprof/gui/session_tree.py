@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from PySide6.QtCore import QEvent, QSignalBlocker, Qt, Signal
+from PySide6.QtCore import QEvent, QPoint, QSignalBlocker, Qt, Signal
+from PySide6.QtGui import QContextMenuEvent, QMouseEvent
 from PySide6.QtWidgets import QTreeWidget, QTreeWidgetItem
 
 from cudaprof.gui import theme
@@ -11,6 +12,7 @@ from cudaprof.gui.workspace import Entry, Workspace
 
 class SessionTree(QTreeWidget):
     entry_changed = Signal()
+    menu_wanted = Signal(object, QPoint)
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
@@ -27,7 +29,20 @@ class SessionTree(QTreeWidget):
 
     @property
     def entry(self) -> Entry | None:
-        return next((entry for item, entry in self._items if item is self.currentItem()), None)
+        return self._entry_of(self.currentItem())
+
+    def _entry_of(self, wanted: QTreeWidgetItem | None) -> Entry | None:
+        return next((entry for item, entry in self._items if item is wanted), None)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        """A right click leaves the selection alone, so that another session can be opened beside it."""
+        if event.button() != Qt.MouseButton.RightButton:
+            super().mousePressEvent(event)
+
+    def contextMenuEvent(self, event: QContextMenuEvent) -> None:
+        by_mouse = event.reason() == QContextMenuEvent.Reason.Mouse
+        if entry := self._entry_of(self.itemAt(event.pos())) if by_mouse else self.entry:
+            self.menu_wanted.emit(entry, event.globalPos())
 
     def select(self, session_id: str, run: int | None = None) -> None:
         for item, entry in self._items:
@@ -75,7 +90,9 @@ class SessionTree(QTreeWidget):
             item.setIcon(
                 0, self._icons["recording" if session.pending else "session" if session.complete else "warning"]
             )
-            item.setToolTip(0, theme.tooltip(session.origin, f"{session.created:%Y-%m-%d %H:%M}, {session.state}"))
+            item.setToolTip(
+                0, theme.tooltip(session.origin, f"{session.created:%Y-%m-%d %H:%M}, {session.state}", session.note)
+            )
             if len(session.runs) > 1:
                 self._items += [
                     (QTreeWidgetItem(item, [f"Run {run}"]), replace(entry, run=run)) for run in session.runs

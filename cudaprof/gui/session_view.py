@@ -1,107 +1,189 @@
-"""One run of a session: what it was, what went wrong, and its tables."""
+"""One run of a session: its filter, and the views that all obey it."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
-from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QSizePolicy, QStackedWidget, QTabWidget, QVBoxLayout, QWidget
+from PySide6.QtCore import QPoint, Signal
+from PySide6.QtWidgets import QStackedWidget, QVBoxLayout, QWidget
 
-from cudaprof.analysis.catalogue import TABLES
-from cudaprof.gui import theme
+from cudaprof.analysis.catalogue import TableKind
+from cudaprof.analysis.filtering import filter_choices
+from cudaprof.analysis.search import Target
+from cudaprof.analysis.timeline import Kind
 from cudaprof.gui.banners import Banners, Severity
+from cudaprof.gui.filter_bar import FilterBar
+from cudaprof.gui.history import History
+from cudaprof.gui.pane import Pane
 from cudaprof.gui.placeholder import Placeholder
+from cudaprof.gui.plots.catalogue import OVERVIEW, TIMELINE
+from cudaprof.gui.plots.pane import PlotPane
+from cudaprof.gui.plots.timeline_pane import TimelinePane
 from cudaprof.gui.preferences import Preferences
+from cudaprof.gui.session_header import SessionHeader
+from cudaprof.gui.session_tabs import PLOT_TABS, VIEWS, SessionTabs
+from cudaprof.gui.subject import Subject
 from cudaprof.gui.tables.pane import TablePane
 from cudaprof.gui.tasks import Tasks
 from cudaprof.gui.workspace import Entry
-from cudaprof.project.source import OpenRun, open_run
-from cudaprof.reports.summary import device_list, totals
-from cudaprof.trace.units import duration, one_line
+from cudaprof.progress import Progress
+from cudaprof.project.source import open_run
+from cudaprof.reports.summary import totals
 
 
 class SessionView(QWidget):
     changed = Signal()
+    menu_wanted = Signal(QPoint)
 
-    def __init__(self, entry: Entry, tasks: Tasks, preferences: Preferences) -> None:
+    def __init__(self, entry: Entry, peers: Sequence[Entry], tasks: Tasks, preferences: Preferences) -> None:
         super().__init__()
-        self.entry = entry
-        self._preferences = preferences
-        self._opened: OpenRun | None = None
-        session = entry.session
+        self.entry, self._peers = entry, peers
+        self._tasks, self._preferences = tasks, preferences
+        self.subject: Subject | None = None
+        self.panes: dict[str, Pane] = {}
+        self.visited = History(OVERVIEW.key)
+        self._offered = False
 
-        run = f", run {entry.run} of {len(session.runs)}" if len(session.runs) > 1 else ""
-        title = theme.label(session.name + run, scale=1.3, bold=True, wrap=False)
-        self.facts = theme.label(_facts(entry), muted=True, wrap=False)
-        self.facts.setToolTip(theme.tooltip(session.origin))
-        self.totals = theme.label(" ", wrap=False)
-        self.warnings = Banners()
-        for problem in session.problems(entry.run):
-            self.warnings.add(str(problem), Severity.WARNING)
-
-        self.panes = {kind.key: TablePane(kind.key, kind.when_empty, tasks) for kind in TABLES}
-        self.tabs = QTabWidget(documentMode=True)
-        for kind in TABLES:
-            self.tabs.addTab(self.panes[kind.key], kind.title)
-            self.panes[kind.key].loaded.connect(self.changed)
-        self.tabs.currentChanged.connect(self.changed)
-        self.panes["summary"].loaded.connect(self._show_totals)
-        self.placeholder = Placeholder()
-        self._pages = QStackedWidget()
-        self._pages.addWidget(self.tabs)
+        self.header, self.filter_bar, self.tabs = SessionHeader(), FilterBar(), SessionTabs()
+        self.warnings, self.placeholder, self._pages = Banners(), Placeholder(), QStackedWidget()
         self._pages.addWidget(self.placeholder)
-
+        self._overview_only = QWidget()
+        holder = QVBoxLayout(self._overview_only)
+        holder.setContentsMargins(0, 0, 0, 0)
+        holder.addWidget(self.warnings)
+        for problem in entry.session.problems(entry.run):
+            self.warnings.add(str(problem), Severity.WARNING)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(4)
-        for line in (title, self.facts, self.totals):
-            line.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-            layout.addWidget(line, alignment=Qt.AlignmentFlag.AlignTop)
-        layout.addWidget(self.warnings)
+        for part in (self.header, self.filter_bar, self.tabs, self._overview_only):
+            layout.addWidget(part)
         layout.addWidget(self._pages, 1)
+        self.header.show_entry(entry)
 
-        preferences.name_style_changed.connect(self._fill)
-        tasks.start(
-            self,
-            "Opening the session",
-            lambda _: open_run(entry.file, session, entry.run),
-            self._on_opened,
-            self._on_failure,
-        )
+        self.header.badge.clicked.connect(lambda: self.show_tab(OVERVIEW.key))
+        self.tabs.view_wanted.connect(self.show_tab)
+        self.filter_bar.changed.connect(self._prepare)
+        self.filter_bar.failed.connect(tasks.failed)
+        preferences.names_changed.connect(self._prepare)
+        self._show_current()
+        self._prepare()
 
     @property
-    def pane(self) -> TablePane | None:
-        """The one in front, once it has a table."""
-        pane = self.tabs.currentWidget()
-        return pane if isinstance(pane, TablePane) and pane.table is not None else None
+    def pane(self) -> Pane:
+        return self.pane_of(self.visited.current)
+
+    def pane_of(self, key: str) -> Pane:
+        if key not in self.panes:
+            pane = self.panes[key] = self._new_pane(key)
+            self._pages.addWidget(pane)
+            pane.changed.connect(self._on_pane_changed)
+            pane.jump_wanted.connect(self.jump)
+            pane.menu_wanted.connect(self.menu_wanted)
+            pane.set_subject(self.subject)
+        return self.panes[key]
+
+    def _new_pane(self, key: str) -> Pane:
+        kind = VIEWS[key]
+        if isinstance(kind, TableKind):
+            return TablePane(kind, self._tasks)
+        if kind is TIMELINE:
+            return TimelinePane(self._tasks, self._preferences)
+        pane = PlotPane(kind, self._tasks, self._preferences)
+        self.tabs.second_row.addWidget(pane.panel_button)
+        if kind is OVERVIEW:
+            pane.manual_page = "window"
+        return pane
+
+    def update_entry(self, entry: Entry, peers: Sequence[Entry]) -> None:
+        """For the same events under another name or note, or among other sessions."""
+        if (entry, peers) != (self.entry, self._peers):
+            self.entry, self._peers = entry, peers
+            self.header.show_entry(entry)
+            self._prepare()
 
     def show_tab(self, key: str) -> None:
-        self.tabs.setCurrentWidget(self.panes[key])
+        self.visited.go(key)
+        self._show_current()
+        self.pane.setFocus()
 
-    def _on_opened(self, opened: OpenRun) -> None:
-        self._opened = opened
-        self._fill()
+    def step_view(self, forwards: bool) -> None:
+        self.visited.step(forwards)
+        self.show_tab(self.visited.current)
+
+    def jump(self) -> None:
+        """From a row or a bar to the timeline, and from there to the table that lists the event."""
+        if target := self.pane.target:
+            self.show_tab(_table_of(target) if isinstance(self.pane, TimelinePane) else TIMELINE.key)
+            assert isinstance(self.pane, TablePane | TimelinePane)
+            self.pane.when_ready(partial(self.pane.show_target, target))
+
+    def plot(self, key: str, **options: str) -> None:
+        pane = self.pane_of(key)
+        assert isinstance(pane, PlotPane)
+        for option, value in options.items():
+            pane.set_option(option, value)
+        self.show_tab(key)
+
+    def close_down(self) -> None:
+        """Frees the memory now. Qt's references would keep it until the garbage collector came."""
+        self._tasks.abandon(self)
+        self._preferences.names_changed.disconnect(self._prepare)
+        self._set_subject(None)
+        self.hide()
+        self.deleteLater()
+
+    def _show_current(self) -> None:
+        key, pane = self.visited.current, self.pane
+        self.tabs.show_view(key)
+        self._overview_only.setVisible(key == OVERVIEW.key and bool(self.warnings.texts))
+        self._pages.setCurrentWidget(self.placeholder if self.placeholder.title.text() else pane)
+        for each in (each for other, each in self.panes.items() if other in PLOT_TABS and isinstance(each, PlotPane)):
+            each.panel_button.setVisible(each is pane)
+        self.changed.emit()
+
+    def _prepare(self) -> None:
+        entry, peers, wanted = self.entry, self._peers, self.filter_bar.filter
+        style, colours = self._preferences.name_style, self._preferences.colours
+        known = self.subject.opened if self.subject else None
+
+        def work(progress: Progress) -> Subject:
+            opened = replace(known, session=entry.session) if known else open_run(entry.file, entry.session, entry.run)
+            if not known or known.trace.filter != wanted:
+                opened = opened.filtered(wanted, progress)
+            return Subject.of(opened, style, colours, peers, progress)
+
+        doing = "Filtering" if known else "Opening the session"
+        self._tasks.start(self, doing, work, self._on_prepared, self._on_failure, slot="subject")
+        self.changed.emit()
+
+    def _on_prepared(self, subject: Subject) -> None:
+        self._preferences.remember_colours(subject.colours.by_key)
+        self.header.totals.setText(totals(subject.totals) + " match the filter" * bool(subject.trace.filter))
+        self.placeholder.say("")
+        self._set_subject(subject)
+        self._show_current()
 
     def _on_failure(self, message: str) -> None:
-        self.placeholder.say("This session cannot be opened.", message)
-        self._pages.setCurrentWidget(self.placeholder)
+        self.header.totals.clear()
+        self.placeholder.say(
+            "The filter was not applied." if self.subject else "This session cannot be opened.", message
+        )
+        self._show_current()
 
-    def _fill(self) -> None:
-        if self._opened:
-            for kind in TABLES:
-                self.panes[kind.key].set_source(partial(kind.build, self._opened.trace, self._preferences.name_style))
+    def _set_subject(self, subject: Subject | None) -> None:
+        self.subject = subject
+        for pane in self.panes.values():
+            pane.set_subject(subject)
 
-    def _show_totals(self) -> None:
-        if (summary := self.panes["summary"].table) is not None:
-            self.totals.setText(totals(summary))
+    def _on_pane_changed(self) -> None:
+        if self.subject and self.pane.ready and not self._offered:  # Only now, so as not to delay the first screen.
+            self._offered = True
+            work = partial(filter_choices, self.subject.trace)
+            self._tasks.start(self, "Listing the streams and ranges", work, self.filter_bar.offer)
+        self.changed.emit()
 
 
-def _facts(entry: Entry) -> str:
-    session = entry.session
-    endings = [outcome.ending for outcome in session.outcomes_of(entry.run) if outcome.ending]
-    facts = [device_list(session.device_names), f"{session.ranks} ranks" * (session.ranks > 1)]
-    if endings:
-        facts.append(f"{', '.join(dict.fromkeys(map(str, endings)))} after {duration(max(e.wall_ns for e in endings))}")
-    facts += [
-        f"{session.created:%Y-%m-%d %H:%M}",
-        session.origin if session.settings else f"imported from {session.origin}",
-    ]
-    return one_line("  ·  ".join(filter(None, facts)))
+def _table_of(target: Target) -> str:
+    work = "summary" if target.index is None else "calls"
+    return {Kind.CALL: "api", Kind.RANGE: "ranges"}.get(target.kind, work)

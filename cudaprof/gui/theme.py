@@ -2,17 +2,55 @@
 
 import html
 
-from PySide6.QtCore import QByteArray, Qt
+from PySide6.QtCore import QByteArray, QPointF, Qt
 from PySide6.QtGui import QColor, QIcon, QPainter, QPalette, QPixmap
 from PySide6.QtSvg import QSvgRenderer
-from PySide6.QtWidgets import QApplication, QLabel
+from PySide6.QtWidgets import QApplication, QLabel, QToolButton
 
 from cudaprof.resources import RESOURCES
 
 ACCENT = QColor("#2f80d0")
 WARNING = QColor("#d98e04")
 ERROR = QColor("#d5482f")
+ON_ACCENT = QColor("white")
 _ICON_SIZES = (16, 20, 32, 40, 64)
+
+
+def palette(dark: bool) -> QPalette:
+    """Our own, since on X11 Qt has no dark scheme unless the desktop brings one."""
+    window, base, text, button = map(
+        QColor, ("#2a2c30", "#1d1f22", "#e4e6e9", "#3a3d42") if dark else ("#efefef", "#ffffff", "#16181b", "#efefef")
+    )
+    result, role = QPalette(button, window), QPalette.ColorRole
+    for roles, colour in (
+        ((role.Base, role.ToolTipBase), base),
+        ((role.AlternateBase,), window),
+        ((role.Text, role.WindowText, role.ButtonText, role.ToolTipText), text),
+        ((role.PlaceholderText,), with_alpha(text, 0.6)),
+        ((role.Highlight, role.Accent), ACCENT),
+        ((role.HighlightedText,), ON_ACCENT),
+        ((role.Link, role.LinkVisited), ACCENT.lighter(140) if dark else ACCENT.darker(115)),
+    ):
+        for each in roles:
+            result.setColor(each, colour)
+    for each in (role.Text, role.WindowText, role.ButtonText):
+        result.setColor(QPalette.ColorGroup.Disabled, each, QColor("#7c7f85" if dark else "#9a9a9a"))
+    return result
+
+
+def apply(scheme: str) -> None:
+    """`system`, `light` or `dark`."""
+    QApplication.setPalette(QPalette() if scheme == "system" else palette(scheme == "dark"))
+
+
+def paint_fold_arrow(painter: QPainter, centre: QPointF, folded: bool, colour: QColor) -> None:
+    corners = ((-2, -4), (3, 0), (-2, 4)) if folded else ((-4, -2), (4, -2), (0, 3))
+    painter.save()
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+    painter.setPen(Qt.PenStyle.NoPen)
+    painter.setBrush(colour)
+    painter.drawPolygon([centre + QPointF(*corner) for corner in corners])
+    painter.restore()
 
 
 def text_colour() -> QColor:
@@ -59,4 +97,13 @@ def label(text: str = "", *, scale: float = 1, bold: bool = False, muted: bool =
     result.setFont(font)
     if muted:
         result.setForegroundRole(QPalette.ColorRole.PlaceholderText)
+    return result
+
+
+def button(text: str, tip: str = "") -> QToolButton:
+    """A flat one, which leaves the focus where it is."""
+    result = QToolButton(autoRaise=True)
+    result.setText(text)
+    result.setToolTip(tooltip(tip))
+    result.setFocusPolicy(Qt.FocusPolicy.NoFocus)
     return result

@@ -1,13 +1,17 @@
 """The main window. It lays the parts out and connects them; the work is theirs."""
 
-from PySide6.QtCore import QEvent, Qt, QTimer
-from PySide6.QtGui import QCloseEvent
-from PySide6.QtWidgets import QDockWidget, QMainWindow, QMenu, QStackedWidget, QVBoxLayout, QWidget
+from collections.abc import Sequence
+from pathlib import Path
 
-from cudaprof.gui import menus
+from PySide6.QtCore import QEvent, QPoint, Qt, QTimer
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import QDialog, QDockWidget, QMainWindow, QMenu, QStackedWidget, QVBoxLayout, QWidget
+
+from cudaprof.gui import menus, theme
 from cudaprof.gui.actions import Actions
 from cudaprof.gui.banners import Banners, Severity
 from cudaprof.gui.dialogs import questions
+from cudaprof.gui.dialogs.manual import Manual
 from cudaprof.gui.output_pane import OutputPane
 from cudaprof.gui.placeholder import Placeholder
 from cudaprof.gui.preferences import Preferences
@@ -15,10 +19,12 @@ from cudaprof.gui.profile_commands import NO_DRIVER, ProfileCommands
 from cudaprof.gui.project_commands import ProjectCommands
 from cudaprof.gui.session_tree import SessionTree
 from cudaprof.gui.session_view import SessionView
+from cudaprof.gui.session_views import SessionViews
 from cudaprof.gui.task_bar import TaskBar
 from cudaprof.gui.tasks import Tasks
 from cudaprof.gui.workspace import Entry, Workspace
-from cudaprof.project.source import read_output
+from cudaprof.project.source import Source, read_output
+from cudaprof.reports.manual import FIRST_PAGE
 
 MESSAGE_MS = 6000
 
@@ -29,16 +35,21 @@ class Window(QMainWindow):
     def __init__(self) -> None:
         super().__init__()
         self.preferences = Preferences(self)
+        if (scheme := self.preferences.get("scheme", "system")) != "system":
+            theme.apply(scheme)
         self.tasks = Tasks(self)
         self.workspace = Workspace(self)
         self.commands = ProjectCommands(self, self.workspace, self.tasks, self.preferences)
         self.profile = ProfileCommands(self, self.workspace, self.tasks, self.commands)
-        self.view: SessionView | None = None
+        self._manual: Manual | None = None
+        self._clicked: Entry | None = None
+        self._output_of: Entry | None = None
         self._may_close = False
         self._closing = False
 
         self.banners = Banners()
         self.tree = SessionTree(self.workspace)
+        self.views = SessionViews(self.workspace, self.tasks, self.preferences)
         self.output = OutputPane()
         self.docks = {
             "sessions": self._dock("Sessions", self.tree, Qt.DockWidgetArea.LeftDockWidgetArea),
@@ -49,6 +60,15 @@ class Window(QMainWindow):
         self._lay_out()
         self._connect()
         self.refresh()
+
+    @property
+    def view(self) -> SessionView | None:
+        return self.views.active
+
+    @property
+    def pointed_at(self) -> Entry | None:
+        """The session whose context menu is open, or else the active one."""
+        return self._clicked or (self.view.entry if self.view else None)
 
     def _dock(self, title: str, widget: QWidget, area: Qt.DockWidgetArea) -> QDockWidget:
         dock = QDockWidget(title, self)
@@ -63,6 +83,8 @@ class Window(QMainWindow):
         self.pages = QStackedWidget()
         self.pages.addWidget(self.welcome)
         self.pages.addWidget(self.live)
+        self.pages.addWidget(self.views)
+        self.setAcceptDrops(True)
         centre = QWidget()
         self.setCentralWidget(centre)
         layout = QVBoxLayout(centre)
@@ -83,7 +105,11 @@ class Window(QMainWindow):
         self.tasks.failed.connect(lambda message: self.banners.add(message, Severity.ERROR))
         self.tasks.said.connect(lambda message: self.statusBar().showMessage(message, MESSAGE_MS))
         self.workspace.changed.connect(self.refresh)
-        self.tree.entry_changed.connect(self._show_entry)
+        self.tree.entry_changed.connect(lambda: self.views.show_main(self.tree.entry))
+        self.tree.menu_wanted.connect(self._show_session_menu)
+        self.views.changed.connect(self.refresh)
+        self.views.changed.connect(self._show_stored_output)
+        self.views.menu_wanted.connect(self._show_pane_menu)
         self.commands.session_wanted.connect(self.tree.select)
         self.profile.driver_checked.connect(self._on_driver_checked)
         recorder.started.connect(self._on_recording_started)
@@ -99,34 +125,46 @@ class Window(QMainWindow):
         self.setWindowModified(workspace.modified)
         self.welcome.say(
             "This project has no sessions yet." if workspace.file else "See where a CUDA program spends its time.",
-            "Start records a program. Open reads a project, or a file from Nsight Systems.",
+            "Start records a program. Open reads a project or a file from Nsight Systems; so does dropping it here.",
         )
         self.tree.setEnabled(not self.profile.recorder.running)
-        self.pages.setCurrentWidget(self.live if self.profile.recorder.running else self.view or self.welcome)
+        self.pages.setCurrentWidget(
+            self.live if self.profile.recorder.running else self.views if self.view else self.welcome
+        )
         self.actions_by_id.refresh()
 
-    def show_tab(self, key: str) -> None:
-        if self.view:
-            self.view.show_tab(key)
+    def show_manual(self) -> None:
+        self._manual = self._manual or Manual(self)
+        if self.profile.recorder.running:
+            self._manual.show_page("recording")
+        elif self.view and self.focusWidget() in self.view.filter_bar.children():
+            self._manual.show_page("filter")
+        else:
+            self._manual.show_page(self.view.pane.manual_page if self.view else FIRST_PAGE)
 
-    def _show_entry(self) -> None:
-        entry, old = self.tree.entry, self.view
-        if old and entry == old.entry:
-            return
-        self.view = SessionView(entry, self.tasks, self.preferences) if entry else None
-        if self.view:
-            self.pages.addWidget(self.view)
-            self.view.changed.connect(self.refresh)
-            if old:
-                self.view.tabs.setCurrentIndex(old.tabs.currentIndex())
+    def _show_session_menu(self, entry: Entry, at: QPoint) -> None:
+        self._clicked = entry
+        self._pop_up(menus.SESSION_MENU, at)
+        self._clicked = None
         self.refresh()
-        if old:
-            self.tasks.abandon(old)
-            old.deleteLater()
-        if not self.profile.recorder.running:
-            self._show_stored_output(entry)
 
-    def _show_stored_output(self, entry: Entry | None) -> None:
+    def _show_pane_menu(self, at: QPoint) -> None:
+        self.refresh()
+        self._pop_up(
+            [key for key in menus.PANE_MENU if key == menus.SEPARATOR or self.actions_by_id[key].isEnabled()], at
+        )
+
+    def _pop_up(self, items: Sequence[str], at: QPoint) -> None:
+        self.refresh()
+        menu = menus.fill_menu(self, QMenu(self), items)
+        menu.exec(at)
+        menu.deleteLater()
+
+    def _show_stored_output(self) -> None:
+        entry = self.view.entry if self.view else None
+        if self.profile.recorder.running or entry == self._output_of:
+            return
+        self._output_of = entry
         recorded = entry and entry.session.settings
         when_empty = "The program wrote nothing." if recorded else "A recorded program's output appears here."
         self.tasks.start(
@@ -142,10 +180,10 @@ class Window(QMainWindow):
             self.banners.add(NO_DRIVER, Severity.INFORMATION)
         self.refresh()
 
-    def _on_recording_started(self) -> None:
-        assert self.workspace.settings
+    def _on_recording_started(self, command_line: str) -> None:
+        self._output_of = None
         self.banners.clear(Severity.ERROR)
-        self.live.say("Starting the program", self.workspace.settings.command_line[:400])
+        self.live.say("Starting the program", command_line[:400])
         self.output.show_output("", "The program has written nothing yet.")
         self.docks["output"].show()
         self.refresh()
@@ -160,6 +198,23 @@ class Window(QMainWindow):
         if event.type() == QEvent.Type.PaletteChange:
             self.actions_by_id.refresh_icons()
 
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if any(url.isLocalFile() for url in event.mimeData().urls()) and not self.profile.recorder.running:
+            event.setDropAction(Qt.DropAction.CopyAction)
+            event.accept()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        """Files are opened. Traces that land on the project's list of sessions are imported."""
+        paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
+        sources = [Source(path) for path in paths]
+        on_tree = self.childAt(event.position().toPoint()) is self.tree.viewport()
+        event.setDropAction(Qt.DropAction.CopyAction)
+        event.accept()
+        if on_tree and self.workspace.file and not any(source.is_project for source in sources):
+            self.commands.import_files(paths)
+        else:
+            self.commands.open_sources(sources)
+
     def close_without_asking(self) -> None:
         """A recording is stopped and stored first."""
         self._closing = True
@@ -173,6 +228,9 @@ class Window(QMainWindow):
         if self._may_close or not (recording or self.workspace.modified):
             self.preferences.remember_layout("window", self.saveGeometry())
             self.preferences.remember_layout("docks", self.saveState())
+            self.commands.watcher.timer.stop()
+            for dialog in self.findChildren(QDialog):
+                dialog.reject()
             self.tasks.shut_down()
             event.accept()
             return

@@ -1,6 +1,6 @@
 """What the window has open: one project, and trace files beside it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from PySide6.QtCore import QObject, Signal
 
@@ -20,6 +20,10 @@ class Entry:
     @property
     def key(self) -> tuple[ProjectFile, str, int]:
         return self.file, self.session.id, self.run
+
+    def has_events_of(self, other: "Entry") -> bool:
+        """Whether at most its name or its note differs."""
+        return self == replace(other, session=replace(other.session, name=self.session.name, note=self.session.note))
 
 
 class Workspace(QObject):
@@ -49,6 +53,11 @@ class Workspace(QObject):
         file = self.file
         own = [Entry(file, session, session.runs[0]) for session in self.project.sessions] if file else []
         return own + self.files
+
+    def current(self, entry: Entry) -> Entry | None:
+        """The same run as it is now, unless it is gone."""
+        runs = (replace(other, run=run) for other in self.entries for run in other.session.runs)
+        return next((other for other in runs if other.key == entry.key), None)
 
     def show_project(self, file: ProjectFile | None, project: Project) -> None:
         keep_settings = file == self.file and file is not None and self.modified

@@ -1,6 +1,8 @@
-"""Copies sessions from one project to another."""
+"""Copies sessions and projects. Data goes first, so a copy that fails or is cancelled leaves the target as it was."""
 
 import shutil
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 from cudaprof.errors import CudaprofError
@@ -10,24 +12,55 @@ from cudaprof.project.model import Project, Session
 
 
 def copy_session(source: ProjectFile, session: Session, target: ProjectFile, progress: Progress) -> Session:
-    """The copy gets a name that is free there. If this fails or is cancelled, `target` is as it was."""
-    if session.pending:
-        raise CudaprofError(f'"{session.name}" is still being recorded. Wait until it is stored.')
+    """The copy gets a name that is free there."""
     copy = replace(session, id=new_session("").id)
-    old, new = source.session_folder(session.id), target.session_folder(copy.id)
-    paths = [path for path in old.rglob("*") if source.own(path).is_file()]
 
     def add(project: Project) -> Project:
         return project.with_session(replace(copy, name=project.new_name(None, session.name)))
 
+    return _copy(source, {copy.id: session}, target, add, progress).session_by_id(copy.id)
+
+
+def copy_project(source: ProjectFile, target: ProjectFile, progress: Progress) -> None:
+    def require_free() -> None:
+        if target.path.exists():
+            raise CudaprofError(f"{target.path} exists, and its sessions would be lost. Choose another name.")
+
+    def create(_: Project) -> Project:
+        require_free()
+        return replace(project, sessions=tuple(replace(session, id=key) for key, session in sessions.items()))
+
+    require_free()
+    project = source.read()
+    sessions = {new_session("").id: session for session in project.sessions}
+    _copy(source, sessions, target, create, progress)
+
+
+def _copy(
+    source: ProjectFile,
+    sessions: Mapping[str, Session],
+    target: ProjectFile,
+    change: Callable[[Project], Project],
+    progress: Progress,
+) -> Project:
+    """`sessions` are keyed by the ids of their copies."""
+    paths = []
+    for key, session in sessions.items():
+        if session.pending:
+            raise CudaprofError(f'"{session.name}" is still being recorded. Wait until it is stored.')
+        old, new = source.session_folder(session.id), target.session_folder(key)
+        paths += [(path, new / path.relative_to(old)) for path in old.rglob("*") if source.own(path).is_file()]
     try:
-        for done, path in enumerate(paths):
-            progress.report(f"Copying {session.name}", done / len(paths))
-            (copied := new / path.relative_to(old)).parent.mkdir(parents=True, exist_ok=True)
+        for done, (path, copied) in enumerate(paths):
+            progress.report("Copying the sessions", done / len(paths))
+            copied.parent.mkdir(parents=True, exist_ok=True)
             sync([shutil.copyfile(path, copied)])
-        return target.change(add).session_by_id(copy.id)
+        return target.change(change)
     except BaseException as error:
-        shutil.rmtree(new, ignore_errors=True)
+        for key in sessions.keys() - {session.id for session in target.read_or_new().sessions}:
+            shutil.rmtree(target.session_folder(key), ignore_errors=True)
+        with suppress(OSError):
+            target.data_folder.rmdir()
         if isinstance(error, OSError):
             raise target.write_error(error) from error
         raise

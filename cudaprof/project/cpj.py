@@ -13,14 +13,19 @@ from lxml.etree import _Element as Element
 from cudaprof.collector.ending import Ending
 from cudaprof.collector.settings import Collector, Settings
 from cudaprof.errors import CudaprofError
+from cudaprof.hardware.gpu import Gpu
 from cudaprof.project.model import Outcome, Project, Session
 from cudaprof.resources import RESOURCES
-from cudaprof.trace.manifest import DeviceName, Manifest, Problem, StoredProcess
+from cudaprof.trace.manifest import Manifest, Problem, StoredProcess
 from cudaprof.trace.selection import Selection
 
 VERSION = "2"
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 T = TypeVar("T")
+
+
+class BrokenProject(CudaprofError):
+    pass
 
 
 def parse(data: bytes, path: Path) -> Project:
@@ -33,7 +38,7 @@ def parse(data: bytes, path: Path) -> Project:
         etree.XMLSchema(etree.fromstring((RESOURCES / f"cpj-{VERSION}.xsd").read_bytes())).assertValid(root)
         return Project(_child(root, "settings", _read_settings), tuple(map(_read_session, root.iterfind("session"))))
     except (etree.LxmlError, ValueError) as error:
-        raise CudaprofError(f"{path} is not a valid project: {error}. It was left as it is.") from error
+        raise BrokenProject(f"{path} is not a valid project: {error}. It was left as it is.") from error
 
 
 def _check_version(root: Element, path: Path) -> None:
@@ -104,15 +109,14 @@ def _read_session(element: Element) -> Session:
         job=element.get("job"),
         ranks=_attribute(element, "ranks", int) or 1,
         outcomes=tuple(map(_read_outcome, element.iterfind("outcome"))),
+        note=_child(element, "note", _text) or "",
     )
 
 
 def _read_outcome(element: Element) -> Outcome:
     manifest = Manifest(
         tuple(StoredProcess(p.attrib["key"], tuple(p.attrib["tables"].split())) for p in element.iterfind("process")),
-        tuple(
-            DeviceName(_child(d, "identity", _text) or "", _child(d, "name", _text)) for d in element.iterfind("device")
-        ),
+        tuple(map(_read_device, element.iterfind("device"))),
         tuple(
             Problem(p.attrib["code"], _text(p), _flag(p, "incomplete"), _attribute(p, "pid", int))
             for p in element.iterfind("problem")
@@ -126,6 +130,16 @@ def _read_outcome(element: Element) -> Outcome:
     )
 
 
+def _read_device(element: Element) -> Gpu:
+    attributes, state = (_child(element, tag, lambda e: dict(e.items())) or {} for tag in ("attributes", "state"))
+    return Gpu(
+        _child(element, "identity", _text) or "",
+        _child(element, "name", _text),
+        {key: int(value) for key, value in attributes.items()},
+        {key: value if key == "driver_version" else int(value) for key, value in state.items()},
+    )
+
+
 def serialize(project: Project) -> bytes:
     root = etree.Element("cpj", version=VERSION)
     _add_settings(root, project.settings)
@@ -134,6 +148,7 @@ def serialize(project: Project) -> bytes:
         ranks = session.ranks if session.job else None
         element = _add(root, "session", id=session.id, created=created, job=session.job, ranks=ranks)
         _add_text(element, "name", session.name)
+        _add_text(element, "note", session.note or None)
         _add_settings(element, session.settings)
         _add_text(element, "imported-from", session.imported_from)
         for outcome in session.outcomes:
@@ -190,6 +205,9 @@ def _add_outcome(parent: Element, outcome: Outcome) -> None:
         listed = _add(element, "device")
         _add_text(listed, "identity", device.identity)
         _add_text(listed, "name", device.name)
+        for tag, values in (("attributes", device.attributes), ("state", device.state)):
+            if values:
+                etree.SubElement(listed, tag, {key: str(value) for key, value in values.items()})
     for process in outcome.manifest.processes:
         _add(element, "process", key=process.key, tables=" ".join(process.tables))
     for problem in outcome.manifest.problems:

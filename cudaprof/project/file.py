@@ -1,16 +1,20 @@
 """A project on disk: where its parts lie, and how it is changed while others use it."""
 
+import errno
 import os
 import secrets
 import shutil
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+import stat
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Self
 
 from filelock import FileLock, Timeout
 
+from cudaprof.collector.settings import Settings
 from cudaprof.collector.spool_folder import SpoolFolder
 from cudaprof.errors import CudaprofError
 from cudaprof.project import cpj
@@ -47,6 +51,15 @@ class ProjectFile:
     def data_folder(self) -> Path:
         return self.path.with_suffix(".data")
 
+    @property
+    def lock(self) -> Path:
+        return self.own(self.data_folder / "lock")
+
+    @property
+    def backup(self) -> Path:
+        """A copy of the project file as it was last saved, in case an editor or a merge breaks that."""
+        return self.data_folder / "last-saved.xml"
+
     def session_folder(self, session_id: str) -> Path:
         return self.own(self.data_folder / session_id)
 
@@ -59,6 +72,18 @@ class ProjectFile:
     def spool(self, session_id: str, outcome: Outcome) -> SpoolFolder:
         return SpoolFolder(self.own(self.run_folder(session_id, outcome.run) / f"spool-{outcome.rank or 0}"))
 
+    def placed(self, settings: Settings) -> Settings:
+        """A stored working folder counts from the project's, which is also the default."""
+        return replace(settings, working_folder=str(self.path.parent / (settings.working_folder or "")))
+
+    def portable(self, settings: Settings) -> Settings:
+        """A working folder within the project's moves along with it."""
+        folder = Path(settings.working_folder or "").resolve()
+        if not folder.is_relative_to(self.path.parent):
+            return settings
+        inner = folder.relative_to(self.path.parent)
+        return replace(settings, working_folder=str(inner) if inner.parts else None)
+
     def own(self, path: Path) -> Path:
         """A project from someone else must not lead us to other files through links in its data."""
         if not path.resolve().is_relative_to(self.data_folder.resolve()):
@@ -66,10 +91,13 @@ class ProjectFile:
         return path
 
     def read(self) -> Project:
+        remedy = f" To get its sessions back, copy {self.backup} over it." * os.path.isfile(self.backup)  # noqa: PTH113
         try:
             return cpj.parse(self.path.read_bytes(), self.path)
         except FileNotFoundError:
-            raise CudaprofError(f"{self.path} does not exist.") from None
+            raise CudaprofError(f"{self.path} does not exist.{remedy}") from None
+        except cpj.BrokenProject as error:
+            raise CudaprofError(f"{error}{remedy}") from error
 
     def read_or_new(self) -> Project:
         return self.read() if self.path.exists() else Project()
@@ -77,31 +105,43 @@ class ProjectFile:
     def change(self, change: Callable[[Project], Project]) -> Project:
         """Applies `change` to the project as it is on disk now, creating it if need be. Write any data first."""
         self.read_or_new()  # Leaves no data folder beside a file that is not a project.
+        with self.locked():
+            project = change(self.read_or_new())
+            data = cpj.serialize(project)
+            _replace(self.path, data)
+            with suppress(OSError):  # The change is made, whatever becomes of the copy.
+                _replace(self.backup, data)
+        return project
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
         try:
+            if self.path.exists() and not self.path.stat().st_mode & stat.S_IWUSR:
+                raise OSError("it is read-only")
             self.data_folder.mkdir(parents=True, exist_ok=True)
-            with FileLock(self.own(self.data_folder / "lock"), timeout=LOCK_WAIT_S):
-                project = change(self.read_or_new())
-                self._replace(cpj.serialize(project))
+            with FileLock(self.lock, timeout=LOCK_WAIT_S):
+                yield
         except Timeout as error:
             raise CudaprofError(f"Another cudaprof has kept {self.path} locked for {LOCK_WAIT_S} s. End it.") from error
         except OSError as error:
             raise self.write_error(error) from error
-        return project
 
     def write_error(self, error: OSError) -> CudaprofError:
         cause = os.strerror(error.errno) if error.errno else error
+        remedy = "Make room" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "Make it and its folder writable"
         return CudaprofError(
-            f"{self.path} cannot be written: {cause}. Its sessions are unharmed. Make room, or use another folder."
+            f"{self.path} cannot be written: {cause}. Its sessions are unharmed. {remedy}, or use another folder."
         )
 
-    def _replace(self, data: bytes) -> None:
-        partial = self.path.with_name(f".{self.path.name}.partial")
-        try:
-            partial.unlink(missing_ok=True)
-            partial.write_bytes(data)
-            sync([partial])
-            if self.path.exists():
-                shutil.copymode(self.path, partial)
-            partial.replace(self.path)
-        finally:
-            partial.unlink(missing_ok=True)
+
+def _replace(path: Path, data: bytes) -> None:
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        partial.unlink(missing_ok=True)
+        partial.write_bytes(data)
+        sync([partial])
+        if path.exists():
+            shutil.copymode(path, partial)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -6,6 +6,7 @@ from datetime import datetime
 from cudaprof.collector.ending import Ending
 from cudaprof.collector.settings import Settings
 from cudaprof.errors import CudaprofError
+from cudaprof.hardware.gpu import Gpu
 from cudaprof.trace.manifest import Manifest, Problem, StoredProcess
 
 
@@ -30,6 +31,7 @@ class Session:
     job: str | None = None
     ranks: int = 1
     outcomes: tuple[Outcome, ...] = ()
+    note: str = ""
 
     @property
     def runs(self) -> list[int]:
@@ -44,8 +46,22 @@ class Session:
         return self.settings.command_line if self.settings else self.imported_from or ""
 
     @property
+    def selected_part(self) -> str:
+        """Says so if the user chose to record only a part."""
+        return f"recorded only {part}" if self.settings and (part := str(self.settings.selection)) else ""
+
+    @property
+    def devices(self) -> list[Gpu]:
+        """Only the first outcome that met a device holds its attributes."""
+        found: dict[str, Gpu] = {}
+        for gpu in (gpu for outcome in self.outcomes for gpu in outcome.manifest.devices):
+            if gpu.identity not in found or len(gpu.attributes) > len(found[gpu.identity].attributes):
+                found[gpu.identity] = gpu
+        return list(found.values())
+
+    @property
     def device_names(self) -> list[str | None]:
-        return list({d.identity: d.name for outcome in self.outcomes for d in outcome.manifest.devices}.values())
+        return [gpu.name for gpu in self.devices]
 
     @property
     def complete(self) -> bool:

@@ -4,6 +4,7 @@ import importlib
 import os
 import shutil
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -17,6 +18,8 @@ from cudaprof.collector.launcher import Rank
 from cudaprof.collector.settings import Collector, Settings
 from cudaprof.collector.spool_folder import Journal
 from cudaprof.errors import CudaprofError, explain
+from cudaprof.hardware.devices import find_gpus
+from cudaprof.hardware.gpu import Gpu
 from cudaprof.progress import Progress
 from cudaprof.project.file import ProjectFile, new_session
 from cudaprof.project.model import Outcome, Project, Session
@@ -84,13 +87,25 @@ class _Recorder:
             )
             journal = self._run_program(command, outcome)
             assert journal.ending
+            # Not sooner, since a second user of the driver would slow the program's start.
+            gpus = held.enter_context(ThreadPoolExecutor()).submit(self._gpus, session)
             from cudaprof.project.storing import store
 
             try:
-                return Recorded(store(self._file, session, outcome, journal, progress), journal.ending.status)
+                stored = store(self._file, session, outcome, journal, progress, gpus.result)
+                return Recorded(stored, journal.ending.status)
             except (CudaprofError, OSError) as error:
                 message = f"{explain(error)} The recording is kept, and is stored when the project is next opened."
                 return Recorded(session, journal.ending.status, message)
+
+    def _gpus(self, session: Session) -> tuple[Gpu, ...]:
+        """Without an answer, the session keeps the few attributes that the collector saw."""
+        if self._rank is None and any(gpu.state for gpu in session.devices):
+            return ()
+        try:
+            return find_gpus({key: value for key, value in self._settings.environment if key.startswith("CUDA_")}).gpus
+        except CudaprofError:
+            return ()
 
     def _begin(self, project: Project, outcome: Outcome, held: ExitStack) -> Project:
         """Locks the spool folder before the project names it, or it would be taken for abandoned."""
@@ -108,7 +123,9 @@ class _Recorder:
                 if session.job == rank.job and recent and all(o.rank != rank.number for o in session.outcomes):
                     return session
         name = project.new_name(self._name, _subject(self._settings))
-        return new_session(name, settings=self._settings, job=rank and rank.job, ranks=rank.size if rank else 1)
+        return new_session(
+            name, settings=self._file.portable(self._settings), job=rank and rank.job, ranks=rank.size if rank else 1
+        )
 
     def _run_program(self, command: Command, outcome: Outcome) -> Journal:
         from cudaprof.collector.run import run

@@ -2,14 +2,16 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from cudaprof.analysis.filtering import filtered
 from cudaprof.errors import CudaprofError
 from cudaprof.progress import Progress
 from cudaprof.project.file import SUFFIX, ProjectFile
 from cudaprof.project.model import Session
 from cudaprof.project.recovery import read_recovered
+from cudaprof.trace.filter import Filter
 from cudaprof.trace.manifest import Problem
 from cudaprof.trace.trace import Trace
 
@@ -48,6 +50,9 @@ class OpenRun:
     def problems(self) -> list[Problem]:
         return self.session.problems(self.run)
 
+    def filtered(self, wanted: Filter, progress: Progress) -> "OpenRun":
+        return replace(self, trace=filtered(self.trace.whole, wanted, progress))
+
 
 def open_run(file: ProjectFile, session: Session, run: int = 1) -> OpenRun:
     if run not in session.runs:
@@ -59,15 +64,26 @@ def open_run(file: ProjectFile, session: Session, run: int = 1) -> OpenRun:
     return OpenRun(file, session, run, Trace(folder, processes))
 
 
-def open_source(text: str | os.PathLike[str], run: int, progress: Progress) -> OpenRun:
+def find_session(text: str | os.PathLike[str], progress: Progress) -> tuple[ProjectFile, Session]:
     source = Source.parse(text)
     file = source.project_file(progress)
     project = read_recovered(file, progress)
     if source.session_name is not None:
-        return open_run(file, project.session(source.session_name), run)
+        return file, project.session(source.session_name)
     if not project.sessions:
         raise CudaprofError(f"{source.path} has no sessions yet. Add one with `cudaprof record` or `cudaprof import`.")
-    return open_run(file, project.sessions[-1], run)
+    return file, project.sessions[-1]
+
+
+def find_own_session(text: str, progress: Progress) -> tuple[ProjectFile, Session]:
+    """For commands that change it."""
+    if not Source.parse(text).is_project:
+        raise CudaprofError(f"{text} is not a project. Name a session as project.cpj::session.")
+    return find_session(text, progress)
+
+
+def open_source(text: str | os.PathLike[str], run: int, progress: Progress) -> OpenRun:
+    return open_run(*find_session(text, progress), run)
 
 
 def read_output(file: ProjectFile, session: Session, run: int) -> str:

@@ -1,17 +1,17 @@
 """Turns the spool folder of a finished run into its part of a session."""
 
 import shutil
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from cudaprof.collector import cupti, nsys
 from cudaprof.collector.settings import Collector, Settings
 from cudaprof.collector.spool_folder import Journal, SpoolFolder
 from cudaprof.hardware import driver
+from cudaprof.hardware.gpu import Gpu
 from cudaprof.progress import Progress
 from cudaprof.project.file import ProjectFile, sync
-from cudaprof.project.model import Outcome, Session
+from cudaprof.project.model import Outcome, Project, Session
 from cudaprof.readers.spool import read_spools
 from cudaprof.trace.census import count_work, gpu_problems
 from cudaprof.trace.cutting import cut
@@ -22,9 +22,17 @@ FULL_DISK_BYTES = 1 << 16
 
 
 def store(
-    file: ProjectFile, session: Session, outcome: Outcome, journal: Journal | None, progress: Progress
+    file: ProjectFile,
+    session: Session,
+    outcome: Outcome,
+    journal: Journal | None,
+    progress: Progress,
+    gpus: Callable[[], Sequence[Gpu]] = tuple,
 ) -> Session:
-    """The caller holds the spool folder's lock. The folder is removed only once the project names the tables."""
+    """The caller holds the spool folder's lock. The folder is removed only once the project names the tables.
+
+    `gpus` gives what this machine says of its devices. It is called late, so that it may still be at work.
+    """
     assert session.settings
     spool, folder = file.spool(session.id, outcome), file.run_folder(session.id, outcome.run)
     started_ns = journal.started_ns if journal else round(session.created.timestamp()) * 10**9
@@ -49,14 +57,20 @@ def store(
     finally:
         shutil.rmtree(staged, ignore_errors=True)
 
-    stored = Outcome(
-        outcome.run,
-        outcome.rank,
-        False,
-        journal.ending if journal else None,
-        replace(manifest, problems=tuple(problems)),
-    )
-    project = file.change(lambda project: project.with_session(project.session_by_id(session.id).with_outcome(stored)))
+    described = {gpu.identity: gpu for gpu in gpus()}
+    devices = {gpu.identity: described.get(gpu.identity, gpu) for gpu in manifest.devices}
+
+    def add(project: Project) -> Project:
+        current = project.session_by_id(session.id)
+        known = {gpu.identity: len(gpu.attributes) for gpu in current.devices}
+        news = [
+            g if len(g.attributes) > known.get(g.identity, 0) else Gpu(g.identity, g.name) for g in devices.values()
+        ]
+        stored = Manifest(manifest.processes, tuple(news), tuple(problems))
+        ending = journal.ending if journal else None
+        return project.with_session(current.with_outcome(Outcome(outcome.run, outcome.rank, False, ending, stored)))
+
+    project = file.change(add)
     shutil.rmtree(spool.path, ignore_errors=True)
     return project.session_by_id(session.id)
 
@@ -93,6 +107,12 @@ def _run_problems(journal: Journal | None, log: Path) -> Iterator[Problem]:
     if journal.left_running:
         message = "The program left processes running, whose later work is not recorded. End a script with `wait`."
         yield Problem("left_running", message)
+    if journal.output_lost:
+        message = (
+            "Some of the program's output could not be written, as on a full disk, and the program was not told. "
+            "With --direct-output it meets such errors itself."
+        )
+        yield Problem("output_lost", message)
 
 
 def _why_no_work(settings: Settings, spool: SpoolFolder, known: list[Problem], uncut_work: int) -> Iterator[Problem]:

@@ -27,6 +27,8 @@ def read_file(path: Path, folder: Path, progress: Progress, rank: int | None = N
             export = Path(scratch, "export.sqlite")
             export_sqlite(path, export, progress)
             return read_file(export, folder, progress, rank)
+    if b"<cpj" in start:
+        raise CudaprofError(f"{path} is a project. Open it under a name that ends in .cpj, or use `cudaprof copy`.")
     if not start:
         raise CudaprofError(f"{path} is empty. The profiler that wrote it may have been interrupted.")
     if start.startswith(b"version https://git-lfs"):

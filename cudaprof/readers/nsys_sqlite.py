@@ -43,6 +43,23 @@ _RANGE = _CPU_EVENT | {"text": "CAST(coalesce(text, '') AS BLOB)", "text_id": "t
 _RANGE |= {"style": "CASE eventType WHEN 59 THEN 0 WHEN 60 THEN 1 ELSE 2 END"}
 _RANGES_AND_MARKS = "eventType IN (34, 59, 60)"
 _DOMAIN_CREATED = "eventType = 75"
+_ATTRIBUTES = {
+    "clock_rate": "clockRate",
+    "memory_bandwidth": "memoryBandwidth",
+    "l2_cache_size": "l2CacheSize",
+    "total_constant_memory": "constantMemory",
+    "warp_size": "threadsPerWarp",
+    "async_engine_count": "asyncEngines",
+    "max_threads_per_block": "maxThreadsPerBlock",
+    "max_registers_per_block": "maxRegistersPerBlock",
+    "max_shared_memory_per_block": "maxShmemPerBlock",
+    "max_shared_memory_per_block_optin": "maxShmemPerBlockOptin",
+    "max_warps_per_multiprocessor": "maxWarpsPerSm",
+    "max_blocks_per_multiprocessor": "maxBlocksPerSm",
+    "max_registers_per_multiprocessor": "maxRegistersPerSm",
+    "max_shared_memory_per_multiprocessor": "maxShmemPerSm",
+    **{f"max_{of}_dim_{axis}": f"max{of.title()}Dim{axis.upper()}" for of in ("block", "grid") for axis in "xyz"},
+}
 
 
 def is_nsys_export(file: SqliteFile) -> bool:
@@ -123,6 +140,14 @@ class _Export:
                 gpus.setdefault(row["number"], {}).update(
                     {key: value for key, value in row.items() if value is not None}
                 )
+        for row in file.rows("TARGET_INFO_GPU", number=number, **_ATTRIBUTES):
+            gpu = gpus.get(row.pop("number"), {})
+            # nsys writes 0 for what it did not learn, and hertz where CUDA has kilohertz.
+            gpu["further_attributes"] = {
+                key: value // 1000 if key == "clock_rate" else value
+                for key, value in row.items()
+                if isinstance(value, int) and value > 0
+            }
         mapped = file.rows("TARGET_INFO_CUDA_DEVICE", f"pid = {pid}", gpu="gpuId", ordinal="cudaId")
         ordinals = {row["gpu"]: row["ordinal"] for row in mapped} or {number: number for number in gpus}
         return [

@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from cudaprof.hardware.gpu import Gpu
 from cudaprof.progress import Progress
 from cudaprof.readers.lookup import null_if_zero, translate
 from cudaprof.readers.spool_file import SHAPE_FIELDS, Kind, Records, SpoolFile
 from cudaprof.readers.spool_header import SpoolHeader, read_header
-from cudaprof.trace.manifest import DeviceName, Manifest, Problem, StoredProcess
+from cudaprof.trace.manifest import Manifest, Problem, StoredProcess
 from cudaprof.trace.schema import DIRECTIONS, DIRECTIONS_WITH_MIGRATIONS, MEMORY_KINDS, RANGE_STYLES
 from cudaprof.trace.writer import Device, Process, ProcessWriter, choices
 
@@ -25,7 +26,7 @@ DISK_REMEDY = "The program was not disturbed. Free some space, or keep the proje
 
 def read_spools(paths: Sequence[Path], folder: Path, origin_ns: int, rank: int | None, progress: Progress) -> Manifest:
     processes: list[StoredProcess] = []
-    devices: list[DeviceName] = []
+    devices: list[Gpu] = []
     problems: list[Problem] = []
     total_bytes = sum(path.stat().st_size for path in paths)
     done_bytes = 0

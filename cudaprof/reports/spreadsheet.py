@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from cudaprof.progress import Progress
+from cudaprof.reports.files import replacing
 from cudaprof.trace.table import Rows, Table
 
 _FORMULA = r"^([=+\-@\t\r])"
@@ -32,8 +33,6 @@ def _as_text(array: pa.Array) -> pa.Array:
 
 
 def export_csv(table: Table, rows: Rows, path: Path, progress: Progress) -> None:
-    """Replaces `path` only once the new file is whole."""
-
     def batches() -> Iterable[pa.RecordBatch]:
         done = 0
         for batch in table.batches(rows):
@@ -41,15 +40,8 @@ def export_csv(table: Table, rows: Rows, path: Path, progress: Progress) -> None
             done += len(batch)
             yield batch
 
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        with partial.open("wb") as file:
-            write_csv(batches(), file)
-        partial.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from error
-    finally:
-        partial.unlink(missing_ok=True)
+    with replacing(path) as file:
+        write_csv(batches(), file)
 
 
 def clipboard_text(table: Table, rows: Rows) -> str:

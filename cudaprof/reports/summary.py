@@ -18,7 +18,7 @@ _SPREAD_NEEDS_WIDTH = 110
 
 
 def summary_json(opened: OpenRun, style: NameStyle, progress: Progress) -> dict[str, Any]:
-    work = _records(summary_table(opened.trace, style, progress))
+    work, session = _records(summary_table(opened.trace, style, progress)), opened.session
 
     def of_kind(kind: str, *without: str) -> list[dict[str, Any]]:
         return [{k: v for k, v in row.items() if k not in ("kind", *without)} for row in work if row["kind"] == kind]
@@ -27,6 +27,7 @@ def summary_json(opened: OpenRun, style: NameStyle, progress: Progress) -> dict[
         "session": opened.session.name,
         "run": opened.run,
         "runs": len(opened.session.runs),
+        "selection": str(session.settings.selection) or None if session.settings else None,
         "complete": not any(problem.incomplete for problem in opened.problems),
         "kernels": of_kind("kernel", "total_bytes"),
         "memcopies": [{"direction": row["name"].split()[-1]} | row for row in of_kind("memcopy")],
@@ -70,7 +71,9 @@ def summary_text(
     run = f", run {opened.run} of {len(session.runs)}" if len(session.runs) > 1 else ""
     ranks = f", {session.ranks} ranks" if session.ranks > 1 else ""
     gpus = f" on {device_list(session.device_names)}" if session.device_names else ""
-    sections = [one_line(f"{session.name}{gpus}{ranks}{run}") + f"\n{totals(work)}"]
+    limits = [session.selected_part, f"showing only {opened.trace.filter}" * bool(opened.trace.filter)]
+    heading = one_line("; ".join([f"{session.name}{gpus}{ranks}{run}", *filter(None, limits)]))
+    sections = [f"{heading}\n{'Nothing is stored yet' if session.pending and not len(work) else totals(work)}"]
     only = _SPREAD if width is None or width >= _SPREAD_NEEDS_WIDTH else _BRIEF
     if len(work):
         left_out = len(work) - (most_rows or len(work))

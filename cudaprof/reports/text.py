@@ -1,8 +1,12 @@
 """Tables for a terminal."""
 
+from itertools import islice
+
+from cudaprof.reports.properties import Section
 from cudaprof.trace import columns
 from cudaprof.trace.shortening import shorten
 from cudaprof.trace.table import Rows, Table
+from cudaprof.trace.tree import Tree
 from cudaprof.trace.units import Unit, one_line, show
 
 BAR_WIDTH = 8
@@ -18,6 +22,10 @@ def table_text(table: Table, rows: Rows, width: int | None = None, only: tuple[s
         if only and column.key not in only:
             continue
         cells = [column.title, *(show(value, column.unit) for value in values)]
+        if isinstance(table, Tree) and column is columns.DEPTH:
+            continue
+        if isinstance(table, Tree) and column is columns.RANGE:
+            cells[1:] = ("  " * depth + name for depth, name in zip(table.depths[rows], cells[1:], strict=True))
         if column.unit is Unit.NAME:
             names = cells
             continue
@@ -35,6 +43,13 @@ def records_text(records: list[dict[str, str]]) -> str:
     """For short lists of text, such as sessions."""
     blocks = [_aligned([key, *(one_line(record[key]) for record in records)], left=True) for key in records[0]]
     return "\n".join("  ".join(line).rstrip() for line in zip(*blocks, strict=True))
+
+
+def sections_text(sections: list[Section]) -> str:
+    rows = [[f"  {title}", *map(one_line, values)] for section in sections for title, *values in section.rows]
+    blocks = [_aligned(list(cells), left=True) for cells in zip(*rows, strict=True)]
+    lines = ("  ".join(line).rstrip() for line in zip(*blocks, strict=True))
+    return "\n\n".join("\n".join([section.title, *islice(lines, len(section.rows))]) for section in sections)
 
 
 def _aligned(cells: list[str], left: bool) -> list[str]:

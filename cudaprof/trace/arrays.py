@@ -13,6 +13,7 @@ Mask = NDArray[np.bool_]
 
 # Work on long arrays goes in pieces of this size, which keeps temporaries small.
 PIECE = 1 << 20
+_CACHED = 1 << 15
 
 
 def pieces(length: int) -> Iterator[slice]:
@@ -44,6 +45,20 @@ def gather(values: NDArray[Any], at: Integers) -> NDArray[Any]:
     for part in pieces(len(at)):
         result[part] = values[at[part]]
     return result
+
+
+def count_below(values: Integers, keys: Integers) -> Integers:
+    """`searchsorted` for rising keys. Taking each step for all keys at once lets their cache misses overlap."""
+    keys = keys.astype(values.dtype, copy=False)  # Or NumPy would convert all of `values`.
+    first, after = np.searchsorted(values, keys[[0, -1]]).tolist()
+    if (left := after - first) < _CACHED:
+        return np.asarray(first + np.searchsorted(values[first:after], keys))
+    counts = np.full(len(keys), first)
+    while left > 1:
+        half = left // 2
+        counts += half * (values[half - 1 :].take(counts) < keys)
+        left -= half
+    return np.asarray(counts + (values[counts] < keys))
 
 
 def groups(keys: Integers) -> Iterator[tuple[int, Indices]]:

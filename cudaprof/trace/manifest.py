@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from cudaprof.hardware.gpu import Gpu
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -27,13 +29,7 @@ class StoredProcess:
 
 
 @dataclass(frozen=True)
-class DeviceName:
-    identity: str
-    name: str | None
-
-
-@dataclass(frozen=True)
 class Manifest:
     processes: tuple[StoredProcess, ...] = ()
-    devices: tuple[DeviceName, ...] = ()
+    devices: tuple[Gpu, ...] = ()
     problems: tuple[Problem, ...] = ()

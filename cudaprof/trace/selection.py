@@ -21,7 +21,7 @@ class Selection:
 
     def __post_init__(self) -> None:
         if not 0 <= self.delay_s <= LONGEST_S:
-            raise CudaprofError(f"The delay must be 0 or more seconds, not {self.delay_s:g}.")
+            raise CudaprofError(f"The delay must be from 0 to {LONGEST_S:,.0f} seconds, not {self.delay_s:g}.")
         require_seconds("duration", self.duration_s)
         if self.skip_kernels < 0:
             raise CudaprofError(f"The number of kernels to skip must be 0 or more, not {self.skip_kernels}.")
@@ -47,4 +47,4 @@ class Selection:
 
 def require_seconds(what: str, seconds: float | None) -> None:
     if seconds is not None and not (math.isfinite(seconds) and 0 < seconds <= LONGEST_S):
-        raise CudaprofError(f"The {what} must be more than 0 seconds, not {seconds:g}.")
+        raise CudaprofError(f"The {what} must be more than 0 seconds and at most {LONGEST_S:,.0f}, not {seconds:g}.")

@@ -99,7 +99,8 @@ class Trace:
             try:
                 yield cursor
             except (duckdb.IOException, duckdb.InvalidInputException, OSError) as error:
-                raise CudaprofError(f"The data in {self._folder} cannot be read: {error}") from error
+                cause = str(error).partition("\n")[0]
+                raise CudaprofError(f"The data in {self._folder} is damaged: {cause}. Copy it again.") from error
 
     def _connect(self, narrowing: Narrowing) -> None:
         self.filter = narrowing.filter

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,8 +12,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from cudaprof.hardware.gpu import Gpu
 from cudaprof.trace.launches import Launches
-from cudaprof.trace.manifest import DeviceName, StoredProcess
+from cudaprof.trace.manifest import StoredProcess
 from cudaprof.trace.names import demangle
 from cudaprof.trace.schema import SCHEMAS, TIME_COLUMNS, WORK_TABLES
 
@@ -48,6 +49,18 @@ class Device:
     minor: int | None = None
     multiprocessors: int | None = None
     memory_bytes: int | None = None
+    further_attributes: Mapping[str, int] = field(default_factory=dict)
+
+    @property
+    def gpu(self) -> Gpu:
+        known = {
+            "compute_capability_major": self.major,
+            "compute_capability_minor": self.minor,
+            "multiprocessor_count": self.multiprocessors,
+            "total_memory": self.memory_bytes,
+            **self.further_attributes,
+        }
+        return Gpu(self.identity, self.name, {key: value for key, value in known.items() if isinstance(value, int)})
 
 
 def hash64(text: str) -> int:
@@ -135,17 +148,14 @@ class ProcessWriter:
         for ordinal in set(ordinals.drop_null().unique().to_pylist()) - {device.ordinal for device in self._devices}:
             self._devices.append(Device(ordinal, ordinal, f"{self._process.host or 'device'}:{ordinal}"))
 
-    def finish(self) -> tuple[StoredProcess, tuple[DeviceName, ...]]:
+    def finish(self) -> tuple[StoredProcess, tuple[Gpu, ...]]:
         self._add_rows("processes", [asdict(self._process)])
         self._add_rows("devices", [asdict(device) for device in self._devices])
         names = [(name_id, *rest) for name_id, rest in self._names.items()]
         self._add_rows("names", [dict(zip(SCHEMAS["names"].names, name, strict=True)) for name in names])
         self.__exit__()
         devices = sorted(self._devices, key=lambda device: device.number)
-        return (
-            StoredProcess(self._process.key, tuple(sorted(self._files))),
-            tuple(DeviceName(device.identity, device.name) for device in devices),
-        )
+        return StoredProcess(self._process.key, tuple(sorted(self._files))), tuple(device.gpu for device in devices)
 
     def _add_rows(self, table: str, rows: list[dict[str, Any]]) -> None:
         self.add(table, {f.name: pa.array([row.get(f.name) for row in rows], f.type) for f in SCHEMAS[table]})

@@ -9,7 +9,7 @@ import pytest
 from support import CUDAPROF, calls_by_name, problem_codes, query
 
 import cudaprof
-from cudaprof.collector import cupti
+from cudaprof.collector import cupti, process_tree
 
 
 def test_every_kind_of_event_arrives_with_its_fields(scripted):
@@ -104,8 +104,20 @@ def test_a_cuda_process_left_in_the_background_is_waited_for(scripted):
     assert (calls_by_name(profile), profile.warnings) == ({"late": 5}, [])
 
 
-def test_another_process_left_in_the_background_is_reported_and_left_alone(scripted, tmp_path):
-    profile = cudaprof.record(["sh", "-c", f"{scripted} await:go & {scripted} init launch:k sync"])
+def test_a_background_worker_with_an_output_of_its_own_has_time_to_start_cuda(scripted):
+    profile = cudaprof.record(["sh", "-c", f"{scripted} sleep:500 init launch:late:5 sync >log 2>&1 &"])
+    assert (calls_by_name(profile), profile.warnings) == ({"late": 5}, [])
+
+
+def test_the_time_limit_reaches_an_orphan(scripted, tmp_path):
+    script = f"({scripted} await:never >log 2>&1 & echo $! >orphan); {scripted} init launch:k sync await:never"
+    cudaprof.record(["sh", "-c", script], time_limit=1)
+    assert process_tree.running(int((tmp_path / "orphan").read_text())) is None
+
+
+@pytest.mark.parametrize("redirection", ["", ">log 2>&1"])
+def test_another_process_left_in_the_background_is_reported_and_left_alone(scripted, tmp_path, redirection):
+    profile = cudaprof.record(["sh", "-c", f"{scripted} await:go {redirection} & {scripted} init launch:k sync"])
     (tmp_path / "go").touch()
     assert problem_codes(profile) == {"left_running"}
 

@@ -8,8 +8,10 @@ import sys
 import termios
 import time
 from contextlib import suppress
+from pathlib import Path
 
-from support import CUDAPROF
+import pytest
+from support import CUDAPROF, calls_by_name, problem_codes
 from support import cudaprof as run
 
 import cudaprof
@@ -88,3 +90,18 @@ def test_a_long_output_keeps_its_start_and_its_end():
     output = cudaprof.open("cudaprof.cpj").output
     assert (output[:6], output[-5:]) == ("first\n", "last\n")
     assert len(output) < relay_process.HEAD_BYTES + relay_process.TAIL_BYTES + 200
+
+
+def test_an_output_that_cannot_be_written_does_not_kill_the_program_and_is_reported(scripted):
+    script = ["init", "say:1", "sleep:100", "say:2", "sleep:100", "say:3", "launch:k:5", "sync"]
+    with Path("/dev/full").open("w") as full:
+        done = run("record", "--", scripted, *script, capture_output=False, stdout=full)
+    profile = cudaprof.open("cudaprof.cpj")
+    assert (done.returncode, calls_by_name(profile), problem_codes(profile)) == (0, {"k": 5}, {"output_lost"})
+
+
+@pytest.mark.parametrize("closing", ["<&-", ">&-", "2>&-", "<&- >&- 2>&-"])
+def test_closed_streams_do_no_harm(scripted, closing):
+    done = subprocess.run(["sh", "-c", f"{' '.join(CUDAPROF)} record -- {scripted} init launch:k sync {closing}"])
+    profile = cudaprof.open("cudaprof.cpj")
+    assert (done.returncode, calls_by_name(profile), profile.warnings) == (0, {"k": 1}, [])

@@ -6,10 +6,11 @@ import pytest
 from cudaprof.collector.ending import Ending
 from cudaprof.collector.settings import Collector, Settings
 from cudaprof.errors import CudaprofError
+from cudaprof.hardware.gpu import Gpu
 from cudaprof.project import cpj
 from cudaprof.project.file import new_session
 from cudaprof.project.model import Outcome, Project
-from cudaprof.trace.manifest import DeviceName, Manifest, Problem, StoredProcess
+from cudaprof.trace.manifest import Manifest, Problem, StoredProcess
 from cudaprof.trace.selection import Selection
 
 AWKWARD = ("", " a  b ", "<&>\"'", "]]>", "line\r\nbreak\t", "\x1b[0m 100%41", "\udcff", "größe 日本")
@@ -18,7 +19,7 @@ SETTINGS = Settings(
 )
 MANIFEST = Manifest(
     (StoredProcess("host-1-2", ("kernels", "names")),),
-    (DeviceName("id", "H200"), DeviceName("other", None)),
+    (Gpu("id", "H200"), Gpu("other", None)),
     (Problem("cut_short", "Lost <some>.", True),),
 )
 OUTCOMES = (Outcome(1, 0, False, Ending(-9, 5, "time limit"), MANIFEST), Outcome(1, 1, pending=True))

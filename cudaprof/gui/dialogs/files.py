@@ -8,6 +8,7 @@ PROJECTS = "Projects (*.cpj)"
 TRACES = "Nsight Systems files (*.sqlite *.nsys-rep);;All files (*)"
 ANY_SOURCE = f"Projects and traces (*.cpj *.sqlite *.nsys-rep);;{PROJECTS};;All files (*)"
 CSV = "CSV (*.csv)"
+IMAGES = "PNG (*.png);;SVG (*.svg)"
 
 
 def ask_to_open(parent: QWidget, title: str, folder: Path, kinds: str) -> list[Path]:
@@ -15,7 +16,11 @@ def ask_to_open(parent: QWidget, title: str, folder: Path, kinds: str) -> list[P
 
 
 def ask_to_save(parent: QWidget, title: str, suggested: Path, kinds: str, replacing: bool = True) -> Path | None:
-    """With `replacing`, the dialog asks before it returns a file that exists."""
-    options = QFileDialog.Option(0) if replacing else QFileDialog.Option.DontConfirmOverwrite
-    path = QFileDialog.getSaveFileName(parent, title, str(suggested), kinds, options=options)[0]
-    return Path(path) if path else None
+    """With `replacing`, the dialog asks before it returns a file that exists. The chosen kind supplies the suffix."""
+    dialog = QFileDialog(parent, title, str(suggested), kinds, acceptMode=QFileDialog.AcceptMode.AcceptSave)
+    dialog.setOption(QFileDialog.Option.DontConfirmOverwrite, not replacing)
+    dialog.setDefaultSuffix(suggested.suffix)
+    dialog.filterSelected.connect(lambda kind: dialog.setDefaultSuffix(kind.rpartition(".")[2].rstrip(")")))
+    path = Path(dialog.selectedFiles()[0]) if dialog.exec() else None
+    dialog.deleteLater()
+    return path

@@ -1,7 +1,8 @@
 """The few decisions that are worth a modal box."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QMessageBox, QWidget
+from PySide6.QtGui import QColor
+from PySide6.QtWidgets import QColorDialog, QInputDialog, QMessageBox, QWidget
 
 
 def choose(parent: QWidget, question: str, detail: str, *choices: str) -> str | None:
@@ -14,3 +15,17 @@ def choose(parent: QWidget, question: str, detail: str, *choices: str) -> str | 
     chosen = next((choice for choice, button in buttons.items() if button is box.clickedButton()), None)
     box.deleteLater()
     return chosen
+
+
+def ask_text(parent: QWidget, title: str, label: str, text: str, lines: bool = False) -> str | None:
+    """None for Cancel."""
+    if lines:
+        answer, accepted = QInputDialog.getMultiLineText(parent, title, label, text)
+    else:
+        answer, accepted = QInputDialog.getText(parent, title, label, text=text)
+    return answer.strip() if accepted else None
+
+
+def ask_colour(parent: QWidget, colour: int) -> int | None:
+    chosen = QColorDialog.getColor(QColor(colour), parent, "Choose Colour")
+    return chosen.rgb() & 0xFFFFFF if chosen.isValid() else None

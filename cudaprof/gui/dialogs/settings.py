@@ -1,9 +1,10 @@
 """The session settings: what to run, and what to record of it."""
 
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QStandardItem, QStandardItemModel
 from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
@@ -36,7 +37,13 @@ class SettingsDialog(QDialog):
     """Once it is accepted, `settings`, `session_name` and `start_wanted` hold the answer."""
 
     def __init__(
-        self, parent: QWidget, settings: Settings | None, name: str | None, project: Project, why_no_start: str
+        self,
+        parent: QWidget,
+        settings: Settings | None,
+        name: str | None,
+        project: Project,
+        why_no_start: str,
+        unavailable: Mapping[Collector, str],
     ) -> None:
         super().__init__(parent)
         self.setWindowTitle("Session Settings")
@@ -52,8 +59,8 @@ class SettingsDialog(QDialog):
         self.environment = QPlainTextEdit(placeholderText="NAME=VALUE, one on each line", tabChangesFocus=True)
         self.environment.setFixedHeight(4 * self.fontMetrics().lineSpacing())
         self.collector = QComboBox()
-        self.collector.addItem("cudaprof (CUPTI)", Collector.CUPTI.value)
-        self.collector.addItem("Nsight Systems", Collector.NSYS.value)
+        self.unavailable = theme.label(muted=True, scale=0.9)
+        self._offer_collectors(unavailable)
         self.time_limit, self.delay, self.duration = _seconds("None"), _seconds("None"), _seconds("To the end")
         self.repeats, self.skip, self.take = _count(1, ""), _count(0, "None"), _count(0, "All")
         self.nvtx_range = QLineEdit(placeholderText="Any")
@@ -70,12 +77,26 @@ class SettingsDialog(QDialog):
         buttons.rejected.connect(self.reject)
 
         layout = QVBoxLayout(self)
-        for part in (self._program_group(), self._recording_groups(), self.errors, buttons):
+        for part in (self._program_group(), self._recording_groups(), self.unavailable, self.errors, buttons):
             layout.addWidget(part)
+        self.unavailable.setVisible(bool(unavailable))
         self.setMinimumWidth(680)
         if settings:
             self._fill(settings)
         self.program.setFocus()
+
+    def _offer_collectors(self, unavailable: Mapping[Collector, str]) -> None:
+        titles = {Collector.CUPTI: "cudaprof (CUPTI)", Collector.NSYS: "Nsight Systems"}
+        model = QStandardItemModel(self)
+        for collector, title in titles.items():
+            item = QStandardItem(title)
+            item.setData(collector.value, Qt.ItemDataRole.UserRole)
+            item.setEnabled(collector not in unavailable)
+            item.setToolTip(theme.tooltip(unavailable.get(collector, "")))
+            model.appendRow(item)
+        self.collector.setModel(model)
+        self.collector.setCurrentIndex(next((n for n, each in enumerate(titles) if each not in unavailable), 0))
+        self.unavailable.setText("\n".join(f"{titles[each]} is disabled: {why}" for each, why in unavailable.items()))
 
     def _program_group(self) -> QWidget:
         program = self._with_browse(

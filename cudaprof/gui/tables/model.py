@@ -1,16 +1,21 @@
 """A Qt model over a table of any length. It formats only the rows that are asked for."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QObject, QPersistentModelIndex, Qt
+from PySide6.QtGui import QFontMetrics
 
 from cudaprof.gui import theme
+from cudaprof.gui.short_names import ShortNames
+from cudaprof.trace.arrays import Mask
 from cudaprof.trace.columns import Column
-from cudaprof.trace.shortening import shorten
 from cudaprof.trace.table import Order, Rows, Table
-from cudaprof.trace.units import Unit, one_line, show
+from cudaprof.trace.tree import Tree
+from cudaprof.trace.units import Unit, show
 
 Index = QModelIndex | QPersistentModelIndex
 PAGE_ROWS = 64
@@ -27,15 +32,14 @@ class Content:
     order: Order
     rows: Rows
     largest: dict[str, float]
-    names: list[str]
+    names: ShortNames
 
     @classmethod
     def of(cls, table: Table, order: Order | None, containing: str) -> "Content":
         order = order if order and any(column.key == order.key for column in table.columns) else table.order
         largest = {column.key: table.largest(column) or 0 for column in table.columns if column.has_bar}
         named = [table.data[column.key] for column in table.columns if column.unit is Unit.NAME]
-        names = [name for values in named for name in values.dictionary.to_pylist()]
-        shorten(names, 40)  # Parses the names now; the model's later calls find them cached.
+        names = ShortNames(name for values in named for name in values.dictionary.to_pylist())
         return cls(table, order, table.rows(order, containing), largest, names)
 
 
@@ -49,21 +53,28 @@ class TableModel(QAbstractTableModel):
         super().__init__(parent)
         self.content: Content | None = None
         self.columns: tuple[Column, ...] = ()
-        self._rows: Rows = np.zeros(0, np.int32)
+        self.rows: Rows = np.zeros(0, np.int32)
+        self.folded: frozenset[int] = frozenset()
+        self.has_children: Mask = np.zeros(0, bool)
         self._pages: dict[int, list[list[Any]]] = {}
-        self._name_width = 80
-        self._short_names: dict[str, str] = {}
+        self._fit: Callable[[str], str] = str
 
-    def show(self, content: Content) -> None:
+    @property
+    def tree(self) -> Tree | None:
+        return self.content.table if self.content and isinstance(self.content.table, Tree) else None
+
+    def show(self, content: Content | None, folded: frozenset[int] = frozenset()) -> None:
         self.beginResetModel()
-        self.content, self.columns, self._rows = content, content.table.columns, content.rows
+        self.content, self.folded = content, folded
+        self.columns, self.rows = (content.table.columns, content.rows) if content else ((), np.zeros(0, np.int32))
+        if tree := self.tree:
+            self.rows, self.has_children = tree.unfolded(self.rows, folded), tree.has_children
         self._pages.clear()
-        self._short_names = {}
         self.endResetModel()
 
-    def fit_names(self, characters: int) -> None:
-        if characters != self._name_width:
-            self._name_width, self._short_names = characters, {}
+    def fit_names(self, metrics: QFontMetrics, width: int) -> None:
+        if self.content:
+            self._fit = lru_cache(1024)(partial(self.content.names.fit, metrics=metrics, width=width))
 
     def value(self, row: int, column: int) -> Any:
         assert self.content
@@ -71,16 +82,12 @@ class TableModel(QAbstractTableModel):
         if page not in self._pages:
             if len(self._pages) >= MOST_PAGES:
                 del self._pages[next(iter(self._pages))]
-            self._pages[page] = self.content.table.cells(self._rows[page * PAGE_ROWS : (page + 1) * PAGE_ROWS])
+            self._pages[page] = self.content.table.cells(self.rows[page * PAGE_ROWS : (page + 1) * PAGE_ROWS])
         return self._pages[page][column][at]
 
     def text(self, row: int, column: int) -> str:
-        assert self.content
         value, unit = self.value(row, column), self.columns[column].unit
-        if unit is not Unit.NAME or value is None:
-            return show(value, unit)
-        self._short_names = self._short_names or shorten(self.content.names, self._name_width)
-        return one_line(self._short_names[value])
+        return self._fit(value) if unit is Unit.NAME and value is not None else show(value, unit)
 
     def bar(self, row: int, column: int) -> float:
         """From 0 to 1."""
@@ -89,7 +96,7 @@ class TableModel(QAbstractTableModel):
         return (self.value(row, column) or 0) / largest if largest else 0
 
     def rowCount(self, parent: Index = _ROOT) -> int:
-        return 0 if parent.isValid() else len(self._rows)
+        return 0 if parent.isValid() else len(self.rows)
 
     def columnCount(self, parent: Index = _ROOT) -> int:
         return 0 if parent.isValid() else len(self.columns)
@@ -105,7 +112,7 @@ class TableModel(QAbstractTableModel):
                 return "Not recorded, or does not apply."
             if unit in _EXACT_UNITS:
                 return f"{value:,.0f} {_EXACT_UNITS[unit]}"
-            return theme.tooltip(value) if unit is Unit.NAME else None
+            return theme.tooltip(value) if unit.is_text and not index.column() else None
         return None
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = Qt.ItemDataRole.DisplayRole) -> Any:

@@ -1,139 +1,155 @@
-"""One table of a session, with its filter, copying and export."""
+"""One table of a session, with its search, copying and export."""
 
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QPoint, Qt, QTimer, Signal
-from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QApplication, QHBoxLayout, QLineEdit, QMenu, QStackedWidget, QVBoxLayout, QWidget
+import numpy as np
+import pyarrow.compute as pc
+from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtWidgets import QApplication
 
+from cudaprof.analysis.catalogue import TableKind
+from cudaprof.analysis.search import Target
+from cudaprof.analysis.timeline import Kind
 from cudaprof.gui import theme
 from cudaprof.gui.dialogs import files
-from cudaprof.gui.placeholder import Placeholder
+from cudaprof.gui.pane import Pane
+from cudaprof.gui.subject import Subject
 from cudaprof.gui.tables.model import Content
 from cudaprof.gui.tables.view import TableView
 from cudaprof.gui.tasks import Tasks
 from cudaprof.progress import Progress
 from cudaprof.reports.spreadsheet import cell_text, clipboard_text, export_csv
+from cudaprof.trace.columns import Column
 from cudaprof.trace.table import Order, Table
 from cudaprof.trace.units import counted
 
 MOST_COPIED_ROWS = 100_000
-TYPING_PAUSE_MS = 150
 
 
-class TablePane(QWidget):
-    """Builds its table when it is first seen."""
+class TablePane(Pane):
+    manual_page = "tables"
 
-    loaded = Signal()
-
-    def __init__(self, key: str, when_empty: str, tasks: Tasks) -> None:
-        super().__init__()
-        self._key = key
-        self._when_empty = when_empty
-        self._tasks = tasks
-        self._build: Callable[[Progress], Table] | None = None
-        self._stale = False
-        self._order: Order | None = None
-        self.table: Table | None = None
-
-        self.filter = QLineEdit(placeholderText="Filter rows (Ctrl+F)", clearButtonEnabled=True)
-        self.filter.setMaximumWidth(320)
-        self.count = theme.label(muted=True, wrap=False)
+    def __init__(self, kind: TableKind, tasks: Tasks) -> None:
         self.view = TableView()
-        self.placeholder = Placeholder()
-        self._pages = QStackedWidget()
-        self._pages.addWidget(self.placeholder)
-        self._pages.addWidget(self.view)
-        bar = QHBoxLayout()
-        bar.addWidget(self.filter, 1)
-        bar.addWidget(self.count)
-        bar.addStretch()
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 6, 0, 0)
-        layout.addLayout(bar)
-        layout.addWidget(self._pages)
+        super().__init__(tasks, self.view)
+        self.kind = kind
+        self._order: Order | None = None
+        self.search = self.filter = self.add_search("Search rows (Ctrl+F)", self._arrange)
+        self.filter.returnPressed.connect(self._arrange)
+        self.count = theme.label(muted=True, wrap=False)
+        self.bar.addWidget(self.count)
+        self.bar.addStretch()
+        self.setFocusProxy(self.view)
 
-        pause = QTimer(self, singleShot=True, interval=TYPING_PAUSE_MS)
-        self.filter.textChanged.connect(lambda: pause.start())
-        pause.timeout.connect(self._arrange)
         self.view.order_wanted.connect(self.sort)
         self.view.copy_wanted.connect(self.copy)
+        self.view.activated.connect(lambda: self.jump_wanted.emit())
+        self.view.selectionModel().selectionChanged.connect(lambda: self.changed.emit())
+        self.view.selectionModel().currentColumnChanged.connect(lambda: self.changed.emit())
         self.view.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
-        self.view.customContextMenuRequested.connect(self._show_menu)
+        self.view.customContextMenuRequested.connect(
+            lambda at: self.menu_wanted.emit(self.view.viewport().mapToGlobal(at))
+        )
 
-    def set_source(self, build: Callable[[Progress], Table]) -> None:
-        self._build, self._stale = build, True
-        if self.isVisible():
-            self._load()
+    @property
+    def table(self) -> Table | None:
+        content = self.view.table_model.content
+        return content.table if content and self.ready else None
 
-    def showEvent(self, event: QShowEvent) -> None:
-        if self._stale:
-            self._load()
+    @property
+    def target(self) -> Target | None:
+        row = self.view.current_row
+        return None if self.table is None or row is None else self.kind.target(self.table, row)
+
+    @property
+    def column(self) -> Column | None:
+        """That of the cell last clicked."""
+        at = self.view.currentIndex()
+        return self.table.columns[at.column()] if self.table is not None and at.isValid() else None
+
+    def set_subject(self, subject: Subject | None) -> None:
+        old, has_colours = self.subject, self.kind.events is Kind.WORK and "name" in self.kind.traits
+        self.view.cells.colours = subject.colours if subject and has_colours else None
+        if old and subject and (old.trace, old.style) == (subject.trace, subject.style):
+            self.subject = subject
+            self.view.viewport().update()
+        else:
+            super().set_subject(subject)
+
+    def builder(self, subject: Subject) -> Callable[[Progress], Content]:
+        build, order, words = self.kind.build, self._order, self.filter.text()
+        return lambda progress: Content.of(build(subject.trace, subject.style, progress), order, words)
+
+    def display(self, built: Content) -> None:
+        self.view.show_content(built)
+        shown, total = len(built.rows), len(built.table)
+        self.count.setText(counted(total, "row") if shown == total else f"{shown:,} of {counted(total, 'row')}")
+        if not total:
+            self.say_empty(self.kind.when_empty)
+        elif not shown:
+            self.say("No row matches the search.", "A row's text must hold every word of it. Clear it to see all.")
+        else:
+            self.pages.setCurrentWidget(self.view)
+
+    def release(self) -> None:
+        self.view.show_content(None)
+        self.count.clear()
 
     def sort(self, order: Order) -> None:
         self._order = order
         self._arrange()
 
-    def _load(self) -> None:
-        self._stale, self.table = False, None
-        self._arrange()
+    def _arrange(self, then: Callable[[], object] = lambda: None) -> None:
+        table, order, words = self.table, self._order, self.filter.text()
+        if table is None:
+            self.reload()
+            return
 
-    def _arrange(self) -> None:
-        build, table, order, words = self._build, self.table, self._order, self.filter.text()
-        if build:
-            doing = "Building the table" if table is None else "Sorting and filtering"
+        def done(content: Content) -> None:
+            self.display(content)
+            then()
+            self.changed.emit()
 
-            def work(progress: Progress) -> Content:
-                return Content.of(build(progress) if table is None else table, order, words)
+        self.tasks.start(self, "Sorting and searching", lambda _: Content.of(table, order, words), done, slot="order")
 
-            self._tasks.start(self, doing, work, self._show, self._on_failure, slot="content")
-
-    def _show(self, content: Content) -> None:
-        self.table = content.table
-        self.view.show_content(content)
-        shown, total = len(content.rows), len(content.table)
-        self.count.setText(counted(total, "row") if shown == total else f"{shown:,} of {counted(total, 'row')}")
-        if not total:
-            self.placeholder.say(self._when_empty, "If there should be some, see the session's warnings and settings.")
-        elif not shown:
-            self.placeholder.say("No row matches the filter.", "Rows must hold every word of it. Clear it to see all.")
-        self._pages.setCurrentWidget(self.view if shown else self.placeholder)
-        self.loaded.emit()
-
-    def _on_failure(self, message: str) -> None:
-        if self.table is None:
-            self._stale = True
-            self.placeholder.say("The table was not built.", f"{message} Open this tab again to retry.")
-            self._pages.setCurrentWidget(self.placeholder)
+    def show_target(self, target: Target) -> None:
+        if (table := self.table) is None:
+            return
+        named = (
+            [target.index]
+            if target.index is not None
+            else pc.indices_nonzero(pc.equal(table.data["name"], target.name))
+        )
+        for row in np.asarray(named)[:1].tolist():
+            if not self.view.select(row):
+                with QSignalBlocker(self.filter):
+                    self.filter.clear()
+                self.view.table_model.folded = frozenset()
+                self._arrange(partial(self.view.select, row))
 
     def copy(self) -> None:
-        if not (content := self.view.table_model.content):
+        if (table := self.table) is None:
             return
         rows = self.view.selected_rows()
         if not 0 < len(rows) <= MOST_COPIED_ROWS:
-            self._tasks.said.emit(f"Select 1 to {MOST_COPIED_ROWS:,} rows to copy. File > Export writes any number.")
+            self.tasks.said.emit(f"Select 1 to {MOST_COPIED_ROWS:,} rows to copy. File > Export writes any number.")
             return
 
         def done(text: str) -> None:
             QApplication.clipboard().setText(text)
-            self._tasks.said.emit(f"Copied {counted(len(rows), 'row')}.")
+            self.tasks.said.emit(f"Copied {counted(len(rows), 'row')}.")
 
-        self._tasks.start(self, "Copying", lambda _: clipboard_text(content.table, rows), done, slot="copy")
+        self.tasks.start(self, "Copying", lambda _: clipboard_text(table, rows), done, slot="copy")
+
+    def copy_cell(self) -> None:
+        at = self.view.currentIndex()
+        value = self.view.table_model.value(at.row(), at.column())
+        QApplication.clipboard().setText("" if value is None else cell_text(value))
 
     def export(self) -> None:
         content = self.view.table_model.content
-        if content and (path := files.ask_to_save(self, "Export Table", Path(f"{self._key}.csv"), files.CSV)):
+        if content and (path := files.ask_to_save(self, "Export Table", Path(f"{self.kind.key}.csv"), files.CSV)):
             message = f"Exported {counted(len(content.rows), 'row')} to {path}."
-            self._tasks.start_job("Exporting", partial(export_csv, content.table, content.rows, path), message)
-
-    def _show_menu(self, at: QPoint) -> None:
-        menu = QMenu(self)
-        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        menu.addAction("Copy Rows", self.copy)
-        index = self.view.indexAt(at)
-        if index.isValid() and (value := self.view.table_model.value(index.row(), index.column())) is not None:
-            menu.addAction("Copy Cell", lambda: QApplication.clipboard().setText(cell_text(value)))
-        menu.addAction("Export Table…", self.export)
-        menu.popup(self.view.viewport().mapToGlobal(at))
+            self.tasks.start_job("Exporting", partial(export_csv, content.table, content.rows, path), message)

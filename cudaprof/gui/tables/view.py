@@ -1,45 +1,19 @@
-"""The grid: cells with bars behind them, and a selection that is read as ranges."""
+"""The grid. Its selection is read as ranges, and a tree's rows fold."""
 
 import numpy as np
-from PySide6.QtCore import QItemSelectionModel, QRect, Qt, Signal
-from PySide6.QtGui import QKeyEvent, QKeySequence, QPainter, QPalette, QResizeEvent
-from PySide6.QtWidgets import QHeaderView, QStyle, QStyledItemDelegate, QStyleOptionViewItem, QTableView
+from PySide6.QtCore import QItemSelectionModel, Qt, Signal
+from PySide6.QtGui import QKeyEvent, QKeySequence, QMouseEvent, QResizeEvent
+from PySide6.QtWidgets import QHeaderView, QTableView
 
-from cudaprof.gui import theme
-from cudaprof.gui.tables.model import Content, Index, TableModel, alignment
+from cudaprof.gui.tables.cells import INDENT, PADDING, CellDelegate
+from cudaprof.gui.tables.model import Content, TableModel
+from cudaprof.trace import columns
 from cudaprof.trace.table import Order, Rows
-from cudaprof.trace.units import ABSENT, Unit
 
-PADDING = 7
 LEAST_NAME_WIDTH = 300
 BAR_ROOM = 16
+SORT_ARROW_ROOM = 20
 MEASURED_ROWS = 50
-
-
-class _CellDelegate(QStyledItemDelegate):
-    """Paints from the model directly. The stock delegate asks Python for seven roles a cell."""
-
-    def __init__(self, model: TableModel, parent: QTableView) -> None:
-        super().__init__(parent)
-        self._model = model
-
-    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
-        row, number = index.row(), index.column()
-        column, text = self._model.columns[number], self._model.text(row, number)
-        rect, palette = option.rect, option.palette
-        selected = bool(option.state & QStyle.StateFlag.State_Selected)
-        if selected:
-            painter.fillRect(rect, theme.with_alpha(theme.ACCENT, 0.28))
-        elif row % 2:
-            painter.fillRect(rect, theme.with_alpha(palette.text().color(), 0.035))
-        if column.has_bar and (width := round((rect.width() - 4) * self._model.bar(row, number))):
-            bar = QRect(rect.x() + 2, rect.y() + 3, width, rect.height() - 6)
-            painter.fillRect(bar, theme.with_alpha(theme.ACCENT, 0.3))
-        inner = rect.adjusted(PADDING, 0, -PADDING, 0)
-        painter.setPen(palette.color(QPalette.ColorRole.PlaceholderText if text == ABSENT else QPalette.ColorRole.Text))
-        painter.drawText(
-            inner, alignment(column), option.fontMetrics.elidedText(text, Qt.TextElideMode.ElideMiddle, inner.width())
-        )
 
 
 class TableView(QTableView):
@@ -50,7 +24,8 @@ class TableView(QTableView):
         super().__init__()
         self.table_model = TableModel(self)
         self.setModel(self.table_model)
-        self.setItemDelegate(_CellDelegate(self.table_model, self))
+        self.cells = CellDelegate(self.table_model, self)
+        self.setItemDelegate(self.cells)
         self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
         self.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
         self.setShowGrid(False)
@@ -66,29 +41,66 @@ class TableView(QTableView):
         header.setSortIndicatorShown(True)
         header.sectionPressed.disconnect()
         header.sectionClicked.connect(self._on_header_clicked)
-        header.sectionResized.connect(self._fit_names)
+        header.sectionResized.connect(self._on_section_resized)
         self._name_stretches = True
         self._arranging = False
 
-    def show_content(self, content: Content) -> None:
-        before = self.table_model.columns
-        self.table_model.show(content)
-        self._show_order(content)
-        if content.table.columns != before:
-            self._size_columns()
+    def show_content(self, content: Content | None) -> None:
+        model = self.table_model
+        before, same_table = model.columns, model.content and content and model.content.table is content.table
+        model.show(content, model.folded if same_table else frozenset())
+        if content:
+            self._show_order(content)
+            if content.table.columns != before:
+                self._size_columns()
+            self._fit_names()
+
+    @property
+    def current_row(self) -> int | None:
+        """Its number in the table."""
+        chosen = self.currentIndex().isValid() and self.selectionModel().hasSelection()
+        return int(self.table_model.rows[self.currentIndex().row()]) if chosen else None
 
     def selected_rows(self) -> Rows:
         """The table's row numbers, in the order shown."""
-        assert self.table_model.content
         chosen = np.zeros(self.table_model.rowCount(), bool)
         selection = self.selectionModel().selection()
         for part in map(selection.at, range(selection.count())):
             chosen[part.top() : part.bottom() + 1] = True
-        return self.table_model.content.rows[chosen]
+        return self.table_model.rows[chosen]
+
+    def select(self, row: int) -> bool:
+        """False if the table's row is not shown."""
+        for place in np.flatnonzero(self.table_model.rows == row).tolist():
+            self.setCurrentIndex(self.table_model.index(place, 0))
+            self.scrollTo(self.currentIndex(), QTableView.ScrollHint.PositionAtCenter)
+            return True
+        return False
+
+    def fold(self, place: int, folded: bool) -> None:
+        model, scrolled = self.table_model, self.verticalScrollBar().value()
+        row = frozenset([int(model.rows[place])])
+        model.show(model.content, model.folded | row if folded else model.folded - row)
+        self.setCurrentIndex(model.index(place, 0))
+        self.verticalScrollBar().setValue(scrolled)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        index, model = self.indexAt(event.position().toPoint()), self.table_model
+        text_x = self.columnViewportPosition(0) + PADDING + (self.cells.indent(index.row()) if index.isValid() else 0)
+        if model.tree and index.column() == 0 and event.position().x() < text_x:
+            self.fold(index.row(), model.rows[index.row()] not in model.folded)
+        else:
+            super().mousePressEvent(event)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.matches(QKeySequence.StandardKey.Copy):
             self.copy_wanted.emit()
+        elif (
+            self.table_model.tree
+            and self.current_row is not None
+            and event.key() in (Qt.Key.Key_Left, Qt.Key.Key_Right)
+        ):
+            self.fold(self.currentIndex().row(), event.key() == Qt.Key.Key_Left)
         else:
             super().keyPressEvent(event)
 
@@ -110,17 +122,18 @@ class TableView(QTableView):
             )
 
     def _has_names(self) -> bool:
-        return bool(self.table_model.columns) and self.table_model.columns[0].unit is Unit.NAME
+        return bool(self.table_model.columns) and self.table_model.columns[0].key == "name"
 
     def _size_columns(self) -> None:
         model, measure = self.table_model, self.fontMetrics().horizontalAdvance
         count = model.rowCount()
         sample = sorted({*range(min(count, MEASURED_ROWS)), *range(max(count - MEASURED_ROWS, 0), count)})
         for number, column in enumerate(model.columns):
-            if column.unit is not Unit.NAME:
+            self.setColumnHidden(number, column is columns.DEPTH)
+            if column.key != "name":
                 widest = max(map(measure, ["000 ms", *(model.text(row, number) for row in sample)]))
                 needed = widest + 2 * PADDING + 4 + BAR_ROOM * column.has_bar
-                self.setColumnWidth(number, max(needed, measure(column.title) + 26))
+                self.setColumnWidth(number, max(needed, measure(column.title) + 2 * PADDING + SORT_ARROW_ROOM))
         self._stretch_names()
 
     def _stretch_names(self) -> None:
@@ -130,9 +143,10 @@ class TableView(QTableView):
             self.setColumnWidth(0, max(LEAST_NAME_WIDTH, self.viewport().width() - others))
             self._arranging = False
 
-    def _fit_names(self, section: int, _: int, width: int) -> None:
+    def _on_section_resized(self, section: int) -> None:
         if section == 0 and self._has_names():
             self._name_stretches &= self._arranging  # Once the user has set a width, it stays.
-            typical = "elementwise_kernel<128, 4, float>"
-            character = self.fontMetrics().horizontalAdvance(typical) / len(typical)
-            self.table_model.fit_names(max(int((width - 2 * PADDING) / character) - 2, 12))
+            self._fit_names()
+
+    def _fit_names(self) -> None:
+        self.table_model.fit_names(self.fontMetrics(), self.columnWidth(0) - 2 * PADDING - INDENT)

@@ -1,0 +1,39 @@
+import sys
+from typing import Annotated
+
+import typer
+
+from cudaprof.cli import terminal
+from cudaprof.errors import CudaprofError
+from cudaprof.project.file import ProjectFile
+from cudaprof.trace.units import counted, one_line
+
+
+def delete(
+    source: Annotated[str, typer.Argument(metavar="PROJECT[::SESSION]", help="One session, or with --all a project.")],
+    everything: Annotated[bool, typer.Option("--all", help="Delete the project and all its sessions.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+) -> None:
+    """Delete a session or a project. Only the project's own files are removed."""
+    from cudaprof.project.deleting import delete_project, delete_session
+    from cudaprof.project.source import Source
+
+    def confirm(what: str) -> None:
+        if not yes and not sys.stdin.isatty():
+            raise CudaprofError(f"There is no terminal to ask at. Add --yes to delete {what}.")
+        if not yes:
+            typer.confirm(one_line(f"Delete {what}? This cannot be undone."), abort=True, err=True)
+
+    named = Source.parse(source)
+    if not named.is_project or everything == (named.session_name is not None):
+        raise CudaprofError("Name one session, as project.cpj::session, or a whole project.cpj with --all.")
+    file = ProjectFile.named(named.path)
+    project = file.read()
+    if named.session_name is not None:
+        session = project.session(named.session_name)
+        confirm(f'the session "{session.name}"')
+        delete_session(file, session.id)
+        return
+    confirm(f"{file.path} and its {counted(len(project.sessions), 'session')}")
+    if kept := delete_project(file):
+        terminal.notice(f"{kept} was kept, since it may hold other files.")

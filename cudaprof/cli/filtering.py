@@ -1,0 +1,49 @@
+"""The flags of the filter, which every command that reads events takes."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from typing import Annotated, Any
+
+import typer
+
+from cudaprof.cli.terminal import valid_text
+from cudaprof.trace.filter import Filter, Span
+
+_LARGEST_ID = 2**63 - 1
+
+
+def _id(explanation: str) -> Any:
+    return typer.Option(metavar="N", min=0, max=_LARGEST_ID, help=explanation)
+
+
+def _flags(
+    span: Annotated[
+        str | None, typer.Option(metavar="FROM..TO", help="Only what overlaps this time, such as 1.5s..2s.")
+    ] = None,
+    device: Annotated[int | None, _id("Only this device.")] = None,
+    stream: Annotated[int | None, _id("Only this stream.")] = None,
+    process: Annotated[int | None, _id("Only the process with this id.")] = None,
+    name: Annotated[
+        str, typer.Option(metavar="WORDS", help='Only work whose name has these words, or is this "exact name".')
+    ] = "",
+    nvtx_range: Annotated[
+        str | None, typer.Option("--range", metavar="NAME", help="Only what was launched inside this NVTX range.")
+    ] = None,
+) -> Filter:
+    texts = valid_text(name.strip()), nvtx_range and valid_text(nvtx_range)
+    return Filter(None if span is None else Span.parse(span), device, stream, process, *texts)
+
+
+def with_filter(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives the command these flags in place of its first parameter, which receives their `Filter`."""
+    flags = inspect.signature(_flags).parameters
+
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        command(_flags(**{key: arguments.pop(key) for key in flags}), **arguments)
+
+    _, *own = inspect.signature(command).parameters.values()
+    run.__signature__ = inspect.Signature([*own, *flags.values()])  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in (*own, *flags.values())}
+    return run

@@ -1,0 +1,14 @@
+from pathlib import Path
+from typing import Annotated
+
+import platformdirs
+import typer
+
+
+def manual(
+    folder: Annotated[Path | None, typer.Argument(help="Where to put it, if not in your cache folder.")] = None,
+) -> None:
+    """Write the manual as HTML, and print the path of its first page."""
+    from cudaprof.reports.manual import write_manual
+
+    print(write_manual(folder or platformdirs.user_cache_path("cudaprof") / "manual"))

@@ -1,0 +1,22 @@
+from cudaprof.cli import terminal
+from cudaprof.cli.options import Format, FormatOption, RunOption, SourceArgument
+from cudaprof.cli.table import table
+from cudaprof.trace.filter import Filter
+from cudaprof.trace.names import NameStyle
+
+
+def ranges(wanted: Filter, source: SourceArgument, run: RunOption = 1, format: FormatOption = Format.TABLE) -> None:
+    """Print the tree of NVTX ranges, each with its CPU time and the GPU work launched inside it."""
+    from cudaprof.analysis.ranges import ranges_table
+    from cudaprof.project.source import open_source
+
+    if format is not Format.JSON:
+        table(wanted, source, "ranges", run=run, format=format)
+        return
+    with terminal.progress_bar() as progress:
+        opened = open_source(source, run, progress).filtered(wanted, progress)
+        tree = ranges_table(opened.trace, NameStyle.FULL, progress)
+    rows = tree.rows()
+    records = [each | {"path": tree.path(row)} for row, each in zip(rows, tree.take(rows).to_pylist(), strict=True)]
+    terminal.print_json({"ranges": records, "warnings": list(map(str, opened.problems))})
+    terminal.warn(opened.problems)

@@ -1,0 +1,53 @@
+"""The HTML manual, in a window of its own, so that it needs no browser."""
+
+from pathlib import PurePosixPath
+
+from PySide6.QtCore import QUrl
+from PySide6.QtGui import QTextCursor
+from PySide6.QtWidgets import QDialog, QGridLayout, QLineEdit, QListWidget, QTextBrowser, QWidget
+
+from cudaprof.reports.manual import page_html, page_titles
+
+
+class _Browser(QTextBrowser):
+    def loadResource(self, kind: int, name: QUrl | str) -> object:
+        page = PurePosixPath(QUrl(name).path()).stem
+        return page_html(page) if page in page_titles() else None
+
+
+class Manual(QDialog):
+    def __init__(self, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("cudaprof Manual")
+        self._pages = list(page_titles())
+        self.contents, self.browser = QListWidget(), _Browser(openExternalLinks=True)
+        self.contents.addItems(list(page_titles().values()))
+        self.search = QLineEdit(placeholderText="Find on this page", clearButtonEnabled=True)
+        layout = QGridLayout(self)
+        layout.addWidget(self.search, 0, 0)
+        layout.addWidget(self.contents, 1, 0)
+        layout.addWidget(self.browser, 0, 1, 2, 1)
+        for side in (self.search, self.contents):
+            side.setFixedWidth(180)
+        self.resize(1040, 680)
+        self.contents.currentRowChanged.connect(self._on_row)
+        self.browser.sourceChanged.connect(lambda: self.contents.setCurrentRow(self._pages.index(self.page)))
+        self.search.returnPressed.connect(self._find)
+
+    @property
+    def page(self) -> str:
+        return PurePosixPath(self.browser.source().path()).stem
+
+    def show_page(self, page: str) -> None:
+        self.browser.setSource(QUrl(f"{page}.html"))
+        self.show()
+        self.raise_()
+
+    def _on_row(self, row: int) -> None:
+        if self._pages[row] != self.page:
+            self.show_page(self._pages[row])
+
+    def _find(self) -> None:
+        if not self.browser.find(self.search.text()):
+            self.browser.moveCursor(QTextCursor.MoveOperation.Start)
+            self.browser.find(self.search.text())

@@ -1,0 +1,117 @@
+"""Lists of properties, for devices and for sessions. They block nothing."""
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtWidgets import (
+    QApplication,
+    QDialog,
+    QDialogButtonBox,
+    QLineEdit,
+    QTreeWidget,
+    QTreeWidgetItem,
+    QVBoxLayout,
+    QWidget,
+)
+
+from cudaprof.gui import theme
+from cudaprof.gui.tasks import Tasks
+from cudaprof.hardware.devices import Machine, find_gpus, with_state
+from cudaprof.reports.properties import Section, device_sections
+from cudaprof.reports.spreadsheet import cell_text
+from cudaprof.trace.units import one_line
+
+LIVE_MS = 1000
+_WIDEST_COLUMN = 460
+
+
+class PropertiesDialog(QDialog):
+    def __init__(self, parent: QWidget, title: str) -> None:
+        super().__init__(parent)
+        self.setWindowTitle(title)
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.search = QLineEdit(placeholderText="Search", clearButtonEnabled=True)
+        self.tree = QTreeWidget()
+        self.tree.setHeaderHidden(True)
+        self.tree.setUniformRowHeights(True)
+        self.status = theme.label(muted=True)
+        self.sections: list[Section] = []
+        self._items: list[QTreeWidgetItem] = []
+        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
+        buttons.addButton("Copy All", QDialogButtonBox.ButtonRole.ActionRole).clicked.connect(self.copy)
+        buttons.rejected.connect(self.reject)
+        self.search.textChanged.connect(self._search)
+        layout = QVBoxLayout(self)
+        for part in (self.search, self.tree, self.status, buttons):
+            layout.addWidget(part)
+        self.status.hide()
+        self.resize(760, 600)
+
+    def show_sections(self, sections: list[Section]) -> None:
+        """New values under the same titles change in place."""
+        rows = [row for section in sections for row in section.rows]
+        rebuilt = [row[0] for row in rows] != [row[0] for section in self.sections for row in section.rows]
+        self.sections = sections
+        if rebuilt:
+            self._build()
+        for item, row in zip(self._items, rows, strict=True):
+            for column, text in enumerate(row):
+                item.setText(column, one_line(text))
+                item.setToolTip(column, theme.tooltip(text))
+        for column in range(self.tree.columnCount() if rebuilt else 0):
+            self.tree.setColumnWidth(column, min(self.tree.sizeHintForColumn(column) + 16, _WIDEST_COLUMN))
+        self._search()
+
+    def _build(self) -> None:
+        self.tree.clear()
+        self.tree.setColumnCount(max(len(row) for section in self.sections for row in section.rows))
+        self._items = []
+        for section in self.sections:
+            heading = QTreeWidgetItem(self.tree, [section.title])
+            font = heading.font(0)
+            font.setBold(True)
+            heading.setFont(0, font)
+            self._items += [QTreeWidgetItem(heading) for _ in section.rows]
+        self.tree.expandAll()
+
+    def _search(self) -> None:
+        words = self.search.text().lower().split()
+        for item in self._items:
+            text = " ".join(item.text(column) for column in range(item.columnCount())).lower()
+            item.setHidden(not all(word in text for word in words))
+
+    def copy(self) -> None:
+        rows = (row for section in self.sections for row in ([section.title], *section.rows))
+        QApplication.clipboard().setText("".join("\t".join(cell_text(one_line(c)) for c in row) + "\n" for row in rows))
+
+
+class DevicesDialog(PropertiesDialog):
+    def __init__(self, parent: QWidget, tasks: Tasks) -> None:
+        super().__init__(parent, "Device Properties")
+        self._tasks = tasks
+        self._machine: Machine | None = None
+        self._timer = QTimer(self, singleShot=True, interval=LIVE_MS)
+        self._timer.timeout.connect(self._read_state)
+        self.finished.connect(self._stop)
+        self.status.setText("Asking the driver…")
+        self.status.show()
+        tasks.start(self, "Listing the devices", lambda _: find_gpus(), self._show, self.status.setText)
+
+    def _show(self, machine: Machine) -> None:
+        self._machine = machine
+        if not machine.gpus:
+            self.status.setText("The driver knows of no device.")
+            return
+        self.show_sections(device_sections(machine.gpus, "Now"))
+        live = "Their state is live." if machine.gpus[0].state else "NVML does not tell their state."
+        self.status.setText(f"Attributes through {machine.source}. {live}")
+        self._timer.start()
+
+    def _read_state(self) -> None:
+        machine = self._machine
+        assert machine
+        self._tasks.start(
+            self, "Reading the devices", lambda _: Machine(machine.source, with_state(machine.gpus)), self._show
+        )
+
+    def _stop(self) -> None:
+        self._timer.stop()
+        self._tasks.abandon(self)

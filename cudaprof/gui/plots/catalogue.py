@@ -1,0 +1,51 @@
+"""The plots that a session offers, for the window and the command line alike."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from cudaprof.errors import CudaprofError
+from cudaprof.gui.plots import column, durations, height, overview, summary, timeline, width
+from cudaprof.gui.plots.figure import Figure, NothingToPlot
+from cudaprof.gui.plots.options import LEGEND, Option, Options
+from cudaprof.gui.subject import Subject
+from cudaprof.progress import Progress
+
+
+@dataclass(frozen=True)
+class PlotKind:
+    key: str
+    title: str
+    make: Callable[[Subject, Options, Progress], Figure]
+    options: tuple[Option, ...]
+
+    @property
+    def defaults(self) -> dict[str, bool | str]:
+        return {option.key: option.default for option in self.options}
+
+    def build(self, subject: Subject, options: Options, progress: Progress) -> Figure:
+        try:
+            figure = self.make(subject, options, progress)
+        except NothingToPlot as error:
+            raise NothingToPlot(f"Nothing has {wanted}." if (wanted := subject.trace.filter) else str(error)) from None
+        if not options.get(LEGEND.key):
+            figure.legend = ()
+        return figure
+
+
+OVERVIEW = PlotKind("overview", "Overview", overview.overview, ())
+TIMELINE = PlotKind("timeline", "Timeline", timeline.TimelineFigure, (*timeline.OPTIONS, LEGEND))
+PLOTS = (
+    PlotKind("summary", "Summary Plot", summary.summary_plot, (*summary.OPTIONS, LEGEND)),
+    PlotKind("height", "Height Plot", height.HeightPlot, (*height.OPTIONS, LEGEND)),
+    PlotKind("width", "Width Plot", width.WidthPlot, (*width.OPTIONS, LEGEND)),
+    PlotKind("column", "Column Plot", column.column_plot, (*column.OPTIONS, LEGEND)),
+    PlotKind("histogram", "Histogram", durations.Histogram, (*durations.OPTIONS, LEGEND)),
+    PlotKind("durations", "Durations over Time", durations.OverTime, (*durations.OPTIONS, LEGEND)),
+)
+
+
+def plot_kind(key: str) -> PlotKind:
+    kinds = {kind.key: kind for kind in (OVERVIEW, TIMELINE, *PLOTS)}
+    if key not in kinds:
+        raise CudaprofError(f'There is no view "{key}". There are: {", ".join(kinds)}.')
+    return kinds[key]

@@ -1,0 +1,64 @@
+"""The column plot: a bar for each row of a table."""
+
+import math
+from functools import partial
+
+from cudaprof.analysis.catalogue import TABLES, table_kind
+from cudaprof.analysis.timeline import Kind
+from cudaprof.gui import colours
+from cudaprof.gui.plots.bars import Bar, BarList
+from cudaprof.gui.plots.calls import row_facts
+from cudaprof.gui.plots.figure import Figure, Hit, NothingToPlot
+from cudaprof.gui.plots.options import Option, Options
+from cudaprof.gui.subject import Subject
+from cudaprof.progress import Progress
+from cudaprof.trace.columns import Column
+from cudaprof.trace.table import Order, Table
+from cudaprof.trace.units import Unit, one_line, show
+
+OPTIONS = (
+    Option("table", "Table", "kernels", "The table whose rows are plotted.", {t.key: t.title for t in TABLES}, False),
+    Option("column", "Column", "", "Any column of numbers. Bars are sorted by it."),
+)
+
+
+def can_plot(column: Column) -> bool:
+    return column.unit.is_amount or column.unit is Unit.EXTENT
+
+
+def column_plot(subject: Subject, options: Options, progress: Progress) -> Figure:
+    kind = table_kind(options["table"])
+    table = kind.build(subject.trace, subject.style, progress)
+    if not len(table):
+        raise NothingToPlot(kind.when_empty)
+    numeric = [column for column in table.columns if can_plot(column)]
+    wanted = [column for column in numeric if options["column"].lower() in (column.key, column.title.lower())]
+    column = (wanted or [column for column in numeric if column.has_bar])[0]
+    rows = Table.rows(table, Order(column.key, descending=True))  # A tree's rows too, by value alone.
+
+    def hit(row: int, name: str) -> Hit:
+        return Hit(name, row_facts(table, row), kind.target(table, row))
+
+    def fetch(part: slice) -> list[Bar]:
+        bars = []
+        for row, record in zip(rows[part].tolist(), table.take(rows[part]).to_pylist(), strict=True):
+            name = kind.target_of(record).name
+            values = [record[field] for field in column.fields]
+            value = None if None in values else math.prod(values)
+            text = show(values if value is not None and column.unit is Unit.EXTENT else value, column.unit)
+            colour = subject.colours.of(name) if kind.events is Kind.WORK else colours.CALL
+            suffix = f" ({record['calls']:,})" if "calls" in record else f" #{row + 1:,}"
+            bars.append(Bar(one_line(name), suffix, value, text, colour, partial(hit, row, name)))
+        return bars
+
+    unit = Unit.COUNT if column.unit is Unit.EXTENT else column.unit
+    largest = fetch(slice(1))[0].value or 1
+    figure = BarList(subject, f"{kind.title}: {column.title}", len(rows), fetch, largest, unit)
+    if kind.events is Kind.WORK:
+        figure.list_names(names=list(dict.fromkeys(bar.name for bar in fetch(slice(1000)))))
+    else:
+        figure.legend = [(column.title, colours.CALL)]
+    figure.choices["column"] = {column.key: column.title for column in numeric}
+    if wanted or not options["column"]:
+        figure.used["column"] = column.key
+    return figure

@@ -1,0 +1,67 @@
+"""The summary plot: a bar for each name."""
+
+from functools import partial
+
+from cudaprof.analysis.catalogue import NO_WORK
+from cudaprof.analysis.overview import device_times
+from cudaprof.analysis.search import Target
+from cudaprof.analysis.timeline import Kind
+from cudaprof.gui import colours
+from cudaprof.gui.plots.bars import Bar, BarList
+from cudaprof.gui.plots.calls import row_facts
+from cudaprof.gui.plots.figure import Figure, Hit, NothingToPlot
+from cudaprof.gui.plots.options import Option, Options
+from cudaprof.gui.subject import Subject
+from cudaprof.progress import Progress
+from cudaprof.trace.units import Unit, duration, show
+
+IDLE = "GPU idle"
+OPTIONS = (
+    Option(
+        "value",
+        "Bar length",
+        "percent",
+        "Each name's share of the time, its total time, or its time per call.",
+        {"percent": "Percent", "absolute": "Absolute", "average": "Average"},
+    ),
+    Option("idle", "GPU idle time", False, "Adds the time in which nothing ran. Percentages are then of elapsed time."),
+)
+_TITLES = {"percent": "Share of GPU time", "absolute": "Total GPU time", "average": "Average GPU time of a call"}
+
+
+def name_hit(subject: Subject, name: str, row: int) -> Hit:
+    return Hit(name, row_facts(subject.totals, row), Target(Kind.WORK, {"name": name}))
+
+
+def summary_plot(subject: Subject, options: Options, progress: Progress) -> Figure:
+    rows, shown = subject.totals.data.to_pylist(), options["value"]
+    if not rows:
+        raise NothingToPlot(NO_WORK)
+    whole_ns, title = sum(row["total_ns"] or 0 for row in rows), _TITLES[shown]
+    entries = [
+        (
+            row["mean_ns" if shown == "average" else "total_ns"],
+            row["name"],
+            f" ({row['calls']:,})",
+            subject.colours.of(row["name"]),
+            partial(name_hit, subject, row["name"], number),
+        )
+        for number, row in enumerate(rows)
+    ]
+    if options["idle"] and shown != "average":
+        times = device_times(subject.trace, progress)
+        used = [device for device in times.devices if device.used]
+        idle_ns, whole_ns = sum(device.idle_ns for device in used), times.span.duration_ns * len(used)
+        entries.append((idle_ns, IDLE, "", colours.IDLE, partial(Hit, IDLE, [("Total", duration(idle_ns))])))
+        title = title.replace("Share of GPU", "Share of elapsed")
+
+    unit, scale = (Unit.PERCENT, 100 / max(whole_ns, 1)) if shown == "percent" else (Unit.DURATION, 1)
+    bars = [
+        Bar(name, suffix, ns and ns * scale, show(ns and ns * scale, unit), colour, hit)
+        for ns, name, suffix, colour, hit in sorted(entries, key=lambda entry: -(entry[0] or 0))
+    ]
+    figure = BarList(subject, title, len(bars), bars.__getitem__, bars[0].value or 1, unit)
+    figure.list_names(*[(IDLE, colours.IDLE)] * (len(bars) > len(rows)))
+    if shown == "average":
+        figure.unavailable["idle"] = "Idle time has no average."
+    return figure

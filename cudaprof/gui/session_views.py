@@ -1,0 +1,80 @@
+"""The session that the tree has selected, and perhaps a second one beside it."""
+
+from PySide6.QtCore import QPoint, Signal
+from PySide6.QtWidgets import QApplication, QSplitter, QWidget
+
+from cudaprof.gui.preferences import Preferences
+from cudaprof.gui.session_view import SessionView
+from cudaprof.gui.tasks import Tasks
+from cudaprof.gui.workspace import Entry, Workspace
+
+
+class SessionViews(QSplitter):
+    changed = Signal()
+    menu_wanted = Signal(QPoint)
+
+    def __init__(self, workspace: Workspace, tasks: Tasks, preferences: Preferences) -> None:
+        super().__init__(childrenCollapsible=False, handleWidth=10)
+        self._workspace, self._tasks, self._preferences = workspace, tasks, preferences
+        self.main: SessionView | None = None
+        self.beside: SessionView | None = None
+        self._beside_is_active = False
+        application = QApplication.instance()
+        assert isinstance(application, QApplication)
+        application.focusChanged.connect(self._on_focus)
+        workspace.changed.connect(self._follow_workspace)
+
+    @property
+    def active(self) -> SessionView | None:
+        """The one that commands apply to."""
+        return self.beside if self.beside and (self._beside_is_active or not self.main) else self.main
+
+    def show_main(self, entry: Entry | None) -> None:
+        self._beside_is_active &= bool(self.main and entry and entry.key == self.main.entry.key)
+        self.main = self._replace(self.main, entry, 0)
+        self._announce()
+
+    def show_beside(self, entry: Entry | None) -> None:
+        """It opens on the view that the first shows."""
+        before = self.beside
+        self.beside = self._replace(self.beside, entry, 1)
+        if self.beside and self.beside is not before:
+            self.beside.header.close_button.show()
+            self.beside.header.close_button.clicked.connect(lambda: self.show_beside(None))
+            self.setSizes([self.width()] * self.count())
+            if self.main:
+                self.beside.show_tab(self.main.visited.current)
+        self._announce()
+
+    def _replace(self, old: SessionView | None, entry: Entry | None, place: int) -> SessionView | None:
+        peers = tuple(self._workspace.entries)
+        if old and entry and entry.has_events_of(old.entry):
+            old.update_entry(entry, peers)
+            return old
+        sizes, new = self.sizes(), SessionView(entry, peers, self._tasks, self._preferences) if entry else None
+        if old:
+            old.close_down()
+        if new:
+            self.insertWidget(place, new)
+            new.changed.connect(self.changed)
+            new.menu_wanted.connect(self.menu_wanted)
+        if old:
+            old.setParent(self.parentWidget())
+            self.setSizes(sizes)
+        return new
+
+    def _follow_workspace(self) -> None:
+        if self.main and (entry := self._workspace.current(self.main.entry)):
+            self.show_main(entry)
+        if self.beside:
+            self.show_beside(self._workspace.current(self.beside.entry))
+
+    def _on_focus(self, _: QWidget | None, new: QWidget | None) -> None:
+        if self.beside and new and self.isAncestorOf(new):
+            self._beside_is_active = self.beside.isAncestorOf(new)
+            self._announce()
+
+    def _announce(self) -> None:
+        for view in filter(None, (self.main, self.beside)):
+            view.header.show_active(view is self.active)
+        self.changed.emit()

@@ -1,0 +1,41 @@
+"""What every view of a session is made from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from cudaprof.analysis.labels import labels
+from cudaprof.analysis.overview import totals_table
+from cudaprof.gui.colours import Colours, assign
+from cudaprof.gui.short_names import ShortNames
+from cudaprof.gui.workspace import Entry
+from cudaprof.progress import Progress
+from cudaprof.project.source import OpenRun
+from cudaprof.trace.names import NameStyle
+from cudaprof.trace.table import Table
+from cudaprof.trace.trace import Trace
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """`opened` and `totals` are filtered. `peers` are the sessions with which a scale may be shared."""
+
+    opened: OpenRun
+    style: NameStyle
+    totals: Table
+    colours: Colours
+    short_names: ShortNames
+    peers: Sequence[Entry]
+
+    @classmethod
+    def of(
+        cls, opened: OpenRun, style: NameStyle, colours: Mapping[str, int], peers: Sequence[Entry], progress: Progress
+    ) -> Self:
+        trace = opened.trace
+        assigned = Colours({**colours, **assign(totals_table(trace.whole, style, progress), colours)})
+        names = ShortNames(labels(trace, style).texts.to_pylist())
+        return cls(opened, style, totals_table(trace, style, progress), assigned, names, peers)
+
+    @property
+    def trace(self) -> Trace:
+        return self.opened.trace

@@ -1,0 +1,72 @@
+"""A program that prints the attributes of every device as JSON. It imports nothing of cudaprof, to start quickly."""
+
+import ctypes
+import importlib.util
+import json
+import sys
+import uuid
+from collections.abc import Iterator
+from typing import Any
+
+Found = Iterator[tuple[str, int, dict[str, int]]]
+_PREFIX = "CU_DEVICE_ATTRIBUTE_"
+
+
+def through_pycuda() -> Found:
+    from pycuda import driver
+
+    driver.init()
+    for device in map(driver.Device, range(driver.Device.count())):
+        attributes = {}
+        for name, attribute in driver.device_attribute.names.items():
+            try:
+                attributes[name] = int(device.get_attribute(attribute))
+            except driver.Error:  # Newer than the driver.
+                continue
+        yield device.name(), device.total_memory(), attributes
+
+
+def through_bindings() -> Found:
+    from cuda.bindings import driver
+
+    def checked(status: Any, value: Any = None) -> Any:
+        if status:
+            raise RuntimeError(status.name)
+        return value
+
+    checked(*driver.cuInit(0))
+    for ordinal in range(checked(*driver.cuDeviceGetCount())):
+        device = checked(*driver.cuDeviceGet(ordinal))
+        known = driver.CUdevice_attribute.__members__.items()
+        answers = {name.removeprefix(_PREFIX): driver.cuDeviceGetAttribute(key, device) for name, key in known}
+        attributes = {name: value for name, (status, value) in answers.items() if not status}
+        name = checked(*driver.cuDeviceGetName(256, device)).partition(b"\0")[0].decode()
+        yield name, checked(*driver.cuDeviceTotalMem(device)), attributes
+
+
+def identity(ordinal: int) -> str:
+    """pycuda has no call for it."""
+    found = ctypes.create_string_buffer(16)
+    ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1").cuDeviceGetUuid_v2(found, ordinal)
+    return str(uuid.UUID(bytes=found.raw))
+
+
+def main() -> None:
+    source = "pycuda" if importlib.util.find_spec("pycuda") else "cuda-bindings"
+    try:
+        found = list(through_pycuda() if source == "pycuda" else through_bindings())
+    except Exception as error:
+        sys.exit(f"{source} failed: {error}")
+    devices = [
+        {
+            "identity": identity(ordinal),
+            "name": name,
+            "attributes": {key.lower(): value for key, value in attributes.items()} | {"total_memory": memory},
+        }
+        for ordinal, (name, memory, attributes) in enumerate(found)
+    ]
+    print(json.dumps({"source": source, "devices": devices}))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,76 @@
+"""Deletes sessions and projects. Only files that the project names are removed; whatever else lies there stays."""
+
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from filelock import Timeout
+
+from cudaprof.errors import CudaprofError
+from cudaprof.project.file import ProjectFile
+from cudaprof.project.model import Project, Session
+
+
+def delete_session(file: ProjectFile, session_id: str) -> None:
+    """The project forgets it first, so that a kill leaves at worst some files too many."""
+    deleted = []
+
+    def forget(project: Project) -> Project:
+        deleted.append(project.session_by_id(session_id))
+        _require_ended(file, deleted[0])
+        return project.without_session(session_id)
+
+    file.change(forget)
+    _remove_data(file, deleted[0])
+
+
+def delete_project(file: ProjectFile) -> Path | None:
+    """Gives the data folder if it stays, as it does when it holds other files or is only linked to."""
+    file.read()
+    with file.locked():
+        sessions = file.read().sessions
+        for session in sessions:
+            _require_ended(file, session)
+        file.path.unlink()
+    folder = file.data_folder
+    if folder.is_symlink():
+        kept = folder.resolve()
+        folder.unlink()
+        return kept
+    for session in sessions:
+        _remove_data(file, session)
+    for path in (file.backup, file.lock):
+        _remove(file, path)
+    return folder if folder.exists() else None
+
+
+def _require_ended(file: ProjectFile, session: Session) -> None:
+    for spool in (file.spool(session.id, outcome) for outcome in session.outcomes if outcome.pending):
+        with suppress(Timeout):
+            if not spool.path.is_dir():
+                continue
+            with spool.lock():
+                if not spool.program_is_running():
+                    continue
+        raise CudaprofError(f'"{session.name}" is still being recorded. Stop that first.')
+
+
+def _remove_data(file: ProjectFile, session: Session) -> None:
+    for outcome in session.outcomes:
+        with suppress(CudaprofError):  # A link out of the project is not followed.
+            folder = file.run_folder(session.id, outcome.run)
+            shutil.rmtree(file.spool(session.id, outcome).path, ignore_errors=True)
+            for process in outcome.manifest.processes:
+                for table in process.tables:
+                    _remove(file, process.path(folder, table))
+            _remove(file, file.log(session.id, outcome))
+
+
+def _remove(file: ProjectFile, path: Path) -> None:
+    """With the folders that this leaves empty."""
+    file.own(path.parent)
+    path.unlink(missing_ok=True)
+    for folder in path.parents:
+        if folder.is_relative_to(file.data_folder):
+            with suppress(OSError):
+                folder.rmdir()

@@ -1,0 +1,56 @@
+"""The pages of docs/ as HTML that needs nothing from the network."""
+
+import html
+import re
+from pathlib import Path
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+
+from cudaprof.resources import DOCS
+
+FIRST_PAGE = "window"
+_ORDER = (FIRST_PAGE, "recording", "tables", "timeline", "plots", "filter", "devices", "projects", "commands", "python")
+_STYLE = """
+body { font-family: sans-serif; max-width: 60em; margin: 12px }
+table { border-collapse: collapse; margin-top: 8px; margin-bottom: 8px }
+th, td { border: 1px solid #999; padding: 4px 8px; text-align: left }
+"""
+
+
+def page_titles() -> dict[str, str]:
+    """Pages for users come first."""
+    names = dict.fromkeys([*_ORDER, *sorted(path.stem for path in DOCS.glob("*.md"))])
+    return {name: _source(name).partition("\n")[0].removeprefix("# ") for name in names}
+
+
+def _source(name: str) -> str:
+    return (DOCS / f"{name}.md").read_text("utf-8")
+
+
+def page_html(name: str, with_contents: bool = False) -> str:
+    titles, markdown = page_titles(), MarkdownIt("commonmark", {"html": False}).enable("table")
+    tokens = markdown.parse(_source(name))
+    for token, following in zip(tokens, tokens[1:], strict=False):  # noqa: RUF007
+        if token.type == "heading_open":
+            token.attrSet("id", re.sub(r"[^\w\- ]", "", following.content.lower()).replace(" ", "-"))
+        for link in (child for child in following.children or [] if child.type == "link_open"):
+            _lead_to_html(link)
+    links = " · ".join(f'<a href="{page}.html">{html.escape(title)}</a>' for page, title in titles.items())
+    body = f"<p>{links}</p>" * with_contents + markdown.renderer.render(tokens, markdown.options, {})
+    head = f'<meta charset="utf-8"><title>{html.escape(titles[name])} – cudaprof</title><style>{_STYLE}</style>'
+    return f"<!DOCTYPE html><html><head>{head}</head><body>{body}</body></html>"
+
+
+def _lead_to_html(link: Token) -> None:
+    """A link into the source tree leads nowhere once cudaprof is installed."""
+    target = str(link.attrs.pop("href"))
+    if not target.startswith("../"):
+        link.attrSet("href", re.sub(r"^([\w-]+)\.md", r"\1.html", target))
+
+
+def write_manual(folder: Path) -> Path:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in page_titles():
+        (folder / f"{name}.html").write_text(page_html(name, with_contents=True), "utf-8")
+    return folder / f"{FIRST_PAGE}.html"
