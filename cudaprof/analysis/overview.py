@@ -1,5 +1,6 @@
 """Where the time went: each device's kernels, copies and idle time, and the total of each name."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,7 @@ from cudaprof.analysis.extent import extent
 from cudaprof.analysis.labels import COPY_LABEL, MEMSET_LABEL, labels
 from cudaprof.progress import Progress
 from cudaprof.trace import columns as c
-from cudaprof.trace.arrays import Times, groups, pieces
+from cudaprof.trace.arrays import Times, pieces
 from cudaprof.trace.filter import LATEST_NS, Span
 from cudaprof.trace.memory import remembered
 from cudaprof.trace.names import NameStyle
@@ -17,7 +18,29 @@ from cudaprof.trace.schema import WORK_TABLES
 from cudaprof.trace.table import Order, Table
 from cudaprof.trace.trace import Trace
 
-_Intervals = tuple[list[Times], list[Times]]
+_CACHED = 1 << 15
+
+
+class _Intervals:
+    """Has room for `most`. What is never filled takes no memory."""
+
+    def __init__(self, most: int) -> None:
+        self.starts, self.ends, self.count = np.empty(most, np.int64), np.empty(most, np.int64), 0
+
+    def add(self, starts: Times, ends: Times) -> None:
+        part = slice(self.count, self.count + len(starts))
+        self.starts[part], self.ends[part], self.count = starts, ends, part.stop
+
+    def busy_ns(self, within: Span | None) -> int:
+        """With starts and ends each sorted by itself, the gaps are where a start comes after the end before it."""
+        starts, ends = self.starts[: self.count], self.ends[: self.count]
+        for times in (starts, ends):
+            times.sort(kind="stable")  # Quickest on what is nearly sorted.
+            if within:
+                times.clip(within.start_ns, within.end_ns, out=times)
+        parts = pieces(self.count - 1, _CACHED)
+        gaps = sum(int(np.maximum(starts[1:][part] - ends[part], 0).sum()) for part in parts)
+        return int(ends[-1] - starts[0]) - gaps if self.count else 0
 
 
 @dataclass(frozen=True)
@@ -69,55 +92,40 @@ def _totals(trace: Trace, progress: Progress) -> pa.Table:
 
 @remembered
 def device_times(trace: Trace, progress: Progress) -> DeviceTimes:
-    kernels, copies = _read(trace, ("kernels",), progress), _read(trace, WORK_TABLES[1:], progress)
-    used = kernels.keys() | copies.keys()
-    span = _span(trace, [*kernels.values(), *copies.values()], progress)
+    most = trace.whole.query("SELECT count(*) FROM work", progress)[0][0].as_py()
+    found: dict[int, _Intervals] = defaultdict(lambda: _Intervals(most))
+    _read(trace, WORK_TABLES[:1], found, progress)
+    kernel_ns = {device: own.busy_ns(trace.filter.span) for device, own in found.items()}
+    _read(trace, WORK_TABLES[1:], found, progress)
+    busy_ns = {device: own.busy_ns(trace.filter.span) for device, own in found.items()}
+    span = _span(trace, [own for own in found.values() if own.count], progress)
     known = "SELECT device, name, major || '.' || minor AS compute_capability FROM devices ORDER BY device"
     devices = []
     for device in trace.query(known).to_pylist():
-        own = kernels.pop(device["device"], ([], []))
-        kernel_ns = _busy_ns(own, span)
-        for parts, more in zip(own, copies.pop(device["device"], ([], [])), strict=True):
-            parts += more
-        busy_ns = _busy_ns(own, span)
-        device |= {"kernel_ns": kernel_ns, "copy_ns": busy_ns - kernel_ns, "idle_ns": span.duration_ns - busy_ns}
+        kernels, busy = (times.get(device["device"], 0) for times in (kernel_ns, busy_ns))
+        device |= {"kernel_ns": kernels, "copy_ns": busy - kernels, "idle_ns": span.duration_ns - busy}
         if trace.filter.device in (None, device["device"]):
-            devices.append(DeviceUse(used=device["device"] in used, **device))
+            devices.append(DeviceUse(used=device["device"] in found, **device))
     return DeviceTimes(span, tuple(devices))
 
 
-def _read(trace: Trace, tables: tuple[str, ...], progress: Progress) -> dict[int, _Intervals]:
-    found: dict[int, _Intervals] = {}
+def _read(trace: Trace, tables: tuple[str, ...], found: dict[int, _Intervals], progress: Progress) -> None:
     for table in tables:
         for batch in trace.batches(f"SELECT coalesce(device, -1), start_ns, end_ns FROM {table}", progress):
-            timed = batch.drop_null()
-            devices, *times = (column.to_numpy() for column in timed.columns)
-            several = len(present := batch[0].unique().to_pylist()) > 1
+            present = batch[0].unique().to_pylist()
+            timed = batch.drop_null() if any(column.null_count for column in batch.columns) else batch
+            devices, starts, ends = (column.to_numpy() for column in timed.columns)
             for device in present:
-                found.setdefault(device, ([], []))
-            for device, members in groups(devices) if several else [(present[0], slice(None))] * bool(len(timed)):
-                for parts, values in zip(found[device], times, strict=True):
-                    parts.append(values[members])
-    return found
+                own = devices == device if len(present) > 1 else slice(None)
+                found[device].add(starts[own], ends[own])
 
 
 def _span(trace: Trace, intervals: list[_Intervals], progress: Progress) -> Span:
     if trace.filter:
         work = extent(trace.whole, WORK_TABLES, progress) or Span(0, 0)
     else:
-        starts, ends = ([part for each in intervals for part in each[side]] for side in (0, 1))
-        work = Span(min((int(p.min()) for p in starts), default=0), max((int(p.max()) for p in ends), default=0))
+        firsts, lasts = [int(own.starts[0]) for own in intervals], [int(own.ends[own.count - 1]) for own in intervals]
+        work = Span(min(firsts, default=0), max(lasts, default=0))
     wanted = trace.filter.span or Span(-LATEST_NS, LATEST_NS)
     start_ns = min(work.start_ns, wanted.end_ns) if wanted.start_ns == -LATEST_NS else wanted.start_ns
     return Span(start_ns, max(work.end_ns, start_ns) if wanted.end_ns == LATEST_NS else wanted.end_ns)
-
-
-def _busy_ns(intervals: _Intervals, span: Span) -> int:
-    """With starts and ends each sorted by itself, the gaps are where a start comes after the end before it."""
-    for parts in intervals:
-        parts[:] = [np.concatenate([*parts, np.zeros(0, np.int64)])]
-        parts[0].sort(kind="stable")  # Quickest on what is nearly sorted.
-        parts[0].clip(span.start_ns, span.end_ns, out=parts[0])
-    (starts,), (ends,) = intervals
-    gaps = sum(int(np.maximum(starts[1:][part] - ends[part], 0).sum()) for part in pieces(len(starts) - 1))
-    return int(ends[-1] - starts[0]) - gaps if len(starts) else 0

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cudaprof.analysis.events import Events
-from cudaprof.trace.arrays import PIECE, Indices, Integers, Mask, Times, count_below, groups, narrowest, pieces
+from cudaprof.trace.arrays import PIECE, Indices, Integers, Mask, Times, count_below, every, groups, narrowest, pieces
 
 NOTHING = -1
 # Running totals are kept for every so many events, which costs a byte for each.
@@ -19,7 +19,8 @@ class Row:
     """`members` are rising indices into `events`. `lengths`, if given, replace their durations."""
 
     def __init__(self, events: Events, members: Indices, lengths: Integers | None = None) -> None:
-        self.events, self.members, self._own_lengths = events, members, lengths
+        self.events, self._own_lengths = events, lengths
+        self.members = every(len(events)) if len(members) == len(events) else members
         sums = [
             np.add.reduceat(self._lengths(part), np.arange(0, part.stop - part.start, _BLOCK), dtype=np.int64)
             for part in pieces(len(members))
@@ -120,4 +121,6 @@ def union(events: Events, members: Indices) -> Row:
         spans = np.maximum.reduceat(ends, begins) - starts[begins]
         firsts.append(stretch[begins])
         lengths.append(spans.astype(narrowest(spans.max())))
+    if sum(map(len, firsts)) == len(members):  # None overlaps another.
+        return Row(events, members)
     return Row(events, np.concatenate(firsts), np.concatenate(lengths))

@@ -13,7 +13,7 @@ from cudaprof.analysis.rows import Row, stack, union
 from cudaprof.analysis.threads import ThreadEvents, load_threads
 from cudaprof.analysis.work import Work, load_work
 from cudaprof.progress import Progress
-from cudaprof.trace.arrays import Indices, gather, groups, narrowest, pieces
+from cudaprof.trace.arrays import Indices, every, gather, groups, narrowest, pieces
 from cudaprof.trace.filter import Span
 from cudaprof.trace.memory import remembered
 from cudaprof.trace.trace import Trace
@@ -124,7 +124,7 @@ def load_timeline(trace: Trace, progress: Progress) -> Timeline:
 def split_work(work: Work, *keys: str) -> Iterator[tuple[dict[str, int | None], Indices]]:
     """The timed calls, by their values of these fields."""
     if not keys:
-        yield {}, np.arange(len(work.events), dtype=np.int32)
+        yield {}, every(len(work.events))
         return
     numbered = pa.table({key: work.shapes[key] for key in keys} | {"shape": np.arange(len(work.shapes))})
     found = numbered.group_by(keys).aggregate([("shape", "list")])
@@ -176,7 +176,7 @@ def _process_groups(trace: Trace, calls: ThreadEvents, ranges: ThreadEvents) -> 
     for owner in sorted(calls.by_thread.keys() | ranges.by_thread.keys()):
         for kind, title, source in ((Kind.RANGE, "NVTX", ranges), (Kind.CALL, "API", calls)):
             if events := source.by_thread.get(owner):
-                rows = stack(events, np.arange(len(events), dtype=np.int32), MOST_ROWS)
+                rows = stack(events, every(len(events)), MOST_ROWS)
                 lanes.setdefault(owner[0], []).append(Lane(f"Thread {owner[1]} {title}", kind, events, rows, owner))
     titles = "SELECT process, concat_ws(', ', 'Process ' || pid, program, 'rank ' || rank) AS title FROM processes"
     for process in trace.query(f"{titles} ORDER BY process").to_pylist():

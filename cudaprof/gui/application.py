@@ -1,5 +1,6 @@
 """Starts Qt and the window."""
 
+import gc
 import signal
 import sys
 from collections.abc import Sequence
@@ -18,6 +19,7 @@ def configure(application: QApplication) -> None:
     application.setDesktopFileName("cudaprof")
     application.setWindowIcon(QIcon(str(RESOURCES / "icons/cudaprof.svg")))
     sys.setswitchinterval(0.001)  # Painting calls into Qt often, and waits this long after each call for busy threads.
+    gc.freeze()  # Or a full collection would walk through every module, and stall a frame.
     application.setStyle("Fusion")  # Follows the system's light or dark scheme on every platform.
 
 

@@ -41,8 +41,8 @@ class TaskBar(QWidget):
     def _refresh(self) -> None:
         if running := self._tasks.running:
             task = running[-1]
-            self.text.setText(task.doing)
-            self._bar.setRange(0, 0 if task.fraction is None else 1000)
-            self._bar.setValue(round(1000 * (task.fraction or 0)))
+            self.text.setText(task.status.doing)
+            self._bar.setRange(0, 0 if task.status.fraction is None else 1000)
+            self._bar.setValue(round(1000 * (task.status.fraction or 0)))
             self.cancel.setVisible(task.cancellable)
         self.setVisible(bool(running))

@@ -1,11 +1,14 @@
 """Runs slow work off the UI thread."""
 
+import ctypes
+import sys
 import threading
 import traceback
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
+import pyarrow as pa
 from PySide6.QtCore import QObject, Qt, Signal
 
 from cudaprof.errors import CudaprofError, explain
@@ -15,20 +18,34 @@ T = TypeVar("T")
 CANCELLED = "Cancelled."
 
 
+@dataclass
+class Status:
+    doing: str
+    fraction: float | None = None
+
+
 @dataclass(eq=False)
 class Task:
+    """Nothing in it refers back to it, so its result does not wait for the garbage collector."""
+
     owner: QObject
     slot: Hashable
-    doing: str
+    status: Status
     on_done: Callable[[Any], None]
     on_failure: Callable[[str], None] | None
     cancellable: bool
-    fraction: float | None = None
+    progress: Progress
     wanted: bool = True
-    progress: Progress = field(default_factory=Progress)
     thread: threading.Thread | None = None
     result: Any = None
     failure: str | None = None
+
+
+def return_free_memory() -> None:
+    """Each thread's allocator would keep what it freed, which after a large trace is hundreds of megabytes."""
+    pa.default_memory_pool().release_unused()
+    if sys.platform == "linux" and hasattr(library := ctypes.CDLL(None), "malloc_trim"):
+        library.malloc_trim(0)
 
 
 class Tasks(QObject):
@@ -65,12 +82,12 @@ class Tasks(QObject):
     ) -> None:
         if slot is not None:
             self._abandon(lambda task: task.owner is owner and task.slot == slot)
-        task = Task(owner, slot, doing, on_done, on_failure, cancellable)
 
         def note(doing: str, fraction: float | None) -> None:
-            task.doing, task.fraction = doing, fraction
+            status.doing, status.fraction = doing, fraction
 
-        task.progress = Progress(note)
+        status = Status(doing)
+        task = Task(owner, slot, status, on_done, on_failure, cancellable, Progress(note))
         task.thread = threading.Thread(target=self._run, args=(task, work), name=f"cudaprof: {doing}")
         self._tasks.append(task)
         task.thread.start()
@@ -115,6 +132,8 @@ class Tasks(QObject):
             traceback.print_exc()
             failure = f"cudaprof met an error of its own: {error!r}. The terminal has the details."
         task.result, task.failure = result, failure
+        del result, work
+        return_free_memory()
         self._finished.emit(task)
 
     def _deliver(self, task: Task) -> None:

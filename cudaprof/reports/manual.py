@@ -3,11 +3,12 @@
 import html
 import re
 from pathlib import Path
-
-from markdown_it import MarkdownIt
-from markdown_it.token import Token
+from typing import TYPE_CHECKING
 
 from cudaprof.resources import DOCS
+
+if TYPE_CHECKING:
+    from markdown_it.token import Token
 
 FIRST_PAGE = "window"
 _ORDER = (FIRST_PAGE, "recording", "tables", "timeline", "plots", "filter", "devices", "projects", "commands", "python")
@@ -29,6 +30,8 @@ def _source(name: str) -> str:
 
 
 def page_html(name: str, with_contents: bool = False) -> str:
+    from markdown_it import MarkdownIt
+
     titles, markdown = page_titles(), MarkdownIt("commonmark", {"html": False}).enable("table")
     tokens = markdown.parse(_source(name))
     for token, following in zip(tokens, tokens[1:], strict=False):  # noqa: RUF007
@@ -42,7 +45,7 @@ def page_html(name: str, with_contents: bool = False) -> str:
     return f"<!DOCTYPE html><html><head>{head}</head><body>{body}</body></html>"
 
 
-def _lead_to_html(link: Token) -> None:
+def _lead_to_html(link: "Token") -> None:
     """A link into the source tree leads nowhere once cudaprof is installed."""
     target = str(link.attrs.pop("href"))
     if not target.startswith("../"):

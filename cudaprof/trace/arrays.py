@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +17,20 @@ PIECE = 1 << 20
 _CACHED = 1 << 15
 
 
-def pieces(length: int) -> Iterator[slice]:
-    return (slice(start, min(start + PIECE, length)) for start in range(0, length, PIECE))
+_counting: WeakValueDictionary[str, Indices] = WeakValueDictionary()
+
+
+def pieces(length: int, size: int = PIECE) -> Iterator[slice]:
+    return (slice(start, min(start + size, length)) for start in range(0, length, size))
+
+
+def every(length: int) -> Indices:
+    """0, 1, 2 and so on, read-only. All that are in use share their memory."""
+    longest = _counting.get("longest")
+    if longest is None or len(longest) < length:
+        longest = _counting["longest"] = np.arange(length, dtype=np.int32)
+        longest.flags.writeable = False
+    return longest[:length]
 
 
 def is_sorted(values: NDArray[Any]) -> bool:

@@ -109,6 +109,9 @@ class Trace:
             config={
                 "autoinstall_known_extensions": False,
                 "autoload_known_extensions": False,
+                "enable_external_file_cache": False,  # The system's own cache holds the files already.
+                "allocator_flush_threshold": "16MB",
+                "allocator_bulk_deallocation_flush_threshold": "16MB",
                 "temp_directory": str(spill),
             }
         )

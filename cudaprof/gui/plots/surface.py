@@ -11,6 +11,8 @@ from cudaprof.trace.arrays import Integers, groups
 
 LEFT, CENTRE, RIGHT = Qt.AlignmentFlag.AlignLeft, Qt.AlignmentFlag.AlignHCenter, Qt.AlignmentFlag.AlignRight
 SWATCH = 10
+# More bars than this are quicker to paint as one image.
+_MOST_RECTANGLES = 300
 
 
 def runs(*values: NDArray[np.generic]) -> tuple[Integers, Integers]:
@@ -90,6 +92,9 @@ class Surface:
         low = np.zeros(len(tops)) if bottoms is None else np.floor(bottoms.clip(0, 1) * pixels).clip(0, pixels - 1)
         high = np.maximum(np.rint(tops.clip(0, 1) * pixels), low + 1)
         first, after = runs(colours, high, low)
+        if len(first) > _MOST_RECTANGLES and not self.vector:
+            self._bars_as_image(rect, colours, low.astype(np.int16), high.astype(np.int16))
+            return
         step = rect.width() / len(colours)
         sides = (rect.x() + first * step, rect.bottom() - high[first] / self.ratio, (after - first) * step)
         boxes = np.column_stack([*sides, (high - low)[first] / self.ratio])
@@ -99,3 +104,15 @@ class Surface:
                 self.painter.setBrush(QColor.fromRgba(colour))
                 self.painter.drawRects([QRectF(*box) for box in boxes[members].tolist()])
         self.painter.setBrush(Qt.BrushStyle.NoBrush)
+
+    def _bars_as_image(self, rect: QRectF, colours: Argb, low: NDArray[np.int16], high: NDArray[np.int16]) -> None:
+        levels = np.arange(high.max() - 1, -1, -1, dtype=np.int16)[:, None]
+        pixels = ((levels < high) & (levels >= low) if low.any() else levels < high) * _premultiplied(colours)
+        image = QImage(pixels.data, len(colours), len(levels), QImage.Format.Format_ARGB32_Premultiplied)
+        self.painter.drawImage(rect.adjusted(0, rect.height() - len(levels) / self.ratio, 0, 0), image)
+
+
+def _premultiplied(colours: Argb) -> Argb:
+    image = QImage(colours.data, len(colours), 1, QImage.Format.Format_ARGB32)
+    image = image.convertToFormat(QImage.Format.Format_ARGB32_Premultiplied)
+    return np.frombuffer(image.constBits(), np.uint32).copy()

@@ -1,12 +1,12 @@
 """Paints a table's cells: their bars, colours and place in a tree."""
 
 from PySide6.QtCore import QPointF, QRect, Qt
-from PySide6.QtGui import QColor, QPainter, QPalette
-from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem, QWidget
+from PySide6.QtGui import QColor, QPainter
+from PySide6.QtWidgets import QTableView
 
 from cudaprof.gui import theme
 from cudaprof.gui.colours import Colours
-from cudaprof.gui.tables.model import Index, TableModel, alignment
+from cudaprof.gui.tables.model import TableModel
 from cudaprof.trace.units import ABSENT, Unit
 
 PADDING = 7
@@ -14,11 +14,10 @@ INDENT = 16
 _SWATCH = 10
 
 
-class CellDelegate(QStyledItemDelegate):
-    """Paints from the model directly. The stock delegate asks Python for seven roles a cell."""
+class Cells:
+    """Paints from the model directly, column by column. A delegate would cost a dozen calls into Python a cell."""
 
-    def __init__(self, model: TableModel, parent: QWidget) -> None:
-        super().__init__(parent)
+    def __init__(self, model: TableModel) -> None:
         self._model = model
         self.colours: Colours | None = None
 
@@ -28,25 +27,53 @@ class CellDelegate(QStyledItemDelegate):
             return INDENT * (int(tree.depths[self._model.rows[row]]) + 1)
         return INDENT * bool(self.colours)
 
-    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
-        model, row, number = self._model, index.row(), index.column()
-        column, text = model.columns[number], model.text(row, number)
-        rect, palette = option.rect, option.palette
-        if option.state & QStyle.StateFlag.State_Selected:
-            painter.fillRect(rect, theme.with_alpha(theme.ACCENT, 0.28))
-        elif row % 2:
-            painter.fillRect(rect, theme.with_alpha(palette.text().color(), 0.035))
-        if column.has_bar and (width := round((rect.width() - 4) * model.bar(row, number))):
-            bar = QRect(rect.x() + 2, rect.y() + 3, width, rect.height() - 6)
-            painter.fillRect(bar, theme.with_alpha(theme.ACCENT, 0.3))
-        inner = rect.adjusted(PADDING + (0 if number else self.indent(row)), 0, -PADDING, 0)
-        if self.colours and column.unit is Unit.NAME:
-            swatch = QRect(rect.x() + PADDING, rect.center().y() - _SWATCH // 2 + 1, _SWATCH, _SWATCH)
-            painter.fillRect(swatch, QColor(self.colours.of(model.value(row, number))))
-        elif not number and model.tree and model.has_children[own := model.rows[row]]:
-            centre = QPointF(inner.x() - INDENT / 2, rect.center().y() + 1)
-            theme.paint_fold_arrow(painter, centre, own in model.folded, palette.placeholderText().color())
-        painter.setPen(palette.color(QPalette.ColorRole.PlaceholderText if text == ABSENT else QPalette.ColorRole.Text))
-        painter.drawText(
-            inner, alignment(column), option.fontMetrics.elidedText(text, Qt.TextElideMode.ElideMiddle, inner.width())
-        )
+    def paint(self, painter: QPainter, view: QTableView, area: QRect) -> None:
+        model, height, first = self._model, view.verticalHeader().defaultSectionSize(), view.rowAt(area.y())
+        if first < 0:
+            return
+        tops = range(view.rowViewportPosition(first), area.bottom() + 1, height)
+        rows = dict(zip(range(first, model.rowCount()), tops, strict=False))
+        width, selection = view.horizontalHeader().length(), view.selectionModel().selection()
+        chosen = [range(part.top(), part.bottom() + 1) for part in map(selection.at, range(selection.count()))]
+        stripe = theme.with_alpha(view.palette().text().color(), 0.035)
+        for row, top in rows.items():
+            if any(row in part for part in chosen):
+                painter.fillRect(0, top, width, height, theme.with_alpha(theme.ACCENT, 0.28))
+            elif row % 2:
+                painter.fillRect(0, top, width, height, stripe)
+        for number in range(len(model.columns)):
+            column = QRect(view.columnViewportPosition(number), area.y(), view.columnWidth(number), area.height())
+            if column.intersects(area):
+                self._paint_marks(painter, view, number, column, rows, height)
+                self._paint_texts(painter, view, number, column, rows, height)
+
+    def _paint_marks(
+        self, painter: QPainter, view: QTableView, number: int, rect: QRect, rows: dict[int, int], height: int
+    ) -> None:
+        model, column, x = self._model, self._model.columns[number], rect.x()
+        bar = theme.with_alpha(theme.ACCENT, 0.3)
+        for row, top in rows.items():
+            if column.has_bar:
+                painter.fillRect(x + 2, top + 3, round((rect.width() - 4) * model.bar(row, number)), height - 6, bar)
+            elif self.colours and column.unit is Unit.NAME:
+                colour = QColor(self.colours.of(model.value(row, number)))
+                painter.fillRect(x + PADDING, top + (height - _SWATCH) // 2, _SWATCH, _SWATCH, colour)
+            elif not number and model.tree and model.has_children[own := model.rows[row]]:
+                centre = QPointF(x + PADDING + self.indent(row) - INDENT / 2, top + height / 2)
+                theme.paint_fold_arrow(painter, centre, own in model.folded, view.palette().placeholderText().color())
+
+    def _paint_texts(
+        self, painter: QPainter, view: QTableView, number: int, rect: QRect, rows: dict[int, int], height: int
+    ) -> None:
+        metrics, palette, is_text = view.fontMetrics(), view.palette(), self._model.columns[number].unit.is_text
+        baseline, right = (height + metrics.ascent() - metrics.descent()) // 2, rect.right() - PADDING
+        texts = {row: self._model.text(row, number) for row in rows}
+        widths = {text: metrics.horizontalAdvance(text) for text in set(texts.values())}
+        for absent, colour in ((True, palette.placeholderText()), (False, palette.text())):
+            painter.setPen(colour.color())
+            for row, text in texts.items():
+                if (text == ABSENT) == absent:
+                    left, width = rect.x() + PADDING + (0 if number else self.indent(row)), widths[text]
+                    if width > right - left + 1:
+                        text, width = metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, right - left), right - left
+                    painter.drawText(left if is_text else right - width, rows[row] + baseline, text)

@@ -120,7 +120,8 @@ class TableModel(QAbstractTableModel):
             return None
         column = self.columns[section]
         if role == Qt.ItemDataRole.DisplayRole:
-            return column.title
+            is_sorted = self.content and self.content.order.key == column.key
+            return column.title + "\N{EM SPACE}" * bool(is_sorted)  # Qt's arrow would lie over a right-aligned title.
         if role == Qt.ItemDataRole.ToolTipRole:
             return theme.tooltip(column.explanation)
         return alignment(column) if role == Qt.ItemDataRole.TextAlignmentRole else None

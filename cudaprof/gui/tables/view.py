@@ -2,10 +2,10 @@
 
 import numpy as np
 from PySide6.QtCore import QItemSelectionModel, Qt, Signal
-from PySide6.QtGui import QKeyEvent, QKeySequence, QMouseEvent, QResizeEvent
+from PySide6.QtGui import QKeyEvent, QKeySequence, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QHeaderView, QTableView
 
-from cudaprof.gui.tables.cells import INDENT, PADDING, CellDelegate
+from cudaprof.gui.tables.cells import INDENT, PADDING, Cells
 from cudaprof.gui.tables.model import Content, TableModel
 from cudaprof.trace import columns
 from cudaprof.trace.table import Order, Rows
@@ -24,8 +24,7 @@ class TableView(QTableView):
         super().__init__()
         self.table_model = TableModel(self)
         self.setModel(self.table_model)
-        self.cells = CellDelegate(self.table_model, self)
-        self.setItemDelegate(self.cells)
+        self.cells = Cells(self.table_model)
         self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
         self.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
         self.setShowGrid(False)
@@ -103,6 +102,10 @@ class TableView(QTableView):
             self.fold(self.currentIndex().row(), event.key() == Qt.Key.Key_Left)
         else:
             super().keyPressEvent(event)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self.viewport()) as painter:
+            self.cells.paint(painter, self, event.rect())
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)

@@ -1,0 +1,200 @@
+"""Drives the real window on a large stored session, and prints how long the user waits. Needs an X display.
+
+cudaprof import big.sqlite -p big.cpj
+xvfb-run -s "-screen 0 1920x1080x24" python tests/benchmarks/window.py big.cpj
+"""
+
+import argparse
+import os
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+
+STARTS = 5
+FRAMES_AT_EACH_SCALE = 20
+NOTCH = 120
+# A virtual machine may be paused as a whole. This idle process notes when, so that the window is not blamed for it.
+WITNESS = """
+import time
+while True:
+    before = time.monotonic()
+    time.sleep(0.002)
+    if time.monotonic() - before > 0.03:
+        print(before, time.monotonic(), flush=True)
+"""
+
+
+class Driver:
+    """Runs the window's event loop, with a heartbeat whose longest pause is the UI thread's longest stall."""
+
+    def __init__(self, source):
+        from PySide6.QtCore import Qt, QTimer
+        from PySide6.QtWidgets import QApplication
+
+        import cudaprof.cli.main  # noqa: F401 (the real command waits for it too)
+        from cudaprof.gui.application import configure
+        from cudaprof.gui.requirements import check_window
+        from cudaprof.gui.window import Window
+        from cudaprof.project.source import Source
+
+        check_window()
+        self.application = QApplication([])
+        configure(self.application)
+        self.window = Window()
+        self.window.resize(1920, 1080)
+        self.window.show()
+        self.window.commands.open_sources([Source.parse(source)])
+        self.beat_s, self.stalls, self.pauses, self.worst = time.monotonic(), [], [], (0, 0)
+        self.witness = None
+        self.heart = QTimer(interval=2, timerType=Qt.TimerType.PreciseTimer)
+        self.heart.timeout.connect(self.beat)
+        self.heart.start()
+
+    def beat(self):
+        now = time.monotonic()
+        self.stalls.append((self.beat_s, now))
+        self.beat_s = now
+
+    def longest_stall_ms(self):
+        """Without the pauses of the whole machine, and with them."""
+        self.pauses += [tuple(map(float, line.split())) for line in (self.witness.stdout.read() or b"").splitlines()]
+        own = (b - a - sum(max(min(b, d) - max(a, c), 0) for c, d in self.pauses) for a, b in self.stalls)
+        return 1e3 * max(own), 1e3 * max(b - a for a, b in self.stalls)
+
+    def wait(self, done):
+        from PySide6.QtCore import QEventLoop
+
+        while not done():
+            self.application.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
+        self.application.sync()
+
+    def step(self, title, act):
+        self.beat()
+        self.stalls, began = [], time.perf_counter()
+        note = act()
+        self.wait(lambda: self.window.tasks.idle and self.window.view.pane.ready)
+        self.beat()
+        own_ms, _ = stall = self.longest_stall_ms()
+        self.worst = tuple(map(max, self.worst, stall))
+        took = note if isinstance(note, str) else f"{time.perf_counter() - began:5.2f} s"
+        print(f"{title:42} {took}   longest stall {own_ms:3.0f} ms   peak {peak_gb():.2f} GB", flush=True)
+
+    def open(self, key):
+        self.step(f"Open {key}", self.window.actions_by_id[f"view.{key}"].trigger)
+
+    def turn_wheel(self, across, along):
+        """Gives the milliseconds until the frame is on the screen."""
+        from PySide6.QtCore import QPoint, QPointF, Qt
+        from PySide6.QtGui import QWheelEvent
+
+        canvas = self.window.view.pane.canvas
+        area = canvas.figure.area
+        at = QPointF(area.x() + 0.37 * area.width(), area.center().y())
+        still = (Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier, Qt.ScrollPhase.NoScrollPhase, False)
+        began = time.perf_counter()
+        self.application.sendEvent(canvas.viewport(), QWheelEvent(at, at, QPoint(), QPoint(across, along), *still))
+        self.application.sync()
+        return (time.perf_counter() - began) * 1e3
+
+    def sweep(self):
+        """From the whole trace to the deepest zoom, panning and zooming at each scale."""
+        canvas, scales = self.window.view.pane.canvas, []
+        canvas.show_stretch(*canvas.view.domain.extent)
+        while canvas.view.width > canvas.view.domain.least * 1.01:
+            turns = [(0, NOTCH // 3), (NOTCH // 3, 0), (-NOTCH // 2, 0), (0, NOTCH // 2)] * (FRAMES_AT_EACH_SCALE // 2)
+            scales.append([self.turn_wheel(*turn) for turn in turns])
+        slowest = max(statistics.quantiles(frames, n=20, method="inclusive")[-1] for frames in scales)
+        every = [frame for frames in scales for frame in frames]
+        overall = statistics.quantiles(every, n=20)[-1]
+        return (
+            f"{len(every)} frames, median {statistics.median(every):.1f} ms, 95th percentile {overall:.1f} ms, "
+            f"at the worst of {len(scales)} scales {slowest:.1f} ms"
+        )
+
+
+def peak_gb():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+
+
+def first_screen(source):
+    driver = Driver(source)
+    driver.wait(lambda: driver.window.view and driver.window.view.pane.ready)
+    return driver
+
+
+def explore(source):
+    with subprocess.Popen([sys.executable, "-c", WITNESS], stdout=subprocess.PIPE) as witness:
+        os.set_blocking(witness.stdout.fileno(), False)
+        try:
+            visit_every_view(source, witness)
+        finally:
+            witness.kill()
+
+
+def visit_every_view(source, witness):
+    from cudaprof.trace.table import Order
+
+    driver = first_screen(source)
+    window, actions = driver.window, driver.window.actions_by_id
+    view, driver.witness = window.view, witness
+    print(view.header.totals.text(), f"at {window.width()}x{window.height()}")
+    for key, options in (
+        ("timeline", {}),
+        ("height-plot", {}),
+        ("height-plot", {"cpu": True}),
+        ("width-plot", {}),
+        ("width-plot", {"place": "order", "split": "stream", "cpu": True, "occupancy": True}),
+        ("durations-plot", {}),
+    ):
+        driver.open(key)
+        for option, value in options.items():
+            driver.step(f"  set {option}={value}", lambda o=option, v=value: view.pane.set_option(o, v))
+        driver.step("  pan and zoom", driver.sweep)
+    for key in ("histogram-plot", "summary-plot", "column-plot", "summary", "kernels", "api", "ranges", "calls"):
+        driver.open(key)
+    for key in ("gpu_ns", "name", "cpu_ns", "grid", "start_ns"):
+        driver.step(f"  sort by {key}", lambda key=key: view.pane.sort(Order(key, descending=True)))
+    driver.step("  Select All", view.pane.view.selectAll)
+    driver.step("  scroll to the end", view.pane.view.scrollToBottom)
+    driver.step("  choose a row", lambda: view.pane.view.selectRow(5_000_000 % len(view.pane.table)))
+    driver.step("  show it in the timeline", actions["to-timeline"].trigger)
+    driver.step("  follow its launch arrow", actions["launch"].trigger)
+    driver.step("  search", lambda: (view.pane.words.setText("gemm"), view.pane.step()))
+    driver.step("  filter by name", lambda: view.filter_bar.narrow(name="gemm"))
+    driver.step("  undo the filter", actions["undo"].trigger)
+    driver.open("overview")
+    driver.step("  filter by NVTX range", lambda: view.filter_bar.narrow(nvtx_range="backward"))
+    own_ms, with_pauses_ms = driver.worst
+    print(f"Longest stall {own_ms:.0f} ms ({with_pauses_ms:.0f} ms with the machine's own pauses)")
+    print(f"Peak memory {peak_gb():.2f} GB")
+    window.close()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("source")
+    parser.add_argument("--only", choices=["starts", "explore", "one-start"])
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["XDG_CONFIG_HOME"] = folder
+        if options.only == "one-start":
+            driver = first_screen(options.source)
+            print(time.time(), flush=True)
+            driver.window.close()
+        if options.only in (None, "starts"):
+            waits = []
+            for _ in range(STARTS):
+                began = time.time()
+                command = [sys.executable, __file__, options.source, "--only", "one-start"]
+                waits.append(float(subprocess.check_output(command)) - began)
+            spread = f"({min(waits):.2f} to {max(waits):.2f})"
+            print(f"First screen, from the start of Python: {statistics.median(waits):.2f} s {spread}", flush=True)
+        if options.only in (None, "explore"):
+            explore(options.source)
+
+
+if __name__ == "__main__":
+    main()
