@@ -83,3 +83,15 @@ def start_recording(qtbot, window, program, arguments=""):
     dialog.program.setText(program)
     dialog.arguments.setText(arguments)
     qtbot.mouseClick(dialog.start, Qt.MouseButton.LeftButton)
+
+
+def show(qtbot, window, key):
+    """Turns to a view as a user does, and gives its pane once that is drawn."""
+    act(qtbot, window, f"view.{key}")
+    return window.view.pane
+
+
+def act(qtbot, window, action):
+    assert window.actions_by_id[action].isEnabled(), window.actions_by_id[action].statusTip()
+    window.actions_by_id[action].trigger()
+    settle(qtbot, window)

@@ -5,6 +5,8 @@ from support import ROOT
 from typer.main import get_command
 
 from cudaprof.cli.main import app
+from cudaprof.gui.plots.catalogue import PLOTS, TIMELINE
+from cudaprof.reports.manual import write_manual
 from cudaprof.trace import columns
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -29,3 +31,20 @@ def test_the_manual_names_every_command_and_flag():
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https:)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_manual_explains_every_option_of_every_plot():
+    manual = "".join(page.read_text() for page in PAGES)
+    options = [option for kind in (TIMELINE, *PLOTS) for option in kind.options]
+    assert [o.key for o in options if f"| {o.title} | `{o.key}`" not in manual] == []
+
+
+def test_the_html_manual_needs_nothing_but_its_own_pages(tmp_path):
+    write_manual(tmp_path)
+    pages = {path.name: path.read_text() for path in tmp_path.glob("*.html")}
+    assert len(pages) == len(PAGES) - 1
+    for name, page in pages.items():
+        assert "src=" not in page
+        for target, anchor in re.findall(r'href="(?!https:)([^"#]*)#?([^"]*)"', page):
+            assert not anchor or f'id="{anchor}"' in pages[target or name]
+            assert (target or name) in pages

@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 from support import ROOT
 
@@ -27,3 +28,4 @@ def test_a_wheel_made_from_the_source_archive_records_and_has_its_resources(scri
     assert "2,412 kernels" in python("-m", "cudaprof", "summary", sample, **installed)
     python("-m", "cudaprof", "record", "-p", sample, "--", scripted, "init", "launch:k:3", "sync", **installed)
     assert "3 kernels" in python("-m", "cudaprof", "summary", sample, **installed)
+    assert "<table>" in Path(python("-m", "cudaprof", "manual", "html", **installed).strip()).read_text()

@@ -17,6 +17,17 @@ def event(name, start_ns, end_ns, **fields):
     return {"name": name, "start_ns": start_ns, "end_ns": end_ns} | fields
 
 
+def launched(name, at_ns, start_ns, end_ns, **fields):
+    """A kernel and its launch call."""
+    number, thread = next(_numbers), fields.pop("thread", 1)
+    call = event("cudaLaunchKernel", at_ns, at_ns + 1, correlation=number, thread=thread)
+    return event(name, start_ns, end_ns, correlation=number, **fields), call
+
+
+def launches(*pairs):
+    return {"kernels": [kernel for kernel, _ in pairs], "api_calls": [call for _, call in pairs]}
+
+
 def process(*, origin_ns=0, devices=(HOPPER,), **tables):
     """Each table is a list of `event`s. A copy's name is its direction."""
     defaults = {"device": 0, "stream": 7, "thread": 1, "style": "push/pop"}

@@ -12,13 +12,15 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import ExitStack
 
 STARTS = 5
 FRAMES_AT_EACH_SCALE = 20
 NOTCH = 120
-# A virtual machine may be paused as a whole. This idle process notes when, so that the window is not blamed for it.
+# A virtual machine's cores may be paused by its host. An idle process on each notes when, so the window is not blamed.
 WITNESS = """
-import time
+import os, sys, time
+os.sched_setaffinity(0, [int(sys.argv[1])])
 while True:
     before = time.monotonic()
     time.sleep(0.002)
@@ -48,7 +50,7 @@ class Driver:
         self.window.show()
         self.window.commands.open_sources([Source.parse(source)])
         self.beat_s, self.stalls, self.pauses, self.worst = time.monotonic(), [], [], (0, 0)
-        self.witness = None
+        self.witnesses = []
         self.heart = QTimer(interval=2, timerType=Qt.TimerType.PreciseTimer)
         self.heart.timeout.connect(self.beat)
         self.heart.start()
@@ -59,9 +61,10 @@ class Driver:
         self.beat_s = now
 
     def longest_stall_ms(self):
-        """Without the pauses of the whole machine, and with them."""
-        self.pauses += [tuple(map(float, line.split())) for line in (self.witness.stdout.read() or b"").splitlines()]
-        own = (b - a - sum(max(min(b, d) - max(a, c), 0) for c, d in self.pauses) for a, b in self.stalls)
+        """Without the machine's own pauses, and with them."""
+        lines = (line for witness in self.witnesses for line in (witness.stdout.read() or b"").splitlines())
+        self.pauses += [tuple(map(float, line.split())) for line in lines]
+        own = (b - a - max([0, *(min(b, d) - max(a, c) for c, d in self.pauses)]) for a, b in self.stalls)
         return 1e3 * max(own), 1e3 * max(b - a for a, b in self.stalls)
 
     def wait(self, done):
@@ -126,20 +129,22 @@ def first_screen(source):
 
 
 def explore(source):
-    with subprocess.Popen([sys.executable, "-c", WITNESS], stdout=subprocess.PIPE) as witness:
-        os.set_blocking(witness.stdout.fileno(), False)
-        try:
-            visit_every_view(source, witness)
-        finally:
-            witness.kill()
+    with ExitStack() as stack:
+        witnesses = []
+        for core in os.sched_getaffinity(0):
+            command = [sys.executable, "-S", "-c", WITNESS, str(core)]
+            witnesses.append(stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE)))
+            os.set_blocking(witnesses[-1].stdout.fileno(), False)
+            stack.callback(witnesses[-1].kill)
+        visit_every_view(source, witnesses)
 
 
-def visit_every_view(source, witness):
+def visit_every_view(source, witnesses):
     from cudaprof.trace.table import Order
 
     driver = first_screen(source)
     window, actions = driver.window, driver.window.actions_by_id
-    view, driver.witness = window.view, witness
+    view, driver.witnesses = window.view, witnesses
     print(view.header.totals.text(), f"at {window.width()}x{window.height()}")
     for key, options in (
         ("timeline", {}),

@@ -75,3 +75,9 @@ def test_a_missing_nsys_is_named(monkeypatch, tmp_path):
     for arguments in (["record", "--collector", "nsys", "--", "echo", "ran"], ["import", "a.nsys-rep", "-p", "p"]):
         done = run(*arguments)
         assert (done.returncode, done.stdout, "CUDAPROF_NSYS" in done.stderr) == (2, "", True)
+
+
+def test_an_nsys_that_fails_before_the_program_starts_takes_the_blame(monkeypatch):
+    monkeypatch.setenv("CUDAPROF_NSYS", "/bin/false")
+    done = run("record", "--collector", "nsys", "--", "true")
+    assert (done.returncode, "Nsight Systems failed (exit code 1) before" in done.stderr) == (2, True)

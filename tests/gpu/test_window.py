@@ -15,7 +15,7 @@ def test_a_recording_from_the_window_shows_its_tables_and_reopens_after_a_move(q
     assert window.banners.texts == []
     start_recording(qtbot, window, program("mixed"))
     settle(qtbot, window)
-    assert window.view.totals.text().startswith("43 kernels")
+    assert window.view.header.totals.text().startswith("43 kernels")
     if folder := os.environ.get("SCREENSHOTS"):
         window.grab().save(f"{folder}/recorded.png")
     window.close()
@@ -33,4 +33,4 @@ def test_stop_loses_nothing(qtbot, open_window, program):
     qtbot.waitUntil(lambda: "1,000 kernels" in window.live.title.text(), timeout=60_000)
     window.actions_by_id["stop"].trigger()
     settle(qtbot, window)
-    assert (window.view.totals.text()[:13], window.view.entry.session.state) == ("1,000 kernels", "stopped")
+    assert (window.view.header.totals.text()[:13], window.view.entry.session.state) == ("1,000 kernels", "stopped")

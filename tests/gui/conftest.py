@@ -20,3 +20,8 @@ def answer(monkeypatch):
 @pytest.fixture
 def no_driver(monkeypatch):
     monkeypatch.setattr(driver, "cuda_version", lambda: None)
+
+
+@pytest.fixture
+def window(open_window, mixed_sqlite):
+    return open_window(mixed_sqlite)

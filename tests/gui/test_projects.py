@@ -1,6 +1,7 @@
 import shutil
 
 import pytest
+from PySide6.QtSvg import QSvgRenderer
 from support import calls_by_name, settle
 from support import cudaprof as run
 
@@ -9,6 +10,7 @@ from cudaprof.errors import CudaprofError
 from cudaprof.gui import menus, requirements
 from cudaprof.gui.dialogs.settings import SettingsDialog
 from cudaprof.project.file import ProjectFile
+from cudaprof.resources import RESOURCES
 
 
 def session_names(window):
@@ -74,12 +76,12 @@ def test_the_sample_opens_from_the_welcome_page(qtbot, open_window):
     window.actions_by_id["sample"].trigger()
     settle(qtbot, window)
     assert session_names(window) == ["mixed", "model-bf16", "model-fp32"]
-    assert window.view.totals.text().startswith("2,412 kernels")
+    assert window.view.header.totals.text().startswith("2,412 kernels")
 
 
 def test_every_action_is_in_a_menu_and_no_key_is_used_twice(open_window):
     actions = open_window().actions_by_id
-    assert set(actions) <= {item for items in menus.MENUS.values() for item in items}
+    assert set(actions) <= {item for items in (menus.MENUS | menus.SUBMENUS).values() for item in items}
     keys = [key for name in actions if (key := actions[name].shortcut().toString())]
     assert len(keys) == len(set(keys))
 
@@ -96,3 +98,15 @@ def test_without_a_display_the_terminal_is_suggested(monkeypatch):
         monkeypatch.delenv(name, raising=False)
     done = run()
     assert (done.returncode, "cudaprof summary" in done.stderr) == (2, True)
+
+
+def test_a_display_that_does_not_answer_is_named(monkeypatch):
+    monkeypatch.setenv("QT_QPA_PLATFORM", "xcb")
+    monkeypatch.setenv("DISPLAY", "no display")
+    monkeypatch.setattr(requirements, "_loads", lambda library: True)
+    with pytest.raises(CudaprofError, match='"no display" does not answer'):
+        requirements.check_window()
+
+
+def test_every_icon_can_be_drawn(qapp):
+    assert [path.name for path in RESOURCES.glob("icons/*") if not QSvgRenderer(str(path)).isValid()] == []

@@ -3,7 +3,7 @@ import shutil
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication
-from support import calls_by_name, column_texts, settle, start_recording
+from support import calls_by_name, column_texts, settle, show, start_recording
 
 import cudaprof
 from cudaprof.collector.settings import Collector, Settings
@@ -29,13 +29,19 @@ def test_start_records_live_and_ends_on_the_tables_which_reopen_after_a_move(
 
     (tmp_path / "here/go").touch()
     settle(qtbot, window)
-    assert window.view.pane.view.isVisible()
-    assert (column_texts(window.view.pane, "calls"), window.output.toPlainText()) == (["12"], "half way\ndone\n")
+    assert window.view.pane.canvas.isVisible()
+    assert (column_texts(show(qtbot, window, "summary"), "calls"), window.output.toPlainText()) == (
+        ["12"],
+        "half way\ndone\n",
+    )
     assert (window.isWindowModified(), window.banners.texts) == (False, [])
     window.close()
 
     window = open_window(shutil.move(tmp_path / "here", tmp_path / "the [other] place='1'") / "p.cpj")
-    assert (column_texts(window.view.pane, "calls"), window.workspace.settings.program) == (["12"], scripted)
+    assert (column_texts(show(qtbot, window, "summary"), "calls"), window.workspace.settings.program) == (
+        ["12"],
+        scripted,
+    )
 
 
 @pytest.mark.parametrize("how", ["stop", "quit"])
@@ -64,7 +70,7 @@ def test_without_a_driver_device_actions_say_why_and_the_rest_works(no_driver, o
     start = window.actions_by_id["start"]
     assert (window.banners.texts, QApplication.activeModalWidget()) == ([NO_DRIVER], None)
     assert (start.isEnabled(), NO_DRIVER in start.toolTip()) == (False, True)
-    assert window.view.totals.text().startswith("43 kernels in 91.2 µs")
+    assert window.view.header.totals.text().startswith("43 kernels in 91.2 µs")
 
 
 def test_the_dialog_holds_every_setting(qtbot):
@@ -72,7 +78,7 @@ def test_the_dialog_holds_every_setting(qtbot):
     settings = Settings(
         "./a b", ("x y", "it's", ""), "/w", (("A", "1=2"), ("B", "")), Collector.NSYS, 60, 3, True, selection
     )
-    dialog = SettingsDialog(None, settings, "first", Project(), "")
+    dialog = SettingsDialog(None, settings, "first", Project(), "", {})
     qtbot.addWidget(dialog)
     qtbot.mouseClick(dialog.start, Qt.MouseButton.LeftButton)
     assert (dialog.settings, dialog.session_name, dialog.start_wanted) == (settings, "first", True)
@@ -83,7 +89,7 @@ def test_the_dialog_holds_every_setting(qtbot):
     ("field", "text", "words"), [("program", "", "Name the program"), ("arguments", "'open", "quotation")]
 )
 def test_the_dialog_stays_open_on_a_mistake(qtbot, field, text, words):
-    dialog = SettingsDialog(None, Settings("app"), None, Project(), "")
+    dialog = SettingsDialog(None, Settings("app"), None, Project(), "", {})
     qtbot.addWidget(dialog)
     getattr(dialog, field).setText(text)
     qtbot.mouseClick(dialog.start, Qt.MouseButton.LeftButton)
@@ -109,3 +115,10 @@ def test_output_is_shown_as_a_terminal_would(qtbot):
     for piece in ("\x1b[31m<b>red</b>\x1b[0m\r\n10%\r", "50%", "\r100%\n", "end"):
         pane.add_output(piece)
     assert pane.toPlainText() == "<b>red</b>\n100%\nend"
+
+
+def test_a_collector_that_the_machine_cannot_serve_is_disabled_and_says_why(qtbot):
+    dialog = SettingsDialog(None, None, None, Project(), "", {Collector.CUPTI: "Too old."})
+    qtbot.addWidget(dialog)
+    assert (dialog.collector.model().item(0).isEnabled(), dialog.collector.currentData()) == (False, "nsys")
+    assert dialog.unavailable.text() == "cudaprof (CUPTI) is disabled: Too old."

@@ -5,24 +5,13 @@ import pyarrow as pa
 import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtWidgets import QApplication
-from support import column_texts, settle
+from support import column_texts, settle, show
 
 from cudaprof.analysis.catalogue import TABLES
 from cudaprof.gui.tables.model import Content
 from cudaprof.gui.tables.view import TableView
 from cudaprof.trace import columns
 from cudaprof.trace.table import Order, Table
-
-
-@pytest.fixture
-def window(open_window, mixed_sqlite):
-    return open_window(mixed_sqlite)
-
-
-def show(qtbot, window, key):
-    window.actions_by_id[f"view.{key}"].trigger()
-    settle(qtbot, window)
-    return window.view.pane
 
 
 def click_header(qtbot, window, key):
@@ -34,7 +23,7 @@ def click_header(qtbot, window, key):
 
 
 @pytest.mark.parametrize(
-    ("key", "rows"), [("summary", 8), ("kernels", 4), ("memcopies", 4), ("api", 16), ("calls", 52)]
+    ("key", "rows"), [("summary", 8), ("kernels", 4), ("memcopies", 4), ("api", 16), ("calls", 52), ("ranges", 4)]
 )
 def test_each_table_is_a_sound_model_whose_headers_explain_themselves(qtbot, qtmodeltester, window, key, rows):
     model = show(qtbot, window, key).view.model()
@@ -74,7 +63,7 @@ def test_a_filter_that_matches_nothing_says_so(qtbot, window):
     pane = show(qtbot, window, "summary")
     pane.filter.setText("nothing")
     qtbot.waitUntil(pane.placeholder.isVisible)
-    assert pane.placeholder.title.text() == "No row matches the filter."
+    assert pane.placeholder.title.text() == "No row matches the search."
 
 
 def test_the_name_style_reaches_every_table_and_is_remembered(qtbot, window, open_window, mixed_sqlite):

@@ -19,7 +19,7 @@ class Manual(QDialog):
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
         self.setWindowTitle("cudaprof Manual")
-        self._pages = list(page_titles())
+        self._pages, self.page = list(page_titles()), ""
         self.contents, self.browser = QListWidget(), _Browser(openExternalLinks=True)
         self.contents.addItems(list(page_titles().values()))
         self.search = QLineEdit(placeholderText="Find on this page", clearButtonEnabled=True)
@@ -31,12 +31,12 @@ class Manual(QDialog):
             side.setFixedWidth(180)
         self.resize(1040, 680)
         self.contents.currentRowChanged.connect(self._on_row)
-        self.browser.sourceChanged.connect(lambda: self.contents.setCurrentRow(self._pages.index(self.page)))
+        self.browser.sourceChanged.connect(self._on_source)
         self.search.returnPressed.connect(self._find)
 
-    @property
-    def page(self) -> str:
-        return PurePosixPath(self.browser.source().path()).stem
+    def _on_source(self, url: QUrl) -> None:
+        self.page = PurePosixPath(url.path()).stem or self.page
+        self.contents.setCurrentRow(self._pages.index(self.page))
 
     def show_page(self, page: str) -> None:
         self.browser.setSource(QUrl(f"{page}.html"))

@@ -1,0 +1,64 @@
+import pytest
+from traces import HOPPER, event, launched, launches, process, records, trace_of
+
+from cudaprof.analysis.catalogue import TABLES, table_kind
+from cudaprof.analysis.filtering import filtered
+from cudaprof.analysis.overview import device_times
+from cudaprof.progress import Progress
+from cudaprof.trace.filter import Filter, Span
+from cudaprof.trace.names import NameStyle
+from cudaprof.trace.writer import Device
+
+DEVICES = (HOPPER, Device(1, 1, "second", "H200", 9, 0), Device(2, 2, "third", "H200", 9, 0))
+
+
+@pytest.fixture
+def trace():
+    work = launches(
+        launched("void add<float>()", 10, 100, 200),
+        launched("void add<int>()", 20, 150, 300, stream=8),
+        launched("mul", 30, 500, 600, device=1),
+    )
+    copies = [event("HtoD", 250, 400, bytes=8)]
+    return trace_of(process(devices=DEVICES, memcopies=copies, ranges=[event("it's", 15, 35)], **work))
+
+
+def table(trace, key, wanted):
+    return table_kind(key).build(filtered(trace, wanted, Progress()), NameStyle.SUFFIX, Progress())
+
+
+@pytest.mark.parametrize(
+    ("wanted", "names"),
+    [
+        (Filter(), "add_0 add_1 memcpy HtoD mul"),
+        (Filter(span=Span(200, 500)), "add_1 memcpy HtoD"),
+        (Filter(device=1), "mul"),
+        (Filter(stream=8), "add_1"),
+        (Filter(name="ADD float"), "add_0"),
+        (Filter(name='"add"'), "add_0 add_1"),
+        (Filter(name="htod"), "memcpy HtoD"),
+        (Filter(nvtx_range="it's"), "add_1 mul"),
+        (Filter(nvtx_range="it's", device=0), "add_1"),
+        (Filter(name="'); DROP VIEW kernels; --"), ""),
+        (Filter(pid=0), ""),
+    ],
+)
+def test_every_table_of_work_obeys(trace, wanted, names):
+    for key in ("summary", "calls"):
+        assert " ".join(sorted(name for (name,) in records(table(trace, key, wanted), "name"))) == names
+    assert all(table(trace, kind.key, wanted).rows() is not None for kind in TABLES)
+
+
+def test_launch_calls_and_ranges_follow_the_work_that_is_kept(trace):
+    assert records(table(trace, "api", Filter(device=0)), "calls") == [(2,)]
+    assert records(table(trace, "ranges", Filter(device=1)), "kernels", "kernel_ns") == [(1, 100)]
+
+
+def test_a_devices_time_counts_overlap_once_and_adds_up_to_the_span(trace):
+    def times(wanted):
+        found = device_times(filtered(trace, wanted, Progress()), Progress())
+        return found.span, [(d.kernel_ns, d.copy_ns, d.idle_ns) for d in found.devices if d.used]
+
+    assert times(Filter()) == (Span(100, 600), [(200, 100, 200), (100, 0, 400)])
+    assert times(Filter(span=Span(280, 450))) == (Span(280, 450), [(20, 100, 50)])
+    assert times(Filter(name="mul")) == (Span(100, 600), [(100, 0, 400)])

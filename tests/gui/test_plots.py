@@ -1,0 +1,138 @@
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+from PySide6.QtCore import QPointF, Qt
+from PySide6.QtGui import QImage
+from support import SAMPLE, act, column_texts, settle, show
+
+from cudaprof.gui.dialogs import questions
+from cudaprof.gui.plots.catalogue import PLOTS
+from cudaprof.gui.session_tabs import VIEWS
+
+FLOAT = "void scale<float>(float*, float)"
+
+
+def with_options(qtbot, window, key, **options):
+    pane = show(qtbot, window, key)
+    for option, value in options.items():
+        pane.set_option(option.replace("_", "-"), value)
+    settle(qtbot, window)
+    return pane
+
+
+def changed(path, *statements):
+    with closing(sqlite3.connect(path)) as database, database:
+        for statement in statements:
+            database.execute(statement)
+    return path
+
+
+def test_a_session_opens_on_its_overview(window):
+    figure, view = window.view.pane.figure, window.view.pane.canvas.view
+    names = [hit.name for y in range(400) if (hit := figure.hit(QPointF(30, y), view))]
+    assert (window.view.pane.kind.key, names[0][:15], FLOAT in names) == ("overview", "Kernels 91.2 µs", True)
+
+
+@pytest.mark.parametrize("kind", PLOTS, ids=lambda kind: kind.key)
+def test_each_plot_has_a_legend_tooltips_and_exports_with_every_option(qtbot, window, answer, tmp_path, kind):
+    pane = show(qtbot, window, f"{kind.key}-plot")
+    act(qtbot, window, "options")
+    assert (pane.panel.isVisible(), bool(pane.figure.legend)) == (True, True)
+    for option in kind.options:
+        for value in list(option.choices)[:6] or [True] * isinstance(option.default, bool):
+            pane.set_option(option.key, value)
+            settle(qtbot, window)
+            area = pane.figure.area
+            points = (QPointF(area.x() + x, area.y() + 9) for x in range(int(area.width())))
+            assert next(hit for point in points if (hit := pane.figure.hit(point, pane.canvas.view))).facts
+    for name in ("out.png", "out.svg"):
+        answer(save=tmp_path / name)
+        act(qtbot, window, "export")
+    assert QImage("out.png").size() == 2 * pane.canvas.viewport().size()
+    assert pane.figure.title.partition("<")[0] in (tmp_path / "out.svg").read_text()
+
+
+def test_the_summary_plots_percentages_and_averages(qtbot, window):
+    def values(**options):
+        figure = with_options(qtbot, window, "summary-plot", **options).figure
+        return {figure.bar(row).name: figure.bar(row).value for row in range(figure.count)}
+
+    assert sum(values().values()) == pytest.approx(100)
+    assert values(value="absolute")[FLOAT] == 34_368
+    assert (values(value="average", idle=True)[FLOAT], window.view.pane.panel.controls["idle"].isEnabled()) == (
+        3436.8,
+        False,
+    )
+    assert values(value="percent")["GPU idle"] > 50
+
+
+def test_options_are_remembered(qtbot, window, open_window, mixed_sqlite):
+    pane = show(qtbot, window, "width-plot")
+    act(qtbot, window, "options")
+    qtbot.keyClick(pane.panel.controls["split"], Qt.Key.Key_End)
+    again = show(qtbot, open_window(mixed_sqlite), "width-plot")
+    assert (again.options["split"], again.panel.isVisible(), len(again.figure.shelves[0].tracks) > 1) == (
+        "stream",
+        True,
+        True,
+    )
+
+
+def test_side_by_side_height_plots_share_a_scale_on_request(qtbot, open_window, tmp_path):
+    window = open_window(shutil.copytree(SAMPLE, tmp_path / "sample") / "sample.cpj")
+    show(qtbot, window, "height-plot")
+    window.views.show_beside(window.workspace.entries[0])
+    settle(qtbot, window)
+    panes = window.views.main.pane, window.views.beside.pane
+    own = [pane.figure.top_ns for pane in panes]
+    with_options(qtbot, window, "height-plot", shared_scale=True)
+    assert (own[0] != own[1], panes[0].figure.top_ns == panes[1].figure.top_ns >= max(own)) == (True, True)
+    act(qtbot, window, "taller")
+    assert sorted(pane.figure.top_ns for pane in panes) == [top := min(p.figure.top_ns for p in panes), 2 * top]
+    act(qtbot, window, "close-beside")
+    assert window.views.count() == 1
+
+
+def test_a_table_leads_to_the_plot_of_a_column_and_to_a_kernels_histogram(qtbot, window):
+    table = show(qtbot, window, "kernels")
+    table.view.setCurrentIndex(table.view.model().index(column_texts(table, "calls").index("24"), 1))
+    act(qtbot, window, "plot-column")
+    assert [window.view.pane.figure.bar(row).value for row in range(4)] == [24, 10, 5, 4]
+    act(qtbot, window, "back")
+    act(qtbot, window, "plot-histogram")
+    assert (window.view.pane.figure.name[:4], window.view.pane.figure.counts.sum()) == ("node", 24)
+
+
+def test_kernels_have_distinct_colours_and_a_chosen_one_is_kept(qtbot, window, open_window, mixed_sqlite, monkeypatch):
+    table = show(qtbot, window, "kernels")
+    assert len({table.subject.colours.of(name) for name in table.table.data["name"].to_pylist()}) == 4
+    table.view.selectRow(0)
+    monkeypatch.setattr(questions, "ask_colour", lambda *_: 0x123456)
+    act(qtbot, window, "colour")
+    assert (FLOAT, 0x123456) in show(qtbot, open_window(mixed_sqlite), "height-plot").figure.legend
+
+
+def test_options_that_the_data_cannot_serve_are_disabled_and_say_why(qtbot, open_window, mixed_sqlite):
+    changed(mixed_sqlite, "UPDATE TARGET_INFO_GPU SET computeMajor = 99", "DROP TABLE CUPTI_ACTIVITY_KIND_RUNTIME")
+    panel = with_options(qtbot, open_window(mixed_sqlite), "width-plot", cpu=True, occupancy=True).panel
+    assert [key for key, control in panel.controls.items() if not control.isEnabled()] == ["cpu", "occupancy"]
+    assert "architecture" in panel.reasons["occupancy"].text()
+
+
+@pytest.mark.parametrize("dropped", ["KERNEL", "KERNEL MEMCPY MEMSET", "KERNEL MEMCPY MEMSET RUNTIME"])
+def test_every_view_of_a_trace_without_kernels_shows_something_or_says_why_not(
+    qtbot, open_window, mixed_sqlite, dropped
+):
+    window = open_window(changed(mixed_sqlite, *(f"DROP TABLE CUPTI_ACTIVITY_KIND_{kind}" for kind in dropped.split())))
+    for key in VIEWS:
+        pane = show(qtbot, window, key)
+        assert pane.ready
+        assert not pane.placeholder.isVisible() or pane.placeholder.title.text().endswith("was recorded.")
+
+
+def test_every_view_says_when_the_filter_leaves_nothing(qtbot, window):
+    window.view.filter_bar.narrow(pid=1)
+    settle(qtbot, window)
+    assert {show(qtbot, window, key).placeholder.title.text() for key in VIEWS} == {"Nothing here matches the filter."}

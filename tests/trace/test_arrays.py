@@ -1,0 +1,17 @@
+import numpy as np
+import pytest
+
+from cudaprof.trace.arrays import count_below, every, stable_order
+
+
+@pytest.mark.parametrize("length", [0, 1, 100, 200_001])
+def test_counting_and_sorting_agree_with_numpy(length):
+    random = np.random.default_rng(length)
+    values, keys = random.integers(-50_000, 50_000, length), np.sort(random.integers(-60_000, 60_000, 999))
+    assert np.array_equal(stable_order(values), np.argsort(values, kind="stable"))
+    assert np.array_equal(count_below(np.sort(values), keys), np.searchsorted(np.sort(values), keys))
+
+
+def test_counting_arrays_share_their_memory():
+    long, short = every(1000), every(3)
+    assert (short.tolist(), np.shares_memory(long, short)) == ([0, 1, 2], True)
