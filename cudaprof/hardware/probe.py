@@ -1,7 +1,7 @@
 """A program that prints the attributes of every device as JSON. It imports nothing of cudaprof, to start quickly."""
 
 import ctypes
-import importlib.util
+import importlib
 import json
 import sys
 import uuid
@@ -51,8 +51,16 @@ def identity(ordinal: int) -> str:
     return str(uuid.UUID(bytes=found.raw))
 
 
+def has_pycuda() -> bool:
+    """One that was built for a toolkit that has since gone counts as none."""
+    try:
+        return bool(importlib.import_module("pycuda.driver"))
+    except ImportError:
+        return False
+
+
 def main() -> None:
-    source = "pycuda" if importlib.util.find_spec("pycuda") else "cuda-bindings"
+    source = "pycuda" if has_pycuda() else "cuda-bindings"
     try:
         found = list(through_pycuda() if source == "pycuda" else through_bindings())
     except Exception as error:

@@ -72,3 +72,9 @@ def test_our_collector_is_disabled_for_a_device_that_cupti_has_dropped(scripted,
     monkeypatch.setenv("DOUBLE_MAJOR", str(major))
     reason = unavailable_collectors(find_gpus().gpus).get(Collector.CUPTI, "")
     assert ("7.5 or later, which Test Double lacks" in reason) == disabled
+
+
+def test_a_pycuda_that_cannot_be_loaded_is_passed_over(scripted, monkeypatch, tmp_path):
+    (tmp_path / "pycuda.py").write_text("raise ImportError('libcurand.so.10: cannot open shared object file')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
+    assert find_gpus().source == "cuda-bindings"
