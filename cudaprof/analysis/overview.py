@@ -1,7 +1,8 @@
 """Where the time went: each device's kernels, copies and idle time, and the total of each name."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +20,7 @@ from cudaprof.trace.table import Order, Table
 from cudaprof.trace.trace import Trace
 
 _CACHED = 1 << 15
+_TOTALS = pa.schema([("kind", pa.string()), *((key, pa.int64()) for key in ("name_id", "calls", "timed", "total_ns"))])
 
 
 class _Intervals:
@@ -90,8 +92,23 @@ def _totals(trace: Trace, progress: Progress) -> pa.Table:
     return unfiltered.memory.recall(_totals, lambda: trace.query(sql, progress))
 
 
-@remembered
+def digest(trace: Trace, progress: Progress) -> dict[str, Any]:
+    """What this module works out from the events of a whole trace, for JSON."""
+    return {"totals": _totals(trace, progress).to_pylist(), "times": asdict(device_times(trace, progress))}
+
+
+def adopt_digest(trace: Trace, known: dict[str, Any]) -> None:
+    totals = pa.Table.from_pylist(known["totals"], _TOTALS)
+    times = DeviceTimes(Span(**known["times"]["span"]), tuple(DeviceUse(**use) for use in known["times"]["devices"]))
+    trace.memory.recall(_totals, lambda: totals)
+    trace.memory.recall(device_times, lambda: times)
+
+
 def device_times(trace: Trace, progress: Progress) -> DeviceTimes:
+    return (trace if trace.filter else trace.whole).memory.recall(device_times, lambda: _device_times(trace, progress))
+
+
+def _device_times(trace: Trace, progress: Progress) -> DeviceTimes:
     most = trace.whole.query("SELECT count(*) FROM work", progress)[0][0].as_py()
     found: dict[int, _Intervals] = defaultdict(lambda: _Intervals(most))
     _read(trace, WORK_TABLES[:1], found, progress)

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from PySide6.QtCore import QSignalBlocker, QTimer, Signal
-from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtGui import QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QLineEdit, QWidget
 
 from cudaprof.analysis.filtering import FilterChoices
@@ -17,6 +17,7 @@ from cudaprof.trace.units import one_line
 
 _ALL = {"nvtx_range": "All ranges", "pid": "All processes", "device": "All devices", "stream": "All streams"}
 _LEAST_WIDTH = 50
+_ROOMY_WIDTH = 860
 
 
 class FilterBar(QWidget):
@@ -96,6 +97,15 @@ class FilterBar(QWidget):
             with QPainter(self) as painter:
                 painter.fillRect(self.rect(), theme.with_alpha(theme.WARNING, 0.35))
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._hide_needless()
+
+    def _hide_needless(self) -> None:
+        """Where room is short, as side by side, lists with nothing to choose from give way."""
+        for key, box in self.boxes.items():
+            least = 1 if key == "nvtx_range" else 2
+            box.setVisible(self.width() >= _ROOMY_WIDTH or box.currentIndex() > 0 or len(self._offered[key]) >= least)
+
     def _read_span(self) -> None:
         try:
             self.narrow(span=Span.parse(text) if (text := self.span.text().strip()) else None)
@@ -125,3 +135,4 @@ class FilterBar(QWidget):
                 box.addItem(one_line(title)[:200], each)
             box.setCurrentIndex(list(offered).index(value))
             box.view().setMinimumWidth(min(box.view().sizeHintForColumn(0) + 30, 700))
+        self._hide_needless()

@@ -41,6 +41,10 @@ def palette(dark: bool) -> QPalette:
 def apply(scheme: str) -> None:
     """`system`, `light` or `dark`."""
     QApplication.setPalette(QPalette() if scheme == "system" else palette(scheme == "dark"))
+    boxes = QApplication.palette()
+    if scheme == "dark":  # Fusion outlines a check box in a darker colour still.
+        boxes.setColor(QPalette.ColorRole.Base, QColor("#565a61"))
+    QApplication.setPalette(boxes if scheme == "dark" else QPalette(), "QCheckBox")  # type: ignore[arg-type]
 
 
 def paint_fold_arrow(painter: QPainter, centre: QPointF, folded: bool, colour: QColor) -> None:

@@ -63,6 +63,7 @@ def _remove_data(file: ProjectFile, session: Session) -> None:
             for process in outcome.manifest.processes:
                 for table in process.tables:
                     _remove(file, process.path(folder, table))
+            _remove(file, file.digest(session.id, outcome.run))
             _remove(file, file.log(session.id, outcome))
 
 

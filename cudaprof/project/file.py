@@ -69,6 +69,9 @@ class ProjectFile:
     def log(self, session_id: str, outcome: Outcome) -> Path:
         return self.own(self.run_folder(session_id, outcome.run) / f"output-{outcome.rank or 0}.log")
 
+    def digest(self, session_id: str, run: int) -> Path:
+        return self.own(self.run_folder(session_id, run) / "overview.json")
+
     def spool(self, session_id: str, outcome: Outcome) -> SpoolFolder:
         return SpoolFolder(self.own(self.run_folder(session_id, outcome.run) / f"spool-{outcome.rank or 0}"))
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from cudaprof.errors import CudaprofError
 from cudaprof.progress import Progress
+from cudaprof.project.digests import write_digest
 from cudaprof.project.file import ProjectFile, new_session, sync
 from cudaprof.project.model import Outcome, Project, Session
 from cudaprof.readers.formats import read_file
@@ -37,6 +38,7 @@ def import_file(file: ProjectFile, source: Path, name: str | None, progress: Pro
         except OSError as error:
             raise file.write_error(error) from error
         session = session.with_outcome(Outcome(1, manifest=replace(manifest, problems=problems)))
+        write_digest(file, session, 1)
         return file.change(add).session_by_id(session.id)
     except BaseException:
         if all(other.id != session.id for other in file.read_or_new().sessions):

@@ -8,6 +8,7 @@ from pathlib import Path
 from cudaprof.analysis.filtering import filtered
 from cudaprof.errors import CudaprofError
 from cudaprof.progress import Progress
+from cudaprof.project.digests import read_digest
 from cudaprof.project.file import SUFFIX, ProjectFile
 from cudaprof.project.model import Session
 from cudaprof.project.recovery import read_recovered
@@ -61,7 +62,9 @@ def open_run(file: ProjectFile, session: Session, run: int = 1) -> OpenRun:
     for process in processes:
         for table in process.tables:
             file.own(process.path(folder, table))
-    return OpenRun(file, session, run, Trace(folder, processes))
+    trace = Trace(folder, processes)
+    read_digest(file, session, run, trace)
+    return OpenRun(file, session, run, trace)
 
 
 def find_session(text: str | os.PathLike[str], progress: Progress) -> tuple[ProjectFile, Session]:

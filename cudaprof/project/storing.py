@@ -10,6 +10,7 @@ from cudaprof.collector.spool_folder import Journal, SpoolFolder
 from cudaprof.hardware import driver
 from cudaprof.hardware.gpu import Gpu
 from cudaprof.progress import Progress
+from cudaprof.project.digests import write_digest
 from cudaprof.project.file import ProjectFile, sync
 from cudaprof.project.model import Outcome, Project, Session
 from cudaprof.readers.spool import read_spools
@@ -72,7 +73,8 @@ def store(
 
     project = file.change(add)
     shutil.rmtree(spool.path, ignore_errors=True)
-    return project.session_by_id(session.id)
+    write_digest(file, session := project.session_by_id(session.id), outcome.run)
+    return session
 
 
 def _read(

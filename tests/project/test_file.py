@@ -7,17 +7,27 @@ from support import CUDAPROF, FIXTURES, calls_by_name, cudaprof_json
 from support import cudaprof as run
 
 import cudaprof
-from cudaprof.project import cache
+from cudaprof.analysis.overview import device_times, totals_table
+from cudaprof.progress import Progress
+from cudaprof.project import cache, digests
+from cudaprof.project.deleting import delete_project
+from cudaprof.project.file import ProjectFile
+from cudaprof.project.importing import import_file
+from cudaprof.trace.names import NameStyle
 
 
 @pytest.mark.parametrize("archive", sorted(FIXTURES.glob("format-*.tar.gz")), ids=lambda path: path.name)
 def test_a_project_of_each_format_opens_whole(archive):
     shutil.unpack_archive(archive, **{"filter": "data"} if hasattr(tarfile, "data_filter") else {})
     profile = cudaprof.open("project.cpj::mixed")
-    assert (profile.devices, profile.exit_status, profile.warnings) == (["NVIDIA H200"], 0, [])
+    assert (profile.devices, profile.exit_status, profile.warnings) == (["NVIDIA H100 80GB HBM3"], 0, [])
     assert calls_by_name(profile, "kernels", "suffix") == {"scale_0": 5, "scale_1": 10, "node": 24, "blur": 4}
     assert [len(profile.table(name)) for name in ("calls", "memcopies")] == [52, 4]
     assert calls_by_name(profile, "api")["cudaGraphLaunch"] == 8
+    session = profile._opened.session
+    (gpu,) = session.devices
+    assert (session.note, gpu.attributes["l2_cache_size"]) == ("Every kind of GPU work.", 50 << 20)
+    assert gpu.state["driver_version"] == "580.178.04"
 
 
 def test_writers_at_once_lose_no_session(mixed_sqlite):
@@ -48,3 +58,20 @@ def test_the_cache_is_bounded_and_mends_itself(mixed_sqlite, monkeypatch):
     (entry,) = cache.cache_folder().iterdir()
     next(entry.rglob("kernels/*.parquet")).unlink()
     assert calls_by_name(cudaprof.open(mixed_sqlite))["node"] == 24
+
+
+def test_a_stored_overview_equals_a_fresh_one_and_is_passed_over_unless_it_fits(mixed_sqlite, monkeypatch):
+    def overview():
+        trace = cudaprof.open("p.cpj")._opened.trace
+        return totals_table(trace, NameStyle.FULL, Progress()).data.to_pylist(), device_times(trace, Progress())
+
+    monkeypatch.setattr(digests, "LEAST_BYTES", 0)
+    file = ProjectFile.named("p")
+    path = file.digest(import_file(file, mixed_sqlite, None, Progress()).id, 1)
+    stored, text = overview(), path.read_text()
+    path.write_text(altered := text.replace('"kernel_ns": 91', '"kernel_ns": 1'))
+    assert overview() != stored
+    for unfit in (altered.replace('"of": [1, [', '"of": [1, [9'), text[:99], "[]"):
+        path.write_text(unfit)
+        assert overview() == stored
+    assert delete_project(file) is None

@@ -27,7 +27,7 @@ HEIGHT_ZOOM = Option(
     "zoom",
     "Height zoom",
     "1",
-    "Stretches the bars. Those that are cut off get a dark tip.",
+    "Stretches the bars. Those that are cut off have their tips marked.",
     {str(n): f"{n:,}×" for power in range(5) for n in (10**power, 2 * 10**power, 5 * 10**power)},
     remembered=False,
 )

@@ -86,7 +86,7 @@ class Overview(Figure):
         for title, ns, colour in (
             ("Kernels", device.kernel_ns, colours.KERNELS),
             ("Copies", device.copy_ns, colours.COPIES),
-            ("Idle", device.idle_ns, surface.mixed(0.2).rgb()),
+            ("Idle", device.idle_ns, surface.mixed(0.13).rgb()),
         ):
             share = ns / max(span.duration_ns, 1)
             part = QRectF(x, at.bottom() + 2, max(share * at.width(), bool(ns)), _BAR_PX)

@@ -1,6 +1,5 @@
 """The timeline: the lanes of every device and thread, the launch arrow, and what was lost."""
 
-import math
 import re
 from collections.abc import Callable, Sequence
 
@@ -155,7 +154,7 @@ class TimelineFigure(LaneFigure):
             call, work = (other, self.selected) if other.lane.kind is Kind.CALL else (self.selected, other)
             self.outline(surface, other, viewport)
             if (source := self.rect_of(call, viewport)) and (target := self.rect_of(work, viewport)):
-                _paint_arrow(surface, source, target)
+                _paint_arrow(surface, source, target, area)
 
 
 def _loss_lanes(found: Sequence[Loss]) -> list[Lane]:
@@ -167,13 +166,20 @@ def _loss_lanes(found: Sequence[Loss]) -> list[Lane]:
     return lanes
 
 
-def _paint_arrow(surface: Surface, source: QRectF, target: QRectF) -> None:
-    """Devices stand above threads, so it rises."""
+def _paint_arrow(surface: Surface, source: QRectF, target: QRectF, area: QRectF) -> None:
+    """Devices stand above threads, so it rises. Where an end is out of view, it runs along that end's lane."""
     start, tip = QPointF(source.x() + min(source.width() / 2, 6), source.y()), target.bottomLeft()
     tip += QPointF(min(target.width() / 2, 6), 1)
-    bend = QPointF(0, math.copysign(max(abs(start.y() - tip.y()) / 2, 14), start.y() - tip.y()))
+    bend = QPointF(0, max((start.y() - tip.y()) / 2, 14))
+    controls = [start - bend, tip + bend]
+    if source.right() < area.x():
+        start = source.center()
+        controls = [QPointF(tip.x(), start.y())] * 2
+    elif target.x() > area.right():
+        tip = target.center()
+        controls = [QPointF(start.x(), tip.y())] * 2
     path = QPainterPath(start)
-    path.cubicTo(start - bend, tip + bend, tip)
+    path.cubicTo(controls[0], controls[1], tip)
     painter = surface.painter
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
     painter.strokePath(path, QPen(surface.background, 3.5))

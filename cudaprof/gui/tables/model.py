@@ -121,7 +121,8 @@ class TableModel(QAbstractTableModel):
         column = self.columns[section]
         if role == Qt.ItemDataRole.DisplayRole:
             is_sorted = self.content and self.content.order.key == column.key
-            return column.title + "\N{EM SPACE}" * bool(is_sorted)  # Qt's arrow would lie over a right-aligned title.
+            arrow_room = "\N{EM SPACE}" * bool(is_sorted)  # Qt's arrow would lie over a right-aligned title.
+            return f" {column.title} {arrow_room}"
         if role == Qt.ItemDataRole.ToolTipRole:
             return theme.tooltip(column.explanation)
         return alignment(column) if role == Qt.ItemDataRole.TextAlignmentRole else None
