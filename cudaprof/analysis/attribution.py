@@ -11,7 +11,7 @@ from cudaprof.progress import Progress
 from cudaprof.trace.arrays import Integers, Mask, Times, groups
 from cudaprof.trace.memory import remembered
 from cudaprof.trace.schema import EVENT_TABLES
-from cudaprof.trace.trace import Trace
+from cudaprof.trace.trace import Trace, quoted
 
 # The slot of launches in processes without ranges.
 NO_SLOT = 0
@@ -48,6 +48,10 @@ class Attribution:
             slots[:, members] = self.slot_count + np.searchsorted(cuts, edges, "right")
             self.slot_count += len(cuts) + 1
         return cuts_by_key, slots
+
+    def named(self, trace: Trace, name: str) -> Mask:
+        ids = trace.query(f"SELECT name_id FROM names WHERE kind = 'range' AND name = {quoted(name)}")["name_id"]
+        return np.isin(self.name_ids, ids)
 
     def covered(self, ranges: Mask) -> Mask:
         """The slots that belong to any of these ranges."""

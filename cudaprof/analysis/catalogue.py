@@ -15,6 +15,7 @@ from cudaprof.trace import columns as c
 from cudaprof.trace.names import NameStyle
 from cudaprof.trace.table import Table
 from cudaprof.trace.trace import Trace
+from cudaprof.trace.tree import Tree
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,10 @@ class TableKind:
     traits: tuple[str, ...] = ("name",)
 
     def target(self, table: Table, row: int) -> Target:
-        return replace(self.target_of(table.record(row)), index=row if self.build is calls_table else None)
+        target = self.target_of(table.record(row))
+        if isinstance(table, Tree):  # Marking goes by name, which would take in the ranges under other parents.
+            return replace(target, path=tuple(table.path(row)), alone=len(table.rows_named(target.name)) > 1)
+        return replace(target, index=row if self.build is calls_table else None)
 
     def target_of(self, record: Mapping[str, Any]) -> Target:
         return Target(self.events, {key: record[key] for key in self.traits}, from_ns=record.get(c.FIRST.key))

@@ -11,7 +11,7 @@ from cudaprof.analysis.labels import COPY_LABEL, MEMSET_LABEL, TRANSFER_NAMES, k
 from cudaprof.progress import Progress
 from cudaprof.trace.filter import Filter
 from cudaprof.trace.schema import EVENT_TABLES, WORK_TABLES
-from cudaprof.trace.trace import Narrowing, Trace, quoted
+from cudaprof.trace.trace import Narrowing, Trace
 
 MOST_OFFERED_RANGES = 200
 
@@ -58,8 +58,7 @@ def filtered(trace: Trace, wanted: Filter, progress: Progress) -> Trace:
 
 def _in_range(trace: Trace, name: str, progress: Progress) -> Callable[[pa.Array, pa.Array], pa.Array]:
     ranges = attribution(trace, progress)
-    ids = trace.query(f"SELECT name_id FROM names WHERE kind = 'range' AND name = {quoted(name)}")["name_id"]
-    covered = ranges.covered(np.isin(ranges.name_ids, ids))
+    covered = ranges.covered(ranges.named(trace, name))
 
     def in_range(owners: pa.Array, times: pa.Array) -> pa.Array:
         return pa.array(covered[ranges.slots(owners.to_numpy(), times.to_numpy())])

@@ -12,10 +12,10 @@ from cudaprof.analysis.labels import COPY_LABEL, MEMSET_LABEL, labels
 from cudaprof.progress import Progress
 from cudaprof.trace import columns as c
 from cudaprof.trace.arrays import Times, pieces
-from cudaprof.trace.filter import LATEST_NS, Span
+from cudaprof.trace.filter import LATEST_NS, Filter, Span
 from cudaprof.trace.memory import remembered
 from cudaprof.trace.names import NameStyle
-from cudaprof.trace.schema import WORK_TABLES
+from cudaprof.trace.schema import EVENT_TABLES, WORK_TABLES
 from cudaprof.trace.table import Order, Table
 from cudaprof.trace.trace import Trace
 
@@ -47,7 +47,7 @@ class _Intervals:
 
 @dataclass(frozen=True)
 class DeviceUse:
-    """The three times add up to the span. Work that overlaps counts once, and as a kernel if one ran."""
+    """The times add up to the span. Overlap counts once, as a kernel if one ran. `hidden_ns` is what a filter hides."""
 
     device: int
     name: str | None
@@ -56,6 +56,7 @@ class DeviceUse:
     kernel_ns: int
     copy_ns: int
     idle_ns: int
+    hidden_ns: int = 0
 
 
 @dataclass(frozen=True)
@@ -116,13 +117,19 @@ def _device_times(trace: Trace, progress: Progress) -> DeviceTimes:
     _read(trace, WORK_TABLES[1:], found, progress)
     busy_ns = {device: own.busy_ns(trace.filter.span) for device, own in found.items()}
     span = _span(trace, [own for own in found.values() if own.count], progress)
+    used, all_ns = set(found), busy_ns
+    if trace.filter != Filter(trace.filter.span, trace.filter.device):
+        found.clear()
+        _read(trace.whole, WORK_TABLES, found, progress)
+        all_ns = {device: own.busy_ns(span) for device, own in found.items()}
     known = "SELECT device, name, major || '.' || minor AS compute_capability FROM devices ORDER BY device"
     devices = []
     for device in trace.query(known).to_pylist():
-        kernels, busy = (times.get(device["device"], 0) for times in (kernel_ns, busy_ns))
-        device |= {"kernel_ns": kernels, "copy_ns": busy - kernels, "idle_ns": span.duration_ns - busy}
+        kernels, busy, every = (times.get(device["device"], 0) for times in (kernel_ns, busy_ns, all_ns))
+        device |= {"kernel_ns": kernels, "copy_ns": busy - kernels, "hidden_ns": every - busy}
+        device["idle_ns"] = span.duration_ns - every
         if trace.filter.device in (None, device["device"]):
-            devices.append(DeviceUse(used=device["device"] in found, **device))
+            devices.append(DeviceUse(used=device["device"] in used, **device))
     return DeviceTimes(span, tuple(devices))
 
 
@@ -143,6 +150,10 @@ def _span(trace: Trace, intervals: list[_Intervals], progress: Progress) -> Span
     else:
         firsts, lasts = [int(own.starts[0]) for own in intervals], [int(own.ends[own.count - 1]) for own in intervals]
         work = Span(min(firsts, default=0), max(lasts, default=0))
-    wanted = trace.filter.span or Span(-LATEST_NS, LATEST_NS)
-    start_ns = min(work.start_ns, wanted.end_ns) if wanted.start_ns == -LATEST_NS else wanted.start_ns
-    return Span(start_ns, max(work.end_ns, start_ns) if wanted.end_ns == LATEST_NS else wanted.end_ns)
+    if not (wanted := trace.filter.span):
+        return work
+    # An open end reaches as far as the GPU work, and no end further than the recording.
+    recorded = extent(trace.whole, EVENT_TABLES, progress) or work
+    start_ns = work.start_ns if wanted.start_ns == -LATEST_NS else max(wanted.start_ns, min(recorded.start_ns, 0))
+    end_ns = work.end_ns if wanted.end_ns == LATEST_NS else min(wanted.end_ns, recorded.end_ns)
+    return Span(start_ns, max(start_ns, end_ns))

@@ -5,9 +5,11 @@ import pyarrow as pa
 
 from cudaprof.analysis.attribution import Attribution, attribution, owner_sql
 from cudaprof.analysis.rows import outermost
+from cudaprof.analysis.step_marks import without_numbers
 from cudaprof.progress import Progress
 from cudaprof.trace import columns as c
 from cudaprof.trace.arrays import Integers, Mask, groups
+from cudaprof.trace.filter import Span
 from cudaprof.trace.names import NameStyle
 from cudaprof.trace.table import Order, Table
 from cudaprof.trace.trace import Trace
@@ -23,9 +25,27 @@ UNNAMED = "(unnamed)"
 _TALLIES = (c.KERNELS.key, c.KERNEL_TIME.key, c.TRANSFERS.key, c.TRANSFER_TIME.key)
 
 
-def ranges_table(trace: Trace, style: NameStyle, progress: Progress) -> Tree:
+def range_totals(trace: Trace, launched: Span | None, progress: Progress) -> dict[str, tuple[int, int]]:
+    """The kernels and their time in each range that has any, by its path.
+
+    Names that differ only in a number are merged if each occurs once, as those of steps do. `layer 3` stays itself.
+    """
+    tree = ranges_table(trace, NameStyle.FULL, progress, launched)
+    paths: list[str] = []
+    found: dict[str, tuple[int, int]] = {}
+    rows = tree.data.select(["name", "calls", "kernels", "kernel_ns", "depth"]).to_pylist()
+    for row, parent in zip(rows, tree.parents.tolist(), strict=True):
+        above = paths[parent] + " › " if parent >= 0 else ""
+        paths.append(above + (without_numbers(row["name"]) if row["calls"] == 1 and "#" not in above else row["name"]))
+        if row["kernels"]:
+            kernels, ns = found.get(paths[-1], (0, 0))
+            found[paths[-1]] = kernels + row["kernels"], ns + row["kernel_ns"]
+    return found
+
+
+def ranges_table(trace: Trace, style: NameStyle, progress: Progress, launched: Span | None = None) -> Tree:
     ranges = attribution(trace, progress)
-    before = _tally(trace, ranges, progress)
+    before = _tally(trace, ranges, launched, progress)
     shown = _shown(trace, ranges, before)
     nodes, parents, depths, name_ids = _merge(ranges, shown)
     count, members = len(parents), np.flatnonzero(shown)
@@ -55,13 +75,14 @@ def range_names(trace: Trace, name_ids: pa.Array) -> pa.Array:
     return trace.query(sql, given={"numbered": numbered})[0].combine_chunks()
 
 
-def _tally(trace: Trace, ranges: Attribution, progress: Progress) -> Integers:
+def _tally(trace: Trace, ranges: Attribution, launched: Span | None, progress: Progress) -> Integers:
     """For each of `_TALLIES`, its sum over all slots before each slot."""
     tallies = np.zeros((len(_TALLIES), ranges.slot_count + 1), np.int64)
     if len(ranges.starts):
         launches = f"SELECT {owner_sql('launch_thread')}, launch_start_ns, coalesce(gpu_ns, 0)"
+        when = f"BETWEEN {launched.start_ns} AND {launched.end_ns - 1}" if launched else "IS NOT NULL"
         for row, table in ((0, "kernels"), (2, "memcopies"), (2, "memsets")):
-            for batch in trace.batches(f"{launches} FROM {table} WHERE launch_start_ns IS NOT NULL", progress):
+            for batch in trace.batches(f"{launches} FROM {table} WHERE launch_start_ns {when}", progress):
                 owners, times, durations = (column.to_numpy() for column in batch.columns)
                 slots = ranges.slots(owners, times) + 1
                 np.add.at(tallies[row], slots, 1)
@@ -70,11 +91,14 @@ def _tally(trace: Trace, ranges: Attribution, progress: Progress) -> Integers:
 
 
 def _shown(trace: Trace, ranges: Attribution, before: Integers) -> Mask:
-    """Ranges that hold work which the filter keeps; under a filter of time and process alone, all that meet it too."""
+    """Ranges that hold work which the filter keeps; unless it picks work by name or place, all that meet it too."""
     calls = before[0] + before[2]
     holds_work = sum(calls[after] - calls[first] for first, after in (ranges.own_slots, ranges.inferred_slots)) > 0
     wanted = trace.filter
-    meets = np.full(len(ranges.starts), not wanted.picks_work and wanted.nvtx_range is None)
+    meets = np.full(len(ranges.starts), not wanted.picks_work)
+    if wanted.nvtx_range is not None:
+        inside = np.append(0, np.cumsum(ranges.covered(ranges.named(trace, wanted.nvtx_range))))
+        meets &= inside[ranges.own_slots[1]] > inside[ranges.own_slots[0]]
     if wanted.span:
         meets &= (ranges.starts < wanted.span.end_ns) & (ranges.ends > wanted.span.start_ns)
     if wanted.pid is not None:

@@ -25,7 +25,7 @@ class Row:
             np.add.reduceat(self._lengths(part), np.arange(0, part.stop - part.start, _BLOCK), dtype=np.int64)
             for part in pieces(len(members))
         ]
-        self._busy_before_block = np.cumsum(np.concatenate([[0], *sums]))
+        self._busy_before_block = np.cumsum(np.concatenate([[0], *sums]), dtype=np.int64)
 
     def _lengths(self, at: Integers | slice) -> Integers:
         return self.events.durations[self.members[at]] if self._own_lengths is None else self._own_lengths[at]
@@ -47,6 +47,15 @@ class Row:
         busy, widths = self._busy_before(last) + np.clip(since, 0, lengths), np.diff(edges)
         covered = np.where(widths > 0, np.diff(busy) / np.maximum(widths, 1), running[:-1])
         return np.where(at == NOTHING, NOTHING, self.members[at]), covered
+
+    def busy_until(self, times: Times) -> Times:
+        """How long any member has run before each of these rising times."""
+        busy = np.zeros(len(times), np.int64)
+        for part in pieces(len(times) if len(self.members) else 0, 1 << 16):
+            last = np.maximum(count_below(self.members, count_below(self.events.starts, times[part] + 1)) - 1, 0)
+            since = times[part] - self.events.starts[self.members[last]]
+            busy[part] = self._busy_before(last) + np.clip(since, 0, self._lengths(last))
+        return busy
 
     def _busy_before(self, at: Integers) -> Times:
         """The sum of the lengths of all members before each of these."""

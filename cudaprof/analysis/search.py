@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from cudaprof.analysis.labels import TRANSFER_NAMES, kernels_matching, labels, matching
 from cudaprof.analysis.timeline import Item, Kind, Lane, Timeline
 from cudaprof.trace.arrays import Mask
+from cudaprof.trace.filter import Span
 from cudaprof.trace.names import NameStyle
 from cudaprof.trace.trace import Trace
 
@@ -19,12 +20,19 @@ _SCANNED = 1 << 16
 
 @dataclass(frozen=True)
 class Target:
-    """The events that a row or a bar stands for: those of `kind` with these `traits`. `index` picks one call."""
+    """The events that a row or a bar stands for: those of `kind` with these `traits`. `index` picks one call.
+
+    A range has the `path` of those that enclose it, and only the one at `from_ns` is meant if it is `alone`.
+    With a `span`, that stretch of time is meant instead.
+    """
 
     kind: Kind
     traits: Mapping[str, Any]
     index: int | None = None
     from_ns: int | None = None
+    path: tuple[str, ...] = ()
+    alone: bool = False
+    span: Span | None = None
 
     @property
     def name(self) -> str:

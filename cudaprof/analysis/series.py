@@ -75,6 +75,8 @@ class Durations:
             tick = max(int(np.gcd.reduce(self.values[:4096] - least)), 1)
             width = -(-(after - least) // (bins * tick)) * tick
             edges = np.arange(least, after + width, width)
+            if len(edges) == 2:  # All calls took equally long, which needs an axis around it too.
+                edges = least + max(least // 50, 1) * np.arange(-min(least, 5), 7)
         return edges, np.histogram(self.values, edges)[0], wide
 
 

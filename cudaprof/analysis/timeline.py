@@ -107,6 +107,13 @@ class Timeline:
         own = (index for index in found if self._owner(int(self.work.shape_of_call[index])) == call.lane.owner)
         return list(filter(None, map(self.work_item, own)))[:most]
 
+    def path_of(self, item: Item) -> tuple[str, ...]:
+        """The names of the ranges that enclose this one, and its own."""
+        span, edges = item.span, np.array([item.span.start_ns, item.span.start_ns + 1])
+        above = (Item(item.lane, int(row.sample(edges)[0][0])) for row in item.lane.rows[: item.row])
+        enclosing = (other for other in above if other.index >= 0 and other.span.end_ns >= span.end_ns)
+        return tuple(self.ranges.names[other.key].as_py() for other in (*enclosing, item))
+
     def _owner(self, shape: int) -> tuple[int, int]:
         return self.work.shapes["process"][shape].as_py(), self.work.shapes["thread"][shape].as_py()
 

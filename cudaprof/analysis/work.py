@@ -81,9 +81,10 @@ def load_work(trace: Trace, progress: Progress) -> Work:
 
 
 def _shapes(trace: Trace, progress: Progress) -> pa.RecordBatch:
-    found = trace.query(f"SELECT {_SHAPE}, count(*) AS calls, count(gpu_ns) AS timed FROM work GROUP BY ALL", progress)
+    sums = "count(*) AS calls, count(gpu_ns) AS timed, sum(gpu_ns)::BIGINT AS total_ns"
+    found = trace.query(f"SELECT {_SHAPE}, {sums} FROM work GROUP BY ALL", progress)
     found = trace.query(
-        f"""SELECT found.*, hash({_SHAPE}) AS hash, launch_thread AS thread, pid, occupancy_percent,
+        f"""SELECT found.*, hash({_SHAPE}) AS hash, launch_thread AS thread, pid, occupancy_percent, limiter,
                    CASE kind WHEN 'memset' THEN {MEMSET_LABEL} ELSE {COPY_LABEL} END AS transfer_label
             FROM found JOIN processes USING (process) {JOIN_OCCUPANCIES} ORDER BY ALL""",
         progress,

@@ -14,4 +14,4 @@ def rerun(source: SessionArgument, session: SessionOption = None, names: NamesOp
     if not earlier.settings:
         raise CudaprofError(f'"{earlier.name}" was imported, so it has no program to run.')
     terminal.notice(f"Running {earlier.settings.command_line}")
-    record_and_report(file, file.placed(earlier.settings), session, names)
+    record_and_report(file, file.placed(earlier.settings), session or file.read().name_of_rerun(earlier), names)

@@ -4,6 +4,8 @@ import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
+from itertools import pairwise
+from pathlib import Path
 
 from cudaprof.errors import CudaprofError
 from cudaprof.trace.selection import Selection, require_seconds
@@ -46,6 +48,16 @@ class Settings:
         )
         if any(text and "\0" in text for text in passed):
             raise CudaprofError("A NUL character cannot be passed to a program.")
+
+    @property
+    def subject(self) -> str:
+        """`train` for `python train.py` and for `python -m train`."""
+        words = (self.program, *self.arguments)
+        scripts = [Path(word).stem for word in words if word.endswith((".py", ".sh", ".jl"))]
+        modules = [
+            word for flag, word in pairwise(words) if flag == "-m" and Path(self.program).name.startswith("python")
+        ]
+        return next(iter(scripts + modules), Path(self.program).name)
 
     @property
     def command_line(self) -> str:

@@ -72,6 +72,10 @@ class Banners(QWidget):
         for banner in [banner for banner in self._banners if severity in (None, banner.severity)]:
             self._remove(banner)
 
+    def withdraw(self, text: str) -> None:
+        for banner in [banner for banner in self._banners if banner.text == text]:
+            self._remove(banner)
+
     def _remove(self, banner: Banner) -> None:
         self._banners.remove(banner)
         banner.hide()

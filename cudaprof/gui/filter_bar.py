@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from PySide6.QtCore import QSignalBlocker, QTimer, Signal
+from PySide6.QtCore import QTimer, Signal
 from PySide6.QtGui import QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QLineEdit, QWidget
 
@@ -24,9 +24,9 @@ class FilterBar(QWidget):
     changed = Signal()
     failed = Signal(str)
 
-    def __init__(self) -> None:
+    def __init__(self, history: History[Filter]) -> None:
         super().__init__()
-        self.history = History(Filter())
+        self.history = history
         self._offered: dict[str, dict[Any, str]] = {key: {} for key in _ALL}
         self.name = QLineEdit(placeholderText="All names", clearButtonEnabled=True)
         self.name.setToolTip(theme.tooltip('Words that a name must hold, or an "exact name" in quotes.'))
@@ -117,9 +117,8 @@ class FilterBar(QWidget):
         wanted = self.filter
         for field, text in ((self.name, wanted.name), (self.span, str(wanted.span or ""))):
             if field.text().strip() != text:
-                with QSignalBlocker(field):
-                    field.setText(text)
-                    field.setCursorPosition(0)
+                field.setText(text)
+                field.setCursorPosition(0)
         self._show_boxes()
         self.undo.setEnabled(bool(self.history.past))
         self.clear.setEnabled(bool(wanted))

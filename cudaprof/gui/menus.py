@@ -107,7 +107,13 @@ def window_actions(window: "Window") -> Iterator[Action]:
     yield Action("sample", "Open Sa&mple Project", projects.open_sample, icon="session", why_not=while_recording)
     yield Action("save", "&Save", projects.save, "Ctrl+S", "save", nothing_open)
     yield Action("import", "&Import into Project…", projects.import_files, "Ctrl+I", "import", while_recording)
-    yield Action("save-as", "Save &As…", projects.save_as, "Ctrl+Shift+S", why_not=nothing_open)
+    yield Action(
+        "save-as",
+        "Save &As…",
+        lambda: projects.save_as(window.view and window.view.entry.session.name),
+        "Ctrl+Shift+S",
+        why_not=nothing_open,
+    )
     yield Action("delete", "&Delete Project…", projects.delete, why_not=no_project)
     yield Action("close", "&Close Project", projects.close, "Ctrl+W", why_not=nothing_open)
     yield Action("quit", "&Quit", window.close, "Ctrl+Q")

@@ -14,7 +14,7 @@ from cudaprof.gui.project_watcher import ProjectWatcher
 from cudaprof.gui.tasks import Tasks
 from cudaprof.gui.workspace import Entry, Workspace
 from cudaprof.progress import Progress
-from cudaprof.project.copying import copy_project, copy_session
+from cudaprof.project.copying import copy_project, copy_session, moved
 from cudaprof.project.deleting import delete_project
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.importing import import_file
@@ -34,6 +34,7 @@ def _nothing() -> None:
 class ProjectCommands(QObject):
     session_wanted = Signal(str)
     created = Signal()
+    mended = Signal(str)
 
     def __init__(self, window: QWidget, workspace: Workspace, tasks: Tasks, preferences: Preferences) -> None:
         super().__init__(window)
@@ -41,6 +42,7 @@ class ProjectCommands(QObject):
         self._workspace = workspace
         self._tasks = tasks
         self._preferences = preferences
+        self._complaint = ""
         self.watcher = ProjectWatcher(workspace, self)
         self.watcher.changed.connect(self._catch_up)
 
@@ -128,18 +130,17 @@ class ProjectCommands(QObject):
 
         self._change("Saving", work, done)
 
-    def save_as(self) -> None:
+    def save_as(self, shown: str | None = None) -> None:
+        """`shown` names the session to turn to in the copy."""
         source, settings = self._workspace.file, self._workspace.settings
         if not source:
             self.save()
         elif path := self._ask_for_project("Save Project As"):
 
-            def work(progress: Progress) -> tuple[ProjectFile, None]:
+            def work(progress: Progress) -> tuple[ProjectFile, str | None]:
                 copy_project(source, file := ProjectFile.named(path), progress)
-                file.change(
-                    lambda project: replace(project, settings=settings and file.portable(source.placed(settings)))
-                )
-                return file, None
+                copy = file.change(lambda project: replace(project, settings=moved(settings, source, file)))
+                return file, next((session.id for session in copy.sessions if session.name == shown), None)
 
             self._change("Copying the project", work, lambda: self._tasks.said.emit("The window now shows the copy."))
 
@@ -178,14 +179,20 @@ class ProjectCommands(QObject):
         file = self._workspace.file
         assert file
 
+        def failed(message: str) -> None:
+            self.mended.emit(self._complaint)
+            self._complaint = message
+            self._tasks.failed.emit(message)
+
         def done(project: Project) -> None:
+            self.mended.emit(self._complaint)
             if file == self._workspace.file and project != self._workspace.project:
                 known = {session.id for session in self._workspace.project.sessions}
                 self._workspace.show_project(file, project)
                 for session in (session for session in project.sessions if session.id not in known):
                     self._tasks.said.emit(f'The session "{session.name}" was added to the project.')
 
-        self._tasks.start(self, "Reading the project", partial(read_recovered, file), done, slot="catch up")
+        self._tasks.start(self, "Reading the project", partial(read_recovered, file), done, failed, slot="catch up")
 
     def close(self) -> None:
         def forget() -> None:

@@ -89,7 +89,8 @@ class SessionCommands:
         workspace.set_files([entry for entry in workspace.files if entry.file != closed.file])
 
     def rerun(self) -> None:
-        self._window.profile.record(self._entry.session.settings)
+        session = self._entry.session
+        self._window.profile.record(session.settings, self._window.workspace.project.name_of_rerun(session))
 
     def copy_settings(self) -> None:
         session = self._entry.session

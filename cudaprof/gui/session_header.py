@@ -2,7 +2,7 @@
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QPalette
-from PySide6.QtWidgets import QHBoxLayout, QSizePolicy, QToolButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QToolButton, QVBoxLayout, QWidget
 
 from cudaprof.gui import theme
 from cudaprof.gui.workspace import Entry
@@ -14,8 +14,7 @@ class SessionHeader(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.title = theme.label(scale=1.3, bold=True, wrap=False)
-        self.totals, self.note = theme.label(wrap=False), theme.label(wrap=False)
-        self.facts = theme.label(muted=True, wrap=False)
+        self.totals, self.note, self.facts = theme.Line(), theme.Line(), theme.Line(muted=True)
         self.badge = QToolButton(autoRaise=True, toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         self.badge.setIcon(theme.icon("warning", theme.WARNING))
         self.close_button = theme.button("Close", "Close the side view")
@@ -30,8 +29,6 @@ class SessionHeader(QWidget):
         layout.addLayout(first)
         layout.addWidget(self.facts)
         layout.addWidget(self.note)
-        for line in (self.totals, self.facts, self.note):
-            line.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.close_button.hide()
 
     def show_entry(self, entry: Entry) -> None:

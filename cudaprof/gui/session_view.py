@@ -29,22 +29,35 @@ from cudaprof.gui.workspace import Entry
 from cudaprof.progress import Progress
 from cudaprof.project.source import open_run
 from cudaprof.reports.summary import totals
+from cudaprof.trace.filter import Filter
 
 
 class SessionView(QWidget):
     changed = Signal()
     menu_wanted = Signal(QPoint)
 
-    def __init__(self, entry: Entry, peers: Sequence[Entry], tasks: Tasks, preferences: Preferences) -> None:
+    def __init__(
+        self,
+        entry: Entry,
+        peers: Sequence[Entry],
+        tasks: Tasks,
+        preferences: Preferences,
+        filters: History[Filter] | None = None,
+        visited: History[str] | None = None,
+    ) -> None:
         super().__init__()
         self.entry, self._peers = entry, peers
         self._tasks, self._preferences = tasks, preferences
         self.subject: Subject | None = None
         self.panes: dict[str, Pane] = {}
-        self.visited = History(OVERVIEW.key)
+        self.visited = visited or History(OVERVIEW.key)
         self._offered = False
 
-        self.header, self.filter_bar, self.tabs = SessionHeader(), FilterBar(), SessionTabs()
+        self.header, self.filter_bar, self.tabs = (
+            SessionHeader(),
+            FilterBar(filters or History(Filter())),
+            SessionTabs(),
+        )
         self.warnings, self.placeholder, self._pages = Banners(), Placeholder(), QStackedWidget()
         self._pages.addWidget(self.placeholder)
         self._overview_only = QWidget()

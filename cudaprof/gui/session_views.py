@@ -3,10 +3,12 @@
 from PySide6.QtCore import QPoint, Signal
 from PySide6.QtWidgets import QApplication, QSplitter, QWidget
 
+from cudaprof.gui.history import History
 from cudaprof.gui.preferences import Preferences
 from cudaprof.gui.session_view import SessionView
 from cudaprof.gui.tasks import Tasks
 from cudaprof.gui.workspace import Entry, Workspace
+from cudaprof.trace.filter import Filter
 
 
 class SessionViews(QSplitter):
@@ -19,6 +21,7 @@ class SessionViews(QSplitter):
         self.main: SessionView | None = None
         self.beside: SessionView | None = None
         self._beside_is_active = False
+        self._left_at: dict[object, tuple[History[Filter], History[str]]] = {}
         application = QApplication.instance()
         assert isinstance(application, QApplication)
         application.focusChanged.connect(self._on_focus)
@@ -51,7 +54,11 @@ class SessionViews(QSplitter):
         if old and entry and entry.has_events_of(old.entry):
             old.update_entry(entry, peers)
             return old
-        sizes, new = self.sizes(), SessionView(entry, peers, self._tasks, self._preferences) if entry else None
+        if old:
+            self._left_at[place, old.entry.key] = old.filter_bar.history, old.visited
+        sizes, new = self.sizes(), None
+        if entry:
+            new = SessionView(entry, peers, self._tasks, self._preferences, *self._left_at.get((place, entry.key), ()))
         if old:
             old.close_down()
         if new:

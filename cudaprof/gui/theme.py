@@ -3,9 +3,9 @@
 import html
 
 from PySide6.QtCore import QByteArray, QPointF, Qt
-from PySide6.QtGui import QColor, QIcon, QPainter, QPalette, QPixmap
+from PySide6.QtGui import QColor, QIcon, QPainter, QPaintEvent, QPalette, QPixmap
 from PySide6.QtSvg import QSvgRenderer
-from PySide6.QtWidgets import QApplication, QLabel, QToolButton
+from PySide6.QtWidgets import QApplication, QLabel, QSizePolicy, QToolButton
 
 from cudaprof.resources import RESOURCES
 
@@ -111,3 +111,20 @@ def button(text: str, tip: str = "") -> QToolButton:
     result.setToolTip(tooltip(tip))
     result.setFocusPolicy(Qt.FocusPolicy.NoFocus)
     return result
+
+
+class Line(QLabel):
+    """One line of plain text that takes any width, and ends in … if it must."""
+
+    def __init__(self, muted: bool = False, bold: bool = False) -> None:
+        super().__init__(textFormat=Qt.TextFormat.PlainText)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.setForegroundRole(QPalette.ColorRole.PlaceholderText if muted else QPalette.ColorRole.WindowText)
+        font = self.font()
+        font.setBold(bold)
+        self.setFont(font)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        text = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, self.width())
+        with QPainter(self) as painter:
+            painter.drawText(self.rect(), Qt.AlignmentFlag.AlignVCenter, text)

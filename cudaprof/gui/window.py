@@ -110,6 +110,7 @@ class Window(QMainWindow):
         self.views.changed.connect(self.refresh)
         self.views.changed.connect(self._show_stored_output)
         self.views.menu_wanted.connect(self._show_pane_menu)
+        self.commands.mended.connect(self.banners.withdraw)
         self.commands.session_wanted.connect(self.tree.select)
         self.profile.driver_checked.connect(self._on_driver_checked)
         recorder.started.connect(self._on_recording_started)

@@ -5,15 +5,22 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
+from cudaprof.collector.settings import Settings
 from cudaprof.errors import CudaprofError
 from cudaprof.progress import Progress
 from cudaprof.project.file import ProjectFile, new_session, sync
 from cudaprof.project.model import Project, Session
+from cudaprof.trace.manifest import require_tables
+
+
+def moved(settings: Settings | None, source: ProjectFile, target: ProjectFile) -> Settings | None:
+    """The program still runs where it did."""
+    return settings and target.portable(source.placed(settings))
 
 
 def copy_session(source: ProjectFile, session: Session, target: ProjectFile, progress: Progress) -> Session:
     """The copy gets a name that is free there."""
-    copy = replace(session, id=new_session("").id)
+    copy = replace(session, id=new_session("").id, settings=moved(session.settings, source, target))
 
     def add(project: Project) -> Project:
         return project.with_session(replace(copy, name=project.new_name(None, session.name)))
@@ -28,7 +35,8 @@ def copy_project(source: ProjectFile, target: ProjectFile, progress: Progress) -
 
     def create(_: Project) -> Project:
         require_free()
-        return replace(project, sessions=tuple(replace(session, id=key) for key, session in sessions.items()))
+        copies = (replace(old, id=key, settings=moved(old.settings, source, target)) for key, old in sessions.items())
+        return Project(moved(project.settings, source, target), tuple(copies))
 
     require_free()
     project = source.read()
@@ -44,10 +52,13 @@ def _copy(
     progress: Progress,
 ) -> Project:
     """`sessions` are keyed by the ids of their copies."""
+    target.read_or_new()
     paths = []
     for key, session in sessions.items():
         if session.pending:
             raise CudaprofError(f'"{session.name}" is still being recorded. Wait until it is stored.')
+        for run in session.runs:
+            require_tables(source.run_folder(session.id, run), session.processes(run))
         old, new = source.session_folder(session.id), target.session_folder(key)
         paths += [(path, new / path.relative_to(old)) for path in old.rglob("*") if source.own(path).is_file()]
     try:
@@ -57,7 +68,7 @@ def _copy(
             sync([shutil.copyfile(path, copied)])
         return target.change(change)
     except BaseException as error:
-        for key in sessions.keys() - {session.id for session in target.read_or_new().sessions}:
+        for key in (key for key in sessions if not target.names_session(key)):
             shutil.rmtree(target.session_folder(key), ignore_errors=True)
         with suppress(OSError):
             target.data_folder.rmdir()

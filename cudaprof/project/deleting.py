@@ -31,6 +31,7 @@ def delete_project(file: ProjectFile) -> Path | None:
         sessions = file.read().sessions
         for session in sessions:
             _require_ended(file, session)
+        file.backup.unlink(missing_ok=True)
         file.path.unlink()
     folder = file.data_folder
     if folder.is_symlink():
@@ -39,8 +40,7 @@ def delete_project(file: ProjectFile) -> Path | None:
         return kept
     for session in sessions:
         _remove_data(file, session)
-    for path in (file.backup, file.lock):
-        _remove(file, path)
+    _remove(file, file.lock)
     return folder if folder.exists() else None
 
 

@@ -103,7 +103,20 @@ class ProjectFile:
             raise CudaprofError(f"{error}{remedy}") from error
 
     def read_or_new(self) -> Project:
-        return self.read() if self.path.exists() else Project()
+        if self.path.exists():
+            return self.read()
+        if self.backup.exists() and b"<session " in self.backup.read_bytes():
+            raise CudaprofError(
+                f"{self.path} is gone, but its sessions are still there. To get them back, copy {self.backup} over "
+                f"it. To start afresh, remove {self.data_folder}."
+            )
+        return Project()
+
+    def names_session(self, session_id: str) -> bool:
+        """For cleaning up after a failure, which may be that the project cannot be read."""
+        with suppress(CudaprofError, OSError):
+            return any(session.id == session_id for session in self.read().sessions)
+        return False
 
     def change(self, change: Callable[[Project], Project]) -> Project:
         """Applies `change` to the project as it is on disk now, creating it if need be. Write any data first."""

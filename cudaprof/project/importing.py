@@ -41,7 +41,7 @@ def import_file(file: ProjectFile, source: Path, name: str | None, progress: Pro
         write_digest(file, session, 1)
         return file.change(add).session_by_id(session.id)
     except BaseException:
-        if all(other.id != session.id for other in file.read_or_new().sessions):
+        if not file.names_session(session.id):
             shutil.rmtree(file.session_folder(session.id), ignore_errors=True)
         if not had_data and file.data_folder.is_dir() and not any(file.data_folder.iterdir()):
             file.data_folder.rmdir()

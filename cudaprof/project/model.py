@@ -1,5 +1,6 @@
 """What a project holds."""
 
+import re
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
@@ -150,6 +151,9 @@ class Project:
 
     def without_session(self, session_id: str) -> "Project":
         return replace(self, sessions=tuple(session for session in self.sessions if session.id != session_id))
+
+    def name_of_rerun(self, session: Session) -> str:
+        return self.new_name(None, re.sub(r"-\d{1,3}$", "", session.name))
 
     def new_name(self, wanted: str | None, stem: str) -> str:
         """The name that the user asked for, which must be free, or else a free one made from `stem`."""

@@ -122,7 +122,7 @@ class _Recorder:
                 recent = datetime.now().astimezone() - session.created < JOIN_WITHIN
                 if session.job == rank.job and recent and all(o.rank != rank.number for o in session.outcomes):
                     return session
-        name = project.new_name(self._name, _subject(self._settings))
+        name = project.new_name(self._name, self._settings.subject)
         return new_session(
             name, settings=self._file.portable(self._settings), job=rank and rank.job, ranks=rank.size if rank else 1
         )
@@ -151,9 +151,3 @@ class _Recorder:
             return project.without_session(session.id)
 
         self._file.change(without)
-
-
-def _subject(settings: Settings) -> str:
-    """`train` for `python train.py`."""
-    scripts = [word for word in (settings.program, *settings.arguments) if word.endswith((".py", ".sh", ".jl"))]
-    return Path(scripts[0]).stem if scripts else Path(settings.program).name

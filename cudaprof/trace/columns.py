@@ -78,3 +78,44 @@ TRANSFERS = Column(
 TRANSFER_TIME = Column("transfer_ns", "Copy time", Unit.DURATION, "Their GPU time, whenever they ran.", has_bar=True)
 FIRST = Column("first_ns", "First", Unit.TIMESTAMP, "When the range was first opened, since the recording began.")
 DEPTH = Column("depth", "Depth", Unit.ID, "How many ranges enclose it.")
+STEP = Column("step", "Step", Unit.ID, "The step's number.")
+PHASE = Column("phase", "Phase", Unit.TEXT, "warm-up, steady, or cut off by the recording's end.")
+STEP_START = Column("start_ns", "Start", Unit.TIMESTAMP, "When the step began, since the recording began.")
+STEP_TIME = Column("step_ns", "Step time", Unit.DURATION, "Until the step's last GPU work was done.", has_bar=True)
+STEP_KERNELS = Column("kernel_ns", "In kernels", Unit.DURATION, "The time in which a kernel ran.", has_bar=True)
+STEP_COPIES = Column(
+    "copy_ns", "In copies", Unit.DURATION, "The time in which only a copy or memset ran.", has_bar=True
+)
+STEP_IDLE = Column("idle_ns", "Idle", Unit.DURATION, "The time in which nothing ran.", has_bar=True)
+KERNEL_COUNT = Column("kernels", "Kernels", Unit.COUNT, "Kernels launched in the step.")
+VERDICT = Column(
+    "verdict", "Verdict", Unit.TEXT, "faster, slower, same or inconclusive, allowing for the number of rows."
+)
+BASE_TIME = Column("base_ns", "Base", Unit.DURATION, "GPU time in the base session: in a run, or in a steady step.")
+NEW_TIME = Column("new_ns", "New", Unit.DURATION, "GPU time in the new session, likewise.")
+DIFFERENCE = Column("change_ns", "Difference", Unit.DIFFERENCE, "New less base. Sorted by its size.", has_bar=True)
+CHANGE = Column("change_percent", "Change", Unit.CHANGE, "The difference, in percent of the base.")
+LOW = Column("low_percent", "At least", Unit.CHANGE, "The lower end of the change's 99% interval.")
+HIGH = Column("high_percent", "At most", Unit.CHANGE, "The upper end of the change's 99% interval.")
+CONTRIBUTION = Column(
+    "contribution_percent",
+    "Of the change",
+    Unit.PERCENT,
+    "Its part of the change in kernel time; negative if against it.",
+)
+BASE_CALLS = Column("base_calls", "Base calls", Unit.COUNT, "Calls in the base session: in a run, or in a steady step.")
+NEW_CALLS = Column("new_calls", "New calls", Unit.COUNT, "Calls in the new session, likewise.")
+FAMILY = Column("family", "Family", Unit.TEXT, "What kind of work the name suggests, such as GEMM or elementwise.")
+REPLACES = Column("replaces", "Replaces", Unit.NAME, "The kernel whose calls this one took over. The row holds both.")
+WHY = Column(
+    "why", "Why", Unit.TEXT, "What differs: calls, time per call, grid, block, registers, shared memory, bytes."
+)
+RANGE_PATH = Column(
+    "name", "Range", Unit.TEXT, "The NVTX range, after those that enclose it. Its kernels are compared."
+)
+SESSION = Column("session", "Session", Unit.TEXT, "The session's name.")
+RUNS = Column("runs", "Runs", Unit.COUNT, "Its repeats.")
+TIME = Column("time_ns", "Time", Unit.DURATION, "The median over its runs.", has_bar=True)
+FASTEST = Column("least_ns", "Least", Unit.DURATION, "In its fastest run.")
+SLOWEST = Column("most_ns", "Most", Unit.DURATION, "In its slowest run.")
+SINCE = Column("change_percent", "Change", Unit.CHANGE, "Against the session before. This is no verdict.")

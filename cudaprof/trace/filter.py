@@ -67,6 +67,11 @@ class Filter:
         return ", ".join(f"{what} {value}" for what, value in conditions.items() if value is not None)
 
     @property
+    def coarse(self) -> "Filter":
+        """Only the conditions that hide none of a device's work at the times they keep, so that idle time is true."""
+        return Filter(self.span, self.device, None, self.pid)
+
+    @property
     def picks_work(self) -> bool:
         """Whether it asks something that only GPU work can answer."""
         return self.device is not None or self.stream is not None or bool(self.name)

@@ -1,8 +1,10 @@
 """What a project remembers of a stored trace. Free of heavy imports, since recording starts with these."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from cudaprof.errors import CudaprofError
 from cudaprof.hardware.gpu import Gpu
 
 
@@ -33,3 +35,9 @@ class Manifest:
     processes: tuple[StoredProcess, ...] = ()
     devices: tuple[Gpu, ...] = ()
     problems: tuple[Problem, ...] = ()
+
+
+def require_tables(folder: Path, processes: Iterable[StoredProcess]) -> None:
+    for path in (process.path(folder, table) for process in processes for table in process.tables):
+        if not path.is_file():
+            raise CudaprofError(f"{path} is missing. A project needs its .data folder beside it; move both together.")

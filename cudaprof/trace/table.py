@@ -81,7 +81,7 @@ class Table:
         for factor in further:
             values = pc.multiply(values.cast(pa.int64()), factor)
         if not coded:
-            return values
+            return pc.abs(values) if column.unit is Unit.DIFFERENCE else values
         ranks = pc.rank(pc.utf8_lower(values) if column.unit.is_text else values, tiebreaker="dense")
         ranks = pc.if_else(values.is_valid(), ranks.cast(pa.from_numpy_dtype(narrowest(len(ranks)))), None)
         return ranks.take(arrays[0].indices)
@@ -97,9 +97,15 @@ class Table:
             kept &= found
         return kept
 
+    def rows_named(self, name: str) -> Rows:
+        names = self.data["name"]
+        return np.flatnonzero(np.asarray(names.indices) == names.dictionary.index(name).as_py())
+
     def largest(self, column: Column) -> float | None:
         values = self.data[column.key]
-        found: float | None = pc.max(values.dictionary if pa.types.is_dictionary(values.type) else values).as_py()
+        found: float | None = pc.max(
+            pc.abs(values.dictionary if pa.types.is_dictionary(values.type) else values)
+        ).as_py()
         return found
 
     def record(self, row: int) -> dict[str, Any]:

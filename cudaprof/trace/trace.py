@@ -17,7 +17,7 @@ from duckdb.func import PythonUDFType
 from cudaprof.errors import CudaprofError
 from cudaprof.progress import Progress
 from cudaprof.trace.filter import Filter
-from cudaprof.trace.manifest import StoredProcess
+from cudaprof.trace.manifest import StoredProcess, require_tables
 from cudaprof.trace.memory import Memory
 from cudaprof.trace.schema import SCHEMAS, TIME_COLUMNS, WORK_KINDS, WORK_TABLES
 
@@ -55,11 +55,7 @@ class Trace:
         self._stored = processes
         self._whole: Trace | None = None
         self.memory = Memory()
-        for path in (process.path(folder, table) for process in processes for table in process.tables):
-            if not path.is_file():
-                raise CudaprofError(
-                    f"{path} is missing. A project needs its .data folder beside it; move both together."
-                )
+        require_tables(folder, processes)
         self._connect(Narrowing())
 
     @property

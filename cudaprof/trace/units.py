@@ -17,14 +17,12 @@ class Unit(Enum):
     BANDWIDTH = auto()
     PERCENT = auto()
     EXTENT = auto()
+    DIFFERENCE = auto()
+    CHANGE = auto()
 
     @property
     def is_text(self) -> bool:
         return self in (Unit.TEXT, Unit.NAME)
-
-    @property
-    def is_amount(self) -> bool:
-        return self in (Unit.COUNT, Unit.DURATION, Unit.BYTES, Unit.BANDWIDTH, Unit.PERCENT)
 
 
 def _scaled(value: float, step: int, units: tuple[str, ...]) -> str:
@@ -54,7 +52,11 @@ def show(value: Any, unit: Unit) -> str:
         return ABSENT
     match unit:
         case Unit.COUNT:
-            return f"{value:,}"
+            return f"{value:,}" if isinstance(value, int) else f"{value:,.1f}".removesuffix(".0")
+        case Unit.DIFFERENCE:
+            return "+" * (value >= 0.5) + duration(round(value))
+        case Unit.CHANGE:
+            return f"{value:+,.1f}%" if abs(value) >= 0.05 else "0.0%"
         case Unit.DURATION:
             return duration(value)
         case Unit.TIMESTAMP:
@@ -64,7 +66,7 @@ def show(value: Any, unit: Unit) -> str:
         case Unit.BANDWIDTH:
             return _scaled(value, 1000, ("B/s", "kB/s", "MB/s", "GB/s", "TB/s"))
         case Unit.PERCENT:
-            return "<0.1%" if 0 < value < 0.05 else f"{value:.1f}%"
+            return "<0.1%" if 0 < value < 0.05 else f"{value:z.1f}%"
         case Unit.EXTENT:
             return "×".join(map(str, value))
     return one_line(str(value))

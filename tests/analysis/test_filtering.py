@@ -57,8 +57,15 @@ def test_launch_calls_and_ranges_follow_the_work_that_is_kept(trace):
 def test_a_devices_time_counts_overlap_once_and_adds_up_to_the_span(trace):
     def times(wanted):
         found = device_times(filtered(trace, wanted, Progress()), Progress())
-        return found.span, [(d.kernel_ns, d.copy_ns, d.idle_ns) for d in found.devices if d.used]
+        return found.span, [(d.kernel_ns, d.copy_ns, d.hidden_ns, d.idle_ns) for d in found.devices if d.used]
 
-    assert times(Filter()) == (Span(100, 600), [(200, 100, 200), (100, 0, 400)])
-    assert times(Filter(span=Span(280, 450))) == (Span(280, 450), [(20, 100, 50)])
-    assert times(Filter(name="mul")) == (Span(100, 600), [(100, 0, 400)])
+    assert times(Filter()) == (Span(100, 600), [(200, 100, 0, 200), (100, 0, 0, 400)])
+    assert times(Filter(span=Span(280, 450))) == (Span(280, 450), [(20, 100, 0, 50)])
+    assert times(Filter(name="float")) == (Span(100, 600), [(100, 0, 200, 200)])
+    assert times(Filter(span=Span(450, 9999))) == (Span(450, 600), [(100, 0, 0, 50)])
+
+
+def test_a_range_without_gpu_work_is_still_found_with_its_parent_and_children():
+    ranges = [event("step", 0, 90), event("io", 10, 50), event("read", 20, 30), event("other", 60, 70)]
+    found = table(trace_of(ranges=ranges), "ranges", Filter(nvtx_range="io"))
+    assert records(found, "name") == [("step",), ("io",), ("read",)]

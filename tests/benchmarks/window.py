@@ -145,6 +145,9 @@ def visit_every_view(source, witnesses):
     driver = first_screen(source)
     window, actions = driver.window, driver.window.actions_by_id
     view, driver.witnesses = window.view, witnesses
+    driver.beat()
+    driver.worst = driver.longest_stall_ms()
+    print(f"Opening the session: longest stall {driver.worst[0]:.0f} ms")
     print(view.header.totals.text(), f"at {window.width()}x{window.height()}")
     for key, options in (
         ("timeline", {}),
@@ -158,7 +161,17 @@ def visit_every_view(source, witnesses):
         for option, value in options.items():
             driver.step(f"  set {option}={value}", lambda o=option, v=value: view.pane.set_option(o, v))
         driver.step("  pan and zoom", driver.sweep)
-    for key in ("histogram-plot", "summary-plot", "column-plot", "summary", "kernels", "api", "ranges", "calls"):
+    for key in (
+        "histogram-plot",
+        "summary-plot",
+        "column-plot",
+        "summary",
+        "kernels",
+        "memcopies",
+        "api",
+        "ranges",
+        "calls",
+    ):
         driver.open(key)
     for key in ("gpu_ns", "name", "cpu_ns", "grid", "start_ns"):
         driver.step(f"  sort by {key}", lambda key=key: view.pane.sort(Order(key, descending=True)))

@@ -70,6 +70,9 @@ def test_a_session_runs_again_with_its_settings_after_its_folder_has_moved(scrip
     Path("old").rename("new")
     assert run("rerun", "new/cudaprof.cpj", "-s", "again").returncode == 0
     assert calls_by_name(cudaprof.open("new/cudaprof.cpj::again")) == {"k": 2}
+    run("copy", "new/cudaprof.cpj", "elsewhere/p.cpj")
+    assert run("rerun", "elsewhere/p.cpj::again").returncode == 0
+    assert calls_by_name(cudaprof.open("elsewhere/p.cpj::again-2")) == {"k": 2}
 
 
 def test_an_argument_that_is_no_text_is_listed_in_every_format(scripted):

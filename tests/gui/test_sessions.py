@@ -77,7 +77,7 @@ def test_a_session_recorded_in_a_terminal_appears_and_can_be_run_again(qtbot, sc
     act(qtbot, project, "copy-settings")
     assert project.workspace.settings.selection.take_kernels == 3
     act(qtbot, project, "rerun")
-    assert (project.view.entry.session.name, project.view.header.totals.text()[:9]) == ("scripted", "3 kernels")
+    assert (project.view.entry.session.name, project.view.header.totals.text()[:9]) == ("fresh-2", "3 kernels")
 
 
 def test_a_project_that_breaks_while_open_stays_on_screen(qtbot, project):
@@ -143,3 +143,13 @@ def test_the_layout_and_the_colour_scheme_are_remembered(qtbot, window, open_win
     dark = QApplication.palette().color(QPalette.ColorRole.Base).lightness() < 50
     theme.apply("system")
     assert (dark, again.docks["output"].isVisible()) == (True, True)
+
+
+def test_a_session_is_found_as_it_was_left(qtbot, project):
+    first, second = (entry.session.id for entry in project.workspace.entries)
+    project.view.filter_bar.narrow(name="blur")
+    show(qtbot, project, "kernels")
+    for session_id, view, name in ((first, "overview", ""), (second, "kernels", "blur")):
+        project.tree.select(session_id)
+        settle(qtbot, project)
+        assert (project.view.pane.kind.key, project.view.filter_bar.name.text()) == (view, name)

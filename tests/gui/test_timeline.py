@@ -144,3 +144,16 @@ def test_a_filter_frees_the_memory_of_the_views_that_it_replaces(qtbot, window):
         assert work() is None
     finally:
         gc.enable()
+
+
+def test_a_range_leads_back_to_its_own_row_among_those_of_its_name(qtbot, scripted, open_window):
+    script = "init push:a push:same launch:k pop pop push:b push:same launch:k:2 pop pop sync"
+    cudaprof.record([scripted, *script.split()])
+    window = open_window("cudaprof.cpj")
+    table = show(qtbot, window, "ranges")
+    table.view.selectRow(3)
+    act(qtbot, window, "to-timeline")
+    table.view.selectRow(0)
+    assert window.view.pane.figure.matches is None
+    act(qtbot, window, "to-table")
+    assert table.target.path == ("b", "same")

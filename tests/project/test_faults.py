@@ -136,3 +136,18 @@ def test_a_project_from_a_newer_version_is_neither_changed_nor_deleted(file, mix
         done = run(*arguments, file.path)
         assert (done.returncode, "newer version of cudaprof" in done.stderr) == (2, True)
     assert (file.path.read_text(), len(list(file.data_folder.glob("*/1")))) == (newer, 2)
+
+
+def test_nothing_is_written_over_the_backup_of_a_project_that_is_gone(file, mixed_sqlite):
+    file.path.unlink()
+    assert "is gone, but its sessions are still there" in run("import", mixed_sqlite, "-p", file.path).stderr
+    shutil.copy(file.backup, file.path)
+    assert whole_sessions(file.path) == ["a", "b"]
+
+
+def test_a_copy_that_would_lack_data_or_has_a_broken_target_leaves_nothing(file):
+    Path("broken.cpj").write_text("<cpj")
+    assert "not a valid project" in run("copy", f"{file.path}::a", "broken.cpj").stderr
+    next(file.data_folder.glob("*/1/kernels/*")).unlink()
+    assert "is missing" in run("copy", file.path, "copy.cpj").stderr
+    assert [path.name for path in Path().glob("[bc]*.*")] == ["broken.cpj"]

@@ -11,13 +11,15 @@ Ticks = list[tuple[float, str]]
 _TIME_UNITS = ((10**9, "s"), (10**6, "ms"), (10**3, "µs"), (1, "ns"))
 X_TICK_PX = 130
 Y_TICK_PX = 56
+# Rounding the step up may leave two fifths of the ticks asked for, and a scale needs two.
+_FEWEST = 5
 
 
 def ticks(start: float, end: float, most: float, unit: Unit) -> Ticks:
     """Each with its place, as a share of the way from `start` to `end`."""
     if end <= start:
         return []
-    rough = max((end - start) / max(most, 1), 1e-3 if unit is Unit.PERCENT else 1)
+    rough = max((end - start) / max(most, _FEWEST), 1e-3 if unit is Unit.PERCENT else 1)
     if unit is Unit.BYTES:
         step = 2.0 ** math.ceil(math.log2(rough))
     else:
@@ -47,10 +49,12 @@ def _label(value: float, step: float, largest: float, unit: Unit) -> str:
 
 
 def paint_x_axis(surface: Surface, area: QRectF, label_y: float, marks: Ticks) -> None:
+    free_from = area.x() - 40
     for share, label in marks:
         x, half = round(area.x() + share * area.width()), surface.width_of(label) / 2 + 1
         surface.fill(x, area.y(), 1, area.height(), surface.grid)
-        if area.x() - 40 <= x - half and x + half <= area.right() + 10:
+        if free_from <= x - half and x + half <= area.right() + 10:
+            free_from = x + half + 6
             surface.text(QRectF(x - half, label_y, 2 * half, surface.line_height), label, CENTRE, surface.muted)
 
 

@@ -23,7 +23,7 @@ OPTIONS = (
 
 
 def can_plot(column: Column) -> bool:
-    return column.unit.is_amount or column.unit is Unit.EXTENT
+    return not column.unit.is_text
 
 
 def column_plot(subject: Subject, options: Options, progress: Progress) -> Figure:
@@ -51,7 +51,7 @@ def column_plot(subject: Subject, options: Options, progress: Progress) -> Figur
             bars.append(Bar(one_line(name), suffix, value, text, colour, partial(hit, row, name)))
         return bars
 
-    unit = Unit.COUNT if column.unit is Unit.EXTENT else column.unit
+    unit = {Unit.EXTENT: Unit.COUNT, Unit.ID: Unit.COUNT, Unit.TIMESTAMP: Unit.DURATION}.get(column.unit, column.unit)
     largest = fetch(slice(1))[0].value or 1
     figure = BarList(subject, f"{kind.title}: {column.title}", len(rows), fetch, largest, unit)
     if kind.events is Kind.WORK:

@@ -21,7 +21,7 @@ from cudaprof.gui.tasks import Tasks
 from cudaprof.progress import Progress
 from cudaprof.trace.filter import Span
 
-PANEL = "panel"
+PANEL = "options-panel"
 
 
 class PlotPane(Pane):
@@ -82,19 +82,18 @@ class PlotPane(Pane):
             self.set_option(HEIGHT_ZOOM.key, factors[min(max(at, 0), len(factors) - 1)])
 
     def toggle_panel(self) -> None:
-        self._preferences.set_option(PANEL, "shown", self.panel.isHidden())
+        self._preferences.set(PANEL, self.panel.isHidden())
+        self._show_panel()
 
     def activate(self) -> None:
         self.jump_wanted.emit()
 
     def _on_options_changed(self, view: str) -> None:
-        if view == PANEL:
-            self._show_panel()
-        elif view == self.kind.key:
+        if view == self.kind.key:
             self.reload()
 
     def _show_panel(self) -> None:
-        shown = bool(self.kind.options) and self._preferences.get(f"options/{PANEL}/shown", False)
+        shown = bool(self.kind.options) and self._preferences.get(PANEL, False)
         self.panel.setVisible(shown)
         self.panel_button.setChecked(shown)
         self.changed.emit()

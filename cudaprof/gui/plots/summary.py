@@ -24,7 +24,12 @@ OPTIONS = (
         "Each name's share of the time, its total time, or its time per call.",
         {"percent": "Percent", "absolute": "Absolute", "average": "Average"},
     ),
-    Option("idle", "GPU idle time", False, "Adds the time in which nothing ran. Percentages are then of elapsed time."),
+    Option(
+        "idle",
+        "GPU idle time",
+        False,
+        "Adds the time in which nothing at all ran. Percentages are then of elapsed time.",
+    ),
 )
 _TITLES = {"percent": "Share of GPU time", "absolute": "Total GPU time", "average": "Average GPU time of a call"}
 

@@ -122,7 +122,8 @@ class TimelineFigure(LaneFigure):
         if kind is Kind.UNTIMED:
             return Hit(name, [("Launched", start), ("GPU time", "lost")], mark=item)
         facts = [("Start", start), ("Duration", duration(span.duration_ns)), ("Lane", item.lane.title)]
-        return Hit(name, facts, Target(kind, {"name": name}), item)
+        path = self.timeline.path_of(item) if kind is Kind.RANGE else ()
+        return Hit(name, facts, Target(kind, {"name": name}, path=path), item)
 
     def choose(self, hit: Hit | None) -> None:
         super().choose(hit)

@@ -1,6 +1,6 @@
 """The timeline in the window, with its search and the details of the chosen event."""
 
-from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QSizePolicy
 
 from cudaprof.analysis.search import Matches, Target, by_target, by_text
@@ -39,7 +39,7 @@ class TimelinePane(PlotPane):
         self.bar.addWidget(self.panel_button)
         self.panel_button.show()
 
-        self.name, self.details = theme.label(bold=True, wrap=False), theme.label(HINT, muted=True)
+        self.name, self.details = theme.Line(bold=True), theme.label(HINT, muted=True)
         self.details.setAlignment(Qt.AlignmentFlag.AlignTop)
         layout = self.layout()
         assert layout
@@ -84,18 +84,19 @@ class TimelinePane(PlotPane):
         """One call is chosen. Of many, all are marked and the first is chosen."""
         if not (figure := self.timeline):
             return
+        if span := target.span:
+            self.canvas.view.measured = span.start_ns, span.end_ns
+            self.canvas.show_stretch(span.start_ns - 2 * span.duration_ns, span.end_ns + 2 * span.duration_ns)
+            return
         if target.index is None:
             matches = by_target(figure.subject.trace, figure.timeline, figure.subject.style, target)
-            text, item = (
-                exactly(target.name),
-                matches.step(target.from_ns or int(self.canvas.view.domain.extent[0]), True),
-            )
+            item = matches.step(target.from_ns or int(self.canvas.view.domain.extent[0]), True)
         else:
-            matches, text, item = None, "", figure.timeline.work_item(target.index)
-        with QSignalBlocker(self.words):
-            self.words.setText(text)
-            self.words.setCursorPosition(0)
-        self._mark(self.words.text().strip(), matches)
+            item = figure.timeline.work_item(target.index)
+        marks_all = target.index is None and not target.alone
+        self.words.setText(exactly(target.name) if marks_all else "")
+        self.words.setCursorPosition(0)
+        self._mark(self.words.text().strip(), matches if marks_all else None)
         if item:
             self.frame(item, _FRAMED)
             self.reveal(item)

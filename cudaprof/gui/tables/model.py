@@ -93,7 +93,7 @@ class TableModel(QAbstractTableModel):
         """From 0 to 1."""
         assert self.content
         largest = self.content.largest.get(self.columns[column].key)
-        return (self.value(row, column) or 0) / largest if largest else 0
+        return abs(self.value(row, column) or 0) / largest if largest else 0
 
     def rowCount(self, parent: Index = _ROOT) -> int:
         return 0 if parent.isValid() else len(self.rows)

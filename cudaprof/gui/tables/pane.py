@@ -4,8 +4,6 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-import pyarrow.compute as pc
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QApplication
 
@@ -23,6 +21,7 @@ from cudaprof.progress import Progress
 from cudaprof.reports.spreadsheet import cell_text, clipboard_text, export_csv
 from cudaprof.trace.columns import Column
 from cudaprof.trace.table import Order, Table
+from cudaprof.trace.tree import Tree
 from cudaprof.trace.units import counted
 
 MOST_COPIED_ROWS = 100_000
@@ -117,15 +116,15 @@ class TablePane(Pane):
     def show_target(self, target: Target) -> None:
         if (table := self.table) is None:
             return
-        named = (
-            [target.index]
-            if target.index is not None
-            else pc.indices_nonzero(pc.equal(table.data["name"], target.name))
-        )
-        for row in np.asarray(named)[:1].tolist():
+        rows = [target.index] if target.index is not None else table.rows_named(target.name).tolist()
+        if isinstance(table, Tree):
+            rows = [row for row in rows if tuple(table.path(row)) == target.path] or rows
+        for row in rows[:1]:
             if not self.view.select(row):
                 with QSignalBlocker(self.filter):
                     self.filter.clear()
+                self.filter.setClearButtonEnabled(False)  # It hides itself by the signal that was blocked.
+                self.filter.setClearButtonEnabled(True)
                 self.view.table_model.folded = frozenset()
                 self._arrange(partial(self.view.select, row))
 

@@ -1,0 +1,140 @@
+"""The tables of a comparison: what changed in each kernel, copy, family and range, and why."""
+
+from collections.abc import Callable, Iterable, Sequence
+from statistics import fmean
+from typing import Any
+
+import pyarrow as pa
+
+from cudaprof.analysis import noise
+from cudaprof.analysis.families import COPY, family
+from cudaprof.analysis.measurement import TRAITS, Tally, Totals
+from cudaprof.analysis.substitutions import Substitution, substitutions
+from cudaprof.trace import columns as c
+from cudaprof.trace.table import Order, Table
+from cudaprof.trace.units import Unit, duration, show
+
+Row = dict[str, Any]
+_CHANGE = (c.VERDICT, c.BASE_TIME, c.NEW_TIME, c.DIFFERENCE, c.CHANGE)
+_DETAIL = (c.LOW, c.HIGH, c.BASE_CALLS, c.NEW_CALLS)
+KERNEL_COLUMNS = (c.NAME, *_CHANGE, c.CONTRIBUTION, c.WHY, *_DETAIL, c.FAMILY, c.REPLACES)
+FAMILY_COLUMNS = (c.FAMILY, *_CHANGE, c.CONTRIBUTION, *_DETAIL)
+RANGE_COLUMNS = (c.RANGE_PATH, *_CHANGE, c.CONTRIBUTION, *_DETAIL)
+_UNITS = dict(zip(TRAITS, (Unit.EXTENT, Unit.EXTENT, Unit.COUNT, Unit.BYTES, Unit.TEXT, Unit.BYTES), strict=True))
+
+
+def mean_of(tallies: Sequence[Tally]) -> Tally:
+    total = Tally.sum(Tally(tally.calls, tally.ns, traits=tally.traits) for tally in tallies)
+    return Tally(total.calls / len(tallies), total.ns / len(tallies), traits=total.traits)
+
+
+class Changes:
+    """`base` and `new` have an entry for each run. Without a `tolerance`, no row gets a verdict."""
+
+    def __init__(self, base: Sequence[Totals], new: Sequence[Totals], tolerance: float | None) -> None:
+        self._sides, self._tolerance = (base, new), tolerance
+        self._means = [
+            {name: mean_of([run.kernels.get(name, Tally()) for run in side]) for name in _keys(r.kernels for r in side)}
+            for side in self._sides
+        ]
+        self._change_ns = fmean(run.kernel_ns for run in new) - fmean(run.kernel_ns for run in base)
+
+    def kernels(self) -> Table:
+        swaps = substitutions(*self._means)
+        swapped = {name for swap in swaps for name in (*swap.old, *swap.new)}
+        alone = [Substitution((), (name,), 0) for name in _keys(self._means) if name not in swapped]
+        transfers = _keys({kind.name: 0 for kind in run.transfers} for side in self._sides for run in side)
+        tests = len(swaps) + len(alone) + len(transfers)
+        rows = [self._kernel_row(each, tests) for each in (*swaps, *alone)]
+        return _table(KERNEL_COLUMNS, rows + [self._transfer_row(name, tests) for name in transfers])
+
+    def families(self) -> Table:
+        members: dict[str, list[str]] = {}
+        for name in _keys(self._means):
+            members.setdefault(family(name), []).append(name)
+        rows = [self._row(_of_kernels(names), len(members)) | {"family": key} for key, names in members.items()]
+        return _table(FAMILY_COLUMNS, rows)
+
+    def ranges(self) -> Table:
+        paths = _keys(run.ranges for side in self._sides for run in side)
+        return _table(RANGE_COLUMNS, [self._row(_of_range(path), len(paths)) | {"name": path} for path in paths])
+
+    def _kernel_row(self, swap: Substitution, tests: int) -> Row:
+        row = self._row(_of_kernels([*swap.old, *swap.new]), tests)
+        row |= {"name": swap.new[0], "family": family(swap.new[0]), "replaces": swap.old[0] if swap.old else None}
+        if swap.old:
+            many = f"{len(swap.old)} kernels by {len(swap.new)}" if len(swap.old + swap.new) > 2 else "one kernel"
+            row["why"] = "; ".join(filter(None, [f"substitution of {many}, in {_calls(swap.calls)}", row["why"]]))
+        return row
+
+    def _transfer_row(self, name: str, tests: int) -> Row:
+        def pick(run: Totals) -> Tally:
+            return Tally.sum(tally for kind, tally in run.transfers.items() if kind.name == name)
+
+        kinds = (kind for side in self._sides for run in side for kind in run.transfers if kind.name == name)
+        floor = max((kind.floor for kind in kinds), key=lambda floor: floor.share)
+        return self._row(pick, tests, floor) | {"name": name, "family": COPY, "contribution_percent": None}
+
+    def _row(self, pick: Callable[[Totals], Tally], tests: int, floor: noise.Floor = noise.ONE_KERNEL) -> Row:
+        tallies = [[pick(run) for run in side] for side in self._sides]
+        base, new = map(mean_of, tallies)
+        before, after = (
+            [tally.sample(floor, run.steps) for tally, run in zip(own, side, strict=True)]
+            for own, side in zip(tallies, self._sides, strict=True)
+        )
+        change = noise.judge(before, after, self._tolerance or 0, tests)
+        return {
+            "verdict": str(noise.Verdict.INCONCLUSIVE if self._tolerance is None else change.verdict),
+            "base_ns": base.ns if base.calls else None,
+            "new_ns": new.ns if new.calls else None,
+            "change_ns": new.ns - base.ns,
+            "change_percent": change.percent,
+            "low_percent": change.low,
+            "high_percent": change.high,
+            "contribution_percent": 100 * (new.ns - base.ns) / self._change_ns if self._change_ns else None,
+            "base_calls": base.calls,
+            "new_calls": new.calls,
+            "why": why(base, new, change.verdict in (noise.Verdict.FASTER, noise.Verdict.SLOWER)),
+        }
+
+
+def _of_kernels(names: Sequence[str]) -> Callable[[Totals], Tally]:
+    return lambda run: Tally.sum(run.kernels[name] for name in names if name in run.kernels)
+
+
+def _of_range(path: str) -> Callable[[Totals], Tally]:
+    return lambda run: run.ranges.get(path, Tally())
+
+
+def _keys(mappings: Iterable[Iterable[str]]) -> list[str]:
+    return sorted({key for mapping in mappings for key in mapping})
+
+
+def _calls(count: float) -> str:
+    return f"{show(count, Unit.COUNT)} call{'s' * (count != 1)}"
+
+
+def why(base: Tally, new: Tally, changed: bool) -> str:
+    if not base.calls or not new.calls:
+        return "only in the base" if base.calls else "only in the new session"
+    reasons = []
+    if abs(new.calls - base.calls) > 1e-3 * base.calls:
+        reasons.append(f"calls {show(base.calls, Unit.COUNT)} → {show(new.calls, Unit.COUNT)}")
+    before, after = base.ns / base.calls, new.ns / new.calls
+    if changed and abs(after - before) > 0.01 * before:
+        reasons.append(f"time per call {duration(before)} → {duration(after)}")
+    for key, unit in _UNITS.items():
+        old, young = base.traits.get(key), new.traits.get(key)
+        if old and young and old.keys() != young.keys():
+            # Of several values, those with the most time among the ones that the other side lacks.
+            values = [
+                max(own.keys() - other.keys() or own, key=own.__getitem__)
+                for own, other in ((old, young), (young, old))
+            ]
+            reasons.append(f"{key} {show(values[0], unit)} → {show(values[1], unit)}")
+    return "; ".join(reasons)
+
+
+def _table(columns: tuple[c.Column, ...], rows: list[Row]) -> Table:
+    schema = pa.schema([(column.key, pa.string() if column.unit.is_text else pa.float64()) for column in columns])
+    return Table.of(columns, pa.Table.from_pylist(rows, schema), Order(c.DIFFERENCE.key, descending=True))

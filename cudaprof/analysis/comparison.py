@@ -1,0 +1,193 @@
+"""Compares two sessions, and gives the verdict."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+
+import numpy as np
+
+from cudaprof.analysis import noise
+from cudaprof.analysis.changes import Changes, mean_of
+from cudaprof.analysis.comparability import Side, differences, same_program, steps_correspond, why_unrelated
+from cudaprof.analysis.families import COPY
+from cudaprof.analysis.measurement import Tally, Totals, Transfer
+from cudaprof.analysis.noise import Change, Sample, Verdict, judge
+from cudaprof.analysis.steps import Steps
+from cudaprof.trace.criteria import Criteria, Metric
+from cudaprof.trace.table import Table
+
+_BIG_FACTOR = 1.5
+_WAITING = 0.25
+# The standard error of a median is this many median absolute deviations, over the root of the count.
+_MEDIAN_ERROR = 1.2533 * 1.4826
+
+
+@dataclass(frozen=True)
+class Quantity:
+    base_ns: float
+    new_ns: float
+    change: Change
+
+    @classmethod
+    def of(cls, base: Sequence[Sample], new: Sequence[Sample], tolerance: float) -> "Quantity":
+        return cls(fmean(s.ns for s in base), fmean(s.ns for s in new), judge(base, new, tolerance))
+
+    def __str__(self) -> str:
+        percent, verdict = self.change.percent, self.change.verdict
+        if percent is None:
+            return (
+                "in neither" if self.base_ns == self.new_ns else f"only in the {'base' if self.base_ns else 'new one'}"
+            )
+        if verdict in (Verdict.SAME, Verdict.INCONCLUSIVE):
+            return f"{'the same' if verdict is Verdict.SAME else 'within the noise'} ({percent:+z.1f}%)"
+        factor = max(self.base_ns / self.new_ns, self.new_ns / self.base_ns)
+        return f"{factor:.1f}x {verdict}" if factor >= _BIG_FACTOR else f"{abs(percent):.1f}% {verdict}"
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """`gpu` is kernel time with the copies that count. `obstacle` says why there can be no verdict, if so."""
+
+    base: Side
+    new: Side
+    criteria: Criteria
+    per_step: bool
+    kernels: Quantity
+    gpu: Quantity
+    step: Quantity | None
+    obstacle: str
+    warnings: Sequence[str]
+    by_kernel: Table
+    by_family: Table
+    by_range: Table
+
+    @property
+    def judged(self) -> Change:
+        quantity = self.step if self.criteria.metric is Metric.STEP else self.gpu
+        return Change(Verdict.INCONCLUSIVE) if self.obstacle or not quantity else quantity.change
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.judged.verdict
+
+    @property
+    def copies_count(self) -> bool:
+        return (self.gpu.base_ns, self.gpu.new_ns) != (self.kernels.base_ns, self.kernels.new_ns)
+
+    @property
+    def headline(self) -> str:
+        if self.obstacle:
+            return self.obstacle
+        parts = [f"kernels {self.kernels}"]
+        apart = abs((self.gpu.change.percent or 0) - (self.kernels.change.percent or 0)) > self.criteria.tolerance
+        if apart or self.gpu.change.verdict is not self.kernels.change.verdict:
+            parts.append(f"with the changed copies {self.gpu}")
+        if not self.step:
+            return ", ".join(parts)
+        before, after = (fmean(_share(run.steps, "idle_ns") for run in side.runs) for side in (self.base, self.new))
+        remark = "; the GPU now waits for the CPU" * (after > max(_WAITING, 2 * before))
+        remark += "; the GPU no longer waits for the CPU" * (before > max(_WAITING, 2 * after))
+        return ", ".join([*parts, f"step {self.step}"]) + remark
+
+    def gate_failure(self, limit_percent: float) -> str:
+        """Passing takes evidence: the whole interval must lie below the limit."""
+        change, limit = self.judged, f"{limit_percent:g}%"
+        if change.high is None or change.low is None:
+            return "" if change.verdict is Verdict.FASTER else f"It cannot be told whether it is over {limit} slower."
+        if change.high <= limit_percent:
+            return ""
+        if change.low > limit_percent:
+            return f"It is more than {limit} slower."
+        return f"It may be more than {limit} slower, up to {change.high:.1f}%. Record with --repeats to narrow that."
+
+
+def compare(base: Side, new: Side, criteria: Criteria) -> Comparison:
+    sides, tolerance, warnings = (base, new), criteria.tolerance, list(differences(base, new))
+    obstacle, stepped = why_unrelated(base, new), steps_correspond(base, new)
+    counts = [sorted({len(run.steps or ()) for run in side.runs}) for side in sides]
+    uneven = bool(base.flaw or new.flaw or base.selection != new.selection)
+    per_step = stepped and not obstacle and (uneven or len({*counts[0], *counts[1]}) > 1)
+    if not obstacle:
+        if same_program(base, new) is False:
+            warnings.append("The programs' names differ. Their kernels or NVTX ranges are alike.")
+        if counts[0] != counts[1] and base.steps and new.steps:
+            numbers = " and ".join("/".join(f"{count:,}" for count in own) for own in counts)
+            basis = "so times are per steady step" if per_step else "but they are not alike, so whole runs are compared"
+            warnings.append(f"The number of steps differs: {numbers}, {basis}.")
+        if uneven and not stepped:
+            obstacle = "The runs may not hold the same work, and they have no common step to compare."
+        elif criteria.metric is Metric.STEP and not stepped:
+            obstacle = "The sessions have no common step. Mark it with an NVTX range of one name in both."
+
+    before, after = ([run.per_step if per_step and run.per_step else run.whole for run in side.runs] for side in sides)
+    if not all(run.kernels or run.transfers for run in (*before, *after)):
+        obstacle = "There is no GPU work to compare" + f" that has {criteria.filter}" * bool(criteria.filter) + "."
+    changes = Changes(before, after, None if obstacle else tolerance)
+    by_kernel = changes.kernels()
+    kernels = Quantity.of(*([_kernel_sample(run) for run in runs] for runs in (before, after)), tolerance=tolerance)
+    shares = _counted_copies(before, after, by_kernel)
+    gpu = Quantity.of(
+        *([_with_copies(run, own) for run in runs] for runs, own in zip((before, after), shares, strict=True)),
+        tolerance=tolerance,
+    )
+    step = None
+    if stepped:
+        step = Quantity.of(*([_step_sample(run.steps) for run in side.runs] for side in sides), tolerance=tolerance)
+    if obstacle:
+        kernels, gpu, step = _undecided(kernels), _undecided(gpu), None
+    tables = by_kernel, changes.families(), changes.ranges()
+    return Comparison(base, new, criteria, per_step, kernels, gpu, step, obstacle, warnings, *tables)
+
+
+def _undecided(quantity: Quantity) -> Quantity:
+    return replace(quantity, change=Change(Verdict.INCONCLUSIVE, quantity.change.percent))
+
+
+def _share(steps: Steps | None, part: str) -> float:
+    assert steps
+    return steps.medians[part] / max(steps.medians["step_ns"], 1)
+
+
+def _kernel_sample(run: Totals) -> Sample:
+    return Tally.sum(run.kernels.values()).sample(noise.ALL_KERNELS, run.steps)
+
+
+def _step_sample(steps: Steps | None) -> Sample:
+    """Whatever part of a step is not kernels depends on the host, which is far less steady than the GPU."""
+    assert steps
+    times, median = steps.step_ns[steps.steady], max(steps.medians["step_ns"], 1)
+    within = _MEDIAN_ERROR * float(np.median(np.abs(times - median))) / median / math.sqrt(len(times))
+    host = noise.HOST_SHARE * max(1 - _share(steps, "kernel_ns"), 0)
+    return Sample(median, math.hypot(noise.ALL_KERNELS.share, host, within))
+
+
+def _counted_copies(base: Sequence[Totals], new: Sequence[Totals], rows: Table) -> list[dict[Transfer, float]]:
+    """For each side, which share of each kind of copy counts: the calls that the other lacks, or all if confirmed."""
+    decided = (Verdict.FASTER, Verdict.SLOWER) if min(len(base), len(new)) > 1 else ()
+    confirmed = {row["name"] for row in rows.data.to_pylist() if row["family"] == COPY and row["verdict"] in decided}
+    shares: list[dict[Transfer, float]] = [{}, {}]
+    for kind in {kind for run in (*base, *new) for kind in run.transfers}:
+        calls = [mean_of([run.transfers.get(kind, Tally()) for run in side]).calls for side in (base, new)]
+        nothing_else = not any(run.kernels for run in (*base, *new))
+        for own, count, other in zip(shares, calls, reversed(calls), strict=True):
+            if count and (kind.name in confirmed or nothing_else):
+                own[kind] = 1
+            elif count > other * (1 + 1e-9):
+                own[kind] = 1 - other / count
+    return shares
+
+
+def _with_copies(run: Totals, shares: dict[Transfer, float]) -> Sample:
+    kernels = _kernel_sample(run)
+    copies = [
+        (share, run.transfers[kind].sample(kind.floor, run.steps))
+        for kind, share in shares.items()
+        if kind in run.transfers
+    ]
+    total_ns = kernels.ns + sum(share * copy.ns for share, copy in copies)
+    # Copies of one run are slow together, so their deviations add up.
+    deviation = math.hypot(
+        kernels.ns * kernels.expected, sum(share * copy.ns * copy.expected for share, copy in copies)
+    )
+    return Sample(total_ns, deviation / total_ns if total_ns else 0)

@@ -1,0 +1,40 @@
+"""How two sessions are to be compared. Free of heavy imports, since the command line is built from it."""
+
+import math
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from cudaprof.errors import CudaprofError
+from cudaprof.trace.filter import Filter
+from cudaprof.trace.names import NameStyle
+
+TOLERANCE_PERCENT = 2.0
+
+
+class Metric(StrEnum):
+    KERNELS = "kernels"
+    STEP = "step"
+
+
+@dataclass(frozen=True)
+class Criteria:
+    """`tolerance` is in percent. `step_range` names the NVTX range of a step, if that is not to be found out."""
+
+    metric: Metric = Metric.KERNELS
+    tolerance: float = TOLERANCE_PERCENT
+    style: NameStyle = NameStyle.FULL
+    filter: Filter = field(default_factory=Filter)
+    step_range: str | None = None
+
+    def __post_init__(self) -> None:
+        if not 0 < self.tolerance < 100:
+            raise CudaprofError(f"The tolerance must be above 0% and below 100%, not {self.tolerance:g}%.")
+
+
+def parse_percent(text: str) -> float:
+    try:
+        if math.isfinite(value := float(text.strip().removesuffix("%"))) and value >= 0:
+            return value
+    except ValueError:
+        pass
+    raise CudaprofError(f'"{text}" is no percentage. Write it as 3% or 2.5.')
