@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 from cudaprof.errors import CudaprofError
 
 if TYPE_CHECKING:
-    from cudaprof.api import Profile, open, record
+    from cudaprof.api import Comparison, Profile, Steps, compare, open, record, trend
 
-__all__ = ["CudaprofError", "Profile", "open", "record"]
+__all__ = ["Comparison", "CudaprofError", "Profile", "Steps", "compare", "open", "record", "trend"]
 
 
 def __getattr__(name: str) -> Any:

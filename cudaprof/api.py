@@ -3,20 +3,42 @@
 import os
 import signal
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 
 import pyarrow as pa
 
+from cudaprof.analysis import comparison
 from cudaprof.analysis.catalogue import table_kind
+from cudaprof.analysis.findings import findings
+from cudaprof.analysis.steps import find_steps
 from cudaprof.collector.control import Control
 from cudaprof.collector.launcher import find_rank
 from cudaprof.collector.settings import Collector, Settings
-from cudaprof.errors import CudaprofError
+from cudaprof.errors import CudaprofError, choice
 from cudaprof.progress import Progress
-from cudaprof.project import recording
+from cudaprof.project import recording, trends
+from cudaprof.project.comparing import compare_sessions
 from cudaprof.project.file import ProjectFile
-from cudaprof.project.source import OpenRun, open_run, open_source, read_output
+from cudaprof.project.source import OpenRun, find_session, open_run, open_source, project_sessions, read_output
+from cudaprof.reports.comparison import write_report
+from cudaprof.reports.steps import FINDING_SCHEMA, finding_records
+from cudaprof.trace.criteria import TOLERANCE_PERCENT, Criteria, Metric
 from cudaprof.trace.names import NameStyle
 from cudaprof.trace.selection import Selection
+
+
+@dataclass(frozen=True)
+class Steps:
+    """The times are medians of the steady steps. `table` has a row for each step, warm-up included."""
+
+    range: str | None
+    count: int
+    step_ns: int
+    kernel_ns: int
+    copy_ns: int
+    idle_ns: int
+    table: pa.Table = field(repr=False)
 
 
 class Profile:
@@ -60,10 +82,68 @@ class Profile:
 
     def table(self, name: str = "summary", *, names: str = "full") -> pa.Table:
         """`name` is summary, kernels, memcopies, api, ranges or calls; `names` is full, base or suffix."""
-        if names not in tuple(NameStyle):
-            raise CudaprofError(f'There is no name style "{names}". There are: {", ".join(NameStyle)}.')
-        table = table_kind(name).build(self._opened.trace, NameStyle(names), Progress())
-        return pa.Table.from_batches(list(table.batches(table.rows())))
+        style = choice(NameStyle, names, "name style")
+        return table_kind(name).build(self._opened.trace, style, Progress()).arrow()
+
+    def steps(self, range: str | None = None) -> Steps | None:
+        """None if nothing repeats. `range` names the step's NVTX range, which is otherwise found out."""
+        found = find_steps(self._opened.trace, range, Progress())
+        return Steps(found.range, len(found), **found.medians, table=found.table().arrow()) if found else None
+
+    def findings(self, range: str | None = None) -> pa.Table:
+        """The most time at stake first."""
+        return pa.Table.from_pylist(finding_records(findings(self._opened.trace, range, Progress())), FINDING_SCHEMA)
+
+
+class Comparison:
+    """Get one from `compare`. Changes are in percent of the base, and None where there is nothing to compare."""
+
+    def __init__(self, compared: comparison.Comparison) -> None:
+        self._compared = compared
+        self.verdict, self.headline, self.warnings = str(compared.verdict), compared.headline, list(compared.warnings)
+        self.interval = None if compared.judged.low is None else (compared.judged.low, compared.judged.high)
+        self.kernel_time_change_percent = compared.kernels.change.percent
+        self.step_time_change_percent = compared.step.change.percent if compared.step else None
+
+    def __repr__(self) -> str:
+        return f"<Comparison {self.verdict}: {self.headline}>"
+
+    def table(self, name: str = "kernels") -> pa.Table:
+        """`name` is kernels, families or ranges. The largest difference comes first."""
+        return self._compared.table(name).arrow()
+
+    def passes(self, fail_above: float) -> bool:
+        """Whether the new session is surely no more than so many percent slower."""
+        return not self._compared.gate_failure(fail_above)
+
+    def write_report(self, path: str | os.PathLike[str]) -> None:
+        """As Markdown or HTML, by the suffix."""
+        write_report(self._compared, Path(path))
+
+
+def compare(
+    base: Profile | str | os.PathLike[str],
+    new: Profile | str | os.PathLike[str],
+    *,
+    metric: str = "kernels",
+    tolerance: float = TOLERANCE_PERCENT,
+    names: str = "full",
+    step_range: str | None = None,
+) -> Comparison:
+    """Compares two sessions with all their repeats, as `cudaprof compare` does."""
+    style, progress = choice(NameStyle, names, "name style"), Progress()
+    criteria = Criteria(choice(Metric, metric, "metric"), tolerance, style, step_range=step_range)
+    before, after = (
+        (side._opened.file, side._opened.session) if isinstance(side, Profile) else find_session(side, progress)
+        for side in (base, new)
+    )
+    return Comparison(compare_sessions(before, after, criteria, progress))
+
+
+def trend(project: str | os.PathLike[str], name: str | None = None, *, names: str = "full") -> pa.Table:
+    """In each session, the steady step's time, or that of a call of the kernels whose names have these words."""
+    measure = trends.call_time(name, choice(NameStyle, names, "name style")) if name else trends.step_time
+    return trends.trend(project_sessions(project, Progress()), measure, Progress()).arrow()
 
 
 def open(source: str | os.PathLike[str], *, run: int = 1) -> Profile:
@@ -92,8 +172,6 @@ def record(
     """Records `command` as `cudaprof record` does, and returns its first run. A program that fails raises nothing."""
     if isinstance(command, str) or not command:
         raise CudaprofError('Give the command as a list, such as ["./app", "--size", "64"].')
-    if collector not in tuple(Collector):
-        raise CudaprofError(f'There is no collector "{collector}". There are: {", ".join(Collector)}.')
     program, *arguments = (os.fspath(word) for word in command)
     selection = Selection(delay, duration, nvtx_range, profiler_api, skip, take)
     folder, variables = (
@@ -105,7 +183,7 @@ def record(
         tuple(arguments),
         folder,
         variables,
-        Collector(collector),
+        choice(Collector, collector, "collector"),
         time_limit,
         repeats,
         all_api_calls,

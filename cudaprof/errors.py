@@ -1,5 +1,10 @@
 """Errors meant for the user."""
 
+from enum import StrEnum
+from typing import TypeVar
+
+E = TypeVar("E", bound=StrEnum)
+
 
 class CudaprofError(Exception):
     """Bad input or an unusable machine. The message names the cause and, where there is one, the remedy."""
@@ -9,3 +14,9 @@ def explain(error: CudaprofError | OSError) -> str:
     if not isinstance(error, OSError) or not error.strerror:
         return str(error)
     return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+
+
+def choice(choices: type[E], text: str, what: str) -> E:
+    if text not in tuple(choices):
+        raise CudaprofError(f'There is no {what} "{text}". There are: {", ".join(choices)}.')
+    return choices(text)

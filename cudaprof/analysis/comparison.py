@@ -1,7 +1,7 @@
 """Compares two sessions, and gives the verdict."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
@@ -14,7 +14,8 @@ from cudaprof.analysis.families import COPY
 from cudaprof.analysis.measurement import Tally, Totals, Transfer
 from cudaprof.analysis.noise import Change, Sample, Verdict, judge
 from cudaprof.analysis.steps import Steps
-from cudaprof.trace.criteria import Criteria, Metric
+from cudaprof.errors import choice
+from cudaprof.trace.criteria import Criteria, Grouping, Metric
 from cudaprof.trace.table import Table
 
 _BIG_FACTOR = 1.5
@@ -30,7 +31,8 @@ class Quantity:
     change: Change
 
     @classmethod
-    def of(cls, base: Sequence[Sample], new: Sequence[Sample], tolerance: float) -> "Quantity":
+    def of(cls, sides: Iterable[Sequence[Sample]], tolerance: float) -> "Quantity":
+        base, new = sides
         return cls(fmean(s.ns for s in base), fmean(s.ns for s in new), judge(base, new, tolerance))
 
     def __str__(self) -> str:
@@ -90,6 +92,15 @@ class Comparison:
         remark += "; the GPU no longer waits for the CPU" * (before > max(_WAITING, 2 * after))
         return ", ".join([*parts, f"step {self.step}"]) + remark
 
+    @property
+    def basis(self) -> str:
+        return "per steady step" if self.per_step else "per run"
+
+    def table(self, key: str) -> Table:
+        return {Grouping.KERNELS: self.by_kernel, Grouping.FAMILIES: self.by_family, Grouping.RANGES: self.by_range}[
+            choice(Grouping, key, "table")
+        ]
+
     def gate_failure(self, limit_percent: float) -> str:
         """Passing takes evidence: the whole interval must lie below the limit."""
         change, limit = self.judged, f"{limit_percent:g}%"
@@ -125,15 +136,14 @@ def compare(base: Side, new: Side, criteria: Criteria) -> Comparison:
         obstacle = "There is no GPU work to compare" + f" that has {criteria.filter}" * bool(criteria.filter) + "."
     changes = Changes(before, after, None if obstacle else tolerance)
     by_kernel = changes.kernels()
-    kernels = Quantity.of(*([_kernel_sample(run) for run in runs] for runs in (before, after)), tolerance=tolerance)
+    kernels = Quantity.of(([_kernel_sample(run) for run in runs] for runs in (before, after)), tolerance)
     shares = _counted_copies(before, after, by_kernel)
     gpu = Quantity.of(
-        *([_with_copies(run, own) for run in runs] for runs, own in zip((before, after), shares, strict=True)),
-        tolerance=tolerance,
+        ([_with_copies(run, own) for run in runs] for runs, own in zip((before, after), shares, strict=True)), tolerance
     )
     step = None
     if stepped:
-        step = Quantity.of(*([_step_sample(run.steps) for run in side.runs] for side in sides), tolerance=tolerance)
+        step = Quantity.of(([_step_sample(run.steps) for run in side.runs] for side in sides), tolerance)
     if obstacle:
         kernels, gpu, step = _undecided(kernels), _undecided(gpu), None
     tables = by_kernel, changes.families(), changes.ranges()

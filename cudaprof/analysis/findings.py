@@ -21,6 +21,7 @@ from cudaprof.trace.trace import Trace
 from cudaprof.trace.units import Unit, counted, duration, show, size
 
 NO_FINDINGS = "Nothing stands out: no finding has 5% of the time at stake."
+TOO_SHORT = "There is too little GPU work to judge: that takes 1 ms of steady steps, or a run of 10 ms."
 MOST_FINDINGS = 6
 LEAST_SHARE = 0.05
 LEAST_IDLE_SHARE = 0.1
@@ -52,12 +53,21 @@ class Finding:
     span: Span
 
 
+def why_none(trace: Trace, range_name: str | None, progress: Progress) -> str:
+    return NO_FINDINGS if _steady_state(trace, range_name, progress) else TOO_SHORT
+
+
+def _steady_state(trace: Trace, range_name: str | None, progress: Progress) -> SteadyState | None:
+    if not (own := focus(trace, progress)):
+        return None
+    state = SteadyState(trace, own, find_steps(trace, range_name, progress))
+    enough = len(state.calls) and state.span.duration_ns >= (LEAST_STEPS_NS if state.has_steps else LEAST_RUN_NS)
+    return state if enough else None
+
+
 @remembered
 def findings(trace: Trace, range_name: str | None, progress: Progress) -> list[Finding]:
-    if not (own := focus(trace, progress)):
-        return []
-    state = SteadyState(trace, own, find_steps(trace, range_name, progress))
-    if not len(state.calls) or state.span.duration_ns < (LEAST_STEPS_NS if state.has_steps else LEAST_RUN_NS):
+    if not (state := _steady_state(trace, range_name, progress)):
         return []
     progress.report("Looking for findings")
     rules = _Rules(state, progress)

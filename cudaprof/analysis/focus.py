@@ -36,7 +36,7 @@ class Focus:
         return len(self.members) == len(self.launches)
 
     def shapes_of(self, kind: str) -> Mask:
-        return self.shapes & np.asarray(pc.equal(self.work.shapes["kind"], kind), bool)
+        return np.asarray(self.shapes & np.asarray(pc.equal(self.work.shapes["kind"], kind), bool))
 
     def calls_of(self, shapes: Mask) -> Indices:
         return np.flatnonzero(gather(shapes, self.events.keys)).astype(np.int32)

@@ -19,10 +19,11 @@ def _period(sequence: Integers) -> int | None:
     likeness = np.fft.ifft(np.abs(spectrum) ** 2).real[shifts] / (len(signal) - shifts)
     best = shifts[np.argsort(-likeness, kind="stable")[:_CANDIDATES]].tolist()
     # The best may be multiples of the period.
-    candidates = sorted({1, *(d for shift in best for d in np.flatnonzero(shift % shifts[:shift] == 0) + 1)})[:500]
+    divisors = {int(d) + 1 for shift in best for d in np.flatnonzero(shift % shifts[:shift] == 0)}
+    candidates = sorted({1, *divisors})[:500]
     matches = [np.mean(sequence[shift:] == sequence[:-shift]) for shift in candidates]
     enough = max(max(matches) - 2 / len(sequence), _LEAST_MATCH)
-    return next((int(shift) for shift, match in zip(candidates, matches, strict=True) if match >= enough), None)
+    return next((shift for shift, match in zip(candidates, matches, strict=True) if match >= enough), None)
 
 
 def _occurrences(sequence: Integers, pattern: Integers) -> Integers:

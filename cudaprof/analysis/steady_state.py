@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from cudaprof.analysis.focus import Focus
 from cudaprof.analysis.steps import Steps
 from cudaprof.progress import Progress
-from cudaprof.trace.arrays import Indices, Integers, Mask, Times
+from cudaprof.trace.arrays import Indices, Mask, Times
 from cudaprof.trace.filter import Span
 from cudaprof.trace.trace import Trace, quoted
 
@@ -105,5 +105,5 @@ class SteadyState:
         )
         calls = Intervals(found["start_ns"].to_numpy(), found["end_ns"].to_numpy())
         names = found["name"].combine_chunks().dictionary_encode()
-        times: Integers = np.bincount(names.indices, calls.lengths, len(names.dictionary))  # type: ignore[assignment]
+        times = np.bincount(names.indices, calls.lengths, len(names.dictionary))
         return calls, names.dictionary.take(np.argsort(-times)).to_pylist()

@@ -1,7 +1,7 @@
 """The flags of the filter, which every command that reads events takes."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from functools import wraps
 from typing import Annotated, Any
 
@@ -10,6 +10,8 @@ import typer
 from cudaprof.cli.terminal import valid_text
 from cudaprof.trace.filter import Filter, Span
 
+# Those that hide none of a device's work at the times they keep.
+COARSE = ("span", "device", "process")
 _LARGEST_ID = 2**63 - 1
 
 
@@ -35,9 +37,9 @@ def _flags(
     return Filter(None if span is None else Span.parse(span), device, stream, process, *texts)
 
 
-def with_filter(command: Callable[..., None]) -> Callable[..., None]:
+def with_filter(command: Callable[..., None], only: Container[str] | None = None) -> Callable[..., None]:
     """Gives the command these flags in place of its first parameter, which receives their `Filter`."""
-    flags = inspect.signature(_flags).parameters
+    flags = {key: flag for key, flag in inspect.signature(_flags).parameters.items() if not only or key in only}
 
     @wraps(command)
     def run(**arguments: Any) -> None:

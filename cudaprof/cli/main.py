@@ -9,10 +9,12 @@ import typer
 
 from cudaprof.cli import (
     annotate,
+    compare,
     copy,
     delete,
     devices,
     doctor,
+    findings,
     import_,
     manual,
     output,
@@ -23,12 +25,14 @@ from cudaprof.cli import (
     rerun,
     sample,
     sessions,
+    steps,
     summary,
     table,
     terminal,
+    trend,
     window,
 )
-from cudaprof.cli.filtering import with_filter
+from cudaprof.cli.filtering import COARSE, with_filter
 from cudaprof.errors import CudaprofError, explain
 
 BAD_INPUT = 2
@@ -38,10 +42,12 @@ app = typer.Typer(
 )
 app.command(context_settings={"allow_interspersed_args": False}, no_args_is_help=True)(record.record)
 app.command("import")(import_.import_)
-for reading in (summary.summary, table.table, ranges.ranges, plot.plot):
+for reading in (summary.summary, table.table, ranges.ranges, plot.plot, compare.compare):
     app.command()(with_filter(reading))
+for stepwise in (steps.steps, findings.findings):
+    app.command()(with_filter(stepwise, COARSE))
 for command in (
-    *(sessions.sessions, output.output, devices.devices),
+    *(trend.trend, sessions.sessions, output.output, devices.devices),
     *(rerun.rerun, rename.rename, annotate.annotate, copy.copy, delete.delete),
     *(doctor.doctor, sample.sample, manual.manual, window.window),
 ):

@@ -30,3 +30,6 @@ RunOption = Annotated[int, typer.Option("--run", min=1, help="Which of the sessi
 SessionOption = Annotated[
     str | None, typer.Option("--session", "-s", metavar="NAME", help="A name for the new session.")
 ]
+StepOption = Annotated[
+    str | None, typer.Option("--range", metavar="NAME", help="The NVTX range that is the step. Else it is found out.")
+]

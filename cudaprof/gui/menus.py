@@ -110,7 +110,7 @@ def window_actions(window: "Window") -> Iterator[Action]:
     yield Action(
         "save-as",
         "Save &As…",
-        lambda: projects.save_as(window.view and window.view.entry.session.name),
+        lambda: projects.save_as(window.view.entry.session.name if window.view else None),
         "Ctrl+Shift+S",
         why_not=nothing_open,
     )

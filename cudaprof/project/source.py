@@ -78,6 +78,11 @@ def find_session(text: str | os.PathLike[str], progress: Progress) -> tuple[Proj
     return file, project.sessions[-1]
 
 
+def project_sessions(text: str | os.PathLike[str], progress: Progress) -> list[tuple[ProjectFile, Session]]:
+    file, _ = find_session(text, progress)
+    return [(file, session) for session in file.read().sessions]
+
+
 def find_own_session(text: str, progress: Progress) -> tuple[ProjectFile, Session]:
     """For commands that change it."""
     if not Source.parse(text).is_project:

@@ -40,12 +40,12 @@ def summary_json(opened: OpenRun, style: NameStyle, progress: Progress) -> dict[
 
 def _records(table: Table, untimed: bool = True) -> list[dict[str, Any]]:
     always = {"untimed_calls": 0} if untimed else {}
-    return [row | {k: row.get(k, v) for k, v in always.items()} for row in table.take(table.rows()).to_pylist()]
+    return [row | {k: row.get(k, v) for k, v in always.items()} for row in table.records()]
 
 
 def totals(summary: Table) -> str:
     """As in "43 kernels in 91.2 µs, 7 memcopies in 480 µs"."""
-    groups = summary.take(summary.rows()).to_pylist()
+    groups = summary.records()
     parts = []
     for kind, plural in (("kernel", None), ("memcopy", "memcopies"), ("memset", None)):
         if rows := [row for row in groups if row["kind"] == kind]:

@@ -2,6 +2,7 @@
 
 from itertools import islice
 
+from cudaprof.reports.document import Grid
 from cudaprof.reports.properties import Section
 from cudaprof.trace import columns
 from cudaprof.trace.shortening import shorten
@@ -42,6 +43,12 @@ def table_text(table: Table, rows: Rows, width: int | None = None, only: tuple[s
 def records_text(records: list[dict[str, str]]) -> str:
     """For short lists of text, such as sessions."""
     blocks = [_aligned([key, *(one_line(record[key]) for record in records)], left=True) for key in records[0]]
+    return "\n".join("  ".join(line).rstrip() for line in zip(*blocks, strict=True))
+
+
+def grid_text(grid: Grid) -> str:
+    rows = [grid.titles, *([one_line(cell.text) for cell in row] for row in grid.rows)]
+    blocks = [_aligned(list(cells), left=at not in grid.numbers) for at, cells in enumerate(zip(*rows, strict=True))]
     return "\n".join("  ".join(line).rstrip() for line in zip(*blocks, strict=True))
 
 

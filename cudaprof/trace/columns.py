@@ -114,6 +114,7 @@ RANGE_PATH = Column(
     "name", "Range", Unit.TEXT, "The NVTX range, after those that enclose it. Its kernels are compared."
 )
 SESSION = Column("session", "Session", Unit.TEXT, "The session's name.")
+PLACE = Column("number", "Number", Unit.ID, "Its place in the project, oldest first.")
 RUNS = Column("runs", "Runs", Unit.COUNT, "Its repeats.")
 TIME = Column("time_ns", "Time", Unit.DURATION, "The median over its runs.", has_bar=True)
 FASTEST = Column("least_ns", "Least", Unit.DURATION, "In its fastest run.")

@@ -16,6 +16,12 @@ class Metric(StrEnum):
     STEP = "step"
 
 
+class Grouping(StrEnum):
+    KERNELS = "kernels"
+    FAMILIES = "families"
+    RANGES = "ranges"
+
+
 @dataclass(frozen=True)
 class Criteria:
     """`tolerance` is in percent. `step_range` names the NVTX range of a step, if that is not to be found out."""

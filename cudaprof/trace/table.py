@@ -111,6 +111,13 @@ class Table:
     def record(self, row: int) -> dict[str, Any]:
         return dict(self.take(np.array([row])).to_pylist()[0])
 
+    def records(self) -> list[dict[str, Any]]:
+        """All rows in their order, for a table that is short."""
+        return list(self.take(self.rows()).to_pylist())
+
+    def arrow(self) -> pa.Table:
+        return pa.Table.from_batches(list(self.batches(self.rows())))
+
     def take(self, rows: Rows) -> pa.RecordBatch:
         """These rows, in plain types that do not depend on how the table is held."""
         taken = self.data.take(rows)

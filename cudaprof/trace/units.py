@@ -54,7 +54,7 @@ def show(value: Any, unit: Unit) -> str:
         case Unit.COUNT:
             return f"{value:,}" if isinstance(value, int) else f"{value:,.1f}".removesuffix(".0")
         case Unit.DIFFERENCE:
-            return "+" * (value >= 0.5) + duration(round(value))
+            return ("+" if value >= 0.5 else "") + duration(round(value))
         case Unit.CHANGE:
             return f"{value:+,.1f}%" if abs(value) >= 0.05 else "0.0%"
         case Unit.DURATION:

@@ -33,7 +33,7 @@ def record(project, rounds, planted):
             extra = {"planted": ["./bodies", "5"]} if planted and number % 2 else {}
             for name, command in (commands | extra).items():
                 profile = cudaprof.record(command, project=project, session=f"{name}-{number}", cwd=folder)
-                assert profile.warnings == [], profile.warnings
+                assert (profile.complete, profile.exit_status) == (True, 0), profile.warnings
 
 
 def main():

@@ -5,7 +5,7 @@ from support import PROGRAMS, SAMPLE
 @pytest.fixture
 def program(build_once):
     def build(name):
-        source = SAMPLE / "mixed.cu" if name == "mixed" else PROGRAMS / f"{name}.cu"
+        source = (SAMPLE if name in ("mixed", "remedies") else PROGRAMS) / f"{name}.cu"
         return str(build_once(name, "nvcc", "-O2", "-arch=native", source))
 
     return build

@@ -1,0 +1,36 @@
+import sys
+
+from cudaprof.cli import terminal
+from cudaprof.cli.options import Format, FormatOption, RunOption, SourceArgument, StepOption
+from cudaprof.trace.filter import Filter
+
+
+def findings(
+    wanted: Filter,
+    source: SourceArgument,
+    step_range: StepOption = None,
+    run: RunOption = 1,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Say what to fix first, ranked by the time at stake."""
+    from cudaprof.analysis import findings as rules
+    from cudaprof.analysis.steps import find_steps
+    from cudaprof.project.source import open_source
+    from cudaprof.reports.steps import finding_records, findings_text
+
+    step_range = step_range and terminal.valid_text(step_range)
+    with terminal.progress_bar() as progress:
+        opened = open_source(source, run, progress).filtered(wanted, progress)
+        found = rules.findings(opened.trace, step_range, progress)
+        has_steps = bool(find_steps(opened.trace, step_range, progress))
+        why_none = "" if found else rules.why_none(opened.trace, step_range, progress)
+    if format is Format.JSON:
+        warnings = list(map(str, opened.problems))
+        terminal.print_json({"findings": finding_records(found), "per_step": has_steps, "warnings": warnings})
+    elif format is Format.CSV:
+        terminal.print_records("findings", finding_records(found), format, [])
+    elif found:
+        print(findings_text(found, has_steps, terminal.width_of(sys.stdout)), flush=True)
+    if why_none:
+        terminal.notice(why_none)
+    terminal.warn(opened.problems)
