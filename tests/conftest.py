@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import subprocess
 import sysconfig
 import threading
@@ -13,6 +14,9 @@ from cudaprof.hardware import driver
 
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
 os.environ["OMPI_ALLOW_RUN_AS_ROOT"] = os.environ["OMPI_ALLOW_RUN_AS_ROOT_CONFIRM"] = "1"
+# A shell starts background jobs with Ctrl+C ignored, which the programs under test would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
 def pytest_runtest_setup(item):

@@ -29,6 +29,10 @@ class TableKind:
     events: Kind = Kind.WORK
     traits: tuple[str, ...] = ("name",)
 
+    @property
+    def has_colours(self) -> bool:
+        return self.events is Kind.WORK and "name" in self.traits
+
     def target(self, table: Table, row: int) -> Target:
         target = self.target_of(table.record(row))
         if isinstance(table, Tree):  # Marking goes by name, which would take in the ranges under other parents.

@@ -143,7 +143,7 @@ def compare(base: Side, new: Side, criteria: Criteria) -> Comparison:
     )
     step = None
     if stepped:
-        step = Quantity.of(([_step_sample(run.steps) for run in side.runs] for side in sides), tolerance)
+        step = Quantity.of(([step_sample(run.steps) for run in side.runs] for side in sides), tolerance)
     if obstacle:
         kernels, gpu, step = _undecided(kernels), _undecided(gpu), None
     tables = by_kernel, changes.families(), changes.ranges()
@@ -163,7 +163,7 @@ def _kernel_sample(run: Totals) -> Sample:
     return Tally.sum(run.kernels.values()).sample(noise.ALL_KERNELS, run.steps)
 
 
-def _step_sample(steps: Steps | None) -> Sample:
+def step_sample(steps: Steps | None) -> Sample:
     """Whatever part of a step is not kernels depends on the host, which is far less steady than the GPU."""
     assert steps
     times, median = steps.step_ns[steps.steady], max(steps.medians["step_ns"], 1)

@@ -21,7 +21,7 @@ class Floor:
         return math.hypot(self.share, self.per_call_ns * calls / total_ns)
 
 
-# tests/benchmarks/verdict.py measures these.
+# Estimates, not yet calibrated. tests/benchmarks/verdict.py compares them with the spread of real runs.
 ALL_KERNELS = Floor(0.003, 20)
 ONE_KERNEL = Floor(0.006, 60)
 PINNED_COPY = Floor(0.02, 200)

@@ -17,8 +17,13 @@ def plot(
     wanted: Filter,
     source: SourceArgument,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="A .png or .svg file.")],
+    new: Annotated[str | None, typer.Argument(metavar="[NEW]", help="A session to compare with SOURCE.")] = None,
     view: Annotated[
-        str, typer.Option(help="summary, height, width, timeline, overview, column, histogram or durations.")
+        str,
+        typer.Option(
+            help="summary, height, width, timeline, overview, column, histogram, durations or trend. "
+            "With NEW: comparison or timeline."
+        ),
     ] = "summary",
     settings: Annotated[
         list[str] | None,
@@ -31,20 +36,22 @@ def plot(
 ) -> None:
     """Draw a plot or the timeline into a file. Needs no display."""
     from cudaprof.gui.requirements import check_qt
-    from cudaprof.project.source import open_source
+    from cudaprof.project.source import find_session, open_source
 
     check_qt("offscreen")
 
     from cudaprof.gui.plots.catalogue import plot_kind
     from cudaprof.gui.plots.export import require_image_name
     from cudaprof.gui.plots.headless import parse_options, plot_to_file
+    from cudaprof.gui.workspace import Entry
 
-    kind, shape = plot_kind(view), None if size is None else _parse_size(size)
+    kind, shape = plot_kind(view, of_two=new is not None), None if size is None else _parse_size(size)
     options = parse_options(kind, settings or [])
     require_image_name(output)
     with terminal.progress_bar() as progress:
-        opened = open_source(source, run, progress).filtered(wanted, progress)
-        notes = plot_to_file(opened, kind, options, names, shape, dark, output, progress)
+        base = None if new is None else Entry.first_of(*find_session(source, progress))
+        opened = open_source(source if new is None else new, run, progress).filtered(wanted, progress)
+        notes = plot_to_file(opened, base, kind, options, names, shape, dark, output, progress)
     terminal.warn([*notes, *opened.problems])
 
 

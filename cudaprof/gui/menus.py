@@ -12,7 +12,7 @@ from cudaprof.gui import theme
 from cudaprof.gui.actions import Action
 from cudaprof.gui.banners import Severity
 from cudaprof.gui.session_commands import SessionCommands
-from cudaprof.gui.session_tabs import PLOT_TABS, TABS
+from cudaprof.gui.session_tabs import COMPARISON_TABS, PLOT_TABS, TABS
 from cudaprof.gui.view_commands import ViewCommands
 from cudaprof.project.source import Source
 from cudaprof.trace.names import NameStyle
@@ -23,18 +23,10 @@ if TYPE_CHECKING:
 SEPARATOR = "-"
 RECENT = "recent"
 _SCHEMES = {"system": "Follow the &System", "light": "&Light", "dark": "&Dark"}
-SESSION_MENU: tuple[str, ...] = (
-    "rename",
-    "annotate",
-    "-",
-    "rerun",
-    "copy-settings",
-    "-",
-    "beside",
-    "close-beside",
-    "-",
+SESSION_MENU = (
+    *("rename", "annotate", "-", "rerun", "copy-settings", "-", "compare", "beside", "close-beside", "-"),
+    *("close-file", "delete-session", "-", "properties"),
 )
-SESSION_MENU += ("close-file", "delete-session", "-", "properties")
 MENUS = {
     "&File": (
         *("new", "open", RECENT, "sample", "-", "save", "save-as", "import", "export", "-"),
@@ -48,14 +40,7 @@ MENUS = {
     "&Session": SESSION_MENU,
     "&View": (
         *(f"view.{key}" for key in TABS),
-        "&Plots",
-        "options",
-        "-",
-        "&Names",
-        "&Colours",
-        "-",
-        "sessions",
-        "output",
+        *("&Plots", "Co&mpare", "options", "-", "&Names", "&Colours", "-", "sessions", "output"),
     ),
     "&Navigate": (
         *("to-timeline", "to-table", "launch", "back", "forward", "-", "zoom-in", "zoom-out", "pan-left", "pan-right"),
@@ -65,6 +50,7 @@ MENUS = {
 }
 SUBMENUS = {
     "&Plots": (*(f"view.{key}" for key in PLOT_TABS), "-", "plot-column", "plot-histogram", "plot-durations"),
+    "Co&mpare": (*(f"view.{key}" for key in COMPARISON_TABS), "-", "report"),
     "&Names": tuple(f"names.{style}" for style in NameStyle),
     "&Colours": (*(f"scheme.{scheme}" for scheme in _SCHEMES), "-", "colour", "reset-colours"),
 }

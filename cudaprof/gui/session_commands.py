@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from cudaprof.gui.actions import Action
 from cudaprof.gui.dialogs import questions
 from cudaprof.gui.dialogs.properties import PropertiesDialog
+from cudaprof.gui.session_view import SessionView
 from cudaprof.gui.workspace import Entry
 from cudaprof.project.deleting import delete_session
 from cudaprof.project.editing import edit_session
@@ -46,6 +47,7 @@ class SessionCommands:
             lambda: window.views.show_beside(None),
             why_not=lambda: "" if window.views.beside else "No session is open to the side.",
         )
+        yield Action("compare", "Compare with This as &Base", self.compare, why_not=self._why_no_base)
         yield Action("properties", "Session &Properties", self.show_properties, "Alt+Return", why_not=self._why_none)
 
     @property
@@ -68,6 +70,19 @@ class SessionCommands:
 
     def _why_no_settings(self) -> str:
         return self._why_none() or ("" if self._entry.session.settings else "An imported session has no settings.")
+
+    def _why_no_base(self) -> str:
+        return self._why_none() or ("" if self._new else "Right-click another session, or open one to the side.")
+
+    @property
+    def _new(self) -> SessionView | None:
+        """The view of another session than the one pointed at."""
+        views = filter(None, (self._window.view, self._window.views.main, self._window.views.beside))
+        return next((view for view in views if view.entry.key[:2] != self._entry.key[:2]), None)
+
+    def compare(self) -> None:
+        assert self._new
+        self._new.compare_with(self._entry)
 
     def rename(self) -> None:
         session = self._entry.session

@@ -1,15 +1,24 @@
-"""The tabs that choose a session's view. The plots share one, with a second row below it."""
+"""The tabs that choose a session's view. The plots share one, and so do a comparison's views, with a row below it."""
 
 from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import QHBoxLayout, QTabBar, QVBoxLayout, QWidget
 
 from cudaprof.analysis.catalogue import TABLES, TableKind
-from cudaprof.gui.plots.catalogue import OVERVIEW, PLOTS, TIMELINE, PlotKind
+from cudaprof.gui.plots.catalogue import ALIGNED, COMPARISON, OVERVIEW, PLOTS, TIMELINE, PlotKind
+from cudaprof.gui.tables.changes import CHANGES, ChangesKind
 
-_KINDS: tuple[PlotKind | TableKind, ...] = (OVERVIEW, TIMELINE, *TABLES)
-TABS = {kind.key: kind for kind in _KINDS}
-PLOT_TABS = {f"{kind.key}-plot": kind for kind in PLOTS}
-VIEWS = TABS | PLOT_TABS
+ViewKind = PlotKind | TableKind | ChangesKind
+
+
+def _by_key(*kinds: ViewKind, suffix: str = "") -> dict[str, ViewKind]:
+    return {kind.key + suffix: kind for kind in kinds}
+
+
+TABS = _by_key(OVERVIEW, TIMELINE, *TABLES)
+PLOT_TABS = _by_key(*PLOTS, suffix="-plot")
+COMPARISON_TABS = _by_key(COMPARISON, *CHANGES.values(), ALIGNED)
+VIEWS = TABS | PLOT_TABS | COMPARISON_TABS
+_GROUPS = {"Plots": PLOT_TABS, "Compare": COMPARISON_TABS}
 
 
 class SessionTabs(QWidget):
@@ -17,29 +26,37 @@ class SessionTabs(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self._main, self._plots = (QTabBar(documentMode=True, expanding=False) for _ in range(2))
-        for title in (*(kind.title for kind in TABS.values()), "Plots"):
-            self._main.addTab(title)
-        for kind in PLOTS:
-            self._plots.addTab(kind.title.removesuffix(" Plot"))
-        self._plots.setDrawBase(False)
+        self._main = self._bar([*(kind.title for kind in TABS.values()), *_GROUPS])
         self.second_row = QHBoxLayout()
-        self.second_row.addWidget(self._plots, 1)
+        self._groups = []
+        for group in _GROUPS.values():
+            bar = self._bar([kind.title.removesuffix(" Plot") for kind in group.values()])
+            bar.setDrawBase(False)
+            self.second_row.addWidget(bar, 1)
+            self._groups.append((bar, list(group)))
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(4)
         layout.addWidget(self._main)
         layout.addLayout(self.second_row)
-        for bar in (self._main, self._plots):
-            bar.currentChanged.connect(self._on_change)
+
+    def _bar(self, titles: list[str]) -> QTabBar:
+        bar = QTabBar(documentMode=True, expanding=False)
+        for title in titles:
+            bar.addTab(title)
+        bar.currentChanged.connect(self._on_change)
+        return bar
 
     def _on_change(self) -> None:
-        keys = [*TABS, list(PLOT_TABS)[self._plots.currentIndex()]]
+        keys = [*TABS, *(own[bar.currentIndex()] for bar, own in self._groups)]
         self.view_wanted.emit(keys[self._main.currentIndex()])
 
     def show_view(self, key: str) -> None:
-        with QSignalBlocker(self._main), QSignalBlocker(self._plots):
-            self._main.setCurrentIndex(list(TABS).index(key) if key in TABS else len(TABS))
-            if key in PLOT_TABS:
-                self._plots.setCurrentIndex(list(PLOT_TABS).index(key))
-        self._plots.setVisible(key in PLOT_TABS)
+        with QSignalBlocker(self):
+            if key in TABS:
+                self._main.setCurrentIndex(list(TABS).index(key))
+            for place, (bar, own) in enumerate(self._groups, len(TABS)):
+                bar.setVisible(key in own)
+                if key in own:
+                    self._main.setCurrentIndex(place)
+                    bar.setCurrentIndex(own.index(key))

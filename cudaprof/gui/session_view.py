@@ -7,21 +7,21 @@ from functools import partial
 from PySide6.QtCore import QPoint, Signal
 from PySide6.QtWidgets import QStackedWidget, QVBoxLayout, QWidget
 
-from cudaprof.analysis.catalogue import TableKind
 from cudaprof.analysis.filtering import filter_choices
 from cudaprof.analysis.search import Target
 from cudaprof.analysis.timeline import Kind
 from cudaprof.gui.banners import Banners, Severity
+from cudaprof.gui.comparison_bar import Choice, ComparisonBar
 from cudaprof.gui.filter_bar import FilterBar
 from cudaprof.gui.history import History
 from cudaprof.gui.pane import Pane
 from cudaprof.gui.placeholder import Placeholder
-from cudaprof.gui.plots.catalogue import OVERVIEW, TIMELINE
+from cudaprof.gui.plots.catalogue import OVERVIEW, TIMELINE, PlotKind
 from cudaprof.gui.plots.pane import PlotPane
 from cudaprof.gui.plots.timeline_pane import TimelinePane
 from cudaprof.gui.preferences import Preferences
 from cudaprof.gui.session_header import SessionHeader
-from cudaprof.gui.session_tabs import PLOT_TABS, VIEWS, SessionTabs
+from cudaprof.gui.session_tabs import COMPARISON_TABS, TABS, VIEWS, SessionTabs
 from cudaprof.gui.subject import Subject
 from cudaprof.gui.tables.pane import TablePane
 from cudaprof.gui.tasks import Tasks
@@ -44,6 +44,7 @@ class SessionView(QWidget):
         preferences: Preferences,
         filters: History[Filter] | None = None,
         visited: History[str] | None = None,
+        choice: Choice | None = None,
     ) -> None:
         super().__init__()
         self.entry, self._peers = entry, peers
@@ -60,6 +61,7 @@ class SessionView(QWidget):
         )
         self.warnings, self.placeholder, self._pages = Banners(), Placeholder(), QStackedWidget()
         self._pages.addWidget(self.placeholder)
+        self.comparison = ComparisonBar(tasks, choice or Choice())
         self._overview_only = QWidget()
         holder = QVBoxLayout(self._overview_only)
         holder.setContentsMargins(0, 0, 0, 0)
@@ -69,13 +71,14 @@ class SessionView(QWidget):
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(4)
-        for part in (self.header, self.filter_bar, self.tabs, self._overview_only):
+        for part in (self.header, self.filter_bar, self.tabs, self._overview_only, self.comparison):
             layout.addWidget(part)
         layout.addWidget(self._pages, 1)
         self.header.show_entry(entry)
 
         self.header.badge.clicked.connect(lambda: self.show_tab(OVERVIEW.key))
         self.tabs.view_wanted.connect(self.show_tab)
+        self.comparison.changed.connect(self._on_compared)
         self.filter_bar.changed.connect(self._prepare)
         self.filter_bar.failed.connect(tasks.failed)
         preferences.names_changed.connect(self._prepare)
@@ -93,12 +96,20 @@ class SessionView(QWidget):
             pane.changed.connect(self._on_pane_changed)
             pane.jump_wanted.connect(self.jump)
             pane.menu_wanted.connect(self.menu_wanted)
-            pane.set_subject(self.subject)
+            if key in COMPARISON_TABS:
+                pane.manual_page = "comparing"
+            self._supply(key)
         return self.panes[key]
+
+    def _supply(self, key: str) -> None:
+        subject = self.comparison.subject if key in COMPARISON_TABS else self.subject
+        self.panes[key].set_subject(subject)
+        if key in COMPARISON_TABS and not subject:
+            self.panes[key].say(*self.comparison.absence)
 
     def _new_pane(self, key: str) -> Pane:
         kind = VIEWS[key]
-        if isinstance(kind, TableKind):
+        if not isinstance(kind, PlotKind):
             return TablePane(kind, self._tasks)
         if kind is TIMELINE:
             return TimelinePane(self._tasks, self._preferences)
@@ -138,6 +149,11 @@ class SessionView(QWidget):
             pane.set_option(option, value)
         self.show_tab(key)
 
+    def compare_with(self, base: Entry) -> None:
+        self.comparison.choose_base(base)
+        if self.visited.current not in COMPARISON_TABS:
+            self.show_tab(next(iter(COMPARISON_TABS)))
+
     def close_down(self) -> None:
         """Frees the memory now. Qt's references would keep it until the garbage collector came."""
         self._tasks.abandon(self)
@@ -150,8 +166,9 @@ class SessionView(QWidget):
         key, pane = self.visited.current, self.pane
         self.tabs.show_view(key)
         self._overview_only.setVisible(key == OVERVIEW.key and bool(self.warnings.texts))
+        self.comparison.setVisible(key in COMPARISON_TABS and not self.placeholder.title.text())
         self._pages.setCurrentWidget(self.placeholder if self.placeholder.title.text() else pane)
-        for each in (each for other, each in self.panes.items() if other in PLOT_TABS and isinstance(each, PlotPane)):
+        for each in (each for other, each in self.panes.items() if other not in TABS and isinstance(each, PlotPane)):
             each.panel_button.setVisible(each is pane)
         self.changed.emit()
 
@@ -186,8 +203,14 @@ class SessionView(QWidget):
 
     def _set_subject(self, subject: Subject | None) -> None:
         self.subject = subject
-        for pane in self.panes.values():
-            pane.set_subject(subject)
+        for key in self.panes.keys() - COMPARISON_TABS.keys():
+            self._supply(key)
+        self.comparison.set_new(subject)
+
+    def _on_compared(self) -> None:
+        for key in self.panes.keys() & COMPARISON_TABS.keys():
+            self._supply(key)
+        self.changed.emit()
 
     def _on_pane_changed(self) -> None:
         if self.subject and self.pane.ready and not self._offered:  # Only now, so as not to delay the first screen.

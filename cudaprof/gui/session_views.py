@@ -3,6 +3,7 @@
 from PySide6.QtCore import QPoint, Signal
 from PySide6.QtWidgets import QApplication, QSplitter, QWidget
 
+from cudaprof.gui.comparison_bar import Choice
 from cudaprof.gui.history import History
 from cudaprof.gui.preferences import Preferences
 from cudaprof.gui.session_view import SessionView
@@ -21,7 +22,7 @@ class SessionViews(QSplitter):
         self.main: SessionView | None = None
         self.beside: SessionView | None = None
         self._beside_is_active = False
-        self._left_at: dict[object, tuple[History[Filter], History[str]]] = {}
+        self._left_at: dict[object, tuple[History[Filter], History[str], Choice]] = {}
         application = QApplication.instance()
         assert isinstance(application, QApplication)
         application.focusChanged.connect(self._on_focus)
@@ -55,7 +56,7 @@ class SessionViews(QSplitter):
             old.update_entry(entry, peers)
             return old
         if old:
-            self._left_at[place, old.entry.key] = old.filter_bar.history, old.visited
+            self._left_at[place, old.entry.key] = old.filter_bar.history, old.visited, old.comparison.choice
         sizes, new = self.sizes(), None
         if entry:
             new = SessionView(entry, peers, self._tasks, self._preferences, *self._left_at.get((place, entry.key), ()))

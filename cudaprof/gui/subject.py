@@ -1,9 +1,10 @@
 """What every view of a session is made from."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
+from cudaprof.analysis.comparison import Comparison
 from cudaprof.analysis.labels import labels
 from cudaprof.analysis.overview import totals_table
 from cudaprof.gui.colours import Colours, assign
@@ -17,8 +18,14 @@ from cudaprof.trace.trace import Trace
 
 
 @dataclass(frozen=True, eq=False)
+class Compared:
+    base: Entry
+    comparison: Comparison
+
+
+@dataclass(frozen=True, eq=False)
 class Subject:
-    """`opened` and `totals` are filtered. `peers` are the sessions with which a scale may be shared."""
+    """`opened` and `totals` are filtered. `peers` are all open sessions. Only a comparison's views get `compared`."""
 
     opened: OpenRun
     style: NameStyle
@@ -26,6 +33,7 @@ class Subject:
     colours: Colours
     short_names: ShortNames
     peers: Sequence[Entry]
+    compared: Compared | None = None
 
     @classmethod
     def of(
@@ -39,3 +47,9 @@ class Subject:
     @property
     def trace(self) -> Trace:
         return self.opened.trace
+
+    def against(self, base: Entry, comparison: Comparison) -> Self:
+        """Its short names keep the kernels of both sessions apart."""
+        totals = (run.whole for side in (comparison.base, comparison.new) for run in side.runs)
+        names = {name for run in totals for name in (*run.kernels, *(kind.name for kind in run.transfers))}
+        return replace(self, short_names=ShortNames(sorted(names)), compared=Compared(base, comparison))

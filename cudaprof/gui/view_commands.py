@@ -12,12 +12,13 @@ from cudaprof.gui.colours import colour_key
 from cudaprof.gui.dialogs import questions
 from cudaprof.gui.pane import Pane
 from cudaprof.gui.plots.canvas import Canvas
+from cudaprof.gui.plots.catalogue import COMPARISON
 from cudaprof.gui.plots.column import can_plot
 from cudaprof.gui.plots.height import HEIGHT_ZOOM
 from cudaprof.gui.plots.pane import PlotPane
 from cudaprof.gui.plots.timeline_pane import TimelinePane
 from cudaprof.gui.plots.viewport import Stretch
-from cudaprof.gui.session_tabs import VIEWS
+from cudaprof.gui.session_tabs import TABS, VIEWS
 from cudaprof.gui.session_view import SessionView
 from cudaprof.gui.tables.pane import TablePane
 from cudaprof.trace.filter import Filter, Span, exactly
@@ -119,9 +120,15 @@ class ViewCommands:
         )
 
     def _showing(self) -> Iterator[Action]:
-        for number, (key, kind) in enumerate(VIEWS.items(), 1):
+        keys = {key: f"Ctrl+{number}" for number, key in zip(range(1, 10), VIEWS, strict=False)}
+        keys[COMPARISON.key] = "Ctrl+0"
+        for key, kind in VIEWS.items():
             show = partial(SessionView.show_tab, key=key)
-            yield _on(self._view, NO_SESSION, f"view.{key}", kind.title, show, f"Ctrl+{number}" * (number < 10))
+            yield _on(self._view, NO_SESSION, f"view.{key}", kind.title, show, keys.get(key, ""))
+        compared = partial(self._view, lambda view: view.comparison.subject)
+        yield _on(
+            compared, "Compare two sessions first.", "report", "Write &Report…", lambda v: v.comparison.write_report()
+        )
         with_options = partial(self._pane, PlotPane, lambda pane: pane.kind.options)
         yield _on(
             with_options, "This view has none.", "options", "View &Options", PlotPane.toggle_panel, "Ctrl+Shift+O"
@@ -171,7 +178,9 @@ class ViewCommands:
         forth = partial(self._view, lambda view: view.visited.future)
         yield _on(back, "No view was shown before.", "back", "Bac&k", lambda view: view.step_view(False), "Alt+Left")
         yield _on(forth, "Go back first.", "forward", "&Forward", lambda view: view.step_view(True), "Alt+Right")
-        numeric = partial(self._pane, TablePane, lambda pane: pane.column and can_plot(pane.column))
+        numeric = partial(
+            self._pane, TablePane, lambda pane: pane.kind.key in TABS and pane.column and can_plot(pane.column)
+        )
         yield _on(numeric, "Choose a cell with a number first.", "plot-column", "Plot This &Column", self._plot_column)
         for key, title in (("histogram", "Plot Its &Histogram"), ("durations", "Plot Its &Durations over Time")):
             yield _on(

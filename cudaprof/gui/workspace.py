@@ -17,6 +17,10 @@ class Entry:
     session: Session
     run: int = 1
 
+    @classmethod
+    def first_of(cls, file: ProjectFile, session: Session) -> "Entry":
+        return cls(file, session, session.runs[0])
+
     @property
     def key(self) -> tuple[ProjectFile, str, int]:
         return self.file, self.session.id, self.run
@@ -51,7 +55,7 @@ class Workspace(QObject):
     @property
     def entries(self) -> list[Entry]:
         file = self.file
-        own = [Entry(file, session, session.runs[0]) for session in self.project.sessions] if file else []
+        own = [Entry.first_of(file, session) for session in self.project.sessions] if file else []
         return own + self.files
 
     def current(self, entry: Entry) -> Entry | None:

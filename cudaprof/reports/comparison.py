@@ -57,14 +57,18 @@ def interval(low: float | None, high: float | None) -> str:
     return ABSENT if low is None or high is None else f"{show(low, Unit.CHANGE)} to {show(high, Unit.CHANGE)}"
 
 
+def judged_by(comparison: Comparison) -> str:
+    if comparison.criteria.metric is Metric.STEP:
+        return "the steady step"
+    return "kernel time" + " with the changed copies" * comparison.copies_count + f" {comparison.basis}"
+
+
 def method(comparison: Comparison) -> str:
     """What was judged, and where the noise is known from."""
     criteria, runs = comparison.criteria, (len(comparison.base.runs), len(comparison.new.runs))
-    judged = "kernel time" + " with the changed copies" * comparison.copies_count + f" {comparison.basis}"
-    noise = "the measured noise floor" if max(runs) == 1 else f"the noise of {runs[0]} and {counted(runs[1], 'run')}"
+    noise = "the built-in noise floor" if max(runs) == 1 else f"the noise of {runs[0]} and {counted(runs[1], 'run')}"
     only = f", only {criteria.filter}" * bool(criteria.filter)
-    what = "the steady step" if criteria.metric is Metric.STEP else judged
-    return f"Judged by {what}{only}, with {noise} and a tolerance of {criteria.tolerance:g}%."
+    return f"Judged by {judged_by(comparison)}{only}, with {noise} and a tolerance of {criteria.tolerance:g}%."
 
 
 def quantities(comparison: Comparison) -> dict[str, Quantity]:

@@ -148,6 +148,7 @@ def visit_every_view(source, witnesses):
     driver.beat()
     driver.worst = driver.longest_stall_ms()
     print(f"Opening the session: longest stall {driver.worst[0]:.0f} ms")
+    driver.step("Find the steps and findings", lambda: None)
     print(view.header.totals.text(), f"at {window.width()}x{window.height()}")
     for key, options in (
         ("timeline", {}),

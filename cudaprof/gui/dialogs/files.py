@@ -8,6 +8,7 @@ PROJECTS = "Projects (*.cpj)"
 TRACES = "Nsight Systems files (*.sqlite *.nsys-rep);;All files (*)"
 ANY_SOURCE = f"Projects and traces (*.cpj *.sqlite *.nsys-rep);;{PROJECTS};;All files (*)"
 CSV = "CSV (*.csv)"
+REPORTS = "HTML (*.html);;Markdown (*.md)"
 IMAGES = "PNG (*.png);;SVG (*.svg)"
 
 

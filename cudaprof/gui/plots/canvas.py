@@ -169,7 +169,9 @@ class Canvas(QAbstractScrollArea):
             if self.figure.area.contains(event.position()):
                 self.view.cursor = self.view.value_at(event.position().x(), self.figure.area)
             self.view.measured = None
-            self.choose(self._hit(event.position()))
+            self.choose(hit := self._hit(event.position()))
+            if hit and hit.link and event.button() == Qt.MouseButton.LeftButton:
+                self.activated.emit()
         self._pressed = None
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from cudaprof.errors import CudaprofError
-from cudaprof.gui.plots import column, durations, height, overview, summary, timeline, width
+from cudaprof.gui.plots import aligned, column, comparison, durations, height, overview, summary, timeline, trend, width
 from cudaprof.gui.plots.figure import Figure, NothingToPlot
 from cudaprof.gui.plots.options import LEGEND, Option, Options
 from cudaprof.gui.subject import Subject
@@ -41,11 +41,19 @@ PLOTS = (
     PlotKind("column", "Column Plot", column.column_plot, (*column.OPTIONS, LEGEND)),
     PlotKind("histogram", "Histogram", durations.Histogram, (*durations.OPTIONS, LEGEND)),
     PlotKind("durations", "Durations over Time", durations.OverTime, (*durations.OPTIONS, LEGEND)),
+    PlotKind("trend", "Across Sessions", trend.trend_plot, (*trend.OPTIONS, LEGEND)),
 )
+COMPARISON = PlotKind("comparison", "Comparison Plot", comparison.ComparisonPlot, (*comparison.OPTIONS, LEGEND))
+ALIGNED = PlotKind("aligned", "Aligned Timelines", aligned.AlignedTimelines, (*aligned.OPTIONS, LEGEND))
 
 
-def plot_kind(key: str) -> PlotKind:
-    kinds = {kind.key: kind for kind in (OVERVIEW, TIMELINE, *PLOTS)}
-    if key not in kinds:
-        raise CudaprofError(f'There is no view "{key}". There are: {", ".join(kinds)}.')
-    return kinds[key]
+def plot_kind(key: str, of_two: bool = False) -> PlotKind:
+    one = {kind.key: kind for kind in (OVERVIEW, TIMELINE, *PLOTS)}
+    two = {COMPARISON.key: COMPARISON, "summary": COMPARISON, TIMELINE.key: ALIGNED}
+    if kind := (two if of_two else one).get(key):
+        return kind
+    if key in one:
+        raise CudaprofError(f"The {key} view shows one session. Two have the views comparison and timeline.")
+    if key in two:
+        raise CudaprofError(f"The {key} view needs two sessions: cudaprof plot BASE NEW.")
+    raise CudaprofError(f'There is no view "{key}". There are: {", ".join(one | two)}.')

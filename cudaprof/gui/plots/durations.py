@@ -1,8 +1,10 @@
 """One kernel's durations, as a histogram and over time."""
 
+from itertools import compress
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPen
 
@@ -30,16 +32,24 @@ _MEDIAN = 0x888888
 _DOT_PX = 4
 
 
+def names_by_time(subject: Subject) -> list[str]:
+    """Kernels before copies."""
+    timed = (row for row in subject.totals.records() if row["total_ns"] is not None)
+    return [row["name"] for row in sorted(timed, key=lambda row: row["kind"] != "kernel")]
+
+
+def pick_name(names: list[str], words: str) -> str | None:
+    found = [words] if words in names else list(compress(names, matching(pa.array(names), words)))
+    return next(iter(found), None)
+
+
 class _OneKernel(Figure):
     def __init__(self, subject: Subject, what: str, options: Options, progress: Progress) -> None:
         self.calls = Calls(subject, progress)
         self.calls.require_some()
-        rows = subject.totals.take(subject.totals.rows())
-        ranked = [row for row in rows.to_pylist() if row["total_ns"] is not None]
-        names = [row["name"] for row in sorted(ranked, key=lambda row: row["kind"] != "kernel")]
-        wanted = options["kernel"]
-        found = [wanted] if wanted in names else rows["name"].filter(matching(rows["name"], wanted)).to_pylist()
-        self.name = next((name for name in names if name in found), names[0])
+        names = names_by_time(subject)
+        found = pick_name(names, options["kernel"])
+        self.name = found or names[0]
         if not (own := durations(subject.trace, subject.style, self.name, progress)):
             raise NothingToPlot("The times of these calls were lost.")
         self.own, short = own, subject.short_names.within(60)
@@ -47,7 +57,7 @@ class _OneKernel(Figure):
         self.colour = subject.colours.of(self.name)
         self.legend = [(self.name, self.colour), (f"Median {duration(own.median_ns)}", _MEDIAN)]
         self.choices["kernel"] = {name: short[name] for name in [*names[:MOST_OFFERED], self.name]}
-        if self.name in found:
+        if found:
             self.used["kernel"] = self.name
 
     def paint_median(self, surface: Surface, start: QPointF, end: QPointF) -> None:

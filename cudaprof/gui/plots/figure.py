@@ -1,6 +1,6 @@
 """What all plots have: a title, a legend, and something to say about each point."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +13,8 @@ from cudaprof.gui import theme
 from cudaprof.gui.plots.surface import CENTRE, SWATCH, Surface
 from cudaprof.gui.plots.viewport import Domain, Viewport
 from cudaprof.gui.subject import Subject
+from cudaprof.progress import Progress
+from cudaprof.trace.filter import Span
 from cudaprof.trace.units import one_line
 
 MARGIN = 10
@@ -27,12 +29,17 @@ class NothingToPlot(CudaprofError):
 
 @dataclass(frozen=True)
 class Hit:
-    """What lies under the pointer. `mark` is the figure's own note of it."""
+    """What lies under the pointer. `mark` is the figure's own note of it. A single click follows a `link`."""
 
     name: str
     facts: Sequence[tuple[str, str]] = ()
     target: Target | None = None
     mark: Any = field(default=None, compare=False)
+    link: bool = False
+
+
+def stretch_target(name: str, span: Span) -> Target:
+    return Target(Kind.BUSY, {"name": name}, span=span)
 
 
 class Figure:
@@ -54,6 +61,12 @@ class Figure:
         self.chosen: Hit | None = None
         self._legend_hits: list[tuple[QRectF, str]] = []
 
+    @property
+    def caption(self) -> str:
+        wanted, compared = self.subject.trace.filter, self.subject.compared
+        sessions = self.subject.opened.session.name + (f" against {compared.base.session.name}" if compared else "")
+        return f"{self.title} – {sessions}" + f", only {wanted}" * bool(wanted)
+
     def list_names(self, *first: tuple[str, int], names: Sequence[str] | None = None) -> None:
         """Makes the legend of these entries, and then the session's names by their time."""
         totals = self.subject.totals
@@ -64,9 +77,7 @@ class Figure:
     def paint(self, surface: Surface, rect: QRectF, viewport: Viewport) -> None:
         surface.painter.fillRect(rect, surface.background)
         body, line = rect.adjusted(MARGIN, 6, -MARGIN, -6), surface.line_height
-        wanted = self.subject.trace.filter
-        title = f"{self.title} – {self.subject.opened.session.name}" + f", only {wanted}" * bool(wanted)
-        surface.text(QRectF(body.x(), body.y(), body.width(), line), one_line(title), bold=True)
+        surface.text(QRectF(body.x(), body.y(), body.width(), line), one_line(self.caption), bold=True)
         body.adjust(0, line + 4, 0, -self._paint_legend(surface, body))
         surface.painter.save()
         self.paint_body(surface, body, viewport)
@@ -92,6 +103,13 @@ class Figure:
 
     def choose(self, hit: Hit | None) -> None:
         self.chosen = hit
+
+    def remainder(self) -> Callable[[Progress], Any] | None:
+        """Works out a slow part, which the figure is first shown without. `complete` takes the result."""
+        return None
+
+    def complete(self, remainder: Any) -> None:
+        raise NotImplementedError
 
     def inherit(self, earlier: "Figure") -> None:
         """Takes over what the user did to the figure that this one replaces."""

@@ -16,7 +16,9 @@ from cudaprof.gui.preferences import Preferences
 from cudaprof.gui.subject import Subject
 from cudaprof.gui.workspace import Entry
 from cudaprof.progress import Progress
+from cudaprof.project.comparing import compare_sessions
 from cudaprof.project.source import OpenRun
+from cudaprof.trace.criteria import Criteria
 from cudaprof.trace.names import NameStyle
 
 DEFAULT_SIZE = (1280, 600)
@@ -34,6 +36,7 @@ def parse_options(kind: PlotKind, settings: Sequence[str]) -> Options:
 
 def plot_to_file(
     opened: OpenRun,
+    base: Entry | None,
     kind: PlotKind,
     options: Options,
     style: NameStyle,
@@ -42,11 +45,19 @@ def plot_to_file(
     path: Path,
     progress: Progress,
 ) -> list[str]:
-    """Gives the reasons why options had no effect. Without a `size`, the picture grows to hold its lanes or bars."""
+    """Gives the warnings. Without a `size`, the picture grows to hold its lanes or bars."""
     application = QGuiApplication.instance() or QGuiApplication(["cudaprof", "-platform", "offscreen"])
     peers = [Entry(opened.file, session) for session in opened.file.read().sessions]
     subject = Subject.of(opened, style, Preferences(application).colours, peers, progress)
+    warnings: list[str] = []
+    if base:
+        criteria = Criteria(style=style, filter=opened.trace.filter)
+        comparison = compare_sessions((base.file, base.session), (opened.file, opened.session), criteria, progress)
+        subject = subject.against(base, comparison)
+        warnings = [*filter(None, [comparison.obstacle]), *comparison.warnings]
     figure = kind.build(subject, options, progress)
+    if work := figure.remainder():
+        figure.complete(work(progress))
     for key, choices in figure.choices.items():
         if key not in figure.used:
             some = ", ".join(list(choices if key == "column" else choices.values())[:20])
@@ -60,4 +71,4 @@ def plot_to_file(
         drawn = picture(figure, viewport, shape, *look)
     write_picture(drawn, path, progress)
     cut = ["Not every row fits. Filter, or give a taller --size."] * bool(figure.overflow_px)
-    return [why for key, why in figure.unavailable.items() if options[key]] + cut
+    return warnings + [why for key, why in figure.unavailable.items() if options[key]] + cut

@@ -49,13 +49,14 @@ class Shelf:
 
 
 class LaneFigure(Figure):
-    """Rows grow to `most_growth` times their height where there is room."""
+    """Rows grow to `most_growth` times their height where there is room. A lane's time `shifts[lane]` is drawn at 0."""
 
     def __init__(
         self, subject: Subject, title: str, domain: Domain, shelves: Sequence[Shelf], most_growth: float
     ) -> None:
         super().__init__(subject, title, domain)
         self.shelves, self._most_growth = shelves, most_growth
+        self.shifts: dict[Lane, int] = {}
         self.folded: set[str] = set()
         self._headings: list[tuple[QRectF, Shelf]] = []
         self.places: dict[Lane, tuple[float, float]] = {}
@@ -108,7 +109,7 @@ class LaneFigure(Figure):
                 self.places[track.lane] = y + 2, height
                 lane = QRectF(body.x(), y + 2, body.width(), height * len(track.lane.rows))
                 if lane.intersects(area):
-                    self._paint_track(surface, lane, track, edges)
+                    self._paint_track(surface, lane, track, edges + self.shifts.get(track.lane, 0))
                 y += lane.height() + _LANE_GAP
         self.overflow_px = max(round(y + viewport.scroll_px - area.bottom()), 0)
         surface.painter.setClipRect(area)
@@ -167,7 +168,8 @@ class LaneFigure(Figure):
         if item.lane not in self.places:
             return None
         (top, height), span = self.places[item.lane], item.span
-        left, right = viewport.x_of(span.start_ns, self.area), viewport.x_of(span.end_ns, self.area)
+        shift_ns = self.shifts.get(item.lane, 0)
+        left, right = (viewport.x_of(ns - shift_ns, self.area) for ns in (span.start_ns, span.end_ns))
         return QRectF(left, top + item.row * height, max(right - left, 1), height - 1)
 
     def outline(self, surface: Surface, item: Item, viewport: Viewport) -> None:
@@ -187,7 +189,7 @@ class LaneFigure(Figure):
                     return Hit(lane.title)
                 for before, beyond in ((0, 1), (-_REACH_PX, _REACH_PX)):
                     edges = [viewport.value_at(point.x() + offset, self.area) for offset in (before, beyond)]
-                    (index,), _ = lane.rows[number].sample(np.floor(edges).astype(np.int64))
+                    (index,), _ = lane.rows[number].sample(np.floor(edges).astype(np.int64) + self.shifts.get(lane, 0))
                     if index != NOTHING:
                         return self.describe(Item(lane, int(index)))
         return None

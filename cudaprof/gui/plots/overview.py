@@ -1,5 +1,6 @@
-"""The first screen: each device's time in kernels, copies and idle, and what took the longest."""
+"""The first screen: each device's time in kernels, copies and idle, the steps, the findings, and the top kernels."""
 
+from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import QPointF, QRectF
@@ -7,9 +8,9 @@ from PySide6.QtGui import QColor
 
 from cudaprof.analysis.catalogue import NO_WORK
 from cudaprof.analysis.overview import DeviceTimes, DeviceUse, device_times
-from cudaprof.gui import colours
 from cudaprof.gui.plots.bars import Bar, BarList
 from cudaprof.gui.plots.figure import Figure, Hit, NothingToPlot
+from cudaprof.gui.plots.insights import Insights, colours_of
 from cudaprof.gui.plots.options import Options
 from cudaprof.gui.plots.summary import name_hit
 from cudaprof.gui.plots.surface import RIGHT, SWATCH, Surface
@@ -20,12 +21,18 @@ from cudaprof.trace.units import Unit, counted, duration, one_line, show
 
 MOST_KERNELS = 10
 MOST_TRANSFERS = 4
+# With more calls than this, the window shows the rest of the overview before it has the steps and findings.
+MOST_CALLS_AT_ONCE = 200_000
+_FINDINGS_SHARE = 0.42
+_TWO_COLUMNS_PX = 900
 _BAR_PX = 22
 _GAP_PX = 12
+_AWAITED = Insights(notes=["Steps and findings follow once the GPU work is read."])
 _EXPLANATIONS = {
     "Kernels": "At least one kernel ran.",
     "Copies": "A copy or a memset ran, and no kernel.",
-    "Idle": "Nothing ran, or only what the filter hides.",
+    "Other work": "Only what the filter hides ran.",
+    "Idle": "Nothing ran.",
 }
 
 
@@ -33,6 +40,7 @@ class Overview(Figure):
     def __init__(self, subject: Subject, times: DeviceTimes) -> None:
         super().__init__(subject, "Where the GPU time went")
         self._times = times
+        self.insights = Insights()
         self._parts: list[tuple[QRectF, Hit]] = []
         self._body = QRectF()
         totals = subject.totals
@@ -68,12 +76,25 @@ class Overview(Figure):
         if unused := [str(device.device) for device in self._times.devices if not device.used]:
             surface.text(at, f"Devices without work: {', '.join(unused)}", colour=surface.muted)
             at.translate(0, line + _GAP_PX)
+        if chart := self.insights.chart:
+            at.translate(0, chart.paint(surface, at) + _GAP_PX)
+        for note in self.insights.notes:
+            at.translate(0, surface.paragraph(at, note, surface.muted) + _GAP_PX / 2)
+        bottom = at.y()
+        if self.insights.findings:
+            beside = at.width() >= _TWO_COLUMNS_PX
+            column = QRectF(at.x(), at.y(), round(at.width() * _FINDINGS_SHARE) if beside else at.width(), line)
+            bottom += self.insights.paint_findings(surface, column, self._parts)
+            if beside:
+                at.setLeft(column.right() + 2 * _GAP_PX)
+            else:
+                at.moveTop(bottom)
         surface.text(at, self._heading, bold=True)
         surface.text(at, self._rest, RIGHT, surface.muted)
         bars = QRectF(at.x(), at.bottom() + 2, at.width(), self._top.count * BarList.row_height(surface))
         self._top.chosen = self.chosen
         self._top.paint_body(surface, bars, Viewport())
-        self.overflow_px = max(round(bars.bottom() + viewport.scroll_px - body.bottom()), 0)
+        self.overflow_px = max(round(max(bars.bottom(), bottom) + viewport.scroll_px - body.bottom()), 0)
 
     def _paint_device(self, surface: Surface, at: QRectF, device: DeviceUse) -> float:
         span, line = self._times.span, surface.line_height
@@ -83,11 +104,10 @@ class Overview(Figure):
         rest = at.adjusted(surface.width_of(name) + 20, 0, 0, 0)
         surface.text(rest, f"{duration(span.duration_ns)} {basis}", RIGHT, surface.muted)
         x, key = at.x(), QRectF(at.x(), at.bottom() + _BAR_PX + 5, 0, line)
-        for title, ns, colour in (
-            ("Kernels", device.kernel_ns, colours.KERNELS),
-            ("Copies", device.copy_ns, colours.COPIES),
-            ("Idle", device.idle_ns, surface.mixed(0.13).rgb()),
-        ):
+        kernels, copies, idle = colours_of(surface)
+        hidden = [("Other work", device.hidden_ns, surface.mixed(0.3).rgb())] * bool(device.hidden_ns)
+        busy = ("Kernels", device.kernel_ns, kernels), ("Copies", device.copy_ns, copies)
+        for title, ns, colour in (*busy, *hidden, ("Idle", device.idle_ns, idle)):
             share = ns / max(span.duration_ns, 1)
             part = QRectF(x, at.bottom() + 2, max(share * at.width(), bool(ns)), _BAR_PX)
             surface.painter.fillRect(part, QColor(colour))
@@ -103,10 +123,22 @@ class Overview(Figure):
     def hit_body(self, point: QPointF, viewport: Viewport) -> Hit | None:
         if not self._body.contains(point):
             return None
-        return next((hit for rect, hit in self._parts if rect.contains(point)), self._top.hit_body(point, Viewport()))
+        found = next((hit for rect, hit in self._parts if rect.contains(point)), None)
+        return (
+            found or (self.insights.chart and self.insights.chart.hit(point)) or self._top.hit_body(point, Viewport())
+        )
+
+    def remainder(self) -> Callable[[Progress], Insights] | None:
+        return partial(Insights.of, self.subject.trace) if self.insights is _AWAITED else None
+
+    def complete(self, remainder: Insights) -> None:
+        self.insights = remainder
 
 
 def overview(subject: Subject, options: Options, progress: Progress) -> Figure:
     if not len(subject.totals):
         raise NothingToPlot(NO_WORK)
-    return Overview(subject, device_times(subject.trace, progress))
+    figure = Overview(subject, device_times(subject.trace, progress))
+    is_small = sum(subject.totals.data["calls"].to_pylist()) <= MOST_CALLS_AT_ONCE
+    figure.complete(Insights.of(subject.trace, progress) if is_small else _AWAITED)
+    return figure

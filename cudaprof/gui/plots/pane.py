@@ -120,6 +120,13 @@ class PlotPane(Pane):
             built.inherit(self.canvas.figure)
         self._keep_view(built)
         self.canvas.show_figure(built)
+        if work := built.remainder():
+            self.tasks.start(self, "Completing the view", work, self._on_completed)
+
+    def _on_completed(self, remainder: object) -> None:
+        assert self.canvas.figure
+        self.canvas.figure.complete(remainder)
+        self.canvas.refresh()
 
     def _keep_view(self, figure: Figure) -> None:
         """The user's place on the clock outlasts a change of filter or options, unless the filter moves in time."""

@@ -60,6 +60,12 @@ class Surface:
         if bold:
             painter.setFont(self._font)
 
+    def paragraph(self, at: QRectF, text: str, colour: QColor | None = None) -> float:
+        """Wrapped to the width of `at`, from its top on. Gives the height that it took."""
+        room = QRectF(at.x(), at.y(), at.width(), 10_000)
+        self.painter.setPen(colour or self.ink)
+        return self.painter.drawText(room, Qt.TextFlag.TextWordWrap, text).height() + 2
+
     def fill(self, x: float, y: float, width: float, height: float, colour: QColor) -> None:
         self.painter.fillRect(QRectF(x, y, width, height), colour)
 

@@ -5,8 +5,9 @@ from PySide6.QtGui import QColor, QPainter
 from PySide6.QtWidgets import QTableView
 
 from cudaprof.gui import theme
-from cudaprof.gui.colours import Colours
+from cudaprof.gui.colours import VERDICTS, Colours
 from cudaprof.gui.tables.model import TableModel
+from cudaprof.trace.columns import VERDICT
 from cudaprof.trace.units import ABSENT, Unit
 
 PADDING = 7
@@ -55,7 +56,9 @@ class Cells:
         for row, top in rows.items():
             if column.has_bar:
                 painter.fillRect(x + 2, top + 3, round((rect.width() - 4) * model.bar(row, number)), height - 6, bar)
-            elif self.colours and column.unit is Unit.NAME:
+            elif column is VERDICT and (mood := VERDICTS.get(model.value(row, number))):
+                painter.fillRect(x + 2, top + 3, rect.width() - 4, height - 6, theme.with_alpha(QColor(mood), 0.3))
+            elif self.colours and column.unit is Unit.NAME and not number:
                 colour = QColor(self.colours.of(model.value(row, number)))
                 painter.fillRect(x + PADDING, top + (height - _SWATCH) // 2, _SWATCH, _SWATCH, colour)
             elif not number and model.tree and model.has_children[own := model.rows[row]]:

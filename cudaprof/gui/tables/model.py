@@ -20,6 +20,7 @@ from cudaprof.trace.units import Unit, show
 Index = QModelIndex | QPersistentModelIndex
 PAGE_ROWS = 64
 MOST_PAGES = 16
+_SHORT = 30
 _ROOT = QModelIndex()
 _EXACT_UNITS = {Unit.DURATION: "ns", Unit.TIMESTAMP: "ns", Unit.BYTES: "bytes", Unit.BANDWIDTH: "bytes per second"}
 
@@ -112,7 +113,7 @@ class TableModel(QAbstractTableModel):
                 return "Not recorded, or does not apply."
             if unit in _EXACT_UNITS:
                 return f"{value:,.0f} {_EXACT_UNITS[unit]}"
-            return theme.tooltip(value) if unit.is_text and not index.column() else None
+            return theme.tooltip(value) if unit.is_text and (not index.column() or len(str(value)) > _SHORT) else None
         return None
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = Qt.ItemDataRole.DisplayRole) -> Any:

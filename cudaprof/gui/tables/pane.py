@@ -9,11 +9,11 @@ from PySide6.QtWidgets import QApplication
 
 from cudaprof.analysis.catalogue import TableKind
 from cudaprof.analysis.search import Target
-from cudaprof.analysis.timeline import Kind
 from cudaprof.gui import theme
 from cudaprof.gui.dialogs import files
 from cudaprof.gui.pane import Pane
 from cudaprof.gui.subject import Subject
+from cudaprof.gui.tables.changes import ChangesKind
 from cudaprof.gui.tables.model import Content
 from cudaprof.gui.tables.view import TableView
 from cudaprof.gui.tasks import Tasks
@@ -30,7 +30,7 @@ MOST_COPIED_ROWS = 100_000
 class TablePane(Pane):
     manual_page = "tables"
 
-    def __init__(self, kind: TableKind, tasks: Tasks) -> None:
+    def __init__(self, kind: TableKind | ChangesKind, tasks: Tasks) -> None:
         self.view = TableView()
         super().__init__(tasks, self.view)
         self.kind = kind
@@ -69,17 +69,19 @@ class TablePane(Pane):
         return self.table.columns[at.column()] if self.table is not None and at.isValid() else None
 
     def set_subject(self, subject: Subject | None) -> None:
-        old, has_colours = self.subject, self.kind.events is Kind.WORK and "name" in self.kind.traits
-        self.view.cells.colours = subject.colours if subject and has_colours else None
-        if old and subject and (old.trace, old.style) == (subject.trace, subject.style):
+        old = self.subject
+        self.view.cells.colours = subject.colours if subject and self.kind.has_colours else None
+        if old and subject and (old.trace, old.style, old.compared) == (subject.trace, subject.style, subject.compared):
             self.subject = subject
             self.view.viewport().update()
         else:
             super().set_subject(subject)
 
     def builder(self, subject: Subject) -> Callable[[Progress], Content]:
-        build, order, words = self.kind.build, self._order, self.filter.text()
-        return lambda progress: Content.of(build(subject.trace, subject.style, progress), order, words)
+        kind, order, words = self.kind, self._order, self.filter.text()
+        if isinstance(kind, ChangesKind):
+            return lambda _: Content.of(kind.table(subject), order, words)
+        return lambda progress: Content.of(kind.build(subject.trace, subject.style, progress), order, words)
 
     def display(self, built: Content) -> None:
         self.view.show_content(built)

@@ -11,6 +11,7 @@ from cudaprof.trace import columns
 from cudaprof.trace.table import Order, Rows
 
 LEAST_NAME_WIDTH = 300
+WIDEST_TEXT = 460
 BAR_ROOM = 16
 SORT_ARROW_ROOM = 20
 MEASURED_ROWS = 50
@@ -135,7 +136,7 @@ class TableView(QTableView):
             self.setColumnHidden(number, column is columns.DEPTH)
             if column.key != "name":
                 widest = max(map(measure, ["000 ms", *(model.text(row, number) for row in sample)]))
-                needed = widest + 2 * PADDING + 4 + BAR_ROOM * column.has_bar
+                needed = min(widest, WIDEST_TEXT) + 2 * PADDING + 4 + BAR_ROOM * column.has_bar
                 self.setColumnWidth(number, max(needed, measure(column.title) + 2 * PADDING + SORT_ARROW_ROOM))
         self._stretch_names()
 

@@ -1,0 +1,180 @@
+"""What stands above a comparison's views: the choice of base and criteria, and the verdict."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from PySide6.QtCore import QSignalBlocker, Signal
+from PySide6.QtGui import QColor, QPalette, QShowEvent
+from PySide6.QtWidgets import QComboBox, QDoubleSpinBox, QHBoxLayout, QVBoxLayout, QWidget
+
+from cudaprof.analysis.comparison import compare
+from cudaprof.gui import colours, theme
+from cudaprof.gui.banners import Banners, Severity
+from cudaprof.gui.dialogs import files
+from cudaprof.gui.subject import Subject
+from cudaprof.gui.tasks import Tasks
+from cudaprof.gui.workspace import Entry
+from cudaprof.progress import Progress
+from cudaprof.project.comparing import measure_session
+from cudaprof.reports.comparison import interval, judged_by, method, write_report
+from cudaprof.trace.criteria import TOLERANCE_PERCENT, Criteria, Metric
+from cudaprof.trace.units import Unit, one_line, show
+
+_METRICS = {Metric.KERNELS: "Kernel time", Metric.STEP: "Steady step"}
+
+
+@dataclass
+class Choice:
+    """It outlasts the view. Until a `base` is chosen, the session before this one is taken."""
+
+    base: Entry | None = None
+    metric: Metric = Metric.KERNELS
+    tolerance: float = TOLERANCE_PERCENT
+
+
+class ComparisonBar(QWidget):
+    """`subject` is what the comparison's views are made from. While there is none, `absence` says why."""
+
+    changed = Signal()
+
+    def __init__(self, tasks: Tasks, choice: Choice) -> None:
+        super().__init__()
+        self._tasks, self.choice = tasks, choice
+        self.subject: Subject | None = None
+        self.absence = ("", "Loading…")
+        self._new: Subject | None = None
+        self._measured: Subject | None = None
+        self._others: list[Entry] = []
+        self._stale = False
+
+        self.base = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.base.setMaximumWidth(280)
+        self.base.setToolTip("The session before the change, with all its repeats.")
+        self.judged_by = QComboBox()
+        self.judged_by.addItems(list(_METRICS.values()))
+        self.judged_by.setCurrentText(_METRICS[choice.metric])
+        self.judged_by.setToolTip("What decides. The step holds the CPU's part too, and is noisier.")
+        self.tolerance = QDoubleSpinBox(suffix="%", decimals=1, minimum=0.1, maximum=99)
+        self.tolerance.setKeyboardTracking(False)
+        self.tolerance.setValue(choice.tolerance)
+        self.tolerance.setToolTip("A change within this is the same.")
+        self.report = theme.button("Report…", "Write the comparison as HTML or Markdown")
+        self.verdict, self.headline = theme.label(scale=1.2, bold=True, wrap=False), theme.label()
+        self.warnings = Banners()
+        controls, result = QHBoxLayout(), QHBoxLayout()
+        for title, control in (("Base", self.base), ("Judge by", self.judged_by), ("Tolerance", self.tolerance)):
+            controls.addWidget(theme.label(title, muted=True, wrap=False))
+            controls.addWidget(control, 3 * (control is self.base))
+        controls.addWidget(self.report)
+        controls.addStretch(1)
+        result.setSpacing(12)
+        result.addWidget(self.verdict)
+        result.addWidget(self.headline, 1)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(2, 0, 0, 0)
+        layout.setSpacing(4)
+        layout.addLayout(controls)
+        layout.addLayout(result)
+        layout.addWidget(self.warnings)
+
+        self.base.activated.connect(lambda at: self.choose_base(self._others[at]))
+        self.judged_by.currentIndexChanged.connect(self._on_criteria_set)
+        self.tolerance.valueChanged.connect(self._on_criteria_set)
+        self.report.clicked.connect(self.write_report)
+
+    def set_new(self, subject: Subject | None) -> None:
+        self._new = subject
+        self._reload()
+
+    def choose_base(self, entry: Entry) -> None:
+        self.choice.base = entry
+        self._reload()
+
+    def write_report(self) -> None:
+        compared = self.subject.compared if self.subject else None
+        if compared and (path := files.ask_to_save(self, "Write Report", Path("comparison.html"), files.REPORTS)):
+            self._tasks.start_job("Writing", lambda _: write_report(compared.comparison, path), f"Wrote {path}.")
+
+    def showEvent(self, event: QShowEvent) -> None:
+        if self._stale:
+            self._reload()
+
+    def _on_criteria_set(self) -> None:
+        self.choice.metric, self.choice.tolerance = (
+            list(_METRICS)[self.judged_by.currentIndex()],
+            self.tolerance.value(),
+        )
+        self._reload()
+
+    def _reload(self) -> None:
+        self._tasks.abandon(self)
+        self._stale = not self.isVisible()
+        new, known = self._new, self._measured
+        if not (known and new and (known.trace, known.style, known.peers) == (new.trace, new.style, new.peers)):
+            known = self._measured = None
+        if not new or self._stale:
+            self._show(None, "", "Loading…")
+        elif base := self._offer_bases(new):
+            criteria = Criteria(self.choice.metric, self.choice.tolerance, new.style, new.trace.filter)
+            self._show(None, "", "Comparing…")
+            self._tasks.start(
+                self,
+                "Comparing",
+                lambda progress: _compared(base, new, criteria, known, progress),
+                self._show,
+                self._on_failure,
+            )
+        else:
+            self._show(None, "There is no other session to compare with.", "Record another, or open a trace file.")
+
+    def _offer_bases(self, new: Subject) -> Entry | None:
+        own = (new.opened.file, new.opened.session.id)
+        stored = [entry for entry in new.peers if not entry.session.pending]
+        self._others = [entry for entry in stored if entry.key[:2] != own]
+        keys, chosen = [entry.key[:2] for entry in self._others], self.choice.base
+        before = next((at - 1 for at, entry in enumerate(stored) if entry.key[:2] == own), len(keys) - 1)
+        at = keys.index(chosen.key[:2]) if chosen and chosen.key[:2] in keys else max(before, 0)
+        with QSignalBlocker(self.base):
+            self.base.clear()
+            self.base.addItems([one_line(entry.session.name) for entry in self._others])
+            self.base.setCurrentIndex(at)
+        self.base.setEnabled(bool(keys))
+        return self._others[at] if keys else None
+
+    def _on_failure(self, message: str) -> None:
+        self._stale = True
+        self._show(None, "The sessions were not compared.", f"{message} Open this tab again to retry.")
+
+    def _show(self, subject: Subject | None, title: str = "", detail: str = "") -> None:
+        self.subject, self.absence, self._measured = subject, (title, detail), subject or self._measured
+        self.report.setEnabled(bool(subject))
+        self.warnings.clear()
+        self.verdict.setText(" ")
+        self.headline.clear()
+        if subject and subject.compared:
+            comparison, palette = subject.compared.comparison, QPalette()
+            change = comparison.judged
+            if mood := colours.VERDICTS.get(change.verdict):
+                palette.setColor(QPalette.ColorRole.WindowText, QColor(mood))
+            self.verdict.setPalette(palette)
+            self.verdict.setText(change.verdict.capitalize())
+            judged = f"{judged_by(comparison)} {show(change.percent, Unit.CHANGE)}"
+            bounds = f"  ·  {judged}, 99% interval {interval(change.low, change.high)}" * (change.low is not None)
+            self.headline.setText(one_line(comparison.headline) + bounds)
+            self.headline.setToolTip(theme.tooltip(method(comparison)))
+            for warning in comparison.warnings:
+                self.warnings.add(warning, Severity.WARNING)
+        self.changed.emit()
+
+
+def _compared(base: Entry, new: Subject, criteria: Criteria, known: Subject | None, progress: Progress) -> Subject:
+    """Measuring is the slow part, so what `known` has measured is used again."""
+    earlier, opened = known.compared if known else None, new.opened
+    if earlier and earlier.base == base:
+        before = earlier.comparison.base
+    else:
+        before = measure_session(base.file, base.session, criteria, progress)
+    after = (
+        earlier.comparison.new if earlier else measure_session(opened.file, opened.session, criteria, progress, opened)
+    )
+    return new.against(base, compare(before, after, criteria))

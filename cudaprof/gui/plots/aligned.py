@@ -1,0 +1,85 @@
+"""One step of each of two sessions, starting together."""
+
+from dataclasses import replace
+from itertools import zip_longest
+
+from cudaprof.analysis.comparability import Side, steps_correspond
+from cudaprof.analysis.extent import extent
+from cudaprof.analysis.timeline import Item, Lane
+from cudaprof.gui.plots.figure import Figure, Hit, NothingToPlot, stretch_target
+from cudaprof.gui.plots.lanes import LaneFigure, Shelf
+from cudaprof.gui.plots.options import Option, Options
+from cudaprof.gui.plots.timeline import TimelineFigure
+from cudaprof.gui.plots.viewport import Domain
+from cudaprof.gui.subject import Subject
+from cudaprof.progress import Progress
+from cudaprof.project.source import OpenRun, open_run
+from cudaprof.trace.filter import Span
+from cudaprof.trace.schema import WORK_TABLES
+from cudaprof.trace.units import duration
+
+TYPICAL = "typical"
+OPTIONS = (Option("step", "Step", TYPICAL, "A step's number, or each session's steady step closest to its median."),)
+MOST_OFFERED = 500
+
+
+class AlignedTimelines(LaneFigure):
+    """Sessions without a common step are shown whole, from their first GPU work."""
+
+    def __init__(self, subject: Subject, options: Options, progress: Progress) -> None:
+        assert subject.compared
+        base, comparison = subject.compared.base, subject.compared.comparison
+        sides = {"Base": comparison.base, "New": comparison.new}
+        runs = {"Base": open_run(base.file, base.session, base.run), "New": subject.opened}
+        counts = [len(run.steps or ()) for side in sides.values() for run in side.runs]
+        common, wanted = min(counts) * steps_correspond(*sides.values()), options["step"]
+        number = int(wanted) if wanted.isdecimal() and 0 < int(wanted) <= common else None
+
+        self._owners: dict[Lane, tuple[TimelineFigure, bool]] = {}
+        shifts: dict[Lane, int] = {}
+        shelves, timelines, longest_ns = [], [], 0
+        for role, side in sides.items():
+            opened = runs[role]
+            what, span = _step(side, opened, number) if common else _whole(opened, subject, progress)
+            narrowed = opened.filtered(replace(subject.trace.filter, span=span), progress)
+            own = Subject.of(narrowed, subject.style, subject.colours.by_key, subject.peers, progress)
+            timelines.append(timeline := TimelineFigure(own, {"axis": "capture"}, progress))
+            tracks = [track for shelf in timeline.shelves for track in shelf.tracks]
+            shelves.append(Shelf(f"{role}: {side.name}, {what}, {duration(span.duration_ns)}", tracks))
+            self._owners |= {track.lane: (timeline, role == "New") for track in tracks}
+            shifts |= {track.lane: span.start_ns for track in tracks}
+            longest_ns = max(longest_ns, span.duration_ns)
+        title = "Aligned by step" if common else "Aligned at the first GPU work"
+        super().__init__(subject, title, Domain.of_time((0, longest_ns), is_clock=False), shelves, 1.3)
+        self.shifts = shifts
+        ranked = zip_longest(*(figure.legend for figure in timelines))
+        self.legend = list(dict.fromkeys(entry for pair in ranked for entry in pair if entry))
+        self.unlisted = max(figure.unlisted for figure in timelines)
+        numbers = sorted({*range(1, min(common, MOST_OFFERED) + 1), *filter(None, [number])})
+        self.choices["step"] = {TYPICAL: TYPICAL} | {str(each): str(each) for each in numbers}
+        if number or wanted == TYPICAL:
+            self.used["step"] = str(number or TYPICAL)
+        if not common:
+            self.unavailable["step"] = "The sessions have no common step."
+
+    def describe(self, item: Item) -> Hit:
+        timeline, is_new = self._owners[item.lane]
+        hit = timeline.describe(item)
+        return replace(hit, target=stretch_target(hit.name, item.span) if is_new and hit.target else None)
+
+    def inherit(self, earlier: Figure) -> None:
+        if isinstance(earlier, AlignedTimelines):
+            self.folded = earlier.folded
+
+
+def _step(side: Side, opened: OpenRun, number: int | None) -> tuple[str, Span]:
+    steps = side.runs[list(opened.session.runs).index(opened.run)].steps
+    assert steps
+    step = number - 1 if number else steps.typical
+    return f"step {step + 1:,} of {len(steps):,}", steps.span(step)
+
+
+def _whole(opened: OpenRun, subject: Subject, progress: Progress) -> tuple[str, Span]:
+    if not (span := extent(opened.filtered(subject.trace.filter, progress).trace, WORK_TABLES, progress)):
+        raise NothingToPlot(f"{opened.session.name} has no GPU work.")
+    return "all GPU work", span

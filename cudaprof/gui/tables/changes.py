@@ -1,0 +1,45 @@
+"""The tables of a comparison, as views of the new session."""
+
+from dataclasses import dataclass
+
+from cudaprof.analysis.search import Target
+from cudaprof.analysis.timeline import Kind
+from cudaprof.gui.subject import Subject
+from cudaprof.trace.criteria import Grouping
+from cudaprof.trace.table import Table
+
+
+@dataclass(frozen=True)
+class ChangesKind:
+    grouping: Grouping
+    title: str
+    when_empty: str
+
+    @property
+    def key(self) -> str:
+        return f"changed-{self.grouping}"
+
+    @property
+    def has_colours(self) -> bool:
+        return self.grouping is Grouping.KERNELS
+
+    def table(self, subject: Subject) -> Table:
+        assert subject.compared
+        return subject.compared.comparison.table(self.grouping)
+
+    def target(self, table: Table, row: int) -> Target | None:
+        """Only what the new session has is on its timeline."""
+        record = table.record(row)
+        if self.grouping is not Grouping.KERNELS or record["new_ns"] is None:
+            return None
+        return Target(Kind.WORK, {"name": record["name"]})
+
+
+CHANGES = {
+    kind.grouping: kind
+    for kind in (
+        ChangesKind(Grouping.KERNELS, "By Kernel", "Neither session has GPU work."),
+        ChangesKind(Grouping.FAMILIES, "By Family", "Neither session has a kernel."),
+        ChangesKind(Grouping.RANGES, "By NVTX Range", "Neither session launches a kernel within an NVTX range."),
+    )
+}
