@@ -47,3 +47,17 @@ def trace_of(*processes, **tables):
 
 def records(table, *keys):
     return [tuple(row[key] for key in keys) for row in table.take(table.rows()).to_pylist()]
+
+
+def loop(steps=10, *, marked="step", warm_up_us=0, **kernels_us):
+    """Back-to-back steps. Each launches these kernels at once, and lasts until they are done."""
+    pairs, ranges, now_ns = [], [], 1000
+    for number in range(steps):
+        opened_ns = now_ns
+        now_ns += 100 + 1000 * warm_up_us * (number == 0)
+        for at, (name, us) in enumerate(kernels_us.items()):
+            us, fields = us if isinstance(us, tuple) else (us, {})
+            pairs.append(launched(name, opened_ns + 2 * at + 1, now_ns, now_ns + round(1000 * us), **fields))
+            now_ns += round(1000 * us)
+        ranges += [event(marked.format(number), opened_ns, now_ns)] if marked else []
+    return launches(*pairs) | ({"ranges": ranges} if ranges else {})

@@ -12,7 +12,7 @@ from cudaprof.analysis.repetition import LEAST_REPEATS, repetitions
 from cudaprof.analysis.rows import outermost
 from cudaprof.errors import CudaprofError
 from cudaprof.progress import Progress
-from cudaprof.trace.arrays import Times, gather, groups, is_sorted, stable_order
+from cudaprof.trace.arrays import Times, gather, groups, is_sorted, pieces, stable_order
 from cudaprof.trace.trace import Trace
 
 _NUMBER = r"\d+"
@@ -73,7 +73,9 @@ def find_marks(trace: Trace, own: Focus, progress: Progress) -> Marks | None:
     if not is_sorted(launches := gather(own.launches, kernels)):
         order = stable_order(launches)
         kernels, launches = gather(kernels, order), gather(launches, order)
-    before = np.concatenate([[0], np.cumsum(gather(own.events.durations, kernels), dtype=np.int64)])
+    before = np.zeros(len(kernels) + 1, np.int64)
+    for part in pieces(len(kernels)):  # A sum over all at once would hold the UI thread up.
+        before[1:][part] = before[part.start] + np.cumsum(own.events.durations[kernels[part]], dtype=np.int64)
 
     def share(opens: Times, closes: Times) -> float:
         inside = before[np.searchsorted(launches, closes)] - before[np.searchsorted(launches, opens)]

@@ -11,7 +11,10 @@ if TYPE_CHECKING:
     from markdown_it.token import Token
 
 FIRST_PAGE = "window"
-_ORDER = (FIRST_PAGE, "recording", "tables", "timeline", "plots", "filter", "devices", "projects", "commands", "python")
+_ORDER = (
+    *(FIRST_PAGE, "recording", "findings", "comparing", "tables", "timeline", "plots", "filter"),
+    *("devices", "projects", "commands", "python"),
+)
 _STYLE = """
 body { font-family: sans-serif; max-width: 60em; margin: 12px }
 table { border-collapse: collapse; margin-top: 8px; margin-bottom: 8px }

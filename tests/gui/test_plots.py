@@ -125,14 +125,16 @@ def test_options_that_the_data_cannot_serve_are_disabled_and_say_why(qtbot, open
 def test_every_view_of_a_trace_without_kernels_shows_something_or_says_why_not(
     qtbot, open_window, mixed_sqlite, dropped
 ):
-    window = open_window(changed(mixed_sqlite, *(f"DROP TABLE CUPTI_ACTIVITY_KIND_{kind}" for kind in dropped.split())))
+    changed(mixed_sqlite, *(f"DROP TABLE CUPTI_ACTIVITY_KIND_{kind}" for kind in dropped.split()))
+    window = open_window(mixed_sqlite, shutil.copy(mixed_sqlite, "again.sqlite"))
     for key in VIEWS:
         pane = show(qtbot, window, key)
         assert pane.ready
         assert not pane.placeholder.isVisible() or pane.placeholder.title.text().endswith("was recorded.")
 
 
-def test_every_view_says_when_the_filter_leaves_nothing(qtbot, window):
+def test_every_view_says_when_the_filter_leaves_nothing(qtbot, open_window, mixed_sqlite):
+    window = open_window(mixed_sqlite, shutil.copy(mixed_sqlite, "again.sqlite"))
     window.view.filter_bar.narrow(pid=1)
     settle(qtbot, window)
     assert {show(qtbot, window, key).placeholder.title.text() for key in VIEWS} == {"Nothing here matches the filter."}

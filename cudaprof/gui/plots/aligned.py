@@ -3,6 +3,7 @@
 from dataclasses import replace
 from itertools import zip_longest
 
+from cudaprof.analysis.catalogue import NO_WORK
 from cudaprof.analysis.comparability import Side, steps_correspond
 from cudaprof.analysis.extent import extent
 from cudaprof.analysis.timeline import Item, Lane
@@ -81,5 +82,5 @@ def _step(side: Side, opened: OpenRun, number: int | None) -> tuple[str, Span]:
 
 def _whole(opened: OpenRun, subject: Subject, progress: Progress) -> tuple[str, Span]:
     if not (span := extent(opened.filtered(subject.trace.filter, progress).trace, WORK_TABLES, progress)):
-        raise NothingToPlot(f"{opened.session.name} has no GPU work.")
+        raise NothingToPlot(f"{opened.session.name}: {NO_WORK}")
     return "all GPU work", span

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from cudaprof.analysis.catalogue import NO_WORK
 from cudaprof.analysis.search import Target
 from cudaprof.analysis.timeline import Kind
 from cudaprof.gui.subject import Subject
@@ -38,8 +39,8 @@ class ChangesKind:
 CHANGES = {
     kind.grouping: kind
     for kind in (
-        ChangesKind(Grouping.KERNELS, "By Kernel", "Neither session has GPU work."),
-        ChangesKind(Grouping.FAMILIES, "By Family", "Neither session has a kernel."),
-        ChangesKind(Grouping.RANGES, "By NVTX Range", "Neither session launches a kernel within an NVTX range."),
+        ChangesKind(Grouping.KERNELS, "By Kernel", NO_WORK),
+        ChangesKind(Grouping.FAMILIES, "By Family", "No kernel was recorded."),
+        ChangesKind(Grouping.RANGES, "By NVTX Range", "No kernel within an NVTX range was recorded."),
     )
 }

@@ -1,0 +1,117 @@
+import pytest
+from traces import event, loop, records, trace_of
+
+from cudaprof.analysis.comparability import Side
+from cudaprof.analysis.comparison import compare
+from cudaprof.analysis.families import family
+from cudaprof.analysis.measurement import measure
+from cudaprof.progress import Progress
+from cudaprof.trace.criteria import Criteria, Metric
+from cudaprof.trace.filter import Filter
+from cudaprof.trace.names import NameStyle
+
+
+def side(*runs, **facts):
+    return Side("it", [measure(trace_of(**run), Filter(), NameStyle.FULL, None, Progress()) for run in runs], **facts)
+
+
+def compared(base, new, **criteria):
+    return compare(*(each if isinstance(each, Side) else side(each) for each in (base, new)), Criteria(**criteria))
+
+
+def with_copies(tables, us, size=1 << 20):
+    memory = {"source_memory": "pageable", "target_memory": "device", "bytes": size, "stream": 9}
+    starts = [step["start_ns"] for step in tables["ranges"]]
+    return tables | {"memcopies": [event("HtoD", at, at + 1000 * us, **memory) for at in starts]}
+
+
+def test_a_slowdown_is_flagged_on_its_own_row_with_the_reason():
+    def run(us, registers):
+        return loop(50, big=2000, other=1000, small=(us, {"registers": registers}))
+
+    comparison = compared(run(100, 32), run(105, 64))
+    assert records(comparison.by_kernel, "name", "verdict", "contribution_percent", "why")[0] == (
+        *("small", "slower", 100),
+        "time per call 100 µs → 105 µs; registers 32 → 64",
+    )
+    assert (comparison.verdict, records(comparison.by_kernel, "verdict").count(("slower",))) == ("same", 1)
+
+
+def test_different_numbers_of_steps_are_compared_per_step():
+    comparison = compared(loop(20, a=500, b=500), loop(40, a=500, b=500))
+    assert (comparison.verdict, comparison.per_step, comparison.kernels.new_ns) == ("same", True, 10**6)
+    assert comparison.warnings == ["The number of steps differs: 20 and 40, so times are per steady step."]
+
+
+def test_a_library_kernel_that_took_over_is_one_row():
+    comparison = compared(loop(sgemm_128x64=400, a=900), loop(sgemm_256x128=500, a=900))
+    assert records(comparison.by_kernel, "name", "replaces", "change_percent")[0] == (
+        "sgemm_256x128",
+        "sgemm_128x64",
+        25,
+    )
+    assert records(comparison.by_family, "family", "contribution_percent")[0] == ("GEMM", 100)
+
+
+def test_unmatched_kernels_say_which_side_has_them():
+    comparison = compared(loop(a=900, gone=50), loop(a=900, come=20))
+    assert records(comparison.by_kernel, "name", "why")[:2] == [
+        ("gone", "only in the base"),
+        ("come", "only in the new session"),
+    ]
+
+
+def test_copies_count_when_their_bytes_changed_or_repeats_confirm_it():
+    def run(*copy):
+        return with_copies(loop(30, a=1000), *copy)
+
+    assert compared(run(300), run(900)).verdict == "same"
+    assert compared(run(300), run(900, 3 << 20)).verdict == "slower"
+    assert compared(side(*[run(300)] * 3), side(*[run(900)] * 3)).verdict == "slower"
+
+
+def test_unrelated_programs_are_inconclusive_unless_command_or_ranges_agree():
+    first, second = loop(marked="", a=100, b=100), loop(marked="", c=30, d=30)
+    unrelated = compared(first, second)
+    assert (unrelated.verdict, unrelated.headline[:34]) == ("inconclusive", "These look like unrelated programs")
+    assert set(records(unrelated.by_kernel, "verdict")) == {("inconclusive",)}
+    assert compared(side(first, subject="app"), side(second, subject="app")).verdict == "faster"
+
+
+def test_a_run_that_was_cut_short_is_not_called_faster():
+    base = loop(1, marked="", a=100, b=100, c=100)
+    comparison = compared(base, side(loop(1, marked="", a=100, b=100), flaw="failed (exit code 1)"))
+    assert (comparison.verdict, bool(comparison.gate_failure(3))) == ("inconclusive", True)
+
+
+def test_other_devices_drivers_and_collectors_are_warned_of():
+    sides = (side(loop(a=100), devices=each, driver=each, collector=each) for each in "AB")
+    assert [warning.partition(":")[0] for warning in compared(*sides).warnings] == [
+        f"The {what} differ" for what in ("devices", "drivers", "collectors")
+    ]
+
+
+def test_the_step_cannot_be_judged_without_one():
+    once = loop(1, marked="", a=100, b=100)
+    assert compared(once, once, metric=Metric.STEP).headline.startswith("The sessions have no common step.")
+
+
+@pytest.mark.parametrize(("us", "failure"), [(900, ""), (1010, ""), (1029, "It may be more"), (1100, "It is more")])
+def test_the_gate_passes_only_on_evidence(us, failure):
+    said = compared(loop(50, a=1000), loop(50, a=us)).gate_failure(3)
+    assert (said[: len(failure)], bool(said)) == (failure, bool(failure))
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("ampere_sgemm_128x64_nn", "GEMM"),
+        ("fmha_cutlassF_f32_aligned_64x64_rf_sm80(PyTorchMemEffAttention::Params)", "attention"),
+        ("ncclDevKernel_AllReduce_Sum_f32_RING_LL(ncclDevKernelArgsStorage<4096ul>)", "collective"),
+        ("void at::native::reduce_kernel<512, 1>(at::native::ReduceOp<float>)", "reduction"),
+        ("void at::native::vectorized_elementwise_kernel<4, convert<float>>(int)", "elementwise"),
+        ("diffuse(float*)", "other"),
+    ],
+)
+def test_families(name, expected):
+    assert family(name) == expected
