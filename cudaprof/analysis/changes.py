@@ -7,10 +7,11 @@ from typing import Any
 import pyarrow as pa
 
 from cudaprof.analysis import noise
-from cudaprof.analysis.families import COPY, family
+from cudaprof.analysis.families import COPY
 from cudaprof.analysis.measurement import TRAITS, Tally, Totals
 from cudaprof.analysis.substitutions import Substitution, substitutions
 from cudaprof.trace import columns as c
+from cudaprof.trace.shortening import shorten
 from cudaprof.trace.table import Order, Table
 from cudaprof.trace.units import Unit, duration, show
 
@@ -20,6 +21,7 @@ _DETAIL = (c.LOW, c.HIGH, c.BASE_CALLS, c.NEW_CALLS)
 KERNEL_COLUMNS = (c.NAME, *_CHANGE, c.CONTRIBUTION, c.WHY, *_DETAIL, c.FAMILY, c.REPLACES)
 FAMILY_COLUMNS = (c.FAMILY, *_CHANGE, c.CONTRIBUTION, *_DETAIL)
 RANGE_COLUMNS = (c.RANGE_PATH, *_CHANGE, c.CONTRIBUTION, *_DETAIL)
+_NAME_CHARACTERS = 60
 _UNITS = dict(zip(TRAITS, (Unit.EXTENT, Unit.EXTENT, Unit.COUNT, Unit.BYTES, Unit.TEXT, Unit.BYTES), strict=True))
 
 
@@ -37,10 +39,11 @@ class Changes:
             {name: mean_of([run.kernels.get(name, Tally()) for run in side]) for name in _keys(r.kernels for r in side)}
             for side in self._sides
         ]
+        self._family_of = {name: own for run in (*base, *new) for name, own in run.family_of.items()}
         self._change_ns = fmean(run.kernel_ns for run in new) - fmean(run.kernel_ns for run in base)
 
     def kernels(self) -> Table:
-        swaps = substitutions(*self._means)
+        swaps = substitutions(self._means[0], self._means[1], self._family_of)
         swapped = {name for swap in swaps for name in (*swap.old, *swap.new)}
         alone = [Substitution((), (name,), 0) for name in _keys(self._means) if name not in swapped]
         transfers = _keys({kind.name: 0 for kind in run.transfers} for side in self._sides for run in side)
@@ -49,10 +52,8 @@ class Changes:
         return _table(KERNEL_COLUMNS, rows + [self._transfer_row(name, tests) for name in transfers])
 
     def families(self) -> Table:
-        members: dict[str, list[str]] = {}
-        for name in _keys(self._means):
-            members.setdefault(family(name), []).append(name)
-        rows = [self._row(_of_kernels(names), len(members)) | {"family": key} for key, names in members.items()]
+        keys = _keys(run.families for side in self._sides for run in side)
+        rows = [self._row(_of_family(key), len(keys)) | {"family": key} for key in keys]
         return _table(FAMILY_COLUMNS, rows)
 
     def ranges(self) -> Table:
@@ -61,10 +62,15 @@ class Changes:
 
     def _kernel_row(self, swap: Substitution, tests: int) -> Row:
         row = self._row(_of_kernels([*swap.old, *swap.new]), tests)
-        row |= {"name": swap.new[0], "family": family(swap.new[0]), "replaces": swap.old[0] if swap.old else None}
-        if swap.old:
-            many = f"{len(swap.old)} kernels by {len(swap.new)}" if len(swap.old + swap.new) > 2 else "one kernel"
-            row["why"] = "; ".join(filter(None, [f"substitution of {many}, in {_calls(swap.calls)}", row["why"]]))
+        name, replaced = swap.new[0], next(iter(swap.old), None)
+        row |= {"name": name, "family": self._family_of[name], "replaces": replaced}
+        if replaced:
+            short, others = shorten([*swap.old, *swap.new], _NAME_CHARACTERS), len(swap.old) - 1
+            taken = f"replaces {short[replaced]}" + f" and {others} more" * bool(others) + f" in {_calls(swap.calls)}"
+            summed = f"the row sums {len(swap.old + swap.new)} kernels"
+            # Of several kernels, no two are known to stand for each other.
+            traits = _traits(self._means[0][replaced], self._means[1][name]) if len(swap.old + swap.new) == 2 else []
+            row["why"] = "; ".join([f"substitution: {taken}", summed, *traits])
         return row
 
     def _transfer_row(self, name: str, tests: int) -> Row:
@@ -102,6 +108,10 @@ def _of_kernels(names: Sequence[str]) -> Callable[[Totals], Tally]:
     return lambda run: Tally.sum(run.kernels[name] for name in names if name in run.kernels)
 
 
+def _of_family(key: str) -> Callable[[Totals], Tally]:
+    return lambda run: run.families.get(key, Tally())
+
+
 def _of_range(path: str) -> Callable[[Totals], Tally]:
     return lambda run: run.ranges.get(path, Tally())
 
@@ -123,6 +133,11 @@ def why(base: Tally, new: Tally, changed: bool) -> str:
     before, after = base.ns / base.calls, new.ns / new.calls
     if changed and abs(after - before) > 0.01 * before:
         reasons.append(f"time per call {duration(before)} → {duration(after)}")
+    return "; ".join(reasons + _traits(base, new))
+
+
+def _traits(base: Tally, new: Tally) -> list[str]:
+    reasons = []
     for key, unit in _UNITS.items():
         old, young = base.traits.get(key), new.traits.get(key)
         if old and young and old.keys() != young.keys():
@@ -132,7 +147,7 @@ def why(base: Tally, new: Tally, changed: bool) -> str:
                 for own, other in ((old, young), (young, old))
             ]
             reasons.append(f"{key} {show(values[0], unit)} → {show(values[1], unit)}")
-    return "; ".join(reasons)
+    return reasons
 
 
 def _table(columns: tuple[c.Column, ...], rows: list[Row]) -> Table:

@@ -72,12 +72,22 @@ def steps_correspond(base: Side, new: Side) -> bool:
     first, second = base.runs[0], new.runs[0]
     if not (base.steps and new.steps and first.per_step and second.per_step):
         return False
+    if (len(base.steps) == 1) != (len(new.steps) == 1):  # That one is all warm-up.
+        return False
     if base.steps.range is not None and base.steps.range == new.steps.range:
         return True
     calls = sorted(
         sum(tally.calls for tally in totals.kernels.values()) for totals in (first.per_step, second.per_step)
     )
     return shared_time(first.per_step, second.per_step) >= _ALIKE and calls[0] > _ALIKE * calls[1]
+
+
+def missed_range(base: Side, new: Side) -> str | None:
+    """The range that is one side's step, and that the other has too, but too rarely or among others."""
+    runs = (*base.runs, *new.runs)
+    ranges = [run.steps.range for run in runs if run.steps and run.steps.range is not None]
+    everywhere = (name for name in ranges if all(name in run.range_names for run in runs))
+    return None if steps_correspond(base, new) else next(everywhere, None)
 
 
 def differences(base: Side, new: Side) -> Iterator[str]:

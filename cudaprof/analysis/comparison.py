@@ -8,8 +8,9 @@ from statistics import fmean
 import numpy as np
 
 from cudaprof.analysis import noise
+from cudaprof.analysis.basis import choose_basis
 from cudaprof.analysis.changes import Changes, mean_of
-from cudaprof.analysis.comparability import Side, differences, same_program, steps_correspond, why_unrelated
+from cudaprof.analysis.comparability import Side, differences
 from cudaprof.analysis.families import COPY
 from cudaprof.analysis.measurement import Tally, Totals, Transfer
 from cudaprof.analysis.noise import Change, Sample, Verdict, judge
@@ -20,6 +21,7 @@ from cudaprof.trace.table import Table
 
 _BIG_FACTOR = 1.5
 _WAITING = 0.25
+_CHANGED = {Verdict.FASTER, Verdict.SLOWER}
 # The standard error of a median is this many median absolute deviations, over the root of the count.
 _MEDIAN_ERROR = 1.2533 * 1.4826
 
@@ -49,7 +51,7 @@ class Quantity:
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """`gpu` is kernel time with the copies that count. `obstacle` says why there can be no verdict, if so."""
+    """`gpu` is kernel time with the copies that count. `Basis` explains `obstacle` and `doubt`."""
 
     base: Side
     new: Side
@@ -59,6 +61,7 @@ class Comparison:
     gpu: Quantity
     step: Quantity | None
     obstacle: str
+    doubt: str
     warnings: Sequence[str]
     by_kernel: Table
     by_family: Table
@@ -67,7 +70,7 @@ class Comparison:
     @property
     def judged(self) -> Change:
         quantity = self.step if self.criteria.metric is Metric.STEP else self.gpu
-        return Change(Verdict.INCONCLUSIVE) if self.obstacle or not quantity else quantity.change
+        return Change(Verdict.INCONCLUSIVE) if self.obstacle or self.doubt or not quantity else quantity.change
 
     @property
     def verdict(self) -> Verdict:
@@ -79,8 +82,8 @@ class Comparison:
 
     @property
     def headline(self) -> str:
-        if self.obstacle:
-            return self.obstacle
+        if self.obstacle or self.doubt:
+            return self.obstacle or self.doubt
         parts = [f"kernels {self.kernels}"]
         apart = abs((self.gpu.change.percent or 0) - (self.kernels.change.percent or 0)) > self.criteria.tolerance
         if apart or self.gpu.change.verdict is not self.kernels.change.verdict:
@@ -105,35 +108,24 @@ class Comparison:
         """Passing takes evidence: the whole interval must lie below the limit."""
         change, limit = self.judged, f"{limit_percent:g}%"
         if change.high is None or change.low is None:
-            return "" if change.verdict is Verdict.FASTER else f"It cannot be told whether it is over {limit} slower."
+            return f"It cannot be told whether it is over {limit} slower."
         if change.high <= limit_percent:
             return ""
         if change.low > limit_percent:
             return f"It is more than {limit} slower."
-        return f"It may be more than {limit} slower, up to {change.high:.1f}%. Record with --repeats to narrow that."
+        advice = "A step varies with the host, so it needs a wider limit than kernels do."
+        if self.criteria.metric is Metric.KERNELS:
+            advice = "Record with --repeats to narrow that."
+        return f"It may be more than {limit} slower, up to {change.high:.1f}%. {advice}"
 
 
 def compare(base: Side, new: Side, criteria: Criteria) -> Comparison:
-    sides, tolerance, warnings = (base, new), criteria.tolerance, list(differences(base, new))
-    obstacle, stepped = why_unrelated(base, new), steps_correspond(base, new)
-    counts = [sorted({len(run.steps or ()) for run in side.runs}) for side in sides]
-    uneven = bool(base.flaw or new.flaw or base.selection != new.selection)
-    per_step = stepped and not obstacle and (uneven or len({*counts[0], *counts[1]}) > 1)
-    if not obstacle:
-        if same_program(base, new) is False:
-            warnings.append("The programs' names differ. Their kernels or NVTX ranges are alike.")
-        if counts[0] != counts[1] and base.steps and new.steps:
-            numbers = " and ".join("/".join(f"{count:,}" for count in own) for own in counts)
-            basis = "so times are per steady step" if per_step else "but they are not alike, so whole runs are compared"
-            warnings.append(f"The number of steps differs: {numbers}, {basis}.")
-        if uneven and not stepped:
-            obstacle = "The runs may not hold the same work, and they have no common step to compare."
-        elif criteria.metric is Metric.STEP and not stepped:
-            obstacle = "The sessions have no common step. Mark it with an NVTX range of one name in both."
-
+    sides, tolerance, basis = (base, new), criteria.tolerance, choose_basis(base, new, criteria)
+    obstacle, doubt, per_step = basis.obstacle, basis.doubt, basis.per_step
+    warnings = [*differences(base, new), *basis.warnings]
     before, after = ([run.per_step if per_step and run.per_step else run.whole for run in side.runs] for side in sides)
-    if not all(run.kernels or run.transfers for run in (*before, *after)):
-        obstacle = "There is no GPU work to compare" + f" that has {criteria.filter}" * bool(criteria.filter) + "."
+    if not obstacle and not all(run.kernels or run.transfers for run in (*before, *after)):
+        obstacle = f"There is nothing to compare: the steady steps have no GPU work with {criteria.filter}."
     changes = Changes(before, after, None if obstacle else tolerance)
     by_kernel = changes.kernels()
     kernels = Quantity.of(([_kernel_sample(run) for run in runs] for runs in (before, after)), tolerance)
@@ -142,12 +134,29 @@ def compare(base: Side, new: Side, criteria: Criteria) -> Comparison:
         ([_with_copies(run, own) for run in runs] for runs, own in zip((before, after), shares, strict=True)), tolerance
     )
     step = None
-    if stepped:
+    if basis.stepped:
         step = Quantity.of(([step_sample(run.steps) for run in side.runs] for side in sides), tolerance)
+    if basis.stepped and not per_step and (steady := _if_steady_steps_differ(base, new, kernels, tolerance)):
+        remark = f"Kernels are {kernels} in the whole run, but {steady} in the steady steps."
+        contradicted = steady.change.verdict in _CHANGED and steady.change.verdict is not kernels.change.verdict
+        if contradicted and criteria.metric is Metric.KERNELS:
+            doubt = f"{remark} Judge the steady step, or filter to its NVTX range."
+        else:
+            warnings.append(f"{remark} The rest is in warm-up, or outside the steps.")
     if obstacle:
         kernels, gpu, step = _undecided(kernels), _undecided(gpu), None
     tables = by_kernel, changes.families(), changes.ranges()
-    return Comparison(base, new, criteria, per_step, kernels, gpu, step, obstacle, warnings, *tables)
+    return Comparison(base, new, criteria, per_step, kernels, gpu, step, obstacle, doubt, warnings, *tables)
+
+
+def _if_steady_steps_differ(base: Side, new: Side, whole: Quantity, tolerance: float) -> Quantity | None:
+    """Their kernel time, if that changed otherwise than the whole run's."""
+    samples = ([_kernel_sample(run.per_step) for run in side.runs if run.per_step] for side in (base, new))
+    steady = Quantity.of(samples, tolerance)
+    if steady.change.percent is None or whole.change.percent is None:
+        return None
+    apart = abs((100 + steady.change.percent) / (100 + whole.change.percent) - 1) > tolerance / 100
+    return steady if apart and {steady.change.verdict, whole.change.verdict} & _CHANGED else None
 
 
 def _undecided(quantity: Quantity) -> Quantity:
@@ -174,7 +183,7 @@ def step_sample(steps: Steps | None) -> Sample:
 
 def _counted_copies(base: Sequence[Totals], new: Sequence[Totals], rows: Table) -> list[dict[Transfer, float]]:
     """For each side, which share of each kind of copy counts: the calls that the other lacks, or all if confirmed."""
-    decided = (Verdict.FASTER, Verdict.SLOWER) if min(len(base), len(new)) > 1 else ()
+    decided = _CHANGED if min(len(base), len(new)) > 1 else set()
     confirmed = {row["name"] for row in rows.data.to_pylist() if row["family"] == COPY and row["verdict"] in decided}
     shares: list[dict[Transfer, float]] = [{}, {}]
     for kind in {kind for run in (*base, *new) for kind in run.transfers}:

@@ -34,6 +34,7 @@ MANY = 20
 LOW_OCCUPANCY, ENOUGH_OCCUPANCY = 25, 50
 # Idle time is no finding of its own when others account for this much of it.
 _EXPLAINED = 0.7
+_STRETCHES = 9
 _ALLOCATING = (
     r"^(cuda(Malloc|Free|Host(Alloc|Register|Unregister))|cuMem(Alloc|Free|Host(Alloc|Register)|Create|Map|Unmap))"
 )
@@ -109,6 +110,9 @@ class _Rules:
         state = self._state
         gaps = state.idle[np.append(state.starved, True)]
         stake_ns = state.per_step(state.steps.starts, gaps.overlap(state.steps))
+        if not state.has_steps:  # Start-up idles for long, but only before some of the calls.
+            parts = np.array_split(state.gaps.lengths * state.starved, _STRETCHES)
+            stake_ns = min(stake_ns, _STRETCHES * float(np.median([part.sum() for part in parts])))
         if stake_ns < LEAST_IDLE_SHARE * state.step_ns or sum(f.stake_ns for f in causes) >= _EXPLAINED * stake_ns:
             return
         calls, _ = state.api_calls("", self._progress)

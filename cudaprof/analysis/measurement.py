@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cudaprof.analysis import noise
+from cudaprof.analysis.families import family
 from cudaprof.analysis.filtering import filtered
 from cudaprof.analysis.focus import launch_times
 from cudaprof.analysis.labels import labels
@@ -77,9 +78,11 @@ class Transfer:
 
 @dataclass(frozen=True, eq=False)
 class Totals:
-    """Of the whole run, or for each of so many steady `steps`."""
+    """Of the whole run, or for each of so many steady `steps`. Families go by full names, whatever the name style."""
 
     kernels: Mapping[str, Tally]
+    families: Mapping[str, Tally]
+    family_of: Mapping[str, str]
     transfers: Mapping[Transfer, Tally]
     ranges: Mapping[str, Tally]
     steps: int = 1
@@ -91,8 +94,12 @@ class Totals:
 
 @dataclass(frozen=True, eq=False)
 class Measurement:
+    """`outside` has the kernels launched before the first step or after the last steady one."""
+
+    filter: Filter
     whole: Totals
     per_step: Totals | None
+    outside: Tally
     steps: Steps | None
     range_names: frozenset[str]
     programs: frozenset[str]
@@ -113,16 +120,24 @@ def measure(trace: Trace, wanted: Filter, style: NameStyle, range_name: str | No
     )
     programs = kept.query("SELECT program FROM processes WHERE program IS NOT NULL")
     return Measurement(
+        wanted,
         _totals(kept, style, steps, False, progress),
         _totals(kept, style, steps, True, progress) if steps else None,
+        _outside(load_work(kept, progress), steps) if steps else Tally(),
         steps,
         frozenset(map(without_numbers, names["name"].to_pylist())),
         frozenset(programs["program"].to_pylist()),
     )
 
 
+def _outside(work: Work, steps: Steps) -> Tally:
+    is_kernel = np.array([kind == "kernel" for kind in work.shapes["kind"].to_pylist()], bool)
+    calls, times, _ = _by_slot(work, np.array([steps.marks.opens[0], steps.launch_cuts[-1]]))[:, is_kernel, ::2]
+    return Tally(float(calls.sum()), float(times.sum()))
+
+
 def _totals(trace: Trace, style: NameStyle, steps: Steps | None, per_step: bool, progress: Progress) -> Totals:
-    work, named = load_work(trace, progress), labels(trace, style)
+    work, named, full = load_work(trace, progress), labels(trace, style), labels(trace, NameStyle.FULL)
     cuts = steps.launch_cuts if steps else np.zeros(1, np.int64)
     count = len(cuts) - 1
     blocks = min(count, MOST_BLOCKS) if count > 2 else 0
@@ -134,7 +149,9 @@ def _totals(trace: Trace, style: NameStyle, steps: Steps | None, per_step: bool,
 
     kernels: dict[str, Tally] = {}
     transfers: dict[Transfer, Tally] = {}
-    names = named.texts.take(work.labels_of_shapes(named)).to_pylist()
+    families: dict[str, Tally] = {}
+    kinship: dict[str, Counter[str]] = {}
+    names, full_names = (own.texts.take(work.labels_of_shapes(own)).to_pylist() for own in (named, full))
     for at, (name, shape) in enumerate(zip(names, work.shapes.to_pylist(), strict=True)):
         if own_calls := float(calls[at, counted].sum()):
             ns, traits = float(times[at, counted].sum()) / divisor, _traits(shape)
@@ -142,13 +159,16 @@ def _totals(trace: Trace, style: NameStyle, steps: Steps | None, per_step: bool,
             tally = Tally(own_calls / divisor, ns, times[at, 1:-2] / divisor, spread[at] / divisor**2, weights)
             if shape["kind"] == "kernel":
                 kernels.setdefault(name, Tally()).add(tally)
+                families.setdefault(own := family(full_names[at]), Tally()).add(tally)
+                kinship.setdefault(name, Counter())[own] += round(ns)
             else:
                 transfers.setdefault(Transfer(name, traits["memory"] or "", shape["bytes"] or 0), Tally()).add(tally)
     launched = Span(int(cuts[0]), int(cuts[-1])) if per_step else None
     ranges = {
         path: Tally(n / divisor, ns / divisor) for path, (n, ns) in range_totals(trace, launched, progress).items()
     }
-    return Totals(kernels, transfers, ranges, divisor)
+    family_of = {name: times.most_common(1)[0][0] for name, times in kinship.items()}
+    return Totals(kernels, families, family_of, transfers, ranges, divisor)
 
 
 def _by_slot(work: Work, cuts: Times) -> NDArray[np.float64]:

@@ -15,7 +15,7 @@ from cudaprof.trace.memory import remembered
 from cudaprof.trace.table import Order, Table
 from cudaprof.trace.trace import Trace
 
-NO_STEPS = "No repeating step was found. Mark each with an NVTX range, or run at least three."
+NO_STEPS = "No repeating step was found. Mark each with an NVTX range, or run more of them."
 PARTS = ("step_ns", "kernel_ns", "copy_ns", "idle_ns")
 # Time between the ranges that is more than this share of a step, such as a data loader's, is counted in.
 _NEGLIGIBLE_GAP = 0.02
@@ -51,6 +51,10 @@ class Steps:
     @property
     def steady_count(self) -> int:
         return int(self.steady.stop - self.steady.start)
+
+    @property
+    def is_cut_off(self) -> bool:
+        return bool(self.steady.stop < len(self))
 
     @property
     def step_ns(self) -> Times:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from cudaprof.analysis.families import SWAPPED_BY_LIBRARIES, family
+from cudaprof.analysis.families import SWAPPED_BY_LIBRARIES
 from cudaprof.analysis.measurement import Tally
 from cudaprof.trace.names import base_name
 
@@ -22,7 +22,7 @@ class Substitution:
     calls: float
 
 
-def substitutions(base: Mapping[str, Tally], new: Mapping[str, Tally]) -> list[Substitution]:
+def substitutions(base: Mapping[str, Tally], new: Mapping[str, Tally], family: Mapping[str, str]) -> list[Substitution]:
     """One for one where as many calls left as came; then all that a library family lost for all that it gained."""
     gains = {name: new.get(name, Tally()).calls - base.get(name, Tally()).calls for name in base.keys() | new.keys()}
     losers = sorted((name for name in base if gains[name] < -1e-6), key=lambda name: -base[name].ns)[:_MOST_PAIRED]
@@ -34,7 +34,7 @@ def substitutions(base: Mapping[str, Tally], new: Mapping[str, Tally]) -> list[S
     for old, young in ((old, young) for old in losers for young in winners if abs(gains[old] + gains[young]) < 1e-6):
         likeness = len(words[old] & words[young]) / max(len(words[old] | words[young]), 1)
         only_instances = bases[old] == bases[young] and instances[bases[old]] == 2
-        if family(old) == family(young) and (likeness >= _LEAST_LIKENESS or only_instances):
+        if family[old] == family[young] and (likeness >= _LEAST_LIKENESS or only_instances):
             pairs.append((likeness, old, young))
     found = []
     for _, old, young in sorted(pairs, key=lambda pair: -pair[0]):
@@ -43,7 +43,7 @@ def substitutions(base: Mapping[str, Tally], new: Mapping[str, Tally]) -> list[S
             losers.remove(old)
             winners.remove(young)
     for kind in SWAPPED_BY_LIBRARIES:
-        lost, gained = (tuple(name for name in names if family(name) == kind) for names in (losers, winners))
+        lost, gained = (tuple(name for name in names if family[name] == kind) for names in (losers, winners))
         if lost and gained:
             found.append(Substitution(lost, gained, sum(gains[name] for name in gained)))
     return found

@@ -15,7 +15,7 @@ from cudaprof.gui.subject import Subject
 from cudaprof.gui.tasks import Tasks
 from cudaprof.gui.workspace import Entry
 from cudaprof.progress import Progress
-from cudaprof.project.comparing import measure_session
+from cudaprof.project.comparing import compare_sessions
 from cudaprof.reports.comparison import interval, judged_by, method, write_report
 from cudaprof.trace.criteria import TOLERANCE_PERCENT, Criteria, Metric
 from cudaprof.trace.units import Unit, one_line, show
@@ -49,6 +49,7 @@ class ComparisonBar(QWidget):
 
         self.base = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.base.setMaximumWidth(280)
+        self.base.setPlaceholderText("Choose a session")
         self.base.setToolTip("The session before the change, with all its repeats.")
         self.judged_by = QComboBox()
         self.judged_by.addItems(list(_METRICS.values()))
@@ -124,6 +125,8 @@ class ComparisonBar(QWidget):
                 self._show,
                 self._on_failure,
             )
+        elif self._others:
+            self._show(None, "No session comes before this one.", "Choose a base above, or select a later session.")
         else:
             self._show(None, "There is no other session to compare with.", "Record another, or open a trace file.")
 
@@ -133,13 +136,13 @@ class ComparisonBar(QWidget):
         self._others = [entry for entry in stored if entry.key[:2] != own]
         keys, chosen = [entry.key[:2] for entry in self._others], self.choice.base
         before = next((at - 1 for at, entry in enumerate(stored) if entry.key[:2] == own), len(keys) - 1)
-        at = keys.index(chosen.key[:2]) if chosen and chosen.key[:2] in keys else max(before, 0)
+        at = keys.index(chosen.key[:2]) if chosen and chosen.key[:2] in keys else before
         with QSignalBlocker(self.base):
             self.base.clear()
             self.base.addItems([one_line(entry.session.name) for entry in self._others])
             self.base.setCurrentIndex(at)
         self.base.setEnabled(bool(keys))
-        return self._others[at] if keys else None
+        return self._others[at] if at >= 0 else None
 
     def _on_failure(self, message: str) -> None:
         self._stale = True
@@ -171,10 +174,6 @@ def _compared(base: Entry, new: Subject, criteria: Criteria, known: Subject | No
     """Measuring is the slow part, so what `known` has measured is used again."""
     earlier, opened = known.compared if known else None, new.opened
     if earlier and earlier.base == base:
-        before = earlier.comparison.base
-    else:
-        before = measure_session(base.file, base.session, criteria, progress)
-    after = (
-        earlier.comparison.new if earlier else measure_session(opened.file, opened.session, criteria, progress, opened)
-    )
-    return new.against(base, compare(before, after, criteria))
+        return new.against(base, compare(earlier.comparison.base, earlier.comparison.new, criteria))
+    sessions = (base.file, base.session), (opened.file, opened.session)
+    return new.against(base, compare_sessions(*sessions, criteria, progress, opened))

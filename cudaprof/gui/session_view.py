@@ -189,7 +189,7 @@ class SessionView(QWidget):
 
     def _on_prepared(self, subject: Subject) -> None:
         self._preferences.remember_colours(subject.colours.by_key)
-        self.header.totals.setText(totals(subject.totals) + " match the filter" * bool(subject.trace.filter))
+        self.header.totals.setText(totals(subject.totals) + " within the filter" * bool(subject.trace.filter))
         self.placeholder.say("")
         self._set_subject(subject)
         self._show_current()

@@ -1,6 +1,9 @@
 """Measures sessions for a comparison."""
 
-from cudaprof.analysis.comparability import Side
+from contextlib import suppress
+from dataclasses import replace
+
+from cudaprof.analysis.comparability import Side, missed_range
 from cudaprof.analysis.comparison import Comparison, compare
 from cudaprof.analysis.measurement import measure
 from cudaprof.errors import CudaprofError
@@ -9,19 +12,30 @@ from cudaprof.project.file import ProjectFile
 from cudaprof.project.model import Session
 from cudaprof.project.source import OpenRun, open_run
 from cudaprof.trace.criteria import Criteria
+from cudaprof.trace.trace import Trace
+
+Stored = tuple[ProjectFile, Session]
 
 
 def measure_session(
-    file: ProjectFile, session: Session, criteria: Criteria, progress: Progress, known: OpenRun | None = None
+    file: ProjectFile,
+    session: Session,
+    criteria: Criteria,
+    progress: Progress,
+    known: OpenRun | None = None,
+    place: int | None = None,
 ) -> Side:
-    """Of all its runs. `known` is one that is open already."""
+    """Of all its runs. `known` is one that is open already. The filter's process is each run's at this `place`."""
     if session.pending:
         raise CudaprofError(f'"{session.name}" is still being recorded. Wait until it is stored.')
     runs = []
     for run in session.runs:
         progress.report(f"Measuring {session.name}", (run - 1) / len(session.runs))
-        trace = (known if known and known.run == run else open_run(file, session, run)).trace
-        runs.append(measure(trace, criteria.filter, criteria.style, criteria.step_range, progress))
+        is_open = known and (known.file, known.session.id, known.run) == (file, session.id, run)
+        trace, wanted = (known if known and is_open else open_run(file, session, run)).trace, criteria.filter
+        if place is not None and place < len(pids := _pids(trace)):
+            wanted = replace(wanted, pid=pids[place])
+        runs.append(measure(trace, wanted, criteria.style, criteria.step_range, progress))
     settings, endings = session.settings, [outcome.ending for outcome in session.outcomes if outcome.ending]
     flaws = [
         f"did not end by itself ({ending})" if ending.stopped_by else f"failed ({ending})"
@@ -44,7 +58,27 @@ def measure_session(
     )
 
 
+def _pids(trace: Trace) -> list[int]:
+    return list(trace.query("SELECT pid FROM processes ORDER BY process")["pid"].to_pylist())
+
+
+def _place_of(pid: int, *sessions: Stored) -> int | None:
+    """Process ids differ between runs, but their order by rank and start does not."""
+    listed = (_pids(open_run(file, session, run).trace) for file, session in sessions for run in session.runs)
+    return next((pids.index(pid) for pids in listed if pid in pids), None)
+
+
 def compare_sessions(
-    base: tuple[ProjectFile, Session], new: tuple[ProjectFile, Session], criteria: Criteria, progress: Progress
+    base: Stored, new: Stored, criteria: Criteria, progress: Progress, known: OpenRun | None = None
 ) -> Comparison:
-    return compare(measure_session(*base, criteria, progress), measure_session(*new, criteria, progress), criteria)
+    place = None if criteria.filter.pid is None else _place_of(criteria.filter.pid, new, base)
+
+    def measured(own: Criteria) -> tuple[Side, Side]:
+        before, after = (measure_session(*side, own, progress, known, place) for side in (base, new))
+        return before, after
+
+    sides = measured(criteria)
+    if criteria.step_range is None and (name := missed_range(*sides)):
+        with suppress(CudaprofError):  # It may be another process that has the range.
+            sides = measured(replace(criteria, step_range=name))
+    return compare(*sides, criteria)

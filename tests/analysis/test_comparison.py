@@ -1,5 +1,5 @@
 import pytest
-from traces import event, loop, records, trace_of
+from traces import event, launched, loop, records, trace_of
 
 from cudaprof.analysis.comparability import Side
 from cudaprof.analysis.comparison import compare
@@ -50,6 +50,7 @@ def test_a_library_kernel_that_took_over_is_one_row():
         "sgemm_128x64",
         25,
     )
+    assert records(comparison.by_kernel, "why")[0][0].startswith("substitution: replaces sgemm_128x64 in 10 calls")
     assert records(comparison.by_family, "family", "contribution_percent")[0] == ("GEMM", 100)
 
 
@@ -82,6 +83,56 @@ def test_a_run_that_was_cut_short_is_not_called_faster():
     base = loop(1, marked="", a=100, b=100, c=100)
     comparison = compared(base, side(loop(1, marked="", a=100, b=100), flaw="failed (exit code 1)"))
     assert (comparison.verdict, bool(comparison.gate_failure(3))) == ("inconclusive", True)
+
+
+def cut_short(tables):
+    return tables | {"kernels": tables["kernels"][:-1]}
+
+
+def with_kernel_after(tables, us):
+    end_ns = tables["ranges"][-1]["end_ns"]
+    kernel, call = launched("late", end_ns + 10, end_ns + 20, end_ns + 1000 * us)
+    return tables | {"kernels": [*tables["kernels"], kernel], "api_calls": [*tables["api_calls"], call]}
+
+
+def with_slow_first_step(tables, us):
+    first = tables["kernels"][0]
+    return tables | {"kernels": [first | {"start_ns": first["start_ns"] - 1000 * us}, *tables["kernels"][1:]]}
+
+
+def test_a_last_step_that_is_cut_off_neither_feigns_a_gain_nor_hides_a_loss():
+    base = loop(20, a=200, b=800)
+    assert compared(base, cut_short(base)).verdict == "same"
+    assert compared(base, cut_short(loop(20, a=200, b=860))).verdict == "slower"
+
+
+@pytest.mark.parametrize(
+    ("base", "new", "reason"),
+    [
+        (loop(12, a=500, b=500), loop(2, marked="", a=550, b=550), "launches all its kernels more often"),
+        (loop(2, a=1, b=2, c=3), loop(1, a=1, b=2, c=3), "launches all its kernels more often"),
+        (loop(12, a=500, b=500), loop(8, marked="lap", c=500, d=500), "12 and 8 steps that are not alike"),
+        (loop(12, a=1000), with_kernel_after(loop(11, a=1000), 6000), "outside the steps differ"),
+        (with_slow_first_step(loop(12, a=1000), 2000), loop(12, a=1060), "6.0% slower in the steady steps"),
+        (loop(1, a=500), loop(12, a=500), "launches all its kernels more often"),
+        (loop(12, a=1000), {"memcopies": [event("HtoD", 0, 10)]}, "it has no kernel"),
+    ],
+    ids=range(7),
+)
+def test_unequal_work_gets_no_verdict_and_fails_the_gate(base, new, reason):
+    comparison = compared(side(base, subject="app"), side(new, subject="app"))
+    assert (comparison.verdict, bool(comparison.gate_failure(3))) == ("inconclusive", True)
+    assert reason in comparison.headline
+
+
+def test_a_loop_fused_into_one_kernel_is_faster():
+    sides = loop(50, marked="", a=10, b=10), loop(1, marked="", fused=300)
+    assert compared(*(side(tables, subject="app") for tables in sides)).verdict == "faster"
+
+
+def test_a_change_outside_the_steps_counts_and_is_pointed_out():
+    comparison = compared(loop(40, a=1000), with_kernel_after(loop(40, a=1000), 6000))
+    assert (comparison.verdict, "the same (+0.0%) in the steady steps" in comparison.warnings[0]) == ("slower", True)
 
 
 def test_other_devices_drivers_and_collectors_are_warned_of():

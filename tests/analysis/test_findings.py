@@ -77,3 +77,12 @@ def test_launch_configurations_are_faulted_unless_a_library_chose_them(name, blo
     }
     trace = trace_of(process(devices=[replace(HOPPER, multiprocessors=132)], **loop(**{name: (500, shape | ones)})))
     assert [finding.code for finding in findings(trace, None, Progress())] == codes
+
+
+def test_start_up_is_not_taken_for_a_waiting_gpu_where_there_are_no_steps():
+    kernels = {f"k{number}": 500 for number in range(40)}
+    tables = loop(1, marked="", warm_up_us=900_000, **kernels)
+    first, call = launched("set_up", 0, 5, 50)
+    for launch in tables["api_calls"]:
+        launch.update(start_ns=launch["start_ns"] + 899_000 * US, end_ns=launch["end_ns"] + 899_000 * US)
+    assert found(kernels=[first, *tables["kernels"]], api_calls=[call, *tables["api_calls"]]) == []

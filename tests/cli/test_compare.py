@@ -2,6 +2,8 @@ import csv
 import html
 import io
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -109,3 +111,30 @@ def test_the_trend_has_a_time_for_each_session_that_has_what_is_asked():
         ("model-fp32", False),
     ]
     assert cudaprof.trend("runs/sample.cpj")["time_ns"][2].as_py() == cudaprof.open(FP32).steps().step_ns
+
+
+def test_families_do_not_depend_on_the_name_style():
+    full, base = (cudaprof.compare(FP32, BF16, names=style).table("families") for style in ("full", "base"))
+    assert full.select(["family", "base_ns", "new_ns"]) == base.select(["family", "base_ns", "new_ns"])
+
+
+def test_the_filters_process_is_the_one_at_the_same_place_in_the_other_session():
+    pid = cudaprof.open(BF16).table("calls")["pid"][0].as_py()
+    assert cudaprof_json("compare", FP32, BF16, "--process", pid)["verdict"] == "faster"
+
+
+def test_a_time_span_is_compared_per_step():
+    starts = cudaprof.open(FP32).steps().table["start_ns"].to_pylist()
+    assert cudaprof_json("compare", FP32, FP32, "--span", f"{starts[3]}ns..{starts[10]}ns")["per_step"]
+
+
+@needs_corpus
+def test_two_steps_are_found_by_the_range_of_the_session_that_has_more():
+    shutil.copyfile(H200 / "model-wider.sqlite", "short.sqlite")
+    with closing(sqlite3.connect("short.sqlite")) as database, database:
+        third = "SELECT start FROM NVTX_EVENTS WHERE text = 'step' ORDER BY start LIMIT 1 OFFSET 2"
+        (cut,) = database.execute(third).fetchone()
+        for table in ("NVTX_EVENTS", *(f"CUPTI_ACTIVITY_KIND_{k}" for k in ("KERNEL", "MEMCPY", "MEMSET", "RUNTIME"))):
+            database.execute(f"DELETE FROM {table} WHERE start >= ?", [cut])
+    comparison = cudaprof.compare(H200 / "model-fp32.sqlite", "short.sqlite")
+    assert (round(comparison.kernel_time_change_percent), comparison.passes(3)) == (7, False)

@@ -107,3 +107,9 @@ def test_across_sessions_has_a_bar_for_each(qtbot, model):
 def test_a_single_session_says_why_there_is_no_comparison(qtbot, window):
     for key in COMPARISON_TABS:
         assert show(qtbot, window, key).placeholder.title.text() == "There is no other session to compare with."
+
+
+def test_the_first_session_is_not_compared_backwards(qtbot, model):
+    model.views.show_main(model.workspace.entries[0])
+    settle(qtbot, model)
+    assert show(qtbot, model, "comparison").placeholder.title.text() == "No session comes before this one."

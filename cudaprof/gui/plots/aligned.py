@@ -4,8 +4,9 @@ from dataclasses import replace
 from itertools import zip_longest
 
 from cudaprof.analysis.catalogue import NO_WORK
-from cudaprof.analysis.comparability import Side, steps_correspond
+from cudaprof.analysis.comparability import steps_correspond
 from cudaprof.analysis.extent import extent
+from cudaprof.analysis.steps import Steps
 from cudaprof.analysis.timeline import Item, Lane
 from cudaprof.gui.plots.figure import Figure, Hit, NothingToPlot, stretch_target
 from cudaprof.gui.plots.lanes import LaneFigure, Shelf
@@ -15,7 +16,7 @@ from cudaprof.gui.plots.viewport import Domain
 from cudaprof.gui.subject import Subject
 from cudaprof.progress import Progress
 from cudaprof.project.source import OpenRun, open_run
-from cudaprof.trace.filter import Span
+from cudaprof.trace.filter import Filter, Span
 from cudaprof.trace.schema import WORK_TABLES
 from cudaprof.trace.units import duration
 
@@ -41,8 +42,9 @@ class AlignedTimelines(LaneFigure):
         shelves, timelines, longest_ns = [], [], 0
         for role, side in sides.items():
             opened = runs[role]
-            what, span = _step(side, opened, number) if common else _whole(opened, subject, progress)
-            narrowed = opened.filtered(replace(subject.trace.filter, span=span), progress)
+            run = side.runs[list(opened.session.runs).index(opened.run)]
+            what, span = _step(run.steps, number) if common and run.steps else _whole(opened, run.filter, progress)
+            narrowed = opened.filtered(replace(run.filter, span=span), progress)
             own = Subject.of(narrowed, subject.style, subject.colours.by_key, subject.peers, progress)
             timelines.append(timeline := TimelineFigure(own, {"axis": "capture"}, progress))
             tracks = [track for shelf in timeline.shelves for track in shelf.tracks]
@@ -73,14 +75,12 @@ class AlignedTimelines(LaneFigure):
             self.folded = earlier.folded
 
 
-def _step(side: Side, opened: OpenRun, number: int | None) -> tuple[str, Span]:
-    steps = side.runs[list(opened.session.runs).index(opened.run)].steps
-    assert steps
+def _step(steps: Steps, number: int | None) -> tuple[str, Span]:
     step = number - 1 if number else steps.typical
     return f"step {step + 1:,} of {len(steps):,}", steps.span(step)
 
 
-def _whole(opened: OpenRun, subject: Subject, progress: Progress) -> tuple[str, Span]:
-    if not (span := extent(opened.filtered(subject.trace.filter, progress).trace, WORK_TABLES, progress)):
+def _whole(opened: OpenRun, wanted: Filter, progress: Progress) -> tuple[str, Span]:
+    if not (span := extent(opened.filtered(wanted, progress).trace, WORK_TABLES, progress)):
         raise NothingToPlot(f"{opened.session.name}: {NO_WORK}")
     return "all GPU work", span

@@ -81,6 +81,7 @@ class ComparisonPlot(Figure):
         change_px = surface.width_of("+000.0 ms, +000.0%") + 10
         time_px = surface.width_of("000.0 ms") + 16
         self.area = body.adjusted(round(body.width() * _NAME_SHARE) + 10, 0, -change_px - time_px, 0)
+        self.area.setWidth(max(self.area.width(), 1))
         y = body.y() - viewport.scroll_px
         for pairs, longest_ns in zip((self.totals, self.pairs), self._longest_ns, strict=True):
             first = max(int((body.y() - y) // height), 0)
@@ -106,7 +107,7 @@ class ComparisonPlot(Figure):
         for line, (ns, colour) in enumerate(((pair.base_ns, colours.BASE), (pair.new_ns, pair.colour))):
             y, length = rect.y() + 3 + line * half, max(round(area.width() * ns / longest_ns), 1) if ns else 0
             surface.fill(area.x(), y + 1, length, half - 2, QColor(colour))
-            end = QRectF(area.x() + length + 6, y, rect.right() - area.x() - length, half)
+            end = QRectF(area.x() + length + 6, y, rect.right() - change_px - area.x() - length - 6, half)
             surface.text(end, "not run" if ns is None else duration(ns), colour=surface.muted)
         change = QRectF(rect.right() - change_px, rect.y() + 3, change_px, half)
         surface.text(change, pair.change, RIGHT)

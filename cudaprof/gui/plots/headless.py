@@ -54,7 +54,7 @@ def plot_to_file(
         criteria = Criteria(style=style, filter=opened.trace.filter)
         comparison = compare_sessions((base.file, base.session), (opened.file, opened.session), criteria, progress)
         subject = subject.against(base, comparison)
-        warnings = [*filter(None, [comparison.obstacle]), *comparison.warnings]
+        warnings = [*filter(None, [comparison.obstacle, comparison.doubt]), *comparison.warnings]
     figure = kind.build(subject, options, progress)
     if work := figure.remainder():
         figure.complete(work(progress))
