@@ -9,7 +9,6 @@ from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor
 
 from cudaprof.analysis.findings import Finding, findings, why_none
-from cudaprof.analysis.peaks import Peaks
 from cudaprof.analysis.steps import NO_STEPS, Steps, find_steps
 from cudaprof.gui import colours, theme
 from cudaprof.gui.plots.calls import row_facts
@@ -31,11 +30,11 @@ _HEADROOM = 1.3
 
 
 class StepChart:
-    """A bar for each step. Where steps share a pixel, the longest is drawn."""
+    """A bar for each step. Where steps share a pixel the first is drawn, since the longest would show only pauses."""
 
     def __init__(self, steps: Steps) -> None:
         self.steps, self._table, self._step_ns = steps, steps.table(), steps.step_ns
-        self._peaks, self._titles = Peaks(self._step_ns), (steady_step(steps), one_line(str(steps)))
+        self._titles = steady_step(steps), one_line(str(steps))
         highest_ns = min(self._step_ns[steps.steady].max(), 3 * steps.medians["step_ns"])
         self._top_ns = max(min(_HEADROOM * highest_ns, self._step_ns.max()), 1)
         self._area = QRectF()
@@ -49,7 +48,7 @@ class StepChart:
         surface.text(rest, self._titles[1], RIGHT, surface.muted)
         area = self._area = QRectF(at.x(), at.bottom() + 2, min(at.width(), count * _WIDEST_BAR_PX), _CHART_PX)
         edges = np.arange(surface.columns(area) + 1) * count // surface.columns(area)
-        shown = self._shown = self._peaks.find(edges[:-1], np.maximum(edges[1:], edges[:-1] + 1))
+        shown = self._shown = edges[:-1]
         bar_px = area.width() / count
         visible = edges[:-1] == edges[np.minimum(np.arange(len(shown)) + 2, len(shown))] if bar_px > 5 else True
         steady = (shown >= steps.steady.start) & (shown < steps.steady.stop)

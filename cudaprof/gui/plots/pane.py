@@ -34,6 +34,7 @@ class PlotPane(Pane):
         self._own_options: dict[str, bool | str] = {}
         self._span: Span | None = None
         self.panel = OptionsPanel(kind.options)
+        self.panel.show_options(self.options, {}, {})
         self.body.addWidget(self.panel)
         self.panel_button = theme.button("Options", "View Options (Ctrl+Shift+O)")
         self.panel_button.setCheckable(True)
