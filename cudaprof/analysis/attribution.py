@@ -8,7 +8,7 @@ import numpy as np
 
 from cudaprof.analysis.extent import extent
 from cudaprof.progress import Progress
-from cudaprof.trace.arrays import Integers, Mask, Times, groups
+from cudaprof.trace.arrays import Integers, Mask, Times, distinct, groups
 from cudaprof.trace.memory import remembered
 from cudaprof.trace.schema import EVENT_TABLES
 from cudaprof.trace.trace import Trace, quoted
@@ -43,7 +43,7 @@ class Attribution:
         cuts_by_key, slots = {}, np.zeros((2, len(keys)), np.int64)
         for key, members in groups(keys):
             edges = np.stack([self.starts[members], self.ends[members]])
-            cuts = np.unique(edges)
+            cuts = distinct(edges)
             cuts_by_key[key] = self.slot_count, cuts
             slots[:, members] = self.slot_count + np.searchsorted(cuts, edges, "right")
             self.slot_count += len(cuts) + 1

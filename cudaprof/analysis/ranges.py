@@ -87,7 +87,9 @@ def _tally(trace: Trace, ranges: Attribution, launched: Span | None, progress: P
                 slots = ranges.slots(owners, times) + 1
                 np.add.at(tallies[row], slots, 1)
                 np.add.at(tallies[row + 1], slots, durations)
-    return np.cumsum(tallies, axis=1)
+    for tally in tallies:  # All at once would hold the UI thread up.
+        np.cumsum(tally, out=tally)
+    return tallies
 
 
 def _shown(trace: Trace, ranges: Attribution, before: Integers) -> Mask:

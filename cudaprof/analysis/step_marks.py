@@ -12,7 +12,7 @@ from cudaprof.analysis.repetition import LEAST_REPEATS, repetitions
 from cudaprof.analysis.rows import outermost
 from cudaprof.errors import CudaprofError
 from cudaprof.progress import Progress
-from cudaprof.trace.arrays import Times, gather, groups, is_sorted, pieces, stable_order
+from cudaprof.trace.arrays import Times, distinct, gather, groups, is_sorted, pieces, stable_order
 from cudaprof.trace.trace import Trace
 
 _NUMBER = r"\d+"
@@ -97,7 +97,7 @@ def find_marks(trace: Trace, own: Focus, progress: Progress) -> Marks | None:
         return None
     starts, length = found
     # The kernels of one graph launch share their launch time, so they cannot be told into several steps.
-    closes = np.unique(launches[starts + length - 1]) + 1
+    closes = distinct(launches[starts + length - 1]) + 1
     opens = np.append(launches[starts[0]], closes[:-1])
     return (
         Marks(None, opens, closes) if len(opens) >= LEAST_REPEATS and share(opens, closes) >= _LEAST_SPANNED else None

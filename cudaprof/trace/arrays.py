@@ -52,6 +52,12 @@ def stable_order(values: NDArray[Any]) -> Indices:
     return packed.astype(np.int32)
 
 
+def distinct(values: Times) -> Times:
+    """`np.unique`, which would hold every other thread up while it hashes."""
+    ordered = np.sort(values, axis=None)
+    return np.asarray(ordered[np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)]])
+
+
 def gather(values: NDArray[Any], at: Integers) -> NDArray[Any]:
     """`values[at]`, without the 64-bit copy that NumPy makes of all of `at`."""
     result = np.empty(len(at), values.dtype)

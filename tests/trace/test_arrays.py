@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from cudaprof.trace.arrays import count_below, every, stable_order
+from cudaprof.trace.arrays import count_below, distinct, every, stable_order
 
 
 @pytest.mark.parametrize("length", [0, 1, 100, 200_001])
@@ -15,3 +15,9 @@ def test_counting_and_sorting_agree_with_numpy(length):
 def test_counting_arrays_share_their_memory():
     long, short = every(1000), every(3)
     assert (short.tolist(), np.shares_memory(long, short)) == ([0, 1, 2], True)
+
+
+@pytest.mark.parametrize("values", [[], [3], [[5, 1, 5], [2, 2, -7]]], ids=len)
+def test_distinct_is_numpys_unique(values):
+    values = np.array(values, np.int64)
+    assert distinct(values).tolist() == np.unique(values).tolist()
