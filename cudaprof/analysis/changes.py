@@ -100,7 +100,7 @@ class Changes:
             "contribution_percent": 100 * (new.ns - base.ns) / self._change_ns if self._change_ns else None,
             "base_calls": base.calls,
             "new_calls": new.calls,
-            "why": why(base, new, change.verdict in (noise.Verdict.FASTER, noise.Verdict.SLOWER)),
+            "why": why(base, new, change.verdict in noise.CHANGED),
         }
 
 

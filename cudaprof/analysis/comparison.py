@@ -13,7 +13,7 @@ from cudaprof.analysis.changes import Changes, mean_of
 from cudaprof.analysis.comparability import Side, differences
 from cudaprof.analysis.families import COPY
 from cudaprof.analysis.measurement import Tally, Totals, Transfer
-from cudaprof.analysis.noise import Change, Sample, Verdict, judge
+from cudaprof.analysis.noise import CHANGED, Change, Sample, Verdict, judge
 from cudaprof.analysis.steps import Steps
 from cudaprof.errors import choice
 from cudaprof.trace.criteria import Criteria, Grouping, Metric
@@ -21,7 +21,6 @@ from cudaprof.trace.table import Table
 
 _BIG_FACTOR = 1.5
 _WAITING = 0.25
-_CHANGED = {Verdict.FASTER, Verdict.SLOWER}
 # The standard error of a median is this many median absolute deviations, over the root of the count.
 _MEDIAN_ERROR = 1.2533 * 1.4826
 
@@ -51,7 +50,7 @@ class Quantity:
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """`gpu` is kernel time with the copies that count. `Basis` explains `obstacle` and `doubt`."""
+    """`gpu` is kernel time with the copies that count. `obstacle` says why there is no overall verdict, if so."""
 
     base: Side
     new: Side
@@ -61,7 +60,6 @@ class Comparison:
     gpu: Quantity
     step: Quantity | None
     obstacle: str
-    doubt: str
     warnings: Sequence[str]
     by_kernel: Table
     by_family: Table
@@ -70,7 +68,7 @@ class Comparison:
     @property
     def judged(self) -> Change:
         quantity = self.step if self.criteria.metric is Metric.STEP else self.gpu
-        return Change(Verdict.INCONCLUSIVE) if self.obstacle or self.doubt or not quantity else quantity.change
+        return Change(Verdict.INCONCLUSIVE) if self.obstacle or not quantity else quantity.change
 
     @property
     def verdict(self) -> Verdict:
@@ -82,8 +80,8 @@ class Comparison:
 
     @property
     def headline(self) -> str:
-        if self.obstacle or self.doubt:
-            return self.obstacle or self.doubt
+        if self.obstacle:
+            return self.obstacle
         parts = [f"kernels {self.kernels}"]
         apart = abs((self.gpu.change.percent or 0) - (self.kernels.change.percent or 0)) > self.criteria.tolerance
         if apart or self.gpu.change.verdict is not self.kernels.change.verdict:
@@ -138,7 +136,7 @@ def compare(base: Side, new: Side, criteria: Criteria) -> Comparison:
         step = Quantity.of(([step_sample(run.steps) for run in side.runs] for side in sides), tolerance)
     if basis.stepped and not per_step and (steady := _if_steady_steps_differ(base, new, kernels, tolerance)):
         remark = f"Kernels are {kernels} in the whole run, but {steady} in the steady steps."
-        contradicted = steady.change.verdict in _CHANGED and steady.change.verdict is not kernels.change.verdict
+        contradicted = steady.change.verdict in CHANGED and steady.change.verdict is not kernels.change.verdict
         if contradicted and criteria.metric is Metric.KERNELS:
             doubt = f"{remark} Judge the steady step, or filter to its NVTX range."
         else:
@@ -146,7 +144,7 @@ def compare(base: Side, new: Side, criteria: Criteria) -> Comparison:
     if obstacle:
         kernels, gpu, step = _undecided(kernels), _undecided(gpu), None
     tables = by_kernel, changes.families(), changes.ranges()
-    return Comparison(base, new, criteria, per_step, kernels, gpu, step, obstacle, doubt, warnings, *tables)
+    return Comparison(base, new, criteria, per_step, kernels, gpu, step, obstacle or doubt, warnings, *tables)
 
 
 def _if_steady_steps_differ(base: Side, new: Side, whole: Quantity, tolerance: float) -> Quantity | None:
@@ -156,7 +154,7 @@ def _if_steady_steps_differ(base: Side, new: Side, whole: Quantity, tolerance: f
     if steady.change.percent is None or whole.change.percent is None:
         return None
     apart = abs((100 + steady.change.percent) / (100 + whole.change.percent) - 1) > tolerance / 100
-    return steady if apart and {steady.change.verdict, whole.change.verdict} & _CHANGED else None
+    return steady if apart and {steady.change.verdict, whole.change.verdict} & CHANGED else None
 
 
 def _undecided(quantity: Quantity) -> Quantity:
@@ -183,7 +181,7 @@ def step_sample(steps: Steps | None) -> Sample:
 
 def _counted_copies(base: Sequence[Totals], new: Sequence[Totals], rows: Table) -> list[dict[Transfer, float]]:
     """For each side, which share of each kind of copy counts: the calls that the other lacks, or all if confirmed."""
-    decided = _CHANGED if min(len(base), len(new)) > 1 else set()
+    decided = CHANGED if min(len(base), len(new)) > 1 else set()
     confirmed = {row["name"] for row in rows.data.to_pylist() if row["family"] == COPY and row["verdict"] in decided}
     shares: list[dict[Transfer, float]] = [{}, {}]
     for kind in {kind for run in (*base, *new) for kind in run.transfers}:

@@ -45,6 +45,9 @@ class Verdict(StrEnum):
     INCONCLUSIVE = "inconclusive"
 
 
+CHANGED = {Verdict.FASTER, Verdict.SLOWER}
+
+
 @dataclass(frozen=True)
 class Sample:
     """A time in one run. `expected` is its relative standard deviation between runs, as far as one run can tell."""

@@ -16,7 +16,7 @@ from cudaprof.gui.tasks import Tasks
 from cudaprof.gui.workspace import Entry
 from cudaprof.progress import Progress
 from cudaprof.project.comparing import compare_sessions
-from cudaprof.reports.comparison import interval, judged_by, method, write_report
+from cudaprof.reports.comparison import INTERVAL, interval, judged_by, method, write_report
 from cudaprof.trace.criteria import TOLERANCE_PERCENT, Criteria, Metric
 from cudaprof.trace.units import Unit, one_line, show
 
@@ -131,12 +131,12 @@ class ComparisonBar(QWidget):
             self._show(None, "There is no other session to compare with.", "Record another, or open a trace file.")
 
     def _offer_bases(self, new: Subject) -> Entry | None:
-        own = (new.opened.file, new.opened.session.id)
+        own = new.opened.session_key
         stored = [entry for entry in new.peers if not entry.session.pending]
-        self._others = [entry for entry in stored if entry.key[:2] != own]
-        keys, chosen = [entry.key[:2] for entry in self._others], self.choice.base
-        before = next((at - 1 for at, entry in enumerate(stored) if entry.key[:2] == own), len(keys) - 1)
-        at = keys.index(chosen.key[:2]) if chosen and chosen.key[:2] in keys else before
+        self._others = [entry for entry in stored if entry.session_key != own]
+        keys, chosen = [entry.session_key for entry in self._others], self.choice.base
+        before = next((at - 1 for at, entry in enumerate(stored) if entry.session_key == own), len(keys) - 1)
+        at = keys.index(chosen.session_key) if chosen and chosen.session_key in keys else before
         with QSignalBlocker(self.base):
             self.base.clear()
             self.base.addItems([one_line(entry.session.name) for entry in self._others])
@@ -162,7 +162,7 @@ class ComparisonBar(QWidget):
             self.verdict.setPalette(palette)
             self.verdict.setText(change.verdict.capitalize())
             judged = f"{judged_by(comparison)} {show(change.percent, Unit.CHANGE)}"
-            bounds = f"  ·  {judged}, 99% interval {interval(change.low, change.high)}" * (change.low is not None)
+            bounds = f"  ·  {judged}, {INTERVAL} {interval(change.low, change.high)}" * (change.low is not None)
             self.headline.setText(one_line(comparison.headline) + bounds)
             self.headline.setToolTip(theme.tooltip(method(comparison)))
             for warning in comparison.warnings:

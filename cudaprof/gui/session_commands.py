@@ -78,7 +78,7 @@ class SessionCommands:
     def _new(self) -> SessionView | None:
         """The view of another session than the one pointed at."""
         views = filter(None, (self._window.view, self._window.views.main, self._window.views.beside))
-        return next((view for view in views if view.entry.key[:2] != self._entry.key[:2]), None)
+        return next((view for view in views if view.entry.session_key != self._entry.session_key), None)
 
     def compare(self) -> None:
         assert self._new

@@ -22,6 +22,10 @@ class Entry:
         return cls(file, session, session.runs[0])
 
     @property
+    def session_key(self) -> tuple[ProjectFile, str]:
+        return self.file, self.session.id
+
+    @property
     def key(self) -> tuple[ProjectFile, str, int]:
         return self.file, self.session.id, self.run
 

@@ -31,8 +31,7 @@ def measure_session(
     runs = []
     for run in session.runs:
         progress.report(f"Measuring {session.name}", (run - 1) / len(session.runs))
-        is_open = known and (known.file, known.session.id, known.run) == (file, session.id, run)
-        trace, wanted = (known if known and is_open else open_run(file, session, run)).trace, criteria.filter
+        trace, wanted = open_run(file, session, run, known).trace, criteria.filter
         if place is not None and place < len(pids := _pids(trace)):
             wanted = replace(wanted, pid=pids[place])
         runs.append(measure(trace, wanted, criteria.style, criteria.step_range, progress))

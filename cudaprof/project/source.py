@@ -48,6 +48,10 @@ class OpenRun:
     trace: Trace
 
     @property
+    def session_key(self) -> tuple[ProjectFile, str]:
+        return self.file, self.session.id
+
+    @property
     def problems(self) -> list[Problem]:
         return self.session.problems(self.run)
 
@@ -55,7 +59,10 @@ class OpenRun:
         return replace(self, trace=filtered(self.trace.whole, wanted, progress))
 
 
-def open_run(file: ProjectFile, session: Session, run: int = 1) -> OpenRun:
+def open_run(file: ProjectFile, session: Session, run: int = 1, known: OpenRun | None = None) -> OpenRun:
+    """If `known` is that run, it is given back with its filter and what it has worked out."""
+    if known and (known.session_key, known.run) == ((file, session.id), run):
+        return known
     if run not in session.runs:
         raise CudaprofError(f'Session "{session.name}" has no run {run}. It has: {", ".join(map(str, session.runs))}.')
     folder, processes = file.run_folder(session.id, run), session.processes(run)

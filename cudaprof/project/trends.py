@@ -11,7 +11,7 @@ from cudaprof.analysis.steps import find_steps
 from cudaprof.progress import Progress
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.model import Session
-from cudaprof.project.source import open_run
+from cudaprof.project.source import OpenRun, open_run
 from cudaprof.trace import columns as c
 from cudaprof.trace.filter import exact_name
 from cudaprof.trace.names import NameStyle
@@ -44,14 +44,17 @@ def call_time(words: str, style: NameStyle) -> Measure:
     return measure
 
 
-def trend(sessions: Iterable[tuple[ProjectFile, Session]], measure: Measure, progress: Progress) -> Table:
-    """A session that lacks what is measured has no time."""
+def trend(
+    sessions: Iterable[tuple[ProjectFile, Session]], measure: Measure, progress: Progress, known: OpenRun | None = None
+) -> Table:
+    """A session that lacks what is measured has no time. `known` is a run that is open already, with no filter."""
     stored = [(file, session) for file, session in sessions if not session.pending]
     rows: list[dict[str, Any]] = []
     before = None
     for place, (file, session) in enumerate(stored, 1):
         progress.report(f"Measuring {session.name}", (place - 1) / len(stored))
-        times = list(filter(None, (measure(open_run(file, session, run).trace, progress) for run in session.runs)))
+        measured = (measure(open_run(file, session, run, known).trace, progress) for run in session.runs)
+        times = list(filter(None, measured))
         rows.append({"session": session.name, "number": place, "runs": len(session.runs)})
         if times:
             now = median(times)

@@ -7,7 +7,7 @@ from typing import Any
 
 from cudaprof.analysis.comparability import Side
 from cudaprof.analysis.comparison import Comparison, Quantity
-from cudaprof.analysis.noise import CONFIDENCE, Change
+from cudaprof.analysis.noise import CHANGED, CONFIDENCE, Change
 from cudaprof.errors import CudaprofError
 from cudaprof.reports.document import Block, Cell, Grid, Heading, Paragraph, as_html, as_markdown
 from cudaprof.reports.files import replacing
@@ -21,7 +21,7 @@ ROWS_FOR_READING = 15
 _TITLES = {Grouping.KERNELS: "Kernels and copies", Grouping.FAMILIES: "Families", Grouping.RANGES: "NVTX ranges"}
 _IN_TERMINAL = ("name", "verdict", "base_ns", "new_ns", "change_ns", "change_percent", "contribution_percent")
 _NAME_CHARACTERS = 70
-_INTERVAL = f"{CONFIDENCE:.0%} interval"
+INTERVAL = f"{CONFIDENCE:.0%} interval"
 
 
 def comparison_json(comparison: Comparison) -> dict[str, Any]:
@@ -89,11 +89,11 @@ def _totals(comparison: Comparison) -> Grid:
         ]
         for title, own in quantities(comparison).items()
     ]
-    return Grid(("Total", "Verdict", "Base", "New", "Change", _INTERVAL), rows, numbers=range(2, 6))
+    return Grid(("Total", "Verdict", "Base", "New", "Change", INTERVAL), rows, numbers=range(2, 6))
 
 
 def _left_out(rest: list[dict[str, Any]]) -> str:
-    decided = sum(row["verdict"] in ("faster", "slower") for row in rest)
+    decided = sum(row["verdict"] in CHANGED for row in rest)
     return f"… and {len(rest):,} more, with smaller differences; {decided or 'none'} of them faster or slower."
 
 
@@ -142,7 +142,7 @@ def _changes(table: Table, most_rows: int | None) -> Iterator[Block]:
                 *[Cell(row.get("why") or "")] * has_why,
             ]
         )
-    titles = (first.title, "Verdict", "Base", "New", "Difference", "Change", _INTERVAL, "Of the change")
+    titles = (first.title, "Verdict", "Base", "New", "Difference", "Change", INTERVAL, "Of the change")
     yield Grid((*titles, *["Why"] * has_why), rows, numbers=range(2, 8))
     if rest := records[len(shown) :]:
         yield Paragraph(_left_out(rest))

@@ -166,6 +166,7 @@ def visit_every_view(source, witnesses):
         "histogram-plot",
         "summary-plot",
         "column-plot",
+        "trend-plot",
         "summary",
         "kernels",
         "memcopies",

@@ -8,9 +8,9 @@ from cudaprof.analysis.comparability import steps_correspond
 from cudaprof.analysis.extent import extent
 from cudaprof.analysis.steps import Steps
 from cudaprof.analysis.timeline import Item, Lane
-from cudaprof.gui.plots.figure import Figure, Hit, NothingToPlot, stretch_target
+from cudaprof.gui.plots.figure import Hit, NothingToPlot, stretch_target
 from cudaprof.gui.plots.lanes import LaneFigure, Shelf
-from cudaprof.gui.plots.options import Option, Options
+from cudaprof.gui.plots.options import MOST_OFFERED, Option, Options
 from cudaprof.gui.plots.timeline import TimelineFigure
 from cudaprof.gui.plots.viewport import Domain
 from cudaprof.gui.subject import Subject
@@ -22,7 +22,6 @@ from cudaprof.trace.units import duration
 
 TYPICAL = "typical"
 OPTIONS = (Option("step", "Step", TYPICAL, "A step's number, or each session's steady step closest to its median."),)
-MOST_OFFERED = 500
 
 
 class AlignedTimelines(LaneFigure):
@@ -69,10 +68,6 @@ class AlignedTimelines(LaneFigure):
         timeline, is_new = self._owners[item.lane]
         hit = timeline.describe(item)
         return replace(hit, target=stretch_target(hit.name, item.span) if is_new and hit.target else None)
-
-    def inherit(self, earlier: Figure) -> None:
-        if isinstance(earlier, AlignedTimelines):
-            self.folded = earlier.folded
 
 
 def _step(steps: Steps, number: int | None) -> tuple[str, Span]:

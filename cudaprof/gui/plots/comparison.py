@@ -17,7 +17,7 @@ from cudaprof.gui.plots.viewport import Viewport
 from cudaprof.gui.subject import Subject
 from cudaprof.gui.tables.changes import CHANGES
 from cudaprof.progress import Progress
-from cudaprof.reports.comparison import interval, quantities
+from cudaprof.reports.comparison import INTERVAL, interval, quantities
 from cudaprof.trace.criteria import Grouping
 from cudaprof.trace.units import Unit, duration, show
 
@@ -120,7 +120,7 @@ class ComparisonPlot(Figure):
             return None
         if pair.row is None:
             change = self._quantities[pair.name].change
-            return Hit(pair.name, [("Change", pair.change), ("99% interval", interval(change.low, change.high))])
+            return Hit(pair.name, [("Change", pair.change), (INTERVAL, interval(change.low, change.high))])
         facts = [(title, text[:300]) for title, text in row_facts(self._table, pair.row) if text]
         return Hit(pair.name, facts, self._kind.target(self._table, pair.row), pair)
 

@@ -18,7 +18,7 @@ from cudaprof.gui import colours
 from cudaprof.gui.plots.axes import X_TICK_PX, logarithmic_ticks, paint_frame, paint_x_axis, ticks
 from cudaprof.gui.plots.calls import Calls
 from cudaprof.gui.plots.figure import Figure, Hit, NothingToPlot
-from cudaprof.gui.plots.options import Option, Options
+from cudaprof.gui.plots.options import MOST_OFFERED, Option, Options
 from cudaprof.gui.plots.surface import Surface
 from cudaprof.gui.plots.viewport import Domain, Viewport
 from cudaprof.gui.subject import Subject
@@ -27,7 +27,6 @@ from cudaprof.trace.arrays import count_below
 from cudaprof.trace.units import Unit, duration
 
 OPTIONS = (Option("kernel", "Kernel", "", "A kernel or a copy. Unless one is named, the kernel with the most time."),)
-MOST_OFFERED = 500
 _MEDIAN = 0x888888
 _DOT_PX = 4
 

@@ -47,14 +47,16 @@ def plot_to_file(
 ) -> list[str]:
     """Gives the warnings. Without a `size`, the picture grows to hold its lanes or bars."""
     application = QGuiApplication.instance() or QGuiApplication(["cudaprof", "-platform", "offscreen"])
-    peers = [Entry(opened.file, session) for session in opened.file.read().sessions]
+    peers = [Entry.first_of(opened.file, session) for session in opened.file.read().sessions]
     subject = Subject.of(opened, style, Preferences(application).colours, peers, progress)
     warnings: list[str] = []
     if base:
         criteria = Criteria(style=style, filter=opened.trace.filter)
-        comparison = compare_sessions((base.file, base.session), (opened.file, opened.session), criteria, progress)
+        comparison = compare_sessions(
+            (base.file, base.session), (opened.file, opened.session), criteria, progress, opened
+        )
         subject = subject.against(base, comparison)
-        warnings = [*filter(None, [comparison.obstacle, comparison.doubt]), *comparison.warnings]
+        warnings = [*filter(None, [comparison.obstacle]), *comparison.warnings]
     figure = kind.build(subject, options, progress)
     if work := figure.remainder():
         figure.complete(work(progress))

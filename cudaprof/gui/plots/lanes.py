@@ -84,6 +84,10 @@ class LaneFigure(Figure):
         else:
             self.chosen = hit
 
+    def inherit(self, earlier: Figure) -> None:
+        if isinstance(earlier, LaneFigure):
+            self.folded = earlier.folded
+
     def paint_body(self, surface: Surface, body: QRectF, viewport: Viewport) -> None:
         line = surface.line_height
         tracks = [track for shelf in self.shelves if shelf.title not in self.folded for track in shelf.tracks]

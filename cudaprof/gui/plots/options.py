@@ -7,6 +7,7 @@ from typing import Any
 from cudaprof.errors import CudaprofError
 
 Options = Mapping[str, Any]
+MOST_OFFERED = 500
 _SWITCHES = {"yes": True, "true": True, "on": True, "1": True, "no": False, "false": False, "off": False, "0": False}
 
 

@@ -134,10 +134,9 @@ class TimelineFigure(LaneFigure):
             self.linked = self.timeline.launched_by(item, MOST_ARROWS)
 
     def inherit(self, earlier: Figure) -> None:
-        if isinstance(earlier, TimelineFigure):
-            self.folded = earlier.folded
-            if earlier.timeline is self.timeline and earlier.selected:
-                self.choose(self.describe(earlier.selected))
+        super().inherit(earlier)
+        if isinstance(earlier, TimelineFigure) and earlier.timeline is self.timeline and earlier.selected:
+            self.choose(self.describe(earlier.selected))
 
     def unfold(self, item: Item) -> None:
         self.folded -= {shelf.title for shelf in self.shelves if any(t.lane is item.lane for t in shelf.tracks)}

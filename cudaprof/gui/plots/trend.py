@@ -3,17 +3,16 @@
 from functools import partial
 
 from cudaprof.analysis.catalogue import NO_WORK
-from cudaprof.analysis.steps import find_steps
 from cudaprof.gui import colours
 from cudaprof.gui.plots.bars import Bar, BarList
 from cudaprof.gui.plots.calls import row_facts
-from cudaprof.gui.plots.durations import MOST_OFFERED, names_by_time, pick_name
+from cudaprof.gui.plots.durations import names_by_time, pick_name
 from cudaprof.gui.plots.figure import Figure, Hit, NothingToPlot
-from cudaprof.gui.plots.options import Option, Options
+from cudaprof.gui.plots.options import MOST_OFFERED, Option, Options
 from cudaprof.gui.subject import Subject
 from cudaprof.progress import Progress
 from cudaprof.project import trends
-from cudaprof.trace.filter import exactly
+from cudaprof.trace.filter import Filter, exactly
 from cudaprof.trace.units import Unit, duration, show
 
 STEP = "steady step"
@@ -31,12 +30,13 @@ def trend_plot(subject: Subject, options: Options, progress: Progress) -> Figure
     if not (names := names_by_time(subject)):
         raise NothingToPlot(NO_WORK)
     wanted, short = options["kernel"], subject.short_names.within(60)
-    has_steps = not wanted and bool(find_steps(subject.trace.whole, None, progress))
+    own = subject.opened.filtered(Filter(), progress) if subject.trace.filter else subject.opened
+    has_steps = not wanted and bool(trends.step_time(own.trace, progress))
     name = STEP if has_steps or wanted == STEP else pick_name(names, wanted)
     shown = name or names[0]
     measure = trends.step_time if shown == STEP else trends.call_time(exactly(shown), subject.style)
     peers = [entry for entry in subject.peers if not entry.session.pending]
-    table = trends.trend([(entry.file, entry.session) for entry in peers], measure, progress)
+    table = trends.trend([(entry.file, entry.session) for entry in peers], measure, progress, own)
     colour = colours.KERNELS if shown == STEP else subject.colours.of(shown)
     bars = [
         Bar(
@@ -44,7 +44,7 @@ def trend_plot(subject: Subject, options: Options, progress: Progress) -> Figure
             "",
             row["time_ns"],
             _text(row["time_ns"], row["change_percent"]),
-            colour if entry.key[:2] == (subject.opened.file, subject.opened.session.id) else colours.BASE,
+            colour if entry.session_key == own.session_key else colours.BASE,
             partial(Hit, row["session"], row_facts(table, number)[1:]),
         )
         for number, (entry, row) in enumerate(zip(peers, table.records(), strict=True))
