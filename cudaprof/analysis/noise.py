@@ -12,21 +12,25 @@ CONFIDENCE = 0.99
 
 @dataclass(frozen=True)
 class Floor:
-    """The standard deviation between runs that no number of calls averages away: a share, and a time for each call."""
+    """The standard deviation between runs that no number of calls averages away: a share, and a time for each call.
+
+    In short calls, that time is at most the share `short_call`.
+    """
 
     share: float
-    per_call_ns: float = 0
+    per_call_ns: float
+    short_call: float
 
     def of(self, total_ns: float, calls: float) -> float:
-        return math.hypot(self.share, self.per_call_ns * calls / total_ns)
+        return math.hypot(self.share, min(self.per_call_ns * calls / total_ns, self.short_call))
 
 
-# Estimates, not yet calibrated. tests/benchmarks/verdict.py compares them with the spread of real runs.
-ALL_KERNELS = Floor(0.003, 20)
-ONE_KERNEL = Floor(0.006, 60)
-PINNED_COPY = Floor(0.02, 200)
-PAGEABLE_COPY = Floor(0.12, 200)
-HOST_SHARE = 0.15
+# Each covers the largest spread that `tests/benchmarks/verdict.py floor` showed.
+ALL_KERNELS = Floor(0.003, 25, 0.01)
+ONE_KERNEL = Floor(0.003, 200, 0.02)
+PINNED_COPY = Floor(0.02, 200, 0.04)
+PAGEABLE_COPY = Floor(0.10, 200, 0.04)
+HOST_SHARE = 0.07
 # What a single call differs by at least, which matters where there are too few to tell.
 CALL_SHARE = 0.02
 
