@@ -25,8 +25,8 @@ class Floor:
         return math.hypot(self.share, min(self.per_call_ns * calls / total_ns, self.short_call))
 
 
-# Each covers the largest spread that `tests/benchmarks/verdict.py floor` showed.
-ALL_KERNELS = Floor(0.003, 25, 0.01)
+# Fitted to the spread that `tests/benchmarks/verdict.py floor` shows, over all its programs together.
+ALL_KERNELS = Floor(0.0025, 15, 0.01)
 ONE_KERNEL = Floor(0.003, 200, 0.02)
 PINNED_COPY = Floor(0.02, 200, 0.04)
 PAGEABLE_COPY = Floor(0.10, 200, 0.04)

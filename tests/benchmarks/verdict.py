@@ -25,7 +25,7 @@ from cudaprof.trace.criteria import Criteria
 ROOT = Path(__file__).parent.parent.parent
 COMPILED = ("heat", "bodies", "sorting")
 PROGRAMS = (*COMPILED, "model")
-FLOOR_RUNS = 8
+FLOOR_RUNS = 20
 PAIRS = 10
 PLANTED = "energy"
 
@@ -56,12 +56,14 @@ def measured(project):
 
 
 def floor(project):
-    """A floor is high enough where the spread between runs is at most what a single run leads to expect."""
+    """A floor fits where the ratio of the spread to what a single run leads to expect is, pooled, just below 1."""
+    ratios = defaultdict(list)
 
-    def report(title, samples, calls=1):
+    def report(kind, title, samples, calls=1):
         mean_ns = fmean(sample.ns for sample in samples)
         spread = stdev(sample.ns for sample in samples) / mean_ns
         expected = fmean(sample.expected**2 for sample in samples) ** 0.5
+        ratios[kind].append(spread / expected)
         print(
             f"  {title[:56]:56} {mean_ns / calls / 1e3:10.2f} µs a call   spread {spread:7.2%} "
             f"({spread * mean_ns / calls:9.0f} ns a call)   expected {expected:7.2%}   ratio {spread / expected:5.2f}"
@@ -69,24 +71,26 @@ def floor(project):
 
     def report_tallies(title, tallies, own_floor):
         if all(tally and tally.ns for tally in tallies):
-            report(title, [tally.sample(own_floor) for tally in tallies], tallies[0].calls)
+            report(own_floor, title, [tally.sample(own_floor) for tally in tallies], tallies[0].calls)
 
     for program, sides in measured(project).items():
         runs = [side.runs[0] for side in sides]
         print(f"{program}, {len(runs)} runs on {sides[0].devices}")
         report_tallies("all kernels", [Tally.sum(run.whole.kernels.values()) for run in runs], noise.ALL_KERNELS)
         if all(run.steps for run in runs):
-            report("steady step", [step_sample(run.steps) for run in runs])
+            report("step", "steady step", [step_sample(run.steps) for run in runs])
         for name in runs[0].whole.kernels:
             report_tallies(name, [run.whole.kernels.get(name) for run in runs], noise.ONE_KERNEL)
         for kind in runs[0].whole.transfers:
             title = f"{kind.name}, {kind.memory}, {kind.bytes} bytes"
             report_tallies(title, [run.whole.transfers.get(kind) for run in runs], kind.floor)
+    for kind, own in ratios.items():
+        print(f"{kind}: pooled ratio {fmean(ratio**2 for ratio in own) ** 0.5:.2f}, largest {max(own):.2f}")
 
 
 def judge(project):
     """No run is in two pairs of identical runs."""
-    sides, totals = measured(project), Counter()
+    sides, totals, covered = measured(project), Counter(), 0
     for program in PROGRAMS:
         pairs = list(zip(sides[program][::2], sides[program][1::2], strict=False))
         compared = [compare(*pair, Criteria()) for pair in pairs]
@@ -96,7 +100,8 @@ def judge(project):
         largest = max((abs(each.kernels.change.percent) for each in compared), default=0)
         print(f"{program}: {dict(verdicts)}, at most {largest:.2f}% apart; steps {dict(steps)}; rows {dict(rows)}")
         totals += verdicts
-    print(f"{totals.total()} pairs of identical runs: {dict(totals)}")
+        covered += sum(each.judged.low <= 0 <= each.judged.high for each in compared)
+    print(f"{totals.total()} pairs of identical runs: {dict(totals)}; the interval holds zero in {covered}")
     flagged = [
         [row["name"] for row in compare(*pair, Criteria()).by_kernel.records() if row["verdict"] == "slower"]
         for pair in zip(sides["bodies"][::2], sides["planted"], strict=False)
