@@ -11,10 +11,11 @@ import pyarrow as pa
 from cudaprof.analysis import comparison
 from cudaprof.analysis.catalogue import table_kind
 from cudaprof.analysis.findings import findings
+from cudaprof.analysis.sql import first_rows
 from cudaprof.analysis.steps import find_steps
 from cudaprof.collector.control import Control
 from cudaprof.collector.launcher import find_rank
-from cudaprof.collector.settings import Collector, Settings
+from cudaprof.collector.settings import Collector, Settings, parse_traces
 from cudaprof.errors import CudaprofError, choice
 from cudaprof.progress import Progress
 from cudaprof.project import recording, trends
@@ -22,7 +23,9 @@ from cudaprof.project.comparing import compare_sessions
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.source import OpenRun, find_session, open_run, open_source, project_sessions, read_output
 from cudaprof.reports.comparison import write_report
+from cudaprof.reports.export import export
 from cudaprof.reports.steps import FINDING_SCHEMA, finding_records
+from cudaprof.reports.summary import summary_html
 from cudaprof.trace.criteria import TOLERANCE_PERCENT, Criteria, Metric
 from cudaprof.trace.names import NameStyle
 from cudaprof.trace.selection import Selection
@@ -84,6 +87,17 @@ class Profile:
         """`name` is summary, kernels, memcopies, api, ranges or calls; `names` is full, base or suffix."""
         style = choice(NameStyle, names, "name style")
         return table_kind(name).build(self._opened.trace, style, Progress()).arrow()
+
+    def sql(self, query: str) -> pa.Table:
+        """One SELECT in DuckDB's SQL, over the tables of docs/sql.md."""
+        return first_rows(self._opened.trace, query, None, Progress())[0]
+
+    def export(self, path: str | os.PathLike[str], table: str | None = None, *, format: str | None = None) -> None:
+        """As `cudaprof export` does: CSV, Parquet, or with .json a Chrome trace."""
+        export(self._opened.trace, Path(path), table, format, Progress())
+
+    def _repr_html_(self) -> str:
+        return summary_html(self._opened, Progress())
 
     def steps(self, range: str | None = None) -> Steps | None:
         """None if nothing repeats. `range` names the step's NVTX range, which is otherwise found out."""
@@ -147,7 +161,7 @@ def trend(project: str | os.PathLike[str], name: str | None = None, *, names: st
 
 
 def open(source: str | os.PathLike[str], *, run: int = 1) -> Profile:
-    """Opens a trace file, `project.cpj` (its newest session) or `project.cpj::session`."""
+    """Opens a profile of any tool, a folder of ranks, `project.cpj` (its newest session) or `project.cpj::session`."""
     return Profile(open_source(source, run, Progress()))
 
 
@@ -168,6 +182,7 @@ def record(
     profiler_api: bool = False,
     all_api_calls: bool = False,
     repeats: int = 1,
+    trace: Sequence[str] = (),
 ) -> Profile:
     """Records `command` as `cudaprof record` does, and returns its first run. A program that fails raises nothing."""
     if isinstance(command, str) or not command:
@@ -188,6 +203,7 @@ def record(
         repeats,
         all_api_calls,
         selection,
+        parse_traces([trace] if isinstance(trace, str) else trace),
     )
     file, control = ProjectFile.named(project), Control()
     with control.forwarding_signals():

@@ -2,6 +2,8 @@
 
 Time is cut into *slots* wherever a range begins or ends, once for each thread and once for each process. A launch falls
 into one slot and a range covers two runs of them, so no launch is ever compared with a range.
+
+PyTorch's operators hold only their own thread's launches, and do not keep those from the process's annotations.
 """
 
 import numpy as np
@@ -15,6 +17,8 @@ from cudaprof.trace.trace import Trace, quoted
 
 # The slot of launches in processes without ranges.
 NO_SLOT = 0
+RANGE_KINDS = ("annotation", "operator", "python")
+ANNOTATION = 0
 _THREAD_BITS = 32
 
 
@@ -30,13 +34,17 @@ def split_owner(owner: int) -> tuple[int, int]:
 class Attribution:
     """Its arrays have an entry for each range, ordered by thread and start, enclosing ranges first."""
 
-    def __init__(self, owners: Integers, starts: Times, ends: Times, name_ids: Integers) -> None:
-        self.owners, self.starts, self.ends, self.name_ids = owners, starts, ends, name_ids
+    def __init__(self, owners: Integers, starts: Times, ends: Times, name_ids: Integers, kinds: Integers) -> None:
+        self.owners, self.starts, self.ends, self.name_ids, self.kinds = owners, starts, ends, name_ids, kinds
         self.processes = owners >> _THREAD_BITS
         self.slot_count = NO_SLOT + 1
         self._threads, self.own_slots = self._cut(owners)
         self._processes, self.inferred_slots = self._cut(self.processes)
-        self._open = self.covered(np.ones(len(starts), bool))
+        reaching = kinds == ANNOTATION
+        if not reaching.all():  # The Python frames around an annotation hold what it holds.
+            reaching |= (kinds == RANGE_KINDS.index("python")) & np.isin(owners, owners[reaching])
+            self.inferred_slots[:, ~reaching] = NO_SLOT
+        self._open = self.covered(reaching)
 
     def _cut(self, keys: Integers) -> tuple[dict[int, tuple[int, Times]], Integers]:
         """For each key its first slot and its cuts; for each range its first slot and the one after its last."""
@@ -50,7 +58,7 @@ class Attribution:
         return cuts_by_key, slots
 
     def named(self, trace: Trace, name: str) -> Mask:
-        ids = trace.query(f"SELECT name_id FROM names WHERE kind = 'range' AND name = {quoted(name)}")["name_id"]
+        ids = trace.query(f"SELECT name_id FROM names WHERE name = {quoted(name)}")["name_id"]
         return np.isin(self.name_ids, ids)
 
     def covered(self, ranges: Mask) -> Mask:
@@ -60,12 +68,13 @@ class Attribution:
         return np.cumsum(changes) > 0
 
     def slots(self, owners: Integers, times: Times) -> Integers:
-        slots = np.full(len(times), NO_SLOT)
+        """For each launch its slot on its thread and, unless that decides, its slot in its process."""
+        own, inferred = slots = np.full((2, len(times)), NO_SLOT)
         for owner, members in groups(owners):
-            for cut in (self._threads.get(owner), self._processes.get(split_owner(owner)[0])):
+            for found, cut in ((own, self._threads.get(owner)), (inferred, self._processes.get(split_owner(owner)[0]))):
                 if cut:
-                    slots[members] = found = cut[0] + np.searchsorted(cut[1], times[members], "right")
-                    members = members[~self._open[found]]
+                    found[members] = places = cut[0] + np.searchsorted(cut[1], times[members], "right")
+                    members = members[~self._open[places]]
         return slots
 
 
@@ -77,8 +86,9 @@ def attribution(trace: Trace, progress: Progress) -> Attribution:
 @remembered
 def _attribution(trace: Trace, progress: Progress) -> Attribution:
     ranges = trace.query(
-        f"""SELECT {owner_sql("thread")}, start_ns, {range_end_sql(trace, progress)}, coalesce(name_id, 0) FROM ranges
-            WHERE style != 'mark' AND start_ns IS NOT NULL ORDER BY 1, 2, 3 DESC""",
+        f"""SELECT {owner_sql("thread")}, start_ns, {range_end_sql(trace, progress)}, coalesce(name_id, 0),
+                   (CASE style WHEN 'operator' THEN 1 WHEN 'python' THEN 2 ELSE 0 END)::TINYINT
+            FROM ranges WHERE style != 'mark' AND start_ns IS NOT NULL ORDER BY 1, 2, 3 DESC""",
         progress,
     )
     return Attribution(*(column.to_numpy() for column in ranges.columns))

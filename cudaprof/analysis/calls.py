@@ -2,7 +2,9 @@
 
 import pyarrow as pa
 
+from cudaprof.analysis.counters import counters
 from cudaprof.analysis.labels import labels
+from cudaprof.analysis.summary import launch_columns
 from cudaprof.analysis.work import load_work
 from cudaprof.progress import Progress
 from cudaprof.trace import columns as c
@@ -12,11 +14,13 @@ from cudaprof.trace.names import NameStyle
 from cudaprof.trace.table import Order, Table
 from cudaprof.trace.trace import Trace
 
-COLUMNS = (
-    *(c.NAME, c.START, c.GPU_TIME, c.CPU_TIME, c.CALL_TIME, c.DEVICE, c.STREAM),
-    *(c.GRID, c.BLOCK, c.REGISTERS, c.STATIC_SHARED, c.DYNAMIC_SHARED, c.OCCUPANCY),
-    *(c.BYTES, c.SOURCE_MEMORY, c.TARGET_MEMORY, c.PID, c.THREAD),
-)
+
+def _columns(trace: Trace) -> tuple[c.Column, ...]:
+    return (
+        *(c.NAME, *[c.OPERATOR] * trace.has("operator_id"), c.START, c.GPU_TIME, c.CPU_TIME, c.CALL_TIME),
+        *(c.DEVICE, c.STREAM, *launch_columns(trace), c.OCCUPANCY),
+        *(c.BYTES, c.SOURCE_MEMORY, c.TARGET_MEMORY, c.PID, c.THREAD),
+    )
 
 
 @remembered
@@ -26,11 +30,18 @@ def calls_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
     shapes = pa.array(work.shape_of_call)
     names = gather(work.labels_of_shapes(named), work.shape_of_call)
 
+    counted = counters(trace, progress)
+    of_shapes = dict(zip(work.shapes.schema.names, work.shapes.columns, strict=True))
+    of_shapes |= counted.of(work.shapes["counter_set"])
+
     def values(field: str) -> pa.Array:
+        if field == c.START.key and not trace.has_clock:
+            return pa.nulls(len(work), pa.int64())
         if field in work.times.schema.names:
             return work.times[field]
-        indices, dictionary = (names, named.texts) if field == c.NAME.key else (shapes, work.shapes[field])
+        indices, dictionary = (names, named.texts) if field == c.NAME.key else (shapes, of_shapes[field])
         return pa.DictionaryArray.from_arrays(indices, dictionary, safe=False)
 
-    data = pa.record_batch({field: values(field) for column in COLUMNS for field in column.fields})
-    return Table(COLUMNS, data, Order(c.START.key))
+    columns = (*_columns(trace), *counted.columns)
+    data = pa.record_batch({field: values(field) for column in columns for field in column.fields})
+    return Table(columns, data, Order(c.START.key))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from cudaprof.analysis.calls import calls_table
+from cudaprof.analysis.extent import ONLY_TOTALS
 from cudaprof.analysis.ranges import ranges_table
 from cudaprof.analysis.search import Target
 from cudaprof.analysis.summary import LAUNCH_COLUMNS, api_table, kernel_table, memcopy_table, summary_table
@@ -32,6 +33,9 @@ class TableKind:
     @property
     def has_colours(self) -> bool:
         return self.events is Kind.WORK and "name" in self.traits
+
+    def why_empty(self, trace: Trace) -> str:
+        return ONLY_TOTALS if trace.has("totals") and self.build is calls_table else self.when_empty
 
     def target(self, table: Table, row: int) -> Target:
         target = self.target_of(table.record(row))

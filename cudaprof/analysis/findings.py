@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow.compute as pc
 
+from cudaprof.analysis.extent import NO_CLOCK
 from cudaprof.analysis.families import is_tuned
 from cudaprof.analysis.focus import focus
 from cudaprof.analysis.labels import labels
@@ -55,6 +56,8 @@ class Finding:
 
 
 def why_none(trace: Trace, range_name: str | None, progress: Progress) -> str:
+    if not trace.has_clock:
+        return f"{NO_CLOCK} Findings need those."
     return NO_FINDINGS if _steady_state(trace, range_name, progress) else TOO_SHORT
 
 
@@ -108,6 +111,8 @@ class _Rules:
 
     def idle(self, causes: list[Finding]) -> Iterator[Finding]:
         state = self._state
+        if self._own.work.times["launch_start_ns"].null_count == len(self._own.work):  # Why it idles is not known.
+            return
         gaps = state.idle[np.append(state.starved, True)]
         stake_ns = state.per_step(state.steps.starts, gaps.overlap(state.steps))
         if not state.has_steps:  # Start-up idles for long, but only before some of the calls.

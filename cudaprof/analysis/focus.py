@@ -21,7 +21,7 @@ class Focus:
 
     work: Work
     process: int
-    pid: int
+    pid: int | None
     device: int | None
     shapes: Mask
     members: Indices
@@ -60,6 +60,8 @@ def launch_times(work: Work) -> Times:
 @remembered
 def focus(trace: Trace, progress: Progress) -> Focus | None:
     """The first that has at least half as much GPU time as the busiest, so that like runs choose alike."""
+    if not trace.has_clock:
+        return None
     work = load_work(trace, progress)
     sums = work.shapes.select(["process", "pid", "device", "total_ns"])
     totals = pa.table(sums).group_by(["process", "pid", "device"]).aggregate([("total_ns", "sum")])

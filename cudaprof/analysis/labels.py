@@ -17,6 +17,10 @@ TRANSFER_NAMES = (*(f"memcpy {direction}" for direction in DIRECTIONS_WITH_MIGRA
 MEMSET_LABEL = len(DIRECTIONS_WITH_MIGRATIONS)
 DIRECTION_TYPE = f"ENUM({', '.join(map(quoted, DIRECTIONS_WITH_MIGRATIONS))})"
 COPY_LABEL = f"enum_code(coalesce(direction, 'unknown')::{DIRECTION_TYPE})::INTEGER"
+# The `totals` of GPU work, each with its label.
+STATED_WORK = f"""(SELECT CASE totals.kind WHEN 'kernel' THEN label WHEN 'memset' THEN {MEMSET_LABEL}
+                  ELSE {COPY_LABEL} END AS label, totals.*
+                  FROM totals LEFT JOIN kernel_labels USING (name_id) WHERE totals.kind != 'api')"""
 
 
 @dataclass(frozen=True)
@@ -26,9 +30,13 @@ class Labels:
 
     @property
     def tables(self) -> dict[str, pa.Table]:
-        """For a query: `kernel_labels (name_id, label)` and `labels (label, name)`."""
-        numbered = pa.table({"label": pa.array(range(len(self.texts)), pa.int32()), "name": self.texts})
-        return {"kernel_labels": self.of_kernels, "labels": numbered}
+        """For a query: `kernel_labels (name_id, label)` and `labels (label, name, kind)`."""
+        numbers = pa.array(range(len(self.texts)), pa.int32())
+        graphs = self.of_kernels["label"].filter(pc.equal(self.of_kernels["kind"], "graph"))
+        kinds = np.array(["memcopy"] * MEMSET_LABEL + ["memset"] + ["kernel"] * (len(numbers) - len(TRANSFER_NAMES)))
+        kinds[np.asarray(graphs)] = "graph"
+        numbered = pa.table({"label": numbers, "name": self.texts, "kind": kinds})
+        return {"kernel_labels": self.of_kernels.select(["name_id", "label"]), "labels": numbered}
 
 
 def labels(trace: Trace, style: NameStyle) -> Labels:
@@ -36,12 +44,12 @@ def labels(trace: Trace, style: NameStyle) -> Labels:
 
 
 def _labels(trace: Trace, style: NameStyle) -> Labels:
-    known = trace.query("SELECT name_id, name FROM names WHERE kind = 'kernel'")
+    known = trace.query("SELECT name_id, name, kind FROM names WHERE kind IN ('kernel', 'graph')")
     names = known["name"].to_pylist()
     shown = styled(names, style)
     numbers = {text: number for number, text in enumerate(sorted(set(shown.values())), len(TRANSFER_NAMES))}
-    of_kernels = pa.table(
-        {"name_id": known["name_id"], "label": pa.array([numbers[shown[n]] for n in names], pa.int32())}
+    of_kernels = known.drop_columns("name").append_column(
+        "label", pa.array([numbers[shown[n]] for n in names], "int32")
     )
     return Labels(pa.array([*TRANSFER_NAMES, *numbers]), of_kernels)
 

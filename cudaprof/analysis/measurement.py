@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from cudaprof.analysis import noise
 from cudaprof.analysis.families import family
 from cudaprof.analysis.filtering import filtered
 from cudaprof.analysis.focus import launch_times
-from cudaprof.analysis.labels import labels
+from cudaprof.analysis.labels import STATED_WORK, labels
 from cudaprof.analysis.ranges import range_totals
 from cudaprof.analysis.step_marks import without_numbers
 from cudaprof.analysis.steps import Steps, find_steps
@@ -118,7 +119,11 @@ def measure(trace: Trace, wanted: Filter, style: NameStyle, range_name: str | No
     names = kept.query(
         "SELECT name FROM names WHERE kind = 'range' AND name_id IN (SELECT name_id FROM ranges)", progress
     )
-    programs = kept.query("SELECT program FROM processes WHERE program IS NOT NULL")
+    programs = kept.query(
+        """SELECT program FROM processes
+           WHERE program IS NOT NULL AND process IN (FROM own UNION SELECT process FROM totals)""",
+        given={"own": pa.table(load_work(kept, progress).shapes.select(["process"]))},
+    )
     return Measurement(
         wanted,
         _totals(kept, style, steps, False, progress),
@@ -152,17 +157,25 @@ def _totals(trace: Trace, style: NameStyle, steps: Steps | None, per_step: bool,
     families: dict[str, Tally] = {}
     kinship: dict[str, Counter[str]] = {}
     names, full_names = (own.texts.take(work.labels_of_shapes(own)).to_pylist() for own in (named, full))
-    for at, (name, shape) in enumerate(zip(names, work.shapes.to_pylist(), strict=True)):
+
+    def add(name: str, full_name: str, shape: Mapping[str, Any], tally: Tally) -> None:
+        if shape["kind"] == "kernel":
+            kernels.setdefault(name, Tally()).add(tally)
+            families.setdefault(own := family(full_name), Tally()).add(tally)
+            kinship.setdefault(name, Counter())[own] += round(tally.ns)
+        else:
+            transfers.setdefault(Transfer(name, _memory(shape), shape.get("bytes") or 0), Tally()).add(tally)
+
+    for at, shape in enumerate(work.shapes.to_pylist()):
         if own_calls := float(calls[at, counted].sum()):
-            ns, traits = float(times[at, counted].sum()) / divisor, _traits(shape)
-            weights = {key: Counter({value: ns}) for key, value in traits.items() if value is not None}
+            ns = float(times[at, counted].sum()) / divisor
+            weights = {key: Counter({value: ns}) for key, value in _traits(shape).items() if value is not None}
             tally = Tally(own_calls / divisor, ns, times[at, 1:-2] / divisor, spread[at] / divisor**2, weights)
-            if shape["kind"] == "kernel":
-                kernels.setdefault(name, Tally()).add(tally)
-                families.setdefault(own := family(full_names[at]), Tally()).add(tally)
-                kinship.setdefault(name, Counter())[own] += round(ns)
-            else:
-                transfers.setdefault(Transfer(name, traits["memory"] or "", shape["bytes"] or 0), Tally()).add(tally)
+            add(names[at], full_names[at], shape, tally)
+    stated = f"""SELECT labels.name, names.name AS full_name, labels.kind, calls, total_ns FROM {STATED_WORK}
+                 JOIN labels USING (label) LEFT JOIN names USING (name_id) WHERE total_ns IS NOT NULL"""
+    for row in trace.query(stated, progress, named.tables).to_pylist() if trace.has("totals") else ():
+        add(row["name"], row["full_name"], row, Tally(row["calls"], row["total_ns"]))
     launched = Span(int(cuts[0]), int(cuts[-1])) if per_step else None
     ranges = {
         path: Tally(n / divisor, ns / divisor) for path, (n, ns) in range_totals(trace, launched, progress).items()
@@ -187,9 +200,12 @@ def _traits(shape: Mapping[str, Any]) -> dict[str, Any]:
     def known(*keys: str) -> tuple[Any, ...] | None:
         return None if None in (values := tuple(shape[key] for key in keys)) else values
 
-    shared = known("static_shared_bytes", "dynamic_shared_bytes")
-    memory = " to ".join(filter(None, (shape["source_memory"], shape["target_memory"]))) or None
+    shared = sum(both) if (both := known("static_shared_bytes", "dynamic_shared_bytes")) else shape["shared_bytes"]
     extents = (known(*(f"{key}_{axis}" for axis in "xyz")) for key in ("grid", "block"))
     return dict(
-        zip(TRAITS, (*extents, shape["registers"], shared and sum(shared), memory, shape["bytes"]), strict=True)
+        zip(TRAITS, (*extents, shape["registers"], shared, _memory(shape) or None, shape["bytes"]), strict=True)
     )
+
+
+def _memory(shape: Mapping[str, Any]) -> str:
+    return " to ".join(filter(None, (shape.get("source_memory"), shape.get("target_memory"))))

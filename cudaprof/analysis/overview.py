@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from cudaprof.analysis.extent import extent
-from cudaprof.analysis.labels import COPY_LABEL, MEMSET_LABEL, labels
+from cudaprof.analysis.labels import COPY_LABEL, MEMSET_LABEL, STATED_WORK, labels
 from cudaprof.progress import Progress
 from cudaprof.trace import columns as c
 from cudaprof.trace.arrays import Times, pieces
@@ -47,7 +47,10 @@ class _Intervals:
 
 @dataclass(frozen=True)
 class DeviceUse:
-    """The times add up to the span. Overlap counts once, as a kernel if one ran. `hidden_ns` is what a filter hides."""
+    """The times add up to the span. Overlap counts once, as a kernel if one ran. `hidden_ns` is what a filter hides.
+
+    Without a clock, idle time is not known.
+    """
 
     device: int
     name: str | None
@@ -55,7 +58,7 @@ class DeviceUse:
     used: bool
     kernel_ns: int
     copy_ns: int
-    idle_ns: int
+    idle_ns: int | None
     hidden_ns: int = 0
 
 
@@ -71,9 +74,10 @@ class DeviceTimes:
 def totals_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
     """The summary's first columns, which are much quicker to have than its medians."""
     data = trace.query(
-        """WITH labelled AS (
-                SELECT label, kind, calls, timed, total_ns FROM grouped JOIN kernel_labels USING (name_id)
-                UNION ALL SELECT name_id, kind, calls, timed, total_ns FROM grouped WHERE kind != 'kernel')
+        f"""WITH labelled AS (
+                SELECT label, calls, timed, total_ns FROM grouped JOIN kernel_labels USING (name_id)
+                UNION ALL SELECT name_id, calls, timed, total_ns FROM grouped WHERE kind != 'kernel'
+                UNION ALL SELECT label, calls, calls * (total_ns IS NOT NULL)::INTEGER, total_ns FROM {STATED_WORK})
             SELECT name, kind, sum(calls)::BIGINT AS calls, sum(total_ns)::BIGINT AS total_ns,
                    sum(total_ns) / sum(timed) AS mean_ns
             FROM labelled JOIN labels USING (label) GROUP BY ALL ORDER BY name""",
@@ -127,7 +131,7 @@ def _device_times(trace: Trace, progress: Progress) -> DeviceTimes:
     for device in trace.query(known).to_pylist():
         kernels, busy, every = (times.get(device["device"], 0) for times in (kernel_ns, busy_ns, all_ns))
         device |= {"kernel_ns": kernels, "copy_ns": busy - kernels, "hidden_ns": every - busy}
-        device["idle_ns"] = span.duration_ns - every
+        device["idle_ns"] = span.duration_ns - every if trace.has_clock else None
         if trace.filter.device in (None, device["device"]):
             devices.append(DeviceUse(used=device["device"] in used, **device))
     return DeviceTimes(span, tuple(devices))

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from cudaprof.analysis.attribution import Attribution, attribution, owner_sql
+from cudaprof.analysis.attribution import RANGE_KINDS, Attribution, attribution, owner_sql
 from cudaprof.analysis.rows import outermost
 from cudaprof.analysis.step_marks import without_numbers
 from cudaprof.progress import Progress
@@ -26,17 +26,20 @@ _TALLIES = (c.KERNELS.key, c.KERNEL_TIME.key, c.TRANSFERS.key, c.TRANSFER_TIME.k
 
 
 def range_totals(trace: Trace, launched: Span | None, progress: Progress) -> dict[str, tuple[int, int]]:
-    """The kernels and their time in each range that has any, by its path.
+    """The kernels and their time in each annotation that has any, by its path.
 
     Names that differ only in a number are merged if each occurs once, as those of steps do. `layer 3` stays itself.
     """
     tree = ranges_table(trace, NameStyle.FULL, progress, launched)
     paths: list[str] = []
     found: dict[str, tuple[int, int]] = {}
-    rows = tree.data.select(["name", "calls", "kernels", "kernel_ns", "depth"]).to_pylist()
-    for row, parent in zip(rows, tree.parents.tolist(), strict=True):
-        above = paths[parent] + " › " if parent >= 0 else ""
-        paths.append(above + (without_numbers(row["name"]) if row["calls"] == 1 and "#" not in above else row["name"]))
+    for row, parent in zip(tree.data.to_pylist(), tree.parents.tolist(), strict=True):
+        above = paths[parent] if parent >= 0 else ""
+        if row.get("kind", "annotation") != "annotation":
+            paths.append(above)
+            continue
+        name = without_numbers(row["name"]) if row["calls"] == 1 and "#" not in above else row["name"]
+        paths.append(f"{above} › {name}" if above else name)
         if row["kernels"]:
             kernels, ns = found.get(paths[-1], (0, 0))
             found[paths[-1]] = kernels + row["kernels"], ns + row["kernel_ns"]
@@ -64,7 +67,10 @@ def ranges_table(trace: Trace, style: NameStyle, progress: Progress, launched: S
         "first_ns": first_ns,
         "depth": depths,
     }
-    table = Table.of(COLUMNS, pa.table(data), Order(c.FIRST.key))
+    kinds = np.zeros(count, np.int8)
+    kinds[nodes] = ranges.kinds[members]
+    data["kind"] = pa.array(RANGE_KINDS).take(kinds)
+    table = Table.of((*COLUMNS, *[c.RANGE_KIND] * bool(ranges.kinds.any())), pa.table(data), Order(c.FIRST.key))
     return Tree(table.columns, table.data, table.order, parents)
 
 
@@ -84,9 +90,9 @@ def _tally(trace: Trace, ranges: Attribution, launched: Span | None, progress: P
         for row, table in ((0, "kernels"), (2, "memcopies"), (2, "memsets")):
             for batch in trace.batches(f"{launches} FROM {table} WHERE launch_start_ns {when}", progress):
                 owners, times, durations = (column.to_numpy() for column in batch.columns)
-                slots = ranges.slots(owners, times) + 1
-                np.add.at(tallies[row], slots, 1)
-                np.add.at(tallies[row + 1], slots, durations)
+                for slots in ranges.slots(owners, times) + 1:
+                    np.add.at(tallies[row], slots, 1)
+                    np.add.at(tallies[row + 1], slots, durations)
     for tally in tallies:  # All at once would hold the UI thread up.
         np.cumsum(tally, out=tally)
     return tallies

@@ -49,17 +49,14 @@ class Matches:
     @property
     def count(self) -> int:
         timeline = self.timeline
-        counts = {
-            Kind.WORK: timeline.work.shapes["timed"].to_numpy(),
-            Kind.CALL: timeline.calls.counts,
-            Kind.RANGE: timeline.ranges.counts,
-        }
+        counts = {kind: events.counts for kind, events in timeline.of_threads.items()}
+        counts[Kind.WORK] = timeline.work.shapes["timed"].to_numpy()
         return sum(int(counts[kind][mask].sum()) for kind, mask in self.keys.items())
 
     def step(self, origin: Item | int, forwards: bool) -> Item | None:
         """The next match after an event or from a time on, or the one before. It wraps around."""
         lanes = self.timeline.lanes(*(kind for kind, mask in self.keys.items() if mask.any()))
-        # All lanes of GPU work share their events, so one of them is searched for all.
+        # The lanes of GPU work share their events, as do those of a thread's ranges, so one is searched for all.
         sources = list({id(lane.events): lane for lane in lanes}.values())
         for start in (origin, None):
             found = [
@@ -69,7 +66,7 @@ class Matches:
             if ranked:
                 _, number, index = min(ranked) if forwards else max(ranked)
                 lane = sources[number]
-                return self.timeline.work_item(index) if lane.kind is Kind.WORK else Item(lane, index)
+                return self.timeline.item(index, [other for other in lanes if other.events is lane.events])
         return None
 
     def _scan(self, lane: Lane, place: int, forwards: bool) -> int | None:
@@ -102,13 +99,13 @@ def by_text(trace: Trace, timeline: Timeline, text: str) -> Matches:
     is_transfer = matching(pa.array(TRANSFER_NAMES), text)[shapes["transfer_label"]] & ~matching(
         shapes["kind"], "kernel"
     )
-    named = {Kind.CALL: matching(timeline.calls.names, text), Kind.RANGE: matching(timeline.ranges.names, text)}
+    named = {kind: matching(events.names, text) for kind, events in timeline.of_threads.items()}
     return Matches(timeline, {Kind.WORK: is_kernel | is_transfer} | named)
 
 
 def by_target(trace: Trace, timeline: Timeline, style: NameStyle, target: Target) -> Matches:
     if target.kind is not Kind.WORK:
-        names = (timeline.calls if target.kind is Kind.CALL else timeline.ranges).names
+        names = timeline.of_threads[target.kind].names
         return Matches(timeline, {target.kind: np.asarray(pc.equal(names, target.traits["name"]), bool)})
     work, named = timeline.work, labels(trace, style)
     kept = np.ones(len(work.shapes), bool)

@@ -13,6 +13,7 @@ from cudaprof.analysis.rows import outermost
 from cudaprof.errors import CudaprofError
 from cudaprof.progress import Progress
 from cudaprof.trace.arrays import Times, distinct, gather, groups, is_sorted, pieces, stable_order
+from cudaprof.trace.schema import IS_ANNOTATION
 from cudaprof.trace.trace import Trace
 
 _NUMBER = r"\d+"
@@ -37,12 +38,13 @@ def without_numbers(name: str) -> str:
 
 
 def _ranges_by_name(trace: Trace, own: Focus, wanted: str | None, progress: Progress) -> list[Marks]:
+    styles = IS_ANNOTATION if wanted is None else "style != 'mark'"
     found = trace.query(
         f"""SELECT name_id, start_ns, {range_end_sql(trace, progress)} AS end_ns FROM ranges
-            WHERE style != 'mark' AND process = {own.process} AND name_id IS NOT NULL ORDER BY 2, 3 DESC""",
+            WHERE {styles} AND process = {own.process} AND name_id IS NOT NULL ORDER BY 2, 3 DESC""",
         progress,
     )
-    names = trace.query("SELECT name_id, name FROM names WHERE kind = 'range'", progress)
+    names = trace.query("SELECT name_id, name FROM names WHERE kind IN ('range', 'operator', 'python')", progress)
     texts = names["name"].combine_chunks()
     if wanted is None or wanted not in texts.to_pylist():
         texts = pc.replace_substring(pc.replace_substring_regex(texts, _NUMBER, "#"), "##", "#")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from cudaprof.analysis.extent import NO_CLOCK
 from cudaprof.analysis.focus import Focus, focus
 from cudaprof.analysis.step_marks import Marks, find_marks, named_marks
 from cudaprof.progress import Progress
@@ -31,7 +32,7 @@ class Steps:
 
     marks: Marks
     with_gaps: bool
-    pid: int
+    pid: int | None
     device: int | None
     is_all: bool
     starts: Times
@@ -85,7 +86,8 @@ class Steps:
     def __str__(self) -> str:
         origin = f'the range "{self.range}"' if self.range is not None else "the repeating kernels"
         between = " with the time between" * (self.with_gaps and self.range is not None)
-        where = "" if self.is_all else f", in process {self.pid} on device {self.device}"
+        process = "" if self.pid is None else f" in process {self.pid}"
+        where = "" if self.is_all else f",{process} on device {self.device}"
         warm_up = f"; {self.steady.start:,} set apart as warm-up" if self.steady.start else ""
         return f"{len(self):,} step{'s' * (len(self) != 1)} by {origin}{between}{where}{warm_up}"
 
@@ -106,6 +108,10 @@ class Steps:
             c.KERNEL_COUNT,
         )
         return Table.of(columns, pa.table(data | {key: getattr(self, key) for key in PARTS}), Order(c.STEP.key))
+
+
+def why_no_steps(trace: Trace) -> str:
+    return NO_STEPS if trace.has_clock else f"{NO_CLOCK} Steps need those."
 
 
 @remembered

@@ -3,8 +3,9 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cudaprof.analysis.labels import COPY_LABEL, MEMSET_LABEL, labels
-from cudaprof.analysis.occupancies import JOIN_OCCUPANCIES, occupancies
+from cudaprof.analysis.counters import counters
+from cudaprof.analysis.labels import COPY_LABEL, MEMSET_LABEL, STATED_WORK, labels
+from cudaprof.analysis.occupancies import JOIN_OCCUPANCIES, OCCUPANCY, occupancies
 from cudaprof.progress import Progress
 from cudaprof.trace import columns as c
 from cudaprof.trace.memory import remembered
@@ -17,11 +18,21 @@ _SPREAD = (c.MEAN, c.MEDIAN, c.MIN, c.MAX)
 _SHARE = "100 * total_ns / nullif(sum(total_ns) OVER (), 0) AS share_percent"
 
 
+def launch_columns(trace: Trace) -> tuple[c.Column, ...]:
+    return (*LAUNCH_COLUMNS, *[c.SHARED] * trace.has("shared_bytes"))
+
+
 def _statistics(duration: str, median: bool = True) -> str:
     """A median needs every duration in memory."""
     return f"""count(*) AS calls, count(*) - count({duration}) AS untimed_calls, sum({duration})::BIGINT AS total_ns,
         avg({duration}) AS mean_ns, {f"median({duration})" if median else "NULL"} AS median_ns,
         min({duration}) AS min_ns, max({duration}) AS max_ns"""
+
+
+# The same, from a file that has totals alone.
+_STATED = """sum(calls)::BIGINT AS calls, coalesce(sum(calls) FILTER (total_ns IS NULL), 0)::BIGINT AS untimed_calls,
+    sum(total_ns)::BIGINT AS total_ns, sum(total_ns) / sum(calls) FILTER (total_ns IS NOT NULL) AS mean_ns,
+    min(min_ns) AS min_ns, max(max_ns) AS max_ns"""
 
 
 def _by_total(columns: tuple[c.Column, ...], data: pa.Table) -> Table:
@@ -34,14 +45,15 @@ def _by_total(columns: tuple[c.Column, ...], data: pa.Table) -> Table:
 def summary_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
     data = trace.query(
         f"""WITH labelled AS (
-                SELECT label, 'kernel' AS kind, gpu_ns, cpu_ns, call_ns, NULL::BIGINT AS bytes
+                SELECT label, gpu_ns, cpu_ns, call_ns, NULL::BIGINT AS bytes
                 FROM kernels JOIN kernel_labels USING (name_id)
-                UNION ALL SELECT {COPY_LABEL}, 'memcopy', gpu_ns, cpu_ns, call_ns, bytes FROM memcopies
-                UNION ALL SELECT {MEMSET_LABEL}, 'memset', gpu_ns, cpu_ns, call_ns, bytes FROM memsets),
+                UNION ALL SELECT {COPY_LABEL}, gpu_ns, cpu_ns, call_ns, bytes FROM memcopies
+                UNION ALL SELECT {MEMSET_LABEL}, gpu_ns, cpu_ns, call_ns, bytes FROM memsets),
             grouped AS (
-                SELECT label, any_value(kind) AS kind, {_statistics("gpu_ns")}, sum(cpu_ns)::BIGINT AS cpu_ns,
+                SELECT label, {_statistics("gpu_ns")}, sum(cpu_ns)::BIGINT AS cpu_ns,
                        sum(call_ns)::BIGINT AS call_ns, sum(bytes)::BIGINT AS total_bytes
-                FROM labelled GROUP BY label)
+                FROM labelled GROUP BY label
+                UNION ALL BY NAME SELECT label, {_STATED} FROM {STATED_WORK} GROUP BY label)
             SELECT *, {_SHARE} FROM grouped JOIN labels USING (label) ORDER BY name""",
         progress,
         labels(trace, style).tables,
@@ -52,22 +64,27 @@ def summary_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
 
 def kernel_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
     """One row for each kernel, launch configuration and device."""
-    keys = ", ".join(["label", "device", *(field for column in LAUNCH_COLUMNS for field in column.fields)])
-    named = labels(trace, style).tables
+    launch, counted, named = launch_columns(trace), counters(trace, progress), labels(trace, style).tables
+    shown = ["label", "device", *(field for column in launch for field in column.fields)]
+    keys = ", ".join(dict.fromkeys([*shown, "shared_bytes", "stated_occupancy"]))
+    sets = ", list(counter_set) AS sets" * bool(counted.columns)
     grouped = trace.query(
-        f"""SELECT {keys}, {_statistics("gpu_ns", median=False)}
-            FROM kernels JOIN kernel_labels USING (name_id) GROUP BY ALL""",
+        f"""SELECT {keys}, {_statistics("gpu_ns", median=False)}{sets}
+            FROM kernels JOIN kernel_labels USING (name_id) GROUP BY ALL
+            UNION ALL BY NAME SELECT label, {_STATED}{sets} FROM {STATED_WORK} WHERE kind = 'kernel' GROUP BY label""",
         progress,
         named,
     )
     data = trace.query(
-        f"SELECT * FROM grouped JOIN labels USING (label) {JOIN_OCCUPANCIES} ORDER BY {keys}",
+        f"""SELECT *, {OCCUPANCY} FROM grouped JOIN labels USING (label) {JOIN_OCCUPANCIES}
+            WHERE kind = 'kernel' ORDER BY {keys}""",
         progress,
         {"grouped": grouped} | named | occupancies(trace, grouped),
     )
-    return _by_total(
-        (c.NAME, c.CALLS, c.UNTIMED, c.TOTAL, c.MEAN, c.OCCUPANCY, c.LIMITER, *LAUNCH_COLUMNS, c.DEVICE), data
-    )
+    columns = (c.NAME, c.CALLS, c.UNTIMED, c.TOTAL, c.MEAN, c.OCCUPANCY, c.LIMITER, *launch, c.DEVICE)
+    fields = {field: data[field] for column in columns for field in column.fields}
+    means = counted.means(data["sets"]) if counted.columns else {}
+    return _by_total((*columns, *counted.columns), pa.table(fields | means))
 
 
 def memcopy_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
@@ -76,7 +93,9 @@ def memcopy_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
         f"""SELECT direction, source_memory, target_memory, device, {_statistics("gpu_ns", median=False)},
                    sum(bytes)::BIGINT AS total_bytes, avg(bytes) AS mean_bytes,
                    1e9 * sum(bytes) FILTER (gpu_ns IS NOT NULL) / nullif(total_ns, 0) AS bytes_per_s
-            FROM memcopies GROUP BY 1, 2, 3, 4 ORDER BY 1, 2, 3, 4""",
+            FROM memcopies GROUP BY 1, 2, 3, 4
+            UNION ALL BY NAME SELECT direction, {_STATED} FROM totals WHERE kind = 'memcopy' GROUP BY 1
+            ORDER BY 1, 2, 3, 4""",
         progress,
     )
     kinds = (c.DIRECTION, c.SOURCE_MEMORY, c.TARGET_MEMORY)
@@ -89,7 +108,8 @@ def api_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
     data = trace.query(
         f"""WITH grouped AS (
                 SELECT name_id, {_statistics("duration_ns")}, count(*) FILTER (result != 0) AS failed_calls
-                FROM api_calls GROUP BY name_id)
+                FROM api_calls GROUP BY name_id
+                UNION ALL BY NAME SELECT name_id, {_STATED} FROM totals WHERE kind = 'api' GROUP BY name_id)
             SELECT *, {_SHARE} FROM grouped JOIN names USING (name_id) ORDER BY name""",
         progress,
     )

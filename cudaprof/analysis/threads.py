@@ -23,9 +23,12 @@ class ThreadEvents:
     counts: Integers
 
 
+_TITLES = {"api_calls": "API calls", "ranges": "NVTX ranges"}
+
+
 def load_threads(trace: Trace, table: str, end: str, progress: Progress) -> ThreadEvents:
-    """`end` is SQL for an event's end."""
-    doing = f"Reading the {'API calls' if table == 'api_calls' else 'NVTX ranges'}"
+    """`table` may be a query. `end` is SQL for an event's end."""
+    doing = f"Reading the {_TITLES.get(table, 'system activity')}"
     progress.report(doing)
     events = f"""(SELECT {owner_sql("thread")} AS owner, coalesce(name_id, 0) AS name_id, start_ns,
                   {end} - start_ns AS duration_ns FROM {table} WHERE start_ns <= {end})"""
@@ -36,7 +39,7 @@ def load_threads(trace: Trace, table: str, end: str, progress: Progress) -> Thre
     fillings = [[Filling(count, kind) for kind in kinds] for count in owned["count_sum"].to_pylist()]
 
     done, total = 0, int(np.sum(owned["count_sum"]))
-    enclosing_first = " ORDER BY start_ns, duration_ns DESC" * (table == "ranges")
+    enclosing_first = " ORDER BY start_ns, duration_ns DESC" * (table != "api_calls")
     for batch in trace.batches(f"FROM {events}{enclosing_first}", progress):
         columns = (batch["start_ns"].to_numpy(), batch["duration_ns"].to_numpy(), keys_in(name_ids, batch["name_id"]))
         for thread, members in groups(keys_in(owners, batch["owner"])):

@@ -6,10 +6,12 @@ from enum import Enum
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from cudaprof.analysis.attribution import range_end_sql
 from cudaprof.analysis.events import Events
 from cudaprof.analysis.rows import Row, stack, union
+from cudaprof.analysis.system import CORES, GRAPHICS, load_system
 from cudaprof.analysis.threads import ThreadEvents, load_threads
 from cudaprof.analysis.work import Work, load_work
 from cudaprof.progress import Progress
@@ -25,6 +27,7 @@ class Kind(Enum):
     WORK = "work"
     CALL = "call"
     RANGE = "range"
+    SYSTEM = "system"
     BUSY = "busy"
     UNTIMED = "untimed"
     LOSS = "loss"
@@ -77,6 +80,11 @@ class Timeline:
     work: Work
     calls: ThreadEvents
     ranges: ThreadEvents
+    system: ThreadEvents
+
+    @property
+    def of_threads(self) -> dict[Kind, ThreadEvents]:
+        return {Kind.CALL: self.calls, Kind.RANGE: self.ranges, Kind.SYSTEM: self.system}
 
     def lanes(self, *kinds: Kind) -> list[Lane]:
         return [lane for group in self.groups for lane in group.lanes if lane.kind in kinds]
@@ -88,7 +96,12 @@ class Timeline:
 
     def work_item(self, index: int) -> Item | None:
         """None for work without times."""
-        holding = (lane for lane in self.lanes(Kind.WORK) if any(_holds(row.members, index) for row in lane.rows))
+        return self.item(index, self.lanes(Kind.WORK))
+
+    @staticmethod
+    def item(index: int, lanes: Sequence[Lane]) -> Item | None:
+        """In whichever of these lanes, which share their events, holds it."""
+        holding = (lane for lane in lanes if any(_holds(row.members, index) for row in lane.rows))
         return next((Item(lane, index) for lane in holding), None)
 
     def launch_of(self, item: Item) -> Item | None:
@@ -123,9 +136,20 @@ def load_timeline(trace: Trace, progress: Progress) -> Timeline:
     work = load_work(trace, progress)
     calls = load_threads(trace, "api_calls", "end_ns", progress)
     ranges = load_threads(trace, "ranges", range_end_sql(trace, progress), progress)
+    system, places = load_system(trace, progress)
     progress.report("Laying out the timeline")
-    grouped = [*_device_groups(trace, work), *_process_groups(trace, calls, ranges)]
-    return Timeline([group for group in grouped if group.lanes], work, calls, ranges)
+    of_threads, apart = list(_thread_lanes(trace, calls, ranges)), {GRAPHICS: list[Lane](), CORES: list[Lane]()}
+    for (_, number), events in system.by_thread.items():
+        place, rows = places[number], stack(events, every(len(events)), MOST_ROWS)
+        lane = Lane(place.title, Kind.SYSTEM, events, rows, (place.process, place.thread))
+        (apart[place.group] if place.group else of_threads).append(lane)
+    grouped = [
+        *_device_groups(trace, work),
+        Group(GRAPHICS, apart[GRAPHICS]),
+        *_process_groups(trace, of_threads),
+        Group(CORES, apart[CORES]),
+    ]
+    return Timeline([group for group in grouped if group.lanes], work, calls, ranges, system)
 
 
 def split_work(work: Work, *keys: str) -> Iterator[tuple[dict[str, int | None], Indices]]:
@@ -143,21 +167,27 @@ def split_work(work: Work, *keys: str) -> Iterator[tuple[dict[str, int | None], 
         yield found[number], members
 
 
-def stream_title(values: dict[str, int | None], several_processes: bool) -> str:
-    stream = "Migrations" if values["stream"] is None else f"Stream {values['stream']}"
-    return f"{stream}, process {values['pid']}" if several_processes else stream
+def stream_title(values: dict[str, int | None], several_processes: bool, without: str) -> str:
+    stream = without if values["stream"] is None else f"Stream {values['stream']}"
+    return f"{stream}, process {values['pid']}" if several_processes and values["pid"] is not None else stream
+
+
+def streamless_title(work: Work) -> str:
+    """Migrations have no stream. Nor has anything in a log that names none."""
+    directions = work.shapes["direction"].filter(work.shapes["stream"].is_null()).to_pylist()
+    return "Migrations" if all(str(direction).startswith("UM_") for direction in directions) else "Unknown stream"
 
 
 def _device_groups(trace: Trace, work: Work) -> Iterator[Group]:
     events = work.events
-    several = len(work.shapes["process"].unique()) > 1
+    several, without = len(work.shapes["process"].unique()) > 1, streamless_title(work)
     lanes = {
         values["device"]: [Lane("GPU busy", Kind.BUSY, events, [union(events, members)])]
         for values, members in split_work(work, "device")
     }
     for values, members in split_work(work, "device", "process", "pid", "stream"):
         rows = stack(events, members, MOST_ROWS)
-        lanes[values["device"]].append(Lane(stream_title(values, several), Kind.WORK, events, rows))
+        lanes[values["device"]].append(Lane(stream_title(values, several, without), Kind.WORK, events, rows))
     untimed = _untimed(work)
     for device in trace.query("SELECT device, name FROM devices ORDER BY device").to_pylist():
         own = lanes.pop(device["device"], []) + untimed.get(device["device"], [])
@@ -178,13 +208,27 @@ def _untimed(work: Work) -> dict[int, list[Lane]]:
     return lanes
 
 
-def _process_groups(trace: Trace, calls: ThreadEvents, ranges: ThreadEvents) -> Iterator[Group]:
-    lanes: dict[int, list[Lane]] = {}
-    for owner in sorted(calls.by_thread.keys() | ranges.by_thread.keys()):
-        for kind, title, source in ((Kind.RANGE, "NVTX", ranges), (Kind.CALL, "API", calls)):
-            if events := source.by_thread.get(owner):
-                rows = stack(events, every(len(events)), MOST_ROWS)
-                lanes.setdefault(owner[0], []).append(Lane(f"Thread {owner[1]} {title}", kind, events, rows, owner))
-    titles = "SELECT process, concat_ws(', ', 'Process ' || pid, program, 'rank ' || rank) AS title FROM processes"
-    for process in trace.query(f"{titles} ORDER BY process").to_pylist():
-        yield Group(process["title"], lanes.get(process["process"], []))
+def _thread_lanes(trace: Trace, calls: ThreadEvents, ranges: ThreadEvents) -> Iterator[Lane]:
+    framework = trace.query("SELECT name_id, kind FROM names WHERE kind IN ('operator', 'python')")
+    titles = ("annotations" if len(framework) else "NVTX", "Python", "operators")
+    kind_of_key = np.zeros(len(ranges.name_ids), np.int8)
+    for number, kind in enumerate(("python", "operator"), 1):
+        kind_of_key[np.isin(ranges.name_ids, framework["name_id"].filter(pc.equal(framework["kind"], kind)))] = number
+    for owner, events in ranges.by_thread.items():
+        for number, members in groups(gather(kind_of_key, events.keys)):
+            rows = stack(events, members, MOST_ROWS)
+            yield Lane(f"Thread {owner[1]} {titles[number]}", Kind.RANGE, events, rows, owner)
+    for owner, events in calls.by_thread.items():
+        yield Lane(f"Thread {owner[1]} API", Kind.CALL, events, stack(events, every(len(events)), MOST_ROWS), owner)
+
+
+def _process_groups(trace: Trace, lanes: Sequence[Lane]) -> Iterator[Group]:
+    """Threads with CUDA calls or ranges come first."""
+    leading = {lane.owner for lane in lanes if lane.kind is not Kind.SYSTEM}
+    of_process: dict[int, list[Lane]] = {}
+    for lane in sorted(lanes, key=lambda lane: (lane.owner not in leading, lane.owner)):
+        assert lane.owner
+        of_process.setdefault(lane.owner[0], []).append(lane)
+    title = "concat_ws(', ', concat('Process', ' ' || pid), program, 'rank ' || rank)"
+    for process in trace.query(f"SELECT process, {title} AS title FROM processes ORDER BY process").to_pylist():
+        yield Group(process["title"], of_process.get(process["process"], []))

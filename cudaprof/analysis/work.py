@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from cudaprof.analysis.events import Events, Filling, keys_in
 from cudaprof.analysis.labels import COPY_LABEL, MEMSET_LABEL, Labels
-from cudaprof.analysis.occupancies import JOIN_OCCUPANCIES, occupancies
+from cudaprof.analysis.occupancies import JOIN_OCCUPANCIES, OCCUPANCY, occupancies
 from cudaprof.progress import Progress
 from cudaprof.trace.arrays import Integers, gather, narrowest, stable_order
 from cudaprof.trace.filter import LATEST_NS
@@ -18,6 +18,7 @@ from cudaprof.trace.trace import Trace
 _TIMES = ("start_ns", "gpu_ns", "cpu_ns", "call_ns", "launch_start_ns")
 _SHAPE = """name_id, direction, process, launch_thread, device, stream, grid_x, grid_y, grid_z, block_x, block_y,
     block_z, registers, static_shared_bytes, dynamic_shared_bytes, bytes, source_memory, target_memory, kind"""
+_EXTRAS = {"operator_id": "BIGINT", "counter_set": "BIGINT", "shared_bytes": "INTEGER", "stated_occupancy": "DOUBLE"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +63,7 @@ def load_work(trace: Trace, progress: Progress) -> Work:
     times = {key: Filling(count, np.int64 if "start" in key else np.int32) for key in _TIMES}
     known = {key: np.empty(count, bool) for key in _TIMES}
     shape = Filling(count, narrowest(len(shapes)))
-    for batch in trace.batches(f"SELECT hash({_SHAPE}) AS hash, {', '.join(_TIMES)} FROM work", progress):
+    for batch in trace.batches(f"SELECT hash({_shape(trace)}) AS hash, {', '.join(_TIMES)} FROM work", progress):
         part = slice(shape.filled, shape.filled + len(batch))
         shape.add(keys_in(shapes["hash"], batch["hash"]))
         for key, filling in times.items():
@@ -80,12 +81,18 @@ def load_work(trace: Trace, progress: Progress) -> Work:
     return Work(pa.record_batch(arrays), gather(shape.values, order), shapes)
 
 
+def _shape(trace: Trace) -> str:
+    return ", ".join([_SHAPE, *filter(trace.has, _EXTRAS)])
+
+
 def _shapes(trace: Trace, progress: Progress) -> pa.RecordBatch:
     sums = "count(*) AS calls, count(gpu_ns) AS timed, sum(gpu_ns)::BIGINT AS total_ns"
-    found = trace.query(f"SELECT {_SHAPE}, {sums} FROM work GROUP BY ALL", progress)
+    absent = "".join(f", NULL::{kind} AS {key}" for key, kind in _EXTRAS.items() if not trace.has(key))
+    found = trace.query(f"SELECT *{absent} FROM (SELECT {_shape(trace)}, {sums} FROM work GROUP BY ALL)", progress)
     found = trace.query(
-        f"""SELECT found.*, hash({_SHAPE}) AS hash, launch_thread AS thread, pid, occupancy_percent, limiter,
-                   CASE kind WHEN 'memset' THEN {MEMSET_LABEL} ELSE {COPY_LABEL} END AS transfer_label
+        f"""SELECT found.*, hash({_shape(trace)}) AS hash, launch_thread AS thread, pid, {OCCUPANCY}, limiter,
+                   CASE kind WHEN 'memset' THEN {MEMSET_LABEL} ELSE {COPY_LABEL} END AS transfer_label,
+                   (SELECT name FROM names WHERE names.name_id = operator_id) AS operator
             FROM found JOIN processes USING (process) {JOIN_OCCUPANCIES} ORDER BY ALL""",
         progress,
         {"found": found} | occupancies(trace, found),

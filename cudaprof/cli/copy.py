@@ -12,13 +12,14 @@ def copy(
     target: Annotated[Path, typer.Argument(help="A new project; for one session, any project.")],
 ) -> None:
     """Save a project under another name, or copy a session into another project."""
+    from cudaprof.project.classic_signs import is_classic
     from cudaprof.project.copying import copy_project, copy_session
     from cudaprof.project.source import Source, find_session
 
     named, file = Source.parse(source), ProjectFile.named(target)
     with terminal.progress_bar() as progress:
-        if named.is_project and named.session_name is None:
-            copy_project(ProjectFile.named(named.path), file, progress)
+        if (named.is_project or is_classic(named.path)) and named.session_name is None:
+            copy_project(named.project_file(progress), file, progress)
         else:
             copy_session(*find_session(source, progress), file, progress)
     terminal.notice(f"Copied {source} to {file.path}.")

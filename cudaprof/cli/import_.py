@@ -10,20 +10,28 @@ from cudaprof.project.file import ProjectFile
 
 
 def import_(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Nsight Systems .sqlite or .nsys-rep files.")],
+    files: Annotated[
+        list[str], typer.Argument(metavar="FILE...", help="Profiles of other tools, or folders of ranks.")
+    ],
     project: Annotated[Path, typer.Option("--project", "-p", help="Created if it does not exist.")],
     session: SessionOption = None,
 ) -> None:
-    """Add each file to a project as a session."""
-    from cudaprof.project.importing import import_file, require_file
+    """Add each file to a project as a session. A project of NVIDIA's Visual Profiler brings all of its own."""
+    from cudaprof.project.importing import import_sessions, require_file
+    from cudaprof.project.source import Source
 
     if session is not None and len(files) > 1:
-        raise CudaprofError("--session names one session, but each file becomes its own. Import them one at a time.")
-    for path in files:
-        require_file(path)
+        raise CudaprofError(
+            "--session names one session, but each file becomes its own. Import them one at a time, or name the "
+            "folder if they are the ranks of one run."
+        )
+    sources = [Source.parse(text) for text in files]
+    for source in sources:
+        require_file(source.path)
     file = ProjectFile.named(project)
-    for path in files:
+    for source in sources:
         with terminal.progress_bar() as progress:
-            imported = import_file(file, path, session, progress)
-        terminal.notice(f'Imported {path} as "{imported.name}".')
-        terminal.warn(imported.problems())
+            sessions = import_sessions(file, source.path, session, progress, source.session_name)
+        for imported in sessions:
+            terminal.notice(f'Imported {source.path} as "{imported.name}".')
+            terminal.warn(imported.problems())

@@ -14,6 +14,7 @@ from cudaprof.cli import (
     delete,
     devices,
     doctor,
+    export,
     findings,
     import_,
     manual,
@@ -25,6 +26,7 @@ from cudaprof.cli import (
     rerun,
     sample,
     sessions,
+    sql,
     steps,
     summary,
     table,
@@ -42,7 +44,7 @@ app = typer.Typer(
 )
 app.command(context_settings={"allow_interspersed_args": False}, no_args_is_help=True)(record.record)
 app.command("import")(import_.import_)
-for reading in (summary.summary, table.table, ranges.ranges, plot.plot, compare.compare):
+for reading in (summary.summary, table.table, ranges.ranges, plot.plot, compare.compare, sql.sql, export.export):
     app.command()(with_filter(reading))
 for stepwise in (steps.steps, findings.findings):
     app.command()(with_filter(stepwise, COARSE))

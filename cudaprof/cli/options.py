@@ -16,7 +16,9 @@ class Format(StrEnum):
 
 SourceArgument = Annotated[
     str,
-    typer.Argument(metavar="SOURCE", help="A trace file, project.cpj (its newest session) or project.cpj::session."),
+    typer.Argument(
+        metavar="SOURCE", help="A profile, a folder of ranks, project.cpj (its newest session) or project.cpj::session."
+    ),
 ]
 SessionArgument = Annotated[
     str, typer.Argument(metavar="SESSION", help="project.cpj::session, or project.cpj for its newest session.")

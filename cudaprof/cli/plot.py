@@ -21,7 +21,7 @@ def plot(
     view: Annotated[
         str,
         typer.Option(
-            help="summary, height, width, timeline, overview, column, histogram, durations or trend. "
+            help="summary, height, width, timeline, overview, column, counters, histogram, durations or trend. "
             "With NEW: comparison or timeline."
         ),
     ] = "summary",

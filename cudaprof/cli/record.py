@@ -10,7 +10,7 @@ from cudaprof.cli import terminal
 from cudaprof.cli.options import NamesOption, SessionOption
 from cudaprof.collector.control import Control, Output
 from cudaprof.collector.launcher import find_rank
-from cudaprof.collector.settings import Collector, Settings, parse_environment
+from cudaprof.collector.settings import Collector, Settings, SystemTrace, parse_environment, parse_traces
 from cudaprof.errors import CudaprofError, explain
 from cudaprof.progress import Progress
 from cudaprof.project import recording
@@ -35,6 +35,10 @@ def record(
         list[str] | None, typer.Option("--env", "-e", metavar="NAME=VALUE", help="Set a variable. May be repeated.")
     ] = None,
     collector: Annotated[Collector, typer.Option(help="nsys drives an installed Nsight Systems.")] = Collector.CUPTI,
+    trace: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LIST", help=f"With nsys, also: {', '.join(SystemTrace)}."),
+    ] = None,
     time_limit: Annotated[
         float | None, typer.Option(metavar="SECONDS", help="Stop the program after this long.")
     ] = None,
@@ -65,9 +69,9 @@ def record(
     The program keeps stdout, and its exit status becomes ours. If that is 0 but no CUDA work was seen, ours is 2.
     """
     selection = Selection(delay, duration, nvtx_range, profiler_api, skip, take)
-    variables = parse_environment(env or [])
+    variables, traces = parse_environment(env or []), parse_traces(trace or [])
     settings = Settings(
-        command[0], tuple(command[1:]), cwd, variables, collector, time_limit, repeats, all_api_calls, selection
+        command[0], tuple(command[1:]), cwd, variables, collector, time_limit, repeats, all_api_calls, selection, traces
     )
     output = Output.DIRECT if direct_output else Output.RELAYED
     record_and_report(ProjectFile.named(project), settings, session, names, quiet, output)

@@ -18,7 +18,7 @@ def sessions(
     from cudaprof.reports.summary import device_list
 
     with terminal.progress_bar() as progress:
-        file = Source(project).project_file(progress) if project.is_file() else ProjectFile.named(project)
+        file = Source(project).project_file(progress) if project.exists() else ProjectFile.named(project)
         found = read_recovered(file, progress).sessions
     records = [
         {

@@ -15,7 +15,7 @@ def steps(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Find the repeating step, and split it into kernels, copies and idle time."""
-    from cudaprof.analysis.steps import NO_STEPS, find_steps
+    from cudaprof.analysis.steps import find_steps, why_no_steps
     from cudaprof.project.source import open_source
     from cudaprof.reports.spreadsheet import write_csv
     from cudaprof.reports.steps import steady_step, steps_json
@@ -36,5 +36,5 @@ def steps(
             print(f"… and {len(found) - ROWS_FOR_READING:,} more. --format csv prints all.")
     sys.stdout.flush()
     if not found:
-        terminal.notice(NO_STEPS)
+        terminal.notice(why_no_steps(opened.trace))
     terminal.warn(opened.problems)

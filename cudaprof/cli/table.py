@@ -1,4 +1,3 @@
-import json
 import sys
 from typing import Annotated
 
@@ -48,17 +47,17 @@ def table(
     if format is Format.CSV:
         write_csv(result.batches(rows), sys.stdout.buffer)
     elif format is Format.JSON:
-        # Written row by row, since there may be millions.
-        print(f'{{"warnings": {json.dumps(list(map(str, opened.problems)))}, "rows": [', end="")
-        for number, row in enumerate(row for batch in result.batches(rows) for row in batch.to_pylist()):
-            print(",\n " if number else "\n ", json.dumps(row), end="")
-        print("\n]}")
+        terminal.print_json_rows(result.batches(rows), opened.problems)
     elif len(rows):
         print(table_text(result, rows, terminal.width_of(sys.stdout)))
     sys.stdout.flush()
     if not len(matching):
         terminal.notice(
-            f'No row has "{filter}".' if len(result) else f"Nothing has {wanted}." if wanted else kind.when_empty
+            f'No row has "{filter}".'
+            if len(result)
+            else f"Nothing has {wanted}."
+            if wanted
+            else kind.why_empty(opened.trace)
         )
     elif limit is None and len(rows) < len(matching):
         terminal.notice(f"These are the first {len(rows):,} of {len(matching):,} rows. --limit 0 prints all.")

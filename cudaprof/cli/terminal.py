@@ -1,6 +1,7 @@
 """Data goes to stdout; notices and progress go to stderr."""
 
 import json
+import math
 import os
 import sys
 import time
@@ -36,6 +37,16 @@ def width_of(stream: TextIO) -> int | None:
 
 def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2))
+
+
+def print_json_rows(batches: Iterable[Any], problems: Iterable[object]) -> None:
+    """Row by row, since there may be millions. JSON has no infinity or NaN, so those are null."""
+    opening, comma = f'{{"warnings": {json.dumps(list(map(str, problems)))}, "rows": [', ""
+    for row in (row for batch in batches for row in batch.to_pylist()):
+        finite = {k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in row.items()}
+        print(f"{opening}{comma}\n ", json.dumps(finite), end="")
+        opening, comma = "", ","
+    print(f"{opening}\n]}}")
 
 
 def print_records(key: str, records: list[dict[str, Any]], format: Format, shown: list[dict[str, str]]) -> None:

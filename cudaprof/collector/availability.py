@@ -7,7 +7,7 @@ from cudaprof.collector.injection import require_collector
 from cudaprof.collector.settings import Collector
 from cudaprof.errors import CudaprofError
 from cudaprof.hardware.gpu import Gpu
-from cudaprof.readers.nsys_program import find_nsys
+from cudaprof.readers.nvidia_programs import NSYS
 
 OLDEST_FOR_CUPTI_13 = (7, 5)
 
@@ -15,7 +15,7 @@ OLDEST_FOR_CUPTI_13 = (7, 5)
 def unavailable_collectors(gpus: Sequence[Gpu]) -> dict[Collector, str]:
     """Each with the reason."""
     reasons = {}
-    for collector, require in ((Collector.CUPTI, lambda: _require_ours(gpus)), (Collector.NSYS, find_nsys)):
+    for collector, require in ((Collector.CUPTI, lambda: _require_ours(gpus)), (Collector.NSYS, NSYS.find)):
         try:
             require()
         except CudaprofError as error:

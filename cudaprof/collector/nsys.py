@@ -4,13 +4,20 @@ from dataclasses import replace
 
 from cudaprof.collector.command import Command
 from cudaprof.collector.ending import Ending
-from cudaprof.collector.settings import Settings
+from cudaprof.collector.settings import Settings, SystemTrace
 from cudaprof.collector.spool_folder import SpoolFolder
 from cudaprof.errors import CudaprofError
-from cudaprof.readers.nsys_program import find_nsys
+from cudaprof.readers.nvidia_programs import NSYS
 from cudaprof.trace.manifest import Problem
 
 LOG_NAME = "nsys.log"
+_APIS = {
+    SystemTrace.OS: "osrt",
+    SystemTrace.OPENGL: "opengl,opengl-annotations",
+    SystemTrace.VULKAN: "vulkan,vulkan-annotations",
+    SystemTrace.DIRECTX: "dx11,dx11-annotations,dx12,dx12-annotations",
+    SystemTrace.OPENCL: "opencl",
+}
 
 # nsys mixes its own messages into the program's output and hides its pid. This shell undoes both.
 _UNWRAP = 'echo $$ >"$1"; exec >"/dev/fd/$2" 2>"/dev/fd/$3"; shift 3; exec "$@"'
@@ -18,14 +25,15 @@ _UNWRAP = 'echo $$ >"$1"; exec >"/dev/fd/$2" 2>"/dev/fd/$3"; shift 3; exec "$@"'
 
 def under_nsys(command: Command, settings: Settings, spool: SpoolFolder, outputs: tuple[int, int]) -> Command:
     """nsys records the whole run. The selection is cut out afterwards, to mean the same for both collectors."""
-    nsys = find_nsys().absolute()
+    nsys = NSYS.find().absolute()
     pid_file = spool.path.absolute() / "pid"
     report = str(spool.nsys_report.absolute()).replace("%", "%%")
+    apis = ["cuda", "nvtx", *(_APIS[trace] for trace in settings.traces if trace in _APIS)]
     options = [
-        "--trace=cuda,nvtx",
+        f"--trace={','.join(apis)}",
         "--sample=none",
-        "--cpuctxsw=none",
-        "--cuda-graph-trace=node",
+        f"--cpuctxsw={'process-tree' if SystemTrace.SCHEDULING in settings.traces else 'none'}",
+        f"--cuda-graph-trace={'graph' if SystemTrace.GRAPHS in settings.traces else 'node'}",
         "--show-output=false",
     ]
     options += ["--wait=all", f"--output={report}"] + ["--cuda-trace-all-apis=true"] * settings.all_api_calls

@@ -7,13 +7,25 @@ from enum import StrEnum
 from itertools import pairwise
 from pathlib import Path
 
-from cudaprof.errors import CudaprofError
+from cudaprof.errors import CudaprofError, choice
 from cudaprof.trace.selection import Selection, require_seconds
 
 
 class Collector(StrEnum):
     CUPTI = "cupti"
     NSYS = "nsys"
+
+
+class SystemTrace(StrEnum):
+    """What nsys can record besides CUDA and NVTX. With `graphs`, a graph launch is one event, at less cost."""
+
+    SCHEDULING = "scheduling"
+    OS = "os"
+    GRAPHS = "graphs"
+    OPENGL = "opengl"
+    VULKAN = "vulkan"
+    DIRECTX = "directx"
+    OPENCL = "opencl"
 
 
 @dataclass(frozen=True)
@@ -29,11 +41,14 @@ class Settings:
     repeats: int = 1
     all_api_calls: bool = False
     selection: Selection = field(default_factory=Selection)
+    traces: tuple[SystemTrace, ...] = ()
 
     def __post_init__(self) -> None:
         if not self.program:
             raise CudaprofError("Name the program to record.")
         require_seconds("time limit", self.time_limit_s)
+        if self.traces and self.collector is not Collector.NSYS:
+            raise CudaprofError(f"Only the nsys collector traces {', '.join(self.traces)}. Add --collector nsys.")
         if self.repeats < 1:
             raise CudaprofError(f"Repeats must be 1 or more, not {self.repeats}.")
         for name, _ in self.environment:
@@ -72,3 +87,9 @@ def parse_environment(assignments: Iterable[str]) -> tuple[tuple[str, str], ...]
             raise CudaprofError(f'"{assignment}" does not set an environment variable. Write NAME=VALUE.')
         pairs.append((name.strip(), value))
     return tuple(pairs)
+
+
+def parse_traces(lists: Iterable[str]) -> tuple[SystemTrace, ...]:
+    """Each may name several, with commas between them."""
+    named = {choice(SystemTrace, word.strip().lower(), "trace") for words in lists for word in words.split(",")}
+    return tuple(trace for trace in SystemTrace if trace in named)

@@ -29,11 +29,24 @@ SESSION_MENU = (
 )
 MENUS = {
     "&File": (
-        *("new", "open", RECENT, "sample", "-", "save", "save-as", "import", "export", "-"),
+        *(
+            "new",
+            "open",
+            "open-folder",
+            RECENT,
+            "sample",
+            "-",
+            "save",
+            "save-as",
+            "import",
+            "export",
+            "export-events",
+            "-",
+        ),
         *("close", "delete", "-", "quit"),
     ),
     "&Edit": (
-        *("copy", "copy-cell", "-", "find", "next", "previous", "-"),
+        *("copy", "copy-cell", "-", "find", "next", "previous", "query", "-"),
         *("filter", "filter-target", "filter-span", "undo", "redo", "clear"),
     ),
     "&Profile": ("settings", "start", "stop", "-", "devices"),
@@ -49,14 +62,32 @@ MENUS = {
     "&Help": ("manual", "about"),
 }
 SUBMENUS = {
-    "&Plots": (*(f"view.{key}" for key in PLOT_TABS), "-", "plot-column", "plot-histogram", "plot-durations"),
+    "&Plots": (
+        *(f"view.{key}" for key in PLOT_TABS),
+        "-",
+        "plot-column",
+        "plot-counters",
+        "plot-histogram",
+        "plot-durations",
+    ),
     "Co&mpare": (*(f"view.{key}" for key in COMPARISON_TABS), "-", "report"),
     "&Names": tuple(f"names.{style}" for style in NameStyle),
     "&Colours": (*(f"scheme.{scheme}" for scheme in _SCHEMES), "-", "colour", "reset-colours"),
 }
 PANE_MENU = (
     *("to-timeline", "to-table", "launch", "-", "filter-target", "filter-span", "zoom-span", "zoom-all", "-"),
-    *("plot-column", "plot-histogram", "plot-durations", "colour", "-", "copy", "copy-cell", "options", "export"),
+    *(
+        "plot-column",
+        "plot-counters",
+        "plot-histogram",
+        "plot-durations",
+        "colour",
+        "-",
+        "copy",
+        "copy-cell",
+        "options",
+        "export",
+    ),
 )
 TOOLBAR = ("new", "open", "save", "-", "settings", "start", "stop", "-", "export")
 _LABELLED = ("settings", "start", "stop")
@@ -90,6 +121,7 @@ def window_actions(window: "Window") -> Iterator[Action]:
 
     yield Action("new", "&New Project…", projects.new, "Ctrl+N", "new", while_recording)
     yield Action("open", "&Open…", projects.open, "Ctrl+O", "open", while_recording)
+    yield Action("open-folder", "Open &Folder of Ranks…", projects.open_folder, why_not=while_recording)
     yield Action("sample", "Open Sa&mple Project", projects.open_sample, icon="session", why_not=while_recording)
     yield Action("save", "&Save", projects.save, "Ctrl+S", "save", nothing_open)
     yield Action("import", "&Import into Project…", projects.import_files, "Ctrl+I", "import", while_recording)

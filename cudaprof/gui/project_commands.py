@@ -62,6 +62,9 @@ class ProjectCommands(QObject):
             [Source(path) for path in files.ask_to_open(self._window, "Open", self._folder, files.ANY_SOURCE)]
         )
 
+    def open_folder(self) -> None:
+        self.open_sources([Source(path) for path in files.ask_for_folder(self._window, "Open Folder", self._folder)])
+
     def open_sample(self) -> None:
         self.after_saving(lambda: self._change("Opening the sample", lambda _: (sample_project(), None)))
 
@@ -85,13 +88,15 @@ class ProjectCommands(QObject):
         self._change("Opening the project", work)
 
     def _open_file(self, source: Source) -> None:
-        def work(progress: Progress) -> Entry:
+        def work(progress: Progress) -> tuple[list[Entry], str]:
             file = source.project_file(progress)
-            return Entry(file, file.read().sessions[0])
+            project = file.read()
+            shown = project.sessions[-1] if source.session_name is None else project.session(source.session_name)
+            return [Entry(file, session) for session in project.sessions], shown.id
 
-        def done(entry: Entry) -> None:
-            self._workspace.set_files([*self._workspace.files, entry])
-            self.session_wanted.emit(entry.session.id)
+        def done(opened: tuple[list[Entry], str]) -> None:
+            self._workspace.set_files([*self._workspace.files, *opened[0]])
+            self.session_wanted.emit(opened[1])
 
         self._tasks.start(self, f"Opening {source.path.name}", work, done)
 

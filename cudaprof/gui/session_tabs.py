@@ -6,15 +6,16 @@ from PySide6.QtWidgets import QHBoxLayout, QTabBar, QVBoxLayout, QWidget
 from cudaprof.analysis.catalogue import TABLES, TableKind
 from cudaprof.gui.plots.catalogue import ALIGNED, COMPARISON, OVERVIEW, PLOTS, TIMELINE, PlotKind
 from cudaprof.gui.tables.changes import CHANGES, ChangesKind
+from cudaprof.gui.tables.query import QUERY, QueryKind
 
-ViewKind = PlotKind | TableKind | ChangesKind
+ViewKind = PlotKind | TableKind | ChangesKind | QueryKind
 
 
 def _by_key(*kinds: ViewKind, suffix: str = "") -> dict[str, ViewKind]:
     return {kind.key + suffix: kind for kind in kinds}
 
 
-TABS = _by_key(OVERVIEW, TIMELINE, *TABLES)
+TABS = _by_key(OVERVIEW, TIMELINE, *TABLES, QUERY)
 PLOT_TABS = _by_key(*PLOTS, suffix="-plot")
 COMPARISON_TABS = _by_key(COMPARISON, *CHANGES.values(), ALIGNED)
 VIEWS = TABS | PLOT_TABS | COMPARISON_TABS

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from PySide6.QtCore import QPoint, Signal
 from PySide6.QtWidgets import QStackedWidget, QVBoxLayout, QWidget
@@ -12,6 +13,7 @@ from cudaprof.analysis.search import Target
 from cudaprof.analysis.timeline import Kind
 from cudaprof.gui.banners import Banners, Severity
 from cudaprof.gui.comparison_bar import Choice, ComparisonBar
+from cudaprof.gui.dialogs import files
 from cudaprof.gui.filter_bar import FilterBar
 from cudaprof.gui.history import History
 from cudaprof.gui.pane import Pane
@@ -24,10 +26,12 @@ from cudaprof.gui.session_header import SessionHeader
 from cudaprof.gui.session_tabs import COMPARISON_TABS, TABS, VIEWS, SessionTabs
 from cudaprof.gui.subject import Subject
 from cudaprof.gui.tables.pane import TablePane
+from cudaprof.gui.tables.query import QUERY, QueryPane
 from cudaprof.gui.tasks import Tasks
 from cudaprof.gui.workspace import Entry
 from cudaprof.progress import Progress
 from cudaprof.project.source import open_run
+from cudaprof.reports.export import export
 from cudaprof.reports.summary import totals
 from cudaprof.trace.filter import Filter
 
@@ -109,6 +113,8 @@ class SessionView(QWidget):
 
     def _new_pane(self, key: str) -> Pane:
         kind = VIEWS[key]
+        if kind is QUERY:
+            return QueryPane(self._tasks)
         if not isinstance(kind, PlotKind):
             return TablePane(kind, self._tasks)
         if kind is TIMELINE:
@@ -141,6 +147,15 @@ class SessionView(QWidget):
             self.show_tab(_table_of(target) if isinstance(self.pane, TimelinePane) else TIMELINE.key)
             assert isinstance(self.pane, TablePane | TimelinePane)
             self.pane.when_ready(partial(self.pane.show_target, target))
+
+    def export_events(self) -> None:
+        """Those that the filter keeps."""
+        assert self.subject
+        kinds = files.EVENTS if self.subject.trace.has_clock else files.EVENTS.partition(";;")[2]
+        suggested = Path("events.json" if self.subject.trace.has_clock else "events.csv")
+        if path := files.ask_to_save(self, "Export Events", suggested, kinds):
+            work = partial(export, self.subject.trace, path, None, None)
+            self._tasks.start_job("Exporting", work, f"Exported the events to {path}.")
 
     def plot(self, key: str, **options: str) -> None:
         pane = self.pane_of(key)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
+from cudaprof.analysis.catalogue import TableKind
 from cudaprof.analysis.search import Target
 from cudaprof.analysis.timeline import Kind
 from cudaprof.gui.actions import Action
@@ -14,13 +15,15 @@ from cudaprof.gui.pane import Pane
 from cudaprof.gui.plots.canvas import Canvas
 from cudaprof.gui.plots.catalogue import COMPARISON
 from cudaprof.gui.plots.column import can_plot
+from cudaprof.gui.plots.counters import MEAN
 from cudaprof.gui.plots.height import HEIGHT_ZOOM
 from cudaprof.gui.plots.pane import PlotPane
 from cudaprof.gui.plots.timeline_pane import TimelinePane
 from cudaprof.gui.plots.viewport import Stretch
-from cudaprof.gui.session_tabs import TABS, VIEWS
+from cudaprof.gui.session_tabs import VIEWS
 from cudaprof.gui.session_view import SessionView
 from cudaprof.gui.tables.pane import TablePane
+from cudaprof.gui.tables.query import QUERY, QueryPane
 from cudaprof.trace.filter import Filter, Span, exactly
 
 if TYPE_CHECKING:
@@ -86,6 +89,10 @@ class ViewCommands:
         yield _on(
             shown, "No table or plot is shown.", "export", "&Export…", lambda p: p.export(), "Ctrl+Shift+E", "export"
         )
+        opened = partial(self._view, lambda view: view.subject)
+        yield _on(opened, NO_SESSION, "export-events", "Export E&vents…", SessionView.export_events)
+        querying = partial(self._view, lambda view: isinstance(view.pane, QueryPane))
+        yield _on(querying, "Open the SQL view first.", "query", "Run &Query", _run_query, "Ctrl+Return")
         yield _on(partial(self._pane, TablePane), "No table is shown.", "copy", "&Copy Rows", TablePane.copy, "Ctrl+C")
         with_cell = partial(self._pane, TablePane, lambda pane: pane.column)
         yield _on(with_cell, "Choose a cell first.", "copy-cell", "Copy Ce&ll", TablePane.copy_cell)
@@ -120,8 +127,9 @@ class ViewCommands:
         )
 
     def _showing(self) -> Iterator[Action]:
-        keys = {key: f"Ctrl+{number}" for number, key in zip(range(1, 10), VIEWS, strict=False)}
-        keys[COMPARISON.key] = "Ctrl+0"
+        numbered = (key for key in VIEWS if key != QUERY.key)
+        keys = {key: f"Ctrl+{number}" for number, key in zip(range(1, 10), numbered, strict=False)}
+        keys |= {COMPARISON.key: "Ctrl+0", QUERY.key: "Ctrl+Shift+Q"}
         for key, kind in VIEWS.items():
             show = partial(SessionView.show_tab, key=key)
             yield _on(self._view, NO_SESSION, f"view.{key}", kind.title, show, keys.get(key, ""))
@@ -179,9 +187,16 @@ class ViewCommands:
         yield _on(back, "No view was shown before.", "back", "Bac&k", lambda view: view.step_view(False), "Alt+Left")
         yield _on(forth, "Go back first.", "forward", "&Forward", lambda view: view.step_view(True), "Alt+Right")
         numeric = partial(
-            self._pane, TablePane, lambda pane: pane.kind.key in TABS and pane.column and can_plot(pane.column)
+            self._pane,
+            TablePane,
+            lambda pane: isinstance(pane.kind, TableKind) and pane.column and can_plot(pane.column),
         )
         yield _on(numeric, "Choose a cell with a number first.", "plot-column", "Plot This &Column", self._plot_column)
+        counted = partial(
+            self._view, lambda view: view.subject and view.subject.trace.has("counters") and self._target(Kind.WORK)
+        )
+        why_not = "Choose a kernel in a session that has counters."
+        yield _on(counted, why_not, "plot-counters", "Plot Its C&ounters", _plot_counters)
         for key, title in (("histogram", "Plot Its &Histogram"), ("durations", "Plot Its &Durations over Time")):
             yield _on(
                 partial(self._target, Kind.WORK), NO_TARGET, f"plot-{key}", title, partial(self._plot_kernel, key)
@@ -222,3 +237,13 @@ def _focus_search(view: SessionView) -> None:
     field = view.pane.search or view.filter_bar.name
     field.setFocus()
     field.selectAll()
+
+
+def _run_query(view: SessionView) -> None:
+    assert isinstance(view.pane, QueryPane)
+    view.pane.run()
+
+
+def _plot_counters(view: SessionView) -> None:
+    if target := view.pane.target:
+        view.plot("counters-plot", kernel=target.name, call=MEAN if target.index is None else str(target.index + 1))

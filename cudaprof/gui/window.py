@@ -126,7 +126,7 @@ class Window(QMainWindow):
         self.setWindowModified(workspace.modified)
         self.welcome.say(
             "This project has no sessions yet." if workspace.file else "See where a CUDA program spends its time.",
-            "Start records a program. Open reads a project or a file from Nsight Systems; so does dropping it here.",
+            "Start records a program. Open reads a project or any CUDA profile; so does dropping it here.",
         )
         self.tree.setEnabled(not self.profile.recorder.running)
         self.pages.setCurrentWidget(

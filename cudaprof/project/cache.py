@@ -1,4 +1,4 @@
-"""Keeps the conversions of files that were opened by themselves, each as a project of one session."""
+"""Keeps the conversions of files that were opened by themselves, each as a project."""
 
 import hashlib
 import os
@@ -10,13 +10,17 @@ from pathlib import Path
 
 import platformdirs
 
+from cudaprof.errors import CudaprofError
 from cudaprof.progress import Progress
+from cudaprof.project.classic import classic_sessions
+from cudaprof.project.classic_signs import is_classic
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.importing import import_file, require_file
+from cudaprof.readers.formats import files_in
 
 MOST_BYTES = 4 << 30
 # Raise this when a reader's results change, so that files are read again.
-READERS_VERSION = 1
+READERS_VERSION = 2
 _PROJECT = "trace.cpj"
 _PARTIAL = "partial-"
 _ABANDONED_S = 24 * 3600
@@ -28,14 +32,15 @@ def cache_folder() -> Path:
 
 def converted(source: Path, progress: Progress) -> ProjectFile:
     require_file(source)
-    status = source.stat()
-    identity = (READERS_VERSION, source.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    identity = _identity(source, progress)
     entry = cache_folder() / hashlib.sha256(ascii(identity).encode()).hexdigest()[:24]
     file = ProjectFile(entry / _PROJECT)
     if not _is_whole(file):
         cache_folder().mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=_PARTIAL, dir=cache_folder()) as partial:
             import_file(ProjectFile(Path(partial, "entry", _PROJECT)), source, None, progress)
+            if _identity(source, progress) != identity:
+                raise CudaprofError(f"{source} changed while it was read. Open it once it is complete.")
             if not _is_whole(file):  # Another process may have been quicker.
                 shutil.rmtree(entry, ignore_errors=True)
                 with suppress(OSError):
@@ -46,11 +51,24 @@ def converted(source: Path, progress: Progress) -> ProjectFile:
     return file
 
 
+def _identity(source: Path, progress: Progress) -> tuple[object, ...]:
+    """Of every file that goes into the conversion."""
+    parts = files_in(source) if source.is_dir() else [source]
+    if is_classic(source):
+        parts += [log.path for session in classic_sessions(source, progress) for log in session.logs]
+    states = [(path.name, (status := path.stat()).st_size, status.st_mtime_ns, status.st_ctime_ns) for path in parts]
+    return READERS_VERSION, source.resolve(), states
+
+
 def _is_whole(file: ProjectFile) -> bool:
     """Cleaners of cache folders remove single files."""
-    return file.path.exists() and all(
+    try:
+        sessions = file.read().sessions
+    except CudaprofError:
+        return False
+    return all(
         process.path(file.run_folder(session.id, 1), table).exists()
-        for session in file.read().sessions
+        for session in sessions
         for process in session.processes(1)
         for table in process.tables
     )

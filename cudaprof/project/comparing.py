@@ -6,6 +6,7 @@ from dataclasses import replace
 from cudaprof.analysis.comparability import Side, missed_range
 from cudaprof.analysis.comparison import Comparison, compare
 from cudaprof.analysis.measurement import measure
+from cudaprof.analysis.spellings import respelled
 from cudaprof.errors import CudaprofError
 from cudaprof.progress import Progress
 from cudaprof.project.file import ProjectFile
@@ -51,7 +52,8 @@ def measure_session(
         subject=settings.subject if settings else None,
         devices=", ".join(sorted(name or "an unnamed GPU" for name in session.device_names)),
         driver=", ".join(sorted(drivers)),
-        collector=settings.collector.value if settings else "nsys",
+        collector=session.tool
+        + " with whole graphs" * any(p.code == "graphs_not_expanded" for p in session.problems()),
         selection=str(settings.selection) if settings else "",
         flaw=flaws[0] if flaws else "",
     )
@@ -67,6 +69,11 @@ def _place_of(pid: int, *sessions: Stored) -> int | None:
     return next((pids.index(pid) for pids in listed if pid in pids), None)
 
 
+def _spell_differently(base: Session, new: Session) -> bool:
+    """Within one tool, a name that differs at all is another kernel. Nsight Systems' spelling has changed over time."""
+    return base.tool != new.tool or base.tool == "nsys"
+
+
 def compare_sessions(
     base: Stored, new: Stored, criteria: Criteria, progress: Progress, known: OpenRun | None = None
 ) -> Comparison:
@@ -74,7 +81,7 @@ def compare_sessions(
 
     def measured(own: Criteria) -> tuple[Side, Side]:
         before, after = (measure_session(*side, own, progress, known, place) for side in (base, new))
-        return before, after
+        return (respelled(before, after) if _spell_differently(base[1], new[1]) else before), after
 
     sides = measured(criteria)
     if criteria.step_range is None and (name := missed_range(*sides)):

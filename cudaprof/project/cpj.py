@@ -1,4 +1,4 @@
-"""A project as XML. resources/cpj-2.xsd defines the format."""
+"""A project as XML. resources/cpj-3.xsd defines the format."""
 
 import re
 from collections.abc import Callable
@@ -11,15 +11,16 @@ from lxml import etree
 from lxml.etree import _Element as Element
 
 from cudaprof.collector.ending import Ending
-from cudaprof.collector.settings import Collector, Settings
+from cudaprof.collector.settings import Collector, Settings, parse_traces
 from cudaprof.errors import CudaprofError
 from cudaprof.hardware.gpu import Gpu
+from cudaprof.project.classic_signs import is_classic
 from cudaprof.project.model import Outcome, Project, Session
 from cudaprof.resources import RESOURCES
 from cudaprof.trace.manifest import Manifest, Problem, StoredProcess
 from cudaprof.trace.selection import Selection
 
-VERSION = "2"
+VERSION = "3"
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 T = TypeVar("T")
 
@@ -29,6 +30,14 @@ class BrokenProject(CudaprofError):
 
 
 def parse(data: bytes, path: Path) -> Project:
+    if is_classic(path, data):
+        raise CudaprofError(
+            f"{path} is a project of NVIDIA's Visual Profiler, which is never changed. Save it in cudaprof's format "
+            f"with `cudaprof copy {path.name} new.cpj`, or under another name in the window."
+        )
+    if not data.strip() or data.startswith(b"version https://git-lfs"):
+        cause = "a Git LFS pointer, not the file itself. Run `git lfs pull`" if data.strip() else "it is empty"
+        raise BrokenProject(f"{path} is not a valid project: {cause}.")
     parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True)
     try:
         root = etree.fromstring(data, parser)
@@ -45,10 +54,6 @@ def _check_version(root: Element, path: Path) -> None:
     version = root.get("version", "")
     if root.tag != "cpj" or version == VERSION:
         return
-    if version.startswith("1."):
-        raise CudaprofError(
-            f"{path} is a project of NVIDIA's CUDA Visual Profiler (format {version}), which cudaprof cannot read."
-        )
     if version.isdecimal() and int(version) > int(VERSION):
         raise CudaprofError(
             f"{path} is from a newer version of cudaprof (format {version}). Update cudaprof to open it."
@@ -86,6 +91,7 @@ def _read_settings(element: Element) -> Settings:
             time_limit_s=_attribute(element, "time-limit-s", float),
             repeats=_attribute(element, "repeats", int) or 1,
             all_api_calls=_flag(element, "all-api-calls"),
+            traces=parse_traces(element.get("trace", "").split()),
             selection=Selection(
                 delay_s=_attribute(element, "delay-s", float) or 0,
                 duration_s=_attribute(element, "duration-s", float),
@@ -121,6 +127,7 @@ def _read_outcome(element: Element) -> Outcome:
             Problem(p.attrib["code"], _text(p), _flag(p, "incomplete"), _attribute(p, "pid", int))
             for p in element.iterfind("problem")
         ),
+        element.get("tool"),
     )
     ending = _child(
         element, "ending", lambda e: Ending(int(e.attrib["status"]), int(e.attrib["wall-ns"]), e.get("stopped-by"))
@@ -182,6 +189,7 @@ def _add_settings(parent: Element, settings: Settings | None) -> None:
         repeats=settings.repeats,
         time_limit_s=settings.time_limit_s,
         all_api_calls=settings.all_api_calls,
+        trace=" ".join(settings.traces) or None,
         delay_s=selection.delay_s or None,
         duration_s=selection.duration_s,
         profiler_api=selection.profiler_api,
@@ -198,7 +206,9 @@ def _add_settings(parent: Element, settings: Settings | None) -> None:
 
 
 def _add_outcome(parent: Element, outcome: Outcome) -> None:
-    element = _add(parent, "outcome", run=outcome.run, rank=outcome.rank, pending=outcome.pending)
+    element = _add(
+        parent, "outcome", run=outcome.run, rank=outcome.rank, pending=outcome.pending, tool=outcome.manifest.tool
+    )
     if ending := outcome.ending:
         _add(element, "ending", status=ending.status, wall_ns=ending.wall_ns, stopped_by=ending.stopped_by)
     for device in outcome.manifest.devices:

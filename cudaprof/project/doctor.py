@@ -19,7 +19,7 @@ from cudaprof.progress import Progress
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.recording import record
 from cudaprof.project.source import read_output
-from cudaprof.readers.nsys_program import find_nsys
+from cudaprof.readers.nvidia_programs import NSYS
 
 _TRIAL = Settings(sys.executable, ("-I", "-S", trial_program.__file__), time_limit_s=120)
 
@@ -56,7 +56,7 @@ def recording_checks() -> Iterator[Check]:
         yield run_check("GPUs", lambda: ", ".join(driver.device_names()), needed=False)
     if all(check.verdict is Verdict.OK for check in needed):
         yield run_check("Trial recording", _trial)
-    yield run_check("Nsight Systems", find_nsys, needed=False)
+    yield run_check("Nsight Systems", NSYS.find, needed=False)
 
 
 def _collector() -> Path:

@@ -18,6 +18,7 @@ from cudaprof.collector.settings import Settings
 from cudaprof.collector.spool_folder import SpoolFolder
 from cudaprof.errors import CudaprofError
 from cudaprof.project import cpj
+from cudaprof.project.classic_signs import read_bounded
 from cudaprof.project.model import Outcome, Project, Session
 
 SUFFIX = ".cpj"
@@ -96,7 +97,7 @@ class ProjectFile:
     def read(self) -> Project:
         remedy = f" To get its sessions back, copy {self.backup} over it." * os.path.isfile(self.backup)  # noqa: PTH113
         try:
-            return cpj.parse(self.path.read_bytes(), self.path)
+            return cpj.parse(read_bounded(self.path), self.path)
         except FileNotFoundError:
             raise CudaprofError(f"{self.path} does not exist.{remedy}") from None
         except cpj.BrokenProject as error:

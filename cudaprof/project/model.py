@@ -47,6 +47,11 @@ class Session:
         return self.settings.command_line if self.settings else self.imported_from or ""
 
     @property
+    def tool(self) -> str:
+        """What collected the events. Projects of format 2 imported only from nsys, and do not say so."""
+        return self.settings.collector.value if self.settings else self.outcomes[0].manifest.tool or "nsys"
+
+    @property
     def selected_part(self) -> str:
         """Says so if the user chose to record only a part."""
         return f"recorded only {part}" if self.settings and (part := str(self.settings.selection)) else ""

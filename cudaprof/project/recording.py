@@ -23,7 +23,7 @@ from cudaprof.hardware.gpu import Gpu
 from cudaprof.progress import Progress
 from cudaprof.project.file import ProjectFile, new_session
 from cudaprof.project.model import Outcome, Project, Session
-from cudaprof.readers.nsys_program import find_nsys
+from cudaprof.readers.nvidia_programs import NSYS
 
 # Launchers reuse job ids, so a rank joins only a session that began about when it did.
 JOIN_WITHIN = timedelta(minutes=10)
@@ -49,7 +49,7 @@ def record(
     settings = replace(settings, working_folder=str(Path(settings.working_folder or ".").absolute()))
     command = plain_command(settings)
     if settings.collector is Collector.NSYS:
-        find_nsys()
+        NSYS.find()
     else:
         require_collector()
         if problem := cupti.machine_problem():

@@ -8,6 +8,7 @@ from pathlib import Path
 from cudaprof.analysis.filtering import filtered
 from cudaprof.errors import CudaprofError
 from cudaprof.progress import Progress
+from cudaprof.project.classic_signs import is_classic
 from cudaprof.project.digests import read_digest
 from cudaprof.project.file import SUFFIX, ProjectFile
 from cudaprof.project.model import Session
@@ -25,12 +26,15 @@ class Source:
     @classmethod
     def parse(cls, source: str | os.PathLike[str]) -> "Source":
         text = os.fspath(source)
-        named = None if Path(text).exists() else re.fullmatch(r"(.*?\.cpj)::(.*)", text, re.IGNORECASE | re.DOTALL)
+        named = (
+            None if Path(text).exists() else re.fullmatch(r"(.*?\.(?:cpj|cvp))::(.*)", text, re.IGNORECASE | re.DOTALL)
+        )
         return cls(Path(named[1]), named[2]) if named else cls(Path(text))
 
     @property
     def is_project(self) -> bool:
-        return self.path.suffix.lower() == SUFFIX
+        """Of our own. One of NVIDIA's Visual Profiler is converted, like a trace."""
+        return self.path.suffix.lower() == SUFFIX and not is_classic(self.path)
 
     def project_file(self, progress: Progress) -> ProjectFile:
         if self.is_project:
@@ -92,7 +96,9 @@ def project_sessions(text: str | os.PathLike[str], progress: Progress) -> list[t
 
 def find_own_session(text: str, progress: Progress) -> tuple[ProjectFile, Session]:
     """For commands that change it."""
-    if not Source.parse(text).is_project:
+    if is_classic((source := Source.parse(text)).path):
+        ProjectFile(source.path).read()  # Says how to convert it.
+    if not source.is_project:
         raise CudaprofError(f"{text} is not a project. Name a session as project.cpj::session.")
     return find_session(text, progress)
 

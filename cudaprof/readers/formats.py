@@ -1,36 +1,198 @@
 """Recognises a file by its content, and hands it to its reader."""
 
+import io
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import pyarrow as pa
+
 from cudaprof.errors import CudaprofError
 from cudaprof.progress import Progress
-from cudaprof.readers.nsys_program import export_sqlite
-from cudaprof.readers.nsys_sqlite import is_nsys_export, read_nsys_sqlite
-from cudaprof.readers.sqlite_file import open_sqlite
+from cudaprof.readers.byte_stream import ByteStream
+from cudaprof.readers.destination import Destination
+from cudaprof.readers.driver_log import read_driver_logs
+from cudaprof.readers.kineto import read_kineto
+from cudaprof.readers.limits import MOST_BYTES_BEFORE_HEADER
+from cudaprof.readers.ncu_csv import read_ncu_csv
+from cudaprof.readers.nsys_sqlite import read_nsys_sqlite
+from cudaprof.readers.nvidia_programs import export_csv, export_sqlite
+from cudaprof.readers.nvprof_log import read_nvprof_log
+from cudaprof.readers.nvprof_sqlite import read_nvprof_sqlite
+from cudaprof.readers.sqlite_file import SqliteFile, open_sqlite
 from cudaprof.trace.manifest import Manifest
 
-_READABLE = "cudaprof reads its own .cpj projects, and Nsight Systems' .sqlite and .nsys-rep files."
+Read = Callable[[Sequence[Path], Destination], None]
+
+_READABLE = "`cudaprof manual` lists the formats that it reads."
+_PIECE_BYTES = 1 << 20
+
+
+class UnknownFormat(CudaprofError):
+    """It may be no profile at all."""
+
+
+@dataclass(frozen=True)
+class Format:
+    tool: str
+    read: Read
+
+
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """For a value of the wrong type or size, wherever it first fails to fit a column."""
+    try:
+        yield
+    except (pa.ArrowNotImplementedError, ValueError, TypeError, OverflowError) as error:
+        raise CudaprofError(f"{path} is damaged: it holds a value that cannot be right ({error}).") from error
+
+
+def _each(read: Callable[[Path, Destination], None]) -> Read:
+    def read_all(paths: Sequence[Path], to: Destination) -> None:
+        for path in paths:
+            with blaming(path):
+                read(path, to)
+
+    return read_all
+
+
+def _database(read: Callable[[SqliteFile, Destination], None]) -> Callable[[Path, Destination], None]:
+    def read_one(path: Path, to: Destination) -> None:
+        with open_sqlite(path) as file:
+            read(file, to)
+
+    return read_one
+
+
+def _exported(
+    export: Callable[[Path, Path, Progress], None], suffix: str, read: Callable[[Path, Destination], None]
+) -> Read:
+    def read_one(path: Path, to: Destination) -> None:
+        with TemporaryDirectory(prefix="cudaprof-") as scratch:
+            export(path, target := Path(scratch, f"export{suffix}"), to.progress)
+            try:
+                read(target, to)
+            except CudaprofError as error:
+                raise CudaprofError(str(error).replace(str(target), f"The export of {path}")) from error
+
+    return _each(read_one)
+
+
+NSYS = Format("nsys", _each(_database(read_nsys_sqlite)))
+NSYS_REPORT = Format("nsys", _exported(export_sqlite, ".sqlite", _database(read_nsys_sqlite)))
+NVPROF = Format("nvprof", _each(_database(read_nvprof_sqlite)))
+NVPROF_LOG = Format("nvprof", _each(read_nvprof_log))
+NCU = Format("ncu", _each(read_ncu_csv))
+NCU_REPORT = Format("ncu", _exported(export_csv, ".csv", read_ncu_csv))
+KINETO = Format("torch.profiler", _each(read_kineto))
+DRIVER_LOG = Format("driver", read_driver_logs)
+
+_JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*[{\]]|\{\s*["}]|[\[{]\s*$)')
+_CELL_END = rb'"?\s{0,40}[,;\t|]'
+# A line of each that the others lack, as a regular expression for text in lower case.
+_SIGNS = {
+    rb"_profile_log_version|method=\[|\bmethod" + _CELL_END + rb".{0,200}gpu.?time": DRIVER_LOG,
+    rb"\bid" + _CELL_END + rb".{0,200}kernel.?name" + _CELL_END: NCU,
+    rb"==\d{0,9}==+ (?:nvprof is|profiling (?:application|result))": NVPROF_LOG,
+    rb"\bstart\W{1,40}duration\W.{0,400}name\b(?<!kernel name)|time\(%\)\W{1,40}time\W{1,40}calls": NVPROF_LOG,
+    rb"invocations\W{1,80}(?:metric|event).name": NVPROF_LOG,
+}
+_NEAR_MISSES = {
+    rb'"?address'
+    + _CELL_END
+    + rb'\s*"?source': "the source page of Nsight Compute, which has no launches. Use --page raw or details",
+    rb"==prof==": "output of Nsight Compute without a table in CSV. Run ncu with --csv",
+    rb"total time \(ns\)|start \(ns\)": "a report of `nsys stats`. Open the .sqlite or .nsys-rep that it came from",
+}
+
+
+def recognise(path: Path, progress: Progress) -> Format:
+    with path.open("rb") as file:
+        start = file.read(512)
+    if start.startswith(b"SQLite format 3"):
+        with open_sqlite(path) as database:
+            if (
+                found := NSYS
+                if "StringIds" in database.tables
+                else NVPROF
+                if "StringTable" in database.tables
+                else None
+            ):
+                return found
+        raise UnknownFormat(f"{path} is a SQLite database, but not one from Nsight Systems or nvprof. {_READABLE}")
+    if start.startswith(b"NVIDIA Tegra Profiler Report"):
+        return NSYS_REPORT
+    if start.startswith(b"NVR\0"):
+        return NCU_REPORT
+    if b"<cpj" in start:
+        raise UnknownFormat(f"{path} is a project. Open it under a name that ends in .cpj, or use `cudaprof copy`.")
+    if start.startswith(b"version https://git-lfs"):
+        raise CudaprofError(f"{path} is a Git LFS pointer, not the file itself. Run `git lfs pull`.")
+    return _recognise_text(path, progress)
+
+
+def _recognise_text(path: Path, progress: Progress) -> Format:
+    with io.BufferedReader(stream := ByteStream(path, progress)) as file:
+        text = file.read(_PIECE_BYTES)
+        if not text.removeprefix(b"\xef\xbb\xbf").strip():
+            cause = "is cut short" if stream.is_cut else "is empty"
+            raise CudaprofError(f"{path} {cause}. The profiler that wrote it may have been interrupted.")
+        if _JSON.match(text):
+            return KINETO
+        if text.startswith(b"SQLite format 3"):
+            raise CudaprofError(f"{path} is a packed database. Unpack it with gunzip.")
+        cause = "in a format that cudaprof does not know"
+        if b"\0" in text[:512]:
+            raise UnknownFormat(f"{path} is {cause}, or is text that is not UTF-8. {_READABLE}")
+        for _ in range(MOST_BYTES_BEFORE_HEADER // _PIECE_BYTES):
+            lowered = text.lower()
+            if signs := [(found.start(), own) for sign, own in _SIGNS.items() if (found := re.search(sign, lowered))]:
+                return min(signs, key=lambda sign: sign[0])[1]
+            cause = next((what for sign, what in _NEAR_MISSES.items() if re.search(sign, lowered)), cause)
+            if not (more := file.read(_PIECE_BYTES)):
+                break
+            text = text[-1024:] + more
+    raise UnknownFormat(f"{path} is {cause}. {_READABLE}")
+
+
+def files_in(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if path.is_file() and not path.name.startswith("."))
 
 
 def read_file(path: Path, folder: Path, progress: Progress, rank: int | None = None) -> Manifest:
-    """Writes the file's tables into `folder`, which must exist."""
-    with path.open("rb") as file:
-        start = file.read(64)
-    if start.startswith(b"SQLite format 3"):
-        with open_sqlite(path) as database:
-            if not is_nsys_export(database):
-                raise CudaprofError(f"{path} is a SQLite database, but not one from Nsight Systems. {_READABLE}")
-            return read_nsys_sqlite(database, folder, progress, rank)
-    if start.startswith(b"NVIDIA Tegra Profiler Report"):
-        with TemporaryDirectory(prefix="cudaprof-") as scratch:
-            export = Path(scratch, "export.sqlite")
-            export_sqlite(path, export, progress)
-            return read_file(export, folder, progress, rank)
-    if b"<cpj" in start:
-        raise CudaprofError(f"{path} is a project. Open it under a name that ends in .cpj, or use `cudaprof copy`.")
-    if not start:
-        raise CudaprofError(f"{path} is empty. The profiler that wrote it may have been interrupted.")
-    if start.startswith(b"version https://git-lfs"):
-        raise CudaprofError(f"{path} is a Git LFS pointer, not the file itself. Run `git lfs pull`.")
-    raise CudaprofError(f"{path} is in a format that cudaprof does not know. {_READABLE}")
+    """Writes the tables of a file, or of a folder of ranks, into `folder`, which must exist."""
+    to = Destination(folder, progress, rank)
+    own, paths = _recognise_folder(path, to) if path.is_dir() else (recognise(path, progress), [path])
+    with blaming(path):
+        own.read(paths, to)
+    ranks = Counter(process.rank for process in to.processes if process.rank is not None)
+    if len(paths) > 1 and own is KINETO and len(ranks) < len(paths):
+        message = "Some files have the same rank, or none. If they are separate runs, open each by itself."
+        to.warn("not_ranks", message)
+    return to.manifest(own.tool)
+
+
+def _recognise_folder(folder: Path, to: Destination) -> tuple[Format, list[Path]]:
+    found: dict[Format, list[Path]] = {}
+    others = []
+    for path in files_in(folder):
+        try:
+            found.setdefault(recognise(path, to.progress), []).append(path)
+        except UnknownFormat:
+            others.append(path.name)
+    if NSYS in found and {path.stem for path in found.get(NSYS_REPORT, ())} <= {path.stem for path in found[NSYS]}:
+        found.pop(NSYS_REPORT, None)  # They have been exported already.
+    if len(found) != 1:
+        some = " and ".join(paths[0].name for paths in list(found.values())[:2])
+        cause = f"files of different kinds, such as {some}" if found else "no profile"
+        raise CudaprofError(f"{folder} is a folder with {cause}. Name one file, or a folder with the ranks of one run.")
+    if others:
+        to.warn(
+            "other_files",
+            f"Files that are no profile were passed over: {', '.join(others[:5])}{', …' * (len(others) > 5)}.",
+        )
+    return next(iter(found.items()))

@@ -3,23 +3,25 @@
 Such a file holds its program's whole environment, so only the strings that events refer to are copied.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
-from functools import cache
-from pathlib import Path
+from functools import partial
+from pathlib import PureWindowsPath
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cudaprof.progress import Progress
-from cudaprof.readers.lookup import translate
+from cudaprof.readers.destination import Destination
+from cudaprof.readers.lookup import columns_of, translate, without_lacking
+from cudaprof.readers.nsys_devices import nsys_devices
+from cudaprof.readers.nsys_system import SCHEDULING, SYSTEM_TABLES, scheduling_sql, system_events, times_on_cores
 from cudaprof.readers.sqlite_file import SqliteFile
-from cudaprof.trace.manifest import Manifest, Problem
 from cudaprof.trace.schema import DIRECTIONS_WITH_MIGRATIONS, MEMORY_KINDS, RANGE_STYLES
-from cudaprof.trace.writer import Device, Process, ProcessWriter, choices
+from cudaprof.trace.writer import Process, ProcessWriter, choices
 
 Columns = dict[str, Any]
+Convert = Callable[[Columns, ProcessWriter], Columns]
 
 # A global id is 24 bits of thread below 24 bits of process, below bits that tell machines apart.
 _ID_BITS = 24
@@ -43,117 +45,73 @@ _RANGE = _CPU_EVENT | {"text": "CAST(coalesce(text, '') AS BLOB)", "text_id": "t
 _RANGE |= {"style": "CASE eventType WHEN 59 THEN 0 WHEN 60 THEN 1 ELSE 2 END"}
 _RANGES_AND_MARKS = "eventType IN (34, 59, 60)"
 _DOMAIN_CREATED = "eventType = 75"
-_ATTRIBUTES = {
-    "clock_rate": "clockRate",
-    "memory_bandwidth": "memoryBandwidth",
-    "l2_cache_size": "l2CacheSize",
-    "total_constant_memory": "constantMemory",
-    "warp_size": "threadsPerWarp",
-    "async_engine_count": "asyncEngines",
-    "max_threads_per_block": "maxThreadsPerBlock",
-    "max_registers_per_block": "maxRegistersPerBlock",
-    "max_shared_memory_per_block": "maxShmemPerBlock",
-    "max_shared_memory_per_block_optin": "maxShmemPerBlockOptin",
-    "max_warps_per_multiprocessor": "maxWarpsPerSm",
-    "max_blocks_per_multiprocessor": "maxBlocksPerSm",
-    "max_registers_per_multiprocessor": "maxRegistersPerSm",
-    "max_shared_memory_per_multiprocessor": "maxShmemPerSm",
-    **{f"max_{of}_dim_{axis}": f"max{of.title()}Dim{axis.upper()}" for of in ("block", "grid") for axis in "xyz"},
-}
+_GRAPHS = "CUPTI_ACTIVITY_KIND_GRAPH_TRACE"
 
 
-def is_nsys_export(file: SqliteFile) -> bool:
-    return "StringIds" in file.tables
-
-
-def read_nsys_sqlite(file: SqliteFile, folder: Path, progress: Progress, rank: int | None = None) -> Manifest:
+def read_nsys_sqlite(file: SqliteFile, to: Destination) -> None:
     with ExitStack() as stack:
-        return _Export(file, folder, rank, stack).read(progress)
+        _Export(file, to, stack).read()
 
 
 class _Export:
-    def __init__(self, file: SqliteFile, folder: Path, rank: int | None, stack: ExitStack) -> None:
-        self._file = file
-        self._folder = folder
-        self._rank = rank
-        self._stack = stack
+    def __init__(self, file: SqliteFile, to: Destination, stack: ExitStack) -> None:
+        self._file, self._to, self._stack = file, to, stack
         self._writers: dict[int, ProcessWriter] = {}
-        self._string = cache(self._read_string)
+        self._string = file.strings("StringIds", "id")
         self._origin_ns = sum(
             row["ns"] or 0 for row in file.rows("TARGET_INFO_SESSION_START_TIME", ns="utcEpochNs")[:1]
         )
         domains = file.rows("NVTX_EVENTS", _DOMAIN_CREATED, owner=_CPU_EVENT["owner"], id="domainId", text="text")
         self._domains = {(row["owner"], row["id"]): row["text"] for row in domains}
+        self._using_cuda: set[int] = set()
+        self._done = 0
 
-    def read(self, progress: Progress) -> Manifest:
-        sources: list[tuple[str, str, dict[str, str], str, Callable[[Columns, ProcessWriter], Columns]]] = [
+    def read(self) -> None:
+        file = self._file
+        sources: list[tuple[str, str, dict[str, str], str, Convert]] = [
             ("api_calls", "CUPTI_ACTIVITY_KIND_RUNTIME", _CALL, "1", self._calls),
             ("kernels", "CUPTI_ACTIVITY_KIND_KERNEL", _KERNEL, "1", self._kernels),
+            ("kernels", _GRAPHS, _WORK | {"graph": "graphId"}, "1", self._graphs),
             ("memcopies", "CUPTI_ACTIVITY_KIND_MEMCPY", _MEMCOPY, "1", self._transfers),
             ("memsets", "CUPTI_ACTIVITY_KIND_MEMSET", _MEMSET, "1", self._transfers),
             ("ranges", "NVTX_EVENTS", _RANGE, _RANGES_AND_MARKS, self._ranges),
         ]
-        total = sum(self._file.estimated_rows(source[1]) for source in sources)
-        done = 0
-        for table, theirs, wanted, where, convert in sources:
-            for batch in self._file.batches(theirs, wanted, where):
-                owners = batch["owner"].fill_null(0)
-                for owner in (distinct := owners.unique().to_pylist()):
-                    own = batch if len(distinct) == 1 else batch.filter(pc.equal(owners, owner))
-                    writer = self._writer(owner)
-                    writer.add(table, convert(dict(zip(own.schema.names, own.columns, strict=True)), writer))
-                done += len(batch)
-                progress.report("Reading the export", min(1, done / max(total, 1)))
+        for each in SYSTEM_TABLES:
+            convert = partial(system_events, each, self._string)
+            sources.append(("activities", each.table, _CPU_EVENT | each.columns, "1", convert))
+        total = sum(file.estimated_rows(table) for table in (SCHEDULING, *(source[1] for source in sources)))
+        for table, theirs, wanted, where, convert_batch in sources:
+            self._store(table, file.batches(theirs, wanted, where), convert_batch, total)
+        if SCHEDULING in file.tables and self._writers:
+            running = file.query(scheduling_sql(_CPU_EVENT["owner"], self._writers))
+            self._store("activities", running, partial(times_on_cores, file, self._string, _ID_MASK), total)
         if not self._writers:
             self._writer(0)  # Keeps the devices.
-        finished = [writer.finish() for writer in self._writers.values()]
-        devices = dict.fromkeys(device for _, seen in finished for device in seen)
-        return Manifest(tuple(stored for stored, _ in finished), tuple(devices), tuple(self._problems()))
+        self._warn()
 
-    def _read_string(self, key: int | None) -> str | None:
-        found = self._file.rows("StringIds", f"id = {key:d}", text="value") if isinstance(key, int) else []
-        return str(found[0]["text"]) if found else None
+    def _store(self, table: str, batches: Iterable[pa.RecordBatch], convert: Convert, total: int) -> None:
+        for batch in batches:
+            owners = batch["owner"].fill_null(0)
+            for owner in (distinct := owners.unique().to_pylist()):
+                own = batch if len(distinct) == 1 else batch.filter(pc.equal(owners, owner))
+                writer = self._writer(owner)
+                self._using_cuda.update([owner] * (table != "activities"))
+                writer.add(table, convert(columns_of(own), writer))
+            self._done += len(batch)
+            self._to.progress.report(f"Reading {self._file.path.name}", min(1, self._done / max(total, 1)))
 
     def _writer(self, owner: int) -> ProcessWriter:
         if owner not in self._writers:
-            pid = owner & _ID_MASK
-            names = self._file.rows("PROCESSES", f"globalPid >> {_ID_BITS} = {owner}", name="name")
-            program = Path(names[0]["name"]).name if names and names[0]["name"] else None
+            pid, file = owner & _ID_MASK, self._file
+            names = file.rows("PROCESSES", f"globalPid >> {_ID_BITS} = {owner}", name="name")
+            program = PureWindowsPath(str(names[0]["name"])).name if names and names[0]["name"] else None
+            rank = next(
+                (row["rank"] for row in file.rows("MPI_RANKS", f"{_CPU_EVENT['owner']} = {owner}", rank="rank")), None
+            )
             # The machine's bits go into the start time, which an export lacks, to keep equal pids apart.
-            process = Process(None, pid, self._origin_ns + (owner >> _ID_BITS), self._origin_ns, program, self._rank)
-            self._writers[owner] = self._stack.enter_context(ProcessWriter(self._folder, process, self._devices(pid)))
+            process = Process(None, pid, self._origin_ns + (owner >> _ID_BITS), self._origin_ns, program, rank)
+            self._writers[owner] = self._stack.enter_context(self._to.writer(process, nsys_devices(file, pid)))
         return self._writers[owner]
-
-    def _devices(self, pid: int) -> list[Device]:
-        file = self._file
-        number = "id" if "id" in file.columns("TARGET_INFO_GPU") else "deviceId"
-        described = file.rows(
-            "TARGET_INFO_GPU", number=number, name="name", uuid="uuid", major="computeMajor", minor="computeMinor",
-            multiprocessors="smCount", memory_bytes="totalMemory",
-        ) + file.rows(
-            "TARGET_INFO_CUDA_GPU", number="deviceId", name="name", major="computeCapabilityMajor",
-            minor="computeCapabilityMinor", multiprocessors="numMultiprocessors",
-        )  # fmt: skip
-        gpus: dict[int, dict[str, Any]] = {}
-        for row in described:
-            if row["number"] is not None:
-                gpus.setdefault(row["number"], {}).update(
-                    {key: value for key, value in row.items() if value is not None}
-                )
-        for row in file.rows("TARGET_INFO_GPU", number=number, **_ATTRIBUTES):
-            gpu = gpus.get(row.pop("number"), {})
-            # nsys writes 0 for what it did not learn, and hertz where CUDA has kilohertz.
-            gpu["further_attributes"] = {
-                key: value // 1000 if key == "clock_rate" else value
-                for key, value in row.items()
-                if isinstance(value, int) and value > 0
-            }
-        mapped = file.rows("TARGET_INFO_CUDA_DEVICE", f"pid = {pid}", gpu="gpuId", ordinal="cudaId")
-        ordinals = {row["gpu"]: row["ordinal"] for row in mapped} or {number: number for number in gpus}
-        return [
-            Device(ordinals.get(number), identity=gpu.pop("uuid", None) or f"device:{number}", **gpu)
-            for number, gpu in sorted(gpus.items())
-        ]
 
     def _calls(self, calls: Columns, writer: ProcessWriter) -> Columns:
         calls["name_id"] = translate(calls["name"], lambda key: writer.api_name(self._string(key) or "(unnamed)"))
@@ -166,6 +124,11 @@ class _Export:
 
         spelled, symbol = (kernels[key].fill_null(-1).to_numpy() + 1 for key in ("spelled", "symbol"))
         return _work(kernels) | {"name_id": translate(spelled << 32 | symbol, name_id)}
+
+    def _graphs(self, graphs: Columns, writer: ProcessWriter) -> Columns:
+        return without_lacking(graphs) | {
+            "name_id": translate(graphs["graph"], lambda key: writer.name("graph", f"Graph {key}"))
+        }
 
     def _transfers(self, transfers: Columns, _: ProcessWriter) -> Columns:
         labels = {"direction": DIRECTIONS_WITH_MIGRATIONS, "source_memory": MEMORY_KINDS, "target_memory": MEMORY_KINDS}
@@ -189,26 +152,19 @@ class _Export:
             "style": choices(style, RANGE_STYLES),
         }
 
-    def _problems(self) -> Iterator[Problem]:
-        if graphs := self._file.estimated_rows("CUPTI_ACTIVITY_KIND_GRAPH_TRACE"):
+    def _warn(self) -> None:
+        if graphs := self._file.estimated_rows(_GRAPHS):
             message = (
-                f"Graph launches traced as a whole: {graphs:,}. The work inside them is not in the file. "
-                "Give nsys --cuda-graph-trace=node to have it."
+                f"Graph launches traced as a whole: {graphs:,}. Each counts as kernel time, and the work inside it is "
+                "not in the file. Give nsys --cuda-graph-trace=node to have that."
             )
-            yield Problem("graphs_not_expanded", message, incomplete=True)
+            self._to.warn("graphs_not_expanded", message)
+        # Helper processes that never touch CUDA draw this warning too.
         lost = self._file.rows("DIAGNOSTIC_EVENT", "text LIKE 'Not all CUDA events%'", owner=_WORK["owner"])
-        if any(row["owner"] in self._writers for row in lost):
+        if any(row["owner"] in self._using_cuda for row in lost):
             message = "Nsight Systems reports that it may not have collected all CUDA events."
-            yield Problem("cut_short", message, incomplete=True)
+            self._to.warn("cut_short", message, incomplete=True)
 
 
 def _work(work: Columns) -> Columns:
-    """Migrations have 0 for the context, stream and launch that they lack."""
-    nothing = pa.scalar(None, pa.int64())
-    work["graph"] = pc.shift_right(work["graph_node"], 32)
-    lacking = {key: pc.equal(work[key], 0) for key in ("context", "correlation", "graph")}
-    lacking["stream"] = lacking["context"]
-    lacking["start_ns"] = lacking["end_ns"] = pc.or_(
-        pc.less(work["end_ns"], work["start_ns"]), pc.and_(pc.equal(work["start_ns"], 0), pc.equal(work["end_ns"], 0))
-    )
-    return work | {key: pc.if_else(absent.fill_null(False), nothing, work[key]) for key, absent in lacking.items()}
+    return without_lacking(work | {"graph": pc.shift_right(work["graph_node"], 32)})

@@ -1,8 +1,12 @@
 """Read-only access to another tool's SQLite database, in which any table or column may be missing."""
 
+import os
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +17,13 @@ from adbc_driver_sqlite import connect
 from cudaprof.errors import CudaprofError
 from cudaprof.trace.writer import BATCH_ROWS
 
+_READERS = min(os.cpu_count() or 1, 4)
+_LEAST_ROW_BYTES = 8
+
 
 class SqliteFile:
-    def __init__(self, uri: str, database: sqlite3.Connection) -> None:
-        self._uri = uri
+    def __init__(self, path: Path, uri: str, database: sqlite3.Connection) -> None:
+        self.path, self._uri = path, uri
         self._database = database
         self.tables = {name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
 
@@ -42,17 +49,45 @@ class SqliteFile:
         return [dict(zip(wanted, row, strict=True)) for row in found]
 
     def batches(self, table: str, wanted: Mapping[str, str], where: str = "1") -> Iterator[pa.RecordBatch]:
-        """For events. Types are inferred from the first batch, and a column of nulls is taken for integers."""
-        if table not in self.tables:
-            return
+        """For events, in the table's order. Several threads read ahead, each a stretch of it."""
+        for span in self.rows(table, first="min(rowid)"):
+            if (first := span["first"]) is None:
+                return
+            after, select = self.estimated_rows(table) + 1, self._select(table, wanted, f"({where})")
+            most_stretches = self.path.stat().st_size // (_LEAST_ROW_BYTES * BATCH_ROWS) + 1
+            step = max(BATCH_ROWS, (after - first) // most_stretches)
+            pending: deque[Future[list[pa.RecordBatch]]] = deque()
+            with ThreadPoolExecutor(_READERS, "cudaprof-sqlite") as pool:
+                for start in range(first, after, step):
+                    stretch = self.query(f"{select} AND rowid BETWEEN {start} AND {min(start + step, after) - 1}")
+                    pending.append(pool.submit(partial(list, stretch)))
+                    if len(pending) > _READERS:
+                        yield from pending.popleft().result()
+                while pending:
+                    yield from pending.popleft().result()
+
+    def query(self, sql: str) -> Iterator[pa.RecordBatch]:
+        """Columns must be integers or blobs. A column of nulls is taken for integers."""
         with connect(self._uri) as database, AdbcConnection(database) as link, AdbcStatement(link) as statement:
             statement.set_options(**{"adbc.sqlite.query.batch_rows": str(BATCH_ROWS)})
-            statement.set_sql_query(self._select(table, wanted, where))
+            statement.set_sql_query(sql)
             with pa.RecordBatchReader.from_stream(statement.execute_query()[0]) as reader:
+                if odd := [each.name for each in reader.schema if each.type not in (pa.int64(), pa.binary())]:
+                    raise sqlite3.DatabaseError(f"a value for {odd[0]} is no integer")
                 try:
-                    yield from reader
+                    yield from filter(len, reader)
                 except OSError as error:  # Not to be taken for a failure to write.
                     raise sqlite3.DatabaseError(error) from error
+
+    def strings(self, table: str, key: str) -> Callable[[int | None], str | None]:
+        """Looks texts up one by one, so that those which no event refers to are never read."""
+
+        @cache
+        def string(number: int | None) -> str | None:
+            found = self.rows(table, f"{key} = {number:d}", text="value") if isinstance(number, int) else []
+            return str(found[0]["text"]) if found else None
+
+        return string
 
     def estimated_rows(self, table: str) -> int:
         return sum(row["last"] or 0 for row in self.rows(table, last="max(rowid)"))
@@ -64,6 +99,6 @@ def open_sqlite(path: Path) -> Iterator[SqliteFile]:
     try:
         with closing(sqlite3.connect(uri, uri=True)) as database:
             database.text_factory = lambda text: text.decode(errors="replace")
-            yield SqliteFile(uri, database)
-    except (sqlite3.DatabaseError, Error, pa.ArrowInvalid) as error:
+            yield SqliteFile(path, uri, database)
+    except (sqlite3.DatabaseError, Error, UnicodeDecodeError) as error:
         raise CudaprofError(f"{path} is damaged or cut short ({error}). Export or copy it again.") from error

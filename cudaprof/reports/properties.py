@@ -109,11 +109,12 @@ def session_section(session: Session) -> Section:
 
 def _facts(session: Session) -> Iterator[tuple[str, str | None]]:
     yield from (("Name", session.name), ("Note", session.note), ("Created", f"{session.created:%Y-%m-%d %H:%M:%S}"))
-    yield "Imported from", session.imported_from
+    yield "Imported from", session.imported_from and f"{session.imported_from} ({session.tool})"
     if settings := session.settings:
         yield from (("Command", settings.command_line), ("Working folder", settings.working_folder or "The project's"))
         yield from (("Variable", f"{name}={value}") for name, value in settings.environment)
         yield "Collector", settings.collector.value + ", every API call" * settings.all_api_calls
+        yield "Also traced", ", ".join(settings.traces)
         yield "Time limit", f"{settings.time_limit_s:g} s" if settings.time_limit_s else None
         yield "Recorded only", str(settings.selection)
     for outcome in session.outcomes:

@@ -14,17 +14,22 @@ from cudaprof.progress import Progress
 from cudaprof.reports.files import replacing
 from cudaprof.trace.table import Rows, Table
 
-_FORMULA = r"^([=+\-@\t\r])"
+_FORMULA = r"^(\s*[=+\-@]|[\t\r\n])"
 
 
 def write_csv(batches: Iterable[pa.RecordBatch], target: BinaryIO, delimiter: str = ",") -> None:
     for number, batch in enumerate(batches):
         if number == 0:
-            target.write((delimiter.join(batch.schema.names) + "\n").encode())
+            target.write((delimiter.join(map(_title, batch.schema.names)) + "\n").encode())
         safe = pa.record_batch([_as_text(array) for array in batch.columns], names=batch.schema.names)
         text = io.BytesIO()
         csv.write_csv(safe, text, csv.WriteOptions(include_header=False, delimiter=delimiter))
         target.write(text.getbuffer())
+
+
+def _title(name: str) -> str:
+    """Counters and queries bring their own."""
+    return name if name.isidentifier() else '"' + cell_text(name).replace('"', '""') + '"'
 
 
 def _as_text(array: pa.Array) -> pa.Array:

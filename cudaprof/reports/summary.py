@@ -1,5 +1,6 @@
 """What `summary` prints, and `record` when it is done."""
 
+import html
 from dataclasses import asdict
 from typing import Any
 
@@ -15,6 +16,7 @@ from cudaprof.trace.units import counted, duration, one_line
 _BRIEF = ("name", "calls", "untimed_calls", "failed_calls", "total_ns", "share_percent", "mean_ns")
 _SPREAD = (*_BRIEF, "median_ns", "min_ns", "max_ns")
 _SPREAD_NEEDS_WIDTH = 110
+_NOTEBOOK_WIDTH, _NOTEBOOK_ROWS = 109, 15
 
 
 def summary_json(opened: OpenRun, style: NameStyle, progress: Progress) -> dict[str, Any]:
@@ -32,6 +34,7 @@ def summary_json(opened: OpenRun, style: NameStyle, progress: Progress) -> dict[
         "kernels": of_kind("kernel", "total_bytes"),
         "memcopies": [{"direction": row["name"].split()[-1]} | row for row in of_kind("memcopy")],
         "memsets": of_kind("memset"),
+        "graphs": of_kind("graph", "total_bytes"),
         "api": [{"failed_calls": 0} | row for row in _records(api_table(opened.trace, style, progress), untimed=False)],
         "devices": [asdict(device) for device in device_times(opened.trace, progress).devices],
         "warnings": [str(problem) for problem in opened.problems],
@@ -47,7 +50,7 @@ def totals(summary: Table) -> str:
     """As in "43 kernels in 91.2 µs, 7 memcopies in 480 µs"."""
     groups = summary.records()
     parts = []
-    for kind, plural in (("kernel", None), ("memcopy", "memcopies"), ("memset", None)):
+    for kind, plural in (("kernel", None), ("graph", None), ("memcopy", "memcopies"), ("memset", None)):
         if rows := [row for row in groups if row["kind"] == kind]:
             times = [row["total_ns"] for row in rows if row["total_ns"] is not None]
             count = counted(sum(row["calls"] for row in rows), kind, plural)
@@ -82,3 +85,9 @@ def summary_text(
     if most_rows is None and len(api := api_table(opened.trace, style, progress)):
         sections.append("API calls\n" + table_text(api, api.rows(), width, only))
     return "\n\n".join(sections)
+
+
+def summary_html(opened: OpenRun, progress: Progress) -> str:
+    """What a notebook shows."""
+    text = summary_text(opened, NameStyle.FULL, _NOTEBOOK_WIDTH, _NOTEBOOK_ROWS, progress)
+    return "<pre>{}</pre>".format(html.escape("\n".join([text, *(f"Warning: {each}" for each in opened.problems)])))

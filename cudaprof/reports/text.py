@@ -22,7 +22,7 @@ def table_text(table: Table, rows: Rows, width: int | None = None, only: tuple[s
     for column, values in zip(table.columns, table.cells(rows), strict=True):
         if only and column.key not in only:
             continue
-        cells = [column.title, *(show(value, column.unit) for value in values)]
+        cells = [one_line(column.title), *(show(value, column.unit) for value in values)]
         if isinstance(table, Tree) and column is columns.DEPTH:
             continue
         if isinstance(table, Tree) and column is columns.RANGE:

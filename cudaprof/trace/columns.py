@@ -20,7 +20,7 @@ class Column:
 
 
 NAME = Column("name", "Name", Unit.NAME, "The kernel, copy, memset or API function.")
-KIND = Column("kind", "Kind", Unit.TEXT, "kernel, memcopy or memset.")
+KIND = Column("kind", "Kind", Unit.TEXT, "kernel, memcopy, memset, or graph for one that was traced as a whole.")
 CALLS = Column("calls", "Calls", Unit.COUNT, "How often it ran. Each kernel inside a graph launch counts.")
 UNTIMED = Column("untimed_calls", "Untimed", Unit.COUNT, "Calls whose times were lost. They add no time.")
 FAILED = Column("failed_calls", "Errors", Unit.COUNT, "Calls that returned anything but success.")
@@ -45,6 +45,8 @@ STATIC_SHARED = Column("static_shared_bytes", "Static shared", Unit.BYTES, "Shar
 DYNAMIC_SHARED = Column(
     "dynamic_shared_bytes", "Dynamic shared", Unit.BYTES, "Shared memory per block, from the launch."
 )
+SHARED = Column("shared_bytes", "Shared", Unit.BYTES, "Shared memory per block, where a file has only the sum.")
+OPERATOR = Column("operator", "Operator", Unit.TEXT, "The innermost PyTorch operator that launched it.")
 OCCUPANCY = Column(
     "occupancy_percent",
     "Occupancy",
@@ -66,6 +68,7 @@ STREAM = Column("stream", "Stream", Unit.ID, "The stream's id within its process
 PID = Column("pid", "Process", Unit.ID, "The id of the process that launched it.")
 THREAD = Column("thread", "Thread", Unit.ID, "The id of the thread that launched it.")
 RANGE = Column("name", "Range", Unit.TEXT, "The NVTX range. Ranges of one name under one parent are merged.")
+RANGE_KIND = Column("kind", "Kind", Unit.TEXT, "annotation, operator or python, in a PyTorch trace.")
 RANGE_TIME = Column("range_ns", "CPU time", Unit.DURATION, "How long the range was open on the host.", has_bar=True)
 KERNELS = Column("kernels", "Kernels", Unit.COUNT, "Kernels launched inside the range or its children.")
 KERNEL_TIME = Column("kernel_ns", "Kernel time", Unit.DURATION, "Their GPU time, whenever they ran.", has_bar=True)

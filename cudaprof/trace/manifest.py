@@ -32,9 +32,12 @@ class StoredProcess:
 
 @dataclass(frozen=True)
 class Manifest:
+    """`tool` is what wrote an imported file."""
+
     processes: tuple[StoredProcess, ...] = ()
     devices: tuple[Gpu, ...] = ()
     problems: tuple[Problem, ...] = ()
+    tool: str | None = None
 
 
 def require_tables(folder: Path, processes: Iterable[StoredProcess]) -> None:

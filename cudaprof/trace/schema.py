@@ -6,11 +6,13 @@ import pyarrow as pa
 DIRECTIONS = ("unknown", "HtoD", "DtoH", "HtoA", "AtoH", "AtoA", "AtoD", "DtoA", "DtoD", "HtoH", "PtoP")
 DIRECTIONS_WITH_MIGRATIONS = (*DIRECTIONS, "UM_HtoD", "UM_DtoH", "UM_DtoD")
 MEMORY_KINDS = ("pageable", "pinned", "device", "array", "managed", "device static", "managed static")
-RANGE_STYLES = ("push/pop", "start/end", "mark")
+RANGE_STYLES = ("push/pop", "start/end", "mark", "operator", "python")
+# Ranges that a program's author opened, as opposed to those that a framework adds.
+IS_ANNOTATION = "style IN ('push/pop', 'start/end')"
 
 WORK_TABLES = ("kernels", "memcopies", "memsets")
 WORK_KINDS = ("kernel", "memcopy", "memset")
-EVENT_TABLES = (*WORK_TABLES, "api_calls", "ranges")
+EVENT_TABLES = (*WORK_TABLES, "api_calls", "ranges", "activities")
 TIME_COLUMNS = ("start_ns", "end_ns", "launch_start_ns", "launch_end_ns")
 
 _CHOICE = pa.dictionary(pa.int8(), pa.string())
@@ -50,6 +52,28 @@ SCHEMAS = {
     "ranges": pa.schema(
         [*_EVENT, ("name_id", pa.int64()), ("domain_id", pa.int64()), ("thread", pa.int64()), ("style", _CHOICE)]
     ),
+    "activities": pa.schema(
+        [
+            *_EVENT,
+            ("name_id", pa.int64()),
+            ("api", _CHOICE),
+            ("role", _CHOICE),
+            ("thread", pa.int64()),
+            ("unit", pa.int32()),
+        ]
+    ),
+    "totals": pa.schema(
+        [
+            ("process_id", pa.int64()),
+            ("kind", pa.string()),
+            ("name_id", pa.int64()),
+            ("direction", _CHOICE),
+            *[(key, pa.int64()) for key in ("calls", "total_ns", "min_ns", "max_ns", "counter_set")],
+        ]
+    ),
+    "counters": pa.schema(
+        [("counter_set", pa.int64()), ("counter", pa.string()), ("unit", pa.string()), ("value", pa.float64())]
+    ),
     "names": pa.schema(
         [("name_id", pa.int64()), ("kind", pa.string()), ("name", pa.string()), ("mangled", pa.string())]
     ),
@@ -76,4 +100,15 @@ SCHEMAS = {
             ("origin_ns", pa.int64()),
         ]
     ),
+}
+
+# Only some sources have these. They are stored where they do, and read as null elsewhere.
+_OF_WORK = [("operator_id", pa.int64()), ("stated_call_ns", pa.int64()), ("stated_cpu_ns", pa.int64())]
+EXTRAS = {
+    "kernels": pa.schema(
+        [*_OF_WORK, ("shared_bytes", pa.int32()), ("stated_occupancy", pa.float64()), ("counter_set", pa.int64())]
+    ),
+    "memcopies": pa.schema(_OF_WORK),
+    "memsets": pa.schema(_OF_WORK),
+    "processes": pa.schema([("has_clock", pa.bool_())]),
 }

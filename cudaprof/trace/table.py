@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from cudaprof.errors import CudaprofError
-from cudaprof.trace.arrays import Mask, gather, narrowest, stable_order
+from cudaprof.trace.arrays import Mask, every, gather, narrowest, stable_order
 from cudaprof.trace.columns import Column
 from cudaprof.trace.units import Unit
 
@@ -19,6 +19,8 @@ Rows = NDArray[np.integer[Any]]
 
 @dataclass(frozen=True)
 class Order:
+    """With an empty key, rows stay as they are."""
+
     key: str
     descending: bool = False
 
@@ -54,15 +56,18 @@ class Table:
         return len(self.data)
 
     def column(self, key: str) -> Column:
-        for column in self.columns:
-            if key.lower() in (column.key, column.title.lower()):
-                return column
+        exact = [column for column in self.columns if column.key == key]
+        for column in exact + self._alike(key):
+            return column
         raise CudaprofError(f'This table has no column "{key}". It has: {", ".join(c.key for c in self.columns)}.')
+
+    def _alike(self, key: str) -> list[Column]:
+        return [column for column in self.columns if key.lower() in (column.key.lower(), column.title.lower())]
 
     def rows(self, order: Order | None = None, containing: str = "") -> Rows:
         """The rows that have every word of `containing` in a text column, in order. Absent values come last."""
         order = order or self.order
-        values = self._sort_values(self.column(order.key))
+        values = self._sort_values(self.column(order.key)) if order.key else pa.array(every(len(self)))
         numbers = values.fill_null(0).to_numpy()
         if order.descending:
             numbers = -numbers if numbers.dtype.kind == "f" else ~numbers

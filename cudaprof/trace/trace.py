@@ -19,15 +19,20 @@ from cudaprof.progress import Progress
 from cudaprof.trace.filter import Filter
 from cudaprof.trace.manifest import StoredProcess, require_tables
 from cudaprof.trace.memory import Memory
-from cudaprof.trace.schema import SCHEMAS, TIME_COLUMNS, WORK_KINDS, WORK_TABLES
+from cudaprof.trace.schema import EVENT_TABLES, EXTRAS, SCHEMAS, TIME_COLUMNS, WORK_KINDS, WORK_TABLES
 
 STREAMED_ROWS = 1 << 18
 # CPU time is what the host would have spent had it waited: the launch call, and the GPU time after it returned.
 _WORK_TIMES = """
     end_ns - start_ns AS gpu_ns,
-    CASE first_of_launch WHEN true THEN launch_end_ns - launch_start_ns WHEN false THEN 0 END AS call_ns,
-    CASE WHEN end_ns IS NOT NULL THEN call_ns + greatest(0, end_ns - greatest(start_ns, launch_end_ns)) END AS cpu_ns
+    CASE first_of_launch WHEN true THEN launch_end_ns - launch_start_ns WHEN false THEN 0 ELSE stated_call_ns END
+        AS call_ns,
+    coalesce(stated_cpu_ns,
+        CASE WHEN end_ns IS NOT NULL THEN call_ns + greatest(0, end_ns - greatest(start_ns, launch_end_ns)) END
+    ) AS cpu_ns
 """
+_SQL_TYPES = {pa.int32(): "INTEGER", pa.int64(): "BIGINT", pa.float64(): "DOUBLE", pa.bool_(): "BOOLEAN"}
+_DAMAGE = (duckdb.IOException, duckdb.InvalidInputException, duckdb.DataError, OSError)
 
 
 def quoted(text: str) -> str:
@@ -48,12 +53,14 @@ class Trace:
     """Has a view of each stored table, with one clock and one numbering of processes and devices.
 
     The view `work` unites kernels, memcopies and memsets. Queries may come from several threads.
+    Unless it `has_clock`, start times give only the order of the work.
     """
 
     def __init__(self, folder: Path, processes: Sequence[StoredProcess]) -> None:
         self._folder = folder
         self._stored = processes
         self._whole: Trace | None = None
+        self._held = {table for process in processes for table in process.tables}
         self.memory = Memory()
         require_tables(folder, processes)
         self._connect(Narrowing())
@@ -62,6 +69,10 @@ class Trace:
     def whole(self) -> "Trace":
         """The trace before any filter."""
         return self._whole or self
+
+    def has(self, key: str) -> bool:
+        """Whether this table, or this one of the extra columns, was stored."""
+        return key in self._held
 
     def narrowed(self, narrowing: Narrowing) -> "Trace":
         """Has a memory of its own even without a filter, so what is worked out from it goes when it does."""
@@ -87,14 +98,20 @@ class Trace:
                 yield batch
 
     @contextmanager
-    def _cursor(self, progress: Progress, given: Mapping[str, pa.Table]) -> Iterator[duckdb.DuckDBPyConnection]:
+    def cursor(self, progress: Progress) -> Iterator[duckdb.DuckDBPyConnection]:
+        """For a query whose errors are not ours to explain."""
         with self._database.cursor() as cursor, progress.interruptible(cursor.interrupt):
             cursor.execute("SET enable_progress_bar = false")
+            yield cursor
+
+    @contextmanager
+    def _cursor(self, progress: Progress, given: Mapping[str, pa.Table]) -> Iterator[duckdb.DuckDBPyConnection]:
+        with self.cursor(progress) as cursor:
             for name, table in given.items():
                 cursor.register(name, table)
             try:
                 yield cursor
-            except (duckdb.IOException, duckdb.InvalidInputException, OSError) as error:
+            except _DAMAGE as error:
                 cause = str(error).partition("\n")[0]
                 raise CudaprofError(f"The data in {self._folder} is damaged: {cause}. Copy it again.") from error
 
@@ -108,12 +125,14 @@ class Trace:
                 "enable_external_file_cache": False,  # The system's own cache holds the files already.
                 "allocator_flush_threshold": "16MB",
                 "allocator_bulk_deallocation_flush_threshold": "16MB",
+                "python_enable_replacements": False,
                 "temp_directory": str(spill),
             }
         )
         self._define_processes()
         self._define_devices()
         self._run(f"CREATE VIEW names AS SELECT DISTINCT ON (name_id) * FROM {self._source('names')}")
+        self._run(f"CREATE VIEW counters AS FROM {self._source('counters')}")
         for name, table in narrowing.tables.items():
             self._run(f"CREATE TABLE {name} AS FROM given", given=table)
         if narrowing.in_range:
@@ -126,7 +145,7 @@ class Trace:
             f"SELECT '{kind}' AS kind, * FROM {table}" for kind, table in zip(WORK_KINDS, WORK_TABLES, strict=True)
         )
         self._run(f"CREATE VIEW work AS {' UNION ALL BY NAME '.join(kinds)}")
-        for table in ("api_calls", "ranges"):
+        for table in (*EVENT_TABLES[len(WORK_TABLES) :], "totals"):
             self._define_events(table, narrowing.conditions.get(table, "true"))
 
     def _run(self, sql: str, **given: pa.Table) -> None:
@@ -134,11 +153,18 @@ class Trace:
 
     def _source(self, table: str) -> str:
         paths = [process.path(self._folder, table) for process in self._stored if table in process.tables]
+        extras = list(EXTRAS.get(table, ()))
         if not paths:
-            self._run(f"CREATE TABLE no_{table} AS FROM empty", empty=SCHEMAS[table].empty_table())
+            self._run(
+                f"CREATE TABLE no_{table} AS FROM empty", empty=pa.schema([*SCHEMAS[table], *extras]).empty_table()
+            )
             return f"no_{table}"
         listed = ", ".join(quoted(glob.escape(str(path.absolute()))) for path in paths)
-        return f"read_parquet([{listed}], hive_partitioning = false)"
+        files = f"read_parquet([{listed}], hive_partitioning = false, union_by_name = {len(paths) > 1})"
+        present = self.query(f"DESCRIBE FROM {files}")["column_name"].to_pylist() if extras else []
+        self._held.update(extra.name for extra in extras if extra.name in present)
+        absent = (f", NULL::{_SQL_TYPES[extra.type]} AS {extra.name}" for extra in extras if extra.name not in present)
+        return f"(SELECT *{''.join(absent)} FROM {files})"
 
     def _define_processes(self) -> None:
         self._run(f"""
@@ -146,7 +172,9 @@ class Trace:
             SELECT (row_number() OVER (ORDER BY rank, origin_ns, pid, process_id) - 1)::INTEGER AS process, *,
                    origin_ns - min(origin_ns) OVER () AS offset_ns
             FROM {self._source("processes")}""")
-        self._offsets_ns = self.query("SELECT offset_ns FROM processes")["offset_ns"].to_pylist()
+        processes = self.query("SELECT offset_ns, has_clock FROM processes")
+        self._offsets_ns = processes["offset_ns"].to_pylist()
+        self.has_clock = False not in processes["has_clock"].to_pylist()
 
     def _define_devices(self) -> None:
         """Two processes may call one GPU by different numbers, or two GPUs by the same."""
@@ -171,7 +199,8 @@ class Trace:
 
     def _define_events(self, table: str, condition: str) -> None:
         # Joins are left out where they would change nothing, which is the common case of one process.
-        columns = {key: f"event.{key}" for key in SCHEMAS[table].names if key != "process_id"}
+        keys = [each.name for each in (*SCHEMAS[table], *EXTRAS.get(table, ()))]
+        columns = {key: f"event.{key}" for key in keys if key != "process_id"}
         source = f"{self._source(table)} event"
         if len(self._offsets_ns) > 1:
             source += " JOIN processes USING (process_id)"
@@ -183,5 +212,5 @@ class Trace:
             columns["device"] = "known.device"
         columns["process"] = "process" if len(self._offsets_ns) > 1 else "0"
         listed = ", ".join(f"{value} AS {key}" for key, value in columns.items())
-        derived = _WORK_TIMES if table in WORK_TABLES else "end_ns - start_ns AS duration_ns"
+        derived = _WORK_TIMES if table in WORK_TABLES else "end_ns - start_ns AS duration_ns" * (table != "totals")
         self._run(f"CREATE VIEW {table} AS SELECT *, {derived} FROM (SELECT {listed} FROM {source}) WHERE {condition}")

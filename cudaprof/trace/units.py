@@ -19,6 +19,8 @@ class Unit(Enum):
     EXTENT = auto()
     DIFFERENCE = auto()
     CHANGE = auto()
+    NUMBER = auto()
+    EXACT = auto()
 
     @property
     def is_text(self) -> bool:
@@ -53,6 +55,10 @@ def show(value: Any, unit: Unit) -> str:
     match unit:
         case Unit.COUNT:
             return f"{value:,}" if isinstance(value, int) else f"{value:,.1f}".removesuffix(".0")
+        case Unit.NUMBER:
+            return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+        case Unit.EXACT:
+            return str(value) if isinstance(value, int) else f"{value:.12g}"
         case Unit.DIFFERENCE:
             return ("+" if value >= 0.5 else "") + duration(round(value))
         case Unit.CHANGE:

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -16,25 +16,29 @@ from cudaprof.hardware.gpu import Gpu
 from cudaprof.trace.launches import Launches
 from cudaprof.trace.manifest import StoredProcess
 from cudaprof.trace.names import demangle
-from cudaprof.trace.schema import SCHEMAS, TIME_COLUMNS, WORK_TABLES
+from cudaprof.trace.schema import EXTRAS, SCHEMAS, TIME_COLUMNS, WORK_TABLES
 
 BATCH_ROWS = 1 << 18
 
 
 @dataclass(frozen=True)
 class Process:
-    """Event times count from `origin_ns`, which is since 1970 where the source says."""
+    """Event times count from `origin_ns`, which is since 1970 where the source says.
+
+    Without `has_clock`, the source has durations alone, and its work is stored end to end.
+    """
 
     host: str | None
-    pid: int
+    pid: int | None
     start_ns: int
     origin_ns: int
     program: str | None = None
     rank: int | None = None
+    has_clock: bool = True
 
     @property
     def key(self) -> str:
-        return f"{re.sub(r'[^A-Za-z0-9]', '_', self.host or 'host')[:64]}-{self.pid}-{self.start_ns}"
+        return f"{re.sub(r'[^A-Za-z0-9]', '_', self.host or 'host')[:64]}-{self.pid or 0}-{self.start_ns}"
 
 
 @dataclass(frozen=True)
@@ -114,18 +118,22 @@ class ProcessWriter:
         return name_id
 
     def api_name(self, function: str) -> int:
-        return self._name("api", re.sub(r"_v\d{4,5}$", "", function))
+        return self.name("api", re.sub(r"_v\d{4,5}$", "", function))
 
     def range_name(self, text: str) -> int:
-        return self._name("range", text)
+        return self.name("range", text)
 
-    def _name(self, kind: str, text: str) -> int:
+    def counter_set(self, number: int) -> int:
+        """An id that no other process has."""
+        return (self._id >> 32 << 32) + number
+
+    def name(self, kind: str, text: str) -> int:
         name_id = hash64(f"{kind} {text}")
         self._names[name_id] = (kind, text, None)
         return name_id
 
     def add(self, table: str, columns: Mapping[str, Any]) -> None:
-        """Columns are NumPy or Arrow arrays. Those left out are null."""
+        """Columns are NumPy or Arrow arrays. Those left out are null. A table has the extras of its first batch."""
         rows = len(next(iter(columns.values())))
         if not rows:
             return
@@ -134,28 +142,33 @@ class ProcessWriter:
         if table in WORK_TABLES:
             arrays |= self._launches.link(arrays.get("correlation", pa.nulls(rows, pa.int64())))
             self._add_unlisted_devices(arrays["device"])
-        schema = SCHEMAS[table]
+        if table not in self._files:
+            schema = pa.schema([*SCHEMAS[table], *(f for f in EXTRAS.get(table, ()) if f.name in arrays)])
+            self._files[table] = open_parquet(StoredProcess(self._process.key, ()).path(self._folder, table), schema)
+        schema = self._files[table].schema
         batch = pa.record_batch(
             [arrays[f.name].cast(f.type) if f.name in arrays else pa.nulls(rows, f.type) for f in schema], schema
         )
         if table == "api_calls":
             self._launches.add(batch)
-        if table not in self._files:
-            self._files[table] = open_parquet(StoredProcess(self._process.key, ()).path(self._folder, table), schema)
         self._files[table].write_batch(batch)
 
     def _add_unlisted_devices(self, ordinals: pa.Array) -> None:
         for ordinal in set(ordinals.drop_null().unique().to_pylist()) - {device.ordinal for device in self._devices}:
             self._devices.append(Device(ordinal, ordinal, f"{self._process.host or 'device'}:{ordinal}"))
 
+    def add_device(self, device: Device) -> None:
+        self._devices = [other for other in self._devices if other.ordinal != device.ordinal] + [device]
+
     def finish(self) -> tuple[StoredProcess, tuple[Gpu, ...]]:
-        self._add_rows("processes", [asdict(self._process)])
-        self._add_rows("devices", [asdict(device) for device in self._devices])
+        self.add_rows("processes", [asdict(self._process)])
+        self.add_rows("devices", [asdict(device) for device in self._devices])
         names = [(name_id, *rest) for name_id, rest in self._names.items()]
-        self._add_rows("names", [dict(zip(SCHEMAS["names"].names, name, strict=True)) for name in names])
+        self.add_rows("names", [dict(zip(SCHEMAS["names"].names, name, strict=True)) for name in names])
         self.__exit__()
         devices = sorted(self._devices, key=lambda device: device.number)
         return StoredProcess(self._process.key, tuple(sorted(self._files))), tuple(device.gpu for device in devices)
 
-    def _add_rows(self, table: str, rows: list[dict[str, Any]]) -> None:
-        self.add(table, {f.name: pa.array([row.get(f.name) for row in rows], f.type) for f in SCHEMAS[table]})
+    def add_rows(self, table: str, rows: Sequence[Mapping[str, Any]], extras: Container[str] = ("has_clock",)) -> None:
+        fields = [*SCHEMAS[table], *(f for f in EXTRAS.get(table, ()) if f.name in extras)]
+        self.add(table, {f.name: pa.array([row.get(f.name) for row in rows], f.type) for f in fields})

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from cudaprof.collector.cupti import find_cupti
 from cudaprof.hardware.driver import device_names
-from cudaprof.readers.nsys_program import find_nsys
+from cudaprof.readers.nvidia_programs import NSYS
 
 PROGRAMS = Path(__file__).parent.parent / "programs"
 RECORD = [sys.executable, "-m", "cudaprof", "record", "-p", "scratch/p.cpj", "--"]
@@ -54,7 +54,7 @@ def contest(title, contenders, figure, rounds, cores):
 
 
 def nsys():
-    return [find_nsys(), "profile", "-t", "cuda,nvtx", "-s", "none", "--cpuctxsw", "none", "-o", "scratch/report"]
+    return [NSYS.find(), "profile", "-t", "cuda,nvtx", "-s", "none", "--cpuctxsw", "none", "-o", "scratch/report"]
 
 
 def launches(rounds, cores):
@@ -104,7 +104,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--cores", default=",".join(map(str, sorted(os.sched_getaffinity(0))[-4:])))
     options = parser.parse_args()
-    print(", ".join(device_names()), "|", subprocess.check_output([find_nsys(), "--version"], text=True).strip())
+    print(", ".join(device_names()), "|", subprocess.check_output([NSYS.find(), "--version"], text=True).strip())
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         subprocess.run(["nvcc", "-O2", "-arch=native", PROGRAMS / "storm.cu", "-o", "storm"], check=True)

@@ -13,7 +13,7 @@ from support import cudaprof as run
 
 import cudaprof
 from cudaprof.errors import CudaprofError
-from cudaprof.readers.nsys_program import find_nsys
+from cudaprof.readers.nvidia_programs import NSYS
 
 pytestmark = pytest.mark.gpu
 MiB = 1 << 20
@@ -29,7 +29,7 @@ def collector(request):
 
 def require_nsys():
     try:
-        find_nsys()
+        NSYS.find()
     except CudaprofError:
         pytest.skip("needs Nsight Systems")
 
@@ -218,7 +218,7 @@ def test_a_pytorch_model_agrees_with_nsight_systems():
     require_nsys()
     subprocess.run(
         [
-            find_nsys(),
+            NSYS.find(),
             "profile",
             "-t",
             "cuda,nvtx",

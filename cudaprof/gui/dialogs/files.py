@@ -5,8 +5,10 @@ from pathlib import Path
 from PySide6.QtWidgets import QFileDialog, QWidget
 
 PROJECTS = "Projects (*.cpj)"
-TRACES = "Nsight Systems files (*.sqlite *.nsys-rep);;All files (*)"
-ANY_SOURCE = f"Projects and traces (*.cpj *.sqlite *.nsys-rep);;{PROJECTS};;All files (*)"
+# Profiles are recognised by their content, and come under any name.
+TRACES = "All files (*)"
+ANY_SOURCE = f"All files (*);;{PROJECTS}"
+EVENTS = "Chrome trace, for Perfetto (*.json);;GPU work as CSV (*.csv);;GPU work as Parquet (*.parquet)"
 CSV = "CSV (*.csv)"
 REPORTS = "HTML (*.html);;Markdown (*.md)"
 IMAGES = "PNG (*.png);;SVG (*.svg)"
@@ -14,6 +16,10 @@ IMAGES = "PNG (*.png);;SVG (*.svg)"
 
 def ask_to_open(parent: QWidget, title: str, folder: Path, kinds: str) -> list[Path]:
     return [Path(path) for path in QFileDialog.getOpenFileNames(parent, title, str(folder), kinds)[0]]
+
+
+def ask_for_folder(parent: QWidget, title: str, folder: Path) -> list[Path]:
+    return [Path(path)] if (path := QFileDialog.getExistingDirectory(parent, title, str(folder))) else []
 
 
 def ask_to_save(parent: QWidget, title: str, suggested: Path, kinds: str, replacing: bool = True) -> Path | None:

@@ -23,7 +23,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from cudaprof.collector.settings import Collector, Settings, parse_environment
+from cudaprof.collector.settings import Collector, Settings, SystemTrace, parse_environment
 from cudaprof.errors import CudaprofError
 from cudaprof.gui import theme
 from cudaprof.gui.banners import Banners, Severity
@@ -31,6 +31,9 @@ from cudaprof.project.model import Project
 from cudaprof.trace.selection import Selection
 
 LARGEST_COUNT = 2**31 - 1
+_TRACES = dict(
+    zip(SystemTrace, ("Scheduling", "OS calls", "Whole graphs", "OpenGL", "Vulkan", "DirectX", "OpenCL"), strict=True)
+)
 
 
 class SettingsDialog(QDialog):
@@ -66,6 +69,7 @@ class SettingsDialog(QDialog):
         self.nvtx_range = QLineEdit(placeholderText="Any")
         self.profiler_api = QCheckBox("Between cudaProfilerStart and Stop")
         self.all_api_calls = QCheckBox("Every API call")
+        self.traces = {trace: QCheckBox(title) for trace, title in _TRACES.items()}
         self.errors = Banners()
 
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Ok | QDialogButtonBox.StandardButton.Cancel)
@@ -77,7 +81,14 @@ class SettingsDialog(QDialog):
         buttons.rejected.connect(self.reject)
 
         layout = QVBoxLayout(self)
-        for part in (self._program_group(), self._recording_groups(), self.unavailable, self.errors, buttons):
+        for part in (
+            self._program_group(),
+            self._recording_groups(),
+            self._trace_group(),
+            self.unavailable,
+            self.errors,
+            buttons,
+        ):
             layout.addWidget(part)
         self.unavailable.setVisible(bool(unavailable))
         self.setMinimumWidth(680)
@@ -138,6 +149,19 @@ class SettingsDialog(QDialog):
         layout.addWidget(part, 1)
         return both
 
+    def _trace_group(self) -> QWidget:
+        group = QGroupBox("With Nsight Systems, also trace")
+        layout = QHBoxLayout(group)
+        for box in self.traces.values():
+            layout.addWidget(box)
+        group.setEnabled(self._uses_nsys)
+        self.collector.currentIndexChanged.connect(lambda: group.setEnabled(self._uses_nsys))
+        return group
+
+    @property
+    def _uses_nsys(self) -> bool:
+        return bool(self.collector.currentData() == Collector.NSYS)
+
     def _with_browse(self, field: QLineEdit, ask: Callable[[], str]) -> QWidget:
         button = QToolButton()
         button.setText("Browse…")
@@ -160,6 +184,8 @@ class SettingsDialog(QDialog):
         self.time_limit.setValue(settings.time_limit_s or 0)
         self.repeats.setValue(min(settings.repeats, LARGEST_COUNT))
         self.all_api_calls.setChecked(settings.all_api_calls)
+        for trace, box in self.traces.items():
+            box.setChecked(trace in settings.traces)
         self.delay.setValue(selection.delay_s)
         self.duration.setValue(selection.duration_s or 0)
         self.nvtx_range.setText(selection.nvtx_range or "")
@@ -181,6 +207,7 @@ class SettingsDialog(QDialog):
             time_limit_s=self.time_limit.value() or None,
             repeats=self.repeats.value(),
             all_api_calls=self.all_api_calls.isChecked(),
+            traces=tuple(trace for trace, box in self.traces.items() if box.isChecked() and self._uses_nsys),
             selection=Selection(
                 delay_s=self.delay.value(),
                 duration_s=self.duration.value() or None,

@@ -5,7 +5,7 @@ from itertools import zip_longest
 
 from cudaprof.analysis.catalogue import NO_WORK
 from cudaprof.analysis.comparability import steps_correspond
-from cudaprof.analysis.extent import extent
+from cudaprof.analysis.extent import extent, why_no_timeline
 from cudaprof.analysis.steps import Steps
 from cudaprof.analysis.timeline import Item, Lane
 from cudaprof.gui.plots.figure import Hit, NothingToPlot, stretch_target
@@ -32,6 +32,8 @@ class AlignedTimelines(LaneFigure):
         base, comparison = subject.compared.base, subject.compared.comparison
         sides = {"Base": comparison.base, "New": comparison.new}
         runs = {"Base": open_run(base.file, base.session, base.run), "New": subject.opened}
+        for opened in (opened for opened in runs.values() if not opened.trace.has_clock):
+            raise NothingToPlot(f"{opened.session.name}: {why_no_timeline(opened.trace)}")
         counts = [len(run.steps or ()) for side in sides.values() for run in side.runs]
         common, wanted = min(counts) * steps_correspond(*sides.values()), options["step"]
         number = int(wanted) if wanted.isdecimal() and 0 < int(wanted) <= common else None

@@ -4,6 +4,7 @@ import numpy as np
 
 from cudaprof.analysis.calls import calls_table
 from cudaprof.analysis.catalogue import NO_WORK
+from cudaprof.analysis.extent import ONLY_TOTALS
 from cudaprof.analysis.labels import labels
 from cudaprof.analysis.search import Target
 from cudaprof.analysis.timeline import Kind
@@ -14,18 +15,21 @@ from cudaprof.progress import Progress
 from cudaprof.trace.table import Table
 from cudaprof.trace.units import show
 
+# A file may bring hundreds of counters.
+MOST_FACTS = 24
 NO_CPU_TIME = "This session has no launch calls, so CPU time is not known."
 
 
 def row_facts(table: Table, row: int) -> list[tuple[str, str]]:
     cells = zip(table.columns, table.cells(np.array([row])), strict=True)
-    return [(c.title, show(value, c.unit)) for c, (value,) in cells if value is not None and c.key != "name"]
+    facts = [(c.title, show(value, c.unit)) for c, (value,) in cells if value is not None and c.key != "name"]
+    return facts[:MOST_FACTS]
 
 
 class Calls:
     def __init__(self, subject: Subject, progress: Progress) -> None:
         self.work = load_work(subject.trace, progress)
-        self.events = self.work.events
+        self.events, self._has_totals = self.work.events, subject.trace.has("totals")
         named = labels(subject.trace, subject.style)
         self._texts, self._label_of_shape = named.texts.to_pylist(), self.work.labels_of_shapes(named)
         self.colour_of_shape = subject.colours.table(self._texts)[self._label_of_shape]
@@ -36,6 +40,8 @@ class Calls:
         return bool(self.work.times["cpu_ns"].null_count < len(self.work))
 
     def require_some(self) -> None:
+        if not len(self.events) and self._has_totals:
+            raise NothingToPlot(ONLY_TOTALS)
         if not len(self.events):
             raise NothingToPlot("The times of all GPU work were lost." if len(self.work) else NO_WORK)
 

@@ -4,7 +4,19 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from cudaprof.errors import CudaprofError
-from cudaprof.gui.plots import aligned, column, comparison, durations, height, overview, summary, timeline, trend, width
+from cudaprof.gui.plots import (
+    aligned,
+    column,
+    comparison,
+    counters,
+    durations,
+    height,
+    overview,
+    summary,
+    timeline,
+    trend,
+    width,
+)
 from cudaprof.gui.plots.figure import Figure, NothingToPlot
 from cudaprof.gui.plots.options import LEGEND, Option, Options
 from cudaprof.gui.subject import Subject
@@ -39,6 +51,7 @@ PLOTS = (
     PlotKind("height", "Height Plot", height.HeightPlot, (*height.OPTIONS, LEGEND)),
     PlotKind("width", "Width Plot", width.WidthPlot, (*width.OPTIONS, LEGEND)),
     PlotKind("column", "Column Plot", column.column_plot, (*column.OPTIONS, LEGEND)),
+    PlotKind("counters", "Counter Plot", counters.counter_plot, (*counters.OPTIONS, LEGEND)),
     PlotKind("histogram", "Histogram", durations.Histogram, (*durations.OPTIONS, LEGEND)),
     PlotKind("durations", "Durations over Time", durations.OverTime, (*durations.OPTIONS, LEGEND)),
     PlotKind("trend", "Across Sessions", trend.trend_plot, (*trend.OPTIONS, LEGEND)),

@@ -30,9 +30,9 @@ def column_plot(subject: Subject, options: Options, progress: Progress) -> Figur
     kind = table_kind(options["table"])
     table = kind.build(subject.trace, subject.style, progress)
     if not len(table):
-        raise NothingToPlot(kind.when_empty)
+        raise NothingToPlot(kind.why_empty(subject.trace))
     numeric = [column for column in table.columns if can_plot(column)]
-    wanted = [column for column in numeric if options["column"].lower() in (column.key, column.title.lower())]
+    wanted = [column for column in numeric if options["column"].lower() in (column.key.lower(), column.title.lower())]
     column = (wanted or [column for column in numeric if column.has_bar])[0]
     rows = Table.rows(table, Order(column.key, descending=True))  # A tree's rows too, by value alone.
 

@@ -106,12 +106,15 @@ class OverTime(_OneKernel):
 
     def __init__(self, subject: Subject, options: Options, progress: Progress) -> None:
         super().__init__(subject, "Each call", options, progress)
-        self.domain = Domain.of_time((int(self.own.starts[0]), int(self.own.starts[-1])))
+        self.domain = Domain.of_time(
+            (int(self.own.starts[0]), int(self.own.starts[-1])), is_clock=subject.trace.has_clock
+        )
+        self._axis = "when the call began" if subject.trace.has_clock else "the GPU time of all calls before it"
         self._extremes = Peaks(self.own.values), Peaks(-self.own.values)
         self._top_ns = max(int(self.own.values.max()), 1) * 1.05
 
     def paint_body(self, surface: Surface, body: QRectF, viewport: Viewport) -> None:
-        area = self.area = paint_frame(surface, body, self._top_ns, Unit.DURATION, "GPU time, by when the call began")
+        area = self.area = paint_frame(surface, body, self._top_ns, Unit.DURATION, f"GPU time, by {self._axis}")
         marks = ticks(viewport.start, viewport.end, area.width() / X_TICK_PX, Unit.DURATION)
         paint_x_axis(surface, area, area.bottom() + 2, marks)
         y = area.bottom() - self.own.median_ns / self._top_ns * area.height()

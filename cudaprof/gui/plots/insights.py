@@ -8,6 +8,7 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor
 
+from cudaprof.analysis.extent import NO_CLOCK, ONLY_TOTALS
 from cudaprof.analysis.findings import Finding, findings, why_none
 from cudaprof.analysis.steps import NO_STEPS, Steps, find_steps
 from cudaprof.gui import colours, theme
@@ -99,6 +100,8 @@ class Insights:
     def of(cls, trace: Trace, progress: Progress) -> Self:
         if trace.filter != trace.filter.coarse:
             return cls(notes=[FILTERED])
+        if not trace.has_clock:
+            return cls(notes=[f"{ONLY_TOTALS if trace.has('totals') else NO_CLOCK} So it has no steps or findings."])
         steps, found = find_steps(trace, None, progress), findings(trace, None, progress)
         notes = [NO_STEPS] * (not steps) + ([] if found else [why_none(trace, None, progress)])
         return cls(StepChart(steps) if steps else None, found, notes)

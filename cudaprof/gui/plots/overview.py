@@ -47,7 +47,9 @@ class Overview(Figure):
         order = totals.rows()
         rows = [row | {"row": n} for n, row in zip(order.tolist(), totals.take(order).to_pylist(), strict=True)]
         whole_ns = sum(row["total_ns"] or 0 for row in rows) or 1
-        kernels, transfers = ([row for row in rows if (row["kind"] == "kernel") == is_] for is_ in (True, False))
+        kernels, transfers = (
+            [row for row in rows if (row["kind"] in ("kernel", "graph")) == is_] for is_ in (True, False)
+        )
         listed = kernels[:MOST_KERNELS] + transfers[:MOST_TRANSFERS]
         bars = [
             Bar(
@@ -73,7 +75,9 @@ class Overview(Figure):
         for device in self._times.devices:
             if device.used:
                 at.translate(0, self._paint_device(surface, at, device) + _GAP_PX)
-        if unused := [str(device.device) for device in self._times.devices if not device.used]:
+        if unused := [
+            str(device.device) for device in self._times.devices if not device.used and len(self._times.devices) > 1
+        ]:
             surface.text(at, f"Devices without work: {', '.join(unused)}", colour=surface.muted)
             at.translate(0, line + _GAP_PX)
         if chart := self.insights.chart:
@@ -100,15 +104,21 @@ class Overview(Figure):
         span, line = self._times.span, surface.line_height
         name = one_line(f"Device {device.device}" + f": {device.name}" * bool(device.name))
         basis = "in the filter's time span" if self.subject.trace.filter.span else "from the first GPU work to the last"
+        idle_ns, whole_ns = device.idle_ns, span.duration_ns
+        if idle_ns is None:
+            basis, whole_ns = (
+                "of GPU work; idle time is not known",
+                device.kernel_ns + device.copy_ns + device.hidden_ns,
+            )
         surface.text(at, name)
         rest = at.adjusted(surface.width_of(name) + 20, 0, 0, 0)
-        surface.text(rest, f"{duration(span.duration_ns)} {basis}", RIGHT, surface.muted)
+        surface.text(rest, f"{duration(whole_ns)} {basis}", RIGHT, surface.muted)
         x, key = at.x(), QRectF(at.x(), at.bottom() + _BAR_PX + 5, 0, line)
         kernels, copies, idle = colours_of(surface)
         hidden = [("Other work", device.hidden_ns, surface.mixed(0.3).rgb())] * bool(device.hidden_ns)
         busy = ("Kernels", device.kernel_ns, kernels), ("Copies", device.copy_ns, copies)
-        for title, ns, colour in (*busy, *hidden, ("Idle", device.idle_ns, idle)):
-            share = ns / max(span.duration_ns, 1)
+        for title, ns, colour in (*busy, *hidden, *([] if idle_ns is None else [("Idle", idle_ns, idle)])):
+            share = ns / max(whole_ns, 1)
             part = QRectF(x, at.bottom() + 2, max(share * at.width(), bool(ns)), _BAR_PX)
             surface.painter.fillRect(part, QColor(colour))
             text = f"{title} {duration(ns)} ({show(100 * share, Unit.PERCENT)})"

@@ -3,6 +3,7 @@
 from functools import partial
 
 from cudaprof.analysis.catalogue import NO_WORK
+from cudaprof.analysis.extent import NO_CLOCK
 from cudaprof.analysis.overview import device_times
 from cudaprof.analysis.search import Target
 from cudaprof.analysis.timeline import Kind
@@ -53,10 +54,10 @@ def summary_plot(subject: Subject, options: Options, progress: Progress) -> Figu
         )
         for number, row in enumerate(rows)
     ]
-    if options["idle"] and shown != "average":
+    if options["idle"] and shown != "average" and subject.trace.has_clock:
         times = device_times(subject.trace, progress)
         used = [device for device in times.devices if device.used]
-        idle_ns, whole_ns = sum(device.idle_ns for device in used), times.span.duration_ns * len(used)
+        idle_ns, whole_ns = sum(device.idle_ns or 0 for device in used), times.span.duration_ns * len(used)
         entries.append((idle_ns, IDLE, "", colours.IDLE, partial(Hit, IDLE, [("Total", duration(idle_ns))])))
         title = title.replace("Share of GPU", "Share of elapsed")
 
@@ -69,4 +70,6 @@ def summary_plot(subject: Subject, options: Options, progress: Progress) -> Figu
     figure.list_names(*[(IDLE, colours.IDLE)] * (len(bars) > len(rows)))
     if shown == "average":
         figure.unavailable["idle"] = "Idle time has no average."
+    if not subject.trace.has_clock:
+        figure.unavailable["idle"] = NO_CLOCK
     return figure

@@ -8,6 +8,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QBrush, QColor, QPainter, QPainterPath, QPen
 
 from cudaprof.analysis.events import Events
+from cudaprof.analysis.extent import why_no_timeline
 from cudaprof.analysis.losses import Loss, losses
 from cudaprof.analysis.rows import Row
 from cudaprof.analysis.search import Matches, Target
@@ -40,6 +41,8 @@ _WAITS = re.compile("Synchronize|StreamWait")
 
 class TimelineFigure(LaneFigure):
     def __init__(self, subject: Subject, options: Options, progress: Progress) -> None:
+        if not subject.trace.has_clock:
+            raise NothingToPlot(why_no_timeline(subject.trace))
         self.timeline = timeline = load_timeline(subject.trace, progress)
         self._calls, self._axis = Calls(subject, progress), options["axis"]
         self.matches: Matches | None = None
@@ -52,12 +55,12 @@ class TimelineFigure(LaneFigure):
             raise NothingToPlot("No GPU work, API call or NVTX range was recorded.")
 
         waits = np.array([bool(_WAITS.search(name)) for name in timeline.calls.names.to_pylist()], bool)
+        pale = np.array(colours.RANGE_COLOURS, np.uint32)
         self._colours = {
             Kind.WORK: self._calls.colour_of_shape,
             Kind.CALL: np.where(waits, colours.WAITING_CALL, colours.CALL).astype(np.uint32),
-            Kind.RANGE: np.array(colours.RANGE_COLOURS, np.uint32)[
-                timeline.ranges.name_ids % len(colours.RANGE_COLOURS)
-            ],
+            Kind.RANGE: pale[timeline.ranges.name_ids % len(pale)],
+            Kind.SYSTEM: pale[timeline.system.name_ids % len(pale)],
             Kind.BUSY: np.array([OPAQUE | colours.BUSY], np.uint32),
             Kind.UNTIMED: np.full(len(timeline.work.shapes), colours.LOST, np.uint32),
             Kind.LOSS: np.full(len(self._losses), colours.LOST, np.uint32),
@@ -68,6 +71,7 @@ class TimelineFigure(LaneFigure):
             Kind.UNTIMED: self._calls.name_of_shape,
             Kind.CALL: lambda key: timeline.calls.names[key].as_py(),
             Kind.RANGE: lambda key: timeline.ranges.names[key].as_py(),
+            Kind.SYSTEM: lambda key: timeline.system.names[key].as_py(),
             Kind.LOSS: [loss.message for loss in self._losses].__getitem__,
         }
         shelves = [Shelf(group.title, list(map(self._track, group.lanes))) for group in timeline.groups]
@@ -101,7 +105,7 @@ class TimelineFigure(LaneFigure):
         return {"capture": 0, "cursor": viewport.cursor or 0, "viewport": viewport.start}[self._axis]
 
     def matching(self, lane: Lane) -> Mask | None:
-        if self.matches is None or lane.kind not in (Kind.WORK, Kind.CALL, Kind.RANGE):
+        if self.matches is None or lane.kind not in (Kind.WORK, *self.timeline.of_threads):
             return None
         found = self.matches.keys.get(lane.kind)
         return np.broadcast_to(False, len(self._colours[lane.kind])) if found is None else found
@@ -123,7 +127,7 @@ class TimelineFigure(LaneFigure):
             return Hit(name, [("Launched", start), ("GPU time", "lost")], mark=item)
         facts = [("Start", start), ("Duration", duration(span.duration_ns)), ("Lane", item.lane.title)]
         path = self.timeline.path_of(item) if kind is Kind.RANGE else ()
-        return Hit(name, facts, Target(kind, {"name": name}, path=path), item)
+        return Hit(name, facts, None if kind is Kind.SYSTEM else Target(kind, {"name": name}, path=path), item)
 
     def choose(self, hit: Hit | None) -> None:
         super().choose(hit)

@@ -39,7 +39,10 @@ class WidthPlot(LaneFigure):
         occupancy = calls.work.shapes["occupancy_percent"]
         has_occupancy = occupancy.null_count < len(occupancy)
         heights = np.asarray(occupancy.fill_null(2)) / 100 if options["occupancy"] and has_occupancy else None
-        in_order, with_cpu = options["place"] == "order", options["cpu"] and calls.has_cpu_time
+        in_order, with_cpu = (
+            options["place"] == "order" or not subject.trace.has_clock,
+            options["cpu"] and calls.has_cpu_time,
+        )
         tracks = []
         for gpu, *cpu in width_lanes(subject.trace, in_order, options["split"], with_cpu, progress):
             tracks.append(Track(gpu, calls.colour_of_shape, calls.name_of_shape, heights))

@@ -8,6 +8,7 @@ from cudaprof.analysis.timeline import Kind
 from cudaprof.gui.subject import Subject
 from cudaprof.trace.criteria import Grouping
 from cudaprof.trace.table import Table
+from cudaprof.trace.trace import Trace
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,9 @@ class ChangesKind:
     @property
     def has_colours(self) -> bool:
         return self.grouping is Grouping.KERNELS
+
+    def why_empty(self, trace: Trace) -> str:
+        return self.when_empty
 
     def table(self, subject: Subject) -> Table:
         assert subject.compared

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QApplication
@@ -24,17 +25,20 @@ from cudaprof.trace.table import Order, Table
 from cudaprof.trace.tree import Tree
 from cudaprof.trace.units import counted
 
+if TYPE_CHECKING:
+    from cudaprof.gui.tables.query import QueryKind
+
 MOST_COPIED_ROWS = 100_000
 
 
 class TablePane(Pane):
     manual_page = "tables"
 
-    def __init__(self, kind: TableKind | ChangesKind, tasks: Tasks) -> None:
+    def __init__(self, kind: "TableKind | ChangesKind | QueryKind", tasks: Tasks) -> None:
         self.view = TableView()
         super().__init__(tasks, self.view)
         self.kind = kind
-        self._order: Order | None = None
+        self.order: Order | None = None
         self.search = self.filter = self.add_search("Search rows (Ctrl+F)", self._arrange)
         self.filter.returnPressed.connect(self._arrange)
         self.count = theme.label(muted=True, wrap=False)
@@ -77,18 +81,19 @@ class TablePane(Pane):
         else:
             super().set_subject(subject)
 
-    def builder(self, subject: Subject) -> Callable[[Progress], Content]:
-        kind, order, words = self.kind, self._order, self.filter.text()
+    def builder(self, subject: Subject) -> Callable[[Progress], Any]:
+        kind, order, words = self.kind, self.order, self.filter.text()
         if isinstance(kind, ChangesKind):
             return lambda _: Content.of(kind.table(subject), order, words)
+        assert isinstance(kind, TableKind)
         return lambda progress: Content.of(kind.build(subject.trace, subject.style, progress), order, words)
 
     def display(self, built: Content) -> None:
         self.view.show_content(built)
         shown, total = len(built.rows), len(built.table)
         self.count.setText(counted(total, "row") if shown == total else f"{shown:,} of {counted(total, 'row')}")
-        if not total:
-            self.say_empty(self.kind.when_empty)
+        if not total and self.subject:
+            self.say_empty(self.kind.why_empty(self.subject.trace))
         elif not shown:
             self.say("No row matches the search.", "A row's text must hold every word of it. Clear it to see all.")
         else:
@@ -99,11 +104,11 @@ class TablePane(Pane):
         self.count.clear()
 
     def sort(self, order: Order) -> None:
-        self._order = order
+        self.order = order
         self._arrange()
 
     def _arrange(self, then: Callable[[], object] = lambda: None) -> None:
-        table, order, words = self.table, self._order, self.filter.text()
+        table, order, words = self.table, self.order, self.filter.text()
         if table is None:
             self.reload()
             return

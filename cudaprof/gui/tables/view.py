@@ -113,7 +113,7 @@ class TableView(QTableView):
         self._stretch_names()
 
     def _show_order(self, content: Content) -> None:
-        section = [column.key for column in content.table.columns].index(content.order.key)
+        section = next((at for at, column in enumerate(content.table.columns) if column.key == content.order.key), -1)
         order = Qt.SortOrder.DescendingOrder if content.order.descending else Qt.SortOrder.AscendingOrder
         self.horizontalHeader().setSortIndicator(section, order)
 
@@ -134,7 +134,7 @@ class TableView(QTableView):
         sample = sorted({*range(min(count, MEASURED_ROWS)), *range(max(count - MEASURED_ROWS, 0), count)})
         for number, column in enumerate(model.columns):
             self.setColumnHidden(number, column is columns.DEPTH)
-            if column.key != "name":
+            if number or column.key != "name":
                 widest = max(map(measure, ["000 ms", *(model.text(row, number) for row in sample)]))
                 needed = min(widest, WIDEST_TEXT) + 2 * PADDING + 4 + BAR_ROOM * column.has_bar
                 self.setColumnWidth(number, max(needed, measure(column.title) + 2 * PADDING + SORT_ARROW_ROOM))

@@ -1,0 +1,36 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cudaprof.cli import terminal
+from cudaprof.cli.options import RunOption, SourceArgument
+from cudaprof.errors import CudaprofError
+from cudaprof.trace.filter import Filter
+
+
+def export(
+    wanted: Filter,
+    source: SourceArgument,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="A .csv or .parquet file, or .json for Perfetto.")
+    ],
+    table: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="One of the SQL tables; else all GPU work. With `all`, FILE is a folder."),
+    ] = None,
+    format: Annotated[
+        str | None, typer.Option("--format", metavar="FORMAT", help="csv, parquet or chrome. Else by FILE's suffix.")
+    ] = None,
+    run: RunOption = 1,
+) -> None:
+    """Write the events as CSV, Parquet, or a Chrome trace that Perfetto opens."""
+    from cudaprof.project.source import Source, open_source
+    from cudaprof.reports.export import export
+
+    if (read := Source.parse(source).path).is_file() and output.exists() and output.samefile(read):
+        raise CudaprofError(f"{output} is the file that is read, and would be lost. Choose another name.")
+    with terminal.progress_bar() as progress:
+        opened = open_source(source, run, progress).filtered(wanted, progress)
+        export(opened.trace, output, table, format, progress)
+    terminal.warn(opened.problems)

@@ -1,0 +1,48 @@
+"""Where readers put what they find: the tables of one run, and what a project must know of them."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from cudaprof.hardware.gpu import Gpu
+from cudaprof.progress import Progress
+from cudaprof.trace.manifest import Manifest, Problem, StoredProcess
+from cudaprof.trace.writer import Device, Process, ProcessWriter
+
+
+class Destination:
+    """`rank` is that of processes which name none themselves."""
+
+    def __init__(self, folder: Path, progress: Progress, rank: int | None = None) -> None:
+        self._folder, self.progress, self._rank = folder, progress, rank
+        self.processes: list[Process] = []
+        self._stored: dict[str, StoredProcess] = {}
+        self._devices: list[Gpu] = []
+        self._problems: list[Problem] = []
+
+    @contextmanager
+    def writer(self, process: Process, devices: Sequence[Device] = ()) -> Iterator[ProcessWriter]:
+        process = replace(process, rank=self._rank if process.rank is None else process.rank)
+        while process.key in self._stored:  # Files of two hosts may tell their processes apart by nothing.
+            process = replace(process, start_ns=process.start_ns + 1)
+        self.processes.append(process)
+        self._stored[process.key] = StoredProcess(process.key, ())
+        with ProcessWriter(self._folder, process, devices) as writer:
+            yield writer
+            self._stored[process.key], seen = writer.finish()
+        self._devices += seen
+
+    def warn(self, code: str, message: str, incomplete: bool = False) -> None:
+        self._problems.append(Problem(code, message, incomplete))
+
+    def warn_of_cut(self, path: Path) -> None:
+        self.warn("cut_file", f"{path.name} is cut short. What comes before the cut was read.", incomplete=True)
+
+    def warn_of_counter_times(self) -> None:
+        message = "The times were taken along with hardware counters, one kernel at a time. A plain run's may differ."
+        self.warn("counter_times", message)
+
+    def manifest(self, tool: str) -> Manifest:
+        devices, problems = tuple(dict.fromkeys(self._devices)), tuple(dict.fromkeys(self._problems))
+        return Manifest(tuple(self._stored.values()), devices, problems, tool)
