@@ -93,8 +93,7 @@ def _totals(trace: Trace, progress: Progress) -> pa.Table:
     sql = f"""SELECT 'kernel' AS kind, name_id, {sums} FROM kernels GROUP BY ALL
               UNION ALL SELECT 'memcopy', {COPY_LABEL}, {sums} FROM memcopies GROUP BY ALL
               UNION ALL SELECT 'memset', {MEMSET_LABEL}, {sums} FROM memsets HAVING calls > 0"""
-    unfiltered = trace if trace.filter else trace.whole
-    return unfiltered.memory.recall(_totals, lambda: trace.query(sql, progress))
+    return trace.shared_memory.recall(_totals, lambda: trace.query(sql, progress))
 
 
 def digest(trace: Trace, progress: Progress) -> dict[str, Any]:
@@ -110,7 +109,7 @@ def adopt_digest(trace: Trace, known: dict[str, Any]) -> None:
 
 
 def device_times(trace: Trace, progress: Progress) -> DeviceTimes:
-    return (trace if trace.filter else trace.whole).memory.recall(device_times, lambda: _device_times(trace, progress))
+    return trace.shared_memory.recall(device_times, lambda: _device_times(trace, progress))
 
 
 def _device_times(trace: Trace, progress: Progress) -> DeviceTimes:

@@ -1,5 +1,7 @@
 """Tables that group calls: the summary, and the kernel, memcopy and API tables."""
 
+from typing import Any
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -41,9 +43,30 @@ def _by_total(columns: tuple[c.Column, ...], data: pa.Table) -> Table:
     return Table.of(shown, data, Order(c.TOTAL.key, descending=True))
 
 
+def digest(trace: Trace, progress: Progress) -> dict[str, Any]:
+    """What `summary` needs of a whole trace, with full names, for JSON."""
+    found = {"summary": _summary(trace, NameStyle.FULL, progress), "api": _api(trace, progress)}
+    return {key: [[str(f.type) for f in data.schema], data.to_pydict()] for key, data in found.items()}
+
+
+def adopt_digest(trace: Trace, known: dict[str, Any]) -> None:
+    def table(types: list[str], columns: dict[str, list[Any]]) -> pa.Table:
+        return pa.table(columns, pa.schema(zip(columns, map(pa.type_for_alias, types), strict=True)))
+
+    summary, api = table(*known["summary"]), table(*known["api"])
+    trace.memory.recall((_summary, NameStyle.FULL), lambda: summary)
+    trace.memory.recall(_api, lambda: api)
+
+
 @remembered
 def summary_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
-    data = trace.query(
+    data = trace.shared_memory.recall((_summary, style), lambda: _summary(trace, style, progress))
+    columns = (c.NAME, c.CALLS, c.UNTIMED, c.TOTAL, c.SHARE, *_SPREAD, c.CPU_TIME, c.CALL_TIME, c.TOTAL_BYTES, c.KIND)
+    return _by_total(columns, data)
+
+
+def _summary(trace: Trace, style: NameStyle, progress: Progress) -> pa.Table:
+    return trace.query(
         f"""WITH labelled AS (
                 SELECT label, gpu_ns, cpu_ns, call_ns, NULL::BIGINT AS bytes
                 FROM kernels JOIN kernel_labels USING (name_id)
@@ -58,8 +81,6 @@ def summary_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
         progress,
         labels(trace, style).tables,
     )
-    columns = (c.NAME, c.CALLS, c.UNTIMED, c.TOTAL, c.SHARE, *_SPREAD, c.CPU_TIME, c.CALL_TIME, c.TOTAL_BYTES, c.KIND)
-    return _by_total(columns, data)
 
 
 def kernel_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
@@ -105,7 +126,12 @@ def memcopy_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
 
 
 def api_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
-    data = trace.query(
+    data = trace.shared_memory.recall(_api, lambda: _api(trace, progress))
+    return _by_total((c.NAME, c.CALLS, c.FAILED, c.TOTAL, c.SHARE, *_SPREAD), data)
+
+
+def _api(trace: Trace, progress: Progress) -> pa.Table:
+    return trace.query(
         f"""WITH grouped AS (
                 SELECT name_id, {_statistics("duration_ns")}, count(*) FILTER (result != 0) AS failed_calls
                 FROM api_calls GROUP BY name_id
@@ -113,4 +139,3 @@ def api_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
             SELECT *, {_SHARE} FROM grouped JOIN names USING (name_id) ORDER BY name""",
         progress,
     )
-    return _by_total((c.NAME, c.CALLS, c.FAILED, c.TOTAL, c.SHARE, *_SPREAD), data)

@@ -1,9 +1,10 @@
-"""The overview of a large run, stored beside its tables so that its first screen need not read them."""
+"""The overview and summary of a large run, stored beside its tables so that they need not be read for those."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-from cudaprof.analysis.overview import adopt_digest, digest
+from cudaprof.analysis import overview, summary
 from cudaprof.errors import CudaprofError
 from cudaprof.progress import Progress
 from cudaprof.project.file import ProjectFile
@@ -25,7 +26,10 @@ def write_digest(file: ProjectFile, session: Session, run: int) -> None:
     stored = sum(not outcome.pending for outcome in session.outcomes_of(run))
     with suppress(OSError, CudaprofError):
         if stored == session.ranks and sum(sizes := _sizes(file, session, run)) >= LEAST_BYTES:
-            found = digest(Trace(file.run_folder(session.id, run), session.processes(run)), Progress())
+            trace = Trace(file.run_folder(session.id, run), session.processes(run))
+            with ThreadPoolExecutor(1, "cudaprof-digest") as pool:  # The overview leaves a core idle.
+                summed = pool.submit(summary.digest, trace, Progress())
+                found = overview.digest(trace, Progress()) | summed.result()
             file.digest(session.id, run).write_text(json.dumps({"of": [VERSION, sizes]} | found))
 
 
@@ -33,4 +37,5 @@ def read_digest(file: ProjectFile, session: Session, run: int, trace: Trace) -> 
     with suppress(OSError, ValueError, LookupError, TypeError):
         known = json.loads(file.digest(session.id, run).read_bytes())
         if known["of"] == [VERSION, _sizes(file, session, run)]:
-            adopt_digest(trace, known)
+            overview.adopt_digest(trace, known)
+            summary.adopt_digest(trace, known)

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import PureWindowsPath
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -26,13 +27,9 @@ Convert = Callable[[Columns, ProcessWriter], Columns]
 # A global id is 24 bits of thread below 24 bits of process, below bits that tell machines apart.
 _ID_BITS = 24
 _ID_MASK = (1 << _ID_BITS) - 1
-_CPU_EVENT = {
-    "start_ns": "start",
-    "end_ns": "end",
-    "owner": f"globalTid >> {_ID_BITS}",
-    "thread": f"globalTid & {_ID_MASK}",
-}
-_WORK = {"start_ns": "start", "end_ns": "end", "owner": f"globalPid >> {_ID_BITS}", "device": "deviceId"}
+_OWNER = f"globalTid >> {_ID_BITS}"
+_CPU_EVENT = {"start_ns": "start", "end_ns": "end", "global_id": "globalTid"}
+_WORK = {"start_ns": "start", "end_ns": "end", "global_id": "globalPid", "device": "deviceId"}
 _WORK |= {"context": "contextId", "stream": "streamId", "correlation": "correlationId", "graph_node": "graphNodeId"}
 _KERNEL = _WORK | {f"{extent}_{axis}": extent + axis.upper() for extent in ("grid", "block") for axis in "xyz"}
 _KERNEL |= {"registers": "registersPerThread", "local_bytes": "localMemoryPerThread"}
@@ -43,6 +40,15 @@ _MEMSET = _WORK | {"bytes": "bytes", "target_memory": "memKind"}
 _CALL = _CPU_EVENT | {"name": "nameId", "correlation": "correlationId", "result": "returnValue"}
 _RANGE = _CPU_EVENT | {"text": "CAST(coalesce(text, '') AS BLOB)", "text_id": "textId", "domain": "domainId"}
 _RANGE |= {"style": "CASE eventType WHEN 59 THEN 0 WHEN 60 THEN 1 ELSE 2 END"}
+# As wide as CUPTI's fields, or as CUDA's limits allow.
+_PACKS = (
+    {"name": 32, "correlation": 32},
+    {"device": 32, "context": 32},
+    {"grid_x": 32, "grid_y": 16, "grid_z": 16},
+    {"block_x": 16, "block_y": 16, "block_z": 16, "registers": 16},
+    {"local_bytes": 24, "static_shared_bytes": 20, "dynamic_shared_bytes": 20},
+    {"spelled": 32, "symbol": 32},
+)
 _RANGES_AND_MARKS = "eventType IN (34, 59, 60)"
 _DOMAIN_CREATED = "eventType = 75"
 _GRAPHS = "CUPTI_ACTIVITY_KIND_GRAPH_TRACE"
@@ -61,7 +67,7 @@ class _Export:
         self._origin_ns = sum(
             row["ns"] or 0 for row in file.rows("TARGET_INFO_SESSION_START_TIME", ns="utcEpochNs")[:1]
         )
-        domains = file.rows("NVTX_EVENTS", _DOMAIN_CREATED, owner=_CPU_EVENT["owner"], id="domainId", text="text")
+        domains = file.rows("NVTX_EVENTS", _DOMAIN_CREATED, owner=_OWNER, id="domainId", text="text")
         self._domains = {(row["owner"], row["id"]): row["text"] for row in domains}
         self._using_cuda: set[int] = set()
         self._done = 0
@@ -81,9 +87,9 @@ class _Export:
             sources.append(("activities", each.table, _CPU_EVENT | each.columns, "1", convert))
         total = sum(file.estimated_rows(table) for table in (SCHEDULING, *(source[1] for source in sources)))
         for table, theirs, wanted, where, convert_batch in sources:
-            self._store(table, file.batches(theirs, wanted, where), convert_batch, total)
+            self._store(table, file.batches(theirs, wanted, where, _PACKS), convert_batch, total)
         if SCHEDULING in file.tables and self._writers:
-            running = file.query(scheduling_sql(_CPU_EVENT["owner"], self._writers))
+            running = file.query(scheduling_sql(_OWNER, self._writers))
             self._store("activities", running, partial(times_on_cores, file, self._string, _ID_MASK), total)
         if not self._writers:
             self._writer(0)  # Keeps the devices.
@@ -91,10 +97,11 @@ class _Export:
 
     def _store(self, table: str, batches: Iterable[pa.RecordBatch], convert: Convert, total: int) -> None:
         for batch in batches:
-            owners = batch["owner"].fill_null(0)
-            for owner in (distinct := owners.unique().to_pylist()):
-                own = batch if len(distinct) == 1 else batch.filter(pc.equal(owners, owner))
-                writer = self._writer(owner)
+            ids = batch["global_id"].fill_null(0).to_numpy()
+            owners = ids >> _ID_BITS
+            batch = batch.append_column("owner", owners).append_column("thread", ids & _ID_MASK)
+            for owner in (distinct := [int(owners[0])] if owners.min() == owners.max() else np.unique(owners).tolist()):
+                own, writer = batch if len(distinct) == 1 else batch.filter(owners == owner), self._writer(owner)
                 self._using_cuda.update([owner] * (table != "activities"))
                 writer.add(table, convert(columns_of(own), writer))
             self._done += len(batch)
@@ -105,9 +112,7 @@ class _Export:
             pid, file = owner & _ID_MASK, self._file
             names = file.rows("PROCESSES", f"globalPid >> {_ID_BITS} = {owner}", name="name")
             program = PureWindowsPath(str(names[0]["name"])).name if names and names[0]["name"] else None
-            rank = next(
-                (row["rank"] for row in file.rows("MPI_RANKS", f"{_CPU_EVENT['owner']} = {owner}", rank="rank")), None
-            )
+            rank = next((row["rank"] for row in file.rows("MPI_RANKS", f"{_OWNER} = {owner}", rank="rank")), None)
             # The machine's bits go into the start time, which an export lacks, to keep equal pids apart.
             process = Process(None, pid, self._origin_ns + (owner >> _ID_BITS), self._origin_ns, program, rank)
             self._writers[owner] = self._stack.enter_context(self._to.writer(process, nsys_devices(file, pid)))
@@ -160,7 +165,7 @@ class _Export:
             )
             self._to.warn("graphs_not_expanded", message)
         # Helper processes that never touch CUDA draw this warning too.
-        lost = self._file.rows("DIAGNOSTIC_EVENT", "text LIKE 'Not all CUDA events%'", owner=_WORK["owner"])
+        lost = self._file.rows("DIAGNOSTIC_EVENT", "text LIKE 'Not all CUDA events%'", owner=f"globalPid >> {_ID_BITS}")
         if any(row["owner"] in self._using_cuda for row in lost):
             message = "Nsight Systems reports that it may not have collected all CUDA events."
             self._to.warn("cut_short", message, incomplete=True)

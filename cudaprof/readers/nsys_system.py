@@ -61,7 +61,7 @@ def system_events(source: SystemTable, string: Strings, events: Columns, writer:
 def scheduling_sql(owner: str, owners: Iterable[int]) -> str:
     """Rows are edges. A thread ran from one that is in until its next, if that is out. Other programs' are left out."""
     return f"""
-        SELECT start AS start_ns, next_start AS end_ns, {owner} AS owner, globalTid AS global_thread, cpu AS unit
+        SELECT start AS start_ns, next_start AS end_ns, globalTid AS global_id, cpu AS unit
         FROM (SELECT *, lead(start) OVER own AS next_start, lead(isSchedIn) OVER own AS next_in FROM {SCHEDULING}
               WHERE {owner} IN ({", ".join(map(str, owners))})
               WINDOW own AS (PARTITION BY globalTid ORDER BY start, rowid))
@@ -75,8 +75,7 @@ def times_on_cores(file: SqliteFile, string: Strings, mask: int, events: Columns
 
     none = np.zeros(len(events["unit"]), np.int8)
     return events | {
-        "thread": pc.bit_wise_and(events["global_thread"], mask),
-        "name_id": translate(events["global_thread"], name_id),
+        "name_id": translate(events["global_id"], name_id),
         "api": choices(none, ["scheduler"]),
         "role": choices(none, ["running"]),
     }

@@ -3,10 +3,10 @@
 import os
 import sqlite3
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from functools import cache, partial
+from functools import cache, reduce
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,9 @@ from adbc_driver_sqlite import connect
 
 from cudaprof.errors import CudaprofError
 from cudaprof.trace.writer import BATCH_ROWS
+
+# Small columns, with their bits, that are fetched as one integer. Fetching a value costs more than SQLite's shifts.
+Pack = Mapping[str, int]
 
 _READERS = min(os.cpu_count() or 1, 4)
 _LEAST_ROW_BYTES = 8
@@ -48,23 +51,35 @@ class SqliteFile:
         found = self._database.execute(self._select(table, wanted, where))
         return [dict(zip(wanted, row, strict=True)) for row in found]
 
-    def batches(self, table: str, wanted: Mapping[str, str], where: str = "1") -> Iterator[pa.RecordBatch]:
+    def batches(
+        self, table: str, wanted: Mapping[str, str], where: str = "1", packs: Sequence[Pack] = ()
+    ) -> Iterator[pa.RecordBatch]:
         """For events, in the table's order. Several threads read ahead, each a stretch of it."""
         for span in self.rows(table, first="min(rowid)"):
             if (first := span["first"]) is None:
                 return
-            after, select = self.estimated_rows(table) + 1, self._select(table, wanted, f"({where})")
+            present, after = self.columns(table), self.estimated_rows(table) + 1
+            packs = [pack for pack in packs if all(wanted.get(key) in present for key in pack)]
+            selects = [self._select(table, own, f"({where})") for own in (_packed(wanted, packs), wanted)]
             most_stretches = self.path.stat().st_size // (_LEAST_ROW_BYTES * BATCH_ROWS) + 1
             step = max(BATCH_ROWS, (after - first) // most_stretches)
             pending: deque[Future[list[pa.RecordBatch]]] = deque()
             with ThreadPoolExecutor(_READERS, "cudaprof-sqlite") as pool:
                 for start in range(first, after, step):
-                    stretch = self.query(f"{select} AND rowid BETWEEN {start} AND {min(start + step, after) - 1}")
-                    pending.append(pool.submit(partial(list, stretch)))
+                    within = f" AND rowid BETWEEN {start} AND {min(start + step, after) - 1}"
+                    pending.append(pool.submit(self._stretch, selects[0] + within, selects[1] + within, packs))
                     if len(pending) > _READERS:
                         yield from pending.popleft().result()
                 while pending:
                     yield from pending.popleft().result()
+
+    def _stretch(self, packed: str, plain: str, packs: Sequence[Pack]) -> list[pa.RecordBatch]:
+        """A null or a negative number spoils its whole pack."""
+        batches = list(self.query(packed))
+        for values in (batch[next(iter(pack))] for batch in batches for pack in packs):
+            if values.null_count or values.to_numpy().min() < 0:
+                return list(self.query(plain))
+        return [_unpacked(batch, packs) for batch in batches]
 
     def query(self, sql: str) -> Iterator[pa.RecordBatch]:
         """Columns must be integers or blobs. A column of nulls is taken for integers."""
@@ -91,6 +106,24 @@ class SqliteFile:
 
     def estimated_rows(self, table: str) -> int:
         return sum(row["last"] or 0 for row in self.rows(table, last="max(rowid)"))
+
+
+def _packed(wanted: Mapping[str, str], packs: Sequence[Pack]) -> dict[str, str]:
+    selected = {key: value for key, value in wanted.items() if not any(key in pack for pack in packs)}
+    for pack in packs:
+        first, *others = pack
+        selected[first] = reduce(lambda sql, key: f"({sql} << {pack[key]} | {wanted[key]})", others, wanted[first])
+    return selected
+
+
+def _unpacked(batch: pa.RecordBatch, packs: Sequence[Pack]) -> pa.RecordBatch:
+    columns = dict(zip(batch.schema.names, batch.columns, strict=True))
+    for pack in packs:
+        values, below = columns[next(iter(pack))].to_numpy(), sum(pack.values())
+        for key, bits in pack.items():
+            below -= bits
+            columns[key] = values >> below & (1 << bits) - 1
+    return pa.record_batch(columns)
 
 
 @contextmanager

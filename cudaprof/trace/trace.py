@@ -70,6 +70,11 @@ class Trace:
         """The trace before any filter."""
         return self._whole or self
 
+    @property
+    def shared_memory(self) -> Memory:
+        """For small results, which a trace without a filter shares with the whole."""
+        return (self if self.filter else self.whole).memory
+
     def has(self, key: str) -> bool:
         """Whether this table, or this one of the extra columns, was stored."""
         return key in self._held

@@ -166,6 +166,7 @@ class ProcessWriter:
         names = [(name_id, *rest) for name_id, rest in self._names.items()]
         self.add_rows("names", [dict(zip(SCHEMAS["names"].names, name, strict=True)) for name in names])
         self.__exit__()
+        self._launches = Launches()
         devices = sorted(self._devices, key=lambda device: device.number)
         return StoredProcess(self._process.key, tuple(sorted(self._files))), tuple(device.gpu for device in devices)
 
