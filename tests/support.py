@@ -107,3 +107,21 @@ def act(qtbot, window, action):
     assert window.actions_by_id[action].isEnabled(), window.actions_by_id[action].statusTip()
     window.actions_by_id[action].trigger()
     settle(qtbot, window)
+
+
+def mutated(data, chance):
+    """With a few of the faults that disks, editors and interrupted copies bring."""
+    data = bytearray(data)
+    for _ in range(chance.randint(1, 3)):
+        at, length = chance.randrange(len(data) + 1), chance.choice([1, 1, 2, 8, 60])
+        other = chance.randrange(len(data) + 1)
+        odd = chance.choice([b"-", b'"', b",", b"\n", b"9" * 25, b"e999", b"\xff" * 8, b"\0" * 8, b"[", b"}", b"null"])
+        replacement = chance.choice([b"", chance.randbytes(length), data[other : other + length], odd])
+        data[at : chance.choice([at, at + length, at + len(replacement), at + len(replacement), len(data)])] = (
+            replacement
+        )
+    return bytes(data)
+
+
+def rows_of(table, *keys):
+    return [tuple(row[key] for key in keys) for row in table.to_pylist()]

@@ -12,6 +12,8 @@ from cudaprof.trace.names import base_name
 _INTERPRETER = re.compile(r"(python|pt_main_thread|torchrun|julia|java|ba?sh|sh|mpirun|srun|env)[\d.]*", re.IGNORECASE)
 _ALIKE = 0.5
 _KINDRED = 0.1
+# nvprof's text keeps this much of a device's name.
+_CUT_NAME = 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +95,12 @@ def missed_range(base: Side, new: Side) -> str | None:
 def differences(base: Side, new: Side) -> Iterator[str]:
     for what, key in (("devices", "devices"), ("drivers", "driver"), ("collectors", "collector")):
         values = getattr(base, key), getattr(new, key)
-        if all(values) and values[0] != values[1]:
+        if (
+            all(values)
+            and values[0] != values[1]
+            and values[0][:_CUT_NAME] != values[1]
+            and values[1][:_CUT_NAME] != values[0]
+        ):
             yield f"The {what} differ: {values[0]} and {values[1]}. The change may come from that."
     if base.selection != new.selection:
         parts = (side.selection or "everything" for side in (base, new))

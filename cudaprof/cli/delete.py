@@ -25,7 +25,8 @@ def delete(
             typer.confirm(one_line(f"Delete {what}? This cannot be undone."), abort=True, err=True)
 
     named = Source.parse(source)
-    if not named.is_project or everything == (named.session_name is not None):
+    named.require_own()
+    if everything == (named.session_name is not None):
         raise CudaprofError("Name one session, as project.cpj::session, or a whole project.cpj with --all.")
     file = ProjectFile.named(named.path)
     project = file.read()

@@ -23,6 +23,7 @@ VERSION_1_0 = (
     ".csn files are read. Sessions are recovered from the profiler logs and CSVs beside it, under those files' names "
     "and without their settings."
 )
+_PROJECTS = (".cpj", ".cvp")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _ATTRIBUTES = {
     "clock_rate": "clockFreq",
@@ -83,11 +84,15 @@ def classic_sessions(path: Path, progress: Progress) -> list[ClassicSession]:
 
 def _recovered(path: Path, beside: list[Path], progress: Progress) -> Iterator[ClassicSession]:
     """A file whose name begins with another project's belongs to that one."""
-    stems = [other.stem for other in beside if other.suffix.lower() in (".cpj", ".cvp")]
+    stems = [other.stem for other in beside if other.suffix.lower() in _PROJECTS]
     for other in beside:
         owner = max((stem for stem in stems if other.name.startswith(f"{stem}_")), key=len, default=path.stem)
         with suppress(CudaprofError):
-            if owner == path.stem and other.name != path.name and recognise(other, progress) is DRIVER_LOG:
+            if (
+                owner == path.stem
+                and other.suffix.lower() not in _PROJECTS
+                and recognise(other, progress) is DRIVER_LOG
+            ):
                 yield ClassicSession(other.stem.removeprefix(f"{path.stem}_"), (ProjectLog(other),), recovered=True)
 
 

@@ -1,5 +1,6 @@
 """Measures sessions for a comparison."""
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 
@@ -16,6 +17,8 @@ from cudaprof.trace.criteria import Criteria
 from cudaprof.trace.trace import Trace
 
 Stored = tuple[ProjectFile, Session]
+# These tools see only a part of a program, so whole runs compare only among their own files.
+_PARTS_SEEN = {"ncu": "the kernels that ncu profiled", "torch.profiler": "what torch.profiler was on for"}
 
 
 def measure_session(
@@ -50,11 +53,13 @@ def measure_session(
         session.name,
         runs,
         subject=settings.subject if settings else None,
-        devices=", ".join(sorted(name or "an unnamed GPU" for name in session.device_names)),
+        devices=", ".join(sorted(re.sub(r" \(\d+\)$|^CC .*", "", name or "") for name in session.device_names)).strip(
+            ", "
+        ),
         driver=", ".join(sorted(drivers)),
         collector=session.tool
         + " with whole graphs" * any(p.code == "graphs_not_expanded" for p in session.problems()),
-        selection=str(settings.selection) if settings else "",
+        selection=str(settings.selection) if settings else _PARTS_SEEN.get(session.tool, ""),
         flaw=flaws[0] if flaws else "",
     )
 
@@ -70,8 +75,8 @@ def _place_of(pid: int, *sessions: Stored) -> int | None:
 
 
 def _spell_differently(base: Session, new: Session) -> bool:
-    """Within one tool, a name that differs at all is another kernel. Nsight Systems' spelling has changed over time."""
-    return base.tool != new.tool or base.tool == "nsys"
+    """Within one tool, a name that differs at all is another kernel. NVIDIA's tools have several spellings."""
+    return base.tool != new.tool or base.tool in ("nsys", "nvprof", "ncu")
 
 
 def compare_sessions(

@@ -32,8 +32,8 @@ class BrokenProject(CudaprofError):
 def parse(data: bytes, path: Path) -> Project:
     if is_classic(path, data):
         raise CudaprofError(
-            f"{path} is a project of NVIDIA's Visual Profiler, which is never changed. Save it in cudaprof's format "
-            f"with `cudaprof copy {path.name} new.cpj`, or under another name in the window."
+            f"{path} is a project of NVIDIA's CUDA Visual Profiler, which is never changed. Save it in our "
+            f"format with `cudaprof copy {path.name} new.cpj`, or under another name in the window."
         )
     if not data.strip() or data.startswith(b"version https://git-lfs"):
         cause = "a Git LFS pointer, not the file itself. Run `git lfs pull`" if data.strip() else "it is empty"

@@ -36,6 +36,13 @@ class Source:
         """Of our own. One of NVIDIA's Visual Profiler is converted, like a trace."""
         return self.path.suffix.lower() == SUFFIX and not is_classic(self.path)
 
+    def require_own(self) -> None:
+        """For commands that change it."""
+        if is_classic(self.path):
+            ProjectFile(self.path).read()  # Says how to convert it.
+        if not self.is_project:
+            raise CudaprofError(f"{self.path} is not a project. Name a session as project.cpj::session.")
+
     def project_file(self, progress: Progress) -> ProjectFile:
         if self.is_project:
             return ProjectFile.named(self.path)
@@ -95,11 +102,7 @@ def project_sessions(text: str | os.PathLike[str], progress: Progress) -> list[t
 
 
 def find_own_session(text: str, progress: Progress) -> tuple[ProjectFile, Session]:
-    """For commands that change it."""
-    if is_classic((source := Source.parse(text)).path):
-        ProjectFile(source.path).read()  # Says how to convert it.
-    if not source.is_project:
-        raise CudaprofError(f"{text} is not a project. Name a session as project.cpj::session.")
+    Source.parse(text).require_own()
     return find_session(text, progress)
 
 

@@ -96,7 +96,9 @@ class ChromeJson(Generic[E]):
             except msgspec.DecodeError as error:
                 at = int(found[1]) if (found := _POSITION.search(str(error))) else len(whole)
                 if "trailing characters" in str(error):
-                    return len(whole) - 1 - whole.rindex(b"]", 0, at - 1) - 1
+                    return len(whole) - 2 - whole.rindex(b"]", 0, at - 1)
+                if "trailing comma in array" in str(error) and at < len(whole) - 1:
+                    return len(whole) - 2 - whole.index(b"]", at - 1)
                 if at >= len(whole) - 2:
                     return None
                 if attempt is _mended:

@@ -18,6 +18,8 @@ from cudaprof.trace.writer import Device, Process
 Cells = dict[str, str]
 
 _SETTING = re.compile(r"#\s*(?:CUDA|OPENCL)_(DEVICE(?:_NAME)?|CONTEXT)[\s,;]+(\d{1,6})\b[\s,;]*(.*)", re.IGNORECASE)
+# A spreadsheet's errors begin with # too.
+_REMARK = re.compile(r"#(?!DIV/|N/A|VALUE|REF|NAME|NUM|NULL|##+[,;\t])|NV_[a-z]+:", re.IGNORECASE)
 _PAIR = re.compile(r"\b(\w+)=\[([^\[\]]*)\]")
 _COPY = re.compile(r"memco?py(?:([hdap])to([hdap]))?(async)?", re.IGNORECASE)
 _EXTENTS = {"gridsize": "grid", "ndrangesize": "grid"}
@@ -68,7 +70,7 @@ class _Log:
         for line in self.file.lines():
             if "=[" in line.text and (pairs := _PAIR.findall(line.text)):
                 row, closed = _from_pairs(pairs), line.bare.endswith("]")
-            elif line.bare.startswith(("#", "NV_")):
+            elif _REMARK.match(line.bare):
                 self._note(line.bare)
                 continue
             elif header := self.file.header(line, "method", "gputime"):
@@ -104,7 +106,7 @@ class _Log:
 
 
 def _key(title: str) -> str:
-    return key if (key := key_of(title)) in _NO_COUNTERS else title.lower()
+    return key if (key := key_of(title)) in _NO_COUNTERS else re.sub(r"[ -]", "_", title.lower())
 
 
 def _from_pairs(pairs: Sequence[tuple[str, str]]) -> Cells:
@@ -165,8 +167,10 @@ class _Clock:
             self._origin_ns = int(text, 16) if self._origin_ns is None else self._origin_ns
             start_ns = int(text, 16) - self._origin_ns
         else:
-            called_ns = log.numbers.large(cells.get("timestamp"), line, 1000) if self.is_known else None
-            start_ns = max(called_ns or 0, self._free_ns)
+            called_ns = log.numbers.large(cells.get("timestamp"), line, 1000) if self.is_known else 0
+            if called_ns is None:
+                raise log.file.error(line, "it has no timestamp, as the other rows do")
+            start_ns = max(called_ns, self._free_ns)
         if abs(start_ns) > LONGEST_NS >> 6:
             raise log.file.error(line, "its timestamp is over a year from the first")
         self._free_ns = start_ns + gpu_ns

@@ -93,13 +93,21 @@ DRIVER_LOG = Format("driver", read_driver_logs)
 
 _JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*[{\]]|\{\s*["}]|[\[{]\s*$)')
 _CELL_END = rb'"?\s{0,40}[,;\t|]'
+
+
+def _line_with(*words: str) -> bytes:
+    return ("(?m)^" + "".join(rf"(?=.*(?<![a-z]){word}(?![a-z]))" for word in words)).encode()
+
+
 # A line of each that the others lack, as a regular expression for text in lower case.
 _SIGNS = {
-    rb"_profile_log_version|method=\[|\bmethod" + _CELL_END + rb".{0,200}gpu.?time": DRIVER_LOG,
-    rb"\bid" + _CELL_END + rb".{0,200}kernel.?name" + _CELL_END: NCU,
+    rb"_profile_log_version": DRIVER_LOG,
+    _line_with("method", "gpu.?time"): DRIVER_LOG,
+    _line_with("kernel.?name", "process.?id"): NCU,
     rb"==\d{0,9}==+ (?:nvprof is|profiling (?:application|result))": NVPROF_LOG,
-    rb"\bstart\W{1,40}duration\W.{0,400}name\b(?<!kernel name)|time\(%\)\W{1,40}time\W{1,40}calls": NVPROF_LOG,
-    rb"invocations\W{1,80}(?:metric|event).name": NVPROF_LOG,
+    _line_with(r"start(?! \()", "duration", "name", "stream"): NVPROF_LOG,
+    _line_with(r"time\(%\)", "calls", "avg", "name"): NVPROF_LOG,
+    _line_with("invocations", "(?:metric|event).name", "avg"): NVPROF_LOG,
 }
 _NEAR_MISSES = {
     rb'"?address'

@@ -17,6 +17,7 @@ from cudaprof.trace.writer import Device, Process
 
 _ABOUT_LAUNCH = {"id", "processid", "processname", "hostname", "kernelname", "kerneltime", "context", "stream"}
 _ABOUT_LAUNCH |= {"blocksize", "gridsize", "device", "cc", ""}
+_ID = re.compile(r"\d[\d.,]*")
 _ATTRIBUTE = "device__attribute_"
 _PREFIXES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 _NS_IN = {"n": 1, "u": 10**3, "µ": 10**3, "m": 10**6, "": 10**9}
@@ -74,7 +75,7 @@ class _Page:
             least = keys.index("metricvalue") + 1 if "metricvalue" in keys else len(keys)
             if not line.ended and (line.text.count('"') % 2 or len(cells) < least):
                 self.file.is_cut = True
-            elif row.get("id", "").isdecimal() and row.get("kernelname"):
+            elif _ID.fullmatch(row.get("id", "")) and row.get("kernelname"):
                 if len(cells) < least or any(cells[len(keys) :]):
                     raise self.file.error(line, f"it has {len(cells)} cells for {len(keys)} columns")
                 about = {key: text for key, text in row.items() if key in _ABOUT_LAUNCH}
@@ -178,7 +179,7 @@ def _device(launch: _Launch, counters: dict[tuple[str, str], float]) -> Device:
     assert named
     number, name = int(named[1] or named[3] or 0), named[2]
     name = next((metric.text for metric in launch.metrics if metric.name == _ATTRIBUTE + "display_name"), name)
-    version = re.fullmatch(r"(\d\d?)(?:[.,](\d)0*)?", launch.about.get("cc", ""))
+    version = re.fullmatch(r"(\d\d?)(?:[.,](\d)0*)?(?:[eE]\+?0+)?", launch.about.get("cc", ""))
     major, minor = (int(version[1]), int(version[2] or 0)) if version else (None, None)
     processors = attributes.get("multiprocessor_count") or round(counters.get(("# SMs", "SM"), 0))
     kept: dict[str, int] = {

@@ -9,7 +9,7 @@ from cudaprof.readers.text_file import Line, TextFile
 
 ABSENT = {"", "-", "nan", "-nan", "n/a", "na", "#n/a", "null", "inf", "<overflow>", "<invalid>"}
 _OTHER = {".": ",", ",": "."}
-_GROUPING = " '\u2019\xa0\u202f"
+_GROUPING = " '\u2019\u202f"
 _FORMS = {
     mark: re.compile(
         rf"[+-]?(?:(?:[1-9]\d{{0,2}}(?:[{other}{_GROUPING}]\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[+-]?\d+)?",

@@ -13,6 +13,7 @@ _SECTIONS = {"profiling result": "gpu activities", "api calls": "api calls", "nv
 _HEADING = re.compile(r'(Device) "(.*)|(Kernel): (.*)')
 _TYPED = re.compile(r"([A-Za-z][A-Za-z ()]*):\s+(.*)")
 _BEGINS_LIKE_A_NUMBER = re.compile(r"\d[\d.,]*(?:[eE][+-]?\d+)?\s?(?:[nuµm]?s|%|)", re.IGNORECASE)
+_UNITS_ROW = re.compile(r"(?:\s++(?:%|[KMGT]?B(?:/s)?|[num]?s))++\s*")
 _UNITS = ("", "%", "s", "ms", "us", "µs", "ns")
 
 
@@ -43,6 +44,7 @@ class _Table:
     layout: Layout
     delimiter: str
     titles: dict[str, str]
+    header: str
     units: dict[str, str] = field(default_factory=dict)
     # What text says once, for the rows below it.
     carried: dict[str, str] = field(default_factory=dict)
@@ -66,7 +68,7 @@ class NvprofTables:
                     self.commands[pid] = rest.strip()
                 if subject.lower() in ("error", "warning"):
                     self.complaint = said
-                if subject.lower().endswith("result"):
+                if said.endswith(":"):
                     table = None
             elif found := self._header(line):
                 table = found if section else None  # NVTX's tables repeat the kernels under each range.
@@ -85,7 +87,10 @@ class NvprofTables:
             if header := as_text or self.file.header(line, *layout.value):
                 self.delimiter = header[0]
                 return _Table(
-                    layout, header[0], {key_of(title) or str(at): title for at, title in enumerate(header[1])}
+                    layout,
+                    header[0],
+                    {key_of(title) or str(at): title for at, title in enumerate(header[1])},
+                    line.text,
                 )
         return None
 
@@ -96,6 +101,10 @@ class NvprofTables:
         elif heading := _HEADING.fullmatch(line.bare):
             table.carried[(heading[1] or heading[3]).lower()] = heading[2] or heading[4]
             return None
+        elif _UNITS_ROW.fullmatch(line.text):  # Each ends where its column's title does.
+            key_at = {title.end(): key_of(title[0]) for title in re.finditer(r"\S+", table.header)}
+            table.units = {key_at.get(unit.end(), ""): unit[0] for unit in re.finditer(r"\S+", line.text)}
+            return None
         else:
             text = line.text.strip()
             if "type" in keys:
@@ -104,10 +113,12 @@ class NvprofTables:
                     table.carried["type"], text = typed[1], typed[2]
             texts = _GAP.split(text, len(keys) - 1)
         cells = dict(zip(keys, texts, strict=False))
-        first = cells.get(table.layout.value[0])
-        if not _BEGINS_LIKE_A_NUMBER.fullmatch(first or ""):
-            if table.delimiter and not table.units and len(texts) > 1 and first is not None and first.lower() in _UNITS:
-                table.units = cells
+        first = cells.get(table.layout.value[0], "?")
+        if table.delimiter and not table.units and len(texts) > 1 and first.lower() in _UNITS:
+            table.units = cells
+            return None
+        # A line of CSV with a cell for each column is a row, even if it is a wrong one.
+        if not _BEGINS_LIKE_A_NUMBER.fullmatch(first) and not (table.delimiter and len(texts) == len(keys) > 3):
             self.file.is_cut |= not line.ended and bool(table.delimiter) and line.text.count('"') % 2 == 1
             return None
         needed = [key for key in keys if not key.isdecimal()]
@@ -116,6 +127,8 @@ class NvprofTables:
             self.file.is_cut = True
         elif any(texts[len(keys) :]) or (not whole and len(texts) > len(keys) // 2):
             raise self.file.error(line, f"it has {len(texts)} cells for {len(keys)} columns")
+        elif whole and not cells.get("name", "?"):
+            raise self.file.error(line, "it has no name")
         elif whole:
             return table.carried | cells
         return None

@@ -150,7 +150,7 @@ class _Spool:
         if self._header.stop_errno in (errno.ENOSPC, errno.EDQUOT):
             yield Problem("disk_full", f"Recording stopped early because the disk was full. {DISK_REMEDY}", True)
         elif self._header.stop_errno:
-            cause = os.strerror(self._header.stop_errno)
+            cause = os.strerror(self._header.stop_errno & 0xFFFF)
             yield Problem("write_failed", f"Recording stopped early: {cause}. {DISK_REMEDY}", True)
         elif not self._header.finished_bytes == self.file.size == self.file.whole_bytes:
             message = (

@@ -14,7 +14,7 @@ from cudaprof.readers.byte_stream import ByteStream
 from cudaprof.readers.limits import MOST_LINE_CHARACTERS
 
 DELIMITERS = ",;\t|"
-_PADDING = DELIMITERS + '" \xa0\n'
+_PADDING = DELIMITERS + '"` '
 
 
 class Line(NamedTuple):
@@ -39,7 +39,7 @@ class TextFile:
         stream = ByteStream(self.path, self._progress)
         with io.TextIOWrapper(io.BufferedReader(stream, 1 << 20), "utf-8-sig", "replace") as file:
             for number, text in enumerate(iter(lambda: file.readline(MOST_LINE_CHARACTERS), ""), 1):
-                line = Line(number, text.removesuffix("\n"), text.endswith("\n"))
+                line = Line(number, text.removesuffix("\n").replace("\xa0", " "), text.endswith("\n"))
                 if len(text) >= MOST_LINE_CHARACTERS:
                     raise self.error(line, f"it is longer than {MOST_LINE_CHARACTERS:,} characters")
                 if stream.is_cut and not line.ended:

@@ -109,7 +109,7 @@ def session_section(session: Session) -> Section:
 
 def _facts(session: Session) -> Iterator[tuple[str, str | None]]:
     yield from (("Name", session.name), ("Note", session.note), ("Created", f"{session.created:%Y-%m-%d %H:%M:%S}"))
-    yield "Imported from", session.imported_from and f"{session.imported_from} ({session.tool})"
+    yield from (("Imported from", session.imported_from), ("Written by", session.imported_from and session.tool))
     if settings := session.settings:
         yield from (("Command", settings.command_line), ("Working folder", settings.working_folder or "The project's"))
         yield from (("Variable", f"{name}={value}") for name, value in settings.environment)

@@ -1,5 +1,7 @@
 """Links GPU work to the API call that launched it, once, while a process's tables are written."""
 
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
@@ -11,7 +13,9 @@ class Launches:
     """Takes all calls of one process, and then links its work."""
 
     def __init__(self) -> None:
-        self._calls = {key: np.zeros(0, np.int64 if key.endswith("_ns") else np.uint32) for key in _KEPT}
+        self._calls: dict[str, NDArray[Any]] = {
+            key: np.zeros(0, np.int64 if key.endswith("_ns") else np.uint32) for key in _KEPT
+        }
         self._claimed: NDArray[np.bool_] | None = None
 
     def add(self, calls: pa.RecordBatch) -> None:

@@ -42,7 +42,8 @@ def test_a_table_sorts_filters_and_limits_alike_in_every_format(mixed_sqlite):
     ("arguments", "words"),
     [
         (["summary", "absent.sqlite"], "absent.sqlite does not exist"),
-        (["summary", "."], "is not a file"),
+        (["summary", "/dev/null"], "is not a file"),
+        (["summary", "p.data"], "is a folder with no profile"),
         (["summary", "p.cpj::other"], 'no session "other". It has: mixed'),
         (["summary", "p.cpj", "--run", "2"], "no run 2"),
         (["table", "p.cpj", "nonsense"], "There are: summary, kernels"),

@@ -81,3 +81,16 @@ def test_an_nsys_that_fails_before_the_program_starts_takes_the_blame(monkeypatc
     monkeypatch.setenv("CUDAPROF_NSYS", "/bin/false")
     done = run("record", "--collector", "nsys", "--", "true")
     assert (done.returncode, "Nsight Systems failed (exit code 1) before" in done.stderr) == (2, True)
+
+
+def test_it_asks_for_further_traces_and_the_project_remembers_them(tmp_path, monkeypatch):
+    monkeypatch.setenv("DOUBLE_ARGUMENTS", str(tmp_path / "asked"))
+    assert (
+        run("record", "--collector", "nsys", "--trace", "os,Scheduling", "--trace", "vulkan,graphs", "true").returncode
+        == 0
+    )
+    assert run("rerun", "cudaprof.cpj").returncode == 0
+    wanted = "--trace=cuda,nvtx,osrt,vulkan,vulkan-annotations --sample=none "
+    wanted += "--cpuctxsw=process-tree --cuda-graph-trace=graph"
+    assert (tmp_path / "asked").read_text().count(wanted) == 2
+    assert "Add --collector nsys" in run("record", "--trace", "os", "true").stderr

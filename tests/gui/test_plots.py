@@ -5,11 +5,12 @@ from contextlib import closing
 import pytest
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QImage
-from support import SAMPLE, act, column_texts, settle, show
+from support import SAMPLE, act, column_texts, settle, show, unpacked
 
 from cudaprof.gui.dialogs import questions
 from cudaprof.gui.plots.catalogue import PLOTS
 from cudaprof.gui.session_tabs import VIEWS
+from cudaprof.project.source import Source
 
 FLOAT = "void scale<float>(float*, float)"
 
@@ -37,6 +38,9 @@ def test_a_session_opens_on_its_overview(window):
 
 @pytest.mark.parametrize("kind", PLOTS, ids=lambda kind: kind.key)
 def test_each_plot_has_a_legend_tooltips_and_exports_with_every_option(qtbot, window, answer, tmp_path, kind):
+    if kind.key == "counters":
+        window.commands.open_sources([Source(unpacked("ncu-details.csv", tmp_path))])
+        settle(qtbot, window)
     pane = show(qtbot, window, f"{kind.key}-plot")
     act(qtbot, window, "options")
     assert (pane.panel.isVisible(), bool(pane.figure.legend)) == (True, True)
@@ -130,7 +134,7 @@ def test_every_view_of_a_trace_without_kernels_shows_something_or_says_why_not(
     for key in VIEWS:
         pane = show(qtbot, window, key)
         assert pane.ready
-        assert not pane.placeholder.isVisible() or pane.placeholder.title.text().endswith("was recorded.")
+        assert not pane.placeholder.isVisible() or pane.placeholder.title.text().endswith(("was recorded.", "no rows."))
 
 
 def test_every_view_says_when_the_filter_leaves_nothing(qtbot, open_window, mixed_sqlite):

@@ -1,7 +1,9 @@
 import os
+import random
 import subprocess
 
 import pytest
+from support import mutated
 
 from cudaprof.collector.cupti import COLLECTOR
 from cudaprof.progress import Progress
@@ -26,3 +28,12 @@ def test_every_prefix_is_readable_and_known_to_be_incomplete(spool, tmp_path):
         counts.append(count_work(tmp_path / str(length), manifest.processes))
         assert any(problem.incomplete for problem in manifest.problems) == (length < len(whole))
     assert (counts[0], counts[-1], counts) == (0, 12, sorted(counts))
+
+
+def test_a_damaged_spool_is_stored_as_far_as_it_makes_sense(spool, tmp_path):
+    whole, counts = spool.read_bytes(), set()
+    for seed in range(150):
+        spool.write_bytes(mutated(whole, random.Random(seed)))
+        manifest = read_spools([spool], folder := tmp_path / str(seed), 0, None, Progress())
+        counts.add(count_work(folder, manifest.processes))
+    assert {0, 12} <= counts

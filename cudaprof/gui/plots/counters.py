@@ -31,7 +31,7 @@ OPTIONS = (
 def counter_plot(subject: Subject, options: Options, progress: Progress) -> Figure:
     counted, sets = counters(subject.trace, progress), sets_by_name(subject.trace, subject.style, progress)
     if not (names := [row["name"] for row in subject.totals.records() if row["name"] in sets]):
-        raise NothingToPlot("This session has no hardware counters. Files of Nsight Compute and older profilers do.")
+        raise NothingToPlot("No hardware counter was recorded.")
     found = pick_name(names, options["kernel"])
     name, calls, short = found or names[0], calls_table(subject.trace, subject.style, progress), subject.short_names
     rows = {str(row + 1): row for row in calls.rows_named(name).tolist()}

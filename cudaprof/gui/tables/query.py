@@ -107,8 +107,7 @@ class QueryPane(TablePane):
             self.count.setText(f"{self.count.text()}; there are more, which `cudaprof sql` prints")
 
     def say_empty(self, why: str) -> None:
-        wanted = self.subject and self.subject.trace.filter
-        self.say(why, f"The filter keeps only {wanted}." if wanted else "")
+        super().say_empty(why) if self.subject and self.subject.trace.filter else self.say(why)
 
     def _insert(self, item: QTreeWidgetItem) -> None:
         self.editor.insertPlainText(item.text(0))
