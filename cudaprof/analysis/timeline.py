@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cudaprof.analysis.attribution import range_end_sql
+from cudaprof.analysis.attribution import RANGE_KINDS, range_end_sql
 from cudaprof.analysis.events import Events
 from cudaprof.analysis.rows import Row, stack, union
 from cudaprof.analysis.system import CORES, GRAPHICS, load_system
@@ -210,9 +210,9 @@ def _untimed(work: Work) -> dict[int, list[Lane]]:
 
 def _thread_lanes(trace: Trace, calls: ThreadEvents, ranges: ThreadEvents) -> Iterator[Lane]:
     framework = trace.query("SELECT name_id, kind FROM names WHERE kind IN ('operator', 'python')")
-    titles = ("annotations" if len(framework) else "NVTX", "Python", "operators")
+    titles = ("annotations" if len(framework) else "NVTX", "operators", "Python")
     kind_of_key = np.zeros(len(ranges.name_ids), np.int8)
-    for number, kind in enumerate(("python", "operator"), 1):
+    for number, kind in enumerate(RANGE_KINDS[1:], 1):
         kind_of_key[np.isin(ranges.name_ids, framework["name_id"].filter(pc.equal(framework["kind"], kind)))] = number
     for owner, events in ranges.by_thread.items():
         for number, members in groups(gather(kind_of_key, events.keys)):
@@ -223,10 +223,10 @@ def _thread_lanes(trace: Trace, calls: ThreadEvents, ranges: ThreadEvents) -> It
 
 
 def _process_groups(trace: Trace, lanes: Sequence[Lane]) -> Iterator[Group]:
-    """Threads with CUDA calls or ranges come first."""
+    """Threads with CUDA calls or ranges come first. Python frames, which are many rows deep, come last."""
     leading = {lane.owner for lane in lanes if lane.kind is not Kind.SYSTEM}
     of_process: dict[int, list[Lane]] = {}
-    for lane in sorted(lanes, key=lambda lane: (lane.owner not in leading, lane.owner)):
+    for lane in sorted(lanes, key=lambda lane: (lane.title.endswith("Python"), lane.owner not in leading, lane.owner)):
         assert lane.owner
         of_process.setdefault(lane.owner[0], []).append(lane)
     title = "concat_ws(', ', concat('Process', ' ' || pid), program, 'rank ' || rank)"

@@ -83,8 +83,10 @@ class _Export:
             ("ranges", "NVTX_EVENTS", _RANGE, _RANGES_AND_MARKS, self._ranges),
         ]
         for each in SYSTEM_TABLES:
+            # Calls without a thread only mark where tracing began and ended.
+            where = f"globalTid & {_ID_MASK}" if each.role == "call" else "1"
             convert = partial(system_events, each, self._string)
-            sources.append(("activities", each.table, _CPU_EVENT | each.columns, "1", convert))
+            sources.append(("activities", each.table, _CPU_EVENT | each.columns, where, convert))
         total = sum(file.estimated_rows(table) for table in (SCHEDULING, *(source[1] for source in sources)))
         for table, theirs, wanted, where, convert_batch in sources:
             self._store(table, file.batches(theirs, wanted, where, _PACKS), convert_batch, total)

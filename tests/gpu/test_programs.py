@@ -242,3 +242,12 @@ def test_a_pytorch_model_agrees_with_nsight_systems():
     assert calls_by_name(ours, names="full") == calls_by_name(theirs, names="full")
     assert our_total[1] == pytest.approx(their_total[1], rel=0.02)
     assert ours.warnings == []
+
+
+def test_nsys_traces_what_else_it_is_asked_for(program):
+    require_nsys()
+    profile = cudaprof.record(
+        [program("mixed")], collector="nsys", trace=["scheduling", "os", "graphs", "opengl", "vulkan"]
+    )
+    assert [len(profile.sql(f"FROM {table}")) for table in ("kernels", "graphs")] == [19, 8]
+    assert set(profile.sql("SELECT api FROM activities")["api"].to_pylist()) == {"OS", "scheduler"}

@@ -122,7 +122,7 @@ def test_scheduling_and_os_calls_get_lanes(tmp_path):
     on_core = lanes["Process 4394, mixed", "Thread 4394 on core"]
     assert timeline.system.names.take(on_core.events.keys).to_pylist() == ["Core 1", "Core 3"]
     assert {("CPU cores", "Core 1"), ("CPU cores", "Core 3"), ("Process 4394, mixed", "Thread 4394 OS")} <= lanes.keys()
-    assert profile.sql("SELECT count(*) FROM activities WHERE api = 'OS'")[0].to_pylist() == [819]
+    assert profile.sql("SELECT count(*) FROM activities WHERE api = 'OS'")[0].to_pylist() == [816]
 
 
 @pytest.mark.parametrize(

@@ -101,7 +101,7 @@ class Insights:
         if trace.filter != trace.filter.coarse:
             return cls(notes=[FILTERED])
         if not trace.has_clock:
-            return cls(notes=[f"{ONLY_TOTALS if trace.has('totals') else NO_CLOCK} So it has no steps or findings."])
+            return cls(notes=[ONLY_TOTALS if trace.has("totals") else f"{NO_CLOCK} Steps and findings need those."])
         steps, found = find_steps(trace, None, progress), findings(trace, None, progress)
         notes = [NO_STEPS] * (not steps) + ([] if found else [why_none(trace, None, progress)])
         return cls(StepChart(steps) if steps else None, found, notes)

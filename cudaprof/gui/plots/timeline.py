@@ -12,6 +12,7 @@ from cudaprof.analysis.extent import why_no_timeline
 from cudaprof.analysis.losses import Loss, losses
 from cudaprof.analysis.rows import Row
 from cudaprof.analysis.search import Matches, Target
+from cudaprof.analysis.system import GRAPHICS
 from cudaprof.analysis.timeline import Item, Kind, Lane, load_timeline
 from cudaprof.gui import colours, theme
 from cudaprof.gui.colours import OPAQUE
@@ -91,6 +92,7 @@ class TimelineFigure(LaneFigure):
             start, end = max(span.start_ns, extent[0]), min(span.end_ns, extent[1])
             return (start, end) if start < end else extent
         work = self.timeline.lanes(Kind.WORK, Kind.UNTIMED)
+        work += [lane for group in self.timeline.groups if group.title == GRAPHICS for lane in group.lanes]
         spans = [lane.events.span(row.members[at]) for lane in work for row in lane.rows for at in (0, -1)]
         if not spans:
             return extent
