@@ -21,7 +21,7 @@ from cudaprof.progress import Progress
 from cudaprof.project import recording, trends
 from cudaprof.project.comparing import compare_sessions
 from cudaprof.project.file import ProjectFile
-from cudaprof.project.source import OpenRun, find_session, open_run, open_source, project_sessions, read_output
+from cudaprof.project.source import OpenRun, Source, find_session, open_run, open_source, project_sessions, read_output
 from cudaprof.reports.comparison import write_report
 from cudaprof.reports.export import export
 from cudaprof.reports.steps import FINDING_SCHEMA, finding_records
@@ -47,8 +47,8 @@ class Steps:
 class Profile:
     """One run of a session. Get one from `open` or `record`."""
 
-    def __init__(self, opened: OpenRun) -> None:
-        self._opened = opened
+    def __init__(self, opened: OpenRun, source: Source | None = None) -> None:
+        self._opened, self._path = opened, (source or opened.file).path.absolute()
 
     def __repr__(self) -> str:
         return f"<Profile {self.name!r}, run {self._opened.run} of {self.runs}>"
@@ -94,7 +94,7 @@ class Profile:
 
     def export(self, path: str | os.PathLike[str], table: str | None = None, *, format: str | None = None) -> None:
         """As `cudaprof export` does: CSV, Parquet, or with .json a Chrome trace."""
-        export(self._opened.trace, Path(path), table, format, Progress())
+        export(self._opened.trace, Path(path), table, format, Source(self._path).files(Progress()), Progress())
 
     def _repr_html_(self) -> str:
         return summary_html(self._opened, Progress())
@@ -162,7 +162,7 @@ def trend(project: str | os.PathLike[str], name: str | None = None, *, names: st
 
 def open(source: str | os.PathLike[str], *, run: int = 1) -> Profile:
     """Opens a profile of any tool, a folder of ranks, `project.cpj` (its newest session) or `project.cpj::session`."""
-    return Profile(open_source(source, run, Progress()))
+    return Profile(open_source(source, run, Progress()), Source.parse(source))
 
 
 def record(

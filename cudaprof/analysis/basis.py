@@ -77,7 +77,8 @@ def _why_no_work(base: Side, new: Side, criteria: Criteria) -> str:
     for side in (base, new):
         if not all(run.whole.kernels if any_kernel else run.whole.transfers for run in side.runs):
             what, which = "kernel" if any_kernel else "GPU work", f" with {criteria.filter}" * bool(criteria.filter)
-            return f"There is nothing to compare: {side.name} has no {what}{which}."
+            timed = " with a time" * ("without times" in side.flaw)
+            return f"There is nothing to compare: {side.name} has no {what}{timed}{which}."
     return ""
 
 

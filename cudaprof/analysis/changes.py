@@ -58,7 +58,12 @@ class Changes:
 
     def ranges(self) -> Table:
         paths = _keys(run.ranges for side in self._sides for run in side)
-        return _table(RANGE_COLUMNS, [self._row(_of_range(path), len(paths)) | {"name": path} for path in paths])
+        rows = [self._row(_of_range(path), len(paths)) | {"name": path} for path in paths]
+        # A range that one side lacks may just not have been marked or recorded there.
+        unjudged = {"verdict": str(noise.Verdict.INCONCLUSIVE), "contribution_percent": None}
+        return _table(
+            RANGE_COLUMNS, [row if row["base_calls"] and row["new_calls"] else row | unjudged for row in rows]
+        )
 
     def _kernel_row(self, swap: Substitution, tests: int) -> Row:
         row = self._row(_of_kernels([*swap.old, *swap.new]), tests)

@@ -7,7 +7,7 @@ from cudaprof.trace.memory import remembered
 from cudaprof.trace.trace import Trace
 
 NO_CLOCK = "This session has durations, but no timestamps."
-ONLY_TOTALS = "This session has totals, but no single calls. nvprof lists those with --print-gpu-trace."
+ONLY_TOTALS = "This session has totals, but no single calls."
 
 
 @remembered

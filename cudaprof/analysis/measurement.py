@@ -74,7 +74,8 @@ class Transfer:
 
     @property
     def floor(self) -> noise.Floor:
-        return noise.PAGEABLE_COPY if "pageable" in self.memory or "UM_" in self.name else noise.PINNED_COPY
+        may_page = "H" in self.name and not {"pinned", "static"} & {*self.memory.split()}
+        return noise.PAGEABLE_COPY if may_page or "pageable" in self.memory or "UM_" in self.name else noise.PINNED_COPY
 
 
 @dataclass(frozen=True, eq=False)

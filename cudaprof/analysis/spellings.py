@@ -1,4 +1,4 @@
-"""Matches kernels across tools, each of which spells a C++ signature in its own way."""
+"""Matches kernels and copies across tools, each of which spells signatures and rounds sizes in its own way."""
 
 import re
 from collections import defaultdict
@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from cudaprof.analysis.comparability import Side
-from cudaprof.analysis.measurement import Totals
+from cudaprof.analysis.measurement import Tally, Totals, Transfer
 from cudaprof.trace.names import base_name, split_signature
 
 _REWRITES = (
@@ -14,6 +14,7 @@ _REWRITES = (
     (r"\(bool\)1|\btrue\b", "1"),
     (r"\(bool\)0|\bfalse\b", "0"),
     (r"\([\w:<>, ]+\)(?=-?\d)|\b[a-z][a-z ]*=(?=-?\d)", ""),  # (int)4 and nvprof's int=4
+    (r"__int64", "long long"),
     (r"(?<=\d)[ul]+\b", ""),
     (r"\bconst\b|\w+::|\s", ""),
 )
@@ -56,7 +57,21 @@ def respelled(base: Side, new: Side) -> Side:
         kernels = {names.get(name, name): tally for name, tally in totals.kernels.items()}
         return replace(totals, kernels=kernels, family_of={names.get(n, n): own for n, own in totals.family_of.items()})
 
-    runs = [
-        replace(run, whole=renamed(run.whole), per_step=run.per_step and renamed(run.per_step)) for run in base.runs
-    ]
-    return replace(base, runs=runs)
+    return _with_totals(base, renamed)
+
+
+def without_sizes(side: Side) -> Side:
+    """For comparing with a log, whose sizes are rounded or missing. Copies are then alike by their direction."""
+
+    def merged(totals: Totals) -> Totals:
+        transfers: dict[Transfer, Tally] = {}
+        for kind, tally in totals.transfers.items():
+            transfers.setdefault(Transfer(kind.name, "", 0), Tally()).add(replace(tally, traits={}))
+        return replace(totals, transfers=transfers)
+
+    return _with_totals(side, merged)
+
+
+def _with_totals(side: Side, change: Callable[[Totals], Totals]) -> Side:
+    runs = [replace(run, whole=change(run.whole), per_step=run.per_step and change(run.per_step)) for run in side.runs]
+    return replace(side, runs=runs)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import duckdb
 import pyarrow as pa
 
+from cudaprof.analysis.counters import counters
 from cudaprof.errors import CudaprofError
 from cudaprof.progress import Progress
 from cudaprof.trace.columns import Column
@@ -47,7 +48,7 @@ def _definitions(has_clock: bool) -> Iterator[tuple[str, str]]:
     yield "activities", f"SELECT {event}, api, role, unit FROM main.activities {_NAMED}"
     yield "counters", "SELECT counter_set, counter, unit, value FROM main.counters"
     name = f"CASE totals.kind WHEN 'memcopy' THEN {copy} WHEN 'memset' THEN 'memset' ELSE name END AS name"
-    sums = "totals.kind, calls, total_ns, min_ns, max_ns, counter_set"
+    sums = "totals.kind, calls, total_ns, min_ns, max_ns, total_bytes, counter_set"
     yield "totals", f"SELECT {name}, {sums}, {_WHO} FROM main.totals {_NAMED}"
     yield "devices", "SELECT device, name, major, minor, multiprocessors, memory_bytes FROM main.devices"
     yield "processes", f"SELECT {_WHO}, program, host FROM main.processes"
@@ -65,12 +66,18 @@ def _define(trace: Trace, progress: Progress) -> dict[str, list[str]]:
     return {name: trace.query(f"FROM shown.{name} LIMIT 0", progress).column_names for name in TABLE_NAMES}
 
 
-def whole_table(trace: Trace, name: str) -> str:
-    """A query for it. Events come in the order of their starts."""
+def whole_table(trace: Trace, name: str, progress: Progress) -> str:
+    """A query for it. Events come in the order of their starts, and kernels with their counters."""
     if name not in TABLE_NAMES:
         raise CudaprofError(f'There is no table "{name}". There are: {", ".join(TABLE_NAMES)}.')
     in_order = name in TABLE_NAMES[: TABLE_NAMES.index("counters")] and trace.has_clock
-    return f"FROM {name}" + " ORDER BY start_ns" * in_order
+    if not (trace.has("counters") and name in ("work", "kernels", "totals")):
+        return f"FROM {name}" + " ORDER BY start_ns" * in_order
+    counted = counters(trace, progress)
+    wide = pa.table({"counter_set": counted.sets} | counted.of(counted.sets))
+    trace.query("CREATE TABLE IF NOT EXISTS counter_columns AS FROM wide", progress, {"wide": wide})
+    return f"""SELECT * EXCLUDE (place) FROM (SELECT *, row_number() OVER () AS place FROM {name})
+               LEFT JOIN main.counter_columns USING (counter_set) ORDER BY {"start_ns, " * in_order}place"""
 
 
 def run_sql(trace: Trace, sql: str, progress: Progress) -> Iterator[pa.RecordBatch]:

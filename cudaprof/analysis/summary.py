@@ -34,7 +34,7 @@ def _statistics(duration: str, median: bool = True) -> str:
 # The same, from a file that has totals alone.
 _STATED = """sum(calls)::BIGINT AS calls, coalesce(sum(calls) FILTER (total_ns IS NULL), 0)::BIGINT AS untimed_calls,
     sum(total_ns)::BIGINT AS total_ns, sum(total_ns) / sum(calls) FILTER (total_ns IS NOT NULL) AS mean_ns,
-    min(min_ns) AS min_ns, max(max_ns) AS max_ns"""
+    min(min_ns) AS min_ns, max(max_ns) AS max_ns, sum(total_bytes)::BIGINT AS total_bytes"""
 
 
 def _by_total(columns: tuple[c.Column, ...], data: pa.Table) -> Table:

@@ -5,7 +5,6 @@ import typer
 
 from cudaprof.cli import terminal
 from cudaprof.cli.options import RunOption, SourceArgument
-from cudaprof.errors import CudaprofError
 from cudaprof.trace.filter import Filter
 
 
@@ -28,9 +27,7 @@ def export(
     from cudaprof.project.source import Source, open_source
     from cudaprof.reports.export import export
 
-    if (read := Source.parse(source).path).is_file() and output.exists() and output.samefile(read):
-        raise CudaprofError(f"{output} is the file that is read, and would be lost. Choose another name.")
     with terminal.progress_bar() as progress:
         opened = open_source(source, run, progress).filtered(wanted, progress)
-        export(opened.trace, output, table, format, progress)
+        export(opened.trace, output, table, format, Source.parse(source).files(progress), progress)
     terminal.warn(opened.problems)

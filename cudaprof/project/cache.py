@@ -51,11 +51,15 @@ def converted(source: Path, progress: Progress) -> ProjectFile:
     return file
 
 
-def _identity(source: Path, progress: Progress) -> tuple[object, ...]:
-    """Of every file that goes into the conversion."""
-    parts = files_in(source) if source.is_dir() else [source]
+def files_of(source: Path, progress: Progress) -> list[Path]:
+    """All that go into its conversion."""
     if is_classic(source):
-        parts += [log.path for session in classic_sessions(source, progress) for log in session.logs]
+        return [source, *(log.path for session in classic_sessions(source, progress) for log in session.logs)]
+    return files_in(source) if source.is_dir() else [source]
+
+
+def _identity(source: Path, progress: Progress) -> tuple[object, ...]:
+    parts = files_of(source, progress)
     states = [(path.name, (status := path.stat()).st_size, status.st_mtime_ns, status.st_ctime_ns) for path in parts]
     return READERS_VERSION, source.resolve(), states
 

@@ -67,10 +67,10 @@ def classic_sessions(path: Path, progress: Progress) -> list[ClassicSession]:
         if not (recovered := list(_recovered(path, beside, progress))):
             raise CudaprofError(f"{path}: {VERSION_1_0} There are none.")
         return recovered
-    parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True, encoding="utf-8")
+    parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True)
     try:
-        root = etree.fromstring(data.decode("utf-8-sig", "replace").encode(), parser)
-    except etree.LxmlError as error:
+        root = etree.fromstring(data if data.startswith(b"<?xml") else data.decode("utf-8-sig", "replace"), parser)
+    except (etree.LxmlError, ValueError) as error:
         raise CudaprofError(f"{path} is a damaged or cut project of the Visual Profiler: {error}.") from error
     by_name = {other.name.lower(): other for other in beside}
     sessions = [_session(element, path.stem, by_name) for element in root.iterfind("session")]

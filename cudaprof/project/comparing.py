@@ -7,7 +7,7 @@ from dataclasses import replace
 from cudaprof.analysis.comparability import Side, missed_range
 from cudaprof.analysis.comparison import Comparison, compare
 from cudaprof.analysis.measurement import measure
-from cudaprof.analysis.spellings import respelled
+from cudaprof.analysis.spellings import respelled, without_sizes
 from cudaprof.errors import CudaprofError
 from cudaprof.progress import Progress
 from cudaprof.project.file import ProjectFile
@@ -17,6 +17,7 @@ from cudaprof.trace.criteria import Criteria
 from cudaprof.trace.trace import Trace
 
 Stored = tuple[ProjectFile, Session]
+_LOGS = {"nvprof (log)", "driver"}
 # These tools see only a part of a program, so whole runs compare only among their own files.
 _PARTS_SEEN = {"ncu": "the kernels that ncu profiled", "torch.profiler": "what torch.profiler was on for"}
 
@@ -46,6 +47,7 @@ def measure_session(
         if ending.status or ending.stopped_by
     ]
     flaws += ["is incomplete"] * (not session.complete)
+    flaws += ["has kernels without times"] * any(problem.code == "no_times" for problem in session.problems())
     if settings and settings.selection.duration_s:
         flaws.append("was recorded for a fixed time")
     drivers = {str(gpu.state["driver_version"]) for gpu in session.devices if "driver_version" in gpu.state}
@@ -76,7 +78,7 @@ def _place_of(pid: int, *sessions: Stored) -> int | None:
 
 def _spell_differently(base: Session, new: Session) -> bool:
     """Within one tool, a name that differs at all is another kernel. NVIDIA's tools have several spellings."""
-    return base.tool != new.tool or base.tool in ("nsys", "nvprof", "ncu")
+    return base.tool != new.tool or base.tool in ("nsys", "nvprof (log)", "ncu")
 
 
 def compare_sessions(
@@ -86,6 +88,8 @@ def compare_sessions(
 
     def measured(own: Criteria) -> tuple[Side, Side]:
         before, after = (measure_session(*side, own, progress, known, place) for side in (base, new))
+        if base[1].tool != new[1].tool and {base[1].tool, new[1].tool} & _LOGS:
+            before, after = without_sizes(before), without_sizes(after)
         return (respelled(before, after) if _spell_differently(base[1], new[1]) else before), after
 
     sides = measured(criteria)

@@ -43,6 +43,13 @@ class Source:
         if not self.is_project:
             raise CudaprofError(f"{self.path} is not a project. Name a session as project.cpj::session.")
 
+    def files(self, progress: Progress) -> list[Path]:
+        """Those that are read for it, which no export may replace."""
+        from cudaprof.project.cache import files_of
+
+        own = ProjectFile.named(self.path).data_folder.rglob("*.parquet") if self.is_project else ()
+        return [*files_of(self.path, progress), *own]
+
     def project_file(self, progress: Progress) -> ProjectFile:
         if self.is_project:
             return ProjectFile.named(self.path)

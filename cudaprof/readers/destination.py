@@ -1,5 +1,6 @@
 """Where readers put what they find: the tables of one run, and what a project must know of them."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -17,9 +18,10 @@ class Destination:
     def __init__(self, folder: Path, progress: Progress, rank: int | None = None) -> None:
         self._folder, self.progress, self._rank = folder, progress, rank
         self.processes: list[Process] = []
+        self.counter_sets = itertools.count(1)
         self._stored: dict[str, StoredProcess] = {}
         self._devices: list[Gpu] = []
-        self._problems: list[Problem] = []
+        self._problems: dict[Problem, None] = {}
 
     @contextmanager
     def writer(self, process: Process, devices: Sequence[Device] = ()) -> Iterator[ProcessWriter]:
@@ -34,7 +36,7 @@ class Destination:
         self._devices += seen
 
     def warn(self, code: str, message: str, incomplete: bool = False) -> None:
-        self._problems.append(Problem(code, message, incomplete))
+        self._problems[Problem(code, message, incomplete)] = None
 
     def warn_of_cut(self, path: Path) -> None:
         self.warn("cut_file", f"{path.name} is cut short. What comes before the cut was read.", incomplete=True)
@@ -44,5 +46,4 @@ class Destination:
         self.warn("counter_times", message)
 
     def manifest(self, tool: str) -> Manifest:
-        devices, problems = tuple(dict.fromkeys(self._devices)), tuple(dict.fromkeys(self._problems))
-        return Manifest(tuple(self._stored.values()), devices, problems, tool)
+        return Manifest(tuple(self._stored.values()), tuple(dict.fromkeys(self._devices)), tuple(self._problems), tool)

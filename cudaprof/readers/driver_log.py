@@ -128,7 +128,7 @@ def read_project_logs(listed: Sequence[ProjectLog], program: str | None, to: Des
     logs = [_Log(TextFile(each.path, to.progress)) for each in listed]
     clock = _Clock(all(log.has_clock for log in logs))
     with to.writer(Process(None, None, 0, 0, program, has_clock=clock.is_known)) as writer:
-        rows = RowWriter(listed[0].path, writer, _EXTRAS)
+        rows = RowWriter(listed[0].path, to, writer, _EXTRAS)
         for each, log in zip(listed, logs, strict=True):
             clock.turn_to_next_log()
             device = each.device and replace(each.device, name=each.device.name or log.device.name)
@@ -144,6 +144,10 @@ def read_project_logs(listed: Sequence[ProjectLog], program: str | None, to: Des
             if log.file.is_cut:
                 to.warn_of_cut(each.path)
         rows.flush()
+    if not listed[0].device and len({(log.device.ordinal, log.context) for log in logs}) < len(logs):
+        to.warn(
+            "not_ranks", "Some logs have the same device and context. If they are separate runs, open each by itself."
+        )
     if rows.counters:
         to.warn_of_counter_times()
 

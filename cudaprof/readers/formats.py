@@ -2,7 +2,6 @@
 
 import io
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -85,7 +84,7 @@ def _exported(
 NSYS = Format("nsys", _each(_database(read_nsys_sqlite)))
 NSYS_REPORT = Format("nsys", _exported(export_sqlite, ".sqlite", _database(read_nsys_sqlite)))
 NVPROF = Format("nvprof", _each(_database(read_nvprof_sqlite)))
-NVPROF_LOG = Format("nvprof", _each(read_nvprof_log))
+NVPROF_LOG = Format("nvprof (log)", _each(read_nvprof_log))
 NCU = Format("ncu", _each(read_ncu_csv))
 NCU_REPORT = Format("ncu", _exported(export_csv, ".csv", read_ncu_csv))
 KINETO = Format("torch.profiler", _each(read_kineto))
@@ -99,15 +98,15 @@ def _line_with(*words: str) -> bytes:
     return ("(?m)^" + "".join(rf"(?=.*(?<![a-z]){word}(?![a-z]))" for word in words)).encode()
 
 
-# A line of each that the others lack, as a regular expression for text in lower case.
+# A line of each that the others lack, for text in lower case. The surest come first.
 _SIGNS = {
     rb"_profile_log_version": DRIVER_LOG,
-    _line_with("method", "gpu.?time"): DRIVER_LOG,
     _line_with("kernel.?name", "process.?id"): NCU,
     rb"==\d{0,9}==+ (?:nvprof is|profiling (?:application|result))": NVPROF_LOG,
     _line_with(r"start(?! \()", "duration", "name", "stream"): NVPROF_LOG,
     _line_with(r"time\(%\)", "calls", "avg", "name"): NVPROF_LOG,
     _line_with("invocations", "(?:metric|event).name", "avg"): NVPROF_LOG,
+    _line_with("method", "gpu.?time"): DRIVER_LOG,
 }
 _NEAR_MISSES = {
     rb'"?address'
@@ -148,22 +147,26 @@ def _recognise_text(path: Path, progress: Progress) -> Format:
         text = file.read(_PIECE_BYTES)
         if not text.removeprefix(b"\xef\xbb\xbf").strip():
             cause = "is cut short" if stream.is_cut else "is empty"
-            raise CudaprofError(f"{path} {cause}. The profiler that wrote it may have been interrupted.")
-        if _JSON.match(text):
+            raise UnknownFormat(f"{path} {cause}. The profiler that wrote it may have been interrupted.")
+        if (is_json := _JSON.match(text)) and (b'"traceEvents"' in text or b'"ph"' in text):
             return KINETO
+        if text.startswith((b"\xff\xfe", b"\xfe\xff")):
+            raise CudaprofError(f"{path} is text in UTF-16, as PowerShell's > writes it. Save it as UTF-8.")
         if text.startswith(b"SQLite format 3"):
             raise CudaprofError(f"{path} is a packed database. Unpack it with gunzip.")
         cause = "in a format that cudaprof does not know"
         if b"\0" in text[:512]:
-            raise UnknownFormat(f"{path} is {cause}, or is text that is not UTF-8. {_READABLE}")
+            raise UnknownFormat(f"{path} is {cause}. {_READABLE}")
         for _ in range(MOST_BYTES_BEFORE_HEADER // _PIECE_BYTES):
             lowered = text.lower()
-            if signs := [(found.start(), own) for sign, own in _SIGNS.items() if (found := re.search(sign, lowered))]:
-                return min(signs, key=lambda sign: sign[0])[1]
+            if found := next((own for sign, own in _SIGNS.items() if re.search(sign, lowered)), None):
+                return found
             cause = next((what for sign, what in _NEAR_MISSES.items() if re.search(sign, lowered)), cause)
             if not (more := file.read(_PIECE_BYTES)):
                 break
             text = text[-1024:] + more
+    if is_json:
+        return KINETO
     raise UnknownFormat(f"{path} is {cause}. {_READABLE}")
 
 
@@ -177,8 +180,8 @@ def read_file(path: Path, folder: Path, progress: Progress, rank: int | None = N
     own, paths = _recognise_folder(path, to) if path.is_dir() else (recognise(path, progress), [path])
     with blaming(path):
         own.read(paths, to)
-    ranks = Counter(process.rank for process in to.processes if process.rank is not None)
-    if len(paths) > 1 and own is KINETO and len(ranks) < len(paths):
+    ranks = {process.rank for process in to.processes} - {None}
+    if len(paths) > 1 and own is not DRIVER_LOG and len(ranks) < len(paths):
         message = "Some files have the same rank, or none. If they are separate runs, open each by itself."
         to.warn("not_ranks", message)
     return to.manifest(own.tool)
@@ -194,6 +197,9 @@ def _recognise_folder(folder: Path, to: Destination) -> tuple[Format, list[Path]
             others.append(path.name)
     if NSYS in found and {path.stem for path in found.get(NSYS_REPORT, ())} <= {path.stem for path in found[NSYS]}:
         found.pop(NSYS_REPORT, None)  # They have been exported already.
+    projects = [name for name in others if name.lower().endswith((".cpj", ".cvp"))]
+    if projects and found.keys() <= {DRIVER_LOG}:
+        raise CudaprofError(f"{folder} is a folder with projects. Name one of them, such as {folder / projects[0]}.")
     if len(found) != 1:
         some = " and ".join(paths[0].name for paths in list(found.values())[:2])
         cause = f"files of different kinds, such as {some}" if found else "no profile"
@@ -201,6 +207,6 @@ def _recognise_folder(folder: Path, to: Destination) -> tuple[Format, list[Path]
     if others:
         to.warn(
             "other_files",
-            f"Files that are no profile were passed over: {', '.join(others[:5])}{', …' * (len(others) > 5)}.",
+            f"Empty and unknown files were passed over: {', '.join(others[:5])}{', …' * (len(others) > 5)}.",
         )
     return next(iter(found.items()))

@@ -23,6 +23,10 @@ from cudaprof.trace.schema import DIRECTIONS, MEMORY_KINDS, RANGE_STYLES, WORK_T
 from cudaprof.trace.writer import BATCH_ROWS, Device, Process, ProcessWriter, choices
 
 _COPY = re.compile(r"\w+(?: (\w+))?(?: \((?:(.*) -> )?(.*)\))?")
+_MERGED = (
+    "The file merges several processes, and does not say which of them ran a kernel, so none is linked to its launch. "
+    "Open the folder with a file for each rank instead."
+)
 _NAME_KINDS = {"push/pop": "range", "operator": "operator", "python": "python"}
 
 
@@ -75,7 +79,10 @@ class _Storing:
     def store(self) -> None:
         calls, operators = (self._table(key) for key in ("api_calls", "operator"))
         launchers = None
-        if calls and operators:
+        if calls and len(self._events.callers) > 1:
+            calls = calls.drop_columns("correlation")
+            self._to.warn("merged", _MERGED)
+        elif calls and operators:
             operator_ids = self._ids(_enclosing(calls, operators), "operator")
             launchers = calls["correlation"].combine_chunks(), operator_ids
         for batch in _batches(calls):

@@ -51,6 +51,9 @@ class _Arguments(Struct, gc=False):
     correlation: int | None = None
     graph: int | None = field(default=None, name="graph id")
     bytes: int | None = None
+    # A copy between peers has these instead.
+    inDevice: Small | None = None
+    inContext: int | None = None
     registers: Small | None = field(default=None, name="registers per thread")
     shared_bytes: Small | None = field(default=None, name="shared memory")
     grid: tuple[Small, Small, Small] | None = None
@@ -109,6 +112,7 @@ class Events:
         self.parts: dict[str, list[pa.RecordBatch]] = {}
         self.texts: dict[str, int] = defaultdict(itertools.count().__next__)
         self.pid: int | None = None
+        self.callers: set[int | str | None] = set()
         self.programs: dict[int | None, str | None] = {}
 
     def add(self, events: Sequence[Event]) -> None:
@@ -139,6 +143,8 @@ class Events:
         }
         if key in ("kernels", "memcopies", "memsets", "api_calls"):
             columns |= _from_arguments(key, events)
+        if key == "api_calls":
+            self.callers.update([event.pid for event in events])
         if key not in ("kernels", "memcopies", "memsets"):
             columns["thread"] = pa.array([_number(event.tid) for event in events], pa.int64())
             self.pid = _number(events[0].pid) if self.pid is None else self.pid
@@ -146,10 +152,18 @@ class Events:
 
 
 def _from_arguments(table: str, events: Sequence[Event]) -> dict[str, pa.Array]:
-    found = _ARGUMENTS.decode(b"[" + b",".join([event.args for event in events]) + b"]")
+    try:
+        found = _ARGUMENTS.decode(b"[" + b",".join([event.args for event in events]) + b"]")
+    except msgspec.ValidationError as error:
+        cause, _, place = str(error).partition(" - at `$[")
+        event = events[int(place.partition("]")[0] or 0)]
+        where = f"{place.partition(']')[2].strip('.`')} of {event.name[:80]} at ts {bytes(event.ts).decode()}"
+        raise msgspec.ValidationError(f"{cause}, in the argument {where}") from error
     keys = {"api_calls": (), "kernels": ("registers", "shared_bytes")}.get(table, ("bytes",))
     keys += ("correlation",) if table == "api_calls" else ("correlation", "device", "context", "stream", "graph")
     columns = {key: pa.array(map(attrgetter(key), found), pa.int64(), size=len(found)) for key in keys}
+    for key in ("device", "context") if table == "memcopies" else ():
+        columns[key] = pc.coalesce(columns[key], pa.array(map(attrgetter(f"in{key.title()}"), found), pa.int64()))
     for key in ("grid", "block") if table == "kernels" else ():
         extents = pa.array(map(attrgetter(key), found), pa.list_(pa.int32()), size=len(found))
         columns |= {f"{key}_{axis}": pc.list_element(extents, at) for at, axis in enumerate("xyz")}

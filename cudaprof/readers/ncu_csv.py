@@ -1,9 +1,11 @@
 """Reads the CSV of Nsight Compute: its details page, with a row for each metric, or its raw page, with a column."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,7 +18,10 @@ from cudaprof.readers.text_file import Line, TextFile, key_of
 from cudaprof.trace.writer import Device, Process
 
 _ABOUT_LAUNCH = {"id", "processid", "processname", "hostname", "kernelname", "kerneltime", "context", "stream"}
-_ABOUT_LAUNCH |= {"blocksize", "gridsize", "device", "cc", ""}
+_ABOUT_LAUNCH |= {"blocksize", "gridsize", "device", "cc", "invocations", ""}
+_IDENTITY = ("id", "processid", "kernelname", "blocksize", "gridsize", "device")
+# --print-summary has a row for all launches of a kernel.
+_RENAMED = {"average": "metricvalue"}
 _ID = re.compile(r"\d[\d.,]*")
 _ATTRIBUTE = "device__attribute_"
 _PREFIXES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
@@ -31,6 +36,8 @@ _FIELDS = {
     **{f"{of}_{axis}": (f"launch{of}dim{axis}",) for of in ("grid", "block") for axis in "xyz"},
 }
 _FIELD_OF = {key: ours for ours, keys in _FIELDS.items() for key in keys}
+_EXTRAS = ("stated_occupancy", "counter_set")
+_NO_TIMES = "Some kernels have no times. Add gpu__time_duration.sum to ncu's --metrics for those."
 _LARGEST = {"gpu_ns": 1 << 55}
 
 
@@ -53,7 +60,7 @@ class _Page:
         self.file, self.delimiter = file, ""
 
     def launches(self) -> Iterator[_Launch]:
-        for _, rows in groupby(self._rows(), lambda row: (row.about["id"], row.about.get("processid"))):
+        for _, rows in groupby(self._rows(), lambda row: [row.about.get(key) for key in _IDENTITY]):
             launch, *further = rows
             launch.metrics += [metric for row in further for metric in row.metrics]
             yield launch
@@ -64,8 +71,9 @@ class _Page:
         keys: list[str] = []
         units: list[str] = []
         for line in self.file.lines():
-            if not line.bare[0].isdecimal() and (header := self.file.header(line, "id", "kernelname")):
-                (self.delimiter, titles), keys, units = header, list(map(key_of, header[1])), []
+            if not line.bare[0].isdecimal() and (header := self.file.header(line, "processid", "kernelname")):
+                (self.delimiter, titles), units = header, []
+                keys = [_RENAMED.get(key, key) for key in map(key_of, titles)]
                 self.file.is_cut |= not line.ended
                 continue
             if not keys:
@@ -75,7 +83,7 @@ class _Page:
             least = keys.index("metricvalue") + 1 if "metricvalue" in keys else len(keys)
             if not line.ended and (line.text.count('"') % 2 or len(cells) < least):
                 self.file.is_cut = True
-            elif _ID.fullmatch(row.get("id", "")) and row.get("kernelname"):
+            elif _ID.fullmatch(row.get("processid", "")) and row.get("kernelname"):
                 if len(cells) < least or any(cells[len(keys) :]):
                     raise self.file.error(line, f"it has {len(cells)} cells for {len(keys)} columns")
                 about = {key: text for key, text in row.items() if key in _ABOUT_LAUNCH}
@@ -85,10 +93,11 @@ class _Page:
                     columns = zip(keys, titles, units or [""] * len(keys), cells, strict=False)
                     found = [(title.lower(), unit, text) for key, title, unit, text in columns if key not in about]
                 yield _Launch(line, about, [_Metric(line, *metric) for metric in found if metric[0]])
-            elif not units and row.get("id") == "":
+            elif not units and row.get("processid") == "":
                 units = cells + [""] * len(keys)
 
 
+@lru_cache(256)
 def _in_base_unit(unit: str) -> tuple[str, float]:
     """ncu scales each value by itself, so one metric may come in Kbyte for one launch and Mbyte for the next."""
     top, slash, bottom = unit.partition("/")
@@ -109,62 +118,61 @@ def read_ncu_csv(path: Path, to: Destination) -> None:
         raise CudaprofError(f"{path} {cause}. Run ncu --csv again.")
     numbers = Numbers(page.file, (m.text for each in page.launches() for m in each.metrics), True, page.delimiter)
     writers: dict[int | None, RowWriter] = {}
-    units: dict[str, tuple[str, float]] = {}
     now_ns = 0
     with ExitStack() as stack:
         for launch in page.launches():
             about, line = launch.about, launch.line
             if (pid := numbers.whole(about.get("processid"), line)) not in writers:
                 process = Process(None, pid, 0, 0, about.get("processname") or None, has_clock=False)
-                writers[pid] = RowWriter(
-                    path, stack.enter_context(to.writer(process)), ("stated_occupancy", "counter_set")
-                )
+                writers[pid] = RowWriter(path, to, stack.enter_context(to.writer(process)), _EXTRAS)
             rows = writers[pid]
-            row, counters = _values(launch, numbers, page.file, units)
+            row, counters = _values(launch, numbers, page.file)
             row["name_id"] = rows.writer.kernel_name(about["kernelname"])
             rows.writer.add_device(device := _device(launch, counters))
             counters = {key: value for key, value in counters.items() if not key[0].startswith(_ATTRIBUTE)}
-            if (gpu_ns := row.get("gpu_ns")) is not None:
+            gpu_ns, calls = row.get("gpu_ns"), numbers.whole(about.get("invocations"), line)
+            if gpu_ns is None and page.file.is_cut:
+                continue
+            if gpu_ns is None:
+                to.warn("no_times", _NO_TIMES)
+            else:
+                to.warn_of_counter_times()
+            if gpu_ns is None or calls:
+                total = {"kind": "kernel", "calls": calls or 1, "total_ns": gpu_ns and gpu_ns * (calls or 1)}
+                rows.add("totals", row | total, counters)
+            else:
                 row |= {"start_ns": now_ns, "end_ns": (now_ns := now_ns + gpu_ns), "device": device.ordinal}
-                rows.add(
-                    "kernels",
-                    row | {key: numbers.whole(about.get(key), line) for key in ("context", "stream")},
-                    counters,
-                )
-            elif not page.file.is_cut:
-                rows.add("totals", row | {"kind": "kernel", "calls": 1}, counters)
-                to.warn(
-                    "no_times", "Some kernels have no times. Add gpu__time_duration.sum to ncu's --metrics for those."
-                )
+                row |= {key: numbers.whole(about.get(key), line) for key in ("context", "stream")}
+                rows.add("kernels", row, counters)
         for rows in writers.values():
             rows.flush()
-    if now_ns:
-        to.warn_of_counter_times()
     if page.file.is_cut:
         to.warn_of_cut(path)
 
 
-def _values(
-    launch: _Launch, numbers: Numbers, file: TextFile, units: dict[str, tuple[str, float]]
-) -> tuple[dict[str, Any], dict[tuple[str, str], float]]:
+def _values(launch: _Launch, numbers: Numbers, file: TextFile) -> tuple[dict[str, Any], dict[tuple[str, str], float]]:
+    """A label may repeat, for a metric's mean, extremes and sum. The first keeps its name."""
     row: dict[str, Any] = {}
-    counters = {}
+    counters, seen = {}, Counter[tuple[str, str]]()
     for of in ("grid", "block"):
         extent = re.findall(r"\d{1,10}", launch.about.get(f"{of}size", ""))
         row |= {f"{of}_{axis}": numbers.whole(text, launch.line) for axis, text in zip("xyz", extent, strict=False)}
     for metric in launch.metrics:
-        ours, text = _FIELD_OF.get(key_of(metric.name)), metric.text.partition(" (")[0]
-        if metric.unit not in units:
-            units[metric.unit] = _in_base_unit(metric.unit)
-        unit, scale = units[metric.unit]
+        ours, text = (
+            _FIELD_OF.get(key_of(metric.name.rpartition(" (")[0] or metric.name)),
+            metric.text.partition(" (")[0],
+        )
+        unit, scale = _in_base_unit(metric.unit)
         if ours == "gpu_ns" and unit != "ns":
             raise file.error(metric.line, f'the duration\'s unit is "{metric.unit}", which is no time')
         if ours == "stated_occupancy":
-            row[ours] = numbers.value(text, metric.line)
+            row.setdefault(ours, numbers.value(text, metric.line))
         elif ours:
             row.setdefault(ours, numbers.whole(text, metric.line, scale, _LARGEST.get(ours, 1 << 31)))
         elif numbers.is_number(text):
-            counters[metric.name, unit] = (numbers.value(text, metric.line) or 0) * scale
+            seen[metric.name, unit] += 1
+            name = metric.name + f" #{seen[metric.name, unit]}" * (seen[metric.name, unit] > 1)
+            counters[name, unit] = (numbers.value(text, metric.line) or 0) * scale
     return row, counters
 
 

@@ -22,6 +22,8 @@ _LEVEL = re.compile(r"(?:Idle|Low|Mid|High|Max) \((\d+)\)")
 _TRANSFER = re.compile(r"\[(CUDA|Unified Memory) (?:memset|memcpy (\w+))\]", re.IGNORECASE)
 _CORRELATION = re.compile(r" \[(\d{1,9})\]\)?$")
 _DIRECTIONS = {direction.lower(): direction for direction in DIRECTIONS_WITH_MIGRATIONS}
+_RANGE = re.compile(r"\[(Range start|Range end|Marker)\] ?(.*?)(?: \(Domain: [^()]*\))?", re.IGNORECASE)
+_MIGRATIONS = {"host to device": "UM_HtoD", "device to host": "UM_DtoH", "device to device": "UM_DtoD"}
 _NO_NUMBERS = ("name", "kernel", "device", "type", "metricname", "metricdescription", "eventname")
 _NO_METRICS = (*Layout.METRICS_OF_CALLS.value, "correlationid")
 
@@ -32,7 +34,7 @@ def read_nvprof_log(path: Path, to: Destination) -> None:
     has_calls = False
     for row in tables.rows():
         has_calls |= (is_call := _is_call(row))
-        layouts[row.pid] |= set() if is_call else {row.layout}
+        layouts[row.pid] |= set() if is_call or _RANGE.match(row.cells.get("name", "")) else {row.layout}
     if not layouts:
         cause = "is cut short before its first row" if tables.file.is_cut else "is a log of nvprof without results"
         raise CudaprofError(f"{path} {cause}." + f" nvprof said: {tables.complaint}" * bool(tables.complaint))
@@ -43,7 +45,7 @@ def read_nvprof_log(path: Path, to: Destination) -> None:
         for pid, own in layouts.items():
             program = PureWindowsPath(tables.commands.get(pid, "").partition(" ")[0]).name or None
             process = Process(None, pid, 0, 0, program, has_clock=Layout.TRACE in own or not own)
-            rows = RowWriter(path, stack.enter_context(to.writer(process)))
+            rows = RowWriter(path, to, stack.enter_context(to.writer(process)))
             processes[pid] = _Process(rows, tables.file, numbers, Layout.TRACE in own)
         for row in tables.rows() if has_calls else ():
             if _is_call(row):
@@ -80,6 +82,8 @@ class _Process:
         self.rows, self._file, self._numbers, self._has_trace, self._has_calls = rows, file, numbers, has_trace, False
         self._devices: dict[str, int] = {}
         self._contexts: dict[str, set[str]] = defaultdict(set)
+        self._ranges: list[dict[str, Any]] = []
+        self._open: dict[int, list[dict[str, Any]]] = defaultdict(list)
         self._totals: list[dict[str, Any]] = []
         self._metrics: dict[tuple[str, str], tuple[int, dict[tuple[str, str], float]]] = {}
 
@@ -121,10 +125,14 @@ class _Process:
         self.rows.add("api_calls", self._times(row) | {"name_id": name_id, "thread": 0})
 
     def add(self, row: Row) -> None:
-        if row.layout is Layout.TRACE:
+        if row.layout is Layout.TRACE and (edge := _RANGE.fullmatch(row.cells["name"])):
+            self._add_range(row, edge[1].lower(), edge[2])
+        elif row.layout is Layout.TRACE:
             self._add_work(row)
         elif row.layout is Layout.SUMMARY:
             self._add_total(row)
+        elif row.layout is Layout.MIGRATIONS:
+            self._add_migrations(row)
         else:
             self._add_metrics(row)
 
@@ -176,6 +184,27 @@ class _Process:
                 total | {"calls": calls} | {ours: self._amount(row, _NS_IN, key) for ours, key in times.items()}
             )
 
+    def _add_migrations(self, row: Row) -> None:
+        direction = _MIGRATIONS.get(row.cells["name"].lower())
+        if direction and not self._has_trace and (calls := self._count(row, "count")):
+            sums = {
+                "total_ns": self._amount(row, _NS_IN, "totaltime"),
+                "total_bytes": self._amount(row, _BYTES_IN, "totalsize"),
+            }
+            self._totals.append({"kind": "memcopy", "direction": direction, "calls": calls} | sums)
+
+    def _add_range(self, row: Row, edge: str, text: str) -> None:
+        """A log names no threads, so a range's end belongs to the last start of its name."""
+        time_ns, name_id = self._times(row)["start_ns"], self.rows.writer.range_name(text)
+        if edge != "range end":
+            style, end_ns = ("mark", time_ns) if edge == "marker" else ("push/pop", None)
+            self._ranges.append(
+                {"start_ns": time_ns, "end_ns": end_ns, "name_id": name_id, "thread": 0, "style": style}
+            )
+            self._open[name_id] += self._ranges[-1:] * (end_ns is None)
+        elif self._open[name_id]:
+            self._open[name_id].pop()["end_ns"] = time_ns
+
     def _add_metrics(self, row: Row) -> None:
         cells = row.cells
         self._device(row)
@@ -207,6 +236,8 @@ class _Process:
             for (name, _), (calls, values) in self._metrics.items()
         ]
         by_name = {total["name_id"]: values for total, values in measured}
+        for each in self._ranges:
+            self.rows.add("ranges", each)
         for total in self._totals:
             self.rows.add("totals", total, by_name.get(total.get("name_id")))
         if measured and self._has_trace:

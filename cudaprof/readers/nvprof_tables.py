@@ -10,6 +10,7 @@ from cudaprof.readers.text_file import Line, TextFile, key_of
 _MESSAGE = re.compile(r"==(\d{1,9})==+\s*(.*)|={8}\s*(.*)")
 _GAP = re.compile(r"\s{2,}")
 _SECTIONS = {"profiling result": "gpu activities", "api calls": "api calls", "nvtx result": None}
+_SECTIONS |= dict.fromkeys(("unified memory profiling result", "metric result", "event result"), "gpu activities")
 _HEADING = re.compile(r'(Device) "(.*)|(Kernel): (.*)')
 _TYPED = re.compile(r"([A-Za-z][A-Za-z ()]*):\s+(.*)")
 _BEGINS_LIKE_A_NUMBER = re.compile(r"\d[\d.,]*(?:[eE][+-]?\d+)?\s?(?:[nuµm]?s|%|)", re.IGNORECASE)
@@ -22,6 +23,7 @@ class Layout(Enum):
 
     TRACE = ("start", "duration", "name")
     SUMMARY = ("time%", "calls", "avg", "name")
+    MIGRATIONS = ("count", "totalsize", "totaltime", "name")
     METRICS = ("invocations", "metricname", "avg")
     EVENTS = ("invocations", "eventname", "avg")
     METRICS_OF_CALLS = ("context", "stream", "device", "kernel")

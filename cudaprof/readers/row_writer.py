@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from cudaprof.errors import CudaprofError
+from cudaprof.readers.destination import Destination
 from cudaprof.readers.limits import MOST_COUNTERS
 from cudaprof.trace.writer import ProcessWriter
 
@@ -17,10 +18,10 @@ _BATCH_ROWS = 1 << 15
 class RowWriter:
     """`extras` are those that any row may have. Call `flush` after the last API call, and after the last row."""
 
-    def __init__(self, path: Path, writer: ProcessWriter, extras: Container[str] = ()) -> None:
+    def __init__(self, path: Path, to: Destination, writer: ProcessWriter, extras: Container[str] = ()) -> None:
         self._path, self.writer, self._extras = path, writer, extras
         self._rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
-        self._sets = 0
+        self._sets = to.counter_sets
         self.counters: set[tuple[str, str]] = set()
 
     def add(self, table: str, row: dict[str, Any], counters: CounterValues | None = None) -> None:
@@ -28,8 +29,7 @@ class RowWriter:
             self.counters.update(counters)
             if len(self.counters) > MOST_COUNTERS:
                 raise CudaprofError(f"{self._path} has more than {MOST_COUNTERS:,} different counters.")
-            self._sets += 1
-            row["counter_set"] = key = self.writer.counter_set(self._sets)
+            row["counter_set"] = key = next(self._sets)
             for (name, unit), value in counters.items():
                 self.add("counters", {"counter_set": key, "counter": name, "unit": unit, "value": value})
         self._rows[table].append(row)

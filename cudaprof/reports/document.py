@@ -100,7 +100,7 @@ def _cell(tag: str, cell: Cell, is_number: bool) -> str:
     attributes = {
         "class": " ".join(filter(None, ["number" * is_number, "bar" * (cell.bar is not None), cell.mood])),
         "title": cell.whole,
-        "style": "" if cell.bar is None else f"background-size: {cell.bar:.1%} 70%",
+        "style": "" if cell.bar is None else f"background-size: {cell.bar:.1%} 1.4em",
     }
     opening = "".join(f' {key}="{html.escape(value)}"' for key, value in attributes.items() if value)
     text = html.escape(one_line(cell.text))

@@ -1,7 +1,7 @@
 """Writes a run's events for other tools."""
 
 import gzip
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import nullcontext
 from enum import StrEnum
 from itertools import chain
@@ -30,8 +30,10 @@ ALL_TABLES = "all"
 _SUFFIXES = {".csv": ExportFormat.CSV, ".parquet": ExportFormat.PARQUET, ".json": ExportFormat.CHROME}
 
 
-def export(trace: Trace, path: Path, table: str | None, format: str | None, progress: Progress) -> None:
-    """For `ALL_TABLES`, `path` is a folder. A name that ends in .gz is packed."""
+def export(
+    trace: Trace, path: Path, table: str | None, format: str | None, inputs: Collection[Path], progress: Progress
+) -> None:
+    """For `ALL_TABLES`, `path` is a folder. A name that ends in .gz is packed. `inputs` are never replaced."""
     named = _SUFFIXES.get(Path(path.name.lower().removesuffix(".gz")).suffix)
     if not (kind := (_SUFFIXES.get(f".{format}") or choice(ExportFormat, format, "format")) if format else named):
         raise CudaprofError(f"{path} tells no format. End it in .csv, .parquet or .json, or name the format.")
@@ -40,10 +42,14 @@ def export(trace: Trace, path: Path, table: str | None, format: str | None, prog
     if table == ALL_TABLES or (path.is_dir() and not table and kind is not ExportFormat.CHROME):
         path.mkdir(parents=True, exist_ok=True)
         for name in TABLE_NAMES:
-            export(trace, path / f"{name}.{kind}", name, kind, progress)
+            export(trace, path / f"{name}.{kind}", name, kind, inputs, progress)
         return
+    if path.exists() and any(read.exists() and path.samefile(read) for read in inputs):
+        raise CudaprofError(f"{path} is a file that is read, and would be lost. Choose another name.")
     # A session without single calls would otherwise give a header and nothing else.
-    sql = whole_table(trace, table or ("totals" if trace.has("totals") and not trace.has("kernels") else "work"))
+    sql = whole_table(
+        trace, table or ("totals" if trace.has("totals") and not trace.has("kernels") else "work"), progress
+    )
     progress.report(f"Exporting {path.name}")
     with replacing(path) as target:
         packs = path.suffix.lower() == ".gz"

@@ -14,7 +14,9 @@ from cudaprof.progress import Progress
 from cudaprof.reports.files import replacing
 from cudaprof.trace.table import Rows, Table
 
-_FORMULA = r"^(\s*[=+\-@]|[\t\r\n])"
+# A spreadsheet that is set to another delimiter begins a cell there, whatever the quotes say.
+_FORMULA = r"(^|[;\t\r\n])(\s*[=+\-@])|^([\t\r\n])"
+_AS_TEXT = r"\1'\2\3"
 
 
 def write_csv(batches: Iterable[pa.RecordBatch], target: BinaryIO, delimiter: str = ",") -> None:
@@ -34,7 +36,7 @@ def _title(name: str) -> str:
 
 def _as_text(array: pa.Array) -> pa.Array:
     """A spreadsheet would run a name that starts like a formula."""
-    return pc.replace_substring_regex(array, _FORMULA, r"'\1") if pa.types.is_string(array.type) else array
+    return pc.replace_substring_regex(array, _FORMULA, _AS_TEXT) if pa.types.is_string(array.type) else array
 
 
 def export_csv(table: Table, rows: Rows, path: Path, progress: Progress) -> None:
@@ -56,4 +58,4 @@ def clipboard_text(table: Table, rows: Rows) -> str:
 
 
 def cell_text(value: object) -> str:
-    return re.sub(_FORMULA, r"'\1", value) if isinstance(value, str) else str(value)
+    return re.sub(_FORMULA, _AS_TEXT, value) if isinstance(value, str) else str(value)

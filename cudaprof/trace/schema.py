@@ -68,7 +68,7 @@ SCHEMAS = {
             ("kind", pa.string()),
             ("name_id", pa.int64()),
             ("direction", _CHOICE),
-            *[(key, pa.int64()) for key in ("calls", "total_ns", "min_ns", "max_ns", "counter_set")],
+            *[(key, pa.int64()) for key in ("calls", "total_ns", "min_ns", "max_ns", "total_bytes", "counter_set")],
         ]
     ),
     "counters": pa.schema(

@@ -123,10 +123,6 @@ class ProcessWriter:
     def range_name(self, text: str) -> int:
         return self.name("range", text)
 
-    def counter_set(self, number: int) -> int:
-        """An id that no other process has."""
-        return (self._id >> 32 << 32) + number
-
     def name(self, kind: str, text: str) -> int:
         name_id = hash64(f"{kind} {text}")
         self._names[name_id] = (kind, text, None)

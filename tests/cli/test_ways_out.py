@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
-from logs import written
+from logs import DRIVER_CSV, classic_project, written
 from support import FIXTURES, ROOT, cudaprof_json, unpacked
 from support import cudaprof as run
 
@@ -61,7 +61,7 @@ def test_csv_and_parquet_hold_the_same_events(mixed_sqlite):
 
 
 def test_no_name_of_a_kernel_a_counter_or_a_column_becomes_a_formula():
-    source = written('method,gputime,"=cmd|x"\n"=HYPERLINK(""a"")",1,2\n@SUM(A1),1,2\n')
+    source = written('method,gputime,"=cmd|x"\n"=HYPERLINK(""a"")",1,2\na;=1,1,2\n@SUM(A1),1,2\n')
     run("export", source, "-o", "out.csv")
     printed = [
         run(*command, "--format", "csv").stdout
@@ -73,7 +73,7 @@ def test_no_name_of_a_kernel_a_counter_or_a_column_becomes_a_formula():
         for row in csv.reader(io.StringIO(text))
         for cell in row
     ]
-    assert {"'=cmd|x", "'@SUM(A1)", "'+a", "' -1+1"} <= set(cells)
+    assert {"'=cmd|x", "a;'=1", "'@SUM(A1)", "'+a", "' -1+1"} <= set(cells)
     assert [cell for cell in cells if cell.strip().startswith(tuple("=+-@"))] == []
 
 
@@ -98,3 +98,19 @@ def test_a_chrome_trace_has_every_event_properly_nested_and_an_arrow_for_each_la
 
 def test_a_notebook_shows_names_as_text():
     assert "vectorized_elementwise_kernel&lt;" in cudaprof.open(FIXTURES / "stack.json.gz")._repr_html_()
+
+
+def test_no_file_that_is_read_is_replaced():
+    project = classic_project()
+    written(DRIVER_CSV, "run/kernels.csv")
+    for arguments in (
+        [project, "-o", "old/heat_Session2.csv"],
+        ["run", "-o", "run", "--table", "all", "--format", "csv"],
+    ):
+        assert "would be lost" in run("export", *arguments).stderr
+    assert {Path(name).read_text() for name in ("old/heat_Session2.csv", "run/kernels.csv")} == {DRIVER_CSV}
+
+
+def test_kernels_are_exported_with_their_counters():
+    cudaprof.open(written(DRIVER_CSV)).export("work.parquet")
+    assert pq.read_table("work.parquet")["branch"].to_pylist() == [None, 40, 20, None]

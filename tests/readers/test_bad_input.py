@@ -69,6 +69,8 @@ def test_a_damaged_file_opens_or_is_refused_by_name(sample, seeds=range(15)):
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "Git LFS pointer"),
         (b"\x89PNG\r\n\x1a\n\0\0", "does not know"),
         (b"name,age\nAda,36\n", "does not know"),
+        ("method,gputime".encode("utf-16"), "UTF-16"),
+        (b'[{"ph": "X", "cat": "kernel", "name": "k", "ts": 5, "args": {"grid": 1}}]', "grid of k at ts 5"),
         (b'{"name": "a package"}', "without traceEvents"),
         (b'{"traceEvents": [{"ph": "X", "cat": "v8", "ts": 1}]}', "none of the events that PyTorch"),
         (b'{"traceEvents": [{"ph": "X", "cat": "ker', "cut short"),

@@ -112,3 +112,20 @@ def test_neither_the_size_of_pieces_nor_look_alike_boundaries_change_the_result(
 def test_a_cut_gzip_gives_its_readable_part():
     profile = cudaprof.open(written(STACK.read_bytes()[:-900]))
     assert (len(profile.table("calls")) > 10, problem_codes(profile)) == (True, {"cut_file"})
+
+
+def test_a_copy_between_peers_has_its_device():
+    copy = kernel("Memcpy PtoP (Device -> Device)") | {"cat": "gpu_memcpy", "args": {"fromDevice": 0, "inDevice": 1}}
+    assert rows_of(cudaprof.open(written(json.dumps([copy]))).table("calls"), "name", "device") == [("memcpy PtoP", 1)]
+
+
+def test_a_merged_trace_links_no_kernel_to_another_process_s_call():
+    call = {"ph": "X", "cat": "cuda_runtime", "name": "cudaLaunchKernel", "ts": 0, "dur": 1, "args": {"correlation": 7}}
+    profile = cudaprof.open(written(json.dumps([call | {"pid": 1}, call | {"pid": 2}, kernel(correlation=7)])))
+    assert (profile.table("calls")["call_ns"].to_pylist(), problem_codes(profile)) == ([None], {"merged"})
+
+
+def test_a_range_that_only_one_side_has_gets_no_verdict():
+    renamed = written(gzip.decompress(STACK.read_bytes()).replace(b'"forward"', b'"ahead"'))
+    rows = cudaprof.compare(STACK, renamed).table("ranges").to_pylist()
+    assert [row["verdict"] for row in rows if "›" in row["name"]] == ["inconclusive"] * 2

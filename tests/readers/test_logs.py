@@ -235,3 +235,60 @@ def test_a_cut_log_opens_without_its_last_row(text, cut_before, calls):
     profile = opened(text[: text.rindex(cut_before)])
     assert (len(profile.table("calls")), profile.complete) == (calls, False)
     assert any("profile.log is cut short" in warning for warning in profile.warnings)
+
+
+def test_nvprofs_summary_of_migrations_counts():
+    migrations = """
+==79== Unified Memory profiling result:
+Device "Tesla K80 (0)"
+   Count  Avg Size  Min Size  Max Size  Total Size  Total Time  Name
+       4  2.0000MB  2.0000MB  2.0000MB  8.000000MB  1.500000ms  Host To Device
+       7         -         -         -           -  9.000000ms  Gpu page fault groups
+Total CPU Page faults: 51
+"""
+    found = opened(logs.NVPROF_SUMMARY + migrations).table("memcopies")
+    assert rows_of(found, "direction", "calls", "total_ns", "total_bytes") == [
+        ("UM_HtoD", 4, 1_500_000, 8 << 20),
+        ("HtoD", 2, 1_000_000, None),
+    ]
+
+
+def test_nvprofs_api_trace_has_ranges():
+    edges = '1.500500,,,,,,,,,,,,"[Range start] step"\n1.501500,,,,,,,,,,,,"[Range end] step"\n'
+    found = opened(logs.NVPROF_TRACE_CSV + edges).table("ranges")
+    assert rows_of(found, "name", "range_ns", "kernels") == [("step", 1_000_000, 1)]
+
+
+def test_a_label_that_repeats_keeps_its_first_value():
+    first = next(line for line in DETAILS.splitlines(True) if "Elapsed Cycles" in line)
+    call = opened(DETAILS.replace(first, first + first.replace("10,518", "99"), 1)).table("calls").to_pylist()[0]
+    assert (call["Elapsed Cycles [cycle]"], call["Elapsed Cycles #2 [cycle]"]) == (10518, 99)
+
+
+def test_a_summary_of_nsight_compute_gives_totals():
+    header = "Process ID,Kernel Name,Invocations,Metric Name,Metric Unit,Minimum,Maximum,Average\n"
+    found = opened(header + "7,k,4,Duration (gpu__time_duration.sum),us,1,3,2.5\n7,k,4,Waves,,1,3,2\n").table("kernels")
+    assert rows_of(found, "name", "calls", "total_ns", "Waves") == [("k", 4, 10_000, 2)]
+
+
+@pytest.mark.parametrize("output", ["Running method 1, GPU time: 3.2 ms", '{"loss": 0.3}', "[0] starting"])
+@pytest.mark.parametrize("text", [logs.NVPROF_SUMMARY, DETAILS], ids=["nvprof", "ncu"])
+def test_the_programs_own_output_does_not_mislead(text, output):
+    assert opened(f"{output}\n{text}").table() == cudaprof.open(written(text, "clean")).table()
+
+
+def test_a_folder_of_separate_runs_draws_a_warning():
+    for folder, text in (("driver", logs.DRIVER_PAIRS), ("nvprof", logs.NVPROF_TRACE_CSV)):
+        for name in "ab":
+            written(text, f"{folder}/{name}")
+        assert "not_ranks" in problem_codes(cudaprof.open(folder))
+    with pytest.raises(cudaprof.CudaprofError, match="a folder with projects"):
+        cudaprof.open(logs.classic_project().parent)
+
+
+def test_a_log_s_rounded_sizes_are_no_change():
+    header = '"Start","Duration","Size","Device","Stream","Name"\nns,ns,B,,,\n'
+    rows = '30,47,,"A",7,"step(float*, int) [5]"\n80,10,60,"A",7,"[CUDA memcpy PtoP]"\n'
+    rows += '91,4,4100,"A",,"[Unified Memory Memcpy DtoH]"\n'
+    compared = cudaprof.compare(logs.nvprof_database(), written(header + rows))
+    assert (compared.table()["why"].to_pylist(), "copies" in compared.headline) == ([""] * 3, False)
