@@ -168,7 +168,8 @@ class _Watch:
 
     def _signal_all(self, number: int) -> None:
         self._stopping = self._family()
-        for process in self._stopping:
+        # Parents first. A shell whose child ended before it would go on with its script.
+        for process in sorted(self._stopping, key=lambda process: (process.start_ticks, process.pid)):
             with suppress(ProcessLookupError, PermissionError):
                 os.kill(process.pid, number)
 

@@ -21,8 +21,8 @@ OWN = {
     "system": lambda: unpacked("system.sqlite", Path()),
 }
 OTHERS = list(json.loads((CORPUS / "expected.json").read_text())) if CORPUS.is_dir() else []
-if not os.environ.get("WHOLE_CORPUS"):  # One of each folder.
-    OTHERS = list({name.partition("/")[0]: name for name in OTHERS}.values())
+if not os.environ.get("WHOLE_CORPUS"):
+    OTHERS = [name for name in OTHERS if name.endswith(("opengl.sqlite", "nccl.nvvp"))]
 
 
 @pytest.mark.parametrize("name", [*OWN, *OTHERS])

@@ -29,10 +29,20 @@ def file(mixed_sqlite):
     return file
 
 
+KNOWN_TO_OPEN = set()
+
+
 def whole_sessions(path):
-    names = [session.name for session in ProjectFile.named(path).read().sessions]
-    assert all(calls_by_name(cudaprof.open(f"{path}::{name}"))["node"] == 24 for name in names)
-    return names
+    """Opening is slow, so tables with the same bytes are opened once."""
+    file = ProjectFile.named(path)
+    for session in (sessions := file.read().sessions):
+        tables = [
+            p.path(file.run_folder(session.id, 1), t).read_bytes() for p in session.processes(1) for t in p.tables
+        ]
+        if tuple(tables) not in KNOWN_TO_OPEN:
+            assert calls_by_name(cudaprof.open(f"{path}::{session.name}"))["node"] == 24
+            KNOWN_TO_OPEN.add(tuple(tables))
+    return [session.name for session in sessions]
 
 
 @pytest.mark.parametrize(
