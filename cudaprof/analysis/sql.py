@@ -19,6 +19,8 @@ TABLE_NAMES = (
     *("work", "kernels", "graphs", "memcopies", "memsets", "api_calls", "ranges"),
     *("activities", "counters", "totals", "devices", "processes"),
 )
+# Sorting holds each row with its name in memory, which for 10 million kernels takes 9 GB.
+MOST_SORTED_ROWS = 1_000_000
 _WHO = "process, pid, rank"
 _NAMED = "LEFT JOIN main.names USING (name_id) JOIN main.processes USING (process)"
 _LAUNCH = """grid_x, grid_y, grid_z, block_x, block_y, block_z, registers, static_shared_bytes, dynamic_shared_bytes,
@@ -67,10 +69,12 @@ def _define(trace: Trace, progress: Progress) -> dict[str, list[str]]:
 
 
 def whole_table(trace: Trace, name: str, progress: Progress) -> str:
-    """A query for it. Events come in the order of their starts, and kernels with their counters."""
+    """A query for it. Unless they are very many, events come in the order of their starts."""
     if name not in TABLE_NAMES:
         raise CudaprofError(f'There is no table "{name}". There are: {", ".join(TABLE_NAMES)}.')
     in_order = name in TABLE_NAMES[: TABLE_NAMES.index("counters")] and trace.has_clock
+    if in_order:
+        in_order = first_rows(trace, f"SELECT count(*) FROM {name}", 1, progress)[0][0][0].as_py() <= MOST_SORTED_ROWS
     if not (trace.has("counters") and name in ("work", "kernels", "totals")):
         return f"FROM {name}" + " ORDER BY start_ns" * in_order
     counted = counters(trace, progress)
@@ -80,7 +84,7 @@ def whole_table(trace: Trace, name: str, progress: Progress) -> str:
                LEFT JOIN main.counter_columns USING (counter_set) ORDER BY {"start_ns, " * in_order}place"""
 
 
-def run_sql(trace: Trace, sql: str, progress: Progress) -> Iterator[pa.RecordBatch]:
+def run_sql(trace: Trace, sql: str, progress: Progress, most: int | None = None) -> Iterator[pa.RecordBatch]:
     """At least one batch. Columns have distinct names, and are integers, doubles, booleans or text."""
     table_columns(trace, progress)
     with trace.cursor(progress) as cursor:
@@ -89,7 +93,7 @@ def run_sql(trace: Trace, sql: str, progress: Progress) -> Iterator[pa.RecordBat
             if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
                 raise CudaprofError("Give one query that only reads, such as: SELECT name, gpu_ns FROM kernels")
             cursor.execute("SET search_path = 'shown'")
-            result = cursor.sql(sql)
+            result = cursor.sql(sql) if most is None else cursor.sql(sql).limit(most)
             names = _distinct(result.columns)
             plain = ", ".join(f"#{at}::{_plain_type(str(kind))} AS c{at}" for at, kind in enumerate(result.types, 1))
             with result.project(plain).to_arrow_reader(STREAMED_ROWS) as reader:
@@ -126,12 +130,8 @@ def _distinct(names: list[str]) -> list[str]:
 
 def first_rows(trace: Trace, sql: str, most: int | None, progress: Progress) -> tuple[pa.Table, bool]:
     """And whether there are more."""
-    batches, count = [], 0
-    for batch in run_sql(trace, sql, progress):
-        batches.append(batch)
-        if most is not None and (count := count + len(batch)) > most:
-            break
-    return pa.Table.from_batches(batches)[:most], most is not None and count > most
+    found = pa.Table.from_batches(list(run_sql(trace, sql, progress, most and most + 1)))
+    return found[:most], most is not None and len(found) > most
 
 
 def for_reading(result: pa.Table) -> Table:

@@ -41,6 +41,8 @@ class Numbers:
     def value(self, text: str | None, line: Line) -> float | None:
         if text is None or text.lower() in ABSENT:
             return None
+        if len(text) < 16 and text.isdecimal() and text.isascii():  # As most are.
+            return float(text)
         seen = next((mark for mark in _OTHER if mark in text), None)
         mark = self._mark or (self._presumed.get(seen) if seen else ".")
         if mark and _FORMS[mark].fullmatch(text) and math.isfinite(value := float(text.translate(_PLAIN[mark]))):
