@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from cudaprof.cli import (
+    analyze,
     annotate,
     compare,
     copy,
@@ -18,6 +19,7 @@ from cudaprof.cli import (
     findings,
     import_,
     manual,
+    occupancy,
     output,
     plot,
     ranges,
@@ -49,7 +51,7 @@ for reading in (summary.summary, table.table, ranges.ranges, plot.plot, compare.
 for stepwise in (steps.steps, findings.findings):
     app.command()(with_filter(stepwise, COARSE))
 for command in (
-    *(trend.trend, sessions.sessions, output.output, devices.devices),
+    *(trend.trend, sessions.sessions, output.output, devices.devices, analyze.analyze, occupancy.occupancy),
     *(rerun.rerun, rename.rename, annotate.annotate, copy.copy, delete.delete),
     *(doctor.doctor, sample.sample, manual.manual, window.window),
 ):

@@ -1,5 +1,6 @@
 """What a multiprocessor holds, by compute capability."""
 
+import re
 from dataclasses import dataclass
 
 KIB = 1024
@@ -58,3 +59,9 @@ ARCHITECTURES = {
         Architecture(12, 1, 48, 24, 100 * KIB),
     )
 }
+
+
+def find_architecture(name: str) -> Architecture | None:
+    """By a name such as sm_90, sm_90a or 9.0."""
+    match = re.fullmatch(r"(?:sm_?|compute_)?(\d\d?)\.?(\d)[af]?", name.strip().lower())
+    return ARCHITECTURES.get((int(match[1]), int(match[2]))) if match else None

@@ -1,0 +1,1 @@
+"""What the compiler makes of kernels. None of it needs a GPU."""

@@ -1,0 +1,57 @@
+"""A compiled kernel's resources, and what follows from them."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from cudaprof.hardware.architectures import find_architecture
+from cudaprof.hardware.occupancy import occupancy
+from cudaprof.hardware.tuning import MOST_THREADS, best_block, occupancy_advice
+from cudaprof.trace.names import demangle
+
+_OPTIMISED_AWAY = (
+    "It compiles to no code, since none of its results is ever stored. To keep its work, write a result to global "
+    "memory, if need be under a condition that is never true but that the compiler cannot know."
+)
+
+
+@dataclass(frozen=True)
+class CompiledKernel:
+    """None is what its origin does not tell. `spill_bytes` are those stored, and `most_threads` its launch bounds."""
+
+    symbol: str
+    arch: str
+    registers: int
+    shared_bytes: int
+    stack_bytes: int | None = None
+    spill_bytes: int | None = None
+    spill_load_bytes: int | None = None
+    file: str | None = None
+    line: int | None = None
+    most_threads: int | None = None
+    optimised_away: bool | None = None
+
+    def record(self, block: int | None = None) -> dict[str, Any]:
+        """Without a `block` size, for the best that its launch bounds allow."""
+        found = {"name": (self.symbol.startswith("_Z") and demangle(self.symbol)) or self.symbol} | asdict(self)
+        found |= dict.fromkeys(("block", "occupancy_percent", "limiter"))
+        advice = [_OPTIMISED_AWAY] if self.optimised_away else self._memory_advice()
+        if architecture := find_architecture(self.arch):
+            most, needs = min(self.most_threads or MOST_THREADS, MOST_THREADS), (self.registers, self.shared_bytes)
+            threads = min(block, most) if block else best_block(architecture, *needs, most)
+            own = occupancy(architecture, threads, *needs)
+            found |= {"block": threads, "occupancy_percent": own.occupancy_percent, "limiter": own.limiter}
+            advice += filter(None, [occupancy_advice(architecture, threads, *needs)])
+        return found | {"advice": advice}
+
+    def _memory_advice(self) -> list[str]:
+        if self.spill_bytes:
+            return [
+                f"It spills {self.spill_bytes:,} bytes of registers to local memory. Allow it more, by looser "
+                "__launch_bounds__ or -maxrregcount, or keep fewer values alive, as by unrolling less."
+            ]
+        if self.stack_bytes:
+            return [
+                f"It has {self.stack_bytes:,} bytes of local memory for each thread. Arrays stay in registers only if "
+                "their indices are known when compiling: unroll their loops, or move them to shared memory."
+            ]
+        return []

@@ -1,0 +1,33 @@
+"""Runs the CUDA toolkit's programs."""
+
+import os
+import shutil
+import subprocess
+import sysconfig
+from pathlib import Path
+from subprocess import DEVNULL, PIPE, STDOUT
+
+from cudaprof.errors import CudaprofError
+from cudaprof.progress import Progress
+
+
+def _search_path() -> str:
+    """Some installs of nvcc lack the disassemblers, which is why cudaprof brings NVIDIA's packages of them."""
+    packaged = Path(sysconfig.get_path("purelib")).glob("nvidia/cu*/bin")
+    return os.pathsep.join([os.environ.get("PATH", os.defpath), "/usr/local/cuda/bin", *map(str, packaged)])
+
+
+def run_tool(name: str, arguments: list[str], progress: Progress, folder: Path | None = None) -> tuple[bool, str]:
+    """Whether it succeeded, and all that it printed."""
+    if not (program := shutil.which(name, path=(path := _search_path()))):
+        raise CudaprofError(f"{name} was not found. Install the CUDA toolkit, and put its bin folder on PATH.")
+    progress.report(f"Running {name}")
+    command, variables = [program, *arguments], os.environ | {"PATH": path}
+    with (
+        subprocess.Popen(
+            command, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT, env=variables, cwd=folder, errors="replace"
+        ) as tool,
+        progress.interruptible(tool.kill),
+    ):
+        output = tool.communicate()[0]
+    return tool.returncode == 0, output
