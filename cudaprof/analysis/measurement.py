@@ -74,8 +74,8 @@ class Transfer:
 
     @property
     def floor(self) -> noise.Floor:
-        may_page = "H" in self.name and not {"pinned", "static"} & {*self.memory.split()}
-        return noise.PAGEABLE_COPY if may_page or "pageable" in self.memory or "UM_" in self.name else noise.PINNED_COPY
+        may_page = "UM_" in self.name or "pageable" in self.memory or ("H" in self.name and not self.memory)
+        return noise.PAGEABLE_COPY if may_page else noise.PINNED_COPY
 
 
 @dataclass(frozen=True, eq=False)

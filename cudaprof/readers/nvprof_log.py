@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from contextlib import ExitStack
+from itertools import filterfalse
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -47,20 +48,23 @@ def read_nvprof_log(path: Path, to: Destination) -> None:
             process = Process(None, pid, 0, 0, program, has_clock=Layout.TRACE in own or not own)
             rows = RowWriter(path, to, stack.enter_context(to.writer(process)))
             processes[pid] = _Process(rows, tables.file, numbers, Layout.TRACE in own)
-        for row in tables.rows() if has_calls else ():
-            if _is_call(row):
-                processes[row.pid].add_call(row)
-        for each in processes.values():
-            each.rows.flush()
-        for row in tables.rows():
-            if not _is_call(row):
-                processes[row.pid].add(row)
+        _read_rows(tables, processes, has_calls)
         for each in processes.values():
             each.finish(to)
     if len(layouts) > 1:
         to.warn("several_processes", f"The log has {len(layouts)} processes, each with times from its own start.")
     if tables.file.is_cut:
         to.warn_of_cut(path)
+
+
+def _read_rows(tables: NvprofTables, processes: "dict[int | None, _Process]", has_calls: bool) -> None:
+    """Calls take a pass of their own, since work is linked to those that are stored before it."""
+    for row in filter(_is_call, tables.rows() if has_calls else ()):
+        processes[row.pid].add_call(row)
+    for each in processes.values():
+        each.rows.flush()
+    for row in filterfalse(_is_call, tables.rows()):
+        processes[row.pid].add(row)
 
 
 def _is_call(row: Row) -> bool:

@@ -28,6 +28,12 @@ def test_a_project_of_each_format_opens_whole(archive):
     (gpu,) = session.devices
     assert (session.note, gpu.attributes["l2_cache_size"]) == ("Every kind of GPU work.", 50 << 20)
     assert gpu.state["driver_version"] == "580.178.04"
+    if archive.name != "format-2.tar.gz":
+        imported = cudaprof.open("project.cpj::ncu")
+        assert (imported._opened.session.tool, imported.table("calls")["Achieved Occupancy [%]"][0].as_py()) == (
+            "ncu",
+            68.18,
+        )
 
 
 def test_writers_at_once_lose_no_session(mixed_sqlite):

@@ -45,8 +45,8 @@ SAMPLES = {
 
 
 @pytest.mark.parametrize("sample", SAMPLES)
-def test_a_damaged_file_opens_or_is_refused_by_name(sample, seeds=range(15)):
-    whole, refusals = SAMPLES[sample](), []
+def test_a_damaged_file_opens_or_is_refused_by_name(sample):
+    whole, refusals, seeds = SAMPLES[sample](), [], range(15)
     for seed in seeds:
         path = written(mutated(whole, random.Random(seed)), "old/heat.cpj" if sample == "old project" else "heat")
         try:
