@@ -1,7 +1,10 @@
 """How long work reports where it stands, and learns that it is no longer wanted."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from subprocess import DEVNULL, PIPE, STDOUT, Popen
 
 
 class Cancelled(Exception):
@@ -39,3 +42,15 @@ class Progress:
         finally:
             self._interrupts.remove(interrupt)
             self.check()
+
+    def run(self, command: list[str], variables: dict[str, str], folder: Path | None = None) -> tuple[bool, str]:
+        """Runs a program, which cancelling kills. Gives whether it succeeded, and all that it printed."""
+        environment = os.environ | variables
+        with (
+            Popen(
+                command, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT, env=environment, cwd=folder, errors="replace"
+            ) as child,
+            self.interruptible(child.kill),
+        ):
+            output = child.communicate()[0]
+        return child.returncode == 0, output

@@ -64,12 +64,8 @@ def _counters(trace: Trace, progress: Progress) -> Counters:
     return Counters(columns, tuple(unit for _, unit in named), sets.dictionary, values)
 
 
-def counter_key(name: str, unit: str) -> str:
-    return f"{name} [{unit}]" if unit else f"{name} [counter]" if name in _TAKEN else name
-
-
 def _column(name: str, unit: str) -> c.Column:
-    key = counter_key(name, unit)
+    key = f"{name} [{unit}]" if unit else f"{name} [counter]" if name in _TAKEN else name
     return c.Column(key, key, Unit.NUMBER, "A counter or metric from the file. Of several calls, the mean.")
 
 

@@ -9,14 +9,14 @@ from cudaprof.hardware.occupancy import occupancy
 from cudaprof.trace.trace import Trace
 
 _THREADS = "TRY(block_x * block_y * block_z)"
-_SHARED = "coalesce(static_shared_bytes + dynamic_shared_bytes, shared_bytes)"
+SHARED_BYTES = "coalesce(static_shared_bytes + dynamic_shared_bytes, shared_bytes)"
 _SCHEMA = pa.schema(
     [(key, pa.int32()) for key in ("on_device", "threads", "with_registers", "with_shared")]
     + [("worked_out", pa.float64()), ("limiter", pa.string())]
 )
 
 JOIN_OCCUPANCIES = f"""LEFT JOIN occupancies
-    ON (on_device = device AND threads = {_THREADS} AND with_registers = registers AND with_shared = {_SHARED})"""
+    ON (on_device = device AND threads = {_THREADS} AND with_registers = registers AND with_shared = {SHARED_BYTES})"""
 OCCUPANCY = "coalesce(stated_occupancy, worked_out) AS occupancy_percent"
 
 
@@ -24,7 +24,7 @@ def occupancies(trace: Trace, kernels: pa.Table) -> dict[str, pa.Table]:
     """The table that `JOIN_OCCUPANCIES` needs for these launches. It leaves out devices of unknown architecture."""
     configurations = trace.query(
         f"""SELECT device AS on_device, threads, registers AS with_registers, with_shared, major, minor
-            FROM (SELECT DISTINCT device, {_THREADS} AS threads, registers, {_SHARED} AS with_shared FROM launches)
+            FROM (SELECT DISTINCT device, {_THREADS} AS threads, registers, {SHARED_BYTES} AS with_shared FROM launches)
             JOIN devices USING (device) WHERE threads > 0 AND registers >= 0 AND with_shared >= 0""",
         given={"launches": kernels},
     )

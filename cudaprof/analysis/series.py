@@ -8,7 +8,7 @@ from cudaprof.analysis.events import Events
 from cudaprof.analysis.labels import labels
 from cudaprof.analysis.peaks import Peaks
 from cudaprof.analysis.rows import stack
-from cudaprof.analysis.timeline import Kind, Lane, split_work, stream_title, streamless_title
+from cudaprof.analysis.timeline import Kind, Lane, split_work, stream_titles
 from cudaprof.analysis.work import load_work
 from cudaprof.progress import Progress
 from cudaprof.trace.arrays import Indices, Integers, Times, gather, pieces
@@ -43,12 +43,12 @@ def width_lanes(trace: Trace, in_order: bool, split: str, with_cpu: bool, progre
             starts[1:][part] = np.maximum(gpu.durations[part], cpu_ns[part] if with_cpu else 0)
         gpu = Events(np.cumsum(starts, out=starts), gpu.durations, gpu.keys)
     cpu = Events(gpu.starts, cpu_ns, gpu.keys)
-    several, without = len(work.shapes["process"].unique()) > 1, streamless_title(work)
+    stream_title = stream_titles(work)
     parts = []
     for values, members in split_work(work, *_SPLITS[split]):
         progress.check()
         names = [f"Device {values['device']}"] if values else ["GPU time"]
-        title = ", ".join(names + ([stream_title(values, several, without)] if "stream" in values else []))
+        title = ", ".join(names + ([stream_title(values)] if "stream" in values else []))
         parts.append([Lane(title, Kind.WORK, gpu, stack(gpu, members, MOST_GPU_ROWS))])
         if with_cpu and len(known := members[gather(cpu_ns, members) > 0]):
             parts[-1].append(Lane("CPU time", Kind.WORK, cpu, stack(cpu, known, MOST_CPU_ROWS)))

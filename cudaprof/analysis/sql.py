@@ -7,6 +7,7 @@ import duckdb
 import pyarrow as pa
 
 from cudaprof.analysis.counters import counters
+from cudaprof.analysis.occupancies import SHARED_BYTES
 from cudaprof.errors import CudaprofError
 from cudaprof.progress import Progress
 from cudaprof.trace.columns import Column
@@ -23,8 +24,8 @@ TABLE_NAMES = (
 MOST_SORTED_ROWS = 1_000_000
 _WHO = "process, pid, rank"
 _NAMED = "LEFT JOIN main.names USING (name_id) JOIN main.processes USING (process)"
-_LAUNCH = """grid_x, grid_y, grid_z, block_x, block_y, block_z, registers, static_shared_bytes, dynamic_shared_bytes,
-    coalesce(static_shared_bytes + dynamic_shared_bytes, shared_bytes) AS shared_bytes, local_bytes, counter_set"""
+_LAUNCH = f"""grid_x, grid_y, grid_z, block_x, block_y, block_z, registers, static_shared_bytes, dynamic_shared_bytes,
+    {SHARED_BYTES} AS shared_bytes, local_bytes, counter_set"""
 _INTEGERS = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER")
 
 

@@ -1,6 +1,6 @@
 """The lanes of the timeline, and the links between a launch call and its GPU work."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
@@ -167,27 +167,29 @@ def split_work(work: Work, *keys: str) -> Iterator[tuple[dict[str, int | None], 
         yield found[number], members
 
 
-def stream_title(values: dict[str, int | None], several_processes: bool, without: str) -> str:
-    stream = without if values["stream"] is None else f"Stream {values['stream']}"
-    return f"{stream}, process {values['pid']}" if several_processes and values["pid"] is not None else stream
-
-
-def streamless_title(work: Work) -> str:
+def stream_titles(work: Work) -> Callable[[dict[str, int | None]], str]:
     """Migrations have no stream. Nor has anything in a log that names none."""
     directions = work.shapes["direction"].filter(work.shapes["stream"].is_null()).to_pylist()
-    return "Migrations" if all(str(direction).startswith("UM_") for direction in directions) else "Unknown stream"
+    without = "Migrations" if all(str(direction).startswith("UM_") for direction in directions) else "Unknown stream"
+    several_processes = len(work.shapes["process"].unique()) > 1
+
+    def title(values: dict[str, int | None]) -> str:
+        stream = without if values["stream"] is None else f"Stream {values['stream']}"
+        return f"{stream}, process {values['pid']}" if several_processes and values["pid"] is not None else stream
+
+    return title
 
 
 def _device_groups(trace: Trace, work: Work) -> Iterator[Group]:
     events = work.events
-    several, without = len(work.shapes["process"].unique()) > 1, streamless_title(work)
+    stream_title = stream_titles(work)
     lanes = {
         values["device"]: [Lane("GPU busy", Kind.BUSY, events, [union(events, members)])]
         for values, members in split_work(work, "device")
     }
     for values, members in split_work(work, "device", "process", "pid", "stream"):
         rows = stack(events, members, MOST_ROWS)
-        lanes[values["device"]].append(Lane(stream_title(values, several, without), Kind.WORK, events, rows))
+        lanes[values["device"]].append(Lane(stream_title(values), Kind.WORK, events, rows))
     untimed = _untimed(work)
     for device in trace.query("SELECT device, name FROM devices ORDER BY device").to_pylist():
         own = lanes.pop(device["device"], []) + untimed.get(device["device"], [])

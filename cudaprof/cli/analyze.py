@@ -11,8 +11,6 @@ from cudaprof.cli.options import Format, FormatOption
 from cudaprof.errors import CudaprofError
 from cudaprof.hardware.tuning import MOST_THREADS
 
-GATE_FAILED = 1
-
 
 def _percent(text: str) -> float:
     if not 0 <= (percent := float(text.removesuffix("%"))) <= 100:
@@ -68,4 +66,4 @@ def analyze(
     for failure in (failures := list(gate_failures(kernels, fail_on_spills, fail_below))):
         terminal.notice(failure)
     if failures:
-        raise typer.Exit(GATE_FAILED)
+        raise typer.Exit(terminal.GATE_FAILED)

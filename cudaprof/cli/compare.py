@@ -11,8 +11,6 @@ from cudaprof.trace.criteria import TOLERANCE_PERCENT, Criteria, Grouping, Metri
 from cudaprof.trace.filter import Filter
 from cudaprof.trace.names import NameStyle
 
-GATE_FAILED = 1
-
 
 class ReportFormat(StrEnum):
     TABLE = "table"
@@ -78,4 +76,4 @@ def compare(
         report.write_report(comparison, path, failure)
     if failure:
         terminal.notice(f"the gate failed. {failure}")
-        raise typer.Exit(GATE_FAILED)
+        raise typer.Exit(terminal.GATE_FAILED)

@@ -14,6 +14,7 @@ from cudaprof.progress import Progress
 from cudaprof.trace.units import one_line
 
 SHOW_PROGRESS_AFTER_S = 0.5
+GATE_FAILED = 1
 
 
 def say(text: str) -> None:

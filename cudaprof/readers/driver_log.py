@@ -175,7 +175,7 @@ class _Clock:
             if called_ns is None:
                 raise log.file.error(line, "it has no timestamp, as the other rows do")
             start_ns = max(called_ns, self._free_ns)
-        if abs(start_ns) > LONGEST_NS >> 6:
+        if abs(start_ns) > LONGEST_NS:
             raise log.file.error(line, "its timestamp is over a year from the first")
         self._free_ns = start_ns + gpu_ns
         return start_ns

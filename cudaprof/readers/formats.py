@@ -122,14 +122,10 @@ def recognise(path: Path, progress: Progress) -> Format:
         start = file.read(512)
     if start.startswith(b"SQLite format 3"):
         with open_sqlite(path) as database:
-            if (
-                found := NSYS
-                if "StringIds" in database.tables
-                else NVPROF
-                if "StringTable" in database.tables
-                else None
-            ):
-                return found
+            if "StringIds" in database.tables:
+                return NSYS
+            if "StringTable" in database.tables:
+                return NVPROF
         raise UnknownFormat(f"{path} is a SQLite database, but not one from Nsight Systems or nvprof. {_READABLE}")
     if start.startswith(b"NVIDIA Tegra Profiler Report"):
         return NSYS_REPORT

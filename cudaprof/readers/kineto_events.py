@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from msgspec import Meta, Raw, Struct, field
 
 from cudaprof.readers.limits import LONGEST_NS
+from cudaprof.trace.schema import WORK_TABLES
 
 # Each category's table or style of range. Others, such as gpu_user_annotation and cuda_sync, are no work.
 _CATEGORIES = {
@@ -134,18 +135,18 @@ class Events:
             return
         texts, starts = self.texts, _nanoseconds([event.ts for event in events])
         lengths = 1000 * np.array([event.dur or 0 for event in events], float)
-        if not np.all(np.abs(lengths) < LONGEST_NS >> 6):
+        if not np.all(np.abs(lengths) < LONGEST_NS):
             raise ValueError("a duration is over a year")
         columns = {
             "start_ns": starts,
             "end_ns": pc.add_checked(starts, np.rint(lengths.clip(0)).astype(np.int64)),
             "name": pa.array([texts[event.name] for event in events], pa.int32()),
         }
-        if key in ("kernels", "memcopies", "memsets", "api_calls"):
+        if key in (*WORK_TABLES, "api_calls"):
             columns |= _from_arguments(key, events)
         if key == "api_calls":
             self.callers.update([event.pid for event in events])
-        if key not in ("kernels", "memcopies", "memsets"):
+        if key not in WORK_TABLES:
             columns["thread"] = pa.array([_number(event.tid) for event in events], pa.int64())
             self.pid = _number(events[0].pid) if self.pid is None else self.pid
         self.parts.setdefault(key, []).append(pa.record_batch(columns))

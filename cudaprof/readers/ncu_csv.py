@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from cudaprof.errors import CudaprofError
 from cudaprof.readers.destination import Destination
+from cudaprof.readers.limits import LONGEST_NS
 from cudaprof.readers.numbers import Numbers
 from cudaprof.readers.row_writer import RowWriter
 from cudaprof.readers.text_file import Line, TextFile, key_of
@@ -38,7 +39,7 @@ _FIELDS = {
 _FIELD_OF = {key: ours for ours, keys in _FIELDS.items() for key in keys}
 _EXTRAS = ("stated_occupancy", "counter_set")
 _NO_TIMES = "Some kernels have no times. Add gpu__time_duration.sum to ncu's --metrics for those."
-_LARGEST = {"gpu_ns": 1 << 55}
+_LARGEST = {"gpu_ns": LONGEST_NS}
 
 
 class _Metric(NamedTuple):

@@ -63,7 +63,7 @@ class Numbers:
 
     def large(self, text: str | None, line: Line, scale: float = 1) -> int | None:
         """Nanoseconds or bytes."""
-        return self.whole(text, line, scale, LONGEST_NS >> 6)
+        return self.whole(text, line, scale, LONGEST_NS)
 
 
 def _decided(text: str, groups: bool) -> str | None:

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,15 +37,8 @@ class Program:
         except CudaprofError as error:
             raise CudaprofError(f"Only {self.title} can read {report}. {error}") from error
         progress.report(f"Exporting with {self.command}")
-        with (
-            subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace",
-                env=os.environ | {"LC_ALL": "C"},
-            ) as export,
-            progress.interruptible(export.kill),
-        ):  # fmt: skip
-            output = export.communicate()[0]
-        if export.returncode or not target.exists():
+        succeeded, output = progress.run(command, {"LC_ALL": "C"})
+        if not succeeded or not target.exists():
             if not output.strip() and target.exists():
                 output = target.read_text(errors="replace")
             said, name = " ".join(output.split()[-60:]), self.command

@@ -15,6 +15,7 @@ from adbc_driver_manager import AdbcConnection, AdbcStatement, Error
 from adbc_driver_sqlite import connect
 
 from cudaprof.errors import CudaprofError
+from cudaprof.readers.lookup import columns_of
 from cudaprof.trace.writer import BATCH_ROWS
 
 # Small columns, with their bits, that are fetched as one integer. Fetching a value costs more than SQLite's shifts.
@@ -117,7 +118,7 @@ def _packed(wanted: Mapping[str, str], packs: Sequence[Pack]) -> dict[str, str]:
 
 
 def _unpacked(batch: pa.RecordBatch, packs: Sequence[Pack]) -> pa.RecordBatch:
-    columns = dict(zip(batch.schema.names, batch.columns, strict=True))
+    columns = columns_of(batch)
     for pack in packs:
         values, below = columns[next(iter(pack))].to_numpy(), sum(pack.values())
         for key, bits in pack.items():

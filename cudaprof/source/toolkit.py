@@ -2,10 +2,8 @@
 
 import os
 import shutil
-import subprocess
 import sysconfig
 from pathlib import Path
-from subprocess import DEVNULL, PIPE, STDOUT
 
 from cudaprof.errors import CudaprofError
 from cudaprof.progress import Progress
@@ -22,12 +20,4 @@ def run_tool(name: str, arguments: list[str], progress: Progress, folder: Path |
     if not (program := shutil.which(name, path=(path := _search_path()))):
         raise CudaprofError(f"{name} was not found. Install the CUDA toolkit, and put its bin folder on PATH.")
     progress.report(f"Running {name}")
-    command, variables = [program, *arguments], os.environ | {"PATH": path}
-    with (
-        subprocess.Popen(
-            command, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT, env=variables, cwd=folder, errors="replace"
-        ) as tool,
-        progress.interruptible(tool.kill),
-    ):
-        output = tool.communicate()[0]
-    return tool.returncode == 0, output
+    return progress.run([program, *arguments], {"PATH": path}, folder)

@@ -13,6 +13,9 @@ class Column:
     explanation: str
     has_bar: bool = False
 
+    def is_called(self, name: str) -> bool:
+        return name.lower() in (self.key.lower(), self.title.lower())
+
     @property
     def fields(self) -> tuple[str, ...]:
         """Its fields in the data and in exports. An extent is shown as one value and kept as three."""

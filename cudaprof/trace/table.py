@@ -57,12 +57,10 @@ class Table:
 
     def column(self, key: str) -> Column:
         exact = [column for column in self.columns if column.key == key]
-        for column in exact + self._alike(key):
-            return column
+        alike = [column for column in self.columns if column.is_called(key)]
+        if found := exact or alike:
+            return found[0]
         raise CudaprofError(f'This table has no column "{key}". It has: {", ".join(c.key for c in self.columns)}.')
-
-    def _alike(self, key: str) -> list[Column]:
-        return [column for column in self.columns if key.lower() in (column.key.lower(), column.title.lower())]
 
     def rows(self, order: Order | None = None, containing: str = "") -> Rows:
         """The rows that have every word of `containing` in a text column, in order. Absent values come last."""

@@ -32,7 +32,7 @@ def column_plot(subject: Subject, options: Options, progress: Progress) -> Figur
     if not len(table):
         raise NothingToPlot(kind.why_empty(subject.trace))
     numeric = [column for column in table.columns if can_plot(column)]
-    wanted = [column for column in numeric if options["column"].lower() in (column.key.lower(), column.title.lower())]
+    wanted = [column for column in numeric if column.is_called(options["column"])]
     column = (wanted or [column for column in numeric if column.has_bar])[0]
     rows = Table.rows(table, Order(column.key, descending=True))  # A tree's rows too, by value alone.
 
