@@ -14,6 +14,7 @@ from cudaprof.analysis.findings import findings
 from cudaprof.analysis.sql import first_rows
 from cudaprof.analysis.steps import find_steps
 from cudaprof.collector.control import Control
+from cudaprof.collector.counting import USUAL_LAUNCHES, parse_counting
 from cudaprof.collector.launcher import find_rank
 from cudaprof.collector.settings import Collector, Settings, parse_traces
 from cudaprof.errors import CudaprofError, choice
@@ -183,6 +184,10 @@ def record(
     all_api_calls: bool = False,
     repeats: int = 1,
     trace: Sequence[str] = (),
+    counters: str | Sequence[str] = (),
+    counters_for: str | None = None,
+    counters_skip: int = 0,
+    counters_take: int = USUAL_LAUNCHES,
 ) -> Profile:
     """Records `command` as `cudaprof record` does, and returns its first run. A program that fails raises nothing."""
     if isinstance(command, str) or not command:
@@ -204,6 +209,9 @@ def record(
         all_api_calls,
         selection,
         parse_traces([trace] if isinstance(trace, str) else trace),
+        parse_counting(
+            [counters] if isinstance(counters, str) else counters, counters_for, counters_skip, counters_take
+        ),
     )
     file, control = ProjectFile.named(project), Control()
     with control.forwarding_signals():

@@ -55,9 +55,8 @@ def scripted(build_once, monkeypatch):
     headers = Path(sysconfig.get_path("purelib"), "nvidia/cu13/include")
     compile = ["c++", "-std=c++17", "-w", "-pthread", f"-I{headers}"]
     sources = ROOT / "tests/doubles"
-    cuda = build_once(
-        "libcuda.so.1", *compile, "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", sources / "cuda.cpp", "-ldl"
-    )
+    parts = sources / "cuda.cpp", sources / "range_profiler.cpp"
+    cuda = build_once("libcuda.so.1", *compile, "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", *parts, "-ldl")
     monkeypatch.setenv("LD_LIBRARY_PATH", str(cuda.parent), prepend=":")
     monkeypatch.setenv("CUDAPROF_CUPTI", str(cuda))
     monkeypatch.setattr(driver, "cuda_version", lambda: driver.CudaVersion(13, 0))

@@ -42,6 +42,6 @@ def calls_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
         indices, dictionary = (names, named.texts) if field == c.NAME.key else (shapes, of_shapes[field])
         return pa.DictionaryArray.from_arrays(indices, dictionary, safe=False)
 
-    columns = (*_columns(trace), *counted.columns)
+    columns = (*_columns(trace), *(() if trace.has("counted") else counted.columns))
     data = pa.record_batch({field: values(field) for column in columns for field in column.fields})
     return Table(columns, data, Order(c.START.key))

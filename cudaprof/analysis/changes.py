@@ -1,6 +1,7 @@
 """The tables of a comparison: what changed in each kernel, copy, family and range, and why."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
@@ -8,6 +9,7 @@ import pyarrow as pa
 
 from cudaprof.analysis import noise
 from cudaprof.analysis.families import COPY
+from cudaprof.analysis.kernel_metrics import AVERAGED, bound
 from cudaprof.analysis.measurement import TRAITS, Tally, Totals
 from cudaprof.analysis.substitutions import Substitution, substitutions
 from cudaprof.trace import columns as c
@@ -21,7 +23,16 @@ _DETAIL = (c.LOW, c.HIGH, c.BASE_CALLS, c.NEW_CALLS)
 KERNEL_COLUMNS = (c.NAME, *_CHANGE, c.CONTRIBUTION, c.WHY, *_DETAIL, c.FAMILY, c.REPLACES)
 FAMILY_COLUMNS = (c.FAMILY, *_CHANGE, c.CONTRIBUTION, *_DETAIL)
 RANGE_COLUMNS = (c.RANGE_PATH, *_CHANGE, c.CONTRIBUTION, *_DETAIL)
+_METRIC_COLUMNS = tuple(
+    replace(each, key=f"{side}_{each.key}", title=f"{each.title}, {side}")
+    for each in AVERAGED
+    for side in ("base", "new")
+)
+# Between like runs, the counters of a short kernel move by a few points.
+_LEAST_POINTS = 10
 _NAME_CHARACTERS = 60
+_METRIC_TITLES = {c.SM: "SM throughput", c.MEMORY: "memory throughput", c.ACHIEVED: "achieved occupancy"}
+_METRIC_TITLES |= {c.L1_HITS: "L1 hits", c.L2_HITS: "L2 hits"}
 _UNITS = dict(zip(TRAITS, (Unit.EXTENT, Unit.EXTENT, Unit.COUNT, Unit.BYTES, Unit.TEXT, Unit.BYTES), strict=True))
 
 
@@ -49,7 +60,8 @@ class Changes:
         transfers = _keys({kind.name: 0 for kind in run.transfers} for side in self._sides for run in side)
         tests = len(swaps) + len(alone) + len(transfers)
         rows = [self._kernel_row(each, tests) for each in (*swaps, *alone)]
-        return _table(KERNEL_COLUMNS, rows + [self._transfer_row(name, tests) for name in transfers])
+        counted = tuple(each for each in _METRIC_COLUMNS if any(row[each.key] is not None for row in rows))
+        return _table(KERNEL_COLUMNS + counted, rows + [self._transfer_row(name, tests) for name in transfers])
 
     def families(self) -> Table:
         keys = _keys(run.families for side in self._sides for run in side)
@@ -94,7 +106,8 @@ class Changes:
             for own, side in zip(tallies, self._sides, strict=True)
         )
         change = noise.judge(before, after, self._tolerance or 0, tests)
-        return {
+        sides = {"base": base, "new": new}
+        return {f"{side}_{each.key}": own.metric(each.key) for each in AVERAGED for side, own in sides.items()} | {
             "verdict": str(noise.Verdict.INCONCLUSIVE if self._tolerance is None else change.verdict),
             "base_ns": base.ns if base.calls else None,
             "new_ns": new.ns if new.calls else None,
@@ -152,7 +165,20 @@ def _traits(base: Tally, new: Tally) -> list[str]:
                 for own, other in ((old, young), (young, old))
             ]
             reasons.append(f"{key} {show(values[0], unit)} → {show(values[1], unit)}")
-    return reasons
+    return reasons + list(_metrics(base, new))
+
+
+def _metrics(base: Tally, new: Tally) -> Iterator[str]:
+    before, after = (bound(own.metric(c.SM.key), own.metric(c.MEMORY.key)) for own in (base, new))
+    moved = []
+    for column in (column for column in AVERAGED if column.unit is Unit.PERCENT):
+        old, young = base.metric(column.key), new.metric(column.key)
+        if old is not None and young is not None and abs(young - old) >= _LEAST_POINTS:
+            title = _METRIC_TITLES.get(column, column.title.lower())
+            moved.append((abs(young - old), f"{title} {old:.0f}% → {young:.0f}%"))
+    if moved and before and after and before != after:
+        yield f"{before}-bound → {after}-bound"
+    yield from (text for _, text in sorted(moved, reverse=True)[:3])
 
 
 def _table(columns: tuple[c.Column, ...], rows: list[Row]) -> Table:

@@ -19,9 +19,14 @@ _TAKEN = {field for column in vars(c).values() if isinstance(column, c.Column) f
 
 @dataclass(frozen=True, eq=False)
 class Counters:
-    """`values` has a row for each column and a place for each of `sets`, with NaN where a set lacks the counter."""
+    """`values` has a row for each column and a place for each of `sets`, with NaN where a set lacks the counter.
+
+    Those `of_sets` were only recorded for other columns to be worked out from.
+    """
 
     columns: tuple[c.Column, ...]
+    names: tuple[str, ...]
+    of_sets: frozenset[str]
     units: tuple[str, ...]
     sets: pa.Array
     values: np.ndarray[tuple[int, int], np.dtype[np.float64]]
@@ -61,17 +66,26 @@ def _counters(trace: Trace, progress: Progress) -> Counters:
     values[np.asarray(kinds.indices), np.asarray(sets.indices)] = found["value"].to_numpy()
     named = [text.partition("\0")[::2] for text in kinds.dictionary.to_pylist()]
     columns = tuple(_column(name, unit) for name, unit in named)
-    return Counters(columns, tuple(unit for _, unit in named), sets.dictionary, values)
+    of_sets = trace.query("SELECT counter FROM counters GROUP BY 1 HAVING bool_and(of_set)")[0].to_pylist()
+    return Counters(
+        columns,
+        tuple(name for name, _ in named),
+        frozenset(of_sets),
+        tuple(unit for _, unit in named),
+        sets.dictionary,
+        values,
+    )
 
 
 def _column(name: str, unit: str) -> c.Column:
     key = f"{name} [{unit}]" if unit else f"{name} [counter]" if name in _TAKEN else name
-    return c.Column(key, key, Unit.NUMBER, "A counter or metric from the file. Of several calls, the mean.")
+    return c.Column(key, key, Unit.NUMBER, "A counter or metric. Of several calls, the mean.")
 
 
 def sets_by_name(trace: Trace, style: NameStyle, progress: Progress) -> dict[str, list[int]]:
     """Of the kernels that have counters."""
     sql = """SELECT name, list(counter_set)
-             FROM (SELECT name_id, counter_set FROM kernels UNION ALL SELECT name_id, counter_set FROM totals)
+             FROM (SELECT name_id, counter_set FROM kernels UNION ALL SELECT name_id, counter_set FROM totals
+                   UNION ALL SELECT name_id, counter_set FROM counted)
              JOIN kernel_labels USING (name_id) JOIN labels USING (label) WHERE counter_set IS NOT NULL GROUP BY name"""
     return dict(zip(*trace.query(sql, progress, labels(trace, style).tables).to_pydict().values(), strict=True))

@@ -1,20 +1,20 @@
 """What to fix first: a short list, ranked by the time at stake in the steady state."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow.compute as pc
 
+from cudaprof.analysis.counter_findings import counter_findings
 from cudaprof.analysis.extent import NO_CLOCK
 from cudaprof.analysis.families import is_tuned
+from cudaprof.analysis.finding import LEAST_SHARE, Finding
 from cudaprof.analysis.focus import focus
 from cudaprof.analysis.labels import labels
 from cudaprof.analysis.steady_state import Intervals, SteadyState
 from cudaprof.analysis.steps import find_steps
 from cudaprof.progress import Progress
 from cudaprof.trace.arrays import Mask
-from cudaprof.trace.filter import Span
 from cudaprof.trace.memory import remembered
 from cudaprof.trace.names import NameStyle
 from cudaprof.trace.shortening import shorten
@@ -24,7 +24,6 @@ from cudaprof.trace.units import Unit, counted, duration, show, size
 NO_FINDINGS = "Nothing stands out: no finding has 5% of the time at stake."
 TOO_SHORT = "There is too little GPU work to judge: that takes 1 ms of steady steps, or a run of 10 ms."
 MOST_FINDINGS = 6
-LEAST_SHARE = 0.05
 LEAST_IDLE_SHARE = 0.1
 # Without steps, set-up cannot be told from the rest, and a run shorter than this is little else.
 LEAST_RUN_NS = 10**7
@@ -40,19 +39,6 @@ _ALLOCATING = (
     r"^(cuda(Malloc|Free|Host(Alloc|Register|Unregister))|cuMem(Alloc|Free|Host(Alloc|Register)|Create|Map|Unmap))"
 )
 _WAITING = r"^(cuda(Device|Stream|Event|Thread)|cu(Ctx|Stream|Event))Synchronize"
-
-
-@dataclass(frozen=True)
-class Finding:
-    """`stake_ns` is the most that the remedy can save in a step or, without steps, in the run. `span` is an example."""
-
-    code: str
-    title: str
-    stake_ns: int
-    stake_percent: float
-    evidence: str
-    remedy: str
-    span: Span
 
 
 def why_none(trace: Trace, range_name: str | None, progress: Progress) -> str:
@@ -71,9 +57,13 @@ def _steady_state(trace: Trace, range_name: str | None, progress: Progress) -> S
 
 @remembered
 def findings(trace: Trace, range_name: str | None, progress: Progress) -> list[Finding]:
-    if not (state := _steady_state(trace, range_name, progress)):
-        return []
+    state = _steady_state(trace, range_name, progress)
     progress.report("Looking for findings")
+    found = [*(_from_times(state, progress) if state else ()), *counter_findings(trace, state, progress)]
+    return sorted(found, key=lambda finding: -finding.stake_ns)
+
+
+def _from_times(state: SteadyState, progress: Progress) -> list[Finding]:
     rules = _Rules(state, progress)
     causes = [*rules.allocation(), *rules.synchronization(), *rules.tiny_kernels(), *rules.tiny_copies()]
     found = [*rules.idle(causes), *causes, *rules.pageable(), *rules.no_overlap(), *rules.kernels()]

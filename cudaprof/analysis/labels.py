@@ -54,6 +54,11 @@ def _labels(trace: Trace, style: NameStyle) -> Labels:
     return Labels(pa.array([*TRANSFER_NAMES, *numbers]), of_kernels)
 
 
+def shown_names(trace: Trace, style: NameStyle) -> dict[str, str]:
+    """By the kernels' full names."""
+    return styled(labels(trace, NameStyle.FULL).texts.to_pylist()[len(TRANSFER_NAMES) :], style)
+
+
 def matching(names: pa.Array, text: str) -> Mask:
     """Names that hold every word of `text`, in any case; or, if it is in quotes, are just that."""
     if (exact := exact_name(text)) is not None:

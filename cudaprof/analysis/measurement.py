@@ -11,9 +11,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from cudaprof.analysis import noise
+from cudaprof.analysis.counted_kernels import counted_rows
 from cudaprof.analysis.families import family
 from cudaprof.analysis.filtering import filtered
 from cudaprof.analysis.focus import launch_times
+from cudaprof.analysis.kernel_metrics import AVERAGED
 from cudaprof.analysis.labels import STATED_WORK, labels
 from cudaprof.analysis.ranges import range_totals
 from cudaprof.analysis.step_marks import without_numbers
@@ -23,6 +25,7 @@ from cudaprof.progress import Progress
 from cudaprof.trace.arrays import Times, pieces
 from cudaprof.trace.filter import Filter, Span
 from cudaprof.trace.names import NameStyle
+from cudaprof.trace.schema import CONFIGURATION
 from cudaprof.trace.trace import Trace
 
 # Neighbouring steps are alike, so the spread is taken between this many stretches of them.
@@ -33,7 +36,8 @@ TRAITS = ("grid", "block", "registers", "shared", "memory", "size")
 @dataclass(eq=False)
 class Tally:
     """Calls and their time. `blocks` has the time in equal stretches of the steady steps, and `loose_variance` the
-    uncertainty of the rest. `traits` holds, for each of `TRAITS`, the time spent with each value."""
+    uncertainty of the rest. `traits` holds, for each of `TRAITS` and each counted metric, the time
+    spent with each value."""
 
     calls: float = 0
     ns: float = 0
@@ -53,6 +57,10 @@ class Tally:
         for tally in tallies:
             total.add(tally)
         return total
+
+    def metric(self, key: str) -> float | None:
+        times = self.traits.get(key, Counter())
+        return sum(value * ns for value, ns in times.items()) / whole if (whole := sum(times.values())) else None
 
     def sample(self, floor: noise.Floor, steps: int = 1) -> noise.Sample:
         """`steps` is how many steps the tally was divided by."""
@@ -159,6 +167,9 @@ def _totals(trace: Trace, style: NameStyle, steps: Steps | None, per_step: bool,
     kinship: dict[str, Counter[str]] = {}
     names, full_names = (own.texts.take(work.labels_of_shapes(own)).to_pylist() for own in (named, full))
 
+    rows = counted_rows(trace, NameStyle.FULL, progress)
+    metrics = {_launch(row): {column.key: row.get(column.key) for column in AVERAGED} for row in rows}
+
     def add(name: str, full_name: str, shape: Mapping[str, Any], tally: Tally) -> None:
         if shape["kind"] == "kernel":
             kernels.setdefault(name, Tally()).add(tally)
@@ -170,7 +181,8 @@ def _totals(trace: Trace, style: NameStyle, steps: Steps | None, per_step: bool,
     for at, shape in enumerate(work.shapes.to_pylist()):
         if own_calls := float(calls[at, counted].sum()):
             ns = float(times[at, counted].sum()) / divisor
-            weights = {key: Counter({value: ns}) for key, value in _traits(shape).items() if value is not None}
+            traits = _traits(shape) | metrics.get(_launch(shape | {"name": full_names[at]}), {})
+            weights = {key: Counter({value: ns}) for key, value in traits.items() if value is not None}
             tally = Tally(own_calls / divisor, ns, times[at, 1:-2] / divisor, spread[at] / divisor**2, weights)
             add(names[at], full_names[at], shape, tally)
     stated = f"""SELECT labels.name, names.name AS full_name, labels.kind, calls, total_ns FROM {STATED_WORK}
@@ -183,6 +195,10 @@ def _totals(trace: Trace, style: NameStyle, steps: Steps | None, per_step: bool,
     }
     family_of = {name: times.most_common(1)[0][0] for name, times in kinship.items()}
     return Totals(kernels, families, family_of, transfers, ranges, divisor)
+
+
+def _launch(row: Mapping[str, Any]) -> tuple[Any, ...]:
+    return tuple(row[key] for key in ("name", "device", *CONFIGURATION))
 
 
 def _by_slot(work: Work, cuts: Times) -> NDArray[np.float64]:

@@ -12,13 +12,14 @@ from cudaprof.errors import CudaprofError
 from cudaprof.progress import Progress
 from cudaprof.trace.columns import Column
 from cudaprof.trace.memory import remembered
+from cudaprof.trace.schema import CONFIGURATION
 from cudaprof.trace.table import Order, Table
 from cudaprof.trace.trace import STREAMED_ROWS, Trace
 from cudaprof.trace.units import Unit
 
 TABLE_NAMES = (
     *("work", "kernels", "graphs", "memcopies", "memsets", "api_calls", "ranges"),
-    *("activities", "counters", "totals", "devices", "processes"),
+    *("activities", "counters", "counted", "totals", "devices", "processes"),
 )
 # Sorting holds each row with its name in memory, which for 10 million kernels takes 9 GB.
 MOST_SORTED_ROWS = 1_000_000
@@ -49,6 +50,8 @@ def _definitions(has_clock: bool) -> Iterator[tuple[str, str]]:
     domain = "LEFT JOIN (SELECT name_id AS domain_id, name AS domain FROM main.names) USING (domain_id)"
     yield "ranges", f"SELECT {event}, style, domain FROM main.ranges {_NAMED} {domain}"
     yield "activities", f"SELECT {event}, api, role, unit FROM main.activities {_NAMED}"
+    launch = ", ".join(CONFIGURATION)
+    yield "counted", f"SELECT name, device, {launch}, counter_set FROM main.counted JOIN main.names USING (name_id)"
     yield "counters", "SELECT counter_set, counter, unit, value FROM main.counters"
     name = f"CASE totals.kind WHEN 'memcopy' THEN {copy} WHEN 'memset' THEN 'memset' ELSE name END AS name"
     sums = "totals.kind, calls, total_ns, min_ns, max_ns, total_bytes, counter_set"
@@ -76,7 +79,9 @@ def whole_table(trace: Trace, name: str, progress: Progress) -> str:
     in_order = name in TABLE_NAMES[: TABLE_NAMES.index("counters")] and trace.has_clock
     if in_order:
         in_order = first_rows(trace, f"SELECT count(*) FROM {name}", 1, progress)[0][0][0].as_py() <= MOST_SORTED_ROWS
-    if not (trace.has("counters") and name in ("work", "kernels", "totals")):
+    if not trace.has("counters") or name not in (
+        ("counted",) if trace.has("counted") else ("work", "kernels", "totals")
+    ):
         return f"FROM {name}" + " ORDER BY start_ns" * in_order
     counted = counters(trace, progress)
     wide = pa.table({"counter_set": counted.sets} | counted.of(counted.sets))

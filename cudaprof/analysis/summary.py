@@ -6,18 +6,24 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cudaprof.analysis.counters import counters
+from cudaprof.analysis.kernel_metrics import RawMetrics, derived
 from cudaprof.analysis.labels import COPY_LABEL, MEMSET_LABEL, STATED_WORK, labels
 from cudaprof.analysis.occupancies import JOIN_OCCUPANCIES, OCCUPANCY, occupancies
 from cudaprof.progress import Progress
 from cudaprof.trace import columns as c
 from cudaprof.trace.memory import remembered
 from cudaprof.trace.names import NameStyle
+from cudaprof.trace.schema import CONFIGURATION
 from cudaprof.trace.table import Order, Table
 from cudaprof.trace.trace import Trace
 
 LAUNCH_COLUMNS = (c.GRID, c.BLOCK, c.REGISTERS, c.STATIC_SHARED, c.DYNAMIC_SHARED)
 _SPREAD = (c.MEAN, c.MEDIAN, c.MIN, c.MAX)
 _SHARE = "100 * total_ns / nullif(sum(total_ns) OVER (), 0) AS share_percent"
+# The launches of the counter pass that are like a row's. It may have run on another GPU than any of this run.
+_COUNTED_SETS = f""", (SELECT list(counter_set) FROM counted JOIN kernel_labels own USING (name_id)
+    WHERE own.label = grouped.label AND coalesce(counted.device = grouped.device, true)
+    AND {" AND ".join(f"counted.{key} = grouped.{key}" for key in CONFIGURATION)}) AS sets"""
 
 
 def launch_columns(trace: Trace) -> tuple[c.Column, ...]:
@@ -88,7 +94,7 @@ def kernel_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
     launch, counted, named = launch_columns(trace), counters(trace, progress), labels(trace, style).tables
     shown = ["label", "device", *(field for column in launch for field in column.fields)]
     keys = ", ".join(dict.fromkeys([*shown, "shared_bytes", "stated_occupancy"]))
-    sets = ", list(counter_set) AS sets" * bool(counted.columns)
+    sets = ", list(counter_set) AS sets" * (bool(counted.columns) and not trace.has("counted"))
     grouped = trace.query(
         f"""SELECT {keys}, {_statistics("gpu_ns", median=False)}{sets}
             FROM kernels JOIN kernel_labels USING (name_id) GROUP BY ALL
@@ -97,15 +103,19 @@ def kernel_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
         named,
     )
     data = trace.query(
-        f"""SELECT *, {OCCUPANCY} FROM grouped JOIN labels USING (label) {JOIN_OCCUPANCIES}
+        f"""SELECT *, {OCCUPANCY}{_COUNTED_SETS * trace.has("counted")}
+            FROM grouped JOIN labels USING (label) {JOIN_OCCUPANCIES}
             WHERE kind = 'kernel' ORDER BY {keys}""",
         progress,
         {"grouped": grouped} | named | occupancies(trace, grouped),
     )
-    columns = (c.NAME, c.CALLS, c.UNTIMED, c.TOTAL, c.MEAN, c.OCCUPANCY, c.LIMITER, *launch, c.DEVICE)
-    fields = {field: data[field] for column in columns for field in column.fields}
+    times, rest = (c.NAME, c.CALLS, c.UNTIMED, c.TOTAL, c.MEAN), (c.OCCUPANCY, c.LIMITER, *launch, c.DEVICE)
+    fields = {field: data[field] for column in (*times, *rest) for field in column.fields}
     means = counted.means(data["sets"]) if counted.columns else {}
-    return _by_total((*columns, *counted.columns), pa.table(fields | means))
+    metrics = derived(RawMetrics(counted, means, len(data)))
+    raw = (column for column, name in zip(counted.columns, counted.names, strict=True) if name not in counted.of_sets)
+    fields |= means | {column.key: values for column, values in metrics.items()}
+    return _by_total((*times, *metrics, *rest, *raw), pa.table(fields))
 
 
 def memcopy_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:

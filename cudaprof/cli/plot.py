@@ -21,8 +21,8 @@ def plot(
     view: Annotated[
         str,
         typer.Option(
-            help="summary, height, width, timeline, overview, column, counters, histogram, durations or trend. "
-            "With NEW: comparison or timeline."
+            help="summary, height, width, timeline, overview, column, counters, roofline, histogram, durations or "
+            "trend. With NEW: comparison or timeline."
         ),
     ] = "summary",
     settings: Annotated[

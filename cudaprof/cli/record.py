@@ -9,6 +9,7 @@ import typer
 from cudaprof.cli import terminal
 from cudaprof.cli.options import NamesOption, SessionOption
 from cudaprof.collector.control import Control, Output
+from cudaprof.collector.counting import USUAL_LAUNCHES, parse_counting
 from cudaprof.collector.launcher import find_rank
 from cudaprof.collector.settings import Collector, Settings, SystemTrace, parse_environment, parse_traces
 from cudaprof.errors import CudaprofError, explain
@@ -57,6 +58,17 @@ def record(
     all_api_calls: Annotated[
         bool, typer.Option("--all-api-calls", help="Not only those that launch, copy, allocate or wait. Slower.")
     ] = False,
+    counters: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SET", help="basic, memory, full, or metrics. Read in a second run of the program."),
+    ] = None,
+    counters_for: Annotated[
+        str | None, typer.Option(metavar="WORDS", help="Only for kernels whose names have these words.")
+    ] = None,
+    counters_skip: Annotated[int, typer.Option(metavar="N", help="Not for the first N launches of each kernel.")] = 0,
+    counters_take: Annotated[
+        int, typer.Option(metavar="N", help="For the next N launches of each kernel; 0 for all.")
+    ] = USUAL_LAUNCHES,
     repeats: Annotated[int, typer.Option(metavar="N", help="Run the program N times into one session.")] = 1,
     names: NamesOption = NameStyle.FULL,
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Print no summary, only warnings.")] = False,
@@ -70,8 +82,10 @@ def record(
     """
     selection = Selection(delay, duration, nvtx_range, profiler_api, skip, take)
     variables, traces = parse_environment(env or []), parse_traces(trace or [])
+    counting = parse_counting(counters or [], counters_for, counters_skip, counters_take)
+    program, arguments = command[0], tuple(command[1:])
     settings = Settings(
-        command[0], tuple(command[1:]), cwd, variables, collector, time_limit, repeats, all_api_calls, selection, traces
+        program, arguments, cwd, variables, collector, time_limit, repeats, all_api_calls, selection, traces, counting
     )
     output = Output.DIRECT if direct_output else Output.RELAYED
     record_and_report(ProjectFile.named(project), settings, session, names, quiet, output)

@@ -15,6 +15,7 @@ class Output(Enum):
     RELAYED = auto()  # To ours, and into the session.
     DIRECT = auto()  # The program writes to ours itself, and the session keeps none.
     LOG_ONLY = auto()  # Into the session alone. The program has no input.
+    LOG_WITH_INPUT = auto()  # Likewise, but it reads ours.
 
 
 @dataclass(frozen=True)

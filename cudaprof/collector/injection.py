@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 
 from cudaprof.collector import cupti
 from cudaprof.collector.command import Command
+from cudaprof.collector.counting import MOST_CONFIGURATIONS, WAITING_WORDS
 from cudaprof.collector.settings import Settings
 from cudaprof.collector.spool_folder import SpoolFolder
 from cudaprof.errors import CudaprofError
@@ -46,4 +47,14 @@ def injected(command: Command, settings: Settings, spool: SpoolFolder, started_n
             "CUDAPROF_UNTIL_NS": until_ns,
             "CUDAPROF_MOST_KERNELS": counts and selection.skip_kernels + (selection.take_kernels or 0),
         }
+        if counting := settings.counting:
+            variables |= {
+                "CUDAPROF_SET_METRICS": " ".join(counting.set_metrics),
+                "CUDAPROF_NAMED_METRICS": " ".join(counting.named_metrics),
+                "CUDAPROF_COUNTED_WORDS": counting.kernels,
+                "CUDAPROF_WAITING_WORDS": " ".join(WAITING_WORDS),
+                "CUDAPROF_SKIP_LAUNCHES": counting.skip,
+                "CUDAPROF_TAKE_LAUNCHES": counting.take,
+                "CUDAPROF_MOST_CONFIGURATIONS": counting.take and MOST_CONFIGURATIONS,
+            }
         yield replace(command, environment=inherited | {key: str(value) for key, value in variables.items() if value})

@@ -23,7 +23,7 @@ class Relay:
         self._witnessed: list[tuple[int, float]] = []
         if output is Output.DIRECT:
             targets = []
-        elif output is Output.LOG_ONLY:
+        elif output is not Output.RELAYED:
             targets = [relay_process.NO_TARGET]
         else:
             # One channel for both keeps their order.

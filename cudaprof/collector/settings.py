@@ -2,11 +2,12 @@
 
 import shlex
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from itertools import pairwise
 from pathlib import Path
 
+from cudaprof.collector.counting import Counting
 from cudaprof.errors import CudaprofError, choice
 from cudaprof.trace.selection import Selection, require_seconds
 
@@ -42,6 +43,7 @@ class Settings:
     all_api_calls: bool = False
     selection: Selection = field(default_factory=Selection)
     traces: tuple[SystemTrace, ...] = ()
+    counting: Counting | None = None
 
     def __post_init__(self) -> None:
         if not self.program:
@@ -63,6 +65,16 @@ class Settings:
         )
         if any(text and "\0" in text for text in passed):
             raise CudaprofError("A NUL character cannot be passed to a program.")
+
+    @property
+    def for_timing(self) -> "Settings":
+        return replace(self, counting=None)
+
+    @property
+    def for_counting(self) -> "Settings":
+        """That pass is far slower, and sees no graph's kernels, so neither a duration nor a count would fit it."""
+        selection = replace(self.selection, duration_s=None, skip_kernels=0, take_kernels=None)
+        return replace(self, collector=Collector.CUPTI, traces=(), selection=selection)
 
     @property
     def subject(self) -> str:

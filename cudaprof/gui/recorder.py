@@ -10,6 +10,7 @@ from cudaprof.collector.settings import Settings
 from cudaprof.gui.tasks import Tasks
 from cudaprof.progress import Progress
 from cudaprof.project.file import ProjectFile
+from cudaprof.project.model import COUNTER_PASS
 from cudaprof.project.recording import Recorded, record
 from cudaprof.trace.units import counted
 
@@ -42,7 +43,7 @@ class Recorder(QObject):
                 text = _describe(status, settings, control.stop_requested)
                 progress.report(text, settings.time_limit_s and min(1, status.elapsed_s / settings.time_limit_s))
                 self.progressed.emit(text)
-                if status.log.exists():
+                if status.log.exists() and status.run != COUNTER_PASS:
                     with status.log.open("rb") as log:
                         log.seek(read_bytes.get(status.run, 0))
                         if data := log.read():
@@ -71,6 +72,8 @@ class Recorder(QObject):
 
 
 def _describe(status: Status, settings: Settings, stopping: bool) -> str:
+    if status.run == COUNTER_PASS:
+        return f"{'Stopping' if stopping else 'Reading the counters'}: {status.elapsed_s:.0f} s"
     run = f" run {status.run} of {settings.repeats}" if settings.repeats > 1 else ""
     kernels = "" if status.kernels is None else f", {counted(status.kernels, 'kernel')}"
     return f"{'Stopping' if stopping else 'Recording'}{run}: {status.elapsed_s:.0f} s{kernels}"

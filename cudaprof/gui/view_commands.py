@@ -245,5 +245,6 @@ def _run_query(view: SessionView) -> None:
 
 
 def _plot_counters(view: SessionView) -> None:
-    if target := view.pane.target:
-        view.plot("counters-plot", kernel=target.name, call=MEAN if target.index is None else str(target.index + 1))
+    if view.subject and (target := view.pane.target):
+        call = MEAN if target.index is None or view.subject.trace.has("counted") else str(target.index + 1)
+        view.plot("counters-plot", kernel=target.name, call=call)

@@ -57,7 +57,7 @@ def _copy(
     for key, session in sessions.items():
         if session.pending:
             raise CudaprofError(f'"{session.name}" is still being recorded. Wait until it is stored.')
-        for run in session.runs:
+        for run in {outcome.run for outcome in session.passes}:
             require_tables(source.run_folder(session.id, run), session.processes(run))
         old, new = source.session_folder(session.id), target.session_folder(key)
         paths += [(path, new / path.relative_to(old)) for path in old.rglob("*") if source.own(path).is_file()]

@@ -1,4 +1,4 @@
-"""A project as XML. resources/cpj-3.xsd defines the format."""
+"""A project as XML. resources/cpj-4.xsd defines the format."""
 
 import re
 from collections.abc import Callable
@@ -10,17 +10,18 @@ from urllib.parse import quote, unquote
 from lxml import etree
 from lxml.etree import _Element as Element
 
+from cudaprof.collector.counting import Counting
 from cudaprof.collector.ending import Ending
 from cudaprof.collector.settings import Collector, Settings, parse_traces
 from cudaprof.errors import CudaprofError
 from cudaprof.hardware.gpu import Gpu
 from cudaprof.project.classic_signs import is_classic
-from cudaprof.project.model import Outcome, Project, Session
+from cudaprof.project.model import COUNTER_PASS, Outcome, Project, Session
 from cudaprof.resources import RESOURCES
 from cudaprof.trace.manifest import Manifest, Problem, StoredProcess
 from cudaprof.trace.selection import Selection
 
-VERSION = "3"
+VERSION = "4"
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 T = TypeVar("T")
 
@@ -92,6 +93,7 @@ def _read_settings(element: Element) -> Settings:
             repeats=_attribute(element, "repeats", int) or 1,
             all_api_calls=_flag(element, "all-api-calls"),
             traces=parse_traces(element.get("trace", "").split()),
+            counting=_child(element, "counters", _read_counting),
             selection=Selection(
                 delay_s=_attribute(element, "delay-s", float) or 0,
                 duration_s=_attribute(element, "duration-s", float),
@@ -105,6 +107,11 @@ def _read_settings(element: Element) -> Settings:
         raise ValueError(f"line {element.sourceline}: {error}".removesuffix(".")) from error
 
 
+def _read_counting(element: Element) -> Counting:
+    skip, take = (int(element.attrib[key]) for key in ("skip", "take"))
+    return Counting(tuple(element.attrib["read"].split()), _child(element, "kernels", _text) or "", skip, take)
+
+
 def _read_session(element: Element) -> Session:
     return Session(
         id=element.attrib["id"],
@@ -116,6 +123,7 @@ def _read_session(element: Element) -> Session:
         ranks=_attribute(element, "ranks", int) or 1,
         outcomes=tuple(map(_read_outcome, element.iterfind("outcome"))),
         note=_child(element, "note", _text) or "",
+        counter_pass=_child(element, "counter-pass", _read_outcome),
     )
 
 
@@ -132,9 +140,8 @@ def _read_outcome(element: Element) -> Outcome:
     ending = _child(
         element, "ending", lambda e: Ending(int(e.attrib["status"]), int(e.attrib["wall-ns"]), e.get("stopped-by"))
     )
-    return Outcome(
-        int(element.attrib["run"]), _attribute(element, "rank", int), _flag(element, "pending"), ending, manifest
-    )
+    run = COUNTER_PASS if element.tag == "counter-pass" else int(element.attrib["run"])
+    return Outcome(run, _attribute(element, "rank", int), _flag(element, "pending"), ending, manifest)
 
 
 def _read_device(element: Element) -> Gpu:
@@ -158,7 +165,7 @@ def serialize(project: Project) -> bytes:
         _add_text(element, "note", session.note or None)
         _add_settings(element, session.settings)
         _add_text(element, "imported-from", session.imported_from)
-        for outcome in session.outcomes:
+        for outcome in session.passes:
             _add_outcome(element, outcome)
     return etree.tostring(root, xml_declaration=True, encoding="UTF-8", pretty_print=True)
 
@@ -203,12 +210,14 @@ def _add_settings(parent: Element, settings: Settings | None) -> None:
     for name, value in settings.environment:
         _add_text(element, "variable", f"{name}={value}")
     _add_text(element, "nvtx-range", selection.nvtx_range)
+    if counting := settings.counting:
+        counters = _add(element, "counters", read=" ".join(counting.counters), skip=counting.skip, take=counting.take)
+        _add_text(counters, "kernels", counting.kernels or None)
 
 
 def _add_outcome(parent: Element, outcome: Outcome) -> None:
-    element = _add(
-        parent, "outcome", run=outcome.run, rank=outcome.rank, pending=outcome.pending, tool=outcome.manifest.tool
-    )
+    tag, run = ("counter-pass", None) if outcome.run == COUNTER_PASS else ("outcome", outcome.run)
+    element = _add(parent, tag, run=run, rank=outcome.rank, pending=outcome.pending, tool=outcome.manifest.tool)
     if ending := outcome.ending:
         _add(element, "ending", status=ending.status, wall_ns=ending.wall_ns, stopped_by=ending.stopped_by)
     for device in outcome.manifest.devices:

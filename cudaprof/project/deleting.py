@@ -45,7 +45,7 @@ def delete_project(file: ProjectFile) -> Path | None:
 
 
 def _require_ended(file: ProjectFile, session: Session) -> None:
-    for spool in (file.spool(session.id, outcome) for outcome in session.outcomes if outcome.pending):
+    for spool in (file.spool(session.id, outcome) for outcome in session.passes if outcome.pending):
         with suppress(Timeout):
             if not spool.path.is_dir():
                 continue
@@ -56,7 +56,7 @@ def _require_ended(file: ProjectFile, session: Session) -> None:
 
 
 def _remove_data(file: ProjectFile, session: Session) -> None:
-    for outcome in session.outcomes:
+    for outcome in session.passes:
         with suppress(CudaprofError):  # A link out of the project is not followed.
             folder = file.run_folder(session.id, outcome.run)
             shutil.rmtree(file.spool(session.id, outcome).path, ignore_errors=True)

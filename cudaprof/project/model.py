@@ -10,6 +10,9 @@ from cudaprof.errors import CudaprofError
 from cudaprof.hardware.gpu import Gpu
 from cudaprof.trace.manifest import Manifest, Problem, StoredProcess
 
+# The run number of the pass that reads hardware counters. It is none of a session's `runs`.
+COUNTER_PASS = 0
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -33,6 +36,12 @@ class Session:
     ranks: int = 1
     outcomes: tuple[Outcome, ...] = ()
     note: str = ""
+    counter_pass: Outcome | None = None
+
+    @property
+    def passes(self) -> tuple[Outcome, ...]:
+        """Every outcome that has files."""
+        return (*self.outcomes, *filter(None, [self.counter_pass]))
 
     @property
     def runs(self) -> list[int]:
@@ -40,7 +49,7 @@ class Session:
 
     @property
     def pending(self) -> bool:
-        return any(outcome.pending for outcome in self.outcomes)
+        return any(outcome.pending for outcome in self.passes)
 
     @property
     def origin(self) -> str:
@@ -84,7 +93,7 @@ class Session:
         )
 
     def outcomes_of(self, run: int) -> list[Outcome]:
-        return [outcome for outcome in self.outcomes if outcome.run == run]
+        return [outcome for outcome in self.passes if outcome.run == run]
 
     def processes(self, run: int) -> list[StoredProcess]:
         return [process for outcome in self.outcomes_of(run) for process in outcome.manifest.processes]
@@ -108,9 +117,15 @@ class Session:
             problems.append(Problem("missing_ranks", message, incomplete=True))
         if self.settings and not self.pending and len(self.runs) < self.settings.repeats:
             problems.append(Problem("fewer_runs", f"Only {len(self.runs)} of {self.settings.repeats} repeats ran."))
+        if self.counter_pass:
+            problems += self.counter_pass.manifest.problems
+        elif self.settings and self.settings.counting and not self.pending:
+            problems.append(Problem("no_counter_pass", "No counters were read, since the recording ended early."))
         return problems
 
     def with_outcome(self, outcome: Outcome) -> "Session":
+        if outcome.run == COUNTER_PASS:
+            return replace(self, counter_pass=outcome)
         others = [other for other in self.outcomes if (other.run, other.rank) != (outcome.run, outcome.rank)]
         return replace(self, outcomes=tuple(sorted([*others, outcome], key=lambda o: (o.run, o.rank or 0))))
 

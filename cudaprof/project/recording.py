@@ -3,16 +3,17 @@
 import importlib
 import os
 import shutil
+import stat
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from pathlib import Path
 
 from cudaprof.collector import cupti
 from cudaprof.collector.command import Command, plain_command
-from cudaprof.collector.control import Control
+from cudaprof.collector.control import Control, Output
 from cudaprof.collector.injection import require_collector
 from cudaprof.collector.launcher import Rank
 from cudaprof.collector.settings import Collector, Settings
@@ -22,7 +23,7 @@ from cudaprof.hardware.devices import find_gpus
 from cudaprof.hardware.gpu import Gpu
 from cudaprof.progress import Progress
 from cudaprof.project.file import ProjectFile, new_session
-from cudaprof.project.model import Outcome, Project, Session
+from cudaprof.project.model import COUNTER_PASS, Outcome, Project, Session
 from cudaprof.readers.nvidia_programs import NSYS
 
 # Launchers reuse job ids, so a rank joins only a session that began about when it did.
@@ -48,19 +49,37 @@ def record(
 ) -> Recorded:
     settings = replace(settings, working_folder=str(Path(settings.working_folder or ".").absolute()))
     command = plain_command(settings)
+    if settings.counting and rank:
+        raise CudaprofError(
+            "Counters need a second run of the program, which one rank cannot start. Put cudaprof before the "
+            "launcher: cudaprof record --counters basic -- mpirun ..."
+        )
     if settings.collector is Collector.NSYS:
         NSYS.find()
-    else:
+    if settings.collector is Collector.CUPTI or settings.counting:
         require_collector()
         if problem := cupti.machine_problem():
             control.on_notice(problem.message)
     recorder = _Recorder(file, settings, name, rank, control)
+    input_at = _place_in_input()
     for number in range(1, settings.repeats + 1):
         recorded = recorder.run(command, number, progress)
-        failed = recorded.status or recorded.storing_error or not has_work(recorded.session, number, rank)
+        failed = recorded.storing_error or not has_work(recorded.session, number, rank)
         if failed or control.stop_requested or control.interrupted_by:
+            return recorded
+        if recorded.status:
             break
-    return recorded
+    if not settings.counting:
+        return recorded
+    return replace(recorder.count(command, input_at, progress), status=recorded.status)
+
+
+def _place_in_input() -> int | None:
+    """If our input is a file, which can be read again."""
+    with suppress(OSError):
+        if stat.S_ISREG(os.fstat(0).st_mode):
+            return os.lseek(0, 0, os.SEEK_CUR)
+    return None
 
 
 def has_work(session: Session, run: int, rank: Rank | None = None) -> bool:
@@ -98,6 +117,19 @@ class _Recorder:
                 message = f"{explain(error)} The recording is kept, and is stored when the project is next opened."
                 return Recorded(session, journal.ending.status, message)
 
+    def count(self, command: Command, input_at: int | None, progress: Progress) -> Recorded:
+        """The user has seen the program's output once, so this pass only logs it."""
+        control, output = self._control, self._control.output
+        control.on_notice("Running the program again, to read the counters.")
+        rereads = input_at is not None and output is not Output.LOG_ONLY
+        if rereads:
+            os.lseek(0, input_at or 0, os.SEEK_SET)
+        control.output = Output.LOG_WITH_INPUT if rereads else Output.LOG_ONLY
+        try:
+            return self.run(command, COUNTER_PASS, progress)
+        finally:
+            control.output = output
+
     def _gpus(self, session: Session) -> tuple[Gpu, ...]:
         """Without an answer, the session keeps the few attributes that the collector saw."""
         if self._rank is None and any(gpu.state for gpu in session.devices):
@@ -134,7 +166,8 @@ class _Recorder:
             threading.Thread(target=importlib.import_module, args=["cudaprof.project.storing"]).start()
         spool, log = self._file.spool(self._session_id, outcome), self._file.log(self._session_id, outcome)
         try:
-            return run(command, self._settings, spool, log, outcome.run, self._control)
+            settings = self._settings.for_counting if outcome.run == COUNTER_PASS else self._settings.for_timing
+            return run(command, settings, spool, log, outcome.run, self._control)
         except CudaprofError:
             self._withdraw(outcome)
             raise
@@ -146,7 +179,7 @@ class _Recorder:
             session = project.session_by_id(self._session_id)
             if others := tuple(other for other in session.outcomes if other != outcome):
                 shutil.rmtree(self._file.spool(session.id, outcome).path, ignore_errors=True)
-                return project.with_session(replace(session, outcomes=others))
+                return project.with_session(replace(session, outcomes=others, counter_pass=None))
             shutil.rmtree(self._file.session_folder(session.id), ignore_errors=True)
             return project.without_session(session.id)
 

@@ -8,16 +8,17 @@ from filelock import Timeout
 from cudaprof.errors import CudaprofError
 from cudaprof.progress import Progress
 from cudaprof.project.file import ProjectFile
-from cudaprof.project.model import Outcome, Project
+from cudaprof.project.model import COUNTER_PASS, Outcome, Project
 from cudaprof.trace.manifest import Manifest, Problem
 
 _LOST = Problem("spool_lost", "Its recording was not in the project's .data folder.", incomplete=True)
+_COUNTERS_LOST = Problem("counters_lost", "Its counters were not in the project's .data folder.")
 
 
 def read_recovered(file: ProjectFile, progress: Progress) -> Project:
     """A run that cannot be recovered yet stays pending, and keeps no other session from opening."""
     project = file.read()
-    pending = [(session.id, outcome) for session in project.sessions for outcome in session.outcomes if outcome.pending]
+    pending = [(session.id, outcome) for session in project.sessions for outcome in session.passes if outcome.pending]
     for session_id, outcome in pending:
         with suppress(Timeout, OSError, CudaprofError):
             _recover(file, session_id, outcome, progress)
@@ -34,7 +35,7 @@ def _recover(file: ProjectFile, session_id: str, outcome: Outcome, progress: Pro
         file.own(entry)
     with spool.lock():
         session = file.read().session_by_id(session_id)
-        if outcome in session.outcomes and session.settings and not spool.program_is_running():
+        if outcome in session.passes and session.settings and not spool.program_is_running():
             from cudaprof.project.storing import store
 
             store(file, session, outcome, spool.read_journal(), progress)
@@ -42,8 +43,9 @@ def _recover(file: ProjectFile, session_id: str, outcome: Outcome, progress: Pro
 
 def _given_up(project: Project, session_id: str, outcome: Outcome) -> Project:
     session = project.session_by_id(session_id)
-    if outcome not in session.outcomes:  # Its recorder has just finished.
+    if outcome not in session.passes:  # Its recorder has just finished.
         return project
+    lost = _COUNTERS_LOST if outcome.run == COUNTER_PASS else _LOST
     return project.with_session(
-        session.with_outcome(replace(outcome, pending=False, manifest=Manifest(problems=(_LOST,))))
+        session.with_outcome(replace(outcome, pending=False, manifest=Manifest(problems=(lost,))))
     )

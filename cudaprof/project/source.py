@@ -11,7 +11,7 @@ from cudaprof.progress import Progress
 from cudaprof.project.classic_signs import is_classic
 from cudaprof.project.digests import read_digest
 from cudaprof.project.file import SUFFIX, ProjectFile
-from cudaprof.project.model import Session
+from cudaprof.project.model import COUNTER_PASS, Session
 from cudaprof.project.recovery import read_recovered
 from cudaprof.trace.filter import Filter
 from cudaprof.trace.manifest import Problem
@@ -83,11 +83,12 @@ def open_run(file: ProjectFile, session: Session, run: int = 1, known: OpenRun |
         return known
     if run not in session.runs:
         raise CudaprofError(f'Session "{session.name}" has no run {run}. It has: {", ".join(map(str, session.runs))}.')
-    folder, processes = file.run_folder(session.id, run), session.processes(run)
-    for process in processes:
-        for table in process.tables:
-            file.own(process.path(folder, table))
-    trace = Trace(folder, processes)
+    timed, counted = ((file.run_folder(session.id, each), session.processes(each)) for each in (run, COUNTER_PASS))
+    for folder, processes in (timed, counted):
+        for process in processes:
+            for table in process.tables:
+                file.own(process.path(folder, table))
+    trace = Trace(*timed, counted)
     read_digest(file, session, run, trace)
     return OpenRun(file, session, run, trace)
 

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from cudaprof.collector import cupti, nsys
@@ -12,11 +13,12 @@ from cudaprof.hardware.gpu import Gpu
 from cudaprof.progress import Progress
 from cudaprof.project.digests import write_digest
 from cudaprof.project.file import ProjectFile, sync
-from cudaprof.project.model import Outcome, Project, Session
+from cudaprof.project.model import COUNTER_PASS, Outcome, Project, Session
 from cudaprof.readers.spool import read_spools
 from cudaprof.trace.census import count_work, gpu_problems
 from cudaprof.trace.cutting import cut
 from cudaprof.trace.manifest import Manifest, Problem
+from cudaprof.trace.schema import COUNTER_TABLES
 
 OTHER_PROFILERS = ("nsys", "ncu", "nvprof", "compute-sanitizer", "cuda-gdb")
 FULL_DISK_BYTES = 1 << 16
@@ -42,17 +44,15 @@ def store(
     shutil.rmtree(staged, ignore_errors=True)
     try:
         staged.mkdir()
-        manifest = _read(spool, staged, session.settings, started_ns, outcome.rank, progress)
-        uncut_work = count_work(staged, manifest.processes)
-        if str(session.settings.selection):
-            progress.report("Cutting out the selection")
-            for process in manifest.processes:
-                cut(staged, process, session.settings.selection, started_ns)
-        problems = [*_run_problems(journal, file.log(session.id, outcome)), *manifest.problems]
-        problems += gpu_problems(staged, manifest.processes)
-        if not count_work(staged, manifest.processes):
-            problems += _why_no_work(session.settings, spool, problems, uncut_work)
-        _move_tables(staged, folder, file)
+        log = file.log(session.id, outcome)
+        if outcome.run == COUNTER_PASS:
+            manifest = _counted(read_spools(spool.spools(), staged, started_ns, None, progress), session, journal, log)
+        else:
+            manifest = _read(spool, staged, session.settings, started_ns, outcome.rank, progress)
+            manifest = _selected(
+                manifest, spool, staged, session.settings, started_ns, progress, [*_run_problems(journal, log)]
+            )
+        _move_tables(staged, manifest, folder, file)
     except OSError as error:
         raise file.write_error(error) from error
     finally:
@@ -67,13 +67,15 @@ def store(
         news = [
             g if len(g.attributes) > known.get(g.identity, 0) else Gpu(g.identity, g.name) for g in devices.values()
         ]
-        stored = Manifest(manifest.processes, tuple(news), tuple(problems))
+        stored = Manifest(manifest.processes, tuple(news), manifest.problems)
         ending = journal.ending if journal else None
         return project.with_session(current.with_outcome(Outcome(outcome.run, outcome.rank, False, ending, stored)))
 
     project = file.change(add)
     shutil.rmtree(spool.path, ignore_errors=True)
-    write_digest(file, session := project.session_by_id(session.id), outcome.run)
+    session = project.session_by_id(session.id)
+    if outcome.run != COUNTER_PASS:
+        write_digest(file, session, outcome.run)
     return session
 
 
@@ -89,8 +91,49 @@ def _read(
     return read_file(spool.nsys_report, folder, progress, rank)
 
 
-def _move_tables(staged: Path, folder: Path, file: ProjectFile) -> None:
-    paths = list(staged.glob("*/*.parquet"))
+def _selected(
+    manifest: Manifest,
+    spool: SpoolFolder,
+    folder: Path,
+    settings: Settings,
+    started_ns: int,
+    progress: Progress,
+    problems: list[Problem],
+) -> Manifest:
+    uncut_work = count_work(folder, manifest.processes)
+    if str(settings.selection):
+        progress.report("Cutting out the selection")
+        for process in manifest.processes:
+            cut(folder, process, settings.selection, started_ns)
+    problems = [*problems, *manifest.problems, *gpu_problems(folder, manifest.processes)]
+    if not count_work(folder, manifest.processes):
+        problems += _why_no_work(settings, spool, problems, uncut_work)
+    return replace(manifest, problems=tuple(problems))
+
+
+def _counted(manifest: Manifest, session: Session, journal: Journal | None, log: Path) -> Manifest:
+    """Only the counters are kept. Whatever became of this pass, the session's events are whole."""
+    assert session.settings
+    kept = (replace(p, tables=tuple(t for t in p.tables if t in COUNTER_TABLES)) for p in manifest.processes)
+    processes = tuple(process for process in kept if process.tables)
+    problems = [
+        Problem(problem.code, f"In the counter pass: {problem.message}") if problem.incomplete else problem
+        for problem in manifest.problems
+        if problem.code != "cut_short"
+    ]
+    if not (ending := journal and journal.ending) or ending.status or ending.stopped_by:
+        message = (
+            f"The counter pass did not finish ({ending or 'its recorder was killed'}), so later kernels have no "
+            f"counters. The program's output is in {Path(session.id, log.parent.name, log.name)} in the .data folder."
+        )
+        problems.append(Problem("counter_pass_ended", message))
+    elif not processes and not {"counters_failed", "no_counter_permission", "no_metric"} & {p.code for p in problems}:
+        problems.append(Problem("nothing_counted", f"No launch was counted. Asked for: {session.settings.counting}."))
+    return Manifest(processes, problems=tuple(problems))
+
+
+def _move_tables(staged: Path, manifest: Manifest, folder: Path, file: ProjectFile) -> None:
+    paths = [process.path(staged, table) for process in manifest.processes for table in process.tables]
     sync(paths)
     for path in paths:
         target = file.own(folder / path.relative_to(staged))

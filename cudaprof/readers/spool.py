@@ -14,6 +14,7 @@ import pyarrow as pa
 from cudaprof.hardware.gpu import Gpu
 from cudaprof.progress import Progress
 from cudaprof.readers.lookup import null_if_zero, translate
+from cudaprof.readers.spool_counters import counter_problems, counter_tables
 from cudaprof.readers.spool_file import SHAPE_FIELDS, Kind, Records, SpoolFile
 from cudaprof.readers.spool_header import SpoolHeader, read_header
 from cudaprof.trace.manifest import Manifest, Problem, StoredProcess
@@ -39,7 +40,7 @@ def read_spools(paths: Sequence[Path], folder: Path, origin_ns: int, rank: int |
         with path.open("rb") as file:
             spool = _Spool(SpoolFile(file), header, origin_ns, rank)
             with ProcessWriter(folder, spool.process, spool.devices()) as writer:
-                for table, columns in spool.events(writer):
+                for table, columns in spool.events(writer, len(processes)):
                     writer.add(table, columns)
                     progress.report("Storing the session", min(1, (done_bytes + spool.file.bytes_read) / total_bytes))
                 stored, seen = writer.finish()
@@ -69,7 +70,7 @@ class _Spool:
             for name, memory, gpu, ordinal, processors, major, minor in records.values()
         ]
 
-    def events(self, writer: ProcessWriter) -> Iterator[tuple[str, dict[str, Any]]]:
+    def events(self, writer: ProcessWriter, number: int) -> Iterator[tuple[str, dict[str, Any]]]:
         for calls in self.file.batches(Kind.CALL):
             names = translate(calls["name"], lambda key: writer.api_name(self._names[key]))
             correlation = null_if_zero(calls["correlation"])
@@ -83,6 +84,7 @@ class _Spool:
         for table, kind in (("memcopies", Kind.MEMCOPY), ("memsets", Kind.MEMSET)):
             yield from ((table, self._transfers(records)) for records in self.file.batches(kind))
         yield from (("ranges", columns) for columns in self._ranges(writer))
+        yield from counter_tables(self.file, self._names, writer, number << 32)
 
     def _times(self, records: Records, keep_start: bool = False) -> dict[str, Any]:
         start, end = records["start_ns"], records["end_ns"]
@@ -147,6 +149,7 @@ class _Spool:
     def problems(self) -> Iterator[Problem]:
         who = f"Process {self.process.pid}" + (f" ({self.process.program})" if self.process.program else "")
         notes = self._notes
+        yield from counter_problems(notes)
         if self._header.stop_errno in (errno.ENOSPC, errno.EDQUOT):
             yield Problem("disk_full", f"Recording stopped early because the disk was full. {DISK_REMEDY}", True)
         elif self._header.stop_errno:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cudaprof.readers.spool_header import HEADER
+from cudaprof.trace.schema import CONFIGURATION
 from cudaprof.trace.writer import BATCH_ROWS
 
 Records = NDArray[Any]
@@ -25,6 +26,8 @@ class Kind(IntEnum):
     MEMSET = 6
     CALL = 7
     RANGE = 8
+    COUNTED = 9
+    COUNTER = 10
 
 
 def _record(**fields: str) -> np.dtype[Any]:
@@ -55,6 +58,8 @@ RECORDS = {
     Kind.MEMSET: _TRANSFER,
     Kind.CALL: _record(**_TIMES, name="u8", correlation="u4", thread="u4", result="u4"),
     Kind.RANGE: _record(**_TIMES, id="u8", name="u8", domain="u8", thread="u4", style="u1"),
+    Kind.COUNTED: _record(id="i8", name="u8", uuid="V16", **dict.fromkeys(CONFIGURATION, "i4")),
+    Kind.COUNTER: _record(counted="i8", name="u8", value="f8", of_set="?"),
 }
 
 

@@ -117,6 +117,7 @@ def _facts(session: Session) -> Iterator[tuple[str, str | None]]:
         yield "Also traced", ", ".join(settings.traces)
         yield "Time limit", f"{settings.time_limit_s:g} s" if settings.time_limit_s else None
         yield "Recorded only", str(settings.selection)
+        yield "Counters", str(settings.counting or "")
     for outcome in session.outcomes:
         if ending := outcome.ending:
             rank = "" if outcome.rank is None else f", rank {outcome.rank}"

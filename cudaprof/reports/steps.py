@@ -6,13 +6,14 @@ from typing import Any
 
 import pyarrow as pa
 
-from cudaprof.analysis.findings import Finding
+from cudaprof.analysis.finding import Finding
 from cudaprof.analysis.steps import PARTS, Steps
 from cudaprof.trace.units import duration, one_line
 
 FINDING_SCHEMA = pa.schema(
     {"code": pa.string(), "title": pa.string(), "stake_ns": pa.int64(), "stake_percent": pa.float64()}
     | {"evidence": pa.string(), "remedy": pa.string(), "start_ns": pa.int64(), "end_ns": pa.int64()}
+    | {"kernel": pa.string()}
 )
 _WIDEST = 110
 
@@ -32,7 +33,8 @@ def steady_step(steps: Steps) -> str:
 def finding_records(found: Sequence[Finding]) -> list[dict[str, Any]]:
     return [
         {key: getattr(finding, key) for key in ("code", "title", "stake_ns", "stake_percent", "evidence", "remedy")}
-        | {"start_ns": finding.span.start_ns, "end_ns": finding.span.end_ns}
+        | {key: getattr(finding.span, key, None) for key in ("start_ns", "end_ns")}
+        | {"kernel": finding.kernel}
         for finding in found
     ]
 
@@ -51,7 +53,8 @@ def findings_text(found: Sequence[Finding], has_steps: bool, width: int | None) 
         "\n".join(
             [
                 f"{rank}. {finding.title}: {stake(finding, has_steps)}",
-                *map(paragraph, (finding.evidence, f"Remedy: {finding.remedy}", f"Example: --span {finding.span}")),
+                *map(paragraph, (finding.evidence, f"Remedy: {finding.remedy}")),
+                *([paragraph(f"Example: --span {finding.span}")] if finding.span else []),
             ]
         )
         for rank, finding in enumerate(found, 1)

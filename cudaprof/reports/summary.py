@@ -4,6 +4,7 @@ import html
 from dataclasses import asdict
 from typing import Any
 
+from cudaprof.analysis.counted_kernels import metrics_by_name, metrics_table
 from cudaprof.analysis.overview import device_times
 from cudaprof.analysis.summary import api_table, summary_table
 from cudaprof.progress import Progress
@@ -16,11 +17,14 @@ from cudaprof.trace.units import counted, duration, one_line
 _BRIEF = ("name", "calls", "untimed_calls", "failed_calls", "total_ns", "share_percent", "mean_ns")
 _SPREAD = (*_BRIEF, "median_ns", "min_ns", "max_ns")
 _SPREAD_NEEDS_WIDTH = 110
+_BRIEF_COUNTERS = ("name", "bound", "sm_percent", "memory_percent", "achieved_occupancy_percent", "dram_bytes_per_s")
+_COUNTERS_NEED_WIDTH = 150
 _NOTEBOOK_WIDTH, _NOTEBOOK_ROWS = 109, 15
 
 
 def summary_json(opened: OpenRun, style: NameStyle, progress: Progress) -> dict[str, Any]:
     work, session = _records(summary_table(opened.trace, style, progress)), opened.session
+    counted = metrics_by_name(opened.trace, style, progress)
 
     def of_kind(kind: str, *without: str) -> list[dict[str, Any]]:
         return [{k: v for k, v in row.items() if k not in ("kind", *without)} for row in work if row["kind"] == kind]
@@ -31,7 +35,7 @@ def summary_json(opened: OpenRun, style: NameStyle, progress: Progress) -> dict[
         "runs": len(opened.session.runs),
         "selection": str(session.settings.selection) or None if session.settings else None,
         "complete": not any(problem.incomplete for problem in opened.problems),
-        "kernels": of_kind("kernel", "total_bytes"),
+        "kernels": [row | counted.get(row["name"], {}) | row for row in of_kind("kernel", "total_bytes")],
         "memcopies": [{"direction": row["name"].split()[-1]} | row for row in of_kind("memcopy")],
         "memsets": of_kind("memset"),
         "graphs": of_kind("graph", "total_bytes"),
@@ -82,6 +86,9 @@ def summary_text(
         left_out = len(work) - (most_rows or len(work))
         more = f"\n… and {left_out:,} more" if left_out > 0 else ""
         sections.append(table_text(work, work.rows()[:most_rows], width, only) + more)
+    if len(counted := metrics_table(opened.trace, style, progress)):
+        only_counted = None if width is None or width >= _COUNTERS_NEED_WIDTH else _BRIEF_COUNTERS
+        sections.append("Counters\n" + table_text(counted, counted.rows()[:most_rows], width, only_counted))
     if most_rows is None and len(api := api_table(opened.trace, style, progress)):
         sections.append("API calls\n" + table_text(api, api.rows(), width, only))
     return "\n\n".join(sections)

@@ -57,6 +57,43 @@ OCCUPANCY = Column(
     "Theoretical: the share of a multiprocessor's warps that can be resident, with the most shared memory set aside.",
 )
 LIMITER = Column("limiter", "Limited by", Unit.TEXT, "What keeps more blocks off a multiprocessor.")
+BOUND = Column(
+    "bound",
+    "Bound by",
+    Unit.TEXT,
+    "memory or compute, whichever is busier; latency if neither reaches 60% of its peak.",
+)
+SM = Column("sm_percent", "SM", Unit.PERCENT, "SM throughput: the multiprocessors' busiest part, against its peak.")
+MEMORY = Column(
+    "memory_percent", "Memory", Unit.PERCENT, "Memory throughput: the busiest of the caches and DRAM, against its peak."
+)
+ACHIEVED = Column(
+    "achieved_occupancy_percent", "Achieved", Unit.PERCENT, "Achieved occupancy: the share of warps that were resident."
+)
+DRAM = Column("dram_bytes_per_s", "DRAM", Unit.BANDWIDTH, "Bytes read from and written to the GPU's memory.")
+L1_HITS = Column("l1_hit_percent", "L1 hits", Unit.PERCENT, "Sectors found in the first-level cache.")
+L2_HITS = Column("l2_hit_percent", "L2 hits", Unit.PERCENT, "Sectors found in the second-level cache.")
+COALESCING = Column(
+    "coalescing_percent", "Coalescing", Unit.PERCENT, "Of the bytes that global loads and stores move, those in use."
+)
+SECTORS = Column(
+    "sectors_per_request",
+    "Sectors",
+    Unit.NUMBER,
+    "32-byte sectors for each global access of a warp. 32 floats fit in 4.",
+)
+CONFLICTS = Column(
+    "bank_conflict_percent",
+    "Bank conflicts",
+    Unit.PERCENT,
+    "Of the accesses to shared memory, those that were repeats.",
+)
+DIVERGENCE = Column(
+    "divergence_percent", "Divergence", Unit.PERCENT, "Lanes that were inactive in the average instruction."
+)
+PIPE = Column("arithmetic", "Arithmetic", Unit.TEXT, "The kind of floating-point work that came closest to its peak.")
+FLOPS = Column("flops_per_s", "Rate", Unit.FLOPS, "Operations of that kind. A multiply-add is two.")
+INTENSITY = Column("flops_per_byte", "Intensity", Unit.NUMBER, "Operations of that kind for each byte of DRAM traffic.")
 DIRECTION = Column(
     "direction", "Direction", Unit.TEXT, "H is the host, D a device, A an array, P a peer. UM_ marks a migration."
 )

@@ -13,7 +13,11 @@ IS_ANNOTATION = "style IN ('push/pop', 'start/end')"
 WORK_TABLES = ("kernels", "memcopies", "memsets")
 WORK_KINDS = ("kernel", "memcopy", "memset")
 EVENT_TABLES = (*WORK_TABLES, "api_calls", "ranges", "activities")
+# What a counter pass keeps.
+COUNTER_TABLES = ("counted", "counters")
 TIME_COLUMNS = ("start_ns", "end_ns", "launch_start_ns", "launch_end_ns")
+# What a launch call says of a kernel's size.
+CONFIGURATION = (*(f"{extent}_{axis}" for extent in ("grid", "block") for axis in "xyz"), "dynamic_shared_bytes")
 
 _CHOICE = pa.dictionary(pa.int8(), pa.string())
 _EVENT = [("process_id", pa.int64()), ("start_ns", pa.int64()), ("end_ns", pa.int64())]
@@ -74,6 +78,13 @@ SCHEMAS = {
     "counters": pa.schema(
         [("counter_set", pa.int64()), ("counter", pa.string()), ("unit", pa.string()), ("value", pa.float64())]
     ),
+    "counted": pa.schema(
+        [
+            *[(key, pa.int64()) for key in ("process_id", "counter_set", "name_id")],
+            ("identity", pa.string()),
+            *[(key, pa.int32()) for key in CONFIGURATION],
+        ]
+    ),
     "names": pa.schema(
         [("name_id", pa.int64()), ("kind", pa.string()), ("name", pa.string()), ("mangled", pa.string())]
     ),
@@ -110,5 +121,6 @@ EXTRAS = {
     ),
     "memcopies": pa.schema(_OF_WORK),
     "memsets": pa.schema(_OF_WORK),
+    "counters": pa.schema([("of_set", pa.bool_())]),
     "processes": pa.schema([("has_clock", pa.bool_())]),
 }

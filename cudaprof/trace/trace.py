@@ -54,15 +54,22 @@ class Trace:
 
     The view `work` unites kernels, memcopies and memsets. Queries may come from several threads.
     Unless it `has_clock`, start times give only the order of the work.
+    The launches in `counted` are those of the session's counter pass, and not of this run.
     """
 
-    def __init__(self, folder: Path, processes: Sequence[StoredProcess]) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        processes: Sequence[StoredProcess],
+        counter_pass: tuple[Path, Sequence[StoredProcess]] = (Path(), ()),
+    ) -> None:
         self._folder = folder
-        self._stored = processes
+        self._stored = [(own, process) for own, some in ((folder, processes), counter_pass) for process in some]
         self._whole: Trace | None = None
-        self._held = {table for process in processes for table in process.tables}
+        self._held = {table for _, process in self._stored for table in process.tables}
         self.memory = Memory()
         require_tables(folder, processes)
+        require_tables(*counter_pass)
         self._connect(Narrowing())
 
     @property
@@ -138,6 +145,8 @@ class Trace:
         self._define_devices()
         self._run(f"CREATE VIEW names AS SELECT DISTINCT ON (name_id) * FROM {self._source('names')}")
         self._run(f"CREATE VIEW counters AS FROM {self._source('counters')}")
+        self._run(f"""CREATE VIEW counted AS SELECT launch.* EXCLUDE (process_id, identity), device
+                      FROM {self._source("counted")} launch LEFT JOIN devices USING (identity)""")
         for name, table in narrowing.tables.items():
             self._run(f"CREATE TABLE {name} AS FROM given", given=table)
         if narrowing.in_range:
@@ -157,7 +166,7 @@ class Trace:
         self.query(sql, given=given)
 
     def _source(self, table: str) -> str:
-        paths = [process.path(self._folder, table) for process in self._stored if table in process.tables]
+        paths = [process.path(folder, table) for folder, process in self._stored if table in process.tables]
         extras = list(EXTRAS.get(table, ()))
         if not paths:
             self._run(

@@ -15,6 +15,7 @@ class Unit(Enum):
     TIMESTAMP = auto()
     BYTES = auto()
     BANDWIDTH = auto()
+    FLOPS = auto()
     PERCENT = auto()
     EXTENT = auto()
     DIFFERENCE = auto()
@@ -71,6 +72,8 @@ def show(value: Any, unit: Unit) -> str:
             return size(value)
         case Unit.BANDWIDTH:
             return _scaled(value, 1000, ("B/s", "kB/s", "MB/s", "GB/s", "TB/s"))
+        case Unit.FLOPS:
+            return _scaled(value, 1000, tuple(f"{prefix}FLOP/s" for prefix in ("", *"kMGTP")))
         case Unit.PERCENT:
             return "<0.1%" if 0 < value < 0.05 else f"{value:z.1f}%"
         case Unit.EXTENT:

@@ -38,6 +38,7 @@ std::set<int>&kinds = *new std::set<int>, &traced_calls = *new std::set<int>, &c
 CUpti_BuffersCallbackRequestFunc request;
 CUpti_BuffersCallbackCompleteFunc complete;
 CUpti_CallbackFunc subscriber;
+void* subscriber_data;
 uint32_t last_correlation;
 uint64_t gpu_free_ns;
 size_t dropped;
@@ -148,7 +149,18 @@ void dump_device() {
 }
 
 void notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
-  if (callbacks.count(domain << 16 | id)) subscriber(nullptr, domain, id, data);
+  if (callbacks.count(domain << 16 | id)) subscriber(subscriber_data, domain, id, data);
+}
+
+template <typename Work>
+void driver_call(CUpti_CallbackId id, const char* function, const char* symbol, const void* parameters, Work work) {
+  uint64_t kept;
+  CUresult result = CUDA_SUCCESS;
+  CUpti_CallbackData data{CUPTI_API_ENTER, function, parameters, &result, symbol, CUcontext(1), 1, &kept};
+  notify(CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
+  work();
+  data.callbackSite = CUPTI_API_EXIT;
+  notify(CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
 }
 
 }  // namespace
@@ -196,6 +208,7 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
   }
 }
 CUresult cuDevicePrimaryCtxRetain(CUcontext*, CUdevice) { return CUDA_SUCCESS; }
+CUresult cuCtxGetDevice(CUdevice* device) { return *device = 0, CUDA_SUCCESS; }
 CUresult cuCtxSetCurrent(CUcontext) { return CUDA_SUCCESS; }
 CUresult cuMemAlloc_v2(CUdeviceptr*, size_t) { return CUDA_SUCCESS; }
 CUresult cuMemsetD8_v2(CUdeviceptr, unsigned char, size_t bytes) {
@@ -213,9 +226,20 @@ CUresult cuCtxSynchronize() {
 }
 
 void double_launch(const char* name, uint64_t duration_ns) {
-  call(LAUNCH, [&](uint32_t correlation, auto&) { kernel(name, duration_ns, correlation, 0); });
+  cuLaunchKernel_params given{nullptr, 40, 3, 2, 32, 4, 1, 2048};
+  driver_call(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, "cuLaunchKernel", name, &given, [&] {
+    double_count(duration_ns);
+    call(LAUNCH, [&](uint32_t correlation, auto&) { kernel(name, duration_ns, correlation, 0); });
+  });
+}
+void double_capture(const char* name) {
+  cuLaunchKernel_params given{nullptr, 40, 3, 2, 32, 4, 1, 2048};
+  driver_call(CUPTI_DRIVER_TRACE_CBID_cuStreamBeginCapture_v2, "", nullptr, nullptr, [] {});
+  driver_call(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, "cuLaunchKernel", name, &given, [] {});
+  driver_call(CUPTI_DRIVER_TRACE_CBID_cuStreamEndCapture, "", nullptr, nullptr, [] {});
 }
 void double_launch_graph(const char* name, int nodes) {
+  driver_call(CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch, "cuGraphLaunch", nullptr, nullptr, [] {});
   call(GRAPH_LAUNCH, [&](uint32_t correlation, auto&) {
     for (int node = 0; node < nodes; node++) kernel(name, 1000, correlation, 2);
   });
@@ -236,15 +260,8 @@ void double_get_device() {
   call(GET_DEVICE, [](uint32_t, auto&) {});
 }
 void double_profiler(bool start) {
-  uint64_t kept;
-  CUpti_CallbackData data{};
-  data.functionName = start ? "cuProfilerStart" : "cuProfilerStop";
-  data.correlationData = &kept;
-  for (auto site : {CUPTI_API_ENTER, CUPTI_API_EXIT}) {
-    data.callbackSite = site;
-    notify(CUPTI_CB_DOMAIN_DRIVER_API,
-           start ? CUPTI_DRIVER_TRACE_CBID_cuProfilerStart : CUPTI_DRIVER_TRACE_CBID_cuProfilerStop, &data);
-  }
+  driver_call(start ? CUPTI_DRIVER_TRACE_CBID_cuProfilerStart : CUPTI_DRIVER_TRACE_CBID_cuProfilerStop,
+              start ? "cuProfilerStart" : "cuProfilerStop", nullptr, nullptr, [] {});
 }
 void double_fault() { faulted = true; }
 void double_drop(size_t records) { dropped += records; }
@@ -259,9 +276,9 @@ void double_rival_takes_buffers() {
       [](CUcontext, uint32_t, uint8_t* buffer, size_t, size_t) { free(buffer); });
 }
 
-CUptiResult cuptiSubscribe(CUpti_SubscriberHandle*, CUpti_CallbackFunc callback, void*) {
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle*, CUpti_CallbackFunc callback, void* data) {
   if (subscriber) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
-  return subscriber = callback, CUPTI_SUCCESS;
+  return subscriber = callback, subscriber_data = data, CUPTI_SUCCESS;
 }
 CUptiResult cuptiEnableCallback(uint32_t, CUpti_SubscriberHandle, CUpti_CallbackDomain domain, CUpti_CallbackId id) {
   return callbacks.insert(domain << 16 | id), CUPTI_SUCCESS;
@@ -307,5 +324,8 @@ CUptiResult cuptiActivityConfigureUnifiedMemoryCounter(CUpti_ActivityUnifiedMemo
 CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute, size_t*, void*) { return CUPTI_SUCCESS; }
 CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType) { return CUPTI_SUCCESS; }
 CUptiResult cuptiGetVersion(uint32_t* version) { return *version = CUPTI_API_VERSION, CUPTI_SUCCESS; }
-CUptiResult cuptiGetResultString(CUptiResult, const char** text) { return *text = "an error", CUPTI_SUCCESS; }
+CUptiResult cuptiGetResultString(CUptiResult result, const char** text) {
+  *text = result == CUPTI_ERROR_INSUFFICIENT_PRIVILEGES ? "CUPTI_ERROR_INSUFFICIENT_PRIVILEGES" : "an error";
+  return CUPTI_SUCCESS;
+}
 }

@@ -6,6 +6,8 @@
 extern "C" {
 void double_launch(const char* name, uint64_t duration_ns);
 void double_launch_graph(const char* name, int nodes);
+void double_capture(const char* name);
+void double_count(uint64_t duration_ns);
 void double_copy(size_t bytes);
 void double_migrate(size_t bytes);
 void double_get_device();

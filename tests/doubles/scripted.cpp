@@ -27,6 +27,9 @@ int main(int, char** words) {
     if (verb == "init") cuInit(0);
     else if (verb == "launch") for (long i = 0; i < first; i++) double_launch(text, second * 1000);
     else if (verb == "graph") double_launch_graph(text, first);
+    else if (verb == "capture") double_capture(text);
+    else if (verb == "launch-input") for (char name[64]; scanf("%63s", name) == 1;) double_launch(strdup(name), 1000);
+    else if (verb == "once") { if (open(text, O_CREAT | O_EXCL, 0666) < 0) abort(); }
     else if (verb == "copy") double_copy(number);
     else if (verb == "memset") cuMemsetD8(0, 0, number);
     else if (verb == "migrate") double_migrate(number);

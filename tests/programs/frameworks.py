@@ -15,6 +15,21 @@ def add_1000_times():
     torch.cuda.synchronize()
 
 
+def multiply():
+    """In three precisions, and then once more from a graph."""
+    import torch
+
+    torch.manual_seed(0)
+    for kind in (torch.bfloat16, torch.float16, torch.float32):
+        x = torch.randn(4096, 4096, device="cuda", dtype=kind)
+        product = x @ x
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        product.tanh_()
+    graph.replay()
+    print(product.sum().item())
+
+
 def run_cupy():
     import cupy
 
@@ -89,5 +104,5 @@ if __name__ == "__main__":
     else:
         workloads = {"cupy": run_cupy, "jax": run_jax, "triton": run_triton, "ranks": add_1000_times}
         workloads |= {"interrupt": run_interrupted, "torch-profiler": run_torch_profiler}
-        workloads["torch-profiler-first"] = run_torch_profiler_first
+        workloads |= {"torch-profiler-first": run_torch_profiler_first, "multiply": multiply}
         workloads[sys.argv[1]]()

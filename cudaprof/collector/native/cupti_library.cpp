@@ -15,12 +15,21 @@ std::string CuptiLibrary::load(const std::string& path) {
 #define X(function) function = reinterpret_cast<decltype(function)>(dlsym(library, #function));
   CUDAPROF_CUPTI_REQUIRED(X)
   CUDAPROF_CUPTI_OPTIONAL(X)
+  CUDAPROF_CUPTI_COUNTERS(X)
 #undef X
 #define X(function) \
   if (!function) return "this CUPTI is too old: it lacks " #function;
   CUDAPROF_CUPTI_REQUIRED(X)
 #undef X
   return "";
+}
+
+bool CuptiLibrary::has_range_profiler() const {
+#define X(function) \
+  if (!function) return false;
+  CUDAPROF_CUPTI_COUNTERS(X)
+#undef X
+  return true;
 }
 
 std::string CuptiLibrary::describe(CUptiResult result) const {

@@ -1,6 +1,9 @@
 // CUPTI, loaded at run time so that a program's own copy is shared rather than doubled.
 #pragma once
 #include <cupti.h>
+#include <cupti_profiler_host.h>
+#include <cupti_range_profiler.h>
+#include <cupti_target.h>
 
 #include <string>
 
@@ -28,14 +31,36 @@ namespace cudaprof {
   X(cuptiActivityEnableDriverApi)  \
   X(cuptiActivityEnableRuntimeApi)
 
+// Since CUPTI 12.6.
+#define CUDAPROF_CUPTI_COUNTERS(X)                \
+  X(cuptiDeviceGetChipName)                       \
+  X(cuptiProfilerHostConfigAddMetrics)            \
+  X(cuptiProfilerHostDeinitialize)                \
+  X(cuptiProfilerHostEvaluateToGpuValues)         \
+  X(cuptiProfilerHostGetConfigImage)              \
+  X(cuptiProfilerHostGetConfigImageSize)          \
+  X(cuptiProfilerHostInitialize)                  \
+  X(cuptiProfilerInitialize)                      \
+  X(cuptiRangeProfilerCounterDataImageInitialize) \
+  X(cuptiRangeProfilerDecodeData)                 \
+  X(cuptiRangeProfilerDisable)                    \
+  X(cuptiRangeProfilerEnable)                     \
+  X(cuptiRangeProfilerGetCounterDataInfo)         \
+  X(cuptiRangeProfilerGetCounterDataSize)         \
+  X(cuptiRangeProfilerSetConfig)                  \
+  X(cuptiRangeProfilerStart)                      \
+  X(cuptiRangeProfilerStop)
+
 struct CuptiLibrary {
 #define X(function) decltype(&::function) function = nullptr;
   CUDAPROF_CUPTI_REQUIRED(X)
   CUDAPROF_CUPTI_OPTIONAL(X)
+  CUDAPROF_CUPTI_COUNTERS(X)
 #undef X
 
   // Returns what went wrong, or "".
   std::string load(const std::string& path);
+  bool has_range_profiler() const;
   std::string describe(CUptiResult result) const;
 };
 

@@ -48,6 +48,11 @@ void Gate::set_profiler_started(bool started) {
   open_if_wanted();
 }
 
+bool Gate::is_wanted_now() {
+  std::lock_guard lock(mutex_);
+  return now_ns() >= settings_.from_ns && wanted(now_ns());
+}
+
 void Gate::tick() {
   std::lock_guard lock(mutex_);
   open_if_wanted();

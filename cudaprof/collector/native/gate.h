@@ -20,6 +20,8 @@ class Gate {
   void enter_range();
   void leave_range();
   void set_profiler_started(bool started);
+  // Unlike the gate itself, this does not linger.
+  bool is_wanted_now();
   // May wait for the GPU, as CUPTI does when it is switched off.
   void tick();
 

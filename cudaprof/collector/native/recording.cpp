@@ -64,6 +64,7 @@ Recording::Recording(const Settings& settings)
       gate(settings, spool),
       ranges(settings, spool, gate),
       tracer(settings, spool, gate),
+      counter_pass(settings, spool, gate),
       pid_(getpid()) {
   sem_init(&wake_, 0, 0);
   ended_ = !start_thread<&Recording::keep_spool>(this);
@@ -115,7 +116,8 @@ bool Recording::await_finish(int64_t timeout_ns) {
 extern "C" __attribute__((visibility("default"))) int InitializeInjection() {
   using namespace cudaprof;
   guarded([] {
-    Recording::current().tracer.start();
+    Recording& recording = Recording::current();
+    recording.settings.reads_counters() ? recording.counter_pass.start() : recording.tracer.start();
     finish_at_exit();  // Again, so that it runs before the exit handlers that CUPTI has just registered.
   });
   return 1;

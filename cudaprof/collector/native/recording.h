@@ -2,6 +2,7 @@
 #pragma once
 #include <semaphore.h>
 
+#include "counter_pass.h"
 #include "ranges.h"
 #include "tracer.h"
 
@@ -23,6 +24,7 @@ class Recording {
   Gate gate;
   Ranges ranges;
   Tracer tracer;
+  CounterPass counter_pass;
 
  private:
   explicit Recording(const Settings& settings);

@@ -7,7 +7,7 @@ namespace cudaprof::format {
 
 constexpr uint32_t VERSION = 1;
 
-enum class Kind : uint32_t { Name, Note, Device, Shape, Kernel, Memcopy, Memset, Call, Range, COUNT };
+enum class Kind : uint32_t { Name, Note, Device, Shape, Kernel, Memcopy, Memset, Call, Range, Counted, Counter, COUNT };
 
 // CUPTI numbers the ordinary directions 0 to 10; migrations continue the series, as in Nsight Systems.
 enum Direction : uint8_t { UM_HTOD = 11, UM_DTOH = 12, UM_DTOD = 13 };
@@ -93,6 +93,23 @@ struct Range {
   uint64_t name, domain;
   uint32_t thread;
   RangeStyle style;
+};
+
+// A launch whose counters were read.
+struct Counted {
+  uint64_t id;
+  uint64_t name;
+  uint8_t uuid[16];
+  int32_t grid[3];
+  int32_t block[3];
+  int32_t dynamic_shared_bytes;
+};
+
+struct Counter {
+  uint64_t counted;
+  uint64_t name;
+  double value;
+  uint8_t of_set;
 };
 
 #pragma pack(pop)

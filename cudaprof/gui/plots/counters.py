@@ -34,7 +34,7 @@ def counter_plot(subject: Subject, options: Options, progress: Progress) -> Figu
         raise NothingToPlot("No hardware counter was recorded.")
     found = pick_name(names, options["kernel"])
     name, calls, short = found or names[0], calls_table(subject.trace, subject.style, progress), subject.short_names
-    rows = {str(row + 1): row for row in calls.rows_named(name).tolist()}
+    rows = {} if subject.trace.has("counted") else {str(row + 1): row for row in calls.rows_named(name).tolist()}
     values: dict[str, Any]
     if (row := rows.get(options["call"])) is None:
         values = {key: own[0].as_py() for key, own in counted.means(pa.array([sets[name]])).items()}

@@ -1,7 +1,7 @@
 """The overview's steps and findings."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -9,8 +9,12 @@ from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor
 
 from cudaprof.analysis.extent import NO_CLOCK, ONLY_TOTALS
-from cudaprof.analysis.findings import Finding, findings, why_none
+from cudaprof.analysis.finding import Finding
+from cudaprof.analysis.findings import findings, why_none
+from cudaprof.analysis.labels import shown_names
+from cudaprof.analysis.search import Target
 from cudaprof.analysis.steps import NO_STEPS, Steps, find_steps
+from cudaprof.analysis.timeline import Kind
 from cudaprof.gui import colours, theme
 from cudaprof.gui.plots.calls import row_facts
 from cudaprof.gui.plots.figure import Hit, stretch_target
@@ -18,10 +22,12 @@ from cudaprof.gui.plots.surface import CENTRE, RIGHT, Surface
 from cudaprof.progress import Progress
 from cudaprof.reports.steps import stake, steady_step
 from cudaprof.trace.arrays import Integers
+from cudaprof.trace.names import NameStyle
 from cudaprof.trace.trace import Trace
 from cudaprof.trace.units import duration, one_line
 
 LINK = "Show in timeline"
+SOURCE_LINK = "Show kernel"
 FILTERED = "Steps and findings need all of a device's work. Clear the filter's name, stream and NVTX range."
 _CHART_PX = 56
 _WIDEST_BAR_PX = 84
@@ -95,16 +101,19 @@ class Insights:
     chart: StepChart | None = None
     findings: Sequence[Finding] = ()
     notes: Sequence[str] = ()
+    shown_names: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, trace: Trace, progress: Progress) -> Self:
+    def of(cls, trace: Trace, style: NameStyle, progress: Progress) -> Self:
         if trace.filter != trace.filter.coarse:
             return cls(notes=[FILTERED])
+        names = shown_names(trace, style)
         if not trace.has_clock:
-            return cls(notes=[ONLY_TOTALS if trace.has("totals") else f"{NO_CLOCK} Steps and findings need those."])
+            note = ONLY_TOTALS if trace.has("totals") else f"{NO_CLOCK} Steps and most findings need those."
+            return cls(None, findings(trace, None, progress), [note], names)
         steps, found = find_steps(trace, None, progress), findings(trace, None, progress)
         notes = [NO_STEPS] * (not steps) + ([] if found else [why_none(trace, None, progress)])
-        return cls(StepChart(steps) if steps else None, found, notes)
+        return cls(StepChart(steps) if steps else None, found, notes, names)
 
     def paint_findings(self, surface: Surface, first_line: QRectF, hits: list[tuple[QRectF, Hit]]) -> float:
         """Gives the height that they took."""
@@ -112,17 +121,21 @@ class Insights:
         surface.text(at, "What to fix first", bold=True)
         at.translate(0, line + 4)
         for rank, finding in enumerate(self.findings, 1):
-            text, target = at.adjusted(10, 0, 0, 0), stretch_target(finding.title, finding.span)
+            text = at.adjusted(10, 0, 0, 0)
+            if finding.span and not finding.kernel:
+                label, target = LINK, stretch_target(finding.title, finding.span)
+            else:
+                label, target = SOURCE_LINK, Target(Kind.WORK, {"name": self.shown_names[finding.kernel or ""]})
             surface.text(text, f"{rank}. {finding.title}", bold=True)
             text.translate(0, line)
-            link = QRectF(text.right() - surface.width_of(LINK), text.y(), surface.width_of(LINK), line)
+            link = QRectF(text.right() - surface.width_of(label), text.y(), surface.width_of(label), line)
             surface.text(text.adjusted(0, 0, -link.width() - 8, 0), stake(finding, bool(self.chart)))
-            surface.text(link, LINK, colour=theme.ACCENT)
+            surface.text(link, label, colour=theme.ACCENT)
             text.translate(0, line)
             text.translate(0, surface.paragraph(text, one_line(finding.evidence), surface.muted))
             text.translate(0, surface.paragraph(text, f"Remedy: {finding.remedy}"))
             whole = QRectF(at.x(), at.y(), at.width(), text.y() - at.y())
             surface.fill(at.x(), at.y() + 2, 3, whole.height() - 4, QColor(theme.WARNING))
-            hits += [(link, Hit(LINK, target=target, link=True)), (whole, Hit(finding.title, target=target))]
+            hits += [(link, Hit(label, target=target, link=True)), (whole, Hit(finding.title, target=target))]
             at.translate(0, whole.height() + _GAP_PX)
         return at.y() - first_line.y()

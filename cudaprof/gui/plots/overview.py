@@ -139,7 +139,7 @@ class Overview(Figure):
         )
 
     def remainder(self) -> Callable[[Progress], Insights] | None:
-        return partial(Insights.of, self.subject.trace) if self.insights is _AWAITED else None
+        return partial(Insights.of, self.subject.trace, self.subject.style) if self.insights is _AWAITED else None
 
     def complete(self, remainder: Insights) -> None:
         self.insights = remainder
@@ -150,5 +150,5 @@ def overview(subject: Subject, options: Options, progress: Progress) -> Figure:
         raise NothingToPlot(NO_WORK)
     figure = Overview(subject, device_times(subject.trace, progress))
     is_small = sum(subject.totals.data["calls"].to_pylist()) <= MOST_CALLS_AT_ONCE
-    figure.complete(Insights.of(subject.trace, progress) if is_small else _AWAITED)
+    figure.complete(Insights.of(subject.trace, subject.style, progress) if is_small else _AWAITED)
     return figure

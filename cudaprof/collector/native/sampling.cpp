@@ -1,0 +1,56 @@
+#include "sampling.h"
+
+#include <cxxabi.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "spool.h"
+
+namespace cudaprof {
+namespace {
+
+std::string demangled(const std::string& symbol) {
+  char* text = symbol.rfind("_Z", 0) == 0 ? abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr) : nullptr;
+  std::string name = text ? text : symbol;
+  free(text);
+  return name;
+}
+
+}  // namespace
+
+std::vector<std::string> words_of(const std::string& text) {
+  std::vector<std::string> words;
+  for (size_t end = 0, start; (start = text.find_first_not_of(' ', end)) != text.npos;) {
+    end = text.find(' ', start);
+    words.push_back(text.substr(start, end - start));
+  }
+  return words;
+}
+
+Sampling::Sampling(const Settings& settings)
+    : settings_(settings),
+      name_words_(words_of(settings.counted_words)),
+      waiting_words_(words_of(settings.waiting_words)) {}
+
+Sampling::Choice Sampling::choose(const std::string& symbol, const format::Counted& launch) {
+  auto [entry, is_new] = kernels_.try_emplace(symbol);
+  Kernel& kernel = entry->second;
+  if (is_new) {
+    std::string name = demangled(symbol);
+    auto is_in_name = [&](const std::string& word) { return strcasestr(name.c_str(), word.c_str()) != nullptr; };
+    if (!std::all_of(name_words_.begin(), name_words_.end(), is_in_name)) return Choice::Pass;
+    if (std::any_of(waiting_words_.begin(), waiting_words_.end(), is_in_name)) return Choice::Waits;
+    kernel.wanted = true;
+  }
+  if (!kernel.wanted) return Choice::Pass;
+
+  auto& seen = kernel.launches_by_configuration;
+  uint64_t configuration = hash({reinterpret_cast<const char*>(&launch), sizeof launch});
+  if (!seen.count(configuration) && seen.size() >= settings_.most_configurations) return Choice::Pass;
+  uint64_t earlier = seen[configuration]++;
+  bool taken = earlier >= settings_.skip_launches && earlier - settings_.skip_launches < settings_.take_launches;
+  return taken ? Choice::Count : Choice::Pass;
+}
+
+}  // namespace cudaprof
