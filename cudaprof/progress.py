@@ -1,10 +1,14 @@
 """How long work reports where it stands, and learns that it is no longer wanted."""
 
 import os
+import signal
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, STDOUT, Popen
+from typing import Any
 
 
 class Cancelled(Exception):
@@ -46,11 +50,18 @@ class Progress:
     def run(self, command: list[str], variables: dict[str, str], folder: Path | None = None) -> tuple[bool, str]:
         """Runs a program, which cancelling kills. Gives whether it succeeded, and all that it printed."""
         environment = os.environ | variables
-        with (
-            Popen(
-                command, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT, env=environment, cwd=folder, errors="replace"
-            ) as child,
-            self.interruptible(child.kill),
-        ):
-            output = child.communicate()[0]
+        pipes: dict[str, Any] = {"stdin": DEVNULL, "stdout": PIPE, "stderr": STDOUT, "errors": "replace"}
+        with Popen(command, env=environment, cwd=folder, start_new_session=True, **pipes) as child:
+            try:
+                with self.interruptible(partial(_kill, child)):
+                    output = child.communicate()[0]
+            finally:
+                _kill(child)
         return child.returncode == 0, output
+
+
+def _kill(child: Popen[str]) -> None:
+    """With its children, such as a compiler's stages, which would keep its output open."""
+    with suppress(ProcessLookupError):
+        if child.returncode is None:
+            child.kill() if sys.platform == "win32" else os.killpg(child.pid, signal.SIGKILL)

@@ -3,12 +3,13 @@ import shutil
 import signal
 import subprocess
 import sysconfig
+import tarfile
 import threading
 from pathlib import Path
 
 import pytest
 from filelock import FileLock
-from support import ROOT, settle, unpacked
+from support import FIXTURES, ROOT, settle, unpacked
 
 from cudaprof.hardware import driver
 
@@ -67,6 +68,15 @@ def scripted(build_once, monkeypatch):
 def mixed_sqlite(tmp_path):
     """resources/sample/mixed.cu, recorded by Nsight Systems on an H200."""
     return unpacked("mixed.sqlite", tmp_path)
+
+
+@pytest.fixture
+def counted_project(tmp_path):
+    """Its sessions `kernels`, `patterns` and `torch` are those programs on an H100, with the full set of counters."""
+    shutil.unpack_archive(
+        FIXTURES / "format-4.tar.gz", tmp_path, **{"filter": "data"} if hasattr(tarfile, "data_filter") else {}
+    )
+    return tmp_path / "project.cpj"
 
 
 @pytest.fixture

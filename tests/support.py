@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import shutil
 import subprocess
 import sys
 import time
@@ -28,6 +29,7 @@ REMEDIES = {
     "occupancy": ("low_occupancy", "kernels"),
 }
 
+needs_nvcc = pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
 needs_corpus = pytest.mark.skipif(not CORPUS.is_dir(), reason="the corpus of other people's traces is absent")
 
 
@@ -125,3 +127,14 @@ def mutated(data, chance):
 
 def rows_of(table, *keys):
     return [tuple(row[key] for key in keys) for row in table.to_pylist()]
+
+
+def notes(page, line):
+    """What stands above a line of a source."""
+    block = page.editor.notes.get(line)
+    return [" ".join(filter(None, (n.level and n.level.value, n.title, n.text))) for n in block.notes] if block else []
+
+
+def edit(page, old, new):
+    assert page.editor.find_text(old, True)
+    page.editor.insertPlainText(new)

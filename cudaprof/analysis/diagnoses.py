@@ -13,6 +13,7 @@ SCATTERED_SECTORS = 6
 CONFLICTS_PERCENT = 30
 DIVERGENT_PERCENT = 30
 LOW_ACHIEVED_PERCENT = 50
+_BALANCED_POINTS = 10
 # What well-tuned kernels reach.
 _REACHABLE_PERCENT = 85
 
@@ -72,6 +73,8 @@ def _bound(metrics: Mapping[str, Any]) -> Iterator[Diagnosis]:
     assert memory is not None
     traffic = "" if dram is None else f" ({show(dram, Unit.BANDWIDTH)} of DRAM)"
     evidence = f"keeps the memory system {memory:.0f}% busy{traffic} and the multiprocessors {sm:.0f}%"
+    if bound != "latency" and abs(sm - memory) < _BALANCED_POINTS:
+        evidence += ", so easing one alone gains little"
     if bound == "memory":
         remedy = "Move fewer bytes: use smaller types, fuse it with its neighbours, or reuse data in shared memory."
         remedy += " --counters memory tells whether its accesses are coalesced." * (c.COALESCING.key not in metrics)

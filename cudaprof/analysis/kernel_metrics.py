@@ -1,6 +1,7 @@
 """What a kernel's raw counters come to: throughputs, hit rates, coalescing, and what bounds it."""
 
 from collections.abc import Iterable, Mapping
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -53,6 +54,10 @@ class RawMetrics:
     def total(self, metrics: Iterable[str]) -> Values:
         return np.asarray(sum(self[metric] for metric in metrics))
 
+    def peak(self, pipe: m.Pipe) -> Values:
+        peaks = (self[metric] * each for metric, each in pipe.peaks.items())
+        return reduce(lambda first, other: np.where(np.isnan(first), other, first), peaks)
+
 
 def _ratio(top: Values, bottom: Values) -> Values:
     return np.asarray(top / np.where(bottom > 0, bottom, np.nan))
@@ -60,8 +65,9 @@ def _ratio(top: Values, bottom: Values) -> Values:
 
 def derived(raw: RawMetrics) -> dict[c.Column, pa.Array]:
     """Only the columns that have a value somewhere."""
-    used = np.asarray(sum(raw[sectors] * raw[use] for sectors, use in zip(m.SECTORS, m.SECTOR_USE, strict=True)))
     pipe, flops_per_s = _arithmetic(raw)
+    # Bulk copies by the tensor memory accelerator are no requests, and their bytes are not counted.
+    moved = np.where(raw.total(m.REQUESTS) == 0, np.nan, m.SECTOR_BYTES * raw[m.MOVED_SECTORS])
     numbers = {
         c.SM: raw[m.SM_THROUGHPUT],
         c.MEMORY: raw[m.MEMORY_THROUGHPUT],
@@ -69,7 +75,7 @@ def derived(raw: RawMetrics) -> dict[c.Column, pa.Array]:
         c.DRAM: raw[m.DRAM_RATE],
         c.L1_HITS: raw[m.L1_HITS].clip(0, 100),
         c.L2_HITS: raw[m.L2_HITS].clip(0, 100),  # Hits and accesses are counted in different replays.
-        c.COALESCING: _ratio(used, raw.total(m.SECTORS)).clip(0, 100),
+        c.COALESCING: (100 * _ratio(raw[m.USED_BYTES], moved)).clip(0, 100),
         c.SECTORS: _ratio(raw.total(m.SECTORS), raw.total(m.REQUESTS)),
         c.CONFLICTS: (100 * _ratio(raw[m.BANK_CONFLICTS], raw[m.SHARED_WAVEFRONTS])).clip(0, 100),
         c.DIVERGENCE: (100 - 100 * raw[m.ACTIVE_THREADS] / WARP_THREADS).clip(0, 100),
@@ -85,7 +91,8 @@ def derived(raw: RawMetrics) -> dict[c.Column, pa.Array]:
 def _arithmetic(raw: RawMetrics) -> tuple[pa.Array, Values]:
     done = [sum(np.nan_to_num(raw[metric]) * each for metric, each in pipe.operations.items()) for pipe in m.PIPES]
     rates = np.array([1e9 * _ratio(np.asarray(operations), raw[m.DURATION]) for operations in done])
-    shares = np.nan_to_num(_ratio(rates, np.array([raw[pipe.peak[0]] * pipe.peak[1] for pipe in m.PIPES])))
+    shares = np.nan_to_num(_ratio(rates, np.array([raw.peak(pipe) for pipe in m.PIPES])))
+    shares[shares < [[pipe.least_share] for pipe in m.PIPES]] = 0
     best, has_none = shares.argmax(axis=0), shares.max(axis=0) <= 0
     titles = pa.array([pipe.title for pipe in m.PIPES]).take(pa.array(best, mask=has_none))
     return titles, np.where(has_none, np.nan, rates[best, np.arange(len(best))])

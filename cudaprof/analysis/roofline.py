@@ -6,6 +6,7 @@ import numpy as np
 
 from cudaprof.analysis.counted_kernels import Row, counted_rows
 from cudaprof.analysis.counters import counters
+from cudaprof.analysis.kernel_metrics import RawMetrics
 from cudaprof.hardware.metrics import DRAM_PEAK, PIPES
 from cudaprof.progress import Progress
 from cudaprof.trace import columns as c
@@ -30,13 +31,13 @@ def roofline(trace: Trace, style: NameStyle, progress: Progress) -> Roofline | N
     """The peaks follow the clocks at which each launch was counted, so their medians stand for them."""
     counted, rows = counters(trace, progress), counted_rows(trace, style, progress)
 
-    def peak(metric: str) -> float:
-        return float(np.nanmedian(counted.values[counted.names.index(metric)]))
-
     if DRAM_PEAK not in counted.names or not rows:
         return None
-    points = [row for row in rows if row.get(c.FLOPS.key)]
+    points, raw = (
+        [row for row in rows if row.get(c.FLOPS.key)],
+        RawMetrics(counted, counted.of(counted.sets), len(counted.sets)),
+    )
     used = {row[c.PIPE.key] for row in points}
-    peaks = {pipe.title: peak(pipe.peak[0]) * pipe.peak[1] for pipe in PIPES if pipe.title in used}
+    peaks = {pipe.title: float(np.nanmedian(raw.peak(pipe))) for pipe in PIPES if pipe.title in used}
     others = dict.fromkeys(row["name"] for row in rows if not row.get(c.FLOPS.key))
-    return Roofline(points, list(others), peak(DRAM_PEAK), peaks)
+    return Roofline(points, list(others), float(np.nanmedian(raw[DRAM_PEAK])), peaks)

@@ -1,8 +1,7 @@
-import re
-import shlex
 import sys
+from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,6 +9,10 @@ from cudaprof.cli import terminal
 from cudaprof.cli.options import Format, FormatOption
 from cudaprof.errors import CudaprofError
 from cudaprof.hardware.tuning import MOST_THREADS
+from cudaprof.progress import Progress
+
+if TYPE_CHECKING:
+    from cudaprof.source.lens import Measured
 
 
 def _percent(text: str) -> float:
@@ -18,10 +21,10 @@ def _percent(text: str) -> float:
     return percent
 
 
-def _arch(name: str) -> str:
-    if not (match := re.fullmatch(r"(?:sm_?)?(\d\d?)\.?(\d[af]?)", name.strip().lower())):
-        raise CudaprofError(f'"{name}" is no architecture. Write it as sm_90.')
-    return f"sm_{match[1]}{match[2]}"
+class Shown(StrEnum):
+    SOURCE = "source"
+    PTX = "ptx"
+    SASS = "sass"
 
 
 def analyze(
@@ -34,10 +37,19 @@ def analyze(
     flags: Annotated[
         str, typer.Option("--flags", metavar="FLAGS", help="Further flags for nvcc, quoted as in a shell.")
     ] = "",
+    compile_commands: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Take the flags from this compile_commands.json.")
+    ] = None,
     keep: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Keep the PTX and the cubin there.")] = None,
     block: Annotated[
         int | None, typer.Option(metavar="N", min=1, max=MOST_THREADS, help="Threads per block. Else the best.")
     ] = None,
+    session: Annotated[
+        str | None, typer.Option("--session", "-s", metavar="SOURCE", help="Add what this session measured.")
+    ] = None,
+    kernel: Annotated[str, typer.Option(metavar="WORDS", help="Only kernels whose names have these words.")] = "",
+    show: Annotated[Shown | None, typer.Option(help="Print the code, or what became of each source line.")] = None,
+    unoptimised: Annotated[bool, typer.Option("--unoptimised", help="Build with -G, which keeps all work.")] = False,
     fail_on_spills: Annotated[bool, typer.Option("--fail-on-spills", help="Exit 1 if a kernel may spill.")] = False,
     fail_below: Annotated[
         float | None, typer.Option(metavar="PERCENT", parser=_percent, help="Exit 1 if an occupancy is lower.")
@@ -45,25 +57,48 @@ def analyze(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Show each kernel's registers, shared memory, spills and occupancy. Needs no GPU."""
-    from cudaprof.reports.kernels import gate_failures, kernels_text
+    from cudaprof.reports import kernels as reports
     from cudaprof.source.analyzing import analyze
-    from cudaprof.source.compiling import BuildSettings
+    from cudaprof.source.build_settings import BuildSettings, parse_archs, split_words
+    from cudaprof.source.inspecting import inspect
+    from cudaprof.source.lens import lenses
 
-    try:
-        given = [*(f"-I{each}" for each in include or ()), *(f"-D{each}" for each in define or ()), *shlex.split(flags)]
-    except ValueError as error:
-        raise CudaprofError(f"The flags cannot be split: {str(error).lower()}.") from error
-    archs = dict.fromkeys(_arch(name) for names in arch or () for name in names.split(","))
+    given = (*split_words(flags, "flags"), *["-G"] * unoptimised)
+    settings = BuildSettings(
+        parse_archs(arch or ()), tuple(include or ()), tuple(define or ()), given, compile_commands, keep
+    )
+    if show and format is not Format.TABLE:
+        raise CudaprofError("--show prints text. Leave out --format.")
     with terminal.progress_bar() as progress:
-        kernels = [kernel.record(block) for kernel in analyze(file, BuildSettings(list(archs), given, keep), progress)]
-    if format is Format.TABLE:
-        print(kernels_text(kernels, terminal.width_of(sys.stdout)))
-    else:
+        measured, usual_arch = _measured(session, progress) if session else (None, "native")
+        compiled, builds = analyze(file, settings, progress, usual_arch)
+        if show and not builds:
+            raise CudaprofError(f"--show needs the source, and {file} is compiled already.")
+        inspections = [inspect(build, progress) for build in builds if show]
+    if not (chosen := [each for each in compiled if reports.has_words(each.name, kernel)]):
+        raise CudaprofError(f'No kernel of {file} has "{kernel}" in its name.')
+    changed_ns = max(path.stat().st_mtime_ns for path in (file, *(path for build in builds for path in build.files)))
+    found = lenses(chosen, measured, changed_ns, block=block)
+    kernels = [reports.lens_record(lens, bool(measured)) for lens in found]
+    for build, inspection in zip(builds, inspections, strict=False):
+        print(reports.code_text(build, inspection, str(show), kernel))
+    if format is not Format.TABLE:
         terminal.print_records("kernels", kernels, format, [])
+    elif not show:
+        print(reports.kernels_text(kernels, terminal.width_of(sys.stdout)))
     sys.stdout.flush()
-    if keep and keep.is_dir():
-        terminal.notice(f"The PTX and the cubin are in {keep.absolute()}.")
-    for failure in (failures := list(gate_failures(kernels, fail_on_spills, fail_below))):
+    terminal.warn(dict.fromkeys(each.message for build in builds for each in build.diagnostics if not each.file))
+    if kept := [path for build in builds for path in build.kept]:
+        terminal.notice(f"The PTX and the cubin are in {kept[0].parent}.")
+    for failure in (failures := list(reports.gate_failures(kernels, fail_on_spills, fail_below))):
         terminal.notice(failure)
     if failures:
         raise typer.Exit(terminal.GATE_FAILED)
+
+
+def _measured(session: str, progress: Progress) -> tuple["Measured", str]:
+    from cudaprof.project.measured import measured, usual_arch
+    from cudaprof.project.source import open_source
+
+    opened = open_source(session, 1, progress)
+    return measured(opened, progress), usual_arch(opened.session)

@@ -1,4 +1,6 @@
 from dataclasses import asdict
+from enum import StrEnum
+from itertools import groupby
 from typing import Annotated
 
 import typer
@@ -8,7 +10,13 @@ from cudaprof.cli.options import Format, FormatOption
 from cudaprof.errors import CudaprofError
 from cudaprof.hardware import occupancy as calculator
 from cudaprof.hardware.architectures import ARCHITECTURES, find_architecture
-from cudaprof.hardware.tuning import MOST_REGISTERS, MOST_THREADS, occupancy_advice
+from cudaprof.hardware.tuning import MOST_REGISTERS, MOST_THREADS, curves, occupancy_advice, occupancy_text
+
+
+class Varied(StrEnum):
+    BLOCK = "block"
+    REGISTERS = "registers"
+    SHARED = "shared"
 
 
 def occupancy(
@@ -18,12 +26,22 @@ def occupancy(
     shared: Annotated[
         int, typer.Option(metavar="BYTES", min=0, help="Static and dynamic shared memory per block.")
     ] = 0,
+    over: Annotated[Varied | None, typer.Option(help="Print the curve over this, with the others held.")] = None,
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Work out the theoretical occupancy of a launch, and what would raise it. Needs no GPU."""
     if not (architecture := find_architecture(arch)):
         known = ", ".join(each.name for each in ARCHITECTURES.values())
         raise CudaprofError(f'There is no architecture "{arch}". There are: {known}.')
+    if over:
+        points = curves(architecture, block, registers, shared)[over].items()
+        steps = [(list(run), percent) for percent, run in groupby(points, lambda point: point[1])]
+        rows = [{"from": run[0][0], "to": run[-1][0], "occupancy_percent": percent} for run, percent in steps]
+        shown = [
+            {over.title(): f"{r['from']:,} to {r['to']:,}", "Occupancy": f"{r['occupancy_percent']:.3g}%"} for r in rows
+        ]
+        terminal.print_records("curve", rows, format, shown)
+        return
     found = calculator.occupancy(architecture, block, registers, shared)
     record = asdict(found) | {"advice": occupancy_advice(architecture, block, registers, shared)}
     if format is Format.JSON:
@@ -31,8 +49,4 @@ def occupancy(
     elif format is Format.CSV:
         terminal.print_records("", [record], format, [])
     else:
-        limit = f", limited by {found.limiter}" * (found.limiter != "none")
-        blocks = (
-            f"{found.blocks_per_sm} per multiprocessor" if found.blocks_per_sm else "none fits, so it cannot launch"
-        )
-        print(f"Occupancy {found.occupancy_percent:.3g}%{limit}. Blocks: {blocks}.", *filter(None, [record["advice"]]))
+        print(occupancy_text(architecture, block, registers, shared))

@@ -7,7 +7,7 @@ from cudaprof.errors import CudaprofError
 
 def window(
     sources: Annotated[
-        list[str] | None, typer.Argument(metavar="[SOURCE...]", help="A project, and trace files.")
+        list[str] | None, typer.Argument(metavar="[SOURCE...]", help="A project, trace files, and .cu files.")
     ] = None,
 ) -> None:
     """Open the window. This is what `cudaprof` does without a command."""

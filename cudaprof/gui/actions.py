@@ -21,6 +21,7 @@ class Action:
     why_not: Callable[[], str] = lambda: ""
     checked: Callable[[], bool] | None = None
     group: str = ""
+    title_now: Callable[[], str] | None = None
 
 
 class Actions:
@@ -47,6 +48,8 @@ class Actions:
     def refresh(self) -> None:
         for action, built in self._built.values():
             why_not = action.why_not()
+            if action.title_now:
+                built.setText(action.title_now())
             if self._reasons.get(action.id) != why_not:
                 self._reasons[action.id] = why_not
                 keys = built.shortcut().toString(QKeySequence.SequenceFormat.NativeText)

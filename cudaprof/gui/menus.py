@@ -13,6 +13,7 @@ from cudaprof.gui.actions import Action
 from cudaprof.gui.banners import Severity
 from cudaprof.gui.session_commands import SessionCommands
 from cudaprof.gui.session_tabs import COMPARISON_TABS, PLOT_TABS, TABS
+from cudaprof.gui.source.commands import SourceCommands
 from cudaprof.gui.view_commands import ViewCommands
 from cudaprof.project.source import Source
 from cudaprof.trace.names import NameStyle
@@ -59,6 +60,10 @@ MENUS = {
         *("to-timeline", "to-table", "launch", "back", "forward", "-", "zoom-in", "zoom-out", "pan-left", "pan-right"),
         *("zoom-span", "zoom-all", "undo-zoom", "redo-zoom", "taller", "shorter"),
     ),
+    "S&ource": (
+        *("to-source", "go-to", "reload", "-", "build", "build-run", "build-settings", "-"),
+        *("show-ptx", "show-sass", "unoptimised", "-", "calculator"),
+    ),
     "&Help": ("manual", "about"),
 }
 SUBMENUS = {
@@ -75,7 +80,18 @@ SUBMENUS = {
     "&Colours": (*(f"scheme.{scheme}" for scheme in _SCHEMES), "-", "colour", "reset-colours"),
 }
 PANE_MENU = (
-    *("to-timeline", "to-table", "launch", "-", "filter-target", "filter-span", "zoom-span", "zoom-all", "-"),
+    *(
+        "to-source",
+        "to-timeline",
+        "to-table",
+        "launch",
+        "-",
+        "filter-target",
+        "filter-span",
+        "zoom-span",
+        "zoom-all",
+        "-",
+    ),
     *(
         "plot-column",
         "plot-counters",
@@ -99,6 +115,12 @@ _NAME_STYLES = {
 
 
 def window_actions(window: "Window") -> Iterator[Action]:
+    sources = SourceCommands(window)
+    yield from map(sources.also_for_sources, _session_actions(window))
+    yield from sources.actions()
+
+
+def _session_actions(window: "Window") -> Iterator[Action]:
     projects, profile, workspace, preferences = window.commands, window.profile, window.workspace, window.preferences
 
     def while_recording() -> str:

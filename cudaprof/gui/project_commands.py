@@ -22,6 +22,7 @@ from cudaprof.project.model import Project
 from cudaprof.project.recovery import read_recovered
 from cudaprof.project.sample import sample_project
 from cudaprof.project.source import Source
+from cudaprof.source.locating import is_source
 from cudaprof.trace.units import counted
 
 Then = Callable[[], object]
@@ -33,6 +34,8 @@ def _nothing() -> None:
 
 class ProjectCommands(QObject):
     session_wanted = Signal(str)
+    code_wanted = Signal(Path)
+    opening = Signal()
     created = Signal()
     mended = Signal(str)
 
@@ -66,9 +69,15 @@ class ProjectCommands(QObject):
         self.open_sources([Source(path) for path in files.ask_for_folder(self._window, "Open Folder", self._folder)])
 
     def open_sample(self) -> None:
+        self.opening.emit()
         self.after_saving(lambda: self._change("Opening the sample", lambda _: (sample_project(), None)))
 
     def open_sources(self, sources: Sequence[Source]) -> None:
+        code = [source for source in sources if is_source(source.path)]
+        if sources := [source for source in sources if source not in code]:
+            self.opening.emit()
+        for source in code:
+            self.code_wanted.emit(source.path)
         projects = [source for source in sources if source.is_project]
         if len({source.path for source in projects}) > 1:
             self._tasks.failed.emit(f"A window holds one project. Only {projects[0].path} was opened.")

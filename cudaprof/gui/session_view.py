@@ -9,6 +9,7 @@ from PySide6.QtCore import QPoint, Signal
 from PySide6.QtWidgets import QStackedWidget, QVBoxLayout, QWidget
 
 from cudaprof.analysis.filtering import filter_choices
+from cudaprof.analysis.labels import TRANSFER_NAMES
 from cudaprof.analysis.search import Target
 from cudaprof.analysis.timeline import Kind
 from cudaprof.gui.banners import Banners, Severity
@@ -39,6 +40,7 @@ from cudaprof.trace.filter import Filter
 class SessionView(QWidget):
     changed = Signal()
     menu_wanted = Signal(QPoint)
+    source_wanted = Signal(str, object)
 
     def __init__(
         self,
@@ -98,7 +100,7 @@ class SessionView(QWidget):
             pane = self.panes[key] = self._new_pane(key)
             self._pages.addWidget(pane)
             pane.changed.connect(self._on_pane_changed)
-            pane.jump_wanted.connect(self.jump)
+            pane.jump_wanted.connect(self._on_activated)
             pane.menu_wanted.connect(self.menu_wanted)
             if key in COMPARISON_TABS:
                 pane.manual_page = "comparing"
@@ -140,6 +142,22 @@ class SessionView(QWidget):
     def step_view(self, forwards: bool) -> None:
         self.visited.step(forwards)
         self.show_tab(self.visited.current)
+
+    @property
+    def chosen_kernel(self) -> str | None:
+        target = self.pane.target if self.subject and self.pane.ready else None
+        if not self.subject or not target or target.kind is not Kind.WORK:
+            return None
+        name = target.traits.get("name")
+        return name if name not in TRANSFER_NAMES and name in self.subject.short_names.within(40) else None
+
+    def _on_activated(self) -> None:
+        """A kernel leads to its source, if that can be found. A single call has its place in time."""
+        target, kernel = self.pane.target, self.chosen_kernel
+        if target and kernel and target.index is None and not isinstance(self.pane, TimelinePane):
+            self.source_wanted.emit(kernel, self.jump)
+        else:
+            self.jump()
 
     def jump(self) -> None:
         """From a row or a bar to the timeline, and from there to the table that lists the event."""

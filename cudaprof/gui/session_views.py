@@ -15,6 +15,7 @@ from cudaprof.trace.filter import Filter
 class SessionViews(QSplitter):
     changed = Signal()
     menu_wanted = Signal(QPoint)
+    source_wanted = Signal(str, object)
 
     def __init__(self, workspace: Workspace, tasks: Tasks, preferences: Preferences) -> None:
         super().__init__(childrenCollapsible=False, handleWidth=10)
@@ -65,6 +66,7 @@ class SessionViews(QSplitter):
         if new:
             self.insertWidget(place, new)
             new.changed.connect(self.changed)
+            new.source_wanted.connect(self.source_wanted)
             new.menu_wanted.connect(self.menu_wanted)
         if old:
             old.setParent(self.parentWidget())

@@ -3,7 +3,7 @@
 import html
 
 from PySide6.QtCore import QByteArray, QPointF, Qt
-from PySide6.QtGui import QColor, QIcon, QPainter, QPaintEvent, QPalette, QPixmap
+from PySide6.QtGui import QColor, QFont, QFontDatabase, QIcon, QPainter, QPaintEvent, QPalette, QPixmap
 from PySide6.QtSvg import QSvgRenderer
 from PySide6.QtWidgets import QApplication, QLabel, QSizePolicy, QToolButton
 
@@ -12,6 +12,7 @@ from cudaprof.resources import RESOURCES
 ACCENT = QColor("#2f80d0")
 WARNING = QColor("#d98e04")
 ERROR = QColor("#d5482f")
+GOOD = QColor("#2e9459")
 ON_ACCENT = QColor("white")
 _ICON_SIZES = (16, 20, 32, 40, 64)
 
@@ -59,6 +60,14 @@ def paint_fold_arrow(painter: QPainter, centre: QPointF, folded: bool, colour: Q
 
 def text_colour() -> QColor:
     return QApplication.palette().color(QPalette.ColorRole.Text)
+
+
+def is_dark() -> bool:
+    return QApplication.palette().base().color().lightnessF() < 0.5
+
+
+def fixed_font() -> QFont:
+    return QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont)
 
 
 def with_alpha(colour: QColor, alpha: float) -> QColor:

@@ -58,8 +58,16 @@ class ViewCommands:
         self._window = window
 
     def _view(self, having: Callable[[SessionView], object] = bool) -> SessionView | None:
-        view = self._window.view
-        return view if view and not self._window.profile.recorder.running and having(view) else None
+        view = self._any_view()
+        return view if view and not self._window.sources.current and having(view) else None
+
+    def _any_view(self) -> SessionView | None:
+        """Even if a source is in front of it."""
+        return None if self._window.profile.recorder.running else self._window.view
+
+    def _show(self, key: str, view: SessionView) -> None:
+        self._window.sources.show_session()
+        view.show_tab(key)
 
     def _pane(self, kind: type[T], having: Callable[[T], object] = bool) -> T | None:
         pane = view.pane if (view := self._view()) and view.pane.ready else None
@@ -131,8 +139,9 @@ class ViewCommands:
         keys = {key: f"Ctrl+{number}" for number, key in zip(range(1, 10), numbered, strict=False)}
         keys |= {COMPARISON.key: "Ctrl+0", QUERY.key: "Ctrl+Shift+Q"}
         for key, kind in VIEWS.items():
-            show = partial(SessionView.show_tab, key=key)
-            yield _on(self._view, NO_SESSION, f"view.{key}", kind.title, show, keys.get(key, ""))
+            yield _on(
+                self._any_view, NO_SESSION, f"view.{key}", kind.title, partial(self._show, key), keys.get(key, "")
+            )
         compared = partial(self._view, lambda view: view.comparison.subject)
         yield _on(
             compared, "Compare two sessions first.", "report", "Write &Report…", lambda v: v.comparison.write_report()

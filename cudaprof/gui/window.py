@@ -20,11 +20,13 @@ from cudaprof.gui.project_commands import ProjectCommands
 from cudaprof.gui.session_tree import SessionTree
 from cudaprof.gui.session_view import SessionView
 from cudaprof.gui.session_views import SessionViews
+from cudaprof.gui.source.pages import SourcePages
 from cudaprof.gui.task_bar import TaskBar
 from cudaprof.gui.tasks import Tasks
 from cudaprof.gui.workspace import Entry, Workspace
 from cudaprof.project.source import Source, read_output
 from cudaprof.reports.manual import FIRST_PAGE
+from cudaprof.source.locating import is_source
 
 MESSAGE_MS = 6000
 
@@ -50,6 +52,7 @@ class Window(QMainWindow):
         self.banners = Banners()
         self.tree = SessionTree(self.workspace)
         self.views = SessionViews(self.workspace, self.tasks, self.preferences)
+        self.sources = SourcePages(self)
         self.output = OutputPane()
         self.docks = {
             "sessions": self._dock("Sessions", self.tree, Qt.DockWidgetArea.LeftDockWidgetArea),
@@ -70,6 +73,10 @@ class Window(QMainWindow):
         """The session whose context menu is open, or else the active one."""
         return self._clicked or (self.view.entry if self.view else None)
 
+    @property
+    def chosen_kernel(self) -> str | None:
+        return self.view.chosen_kernel if self.view and self.pages.currentWidget() is self.views else None
+
     def _dock(self, title: str, widget: QWidget, area: Qt.DockWidgetArea) -> QDockWidget:
         dock = QDockWidget(title, self)
         dock.setObjectName(title)
@@ -84,12 +91,14 @@ class Window(QMainWindow):
         self.pages.addWidget(self.welcome)
         self.pages.addWidget(self.live)
         self.pages.addWidget(self.views)
+        self.pages.addWidget(self.sources.stack)
         self.setAcceptDrops(True)
         centre = QWidget()
         self.setCentralWidget(centre)
         layout = QVBoxLayout(centre)
         layout.setContentsMargins(8, 6, 8, 0)
         layout.addWidget(self.banners)
+        layout.addWidget(self.sources.tabs)
         layout.addWidget(self.pages, 1)
         self.statusBar().addPermanentWidget(TaskBar(self.tasks))
         self.setCorner(Qt.Corner.BottomLeftCorner, Qt.DockWidgetArea.LeftDockWidgetArea)
@@ -110,6 +119,10 @@ class Window(QMainWindow):
         self.views.changed.connect(self.refresh)
         self.views.changed.connect(self._show_stored_output)
         self.views.menu_wanted.connect(self._show_pane_menu)
+        self.views.changed.connect(self.sources.follow_session)
+        self.sources.changed.connect(self.refresh)
+        self.commands.code_wanted.connect(self.sources.open)
+        self.commands.opening.connect(self.sources.show_session)
         self.commands.mended.connect(self.banners.withdraw)
         self.commands.session_wanted.connect(self.tree.select)
         self.profile.driver_checked.connect(self._on_driver_checked)
@@ -123,20 +136,21 @@ class Window(QMainWindow):
     def refresh(self) -> None:
         workspace = self.workspace
         self.setWindowTitle(f"{workspace.file.path.name}[*] – cudaprof" if workspace.file else "cudaprof[*]")
-        self.setWindowModified(workspace.modified)
+        self.setWindowModified(workspace.modified or bool(self.sources.unsaved))
         self.welcome.say(
             "This project has no sessions yet." if workspace.file else "See where a CUDA program spends its time.",
-            "Start records a program. Open reads a project or any CUDA profile; so does dropping it here.",
+            "Start records a program. Open reads a project, any CUDA profile or a .cu file; so does dropping it here.",
         )
         self.tree.setEnabled(not self.profile.recorder.running)
-        self.pages.setCurrentWidget(
-            self.live if self.profile.recorder.running else self.views if self.view else self.welcome
-        )
+        session = self.live if self.profile.recorder.running else self.views if self.view else self.welcome
+        self.pages.setCurrentWidget(self.sources.stack if self.sources.current else session)
         self.actions_by_id.refresh()
 
     def show_manual(self) -> None:
         self._manual = self._manual or Manual(self)
-        if self.profile.recorder.running:
+        if self.sources.current:
+            self._manual.show_page("source")
+        elif self.profile.recorder.running:
             self._manual.show_page("recording")
         elif self.view and self.focusWidget() in self.view.filter_bar.children():
             self._manual.show_page("filter")
@@ -186,7 +200,8 @@ class Window(QMainWindow):
         self.banners.clear(Severity.ERROR)
         self.live.say("Starting the program", command_line[:400])
         self.output.show_output("", "The program has written nothing yet.")
-        self.docks["output"].show()
+        if not self.sources.current:
+            self.docks["output"].show()
         self.refresh()
 
     def _on_recording_ended(self) -> None:
@@ -211,7 +226,11 @@ class Window(QMainWindow):
         on_tree = self.childAt(event.position().toPoint()) is self.tree.viewport()
         event.setDropAction(Qt.DropAction.CopyAction)
         event.accept()
-        if on_tree and self.workspace.file and not any(source.is_project for source in sources):
+        if (
+            on_tree
+            and self.workspace.file
+            and not any(source.is_project or is_source(source.path) for source in sources)
+        ):
             self.commands.import_files(paths)
         else:
             self.commands.open_sources(sources)
@@ -226,10 +245,14 @@ class Window(QMainWindow):
 
     def closeEvent(self, event: QCloseEvent) -> None:
         recording = self.profile.recorder.running
+        if not self._may_close and not self.sources.may_close(self.sources.pages):
+            event.ignore()
+            return
         if self._may_close or not (recording or self.workspace.modified):
             self.preferences.remember_layout("window", self.saveGeometry())
             self.preferences.remember_layout("docks", self.saveState())
             self.commands.watcher.timer.stop()
+            self.sources.shut_down()
             for dialog in self.findChildren(QDialog):
                 dialog.reject()
             self.tasks.shut_down()

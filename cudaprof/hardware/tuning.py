@@ -36,3 +36,26 @@ def occupancy_advice(architecture: Architecture, threads: int, registers: int, s
         if (better := occupancy(architecture, *launch).occupancy_percent) > now:
             return f"{condition}, occupancy rises to {better:.3g}% {given}".rstrip() + "."
     return None
+
+
+def curves(architecture: Architecture, threads: int, registers: int, shared_bytes: int) -> dict[str, dict[int, float]]:
+    """The occupancy at each block size, each number of registers and each size of shared memory, the others held."""
+    launch = {"block": threads, "registers": registers, "shared": shared_bytes}
+    most_shared = architecture.shared_bytes - architecture.reserved_shared_bytes
+    ranges = {
+        "block": range(WARP_THREADS, MOST_THREADS + 1, WARP_THREADS),
+        "registers": range(1, MOST_REGISTERS + 1),
+        "shared": range(0, most_shared + 1, architecture.shared_step_bytes),
+    }
+    return {
+        key: {value: occupancy(architecture, *(launch | {key: value}).values()).occupancy_percent for value in values}
+        for key, values in ranges.items()
+    }
+
+
+def occupancy_text(architecture: Architecture, threads: int, registers: int, shared_bytes: int) -> str:
+    found = occupancy(architecture, threads, registers, shared_bytes)
+    limit = f", limited by {found.limiter}" * (found.limiter != "none")
+    blocks = f"{found.blocks_per_sm} per multiprocessor" if found.blocks_per_sm else "none fits, so it cannot launch"
+    advice = occupancy_advice(architecture, threads, registers, shared_bytes) or ""
+    return f"Occupancy {found.occupancy_percent:.3g}%{limit}. Blocks: {blocks}. {advice}".rstrip()

@@ -3,7 +3,6 @@
 import errno
 import os
 import secrets
-import shutil
 import stat
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -17,6 +16,7 @@ from filelock import FileLock, Timeout
 from cudaprof.collector.settings import Settings
 from cudaprof.collector.spool_folder import SpoolFolder
 from cudaprof.errors import CudaprofError
+from cudaprof.files import write_durably
 from cudaprof.project import cpj
 from cudaprof.project.classic_signs import read_bounded
 from cudaprof.project.model import Outcome, Project, Session
@@ -125,9 +125,9 @@ class ProjectFile:
         with self.locked():
             project = change(self.read_or_new())
             data = cpj.serialize(project)
-            _replace(self.path, data)
+            write_durably(self.path, data)
             with suppress(OSError):  # The change is made, whatever becomes of the copy.
-                _replace(self.backup, data)
+                write_durably(self.backup, data)
         return project
 
     @contextmanager
@@ -149,16 +149,3 @@ class ProjectFile:
         return CudaprofError(
             f"{self.path} cannot be written: {cause}. Its sessions are unharmed. {remedy}, or use another folder."
         )
-
-
-def _replace(path: Path, data: bytes) -> None:
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        partial.unlink(missing_ok=True)
-        partial.write_bytes(data)
-        sync([partial])
-        if path.exists():
-            shutil.copymode(path, partial)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)

@@ -9,8 +9,8 @@ from cudaprof.analysis.comparability import Side
 from cudaprof.analysis.comparison import Comparison, Quantity
 from cudaprof.analysis.noise import CHANGED, CONFIDENCE, Change
 from cudaprof.errors import CudaprofError
+from cudaprof.files import replacing
 from cudaprof.reports.document import Block, Cell, Grid, Heading, Paragraph, as_html, as_markdown
-from cudaprof.reports.files import replacing
 from cudaprof.reports.text import grid_text, table_text
 from cudaprof.trace.criteria import Grouping, Metric
 from cudaprof.trace.shortening import shorten

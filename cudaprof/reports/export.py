@@ -13,9 +13,9 @@ import pyarrow.parquet as pq
 
 from cudaprof.analysis.sql import TABLE_NAMES, run_sql, whole_table
 from cudaprof.errors import CudaprofError, choice
+from cudaprof.files import replacing
 from cudaprof.progress import Progress
 from cudaprof.reports.chrome import write_chrome
-from cudaprof.reports.files import replacing
 from cudaprof.reports.spreadsheet import write_csv
 from cudaprof.trace.trace import Trace
 

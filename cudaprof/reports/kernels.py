@@ -5,9 +5,48 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from cudaprof.source.compiling import Build
+from cudaprof.source.inspecting import Inspection, source_lines
+from cudaprof.source.kernel import name_of
+from cudaprof.source.lens import Lens
+from cudaprof.source.ptx import Place
 from cudaprof.trace.units import Unit, one_line, show
 
 Record = dict[str, Any]
+
+
+def has_words(name: str, words: str) -> bool:
+    return all(word in name.lower() for word in words.lower().split())
+
+
+def lens_record(lens: Lens, with_runtime: bool) -> Record:
+    runtime = {"runtime": lens.runtime.text, "runtime_level": lens.runtime.level.name.lower()} if with_runtime else {}
+    return {**lens.record, "advice": list(lens.advice), "level": lens.static.level.name.lower(), **runtime}
+
+
+def code_text(build: Build, inspection: Inspection, kind: str, words: str) -> str:
+    """The PTX or the SASS of the functions whose names have these words, or the source with each line's fate."""
+    if kind == "source":
+        files = dict.fromkeys(Path(k.file) for k in build.kernels if k.file and has_words(k.name, words))
+        return "\n".join(line for file in files if file in build.files for line in _fated(file, build, inspection))
+    rows = (inspection.ptx if kind == "ptx" else inspection.sass).rows
+    wanted = {symbol for symbol in {row.function for row in rows} if has_words(name_of(symbol), words)}
+    lines = (
+        f"{row.text:<72} // {row.places[0].file.name}:{row.places[0].line}"
+        if kind == "sass" and row.places
+        else row.text
+        for row in rows
+        if row.function in wanted
+    )
+    return "\n".join(map(one_line, [f"// {build.arch}", *lines]))
+
+
+def _fated(file: Path, build: Build, inspection: Inspection) -> Iterator[str]:
+    yield one_line(f"// {file}, {build.arch}")
+    for number, text in enumerate(source_lines(file), 1):
+        fate = inspection.fates.lines.get(Place(file, number))
+        word = "" if fate is None else fate.word or ("code" if fate.has_code else "no code")
+        yield f"{number:5} {word:>16} │ {one_line(text.expandtabs(4))}".rstrip()
 
 
 def kernels_text(kernels: Sequence[Record], width: int | None) -> str:
@@ -21,7 +60,11 @@ def _lines(kernel: Record, width: int | None) -> Iterator[str]:
     if kernel["block"]:
         facts.append(f"occupancy {kernel['occupancy_percent']:.3g}% with {kernel['block']} threads")
         facts += [f"limited by {kernel['limiter']}"] * (kernel["limiter"] != "none")
-    for text in (", ".join(facts), *kernel["advice"]):
+    for text in (
+        *([f"Runtime: {kernel['runtime']}"] if "runtime" in kernel else []),
+        ", ".join(facts),
+        *kernel["advice"],
+    ):
         yield textwrap.fill(text, width or len(text) + 2, initial_indent="  ", subsequent_indent="    ")
 
 

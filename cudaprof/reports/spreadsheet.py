@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from cudaprof.files import replacing
 from cudaprof.progress import Progress
-from cudaprof.reports.files import replacing
 from cudaprof.trace.table import Rows, Table
 
 # A spreadsheet that is set to another delimiter begins a cell there, whatever the quotes say.

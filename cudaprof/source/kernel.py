@@ -14,6 +14,10 @@ _OPTIMISED_AWAY = (
 )
 
 
+def name_of(symbol: str) -> str:
+    return (symbol.startswith("_Z") and demangle(symbol)) or symbol
+
+
 @dataclass(frozen=True)
 class CompiledKernel:
     """None is what its origin does not tell. `spill_bytes` are those stored, and `most_threads` its launch bounds."""
@@ -30,13 +34,18 @@ class CompiledKernel:
     most_threads: int | None = None
     optimised_away: bool | None = None
 
-    def record(self, block: int | None = None) -> dict[str, Any]:
+    @property
+    def name(self) -> str:
+        return name_of(self.symbol)
+
+    def record(self, block: int | None = None, dynamic_shared_bytes: int = 0) -> dict[str, Any]:
         """Without a `block` size, for the best that its launch bounds allow."""
-        found = {"name": (self.symbol.startswith("_Z") and demangle(self.symbol)) or self.symbol} | asdict(self)
+        found = {"name": self.name} | asdict(self)
         found |= dict.fromkeys(("block", "occupancy_percent", "limiter"))
         advice = [_OPTIMISED_AWAY] if self.optimised_away else self._memory_advice()
         if architecture := find_architecture(self.arch):
-            most, needs = min(self.most_threads or MOST_THREADS, MOST_THREADS), (self.registers, self.shared_bytes)
+            most = min(self.most_threads or MOST_THREADS, MOST_THREADS)
+            needs = self.registers, self.shared_bytes + dynamic_shared_bytes
             threads = min(block, most) if block else best_block(architecture, *needs, most)
             own = occupancy(architecture, threads, *needs)
             found |= {"block": threads, "occupancy_percent": own.occupancy_percent, "limiter": own.limiter}

@@ -1,8 +1,10 @@
 """Runs the CUDA toolkit's programs."""
 
 import os
+import shlex
 import shutil
 import sysconfig
+from collections.abc import Sequence
 from pathlib import Path
 
 from cudaprof.errors import CudaprofError
@@ -21,3 +23,10 @@ def run_tool(name: str, arguments: list[str], progress: Progress, folder: Path |
         raise CudaprofError(f"{name} was not found. Install the CUDA toolkit, and put its bin folder on PATH.")
     progress.report(f"Running {name}")
     return progress.run([program, *arguments], {"PATH": path}, folder)
+
+
+def run_build(command: Sequence[str], folder: Path, progress: Progress) -> None:
+    progress.report(f"Running {command[0]}")
+    succeeded, said = progress.run(list(command), {"PATH": _search_path()}, folder)
+    if not succeeded:
+        raise CudaprofError(f"`{shlex.join(command)}` failed. It ended with: {' '.join(said.split()[-60:])}")

@@ -61,10 +61,13 @@ def test_collectives_captures_and_graphs_are_left_out_and_named(scripted):
 
 
 def test_a_named_metric_is_a_column_and_an_unknown_one_a_warning(scripted):
-    profile = record(scripted, "launch:a:1:5", counters=["full", "dram__bytes_read.sum,no__such.sum"])
+    profile = record(scripted, "launch:a:1:5", counters=["full", "dram__bytes_read.sum,no__such.sum,dram__bytes.wrong"])
     kernels = profile.table("kernels")
     assert [name for name in kernels.column_names if "__" in name] == ["dram__bytes_read.sum [byte]"]
-    assert profile.warnings == ["This GPU has no metric no__such.sum. `ncu --query-metrics` lists them."]
+    assert counted(profile) == [("a", 5)]
+    assert profile.warnings == [
+        "This GPU has no metric no__such.sum, dram__bytes.wrong. `ncu --query-metrics` lists them."
+    ]
 
 
 def test_each_process_keeps_its_own_counters(scripted):

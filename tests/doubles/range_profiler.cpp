@@ -1,4 +1,5 @@
-// The double's range profiler. Every metric of a launch is its duration in microseconds.
+// The double's range profiler. Every metric of a launch is its duration in microseconds,
+// unless the metrics were added by several calls, which the real one does not get right either.
 #include <cupti_profiler_host.h>
 #include <cupti_range_profiler.h>
 #include <cupti_target.h>
@@ -6,11 +7,14 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <iterator>
 
 #include "cuda_double.h"
 
-static bool started;
-static size_t ranges;
+static const char* KNOWN[] = {"sm__throughput", "gpu__compute_memory_throughput", "sm__warps_active", "dram__bytes",
+                              "dram__bytes_read"};
+static bool started, refusing;
+static size_t ranges, additions;
 static double value;
 
 #define DOES(function, Parameters, work) \
@@ -24,12 +28,15 @@ CUptiResult cuptiRangeProfilerEnable(CUpti_RangeProfiler_Enable_Params*) {
   return getenv("DOUBLE_NO_PERMISSION") ? CUPTI_ERROR_INSUFFICIENT_PRIVILEGES : CUPTI_SUCCESS;
 }
 CUptiResult cuptiProfilerHostConfigAddMetrics(CUpti_Profiler_Host_ConfigAddMetrics_Params* p) {
-  bool lacking = strstr(*p->ppMetricNames, "no__") || strstr(*p->ppMetricNames, "tensor");
-  return lacking ? CUPTI_ERROR_INVALID_METRIC_NAME : CUPTI_SUCCESS;
+  auto is_wrong = [](const char* name) { return strstr(name, "no__") || strstr(name, ".wrong"); };
+  refusing |= std::any_of(p->ppMetricNames, p->ppMetricNames + p->numMetrics, is_wrong);
+  return additions++, refusing ? CUPTI_ERROR_INVALID_METRIC_NAME : CUPTI_SUCCESS;
 }
+DOES(cuptiProfilerHostGetBaseMetrics, CUpti_Profiler_Host_GetBaseMetrics,
+     (p->ppMetricNames = KNOWN, p->numMetrics = std::size(KNOWN)))
 DOES(cuptiProfilerInitialize, CUpti_Profiler_Initialize, 0)
 DOES(cuptiDeviceGetChipName, CUpti_Device_GetChipName, p->pChipName = "double")
-DOES(cuptiProfilerHostInitialize, CUpti_Profiler_Host_Initialize, 0)
+DOES(cuptiProfilerHostInitialize, CUpti_Profiler_Host_Initialize, additions = refusing = 0)
 DOES(cuptiProfilerHostDeinitialize, CUpti_Profiler_Host_Deinitialize, 0)
 DOES(cuptiProfilerHostGetConfigImageSize, CUpti_Profiler_Host_GetConfigImageSize, p->configImageSize = 1)
 DOES(cuptiProfilerHostGetConfigImage, CUpti_Profiler_Host_GetConfigImage, 0)
@@ -42,5 +49,5 @@ DOES(cuptiRangeProfilerStop, CUpti_RangeProfiler_Stop, started = false)
 DOES(cuptiRangeProfilerDecodeData, CUpti_RangeProfiler_DecodeData, 0)
 DOES(cuptiRangeProfilerGetCounterDataInfo, CUpti_RangeProfiler_GetCounterDataInfo, p->numTotalRanges = ranges)
 DOES(cuptiProfilerHostEvaluateToGpuValues, CUpti_Profiler_Host_EvaluateToGpuValues,
-     std::fill_n(p->pMetricValues, p->numMetrics, value))
+     std::fill_n(p->pMetricValues, p->numMetrics, additions == 1 ? value : -1))
 }

@@ -34,6 +34,9 @@ def test_a_project_of_each_format_opens_whole(archive):
             "ncu",
             68.18,
         )
+    if archive.name >= "format-4":
+        counted = cudaprof.open("project.cpj::kernels")
+        assert counted.table("kernels")["bound"].to_pylist() == ["memory", "memory", "memory", "compute", "latency"]
 
 
 def test_writers_at_once_lose_no_session(mixed_sqlite):

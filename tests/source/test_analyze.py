@@ -1,20 +1,18 @@
 import re
-import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 from logs import written
-from support import CORPUS, PROGRAMS, cudaprof_json, needs_corpus
+from support import CORPUS, PROGRAMS, cudaprof_json, needs_corpus, needs_nvcc
 from support import cudaprof as run
 
 from cudaprof.errors import CudaprofError
 from cudaprof.progress import Progress
 from cudaprof.source.analyzing import analyze
-from cudaprof.source.compiling import BuildSettings
+from cudaprof.source.build_settings import BuildSettings
 
 SOURCE = PROGRAMS / "resources.cu"
-needs_nvcc = pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
 LOG = """\
 ptxas info    : Compiling entry function '_Z1kPf' for 'sm_89'
 ptxas info    : Function properties for _Z6helperv
@@ -36,7 +34,7 @@ def figures(kernels, *keys):
 
 
 def records(path, **settings):
-    return [kernel.record() for kernel in analyze(Path(path), BuildSettings(**settings), Progress())]
+    return [kernel.record() for kernel in analyze(Path(path), BuildSettings(**settings), Progress())[0]]
 
 
 @needs_nvcc
@@ -129,3 +127,8 @@ def test_the_calculator_names_the_smallest_change_that_helps(launch, percent, li
     flags = (f"--{flag}={value}" for flag, value in zip(("block", "registers", "shared"), launch, strict=True))
     found = cudaprof_json("occupancy", "--arch", "sm_90", *flags)
     assert (found["occupancy_percent"], found["limiter"], found["advice"]) == (percent, limiter, advice)
+
+
+def test_the_curve_over_registers_steps_where_the_advice_says():
+    flags = ("--arch=sm_90", "--block=256", "--registers=56", "--over=registers")
+    assert cudaprof_json("occupancy", *flags)["curve"][2] == {"from": 41, "to": 48, "occupancy_percent": 62.5}

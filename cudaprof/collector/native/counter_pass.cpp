@@ -149,7 +149,7 @@ RangeProfiler& CounterPass::profiler_of(CUcontext context, CUdevice device) {
   for (const std::string& name : words_of(settings_.named_metrics)) wanted.push_back({name, false});
   profiler = std::make_unique<RangeProfiler>(cupti_, context, device, wanted);
   for (const Metric& metric : profiler->lacking)
-    if (!metric.optional) spool_.note("no_metric", metric.name);
+    if (!metric.optional || profiler->metrics.empty()) spool_.note("no_metric", metric.name);
   return *profiler;
 }
 

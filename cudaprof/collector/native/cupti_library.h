@@ -37,6 +37,7 @@ namespace cudaprof {
   X(cuptiProfilerHostConfigAddMetrics)            \
   X(cuptiProfilerHostDeinitialize)                \
   X(cuptiProfilerHostEvaluateToGpuValues)         \
+  X(cuptiProfilerHostGetBaseMetrics)              \
   X(cuptiProfilerHostGetConfigImage)              \
   X(cuptiProfilerHostGetConfigImageSize)          \
   X(cuptiProfilerHostInitialize)                  \

@@ -1,5 +1,7 @@
 #include "range_profiler.h"
 
+#include <utility>
+
 // Sized up to the last field that CUPTI 12.6 has, since the library may be older than our headers.
 #define PARAMETERS(Type, variable, last_field) \
   Type variable{};                             \
@@ -36,12 +38,11 @@ RangeProfiler::~RangeProfiler() {
   PARAMETERS(CUpti_RangeProfiler_Disable_Params, disable, pRangeProfilerObject);
   disable.pRangeProfilerObject = profiler_;
   if (profiler_) cupti_.cuptiRangeProfilerDisable(&disable);
-  PARAMETERS(CUpti_Profiler_Host_Deinitialize_Params, host, pHostObject);
-  host.pHostObject = host_;
-  cupti_.cuptiProfilerHostDeinitialize(&host);
+  close_host();
 }
 
-void RangeProfiler::configure(CUdevice device, const std::vector<Metric>& wanted) {
+void RangeProfiler::open_host(CUdevice device) {
+  close_host();
   PARAMETERS(CUpti_Device_GetChipName_Params, chip, pChipName);
   chip.deviceIndex = device;
   check(cupti_.cuptiDeviceGetChipName(&chip));
@@ -50,16 +51,50 @@ void RangeProfiler::configure(CUdevice device, const std::vector<Metric>& wanted
   host.pChipName = chip.pChipName;
   check(cupti_.cuptiProfilerHostInitialize(&host));
   host_ = host.pHostObject;
+}
 
-  for (const Metric& metric : wanted) {
-    const char* name = metric.name.c_str();
-    PARAMETERS(CUpti_Profiler_Host_ConfigAddMetrics_Params, add, numMetrics);
-    add.pHostObject = host_;
-    add.ppMetricNames = &name;
-    add.numMetrics = 1;
-    (cupti_.cuptiProfilerHostConfigAddMetrics(&add) == CUPTI_SUCCESS ? metrics : lacking).push_back(metric);
+void RangeProfiler::close_host() {
+  PARAMETERS(CUpti_Profiler_Host_Deinitialize_Params, host, pHostObject);
+  if ((host.pHostObject = std::exchange(host_, nullptr))) cupti_.cuptiProfilerHostDeinitialize(&host);
+}
+
+CUptiResult RangeProfiler::add(const std::vector<Metric>& some) {
+  names_.clear();
+  for (const Metric& metric : some) names_.push_back(metric.name.c_str());
+  PARAMETERS(CUpti_Profiler_Host_ConfigAddMetrics_Params, add, numMetrics);
+  add.pHostObject = host_;
+  add.ppMetricNames = names_.data();
+  add.numMetrics = names_.size();
+  return cupti_.cuptiProfilerHostConfigAddMetrics(&add);
+}
+
+std::set<std::string> RangeProfiler::base_metrics() const {
+  std::set<std::string> names;
+  for (auto type : {CUPTI_METRIC_TYPE_COUNTER, CUPTI_METRIC_TYPE_RATIO, CUPTI_METRIC_TYPE_THROUGHPUT}) {
+    PARAMETERS(CUpti_Profiler_Host_GetBaseMetrics_Params, list, numMetrics);
+    list.pHostObject = host_;
+    list.metricType = type;
+    check(cupti_.cuptiProfilerHostGetBaseMetrics(&list));
+    names.insert(list.ppMetricNames, list.ppMetricNames + list.numMetrics);
   }
-  for (const Metric& metric : metrics) names_.push_back(metric.name.c_str());
+  return names;
+}
+
+// The metrics are added by one call to a fresh host object. After a refusal it refuses everything, and metrics that
+// patch the kernel's code all get one value if they come by several calls.
+void RangeProfiler::configure(CUdevice device, const std::vector<Metric>& wanted) {
+  open_host(device);
+  std::set<std::string> known = base_metrics();
+  for (const Metric& metric : wanted)
+    (known.count(metric.name.substr(0, metric.name.find('.'))) ? metrics : lacking).push_back(metric);
+  if (!metrics.empty() && add(metrics) != CUPTI_SUCCESS) {
+    for (const Metric& metric : std::exchange(metrics, {})) {  // One has a suffix that does not exist.
+      open_host(device);
+      (add({metric}) == CUPTI_SUCCESS ? metrics : lacking).push_back(metric);
+    }
+    open_host(device);
+    if (!metrics.empty()) check(add(metrics));
+  }
   if (metrics.empty()) return;
 
   PARAMETERS(CUpti_Profiler_Host_GetConfigImageSize_Params, size, configImageSize);

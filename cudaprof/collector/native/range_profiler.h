@@ -1,5 +1,6 @@
 // Reads the hardware counters of one launch at a time in one context. CUPTI replays the kernel as often as needed.
 #pragma once
+#include <set>
 #include <stdexcept>
 #include <vector>
 
@@ -31,6 +32,10 @@ class RangeProfiler {
 
  private:
   void check(CUptiResult result) const;
+  void open_host(CUdevice device);
+  void close_host();
+  std::set<std::string> base_metrics() const;
+  CUptiResult add(const std::vector<Metric>& some);
   void configure(CUdevice device, const std::vector<Metric>& wanted);
 
   const CuptiLibrary& cupti_;

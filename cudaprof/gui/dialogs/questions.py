@@ -29,3 +29,9 @@ def ask_text(parent: QWidget, title: str, label: str, text: str, lines: bool = F
 def ask_colour(parent: QWidget, colour: int) -> int | None:
     chosen = QColorDialog.getColor(QColor(colour), parent, "Choose Colour")
     return chosen.rgb() & 0xFFFFFF if chosen.isValid() else None
+
+
+def pick(parent: QWidget, question: str, choices: list[str]) -> list[str]:
+    """The one chosen, or none."""
+    answer, accepted = QInputDialog.getItem(parent, "cudaprof", question, choices, editable=False)
+    return [answer] * accepted

@@ -1,7 +1,7 @@
 """The session settings: what to run, and what to record of it."""
 
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QStandardItem, QStandardItemModel
@@ -12,13 +12,10 @@ from PySide6.QtWidgets import (
     QDialogButtonBox,
     QDoubleSpinBox,
     QFileDialog,
-    QFormLayout,
     QGroupBox,
     QHBoxLayout,
     QLineEdit,
-    QPlainTextEdit,
-    QSpinBox,
-    QToolButton,
+    QTabWidget,
     QVBoxLayout,
     QWidget,
 )
@@ -27,10 +24,12 @@ from cudaprof.collector.settings import Collector, Settings, SystemTrace, parse_
 from cudaprof.errors import CudaprofError
 from cudaprof.gui import theme
 from cudaprof.gui.banners import Banners, Severity
+from cudaprof.gui.dialogs.counters_tab import CountersTab
+from cudaprof.gui.dialogs.forms import LARGEST_COUNT, count, group, lines, side_by_side, with_browse
 from cudaprof.project.model import Project
+from cudaprof.source.build_settings import split_words
 from cudaprof.trace.selection import Selection
 
-LARGEST_COUNT = 2**31 - 1
 _TRACES = dict(
     zip(SystemTrace, ("Scheduling", "OS calls", "Whole graphs", "OpenGL", "Vulkan", "DirectX", "OpenCL"), strict=True)
 )
@@ -59,13 +58,12 @@ class SettingsDialog(QDialog):
         self.program = QLineEdit(placeholderText="./app, python, torchrun…")
         self.arguments = QLineEdit(placeholderText="Quoted as in a shell")
         self.folder = QLineEdit(placeholderText="The project's folder")
-        self.environment = QPlainTextEdit(placeholderText="NAME=VALUE, one on each line", tabChangesFocus=True)
-        self.environment.setFixedHeight(4 * self.fontMetrics().lineSpacing())
+        self.environment = lines("NAME=VALUE, one on each line", 3)
         self.collector = QComboBox()
         self.unavailable = theme.label(muted=True, scale=0.9)
         self._offer_collectors(unavailable)
         self.time_limit, self.delay, self.duration = _seconds("None"), _seconds("None"), _seconds("To the end")
-        self.repeats, self.skip, self.take = _count(1, ""), _count(0, "None"), _count(0, "All")
+        self.repeats, self.skip, self.take = count(1, ""), count(0, "None"), count(0, "All")
         self.nvtx_range = QLineEdit(placeholderText="Any")
         self.profiler_api = QCheckBox("Between cudaProfilerStart and Stop")
         self.all_api_calls = QCheckBox("Every API call")
@@ -80,15 +78,14 @@ class SettingsDialog(QDialog):
         buttons.accepted.connect(lambda: self._finish(start=False))
         buttons.rejected.connect(self.reject)
 
+        recording, self.counters, self.tabs = QWidget(), CountersTab(), QTabWidget()
+        layout = QVBoxLayout(recording)
+        for part in (self._program_group(), self._recording_groups(), self._trace_group(), self.unavailable):
+            layout.addWidget(part)
+        self.tabs.addTab(recording, "Recording")
+        self.tabs.addTab(self.counters, "Counters")
         layout = QVBoxLayout(self)
-        for part in (
-            self._program_group(),
-            self._recording_groups(),
-            self._trace_group(),
-            self.unavailable,
-            self.errors,
-            buttons,
-        ):
+        for part in (self.tabs, self.errors, buttons):
             layout.addWidget(part)
         self.unavailable.setVisible(bool(unavailable))
         self.setMinimumWidth(680)
@@ -110,13 +107,11 @@ class SettingsDialog(QDialog):
         self.unavailable.setText("\n".join(f"{titles[each]} is disabled: {why}" for each, why in unavailable.items()))
 
     def _program_group(self) -> QWidget:
-        program = self._with_browse(
-            self.program, lambda: QFileDialog.getOpenFileName(self, "Program", self.folder.text())[0]
-        )
-        folder = self._with_browse(
+        program = with_browse(self.program, lambda: QFileDialog.getOpenFileName(self, "Program", self.folder.text())[0])
+        folder = with_browse(
             self.folder, lambda: QFileDialog.getExistingDirectory(self, "Working Folder", self.folder.text())
         )
-        return _group(
+        return group(
             "Program",
             ("Program", program, "A path, or a name on PATH. Its children are recorded too."),
             ("Arguments", self.arguments, "Split as a shell would, but nothing is expanded."),
@@ -126,14 +121,14 @@ class SettingsDialog(QDialog):
         )
 
     def _recording_groups(self) -> QWidget:
-        run = _group(
+        run = group(
             "Run",
             ("Collector", self.collector, "Nsight Systems must be installed. Both give the same tables."),
             ("Time limit", self.time_limit, "The program is stopped after this long."),
             ("Repeats", self.repeats, "Runs the program this often, into one session."),
             ("", self.all_api_calls, "Not only those that launch, copy, allocate or wait. Slows the program more."),
         )
-        part = _group(
+        part = group(
             "Record only",
             ("After a delay of", self.delay, "Counted from the program's start."),
             ("For a duration of", self.duration, "The program runs on afterwards."),
@@ -142,40 +137,24 @@ class SettingsDialog(QDialog):
             ("Skip kernels", self.skip, "Leaves out the first kernels of each process."),
             ("Take kernels", self.take, "Keeps only this many after those skipped."),
         )
-        both = QWidget()
-        layout = QHBoxLayout(both)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(run, 1)
-        layout.addWidget(part, 1)
-        return both
+        return side_by_side(run, part)
 
     def _trace_group(self) -> QWidget:
-        group = QGroupBox("With Nsight Systems, also trace")
-        layout = QHBoxLayout(group)
+        boxes = QGroupBox("With Nsight Systems, also trace")
+        layout = QHBoxLayout(boxes)
         for box in self.traces.values():
             layout.addWidget(box)
-        group.setEnabled(self._uses_nsys)
-        self.collector.currentIndexChanged.connect(lambda: group.setEnabled(self._uses_nsys))
-        return group
+        boxes.setEnabled(self._uses_nsys)
+        self.collector.currentIndexChanged.connect(lambda: boxes.setEnabled(self._uses_nsys))
+        return boxes
 
     @property
     def _uses_nsys(self) -> bool:
         return bool(self.collector.currentData() == Collector.NSYS)
 
-    def _with_browse(self, field: QLineEdit, ask: Callable[[], str]) -> QWidget:
-        button = QToolButton()
-        button.setText("Browse…")
-        button.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
-        button.clicked.connect(lambda: field.setText(ask() or field.text()))
-        row = QWidget()
-        layout = QHBoxLayout(row)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(field)
-        layout.addWidget(button)
-        return row
-
     def _fill(self, settings: Settings) -> None:
         selection = settings.selection
+        self.counters.fill(settings.counting)
         self.program.setText(settings.program)
         self.arguments.setText(shlex.join(settings.arguments))
         self.folder.setText(settings.working_folder or "")
@@ -194,13 +173,9 @@ class SettingsDialog(QDialog):
         self.take.setValue(min(selection.take_kernels or 0, LARGEST_COUNT))
 
     def _read(self) -> Settings:
-        try:
-            arguments = shlex.split(self.arguments.text())
-        except ValueError as error:
-            raise CudaprofError(f"The arguments cannot be split: {str(error).lower()}.") from error
         return Settings(
             program=self.program.text().strip(),
-            arguments=tuple(arguments),
+            arguments=split_words(self.arguments.text(), "arguments"),
             working_folder=self.folder.text().strip() or None,
             environment=parse_environment(filter(str.strip, self.environment.toPlainText().split("\n"))),
             collector=Collector(self.collector.currentData()),
@@ -208,6 +183,7 @@ class SettingsDialog(QDialog):
             repeats=self.repeats.value(),
             all_api_calls=self.all_api_calls.isChecked(),
             traces=tuple(trace for trace, box in self.traces.items() if box.isChecked() and self._uses_nsys),
+            counting=self.counters.read(),
             selection=Selection(
                 delay_s=self.delay.value(),
                 duration_s=self.duration.value() or None,
@@ -235,18 +211,3 @@ def _seconds(when_zero: str) -> QDoubleSpinBox:
     box = QDoubleSpinBox(suffix=" s", decimals=3, maximum=1e7)
     box.setSpecialValueText(when_zero)
     return box
-
-
-def _count(least: int, when_least: str) -> QSpinBox:
-    box = QSpinBox(minimum=least, maximum=LARGEST_COUNT)
-    box.setSpecialValueText(when_least)
-    return box
-
-
-def _group(title: str, *rows: tuple[str, QWidget, str]) -> QGroupBox:
-    group = QGroupBox(title)
-    form = QFormLayout(group)
-    for name, field, explanation in rows:
-        field.setToolTip(theme.tooltip(explanation))
-        form.addRow(name, field) if name else form.addRow(field)
-    return group

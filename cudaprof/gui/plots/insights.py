@@ -27,7 +27,7 @@ from cudaprof.trace.trace import Trace
 from cudaprof.trace.units import duration, one_line
 
 LINK = "Show in timeline"
-SOURCE_LINK = "Show kernel"
+SOURCE_LINK = "Show source"
 FILTERED = "Steps and findings need all of a device's work. Clear the filter's name, stream and NVTX range."
 _CHART_PX = 56
 _WIDEST_BAR_PX = 84

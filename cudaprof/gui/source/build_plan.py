@@ -1,0 +1,66 @@
+"""A source's build settings as the user wrote them.
+
+They are the user's own, and no part of a project: flags can name programs, which opening a source would then run.
+"""
+
+import os
+from dataclasses import asdict, dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+
+from cudaprof.gui.preferences import Preferences
+from cudaprof.source.build_settings import BuildSettings, parse_archs, split_words
+
+USUAL_FOLDER = "cudaprof-build"
+_KEY = "builds"
+_MOST_REMEMBERED = 200
+
+
+@dataclass(frozen=True)
+class BuildPlan:
+    """Paths count from the source's folder. `includes` and `defines` have one on each line."""
+
+    archs: str = ""
+    includes: str = ""
+    defines: str = ""
+    flags: str = ""
+    compile_commands: str = ""
+    keep_ptx: bool = False
+    keep_cubin: bool = False
+    folder: str = ""
+    run_after_build: bool = False
+    arguments: str = ""
+    command: str = ""
+
+    def output_folder(self, source: Path) -> Path:
+        return source.parent / os.path.expanduser(self.folder or USUAL_FOLDER)  # noqa: PTH111
+
+    def settings(self, source: Path) -> BuildSettings:
+        def lines(text: str) -> tuple[str, ...]:
+            return tuple(filter(None, map(str.strip, text.split("\n"))))
+
+        return BuildSettings(
+            parse_archs([self.archs]),
+            tuple(each.removeprefix("-I") for each in lines(self.includes)),
+            tuple(each.removeprefix("-D") for each in lines(self.defines)),
+            split_words(self.flags, "flags"),
+            source.parent / self.compile_commands if self.compile_commands else None,
+            self.output_folder(source),
+            ("ptx",) * self.keep_ptx + ("cubin",) * self.keep_cubin,
+            source.parent,
+        )
+
+    @classmethod
+    def of(cls, source: Path, preferences: Preferences) -> "BuildPlan":
+        """A source without its own takes the flags of the last one in its folder."""
+        known = preferences.get(_KEY, {})
+        sibling: dict[str, Any] = next(
+            (own for path, own in reversed(known.items()) if Path(path).parent == source.parent), {}
+        )
+        given = known.get(str(source), sibling)
+        plan = cls(**{f.name: given[f.name] for f in fields(cls) if type(given.get(f.name)) is type(f.default)})
+        return plan if str(source) in known else replace(plan, run_after_build=False, arguments="")
+
+    def remember(self, source: Path, preferences: Preferences) -> None:
+        others = [(path, own) for path, own in preferences.get(_KEY, {}).items() if path != str(source)]
+        preferences.set(_KEY, dict([*others[-_MOST_REMEMBERED:], (str(source), asdict(self))]))

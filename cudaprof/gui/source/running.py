@@ -1,0 +1,77 @@
+"""Builds a source's program, and records it."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QObject
+
+from cudaprof.collector.counting import Counting
+from cudaprof.collector.settings import Settings
+from cudaprof.errors import CudaprofError
+from cudaprof.gui.banners import Severity
+from cudaprof.gui.source.build_plan import BuildPlan
+from cudaprof.gui.source.unit import Unit
+from cudaprof.progress import Progress
+from cudaprof.source.build_settings import split_words
+from cudaprof.source.compiling import build_program
+from cudaprof.source.diagnostics import CompileError
+from cudaprof.source.toolkit import run_build
+
+if TYPE_CHECKING:
+    from cudaprof.gui.window import Window
+
+_NOT_ALONE = "If it is part of a larger program, give that one's build command in the build settings."
+
+
+class Running(QObject):
+    """A program that is built while another is recorded has its turn afterwards."""
+
+    def __init__(self, window: "Window") -> None:
+        super().__init__(window)
+        self._window = window
+        self._waiting: tuple[Path, BuildPlan] | None = None
+        for ended in (window.profile.recorder.finished, window.profile.recorder.failed):
+            ended.connect(self._on_recorded)
+
+    def run(self, unit: Unit) -> None:
+        self._build(unit.path, unit.plan)
+
+    def _build(self, source: Path, plan: BuildPlan) -> None:
+        window = self._window
+        if window.profile.recorder.running:
+            self._waiting = source, plan
+        elif why_not := window.profile.why_no_device:
+            window.tasks.said.emit(f"It was not run. {why_not}")
+        else:
+            window.banners.clear(Severity.ERROR)
+            work = partial(built, source, plan, window.workspace.settings, ())
+            window.tasks.start(self, f"Building {source.name}", work, self._record, slot="build")
+
+    def _record(self, settings: Settings) -> None:
+        counted = replace(settings, counting=settings.counting or Counting(("basic",)))
+        self._window.commands.with_project(lambda: self._window.profile.record(counted))
+
+    def _on_recorded(self) -> None:
+        waiting, self._waiting = self._waiting, None
+        if waiting:
+            self._build(*waiting)
+
+
+def built(source: Path, plan: BuildPlan, own: Settings | None, flags: tuple[str, ...], progress: Progress) -> Settings:
+    """How to run what was built. `own` are the project's settings."""
+    if plan.command:
+        if not own:
+            raise CudaprofError("Name the program that the build command makes, in Profile > Session Settings.")
+        run_build(split_words(plan.command, "build command"), source.parent, progress)
+        return own
+    program = plan.output_folder(source) / source.stem
+    try:
+        build_program(source, plan.settings(source), flags, program, progress)
+    except CompileError as error:
+        raise CudaprofError(f"{error} {_NOT_ALONE}") from error
+    environment, counting = (own.environment, own.counting) if own else ((), None)
+    return Settings(
+        str(program), split_words(plan.arguments, "arguments"), str(source.parent), environment, counting=counting
+    )

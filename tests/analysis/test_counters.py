@@ -1,0 +1,80 @@
+"""What real counters come to."""
+
+import pytest
+from support import rows_of, unpacked
+
+import cudaprof
+from cudaprof.analysis.changes import why
+from cudaprof.analysis.measurement import Tally
+from cudaprof.analysis.roofline import roofline
+from cudaprof.progress import Progress
+from cudaprof.trace.names import NameStyle, base_name
+
+
+def diagnoses(profile):
+    return [(base_name(kernel), code) for kernel, code in rows_of(profile.findings(), "kernel", "code") if kernel]
+
+
+def test_the_known_kernels_get_their_verdicts(counted_project):
+    profile = cudaprof.open(f"{counted_project}::kernels")
+    assert diagnoses(profile) == [*[("add", "memory_bound")] * 2, ("strided", "uncoalesced"), ("burn", "compute_bound")]
+    kernels = {row["name"]: row for row in profile.table("kernels", names="suffix").to_pylist()}
+    # A warp loads 32 sectors and stores 4, for 256 bytes.
+    assert (kernels["strided"]["sectors_per_request"], kernels["strided"]["coalescing_percent"]) == (
+        18,
+        pytest.approx(100 * 256 / 1152),
+    )
+    assert (kernels["add_0"]["flops_per_byte"], kernels["add_1"]["flops_per_byte"]) == (
+        pytest.approx(1 / 12, rel=0.02),
+        None,
+    )
+
+
+def test_wide_loads_and_broadcasts_are_not_called_uncoalesced(counted_project):
+    profile = cudaprof.open(f"{counted_project}::patterns")
+    assert dict(diagnoses(profile)) == {
+        "conflicting": "bank_conflicts",
+        "diverging": "divergence",
+        "chasing": "latency_bound",
+        "wide": "memory_bound",
+        "broadcast": "memory_bound",
+    }
+    assert "FP16" not in profile.table("kernels")["arithmetic"].to_pylist()
+
+
+def test_matrix_products_stand_under_the_roofs_of_their_precisions(counted_project):
+    found = roofline(cudaprof.open(f"{counted_project}::torch")._opened.trace, NameStyle.FULL, Progress())
+    products = {row["arithmetic"]: row["flops_per_s"] * row["mean_ns"] / 1e9 for row in found.points[:3]}
+    assert products == dict.fromkeys(("FP32", "FP16 tensor", "BF16 tensor"), pytest.approx(2 * 4096**3, rel=0.03))
+    assert found.peaks["BF16 tensor"] == pytest.approx(132 * 4096 * 1.98e9, rel=0.03)
+    assert found.dram_bytes_per_s == pytest.approx(3.35e12, rel=0.01)
+    assert [
+        row["name"] for row in found.points if row["flops_per_s"] > found.roof(row["arithmetic"], row["flops_per_byte"])
+    ] == []
+    assert found.points[1]["coalescing_percent"] is None
+
+
+@pytest.mark.parametrize("page", ["ncu-details.csv", "ncu-raw.csv"])
+def test_both_pages_of_nsight_compute_give_the_same_columns_and_findings(page, tmp_path):
+    profile = cudaprof.open(unpacked(page, tmp_path))
+    assert ("add", "memory_bound") in diagnoses(profile)
+    assert set(profile.findings()["start_ns"].to_pylist()) == {None}
+    assert profile.table("kernels")["achieved_occupancy_percent"][0].as_py() == pytest.approx(68, abs=1)
+
+
+def test_a_comparison_has_each_side_s_counters(counted_project):
+    compared = cudaprof.compare(f"{counted_project}::kernels", f"{counted_project}::patterns")
+    rows = {base_name(row["name"]): row for row in compared.table().to_pylist()}
+    assert (rows["burn"]["base_sm_percent"], rows["burn"]["new_sm_percent"]) == (pytest.approx(94.4, abs=0.1), None)
+    assert rows["wide"]["new_coalescing_percent"] == 100
+
+
+def test_counters_that_moved_are_among_the_reasons():
+    def tally(**metrics):
+        return Tally(1, 100, traits={key: {value: 100} for key, value in metrics.items()})
+
+    base, new = (
+        tally(sm_percent=20, memory_percent=80, l2_hit_percent=9),
+        tally(sm_percent=90, memory_percent=75, l2_hit_percent=50),
+    )
+    assert why(base, new, False) == "memory-bound → compute-bound; SM throughput 20% → 90%; L2 hits 9% → 50%"
