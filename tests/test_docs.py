@@ -44,7 +44,7 @@ def test_the_html_manual_needs_nothing_but_its_own_pages(tmp_path):
     pages = {path.name: path.read_text() for path in tmp_path.glob("*.html")}
     assert len(pages) == len(PAGES) - 1
     for name, page in pages.items():
-        assert "src=" not in page
+        assert all((tmp_path / picture).is_file() for picture in re.findall(r'src="([^"]*)"', page))
         for target, anchor in re.findall(r'href="(?!https:)([^"#]*)#?([^"]*)"', page):
             assert not anchor or f'id="{anchor}"' in pages[target or name]
             assert (target or name) in pages

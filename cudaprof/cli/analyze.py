@@ -1,6 +1,8 @@
 import sys
 from enum import StrEnum
+from importlib import import_module
 from pathlib import Path
+from threading import Thread
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -57,11 +59,9 @@ def analyze(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Show each kernel's registers, shared memory, spills and occupancy. Needs no GPU."""
-    from cudaprof.reports import kernels as reports
     from cudaprof.source.analyzing import analyze
     from cudaprof.source.build_settings import BuildSettings, parse_archs, split_words
     from cudaprof.source.inspecting import inspect
-    from cudaprof.source.lens import lenses
 
     given = (*split_words(flags, "flags"), *["-G"] * unoptimised)
     settings = BuildSettings(
@@ -71,10 +71,14 @@ def analyze(
         raise CudaprofError("--show prints text. Leave out --format.")
     with terminal.progress_bar() as progress:
         measured, usual_arch = _measured(session, progress) if session else (None, "native")
+        Thread(target=import_module, args=["cudaprof.reports.kernels"]).start()  # That takes as long as nvcc may.
         compiled, builds = analyze(file, settings, progress, usual_arch)
         if show and not builds:
             raise CudaprofError(f"--show needs the source, and {file} is compiled already.")
         inspections = [inspect(build, progress) for build in builds if show]
+    from cudaprof.reports import kernels as reports
+    from cudaprof.source.lens import lenses
+
     if not (chosen := [each for each in compiled if reports.has_words(each.name, kernel)]):
         raise CudaprofError(f'No kernel of {file} has "{kernel}" in its name.')
     changed_ns = max(path.stat().st_mtime_ns for path in (file, *(path for build in builds for path in build.files)))

@@ -2,6 +2,7 @@
 
 import html
 import re
+import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,10 +14,11 @@ if TYPE_CHECKING:
 FIRST_PAGE = "window"
 _ORDER = (
     *(FIRST_PAGE, "recording", "findings", "comparing", "tables", "timeline", "plots", "filter"),
-    *("formats", "sql", "kernels", "devices", "projects", "commands", "python"),
+    *("counters", "source", "kernels", "formats", "sql", "devices", "projects", "commands", "python"),
 )
 _STYLE = """
 body { font-family: sans-serif; max-width: 60em; margin: 12px }
+img { max-width: 100% }
 table { border-collapse: collapse; margin-top: 8px; margin-bottom: 8px }
 th, td { border: 1px solid #999; padding: 4px 8px; text-align: left }
 """
@@ -26,6 +28,10 @@ def page_titles() -> dict[str, str]:
     """Pages for users come first."""
     names = dict.fromkeys([*_ORDER, *sorted(path.stem for path in DOCS.glob("*.md"))])
     return {name: _source(name).partition("\n")[0].removeprefix("# ") for name in names}
+
+
+def pictures() -> dict[str, Path]:
+    return {path.name: path for path in DOCS.glob("*.png")}
 
 
 def _source(name: str) -> str:
@@ -59,4 +65,6 @@ def write_manual(folder: Path) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     for name in page_titles():
         (folder / f"{name}.html").write_text(page_html(name, with_contents=True), "utf-8")
+    for name, picture in pictures().items():
+        shutil.copyfile(picture, folder / name)
     return folder / f"{FIRST_PAGE}.html"

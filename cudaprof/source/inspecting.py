@@ -42,6 +42,9 @@ def inspect(build: Build, progress: Progress, unoptimised: bool = False) -> Insp
         plain = read_functions(build.ptx if unoptimised else unoptimised_ptx(build, progress), folder)
     except CompileError:  # Some code only builds optimised. No line is then said to have left none.
         plain = {}
+    placed = {place.file for row in sass.rows for place in row.places}
+    if not placed & build.files:  # Likewise if the SASS has no lines, or names their files in some other way.
+        plain = {}
     own = {
         symbol: each
         for symbol, each in plain.items()

@@ -13,6 +13,8 @@ from cudaprof.source.ptx import Place, Places, named_file, placed_lines
 _VARIABLE = re.compile(r"\s*(?:\.\w+ )*?\.(?:global|const|shared) .*?([\w$]+)(?:\[\d*\])*(?: =.*|;)$")
 _DEBUGGING = re.compile(r"\s*(\.loc\s|\.file\s|\$L__(tmp|func_begin|func_end)\d+:|// (\.globl|demoted)|$)")
 _SASS_PLACE = re.compile(r'\s*//## File "(.*?)", line (\d+)')
+# ptxas takes the last escape in a file's name for the end of its folder.
+_CUT_ESCAPE = re.compile(r"(\\[23][0-7]{2})/([2][0-7]{2})(?=[^/]*$)")
 _SASS_CODE = re.compile(r"\s*/\*([0-9a-f]+)\*/\s+(@\S+ )?(.*?)\s*;")
 _SASS_TARGET = re.compile(r"`\((\.L\w+)\)")
 _SASS_LABEL = re.compile(r"([\w$.]+):")
@@ -87,7 +89,9 @@ def sass_listing(lines: Sequence[str], folder: Path) -> Listing:
     targets = {match[1] for line in lines if (match := _SASS_TARGET.search(line))}
     for line in lines:
         if match := _SASS_PLACE.match(line):
-            file = files.get(match[1]) or files.setdefault(match[1], named_file(match[1], folder))
+            file = files.get(match[1]) or files.setdefault(
+                match[1], named_file(_CUT_ESCAPE.sub(r"\1\\\2", match[1]), folder)
+            )
             places, is_fresh = (*(() if is_fresh else places), Place(file, int(match[2]))), False
         elif match := _SASS_CODE.match(line):
             is_fresh = True

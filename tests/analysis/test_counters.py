@@ -1,7 +1,7 @@
 """What real counters come to."""
 
 import pytest
-from support import rows_of, unpacked
+from support import CORPUS, needs_corpus, rows_of, unpacked
 
 import cudaprof
 from cudaprof.analysis.changes import why
@@ -55,11 +55,20 @@ def test_matrix_products_stand_under_the_roofs_of_their_precisions(counted_proje
 
 
 @pytest.mark.parametrize("page", ["ncu-details.csv", "ncu-raw.csv"])
-def test_both_pages_of_nsight_compute_give_the_same_columns_and_findings(page, tmp_path):
+def test_both_pages_of_nsight_compute_give_the_same_columns(page, tmp_path):
     profile = cudaprof.open(unpacked(page, tmp_path))
-    assert ("add", "memory_bound") in diagnoses(profile)
+    (row,) = profile.table("kernels").to_pylist()
+    assert (row["bound"], row["sm_percent"], row["achieved_occupancy_percent"]) == (
+        "latency",
+        *(pytest.approx(each, abs=0.1) for each in (20, 68.8)),
+    )
+
+
+@needs_corpus
+def test_a_file_without_a_clock_has_findings_without_examples():
+    profile = cudaprof.open(CORPUS / "h200/kernels.ncu.csv")
+    assert dict(diagnoses(profile)) == {"add": "memory_bound", "strided": "memory_bound", "burn": "compute_bound"}
     assert set(profile.findings()["start_ns"].to_pylist()) == {None}
-    assert profile.table("kernels")["achieved_occupancy_percent"][0].as_py() == pytest.approx(68, abs=1)
 
 
 def test_a_comparison_has_each_side_s_counters(counted_project):

@@ -1,7 +1,7 @@
 // Each line's comment says what becomes of it.
 __constant__ float table[8];
 __device__ float square(float x) {
-  return x * x;  // INLINED
+  return x * x + 3;  // INLINED
 }
 __device__ float wasted(float x) {
   return x * 7;  // REMOVED

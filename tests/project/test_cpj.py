@@ -61,7 +61,7 @@ def test_a_file_saved_by_an_editor_reads_the_same(text, encoding):
         ("", "not a valid project"),
         (TEXT[:400], "not a valid project"),
         ("<html/>", "not a valid project"),
-        (TEXT.replace('version="3"', 'version="4"'), "newer version"),
+        (TEXT.replace('cpj version="', 'cpj version="9'), "newer version"),
         ('<!DOCTYPE cpj><cpj version="1.1"/>', "NVIDIA's CUDA Visual Profiler"),
         (TEXT.replace('repeats="3"', 'repeats="many"'), "many"),
         (TEXT.replace('time-limit-s="0.1"', 'time-limit-s="-1"'), "time limit must be"),

@@ -141,7 +141,7 @@ def test_a_broken_project_names_its_backup_which_brings_all_back(file, damage):
 
 
 def test_a_project_from_a_newer_version_is_neither_changed_nor_deleted(file, mixed_sqlite):
-    file.path.write_text(newer := file.path.read_text().replace('cpj version="3"', 'cpj version="4"'))
+    file.path.write_text(newer := file.path.read_text().replace('cpj version="', 'cpj version="9'))
     for arguments in (["summary"], ["import", mixed_sqlite, "-p"], ["delete", "--all", "--yes"]):
         done = run(*arguments, file.path)
         assert (done.returncode, "newer version of cudaprof" in done.stderr) == (2, True)

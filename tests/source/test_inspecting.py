@@ -36,7 +36,7 @@ def test_each_line_s_fate_is_told_and_its_code_is_linked_to_it():
     assert partly.advice[0].startswith("Lines 15, 18–20 were removed")
     square = Place(source, 4)
     assert [found.ptx.rows[at].kind for at in found.ptx.rows_of(square)] == [Kind.SOURCE, Kind.CODE]
-    assert "return x * x;" in found.ptx.rows[found.ptx.rows_of(square)[0]].text
+    assert "return x * x + 3;" in found.ptx.rows[found.ptx.rows_of(square)[0]].text
     assert "table" in found.ptx.symbols
     assert found.sass.symbols.keys() == {kernel.name for kernel in build.kernels}
     store = next(row for row in found.sass.rows if "STG" in row.text)

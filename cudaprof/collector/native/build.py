@@ -43,7 +43,7 @@ class CollectorHook(BuildHookInterface):  # type: ignore[type-arg]
         root = Path(self.root)
         if version != "editable":
             build_data["force_include"][str(root / "resources")] = "cudaprof/_resources"
-            for page in root.glob("docs/*.md"):
+            for page in root.glob("docs/*.*"):
                 build_data["force_include"][str(page)] = f"cudaprof/_resources/docs/{page.name}"
         if sys.platform != "linux" or platform.machine() not in ("x86_64", "aarch64"):
             return

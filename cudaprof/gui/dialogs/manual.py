@@ -3,16 +3,18 @@
 from pathlib import PurePosixPath
 
 from PySide6.QtCore import QUrl
-from PySide6.QtGui import QTextCursor
+from PySide6.QtGui import QImage, QTextCursor
 from PySide6.QtWidgets import QDialog, QGridLayout, QLineEdit, QListWidget, QTextBrowser, QWidget
 
-from cudaprof.reports.manual import page_html, page_titles
+from cudaprof.reports.manual import page_html, page_titles, pictures
 
 
 class _Browser(QTextBrowser):
     def loadResource(self, kind: int, name: QUrl | str) -> object:
-        page = PurePosixPath(QUrl(name).path()).stem
-        return page_html(page) if page in page_titles() else None
+        path = PurePosixPath(QUrl(name).path())
+        if picture := pictures().get(path.name):
+            return QImage(picture)
+        return page_html(path.stem) if path.stem in page_titles() else None
 
 
 class Manual(QDialog):

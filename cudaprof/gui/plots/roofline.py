@@ -38,6 +38,8 @@ def _decades(values: list[float]) -> range:
 class RooflinePlot(Figure):
     def __init__(self, subject: Subject, options: Options, progress: Progress) -> None:
         super().__init__(subject, "Roofline")
+        if not subject.trace.has("counters"):
+            raise NothingToPlot("No hardware counter was recorded.")
         if not (found := roofline(subject.trace, subject.style, progress)):
             raise NothingToPlot(NO_ROOFLINE)
         if not found.points:
