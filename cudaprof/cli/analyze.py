@@ -51,7 +51,9 @@ def analyze(
     ] = None,
     kernel: Annotated[str, typer.Option(metavar="WORDS", help="Only kernels whose names have these words.")] = "",
     show: Annotated[Shown | None, typer.Option(help="Print the code, or what became of each source line.")] = None,
-    unoptimised: Annotated[bool, typer.Option("--unoptimised", help="Build with -G, which keeps all work.")] = False,
+    unoptimised: Annotated[
+        bool, typer.Option("--unoptimised", help="Build with -G, which keeps unused loops.")
+    ] = False,
     fail_on_spills: Annotated[bool, typer.Option("--fail-on-spills", help="Exit 1 if a kernel may spill.")] = False,
     fail_below: Annotated[
         float | None, typer.Option(metavar="PERCENT", parser=_percent, help="Exit 1 if an occupancy is lower.")

@@ -72,6 +72,5 @@ def _kernel(rows: list[dict[str, Any]]) -> dict[str, Any]:
         "total_ns": total_ns,
         "mean_ns": total_ns / timed if timed else None,
         "threads": math.prod(first[f"block_{axis}"] or 0 for axis in "xyz") or None,
-        "registers": first["registers"],
-        "dynamic_shared_bytes": first["dynamic_shared_bytes"],
+        **{key: first[key] for key in ("registers", "static_shared_bytes", "dynamic_shared_bytes")},
     }

@@ -121,7 +121,11 @@ def _counted(manifest: Manifest, session: Session, journal: Journal | None, log:
         for problem in manifest.problems
         if problem.code != "cut_short"
     ]
-    if not (ending := journal and journal.ending) or ending.status or ending.stopped_by:
+    usual = {
+        0,
+        *(outcome.ending.status for outcome in session.outcomes if outcome.ending and outcome.ending.status > 0),
+    }
+    if not (ending := journal and journal.ending) or ending.status not in usual or ending.stopped_by:
         message = (
             f"The counter pass did not finish ({ending or 'its recorder was killed'}), so later kernels have no "
             f"counters. The program's output is in {Path(session.id, log.parent.name, log.name)} in the .data folder."

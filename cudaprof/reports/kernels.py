@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from cudaprof.source.compiling import Build
-from cudaprof.source.inspecting import Inspection, source_lines
+from cudaprof.source.inspecting import Inspection
 from cudaprof.source.kernel import name_of
 from cudaprof.source.lens import Lens
 from cudaprof.source.ptx import Place
-from cudaprof.trace.units import Unit, one_line, show
+from cudaprof.trace.units import Unit, counted, one_line, show
 
 Record = dict[str, Any]
 
@@ -43,7 +43,7 @@ def code_text(build: Build, inspection: Inspection, kind: str, words: str) -> st
 
 def _fated(file: Path, build: Build, inspection: Inspection) -> Iterator[str]:
     yield one_line(f"// {file}, {build.arch}")
-    for number, text in enumerate(source_lines(file), 1):
+    for number, text in enumerate(build.files[file], 1):
         fate = inspection.fates.lines.get(Place(file, number))
         word = "" if fate is None else fate.word or ("code" if fate.has_code else "no code")
         yield f"{number:5} {word:>16} │ {one_line(text.expandtabs(4))}".rstrip()
@@ -58,7 +58,7 @@ def _lines(kernel: Record, width: int | None) -> Iterator[str]:
     yield one_line(f"{kernel['name']}{place}")
     facts = [f"{kernel['arch']}: {kernel['registers']} registers", f"{show(kernel['shared_bytes'], Unit.BYTES)} shared"]
     if kernel["block"]:
-        facts.append(f"occupancy {kernel['occupancy_percent']:.3g}% with {kernel['block']} threads")
+        facts.append(f"occupancy {kernel['occupancy_percent']:.3g}% with {counted(kernel['block'], 'thread')}")
         facts += [f"limited by {kernel['limiter']}"] * (kernel["limiter"] != "none")
     for text in (
         *([f"Runtime: {kernel['runtime']}"] if "runtime" in kernel else []),
@@ -76,6 +76,7 @@ def gate_failures(kernels: Sequence[Record], on_spills: bool, least_percent: flo
             kernel["spill_bytes"],
             kernel["occupancy_percent"],
         )
+        spills = (spills or 0) + kernel["callee_spill_bytes"] or spills
         if on_spills and spills is None:
             yield f"{who} may spill. Its source or its log of ptxas -v would tell."
         elif on_spills and spills:

@@ -8,7 +8,7 @@ from cudaprof.source.binaries import read_binary
 from cudaprof.source.build_settings import BuildSettings
 from cudaprof.source.compiling import Build, compile_source
 from cudaprof.source.kernel import CompiledKernel
-from cudaprof.source.locating import SOURCES
+from cudaprof.source.locating import SOURCES, unit_of
 from cudaprof.source.ptxas_log import read_ptxas_log
 
 NO_KERNEL = "defines no kernel. A template counts only where it is instantiated."
@@ -22,8 +22,10 @@ def analyze(
     with path.open("rb") as file:
         is_binary = file.read(8).startswith(_BINARIES)
     if path.suffix.lower() in SOURCES and not is_binary:
-        builds = compile_source(path, settings, progress, usual_arch)
-        if not (kernels := [kernel for build in builds for kernel in build.kernels]):
+        unit = path if path.suffix.lower() == ".cu" else unit_of(path.resolve(), [], progress)
+        builds = compile_source(unit, settings, progress, usual_arch)
+        own = (kernel for build in builds for kernel in build.kernels)
+        if not (kernels := [kernel for kernel in own if unit is path or kernel.file == str(path.resolve())]):
             raise CudaprofError(f"{path} {NO_KERNEL}")
         return kernels, builds
     if is_binary:

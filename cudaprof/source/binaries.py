@@ -11,14 +11,12 @@ from cudaprof.hardware.architectures import KIB
 from cudaprof.progress import Progress
 from cudaprof.source.kernel import CompiledKernel
 from cudaprof.source.toolkit import run_tool
+from cudaprof.source.vanishing import REGISTERS_OF_NOTHING, does_nothing
 
 _MODULE = re.compile(r"bit ELF: type=(\w+),.*? sm=(\w+)", re.IGNORECASE)
 _USAGE = re.compile(r"Function (\S+):\s+REG:(\d+) STACK:(\d+|UNKNOWN) SHARED:(\d+)")
 _INFO = re.compile(r"^\.nv\.info\.(\S+)\n((?:[ \t].*\n)+)", re.MULTILINE)
 _BOUNDS = re.compile(r"EIATTR_(?:MAX_THREADS|REQNTID)\s+Format:\s+\w+\s+Value:\s+(\w+) (\w+) (\w+)")
-_CODE = re.compile(r"/\*[0-9a-f]{4,}\*/\s+(?!(?:MOV|LDC|IMAD\.MOV\.U32) R1,|EXIT|BRA|NOP)\S")
-# No kernel with more registers can be without code, so only the others are disassembled.
-_REGISTERS_OF_NOTHING = 4
 
 
 def read_binary(path: Path, progress: Progress) -> list[CompiledKernel]:
@@ -55,10 +53,9 @@ def _read_module(shown: Path, module: Path, progress: Progress) -> list[Compiled
         kernel = CompiledKernel(
             symbol, arch, int(registers), max(int(shared) - reserved, 0), stack_bytes, spills, spills
         )
-        may_be_empty = kernel.registers <= _REGISTERS_OF_NOTHING
-        has_code = not may_be_empty or _CODE.search(_dump(shown, module, ["-sass", "-fun", symbol], progress))
         # Without the source, a kernel with parameters and no code is taken to have had some.
-        vanished = not has_code and "EIATTR_KPARAM_INFO" in info
+        may_be_empty = kernel.registers <= REGISTERS_OF_NOTHING and "EIATTR_KPARAM_INFO" in info
+        vanished = may_be_empty and does_nothing(module, symbol, progress)
         most_threads = math.prod(int(size, 16) for size in bounds.groups()) if bounds else None
         kernels.append(replace(kernel, most_threads=most_threads, optimised_away=vanished))
     return kernels

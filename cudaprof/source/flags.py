@@ -21,20 +21,21 @@ _DEEPEST_FILES = 8
 
 
 def sorted_out(words: Sequence[str], folder: Path) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The flags to keep, and the architectures that they named."""
+    """The flags to keep, and the architectures that they named. `all` and `native` name none."""
     kept, archs, rest = [], [], _expanded(words, folder)
     for word in rest:
         name, equals, value = word.lstrip("-").partition("=") if word.startswith("-") else ("", "", "")
         if name in _WITH_VALUE | _TARGETS:
             value = value if equals else next(rest, "")
-            archs += re.findall(r"(?:sm|compute|lto)_(\d+[af]?)", value)[-1:] if name in _TARGETS else []
+            archs += re.findall(r"(sm|compute|lto)_(\d+[af]?)", value) if name in _TARGETS else []
         elif name in _PASSED_ON and not equals:
             kept += [word, next(rest, "")]
         elif name in ("dc", "device-c"):
             kept.append("-rdc=true")
         elif name not in _SWITCHES:
             kept.append(word)
-    return tuple(kept), tuple(f"sm_{number}" for number in dict.fromkeys(archs))
+    numbers = [number for kind, number in archs if kind == "sm"] or [number for _, number in archs]
+    return tuple(kept), tuple(f"sm_{number}" for number in dict.fromkeys(numbers))
 
 
 def _expanded(words: Sequence[str], folder: Path, depth: int = 0) -> Iterator[str]:

@@ -33,6 +33,7 @@ class CompiledKernel:
     line: int | None = None
     most_threads: int | None = None
     optimised_away: bool | None = None
+    callee_spill_bytes: int = 0
 
     @property
     def name(self) -> str:
@@ -52,15 +53,20 @@ class CompiledKernel:
             advice += filter(None, [occupancy_advice(architecture, threads, *needs)])
         return found | {"advice": advice}
 
+    @property
+    def all_spill_bytes(self) -> int:
+        return (self.spill_bytes or 0) + self.callee_spill_bytes
+
     def _memory_advice(self) -> list[str]:
-        if self.spill_bytes:
+        if self.all_spill_bytes:
+            called = f", {self.callee_spill_bytes:,} of them in functions that it calls" * bool(self.callee_spill_bytes)
             return [
-                f"It spills {self.spill_bytes:,} bytes of registers to local memory. Allow it more, by looser "
-                "__launch_bounds__ or -maxrregcount, or keep fewer values alive, as by unrolling less."
+                f"It spills {self.all_spill_bytes:,} bytes of registers to local memory{called}. Allow it more, by "
+                "looser __launch_bounds__ or -maxrregcount, or keep fewer values alive, as by unrolling less."
             ]
         if self.stack_bytes:
             return [
-                f"It has {self.stack_bytes:,} bytes of local memory for each thread. Arrays stay in registers only if "
-                "their indices are known when compiling: unroll their loops, or move them to shared memory."
+                f"It has {self.stack_bytes:,} bytes of local memory for each thread, for printf, for calls, or for "
+                "arrays whose indices are not known when compiling. Unroll their loops, or move them to shared memory."
             ]
         return []

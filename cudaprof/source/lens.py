@@ -111,12 +111,8 @@ def _runtime(kernel: CompiledKernel, measured: Measured | None, row: Row, doubt:
     facts += [f"{row['bound']}-bound"] if row.get("bound") else ["no counters were read"] * (len(facts) == 1)
     if measured.arch and measured.arch != kernel.arch.rstrip("af"):
         facts.append(f"on {measured.arch}")
-    elif not doubt and row["registers"] not in (
-        None,
-        kernel.registers,
-        max(kernel.registers, _FEWEST_LAUNCHED_REGISTERS),
-    ):
-        doubt = f"of another build, with {row['registers']} registers"
+    else:
+        doubt = doubt or _other_build(kernel, row)
     if not doubt and not measured.began_ns:
         doubt = "of unknown age"
     text = " · ".join(facts)
@@ -128,18 +124,28 @@ def _runtime(kernel: CompiledKernel, measured: Measured | None, row: Row, doubt:
     return Line(Level.WARNING if few or max(sm, memory) < BUSY_PERCENT or any(faults(row)) else Level.GOOD, text)
 
 
+def _other_build(kernel: CompiledKernel, row: Row) -> str:
+    if row["registers"] not in (None, kernel.registers, max(kernel.registers, _FEWEST_LAUNCHED_REGISTERS)):
+        return f"of another build, with {row['registers']} registers"
+    # A launch pads the static shared memory to the alignment of what follows it.
+    shared, most_padding = row.get(c.STATIC_SHARED.key), 1024 if row.get(c.DYNAMIC_SHARED.key) else 16
+    if shared is not None and not 0 <= shared - kernel.shared_bytes < most_padding:
+        return f"of another build, with {size(shared)} of shared memory"
+    return ""
+
+
 def _static(record: Row, row: Row, has_lost_work: bool) -> Line:
     percent, dynamic = record["occupancy_percent"], row.get(c.DYNAMIC_SHARED.key)
     facts = ["optimised away"] * bool(record["optimised_away"]) + [f"{record['registers']} registers"]
     facts.append(f"{size(record['shared_bytes'])} shared" + (f" + {size(dynamic)} at launch" if dynamic else ""))
     if percent is not None:
         limit = f", limited by {record['limiter']}" * (record["limiter"] != "none")
-        facts.append(f"max. occupancy {percent:.3g}% at {record['block']} threads{limit}")
-    if record["spill_bytes"] or record["stack_bytes"]:
-        facts.append(
-            f"spills {size(record['spill_bytes'])}" if record["spill_bytes"] else f"{size(record['stack_bytes'])} local"
-        )
-    if record["optimised_away"] or record["spill_bytes"] or (percent is not None and percent < BAD_BELOW_PERCENT):
+        facts.append(f"max. occupancy {percent:.3g}% at {counted(record['block'], 'thread')}{limit}")
+    else:
+        facts.append(f"occupancy is not known for {record['arch']}")
+    if (spills := (record["spill_bytes"] or 0) + record["callee_spill_bytes"]) or record["stack_bytes"]:
+        facts.append(f"spills {size(spills)}" if spills else f"{size(record['stack_bytes'])} local")
+    if record["optimised_away"] or spills or (percent is not None and percent < BAD_BELOW_PERCENT):
         level = Level.BAD
     elif record["stack_bytes"] or has_lost_work or (percent is not None and percent < WARN_BELOW_PERCENT):
         level = Level.WARNING

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from cudaprof.progress import Progress
+from cudaprof.source.text_file import without_comments
 from cudaprof.trace.names import base_name
 
 SOURCES = (".cu", ".cuh")
@@ -17,6 +18,7 @@ HEADERS = (".cuh", ".h", ".hpp", ".inl")
 _MOST_ENTRIES = 30_000
 _LARGEST_BYTES = 4 << 20
 _PASSED_OVER = ("site-packages", "node_modules", "__pycache__", "CMakeFiles")
+_BETWEEN_DECLARATIONS = re.compile(r"^\s*(#|$)|([;{}\\]|\*/)\s*$|^\s*(?!__)[A-Z_]+\(.*\)\s*$")
 _PATH_END = re.compile(rb"\.cuh?\0")
 _PATH = re.compile(rb"/[^\0-\x1f]+$")
 
@@ -74,7 +76,7 @@ def _having(files: Iterable[Path], word: str, pattern: str) -> list[Path]:
         with suppress(OSError):
             if file.is_file() and file.stat().st_size < _LARGEST_BYTES:
                 text = file.read_text("utf-8", "replace")
-                found += [file] * bool(word in text and re.search(pattern, text))
+                found += [file] * bool(word in text and re.search(pattern, without_comments(text)))
     return found
 
 
@@ -83,15 +85,27 @@ def _definition(kernel: str) -> str:
 
 
 def line_of(kernel: str, text: str) -> int | None:
-    match = re.search(_definition(kernel), text)
+    """Of the first of that name. Only compiling tells overloads apart."""
+    match = re.search(_definition(kernel), text := without_comments(text))
     return text.count("\n", 0, match.start()) + 1 if match else None
+
+
+def first_line_of(lines: Sequence[str], line: int) -> int:
+    """Where a declaration begins whose name is on that line."""
+    while 1 < line <= len(lines) and not _BETWEEN_DECLARATIONS.search(without_comments(lines[line - 2])):
+        line -= 1
+    return line
 
 
 def files_defining(kernel: str, folders: Sequence[Path], program: Path | None, progress: Progress) -> list[Path]:
     """Several, if neither the program's paths nor its files' names tell which it was built from."""
     if named := _having(_named_by(program), base_name(kernel), _definition(kernel)):
         return named
-    found = _having(_files(folders, progress), base_name(kernel), _definition(kernel))
+    files, name = list(_files(folders, progress)), base_name(kernel)
+    by_macro = rf"(?m)^[A-Z][A-Z_\d]+\([^;\n]*\b{re.escape(name)}\b"
+    found = _having(files, name, _definition(kernel)) or _having(
+        (f for f in files if f.suffix in SOURCES), name, by_macro
+    )
     return [file for file in found if len(found) > 1 and mentions(program, f"_{file.stem}.cudafe")] or found
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 
 from cudaprof.source.kernel import CompiledKernel
 
@@ -14,19 +15,22 @@ _SHARED = re.compile(r"(\d+)(?:\+(\d+))? bytes smem")
 
 
 def read_ptxas_log(lines: Iterable[str]) -> list[CompiledKernel]:
-    """Device functions have properties too, so those go by name. Of a kernel compiled twice, the last counts."""
-    kernels: dict[tuple[str, str], CompiledKernel] = {}
+    """Device functions have properties too, after the kernel that calls them. Kernels of two files may share a name."""
+    kernels: list[CompiledKernel] = []
     frames: dict[str, tuple[int, ...]] = {}
-    entry, described = None, ""
+    entry, described, has_stack = None, "", False
     for line in lines:
         if match := _ENTRY.search(line):
-            entry = match[1], match[2]
+            entry, has_stack = (match[1], match[2]), False
         elif match := _PROPERTIES.search(line):
             described = match[1]
         elif match := _FRAME.search(line):
             frames[described] = tuple(map(int, match.groups()))
+            if has_stack:
+                kernels[-1] = replace(kernels[-1], callee_spill_bytes=kernels[-1].callee_spill_bytes + int(match[2]))
         elif entry and (match := _USED.search(line)):
             shared = sum(int(part) for parts in _SHARED.findall(line) for part in parts if part)
             stack, stores, loads = frames.pop(entry[0], (None, None, None))
-            kernels[entry], entry = CompiledKernel(*entry, int(match[1]), shared, stack, stores, loads), None
-    return list(kernels.values())
+            kernels.append(CompiledKernel(*entry, int(match[1]), shared, stack, stores, loads))
+            entry, has_stack = None, bool(stack) or "cumulative stack" in line
+    return list(dict.fromkeys(kernels))

@@ -14,7 +14,17 @@ from cudaprof.errors import CudaprofError
 from cudaprof.files import write_durably
 
 LARGEST_BYTES = 16 << 20
+_COMMENT = re.compile(r'("(?:\\.|[^"\\\n])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 Stamp = tuple[int, int, int] | None
+
+
+def source_lines(path: Path) -> list[str]:
+    return path.read_text("utf-8-sig", "replace").split("\n")
+
+
+def without_comments(text: str) -> str:
+    """Lines keep their numbers."""
+    return _COMMENT.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
 
 
 def stamp(path: Path) -> Stamp:
@@ -51,7 +61,7 @@ class TextFile:
         """The file is replaced only once the new one is whole."""
         if self.path.exists() and not self.path.stat().st_mode & 0o200:
             raise CudaprofError(f"{self.path} is read-only.")
-        write_durably(self.path, self.mark + text.replace("\n", self.newline).encode("utf-8", "surrogateescape"))
+        write_durably(self.path, self.mark + _encoded(text.replace("\n", self.newline)))
         return TextFile(self.path, text, stamp(self.path), self.newline, self.mark)
 
     @property
@@ -59,15 +69,27 @@ class TextFile:
         key = hashlib.sha256(bytes(self.path)).hexdigest()[:16]
         return platformdirs.user_data_path("cudaprof") / "drafts" / f"{key}-{self.path.name[-100:]}"
 
-    def draft(self) -> str | None:
-        return self._draft.read_bytes().decode("utf-8", "surrogateescape") if self._draft.is_file() else None
+    @property
+    def _version(self) -> bytes:
+        return b"// Unsaved edits to version %b\n" % hashlib.sha256(_encoded(self.text)).hexdigest().encode()
 
-    def keep_draft(self, text: str | None) -> None:
+    def draft(self) -> tuple[str, bool] | None:
+        """Its text, and whether it was made from this version of the file."""
+        if not self._draft.is_file():
+            return None
+        version, _, data = self._draft.read_bytes().partition(b"\n")
+        return data.decode("utf-8", "surrogateescape"), version + b"\n" == self._version
+
+    def keep_draft(self, text: str | None, is_of_this: bool = True) -> None:
         if text is None:
             self._draft.unlink(missing_ok=True)
         else:
             self._draft.parent.mkdir(0o700, parents=True, exist_ok=True)
-            write_durably(self._draft, text.encode("utf-8", "surrogateescape"))
+            write_durably(self._draft, (self._version if is_of_this else b"\n") + _encoded(text))
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
 
 
 def moved_lines(old: list[str], new: list[str]) -> dict[int, int]:

@@ -54,8 +54,9 @@ def test_launches_can_be_chosen(scripted, options, expected):
 
 
 def test_collectives_captures_and_graphs_are_left_out_and_named(scripted):
-    profile = record(scripted, "launch:ncclDevKernel_AllGather capture:node graph:node:2 launch:a")
-    assert (counted(profile), profile.complete) == ([("a", 1)], True)
+    profile = record(scripted, "launch:ncclDevKernel_AllGather capture:node graph:node:2 launch:small_gather")
+    assert (counted(profile), profile.complete) == ([("small_gather", 1)], True)
+    assert counted(record(scripted, "launch:block_all_reduce", counters_for="all_reduce")) == [("block_all_reduce", 1)]
     assert problem_codes(profile) == {"waiting_uncounted", "graphs_uncounted"}
     assert "ncclDevKernel_AllGather" in profile.warnings[0]
 

@@ -15,14 +15,14 @@ def test_an_edit_that_is_saved_changes_both_lines(qtbot, open_window):
     def measured(sessions):
         qtbot.waitUntil(
             lambda: len(window.workspace.project.sessions) == sessions and not window.profile.recorder.running,
-            timeout=120_000,
+            timeout=40_000,
         )
         settle(qtbot, window)
         if folder := os.environ.get("SCREENSHOTS"):
             window.grab().save(f"{folder}/lens-{sessions}.png")
         return notes(page, 8)
 
-    shutil.copy(PROGRAMS / "kernels.cu", ".")
+    shutil.copyfile(PROGRAMS / "kernels.cu", "kernels.cu")
     ProjectFile.named("p").change(lambda project: project)
     window = open_window("p.cpj", "kernels.cu")
     page = window.sources.current

@@ -99,9 +99,9 @@ def test_settings_errors_headers_and_other_editors(qtbot, open_window, tmp_path)
     settle(qtbot, window)
     header = window.sources.current
     assert (header.path.name, header.unit, header.editor.line) == ("tile.cuh", page.unit, 5)
-    assert (notes(header, 5)[0], "256 B shared" in notes(header, 5)[2]) == ("void tile<64>(float*)", True)
+    assert (notes(header, 4)[0], "256 B shared" in notes(header, 4)[2]) == ("void tile<64>(float*)", True)
     Path("tile.cuh").write_text("\n" + Path("tile.cuh").read_text().replace("[N]", "[N + 64]"))
-    qtbot.waitUntil(lambda: "512 B shared" in "".join(notes(header, 6)), timeout=60_000)
+    qtbot.waitUntil(lambda: "512 B shared" in "".join(notes(header, 5)), timeout=60_000)
 
 
 @needs_nvcc
@@ -165,14 +165,27 @@ def test_unsaved_edits_outlast_another_editor_a_failed_save_and_a_kill(
     Path("k.cu").chmod(0o444)
     act(qtbot, window, "close")
     assert (window.sources.current, "read-only" in window.banners.texts[-1]) == (page, True)
-    qtbot.waitUntil(lambda: page.document.file.draft() == "mine\n")
+    qtbot.waitUntil(lambda: page.document.file.draft() == ("mine\n", False))
 
     second = open_window("k.cu")
     assert (second.sources.current.document.text, second.isWindowModified()) == ("mine\n", True)
+    assert second.sources.current.document.is_overtaken
     act(qtbot, second, "reload")
     assert second.sources.current.document.text == "theirs\n"
     act(qtbot, second, "undo")
     assert second.sources.current.document.text == "mine\n"
+
+
+def test_nothing_is_discarded_by_a_quit_that_is_cancelled(qtbot, open_window, without_compiling, monkeypatch):
+    for name in ("a.cu", "b.cu"):
+        Path(name).write_text("one")
+    window = open_window("a.cu", "b.cu")
+    for page in window.sources.pages:
+        edit(page, "one", "two")
+    answers = iter(["Discard", None])
+    monkeypatch.setattr(questions, "choose", lambda *_: next(answers))
+    act(qtbot, window, "quit")
+    assert (window.isVisible(), len(window.sources.unsaved)) == (True, 2)
 
 
 def test_a_kernel_without_a_source_leads_to_the_timeline_and_has_a_roofline(qtbot, open_window, counted_project):

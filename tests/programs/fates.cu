@@ -33,4 +33,29 @@ __global__ void waiting(float* c) {
   float x = c[0] * 2;  // REMOVED
   __syncthreads();  // CODE
 }
-int main() { partly<1><<<1, 1>>>(nullptr, 1); }
+__global__ void chain(float* c) {
+  float x = c[0];  // REMOVED
+  float y = x * x;  // REMOVED
+  y = y * 3 + 1;  // REMOVED
+  c[1] = 1;  // CODE
+}
+__global__ void guarded(float* c, int n) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i >= n) return;
+  float x = c[i];
+  for (int k = i; k < n; k += blockDim.x) x += c[k];
+}
+__global__ void shuffling(float* c) {
+  float x = c[0];
+  for (int by = 16; by; by /= 2) x += __shfl_down_sync(~0, x, by);
+}
+__global__ void unused(float* c) { (void)c; }
+__global__ void newer(float* c) {
+#if __CUDA_ARCH__ >= 1000
+  *c = 1;
+#endif
+}
+template <bool ON> __global__ void switched(float* c) { if constexpr (ON) *c = 1; }
+#define EMPTY(name) __global__ void name(float* c) {}
+EMPTY(by_macro)
+int main() { partly<1><<<1, 1>>>(nullptr, 1), switched<false><<<1, 1>>>(nullptr); }

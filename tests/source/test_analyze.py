@@ -98,6 +98,18 @@ def test_a_log_s_spills_go_by_name_and_can_fail_a_build():
     assert [run("analyze", "profile.log", *gate).returncode for gate in gates] == [1, 1, 0]
 
 
+def test_kernels_of_one_name_and_spills_in_called_functions_all_count():
+    entry = "Compiling entry function 'k' for 'sm_90'\n{}Used 32 registers, {} bytes cumulative stack size\n"
+    frame = "Function properties for {}\n{} bytes stack frame, {} bytes spill stores, 0 bytes spill loads\n"
+    log = (
+        entry.format(frame.format("k", 0, 0), 320)
+        + frame.format("f", 320, 320)
+        + entry.format(frame.format("k", 0, 0), 0)
+    )
+    assert [kernel["callee_spill_bytes"] for kernel in records(written(log))] == [320, 0]
+    assert run("analyze", "profile.log", "--fail-on-spills").returncode == 1
+
+
 @needs_corpus
 def test_a_real_log_has_more_functions_than_kernels():
     assert len(records(CORPUS / "ptxas/sm89-openmp-spill.txt")) == 17

@@ -12,13 +12,13 @@ from cudaprof.source.build_settings import BuildSettings
 from cudaprof.source.diagnostics import read_diagnostics
 from cudaprof.source.kernel import CompiledKernel
 from cudaprof.source.lens import Level, Measured, lenses
-from cudaprof.source.locating import files_defining, unit_of
+from cudaprof.source.locating import files_defining, first_line_of, line_of, unit_of
 from cudaprof.source.text_file import moved_lines
 
 CMAKE = (
     "ccache /usr/local/cuda/bin/nvcc -forward-unknown-to-host-compiler -DA=1 --options-file includes.rsp -O3 "
-    '"--generate-code=arch=compute_80,code=[compute_80,sm_80]" -gencode arch=compute_90a,code=sm_90a -Xcompiler -c '
-    "-MD -MT k.o -MF k.o.d -x cu -dc ../src/k.cu -o k.o"
+    '"--generate-code=arch=compute_80,code=[sm_80,sm_86,compute_80]" -gencode arch=compute_90a,code=sm_90a '
+    "-Xcompiler -c -MD -MT k.o -MF k.o.d -x cu -dc ../src/k.cu -o k.o"
 )
 KERNEL = CompiledKernel("_Z1kPf", "sm_90", 32, 0, 0, 0, 0)
 ROW = {"calls": 2, "mean_ns": 1500, "registers": 32, "threads": 256, "dynamic_shared_bytes": 0}
@@ -43,7 +43,7 @@ def test_a_compilation_database_gives_its_flags_without_those_that_would_clash(t
     settings = BuildSettings(defines=("B",), flags=("--keep", "-ptx", "-G"), compile_commands=Path("build"))
     write("build/compile_commands.json", "\ufeff" + json.dumps(entries))
     found = settings.invocation(Path("src/k.cu"))
-    assert (found.archs, found.folder) == (("sm_80", "sm_90a"), tmp_path / "build")
+    assert (found.archs, found.folder) == (("sm_80", "sm_86", "sm_90a"), tmp_path / "build")
     assert found.flags == (
         *("-forward-unknown-to-host-compiler", "-DA=1", "-I../a b", "-isystem", "/c", "-O3", "-Xcompiler", "-c"),
         *("-rdc=true", "-DB", "-G"),
@@ -96,6 +96,11 @@ def test_a_kernel_s_definition_is_found_and_the_program_tells_copies_apart(tmp_p
     assert unit_of(header, [], Progress()).name == "user.cu"
 
 
+def test_a_definition_begins_with_its_template_and_is_in_no_comment():
+    text = "// __global__ void k() {}\nint a;\ntemplate <int N>\n__global__ void\n__launch_bounds__(64)\nk() {}"
+    assert (line_of("k()", text), first_line_of(text.split("\n"), 6)) == (4, 3)
+
+
 def test_lines_are_followed_through_edits():
     assert moved_lines(list("abcdef"), list("xabCdf")) == {1: 2, 2: 3, 3: 4, 4: 5, 6: 6}
 
@@ -117,6 +122,7 @@ def lens(kernel=KERNEL, row=COUNTED, began_ns=20, code_ns=20, changed_ns=10):
         ({"code_ns": 5}, Level.UNKNOWN, "of a program that is older than the source"),
         ({"began_ns": None, "code_ns": None}, Level.UNKNOWN, "of unknown age"),
         ({"row": COUNTED | {"registers": 40}}, Level.UNKNOWN, "of another build, with 40 registers"),
+        ({"row": COUNTED | {"static_shared_bytes": 64}}, Level.UNKNOWN, "of another build, with 64 B"),
     ],
 )
 def test_the_runtime_line_says_only_what_is_known(given, level, text):

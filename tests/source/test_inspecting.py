@@ -13,6 +13,7 @@ from cudaprof.source.inspecting import inspect
 from cudaprof.source.lens import Level, lenses
 from cudaprof.source.listing import Kind
 from cudaprof.source.ptx import Place
+from cudaprof.trace.names import base_name
 
 pytestmark = needs_nvcc
 
@@ -27,7 +28,12 @@ def test_each_line_s_fate_is_told_and_its_code_is_linked_to_it():
     stated = {number: Fate[match[1]] for number, line in lines if (match := re.search(r"// ([A-Z]+)$", line))}
     assert {number: found.fates.lines.get(Place(source, number)) for number in stated} == stated
 
-    partly, waiting = lenses(build.kernels, None, 0, found.fates.removed)
+    assert [base_name(each.name) for each in build.kernels if each.optimised_away] == [
+        "waiting",
+        "guarded",
+        "shuffling",
+    ]
+    partly, waiting, *_ = lenses(build.kernels, None, 0, found.fates.removed)
     assert (partly.kernel.optimised_away, partly.static.level, waiting.static.level) == (
         False,
         Level.WARNING,
@@ -39,7 +45,7 @@ def test_each_line_s_fate_is_told_and_its_code_is_linked_to_it():
     assert "return x * x + 3;" in found.ptx.rows[found.ptx.rows_of(square)[0]].text
     assert "table" in found.ptx.symbols
     assert found.sass.symbols.keys() == {kernel.name for kernel in build.kernels}
-    store = next(row for row in found.sass.rows if "STG" in row.text)
+    store = next(row for row in found.sass.rows if "STG" in row.text and "partly" in row.function)
     assert store.places == (Place(source, 29),)
 
 

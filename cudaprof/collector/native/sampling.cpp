@@ -3,6 +3,7 @@
 #include <cxxabi.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cstring>
 
 #include "spool.h"
@@ -15,6 +16,13 @@ std::string demangled(const std::string& symbol) {
   std::string name = text ? text : symbol;
   free(text);
   return name;
+}
+
+// It must begin a word, as in my_all_reduce and myAllReduce but not in small_reduce.
+bool has_word(const std::string& name, const std::string& word) {
+  for (const char* at = name.c_str(); (at = strcasestr(at, word.c_str())); at++)
+    if (at == name.c_str() || !isalpha(at[-1]) || (isupper(*at) && islower(at[-1]))) return true;
+  return false;
 }
 
 }  // namespace
@@ -40,7 +48,9 @@ Sampling::Choice Sampling::choose(const std::string& symbol, const format::Count
     std::string name = demangled(symbol);
     auto is_in_name = [&](const std::string& word) { return strcasestr(name.c_str(), word.c_str()) != nullptr; };
     if (!std::all_of(name_words_.begin(), name_words_.end(), is_in_name)) return Choice::Pass;
-    if (std::any_of(waiting_words_.begin(), waiting_words_.end(), is_in_name)) return Choice::Waits;
+    // The user may know better, and says so by asking for that very word.
+    auto waits = [&](const std::string& word) { return has_word(name, word) && !has_word(settings_.counted_words, word); };
+    if (std::any_of(waiting_words_.begin(), waiting_words_.end(), waits)) return Choice::Waits;
     kernel.wanted = true;
   }
   if (!kernel.wanted) return Choice::Pass;

@@ -19,6 +19,7 @@ class Document(QObject):
     """`is_overtaken` while it has unsaved edits, and the file has changed as well."""
 
     state_changed = Signal()
+    file_changed = Signal(str, str)  # Its text before, and now.
 
     def __init__(self, file: TextFile, parent: QObject) -> None:
         super().__init__(parent)
@@ -41,15 +42,16 @@ class Document(QObject):
         return self.qt.isModified()
 
     def restore_draft(self) -> bool:
-        if (draft := self.file.draft()) is None or draft == self.file.text:
+        if (draft := self.file.draft()) is None or draft[0] == self.file.text:
             return False
-        self._become(draft)
+        self.is_overtaken = not draft[1]
+        self._become(draft[0])
         return True
 
     def keep_draft(self) -> None:
         self._drafting.stop()
         with suppress(OSError):  # The text is still in the window.
-            self.file.keep_draft(self.text if self.modified else None)
+            self.file.keep_draft(self.text if self.modified else None, not self.is_overtaken)
 
     def save(self) -> None:
         self._settle(self.file.write(self.text))
@@ -84,7 +86,8 @@ class Document(QObject):
         return self.modified or self._seen is None
 
     def _settle(self, file: TextFile) -> None:
-        self.file, self._seen, self.is_overtaken = file, file.stamp, False
+        before, self.file, self._seen, self.is_overtaken = self.file, file, file.stamp, False
+        self.file_changed.emit(before.text.translate(_TO_QT), file.text.translate(_TO_QT))
         self.discard()
         self.state_changed.emit()
 

@@ -14,6 +14,7 @@ from cudaprof.gui.source.notes import Note
 from cudaprof.gui.source.unit import Analysis, Unit
 from cudaprof.source.fates import Fate
 from cudaprof.source.lens import Lens, Level, Line, Measured, lenses
+from cudaprof.source.locating import first_line_of
 from cudaprof.source.ptx import Place
 from cudaprof.source.text_file import moved_lines
 from cudaprof.trace.shortening import shorten
@@ -50,6 +51,9 @@ class Overlay(QObject):
         start = max((own for own in self.lenses if self.line_now(own) <= line), default=None)
         return None if start is None else self._turned(start)[0]
 
+    def line_of(self, name: str) -> int:
+        return next((line for line, own in self.lenses.items() if any(lens.kernel.name == name for lens in own)), 0)
+
     def put_first(self, name: str) -> None:
         for line, own in self.lenses.items():
             if name in (names := [lens.kernel.name for lens in own]):
@@ -85,7 +89,10 @@ class Overlay(QObject):
         self._show()
 
     def _show(self) -> None:
-        notes = {self._now[line]: self._lens_notes(line) for line in self.lenses if line in self._now}
+        starts = {
+            line: first_line_of(self._unit.compiled.texts.get(self._document.path, []), line) for line in self.lenses
+        }
+        notes = {self._now[start]: self._lens_notes(line) for line, start in starts.items() if start in self._now}
         self._editor.show_notes(
             notes | {at: notes.get(at, []) + own[:_MOST_MESSAGES] for at, own in self._messages.items()}
         )

@@ -52,6 +52,7 @@ class SourcePage(QWidget):
         self.go_to, self.archs = QLineEdit(placeholderText="Go to function, symbol or line (Ctrl+G)"), QComboBox()
         self.status, self.kept, self._title = theme.Line(muted=True), theme.label(muted=True), theme.Line(muted=True)
         self._symbols, self._shown = QStringListModel(self), unit.inspection
+        self._guessed: tuple[str, int] | None = None
         self._lay_out(actions)
         self._connect()
         if self.document.restore_draft():
@@ -99,6 +100,10 @@ class SourcePage(QWidget):
     def refresh(self, measured: Measured | None, is_edited: bool) -> None:
         unit = self.unit
         self.overlay.refresh(measured, is_edited)
+        if self._guessed and unit.build:
+            (function, position), self._guessed = self._guessed, None
+            if position == self.editor.textCursor().position():
+                self.show_line(0, function)
         self.code.refresh()
         if unit.inspection is not self._shown:
             self._shown = unit.inspection
@@ -109,7 +114,9 @@ class SourcePage(QWidget):
         self.archs.addItems([build.arch for build in unit.compiled.builds])
         self.archs.setCurrentText(unit.build.arch if unit.build else "")
         self.archs.setVisible(self.archs.count() > 1)
-        self._title.setText(one_line(f"{self.path}" + f", as compiled in {unit.path.name}" * (unit.path != self.path)))
+        self._title.setText(
+            one_line(f"{self.path}" + f", as compiled in {unit.path.name}" * (unit.path.resolve() != self.path))
+        )
         self.status.setText(self._state())
         kept = [str(path) for build in unit.latest.builds for path in build.kept]
         self.kept.setText("Kept: " + ", ".join(kept))
@@ -155,12 +162,14 @@ class SourcePage(QWidget):
             self.place_wanted.emit(each.file, each.line, "")
 
     def show_line(self, line: int, function: str = "") -> None:
-        """`line` is as it was compiled. Without one, it is where `function` is defined."""
+        """`line` is as it was compiled. Without one, it is where `function` is defined, or seems to be until then."""
         self.code.function = function or self.code.function
         self.overlay.put_first(function)
+        line = line or self.overlay.line_of(function)
         self.editor.go_to(
             self.overlay.line_now(line) if line else line_of(function, self.document.text) or self.editor.line
         )
+        self._guessed = None if line else (function, self.editor.textCursor().position())
         self.editor.setFocus()
 
     def show_symbol(self, name: str) -> None:
@@ -171,7 +180,10 @@ class SourcePage(QWidget):
 
     def _on_typed(self) -> None:
         text = self.go_to.text().strip()
-        fitting = sorted((name for name in self.code.symbols if text.lower() in name.lower()), key=len)
+        fitting = sorted(
+            (name for name in self.code.symbols if text.lower() in name.lower()),
+            key=lambda name: ("::" in name.rpartition(")")[2], len(name)),
+        )
         if text.isdecimal() and text.isascii():
             self.editor.go_to(int(text[:9]))
             self.editor.setFocus()

@@ -38,6 +38,7 @@ class SourcePages(QObject):
         self.pages: list[SourcePage] = []
         self.measured: Measured | None = None
         self._measured_of: object = None
+        self._discarded: list[tuple[SourcePage, str]] = []
         self.stack = QStackedWidget()
         self.tabs = QTabBar(documentMode=True, expanding=False, tabsClosable=True, autoHide=True)
         self.tabs.addTab("Session")
@@ -64,10 +65,10 @@ class SourcePages(QObject):
         self.tabs.setCurrentIndex(0)
 
     def open(self, path: Path, line: int = 0, function: str = "") -> None:
-        path, view = path.resolve(), self._window.view
+        named, path, view = path.absolute(), path.resolve(), self._window.view
         folders = source_folders(view.entry.file, view.entry.session) if view else []
         preferred = sorted(self._units, key=lambda unit: not (self.current and unit is self.current.unit))
-        known = next((unit.path for unit in preferred if path in unit.files), path if path.suffix == ".cu" else None)
+        known = next((unit.path for unit in preferred if path in unit.files), named if path.suffix == ".cu" else None)
 
         def read(progress: Progress) -> tuple[TextFile, Path]:
             return TextFile.read(path), known or unit_of(path, folders, progress)
@@ -115,19 +116,22 @@ class SourcePages(QObject):
         return True
 
     def may_close(self, pages: list[SourcePage]) -> bool:
-        """Asks about each that is unsaved."""
+        """Asks about each that is unsaved. Nothing is discarded until it does close."""
+        self._discarded = []
         for page in (page for page in pages if page.document.is_unsaved):
             choice = questions.choose(
                 self._window, f"Save {page.path.name}?", f"{page.path} has changed.", "Save", "Discard"
             )
             if not choice or (choice == "Save" and not self.save(page)):
+                self._discarded = []
                 return False
-            page.document.discard()
+            self._discarded += [(page, page.document.text)] * (choice == "Discard")
         return True
 
     def close(self, page: SourcePage) -> None:
         if not self.may_close([page]):
             return
+        page.document.discard()
         at = self.pages.index(page)
         self.pages.remove(page)
         self.tabs.removeTab(at + 1)
@@ -141,7 +145,7 @@ class SourcePages(QObject):
     def shut_down(self) -> None:
         self.watcher.stop()
         for page in self.pages:
-            page.document.keep_draft()
+            page.document.discard() if (page, page.document.text) in self._discarded else page.document.keep_draft()
 
     def follow_files(self) -> None:
         for page in self.pages:

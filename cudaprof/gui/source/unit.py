@@ -11,8 +11,8 @@ from cudaprof.gui.tasks import Tasks
 from cudaprof.progress import Progress
 from cudaprof.source.compiling import Build, compile_source
 from cudaprof.source.diagnostics import CompileError, Diagnostic
-from cudaprof.source.inspecting import Inspection, inspect, source_lines
-from cudaprof.source.text_file import Stamp, stamp
+from cudaprof.source.inspecting import Inspection, inspect
+from cudaprof.source.text_file import Stamp, source_lines, stamp
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,7 @@ class Unit(QObject):
         self.why_no_inspection = ""
         self.is_compiling = self.unoptimised = self._run_afterwards = False
         self._arch = ""
-        self._stamps: dict[Path, Stamp] = {path: stamp(path)}
+        self._stamps: dict[Path, Stamp] = dict.fromkeys((path, path.resolve()))
         self.analyse()
 
     @property
@@ -52,7 +52,7 @@ class Unit(QObject):
 
     @property
     def changed_ns(self) -> int:
-        return max((own[0] for own in self._stamps.values() if own), default=0)
+        return max((own[0] for path, own in self._stamps.items() if own and path != self.path.parent), default=0)
 
     def set_usual_arch(self, arch: str) -> None:
         before, self._usual_arch = self._usual_arch, arch
@@ -83,7 +83,9 @@ class Unit(QObject):
 
     def _on_analysed(self, analysis: Analysis) -> None:
         self.latest, self.is_compiling = analysis, False
-        files = {self.path, *analysis.texts, *(() if analysis.builds else self._stamps)}
+        files = {self.path, *analysis.texts, self.path.resolve()}
+        if not analysis.builds:  # The folder changes if a missing header is put there.
+            files |= {*self._stamps, self.path.parent}
         self._stamps = {path: self._stamps[path] if path in self._stamps else stamp(path) for path in files}
         run, self._run_afterwards = self._run_afterwards and bool(analysis.builds), False
         if analysis.builds:
@@ -112,9 +114,5 @@ def _analyse(path: Path, plan: BuildPlan, usual_arch: str, progress: Progress) -
         diagnostics = list(dict.fromkeys(each for build in builds for each in build.diagnostics))
     except CompileError as error:
         builds, diagnostics = [], error.diagnostics
-    files = {
-        path,
-        *(file for build in builds for file in build.files),
-        *(each.file for each in diagnostics if each.file),
-    }
-    return Analysis(builds, diagnostics, {file: source_lines(file) for file in files if file.is_file()})
+    texts = {file: source_lines(file) for file in {each.file for each in diagnostics} if file and file.is_file()}
+    return Analysis(builds, diagnostics, texts | {file: own for build in builds for file, own in build.files.items()})
