@@ -10,8 +10,10 @@ import typer
 from cudaprof.cli import (
     analyze,
     annotate,
+    check,
     compare,
     copy,
+    debug,
     delete,
     devices,
     doctor,
@@ -44,7 +46,8 @@ BAD_INPUT = 2
 app = typer.Typer(
     pretty_exceptions_enable=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]}
 )
-app.command(context_settings={"allow_interspersed_args": False}, no_args_is_help=True)(record.record)
+for running in (record.record, debug.debug, check.check):
+    app.command(context_settings={"allow_interspersed_args": False}, no_args_is_help=True)(running)
 app.command("import")(import_.import_)
 for reading in (summary.summary, table.table, ranges.ranges, plot.plot, compare.compare, sql.sql, export.export):
     app.command()(with_filter(reading))

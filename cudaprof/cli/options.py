@@ -35,3 +35,10 @@ SessionOption = Annotated[
 StepOption = Annotated[
     str | None, typer.Option("--range", metavar="NAME", help="The NVTX range that is the step. Else it is found out.")
 ]
+CommandArgument = Annotated[
+    list[str], typer.Argument(metavar="-- PROGRAM [ARG...]", help="The program and its arguments.")
+]
+CwdOption = Annotated[str | None, typer.Option(metavar="FOLDER", help="The program's working folder.")]
+EnvOption = Annotated[
+    list[str] | None, typer.Option("--env", "-e", metavar="NAME=VALUE", help="Set a variable. May be repeated.")
+]

@@ -7,7 +7,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from cudaprof.cli import terminal
-from cudaprof.cli.options import NamesOption, SessionOption
+from cudaprof.cli.options import CommandArgument, CwdOption, EnvOption, NamesOption, SessionOption
 from cudaprof.collector.control import Control, Output
 from cudaprof.collector.counting import USUAL_LAUNCHES, parse_counting
 from cudaprof.collector.launcher import find_rank
@@ -26,15 +26,13 @@ WIDTH_IN_LOGS = 160
 
 
 def record(
-    command: Annotated[list[str], typer.Argument(metavar="-- PROGRAM [ARG...]", help="The program and its arguments.")],
+    command: CommandArgument,
     project: Annotated[Path, typer.Option("--project", "-p", help="Created if it does not exist.")] = Path(
         "cudaprof.cpj"
     ),
     session: SessionOption = None,
-    cwd: Annotated[str | None, typer.Option(metavar="FOLDER", help="The program's working folder.")] = None,
-    env: Annotated[
-        list[str] | None, typer.Option("--env", "-e", metavar="NAME=VALUE", help="Set a variable. May be repeated.")
-    ] = None,
+    cwd: CwdOption = None,
+    env: EnvOption = None,
     collector: Annotated[Collector, typer.Option(help="nsys drives an installed Nsight Systems.")] = Collector.CUPTI,
     trace: Annotated[
         list[str] | None,

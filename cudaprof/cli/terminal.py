@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import signal
 import sys
 import time
 from collections.abc import Iterable, Iterator
@@ -75,6 +76,12 @@ def valid_text(text: str) -> str:
 def _cell(value: object) -> object:
     value = "; ".join(map(str, value)) if isinstance(value, list) else value
     return valid_text(value) if isinstance(value, str) else value
+
+
+def unwind_on_signals() -> None:
+    """A signal to end then unwinds the stack, so that what was started is stopped."""
+    for number in (signal.SIGTERM, signal.SIGHUP) if sys.platform == "linux" else ():
+        signal.signal(number, lambda number, _: sys.exit(128 + number))
 
 
 @contextmanager

@@ -5,10 +5,12 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from PySide6.QtCore import QTimer
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
+from cudaprof.collector.settings import Settings
+from cudaprof.gui.debug.launching import Target
 from cudaprof.gui.window import Window
 from cudaprof.project.source import Source
 from cudaprof.resources import RESOURCES
@@ -23,11 +25,15 @@ def configure(application: QApplication) -> None:
     application.setStyle("Fusion")  # Follows the system's light or dark scheme on every platform.
 
 
-def run(sources: Sequence[Source]) -> None:
+def run(sources: Sequence[Source], debugged: Settings | None = None) -> None:
+    """`debugged` starts once the project among `sources` is open."""
     application = QApplication(sys.argv[:1])
     configure(application)
     window = Window()
     window.show()
+    if debugged:
+        once = Qt.ConnectionType.SingleShotConnection
+        window.workspace.changed.connect(lambda: window.debug.debug(Target(debugged)), once)
     window.commands.open_sources(sources)
 
     for number in (signal.SIGINT, signal.SIGTERM):

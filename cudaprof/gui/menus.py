@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QMenu, QToolButton
 
+from cudaprof.debugger.sanitizer import Tool
 from cudaprof.gui import theme
 from cudaprof.gui.actions import Action
 from cudaprof.gui.banners import Severity
+from cudaprof.gui.debug.docks import TITLES as DEBUG_PANES
 from cudaprof.gui.session_commands import SessionCommands
 from cudaprof.gui.session_tabs import COMPARISON_TABS, PLOT_TABS, TABS
 from cudaprof.gui.source.commands import SourceCommands
@@ -64,6 +66,12 @@ MENUS = {
         *("to-source", "go-to", "reload", "-", "build", "build-run", "build-settings", "-"),
         *("show-ptx", "show-sass", "unoptimised", "-", "calculator"),
     ),
+    "&Debug": (
+        *("debug", "debug-kernel", "debug-source", "pause", "end-debugging", "-"),
+        *("step-over", "step-into", "step-out", "over-instruction", "into-instruction", "-"),
+        *("breakpoint", "condition", "every-launch", "-", "Fo&cus", "freeze", "thaw", "-"),
+        *("Pa&nes", "hexadecimal", "count-allocations", "-", *Tool),
+    ),
     "&Help": ("manual", "about"),
 }
 SUBMENUS = {
@@ -76,12 +84,15 @@ SUBMENUS = {
         "plot-durations",
     ),
     "Co&mpare": (*(f"view.{key}" for key in COMPARISON_TABS), "-", "report"),
+    "Fo&cus": (*(f"{way}-{unit}" for unit in ("lane", "warp", "block") for way in ("previous", "next")), "to-thread"),
+    "Pa&nes": tuple(f"pane.{key}" for key in DEBUG_PANES),
     "&Names": tuple(f"names.{style}" for style in NameStyle),
     "&Colours": (*(f"scheme.{scheme}" for scheme in _SCHEMES), "-", "colour", "reset-colours"),
 }
 PANE_MENU = (
     *(
         "to-source",
+        "debug-kernel",
         "to-timeline",
         "to-table",
         "launch",
@@ -105,8 +116,8 @@ PANE_MENU = (
         "export",
     ),
 )
-TOOLBAR = ("new", "open", "save", "-", "settings", "start", "stop", "-", "export")
-_LABELLED = ("settings", "start", "stop")
+TOOLBAR = ("new", "open", "save", "-", "settings", "start", "stop", "-", "debug", "-", "export")
+_LABELLED = ("settings", "start", "stop", "debug")
 _NAME_STYLES = {
     NameStyle.FULL: "&Full Names",
     NameStyle.BASE: "&Base Names",
@@ -118,6 +129,7 @@ def window_actions(window: "Window") -> Iterator[Action]:
     sources = SourceCommands(window)
     yield from map(sources.also_for_sources, _session_actions(window))
     yield from sources.actions()
+    yield from window.debug.actions()
 
 
 def _session_actions(window: "Window") -> Iterator[Action]:
@@ -204,7 +216,7 @@ def build_menus(window: "Window") -> None:
     for title, items in MENUS.items():
         fill_menu(window, window.menuBar().addMenu(title), items).aboutToShow.connect(window.refresh)
 
-    toolbar = window.addToolBar("Toolbar")
+    toolbar = window.toolbar = window.addToolBar("Toolbar")
     toolbar.setObjectName("toolbar")
     toolbar.setMovable(False)
     toolbar.setIconSize(QSize(20, 20))

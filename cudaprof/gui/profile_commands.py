@@ -1,5 +1,7 @@
 """What the Profile menu does: settings, Start and Stop."""
 
+from collections.abc import Callable
+
 from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtWidgets import QWidget
 
@@ -32,6 +34,7 @@ class ProfileCommands(QObject):
         self._session_name: str | None = None
         self._unavailable: dict[Collector, str] = {}
         self.why_no_device = "Looking for the NVIDIA driver."
+        self.why_occupied: Callable[[], str] = lambda: ""
         self.recorder = Recorder(tasks, self)
         self.recorder.finished.connect(self._on_finished)
         self.recorder.failed.connect(self._on_failure)
@@ -40,7 +43,7 @@ class ProfileCommands(QObject):
 
     @property
     def why_no_start(self) -> str:
-        return self.why_no_device or ("A recording is running." if self.recorder.running else "")
+        return self.why_no_device or self.why_occupied() or "A recording is running." * self.recorder.running
 
     def _on_driver(self, version: driver.CudaVersion | None) -> None:
         self.why_no_device = "" if version else f"{NO_DRIVER} No NVIDIA driver was found on this machine."

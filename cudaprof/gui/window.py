@@ -5,11 +5,12 @@ from pathlib import Path
 
 from PySide6.QtCore import QEvent, QPoint, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QDialog, QDockWidget, QMainWindow, QMenu, QStackedWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QDialog, QDockWidget, QMainWindow, QMenu, QStackedWidget, QToolBar, QVBoxLayout, QWidget
 
 from cudaprof.gui import menus, theme
 from cudaprof.gui.actions import Actions
 from cudaprof.gui.banners import Banners, Severity
+from cudaprof.gui.debug.commands import DebugCommands
 from cudaprof.gui.dialogs import questions
 from cudaprof.gui.dialogs.manual import Manual
 from cudaprof.gui.output_pane import OutputPane
@@ -33,6 +34,7 @@ MESSAGE_MS = 6000
 
 class Window(QMainWindow):
     recent_menu: QMenu
+    toolbar: QToolBar
 
     def __init__(self) -> None:
         super().__init__()
@@ -55,9 +57,11 @@ class Window(QMainWindow):
         self.sources = SourcePages(self)
         self.output = OutputPane()
         self.docks = {
-            "sessions": self._dock("Sessions", self.tree, Qt.DockWidgetArea.LeftDockWidgetArea),
-            "output": self._dock("Program Output", self.output, Qt.DockWidgetArea.BottomDockWidgetArea),
+            "sessions": self.add_dock("Sessions", self.tree, Qt.DockWidgetArea.LeftDockWidgetArea),
+            "output": self.add_dock("Program Output", self.output, Qt.DockWidgetArea.BottomDockWidgetArea),
         }
+        self.debug = DebugCommands(self)
+        self.profile.why_occupied = lambda: self.debug.why_busy
         self.actions_by_id = Actions(self, menus.window_actions(self))
         menus.build_menus(self)
         self._lay_out()
@@ -77,7 +81,7 @@ class Window(QMainWindow):
     def chosen_kernel(self) -> str | None:
         return self.view.chosen_kernel if self.view and self.pages.currentWidget() is self.views else None
 
-    def _dock(self, title: str, widget: QWidget, area: Qt.DockWidgetArea) -> QDockWidget:
+    def add_dock(self, title: str, widget: QWidget, area: Qt.DockWidgetArea) -> QDockWidget:
         dock = QDockWidget(title, self)
         dock.setObjectName(title)
         dock.setWidget(widget)
@@ -148,7 +152,9 @@ class Window(QMainWindow):
 
     def show_manual(self) -> None:
         self._manual = self._manual or Manual(self)
-        if self.sources.current:
+        if self.debug.why_busy:
+            self._manual.show_page("debugging")
+        elif self.sources.current:
             self._manual.show_page("source")
         elif self.profile.recorder.running:
             self._manual.show_page("recording")
@@ -177,7 +183,7 @@ class Window(QMainWindow):
 
     def _show_stored_output(self) -> None:
         entry = self.view.entry if self.view else None
-        if self.profile.recorder.running or entry == self._output_of:
+        if self.profile.recorder.running or self.debug.why_busy or entry == self._output_of:
             return
         self._output_of = entry
         recorded = entry and entry.session.settings
@@ -249,6 +255,7 @@ class Window(QMainWindow):
             event.ignore()
             return
         if self._may_close or not (recording or self.workspace.modified):
+            self.debug.shut_down()
             self.preferences.remember_layout("window", self.saveGeometry())
             self.preferences.remember_layout("docks", self.saveState())
             self.commands.watcher.timer.stop()
@@ -256,6 +263,7 @@ class Window(QMainWindow):
             for dialog in self.findChildren(QDialog):
                 dialog.reject()
             self.tasks.shut_down()
+            self.debug.debugging.keeper.shut_down()
             event.accept()
             return
         event.ignore()

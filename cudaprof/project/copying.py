@@ -36,7 +36,8 @@ def copy_project(source: ProjectFile, target: ProjectFile, progress: Progress) -
     def create(_: Project) -> Project:
         require_free()
         copies = (replace(old, id=key, settings=moved(old.settings, source, target)) for key, old in sessions.items())
-        return Project(moved(project.settings, source, target), tuple(copies))
+        plan = project.debugging.placed(source.path.parent).portable(target.path.parent)
+        return Project(moved(project.settings, source, target), tuple(copies), plan)
 
     require_free()
     project = source.read()

@@ -13,6 +13,7 @@ from lxml.etree import _Element as Element
 from cudaprof.collector.counting import Counting
 from cudaprof.collector.ending import Ending
 from cudaprof.collector.settings import Collector, Settings, parse_traces
+from cudaprof.debugger.plan import Breakpoint, Plan
 from cudaprof.errors import CudaprofError
 from cudaprof.hardware.gpu import Gpu
 from cudaprof.project.classic_signs import is_classic
@@ -46,7 +47,11 @@ def parse(data: bytes, path: Path) -> Project:
         if next(root.iter(etree.Entity), None) is not None:
             raise ValueError("it uses XML entities")
         etree.XMLSchema(etree.fromstring((RESOURCES / f"cpj-{VERSION}.xsd").read_bytes())).assertValid(root)
-        return Project(_child(root, "settings", _read_settings), tuple(map(_read_session, root.iterfind("session"))))
+        return Project(
+            _child(root, "settings", _read_settings),
+            tuple(map(_read_session, root.iterfind("session"))),
+            _child(root, "debugging", _read_plan) or Plan(),
+        )
     except (etree.LxmlError, ValueError) as error:
         raise BrokenProject(f"{path} is not a valid project: {error}. It was left as it is.") from error
 
@@ -112,6 +117,15 @@ def _read_counting(element: Element) -> Counting:
     return Counting(tuple(element.attrib["read"].split()), _child(element, "kernels", _text) or "", skip, take)
 
 
+def _read_plan(element: Element) -> Plan:
+    def read_breakpoint(each: Element) -> Breakpoint:
+        file, function, condition = (_child(each, tag, _text) or "" for tag in ("file", "function", "condition"))
+        return Breakpoint(file, int(each.findtext("line", "0")), function, condition, not _flag(each, "disabled"))
+
+    breakpoints = tuple(map(read_breakpoint, element.iterfind("breakpoint")))
+    return Plan(breakpoints, tuple(map(_text, element.iterfind("watch"))), _flag(element, "at-every-launch"))
+
+
 def _read_session(element: Element) -> Session:
     return Session(
         id=element.attrib["id"],
@@ -157,6 +171,7 @@ def _read_device(element: Element) -> Gpu:
 def serialize(project: Project) -> bytes:
     root = etree.Element("cpj", version=VERSION)
     _add_settings(root, project.settings)
+    _add_plan(root, project.debugging)
     for session in project.sessions:
         created = session.created.isoformat(timespec="seconds")
         ranks = session.ranks if session.job else None
@@ -213,6 +228,19 @@ def _add_settings(parent: Element, settings: Settings | None) -> None:
     if counting := settings.counting:
         counters = _add(element, "counters", read=" ".join(counting.counters), skip=counting.skip, take=counting.take)
         _add_text(counters, "kernels", counting.kernels or None)
+
+
+def _add_plan(parent: Element, plan: Plan) -> None:
+    if plan == Plan():
+        return
+    element = _add(parent, "debugging", at_every_launch=plan.at_every_launch)
+    for each in plan.breakpoints:
+        listed = _add(element, "breakpoint", disabled=not each.enabled)
+        place = {"function": each.function} if each.function else {"file": each.file, "line": str(each.line)}
+        for tag, text in (*place.items(), ("condition", each.condition or None)):
+            _add_text(listed, tag, text)
+    for watch in plan.watches:
+        _add_text(element, "watch", watch)
 
 
 def _add_outcome(parent: Element, outcome: Outcome) -> None:

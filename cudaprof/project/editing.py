@@ -1,7 +1,10 @@
-"""Renames and annotates sessions."""
+"""Renames and annotates sessions, and keeps breakpoints."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import reduce
 
+from cudaprof.debugger.plan import Breakpoint, Plan
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.model import Project
 
@@ -14,3 +17,12 @@ def edit_session(file: ProjectFile, session_id: str, *, name: str | None = None,
         return project.with_session(session if note is None else replace(session, note=note))
 
     file.change(edit)
+
+
+def edit_plan(file: ProjectFile, edit: Callable[[Plan], Plan]) -> Project:
+    folder = file.path.parent
+    return file.change(lambda old: replace(old, debugging=edit(old.debugging.placed(folder)).portable(folder)))
+
+
+def add_breakpoints(file: ProjectFile, breakpoints: Iterable[Breakpoint]) -> None:
+    edit_plan(file, lambda plan: reduce(Plan.with_breakpoint, breakpoints, plan))

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from cudaprof.collector.ending import Ending
 from cudaprof.collector.settings import Settings
+from cudaprof.debugger.plan import Plan
 from cudaprof.errors import CudaprofError
 from cudaprof.hardware.gpu import Gpu
 from cudaprof.trace.manifest import Manifest, Problem, StoredProcess
@@ -151,6 +152,7 @@ class Project:
 
     settings: Settings | None = None
     sessions: tuple[Session, ...] = ()
+    debugging: Plan = field(default_factory=Plan)
 
     def session(self, name: str) -> Session:
         for session in self.sessions:

@@ -16,7 +16,7 @@ class Program:
     usual_places: tuple[str, ...]
 
     def find(self) -> Path:
-        variable = f"CUDAPROF_{self.command.upper()}"
+        variable = f"CUDAPROF_{self.command.upper().replace('-', '_')}"
         if chosen := os.environ.get(variable):
             if not shutil.which(chosen):
                 raise CudaprofError(f"{variable} names {chosen}, which is not a program. Point it at {self.command}.")

@@ -57,7 +57,7 @@ class SourceCommands:
         yield on_page("reload", "Re&load from Disk", self._reload)
         yield on_page("build", "&Build", partial(self._build, run=False), "F7")
         run = on_page("build-run", "Build and &Run", partial(self._build, run=True), "Ctrl+F5")
-        yield replace(run, why_not=lambda: run.why_not() or window.profile.why_no_device)
+        yield replace(run, why_not=lambda: run.why_not() or window.profile.why_no_device or window.debug.why_busy)
         yield on_page("build-settings", "Advanced Build S&ettings…", self._edit_settings, "Shift+F7")
         for key, title in TITLES.items():
             is_shown = partial(window.preferences.get, f"show-{key}", True)
@@ -79,8 +79,8 @@ class SourceCommands:
             "find": ("&Find", lambda page: page.find_bar.open(*page.focused_pane)),
             "next": (action.title, lambda page: page.find_bar.step(True)),
             "previous": (action.title, lambda page: page.find_bar.step(False)),
-            "undo": ("&Undo", lambda page: page.editor.undo()),
-            "redo": ("&Redo", lambda page: page.editor.redo()),
+            "undo": ("&Undo", lambda page: None if page.editor.isReadOnly() else page.editor.undo()),
+            "redo": ("&Redo", lambda page: None if page.editor.isReadOnly() else page.editor.redo()),
         }
         if action.id not in meanings:
             return action

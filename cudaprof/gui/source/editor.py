@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from enum import Enum
 
 from PySide6.QtCore import QEvent, QPoint, QRect, Qt, Signal
 from PySide6.QtGui import (
@@ -23,7 +24,7 @@ from cudaprof.gui.source.highlighter import Highlighter
 from cudaprof.gui.source.notes import HeadroomLayout, Note, NoteBlock
 
 TAB_SPACES = 4
-_GUTTER_PADDING = 22
+_GUTTER_PADDING = 30
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,14 @@ class Mark:
     tip: str = ""
     dimmed: bool = False
     colour: QColor | None = None
+
+
+class Dot(Enum):
+    """A breakpoint's sign."""
+
+    FULL = "●"
+    CONDITIONAL = "◆"
+    HOLLOW = "○"
 
 
 class _Gutter(QWidget):
@@ -51,12 +60,24 @@ class _Gutter(QWidget):
                 painter.setPen((palette.text() if is_current else palette.placeholderText()).color())
                 number = QRect(0, line.y(), self.width() - 6, line.height())
                 painter.drawText(number, Qt.AlignmentFlag.AlignRight, str(block.blockNumber() + 1))
+                if dot := editor.dots.get(block.blockNumber() + 1):
+                    painter.setPen(theme.ERROR)
+                    painter.drawText(number.adjusted(2, 0, 0, 0), Qt.AlignmentFlag.AlignLeft, dot.value)
+                if block.blockNumber() + 1 == editor.standing:
+                    painter.setPen(theme.WARNING)
+                    painter.drawText(number.adjusted(12, 0, 0, 0), Qt.AlignmentFlag.AlignLeft, "▶")
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        for block, _, row in self._editor.visible_lines():
+            if row.top() <= event.position().y() <= row.bottom() and event.button() == Qt.MouseButton.LeftButton:
+                self._editor.gutter_clicked.emit(block.blockNumber() + 1)
 
 
 class Editor(QPlainTextEdit):
-    """Lines count from 1."""
+    """Lines count from 1. Read-only, for debugging, it shows no notes or marks: they are another build's."""
 
     resized = Signal()
+    gutter_clicked = Signal(int)
 
     def __init__(self, document: QTextDocument) -> None:
         super().__init__()
@@ -70,6 +91,8 @@ class Editor(QPlainTextEdit):
         self.setAcceptDrops(False)
         self.viewport().setMouseTracking(True)
         self.notes: dict[int, NoteBlock] = {}
+        self.dots: Mapping[int, Dot] = {}
+        self.standing = 0
         self.mark_of: Callable[[int], Mark | None] = lambda _: None
         self._highlighter, self.gutter = Highlighter(document), _Gutter(self)
         self.blockCountChanged.connect(self._place_gutter)
@@ -94,13 +117,19 @@ class Editor(QPlainTextEdit):
         return NoteBlock(notes, font, self.viewport().width())
 
     def show_notes(self, notes: Mapping[int, Sequence[Note]]) -> None:
-        self.notes = {line: self.block_of(own) for line, own in notes.items() if own}
+        self.notes = {line: self.block_of(own) for line, own in notes.items() if own and not self.isReadOnly()}
         heights = {line - 1: block.height for line, block in self.notes.items()}
         if heights != self._layout.heights:
             self._layout.heights = heights
             self._layout.documentSizeChanged.emit(self._layout.documentSize())
         self.viewport().update()
         self.gutter.update()
+
+    def show_debugger(self, dots: Mapping[int, Dot], standing: int) -> None:
+        if (dots, standing) != (self.dots, self.standing):
+            self.dots, self.standing = dots, standing
+            self.viewport().update()
+            self.gutter.update()
 
     def visible_lines(self) -> Iterator[tuple[QTextBlock, int, QRect]]:
         """Each with the top of its notes, and the row of its text."""
@@ -120,13 +149,15 @@ class Editor(QPlainTextEdit):
             for block, top, row in lines:
                 if notes := self.notes.get(block.blockNumber() + 1):
                     notes.paint(painter, top, palette)
-                if block.blockNumber() + 1 == self.line:
+                if block.blockNumber() + 1 == self.standing:
+                    painter.fillRect(row, theme.with_alpha(theme.WARNING, 0.3))
+                elif block.blockNumber() + 1 == self.line:
                     painter.fillRect(row, theme.with_alpha(theme.ACCENT, 0.14))
         super().paintEvent(event)
         with QPainter(self.viewport()) as painter:
             painter.setFont(QApplication.font())
             for block, _, row in lines:
-                if mark := self.mark_of(block.blockNumber() + 1):
+                if not self.isReadOnly() and (mark := self.mark_of(block.blockNumber() + 1)):
                     self._paint_mark(painter, mark, block, row)
 
     def _paint_mark(self, painter: QPainter, mark: Mark, block: QTextBlock, row: QRect) -> None:
@@ -164,7 +195,7 @@ class Editor(QPlainTextEdit):
         if event.type() == QEvent.Type.ToolTip and isinstance(event, QHelpEvent):
             mark = (
                 None
-                if self._note_at(event.pos())
+                if self._note_at(event.pos()) or self.isReadOnly()
                 else self.mark_of(self.cursorForPosition(event.pos()).blockNumber() + 1)
             )
             QToolTip.showText(event.globalPos(), theme.tooltip(mark.tip if mark else ""), self)

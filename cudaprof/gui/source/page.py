@@ -59,7 +59,9 @@ class SourcePage(QWidget):
             self.banners.add(RESTORED, Severity.INFORMATION)
 
     def _lay_out(self, actions: Actions) -> None:
-        bar, self.splitter = QHBoxLayout(), QSplitter(childrenCollapsible=False)
+        self._bar, self.splitter = QWidget(), QSplitter(childrenCollapsible=False)
+        bar = QHBoxLayout(self._bar)
+        bar.setContentsMargins(0, 0, 0, 0)
         self.go_to.setFixedWidth(290)
         bar.addWidget(self.go_to)
         bar.addWidget(self.archs)
@@ -74,8 +76,7 @@ class SourcePage(QWidget):
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(4)
-        layout.addLayout(bar)
-        for part in (self.banners, self.splitter, self.find_bar, self.problems, self.kept):
+        for part in (self._bar, self.banners, self.splitter, self.find_bar, self.problems, self.kept):
             layout.addWidget(part, part is self.splitter)
         self.setFocusProxy(self.editor)
 
@@ -97,8 +98,14 @@ class SourcePage(QWidget):
         views = ((view, TITLES[key]) for key, view in self.code.views.items() if view.hasFocus())
         return next(views, (self.editor, self.path.name))
 
-    def refresh(self, measured: Measured | None, is_edited: bool) -> None:
+    def refresh(self, measured: Measured | None, is_edited: bool, is_debugging: bool) -> None:
         unit = self.unit
+        if is_debugging != self.editor.isReadOnly():
+            self.editor.setReadOnly(is_debugging)
+            self.editor.setTextInteractionFlags(
+                self.editor.textInteractionFlags() | Qt.TextInteractionFlag.TextSelectableByKeyboard
+            )
+        self._bar.setVisible(not is_debugging)
         self.overlay.refresh(measured, is_edited)
         if self._guessed and unit.build:
             (function, position), self._guessed = self._guessed, None
@@ -120,7 +127,7 @@ class SourcePage(QWidget):
         self.status.setText(self._state())
         kept = [str(path) for build in unit.latest.builds for path in build.kept]
         self.kept.setText("Kept: " + ", ".join(kept))
-        self.kept.setVisible(bool(kept))
+        self.kept.setVisible(bool(kept) and not is_debugging)
         self._list_problems()
         self.banners.add(OVERTAKEN, Severity.WARNING) if self.document.is_overtaken else self.banners.withdraw(
             OVERTAKEN
@@ -152,7 +159,7 @@ class SourcePage(QWidget):
             item = QListWidgetItem(one_line(f"{sign}  {where}{each.message}"), self.problems)
             item.setToolTip(theme.tooltip(str(each)))
             item.setData(Qt.ItemDataRole.UserRole, each)
-        self.problems.setVisible(bool(listed))
+        self.problems.setVisible(bool(listed) and not self.editor.isReadOnly())
         self.problems.setFixedHeight(
             min(len(listed), _PROBLEM_ROWS) * self.problems.sizeHintForRow(0) + 22 if listed else 0
         )

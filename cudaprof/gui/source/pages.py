@@ -1,5 +1,6 @@
 """The open source files, as tabs beside the session's."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -30,6 +31,7 @@ class SourcePages(QObject):
     """The first tab is the session's. The runtime lines are of the session that is chosen."""
 
     changed = Signal()
+    added = Signal(object)
     run_wanted = Signal(object)
 
     def __init__(self, window: "Window") -> None:
@@ -38,6 +40,7 @@ class SourcePages(QObject):
         self.pages: list[SourcePage] = []
         self.measured: Measured | None = None
         self._measured_of: object = None
+        self._is_debugging = False
         self._discarded: list[tuple[SourcePage, str]] = []
         self.stack = QStackedWidget()
         self.tabs = QTabBar(documentMode=True, expanding=False, tabsClosable=True, autoHide=True)
@@ -64,7 +67,19 @@ class SourcePages(QObject):
     def show_session(self) -> None:
         self.tabs.setCurrentIndex(0)
 
+    def set_debugging(self, is_debugging: bool) -> None:
+        if is_debugging != self._is_debugging:
+            self._is_debugging = is_debugging
+            self.refresh()
+
     def open(self, path: Path, line: int = 0, function: str = "") -> None:
+        self._turn_to(path, lambda page: page.show_line(line, function) if line or function else page.setFocus())
+
+    def reveal(self, path: Path, line: int) -> None:
+        """Leaves the keyboard's focus where it is."""
+        self._turn_to(path, lambda page: page.editor.go_to(page.editor.standing or line))
+
+    def _turn_to(self, path: Path, then: Callable[[SourcePage], object]) -> None:
         named, path, view = path.absolute(), path.resolve(), self._window.view
         folders = source_folders(view.entry.file, view.entry.session) if view else []
         preferred = sorted(self._units, key=lambda unit: not (self.current and unit is self.current.unit))
@@ -77,7 +92,7 @@ class SourcePages(QObject):
             page = next((page for page in self.pages if page.path == path), None) or (found and self._add(*found))
             assert page
             self.tabs.setCurrentIndex(self.pages.index(page) + 1)
-            page.show_line(line, function) if line or function else page.setFocus()
+            then(page)
 
         if any(page.path == path for page in self.pages):
             show()
@@ -95,6 +110,7 @@ class SourcePages(QObject):
         page.document.state_changed.connect(self.refresh)
         self.stack.addWidget(page)
         self.tabs.addTab("")
+        self.added.emit(page)
         self.watcher.start()
         self.follow_session()
         self.refresh()
@@ -179,10 +195,11 @@ class SourcePages(QObject):
             self.tabs.setTabToolTip(at, theme.tooltip(str(each.path)))
         if page := self.current:
             for key in TITLES:
-                page.code.holders[key].setVisible(self._window.preferences.get(f"show-{key}", True))
-            page.refresh(
-                self.measured, any(other.document.modified for other in self.pages if other.path in page.unit.files)
-            )
+                page.code.holders[key].setVisible(
+                    self._window.preferences.get(f"show-{key}", True) and not self._is_debugging
+                )
+            is_edited = any(other.document.modified for other in self.pages if other.path in page.unit.files)
+            page.refresh(self.measured, is_edited, self._is_debugging)
         self.changed.emit()
 
     def _on_turned(self) -> None:

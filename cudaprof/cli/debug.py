@@ -1,0 +1,40 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cudaprof.cli.options import CommandArgument, CwdOption, EnvOption
+from cudaprof.collector.command import plain_command
+from cudaprof.collector.settings import Settings, parse_environment
+from cudaprof.debugger.plan import Breakpoint
+
+
+def debug(
+    command: CommandArgument,
+    project: Annotated[
+        Path, typer.Option("--project", "-p", help="Keeps the breakpoints and watches. Created if it does not exist.")
+    ] = Path("cudaprof.cpj"),
+    breakpoints: Annotated[
+        list[str] | None,
+        typer.Option("--break", "-b", metavar="PLACE", help='FILE:LINE or a function, and perhaps "if CONDITION".'),
+    ] = None,
+    cwd: CwdOption = None,
+    env: EnvOption = None,
+) -> None:
+    """Open the window, and run a program under cuda-gdb. Without breakpoints it stops in its first kernel."""
+    from cudaprof.debugger.debugger import CUDA_GDB
+    from cudaprof.gui.requirements import check_window
+    from cudaprof.project.editing import add_breakpoints
+    from cudaprof.project.file import ProjectFile
+    from cudaprof.project.source import Source
+
+    settings = Settings(command[0], tuple(command[1:]), str(Path(cwd or "").absolute()), parse_environment(env or ()))
+    wanted = [Breakpoint.parse(text, Path.cwd()) for text in breakpoints or ()]
+    plain_command(settings)
+    CUDA_GDB.find()
+    check_window()
+    add_breakpoints(file := ProjectFile.named(project), wanted)
+
+    from cudaprof.gui.application import run
+
+    run([Source(file.path)], settings)

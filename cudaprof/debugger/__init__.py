@@ -1,0 +1,1 @@
+"""Running a program under cuda-gdb or compute-sanitizer."""

@@ -1,0 +1,18 @@
+"""Whether a program can be followed line by line."""
+
+from pathlib import Path
+
+from cudaprof.progress import Progress
+from cudaprof.source.locating import mentions
+from cudaprof.source.toolkit import run_tool
+
+HOW_TO_BUILD = "Build it with `nvcc -g -G`. With NVRTC give -G, and for a PyTorch extension add it to nvcc's flags."
+NO_LINES = f"This code has no debug information, so there are instructions but no lines or variables. {HOW_TO_BUILD}"
+
+
+def lacks_debug_info(program: Path, progress: Progress) -> bool:
+    """Of one that holds no kernels itself, such as Python, that shows only once it stops in one."""
+    if not mentions(program, ".nv_fatbin"):
+        return False
+    succeeded, said = run_tool("cuobjdump", ["-res-usage", str(program)], progress)
+    return succeeded and "has debug info" not in said

@@ -1,0 +1,129 @@
+"""Decides what is to be debugged or checked, and builds it with -G if the user wants that."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from PySide6.QtCore import QObject
+
+from cudaprof.collector.command import Command, plain_command
+from cudaprof.collector.settings import Settings
+from cudaprof.debugger.debug_info import HOW_TO_BUILD, lacks_debug_info
+from cudaprof.errors import CudaprofError
+from cudaprof.gui.banners import Severity
+from cudaprof.gui.dialogs import questions
+from cudaprof.gui.source.build_plan import BuildPlan
+from cudaprof.gui.tasks import CANCELLED
+from cudaprof.progress import Progress
+from cudaprof.source.build_settings import split_words
+from cudaprof.source.compiling import UNOPTIMISED, build_program
+from cudaprof.source.diagnostics import CompileError
+from cudaprof.source.locating import files_defining
+
+if TYPE_CHECKING:
+    from cudaprof.gui.window import Window
+
+T = TypeVar("T")
+BUILD, ANYWAY = "Build with -G", "Debug Anyway"
+Then = Callable[[Command], object]
+
+
+@dataclass(frozen=True)
+class Target:
+    """With `source`, that is built first, and runs in the place of the program that `settings` name."""
+
+    settings: Settings | None
+    source: Path | None = None
+
+
+class Launching(QObject):
+    def __init__(self, window: "Window") -> None:
+        super().__init__(window)
+        self._window, self.is_busy = window, False
+        self._last: tuple[object, Target] | None = None
+
+    @property
+    def _circumstances(self) -> object:
+        return self._window.workspace.file, self._window.workspace.settings
+
+    @property
+    def usual(self) -> Target | None:
+        """What was debugged last, until the project or its settings change; else those; else the source in view."""
+        workspace, page = self._window.workspace, self._window.sources.current
+        if self._last and self._last[0] == self._circumstances:
+            return self._last[1]
+        if settings := workspace.settings:
+            return Target(workspace.file.placed(settings) if workspace.file else settings)
+        return Target(None, page.unit.path) if page else None
+
+    def prepare(self, target: Target, then: Then, kernel: str | None = None, needs_lines: bool = True) -> None:
+        window = self._window
+        self._last = self._circumstances, target
+        window.banners.clear(Severity.ERROR)
+        if source := target.source:
+            plan = BuildPlan.of(source, window.preferences)
+            if all(map(window.sources.save, window.sources.unsaved)):
+                self._start(f"Building {source.name}", lambda progress: _built(target, source, plan, progress), then)
+            return
+        settings, shown = target.settings, [page.unit.path for page in window.sources.pages]
+        assert settings
+
+        def look(progress: Progress) -> tuple[Command, list[Path] | None]:
+            command = plain_command(settings)
+            lacks = needs_lines and lacks_debug_info(command.executable, progress)
+            return command, _sources(command, kernel, shown, progress) if lacks else None
+
+        def decide(found: tuple[Command, list[Path] | None]) -> None:
+            command, sources = found
+            if sources is None:
+                then(command)
+                return
+            sources = [each for each in sources if not BuildPlan.of(each, window.preferences).command]
+            remedy = f"cudaprof can build {sources[0]} into a program of its own." if sources else HOW_TO_BUILD
+            choice = questions.choose(
+                window,
+                f"{command.executable.name} has no debug information for its kernels.",
+                f"Without it they have no variables, and no lines unless it was built with -lineinfo. {remedy}",
+                *[BUILD] * bool(sources),
+                ANYWAY,
+            )
+            if choice:
+                self.prepare(replace(target, source=sources[0]), then) if choice == BUILD else then(command)
+
+        self._start("Looking at the program", look, decide)
+
+    def _start(self, doing: str, work: Callable[[Progress], T], then: Callable[[T], object]) -> None:
+        def done(result: T) -> None:
+            self.is_busy = False
+            then(result)
+            self._window.refresh()
+
+        def failed(why: str) -> None:
+            self.is_busy, self._last = False, None
+            (self._window.tasks.said if why == CANCELLED else self._window.tasks.failed).emit(why)
+            self._window.refresh()
+
+        self.is_busy = True
+        self._window.tasks.start(self, doing, work, done, failed)
+        self._window.refresh()
+
+
+def _sources(command: Command, kernel: str | None, shown: list[Path], progress: Progress) -> list[Path]:
+    """Those that a program may have been built from alone, the likeliest first."""
+    program = command.executable
+    folders = [command.folder, program.parent, program.parent.parent]
+    named = [folder / f"{program.stem}.cu" for folder in folders] + [p for p in shown if p.stem == program.stem]
+    defining = files_defining(kernel, folders, program, progress) if kernel else []
+    return [path.resolve() for path in (*defining, *named, *shown) if path.suffix == ".cu" and path.is_file()]
+
+
+def _built(target: Target, source: Path, plan: BuildPlan, progress: Progress) -> Command:
+    """Beside the optimised program, which sessions may name."""
+    program = plan.output_folder(source) / f"{source.stem}-debug"
+    try:
+        build_program(source, plan.settings(source), UNOPTIMISED, program, progress)
+    except CompileError as error:
+        raise CudaprofError(f"{error} If it is part of a larger program, build that with `nvcc -g -G`.") from error
+    own = target.settings or Settings(str(program), split_words(plan.arguments, "arguments"), str(source.parent))
+    return plain_command(replace(own, program=str(program)))
