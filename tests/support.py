@@ -2,10 +2,12 @@
 
 import gzip
 import json
+import os
 import shutil
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -71,6 +73,16 @@ def wait_for(condition, seconds=60):
     while not condition():
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.02)
+
+
+def processes_in(folder):
+    """Their ids by their names, other than this one."""
+    found = {}
+    for entry in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if (entry / "cwd").readlink() == folder and int(entry.name) != os.getpid():
+                found[(entry / "comm").read_text().strip()] = int(entry.name)
+    return found
 
 
 def settle(qtbot, window):

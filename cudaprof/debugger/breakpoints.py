@@ -45,6 +45,9 @@ class Breakpoints:
         place = ("--function {}", new.function) if new.function else (f"--source {{}} --line {new.line}", new.file)
         if not (inserted := self._gdb.ask(f"-break-insert -f {place[0]}", place[1]).get("bkpt")):
             raise Refused(PENDING)
+        if new.condition and "pending" in inserted:  # With one added afterwards, gdb would disable it at the start.
+            self._gdb.ask(f"-break-delete {inserted['number']}")
+            return str(self._gdb.ask(f"-break-insert -f -c {{}} {place[0]}", new.condition, place[1])["bkpt"]["number"])
         number = str(inserted["number"])
         try:
             if new.condition:

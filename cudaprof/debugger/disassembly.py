@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
-from cudaprof.debugger.code import modules
+from cudaprof.debugger.code import MODULE_FILE, modules
 from cudaprof.debugger.debugger import Debugger
 from cudaprof.debugger.errors import Refused
 from cudaprof.debugger.mi import Fields
@@ -17,7 +17,7 @@ _GPU_INSTRUCTION_BYTES = 16
 _LONGEST_HOST_INSTRUCTION = 15
 _STRETCH_BYTES = {True: 2048, False: 512}
 _LONGEST_FUNCTION = 1 << 26
-_EXECUTABLE = re.compile(r"^\s*0x([\da-f]+)\s+0x([\da-f]+)\s+\S+\s+\S+\s+r.x", re.MULTILINE)
+_SECTION = re.compile(r"0x([\da-f]+)->0x([\da-f]+) .* ALLOC ")
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Instruction:
 
 @dataclass(frozen=True)
 class _Region:
-    """A mapping of the host, or one function of the GPU, whose end is not listed."""
+    """A section of the host's code, or one function of the GPU, whose end is not listed."""
 
     start: int
     end: int | None = None
@@ -40,8 +40,9 @@ class _Region:
 
 def _regions(debugger: Debugger) -> list[_Region]:
     def listed() -> list[_Region]:
-        mapped = _EXECUTABLE.findall(debugger.gdb.console("info proc mappings"))
-        host = [_Region(int(start, 16), int(end, 16)) for start, end in mapped if len(start) < 16]
+        files = re.split(r"(?:Exec|Object) file:", debugger.gdb.console("maint info sections -all-objects CODE"))
+        sections = (found for file in files if not MODULE_FILE.search(file) for found in _SECTION.findall(file))
+        host = {_Region(int(start, 16), int(end, 16)) for start, end in sections}
         gpu = {_Region(f.address) for module in modules(debugger) for f in module.functions if f.address >> 32}
         return sorted([*host, *gpu], key=lambda region: region.start)
 
@@ -89,11 +90,16 @@ def _end(debugger: Debugger, at: int) -> int:
     if end := regions[at].end:
         return end
 
+    def is_beyond(place: int) -> bool:
+        with suppress(Refused):
+            return not _listed(debugger, place, place + 1)
+        return True
+
     def search() -> int:
         start = regions[at].start
         limit = min([start + _LONGEST_FUNCTION, *(region.start for region in regions[at + 1 : at + 2])])
         places = range(start, limit, _GPU_INSTRUCTION_BYTES)
-        count = bisect_right(places, False, key=lambda place: not _listed(debugger, place, place + 1))
+        count = bisect_right(places, False, key=is_beyond)
         return start + count * _GPU_INSTRUCTION_BYTES
 
     return debugger.remembered(("end", at), search)
@@ -142,8 +148,9 @@ def around(debugger: Debugger, address: int) -> list[Instruction]:
     at = bisect_right(regions, address, key=lambda region: region.start) - 1
     on_gpu = at >= 0 and regions[at].end is None
     with _turned_to(debugger, on_gpu):
-        if at < 0 or address >= _end(debugger, at):
-            raise Refused(f"There is no code at {address:#x}.")
+        is_listed = at >= 0 and address < _end(debugger, at)
+    if not is_listed:  # Such as code that the program has generated.
+        return _listed(debugger, address, address + _STRETCH_BYTES[False])
     address -= (address - regions[at].start) % _GPU_INSTRUCTION_BYTES * on_gpu
     earlier = before(debugger, address) if address > regions[at].start else []
     return earlier + after(debugger, address, including=True)

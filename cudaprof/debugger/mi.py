@@ -43,6 +43,7 @@ class Gdb:
         self._last_words: deque[str] = deque(maxlen=3)
         self._running = False
         self.on_breakpoint: Callable[[Fields], object] = lambda _: None
+        self.on_end: Callable[[], object] = lambda: None
         self._reader = Thread(target=self._read, name="cudaprof: reading the debugger")
         self._reader.start()
 
@@ -111,6 +112,7 @@ class Gdb:
         finally:
             self._answers.put(None)
             self._stops.put(None)
+            self.on_end()
 
     def _take(self, line: str) -> None:
         if re.match(r"\(gdb\)|\*running|=(?!thread-group-started|breakpoint-modified)|$", line):

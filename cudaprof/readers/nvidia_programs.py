@@ -18,9 +18,9 @@ class Program:
     def find(self) -> Path:
         variable = f"CUDAPROF_{self.command.upper().replace('-', '_')}"
         if chosen := os.environ.get(variable):
-            if not shutil.which(chosen):
+            if not (named := shutil.which(chosen)):
                 raise CudaprofError(f"{variable} names {chosen}, which is not a program. Point it at {self.command}.")
-            return Path(chosen)
+            return Path(named)
         if on_path := shutil.which(self.command):
             return Path(on_path)
         for pattern in self.usual_places:

@@ -41,6 +41,7 @@ class Debugging(QObject):
     stopped = Signal(object)
     moved = Signal()
     output_arrived = Signal(str)
+    _debugger_ended = Signal()
 
     def __init__(self, window: "Window") -> None:
         super().__init__(window)
@@ -55,6 +56,7 @@ class Debugging(QObject):
         self.frozen: frozenset[WarpKey] = frozenset()
         self.breakpoint_states: dict[Breakpoint, str] = {}
         self._link: tuple[Runner, Worker] | None = None
+        self._debugger_ended.connect(self._ask_why_it_ended)
         self._pausing = QTimer(self, singleShot=True, interval=PAUSE_WITHIN_MS)
         self._pausing.timeout.connect(lambda: self._tasks.failed.emit(NO_PAUSE))
 
@@ -77,6 +79,7 @@ class Debugging(QObject):
 
     def start(self, command: Command, once: str | None) -> None:
         debugger = Debugger(command, self.output_arrived.emit)
+        debugger.gdb.on_end = self._debugger_ended.emit
         runner, radix = Runner(debugger, Wishes(self.plan, self.counts_allocations, once)), self.radix
         self._link, self.command, self.runs = (runner, Worker(self)), command, self.runs + 1
         self.stop, self.state, self.breakpoint_states = None, State.RUNNING, {}
@@ -132,6 +135,7 @@ class Debugging(QObject):
         if not self._link:
             return
         (runner, worker), self._link = self._link, None
+        runner.debugger.gdb.on_end = lambda: None
         worker.finish()
         self._pausing.stop()
 
@@ -142,6 +146,10 @@ class Debugging(QObject):
         self._tasks.start(self, "Ending the debugger", close, lambda _: worker.deleteLater(), cancellable=False)
         self.state, self.position, self.frozen = State.OFF, None, frozenset()
         self.changed.emit()
+
+    def _ask_why_it_ended(self) -> None:
+        """Any question fails now, with the reason."""
+        self.ask(None, lambda runner: runner.debugger.gdb.ask("-list-features"), lambda _: None)
 
     def _fail(self, message: str) -> None:
         self.end()

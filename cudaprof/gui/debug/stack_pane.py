@@ -34,8 +34,10 @@ class StackPane(DebugPane):
         self.threads.clear()
 
     def fetch(self, position: Position) -> None:
+        chosen = self.debugging.place or position.frame
+
         def look(row: int, column: int) -> Look:
-            frame = position.frames[row]
+            frame = chosen if row == position.level else position.frames[row]
             place = f"{Path(frame.file).name}:{frame.line}" if frame.line else hex(frame.address)
             tint = with_alpha(ACCENT, 0.25) if row == position.level else None
             return Look((frame.function, place)[column], frame.file * column, muted=not frame.line, tint=tint)
