@@ -20,11 +20,11 @@ class User:
         window.tasks.said.connect(self.said.append)
         window.activateWindow()
 
-    def start(self, *command, at=(), folder=Path(), waits=True):
+    def start(self, *command, at=(), folder=Path(), waits=True, kernel=None):
         for place in at:
             new = Breakpoint.parse(place, folder)
             self.debugging.keeper.edit(lambda plan, new=new: plan.with_breakpoint(new))
-        self.window.debug.debug(Target(Settings(str(command[0]), tuple(map(str, command[1:])))))
+        self.window.debug.debug(Target(Settings(str(command[0]), tuple(map(str, command[1:])))), kernel)
         self.settle() if waits else settle(self.qtbot, self.window)
         return self
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from cudaprof.debugger.debugger import Debugger
 from cudaprof.trace.names import demangle
 
-MODULE_FILE = re.compile(r"/elf\.([\da-f]+)\.([\da-f]+)\.o\.\w+")
+_MODULE_FILE = re.compile(r"/elf\.([\da-f]+)\.([\da-f]+)\.o\.\w+")
 _SYMBOL = re.compile(r"^\[ *\d+\] [Tt] 0x([\da-f]+) (\S+)", re.MULTILINE)
 
 
@@ -35,7 +35,7 @@ def modules(debugger: Debugger) -> list[Module]:
                 int(match[2], 16), int(match[1], 16), file["debug-info"] != "none", _functions(debugger, match.string)
             )
             for file in files
-            if (match := MODULE_FILE.search(file["filename"]))
+            if (match := _MODULE_FILE.search(file["filename"]))
         ]
         return sorted(found, key=lambda module: (not module.has_debug_info, module.handle))
 

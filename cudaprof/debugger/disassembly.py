@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
-from cudaprof.debugger.code import MODULE_FILE, modules
+from cudaprof.debugger.code import modules
 from cudaprof.debugger.debugger import Debugger
 from cudaprof.debugger.errors import Refused
 from cudaprof.debugger.mi import Fields
@@ -17,7 +17,8 @@ _GPU_INSTRUCTION_BYTES = 16
 _LONGEST_HOST_INSTRUCTION = 15
 _STRETCH_BYTES = {True: 2048, False: 512}
 _LONGEST_FUNCTION = 1 << 26
-_SECTION = re.compile(r"0x([\da-f]+)->0x([\da-f]+) .* ALLOC ")
+# Of `info files`. `maint info sections` would say which hold code, but crashes cuda-gdb 13.0 once a module is loaded.
+_SECTION = re.compile(r"0x([\da-f]+) - 0x([\da-f]+) is \.(?:init|plt\S*|text|fini)(?: in .*)?$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,7 @@ class _Region:
 
 def _regions(debugger: Debugger) -> list[_Region]:
     def listed() -> list[_Region]:
-        files = re.split(r"(?:Exec|Object) file:", debugger.gdb.console("maint info sections -all-objects CODE"))
-        sections = (found for file in files if not MODULE_FILE.search(file) for found in _SECTION.findall(file))
+        sections = _SECTION.findall(debugger.gdb.console("info files"))
         host = {_Region(int(start, 16), int(end, 16)) for start, end in sections}
         gpu = {_Region(f.address) for module in modules(debugger) for f in module.functions if f.address >> 32}
         return sorted([*host, *gpu], key=lambda region: region.start)

@@ -161,7 +161,7 @@ def test_steps_stack_and_host_threads(debug):
     stack.threads.setCurrentIndex(1)
     stack.threads.activated.emit(1)
     user.settle()
-    assert (user.focus, rows(stack.grid)[-1]) == (None, ["main", "faults.cu:56"])
+    assert (user.focus, rows(stack.grid)[-1]) == (None, ["main", "faults.cu:57"])
     stack.threads.setCurrentIndex(0)
     stack.threads.activated.emit(0)
     user.settle()
@@ -233,6 +233,13 @@ def test_a_driver_api_program_stops_at_each_launch(debug):
     assert (user.line, user.value("square")) == (6, "4900")
     user.act("every-launch", "debug")
     assert (user.debugging.stop.why, user.focus.kernel) == ("Kernel launch", 1)
+
+
+def test_one_instance_of_a_template_stops_once(debug):
+    user = debug("faults", "scaled", kernel="void scaled<2>(int*)")
+    assert (user.line, [row["block_size"] for row in user.info("kernels")]) == (6, ["(32,1,1)"])
+    user.act("debug")
+    assert user.has_ended
 
 
 def test_a_library_that_python_loads(debug):

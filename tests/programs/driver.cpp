@@ -9,6 +9,6 @@ int main(int, char** words) {
   void* arguments[] = {&out};
   cuInit(0), cuDevicePrimaryCtxRetain(&context, 0), cuCtxSetCurrent(context);
   cuModuleLoad(&module, words[1]), cuModuleGetFunction(&lanes, module, "_Z5lanesPi"), cuMemAlloc(&out, 512);
-  for (int launch = 0; launch < 2; launch++) cuLaunchKernel(lanes, 2, 1, 1, 64, 1, 1, 0, nullptr, arguments, nullptr);
-  return cuCtxSynchronize();
+  for (int launch = 0; launch < 2; launch++)
+    if (cuLaunchKernel(lanes, 2, 1, 1, 64, 1, 1, 0, nullptr, arguments, nullptr) || cuCtxSynchronize()) return 1;
 }

@@ -3,7 +3,7 @@
 #include <string>
 
 struct Point { float x, y; int tags[3]; };
-
+template <int N> __global__ void scaled(int* out) { out[threadIdx.x] = N; }
 __device__ int twice(int value) {
   int result = 2 * value;
   return result;
@@ -53,5 +53,6 @@ int main(int, char** words) {
   if (kernel == "wild") wild<<<1, 64>>>(out);
   if (kernel == "forever") forever<<<4096, 256>>>(out);
   if (kernel == "copy") cudaMemcpy(out, kept, 1 << 20, cudaMemcpyDeviceToDevice);
+  if (kernel == "scaled") scaled<1><<<1, 64>>>(out), scaled<2><<<1, 32>>>(out), scaled<2><<<1, 16>>>(out);
   printf("%s\n", cudaGetErrorName(cudaDeviceSynchronize()));
 }
