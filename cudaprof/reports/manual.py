@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 FIRST_PAGE = "window"
 _ORDER = (
     *(FIRST_PAGE, "recording", "findings", "comparing", "tables", "timeline", "plots", "filter"),
-    *("counters", "source", "kernels", "formats", "sql", "devices", "projects", "commands", "python"),
+    *("counters", "source", "kernels", "debugging", "formats", "sql", "devices", "projects", "commands", "python"),
 )
 _STYLE = """
 body { font-family: sans-serif; max-width: 60em; margin: 12px }
