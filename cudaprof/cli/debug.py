@@ -21,7 +21,7 @@ def debug(
     cwd: CwdOption = None,
     env: EnvOption = None,
 ) -> None:
-    """Open the window, and run a program under cuda-gdb. Without breakpoints it stops in its first kernel."""
+    """Run a program under cuda-gdb, in the window. If the project has no breakpoint, it stops in its first kernel."""
     from cudaprof.debugger.debugger import CUDA_GDB
     from cudaprof.gui.requirements import check_window
     from cudaprof.project.editing import add_breakpoints

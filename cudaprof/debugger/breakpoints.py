@@ -52,6 +52,8 @@ class Breakpoints:
         try:
             if new.condition:
                 self._gdb.ask(f"-break-condition --force {number} {{}}", new.condition)
+                if flaw := next((said for said in self._gdb.warnings if "syntax error" in said), None):
+                    raise Refused(flaw)
         except Refused:
             self._gdb.ask(f"-break-delete {number}")
             raise

@@ -156,6 +156,13 @@ def around(debugger: Debugger, address: int) -> list[Instruction]:
     return earlier + after(debugger, address, including=True)
 
 
+def _is_code(debugger: Debugger, address: int) -> bool:
+    return any(
+        0 <= address - each.start < (each.end or each.start + _LONGEST_FUNCTION) - each.start
+        for each in _regions(debugger)
+    )
+
+
 def address_of(debugger: Debugger, typed: str) -> int:
     """A function or another symbol, or an expression for an address. A kernel goes before its launch stub."""
     for function in (function for module in modules(debugger) for function in module.functions):
@@ -163,7 +170,9 @@ def address_of(debugger: Debugger, typed: str) -> int:
             return function.address
     require_harmless(typed)
     try:
-        return debugger.number(typed)
+        address = debugger.number(typed)
+        is_data = re.fullmatch(r"[A-Za-z_][\w:]*", typed) and not _is_code(debugger, address)
+        return debugger.number(f"&{typed}") if is_data else address
     except Refused:
         with suppress(Refused):
             return debugger.number(f"&'{typed}'")

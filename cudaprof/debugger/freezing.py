@@ -5,7 +5,7 @@ from cudaprof.debugger.errors import Refused
 from cudaprof.debugger.position import WarpKey
 
 FREEZING = (
-    "A frozen warp stands while you step others. cuda-gdb cannot hold it while the program runs, "
+    "A frozen warp stands while you step others, with breakpoints off. cuda-gdb cannot hold it while the program runs, "
     "nor when another warp of its block steps over a barrier."
 )
 CANNOT_RUN = "cuda-gdb cannot hold a frozen warp while the program runs. Step another warp, or thaw them all first."

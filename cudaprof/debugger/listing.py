@@ -43,7 +43,7 @@ class Column:
 
 
 class RowFilter:
-    """`column=value` wants that number, or those words, in a column. Any other word may stand anywhere in the row."""
+    """`column=value` wants that number, or a word that begins so, in a column. Any other word may stand anywhere."""
 
     def __init__(self, text: str, columns: Sequence[Column], radix: Radix) -> None:
         self._radix, self._columns = radix, {column.key: column for column in columns}
@@ -57,7 +57,8 @@ class RowFilter:
         columns = [self._columns[key]] if key else list(self._columns.values())
         self.keys |= {column.key for column in columns}
         if not key or columns[0].kind is Kind.TEXT:
-            return lambda row: any(written in column.show(row.get(column.key), radix).lower() for column in columns)
+            found = re.compile("(?<![a-z])" * bool(key) + re.escape(written)).search
+            return lambda row: any(found(column.show(row.get(column.key), radix).lower()) for column in columns)
         if not (numbers := (radix if columns[0].kind is Kind.NUMBER else Radix.HEXADECIMAL).read(written)):
             raise Refused(f'"{written}" is no {radix.name.lower()} number.')
         return lambda row: (cell if isinstance(cell := row.get(key), tuple) else (cell,))[: len(numbers)] == numbers

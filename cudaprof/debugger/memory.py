@@ -53,20 +53,25 @@ def width(type: str) -> int:
 
 
 def read_memory(debugger: Debugger, expression: str, space: Space | None, offset: int = 0) -> Page:
-    """From where `expression` points. Without `space`, its type tells that, or else whichever can be read."""
-    address = (debugger.number(require_harmless(expression)) + offset) % 2**64
-    *others, last = [space] if space else _likely_spaces(debugger, expression)
+    """From where `expression` points, or where a structure lies. Without `space`, its type tells that, or else
+    whichever can be read."""
+    require_harmless(expression)
+    if space:
+        return _page(debugger, space, (debugger.number(expression) + offset) % 2**64)
+    with variable(debugger, expression) as made:
+        is_object = made["value"] == "{...}" or re.search(r"\b(float|double)$", made["type"])
+    address = (debugger.number(f"&({expression})" if is_object else expression) + offset) % 2**64
+    *others, last = _likely_spaces(debugger, made["type"])
     for other in others:
         with suppress(Refused):
             return _page(debugger, other, address)
     return _page(debugger, last, address)
 
 
-def _likely_spaces(debugger: Debugger, expression: str) -> list[Space]:
+def _likely_spaces(debugger: Debugger, type: str) -> list[Space]:
     if not debugger.here.focus:
         return [Space.GLOBAL, Space.HOST]
-    with variable(debugger, expression) as made:
-        named = re.match(r"[^*]*@(shared|local|global)", made["type"])
+    named = re.match(r"[^*]*@(shared|local|global)", type)
     return [Space(named[1])] if named else [Space.GLOBAL, Space.GENERIC]
 
 
@@ -83,6 +88,8 @@ def _page(debugger: Debugger, space: Space, address: int) -> Page:
 
     if space not in (Space.GLOBAL, Space.HOST) and not debugger.here.focus:
         raise Refused(f"{space.title()} memory is reached through a thread of the GPU, and the focus is on the host.")
+    if space is Space.GLOBAL and not debugger.here.focus and not debugger.table("contexts"):
+        raise Refused("There is no global memory before CUDA has started.")  # cuda-gdb would give zeros.
     with debugger.looking_around():
         if space is Space.HOST:
             debugger.visit(None)

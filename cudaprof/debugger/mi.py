@@ -29,7 +29,7 @@ def quoted(text: str) -> str:
 
 
 class Gdb:
-    """One thread asks and waits. Any may interrupt or close."""
+    """One thread asks and waits. Any may interrupt or close. `warnings` are those since the last question."""
 
     def __init__(self, command: Sequence[str], folder: Path, environment: Mapping[str, str]) -> None:
         self._name = Path(command[0]).name
@@ -42,6 +42,7 @@ class Gdb:
         self._printed: list[str] = []
         self._last_words: deque[str] = deque(maxlen=3)
         self._running = False
+        self.warnings: deque[str] = deque(maxlen=20)
         self.on_breakpoint: Callable[[Fields], object] = lambda _: None
         self.on_end: Callable[[], object] = lambda: None
         self._reader = Thread(target=self._read, name="cudaprof: reading the debugger")
@@ -51,6 +52,7 @@ class Gdb:
         """`command` is our own text. Each of `data` is quoted into a `{}` of it."""
         line = command.format(*map(quoted, data)) if data else command
         self._token += 1
+        self.warnings.clear()
         self._write(f"{self._token}{line}")
         while (answer := self._next(self._answers))["token"] != self._token:
             pass
@@ -135,5 +137,7 @@ class Gdb:
             self._program_pid = self._program_pid or int(payload["pid"])
         elif kind == "console":
             self._printed.append(payload)
+        elif kind == "log":
+            self.warnings.append(payload.strip())
         if kind in ("output", "log") and not payload.startswith("..."):  # Those are rows of its own backtrace.
             self._last_words.append(payload.strip())

@@ -8,13 +8,15 @@ from pathlib import Path
 from cudaprof.debugger.errors import Refused
 from cudaprof.trace.names import demangle
 
-_LITERAL = re.compile(r""" "(\\.|[^"\\])*" | '(\\.|[^'\\])*' """, re.VERBOSE)
-_CHANGE = re.compile(r"(?<![=!<>])=(?!=)|<<=|>>=|\+\+|--|\$_shell")
+_LITERAL = re.compile(r""" "(\\.|[^"\\])*" | '(\\.|[^'\\])' """, re.VERBOSE)
+_CHANGE = re.compile(r"(?<![=!<>])=(?!=)|<<=|>>=|\+\+|--")
 _FILE_AND_LINE = re.compile(r"(.+):(\d{1,9})", re.ASCII)
 
 
 def require_harmless(expression: str) -> str:
     """An expression is read again for every lane and at every stop."""
+    if "$_shell" in expression:  # Even within quotes, which gdb may take to hold a name.
+        raise Refused("An expression may only read, and $_shell would run a program.")
     if change := _CHANGE.search(_LITERAL.sub("", expression)):
         remedy = " To compare, write ==." * (change[0] == "=")
         raise Refused(f"An expression may only read, and {change[0]} would change something.{remedy}")

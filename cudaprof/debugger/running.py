@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from enum import Enum
+from itertools import pairwise
 from threading import Lock
 
 from cudaprof.debugger.allocations import Allocations
@@ -43,6 +44,7 @@ class Stop:
     fault: Fault | None = None
     is_alarming: bool = False
     unheld: int = 0
+    warning: str = ""
 
 
 class Runner:
@@ -161,7 +163,9 @@ class Runner:
         if "exited" in reason:
             status = int(record.get("exit-code", "0"), 8)
             how = f"was ended by {signal}" if signal else f"ended with exit code {status}"
-            return Stop(f"The program {how}", is_alarming=bool(signal or status))
+            missed = f"It launched no {'such ' * bool(self._wishes.once)}kernel." * (self._wishes.once is not None)
+            return Stop(f"The program {how}", is_alarming=bool(signal or status), warning=missed)
+        flaw = next((why for said, why in pairwise(self._gdb.warnings) if said.startswith("Error in testing")), "")
         position = self.debugger.arrive(record)
         if position.focus:
             with self._lock:
@@ -172,7 +176,8 @@ class Runner:
         if signal:
             return Stop(f"{signal} ({record.get('signal-meaning', '')})", position, is_alarming=signal != "SIGINT")
         if reason == "breakpoint-hit":
-            return Stop("Breakpoint" if "bkptno" in record else "Kernel launch", position)
+            warning = f"It stopped because the breakpoint's condition cannot be evaluated. {flaw}" * bool(flaw)
+            return Stop("Breakpoint" if "bkptno" in record else "Kernel launch", position, warning=warning)
         return Stop("", position)
 
     def _still_once(self, record: Fields) -> str | None:

@@ -5,7 +5,7 @@ import re
 import signal
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 from subprocess import Popen
@@ -118,7 +118,11 @@ def check(command: Command, tool: Tool, progress: Progress, stdin: int | None, o
 
 
 def read_check(tool: Tool, report: bytes, log: str, status: int) -> Check:
-    errors = _without_echoes(list(_errors(report)))
+    near = dict(re.findall(r"Access to (0x\w+) .*\n=+ +(and is .* allocation .*)", log))  # The report lacks this.
+    errors = [
+        replace(each, message=f"{each.message} {near[each.address]}") if each.address in near else each
+        for each in _without_echoes(list(_errors(report)))
+    ]
     complaints = re.findall(
         r"^=+ (?:Error|Internal Sanitizer Error): (?!Potential|Race|\w+ hazard)(.*)", log, re.MULTILINE
     )

@@ -90,6 +90,7 @@ def test_all_lanes_and_divergence(debug):
     assert [value.text for value in lanes.values["square"].values()] == [str(i * i) for i in range(96, 128)]
     user.act("debug")
     user.photograph("lanes")
+    assert lanes.grid.horizontalScrollBar().maximum() == 0
     assert (user.line, rows(lanes.grid)[0]) == (8, ["○", "●"] * 16)
     user.press("next-lane")
     assert (user.value("i"), user.value("out[i]")) == ("99", str(99 * 99))

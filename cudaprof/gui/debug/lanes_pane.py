@@ -72,8 +72,19 @@ class LanesPane(DebugPane):
 
         columns = [(radix.show(n), describe(n, position.lanes[n], radix)) for n in range(LANES)]
         self.grid.show_cells(columns, len(names) + 1, look, [STATE_ROW, *names])
-        self.grid.fit_columns(padding=9)
+        self._fit()
         self._follow_focus()
+
+    def _fit(self) -> None:
+        """The text shrinks a little, if that shows the whole warp."""
+        font = self.font()
+        for scale in (1, 0.9, 0.8, 0.7, 1):
+            font.setPointSizeF(self.font().pointSizeF() * scale)
+            self.grid.setFont(font)
+            self.grid.fit_columns(padding=round(8 * scale))
+            titles_px = self.grid.verticalHeader().sizeHint().width()
+            if titles_px + self.grid.horizontalHeader().length() <= self.grid.contentsRect().width():
+                return
 
     def _follow_focus(self) -> None:
         position, bar = self.debugging.position, self.grid.horizontalScrollBar()

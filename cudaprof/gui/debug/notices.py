@@ -21,6 +21,8 @@ def notices(debugging: Debugging) -> Iterator[tuple[str, Severity]]:
     position, place = stop.position, debugging.place
     if debugging.frozen:
         yield FREEZING, Severity.INFORMATION
+    if stop.warning:
+        yield stop.warning, Severity.WARNING
     if stop.unheld:
         warps = counted(stop.unheld, "frozen warp")
         yield f"cuda-gdb moved {warps}: a step over a barrier needs the whole block to reach it.", Severity.WARNING

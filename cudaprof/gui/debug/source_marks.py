@@ -70,9 +70,10 @@ class SourceMarks(QObject):
 
     def _show_place(self) -> None:
         """The keyboard's focus stays where it is."""
-        place = self._debugging.place
-        if place and place.line and Path(place.file).is_file():
-            self._sources.reveal(Path(place.file), place.line)
+        place, position = self._debugging.place, self._debugging.position
+        frames = (place, *position.frames[position.level :]) if place and position else ()
+        if own := next((frame for frame in frames if frame.line and Path(frame.file).is_file()), None):
+            self._sources.reveal(Path(own.file), own.line)
 
 
 def _lines_now(page: SourcePage) -> dict[int, int]:

@@ -37,7 +37,9 @@ class ValuesPane(DebugPane):
         return super().depends_on(position), self.debugging.plan.watches, frozenset(self.tree.opened)
 
     def say(self, why_empty: str) -> None:
-        self.tree.say(why_empty)
+        """A project's watches can be read before they are first evaluated."""
+        watches = "\n".join(self.debugging.plan.watches)
+        self.tree.say(why_empty + f"\n\nThe watches are:\n{watches}" * bool(watches))
 
     def fetch(self, position: Position) -> None:
         watches, opened = self.debugging.plan.watches, frozenset(self.tree.opened)
