@@ -15,7 +15,6 @@ from cudaprof.analysis.sql import first_rows
 from cudaprof.analysis.steps import find_steps
 from cudaprof.collector.control import Control
 from cudaprof.collector.counting import USUAL_LAUNCHES, parse_counting
-from cudaprof.collector.launcher import find_rank
 from cudaprof.collector.settings import Collector, Settings, parse_traces
 from cudaprof.errors import CudaprofError, choice
 from cudaprof.progress import Progress
@@ -28,6 +27,7 @@ from cudaprof.reports.export import export
 from cudaprof.reports.steps import FINDING_SCHEMA, finding_records
 from cudaprof.reports.summary import summary_html
 from cudaprof.trace.criteria import TOLERANCE_PERCENT, Criteria, Metric
+from cudaprof.trace.launcher import find_rank
 from cudaprof.trace.names import NameStyle
 from cudaprof.trace.selection import Selection
 
@@ -49,7 +49,7 @@ class Profile:
     """One run of a session. Get one from `open` or `record`."""
 
     def __init__(self, opened: OpenRun, source: Source | None = None) -> None:
-        self._opened, self._path = opened, (source or opened.file).path.absolute()
+        self._opened, self._path = opened, (source if source and not source.host else opened.file).path.absolute()
 
     def __repr__(self) -> str:
         return f"<Profile {self.name!r}, run {self._opened.run} of {self.runs}>"
@@ -188,6 +188,7 @@ def record(
     counters_for: str | None = None,
     counters_skip: int = 0,
     counters_take: int = USUAL_LAUNCHES,
+    host: str | None = None,
 ) -> Profile:
     """Records `command` as `cudaprof record` does, and returns its first run. A program that fails raises nothing."""
     if isinstance(command, str) or not command:
@@ -212,6 +213,7 @@ def record(
         parse_counting(
             [counters] if isinstance(counters, str) else counters, counters_for, counters_skip, counters_take
         ),
+        host,
     )
     file, control = ProjectFile.named(project), Control()
     with control.forwarding_signals():

@@ -7,10 +7,12 @@ import tarfile
 import threading
 from pathlib import Path
 
+import hosts
 import pytest
 from filelock import FileLock
 from support import FIXTURES, ROOT, settle, unpacked
 
+from cudaprof.collector import remote_run
 from cudaprof.hardware import driver
 
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
@@ -53,6 +55,10 @@ def build_once(tmp_path_factory):
 @pytest.fixture
 def scripted(build_once, monkeypatch):
     """The path of tests/doubles/scripted.cpp, built, with the CUDA double in place of a driver and CUPTI."""
+    return _scripted(build_once, monkeypatch)
+
+
+def _scripted(build_once, monkeypatch):
     headers = Path(sysconfig.get_path("purelib"), "nvidia/cu13/include")
     compile = ["c++", "-std=c++17", "-w", "-pthread", f"-I{headers}"]
     sources = ROOT / "tests/doubles"
@@ -62,6 +68,25 @@ def scripted(build_once, monkeypatch):
     monkeypatch.setenv("CUDAPROF_CUPTI", str(cuda))
     monkeypatch.setattr(driver, "cuda_version", lambda: driver.CudaVersion(13, 0))
     return str(build_once("scripted", *compile, sources / "scripted.cpp", cuda, "-ldl"))
+
+
+@pytest.fixture
+def server(tmp_path, build_once, monkeypatch):
+    """A host with the CUDA double for its driver, and no CUPTI. This machine has no driver, and CUPTI's double."""
+    if not hosts.SSHD:
+        pytest.skip("needs sshd")
+    with pytest.MonkeyPatch.context() as undone:
+        scripted = Path(_scripted(build_once, undone))
+    link = ("-shared", "-xc++", os.devnull, "-xnone", "-Wl,--no-as-needed", scripted.with_name("libcuda.so.1"))
+    monkeypatch.setenv("CUDAPROF_CUPTI", str(build_once("cupti-double.so", "c++", *link)))
+    monkeypatch.setattr(remote_run, "RECONNECT_AFTER_S", (0.05,))
+    libraries = f"{scripted.parent}:{tmp_path / 'server'}"
+    variables = {"LD_LIBRARY_PATH": libraries, "CUDA_HOME": "/absent", "CUDAPROF_CUDA_GDB": "gdb"}
+    with hosts.serving(tmp_path / "server", variables) as running:
+        (running.folder / "libcupti.so.13").touch()  # Hides the system's.
+        (running.home / "scripted").symlink_to(scripted)
+        monkeypatch.setenv("PATH", str(running.folder), prepend=":")
+        yield running
 
 
 @pytest.fixture

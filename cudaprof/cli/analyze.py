@@ -1,4 +1,5 @@
 import sys
+from dataclasses import replace
 from enum import StrEnum
 from importlib import import_module
 from pathlib import Path
@@ -73,6 +74,9 @@ def analyze(
         raise CudaprofError("--show prints text. Leave out --format.")
     with terminal.progress_bar() as progress:
         measured, usual_arch = _measured(session, progress) if session else (None, "native")
+        if ":" in str(file) and not file.exists():
+            file = _from_host(file, progress)
+            settings = replace(settings, folder=file.parent)
         Thread(target=import_module, args=["cudaprof.reports.kernels"]).start()  # That takes as long as nvcc may.
         compiled, builds = analyze(file, settings, progress, usual_arch)
         if show and not builds:
@@ -108,3 +112,11 @@ def _measured(session: str, progress: Progress) -> tuple["Measured", str]:
 
     opened = open_source(session, 1, progress)
     return measured(opened, progress), usual_arch(opened.session)
+
+
+def _from_host(file: Path, progress: Progress) -> Path:
+    from cudaprof.project.source import Source
+    from cudaprof.source.locating import is_source
+
+    named = Source.parse(file)
+    return named.code(progress) if is_source(named.path) else named.local(progress).path

@@ -1,11 +1,20 @@
 import sys
 from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from cudaprof.cli import terminal
-from cudaprof.cli.options import CommandArgument, CwdOption, EnvOption, Format, FormatOption
+from cudaprof.cli.options import (
+    CommandArgument,
+    CwdOption,
+    EnvOption,
+    Format,
+    FormatOption,
+    HostOption,
+    SourceMapOption,
+)
 from cudaprof.collector.command import plain_command
 from cudaprof.collector.settings import Settings, parse_environment
 from cudaprof.debugger import sanitizer
@@ -13,6 +22,7 @@ from cudaprof.debugger.radix import Radix
 from cudaprof.debugger.sanitizer import CheckError, Tool
 from cudaprof.errors import CudaprofError
 from cudaprof.progress import Progress
+from cudaprof.remote.sources import parse_source_map, shown_path
 from cudaprof.trace.units import counted
 
 
@@ -23,13 +33,20 @@ def check(
     ] = Tool.MEMCHECK,
     cwd: CwdOption = None,
     env: EnvOption = None,
+    host: HostOption = None,
+    source_map: SourceMapOption = None,
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Run a program under compute-sanitizer, and list its errors. Exits 1 if there are any."""
-    settings = Settings(command[0], tuple(command[1:]), cwd, parse_environment(env or ()))
+    from cudaprof.debugger import checking
+
+    mapping = parse_source_map(source_map or ())
+    settings = Settings(
+        command[0], tuple(command[1:]), cwd, parse_environment(env or ()), host=host, source_map=mapping
+    )
     terminal.unwind_on_signals()
-    found = sanitizer.check(plain_command(settings), tool, Progress(), None, sys.stderr.fileno())
-    records = list(map(asdict, found.errors))
+    found = checking.check(plain_command(settings), tool, Progress(), None, sys.stderr.fileno())
+    records = [asdict(error.with_files(lambda file: shown_path(Path(file)))) for error in found.errors]
     if format is Format.JSON:
         terminal.print_json({"tool": tool, "errors": records, "warnings": found.warnings})
     else:

@@ -14,11 +14,13 @@ def copy(
     """Save a project under another name, or copy a session into another project."""
     from cudaprof.project.classic_signs import is_classic
     from cudaprof.project.copying import copy_project, copy_session
+    from cudaprof.project.packing import is_pack
     from cudaprof.project.source import Source, find_session
 
-    named, file = Source.parse(source), ProjectFile.named(target)
+    file = ProjectFile.named(target)
     with terminal.progress_bar() as progress:
-        if (named.is_project or is_classic(named.path)) and named.session_name is None:
+        named = Source.parse(source).local(progress)
+        if (named.is_project or is_classic(named.path) or is_pack(named.path)) and named.session_name is None:
             copy_project(named.project_file(progress), file, progress)
         else:
             copy_session(*find_session(source, progress), file, progress)

@@ -3,10 +3,12 @@ from typing import Annotated
 
 import typer
 
-from cudaprof.cli.options import CommandArgument, CwdOption, EnvOption
+from cudaprof.cli.options import CommandArgument, CwdOption, EnvOption, HostOption, SourceMapOption, WheelOption
 from cudaprof.collector.command import plain_command
 from cudaprof.collector.settings import Settings, parse_environment
 from cudaprof.debugger.plan import Breakpoint
+from cudaprof.progress import Progress
+from cudaprof.remote.sources import parse_source_map
 
 
 def debug(
@@ -20,18 +22,24 @@ def debug(
     ] = None,
     cwd: CwdOption = None,
     env: EnvOption = None,
+    host: HostOption = None,
+    source_map: SourceMapOption = None,
+    wheel: WheelOption = None,
 ) -> None:
     """Run a program under cuda-gdb, in the window. If the project has no breakpoint, it stops in its first kernel."""
-    from cudaprof.debugger.debugger import CUDA_GDB
+    from cudaprof.debugger.sites import CUDA_GDB, check_host
     from cudaprof.gui.requirements import check_window
     from cudaprof.project.editing import add_breakpoints
     from cudaprof.project.file import ProjectFile
     from cudaprof.project.source import Source
 
-    settings = Settings(command[0], tuple(command[1:]), str(Path(cwd or "").absolute()), parse_environment(env or ()))
+    folder, mapping = cwd if host else str(Path(cwd or "").absolute()), parse_source_map(source_map or ())
+    settings = Settings(
+        command[0], tuple(command[1:]), folder, parse_environment(env or ()), host=host, source_map=mapping
+    )
     wanted = [Breakpoint.parse(text, Path.cwd()) for text in breakpoints or ()]
-    plain_command(settings)
-    CUDA_GDB.find()
+    checked = plain_command(settings)
+    check_host(checked, CUDA_GDB, Progress()) if host else CUDA_GDB.find()
     check_window()
     add_breakpoints(file := ProjectFile.named(project), wanted)
 

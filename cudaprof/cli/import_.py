@@ -4,21 +4,24 @@ from typing import Annotated
 import typer
 
 from cudaprof.cli import terminal
-from cudaprof.cli.options import SessionOption
+from cudaprof.cli.options import SchedulerOption, SessionOption
 from cudaprof.errors import CudaprofError
 from cudaprof.project.file import ProjectFile
 
 
 def import_(
     files: Annotated[
-        list[str], typer.Argument(metavar="FILE...", help="Profiles of other tools, or folders of ranks.")
+        list[str],
+        typer.Argument(metavar="FILE...", help="Profiles of other tools, packs, spool folders or folders of ranks."),
     ],
     project: Annotated[Path, typer.Option("--project", "-p", help="Created if it does not exist.")],
     session: SessionOption = None,
+    scheduler: SchedulerOption = None,
 ) -> None:
     """Add each file to a project as a session. A project of NVIDIA's Visual Profiler brings all of its own."""
-    from cudaprof.project.importing import import_sessions, require_file
+    from cudaprof.project.importing import adopt_sessions, import_sessions, require_file
     from cudaprof.project.source import Source
+    from cudaprof.workers import on_cluster
 
     if session is not None and len(files) > 1:
         raise CudaprofError(
@@ -26,12 +29,16 @@ def import_(
             "folder if they are the ranks of one run."
         )
     sources = [Source.parse(text) for text in files]
-    for source in sources:
+    for source in (source for source in sources if not source.host):
         require_file(source.path)
     file = ProjectFile.named(project)
     for source in sources:
-        with terminal.progress_bar() as progress:
-            sessions = import_sessions(file, source.path, session, progress, source.session_name)
+        with terminal.progress_bar() as progress, on_cluster(scheduler):
+            local, only = source.local(progress), source.session_name
+            if source.host and local.is_project:
+                sessions = adopt_sessions(file, ProjectFile(local.path), session, progress, only)
+            else:
+                sessions = import_sessions(file, local.path, session, progress, only)
         for imported in sessions:
-            terminal.notice(f'Imported {source.path} as "{imported.name}".')
+            terminal.notice(f'Imported {source} as "{imported.name}".')
             terminal.warn(imported.problems())

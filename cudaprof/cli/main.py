@@ -17,14 +17,18 @@ from cudaprof.cli import (
     delete,
     devices,
     doctor,
+    env,
     export,
+    fetch,
     findings,
     import_,
     manual,
     occupancy,
     output,
+    pack,
     plot,
     ranges,
+    ranks,
     record,
     rename,
     rerun,
@@ -51,11 +55,11 @@ for running in (record.record, debug.debug, check.check):
 app.command("import")(import_.import_)
 for reading in (summary.summary, table.table, ranges.ranges, plot.plot, compare.compare, sql.sql, export.export):
     app.command()(with_filter(reading))
-for stepwise in (steps.steps, findings.findings):
+for stepwise in (steps.steps, findings.findings, ranks.ranks):
     app.command()(with_filter(stepwise, COARSE))
 for command in (
     *(trend.trend, sessions.sessions, output.output, devices.devices, analyze.analyze, occupancy.occupancy),
-    *(rerun.rerun, rename.rename, annotate.annotate, copy.copy, delete.delete),
+    *(rerun.rerun, rename.rename, annotate.annotate, copy.copy, delete.delete, pack.pack, fetch.fetch, env.env),
     *(doctor.doctor, sample.sample, manual.manual, window.window),
 ):
     app.command()(command)

@@ -1,6 +1,8 @@
 """Options that several commands share."""
 
+import os
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -41,4 +43,24 @@ CommandArgument = Annotated[
 CwdOption = Annotated[str | None, typer.Option(metavar="FOLDER", help="The program's working folder.")]
 EnvOption = Annotated[
     list[str] | None, typer.Option("--env", "-e", metavar="NAME=VALUE", help="Set a variable. May be repeated.")
+]
+HostOption = Annotated[str | None, typer.Option("--host", metavar="HOST", help="Run it there, through your ssh.")]
+SourceMapOption = Annotated[
+    list[str] | None, typer.Option(metavar="THERE=HERE", help="Where a folder of its sources is on this machine.")
+]
+SchedulerOption = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Work on the ranks with this Dask cluster, not the local cores.")
+]
+
+
+def _name_wheels(wheels: list[Path] | None) -> None:
+    if wheels:
+        os.environ["CUDAPROF_WHEELS"] = os.pathsep.join(map(str, wheels))
+
+
+WheelOption = Annotated[
+    list[Path] | None,
+    typer.Option(
+        metavar="FILE", callback=_name_wheels, help="A Linux wheel of cudaprof or CUPTI, for the other machine."
+    ),
 ]

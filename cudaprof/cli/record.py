@@ -1,22 +1,33 @@
 import shlex
 import signal
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, NoReturn
 
 import typer
 
 from cudaprof.cli import terminal
-from cudaprof.cli.options import CommandArgument, CwdOption, EnvOption, NamesOption, SessionOption
+from cudaprof.cli.options import (
+    CommandArgument,
+    CwdOption,
+    EnvOption,
+    HostOption,
+    NamesOption,
+    SessionOption,
+    SourceMapOption,
+    WheelOption,
+)
 from cudaprof.collector.control import Control, Output
 from cudaprof.collector.counting import USUAL_LAUNCHES, parse_counting
-from cudaprof.collector.launcher import find_rank
 from cudaprof.collector.settings import Collector, Settings, SystemTrace, parse_environment, parse_traces
 from cudaprof.errors import CudaprofError, explain
 from cudaprof.progress import Progress
 from cudaprof.project import recording
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.model import Session
+from cudaprof.remote.sources import parse_source_map
+from cudaprof.trace.launcher import find_rank
 from cudaprof.trace.names import NameStyle
 from cudaprof.trace.selection import Selection
 
@@ -33,6 +44,9 @@ def record(
     session: SessionOption = None,
     cwd: CwdOption = None,
     env: EnvOption = None,
+    host: HostOption = None,
+    source_map: SourceMapOption = None,
+    wheel: WheelOption = None,
     collector: Annotated[Collector, typer.Option(help="nsys drives an installed Nsight Systems.")] = Collector.CUPTI,
     trace: Annotated[
         list[str] | None,
@@ -85,6 +99,7 @@ def record(
     settings = Settings(
         program, arguments, cwd, variables, collector, time_limit, repeats, all_api_calls, selection, traces, counting
     )
+    settings = replace(settings, host=host, source_map=parse_source_map(source_map or ()))
     output = Output.DIRECT if direct_output else Output.RELAYED
     record_and_report(ProjectFile.named(project), settings, session, names, quiet, output)
 
@@ -97,7 +112,7 @@ def record_and_report(
     quiet: bool = False,
     output: Output = Output.RELAYED,
 ) -> NoReturn:
-    rank = find_rank()
+    rank = None if settings.host else find_rank()
     said: list[str] = []
 
     def notice(message: str) -> None:
@@ -143,7 +158,7 @@ def _print_summary(file: ProjectFile, session: Session, names: NameStyle) -> Non
 
 def _exit_like(status: int) -> NoReturn:
     """Dies of the program's signal, so that a shell or launcher sees what it would have, but without a core dump."""
-    if status < 0:
+    if -signal.NSIG < status < 0 and sys.platform == "linux":
         import resource
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

@@ -18,7 +18,8 @@ def sessions(
     from cudaprof.reports.summary import device_list
 
     with terminal.progress_bar() as progress:
-        file = Source(project).project_file(progress) if project.exists() else ProjectFile.named(project)
+        source = Source.parse(project)
+        file = source.project_file(progress) if source.host or project.exists() else ProjectFile.named(project)
         found = read_recovered(file, progress).sessions
     records = [
         {

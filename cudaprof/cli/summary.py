@@ -1,7 +1,7 @@
 import sys
 
 from cudaprof.cli import terminal
-from cudaprof.cli.options import Format, FormatOption, NamesOption, RunOption, SourceArgument
+from cudaprof.cli.options import Format, FormatOption, NamesOption, RunOption, SchedulerOption, SourceArgument
 from cudaprof.cli.table import table
 from cudaprof.trace.filter import Filter
 from cudaprof.trace.names import NameStyle
@@ -12,16 +12,19 @@ def summary(
     source: SourceArgument,
     names: NamesOption = NameStyle.FULL,
     run: RunOption = 1,
+    scheduler: SchedulerOption = None,
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Show where the time went: kernels, copies, memsets and API calls."""
     from cudaprof.project.source import open_source
     from cudaprof.reports.summary import summary_json, summary_text
+    from cudaprof.workers import on_cluster
 
     if format is Format.CSV:
-        table(wanted, source, "summary", names=names, run=run, format=format)
+        with on_cluster(scheduler):
+            table(wanted, source, "summary", names=names, run=run, format=format)
         return
-    with terminal.progress_bar() as progress:
+    with terminal.progress_bar() as progress, on_cluster(scheduler):
         opened = open_source(source, run, progress).filtered(wanted, progress)
     if format is Format.JSON:
         terminal.print_json(summary_json(opened, names, progress))

@@ -74,7 +74,7 @@ def valid_text(text: str) -> str:
 
 
 def _cell(value: object) -> object:
-    value = "; ".join(map(str, value)) if isinstance(value, list) else value
+    value = "; ".join(map(str, value)) if isinstance(value, list | tuple) else value
     return valid_text(value) if isinstance(value, str) else value
 
 

@@ -16,7 +16,7 @@ def window(
 
     parsed = [Source.parse(source) for source in sources or []]
     for source in parsed:
-        if not source.path.exists():
+        if not source.host and not source.path.exists():
             raise CudaprofError(f"{source.path} does not exist.")
     check_window()
 

@@ -4,27 +4,36 @@ import errno
 import os
 import shutil
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from cudaprof.collector.settings import Settings
 from cudaprof.errors import CudaprofError
+from cudaprof.remote.sources import SourcePaths
 
 
 @dataclass(frozen=True)
 class Command:
-    """With `pid_file`, this starts a tool that runs the program, whose pid then appears in that file."""
+    """With `pid_file`, this starts a tool that runs the program, whose pid then appears in that file.
+
+    If `paths` have a host, it runs there, and `environment` holds only what is to be added.
+    """
 
     executable: Path
     arguments: tuple[str, ...]
     folder: Path
     environment: dict[str, str]
     pid_file: Path | None = None
+    paths: SourcePaths = field(default_factory=SourcePaths)
 
 
 def plain_command(settings: Settings) -> Command:
+    words = settings.program, *settings.arguments
+    if settings.host:
+        there = Path(settings.working_folder or ".")
+        return Command(Path(settings.program), words, there, dict(settings.environment), paths=settings.paths)
     if sys.platform != "linux":
-        raise CudaprofError("Recording needs Linux. Projects and traces recorded there open on any system.")
+        raise CudaprofError("Recording needs Linux. Name a Linux machine as the host.")
     folder = Path(settings.working_folder or ".").absolute()
     if not folder.is_dir():
         raise CudaprofError(f"The working folder {folder} does not exist. Create it, or choose another.")
@@ -38,7 +47,7 @@ def plain_command(settings: Settings) -> Command:
             "CUDA serves only one. Run cudaprof outside that profiler, or unset the variable."
         )
     executable = _find_program(settings.program, folder, environment.get("PATH", os.defpath))
-    return Command(executable, (settings.program, *settings.arguments), folder, environment)
+    return Command(executable, words, folder, environment, paths=settings.paths)
 
 
 def _find_program(program: str, folder: Path, search_path: str) -> Path:

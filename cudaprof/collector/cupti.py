@@ -2,6 +2,8 @@
 
 import os
 import sys
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from cudaprof.hardware import driver
@@ -20,15 +22,22 @@ NO_DRIVER = Problem(
 )
 
 
+def no_driver(host: str | None) -> Problem:
+    return replace(NO_DRIVER, message=NO_DRIVER.message.replace("this machine", host or "this machine"))
+
+
 def find_cupti() -> Path | None:
     """The newest that the driver can serve. A program that has loaded its own keeps that one."""
+    version = driver.cuda_version()
+    return installed_cupti([major for major in CUPTI_MAJORS if version is None or major <= version.major])
+
+
+def installed_cupti(majors: Sequence[int]) -> Path | None:
     if chosen := os.environ.get("CUDAPROF_CUPTI"):
         return Path(chosen).absolute()
-    version = driver.cuda_version()
     folders = [Path(entry, "nvidia", package, "lib") for entry in sys.path for package in ("cu13", "cuda_cupti")]
     for toolkit in filter(None, (os.environ.get("CUDA_HOME"), str(TOOLKIT))):
         folders += [Path(toolkit, "lib64"), Path(toolkit, "extras/CUPTI/lib64")]
-    majors = [major for major in CUPTI_MAJORS if version is None or major <= version.major]
     candidates = (folder.absolute() / f"libcupti.so.{major}" for major in majors for folder in folders)
     return next(filter(Path.is_file, candidates), None)
 

@@ -11,7 +11,6 @@ import os
 import select
 import signal
 import sys
-import termios
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -47,6 +46,8 @@ class Log:
 
     def close(self) -> None:
         self._write(bytes(self._tail))
+        with suppress(OSError):
+            os.close(self._fd)
 
     def _write(self, data: bytes) -> None:
         with suppress(OSError):
@@ -87,6 +88,8 @@ def await_hang_up(sources: list[int]) -> None:
 
 
 def main(log_path: str, report_fd: str, signals: str, *routes: str) -> None:
+    import termios  # `Log` also serves on systems without it.
+
     channels = [(int(source), int(target)) for source, target in (route.split(":") for route in routes)]
 
     def copy_window_sizes(*_: object) -> None:

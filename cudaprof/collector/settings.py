@@ -9,6 +9,8 @@ from pathlib import Path
 
 from cudaprof.collector.counting import Counting
 from cudaprof.errors import CudaprofError, choice
+from cudaprof.remote.sources import SourceMap, SourcePaths
+from cudaprof.remote.ssh import Host
 from cudaprof.trace.selection import Selection, require_seconds
 
 
@@ -31,7 +33,10 @@ class SystemTrace(StrEnum):
 
 @dataclass(frozen=True)
 class Settings:
-    """`environment` holds only what the user set for the session; the rest is inherited and never stored."""
+    """`environment` holds only what the user set for the session; the rest is inherited and never stored.
+
+    With a `host`, the program and the working folder are that one's.
+    """
 
     program: str
     arguments: tuple[str, ...] = ()
@@ -44,6 +49,8 @@ class Settings:
     selection: Selection = field(default_factory=Selection)
     traces: tuple[SystemTrace, ...] = ()
     counting: Counting | None = None
+    host: str | None = None
+    source_map: SourceMap = ()
 
     def __post_init__(self) -> None:
         if not self.program:
@@ -51,6 +58,8 @@ class Settings:
         require_seconds("time limit", self.time_limit_s)
         if self.traces and self.collector is not Collector.NSYS:
             raise CudaprofError(f"Only the nsys collector traces {', '.join(self.traces)}. Add --collector nsys.")
+        if self.remote and self.collector is Collector.NSYS:
+            raise CudaprofError("Only our own collector records on another host. Run nsys there, and open HOST:REPORT.")
         if self.repeats < 1:
             raise CudaprofError(f"Repeats must be 1 or more, not {self.repeats}.")
         for name, _ in self.environment:
@@ -65,6 +74,14 @@ class Settings:
         )
         if any(text and "\0" in text for text in passed):
             raise CudaprofError("A NUL character cannot be passed to a program.")
+
+    @property
+    def remote(self) -> Host | None:
+        return None if self.host is None else Host(self.host)
+
+    @property
+    def paths(self) -> SourcePaths:
+        return SourcePaths(self.remote, self.source_map)
 
     @property
     def for_timing(self) -> "Settings":

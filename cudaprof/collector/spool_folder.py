@@ -2,25 +2,27 @@
 
 import json
 import socket
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from filelock import BaseFileLock, FileLock
-
 from cudaprof.collector.ending import Ending
 from cudaprof.collector.process_tree import RunningProcess
+from cudaprof.locks import claimed, is_fresh
 from cudaprof.readers.spool_header import SpoolHeader, read_header
 
 
 @dataclass(frozen=True)
 class Journal:
+    """`host_cuda_version` is that of another host's driver, as 13000, or 0 if it has none."""
+
     started_ns: int
     host: str
     program: RunningProcess | None
     ending: Ending | None = None
     left_running: bool = False
     output_lost: bool = False
+    host_cuda_version: int | None = None
 
 
 @dataclass(frozen=True)
@@ -31,9 +33,9 @@ class SpoolFolder:
     def nsys_report(self) -> Path:
         return self.path / "report.nsys-rep"
 
-    def lock(self) -> BaseFileLock:
-        """Held by the recorder, or by whoever recovers the folder."""
-        return FileLock(self.path / "lock", timeout=0, thread_local=False)
+    def lock(self) -> AbstractContextManager[None]:
+        """Held by the recorder, or by whoever recovers the folder. Raises Timeout at once."""
+        return claimed(self.path / "lock")
 
     def spools(self) -> list[Path]:
         return sorted(self.path.glob("*.spool"))
@@ -47,8 +49,9 @@ class SpoolFolder:
 
     def program_is_running(self) -> bool:
         journal = self.read_journal()
-        here = journal and journal.host == socket.gethostname() and journal.program and journal.program.is_running
-        return bool(here or self.open_spools())
+        if journal and journal.host != socket.gethostname() and not journal.ending:
+            return any(map(is_fresh, self.spools()))
+        return bool(journal and journal.program and journal.program.is_running) or bool(self.open_spools())
 
     def write_journal(self, journal: Journal) -> None:
         with suppress(OSError):  # A full disk must not end the run.

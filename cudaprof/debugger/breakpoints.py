@@ -1,10 +1,12 @@
 """Keeps gdb's breakpoints equal to the user's."""
 
 from collections.abc import Iterable
+from pathlib import Path
 
 from cudaprof.debugger.errors import Refused
 from cudaprof.debugger.mi import Fields, Gdb
 from cudaprof.debugger.plan import Breakpoint, require_harmless
+from cudaprof.remote.sources import SourcePaths
 
 SET = "set"
 PENDING = "not found in the code that is loaded"
@@ -12,8 +14,8 @@ BAD_CONDITION = "its condition cannot be evaluated there, so it never stops"
 
 
 class Breakpoints:
-    def __init__(self, gdb: Gdb) -> None:
-        self._gdb = gdb
+    def __init__(self, gdb: Gdb, paths: SourcePaths) -> None:
+        self._gdb, self._paths = gdb, paths
         self._numbers: dict[Breakpoint, str] = {}
         self._refused: dict[Breakpoint, str] = {}
         self._ever: dict[str, str] = {}
@@ -42,7 +44,8 @@ class Breakpoints:
     def _insert(self, new: Breakpoint) -> str:
         """A condition is added afterwards, by force: before a kernel is loaded, cuda-gdb knows none of its names."""
         require_harmless(new.condition)
-        place = ("--function {}", new.function) if new.function else (f"--source {{}} --line {new.line}", new.file)
+        file = self._paths.there(Path(new.file)) or Path(new.file).name
+        place = ("--function {}", new.function) if new.function else (f"--source {{}} --line {new.line}", file)
         if not (inserted := self._gdb.ask(f"-break-insert -f {place[0]}", place[1]).get("bkpt")):
             raise Refused(PENDING)
         if new.condition and "pending" in inserted:  # With one added afterwards, gdb would disable it at the start.

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, TypeVar
 
 from cudaprof.collector.command import Command
@@ -10,12 +11,11 @@ from cudaprof.debugger.errors import Refused
 from cudaprof.debugger.mi import Fields, Gdb
 from cudaprof.debugger.position import LANES, Focus, Frame, Lane, Position, WarpKey, rows_of
 from cudaprof.debugger.radix import Radix
-from cudaprof.debugger.terminal import Terminal
+from cudaprof.debugger.sites import start_gdb
 from cudaprof.errors import CudaprofError
-from cudaprof.readers.nvidia_programs import Program
+from cudaprof.progress import Progress
 
 T = TypeVar("T")
-CUDA_GDB = Program("cuda-gdb, which is part of the CUDA toolkit,", "cuda-gdb", ("usr/local/cuda/bin/cuda-gdb",))
 MOST_ELEMENTS = 256
 MOST_FRAMES = 200
 NOT_ON_GPU = "The focus is on the host. Stop in a kernel, or choose one of its warps in CUDA Info."
@@ -32,18 +32,11 @@ class Debugger:
     """`position` is None unless the program is stopped."""
 
     def __init__(self, command: Command, on_output: Callable[[str], object]) -> None:
-        program = CUDA_GDB.find().absolute()
-        with command.executable.open("rb") as file:
-            if file.read(2) == b"#!":
-                script = command.arguments[0]
-                raise CudaprofError(f"{script} is a script. Debug its interpreter, as in `python {script}`.")
         self.command, self.radix = command, Radix.DECIMAL
         self.position: Position | None = None
-        self._stops, self._remembered = 0, dict[Any, Any]()
-        arguments = ["-q", "-nx", "--interpreter=mi3", "--args", str(command.executable), *command.arguments[1:]]
-        # gdb quotes the arguments for sh, and hands them to whichever shell this names.
-        self.gdb = Gdb([str(program), *arguments], command.folder, command.environment | {"SHELL": "/bin/sh"})
-        self._terminal = Terminal(on_output)
+        self._stops, self._remembered, self._fetched = 0, dict[Any, Any](), set[str]()
+        self._site = start_gdb(command, on_output)
+        self.gdb = Gdb(self._site, command.paths)
 
     def prepare(self) -> None:
         for setting in _SETTINGS:
@@ -51,13 +44,12 @@ class Debugger:
         for setting in _OPTIONAL_SETTINGS:
             with suppress(Refused):
                 self.gdb.ask(f"-gdb-set {setting}")
-        self.gdb.ask(f"-inferior-tty-set {self._terminal.name}")
+        self.gdb.ask(f"-inferior-tty-set {self._site.terminal_name()}")
         self.gdb.console(f"set environment SHELL={self.command.environment.get('SHELL', '/bin/sh')}")
 
     def close(self) -> None:
         """May be called from any thread."""
         self.gdb.close()
-        self._terminal.close()
 
     def set_radix(self, radix: Radix) -> None:
         self.gdb.ask(f"-gdb-set output-radix {radix.value}")
@@ -105,6 +97,10 @@ class Debugger:
 
     def _settle(self, focus: Focus | None, host_thread: int) -> Position:
         frames = tuple(map(Frame.of, self.gdb.ask(f"-stack-list-frames 0 {MOST_FRAMES - 1}")["stack"]))
+        if news := {frame.file for frame in frames if frame.line} - self._fetched:
+            self._fetched |= news
+            with suppress(CudaprofError):  # The window says that a source is missing.
+                self.command.paths.fetch(map(Path, news), Progress())
         lanes = self.remembered(("lanes", focus.warp_key), self._lanes) if focus else ()
         self.position = Position(self._stops, focus, host_thread, frames, 0, lanes)
         return self.position

@@ -2,13 +2,11 @@
 
 import os
 import re
-import signal
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 from queue import SimpleQueue
-from subprocess import PIPE, STDOUT, Popen, TimeoutExpired
+from subprocess import TimeoutExpired
 from threading import Lock, Thread
 from typing import Any
 
@@ -16,6 +14,8 @@ from pygdbmi.gdbmiparser import parse_response
 
 from cudaprof.collector.ending import Ending
 from cudaprof.debugger.errors import DebuggerGone, Refused
+from cudaprof.debugger.sites import Here, OnHost
+from cudaprof.remote.sources import SourcePaths
 
 Fields = dict[str, Any]
 _EXIT_WITHIN_S = 2
@@ -31,11 +31,8 @@ def quoted(text: str) -> str:
 class Gdb:
     """One thread asks and waits. Any may interrupt or close. `warnings` are those since the last question."""
 
-    def __init__(self, command: Sequence[str], folder: Path, environment: Mapping[str, str]) -> None:
-        self._name = Path(command[0]).name
-        self._process = Popen(
-            command, stdin=PIPE, stdout=PIPE, stderr=STDOUT, cwd=folder, env=environment, start_new_session=True
-        )
+    def __init__(self, site: Here | OnHost, paths: SourcePaths) -> None:
+        self._site, self._paths, self._name, self._process = site, paths, site.name, site.process
         self._answers: SimpleQueue[Fields | None] = SimpleQueue()
         self._stops: SimpleQueue[Fields | None] = SimpleQueue()
         self._writing, self._token, self._program_pid = Lock(), 0, 0
@@ -77,21 +74,15 @@ class Gdb:
 
     def close(self) -> None:
         """Ends the program too, and whatever either has started."""
-        self._kill(self._program_pid)
+        if self._program_pid:
+            self._site.kill_program(self._program_pid)
         self._write("-gdb-exit")
         with suppress(TimeoutExpired):  # Given time, cuda-gdb removes its temporary files.
             self._process.wait(_EXIT_WITHIN_S)
-        self._kill(self._process.pid)
+        self._site.close()
         self._reader.join()
-        self._kill(self._program_pid)
         with self._writing, suppress(OSError), self._process:
             pass
-
-    @staticmethod
-    def _kill(group: int) -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            if group:
-                os.killpg(group, signal.SIGKILL)
 
     def _write(self, line: str) -> None:
         assert self._process.stdin
@@ -116,6 +107,13 @@ class Gdb:
             self._stops.put(None)
             self.on_end()
 
+    def _translate(self, value: object) -> None:
+        """Makes every source's path this machine's."""
+        if isinstance(value, dict) and isinstance(path := value.get("fullname"), str):
+            value["fullname"] = str(self._paths.here(path))
+        for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+            self._translate(inner)
+
     def _take(self, line: str) -> None:
         if re.match(r"\(gdb\)|\*running|=(?!thread-group-started|breakpoint-modified)|$", line):
             return
@@ -124,6 +122,8 @@ class Gdb:
         except ValueError:
             record = {"type": "output", "message": None, "payload": line}
         kind, message, payload = record["type"], record["message"], record["payload"]
+        if self._paths != SourcePaths():
+            self._translate(payload)
         if message == "stopped" or (message == "error" and self._running):  # It may fail after it has begun to run.
             self._running = False
             self._stops.put(payload or {})

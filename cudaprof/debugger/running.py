@@ -53,7 +53,7 @@ class Runner:
     def __init__(self, debugger: Debugger, wishes: Wishes) -> None:
         self.debugger, self._gdb = debugger, debugger.gdb
         self._wishes = replace(wishes, plan=replace(wishes.plan, watches=()))
-        self.breakpoints, self.allocations = Breakpoints(debugger.gdb), Allocations(debugger)
+        self.breakpoints, self.allocations = Breakpoints(debugger.gdb, debugger.command.paths), Allocations(debugger)
         self.freezer = Freezer(debugger)
         self._lock, self._granted = Lock(), Wishes()
         self._has_started = self._pause_wanted = self._interrupted = self._at_launch = False

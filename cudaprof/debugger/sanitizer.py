@@ -1,31 +1,18 @@
-"""Runs a program under compute-sanitizer, and reads what it found."""
+"""What compute-sanitizer reports."""
 
-import os
 import re
-import signal
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
-from subprocess import Popen
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from cudaprof.collector.command import Command
 from cudaprof.debugger.radix import Coordinates, Radix
 from cudaprof.errors import CudaprofError
-from cudaprof.progress import Progress
-from cudaprof.readers.nvidia_programs import Program
 
 if TYPE_CHECKING:
     from lxml.etree import _Element as Element
 
-SANITIZER = Program(
-    "compute-sanitizer, which is part of the CUDA toolkit,",
-    "compute-sanitizer",
-    ("usr/local/cuda/bin/compute-sanitizer",),
-)
 MOST_ERRORS = 1000
 TITLES = {
     "Line": "Where it happened. For a CUDA call, that is on the host.",
@@ -62,6 +49,10 @@ class CheckError:
     other_line: int | None = None
     other_thread: Coordinates | None = None
 
+    def with_files(self, change: Callable[[str], object]) -> "CheckError":
+        file, other = (each and str(change(each)) for each in (self.file, self.other_file))
+        return replace(self, file=file, other_file=other)
+
     def cells(self, radix: Radix) -> tuple[str, ...]:
         """For reading, under `TITLES`."""
         place, other_place = (
@@ -83,38 +74,6 @@ class Check:
     errors: list[CheckError]
     warnings: list[str]
     is_complete: bool
-
-
-def check(command: Command, tool: Tool, progress: Progress, stdin: int | None, output: int) -> Check:
-    """`stdin` and `output` are the program's."""
-    sanitizer = SANITIZER.find().absolute()
-    with TemporaryDirectory(prefix="cudaprof-") as folder:
-        report, log = Path(folder, "report.xml"), Path(folder, "log")
-        options = ["--tool", tool, "--xml", "--strip-paths", "no", "--print-limit", str(MOST_ERRORS)]
-        options += ["--save", str(report).replace("%", "%%"), "--log-file", str(log).replace("%", "%%")]
-        options += ["--racecheck-report", "hazard"] * (tool is Tool.RACECHECK)  # Only hazards name their threads.
-        progress.report(f"Running {tool}")
-        with Popen(
-            [str(sanitizer), *options, str(command.executable), *command.arguments[1:]],
-            cwd=command.folder,
-            env=command.environment,
-            stdin=stdin,
-            stdout=output,
-            stderr=output,
-            start_new_session=True,
-        ) as child:
-
-            def kill() -> None:
-                with suppress(ProcessLookupError):
-                    os.killpg(child.pid, signal.SIGKILL)
-
-            try:
-                with progress.interruptible(kill):
-                    status = child.wait()
-            finally:
-                kill()
-        said = log.read_text(errors="replace") if log.exists() else ""
-        return read_check(tool, report.read_bytes() if report.exists() else b"", said, status)
 
 
 def read_check(tool: Tool, report: bytes, log: str, status: int) -> Check:

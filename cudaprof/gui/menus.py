@@ -27,7 +27,7 @@ SEPARATOR = "-"
 RECENT = "recent"
 _SCHEMES = {"system": "Follow the &System", "light": "&Light", "dark": "&Dark"}
 SESSION_MENU = (
-    *("rename", "annotate", "-", "rerun", "copy-settings", "-", "compare", "beside", "close-beside", "-"),
+    *("rename", "annotate", "-", "fetch", "rerun", "copy-settings", "-", "compare", "beside", "close-beside", "-"),
     *("close-file", "delete-session", "-", "properties"),
 )
 MENUS = {
@@ -36,11 +36,13 @@ MENUS = {
             "new",
             "open",
             "open-folder",
+            "open-remote",
             RECENT,
             "sample",
             "-",
             "save",
             "save-as",
+            "pack",
             "import",
             "export",
             "export-events",
@@ -156,6 +158,8 @@ def _session_actions(window: "Window") -> Iterator[Action]:
     yield Action("new", "&New Project…", projects.new, "Ctrl+N", "new", while_recording)
     yield Action("open", "&Open…", projects.open, "Ctrl+O", "open", while_recording)
     yield Action("open-folder", "Open &Folder of Ranks…", projects.open_folder, why_not=while_recording)
+    yield Action("open-remote", "Open on a &Host…", projects.open_on_host, why_not=while_recording)
+    yield Action("pack", "Pac&k into One File…", projects.pack, why_not=no_project)
     yield Action("sample", "Open Sa&mple Project", projects.open_sample, icon="session", why_not=while_recording)
     yield Action("save", "&Save", projects.save, "Ctrl+S", "save", nothing_open)
     yield Action("import", "&Import into Project…", projects.import_files, "Ctrl+I", "import", while_recording)

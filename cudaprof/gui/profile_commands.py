@@ -17,9 +17,10 @@ from cudaprof.gui.workspace import Workspace
 from cudaprof.hardware import driver
 from cudaprof.hardware.devices import find_gpus
 from cudaprof.progress import Progress
-from cudaprof.project.recording import Recorded
+from cudaprof.project.model import Recorded
 
 NO_DRIVER = "Unable to load cuda library. CUDA Visual Profiler device features will be disabled."
+_ELSEWHERE = "To record on another, name it as the host in Session Settings."
 
 
 class ProfileCommands(QObject):
@@ -43,10 +44,17 @@ class ProfileCommands(QObject):
 
     @property
     def why_no_start(self) -> str:
-        return self.why_no_device or self.why_occupied() or "A recording is running." * self.recorder.running
+        return self.why_not_recorded(self._workspace.settings)
+
+    @property
+    def why_busy(self) -> str:
+        return self.why_occupied() or "A recording is running." * self.recorder.running
+
+    def why_not_recorded(self, settings: Settings | None) -> str:
+        return ("" if settings and settings.host else self.why_no_device) or self.why_busy
 
     def _on_driver(self, version: driver.CudaVersion | None) -> None:
-        self.why_no_device = "" if version else f"{NO_DRIVER} No NVIDIA driver was found on this machine."
+        self.why_no_device = "" if version else f"{NO_DRIVER} No NVIDIA driver was found on this machine. {_ELSEWHERE}"
         self.driver_checked.emit()
         if version:
             self._tasks.start(self, "Listing the devices", _unavailable, self._unavailable.update, cancellable=False)
@@ -61,7 +69,8 @@ class ProfileCommands(QObject):
             workspace.settings,
             self._session_name,
             workspace.project,
-            self.why_no_start,
+            self.why_no_device,
+            self.why_busy,
             self._unavailable,
         )
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)

@@ -19,6 +19,7 @@ from cudaprof.project.deleting import delete_project
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.importing import import_file
 from cudaprof.project.model import Project
+from cudaprof.project.packing import pack
 from cudaprof.project.recovery import read_recovered
 from cudaprof.project.sample import sample_project
 from cudaprof.project.source import Source
@@ -68,6 +69,16 @@ class ProjectCommands(QObject):
     def open_folder(self) -> None:
         self.open_sources([Source(path) for path in files.ask_for_folder(self._window, "Open Folder", self._folder)])
 
+    def open_on_host(self) -> None:
+        typed = questions.ask_text(self._window, "Open on a Host", "HOST:PATH of a trace, a project or a .cu file", "")
+        if typed and typed.strip():
+            self.open_sources([Source.parse(typed.strip())])
+
+    def pack(self) -> None:
+        file, sessions = self._workspace.file, self._workspace.project.sessions
+        if file and (path := files.ask_to_save(self._window, "Pack", file.path.with_suffix(".cpz"), files.PACKS)):
+            self._tasks.start_job("Packing", partial(pack, file, sessions, path, is_whole=True), f"Packed into {path}.")
+
     def open_sample(self) -> None:
         self.opening.emit()
         self.after_saving(lambda: self._change("Opening the sample", lambda _: (sample_project(), None)))
@@ -77,7 +88,9 @@ class ProjectCommands(QObject):
         if sources := [source for source in sources if source not in code]:
             self.opening.emit()
         for source in code:
-            self.code_wanted.emit(source.path)
+            self._tasks.start(
+                self, f"Opening {source}", source.code, self.code_wanted.emit
+            ) if source.host else self.code_wanted.emit(source.path)
         projects = [source for source in sources if source.is_project]
         if len({source.path for source in projects}) > 1:
             self._tasks.failed.emit(f"A window holds one project. Only {projects[0].path} was opened.")

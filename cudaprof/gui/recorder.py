@@ -1,7 +1,9 @@
 """A recording started from the window."""
 
 import codecs
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from PySide6.QtCore import QObject, Signal
 
@@ -10,8 +12,9 @@ from cudaprof.collector.settings import Settings
 from cudaprof.gui.tasks import Tasks
 from cudaprof.progress import Progress
 from cudaprof.project.file import ProjectFile
-from cudaprof.project.model import COUNTER_PASS
-from cudaprof.project.recording import Recorded, record
+from cudaprof.project.model import COUNTER_PASS, Recorded, Session
+from cudaprof.project.recording import record
+from cudaprof.project.remote_recording import fetch
 from cudaprof.trace.units import counted
 
 
@@ -33,6 +36,19 @@ class Recorder(QObject):
         return self._control is not None
 
     def start(self, file: ProjectFile, settings: Settings, name: str | None, keep_settings: bool) -> None:
+        def run(control: Control, progress: Progress) -> Recorded:
+            if keep_settings:
+                file.change(lambda project: replace(project, settings=settings))
+            return record(file, file.placed(settings), name, control, progress)
+
+        self._follow(settings, run)
+
+    def fetch(self, file: ProjectFile, session: Session) -> None:
+        """It goes on as the recording that it was, and Stop stops its program."""
+        assert session.settings
+        self._follow(session.settings, partial(fetch, file, session))
+
+    def _follow(self, settings: Settings, run: Callable[[Control, Progress], Recorded]) -> None:
         control = self._control = Control(Output.LOG_ONLY, on_notice=self.noticed.emit)
 
         def work(progress: Progress) -> Recorded:
@@ -51,12 +67,10 @@ class Recorder(QObject):
                         read_bytes[status.run] = log.tell()
 
             control.on_status = on_status
-            if keep_settings:
-                file.change(lambda project: replace(project, settings=settings))
-            return record(file, file.placed(settings), name, control, progress)
+            return run(control, progress)
 
         self._tasks.start(self, "Starting the program", work, self._on_done, self._on_failure, cancellable=False)
-        self.started.emit(settings.command_line)
+        self.started.emit(f"{settings.host}: " * bool(settings.host) + settings.command_line)
 
     def stop(self) -> None:
         if self._control:

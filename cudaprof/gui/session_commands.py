@@ -31,8 +31,9 @@ class SessionCommands:
             "Run A&gain",
             self.rerun,
             "Ctrl+R",
-            why_not=lambda: self._why_no_settings() or window.profile.why_no_start,
+            why_not=lambda: self._why_no_settings() or window.profile.why_not_recorded(self._entry.session.settings),
         )
+        yield Action("fetch", "Fetch from Its &Host", self.fetch, why_not=self._why_no_fetch)
         yield Action("copy-settings", "&Copy Settings to Current", self.copy_settings, why_not=self._why_no_settings)
         yield Action(
             "beside",
@@ -70,6 +71,14 @@ class SessionCommands:
 
     def _why_no_settings(self) -> str:
         return self._why_none() or ("" if self._entry.session.settings else "An imported session has no settings.")
+
+    def _why_no_fetch(self) -> str:
+        if why_not := self._why_not_own() or self._window.profile.why_busy:
+            return why_not
+        return "" if self._entry.session.host and self._entry.session.pending else "No part of it is on another host."
+
+    def fetch(self) -> None:
+        self._window.profile.recorder.fetch(self._entry.file, self._entry.session)
 
     def _why_no_base(self) -> str:
         return self._why_none() or ("" if self._new else "Right-click another session, or open one to the side.")

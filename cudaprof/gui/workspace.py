@@ -53,6 +53,10 @@ class Workspace(QObject):
         return self.project.settings or (recorded[-1] if recorded else None)
 
     @property
+    def placed_settings(self) -> Settings | None:
+        return self.file.placed(self.settings) if self.file and self.settings else self.settings
+
+    @property
     def modified(self) -> bool:
         return self.settings != self.saved_settings
 

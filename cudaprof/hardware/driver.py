@@ -12,6 +12,10 @@ class CudaVersion:
     major: int
     minor: int
 
+    @classmethod
+    def of(cls, number: int) -> "CudaVersion":
+        return cls(number // 1000, number % 1000 // 10)
+
     def __str__(self) -> str:
         return f"{self.major}.{self.minor}"
 
@@ -25,7 +29,7 @@ def cuda_version() -> CudaVersion | None:
     version = ctypes.c_int()
     if library.cuDriverGetVersion(ctypes.byref(version)) != 0:  # The toolkit's stub library fails here.
         return None
-    return CudaVersion(version.value // 1000, version.value % 1000 // 10)
+    return CudaVersion.of(version.value)
 
 
 def device_names() -> list[str]:

@@ -16,11 +16,12 @@ from cudaprof.project.classic import classic_sessions
 from cudaprof.project.classic_signs import is_classic
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.importing import import_file, require_file
+from cudaprof.project.packing import is_pack, unpack
 from cudaprof.readers.formats import files_in
 
 MOST_BYTES = 4 << 30
 # Raise this when a reader's results change, so that files are read again.
-READERS_VERSION = 2
+READERS_VERSION = 3
 _PROJECT = "trace.cpj"
 _PARTIAL = "partial-"
 _ABANDONED_S = 24 * 3600
@@ -38,14 +39,16 @@ def converted(source: Path, progress: Progress) -> ProjectFile:
     if not _is_whole(file):
         cache_folder().mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=_PARTIAL, dir=cache_folder()) as partial:
-            import_file(ProjectFile(Path(partial, "entry", _PROJECT)), source, None, progress)
+            Path(partial, "entry").mkdir()
+            new = ProjectFile(Path(partial, "entry", _PROJECT))
+            unpack(source, new, progress) if is_pack(source) else import_file(new, source, None, progress)
             if _identity(source, progress) != identity:
                 raise CudaprofError(f"{source} changed while it was read. Open it once it is complete.")
             if not _is_whole(file):  # Another process may have been quicker.
                 shutil.rmtree(entry, ignore_errors=True)
                 with suppress(OSError):
                     Path(partial, "entry").rename(entry)
-        _evict(keep=entry)
+        _evict(entry, source)
     with suppress(OSError):
         os.utime(entry)
     return file
@@ -71,14 +74,15 @@ def _is_whole(file: ProjectFile) -> bool:
     except CudaprofError:
         return False
     return all(
-        process.path(file.run_folder(session.id, 1), table).exists()
+        process.path(file.run_folder(session.id, outcome.run), table).exists()
         for session in sessions
-        for process in session.processes(1)
+        for outcome in session.passes
+        for process in outcome.manifest.processes
         for table in process.tables
     )
 
 
-def _evict(keep: Path) -> None:
+def _evict(keep: Path, source: Path) -> None:
     """The least recently opened go first."""
     with suppress(FileNotFoundError):  # Another process is evicting too.
         total = 0
@@ -86,7 +90,7 @@ def _evict(keep: Path) -> None:
             if entry.name.startswith(_PARTIAL):
                 unwanted = time.time() - entry.stat().st_mtime > _ABANDONED_S
             else:
-                total += sum(path.stat().st_size for path in entry.rglob("*.parquet"))
-                unwanted = total > MOST_BYTES and entry != keep
+                total += sum(path.stat().st_size for path in entry.rglob("*") if path.is_file())
+                unwanted = total > MOST_BYTES and entry != keep and not source.is_relative_to(entry)
             if unwanted:
                 shutil.rmtree(entry, ignore_errors=True)

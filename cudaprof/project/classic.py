@@ -12,9 +12,9 @@ from lxml.etree import _Element as Element
 from cudaprof.errors import CudaprofError
 from cudaprof.progress import Progress
 from cudaprof.project.classic_signs import is_classic_xml, read_bounded
-from cudaprof.readers.destination import Destination
+from cudaprof.readers.destination import Destination, blaming
 from cudaprof.readers.driver_log import ProjectLog, read_project_logs
-from cudaprof.readers.formats import DRIVER_LOG, blaming, files_in, recognise
+from cudaprof.readers.formats import DRIVER_LOG, files_in, recognise
 from cudaprof.trace.manifest import Manifest
 from cudaprof.trace.writer import Device
 

@@ -18,9 +18,12 @@ def moved(settings: Settings | None, source: ProjectFile, target: ProjectFile) -
     return settings and target.portable(source.placed(settings))
 
 
-def copy_session(source: ProjectFile, session: Session, target: ProjectFile, progress: Progress) -> Session:
-    """The copy gets a name that is free there."""
-    copy = replace(session, id=new_session("").id, settings=moved(session.settings, source, target))
+def copy_session(
+    source: ProjectFile, session: Session, target: ProjectFile, progress: Progress, in_place: bool = True
+) -> Session:
+    """The copy gets a name that is free there. Unless `source` is `in_place`, its folder means nothing."""
+    settings = moved(session.settings, source, target) if in_place else session.settings
+    copy = replace(session, id=new_session("").id, settings=settings)
 
     def add(project: Project) -> Project:
         return project.with_session(replace(copy, name=project.new_name(None, session.name)))
@@ -57,7 +60,7 @@ def _copy(
     paths = []
     for key, session in sessions.items():
         if session.pending:
-            raise CudaprofError(f'"{session.name}" is still being recorded. Wait until it is stored.')
+            raise CudaprofError(f'"{session.name}" is still being recorded. Wait until it is stored, or fetch it.')
         for run in {outcome.run for outcome in session.passes}:
             require_tables(source.run_folder(session.id, run), session.processes(run))
         old, new = source.session_folder(session.id), target.session_folder(key)

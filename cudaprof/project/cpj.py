@@ -99,6 +99,11 @@ def _read_settings(element: Element) -> Settings:
             all_api_calls=_flag(element, "all-api-calls"),
             traces=parse_traces(element.get("trace", "").split()),
             counting=_child(element, "counters", _read_counting),
+            host=element.get("host"),
+            source_map=tuple(
+                (_child(pair, "there", _text) or "", _child(pair, "here", _text) or "")
+                for pair in element.iterfind("source-map")
+            ),
             selection=Selection(
                 delay_s=_attribute(element, "delay-s", float) or 0,
                 duration_s=_attribute(element, "duration-s", float),
@@ -143,7 +148,10 @@ def _read_session(element: Element) -> Session:
 
 def _read_outcome(element: Element) -> Outcome:
     manifest = Manifest(
-        tuple(StoredProcess(p.attrib["key"], tuple(p.attrib["tables"].split())) for p in element.iterfind("process")),
+        tuple(
+            StoredProcess(p.attrib["key"], tuple(p.attrib["tables"].split()), _attribute(p, "shift-ns", int) or 0)
+            for p in element.iterfind("process")
+        ),
         tuple(map(_read_device, element.iterfind("device"))),
         tuple(
             Problem(p.attrib["code"], _text(p), _flag(p, "incomplete"), _attribute(p, "pid", int))
@@ -207,6 +215,7 @@ def _add_settings(parent: Element, settings: Settings | None) -> None:
     element = _add(
         parent,
         "settings",
+        host=settings.host,
         collector=settings.collector.value,
         repeats=settings.repeats,
         time_limit_s=settings.time_limit_s,
@@ -228,6 +237,9 @@ def _add_settings(parent: Element, settings: Settings | None) -> None:
     if counting := settings.counting:
         counters = _add(element, "counters", read=" ".join(counting.counters), skip=counting.skip, take=counting.take)
         _add_text(counters, "kernels", counting.kernels or None)
+    for theirs, ours in settings.source_map:
+        _add_text(pair := _add(element, "source-map"), "there", theirs)
+        _add_text(pair, "here", ours)
 
 
 def _add_plan(parent: Element, plan: Plan) -> None:
@@ -256,7 +268,7 @@ def _add_outcome(parent: Element, outcome: Outcome) -> None:
             if values:
                 etree.SubElement(listed, tag, {key: str(value) for key, value in values.items()})
     for process in outcome.manifest.processes:
-        _add(element, "process", key=process.key, tables=" ".join(process.tables))
+        _add(element, "process", key=process.key, tables=" ".join(process.tables), shift_ns=process.shift_ns or None)
     for problem in outcome.manifest.problems:
         _add_text(
             element, "problem", problem.message, code=problem.code, incomplete=problem.incomplete, pid=problem.pid

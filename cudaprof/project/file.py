@@ -11,12 +11,13 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Self
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from cudaprof.collector.settings import Settings
 from cudaprof.collector.spool_folder import SpoolFolder
 from cudaprof.errors import CudaprofError
 from cudaprof.files import write_durably
+from cudaprof.locks import in_turn
 from cudaprof.project import cpj
 from cudaprof.project.classic_signs import read_bounded
 from cudaprof.project.model import Outcome, Project, Session
@@ -77,16 +78,24 @@ class ProjectFile:
         return SpoolFolder(self.own(self.run_folder(session_id, outcome.run) / f"spool-{outcome.rank or 0}"))
 
     def placed(self, settings: Settings) -> Settings:
-        """A stored working folder counts from the project's, which is also the default."""
-        return replace(settings, working_folder=str(self.path.parent / (settings.working_folder or "")))
+        """A stored folder counts from the project's, which is also the default."""
+        here = self.path.parent
+        folder = settings.working_folder if settings.host else str(here / (settings.working_folder or ""))
+        mapping = tuple((theirs, str(here / ours)) for theirs, ours in settings.source_map)
+        return replace(settings, working_folder=folder, source_map=mapping)
 
     def portable(self, settings: Settings) -> Settings:
-        """A working folder within the project's moves along with it."""
+        """A folder within the project's moves along with it."""
+        mapping = ((theirs, Path(ours).resolve()) for theirs, ours in settings.source_map)
+        settings = replace(settings, source_map=tuple((theirs, self._inner(ours)) for theirs, ours in mapping))
         folder = Path(settings.working_folder or "").resolve()
-        if not folder.is_relative_to(self.path.parent):
+        if settings.host or not folder.is_relative_to(self.path.parent):
             return settings
         inner = folder.relative_to(self.path.parent)
         return replace(settings, working_folder=str(inner) if inner.parts else None)
+
+    def _inner(self, path: Path) -> str:
+        return str(path.relative_to(self.path.parent) if path.is_relative_to(self.path.parent) else path)
 
     def own(self, path: Path) -> Path:
         """A project from someone else must not lead us to other files through links in its data."""
@@ -136,7 +145,7 @@ class ProjectFile:
             if self.path.exists() and not self.path.stat().st_mode & stat.S_IWUSR:
                 raise OSError("it is read-only")
             self.data_folder.mkdir(parents=True, exist_ok=True)
-            with FileLock(self.lock, timeout=LOCK_WAIT_S):
+            with in_turn(self.lock, LOCK_WAIT_S):
                 yield
         except Timeout as error:
             raise CudaprofError(f"Another cudaprof has kept {self.path} locked for {LOCK_WAIT_S} s. End it.") from error

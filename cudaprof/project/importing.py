@@ -6,14 +6,18 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from cudaprof.errors import CudaprofError
 from cudaprof.progress import Progress
+from cudaprof.project.aligning import aligned
 from cudaprof.project.classic import classic_sessions
 from cudaprof.project.classic_signs import is_classic
+from cudaprof.project.copying import copy_session
 from cudaprof.project.digests import write_digest
 from cudaprof.project.file import ProjectFile, new_session, sync
 from cudaprof.project.model import Outcome, Project, Session
+from cudaprof.project.packing import is_pack, unpack
 from cudaprof.readers.formats import read_file
 from cudaprof.trace.census import gpu_problems
 from cudaprof.trace.manifest import Manifest
@@ -60,6 +64,10 @@ def import_sessions(
     """An old project brings all its sessions, or `only` one. After a failure or a cancel, the project is as it was."""
     require_file(source)
     file.read_or_new().new_name(name, "")
+    if is_pack(source):
+        with TemporaryDirectory(prefix="cudaprof-") as scratch:
+            unpack(source, unpacked := ProjectFile(Path(scratch, "packed.cpj").resolve()), progress)
+            return adopt_sessions(file, unpacked, name, progress, only)
     planned, sessions = _plan(source, only, progress), list[Session]()
     if name is not None and len(planned) > 1:
         raise CudaprofError(f"--session names one session, but {source} has {len(planned)}. Choose one with ::NAME.")
@@ -83,11 +91,21 @@ def import_sessions(
         raise
 
 
+def adopt_sessions(
+    file: ProjectFile, other: ProjectFile, name: str | None, progress: Progress, only: str | None
+) -> list[Session]:
+    """Of a copy that will not stay, so their folders count from this project's."""
+    sessions = other.read().sessions if only is None else (other.read().session(only),)
+    if name is not None and len(sessions) > 1:
+        raise CudaprofError(f"--session names one session, but there are {len(sessions)}. Choose one with ::NAME.")
+    return [copy_session(other, replace(s, name=name or s.name), file, progress, in_place=False) for s in sessions]
+
+
 def _stored(file: ProjectFile, planned: _Planned, progress: Progress) -> Session:
     folder = file.run_folder(planned.session.id, 1)
     try:
         folder.mkdir(parents=True)
-        manifest = planned.read(folder, progress)
+        manifest = aligned(folder, planned.read(folder, progress), progress)
         problems = (*manifest.problems, *gpu_problems(folder, manifest.processes))
         sync(folder.glob("*/*.parquet"))
     except OSError as error:

@@ -24,7 +24,7 @@ _OLDEST_CAPABILITY = (7, 5)
 
 def program_of(file: ProjectFile, session: Session) -> Path | None:
     """Unless it is found on PATH, as an interpreter or a launcher is."""
-    if not session.settings or os.sep not in session.settings.program:
+    if not session.settings or session.host or os.sep not in session.settings.program:
         return None
     return Path(file.placed(session.settings).working_folder or "", session.settings.program)
 
@@ -32,9 +32,12 @@ def program_of(file: ProjectFile, session: Session) -> Path | None:
 def source_folders(file: ProjectFile, session: Session) -> list[Path]:
     if not session.settings:
         return [Path(session.imported_from or "").parent, file.path.parent, Path.cwd()]
+    mapped = [Path(ours) for _, ours in file.placed(session.settings).source_map]
+    if session.host:
+        return [*mapped, file.path.parent]
     program = program_of(file, session)
     near = [program.parent, program.parent.parent] if program else []
-    return [Path(file.placed(session.settings).working_folder or ""), file.path.parent, *near]
+    return [*mapped, Path(file.placed(session.settings).working_folder or ""), file.path.parent, *near]
 
 
 def _capability(session: Session) -> tuple[int, int] | None:

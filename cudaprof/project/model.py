@@ -54,7 +54,12 @@ class Session:
 
     @property
     def origin(self) -> str:
-        return self.settings.command_line if self.settings else self.imported_from or ""
+        own = self.settings.command_line if self.settings else self.imported_from or ""
+        return f"{self.host}: {own}" if self.host else own
+
+    @property
+    def host(self) -> str | None:
+        return self.settings.host if self.settings else None
 
     @property
     def tool(self) -> str:
@@ -87,7 +92,7 @@ class Session:
     def state(self) -> str:
         """In a few words, for lists."""
         if self.pending:
-            return "recording"
+            return f"on {self.host}" if self.host else "recording"
         endings = dict.fromkeys(str(outcome.ending) for outcome in self.outcomes if outcome.ending)
         return ", ".join(
             [*(endings or ["recovered" if self.settings else "imported"]), *["incomplete"] * (not self.complete)]
@@ -104,7 +109,7 @@ class Session:
         outcomes = self.outcomes if run is None else self.outcomes_of(run)
         having: dict[Problem, list[Outcome]] = {}
         for outcome in outcomes:
-            for problem in (_PENDING,) if outcome.pending else outcome.manifest.problems:
+            for problem in (self._pending,) if outcome.pending else outcome.manifest.problems:
                 having.setdefault(problem, []).append(outcome)
         several_runs = len({outcome.run for outcome in outcomes}) > 1
         problems = [
@@ -120,9 +125,16 @@ class Session:
             problems.append(Problem("fewer_runs", f"Only {len(self.runs)} of {self.settings.repeats} repeats ran."))
         if self.counter_pass:
             problems += self.counter_pass.manifest.problems
+            if self.host and self.counter_pass.pending:
+                problems.append(replace(self._pending, incomplete=False))
         elif self.settings and self.settings.counting and not self.pending:
             problems.append(Problem("no_counter_pass", "No counters were read, since the recording ended early."))
         return problems
+
+    @property
+    def _pending(self) -> Problem:
+        on_host = f"Its recording is still on {self.host}. `cudaprof fetch`, or Session > Fetch, brings it here."
+        return replace(_PENDING, message=on_host) if self.host else _PENDING
 
     def with_outcome(self, outcome: Outcome) -> "Session":
         if outcome.run == COUNTER_PASS:
@@ -189,3 +201,12 @@ class Project:
         if wanted in taken:
             raise CudaprofError(f'The project already has a session "{wanted}". Choose another name.')
         return wanted
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """`status` is the last run's. If `storing_error` is set, that run's spool is kept, to be recovered or fetched."""
+
+    session: Session
+    status: int
+    storing_error: str | None = None

@@ -18,7 +18,8 @@ _COUNTERS_LOST = Problem("counters_lost", "Its counters were not in the project'
 def read_recovered(file: ProjectFile, progress: Progress) -> Project:
     """A run that cannot be recovered yet stays pending, and keeps no other session from opening."""
     project = file.read()
-    pending = [(session.id, outcome) for session in project.sessions for outcome in session.passes if outcome.pending]
+    own = [session for session in project.sessions if not session.host]  # Opening a project connects nowhere.
+    pending = [(session.id, outcome) for session in own for outcome in session.passes if outcome.pending]
     for session_id, outcome in pending:
         with suppress(Timeout, OSError, CudaprofError):
             _recover(file, session_id, outcome, progress)

@@ -1,4 +1,4 @@
-"""Opens what a command names: a trace file, `project.cpj` or `project.cpj::session`."""
+"""Opens what a command names: a trace file, `project.cpj` or `project.cpj::session`, here or after `HOST:`."""
 
 import os
 import re
@@ -13,6 +13,8 @@ from cudaprof.project.digests import read_digest
 from cudaprof.project.file import SUFFIX, ProjectFile
 from cudaprof.project.model import COUNTER_PASS, Session
 from cudaprof.project.recovery import read_recovered
+from cudaprof.remote.sources import HostSources
+from cudaprof.remote.ssh import Host
 from cudaprof.trace.filter import Filter
 from cudaprof.trace.manifest import Problem
 from cudaprof.trace.trace import Trace
@@ -22,22 +24,52 @@ from cudaprof.trace.trace import Trace
 class Source:
     path: Path
     session_name: str | None = None
+    host: Host | None = None
 
     @classmethod
     def parse(cls, source: str | os.PathLike[str]) -> "Source":
-        text = os.fspath(source)
-        named = (
-            None if Path(text).exists() else re.fullmatch(r"(.*?\.(?:cpj|cvp))::(.*)", text, re.IGNORECASE | re.DOTALL)
-        )
-        return cls(Path(named[1]), named[2]) if named else cls(Path(text))
+        """What exists here goes before any other reading of the text."""
+        text, session = os.fspath(source), None
+        if os.path.lexists(text):
+            return cls(Path(text))
+        before, _, after = text.partition("::")
+        if named := re.fullmatch(r"(.*?\.(?:cpj|cvp|cpz))::(.*)", text, re.IGNORECASE | re.DOTALL):
+            text, session = named[1], named[2]
+        elif after and os.path.lexists(before):
+            text, session = before, after
+        remote = None if os.path.lexists(text) else re.fullmatch(r"(\w[\w.@-]+):(?!:)(.+)", text, re.ASCII | re.DOTALL)
+        return cls(Path(remote[2]), session, Host(remote[1])) if remote else cls(Path(text), session)
+
+    def __str__(self) -> str:
+        return f"{self.host}:{self.path.as_posix()}" if self.host else str(self.path)
 
     @property
     def is_project(self) -> bool:
-        """Of our own. One of NVIDIA's Visual Profiler is converted, like a trace."""
-        return self.path.suffix.lower() == SUFFIX and not is_classic(self.path)
+        """Of our own, and on this machine. One of NVIDIA's Visual Profiler is converted, like a trace."""
+        return not self.host and self.path.suffix.lower() == SUFFIX and not is_classic(self.path)
+
+    def local(self, progress: Progress) -> "Source":
+        """A copy, if it is on a host."""
+        if not self.host:
+            return self
+        from cudaprof.project.mirror import mirrored
+
+        return Source(mirrored(self.host, self.path.as_posix(), progress), self.session_name)
+
+    def code(self, progress: Progress) -> Path:
+        """Of a source file. One on a host has a copy, whose edits go back."""
+        if not self.host:
+            return self.path
+        from cudaprof.project.mirror import resolved
+
+        sources = HostSources(self.host)
+        sources.fetch([copy := sources.here(resolved(self.host, self.path.as_posix(), progress))], progress)
+        return copy
 
     def require_own(self) -> None:
         """For commands that change it."""
+        if self.host:
+            raise CudaprofError(f"{self} is on another host, so it can only be read. `cudaprof copy` brings it here.")
         if is_classic(self.path):
             ProjectFile(self.path).read()  # Says how to convert it.
         if not self.is_project:
@@ -47,10 +79,14 @@ class Source:
         """Those that are read for it, which no export may replace."""
         from cudaprof.project.cache import files_of
 
+        if self.host:
+            return []
         own = ProjectFile.named(self.path).data_folder.rglob("*.parquet") if self.is_project else ()
         return [*files_of(self.path, progress), *own]
 
     def project_file(self, progress: Progress) -> ProjectFile:
+        if self.host:
+            return self.local(progress).project_file(progress)
         if self.is_project:
             return ProjectFile.named(self.path)
         from cudaprof.project.cache import converted
@@ -100,7 +136,7 @@ def find_session(text: str | os.PathLike[str], progress: Progress) -> tuple[Proj
     if source.session_name is not None:
         return file, project.session(source.session_name)
     if not project.sessions:
-        raise CudaprofError(f"{source.path} has no sessions yet. Add one with `cudaprof record` or `cudaprof import`.")
+        raise CudaprofError(f"{source} has no sessions yet. Add one with `cudaprof record` or `cudaprof import`.")
     return file, project.sessions[-1]
 
 

@@ -11,6 +11,7 @@ from cudaprof.collector.spool_folder import Journal, SpoolFolder
 from cudaprof.hardware import driver
 from cudaprof.hardware.gpu import Gpu
 from cudaprof.progress import Progress
+from cudaprof.project.aligning import align_stored
 from cudaprof.project.digests import write_digest
 from cudaprof.project.file import ProjectFile, sync
 from cudaprof.project.model import COUNTER_PASS, Outcome, Project, Session
@@ -50,7 +51,7 @@ def store(
         else:
             manifest = _read(spool, staged, session.settings, started_ns, outcome.rank, progress)
             manifest = _selected(
-                manifest, spool, staged, session.settings, started_ns, progress, [*_run_problems(journal, log)]
+                manifest, spool, staged, session.settings, started_ns, progress, journal, [*_run_problems(journal, log)]
             )
         _move_tables(staged, manifest, folder, file)
     except OSError as error:
@@ -75,6 +76,7 @@ def store(
     shutil.rmtree(spool.path, ignore_errors=True)
     session = project.session_by_id(session.id)
     if outcome.run != COUNTER_PASS:
+        session = align_stored(file, session, outcome.run)
         write_digest(file, session, outcome.run)
     return session
 
@@ -98,6 +100,7 @@ def _selected(
     settings: Settings,
     started_ns: int,
     progress: Progress,
+    journal: Journal | None,
     problems: list[Problem],
 ) -> Manifest:
     uncut_work = count_work(folder, manifest.processes)
@@ -107,7 +110,7 @@ def _selected(
             cut(folder, process, settings.selection, started_ns)
     problems = [*problems, *manifest.problems, *gpu_problems(folder, manifest.processes)]
     if not count_work(folder, manifest.processes):
-        problems += _why_no_work(settings, spool, problems, uncut_work)
+        problems += _why_no_work(settings, spool, problems, uncut_work, _cuda_version(journal))
     return replace(manifest, problems=tuple(problems))
 
 
@@ -152,7 +155,7 @@ def _run_problems(journal: Journal | None, log: Path) -> Iterator[Problem]:
         )
         return
     output = log.read_text("utf-8", "replace") if log.exists() else ""
-    yield from journal.ending.problems(output, has_driver=driver.cuda_version() is not None)
+    yield from journal.ending.problems(output, has_driver=_cuda_version(journal) is not None)
     if journal.left_running:
         message = "The program left processes running, whose later work is not recorded. End a script with `wait`."
         yield Problem("left_running", message)
@@ -164,12 +167,19 @@ def _run_problems(journal: Journal | None, log: Path) -> Iterator[Problem]:
         yield Problem("output_lost", message)
 
 
-def _why_no_work(settings: Settings, spool: SpoolFolder, known: list[Problem], uncut_work: int) -> Iterator[Problem]:
+def _cuda_version(journal: Journal | None) -> driver.CudaVersion | None:
+    if not journal or journal.host_cuda_version is None:
+        return driver.cuda_version()
+    return driver.CudaVersion.of(journal.host_cuda_version) if journal.host_cuda_version else None
+
+
+def _why_no_work(
+    settings: Settings, spool: SpoolFolder, known: list[Problem], uncut_work: int, version: driver.CudaVersion | None
+) -> Iterator[Problem]:
     started_cuda = bool(uncut_work or spool.spools())
-    machine = cupti.machine_problem() if settings.collector is Collector.CUPTI else None
-    version = driver.cuda_version()
+    machine = cupti.machine_problem() if settings.collector is Collector.CUPTI and not settings.host else None
     if not started_cuda and (machine or version is None):
-        yield machine or cupti.NO_DRIVER
+        yield machine or cupti.no_driver(settings.host)
         cause = ""
     elif any(problem.incomplete or problem.code in ("missing_library", "driver_too_old") for problem in known):
         cause = ""

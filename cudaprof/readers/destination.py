@@ -6,27 +6,40 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+import pyarrow as pa
+
+from cudaprof.errors import CudaprofError
 from cudaprof.hardware.gpu import Gpu
 from cudaprof.progress import Progress
 from cudaprof.trace.manifest import Manifest, Problem, StoredProcess
 from cudaprof.trace.writer import Device, Process, ProcessWriter
 
 
-class Destination:
-    """`rank` is that of processes which name none themselves."""
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """For a value of the wrong type or size, wherever it first fails to fit a column."""
+    try:
+        yield
+    except (pa.ArrowNotImplementedError, ValueError, TypeError, OverflowError) as error:
+        raise CudaprofError(f"{path} is damaged: it holds a value that cannot be right ({error}).") from error
 
-    def __init__(self, folder: Path, progress: Progress, rank: int | None = None) -> None:
+
+class Destination:
+    """`rank` is that of processes which name none themselves. `part` tells it from others of the same run."""
+
+    def __init__(self, folder: Path, progress: Progress, rank: int | None = None, part: int = 0) -> None:
+        self._part = part
         self._folder, self.progress, self._rank = folder, progress, rank
         self.processes: list[Process] = []
-        self.counter_sets = itertools.count(1)
+        self.counter_sets = itertools.count((part << 32) + 1)
         self._stored: dict[str, StoredProcess] = {}
         self._devices: list[Gpu] = []
         self._problems: dict[Problem, None] = {}
 
     @contextmanager
     def writer(self, process: Process, devices: Sequence[Device] = ()) -> Iterator[ProcessWriter]:
-        process = replace(process, rank=self._rank if process.rank is None else process.rank)
-        while process.key in self._stored:  # Files of two hosts may tell their processes apart by nothing.
+        process = replace(process, part=self._part, rank=self._rank if process.rank is None else process.rank)
+        while process.key in self._stored:  # A file may tell their processes apart by nothing.
             process = replace(process, start_ns=process.start_ns + 1)
         self.processes.append(process)
         self._stored[process.key] = StoredProcess(process.key, ())

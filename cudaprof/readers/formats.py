@@ -2,18 +2,16 @@
 
 import io
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-
-import pyarrow as pa
 
 from cudaprof.errors import CudaprofError
 from cudaprof.progress import Progress
 from cudaprof.readers.byte_stream import ByteStream
-from cudaprof.readers.destination import Destination
+from cudaprof.readers.destination import Destination, blaming
 from cudaprof.readers.driver_log import read_driver_logs
 from cudaprof.readers.kineto import read_kineto
 from cudaprof.readers.limits import MOST_BYTES_BEFORE_HEADER
@@ -22,6 +20,9 @@ from cudaprof.readers.nsys_sqlite import read_nsys_sqlite
 from cudaprof.readers.nvidia_programs import export_csv, export_sqlite
 from cudaprof.readers.nvprof_log import read_nvprof_log
 from cudaprof.readers.nvprof_sqlite import read_nvprof_sqlite
+from cudaprof.readers.parts import merged, read_parts
+from cudaprof.readers.spool_header import MAGIC
+from cudaprof.readers.spool_import import read_spool_folder, spools_in
 from cudaprof.readers.sqlite_file import SqliteFile, open_sqlite
 from cudaprof.trace.manifest import Manifest
 
@@ -39,15 +40,6 @@ class UnknownFormat(CudaprofError):
 class Format:
     tool: str
     read: Read
-
-
-@contextmanager
-def blaming(path: Path) -> Iterator[None]:
-    """For a value of the wrong type or size, wherever it first fails to fit a column."""
-    try:
-        yield
-    except (pa.ArrowNotImplementedError, ValueError, TypeError, OverflowError) as error:
-        raise CudaprofError(f"{path} is damaged: it holds a value that cannot be right ({error}).") from error
 
 
 def _each(read: Callable[[Path, Destination], None]) -> Read:
@@ -89,6 +81,8 @@ NCU = Format("ncu", _each(read_ncu_csv))
 NCU_REPORT = Format("ncu", _exported(export_csv, ".csv", read_ncu_csv))
 KINETO = Format("torch.profiler", _each(read_kineto))
 DRIVER_LOG = Format("driver", read_driver_logs)
+# Those with a file for each rank. A worker is told which by its place here.
+_OF_RANKS = (NSYS, NSYS_REPORT, NVPROF, NVPROF_LOG, NCU, NCU_REPORT, KINETO)
 
 _JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*[{\]]|\{\s*["}]|[\[{]\s*$)')
 _CELL_END = rb'"?\s{0,40}[,;\t|]'
@@ -131,6 +125,8 @@ def recognise(path: Path, progress: Progress) -> Format:
         return NSYS_REPORT
     if start.startswith(b"NVR\0"):
         return NCU_REPORT
+    if start.startswith(MAGIC):
+        raise CudaprofError(f"{path} is one process's part of a recording. Name its folder.")
     if b"<cpj" in start:
         raise UnknownFormat(f"{path} is a project. Open it under a name that ends in .cpj, or use `cudaprof copy`.")
     if start.startswith(b"version https://git-lfs"):
@@ -167,20 +163,34 @@ def _recognise_text(path: Path, progress: Progress) -> Format:
 
 
 def files_in(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if path.is_file() and not path.name.startswith("."))
+    return spools_in(folder) or sorted(
+        path for path in folder.iterdir() if path.is_file() and not path.name.startswith(".")
+    )
 
 
 def read_file(path: Path, folder: Path, progress: Progress, rank: int | None = None) -> Manifest:
     """Writes the tables of a file, or of a folder of ranks, into `folder`, which must exist."""
+    if path.is_dir() and (spools := spools_in(path)) is not None:
+        return read_spool_folder(path, spools, folder, progress)
     to = Destination(folder, progress, rank)
     own, paths = _recognise_folder(path, to) if path.is_dir() else (recognise(path, progress), [path])
-    with blaming(path):
-        own.read(paths, to)
-    ranks = {process.rank for process in to.processes} - {None}
-    if len(paths) > 1 and own is not DRIVER_LOG and len(ranks) < len(paths):
+    if len(paths) == 1 or own not in _OF_RANKS:
+        with blaming(path):
+            own.read(paths, to)
+        return to.manifest(own.tool)
+    manifest, ranks = read_parts(partial(_read_rank, _OF_RANKS.index(own)), paths, folder, progress)
+    if len(set[int | None]().union(*ranks) - {None}) < len(paths):
         message = "Some files have the same rank, or none. If they are separate runs, open each by itself."
         to.warn("not_ranks", message)
-    return to.manifest(own.tool)
+    return merged([manifest, to.manifest(own.tool)])
+
+
+def _read_rank(
+    format: int, path: Path, number: int, folder: Path, progress: Progress
+) -> tuple[Manifest, set[int | None]]:
+    own, to = _OF_RANKS[format], Destination(folder, progress, part=number)
+    own.read([path], to)
+    return to.manifest(own.tool), {process.rank for process in to.processes}
 
 
 def _recognise_folder(folder: Path, to: Destination) -> tuple[Format, list[Path]]:

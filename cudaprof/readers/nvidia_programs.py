@@ -15,8 +15,12 @@ class Program:
     command: str
     usual_places: tuple[str, ...]
 
+    @property
+    def variable(self) -> str:
+        return f"CUDAPROF_{self.command.upper().replace('-', '_')}"
+
     def find(self) -> Path:
-        variable = f"CUDAPROF_{self.command.upper().replace('-', '_')}"
+        variable = self.variable
         if chosen := os.environ.get(variable):
             if not (named := shutil.which(chosen)):
                 raise CudaprofError(f"{variable} names {chosen}, which is not a program. Point it at {self.command}.")

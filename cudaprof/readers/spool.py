@@ -5,19 +5,22 @@ import os
 import uuid
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from cudaprof.hardware.gpu import Gpu
 from cudaprof.progress import Progress
+from cudaprof.readers.destination import blaming
 from cudaprof.readers.lookup import null_if_zero, translate
+from cudaprof.readers.parts import read_parts
 from cudaprof.readers.spool_counters import counter_problems, counter_tables
 from cudaprof.readers.spool_file import SHAPE_FIELDS, Kind, Records, SpoolFile
 from cudaprof.readers.spool_header import SpoolHeader, read_header
-from cudaprof.trace.manifest import Manifest, Problem, StoredProcess
+from cudaprof.trace.launcher import Rank, find_rank
+from cudaprof.trace.manifest import Manifest, Problem
 from cudaprof.trace.schema import DIRECTIONS, DIRECTIONS_WITH_MIGRATIONS, MEMORY_KINDS, RANGE_STYLES
 from cudaprof.trace.writer import Device, Process, ProcessWriter, choices
 
@@ -26,29 +29,30 @@ DISK_REMEDY = "The program was not disturbed. Free some space, or keep the proje
 
 
 def read_spools(paths: Sequence[Path], folder: Path, origin_ns: int, rank: int | None, progress: Progress) -> Manifest:
-    processes: list[StoredProcess] = []
-    devices: list[Gpu] = []
-    problems: list[Problem] = []
-    total_bytes = sum(path.stat().st_size for path in paths)
-    done_bytes = 0
-    for path in paths:
-        header = read_header(path)
-        if header is None:
-            message = f"One process could not begin its recording; the disk may be full. {DISK_REMEDY}"
-            problems.append(Problem("disk_full", message, incomplete=True))
-            continue
-        with path.open("rb") as file:
-            spool = _Spool(SpoolFile(file), header, origin_ns, rank)
-            with ProcessWriter(folder, spool.process, spool.devices()) as writer:
-                for table, columns in spool.events(writer, len(processes)):
-                    writer.add(table, columns)
-                    progress.report("Storing the session", min(1, (done_bytes + spool.file.bytes_read) / total_bytes))
-                stored, seen = writer.finish()
-        processes.append(stored)
-        devices += seen
-        problems += spool.problems()
-        done_bytes += spool.file.size
-    return Manifest(tuple(processes), tuple(dict.fromkeys(devices)), tuple(dict.fromkeys(problems)))
+    """Without `rank`, each process has the one that its launcher gave it."""
+    return read_launched(paths, folder, origin_ns, rank, progress)[0]
+
+
+def read_launched(
+    paths: Sequence[Path], folder: Path, origin_ns: int, rank: int | None, progress: Progress
+) -> tuple[Manifest, list[Rank | None]]:
+    return read_parts(partial(_read_spool, origin_ns, rank), paths, folder, progress)
+
+
+def _read_spool(
+    origin_ns: int, rank: int | None, path: Path, number: int, folder: Path, progress: Progress
+) -> tuple[Manifest, Rank | None]:
+    if (header := read_header(path)) is None:
+        message = f"One process could not begin its recording; the disk may be full. {DISK_REMEDY}"
+        return Manifest(problems=(Problem("disk_full", message, incomplete=True),)), None
+    with path.open("rb") as file, blaming(path):
+        spool = _Spool(SpoolFile(file), header, origin_ns, rank)
+        with ProcessWriter(folder, spool.process, spool.devices()) as writer:
+            for table, columns in spool.events(writer, number):
+                writer.add(table, columns)
+                progress.report("Storing the session", min(1, spool.file.bytes_read / spool.file.size))
+            stored, seen = writer.finish()
+    return Manifest((stored,), seen, tuple(spool.problems())), spool.launched
 
 
 class _Spool:
@@ -61,6 +65,8 @@ class _Spool:
             key, _, value = note.partition("=")
             self._notes[key].append(value)
         host, program = (next(iter(self._notes[key]), None) for key in ("host", "program"))
+        self.launched = find_rank({key: value for key, _, value in (n.partition("=") for n in self._notes["launcher"])})
+        rank = self.launched.number if rank is None and self.launched else rank
         self.process = Process(host, header.pid, header.start_ns, origin_ns, program, rank)
 
     def devices(self) -> list[Device]:

@@ -8,6 +8,8 @@ from cudaprof.errors import CudaprofError
 
 MAGIC = b"CPSPOOL\n"
 VERSION = 1
+# In and under the folder that `cudaprof env` prepares.
+SPOOL_FOLDER, SELECTION_FILE = "spool", ".selection.json"
 HEADER = struct.Struct("<8sIIqQQII")
 
 

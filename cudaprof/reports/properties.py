@@ -111,7 +111,9 @@ def _facts(session: Session) -> Iterator[tuple[str, str | None]]:
     yield from (("Name", session.name), ("Note", session.note), ("Created", f"{session.created:%Y-%m-%d %H:%M:%S}"))
     yield from (("Imported from", session.imported_from), ("Written by", session.imported_from and session.tool))
     if settings := session.settings:
-        yield from (("Command", settings.command_line), ("Working folder", settings.working_folder or "The project's"))
+        yield from (("Host", settings.host), ("Command", settings.command_line))
+        yield "Working folder", settings.working_folder or ("The home folder" if settings.host else "The project's")
+        yield from (("Sources", f"{theirs} is {ours}") for theirs, ours in settings.source_map)
         yield from (("Variable", f"{name}={value}") for name, value in settings.environment)
         yield "Collector", settings.collector.value + ", every API call" * settings.all_api_calls
         yield "Also traced", ", ".join(settings.traces)

@@ -12,8 +12,10 @@ from tempfile import TemporaryDirectory
 
 from cudaprof.errors import CudaprofError, explain
 from cudaprof.progress import Progress
+from cudaprof.remote.sources import HostSources, fetch_with_host
 from cudaprof.source.build_settings import BuildSettings, Invocation
 from cudaprof.source.diagnostics import CompileError, Diagnostic, read_diagnostics
+from cudaprof.source.host_toolkit import nvcc_on_host
 from cudaprof.source.kernel import CompiledKernel
 from cudaprof.source.preprocessed import Preprocessed
 from cudaprof.source.ptx import Function, read_functions
@@ -51,22 +53,28 @@ def compile_source(
 
 @contextmanager
 def _nvcc(
-    source: Path, invocation: Invocation, ours: Sequence[str], output: str, progress: Progress
+    source: Path, invocation: Invocation, ours: Sequence[str], output: str | Path, progress: Progress
 ) -> Iterator[tuple[Path, str]]:
     """Gives what it made and what it said. nvcc hands its paths to a shell, so it sees the source only through a file
     of ours that includes it."""
     if any(character in str(source.absolute()) for character in '"\n\\'):
         raise CudaprofError(f"{source} cannot be compiled: its path has a quotation mark, a backslash or a line break.")
-    if not invocation.folder.is_dir():
+    sources = HostSources.holding(source)
+    if not sources and not invocation.folder.is_dir():
         raise CudaprofError(f"nvcc is to run in {invocation.folder}, which does not exist. Configure the build again.")
     with TemporaryDirectory(prefix="cudaprof-") as scratch:
-        unit, made = Path(scratch, "unit.cu"), Path(scratch, output)
-        unit.write_bytes(b'#include "%b"\n' % bytes(source.absolute()))
-        flags = [*ours, "--keep", f"--keep-dir={scratch}", *invocation.flags]
+        unit, made, flags = Path(scratch, "unit.cu"), Path(scratch, output), [*ours, *invocation.flags]
         flags += ["-lineinfo"] * (not {"-G", "--device-debug"} & set(flags))
-        succeeded, said = run_tool("nvcc", [*flags, str(unit), "-o", str(made)], progress, invocation.folder)
-        if not succeeded or not made.exists():
-            raise CompileError(source, read_diagnostics(said, invocation.folder), said)
+        if sources:
+            succeeded, said = nvcc_on_host(sources, source, flags, invocation.folder, made, progress)
+        else:
+            unit.write_bytes(b'#include "%b"\n' % bytes(source.absolute()))
+            flags = ["--keep", f"--keep-dir={scratch}", *flags, str(unit), "-o", str(made)]
+            succeeded, said = run_tool("nvcc", flags, progress, invocation.folder)
+        if not succeeded or not (sources or made.exists()):
+            diagnostics = read_diagnostics(said, invocation.folder)
+            fetch_with_host([each.file for each in diagnostics if each.file], progress)
+            raise CompileError(source, diagnostics, said)
         yield made, said
 
 
@@ -74,6 +82,7 @@ def compile_for(source: Path, arch: str, invocation: Invocation, progress: Progr
     with _nvcc(source, invocation, ["-cubin", f"-arch={arch}", "-Xptxas=-v"], "out.cubin", progress) as (cubin, said):
         ptx = cubin.with_name("unit.ptx").read_text("utf-8", "replace")
         preprocessed = Preprocessed(cubin.with_name("unit.cpp1.ii").read_bytes(), invocation.folder)
+        fetch_with_host(list(preprocessed.own_files()), progress)
         functions = read_functions(ptx, invocation.folder)
         kernels = [_placed(kernel, functions.get(kernel.symbol)) for kernel in read_ptxas_log(said.splitlines())]
         build = Build(
@@ -106,7 +115,10 @@ def build_program(
     """For this machine's GPU, unless the settings name others."""
     invocation = settings.invocation(source)
     targets = [f"-gencode=arch=compute_{arch[3:]},code=[{arch},compute_{arch[3:]}]" for arch in invocation.archs]
-    with _nvcc(source, invocation, [*(targets or ["-arch=native"]), *flags], "program", progress) as (program, _):
+    output = target if HostSources.holding(source) else "program"
+    with _nvcc(source, invocation, [*(targets or ["-arch=native"]), *flags], output, progress) as (program, _):
+        if program == target:
+            return
         target.parent.mkdir(parents=True, exist_ok=True)
         target.unlink(missing_ok=True)  # It may be running.
         shutil.copy(program, target)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cudaprof.errors import CudaprofError
+from cudaprof.remote.sources import named_by_compiler, shown_path
 
 # As the front end writes them, and as the host's preprocessor does.
 _PLACED = re.compile(r"(.+?)(?:\((\d+)\)|:(\d+)(?::\d+)?): (?:fatal |catastrophic )?(error|warning)[^:]*: (.*)", re.I)
@@ -23,9 +24,8 @@ class Diagnostic:
 
     def __str__(self) -> str:
         return (
-            f"{self.file}({self.line}): " * bool(self.file)
-            + f"{'error' if self.is_error else 'warning'}: {self.message}"
-        )
+            f"{shown_path(self.file)}({self.line}): " if self.file else ""
+        ) + f"{'error' if self.is_error else 'warning'}: {self.message}"
 
 
 class CompileError(CudaprofError):
@@ -33,7 +33,7 @@ class CompileError(CudaprofError):
         if not any(each.is_error for each in diagnostics):
             diagnostics = [*diagnostics, Diagnostic(True, " ".join(said.split()[-80:]) or "nvcc failed in silence")]
         errors = [str(each) for each in diagnostics if each.is_error]
-        super().__init__(f"{source} does not compile. {' '.join(errors[:_MOST_NAMED])}")
+        super().__init__(f"{shown_path(source)} does not compile. {' '.join(errors[:_MOST_NAMED])}")
         self.diagnostics = diagnostics
 
 
@@ -43,13 +43,13 @@ def read_diagnostics(said: str, folder: Path) -> list[Diagnostic]:
     inner: Diagnostic | None = None
     for line in said.splitlines():
         if not line.startswith(" ") and (match := _PLACED.fullmatch(line)):
-            place = (folder / match[1]).resolve(), int(match[2] or match[3])
+            place = named_by_compiler(folder, match[1]), int(match[2] or match[3])
             found.append(inner := Diagnostic(match[4].lower() == "error", match[5], *place))
         elif match := _OF_A_TOOL.match(line):
             found.append(Diagnostic(match[1] != "warning", match[2]))
         elif match := _OF_THE_LINKER.search(line):
             found.append(Diagnostic(True, match[0]))
         elif inner and inner.is_error and "instantiation of" in line and (match := _INSTANCE.search(line)):
-            file = (folder / match[2]).resolve() if match[2] else inner.file
+            file = named_by_compiler(folder, match[2]) if match[2] else inner.file
             found.append(Diagnostic(True, f"in this instance: {inner.message}", file, int(match[1])))
     return [each for each in dict.fromkeys(found) if "-arch=native" not in each.message or each.is_error]

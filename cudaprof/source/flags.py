@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from cudaprof.errors import CudaprofError
+from cudaprof.progress import Progress
+from cudaprof.remote.sources import fetch_with_host, named_by_compiler
 
 # These choose the phase, the output or the intermediate files.
 _SWITCHES = {
@@ -46,7 +48,7 @@ def _expanded(words: Sequence[str], folder: Path, depth: int = 0) -> Iterator[st
         if name not in ("--options-file", "-optf") or depth > _DEEPEST_FILES:
             yield word
             continue
-        path = folder / (value if equals else next(rest, ""))
+        fetch_with_host([path := named_by_compiler(folder, value if equals else next(rest, ""))], Progress())
         try:
             yield from _expanded(shlex.split(path.read_text("utf-8-sig", "surrogateescape")), folder, depth + 1)
         except ValueError as error:

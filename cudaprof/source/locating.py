@@ -97,9 +97,13 @@ def first_line_of(lines: Sequence[str], line: int) -> int:
     return line
 
 
+def defining(kernel: str, files: Iterable[Path]) -> list[Path]:
+    return _having(files, base_name(kernel), _definition(kernel))
+
+
 def files_defining(kernel: str, folders: Sequence[Path], program: Path | None, progress: Progress) -> list[Path]:
     """Several, if neither the program's paths nor its files' names tell which it was built from."""
-    if named := _having(_named_by(program), base_name(kernel), _definition(kernel)):
+    if named := defining(kernel, _named_by(program)):
         return named
     files, name = list(_files(folders, progress)), base_name(kernel)
     by_macro = rf"(?m)^[A-Z][A-Z_\d]+\([^;\n]*\b{re.escape(name)}\b"

@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 
+from cudaprof.remote.sources import named_by_compiler
 from cudaprof.source.ptx import Place
 
 _INCLUDED = re.compile(rb'\n# 1 "([^"<]+)" 1\n')
@@ -16,7 +17,7 @@ class Preprocessed:
         self._data, self._folder = data, folder
 
     def _file(self, name: bytes) -> Path:
-        return (self._folder / os.fsdecode(name)).resolve()
+        return named_by_compiler(self._folder, os.fsdecode(name))
 
     def own_files(self) -> set[Path]:
         """The system's headers are marked as such, but not the toolkit's."""

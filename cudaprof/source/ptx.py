@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from cudaprof.remote.sources import named_by_compiler
+
 _FUNCTION = re.compile(r"[.\w ]*\.(entry|func)\s+(?:\.attribute\(.*?\)\)\s*)?(?:\([^)]*\)\s*)?([\w$]+)")
 _FILE = re.compile(r'^\s*\.file\s+(\d+) "(.*?)"', re.MULTILINE)
 _ESCAPE = re.compile(rb"\\([0-7]{3}|.)")
@@ -48,7 +50,7 @@ class Function:
 def named_file(path: str, folder: Path) -> Path:
     """PTX and SASS write bytes beyond ASCII in octal."""
     raw = _ESCAPE.sub(lambda match: bytes([int(match[1], 8)]) if len(match[1]) == 3 else match[1], path.encode())
-    return (folder / os.fsdecode(raw)).resolve()
+    return named_by_compiler(folder, os.fsdecode(raw))
 
 
 def placed_lines(ptx: str, folder: Path) -> Iterator[tuple[str, str, Places]]:

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from cudaprof.errors import CudaprofError
 from cudaprof.progress import Progress
+from cudaprof.remote.sources import HostSources
+from cudaprof.source.host_toolkit import build_on_host
 
 
 def _search_path() -> str:
@@ -27,6 +29,9 @@ def run_tool(name: str, arguments: list[str], progress: Progress, folder: Path |
 
 def run_build(command: Sequence[str], folder: Path, progress: Progress) -> None:
     progress.report(f"Running {command[0]}")
-    succeeded, said = progress.run(list(command), {"PATH": _search_path()}, folder)
+    if sources := HostSources.holding(folder):
+        succeeded, said = build_on_host(sources, command, folder, progress)
+    else:
+        succeeded, said = progress.run(list(command), {"PATH": _search_path()}, folder)
     if not succeeded:
         raise CudaprofError(f"`{shlex.join(command)}` failed. It ended with: {' '.join(said.split()[-60:])}")

@@ -163,3 +163,12 @@ TIME = Column("time_ns", "Time", Unit.DURATION, "The median over its runs.", has
 FASTEST = Column("least_ns", "Least", Unit.DURATION, "In its fastest run.")
 SLOWEST = Column("most_ns", "Most", Unit.DURATION, "In its slowest run.")
 SINCE = Column("change_percent", "From previous", Unit.CHANGE, "Against the session before. This is no verdict.")
+RANK = Column("rank", "Rank", Unit.ID, "As the launcher numbered it.")
+HOST = Column("host", "Host", Unit.TEXT, "The machine or the container that it ran in.")
+COMPUTE = Column("compute_ns", "Compute", Unit.DURATION, "The time in which a kernel ran that is no collective.")
+COMMUNICATION = Column(
+    "communication_ns", "Communication", Unit.DURATION, "The time in which a collective ran, or waited for other ranks."
+)
+EXPOSED = Column("exposed_communication_ns", "Exposed", Unit.DURATION, "The communication that no compute overlapped.")
+RANK_COPIES = Column("copy_ns", "Copies", Unit.DURATION, "The time in which a copy or a memset ran, and no kernel.")
+RANK_IDLE = Column("idle_ns", "Idle", Unit.DURATION, "The rest of the time from any rank's first GPU work to the last.")

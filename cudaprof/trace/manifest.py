@@ -23,8 +23,11 @@ class Problem:
 
 @dataclass(frozen=True)
 class StoredProcess:
+    """`shift_ns` is added to its times, to make up for its host's clock."""
+
     key: str
     tables: tuple[str, ...]
+    shift_ns: int = 0
 
     def path(self, folder: Path, table: str) -> Path:
         return folder / table / f"{self.key}.parquet"

@@ -20,6 +20,7 @@ from cudaprof.trace.filter import Filter
 from cudaprof.trace.manifest import StoredProcess, require_tables
 from cudaprof.trace.memory import Memory
 from cudaprof.trace.schema import EVENT_TABLES, EXTRAS, SCHEMAS, TIME_COLUMNS, WORK_KINDS, WORK_TABLES
+from cudaprof.trace.writer import hash64
 
 STREAMED_ROWS = 1 << 18
 # CPU time is what the host would have spent had it waited: the launch call, and the GPU time after it returned.
@@ -32,6 +33,7 @@ _WORK_TIMES = """
     ) AS cpu_ns
 """
 _SQL_TYPES = {pa.int32(): "INTEGER", pa.int64(): "BIGINT", pa.float64(): "DOUBLE", pa.bool_(): "BOOLEAN"}
+_SHIFTS = pa.schema([("process_id", pa.int64()), ("shift_ns", pa.int64())])
 _DAMAGE = (duckdb.IOException, duckdb.InvalidInputException, duckdb.DataError, OSError)
 
 
@@ -81,6 +83,11 @@ class Trace:
     def shared_memory(self) -> Memory:
         """For small results, which a trace without a filter shares with the whole."""
         return (self if self.filter else self.whole).memory
+
+    @property
+    def stored(self) -> tuple[Path, dict[int, StoredProcess]]:
+        """The run's folder and its processes, by their process_id, for work that is done on each by itself."""
+        return self._folder.absolute(), {hash64(p.key): p for own, p in self._stored if own == self._folder}
 
     def has(self, key: str) -> bool:
         """Whether this table, or this one of the extra columns, was stored."""
@@ -181,11 +188,15 @@ class Trace:
         return f"(SELECT *{''.join(absent)} FROM {files})"
 
     def _define_processes(self) -> None:
-        self._run(f"""
-            CREATE TABLE processes AS
-            SELECT (row_number() OVER (ORDER BY rank, origin_ns, pid, process_id) - 1)::INTEGER AS process, *,
-                   origin_ns - min(origin_ns) OVER () AS offset_ns
-            FROM {self._source("processes")}""")
+        shifts = {hash64(process.key): process.shift_ns for _, process in self._stored if process.shift_ns}
+        self._run(
+            f"""CREATE TABLE processes AS
+                SELECT (row_number() OVER (ORDER BY rank, origin_ns, pid, process_id) - 1)::INTEGER AS process, *,
+                       origin_ns + shift_ns - min(origin_ns + shift_ns) OVER () AS offset_ns
+                FROM (SELECT stored.*, coalesce(shift_ns, 0) AS shift_ns
+                      FROM {self._source("processes")} stored LEFT JOIN shifts USING (process_id))""",
+            shifts=pa.table([list(shifts), list(shifts.values())], _SHIFTS),
+        )
         processes = self.query("SELECT offset_ns, has_clock FROM processes")
         self._offsets_ns = processes["offset_ns"].to_pylist()
         self.has_clock = False not in processes["has_clock"].to_pylist()

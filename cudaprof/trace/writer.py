@@ -25,7 +25,8 @@ BATCH_ROWS = 1 << 18
 class Process:
     """Event times count from `origin_ns`, which is since 1970 where the source says.
 
-    Without `has_clock`, the source has durations alone, and its work is stored end to end.
+    Without `has_clock`, the source has durations alone, and its work is stored end to end. Files of two hosts may
+    tell their processes apart by nothing but `part`.
     """
 
     host: str | None
@@ -35,10 +36,12 @@ class Process:
     program: str | None = None
     rank: int | None = None
     has_clock: bool = True
+    part: int = 0
 
     @property
     def key(self) -> str:
-        return f"{re.sub(r'[^A-Za-z0-9]', '_', self.host or 'host')[:64]}-{self.pid or 0}-{self.start_ns}"
+        host = re.sub(r"[^A-Za-z0-9]", "_", self.host or "host")[:64]
+        return f"{host}-{self.pid or 0}-{self.start_ns}" + f"-{self.part}" * bool(self.part)
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from support import cudaprof_json, problem_codes
 
 import cudaprof
 from cudaprof.collector import cupti
-from cudaprof.collector.launcher import find_rank
 from cudaprof.hardware import driver
+from cudaprof.trace.launcher import find_rank
 
 
 @pytest.mark.parametrize(

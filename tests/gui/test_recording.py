@@ -78,7 +78,7 @@ def test_the_dialog_holds_every_setting(qtbot):
     settings = Settings(
         "./a b", ("x y", "it's", ""), "/w", (("A", "1=2"), ("B", "")), Collector.NSYS, 60, 3, True, selection
     )
-    dialog = SettingsDialog(None, settings, "first", Project(), "", {})
+    dialog = SettingsDialog(None, settings, "first", Project(), "", "", {})
     qtbot.addWidget(dialog)
     qtbot.mouseClick(dialog.start, Qt.MouseButton.LeftButton)
     assert (dialog.settings, dialog.session_name, dialog.start_wanted) == (settings, "first", True)
@@ -89,7 +89,7 @@ def test_the_dialog_holds_every_setting(qtbot):
     ("field", "text", "words"), [("program", "", "Name the program"), ("arguments", "'open", "quotation")]
 )
 def test_the_dialog_stays_open_on_a_mistake(qtbot, field, text, words):
-    dialog = SettingsDialog(None, Settings("app"), None, Project(), "", {})
+    dialog = SettingsDialog(None, Settings("app"), None, Project(), "", "", {})
     qtbot.addWidget(dialog)
     getattr(dialog, field).setText(text)
     qtbot.mouseClick(dialog.start, Qt.MouseButton.LeftButton)
@@ -118,7 +118,7 @@ def test_output_is_shown_as_a_terminal_would(qtbot):
 
 
 def test_a_collector_that_the_machine_cannot_serve_is_disabled_and_says_why(qtbot):
-    dialog = SettingsDialog(None, None, None, Project(), "", {Collector.CUPTI: "Too old."})
+    dialog = SettingsDialog(None, None, None, Project(), "", "", {Collector.CUPTI: "Too old."})
     qtbot.addWidget(dialog)
     assert (dialog.collector.model().item(0).isEnabled(), dialog.collector.currentData()) == (False, "nsys")
     assert dialog.unavailable.text() == "cudaprof (CUPTI) is disabled: Too old."

@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdlib>
 #include <ctime>
 #include <functional>
 
@@ -18,6 +19,12 @@ namespace {
 // Above the numbers that programs and shells pick for themselves with dup2.
 constexpr int HIGH_DESCRIPTOR = 700;
 constexpr uint64_t MOST_RESERVED_BYTES = 64 << 20;
+// Those that trace/launcher.py goes by.
+constexpr const char* LAUNCHER_VARIABLES[] = {
+    "RANK", "WORLD_SIZE", "TORCHELASTIC_RUN_ID", "MASTER_ADDR", "MASTER_PORT", "TORCHELASTIC_RESTART_COUNT",
+    "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid",
+    "PMI_RANK", "PMI_SIZE", "PMI_KVSNAME", "PMI_JOBID", "PBS_JOBID",
+    "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_JOB_ID", "SLURM_STEP_ID"};
 
 int write_all(int fd, const void* data, size_t bytes, uint64_t offset) {
   for (size_t done = 0; done < bytes;) {
@@ -45,9 +52,11 @@ void Batch::add_text(format::Kind kind, uint64_t id, std::string_view text) {
 
 Spool::Spool(const std::string& folder) {
   header_.pid = getpid();
-  header_.start_ns = now_ns();
-  std::string path = folder + "/" + std::to_string(header_.pid) + "-" + std::to_string(header_.start_ns) + ".spool";
-  fd_ = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  do {  // Containers and hosts that share the folder may have the same pids.
+    header_.start_ns = now_ns();
+    std::string path = folder + "/" + std::to_string(header_.pid) + "-" + std::to_string(header_.start_ns) + ".spool";
+    fd_ = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  } while (fd_ < 0 && errno == EEXIST);
   if (int high = fcntl(fd_, F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR); high >= 0) {
     close(fd_);
     fd_ = high;
@@ -66,6 +75,8 @@ Spool::Spool(const std::string& folder) {
   gethostname(host, sizeof host - 1);
   note("host", host);
   note("program", program_invocation_short_name);
+  for (const char* variable : LAUNCHER_VARIABLES)
+    if (const char* value = getenv(variable)) note("launcher", std::string(variable) + "=" + value);
 }
 
 // Recording stops short of a full disk: the program may need the rest, and so do the session's tables.

@@ -8,7 +8,8 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from cudaprof.collector.command import Command
-from cudaprof.debugger.sanitizer import TITLES, Check, Tool, check
+from cudaprof.debugger.checking import check
+from cudaprof.debugger.sanitizer import TITLES, Check, Tool
 from cudaprof.debugger.terminal import Terminal
 from cudaprof.gui import theme
 from cudaprof.gui.actions import Actions

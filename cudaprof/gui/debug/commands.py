@@ -215,7 +215,7 @@ class DebugCommands:
 
     def _debug_source(self) -> None:
         if page := self._window.sources.current:
-            self.debug(Target(None, page.unit.path))
+            self.debug(Target(None, page.unit.path, self._window.workspace.placed_settings))
 
     def _check(self, tool: Tool) -> None:
         def start(command: Command) -> None:

@@ -10,13 +10,15 @@ from PySide6.QtCore import QObject
 from cudaprof.collector.command import Command, plain_command
 from cudaprof.collector.settings import Settings
 from cudaprof.debugger.debug_info import HOW_TO_BUILD, lacks_debug_info
+from cudaprof.debugger.sites import CUDA_GDB, check_host
 from cudaprof.errors import CudaprofError
 from cudaprof.gui.banners import Severity
 from cudaprof.gui.dialogs import questions
 from cudaprof.gui.source.build_plan import BuildPlan
 from cudaprof.gui.tasks import CANCELLED
 from cudaprof.progress import Progress
-from cudaprof.source.build_settings import split_words
+from cudaprof.project.host_sources import built_on_host, files_on_host
+from cudaprof.remote.sources import shown_path
 from cudaprof.source.compiling import UNOPTIMISED, build_program
 from cudaprof.source.diagnostics import CompileError
 from cudaprof.source.locating import files_defining
@@ -31,10 +33,14 @@ Then = Callable[[Command], object]
 
 @dataclass(frozen=True)
 class Target:
-    """With `source`, that is built first, and runs in the place of the program that `settings` name."""
+    """With `source`, that is built first, and runs in the place of the program that `settings` name.
+
+    Without those, the project's settings `beside` say where its sources are.
+    """
 
     settings: Settings | None
     source: Path | None = None
+    beside: Settings | None = None
 
 
 class Launching(QObject):
@@ -53,8 +59,8 @@ class Launching(QObject):
         workspace, page = self._window.workspace, self._window.sources.current
         if self._last and self._last[0] == self._circumstances:
             return self._last[1]
-        if settings := workspace.settings:
-            return Target(workspace.file.placed(settings) if workspace.file else settings)
+        if settings := workspace.placed_settings:
+            return Target(settings)
         return Target(None, page.unit.path) if page else None
 
     def prepare(self, target: Target, then: Then, kernel: str | None = None, needs_lines: bool = True) -> None:
@@ -71,6 +77,9 @@ class Launching(QObject):
 
         def look(progress: Progress) -> tuple[Command, list[Path] | None]:
             command = plain_command(settings)
+            if settings.host:
+                lacks = needs_lines and check_host(command, CUDA_GDB, progress)
+                return command, _host_sources(settings, kernel, shown, progress) if lacks else None
             lacks = needs_lines and lacks_debug_info(command.executable, progress)
             return command, _sources(command, kernel, shown, progress) if lacks else None
 
@@ -80,7 +89,9 @@ class Launching(QObject):
                 then(command)
                 return
             sources = [each for each in sources if not BuildPlan.of(each, window.preferences).command]
-            remedy = f"cudaprof can build {sources[0]} into a program of its own." if sources else HOW_TO_BUILD
+            remedy = (
+                f"cudaprof can build {shown_path(sources[0])} into a program of its own." if sources else HOW_TO_BUILD
+            )
             choice = questions.choose(
                 window,
                 f"{command.executable.name} has no debug information for its kernels.",
@@ -118,12 +129,18 @@ def _sources(command: Command, kernel: str | None, shown: list[Path], progress: 
     return [path.resolve() for path in (*defining, *named, *shown) if path.suffix == ".cu" and path.is_file()]
 
 
+def _host_sources(settings: Settings, kernel: str | None, shown: list[Path], progress: Progress) -> list[Path]:
+    found = files_on_host(kernel, settings, progress) + [path for path in shown if settings.paths.there(path)]
+    return sorted((path for path in found if path.suffix == ".cu"), key=lambda path: path.stem != settings.subject)
+
+
 def _built(target: Target, source: Path, plan: BuildPlan, progress: Progress) -> Command:
     """Beside the optimised program, which sessions may name."""
+    source = built_on_host(source, target.settings or target.beside, progress)
     program = plan.output_folder(source) / f"{source.stem}-debug"
     try:
         build_program(source, plan.settings(source), UNOPTIMISED, program, progress)
     except CompileError as error:
         raise CudaprofError(f"{error} If it is part of a larger program, build that with `nvcc -g -G`.") from error
-    own = target.settings or Settings(str(program), split_words(plan.arguments, "arguments"), str(source.parent))
-    return plain_command(replace(own, program=str(program)))
+    alone = plan.program_settings(source, program, target.beside)
+    return plain_command(replace(target.settings, program=alone.program) if target.settings else alone)

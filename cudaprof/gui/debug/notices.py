@@ -11,8 +11,11 @@ from cudaprof.debugger.position import Position
 from cudaprof.debugger.radix import Radix
 from cudaprof.gui.banners import Severity
 from cudaprof.gui.debug.debugging import Debugging
+from cudaprof.remote.sources import shown_path
 from cudaprof.source.locating import mentions
 from cudaprof.trace.units import counted
+
+_REMAP = "If it is elsewhere, say where in Session Settings > Sources."
 
 
 def notices(debugging: Debugging) -> Iterator[tuple[str, Severity]]:
@@ -38,8 +41,10 @@ def notices(debugging: Debugging) -> Iterator[tuple[str, Severity]]:
     if position.focus and not place.line:
         yield NO_LINES, Severity.INFORMATION
     elif place.line and not Path(place.file).is_file():
-        yield f"The source {place.file} is not on this machine.", Severity.INFORMATION
-    elif place.line and debugging.command and _is_newer(Path(place.file), debugging.command.executable):
+        yield f"The source {shown_path(Path(place.file))} was not found. {_REMAP}", Severity.INFORMATION
+    elif (
+        place.line and (own := debugging.command) and not own.paths.host and _is_newer(Path(place.file), own.executable)
+    ):
         yield f"{Path(place.file).name} is newer than the program, so its lines may be off.", Severity.WARNING
 
 

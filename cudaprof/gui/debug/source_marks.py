@@ -39,7 +39,8 @@ class SourceMarks(QObject):
             self._debugging.tell("This line is new. Save the file first.")
             return None
         new = Breakpoint(str(page.path), saved)
-        return next((old for old in self._debugging.plan.breakpoints if old.place == new.place), new)
+        places = new.place, replace(new, file=page.path.name).place
+        return next((old for old in self._debugging.plan.breakpoints if old.place in places), new)
 
     def toggle(self, page: SourcePage, line: int) -> None:
         if chosen := self.at(page, line):
@@ -57,7 +58,7 @@ class SourceMarks(QObject):
             debugging.keeper.edit(partial(Plan.changed, change=partial(_moved, *self._waiting.pop(0))))
         standing = Path(place.file).resolve() if place and place.file else None
         for page in self._sources.pages:
-            own = [each for each in debugging.plan.breakpoints if each.file == str(page.path)]
+            own = [each for each in debugging.plan.breakpoints if each.file in (str(page.path), page.path.name)]
             now = _lines_now(page) if own or page.path == standing else {}
             dots = {now[each.line]: self._dot(each) for each in own if each.line in now}
             page.editor.show_debugger(dots, now.get(place.line, 0) if place and page.path == standing else 0)

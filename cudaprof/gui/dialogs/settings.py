@@ -27,6 +27,7 @@ from cudaprof.gui.banners import Banners, Severity
 from cudaprof.gui.dialogs.counters_tab import CountersTab
 from cudaprof.gui.dialogs.forms import LARGEST_COUNT, count, group, lines, side_by_side, with_browse
 from cudaprof.project.model import Project
+from cudaprof.remote.sources import parse_source_map
 from cudaprof.source.build_settings import split_words
 from cudaprof.trace.selection import Selection
 
@@ -44,17 +45,21 @@ class SettingsDialog(QDialog):
         settings: Settings | None,
         name: str | None,
         project: Project,
-        why_no_start: str,
+        why_no_device: str,
+        why_busy: str,
         unavailable: Mapping[Collector, str],
     ) -> None:
         super().__init__(parent)
         self.setWindowTitle("Session Settings")
-        self._project = project
+        self._project, self._unavailable = project, unavailable
+        self._why_no_device, self._why_busy = why_no_device, why_busy
         self.settings = settings
         self.session_name = name
         self.start_wanted = False
 
         self.name = QLineEdit(name or "", placeholderText="The program's name")
+        self.host = QLineEdit(placeholderText="This machine")
+        self.source_map = lines("/folder/there=folder/here, one on each line", 3)
         self.program = QLineEdit(placeholderText="./app, python, torchrun…")
         self.arguments = QLineEdit(placeholderText="Quoted as in a shell")
         self.folder = QLineEdit(placeholderText="The project's folder")
@@ -72,8 +77,6 @@ class SettingsDialog(QDialog):
 
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Ok | QDialogButtonBox.StandardButton.Cancel)
         self.start = buttons.addButton("Start", QDialogButtonBox.ButtonRole.ActionRole)
-        self.start.setEnabled(not why_no_start)
-        self.start.setToolTip(theme.tooltip(why_no_start or "Keep these settings and record now."))
         self.start.clicked.connect(lambda: self._finish(start=True))
         buttons.accepted.connect(lambda: self._finish(start=False))
         buttons.rejected.connect(self.reject)
@@ -84,10 +87,12 @@ class SettingsDialog(QDialog):
             layout.addWidget(part)
         self.tabs.addTab(recording, "Recording")
         self.tabs.addTab(self.counters, "Counters")
+        self.tabs.addTab(self._sources_tab(), "Sources")
         layout = QVBoxLayout(self)
         for part in (self.tabs, self.errors, buttons):
             layout.addWidget(part)
-        self.unavailable.setVisible(bool(unavailable))
+        self.host.textChanged.connect(self._follow_host)
+        self._follow_host()
         self.setMinimumWidth(680)
         if settings:
             self._fill(settings)
@@ -106,6 +111,35 @@ class SettingsDialog(QDialog):
         self.collector.setCurrentIndex(next((n for n, each in enumerate(titles) if each not in unavailable), 0))
         self.unavailable.setText("\n".join(f"{titles[each]} is disabled: {why}" for each, why in unavailable.items()))
 
+    def _follow_host(self) -> None:
+        """What this machine lacks does not matter on another."""
+        is_remote, model = bool(self.host.text().strip()), self.collector.model()
+        assert isinstance(model, QStandardItemModel)
+        why_not = self._why_no_device * (not is_remote) or self._why_busy
+        self.start.setEnabled(not why_not)
+        self.start.setToolTip(theme.tooltip(why_not or "Keep these settings and record now."))
+        self.unavailable.setVisible(bool(self._unavailable) and not is_remote)
+        self.folder.setPlaceholderText("The home folder there" if is_remote else "The project's folder")
+        for row, collector in enumerate(Collector):
+            model.item(row).setEnabled(
+                collector is Collector.CUPTI if is_remote else collector not in self._unavailable
+            )
+        if is_remote:
+            self.collector.setCurrentIndex(0)
+
+    def _sources_tab(self) -> QWidget:
+        explanation = (
+            "For a program that was built in another place. The debugger and the source lens show the files here. "
+            "A host's files that no line covers are opened, saved and compiled on that host."
+        )
+        tab, note = QWidget(), theme.label(muted=True)
+        note.setText(explanation)
+        layout = QVBoxLayout(tab)
+        layout.addWidget(group("Where its sources are on this machine", ("", self.source_map, explanation)))
+        layout.addWidget(note)
+        layout.addStretch()
+        return tab
+
     def _program_group(self) -> QWidget:
         program = with_browse(self.program, lambda: QFileDialog.getOpenFileName(self, "Program", self.folder.text())[0])
         folder = with_browse(
@@ -113,6 +147,7 @@ class SettingsDialog(QDialog):
         )
         return group(
             "Program",
+            ("Host", self.host, "Runs it there, through your own ssh: an alias, or USER@HOST."),
             ("Program", program, "A path, or a name on PATH. Its children are recorded too."),
             ("Arguments", self.arguments, "Split as a shell would, but nothing is expanded."),
             ("Working folder", folder, "Where the program runs."),
@@ -155,6 +190,8 @@ class SettingsDialog(QDialog):
     def _fill(self, settings: Settings) -> None:
         selection = settings.selection
         self.counters.fill(settings.counting)
+        self.host.setText(settings.host or "")
+        self.source_map.setPlainText("\n".join(map("=".join, settings.source_map)))
         self.program.setText(settings.program)
         self.arguments.setText(shlex.join(settings.arguments))
         self.folder.setText(settings.working_folder or "")
@@ -184,6 +221,8 @@ class SettingsDialog(QDialog):
             all_api_calls=self.all_api_calls.isChecked(),
             traces=tuple(trace for trace, box in self.traces.items() if box.isChecked() and self._uses_nsys),
             counting=self.counters.read(),
+            host=self.host.text().strip() or None,
+            source_map=parse_source_map(filter(str.strip, self.source_map.toPlainText().split("\n"))),
             selection=Selection(
                 delay_s=self.delay.value(),
                 duration_s=self.duration.value() or None,

@@ -12,6 +12,7 @@ from cudaprof.gui.plots import (
     durations,
     height,
     overview,
+    ranks,
     roofline,
     summary,
     timeline,
@@ -56,6 +57,7 @@ PLOTS = (
     PlotKind("roofline", "Roofline", roofline.RooflinePlot, (LEGEND,)),
     PlotKind("histogram", "Histogram", durations.Histogram, (*durations.OPTIONS, LEGEND)),
     PlotKind("durations", "Durations over Time", durations.OverTime, (*durations.OPTIONS, LEGEND)),
+    PlotKind("ranks", "Ranks", ranks.ranks_plot, ()),
     PlotKind("trend", "Across Sessions", trend.trend_plot, (*trend.OPTIONS, LEGEND)),
 )
 COMPARISON = PlotKind("comparison", "Comparison Plot", comparison.ComparisonPlot, (*comparison.OPTIONS, LEGEND))

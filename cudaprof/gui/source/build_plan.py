@@ -8,7 +8,9 @@ from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
+from cudaprof.collector.settings import Settings
 from cudaprof.gui.preferences import Preferences
+from cudaprof.remote.sources import HostSources, named_by_compiler
 from cudaprof.source.build_settings import BuildSettings, parse_archs, split_words
 
 USUAL_FOLDER = "cudaprof-build"
@@ -33,7 +35,18 @@ class BuildPlan:
     command: str = ""
 
     def output_folder(self, source: Path) -> Path:
-        return source.parent / os.path.expanduser(self.folder or USUAL_FOLDER)  # noqa: PTH111
+        return _beside(source, os.path.expanduser(self.folder or USUAL_FOLDER))  # noqa: PTH111
+
+    def program_settings(self, source: Path, program: Path, own: Settings | None) -> Settings:
+        """To run what was built of the source alone. `own` are the project's."""
+        sources = HostSources.holding(source)
+        name, folder = (sources.there(path) if sources else str(path) for path in (program, source.parent))
+        return Settings(
+            *(name, split_words(self.arguments, "arguments"), folder, own.environment if own else ()),
+            counting=own.counting if own else None,
+            host=sources.host.name if sources else None,
+            source_map=own.source_map if own and sources else (),
+        )
 
     def settings(self, source: Path) -> BuildSettings:
         def lines(text: str) -> tuple[str, ...]:
@@ -44,7 +57,7 @@ class BuildPlan:
             tuple(each.removeprefix("-I") for each in lines(self.includes)),
             tuple(each.removeprefix("-D") for each in lines(self.defines)),
             split_words(self.flags, "flags"),
-            source.parent / self.compile_commands if self.compile_commands else None,
+            _beside(source, self.compile_commands) if self.compile_commands else None,
             self.output_folder(source),
             ("ptx",) * self.keep_ptx + ("cubin",) * self.keep_cubin,
             source.parent,
@@ -64,3 +77,7 @@ class BuildPlan:
     def remember(self, source: Path, preferences: Preferences) -> None:
         others = [(path, own) for path, own in preferences.get(_KEY, {}).items() if path != str(source)]
         preferences.set(_KEY, dict([*others[-_MOST_REMEMBERED:], (str(source), asdict(self))]))
+
+
+def _beside(source: Path, name: str) -> Path:
+    return named_by_compiler(source.parent, name) if HostSources.holding(source) else source.parent / name

@@ -16,6 +16,7 @@ from cudaprof.gui.source.code_panes import TITLES
 from cudaprof.gui.source.page import SourcePage
 from cudaprof.gui.source.running import Running
 from cudaprof.progress import Progress
+from cudaprof.project.host_sources import files_on_host
 from cudaprof.project.measured import program_of, source_folders, usual_arch
 from cudaprof.source.locating import files_defining
 from cudaprof.trace.names import base_name
@@ -57,7 +58,7 @@ class SourceCommands:
         yield on_page("reload", "Re&load from Disk", self._reload)
         yield on_page("build", "&Build", partial(self._build, run=False), "F7")
         run = on_page("build-run", "Build and &Run", partial(self._build, run=True), "Ctrl+F5")
-        yield replace(run, why_not=lambda: run.why_not() or window.profile.why_no_device or window.debug.why_busy)
+        yield replace(run, why_not=lambda: run.why_not() or self._why_no_gpu() or window.debug.why_busy)
         yield on_page("build-settings", "Advanced Build S&ettings…", self._edit_settings, "Shift+F7")
         for key, title in TITLES.items():
             is_shown = partial(window.preferences.get, f"show-{key}", True)
@@ -69,6 +70,9 @@ class SourceCommands:
             checked=lambda: bool(self._sources.current and self._sources.current.unit.unoptimised),
         )
         yield Action("calculator", "&Occupancy Calculator", self._calculate)
+
+    def _why_no_gpu(self) -> str:
+        return self._running.why_no_gpu(self._sources.current.unit.path) if self._sources.current else ""
 
     def also_for_sources(self, action: Action) -> Action:
         """Gives an action of the other menus its meaning for a source, if it has one."""
@@ -102,8 +106,16 @@ class SourceCommands:
         compiled = (kernel for page in self._sources.pages for b in page.unit.compiled.builds for kernel in b.kernels)
         known = sorted({Path(kernel.file) for kernel in compiled if kernel.file and kernel.name == name})
 
+        own, now = view.entry.session.settings, window.workspace.placed_settings
+        mapping = now.source_map if now else ()
+
         def find(progress: Progress) -> list[Path]:
-            found = files_defining(name, source_folders(*place), program_of(*place), progress)
+            found, folders = [], [*(Path(ours) for _, ours in mapping), *source_folders(*place)]
+            if own and own.host:
+                found = files_on_host(
+                    name, replace(own, source_map=place[0].placed(own).source_map or mapping), progress
+                )
+            found = found or files_defining(name, folders, program_of(*place), progress)
             return [path for path in found if path in known] or found or known
 
         def done(paths: list[Path]) -> None:

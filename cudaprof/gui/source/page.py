@@ -25,6 +25,7 @@ from cudaprof.gui.source.find_bar import FindBar
 from cudaprof.gui.source.listing_view import ListingView
 from cudaprof.gui.source.overlay import Overlay
 from cudaprof.gui.source.unit import Unit
+from cudaprof.remote.sources import shown_path
 from cudaprof.source.analyzing import NO_KERNEL
 from cudaprof.source.lens import Level, Measured
 from cudaprof.source.locating import line_of
@@ -122,7 +123,7 @@ class SourcePage(QWidget):
         self.archs.setCurrentText(unit.build.arch if unit.build else "")
         self.archs.setVisible(self.archs.count() > 1)
         self._title.setText(
-            one_line(f"{self.path}" + f", as compiled in {unit.path.name}" * (unit.path.resolve() != self.path))
+            one_line(shown_path(self.path) + f", as compiled in {unit.path.name}" * (unit.path.resolve() != self.path))
         )
         self.status.setText(self._state())
         kept = [str(path) for build in unit.latest.builds for path in build.kept]

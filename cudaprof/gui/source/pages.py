@@ -17,6 +17,7 @@ from cudaprof.gui.source.page import SourcePage
 from cudaprof.gui.source.unit import Unit
 from cudaprof.progress import Progress
 from cudaprof.project.measured import measured, source_folders, usual_arch
+from cudaprof.remote.sources import HostSources, shown_path
 from cudaprof.source.lens import Measured
 from cudaprof.source.locating import unit_of
 from cudaprof.source.text_file import TextFile
@@ -128,6 +129,10 @@ class SourcePages(QObject):
         except (CudaprofError, OSError) as error:
             self._window.tasks.failed.emit(f"It was not saved, and your edits are kept. {explain(error)}")
             return False
+        if sources := HostSources.holding(page.path):
+            self._window.tasks.start(
+                self, f"Saving on {sources.host}", sources.send_edits, lambda _: None, cancellable=False
+            )
         self.follow_files()
         return True
 
@@ -192,7 +197,7 @@ class SourcePages(QObject):
     def refresh(self) -> None:
         for at, each in enumerate(self.pages, 1):
             self.tabs.setTabText(at, each.path.name.replace("&", "&&") + " •" * each.document.is_unsaved)
-            self.tabs.setTabToolTip(at, theme.tooltip(str(each.path)))
+            self.tabs.setTabToolTip(at, theme.tooltip(shown_path(each.path)))
         if page := self.current:
             for key in TITLES:
                 page.code.holders[key].setVisible(

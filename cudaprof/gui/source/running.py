@@ -14,6 +14,8 @@ from cudaprof.gui.banners import Severity
 from cudaprof.gui.source.build_plan import BuildPlan
 from cudaprof.gui.source.unit import Unit
 from cudaprof.progress import Progress
+from cudaprof.project.host_sources import built_on_host
+from cudaprof.remote.sources import HostSources
 from cudaprof.source.build_settings import split_words
 from cudaprof.source.compiling import build_program
 from cudaprof.source.diagnostics import CompileError
@@ -38,15 +40,20 @@ class Running(QObject):
     def run(self, unit: Unit) -> None:
         self._build(unit.path, unit.plan)
 
+    def why_no_gpu(self, source: Path) -> str:
+        settings = self._window.workspace.placed_settings
+        is_remote = HostSources.holding(source) or (settings and settings.host and settings.paths.there(source))
+        return "" if is_remote else self._window.profile.why_no_device
+
     def _build(self, source: Path, plan: BuildPlan) -> None:
         window = self._window
         if window.profile.recorder.running:
             self._waiting = source, plan
-        elif why_not := window.profile.why_no_device:
+        elif why_not := self.why_no_gpu(source):
             window.tasks.said.emit(f"It was not run. {why_not}")
         else:
             window.banners.clear(Severity.ERROR)
-            work = partial(built, source, plan, window.workspace.settings, ())
+            work = partial(built, source, plan, window.workspace.placed_settings, ())
             window.tasks.start(self, f"Building {source.name}", work, self._record, slot="build")
 
     def _record(self, settings: Settings) -> None:
@@ -61,6 +68,7 @@ class Running(QObject):
 
 def built(source: Path, plan: BuildPlan, own: Settings | None, flags: tuple[str, ...], progress: Progress) -> Settings:
     """How to run what was built. `own` are the project's settings."""
+    source = built_on_host(source, own, progress)
     if plan.command:
         if not own:
             raise CudaprofError("Name the program that the build command makes, in Profile > Session Settings.")
@@ -71,7 +79,4 @@ def built(source: Path, plan: BuildPlan, own: Settings | None, flags: tuple[str,
         build_program(source, plan.settings(source), flags, program, progress)
     except CompileError as error:
         raise CudaprofError(f"{error} {_NOT_ALONE}") from error
-    environment, counting = (own.environment, own.counting) if own else ((), None)
-    return Settings(
-        str(program), split_words(plan.arguments, "arguments"), str(source.parent), environment, counting=counting
-    )
+    return plan.program_settings(source, program, own)

@@ -1,7 +1,8 @@
-"""Recognises that this recorder is one rank of many, and names their common job."""
+"""Recognises that a process is one rank of many, and names their common job."""
 
 import hashlib
 import os
+import re
 import socket
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -39,7 +40,7 @@ _LAUNCHERS = (
 def find_rank(environment: Mapping[str, str] = os.environ) -> Rank | None:
     for launcher in _LAUNCHERS:
         number, size = environment.get(launcher.rank, ""), environment.get(launcher.size, "")
-        if not (number.isdecimal() and size.isdecimal()):
+        if not all(re.fullmatch("[0-9]{1,9}", text) for text in (number, size)):
             continue
         # People export RANK themselves, and `srun --pty bash` gives an interactive shell a step of one task.
         if (launcher.rank == "RANK" and "TORCHELASTIC_RUN_ID" not in environment) or (
@@ -47,9 +48,7 @@ def find_rank(environment: Mapping[str, str] = os.environ) -> Rank | None:
         ):
             continue
         # MPICH's launcher names no job, but its ranks on one host share a parent.
-        names = [environment[key] for key in launcher.job if key in environment] or [
-            socket.gethostname(),
-            str(os.getppid()),
-        ]
+        parent = [socket.gethostname(), str(os.getppid())] if environment is os.environ else []
+        names = [environment[key] for key in launcher.job if key in environment] or parent
         return Rank(hashlib.sha256(repr(names).encode()).hexdigest()[:16], int(number), int(size))
     return None

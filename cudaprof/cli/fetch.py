@@ -1,0 +1,46 @@
+from typing import Annotated
+
+import typer
+
+from cudaprof.cli import terminal
+from cudaprof.cli.options import WheelOption
+from cudaprof.collector.control import Control, Status
+from cudaprof.errors import CudaprofError
+
+
+def fetch(
+    source: Annotated[
+        str, typer.Argument(metavar="[SESSION]", help="project.cpj::session, or a project for all of its own.")
+    ] = "cudaprof.cpj",
+    stop: Annotated[
+        bool, typer.Option("--stop", help="Stop the program, if it still runs. Else it is awaited.")
+    ] = False,
+    wheel: WheelOption = None,
+) -> None:
+    """Bring recordings here that a lost connection left on their host."""
+    from cudaprof.project import remote_recording
+    from cudaprof.project.source import Source, find_own_session
+
+    with terminal.progress_bar() as progress:
+        file, named = find_own_session(source, progress)
+        waiting = [session for session in file.read().sessions if session.host and session.pending]
+        sessions = waiting if Source.parse(source).session_name is None else [named]
+        if not sessions:
+            terminal.notice(f"{file.path.name} has nothing to fetch.")
+
+        def on_status(status: Status) -> None:
+            progress.report(f"The program has run for {status.elapsed_s:.0f} s")
+
+        failures = []
+        for session in sessions:
+            terminal.notice(f'Fetching "{session.name}". If its program still runs, that is awaited.')
+            control = Control(on_status=on_status, on_notice=terminal.notice, stop_requested=stop)
+            try:
+                stored = remote_recording.fetch(file, session, control, progress).session
+            except CudaprofError as error:
+                failures.append(str(error))
+                continue
+            terminal.notice(f'"{stored.name}" is stored.')
+            terminal.warn(stored.problems())
+    if failures:
+        raise CudaprofError(" ".join(failures))

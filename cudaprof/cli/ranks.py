@@ -1,0 +1,41 @@
+import sys
+
+from cudaprof.cli import terminal
+from cudaprof.cli.options import Format, FormatOption, NamesOption, RunOption, SchedulerOption, SourceArgument
+from cudaprof.trace.filter import Filter
+from cudaprof.trace.names import NameStyle
+
+
+def ranks(
+    wanted: Filter,
+    source: SourceArgument,
+    names: NamesOption = NameStyle.FULL,
+    run: RunOption = 1,
+    scheduler: SchedulerOption = None,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Show each rank's compute, communication and idle time, and name the straggler."""
+    from cudaprof.analysis.ranks import find_ranks
+    from cudaprof.project.source import open_source
+    from cudaprof.reports import ranks as reports
+    from cudaprof.reports.spreadsheet import write_csv
+    from cudaprof.reports.text import table_text
+    from cudaprof.trace.units import one_line
+    from cudaprof.workers import on_cluster
+
+    with terminal.progress_bar() as progress, on_cluster(scheduler):
+        opened = open_source(source, run, progress).filtered(wanted, progress)
+        found = find_ranks(opened.trace, names, progress)
+    table = found.table
+    if format is Format.JSON:
+        terminal.print_json(reports.ranks_json(found) | {"warnings": list(map(str, opened.problems))})
+    elif format is Format.CSV:
+        write_csv(table.batches(table.rows()), sys.stdout.buffer)
+    else:
+        print(f"{table_text(table, table.rows())}\n\n{reports.verdict(found)}")
+        width = terminal.width_of(sys.stdout)
+        for kernel in found.straggler.kernels if found.straggler else ():
+            print(f"  {reports.excess(kernel)}  {one_line(kernel.name)}"[:width])
+        print(reports.clocks(found))
+    sys.stdout.flush()
+    terminal.warn(opened.problems)

@@ -1,0 +1,65 @@
+"""Locks that hold between hosts, also on a file system whose own locks fail, or reach only one host."""
+
+import socket
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, SoftFileLease, Timeout
+
+# Longer than NFS caches a file's times, and than hosts' clocks differ.
+FRESH_S = 120
+_TOUCH_EVERY_S = 10
+
+
+def _lock_if_possible(held: ExitStack, path: Path, wait_s: float) -> bool:
+    try:
+        held.enter_context(FileLock(path, timeout=wait_s, thread_local=False, fallback_to_soft=False))
+    except Timeout:
+        raise
+    except (OSError, NotImplementedError):
+        return False
+    return True
+
+
+@contextmanager
+def in_turn(path: Path, wait_s: float) -> Iterator[None]:
+    """For short work, which others wait for."""
+    with ExitStack() as held:
+        _lock_if_possible(held, path, wait_s)
+        held.enter_context(SoftFileLease(path.with_suffix(".lease"), timeout=wait_s, thread_local=False))
+        yield
+
+
+def is_fresh(path: Path) -> bool:
+    with suppress(OSError):
+        return time.time() - path.stat().st_mtime < FRESH_S
+    return False
+
+
+@contextmanager
+def claimed(path: Path) -> Iterator[None]:
+    """For long work. Others go by the age of its mark, since they cannot stay to watch a lease run out."""
+    mark, host, ended = path.with_suffix(".claim"), socket.gethostname().encode(), threading.Event()
+
+    def keep_fresh() -> None:
+        while not ended.wait(_TOUCH_EVERY_S):
+            with suppress(OSError):
+                mark.write_bytes(host)
+
+    with ExitStack() as held:
+        is_locked = _lock_if_possible(held, path, 0)
+        if is_fresh(mark) and not (is_locked and mark.read_bytes() in (host, b"")):
+            raise Timeout(str(path))
+        with suppress(OSError):  # On a full disk, it must still be possible to delete.
+            mark.write_bytes(host)
+        (keeper := threading.Thread(target=keep_fresh, name="cudaprof-claim")).start()
+        try:
+            yield
+        finally:
+            ended.set()
+            keeper.join()
+            with suppress(OSError):
+                mark.unlink()

@@ -1,0 +1,68 @@
+"""Copies of a host's traces and projects, in the cache. Only what has changed is copied again."""
+
+import hashlib
+import os
+import posixpath
+import stat
+from dataclasses import replace
+from pathlib import Path
+
+from cudaprof.collector.settings import Collector, Settings
+from cudaprof.errors import CudaprofError
+from cudaprof.files import write_durably
+from cudaprof.progress import Progress
+from cudaprof.project import cpj
+from cudaprof.project.cache import cache_folder
+from cudaprof.project.classic_signs import is_classic
+from cudaprof.project.file import SUFFIX, ProjectFile
+from cudaprof.project.packing import files_of_session
+from cudaprof.remote.ssh import Host, on_host, words
+from cudaprof.remote.transfer import HostFile, download, list_files, within
+
+
+def resolved(host: Host, path: str, progress: Progress) -> str:
+    status, said, _ = host.attempt(words("readlink", "-en", on_host(path)), progress)
+    if status or not said.startswith(b"/") or b"\0" in said:
+        raise CudaprofError(f"{path} does not exist on {host}.")
+    return posixpath.normpath(os.fsdecode(said))
+
+
+def mirrored(host: Host, path: str, progress: Progress) -> Path:
+    path = resolved(host, path, progress)
+    entry = cache_folder() / f"host-{hashlib.sha256(ascii((host, path)).encode()).hexdigest()[:24]}"
+    copy = within(entry, posixpath.basename(path))
+    listed = list_files(host, [path], progress, "-maxdepth", "1", "!", "-name", "*.partial")
+    listed = listed or list_files(host, [f"{path}/spool"], progress, "-maxdepth", "1")
+    if not (copies := {within(entry, f.path.removeprefix(posixpath.dirname(path))): f for f in listed}):
+        raise CudaprofError(f"{path} on {host} is no file, and no folder with files.")
+    download(host, copies, progress)
+    os.utime(entry)
+    if copy.is_file() and copy.suffix.lower() == SUFFIX and not is_classic(copy):
+        return _project(host, listed[0], ProjectFile(copy), progress)
+    for outdated in [each for each in entry.rglob("*") if each.is_file() and each not in copies]:
+        outdated.unlink()
+    return copy
+
+
+def _project(host: Host, original: HostFile, copy: ProjectFile, progress: Progress) -> Path:
+    """It is read-only, and its settings name the host, where its programs and sources are."""
+
+    def seen_from_here(settings: Settings | None) -> Settings | None:
+        if not settings or settings.host or settings.collector is Collector.NSYS:
+            return settings
+        folder = posixpath.join(posixpath.dirname(original.path), settings.working_folder or "")
+        return replace(settings, host=host.name, working_folder=folder, source_map=())
+
+    project, file = copy.read(), ProjectFile(copy.path.parent / "here" / copy.path.name)
+    data = f"{original.path[: -len(SUFFIX)]}.data"
+    sessions = [session for session in project.sessions if not session.pending]
+    named = {path for session in sessions for path, _ in files_of_session(file, session)}
+    listed = {
+        within(file.data_folder, each.path.removeprefix(data)): each for each in list_files(host, [data], progress)
+    }
+    download(host, {path: each for path, each in listed.items() if path in named}, progress)
+    moved = tuple(replace(session, settings=seen_from_here(session.settings)) for session in sessions)
+    file.path.parent.mkdir(exist_ok=True)
+    write_durably(file.path, cpj.serialize(replace(project, sessions=moved)))
+    file.path.chmod(stat.S_IRUSR)
+    return file.path

@@ -1,0 +1,1 @@
+"""Other hosts and their files, through the user's own ssh."""

@@ -1,0 +1,58 @@
+"""The ranks of a run in words and as JSON."""
+
+from dataclasses import asdict
+from typing import Any
+
+from cudaprof.analysis.ranks import Ranks, SlowKernel
+from cudaprof.trace.units import Unit, counted, duration, one_line, show
+
+NO_RANKS = "Fewer than two ranks or processes have GPU work."
+_CAUSES = {"compute": "computes", "copies": "copies", "idle": "leaves its GPU idle"}
+
+
+def verdict(ranks: Ranks) -> str:
+    if not (slow := ranks.straggler):
+        return f"No straggler stands out among the {len(ranks.members):,} ranks." if ranks.members[1:] else NO_RANKS
+    share = f" ({show(100 * slow.lag_ns / slow.usual_ns, Unit.CHANGE)})" if slow.usual_ns else ""
+    host = f" on {slow.member.host}" * bool(slow.member.host and slow.member.rank is not None)
+    advice = " Look at its host's side in the timeline, such as loading data." * (slow.cause == "idle")
+    lag = f"{_CAUSES[slow.cause]} for {duration(slow.lag_ns)} longer than the others{share}"
+    return one_line(f"The straggler is {slow.member}{host}: it {lag}.{advice}")
+
+
+def clocks(ranks: Ranks) -> str:
+    if ranks.clocks == 1:
+        return "All ran on one host, so they share a clock."
+    known = (
+        ""
+        if ranks.clock_error_ns is None
+        else f"By their collectives, clocks agree within {duration(ranks.clock_error_ns)}. "
+    )
+    unknown = (
+        f"No collectives tie {ranks.unaligned} of the {ranks.clocks} clocks to the first, so their error is unknown."
+    )
+    return (known + unknown * bool(ranks.unaligned)).strip()
+
+
+def excess(kernel: SlowKernel) -> str:
+    calls = f", in {counted(kernel.calls, 'call')} against {kernel.usual_calls:,}" * (
+        kernel.calls != kernel.usual_calls
+    )
+    return f"+{duration(kernel.excess_ns)}: {duration(kernel.total_ns)} against {duration(kernel.usual_ns)}{calls}"
+
+
+def ranks_json(ranks: Ranks) -> dict[str, Any]:
+    slow = ranks.straggler
+    return {
+        "ranks": ranks.table.records(),
+        "span_ns": ranks.span_ns,
+        "straggler": slow
+        and {
+            **{key: getattr(slow.member, key) for key in ("rank", "host", "pid")},
+            **{"cause": slow.cause, "lag_ns": slow.lag_ns},
+            "kernels": [asdict(kernel) | {"excess_ns": kernel.excess_ns} for kernel in slow.kernels],
+        },
+        "clocks": ranks.clocks,
+        "unaligned_clocks": ranks.unaligned,
+        "clock_error_ns": ranks.clock_error_ns,
+    }
