@@ -70,6 +70,18 @@ def _scripted(build_once, monkeypatch):
     return str(build_once("scripted", *compile, sources / "scripted.cpp", cuda, "-ldl"))
 
 
+def _use_as_cupti(scripted, build_once, monkeypatch):
+    driver = Path(scripted).with_name("libcuda.so.1")
+    link = ("-shared", "-xc++", os.devnull, "-xnone", "-Wl,--no-as-needed", driver)
+    monkeypatch.setenv("CUDAPROF_CUPTI", str(build_once("cupti-double.so", "c++", *link)))
+
+
+@pytest.fixture
+def cupti_double(scripted, build_once, monkeypatch):
+    """A CUPTI that may be copied elsewhere, since it only leads to the driver's double."""
+    _use_as_cupti(scripted, build_once, monkeypatch)
+
+
 @pytest.fixture
 def server(tmp_path, build_once, monkeypatch):
     """A host with the CUDA double for its driver, and no CUPTI. This machine has no driver, and CUPTI's double."""
@@ -77,8 +89,7 @@ def server(tmp_path, build_once, monkeypatch):
         pytest.skip("needs sshd")
     with pytest.MonkeyPatch.context() as undone:
         scripted = Path(_scripted(build_once, undone))
-    link = ("-shared", "-xc++", os.devnull, "-xnone", "-Wl,--no-as-needed", scripted.with_name("libcuda.so.1"))
-    monkeypatch.setenv("CUDAPROF_CUPTI", str(build_once("cupti-double.so", "c++", *link)))
+    _use_as_cupti(scripted, build_once, monkeypatch)
     monkeypatch.setattr(remote_run, "RECONNECT_AFTER_S", (0.05,))
     libraries = f"{scripted.parent}:{tmp_path / 'server'}"
     variables = {"LD_LIBRARY_PATH": libraries, "CUDA_HOME": "/absent", "CUDAPROF_CUDA_GDB": "gdb"}

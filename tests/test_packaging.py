@@ -2,9 +2,10 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
-from support import ROOT
+from support import ROOT, cudaprof
 
 
 def test_a_wheel_made_from_the_source_archive_records_and_has_its_resources(scripted, tmp_path):
@@ -29,3 +30,16 @@ def test_a_wheel_made_from_the_source_archive_records_and_has_its_resources(scri
     python("-m", "cudaprof", "record", "-p", sample, "--", scripted, "init", "launch:k:3", "sync", **installed)
     assert "3 kernels" in python("-m", "cudaprof", "summary", sample, **installed)
     assert "<table>" in Path(python("-m", "cudaprof", "manual", "html", **installed).strip()).read_text()
+
+
+def test_a_server_needs_no_qt(scripted, tmp_path, monkeypatch):
+    needed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    listed = (ROOT / "resources/without-qt.txt").read_text().splitlines()[1:]
+    assert listed == [each for each in needed if "PySide6" not in each]
+    Path("sitecustomize.py").write_text("import sys; sys.modules['PySide6'] = sys.modules['shiboken6'] = None")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("CUDAPROF_CUDA_GDB", str(ROOT / "tests/doubles/cuda-gdb"))
+    assert "3 kernels" in cudaprof("record", "--", scripted, "init", "launch:k:3", "sync").stderr
+    for command in (["cudaprof.cpj"], ["plot", "cudaprof.cpj", "-o", "a.png"], ["debug", "--", scripted]):
+        done = cudaprof(*command)
+        assert (done.returncode, "Run `pip install PySide6-Essentials`" in done.stderr) == (2, True)

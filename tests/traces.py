@@ -1,6 +1,7 @@
 """Tiny traces, written out in the tests that use them."""
 
 import itertools
+import json
 from pathlib import Path
 
 import pyarrow as pa
@@ -61,3 +62,23 @@ def loop(steps=10, *, marked="step", warm_up_us=0, **kernels_us):
             now_ns += round(1000 * us)
         ranges += [event(marked.format(number), opened_ns, now_ns)] if marked else []
     return launches(*pairs) | ({"ranges": ranges} if ranges else {})
+
+
+def job(folder, ranks=4, *, steps=8, slow=None, late=None, ahead_us=(), collective="ncclDevKernel_AllReduce_Sum"):
+    """PyTorch traces. A step is 100 µs of gemm and 20 of relu; an all-reduce begins 10 µs before relu ends, and ends
+    30 µs after the last rank's relu. The `slow` rank's gemm takes 150 µs, and the `late` one begins 40 µs later."""
+    (folder := Path(folder)).mkdir()
+    step_us = 150 + max(50 * (slow is not None), 40 * (late is not None))
+    for rank in range(ranks):
+        events = []
+        for step in range(steps):
+            began = 10_000 + step * step_us + dict(ahead_us).get(rank, 0)
+            gemm, gemm_us = began + 40 * (rank == late), 150 if rank == slow else 100
+            relu, ended = gemm + gemm_us, began + step_us - (step + rank) % 2
+            for name, start, end in (("gemm", gemm, relu), ("relu", relu, relu + 20), (collective, relu + 10, ended)):
+                arguments = {"device": 0, "stream": 7 + (name == collective)}
+                events.append(
+                    {"ph": "X", "cat": "kernel", "name": name, "ts": start, "dur": end - start, "args": arguments}
+                )
+        (folder / f"rank{rank}.json").write_text(json.dumps({"distributedInfo": {"rank": rank}, "traceEvents": events}))
+    return folder

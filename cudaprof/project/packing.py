@@ -70,6 +70,8 @@ def unpack(source: Path, file: ProjectFile, progress: Progress) -> Project:
     try:
         with zipfile.ZipFile(source) as archive:
             members = {member.filename: member for member in archive.infolist()}
+            if any(m.header_offset < 0 or m.compress_type > zipfile.ZIP_DEFLATED for m in members.values()):
+                raise zipfile.BadZipFile("its list of files is wrong")
             if PROJECT not in members or members[PROJECT].file_size > LARGEST_PROJECT_BYTES:
                 raise CudaprofError(f"{source} is a zip archive that `cudaprof pack` did not make. Unpack it first.")
             project = cpj.parse(archive.read(PROJECT), source)

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 FIRST_PAGE = "window"
 _ORDER = (
-    *(FIRST_PAGE, "recording", "findings", "comparing", "tables", "timeline", "plots", "filter"),
+    *(FIRST_PAGE, "recording", "remote", "ranks", "findings", "comparing", "tables", "timeline", "plots", "filter"),
     *("counters", "source", "kernels", "debugging", "formats", "sql", "devices", "projects", "commands", "python"),
 )
 _STYLE = """

@@ -36,7 +36,9 @@ def test_a_session_opens_on_its_overview(window):
     assert (window.view.pane.kind.key, names[0][:15], FLOAT in names) == ("overview", "Kernels 91.2 µs", True)
 
 
-@pytest.mark.parametrize("kind", [kind for kind in PLOTS if kind.key != "roofline"], ids=lambda kind: kind.key)
+@pytest.mark.parametrize(
+    "kind", [kind for kind in PLOTS if kind.key not in ("roofline", "ranks")], ids=lambda kind: kind.key
+)
 def test_each_plot_has_a_legend_tooltips_and_exports_with_every_option(qtbot, window, answer, tmp_path, kind):
     if kind.key == "counters":
         window.commands.open_sources([Source(unpacked("ncu-details.csv", tmp_path))])

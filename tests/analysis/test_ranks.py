@@ -1,0 +1,59 @@
+import pytest
+from support import cudaprof, cudaprof_json, query, show
+from traces import job
+
+import cudaprof as api
+from cudaprof.analysis.ranks import find_ranks
+from cudaprof.progress import Progress
+from cudaprof.reports import ranks as reports
+from cudaprof.trace.names import NameStyle
+
+
+def ranks_of(folder):
+    return find_ranks(api.open(folder)._opened.trace, NameStyle.FULL, Progress())
+
+
+def test_the_straggler_and_its_kernel_are_named():
+    found = cudaprof_json("ranks", job("job", slow=2))
+    keys = "compute_ns", "communication_ns", "exposed_communication_ns", "idle_ns"
+    assert [[row[key] // 1000 for key in keys] for row in found["ranks"][1:3]] == [
+        [960, 716, 636, 4],
+        [1360, 316, 236, 4],
+    ]
+    slow = found["straggler"]
+    assert (slow["rank"], slow["cause"], slow["lag_ns"]) == (2, "compute", 400_000)
+    assert [(kernel["name"], kernel["excess_ns"]) for kernel in slow["kernels"]] == [("gemm", 400_000)]
+    assert "The straggler is rank 2: it computes for 400 µs longer" in cudaprof("ranks", "job").stdout
+    within = cudaprof_json("ranks", "job", "--span", "..400us")
+    assert (within["span_ns"], within["straggler"]["lag_ns"]) == (400_000, 100_000)
+
+
+def test_a_rank_that_starts_late_is_the_straggler_by_its_idle_time():
+    slow = ranks_of(job("job", late=1)).straggler
+    assert (slow.member.rank, slow.cause, slow.lag_ns) == (1, "idle", 320_000)
+
+
+@pytest.mark.parametrize(("count", "words"), [(4, "No straggler stands out among the 4 ranks."), (1, reports.NO_RANKS)])
+def test_equal_ranks_have_no_straggler(count, words):
+    assert reports.verdict(ranks_of(job("job", count))) == words
+
+
+def test_clocks_are_aligned_on_collectives_and_the_error_is_shown():
+    ranks = ranks_of(job("job", ahead_us={1: 5000, 3: -700}))
+    assert (ranks.span_ns // 2000, ranks.straggler, ranks.unaligned, ranks.clock_error_ns) == (600, None, 0, 2000)
+    assert reports.clocks(ranks) == "By their collectives, clocks agree within 2.00 µs."
+    firsts = query(api.open("job"), "SELECT min(start_ns) FROM kernels GROUP BY process")
+    assert max(firsts)[0] - min(firsts)[0] <= 1000
+
+
+def test_a_broadcast_aligns_nothing():
+    ranks = ranks_of(job("job", 2, ahead_us={1: 5000}, collective="ncclDevKernel_Broadcast"))
+    assert (ranks.span_ns // 1000, ranks.straggler, ranks.unaligned) == (6200, None, 1)
+    assert "their error is unknown" in reports.clocks(ranks)
+
+
+def test_the_window_shows_the_straggler_first(qtbot, open_window):
+    window = open_window(str(job("job", slow=2)))
+    figure = show(qtbot, window, "ranks-plot").figure
+    assert [figure._title(at) for at in figure._order] == ["Rank 2", "Rank 0", "Rank 1", "Rank 3"]
+    assert not window.grab().isNull()

@@ -1,0 +1,100 @@
+"""Programs that something else starts: container engines, batch scripts, launchers on many hosts."""
+
+import os
+import shlex
+import subprocess
+import time
+from pathlib import Path, PurePosixPath
+
+import pytest
+import yaml
+from support import CUDAPROF, calls_by_name, cudaprof, cudaprof_json, problem_codes, query
+
+import cudaprof as api
+from cudaprof import locks
+from cudaprof.collector.prepared import Starter, instructions
+from cudaprof.errors import CudaprofError
+
+needs_namespaces = pytest.mark.skipif(
+    subprocess.run("unshare --uts --pid --mount --fork true", shell=True, capture_output=True).returncode != 0,
+    reason="needs the right to make namespaces",
+)
+
+
+@pytest.fixture
+def program(scripted, cupti_double):
+    return scripted
+
+
+def rank(number, size, step=0):
+    slurm = {"SLURM_PROCID": number, "SLURM_STEP_NUM_TASKS": size, "SLURM_JOB_ID": 7, "SLURM_STEP_ID": step}
+    return os.environ | {key: str(value) for key, value in slurm.items()}
+
+
+def test_a_batch_script_records_with_the_printed_lines_alone(program):
+    lines = cudaprof("env", "it's-$here", "--nvtx-range", "my step").stdout
+    with pytest.raises(CudaprofError, match="Nothing was recorded into"):
+        api.open("it's-$here/spool")
+    subprocess.run(["sh", "-c", f"{lines}{program} init launch:early 'push:my step' launch:add:3 pop sync"], check=True)
+    assert cudaprof("import", "it's-$here/spool", "-p", "p.cpj").returncode == 0
+    assert calls_by_name(api.open("p.cpj")) == {"add": 3}
+    assert "another selection" in cudaprof("env", "it's-$here").stderr
+
+
+@needs_namespaces
+def test_containers_with_one_pid_and_one_name_stay_apart(program, tmp_path):
+    words = shlex.split(cudaprof("env", "shared", "--for", "docker", "--mount", tmp_path / "inside").stdout)
+    assert words[::2] == ["--volume", *["--env"] * (len(words) // 2 - 1)]
+    Path("inside").mkdir()
+    script = 'mount --bind "$1" "$2" && shift 2 && exec env "$@"'
+    container = ["unshare", "--pid", "--mount", "--fork", "sh", "-c", script, "sh", *words[1].split(":"), *words[3::2]]
+    for each in [subprocess.Popen([*container, program, "init", f"launch:k:{calls}", "sync"]) for calls in (2, 5)]:
+        assert each.wait() == 0
+    profile = api.open("shared")
+    assert query(profile, "SELECT pid FROM processes") == [(1,), (1,)]
+    assert query(profile, "SELECT count(*) FROM kernels GROUP BY process ORDER BY 1") == [(2,), (5,)]
+
+
+def test_lost_ranks_and_mixed_jobs_are_named(program):
+    variables = cudaprof_json("env")["variables"]
+    for number in (0, 2):
+        subprocess.run([program, "init", "launch:k", "sync"], env=rank(number, 3) | variables, check=True)
+    profile = api.open("cudaprof-env")
+    assert (query(profile, "SELECT rank FROM processes ORDER BY 1"), problem_codes(profile)) == (
+        [(0,), (2,)],
+        {"missing_ranks"},
+    )
+    for number in (0, 1):
+        subprocess.run([program, "init", "launch:k", "sync"], env=rank(number, 3, 1) | variables, check=True)
+    assert problem_codes(api.open("cudaprof-env")) == {"several_jobs"}
+
+
+def test_each_engine_gets_its_own_quoting():
+    given = Path("/my data"), PurePosixPath("/cudaprof"), {"A": 'a "b" $(C) #'}
+    assert shlex.split(instructions(Starter.APPTAINER, *given))[:2] == ["--bind", "/my data:/cudaprof"]
+    pod = yaml.safe_load(instructions(Starter.KUBERNETES, *given))
+    assert pod["volumes"][0]["hostPath"]["path"] == "/my data"
+    assert pod["containers"][0]["env"] == [{"name": "A", "value": 'a "b" $$(C) #'}]
+    with pytest.raises(CudaprofError, match="colon or a comma"):
+        instructions(Starter.DOCKER, Path("/a:b"), *given[1:])
+
+
+@needs_namespaces
+def test_ranks_on_many_hosts_share_a_session_where_locks_fail(scripted, build_once):
+    Path("locks.c").write_text("#include <errno.h>\nint flock(int fd, int how) { errno = ENOLCK; return -1; }")
+    failing = {"LD_PRELOAD": str(build_once("no-locks.so", "cc", "-shared", "-fPIC", Path("locks.c").absolute()))}
+    host = ["unshare", "--uts", "sh", "-c", 'hostname "node$SLURM_PROCID" && exec "$@"', "sh"]
+    command = [*host, *CUDAPROF, "record", "-q", "--", scripted, "init", "launch:k:5", "sync"]
+    assert [each.wait() for each in [subprocess.Popen(command, env=rank(n, 3) | failing) for n in range(3)]] == [0] * 3
+    profile = api.open("cudaprof.cpj")
+    assert (calls_by_name(profile), profile.warnings) == ({"k": 15}, [])
+    assert query(profile, "SELECT rank, host FROM processes ORDER BY 1") == [(n, f"node{n}") for n in range(3)]
+
+
+def test_another_hosts_claim_holds_until_it_is_stale():
+    Path("run.claim").write_text("elsewhere")
+    with pytest.raises(TimeoutError), locks.claimed(Path("run.lock")):
+        pass
+    os.utime("run.claim", (0, time.time() - locks.FRESH_S))
+    with locks.claimed(Path("run.lock")):
+        assert Path("run.claim").read_text() != "elsewhere"

@@ -1,0 +1,74 @@
+"""A real GPU behind ssh, and behind the variables of `cudaprof env`."""
+
+import importlib.util
+import os
+import subprocess
+import sys
+
+import hosts
+import pytest
+from support import CUDAPROF, PROGRAMS, calls_by_name, cudaprof, cudaprof_json, query
+
+import cudaprof as api
+
+pytestmark = pytest.mark.gpu
+MIXED = {"scale": 15, "blur": 4, "node": 24}
+TORCHRUN = [
+    sys.executable,
+    "-m",
+    "torch.distributed.run",
+    "--standalone",
+    "--local-addr=127.0.0.1",
+    "--nproc-per-node=2",
+]
+
+
+@pytest.fixture
+def host(tmp_path, monkeypatch):
+    if not hosts.SSHD:
+        pytest.skip("needs sshd")
+    with hosts.serving(
+        tmp_path / "server", {"LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", "/absent")}
+    ) as server:
+        monkeypatch.setenv("PATH", str(server.folder), prepend=":")
+        yield server
+
+
+def kernels(profile):
+    return {name: calls for name, calls in calls_by_name(profile).items() if not name.startswith("mem")}
+
+
+def test_mixed_through_ssh(program, host):
+    profile = api.record([program("mixed")], host=host.name)
+    assert (kernels(profile), profile.warnings, host.runs) == (MIXED, [], [])
+    (here,) = cudaprof_json("devices")["devices"][:1]
+    (there,) = cudaprof_json("devices", "cudaprof.cpj")["devices"]
+    assert (there["name"], there["identity"]) == (here["name"], here["identity"])
+    assert there["attributes"].items() <= here["attributes"].items()
+
+
+def test_counters_and_the_memory_check_through_ssh(program, host):
+    profile = api.record([program("kernels")], host=host.name, counters="basic", counters_for="burn")
+    burn = next(row for row in profile.table("kernels", names="base").to_pylist() if row["name"] == "burn")
+    assert (burn["sm_percent"] > 80, profile.warnings) == (True, [])
+    checked = cudaprof("check", "--host", host.name, "--", program("lanes"))
+    assert (checked.returncode, "memcheck found no errors" in checked.stderr) == (0, True)
+
+
+def test_mixed_through_env_alone(program):
+    subprocess.run(["sh", "-c", cudaprof("env").stdout + program("mixed")], check=True)
+    assert cudaprof("import", "cudaprof-env/spool", "-p", "p.cpj").returncode == 0
+    assert (kernels(api.open("p.cpj")), api.open("p.cpj").warnings) == (MIXED, [])
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="needs torch")
+@pytest.mark.parametrize("source", ["cudaprof-env", "cudaprof.cpj"])
+def test_two_torchrun_processes_give_one_session(source):
+    worker = [PROGRAMS / "frameworks.py", "ranks"]
+    if source == "cudaprof-env":
+        subprocess.run([*TORCHRUN, *worker], env=os.environ | cudaprof_json("env")["variables"], check=True)
+    else:
+        subprocess.run([*TORCHRUN, "--no-python", *CUDAPROF, "record", "-q", "--", sys.executable, *worker], check=True)
+    assert [session["warnings"] for session in cudaprof_json("sessions", source)["sessions"]] == [[]]
+    assert query(api.open(source), "SELECT count(gpu_ns) FROM kernels GROUP BY process") == [(1001,)] * 2
+    assert [row["rank"] for row in cudaprof_json("ranks", source)["ranks"]] == [0, 1]

@@ -1,0 +1,60 @@
+import signal
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import loky
+import pytest
+from support import CUDAPROF, cudaprof_json, wait_for
+from traces import job
+
+import cudaprof as api
+from cudaprof import workers
+from cudaprof.errors import CudaprofError
+
+EVERYTHING = "SELECT process, name, start_ns, gpu_ns FROM kernels ORDER BY ALL"
+
+
+def test_local_cores_give_what_one_does(monkeypatch):
+    alone = api.open(job("alone", slow=1, ahead_us={2: 900})).sql(EVERYTHING)
+    monkeypatch.setattr(workers, "LEAST_ITEMS", 2)
+    monkeypatch.setattr(loky, "cpu_count", lambda: 2)
+    assert api.open(job("spread", slow=1, ahead_us={2: 900})).sql(EVERYTHING) == alone
+    assert len(loky.get_reusable_executor(reuse=True)._processes) == 2
+    Path("spread/rank3.json").write_text('{"traceEvents": [{"ph": ]}')
+    with pytest.raises(CudaprofError, match=r"rank3\.json"):
+        api.open("spread")
+
+
+def test_a_killed_dask_worker_changes_no_result(tmp_path):
+    folder = job("job", 24, slow=5, ahead_us={2: 900})
+    with ExitStack() as stack:
+
+        def start(module, *words):
+            words = *words, "--scheduler-file", "dask.json", "--host", "127.0.0.1", "--no-dashboard"
+            words += "--dashboard-address", "127.0.0.1:0"
+            process = stack.enter_context(subprocess.Popen([sys.executable, "-m", f"distributed.cli.{module}", *words]))
+            stack.callback(process.kill)
+            return process
+
+        start("dask_scheduler", "--port", "0")
+        victim, _ = (start("dask_worker", "--no-nanny", "--nthreads", "1") for _ in range(2))
+        import distributed
+
+        with distributed.Client(scheduler_file="dask.json", set_as_default=False) as client:
+            client.wait_for_workers(2, 120)
+            address = client.scheduler.address
+        importing = subprocess.Popen([*CUDAPROF, "import", folder, "-p", "p.cpj", "--scheduler", address])
+        wait_for(lambda: len(list(tmp_path.glob("p.data/**/attempts/*"))) >= 2)
+        victim.send_signal(signal.SIGKILL)
+        assert (importing.poll(), importing.wait()) == (None, 0)
+        assert cudaprof_json("ranks", "p.cpj", "--scheduler", address) == cudaprof_json("ranks", folder)
+    assert api.open("p.cpj").sql(EVERYTHING) == api.open(folder).sql(EVERYTHING)
+    assert list(tmp_path.glob("p.data/**/attempts")) == []
+
+
+def test_without_dask_the_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.raises(CudaprofError, match=r"cudaprof\[cluster\]"), workers.on_cluster("tcp://127.0.0.1:1"):
+        pass
