@@ -11,6 +11,8 @@ from filelock import FileLock, SoftFileLease, Timeout
 
 # Longer than NFS caches a file's times, and than hosts' clocks differ.
 FRESH_S = 120
+# Longer than NFS holds back what was written, and than a lease lasts.
+UNWRITTEN_S = 35
 _TOUCH_EVERY_S = 10
 
 
@@ -29,8 +31,24 @@ def in_turn(path: Path, wait_s: float) -> Iterator[None]:
     """For short work, which others wait for."""
     with ExitStack() as held:
         _lock_if_possible(held, path, wait_s)
-        held.enter_context(SoftFileLease(path.with_suffix(".lease"), timeout=wait_s, thread_local=False))
+        _take_lease(held, path.with_suffix(".lease"), wait_s)
         yield
+
+
+def _take_lease(held: ExitStack, path: Path, wait_s: float) -> None:
+    """One whose holder was killed before it had written its name is empty, and would never run out."""
+    deadline = time.monotonic() + wait_s
+    while True:
+        try:
+            held.enter_context(SoftFileLease(path, timeout=min(wait_s, UNWRITTEN_S), thread_local=False))
+            return
+        except Timeout:
+            with suppress(FileNotFoundError):
+                if not (status := path.stat()).st_size and abs(time.time() - status.st_mtime) >= UNWRITTEN_S:
+                    path.unlink()
+                    continue
+            if time.monotonic() >= deadline:
+                raise
 
 
 def is_fresh(path: Path) -> bool:

@@ -19,7 +19,7 @@ ReadPart = Callable[[Path, int, Path, Progress], tuple[Manifest, T]]
 
 def read_parts(read: ReadPart[T], paths: Sequence[Path], folder: Path, progress: Progress) -> tuple[Manifest, list[T]]:
     """Each attempt writes into a folder of its own, so a worker that dies, or is only thought dead, spoils nothing."""
-    (attempts := folder.absolute() / "attempts").mkdir(exist_ok=True)
+    (attempts := folder.absolute() / "attempts").mkdir(parents=True, exist_ok=True)
     try:
         total_bytes, numbered = sum(path.stat().st_size for path in paths), list(enumerate(map(Path.absolute, paths)))
         parts = spread(partial(_attempt, read, attempts), numbered, total_bytes, "Reading the ranks", progress)

@@ -6,7 +6,7 @@ from typing import Any
 from cudaprof.analysis.ranks import Ranks, SlowKernel
 from cudaprof.trace.units import Unit, counted, duration, one_line, show
 
-NO_RANKS = "Fewer than two ranks or processes have GPU work."
+NO_RANKS = "The GPU work of fewer than two ranks or processes was recorded."
 _CAUSES = {"compute": "computes", "copies": "copies", "idle": "leaves its GPU idle"}
 
 
