@@ -28,7 +28,7 @@ class Basis:
 
 def choose_basis(base: Side, new: Side, criteria: Criteria) -> Basis:
     sides = (base, new)
-    if obstacle := _why_no_work(base, new, criteria) or why_unrelated(base, new):
+    if obstacle := _why_not_timed_alike(base, new) or _why_no_work(base, new, criteria) or why_unrelated(base, new):
         return Basis(obstacle=obstacle)
     basis = Basis(stepped=steps_correspond(base, new))
     if same_program(base, new) is False:
@@ -69,6 +69,13 @@ def choose_basis(base: Side, new: Side, criteria: Criteria) -> Basis:
 
 def _wholes(base: Side, new: Side) -> tuple[Totals, Totals]:
     return base.runs[0].whole, new.runs[0].whole
+
+
+def _why_not_timed_alike(base: Side, new: Side) -> str:
+    if base.is_frame != new.is_frame:
+        return "One is a graphics frame, and the other is not."
+    untrue = next((side.name for side in (base, new) if not side.has_true_times), None)
+    return "" if untrue is None else f"{untrue} was replayed by a software driver, so its times are not meaningful."
 
 
 def _why_no_work(base: Side, new: Side, criteria: Criteria) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from cudaprof.analysis.calls import calls_table
+from cudaprof.analysis.draws import NO_DRAWS, draws_table, states_table
 from cudaprof.analysis.extent import ONLY_TOTALS
 from cudaprof.analysis.ranges import ranges_table
 from cudaprof.analysis.search import Target
@@ -39,7 +40,9 @@ class TableKind:
 
     def target(self, table: Table, row: int) -> Target:
         target = self.target_of(table.record(row))
-        if isinstance(table, Tree):  # Marking goes by name, which would take in the ranges under other parents.
+        if (
+            isinstance(table, Tree) and self.events is Kind.RANGE
+        ):  # Marking goes by name, which would take in the ranges under other parents.
             return replace(target, path=tuple(table.path(row)), alone=len(table.rows_named(target.name)) > 1)
         return replace(target, index=row if self.build is calls_table else None)
 
@@ -60,8 +63,14 @@ TABLES = (
 )
 
 
+DRAWS = TableKind("draws", "Draws", draws_table, NO_DRAWS, Kind.SYSTEM, ("event",))
+FRAME_TABLES = (DRAWS, TableKind("states", "States", states_table, NO_DRAWS, Kind.SYSTEM, ("event",)))
+
+
 def table_kind(key: str) -> TableKind:
-    for kind in TABLES:
+    for kind in (*TABLES, *FRAME_TABLES):
         if kind.key == key:
             return kind
-    raise CudaprofError(f'There is no table "{key}". There are: {", ".join(kind.key for kind in TABLES)}.')
+    raise CudaprofError(
+        f'There is no table "{key}". There are: {", ".join(kind.key for kind in (*TABLES, *FRAME_TABLES))}.'
+    )

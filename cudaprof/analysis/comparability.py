@@ -28,6 +28,8 @@ class Side:
     collector: str | None = None
     selection: str = ""
     flaw: str = ""
+    is_frame: bool = False
+    has_true_times: bool = True
 
     @property
     def steps(self) -> Steps | None:

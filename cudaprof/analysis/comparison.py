@@ -79,10 +79,14 @@ class Comparison:
         return (self.gpu.base_ns, self.gpu.new_ns) != (self.kernels.base_ns, self.kernels.new_ns)
 
     @property
+    def noun(self) -> str:
+        return "draw" if self.new.is_frame else "kernel"
+
+    @property
     def headline(self) -> str:
         if self.obstacle:
             return self.obstacle
-        parts = [f"kernels {self.kernels}"]
+        parts = [f"{self.noun}s {self.kernels}"]
         apart = abs((self.gpu.change.percent or 0) - (self.kernels.change.percent or 0)) > self.criteria.tolerance
         if apart or self.gpu.change.verdict is not self.kernels.change.verdict:
             parts.append(f"with the changed copies {self.gpu}")
@@ -95,7 +99,7 @@ class Comparison:
 
     @property
     def basis(self) -> str:
-        return "per steady step" if self.per_step else "per run"
+        return "per steady step" if self.per_step else "per frame" if self.new.is_frame else "per run"
 
     def table(self, key: str) -> Table:
         return {Grouping.KERNELS: self.by_kernel, Grouping.FAMILIES: self.by_family, Grouping.RANGES: self.by_range}[
@@ -112,7 +116,9 @@ class Comparison:
         if change.low > limit_percent:
             return f"It is more than {limit} slower."
         advice = "A step varies with the host, so it needs a wider limit than kernels do."
-        if self.criteria.metric is Metric.KERNELS:
+        if self.new.is_frame:
+            advice = "A single frame needs a wider limit."
+        elif self.criteria.metric is Metric.KERNELS:
             advice = "Record with --repeats to narrow that."
         return f"It may be more than {limit} slower, up to {change.high:.1f}%. {advice}"
 

@@ -42,6 +42,8 @@ _WAITING = r"^(cuda(Device|Stream|Event|Thread)|cu(Ctx|Stream|Event))Synchronize
 
 
 def why_none(trace: Trace, range_name: str | None, progress: Progress) -> str:
+    if trace.is_frame:
+        return "Steps and findings are for CUDA programs. Draws and States show where a frame's time goes."
     if not trace.has_clock:
         return f"{NO_CLOCK} Findings need those."
     return NO_FINDINGS if _steady_state(trace, range_name, progress) else TOO_SHORT
@@ -57,6 +59,8 @@ def _steady_state(trace: Trace, range_name: str | None, progress: Progress) -> S
 
 @remembered
 def findings(trace: Trace, range_name: str | None, progress: Progress) -> list[Finding]:
+    if trace.is_frame:
+        return []
     state = _steady_state(trace, range_name, progress)
     progress.report("Looking for findings")
     found = [*(_from_times(state, progress) if state else ()), *counter_findings(trace, state, progress)]

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from cudaprof.analysis import noise
 from cudaprof.analysis.counted_kernels import counted_rows
+from cudaprof.analysis.draws import frame_events
 from cudaprof.analysis.families import family
 from cudaprof.analysis.filtering import filtered
 from cudaprof.analysis.focus import launch_times
@@ -167,6 +168,7 @@ def _totals(trace: Trace, style: NameStyle, steps: Steps | None, per_step: bool,
     kinship: dict[str, Counter[str]] = {}
     names, full_names = (own.texts.take(work.labels_of_shapes(own)).to_pylist() for own in (named, full))
 
+    replayed = _replay_variances(trace, progress)
     rows = counted_rows(trace, NameStyle.FULL, progress)
     metrics = {_launch(row): {column.key: row.get(column.key) for column in AVERAGED} for row in rows}
 
@@ -183,7 +185,8 @@ def _totals(trace: Trace, style: NameStyle, steps: Steps | None, per_step: bool,
             ns = float(times[at, counted].sum()) / divisor
             traits = _traits(shape) | metrics.get(_launch(shape | {"name": full_names[at]}), {})
             weights = {key: Counter({value: ns}) for key, value in traits.items() if value is not None}
-            tally = Tally(own_calls / divisor, ns, times[at, 1:-2] / divisor, spread[at] / divisor**2, weights)
+            loose_variance = spread[at] / divisor**2 + replayed.get(full_names[at], 0)
+            tally = Tally(own_calls / divisor, ns, times[at, 1:-2] / divisor, loose_variance, weights)
             add(names[at], full_names[at], shape, tally)
     stated = f"""SELECT labels.name, names.name AS full_name, labels.kind, calls, total_ns FROM {STATED_WORK}
                  JOIN labels USING (label) LEFT JOIN names USING (name_id) WHERE total_ns IS NOT NULL"""
@@ -195,6 +198,12 @@ def _totals(trace: Trace, style: NameStyle, steps: Steps | None, per_step: bool,
     }
     family_of = {name: times.most_common(1)[0][0] for name, times in kinship.items()}
     return Totals(kernels, families, family_of, transfers, ranges, divisor)
+
+
+def _replay_variances(trace: Trace, progress: Progress) -> dict[str, float]:
+    rows = frame_events(trace, progress) if trace.is_frame else ()
+    timed = (row for row in rows if row["spread_ns"] is not None)
+    return {row["name"]: noise.of_draw(row["gpu_ns"], row["spread_ns"]) ** 2 for row in timed}
 
 
 def _launch(row: Mapping[str, Any]) -> tuple[Any, ...]:

@@ -33,6 +33,7 @@ PAGEABLE_COPY = Floor(0.10, 200, 0.04)
 HOST_SHARE = 0.07
 # What a single call differs by at least, which matters where there are too few to tell.
 CALL_SHARE = 0.02
+DRAW_SHARE, DRAW_NS = 0.02, 500
 
 # The floor counts for as much as this many repeats, unless they show more than twice as much noise.
 _FLOOR_WEIGHT = 6
@@ -68,6 +69,11 @@ class Change:
     percent: float | None = None
     low: float | None = None
     high: float | None = None
+
+
+def of_draw(median_ns: float, spread_ns: float) -> float:
+    """A draw's deviation between captures. `spread_ns` is half the distance between its replays' quartiles."""
+    return math.hypot(spread_ns, DRAW_SHARE * median_ns, DRAW_NS)
 
 
 def judge(base: Sequence[Sample], new: Sequence[Sample], tolerance: float, tests: int = 1) -> Change:

@@ -110,16 +110,17 @@ def rank_times(work: pa.Table, names: Mapping[int, str]) -> RankTimes | None:
 
 @dataclass(frozen=True)
 class Member:
-    """A rank, or a process that has none. `clock` is shared by those on one host."""
+    """A rank, or a process that has none. `clock` is shared by those on one host, or from one file."""
 
     rank: int | None
     host: str | None
     pid: int | None
     process_ids: tuple[int, ...]
+    origin_ns: int
 
     @property
     def clock(self) -> object:
-        return self.host or self.process_ids
+        return self.host or (self.origin_ns if self.rank is None else self.process_ids)
 
     def __str__(self) -> str:
         return (
@@ -132,6 +133,12 @@ def members(processes: pa.Table) -> list[Member]:
     for row in processes.to_pylist():
         groups[row["process_id"] if row["rank"] is None else (row["rank"], row["host"])].append(row)
     return [
-        Member(rows[0]["rank"], rows[0]["host"], rows[0]["pid"], tuple(row["process_id"] for row in rows))
+        Member(
+            rows[0]["rank"],
+            rows[0]["host"],
+            rows[0]["pid"],
+            tuple(row["process_id"] for row in rows),
+            rows[0]["origin_ns"],
+        )
         for rows in groups.values()
     ]

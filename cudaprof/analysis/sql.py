@@ -19,7 +19,7 @@ from cudaprof.trace.units import Unit
 
 TABLE_NAMES = (
     *("work", "kernels", "graphs", "memcopies", "memsets", "api_calls", "ranges"),
-    *("activities", "counters", "counted", "totals", "devices", "processes"),
+    *("activities", "counters", "counted", "totals", "draws", "devices", "processes"),
 )
 # Sorting holds each row with its name in memory, which for 10 million kernels takes 9 GB.
 MOST_SORTED_ROWS = 1_000_000
@@ -54,8 +54,13 @@ def _definitions(has_clock: bool) -> Iterator[tuple[str, str]]:
     yield "counted", f"SELECT name, device, {launch}, counter_set FROM main.counted JOIN main.names USING (name_id)"
     yield "counters", "SELECT counter_set, counter, unit, value FROM main.counters"
     name = f"CASE totals.kind WHEN 'memcopy' THEN {copy} WHEN 'memset' THEN 'memset' ELSE name END AS name"
+    names = "LEFT JOIN (SELECT name_id, name FROM main.names) USING (name_id)"
     sums = "totals.kind, calls, total_ns, min_ns, max_ns, total_bytes, counter_set"
     yield "totals", f"SELECT {name}, {sums}, {_WHO} FROM main.totals {_NAMED}"
+    yield (
+        "draws",
+        f"SELECT * EXCLUDE (process_id, name_id) FROM main.draws {names}",
+    )
     yield "devices", "SELECT device, name, major, minor, multiprocessors, memory_bytes FROM main.devices"
     yield "processes", f"SELECT {_WHO}, program, host FROM main.processes"
 

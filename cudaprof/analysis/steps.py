@@ -116,7 +116,7 @@ def why_no_steps(trace: Trace) -> str:
 
 @remembered
 def find_steps(trace: Trace, range_name: str | None, progress: Progress) -> Steps | None:
-    if not (own := focus(trace, progress)):
+    if (trace.is_frame and range_name is None) or not (own := focus(trace, progress)):
         return None
     progress.report("Finding the steps")
     marks = find_marks(trace, own, progress) if range_name is None else named_marks(trace, own, range_name, progress)

@@ -21,6 +21,7 @@ from cudaprof.cli import (
     export,
     fetch,
     findings,
+    frame,
     import_,
     manual,
     occupancy,
@@ -52,6 +53,7 @@ app = typer.Typer(
 )
 for running in (record.record, debug.debug, check.check):
     app.command(context_settings={"allow_interspersed_args": False}, no_args_is_help=True)(running)
+app.add_typer(frame.app, name="frame")
 app.command("import")(import_.import_)
 for reading in (summary.summary, table.table, ranges.ranges, plot.plot, compare.compare, sql.sql, export.export):
     app.command()(with_filter(reading))
@@ -87,7 +89,7 @@ def _with_default_command(arguments: list[str]) -> list[str]:
     if arguments:
         first = arguments[0]
         commands = {command.name or getattr(command.callback, "__name__", "") for command in app.registered_commands}
-        if first in commands or first.startswith("-") or (first.isalpha() and not os.path.lexists(first)):
+        if first in (*commands, "frame") or first.startswith("-") or (first.isalpha() and not os.path.lexists(first)):
             return arguments
     return ["window", *arguments]
 

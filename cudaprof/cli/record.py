@@ -1,6 +1,8 @@
+import os
 import shlex
 import signal
 import sys
+import threading
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, NoReturn
@@ -20,7 +22,7 @@ from cudaprof.cli.options import (
 )
 from cudaprof.collector.control import Control, Output
 from cudaprof.collector.counting import USUAL_LAUNCHES, parse_counting
-from cudaprof.collector.settings import Collector, Settings, SystemTrace, parse_environment, parse_traces
+from cudaprof.collector.settings import NEXT_FRAME, Collector, Settings, SystemTrace, parse_environment, parse_traces
 from cudaprof.errors import CudaprofError, explain
 from cudaprof.progress import Progress
 from cudaprof.project import recording
@@ -120,6 +122,9 @@ def record_and_report(
         terminal.notice(message)
 
     control = Control(output, on_notice=notice)
+    if settings.frame == NEXT_FRAME:
+        terminal.notice("Press Enter to capture the next frame.")
+        threading.Thread(target=_await_enter, args=(control,), daemon=True).start()
     with control.forwarding_signals(), terminal.progress_bar() as progress:
         recorded = recording.record(file, settings, session, control, progress, rank)
 
@@ -136,6 +141,11 @@ def record_and_report(
             source = shlex.quote(f"{path}::{stored.name}")
             terminal.notice(f"The session is stored. Open it with: cudaprof {source}")
     _exit_like(recorded.status or (0 if worked else NO_CUDA_WORK))
+
+
+def _await_enter(control: Control) -> None:
+    control.capture_requested = bool(os.read(0, 1))
+    control.stop_requested = not control.capture_requested
 
 
 def _is_finished(session: Session, status: int) -> bool:

@@ -15,7 +15,11 @@ def table(
     wanted: Filter,
     source: SourceArgument,
     key: Annotated[
-        str, typer.Argument(metavar="[TABLE]", help="summary, kernels, memcopies, api, ranges or calls.")
+        str,
+        typer.Argument(
+            metavar="[TABLE]",
+            help="summary, kernels, memcopies, api, ranges or calls; of a frame, also draws or states.",
+        ),
     ] = "summary",
     sort: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="A column's key or title. Amounts sort largest first.")

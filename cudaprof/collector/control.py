@@ -32,6 +32,7 @@ class Control:
     on_status: Callable[[Status], None] | None = None
     on_notice: Callable[[str], None] = lambda _: None
     stop_requested: bool = False
+    capture_requested: bool = False
     interrupted_by: int | None = None
     pending_signals: deque[tuple[int, float]] = field(default_factory=deque)
 

@@ -13,6 +13,9 @@ from cudaprof.remote.sources import SourceMap, SourcePaths
 from cudaprof.remote.ssh import Host
 from cudaprof.trace.selection import Selection, require_seconds
 
+# For a frame: the one after the user asks.
+NEXT_FRAME = -1
+
 
 class Collector(StrEnum):
     CUPTI = "cupti"
@@ -35,7 +38,8 @@ class SystemTrace(StrEnum):
 class Settings:
     """`environment` holds only what the user set for the session; the rest is inherited and never stored.
 
-    With a `host`, the program and the working folder are that one's.
+    With a `host`, the program and the working folder are that one's. With a `frame`, that one is captured,
+    and no CUDA work.
     """
 
     program: str
@@ -51,6 +55,7 @@ class Settings:
     counting: Counting | None = None
     host: str | None = None
     source_map: SourceMap = ()
+    frame: int | None = None
 
     def __post_init__(self) -> None:
         if not self.program:
@@ -60,6 +65,8 @@ class Settings:
             raise CudaprofError(f"Only the nsys collector traces {', '.join(self.traces)}. Add --collector nsys.")
         if self.remote and self.collector is Collector.NSYS:
             raise CudaprofError("Only our own collector records on another host. Run nsys there, and open HOST:REPORT.")
+        if self.host and self.frame is not None:
+            raise CudaprofError("A frame is captured only on this machine. Capture it there, and open HOST:FILE.rdc.")
         if self.repeats < 1:
             raise CudaprofError(f"Repeats must be 1 or more, not {self.repeats}.")
         for name, _ in self.environment:

@@ -14,7 +14,7 @@ from cudaprof.gui.actions import Action
 from cudaprof.gui.banners import Severity
 from cudaprof.gui.debug.docks import TITLES as DEBUG_PANES
 from cudaprof.gui.session_commands import SessionCommands
-from cudaprof.gui.session_tabs import COMPARISON_TABS, PLOT_TABS, TABS
+from cudaprof.gui.session_tabs import COMPARISON_TABS, FRAME_TABS, PLOT_TABS, TABS
 from cudaprof.gui.source.commands import SourceCommands
 from cudaprof.gui.view_commands import ViewCommands
 from cudaprof.project.source import Source
@@ -74,6 +74,10 @@ MENUS = {
         *("breakpoint", "condition", "every-launch", "-", "Fo&cus", "freeze", "thaw", "-"),
         *("Pa&nes", "hexadecimal", "count-allocations", "-", *Tool),
     ),
+    "F&rame": (
+        *("capture", "capture-next", "-", *(f"view.{key}" for key in FRAME_TABS), "-"),
+        *("previous-draw", "next-draw", "debug-pixel", "debug-vertex"),
+    ),
     "&Help": ("manual", "about"),
 }
 SUBMENUS = {
@@ -95,6 +99,7 @@ PANE_MENU = (
     *(
         "to-source",
         "debug-kernel",
+        "debug-pixel",
         "to-timeline",
         "to-table",
         "launch",
@@ -129,9 +134,11 @@ _NAME_STYLES = {
 
 def window_actions(window: "Window") -> Iterator[Action]:
     sources = SourceCommands(window)
-    yield from map(sources.also_for_sources, _session_actions(window))
+    frames = window.frames
+    yield from map(frames.also_for_frames, map(sources.also_for_sources, _session_actions(window)))
     yield from sources.actions()
-    yield from window.debug.actions()
+    yield from map(frames.also_for_frames, window.debug.actions())
+    yield from frames.actions()
 
 
 def _session_actions(window: "Window") -> Iterator[Action]:

@@ -16,8 +16,8 @@ class Placeholder(QWidget):
         self.detail = theme.label(detail, muted=True)
         buttons = QHBoxLayout()
         buttons.addStretch()
-        for action in actions:
-            button = QToolButton(toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self.buttons = [QToolButton(toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon) for _ in actions]
+        for action, button in zip(actions, self.buttons, strict=True):
             button.setDefaultAction(action)
             button.setMinimumHeight(32)
             buttons.addWidget(button)

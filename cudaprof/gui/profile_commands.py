@@ -51,7 +51,9 @@ class ProfileCommands(QObject):
         return self.why_occupied() or "A recording is running." * self.recorder.running
 
     def why_not_recorded(self, settings: Settings | None) -> str:
-        return ("" if settings and settings.host else self.why_no_device) or self.why_busy
+        return (
+            "" if settings and (settings.host or settings.frame is not None) else self.why_no_device
+        ) or self.why_busy
 
     def _on_driver(self, version: driver.CudaVersion | None) -> None:
         self.why_no_device = "" if version else f"{NO_DRIVER} No NVIDIA driver was found on this machine. {_ELSEWHERE}"

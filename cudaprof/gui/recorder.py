@@ -8,7 +8,7 @@ from functools import partial
 from PySide6.QtCore import QObject, Signal
 
 from cudaprof.collector.control import Control, Output, Status
-from cudaprof.collector.settings import Settings
+from cudaprof.collector.settings import NEXT_FRAME, Settings
 from cudaprof.gui.tasks import Tasks
 from cudaprof.progress import Progress
 from cudaprof.project.file import ProjectFile
@@ -30,10 +30,15 @@ class Recorder(QObject):
         super().__init__(parent)
         self._tasks = tasks
         self._control: Control | None = None
+        self._frame: int | None = None
 
     @property
     def running(self) -> bool:
         return self._control is not None
+
+    @property
+    def awaits_capture(self) -> bool:
+        return self.running and self._frame == NEXT_FRAME
 
     def start(self, file: ProjectFile, settings: Settings, name: str | None, keep_settings: bool) -> None:
         def run(control: Control, progress: Progress) -> Recorded:
@@ -49,6 +54,7 @@ class Recorder(QObject):
         self._follow(session.settings, partial(fetch, file, session))
 
     def _follow(self, settings: Settings, run: Callable[[Control, Progress], Recorded]) -> None:
+        self._frame = settings.frame
         control = self._control = Control(Output.LOG_ONLY, on_notice=self.noticed.emit)
 
         def work(progress: Progress) -> Recorded:
@@ -76,6 +82,10 @@ class Recorder(QObject):
         if self._control:
             self._control.stop_requested = True
 
+    def capture_frame(self) -> None:
+        if self._control:
+            self._control.capture_requested = True
+
     def _on_done(self, recorded: Recorded) -> None:
         self._control = None
         self.finished.emit(recorded)
@@ -86,6 +96,9 @@ class Recorder(QObject):
 
 
 def _describe(status: Status, settings: Settings, stopping: bool) -> str:
+    if settings.frame is not None:
+        awaited = "Capture Next Frame (F12)" if settings.frame == NEXT_FRAME else f"frame {settings.frame}"
+        return f"Waiting for {awaited}: {status.elapsed_s:.0f} s"
     if status.run == COUNTER_PASS:
         return f"{'Stopping' if stopping else 'Reading the counters'}: {status.elapsed_s:.0f} s"
     run = f" run {status.run} of {settings.repeats}" if settings.repeats > 1 else ""

@@ -1,6 +1,7 @@
 """What the Session menu does."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from cudaprof.gui.actions import Action
@@ -118,7 +119,7 @@ class SessionCommands:
 
     def copy_settings(self) -> None:
         session = self._entry.session
-        self._window.workspace.set_settings(session.settings)
+        self._window.workspace.set_settings(session.settings and replace(session.settings, frame=None))
         self._window.tasks.said.emit(f'The next recording has the settings of "{session.name}".')
 
     def show_properties(self) -> None:

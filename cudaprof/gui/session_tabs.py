@@ -3,12 +3,13 @@
 from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import QHBoxLayout, QTabBar, QVBoxLayout, QWidget
 
-from cudaprof.analysis.catalogue import TABLES, TableKind
+from cudaprof.analysis.catalogue import FRAME_TABLES, TABLES, TableKind
+from cudaprof.gui.frames.pane import FRAME, FrameKind
 from cudaprof.gui.plots.catalogue import ALIGNED, COMPARISON, OVERVIEW, PLOTS, TIMELINE, PlotKind
 from cudaprof.gui.tables.changes import CHANGES, ChangesKind
 from cudaprof.gui.tables.query import QUERY, QueryKind
 
-ViewKind = PlotKind | TableKind | ChangesKind | QueryKind
+ViewKind = PlotKind | TableKind | ChangesKind | QueryKind | FrameKind
 
 
 def _by_key(*kinds: ViewKind, suffix: str = "") -> dict[str, ViewKind]:
@@ -19,15 +20,22 @@ TABS = _by_key(OVERVIEW, TIMELINE, *TABLES, QUERY)
 PLOT_TABS = _by_key(*PLOTS, suffix="-plot")
 COMPARISON_TABS = _by_key(COMPARISON, *CHANGES.values(), ALIGNED)
 VIEWS = TABS | PLOT_TABS | COMPARISON_TABS
+FRAME_TABS = _by_key(FRAME, *FRAME_TABLES)
+# The other tabs that a frame has.
+_IN_FRAMES = {"overview": "Overview", "timeline": "Timeline", "api": "API Calls", "ranges": "Markers", "sql": "SQL"}
 _GROUPS = {"Plots": PLOT_TABS, "Compare": COMPARISON_TABS}
 
 
 class SessionTabs(QWidget):
     view_wanted = Signal(str)
 
-    def __init__(self) -> None:
+    def __init__(self, is_frame: bool) -> None:
         super().__init__()
-        self._main = self._bar([*(kind.title for kind in TABS.values()), *_GROUPS])
+        self._titles = {key: kind.title for key, kind in (FRAME_TABS | TABS if is_frame else TABS).items()}
+        self._titles |= _IN_FRAMES if is_frame else {}
+        self._main = self._bar([*self._titles.values(), *_GROUPS])
+        for place, key in enumerate(self._titles):
+            self._main.setTabVisible(place, not is_frame or key in (*FRAME_TABS, *_IN_FRAMES))
         self.second_row = QHBoxLayout()
         self._groups = []
         for group in _GROUPS.values():
@@ -49,14 +57,15 @@ class SessionTabs(QWidget):
         return bar
 
     def _on_change(self) -> None:
-        keys = [*TABS, *(own[bar.currentIndex()] for bar, own in self._groups)]
+        keys = [*self._titles, *(own[bar.currentIndex()] for bar, own in self._groups)]
         self.view_wanted.emit(keys[self._main.currentIndex()])
 
     def show_view(self, key: str) -> None:
         with QSignalBlocker(self):
-            if key in TABS:
-                self._main.setCurrentIndex(list(TABS).index(key))
-            for place, (bar, own) in enumerate(self._groups, len(TABS)):
+            if key in self._titles:
+                self._main.setTabVisible(place := list(self._titles).index(key), True)
+                self._main.setCurrentIndex(place)
+            for place, (bar, own) in enumerate(self._groups, len(self._titles)):
                 bar.setVisible(key in own)
                 if key in own:
                     self._main.setCurrentIndex(place)

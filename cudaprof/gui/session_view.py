@@ -8,6 +8,8 @@ from pathlib import Path
 from PySide6.QtCore import QPoint, Signal
 from PySide6.QtWidgets import QStackedWidget, QVBoxLayout, QWidget
 
+from cudaprof.analysis.catalogue import DRAWS
+from cudaprof.analysis.draws import draw_target
 from cudaprof.analysis.filtering import filter_choices
 from cudaprof.analysis.labels import TRANSFER_NAMES
 from cudaprof.analysis.search import Target
@@ -16,6 +18,7 @@ from cudaprof.gui.banners import Banners, Severity
 from cudaprof.gui.comparison_bar import Choice, ComparisonBar
 from cudaprof.gui.dialogs import files
 from cudaprof.gui.filter_bar import FilterBar
+from cudaprof.gui.frames.pane import FRAME, FrameKind, FramePane
 from cudaprof.gui.history import History
 from cudaprof.gui.pane import Pane
 from cudaprof.gui.placeholder import Placeholder
@@ -24,7 +27,7 @@ from cudaprof.gui.plots.pane import PlotPane
 from cudaprof.gui.plots.timeline_pane import TimelinePane
 from cudaprof.gui.preferences import Preferences
 from cudaprof.gui.session_header import SessionHeader
-from cudaprof.gui.session_tabs import COMPARISON_TABS, TABS, VIEWS, SessionTabs
+from cudaprof.gui.session_tabs import COMPARISON_TABS, FRAME_TABS, TABS, VIEWS, SessionTabs
 from cudaprof.gui.subject import Subject
 from cudaprof.gui.tables.pane import TablePane
 from cudaprof.gui.tables.query import QUERY, QueryPane
@@ -57,13 +60,14 @@ class SessionView(QWidget):
         self._tasks, self._preferences = tasks, preferences
         self.subject: Subject | None = None
         self.panes: dict[str, Pane] = {}
-        self.visited = visited or History(OVERVIEW.key)
+        self._first_key = DRAWS.key if entry.session.is_frame else OVERVIEW.key
+        self.visited = visited or History(self._first_key)
         self._offered = False
 
         self.header, self.filter_bar, self.tabs = (
             SessionHeader(),
             FilterBar(filters or History(Filter())),
-            SessionTabs(),
+            SessionTabs(entry.session.is_frame),
         )
         self.warnings, self.placeholder, self._pages = Banners(), Placeholder(), QStackedWidget()
         self._pages.addWidget(self.placeholder)
@@ -104,6 +108,8 @@ class SessionView(QWidget):
             pane.menu_wanted.connect(self.menu_wanted)
             if key in COMPARISON_TABS:
                 pane.manual_page = "comparing"
+            elif key in FRAME_TABS:
+                pane.manual_page = "frames"
             self._supply(key)
         return self.panes[key]
 
@@ -114,7 +120,9 @@ class SessionView(QWidget):
             self.panes[key].say(*self.comparison.absence)
 
     def _new_pane(self, key: str) -> Pane:
-        kind = VIEWS[key]
+        kind = (VIEWS | FRAME_TABS)[key]
+        if isinstance(kind, FrameKind):
+            return FramePane(self._tasks, self.entry)
         if kind is QUERY:
             return QueryPane(self._tasks)
         if not isinstance(kind, PlotKind):
@@ -146,15 +154,19 @@ class SessionView(QWidget):
     @property
     def chosen_kernel(self) -> str | None:
         target = self.pane.target if self.subject and self.pane.ready else None
-        if not self.subject or not target or target.kind is not Kind.WORK:
+        if not self.subject or not target or target.kind is not Kind.WORK or self.subject.trace.is_frame:
             return None
         name = target.traits.get("name")
         return name if name not in TRANSFER_NAMES and name in self.subject.short_names.within(40) else None
 
     def _on_activated(self) -> None:
-        """A kernel leads to its source, if that can be found. A single call has its place in time."""
+        """A kernel leads to its source, if that can be found. A single call leads to its time, a draw to its frame."""
         target, kernel = self.pane.target, self.chosen_kernel
-        if target and kernel and target.index is None and not isinstance(self.pane, TimelinePane):
+        if target and self.entry.session.is_frame and ("event" in target.traits or target.kind is Kind.WORK):
+            self.show_tab(FRAME.key)
+            assert isinstance(self.pane, FramePane)
+            self.pane.when_ready(partial(self.pane.show_target, target))
+        elif target and kernel and target.index is None and not isinstance(self.pane, TimelinePane):
             self.source_wanted.emit(kernel, self.jump)
         else:
             self.jump()
@@ -162,6 +174,8 @@ class SessionView(QWidget):
     def jump(self) -> None:
         """From a row or a bar to the timeline, and from there to the table that lists the event."""
         if target := self.pane.target:
+            if "event" in target.traits and self.subject:
+                target = draw_target(self.subject.trace, target.traits["event"])
             self.show_tab(_table_of(target) if isinstance(self.pane, TimelinePane) else TIMELINE.key)
             assert isinstance(self.pane, TablePane | TimelinePane)
             self.pane.when_ready(partial(self.pane.show_target, target))
@@ -187,10 +201,15 @@ class SessionView(QWidget):
         if self.visited.current not in COMPARISON_TABS:
             self.show_tab(next(iter(COMPARISON_TABS)))
 
+    def end_replay(self) -> None:
+        if isinstance(pane := self.panes.get(FRAME.key), FramePane):
+            pane.shut_down()
+
     def close_down(self) -> None:
         """Frees the memory now. Qt's references would keep it until the garbage collector came."""
         self._tasks.abandon(self)
         self._preferences.names_changed.disconnect(self._prepare)
+        self.end_replay()
         self._set_subject(None)
         self.hide()
         self.deleteLater()
@@ -198,7 +217,7 @@ class SessionView(QWidget):
     def _show_current(self) -> None:
         key, pane = self.visited.current, self.pane
         self.tabs.show_view(key)
-        self._overview_only.setVisible(key == OVERVIEW.key and bool(self.warnings.texts))
+        self._overview_only.setVisible(key in (OVERVIEW.key, self._first_key) and bool(self.warnings.texts))
         self.comparison.setVisible(key in COMPARISON_TABS and not self.placeholder.title.text())
         self._pages.setCurrentWidget(self.placeholder if self.placeholder.title.text() else pane)
         for each in (each for other, each in self.panes.items() if other not in TABS and isinstance(each, PlotPane)):
@@ -222,7 +241,9 @@ class SessionView(QWidget):
 
     def _on_prepared(self, subject: Subject) -> None:
         self._preferences.remember_colours(subject.colours.by_key)
-        self.header.totals.setText(totals(subject.totals) + " within the filter" * bool(subject.trace.filter))
+        self.header.totals.setText(
+            totals(subject.trace, subject.totals) + " within the filter" * bool(subject.trace.filter)
+        )
         self.placeholder.say("")
         self._set_subject(subject)
         self._show_current()

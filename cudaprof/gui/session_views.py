@@ -51,6 +51,10 @@ class SessionViews(QSplitter):
                 self.beside.show_tab(self.main.visited.current)
         self._announce()
 
+    def shut_down(self) -> None:
+        for view in filter(None, (self.main, self.beside)):
+            view.end_replay()
+
     def _replace(self, old: SessionView | None, entry: Entry | None, place: int) -> SessionView | None:
         peers = tuple(self._workspace.entries)
         if old and entry and entry.has_events_of(old.entry):

@@ -20,7 +20,7 @@ from cudaprof.gui.plots.height import HEIGHT_ZOOM
 from cudaprof.gui.plots.pane import PlotPane
 from cudaprof.gui.plots.timeline_pane import TimelinePane
 from cudaprof.gui.plots.viewport import Stretch
-from cudaprof.gui.session_tabs import VIEWS
+from cudaprof.gui.session_tabs import FRAME_TABS, VIEWS
 from cudaprof.gui.session_view import SessionView
 from cudaprof.gui.tables.pane import TablePane
 from cudaprof.gui.tables.query import QUERY, QueryPane
@@ -64,6 +64,9 @@ class ViewCommands:
     def _any_view(self) -> SessionView | None:
         """Even if a source is in front of it."""
         return None if self._window.profile.recorder.running else self._window.view
+
+    def _frame(self) -> SessionView | None:
+        return view if (view := self._any_view()) and view.entry.session.is_frame else None
 
     def _show(self, key: str, view: SessionView) -> None:
         self._window.sources.show_session()
@@ -141,6 +144,10 @@ class ViewCommands:
         for key, kind in VIEWS.items():
             yield _on(
                 self._any_view, NO_SESSION, f"view.{key}", kind.title, partial(self._show, key), keys.get(key, "")
+            )
+        for key, kind in FRAME_TABS.items():
+            yield _on(
+                self._frame, "The session is no graphics frame.", f"view.{key}", kind.title, partial(self._show, key)
             )
         compared = partial(self._view, lambda view: view.comparison.subject)
         yield _on(

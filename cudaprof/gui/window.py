@@ -13,6 +13,7 @@ from cudaprof.gui.banners import Banners, Severity
 from cudaprof.gui.debug.commands import DebugCommands
 from cudaprof.gui.dialogs import questions
 from cudaprof.gui.dialogs.manual import Manual
+from cudaprof.gui.frames.commands import FrameCommands
 from cudaprof.gui.output_pane import OutputPane
 from cudaprof.gui.placeholder import Placeholder
 from cudaprof.gui.preferences import Preferences
@@ -61,6 +62,7 @@ class Window(QMainWindow):
             "output": self.add_dock("Program Output", self.output, Qt.DockWidgetArea.BottomDockWidgetArea),
         }
         self.debug = DebugCommands(self)
+        self.frames = FrameCommands(self)
         self.profile.why_occupied = lambda: self.debug.why_busy
         self.actions_by_id = Actions(self, menus.window_actions(self))
         menus.build_menus(self)
@@ -90,7 +92,7 @@ class Window(QMainWindow):
 
     def _lay_out(self) -> None:
         self.welcome = Placeholder(actions=[self.actions_by_id[key] for key in ("start", "open", "sample")])
-        self.live = Placeholder(actions=[self.actions_by_id["stop"]])
+        self.live = Placeholder(actions=[self.actions_by_id[key] for key in ("capture-next", "stop")])
         self.pages = QStackedWidget()
         self.pages.addWidget(self.welcome)
         self.pages.addWidget(self.live)
@@ -145,6 +147,7 @@ class Window(QMainWindow):
             "This project has no sessions yet." if workspace.file else "See where a CUDA program spends its time.",
             "Start records a program. Open reads a project, any CUDA profile or a .cu file; so does dropping it here.",
         )
+        self.live.buttons[0].setVisible(self.profile.recorder.awaits_capture)
         self.tree.setEnabled(not self.profile.recorder.running)
         session = self.live if self.profile.recorder.running else self.views if self.view else self.welcome
         self.pages.setCurrentWidget(self.sources.stack if self.sources.current else session)
@@ -262,6 +265,7 @@ class Window(QMainWindow):
             self.sources.shut_down()
             for dialog in self.findChildren(QDialog):
                 dialog.reject()
+            self.views.shut_down()
             self.tasks.shut_down()
             self.debug.debugging.keeper.shut_down()
             event.accept()

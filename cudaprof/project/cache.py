@@ -16,7 +16,7 @@ from cudaprof.project.classic import classic_sessions
 from cudaprof.project.classic_signs import is_classic
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.importing import import_file, require_file
-from cudaprof.project.packing import is_pack, unpack
+from cudaprof.project.packing import files_of_session, is_pack, unpack
 from cudaprof.readers.formats import files_in
 
 MOST_BYTES = 4 << 30
@@ -73,13 +73,7 @@ def _is_whole(file: ProjectFile) -> bool:
         sessions = file.read().sessions
     except CudaprofError:
         return False
-    return all(
-        process.path(file.run_folder(session.id, outcome.run), table).exists()
-        for session in sessions
-        for outcome in session.passes
-        for process in outcome.manifest.processes
-        for table in process.tables
-    )
+    return all(path.exists() for session in sessions for path, needed in files_of_session(file, session) if needed)
 
 
 def _evict(keep: Path, source: Path) -> None:

@@ -14,6 +14,7 @@ from cudaprof.project.file import ProjectFile
 from cudaprof.project.model import Session
 from cudaprof.project.source import OpenRun, open_run
 from cudaprof.trace.criteria import Criteria
+from cudaprof.trace.manifest import NOT_MEANINGFUL
 from cudaprof.trace.trace import Trace
 
 Stored = tuple[ProjectFile, Session]
@@ -63,6 +64,8 @@ def measure_session(
         + " with whole graphs" * any(p.code == "graphs_not_expanded" for p in session.problems()),
         selection=str(settings.selection) if settings else _PARTS_SEEN.get(session.tool, ""),
         flaw=flaws[0] if flaws else "",
+        is_frame=session.is_frame,
+        has_true_times=all(problem.code != NOT_MEANINGFUL for problem in session.problems()),
     )
 
 

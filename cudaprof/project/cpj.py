@@ -100,6 +100,7 @@ def _read_settings(element: Element) -> Settings:
             traces=parse_traces(element.get("trace", "").split()),
             counting=_child(element, "counters", _read_counting),
             host=element.get("host"),
+            frame=_attribute(element, "frame", int),
             source_map=tuple(
                 (_child(pair, "there", _text) or "", _child(pair, "here", _text) or "")
                 for pair in element.iterfind("source-map")
@@ -216,6 +217,7 @@ def _add_settings(parent: Element, settings: Settings | None) -> None:
         parent,
         "settings",
         host=settings.host,
+        frame=settings.frame,
         collector=settings.collector.value,
         repeats=settings.repeats,
         time_limit_s=settings.time_limit_s,

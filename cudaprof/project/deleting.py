@@ -63,6 +63,8 @@ def _remove_data(file: ProjectFile, session: Session) -> None:
             for process in outcome.manifest.processes:
                 for table in process.tables:
                     _remove(file, process.path(folder, table))
+            if session.is_frame:
+                _remove(file, file.capture(session.id))
             _remove(file, file.digest(session.id, outcome.run))
             _remove(file, file.log(session.id, outcome))
 

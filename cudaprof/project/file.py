@@ -21,6 +21,7 @@ from cudaprof.locks import in_turn
 from cudaprof.project import cpj
 from cudaprof.project.classic_signs import read_bounded
 from cudaprof.project.model import Outcome, Project, Session
+from cudaprof.trace.manifest import CAPTURE_FILE
 
 SUFFIX = ".cpj"
 LOCK_WAIT_S = 120
@@ -73,6 +74,9 @@ class ProjectFile:
 
     def digest(self, session_id: str, run: int) -> Path:
         return self.own(self.run_folder(session_id, run) / "overview.json")
+
+    def capture(self, session_id: str) -> Path:
+        return self.own(self.run_folder(session_id, 1) / CAPTURE_FILE)
 
     def spool(self, session_id: str, outcome: Outcome) -> SpoolFolder:
         return SpoolFolder(self.own(self.run_folder(session_id, outcome.run) / f"spool-{outcome.rank or 0}"))

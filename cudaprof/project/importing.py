@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from cudaprof.errors import CudaprofError
+from cudaprof.frames.reading import is_capture, read_capture
 from cudaprof.progress import Progress
 from cudaprof.project.aligning import aligned
 from cudaprof.project.classic import classic_sessions
@@ -32,25 +33,30 @@ def require_file(path: Path) -> None:
 
 
 @dataclass(frozen=True)
-class _Planned:
+class Planned:
     """The session's name is a suggestion."""
 
     session: Session
     read: Callable[[Path, Progress], Manifest]
 
 
-def _plan(source: Path, only: str | None, progress: Progress) -> list[_Planned]:
+def _plan(source: Path, only: str | None, progress: Progress) -> list[Planned]:
     origin = source.resolve().name if source.is_dir() else source.name
     if not is_classic(source):
         stem = origin if source.is_dir() else re.sub(r"(\.pt\.trace)?\.json(\.gz)?$|(?<=.)\.[^.]*$", "", origin)
-        return [_Planned(new_session(stem, imported_from=origin), partial(read_file, source))]
+        return [
+            Planned(
+                new_session(stem, imported_from=origin),
+                partial(read_capture if is_capture(source) else read_file, source),
+            )
+        ]
     found = classic_sessions(source, progress)
     if only is not None and not any(old.name == only for old in found):
         raise CudaprofError(f'{source} has no session "{only}". It has: {", ".join(old.name for old in found)}.')
     fresh = [
         (new_session(old.name, imported_from=origin, note=old.note), old) for old in found if only in (None, old.name)
     ]
-    return [_Planned(replace(new, created=old.created or new.created), old.read) for new, old in fresh]
+    return [Planned(replace(new, created=old.created or new.created), old.read) for new, old in fresh]
 
 
 def import_file(file: ProjectFile, source: Path, name: str | None, progress: Progress) -> Session:
@@ -68,10 +74,14 @@ def import_sessions(
         with TemporaryDirectory(prefix="cudaprof-") as scratch:
             unpack(source, unpacked := ProjectFile(Path(scratch, "packed.cpj").resolve()), progress)
             return adopt_sessions(file, unpacked, name, progress, only)
-    planned, sessions = _plan(source, only, progress), list[Session]()
+    planned = _plan(source, only, progress)
     if name is not None and len(planned) > 1:
         raise CudaprofError(f"--session names one session, but {source} has {len(planned)}. Choose one with ::NAME.")
-    had_data = file.data_folder.exists()
+    return add_sessions(file, planned, name, progress)
+
+
+def add_sessions(file: ProjectFile, planned: list[Planned], name: str | None, progress: Progress) -> list[Session]:
+    had_data, sessions = file.data_folder.exists(), list[Session]()
 
     def add(project: Project) -> Project:
         for session in sessions:
@@ -101,13 +111,13 @@ def adopt_sessions(
     return [copy_session(other, replace(s, name=name or s.name), file, progress, in_place=False) for s in sessions]
 
 
-def _stored(file: ProjectFile, planned: _Planned, progress: Progress) -> Session:
+def _stored(file: ProjectFile, planned: Planned, progress: Progress) -> Session:
     folder = file.run_folder(planned.session.id, 1)
     try:
         folder.mkdir(parents=True)
         manifest = aligned(folder, planned.read(folder, progress), progress)
         problems = (*manifest.problems, *gpu_problems(folder, manifest.processes))
-        sync(folder.glob("*/*.parquet"))
+        sync([*folder.glob("*/*.parquet"), *folder.glob("*.rdc")])
     except OSError as error:
         if error.filename and not str(error.filename).startswith(str(file.data_folder)) and folder.exists():
             raise  # It is an input that cannot be read.

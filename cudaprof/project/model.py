@@ -9,7 +9,7 @@ from cudaprof.collector.settings import Settings
 from cudaprof.debugger.plan import Plan
 from cudaprof.errors import CudaprofError
 from cudaprof.hardware.gpu import Gpu
-from cudaprof.trace.manifest import Manifest, Problem, StoredProcess
+from cudaprof.trace.manifest import FRAME_TOOL, Manifest, Problem, StoredProcess
 
 # The run number of the pass that reads hardware counters. It is none of a session's `runs`.
 COUNTER_PASS = 0
@@ -62,8 +62,14 @@ class Session:
         return self.settings.host if self.settings else None
 
     @property
+    def is_frame(self) -> bool:
+        return any(outcome.manifest.tool == FRAME_TOOL for outcome in self.outcomes)
+
+    @property
     def tool(self) -> str:
         """What collected the events. Projects of format 2 imported only from nsys, and do not say so."""
+        if self.is_frame:
+            return FRAME_TOOL
         return self.settings.collector.value if self.settings else self.outcomes[0].manifest.tool or "nsys"
 
     @property
@@ -93,6 +99,8 @@ class Session:
         """In a few words, for lists."""
         if self.pending:
             return f"on {self.host}" if self.host else "recording"
+        if self.is_frame and self.settings:
+            return "captured"
         endings = dict.fromkeys(str(outcome.ending) for outcome in self.outcomes if outcome.ending)
         return ", ".join(
             [*(endings or ["recovered" if self.settings else "imported"]), *["incomplete"] * (not self.complete)]

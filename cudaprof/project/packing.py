@@ -34,6 +34,7 @@ def files_of_session(file: ProjectFile, session: Session) -> Iterator[tuple[Path
         for process in outcome.manifest.processes:
             yield from ((file.own(process.path(folder, table)), True) for table in process.tables)
         yield file.log(session.id, outcome), False
+    yield from [(file.capture(session.id), True)] * session.is_frame
     yield from ((file.digest(session.id, run), False) for run in session.runs)
 
 

@@ -30,6 +30,10 @@ def record(
     progress: Progress,
     rank: Rank | None = None,
 ) -> Recorded:
+    if settings.frame is not None:
+        from cudaprof.project.capturing import capture_frame
+
+        return capture_frame(file, settings, name, control, progress)
     if settings.counting and rank:
         raise CudaprofError(
             "Counters need a second run of the program, which one rank cannot start. Put cudaprof before the "

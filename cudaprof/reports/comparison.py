@@ -19,6 +19,7 @@ from cudaprof.trace.units import ABSENT, Unit, counted, duration, one_line, show
 
 ROWS_FOR_READING = 15
 _TITLES = {Grouping.KERNELS: "Kernels and copies", Grouping.FAMILIES: "Families", Grouping.RANGES: "NVTX ranges"}
+_OF_FRAMES = _TITLES | {Grouping.KERNELS: "Draws and copies", Grouping.RANGES: "Markers"}
 _IN_TERMINAL = ("name", "verdict", "base_ns", "new_ns", "change_ns", "change_percent", "contribution_percent")
 _NAME_CHARACTERS = 70
 INTERVAL = f"{CONFIDENCE:.0%} interval"
@@ -60,7 +61,7 @@ def interval(low: float | None, high: float | None) -> str:
 def judged_by(comparison: Comparison) -> str:
     if comparison.criteria.metric is Metric.STEP:
         return "the steady step"
-    return "kernel time" + " with the changed copies" * comparison.copies_count + f" {comparison.basis}"
+    return f"{comparison.noun} time" + " with the changed copies" * comparison.copies_count + f" {comparison.basis}"
 
 
 def method(comparison: Comparison) -> str:
@@ -73,11 +74,15 @@ def method(comparison: Comparison) -> str:
 
 def quantities(comparison: Comparison) -> dict[str, Quantity]:
     found = {
-        f"Kernels {comparison.basis}": comparison.kernels,
+        f"{comparison.noun.title()}s {comparison.basis}": comparison.kernels,
         "With the changed copies": comparison.gpu if comparison.copies_count else None,
         "Steady step": comparison.step,
     }
     return {title: quantity for title, quantity in found.items() if quantity}
+
+
+def _title(comparison: Comparison, key: Grouping) -> str:
+    return f"{(_OF_FRAMES if comparison.new.is_frame else _TITLES)[key]}, {comparison.basis}"
 
 
 def _totals(comparison: Comparison) -> Grid:
@@ -102,7 +107,7 @@ def comparison_text(comparison: Comparison, groupings: list[Grouping], most_rows
     sections = ["\n".join(map(one_line, (heading, comparison.headline))), grid_text(_totals(comparison))]
     for key in groupings:
         if len(table := comparison.table(key)):
-            sections.append("\n".join([f"{_TITLES[key]}, {comparison.basis}", *_lines(table, most_rows, width)]))
+            sections.append("\n".join([_title(comparison, key), *_lines(table, most_rows, width)]))
     return "\n\n".join([*sections, one_line(method(comparison))])
 
 
@@ -157,7 +162,7 @@ def _report(comparison: Comparison, most_rows: int | None, failure: str) -> Iter
     yield Paragraph(method(comparison))
     for key in Grouping:
         if len(table := comparison.table(key)):
-            yield Heading(f"{_TITLES[key]}, {comparison.basis}", 3)
+            yield Heading(_title(comparison, key), 3)
             yield from _changes(table, most_rows)
     sessions = [
         [Cell(role), *(Cell(str(fact or ABSENT)) for fact in (side.name, len(side.runs), side.steps, side.devices))]

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from cudaprof.analysis.counted_kernels import metrics_by_name, metrics_table
+from cudaprof.analysis.draws import frame_totals
 from cudaprof.analysis.overview import device_times
 from cudaprof.analysis.summary import api_table, summary_table
 from cudaprof.progress import Progress
@@ -12,6 +13,7 @@ from cudaprof.project.source import OpenRun
 from cudaprof.reports.text import table_text
 from cudaprof.trace.names import NameStyle
 from cudaprof.trace.table import Table
+from cudaprof.trace.trace import Trace
 from cudaprof.trace.units import counted, duration, one_line
 
 _BRIEF = ("name", "calls", "untimed_calls", "failed_calls", "total_ns", "share_percent", "mean_ns")
@@ -50,8 +52,10 @@ def _records(table: Table, untimed: bool = True) -> list[dict[str, Any]]:
     return [row | {k: row.get(k, v) for k, v in always.items()} for row in table.records()]
 
 
-def totals(summary: Table) -> str:
+def totals(trace: Trace, summary: Table) -> str:
     """As in "43 kernels in 91.2 µs, 7 memcopies in 480 µs"."""
+    if trace.is_frame:
+        return frame_totals(trace)
     groups = summary.records()
     parts = []
     for kind, plural in (("kernel", None), ("graph", None), ("memcopy", "memcopies"), ("memset", None)):
@@ -80,7 +84,9 @@ def summary_text(
     gpus = f" on {device_list(session.device_names)}" if session.device_names else ""
     limits = [session.selected_part, f"showing only {opened.trace.filter}" * bool(opened.trace.filter)]
     heading = one_line("; ".join([f"{session.name}{gpus}{ranks}{run}", *filter(None, limits)]))
-    sections = [f"{heading}\n{'Nothing is stored yet' if session.pending and not len(work) else totals(work)}"]
+    sections = [
+        f"{heading}\n{'Nothing is stored yet' if session.pending and not len(work) else totals(opened.trace, work)}"
+    ]
     only = _SPREAD if width is None or width >= _SPREAD_NEEDS_WIDTH else _BRIEF
     if len(work):
         left_out = len(work) - (most_rows or len(work))

@@ -7,6 +7,11 @@ from pathlib import Path
 from cudaprof.errors import CudaprofError
 from cudaprof.hardware.gpu import Gpu
 
+FRAME_TOOL = "renderdoc"
+# In the folder of a run that is a graphics frame.
+CAPTURE_FILE = "capture.rdc"
+NOT_MEANINGFUL = "software_driver"
+
 
 @dataclass(frozen=True)
 class Problem:

@@ -19,6 +19,18 @@ TIME_COLUMNS = ("start_ns", "end_ns", "launch_start_ns", "launch_end_ns")
 # What a launch call says of a kernel's size.
 CONFIGURATION = (*(f"{extent}_{axis}" for extent in ("grid", "block") for axis in "xyz"), "dynamic_shared_bytes")
 
+# A draw's pipeline statistics, with RenderDoc's names for them.
+STATISTICS = {
+    "primitives": "IAPrimitives",
+    "rasterised_primitives": "RasterizedPrimitives",
+    "samples_passed": "SamplesPassed",
+    "vertex_invocations": "VSInvocations",
+    "tessellation_invocations": "DSInvocations",
+    "geometry_invocations": "GSInvocations",
+    "fragment_invocations": "PSInvocations",
+    "compute_invocations": "CSInvocations",
+}
+
 _CHOICE = pa.dictionary(pa.int8(), pa.string())
 _EVENT = [("process_id", pa.int64()), ("start_ns", pa.int64()), ("end_ns", pa.int64())]
 _WORK = [
@@ -83,6 +95,20 @@ SCHEMAS = {
             *[(key, pa.int64()) for key in ("process_id", "counter_set", "name_id")],
             ("identity", pa.string()),
             *[(key, pa.int32()) for key in CONFIGURATION],
+        ]
+    ),
+    "draws": pa.schema(
+        [
+            *[
+                (key, pa.int64())
+                for key in ("process_id", "place", "parent", "event", "name_id", "vertices", "instances")
+            ],
+            *[(key, pa.string()) for key in ("kind", "label", "state_text")],
+            *[
+                (key, pa.int64())
+                for key in ("state", "gpu_ns", "least_ns", "most_ns", "spread_ns", "replays", *STATISTICS)
+            ],
+            ("is_meaningful", pa.bool_()),
         ]
     ),
     "names": pa.schema(

@@ -93,6 +93,11 @@ class Trace:
         """Whether this table, or this one of the extra columns, was stored."""
         return key in self._held
 
+    @property
+    def is_frame(self) -> bool:
+        """A graphics frame's draws, dispatches and copies stand in `kernels`, end to end after its last API call."""
+        return self.has("draws")
+
     def narrowed(self, narrowing: Narrowing) -> "Trace":
         """Has a memory of its own even without a filter, so what is worked out from it goes when it does."""
         trace = copy.copy(self.whole)
@@ -151,6 +156,7 @@ class Trace:
         self._define_processes()
         self._define_devices()
         self._run(f"CREATE VIEW names AS SELECT DISTINCT ON (name_id) * FROM {self._source('names')}")
+        self._run(f"CREATE VIEW draws AS FROM {self._source('draws')}")
         self._run(f"CREATE VIEW counters AS FROM {self._source('counters')}")
         self._run(f"""CREATE VIEW counted AS SELECT launch.* EXCLUDE (process_id, identity), device
                       FROM {self._source("counted")} launch LEFT JOIN devices USING (identity)""")

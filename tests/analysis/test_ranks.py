@@ -1,5 +1,5 @@
 import pytest
-from support import cudaprof, cudaprof_json, query, show
+from support import CORPUS, cudaprof, cudaprof_json, needs_corpus, query, show
 from traces import job
 
 import cudaprof as api
@@ -57,3 +57,9 @@ def test_the_window_shows_the_straggler_first(qtbot, open_window):
     figure = show(qtbot, window, "ranks-plot").figure
     assert [figure._title(at) for at in figure._order] == ["Rank 2", "Rank 0", "Rank 1", "Rank 3"]
     assert not window.grab().isNull()
+
+
+@needs_corpus
+def test_the_processes_of_one_report_share_a_clock():
+    ranks = ranks_of(CORPUS / "nsys/2026.2-2gpu-nccl.sqlite")
+    assert (len(ranks.members), ranks.clocks) == (2, 1)

@@ -29,20 +29,21 @@ if __name__ == "__main__":
 
 
 def write_ranks(path, folder):
-    """Each rank's kernels vary by 1%, and its clock by 5 ms. Gives the kernel that takes half as long again on one."""
+    """Each rank's kernels vary by 1%. Gives the kernel that takes twice as long on one."""
     trace, chance = json.loads(gzip.decompress(path.read_bytes())), random.Random(1)
     computing = [e for e in trace["traceEvents"] if e.get("cat", "").lower() == "kernel" and "nccl" not in e["name"]]
     totals = Counter()
     for event in computing:
         totals[event["name"]] += event["dur"]
     ((slowed, _),) = totals.most_common(1)
-    real = [(event, event["dur"]) for event in computing]
+    real = sorted(((event, event["ts"], event["dur"]) for event in computing), key=lambda each: each[1])
     for rank in range(max(SIZES)):
-        for event, duration in real:
-            event["dur"] = round(
-                duration * chance.uniform(0.99, 1.01) * (1 + (rank == SLOW_RANK and event["name"] == slowed) / 2), 3
-            )
-        trace |= {"distributedInfo": {"rank": rank}, "baseTimeNanoseconds": chance.randrange(5_000_000)}
+        free_at = Counter()
+        for event, start, duration in real:
+            factor = chance.uniform(0.99, 1.01) * (2 if (rank, event["name"]) == (SLOW_RANK, slowed) else 1)
+            event |= {"ts": max(start, free_at[event["tid"]]), "dur": round(duration * factor, 3)}
+            free_at[event["tid"]] = event["ts"] + event["dur"]
+        trace["distributedInfo"] = {"rank": rank}
         (folder / f"rank{rank}.json").write_text(json.dumps(trace))
     return slowed
 
@@ -87,7 +88,7 @@ def main():
             print(
                 f"{size} ranks: {seconds:.1f} s, {1000 * seconds / size:.0f} ms a rank,",
                 f"{max(run[1] for run in runs):.2f} GB;",
-                f"names rank {slow['rank']} and its kernel; clocks within {found['clock_error_ns']} ns",
+                f"names rank {slow['rank']} and its kernel",
             )
             if options.peer_python:
                 theirs, peak, _ = measure([options.peer_python, "-c", HTA, folder])

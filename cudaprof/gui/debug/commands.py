@@ -25,7 +25,7 @@ from cudaprof.gui.source.commands import NO_SOURCE
 if TYPE_CHECKING:
     from cudaprof.gui.window import Window
 
-_STEPS = {
+STEPS = {
     "step-over": ("Step &Over", Move.OVER, "F10"),
     "step-into": ("Step &Into", Move.INTO, "F11"),
     "step-out": ("Step O&ut", Move.OUT, "Shift+F11"),
@@ -132,7 +132,7 @@ class DebugCommands:
             "stop",
             lambda: self._why_not_stopped() * is_off(),
         )
-        for key, (title, move, keys) in _STEPS.items():
+        for key, (title, move, keys) in STEPS.items():
             yield Action(
                 key, title, partial(debugging.go, move), keys, key * key.startswith("step"), self._why_not_stopped
             )

@@ -1,6 +1,6 @@
 """A tree of values that changes in place, so that expansion, scrolling and selection stay."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from PySide6.QtCore import QEvent, Qt, Signal
 from PySide6.QtGui import QBrush, QKeyEvent, QPaintEvent
@@ -34,6 +34,7 @@ class Item(QTreeWidgetItem):
             self.setText(column, text)
             self.setToolTip(column, theme.tooltip(text))
         font, muted = self.font(1), QApplication.palette().placeholderText()
+        self.setForeground(0, changed_colour() if is_changed and value.children else QBrush())
         font.setBold(is_changed)
         self.setFont(1, font)
         self.setForeground(1, changed_colour() if is_changed else muted if value.failed else QBrush())
@@ -48,7 +49,7 @@ class ValueTree(QTreeWidget):
     opening = Signal()
     deleting = Signal()
 
-    def __init__(self, columns: int) -> None:
+    def __init__(self, columns: int, headings: dict[str, str] = _HEADINGS) -> None:
         super().__init__(columnCount=columns)
         self.setUniformRowHeights(True)
         self.setIndentation(14)
@@ -59,7 +60,7 @@ class ValueTree(QTreeWidget):
         self._radix: Radix | None = None
         self._texts: dict[Path, str] = {}
         self._changed: set[Path] = set()
-        for column, (title, tip) in enumerate(list(_HEADINGS.items())[:columns]):
+        for column, (title, tip) in enumerate(list(headings.items())[:columns]):
             self.headerItem().setText(column, title)
             self.headerItem().setToolTip(column, theme.tooltip(tip))
             self.setColumnWidth(column, (120, 150, 60)[column])
@@ -76,10 +77,14 @@ class ValueTree(QTreeWidget):
         self._why_empty = why_empty
         self.viewport().update()
 
-    def show_values(self, values: Sequence[Value], subject: object, radix: Radix) -> None:
-        """Values count as changed when `subject` does, so that expanding one or switching the radix marks none."""
+    def show_values(
+        self, values: Sequence[Value], subject: object, radix: Radix, changed: Collection[Path] | None = None
+    ) -> None:
+        """Unless told, values count as changed when `subject` does, so that expanding one or the radix marks none."""
         before, self._texts, self._why_empty = self._texts, dict(_texts(values, ())), ""
-        if subject != self._subject:
+        if changed is not None:
+            self._changed = set(changed)
+        elif subject != self._subject:
             differing = {path for path, text in self._texts.items() if before.get(path, text) != text}
             self._changed = differing if radix is self._radix else set()
         self._subject, self._radix, self.items_by_path = subject, radix, {}

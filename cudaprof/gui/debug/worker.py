@@ -47,10 +47,13 @@ class Worker(QObject):
         on_failure: Callable[[CudaprofError], object],
         slot: Hashable = None,
     ) -> None:
-        for job in self._jobs:
-            job.wanted &= slot is None or job.slot != slot
+        self.drop(slot)
         self._jobs.append(job := _Job(work, on_done, on_failure, slot))
         self._queue.put(job)
+
+    def drop(self, slot: Hashable) -> None:
+        for job in self._jobs:
+            job.wanted &= slot is None or job.slot != slot
 
     def finish(self) -> None:
         """No callback follows. The thread ends once its job does."""

@@ -12,6 +12,7 @@ EVENTS = "Chrome trace, for Perfetto (*.json);;GPU work as CSV (*.csv);;GPU work
 PACKS = "Packs (*.cpz)"
 CSV = "CSV (*.csv)"
 REPORTS = "HTML (*.html);;Markdown (*.md)"
+PNG = "PNG (*.png)"
 IMAGES = "PNG (*.png);;SVG (*.svg)"
 
 

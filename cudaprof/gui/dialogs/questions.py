@@ -26,6 +26,11 @@ def ask_text(parent: QWidget, title: str, label: str, text: str, lines: bool = F
     return answer.strip() if accepted else None
 
 
+def ask_number(parent: QWidget, title: str, label: str, number: int) -> int | None:
+    number, is_accepted = QInputDialog.getInt(parent, title, label, number, 0, 1 << 30)
+    return number if is_accepted else None
+
+
 def ask_colour(parent: QWidget, colour: int) -> int | None:
     chosen = QColorDialog.getColor(QColor(colour), parent, "Choose Colour")
     return chosen.rgb() & 0xFFFFFF if chosen.isValid() else None

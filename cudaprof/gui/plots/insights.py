@@ -112,7 +112,7 @@ class Insights:
             note = ONLY_TOTALS if trace.has("totals") else f"{NO_CLOCK} Steps and most findings need those."
             return cls(None, findings(trace, None, progress), [note], names)
         steps, found = find_steps(trace, None, progress), findings(trace, None, progress)
-        notes = [NO_STEPS] * (not steps) + ([] if found else [why_none(trace, None, progress)])
+        notes = [NO_STEPS] * (not steps and not trace.is_frame) + ([] if found else [why_none(trace, None, progress)])
         return cls(StepChart(steps) if steps else None, found, notes, names)
 
     def paint_findings(self, surface: Surface, first_line: QRectF, hits: list[tuple[QRectF, Hit]]) -> float:

@@ -30,6 +30,7 @@ _GAP_PX = 12
 _AWAITED = Insights(notes=["Steps and findings follow once the GPU work is read."])
 _EXPLANATIONS = {
     "Kernels": "At least one kernel ran.",
+    "Draws": "The replayed draws, dispatches and copies, end to end.",
     "Copies": "A copy or a memset ran, and no kernel.",
     "Other work": "Only what the filter hides ran.",
     "Idle": "Nothing ran.",
@@ -65,7 +66,8 @@ class Overview(Figure):
             for row in sorted(listed, key=rows.index)
         ]
         self._top = BarList(subject, "", len(bars), bars.__getitem__, bars[0].value or 1, None)
-        self._heading = "Top kernels and copies" if kernels else "Copies. No kernel ran"
+        self._work = "Draws" if subject.trace.is_frame else "Kernels"
+        self._heading = f"Top {self._work.lower()} and copies" if kernels else "Copies. No kernel ran"
         self._rest = f"The Summary has {len(rows) - len(bars):,} more." if len(rows) > len(bars) else ""
 
     def paint_body(self, surface: Surface, body: QRectF, viewport: Viewport) -> None:
@@ -116,7 +118,7 @@ class Overview(Figure):
         x, key = at.x(), QRectF(at.x(), at.bottom() + _BAR_PX + 5, 0, line)
         kernels, copies, idle = colours_of(surface)
         hidden = [("Other work", device.hidden_ns, surface.mixed(0.3).rgb())] * bool(device.hidden_ns)
-        busy = ("Kernels", device.kernel_ns, kernels), ("Copies", device.copy_ns, copies)
+        busy = (self._work, device.kernel_ns, kernels), ("Copies", device.copy_ns, copies)
         for title, ns, colour in (*busy, *hidden, *([] if idle_ns is None else [("Idle", idle_ns, idle)])):
             share = ns / max(whole_ns, 1)
             part = QRectF(x, at.bottom() + 2, max(share * at.width(), bool(ns)), _BAR_PX)

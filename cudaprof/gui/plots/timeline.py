@@ -7,6 +7,7 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QBrush, QColor, QPainter, QPainterPath, QPen
 
+from cudaprof.analysis.draws import frame_start_ns
 from cudaprof.analysis.events import Events
 from cudaprof.analysis.extent import why_no_timeline
 from cudaprof.analysis.losses import Loss, losses
@@ -97,6 +98,8 @@ class TimelineFigure(LaneFigure):
         if not spans:
             return extent
         start, end = min(start for start, _ in spans), max(end for _, end in spans)
+        if subject.trace.is_frame:
+            return min(start, frame_start_ns(subject.trace) or start), end
         return start, min(end + (end - start) // 10, extent[1]) if self._losses else end
 
     def _track(self, lane: Lane) -> Track:

@@ -21,8 +21,9 @@ class TableView(QTableView):
     order_wanted = Signal(object)
     copy_wanted = Signal()
 
-    def __init__(self) -> None:
+    def __init__(self, least_name_width: int = LEAST_NAME_WIDTH) -> None:
         super().__init__()
+        self._least_name_width = least_name_width
         self.table_model = TableModel(self)
         self.setModel(self.table_model)
         self.cells = Cells(self.table_model)
@@ -69,11 +70,12 @@ class TableView(QTableView):
             chosen[part.top() : part.bottom() + 1] = True
         return self.table_model.rows[chosen]
 
-    def select(self, row: int) -> bool:
+    def select(self, row: int, is_centred: bool = True) -> bool:
         """False if the table's row is not shown."""
         for place in np.flatnonzero(self.table_model.rows == row).tolist():
             self.setCurrentIndex(self.table_model.index(place, 0))
-            self.scrollTo(self.currentIndex(), QTableView.ScrollHint.PositionAtCenter)
+            if is_centred:
+                self.scrollTo(self.currentIndex(), QTableView.ScrollHint.PositionAtCenter)
             return True
         return False
 
@@ -144,7 +146,7 @@ class TableView(QTableView):
         if self._has_names() and self._name_stretches:
             others = self.horizontalHeader().length() - self.columnWidth(0)
             self._arranging = True
-            self.setColumnWidth(0, max(LEAST_NAME_WIDTH, self.viewport().width() - others))
+            self.setColumnWidth(0, max(self._least_name_width, self.viewport().width() - others))
             self._arranging = False
 
     def _on_section_resized(self, section: int) -> None:

@@ -1,0 +1,1 @@
+"""Capturing and replaying a graphics frame, with RenderDoc in a helper process."""

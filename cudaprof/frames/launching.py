@@ -1,0 +1,116 @@
+"""Runs a program under RenderDoc until it has given a frame."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from cudaprof.collector.command import plain_command, start_error
+from cudaprof.collector.control import Control, Output, Status
+from cudaprof.collector.ending import Ending
+from cudaprof.collector.settings import NEXT_FRAME, Settings
+from cudaprof.errors import CudaprofError
+from cudaprof.frames.engine import Engine
+from cudaprof.progress import Progress
+
+# Without a time limit, a numbered frame has this long, and a tenth of a second for each frame before it.
+USUAL_WAIT_S = 30
+# A program may show a logo with one API before it draws with another.
+UNSUPPORTED_WAIT_S = 3
+_GRACE_S = 2
+
+
+def capture(settings: Settings, log: Path, control: Control, progress: Progress) -> tuple[Path, int]:
+    """Gives the capture, which lies beside `log`, and its frame's number. The program is ended."""
+    command = plain_command(settings)
+    with Engine() as engine, log.open("ab") as output:
+        hook = engine.ask(progress, "variables", str(log.with_name("frame")))
+        preload = ":".join(filter(None, (command.environment.get("LD_PRELOAD"), hook["library"])))
+        try:
+            program = subprocess.Popen(
+                command.arguments,
+                executable=command.executable,
+                cwd=command.folder,
+                env=command.environment | hook["variables"] | {"LD_PRELOAD": preload},
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise start_error(command, error) from error
+        try:
+            return _await_frame(engine, program, settings, log, control, progress)
+        finally:
+            for number in (signal.SIGTERM, signal.SIGKILL):
+                with suppress(ProcessLookupError, subprocess.TimeoutExpired):
+                    os.killpg(program.pid, number)
+                    program.wait(_GRACE_S)
+
+
+def _await_frame(
+    engine: Engine,
+    program: subprocess.Popen[bytes],
+    settings: Settings,
+    log: Path,
+    control: Control,
+    progress: Progress,
+) -> tuple[Path, int]:
+    assert settings.frame is not None
+    began, frame, relayed = time.monotonic(), settings.frame, 0
+    limit_s = settings.time_limit_s or (None if frame == NEXT_FRAME else USUAL_WAIT_S + frame / 10)
+    presents, unsupported, unsupported_at = "", "", 0.0
+    while True:
+        triggers = bool(control.capture_requested and presents)
+        control.capture_requested &= not triggers
+        is_gone = program.poll() is not None and not _has_members(program.pid)
+        news, elapsed_s = engine.ask(progress, "watch", program.pid, frame, triggers), time.monotonic() - began
+        if control.on_status:
+            control.on_status(Status(1, elapsed_s, None, log))
+        if control.output is Output.RELAYED:
+            with log.open("rb") as written:
+                written.seek(relayed)
+                relayed += sys.stdout.buffer.write(written.read())
+                sys.stdout.flush()
+        if "path" in news:
+            return Path(news["path"]), news["frame"]
+        if is_gone and (left := next(log.parent.glob("frame_frame*.rdc"), None)):  # It ended before it could tell.
+            return left, int(left.stem.removeprefix("frame_frame"))
+        for api, is_presenting, is_supported, why in news["apis"]:
+            if is_presenting and is_supported and not presents:
+                control.on_notice(f"The program is presenting frames with {(presents := api)}.")
+            elif is_presenting and not is_supported and not unsupported:
+                unsupported, unsupported_at = (
+                    " ".join(f"{api} in a way that RenderDoc cannot capture. {why}".split()),
+                    elapsed_s,
+                )
+        if control.stop_requested or control.interrupted_by:
+            raise CudaprofError("The program was stopped before a frame was captured.")
+        is_late = limit_s is not None and elapsed_s > limit_s
+        if unsupported and not presents and (is_gone or is_late or elapsed_s > unsupported_at + UNSUPPORTED_WAIT_S):
+            needs = "It supports Vulkan, OpenGL ES from 2.0, and OpenGL's core profile from 3.2."
+            raise CudaprofError(f"{settings.subject} uses an unsupported API: {unsupported} {needs}")
+        if is_gone or is_late:
+            how = f"ended ({Ending(program.returncode, 0)})" if is_gone else f"ran for {limit_s:g} s"
+            raise CudaprofError(f"{settings.subject} {how} {_what_it_lacks(frame, presents, is_gone, log)}")
+
+
+def _has_members(group: int) -> bool:
+    """A script may leave the program running behind it."""
+    with suppress(ProcessLookupError):
+        os.killpg(group, 0)
+        return True
+    return False
+
+
+def _what_it_lacks(frame: int, presents: str, is_gone: bool, log: Path) -> str:
+    if presents and frame == NEXT_FRAME:
+        return "before a frame was captured."
+    if presents:
+        return f"without giving frame {frame}. Choose an earlier frame{', or raise the time limit' * (not is_gone)}."
+    last = log.read_bytes()[-300:].decode(errors="replace").strip().rpartition("\n")[2]
+    said = f" Its last output was: {last}" * bool(last)
+    return f"and never presented a frame with Vulkan or OpenGL. Check that it has a display, and draws.{said}"

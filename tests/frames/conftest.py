@@ -1,0 +1,52 @@
+import shutil
+
+import pytest
+import scenes
+from filelock import FileLock
+from support import PROGRAMS, cudaprof
+
+from cudaprof.frames.replay import Replay
+from cudaprof.progress import Progress
+from cudaprof.project.source import open_source
+
+
+@pytest.fixture(autouse=True)
+def _no_display(monkeypatch, tmp_path):
+    monkeypatch.delenv("DISPLAY", raising=False)
+    monkeypatch.setenv("HOME", str(tmp_path))
+
+
+@pytest.fixture(scope="session")
+def display():
+    if not shutil.which("Xvfb"):
+        pytest.skip("needs Xvfb")
+    with scenes.display() as name:
+        yield name
+
+
+@pytest.fixture
+def scene(build_once):
+    return scenes.scene(build_once)
+
+
+@pytest.fixture
+def frames(scene, build_once, display, tmp_path):
+    """A project with the sessions `corner` and `scene`."""
+    corner = build_once("corner", "c++", PROGRAMS / "corner.cpp", "-lEGL", "-lGLESv2", "-lX11")
+    folder = corner.with_name("frames")
+    with FileLock(folder.with_suffix(".lock")):
+        for name, command in {} if folder.exists() else {"corner": [corner], "scene": scene}.items():
+            options = "-p", folder / "p.cpj", "-s", name, "-e", f"DISPLAY={display}"
+            done = cudaprof("frame", "capture", *options, "--", *command)
+            assert done.returncode == 0, done.stderr
+    shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
+    return tmp_path / "p.cpj"
+
+
+@pytest.fixture
+def replay_of():
+    def replay(source):
+        opened = open_source(source, 1, Progress())
+        return Replay(lambda: opened.file.capture(opened.session.id), "It", Progress())
+
+    return replay

@@ -1,0 +1,40 @@
+"""Programs that draw, and a display for those that need one."""
+
+import os
+import shutil
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from support import PROGRAMS
+
+needs_renderdoc = pytest.mark.skipif(
+    not (list(Path("/usr/lib/python3").glob("*/renderdoc.so")) or os.environ.get("CUDAPROF_RENDERDOC_PYTHON")),
+    reason="needs RenderDoc",
+)
+# The events of scene.cpp with its three tiles.
+DISPATCH, BACKGROUND, TILES, OVERLAY, COPY = 7, 16, (20, 22, 24), 29, 34
+
+
+def scene(build, debug_info=True):
+    """Its command. `build` makes a named file with a command. SCENE names a folder that has them already."""
+    if folder := os.environ.get("SCENE"):
+        return [f"{folder}/{name}" for name in ("scene", "vert-g.spv", "frag-g.spv", "comp-g.spv")]
+    if not shutil.which("glslangValidator"):
+        pytest.skip("needs glslang")
+    flags = ["-g"] * debug_info
+    shaders = [
+        build(f"{stage}{''.join(flags)}.spv", "glslangValidator", "--quiet", "-V", *flags, PROGRAMS / f"scene.{stage}")
+        for stage in ("vert", "frag", "comp")
+    ]
+    return list(map(str, [build("scene", "c++", "-w", PROGRAMS / "scene.cpp", "-lvulkan"), *shaders]))
+
+
+@contextmanager
+def display():
+    with subprocess.Popen(["Xvfb", "-displayfd", "1", "-screen", "0", "1280x720x24"], stdout=subprocess.PIPE) as server:
+        try:
+            yield f":{int(server.stdout.readline())}"
+        finally:
+            server.terminate()
