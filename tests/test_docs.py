@@ -21,7 +21,8 @@ def test_the_manual_explains_every_column_as_the_window_does():
 
 def test_the_manual_names_every_command_and_flag():
     manual = "".join(page.read_text() for page in PAGES)
-    for name, command in get_command(app).commands.items():
+    commands = get_command(app).commands
+    for name, command in (commands | commands["frame"].commands).items():
         flags = [option.opts for option in command.params if option.opts[0].startswith("-")]
         assert f"`{name}" in manual
         assert [spellings for spellings in flags if not any(f"{flag}" in manual for flag in spellings)] == []

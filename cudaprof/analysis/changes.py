@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from statistics import fmean
 from typing import Any
 
 import pyarrow as pa
 
 from cudaprof.analysis import noise
+from cudaprof.analysis.draw_overlap import doubted_draws, doubted_groups
 from cudaprof.analysis.families import COPY
 from cudaprof.analysis.kernel_metrics import AVERAGED, bound
 from cudaprof.analysis.measurement import TRAITS, Tally, Totals
@@ -52,25 +54,33 @@ class Changes:
         ]
         self._family_of = {name: own for run in (*base, *new) for name, own in run.family_of.items()}
         self._change_ns = fmean(run.kernel_ns for run in new) - fmean(run.kernel_ns for run in base)
+        # The side with more draws, since one that came or went hides its followers too.
+        self._draws = max(new[0].draws, base[0].draws, key=len)
 
-    def kernels(self) -> Table:
+    @cached_property
+    def _kernel_rows(self) -> list[Row]:
         swaps = substitutions(self._means[0], self._means[1], self._family_of)
         swapped = {name for swap in swaps for name in (*swap.old, *swap.new)}
         alone = [Substitution((), (name,), 0) for name in _keys(self._means) if name not in swapped]
         transfers = _keys({kind.name: 0 for kind in run.transfers} for side in self._sides for run in side)
         tests = len(swaps) + len(alone) + len(transfers)
         rows = [self._kernel_row(each, tests) for each in (*swaps, *alone)]
+        return rows + [self._transfer_row(name, tests) for name in transfers]
+
+    def kernels(self) -> Table:
+        rows = doubted_draws(self._kernel_rows, self._draws)
         counted = tuple(each for each in _METRIC_COLUMNS if any(row[each.key] is not None for row in rows))
-        return _table(KERNEL_COLUMNS + counted, rows + [self._transfer_row(name, tests) for name in transfers])
+        return _table(KERNEL_COLUMNS + counted, rows)
 
     def families(self) -> Table:
         keys = _keys(run.families for side in self._sides for run in side)
         rows = [self._row(_of_family(key), len(keys)) | {"family": key} for key in keys]
-        return _table(FAMILY_COLUMNS, rows)
+        return _table(FAMILY_COLUMNS, doubted_groups(rows, self._kernel_rows, self._draws))
 
     def ranges(self) -> Table:
         paths = _keys(run.ranges for side in self._sides for run in side)
         rows = [self._row(_of_range(path), len(paths)) | {"name": path} for path in paths]
+        rows = doubted_groups(rows, self._kernel_rows, self._draws)
         # A range that one side lacks may just not have been marked or recorded there.
         unjudged = {"verdict": str(noise.Verdict.INCONCLUSIVE), "contribution_percent": None}
         return _table(

@@ -1,5 +1,6 @@
 """A frame's draws under their markers, and grouped by state."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
@@ -23,6 +24,7 @@ from cudaprof.trace.units import Unit, counted, duration
 
 Row = dict[str, Any]
 NO_DRAWS = "No draw of a graphics frame was recorded."
+PLURALS = {"draw": "draws", "dispatch": "dispatches", "copy": "copies", "clear": "clears"}
 _SUMMED = ("gpu_ns", "vertices", *STATISTICS)
 
 
@@ -83,8 +85,7 @@ def frame_totals(trace: Trace) -> str:
     """As in "200 draws, 1 dispatch in 1.24 ms"."""
     rows = [row for row in frame_events(trace, Progress()) if row["kind"] != "marker"]
     kinds, whole_ns = Counter(row["kind"] for row in rows), _sum(row["gpu_ns"] for row in rows)
-    plurals = {"draw": None, "dispatch": "dispatches", "copy": "copies", "clear": None}
-    parts = ", ".join(counted(kinds[kind], kind, plural) for kind, plural in plurals.items() if kinds[kind])
+    parts = ", ".join(counted(kinds[kind], kind, plural) for kind, plural in PLURALS.items() if kinds[kind])
     time = (
         ""
         if whole_ns is None
@@ -107,9 +108,13 @@ def _table(trace: Trace, columns: tuple[c.Column, ...], rows: list[Row], order: 
     return Table.of(columns, pa.Table.from_pylist(rows, schema), order)
 
 
+def _without_api(row: Row) -> str:
+    return str(row["label"] if row["kind"] == "marker" else re.sub(r"^(vkCmd|gl)(?=[A-Z])", "", row["label"]))
+
+
 def _tree(trace: Trace, columns: tuple[c.Column, ...], progress: Progress, brief: bool) -> Tree:
     rows = [
-        row | {"name": row["label"]} | dict.fromkeys(STATISTICS if brief else ())
+        row | {"name": _without_api(row) if brief else row["label"]} | dict.fromkeys(STATISTICS if brief else ())
         for row in frame_events(trace, progress)
     ]
     table = _table(trace, (c.EVENT_NAME, c.EVENT, *columns, c.DEPTH), rows, Order(c.EVENT.key))

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from cudaprof.analysis import noise
 from cudaprof.analysis.counted_kernels import counted_rows
-from cudaprof.analysis.draws import frame_events
+from cudaprof.analysis.draws import PLURALS, frame_events
 from cudaprof.analysis.families import family
 from cudaprof.analysis.filtering import filtered
 from cudaprof.analysis.focus import launch_times
@@ -89,7 +89,10 @@ class Transfer:
 
 @dataclass(frozen=True, eq=False)
 class Totals:
-    """Of the whole run, or for each of so many steady `steps`. Families go by full names, whatever the name style."""
+    """Of the whole run, or for each of so many steady `steps`. Families go by full names, whatever the name style.
+
+    `draws` has a frame's draws in their order, each with the markers above it.
+    """
 
     kernels: Mapping[str, Tally]
     families: Mapping[str, Tally]
@@ -97,6 +100,7 @@ class Totals:
     transfers: Mapping[Transfer, Tally]
     ranges: Mapping[str, Tally]
     steps: int = 1
+    draws: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     @property
     def kernel_ns(self) -> float:
@@ -168,14 +172,16 @@ def _totals(trace: Trace, style: NameStyle, steps: Steps | None, per_step: bool,
     kinship: dict[str, Counter[str]] = {}
     names, full_names = (own.texts.take(work.labels_of_shapes(own)).to_pylist() for own in (named, full))
 
-    replayed = _replay_variances(trace, progress)
+    events = frame_events(trace, progress) if trace.is_frame else ()
+    draws = {row["name"]: row for row in events if row["spread_ns"] is not None}
     rows = counted_rows(trace, NameStyle.FULL, progress)
     metrics = {_launch(row): {column.key: row.get(column.key) for column in AVERAGED} for row in rows}
 
     def add(name: str, full_name: str, shape: Mapping[str, Any], tally: Tally) -> None:
         if shape["kind"] == "kernel":
             kernels.setdefault(name, Tally()).add(tally)
-            families.setdefault(own := family(full_name), Tally()).add(tally)
+            own = PLURALS[draws[full_name]["kind"]] if full_name in draws else family(full_name)
+            families.setdefault(own, Tally()).add(tally)
             kinship.setdefault(name, Counter())[own] += round(tally.ns)
         else:
             transfers.setdefault(Transfer(name, _memory(shape), shape.get("bytes") or 0), Tally()).add(tally)
@@ -185,7 +191,9 @@ def _totals(trace: Trace, style: NameStyle, steps: Steps | None, per_step: bool,
             ns = float(times[at, counted].sum()) / divisor
             traits = _traits(shape) | metrics.get(_launch(shape | {"name": full_names[at]}), {})
             weights = {key: Counter({value: ns}) for key, value in traits.items() if value is not None}
-            loose_variance = spread[at] / divisor**2 + replayed.get(full_names[at], 0)
+            loose_variance = spread[at] / divisor**2
+            if draw := draws.get(full_names[at]):
+                loose_variance += noise.of_draw(draw["gpu_ns"], draw["spread_ns"]) ** 2
             tally = Tally(own_calls / divisor, ns, times[at, 1:-2] / divisor, loose_variance, weights)
             add(names[at], full_names[at], shape, tally)
     stated = f"""SELECT labels.name, names.name AS full_name, labels.kind, calls, total_ns FROM {STATED_WORK}
@@ -197,13 +205,9 @@ def _totals(trace: Trace, style: NameStyle, steps: Steps | None, per_step: bool,
         path: Tally(n / divisor, ns / divisor) for path, (n, ns) in range_totals(trace, launched, progress).items()
     }
     family_of = {name: times.most_common(1)[0][0] for name, times in kinship.items()}
-    return Totals(kernels, families, family_of, transfers, ranges, divisor)
-
-
-def _replay_variances(trace: Trace, progress: Progress) -> dict[str, float]:
-    rows = frame_events(trace, progress) if trace.is_frame else ()
-    timed = (row for row in rows if row["spread_ns"] is not None)
-    return {row["name"]: noise.of_draw(row["gpu_ns"], row["spread_ns"]) ** 2 for row in timed}
+    styled = dict(zip(full_names, names, strict=True))
+    order = {styled[name]: row["path"][:-1] for name, row in draws.items() if name in styled}
+    return Totals(kernels, families, family_of, transfers, ranges, divisor, order)
 
 
 def _launch(row: Mapping[str, Any]) -> tuple[Any, ...]:

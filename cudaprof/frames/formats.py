@@ -71,7 +71,7 @@ class Format:
     def _bits(self, whole: NDArray[Any], first: int, bits: int) -> NDArray[Any]:
         values: NDArray[Any] = (whole >> first & (1 << bits) - 1).astype(np.int64)
         if self.kind == "Float":  # A half without its sign and its last bits.
-            return (values << 15 - bits).astype(np.uint16).view(np.float16)
+            return np.asarray(values << 15 - bits, np.uint16).view(np.float16)
         if is_signed := self.kind in _SIGNED:
             values = values - (values >> bits - 1 << bits)
         is_stencil = self.is_depth and first

@@ -52,7 +52,6 @@ def flat(nodes: Sequence[Node], above: Path = ()) -> Iterator[tuple[Path, Node]]
 
 
 def changed(before: Sequence[Node], now: Sequence[Node]) -> frozenset[Path]:
-    """What differs, came or went, and all that holds it."""
+    """The values that differ, came or went."""
     old, new = ({path: node.text() for path, node in flat(nodes)} for nodes in (before, now))
-    differing = (path for path in old.keys() | new.keys() if old.get(path) != new.get(path))
-    return frozenset(path[:length] for path in differing for length in range(1, len(path) + 1))
+    return frozenset(path for path in old.keys() | new.keys() if old.get(path) != new.get(path))

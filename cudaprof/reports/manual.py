@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 FIRST_PAGE = "window"
 _ORDER = (
     *(FIRST_PAGE, "recording", "remote", "ranks", "findings", "comparing", "tables", "timeline", "plots", "filter"),
-    *("counters", "source", "kernels", "debugging", "formats", "sql", "devices", "projects", "commands", "python"),
+    *("counters", "source", "kernels", "debugging", "frames", "formats", "sql", "devices", "projects"),
+    *("commands", "python"),
 )
 _STYLE = """
 body { font-family: sans-serif; max-width: 60em; margin: 12px }

@@ -25,7 +25,7 @@ def table_text(table: Table, rows: Rows, width: int | None = None, only: tuple[s
         cells = [one_line(column.title), *(show(value, column.unit) for value in values)]
         if isinstance(table, Tree) and column is columns.DEPTH:
             continue
-        if isinstance(table, Tree) and column is columns.RANGE:
+        if isinstance(table, Tree) and column in (columns.RANGE, columns.EVENT_NAME):
             cells[1:] = ("  " * depth + name for depth, name in zip(table.depths[rows], cells[1:], strict=True))
         if column.unit is Unit.NAME:
             names = cells

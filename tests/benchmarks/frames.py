@@ -80,9 +80,7 @@ def measure(window):
         while time.perf_counter() < ends:
             QApplication.processEvents()
             time.sleep(0.0005)
-    print(
-        f"A drag over 200 draws: the last picture comes {timed(step, 200):.0f} ms after it ends; {len(asked)} are replayed"
-    )
+    print(f"After a drag over 200 draws, the last picture takes {timed(step, 200):.0f} ms; {len(asked)} are replayed")
 
 
 with tempfile.TemporaryDirectory() as folder:

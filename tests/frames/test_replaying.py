@@ -51,7 +51,7 @@ def test_the_state_and_what_changed(frames, replay_of):
     with replay_of(frames) as replay:
         first, last, overlay = (replay.state(event) for event in (*TILES[1:], OVERLAY))
         assert values(replay.state(DISPATCH))["Dispatch / Groups"] == (4, 1, 1)
-    assert {path[2] for path in changed(first, last) if len(path) > 2} == {"place", "tint"}
+    assert {path[-1] for path in changed(first, last)} == {"place", "tint"}
     assert {path[0] for path in changed(last, overlay)} == {stage.name for stage in overlay} - {"Rasteriser"}
     expected = {
         "Vertex input": "triangle list",
@@ -120,7 +120,7 @@ def test_the_commands(frames):
     shown = cudaprof_json("frame", "image", frames, TILES[1], "--target", "depth", "--pixel", "70,20", "-o", "a.png")
     assert (shown["value"], frames.with_name("a.png").read_bytes()[1:4]) == ([0.5], b"PNG")
     assert cudaprof_json("frame", "vertices", frames, OVERLAY)["vertices"][0]["inputs"] == {"corner": [1, 0]}
-    assert "* Blending" in cudaprof("frame", "state", frames, OVERLAY).stdout
+    assert "*     Blend " in cudaprof("frame", "state", frames, OVERLAY).stdout
     assert "no draw, dispatch or copy 3" in cudaprof("frame", "state", frames, 3).stderr
 
 

@@ -43,9 +43,7 @@ def test_a_draw_leads_to_its_picture_its_highlight_and_its_state(qtbot, window, 
     view = pane.scrubber.view
     assert (pane.scrubber.picture.event, pane.state.shown_event) == (TILES[1], TILES[1])
     assert [view.highlight.pixelColor(x, 20).alpha() > 0 for x in (30, 90)] == [False, True]
-    assert {
-        path[-1] for path, item in pane.state.tree.items_by_path.items() if item.is_changed and not item.childCount()
-    } == {"place", "tint"}
+    assert {path[-1] for path, item in pane.state.tree.items_by_path.items() if item.is_changed} == {"place", "tint"}
     view.choose((70, 20))
     before = view.scale
     rest("zoom-in", "previous-draw", "previous-draw")

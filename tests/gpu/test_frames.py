@@ -1,8 +1,14 @@
-"""Times of draws on a real GPU."""
+"""Frames on a real GPU."""
 
 import pytest
 import scenes
 from support import cudaprof, cudaprof_json
+
+from cudaprof.frames.nodes import flat
+from cudaprof.frames.replay import Replay
+from cudaprof.frames.stepping import Invocation
+from cudaprof.progress import Progress
+from cudaprof.project.source import open_source
 
 pytestmark = [pytest.mark.gpu, pytest.mark.alone, scenes.needs_renderdoc]
 DEAR = "scene / tiles / vkCmdDrawIndexed #77"
@@ -22,3 +28,19 @@ def test_a_draw_made_ten_times_dearer_ranks_first_and_is_named(build_once):
         rows = [(row["name"], row["verdict"]) for row in compared["kernels"]]
         assert [row for row in rows if row[1] in ("faster", "slower")] == changed
     assert (compared["verdict"], rows[0][0]) == ("slower", DEAR)
+
+
+def test_a_debugged_pixel_and_vertex_equal_the_gpu_s(build_once):
+    assert cudaprof("frame", "capture", "--", *scenes.scene(build_once)).returncode == 0
+    opened, event = open_source("cudaprof.cpj", 1, Progress()), scenes.TILES[1]
+    with Replay(lambda: opened.file.capture(opened.session.id), "It", Progress()) as replay:
+        picture = replay.picture(event)
+        assert replay.pixel(replay.picture(event, "Depth"), 70, 20) == [0.5]
+        assert replay.coverage(picture).sum() == 64 * 72
+        for invocation, output, expected in (
+            (Invocation(event, True, 70, 20), "colour", replay.pixel(picture, 70, 20)),
+            (Invocation(event, False, 5), "gl_Position", replay.vertices(event, 6).attributes[1].at(5)),
+        ):
+            run = replay.debug(invocation)
+            found = dict(flat(replay.values(run, run.last)))["Outputs", output].value
+            assert found == pytest.approx(expected, abs=1 / 255)

@@ -68,7 +68,7 @@ class Capture:
             raise Refused(f"{title} {_WHY_NOT_OPENED['APIUnsupported']}; this is {file.DriverName()}.")
         if not result.OK():
             why = _WHY_NOT_OPENED.get(rd.ResultCode(result.code).name, "cannot be opened")
-            raise Refused(f"{title} {why}. RenderDoc says: {' '.join(result.Message().split())}")
+            raise Refused(f"{title} {why}. RenderDoc says: {result.Message().strip().splitlines()[0]}")
         controller = self.controller
         self.api, self.chunks = file.DriverName(), controller.GetStructuredFile().chunks
         self._roots = controller.GetRootActions()

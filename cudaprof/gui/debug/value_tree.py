@@ -22,19 +22,19 @@ class Item(QTreeWidgetItem):
     def __init__(self, path: Path) -> None:
         super().__init__()
         self.path, self.is_changed = path, False
-        self.shown: tuple[Value, Radix, bool] | None = None
+        self.shown: tuple[Value, Radix, bool, bool] | None = None
 
-    def show_value(self, value: Value, radix: Radix, is_changed: bool) -> None:
-        if self.shown == (value, radix, is_changed):
+    def show_value(self, value: Value, radix: Radix, is_changed: bool, holds_change: bool) -> None:
+        if self.shown == (value, radix, is_changed, holds_change):
             return
-        self.shown, self.is_changed = (value, radix, is_changed), is_changed
+        self.shown, self.is_changed = (value, radix, is_changed, holds_change), is_changed
         index = value.name[1:-1] if value.name.startswith("[") else ""
         name = f"[{radix.show(int(index))}]" if index.isdecimal() else value.name
         for column, text in enumerate((name, value.text, value.type)):
             self.setText(column, text)
             self.setToolTip(column, theme.tooltip(text))
         font, muted = self.font(1), QApplication.palette().placeholderText()
-        self.setForeground(0, changed_colour() if is_changed and value.children else QBrush())
+        self.setForeground(0, changed_colour() if holds_change else QBrush())
         font.setBold(is_changed)
         self.setFont(1, font)
         self.setForeground(1, changed_colour() if is_changed else muted if value.failed else QBrush())
@@ -60,6 +60,7 @@ class ValueTree(QTreeWidget):
         self._radix: Radix | None = None
         self._texts: dict[Path, str] = {}
         self._changed: set[Path] = set()
+        self._holding: set[Path] = set()
         for column, (title, tip) in enumerate(list(headings.items())[:columns]):
             self.headerItem().setText(column, title)
             self.headerItem().setToolTip(column, theme.tooltip(tip))
@@ -87,6 +88,7 @@ class ValueTree(QTreeWidget):
         elif subject != self._subject:
             differing = {path for path, text in self._texts.items() if before.get(path, text) != text}
             self._changed = differing if radix is self._radix else set()
+        self._holding = {path[:length] for path in self._changed for length in range(1, len(path))}
         self._subject, self._radix, self.items_by_path = subject, radix, {}
         self._fill(self.invisibleRootItem(), (), values, radix)
         self.viewport().update()
@@ -102,7 +104,7 @@ class ValueTree(QTreeWidget):
             item = parent.child(at)
             assert isinstance(item, Item)
             self.items_by_path[own] = item
-            item.show_value(value, radix, own in self._changed)
+            item.show_value(value, radix, own in self._changed, own in self._holding)
             self._fill(item, own, value.children, radix)
             if value.children and own in self.opened:
                 item.setExpanded(True)

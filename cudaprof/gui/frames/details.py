@@ -20,7 +20,7 @@ from cudaprof.gui.frames.replaying import Replaying
 from cudaprof.reports.frames import vertex_cells, vertex_titles
 
 _HEADINGS = {
-    "Stage": "In the order in which a draw passes through them.",
+    "Stage": "In the order in which a draw passes through them. A red one holds a value that differs.",
     "Value": "It is bold and red if it differs from the last event of the same kind.",
 }
 _TIPS = {"Row": "Its place in the draw.", "Index": "Which vertex of the buffers that is."}
