@@ -212,7 +212,7 @@ def _untimed(work: Work) -> dict[int, list[Lane]]:
 
 def _thread_lanes(trace: Trace, calls: ThreadEvents, ranges: ThreadEvents) -> Iterator[Lane]:
     framework = trace.query("SELECT name_id, kind FROM names WHERE kind IN ('operator', 'python')")
-    titles = ("annotations" if len(framework) else "NVTX", "operators", "Python")
+    titles = ("annotations" if len(framework) else "markers" if trace.is_frame else "NVTX", "operators", "Python")
     kind_of_key = np.zeros(len(ranges.name_ids), np.int8)
     for number, kind in enumerate(RANGE_KINDS[1:], 1):
         kind_of_key[np.isin(ranges.name_ids, framework["name_id"].filter(pc.equal(framework["kind"], kind)))] = number

@@ -71,6 +71,7 @@ def test_a_debugged_pixel_equals_the_rendered_one(frames, replay_of):
             run = replay.debug(Invocation(event, True, x, y))
             rendered = replay.pixel(replay.picture(event), x, y)
             assert values(replay.values(run, run.last))["Outputs / colour"] == pytest.approx(rendered, abs=0.51 / 255)
+        assert values(replay.values(run, 0))["Outputs / colour"] == "not set"
         with pytest.raises(CudaprofError, match="does not cover"):
             replay.debug(Invocation(TILES[0], True, 900, 500))
 

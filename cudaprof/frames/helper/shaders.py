@@ -10,6 +10,8 @@ from .capture import Answer, Capture, Node, Refused, node, numbers, type_name
 
 MOST_STEPS = 200_000
 _ANY = 0xFFFFFFFF
+# RenderDoc fills a variable with the byte 0xCC until it is written. This is a float, an int and a uint of those.
+_UNWRITTEN = {-107374176.0, -858993460, 0xCCCCCCCC}
 
 
 def _by_path(variables: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -92,4 +94,4 @@ def _resolved(source: Any, known: dict[tuple[Any, str], Any]) -> Node:
     if first.members or (len(parts) == 1 and source.rows * source.columns != 1):
         return node(first, name)
     values = [v for part, each in zip(parts, found, strict=True) for v in numbers(each)[part.component :][:1]]
-    return name, values, type_name(source), []
+    return name, "not set" if set(values) <= _UNWRITTEN else values, type_name(source), []

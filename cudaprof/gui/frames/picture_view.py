@@ -15,8 +15,8 @@ from cudaprof.frames.pictures import Picture
 
 MOST_ZOOM = 64
 _ZOOM_STEP = 1.5
-# Premultiplied ARGB: inside the draw, and along its edge.
-_TINT, _EDGE = 0x50500050, 0xFFFF00FF
+# Premultiplied ARGB: inside the draw, and along its edge, where one of black and white shows on any colour.
+_TINT, _INNER_EDGE, _OUTER_EDGE = 0x40400040, 0xFFFFFFFF, 0xFF000000
 _ARROWS = {Qt.Key.Key_Left: (-1, 0), Qt.Key.Key_Right: (1, 0), Qt.Key.Key_Up: (0, -1), Qt.Key.Key_Down: (0, 1)}
 
 
@@ -27,10 +27,13 @@ def image_of(picture: Picture) -> QImage:
 
 
 def highlight_of(covered: NDArray[np.bool_]) -> QImage:
-    around = np.pad(covered, 2)
-    inner = around[:-4, 2:-2] & around[4:, 2:-2] & around[2:-2, :-4] & around[2:-2, 4:]
+    width = max(covered.shape) // 400 + 1
+    around, middle = np.pad(covered, width), slice(width, -width)
+    ends = slice(-2 * width), slice(2 * width, None)
+    neighbours = [around[at] for end in ends for at in ((end, middle), (middle, end))]
     pixels = covered * np.uint32(_TINT)
-    pixels[covered & ~inner] = _EDGE
+    pixels[covered & ~np.all(neighbours, axis=0)] = _INNER_EDGE
+    pixels[~covered & np.any(neighbours, axis=0)] = _OUTER_EDGE
     return QImage(pixels.data, covered.shape[1], covered.shape[0], QImage.Format.Format_ARGB32_Premultiplied).copy()
 
 

@@ -68,7 +68,8 @@ class Overview(Figure):
         self._top = BarList(subject, "", len(bars), bars.__getitem__, bars[0].value or 1, None)
         self._work = "Draws" if subject.trace.is_frame else "Kernels"
         self._heading = f"Top {self._work.lower()} and copies" if kernels else "Copies. No kernel ran"
-        self._rest = f"The Summary has {len(rows) - len(bars):,} more." if len(rows) > len(bars) else ""
+        table = "Draws" if subject.trace.is_frame else "The Summary"
+        self._rest = f"{table} has {len(rows) - len(bars):,} more." if len(rows) > len(bars) else ""
 
     def paint_body(self, surface: Surface, body: QRectF, viewport: Viewport) -> None:
         surface.painter.setClipRect(body)
@@ -107,18 +108,17 @@ class Overview(Figure):
         name = one_line(f"Device {device.device}" + f": {device.name}" * bool(device.name))
         basis = "in the filter's time span" if self.subject.trace.filter.span else "from the first GPU work to the last"
         idle_ns, whole_ns = device.idle_ns, span.duration_ns
-        if idle_ns is None:
-            basis, whole_ns = (
-                "of GPU work; idle time is not known",
-                device.kernel_ns + device.copy_ns + device.hidden_ns,
-            )
+        is_frame = self.subject.trace.is_frame
+        if idle_ns is None or is_frame:
+            idle_ns, basis = None, "of GPU work; idle time is not known"
+            whole_ns = device.kernel_ns + device.copy_ns + device.hidden_ns
         surface.text(at, name)
         rest = at.adjusted(surface.width_of(name) + 20, 0, 0, 0)
         surface.text(rest, f"{duration(whole_ns)} {basis}", RIGHT, surface.muted)
         x, key = at.x(), QRectF(at.x(), at.bottom() + _BAR_PX + 5, 0, line)
         kernels, copies, idle = colours_of(surface)
         hidden = [("Other work", device.hidden_ns, surface.mixed(0.3).rgb())] * bool(device.hidden_ns)
-        busy = (self._work, device.kernel_ns, kernels), ("Copies", device.copy_ns, copies)
+        busy = (self._work, device.kernel_ns, kernels), *[("Copies", device.copy_ns, copies)] * (not is_frame)
         for title, ns, colour in (*busy, *hidden, *([] if idle_ns is None else [("Idle", idle_ns, idle)])):
             share = ns / max(whole_ns, 1)
             part = QRectF(x, at.bottom() + 2, max(share * at.width(), bool(ns)), _BAR_PX)

@@ -44,7 +44,7 @@ class Cells:
                 painter.fillRect(0, top, width, height, stripe)
         for number in range(len(model.columns)):
             column = QRect(view.columnViewportPosition(number), area.y(), view.columnWidth(number), area.height())
-            if column.intersects(area):
+            if column.intersects(area) and not view.isColumnHidden(number):
                 self._paint_marks(painter, view, number, column, rows, height)
                 self._paint_texts(painter, view, number, column, rows, height)
 
