@@ -28,8 +28,9 @@ def on_cluster(address: str | None) -> Iterator[None]:
     except ImportError:
         raise CudaprofError("--scheduler needs Dask. Run `pip install 'cudaprof[cluster]'`.") from None
     try:
+        _require_usable(address)
         client = distributed.Client(address, timeout=CLUSTER_WAIT_S, set_as_default=False)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, TypeError) as error:
         raise CudaprofError(f"No Dask scheduler answers at {address}: {error}") from error
     with client:
         try:
@@ -48,6 +49,15 @@ def on_cluster(address: str | None) -> Iterator[None]:
             _cluster.reset(token)
 
 
+def _require_usable(address: str) -> None:
+    """A client that fails on its address cannot be closed, and holds up the exit."""
+    from distributed import Security, comm
+
+    comm.get_address_host_port(address)
+    if address.startswith("tls:") and not Security().get_connection_args("client")["ssl_context"]:
+        raise ValueError("Dask's configuration has no TLS certificates")
+
+
 def spread(
     work: Callable[[I, Progress], T], items: Sequence[I], total_bytes: int, doing: str, progress: Progress
 ) -> list[T]:
@@ -57,8 +67,12 @@ def spread(
     if len(items) > 1 and (len(items) >= LEAST_ITEMS or total_bytes >= LEAST_BYTES):
         import loky
 
-        if loky.cpu_count() > 1:
-            pool = loky.get_reusable_executor(min(loky.cpu_count(), len(items)), timeout=3)
+        try:
+            cores = loky.cpu_count()
+        except ValueError as error:
+            raise CudaprofError("LOKY_MAX_CPU_COUNT must be a whole number.") from error
+        if cores > 1:
+            pool = loky.get_reusable_executor(min(cores, len(items)), timeout=3)
             try:
                 return _gathered([pool.submit(work, item, Progress()) for item in items], doing, progress)
             except loky.BrokenProcessPool as error:

@@ -14,7 +14,7 @@ needs_renderdoc = pytest.mark.skipif(
     reason="needs RenderDoc",
 )
 # The events of scene.cpp with its three tiles.
-DISPATCH, BACKGROUND, TILES, OVERLAY, COPY = 7, 16, (20, 22, 24), 29, 34
+DISPATCH, BACKGROUND, TILES, OVERLAY, COPY = 8, 17, (21, 23, 25), 30, 35
 
 
 def scene(build, debug_info=True):

@@ -58,3 +58,9 @@ def test_without_dask_the_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(CudaprofError, match=r"cudaprof\[cluster\]"), workers.on_cluster("tcp://127.0.0.1:1"):
         pass
+
+
+@pytest.mark.parametrize("address", ["tls://127.0.0.1:1", "http://127.0.0.1:1", "127.0.0.1:abc"])
+def test_a_bad_address_is_named(address):
+    with pytest.raises(CudaprofError, match=f"answers at {address}"), workers.on_cluster(address):
+        pass

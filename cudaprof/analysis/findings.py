@@ -12,7 +12,7 @@ from cudaprof.analysis.finding import LEAST_SHARE, Finding
 from cudaprof.analysis.focus import focus
 from cudaprof.analysis.labels import labels
 from cudaprof.analysis.steady_state import Intervals, SteadyState
-from cudaprof.analysis.steps import find_steps
+from cudaprof.analysis.steps import NOT_IN_FRAMES, find_steps
 from cudaprof.progress import Progress
 from cudaprof.trace.arrays import Mask
 from cudaprof.trace.memory import remembered
@@ -43,7 +43,7 @@ _WAITING = r"^(cuda(Device|Stream|Event|Thread)|cu(Ctx|Stream|Event))Synchronize
 
 def why_none(trace: Trace, range_name: str | None, progress: Progress) -> str:
     if trace.is_frame:
-        return "Steps and findings are for CUDA programs. Draws and States show where a frame's time goes."
+        return NOT_IN_FRAMES
     if not trace.has_clock:
         return f"{NO_CLOCK} Findings need those."
     return NO_FINDINGS if _steady_state(trace, range_name, progress) else TOO_SHORT

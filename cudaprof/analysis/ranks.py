@@ -1,5 +1,6 @@
 """The ranks of a run side by side, and the one that the others wait for."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
@@ -22,6 +23,7 @@ from cudaprof.workers import spread
 LEAST_SHARE, LEAST_SCATTERS = 0.03, 4
 MOST_KERNELS = 10
 COLUMNS = (c.RANK, c.HOST, c.PID, c.COMPUTE, c.COMMUNICATION, c.EXPOSED, c.RANK_COPIES, c.RANK_IDLE)
+_NO_WORK = RankTimes(0, 0, 0, 0, 0, 0, {}, {})
 
 
 @dataclass(frozen=True)
@@ -41,13 +43,14 @@ class SlowKernel:
 
 @dataclass(frozen=True)
 class Straggler:
-    """`cause` is compute, copies or idle: what it has `lag_ns` more of than the others."""
+    """`cause` is compute, copies or idle: what it has `lag_ns` more of than the usual. `also` lag likewise."""
 
     member: Member
     cause: str
     lag_ns: int
     usual_ns: int
     kernels: Sequence[SlowKernel] = ()
+    also: Sequence[Member] = ()
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,7 @@ class Ranks:
     """`clock_error_ns` is the largest among the hosts whose clocks are known, and `unaligned` counts the others."""
 
     members: Sequence[Member]
+    workless: Sequence[Member]
     table: Table
     span_ns: int
     straggler: Straggler | None
@@ -65,25 +69,38 @@ class Ranks:
 
 def find_ranks(trace: Trace, style: NameStyle, progress: Progress) -> Ranks:
     require_clock(trace)
-    found = _measured(trace, progress)
-    span_ns = max((t.last_ns for t in found.values()), default=0) - min((t.first_ns for t in found.values()), default=0)
-    idle = [span_ns - times.compute_ns - times.exposed_ns - times.copy_ns for times in found.values()]
+    everyone = _measured(trace, progress)
+    found = {member: times for member, times in everyone.items() if times}
+    # A filter may have hidden a rank's work, and a process without a rank need not have any.
+    workless = [m for m in everyone if m not in found and m.rank is not None and not trace.filter]
+    listed = {member: found.get(member, _NO_WORK) for member in everyone if member in found or member in workless}
+    others = skews(found.items())
+    span_ns = _longest_span(found, {clock for clock, skew in others.items() if skew is None})
+    idle = {m: span_ns - times.compute_ns - times.exposed_ns - times.copy_ns for m, times in listed.items()}
     rows = [
-        (m.rank, m.host, m.pid, t.compute_ns, t.communication_ns, t.exposed_ns, t.copy_ns, idle_ns)
-        for (m, t), idle_ns in zip(found.items(), idle, strict=True)
+        (m.rank, m.host, m.pid, t.compute_ns, t.communication_ns, t.exposed_ns, t.copy_ns, idle[m])
+        for m, t in listed.items()
     ]
     schema = pa.schema([(column.key, pa.string() if column.unit.is_text else pa.int64()) for column in COLUMNS])
     data = pa.Table.from_pylist([dict(zip(schema.names, row, strict=True)) for row in rows], schema)
-    others = skews(found.items()).values()
+    straggler = _straggler(trace, style, found, [idle[member] for member in found])
     return Ranks(
-        *(list(found), Table.of(COLUMNS, data, Order("")), span_ns, _straggler(trace, style, found, idle)),
-        *(len(others) + 1, sum(skew is None for skew in others)),
-        max((skew.uncorrected_error_ns for skew in others if skew), default=None),
+        *(list(listed), workless, Table.of(COLUMNS, data, Order("")), span_ns, straggler),
+        *(len(others) + 1, sum(skew is None for skew in others.values())),
+        max((skew.uncorrected_error_ns for skew in others.values() if skew), default=None),
     )
 
 
+def _longest_span(found: dict[Member, RankTimes], unaligned: set[object]) -> int:
+    """Each clock that nothing ties to the others has a span of its own, or its error would count as idle time."""
+    groups = defaultdict(list)
+    for member, times in found.items():
+        groups[member.clock if member.clock in unaligned else None].append(times)
+    return max((max(t.last_ns for t in own) - min(t.first_ns for t in own) for own in groups.values()), default=0)
+
+
 @remembered
-def _measured(trace: Trace, progress: Progress) -> dict[Member, RankTimes]:
+def _measured(trace: Trace, progress: Progress) -> dict[Member, RankTimes | None]:
     folder, stored = trace.stored
     processes = trace.query("FROM processes ORDER BY process")
     rows = {row["process_id"]: row for row in processes.to_pylist() if row["process_id"] in stored}
@@ -95,7 +112,7 @@ def _measured(trace: Trace, progress: Progress) -> dict[Member, RankTimes]:
     else:
         ranks = [StoredRank(folder, [(stored[key], rows[key]["offset_ns"]) for key in m.process_ids]) for m in everyone]
         times = spread(read_rank, ranks, sum(rank.size_bytes for rank in ranks), "Summing up the ranks", progress)
-    return {member: own for member, own in zip(everyone, times, strict=True) if own}
+    return dict(zip(everyone, times, strict=True))
 
 
 def _filtered_work(trace: Trace, processes: list[int], progress: Progress) -> pa.Table:
@@ -108,46 +125,58 @@ def _filtered_work(trace: Trace, processes: list[int], progress: Progress) -> pa
     return trace.query(sql, progress)
 
 
-def _outlier(values: list[int], least_ns: float) -> tuple[int, int, int] | None:
-    """The largest one's lead over the usual, its place, and the usual."""
-    at = values.index(max(values))
-    usual = round(median(others := values[:at] + values[at + 1 :]))
-    scatter, lead = median(abs(value - usual) for value in others), values[at] - usual
-    return (lead, at, usual) if lead > max(least_ns, LEAST_SCATTERS * scatter) else None
+def _outliers(values: list[int], least_ns: float) -> tuple[list[int], int] | None:
+    """The places of those that lead, the largest first, and the usual value.
+
+    Several lead only if a gap parts them from the rest, which is at least a quarter of all.
+    """
+    order = sorted(range(len(values)), key=lambda at: -values[at])
+    for count in range(max(len(values) - max(-(-len(values) // 4), 2), 1), 0, -1):
+        last, rest = values[order[count - 1]], [values[at] for at in order[count:]]
+        if count == 1 or last - rest[0] > least_ns:
+            usual = round(median(rest))
+            if last - usual > max(least_ns, LEAST_SCATTERS * median(abs(value - usual) for value in rest)):
+                return order[:count], usual
+    return None
 
 
 def _straggler(trace: Trace, style: NameStyle, found: dict[Member, RankTimes], idle: list[int]) -> Straggler | None:
     """A rank that idles or copies more holds the others up only if they wait for it, in their collectives."""
     if len(times := list(found.values())) < 2:
         return None
+    if all(m.rank is None for m in found) and max(t.first_ns for t in times) >= min(t.last_ns for t in times):
+        return None  # Processes that did not all run at once are no job.
     least_ns = LEAST_SHARE * median(own.compute_ns + own.exposed_ns for own in times)
     parts = {"compute": [own.compute_ns for own in times], "copies": [own.copy_ns for own in times], "idle": idle}
-    waits, leads = [own.exposed_ns for own in times], []
+    leads = []
     for cause, values in parts.items():
         is_compute = cause == "compute"
-        if lead := _outlier(values, LEAST_SHARE * median(values) if is_compute else least_ns):
-            lag_ns, at, _ = lead
-            waited_ns = median(waits[:at] + waits[at + 1 :]) - waits[at]
-            leads += [(*lead, cause)] * (is_compute or waited_ns > lag_ns / 2)
+        if lead := _outliers(values, LEAST_SHARE * median(values) if is_compute else least_ns):
+            places, usual_ns = lead
+            lag_ns, rest = values[places[0]] - usual_ns, [own for at, own in enumerate(times) if at not in places]
+            if is_compute or median(own.exposed_ns for own in rest) - times[places[0]].exposed_ns > lag_ns / 2:
+                leads.append((lag_ns, usual_ns, cause, places, rest))
     if not leads:
         return None
-    lag_ns, at, usual_ns, cause = max(leads)
-    kernels = _slow_kernels(trace, style, times, at, lag_ns) if cause == "compute" else []
-    return Straggler(list(found)[at], cause, lag_ns, usual_ns, kernels)
+    lag_ns, usual_ns, cause, (at, *also), rest = max(leads, key=lambda lead: lead[0])
+    kernels = _slow_kernels(trace, style, [times[at], *rest], lag_ns) if cause == "compute" else []
+    everyone = list(found)
+    return Straggler(everyone[at], cause, lag_ns, usual_ns, kernels, [everyone[n] for n in sorted(also)])
 
 
-def _slow_kernels(trace: Trace, style: NameStyle, times: list[RankTimes], at: int, lag_ns: int) -> list[SlowKernel]:
+def _slow_kernels(trace: Trace, style: NameStyle, times: list[RankTimes], lag_ns: int) -> list[SlowKernel]:
+    """Of the first of `times`."""
     shown = shown_names(trace, style)
     rows = trace.query("SELECT name_id, name FROM names WHERE kind IN ('kernel', 'graph')").to_pylist()
     keys: dict[str, list[int]] = {}
-    for row in (row for row in rows if row["name_id"] in times[at].kernels):
+    for row in (row for row in rows if row["name_id"] in times[0].kernels):
         keys.setdefault(shown.get(row["name"], row["name"]), [])
     for row in rows:
         keys.get(shown.get(row["name"], row["name"]), []).append(row["name_id"])
     found = []
     for name, own in keys.items():
         calls, totals = ([sum(t.kernels.get(key, (0, 0))[part] for key in own) for t in times] for part in (0, 1))
-        own_calls, own_ns = calls.pop(at), totals.pop(at)
+        own_calls, own_ns = calls.pop(0), totals.pop(0)
         found.append(SlowKernel(name, own_calls, round(median(calls)), own_ns, round(median(totals))))
     found.sort(key=lambda kernel: (-kernel.excess_ns, kernel.name))
     return [kernel for kernel in found[:MOST_KERNELS] if kernel.excess_ns > lag_ns / 100]

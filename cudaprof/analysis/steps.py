@@ -16,6 +16,7 @@ from cudaprof.trace.memory import remembered
 from cudaprof.trace.table import Order, Table
 from cudaprof.trace.trace import Trace
 
+NOT_IN_FRAMES = "Steps and findings are for CUDA programs. Draws and States show where a frame's time goes."
 NO_STEPS = "No repeating step was found. Mark each with an NVTX range, or run more of them."
 PARTS = ("step_ns", "kernel_ns", "copy_ns", "idle_ns")
 # Time between the ranges that is more than this share of a step, such as a data loader's, is counted in.
@@ -111,6 +112,8 @@ class Steps:
 
 
 def why_no_steps(trace: Trace) -> str:
+    if trace.is_frame:
+        return NOT_IN_FRAMES
     return NO_STEPS if trace.has_clock else f"{NO_CLOCK} Steps need those."
 
 

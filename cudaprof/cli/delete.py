@@ -15,10 +15,12 @@ def delete(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
 ) -> None:
     """Delete a session or a project. Only the project's own files are removed."""
-    from cudaprof.project.deleting import delete_project, delete_session
+    from cudaprof.project.deleting import delete_project, delete_session, left_behind
     from cudaprof.project.source import Source
 
-    def confirm(what: str) -> None:
+    def confirm(what: str, left: str) -> None:
+        if left:
+            terminal.notice(one_line(f"warning:{left}"))
         if not yes and not sys.stdin.isatty():
             raise CudaprofError(f"There is no terminal to ask at. Add --yes to delete {what}.")
         if not yes:
@@ -32,9 +34,9 @@ def delete(
     project = file.read()
     if named.session_name is not None:
         session = project.session(named.session_name)
-        confirm(f'the session "{session.name}"')
+        confirm(f'the session "{session.name}"', left_behind([session]))
         delete_session(file, session.id)
         return
-    confirm(f"{file.path} and its {counted(len(project.sessions), 'session')}")
+    confirm(f"{file.path} and its {counted(len(project.sessions), 'session')}", left_behind(project.sessions))
     if kept := delete_project(file):
         terminal.notice(f"{kept} was kept, since it may hold other files.")

@@ -8,7 +8,7 @@ import typer
 from cudaprof.cli import terminal
 from cudaprof.cli.options import Format, FormatOption, WheelOption
 from cudaprof.collector.cupti import CUPTI_MAJORS
-from cudaprof.collector.prepared import USUAL_MOUNT, Starter, instructions, prepare
+from cudaprof.collector.prepared import USUAL_MOUNT, Starter, holds_recording, instructions, prepare
 from cudaprof.collector.settings import Settings
 from cudaprof.errors import CudaprofError
 from cudaprof.hardware import driver
@@ -52,4 +52,8 @@ def env(
         terminal.print_records("", [{"name": name, "value": value} for name, value in variables.items()], format, [])
     else:
         print(instructions(starter, folder, seen_as, variables))
+    if holds_recording(folder):
+        terminal.notice(
+            f"warning: {folder} already holds a recording, to which the next will be added. Give each job a folder."
+        )
     terminal.notice(f"Afterwards, run: cudaprof import {shlex.quote(str(folder / 'spool'))} -p cudaprof.cpj")

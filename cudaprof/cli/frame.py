@@ -224,6 +224,9 @@ def debug(
             raise CudaprofError(f"The {run.invocation} never reaches line {line}.")
         nodes = [group for group in replay.values(run, at) if group.name != "Registers" or not run.has_source]
     has_ended = run.is_whole and at == run.last
-    _print_nodes("variables", nodes, None, format, is_hex, line=run.steps[at].line[1], ended=has_ended)
+    ending = {"ended": has_ended, "discarded": has_ended and run.is_discarded}
+    _print_nodes("variables", nodes, None, format, is_hex, line=run.steps[at].line[1], **ending)
+    if ending["discarded"]:
+        terminal.notice("The shader discards this pixel.")
     if at == run.last and not has_ended:
         terminal.notice(f"warning: The shader has not ended. These are its values after {at:,} instructions.")

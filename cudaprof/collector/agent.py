@@ -31,6 +31,10 @@ _STATES = {
 }
 
 
+def chosen_folder() -> str | None:
+    return os.environ.get(FOLDER) or None
+
+
 @dataclass(frozen=True)
 class Agent:
     """`home` holds all that we keep on the host."""
@@ -41,8 +45,7 @@ class Agent:
     libraries: PurePosixPath
 
     @classmethod
-    def on(cls, host: Host, progress: Progress) -> "Agent":
-        chosen = os.environ.get(FOLDER)
+    def on(cls, host: Host, chosen: str | None, progress: Progress) -> "Agent":
         folder = words(on_host(chosen)) if chosen else '"${XDG_CACHE_HOME:-$HOME/.cache}/cudaprof"'
         said = os.fsdecode(host.run(f"uname -sm && mkdir -p {folder} && cd {folder} && pwd", progress))
         if not (found := re.fullmatch(r"Linux (\w+)\n(/.+)\n", said)):

@@ -22,15 +22,23 @@ class Starter(StrEnum):
     KUBERNETES = "kubernetes"
 
 
+def holds_recording(folder: Path) -> bool:
+    return any((folder / SPOOL_FOLDER).glob("*.spool"))
+
+
 def prepare(folder: Path, seen_as: PurePosixPath, settings: Settings, cuda_major: int, machine: str) -> dict[str, str]:
     """Gives the variables. It may be called again while programs run, since files are replaced and not rewritten."""
     files = kit.own_files(kit.COLLECTOR, machine) | kit.cupti_files(cuda_major, machine, for_counters=False)
     places = injection.Places.of(seen_as / "lib", seen_as / f"lib/libcupti.so.{cuda_major}", seen_as / SPOOL_FOLDER)
     spool, selection = folder / SPOOL_FOLDER, json.dumps(asdict(settings.selection)).encode()
-    if any(spool.glob("*.spool")) and (spool / SELECTION_FILE).read_bytes() != selection:
+    if (
+        holds_recording(folder)
+        and (spool / SELECTION_FILE).exists()
+        and (spool / SELECTION_FILE).read_bytes() != selection
+    ):
         raise CudaprofError(f"{spool} holds a recording with another selection. Import and remove it first.")
     # A container's user is seldom the one who prepared the folder.
-    for each, mode in ((folder / "lib", 0o755), (spool, 0o1777)):
+    for each, mode in (*[(folder, 0o755)] * (not folder.exists()), (folder / "lib", 0o755), (spool, 0o1777)):
         each.mkdir(parents=True, exist_ok=True)
         each.chmod(mode)
     for path, data in {spool / SELECTION_FILE: selection, **{folder / "lib" / n: files[n] for n in files}}.items():

@@ -12,7 +12,7 @@ from subprocess import PIPE, STDOUT, Popen
 from threading import Thread
 
 from cudaprof.collector import process_tree
-from cudaprof.collector.agent import Agent
+from cudaprof.collector.agent import Agent, chosen_folder
 from cudaprof.collector.command import Command
 from cudaprof.debugger.errors import Refused
 from cudaprof.debugger.terminal import Terminal
@@ -122,7 +122,9 @@ class OnHost:
 
     def _relay(self, names: "SimpleQueue[str | CudaprofError]") -> None:
         try:
-            with self._host.connected(Agent.on(self._host, self._progress).script("terminal"), self._progress) as ssh:
+            with self._host.connected(
+                Agent.on(self._host, chosen_folder(), self._progress).script("terminal"), self._progress
+            ) as ssh:
                 if not re.fullmatch(rb"/dev/[\w/]+\n", name := ssh.output.readline(100)):
                     raise CudaprofError(f"{self._host} has no terminal for the program. {ssh.complaint}")
                 names.put(name.decode().strip())

@@ -9,12 +9,17 @@ from cudaprof.errors import CudaprofError
 from cudaprof.frames.engine import Answer
 from cudaprof.frames.formats import Bytes, Format
 
+_UNREAD = (
+    "RenderDoc reads only zeros from this multisampled image, as it may on OpenGL whatever that holds. "
+    "Look at the one that it is resolved into."
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Picture:
     """Rows count from the top. `shown` is BGRX or RGBX. Depth is grey, from black to white over `range`.
 
-    `raw` has each pixel's bytes, unless they have to be asked for one by one. If the format is not known, `why_blank`.
+    `raw` has each pixel's bytes, unless they have to be asked for one by one. If it cannot be read, `why_blank`.
     """
 
     event: int
@@ -41,6 +46,8 @@ class Picture:
         )
         data, bottom_up = np.frombuffer(answer["bytes"], np.uint8), answer["bottom_up"]
         try:
+            if answer["is_unread"]:
+                raise CudaprofError(_UNREAD)
             if not len(data) or len(data) % (width * height):
                 raise CudaprofError(f"The format {format.name} cannot be shown.")
             raw = data.reshape(height, width, -1)

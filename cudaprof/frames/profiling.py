@@ -22,7 +22,7 @@ _ONLY_DATA = re.compile(
     r"Draw(?!Buffer)|Uniform|PushConstants|Bind(Vertex|Index|Descriptor|Buffer|Texture|Sampler)|Label|Marker|DebugGroup"
     r"|Attrib|(Buffer|Tex\w*)Sub|ActiveTexture|Barrier|Internal::"
 )
-_DATA = re.compile(r"(Constants|Texture|Buffer|Attribute|Index buffer|Entry point|Viewport|Scissor)\b")
+_DATA = re.compile(r"(Constants|Texture|Sampler|Buffer|Attribute|Factor|Index buffer|Entry point|Viewport|Scissor)\b")
 
 
 def is_software(replay: Replay) -> bool:

@@ -1,5 +1,6 @@
 """One run of a shader, whole, and the moves of a debugger within it. They only choose among its steps."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Self
@@ -8,6 +9,7 @@ from cudaprof.debugger.running import Move
 from cudaprof.frames.engine import Answer
 
 LISTING = "SPIR-V"
+_DISCARD = re.compile(r"\s*(Kill|TerminateInvocation|DemoteToHelperInvocation\w*)\(")
 Line = tuple[str, int]
 
 
@@ -63,6 +65,11 @@ class ShaderRun:
     @property
     def last(self) -> int:
         return len(self.steps) - 1
+
+    @property
+    def is_discarded(self) -> bool:
+        listing = self.texts[LISTING].split("\n")
+        return any(_DISCARD.match(line) for at in {s.listed[1] for s in self.steps} for line in listing[at - 1 : at])
 
     @property
     def has_source(self) -> bool:

@@ -85,6 +85,7 @@ class ComparisonBar(QWidget):
 
     def set_new(self, subject: Subject | None) -> None:
         self._new = subject
+        self.judged_by.setItemText(0, "Draw time" if subject and subject.trace.is_frame else _METRICS[Metric.KERNELS])
         self._reload()
 
     def choose_base(self, entry: Entry) -> None:

@@ -9,7 +9,7 @@ from cudaprof.gui.dialogs import questions
 from cudaprof.gui.dialogs.properties import PropertiesDialog
 from cudaprof.gui.session_view import SessionView
 from cudaprof.gui.workspace import Entry
-from cudaprof.project.deleting import delete_session
+from cudaprof.project.deleting import delete_session, left_behind
 from cudaprof.project.editing import edit_session
 from cudaprof.reports.properties import session_section, stored_device_sections
 
@@ -106,7 +106,12 @@ class SessionCommands:
 
     def delete(self) -> None:
         session = self._entry.session
-        if questions.choose(self._window, f'Delete "{session.name}"?', "Its data is removed for good.", "Delete"):
+        if questions.choose(
+            self._window,
+            f'Delete "{session.name}"?',
+            f"Its data is removed for good.{left_behind([session])}",
+            "Delete",
+        ):
             self._window.commands.edit("Deleting", lambda file: delete_session(file, session.id))
 
     def close_file(self) -> None:

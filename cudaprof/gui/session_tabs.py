@@ -23,6 +23,7 @@ VIEWS = TABS | PLOT_TABS | COMPARISON_TABS
 FRAME_TABS = _by_key(FRAME, *FRAME_TABLES)
 # The other tabs that a frame has.
 _IN_FRAMES = {"overview": "Overview", "timeline": "Timeline", "api": "API Calls", "ranges": "Markers", "sql": "SQL"}
+_OF_FRAMES = {"By Kernel": "By Draw", "By Family": "By Kind", "By NVTX Range": "By Marker"}
 _GROUPS = {"Plots": PLOT_TABS, "Compare": COMPARISON_TABS}
 
 
@@ -39,7 +40,8 @@ class SessionTabs(QWidget):
         self.second_row = QHBoxLayout()
         self._groups = []
         for group in _GROUPS.values():
-            bar = self._bar([kind.title.removesuffix(" Plot") for kind in group.values()])
+            titles = [kind.title.removesuffix(" Plot") for kind in group.values()]
+            bar = self._bar([_OF_FRAMES.get(title, title) for title in titles] if is_frame else titles)
             bar.setDrawBase(False)
             self.second_row.addWidget(bar, 1)
             self._groups.append((bar, list(group)))

@@ -27,7 +27,7 @@ from cudaprof.gui.plots.pane import PlotPane
 from cudaprof.gui.plots.timeline_pane import TimelinePane
 from cudaprof.gui.preferences import Preferences
 from cudaprof.gui.session_header import SessionHeader
-from cudaprof.gui.session_tabs import COMPARISON_TABS, FRAME_TABS, TABS, VIEWS, SessionTabs
+from cudaprof.gui.session_tabs import COMPARISON_TABS, FRAME_TABS, PLOT_TABS, TABS, VIEWS, SessionTabs
 from cudaprof.gui.subject import Subject
 from cudaprof.gui.tables.pane import TablePane
 from cudaprof.gui.tables.query import QUERY, QueryPane
@@ -217,7 +217,8 @@ class SessionView(QWidget):
     def _show_current(self) -> None:
         key, pane = self.visited.current, self.pane
         self.tabs.show_view(key)
-        self._overview_only.setVisible(key in (OVERVIEW.key, self._first_key) and bool(self.warnings.texts))
+        plots = (TIMELINE.key, *PLOT_TABS) if self.entry.session.is_frame else ()
+        self._overview_only.setVisible(key in (OVERVIEW.key, self._first_key, *plots) and bool(self.warnings.texts))
         self.comparison.setVisible(key in COMPARISON_TABS and not self.placeholder.title.text())
         self._pages.setCurrentWidget(self.placeholder if self.placeholder.title.text() else pane)
         for each in (each for other, each in self.panes.items() if other not in TABS and isinstance(each, PlotPane)):

@@ -49,7 +49,7 @@ class Workspace(QObject):
     @property
     def saved_settings(self) -> Settings | None:
         """A project made in a terminal has none of its own, and goes on from its last recording."""
-        recorded = [session.settings for session in self.project.sessions if session.settings]
+        recorded = [replace(each.settings, frame=None) for each in self.project.sessions if each.settings]
         return self.project.settings or (recorded[-1] if recorded else None)
 
     @property

@@ -140,6 +140,7 @@ def _read_session(element: Element) -> Session:
         settings=_child(element, "settings", _read_settings),
         imported_from=_child(element, "imported-from", _text),
         job=element.get("job"),
+        host_folder=element.get("host-folder"),
         ranks=_attribute(element, "ranks", int) or 1,
         outcomes=tuple(map(_read_outcome, element.iterfind("outcome"))),
         note=_child(element, "note", _text) or "",
@@ -184,7 +185,15 @@ def serialize(project: Project) -> bytes:
     for session in project.sessions:
         created = session.created.isoformat(timespec="seconds")
         ranks = session.ranks if session.job else None
-        element = _add(root, "session", id=session.id, created=created, job=session.job, ranks=ranks)
+        element = _add(
+            root,
+            "session",
+            id=session.id,
+            created=created,
+            job=session.job,
+            ranks=ranks,
+            host_folder=session.host_folder,
+        )
         _add_text(element, "name", session.name)
         _add_text(element, "note", session.note or None)
         _add_settings(element, session.settings)

@@ -1,6 +1,7 @@
 """Deletes sessions and projects. Only files that the project names are removed; whatever else lies there stays."""
 
 import shutil
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -42,6 +43,16 @@ def delete_project(file: ProjectFile) -> Path | None:
         _remove_data(file, session)
     _remove(file, file.lock)
     return folder if folder.exists() else None
+
+
+def left_behind(sessions: Iterable[Session]) -> str:
+    """A sentence for each that its host still has, since deleting connects nowhere."""
+    return "".join(
+        f' "{each.name}" has not been fetched: its program may run on, and its recording stays on {each.host}, in '
+        f"{each.host_folder or '~/.cache/cudaprof'}/runs. `cudaprof fetch --stop` ends both."
+        for each in sessions
+        if each.host and each.pending
+    )
 
 
 def _require_ended(file: ProjectFile, session: Session) -> None:

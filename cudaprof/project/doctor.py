@@ -14,6 +14,7 @@ from cudaprof.collector.control import Control, Output
 from cudaprof.collector.injection import require_collector
 from cudaprof.collector.settings import Settings
 from cudaprof.errors import CudaprofError
+from cudaprof.frames.engine import Engine
 from cudaprof.hardware import driver
 from cudaprof.progress import Progress
 from cudaprof.project.file import ProjectFile
@@ -57,6 +58,7 @@ def recording_checks() -> Iterator[Check]:
     if all(check.verdict is Verdict.OK for check in needed):
         yield run_check("Trial recording", _trial)
     yield run_check("Nsight Systems", NSYS.find, needed=False)
+    yield run_check("RenderDoc", _renderdoc, needed=False)
 
 
 def _collector() -> Path:
@@ -85,6 +87,11 @@ def _environment() -> str:
     if visible in ("", "-1"):
         raise CudaprofError(f'CUDA_VISIBLE_DEVICES is "{visible}", which hides every GPU. Unset it.')
     return "no other profiler is attached"
+
+
+def _renderdoc() -> str:
+    with Engine() as engine:
+        return f"version {engine.ask(Progress(), 'version')['version']}"
 
 
 def _trial() -> str:

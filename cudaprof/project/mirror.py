@@ -39,6 +39,11 @@ def mirrored(host: Host, path: str, progress: Progress) -> Path:
     os.utime(entry)
     if copy.is_file() and copy.suffix.lower() == SUFFIX and not is_classic(copy):
         return _project(host, listed[0], ProjectFile(copy), progress)
+    if is_classic(copy):
+        beside = list_files(host, [posixpath.dirname(path)], progress, "-maxdepth", "1", "-iname", "*.csv")
+        logs = {within(entry, posixpath.basename(each.path)): each for each in beside}
+        copies |= {log: each for log, each in logs.items() if log.name.lower().startswith(f"{copy.stem.lower()}_")}
+        download(host, copies, progress)
     for outdated in [each for each in entry.rglob("*") if each.is_file() and each not in copies]:
         outdated.unlink()
     return copy

@@ -38,6 +38,8 @@ class Session:
     outcomes: tuple[Outcome, ...] = ()
     note: str = ""
     counter_pass: Outcome | None = None
+    # Where its host keeps a run until it is fetched, if not in the usual folder.
+    host_folder: str | None = None
 
     @property
     def passes(self) -> tuple[Outcome, ...]:

@@ -46,6 +46,8 @@ def pack(file: ProjectFile, sessions: Sequence[Session], target: Path, progress:
     """Unless it `is_whole`, the project's own settings and breakpoints are left out."""
     if target.suffix.lower() == SUFFIX or target.resolve().is_relative_to(file.data_folder.resolve()):
         raise CudaprofError(f"{target} would be taken for a project, or a part of one. Name it as in runs.cpz.")
+    if target.is_file() and target.stat().st_size and target.suffix.lower() != ".cpz":
+        raise CudaprofError(f"{target} exists, and only a .cpz is replaced. Choose another name.")
     if not sessions:
         raise CudaprofError(f"{file.path} has no sessions to pack.")
     for session in sessions:

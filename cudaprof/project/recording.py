@@ -8,6 +8,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
 
+from cudaprof.collector.agent import chosen_folder
 from cudaprof.collector.control import Control, Output
 from cudaprof.collector.settings import Settings
 from cudaprof.errors import CudaprofError
@@ -19,7 +20,7 @@ from cudaprof.project.remote_recording import RemoteSite
 from cudaprof.trace.launcher import Rank
 
 # Launchers reuse job ids, so a rank joins only a session that began about when it did.
-JOIN_WITHIN = timedelta(minutes=10)
+JOIN_WITHIN, JOIN_ENDED_WITHIN = timedelta(minutes=10), timedelta(minutes=1)
 
 
 def record(
@@ -42,7 +43,7 @@ def record(
     site: LocalSite | RemoteSite
     if settings.host:
         file.read_or_new().new_name(name, "")
-        site, rank = RemoteSite(file, settings, control, progress), None
+        site, rank = RemoteSite(file, settings, chosen_folder(), control, progress), None
         site.prepare()
     else:
         settings = replace(settings, working_folder=str(Path(settings.working_folder or ".").absolute()))
@@ -129,14 +130,20 @@ class _Recorder:
 
     def _session_to_join(self, project: Project) -> Session:
         if rank := self._rank:
-            for session in project.sessions:
-                recent = datetime.now().astimezone() - session.created < JOIN_WITHIN
+            for session in reversed(project.sessions):
+                # One whose ranks have all ended may be an earlier job, of which this rank never started.
+                age, is_alike = (
+                    datetime.now().astimezone() - session.created,
+                    session.origin == self._settings.command_line,
+                )
+                recent = age < JOIN_WITHIN if session.pending else is_alike and age < JOIN_ENDED_WITHIN
                 if session.job == rank.job and recent and all(o.rank != rank.number for o in session.outcomes):
                     return session
         name = project.new_name(self._name, self._settings.subject)
-        return new_session(
+        session = new_session(
             name, settings=self._file.portable(self._settings), job=rank and rank.job, ranks=rank.size if rank else 1
         )
+        return replace(session, host_folder=chosen_folder()) if session.host else session
 
     def _withdraw(self, outcome: Outcome) -> None:
         """For a program that could not be started."""

@@ -19,10 +19,12 @@ NOT_STORED = 2
 
 
 class RemoteSite:
-    def __init__(self, file: ProjectFile, settings: Settings, control: Control, progress: Progress) -> None:
+    def __init__(
+        self, file: ProjectFile, settings: Settings, folder: str | None, control: Control, progress: Progress
+    ) -> None:
         assert settings.remote
         self._file, self._settings, self._control, self._progress = file, settings, control, progress
-        self._agent = Agent.on(settings.remote, progress)
+        self._agent = Agent.on(settings.remote, folder, progress)
         self._cuda_version, self._cupti = self._agent.probe(settings, progress)
 
     def prepare(self) -> None:
@@ -70,7 +72,8 @@ def fetch(file: ProjectFile, session: Session, control: Control, progress: Progr
     if not session.settings or not session.host or not session.pending:
         raise CudaprofError(f'"{session.name}" has nothing to fetch: no part of it is on another host.')
     control.output = Output.LOG_ONLY
-    site, outcome = RemoteSite(file, session.settings, control, progress), next(o for o in session.passes if o.pending)
+    site = RemoteSite(file, session.settings, session.host_folder, control, progress)
+    outcome = next(o for o in session.passes if o.pending)
     (spool := file.spool(session.id, outcome)).path.mkdir(parents=True, exist_ok=True)
     for entry in spool.path.iterdir():
         file.own(entry)

@@ -6,6 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from cudaprof.analysis.draws import are_times_meaningful, frame_events
 from cudaprof.analysis.overview import totals_table
 from cudaprof.analysis.steps import find_steps
 from cudaprof.progress import Progress
@@ -24,6 +25,9 @@ _TYPES = (pa.string(), pa.int64(), pa.int64(), *[pa.float64()] * 4)
 
 
 def step_time(trace: Trace, progress: Progress) -> float | None:
+    if trace.is_frame:
+        times = (row["gpu_ns"] or 0 for row in frame_events(trace, progress) if row["kind"] != "marker")
+        return float(sum(times)) if are_times_meaningful(trace) else None
     steps = find_steps(trace, None, progress)
     return steps.medians["step_ns"] if steps else None
 

@@ -31,6 +31,8 @@ class Destination:
         self._part = part
         self._folder, self.progress, self._rank = folder, progress, rank
         self.processes: list[Process] = []
+        # The ranks of the whole job, if the file tells.
+        self.job_size = 0
         self.counter_sets = itertools.count((part << 32) + 1)
         self._stored: dict[str, StoredProcess] = {}
         self._devices: list[Gpu] = []

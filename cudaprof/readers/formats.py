@@ -178,19 +178,22 @@ def read_file(path: Path, folder: Path, progress: Progress, rank: int | None = N
         with blaming(path):
             own.read(paths, to)
         return to.manifest(own.tool)
-    manifest, ranks = read_parts(partial(_read_rank, _OF_RANKS.index(own)), paths, folder, progress)
-    if len(set[int | None]().union(*ranks) - {None}) < len(paths):
+    manifest, parts = read_parts(partial(_read_rank, _OF_RANKS.index(own)), paths, folder, progress)
+    ranks, size = {rank for own, _ in parts for rank in own} - {None}, max(size for _, size in parts)
+    if len(ranks) < len(paths):
         message = "Some files have the same rank, or none. If they are separate runs, open each by itself."
         to.warn("not_ranks", message)
+    elif len(ranks) < size:
+        to.warn("some_ranks", f"The folder holds only {len(ranks):,} of the job's {size:,} ranks.")
     return merged([manifest, to.manifest(own.tool)])
 
 
 def _read_rank(
     format: int, path: Path, number: int, folder: Path, progress: Progress
-) -> tuple[Manifest, set[int | None]]:
+) -> tuple[Manifest, tuple[set[int | None], int]]:
     own, to = _OF_RANKS[format], Destination(folder, progress, part=number)
     own.read([path], to)
-    return to.manifest(own.tool), {process.rank for process in to.processes}
+    return to.manifest(own.tool), ({process.rank for process in to.processes}, to.job_size)
 
 
 def _recognise_folder(folder: Path, to: Destination) -> tuple[Format, list[Path]]:

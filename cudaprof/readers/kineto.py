@@ -45,6 +45,8 @@ def read_kineto(path: Path, to: Destination) -> None:
     first_ns = min((pc.min(part["start_ns"]).as_py() for parts in events.parts.values() for part in parts), default=0)
     origin_ns, rank = facts.baseTimeNanoseconds + first_ns, facts.distributedInfo.rank
     process = Process(None, events.pid, origin_ns, origin_ns, events.programs.get(events.pid), rank)
+    if isinstance(size := facts.distributedInfo.world_size, int):
+        to.job_size = size
     with to.writer(process, list(_devices(facts, events))) as writer:
         _Storing(events, writer, first_ns, to).store()
     if json.is_cut:

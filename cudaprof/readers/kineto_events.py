@@ -76,6 +76,7 @@ class _Device(Struct):
 
 class _Distributed(Struct):
     rank: Small | None = None
+    world_size: Any = None
 
 
 class Facts(Struct):

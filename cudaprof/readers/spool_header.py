@@ -9,7 +9,7 @@ from cudaprof.errors import CudaprofError
 MAGIC = b"CPSPOOL\n"
 VERSION = 1
 # In and under the folder that `cudaprof env` prepares.
-SPOOL_FOLDER, SELECTION_FILE = "spool", ".selection.json"
+SPOOL_FOLDER, SELECTION_FILE = "spool", "cudaprof-selection.json"
 HEADER = struct.Struct("<8sIIqQQII")
 
 

@@ -33,13 +33,20 @@ def read_spool_folder(source: Path, spools: Sequence[Path], folder: Path, progre
         )
     origin_ns = min((header.start_ns for header in map(read_header, spools) if header), default=0)
     manifest, ranks = read_launched(spools, folder, origin_ns, None, progress)
-    problems = [*manifest.problems, *_problems([rank for rank in ranks if rank])]
+    problems = [*map(_unwatched, manifest.problems), *_problems([rank for rank in ranks if rank])]
     if str(selection := _selection(spools[0].with_name(SELECTION_FILE))):
         problems.append(Problem("selected", f"It was recorded only {selection}."))
         for done, process in enumerate(manifest.processes):
             progress.report("Cutting out the selection", done / len(manifest.processes))
             cut(folder, process, selection, origin_ns)
     return replace(manifest, problems=tuple(problems), tool="cupti")
+
+
+def _unwatched(problem: Problem) -> Problem:
+    """No recorder saw the processes end."""
+    if problem.code != "cut_short":
+        return problem
+    return replace(problem, message=f"If the job still runs, import it again afterwards. Otherwise: {problem.message}")
 
 
 def _selection(path: Path) -> Selection:

@@ -1,3 +1,6 @@
+import json
+from pathlib import Path
+
 import pytest
 from support import CORPUS, cudaprof, cudaprof_json, needs_corpus, query, show
 from traces import job
@@ -48,8 +51,27 @@ def test_clocks_are_aligned_on_collectives_and_the_error_is_shown():
 
 def test_a_broadcast_aligns_nothing():
     ranks = ranks_of(job("job", 2, ahead_us={1: 5000}, collective="ncclDevKernel_Broadcast"))
-    assert (ranks.span_ns // 1000, ranks.straggler, ranks.unaligned) == (6200, None, 1)
+    assert (ranks.span_ns // 1000, ranks.straggler, ranks.unaligned) == (1200, None, 1)
     assert "their error is unknown" in reports.clocks(ranks)
+
+
+@pytest.mark.parametrize("slow", [(3, 6), (4, 5, 6, 7), (3, 4, 5, 6, 7)])
+def test_every_slow_rank_is_named(slow):
+    job("job", 8, slow=0)
+    for rank in slow:
+        Path(f"job/rank{rank}.json").write_text(Path("job/rank0.json").read_text().replace(": 0}", f": {rank}}}", 1))
+    Path("job/rank0.json").unlink()
+    found = ranks_of("job").straggler
+    assert ([member.rank for member in (found.member, *found.also)], found.lag_ns) == (list(slow), 400_000)
+
+
+def test_ranks_without_work_or_without_a_file_are_told():
+    empty = {"schemaVersion": 1, "distributedInfo": {"rank": 2, "world_size": 16}, "traceEvents": []}
+    (job("job") / "rank2.json").write_text(json.dumps(empty))
+    ranks = ranks_of("job")
+    assert reports.verdict(ranks).endswith("among the 4 ranks. No GPU work at all: rank 2.")
+    assert ranks.table.records()[2]["idle_ns"] == ranks.span_ns
+    assert "The folder holds only 4 of the job's 16 ranks." in api.open("job").warnings
 
 
 def test_the_window_shows_the_straggler_first(qtbot, open_window):

@@ -67,6 +67,15 @@ def test_lost_ranks_and_mixed_jobs_are_named(program):
     for number in (0, 1):
         subprocess.run([program, "init", "launch:k", "sync"], env=rank(number, 3, 1) | variables, check=True)
     assert problem_codes(api.open("cudaprof-env")) == {"several_jobs"}
+    assert "already holds a recording" in cudaprof("env").stderr
+
+
+def test_a_rank_does_not_join_an_ended_job_with_another_command(program):
+    for number, kernel in ((0, "old"), (1, "new"), (0, "new")):
+        assert (
+            cudaprof("record", "--", program, "init", f"launch:{kernel}", "sync", env=rank(number, 2)).returncode == 0
+        )
+    assert calls_by_name(api.open("cudaprof.cpj")) == {"new": 2}
 
 
 def test_each_engine_gets_its_own_quoting():

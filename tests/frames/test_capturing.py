@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from scenes import needs_renderdoc
+from scenes import BACKGROUND, needs_renderdoc
 from support import CUDAPROF, cudaprof, cudaprof_json, processes_in, query, wait_for
 
 import cudaprof as api
@@ -35,9 +35,9 @@ def rdc_of(source):
 def test_the_known_draws_stand_under_their_markers(frames):
     found = cudaprof_json("frame", "draws", frames)
     assert [(d["event"], d["name"], d["vertices"], d["samples_passed"], d["state"]) for d in found["draws"]] == [
-        (16, "scene / background / vkCmdDrawIndexed #1", 6, 1280 * 720, 2),
-        *[(18 + 2 * n, f"scene / tiles / vkCmdDrawIndexed #{n}", 6, 64 * 72, 2) for n in (1, 2, 3)],
-        (29, "scene / overlay / vkCmdDraw #1", 3, 320 * 180 // 2, 3),
+        (17, "scene / background / vkCmdDrawIndexed #1", 6, 1280 * 720 - 1, 2),
+        *[(19 + 2 * n, f"scene / tiles / vkCmdDrawIndexed #{n}", 6, 64 * 72, 2) for n in (1, 2, 3)],
+        (30, "scene / overlay / vkCmdDraw #1", 3, 320 * 180 // 2, 3),
     ]
     assert [(each["path"], each["compute_invocations"]) for each in found["dispatches"]] == [
         (["simulate", "vkCmdDispatch #1"], 32)
@@ -64,6 +64,7 @@ def test_calls_transfers_and_compiles_are_on_the_timeline(frames):
         ("OpenGL ES shader compiles", ["glCompileShader", "glLinkProgram"]),
         ("OpenGL ES transfers", ["glBufferData", "glBufferSubData", "glTexSubImage2D"]),
     ]
+    assert "<b>corner\ufffd" in api.open(f"{frames}::corner").table("draws")["name"].to_pylist()
     profile = api.open(frames)
     assert query(profile, lanes)[1] == ("Vulkan transfers", ["Write to mapped memory", "vkCmdCopyImageToBuffer"])
     assert {row["name"]: row["calls"] for row in profile.table("api").to_pylist()}["vkCmdDrawIndexed"] == 4
@@ -123,7 +124,7 @@ def test_an_rdc_opens_packs_compares_and_is_deleted(frames, replay_of):
     assert "scene / tiles / vkCmdDrawIndexed #2" in compared.table()["name"].to_pylist()
     assert cudaprof("pack", f"{frames}::scene", "-o", "a.cpz").returncode == 0
     with replay_of("a.cpz") as replay:
-        assert replay.picture(16).size == (1280, 720)
+        assert replay.picture(BACKGROUND).size == (1280, 720)
     assert delete_project(ProjectFile(frames)) is None
 
 
@@ -146,17 +147,21 @@ def test_a_capture_that_cannot_be_replayed_here_is_kept(scene, monkeypatch, tmp_
 
 def test_the_replay_survives_a_crash_of_its_helper(frames, replay_of):
     with replay_of(frames) as replay:
-        state = replay.state(16)
+        state = replay.state(BACKGROUND)
         os.kill(replay.engine.pid, signal.SIGSEGV)
         with pytest.raises(CudaprofError, match=r"RenderDoc's process died \(ended by SIGSEGV\)"):
-            replay.state(16)
-        assert replay.state(16) == state
+            replay.state(BACKGROUND)
+        assert replay.state(BACKGROUND) == state
 
 
 @pytest.mark.parametrize("python", ["/absent/python", CUDAPROF[0]])
 def test_without_renderdoc_only_replays_are_refused(frames, replay_of, python, monkeypatch):
     monkeypatch.setenv("CUDAPROF_RENDERDOC_PYTHON", python)
     assert len(api.open(frames).table("draws")) == 13
-    for attempt in (lambda: capture("true"), lambda: api.open(rdc_of(frames)), lambda: replay_of(frames).state(16)):
+    for attempt in (
+        lambda: capture("true"),
+        lambda: api.open(rdc_of(frames)),
+        lambda: replay_of(frames).state(BACKGROUND),
+    ):
         with pytest.raises(CudaprofError, match="apt-get install python3-renderdoc"):
             attempt()

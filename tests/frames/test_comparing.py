@@ -41,6 +41,10 @@ def test_overlap_reaches_into_the_next_marker_and_no_further_than_its_cause():
         assert [each["verdict"] for each in judged] == ["slower", "inconclusive", "faster"]
 
 
+def test_a_trend_has_each_frame_s_total():
+    assert [round(ns / 1e5) for ns in api.trend("h100.cpj")["time_ns"].to_pylist()] == [164, 164, 172]
+
+
 @needs_renderdoc
 def test_a_capture_from_other_hardware_keeps_its_table(monkeypatch):
     monkeypatch.setenv("VK_LOADER_DRIVERS_SELECT", "lvp*")

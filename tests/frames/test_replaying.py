@@ -41,7 +41,12 @@ def test_opengl_is_the_right_way_up_and_its_shaders_say_that_they_cannot_be_debu
             [True, False],
         )
         assert replay.pixel(texture, 0, 0) == [1, 0, 0, 1]
-        assert values(replay.state(7))["Fragment shader / Constants / gain"] == (1,)
+        state = values(replay.state(7))
+        assert [state[f"Fragment shader / {key}"] for key in ("Constants / gain", "Texture paint / Wrap")] == [
+            (1,),
+            "wrap, wrap",
+        ]
+        assert state["Fragment shader / Buffer Store / As floats"] == (1,)
         assert [each.at(2) for each in replay.vertices(7, 3).attributes] == [[0, 1], [0, 1, 0, 1]]
         with pytest.raises(CudaprofError, match="cannot step through shaders of OpenGL ES"):
             replay.debug(Invocation(7, True, 2, 2))
@@ -50,7 +55,12 @@ def test_opengl_is_the_right_way_up_and_its_shaders_say_that_they_cannot_be_debu
 def test_the_state_and_what_changed(frames, replay_of):
     with replay_of(frames) as replay:
         first, last, overlay = (replay.state(event) for event in (*TILES[1:], OVERLAY))
-        assert values(replay.state(DISPATCH))["Dispatch / Groups"] == (4, 1, 1)
+        dispatch = {path[-1]: node.value for path, node in flat(replay.state(DISPATCH))}
+    assert [dispatch[key] for key in ("Groups", "Bytes", "First words")] == [
+        (4, 1, 1),
+        (128,),
+        tuple(n * n for n in range(16)),
+    ]
     assert {path[-1] for path in changed(first, last)} == {"place", "tint"}
     assert {path[0] for path in changed(last, overlay)} == {stage.name for stage in overlay} - {"Rasteriser"}
     expected = {
@@ -72,6 +82,7 @@ def test_a_debugged_pixel_equals_the_rendered_one(frames, replay_of):
             rendered = replay.pixel(replay.picture(event), x, y)
             assert values(replay.values(run, run.last))["Outputs / colour"] == pytest.approx(rendered, abs=0.51 / 255)
         assert values(replay.values(run, 0))["Outputs / colour"] == "not set"
+        assert (run.is_discarded, replay.debug(Invocation(BACKGROUND, True, 1279, 719)).is_discarded) == (False, True)
         with pytest.raises(CudaprofError, match="does not cover"):
             replay.debug(Invocation(TILES[0], True, 900, 500))
 
@@ -95,7 +106,7 @@ def test_steps_follow_the_source(frames, replay_of):
         at, stops = 0, {(run.steps[0].line[0], line) for line in stops}
         return [run.steps[at := run.after(at, move, stops)].line[1] if at < run.last else None for move in moves]
 
-    assert lines(*[Move.OVER] * 11) == [13, 14, 15, 16, 14, 15, 16, 14, 18, 18, None]
+    assert lines(*[Move.OVER] * 11) == [13, 14, 15, 16, 14, 15, 16, 14, 18, 19, 20]
     assert lines(*[Move.INTO] * 7) == [13, 14, 15, 7, 8, 15, 16]
     assert lines(*[Move.CONTINUE] * 4, stops=[15]) == [15, 15, 18, None]
     assert lines(Move.CONTINUE, Move.OUT, Move.OVER, Move.OVER, Move.OVER, Move.OVER, stops=[7]) == [

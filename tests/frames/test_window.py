@@ -35,6 +35,7 @@ def texts(tree):
 
 def test_a_draw_leads_to_its_picture_its_highlight_and_its_state(qtbot, window, rest):
     table = window.view.pane
+    assert window.workspace.settings.frame is None
     assert ("not meaningful" in window.view.header.totals.text(), "frame" in window.view.panes) == (True, False)
     assert column_texts(table, "name")[2:5] == ["scene", "background", "vkCmdDrawIndexed #1"]
     table.view.select(7)
@@ -77,6 +78,7 @@ def test_the_debugger_s_keys_step_through_a_shader(qtbot, window, rest):
         "0x64",
         True,
     )
+    assert view.chosen == (shader.run.invocation.x, shader.run.invocation.y)
     assert texts(pane.state.tree)["Vertices"] == "0x6"
     rest("step-over", "step-out")
     assert ("has ended" in shader.status.text(), window.actions_by_id["step-over"].isEnabled()) == (True, False)

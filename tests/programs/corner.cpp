@@ -1,4 +1,4 @@
-// OpenGL ES in an X window: under the marker "<b>corner", a textured triangle in the top left of 64x32 blue pixels.
+// OpenGL ES in an X window: under a marker that is not UTF-8, a textured triangle in the top left of 64x32 blue pixels.
 #include <EGL/egl.h>
 #include <GLES3/gl32.h>
 #include <X11/Xlib.h>
@@ -16,9 +16,9 @@ int main() {
   EGLSurface surface = eglCreateWindowSurface(display, config, window, nullptr);
   eglMakeCurrent(display, surface, surface, eglCreateContext(display, config, nullptr, version));
   const char* sources[] = {
-      "#version 300 es\nin vec2 at; void main() { gl_Position = vec4(at, 0, 1); }",
-      "#version 300 es\nprecision highp float; uniform float gain; uniform sampler2D paint; out vec4 colour;\n"
-      "void main() { colour = gain * texture(paint, vec2(0)); }"};
+      "#version 310 es\nin vec2 at; void main() { gl_Position = vec4(at, 0, 1); }",
+      "#version 310 es\nprecision highp float; uniform float gain; uniform sampler2D paint; out vec4 colour;\n"
+      "layout(std430, binding = 1) readonly buffer Store { float one; }; void main() { colour = one * gain * texture(paint, vec2(0)); }"};
   GLuint program = glCreateProgram(), buffer, texture;
   for (int i = 0; i < 2; i++) {
     GLuint shader = glCreateShader(i ? GL_FRAGMENT_SHADER : GL_VERTEX_SHADER);
@@ -27,6 +27,10 @@ int main() {
   glLinkProgram(program), glUseProgram(program);
   glGenBuffers(1, &buffer), glBindBuffer(GL_ARRAY_BUFFER, buffer);
   glVertexAttribPointer(0, 2, GL_FLOAT, false, 0, nullptr), glEnableVertexAttribArray(0);
+  float stored[] = {1};
+  GLuint store;
+  glGenBuffers(1, &store), glBindBufferBase(GL_SHADER_STORAGE_BUFFER, 1, store);
+  glBufferData(GL_SHADER_STORAGE_BUFFER, sizeof stored, stored, GL_STATIC_DRAW);
   glGenTextures(1, &texture), glBindTexture(GL_TEXTURE_2D, texture), glTexStorage2D(GL_TEXTURE_2D, 1, GL_RGBA8, 1, 1);
   glEnable(GL_DEPTH_TEST), glClearColor(0, 0, 1, 1);
   float corners[] = {-1, 1, -1, 0, 0, 1};
@@ -34,7 +38,7 @@ int main() {
   glBufferData(GL_ARRAY_BUFFER, sizeof corners, nullptr, GL_DYNAMIC_DRAW);
   for (;; usleep(10000)) {
     glClear(GL_COLOR_BUFFER_BIT | GL_DEPTH_BUFFER_BIT);
-    glPushDebugGroup(GL_DEBUG_SOURCE_APPLICATION, 0, -1, "<b>corner");
+    glPushDebugGroup(GL_DEBUG_SOURCE_APPLICATION, 0, -1, "<b>corner\xff");
     glBufferSubData(GL_ARRAY_BUFFER, 0, sizeof corners, corners);
     glTexSubImage2D(GL_TEXTURE_2D, 0, 0, 0, 1, 1, GL_RGBA, GL_UNSIGNED_BYTE, red);
     glUniform1f(glGetUniformLocation(program, "gain"), 1);

@@ -2,7 +2,7 @@
 //
 // usage: scene VERT.spv FRAG.spv COMP.spv [TILES [ROUNDS [DEAR_TILE]]]
 //
-//   simulate    a dispatch of 4 groups
+//   simulate    a dispatch of 4 groups, which writes the squares of 0 to 31
 //   scene       background: 1 quad at depth 0.75
 //               tiles:      TILES quads at depth 0.5, 20 to a row. DEAR_TILE, counted from 1, has ten times the ROUNDS.
 //               overlay:    1 blended triangle, without a depth test
@@ -143,12 +143,26 @@ int main(int count, char** words) {
   MUST(vkCreateFramebuffer(device, &framed, nullptr, &framebuffer));
 
   VkPushConstantRange pushed{VK_SHADER_STAGE_ALL_GRAPHICS, 0, sizeof(Tile)};
-  VkPipelineLayoutCreateInfo laid{VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO, nullptr, 0, 0, nullptr, 1, &pushed};
+  VkDescriptorSetLayoutBinding binding{0, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1, VK_SHADER_STAGE_COMPUTE_BIT};
+  VkDescriptorSetLayoutCreateInfo bindings{VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO, nullptr, 0, 1, &binding};
+  VkDescriptorSetLayout set_layout;
+  MUST(vkCreateDescriptorSetLayout(device, &bindings, nullptr, &set_layout));
+  VkDescriptorPoolSize room{binding.descriptorType, 1};
+  VkDescriptorPoolCreateInfo roomy{VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO, nullptr, 0, 1, 1, &room};
+  VkDescriptorPool sets;
+  MUST(vkCreateDescriptorPool(device, &roomy, nullptr, &sets));
+  VkDescriptorSetAllocateInfo one_set{VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO, nullptr, sets, 1, &set_layout};
+  VkDescriptorSet storage;
+  MUST(vkAllocateDescriptorSets(device, &one_set, &storage));
+  VkDescriptorBufferInfo squares{buffer(128, VK_BUFFER_USAGE_STORAGE_BUFFER_BIT, nullptr), 0, VK_WHOLE_SIZE};
+  VkWriteDescriptorSet write{VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET, nullptr, storage, 0, 0, 1, binding.descriptorType, nullptr, &squares};
+  vkUpdateDescriptorSets(device, 1, &write, 0, nullptr);
+  VkPipelineLayoutCreateInfo laid{VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO, nullptr, 0, 1, &set_layout, 1, &pushed};
   VkPipelineLayout layout;
   MUST(vkCreatePipelineLayout(device, &laid, nullptr, &layout));
   VkPipelineShaderStageCreateInfo stages[] = {stage(VK_SHADER_STAGE_VERTEX_BIT, words[1], "place"), stage(VK_SHADER_STAGE_FRAGMENT_BIT, words[2], "shade")};
   VkPipeline opaque = pipeline(stages, layout, pass, false), blended = pipeline(stages, layout, pass, true), computing;
-  VkComputePipelineCreateInfo computed{VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO, nullptr, 0, stage(VK_SHADER_STAGE_COMPUTE_BIT, words[3], "idle"), layout};
+  VkComputePipelineCreateInfo computed{VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO, nullptr, 0, stage(VK_SHADER_STAGE_COMPUTE_BIT, words[3], "square"), layout};
   MUST(vkCreateComputePipelines(device, nullptr, 1, &computed, nullptr, &computing));
 
   struct { float corners[8]; uint16_t indices[6]; } quad{{0, 0, 1, 0, 0, 1, 1, 1}, {0, 1, 2, 2, 1, 3}};
@@ -169,6 +183,7 @@ int main(int count, char** words) {
     MUST(vkBeginCommandBuffer(commands, &begun));
     begin("simulate");
     vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, computing);
+    vkCmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE, layout, 0, 1, &storage, 0, nullptr);
     vkCmdDispatch(commands, 4, 1, 1);
     end();
     VkClearValue cleared[] = {{{0, 0, 0, 1}}, {{1}}};

@@ -16,4 +16,5 @@ void main() {
     total += 100;
   }
   colour = vec4(tile.tint.rgb * (0.5 + 0.5 * shade), tile.tint.a);
+  if (gl_FragCoord.xy == vec2(1279.5, 719.5)) discard;
 }

@@ -38,6 +38,11 @@ def test_a_pack_opens_like_its_project(counted_project):
         )
     assert cudaprof("import", "one.cpz", "-p", "new.cpj").returncode == 0
     assert api.open("new.cpj::patterns").table("kernels") == expected.table("kernels")
+    Path("mine.sqlite").write_text("mine")
+    assert (cudaprof("pack", counted_project, "-o", "mine.sqlite").returncode, Path("mine.sqlite").read_text()) == (
+        2,
+        "mine",
+    )
     refused = cudaprof("rename", "one.cpz::patterns", "other")
     assert (refused.returncode, "Traceback" in refused.stderr) == (2, False)
 

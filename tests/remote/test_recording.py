@@ -6,6 +6,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from logs import CLASSIC, DRIVER_CSV, written
 from support import CUDAPROF, calls_by_name, cudaprof, cudaprof_json, problem_codes, processes_in, wait_for
 
 import cudaprof as api
@@ -128,10 +129,12 @@ def test_a_short_break_is_bridged(server):
     assert (calls_by_name(profile), profile.output, profile.warnings) == ({"add": 9}, "before\nafter\n", [])
 
 
-def test_a_lost_connection_loses_nothing_and_the_transfer_resumes(server):
+def test_a_lost_connection_loses_nothing_and_the_transfer_resumes(server, monkeypatch):
     words = "say:before await:go launch:add:100000 sync say:after"
     lost = recorded(server, words, lambda _: server.line.cut(stays_down=True))
     assert "`cudaprof fetch` brings it here" in lost.storing_error
+    assert f"its recording stays on {server.name}" in cudaprof("delete", "cudaprof.cpj", "--all").stderr
+    monkeypatch.setenv("CUDAPROF_HOST_FOLDER", "not-where-it-was-recorded")
     (server.home / "go").touch()
     wait_for(lambda: not processes_in(server.home))
     assert cudaprof_json("sessions")["sessions"][0]["state"] == f"on {server.name}"
@@ -178,6 +181,10 @@ def test_traces_and_projects_open_from_a_host(server, mixed_sqlite, counted_proj
     server.line.received = 0
     api.open(f"{server.name}:~/a trace.sqlite")
     assert server.line.received < mixed_sqlite.stat().st_size / 10
+
+    written(CLASSIC, server.home / "old.cpj")
+    written(DRIVER_CSV, server.home / "old_size_512_Device_0.csv")
+    assert len(api.open(f"{server.name}:old.cpj::size_512").table())
 
     there, here = (api.open(f"{host}{counted_project}::kernels") for host in (f"{server.name}:", ""))
     assert (there.table("kernels"), there._opened.session.host) == (here.table("kernels"), server.name)

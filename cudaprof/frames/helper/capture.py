@@ -28,6 +28,14 @@ class Refused(Exception):
     """Its text is for the user."""
 
 
+def text_of(owner: Any, field: str) -> str:
+    """A program may give any bytes, and RenderDoc's bindings raise at those that are not UTF-8."""
+    try:
+        return str(getattr(owner, field))
+    except UnicodeDecodeError as error:
+        return error.object.decode(errors="replace")
+
+
 def walk(actions: Any) -> Iterator[Any]:
     for action in actions:
         yield action
@@ -73,8 +81,9 @@ class Capture:
         self.api, self.chunks = file.DriverName(), controller.GetStructuredFile().chunks
         self._roots = controller.GetRootActions()
         self.actions = {action.eventId: action for action in walk(self._roots)}
-        self.names = {each.resourceId: each.name for each in controller.GetResources()}
+        self.names = {each.resourceId: text_of(each, "name") for each in controller.GetResources()}
         self.textures = {each.resourceId: each for each in controller.GetTextures()}
+        self.buffer_bytes = {each.resourceId: each.length for each in controller.GetBuffers()}
         self.ids: dict[str, Any] = {}
         self._event = -1
         self._output: Any = None

@@ -4,8 +4,9 @@ from typing import Any
 
 import renderdoc as rd
 
+from .bindings import bound_resources
 from .capture import Answer, Capture, Refused, described
-from .state import bound_resources, stages
+from .state import stages
 
 _UNCAST = rd.CompType.Typeless
 
@@ -27,12 +28,14 @@ def _targets(capture: Capture, event: int) -> dict[str, tuple[Any, Any]]:
     elif not action.flags & rd.ActionFlags.Dispatch:
         found["Destination"] = action.copyDestination, action.copyDestinationSubresource
         found["Source"] = action.copySource, action.copySourceSubresource
+        if action.flags & rd.ActionFlags.ClearDepthStencil and action.depthOut != action.copyDestination:
+            found["Depth"] = action.depthOut, whole
     found, earlier = kept(found), action
     while earlier and not found:
         found = {f"Colour {n}": (each, whole) for n, each in enumerate(earlier.outputs)}
         found, earlier = kept(found | {"Depth": (earlier.depthOut, whole)}), earlier.previous
     for stage in stages(pipe, action).values():
-        found |= kept({f"Texture {name}": part(bound) for name, bound in bound_resources(pipe, stage)})
+        found |= kept({f"Texture {name}": part(bound) for name, bound, _ in bound_resources(capture, pipe, stage)})
     return found
 
 
@@ -61,6 +64,7 @@ def picture(capture: Capture, event: int, wanted: str) -> Answer:
     answer |= {"format": described(texture.format), "bottom_up": capture.is_opengl, "samples": texture.msSamp}
     if capture.is_opengl and texture.format.compType == rd.CompType.Depth:  # OpenGL ES would read it as zeros.
         low, high = (each.floatValue[0] for each in controller.GetMinMax(resource, part, _UNCAST))
+        answer["is_unread"] = texture.msSamp > 1 and not high
         display, output = rd.TextureDisplay(), capture.output(width, height)
         display.resourceId, display.subresource, display.scale = resource, part, -1
         display.rangeMin, display.rangeMax = (low, high) if low < high else (0, 1)
@@ -71,7 +75,7 @@ def picture(capture: Capture, event: int, wanted: str) -> Answer:
     data = controller.GetTextureData(resource, part)
     if (slices := max(texture.depth >> part.mip, 1)) > 1:
         data = data[len(data) // slices * min(part.slice, slices - 1) :][: len(data) // slices]
-    return answer | {"bytes": data}
+    return answer | {"bytes": data, "is_unread": capture.is_opengl and texture.msSamp > 1 and not data.strip(b"\0")}
 
 
 def pixel(capture: Capture, event: int, target: str, x: int, y: int) -> Answer:

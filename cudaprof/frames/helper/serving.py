@@ -23,6 +23,7 @@ def serve() -> None:
     questions: dict[str, Any] = {
         **{each.__name__: each.__get__(capture) for each in (*of_capture, vertices.layout, vertices.buffer)},
         **{each.__name__: each for each in (capture.open, watcher.variables, watcher.watch, run.debug, run.values)},
+        "version": lambda: {"version": rd.GetVersionString()},
     }
     environment = rd.GlobalEnvironment()
     environment.enumerateGPUs = False

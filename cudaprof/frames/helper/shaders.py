@@ -6,7 +6,7 @@ from typing import Any
 
 import renderdoc as rd
 
-from .capture import Answer, Capture, Node, Refused, node, numbers, type_name
+from .capture import Answer, Capture, Node, Refused, node, numbers, text_of, type_name
 
 MOST_STEPS = 200_000
 _ANY = 0xFFFFFFFF
@@ -55,7 +55,7 @@ class ShaderRun:
         if not shader.debugInfo.sourceDebugInformation and all(file for file, _, _ in lines):
             lines = [(file - 1, *rest) for file, *rest in lines]
         return {
-            "files": [(file.filename, file.contents) for file in shader.debugInfo.files],
+            "files": [(text_of(file, "filename"), text_of(file, "contents")) for file in shader.debugInfo.files],
             "listing": listing,
             "steps": [(*lines[self._place(step)], list(step.callstack)) for step in self._steps],
             "is_whole": len(self._steps) < MOST_STEPS,
@@ -82,7 +82,12 @@ class ShaderRun:
             if title or each.signatureIndex >= 0 or not each.name.startswith("gl_PerVertex"):
                 groups[title or ("Outputs" if each.signatureIndex >= 0 else "Globals")].append(_resolved(each, known))
         groups["Registers"] = [node(each) for each in self._live.values()]
-        return {"groups": [(title, "", "", members) for title, members in groups.items() if members]}
+        return {"groups": [_written((title, "", "", members)) for title, members in groups.items() if members]}
+
+
+def _written(own: Node) -> Node:
+    name, value, type, members = own
+    return name, "not set" if value and set(value) <= _UNWRITTEN else value, type, list(map(_written, members))
 
 
 def _resolved(source: Any, known: dict[tuple[Any, str], Any]) -> Node:
@@ -94,4 +99,4 @@ def _resolved(source: Any, known: dict[tuple[Any, str], Any]) -> Node:
     if first.members or (len(parts) == 1 and source.rows * source.columns != 1):
         return node(first, name)
     values = [v for part, each in zip(parts, found, strict=True) for v in numbers(each)[part.component :][:1]]
-    return name, "not set" if set(values) <= _UNWRITTEN else values, type_name(source), []
+    return name, values, type_name(source), []

@@ -1,11 +1,10 @@
 """The pipeline's state at a draw or a dispatch, stage by stage."""
 
-import re
-from collections.abc import Iterator
 from typing import Any
 
 import renderdoc as rd
 
+from .bindings import binding_facts, bound_resources, words
 from .capture import Answer, Capture, Node, node
 
 _STAGES = {
@@ -15,7 +14,6 @@ _STAGES = {
     "Geometry shader": rd.ShaderStage.Geometry,
     "Fragment shader": rd.ShaderStage.Fragment,
 }
-_TO_THE_END = 1 << 62
 
 
 def _leaf(name: str, value: Any) -> Node:
@@ -28,29 +26,10 @@ def _group(name: str, members: dict[str, Any], text: str = "") -> Node:
     return name, text, "", [_leaf(*pair) for pair in members.items()]
 
 
-def _words(kind: Any, value: int) -> str:
-    return re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", kind(value).name).lower()
-
-
 def stages(pipe: Any, action: Any) -> dict[str, Any]:
     own = {"Compute shader": rd.ShaderStage.Compute} if action.flags & rd.ActionFlags.Dispatch else {}
     own = _STAGES if action.flags & rd.ActionFlags.Drawcall else own
     return {title: stage for title, stage in own.items() if pipe.GetShaderReflection(stage)}
-
-
-def bound_resources(pipe: Any, stage: Any) -> Iterator[tuple[str, Any]]:
-    """By the shader's names for them."""
-    shader, mapping = pipe.GetShaderReflection(stage), pipe.GetBindpointMapping(stage)
-    for declared, points, arrays in (
-        (shader.readOnlyResources, mapping.readOnlyResources, pipe.GetReadOnlyResources(stage, False)),
-        (shader.readWriteResources, mapping.readWriteResources, pipe.GetReadWriteResources(stage, False)),
-    ):
-        at_point = {(array.bindPoint.bindset, array.bindPoint.bind): array for array in arrays}
-        for each in declared:
-            point = points[each.bindPoint]
-            array: Any = at_point.get((point.bindset, point.bind))
-            for number, bound in enumerate(array.resources if array and point.used else ()):
-                yield each.name + f"[{array.firstIndex + number}]" * (point.arraySize > 1), bound
 
 
 def state(capture: Capture, event: int) -> Answer:
@@ -79,7 +58,11 @@ def _resource(capture: Capture, resource: Any) -> str:
 
 
 def _input(capture: Capture, pipe: Any, action: Any) -> Node:
-    call = {"Vertices": action.numIndices, "Instances": max(action.numInstances, 1)}
+    call = {
+        "Vertices": action.numIndices,
+        "Instances": max(action.numInstances, 1),
+        "First instance": action.instanceOffset,
+    }
     members, buffers = [], pipe.GetVBuffers()
     if action.flags & rd.ActionFlags.Indexed:
         call |= {"First index": action.indexOffset, "Base vertex": action.baseVertex}
@@ -96,7 +79,7 @@ def _input(capture: Capture, pipe: Any, action: Any) -> Node:
         own = buffers[each.vertexBuffer]
         facts |= {"Offset": own.byteOffset + each.byteOffset, "Stride": own.byteStride}
         members.append(_group(f"Attribute {each.name}", facts, capture.name(own.resourceId)))
-    topology = _words(rd.Topology, pipe.GetPrimitiveTopology())
+    topology = words(rd.Topology, pipe.GetPrimitiveTopology())
     return "Vertex input", topology, "", [*(_leaf(*pair) for pair in call.items()), *members]
 
 
@@ -104,15 +87,16 @@ def _shader(capture: Capture, pipe: Any, title: str, stage: Any) -> Node:
     shader, entry = pipe.GetShaderReflection(stage), pipe.GetShaderEntryPoint(stage)
     pipeline = pipe.GetComputePipelineObject() if stage == rd.ShaderStage.Compute else pipe.GetGraphicsPipelineObject()
     members = [_leaf("Entry point", entry)]
-    for slot, block in enumerate(shader.constantBlocks):
-        bound = pipe.GetConstantBuffer(stage, slot, 0)
+    for at, block in enumerate(shader.constantBlocks):
+        bound = pipe.GetConstantBuffer(stage, at, 0)
         where = bound.resourceId, bound.byteOffset, bound.byteSize
-        values = capture.controller.GetCBufferVariableContents(pipeline, shader.resourceId, stage, entry, slot, *where)
+        values = capture.controller.GetCBufferVariableContents(pipeline, shader.resourceId, stage, entry, at, *where)
         buffer = capture.name(bound.resourceId) if block.bufferBacked else ""
         members.append((f"Constants {block.name}".replace(" $Globals", ""), buffer, "", [node(v) for v in values]))
-    for name, bound in bound_resources(pipe, stage):
-        kind = "Texture" if bound.resourceId in capture.textures else "Buffer"
-        members.append(_leaf(f"{kind} {name}", _resource(capture, bound.resourceId)))
+    for name, bound, slot in bound_resources(capture, pipe, stage):
+        facts = binding_facts(capture, stage, bound, slot)
+        kind = "Texture" if bound.resourceId in capture.textures else "Sampler" if "Wrap" in facts else "Buffer"
+        members.append(_group(f"{kind} {name}", facts, _resource(capture, bound.resourceId)))
     return title, capture.name(shader.resourceId), "", members
 
 
@@ -130,22 +114,22 @@ def _fixed(capture: Capture, pipe: Any) -> tuple[Node, Node]:
         "Viewport": [view.x, view.y, view.width, view.height],
         "Depth range": [view.minDepth, view.maxDepth],
         "Scissor": [cut.x, cut.y, cut.width, cut.height] if cut.enabled else False,
-        "Fill": _words(rd.FillMode, raster.fillMode),
-        "Cull": _words(rd.CullMode, raster.cullMode).replace("no cull", "none"),
+        "Fill": words(rd.FillMode, raster.fillMode),
+        "Cull": words(rd.CullMode, raster.cullMode).replace("no cull", "none"),
         "Front face": "counter-clockwise" if raster.frontCCW else "clockwise",
         "Depth bias": [raster.depthBias, raster.slopeScaledDepthBias],
     }
     testing = {
         "Target": _resource(capture, pipe.GetDepthTarget().resourceId),
-        "Depth test": tests and _words(rd.CompareFunction, depth.depthFunction),
+        "Depth test": tests and words(rd.CompareFunction, depth.depthFunction),
         "Depth write": tests and writes,
         "Stencil test": has_stencil,
     }
     for side, face in zip(("Front", "Back"), pipe.GetStencilFaces(), strict=True) if has_stencil else ():
         steps = (
-            _words(rd.StencilOperation, s) for s in (face.failOperation, face.depthFailOperation, face.passOperation)
+            words(rd.StencilOperation, s) for s in (face.failOperation, face.depthFailOperation, face.passOperation)
         )
-        testing[f"{side} test"] = _words(rd.CompareFunction, face.function)
+        testing[f"{side} test"] = words(rd.CompareFunction, face.function)
         testing[f"{side} fail, depth fail, pass"] = ", ".join(steps)
         testing[f"{side} reference, masks"] = [face.reference, face.compareMask, face.writeMask]
     return _group("Rasteriser", rasteriser), _group("Depth and stencil", testing)
@@ -153,8 +137,8 @@ def _fixed(capture: Capture, pipe: Any) -> tuple[Node, Node]:
 
 def _blending(capture: Capture, pipe: Any) -> Node:
     def equation(own: Any) -> str:
-        source, target = (_words(rd.BlendMultiplier, each) for each in (own.source, own.destination))
-        return f"{_words(rd.BlendOperation, own.operation)}({source}, {target})"
+        source, target = (words(rd.BlendMultiplier, each) for each in (own.source, own.destination))
+        return f"{words(rd.BlendOperation, own.operation)}({source}, {target})"
 
     members = []
     for number, (bound, blend) in enumerate(zip(pipe.GetOutputTargets(), pipe.GetColorBlends(), strict=False)):
@@ -165,4 +149,12 @@ def _blending(capture: Capture, pipe: Any) -> Node:
                 "Writes": "".join(name for bit, name in enumerate("RGBA") if blend.writeMask >> bit & 1) or "nothing",
             }
             members.append(_group(f"Colour {number}", facts, _resource(capture, bound.resourceId)))
+    if any("factor" in str(facts) for _, _, _, facts in members):
+        is_opengl, controller = capture.is_opengl, capture.controller
+        own = (
+            controller.GetGLPipelineState().framebuffer.blendState
+            if is_opengl
+            else controller.GetVulkanPipelineState().colorBlend
+        )
+        members.append(_leaf("Factor", list(own.blendFactor)))
     return "Blending", "", "", members

@@ -4,7 +4,7 @@ from typing import Any
 
 import renderdoc as rd
 
-from .capture import Answer, Capture
+from .capture import Answer, Capture, text_of
 
 _FLAGS = rd.ActionFlags
 _KINDS = {
@@ -29,13 +29,15 @@ def events(capture: Capture) -> Answer:
         for action in actions:
             passed.update(calls[e.chunkIndex][0] for e in action.events if e.chunkIndex < len(calls))
             at = own_call(action)
-            function = calls[at][0] if at >= 0 else action.customName.partition("(")[0]
+            function = calls[at][0] if at >= 0 else text_of(action, "customName").partition("(")[0]
             row = {"event": action.eventId, "parent": parent, "label": function, "call": above if above >= 0 else at}
             if action.children:
                 is_users = any(word in function for word in _MARKING)
                 last = action.children[-1]
                 row |= {"kind": "marker", "end_call": own_call(last) if last.flags & _FLAGS.PopMarker else -1}
-                found.append(row | {"label": action.customName if is_users else function})
+                found.append(
+                    row | {"label": (text_of(action, "customName").strip() or "(unnamed)") if is_users else function}
+                )
                 add(action.children, len(found) - 1, at if action.flags & _FLAGS.MultiAction else -1)
             elif kind := next((kind for kind, flags in _KINDS.items() if action.flags & flags), None):
                 if kind == "draw":

@@ -77,6 +77,7 @@ class FramePane(Pane):
         self.vertices.grid.selectionModel().selectionChanged.connect(lambda: self.changed.emit())
         self.details.currentChanged.connect(self._show_details)
         self.shader.changed.connect(self.changed)
+        self.shader.started.connect(self._follow_shader)
 
     @property
     def idle(self) -> bool:
@@ -167,6 +168,11 @@ class FramePane(Pane):
             return
         self.details.setCurrentWidget(self.shader)
         self.shader.start(Invocation(self.current["event"], is_pixel, x, y))
+
+    def _follow_shader(self, invocation: Invocation) -> None:
+        if self.current and self.current["event"] == invocation.event and invocation.is_pixel:
+            self.scrubber.view.under_pointer = None
+            self.scrubber.view.choose((invocation.x, invocation.y))
 
     def why_no_neighbour(self, step: int) -> str:
         if not (self.shader.run and self.subject):

@@ -96,8 +96,8 @@ class Scrubber(QWidget):
 
     def _show_caption(self) -> None:
         picture = self.picture
-        grey = ", black {:.6g} to white {:.6g}".format(*picture.range) if picture and picture.range else ""
-        self.caption.setText(f"{picture.caption}{grey}, {self.view.scale:.0%}" if picture else "")
+        grey = "Black {:.6g}, white {:.6g}; ".format(*picture.range) if picture and picture.range else ""
+        self.caption.setText(f"{grey}{picture.caption}, {self.view.scale:.0%}" if picture else "")
         self.caption.setToolTip(theme.tooltip(self.caption.text()))
 
     def _highlight(self) -> None:

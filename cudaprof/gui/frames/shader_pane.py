@@ -31,6 +31,7 @@ _HEADINGS = {
 
 class ShaderPane(QStackedWidget):
     changed = Signal()
+    started = Signal(Invocation)
 
     def __init__(self, replaying: Replaying) -> None:
         super().__init__()
@@ -86,6 +87,7 @@ class ShaderPane(QStackedWidget):
             if not run.has_source:
                 self.tree.opened.add(("Registers",))
             self.setCurrentWidget(self._body)
+            self.started.emit(invocation)
             self._stand(at, in_listing=bool(like) and self._shown[0] == LISTING)
 
         if not like:
@@ -134,6 +136,7 @@ class ShaderPane(QStackedWidget):
             own, show = run.invocation, self._radix.show
             who = f"Pixel {show((own.x, own.y))}" if own.is_pixel else f"Vertex {show(own.x)}"
             ending = "has ended" if run.is_whole else f"was followed for only {run.last:,} instructions"
+            ending = "was discarded" if self.has_ended and run.is_discarded else ending
             where = ending if self.has_ended else f"is in {' › '.join(run.steps[self.at].stack)}"
             self.status.setText(f"{who} of event {own.event} {where}." + f" {_NO_SOURCE}" * (not run.has_source))
 

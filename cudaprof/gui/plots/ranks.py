@@ -30,8 +30,9 @@ class RanksPlot(Figure):
     def __init__(self, subject: Subject, ranks: Ranks) -> None:
         super().__init__(subject, f"Each rank's {duration(ranks.span_ns)}")
         self.ranks, self._records, slow = ranks, ranks.table.records(), ranks.straggler
-        # The straggler comes first, since there may be more ranks than fit.
-        self._order = sorted(range(len(ranks.members)), key=lambda at: not slow or ranks.members[at] != slow.member)
+        # Those that the verdict names come first, since there may be more ranks than fit.
+        named = {m: n for n, m in enumerate([*([slow.member, *slow.also] if slow else ()), *ranks.workless])}
+        self._order = sorted(range(len(ranks.members)), key=lambda at: named.get(ranks.members[at], len(named)))
         bars = [
             Bar(
                 *(kernel.name, "", kernel.excess_ns, reports.excess(kernel), subject.colours.of(kernel.name)),
