@@ -1,4 +1,4 @@
-"""Runs the command line in a fork of a process that has imported it already, since imports take most of a call's time."""
+"""Runs the command line in a fork of a process that has imported it, since imports take most of a call's time."""
 
 import atexit
 import gc
@@ -9,6 +9,7 @@ import socket
 import subprocess
 import sys
 import threading
+import traceback
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
@@ -23,8 +24,9 @@ def _parent(variables):
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
     with theirs:
         environment = {key: value for key, value in os.environ.items() if not key.startswith(_AT_START)}
-        parent = subprocess.Popen([sys.executable, __file__], stdin=theirs, cwd="/", env=environment | dict(variables))
-    atexit.register(lambda: (ours.close(), parent.wait()))
+        streams = {"stdin": theirs, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        parent = subprocess.Popen([sys.executable, __file__], cwd="/", env=environment | dict(variables), **streams)
+    atexit.register(lambda: (ours.close(), parent.communicate()))
     return ours
 
 
@@ -72,4 +74,15 @@ if __name__ == "__main__":
     modules = [importlib.import_module(f"cudaprof.{name}") for name in _IMPORTED]
     gc.freeze()
     _serve()
-    modules[0].main()
+    try:
+        modules[0].main()
+    except SystemExit as ending:
+        status = ending.code or 0
+    except BaseException:
+        status = 1
+        traceback.print_exc()
+    # As Python does, but for the destructors: DuckDB's would wait for threads that only the parent has.
+    threading._shutdown()
+    atexit._run_exitfuncs()
+    sys.stdout.flush()
+    os._exit(status)
