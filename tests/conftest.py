@@ -1,3 +1,4 @@
+import itertools
 import os
 import shutil
 import signal
@@ -5,6 +6,7 @@ import subprocess
 import sysconfig
 import tarfile
 import threading
+from collections import defaultdict
 from pathlib import Path
 
 import hosts
@@ -16,10 +18,24 @@ from cudaprof.collector import remote_run
 from cudaprof.hardware import driver
 
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Its threads spin for 0.1 s in every process.
 os.environ["OMPI_ALLOW_RUN_AS_ROOT"] = os.environ["OMPI_ALLOW_RUN_AS_ROOT_CONFIRM"] = "1"
 # A shell starts background jobs with Ctrl+C ignored, which the programs under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all-cases", action="store_true", help="also the cases that `sampled` leaves out")
+
+
+def pytest_collection_modifyitems(config, items):
+    counts, left_out = defaultdict(itertools.count), []
+    for item in () if config.getoption("--all-cases") else items:
+        if (mark := item.get_closest_marker("sampled")) and next(counts[item.function]) % mark.args[0]:
+            left_out.append(item)
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if item not in left_out]
 
 
 def pytest_runtest_setup(item):

@@ -24,6 +24,7 @@ def svg_texts(*arguments):
 @pytest.mark.parametrize(
     "view", ["summary", "height", "width", "timeline", "overview", "column", "histogram", "durations"]
 )
+@pytest.mark.sampled(2)
 def test_every_view_is_drawn_as_vectors_with_a_title_and_its_names_as_text(mixed_sqlite, view):
     texts = svg_texts(mixed_sqlite, "--view", view)
     assert texts[0].endswith(" – mixed")

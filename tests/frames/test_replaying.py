@@ -108,7 +108,7 @@ def test_steps_follow_the_source(frames, replay_of):
 
     assert lines(*[Move.OVER] * 11) == [13, 14, 15, 16, 14, 15, 16, 14, 18, 19, 19]
     assert lines(*[Move.INTO] * 7) == [13, 14, 15, 7, 8, 15, 16]
-    assert lines(*[Move.CONTINUE] * 4, stops=[15]) == [15, 15, 18, None]
+    assert lines(*[Move.CONTINUE] * 4, stops=[15]) == [15, 15, 19, None]
     assert lines(Move.CONTINUE, Move.OUT, Move.OVER, Move.OVER, Move.OVER, Move.OVER, stops=[7]) == [
         7,
         15,

@@ -38,6 +38,8 @@ def debug(request, qtbot, open_window, build_once, monkeypatch):
     if is_real and "TRANSCRIPTS" in os.environ:
         monkeypatch.setenv("REAL_CUDA_GDB", shutil.which("cuda-gdb"))
         monkeypatch.setenv("TRANSCRIPT", f"{os.environ['TRANSCRIPTS']}/{name}")
+    if not is_real:
+        monkeypatch.setenv("CUDAPROF_NVCC", "/absent")  # Or the source lens would compile each file that is shown.
     monkeypatch.setattr(questions, "choose", lambda *_: "Debug Anyway")
     user = User(qtbot, open_window())
 

@@ -45,6 +45,7 @@ SAMPLES = {
 
 
 @pytest.mark.parametrize("sample", SAMPLES)
+@pytest.mark.sampled(3)
 def test_a_damaged_file_opens_or_is_refused_by_name(sample):
     whole, refusals, seeds = SAMPLES[sample](), [], range(15)
     for seed in seeds:
@@ -110,6 +111,7 @@ def capped():
     ],
     ids=range(7),
 )
+@pytest.mark.sampled(3)
 def test_past_a_limit_it_refuses_within_a_cap_on_memory_and_time(make, words):
     done = run("summary", written(make(), "input"), preexec_fn=capped)
     assert (done.returncode, words in done.stderr, "input" in done.stderr) == (2, True, True), done.stderr

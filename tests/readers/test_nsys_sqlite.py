@@ -22,6 +22,7 @@ def edit(path, script):
 
 @needs_corpus
 @pytest.mark.parametrize("name", EXPORTS)
+@pytest.mark.sampled(3)
 def test_real_exports_leak_no_environment(name, tmp_path):
     profile = cudaprof.open(CORPUS / name)
     assert ("graphs_not_expanded" in problem_codes(profile)) == bool(EXPECTED[name]["graph_launches"])
@@ -33,6 +34,7 @@ def test_real_exports_leak_no_environment(name, tmp_path):
 
 @needs_corpus
 @pytest.mark.parametrize("name", EXPORTS)
+@pytest.mark.sampled(3)
 def test_base_names_are_nsight_systems_short_names(name):
     with closing(sqlite3.connect(f"file:{CORPUS / name}?immutable=1", uri=True)) as database:
         short = "SELECT value, count(*) FROM CUPTI_ACTIVITY_KIND_KERNEL JOIN StringIds ON id = shortName GROUP BY 1"

@@ -130,7 +130,7 @@ def test_a_short_break_is_bridged(server):
 
 
 def test_a_lost_connection_loses_nothing_and_the_transfer_resumes(server, monkeypatch):
-    words = "say:before await:go launch:add:100000 sync say:after"
+    words = "say:before await:go launch:add:200000 sync say:after"
     lost = recorded(server, words, lambda _: server.line.cut(stays_down=True))
     assert "`cudaprof fetch` brings it here" in lost.storing_error
     assert f"its recording stays on {server.name}" in cudaprof("delete", "cudaprof.cpj", "--all").stderr
@@ -145,13 +145,15 @@ def test_a_lost_connection_loses_nothing_and_the_transfer_resumes(server, monkey
     file = ProjectFile.named("cudaprof.cpj")
     with pytest.raises(CudaprofError, match="no connection"):
         fetch(file, file.read().sessions[0], Control(), Progress())
-    assert spool.exists()
+    # What ssh had not yet passed on is lost, and how much that is varies.
+    kept = sum(path.stat().st_size for path in file.data_folder.rglob("*.partial"))
+    assert (spool.exists(), kept > size * 0.2) == (True, True)
 
     server.line.is_down, server.line.received = False, 0
     assert cudaprof("fetch").returncode == 0
     profile = api.open("cudaprof.cpj")
-    assert (calls_by_name(profile), profile.output, profile.warnings) == ({"add": 100_000}, "before\nafter\n", [])
-    assert (server.line.received < size * 0.6, server.runs) == (True, [])
+    assert (calls_by_name(profile), profile.output, profile.warnings) == ({"add": 200_000}, "before\nafter\n", [])
+    assert (server.line.received < size * 1.1 - kept, server.runs) == (True, [])
 
 
 def test_other_systems_take_the_collector_from_wheels(monkeypatch):
