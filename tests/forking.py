@@ -11,6 +11,7 @@ import sys
 import threading
 import traceback
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 
 # A process reads these only as it starts.
@@ -72,6 +73,8 @@ def _serve():
 if __name__ == "__main__":
     del sys.path[0]
     modules = [importlib.import_module(f"cudaprof.{name}") for name in _IMPORTED]
+    with suppress(OSError, sys.modules["cudaprof"].CudaprofError):  # Typer imports more at its first command.
+        modules[0].app(["sessions", "/absent.cpj"], standalone_mode=False)
     gc.freeze()
     _serve()
     try:

@@ -34,6 +34,8 @@ _WORK_TIMES = """
 """
 _SQL_TYPES = {pa.int32(): "INTEGER", pa.int64(): "BIGINT", pa.float64(): "DOUBLE", pa.bool_(): "BOOLEAN"}
 _SHIFTS = pa.schema([("process_id", pa.int64()), ("shift_ns", pa.int64())])
+# Below this, handing work to other threads costs more than it saves.
+_ONE_THREAD_BYTES = 1 << 18
 _DAMAGE = (duckdb.IOException, duckdb.InvalidInputException, duckdb.DataError, OSError)
 
 
@@ -142,8 +144,11 @@ class Trace:
     def _connect(self, narrowing: Narrowing) -> None:
         self.filter = narrowing.filter
         spill = Path(tempfile.gettempdir(), f"cudaprof-{uuid.uuid4().hex}")
+        paths = (process.path(folder, table) for folder, process in self._stored for table in process.tables)
+        is_small = all(size < _ONE_THREAD_BYTES for size in itertools.accumulate(p.stat().st_size for p in paths))
         self._database = duckdb.connect(
             config={
+                **({"threads": 1} if is_small else {}),
                 "autoinstall_known_extensions": False,
                 "autoload_known_extensions": False,
                 "enable_external_file_cache": False,  # The system's own cache holds the files already.
