@@ -35,7 +35,10 @@ def pytest_collection_modifyitems(config, items):
         if (mark := item.get_closest_marker("sampled")) and next(counts[item.function]) % mark.args[0]:
             left_out.append(item)
     config.hook.pytest_deselected(items=left_out)
-    items[:] = [item for item in items if item not in left_out]
+    # The longest test starts first, so that no worker is left alone with it.
+    items[:] = sorted(
+        (item for item in items if item not in left_out), key=lambda item: "a_wheel_made" not in item.name
+    )
 
 
 def pytest_runtest_setup(item):
