@@ -26,13 +26,14 @@ signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
 def pytest_addoption(parser):
-    parser.addoption("--all-cases", action="store_true", help="also the cases that `sampled` leaves out")
+    parser.addoption("--all-cases", action="store_true", help="also what `sampled` and `slow` leave out")
 
 
 def pytest_collection_modifyitems(config, items):
     counts, left_out = defaultdict(itertools.count), []
     for item in () if config.getoption("--all-cases") else items:
-        if (mark := item.get_closest_marker("sampled")) and next(counts[item.function]) % mark.args[0]:
+        sampled = item.get_closest_marker("sampled")
+        if item.get_closest_marker("slow") or (sampled and next(counts[item.function]) % sampled.args[0]):
             left_out.append(item)
     config.hook.pytest_deselected(items=left_out)
     # The longest test starts first, so that no worker is left alone with it.

@@ -51,6 +51,7 @@ def test_the_verdicts_against_the_model():
     assert not {"faster", "slower"} & set(again.table()["verdict"].to_pylist())
 
 
+@pytest.mark.slow
 def test_the_command_and_the_api_agree():
     printed, comparison = cudaprof_json("compare", FP32, BF16), cudaprof.compare(FP32, cudaprof.open(BF16))
     assert (printed["verdict"], printed["headline"]) == ("faster", comparison.headline)
@@ -82,6 +83,7 @@ def test_the_gate_fails_on_a_regression_and_when_it_cannot_tell(base, new, statu
         (["plot", FP32, BF16, "--view", "timeline", "--set", "step=99", "-o", "a.png"], 'no step "99"'),
     ],
 )
+@pytest.mark.sampled(2)
 def test_bad_input_names_its_cause(arguments, cause):
     done = run(*arguments)
     assert (done.returncode, cause in done.stderr) == (2, True), done.stderr
@@ -98,6 +100,7 @@ def test_names_stay_text_in_reports_which_need_no_other_file():
 
 
 @pytest.mark.parametrize(("view", "text"), [("comparison", "▼ faster"), ("timeline", "Base: model-fp32, step ")])
+@pytest.mark.slow
 def test_two_sessions_are_plotted(view, text):
     done = run("plot", FP32, BF16, "--view", view, "-o", "out.svg")
     assert (done.returncode, text in html.unescape(Path("out.svg").read_text())) == (0, True), done.stderr

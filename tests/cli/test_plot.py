@@ -64,6 +64,7 @@ def test_tables_take_the_same_filter(mixed_sqlite):
         (["-o", "absent/out.png"], "absent/out.png: No such file"),
     ],
 )
+@pytest.mark.sampled(2)
 def test_a_mistake_exits_2_and_leaves_an_earlier_picture(mixed_sqlite, arguments, words):
     Path("out.png").write_text("earlier")
     done = run("plot", mixed_sqlite, "-o", "out.png", *arguments)

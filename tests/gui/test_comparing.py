@@ -80,6 +80,7 @@ def test_a_changed_kernel_leads_to_the_timeline_and_the_report_is_written(qtbot,
     assert model.view.pane.figure.chosen.name == name
 
 
+@pytest.mark.slow
 def test_both_steps_of_the_aligned_timelines_begin_at_zero(qtbot, model):
     pane = show(qtbot, model, "aligned")
     pane.set_option("step", "5")
@@ -99,6 +100,7 @@ def test_the_session_to_the_side_can_be_the_base(qtbot, model):
     assert {view.entry.session.name, view.comparison.base.currentText()} == {"mixed", "model-fp32"}
 
 
+@pytest.mark.slow
 def test_across_sessions_has_a_bar_for_each(qtbot, model):
     figure = show(qtbot, model, "trend-plot").figure
     assert [figure.bar(row).value for row in range(3)] == cudaprof.trend("runs/sample.cpj")["time_ns"].to_pylist()

@@ -45,7 +45,7 @@ SAMPLES = {
 
 
 @pytest.mark.parametrize("sample", SAMPLES)
-@pytest.mark.sampled(3)
+@pytest.mark.sampled(6)
 def test_a_damaged_file_opens_or_is_refused_by_name(sample):
     whole, refusals, seeds = SAMPLES[sample](), [], range(15)
     for seed in seeds:
@@ -128,6 +128,7 @@ def test_an_import_that_is_cancelled_anywhere_leaves_nothing_behind():
             assert (list(Path().glob("new*")), list(cache_folder().glob("*"))) == ([], [])
 
 
+@pytest.mark.slow
 def test_an_import_that_is_killed_leaves_no_session_and_no_entry_in_the_cache():
     rows = 70_000
     source = written("method,gputime\n" + "k,1.5\n" * rows)

@@ -141,6 +141,7 @@ def test_scheduling_and_os_calls_get_lanes(tmp_path):
         ("KHR_DEBUG_EVENTS", 63, "OpenGL markers on GPU 0, process 4394", "label"),
     ],
 )
+@pytest.mark.sampled(3)
 def test_graphics_tables_get_lanes(tmp_path, table, kind, title, name):
     edit(path := unpacked("system.sqlite", tmp_path), f"""
         INSERT INTO StringIds VALUES (90001, 'function'), (90002, 'label');
