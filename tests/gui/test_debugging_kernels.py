@@ -1,4 +1,4 @@
-"""Each test runs on a GPU, and without one on what cuda-gdb answered there.
+"""Each test of `debug` runs on a GPU, and without one on what cuda-gdb answered there.
 
 To record the answers again, run the `real` tests with TRANSCRIPTS set to a folder, and xz its files into the fixtures.
 """
@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from debugging import User, rows
 from PySide6.QtCore import QPoint, Qt
-from support import FIXTURES, PROGRAMS, ROOT
+from support import FIXTURES, PROGRAMS, ROOT, cudaprof, show
 
 from cudaprof.debugger.debug_info import NO_LINES
 from cudaprof.debugger.freezing import CANNOT_RUN, IS_FROZEN
@@ -29,12 +29,16 @@ BUILDS = {
 }
 
 
+def use_transcript(monkeypatch, name):
+    monkeypatch.setenv("CUDAPROF_CUDA_GDB", str(ROOT / "tests/doubles/cuda-gdb"))
+    monkeypatch.setenv("TRANSCRIPT", str(FIXTURES / f"cuda-gdb/{name}.xz"))
+
+
 @pytest.fixture(params=["replayed", pytest.param("real", marks=[pytest.mark.gpu, pytest.mark.alone])])
 def debug(request, qtbot, open_window, build_once, monkeypatch):
     name, is_real = request.node.originalname.removeprefix("test_")[:40], request.param == "real"
     if not is_real or "TRANSCRIPTS" in os.environ:
-        monkeypatch.setenv("CUDAPROF_CUDA_GDB", str(ROOT / "tests/doubles/cuda-gdb"))
-        monkeypatch.setenv("TRANSCRIPT", str(FIXTURES / f"cuda-gdb/{name}.xz"))
+        use_transcript(monkeypatch, name)
     if is_real and "TRANSCRIPTS" in os.environ:
         monkeypatch.setenv("REAL_CUDA_GDB", shutil.which("cuda-gdb"))
         monkeypatch.setenv("TRANSCRIPT", f"{os.environ['TRANSCRIPTS']}/{name}")
@@ -243,6 +247,20 @@ def test_one_instance_of_a_template_stops_once(debug):
     assert (user.line, [row["block_size"] for row in user.info("kernels")]) == (6, ["(32,1,1)"])
     user.act("debug")
     assert user.has_ended
+
+
+def test_a_kernel_s_row_leads_into_that_instance(qtbot, open_window, scripted, monkeypatch):
+    use_transcript(monkeypatch, "one_instance_of_a_template_stops_once")
+    monkeypatch.setenv("CUDAPROF_NVCC", "/absent")
+    launches = "launch:_Z6scaledILi3EEvPi:9", "launch:_Z6scaledILi2EEvPi:5"
+    assert cudaprof("record", "-p", "p", "--", scripted, "init", *launches, "sync").returncode == 0
+    user = User(qtbot, open_window("p.cpj"))
+    table = show(qtbot, user.window, "kernels").view
+    assert not user.window.actions_by_id["debug-kernel"].isEnabled()
+    table.setCurrentIndex(table.model().index(1, 0))
+    user.act("debug-kernel")
+    assert (user.line, [row["block_size"] for row in user.info("kernels")]) == (6, ["(32,1,1)"])
+    assert not Path("unanswered").exists()
 
 
 def test_a_library_that_python_loads(debug):
