@@ -97,6 +97,7 @@ def test_all_lanes_and_divergence(debug):
     user.act("debug")
     user.photograph("lanes")
     assert lanes.grid.horizontalScrollBar().maximum() == 0
+    assert [lane for lane in range(32) if lanes.grid.columnWidth(lane) < lanes.grid.sizeHintForColumn(lane)] == []
     assert (user.line, rows(lanes.grid)[0]) == (8, ["○", "●"] * 16)
     user.press("next-lane")
     assert (user.value("i"), user.value("out[i]")) == ("99", str(99 * 99))

@@ -136,8 +136,8 @@ class Grid(QTableView):
         model, width, first = self._model, self.fontMetrics().horizontalAdvance, max(self.rowAt(0), 0)
         rows = [*range(first, min(first + _MEASURED_ROWS, model.rows)), *range(model.rows)[-1:]]
         for column, (title, _) in enumerate(model.columns):
-            widest = max((model.look(row, column).text for row in rows), key=len, default="")
-            wanted = min(max(width(widest), width(title) + 4) + padding, _WIDEST_COLUMN)
+            widest = max((width(model.look(row, column).text) for row in rows), default=0)
+            wanted = min(max(widest, width(title) + 4) + padding, _WIDEST_COLUMN)
             self.setColumnWidth(column, max(wanted, self.columnWidth(column) * only_wider))
 
     @property

@@ -13,6 +13,8 @@ from cudaprof.gui.debug.pane import DebugPane, lay_out
 
 STATE_ROW = "lane is"
 SIGNS = {LaneState.ACTIVE: "●", LaneState.DIVERGENT: "○", LaneState.INACTIVE: "–"}
+# Qt's margins and the grid line take this much of a cell, at any size of text.
+_PADDING = 8
 _MEANINGS = {
     LaneState.ACTIVE: "active",
     LaneState.DIVERGENT: "divergent: it waits at another place in the code",
@@ -81,7 +83,7 @@ class LanesPane(DebugPane):
         for scale in (1, 0.9, 0.8, 0.7, 1):
             font.setPointSizeF(self.font().pointSizeF() * scale)
             self.grid.setFont(font)
-            self.grid.fit_columns(padding=round(8 * scale))
+            self.grid.fit_columns(padding=_PADDING)
             titles_px = self.grid.verticalHeader().sizeHint().width()
             if titles_px + self.grid.horizontalHeader().length() <= self.grid.contentsRect().width():
                 return
