@@ -2,14 +2,20 @@
 
 import importlib.util
 import os
+import shutil
 import subprocess
 import sys
 
 import hosts
 import pytest
-from support import CUDAPROF, PROGRAMS, calls_by_name, cudaprof, cudaprof_json, query
+from debugging import User
+from support import CUDAPROF, PROGRAMS, calls_by_name, cudaprof, cudaprof_json, processes_in, query, wait_for
 
 import cudaprof as api
+from cudaprof.collector.settings import Settings
+from cudaprof.debugger.plan import Breakpoint
+from cudaprof.gui.debug.launching import Target
+from cudaprof.remote.sources import shown_path
 
 pytestmark = pytest.mark.gpu
 MIXED = {"scale": 15, "blur": 4, "node": 24}
@@ -53,6 +59,22 @@ def test_counters_and_the_memory_check_through_ssh(program, host):
     assert (burn["sm_percent"] > 80, profile.warnings) == (True, [])
     checked = cudaprof("check", "--host", host.name, "--", program("lanes"))
     assert (checked.returncode, "memcheck found no errors" in checked.stderr) == (0, True)
+
+
+@pytest.mark.alone
+def test_a_kernel_is_debugged_through_ssh(host, qtbot, open_window):
+    shutil.copy(PROGRAMS / "lanes.cu", host.home)
+    subprocess.run(["nvcc", "-g", "-G", "-arch=native", "lanes.cu", "-o", "lanes"], cwd=host.home, check=True)
+    user = User(qtbot, open_window())
+    user.debugging.keeper.edit(lambda plan: plan.with_breakpoint(Breakpoint("lanes.cu", 6)))
+    user.window.debug.debug(Target(Settings("./lanes", host=host.name)))
+    user.settle()
+    assert (user.line, shown_path(user.window.sources.current.path)) == (6, f"{host.name}:{host.home}/lanes.cu")
+    user.turn("block 1 thread 5")
+    assert (user.value("i"), user.value("square")) == ("69", "4761")
+    user.photograph("debugged-through-ssh")
+    user.act("end-debugging")
+    wait_for(lambda: not processes_in(host.home))
 
 
 def test_mixed_through_env_alone(program):
