@@ -1,5 +1,7 @@
 """A folder with the collector, for programs that a container engine or a batch system starts."""
 
+import csv
+import io
 import json
 import shlex
 from dataclasses import asdict
@@ -48,6 +50,11 @@ def prepare(folder: Path, seen_as: PurePosixPath, settings: Settings, cuda_major
     return injection.variables(settings, places, 0)
 
 
+def _in_yaml(text: object) -> str:
+    """YAML does not join the two escapes that JSON makes of a character beyond U+FFFF."""
+    return json.dumps(str(text), ensure_ascii=False)
+
+
 def instructions(starter: Starter, folder: Path, seen_as: PurePosixPath, variables: dict[str, str]) -> str:
     """Text for that starter, which needs no further quoting."""
     if starter is Starter.SHELL:
@@ -59,15 +66,19 @@ def instructions(starter: Starter, folder: Path, seen_as: PurePosixPath, variabl
         )
     if starter is Starter.KUBERNETES:
         listed = "".join(
-            f"\n      - {{name: {key}, value: {json.dumps(value.replace('$(', '$$('))}}}"
+            f"\n      - {{name: {key}, value: {_in_yaml(value.replace('$(', '$$('))}}}"
             for key, value in variables.items()
         )
         return (
-            f"volumes:\n  - {{name: cudaprof, hostPath: {{path: {json.dumps(str(folder))}, type: Directory}}}}\n"
-            f"containers:\n  - volumeMounts:\n      - {{name: cudaprof, mountPath: {json.dumps(str(seen_as))}}}\n"
+            f"volumes:\n  - {{name: cudaprof, hostPath: {{path: {_in_yaml(folder)}, type: Directory}}}}\n"
+            f"containers:\n  - volumeMounts:\n      - {{name: cudaprof, mountPath: {_in_yaml(seen_as)}}}\n"
             f"    env:{listed}"
         )
     if odd := next((text for text in (str(folder), str(seen_as)) if ":" in text or "," in text), None):
         raise CudaprofError(f"{odd} cannot be mounted, since it has a colon or a comma. Choose another folder.")
-    mount = ["--volume" if starter is Starter.DOCKER else "--bind", f"{folder}:{seen_as}"]
-    return shlex.join([*mount, *(word for key, value in variables.items() for word in ("--env", f"{key}={value}"))])
+    mount, pairs = f"{folder}:{seen_as}", [f"{key}={value}" for key, value in variables.items()]
+    if starter is Starter.DOCKER:
+        return shlex.join(["--volume", mount, *(word for pair in pairs for word in ("--env", pair))])
+    # Apptainer reads --env as a row of CSV if it has two `=`, and without --no-eval it runs $(...) in the values.
+    csv.writer(row := io.StringIO()).writerow(pairs)
+    return shlex.join(["--bind", mount, "--no-eval", "--env", row.getvalue().removesuffix("\r\n")])

@@ -79,11 +79,17 @@ def test_a_rank_does_not_join_an_ended_job_with_another_command(program):
 
 
 def test_each_engine_gets_its_own_quoting():
-    given = Path("/my data"), PurePosixPath("/cudaprof"), {"A": 'a "b" $(C) #'}
-    assert shlex.split(instructions(Starter.APPTAINER, *given))[:2] == ["--bind", "/my data:/cudaprof"]
+    given = Path("/my data"), PurePosixPath("/cudaprof"), {"A": 'a "b" $(C) #', "B": "c=d,e"}
+    assert shlex.split(instructions(Starter.DOCKER, *given)) == [
+        *("--volume", "/my data:/cudaprof", "--env", 'A=a "b" $(C) #', "--env", "B=c=d,e")
+    ]
+    assert shlex.split(instructions(Starter.APPTAINER, *given)) == [
+        *("--bind", "/my data:/cudaprof", "--no-eval", "--env", '"A=a ""b"" $(C) #","B=c=d,e"')
+    ]
     pod = yaml.safe_load(instructions(Starter.KUBERNETES, *given))
     assert pod["volumes"][0]["hostPath"]["path"] == "/my data"
-    assert pod["containers"][0]["env"] == [{"name": "A", "value": 'a "b" $$(C) #'}]
+    assert pod["containers"][0]["env"][0] == {"name": "A", "value": 'a "b" $$(C) #'}
+    assert "/🚀" in str(yaml.safe_load(instructions(Starter.KUBERNETES, Path("/🚀"), *given[1:])))
     with pytest.raises(CudaprofError, match="colon or a comma"):
         instructions(Starter.DOCKER, Path("/a:b"), *given[1:])
 
