@@ -5,7 +5,9 @@ import os
 import re
 import socket
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,17 @@ _LAUNCHERS = (
 )
 
 
+def _hydra_job() -> list[str]:
+    """MPICH's launcher names the job in no variable. But its proxies, one on each host, all report to one port."""
+    process = Path("/proc/self")
+    with suppress(OSError):  # Above the first process.
+        while True:
+            if port := re.search(rb"hydra_pmi_proxy\0--control-port\0([^\0]+)", (process / "cmdline").read_bytes()):
+                return [os.fsdecode(port[1])]
+            process = Path("/proc", str(int((process / "stat").read_bytes().rpartition(b")")[2].split()[1])))
+    return []
+
+
 def find_rank(environment: Mapping[str, str] = os.environ) -> Rank | None:
     for launcher in _LAUNCHERS:
         number, size = environment.get(launcher.rank, ""), environment.get(launcher.size, "")
@@ -47,8 +60,9 @@ def find_rank(environment: Mapping[str, str] = os.environ) -> Rank | None:
             launcher.rank == "SLURM_PROCID" and int(size) == 1
         ):
             continue
-        # MPICH's launcher names no job, but its ranks on one host share a parent.
-        parent = [socket.gethostname(), str(os.getppid())] if environment is os.environ else []
-        names = [environment[key] for key in launcher.job if key in environment] or parent
+        names = [environment[key] for key in launcher.job if key in environment]
+        if environment is os.environ:
+            names = (_hydra_job() if launcher.rank == "PMI_RANK" else []) or names
+            names = names or [socket.gethostname(), str(os.getppid())]
         return Rank(hashlib.sha256(repr(names).encode()).hexdigest()[:16], int(number), int(size))
     return None
