@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 import subprocess
 import time
 from pathlib import Path, PurePosixPath
@@ -53,6 +54,24 @@ def test_containers_with_one_pid_and_one_name_stay_apart(program, tmp_path):
     profile = api.open("shared")
     assert query(profile, "SELECT pid FROM processes") == [(1,), (1,)]
     assert query(profile, "SELECT count(*) FROM kernels GROUP BY process ORDER BY 1") == [(2,), (5,)]
+
+
+def test_ranks_without_a_recorder_are_counted(program, open_window):
+    variables = cudaprof_json("env")["variables"]
+    for number in (0, 1, 1):
+        subprocess.run([program, "init", "launch:k", "sync"], env=rank(number, 2) | variables, check=True)
+    assert [session["ranks"] for session in cudaprof_json("sessions", "cudaprof-env")["sessions"]] == [2]
+    assert ", 2 ranks\n" in cudaprof("summary", "cudaprof-env").stdout
+    assert "imported" in cudaprof("sessions", "cudaprof-env").stdout
+    assert "2 ranks" in open_window("cudaprof-env").view.header.facts.text()
+
+
+@pytest.mark.skipif(not shutil.which("mpiexec.hydra"), reason="needs MPICH")
+def test_mpich_gives_one_session_from_two_hosts(scripted):
+    record = ["sh", "-c", '"$@"; true', "sh", *CUDAPROF, "record", "-q", "--", scripted, "init", "launch:k:5", "sync"]
+    subprocess.run(["mpiexec.hydra", "-launcher", "fork", "-hosts", "a,b", "-n", "2", *record], check=True)
+    assert [(each["ranks"], each["warnings"]) for each in cudaprof_json("sessions")["sessions"]] == [(2, [])]
+    assert calls_by_name(api.open("cudaprof.cpj")) == {"k": 10}
 
 
 def test_lost_ranks_and_mixed_jobs_are_named(program):
