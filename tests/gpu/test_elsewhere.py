@@ -9,7 +9,7 @@ import sys
 import hosts
 import pytest
 from debugging import User
-from support import CUDAPROF, PROGRAMS, calls_by_name, cudaprof, cudaprof_json, processes_in, query, wait_for
+from support import CUDAPROF, PROGRAMS, ROOT, calls_by_name, cudaprof, cudaprof_json, processes_in, query, wait_for
 
 import cudaprof as api
 from cudaprof.collector.settings import Settings
@@ -94,3 +94,21 @@ def test_two_torchrun_processes_give_one_session(source):
     assert [session["warnings"] for session in cudaprof_json("sessions", source)["sessions"]] == [[]]
     assert query(api.open(source), "SELECT count(gpu_ns) FROM kernels GROUP BY process") == [(1001,)] * 2
     assert [row["rank"] for row in cudaprof_json("ranks", source)["ranks"]] == [0, 1]
+
+
+@pytest.mark.alone
+@pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="needs torch")
+def test_clocks_are_aligned_on_nccl_and_the_straggler_is_named(build_once):
+    """NCCL lets two ranks share a GPU if it takes them for two hosts."""
+    other = build_once("other-host.so", "cc", "-shared", "-fPIC", ROOT / "tests/doubles/other_host.c")
+    script = f'export NCCL_HOSTID=host$RANK; [ $RANK = 0 ] || LD_PRELOAD=$LD_PRELOAD:{other}; exec "$@"'
+    worker = ["sh", "-c", script, "sh", sys.executable, PROGRAMS / "frameworks.py", "nccl"]
+    variables = cudaprof_json("env")["variables"] | {"NCCL_SOCKET_IFNAME": "lo"}
+    subprocess.run([*TORCHRUN, "--no-python", *worker], env=os.environ | variables, check=True)
+    found = cudaprof_json("ranks", "cudaprof-env")
+    shifts_ns = [p.shift_ns for p in api.open("cudaprof-env")._opened.session.processes(1) if p.shift_ns]
+    print(found, shifts_ns)
+    assert (found["clocks"], found["unaligned_clocks"], found["straggler"]["rank"]) == (2, 0, 1)
+    assert shifts_ns == [pytest.approx(-300e6, abs=10e6)]
+    (slowest, *_) = found["straggler"]["kernels"]
+    assert (slowest["calls"], slowest["usual_calls"]) == (120, 40)

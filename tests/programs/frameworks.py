@@ -30,6 +30,21 @@ def multiply():
     print(product.sum().item())
 
 
+def run_nccl():
+    """Rank 1 multiplies three times as often as rank 0."""
+    import torch
+    import torch.distributed as group
+
+    group.init_process_group("nccl", device_id=torch.device("cuda:0"))
+    x, shared = torch.ones(4096, 4096, device="cuda"), torch.zeros(1024, device="cuda")
+    for _ in range(40):
+        for _ in range(1 + 2 * group.get_rank()):
+            x @ x
+        group.all_reduce(shared)
+        torch.cuda.synchronize()
+    group.destroy_process_group()
+
+
 def run_cupy():
     import cupy
 
@@ -104,5 +119,5 @@ if __name__ == "__main__":
     else:
         workloads = {"cupy": run_cupy, "jax": run_jax, "triton": run_triton, "ranks": add_1000_times}
         workloads |= {"interrupt": run_interrupted, "torch-profiler": run_torch_profiler}
-        workloads |= {"torch-profiler-first": run_torch_profiler_first, "multiply": multiply}
+        workloads |= {"torch-profiler-first": run_torch_profiler_first, "multiply": multiply, "nccl": run_nccl}
         workloads[sys.argv[1]]()
