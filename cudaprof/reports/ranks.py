@@ -38,7 +38,7 @@ def clocks(ranks: Ranks) -> str:
     known = (
         ""
         if ranks.clock_error_ns is None
-        else f"By their collectives, clocks agree within {duration(ranks.clock_error_ns)}. "
+        else f"Clocks are matched on collectives, whose ends agree within {duration(ranks.clock_error_ns)}. "
     )
     unknown = (
         f"No collectives tie {ranks.unaligned} of the {ranks.clocks} clocks to the first, so their error is unknown."

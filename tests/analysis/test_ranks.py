@@ -44,7 +44,7 @@ def test_equal_ranks_have_no_straggler(count, words):
 def test_clocks_are_aligned_on_collectives_and_the_error_is_shown():
     ranks = ranks_of(job("job", ahead_us={1: 5000, 3: -700}))
     assert (ranks.span_ns // 2000, ranks.straggler, ranks.unaligned, ranks.clock_error_ns) == (600, None, 0, 2000)
-    assert reports.clocks(ranks) == "By their collectives, clocks agree within 2.00 µs."
+    assert reports.clocks(ranks) == "Clocks are matched on collectives, whose ends agree within 2.00 µs."
     firsts = query(api.open("job"), "SELECT min(start_ns) FROM kernels GROUP BY process")
     assert max(firsts)[0] - min(firsts)[0] <= 1000
 
