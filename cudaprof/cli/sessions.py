@@ -14,7 +14,7 @@ def sessions(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """List a project's sessions, oldest first."""
-    from cudaprof.project.source import Source, count_ranks
+    from cudaprof.project.source import Source
     from cudaprof.reports.summary import device_list
 
     with terminal.progress_bar() as progress:
@@ -28,14 +28,13 @@ def sessions(
             "created": session.created.isoformat(),
             "origin": session.origin,
             "runs": len(session.runs),
-            "ranks": count_ranks(file, session),
+            "ranks": session.rank_count,
             "state": session.state,
             "complete": session.complete,
             "devices": session.device_names,
             "warnings": [str(problem) for problem in session.problems()],
         }
         for session in found
-        if format is not Format.TABLE
     ]
     shown = [
         {

@@ -62,7 +62,7 @@ def print_records(key: str, records: list[dict[str, Any]], format: Format, shown
 
         flat = [{key: _cell(value) for key, value in row.items()} for row in records]
         write_csv([pa.RecordBatch.from_pylist(flat)], sys.stdout.buffer)
-    elif shown:
+    elif records:
         from cudaprof.reports.text import records_text
 
         print(records_text(shown))

@@ -31,11 +31,10 @@ class SessionHeader(QWidget):
         layout.addWidget(self.note)
         self.close_button.hide()
 
-    def show_entry(self, entry: Entry, ranks: int | None = None) -> None:
-        """`ranks` is known once the events are read."""
+    def show_entry(self, entry: Entry) -> None:
         session, problems = entry.session, entry.session.problems(entry.run)
         self.title.setText(session.name + f", run {entry.run} of {len(session.runs)}" * (len(session.runs) > 1))
-        self.facts.setText(_facts(entry, ranks or session.ranks))
+        self.facts.setText(_facts(entry))
         self.facts.setToolTip(theme.tooltip(session.origin, session.selected_part))
         self.note.setText(one_line(" ".join(session.note.split())))
         self.note.setToolTip(theme.tooltip(session.note))
@@ -49,9 +48,10 @@ class SessionHeader(QWidget):
         self.title.setForegroundRole(QPalette.ColorRole.WindowText if active else QPalette.ColorRole.PlaceholderText)
 
 
-def _facts(entry: Entry, ranks: int) -> str:
+def _facts(entry: Entry) -> str:
     session = entry.session
     endings = [outcome.ending for outcome in session.outcomes_of(entry.run) if outcome.ending]
+    ranks = session.rank_count
     facts = [session.selected_part, device_list(session.device_names), f"{ranks} ranks" * (ranks > 1)]
     if endings:
         facts.append(f"{', '.join(dict.fromkeys(map(str, endings)))} after {duration(max(e.wall_ns for e in endings))}")

@@ -242,7 +242,6 @@ class SessionView(QWidget):
 
     def _on_prepared(self, subject: Subject) -> None:
         self._preferences.remember_colours(subject.colours.by_key)
-        self.header.show_entry(self.entry, subject.opened.ranks)
         self.header.totals.setText(
             totals(subject.trace, subject.totals) + " within the filter" * bool(subject.trace.filter)
         )

@@ -21,7 +21,7 @@ from cudaprof.readers.formats import files_in
 
 MOST_BYTES = 4 << 30
 # Raise this when a reader's results change, so that files are read again.
-READERS_VERSION = 3
+READERS_VERSION = 4
 _PROJECT = "trace.cpj"
 _PARTIAL = "partial-"
 _ABANDONED_S = 24 * 3600

@@ -150,10 +150,7 @@ def _read_session(element: Element) -> Session:
 
 def _read_outcome(element: Element) -> Outcome:
     manifest = Manifest(
-        tuple(
-            StoredProcess(p.attrib["key"], tuple(p.attrib["tables"].split()), _attribute(p, "shift-ns", int) or 0)
-            for p in element.iterfind("process")
-        ),
+        tuple(map(_read_process, element.iterfind("process"))),
         tuple(map(_read_device, element.iterfind("device"))),
         tuple(
             Problem(p.attrib["code"], _text(p), _flag(p, "incomplete"), _attribute(p, "pid", int))
@@ -166,6 +163,11 @@ def _read_outcome(element: Element) -> Outcome:
     )
     run = COUNTER_PASS if element.tag == "counter-pass" else int(element.attrib["run"])
     return Outcome(run, _attribute(element, "rank", int), _flag(element, "pending"), ending, manifest)
+
+
+def _read_process(element: Element) -> StoredProcess:
+    shift_ns, rank = (_attribute(element, name, int) for name in ("shift-ns", "rank"))
+    return StoredProcess(element.attrib["key"], tuple(element.attrib["tables"].split()), shift_ns or 0, rank)
 
 
 def _read_device(element: Element) -> Gpu:
@@ -279,7 +281,8 @@ def _add_outcome(parent: Element, outcome: Outcome) -> None:
             if values:
                 etree.SubElement(listed, tag, {key: str(value) for key, value in values.items()})
     for process in outcome.manifest.processes:
-        _add(element, "process", key=process.key, tables=" ".join(process.tables), shift_ns=process.shift_ns or None)
+        tables = " ".join(process.tables)
+        _add(element, "process", key=process.key, tables=tables, rank=process.rank, shift_ns=process.shift_ns or None)
     for problem in outcome.manifest.problems:
         _add_text(
             element, "problem", problem.message, code=problem.code, incomplete=problem.incomplete, pid=problem.pid

@@ -51,6 +51,12 @@ class Session:
         return sorted({outcome.run for outcome in self.outcomes})
 
     @property
+    def rank_count(self) -> int:
+        """`ranks` counts recorders, of which an import has none, and one may be around a launcher."""
+        found = {process.rank for outcome in self.outcomes for process in outcome.manifest.processes}
+        return max(self.ranks, len(found - {None}))
+
+    @property
     def pending(self) -> bool:
         return any(outcome.pending for outcome in self.passes)
 

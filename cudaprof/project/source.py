@@ -2,7 +2,6 @@
 
 import os
 import re
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -110,11 +109,6 @@ class OpenRun:
     def problems(self) -> list[Problem]:
         return self.session.problems(self.run)
 
-    @property
-    def ranks(self) -> int:
-        """The session knows only of those that ran a recorder."""
-        return max(self.session.ranks, self.trace.whole.rank_count)
-
     def filtered(self, wanted: Filter, progress: Progress) -> "OpenRun":
         return replace(self, trace=filtered(self.trace.whole, wanted, progress))
 
@@ -133,14 +127,6 @@ def open_run(file: ProjectFile, session: Session, run: int = 1, known: OpenRun |
     trace = Trace(*timed, counted)
     read_digest(file, session, run, trace)
     return OpenRun(file, session, run, trace)
-
-
-def count_ranks(file: ProjectFile, session: Session) -> int:
-    """For lists, which also show a session whose data is lost."""
-    if not session.job and session.runs and len(session.processes(session.runs[0])) > 1:
-        with suppress(CudaprofError):
-            return open_run(file, session, session.runs[0]).ranks
-    return session.ranks
 
 
 def find_session(text: str | os.PathLike[str], progress: Progress) -> tuple[ProjectFile, Session]:

@@ -80,7 +80,7 @@ def summary_text(
     session = opened.session
     work = summary_table(opened.trace, style, progress)
     run = f", run {opened.run} of {len(session.runs)}" if len(session.runs) > 1 else ""
-    ranks = f", {opened.ranks} ranks" if opened.ranks > 1 else ""
+    ranks = f", {session.rank_count} ranks" if session.rank_count > 1 else ""
     gpus = f" on {device_list(session.device_names)}" if session.device_names else ""
     limits = [session.selected_part, f"showing only {opened.trace.filter}" * bool(opened.trace.filter)]
     heading = one_line("; ".join([f"{session.name}{gpus}{ranks}{run}", *filter(None, limits)]))

@@ -33,6 +33,7 @@ class StoredProcess:
     key: str
     tables: tuple[str, ...]
     shift_ns: int = 0
+    rank: int | None = None
 
     def path(self, folder: Path, table: str) -> Path:
         return folder / table / f"{self.key}.parquet"

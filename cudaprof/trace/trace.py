@@ -208,8 +208,7 @@ class Trace:
                       FROM {self._source("processes")} stored LEFT JOIN shifts USING (process_id))""",
             shifts=pa.table([list(shifts), list(shifts.values())], _SHIFTS),
         )
-        processes = self.query("SELECT offset_ns, has_clock, rank FROM processes")
-        self.rank_count = len(processes["rank"].drop_null().unique())
+        processes = self.query("SELECT offset_ns, has_clock FROM processes")
         self._offsets_ns = processes["offset_ns"].to_pylist()
         self.has_clock = False not in processes["has_clock"].to_pylist()
 

@@ -167,7 +167,9 @@ class ProcessWriter:
         self.__exit__()
         self._launches = Launches()
         devices = sorted(self._devices, key=lambda device: device.number)
-        return StoredProcess(self._process.key, tuple(sorted(self._files))), tuple(device.gpu for device in devices)
+        rank = None if self._process.rank is None else int(self._process.rank)  # SQLite may hold it as 1.0.
+        stored = StoredProcess(self._process.key, tuple(sorted(self._files)), rank=rank)
+        return stored, tuple(device.gpu for device in devices)
 
     def add_rows(self, table: str, rows: Sequence[Mapping[str, Any]], extras: Container[str] = ("has_clock",)) -> None:
         fields = [*SCHEMAS[table], *(f for f in EXTRAS.get(table, ()) if f.name in extras)]

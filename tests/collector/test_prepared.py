@@ -64,6 +64,9 @@ def test_ranks_without_a_recorder_are_counted(program, open_window):
     assert ", 2 ranks\n" in cudaprof("summary", "cudaprof-env").stdout
     assert "imported" in cudaprof("sessions", "cudaprof-env").stdout
     assert "2 ranks" in open_window("cudaprof-env").view.header.facts.text()
+    cudaprof("import", "cudaprof-env", "-p", "p.cpj")
+    shutil.rmtree("p.data")
+    assert [session["ranks"] for session in cudaprof_json("sessions", "p.cpj")["sessions"]] == [2]
 
 
 @pytest.mark.skipif(not shutil.which("mpiexec.hydra"), reason="needs MPICH")

@@ -18,7 +18,7 @@ SETTINGS = Settings(
     "./app", AWKWARD, "/w", (("A", "1=2"),), Collector.NSYS, 0.1, 3, True, Selection(1e-7, 2, "r", True, 5, 6)
 )
 MANIFEST = Manifest(
-    (StoredProcess("host-1-2", ("kernels", "names")),),
+    (StoredProcess("host-1-2", ("kernels", "names"), -7, 0),),
     (Gpu("id", "H200"), Gpu("other", None)),
     (Problem("cut_short", "Lost <some>.", True),),
 )
