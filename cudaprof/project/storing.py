@@ -90,7 +90,14 @@ def _read(
         return Manifest(problems=(nsys.missing_report(spool),))
     from cudaprof.readers.formats import read_file
 
-    return read_file(spool.nsys_report, folder, progress, rank)
+    manifest = read_file(spool.nsys_report, folder, progress, rank)
+    if rank is None or sum(p.rank == rank and "kernels" in p.tables for p in manifest.processes) < 2:
+        return manifest
+    message = (
+        "Several processes count as their recorder's rank, since Nsight Systems does not tell how a launcher inside "
+        "it numbered them. The default collector does."
+    )
+    return replace(manifest, problems=(*manifest.problems, Problem("shared_rank", message)))
 
 
 def _selected(

@@ -29,7 +29,7 @@ DISK_REMEDY = "The program was not disturbed. Free some space, or keep the proje
 
 
 def read_spools(paths: Sequence[Path], folder: Path, origin_ns: int, rank: int | None, progress: Progress) -> Manifest:
-    """Without `rank`, each process has the one that its launcher gave it."""
+    """`rank` is the recorder's. It serves for a process that no launcher numbered among several."""
     return read_launched(paths, folder, origin_ns, rank, progress)[0]
 
 
@@ -66,7 +66,8 @@ class _Spool:
             self._notes[key].append(value)
         host, program = (next(iter(self._notes[key]), None) for key in ("host", "program"))
         self.launched = find_rank({key: value for key, _, value in (n.partition("=") for n in self._notes["launcher"])})
-        rank = self.launched.number if rank is None and self.launched else rank
+        if self.launched and (rank is None or self.launched.size > 1):
+            rank = self.launched.number
         self.process = Process(host, header.pid, header.start_ns, origin_ns, program, rank)
 
     def devices(self) -> list[Device]:

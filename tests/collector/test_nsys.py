@@ -1,6 +1,8 @@
 import os
 import signal
+import sqlite3
 import subprocess
+from contextlib import closing
 
 import pytest
 from support import CUDAPROF, ROOT, calls_by_name, problem_codes
@@ -27,6 +29,18 @@ def test_it_fills_the_same_tables_and_leaves_the_programs_output_alone(tmp_path)
         "blur": 4,
     }
     assert not list(tmp_path.rglob("*.nsys-rep"))  # It holds the whole environment.
+
+
+def test_processes_that_share_their_recorders_rank_are_named(mixed_sqlite):
+    def codes(project):
+        launched = os.environ | {"PMI_RANK": "0", "PMI_SIZE": "1"}
+        run("record", "--collector", "nsys", "-p", project, "--", "true", env=launched)
+        return problem_codes(cudaprof.open(project))
+
+    assert "shared_rank" not in codes("one.cpj")
+    with closing(sqlite3.connect(mixed_sqlite)) as export, export:
+        export.execute("UPDATE CUPTI_ACTIVITY_KIND_KERNEL SET globalPid = globalPid + (rowid % 2 << 24)")
+    assert "shared_rank" in codes("two.cpj")
 
 
 def test_a_selection_applies_too():

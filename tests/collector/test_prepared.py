@@ -77,6 +77,19 @@ def test_mpich_gives_one_session_from_two_hosts(scripted):
     assert calls_by_name(api.open("cudaprof.cpj")) == {"k": 10}
 
 
+@pytest.mark.parametrize(("workers", "size", "ranks"), [("0 1", 4, 4), ("1", 1, 2)])
+def test_a_launcher_inside_the_recorder_numbers_the_ranks_if_it_has_several(program, workers, size, ranks):
+    node = f"""for worker in {workers}; do
+        TORCHELASTIC_RUN_ID=x WORLD_SIZE={size} RANK=$(((SLURM_PROCID * 2 + worker) % {size})) \\
+        {program} init launch:k:20:$((SLURM_PROCID * 2 + worker == 3 ? 2000 : 1000)) sync
+    done"""
+    for number in (0, 1):
+        assert cudaprof("record", "--", "sh", "-c", node, env=rank(number, 2)).returncode == 0
+    found = cudaprof_json("ranks", "cudaprof.cpj")
+    assert ([row["rank"] for row in found["ranks"]], found["straggler"]["rank"]) == ([*range(ranks)], ranks - 1)
+    assert [(each["ranks"], each["warnings"]) for each in cudaprof_json("sessions")["sessions"]] == [(ranks, [])]
+
+
 def test_lost_ranks_and_mixed_jobs_are_named(program):
     variables = cudaprof_json("env")["variables"]
     for number in (0, 2):
