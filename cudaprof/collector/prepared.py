@@ -51,8 +51,8 @@ def prepare(folder: Path, seen_as: PurePosixPath, settings: Settings, cuda_major
 
 
 def _in_yaml(text: object) -> str:
-    """YAML does not join the two escapes that JSON makes of a character beyond U+FFFF."""
-    return json.dumps(str(text), ensure_ascii=False)
+    """YAML has Python's escapes. It does not join the two that JSON makes of a character beyond U+FFFF."""
+    return '"' + str(text).encode("unicode_escape").decode().replace('"', '\\"') + '"'
 
 
 def instructions(starter: Starter, folder: Path, seen_as: PurePosixPath, variables: dict[str, str]) -> str:
@@ -66,7 +66,7 @@ def instructions(starter: Starter, folder: Path, seen_as: PurePosixPath, variabl
         )
     if starter is Starter.KUBERNETES:
         listed = "".join(
-            f"\n      - {{name: {key}, value: {_in_yaml(value.replace('$(', '$$('))}}}"
+            f"\n      - {{name: {key}, value: {_in_yaml(value.replace('$', '$$'))}}}"
             for key, value in variables.items()
         )
         return (

@@ -124,7 +124,10 @@ def test_each_engine_gets_its_own_quoting():
     pod = yaml.safe_load(instructions(Starter.KUBERNETES, *given))
     assert pod["volumes"][0]["hostPath"]["path"] == "/my data"
     assert pod["containers"][0]["env"][0] == {"name": "A", "value": 'a "b" $$(C) #'}
-    assert "/🚀" in str(yaml.safe_load(instructions(Starter.KUBERNETES, Path("/🚀"), *given[1:])))
+    odd = "/🚀 ö\x7f\x85\u2028 \n\\n'"
+    pod = yaml.safe_load(instructions(Starter.KUBERNETES, Path(odd), given[1], {"A": f"a$$b{odd}"}))
+    assert pod["volumes"][0]["hostPath"]["path"] == odd
+    assert pod["containers"][0]["env"][0]["value"] == f"a$$$$b{odd}"
     with pytest.raises(CudaprofError, match="colon or a comma"):
         instructions(Starter.DOCKER, Path("/a:b"), *given[1:])
 
