@@ -9,7 +9,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from cudaprof.collector import nsys, process_tree
+from cudaprof.collector import nsys
 from cudaprof.collector.command import Command, start_error
 from cudaprof.collector.control import Control, Output, Status
 from cudaprof.collector.ending import Ending
@@ -17,6 +17,7 @@ from cudaprof.collector.injection import injected
 from cudaprof.collector.relay import Relay
 from cudaprof.collector.settings import Collector, Settings
 from cudaprof.collector.spool_folder import Journal, SpoolFolder
+from cudaprof.hardware import process_tree
 
 POLL_S = 0.02
 STATUS_EVERY_S = 0.2

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from cudaprof.collector.ending import Ending
-from cudaprof.collector.process_tree import RunningProcess
+from cudaprof.hardware.process_tree import RunningProcess
 from cudaprof.locks import claimed, is_fresh
 from cudaprof.readers.spool_header import SpoolHeader, read_header
 

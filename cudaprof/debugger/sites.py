@@ -11,12 +11,12 @@ from queue import SimpleQueue
 from subprocess import PIPE, STDOUT, Popen
 from threading import Thread
 
-from cudaprof.collector import process_tree
 from cudaprof.collector.agent import Agent, chosen_folder
 from cudaprof.collector.command import Command
 from cudaprof.debugger.errors import Refused
 from cudaprof.debugger.terminal import Terminal
 from cudaprof.errors import CudaprofError
+from cudaprof.hardware import process_tree
 from cudaprof.progress import Cancelled, Progress
 from cudaprof.readers.nvidia_programs import Program
 from cudaprof.remote.ssh import Host, on_host, words

@@ -1,1 +1,1 @@
-"""GPUs: the driver, architectures and occupancy."""
+"""This machine: the driver, GPU architectures, occupancy and running processes."""

@@ -5,9 +5,9 @@ import os
 import re
 import socket
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
+
+from cudaprof.hardware.process_tree import commands_upwards
 
 
 @dataclass(frozen=True)
@@ -41,12 +41,9 @@ _LAUNCHERS = (
 
 def _hydra_job() -> list[str]:
     """MPICH's launcher names the job in no variable. But its proxies, one on each host, all report to one port."""
-    process = Path("/proc/self")
-    with suppress(OSError):  # Above the first process.
-        while True:
-            if port := re.search(rb"hydra_pmi_proxy\0--control-port\0([^\0]+)", (process / "cmdline").read_bytes()):
-                return [os.fsdecode(port[1])]
-            process = Path("/proc", str(int((process / "stat").read_bytes().rpartition(b")")[2].split()[1])))
+    for command in commands_upwards():
+        if port := re.search(rb"hydra_pmi_proxy\0--control-port\0([^\0]+)", command):
+            return [os.fsdecode(port[1])]
     return []
 
 

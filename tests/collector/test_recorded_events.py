@@ -9,7 +9,8 @@ import pytest
 from support import CUDAPROF, calls_by_name, problem_codes, query
 
 import cudaprof
-from cudaprof.collector import cupti, process_tree
+from cudaprof.collector import cupti
+from cudaprof.hardware import process_tree
 
 
 def test_every_kind_of_event_arrives_with_its_fields(scripted):

@@ -1,6 +1,6 @@
 """Running processes, as /proc shows them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,6 +39,15 @@ def with_descendants(pids: Iterable[int]) -> set[RunningProcess]:
     while children := {process.pid for process, parent in everyone if parent in family} - family:
         family |= children
     return {process for process, _ in everyone if process.pid in family}
+
+
+def commands_upwards() -> Iterator[bytes]:
+    """The command lines of this process and of its ancestors, with a zero byte after each word."""
+    with suppress(OSError):
+        pid = int(Path("/proc/self").readlink().name)
+        while status := _status(pid):
+            yield Path(f"/proc/{pid}/cmdline").read_bytes()
+            pid = status[1]
 
 
 def inheriting(text: bytes) -> list[int]:
