@@ -96,6 +96,13 @@ def test_two_torchrun_processes_give_one_session(source):
     assert [row["rank"] for row in cudaprof_json("ranks", source)["ranks"]] == [0, 1]
 
 
+@pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="needs torch")
+def test_torchrun_numbers_the_ranks_inside_a_recorder_that_is_a_rank_itself():
+    launched = os.environ | {"PMI_RANK": "0", "PMI_SIZE": "1"}
+    assert cudaprof("record", "--", *TORCHRUN, PROGRAMS / "frameworks.py", "ranks", env=launched).returncode == 0
+    assert [row["rank"] for row in cudaprof_json("ranks", "cudaprof.cpj")["ranks"]] == [0, 1]
+
+
 @pytest.mark.alone
 @pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="needs torch")
 def test_clocks_are_aligned_on_nccl_and_the_straggler_is_named(build_once):
