@@ -143,7 +143,14 @@ SCHEMAS = {
 _OF_WORK = [("operator_id", pa.int64()), ("stated_call_ns", pa.int64()), ("stated_cpu_ns", pa.int64())]
 EXTRAS = {
     "kernels": pa.schema(
-        [*_OF_WORK, ("shared_bytes", pa.int32()), ("stated_occupancy", pa.float64()), ("counter_set", pa.int64())]
+        [
+            *_OF_WORK,
+            ("shared_bytes", pa.int32()),
+            ("stated_occupancy", pa.float64()),
+            ("counter_set", pa.int64()),
+            # The group of ranks that a collective ran in. It is the same number on all of them, and on no others.
+            ("communicator", pa.int64()),
+        ]
     ),
     "memcopies": pa.schema(_OF_WORK),
     "memsets": pa.schema(_OF_WORK),
