@@ -4,7 +4,6 @@ import os
 import signal
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import pyarrow as pa
 
@@ -22,6 +21,7 @@ from cudaprof.project import recording, trends
 from cudaprof.project.comparing import compare_sessions
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.source import OpenRun, Source, find_session, open_run, open_source, project_sessions, read_output
+from cudaprof.remote.outputs import output_path
 from cudaprof.reports.comparison import write_report
 from cudaprof.reports.export import export
 from cudaprof.reports.steps import FINDING_SCHEMA, finding_records
@@ -95,7 +95,7 @@ class Profile:
 
     def export(self, path: str | os.PathLike[str], table: str | None = None, *, format: str | None = None) -> None:
         """As `cudaprof export` does: CSV, Parquet, or with .json a Chrome trace."""
-        export(self._opened.trace, Path(path), table, format, Source(self._path).files(Progress()), Progress())
+        export(self._opened.trace, output_path(path), table, format, Source(self._path).files(Progress()), Progress())
 
     def _repr_html_(self) -> str:
         return summary_html(self._opened, Progress())
@@ -133,7 +133,7 @@ class Comparison:
 
     def write_report(self, path: str | os.PathLike[str]) -> None:
         """As Markdown or HTML, by the suffix."""
-        write_report(self._compared, Path(path))
+        write_report(self._compared, output_path(path))
 
 
 def compare(
@@ -215,7 +215,7 @@ def record(
         ),
         host,
     )
-    file, control = ProjectFile.named(project), Control()
+    file, control = ProjectFile.named(output_path(project)), Control()
     with control.forwarding_signals():
         recorded = recording.record(file, settings, session, control, Progress(), find_rank())
     if control.interrupted_by:

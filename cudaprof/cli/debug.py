@@ -3,7 +3,15 @@ from typing import Annotated
 
 import typer
 
-from cudaprof.cli.options import CommandArgument, CwdOption, EnvOption, HostOption, SourceMapOption, WheelOption
+from cudaprof.cli.options import (
+    CommandArgument,
+    CwdOption,
+    EnvOption,
+    HostOption,
+    SourceMapOption,
+    WheelOption,
+    output_option,
+)
 from cudaprof.collector.command import plain_command
 from cudaprof.collector.settings import Settings, parse_environment
 from cudaprof.debugger.plan import Breakpoint
@@ -14,7 +22,7 @@ from cudaprof.remote.sources import parse_source_map
 def debug(
     command: CommandArgument,
     project: Annotated[
-        Path, typer.Option("--project", "-p", help="Keeps the breakpoints and watches. Created if it does not exist.")
+        Path, output_option("--project", "-p", help="Keeps the breakpoints and watches. Created if it does not exist.")
     ] = Path("cudaprof.cpj"),
     breakpoints: Annotated[
         list[str] | None,

@@ -4,16 +4,14 @@ from typing import Annotated
 import typer
 
 from cudaprof.cli import terminal
-from cudaprof.cli.options import RunOption, SourceArgument
+from cudaprof.cli.options import RunOption, SourceArgument, output_option
 from cudaprof.trace.filter import Filter
 
 
 def export(
     wanted: Filter,
     source: SourceArgument,
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="FILE", help="A .csv or .parquet file, or .json for Perfetto.")
-    ],
+    output: Annotated[Path, output_option("--output", "-o", help="A .csv or .parquet file, or .json for Perfetto.")],
     table: Annotated[
         str | None,
         typer.Option(metavar="NAME", help="One of the SQL tables; else all GPU work. With `all`, FILE is a folder."),

@@ -14,8 +14,10 @@ from cudaprof.cli.options import (
     EnvOption,
     Format,
     FormatOption,
+    ProjectOption,
     SessionOption,
     SourceArgument,
+    output_option,
 )
 from cudaprof.cli.record import record_and_report
 from cudaprof.collector.settings import NEXT_FRAME, Settings, parse_environment
@@ -42,7 +44,7 @@ HexOption = Annotated[bool, typer.Option("--hex", help="Whole numbers in hexadec
 @app.command(context_settings={"allow_interspersed_args": False}, no_args_is_help=True)
 def capture(
     command: CommandArgument,
-    project: Annotated[Path, typer.Option("--project", "-p", help="Created if need be.")] = Path("cudaprof.cpj"),
+    project: ProjectOption = Path("cudaprof.cpj"),
     session: SessionOption = None,
     frame: Annotated[int, typer.Option(min=0, max=1 << 30, metavar="N", help="Counted from 0.")] = 5,
     on_enter: Annotated[
@@ -167,7 +169,7 @@ def image(
     source: SourceArgument,
     event: EventArgument,
     target: Annotated[str, typer.Option(metavar="NAME", help='As in "colour 0" or "depth". Else the first.')] = "",
-    output: Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write it as a PNG.")] = None,
+    output: Annotated[Path | None, output_option("--output", "-o", help="Write it as a PNG.")] = None,
     pixel: PixelOption = None,
     format: FormatOption = Format.TABLE,
 ) -> None:

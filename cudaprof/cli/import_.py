@@ -1,10 +1,9 @@
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from cudaprof.cli import terminal
-from cudaprof.cli.options import SchedulerOption, SessionOption
+from cudaprof.cli.options import ProjectOption, SchedulerOption, SessionOption
 from cudaprof.errors import CudaprofError
 from cudaprof.project.file import ProjectFile
 
@@ -14,7 +13,7 @@ def import_(
         list[str],
         typer.Argument(metavar="FILE...", help="Profiles of other tools, packs, spool folders or folders of ranks."),
     ],
-    project: Annotated[Path, typer.Option("--project", "-p", help="Created if it does not exist.")],
+    project: ProjectOption,
     session: SessionOption = None,
     scheduler: SchedulerOption = None,
 ) -> None:

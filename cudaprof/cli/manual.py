@@ -2,11 +2,12 @@ from pathlib import Path
 from typing import Annotated
 
 import platformdirs
-import typer
+
+from cudaprof.cli.options import output_argument
 
 
 def manual(
-    folder: Annotated[Path | None, typer.Argument(help="Where to put it, if not in your cache folder.")] = None,
+    folder: Annotated[Path | None, output_argument(help="Where to put it, if not in your cache folder.")] = None,
 ) -> None:
     """Write the manual as HTML, and print the path of its first page."""
     from cudaprof.reports.manual import write_manual

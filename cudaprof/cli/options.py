@@ -3,10 +3,11 @@
 import os
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from cudaprof.remote.outputs import output_path
 from cudaprof.trace.names import NameStyle
 
 
@@ -16,6 +17,17 @@ class Format(StrEnum):
     JSON = "json"
 
 
+def output_option(*names: str, metavar: str = "FILE", help: str) -> Any:
+    """Declares an option that names a file or folder to write. It refuses `HOST:PATH` before the command begins."""
+    return typer.Option(*names, metavar=metavar, parser=output_path, help=help)
+
+
+def output_argument(*, help: str) -> Any:
+    """Declares an argument that names a file or folder to write. It refuses `HOST:PATH` before the command begins."""
+    return typer.Argument(parser=output_path, help=help)
+
+
+ProjectOption = Annotated[Path, output_option("--project", "-p", help="Created if it does not exist.")]
 SourceArgument = Annotated[
     str,
     typer.Argument(

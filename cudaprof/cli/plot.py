@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from cudaprof.cli import terminal
-from cudaprof.cli.options import NamesOption, RunOption, SourceArgument
+from cudaprof.cli.options import NamesOption, RunOption, SourceArgument, output_option
 from cudaprof.errors import CudaprofError
 from cudaprof.trace.filter import Filter
 from cudaprof.trace.names import NameStyle
@@ -16,7 +16,7 @@ SIDES = range(200, 8001)
 def plot(
     wanted: Filter,
     source: SourceArgument,
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="A .png or .svg file.")],
+    output: Annotated[Path, output_option("--output", "-o", help="A .png or .svg file.")],
     new: Annotated[str | None, typer.Argument(metavar="[NEW]", help="A session to compare with SOURCE.")] = None,
     view: Annotated[
         str,

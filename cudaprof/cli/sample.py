@@ -1,11 +1,11 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from cudaprof.cli.options import output_argument
 
 
 def sample(
-    folder: Annotated[Path | None, typer.Argument(help="Where to put it, if not in your data folder.")] = None,
+    folder: Annotated[Path | None, output_argument(help="Where to put it, if not in your data folder.")] = None,
 ) -> None:
     """Copy out a project of real recordings, and print its path."""
     from cudaprof.project.sample import sample_project
