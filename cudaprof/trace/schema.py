@@ -18,6 +18,8 @@ COUNTER_TABLES = ("counted", "counters")
 TIME_COLUMNS = ("start_ns", "end_ns", "launch_start_ns", "launch_end_ns")
 # What a launch call says of a kernel's size.
 CONFIGURATION = (*(f"{extent}_{axis}" for extent in ("grid", "block") for axis in "xyz"), "dynamic_shared_bytes")
+# What tells compiled variants apart that share a name, as Triton's do.
+VARIANT = ("registers", "static_shared_bytes")
 
 # A draw's pipeline statistics, with RenderDoc's names for them.
 STATISTICS = {
@@ -155,5 +157,6 @@ EXTRAS = {
     "memcopies": pa.schema(_OF_WORK),
     "memsets": pa.schema(_OF_WORK),
     "counters": pa.schema([("of_set", pa.bool_())]),
+    "counted": pa.schema([(key, pa.int32()) for key in VARIANT]),
     "processes": pa.schema([("has_clock", pa.bool_())]),
 }
