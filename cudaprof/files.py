@@ -1,26 +1,74 @@
-"""Writes files whole or not at all."""
+"""Writes files whole or not at all, and for no more readers than are meant to have them."""
 
+import glob
 import os
-import shutil
+import secrets
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+# An access is a mask of the permissions that a new file or folder may have. The umask narrows it further.
+PUBLIC = 0o777
+PRIVATE = 0o700
+_FILE_MODE = 0o666
+_READERS = ((stat.S_IRGRP, stat.S_IRWXG), (stat.S_IROTH, stat.S_IRWXO))
+# With this many characters of a file's name, that of its partial file stays within 255 bytes.
+_KEPT_CHARACTERS = 50
+
+
+def access_of(*paths: Path) -> int:
+    """The access for a copy, which shuts out the group or the others if one of these existing paths does."""
+    access = PUBLIC
+    for path in paths:
+        with suppress(FileNotFoundError):
+            access &= access_of_mode(path.stat().st_mode)
+    return access
+
+
+def access_of_mode(mode: int) -> int:
+    access = PRIVATE
+    for may_read, all_permissions in _READERS:
+        if mode & may_read:
+            access |= all_permissions
+    return access
+
+
+def restrict(path: Path, access: int) -> None:
+    """Takes away the permissions that are outside `access`, and never adds one."""
+    mode = stat.S_IMODE(path.stat().st_mode)
+    if excess := mode & PUBLIC & ~access:
+        with suppress(PermissionError):  # File systems such as FAT have no permissions to take away.
+            path.chmod(mode & ~excess)
+
+
+def make_private_folder(path: Path) -> None:
+    """One that exists is closed to others."""
+    path.mkdir(PRIVATE, parents=True, exist_ok=True)
+    restrict(path, PRIVATE)
+
+
+def create(path: Path, access: int) -> BinaryIO:
+    """Opens a new file for writing. It has its permissions from the start, since whoever opens it may keep reading."""
+    return open(path, "xb", opener=lambda name, flags: os.open(name, flags, _FILE_MODE & access))
+
 
 @contextmanager
-def replacing(path: Path, durable: bool = False) -> Iterator[BinaryIO]:
-    """Replaces `path` only once the new file is whole and, if it is to be `durable`, on the disk."""
-    partial = path.with_name(f".{path.name}.partial")
+def replacing(path: Path, durable: bool = False, access: int = PUBLIC) -> Iterator[BinaryIO]:
+    """Replaces `path` only once the new file is whole and, if it is to be `durable`, on the disk.
+
+    The new file keeps those permissions of the old one that are within `access`. Of two writers, the later one wins.
+    """
+    partial = path.with_name(f"{_partial_prefix(path)}{secrets.token_hex(6)}.partial")
     try:
-        partial.unlink(missing_ok=True)
-        with partial.open("wb") as file:
+        with create(partial, access & access_of(path)) as file:
             yield file
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
-        if path.exists():
-            shutil.copymode(path, partial)
+        with suppress(FileNotFoundError):
+            partial.chmod(path.stat().st_mode & access)
         partial.replace(path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from error
@@ -29,6 +77,19 @@ def replacing(path: Path, durable: bool = False) -> Iterator[BinaryIO]:
             partial.unlink()
 
 
-def write_durably(path: Path, data: bytes) -> None:
-    with replacing(path, durable=True) as file:
+def write_durably(path: Path, data: bytes, access: int = PUBLIC) -> None:
+    with replacing(path, durable=True, access=access) as file:
         file.write(data)
+
+
+def remove_partials(path: Path) -> None:
+    """Removes what killed writers of `path` have left. The caller holds a lock that keeps other writers out."""
+    if len(path.name) > _KEPT_CHARACTERS:
+        return  # The partial files of another name may begin alike.
+    for partial in path.parent.glob(f"{glob.escape(_partial_prefix(path))}{'[0-9a-f]' * 12}.partial"):
+        with suppress(OSError):
+            partial.unlink()
+
+
+def _partial_prefix(path: Path) -> str:
+    return f".{path.name[:_KEPT_CHARACTERS]}."

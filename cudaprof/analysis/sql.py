@@ -11,6 +11,7 @@ from cudaprof.analysis.occupancies import SHARED_BYTES
 from cudaprof.errors import CudaprofError
 from cudaprof.progress import Progress
 from cudaprof.trace.columns import Column
+from cudaprof.trace.database import is_out_of_memory
 from cudaprof.trace.memory import remembered
 from cudaprof.trace.schema import CONFIGURATION
 from cudaprof.trace.table import Order, Table
@@ -115,6 +116,8 @@ def run_sql(trace: Trace, sql: str, progress: Progress, most: int | None = None)
                 if batch is None:
                     yield pa.RecordBatch.from_pylist([], reader.schema).rename_columns(names)
         except (duckdb.Error, OSError, pa.ArrowInvalid) as error:
+            if is_out_of_memory(error):
+                raise
             cause = " ".join(str(error).partition("\n\nLINE")[0].split())
             tables = f" The tables are: {', '.join(TABLE_NAMES)}." * cause.startswith("Catalog Error: Table")
             raise CudaprofError(

@@ -4,12 +4,13 @@ from typing import Annotated
 import typer
 
 from cudaprof.cli import terminal
+from cudaprof.cli.options import output_argument
 from cudaprof.project.file import ProjectFile
 
 
 def copy(
     source: Annotated[str, typer.Argument(metavar="PROJECT[::SESSION]", help="A whole project, or one session.")],
-    target: Annotated[Path, typer.Argument(help="A new project; for one session, any project.")],
+    target: Annotated[Path, output_argument(help="A new project; for one session, any project.")],
 ) -> None:
     """Save a project under another name, or copy a session into another project."""
     from cudaprof.project.classic_signs import is_classic
@@ -23,5 +24,7 @@ def copy(
         if (named.is_project or is_classic(named.path) or is_pack(named.path)) and named.session_name is None:
             copy_project(named.project_file(progress), file, progress)
         else:
-            copy_session(*find_session(source, progress), file, progress)
+            copied = copy_session(*find_session(source, progress), file, progress)
+            if copied.settings and copied.settings.withheld:
+                terminal.notice(f"The copy lacks the values of: {', '.join(copied.settings.withheld)}.")
     terminal.notice(f"Copied {source} to {file.path}.")

@@ -1,4 +1,5 @@
 import sys
+from collections.abc import Sequence
 from typing import Annotated
 
 import typer
@@ -6,6 +7,7 @@ import typer
 from cudaprof.cli import terminal
 from cudaprof.errors import CudaprofError
 from cudaprof.project.file import ProjectFile
+from cudaprof.project.model import Session
 from cudaprof.trace.units import counted, one_line
 
 
@@ -13,13 +15,18 @@ def delete(
     source: Annotated[str, typer.Argument(metavar="PROJECT[::SESSION]", help="One session, or with --all a project.")],
     everything: Annotated[bool, typer.Option("--all", help="Delete the project and all its sessions.")] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    abandon: Annotated[
+        bool, typer.Option("--abandon", help="Delete a session that was not fetched, and leave its run on the host.")
+    ] = False,
 ) -> None:
     """Delete a session or a project. Only the project's own files are removed."""
-    from cudaprof.project.deleting import delete_project, delete_session, left_behind
+    from cudaprof.project.deleting import delete_project, delete_session, left_behind, require_fetched
     from cudaprof.project.source import Source
 
-    def confirm(what: str, left: str) -> None:
-        if left:
+    def confirm(what: str, sessions: Sequence[Session]) -> None:
+        if not abandon:
+            require_fetched(sessions)
+        if left := left_behind(sessions):
             terminal.notice(one_line(f"warning:{left}"))
         if not yes and not sys.stdin.isatty():
             raise CudaprofError(f"There is no terminal to ask at. Add --yes to delete {what}.")
@@ -34,9 +41,9 @@ def delete(
     project = file.read()
     if named.session_name is not None:
         session = project.session(named.session_name)
-        confirm(f'the session "{session.name}"', left_behind([session]))
-        delete_session(file, session.id)
+        confirm(f'the session "{session.name}"', [session])
+        delete_session(file, session.id, abandon)
         return
-    confirm(f"{file.path} and its {counted(len(project.sessions), 'session')}", left_behind(project.sessions))
-    if kept := delete_project(file):
+    confirm(f"{file.path} and its {counted(len(project.sessions), 'session')}", project.sessions)
+    if kept := delete_project(file, abandon):
         terminal.notice(f"{kept} was kept, since it may hold other files.")

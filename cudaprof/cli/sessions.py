@@ -13,7 +13,7 @@ def sessions(
     project: Annotated[Path, typer.Argument(help="A .cpj file.")] = Path("cudaprof.cpj"),
     format: FormatOption = Format.TABLE,
 ) -> None:
-    """List a project's sessions, oldest first."""
+    """List a project's sessions, in the order they were added."""
     from cudaprof.project.source import Source
     from cudaprof.reports.summary import device_list
 

@@ -7,6 +7,7 @@ import typer
 from cudaprof.cli import terminal
 from cudaprof.cli.options import Format, FormatOption, NamesOption
 from cudaprof.trace.names import NameStyle
+from cudaprof.trace.units import one_line
 
 
 def trend(
@@ -32,7 +33,11 @@ def trend(
     elif format is Format.CSV:
         write_csv(table.batches(table.rows()), sys.stdout.buffer)
     else:
-        print(table_text(table, table.rows()))
+        figures = tuple(column.key for column in table.columns if column is not trends.ERROR)
+        print(table_text(table, table.rows(), only=figures))
     sys.stdout.flush()
-    if not any(row["time_ns"] for row in table.records()):
+    for row in table.records():
+        if row["error"]:
+            terminal.notice(one_line(f'warning: "{row["session"]}" was not measured. {row["error"]}'))
+    if not any(row["time_ns"] or row["error"] for row in table.records()):
         terminal.notice(f"No session has {f'a kernel with the name {name}' if name else 'a repeating step'}.")

@@ -28,6 +28,7 @@ class Command:
 
 
 def plain_command(settings: Settings) -> Command:
+    settings.require_values()
     words = settings.program, *settings.arguments
     if settings.host:
         there = Path(settings.working_folder or ".")

@@ -39,7 +39,7 @@ class Settings:
     """`environment` holds only what the user set for the session; the rest is inherited and never stored.
 
     With a `host`, the program and the working folder are that one's. With a `frame`, that one is captured,
-    and no CUDA work.
+    and no CUDA work. `withheld` names the variables whose values a pack or a copy has left out.
     """
 
     program: str
@@ -56,6 +56,7 @@ class Settings:
     host: str | None = None
     source_map: SourceMap = ()
     frame: int | None = None
+    withheld: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if not self.program:
@@ -81,6 +82,28 @@ class Settings:
         )
         if any(text and "\0" in text for text in passed):
             raise CudaprofError("A NUL character cannot be passed to a program.")
+
+    def require_values(self) -> None:
+        """Without its variables the program would do other work. This user's own are not sent in their place."""
+        if self.withheld:
+            flags = " ".join(f"-e {shlex.quote(name)}=VALUE" for name in self.withheld)
+            raise CudaprofError(
+                f"This copy of the session lacks the values of: {', '.join(self.withheld)}. Give them with "
+                f"`cudaprof rerun {flags}`, or in the window's settings."
+            )
+
+    def with_values(self, variables: Iterable[tuple[str, str]]) -> "Settings":
+        """Sets these variables, and puts withheld values back into the arguments that held them."""
+        given = dict(variables)
+        arguments = self.arguments
+        for name in given.keys() & self.withheld:
+            arguments = tuple(argument.replace(stand_in(name), given[name]) for argument in arguments)
+        return replace(
+            self,
+            arguments=arguments,
+            environment=tuple((dict(self.environment) | given).items()),
+            withheld=tuple(name for name in self.withheld if name not in given),
+        )
 
     @property
     def remote(self) -> Host | None:
@@ -113,6 +136,11 @@ class Settings:
     @property
     def command_line(self) -> str:
         return shlex.join([self.program, *self.arguments])
+
+
+def stand_in(name: str) -> str:
+    """The text that takes the place of a variable's withheld value."""
+    return f"<value of {name}>"
 
 
 def parse_environment(assignments: Iterable[str]) -> tuple[tuple[str, str], ...]:

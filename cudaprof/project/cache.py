@@ -1,4 +1,4 @@
-"""Keeps the conversions of files that were opened by themselves, each as a project."""
+"""Keeps the conversions of files that were opened by themselves, each as a project that only this user can reach."""
 
 import hashlib
 import os
@@ -11,17 +11,16 @@ from pathlib import Path
 import platformdirs
 
 from cudaprof.errors import CudaprofError
+from cudaprof.files import PRIVATE, make_private_folder
 from cudaprof.progress import Progress
-from cudaprof.project.classic import classic_sessions
-from cudaprof.project.classic_signs import is_classic
 from cudaprof.project.file import ProjectFile
-from cudaprof.project.importing import import_file, require_file
-from cudaprof.project.packing import files_of_session, is_pack, unpack
-from cudaprof.readers.formats import files_in
+from cudaprof.project.importing import files_of, import_file, require_file
+from cudaprof.project.packing import is_pack, unpack
+from cudaprof.project.verifying import verified
 
 MOST_BYTES = 4 << 30
 # Raise this when a reader's results change, so that files are read again.
-READERS_VERSION = 4
+READERS_VERSION = 5
 _PROJECT = "trace.cpj"
 _PARTIAL = "partial-"
 _ABANDONED_S = 24 * 3600
@@ -36,10 +35,10 @@ def converted(source: Path, progress: Progress) -> ProjectFile:
     identity = _identity(source, progress)
     entry = cache_folder() / hashlib.sha256(ascii(identity).encode()).hexdigest()[:24]
     file = ProjectFile(entry / _PROJECT)
+    make_private_folder(cache_folder())
     if not _is_whole(file):
-        cache_folder().mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=_PARTIAL, dir=cache_folder()) as partial:
-            Path(partial, "entry").mkdir()
+            Path(partial, "entry").mkdir(PRIVATE)
             new = ProjectFile(Path(partial, "entry", _PROJECT))
             unpack(source, new, progress) if is_pack(source) else import_file(new, source, None, progress)
             if _identity(source, progress) != identity:
@@ -54,13 +53,6 @@ def converted(source: Path, progress: Progress) -> ProjectFile:
     return file
 
 
-def files_of(source: Path, progress: Progress) -> list[Path]:
-    """All that go into its conversion."""
-    if is_classic(source):
-        return [source, *(log.path for session in classic_sessions(source, progress) for log in session.logs)]
-    return files_in(source) if source.is_dir() else [source]
-
-
 def _identity(source: Path, progress: Progress) -> tuple[object, ...]:
     parts = files_of(source, progress)
     states = [(path.name, (status := path.stat()).st_size, status.st_mtime_ns, status.st_ctime_ns) for path in parts]
@@ -68,12 +60,13 @@ def _identity(source: Path, progress: Progress) -> tuple[object, ...]:
 
 
 def _is_whole(file: ProjectFile) -> bool:
-    """Cleaners of cache folders remove single files."""
+    """Cleaners of cache folders remove single files. What is lacking or damaged is made again from its source."""
     try:
-        sessions = file.read().sessions
+        for session in file.read().sessions:
+            verified(file, session)
     except CudaprofError:
         return False
-    return all(path.exists() for session in sessions for path, needed in files_of_session(file, session) if needed)
+    return True
 
 
 def _evict(keep: Path, source: Path) -> None:

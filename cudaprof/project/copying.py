@@ -1,16 +1,21 @@
-"""Copies sessions and projects. Data goes first, so a copy that fails or is cancelled leaves the target as it was."""
+"""Copies sessions and projects. Data goes first, so a copy that fails or is cancelled leaves the target as it was.
 
+A copy has no more readers than its original.
+"""
+
+import os
 import shutil
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from cudaprof.collector.settings import Settings
 from cudaprof.errors import CudaprofError
+from cudaprof.files import access_of, create
 from cudaprof.progress import Progress
-from cudaprof.project.file import ProjectFile, new_session, sync
+from cudaprof.project.file import ProjectFile, new_session
 from cudaprof.project.model import Project, Session
-from cudaprof.trace.manifest import require_tables
+from cudaprof.project.verifying import verified
+from cudaprof.project.withholding import Withholding, variables_of
 
 
 def moved(settings: Settings | None, source: ProjectFile, target: ProjectFile) -> Settings | None:
@@ -18,17 +23,22 @@ def moved(settings: Settings | None, source: ProjectFile, target: ProjectFile) -
     return settings and target.portable(source.placed(settings))
 
 
-def copy_session(
-    source: ProjectFile, session: Session, target: ProjectFile, progress: Progress, in_place: bool = True
-) -> Session:
-    """The copy gets a name that is free there. Unless `source` is `in_place`, its folder means nothing."""
-    settings = moved(session.settings, source, target) if in_place else session.settings
-    copy = replace(session, id=new_session("").id, settings=settings)
+def copy_session(source: ProjectFile, session: Session, target: ProjectFile, progress: Progress) -> Session:
+    """The copy gets a name that is free there."""
+    session = replace(session, settings=moved(session.settings, source, target))
+    return copy_sessions(source, [session], target, progress)[0]
 
-    def add(project: Project) -> Project:
-        return project.with_session(replace(copy, name=project.new_name(None, session.name)))
 
-    return _copy(source, {copy.id: session}, target, add, progress).session_by_id(copy.id)
+def copy_sessions(
+    source: ProjectFile, sessions: Sequence[Session], target: ProjectFile, progress: Progress, name: str | None = None
+) -> list[Session]:
+    """Adds all of them or none, with their settings as they are given. `name` is for a single session.
+
+    If the target's .cpj has more readers than the source's, it is not given the values of the variables.
+    """
+    if target.path.exists() and access_of(target.path) & ~access_of(source.path):
+        sessions = list(map(Withholding(variables_of(source.read())).session, sessions))
+    return _copy(source, sessions, target, lambda project, copies: project.with_new_sessions(copies, name), progress)
 
 
 def copy_project(source: ProjectFile, target: ProjectFile, progress: Progress) -> None:
@@ -36,46 +46,54 @@ def copy_project(source: ProjectFile, target: ProjectFile, progress: Progress) -
         if target.path.exists():
             raise CudaprofError(f"{target.path} exists, and its sessions would be lost. Choose another name.")
 
-    def create(_: Project) -> Project:
+    def make_project(_: Project, copies: Sequence[Session]) -> Project:
         require_free()
-        copies = (replace(old, id=key, settings=moved(old.settings, source, target)) for key, old in sessions.items())
         plan = project.debugging.placed(source.path.parent).portable(target.path.parent)
         return Project(moved(project.settings, source, target), tuple(copies), plan)
 
     require_free()
     project = source.read()
-    sessions = {new_session("").id: session for session in project.sessions}
-    _copy(source, sessions, target, create, progress)
+    sessions = [replace(session, settings=moved(session.settings, source, target)) for session in project.sessions]
+    _copy(source, sessions, target, make_project, progress)
 
 
 def _copy(
     source: ProjectFile,
-    sessions: Mapping[str, Session],
+    sessions: Sequence[Session],
     target: ProjectFile,
-    change: Callable[[Project], Project],
+    add: Callable[[Project, Sequence[Session]], Project],
     progress: Progress,
-) -> Project:
-    """`sessions` are keyed by the ids of their copies."""
+) -> list[Session]:
+    """Returns the copies as the target names them. `add` puts them into the project once their files are there."""
     target.read_or_new()
-    paths = []
-    for key, session in sessions.items():
+    copies = []
+    for done, session in enumerate(sessions):
         if session.pending:
             raise CudaprofError(f'"{session.name}" is still being recorded. Wait until it is stored, or fetch it.')
-        for run in {outcome.run for outcome in session.passes}:
-            require_tables(source.run_folder(session.id, run), session.processes(run))
-        old, new = source.session_folder(session.id), target.session_folder(key)
-        paths += [(path, new / path.relative_to(old)) for path in old.rglob("*") if source.own(path).is_file()]
-    try:
-        for done, (path, copied) in enumerate(paths):
-            progress.report("Copying the sessions", done / len(paths))
-            copied.parent.mkdir(parents=True, exist_ok=True)
-            sync([shutil.copyfile(path, copied)])
-        return target.change(change)
-    except BaseException as error:
-        for key in (key for key in sessions if not target.names_session(key)):
-            shutil.rmtree(target.session_folder(key), ignore_errors=True)
-        with suppress(OSError):
-            target.data_folder.rmdir()
-        if isinstance(error, OSError):
-            raise target.write_error(error) from error
-        raise
+        progress.report("Checking the sessions", done / len(sessions))
+        copies.append(replace(verified(source, session), id=new_session("").id))
+    with target.adding([copy.id for copy in copies], source.access):
+        for done, (session, copy) in enumerate(zip(sessions, copies, strict=True)):
+            progress.report("Copying the sessions", done / len(sessions))
+            try:
+                _copy_files(source, session.id, target, copy.id, progress)
+            except OSError as error:
+                raise target.write_error(error) from error
+        project = target.change(lambda project: add(project, copies), source.access)
+    stored = {session.id: session for session in project.sessions}
+    return [stored[copy.id] for copy in copies]
+
+
+def _copy_files(source: ProjectFile, session_id: str, target: ProjectFile, copy_id: str, progress: Progress) -> None:
+    old_folder = source.session_folder(session_id)
+    new_folder = target.make_session_folder(copy_id, source.session_access(session_id))
+    for path in old_folder.rglob("*"):
+        if not source.own(path).is_file():
+            continue
+        progress.check()
+        copied = new_folder / path.relative_to(old_folder)
+        copied.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("rb") as original, create(copied, access_of(path)) as copy:
+            shutil.copyfileobj(original, copy)
+            copy.flush()
+            os.fsync(copy.fileno())

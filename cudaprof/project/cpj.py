@@ -1,4 +1,4 @@
-"""A project as XML. resources/cpj-4.xsd defines the format."""
+"""A project as XML. resources/cpj-5.xsd defines the format."""
 
 import re
 from collections.abc import Callable
@@ -22,7 +22,7 @@ from cudaprof.resources import RESOURCES
 from cudaprof.trace.manifest import Manifest, Problem, StoredProcess
 from cudaprof.trace.selection import Selection
 
-VERSION = "4"
+VERSION = "5"
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 T = TypeVar("T")
 
@@ -93,6 +93,7 @@ def _read_settings(element: Element) -> Settings:
             arguments=tuple(map(_text, element.iterfind("argument"))),
             working_folder=_child(element, "working-folder", _text),
             environment=tuple((name, value) for name, _, value in variables),
+            withheld=tuple(map(_text, element.iterfind("withheld-variable"))),
             collector=_attribute(element, "collector", Collector) or Collector.CUPTI,
             time_limit_s=_attribute(element, "time-limit-s", float),
             repeats=_attribute(element, "repeats", int) or 1,
@@ -157,6 +158,7 @@ def _read_outcome(element: Element) -> Outcome:
             for p in element.iterfind("problem")
         ),
         element.get("tool"),
+        capture_checksum=_attribute(element, "capture-checksum", _read_checksum),
     )
     ending = _child(
         element, "ending", lambda e: Ending(int(e.attrib["status"]), int(e.attrib["wall-ns"]), e.get("stopped-by"))
@@ -167,7 +169,17 @@ def _read_outcome(element: Element) -> Outcome:
 
 def _read_process(element: Element) -> StoredProcess:
     shift_ns, rank = (_attribute(element, name, int) for name in ("shift-ns", "rank"))
-    return StoredProcess(element.attrib["key"], tuple(element.attrib["tables"].split()), shift_ns or 0, rank)
+    tables = tuple(element.attrib["tables"].split())
+    checksums = [_read_checksum(text) for text in element.get("checksums", "").split()]
+    if checksums and len(checksums) != len(tables):
+        raise ValueError(f"line {element.sourceline}: there is not one checksum for each table")
+    return StoredProcess(
+        element.attrib["key"], tables, shift_ns or 0, rank, tuple(zip(tables, checksums, strict=False))
+    )
+
+
+def _read_checksum(text: str) -> int:
+    return int(text, 16)
 
 
 def _read_device(element: Element) -> Gpu:
@@ -246,6 +258,8 @@ def _add_settings(parent: Element, settings: Settings | None) -> None:
     _add_text(element, "working-folder", settings.working_folder)
     for name, value in settings.environment:
         _add_text(element, "variable", f"{name}={value}")
+    for name in settings.withheld:
+        _add_text(element, "withheld-variable", name)
     _add_text(element, "nvtx-range", selection.nvtx_range)
     if counting := settings.counting:
         counters = _add(element, "counters", read=" ".join(counting.counters), skip=counting.skip, take=counting.take)
@@ -271,6 +285,8 @@ def _add_plan(parent: Element, plan: Plan) -> None:
 def _add_outcome(parent: Element, outcome: Outcome) -> None:
     tag, run = ("counter-pass", None) if outcome.run == COUNTER_PASS else ("outcome", outcome.run)
     element = _add(parent, tag, run=run, rank=outcome.rank, pending=outcome.pending, tool=outcome.manifest.tool)
+    if outcome.manifest.capture_checksum is not None:
+        element.set("capture-checksum", f"{outcome.manifest.capture_checksum:08x}")
     if ending := outcome.ending:
         _add(element, "ending", status=ending.status, wall_ns=ending.wall_ns, stopped_by=ending.stopped_by)
     for device in outcome.manifest.devices:
@@ -281,9 +297,17 @@ def _add_outcome(parent: Element, outcome: Outcome) -> None:
             if values:
                 etree.SubElement(listed, tag, {key: str(value) for key, value in values.items()})
     for process in outcome.manifest.processes:
-        tables = " ".join(process.tables)
-        _add(element, "process", key=process.key, tables=tables, rank=process.rank, shift_ns=process.shift_ns or None)
+        _add_process(element, process)
     for problem in outcome.manifest.problems:
         _add_text(
             element, "problem", problem.message, code=problem.code, incomplete=problem.incomplete, pid=problem.pid
         )
+
+
+def _add_process(parent: Element, process: StoredProcess) -> None:
+    tables = " ".join(process.tables)
+    element = _add(
+        parent, "process", key=process.key, tables=tables, rank=process.rank, shift_ns=process.shift_ns or None
+    )
+    if process.checksums:
+        element.set("checksums", " ".join(f"{process.checksum(table):08x}" for table in process.tables))

@@ -1,39 +1,66 @@
 """Deletes sessions and projects. Only files that the project names are removed; whatever else lies there stays."""
 
 import shutil
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from filelock import Timeout
 
 from cudaprof.errors import CudaprofError
-from cudaprof.project.file import ProjectFile
+from cudaprof.files import remove_partials
+from cudaprof.project.file import DiskFull, ProjectFile
 from cudaprof.project.model import Project, Session
 
 
-def delete_session(file: ProjectFile, session_id: str) -> None:
-    """The project forgets it first, so that a kill leaves at worst some files too many."""
+def delete_session(file: ProjectFile, session_id: str, abandon: bool = False) -> None:
+    """The project forgets it first, so that a kill leaves at worst some files too many.
+
+    A session that its host still has is deleted only if the user chose to `abandon` it.
+    """
     deleted = []
 
     def forget(project: Project) -> Project:
         deleted.append(project.session_by_id(session_id))
-        _require_ended(file, deleted[0])
+        _require_deletable(file, deleted, abandon)
         return project.without_session(session_id)
 
-    file.change(forget)
+    try:
+        file.change(forget)
+    except DiskFull:
+        _delete_on_full_disk(file, file.read().session_by_id(session_id), abandon)
+        return
     _remove_data(file, deleted[0])
 
 
-def delete_project(file: ProjectFile) -> Path | None:
+def _delete_on_full_disk(file: ProjectFile, session: Session, abandon: bool) -> None:
+    """The data goes first, to make room for the project's new text. If that is not enough, so does the backup."""
+    _require_deletable(file, [session], abandon)
+    _remove_data(file, session)
+    with suppress(DiskFull):
+        file.change(lambda project: project.without_session(session.id))
+        return
+    file.backup.unlink(missing_ok=True)
+    try:
+        file.change(lambda project: project.without_session(session.id))
+    except DiskFull as error:
+        raise CudaprofError(
+            f'The data of "{session.name}" is deleted, but the disk is still too full to take it out of {file.path}. '
+            "Make more room, and delete it again."
+        ) from error
+
+
+def delete_project(file: ProjectFile, abandon: bool = False) -> Path | None:
     """Gives the data folder if it stays, as it does when it holds other files or is only linked to."""
     file.read()
-    with file.locked():
+    with ExitStack() as held:
+        with suppress(DiskFull):  # Then no other writer can take the lock or save the project either.
+            held.enter_context(file.locked())
         sessions = file.read().sessions
-        for session in sessions:
-            _require_ended(file, session)
-        file.backup.unlink(missing_ok=True)
-        file.path.unlink()
+        _require_deletable(file, sessions, abandon)
+        for path in (file.backup, file.path):
+            remove_partials(path)
+            path.unlink(missing_ok=True)
     folder = file.data_folder
     if folder.is_symlink():
         kept = folder.resolve()
@@ -48,11 +75,26 @@ def delete_project(file: ProjectFile) -> Path | None:
 def left_behind(sessions: Iterable[Session]) -> str:
     """A sentence for each that its host still has, since deleting connects nowhere."""
     return "".join(
-        f' "{each.name}" has not been fetched: its program may run on, and its recording stays on {each.host}, in '
-        f"{each.host_folder or '~/.cache/cudaprof'}/runs. `cudaprof fetch --stop` ends both."
-        for each in sessions
-        if each.host and each.pending
+        f' "{session.name}" has not been fetched: its program may run on, and its recording stays on {session.host}, '
+        f"in {session.host_folder or '~/.cache/cudaprof'}/runs."
+        for session in sessions
+        if session.host and session.pending
     )
+
+
+def require_fetched(sessions: Iterable[Session]) -> None:
+    """The session is all that leads to a run on its host, so without it nothing could stop or remove that run."""
+    if left := left_behind(sessions):
+        raise CudaprofError(
+            f"Nothing was deleted.{left} `cudaprof fetch --stop` ends both. If the host is gone, delete with --abandon."
+        )
+
+
+def _require_deletable(file: ProjectFile, sessions: Sequence[Session], abandon: bool) -> None:
+    for session in sessions:
+        _require_ended(file, session)
+    if not abandon:
+        require_fetched(sessions)
 
 
 def _require_ended(file: ProjectFile, session: Session) -> None:

@@ -1,6 +1,7 @@
 """The overview and summary of a large run, stored beside its tables so that they need not be read for those."""
 
 import json
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -12,8 +13,31 @@ from cudaprof.project.model import Session
 from cudaprof.trace.trace import Trace
 
 # Raise this when the overview's results change, so that stored ones are passed over.
-VERSION = 1
+VERSION = 2
 LEAST_BYTES = 8 << 20
+
+
+def write_digest(file: ProjectFile, session: Session, run: int) -> None:
+    """Of many ranks, the last does it. Without a digest a run only opens more slowly."""
+    stored = sum(not outcome.pending for outcome in session.outcomes_of(run))
+    with suppress(OSError, CudaprofError):
+        if stored == session.ranks and sum(_sizes(file, session, run)) >= LEAST_BYTES:
+            trace = Trace(file.run_folder(session.id, run), session.processes(run))
+            with ThreadPoolExecutor(1, "cudaprof-digest") as pool:  # The overview leaves a core idle.
+                summed = pool.submit(summary.digest, trace, Progress())
+                figures = overview.digest(trace, Progress()) | summed.result()
+            digest = {"of": _subject(file, session, run), "checksum": _checksum(figures), "figures": figures}
+            file.digest(session.id, run).write_text(json.dumps(digest))
+
+
+def read_digest(file: ProjectFile, session: Session, run: int, trace: Trace) -> None:
+    """One that is damaged, or was made from other tables, is passed over. The tables then give the figures."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        digest = json.loads(file.digest(session.id, run).read_bytes())
+        figures = digest["figures"]
+        if digest["of"] == _subject(file, session, run) and digest["checksum"] == _checksum(figures):
+            overview.adopt_digest(trace, figures)
+            summary.adopt_digest(trace, figures)
 
 
 def _sizes(file: ProjectFile, session: Session, run: int) -> list[int]:
@@ -21,21 +45,12 @@ def _sizes(file: ProjectFile, session: Session, run: int) -> list[int]:
     return [p.path(folder, table).stat().st_size for p in session.processes(run) for table in p.tables]
 
 
-def write_digest(file: ProjectFile, session: Session, run: int) -> None:
-    """Of many ranks, the last does it. Without a digest a run only opens more slowly."""
-    stored = sum(not outcome.pending for outcome in session.outcomes_of(run))
-    with suppress(OSError, CudaprofError):
-        if stored == session.ranks and sum(sizes := _sizes(file, session, run)) >= LEAST_BYTES:
-            trace = Trace(file.run_folder(session.id, run), session.processes(run))
-            with ThreadPoolExecutor(1, "cudaprof-digest") as pool:  # The overview leaves a core idle.
-                summed = pool.submit(summary.digest, trace, Progress())
-                found = overview.digest(trace, Progress()) | summed.result()
-            file.digest(session.id, run).write_text(json.dumps({"of": [VERSION, sizes]} | found))
+def _subject(file: ProjectFile, session: Session, run: int) -> list[object]:
+    """All that the figures depend on."""
+    processes = session.processes(run)
+    checksums = [process.checksum(table) for process in processes for table in process.tables]
+    return [VERSION, _sizes(file, session, run), checksums, [process.shift_ns for process in processes]]
 
 
-def read_digest(file: ProjectFile, session: Session, run: int, trace: Trace) -> None:
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        known = json.loads(file.digest(session.id, run).read_bytes())
-        if known["of"] == [VERSION, _sizes(file, session, run)]:
-            overview.adopt_digest(trace, known)
-            summary.adopt_digest(trace, known)
+def _checksum(figures: object) -> int:
+    return zlib.crc32(json.dumps(figures).encode())

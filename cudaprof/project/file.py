@@ -3,6 +3,7 @@
 import errno
 import os
 import secrets
+import shutil
 import stat
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -16,7 +17,7 @@ from filelock import Timeout
 from cudaprof.collector.settings import Settings
 from cudaprof.collector.spool_folder import SpoolFolder
 from cudaprof.errors import CudaprofError
-from cudaprof.files import write_durably
+from cudaprof.files import PUBLIC, access_of, remove_partials, restrict, write_durably
 from cudaprof.locks import in_turn
 from cudaprof.project import cpj
 from cudaprof.project.classic_signs import read_bounded
@@ -25,6 +26,10 @@ from cudaprof.trace.manifest import CAPTURE_FILE
 
 SUFFIX = ".cpj"
 LOCK_WAIT_S = 120
+
+
+class DiskFull(CudaprofError):
+    pass
 
 
 def new_session(name: str, **fields: Any) -> Session:
@@ -62,6 +67,20 @@ class ProjectFile:
     def backup(self) -> Path:
         """A copy of the project file as it was last saved, in case an editor or a merge breaks that."""
         return self.data_folder / "last-saved.xml"
+
+    @property
+    def access(self) -> int:
+        """Who may read the project, as a mask for the permissions of whatever is made from it."""
+        return access_of(self.path, self.data_folder)
+
+    def session_access(self, session_id: str) -> int:
+        return self.access & access_of(self.session_folder(session_id))
+
+    def make_session_folder(self, session_id: str, access: int) -> Path:
+        """The folder is closed to those who may not read the project, and to those outside `access`."""
+        folder = self.session_folder(session_id)
+        folder.mkdir(access & self.access, parents=True)
+        return folder
 
     def session_folder(self, session_id: str) -> Path:
         return self.own(self.data_folder / session_id)
@@ -126,29 +145,68 @@ class ProjectFile:
             )
         return Project()
 
-    def names_session(self, session_id: str) -> bool:
-        """For cleaning up after a failure, which may be that the project cannot be read."""
+    def _named_sessions(self) -> set[str]:
+        """Their ids, for cleaning up after a failure, which may be that the project cannot be read."""
         with suppress(CudaprofError, OSError):
-            return any(session.id == session_id for session in self.read().sessions)
-        return False
+            return {session.id for session in self.read().sessions}
+        return set()
 
-    def change(self, change: Callable[[Project], Project]) -> Project:
-        """Applies `change` to the project as it is on disk now, creating it if need be. Write any data first."""
+    @contextmanager
+    def adding(self, session_ids: Iterable[str], access: int) -> Iterator[None]:
+        """Surrounds the writing of new sessions and the change that names them. A failure leaves none of their files.
+
+        If the project is new, its data folder gets `access`.
+        """
+        try:
+            self._make_data_folder(access)
+        except OSError as error:
+            raise self.write_error(error) from error
+        try:
+            yield
+        except BaseException:
+            for session_id in set(session_ids) - self._named_sessions():
+                shutil.rmtree(self.session_folder(session_id), ignore_errors=True)
+            with suppress(OSError):
+                self.data_folder.rmdir()
+            raise
+
+    def change(self, change: Callable[[Project], Project], access: int = PUBLIC) -> Project:
+        """Applies `change` to the project as it is on disk now. Write any data first.
+
+        A project that does not exist is created with `access`. One that does keeps its permissions.
+        """
         self.read_or_new()  # Leaves no data folder beside a file that is not a project.
         with self.locked():
-            project = change(self.read_or_new())
+            before = self.read_or_new()
+            project = change(before)
+            self._restrict_new_sessions(before, project)
             data = cpj.serialize(project)
-            write_durably(self.path, data)
+            for path in (self.path, self.backup):
+                remove_partials(path)
+            write_durably(self.path, data, PUBLIC if self.path.exists() else access)
             with suppress(OSError):  # The change is made, whatever becomes of the copy.
-                write_durably(self.backup, data)
+                write_durably(self.backup, data, self.access)
         return project
+
+    def _restrict_new_sessions(self, before: Project, after: Project) -> None:
+        """A recording makes its folder within the change, and writes into it only afterwards."""
+        known_ids = {session.id for session in before.sessions}
+        for session in after.sessions:
+            if session.id not in known_ids:
+                with suppress(FileNotFoundError):
+                    restrict(self.session_folder(session.id), self.access)
+
+    def _make_data_folder(self, access: int = PUBLIC) -> None:
+        if self.path.exists():
+            access = access_of(self.path)
+        self.data_folder.mkdir(access, parents=True, exist_ok=True)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         try:
             if self.path.exists() and not self.path.stat().st_mode & stat.S_IWUSR:
                 raise OSError("it is read-only")
-            self.data_folder.mkdir(parents=True, exist_ok=True)
+            self._make_data_folder()
             with in_turn(self.lock, LOCK_WAIT_S):
                 yield
         except Timeout as error:
@@ -158,7 +216,7 @@ class ProjectFile:
 
     def write_error(self, error: OSError) -> CudaprofError:
         cause = os.strerror(error.errno) if error.errno else error
-        remedy = "Make room" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "Make it and its folder writable"
-        return CudaprofError(
-            f"{self.path} cannot be written: {cause}. Its sessions are unharmed. {remedy}, or use another folder."
-        )
+        refusal = f"{self.path} cannot be written: {cause}. Its sessions are unharmed."
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            return DiskFull(f"{refusal} Make room, or use another folder.")
+        return CudaprofError(f"{refusal} Make it and its folder writable, or use another folder.")

@@ -1,26 +1,29 @@
 """Imports other tools' files into a project."""
 
 import re
-import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from cudaprof.errors import CudaprofError
+from cudaprof.files import PUBLIC, access_of
 from cudaprof.frames.reading import is_capture, read_capture
 from cudaprof.progress import Progress
 from cudaprof.project.aligning import aligned
 from cudaprof.project.classic import classic_sessions
 from cudaprof.project.classic_signs import is_classic
-from cudaprof.project.copying import copy_session
+from cudaprof.project.copying import copy_sessions
 from cudaprof.project.digests import write_digest
 from cudaprof.project.file import ProjectFile, new_session, sync
-from cudaprof.project.model import Outcome, Project, Session
+from cudaprof.project.model import Outcome, Session
 from cudaprof.project.packing import is_pack, unpack
-from cudaprof.readers.formats import read_file
+from cudaprof.readers.formats import files_in, read_file
 from cudaprof.trace.census import gpu_problems
+from cudaprof.trace.checksums import with_checksums
 from cudaprof.trace.manifest import Manifest
 
 
@@ -40,23 +43,38 @@ class Planned:
     read: Callable[[Path, Progress], Manifest]
 
 
-def _plan(source: Path, only: str | None, progress: Progress) -> list[Planned]:
+def files_of(source: Path, progress: Progress) -> list[Path]:
+    """All the files that go into an import of `source`."""
+    if is_classic(source):
+        return [source, *(log.path for session in classic_sessions(source, progress) for log in session.logs)]
+    return files_in(source) if source.is_dir() else [source]
+
+
+def _plan(source: Path, modified_ns: int, only: str | None, progress: Progress) -> list[Planned]:
+    """Until its file is found to say when it was captured, a session is dated `modified_ns`."""
     origin = source.resolve().name if source.is_dir() else source.name
+
+    def plan(
+        name: str, read: Callable[[Path, Progress], Manifest], note: str = "", created: datetime | None = None
+    ) -> Planned:
+        session = new_session(name, imported_from=origin, note=note)
+        return Planned(replace(session, created=created or _date(modified_ns) or session.created), read)
+
     if not is_classic(source):
         stem = origin if source.is_dir() else re.sub(r"(\.pt\.trace)?\.json(\.gz)?$|(?<=.)\.[^.]*$", "", origin)
-        return [
-            Planned(
-                new_session(stem, imported_from=origin),
-                partial(read_capture if is_capture(source) else read_file, source),
-            )
-        ]
-    found = classic_sessions(source, progress)
-    if only is not None and not any(old.name == only for old in found):
-        raise CudaprofError(f'{source} has no session "{only}". It has: {", ".join(old.name for old in found)}.')
-    fresh = [
-        (new_session(old.name, imported_from=origin, note=old.note), old) for old in found if only in (None, old.name)
-    ]
-    return [Planned(replace(new, created=old.created or new.created), old.read) for new, old in fresh]
+        return [plan(stem, partial(read_capture if is_capture(source) else read_file, source))]
+    classics = classic_sessions(source, progress)
+    if only is not None and not any(old.name == only for old in classics):
+        raise CudaprofError(f'{source} has no session "{only}". It has: {", ".join(old.name for old in classics)}.')
+    return [plan(old.name, old.read, old.note, old.created) for old in classics if only in (None, old.name)]
+
+
+def _date(since_1970_ns: int | None) -> datetime | None:
+    """None for a time that no calendar holds, as in a damaged file."""
+    if since_1970_ns is not None:
+        with suppress(OverflowError, OSError, ValueError):
+            return datetime.fromtimestamp(since_1970_ns // 10**9).astimezone()
+    return None
 
 
 def import_file(file: ProjectFile, source: Path, name: str | None, progress: Progress) -> Session:
@@ -74,54 +92,46 @@ def import_sessions(
         with TemporaryDirectory(prefix="cudaprof-") as scratch:
             unpack(source, unpacked := ProjectFile(Path(scratch, "packed.cpj").resolve()), progress)
             return adopt_sessions(file, unpacked, name, progress, only)
-    planned = _plan(source, only, progress)
+    inputs = [path for path in files_of(source, progress) if path.exists()] or [source]
+    planned = _plan(source, min(path.stat().st_mtime_ns for path in inputs), only, progress)
     if name is not None and len(planned) > 1:
         raise CudaprofError(f"--session names one session, but {source} has {len(planned)}. Choose one with ::NAME.")
-    return add_sessions(file, planned, name, progress)
+    return add_sessions(file, planned, name, progress, access_of(source, *inputs))
 
 
-def add_sessions(file: ProjectFile, planned: list[Planned], name: str | None, progress: Progress) -> list[Session]:
-    had_data, sessions = file.data_folder.exists(), list[Session]()
-
-    def add(project: Project) -> Project:
-        for session in sessions:
-            project = project.with_session(replace(session, name=project.new_name(name, session.name)))
-        return project
-
-    try:
-        sessions += [_stored(file, each, progress) for each in planned]
-        project = file.change(add)
-        return [project.session_by_id(session.id) for session in sessions]
-    except BaseException:
-        for each in planned:
-            if not file.names_session(each.session.id):
-                shutil.rmtree(file.session_folder(each.session.id), ignore_errors=True)
-        if not had_data and file.data_folder.is_dir() and not any(file.data_folder.iterdir()):
-            file.data_folder.rmdir()
-        raise
+def add_sessions(
+    file: ProjectFile, planned: list[Planned], name: str | None, progress: Progress, access: int = PUBLIC
+) -> list[Session]:
+    """Adds all of them or none. Their data gets `access`, and so does the project if it is new."""
+    with file.adding([plan.session.id for plan in planned], access):
+        sessions = [_stored(file, plan, access, progress) for plan in planned]
+        project = file.change(lambda project: project.with_new_sessions(sessions, name), access)
+    return [project.session_by_id(session.id) for session in sessions]
 
 
 def adopt_sessions(
     file: ProjectFile, other: ProjectFile, name: str | None, progress: Progress, only: str | None
 ) -> list[Session]:
-    """Of a copy that will not stay, so their folders count from this project's."""
+    """`other` is a copy that will not stay, so the folders of its sessions count from this project's."""
     sessions = other.read().sessions if only is None else (other.read().session(only),)
     if name is not None and len(sessions) > 1:
         raise CudaprofError(f"--session names one session, but there are {len(sessions)}. Choose one with ::NAME.")
-    return [copy_session(other, replace(s, name=name or s.name), file, progress, in_place=False) for s in sessions]
+    return copy_sessions(other, sessions, file, progress, name)
 
 
-def _stored(file: ProjectFile, planned: Planned, progress: Progress) -> Session:
+def _stored(file: ProjectFile, planned: Planned, access: int, progress: Progress) -> Session:
     folder = file.run_folder(planned.session.id, 1)
     try:
-        folder.mkdir(parents=True)
-        manifest = aligned(folder, planned.read(folder, progress), progress)
+        file.make_session_folder(planned.session.id, access)
+        folder.mkdir()
+        manifest = with_checksums(folder, aligned(folder, planned.read(folder, progress), progress))
         problems = (*manifest.problems, *gpu_problems(folder, manifest.processes))
         sync([*folder.glob("*/*.parquet"), *folder.glob("*.rdc")])
     except OSError as error:
         if error.filename and not str(error.filename).startswith(str(file.data_folder)) and folder.exists():
             raise  # It is an input that cannot be read.
         raise file.write_error(error) from error
-    session = planned.session.with_outcome(Outcome(1, manifest=replace(manifest, problems=problems)))
+    session = replace(planned.session, created=_date(manifest.captured_ns) or planned.session.created)
+    session = session.with_outcome(Outcome(1, manifest=replace(manifest, problems=problems, captured_ns=None)))
     write_digest(file, session, 1)
     return session

@@ -3,21 +3,25 @@
 import hashlib
 import os
 import posixpath
-import stat
+import re
 from dataclasses import replace
 from pathlib import Path
 
 from cudaprof.collector.settings import Collector, Settings
 from cudaprof.errors import CudaprofError
-from cudaprof.files import write_durably
+from cudaprof.files import PRIVATE, PUBLIC, access_of_mode, make_private_folder, restrict, write_durably
 from cudaprof.progress import Progress
 from cudaprof.project import cpj
 from cudaprof.project.cache import cache_folder
 from cudaprof.project.classic_signs import is_classic
 from cudaprof.project.file import SUFFIX, ProjectFile
+from cudaprof.project.model import Session
 from cudaprof.project.packing import files_of_session
 from cudaprof.remote.ssh import Host, on_host, words
 from cudaprof.remote.transfer import HostFile, download, list_files, within
+from cudaprof.trace.checksums import require_intact
+
+_READ_ONLY = 0o444
 
 
 def resolved(host: Host, path: str, progress: Progress) -> str:
@@ -35,10 +39,14 @@ def mirrored(host: Host, path: str, progress: Progress) -> Path:
     listed = listed or list_files(host, [f"{path}/spool"], progress, "-maxdepth", "1")
     if not (copies := {within(entry, f.path.removeprefix(posixpath.dirname(path))): f for f in listed}):
         raise CudaprofError(f"{path} on {host} is no file, and no folder with files.")
+    for folder in (cache_folder(), entry):
+        make_private_folder(folder)
     download(host, copies, progress)
+    access = _access_on(host, path, progress)
+    restrict(copy, access)
     os.utime(entry)
     if copy.is_file() and copy.suffix.lower() == SUFFIX and not is_classic(copy):
-        return _project(host, listed[0], ProjectFile(copy), progress)
+        return _project(host, listed[0], ProjectFile(copy), access, progress)
     if is_classic(copy):
         beside = list_files(host, [posixpath.dirname(path)], progress, "-maxdepth", "1", "-iname", "*.csv")
         logs = {within(entry, posixpath.basename(each.path)): each for each in beside}
@@ -49,7 +57,20 @@ def mirrored(host: Host, path: str, progress: Progress) -> Path:
     return copy
 
 
-def _project(host: Host, original: HostFile, copy: ProjectFile, progress: Progress) -> Path:
+def _access_on(host: Host, path: str, progress: Progress) -> int:
+    """Who may read it there, which whatever is copied from its mirror keeps to."""
+    paths = [path]
+    if path.lower().endswith(SUFFIX):
+        paths.append(f"{path[: -len(SUFFIX)]}.data")
+    _, said, _ = host.attempt(words("stat", "-L", "-c", "%a", *paths), progress)
+    modes = re.findall(rb"(?m)^[0-7]{1,4}$", said)
+    access = PUBLIC if modes else PRIVATE
+    for mode in modes:
+        access &= access_of_mode(int(mode, 8))
+    return access
+
+
+def _project(host: Host, original: HostFile, copy: ProjectFile, access: int, progress: Progress) -> Path:
     """It is read-only, and its settings name the host, where its programs and sources are."""
 
     def seen_from_here(settings: Settings | None) -> Settings | None:
@@ -65,9 +86,30 @@ def _project(host: Host, original: HostFile, copy: ProjectFile, progress: Progre
     listed = {
         within(file.data_folder, each.path.removeprefix(data)): each for each in list_files(host, [data], progress)
     }
+    for session in sessions:
+        _discard_damaged(file, session)
     download(host, {path: each for path, each in listed.items() if path in named}, progress)
     moved = tuple(replace(session, settings=seen_from_here(session.settings)) for session in sessions)
     file.path.parent.mkdir(exist_ok=True)
     write_durably(file.path, cpj.serialize(replace(project, sessions=moved)))
-    file.path.chmod(stat.S_IRUSR)
+    restrict(file.path, access & _READ_ONLY)
     return file.path
+
+
+def _discard_damaged(file: ProjectFile, session: Session) -> None:
+    """A copy that was damaged here still has its size and date, and would never be fetched again."""
+    for outcome in session.passes:
+        for process in outcome.manifest.processes:
+            for table in process.tables:
+                _discard_unless_intact(
+                    process.path(file.run_folder(session.id, outcome.run), table), process.checksum(table)
+                )
+        if session.is_frame:
+            _discard_unless_intact(file.capture(session.id), outcome.manifest.capture_checksum)
+
+
+def _discard_unless_intact(path: Path, checksum: int | None) -> None:
+    try:
+        require_intact(path, checksum)
+    except CudaprofError:
+        path.unlink(missing_ok=True)

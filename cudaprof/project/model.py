@@ -1,6 +1,7 @@
 """What a project holds."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
@@ -176,7 +177,7 @@ def _list(outcomes: list[Outcome], with_runs: bool) -> str:
 
 @dataclass(frozen=True)
 class Project:
-    """`settings` are those for the next recording from the window. Sessions are oldest first."""
+    """`settings` are those for the next recording from the window. Sessions are in the order they were added."""
 
     settings: Settings | None = None
     sessions: tuple[Session, ...] = ()
@@ -207,16 +208,29 @@ class Project:
 
     def new_name(self, wanted: str | None, stem: str) -> str:
         """The name that the user asked for, which must be free, or else a free one made from `stem`."""
+        return _free_name({session.name for session in self.sessions}, wanted, stem)
+
+    def with_new_sessions(self, sessions: Iterable[Session], wanted: str | None) -> "Project":
+        """Appends the sessions, each under the name that is `wanted` or else a free one made from its own."""
         taken = {session.name for session in self.sessions}
-        if wanted is None:
-            stem = "".join(c if c.isprintable() else "_" for c in stem).strip() or "session"
-            names = (f"{stem}-{number}" if number > 1 else stem for number in range(1, len(taken) + 2))
-            return next(name for name in names if name not in taken)
-        if not wanted.strip() or not wanted.isprintable():
-            raise CudaprofError(f"{wanted!r} cannot name a session. Use one line of visible text.")
-        if wanted in taken:
-            raise CudaprofError(f'The project already has a session "{wanted}". Choose another name.')
-        return wanted
+        added = []
+        for session in sessions:
+            name = _free_name(taken, wanted, session.name)
+            taken.add(name)
+            added.append(replace(session, name=name))
+        return replace(self, sessions=(*self.sessions, *added))
+
+
+def _free_name(taken: set[str], wanted: str | None, stem: str) -> str:
+    if wanted is None:
+        stem = "".join(c if c.isprintable() else "_" for c in stem).strip() or "session"
+        names = (f"{stem}-{number}" if number > 1 else stem for number in range(1, len(taken) + 2))
+        return next(name for name in names if name not in taken)
+    if not wanted.strip() or not wanted.isprintable():
+        raise CudaprofError(f"{wanted!r} cannot name a session. Use one line of visible text.")
+    if wanted in taken:
+        raise CudaprofError(f'The project already has a session "{wanted}". Choose another name.')
+    return wanted
 
 
 @dataclass(frozen=True)

@@ -7,16 +7,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from cudaprof.debugger.plan import Plan
 from cudaprof.errors import CudaprofError
-from cudaprof.files import replacing
+from cudaprof.files import access_of, replacing
 from cudaprof.progress import Progress
 from cudaprof.project import cpj
 from cudaprof.project.file import SUFFIX, ProjectFile
 from cudaprof.project.model import Project, Session
-from cudaprof.trace.manifest import require_tables
+from cudaprof.project.verifying import verified
+from cudaprof.project.withholding import Withholding, variables_of
 
 PROJECT = "project.cpj"
 LARGEST_PROJECT_BYTES = 64 << 20
+_LOG_SUFFIX = ".log"
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, UnicodeError)
 
 
@@ -34,7 +37,8 @@ def files_of_session(file: ProjectFile, session: Session) -> Iterator[tuple[Path
         for process in outcome.manifest.processes:
             yield from ((file.own(process.path(folder, table)), True) for table in process.tables)
         yield file.log(session.id, outcome), False
-    yield from [(file.capture(session.id), True)] * session.is_frame
+    if session.is_frame:
+        yield file.capture(session.id), True
     yield from ((file.digest(session.id, run), False) for run in session.runs)
 
 
@@ -42,8 +46,56 @@ def _name_in_pack(file: ProjectFile, path: Path) -> str:
     return f"project.data/{path.relative_to(file.data_folder).as_posix()}"
 
 
-def pack(file: ProjectFile, sessions: Sequence[Session], target: Path, progress: Progress, is_whole: bool) -> None:
-    """Unless it `is_whole`, the project's own settings and breakpoints are left out."""
+def variable_names(project: Project, sessions: Sequence[Session]) -> list[str]:
+    """The variables that have values in the project's own settings or in these sessions."""
+    return sorted({name for name, _ in variables_of(replace(project, sessions=tuple(sessions)))})
+
+
+def pack(
+    file: ProjectFile,
+    sessions: Sequence[Session],
+    target: Path,
+    progress: Progress,
+    is_whole: bool,
+    with_values: bool = False,
+) -> str:
+    """Writes the pack, and returns sentences that say what it holds.
+
+    Unless it `is_whole`, the project's own settings and breakpoints are left out.
+    """
+    _require_packable(file, sessions, target)
+    checked = []
+    access = file.access
+    for done, session in enumerate(sessions):
+        progress.report("Checking the sessions", done / len(sessions))
+        checked.append(verified(file, session))
+        access &= file.session_access(session.id)
+    project = file.read()
+    packed = replace(project if is_whole else Project(), sessions=tuple(checked))
+    withholding = None if with_values else Withholding(variables_of(project))
+    paths = [path for session in sessions for path, _ in files_of_session(file, session) if path.is_file()]
+    with (
+        replacing(target, access=access & access_of(*paths)) as written,
+        zipfile.ZipFile(written, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive,
+    ):
+        archive.writestr(
+            _member(file.path, PROJECT), cpj.serialize(withholding.project(packed) if withholding else packed)
+        )
+        for done, path in enumerate(paths):
+            progress.report("Packing", done / len(paths))
+            member = _member(path, _name_in_pack(file, path))
+            is_log = path.suffix == _LOG_SUFFIX
+            # Stand-ins may make a log longer than it was, and its size must be allowed for before it is written.
+            with path.open("rb") as original, archive.open(member, "w", force_zip64=is_log) as copy:
+                if withholding and is_log:
+                    withholding.copy_output(original, copy)
+                else:
+                    shutil.copyfileobj(original, copy)
+    has_output = any(path.suffix == _LOG_SUFFIX and path.stat().st_size for path in paths)
+    return _contents(packed, has_output, with_values)
+
+
+def _require_packable(file: ProjectFile, sessions: Sequence[Session], target: Path) -> None:
     if target.suffix.lower() == SUFFIX or target.resolve().is_relative_to(file.data_folder.resolve()):
         raise CudaprofError(f"{target} would be taken for a project, or a part of one. Name it as in runs.cpz.")
     if target.is_file() and target.stat().st_size and target.suffix.lower() != ".cpz":
@@ -53,23 +105,39 @@ def pack(file: ProjectFile, sessions: Sequence[Session], target: Path, progress:
     for session in sessions:
         if session.pending:
             raise CudaprofError(f'"{session.name}" is still being recorded, or is yet to be fetched.')
-        for run in {outcome.run for outcome in session.passes}:
-            require_tables(file.run_folder(session.id, run), session.processes(run))
-    paths = [path for session in sessions for path, _ in files_of_session(file, session) if path.is_file()]
-    with (
-        replacing(target) as packed,
-        zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive,
-    ):
-        archive.writestr(
-            PROJECT, cpj.serialize(replace(file.read() if is_whole else Project(), sessions=tuple(sessions)))
-        )
-        for done, path in enumerate(paths):
-            progress.report("Packing", done / len(paths))
-            archive.write(path, _name_in_pack(file, path), zipfile.ZIP_STORED if path.suffix == ".parquet" else None)
+
+
+def _member(path: Path, name: str) -> zipfile.ZipInfo:
+    """It has the file's date and permissions, which `unzip` restores. Parquet is compressed already."""
+    member = zipfile.ZipInfo.from_file(path, name, strict_timestamps=False)
+    if path.suffix != ".parquet":
+        member.compress_type = zipfile.ZIP_DEFLATED
+    return member
+
+
+def _contents(packed: Project, has_output: bool, with_values: bool) -> str:
+    parts = ["the events with their names", "the names of hosts and GPUs"]
+    if packed.settings or any(session.settings for session in packed.sessions):
+        parts.append("command lines and folders")
+    if has_output:
+        parts.append("the programs' output")
+    if any(session.note for session in packed.sessions):
+        parts.append("notes")
+    if any(session.is_frame for session in packed.sessions):
+        parts.append("captured frames with their shaders and textures")
+    if packed.debugging != Plan():
+        parts.append("breakpoints and watches")
+    contents = f"It holds {', '.join(parts[:-1])}, and {parts[-1]}."
+    names = ", ".join(variable_names(packed, packed.sessions))
+    if not names:
+        return contents
+    if with_values:
+        return f"{contents} It also holds the values of: {names}."
+    return f"{contents} It leaves out the values of: {names}."
 
 
 def unpack(source: Path, file: ProjectFile, progress: Progress) -> Project:
-    """Into a new project, in a folder that exists."""
+    """Makes a new project with the permissions of the pack, in a folder that exists and that others cannot enter."""
     try:
         with zipfile.ZipFile(source) as archive:
             members = {member.filename: member for member in archive.infolist()}
@@ -95,4 +163,4 @@ def unpack(source: Path, file: ProjectFile, progress: Progress) -> Project:
         raise CudaprofError(f"{source} is damaged or cut short: {error}. Copy it again.") from error
     if not project.sessions:
         raise CudaprofError(f"{source} has no sessions.")
-    return file.change(lambda _: project)
+    return file.change(lambda _: project, access_of(source))

@@ -18,6 +18,7 @@ from cudaprof.remote.ssh import Host
 from cudaprof.trace.filter import Filter
 from cudaprof.trace.manifest import Problem
 from cudaprof.trace.trace import Trace
+from cudaprof.trace.units import counted, size
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ class Source:
 
     def files(self, progress: Progress) -> list[Path]:
         """Those that are read for it, which no export may replace."""
-        from cudaprof.project.cache import files_of
+        from cudaprof.project.importing import files_of
 
         if self.host:
             return []
@@ -119,12 +120,12 @@ def open_run(file: ProjectFile, session: Session, run: int = 1, known: OpenRun |
         return known
     if run not in session.runs:
         raise CudaprofError(f'Session "{session.name}" has no run {run}. It has: {", ".join(map(str, session.runs))}.')
-    timed, counted = ((file.run_folder(session.id, each), session.processes(each)) for each in (run, COUNTER_PASS))
-    for folder, processes in (timed, counted):
+    timed, counter_pass = ((file.run_folder(session.id, each), session.processes(each)) for each in (run, COUNTER_PASS))
+    for folder, processes in (timed, counter_pass):
         for process in processes:
             for table in process.tables:
                 file.own(process.path(folder, table))
-    trace = Trace(*timed, counted)
+    trace = Trace(*timed, counter_pass)
     read_digest(file, session, run, trace)
     return OpenRun(file, session, run, trace)
 
@@ -152,6 +153,20 @@ def find_own_session(text: str, progress: Progress) -> tuple[ProjectFile, Sessio
 
 def open_source(text: str | os.PathLike[str], run: int, progress: Progress) -> OpenRun:
     return open_run(*find_session(text, progress), run)
+
+
+def pack_source(text: str | os.PathLike[str], target: Path, progress: Progress, with_values: bool = False) -> str:
+    """Packs a project, one of its sessions or a trace, and returns sentences that say what the pack holds."""
+    from cudaprof.project.packing import pack
+
+    source = Source.parse(text)
+    file, session = find_session(text, progress)
+    if target.resolve() in map(Path.resolve, source.files(progress)):
+        raise CudaprofError(f"{target} is what is being packed. Choose another name.")
+    is_whole = source.session_name is None
+    sessions = file.read().sessions if is_whole else (session,)
+    contents = pack(file, sessions, target, progress, is_whole, with_values)
+    return f"Packed {counted(len(sessions), 'session')} into {target} ({size(target.stat().st_size)}). {contents}"
 
 
 def read_output(file: ProjectFile, session: Session, run: int) -> str:

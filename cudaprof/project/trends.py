@@ -9,6 +9,7 @@ import pyarrow as pa
 from cudaprof.analysis.draws import are_times_meaningful, frame_events
 from cudaprof.analysis.overview import totals_table
 from cudaprof.analysis.steps import find_steps
+from cudaprof.errors import CudaprofError, explain
 from cudaprof.progress import Progress
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.model import Session
@@ -18,10 +19,12 @@ from cudaprof.trace.filter import exact_name
 from cudaprof.trace.names import NameStyle
 from cudaprof.trace.table import Order, Table
 from cudaprof.trace.trace import Trace
+from cudaprof.trace.units import Unit, one_line
 
 Measure = Callable[[Trace, Progress], float | None]
-COLUMNS = (c.SESSION, c.PLACE, c.RUNS, c.TIME, c.FASTEST, c.SLOWEST, c.SINCE)
-_TYPES = (pa.string(), pa.int64(), pa.int64(), *[pa.float64()] * 4)
+ERROR = c.Column("error", "Error", Unit.TEXT, "Why the session cannot be read, if it cannot.")
+COLUMNS = (c.SESSION, c.PLACE, c.RUNS, c.TIME, c.FASTEST, c.SLOWEST, c.SINCE, ERROR)
+_TYPES = (pa.string(), pa.int64(), pa.int64(), *[pa.float64()] * 4, pa.string())
 
 
 def step_time(trace: Trace, progress: Progress) -> float | None:
@@ -51,15 +54,22 @@ def call_time(words: str, style: NameStyle) -> Measure:
 def trend(
     sessions: Iterable[tuple[ProjectFile, Session]], measure: Measure, progress: Progress, known: OpenRun | None = None
 ) -> Table:
-    """A session that lacks what is measured has no time. `known` is a run that is open already, with no filter."""
+    """A session that lacks what is measured has no time, and one that cannot be read has an error in its place.
+
+    `known` is a run that is open already, with no filter.
+    """
     stored = [(file, session) for file, session in sessions if not session.pending]
     rows: list[dict[str, Any]] = []
     before = None
     for place, (file, session) in enumerate(stored, 1):
         progress.report(f"Measuring {session.name}", (place - 1) / len(stored))
-        measured = (measure(open_run(file, session, run, known).trace, progress) for run in session.runs)
-        times = list(filter(None, measured))
         rows.append({"session": session.name, "number": place, "runs": len(session.runs)})
+        try:
+            measured = [measure(open_run(file, session, run, known).trace, progress) for run in session.runs]
+        except (CudaprofError, OSError) as error:
+            rows[-1]["error"] = one_line(explain(error))
+            continue
+        times = list(filter(None, measured))
         if times:
             now = median(times)
             change = before and 100 * (now / before - 1)

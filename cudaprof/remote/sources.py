@@ -15,7 +15,7 @@ from urllib.parse import quote, unquote
 import platformdirs
 
 from cudaprof.errors import CudaprofError
-from cudaprof.files import write_durably
+from cudaprof.files import make_private_folder, write_durably
 from cudaprof.progress import Progress
 from cudaprof.remote.ssh import Host
 from cudaprof.remote.transfer import download, list_files, upload, within
@@ -67,6 +67,8 @@ class HostSources:
         """Those that the host lacks are passed over."""
         wanted = {self.there(path): path for path in paths if path.is_relative_to(self.root)}
         with _IN_STEP:
+            for folder in (self.root.parent, self._seen.parent):
+                make_private_folder(folder)
             self.send_edits(progress)
             listed = list_files(self.host, list(wanted), progress, "-maxdepth", "0", "-size", _LARGEST)
             files = {within(self._seen, file.path): file for file in listed if file.path in wanted}

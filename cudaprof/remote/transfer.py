@@ -95,7 +95,11 @@ def _agrees(partial: Path, connection: Connection) -> bool:
 
 
 def upload(host: Host, data: bytes, path: str, then: str, progress: Progress) -> bytes:
-    """Once all has arrived beside `path`, the script `then` finds it as "$new", and `path` as "$path"."""
+    """Once all has arrived beside `path`, the script `then` finds it as "$new", and `path` as "$path".
+
+    Others cannot read it until that script sets its permissions.
+    """
     script = f"""path={words(path)}; new=$path.{secrets.token_hex(4)}; trap 'rm -f "$new"' EXIT
-        mkdir -p "${{path%/*}}" && cat >"$new" && [ $(wc -c <"$new") = {len(data)} ] || exit 1; {then}"""
+        mkdir -p "${{path%/*}}" && (umask 077; cat >"$new") &&
+        [ $(wc -c <"$new") = {len(data)} ] || exit 1; {then}"""
     return host.run(script, progress, data)

@@ -115,6 +115,7 @@ def _facts(session: Session) -> Iterator[tuple[str, str | None]]:
         yield "Working folder", settings.working_folder or ("The home folder" if settings.host else "The project's")
         yield from (("Sources", f"{theirs} is {ours}") for theirs, ours in settings.source_map)
         yield from (("Variable", f"{name}={value}") for name, value in settings.environment)
+        yield from (("Variable", f"{name} (its value was left out of this copy)") for name in settings.withheld)
         yield "Collector", session.tool + ", every API call" * settings.all_api_calls
         yield "Also traced", ", ".join(settings.traces)
         yield "Time limit", f"{settings.time_limit_s:g} s" if settings.time_limit_s else None

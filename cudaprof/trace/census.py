@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from cudaprof.trace.manifest import Problem, StoredProcess
 from cudaprof.trace.schema import WORK_TABLES
+from cudaprof.trace.writer import read_parquet
 
 # The runtime and the driver share these numbers.
 _FAULTS = {
@@ -34,7 +34,12 @@ _REFUSALS = {
 
 
 def count_work(folder: Path, processes: Sequence[StoredProcess]) -> int:
-    return sum(pq.read_metadata(path).num_rows for table in WORK_TABLES for path in _paths(folder, processes, table))
+    rows = 0
+    for table in WORK_TABLES:
+        for path in _paths(folder, processes, table):
+            with read_parquet(path) as file:
+                rows += file.metadata.num_rows
+    return rows
 
 
 def gpu_problems(folder: Path, processes: Sequence[StoredProcess]) -> list[Problem]:
@@ -47,17 +52,32 @@ def gpu_problems(folder: Path, processes: Sequence[StoredProcess]) -> list[Probl
         message = f"The GPU faulted on {_FAULTS[fault]} (CUDA error {fault}). compute-sanitizer can find the line."
         problems.append(Problem("gpu_fault", message))
 
-    untimed = {t: sum(part.null_count for part in _column(folder, processes, t, "end_ns")) for t in WORK_TABLES}
+    untimed = {table: sum(map(_count_untimed, _paths(folder, processes, table))) for table in WORK_TABLES}
     if counts := ", ".join(f"{table} without times: {count:,}" for table, count in untimed.items() if count):
         cause = (
             "A fault erases the times of recent work."
             if fault
-            else "The GPU had not finished them when the program ended, or it faulted. Synchronize before exiting."
+            else "The GPU had not finished them when the program ended, or the profiler lost their times. "
+            "Synchronize before exiting."
         )
         problems.append(
             Problem("untimed", f"{counts.capitalize()}. They count as calls and add no time. {cause}", True)
         )
     return problems
+
+
+def _count_untimed(path: Path) -> int:
+    """A kernel that was run for its counters alone never had times, so it has not lost them."""
+    untimed = 0
+    with read_parquet(path) as file:
+        has_counters = "counter_set" in file.schema_arrow.names
+        columns = ["end_ns", "counter_set"] if has_counters else ["end_ns"]
+        for batch in file.iter_batches(1 << 20, columns=columns):
+            is_lost = batch["end_ns"].is_null()
+            if has_counters:
+                is_lost = pc.and_(is_lost, batch["counter_set"].is_null())
+            untimed += is_lost.true_count
+    return untimed
 
 
 def _paths(folder: Path, processes: Sequence[StoredProcess], table: str) -> list[Path]:
@@ -66,5 +86,5 @@ def _paths(folder: Path, processes: Sequence[StoredProcess], table: str) -> list
 
 def _column(folder: Path, processes: Sequence[StoredProcess], table: str, key: str) -> Iterator[pa.Array]:
     for path in _paths(folder, processes, table):
-        with pq.ParquetFile(path) as file:
+        with read_parquet(path) as file:
             yield from (batch[key] for batch in file.iter_batches(1 << 20, columns=[key]))

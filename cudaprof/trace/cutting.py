@@ -7,14 +7,13 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 from numpy.typing import ArrayLike, NDArray
 
 from cudaprof.trace.arrays import Times
 from cudaprof.trace.manifest import StoredProcess
 from cudaprof.trace.schema import EVENT_TABLES, SCHEMAS, WORK_TABLES
 from cudaprof.trace.selection import Selection
-from cudaprof.trace.writer import BATCH_ROWS, open_parquet
+from cudaprof.trace.writer import BATCH_ROWS, open_parquet, read_parquet
 
 EARLIEST, LATEST = np.iinfo(np.int64).min, np.iinfo(np.int64).max
 
@@ -38,7 +37,7 @@ def cut(folder: Path, process: StoredProcess, selection: Selection, started_ns: 
     def read(table: str, *columns: str) -> pa.Table:
         if table not in process.tables:
             return SCHEMAS[table].empty_table()
-        with pq.ParquetFile(process.path(folder, table)) as file:
+        with read_parquet(process.path(folder, table)) as file:
             return file.read(columns)
 
     def named(table: str, *names: str) -> pa.Table:
@@ -94,7 +93,7 @@ def _take_kernels(kernels: pa.Table, conditions: list[_Spans], selection: Select
 
 def _rewrite(path: Path, table: str, conditions: list[_Spans], taken: NDArray[np.bool_] | None) -> None:
     partial = path.with_suffix(".partial")
-    with pq.ParquetFile(path) as source, open_parquet(partial, SCHEMAS[table]) as target:
+    with read_parquet(path) as source, open_parquet(partial, source.schema_arrow) as target:
         for batch in source.iter_batches(BATCH_ROWS):
             if taken is not None:
                 keep, taken = taken[: len(batch)], taken[len(batch) :]

@@ -1,10 +1,8 @@
 """What a project remembers of a stored trace. Free of heavy imports, since recording starts with these."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from cudaprof.errors import CudaprofError
 from cudaprof.hardware.gpu import Gpu
 
 FRAME_TOOL = "renderdoc"
@@ -28,12 +26,16 @@ class Problem:
 
 @dataclass(frozen=True)
 class StoredProcess:
-    """`shift_ns` is added to its times, to make up for its host's clock."""
+    """`shift_ns` is added to its times, to make up for its host's clock. `checksums` pair tables with theirs."""
 
     key: str
     tables: tuple[str, ...]
     shift_ns: int = 0
     rank: int | None = None
+    checksums: tuple[tuple[str, int], ...] = ()
+
+    def checksum(self, table: str) -> int | None:
+        return dict(self.checksums).get(table)
 
     def path(self, folder: Path, table: str) -> Path:
         return folder / table / f"{self.key}.parquet"
@@ -41,15 +43,14 @@ class StoredProcess:
 
 @dataclass(frozen=True)
 class Manifest:
-    """`tool` is what wrote an imported file."""
+    """`tool` is what wrote an imported file.
+
+    `captured_ns` is when that file says it was recorded, since 1970. It becomes the session's date.
+    """
 
     processes: tuple[StoredProcess, ...] = ()
     devices: tuple[Gpu, ...] = ()
     problems: tuple[Problem, ...] = ()
     tool: str | None = None
-
-
-def require_tables(folder: Path, processes: Iterable[StoredProcess]) -> None:
-    for path in (process.path(folder, table) for process in processes for table in process.tables):
-        if not path.is_file():
-            raise CudaprofError(f"{path} is missing. A project needs its .data folder beside it; move both together.")
+    captured_ns: int | None = None
+    capture_checksum: int | None = None

@@ -3,8 +3,6 @@
 import copy
 import glob
 import itertools
-import tempfile
-import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -16,10 +14,13 @@ from duckdb.func import PythonUDFType
 
 from cudaprof.errors import CudaprofError
 from cudaprof.progress import Progress
+from cudaprof.trace.checksums import DamagedData, require_tables
+from cudaprof.trace.database import Database, is_out_of_memory
 from cudaprof.trace.filter import Filter
-from cudaprof.trace.manifest import StoredProcess, require_tables
+from cudaprof.trace.manifest import StoredProcess
 from cudaprof.trace.memory import Memory
 from cudaprof.trace.schema import EVENT_TABLES, EXTRAS, SCHEMAS, TIME_COLUMNS, WORK_KINDS, WORK_TABLES
+from cudaprof.trace.soundness import require_sound
 from cudaprof.trace.writer import hash64
 
 STREAMED_ROWS = 1 << 18
@@ -36,7 +37,7 @@ _SQL_TYPES = {pa.int32(): "INTEGER", pa.int64(): "BIGINT", pa.float64(): "DOUBLE
 _SHIFTS = pa.schema([("process_id", pa.int64()), ("shift_ns", pa.int64())])
 # Below this, handing work to other threads costs more than it saves.
 _ONE_THREAD_BYTES = 1 << 18
-_DAMAGE = (duckdb.IOException, duckdb.InvalidInputException, duckdb.DataError, OSError)
+_READ_ERRORS = (duckdb.Error, pa.ArrowException, OSError, UnicodeError)
 
 
 def quoted(text: str) -> str:
@@ -126,9 +127,14 @@ class Trace:
     @contextmanager
     def cursor(self, progress: Progress) -> Iterator[duckdb.DuckDBPyConnection]:
         """For a query whose errors are not ours to explain."""
-        with self._database.cursor() as cursor, progress.interruptible(cursor.interrupt):
+        with self._database.connection.cursor() as cursor, progress.interruptible(cursor.interrupt):
             cursor.execute("SET enable_progress_bar = false")
-            yield cursor
+            try:
+                yield cursor
+            except _READ_ERRORS as error:
+                if is_out_of_memory(error):
+                    raise self._database.out_of_memory() from error
+                raise
 
     @contextmanager
     def _cursor(self, progress: Progress, given: Mapping[str, pa.Table]) -> Iterator[duckdb.DuckDBPyConnection]:
@@ -137,27 +143,27 @@ class Trace:
                 cursor.register(name, table)
             try:
                 yield cursor
-            except _DAMAGE as error:
-                cause = str(error).partition("\n")[0]
-                raise CudaprofError(f"The data in {self._folder} is damaged: {cause}. Copy it again.") from error
+            except _READ_ERRORS as error:
+                if is_out_of_memory(error) or isinstance(error, duckdb.InterruptException):
+                    raise
+                self._explain(error)
+                raise
+
+    def _explain(self, error: Exception) -> None:
+        """Raises an error for the user, unless the files are sound and the fault is therefore in our query."""
+        for folder, process in self._stored:
+            require_sound(folder, [process])
+        cause = str(error).partition("\n")[0]
+        if not all(process.checksums for _, process in self._stored):
+            raise DamagedData(self._folder, cause) from error
+        if isinstance(error, duckdb.IOException | duckdb.InvalidInputException | duckdb.DataError | OSError):
+            raise CudaprofError(f"The data in {self._folder} cannot be read: {cause}.") from error
 
     def _connect(self, narrowing: Narrowing) -> None:
         self.filter = narrowing.filter
-        spill = Path(tempfile.gettempdir(), f"cudaprof-{uuid.uuid4().hex}")
         paths = (process.path(folder, table) for folder, process in self._stored for table in process.tables)
         is_small = all(size < _ONE_THREAD_BYTES for size in itertools.accumulate(p.stat().st_size for p in paths))
-        self._database = duckdb.connect(
-            config={
-                **({"threads": 1} if is_small else {}),
-                "autoinstall_known_extensions": False,
-                "autoload_known_extensions": False,
-                "enable_external_file_cache": False,  # The system's own cache holds the files already.
-                "allocator_flush_threshold": "16MB",
-                "allocator_bulk_deallocation_flush_threshold": "16MB",
-                "python_enable_replacements": False,
-                "temp_directory": str(spill),
-            }
-        )
+        self._database = Database(is_small)
         self._define_processes()
         self._define_devices()
         self._run(f"CREATE VIEW names AS SELECT DISTINCT ON (name_id) * FROM {self._source('names')}")
@@ -168,7 +174,7 @@ class Trace:
         for name, table in narrowing.tables.items():
             self._run(f"CREATE TABLE {name} AS FROM given", given=table)
         if narrowing.in_range:
-            self._database.create_function(
+            self._database.connection.create_function(
                 "in_range", narrowing.in_range, ["bigint", "bigint"], "boolean", type=PythonUDFType.ARROW
             )
         for table in WORK_TABLES:
@@ -184,14 +190,18 @@ class Trace:
         self.query(sql, given=given)
 
     def _source(self, table: str) -> str:
-        paths = [process.path(folder, table) for folder, process in self._stored if table in process.tables]
+        paths = [
+            process.path(Path(self._database.folder_name(folder)), table)
+            for folder, process in self._stored
+            if table in process.tables
+        ]
         extras = list(EXTRAS.get(table, ()))
         if not paths:
             self._run(
                 f"CREATE TABLE no_{table} AS FROM empty", empty=pa.schema([*SCHEMAS[table], *extras]).empty_table()
             )
             return f"no_{table}"
-        listed = ", ".join(quoted(glob.escape(str(path.absolute()))) for path in paths)
+        listed = ", ".join(quoted(glob.escape(str(path))) for path in paths)
         files = f"read_parquet([{listed}], hive_partitioning = false, union_by_name = {len(paths) > 1})"
         present = self.query(f"DESCRIBE FROM {files}")["column_name"].to_pylist() if extras else []
         self._held.update(extra.name for extra in extras if extra.name in present)

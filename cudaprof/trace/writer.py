@@ -1,8 +1,10 @@
 """Writes the events of one process as Parquet."""
 
 import hashlib
+import os
 import re
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -80,17 +82,29 @@ def choices(codes: NDArray[Any], labels: Sequence[str]) -> pa.DictionaryArray:
     return pa.DictionaryArray.from_arrays(pa.array(codes.astype(np.int8), mask=unknown), labels)
 
 
-def open_parquet(path: Path, schema: pa.Schema) -> pq.ParquetWriter:
+@contextmanager
+def read_parquet(path: Path) -> Iterator[pq.ParquetFile]:
+    """Arrow is given the path as bytes, since as text it takes only UTF-8."""
+    with pa.OSFile(os.fsencode(path)) as source, pq.ParquetFile(source) as file:
+        yield file
+
+
+@contextmanager
+def open_parquet(path: Path, schema: pa.Schema) -> Iterator[pq.ParquetWriter]:
     rising = [key for key in schema.names if key in (*TIME_COLUMNS, "correlation")]
     path.parent.mkdir(parents=True, exist_ok=True)
-    return pq.ParquetWriter(
-        path,
-        schema,
-        compression="zstd",
-        use_dictionary=[key for key in schema.names if key not in rising],
-        column_encoding=dict.fromkeys(rising, "DELTA_BINARY_PACKED"),
-        write_statistics=rising,
-    )
+    with (
+        pa.OSFile(os.fsencode(path), "wb") as sink,
+        pq.ParquetWriter(
+            sink,
+            schema,
+            compression="zstd",
+            use_dictionary=[key for key in schema.names if key not in rising],
+            column_encoding=dict.fromkeys(rising, "DELTA_BINARY_PACKED"),
+            write_statistics=rising,
+        ) as writer,
+    ):
+        yield writer
 
 
 class ProcessWriter:
@@ -104,13 +118,13 @@ class ProcessWriter:
         self._names: dict[int, tuple[str, str, str | None]] = {}
         self._launches = Launches()
         self._files: dict[str, pq.ParquetWriter] = {}
+        self._open_files = ExitStack()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for file in self._files.values():
-            file.close()
+        self._open_files.close()
 
     def kernel_name(self, symbol: str, spelled: str | None = None) -> int:
         """`spelled` is the source's own demangling, for symbols that ours cannot read."""
@@ -143,7 +157,8 @@ class ProcessWriter:
             self._add_unlisted_devices(arrays["device"])
         if table not in self._files:
             schema = pa.schema([*SCHEMAS[table], *(f for f in EXTRAS.get(table, ()) if f.name in arrays)])
-            self._files[table] = open_parquet(StoredProcess(self._process.key, ()).path(self._folder, table), schema)
+            path = StoredProcess(self._process.key, ()).path(self._folder, table)
+            self._files[table] = self._open_files.enter_context(open_parquet(path, schema))
         schema = self._files[table].schema
         batch = pa.record_batch(
             [arrays[f.name].cast(f.type) if f.name in arrays else pa.nulls(rows, f.type) for f in schema], schema

@@ -37,7 +37,7 @@ def test_saving_writes_our_format_and_keeps_the_original():
     assert (run("copy", path, "new.cpj").returncode, run("import", path, "-p", "other").returncode) == (0, 0)
     assert contents() == before
     for saved in ("new.cpj", "other.cpj"):
-        assert '<cpj version="4"' in Path(saved).read_text()
+        assert '<cpj version="5"' in Path(saved).read_text()
         assert cudaprof.open(f"{saved}::size_512").table("calls") == cudaprof.open(f"{path}::size_512").table("calls")
 
 

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Mapping
+from dataclasses import replace
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QStandardItem, QStandardItemModel
@@ -63,6 +64,7 @@ class SettingsDialog(QDialog):
         self.program = QLineEdit(placeholderText="./app, python, torchrun…")
         self.arguments = QLineEdit(placeholderText="Quoted as in a shell")
         self.folder = QLineEdit(placeholderText="The project's folder")
+        self._withheld: tuple[str, ...] = ()
         self.environment = lines("NAME=VALUE, one on each line", 3)
         self.collector = QComboBox()
         self.unavailable = theme.label(muted=True, scale=0.9)
@@ -195,7 +197,10 @@ class SettingsDialog(QDialog):
         self.program.setText(settings.program)
         self.arguments.setText(shlex.join(settings.arguments))
         self.folder.setText(settings.working_folder or "")
-        self.environment.setPlainText("\n".join(f"{name}={value}" for name, value in settings.environment))
+        # A name whose value a pack left out stands alone, and is refused until it is given one or is removed.
+        assignments = [f"{name}={value}" for name, value in settings.environment]
+        self.environment.setPlainText("\n".join([*assignments, *settings.withheld]))
+        self._withheld = settings.withheld
         self.collector.setCurrentIndex(self.collector.findData(settings.collector.value))
         self.time_limit.setValue(settings.time_limit_s or 0)
         self.repeats.setValue(min(settings.repeats, LARGEST_COUNT))
@@ -210,11 +215,15 @@ class SettingsDialog(QDialog):
         self.take.setValue(min(selection.take_kernels or 0, LARGEST_COUNT))
 
     def _read(self) -> Settings:
+        variables = parse_environment(filter(str.strip, self.environment.toPlainText().split("\n")))
+        given_again = tuple(name for name, _ in variables if name in self._withheld)
+        return replace(self._read_without_variables(), withheld=given_again).with_values(variables)
+
+    def _read_without_variables(self) -> Settings:
         return Settings(
             program=self.program.text().strip(),
             arguments=split_words(self.arguments.text(), "arguments"),
             working_folder=self.folder.text().strip() or None,
-            environment=parse_environment(filter(str.strip, self.environment.toPlainText().split("\n"))),
             collector=Collector(self.collector.currentData()),
             time_limit_s=self.time_limit.value() or None,
             repeats=self.repeats.value(),

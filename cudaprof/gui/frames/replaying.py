@@ -11,6 +11,7 @@ from cudaprof.frames.replay import Replay
 from cudaprof.gui.debug.worker import Worker
 from cudaprof.gui.workspace import Entry
 from cudaprof.progress import Cancelled, Progress
+from cudaprof.project.verifying import intact_capture
 
 T = TypeVar("T")
 
@@ -19,7 +20,9 @@ class Replaying(QObject):
     def __init__(self, parent: QObject, entry: Entry) -> None:
         super().__init__(parent)
         self._progress, self._worker = Progress(), Worker(self)
-        self.replay = Replay(partial(entry.file.capture, entry.session.id), f'"{entry.session.name}"', self._progress)
+        self.replay = Replay(
+            partial(intact_capture, entry.file, entry.session), f'"{entry.session.name}"', self._progress
+        )
 
     @property
     def idle(self) -> bool:

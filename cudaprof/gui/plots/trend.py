@@ -43,7 +43,7 @@ def trend_plot(subject: Subject, options: Options, progress: Progress) -> Figure
             row["session"],
             "",
             row["time_ns"],
-            _text(row["time_ns"], row["change_percent"]),
+            "cannot be read" if row["error"] else _text(row["time_ns"], row["change_percent"]),
             colour if entry.session_key == own.session_key else colours.BASE,
             partial(Hit, row["session"], row_facts(table, number)[1:]),
         )

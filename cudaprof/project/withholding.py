@@ -1,0 +1,81 @@
+"""Takes the values of environment variables, which may be secrets, out of what is handed to others."""
+
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import IO
+
+from cudaprof.collector.settings import Settings, stand_in
+from cudaprof.debugger.plan import Plan
+from cudaprof.project.model import Outcome, Project, Session
+
+# Shorter values, such as 1 or INFO, turn up in any text by chance.
+SHORTEST_SOUGHT = 6
+_PIECE_BYTES = 1 << 20
+_NOTHING = b"(?!)"  # This pattern matches nowhere.
+
+
+def variables_of(project: Project) -> list[tuple[str, str]]:
+    """The names and values that the project's own settings and its sessions set."""
+    all_settings = [project.settings, *(session.settings for session in project.sessions)]
+    return [variable for settings in all_settings if settings for variable in settings.environment]
+
+
+class Withholding:
+    """Leaves the values out of settings, and puts a stand-in wherever other text repeats one of `variables`."""
+
+    def __init__(self, variables: Iterable[tuple[str, str]]) -> None:
+        self._names = {os.fsencode(value): name for name, value in variables if len(value) >= SHORTEST_SOUGHT}
+        longest_first = sorted(self._names, key=len, reverse=True)
+        self._pattern = re.compile(b"|".join(map(re.escape, longest_first)) or _NOTHING)
+
+    def project(self, project: Project) -> Project:
+        sessions = tuple(map(self.session, project.sessions))
+        return Project(self._settings(project.settings), sessions, self._plan(project.debugging))
+
+    def session(self, session: Session) -> Session:
+        return replace(
+            session,
+            settings=self._settings(session.settings),
+            note=self._text(session.note),
+            outcomes=tuple(map(self._outcome, session.outcomes)),
+            counter_pass=session.counter_pass and self._outcome(session.counter_pass),
+        )
+
+    def copy_output(self, log: IO[bytes], target: IO[bytes]) -> None:
+        """A log may be larger than the memory, so it goes in pieces. An end that may begin a value is held back."""
+        longest = max(map(len, self._names), default=0)
+        held = b""
+        while piece := log.read(_PIECE_BYTES):
+            held += piece
+            cut = max(0, len(held) - longest)
+            for match in self._pattern.finditer(held):
+                if match.start() < cut < match.end():
+                    cut = match.start()
+            target.write(self._bytes(held[:cut]))
+            held = held[cut:]
+        target.write(self._bytes(held))
+
+    def _settings(self, settings: Settings | None) -> Settings | None:
+        if settings is None:
+            return None
+        names = [*settings.withheld, *(name for name, _ in settings.environment)]
+        # Only its own values are sought in the arguments, since giving those again must restore the command.
+        arguments = tuple(map(Withholding(settings.environment)._text, settings.arguments))
+        return replace(settings, arguments=arguments, environment=(), withheld=tuple(dict.fromkeys(names)))
+
+    def _outcome(self, outcome: Outcome) -> Outcome:
+        """A problem may quote the program's output."""
+        problems = tuple(replace(problem, message=self._text(problem.message)) for problem in outcome.manifest.problems)
+        return replace(outcome, manifest=replace(outcome.manifest, problems=problems))
+
+    def _plan(self, plan: Plan) -> Plan:
+        breakpoints = tuple(replace(point, condition=self._text(point.condition)) for point in plan.breakpoints)
+        return replace(plan, breakpoints=breakpoints, watches=tuple(map(self._text, plan.watches)))
+
+    def _text(self, text: str) -> str:
+        return os.fsdecode(self._bytes(os.fsencode(text)))
+
+    def _bytes(self, data: bytes) -> bytes:
+        return self._pattern.sub(lambda match: os.fsencode(stand_in(self._names[match[0]])), data)

@@ -1,0 +1,85 @@
+"""Makes every connection to DuckDB, so that each has a memory limit and a private folder to spill into."""
+
+import os
+import shutil
+import tempfile
+import weakref
+from contextlib import ExitStack
+from pathlib import Path
+
+import duckdb
+
+from cudaprof.errors import CudaprofError
+from cudaprof.hardware.memory_cap import usable_bytes
+from cudaprof.trace.units import size
+
+# Results, plots and a second session's queries lie outside DuckDB's count, and need the rest.
+MEMORY_SHARE = 0.4
+# With less than this for each thread, DuckDB runs out of memory in queries that fewer threads would finish.
+_THREAD_BYTES = 128 << 20
+_SPILL_FOLDER = "duckdb-spill"
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    """This goes by the words of DuckDB's error, since a result that is streamed through Arrow keeps only those."""
+    message = str(error)
+    could_not_spill = message.startswith("IO Error") and f"/{_SPILL_FOLDER}" in message
+    return could_not_spill or message.startswith("Out of Memory Error")
+
+
+class Database:
+    """An empty database in memory. Its folder for spilling goes when it does."""
+
+    def __init__(self, is_small: bool) -> None:
+        """The data `is_small` if handing work to other threads would cost more than it saves."""
+        self._held = ExitStack()
+        weakref.finalize(self, self._held.close)
+        self._aliases: dict[Path, str] = {}
+        self._limit_bytes = None
+        config: dict[str, str | bool | int | float | list[str]] = {
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "enable_external_file_cache": False,  # The system's own cache holds the files already.
+            "allocator_flush_threshold": "16MB",
+            "allocator_bulk_deallocation_flush_threshold": "16MB",
+            "python_enable_replacements": False,
+            "temp_directory": self._make_spill_folder(),
+        }
+        if usable := usable_bytes():
+            self._limit_bytes = int(usable * MEMORY_SHARE)
+            config["memory_limit"] = f"{self._limit_bytes}B"
+        if is_small:
+            config["threads"] = 1
+        self.connection = duckdb.connect(config=config)
+        if self._limit_bytes and not is_small:
+            most_threads = max(1, self._limit_bytes // _THREAD_BYTES)
+            self.connection.execute(f"SET threads = least(current_setting('threads'), {most_threads})")
+
+    def folder_name(self, folder: Path) -> str:
+        """A name by which DuckDB, which takes only UTF-8, finds this folder for as long as the database lives."""
+        folder = folder.absolute()
+        try:
+            return os.fsencode(folder).decode()
+        except UnicodeDecodeError:
+            pass
+        if folder not in self._aliases:
+            descriptor = os.open(folder, os.O_RDONLY)
+            self._held.callback(os.close, descriptor)
+            self._aliases[folder] = f"/proc/self/fd/{descriptor}"
+        return self._aliases[folder]
+
+    def out_of_memory(self) -> CudaprofError:
+        allowed = f"the {size(self._limit_bytes)} of memory" if self._limit_bytes else "the memory"
+        return CudaprofError(
+            f"This needs more than {allowed} that a query may use here, or more room in {tempfile.gettempdir()}. "
+            "Filter the session to a part of it, set TMPDIR to a larger disk, or open it with more memory."
+        )
+
+    def _make_spill_folder(self) -> str:
+        """Without a writable temporary folder, the empty name turns spilling off, and sessions still open."""
+        try:
+            folder = Path(tempfile.mkdtemp(prefix="cudaprof-"))
+        except OSError:
+            return ""
+        self._held.callback(shutil.rmtree, folder, ignore_errors=True)
+        return f"{self.folder_name(folder)}/{_SPILL_FOLDER}"
