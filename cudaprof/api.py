@@ -19,8 +19,20 @@ from cudaprof.errors import CudaprofError, choice
 from cudaprof.progress import Progress
 from cudaprof.project import recording, trends
 from cudaprof.project.comparing import compare_sessions
+from cudaprof.project.consent import Request
 from cudaprof.project.file import ProjectFile
-from cudaprof.project.source import OpenRun, Source, find_session, open_run, open_source, project_sessions, read_output
+from cudaprof.project.rerunning import settings_for_rerun
+from cudaprof.project.source import (
+    OpenRun,
+    Source,
+    find_own_session,
+    find_session,
+    open_run,
+    open_source,
+    pack_source,
+    project_sessions,
+    read_output,
+)
 from cudaprof.remote.outputs import output_path
 from cudaprof.reports.comparison import write_report
 from cudaprof.reports.export import export
@@ -166,6 +178,11 @@ def open(source: str | os.PathLike[str], *, run: int = 1) -> Profile:
     return Profile(open_source(source, run, Progress()), Source.parse(source))
 
 
+def pack(source: str | os.PathLike[str], path: str | os.PathLike[str], *, with_values: bool = False) -> str:
+    """Makes one file of a project or a session, as `cudaprof pack` does, and returns a text on what it holds."""
+    return pack_source(source, output_path(path), Progress(), with_values)
+
+
 def record(
     command: Sequence[str | os.PathLike[str]],
     *,
@@ -195,15 +212,11 @@ def record(
         raise CudaprofError('Give the command as a list, such as ["./app", "--size", "64"].')
     program, *arguments = (os.fspath(word) for word in command)
     selection = Selection(delay, duration, nvtx_range, profiler_api, skip, take)
-    folder, variables = (
-        os.fspath(cwd) if cwd else None,
-        tuple((name, str(value)) for name, value in (env or {}).items()),
-    )
     settings = Settings(
         program,
         tuple(arguments),
-        folder,
-        variables,
+        os.fspath(cwd) if cwd else None,
+        _variables(env),
         choice(Collector, collector, "collector"),
         time_limit,
         repeats,
@@ -215,7 +228,37 @@ def record(
         ),
         host,
     )
-    file, control = ProjectFile.named(output_path(project)), Control()
+    file = ProjectFile.named(output_path(project))
+    Request(settings).agree()
+    return _record(file, settings, session)
+
+
+def rerun(
+    source: str | os.PathLike[str],
+    *,
+    session: str | None = None,
+    env: Mapping[str, str] | None = None,
+    trust: bool = False,
+) -> Profile:
+    """Records a new session with the settings of an earlier one, as `cudaprof rerun` does.
+
+    Settings that this user neither made nor agreed to raise an error that shows them, unless `trust` agrees to them.
+    """
+    file, earlier = find_own_session(os.fspath(source), Progress())
+    settings = settings_for_rerun(file, earlier, _variables(env))
+    request = Request(settings)
+    if trust:
+        request.agree()
+    request.require("Nothing was run. To agree to this, pass trust=True.")
+    return _record(file, settings, session or file.read().name_of_rerun(earlier))
+
+
+def _variables(env: Mapping[str, str] | None) -> tuple[tuple[str, str], ...]:
+    return tuple((name, str(value)) for name, value in (env or {}).items())
+
+
+def _record(file: ProjectFile, settings: Settings, session: str | None) -> Profile:
+    control = Control()
     with control.forwarding_signals():
         recorded = recording.record(file, settings, session, control, Progress(), find_rank())
     if control.interrupted_by:

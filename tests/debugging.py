@@ -11,6 +11,7 @@ from cudaprof.collector.settings import Settings
 from cudaprof.debugger.plan import Breakpoint
 from cudaprof.gui.debug.debugging import State
 from cudaprof.gui.debug.launching import Target
+from cudaprof.project.consent import Request
 
 
 class User:
@@ -24,7 +25,9 @@ class User:
         for place in at:
             new = Breakpoint.parse(place, folder)
             self.debugging.keeper.edit(lambda plan, new=new: plan.with_breakpoint(new))
-        self.window.debug.debug(Target(Settings(str(command[0]), tuple(map(str, command[1:])))), kernel)
+        settings = Settings(str(command[0]), tuple(map(str, command[1:])))
+        Request(settings).agree()
+        self.window.debug.debug(Target(settings), kernel)
         self.settle() if waits else settle(self.qtbot, self.window)
         return self
 

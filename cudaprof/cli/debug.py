@@ -16,6 +16,7 @@ from cudaprof.collector.command import plain_command
 from cudaprof.collector.settings import Settings, parse_environment
 from cudaprof.debugger.plan import Breakpoint
 from cudaprof.progress import Progress
+from cudaprof.project.consent import Request
 from cudaprof.remote.sources import parse_source_map
 
 
@@ -49,6 +50,7 @@ def debug(
     checked = plain_command(settings)
     check_host(checked, CUDA_GDB, Progress()) if host else CUDA_GDB.find()
     check_window()
+    Request(settings).agree()
     add_breakpoints(file := ProjectFile.named(project), wanted)
 
     from cudaprof.gui.application import run

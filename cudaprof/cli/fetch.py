@@ -3,6 +3,7 @@ from typing import Annotated
 import typer
 
 from cudaprof.cli import terminal
+from cudaprof.cli.asking import TrustOption, obtain_consent
 from cudaprof.cli.options import WheelOption
 from cudaprof.collector.control import Control, Status
 from cudaprof.errors import CudaprofError
@@ -15,6 +16,7 @@ def fetch(
     stop: Annotated[
         bool, typer.Option("--stop", help="Stop the program, if it still runs. Else it is awaited.")
     ] = False,
+    trust: TrustOption = False,
     wheel: WheelOption = None,
 ) -> None:
     """Bring recordings here that a lost connection left on their host."""
@@ -24,15 +26,26 @@ def fetch(
     with terminal.progress_bar() as progress:
         file, named = find_own_session(source, progress)
         waiting = [session for session in file.read().sessions if session.host and session.pending]
-        sessions = waiting if Source.parse(source).session_name is None else [named]
-        if not sessions:
-            terminal.notice(f"{file.path.name} has nothing to fetch.")
+    sessions = waiting if Source.parse(source).session_name is None else [named]
+    if not sessions:
+        terminal.notice(f"{file.path.name} has nothing to fetch.")
+
+    # A session that is refused must not keep the user's own from being fetched.
+    failures = []
+    agreed = []
+    for session in sessions:
+        try:
+            obtain_consent(remote_recording.fetch_request(session), trust)
+            agreed.append(session)
+        except CudaprofError as error:
+            failures.append(str(error))
+
+    with terminal.progress_bar() as progress:
 
         def on_status(status: Status) -> None:
             progress.report(f"The program has run for {status.elapsed_s:.0f} s")
 
-        failures = []
-        for session in sessions:
+        for session in agreed:
             terminal.notice(f'Fetching "{session.name}". If its program still runs, that is awaited.')
             control = Control(on_status=on_status, on_notice=terminal.notice, stop_requested=stop)
             try:
@@ -43,4 +56,4 @@ def fetch(
             terminal.notice(f'"{stored.name}" is stored.')
             terminal.warn(stored.problems())
     if failures:
-        raise CudaprofError(" ".join(failures))
+        raise CudaprofError(" ".join(dict.fromkeys(failures)))

@@ -24,6 +24,7 @@ from cudaprof.collector.settings import NEXT_FRAME, Settings, parse_environment
 from cudaprof.debugger.radix import Radix
 from cudaprof.errors import CudaprofError
 from cudaprof.progress import Progress
+from cudaprof.project.consent import Request
 from cudaprof.project.file import ProjectFile
 from cudaprof.trace.names import NameStyle
 
@@ -60,6 +61,7 @@ def capture(
         time_limit_s=time_limit,
         frame=NEXT_FRAME if on_enter else frame,
     )
+    Request(settings).agree()
     record_and_report(ProjectFile.named(project), settings, session, NameStyle.FULL)
 
 
@@ -76,6 +78,7 @@ def _replayed(source: str, event: int, of_draw: bool = False) -> Iterator[tuple[
     """With the event's row, and the event of its kind before it."""
     from cudaprof.analysis.draws import work_at
     from cudaprof.frames.replay import Replay
+    from cudaprof.project.verifying import intact_capture
 
     terminal.unwind_on_signals()
     with terminal.progress_bar() as progress:
@@ -83,7 +86,7 @@ def _replayed(source: str, event: int, of_draw: bool = False) -> Iterator[tuple[
     row, before = work_at(opened.trace, event)
     if of_draw and row["kind"] != "draw":
         raise CudaprofError(f"Event {event} is a {row['kind']}, and no draw.")
-    with Replay(lambda: opened.file.capture(opened.session.id), f'"{opened.session.name}"', Progress()) as replay:
+    with Replay(lambda: intact_capture(opened.file, opened.session), f'"{opened.session.name}"', Progress()) as replay:
         yield replay, row, before["event"] if before else None
 
 

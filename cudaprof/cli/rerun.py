@@ -1,17 +1,26 @@
 from cudaprof.cli import terminal
-from cudaprof.cli.options import NamesOption, SessionArgument, SessionOption
+from cudaprof.cli.asking import TrustOption, obtain_consent
+from cudaprof.cli.options import EnvOption, NamesOption, SessionArgument, SessionOption
 from cudaprof.cli.record import record_and_report
-from cudaprof.errors import CudaprofError
+from cudaprof.collector.settings import parse_environment
+from cudaprof.project.consent import Request
+from cudaprof.project.rerunning import settings_for_rerun
 from cudaprof.trace.names import NameStyle
 
 
-def rerun(source: SessionArgument, session: SessionOption = None, names: NamesOption = NameStyle.FULL) -> None:
+def rerun(
+    source: SessionArgument,
+    session: SessionOption = None,
+    env: EnvOption = None,
+    trust: TrustOption = False,
+    names: NamesOption = NameStyle.FULL,
+) -> None:
     """Record a new session with the settings of an earlier one."""
     from cudaprof.project.source import find_own_session
 
     with terminal.progress_bar() as progress:
         file, earlier = find_own_session(source, progress)
-    if not earlier.settings:
-        raise CudaprofError(f'"{earlier.name}" was imported, so it has no program to run.')
-    terminal.notice(f"Running {earlier.settings.command_line}")
-    record_and_report(file, file.placed(earlier.settings), session or file.read().name_of_rerun(earlier), names)
+    settings = settings_for_rerun(file, earlier, parse_environment(env or ()))
+    obtain_consent(Request(settings), trust)
+    terminal.notice(f"Running {settings.command_line}")
+    record_and_report(file, settings, session or file.read().name_of_rerun(earlier), names)

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QWidget
 from cudaprof.collector.availability import unavailable_collectors
 from cudaprof.collector.settings import Collector, Settings
 from cudaprof.errors import CudaprofError
+from cudaprof.gui.dialogs.consent import obtain_consent
 from cudaprof.gui.dialogs.properties import DevicesDialog
 from cudaprof.gui.dialogs.settings import SettingsDialog
 from cudaprof.gui.project_commands import ProjectCommands
@@ -17,6 +18,7 @@ from cudaprof.gui.workspace import Workspace
 from cudaprof.hardware import driver
 from cudaprof.hardware.devices import find_gpus
 from cudaprof.progress import Progress
+from cudaprof.project.consent import Request
 from cudaprof.project.model import Recorded
 
 NO_DRIVER = "Unable to load cuda library. CUDA Visual Profiler device features will be disabled."
@@ -76,10 +78,15 @@ class ProfileCommands(QObject):
             self._unavailable,
         )
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        # The dialog's fields can hide part of what they were filled with, so its OK is no agreement to that.
+        was_agreed = Request(workspace.placed_settings).is_agreed
 
         def accepted() -> None:
             self._session_name = dialog.session_name
-            workspace.set_settings(dialog.settings)
+            if was_agreed:
+                workspace.set_settings(dialog.settings)
+            else:
+                workspace.take_stored_settings(dialog.settings)
             if dialog.start_wanted:
                 self.start()
 
@@ -94,8 +101,20 @@ class ProfileCommands(QObject):
 
     def record(self, settings: Settings | None, name: str | None = None) -> None:
         file = self._workspace.file
-        if file and settings and not self.recorder.running:
+        if not file or not settings or self.recorder.running:
+            return
+        if self.may_run("Run this program?", Request(file.placed(settings))) and not self.recorder.running:
             self.recorder.start(file, settings, name, keep_settings=settings == self._workspace.settings)
+
+    def may_run(self, question: str, request: Request) -> bool:
+        """Returns whether the settings are whole and the user has agreed to the request, asking if need be."""
+        try:
+            if request.settings:
+                request.settings.require_values()
+        except CudaprofError as error:
+            self._tasks.failed.emit(str(error))
+            return False
+        return obtain_consent(self._window, question, request)
 
     def _on_finished(self, recorded: Recorded) -> None:
         self._session_name = None

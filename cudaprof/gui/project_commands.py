@@ -14,12 +14,13 @@ from cudaprof.gui.project_watcher import ProjectWatcher
 from cudaprof.gui.tasks import Tasks
 from cudaprof.gui.workspace import Entry, Workspace
 from cudaprof.progress import Progress
+from cudaprof.project.consent import Request
 from cudaprof.project.copying import copy_project, copy_session, moved
-from cudaprof.project.deleting import delete_project
+from cudaprof.project.deleting import delete_project, left_behind
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.importing import import_file
 from cudaprof.project.model import Project
-from cudaprof.project.packing import pack
+from cudaprof.project.packing import pack, variable_names
 from cudaprof.project.recovery import read_recovered
 from cudaprof.project.sample import sample_project
 from cudaprof.project.source import Source
@@ -27,6 +28,9 @@ from cudaprof.source.locating import is_source
 from cudaprof.trace.units import counted
 
 Then = Callable[[], object]
+ABANDON = "Abandon the Run and Delete"
+_LEAVE_VALUES_OUT = "Leave Values Out"
+_INCLUDE_VALUES = "Include Values"
 
 
 def _nothing() -> None:
@@ -39,6 +43,7 @@ class ProjectCommands(QObject):
     opening = Signal()
     created = Signal()
     mended = Signal(str)
+    packed = Signal(str)
 
     def __init__(self, window: QWidget, workspace: Workspace, tasks: Tasks, preferences: Preferences) -> None:
         super().__init__(window)
@@ -75,9 +80,25 @@ class ProjectCommands(QObject):
             self.open_sources([Source.parse(typed.strip())])
 
     def pack(self) -> None:
-        file, sessions = self._workspace.file, self._workspace.project.sessions
-        if file and (path := files.ask_to_save(self._window, "Pack", file.path.with_suffix(".cpz"), files.PACKS)):
-            self._tasks.start_job("Packing", partial(pack, file, sessions, path, is_whole=True), f"Packed into {path}.")
+        file = self._workspace.file
+        project = self._workspace.project
+        path = file and files.ask_to_save(self._window, "Pack", file.path.with_suffix(".cpz"), files.PACKS)
+        if not file or not path:
+            return
+        with_values = False
+        if names := variable_names(project, project.sessions):
+            question = "Put the values of the environment variables into the pack?"
+            detail = f"They may be secrets: {', '.join(names)}. A session without them asks for them to run again."
+            choice = questions.choose(self._window, question, detail, _LEAVE_VALUES_OUT, _INCLUDE_VALUES)
+            if not choice:
+                return
+            with_values = choice == _INCLUDE_VALUES
+
+        def done(contents: str) -> None:
+            self.packed.emit(f"Packed into {path}. {contents}")
+
+        work = partial(pack, file, project.sessions, path, is_whole=True, with_values=with_values)
+        self._tasks.start(self._tasks, "Packing", work, done)
 
     def open_sample(self) -> None:
         self.opening.emit()
@@ -143,9 +164,12 @@ class ProjectCommands(QObject):
         if not path:
             return
         settings, adopted = workspace.settings, [] if workspace.file else workspace.files
+        was_agreed = Request(workspace.placed_settings).is_agreed
 
         def work(progress: Progress) -> tuple[ProjectFile, str | None]:
             file = ProjectFile.named(path)
+            if settings and was_agreed:  # Their folder counts from the project's from here on.
+                Request(file.placed(settings)).agree()
             file.change(lambda project: replace(project, settings=settings or project.settings))
             copies = [copy_session(entry.file, entry.session, file, progress) for entry in adopted]
             return file, copies[-1].id if copies else None
@@ -175,7 +199,9 @@ class ProjectCommands(QObject):
         file, sessions = self._workspace.file, counted(len(self._workspace.project.sessions), "session")
         assert file
         detail = f"{file.path} and its {sessions} are removed for good. Programs and imported files stay."
-        if not questions.choose(self._window, "Delete this project?", detail, "Delete"):
+        unfetched = left_behind(self._workspace.project.sessions)
+        button = ABANDON if unfetched else "Delete"
+        if not questions.choose(self._window, "Delete this project?", detail + unfetched, button):
             return
 
         def done(kept: Path | None) -> None:
@@ -191,7 +217,8 @@ class ProjectCommands(QObject):
 
         self.watcher.timer.stop()
         self._tasks.abandon(self)
-        self._tasks.start(self, "Deleting", lambda _: delete_project(file), done, failed, cancellable=False)
+        abandon = button == ABANDON
+        self._tasks.start(self, "Deleting", lambda _: delete_project(file, abandon), done, failed, cancellable=False)
 
     def edit(self, doing: str, work: Callable[[ProjectFile], object]) -> None:
         if file := self._workspace.file:
@@ -246,7 +273,7 @@ class ProjectCommands(QObject):
         if choice == "Save":
             self.save(then)
         elif choice == "Discard":
-            self._workspace.set_settings(self._workspace.saved_settings)
+            self._workspace.take_stored_settings(self._workspace.saved_settings)
             then()
 
     def _ask_for_project(self, title: str) -> Path | None:

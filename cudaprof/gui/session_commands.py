@@ -6,15 +6,20 @@ from typing import TYPE_CHECKING
 
 from cudaprof.gui.actions import Action
 from cudaprof.gui.dialogs import questions
+from cudaprof.gui.dialogs.consent import obtain_consent
 from cudaprof.gui.dialogs.properties import PropertiesDialog
+from cudaprof.gui.project_commands import ABANDON
 from cudaprof.gui.session_view import SessionView
 from cudaprof.gui.workspace import Entry
 from cudaprof.project.deleting import delete_session, left_behind
 from cudaprof.project.editing import edit_session
+from cudaprof.project.remote_recording import fetch_request
 from cudaprof.reports.properties import session_section, stored_device_sections
 
 if TYPE_CHECKING:
     from cudaprof.gui.window import Window
+
+_STOP_AND_FETCH = "Stop and Fetch"
 
 
 class SessionCommands:
@@ -79,7 +84,13 @@ class SessionCommands:
         return "" if self._entry.session.host and self._entry.session.pending else "No part of it is on another host."
 
     def fetch(self) -> None:
-        self._window.profile.recorder.fetch(self._entry.file, self._entry.session)
+        self._fetch(self._entry, stop=False)
+
+    def _fetch(self, entry: Entry, stop: bool) -> None:
+        if obtain_consent(self._window, "Connect to this host to fetch the session?", fetch_request(entry.session)):
+            self._window.profile.recorder.fetch(entry.file, entry.session)
+            if stop:
+                self._window.profile.recorder.stop()
 
     def _why_no_base(self) -> str:
         return self._why_none() or ("" if self._new else "Right-click another session, or open one to the side.")
@@ -105,14 +116,16 @@ class SessionCommands:
             self._window.commands.edit("Saving the note", lambda file: edit_session(file, session.id, note=note))
 
     def delete(self) -> None:
-        session = self._entry.session
-        if questions.choose(
-            self._window,
-            f'Delete "{session.name}"?',
-            f"Its data is removed for good.{left_behind([session])}",
-            "Delete",
-        ):
-            self._window.commands.edit("Deleting", lambda file: delete_session(file, session.id))
+        entry = self._entry
+        session = entry.session
+        unfetched = left_behind([session])
+        choices = [_STOP_AND_FETCH, ABANDON] if unfetched else ["Delete"]
+        detail = f"Its data is removed for good.{unfetched}"
+        choice = questions.choose(self._window, f'Delete "{session.name}"?', detail, *choices)
+        if choice == _STOP_AND_FETCH:
+            self._fetch(entry, stop=True)
+        elif choice:
+            self._window.commands.edit("Deleting", lambda file: delete_session(file, session.id, choice == ABANDON))
 
     def close_file(self) -> None:
         workspace, closed = self._window.workspace, self._entry
@@ -124,7 +137,7 @@ class SessionCommands:
 
     def copy_settings(self) -> None:
         session = self._entry.session
-        self._window.workspace.set_settings(session.settings and replace(session.settings, frame=None))
+        self._window.workspace.take_stored_settings(session.settings and replace(session.settings, frame=None))
         self._window.tasks.said.emit(f'The next recording has the settings of "{session.name}".')
 
     def show_properties(self) -> None:

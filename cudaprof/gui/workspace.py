@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from PySide6.QtCore import QObject, Signal
 
 from cudaprof.collector.settings import Settings
+from cudaprof.project.consent import Request
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.model import Project, Session
 
@@ -79,6 +80,12 @@ class Workspace(QObject):
         self.changed.emit()
 
     def set_settings(self, settings: Settings | None) -> None:
+        """Takes settings that the user made, which therefore run without a question."""
+        self.take_stored_settings(settings)
+        Request(self.placed_settings).agree()
+
+    def take_stored_settings(self, settings: Settings | None) -> None:
+        """Takes settings that come from a project, wholly or in part. Choosing them is no agreement to run them."""
         self.settings = settings
         self.changed.emit()
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import reduce
 
 from cudaprof.debugger.plan import Breakpoint, Plan
+from cudaprof.project.consent import Request
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.model import Project
 
@@ -25,4 +26,7 @@ def edit_plan(file: ProjectFile, edit: Callable[[Plan], Plan]) -> Project:
 
 
 def add_breakpoints(file: ProjectFile, breakpoints: Iterable[Breakpoint]) -> None:
-    edit_plan(file, lambda plan: reduce(Plan.with_breakpoint, breakpoints, plan))
+    """Adds breakpoints that the user has typed."""
+    typed = tuple(breakpoints)
+    Request(plan=Plan(typed)).agree()
+    edit_plan(file, lambda plan: reduce(Plan.with_breakpoint, typed, plan))

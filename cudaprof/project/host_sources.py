@@ -1,11 +1,13 @@
 """The sources of a program that runs on a host."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from cudaprof.collector.settings import Settings
 from cudaprof.errors import CudaprofError
 from cudaprof.progress import Progress
+from cudaprof.project.consent import Request
 from cudaprof.remote.sources import HostSources
 from cudaprof.remote.ssh import on_host, words
 from cudaprof.source.locating import defining
@@ -17,6 +19,7 @@ _MOST_FILES = 40
 def files_on_host(kernel: str | None, settings: Settings, progress: Progress) -> list[Path]:
     """Those that define the kernel, or any. It looks at the paths in the program, and else near it."""
     assert settings.remote
+    Request(settings).require()
     folder, program = words(on_host(settings.working_folder or "")), words(on_host(settings.program))
     having = f"xargs -0 -r grep -lsZF -e {words(base_name(kernel) if kernel else '__global__')} --"
     near = r"-maxdepth 4 \( -name '.?*' -o -name site-packages \) -prune -o \( -name '*.cu' -o -name '*.cuh' \) -print0"
@@ -30,6 +33,11 @@ def files_on_host(kernel: str | None, settings: Settings, progress: Progress) ->
     return []
 
 
+def on_this_machine(found: Iterable[Path]) -> list[Path]:
+    """Leaves out the copies of hosts' files. A project's folders may lead to them, and opening one connects."""
+    return [path for path in found if not HostSources.holding(path.resolve())]
+
+
 def built_on_host(source: Path, settings: Settings | None, progress: Progress) -> Path:
     """The host's own file, for one that is mapped to it. Any other stays as it is."""
     if (
@@ -39,6 +47,7 @@ def built_on_host(source: Path, settings: Settings | None, progress: Progress) -
         or not (there := settings.paths.there(source))
     ):
         return source
+    Request(settings).require()
     sources = HostSources(settings.remote)
     sources.fetch([twin := sources.here(there)], progress)
     if not twin.is_file() or twin.read_bytes() != source.read_bytes():

@@ -11,6 +11,7 @@ from cudaprof.collector.settings import Settings
 from cudaprof.errors import CudaprofError, explain
 from cudaprof.hardware.gpu import Gpu
 from cudaprof.progress import Progress
+from cudaprof.project.consent import Request
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.model import COUNTER_PASS, Outcome, Recorded, Session
 from cudaprof.remote.ssh import Disconnected
@@ -23,12 +24,15 @@ class RemoteSite:
         self, file: ProjectFile, settings: Settings, folder: str | None, control: Control, progress: Progress
     ) -> None:
         assert settings.remote
+        Request(settings).require()
+        self._folder = folder
         self._file, self._settings, self._control, self._progress = file, settings, control, progress
         self._agent = Agent.on(settings.remote, folder, progress)
         self._cuda_version, self._cupti = self._agent.probe(settings, progress)
 
     def prepare(self) -> None:
         """A login node has no driver, and may yet start the program where there is one."""
+        Request(self._settings, host_folder=self._folder).agree()  # The user chose it, and a fetch will need it.
         if not self._cupti:
             self._cupti = self._agent.send_cupti(self._cuda_version, bool(self._settings.counting), self._progress)
 
@@ -67,10 +71,17 @@ class RemoteSite:
         return ()
 
 
-def fetch(file: ProjectFile, session: Session, control: Control, progress: Progress) -> Recorded:
-    """Waits for the program, if it still runs."""
+def fetch_request(session: Session) -> Request:
+    """Returns what a fetch needs consent to: it runs our agent on the host, with the session's variables."""
     if not session.settings or not session.host or not session.pending:
         raise CudaprofError(f'"{session.name}" has nothing to fetch: no part of it is on another host.')
+    return Request(session.settings, host_folder=session.host_folder)
+
+
+def fetch(file: ProjectFile, session: Session, control: Control, progress: Progress) -> Recorded:
+    """Waits for the program, if it still runs."""
+    fetch_request(session).require()
+    assert session.settings
     control.output = Output.LOG_ONLY
     site = RemoteSite(file, session.settings, session.host_folder, control, progress)
     outcome = next(o for o in session.passes if o.pending)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import platformdirs
 
+from cudaprof.project.consent import Request
 from cudaprof.project.file import ProjectFile
 from cudaprof.resources import RESOURCES
 
@@ -13,11 +14,17 @@ def sample_project(folder: Path | None = None) -> ProjectFile:
     """A copy, so that it can be recorded into. One that is already in `folder` is left as it is."""
     bundled = ProjectFile(RESOURCES / "sample" / "sample.cpj")
     copy = ProjectFile.named((folder or platformdirs.user_data_path("cudaprof")) / bundled.path.name)
-    if not copy.path.exists():
+    is_new = not copy.path.exists()
+    if is_new:
         programs = (*bundled.path.parent.glob("*.cu"), *bundled.path.parent.glob("*.py"))
         for source in (*programs, *bundled.data_folder.glob("*/**/*.*"), bundled.path):
             target = copy.path.parent / source.relative_to(bundled.path.parent)
             target.parent.mkdir(parents=True, exist_ok=True)
             if not target.exists():
                 shutil.copyfile(source, target)
+    # A sample.cpj that was already in a folder of the user's choice may be anybody's, and so may its programs.
+    if is_new or folder is None:
+        for session in bundled.read().sessions:
+            assert session.settings
+            Request(copy.placed(session.settings)).agree()
     return copy

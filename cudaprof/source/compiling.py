@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 
 from cudaprof.errors import CudaprofError, explain
 from cudaprof.progress import Progress
-from cudaprof.remote.sources import HostSources, fetch_with_host
+from cudaprof.remote.sources import HostSources
 from cudaprof.source.build_settings import BuildSettings, Invocation
 from cudaprof.source.diagnostics import CompileError, Diagnostic, read_diagnostics
 from cudaprof.source.host_toolkit import nvcc_on_host
@@ -73,16 +73,25 @@ def _nvcc(
             succeeded, said = run_tool("nvcc", flags, progress, invocation.folder)
         if not succeeded or not (sources or made.exists()):
             diagnostics = read_diagnostics(said, invocation.folder)
-            fetch_with_host([each.file for each in diagnostics if each.file], progress)
+            _fetch_from_own_host(source, [each.file for each in diagnostics if each.file], progress)
             raise CompileError(source, diagnostics, said)
         yield made, said
+
+
+def _fetch_from_own_host(source: Path, files: Sequence[Path], progress: Progress) -> None:
+    """Brings the files that the compiler named, if the source is a host's.
+
+    A source can name any path with `#line`, so the paths themselves must not choose the host.
+    """
+    if sources := HostSources.holding(source):
+        sources.fetch(files, progress)
 
 
 def compile_for(source: Path, arch: str, invocation: Invocation, progress: Progress) -> Build:
     with _nvcc(source, invocation, ["-cubin", f"-arch={arch}", "-Xptxas=-v"], "out.cubin", progress) as (cubin, said):
         ptx = cubin.with_name("unit.ptx").read_text("utf-8", "replace")
         preprocessed = Preprocessed(cubin.with_name("unit.cpp1.ii").read_bytes(), invocation.folder)
-        fetch_with_host(list(preprocessed.own_files()), progress)
+        _fetch_from_own_host(source, list(preprocessed.own_files()), progress)
         functions = read_functions(ptx, invocation.folder)
         kernels = [_placed(kernel, functions.get(kernel.symbol)) for kernel in read_ptxas_log(said.splitlines())]
         build = Build(

@@ -15,6 +15,7 @@ from cudaprof.debugger.plan import Breakpoint, Plan
 from cudaprof.gui.application import configure
 from cudaprof.gui.debug.launching import Target
 from cudaprof.gui.window import Window
+from cudaprof.project.consent import Request
 
 PROGRAMS = Path(__file__).resolve().parent.parent / "programs"
 
@@ -40,9 +41,9 @@ def press(action):
 def start(name, plan, *arguments):
     subprocess.run(["nvcc", "-g", "-G", "-arch=native", PROGRAMS / f"{name}.cu", "-o", f"{folder}/{name}"], check=True)
     debugging.keeper.edit(lambda _: plan)
-    report(
-        f"{name}.cu: to the first stop", lambda: window.debug.debug(Target(Settings(f"{folder}/{name}", arguments))), 1
-    )
+    settings = Settings(f"{folder}/{name}", arguments)
+    Request(settings).agree()
+    report(f"{name}.cu: to the first stop", lambda: window.debug.debug(Target(settings)), 1)
 
 
 def alone(lanes):

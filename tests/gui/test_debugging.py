@@ -15,6 +15,7 @@ from cudaprof.debugger.listing import RowFilter
 from cudaprof.debugger.plan import Breakpoint, Plan, require_harmless
 from cudaprof.debugger.radix import Radix
 from cudaprof.gui.dialogs import questions
+from cudaprof.project.consent import Request
 from cudaprof.project.editing import edit_plan
 from cudaprof.project.file import ProjectFile
 
@@ -172,6 +173,7 @@ def test_what_a_project_from_elsewhere_holds_cannot_act(qtbot, open_window, host
     ProjectFile.named("p").change(lambda project: project)
     plan = Plan((Breakpoint(function="main", condition=acting), Breakpoint(function="twice")), (acting, "value = 7"))
     edit_plan(ProjectFile.named("p"), lambda _: plan)
+    Request(plan=plan).agree()
     user = User(qtbot, open_window("p.cpj")).start(host)
     assert (user.debugging.place.function, user.value("value"), Path("made").exists()) == ("twice", "0", False)
     assert "may only read" in rows(user.pane("breakpoints").grid)[0][2]

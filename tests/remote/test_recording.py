@@ -15,6 +15,7 @@ from cudaprof.collector.control import Control, Output
 from cudaprof.collector.settings import Settings
 from cudaprof.errors import CudaprofError
 from cudaprof.progress import Progress
+from cudaprof.project.consent import Request
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.recording import record
 from cudaprof.project.remote_recording import fetch
@@ -113,6 +114,7 @@ def test_the_time_limit_ends_orphans_too(server):
 
 def recorded(server, words, on_status):
     settings = Settings("./scripted", ("init", *words.split()), host=server.name)
+    Request(settings).agree()
     return record(ProjectFile.named("cudaprof.cpj"), settings, "run", Control(Output.LOG_ONLY, on_status), Progress())
 
 

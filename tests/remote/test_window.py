@@ -14,6 +14,7 @@ from cudaprof.gui.dialogs.settings import SettingsDialog
 from cudaprof.gui.source.build_plan import BuildPlan
 from cudaprof.gui.source.running import built
 from cudaprof.progress import Progress
+from cudaprof.project.consent import Request
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.host_sources import files_on_host
 from cudaprof.remote.sources import SourcePaths, shown_path
@@ -47,7 +48,9 @@ def test_the_debugger_runs_on_the_host(server, qtbot, open_window, is_mapped):
     user, mapping = User(qtbot, open_window()), ((str(server.home), str(PROGRAMS)),) * is_mapped
     place = Breakpoint(str(PROGRAMS / "host.cpp") if is_mapped else "host.cpp", 21)
     user.debugging.keeper.edit(lambda plan: plan.with_breakpoint(place))
-    user.window.debug.debug(Target(Settings("./app", ("spin", "it's $HOME"), host=server.name, source_map=mapping)))
+    settings = Settings("./app", ("spin", "it's $HOME"), host=server.name, source_map=mapping)
+    Request(settings).agree()
+    user.window.debug.debug(Target(settings))
     user.settle()
     shown = str(PROGRAMS / "host.cpp") if is_mapped else f"{server.name}:{server.home}/host.cpp"
     assert (user.line, user.value("total"), shown_path(user.window.sources.current.path)) == (21, "380", shown)
@@ -77,7 +80,9 @@ def test_the_lens_edits_and_builds_on_the_host(server, qtbot, open_window):
     edit(page, "SIZE]", "SIZE * 2]")
     act(qtbot, window, "save")
     assert ("SIZE * 2]" in source.read_text(), "64 B" in " ".join(notes(page, 2))) == (True, True)
-    assert files_on_host("fill(int*)", Settings("python", host=server.name), Progress()) == [page.path]
+    script = Settings("python", host=server.name)
+    Request(script).agree()
+    assert files_on_host("fill(int*)", script, Progress()) == [page.path]
 
     source.write_text("int main() {}\n")
     edit(page, "* 2]", "* 3]")

@@ -17,6 +17,7 @@ from cudaprof.debugger.running import Move, Runner, Stop, Wishes
 from cudaprof.errors import CudaprofError
 from cudaprof.gui.debug.plan_keeper import PlanKeeper
 from cudaprof.gui.debug.worker import Worker
+from cudaprof.project.consent import agreed_part
 
 if TYPE_CHECKING:
     from cudaprof.gui.window import Window
@@ -48,6 +49,7 @@ class Debugging(QObject):
         self._tasks, self._preferences = window.tasks, window.preferences
         self.keeper = PlanKeeper(window.workspace, window.tasks, self)
         self.keeper.changed.connect(self._wish)
+        self._agreed_plan = Plan()
         self.state, self.runs, self.counts_allocations = State.OFF, 0, False
         self.radix = Radix.HEXADECIMAL if self._preferences.get(_HEXADECIMAL, False) else Radix.DECIMAL
         self.command: Command | None = None
@@ -62,7 +64,8 @@ class Debugging(QObject):
 
     @property
     def plan(self) -> Plan:
-        return self.keeper.plan
+        """While a debugger runs, this leaves out what someone else has added to the project since the user agreed."""
+        return self.keeper.plan if self.state is State.OFF else self._agreed_plan
 
     @property
     def idle(self) -> bool:
@@ -80,7 +83,9 @@ class Debugging(QObject):
     def start(self, command: Command, once: str | None) -> None:
         debugger = Debugger(command, self.output_arrived.emit)
         debugger.gdb.on_end = self._debugger_ended.emit
-        runner, radix = Runner(debugger, Wishes(self.plan, self.counts_allocations, once)), self.radix
+        self._agreed_plan = agreed_part(self.keeper.plan)
+        runner = Runner(debugger, Wishes(self._agreed_plan, self.counts_allocations, once))
+        radix = self.radix
         self._link, self.command, self.runs = (runner, Worker(self)), command, self.runs + 1
         self.stop, self.state, self.breakpoint_states = None, State.RUNNING, {}
         self.began.emit()
@@ -210,7 +215,8 @@ class Debugging(QObject):
             self.changed.emit()
 
         if self._link:
-            self._link[0].wish(self.plan, self.counts_allocations)
+            self._agreed_plan = agreed_part(self.keeper.plan)
+            self._link[0].wish(self._agreed_plan, self.counts_allocations)
         if self.state is State.STOPPED:
             self.ask("wishes", grant, granted)
         self.changed.emit()

@@ -17,7 +17,8 @@ from cudaprof.gui.dialogs import questions
 from cudaprof.gui.source.build_plan import BuildPlan
 from cudaprof.gui.tasks import CANCELLED
 from cudaprof.progress import Progress
-from cudaprof.project.host_sources import built_on_host, files_on_host
+from cudaprof.project.consent import Request
+from cudaprof.project.host_sources import built_on_host, files_on_host, on_this_machine
 from cudaprof.remote.sources import shown_path
 from cudaprof.source.compiling import UNOPTIMISED, build_program
 from cudaprof.source.diagnostics import CompileError
@@ -64,9 +65,15 @@ class Launching(QObject):
         return Target(None, page.unit.path) if page else None
 
     def prepare(self, target: Target, then: Then, kernel: str | None = None, needs_lines: bool = True) -> None:
+        """Calls `then` with the command if the user agrees. Only the debugger `needs_lines`, and the breakpoints."""
         window = self._window
-        self._last = self._circumstances, target
         window.banners.clear(Severity.ERROR)
+        request = self._request(target)
+        if needs_lines:
+            request = replace(request, plan=window.debug.debugging.plan)
+        if not window.profile.may_run("Debug this program?" if needs_lines else "Check this program?", request):
+            return
+        self._last = self._circumstances, target
         if source := target.source:
             plan = BuildPlan.of(source, window.preferences)
             if all(map(window.sources.save, window.sources.unsaved)):
@@ -76,6 +83,7 @@ class Launching(QObject):
         assert settings
 
         def look(progress: Progress) -> tuple[Command, list[Path] | None]:
+            Request(settings).require()
             command = plain_command(settings)
             if settings.host:
                 lacks = needs_lines and check_host(command, CUDA_GDB, progress)
@@ -104,6 +112,12 @@ class Launching(QObject):
 
         self._start("Looking at the program", look, decide)
 
+    def _request(self, target: Target) -> Request:
+        if target.source and not target.settings:
+            plan = BuildPlan.of(target.source, self._window.preferences)
+            return plan.request(target.source, target.beside, UNOPTIMISED)
+        return Request(target.settings)
+
     def _start(self, doing: str, work: Callable[[Progress], T], then: Callable[[T], object]) -> None:
         def done(result: T) -> None:
             self.is_busy = False
@@ -126,7 +140,8 @@ def _sources(command: Command, kernel: str | None, shown: list[Path], progress: 
     folders = [command.folder, program.parent, program.parent.parent]
     named = [folder / f"{program.stem}.cu" for folder in folders] + [p for p in shown if p.stem == program.stem]
     defining = files_defining(kernel, folders, program, progress) if kernel else []
-    return [path.resolve() for path in (*defining, *named, *shown) if path.suffix == ".cu" and path.is_file()]
+    candidates = on_this_machine([*defining, *named, *shown])
+    return [path.resolve() for path in candidates if path.suffix == ".cu" and path.is_file()]
 
 
 def _host_sources(settings: Settings, kernel: str | None, shown: list[Path], progress: Progress) -> list[Path]:
@@ -136,6 +151,8 @@ def _host_sources(settings: Settings, kernel: str | None, shown: list[Path], pro
 
 def _built(target: Target, source: Path, plan: BuildPlan, progress: Progress) -> Command:
     """Beside the optimised program, which sessions may name."""
+    Request(target.settings).require()
+    plan.request(source, target.beside).require()
     source = built_on_host(source, target.settings or target.beside, progress)
     program = plan.output_folder(source) / f"{source.stem}-debug"
     try:

@@ -10,6 +10,7 @@ from cudaprof.debugger.plan import Plan
 from cudaprof.errors import CudaprofError
 from cudaprof.gui.tasks import Tasks
 from cudaprof.gui.workspace import Workspace
+from cudaprof.project.consent import agree_to_edit
 from cudaprof.project.editing import edit_plan
 from cudaprof.project.file import ProjectFile
 
@@ -32,6 +33,7 @@ class PlanKeeper(QObject):
     def edit(self, edit: Edit) -> None:
         if (plan := edit(self.plan)) == self.plan:
             return
+        agree_to_edit(self.plan, plan)
         self.plan = plan
         if file := self._file:
             is_storing = file in self._unstored

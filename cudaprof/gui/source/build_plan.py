@@ -4,13 +4,16 @@ They are the user's own, and no part of a project: flags can name programs, whic
 """
 
 import os
+import shlex
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
 from cudaprof.collector.settings import Settings
 from cudaprof.gui.preferences import Preferences
-from cudaprof.remote.sources import HostSources, named_by_compiler
+from cudaprof.project.consent import Request
+from cudaprof.remote.sources import HostSources, named_by_compiler, shown_path
 from cudaprof.source.build_settings import BuildSettings, parse_archs, split_words
 
 USUAL_FOLDER = "cudaprof-build"
@@ -47,6 +50,16 @@ class BuildPlan:
             host=sources.host.name if sources else None,
             source_map=own.source_map if own and sources else (),
         )
+
+    def request(self, source: Path, own: Settings | None, nvcc_flags: Sequence[str] = ()) -> Request:
+        """Returns what building the source alone and running it takes from the project's settings, which are `own`.
+
+        That is their variables, and their host if they map the source to it. Often it is nothing.
+        """
+        if not own or not (own.environment or own.withheld or (own.host and own.paths.there(source))):
+            return Request()
+        compiler = shlex.join(["nvcc", *nvcc_flags, shown_path(source)])
+        return Request(own, build=f"{compiler}, whose program runs in place of the command")
 
     def settings(self, source: Path) -> BuildSettings:
         def lines(text: str) -> tuple[str, ...]:

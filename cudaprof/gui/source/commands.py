@@ -7,16 +7,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cudaprof.analysis.labels import shown_names
+from cudaprof.collector.settings import Settings
 from cudaprof.errors import CudaprofError, explain
 from cudaprof.gui.actions import Action
 from cudaprof.gui.dialogs import questions
 from cudaprof.gui.dialogs.build_settings import BuildSettingsDialog
+from cudaprof.gui.dialogs.consent import obtain_consent
 from cudaprof.gui.dialogs.occupancy import OccupancyDialog
 from cudaprof.gui.source.code_panes import TITLES
 from cudaprof.gui.source.page import SourcePage
 from cudaprof.gui.source.running import Running
 from cudaprof.progress import Progress
-from cudaprof.project.host_sources import files_on_host
+from cudaprof.project.consent import Request
+from cudaprof.project.host_sources import files_on_host, on_this_machine
 from cudaprof.project.measured import program_of, source_folders, usual_arch
 from cudaprof.source.locating import files_defining
 from cudaprof.trace.names import base_name
@@ -32,6 +35,7 @@ class SourceCommands:
     def __init__(self, window: "Window") -> None:
         self._window, self._sources = window, window.sources
         self._running = Running(window)
+        self._declined: set[Settings] = set()
         self._sources.run_wanted.connect(self._running.run)
         window.views.source_wanted.connect(self.show_kernel)
 
@@ -108,14 +112,15 @@ class SourceCommands:
 
         own, now = view.entry.session.settings, window.workspace.placed_settings
         mapping = now.source_map if now else ()
+        on_host = bool(own and own.host and self._may_search_host(own, asks_again=otherwise is None))
 
         def find(progress: Progress) -> list[Path]:
             found, folders = [], [*(Path(ours) for _, ours in mapping), *source_folders(*place)]
-            if own and own.host:
+            if own and on_host:
                 found = files_on_host(
                     name, replace(own, source_map=place[0].placed(own).source_map or mapping), progress
                 )
-            found = found or files_defining(name, folders, program_of(*place), progress)
+            found = found or on_this_machine(files_defining(name, folders, program_of(*place), progress))
             return [path for path in found if path in known] or found or known
 
         def done(paths: list[Path]) -> None:
@@ -135,6 +140,16 @@ class SourceCommands:
                 otherwise()
 
         window.tasks.start(view, "Looking for the source", find, done, slot="source")
+
+    def _may_search_host(self, settings: Settings, asks_again: bool) -> bool:
+        """Returns whether the user has agreed to connect. Once they have declined, a double-click does not nag."""
+        request = Request(settings)
+        if settings in self._declined and not asks_again:
+            return request.is_agreed
+        if obtain_consent(self._window, "Connect to this host to look for the kernel's source?", request):
+            return True
+        self._declined.add(settings)
+        return False
 
     def _reload(self, page: SourcePage) -> None:
         try:

@@ -87,7 +87,12 @@ class SourcePages(QObject):
         known = next((unit.path for unit in preferred if path in unit.files), named if path.suffix == ".cu" else None)
 
         def read(progress: Progress) -> tuple[TextFile, Path]:
-            return TextFile.read(path), known or unit_of(path, folders, progress)
+            file = TextFile.read(path)
+            unit = known or unit_of(path, folders, progress)
+            # A project's folders must not lead from a file here to one on a host, whose compiling would connect.
+            if not known and HostSources.holding(unit) != HostSources.holding(path):
+                return file, path
+            return file, unit
 
         def show(found: tuple[TextFile, Path] | None = None) -> None:
             page = next((page for page in self.pages if page.path == path), None) or (found and self._add(*found))

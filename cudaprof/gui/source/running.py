@@ -14,6 +14,7 @@ from cudaprof.gui.banners import Severity
 from cudaprof.gui.source.build_plan import BuildPlan
 from cudaprof.gui.source.unit import Unit
 from cudaprof.progress import Progress
+from cudaprof.project.consent import Request
 from cudaprof.project.host_sources import built_on_host
 from cudaprof.remote.sources import HostSources
 from cudaprof.source.build_settings import split_words
@@ -52,9 +53,11 @@ class Running(QObject):
         elif why_not := self.why_no_gpu(source):
             window.tasks.said.emit(f"It was not run. {why_not}")
         else:
+            settings = window.workspace.placed_settings
             window.banners.clear(Severity.ERROR)
-            work = partial(built, source, plan, window.workspace.placed_settings, ())
-            window.tasks.start(self, f"Building {source.name}", work, self._record, slot="build")
+            if window.profile.may_run("Build and run with the project's settings?", _request(source, plan, settings)):
+                work = partial(built, source, plan, settings, ())
+                window.tasks.start(self, f"Building {source.name}", work, self._record, slot="build")
 
     def _record(self, settings: Settings) -> None:
         counted = replace(settings, counting=settings.counting or Counting(("basic",)))
@@ -66,8 +69,16 @@ class Running(QObject):
             self._build(*waiting)
 
 
+def _request(source: Path, plan: BuildPlan, own: Settings | None) -> Request:
+    """With a build command, it is the project's own program that runs afterwards."""
+    if plan.command:
+        return Request(own, build=plan.command)
+    return plan.request(source, own)
+
+
 def built(source: Path, plan: BuildPlan, own: Settings | None, flags: tuple[str, ...], progress: Progress) -> Settings:
     """How to run what was built. `own` are the project's settings."""
+    _request(source, plan, own).require()
     source = built_on_host(source, own, progress)
     if plan.command:
         if not own:
@@ -79,4 +90,6 @@ def built(source: Path, plan: BuildPlan, own: Settings | None, flags: tuple[str,
         build_program(source, plan.settings(source), flags, program, progress)
     except CompileError as error:
         raise CudaprofError(f"{error} {_NOT_ALONE}") from error
-    return plan.program_settings(source, program, own)
+    settings = plan.program_settings(source, program, own)
+    Request(settings).agree()  # They hold only the user's own choices, and what was required above.
+    return settings

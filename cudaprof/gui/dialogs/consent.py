@@ -1,0 +1,50 @@
+"""Asks in the window before something from a project runs or connects."""
+
+from PySide6.QtGui import QTextOption
+from PySide6.QtWidgets import QDialog, QDialogButtonBox, QPlainTextEdit, QVBoxLayout, QWidget
+
+from cudaprof.gui import theme
+from cudaprof.project.consent import EXPLANATION, Request
+
+_SIZE = (760, 340)
+
+
+class ConsentDialog(QDialog):
+    """Shows a request whole. Enter and Escape both decline, so that a stray key agrees to nothing."""
+
+    def __init__(self, parent: QWidget, question: str, request: Request) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("cudaprof")
+        self.details = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
+        self.details.setFont(theme.fixed_font())
+        self.details.setWordWrapMode(QTextOption.WrapMode.WrapAnywhere)
+        self.details.setPlainText(request.text)
+
+        buttons = QDialogButtonBox()
+        self.trust = buttons.addButton("Trust and Go On", QDialogButtonBox.ButtonRole.AcceptRole)
+        self.trust.setAutoDefault(False)
+        cancel = buttons.addButton(QDialogButtonBox.StandardButton.Cancel)
+        buttons.accepted.connect(self.accept)
+        buttons.rejected.connect(self.reject)
+
+        layout = QVBoxLayout(self)
+        layout.addWidget(theme.label(question, scale=1.15, bold=True))
+        layout.addWidget(theme.label(EXPLANATION))
+        layout.addWidget(self.details, 1)
+        layout.addWidget(theme.label("If you trust it, you are asked again only when it changes.", muted=True))
+        layout.addWidget(buttons)
+        cancel.setDefault(True)
+        cancel.setFocus()
+        self.resize(*_SIZE)
+
+
+def obtain_consent(parent: QWidget, question: str, request: Request) -> bool:
+    """Returns whether the user has agreed, now or earlier."""
+    if request.is_agreed:
+        return True
+    dialog = ConsentDialog(parent, question, request)
+    has_agreed = dialog.exec() == QDialog.DialogCode.Accepted
+    dialog.deleteLater()
+    if has_agreed:
+        request.agree()
+    return has_agreed

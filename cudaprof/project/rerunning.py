@@ -1,0 +1,21 @@
+"""Works out what running a session again would run."""
+
+from collections.abc import Iterable
+
+from cudaprof.collector.settings import Settings
+from cudaprof.errors import CudaprofError
+from cudaprof.project.consent import Request
+from cudaprof.project.file import ProjectFile
+from cudaprof.project.model import Session
+
+
+def settings_for_rerun(file: ProjectFile, session: Session, variables: Iterable[tuple[str, str]]) -> Settings:
+    """Returns the session's settings, placed, with the variables that the user has added."""
+    if not session.settings:
+        raise CudaprofError(f'"{session.name}" was imported, so it has no program to run.')
+    stored = file.placed(session.settings)
+    settings = stored.with_values(variables)
+    settings.require_values()
+    if Request(stored).is_agreed:  # All that differs is then the user's own.
+        Request(settings).agree()
+    return settings
