@@ -12,7 +12,9 @@ from typing import Any, Self
 
 from cudaprof.collector.ending import Ending
 from cudaprof.errors import CudaprofError
+from cudaprof.frames.helper.versions import UNSUPPORTED_STATUS
 from cudaprof.progress import Progress
+from cudaprof.system.family import kill_child
 
 PYTHON = "CUDAPROF_RENDERDOC_PYTHON"
 MISSING = (
@@ -57,7 +59,7 @@ class Engine:
 
     def kill(self) -> None:
         """From any thread."""
-        self._process.kill()
+        kill_child(self._process)
 
     def ask(self, progress: Progress, question: str, *arguments: object) -> Answer:
         asking, answers = self._process.stdin, self._process.stdout
@@ -80,5 +82,11 @@ class Engine:
         last = self._log.read()[-2000:].decode(errors="replace").strip().rpartition("\n")[2]
         if "No module named 'renderdoc'" in last:
             return CudaprofError(MISSING)
-        cause = " The driver or the capture may be at fault." * (status != -signal.SIGKILL)
-        return Crashed(f"RenderDoc's process died ({Ending(status, 0)}).{cause}" + f" It said: {last}" * bool(last))
+        if status == UNSUPPORTED_STATUS:
+            return CudaprofError(f"{last} Build that one, and set {PYTHON} to a Python that imports it.")
+        message = f"RenderDoc's process died ({Ending(status, 0)})."
+        if status != -signal.SIGKILL:
+            message += " The driver or the capture may be at fault."
+        if last:
+            message += f" It said: {last}"
+        return Crashed(message)

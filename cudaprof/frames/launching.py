@@ -1,11 +1,9 @@
 """Runs a program under RenderDoc until it has given a frame."""
 
-import os
-import signal
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import ExitStack
 from pathlib import Path
 
 from cudaprof.collector.command import plain_command, start_error
@@ -13,8 +11,11 @@ from cudaprof.collector.control import Control, Output, Status
 from cudaprof.collector.ending import Ending
 from cudaprof.collector.settings import NEXT_FRAME, Settings
 from cudaprof.errors import CudaprofError
+from cudaprof.frames import ports
 from cudaprof.frames.engine import Engine
 from cudaprof.progress import Progress
+from cudaprof.system.family import Family
+from cudaprof.system.guard import guarding
 
 # Without a time limit, a numbered frame has this long, and a tenth of a second for each frame before it.
 USUAL_WAIT_S = 30
@@ -26,15 +27,18 @@ _GRACE_S = 2
 def capture(settings: Settings, log: Path, control: Control, progress: Progress) -> tuple[Path, int]:
     """Gives the capture, which lies beside `log`, and its frame's number. The program is ended."""
     command = plain_command(settings)
-    with Engine() as engine, log.open("ab") as output:
+    with Engine() as engine, log.open("ab") as output, ports.kept_local() as blockers, ExitStack() as stack:
         hook = engine.ask(progress, "variables", str(log.with_name("frame")))
-        preload = ":".join(filter(None, (command.environment.get("LD_PRELOAD"), hook["library"])))
+        preload = ":".join(filter(None, (command.environment.get("LD_PRELOAD"), ports.loopback_library(log.parent))))
+        # Once it is loaded, RenderDoc sets LD_PRELOAD to the second of these, for the program's children.
+        preloading = {"LD_PRELOAD": f"{preload}:{hook['library']}", "RENDERDOC_ORIGPRELOAD": preload}
+        family = Family()
         try:
-            program = subprocess.Popen(
+            program = family.start(
                 command.arguments,
+                command.environment | hook["variables"] | preloading,
                 executable=command.executable,
                 cwd=command.folder,
-                env=command.environment | hook["variables"] | {"LD_PRELOAD": preload},
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
@@ -43,17 +47,17 @@ def capture(settings: Settings, log: Path, control: Control, progress: Progress)
         except OSError as error:
             raise start_error(command, error) from error
         try:
-            return _await_frame(engine, program, settings, log, control, progress)
+            stack.enter_context(guarding(family, blockers))
+            return _await_frame(engine, program, family, settings, log, control, progress)
         finally:
-            for number in (signal.SIGTERM, signal.SIGKILL):
-                with suppress(ProcessLookupError, subprocess.TimeoutExpired):
-                    os.killpg(program.pid, number)
-                    program.wait(_GRACE_S)
+            family.end(_GRACE_S)
+            program.poll()
 
 
 def _await_frame(
     engine: Engine,
     program: subprocess.Popen[bytes],
+    family: Family,
     settings: Settings,
     log: Path,
     control: Control,
@@ -66,7 +70,8 @@ def _await_frame(
     while True:
         triggers = bool(control.capture_requested and presents)
         control.capture_requested &= not triggers
-        is_gone = program.poll() is not None and not _has_members(program.pid)
+        # A script may leave the program running behind it.
+        is_gone = program.poll() is not None and not family.members()
         news, elapsed_s = engine.ask(progress, "watch", program.pid, frame, triggers), time.monotonic() - began
         if control.on_status:
             control.on_status(Status(1, elapsed_s, None, log))
@@ -96,14 +101,6 @@ def _await_frame(
         if is_gone or is_late:
             how = f"ended ({Ending(program.returncode, 0)})" if is_gone else f"ran for {limit_s:g} s"
             raise CudaprofError(f"{settings.subject} {how} {_what_it_lacks(frame, presents, is_gone, log)}")
-
-
-def _has_members(group: int) -> bool:
-    """A script may leave the program running behind it."""
-    with suppress(ProcessLookupError):
-        os.killpg(group, 0)
-        return True
-    return False
 
 
 def _what_it_lacks(frame: int, presents: str, is_gone: bool, log: Path) -> str:

@@ -17,6 +17,7 @@ from cudaprof.errors import CudaprofError
 from cudaprof.frames.engine import Engine
 from cudaprof.hardware import driver
 from cudaprof.progress import Progress
+from cudaprof.project.consent import Request
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.recording import record
 from cudaprof.project.source import read_output
@@ -97,6 +98,7 @@ def _renderdoc() -> str:
 def _trial() -> str:
     with TemporaryDirectory(prefix="cudaprof-") as folder:
         file = ProjectFile.named(Path(folder, "trial"))
+        Request(_TRIAL).agree()
         recorded = record(file, _TRIAL, None, Control(Output.LOG_ONLY), Progress())
         session = recorded.session
         if recorded.status:

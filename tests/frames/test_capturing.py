@@ -15,6 +15,7 @@ from cudaprof.errors import CudaprofError
 from cudaprof.frames import launching
 from cudaprof.frames.nodes import flat
 from cudaprof.progress import Progress
+from cudaprof.project.consent import Request
 from cudaprof.project.deleting import delete_project
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.recording import record
@@ -24,6 +25,7 @@ pytestmark = needs_renderdoc
 
 def capture(*command, **settings):
     settings = Settings(command[0], command[1:], **{"frame": 5} | settings)
+    Request(settings).agree()
     return record(ProjectFile.named("cudaprof.cpj"), settings, None, Control(Output.LOG_ONLY), Progress()).session
 
 

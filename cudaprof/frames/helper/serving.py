@@ -11,6 +11,7 @@ import renderdoc as rd
 from . import pictures, state, survey, vertices
 from .capture import Capture, Refused
 from .shaders import ShaderRun
+from .versions import SUPPORTED
 from .watching import Watcher
 
 
@@ -38,11 +39,10 @@ def serve() -> None:
             except Exception as error:
                 traceback.print_exc()
                 version = rd.GetVersionString()
-                answer = {"refused": f"RenderDoc {version} gave no {question}: {error!r}. cudaprof is made for 1.24."}
+                answer = {"refused": f"RenderDoc {version} gave no {question}: {error!r}. {SUPPORTED}"}
             data = answer.pop("bytes", b"")
             answers.write(json.dumps({**answer, "bytes": len(data)}).encode() + b"\n")
             answers.write(data)
             answers.flush()
     finally:
-        watcher.kill()
         os._exit(0)  # RenderDoc's destructors may crash or hang.

@@ -1,7 +1,6 @@
 """Speaks to RenderDoc inside a running program, and in the processes that it starts."""
 
 import os
-import signal
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -10,8 +9,8 @@ from typing import Any
 import renderdoc as rd
 
 from .capture import Answer
+from .versions import PORTS
 
-_PORTS = range(38920, 38928)
 _LISTENING = "0A"
 _ROUND_S = 0.05
 
@@ -59,7 +58,7 @@ class Watcher:
         """Only to ports of the program's own session. Another may be someone else's."""
         rows = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()[1:]]
         ports = {f"socket:[{row[9]}]": int(row[1][-4:], 16) for row in rows if row[3] == _LISTENING}
-        if new := {key for key, port in ports.items() if port in _PORTS} - self._sockets:
+        if new := {key for key, port in ports.items() if port in PORTS} - self._sockets:
             self._sockets |= new
             for key in new & self._open_files():
                 if target := rd.CreateTargetControl("127.0.0.1", ports[key], "cudaprof", False):
@@ -75,9 +74,3 @@ class Watcher:
                     with suppress(OSError):
                         found.add(str(entry.readlink()))
         return found
-
-    def kill(self) -> None:
-        """For when cudaprof has died."""
-        with suppress(OSError):
-            if self._session:
-                os.killpg(self._session, signal.SIGKILL)

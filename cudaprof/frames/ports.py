@@ -1,0 +1,52 @@
+"""Keeps other hosts from RenderDoc, which would serve captures to anyone on every network interface.
+
+A preloaded library moves RenderDoc's ports to 127.0.0.1. A process can lose that library and keep RenderDoc's Vulkan
+layer, so the ports are also made impossible to open on all interfaces.
+"""
+
+import errno
+import os
+import socket
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from cudaprof.collector import cupti
+from cudaprof.collector.injection import can_be_preloaded
+from cudaprof.errors import CudaprofError
+from cudaprof.frames.helper.versions import PORTS
+
+LOOPBACK_LIBRARY = cupti.LIBRARIES / "libcudaprof_loopback.so"
+
+
+def loopback_library(scratch: Path) -> str:
+    """Returns a path for LD_PRELOAD. That is a link in `scratch` if the library's own path cannot stand there."""
+    if not LOOPBACK_LIBRARY.exists():
+        raise CudaprofError(
+            "This cudaprof was built without the library that keeps RenderDoc off the network. "
+            "Install g++, then install cudaprof again."
+        )
+    if can_be_preloaded(LOOPBACK_LIBRARY):
+        return str(LOOPBACK_LIBRARY)
+    link = scratch / LOOPBACK_LIBRARY.name
+    link.symlink_to(LOOPBACK_LIBRARY)
+    return str(link)
+
+
+@contextmanager
+def kept_local() -> Iterator[list[int]]:
+    """Holds RenderDoc's ports on another loopback address than 127.0.0.1, and gives the sockets' descriptors.
+
+    Linux then refuses those ports on all interfaces, and still grants them on 127.0.0.1.
+    """
+    # Each capture has an address of its own, so that several can run at once.
+    address = "127.1.{}.{}".format(*os.urandom(2))
+    with ExitStack() as stack:
+        blockers = [stack.enter_context(socket.socket()) for _ in PORTS]
+        for port, blocker in zip(PORTS, blockers, strict=True):
+            try:
+                blocker.bind((address, port))
+            except OSError as error:
+                if error.errno != errno.EADDRINUSE:  # Whoever has that port keeps RenderDoc from it as well.
+                    raise CudaprofError(f"A capture needs the loopback interface: {error.strerror}.") from error
+        yield [blocker.fileno() for blocker in blockers]
