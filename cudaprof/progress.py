@@ -1,14 +1,13 @@
 """How long work reports where it stands, and learns that it is no longer wanted."""
 
 import os
-import signal
-import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from functools import partial
+from contextlib import contextmanager
 from pathlib import Path
-from subprocess import DEVNULL, PIPE, STDOUT, Popen
+from subprocess import DEVNULL, PIPE, STDOUT
 from typing import Any
+
+from cudaprof.system.family import Family
 
 
 class Cancelled(Exception):
@@ -48,20 +47,17 @@ class Progress:
             self.check()
 
     def run(self, command: list[str], variables: dict[str, str], folder: Path | None = None) -> tuple[bool, str]:
-        """Runs a program, which cancelling kills. Gives whether it succeeded, and all that it printed."""
-        environment = os.environ | variables
+        """Runs a program, and gives whether it succeeded and all that it printed.
+
+        Cancelling kills it with its children, such as a compiler's stages, which would keep its output open.
+        """
+        family = Family()
         pipes: dict[str, Any] = {"stdin": DEVNULL, "stdout": PIPE, "stderr": STDOUT, "errors": "replace"}
-        with Popen(command, env=environment, cwd=folder, start_new_session=True, **pipes) as child:
+        with family.start(command, os.environ | variables, cwd=folder, start_new_session=True, **pipes) as child:
             try:
-                with self.interruptible(partial(_kill, child)):
+                with self.interruptible(family.kill):
                     output = child.communicate()[0]
-            finally:
-                _kill(child)
+            except BaseException:
+                family.kill()
+                raise
         return child.returncode == 0, output
-
-
-def _kill(child: Popen[str]) -> None:
-    """With its children, such as a compiler's stages, which would keep its output open."""
-    with suppress(ProcessLookupError):
-        if child.returncode is None:
-            child.kill() if sys.platform == "win32" else os.killpg(child.pid, signal.SIGKILL)

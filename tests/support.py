@@ -32,7 +32,21 @@ REMEDIES = {
     "occupancy": ("low_occupancy", "kernels"),
 }
 
-needs_nvcc = pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
+
+def needs(*programs):
+    """Returns a mark that skips a test unless all of these programs are installed."""
+    absent = [program for program in programs if not shutil.which(program)]
+    return pytest.mark.skipif(bool(absent), reason=f"needs {', '.join(absent)}")
+
+
+def require(*programs):
+    """Skips the running test unless all of these programs are installed. It serves fixtures, which take no marks."""
+    for program in programs:
+        if not shutil.which(program):
+            pytest.skip(f"needs {program}")
+
+
+needs_nvcc = needs("nvcc")
 needs_corpus = pytest.mark.skipif(not CORPUS.is_dir(), reason="the corpus of other people's traces is absent")
 
 

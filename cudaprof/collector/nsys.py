@@ -20,10 +20,13 @@ _APIS = {
 }
 
 # nsys mixes its own messages into the program's output and hides its pid. This shell undoes both.
-_UNWRAP = 'echo $$ >"$1"; exec >"/dev/fd/$2" 2>"/dev/fd/$3"; shift 3; exec "$@"'
+# It also marks the program's family, of which nsys is no member: it must outlive a Stop to write its report.
+_UNWRAP = 'export "$1=1"; echo $$ >"$2"; exec >"/dev/fd/$3" 2>"/dev/fd/$4"; shift 4; exec "$@"'
 
 
-def under_nsys(command: Command, settings: Settings, spool: SpoolFolder, outputs: tuple[int, int]) -> Command:
+def under_nsys(
+    command: Command, settings: Settings, spool: SpoolFolder, outputs: tuple[int, int], mark: str
+) -> Command:
     """nsys records the whole run. The selection is cut out afterwards, to mean the same for both collectors."""
     nsys = NSYS.find().absolute()
     pid_file = spool.path.absolute() / "pid"
@@ -37,7 +40,7 @@ def under_nsys(command: Command, settings: Settings, spool: SpoolFolder, outputs
         "--show-output=false",
     ]
     options += ["--wait=all", f"--output={report}"] + ["--cuda-trace-all-apis=true"] * settings.all_api_calls
-    shell = ["/bin/sh", "-c", _UNWRAP, "sh", str(pid_file), *map(str, outputs)]
+    shell = ["/bin/sh", "-c", _UNWRAP, "sh", mark, str(pid_file), *map(str, outputs)]
     arguments = (str(nsys), "profile", *options, *shell, str(command.executable), *command.arguments[1:])
     return replace(command, executable=nsys, arguments=arguments, pid_file=pid_file)
 

@@ -5,11 +5,11 @@ import signal
 import socket
 import subprocess
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from cudaprof.collector import nsys
+from cudaprof.collector import cupti, nsys
 from cudaprof.collector.command import Command, start_error
 from cudaprof.collector.control import Control, Output, Status
 from cudaprof.collector.ending import Ending
@@ -17,7 +17,8 @@ from cudaprof.collector.injection import injected
 from cudaprof.collector.relay import Relay
 from cudaprof.collector.settings import Collector, Settings
 from cudaprof.collector.spool_folder import Journal, SpoolFolder
-from cudaprof.hardware import process_tree
+from cudaprof.system import processes
+from cudaprof.system.family import Family
 
 POLL_S = 0.02
 STATUS_EVERY_S = 0.2
@@ -32,19 +33,22 @@ def run(command: Command, settings: Settings, spool: SpoolFolder, log: Path, num
         relay = stack.enter_context(Relay(log, control.output))
         started_ns = time.time_ns()
         stdout, stderr = relay.outputs
+        family = Family()
+        launched = family
         if settings.collector is Collector.NSYS:
-            command = nsys.under_nsys(command, settings, spool, relay.outputs)
+            launched = Family()
+            command = nsys.under_nsys(command, settings, spool, relay.outputs, family.mark)
             for fd in relay.outputs:
                 os.set_inheritable(fd, True)
             stdout = stderr = stack.enter_context((spool.path / nsys.LOG_NAME).open("wb")).fileno()
         else:
             command = stack.enter_context(injected(command, settings, spool, started_ns))
         try:
-            process = subprocess.Popen(
+            process = launched.start(
                 command.arguments,
+                command.environment,
                 executable=command.executable,
                 cwd=command.folder,
-                env=command.environment,
                 stdin=subprocess.DEVNULL if control.output is Output.LOG_ONLY else None,
                 stdout=stdout,
                 stderr=stderr,
@@ -54,17 +58,20 @@ def run(command: Command, settings: Settings, spool: SpoolFolder, log: Path, num
         except OSError as error:
             raise start_error(command, error) from error
         relay.close_outputs()
-        journal = Journal(started_ns, socket.gethostname(), process_tree.running(process.pid))
+        journal = Journal(started_ns, socket.gethostname(), launched.first)
         spool.write_journal(journal)
-        return _Watch(process, command, settings, spool, relay, control, Status(number, 0, None, log)).until_end(
-            journal
-        )
+        status = Status(number, 0, None, log)
+        return _Watch(process, launched, family, command, settings, spool, relay, control, status).until_end(journal)
 
 
 class _Watch:
+    """`family` is the program's. `launched` is that of `process`, which is another only if that is nsys."""
+
     def __init__(
         self,
         process: subprocess.Popen[bytes],
+        launched: Family,
+        family: Family,
         command: Command,
         settings: Settings,
         spool: SpoolFolder,
@@ -74,7 +81,10 @@ class _Watch:
     ) -> None:
         self._process = process
         self._pid_file = command.pid_file
-        self._pid = None if command.pid_file else process.pid
+        self._launched = launched
+        self._family = family
+        self._program = family.first
+        self._has_begun = command.pid_file is None
         self._settings = settings
         self._spool = spool
         self._relay = relay
@@ -82,7 +92,6 @@ class _Watch:
         self._status = status
         self._started = time.monotonic()
         self._stopped_by: str | None = None
-        self._stopping: set[process_tree.RunningProcess] = set()
         self._kill_at_s = 0.0
 
     @property
@@ -91,12 +100,12 @@ class _Watch:
 
     def until_end(self, journal: Journal) -> Journal:
         while self._process.poll() is None:
-            if self._pid is None and self._program_appeared():
+            if not self._has_begun and self._program_appeared():
                 journal = replace(journal, started_ns=time.time_ns())
                 self._spool.write_journal(journal)
             self._forward_signals()
             self._step()
-        if self._pid is None and not self._program_appeared():
+        if not self._has_begun and not self._program_appeared():
             raise nsys.start_error(self._spool, Ending(self._process.returncode, 0))
         ended_s = self._elapsed_s
         journal = replace(journal, ending=Ending(self._process.returncode, round(ended_s * 1e9), self._stopped_by))
@@ -119,66 +128,74 @@ class _Watch:
         ending = replace(journal.ending, stopped_by=self._stopped_by)
         return replace(journal, ending=ending, left_running=self._has_heirs(), output_lost=self._relay.write_failed)
 
-    def _heirs(self) -> list[int]:
-        """The processes that would record into our spool folder if they started CUDA."""
-        return process_tree.inheriting(b"=%b\0" % bytes(self._spool.path.absolute()))
-
     def _has_heirs(self) -> bool:
-        return not self._relay.hung_up or bool(self._heirs())
+        """Whether any process is left that would record into our spool folder if it started CUDA."""
+        return not self._relay.hung_up or bool(self._family.members())
 
     def _background_remains(self, ended_s: float) -> bool:
         if self._elapsed_s < ended_s + BACKGROUND_GRACE_S and self._has_heirs():
             return True
         if self._stopped_by and self._elapsed_s > self._kill_at_s + KILL_AFTER_S:
             return False  # Stuck in the driver, beyond any signal.
-        return bool(self._spool.open_spools()) or any(process.is_running for process in self._stopping)
+        return bool(self._spool.open_spools()) or bool(self._stopped_by and self._family.members())
 
     def _program_appeared(self) -> bool:
         assert self._pid_file
-        with suppress(OSError, ValueError):
-            self._pid = int(self._pid_file.read_text())
-            self._started = time.monotonic()
-        return self._pid is not None
+        try:
+            pid = int(self._pid_file.read_text())
+        except (OSError, ValueError):
+            return False
+        self._has_begun = True
+        self._started = time.monotonic()
+        self._program = self._launched.member_known_as(pid) or self._family.member_known_as(pid)
+        self._family.adopt(lambda process: process == self._program)
+        return True
 
     def _step(self) -> None:
         self._relay.listen(POLL_S)
         limit_s = self._settings.time_limit_s
-        if self._pid and not self._stopped_by:
+        if self._has_begun and not self._stopped_by:
             if self._control.stop_requested:
                 self._stop("user")
-            elif limit_s and self._elapsed_s >= limit_s and self._family():
+            elif limit_s and self._elapsed_s >= limit_s and self._is_running():
                 self._stop("time limit")
         if self._stopped_by and self._elapsed_s >= self._kill_at_s:
-            self._signal_all(signal.SIGKILL)
+            self._adopt_collectors()
+            self._family.kill()
         if self._control.on_status and self._elapsed_s >= self._status.elapsed_s + STATUS_EVERY_S:
             kernels = None if self._pid_file else self._spool.kernel_count()
             self._status = replace(self._status, elapsed_s=self._elapsed_s, kernels=kernels)
             self._control.on_status(self._status)
 
-    def _family(self) -> set[process_tree.RunningProcess]:
-        roots = [header.pid for header in self._spool.open_spools()] + self._heirs()
-        roots += [process.pid for process in self._stopping if process.is_running]
-        if self._pid and self._process.returncode is None:
-            roots.append(self._pid)
-        return process_tree.with_descendants(roots)
+    def _is_running(self) -> bool:
+        if self._pid_file is None and self._process.returncode is None:
+            return True
+        return bool(self._family.members() or self._spool.open_spools())
+
+    def _adopt_collectors(self) -> None:
+        """Adds the processes that record for us but that something else has started, as a container engine does.
+
+        The pid in a spool's header cannot find them, since it counts in their own PID namespace.
+        """
+        spools = self._spool.open_spools()
+
+        def records_for_us(process: processes.RunningProcess) -> bool:
+            # A file server may hold a spool on a writer's behalf, but has not loaded the collector.
+            return processes.writes_to(process, spools) and processes.has_loaded(process, cupti.COLLECTOR.name)
+
+        if spools:
+            self._family.adopt(records_for_us)
 
     def _stop(self, reason: str) -> None:
         self._stopped_by = reason
         self._kill_at_s = self._elapsed_s + KILL_AFTER_S
-        self._signal_all(signal.SIGTERM)
-
-    def _signal_all(self, number: int) -> None:
-        self._stopping = self._family()
-        # Parents first. A shell whose child ended before it would go on with its script.
-        for process in sorted(self._stopping, key=lambda process: (process.start_ticks, process.pid)):
-            with suppress(ProcessLookupError, PermissionError):
-                os.kill(process.pid, number)
+        self._adopt_collectors()
+        self._family.send(signal.SIGTERM)
 
     def _forward_signals(self) -> None:
-        while self._pid and self._control.pending_signals:
+        while self._has_begun and self._control.pending_signals:
             number, received = self._control.pending_signals.popleft()
-            with suppress(ProcessLookupError, PermissionError):
-                if not self._relay.saw(number, received):
-                    os.kill(self._pid, number)
-                elif (group := os.getpgid(self._pid)) != os.getpgrp():
-                    os.killpg(group, number)
+            if not self._relay.saw(number, received):
+                self._family.send_to(self._program, number)
+            elif self._program and not processes.shares_our_group(self._program):
+                self._family.send_to_group_of(self._program, number)

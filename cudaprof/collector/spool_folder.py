@@ -7,9 +7,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from cudaprof.collector.ending import Ending
-from cudaprof.hardware.process_tree import RunningProcess
 from cudaprof.locks import claimed, is_fresh
-from cudaprof.readers.spool_header import SpoolHeader, read_header
+from cudaprof.readers.spool_header import read_header
+from cudaprof.system.processes import RunningProcess
 
 
 @dataclass(frozen=True)
@@ -43,9 +43,9 @@ class SpoolFolder:
     def kernel_count(self) -> int:
         return sum(header.kernels for path in self.spools() if (header := read_header(path)))
 
-    def open_spools(self) -> list[SpoolHeader]:
-        """Those whose process still runs: the collector holds a lock on its file."""
-        return [header for path in self.spools() if _is_locked(path) and (header := read_header(path))]
+    def open_spools(self) -> list[Path]:
+        """Returns the spools whose process still runs: the collector holds a lock on its file."""
+        return [path for path in self.spools() if _is_locked(path)]
 
     def program_is_running(self) -> bool:
         journal = self.read_journal()

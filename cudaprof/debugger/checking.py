@@ -1,13 +1,11 @@
 """Runs a program under compute-sanitizer, here or on a host."""
 
 import os
-import signal
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from subprocess import Popen
 from tempfile import TemporaryDirectory
 
+from cudaprof.collector.agent import Agent, chosen_folder
 from cudaprof.collector.command import Command
 from cudaprof.collector.relay_process import write_all
 from cudaprof.debugger.sanitizer import MOST_ERRORS, Check, Tool, read_check
@@ -15,6 +13,7 @@ from cudaprof.debugger.sites import check_host, entering, tool_on_host
 from cudaprof.progress import Progress
 from cudaprof.readers.nvidia_programs import Program
 from cudaprof.remote.ssh import Host, words
+from cudaprof.system.family import Family
 
 SANITIZER = Program(
     "compute-sanitizer, which is part of the CUDA toolkit,",
@@ -47,37 +46,34 @@ def _options(tool: Tool, folder: str) -> list[str]:
 def _here(command: Command, tool: Tool, progress: Progress, stdin: int | None, output: int) -> tuple[bytes, str, int]:
     sanitizer = SANITIZER.find().absolute()
     with TemporaryDirectory(prefix="cudaprof-") as folder:
-        with Popen(
+        family = Family()
+        with family.start(
             [str(sanitizer), *_options(tool, folder), str(command.executable), *command.arguments[1:]],
+            command.environment,
             cwd=command.folder,
-            env=command.environment,
             stdin=stdin,
             stdout=output,
             stderr=output,
             start_new_session=True,
         ) as child:
-
-            def kill() -> None:
-                with suppress(ProcessLookupError):
-                    os.killpg(child.pid, signal.SIGKILL)
-
             try:
-                with progress.interruptible(kill):
+                with progress.interruptible(family.kill):
                     status = child.wait()
             finally:
-                kill()
+                family.kill()
         report, log = (path.read_bytes() if (path := Path(folder, n)).exists() else b"" for n in ("report.xml", "log"))
         return report, log.decode(errors="replace"), status
 
 
 def _on_host(host: Host, command: Command, tool: Tool, progress: Progress, output: int) -> tuple[bytes, str, int]:
     check_host(command, SANITIZER, progress)
+    agent = Agent.on(host, chosen_folder(), progress)
     folder = os.fsdecode(host.run("mktemp -d", progress)).strip()
-    # When the connection ends, so does the input, and then the whole process group.
-    script = f"""{entering(command)} d={words(folder)}; exec 3<&0
-        {{ read -r _ <&3; rm -rf "$d"; kill -9 0; }} >/dev/null 2>&1 & watcher=$!
-        {tool_on_host(SANITIZER)} {words(*_options(tool, folder), *command.arguments)} </dev/null 2>&1 3<&-
-        echo $? >"$d/status"; kill $watcher"""
+    # The agent ends the check when the connection ends. There is no status then, and nobody to fetch the report.
+    noting_status = words("sh", "-c", '"$@" </dev/null 2>&1; echo $? >"$0"', f"{folder}/status")
+    sanitizer = f"{tool_on_host(SANITIZER)} {words(*_options(tool, folder), *command.arguments)}"
+    script = f"""{entering(command)} {agent.script("tend")} {noting_status} {sanitizer}
+        [ -e {words(f"{folder}/status")} ] || rm -rf {words(folder)}"""
     with host.connected(script, progress) as connection:
         for data in iter(connection.read_some, b""):
             write_all(output, data)

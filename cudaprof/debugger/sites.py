@@ -1,14 +1,11 @@
 """Where the debugger and its program run: on this machine, or on a host."""
 
 import codecs
-import os
 import re
-import secrets
 import signal
 from collections.abc import Callable
-from contextlib import suppress
 from queue import SimpleQueue
-from subprocess import PIPE, STDOUT, Popen
+from subprocess import PIPE, STDOUT
 from threading import Thread
 
 from cudaprof.collector.agent import Agent, chosen_folder
@@ -16,16 +13,14 @@ from cudaprof.collector.command import Command
 from cudaprof.debugger.errors import Refused
 from cudaprof.debugger.terminal import Terminal
 from cudaprof.errors import CudaprofError
-from cudaprof.hardware import process_tree
 from cudaprof.progress import Cancelled, Progress
 from cudaprof.readers.nvidia_programs import Program
 from cudaprof.remote.ssh import Host, on_host, words
+from cudaprof.system.family import Family, kill_child
 
 CUDA_GDB = Program("cuda-gdb, which is part of the CUDA toolkit,", "cuda-gdb", ("usr/local/cuda/bin/cuda-gdb",))
 OnOutput = Callable[[str], object]
 _OPTIONS = ("-q", "-nx", "--interpreter=mi3", "--args")
-# Every process that the program starts inherits it, and is found by it at the end.
-_MARK = "CUDAPROF_DEBUGGED"
 
 
 def require_program(name: str, start: bytes) -> None:
@@ -66,26 +61,22 @@ def check_host(command: Command, tool: Program, progress: Progress) -> bool:
     return b"REG:" in said and b"has debug info" not in said
 
 
-def _kill(target: int) -> None:
-    with suppress(ProcessLookupError, PermissionError):
-        os.kill(target, signal.SIGKILL)
-
-
 class Here:
     def __init__(self, command: Command, on_output: OnOutput) -> None:
-        program, self._mark = CUDA_GDB.find().absolute(), secrets.token_hex(8)
+        program = CUDA_GDB.find().absolute()
         with command.executable.open("rb") as file:
             require_program(command.arguments[0], file.read(4))
         self.name = program.name
-        self.process = Popen(
+        self._family = Family()
+        self.process = self._family.start(
             [str(program), *_OPTIONS, str(command.executable), *command.arguments[1:]],
+            # gdb quotes the arguments for sh, and hands them to whichever shell this names.
+            command.environment | {"SHELL": "/bin/sh"},
             stdin=PIPE,
             stdout=PIPE,
             stderr=STDOUT,
             cwd=command.folder,
             start_new_session=True,
-            # gdb quotes the arguments for sh, and hands them to whichever shell this names.
-            env=command.environment | {"SHELL": "/bin/sh", _MARK: self._mark},
         )
         self._terminal = Terminal(on_output)
 
@@ -93,23 +84,27 @@ class Here:
         return self._terminal.name
 
     def kill_program(self, pid: int) -> None:
-        _kill(-pid)
+        """`pid` is what gdb reported. The program may have ended long ago, and a stranger may have its number."""
+        if program := self._family.member_known_as(pid):
+            self._family.send_to_group_of(program, signal.SIGKILL)
 
     def close(self) -> None:
-        _kill(-self.process.pid)
-        for pid in process_tree.inheriting(f"{_MARK}={self._mark}".encode()):
-            _kill(pid)
+        self._family.end()
         self._terminal.close()
 
 
 class OnHost:
-    """If the connection is lost, gdb finds its input at an end, and ends the program."""
+    """If the connection is lost, the agent there ends gdb and all that it has started."""
 
     def __init__(self, host: Host, command: Command, on_output: OnOutput) -> None:
-        self._host, self._on_output, self._mark = host, on_output, f"{_MARK}={secrets.token_hex(8)}"
-        self.name, self._progress = f"cuda-gdb on {host}", Progress()
+        self._host = host
+        self._on_output = on_output
+        self.name = f"cuda-gdb on {host}"
+        self._progress = Progress()
         self._reader: Thread | None = None
-        started = f"exec env SHELL=/bin/sh {self._mark} {tool_on_host(CUDA_GDB)} {words(*_OPTIONS, *command.arguments)}"
+        self._agent = Agent.on(host, chosen_folder(), self._progress)
+        gdb = f"{tool_on_host(CUDA_GDB)} {words(*_OPTIONS, *command.arguments)}"
+        started = f"export SHELL=/bin/sh; exec {self._agent.script('tend')} {gdb}"
         self.process = host.start(entering(command) + started, STDOUT)
 
     def terminal_name(self) -> str:
@@ -122,9 +117,7 @@ class OnHost:
 
     def _relay(self, names: "SimpleQueue[str | CudaprofError]") -> None:
         try:
-            with self._host.connected(
-                Agent.on(self._host, chosen_folder(), self._progress).script("terminal"), self._progress
-            ) as ssh:
+            with self._host.connected(self._agent.script("terminal"), self._progress) as ssh:
                 if not re.fullmatch(rb"/dev/[\w/]+\n", name := ssh.output.readline(100)):
                     raise CudaprofError(f"{self._host} has no terminal for the program. {ssh.complaint}")
                 names.put(name.decode().strip())
@@ -134,13 +127,10 @@ class OnHost:
             names.put(CudaprofError(str(error)))
 
     def kill_program(self, pid: int) -> None:
-        """`close` does."""
+        """The agent does, once gdb has ended."""
 
     def close(self) -> None:
-        self.process.kill()
-        with suppress(CudaprofError):
-            found = f"grep -lsaF {self._mark} /proc/[0-9]*/environ | cut -d/ -f3"
-            self._host.attempt(f"kill -9 $({found})", Progress())
+        kill_child(self.process)
         self._progress.cancel()
         if self._reader:
             self._reader.join()

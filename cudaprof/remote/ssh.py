@@ -12,7 +12,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from io import BufferedReader
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, Popen
@@ -20,6 +20,7 @@ from typing import IO
 
 from cudaprof.errors import CudaprofError
 from cudaprof.progress import Progress
+from cudaprof.system.family import kill_child
 
 MOST_BYTES = 256 << 20
 # Any login shell, csh and fish too, passes this on unchanged. The script is the first line of the input, in octal.
@@ -71,11 +72,11 @@ class Host:
         with tempfile.TemporaryFile() as errors:
             connection = Connection(self, process := self.start(script, errors), errors)
             try:
-                with progress.interruptible(process.kill):
+                with progress.interruptible(partial(kill_child, process)):
                     connection.begin()
                     yield connection
             finally:
-                process.kill()
+                kill_child(process)
                 with suppress(OSError), process:
                     pass
 

@@ -10,7 +10,7 @@ from support import CUDAPROF, calls_by_name, problem_codes, query
 
 import cudaprof
 from cudaprof.collector import cupti
-from cudaprof.hardware import process_tree
+from cudaprof.system import processes
 
 
 def test_every_kind_of_event_arrives_with_its_fields(scripted):
@@ -113,7 +113,7 @@ def test_a_background_worker_with_an_output_of_its_own_has_time_to_start_cuda(sc
 def test_the_time_limit_reaches_an_orphan(scripted, tmp_path):
     script = f"({scripted} await:never >log 2>&1 & echo $! >orphan); {scripted} init launch:k sync await:never"
     cudaprof.record(["sh", "-c", script], time_limit=1)
-    assert process_tree.running(int((tmp_path / "orphan").read_text())) is None
+    assert processes.running(int((tmp_path / "orphan").read_text())) is None
 
 
 @pytest.mark.parametrize("redirection", ["", ">log 2>&1"])

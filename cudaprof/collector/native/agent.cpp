@@ -106,6 +106,7 @@ int main(int count, char** words) {
   if (command == "probe") return probe();
   if (command == "devices") return devices();
   if (command == "terminal") return terminal();
+  if (command == "tend" && count > 2) return tend(words + 2);
   if (command == "start" && count == 3) return start(words[2]);
   if (command == "follow" && count == 5) return follow(words[2], atoll(words[3]), atoll(words[4]));
   fputs("cudaprof starts this program, through ssh.\n", stderr);

@@ -15,6 +15,7 @@ int devices();
 int start(const std::string& folder);
 int follow(const std::string& folder, uint64_t output_from, uint64_t errors_from);
 int terminal();
+int tend(char** command);
 
 int64_t clock_ns(int clock);
 bool write_all(int fd, const void* data, size_t bytes);

@@ -2,7 +2,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/file.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -15,6 +14,7 @@
 #include <ctime>
 
 #include "agent.h"
+#include "agent_family.h"
 
 namespace cudaprof::agent {
 namespace {
@@ -67,9 +67,9 @@ class Run {
       if (!open_channel(job_.channels[at] == 't', ends[at]) && !open_channel(false, ends[at])) return failure("disk");
       sources_[at].fd = ends[at][0], outputs_[at] = create(at ? "errors" : "output");
     }
-    prctl(PR_SET_CHILD_SUBREAPER, 1);  // Orphans stay ours, so Stop finds them.
     if (pipe2(report, O_CLOEXEC) || (program_ = fork()) < 0) return failure("program");
     if (!program_) become_program(ends[0][1], ends[job_.channels.size() - 1][1], report[1]);
+    family_.note_program(program_);
     close(report[1]);
     for (size_t at = 0; at < job_.channels.size(); at++) close(ends[at][1]);
     return read_all(report[0]);
@@ -78,7 +78,7 @@ class Run {
   void watch() {
     int64_t ended_ns = -1;
     int status = 0;
-    for (bool has_children = true; has_children && (ended_ns < 0 || waits_for_background(ended_ns));) {
+    for (bool has_children = true; ended_ns < 0 || waits_for_background(ended_ns, has_children);) {
       copy_output(POLL_MS);
       obey();
       int how;
@@ -89,7 +89,7 @@ class Run {
     }
     for (int turns = 0; turns < 64 && copy_output(0); turns++) {}
     for (int fd : outputs_) fsync(fd);
-    std::string left = family().empty() ? " 0" : " 1";
+    std::string left = family_.is_empty() ? " 0" : " 1";
     note(std::to_string(status) + " " + std::to_string(ended_ns) + " " + stopped_by_ + left + (lost_ ? " 1" : " 0"));
     while (sources_[0].fd >= 0 || sources_[1].fd >= 0) copy_output(-1);  // Or SIGPIPE would end what was left running.
   }
@@ -141,43 +141,40 @@ class Run {
   void obey() {
     if (elapsed_ns() < next_look_ns_) return;
     next_look_ns_ = elapsed_ns() + POLL_MS * 1'000'000;
-    for (char wish : read_all(signals_)) wish == STOP ? stop("user") : void(kill(-program_, wish));
+    for (char wish : read_all(signals_)) {
+      if (wish == STOP) stop("user");
+      else family_.send_to_program_group(wish);
+    }
     if (job_.limit_ns && elapsed_ns() >= job_.limit_ns) stop("limit");
-    if (kill_at_ns_ && elapsed_ns() >= kill_at_ns_)
-      for (pid_t pid : family()) kill(pid, SIGKILL);
+    if (kill_at_ns_ && elapsed_ns() >= kill_at_ns_) signal_all(SIGKILL);
   }
 
   void stop(const char* by) {
     if (kill_at_ns_) return;
     stopped_by_ = by, kill_at_ns_ = elapsed_ns() + KILL_AFTER_NS;
-    for (pid_t pid : family()) kill(pid, SIGTERM);
+    signal_all(SIGTERM);
   }
 
-  bool waits_for_background(int64_t ended_ns) const {
-    if (kill_at_ns_) return elapsed_ns() < kill_at_ns_ + KILL_AFTER_NS;
-    if (elapsed_ns() < ended_ns + BACKGROUND_GRACE_NS) return true;
+  void signal_all(int number) {
+    family_.adopt_collectors(open_spools());
+    family_.send(number);
+  }
+
+  bool waits_for_background(int64_t ended_ns, bool has_children) {
+    if (kill_at_ns_) return elapsed_ns() < kill_at_ns_ + KILL_AFTER_NS && (has_children || !family_.is_empty());
+    if (has_children && elapsed_ns() < ended_ns + BACKGROUND_GRACE_NS) return true;
+    return !open_spools().empty();
+  }
+
+  // Those whose process still runs: the collector holds a lock on its file.
+  std::vector<std::string> open_spools() const {
+    std::vector<std::string> paths;
     for (const std::string& path : spools_in(folder_)) {
       int fd = open(path.c_str(), O_RDONLY);
-      bool is_open = flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+      if (flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK) paths.push_back(path);
       close(fd);
-      if (is_open) return true;
     }
-    return false;
-  }
-
-  // Parents first. A shell whose child ended before it would go on with its script.
-  static std::vector<pid_t> family() {
-    std::vector<std::pair<pid_t, pid_t>> parents;
-    for (const std::string& name : names_in("/proc")) {
-      std::string status = atoi(name.c_str()) ? read_file("/proc/" + name + "/stat") : "";
-      if (size_t at = status.rfind(')'); at != status.npos)
-        parents.emplace_back(atoi(name.c_str()), atoi(&status[at + 4]));
-    }
-    std::vector<pid_t> found{getpid()};
-    for (size_t at = 0; at < found.size() && at <= parents.size(); at++)
-      for (auto [pid, parent] : parents)
-        if (parent == found[at]) found.push_back(pid);
-    return {found.begin() + 1, found.end()};
+    return paths;
   }
 
   const std::string folder_;
@@ -187,6 +184,7 @@ class Run {
   pollfd sources_[2] = {{-1, POLLIN, 0}, {-1, POLLIN, 0}};
   int outputs_[2] = {-1, -1}, journal_ = -1, signals_ = -1;
   pid_t program_ = 0;
+  Family family_;
   std::string stopped_by_ = "-";
   bool lost_ = false;
 };
