@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from cudaprof.cli import terminal
-from cudaprof.cli.options import NamesOption
+from cudaprof.cli.options import NamesOption, output_option
 from cudaprof.trace.criteria import TOLERANCE_PERCENT, Criteria, Grouping, Metric, parse_percent
 from cudaprof.trace.filter import Filter
 from cudaprof.trace.names import NameStyle
@@ -38,9 +38,7 @@ def compare(
     step_range: Annotated[
         str | None, typer.Option(metavar="NAME", help="The NVTX range that is the step. Else it is found out.")
     ] = None,
-    reports: Annotated[
-        list[Path] | None, typer.Option("--report", metavar="FILE", help="Also write a .md or .html report.")
-    ] = None,
+    reports: Annotated[list[Path] | None, output_option("--report", help="Also write a .md or .html report.")] = None,
     names: NamesOption = NameStyle.FULL,
     format: Annotated[ReportFormat, typer.Option(help="csv and json keep exact values.")] = ReportFormat.TABLE,
 ) -> None:
@@ -73,7 +71,7 @@ def compare(
     sys.stdout.flush()
     terminal.warn(comparison.warnings)
     for path in reports or ():
-        report.write_report(comparison, path, failure)
+        report.write_report(comparison, path, most_rows, failure)
     if failure:
         terminal.notice(f"the gate failed. {failure}")
         raise typer.Exit(terminal.GATE_FAILED)

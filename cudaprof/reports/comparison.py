@@ -185,8 +185,14 @@ def require_report_name(path: Path) -> None:
         raise CudaprofError(f"{path} must end in .md or .html.")
 
 
-def write_report(comparison: Comparison, path: Path, failure: str = "") -> None:
+def write_report(
+    comparison: Comparison, path: Path, most_rows: int | None = ROWS_FOR_READING, failure: str = ""
+) -> None:
+    """Markdown has up to `most_rows` in each table. HTML has all."""
     require_report_name(path)
-    render = comparison_html if path.suffix.lower() == ".html" else comparison_markdown
+    if path.suffix.lower() == ".html":
+        text = comparison_html(comparison, failure)
+    else:
+        text = comparison_markdown(comparison, most_rows, failure)
     with replacing(path) as file:
-        file.write(render(comparison, failure=failure).encode(errors="replace"))
+        file.write(text.encode(errors="replace"))

@@ -89,6 +89,12 @@ def test_bad_input_names_its_cause(arguments, cause):
     assert (done.returncode, cause in done.stderr) == (2, True), done.stderr
 
 
+def test_a_report_has_as_many_rows_as_were_asked_for():
+    printed = run("compare", FP32, BF16, "--limit", "0", "--format", "markdown", "--report", "out.md").stdout
+    assert Path("out.md").read_text() == printed
+    assert "more, with smaller differences" not in printed
+
+
 def test_names_stay_text_in_reports_which_need_no_other_file():
     name = "<script>a|b *c* [d](e) `f`"
     assert run("rename", BF16, name).returncode == 0
