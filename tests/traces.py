@@ -76,7 +76,9 @@ def job(folder, ranks=4, *, steps=8, slow=None, late=None, ahead_us=(), collecti
             gemm, gemm_us = began + 40 * (rank == late), 150 if rank == slow else 100
             relu, ended = gemm + gemm_us, began + step_us - (step + rank) % 2
             for name, start, end in (("gemm", gemm, relu), ("relu", relu, relu + 20), (collective, relu + 10, ended)):
-                arguments = {"device": 0, "stream": 7 + (name == collective)}
+                arguments = {"device": 0, "stream": 7}
+                if name == collective:
+                    arguments |= {"stream": 8, "Process Group Name": "0", "Process Group Ranks": str([*range(ranks)])}
                 events.append(
                     {"ph": "X", "cat": "kernel", "name": name, "ts": start, "dur": end - start, "args": arguments}
                 )

@@ -7,6 +7,7 @@ from cudaprof.trace.names import split_signature
 
 OTHER = "other"
 COPY = "copy"
+COLLECTIVE = "collective"
 # The first that matches wins: an attention kernel's name also holds "gemm", and so does a convolution's.
 _FAMILIES = {
     "collective": r"nccl|nvshmem|all_?reduce|all_?gather|reduce_?scatter|all_?to_?all|cross_device_reduce",
@@ -22,6 +23,7 @@ _FAMILIES = {
     "elementwise": r"elementwise|pointwise|triton_poi|dropout|distribution|for_each|transform|axpy|fill|loop_\w*fusion",
 }
 _PATTERNS = {family: re.compile(pattern, re.IGNORECASE) for family, pattern in _FAMILIES.items()}
+_COMMUNICATION_LIBRARY = re.compile(r"deep_ep::|quickreduce::|mscclpp::|pplx")
 _TUNED = re.compile(r"cutlass|cublas|cudnn|xmma|nvjet|nccl|fmha|flash|triton_|cub::|_fft|(sm\d+|ampere|volta|turing)_")
 # Libraries choose among the kernels of these families by size and type.
 SWAPPED_BY_LIBRARIES = ("GEMM", "attention", "convolution", "collective", "FFT")
@@ -32,6 +34,8 @@ def family(name: str) -> str:
     """The function's own name decides. Only if that says nothing do its scopes and template arguments."""
     signature = split_signature(name)
     own, arguments = signature or (name, "")
+    if _COMMUNICATION_LIBRARY.search(name.partition(own)[0]) and "layout" not in own:
+        return COLLECTIVE
     for text in (own, name.partition(own)[0] + arguments):
         for found, pattern in _PATTERNS.items():
             if pattern.search(text):

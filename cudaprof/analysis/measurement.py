@@ -26,7 +26,7 @@ from cudaprof.progress import Progress
 from cudaprof.trace.arrays import Times, pieces
 from cudaprof.trace.filter import Filter, Span
 from cudaprof.trace.names import NameStyle
-from cudaprof.trace.schema import CONFIGURATION
+from cudaprof.trace.schema import CONFIGURATION, VARIANT
 from cudaprof.trace.trace import Trace
 
 # Neighbouring steps are alike, so the spread is taken between this many stretches of them.
@@ -211,7 +211,7 @@ def _totals(trace: Trace, style: NameStyle, steps: Steps | None, per_step: bool,
 
 
 def _launch(row: Mapping[str, Any]) -> tuple[Any, ...]:
-    return tuple(row[key] for key in ("name", "device", *CONFIGURATION))
+    return tuple(row[key] for key in ("name", "device", *CONFIGURATION, *VARIANT))
 
 
 def _by_slot(work: Work, cuts: Times) -> NDArray[np.float64]:

@@ -44,7 +44,7 @@ class Work:
     def timed(self, key: str) -> Integers:
         """A time of each timed call, without a copy. It is 0 where it is not known."""
         array = self.times[key]
-        return np.frombuffer(array.buffers()[1], array.type.to_pandas_dtype())[: len(self) - self.untimed]
+        return np.frombuffer(array.buffers()[1], f"int{array.type.bit_width}")[: len(self) - self.untimed]
 
     @property
     def untimed(self) -> int:

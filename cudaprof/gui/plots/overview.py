@@ -104,14 +104,14 @@ class Overview(Figure):
         self.overflow_px = max(round(max(bars.bottom(), bottom) + viewport.scroll_px - body.bottom()), 0)
 
     def _paint_device(self, surface: Surface, at: QRectF, device: DeviceUse) -> float:
-        span, line = self._times.span, surface.line_height
+        line = surface.line_height
         name = one_line(f"Device {device.device}" + f": {device.name}" * bool(device.name))
         basis = "in the filter's time span" if self.subject.trace.filter.span else "from the first GPU work to the last"
-        idle_ns, whole_ns = device.idle_ns, span.duration_ns
+        idle_ns = device.idle_ns
         is_frame = self.subject.trace.is_frame
         if idle_ns is None or is_frame:
             idle_ns, basis = None, "of GPU work; idle time is not known"
-            whole_ns = device.kernel_ns + device.copy_ns + device.hidden_ns
+        whole_ns = device.kernel_ns + device.copy_ns + device.hidden_ns + (idle_ns or 0)
         surface.text(at, name)
         rest = at.adjusted(surface.width_of(name) + 20, 0, 0, 0)
         surface.text(rest, f"{duration(whole_ns)} {basis}", RIGHT, surface.muted)
