@@ -12,7 +12,7 @@ from pathlib import Path
 import hosts
 import pytest
 from filelock import FileLock
-from support import FIXTURES, ROOT, settle, unpacked
+from support import FIXTURES, ROOT, require, settle, unpacked
 
 from cudaprof.collector import remote_run
 from cudaprof.hardware import driver
@@ -64,6 +64,7 @@ def build_once(tmp_path_factory):
     folder.mkdir(exist_ok=True)
 
     def build(name, *command):
+        require(command[0])
         with FileLock(folder / f"{name}.lock"):
             if not (folder / name).exists():
                 subprocess.run([*command, "-o", folder / name], check=True, cwd=folder)
@@ -107,6 +108,7 @@ def server(tmp_path, build_once, monkeypatch):
     """A host with the CUDA double for its driver, and no CUPTI. This machine has no driver, and CUPTI's double."""
     if not hosts.SSHD:
         pytest.skip("needs sshd")
+    require("ssh", "ssh-keygen")
     with pytest.MonkeyPatch.context() as undone:
         scripted = Path(_scripted(build_once, undone))
     _use_as_cupti(scripted, build_once, monkeypatch)
@@ -138,6 +140,7 @@ def counted_project(tmp_path):
 @pytest.fixture
 def small_disk(tmp_path):
     """A file system of 4 MiB."""
+    require("mount")
     folder = tmp_path / "disk"
     folder.mkdir()
     if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=4m", "tmpfs", folder], capture_output=True).returncode:

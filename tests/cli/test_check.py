@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from debugging import User, rows
-from support import PROGRAMS, ROOT, cudaprof
+from support import PROGRAMS, ROOT, cudaprof, require
 
 from cudaprof.collector.settings import Settings
 from cudaprof.debugger.sanitizer import Tool, read_check
@@ -17,6 +17,7 @@ from cudaprof.project.file import ProjectFile
 def faults(request, build_once, monkeypatch):
     if request.param == "real":
         return str(build_once("debugged-faults", "nvcc", "-g", "-G", "-arch=native", PROGRAMS / "faults.cu"))
+    require("tar", "xz")
     monkeypatch.setenv("CUDAPROF_COMPUTE_SANITIZER", str(ROOT / "tests/doubles/compute-sanitizer"))
     return shutil.which("true")
 

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from support import CUDAPROF, calls_by_name, problem_codes, query
+from support import CUDAPROF, calls_by_name, needs, problem_codes, query
 
 import cudaprof
 from cudaprof.collector import cupti
@@ -136,6 +136,7 @@ def test_an_installation_in_a_folder_with_spaces_can_preload(scripted, tmp_path,
     assert (calls_by_name(profile), profile.warnings, profile.output) == ({"k": 10}, [], "")
 
 
+@needs("nm", "ldd")
 def test_the_collector_exports_only_its_entry_points_and_the_preload_needs_only_libc():
     symbols = subprocess.check_output(["nm", "-D", "--defined-only", "-j", cupti.COLLECTOR], text=True).split()
     assert symbols == ["InitializeInjection", "InitializeInjectionNvtx2"]

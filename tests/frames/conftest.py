@@ -18,8 +18,6 @@ def _no_display(monkeypatch, tmp_path):
 
 @pytest.fixture(scope="session")
 def display():
-    if not shutil.which("Xvfb"):
-        pytest.skip("needs Xvfb")
     with scenes.display() as name:
         yield name
 
@@ -32,6 +30,7 @@ def scene(build_once):
 @pytest.fixture
 def frames(scene, build_once, display, tmp_path):
     """A project with the sessions `corner` and `scene`."""
+    scenes.require_headers("EGL/egl.h", "GLES3/gl32.h", "X11/Xlib.h")
     corner = build_once("corner", "c++", PROGRAMS / "corner.cpp", "-lEGL", "-lGLESv2", "-lX11")
     folder = corner.with_name("frames")
     with FileLock(folder.with_suffix(".lock")):

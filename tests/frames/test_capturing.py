@@ -5,8 +5,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from scenes import BACKGROUND, needs_renderdoc
-from support import CUDAPROF, cudaprof, cudaprof_json, processes_in, query, wait_for
+from scenes import BACKGROUND, needs_renderdoc, require_vulkan_driver
+from support import CUDAPROF, cudaprof, cudaprof_json, processes_in, query, require, wait_for
 
 import cudaprof as api
 from cudaprof.collector.control import Control, Output
@@ -76,8 +76,8 @@ def test_calls_transfers_and_compiles_are_on_the_timeline(frames):
     ("program", "vertices", "cull"), [("vkcube", [36], "back"), ("es2gears_x11", [958, 478, 478], "back")]
 )
 def test_other_people_s_programs(program, vertices, cull, display, replay_of, tmp_path):
-    if not shutil.which(program):
-        pytest.skip(f"needs {program}")
+    require(program)
+    require_vulkan_driver()
     assert capture(program, environment=(("DISPLAY", display),)).name == f"{program}-frame5"
     draws = [row for row in api.open("cudaprof.cpj").table("draws").to_pylist() if row["kind"] == "draw"]
     assert ([row["vertices"] for row in draws], processes_in(tmp_path)) == (vertices, {})
@@ -113,6 +113,8 @@ def test_a_killed_cudaprof_leaves_no_program(tmp_path):
     ],
 )
 def test_what_gives_no_frame_says_why_and_leaves_nothing(command, limit_s, message, display, tmp_path, monkeypatch):
+    require(command[0])
+    require_vulkan_driver()
     monkeypatch.setattr(launching, "UNSUPPORTED_WAIT_S", 0)
     with pytest.raises(CudaprofError, match=message):
         capture(*command, frame=500, time_limit_s=limit_s, environment=(("DISPLAY", display),))

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 from scenes import needs_renderdoc
-from support import FIXTURES, cudaprof
+from support import FIXTURES, cudaprof, require
 
 import cudaprof as api
 from cudaprof.analysis.draw_overlap import doubted_draws, doubted_groups
@@ -14,6 +14,7 @@ TILE = "scene / tiles / vkCmdDrawIndexed #{}".format
 
 @pytest.fixture(autouse=True)
 def _project():
+    require("tar", "xz")
     subprocess.run(["tar", "-xf", FIXTURES / "frames.tar.xz"], check=True)
 
 

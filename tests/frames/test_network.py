@@ -63,6 +63,12 @@ def test_a_script_that_replaces_ld_preload_is_captured_as_safely(scene, script):
     assert capture_while_another_host_knocks("--", "sh", "-c", script, "sh", *scene) == ["ended with 0", "reached"]
 
 
+def test_a_program_that_is_spawned_is_captured_as_safely(scene):
+    spawning = "import os, sys; os.system(' '.join(sys.argv[1:]))"
+    said = capture_while_another_host_knocks("--", sys.executable, "-c", spawning, *scene)
+    assert said == ["ended with 0", "reached"]
+
+
 def test_a_program_that_keeps_only_the_vulkan_layer_cannot_listen(scene):
     # Neither library sees posix_spawn.
     spawning = "import os, sys; os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ | {'LD_PRELOAD': ''}); os.wait()"

@@ -133,6 +133,7 @@ gdb.close()
     assert said == ["ended with 0", "stranger lives"]
 
 
+@needs("tar", "xz")
 @pytest.mark.parametrize("is_remote", [False, True])
 def test_a_check_leaves_nothing_of_its_program(is_remote):
     sanitizer = Path("sanitizer").absolute()
