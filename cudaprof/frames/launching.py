@@ -64,7 +64,9 @@ def _await_frame(
     progress: Progress,
 ) -> tuple[Path, int]:
     assert settings.frame is not None
-    began, frame, relayed = time.monotonic(), settings.frame, 0
+    began = time.monotonic()
+    frame = settings.frame
+    relayed = 0
     limit_s = settings.time_limit_s or (None if frame == NEXT_FRAME else USUAL_WAIT_S + frame / 10)
     presents, unsupported, unsupported_at = "", "", 0.0
     while True:
@@ -72,7 +74,8 @@ def _await_frame(
         control.capture_requested &= not triggers
         # A script may leave the program running behind it.
         is_gone = program.poll() is not None and not family.members()
-        news, elapsed_s = engine.ask(progress, "watch", program.pid, frame, triggers), time.monotonic() - began
+        news = engine.ask(progress, "watch", program.pid, frame, triggers)
+        elapsed_s = time.monotonic() - began
         if control.on_status:
             control.on_status(Status(1, elapsed_s, None, log))
         if control.output is Output.RELAYED:
@@ -88,10 +91,8 @@ def _await_frame(
             if is_presenting and is_supported and not presents:
                 control.on_notice(f"The program is presenting frames with {(presents := api)}.")
             elif is_presenting and not is_supported and not unsupported:
-                unsupported, unsupported_at = (
-                    " ".join(f"{api} in a way that RenderDoc cannot capture. {why}".split()),
-                    elapsed_s,
-                )
+                unsupported = " ".join(f"{api} in a way that RenderDoc cannot capture. {why}".split())
+                unsupported_at = elapsed_s
         if control.stop_requested or control.interrupted_by:
             raise CudaprofError("The program was stopped before a frame was captured.")
         is_late = limit_s is not None and elapsed_s > limit_s
@@ -106,8 +107,11 @@ def _await_frame(
 def _what_it_lacks(frame: int, presents: str, is_gone: bool, log: Path) -> str:
     if presents and frame == NEXT_FRAME:
         return "before a frame was captured."
+    if presents and is_gone:
+        return f"without giving frame {frame}. Choose an earlier frame."
     if presents:
-        return f"without giving frame {frame}. Choose an earlier frame{', or raise the time limit' * (not is_gone)}."
-    last = log.read_bytes()[-300:].decode(errors="replace").strip().rpartition("\n")[2]
-    said = f" Its last output was: {last}" * bool(last)
-    return f"and never presented a frame with Vulkan or OpenGL. Check that it has a display, and draws.{said}"
+        return f"without giving frame {frame}. Choose an earlier frame, or raise the time limit."
+    lack = "and never presented a frame with Vulkan or OpenGL. Check that it has a display, and draws."
+    if last := log.read_bytes()[-300:].decode(errors="replace").strip().rpartition("\n")[2]:
+        return f"{lack} Its last output was: {last}"
+    return lack

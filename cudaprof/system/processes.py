@@ -6,7 +6,7 @@ that is not the number which system calls take.
 
 import os
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -150,12 +150,3 @@ def writes_to(process: RunningProcess, files: list[Path]) -> bool:
             if file and descriptor.lstat().st_mode & stat.S_IWUSR and descriptor.samefile(file):
                 return process.is_running
     return False
-
-
-def commands_upwards() -> Iterator[bytes]:
-    """Yields the command lines of this process and of its ancestors, with a zero byte after each word."""
-    pid = this_pid()
-    with suppress(OSError):
-        while pid and (status := read_status(pid)):
-            yield (status.process.folder / "cmdline").read_bytes()
-            pid = status.parent
