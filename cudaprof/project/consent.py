@@ -22,7 +22,7 @@ EXPLANATION = (
     "It can do whatever you can, so go on only if you trust all of it."
 )
 _PRIVATE_FOLDER = 0o700
-_LABEL_COLUMNS = 13
+LABEL_COLUMNS = 13
 # A home folder that cannot be written to must not keep users from running what they have just typed.
 _agreed_in_this_process: set[Path] = set()
 
@@ -61,7 +61,7 @@ class Request:
     @property
     def text(self) -> str:
         """Describes the request as plain text, in which nothing can hide or pass for another line."""
-        return "\n".join(f"{label + ':':<{_LABEL_COLUMNS}}{_visible(value)}" for label, value in self._rows())
+        return "\n".join(f"{label + ':':<{LABEL_COLUMNS}}{_visible(value)}" for label, value in self._rows())
 
     def _rows(self) -> list[tuple[str, str]]:
         rows = []
@@ -69,6 +69,8 @@ class Request:
             rows.append(("Host", settings.host or "this machine"))
             rows.append(("Folder", _folder(settings)))
             rows.append(("Command", settings.command_line))
+            if program := _program_elsewhere(settings):
+                rows.append(("Program", program))
             variables = [f"{shlex.quote(name)}={shlex.quote(value)}" for name, value in settings.environment]
             rows += [("Environment", variable) for variable in variables or ["nothing is added"]]
         if self.host_folder:
@@ -83,7 +85,7 @@ class Request:
         """Lists the files whose presence means agreement. Options such as a time limit choose no code, so have none."""
         markers = [_marker("expression", expression) for expression in expressions_of(self.plan)]
         if settings := self.settings:
-            command = (settings.program, *settings.arguments)
+            command = (_program_elsewhere(settings) or settings.program, *settings.arguments)
             markers.append(_marker("program", settings.host, _folder(settings), command, settings.environment))
             if self.host_folder:
                 markers.append(_marker("host folder", settings.host, self.host_folder))
@@ -115,6 +117,16 @@ def _folder(settings: Settings) -> str:
     if settings.host:
         return settings.working_folder or "~"
     return os.path.realpath(settings.working_folder or ".")
+
+
+def _program_elsewhere(settings: Settings) -> str | None:
+    """Returns the file that runs when a relative path leads nowhere from the working folder, but does from ours."""
+    if settings.host or os.sep not in settings.program:
+        return None
+    ours = Path(settings.program)
+    if Path(_folder(settings), ours).exists() or not ours.exists():
+        return None
+    return str(ours.absolute())
 
 
 def _described(breakpoint: Breakpoint) -> str:

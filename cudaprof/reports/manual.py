@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 FIRST_PAGE = "window"
 _ORDER = (
     *(FIRST_PAGE, "recording", "remote", "ranks", "findings", "comparing", "tables", "timeline", "plots", "filter"),
-    *("counters", "source", "kernels", "debugging", "frames", "formats", "sql", "devices", "projects"),
+    *("counters", "source", "kernels", "debugging", "frames", "formats", "sql", "devices", "projects", "trust"),
     *("commands", "python"),
 )
 _STYLE = """

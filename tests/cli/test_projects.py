@@ -68,7 +68,7 @@ def test_a_session_runs_again_with_its_settings_after_its_folder_has_moved(scrip
     done = run("record", "--take", "2", "--", "./app", "init", "launch:k:5", "sync", cwd="old")
     assert "recorded only for 2 kernels" in done.stderr
     Path("old").rename("new")
-    assert run("rerun", "new/cudaprof.cpj", "-s", "again").returncode == 0
+    assert run("rerun", "new/cudaprof.cpj", "-s", "again", "--trust").returncode == 0
     assert calls_by_name(cudaprof.open("new/cudaprof.cpj::again")) == {"k": 2}
     run("copy", "new/cudaprof.cpj", "elsewhere/p.cpj")
     assert run("rerun", "elsewhere/p.cpj::again").returncode == 0

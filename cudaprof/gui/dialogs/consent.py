@@ -1,10 +1,10 @@
 """Asks in the window before something from a project runs or connects."""
 
-from PySide6.QtGui import QTextOption
-from PySide6.QtWidgets import QDialog, QDialogButtonBox, QPlainTextEdit, QVBoxLayout, QWidget
+from PySide6.QtGui import QTextBlockFormat, QTextCursor, QTextOption
+from PySide6.QtWidgets import QDialog, QDialogButtonBox, QTextEdit, QVBoxLayout, QWidget
 
 from cudaprof.gui import theme
-from cudaprof.project.consent import EXPLANATION, Request
+from cudaprof.project.consent import EXPLANATION, LABEL_COLUMNS, Request
 
 _SIZE = (760, 340)
 
@@ -15,10 +15,11 @@ class ConsentDialog(QDialog):
     def __init__(self, parent: QWidget, question: str, request: Request) -> None:
         super().__init__(parent)
         self.setWindowTitle("cudaprof")
-        self.details = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
+        self.details = QTextEdit(readOnly=True, tabChangesFocus=True)
         self.details.setFont(theme.fixed_font())
         self.details.setWordWrapMode(QTextOption.WrapMode.WrapAnywhere)
         self.details.setPlainText(request.text)
+        self._indent_wrapped_lines()
 
         buttons = QDialogButtonBox()
         self.trust = buttons.addButton("Trust and Go On", QDialogButtonBox.ButtonRole.AcceptRole)
@@ -36,6 +37,16 @@ class ConsentDialog(QDialog):
         cancel.setDefault(True)
         cancel.setFocus()
         self.resize(*_SIZE)
+
+    def _indent_wrapped_lines(self) -> None:
+        """Keeps the rest of a long value out of the labels' column, where it could pass for another line."""
+        indent = self.details.fontMetrics().horizontalAdvance(" " * LABEL_COLUMNS)
+        hanging = QTextBlockFormat()
+        hanging.setLeftMargin(indent)
+        hanging.setTextIndent(-indent)
+        cursor = QTextCursor(self.details.document())
+        cursor.select(QTextCursor.SelectionType.Document)
+        cursor.mergeBlockFormat(hanging)
 
 
 def obtain_consent(parent: QWidget, question: str, request: Request) -> bool:

@@ -181,7 +181,8 @@ class SourceCommands:
         page, view = self._sources.current, self._window.view
         dialog = OccupancyDialog(self._window)
         if page and (lens := page.overlay.lens_at(page.editor.line)):
-            dialog.show_launch(lens.kernel.arch, lens.record["block"], lens.kernel.registers, lens.shared_bytes)
+            kernel = lens.kernel
+            dialog.show_launch(kernel.arch, lens.record["block"], kernel.registers, lens.shared_bytes, kernel.barriers)
         elif view:
             row = view.pane.target.traits if view.pane.ready and view.pane.target else {}
             threads = row.get("block_x") and row["block_x"] * row["block_y"] * row["block_z"]
