@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from cudaprof.cli import terminal
-from cudaprof.cli.options import Format, FormatOption, WheelOption
+from cudaprof.cli.options import Format, FormatOption, WheelOption, output_argument
 from cudaprof.collector.cupti import CUPTI_MAJORS
-from cudaprof.collector.prepared import USUAL_MOUNT, Starter, holds_recording, instructions, prepare
+from cudaprof.collector.prepared import USUAL_MOUNT, Starter, closed_folders, instructions, prepare
 from cudaprof.collector.settings import Settings
 from cudaprof.errors import CudaprofError
 from cudaprof.hardware import driver
@@ -16,7 +16,7 @@ from cudaprof.trace.selection import Selection
 
 
 def env(
-    folder: Annotated[Path, typer.Argument(help="Created if it does not exist.")] = Path("cudaprof-env"),
+    folder: Annotated[Path, output_argument(help="Created if it does not exist.")] = Path("cudaprof-env"),
     starter: Annotated[Starter, typer.Option("--for", help="shell also serves a batch script.")] = Starter.SHELL,
     mount: Annotated[
         str | None,
@@ -41,9 +41,10 @@ def env(
         raise CudaprofError(f"--mount needs an absolute path, not {mount}.")
     selection = Selection(nvtx_range=nvtx_range, profiler_api=profiler_api)
     major = cuda or next((each for each in CUPTI_MAJORS if not version or each <= version.major), min(CUPTI_MAJORS))
-    variables = prepare(
-        folder, seen_as, Settings("any", selection=selection, all_api_calls=all_api_calls), major, machine
-    )
+    # A batch job and Apptainer run as this user. Other containers seldom do.
+    for_other_users = starter is not Starter.APPTAINER and (starter is not Starter.SHELL or mount is not None)
+    settings = Settings("any", selection=selection, all_api_calls=all_api_calls)
+    variables = prepare(folder, seen_as, settings, major, machine, for_other_users)
     if format is Format.JSON:
         terminal.print_json(
             {"folder": str(folder), "mount": str(seen_as), "spool": str(folder / "spool"), "variables": variables}
@@ -52,8 +53,10 @@ def env(
         terminal.print_records("", [{"name": name, "value": value} for name, value in variables.items()], format, [])
     else:
         print(instructions(starter, folder, seen_as, variables))
-    if holds_recording(folder):
+    if for_other_users and (closed := closed_folders(folder)):
+        commands = "; ".join(f"chmod {mode:o} {shlex.quote(str(path))}" for path, mode in closed.items())
         terminal.notice(
-            f"warning: {folder} already holds a recording, to which the next will be added. Give each job a folder."
+            f"warning: {folder} keeps its permissions, with which a container that runs as another user than you or "
+            f"root records nothing. For such a one, name a new folder or run: {commands}"
         )
     terminal.notice(f"Afterwards, run: cudaprof import {shlex.quote(str(folder / 'spool'))} -p cudaprof.cpj")

@@ -4,6 +4,8 @@ import csv
 import io
 import json
 import shlex
+import stat
+from contextlib import suppress
 from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path, PurePosixPath
@@ -11,10 +13,15 @@ from pathlib import Path, PurePosixPath
 from cudaprof.collector import injection, kit
 from cudaprof.collector.settings import Settings
 from cudaprof.errors import CudaprofError
-from cudaprof.files import replacing
+from cudaprof.files import PRIVATE, access_of, replacing
 from cudaprof.readers.spool_header import SELECTION_FILE, SPOOL_FOLDER
 
 USUAL_MOUNT = "/cudaprof"
+_LIBRARY_FOLDER = "lib"
+_OWNER_WRITES = 0o600
+# A container's user needs no more. It can list neither folder, and cannot remove the spools of others.
+_MAY_ENTER = 0o711
+_MAY_ADD_FILES = 0o1733
 
 
 class Starter(StrEnum):
@@ -28,25 +35,53 @@ def holds_recording(folder: Path) -> bool:
     return any((folder / SPOOL_FOLDER).glob("*.spool"))
 
 
-def prepare(folder: Path, seen_as: PurePosixPath, settings: Settings, cuda_major: int, machine: str) -> dict[str, str]:
+def _make_folders(folder: Path, for_other_users: bool) -> None:
+    """Makes those that are missing. One that exists keeps its permissions."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    for path, shared_mode in _shared_modes(folder).items():
+        with suppress(FileExistsError):
+            path.mkdir(PRIVATE)
+            if for_other_users:
+                path.chmod(shared_mode)
+
+
+def closed_folders(folder: Path) -> dict[Path, int]:
+    """Returns the folders that keep a program of another user from recording, each with the mode that it lacks."""
+    modes = _shared_modes(folder)
+    return {path: mode for path, mode in modes.items() if mode & stat.S_IRWXO & ~path.stat().st_mode}
+
+
+def _shared_modes(folder: Path) -> dict[Path, int]:
+    return {folder: _MAY_ENTER, folder / _LIBRARY_FOLDER: _MAY_ENTER, folder / SPOOL_FOLDER: _MAY_ADD_FILES}
+
+
+def prepare(
+    folder: Path, seen_as: PurePosixPath, settings: Settings, cuda_major: int, machine: str, for_other_users: bool
+) -> dict[str, str]:
     """Gives the variables. It may be called again while programs run, since files are replaced and not rewritten."""
     files = kit.own_files(kit.COLLECTOR, machine) | kit.cupti_files(cuda_major, machine, for_counters=False)
-    places = injection.Places.of(seen_as / "lib", seen_as / f"lib/libcupti.so.{cuda_major}", seen_as / SPOOL_FOLDER)
-    spool, selection = folder / SPOOL_FOLDER, json.dumps(asdict(settings.selection)).encode()
-    if (
-        holds_recording(folder)
-        and (spool / SELECTION_FILE).exists()
-        and (spool / SELECTION_FILE).read_bytes() != selection
-    ):
-        raise CudaprofError(f"{spool} holds a recording with another selection. Import and remove it first.")
-    # A container's user is seldom the one who prepared the folder.
-    for each, mode in (*[(folder, 0o755)] * (not folder.exists()), (folder / "lib", 0o755), (spool, 0o1777)):
-        each.mkdir(parents=True, exist_ok=True)
-        each.chmod(mode)
-    for path, data in {spool / SELECTION_FILE: selection, **{folder / "lib" / n: files[n] for n in files}}.items():
-        with replacing(path) as file:
+    seen_libraries = seen_as / _LIBRARY_FOLDER
+    places = injection.Places.of(seen_libraries, seen_libraries / f"libcupti.so.{cuda_major}", seen_as / SPOOL_FOLDER)
+    selection = json.dumps(asdict(settings.selection)).encode()
+    selection_file = folder / SPOOL_FOLDER / SELECTION_FILE
+    if holds_recording(folder) and selection_file.exists() and selection_file.read_bytes() != selection:
+        raise CudaprofError(
+            f"{selection_file.parent} holds a recording with another selection. Import and remove it first."
+        )
+    _make_folders(folder, for_other_users)
+    # Whoever may list the spools may import them, and needs the selection for that.
+    with replacing(selection_file, access=access_of(selection_file.parent)) as file:
+        file.write(selection)
+    libraries = folder / _LIBRARY_FOLDER
+    # Whoever may enter their folder must be able to load the libraries, whatever our umask is.
+    library_mode = _OWNER_WRITES
+    for may_enter, may_read in ((stat.S_IXGRP, stat.S_IRGRP), (stat.S_IXOTH, stat.S_IROTH)):
+        if libraries.stat().st_mode & may_enter:
+            library_mode |= may_read
+    for name, data in files.items():
+        with replacing(libraries / name) as file:
             file.write(data)
-        path.chmod(0o644)
+        (libraries / name).chmod(library_mode)
     return injection.variables(settings, places, 0)
 
 
