@@ -1,18 +1,30 @@
 """Where readers put what they find: the tables of one run, and what a project must know of them."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+import time
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from cudaprof.errors import CudaprofError
 from cudaprof.hardware.gpu import Gpu
 from cudaprof.progress import Progress
+from cudaprof.readers.lost_work import count_launches, impossible_times
 from cudaprof.trace.manifest import Manifest, Problem, StoredProcess
+from cudaprof.trace.schema import WORK_TABLES
 from cudaprof.trace.writer import Device, Process, ProcessWriter
+
+# The start of 2006, before CUDA. An earlier time counts from a boot or from the start of a run, and is no date.
+_EARLIEST_DATE_NS = 1_136_073_600 * 10**9
+_DAY_NS = 86_400 * 10**9
+# A few launches without a kernel are refused ones, which not every file marks as such.
+_LEAST_DROPPED_SHARE = 0.01
 
 
 @contextmanager
@@ -22,6 +34,28 @@ def blaming(path: Path) -> Iterator[None]:
         yield
     except (pa.ArrowNotImplementedError, ValueError, TypeError, OverflowError) as error:
         raise CudaprofError(f"{path} is damaged: it holds a value that cannot be right ({error}).") from error
+
+
+def host_alias(name: str) -> str:
+    """Tells a file's host from others, without copying its name into a project that may be shared."""
+    return f"host {zlib.crc32(name.encode()):x}"
+
+
+class _CheckedWriter(ProcessWriter):
+    """Stores work whose times cannot be right as untimed, since one such time would spoil every figure."""
+
+    impossible_calls = 0
+
+    def add(self, table: str, columns: Mapping[str, Any]) -> None:
+        if table in WORK_TABLES and "start_ns" in columns:
+            work = {
+                key: values if isinstance(values, pa.Array) else pa.array(values) for key, values in columns.items()
+            }
+            impossible = impossible_times(work)
+            self.impossible_calls += int(impossible.sum())
+            untimed = pc.or_(pa.array(impossible), pc.or_(work["start_ns"].is_null(), work["end_ns"].is_null()))
+            columns = work | {key: pc.if_else(untimed, None, work[key]) for key in ("start_ns", "end_ns")}
+        super().add(table, columns)
 
 
 class Destination:
@@ -37,18 +71,47 @@ class Destination:
         self._stored: dict[str, StoredProcess] = {}
         self._devices: list[Gpu] = []
         self._problems: dict[Problem, None] = {}
+        self._captured_ns: int | None = None
 
     @contextmanager
-    def writer(self, process: Process, devices: Sequence[Device] = ()) -> Iterator[ProcessWriter]:
+    def writer(
+        self, process: Process, devices: Sequence[Device] = (), traces_kernels: bool = True
+    ) -> Iterator[ProcessWriter]:
+        """Without `traces_kernels`, the file is not meant to have a kernel for each launch call."""
         process = replace(process, part=self._part, rank=self._rank if process.rank is None else process.rank)
         while process.key in self._stored:  # A file may tell their processes apart by nothing.
             process = replace(process, start_ns=process.start_ns + 1)
         self.processes.append(process)
         self._stored[process.key] = StoredProcess(process.key, ())
-        with ProcessWriter(self._folder, process, devices) as writer:
+        with _CheckedWriter(self._folder, process, devices) as writer:
             yield writer
             self._stored[process.key], seen = writer.finish()
         self._devices += seen
+        self.note_date(process.origin_ns)
+        if writer.impossible_calls:
+            message = (
+                f"GPU calls with times that cannot be right: {writer.impossible_calls:,}. They would outlast later "
+                "work of their own stream, or lie far outside the run, so they count as untimed."
+            )
+            self.warn("impossible_times", message)
+        if traces_kernels:
+            self._warn_of_dropped_kernels(process)
+
+    def _warn_of_dropped_kernels(self, process: Process) -> None:
+        count = count_launches(self._folder, self._stored[process.key])
+        if count.without_kernel <= _LEAST_DROPPED_SHARE * count.launches:
+            return
+        whose = "" if process.rank is None else f" of rank {process.rank}"
+        message = (
+            f"{count.without_kernel:,} of {count.launches:,} launches{whose} have no kernel in the file, so the GPU "
+            "was busier than it seems. The profiler's buffers may have been full; record a shorter span."
+        )
+        self.warn("dropped_kernels", message, incomplete=True)
+
+    def note_date(self, time_ns: int) -> None:
+        """The earliest time that can be one since 1970 becomes the time of the capture."""
+        if _EARLIEST_DATE_NS <= time_ns <= time.time_ns() + _DAY_NS:
+            self._captured_ns = min(time_ns, self._captured_ns or time_ns)
 
     def warn(self, code: str, message: str, incomplete: bool = False) -> None:
         self._problems[Problem(code, message, incomplete)] = None
@@ -56,9 +119,18 @@ class Destination:
     def warn_of_cut(self, path: Path) -> None:
         self.warn("cut_file", f"{path.name} is cut short. What comes before the cut was read.", incomplete=True)
 
+    def warn_of_runs(self, count: int) -> None:
+        message = f"The file holds {count:,} runs or ranks, which count together. To compare them, give each a file."
+        self.warn("several_runs", message)
+
+    def warn_of_failure(self, tool: str, said: str) -> None:
+        """Passes on an error that the profiler left in its own file."""
+        self.warn("failed_capture", f"{tool} reported: {' '.join(said.split())[:300].rstrip('.')}.", incomplete=True)
+
     def warn_of_counter_times(self) -> None:
         message = "The times were taken along with hardware counters, one kernel at a time. A plain run's may differ."
         self.warn("counter_times", message)
 
     def manifest(self, tool: str) -> Manifest:
-        return Manifest(tuple(self._stored.values()), tuple(dict.fromkeys(self._devices)), tuple(self._problems), tool)
+        devices = tuple(dict.fromkeys(self._devices))
+        return Manifest(tuple(self._stored.values()), devices, tuple(self._problems), tool, self._captured_ns)

@@ -144,6 +144,7 @@ def read_project_logs(listed: Sequence[ProjectLog], program: str | None, to: Des
             if log.file.is_cut:
                 to.warn_of_cut(each.path)
         rows.flush()
+    to.note_date(clock.origin_ns or 0)
     if not listed[0].device and len({(log.device.ordinal, log.context) for log in logs}) < len(logs):
         to.warn(
             "not_ranks", "Some logs have the same device and context. If they are separate runs, open each by itself."
@@ -155,7 +156,7 @@ def read_project_logs(listed: Sequence[ProjectLog], program: str | None, to: Des
 class _Clock:
     def __init__(self, is_known: bool) -> None:
         self.is_known, self._free_ns = is_known, 0
-        self._origin_ns: int | None = None
+        self.origin_ns: int | None = None
 
     def turn_to_next_log(self) -> None:
         if self.is_known:
@@ -168,8 +169,8 @@ class _Clock:
                 raise log.file.error(
                     line, f'"{text[:40]}" is no hexadecimal timestamp. A spreadsheet may have changed it'
                 )
-            self._origin_ns = int(text, 16) if self._origin_ns is None else self._origin_ns
-            start_ns = int(text, 16) - self._origin_ns
+            self.origin_ns = int(text, 16) if self.origin_ns is None else self.origin_ns
+            start_ns = int(text, 16) - self.origin_ns
         else:
             called_ns = log.numbers.large(cells.get("timestamp"), line, 1000) if self.is_known else 0
             if called_ns is None:

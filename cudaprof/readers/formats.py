@@ -1,6 +1,5 @@
 """Recognises a file by its content, and hands it to its reader."""
 
-import io
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,26 +9,30 @@ from tempfile import TemporaryDirectory
 
 from cudaprof.errors import CudaprofError
 from cudaprof.progress import Progress
-from cudaprof.readers.byte_stream import ByteStream
 from cudaprof.readers.destination import Destination, blaming
 from cudaprof.readers.driver_log import read_driver_logs
+from cudaprof.readers.jax_trace import read_jax_trace
 from cudaprof.readers.kineto import read_kineto
 from cudaprof.readers.limits import MOST_BYTES_BEFORE_HEADER
-from cudaprof.readers.ncu_csv import read_ncu_csv
+from cudaprof.readers.ncu import note_ncu_date, read_ncu_csv, read_ncu_text
 from cudaprof.readers.nsys_sqlite import read_nsys_sqlite
-from cudaprof.readers.nvidia_programs import export_csv, export_sqlite
+from cudaprof.readers.nsys_stats import read_nsys_stats
+from cudaprof.readers.nvidia_programs import export_csv, export_sqlite, report_date
 from cudaprof.readers.nvprof_log import read_nvprof_log
 from cudaprof.readers.nvprof_sqlite import read_nvprof_sqlite
 from cudaprof.readers.parts import merged, read_parts
 from cudaprof.readers.spool_header import MAGIC
 from cudaprof.readers.spool_import import read_spool_folder, spools_in
 from cudaprof.readers.sqlite_file import SqliteFile, open_sqlite
+from cudaprof.readers.text_file import TextFile
+from cudaprof.text.log_lines import split_prefix
 from cudaprof.trace.manifest import Manifest
 
 Read = Callable[[Sequence[Path], Destination], None]
 
 _READABLE = "`cudaprof manual` lists the formats that it reads."
 _PIECE_BYTES = 1 << 20
+_START_CHARACTERS = 4096
 
 
 class UnknownFormat(CudaprofError):
@@ -73,19 +76,32 @@ def _exported(
     return _each(read_one)
 
 
+def _read_ncu_export(path: Path, to: Destination) -> None:
+    read_ncu_csv(path, to)
+    note_ncu_date(report_date(path, to.progress), to)
+
+
 NSYS = Format("nsys", _each(_database(read_nsys_sqlite)))
 NSYS_REPORT = Format("nsys", _exported(export_sqlite, ".sqlite", _database(read_nsys_sqlite)))
 NVPROF = Format("nvprof", _each(_database(read_nvprof_sqlite)))
 NVPROF_LOG = Format("nvprof (log)", _each(read_nvprof_log))
 NCU = Format("ncu", _each(read_ncu_csv))
-NCU_REPORT = Format("ncu", _exported(export_csv, ".csv", read_ncu_csv))
+NCU_REPORT = Format("ncu", _exported(export_csv, ".csv", _read_ncu_export))
+NCU_TEXT = Format("ncu", _each(read_ncu_text))
+NSYS_STATS = Format("nsys (log)", read_nsys_stats)
+JAX = Format("jax.profiler", _each(read_jax_trace))
 KINETO = Format("torch.profiler", _each(read_kineto))
 DRIVER_LOG = Format("driver", read_driver_logs)
 # Those with a file for each rank. A worker is told which by its place here.
-_OF_RANKS = (NSYS, NSYS_REPORT, NVPROF, NVPROF_LOG, NCU, NCU_REPORT, KINETO)
+_OF_RANKS = (NSYS, NSYS_REPORT, NVPROF, NVPROF_LOG, NCU, NCU_REPORT, NCU_TEXT, KINETO, JAX)
+# A job's log often lies beside the files that it tells of.
+_PRINTED = (NSYS_STATS, NCU_TEXT)
+_JAX_COPY = "perfetto_trace.json.gz"
 
-_JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*[{\]]|\{\s*["}]|[\[{]\s*$)')
+_JSON = re.compile(r'\s*(\[\s*[{\]]|\{\s*["}]|[\[{]\s*$)')
+_XLA_PROCESS = re.compile(r'"name": ?"[^"]{0,200}/(?:device:GPU:\d|host:CPU)')
 _CELL_END = rb'"?\s{0,40}[,;\t|]'
+_TIME_UNIT = r"\([^()\n]{0,2}s\)"
 
 
 def _line_with(*words: str) -> bytes:
@@ -97,6 +113,13 @@ _SIGNS = {
     rb"_profile_log_version": DRIVER_LOG,
     _line_with("kernel.?name", "process.?id"): NCU,
     rb"==\d{0,9}==+ (?:nvprof is|profiling (?:application|result))": NVPROF_LOG,
+    rb", context \d+, stream \d+|(?:cc \d+\.\d|grid size \d+), invocations \d": NCU_TEXT,
+    _line_with(
+        rf"total time {_TIME_UNIT}", "(?:instances|num calls|count|operations)", "(?:name|operation)"
+    ): NSYS_STATS,
+    _line_with(rf"duration {_TIME_UNIT}", "corrid"): NSYS_STATS,
+    _line_with(rf"(?:kernel dur|kavg) {_TIME_UNIT}", "kernel name"): NSYS_STATS,
+    _line_with(r"total \([kmg]?i?b\)", "operation"): NSYS_STATS,
     _line_with(r"start(?! \()", "duration", "name", "stream"): NVPROF_LOG,
     _line_with(r"time\(%\)", "calls", "avg", "name"): NVPROF_LOG,
     _line_with("invocations", "(?:metric|event).name", "avg"): NVPROF_LOG,
@@ -106,8 +129,8 @@ _NEAR_MISSES = {
     rb'"?address'
     + _CELL_END
     + rb'\s*"?source': "the source page of Nsight Compute, which has no launches. Use --page raw or details",
-    rb"==prof==": "output of Nsight Compute without a table in CSV. Run ncu with --csv",
-    rb"total time \(ns\)|start \(ns\)": "a report of `nsys stats`. Open the .sqlite or .nsys-rep that it came from",
+    rb"==prof==": "output of Nsight Compute without results. If ncu wrote a report, open that",
+    rb"start \(ns\)|migration size \(": "a report of `nsys stats` without CUDA calls. Open its .nsys-rep or .sqlite",
 }
 
 
@@ -135,22 +158,21 @@ def recognise(path: Path, progress: Progress) -> Format:
 
 
 def _recognise_text(path: Path, progress: Progress) -> Format:
-    with io.BufferedReader(stream := ByteStream(path, progress)) as file:
-        text = file.read(_PIECE_BYTES)
-        if not text.removeprefix(b"\xef\xbb\xbf").strip():
+    with TextFile(path, progress).open() as (file, stream):
+        text = file.read(_PIECE_BYTES).removeprefix("\ufeff")
+        if not text.strip():
             cause = "is cut short" if stream.is_cut else "is empty"
             raise UnknownFormat(f"{path} {cause}. The profiler that wrote it may have been interrupted.")
-        if (is_json := _JSON.match(text)) and (b'"traceEvents"' in text or b'"ph"' in text):
-            return KINETO
-        if text.startswith((b"\xff\xfe", b"\xfe\xff")):
-            raise CudaprofError(f"{path} is text in UTF-16, as PowerShell's > writes it. Save it as UTF-8.")
-        if text.startswith(b"SQLite format 3"):
+        start = "\n".join(split_prefix(line)[1] for line in text.lstrip("\n")[:_START_CHARACTERS].split("\n"))
+        if (is_json := _JSON.match(start)) and ('"traceEvents"' in text or '"ph"' in text):
+            return JAX if _XLA_PROCESS.search(text) else KINETO
+        if text.startswith("SQLite format 3"):
             raise CudaprofError(f"{path} is a packed database. Unpack it with gunzip.")
         cause = "in a format that cudaprof does not know"
-        if b"\0" in text[:512]:
+        if "\0" in text[:512]:
             raise UnknownFormat(f"{path} is {cause}. {_READABLE}")
         for _ in range(MOST_BYTES_BEFORE_HEADER // _PIECE_BYTES):
-            lowered = text.lower()
+            lowered = text.lower().encode()
             if found := next((own for sign, own in _SIGNS.items() if re.search(sign, lowered)), None):
                 return found
             cause = next((what for sign, what in _NEAR_MISSES.items() if re.search(sign, lowered)), cause)
@@ -163,6 +185,8 @@ def _recognise_text(path: Path, progress: Progress) -> Format:
 
 
 def files_in(folder: Path) -> list[Path]:
+    if len(jax_runs := list(folder.glob("plugins/profile/*/"))) == 1:
+        folder = jax_runs[0]
     return spools_in(folder) or sorted(
         path for path in folder.iterdir() if path.is_file() and not path.name.startswith(".")
     )
@@ -206,6 +230,12 @@ def _recognise_folder(folder: Path, to: Destination) -> tuple[Format, list[Path]
             others.append(path.name)
     if NSYS in found and {path.stem for path in found.get(NSYS_REPORT, ())} <= {path.stem for path in found[NSYS]}:
         found.pop(NSYS_REPORT, None)  # They have been exported already.
+    if found.keys() - _PRINTED:
+        others += [path.name for printed in _PRINTED for path in found.pop(printed, ())]
+    if len(found.get(JAX, ())) > 1:
+        found[JAX] = [path for path in found[JAX] if path.name != _JAX_COPY]
+    if JAX in found:
+        others = [name for name in others if not name.endswith(".xplane.pb")]  # JAX writes the same events there.
     projects = [name for name in others if name.lower().endswith((".cpj", ".cvp"))]
     if projects and found.keys() <= {DRIVER_LOG}:
         raise CudaprofError(f"{folder} is a folder with projects. Name one of them, such as {folder / projects[0]}.")

@@ -1,7 +1,6 @@
 """Reads the JSON traces of PyTorch's profiler, from 2021 on."""
 
 import re
-import zlib
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -15,9 +14,11 @@ from cudaprof.analysis.ranges import DEEPEST
 from cudaprof.analysis.rows import outermost
 from cudaprof.errors import CudaprofError
 from cudaprof.readers.chrome_json import ChromeJson
-from cudaprof.readers.destination import Destination
-from cudaprof.readers.kineto_events import Event, Events, Facts
+from cudaprof.readers.destination import Destination, host_alias
+from cudaprof.readers.kineto_events import DeviceFacts, Event, Events, Facts, id_number, split_label
+from cudaprof.readers.kineto_processes import Processes, ranks_of
 from cudaprof.readers.lookup import columns_of, translate
+from cudaprof.readers.row_writer import RowWriter
 from cudaprof.trace.arrays import groups
 from cudaprof.trace.schema import DIRECTIONS, MEMORY_KINDS, RANGE_STYLES, WORK_TABLES
 from cudaprof.trace.writer import BATCH_ROWS, Device, Process, ProcessWriter, choices
@@ -28,55 +29,104 @@ _MERGED = (
     "Open the folder with a file for each rank instead."
 )
 _NAME_KINDS = {"push/pop": "range", "operator": "operator", "python": "python"}
+_COUNTED = (
+    "PyTorch read hardware counters in place of tracing, and the times that it writes then are made up. "
+    "The kernels have their counters, but no times."
+)
+_AMD = re.compile(r"AMD|Radeon|Instinct")
+# A time of 0 is a lost one if all other events come at least this much later.
+_LEAST_GAP_NS = 60 * 10**9
 
 
 def read_kineto(path: Path, to: Destination) -> None:
-    json, events = ChromeJson(path, Event, to.progress), Events()
+    json = ChromeJson(path, Event, to.progress)
+    in_file = Processes()
     try:
         for piece in json.events():
-            events.add(piece)
+            in_file.add(piece)
     except (msgspec.MsgspecError, RecursionError) as error:
         raise json.damaged(error) from error
     facts = json.rest(Facts)
-    if not events.parts and json.is_cut:
+    processes = in_file.all()
+    if not processes and json.is_cut:
         raise CudaprofError(f"{path} is cut short before its first event.")
-    if not events.parts and facts.schemaVersion is None:
+    if not processes and facts.schemaVersion is None:
         raise CudaprofError(f"{path} is a Chrome trace, but has none of the events that PyTorch's profiler writes.")
-    first_ns = min((pc.min(part["start_ns"]).as_py() for parts in events.parts.values() for part in parts), default=0)
-    origin_ns, rank = facts.baseTimeNanoseconds + first_ns, facts.distributedInfo.rank
-    process = Process(None, events.pid, origin_ns, origin_ns, events.programs.get(events.pid), rank)
     if isinstance(size := facts.distributedInfo.world_size, int):
         to.job_size = size
-    with to.writer(process, list(_devices(facts, events))) as writer:
-        _Storing(events, writer, first_ns, to).store()
+
+    ranks: Sequence[int | None] = [facts.distributedInfo.rank]
+    if len(processes) > 1:
+        # What stands beside the events of a merged trace is that of its first rank.
+        ranks = ranks_of(processes)
+        facts.host_name = None
+    for events, rank in zip(processes or [Events({})], ranks, strict=True):
+        first_ns = _first_ns(events)
+        origin_ns = facts.baseTimeNanoseconds + first_ns
+        program = in_file.programs.get((events.label, events.pid or 0))
+        host = host_alias(facts.host_name) if facts.host_name else None
+        process = Process(host, events.pid, origin_ns, origin_ns, program, rank)
+        with to.writer(process, list(_devices(facts, events, rank))) as writer:
+            _Storing(events, writer, first_ns, to).store()
+            _store_counted(events, RowWriter(path, to, writer, ["counter_set"]), to)
     if json.is_cut:
         to.warn_of_cut(path)
 
 
-def _devices(facts: Facts, events: Events) -> Iterator[Device]:
-    """Those that ran work. Unless a rank names its host, no other rank is taken to share them."""
+def _first_ns(events: Events) -> int:
+    """Returns the first real time. PyTorch writes 0 for a start that CUPTI lost, but some traces do begin at 0."""
+    starts = pa.chunked_array([part["start_ns"] for parts in events.parts.values() for part in parts], pa.int64())
+    later = pc.min_max(starts.filter(pc.greater(starts, 0))).as_py()
+    if later["min"] is not None and later["min"] > max(_LEAST_GAP_NS, later["max"] - later["min"]):
+        return int(later["min"])
+    return pc.min(starts).as_py() or 0
+
+
+def _devices(facts: Facts, events: Events, rank: int | None) -> Iterator[Device]:
+    """Gives those that ran work. Unless a rank names its host, no other rank is taken to share them."""
     parts = (part for table in WORK_TABLES for part in events.parts.get(table, ()))
-    described = {device.id: device for device in facts.deviceProperties}
-    rank = facts.distributedInfo.rank
-    host = (
-        f"host {zlib.crc32(facts.host_name.encode()):x}"
-        if facts.host_name
-        else "device"
-        if rank is None
-        else f"rank {rank}"
-    )
-    for number in sorted({number for part in parts for number in part["device"].drop_null().unique().to_pylist()}):
-        if own := described.get(number):
-            known = (own.name, own.computeMajor, own.computeMinor, own.numSms, own.totalGlobalMem)
-            yield Device(number, number, f"{host}:{number}", *known)
-        else:
-            yield Device(number, number, f"{host}:{number}")
+    numbers = {number for part in parts for number in part["device"].drop_null().unique().to_pylist()}
+    numbers |= {split_label(event.pid)[1] for event in events.counted}
+    if facts.host_name:
+        host = host_alias(facts.host_name)
+    elif rank is None:
+        host = "device"
+    else:
+        host = f"rank {rank}"
+    for number in sorted(numbers):
+        gpu = _described(facts.deviceProperties, number)
+        capability = (gpu.computeMajor, gpu.computeMinor)
+        if _AMD.search(gpu.name or ""):
+            capability = (None, None)  # AMD's 9.0 is not sm_90, and must not get its occupancy.
+        yield Device(number, number, f"{host}:{number}", gpu.name, *capability, gpu.numSms, gpu.totalGlobalMem)
+
+
+def _described(listed: Sequence[DeviceFacts], number: int) -> DeviceFacts:
+    """ROCm numbers a device differently in events and in the list. If all are of one model, it is of that too."""
+    for gpu in listed:
+        if gpu.id == number:
+            return gpu
+    return listed[0] if len({gpu.name for gpu in listed}) == 1 else DeviceFacts()
+
+
+def _store_counted(events: Events, rows: RowWriter, to: Destination) -> None:
+    for event in events.counted:
+        arguments = msgspec.json.decode(event.args, type=dict)
+        counters = {(name, ""): float(value) for name, value in arguments.items() if isinstance(value, int | float)}
+        place = {"device": split_label(event.pid)[1], "stream": id_number(event.tid)}
+        rows.add("kernels", place | {"name_id": rows.writer.kernel_name(event.name)}, counters)
+    if events.counted:
+        rows.flush()
+        to.warn("no_times", _COUNTED)
 
 
 class _Storing:
     def __init__(self, events: Events, writer: ProcessWriter, first_ns: int, to: Destination) -> None:
         self._events, self._writer, self._first_ns, self._to = events, writer, first_ns, to
         self._texts = list(events.texts)
+        if "kernels" in events.parts and events.counted:
+            events.counted = []
+            to.warn("metrics_left_out", "The trace's counters belong to no single kernel of it, and are left out.")
 
     def store(self) -> None:
         calls, operators = (self._table(key) for key in ("api_calls", "operator"))
@@ -107,11 +157,21 @@ class _Storing:
                 self._add("ranges", batch, name_id=self._ids(batch["name"], kind), style=styles)
 
     def _table(self, key: str) -> pa.Table | None:
-        return pa.Table.from_batches(parts) if (parts := self._events.parts.pop(key, None)) else None
+        if key not in self._events.parts:
+            return None
+        table = pa.Table.from_batches(self._events.parts.pop(key))
+        if key == "kernels" and table["communicator"].null_count == len(table):
+            return table.drop_columns("communicator")
+        if key not in WORK_TABLES and pc.min(table["start_ns"]).as_py() < self._first_ns:
+            return table.filter(pc.greater_equal(table["start_ns"], self._first_ns))
+        return table
 
     def _add(self, table: str, batch: pa.RecordBatch, **further: pa.Array) -> None:
         self._to.progress.check()
-        times = {key: pc.subtract(batch[key], self._first_ns) for key in ("start_ns", "end_ns")}
+        is_lost = pc.less(batch["start_ns"], self._first_ns)
+        times = {
+            key: pc.if_else(is_lost, None, pc.subtract(batch[key], self._first_ns)) for key in ("start_ns", "end_ns")
+        }
         self._writer.add(table, columns_of(batch) | times | further)
 
     def _ids(self, texts: pa.Array, kind: str) -> pa.Array:

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cudaprof.readers.destination import Destination
+from cudaprof.readers.destination import Destination, host_alias
 from cudaprof.readers.lookup import columns_of, translate, without_lacking
 from cudaprof.readers.nsys_devices import nsys_devices
 from cudaprof.readers.nsys_system import SCHEDULING, SYSTEM_TABLES, scheduling_sql, system_events, times_on_cores
@@ -52,6 +52,13 @@ _PACKS = (
 _RANGES_AND_MARKS = "eventType IN (34, 59, 60)"
 _DOMAIN_CREATED = "eventType = 75"
 _GRAPHS = "CUPTI_ACTIVITY_KIND_GRAPH_TRACE"
+_WORK_SOURCES = (_GRAPHS, *(f"CUPTI_ACTIVITY_KIND_{kind}" for kind in ("KERNEL", "MEMCPY", "MEMSET")))
+# The severities of its diagnostics. A program that does not use CUDA draws those that are left out.
+_WARNING = 2
+_ERROR = 3
+_ABOUT_CUDA = """(text LIKE '%CUPTI%' OR text LIKE '%CUDA%')
+    AND text NOT LIKE '%CUDA events%collected%' AND text NOT LIKE 'CUDA profiling might%'"""
+_MOST_DIAGNOSTICS = 3
 
 
 def read_nsys_sqlite(file: SqliteFile, to: Destination) -> None:
@@ -69,6 +76,8 @@ class _Export:
         )
         domains = file.rows("NVTX_EVENTS", _DOMAIN_CREATED, owner=_OWNER, id="domainId", text="text")
         self._domains = {(row["owner"], row["id"]): row["text"] for row in domains}
+        hosts = file.rows("TARGET_INFO_SYSTEM_ENV", "name = 'Hostname' AND value != ''", name="value")
+        self._host = host_alias(str(hosts[0]["name"])) if len(hosts) == 1 else None
         self._using_cuda: set[int] = set()
         self._done = 0
 
@@ -116,7 +125,7 @@ class _Export:
             program = PureWindowsPath(str(names[0]["name"])).name if names and names[0]["name"] else None
             rank = next((row["rank"] for row in file.rows("MPI_RANKS", f"{_OWNER} = {owner}", rank="rank")), None)
             # The machine's bits go into the start time, which an export lacks, to keep equal pids apart.
-            process = Process(None, pid, self._origin_ns + (owner >> _ID_BITS), self._origin_ns, program, rank)
+            process = Process(self._host, pid, self._origin_ns + (owner >> _ID_BITS), self._origin_ns, program, rank)
             self._writers[owner] = self._stack.enter_context(self._to.writer(process, nsys_devices(file, pid)))
         return self._writers[owner]
 
@@ -171,6 +180,17 @@ class _Export:
         if any(row["owner"] in self._using_cuda for row in lost):
             message = "Nsight Systems reports that it may not have collected all CUDA events."
             self._to.warn("cut_short", message, incomplete=True)
+        self._warn_of_failures()
+
+    def _warn_of_failures(self) -> None:
+        """Its warnings about CUDA come in sound captures too, so they count only where they explain an empty one."""
+        has_work = any(self._file.estimated_rows(table) for table in _WORK_SOURCES)
+        severities = [_ERROR] if has_work else [_ERROR, _WARNING]
+        for severity in severities:
+            rows = self._file.rows("DIAGNOSTIC_EVENT", _ABOUT_CUDA, severity="severity", text="text")
+            texts = dict.fromkeys(str(row["text"]) for row in rows if row["severity"] == severity)
+            for text in list(texts)[:_MOST_DIAGNOSTICS]:
+                self._to.warn_of_failure("Nsight Systems", text)
 
 
 def _work(work: Columns) -> Columns:

@@ -8,6 +8,7 @@ from cudaprof.readers.limits import LONGEST_NS
 from cudaprof.readers.text_file import Line, TextFile
 
 ABSENT = {"", "-", "nan", "-nan", "n/a", "na", "#n/a", "null", "inf", "<overflow>", "<invalid>"}
+NS_IN = {"ns": 1, "us": 10**3, "µs": 10**3, "\u03bcs": 10**3, "ms": 10**6, "s": 10**9}
 _OTHER = {".": ",", ",": "."}
 _GROUPING = " '\u2019\u202f"
 _FORMS = {

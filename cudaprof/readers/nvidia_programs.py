@@ -1,6 +1,7 @@
 """The installed Nsight Systems and Nsight Compute, which alone can read their reports."""
 
 import os
+import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -73,3 +74,12 @@ def export_csv(report: Path, target: Path, progress: Progress) -> None:
     link.symlink_to(report.absolute())
     page = ["--csv", "--page=raw", "--print-units=base", "--print-kernel-base=mangled"]
     NCU.export(report, ["--import", str(link), *page, "--log-file", str(target)], target, progress)
+
+
+def report_date(target: Path, progress: Progress) -> str:
+    """Returns when the report that `export_csv` made `target` from was created, as ncu words it, or nothing."""
+    page = target.with_name("session.csv")
+    command = [str(NCU.find()), "--import", str(target.with_suffix(".ncu-rep")), "--csv", "--page=session"]
+    progress.run([*command, "--log-file", str(page)], {"LC_ALL": "C"})
+    created = re.search(rb'(?m)^"Created","([\w :-]*)"', page.read_bytes()) if page.exists() else None
+    return created[1].decode() if created else ""

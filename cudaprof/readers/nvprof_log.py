@@ -9,14 +9,13 @@ from typing import Any
 
 from cudaprof.errors import CudaprofError
 from cudaprof.readers.destination import Destination
-from cudaprof.readers.numbers import ABSENT, Numbers
-from cudaprof.readers.nvprof_tables import Layout, NvprofTables, Row
+from cudaprof.readers.numbers import ABSENT, NS_IN, Numbers
+from cudaprof.readers.nvprof_tables import Layout, NvprofTables, Printer, Row
 from cudaprof.readers.row_writer import RowWriter
 from cudaprof.readers.text_file import TextFile
 from cudaprof.trace.schema import DIRECTIONS_WITH_MIGRATIONS, MEMORY_KINDS
 from cudaprof.trace.writer import Device, Process
 
-_NS_IN = {"ns": 1, "us": 10**3, "µs": 10**3, "ms": 10**6, "s": 10**9}
 _BYTES_IN = {f"{prefix}b": 1024**power for power, prefix in enumerate(("", "k", "m", "g", "t"))}
 _QUANTITY = re.compile(r"(.*?\d)\s?([a-zµ%/]*)", re.IGNORECASE)
 _LEVEL = re.compile(r"(?:Idle|Low|Mid|High|Max) \((\d+)\)")
@@ -31,11 +30,11 @@ _NO_METRICS = (*Layout.METRICS_OF_CALLS.value, "correlationid")
 
 def read_nvprof_log(path: Path, to: Destination) -> None:
     tables = NvprofTables(TextFile(path, to.progress))
-    layouts: dict[int | None, set[Layout]] = defaultdict(set)
+    layouts: dict[Printer, set[Layout]] = defaultdict(set)
     has_calls = False
     for row in tables.rows():
         has_calls |= (is_call := _is_call(row))
-        layouts[row.pid] |= set() if is_call or _RANGE.match(row.cells.get("name", "")) else {row.layout}
+        layouts[row.printer] |= set() if is_call or _RANGE.match(row.cells.get("name", "")) else {row.layout}
     if not layouts:
         cause = "is cut short before its first row" if tables.file.is_cut else "is a log of nvprof without results"
         raise CudaprofError(f"{path} {cause}." + f" nvprof said: {tables.complaint}" * bool(tables.complaint))
@@ -43,28 +42,30 @@ def read_nvprof_log(path: Path, to: Destination) -> None:
     numbers = Numbers(tables.file, (_split(text)[0] for text in texts), False, tables.delimiter)
     with ExitStack() as stack:
         processes = {}
-        for pid, own in layouts.items():
-            program = PureWindowsPath(tables.commands.get(pid, "").partition(" ")[0]).name or None
-            process = Process(None, pid, 0, 0, program, has_clock=Layout.TRACE in own or not own)
-            rows = RowWriter(path, to, stack.enter_context(to.writer(process)))
-            processes[pid] = _Process(rows, tables.file, numbers, Layout.TRACE in own)
+        for printer, own in layouts.items():
+            program = PureWindowsPath(tables.commands.get(printer, "").partition(" ")[0]).name or None
+            process = Process(None, printer.pid, 0, 0, program, has_clock=Layout.TRACE in own or not own)
+            rows = RowWriter(path, to, stack.enter_context(to.writer(process, traces_kernels=Layout.TRACE in own)))
+            processes[printer] = _Process(rows, tables.file, numbers, Layout.TRACE in own)
         _read_rows(tables, processes, has_calls)
         for each in processes.values():
             each.finish(to)
     if len(layouts) > 1:
         to.warn("several_processes", f"The log has {len(layouts)} processes, each with times from its own start.")
+    for said in tables.losses:
+        to.warn_of_failure("nvprof", said)
     if tables.file.is_cut:
         to.warn_of_cut(path)
 
 
-def _read_rows(tables: NvprofTables, processes: "dict[int | None, _Process]", has_calls: bool) -> None:
+def _read_rows(tables: NvprofTables, processes: "dict[Printer, _Process]", has_calls: bool) -> None:
     """Calls take a pass of their own, since work is linked to those that are stored before it."""
     for row in filter(_is_call, tables.rows() if has_calls else ()):
-        processes[row.pid].add_call(row)
+        processes[row.printer].add_call(row)
     for each in processes.values():
         each.rows.flush()
     for row in filterfalse(_is_call, tables.rows()):
-        processes[row.pid].add(row)
+        processes[row.printer].add(row)
 
 
 def _is_call(row: Row) -> bool:
@@ -104,7 +105,7 @@ class _Process:
         return self._numbers.whole(next(filter(None, map(row.cells.get, keys)), None), row.line)
 
     def _times(self, row: Row) -> dict[str, Any]:
-        start_ns, duration_ns = (self._amount(row, _NS_IN, key) for key in ("start", "duration"))
+        start_ns, duration_ns = (self._amount(row, NS_IN, key) for key in ("start", "duration"))
         correlation = _CORRELATION.search(row.cells["name"])
         return {
             "start_ns": start_ns,
@@ -185,14 +186,14 @@ class _Process:
         if total and (calls := self._count(row, "calls")):
             times = {"total_ns": "time", "min_ns": "min", "max_ns": "max"}
             self._totals.append(
-                total | {"calls": calls} | {ours: self._amount(row, _NS_IN, key) for ours, key in times.items()}
+                total | {"calls": calls} | {ours: self._amount(row, NS_IN, key) for ours, key in times.items()}
             )
 
     def _add_migrations(self, row: Row) -> None:
         direction = _MIGRATIONS.get(row.cells["name"].lower())
         if direction and not self._has_trace and (calls := self._count(row, "count")):
             sums = {
-                "total_ns": self._amount(row, _NS_IN, "totaltime"),
+                "total_ns": self._amount(row, NS_IN, "totaltime"),
                 "total_bytes": self._amount(row, _BYTES_IN, "totalsize"),
             }
             self._totals.append({"kind": "memcopy", "direction": direction, "calls": calls} | sums)

@@ -4,10 +4,15 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum
+from itertools import groupby
+from typing import NamedTuple
 
-from cudaprof.readers.text_file import Line, TextFile, key_of
+from cudaprof.readers.text_file import Line, TextFile, is_closed, key_of
 
-_MESSAGE = re.compile(r"==(\d{1,9})==+\s*(.*)|={8}\s*(.*)")
+_MESSAGE = re.compile(r"==(\d{1,9})==+\s*(.*)|^={8}\s*(.*)")
+_LOSS = re.compile(
+    r"invalid timestamps|were dropped|profiling data (?:are|is) not|profiling (?:error|failed)", re.IGNORECASE
+)
 _GAP = re.compile(r"\s{2,}")
 _SECTIONS = {"profiling result": "gpu activities", "api calls": "api calls", "nvtx result": None}
 _SECTIONS |= dict.fromkeys(("unified memory profiling result", "metric result", "event result"), "gpu activities")
@@ -29,12 +34,19 @@ class Layout(Enum):
     METRICS_OF_CALLS = ("context", "stream", "device", "kernel")
 
 
+class Printer(NamedTuple):
+    """The process that printed a table. Ranks on different hosts may have one pid, but not one label."""
+
+    label: str
+    pid: int | None
+
+
 @dataclass(frozen=True)
 class Row:
     """`cells` and their `units` are by key. Text has the unit within the cell."""
 
     line: Line
-    pid: int | None
+    printer: Printer
     layout: Layout
     cells: dict[str, str]
     units: dict[str, str]
@@ -55,28 +67,37 @@ class _Table:
 class NvprofTables:
     def __init__(self, file: TextFile) -> None:
         self.file, self.delimiter = file, ""
-        self.commands: dict[int | None, str] = {}
+        self.commands: dict[Printer, str] = {}
+        self.losses: dict[str, None] = {}
         self.complaint = ""
 
     def rows(self) -> Iterator[Row]:
-        pid, table = None, None
+        for label, lines in groupby(self.file.lines(), lambda line: line.label):
+            yield from self._rows_of_rank(label, lines)
+
+    def _rows_of_rank(self, label: str, lines: Iterator[Line]) -> Iterator[Row]:
+        printer = Printer(label, None)
+        table = None
         section: str | None = "gpu activities"
-        for line in self.file.lines():
-            if message := _MESSAGE.match(line.bare):
-                said, pid = message[2] or message[3] or "", int(message[1]) if message[1] else None
+        for line in lines:
+            if message := _MESSAGE.search(line.bare):
+                said = message[2] or message[3] or ""
+                printer = Printer(label, int(message[1]) if message[1] else None)
                 subject, _, rest = said.partition(":")
                 section = _SECTIONS.get(subject.lower(), section)
                 if subject.lower() == "profiling application":
-                    self.commands[pid] = rest.strip()
+                    self.commands[printer] = rest.strip()
                 if subject.lower() in ("error", "warning"):
                     self.complaint = said
+                    if _LOSS.search(said):
+                        self.losses[said] = None
                 if said.endswith(":"):
                     table = None
             elif found := self._header(line):
                 table = found if section else None  # NVTX's tables repeat the kernels under each range.
                 found.carried["type"] = section or ""
             elif table and (cells := self._cells(line, table)):
-                yield Row(line, pid, table.layout, cells, table.units, table.titles)
+                yield Row(line, printer, table.layout, cells, table.units, table.titles)
             elif line.bare.startswith("No kernels"):
                 self.complaint = line.bare
 
@@ -125,7 +146,7 @@ class NvprofTables:
             return None
         needed = [key for key in keys if not key.isdecimal()]
         whole = all(key in cells for key in needed)
-        if not line.ended and not (whole and _is_closed(line.text)):
+        if not line.ended and not (whole and is_closed(line.text)):
             self.file.is_cut = True
         elif any(texts[len(keys) :]) or (not whole and len(texts) > len(keys) // 2):
             raise self.file.error(line, f"it has {len(texts)} cells for {len(keys)} columns")
@@ -134,7 +155,3 @@ class NvprofTables:
         elif whole:
             return table.carried | cells
         return None
-
-
-def _is_closed(text: str) -> bool:
-    return text.count('"') % 2 == 0 and all(text.count(a) == text.count(b) for a, b in ("()", "[]")) and text[-1] != ","

@@ -50,4 +50,5 @@ def merged(parts: Iterable[Manifest]) -> Manifest:
         tuple(dict.fromkeys(gpu for each in manifests for gpu in each.devices)),
         tuple(dict.fromkeys(problem for each in manifests for problem in each.problems)),
         next((each.tool for each in manifests if each.tool), None),
+        min((part.captured_ns for part in manifests if part.captured_ns), default=None),
     )

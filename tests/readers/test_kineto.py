@@ -87,7 +87,7 @@ def test_what_kineto_writes_that_is_no_json_is_mended():
     text = json.dumps({"traceEvents": [kernel("A", speed="B"), kernel("z")]}).encode()
     text = text.replace(b'"A"', b'"a\tb\\q\xff"').replace(b'"B"', b"inf").replace(b"}]}", b"},]}")
     profile = cudaprof.open(written(text))
-    assert (profile.table("calls")["name"].to_pylist(), profile.warnings) == (["a b\\q\ufffd", "z"], [])
+    assert (profile.table("calls")["name"].to_pylist(), profile.warnings) == (["a b\\qÿ", "z"], [])
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -1,0 +1,149 @@
+"""Notices what another tool's trace has lost: times that cannot be right, and launches without their kernels."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from cudaprof.readers.limits import LONGEST_NS
+from cudaprof.trace.manifest import StoredProcess
+from cudaprof.trace.writer import BATCH_ROWS, read_parquet
+
+# A dependent launch may overlap the kernel before it, so one neighbour or a few microseconds prove nothing.
+_OUTLASTED_NEIGHBOURS = 2
+_LEAST_OVERSHOOT_NS = 1_000_000
+
+_LAUNCH = re.compile(r"(cu|cuda|hip(Ext)?(Module)?)Launch(Cooperative)?Kernel(Ex|ExC)?(_ptsz)?|cudaLaunch(_ptsz)?")
+_BEGIN_CAPTURE = re.compile(r"(cu|cuda|hip)StreamBeginCapture\w*")
+_END_CAPTURE = re.compile(r"(cu|cuda|hip)StreamEndCapture\w*")
+# A recording that stops while the program runs misses the kernels of the last launches before it.
+_LAST_LAUNCHES_NS = 1_000_000
+
+
+def impossible_times(work: Mapping[str, pa.Array]) -> NDArray[np.bool_]:
+    """Marks the work that ends before it starts, lies a year away, or outlasts later work of its own stream."""
+    timed = pc.and_(work["start_ns"].is_valid(), work["end_ns"].is_valid()).to_numpy(zero_copy_only=False)
+    starts = _filled(work, "start_ns")
+    ends = _filled(work, "end_ns")
+    impossible: NDArray[np.bool_] = timed & ((ends < starts) | (starts < -LONGEST_NS) | (ends > LONGEST_NS))
+    if "stream" not in work or not np.any(ends - starts > _LEAST_OVERSHOOT_NS):
+        return impossible
+
+    lanes = [_filled(work, key) for key in ("stream", "context", "device")]
+    launches = _filled(work, "correlation")
+    order = np.lexsort((starts, *lanes))
+    order = order[(timed & ~impossible & work["stream"].is_valid().to_numpy(zero_copy_only=False))[order]]
+    suspects = np.arange(len(order) - _OUTLASTED_NEIGHBOURS)
+    for distance in range(1, _OUTLASTED_NEIGHBOURS + 1):
+        earlier = order[suspects]
+        later = order[suspects + distance]
+        outlasts = ends[earlier] > ends[later] + _LEAST_OVERSHOOT_NS
+        # The branches of a graph share one launch, and may run side by side under one stream's number.
+        outlasts &= launches[earlier] != launches[later]
+        for lane in lanes:
+            outlasts &= lane[earlier] == lane[later]
+        suspects = suspects[outlasts]
+    impossible[order[suspects]] = True
+    return impossible
+
+
+def _filled(work: Mapping[str, pa.Array], key: str) -> NDArray[Any]:
+    if key not in work:
+        return np.zeros(len(work["start_ns"]), np.int64)
+    values: NDArray[Any] = work[key].cast(pa.int64()).fill_null(0).to_numpy()
+    return values
+
+
+@dataclass(frozen=True)
+class LaunchCount:
+    """`launches` are the calls that should each have a kernel in the trace."""
+
+    launches: int = 0
+    without_kernel: int = 0
+
+
+def count_launches(folder: Path, process: StoredProcess) -> LaunchCount:
+    """Counts nothing where the kernels do not say which call launched them."""
+    if "api_calls" not in process.tables:
+        return LaunchCount()
+    correlations = [np.zeros(1, np.uint32)]
+    last_end_ns = -LONGEST_NS
+    for kernels in _batches(folder, process, "kernels", "correlation", "end_ns"):
+        if kernels["correlation"].null_count:
+            return LaunchCount()
+        correlations.append(kernels["correlation"].to_numpy().astype(np.uint32))
+        last_end_ns = max(last_end_ns, pc.max(kernels["end_ns"]).as_py() or last_end_ns)
+    launched = np.concatenate(correlations)
+    launched.sort()
+
+    calls = _Calls(folder, process)
+    with_kernel = 0
+    last_with_kernel_ns = -LONGEST_NS
+    missing_starts = [np.zeros(0, np.int64)]
+    missing_ids = [np.zeros(0, np.uint32)]
+    for launch_ids, starts in calls.launches():
+        has_kernel = launched[np.searchsorted(launched, launch_ids, "right") - 1] == launch_ids
+        with_kernel += len(np.flatnonzero(np.diff(launch_ids[has_kernel], prepend=0)))
+        last_with_kernel_ns = int(starts[has_kernel].max(initial=last_with_kernel_ns))
+        missing_starts.append(starts[~has_kernel])
+        missing_ids.append(launch_ids[~has_kernel])
+
+    # A runtime call and the driver call within it share an id.
+    _, first_of_id = np.unique(np.concatenate(missing_ids), return_index=True)
+    starts = np.concatenate(missing_starts)[first_of_id]
+    starts = starts[~calls.are_captured(starts)]
+    is_at_end = starts > last_with_kernel_ns
+    if is_at_end.any() and np.median(starts[is_at_end]) < last_end_ns + _LAST_LAUNCHES_NS:
+        starts = starts[~is_at_end]  # Most of those were still queued when the recording stopped.
+    return LaunchCount(with_kernel + len(starts), len(starts))
+
+
+class _Calls:
+    """The stored API calls of one process. Launches into a graph that is being captured run no kernel."""
+
+    def __init__(self, folder: Path, process: StoredProcess) -> None:
+        self._folder = folder
+        self._process = process
+        self._names = [
+            row for batch in _batches(folder, process, "names", "name_id", "name") for row in batch.to_pylist()
+        ]
+
+    def _named(self, pattern: re.Pattern[str]) -> Iterator[pa.RecordBatch]:
+        """Gives the calls of these functions that succeeded."""
+        name_ids = [row["name_id"] for row in self._names if pattern.fullmatch(row["name"])]
+        if not name_ids:
+            return
+        for calls in _batches(self._folder, self._process, "api_calls", "name_id", "correlation", "start_ns", "result"):
+            is_named = pc.is_in(calls["name_id"], pa.array(name_ids, pa.int64()))
+            succeeded = pc.equal(calls["result"].fill_null(0), 0)
+            yield calls.filter(pc.and_(is_named, succeeded)).select(["correlation", "start_ns"]).drop_null()
+
+    def launches(self) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
+        """Gives their correlation ids and their starts, a batch at a time."""
+        for calls in self._named(_LAUNCH):
+            yield calls["correlation"].to_numpy().astype(np.uint32), calls["start_ns"].to_numpy()
+
+    def are_captured(self, times: NDArray[Any]) -> NDArray[np.bool_]:
+        if not len(times):
+            return np.zeros(0, bool)
+        begins = self._starts(_BEGIN_CAPTURE)
+        ends = self._starts(_END_CAPTURE)
+        open_captures = np.searchsorted(begins, times) - np.searchsorted(ends, times)
+        if len(ends) and (not len(begins) or ends[0] < begins[0]):
+            open_captures += 1  # That capture began before the recording.
+        return open_captures > 0
+
+    def _starts(self, pattern: re.Pattern[str]) -> NDArray[Any]:
+        return np.sort([start for calls in self._named(pattern) for start in calls["start_ns"].to_pylist()])
+
+
+def _batches(folder: Path, process: StoredProcess, table: str, *columns: str) -> Iterator[pa.RecordBatch]:
+    if table in process.tables:
+        with read_parquet(process.path(folder, table)) as file:
+            yield from file.iter_batches(BATCH_ROWS, columns=columns)
