@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cudaprof.cli import terminal
-from cudaprof.cli.options import Format, FormatOption
+from cudaprof.cli.options import Format, FormatOption, output_option
 from cudaprof.errors import CudaprofError
 from cudaprof.hardware.tuning import MOST_THREADS
 from cudaprof.progress import Progress
@@ -43,7 +43,7 @@ def analyze(
     compile_commands: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Take the flags from this compile_commands.json.")
     ] = None,
-    keep: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Keep the PTX and the cubin there.")] = None,
+    keep: Annotated[Path | None, output_option(metavar="FOLDER", help="Keep the PTX and the cubin there.")] = None,
     block: Annotated[
         int | None, typer.Option(metavar="N", min=1, max=MOST_THREADS, help="Threads per block. Else the best.")
     ] = None,

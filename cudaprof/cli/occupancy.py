@@ -8,15 +8,23 @@ import typer
 from cudaprof.cli import terminal
 from cudaprof.cli.options import Format, FormatOption
 from cudaprof.errors import CudaprofError
-from cudaprof.hardware import occupancy as calculator
 from cudaprof.hardware.architectures import ARCHITECTURES, find_architecture
-from cudaprof.hardware.tuning import MOST_REGISTERS, MOST_THREADS, curves, occupancy_advice, occupancy_text
+from cudaprof.hardware.tuning import (
+    MOST_BARRIERS,
+    MOST_REGISTERS,
+    MOST_THREADS,
+    Needs,
+    curves,
+    occupancy_advice,
+    occupancy_text,
+)
 
 
 class Varied(StrEnum):
     BLOCK = "block"
     REGISTERS = "registers"
     SHARED = "shared"
+    BARRIERS = "barriers"
 
 
 def occupancy(
@@ -26,6 +34,9 @@ def occupancy(
     shared: Annotated[
         int, typer.Option(metavar="BYTES", min=0, help="Static and dynamic shared memory per block.")
     ] = 0,
+    barriers: Annotated[
+        int, typer.Option(metavar="N", min=0, max=MOST_BARRIERS, help="Barriers per block, as ptxas -v gives them.")
+    ] = 1,
     over: Annotated[Varied | None, typer.Option(help="Print the curve over this, with the others held.")] = None,
     format: FormatOption = Format.TABLE,
 ) -> None:
@@ -33,8 +44,9 @@ def occupancy(
     if not (architecture := find_architecture(arch)):
         known = ", ".join(each.name for each in ARCHITECTURES.values())
         raise CudaprofError(f'There is no architecture "{arch}". There are: {known}.')
+    needs = Needs(block, registers, shared, barriers)
     if over:
-        points = curves(architecture, block, registers, shared)[over].items()
+        points = curves(architecture, needs)[over].items()
         steps = [(list(run), percent) for percent, run in groupby(points, lambda point: point[1])]
         rows = [{"from": run[0][0], "to": run[-1][0], "occupancy_percent": percent} for run, percent in steps]
         shown = [
@@ -42,11 +54,10 @@ def occupancy(
         ]
         terminal.print_records("curve", rows, format, shown)
         return
-    found = calculator.occupancy(architecture, block, registers, shared)
-    record = asdict(found) | {"advice": occupancy_advice(architecture, block, registers, shared)}
+    record = asdict(needs.occupancy(architecture)) | {"advice": occupancy_advice(architecture, needs)}
     if format is Format.JSON:
         terminal.print_json(record)
     elif format is Format.CSV:
         terminal.print_records("", [record], format, [])
     else:
-        print(occupancy_text(architecture, block, registers, shared))
+        print(occupancy_text(architecture, needs))

@@ -29,6 +29,13 @@ class Architecture:
         return 128 if self.major >= 8 else 256
 
     @property
+    def barriers(self) -> int | None:
+        """The block barriers that its resident blocks share. Before sm_90 they set no limit."""
+        if self.major < 9:
+            return None
+        return 2 * self.max_blocks if (self.major, self.minor) in ((9, 0), (10, 0)) else self.max_blocks
+
+    @property
     def register_banks(self) -> int:
         """A warp's registers all come from one of these equal parts of the register file."""
         return 2 if (self.major, self.minor) == (6, 0) else 4
@@ -50,10 +57,13 @@ ARCHITECTURES = {
         Architecture(8, 0, 64, 32, 164 * KIB),
         Architecture(8, 6, 48, 16, 100 * KIB),
         Architecture(8, 7, 48, 16, 164 * KIB),
+        Architecture(8, 8, 48, 16, 100 * KIB),
         Architecture(8, 9, 48, 24, 100 * KIB),
         Architecture(9, 0, 64, 32, 228 * KIB),
         Architecture(10, 0, 64, 32, 228 * KIB),
+        Architecture(10, 1, 48, 24, 228 * KIB),  # CUDA 13 calls it sm_110.
         Architecture(10, 3, 64, 32, 228 * KIB),
+        Architecture(10, 7, 32, 16, 228 * KIB),
         Architecture(11, 0, 48, 24, 228 * KIB),
         Architecture(12, 0, 48, 24, 100 * KIB),
         Architecture(12, 1, 48, 24, 100 * KIB),

@@ -15,7 +15,9 @@ class Occupancy:
     limiter: str
 
 
-def occupancy(architecture: Architecture, block_threads: int, registers: int, shared_bytes: int) -> Occupancy:
+def occupancy(
+    architecture: Architecture, block_threads: int, registers: int, shared_bytes: int, barriers: int = 0
+) -> Occupancy:
     """Assumes the largest shared-memory carve-out. `shared_bytes` is static plus dynamic, without the reserve."""
     warps = _round_up(block_threads, WARP_THREADS) // WARP_THREADS
     # Of equal limits the first is named: fewer registers gain nothing once the block size binds too.
@@ -26,6 +28,8 @@ def occupancy(architecture: Architecture, block_threads: int, registers: int, sh
         limits["registers"] = architecture.registers // banks // warp_registers * banks // warps
     if allocated := _round_up(shared_bytes + architecture.reserved_shared_bytes, architecture.shared_step_bytes):
         limits["shared memory"] = architecture.shared_bytes // allocated
+    if barriers and architecture.barriers:
+        limits["barriers"] = architecture.barriers // barriers
     limiter = min(limits, key=limits.__getitem__)
     resident_warps = limits[limiter] * warps
     full = resident_warps == architecture.max_warps

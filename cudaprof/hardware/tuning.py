@@ -1,61 +1,84 @@
 """The best block size for a kernel, and the smallest change that would raise its occupancy."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
 from cudaprof.hardware.architectures import Architecture
-from cudaprof.hardware.occupancy import WARP_THREADS, occupancy
+from cudaprof.hardware.occupancy import WARP_THREADS, Occupancy, occupancy
 
 MOST_THREADS = 1024
 MOST_REGISTERS = 255
+MOST_BARRIERS = 16
 _USUAL_THREADS = 256
 _FEWEST_REGISTERS = 16
 
 
-def best_block(architecture: Architecture, registers: int, shared_bytes: int, most_threads: int = MOST_THREADS) -> int:
-    """Of equally good sizes, the one closest to the usual."""
+@dataclass(frozen=True)
+class Needs:
+    """What one block takes: its threads, the registers of each, its bytes of shared memory, and its barriers."""
+
+    block: int
+    registers: int
+    shared: int
+    barriers: int = 0
+
+    def occupancy(self, architecture: Architecture) -> Occupancy:
+        return occupancy(architecture, self.block, self.registers, self.shared, self.barriers)
+
+
+def best_block(architecture: Architecture, needs: Needs, most_threads: int = MOST_THREADS) -> int:
+    """Of equally good sizes, it returns the one closest to the usual."""
 
     def merit(threads: int) -> tuple[float, int]:
-        found = occupancy(architecture, threads, registers, shared_bytes)
-        return found.occupancy_percent, -abs(threads - _USUAL_THREADS)
+        return replace(needs, block=threads).occupancy(architecture).occupancy_percent, -abs(threads - _USUAL_THREADS)
 
     return max([most_threads, *range(WARP_THREADS, most_threads, WARP_THREADS)], key=merit)
 
 
-def occupancy_advice(architecture: Architecture, threads: int, registers: int, shared_bytes: int) -> str | None:
-    """None at full occupancy, and where no one change helps."""
-    now = occupancy(architecture, threads, registers, shared_bytes).occupancy_percent
-    step, blocks = architecture.shared_step_bytes, f"with {threads}-thread blocks"
-    best = best_block(architecture, registers, shared_bytes)
-    changes = [
-        *((f"At {n} registers", blocks, (threads, n, shared_bytes)) for n in range(registers, _FEWEST_REGISTERS, -1)),
-        *(
-            (f"At {n:,} bytes of shared memory", blocks, (threads, registers, n))
-            for n in range(min(shared_bytes, architecture.shared_bytes) // step * step, 0, -step)
-        ),
-        (f"With {best}-thread blocks", "", (best, registers, shared_bytes)),
-    ]
-    for condition, given, launch in changes:
-        if (better := occupancy(architecture, *launch).occupancy_percent) > now:
-            return f"{condition}, occupancy rises to {better:.3g}% {given}".rstrip() + "."
+def occupancy_advice(architecture: Architecture, needs: Needs) -> str | None:
+    """Returns None at full occupancy, and where no one change helps."""
+    percent = needs.occupancy(architecture).occupancy_percent
+    for condition, changed in _changes(architecture, needs):
+        if (better := changed.occupancy(architecture).occupancy_percent) > percent:
+            blocks = f" with {needs.block}-thread blocks" if changed.block == needs.block else ""
+            return f"{condition}, occupancy rises to {better:.3g}%{blocks}."
     return None
 
 
-def curves(architecture: Architecture, threads: int, registers: int, shared_bytes: int) -> dict[str, dict[int, float]]:
-    """The occupancy at each block size, each number of registers and each size of shared memory, the others held."""
-    launch = {"block": threads, "registers": registers, "shared": shared_bytes}
+def _changes(architecture: Architecture, needs: Needs) -> Iterator[tuple[str, Needs]]:
+    for registers in range(needs.registers, _FEWEST_REGISTERS, -1):
+        yield f"At {registers} registers", replace(needs, registers=registers)
+    step = architecture.shared_step_bytes
+    for shared in range(min(needs.shared, architecture.shared_bytes) // step * step, 0, -step):
+        yield f"At {shared:,} bytes of shared memory", replace(needs, shared=shared)
+    for barriers in range(needs.barriers, 1, -1):
+        yield f"At {barriers} barriers", replace(needs, barriers=barriers)
+    if needs.barriers:
+        yield "At 1 barrier", replace(needs, barriers=1)
+    best = best_block(architecture, needs)
+    yield f"With {best}-thread blocks", replace(needs, block=best)
+
+
+def curves(architecture: Architecture, needs: Needs) -> dict[str, dict[int, float]]:
+    """Returns the occupancy at each value of each of the needs, with the others held."""
     most_shared = architecture.shared_bytes - architecture.reserved_shared_bytes
     ranges = {
         "block": range(WARP_THREADS, MOST_THREADS + 1, WARP_THREADS),
         "registers": range(1, MOST_REGISTERS + 1),
         "shared": range(0, most_shared + 1, architecture.shared_step_bytes),
+        "barriers": range(MOST_BARRIERS + 1),
     }
     return {
-        key: {value: occupancy(architecture, *(launch | {key: value}).values()).occupancy_percent for value in values}
+        key: {value: replace(needs, **{key: value}).occupancy(architecture).occupancy_percent for value in values}
         for key, values in ranges.items()
     }
 
 
-def occupancy_text(architecture: Architecture, threads: int, registers: int, shared_bytes: int) -> str:
-    found = occupancy(architecture, threads, registers, shared_bytes)
-    limit = f", limited by {found.limiter}" * (found.limiter != "none")
-    blocks = f"{found.blocks_per_sm} per multiprocessor" if found.blocks_per_sm else "none fits, so it cannot launch"
-    advice = occupancy_advice(architecture, threads, registers, shared_bytes) or ""
-    return f"Occupancy {found.occupancy_percent:.3g}%{limit}. Blocks: {blocks}. {advice}".rstrip()
+def occupancy_text(architecture: Architecture, needs: Needs) -> str:
+    reached = needs.occupancy(architecture)
+    limit = "" if reached.limiter == "none" else f", limited by {reached.limiter}"
+    blocks = (
+        f"{reached.blocks_per_sm} per multiprocessor" if reached.blocks_per_sm else "none fits, so it cannot launch"
+    )
+    advice = occupancy_advice(architecture, needs) or ""
+    return f"Occupancy {reached.occupancy_percent:.3g}%{limit}. Blocks: {blocks}. {advice}".rstrip()

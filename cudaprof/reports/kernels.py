@@ -56,7 +56,13 @@ def kernels_text(kernels: Sequence[Record], width: int | None) -> str:
 def _lines(kernel: Record, width: int | None) -> Iterator[str]:
     place = f"  {Path(kernel['file']).name}:{kernel['line']}" if kernel["line"] else ""
     yield one_line(f"{kernel['name']}{place}")
-    facts = [f"{kernel['arch']}: {kernel['registers']} registers", f"{show(kernel['shared_bytes'], Unit.BYTES)} shared"]
+    if kernel["doubt"]:
+        facts = [f"{kernel['arch']}: its registers and occupancy are not known"]
+    else:
+        shared = show(kernel["shared_bytes"], Unit.BYTES)
+        facts = [f"{kernel['arch']}: {kernel['registers']} registers", f"{shared} shared"]
+    if (kernel["barriers"] or 0) > 1:
+        facts.append(f"{kernel['barriers']} barriers")
     if kernel["block"]:
         facts.append(f"occupancy {kernel['occupancy_percent']:.3g}% with {counted(kernel['block'], 'thread')}")
         facts += [f"limited by {kernel['limiter']}"] * (kernel["limiter"] != "none")
@@ -78,10 +84,12 @@ def gate_failures(kernels: Sequence[Record], on_spills: bool, least_percent: flo
         )
         spills = (spills or 0) + kernel["callee_spill_bytes"] or spills
         if on_spills and spills is None:
-            yield f"{who} may spill. Its source or its log of ptxas -v would tell."
+            yield f"{who} may spill. {kernel['doubt'] or 'Its source or its log of ptxas -v would tell.'}"
         elif on_spills and spills:
             yield f"{who} spills {spills:,} bytes."
-        if least_percent is not None and percent is None:
+        if least_percent is not None and kernel["doubt"]:
+            yield f"{who} may have a lower occupancy. {kernel['doubt']}"
+        elif least_percent is not None and percent is None:
             yield f"{who} is for an architecture whose occupancy cudaprof does not know."
         elif least_percent is not None and percent < least_percent:
             yield f"{who} has an occupancy of {percent:.3g}%, below {least_percent:g}%."

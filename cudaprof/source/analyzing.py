@@ -1,5 +1,7 @@
 """Gives the kernels of whatever file has some."""
 
+import io
+from itertools import islice
 from pathlib import Path
 
 from cudaprof.errors import CudaprofError
@@ -7,34 +9,58 @@ from cudaprof.progress import Progress
 from cudaprof.source.binaries import read_binary
 from cudaprof.source.build_settings import BuildSettings
 from cudaprof.source.compiling import Build, compile_source
-from cudaprof.source.kernel import CompiledKernel
-from cudaprof.source.locating import SOURCES, unit_of
-from cudaprof.source.ptxas_log import read_ptxas_log
+from cudaprof.source.kernel import UNKNOWN_ARCH, CompiledKernel
+from cudaprof.source.locating import SOURCES, units_of
+from cudaprof.source.ptxas_log import MIXED, read_build_log
+from cudaprof.text.decoding import encoding_of
 
 NO_KERNEL = "defines no kernel. A template counts only where it is instantiated."
 _BINARIES = (b"\x7fELF", b"!<arch>", b"\x50\xed\x55\xba")
+# Each is compiled in turn, until one instantiates a kernel of the header.
+_MOST_UNITS = 8
 
 
 def analyze(
     path: Path, settings: BuildSettings, progress: Progress, usual_arch: str = "native"
 ) -> tuple[list[CompiledKernel], list[Build]]:
     """What is compiled already has no builds, and the settings' architectures only choose among those that it has."""
-    with path.open("rb") as file:
-        is_binary = file.read(8).startswith(_BINARIES)
-    if path.suffix.lower() in SOURCES and not is_binary:
-        unit = path if path.suffix.lower() == ".cu" else unit_of(path.resolve(), [], progress)
-        builds = compile_source(unit, settings, progress, usual_arch)
-        own = (kernel for build in builds for kernel in build.kernels)
-        if not (kernels := [kernel for kernel in own if unit is path or kernel.file == str(path.resolve())]):
-            raise CudaprofError(f"{path} {NO_KERNEL}")
-        return kernels, builds
-    if is_binary:
-        kernels, why_none = read_binary(path, progress), "has no compiled kernel. PTX alone has no registers yet"
-    else:
-        with path.open(encoding="utf-8-sig", errors="replace") as lines:
-            kernels, why_none = read_ptxas_log(lines), "is no .cu file or binary, and has no output of `ptxas -v`"
-    if not kernels:
-        raise CudaprofError(f"{path} {why_none}.")
+    with path.open("rb") as file:  # It may be a pipe, which can be read only once.
+        start = file.read(max(map(len, _BINARIES)))
+        if start.startswith(_BINARIES):
+            kernels = _of_binary(path, progress)
+        elif path.suffix.lower() in SOURCES:
+            return _of_source(path, settings, progress, usual_arch)
+        else:
+            kernels = _of_log(path, start + file.read())
     if missing := set(settings.archs) - (present := dict.fromkeys(kernel.arch for kernel in kernels)).keys():
         raise CudaprofError(f"{path} has no code for {min(missing)}. It has: {', '.join(present)}.")
-    return [kernel for kernel in kernels if not settings.archs or kernel.arch in settings.archs], []
+    return [kernel for kernel in kernels if not settings.archs or kernel.arch in (*settings.archs, UNKNOWN_ARCH)], []
+
+
+def _of_source(
+    path: Path, settings: BuildSettings, progress: Progress, usual_arch: str
+) -> tuple[list[CompiledKernel], list[Build]]:
+    units = [path]
+    if path.suffix.lower() != ".cu":
+        units = list(islice(units_of(path.resolve(), [], progress), _MOST_UNITS)) or [path.resolve()]
+    for unit in units:
+        builds = compile_source(unit, settings, progress, usual_arch)
+        compiled = (kernel for build in builds for kernel in build.kernels)
+        if kernels := [kernel for kernel in compiled if unit is path or kernel.file == str(path.resolve())]:
+            return kernels, builds
+    raise CudaprofError(f"{path} {NO_KERNEL}")
+
+
+def _of_binary(path: Path, progress: Progress) -> list[CompiledKernel]:
+    if not (kernels := read_binary(path, progress)):
+        raise CudaprofError(f"{path} has no compiled kernel. PTX alone has no registers yet.")
+    return kernels
+
+
+def _of_log(path: Path, data: bytes) -> list[CompiledKernel]:
+    kernels = read_build_log(io.TextIOWrapper(io.BytesIO(data), encoding_of(data), "replace"))
+    if not kernels:
+        raise CudaprofError(f"{path} is no .cu file or binary, and has no output of `ptxas -v`.")
+    if all(kernel.doubt for kernel in kernels) and (mixed := [kernel for kernel in kernels if kernel.doubt == MIXED]):
+        raise CudaprofError(f"{path} has no whole report of {mixed[0].name}. {MIXED}")
+    return kernels

@@ -17,6 +17,9 @@ _MODULE = re.compile(r"bit ELF: type=(\w+),.*? sm=(\w+)", re.IGNORECASE)
 _USAGE = re.compile(r"Function (\S+):\s+REG:(\d+) STACK:(\d+|UNKNOWN) SHARED:(\d+)")
 _INFO = re.compile(r"^\.nv\.info\.(\S+)\n((?:[ \t].*\n)+)", re.MULTILINE)
 _BOUNDS = re.compile(r"EIATTR_(?:MAX_THREADS|REQNTID)\s+Format:\s+\w+\s+Value:\s+(\w+) (\w+) (\w+)")
+_BARRIERS = re.compile(r"EIATTR_NUM_BARRIERS\s+Format:\s+\w+\s+Value:\s+(\w+)")
+# Older modules have the count with their code instead.
+_BARRIERS_OF_CODE = re.compile(r"^\.text\.(\S+)\s+bar = (\d+)", re.MULTILINE)
 
 
 def read_binary(path: Path, progress: Progress) -> list[CompiledKernel]:
@@ -44,6 +47,7 @@ def _read_module(shown: Path, module: Path, progress: Progress) -> list[Compiled
     arch, infos = f"sm_{header[2]}", dict(_INFO.findall(said))
     # From sm_90 on, a binary counts the driver's own shared memory, which ptxas and launches do not.
     reserved = KIB * (int(header[2].rstrip("af")) >= 90)
+    barriers_of_code = dict(_BARRIERS_OF_CODE.findall(said))
     kernels = []
     for symbol, registers, stack, shared in _USAGE.findall(said):
         if "EIATTR_EXIT_INSTR_OFFSETS" not in (info := infos.get(symbol, "")) and "EIATTR_KPARAM_INFO" not in info:
@@ -54,8 +58,10 @@ def _read_module(shown: Path, module: Path, progress: Progress) -> list[Compiled
             symbol, arch, int(registers), max(int(shared) - reserved, 0), stack_bytes, spills, spills
         )
         # Without the source, a kernel with parameters and no code is taken to have had some.
-        may_be_empty = kernel.registers <= REGISTERS_OF_NOTHING and "EIATTR_KPARAM_INFO" in info
+        may_be_empty = int(registers) <= REGISTERS_OF_NOTHING and "EIATTR_KPARAM_INFO" in info
         vanished = may_be_empty and does_nothing(module, symbol, progress)
         most_threads = math.prod(int(size, 16) for size in bounds.groups()) if bounds else None
-        kernels.append(replace(kernel, most_threads=most_threads, optimised_away=vanished))
+        stated = _BARRIERS.search(info)
+        barriers = int(stated[1], 16) if stated else int(barriers_of_code.get(symbol, 0))
+        kernels.append(replace(kernel, most_threads=most_threads, barriers=barriers, optimised_away=vanished))
     return kernels

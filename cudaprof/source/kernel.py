@@ -1,13 +1,13 @@
 """A compiled kernel's resources, and what follows from them."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from cudaprof.hardware.architectures import find_architecture
-from cudaprof.hardware.occupancy import occupancy
-from cudaprof.hardware.tuning import MOST_THREADS, best_block, occupancy_advice
+from cudaprof.hardware.tuning import MOST_THREADS, Needs, best_block, occupancy_advice
 from cudaprof.trace.names import demangle
 
+UNKNOWN_ARCH = "unknown"
 _OPTIMISED_AWAY = (
     "It compiles to no code, since none of its results is ever stored. To keep its work, write a result to global "
     "memory, if need be under a condition that is never true but that the compiler cannot know."
@@ -20,12 +20,15 @@ def name_of(symbol: str) -> str:
 
 @dataclass(frozen=True)
 class CompiledKernel:
-    """None is what its origin does not tell. `spill_bytes` are those stored, and `most_threads` its launch bounds."""
+    """None is what its origin does not tell. `spill_bytes` are those stored, and `most_threads` its launch bounds.
+
+    `doubt` says why a log tells only a part of it.
+    """
 
     symbol: str
     arch: str
-    registers: int
-    shared_bytes: int
+    registers: int | None
+    shared_bytes: int | None
     stack_bytes: int | None = None
     spill_bytes: int | None = None
     spill_load_bytes: int | None = None
@@ -34,6 +37,8 @@ class CompiledKernel:
     most_threads: int | None = None
     optimised_away: bool | None = None
     callee_spill_bytes: int = 0
+    barriers: int | None = None
+    doubt: str | None = None
 
     @property
     def name(self) -> str:
@@ -44,13 +49,16 @@ class CompiledKernel:
         found = {"name": self.name} | asdict(self)
         found |= dict.fromkeys(("block", "occupancy_percent", "limiter"))
         advice = [_OPTIMISED_AWAY] if self.optimised_away else self._memory_advice()
-        if architecture := find_architecture(self.arch):
+        architecture = find_architecture(self.arch)
+        if self.doubt:
+            advice.append(self.doubt)
+        elif architecture and self.registers is not None:
             most = min(self.most_threads or MOST_THREADS, MOST_THREADS)
-            needs = self.registers, self.shared_bytes + dynamic_shared_bytes
-            threads = min(block, most) if block else best_block(architecture, *needs, most)
-            own = occupancy(architecture, threads, *needs)
-            found |= {"block": threads, "occupancy_percent": own.occupancy_percent, "limiter": own.limiter}
-            advice += filter(None, [occupancy_advice(architecture, threads, *needs)])
+            needs = Needs(most, self.registers, (self.shared_bytes or 0) + dynamic_shared_bytes, self.barriers or 0)
+            needs = replace(needs, block=min(block, most) if block else best_block(architecture, needs, most))
+            reached = needs.occupancy(architecture)
+            found |= {"block": needs.block, "occupancy_percent": reached.occupancy_percent, "limiter": reached.limiter}
+            advice += filter(None, [occupancy_advice(architecture, needs)])
         return found | {"advice": advice}
 
     @property

@@ -90,7 +90,7 @@ def lenses(
             Lens(
                 kernel,
                 record,
-                kernel.shared_bytes + dynamic_bytes,
+                (kernel.shared_bytes or 0) + dynamic_bytes,
                 runtime,
                 _static(record, row, bool(lines)),
                 tuple(advice),
@@ -125,6 +125,8 @@ def _runtime(kernel: CompiledKernel, measured: Measured | None, row: Row, doubt:
 
 
 def _other_build(kernel: CompiledKernel, row: Row) -> str:
+    if kernel.registers is None or kernel.shared_bytes is None:
+        return ""
     if row["registers"] not in (None, kernel.registers, max(kernel.registers, _FEWEST_LAUNCHED_REGISTERS)):
         return f"of another build, with {row['registers']} registers"
     # A launch pads the static shared memory to the alignment of what follows it.
@@ -135,9 +137,13 @@ def _other_build(kernel: CompiledKernel, row: Row) -> str:
 
 
 def _static(record: Row, row: Row, has_lost_work: bool) -> Line:
+    if record["doubt"]:
+        return Line(Level.BAD if record["spill_bytes"] else Level.UNKNOWN, record["doubt"])
     percent, dynamic = record["occupancy_percent"], row.get(c.DYNAMIC_SHARED.key)
     facts = ["optimised away"] * bool(record["optimised_away"]) + [f"{record['registers']} registers"]
     facts.append(f"{size(record['shared_bytes'])} shared" + (f" + {size(dynamic)} at launch" if dynamic else ""))
+    if (record["barriers"] or 0) > 1:  # One is what __syncthreads takes, and limits nothing.
+        facts.append(f"{record['barriers']} barriers")
     if percent is not None:
         limit = f", limited by {record['limiter']}" * (record["limiter"] != "none")
         facts.append(f"max. occupancy {percent:.3g}% at {counted(record['block'], 'thread')}{limit}")

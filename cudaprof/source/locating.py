@@ -114,9 +114,28 @@ def files_defining(kernel: str, folders: Sequence[Path], program: Path | None, p
 
 
 def unit_of(header: Path, folders: Sequence[Path], progress: Progress) -> Path:
-    """A source that includes the header, since only there do its templates have instances. Else the header itself."""
-    sources = (
-        file for file in _files([header.parent, *folders, header.parent.parent], progress) if file.suffix == ".cu"
-    )
-    including = _having(sources, header.name, rf'#\s*include\s*["<]([^">]*/)?{re.escape(header.name)}[">]')
-    return next(iter(including), header)
+    """Returns a source that includes the header, since only there do its templates have instances, or else itself."""
+    return next(units_of(header, folders, progress), header)
+
+
+def units_of(header: Path, folders: Sequence[Path], progress: Progress) -> Iterator[Path]:
+    """Gives the sources nearby that include the header: first directly, then through ever more other headers."""
+    seen = {header}
+    headers = [header]
+    while headers:
+        nearby = [*(path.parent for path in headers), *folders, *(path.parent.parent for path in headers)]
+        files = [file for file in _files(nearby, progress) if file not in seen]
+        pattern = "|".join(map(_inclusion, headers))
+        sources = _having((file for file in files if file.suffix == ".cu"), "include", pattern)
+        yield from sources
+        including = _having((file for file in files if file.suffix != ".cu"), "include", pattern)
+        headers = [file for file in including if file not in seen]
+        seen.update(sources, headers)
+
+
+def _inclusion(header: Path) -> str:
+    """Returns a pattern for a directive that names the header by any ending of its path."""
+    folders = ""
+    for folder in header.absolute().parts[1:-1]:
+        folders = f"(?:{folders}{re.escape(folder)}/)?"
+    return rf'#\s*include\s*["<](?:\.*/)*{folders}{re.escape(header.name)}[">]'

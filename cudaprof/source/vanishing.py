@@ -47,7 +47,7 @@ def vanished(
     found = [
         kernel
         for kernel in kernels
-        if kernel.line and kernel.registers <= REGISTERS_OF_NOTHING
+        if kernel.line and (kernel.registers or 0) <= REGISTERS_OF_NOTHING
         if not any(_EFFECT.match(each.text) for each in functions[kernel.symbol].statements)
         if has_statements(kernel) and does_nothing(cubin, kernel.symbol, progress)
     ]

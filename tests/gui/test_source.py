@@ -51,7 +51,7 @@ def test_a_double_click_leads_from_a_kernel_to_its_lines_and_its_code(qtbot, ope
     ) == (14, True)
     act(qtbot, window, "calculator")
     (calculator,) = window.findChildren(OccupancyDialog)
-    assert [box.value() for box in calculator.values.values()] == [256, 10, 0]
+    assert [box.value() for box in calculator.values.values()] == [256, 10, 0, 0]
     calculator.values["registers"].setValue(56)
     assert (calculator.curves["registers"].now, calculator.grab().isNull()) == ((56, 50), False)
     assert "At 48 registers, occupancy rises to 62.5%" in calculator.answer.text()

@@ -8,14 +8,14 @@ from cudaprof.gui import theme
 from cudaprof.gui.plots.axes import paint_frame, paint_x_axis, ticks
 from cudaprof.gui.plots.surface import Surface
 from cudaprof.hardware.architectures import ARCHITECTURES, KIB, find_architecture
-from cudaprof.hardware.occupancy import occupancy
-from cudaprof.hardware.tuning import MOST_REGISTERS, MOST_THREADS, curves, occupancy_text
+from cudaprof.hardware.tuning import MOST_BARRIERS, MOST_REGISTERS, MOST_THREADS, Needs, curves, occupancy_text
 from cudaprof.trace.units import Unit
 
 _AXES = {
     "block": ("Threads per block", Unit.COUNT),
     "registers": ("Registers per thread", Unit.COUNT),
     "shared": ("Shared memory per block", Unit.BYTES),
+    "barriers": ("Barriers", Unit.COUNT),
 }
 
 
@@ -29,7 +29,7 @@ class Curve(QWidget):
         self._title, self._unit, self._area = title, unit, QRectF()
         self.points: dict[int, float] = {}
         self.now = (0, 0.0)
-        self.setMinimumSize(300, 240)
+        self.setMinimumSize(260, 240)
 
     def _at(self, value: float, percent: float) -> QPointF:
         area = self._area
@@ -73,6 +73,7 @@ class OccupancyDialog(QDialog):
             "block": QSpinBox(minimum=1, maximum=MOST_THREADS, value=256, singleStep=32),
             "registers": QSpinBox(minimum=0, maximum=MOST_REGISTERS, value=32),
             "shared": QSpinBox(minimum=0, maximum=1024 * KIB, singleStep=KIB, suffix=" bytes"),
+            "barriers": QSpinBox(minimum=0, maximum=MOST_BARRIERS, value=1),
         }
         self.curves = {key: Curve(*axis) for key, axis in _AXES.items()}
         fields, plots = QHBoxLayout(), QHBoxLayout()
@@ -90,23 +91,26 @@ class OccupancyDialog(QDialog):
         layout.addWidget(self.answer)
         layout.addLayout(plots, 1)
         self.arch.currentIndexChanged.connect(self._work_out)
-        self.resize(1040, 380)
+        self.resize(1200, 380)
         self._work_out()
 
-    def show_launch(self, arch: str, *launch: int | None) -> None:
+    def show_launch(
+        self, arch: str, block: int | None, registers: int | None, shared: int | None, barriers: int | None = None
+    ) -> None:
         """What is not known stays as it is."""
         if architecture := find_architecture(arch):
             self.arch.setCurrentText(architecture.name)
-        for box, value in zip(self.values.values(), launch, strict=True):
-            box.setValue(box.value() if value is None else value)
+        for box, value in zip(self.values.values(), (block, registers, shared, barriers), strict=True):
+            if value is not None:
+                box.setValue(value)
 
     def _work_out(self) -> None:
-        architecture, launch = (
-            list(ARCHITECTURES.values())[self.arch.currentIndex()],
-            [box.value() for box in self.values.values()],
-        )
-        self.answer.setText(occupancy_text(architecture, *launch))
-        percent = occupancy(architecture, *launch).occupancy_percent
-        for (key, points), value in zip(curves(architecture, *launch).items(), launch, strict=True):
-            self.curves[key].points, self.curves[key].now = points, (value, percent)
-            self.curves[key].update()
+        architecture = list(ARCHITECTURES.values())[self.arch.currentIndex()]
+        needs = Needs(**{key: box.value() for key, box in self.values.items()})
+        self.answer.setText(occupancy_text(architecture, needs))
+        percent = needs.occupancy(architecture).occupancy_percent
+        for key, points in curves(architecture, needs).items():
+            curve = self.curves[key]
+            curve.points = points
+            curve.now = (self.values[key].value(), percent)
+            curve.update()
