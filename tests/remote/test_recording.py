@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from logs import CLASSIC, DRIVER_CSV, written
-from support import CUDAPROF, calls_by_name, cudaprof, cudaprof_json, problem_codes, processes_in, wait_for
+from support import CUDAPROF, calls_by_name, cudaprof, cudaprof_json, needs, problem_codes, processes_in, wait_for
 
 import cudaprof as api
 from cudaprof.collector import cupti, kit
@@ -171,6 +171,7 @@ def test_other_systems_take_the_collector_from_wheels(monkeypatch):
     assert kit.cupti_files(13, "aarch64", for_counters=False) == {"libcupti.so.13": b"aarch64"}
 
 
+@needs("objdump")
 def test_the_collector_needs_no_glibc_after_2_17():
     listed = subprocess.run(["objdump", "-p", *cupti.LIBRARIES.iterdir()], capture_output=True, text=True, check=True)
     words = listed.stdout.split()

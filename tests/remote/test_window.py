@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from debugging import User
 from PySide6.QtCore import Qt
-from support import PROGRAMS, ROOT, act, cudaprof, edit, needs_nvcc, notes, processes_in, settle, wait_for
+from support import PROGRAMS, ROOT, act, cudaprof, edit, needs, needs_nvcc, notes, processes_in, settle, wait_for
 
 from cudaprof.collector.settings import Settings
 from cudaprof.debugger.plan import Breakpoint
@@ -60,6 +60,7 @@ def test_the_debugger_runs_on_the_host(server, qtbot, open_window, is_mapped):
     wait_for(lambda: not processes_in(server.home))
 
 
+@needs("tar", "xz")
 def test_the_memory_check_runs_on_the_host(server):
     double = f"CUDAPROF_COMPUTE_SANITIZER={ROOT / 'tests/doubles/compute-sanitizer'}"
     done = cudaprof("check", "--host", server.name, "-e", double, "--format", "csv", "--", "/bin/true", "beyond")
