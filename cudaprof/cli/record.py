@@ -16,6 +16,7 @@ from cudaprof.cli.options import (
     EnvOption,
     HostOption,
     NamesOption,
+    ProjectOption,
     SessionOption,
     SourceMapOption,
     WheelOption,
@@ -26,6 +27,7 @@ from cudaprof.collector.settings import NEXT_FRAME, Collector, Settings, SystemT
 from cudaprof.errors import CudaprofError, explain
 from cudaprof.progress import Progress
 from cudaprof.project import recording
+from cudaprof.project.consent import Request
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.model import Session
 from cudaprof.remote.sources import parse_source_map
@@ -40,9 +42,7 @@ WIDTH_IN_LOGS = 160
 
 def record(
     command: CommandArgument,
-    project: Annotated[Path, typer.Option("--project", "-p", help="Created if it does not exist.")] = Path(
-        "cudaprof.cpj"
-    ),
+    project: ProjectOption = Path("cudaprof.cpj"),
     session: SessionOption = None,
     cwd: CwdOption = None,
     env: EnvOption = None,
@@ -103,6 +103,7 @@ def record(
     )
     settings = replace(settings, host=host, source_map=parse_source_map(source_map or ()))
     output = Output.DIRECT if direct_output else Output.RELAYED
+    Request(settings).agree()
     record_and_report(ProjectFile.named(project), settings, session, names, quiet, output)
 
 

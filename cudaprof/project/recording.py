@@ -5,7 +5,6 @@ import shutil
 import stat
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from datetime import datetime, timedelta
 from pathlib import Path
 
 from cudaprof.collector.agent import chosen_folder
@@ -13,14 +12,13 @@ from cudaprof.collector.control import Control, Output
 from cudaprof.collector.settings import Settings
 from cudaprof.errors import CudaprofError
 from cudaprof.progress import Progress
+from cudaprof.project.consent import Request
 from cudaprof.project.file import ProjectFile, new_session
+from cudaprof.project.joining import note_arrival, session_to_join
 from cudaprof.project.local_recording import LocalSite
 from cudaprof.project.model import COUNTER_PASS, Outcome, Project, Recorded, Session
 from cudaprof.project.remote_recording import RemoteSite
 from cudaprof.trace.launcher import Rank
-
-# Launchers reuse job ids, so a rank joins only a session that began about when it did.
-JOIN_WITHIN, JOIN_ENDED_WITHIN = timedelta(minutes=10), timedelta(minutes=1)
 
 
 def record(
@@ -31,6 +29,8 @@ def record(
     progress: Progress,
     rank: Rank | None = None,
 ) -> Recorded:
+    settings.require_values()
+    Request(settings).require()
     if settings.frame is not None:
         from cudaprof.project.capturing import capture_frame
 
@@ -121,24 +121,21 @@ class _Recorder:
 
     def _begin(self, project: Project, outcome: Outcome, held: ExitStack) -> Project:
         """Locks the spool folder before the project names it, or it would be taken for abandoned."""
-        session = project.session_by_id(self._session_id) if self._session_id else self._session_to_join(project)
+        is_first_run = not self._session_id
+        session = self._first_session(project) if is_first_run else project.session_by_id(self._session_id)
         self._session_id = session.id
         spool = self._file.spool(session.id, outcome)
         spool.path.mkdir(parents=True, exist_ok=True)
         held.enter_context(spool.lock())
+        if self._rank and is_first_run:
+            note_arrival(self._file, session, self._rank)
         return project.with_session(session.with_outcome(outcome))
 
-    def _session_to_join(self, project: Project) -> Session:
-        if rank := self._rank:
-            for session in reversed(project.sessions):
-                # One whose ranks have all ended may be an earlier job, of which this rank never started.
-                age, is_alike = (
-                    datetime.now().astimezone() - session.created,
-                    session.origin == self._settings.command_line,
-                )
-                recent = age < JOIN_WITHIN if session.pending else is_alike and age < JOIN_ENDED_WITHIN
-                if session.job == rank.job and recent and all(o.rank != rank.number for o in session.outcomes):
-                    return session
+    def _first_session(self, project: Project) -> Session:
+        """Returns the session that other ranks of this run have begun, or else a new one."""
+        rank = self._rank
+        if rank and (begun := session_to_join(self._file, project, self._settings, rank)):
+            return begun
         name = project.new_name(self._name, self._settings.subject)
         session = new_session(
             name, settings=self._file.portable(self._settings), job=rank and rank.job, ranks=rank.size if rank else 1

@@ -17,6 +17,7 @@ from cudaprof.project.file import ProjectFile, sync
 from cudaprof.project.model import COUNTER_PASS, Outcome, Project, Session
 from cudaprof.readers.spool import read_spools
 from cudaprof.trace.census import count_work, gpu_problems
+from cudaprof.trace.checksums import with_checksums
 from cudaprof.trace.cutting import cut
 from cudaprof.trace.manifest import Manifest, Problem
 from cudaprof.trace.schema import COUNTER_TABLES
@@ -53,6 +54,7 @@ def store(
             manifest = _selected(
                 manifest, spool, staged, session.settings, started_ns, progress, journal, [*_run_problems(journal, log)]
             )
+        manifest = with_checksums(staged, manifest)
         _move_tables(staged, manifest, folder, file)
     except OSError as error:
         raise file.write_error(error) from error
@@ -90,14 +92,7 @@ def _read(
         return Manifest(problems=(nsys.missing_report(spool),))
     from cudaprof.readers.formats import read_file
 
-    manifest = read_file(spool.nsys_report, folder, progress, rank)
-    if rank is None or sum(p.rank == rank and "kernels" in p.tables for p in manifest.processes) < 2:
-        return manifest
-    message = (
-        "Several processes count as their recorder's rank, since Nsight Systems does not tell how a launcher inside "
-        "it numbered them. The default collector does."
-    )
-    return replace(manifest, problems=(*manifest.problems, Problem("shared_rank", message)))
+    return read_file(spool.nsys_report, folder, progress, rank)
 
 
 def _selected(

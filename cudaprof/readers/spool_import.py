@@ -1,45 +1,75 @@
 """The spool folder that programs wrote by the variables of `cudaprof env`, with no recorder beside them."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from datetime import datetime
 from pathlib import Path
 
 import msgspec
 
 from cudaprof.errors import CudaprofError
 from cudaprof.progress import Progress
-from cudaprof.readers.spool import read_launched
-from cudaprof.readers.spool_header import SELECTION_FILE, SPOOL_FOLDER, read_header
+from cudaprof.readers.spool import read_spools
+from cudaprof.readers.spool_header import SELECTION_FILE, SPOOL_FOLDER
+from cudaprof.readers.spool_origin import Origin, rank_numbers, read_origin
+from cudaprof.readers.spool_runs import separate_runs
 from cudaprof.trace.cutting import cut
-from cudaprof.trace.launcher import Rank
 from cudaprof.trace.manifest import Manifest, Problem
 from cudaprof.trace.selection import Selection
 
+_NS_PER_SECOND = 10**9
+
+
+@dataclass(frozen=True)
+class RecordedRun:
+    """The processes of one run, the earliest first."""
+
+    origins: Sequence[Origin]
+
+    @property
+    def started(self) -> datetime:
+        return datetime.fromtimestamp(self.origins[0].start_ns // _NS_PER_SECOND).astimezone()
+
+    def read(self, folder: Path, progress: Progress) -> Manifest:
+        """Writes the run's tables into `folder`."""
+        spools = [origin.path for origin in self.origins]
+        origin_ns = self.origins[0].start_ns
+        manifest = read_spools(spools, folder, origin_ns, None, progress)
+        problems = [*map(_unwatched, manifest.problems), *self._missing_ranks()]
+        if str(selection := _selection(spools[0].with_name(SELECTION_FILE))):
+            problems.append(Problem("selected", f"It was recorded only {selection}."))
+            for done, process in enumerate(manifest.processes):
+                progress.report("Cutting out the selection", done / len(manifest.processes))
+                cut(folder, process, selection, origin_ns)
+        return replace(manifest, problems=tuple(problems), tool="cupti")
+
+    def _missing_ranks(self) -> Iterator[Problem]:
+        size = max((origin.rank.size for origin in self.origins if origin.rank), default=0)
+        missing = size - len(set(rank_numbers(self.origins, None)) - {None})
+        if missing > 0:
+            yield Problem("missing_ranks", f"{missing} of its {size} ranks did not record into this folder.", True)
+
 
 def spools_in(folder: Path) -> list[Path] | None:
-    """None if it is no spool folder, and holds none."""
-    for each in (folder, folder / SPOOL_FOLDER):
-        if (spools := sorted(each.glob("*.spool"))) or (each / SELECTION_FILE).exists():
+    """Returns None if the folder is no spool folder, and holds none."""
+    for candidate in (folder, folder / SPOOL_FOLDER):
+        if (spools := sorted(candidate.glob("*.spool"))) or (candidate / SELECTION_FILE).exists():
             return spools
     return None
 
 
-def read_spool_folder(source: Path, spools: Sequence[Path], folder: Path, progress: Progress) -> Manifest:
+def recorded_runs(source: Path, spools: Sequence[Path]) -> list[RecordedRun]:
+    """Returns the runs that recorded into a folder, the oldest first. Each is to be a session."""
     if not spools:
         raise CudaprofError(
             f"Nothing was recorded into {source}. Check that the program used CUDA, that it had the variables of "
             "`cudaprof env`, and that it could write to the folder that CUDAPROF_SPOOL names."
         )
-    origin_ns = min((header.start_ns for header in map(read_header, spools) if header), default=0)
-    manifest, ranks = read_launched(spools, folder, origin_ns, None, progress)
-    problems = [*map(_unwatched, manifest.problems), *_problems([rank for rank in ranks if rank])]
-    if str(selection := _selection(spools[0].with_name(SELECTION_FILE))):
-        problems.append(Problem("selected", f"It was recorded only {selection}."))
-        for done, process in enumerate(manifest.processes):
-            progress.report("Cutting out the selection", done / len(manifest.processes))
-            cut(folder, process, selection, origin_ns)
-    return replace(manifest, problems=tuple(problems), tool="cupti")
+    return [RecordedRun(origins) for origins in separate_runs([read_origin(path) for path in spools])]
+
+
+def read_spool_folder(source: Path, spools: Sequence[Path], folder: Path, progress: Progress) -> Manifest:
+    return recorded_runs(source, spools)[-1].read(folder, progress)
 
 
 def _unwatched(problem: Problem) -> Problem:
@@ -54,12 +84,3 @@ def _selection(path: Path) -> Selection:
         return msgspec.json.decode(path.read_bytes(), type=Selection) if path.exists() else Selection()
     except msgspec.DecodeError as error:
         raise CudaprofError(f"{path} is damaged: {error}. Remove it to keep all that was recorded.") from error
-
-
-def _problems(ranks: list[Rank]) -> Iterator[Problem]:
-    """One launcher may start another on each host, so jobs with different ranks count as one."""
-    if (jobs := max(Counter(number for _, number in {(r.job, r.number) for r in ranks}).values(), default=0)) > 1:
-        yield Problem("several_jobs", f"The folder holds {jobs} jobs, which became one session. Give each its own.")
-    size = max((rank.size for rank in ranks), default=0)
-    if (missing := size - len({rank.number for rank in ranks})) > 0:
-        yield Problem("missing_ranks", f"{missing} of its {size} ranks did not record into this folder.", True)

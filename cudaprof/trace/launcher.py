@@ -3,63 +3,153 @@
 import hashlib
 import os
 import re
-import socket
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
-from cudaprof.hardware.process_tree import commands_upwards
+from cudaprof.system.lineage import Ancestor, our_lineage
 
 
 @dataclass(frozen=True)
 class Rank:
+    """A process's place in a job. A rerun may have the same `job`, so the other fields tell runs apart.
+
+    Processes are named by their identity. Whatever the system does not show is None.
+    """
+
     job: str
     number: int
     size: int
+    # The variable that holds the number.
+    variable: str = ""
+    # The launcher gives no second run this job's ids.
+    is_unique: bool = False
+    # The process that was first given the number: this one, or else a script that may run further programs.
+    task: str | None = None
+    is_in_script: bool = False
+    # The task's parent. If it is an agent, such as torchrun or mpirun, it serves this one run.
+    launcher: str | None = None
+    is_of_agent: bool = False
+    # torchrun's number for that agent.
+    node: int | None = None
+    # When the launcher started, or without one the task.
+    launched_ns: int | None = None
+    # The rank in MPI or Slurm of the task that started these workers.
+    outer: "Rank | None" = None
 
 
 @dataclass(frozen=True)
 class _Launcher:
+    """The names of a launcher's variables. If `unique` is set, the values of `job` are those of no other run."""
+
     rank: str
     size: str
     job: tuple[str, ...]
+    unique: str = ""
 
 
-# Innermost first: torchrun or mpirun inside a Slurm job sees Slurm's variables too.
-_LAUNCHERS = (
-    _Launcher(
-        "RANK", "WORLD_SIZE", ("TORCHELASTIC_RUN_ID", "MASTER_ADDR", "MASTER_PORT", "TORCHELASTIC_RESTART_COUNT")
-    ),
-    _Launcher(
-        "OMPI_COMM_WORLD_RANK",
-        "OMPI_COMM_WORLD_SIZE",
-        ("PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid", "OMPI_MCA_orte_precondition_transports"),
-    ),
-    _Launcher("PMI_RANK", "PMI_SIZE", ("PMI_KVSNAME", "PMI_JOBID", "SLURM_JOB_ID", "SLURM_STEP_ID", "PBS_JOBID")),
-    _Launcher("SLURM_PROCID", "SLURM_STEP_NUM_TASKS", ("SLURM_JOB_ID", "SLURM_STEP_ID")),
+_TORCHRUN_ID = "TORCHELASTIC_RUN_ID"
+_OPEN_MPI_KEY = "OMPI_MCA_orte_precondition_transports"
+_SLURM_STEP = ("SLURM_JOB_ID", "SLURM_STEP_ID", "SLURM_RESTART_COUNT")
+_OPEN_MPI = _Launcher(
+    "OMPI_COMM_WORLD_RANK",
+    "OMPI_COMM_WORLD_SIZE",
+    ("PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid", _OPEN_MPI_KEY),
+    _OPEN_MPI_KEY,
 )
+_PMI = _Launcher("PMI_RANK", "PMI_SIZE", ("PMI_KVSNAME", "PMI_JOBID", "PBS_JOBID", *_SLURM_STEP), "SLURM_STEP_ID")
+_SLURM = _Launcher("SLURM_PROCID", "SLURM_STEP_NUM_TASKS", _SLURM_STEP, "SLURM_STEP_ID")
+# torchrun, DeepSpeed, accelerate, Kubernetes operators and programs that start their own workers all use these.
+_TORCH = _Launcher("RANK", "WORLD_SIZE", (_TORCHRUN_ID, "MASTER_ADDR", "MASTER_PORT", "TORCHELASTIC_RESTART_COUNT"))
+_SIGNS_OF_TORCH_JOB = (*_TORCH.job, "LOCAL_RANK")
+_MPI_AGENTS = ("mpirun", "orterun", "orted", "prterun", "prte", "prted", "hydra_pmi_proxy")
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
-def _hydra_job() -> list[str]:
-    """MPICH's launcher names the job in no variable. But its proxies, one on each host, all report to one port."""
-    for command in commands_upwards():
-        if port := re.search(rb"hydra_pmi_proxy\0--control-port\0([^\0]+)", command):
-            return [os.fsdecode(port[1])]
-    return []
+def number_in(variables: Mapping[str, str], name: str) -> int | None:
+    text = variables.get(name, "")
+    return int(text) if re.fullmatch("[0-9]{1,9}", text) else None
 
 
 def find_rank(environment: Mapping[str, str] = os.environ) -> Rank | None:
-    for launcher in _LAUNCHERS:
-        number, size = environment.get(launcher.rank, ""), environment.get(launcher.size, "")
-        if not all(re.fullmatch("[0-9]{1,9}", text) for text in (number, size)):
-            continue
-        # People export RANK themselves, and `srun --pty bash` gives an interactive shell a step of one task.
-        if (launcher.rank == "RANK" and "TORCHELASTIC_RUN_ID" not in environment) or (
-            launcher.rank == "SLURM_PROCID" and int(size) == 1
-        ):
-            continue
-        names = [environment[key] for key in launcher.job if key in environment]
-        if environment is os.environ:
-            names = (_hydra_job() if launcher.rank == "PMI_RANK" else []) or names
-            names = names or [socket.gethostname(), str(os.getppid())]
-        return Rank(hashlib.sha256(repr(names).encode()).hexdigest()[:16], int(number), int(size))
-    return None
+    """Returns the rank of this process, as a recorder. People export RANK themselves, so that alone makes no job."""
+    if not any(name in environment for name in _SIGNS_OF_TORCH_JOB):
+        environment = _without_torch_rank(environment)
+    if not _innermost_launcher(environment):
+        return None
+    return rank_of(environment, our_lineage())
+
+
+def rank_of(variables: Mapping[str, str], lineage: Sequence[Ancestor]) -> Rank | None:
+    """Returns the rank of the process that had these variables and this lineage, which may be empty."""
+    launcher = _innermost_launcher(variables)
+    if not launcher:
+        return None
+    rank = Rank(
+        job="",
+        number=int(variables[launcher.rank]),
+        size=int(variables[launcher.size]),
+        variable=launcher.rank,
+        is_unique=launcher.unique in variables,
+    )
+    if lineage:
+        rank = _with_lineage(rank, launcher, variables, lineage)
+    if launcher is _TORCH:
+        rank = replace(rank, outer=rank_of(_without_torch_rank(variables), lineage))
+    names = _job_names(launcher, variables, lineage)
+    if not names and launcher is not _TORCH:
+        names = [rank.launcher or ""]
+    return replace(rank, job=hashlib.sha256(ascii([rank.size, *names]).encode()).hexdigest()[:16])
+
+
+def _without_torch_rank(variables: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in variables.items() if name != _TORCH.rank}
+
+
+def _innermost_launcher(variables: Mapping[str, str]) -> _Launcher | None:
+    """A process sees the variables of every launcher around it, and those that someone exported."""
+    sizes = {}
+    for launcher in (_OPEN_MPI, _PMI, _SLURM, _TORCH):
+        size = number_in(variables, launcher.size)
+        if size and number_in(variables, launcher.rank) is not None:
+            sizes[launcher] = size
+    if _TORCH in sizes and _TORCHRUN_ID in variables:
+        return _TORCH
+    # `srun --pty bash` gives an interactive shell a step of one task, and programs for one GPU ask for WORLD_SIZE=1.
+    launchers = [launcher for launcher in sizes if sizes[launcher] > 1 or launcher in (_OPEN_MPI, _PMI)]
+    if not launchers:
+        return None
+    # RANK is from further in only if it counts more ranks. Otherwise it is a copy, or was exported for them all.
+    if _TORCH in launchers and sizes[_TORCH] > sizes[launchers[0]]:
+        return _TORCH
+    return launchers[0]
+
+
+def _job_names(launcher: _Launcher, variables: Mapping[str, str], lineage: Sequence[Ancestor]) -> list[str]:
+    names = [variables[name] for name in launcher.job if name in variables]
+    if launcher is _PMI:
+        return [ancestor.hydra_port for ancestor in lineage if ancestor.hydra_port][:1] or names
+    if launcher is _TORCH and lineage and variables.get("MASTER_ADDR") in _LOOPBACK:
+        names.append(lineage[0].machine)
+    return names
+
+
+def _with_lineage(rank: Rank, launcher: _Launcher, variables: Mapping[str, str], lineage: Sequence[Ancestor]) -> Rank:
+    task = lineage[0]
+    parent = None
+    for ancestor in lineage[1:]:
+        if ancestor.is_prompt_of(task):
+            break
+        if any(ancestor.variables.get(name) != variables[name] for name in (launcher.rank, launcher.size)):
+            parent = ancestor
+            break
+        task = ancestor
+    rank = replace(rank, task=task.identity, is_in_script=task is not lineage[0], launched_ns=task.started_ns)
+    if launcher is _PMI and any(ancestor.hydra_port for ancestor in lineage):
+        rank = replace(rank, is_unique=False)  # One step of Slurm may run mpiexec many times.
+    if not parent:
+        return rank
+    rank = replace(rank, launcher=parent.identity, launched_ns=parent.started_ns)
+    node = number_in(variables, "GROUP_RANK")
+    if launcher is _TORCH and _TORCHRUN_ID in variables and node is not None:
+        return replace(rank, is_of_agent=True, node=node)
+    return replace(rank, is_of_agent=parent.executable in _MPI_AGENTS)

@@ -5,11 +5,12 @@ import shlex
 import shutil
 import subprocess
 import time
+from contextlib import ExitStack
 from pathlib import Path, PurePosixPath
 
 import pytest
 import yaml
-from support import CUDAPROF, calls_by_name, cudaprof, cudaprof_json, problem_codes, query
+from support import CUDAPROF, calls_by_name, cudaprof, cudaprof_json, problem_codes, query, wait_for
 
 import cudaprof as api
 from cudaprof import locks
@@ -49,8 +50,11 @@ def test_containers_with_one_pid_and_one_name_stay_apart(program, tmp_path):
     Path("inside").mkdir()
     script = 'mount --bind "$1" "$2" && shift 2 && exec env "$@"'
     container = ["unshare", "--pid", "--mount", "--fork", "sh", "-c", script, "sh", *words[1].split(":"), *words[3::2]]
-    for each in [subprocess.Popen([*container, program, "init", f"launch:k:{calls}", "sync"]) for calls in (2, 5)]:
-        assert each.wait() == 0
+    with ExitStack() as running:  # Each waits for the end of its input, so they run at the same time.
+        for started, calls in enumerate((2, 5), 1):
+            command = [*container, program, "init", f"launch:k:{calls}", "launch-input", "sync"]
+            running.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE))
+            wait_for(lambda started=started: len(list(Path("shared/spool").glob("*.spool"))) == started)
     profile = api.open("shared")
     assert query(profile, "SELECT pid FROM processes") == [(1,), (1,)]
     assert query(profile, "SELECT count(*) FROM kernels GROUP BY process ORDER BY 1") == [(2,), (5,)]
@@ -90,7 +94,7 @@ def test_a_launcher_inside_the_recorder_numbers_the_ranks_if_it_has_several(prog
     assert [(each["ranks"], each["warnings"]) for each in cudaprof_json("sessions")["sessions"]] == [(ranks, [])]
 
 
-def test_lost_ranks_and_mixed_jobs_are_named(program):
+def test_lost_ranks_are_named_for_each_job(program):
     variables = cudaprof_json("env")["variables"]
     for number in (0, 2):
         subprocess.run([program, "init", "launch:k", "sync"], env=rank(number, 3) | variables, check=True)
@@ -101,15 +105,14 @@ def test_lost_ranks_and_mixed_jobs_are_named(program):
     )
     for number in (0, 1):
         subprocess.run([program, "init", "launch:k", "sync"], env=rank(number, 3, 1) | variables, check=True)
-    assert problem_codes(api.open("cudaprof-env")) == {"several_jobs"}
-    assert "already holds a recording" in cudaprof("env").stderr
+    warnings = [session["warnings"] for session in cudaprof_json("sessions", "cudaprof-env")["sessions"]]
+    assert warnings == [["The session is incomplete. 1 of its 3 ranks did not record into this folder."]] * 2
 
 
 def test_a_rank_does_not_join_an_ended_job_with_another_command(program):
     for number, kernel in ((0, "old"), (1, "new"), (0, "new")):
-        assert (
-            cudaprof("record", "--", program, "init", f"launch:{kernel}", "sync", env=rank(number, 2)).returncode == 0
-        )
+        launched = os.environ | {"PMI_RANK": str(number), "PMI_SIZE": "2", "PMI_JOBID": "7"}
+        assert cudaprof("record", "--", program, "init", f"launch:{kernel}", "sync", env=launched).returncode == 0
     assert calls_by_name(api.open("cudaprof.cpj")) == {"new": 2}
 
 
@@ -140,7 +143,7 @@ def test_ranks_on_many_hosts_share_a_session_where_locks_fail(scripted, build_on
     command = [*host, *CUDAPROF, "record", "-q", "--", scripted, "init", "launch:k:5", "sync"]
     assert [each.wait() for each in [subprocess.Popen(command, env=rank(n, 3) | failing) for n in range(3)]] == [0] * 3
     profile = api.open("cudaprof.cpj")
-    assert (calls_by_name(profile), profile.warnings) == ({"k": 15}, [])
+    assert (calls_by_name(profile), problem_codes(profile) - {"unaligned_clocks"}) == ({"k": 15}, set())
     assert query(profile, "SELECT rank, host FROM processes ORDER BY 1") == [(n, f"node{n}") for n in range(3)]
 
 

@@ -1,0 +1,44 @@
+"""Whether a rank is of the same run as earlier ranks with its job's ids."""
+
+from collections.abc import Iterable
+
+from cudaprof.trace.launcher import Rank
+
+
+class Roster:
+    """The ranks of one run that are known so far."""
+
+    def __init__(self, ranks: Iterable[Rank] = ()) -> None:
+        self.numbers: set[int] = set()
+        self.tasks: set[str] = set()
+        self.launchers: set[str] = set()
+        self._agents_by_node: dict[int, str | None] = {}
+        self._outer_by_job: dict[str, Roster] = {}
+        for rank in ranks:
+            self.add(rank)
+
+    def add(self, rank: Rank) -> None:
+        self.numbers.add(rank.number)
+        if rank.task:
+            self.tasks.add(rank.task)
+        if rank.launcher:
+            self.launchers.add(rank.launcher)
+        if rank.node is not None:
+            self._agents_by_node.setdefault(rank.node, rank.launcher)
+        if rank.outer:
+            self._outer_by_job.setdefault(rank.outer.job, Roster()).add(rank.outer)
+
+    def has_agent_of(self, rank: Rank) -> bool:
+        return rank.is_of_agent and rank.launcher in self.launchers
+
+    def admits(self, rank: Rank, ended_ns: int | None) -> bool:
+        """Whether a rank that the run lacks can be of it. `ended_ns` is when the others ended, if they all have."""
+        if rank.is_unique or rank.launcher in self.launchers:
+            return True
+        if rank.node in self._agents_by_node:
+            return False
+        tasks = self._outer_by_job.get(rank.outer.job) if rank.outer else None
+        if rank.outer and tasks and rank.outer.number not in tasks.numbers:
+            return tasks.admits(rank.outer, ended_ns)
+        # A job's launchers meet before they start any rank, so one that came after the ranks' end is of a rerun.
+        return ended_ns is None or rank.launched_ns is None or rank.launched_ns <= ended_ns
