@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from cudaprof.analysis.clocks import covering, group_spans, tied_clocks, work_span
 from cudaprof.analysis.extent import extent
 from cudaprof.analysis.labels import COPY_LABEL, MEMSET_LABEL, STATED_WORK, labels
 from cudaprof.progress import Progress
@@ -49,7 +50,7 @@ class _Intervals:
 class DeviceUse:
     """The times add up to the span. Overlap counts once, as a kernel if one ran. `hidden_ns` is what a filter hides.
 
-    Without a clock, idle time is not known.
+    Without a clock, idle time is not known. Where clocks are not aligned, each device has the span by its own.
     """
 
     device: int
@@ -60,6 +61,10 @@ class DeviceUse:
     copy_ns: int
     idle_ns: int | None
     hidden_ns: int = 0
+
+    @property
+    def whole_ns(self) -> int:
+        return self.kernel_ns + self.copy_ns + self.hidden_ns + (self.idle_ns or 0)
 
 
 @dataclass(frozen=True)
@@ -120,17 +125,19 @@ def _device_times(trace: Trace, progress: Progress) -> DeviceTimes:
     _read(trace, WORK_TABLES[1:], found, progress)
     busy_ns = {device: own.busy_ns(trace.filter.span) for device, own in found.items()}
     span = _span(trace, [own for own in found.values() if own.count], progress)
-    used, all_ns = set(found), busy_ns
+    spans = _spans_by_own_clock(trace, progress)
+    used = set(found)
+    all_ns = busy_ns
     if trace.filter != Filter(trace.filter.span, trace.filter.device):
         found.clear()
         _read(trace.whole, WORK_TABLES, found, progress)
-        all_ns = {device: own.busy_ns(span) for device, own in found.items()}
+        all_ns = {device: intervals.busy_ns(spans.get(device, span)) for device, intervals in found.items()}
     known = "SELECT device, name, major || '.' || minor AS compute_capability FROM devices ORDER BY device"
     devices = []
     for device in trace.query(known).to_pylist():
         kernels, busy, every = (times.get(device["device"], 0) for times in (kernel_ns, busy_ns, all_ns))
         device |= {"kernel_ns": kernels, "copy_ns": busy - kernels, "hidden_ns": every - busy}
-        device["idle_ns"] = span.duration_ns - every if trace.has_clock else None
+        device["idle_ns"] = spans.get(device["device"], span).duration_ns - every if trace.has_clock else None
         if trace.filter.device in (None, device["device"]):
             devices.append(DeviceUse(used=device["device"] in used, **device))
     return DeviceTimes(span, tuple(devices))
@@ -147,9 +154,32 @@ def _read(trace: Trace, tables: tuple[str, ...], found: dict[int, _Intervals], p
                 found[device].add(starts[own], ends[own])
 
 
+def _spans_by_own_clock(trace: Trace, progress: Progress) -> dict[int, Span]:
+    """Returns each device's span if the clocks are not all aligned, and otherwise nothing.
+
+    Each group of tied clocks counts from its own first work, for as long as the longest group worked.
+    """
+    if len(tied_clocks(trace, progress)) < 2:
+        return {}
+    groups = group_spans(trace.whole, progress)
+    longest_ns = max((span.duration_ns for _, span in groups), default=0)
+    wanted = trace.filter.span or Span(-LATEST_NS, LATEST_NS)
+    of_process = {}
+    for group, span in groups:
+        start_ns = max(span.start_ns, wanted.start_ns)
+        end_ns = min(span.start_ns + longest_ns, wanted.end_ns)
+        of_process.update(dict.fromkeys(group.processes, Span(start_ns, max(start_ns, end_ns))))
+    users = trace.whole.query("SELECT DISTINCT device, process FROM work WHERE end_ns IS NOT NULL", progress)
+    of_device = defaultdict(set)
+    for user in users.to_pylist():
+        of_device[user["device"]].add(of_process[user["process"]])
+    # Files that do not name their hosts may give one device to several clocks.
+    return {device: covering(spans) for device, spans in of_device.items()}
+
+
 def _span(trace: Trace, intervals: list[_Intervals], progress: Progress) -> Span:
-    if trace.filter:
-        work = extent(trace.whole, WORK_TABLES, progress) or Span(0, 0)
+    if trace.filter or len(tied_clocks(trace, progress)) > 1:
+        work = work_span(trace.whole, progress) or Span(0, 0)
     else:
         firsts, lasts = [int(own.starts[0]) for own in intervals], [int(own.ends[own.count - 1]) for own in intervals]
         work = Span(min(firsts, default=0), max(lasts, default=0))

@@ -1,16 +1,16 @@
 """The ranks of a run side by side, and the one that the others wait for."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
 
 import pyarrow as pa
 
-from cudaprof.analysis.clocks import skews
+from cudaprof.analysis.clocks import TiedClocks, tied_clocks
 from cudaprof.analysis.extent import require_clock
 from cudaprof.analysis.labels import shown_names
-from cudaprof.analysis.rank_times import Member, RankTimes, StoredRank, members, rank_times, read_rank
+from cudaprof.analysis.members import Member, find_members
+from cudaprof.analysis.rank_times import RankTimes, StoredRank, rank_times, read_rank
 from cudaprof.progress import Progress
 from cudaprof.trace import columns as c
 from cudaprof.trace.memory import remembered
@@ -23,7 +23,7 @@ from cudaprof.workers import spread
 LEAST_SHARE, LEAST_SCATTERS = 0.03, 4
 MOST_KERNELS = 10
 COLUMNS = (c.RANK, c.HOST, c.PID, c.COMPUTE, c.COMMUNICATION, c.EXPOSED, c.RANK_COPIES, c.RANK_IDLE)
-_NO_WORK = RankTimes(0, 0, 0, 0, 0, 0, {}, {})
+_NO_WORK = RankTimes(0, 0, 0, 0, 0, 0, {})
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Straggler:
 
 @dataclass(frozen=True)
 class Ranks:
-    """`clock_error_ns` is the largest among the hosts whose clocks are known, and `unaligned` counts the others."""
+    """`unaligned` counts the clocks that nothing ties to the first. `clock_error_ns` is the largest of any tie."""
 
     members: Sequence[Member]
     workless: Sequence[Member]
@@ -70,12 +70,13 @@ class Ranks:
 def find_ranks(trace: Trace, style: NameStyle, progress: Progress) -> Ranks:
     require_clock(trace)
     everyone = _measured(trace, progress)
-    found = {member: times for member, times in everyone.items() if times}
+    working = {member: times for member, times in everyone.items() if times}
     # A filter may have hidden a rank's work, and a process without a rank need not have any.
-    workless = [m for m in everyone if m not in found and m.rank is not None and not trace.filter]
-    listed = {member: found.get(member, _NO_WORK) for member in everyone if member in found or member in workless}
-    others = skews(found.items())
-    span_ns = _longest_span(found, {clock for clock, skew in others.items() if skew is None})
+    ranks_with_work = {member.rank for member in working} | {None}
+    workless = [member for member in everyone if member.rank not in ranks_with_work and not trace.filter]
+    listed = {member: times or _NO_WORK for member, times in everyone.items() if times or member in workless}
+    groups = _working_clocks(trace, working, progress)
+    span_ns = max((_span_ns(group, working) for group in groups), default=0)
     idle = {m: span_ns - times.compute_ns - times.exposed_ns - times.copy_ns for m, times in listed.items()}
     rows = [
         (m.rank, m.host, m.pid, t.compute_ns, t.communication_ns, t.exposed_ns, t.copy_ns, idle[m])
@@ -83,36 +84,47 @@ def find_ranks(trace: Trace, style: NameStyle, progress: Progress) -> Ranks:
     ]
     schema = pa.schema([(column.key, pa.string() if column.unit.is_text else pa.int64()) for column in COLUMNS])
     data = pa.Table.from_pylist([dict(zip(schema.names, row, strict=True)) for row in rows], schema)
-    straggler = _straggler(trace, style, found, [idle[member] for member in found])
+    clocks = sum(len(group.skews) for group in groups)
+    ties = [skew for group in groups if len(group.skews) > 1 for skew in group.skews.values()]
     return Ranks(
-        *(list(listed), workless, Table.of(COLUMNS, data, Order("")), span_ns, straggler),
-        *(len(others) + 1, sum(skew is None for skew in others.values())),
-        max((skew.uncorrected_error_ns for skew in others.values() if skew), default=None),
+        members=list(listed),
+        workless=workless,
+        table=Table.of(COLUMNS, data, Order("")),
+        span_ns=span_ns,
+        straggler=_straggler(trace, style, working, [idle[member] for member in working]),
+        clocks=max(clocks, 1),
+        unaligned=sum(len(group.skews) for group in groups[1:]),
+        clock_error_ns=max((abs(skew.ahead_ns) + skew.error_ns for skew in ties), default=None),
     )
 
 
-def _longest_span(found: dict[Member, RankTimes], unaligned: set[object]) -> int:
-    """Each clock that nothing ties to the others has a span of its own, or its error would count as idle time."""
-    groups = defaultdict(list)
-    for member, times in found.items():
-        groups[member.clock if member.clock in unaligned else None].append(times)
-    return max((max(t.last_ns for t in own) - min(t.first_ns for t in own) for own in groups.values()), default=0)
+def _working_clocks(trace: Trace, working: dict[Member, RankTimes], progress: Progress) -> list[TiedClocks]:
+    processes = {process for member in working for process in member.processes}
+    return [group for group in tied_clocks(trace, progress) if not processes.isdisjoint(group.processes)]
+
+
+def _span_ns(group: TiedClocks, working: dict[Member, RankTimes]) -> int:
+    """Each group of tied clocks has a span of its own, or the error between groups would count as idle time."""
+    processes = set(group.processes)
+    times = [times for member, times in working.items() if member.processes[0] in processes]
+    return max(rank.last_ns for rank in times) - min(rank.first_ns for rank in times)
 
 
 @remembered
 def _measured(trace: Trace, progress: Progress) -> dict[Member, RankTimes | None]:
-    folder, stored = trace.stored
-    processes = trace.query("FROM processes ORDER BY process")
-    rows = {row["process_id"]: row for row in processes.to_pylist() if row["process_id"] in stored}
-    everyone = [member for member in members(processes) if rows.keys() >= set(member.process_ids)]
+    members = find_members(trace, progress)
     if trace.filter:
         names = dict(zip(*trace.query("SELECT name_id, name FROM names").to_pydict().values(), strict=True))
-        own = ([rows[key]["process"] for key in member.process_ids] for member in everyone)
-        times = [rank_times(_filtered_work(trace, numbers, progress), names) for numbers in own]
+        times = [rank_times(_filtered_work(trace, list(member.processes), progress), names) for member in members]
     else:
-        ranks = [StoredRank(folder, [(stored[key], rows[key]["offset_ns"]) for key in m.process_ids]) for m in everyone]
+        folder, stored = trace.stored
+        rows = trace.query("SELECT process, process_id, offset_ns FROM processes").to_pylist()
+        placed = {
+            row["process"]: (stored[row["process_id"]], row["offset_ns"]) for row in rows if row["process_id"] in stored
+        }
+        ranks = [StoredRank(folder, [placed[process] for process in member.processes]) for member in members]
         times = spread(read_rank, ranks, sum(rank.size_bytes for rank in ranks), "Summing up the ranks", progress)
-    return dict(zip(everyone, times, strict=True))
+    return dict(zip(members, times, strict=True))
 
 
 def _filtered_work(trace: Trace, processes: list[int], progress: Progress) -> pa.Table:
@@ -144,7 +156,8 @@ def _straggler(trace: Trace, style: NameStyle, found: dict[Member, RankTimes], i
     """A rank that idles or copies more holds the others up only if they wait for it, in their collectives."""
     if len(times := list(found.values())) < 2:
         return None
-    if all(m.rank is None for m in found) and max(t.first_ns for t in times) >= min(t.last_ns for t in times):
+    ran_in_turn = max(rank.first_ns for rank in times) >= min(rank.last_ns for rank in times)
+    if ran_in_turn and all(member.rank is None for member in found):
         return None  # Processes that did not all run at once are no job.
     least_ns = LEAST_SHARE * median(own.compute_ns + own.exposed_ns for own in times)
     parts = {"compute": [own.compute_ns for own in times], "copies": [own.copy_ns for own in times], "idle": idle}

@@ -1,5 +1,7 @@
 """What stands above a session's views: what it was, how much it holds, and what went wrong."""
 
+from collections.abc import Sequence
+
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QPalette
 from PySide6.QtWidgets import QHBoxLayout, QToolButton, QVBoxLayout, QWidget
@@ -7,6 +9,7 @@ from PySide6.QtWidgets import QHBoxLayout, QToolButton, QVBoxLayout, QWidget
 from cudaprof.gui import theme
 from cudaprof.gui.workspace import Entry
 from cudaprof.reports.summary import device_list
+from cudaprof.trace.manifest import Problem
 from cudaprof.trace.units import counted, duration, one_line
 
 
@@ -32,13 +35,15 @@ class SessionHeader(QWidget):
         self.close_button.hide()
 
     def show_entry(self, entry: Entry) -> None:
-        session, problems = entry.session, entry.session.problems(entry.run)
+        session = entry.session
         self.title.setText(session.name + f", run {entry.run} of {len(session.runs)}" * (len(session.runs) > 1))
         self.facts.setText(_facts(entry))
         self.facts.setToolTip(theme.tooltip(session.origin, session.selected_part))
         self.note.setText(one_line(" ".join(session.note.split())))
         self.note.setToolTip(theme.tooltip(session.note))
         self.note.setVisible(bool(session.note))
+
+    def show_problems(self, problems: Sequence[Problem]) -> None:
         incomplete = any(problem.incomplete for problem in problems)
         self.badge.setText("Incomplete" if incomplete else counted(len(problems), "warning"))
         self.badge.setToolTip(theme.tooltip(*map(str, problems[:5])))

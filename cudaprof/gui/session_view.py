@@ -38,6 +38,7 @@ from cudaprof.project.source import open_run
 from cudaprof.reports.export import export
 from cudaprof.reports.summary import totals
 from cudaprof.trace.filter import Filter
+from cudaprof.trace.manifest import Problem
 
 
 class SessionView(QWidget):
@@ -76,8 +77,8 @@ class SessionView(QWidget):
         holder = QVBoxLayout(self._overview_only)
         holder.setContentsMargins(0, 0, 0, 0)
         holder.addWidget(self.warnings)
-        for problem in entry.session.problems(entry.run):
-            self.warnings.add(str(problem), Severity.WARNING)
+        self._add_warnings(entry.session.problems(entry.run))
+        self.header.show_problems(entry.session.problems(entry.run))
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(4)
@@ -140,6 +141,7 @@ class SessionView(QWidget):
         if (entry, peers) != (self.entry, self._peers):
             self.entry, self._peers = entry, peers
             self.header.show_entry(entry)
+            self.header.show_problems(entry.session.problems(entry.run))
             self._prepare()
 
     def show_tab(self, key: str) -> None:
@@ -246,8 +248,17 @@ class SessionView(QWidget):
             totals(subject.trace, subject.totals) + " within the filter" * bool(subject.trace.filter)
         )
         self.placeholder.say("")
+        # Some warnings are known only once the events are read. A banner that was dismissed stays away.
+        self.header.show_problems(subject.opened.problems)
+        if not self.subject:
+            stored = self.entry.session.problems(self.entry.run)
+            self._add_warnings([problem for problem in subject.opened.problems if problem not in stored])
         self._set_subject(subject)
         self._show_current()
+
+    def _add_warnings(self, problems: Sequence[Problem]) -> None:
+        for problem in problems:
+            self.warnings.add(str(problem), Severity.WARNING)
 
     def _on_failure(self, message: str) -> None:
         self.header.totals.clear()

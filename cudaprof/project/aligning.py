@@ -5,17 +5,14 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
-from cudaprof.analysis.clocks import skews
-from cudaprof.analysis.rank_times import StoredRank, members, read_rank
+from cudaprof.analysis.clocks import tied_clocks
 from cudaprof.errors import CudaprofError
 from cudaprof.progress import Progress
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.model import Project, Session
 from cudaprof.trace.manifest import Manifest, StoredProcess
-from cudaprof.workers import spread
+from cudaprof.trace.trace import Trace
+from cudaprof.trace.writer import read_parquet
 
 
 def aligned(folder: Path, manifest: Manifest, progress: Progress) -> Manifest:
@@ -27,8 +24,9 @@ def align_stored(file: ProjectFile, session: Session, run: int) -> Session:
 
     def shift(project: Project) -> Project:
         current = project.session_by_id(session.id)
-        outcomes = (replace(o, manifest=_shifted(o.manifest, shifts)) if o.run == run else o for o in current.outcomes)
-        return project.with_session(replace(current, outcomes=tuple(outcomes)))
+        for outcome in current.outcomes_of(run):
+            current = current.with_outcome(replace(outcome, manifest=_shifted(outcome.manifest, shifts)))
+        return project.with_session(current)
 
     with suppress(OSError, CudaprofError):
         is_whole = sum(not outcome.pending for outcome in session.outcomes_of(run)) == session.ranks
@@ -37,24 +35,42 @@ def align_stored(file: ProjectFile, session: Session, run: int) -> Session:
     return session
 
 
+def trusted_shifts(folder: Path, processes: Sequence[StoredProcess]) -> list[StoredProcess]:
+    """Returns the processes without the shifts that earlier versions made, which knew of no communicators."""
+    if any(process.shift_ns for process in processes) and not _has_communicators(folder, processes):
+        return [replace(process, shift_ns=0) for process in processes]
+    return list(processes)
+
+
+def _has_communicators(folder: Path, processes: Sequence[StoredProcess]) -> bool:
+    for process in processes:
+        if "kernels" in process.tables:
+            # Opening the trace says what is wrong with a file.
+            with suppress(OSError, ValueError), read_parquet(process.path(folder, "kernels")) as kernels:
+                if "communicator" in kernels.schema_arrow.names:
+                    return True
+    return False
+
+
 def _shifted(manifest: Manifest, shifts: dict[str, int]) -> Manifest:
-    return replace(manifest, processes=tuple(replace(p, shift_ns=shifts.get(p.key, 0)) for p in manifest.processes))
+    processes = (replace(process, shift_ns=shifts.get(process.key, 0)) for process in manifest.processes)
+    return replace(manifest, processes=tuple(processes))
 
 
 def _shifts(folder: Path, processes: Sequence[StoredProcess], progress: Progress) -> dict[str, int]:
-    if len(processes) < 2:
+    """Returns what is to be added to the times of each process that has a wrong clock, by its key."""
+    if len(processes) < 2 or not _has_communicators(folder, processes):
         return {}
-    rows = [pq.ParquetFile(process.path(folder, "processes")).read().to_pylist()[0] for process in processes]
-    stored = {row["process_id"]: (process, row["origin_ns"]) for process, row in zip(processes, rows, strict=True)}
-    everyone = members(pa.Table.from_pylist(sorted(rows, key=lambda row: (row["rank"] is None, row["rank"]))))
-    if len({member.clock for member in everyone}) < 2 or not all(row["has_clock"] for row in rows):
+    progress.report("Aligning the clocks")
+    trace = Trace(folder, [replace(process, shift_ns=0) for process in processes])
+    if not trace.has_clock:
         return {}
-    ranks = [StoredRank(folder.absolute(), [stored[key] for key in member.process_ids]) for member in everyone]
-    times = spread(read_rank, ranks, sum(rank.size_bytes for rank in ranks), "Aligning the clocks", progress)
-    found = skews((member, own) for member, own in zip(everyone, times, strict=True) if own)
+    _, stored = trace.stored
+    process_ids = trace.query("SELECT process_id FROM processes ORDER BY process")["process_id"].to_pylist()
     return {
-        stored[key][0].key: skew.correction_ns
-        for member in everyone
-        if (skew := found.get(member.clock)) and skew.correction_ns
-        for key in member.process_ids
+        stored[process_ids[process]].key: -skew.ahead_ns
+        for group in tied_clocks(trace, progress)
+        for clock, skew in group.skews.items()
+        if skew.ahead_ns
+        for process in clock.processes
     }

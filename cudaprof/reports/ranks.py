@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from cudaprof.analysis.rank_times import Member
+from cudaprof.analysis.members import Member
 from cudaprof.analysis.ranks import Ranks, SlowKernel
 from cudaprof.trace.units import Unit, counted, duration, one_line, show
 
@@ -33,18 +33,19 @@ def _of_straggler(ranks: Ranks) -> str:
 
 
 def clocks(ranks: Ranks) -> str:
-    if ranks.clocks == 1:
-        return "All ran on one host, so they share a clock." * (len(ranks.members) > 1)
-    known = (
-        ""
-        if ranks.clock_error_ns is None
-        else f"Clocks are matched on collectives, whose ends agree within {duration(ranks.clock_error_ns)}. "
-    )
-    unknown = (
-        f"No collectives tie {ranks.unaligned} of the {ranks.clocks} clocks to the first, so their error is unknown."
-        " Each of those counts from its own first work."
-    )
-    return (known + unknown * bool(ranks.unaligned)).strip()
+    sentences = []
+    if ranks.clocks == 1 and len(ranks.members) > 1:
+        sentences.append("All ran on one host, so they share a clock.")
+    if ranks.clock_error_ns is not None:
+        sentences.append(
+            f"Clocks are matched on collectives, whose ends agree within {duration(ranks.clock_error_ns)}."
+        )
+    if ranks.unaligned:
+        sentences.append(
+            f"No collective is known to tie {ranks.unaligned} of the {ranks.clocks} clocks to the first, so their "
+            "error is unknown. Each of those counts from its own first work."
+        )
+    return " ".join(sentences)
 
 
 def excess(kernel: SlowKernel) -> str:

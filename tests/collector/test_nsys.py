@@ -5,7 +5,7 @@ import subprocess
 from contextlib import closing
 
 import pytest
-from support import CUDAPROF, ROOT, calls_by_name, problem_codes
+from support import CUDAPROF, ROOT, calls_by_name, cudaprof_json, problem_codes
 from support import cudaprof as run
 
 import cudaprof
@@ -31,16 +31,16 @@ def test_it_fills_the_same_tables_and_leaves_the_programs_output_alone(tmp_path)
     assert not list(tmp_path.rglob("*.nsys-rep"))  # It holds the whole environment.
 
 
-def test_processes_that_share_their_recorders_rank_are_named(mixed_sqlite):
-    def codes(project):
+def test_workers_that_share_their_recorders_rank_are_listed_apart(mixed_sqlite):
+    def listed(project):
         launched = os.environ | {"PMI_RANK": "0", "PMI_SIZE": "1"}
         run("record", "--collector", "nsys", "-p", project, "--", "true", env=launched)
-        return problem_codes(cudaprof.open(project))
+        return [(row["rank"], row["pid"]) for row in cudaprof_json("ranks", project)["ranks"]]
 
-    assert "shared_rank" not in codes("one.cpj")
+    [(_, pid)] = listed("one.cpj")
     with closing(sqlite3.connect(mixed_sqlite)) as export, export:
         export.execute("UPDATE CUPTI_ACTIVITY_KIND_KERNEL SET globalPid = globalPid + (rowid % 2 << 24)")
-    assert "shared_rank" in codes("two.cpj")
+    assert listed("two.cpj") == [(0, pid), (0, pid + 1)]
 
 
 def test_a_selection_applies_too():

@@ -15,6 +15,7 @@ import cudaprof as api
 from cudaprof.collector.settings import Settings
 from cudaprof.debugger.plan import Breakpoint
 from cudaprof.gui.debug.launching import Target
+from cudaprof.project.consent import Request
 from cudaprof.remote.sources import shown_path
 
 pytestmark = pytest.mark.gpu
@@ -67,7 +68,9 @@ def test_a_kernel_is_debugged_through_ssh(host, qtbot, open_window):
     subprocess.run(["nvcc", "-g", "-G", "-arch=native", "lanes.cu", "-o", "lanes"], cwd=host.home, check=True)
     user = User(qtbot, open_window())
     user.debugging.keeper.edit(lambda plan: plan.with_breakpoint(Breakpoint("lanes.cu", 6)))
-    user.window.debug.debug(Target(Settings("./lanes", host=host.name)))
+    settings = Settings("./lanes", host=host.name)
+    Request(settings).agree()
+    user.window.debug.debug(Target(settings))
     user.settle()
     assert (user.line, shown_path(user.window.sources.current.path)) == (6, f"{host.name}:{host.home}/lanes.cu")
     user.turn("block 1 thread 5")

@@ -57,7 +57,8 @@ def summary_plot(subject: Subject, options: Options, progress: Progress) -> Figu
     if options["idle"] and shown != "average" and subject.trace.has_clock:
         times = device_times(subject.trace, progress)
         used = [device for device in times.devices if device.used]
-        idle_ns, whole_ns = sum(device.idle_ns or 0 for device in used), times.span.duration_ns * len(used)
+        idle_ns = sum(device.idle_ns or 0 for device in used)
+        whole_ns = sum(device.whole_ns for device in used)
         entries.append((idle_ns, IDLE, "", colours.IDLE, partial(Hit, IDLE, [("Total", duration(idle_ns))])))
         title = title.replace("Share of GPU", "Share of elapsed")
 
