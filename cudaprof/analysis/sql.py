@@ -13,7 +13,7 @@ from cudaprof.progress import Progress
 from cudaprof.trace.columns import Column
 from cudaprof.trace.database import is_out_of_memory
 from cudaprof.trace.memory import remembered
-from cudaprof.trace.schema import CONFIGURATION
+from cudaprof.trace.schema import CONFIGURATION, VARIANT
 from cudaprof.trace.table import Order, Table
 from cudaprof.trace.trace import STREAMED_ROWS, Trace
 from cudaprof.trace.units import Unit
@@ -39,7 +39,7 @@ def _definitions(has_clock: bool) -> Iterator[tuple[str, str]]:
     transfers = f"{operator} JOIN main.processes USING (process)"
     kernels = f"main.kernels {_NAMED} {operator}"
     copy = "'memcpy ' || coalesce(direction, 'unknown')"
-    yield "kernels", f"SELECT name, {work}, {_LAUNCH}, mangled FROM {kernels} WHERE kind = 'kernel'"
+    yield "kernels", f"SELECT name, {work}, {_LAUNCH}, communicator, mangled FROM {kernels} WHERE kind = 'kernel'"
     yield "graphs", f"SELECT name, {work} FROM {kernels} WHERE kind = 'graph'"
     memory = "bytes, direction, source_memory, target_memory"
     yield "memcopies", f"SELECT {copy} AS name, {work}, {memory} FROM main.memcopies {transfers}"
@@ -51,7 +51,7 @@ def _definitions(has_clock: bool) -> Iterator[tuple[str, str]]:
     domain = "LEFT JOIN (SELECT name_id AS domain_id, name AS domain FROM main.names) USING (domain_id)"
     yield "ranges", f"SELECT {event}, style, domain FROM main.ranges {_NAMED} {domain}"
     yield "activities", f"SELECT {event}, api, role, unit FROM main.activities {_NAMED}"
-    launch = ", ".join(CONFIGURATION)
+    launch = ", ".join((*CONFIGURATION, *VARIANT))
     yield "counted", f"SELECT name, device, {launch}, counter_set FROM main.counted JOIN main.names USING (name_id)"
     yield "counters", "SELECT counter_set, counter, unit, value FROM main.counters"
     name = f"CASE totals.kind WHEN 'memcopy' THEN {copy} WHEN 'memset' THEN 'memset' ELSE name END AS name"

@@ -16,7 +16,7 @@ from cudaprof.progress import Progress
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.importing import files_of, import_file, require_file
 from cudaprof.project.packing import is_pack, unpack
-from cudaprof.project.verifying import verified
+from cudaprof.project.verifying import require_intact_session
 
 MOST_BYTES = 4 << 30
 # Raise this when a reader's results change, so that files are read again.
@@ -63,7 +63,7 @@ def _is_whole(file: ProjectFile) -> bool:
     """Cleaners of cache folders remove single files. What is lacking or damaged is made again from its source."""
     try:
         for session in file.read().sessions:
-            verified(file, session)
+            require_intact_session(file, session)
     except CudaprofError:
         return False
     return True

@@ -12,9 +12,10 @@ from cudaprof.collector.settings import Settings
 from cudaprof.errors import CudaprofError
 from cudaprof.files import access_of, create
 from cudaprof.progress import Progress
+from cudaprof.project.digests import write_digest
 from cudaprof.project.file import ProjectFile, new_session
 from cudaprof.project.model import Project, Session
-from cudaprof.project.verifying import verified
+from cudaprof.project.verifying import has_checksums, verified
 from cudaprof.project.withholding import Withholding, variables_of
 
 
@@ -79,6 +80,9 @@ def _copy(
                 _copy_files(source, session.id, target, copy.id, progress)
             except OSError as error:
                 raise target.write_error(error) from error
+            if not has_checksums(session):  # Nor has its digest one, so that would be passed over.
+                for run in copy.runs:
+                    write_digest(target, copy, run)
         project = target.change(lambda project: add(project, copies), source.access)
     stored = {session.id: session for session in project.sessions}
     return [stored[copy.id] for copy in copies]
@@ -86,9 +90,11 @@ def _copy(
 
 def _copy_files(source: ProjectFile, session_id: str, target: ProjectFile, copy_id: str, progress: Progress) -> None:
     old_folder = source.session_folder(session_id)
+    arrivals = source.arrivals(session_id)
     new_folder = target.make_session_folder(copy_id, source.session_access(session_id))
     for path in old_folder.rglob("*"):
-        if not source.own(path).is_file():
+        # No rank that is still to come may join the copy.
+        if not source.own(path).is_file() or path == arrivals:
             continue
         progress.check()
         copied = new_folder / path.relative_to(old_folder)

@@ -109,6 +109,8 @@ def _require_ended(file: ProjectFile, session: Session) -> None:
 
 
 def _remove_data(file: ProjectFile, session: Session) -> None:
+    with suppress(CudaprofError):
+        _remove(file, file.arrivals(session.id))
     for outcome in session.passes:
         with suppress(CudaprofError):  # A link out of the project is not followed.
             folder = file.run_folder(session.id, outcome.run)

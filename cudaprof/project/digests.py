@@ -8,6 +8,7 @@ from contextlib import suppress
 from cudaprof.analysis import overview, summary
 from cudaprof.errors import CudaprofError
 from cudaprof.progress import Progress
+from cudaprof.project.aligning import trusted_shifts
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.model import Session
 from cudaprof.trace.trace import Trace
@@ -22,7 +23,8 @@ def write_digest(file: ProjectFile, session: Session, run: int) -> None:
     stored = sum(not outcome.pending for outcome in session.outcomes_of(run))
     with suppress(OSError, CudaprofError):
         if stored == session.ranks and sum(_sizes(file, session, run)) >= LEAST_BYTES:
-            trace = Trace(file.run_folder(session.id, run), session.processes(run))
+            folder = file.run_folder(session.id, run)
+            trace = Trace(folder, trusted_shifts(folder, session.processes(run)))
             with ThreadPoolExecutor(1, "cudaprof-digest") as pool:  # The overview leaves a core idle.
                 summed = pool.submit(summary.digest, trace, Progress())
                 figures = overview.digest(trace, Progress()) | summed.result()

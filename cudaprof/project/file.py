@@ -94,6 +94,10 @@ class ProjectFile:
     def digest(self, session_id: str, run: int) -> Path:
         return self.own(self.run_folder(session_id, run) / "overview.json")
 
+    def arrivals(self, session_id: str) -> Path:
+        """Lists the ranks that have joined a session, for as long as more are expected."""
+        return self.own(self.session_folder(session_id) / "ranks.json")
+
     def capture(self, session_id: str) -> Path:
         return self.own(self.run_folder(session_id, 1) / CAPTURE_FILE)
 

@@ -22,6 +22,7 @@ from cudaprof.project.file import ProjectFile, new_session, sync
 from cudaprof.project.model import Outcome, Session
 from cudaprof.project.packing import is_pack, unpack
 from cudaprof.readers.formats import files_in, read_file
+from cudaprof.readers.spool_import import recorded_runs, spools_in
 from cudaprof.trace.census import gpu_problems
 from cudaprof.trace.checksums import with_checksums
 from cudaprof.trace.manifest import Manifest
@@ -60,13 +61,20 @@ def _plan(source: Path, modified_ns: int, only: str | None, progress: Progress) 
         session = new_session(name, imported_from=origin, note=note)
         return Planned(replace(session, created=created or _date(modified_ns) or session.created), read)
 
-    if not is_classic(source):
+    if source.is_dir() and (spools := spools_in(source)) is not None:
+        planned = [
+            plan(f"{origin}-{number}" if number > 1 else origin, run.read, created=run.started)
+            for number, run in enumerate(recorded_runs(source, spools), 1)
+        ]
+    elif is_classic(source):
+        planned = [plan(old.name, old.read, old.note, old.created) for old in classic_sessions(source, progress)]
+    else:
         stem = origin if source.is_dir() else re.sub(r"(\.pt\.trace)?\.json(\.gz)?$|(?<=.)\.[^.]*$", "", origin)
         return [plan(stem, partial(read_capture if is_capture(source) else read_file, source))]
-    classics = classic_sessions(source, progress)
-    if only is not None and not any(old.name == only for old in classics):
-        raise CudaprofError(f'{source} has no session "{only}". It has: {", ".join(old.name for old in classics)}.')
-    return [plan(old.name, old.read, old.note, old.created) for old in classics if only in (None, old.name)]
+    names = [candidate.session.name for candidate in planned]
+    if only is not None and only not in names:
+        raise CudaprofError(f'{source} has no session "{only}". It has: {", ".join(names)}.')
+    return [candidate for candidate in planned if only in (None, candidate.session.name)]
 
 
 def _date(since_1970_ns: int | None) -> datetime | None:
@@ -85,7 +93,7 @@ def import_file(file: ProjectFile, source: Path, name: str | None, progress: Pro
 def import_sessions(
     file: ProjectFile, source: Path, name: str | None, progress: Progress, only: str | None = None
 ) -> list[Session]:
-    """An old project brings all its sessions, or `only` one. After a failure or a cancel, the project is as it was."""
+    """A source of several sessions brings all, or `only` one. After a failure or a cancel, the project is as it was."""
     require_file(source)
     file.read_or_new().new_name(name, "")
     if is_pack(source):

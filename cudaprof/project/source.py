@@ -5,9 +5,11 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from cudaprof.analysis.clocks import clock_problems
 from cudaprof.analysis.filtering import filtered
 from cudaprof.errors import CudaprofError
 from cudaprof.progress import Progress
+from cudaprof.project.aligning import trusted_shifts
 from cudaprof.project.classic_signs import is_classic
 from cudaprof.project.digests import read_digest
 from cudaprof.project.file import SUFFIX, ProjectFile
@@ -108,7 +110,7 @@ class OpenRun:
 
     @property
     def problems(self) -> list[Problem]:
-        return self.session.problems(self.run)
+        return [*self.session.problems(self.run), *clock_problems(self.trace)]
 
     def filtered(self, wanted: Filter, progress: Progress) -> "OpenRun":
         return replace(self, trace=filtered(self.trace.whole, wanted, progress))
@@ -125,8 +127,10 @@ def open_run(file: ProjectFile, session: Session, run: int = 1, known: OpenRun |
         for process in processes:
             for table in process.tables:
                 file.own(process.path(folder, table))
-    trace = Trace(*timed, counter_pass)
+    folder, processes = timed
+    trace = Trace(folder, trusted_shifts(folder, processes), counter_pass)
     read_digest(file, session, run, trace)
+    clock_problems(trace)  # They are remembered, so that the window's thread never has to work them out.
     return OpenRun(file, session, run, trace)
 
 

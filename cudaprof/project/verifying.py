@@ -9,20 +9,25 @@ from cudaprof.trace.checksums import require_intact, with_checksums
 from cudaprof.trace.soundness import require_sound
 
 
-def verified(file: ProjectFile, session: Session) -> Session:
-    """Raises if a table or a capture is missing or damaged. A session that had no checksums is returned with them."""
+def require_intact_session(file: ProjectFile, session: Session) -> None:
+    """Raises if a table or a capture is missing, or disagrees with its checksum."""
     if session.is_frame:
         intact_capture(file, session)
     for outcome in session.passes:
         folder = file.run_folder(session.id, outcome.run)
         for process in outcome.manifest.processes:
             for table in process.tables:
-                file.own(process.path(folder, table))
-        require_sound(folder, outcome.manifest.processes)
-    unsummed = [outcome for outcome in session.passes if not _has_checksums(outcome)]
-    for outcome in unsummed:
-        manifest = with_checksums(file.run_folder(session.id, outcome.run), outcome.manifest)
-        session = session.with_outcome(replace(outcome, manifest=manifest))
+                require_intact(file.own(process.path(folder, table)), process.checksum(table))
+
+
+def verified(file: ProjectFile, session: Session) -> Session:
+    """Raises if the session is damaged. One that had no checksums is read through, and is returned with them."""
+    require_intact_session(file, session)
+    for outcome in session.passes:
+        if not _has_checksums(outcome):
+            folder = file.run_folder(session.id, outcome.run)
+            require_sound(folder, outcome.manifest.processes)
+            session = session.with_outcome(replace(outcome, manifest=with_checksums(folder, outcome.manifest)))
     return session
 
 
@@ -31,6 +36,10 @@ def intact_capture(file: ProjectFile, session: Session) -> Path:
     path = file.capture(session.id)
     require_intact(path, session.outcomes[0].manifest.capture_checksum)
     return path
+
+
+def has_checksums(session: Session) -> bool:
+    return all(map(_has_checksums, session.passes))
 
 
 def _has_checksums(outcome: Outcome) -> bool:

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from cudaprof.trace.checksums import DamagedData, require_intact
 from cudaprof.trace.manifest import StoredProcess
+from cudaprof.trace.schema import SCHEMAS
 from cudaprof.trace.writer import BATCH_ROWS, read_parquet
 
 
@@ -17,12 +18,14 @@ def require_sound(folder: Path, processes: Iterable[StoredProcess]) -> None:
             path = process.path(folder, table)
             require_intact(path, process.checksum(table))
             if process.checksum(table) is None:
-                _read_through(path)
+                _read_through(path, table)
 
 
-def _read_through(path: Path) -> None:
+def _read_through(path: Path, table: str) -> None:
     try:
         with read_parquet(path) as file:
+            if table in SCHEMAS and (lacking := set(SCHEMAS[table].names) - set(file.schema_arrow.names)):
+                raise DamagedData(path, f"it lacks the column {min(lacking)}")
             for batch in file.iter_batches(BATCH_ROWS, use_threads=False):
                 batch.validate(full=True)
     except (PermissionError, MemoryError):

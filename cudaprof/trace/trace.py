@@ -75,7 +75,10 @@ class Trace:
         self.memory = Memory()
         require_tables(folder, processes)
         require_tables(*counter_pass)
+        self._has_checksums = all(process.checksums for _, process in self._stored)
         self._connect(Narrowing())
+        if not self._has_checksums:
+            self._require_names()
 
     @property
     def whole(self) -> "Trace":
@@ -154,10 +157,18 @@ class Trace:
         for folder, process in self._stored:
             require_sound(folder, [process])
         cause = str(error).partition("\n")[0]
-        if not all(process.checksums for _, process in self._stored):
+        if not self._has_checksums:
             raise DamagedData(self._folder, cause) from error
         if isinstance(error, duckdb.IOException | duckdb.InvalidInputException | duckdb.DataError | OSError):
             raise CudaprofError(f"The data in {self._folder} cannot be read: {cause}.") from error
+
+    def _require_names(self) -> None:
+        """Damage to the id of a name passes every query, and would trip the code that takes their results."""
+        unnamed = self.query("""
+            FROM (SELECT DISTINCT name_id FROM kernels)
+            ANTI JOIN (FROM names WHERE name IS NOT NULL AND kind IN ('kernel', 'graph')) USING (name_id)""")
+        if len(unnamed):
+            raise DamagedData(self._folder, "the names of some kernels are lost")
 
     def _connect(self, narrowing: Narrowing) -> None:
         self.filter = narrowing.filter

@@ -1,3 +1,4 @@
+import json
 import shutil
 import subprocess
 import tarfile
@@ -37,6 +38,9 @@ def test_a_project_of_each_format_opens_whole(archive):
     if archive.name >= "format-4":
         counted = cudaprof.open("project.cpj::kernels")
         assert counted.table("kernels")["bound"].to_pylist() == ["memory", "memory", "memory", "compute", "latency"]
+    if archive.name >= "format-5":
+        assert ProjectFile.named("project.cpj").read().settings.withheld == ("TOKEN",)
+        assert all(process.checksums for process in session.processes(1))
 
 
 def test_writers_at_once_lose_no_session(mixed_sqlite):
@@ -78,9 +82,11 @@ def test_a_stored_overview_equals_a_fresh_one_and_is_passed_over_unless_it_fits(
     file = ProjectFile.named("p")
     path = file.digest(import_file(file, mixed_sqlite, None, Progress()).id, 1)
     stored, text = overview(), path.read_text()
-    path.write_text(altered := text.replace('"kernel_ns": 91', '"kernel_ns": 1'))
+    altered = json.loads(text.replace('"kernel_ns": 91', '"kernel_ns": 1'))
+    altered["checksum"] = digests._checksum(altered["figures"])
+    path.write_text(json.dumps(altered))
     assert overview() != stored
-    for unfit in (altered.replace('"of": [1, [', '"of": [1, [9'), text[:99], "[]"):
+    for unfit in (json.dumps(altered | {"of": [1, [9]]}), text[:99], "[]"):
         path.write_text(unfit)
         assert overview() == stored
     assert delete_project(file) is None

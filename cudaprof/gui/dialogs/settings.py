@@ -215,7 +215,11 @@ class SettingsDialog(QDialog):
         self.take.setValue(min(selection.take_kernels or 0, LARGEST_COUNT))
 
     def _read(self) -> Settings:
-        variables = parse_environment(filter(str.strip, self.environment.toPlainText().split("\n")))
+        assignments = [line for line in self.environment.toPlainText().split("\n") if line.strip()]
+        for name in self._withheld:
+            if name in map(str.strip, assignments):
+                raise CudaprofError(f"This copy lacks the value of {name}. Write {name}=VALUE, or remove that line.")
+        variables = parse_environment(assignments)
         given_again = tuple(name for name, _ in variables if name in self._withheld)
         return replace(self._read_without_variables(), withheld=given_again).with_values(variables)
 
