@@ -5,6 +5,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from cudaprof.analysis.counted_launches import COUNTED_SETS, counted_launches
 from cudaprof.analysis.counters import counters
 from cudaprof.analysis.kernel_metrics import RawMetrics, derived
 from cudaprof.analysis.labels import COPY_LABEL, MEMSET_LABEL, STATED_WORK, labels
@@ -13,17 +14,12 @@ from cudaprof.progress import Progress
 from cudaprof.trace import columns as c
 from cudaprof.trace.memory import remembered
 from cudaprof.trace.names import NameStyle
-from cudaprof.trace.schema import CONFIGURATION
 from cudaprof.trace.table import Order, Table
 from cudaprof.trace.trace import Trace
 
 LAUNCH_COLUMNS = (c.GRID, c.BLOCK, c.REGISTERS, c.STATIC_SHARED, c.DYNAMIC_SHARED)
 _SPREAD = (c.MEAN, c.MEDIAN, c.MIN, c.MAX)
 _SHARE = "100 * total_ns / nullif(sum(total_ns) OVER (), 0) AS share_percent"
-# The launches of the counter pass that are like a row's. It may have run on another GPU than any of this run.
-_COUNTED_SETS = f""", (SELECT list(counter_set) FROM counted JOIN kernel_labels own USING (name_id)
-    WHERE own.label = grouped.label AND coalesce(counted.device = grouped.device, true)
-    AND {" AND ".join(f"counted.{key} = grouped.{key}" for key in CONFIGURATION)}) AS sets"""
 
 
 def launch_columns(trace: Trace) -> tuple[c.Column, ...]:
@@ -102,12 +98,17 @@ def kernel_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
         progress,
         named,
     )
+    selected = f"*, {OCCUPANCY}"
+    given = {"grouped": grouped} | named | occupancies(trace, grouped)
+    if trace.has("counted"):
+        selected += f", {COUNTED_SETS} AS sets"
+        given |= counted_launches(trace, progress)
     data = trace.query(
-        f"""SELECT *, {OCCUPANCY}{_COUNTED_SETS * trace.has("counted")}
+        f"""SELECT {selected}
             FROM grouped JOIN labels USING (label) {JOIN_OCCUPANCIES}
             WHERE kind = 'kernel' ORDER BY {keys}""",
         progress,
-        {"grouped": grouped} | named | occupancies(trace, grouped),
+        given,
     )
     times, rest = (c.NAME, c.CALLS, c.UNTIMED, c.TOTAL, c.MEAN), (c.OCCUPANCY, c.LIMITER, *launch, c.DEVICE)
     fields = {field: data[field] for column in (*times, *rest) for field in column.fields}

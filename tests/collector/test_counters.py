@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from support import calls_by_name, problem_codes, query, rows_of
+from support import calls_by_name, cudaprof_json, problem_codes, query, rows_of
 from support import cudaprof as run
 
 import cudaprof
@@ -136,3 +136,48 @@ def test_one_rank_cannot_run_its_program_again(monkeypatch):
         monkeypatch.setenv(name, "1")
     with pytest.raises(CudaprofError, match="before the launcher"):
         cudaprof.record(["true"], counters="basic")
+
+
+VARIANTS = "variant:24:0 launch:k:4:10 variant:64:0 launch:k:4:20 variant:64:512 launch:k:4:30 variant:8:0 launch:tiny"
+
+
+def sm_by_variant(profile):
+    return sorted(rows_of(profile.table("kernels"), "name", "registers", "static_shared_bytes", "sm_percent"))
+
+
+def test_variants_of_one_kernel_each_get_their_own_counters(scripted):
+    assert sm_by_variant(record(scripted, VARIANTS)) == [
+        ("k", 24, 0, 10),
+        ("k", 64, 0, 20),
+        ("k", 64, 512, 30),
+        ("tiny", 16, 0, 1),
+    ]
+
+
+def test_an_autotuner_s_last_variant_is_counted(scripted):
+    steps = " ".join(f"variant:{registers}:0 launch:k:1:{registers}" for registers in range(20, 40))
+    assert sm_by_variant(record(scripted, steps)) == [("k", registers, 0, registers) for registers in range(20, 40)]
+
+
+def test_counters_of_an_unknown_variant_are_shown_only_if_there_is_but_one(scripted, monkeypatch):
+    monkeypatch.setenv("DOUBLE_NO_ATTRIBUTES", "1")
+    profile = record(scripted, f"push:first {VARIANTS.replace('variant:64:0', 'pop variant:64:0')}")
+    assert [sm_percent for *_, sm_percent in sm_by_variant(profile)] == [None, None, None, 1]
+    (row,) = cudaprof_json("table", "cudaprof.cpj", "kernels", "--range", "first")["rows"]
+    assert (row["registers"], row.get("sm_percent")) == (24, None)
+
+
+def test_a_kernel_that_is_given_more_registers_for_its_asserts_keeps_its_counters(scripted, monkeypatch):
+    monkeypatch.setenv("DOUBLE_LEAST_REGISTERS", "32")
+    profile = record(scripted, "variant:24:0 launch:k:1:10 variant:64:0 launch:k:1:20")
+    assert sm_by_variant(profile) == [("k", 32, 0, 10), ("k", 64, 0, 20)]
+
+
+def test_a_variant_that_only_the_counter_pass_saw_lends_its_counters_to_no_other(scripted):
+    steps = "variant:24:0 launch:k:1:10 variant:32:0 launch:k:1:20"
+    assert sm_by_variant(record(scripted, steps, skip=1)) == [("k", 32, 0, 20)]
+
+
+def test_templates_that_share_a_short_name_do_not_share_counters(scripted):
+    profile = record(scripted, "variant:24:0 launch:_Z3addIfEvv:1:10 variant:64:0 launch:_Z3addIdEvv:1:20")
+    assert sorted(rows_of(profile.table("kernels", names="base"), "registers", "sm_percent")) == [(24, 10), (64, 20)]
