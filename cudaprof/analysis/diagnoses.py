@@ -34,10 +34,18 @@ def diagnose(metrics: Mapping[str, Any]) -> list[Diagnosis]:
     return [*faults(metrics), *_bound(metrics)]
 
 
+def _memory_share(metrics: Mapping[str, Any]) -> float:
+    """How much of a saving in traffic is a saving in time: little, if the multiprocessors are known to be the limit."""
+    memory = metrics.get(c.MEMORY.key)
+    sm = metrics.get(c.SM.key)
+    if memory is None or sm is None or memory >= sm:
+        return 1
+    return float(memory / sm)
+
+
 def faults(metrics: Mapping[str, Any]) -> Iterator[Diagnosis]:
     used, sectors = metrics.get(c.COALESCING.key), metrics.get(c.SECTORS.key) or 0
-    # Traffic that is saved gains nothing while the multiprocessors are the limit.
-    busy = (metrics.get(c.MEMORY.key) or 0) / max(metrics.get(c.MEMORY.key) or 0, metrics.get(c.SM.key) or 0, 1e-9)
+    busy = _memory_share(metrics)
     if used is not None and used < UNCOALESCED_PERCENT and sectors >= SCATTERED_SECTORS:
         yield Diagnosis(
             "uncoalesced",

@@ -1,7 +1,6 @@
 """What a kernel's raw counters come to: throughputs, hit rates, coalescing, and what bounds it."""
 
 from collections.abc import Iterable, Mapping
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -20,6 +19,8 @@ AVERAGED = (
 )
 COLUMNS = (c.BOUND, *AVERAGED, c.PIPE, c.FLOPS, c.INTENSITY)
 BUSY_PERCENT = 60
+# Some GPUs run scalar FP16 on the tensor cores, for up to this many times its share of its own peak.
+_TENSOR_CYCLES_OF_HALF = 4
 # Nsight Compute's details page has labels in place of names.
 _LABELS = {
     m.SM_THROUGHPUT: "Compute (SM) Throughput [%]",
@@ -54,9 +55,18 @@ class RawMetrics:
     def total(self, metrics: Iterable[str]) -> Values:
         return np.asarray(sum(self[metric] for metric in metrics))
 
+    def has_any(self, metrics: Iterable[str]) -> NDArray[np.bool_]:
+        return np.asarray(np.any([~np.isnan(self[metric]) for metric in metrics], axis=0))
+
+    def operations(self, pipe: m.Pipe) -> Values:
+        done = sum(np.nan_to_num(self[metric]) * count for metric, count in pipe.operations.items())
+        return np.where(self.has_any(pipe.operations) & ~np.isnan(self.total(pipe.required)), done, np.nan)
+
     def peak(self, pipe: m.Pipe) -> Values:
-        peaks = (self[metric] * each for metric, each in pipe.peaks.items())
-        return reduce(lambda first, other: np.where(np.isnan(first), other, first), peaks)
+        peak = np.full(self._rows, np.nan)
+        for metric, count in pipe.peaks.items():
+            peak = np.where(np.isnan(peak), self[metric] * count, peak)
+        return peak
 
 
 def _ratio(top: Values, bottom: Values) -> Values:
@@ -89,13 +99,34 @@ def derived(raw: RawMetrics) -> dict[c.Column, pa.Array]:
 
 
 def _arithmetic(raw: RawMetrics) -> tuple[pa.Array, Values]:
-    done = [sum(np.nan_to_num(raw[metric]) * each for metric, each in pipe.operations.items()) for pipe in m.PIPES]
-    rates = np.array([1e9 * _ratio(np.asarray(operations), raw[m.DURATION]) for operations in done])
-    shares = np.nan_to_num(_ratio(rates, np.array([raw.peak(pipe) for pipe in m.PIPES])))
+    """The kind of arithmetic that came closest to its peak, and its rate.
+
+    Both are absent where the kernel's main work may be of a kind that the counters cannot rate.
+    """
+    rates = np.array([1e9 * _ratio(raw.operations(pipe), raw[m.DURATION]) for pipe in m.PIPES])
+    peaks = np.array([raw.peak(pipe) for pipe in m.PIPES])
+    shares = np.nan_to_num(_ratio(rates, peaks))
+    half_share = shares[m.PIPES.index(m.SCALAR_FP16)].copy()
     shares[shares < [[pipe.least_share] for pipe in m.PIPES]] = 0
-    best, has_none = shares.argmax(axis=0), shares.max(axis=0) <= 0
-    titles = pa.array([pipe.title for pipe in m.PIPES]).take(pa.array(best, mask=has_none))
-    return titles, np.where(has_none, np.nan, rates[best, np.arange(len(best))])
+    best = shares.argmax(axis=0)
+    best_share = shares.max(axis=0)
+    best_rate = rates[best, np.arange(len(best))]
+
+    is_outweighed = (np.isnan(peaks) & (rates > best_rate)).any(axis=0)
+    is_tensor = np.array([pipe.is_tensor for pipe in m.PIPES])
+    saw_tensor_work = (rates[is_tensor] > 0).any(axis=0)
+    is_absent = (best_share <= 0) | is_outweighed
+    is_absent |= ~saw_tensor_work & _may_hide_tensor_work(raw, best_share, half_share)
+    titles = pa.array([pipe.title for pipe in m.PIPES]).take(pa.array(best, mask=is_absent))
+    return titles, np.where(is_absent, np.nan, best_rate)
+
+
+def _may_hide_tensor_work(raw: RawMetrics, best_share: Values, half_share: Values) -> NDArray[np.bool_]:
+    """Whether the tensor cores may have outdone the best scalar arithmetic, with operations that were not counted."""
+    active_share = raw[m.TENSOR_ACTIVE] / 100
+    was_busy = active_share > np.maximum(best_share, _TENSOR_CYCLES_OF_HALF * half_share)
+    lacks_kinds = ~raw.has_any(m.FP16_INTO_FP32) | (raw.has_any(m.BLACKWELL_SIGNS) & ~raw.has_any([m.FP4_OPERATIONS]))
+    return np.where(np.isnan(active_share), lacks_kinds, was_busy)
 
 
 def averaged(rows: Iterable[Mapping[str, Any]]) -> dict[str, Any]:

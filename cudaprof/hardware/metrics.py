@@ -1,5 +1,6 @@
 """NVIDIA's names for the hardware metrics that cudaprof reads, and the sets in which it records them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 _OF_PEAK = ".avg.pct_of_peak_sustained_elapsed"
@@ -22,6 +23,7 @@ SECTOR_BYTES = 32
 BANK_CONFLICTS = "l1tex__data_bank_conflicts_pipe_lsu_mem_shared.sum"
 SHARED_WAVEFRONTS = "l1tex__data_pipe_lsu_wavefronts_mem_shared.sum"
 ACTIVE_THREADS = "smsp__thread_inst_executed_per_inst_executed.ratio"
+TENSOR_ACTIVE = "sm__pipe_tensor_cycles_active" + _OF_PEAK
 
 
 @dataclass(frozen=True)
@@ -29,43 +31,94 @@ class Pipe:
     """A kind of arithmetic. `operations` and `peaks` say how many of them each metric's unit is.
 
     GPUs name them differently. The operations that one has are summed, and the first peak that it has counts.
+    The sum is unknown without those that are `required`.
     """
 
     title: str
     operations: dict[str, int]
     peaks: dict[str, int]
+    is_tensor: bool = False
+    required: tuple[str, ...] = ()
     least_share: float = 0
 
 
+def _instruction(name: str) -> str:
+    return f"smsp__sass_thread_inst_executed_op_{name}_pred_on.sum"
+
+
 def _scalar(title: str, letter: str, lanes: int = 1) -> Pipe:
-    fma, add, mul = (f"smsp__sass_thread_inst_executed_op_{letter}{op}_pred_on.sum" for op in ("fma", "add", "mul"))
-    return Pipe(title, {fma: 2 * lanes, add: lanes, mul: lanes}, {fma + PEAK_RATE: 2 * lanes})
+    fma, add, mul = (_instruction(letter + name) for name in ("fma", "add", "mul"))
+    operations = {fma: 2 * lanes, add: lanes, mul: lanes}
+    return Pipe(title, operations, {fma + PEAK_RATE: 2 * lanes}, required=tuple(operations))
 
 
-def _tensor(title: str, *types: str) -> Pipe:
-    """The peak is that of dense matrices."""
-    ways = ("", "op_hgmma_", "op_utchmma_", "op_hmma_")
-    dense = [f"{way}src_{each}_sparsity_off" for way in ways for each in types] if title != "FP64" else ["src_fp64"]
+def _tensor_operations(types: str) -> str:
+    return f"sm__ops_path_tensor_src_{types}.sum"
+
+
+def _tensor(title: str, types: Sequence[str], peaks: Sequence[str]) -> Pipe:
     return Pipe(
         f"{title} tensor",
-        {f"sm__ops_path_tensor_src_{each}.sum": 1 for each in types},
-        {f"sm__ops_path_tensor_{path}.sum{PEAK_RATE}": 1 for path in dense},
+        dict.fromkeys(map(_tensor_operations, types), 1),
+        {f"sm__ops_path_tensor_{path}.sum{PEAK_RATE}": 1 for path in peaks},
+        is_tensor=True,
     )
 
 
+def _dense(instruction: str, *types: str) -> list[str]:
+    """The paths on which an instruction multiplies dense matrices. Some GPUs name no instruction."""
+    prefix = f"op_{instruction}_" if instruction else ""
+    return [f"{prefix}src_{name}_sparsity_off" for name in types]
+
+
+def _fastest_first(*types: str) -> list[str]:
+    """Hopper and Blackwell keep the older instruction, at a lower peak."""
+    return [path for instruction in ("", "utchmma", "hmma") for path in _dense(instruction, *types)]
+
+
+_BF16 = "bf16_dst_fp32"
+_TF32 = "tf32_dst_fp32"
+_FP16 = ("fp16_dst_fp16", "fp16_dst_fp32")
+# Turing's name for FP16 with sums in FP32. It has neither of the other two types, nor sparse matrices.
+_TURING_FP16 = "fp16_bf16_tf32_dst_fp32"
+_FP8 = ("fp8_dst_fp16", "fp8_dst_fp32")
+# Blackwell runs these types by one instruction. B200 counts all three together, and the later chips count FP8 apart.
+_FP8_TO_FP4 = ("fp4_fp6_fp8_dst_fp16", "fp4_fp6_fp8_dst_fp32")
+_FP6_TO_FP4 = ("fp4_fp6_dst_fp16", "fp4_fp6_dst_fp32")
+_FP4 = "fp4_dst_fp32"
+
+_FP32 = _scalar("FP32", "f")
+_PAIRED_FP32 = {_instruction("ffma2"): 4, _instruction("fadd2"): 2, _instruction("fmul2"): 2}
+# The compiler also loads constants with a half-precision multiply-add, which is no arithmetic of the user's.
+SCALAR_FP16 = replace(_scalar("FP16", "h", lanes=2), least_share=0.03)
 PIPES = (
-    _scalar("FP32", "f"),
+    replace(_FP32, operations=_FP32.operations | _PAIRED_FP32),
     _scalar("FP64", "d"),
-    # The compiler also loads constants with a half-precision multiply-add, which is no arithmetic of the user's.
-    replace(_scalar("FP16", "h", lanes=2), least_share=0.03),
-    _tensor("BF16", "bf16_dst_fp32"),
-    _tensor("FP16", "fp16", "fp16_dst_fp16", "fp16_dst_fp32"),
-    _tensor("TF32", "tf32_dst_fp32"),
-    _tensor("FP8", "fp8", "fp8_dst_fp16", "fp8_dst_fp32"),
-    _tensor("FP64", "fp64"),
+    SCALAR_FP16,
+    _tensor("BF16", [_BF16], [*_dense("hgmma", _BF16), *_fastest_first(_BF16)]),
+    _tensor(
+        "FP16",
+        ["fp16", *_FP16, _TURING_FP16],
+        [*_dense("hgmma", "fp16"), *_fastest_first(*_FP16), "src_fp16_dst_fp16"],
+    ),
+    _tensor("TF32", [_TF32], [*_dense("hgmma", _TF32), *_fastest_first(_TF32)]),
+    _tensor("FP8", ["fp8", *_FP8], [*_dense("", "fp8", *_FP8), *_dense("utcqmma", *_FP8)]),
+    _tensor("FP8/FP6/FP4", _FP8_TO_FP4, _dense("utcqmma", *_FP8_TO_FP4)),
+    _tensor("FP6/FP4", _FP6_TO_FP4, [*_dense("", *_FP6_TO_FP4), *_dense("utcqmma", *_FP6_TO_FP4)]),
+    _tensor("FP4", [_FP4], [*_dense("", _FP4), *_dense("utcomma", _FP4)]),
+    _tensor("FP64", ["fp64"], ["src_fp64"]),
+    # It has no roof. It is counted so that a product of integers is not judged by the scaling at its end.
+    _tensor("Integer", ["int8", "int4", "int1"], []),
 )
+# Every GPU with tensor cores has one of the first. One that has any of the second also has the third.
+FP16_INTO_FP32 = tuple(map(_tensor_operations, ("fp16", "fp16_dst_fp32", _TURING_FP16)))
+BLACKWELL_SIGNS = (
+    _tensor_operations("fp8_dst_fp32"),
+    f"sm__ops_path_tensor_op_utchmma_src_fp16_dst_fp32_sparsity_off.sum{PEAK_RATE}",
+)
+FP4_OPERATIONS = _tensor_operations(_FP4)
 
 _BASIC = (SM_THROUGHPUT, MEMORY_THROUGHPUT, OCCUPANCY, DRAM_RATE)
 _MEMORY = (*_BASIC, L1_HITS, L2_HITS, *SECTORS, *REQUESTS, USED_BYTES, MOVED_SECTORS, BANK_CONFLICTS, SHARED_WAVEFRONTS)
-_ARITHMETIC = tuple(metric for pipe in PIPES for metric in (*pipe.operations, *pipe.peaks))
+_ARITHMETIC = (TENSOR_ACTIVE, *(metric for pipe in PIPES for metric in (*pipe.operations, *pipe.peaks)))
 SETS = {"basic": _BASIC, "memory": _MEMORY, "full": (*_MEMORY, ACTIVE_THREADS, DURATION, DRAM_PEAK, *_ARITHMETIC)}

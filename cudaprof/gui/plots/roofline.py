@@ -6,7 +6,7 @@ from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
 from cudaprof.analysis.counted_kernels import Row
-from cudaprof.analysis.roofline import roofline
+from cudaprof.analysis.roofline import roofline, why_no_roofline
 from cudaprof.analysis.search import Target
 from cudaprof.analysis.timeline import Kind
 from cudaprof.gui import theme
@@ -20,7 +20,6 @@ from cudaprof.progress import Progress
 from cudaprof.trace import columns as c
 from cudaprof.trace.units import Unit, counted, one_line, show
 
-NO_ROOFLINE = "A roofline needs the counters of arithmetic. Record with the set `full`."
 # A kernel whose data stays in the caches has no end of intensity, and is drawn at this one.
 MOST_INTENSITY = 1e5
 _LABELLED = 12
@@ -41,9 +40,9 @@ class RooflinePlot(Figure):
         if not subject.trace.has("counters"):
             raise NothingToPlot("No hardware counter was recorded.")
         if not (found := roofline(subject.trace, subject.style, progress)):
-            raise NothingToPlot(NO_ROOFLINE)
+            raise NothingToPlot(why_no_roofline(subject.trace, progress))
         if not found.points:
-            raise NothingToPlot("No counted kernel does floating-point arithmetic.")
+            raise NothingToPlot("No counted kernel has a floating-point rate.")
         self.roofline = found
         ridges = [peak / found.dram_bytes_per_s for peak in found.peaks.values()]
         self._x = _decades([*map(_intensity, found.points), *(ridge * n for ridge in ridges for n in (0.1, 10))])
@@ -67,7 +66,7 @@ class RooflinePlot(Figure):
         marks = [(at / (len(self._x) - 1), show(10.0**power, Unit.NUMBER)) for at, power in enumerate(self._x)]
         paint_x_axis(surface, area, area.bottom() + 2, marks)
         others = len(self.roofline.without_arithmetic)
-        left_out = f". Not shown: {counted(others, 'kernel')} without floating-point work" * bool(others)
+        left_out = f". Not shown: {counted(others, 'kernel')} without a floating-point rate" * bool(others)
         title = QRectF(area.x(), area.bottom() + line, area.width(), line)
         surface.text(title, f"Operations for each byte of DRAM traffic{left_out}", CENTRE, surface.muted)
         surface.painter.setClipRect(area.adjusted(0, -line / 2, 24, 0))
