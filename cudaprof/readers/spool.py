@@ -4,7 +4,7 @@ import errno
 import os
 import uuid
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,10 +16,12 @@ from cudaprof.progress import Progress
 from cudaprof.readers.destination import blaming
 from cudaprof.readers.lookup import null_if_zero, translate
 from cudaprof.readers.parts import read_parts
-from cudaprof.readers.spool_counters import counter_problems, counter_tables
+from cudaprof.readers.spool_clocks import clock_drifts
+from cudaprof.readers.spool_collectives import Communicators
+from cudaprof.readers.spool_counters import counter_problems, counter_tables, listed_kernels
 from cudaprof.readers.spool_file import SHAPE_FIELDS, Kind, Records, SpoolFile
 from cudaprof.readers.spool_header import SpoolHeader, read_header
-from cudaprof.trace.launcher import Rank, find_rank
+from cudaprof.readers.spool_origin import spool_ranks
 from cudaprof.trace.manifest import Manifest, Problem
 from cudaprof.trace.schema import DIRECTIONS, DIRECTIONS_WITH_MIGRATIONS, MEMORY_KINDS, RANGE_STYLES
 from cudaprof.trace.writer import Device, Process, ProcessWriter, choices
@@ -30,44 +32,42 @@ DISK_REMEDY = "The program was not disturbed. Free some space, or keep the proje
 
 def read_spools(paths: Sequence[Path], folder: Path, origin_ns: int, rank: int | None, progress: Progress) -> Manifest:
     """`rank` is the recorder's. It serves for a process that no launcher numbered among several."""
-    return read_launched(paths, folder, origin_ns, rank, progress)[0]
-
-
-def read_launched(
-    paths: Sequence[Path], folder: Path, origin_ns: int, rank: int | None, progress: Progress
-) -> tuple[Manifest, list[Rank | None]]:
-    return read_parts(partial(_read_spool, origin_ns, rank), paths, folder, progress)
+    paths = [path.absolute() for path in paths]
+    read = partial(_read_spool, origin_ns, spool_ranks(paths, rank), clock_drifts(paths))
+    return read_parts(read, paths, folder, progress)[0]
 
 
 def _read_spool(
-    origin_ns: int, rank: int | None, path: Path, number: int, folder: Path, progress: Progress
-) -> tuple[Manifest, Rank | None]:
+    origin_ns: int,
+    ranks: Mapping[Path, int | None],
+    drifts_ns: Mapping[Path, int],
+    path: Path,
+    number: int,
+    folder: Path,
+    progress: Progress,
+) -> tuple[Manifest, None]:
     if (header := read_header(path)) is None:
         message = f"One process could not begin its recording; the disk may be full. {DISK_REMEDY}"
         return Manifest(problems=(Problem("disk_full", message, incomplete=True),)), None
     with path.open("rb") as file, blaming(path):
-        spool = _Spool(SpoolFile(file), header, origin_ns, rank)
+        spool = _Spool(SpoolFile(file), header, origin_ns, ranks[path], drifts_ns[path])
         with ProcessWriter(folder, spool.process, spool.devices()) as writer:
             for table, columns in spool.events(writer, number):
                 writer.add(table, columns)
                 progress.report("Storing the session", min(1, spool.file.bytes_read / spool.file.size))
             stored, seen = writer.finish()
-    return Manifest((stored,), seen, tuple(spool.problems())), spool.launched
+    return Manifest((stored,), seen, tuple(spool.problems())), None
 
 
 class _Spool:
-    def __init__(self, file: SpoolFile, header: SpoolHeader, origin_ns: int, rank: int | None) -> None:
+    def __init__(self, file: SpoolFile, header: SpoolHeader, origin_ns: int, rank: int | None, drift_ns: int) -> None:
         self.file = file
         self._header = header
         self._names = defaultdict(lambda: UNKNOWN_NAME, file.texts(Kind.NAME))
-        self._notes: dict[str, list[str]] = defaultdict(list)
-        for _, note in file.texts(Kind.NOTE):
-            key, _, value = note.partition("=")
-            self._notes[key].append(value)
+        self._notes = file.notes()
+        self._communicators = Communicators(file)
+        self._zero_ns = origin_ns + drift_ns
         host, program = (next(iter(self._notes[key]), None) for key in ("host", "program"))
-        self.launched = find_rank({key: value for key, _, value in (n.partition("=") for n in self._notes["launcher"])})
-        if self.launched and (rank is None or self.launched.size > 1):
-            rank = self.launched.number
         self.process = Process(host, header.pid, header.start_ns, origin_ns, program, rank)
 
     def devices(self) -> list[Device]:
@@ -79,6 +79,7 @@ class _Spool:
 
     def events(self, writer: ProcessWriter, number: int) -> Iterator[tuple[str, dict[str, Any]]]:
         for calls in self.file.batches(Kind.CALL):
+            self._communicators.add_calls(calls)
             names = translate(calls["name"], lambda key: writer.api_name(self._names[key]))
             correlation = null_if_zero(calls["correlation"])
             yield (
@@ -97,8 +98,8 @@ class _Spool:
         start, end = records["start_ns"], records["end_ns"]
         untimed = (start <= 0) | (end < start)
         return {
-            "start_ns": pa.array(start - self.process.origin_ns, mask=None if keep_start else untimed),
-            "end_ns": pa.array(end - self.process.origin_ns, mask=untimed),
+            "start_ns": pa.array(start - self._zero_ns, mask=None if keep_start else untimed),
+            "end_ns": pa.array(end - self._zero_ns, mask=untimed),
         }
 
     def _kernels(self, writer: ProcessWriter) -> Iterator[dict[str, Any]]:
@@ -120,6 +121,7 @@ class _Spool:
                 | columns
                 | _fields(kernels, "stream")
                 | {"correlation": null_if_zero(kernels["correlation"])}
+                | self._communicators.columns_of(kernels)
             )
 
     def _transfers(self, records: Records) -> dict[str, Any]:
@@ -182,6 +184,27 @@ class _Spool:
             yield Problem("no_cupti", message, incomplete=True)
         for cause in (notes["cupti_fatal"] + notes["cupti_error"])[:1]:
             yield Problem("cupti_error", f"CUPTI failed: {cause}. Run `cudaprof doctor`.", incomplete=True)
+        yield from self._untraceable()
+
+    def _untraceable(self) -> Iterator[Problem]:
+        """What the program did that cannot be recorded."""
+        notes = self._notes
+        if launchers := sorted(set(notes["launches_kernels"]).intersection(self._names.values())):
+            message = (
+                "CUPTI does not report kernels that other kernels launch (dynamic parallelism), so their time is "
+                f"missing and may look like idle time. These can launch them: {listed_kernels(launchers)}."
+            )
+            yield Problem("nested_kernels", message, incomplete=True)
+        if notes["device_graphs"]:
+            message = (
+                "The program made CUDA graphs for launching from the device. CUPTI does not report what runs when a "
+                "kernel launches one, so that work is missing and may look like idle time. Launch them from the host "
+                "to see it."
+            )
+            yield Problem("device_graphs", message, incomplete=True)
+        if notes["deferred_nvtx"]:
+            message = "NVTX events that were submitted with times of their own (nvtxEventSubmit) are not recorded."
+            yield Problem("deferred_nvtx", message)
         if notes["no_migrations"] and any("AllocManaged" in n or "allocManaged" in n for n in self._names.values()):
             message = f"Unified-memory migrations cannot be traced on this system ({notes['no_migrations'][0]})."
             yield Problem("no_migrations", message, incomplete=True)

@@ -5,11 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from cudaprof.readers.spool_file import Kind, SpoolFile
 from cudaprof.trace.manifest import Problem
 from cudaprof.trace.names import base_name, demangle
-from cudaprof.trace.schema import CONFIGURATION
+from cudaprof.trace.schema import CONFIGURATION, VARIANT
 from cudaprof.trace.writer import ProcessWriter
 
 _MOST_NAMED = 4
@@ -33,9 +35,12 @@ def counter_tables(
 ) -> Iterator[tuple[str, dict[str, Any]]]:
     """`first_set` keeps the sets of several processes apart."""
     launches, values = file.all(Kind.COUNTED), file.all(Kind.COUNTER)
+    variants = file.all(Kind.VARIANT)
+    variant_places = pc.index_in(pa.array(launches["id"]), pa.array(variants["counted"]))
     yield (
         "counted",
         {key: launches[key] for key in CONFIGURATION}
+        | {key: pa.array(variants[key]).take(variant_places) for key in VARIANT}
         | {
             "counter_set": launches["id"] + first_set,
             "name_id": [writer.kernel_name(names[key]) for key in launches["name"].tolist()],
@@ -67,18 +72,21 @@ def counter_problems(notes: Mapping[str, Sequence[str]]) -> Iterator[Problem]:
     if lacking := dict.fromkeys(notes["no_metric"]):
         yield Problem("no_metric", f"This GPU has no metric {', '.join(lacking)}. `ncu --query-metrics` lists them.")
     if notes["waits"]:
-        message = (
-            f"Kernels that wait for other processes cannot be replayed, and have no counters: {_some(notes['waits'])}."
-        )
+        waiting = listed_kernels(notes["waits"])
+        message = f"Kernels that wait for other processes cannot be replayed, and have no counters: {waiting}."
         yield Problem("waiting_uncounted", message)
     if notes["uncounted"]:
-        yield Problem("uncounted", f"CUPTI gave no counters for some launches of {_some(notes['uncounted'])}.")
+        yield Problem("uncounted", f"CUPTI gave no counters for some launches of {listed_kernels(notes['uncounted'])}.")
     if notes["graphs_uncounted"]:
         yield Problem("graphs_uncounted", "Kernels that are only launched in CUDA graphs have no counters.")
 
 
-def _some(symbols: Sequence[str]) -> str:
+def listed_kernels(symbols: Sequence[str]) -> str:
+    """The short names of the first few, for a message."""
     names = list(
         dict.fromkeys(base_name((symbol.startswith("_Z") and demangle(symbol)) or symbol) for symbol in symbols)
     )
-    return ", ".join(names[:_MOST_NAMED]) + f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
+    listed = ", ".join(names[:_MOST_NAMED])
+    if len(names) > _MOST_NAMED:
+        listed += f" and {len(names) - _MOST_NAMED} more"
+    return listed

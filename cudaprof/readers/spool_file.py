@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cudaprof.readers.spool_header import HEADER
-from cudaprof.trace.schema import CONFIGURATION
+from cudaprof.trace.schema import CONFIGURATION, VARIANT
 from cudaprof.trace.writer import BATCH_ROWS
 
 Records = NDArray[Any]
@@ -28,6 +28,8 @@ class Kind(IntEnum):
     RANGE = 8
     COUNTED = 9
     COUNTER = 10
+    VARIANT = 11
+    COLLECTIVE = 12
 
 
 def _record(**fields: str) -> np.dtype[Any]:
@@ -60,6 +62,8 @@ RECORDS = {
     Kind.RANGE: _record(**_TIMES, id="u8", name="u8", domain="u8", thread="u4", style="u1"),
     Kind.COUNTED: _record(id="i8", name="u8", uuid="V16", **dict.fromkeys(CONFIGURATION, "i4")),
     Kind.COUNTER: _record(counted="i8", name="u8", value="f8", of_set="?"),
+    Kind.VARIANT: _record(counted="i8", **dict.fromkeys(VARIANT, "i4")),
+    Kind.COLLECTIVE: _record(**_TIMES, communicator="i8", thread="u4"),
 }
 
 
@@ -96,6 +100,14 @@ class SpoolFile:
                 if at <= len(chunk):
                     yield key, chunk[at - length : at].decode(errors="replace")
 
+    def notes(self) -> dict[str, list[str]]:
+        """The values of each key, in the order of writing. A key that was never written has none."""
+        notes: dict[str, list[str]] = defaultdict(list)
+        for _, note in self.texts(Kind.NOTE):
+            key, _, value = note.partition("=")
+            notes[key].append(value)
+        return notes
+
     def batches(self, kind: Kind) -> Iterator[Records]:
         record = RECORDS[kind]
         pending = bytearray()
@@ -105,6 +117,12 @@ class SpoolFile:
                 yield np.frombuffer(pending, record)
                 pending = bytearray()
         yield np.frombuffer(pending, record)
+
+    def last_batch(self, kind: Kind) -> Records:
+        """The whole records of the last chunk of this kind, if there is one."""
+        record = RECORDS[kind]
+        start, length = self._chunks[kind][-1] if self._chunks[kind] else (0, 0)
+        return np.frombuffer(self._read(start, length - length % record.itemsize), record)
 
     def all(self, kind: Kind) -> Records:
         return np.concatenate(list(self.batches(kind)))

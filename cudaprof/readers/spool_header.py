@@ -7,7 +7,8 @@ from pathlib import Path
 from cudaprof.errors import CudaprofError
 
 MAGIC = b"CPSPOOL\n"
-VERSION = 1
+# Each only adds to the one before it.
+VERSIONS = (1, 2)
 # In and under the folder that `cudaprof env` prepares.
 SPOOL_FOLDER, SELECTION_FILE = "spool", "cudaprof-selection.json"
 HEADER = struct.Struct("<8sIIqQQII")
@@ -20,6 +21,7 @@ class SpoolHeader:
     finished_bytes: int
     kernels: int
     stop_errno: int
+    has_other_clock: bool
 
 
 def read_header(path: Path) -> SpoolHeader | None:
@@ -28,7 +30,7 @@ def read_header(path: Path) -> SpoolHeader | None:
         data = file.read(HEADER.size)
     if len(data) < HEADER.size or not data.startswith(MAGIC):
         return None
-    _, version, pid, start_ns, finished_bytes, kernels, stop_errno, _ = HEADER.unpack(data)
-    if version != VERSION:
+    _, version, pid, start_ns, finished_bytes, kernels, stop_errno, has_other_clock = HEADER.unpack(data)
+    if version not in VERSIONS:
         raise CudaprofError(f"{path} was written by another version of cudaprof. Open the project with that one.")
-    return SpoolHeader(pid, start_ns, finished_bytes, kernels, stop_errno)
+    return SpoolHeader(pid, start_ns, finished_bytes, kernels, stop_errno, bool(has_other_clock))

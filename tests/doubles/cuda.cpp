@@ -10,6 +10,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <ctime>
+#include <fstream>
 #include <list>
 #include <mutex>
 #include <set>
@@ -43,19 +44,22 @@ uint32_t last_correlation;
 uint64_t gpu_free_ns;
 size_t dropped;
 bool faulted;
+// Of the kernels that are launched from now on. A function's handle holds both.
+int registers = 64, static_shared_bytes = 1024;
 
 const char* const CALLS[] = {nullptr,           "cudaLaunchKernel_v7000",      "cudaMemcpy_v3020",
                              "cudaMemset_v3020", "cudaDeviceSynchronize_v3020", "cudaGraphLaunch_v10000",
                              "cudaGetDevice_v3020"};
 enum Call { LAUNCH = 1, MEMCPY, MEMSET, SYNCHRONIZE, GRAPH_LAUNCH, GET_DEVICE };
 
+int setting(const char* name, int unset) { return getenv(name) ? atoi(getenv(name)) : unset; }
+
 uint64_t now() {
+  static const clockid_t clock = setting("DOUBLE_CLOCK", CLOCK_REALTIME);
   timespec time;
-  clock_gettime(CLOCK_REALTIME, &time);
+  clock_gettime(clock, &time);
   return time.tv_sec * 1'000'000'000ULL + time.tv_nsec;
 }
-
-int setting(const char* name, int unset) { return getenv(name) ? atoi(getenv(name)) : unset; }
 
 size_t size_of(CUpti_ActivityKind kind) {
   // Longer than the collector's own view of them, as newer versions of the records are.
@@ -134,8 +138,8 @@ void kernel(const char* name, uint64_t duration_ns, uint32_t correlation, uint32
   record->graphId = graph;
   record->gridX = 40, record->gridY = 3, record->gridZ = 2;
   record->blockX = 32, record->blockY = 4, record->blockZ = 1;
-  record->registersPerThread = 64;
-  record->staticSharedMemory = 1024, record->dynamicSharedMemory = 2048;
+  record->registersPerThread = std::max(registers, setting("DOUBLE_LEAST_REGISTERS", 16));
+  record->staticSharedMemory = static_shared_bytes, record->dynamicSharedMemory = 2048;
 }
 
 void dump_device() {
@@ -207,6 +211,10 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
       return CUDA_ERROR_INVALID_VALUE;
   }
 }
+CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfunction function) {
+  *value = attribute == CU_FUNC_ATTRIBUTE_NUM_REGS ? uintptr_t(function) & 0xFF : uintptr_t(function) >> 8;
+  return getenv("DOUBLE_NO_ATTRIBUTES") ? CUDA_ERROR_INVALID_HANDLE : CUDA_SUCCESS;
+}
 CUresult cuDevicePrimaryCtxRetain(CUcontext*, CUdevice) { return CUDA_SUCCESS; }
 CUresult cuCtxGetDevice(CUdevice* device) { return *device = 0, CUDA_SUCCESS; }
 CUresult cuCtxSetCurrent(CUcontext) { return CUDA_SUCCESS; }
@@ -226,11 +234,27 @@ CUresult cuCtxSynchronize() {
 }
 
 void double_launch(const char* name, uint64_t duration_ns) {
-  cuLaunchKernel_params given{nullptr, 40, 3, 2, 32, 4, 1, 2048};
+  cuLaunchKernel_params given{CUfunction(uintptr_t(static_shared_bytes << 8 | registers)), 40, 3, 2, 32, 4, 1, 2048};
   driver_call(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, "cuLaunchKernel", name, &given, [&] {
     double_count(duration_ns);
     call(LAUNCH, [&](uint32_t correlation, auto&) { kernel(name, duration_ns, correlation, 0); });
   });
+}
+void double_variant(int new_registers, int new_static_shared_bytes) {
+  registers = new_registers;
+  static_shared_bytes = new_static_shared_bytes;
+}
+void double_instantiate(uint64_t flags) {
+  cuGraphInstantiateWithFlags_params given{nullptr, nullptr, flags};
+  driver_call(CUPTI_DRIVER_TRACE_CBID_cuGraphInstantiateWithFlags, "", nullptr, &given, [] {});
+}
+void double_load_module(const char* path) {
+  std::ifstream file(path);
+  std::string cubin(std::istreambuf_iterator<char>(file), {});
+  CUpti_ModuleResourceData module{1, cubin.size(), cubin.data()};
+  CUpti_ResourceData resource{};
+  resource.resourceDescriptor = &module;
+  notify(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED, &resource);
 }
 void double_capture(const char* name) {
   cuLaunchKernel_params given{nullptr, 40, 3, 2, 32, 4, 1, 2048};
@@ -323,6 +347,7 @@ CUptiResult cuptiActivityConfigureUnifiedMemoryCounter(CUpti_ActivityUnifiedMemo
 }
 CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute, size_t*, void*) { return CUPTI_SUCCESS; }
 CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType) { return CUPTI_SUCCESS; }
+CUptiResult cuptiGetTimestamp(uint64_t* timestamp) { return *timestamp = now(), CUPTI_SUCCESS; }
 CUptiResult cuptiGetVersion(uint32_t* version) { return *version = CUPTI_API_VERSION, CUPTI_SUCCESS; }
 CUptiResult cuptiGetResultString(CUptiResult result, const char** text) {
   *text = result == CUPTI_ERROR_INSUFFICIENT_PRIVILEGES ? "CUPTI_ERROR_INSUFFICIENT_PRIVILEGES" : "an error";

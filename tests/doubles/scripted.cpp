@@ -1,7 +1,7 @@
 // A CUDA program that does what its arguments say, on the double. Each is VERB[:TEXT[:NUMBER[:NUMBER]]].
 #include <cuda.h>
 #include <fcntl.h>
-#include <nvtx3/nvToolsExt.h>
+#include <nvtx3/nvToolsExtPayload.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -19,6 +19,25 @@ static int overflow(volatile char* deeper) {
   return frame[0] == 1 ? 0 : overflow(frame) + frame[1];
 }
 
+// As NCCL does on entering one of its functions. Those that begin and end a group have no payload.
+static void push_nccl(const char* function, uint64_t communicator) {
+  nvtxDomainHandle_t domain = nvtxDomainCreateA("NCCL");
+  nvtxPayloadSchemaEntry_t entries[] = {{0, NVTX_PAYLOAD_ENTRY_TYPE_UINT64, "NCCL communicator ID"},
+                                        {0, NVTX_PAYLOAD_ENTRY_TYPE_SIZE, "Message size [bytes]"}};
+  nvtxPayloadSchemaAttr_t schema{NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_TYPE | NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_ENTRIES |
+                                     NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_NUM_ENTRIES,
+                                 nullptr, NVTX_PAYLOAD_SCHEMA_TYPE_STATIC, 0, entries, std::size(entries)};
+  uint64_t values[] = {communicator, 4096};
+  nvtxPayloadData_t payloads[] = {{nvtxPayloadSchemaRegister(domain, &schema), sizeof values, values}};
+  nvtxEventAttributes_t event{NVTX_VERSION, NVTX_EVENT_ATTRIB_STRUCT_SIZE};
+  event.messageType = NVTX_MESSAGE_TYPE_ASCII;
+  event.message.ascii = function;
+  if (!strstr(function, "Group")) {
+    NVTX_PAYLOAD_EVTATTR_SET_MULTIPLE(event, payloads)
+  }
+  nvtxDomainRangePushEx(domain, &event);
+}
+
 int main(int, char** words) {
   while (char* word = *++words) {
     std::string verb = strsep(&word, ":");
@@ -27,6 +46,12 @@ int main(int, char** words) {
     if (verb == "init") cuInit(0);
     else if (verb == "launch") for (long i = 0; i < first; i++) double_launch(text, second * 1000);
     else if (verb == "graph") double_launch_graph(text, first);
+    else if (verb == "variant") double_variant(number, first);
+    else if (verb == "instantiate") double_instantiate(number);
+    else if (verb == "module") double_load_module(text);
+    else if (verb == "nccl") push_nccl(text, first);
+    else if (verb == "nccl-pop") nvtxDomainRangePop(nvtxDomainCreateA("NCCL"));
+    else if (verb == "setenv") setenv(text, std::to_string(first).c_str(), 1);
     else if (verb == "capture") double_capture(text);
     else if (verb == "launch-input") for (char name[64]; scanf("%63s", name) == 1;) double_launch(strdup(name), 1000);
     else if (verb == "once") { if (open(text, O_CREAT | O_EXCL, 0666) < 0) abort(); }

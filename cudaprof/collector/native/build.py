@@ -76,6 +76,8 @@ def compile_collector(sources: Path, target: Path) -> None:
         # Even if only the C++ library, which comes later, turns out to need them.
         ends: list[str | Path] = [objects.pop("old_glibc"), "-Wl,--no-as-needed", *old, "-Wl,--as-needed"]
         run(*shared, objects.pop("preload"), old[0], "-o", target / "libcudaprof_preload.so")
+        loopback = sources.parents[1] / "frames/native/loopback.cpp"
+        run(*shared, "-fno-exceptions", loopback, old[0], "-o", target / "libcudaprof_loopback.so")
         agent = [objects.pop(stem) for stem in list(objects) if stem.startswith("agent")]
         run(*link, *agent, *ends, "-Wl,--wrap=__libc_start_main", "-o", target / "cudaprof-agent")
         exports = f"-Wl,--version-script={sources / 'exports.map'}"

@@ -60,6 +60,8 @@ void CounterPass::start() {
   void* driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
   get_device_ = reinterpret_cast<decltype(get_device_)>(dlsym(driver, "cuCtxGetDevice"));
   get_uuid_ = reinterpret_cast<decltype(get_uuid_)>(dlsym(driver, "cuDeviceGetUuid_v2"));
+  get_function_attribute_ = reinterpret_cast<decltype(get_function_attribute_)>(dlsym(driver, "cuFuncGetAttribute"));
+  get_kernel_attribute_ = reinterpret_cast<decltype(get_kernel_attribute_)>(dlsym(driver, "cuKernelGetAttribute"));
 
   CUpti_SubscriberHandle subscriber;
   if (CUptiResult result = cupti_.cuptiSubscribe(&subscriber, on_callback, this))
@@ -99,19 +101,36 @@ void CounterPass::on_call(CUpti_CallbackId id, const CUpti_CallbackData& call) t
   } else if (role == Role::GraphLaunch) {
     if (!std::exchange(met_graph_, true)) spool_.note("graphs_uncounted", "");
   } else if (role == Role::Launch) {
-    begin(call, configuration(*static_cast<const cuLaunchKernel_params*>(call.functionParams)));
+    const auto& given = *static_cast<const cuLaunchKernel_params*>(call.functionParams);
+    begin(call, {configuration(given), std::nullopt, given.f});
   } else if (role == Role::LaunchEx) {
-    if (auto* config = static_cast<const cuLaunchKernelEx_params*>(call.functionParams)->config)
-      begin(call, configuration(*config));
+    const auto& given = *static_cast<const cuLaunchKernelEx_params*>(call.functionParams);
+    if (given.config) begin(call, {configuration(*given.config), std::nullopt, given.f});
   }
 } catch (const ProfilerError& error) {
   fail(error);
 }
 
-void CounterPass::begin(const CUpti_CallbackData& call, format::Counted launch) {
+// The launch calls take a CUkernel in place of a CUfunction too, and each has a call of its own for this.
+std::optional<format::Variant> CounterPass::variant_of(const void* function, CUdevice device) const {
+  void* handle = const_cast<void*>(function);
+  auto read = [&](CUfunction_attribute attribute, int& value) {
+    if (get_function_attribute_ && get_function_attribute_(&value, attribute, CUfunction(handle)) == CUDA_SUCCESS)
+      return true;
+    return get_kernel_attribute_ && get_kernel_attribute_(&value, attribute, CUkernel(handle), device) == CUDA_SUCCESS;
+  };
+  int registers = 0;
+  int static_shared_bytes = 0;
+  if (!read(CU_FUNC_ATTRIBUTE_NUM_REGS, registers)) return std::nullopt;
+  if (!read(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, static_shared_bytes)) return std::nullopt;
+  return format::Variant{0, registers, static_shared_bytes};
+}
+
+void CounterPass::begin(const CUpti_CallbackData& call, Launch launch) {
   CUdevice device;
   if (!call.symbolName || !call.context || get_device_(&device) != CUDA_SUCCESS) return;
-  get_uuid_(reinterpret_cast<CUuuid*>(launch.uuid), device);
+  get_uuid_(reinterpret_cast<CUuuid*>(launch.configuration.uuid), device);
+  launch.variant = variant_of(launch.function, device);
   symbol_ = call.symbolName;
   Sampling::Choice choice = sampling_.choose(symbol_, launch);
   if (choice == Sampling::Choice::Waits) spool_.note("waits", symbol_);
@@ -130,13 +149,18 @@ void CounterPass::end(bool launched) {
   if (!launched) return;
   if (values.empty()) return spool_.note("uncounted", symbol_);
   Batch batch;
-  launch_.id = ++last_id_;
-  launch_.name = spool_.name(batch, symbol_);
-  batch.add(format::Kind::Counted, launch_);
+  format::Counted& counted = launch_.configuration;
+  counted.id = ++last_id_;
+  counted.name = spool_.name(batch, symbol_);
+  batch.add(format::Kind::Counted, counted);
+  if (launch_.variant) {
+    launch_.variant->counted = counted.id;
+    batch.add(format::Kind::Variant, *launch_.variant);
+  }
   for (size_t at = 0; at < values.size(); at++) {
     const Metric& metric = profiler.metrics[at];
     batch.add(format::Kind::Counter,
-              format::Counter{launch_.id, spool_.name(batch, metric.name), values[at], metric.optional});
+              format::Counter{counted.id, spool_.name(batch, metric.name), values[at], metric.optional});
   }
   spool_.append(batch);
 }

@@ -19,7 +19,8 @@ class CounterPass {
  private:
   static void on_callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) noexcept;
   void on_call(CUpti_CallbackId id, const CUpti_CallbackData& call);
-  void begin(const CUpti_CallbackData& call, format::Counted launch);
+  void begin(const CUpti_CallbackData& call, Launch launch);
+  std::optional<format::Variant> variant_of(const void* function, CUdevice device) const;
   void end(bool launched);
   RangeProfiler& profiler_of(CUcontext context, CUdevice device);
   void fail(const ProfilerError& error);
@@ -31,13 +32,15 @@ class CounterPass {
   Sampling sampling_;
   decltype(&cuCtxGetDevice) get_device_ = nullptr;
   decltype(&cuDeviceGetUuid_v2) get_uuid_ = nullptr;
+  decltype(&cuFuncGetAttribute) get_function_attribute_ = nullptr;
+  decltype(&cuKernelGetAttribute) get_kernel_attribute_ = nullptr;
 
   // Held throughout each launch, so that no other thread's kernel is replayed with it.
   std::mutex launching_;
   std::map<CUcontext, std::unique_ptr<RangeProfiler>> profilers_;
   RangeProfiler* running_ = nullptr;
   std::string symbol_;
-  format::Counted launch_{};
+  Launch launch_{};
   uint64_t last_id_ = 0;
   int captures_ = 0;
   bool failed_ = false, met_graph_ = false;

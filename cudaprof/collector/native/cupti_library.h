@@ -22,6 +22,7 @@ namespace cudaprof {
   X(cuptiEnableCallback)                        \
   X(cuptiGetCallbackName)                       \
   X(cuptiGetResultString)                       \
+  X(cuptiGetTimestamp)                          \
   X(cuptiGetVersion)                            \
   X(cuptiSetThreadIdType)                       \
   X(cuptiSubscribe)

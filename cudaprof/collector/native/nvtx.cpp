@@ -1,7 +1,5 @@
 // Implements NVTX for the program. Doing so here rather than in CUPTI serves ranges that open before CUDA starts
 // and processes that never use it.
-#define NVTX_NO_IMPL
-#include <nvtx3/nvToolsExt.h>
 #include <pthread.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -9,9 +7,11 @@
 #include <algorithm>
 #include <codecvt>
 #include <locale>
-#include <unordered_set>
 
 #include "guarded.h"
+#include "nccl_calls.h"
+#include "nvtx_texts.h"
+#include "payloads.h"
 #include "recording.h"
 
 namespace cudaprof {
@@ -28,20 +28,7 @@ constexpr int MOST_NESTED = 256;
 thread_local Pushed pushed[MOST_NESTED];
 thread_local int depth = 0;
 thread_local uint32_t thread_id = 0;
-
-std::mutex texts_mutex;
-
-// Handles of domains and registered strings point to their text, which is kept for good.
-template <typename Handle>
-Handle handle_of(std::string text) {
-  static auto& texts = *new std::unordered_set<std::string>;
-  std::lock_guard lock(texts_mutex);
-  return reinterpret_cast<Handle>(const_cast<std::string*>(&*texts.insert(std::move(text)).first));
-}
-
-std::string_view text_of(const void* handle) {
-  return handle ? std::string_view(*static_cast<const std::string*>(handle)) : std::string_view();
-}
+thread_local NcclCalls nccl_calls;
 
 std::string text(const char* message) { return message ? message : ""; }
 
@@ -62,20 +49,54 @@ std::string text(const nvtxEventAttributes_t* event) {
   }
 }
 
-template <RangeStyle style, typename Message>
-uint64_t open_in(nvtxDomainHandle_t domain, Message message) noexcept {
-  uint64_t id = 0;
-  if (!thread_id) thread_id = syscall(SYS_gettid);
-  guarded([&] { id = Recording::current().ranges.open(text(message), text_of(domain), style, thread_id); });
-  return id;
+template <typename Character>
+Annotation annotation_of(nvtxDomainHandle_t, const Character* message) {
+  return {text(message), std::nullopt};
 }
 
-void end_in(nvtxDomainHandle_t, nvtxRangeId_t id) noexcept {
-  guarded([&] { Recording::current().ranges.close(id); });
+Annotation annotation_of(nvtxDomainHandle_t domain, const nvtxEventAttributes_t* event) {
+  Annotation annotation{text(event), std::nullopt};
+  if (event && event->payloadType == NVTX_PAYLOAD_TYPE_EXT && event->reserved0 > 0) {
+    auto* first = reinterpret_cast<const nvtxPayloadData_t*>(event->payload.ullValue);
+    read_payloads(domain, {first, size_t(event->reserved0)}, annotation);
+  }
+  return annotation;
+}
+
+Annotation annotation_of(nvtxDomainHandle_t domain, Payloads payloads) {
+  Annotation annotation;
+  read_payloads(domain, payloads, annotation);
+  return annotation;
 }
 
 int level_in(nvtxDomainHandle_t domain) {
   return std::count_if(pushed, pushed + std::min(depth, MOST_NESTED), [&](Pushed p) { return p.domain == domain; });
+}
+
+// Whether a range that is pushed now, or was just popped, is a call from the program into NCCL.
+bool is_nccl_call(nvtxDomainHandle_t domain) {
+  return text_of(domain) == NcclCalls::DOMAIN_NAME && level_in(domain) == 0;
+}
+
+template <RangeStyle style, typename Message>
+uint64_t open_in(nvtxDomainHandle_t domain, Message message) noexcept {
+  uint64_t id = 0;
+  if (!thread_id) thread_id = syscall(SYS_gettid);
+  guarded([&] {
+    Annotation annotation = annotation_of(domain, message);
+    std::string name = std::move(annotation.name).value_or("");
+    if (style == RangeStyle::PushPop && is_nccl_call(domain)) nccl_calls.enter(name, annotation.communicator);
+    id = Recording::current().ranges.open(name, text_of(domain), style, thread_id);
+  });
+  return id;
+}
+
+void close(nvtxDomainHandle_t domain, uint64_t id, Payloads payloads, std::optional<uint64_t> communicator) noexcept {
+  guarded([&] { Recording::current().ranges.close(id, annotation_of(domain, payloads).name, communicator); });
+}
+
+void end_payload(nvtxDomainHandle_t domain, nvtxRangeId_t id, const nvtxPayloadData_t* first, size_t count) noexcept {
+  close(domain, id, {first, count}, std::nullopt);
 }
 
 template <typename Message>
@@ -87,16 +108,29 @@ int push_in(nvtxDomainHandle_t domain, Message message) noexcept {
 }
 
 // Each domain has a stack of its own.
-int pop_in(nvtxDomainHandle_t domain) noexcept {
+int pop_payload(nvtxDomainHandle_t domain, const nvtxPayloadData_t* first, size_t count) noexcept {
   if (depth > MOST_NESTED) return --depth;
   for (int at = depth - 1; at >= 0; at--) {
     if (pushed[at].domain != domain) continue;
-    end_in(domain, pushed[at].id);
+    uint64_t id = pushed[at].id;
     std::copy(pushed + at + 1, pushed + depth, pushed + at);
     depth--;
+    close(domain, id, {first, count}, is_nccl_call(domain) ? nccl_calls.leave() : std::nullopt);
     return level_in(domain);
   }
   return -1;
+}
+
+int pop_in(nvtxDomainHandle_t domain) noexcept { return pop_payload(domain, nullptr, 0); }
+void end_in(nvtxDomainHandle_t domain, nvtxRangeId_t id) noexcept { end_payload(domain, id, nullptr, 0); }
+
+template <RangeStyle style>
+uint64_t open_payload(nvtxDomainHandle_t domain, const nvtxPayloadData_t* first, size_t count) noexcept {
+  return open_in<style>(domain, Payloads{first, count});
+}
+
+int push_payload(nvtxDomainHandle_t domain, const nvtxPayloadData_t* first, size_t count) noexcept {
+  return push_in(domain, Payloads{first, count});
 }
 
 template <RangeStyle style, typename Message>
@@ -115,13 +149,26 @@ void end(nvtxRangeId_t id) noexcept { end_in(nullptr, id); }
 template <typename Handle, typename Character>
 Handle keep(const Character* name) noexcept {
   Handle handle = nullptr;
-  guarded([&] { handle = handle_of<Handle>(text(name)); });
+  guarded([&] { handle = static_cast<Handle>(const_cast<void*>(handle_of(text(name)))); });
   return handle;
 }
 
 template <typename Character>
 nvtxStringHandle_t register_string(nvtxDomainHandle_t, const Character* name) noexcept {
   return keep<nvtxStringHandle_t>(name);
+}
+
+template <typename Attributes, uint64_t (*add)(nvtxDomainHandle_t, const Attributes&)>
+uint64_t register_layout(nvtxDomainHandle_t domain, const Attributes* attributes) noexcept {
+  uint64_t id = 0;
+  if (attributes) guarded([&] { id = add(domain, *attributes); });
+  return id;
+}
+
+uint8_t is_enabled(nvtxDomainHandle_t) noexcept { return 1; }
+
+void submit_deferred() noexcept {
+  guarded([] { Recording::current().ranges.note_deferred_events(); });
 }
 
 class FunctionTable {
@@ -166,15 +213,40 @@ void install(const NvtxExportTableCallbacks& callbacks) {
   domains.set(NVTX_CBID_CORE2_DomainCreateW, keep<nvtxDomainHandle_t, wchar_t>);
 }
 
+// Libraries that were built with older headers have fewer slots.
+void install_payload_calls(const nvtxExtModuleSegment_t& segment) {
+  auto set = [&](size_t slot, auto* function) {
+    if (slot < segment.slotCount) segment.functionSlots[slot] = reinterpret_cast<intptr_t>(function);
+  };
+  set(NVTX3EXT_CBID_nvtxPayloadSchemaRegister, register_layout<nvtxPayloadSchemaAttr_t, register_schema>);
+  set(NVTX3EXT_CBID_nvtxPayloadEnumRegister, register_layout<nvtxPayloadEnumAttr_t, register_enum>);
+  set(NVTX3EXT_CBID_nvtxMarkPayload, open_payload<RangeStyle::Mark>);
+  set(NVTX3EXT_CBID_nvtxRangePushPayload, push_payload);
+  set(NVTX3EXT_CBID_nvtxRangePopPayload, pop_payload);
+  set(NVTX3EXT_CBID_nvtxRangeStartPayload, open_payload<RangeStyle::StartEnd>);
+  set(NVTX3EXT_CBID_nvtxRangeEndPayload, end_payload);
+  set(NVTX3EXT_CBID_nvtxDomainIsEnabled, is_enabled);
+  set(NVTX3EXT_CBID_nvtxEventSubmit, submit_deferred);
+  set(NVTX3EXT_CBID_nvtxEventBatchSubmit, submit_deferred);
+}
+
 }  // namespace
 }  // namespace cudaprof
 
 // Called once by every library in the process that has NVTX compiled in.
 extern "C" __attribute__((visibility("default"))) int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t export_table) {
   using namespace cudaprof;
-  [[maybe_unused]] static int once = pthread_atfork([] { texts_mutex.lock(); }, [] { texts_mutex.unlock(); },
-                                                    [] { texts_mutex.unlock(), thread_id = 0; });
+  [[maybe_unused]] static int once = pthread_atfork(nullptr, nullptr, [] { thread_id = 0; });
   auto* callbacks = static_cast<const NvtxExportTableCallbacks*>(export_table(NVTX_ETID_CALLBACKS));
   if (callbacks) install(*callbacks);
   return callbacks != nullptr;
+}
+
+// Called once by every such library for each extension that it uses. NVTX switches off the calls that are left unset.
+extern "C" __attribute__((visibility("default"))) int InitializeInjectionNvtxExtension(nvtxExtModuleInfo_t* module) {
+  // The versions so far differ in the lower byte alone, and only add calls.
+  bool is_compatible = module->compatId >> 8 == NVTX_EXT_PAYLOAD_COMPATID >> 8;
+  if (module->moduleId == NVTX_EXT_PAYLOAD_MODULEID && is_compatible && module->segmentsCount > 0)
+    cudaprof::install_payload_calls(module->segments[0]);
+  return 1;
 }

@@ -10,9 +10,10 @@ std::atomic<uint64_t> last_id{0};
 
 uint64_t Ranges::open(std::string_view name, std::string_view domain, format::RangeStyle style, uint32_t thread) {
   bool mark = style == format::RangeStyle::Mark;
-  if (!mark && !name.empty() && name == settings_.nvtx_range) gate_.enter_range();
+  bool holds_gate = !mark && !name.empty() && name == settings_.nvtx_range;
+  if (holds_gate) gate_.enter_range();
   uint64_t id = ++last_id;
-  Open range{{now_ns(), 0, id, 0, 0, thread, style}, std::string(name), domain, false};
+  Open range{{now_ns(), 0, id, 0, 0, thread, style}, std::string(name), domain, holds_gate, false};
   std::lock_guard lock(mutex_);
   if (mark) {
     range.record.end_ns = range.record.start_ns;
@@ -23,16 +24,24 @@ uint64_t Ranges::open(std::string_view name, std::string_view domain, format::Ra
   return id;
 }
 
-void Ranges::close(uint64_t id) {
+void Ranges::close(uint64_t id, std::optional<std::string> name, std::optional<uint64_t> communicator) {
   int64_t end_ns = now_ns();
   std::unique_lock lock(mutex_);
   auto node = open_.extract(id);
   if (!node) return;
   Open& range = node.mapped();
   range.record.end_ns = end_ns;
+  if (name) range.name = std::move(*name);
   write(range);
+  if (communicator && range.written)
+    filling_.add(format::Kind::Collective,
+                 format::Collective{range.record.start_ns, end_ns, *communicator, range.record.thread});
   lock.unlock();
-  if (!range.name.empty() && range.name == settings_.nvtx_range) gate_.leave_range();
+  if (range.holds_gate) gate_.leave_range();
+}
+
+void Ranges::note_deferred_events() {
+  if (!met_deferred_events_.exchange(true)) spool_.note("deferred_nvtx", "");
 }
 
 void Ranges::write(Open& range) {

@@ -1,5 +1,6 @@
 // The NVTX ranges and marks of this process.
 #pragma once
+#include <optional>
 #include <unordered_map>
 
 #include "gate.h"
@@ -11,7 +12,10 @@ class Ranges {
   Ranges(const Settings& settings, Spool& spool, Gate& gate) : settings_(settings), spool_(spool), gate_(gate) {}
 
   uint64_t open(std::string_view name, std::string_view domain, format::RangeStyle style, uint32_t thread);
-  void close(uint64_t id);
+  // A `name` replaces the one that the range was opened with. A `communicator` is that of the kernels launched in it.
+  void close(uint64_t id, std::optional<std::string> name, std::optional<uint64_t> communicator);
+  // The program has submitted events with times of its own, which are not recorded.
+  void note_deferred_events();
 
   // Writes what has closed and, once each, what is still open.
   void flush();
@@ -21,6 +25,7 @@ class Ranges {
     format::Range record;
     std::string name;
     std::string_view domain;
+    bool holds_gate;
     bool written;
   };
   void write(Open& range);
@@ -31,6 +36,7 @@ class Ranges {
   std::mutex mutex_;
   std::unordered_map<uint64_t, Open> open_;
   Batch filling_, writing_;
+  std::atomic<bool> met_deferred_events_{false};
 };
 
 }  // namespace cudaprof

@@ -19,6 +19,7 @@ std::mutex beginning;
 
 void forget_in_child() {
   if (Recording* parents = recording.exchange(nullptr)) parents->spool.abandon();
+  forget_cupti_clock();
   beginning.unlock();
 }
 
@@ -77,7 +78,7 @@ void Recording::keep_gate() {
 
 void Recording::keep_spool() {
   while (!ended_) {
-    int64_t next_ns = now_ns() + TICK_NS;
+    int64_t next_ns = wall_ns() + TICK_NS;
     timespec next{next_ns / 1'000'000'000, next_ns % 1'000'000'000};
     sem_timedwait(&wake_, &next);
     uint64_t requested = finishes_requested_;
@@ -88,6 +89,8 @@ void Recording::keep_spool() {
         tracer.flush_finished();
       } else {
         tracer.flush_everything();
+        spool.note_launcher();
+        spool.note("ended", "");
         if (!work_was_lost) spool.mark_finished(last);
       }
     });
@@ -105,7 +108,7 @@ void Recording::request_finish(bool last) {
 
 bool Recording::await_finish(int64_t timeout_ns) {
   constexpr timespec pause{0, 200'000};
-  for (int64_t deadline_ns = now_ns() + timeout_ns; now_ns() < deadline_ns; nanosleep(&pause, nullptr))
+  for (int64_t deadline_ns = wall_ns() + timeout_ns; wall_ns() < deadline_ns; nanosleep(&pause, nullptr))
     if (ended_ || finishes_done_ == finishes_requested_) return true;
   return false;
 }

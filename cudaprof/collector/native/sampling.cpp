@@ -25,6 +25,11 @@ bool has_word(const std::string& name, const std::string& word) {
   return false;
 }
 
+template <typename Record>
+uint64_t hash_of(const Record& record) {
+  return hash({reinterpret_cast<const char*>(&record), sizeof record});
+}
+
 }  // namespace
 
 std::vector<std::string> words_of(const std::string& text) {
@@ -41,7 +46,7 @@ Sampling::Sampling(const Settings& settings)
       name_words_(words_of(settings.counted_words)),
       waiting_words_(words_of(settings.waiting_words)) {}
 
-Sampling::Choice Sampling::choose(const std::string& symbol, const format::Counted& launch) {
+Sampling::Choice Sampling::choose(const std::string& symbol, const Launch& launch) {
   auto [entry, is_new] = kernels_.try_emplace(symbol);
   Kernel& kernel = entry->second;
   if (is_new) {
@@ -55,8 +60,8 @@ Sampling::Choice Sampling::choose(const std::string& symbol, const format::Count
   }
   if (!kernel.wanted) return Choice::Pass;
 
-  auto& seen = kernel.launches_by_configuration;
-  uint64_t configuration = hash({reinterpret_cast<const char*>(&launch), sizeof launch});
+  LaunchesByConfiguration& seen = kernel.variants[launch.variant ? hash_of(*launch.variant) : 0];
+  std::pair configuration{launch.function, hash_of(launch.configuration)};
   if (!seen.count(configuration) && seen.size() >= settings_.most_configurations) return Choice::Pass;
   uint64_t earlier = seen[configuration]++;
   bool taken = earlier >= settings_.skip_launches && earlier - settings_.skip_launches < settings_.take_launches;

@@ -1,5 +1,7 @@
 // Chooses the launches whose counters are read.
 #pragma once
+#include <map>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
@@ -8,18 +10,29 @@
 
 namespace cudaprof {
 
+// A launch, with all that tells it from others of the same name.
+struct Launch {
+  format::Counted configuration;
+  // Absent if the driver would not say.
+  std::optional<format::Variant> variant;
+  // Variants that agree in everything else are still different functions.
+  const void* function;
+};
+
 class Sampling {
  public:
   enum class Choice { Count, Pass, Waits };
 
   explicit Sampling(const Settings& settings);
   // `Waits` is given once for each kernel that replaying would hang.
-  Choice choose(const std::string& symbol, const format::Counted& launch);
+  Choice choose(const std::string& symbol, const Launch& launch);
 
  private:
+  using LaunchesByConfiguration = std::map<std::pair<const void*, uint64_t>, uint64_t>;
   struct Kernel {
     bool wanted = false;
-    std::unordered_map<uint64_t, uint64_t> launches_by_configuration;
+    // Each has its own limit of configurations, or an autotuner's losers would use it up before the winner is tried.
+    std::unordered_map<uint64_t, LaunchesByConfiguration> variants;
   };
 
   const Settings& settings_;

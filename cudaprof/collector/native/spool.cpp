@@ -10,8 +10,9 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdlib>
-#include <ctime>
 #include <functional>
+
+#include "lineage.h"
 
 namespace cudaprof {
 namespace {
@@ -24,7 +25,8 @@ constexpr const char* LAUNCHER_VARIABLES[] = {
     "RANK", "WORLD_SIZE", "TORCHELASTIC_RUN_ID", "MASTER_ADDR", "MASTER_PORT", "TORCHELASTIC_RESTART_COUNT",
     "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid",
     "PMI_RANK", "PMI_SIZE", "PMI_KVSNAME", "PMI_JOBID", "PBS_JOBID",
-    "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_JOB_ID", "SLURM_STEP_ID"};
+    "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_JOB_ID", "SLURM_STEP_ID", "SLURM_RESTART_COUNT",
+    "LOCAL_RANK", "LOCAL_WORLD_SIZE", "NODE_RANK", "GROUP_RANK", "OMPI_MCA_orte_precondition_transports"};
 
 int write_all(int fd, const void* data, size_t bytes, uint64_t offset) {
   for (size_t done = 0; done < bytes;) {
@@ -37,12 +39,6 @@ int write_all(int fd, const void* data, size_t bytes, uint64_t offset) {
 
 }  // namespace
 
-int64_t now_ns() {
-  timespec time;
-  clock_gettime(CLOCK_REALTIME, &time);
-  return time.tv_sec * 1'000'000'000LL + time.tv_nsec;
-}
-
 uint64_t hash(std::string_view bytes) { return std::max<uint64_t>(std::hash<std::string_view>{}(bytes), 1); }
 
 void Batch::add_text(format::Kind kind, uint64_t id, std::string_view text) {
@@ -53,7 +49,7 @@ void Batch::add_text(format::Kind kind, uint64_t id, std::string_view text) {
 Spool::Spool(const std::string& folder) {
   header_.pid = getpid();
   do {  // Containers and hosts that share the folder may have the same pids.
-    header_.start_ns = now_ns();
+    header_.start_ns = wall_ns();
     std::string path = folder + "/" + std::to_string(header_.pid) + "-" + std::to_string(header_.start_ns) + ".spool";
     fd_ = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   } while (fd_ < 0 && errno == EEXIST);
@@ -75,6 +71,11 @@ Spool::Spool(const std::string& folder) {
   gethostname(host, sizeof host - 1);
   note("host", host);
   note("program", program_invocation_short_name);
+  note_launcher();
+  for (const auto& [key, value] : lineage_notes()) note(key, value);
+}
+
+void Spool::note_launcher() {
   for (const char* variable : LAUNCHER_VARIABLES)
     if (const char* value = getenv(variable)) note("launcher", std::string(variable) + "=" + value);
 }
@@ -126,8 +127,16 @@ void Spool::append(Batch& batch) {
 
 void Spool::note(std::string_view key, std::string_view value) {
   Batch batch;
-  batch.add_text(format::Kind::Note, now_ns(), std::string(key).append("=").append(value));
+  batch.add_text(format::Kind::Note, wall_ns(), std::string(key).append("=").append(value));
   append(batch);
+}
+
+void Spool::note_clock_offset(int64_t offset_ns) {
+  {
+    std::lock_guard lock(mutex_);
+    header_.has_other_clock = 1;
+  }
+  note("clock_offset", std::to_string(offset_ns));
 }
 
 bool Spool::first_sight(uint64_t id) {

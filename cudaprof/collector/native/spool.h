@@ -8,12 +8,10 @@
 #include <string>
 #include <string_view>
 
+#include "clock.h"
 #include "spool_format.h"
 
 namespace cudaprof {
-
-// The clock of CUPTI's timestamps.
-int64_t now_ns();
 
 // Never 0, which stands for "no name".
 uint64_t hash(std::string_view bytes);
@@ -39,6 +37,9 @@ class Spool {
   // Writes the batch and leaves it empty, with its capacity.
   void append(Batch& batch);
   void note(std::string_view key, std::string_view value);
+  // Programs may set their rank themselves, so this is repeated. The last value of a variable counts.
+  void note_launcher();
+  void note_clock_offset(int64_t offset_ns);
 
   // The id of a name, which is added to the batch unless the spool is known to have it.
   uint64_t name(Batch& batch, std::string_view text);

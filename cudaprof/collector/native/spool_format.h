@@ -5,9 +5,25 @@
 
 namespace cudaprof::format {
 
-constexpr uint32_t VERSION = 1;
+// Version 1 lacks the kinds from Variant on, and never sets `has_other_clock`.
+constexpr uint32_t VERSION = 2;
 
-enum class Kind : uint32_t { Name, Note, Device, Shape, Kernel, Memcopy, Memset, Call, Range, Counted, Counter, COUNT };
+enum class Kind : uint32_t {
+  Name,
+  Note,
+  Device,
+  Shape,
+  Kernel,
+  Memcopy,
+  Memset,
+  Call,
+  Range,
+  Counted,
+  Counter,
+  Variant,
+  Collective,
+  COUNT
+};
 
 // CUPTI numbers the ordinary directions 0 to 10; migrations continue the series, as in Nsight Systems.
 enum Direction : uint8_t { UM_HTOD = 11, UM_DTOH = 12, UM_DTOD = 13 };
@@ -25,7 +41,7 @@ struct Header {
   uint64_t finished_bytes = 0;  // Equals the file's size once the process has handed over all it had.
   uint64_t kernels = 0;
   uint32_t stop_errno = 0;
-  uint32_t reserved = 0;
+  uint32_t has_other_clock = 0;  // The note "clock_offset" says what was added to the times of CUPTI.
 };
 
 struct Chunk {
@@ -110,6 +126,20 @@ struct Counter {
   uint64_t name;
   double value;
   uint8_t of_set;
+};
+
+// The compiled code of a counted launch. Kernels of one name may differ in it.
+struct Variant {
+  uint64_t counted;
+  int32_t registers;
+  int32_t static_shared_bytes;
+};
+
+// What this thread launched in this span were collectives of one NCCL communicator.
+struct Collective {
+  int64_t start_ns, end_ns;
+  uint64_t communicator;
+  uint32_t thread;
 };
 
 #pragma pack(pop)

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "guarded.h"
+#include "nested_launches.h"
 #include "translator.h"
 
 namespace cudaprof {
@@ -15,6 +16,24 @@ namespace {
 
 // CUPTI's buffer callbacks carry no user data. It starts once in a process, forks included.
 Tracer* tracer = nullptr;
+
+constexpr CUpti_CallbackId WATCHED_CALLS[] = {CUPTI_DRIVER_TRACE_CBID_cuProfilerStart,
+                                              CUPTI_DRIVER_TRACE_CBID_cuProfilerStop,
+                                              CUPTI_DRIVER_TRACE_CBID_cuGraphInstantiateWithFlags,
+                                              CUPTI_DRIVER_TRACE_CBID_cuGraphInstantiateWithParams,
+                                              CUPTI_DRIVER_TRACE_CBID_cuGraphInstantiateWithParams_ptsz};
+
+// Whether a call that instantiates a graph has made one that kernels may launch.
+bool made_device_graph(CUpti_CallbackId id, const CUpti_CallbackData& call) {
+  if (call.callbackSite != CUPTI_API_EXIT) return false;
+  if (*static_cast<const CUresult*>(call.functionReturnValue) != CUDA_SUCCESS) return false;
+  uint64_t flags = 0;
+  if (id == CUPTI_DRIVER_TRACE_CBID_cuGraphInstantiateWithFlags)
+    flags = static_cast<const cuGraphInstantiateWithFlags_params*>(call.functionParams)->flags;
+  else
+    flags = static_cast<const cuGraphInstantiateWithParams_params*>(call.functionParams)->instantiateParams->flags;
+  return flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH;
+}
 
 }  // namespace
 
@@ -37,9 +56,11 @@ void Tracer::start() {
   CUpti_SubscriberHandle subscriber;
   if (!succeeded(cupti_.cuptiSubscribe(&subscriber, on_callback, nullptr))) return;
   cupti_.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
-  cupti_.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CU_INIT_FINISHED);
-  for (auto id : {CUPTI_DRIVER_TRACE_CBID_cuProfilerStart, CUPTI_DRIVER_TRACE_CBID_cuProfilerStop})
-    cupti_.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+  for (auto id : {CUPTI_CBID_RESOURCE_CU_INIT_FINISHED, CUPTI_CBID_RESOURCE_CONTEXT_CREATED,
+                  CUPTI_CBID_RESOURCE_MODULE_LOADED})
+    cupti_.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);
+  for (CUpti_CallbackId id : WATCHED_CALLS) cupti_.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+  follow_clock();
 
   calls_.emplace(cupti_, settings_.all_api_calls);
   uint8_t zeroed = 1;
@@ -59,6 +80,11 @@ void Tracer::set_tracing(bool on) {
     succeeded(on ? cupti_.cuptiActivityEnable(kind) : cupti_.cuptiActivityDisable(kind));
 }
 
+void Tracer::follow_clock() {
+  auto clock = [](uint64_t* timestamp) { return tracer->cupti_.cuptiGetTimestamp(timestamp) == CUPTI_SUCCESS; };
+  if (int64_t offset_ns = follow_cupti_clock(clock)) spool_.note_clock_offset(offset_ns);
+}
+
 // CUPTI accepts this only after the driver has started and before the first context.
 void Tracer::trace_migrations() {
   constexpr auto scope = CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_ALL_DEVICES;
@@ -69,6 +95,28 @@ void Tracer::trace_migrations() {
   CUptiResult result = cupti_.cuptiActivityConfigureUnifiedMemoryCounter(counters, std::size(counters));
   if (result == CUPTI_SUCCESS) result = cupti_.cuptiActivityEnable(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
   if (result != CUPTI_SUCCESS) spool_.note("no_migrations", cupti_.describe(result));
+}
+
+void Tracer::on_resource(CUpti_CallbackId id, const CUpti_ResourceData* resource) {
+  if (id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED) {
+    follow_clock();  // CUPTI may not have chosen its clock while the driver was starting.
+    trace_migrations();
+  } else if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) {
+    spool_.note_launcher();
+  } else if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
+    auto* module = static_cast<const CUpti_ModuleResourceData*>(resource->resourceDescriptor);
+    if (!module || !module->pCubin) return;
+    for (std::string_view name : launching_functions({module->pCubin, module->cubinSize}))
+      spool_.note("launches_kernels", name);
+  }
+}
+
+void Tracer::on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData& call) {
+  if (id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStart || id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStop)
+    return on_profiler_call(id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStart, call);
+  // CUPTI reports the work in such graphs only with Blackwell's hardware tracing. That must be chosen before CUDA
+  // starts, and changes how every program is traced.
+  if (made_device_graph(id, call) && !met_device_graph_.exchange(true)) spool_.note("device_graphs", "");
 }
 
 void Tracer::on_profiler_call(bool start, const CUpti_CallbackData& call) {
@@ -87,10 +135,9 @@ void Tracer::on_profiler_call(bool start, const CUpti_CallbackData& call) {
 void Tracer::on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) noexcept {
   guarded([&] {
     if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
-      tracer->trace_migrations();
+      tracer->on_resource(id, static_cast<const CUpti_ResourceData*>(data));
     } else if (domain == CUPTI_CB_DOMAIN_DRIVER_API) {
-      tracer->on_profiler_call(id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStart,
-                               *static_cast<const CUpti_CallbackData*>(data));
+      tracer->on_driver_call(id, *static_cast<const CUpti_CallbackData*>(data));
     } else if (domain == CUPTI_CB_DOMAIN_STATE) {
       const char* message = static_cast<const CUpti_StateData*>(data)->notification.message;
       tracer->spool_.note("cupti_fatal", message ? message : "");

@@ -25,7 +25,10 @@ class Tracer {
 
   bool succeeded(CUptiResult result);
   void set_tracing(bool on);
+  void follow_clock();
   void trace_migrations();
+  void on_resource(CUpti_CallbackId id, const CUpti_ResourceData* resource);
+  void on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData& call);
   void on_profiler_call(bool start, const CUpti_CallbackData& call);
   std::vector<CUpti_Activity*> records_in(uint8_t* buffer, size_t bytes, bool skip_first) const;
   void store(const std::vector<CUpti_Activity*>& records);
@@ -40,6 +43,7 @@ class Tracer {
   std::optional<ApiCalls> calls_;
   BufferPool buffers_;
   std::atomic<bool> started_{false};
+  std::atomic<bool> met_device_graph_{false};
   std::atomic<uint64_t> buffers_returned_{0};
 };
 

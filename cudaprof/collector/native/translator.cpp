@@ -16,8 +16,8 @@ const Record& as(const CUpti_Activity& record) {
 template <typename Record>
 format::Transfer transfer(const Record& record) {
   format::Transfer result{};
-  result.start_ns = record.start;
-  result.end_ns = record.end;
+  result.start_ns = from_cupti_ns(record.start);
+  result.end_ns = from_cupti_ns(record.end);
   result.bytes = record.bytes;
   result.correlation = record.correlationId;
   result.device = record.deviceId;
@@ -31,7 +31,7 @@ template <typename Record>
 bool has_recent_times(const CUpti_Activity& record) {
   constexpr int64_t DAY_NS = 86'400'000'000'000;
   const Record& timed = as<Record>(record);
-  return timed.start != 0 && timed.start <= timed.end && std::abs(now_ns() - int64_t(timed.end)) < DAY_NS;
+  return timed.start != 0 && timed.start <= timed.end && std::abs(now_ns() - from_cupti_ns(timed.end)) < DAY_NS;
 }
 
 }  // namespace
@@ -102,8 +102,8 @@ void Translator::add(const CUpti_ActivityKernel9& kernel) {
                       kernel.registersPerThread};
   shape.id = hash({reinterpret_cast<const char*>(&shape), sizeof shape});
   if (spool_.first_sight(shape.id)) batch_.add(Kind::Shape, shape);
-  batch_.add(Kind::Kernel, format::Kernel{int64_t(kernel.start), int64_t(kernel.end), shape.id, kernel.correlationId,
-                                          kernel.streamId});
+  batch_.add(Kind::Kernel, format::Kernel{from_cupti_ns(kernel.start), from_cupti_ns(kernel.end), shape.id,
+                                          kernel.correlationId, kernel.streamId});
 }
 
 template <typename Copy>
@@ -122,10 +122,10 @@ void Translator::add(const CUpti_ActivityMemset4& fill) {
 }
 
 void Translator::add(const CUpti_ActivityUnifiedMemoryCounter2& migration) {
-  if (!gate_.covers(migration.start)) return;
+  if (!gate_.covers(from_cupti_ns(migration.start))) return;
   format::Transfer record{};
-  record.start_ns = migration.start;
-  record.end_ns = migration.end;
+  record.start_ns = from_cupti_ns(migration.start);
+  record.end_ns = from_cupti_ns(migration.end);
   record.bytes = migration.value;
   record.device = migration.dstId;
   record.source_memory = record.target_memory = CUPTI_ACTIVITY_MEMORY_KIND_MANAGED;
@@ -148,9 +148,9 @@ void Translator::add(const CUpti_ActivityUnifiedMemoryCounter2& migration) {
 
 void Translator::add(const CUpti_ActivityAPI& call) {
   std::string_view function = calls_.name(call.kind, call.cbid);
-  if (function.empty() || !gate_.covers(call.start)) return;
-  batch_.add(Kind::Call, format::Call{int64_t(call.start), int64_t(call.end), name(function.data()), call.correlationId,
-                                      call.threadId, call.returnValue});
+  if (function.empty() || !gate_.covers(from_cupti_ns(call.start))) return;
+  batch_.add(Kind::Call, format::Call{from_cupti_ns(call.start), from_cupti_ns(call.end), name(function.data()),
+                                      call.correlationId, call.threadId, call.returnValue});
 }
 
 void Translator::add(const CUpti_ActivityDevice4& device) {
