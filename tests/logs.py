@@ -68,6 +68,52 @@ Device "Tesla K80 (0)"
           3   gld_throughput     Global Load Throughput  1.0GB/s     3.0GB/s  2.0000GB/s
           3  dram_utilization  Device Memory Utilization  Low (1)    Mid (5)     Low (3)
 """
+NCU_TEXT = """\
+==PROF== Connected to process 9 (/opt/demo/app)
+==PROF== Disconnected from process 9
+[9] app@127.0.0.1
+  blend(float *, int) (1056, 1, 1)x(256, 1, 1), Context 1, Stream 7, Device 0, CC 9.0
+    Section: GPU Speed Of Light Throughput
+    ----------------- ----------- ------------
+    Metric Name       Metric Unit Metric Value
+    ----------------- ----------- ------------
+    Memory Throughput           %        88.00
+    Elapsed Cycles          cycle       10,518
+    Duration                   us       125.50
+    ----------------- ----------- ------------
+
+    OPT   The kernel is limited by memory, and reaches 88
+          percent of what the device can do.
+
+    Section: Launch Statistics
+    -------------------- --------------- ------------
+    Metric Name              Metric Unit Metric Value
+    -------------------- --------------- ------------
+    Registers Per Thread register/thread           32
+    -------------------- --------------- ------------
+
+  clear(float *) (4, 1, 1)x(64, 1, 1), Context 1, Stream 7, Device 0, CC 9.0
+    Section: Command line profiler metrics
+    ---------------------- ----------- ------------
+    Metric Name            Metric Unit Metric Value
+    ---------------------- ----------- ------------
+    gpu__time_duration.sum          ms         2.00
+    ---------------------- ----------- ------------
+"""
+NSYS_STATS = """\
+[4/8] Executing 'osrt_sum' stats report
+
+ Time (%)  Total Time (ns)  Num Calls   Avg (ns)     Med (ns)    Min (ns)  Max (ns)   StdDev (ns)  Name
+ --------  ---------------  ---------  -----------  -----------  --------  ---------  -----------  ----
+    100.0        9,000,000          9  1,000,000.0  1,000,000.0   900,000  1,100,000    100,000.0  poll
+
+[6/8] Executing 'cuda_gpu_kern_sum' stats report
+
+ Time (%)  Total Time (ns)  Instances   Avg (ns)     Med (ns)    Min (ns)  Max (ns)   StdDev (ns)         Name
+ --------  ---------------  ---------  -----------  -----------  --------  ---------  -----------  -------------------
+     75.0        3,000,000          3  1,000,000.0  1,000,000.0   900,000  1,100,000    100,000.0  blend(float *, int)
+     25.0        1,000,000          4    250,000.0    250,000.0   250,000    250,000          0.0  clear(float *)
+"""
 CLASSIC = """\
 <!DOCTYPE cpj>
 <cpj version="1.1" >

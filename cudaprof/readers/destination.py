@@ -45,13 +45,14 @@ class _CheckedWriter(ProcessWriter):
     """Stores work whose times cannot be right as untimed, since one such time would spoil every figure."""
 
     impossible_calls = 0
+    mixes_processes = False
 
     def add(self, table: str, columns: Mapping[str, Any]) -> None:
         if table in WORK_TABLES and "start_ns" in columns:
             work = {
                 key: values if isinstance(values, pa.Array) else pa.array(values) for key, values in columns.items()
             }
-            impossible = impossible_times(work)
+            impossible = impossible_times(work, self.mixes_processes)
             self.impossible_calls += int(impossible.sum())
             untimed = pc.or_(pa.array(impossible), pc.or_(work["start_ns"].is_null(), work["end_ns"].is_null()))
             columns = work | {key: pc.if_else(untimed, None, work[key]) for key in ("start_ns", "end_ns")}
@@ -75,15 +76,23 @@ class Destination:
 
     @contextmanager
     def writer(
-        self, process: Process, devices: Sequence[Device] = (), traces_kernels: bool = True
+        self,
+        process: Process,
+        devices: Sequence[Device] = (),
+        traces_kernels: bool = True,
+        mixes_processes: bool = False,
     ) -> Iterator[ProcessWriter]:
-        """Without `traces_kernels`, the file is not meant to have a kernel for each launch call."""
+        """Without `traces_kernels`, the file is not meant to have a kernel for each launch call.
+
+        With `mixes_processes`, the work may be that of several, which the file does not tell apart.
+        """
         process = replace(process, part=self._part, rank=self._rank if process.rank is None else process.rank)
         while process.key in self._stored:  # A file may tell their processes apart by nothing.
             process = replace(process, start_ns=process.start_ns + 1)
         self.processes.append(process)
         self._stored[process.key] = StoredProcess(process.key, ())
         with _CheckedWriter(self._folder, process, devices) as writer:
+            writer.mixes_processes = mixes_processes
             yield writer
             self._stored[process.key], seen = writer.finish()
         self._devices += seen

@@ -22,7 +22,7 @@ from cudaprof.readers.nvprof_log import read_nvprof_log
 from cudaprof.readers.nvprof_sqlite import read_nvprof_sqlite
 from cudaprof.readers.parts import merged, read_parts
 from cudaprof.readers.spool_header import MAGIC
-from cudaprof.readers.spool_import import read_spool_folder, spools_in
+from cudaprof.readers.spool_import import spools_in
 from cudaprof.readers.sqlite_file import SqliteFile, open_sqlite
 from cudaprof.readers.text_file import TextFile
 from cudaprof.text.log_lines import split_prefix
@@ -33,6 +33,8 @@ Read = Callable[[Sequence[Path], Destination], None]
 _READABLE = "`cudaprof manual` lists the formats that it reads."
 _PIECE_BYTES = 1 << 20
 _START_CHARACTERS = 4096
+# A program may print a stray one, but a file that begins with more is no text.
+_MOST_ZEROS = 4
 
 
 class UnknownFormat(CudaprofError):
@@ -117,7 +119,7 @@ _SIGNS = {
     _line_with(
         rf"total time {_TIME_UNIT}", "(?:instances|num calls|count|operations)", "(?:name|operation)"
     ): NSYS_STATS,
-    _line_with(rf"duration {_TIME_UNIT}", "corrid"): NSYS_STATS,
+    _line_with(rf"duration {_TIME_UNIT}", "corr.?id"): NSYS_STATS,
     _line_with(rf"(?:kernel dur|kavg) {_TIME_UNIT}", "kernel name"): NSYS_STATS,
     _line_with(r"total \([kmg]?i?b\)", "operation"): NSYS_STATS,
     _line_with(r"start(?! \()", "duration", "name", "stream"): NVPROF_LOG,
@@ -169,10 +171,10 @@ def _recognise_text(path: Path, progress: Progress) -> Format:
         if text.startswith("SQLite format 3"):
             raise CudaprofError(f"{path} is a packed database. Unpack it with gunzip.")
         cause = "in a format that cudaprof does not know"
-        if "\0" in text[:512]:
+        if text.count("\0", 0, _START_CHARACTERS) > _MOST_ZEROS:
             raise UnknownFormat(f"{path} is {cause}. {_READABLE}")
         for _ in range(MOST_BYTES_BEFORE_HEADER // _PIECE_BYTES):
-            lowered = text.lower().encode()
+            lowered = text.lower().replace("\xa0", " ").encode()
             if found := next((own for sign, own in _SIGNS.items() if re.search(sign, lowered)), None):
                 return found
             cause = next((what for sign, what in _NEAR_MISSES.items() if re.search(sign, lowered)), cause)
@@ -194,8 +196,6 @@ def files_in(folder: Path) -> list[Path]:
 
 def read_file(path: Path, folder: Path, progress: Progress, rank: int | None = None) -> Manifest:
     """Writes the tables of a file, or of a folder of ranks, into `folder`, which must exist."""
-    if path.is_dir() and (spools := spools_in(path)) is not None:
-        return read_spool_folder(path, spools, folder, progress)
     to = Destination(folder, progress, rank)
     own, paths = _recognise_folder(path, to) if path.is_dir() else (recognise(path, progress), [path])
     if len(paths) == 1 or own not in _OF_RANKS:

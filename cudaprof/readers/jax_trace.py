@@ -67,7 +67,7 @@ def _store(path: Path, spans: Sequence[Event], gpus: dict[int | str | None, int]
     host = host_alias(path.name.partition(".")[0])
     devices = [Device(number, number, f"{host}:{number}") for number in sorted(set(gpus.values()))]
     with to.writer(Process(None, None, 0, 0), devices) as writer:
-        rows = RowWriter(path, to, writer, ["stated_occupancy"])
+        rows = RowWriter(path, to, writer)
         for events, add in (
             ([event for event in spans if event.pid not in gpus], _add_host_event),
             ([event for event in spans if event.pid in gpus], _add_gpu_event),
@@ -127,11 +127,11 @@ def _add_gpu_event(rows: RowWriter, event: Event, arguments: _Arguments, row: di
 
 
 def _launch(details: dict[str, str]) -> dict[str, Any]:
+    """XLA's occupancy is left out. It counts threads, where everyone else counts warps."""
     launch: dict[str, Any] = {
         "registers": _whole(details, "regs"),
         "static_shared_bytes": _whole(details, "static_shared"),
         "dynamic_shared_bytes": _whole(details, "dynamic_shared"),
-        "stated_occupancy": float(details.get("occ_pct", 0)) or None,
     }
     for extent in ("grid", "block"):
         sizes = re.findall(r"\d+", details.get(extent, ""))

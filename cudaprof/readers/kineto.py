@@ -66,7 +66,8 @@ def read_kineto(path: Path, to: Destination) -> None:
         program = in_file.programs.get((events.label, events.pid or 0))
         host = host_alias(facts.host_name) if facts.host_name else None
         process = Process(host, events.pid, origin_ns, origin_ns, program, rank)
-        with to.writer(process, list(_devices(facts, events, rank))) as writer:
+        devices = list(_devices(facts, events, rank))
+        with to.writer(process, devices, mixes_processes=len(events.callers) > 1) as writer:
             _Storing(events, writer, first_ns, to).store()
             _store_counted(events, RowWriter(path, to, writer, ["counter_set"]), to)
     if json.is_cut:

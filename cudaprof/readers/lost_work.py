@@ -26,13 +26,16 @@ _END_CAPTURE = re.compile(r"(cu|cuda|hip)StreamEndCapture\w*")
 _LAST_LAUNCHES_NS = 1_000_000
 
 
-def impossible_times(work: Mapping[str, pa.Array]) -> NDArray[np.bool_]:
-    """Marks the work that ends before it starts, lies a year away, or outlasts later work of its own stream."""
+def impossible_times(work: Mapping[str, pa.Array], mixes_processes: bool) -> NDArray[np.bool_]:
+    """Marks the work that ends before it starts, lies a year away, or outlasts later work of its own stream.
+
+    Different processes use the same numbers for their streams, so among their mixed work the last proves nothing.
+    """
     timed = pc.and_(work["start_ns"].is_valid(), work["end_ns"].is_valid()).to_numpy(zero_copy_only=False)
     starts = _filled(work, "start_ns")
     ends = _filled(work, "end_ns")
     impossible: NDArray[np.bool_] = timed & ((ends < starts) | (starts < -LONGEST_NS) | (ends > LONGEST_NS))
-    if "stream" not in work or not np.any(ends - starts > _LEAST_OVERSHOOT_NS):
+    if mixes_processes or "stream" not in work or not np.any(ends - starts > _LEAST_OVERSHOOT_NS):
         return impossible
 
     lanes = [_filled(work, key) for key in ("stream", "context", "device")]

@@ -173,7 +173,7 @@ def _device(launch: Launch, counters: dict[tuple[str, str], float]) -> Device:
         for (name, _), value in counters.items()
         if re.fullmatch(_ATTRIBUTE + r"\w+", name, re.ASCII)
     }
-    named = re.fullmatch(r"(\d{1,6})|(.*?)(?: \((\d{1,6})\))?", launch.about.get("device", ""))
+    named = re.fullmatch(r"(\d{1,6})(?:[.,]0+)?|(.*?)(?: \((\d{1,6})\))?", launch.about.get("device", ""))
     assert named
     number, name = int(named[1] or named[3] or 0), named[2]
     name = next((metric.text for metric in launch.metrics if metric.name == _ATTRIBUTE + "display_name"), name)

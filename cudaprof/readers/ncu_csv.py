@@ -54,16 +54,23 @@ class CsvPage(Page):
         return True
 
     def _rows(self, with_metrics: bool = True) -> Iterator[_Row]:
-        """ncu's own messages and the program's output may stand anywhere."""
+        """ncu's own messages and the program's output may stand anywhere.
+
+        Without metrics, the rows that only continue a launch are left out, which saves parsing them.
+        """
         table = 0
         titles: list[str] = []
         keys: list[str] = []
         units: list[str] = []
+        last_id_cell = None
         for line in map(_without_output, self.lines()):
+            if last_id_cell and line.ended and line.text.startswith(last_id_cell):
+                continue
             if not line.bare[0].isdecimal() and (header := self.file.header(line, "processid", "kernelname")):
                 self.delimiter, titles = header
                 keys = [_RENAMED.get(key, key) for key in map(key_of, titles)]
                 units = []
+                last_id_cell = None
                 table += 1
                 self.file.is_cut |= not line.ended
                 continue
@@ -87,6 +94,8 @@ class CsvPage(Page):
                         for key, title, unit, text in columns
                         if key not in _ABOUT_LAUNCH
                     ]
+                elif keys[0] == "id":
+                    last_id_cell = line.text[: line.text.index(self.delimiter) + 1]
                 yield _Row(_Place(table, _id_of(row)), launch)
             elif not units and row.get("processid") == "":
                 units = cells + [""] * len(keys)

@@ -81,10 +81,13 @@ class _Table:
         if text.startswith("Metric Name"):
             self._has_titles = text.endswith("Metric Value")
             return None
-        if self._rule and (cells := self._rule.cells(line.text)):
-            self._has_rows = True
-            return Metric(line, "", cells[0], cells[1], cells[-1])
-        if self._has_titles and (loose := _LOOSE_ROW.fullmatch(text)):
+        # An aligned value ends where the rule does.
+        is_aligned = self._rule and len(line.text.rstrip()) == self._rule.spans[-1][1]
+        if self._has_titles and not is_aligned and (loose := _LOOSE_ROW.fullmatch(text)):
             self._has_rows = True
             return Metric(line, "", loose[1], loose[2] or "", loose[3])
+        if self._rule and (cells := self._rule.cells(line.text)):
+            self._has_rows = True
+            name = cells[0] if " " in cells[0] or "__" not in cells[0] else cells[0].lower()  # As the raw CSV has it.
+            return Metric(line, "", name, cells[1], cells[-1])
         return None

@@ -119,7 +119,8 @@ def read_nsys_stats(paths: Sequence[Path], to: Destination) -> None:
     for (number, calls), (_, work) in zip(*passes, strict=True):
         run = runs[number]
         has_clock = any(run.source(kind) in _TRACES for kind in _SOURCES)
-        with to.writer(Process(None, None, 0, 0, has_clock=has_clock), (), run.source("kernel") in _TRACES) as writer:
+        process = Process(None, None, 0, 0, has_clock=has_clock)
+        with to.writer(process, traces_kernels=run.source("kernel") in _TRACES, mixes_processes=True) as writer:
             storing = _Storing(run, RowWriter(paths[0], to, writer))
             for _, file, row in calls:
                 storing.add_call(row, values[file])

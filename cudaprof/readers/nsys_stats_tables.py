@@ -21,6 +21,7 @@ _RENAMED |= {"kernelname": "name", "apifunction": "apiname"}
 _SIZE_UNIT = re.compile(r"by size in (\w+)")
 # The summaries of NVTX, MPI and graphics have these besides.
 _FOREIGN = {"range", "nvtxrange", "style", "source"}
+_NO_NUMBERS = ("name", "operation", "category", "gridxyz", "strm")
 _API_FUNCTION = re.compile(r"_{0,2}cu(?:da|[A-Z])")
 
 
@@ -103,12 +104,13 @@ def _row(file: TextFile, line: Line, table: Table) -> Row | None:
     """Returns None for a line of other output."""
     texts = _texts(file, line, table)
     cells = dict(zip(table.keys, texts, strict=False))
-    first_value = cells.get(table.report.value[0], "")
     is_whole = len(texts) >= len(table.keys) and all(cells[key] for key in table.report.value if key != "strm")
     if not line.ended and line.bare[0].isdecimal() and not (is_whole and _is_whole_name(line)):
         file.is_cut = True
         return None
-    if sum(map(Numbers.is_number, texts)) < len(table.report.value) - 1 or not first_value:
+    has_numbers = all(Numbers.is_number(cells.get(key, "")) for key in table.report.value if key not in _NO_NUMBERS)
+    # A line of CSV with a cell for each column is a row, even if it is a wrong one.
+    if not has_numbers and not (table.delimiter and is_whole):
         return None
     if not is_whole or any(texts[len(table.keys) :]):
         raise file.error(line, f"it has {len(list(filter(None, texts)))} cells for {len(table.keys)} columns")

@@ -62,7 +62,7 @@ class TextFile:
     def lines(self) -> Iterator[Line]:
         """Gives the lines that hold anything, without prefixes. Those of each rank come together."""
         for number, label, text in log_lines(self._raw_lines()):
-            line = Line(number, text.removesuffix("\n").replace("\xa0", " "), text.endswith("\n"), label)
+            line = Line(number, text.removesuffix("\n"), text.endswith("\n"), label)
             if line.bare:
                 yield line
 

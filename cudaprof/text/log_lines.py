@@ -46,6 +46,7 @@ def split_prefix(text: str) -> tuple[str, str]:
     """Returns the line's label, which may be empty, and the line as it was printed."""
     if "\x1b" in text or "\ufeff" in text or "\0" in text:
         text = _INVISIBLE.sub("", text)
+    text = text.replace("\xa0", " ")  # Text that was copied from a web page has these.
     label = ""
     for _ in range(_MOST_PREFIXES):
         if timestamp := _ANY_TIMESTAMP.match(text):

@@ -57,7 +57,8 @@ def test_a_folder_of_ranks_is_one_session():
     written("notes", "ranks/README")
     profile = cudaprof.open("ranks")
     found = profile.sql("SELECT rank, device, count(*) > 0 AS any FROM kernels GROUP BY ALL ORDER BY ALL")
-    assert (rows_of(found, "rank", "device"), problem_codes(profile)) == ([(0, 0), (1, 1)], {"other_files"})
+    assert rows_of(found, "rank", "device") == [(0, 0), (1, 1)]
+    assert problem_codes(profile) == {"other_files", "unaligned_clocks"}
     Path("ranks/again.json").write_bytes(Path("ranks/rank0.json").read_bytes())
     assert "not_ranks" in problem_codes(cudaprof.open("ranks"))
 
