@@ -37,6 +37,7 @@ _SQL_TYPES = {pa.int32(): "INTEGER", pa.int64(): "BIGINT", pa.float64(): "DOUBLE
 _SHIFTS = pa.schema([("process_id", pa.int64()), ("shift_ns", pa.int64())])
 # Below this, handing work to other threads costs more than it saves.
 _ONE_THREAD_BYTES = 1 << 18
+_NAMED_TABLES = ("kernels", "api_calls", "ranges")
 _READ_ERRORS = (duckdb.Error, pa.ArrowException, OSError, UnicodeError)
 
 
@@ -164,11 +165,12 @@ class Trace:
 
     def _require_names(self) -> None:
         """Damage to the id of a name passes every query, and would trip the code that takes their results."""
-        unnamed = self.query("""
-            FROM (SELECT DISTINCT name_id FROM kernels)
-            ANTI JOIN (FROM names WHERE name IS NOT NULL AND kind IN ('kernel', 'graph')) USING (name_id)""")
+        used_ids = " UNION ".join(f"SELECT DISTINCT name_id FROM {table}" for table in _NAMED_TABLES)
+        unnamed = self.query(f"""
+            FROM ({used_ids}) used ANTI JOIN (FROM names WHERE name IS NOT NULL) USING (name_id)
+            WHERE used.name_id IS NOT NULL""")
         if len(unnamed):
-            raise DamagedData(self._folder, "the names of some kernels are lost")
+            raise DamagedData(self._folder, "the names of some events are lost")
 
     def _connect(self, narrowing: Narrowing) -> None:
         self.filter = narrowing.filter

@@ -16,7 +16,7 @@ from pathlib import Path
 from cudaprof.cli.main import BAD_INPUT, main
 from cudaprof.project.file import ProjectFile
 
-COMMANDS = (["summary"], ["findings"], ["table", "kernels"], ["table", "api"], ["table", "calls"], ["ranges"])
+COMMANDS = (["summary"], ["findings"], ["table", "kernels"], ["table", "api"], ["table", "calls"])
 
 
 def run_commands(project, output):

@@ -5,6 +5,8 @@ import random
 import re
 from pathlib import Path
 
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 import pytest
 from support import calls_by_name
 from support import cudaprof as run
@@ -100,6 +102,16 @@ def test_damage_in_an_old_project_gives_no_traceback(file):
             refused += 1
         flip(table, at, bit)
     assert refused > 10
+
+
+@pytest.mark.parametrize("kind", ["kernel", "api", "range"])
+def test_a_name_that_an_old_project_has_lost_is_reported(file, kind):
+    without_checksums(file)
+    (path,) = tables_of(file, "a", "names")
+    names = pq.ParquetFile(path).read()
+    pq.write_table(names.filter(pc.not_equal(names["kind"], kind)), path)
+    with pytest.raises(CudaprofError, match="the names of some events are lost"):
+        cudaprof.open("p.cpj::a")
 
 
 def test_a_changed_figure_in_a_digest_is_not_shown(mixed_sqlite, monkeypatch):
