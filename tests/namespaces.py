@@ -31,5 +31,8 @@ needs_namespaces = pytest.mark.skipif(
 def isolated(script, *options):
     """Returns the lines that the script prints. `options` are further ones for unshare."""
     command = [*_UNSHARE.split(), *options, "sh", "-c", _FUNCTIONS + script]
-    done = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True, timeout=120)
+    # A process group would reach out of the namespace, so the script has a session of its own.
+    done = subprocess.run(
+        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True, timeout=120, start_new_session=True
+    )
     return done.stdout.splitlines()

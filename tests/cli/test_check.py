@@ -10,6 +10,7 @@ from support import PROGRAMS, ROOT, cudaprof, require
 from cudaprof.collector.settings import Settings
 from cudaprof.debugger.sanitizer import Tool, read_check
 from cudaprof.errors import CudaprofError
+from cudaprof.project.consent import Request
 from cudaprof.project.file import ProjectFile
 
 
@@ -46,7 +47,9 @@ def test_a_race_is_listed_once_for_each_pair_of_threads(faults):
 
 
 def test_the_window_leads_from_an_error_to_its_line(faults, qtbot, open_window):
-    ProjectFile.named("p").change(lambda project: replace(project, settings=Settings(faults, ("beyond",))))
+    settings = Settings(faults, ("beyond",), working_folder=str(Path.cwd()))
+    Request(settings).agree()
+    ProjectFile.named("p").change(lambda project: replace(project, settings=settings))
     user = User(qtbot, open_window("p.cpj"))
     user.act("memcheck")
     pane = user.pane("check")

@@ -42,6 +42,12 @@ def start_agent(*command, limit_s=0):
     return f"{AGENT} start run <job"
 
 
+def install_local_ssh():
+    """Its command runs here, so inside the namespace. As on a host, that outlives the ssh which asked for it."""
+    Path("ssh").write_text('#!/bin/sh\n[ "$1" != -G ] || exit\nfor last; do :; done\nsh -c "$last"; exit')
+    Path("ssh").chmod(0o755)
+
+
 def test_the_time_limit_stops_a_program_whose_pid_is_1_and_nothing_else(scripted, kernel):
     said = isolated(f"""
         sleep 600 & bystander=$!
@@ -144,9 +150,7 @@ def test_a_check_leaves_nothing_of_its_program(is_remote):
     sanitizer.chmod(0o755)
     host = ""
     if is_remote:
-        # This ssh runs its command here, so inside the namespace, and in the caller's own process group.
-        Path("ssh").write_text('#!/bin/sh\n[ "$1" != -G ] || exit\nfor last; do :; done\nexec sh -c "$last"')
-        Path("ssh").chmod(0o755)
+        install_local_ssh()
         host = "--host here"
     said = isolated(f"""
         export CUDAPROF_COMPUTE_SANITIZER={sanitizer} PATH=$PWD:$PATH
@@ -154,6 +158,23 @@ def test_a_check_leaves_nothing_of_its_program(is_remote):
         report daemon $(cat pid)
     """)
     assert said == ["ended with 1", "daemon is gone"]
+
+
+def test_a_killed_check_leaves_no_process_and_no_file_on_its_host():
+    install_local_ssh()
+    Path("sanitizer").write_text(f"#!/bin/sh\nsetsid sleep 600 &\necho $! >{Path('pid').absolute()}\nwait")
+    Path("sanitizer").chmod(0o755)
+    said = isolated(f"""
+        mkdir scratch
+        export CUDAPROF_COMPUTE_SANITIZER=$PWD/sanitizer PATH=$PWD:$PATH TMPDIR=$PWD/scratch
+        sleep 600 & bystander=$!
+        {shlex.join(CUDAPROF)} check --host here -- /bin/true & checking=$!
+        await '[ -s pid ]'
+        kill -9 $checking
+        await '! ls scratch | grep -q ^tmp'
+        report daemon $(cat pid); report bystander $bystander
+    """)
+    assert said == ["daemon is gone", "bystander lives"]
 
 
 def test_the_agent_spares_whoever_has_the_pid_of_its_ended_program(scripted, kernel):
