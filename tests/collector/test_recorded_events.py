@@ -139,7 +139,7 @@ def test_an_installation_in_a_folder_with_spaces_can_preload(scripted, tmp_path,
 @needs("nm", "ldd")
 def test_the_collector_exports_only_its_entry_points_and_the_preload_needs_only_libc():
     symbols = subprocess.check_output(["nm", "-D", "--defined-only", "-j", cupti.COLLECTOR], text=True).split()
-    assert symbols == ["InitializeInjection", "InitializeInjectionNvtx2"]
+    assert symbols == ["InitializeInjection", "InitializeInjectionNvtx2", "InitializeInjectionNvtxExtension"]
     assert "libstdc++" not in subprocess.check_output(["ldd", cupti.PRELOAD], text=True)
 
 
