@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from cudaprof.analysis.clocks import work_span
 from cudaprof.analysis.counted_kernels import metrics_by_name
 from cudaprof.analysis.diagnoses import diagnose
-from cudaprof.analysis.extent import extent
 from cudaprof.analysis.finding import LEAST_SHARE, Finding
 from cudaprof.analysis.labels import labels
 from cudaprof.analysis.steady_state import SteadyState
@@ -14,7 +14,6 @@ from cudaprof.analysis.summary import summary_table
 from cudaprof.progress import Progress
 from cudaprof.trace.filter import Span
 from cudaprof.trace.names import NameStyle
-from cudaprof.trace.schema import WORK_TABLES
 from cudaprof.trace.shortening import shorten
 from cudaprof.trace.trace import Trace, quoted
 from cudaprof.trace.units import duration
@@ -33,7 +32,7 @@ def counter_findings(trace: Trace, state: SteadyState | None, progress: Progress
         times, whole_ns, each = _in_a_step(state), state.step_ns, "in each step"
     else:
         times, each = {name: row["total_ns"] or 0 for name, row in totals.items()}, "in the run"
-        span = extent(trace, WORK_TABLES, progress)
+        span = work_span(trace, progress)
         whole_ns = span.duration_ns if span else sum(times.values())
     least_ns, short = max(LEAST_SHARE * sum(times.values()), 1), shorten(list(totals), 60)
     worth = [n for n in counted if times.get(n, 0) >= least_ns and (totals[n]["mean_ns"] or 0) >= LEAST_CALL_NS]

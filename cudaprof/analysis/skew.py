@@ -61,7 +61,7 @@ def _skew(pairs: Sequence[tuple[Calls, Calls]], hosts_differ: bool) -> Skew | No
 
 
 def _spread_ns(gaps_ns: Times) -> int:
-    return round(np.percentile(np.abs(gaps_ns), _ERROR_PERCENTILE))
+    return round(float(np.percentile(np.abs(gaps_ns), _ERROR_PERCENTILE)))
 
 
 def _gaps_to_nearest(ours: Times, theirs: Times) -> Times:

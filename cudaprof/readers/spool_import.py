@@ -68,10 +68,6 @@ def recorded_runs(source: Path, spools: Sequence[Path]) -> list[RecordedRun]:
     return [RecordedRun(origins) for origins in separate_runs([read_origin(path) for path in spools])]
 
 
-def read_spool_folder(source: Path, spools: Sequence[Path], folder: Path, progress: Progress) -> Manifest:
-    return recorded_runs(source, spools)[-1].read(folder, progress)
-
-
 def _unwatched(problem: Problem) -> Problem:
     """No recorder saw the processes end."""
     if problem.code != "cut_short":

@@ -29,14 +29,10 @@ def read_origin(path: Path) -> Origin:
     if header is None:
         written_ns = path.stat().st_mtime_ns
         return Origin(path, written_ns, written_ns)
-    notes: dict[str, list[str]] = defaultdict(list)
-    end_ns = header.start_ns
     with path.open("rb") as file, blaming(path):
         spool = SpoolFile(file)
-        for noted_ns, note in spool.texts(Kind.NOTE):
-            key, _, value = note.partition("=")
-            notes[key].append(value)
-            end_ns = max(end_ns, noted_ns)
+        notes = spool.notes()
+        end_ns = max([header.start_ns, *(noted_ns for noted_ns, _ in spool.texts(Kind.NOTE))])
         if "ended" not in notes:
             for kind in (Kind.CALL, Kind.KERNEL):
                 end_ns = max([end_ns, *spool.last_batch(kind)["end_ns"].tolist()])

@@ -18,8 +18,12 @@ def verdict(ranks: Ranks) -> str:
 
 
 def _listed(title: str, members: Sequence[Member]) -> str:
-    more = f" and {len(members) - _MOST_NAMED:,} more" * (len(members) > _MOST_NAMED)
-    return f" {title}: {', '.join(map(str, members[:_MOST_NAMED]))}{more}." * bool(members)
+    if not members:
+        return ""
+    names = ", ".join(map(str, members[:_MOST_NAMED]))
+    if len(members) > _MOST_NAMED:
+        names += f" and {len(members) - _MOST_NAMED:,} more"
+    return f" {title}: {names}."
 
 
 def _of_straggler(ranks: Ranks) -> str:
@@ -35,7 +39,8 @@ def _of_straggler(ranks: Ranks) -> str:
 def clocks(ranks: Ranks) -> str:
     sentences = []
     if ranks.clocks == 1 and len(ranks.members) > 1:
-        sentences.append("All ran on one host, so they share a clock.")
+        has_host = all(member.host for member in ranks.members)
+        sentences.append("All ran on one host, so they share a clock." if has_host else "Their times are on one clock.")
     if ranks.clock_error_ns is not None:
         sentences.append(
             f"Clocks are matched on collectives, whose ends agree within {duration(ranks.clock_error_ns)}."

@@ -71,12 +71,15 @@ def number_in(variables: Mapping[str, str], name: str) -> int | None:
 
 
 def find_rank(environment: Mapping[str, str] = os.environ) -> Rank | None:
-    """Returns the rank of this process, as a recorder. People export RANK themselves, so that alone makes no job."""
+    """Returns the rank of this process, as a recorder."""
+    # People export RANK themselves, so that alone makes no job.
     if not any(name in environment for name in _SIGNS_OF_TORCH_JOB):
         environment = _without_torch_rank(environment)
-    if not _innermost_launcher(environment):
-        return None
-    return rank_of(environment, our_lineage())
+    rank = rank_of(environment, our_lineage()) if _innermost_launcher(environment) else None
+    if not rank or rank.variable != _TORCH.rank or "LOCAL_RANK" in environment or _TORCHRUN_ID in environment:
+        return rank
+    # This may be a node's recorder, around workers that WORLD_SIZE counts already. Kubeflow also counts the nodes.
+    return rank.outer or replace(rank, size=number_in(environment, "PET_NNODES") or rank.size)
 
 
 def rank_of(variables: Mapping[str, str], lineage: Sequence[Ancestor]) -> Rank | None:
@@ -94,11 +97,20 @@ def rank_of(variables: Mapping[str, str], lineage: Sequence[Ancestor]) -> Rank |
     if lineage:
         rank = _with_lineage(rank, launcher, variables, lineage)
     if launcher is _TORCH:
-        rank = replace(rank, outer=rank_of(_without_torch_rank(variables), lineage))
+        outer = rank_of(_without_torch_rank(variables), lineage)
+        if outer and _TORCHRUN_ID not in variables and _is_inherited(rank, outer, lineage):
+            return outer
+        rank = replace(rank, outer=outer)
     names = _job_names(launcher, variables, lineage)
     if not names and launcher is not _TORCH:
         names = [rank.launcher or ""]
     return replace(rank, job=hashlib.sha256(ascii([rank.size, *names]).encode()).hexdigest()[:16])
+
+
+def _is_inherited(rank: Rank, outer: Rank, lineage: Sequence[Ancestor]) -> bool:
+    """Whether the outer launcher's task already had this rank, which then cannot tell its processes apart."""
+    identities = [ancestor.identity for ancestor in lineage]
+    return bool(rank.task and outer.task and identities.index(rank.task) >= identities.index(outer.task))
 
 
 def _without_torch_rank(variables: Mapping[str, str]) -> dict[str, str]:

@@ -85,3 +85,9 @@ def test_the_window_shows_the_straggler_first(qtbot, open_window):
 def test_the_processes_of_one_report_share_a_clock():
     ranks = ranks_of(CORPUS / "nsys/2026.2-2gpu-nccl.sqlite")
     assert (len(ranks.members), ranks.clocks) == (2, 1)
+
+
+def test_deep_eps_kernels_are_communication():
+    ranks = ranks_of(job("job", slow=2, collective="void deep_ep::internode::combine<false, 8>(int4*)"))
+    assert [row["communication_ns"] // 1000 for row in ranks.table.records()[1:3]] == [716, 316]
+    assert ranks.straggler.member.rank == 2

@@ -12,6 +12,9 @@ NODE_VARIABLES = {
     "srun": "NODE={0} SLURM_PROCID={0} SLURM_STEP_NUM_TASKS=2 SLURM_JOB_ID=7 SLURM_STEP_ID=0",
     "mpirun": "NODE={0} OMPI_COMM_WORLD_RANK={0} OMPI_COMM_WORLD_SIZE=2 PMIX_NAMESPACE=job7",
     "kubernetes": "NODE={0} RANK={0} WORLD_SIZE=2 MASTER_ADDR=head MASTER_PORT=23456",
+    "kubeflow": "NODE={0} RANK={0} WORLD_SIZE=8 PET_NNODES=2 MASTER_ADDR=head MASTER_PORT=23456",
+    "srun with exports": "NODE={0} SLURM_PROCID={0} SLURM_STEP_NUM_TASKS=2 SLURM_JOB_ID=7 SLURM_STEP_ID=0 "
+    "RANK=0 WORLD_SIZE=8 MASTER_ADDR=head",
 }
 # Variables, and arguments for the program.
 WORKERS = {
@@ -40,7 +43,13 @@ def ranks_and_straggler(source):
 
 @pytest.mark.parametrize(
     ("outer", "workers"),
-    [*(("srun", workers) for workers in WORKERS), ("mpirun", "deepspeed"), ("kubernetes", "lightning")],
+    [
+        *(("srun", workers) for workers in WORKERS),
+        ("mpirun", "deepspeed"),
+        ("kubernetes", "lightning"),
+        ("kubeflow", "deepspeed"),
+        ("srun with exports", "only RANK"),
+    ],
 )
 def test_workers_inside_a_recorder_on_each_node_are_ranks(scripted, outer, workers):
     for node in (0, 1):
@@ -66,8 +75,9 @@ def test_recorders_that_only_have_rank_share_a_session(scripted):
     assert ranks_and_straggler("cudaprof.cpj") == ([0, 1], 1)
 
 
-def test_a_rank_that_was_exported_for_all_tasks_does_not_count(scripted, cupti_double):
-    variables = cudaprof_json("env")["variables"] | WITHOUT_RUN_ID | {"RANK": "0", "WORLD_SIZE": "2"}
+@pytest.mark.parametrize("size", ["2", "8"])
+def test_a_rank_that_was_exported_for_all_tasks_does_not_count(scripted, cupti_double, size):
+    variables = cudaprof_json("env")["variables"] | WITHOUT_RUN_ID | {"RANK": "0", "WORLD_SIZE": size}
     for task in (0, 1):
         run_script(f"{NODE_VARIABLES['srun'].format(task)} {scripted} init launch:k:20:{1000 << task} sync", variables)
     assert ranks_and_straggler("cudaprof-env") == ([0, 1], 1)
