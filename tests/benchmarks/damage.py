@@ -78,4 +78,5 @@ if __name__ == "__main__":
     flips = int(sys.argv[2]) if len(sys.argv) > 2 else 120
     seed = int(sys.argv[3]) if len(sys.argv) > 3 else 1
     with tempfile.TemporaryDirectory() as folder:
+        tempfile.tempdir = folder  # The forks end without removing their temporary folders.
         print(dict(count_outcomes(ProjectFile.named(sys.argv[1]), flips, seed, Path(folder))))
