@@ -1,4 +1,3 @@
-import itertools
 import os
 import shutil
 import signal
@@ -6,7 +5,6 @@ import subprocess
 import sysconfig
 import tarfile
 import threading
-from collections import defaultdict
 from pathlib import Path
 
 import hosts
@@ -25,21 +23,9 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
-def pytest_addoption(parser):
-    parser.addoption("--all-cases", action="store_true", help="also what `sampled` and `slow` leave out")
-
-
-def pytest_collection_modifyitems(config, items):
-    counts, left_out = defaultdict(itertools.count), []
-    for item in () if config.getoption("--all-cases") else items:
-        sampled = item.get_closest_marker("sampled")
-        if item.get_closest_marker("slow") or (sampled and next(counts[item.function]) % sampled.args[0]):
-            left_out.append(item)
-    config.hook.pytest_deselected(items=left_out)
+def pytest_collection_modifyitems(items):
     # The longest test starts first, so that no worker is left alone with it.
-    items[:] = sorted(
-        (item for item in items if item not in left_out), key=lambda item: "a_wheel_made" not in item.name
-    )
+    items.sort(key=lambda item: "a_wheel_made" not in item.name)
 
 
 def pytest_runtest_setup(item):

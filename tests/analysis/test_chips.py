@@ -93,7 +93,6 @@ def test_paired_fp32_instructions_count(chip):
 
 
 @pytest.mark.parametrize(("chip", "metric"), tensor_totals(integers=True))
-@pytest.mark.sampled(3)
 def test_a_product_of_integers_has_no_floating_point_rate(chip, metric):
     assert arithmetic(counted_on(chip, {metric: 500e12}, tensor_percent=50)) == (None, None)
 

@@ -43,7 +43,6 @@ def table(trace, key, wanted):
         (Filter(pid=0), ""),
     ],
 )
-@pytest.mark.sampled(4)
 def test_every_table_of_work_obeys(trace, wanted, names):
     for key in ("summary", "calls"):
         assert " ".join(sorted(name for (name,) in records(table(trace, key, wanted), "name"))) == names

@@ -52,7 +52,6 @@ def test_a_table_sorts_filters_and_limits_alike_in_every_format(mixed_sqlite):
         (["sumary"], "No such command"),
     ],
 )
-@pytest.mark.sampled(2)
 def test_a_mistake_exits_2_and_says_what_is_wrong(mixed_sqlite, arguments, words):
     run("import", mixed_sqlite, "-p", "p")
     done = run(*arguments)

@@ -24,7 +24,6 @@ def svg_texts(*arguments):
 @pytest.mark.parametrize(
     "view", ["summary", "height", "width", "timeline", "overview", "column", "histogram", "durations"]
 )
-@pytest.mark.sampled(2)
 def test_every_view_is_drawn_as_vectors_with_a_title_and_its_names_as_text(mixed_sqlite, view):
     texts = svg_texts(mixed_sqlite, "--view", view)
     assert texts[0].endswith(" – mixed")
@@ -64,7 +63,6 @@ def test_tables_take_the_same_filter(mixed_sqlite):
         (["-o", "absent/out.png"], "absent/out.png: No such file"),
     ],
 )
-@pytest.mark.sampled(2)
 def test_a_mistake_exits_2_and_leaves_an_earlier_picture(mixed_sqlite, arguments, words):
     Path("out.png").write_text("earlier")
     done = run("plot", mixed_sqlite, "-o", "out.png", *arguments)

@@ -48,7 +48,6 @@ def test_a_few_launches_of_each_kernel_are_counted_in_a_pass_that_adds_no_times(
         ({"profiler_api": True}, [4]),
     ],
 )
-@pytest.mark.sampled(2)
 def test_launches_can_be_chosen(scripted, options, expected):
     steps = "launch:{0}:1:1 launch:{0}:1:2 push:inner launch:{0}:1:3 pop profiler:1 launch:{0}:1:4 profiler:0 launch:b"
     assert [value for _, value in counted(record(scripted, steps.format("_Z5scaleIfEvv"), **options))] == expected

@@ -39,7 +39,6 @@ def start(*arguments, **options):
         ("exec", 0),
     ],
 )
-@pytest.mark.sampled(2)
 def test_an_ending_loses_nothing_and_keeps_its_status(scripted, ending, status):
     assert run("record", "--", scripted, *WORK, *ending.split()).returncode == status
     profile = cudaprof.open("cudaprof.cpj")
@@ -70,7 +69,6 @@ def test_kernels_without_times_are_counted_as_such(scripted):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 @pytest.mark.parametrize("send", [os.kill, os.killpg])
-@pytest.mark.sampled(2)
 def test_a_signal_for_the_recorder_ends_the_program_with_nothing_lost(scripted, send, number):
     with start("--", scripted, *WORK, "say:ready", "sleep:60000", start_new_session=True) as recorder:
         send(recorder.pid, number)

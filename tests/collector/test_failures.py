@@ -56,7 +56,6 @@ def test_a_program_that_cannot_start_leaves_no_session(tmp_path, program, conten
         ("init launch:k sync say:CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED", [], 0, ["tried to attach", "torch"]),
     ],
 )
-@pytest.mark.sampled(2)
 def test_a_failed_run_is_explained_then_and_later(scripted, script, options, status, words):
     done = run("record", *options, "--", scripted, *script.split())
     assert done.returncode == status

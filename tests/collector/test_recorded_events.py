@@ -171,7 +171,6 @@ def test_only_the_variables_set_for_the_session_are_stored(scripted, tmp_path, m
         {"PMI_RANK": "{}", "PMI_SIZE": "3"},
     ],
 )
-@pytest.mark.sampled(4)
 def test_ranks_of_a_launcher_share_a_session(scripted, variables):
     def launch(*programs):
         ranks = [

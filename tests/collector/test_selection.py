@@ -39,7 +39,6 @@ PHASES = [
         ({"nvtx_range": "wanted", "skip": 4, "take": 2}, {"inside": 1, "node": 1, "memcpy HtoD": 1}),
     ],
 )
-@pytest.mark.sampled(2)
 def test_only_the_selected_work_is_kept(scripted, options, expected):
     profile = cudaprof.record([scripted, *PHASES], **options)
     assert (calls_by_name(profile), profile.warnings) == (expected, [])
@@ -67,7 +66,6 @@ def test_delay_and_duration_keep_a_span_and_let_the_program_finish(scripted):
 
 
 @pytest.mark.parametrize(("options", "start"), [({"profiler_api": True}, ["launch:x:500"]), ({"take": 5}, [])])
-@pytest.mark.slow
 def test_the_collector_itself_leaves_out_what_is_far_from_the_selection(scripted, monkeypatch, options, start):
     monkeypatch.setattr(storing, "cut", lambda *_: None)
     script = ["profiler:1", "launch:k:5", "profiler:0", "sleep:3000", "launch:x:500", "sync"]

@@ -101,7 +101,6 @@ def test_an_output_that_cannot_be_written_does_not_kill_the_program_and_is_repor
 
 
 @pytest.mark.parametrize("closing", ["<&-", ">&-", "2>&-", "<&- >&- 2>&-"])
-@pytest.mark.sampled(3)
 def test_closed_streams_do_no_harm(scripted, closing):
     done = subprocess.run(["sh", "-c", f"{' '.join(CUDAPROF)} record -- {scripted} init launch:k sync {closing}"])
     profile = cudaprof.open("cudaprof.cpj")

@@ -85,7 +85,6 @@ def test_migrations_of_managed_memory(program):
 @pytest.mark.parametrize(
     ("ending", "status"), [("return", 0), ("_exit", 0), ("fork", 0), ("abort", -6), ("segv", -11), ("term", -15)]
 )
-@pytest.mark.sampled(2)
 def test_an_ending_loses_nothing(program, ending, status):
     assert run("record", "--", program("endings"), ending).returncode == status
     profile = cudaprof.open("cudaprof.cpj")

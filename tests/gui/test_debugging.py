@@ -52,7 +52,6 @@ def test_steps_and_values(user, host):
     assert (user.has_ended, user.banners) == (True, ["The program ended with exit code 0."])
 
 
-@pytest.mark.slow
 def test_disassembly_jumps_and_scrolls_beyond_the_program(user, host):
     code = user.start(host, at=["main"]).pane("disassembly")
     user.enter(code.go_to, "twice")
@@ -180,7 +179,6 @@ def test_what_a_project_from_elsewhere_holds_cannot_act(qtbot, open_window, host
 
 
 @needs_nvcc
-@pytest.mark.slow
 def test_a_build_with_debug_information_is_offered(user, host, monkeypatch):
     shutil.copy(PROGRAMS / "lanes.cu", ".")
     assert not os.spawnlp(os.P_WAIT, "nvcc", "nvcc", "lanes.cu", "-o", "lanes")

@@ -26,7 +26,6 @@ if not os.environ.get("WHOLE_CORPUS"):
 
 
 @pytest.mark.parametrize("name", [*OWN, *OTHERS])
-@pytest.mark.sampled(8)
 def test_every_view_opens_without_an_error(qtbot, open_window, mixed_sqlite, name):
     window = open_window(mixed_sqlite)
     failures = []

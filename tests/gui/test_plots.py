@@ -39,7 +39,6 @@ def test_a_session_opens_on_its_overview(window):
 @pytest.mark.parametrize(
     "kind", [kind for kind in PLOTS if kind.key not in ("roofline", "ranks")], ids=lambda kind: kind.key
 )
-@pytest.mark.sampled(4)
 def test_each_plot_has_a_legend_tooltips_and_exports_with_every_option(qtbot, window, answer, tmp_path, kind):
     if kind.key == "counters":
         window.commands.open_sources([Source(unpacked("ncu-details.csv", tmp_path))])
@@ -129,7 +128,6 @@ def test_options_that_the_data_cannot_serve_are_disabled_and_say_why(qtbot, open
 
 
 @pytest.mark.parametrize("dropped", ["KERNEL", "KERNEL MEMCPY MEMSET", "KERNEL MEMCPY MEMSET RUNTIME"])
-@pytest.mark.slow
 def test_every_view_of_a_trace_without_kernels_shows_something_or_says_why_not(
     qtbot, open_window, mixed_sqlite, dropped
 ):
@@ -141,7 +139,6 @@ def test_every_view_of_a_trace_without_kernels_shows_something_or_says_why_not(
         assert not pane.placeholder.isVisible() or pane.placeholder.title.text().endswith(("was recorded.", "no rows."))
 
 
-@pytest.mark.slow
 def test_every_view_says_when_the_filter_leaves_nothing(qtbot, open_window, mixed_sqlite):
     window = open_window(mixed_sqlite, shutil.copy(mixed_sqlite, "again.sqlite"))
     window.view.filter_bar.narrow(pid=1)

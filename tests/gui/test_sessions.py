@@ -63,7 +63,6 @@ def test_save_as_turns_to_a_copy_and_never_replaces_a_project(qtbot, project, an
     assert ("p.cpj exists" in project.banners.texts[-1], project.workspace.file.path.name) == (True, "q.cpj")
 
 
-@pytest.mark.slow
 def test_a_session_recorded_in_a_terminal_appears_and_can_be_run_again(qtbot, scripted, project):
     shown = project.view
     run("record", "-p", "p", "-s", "fresh", "--take", "3", "--", scripted, "init", "launch:k:5", "sync")
@@ -88,7 +87,6 @@ def test_a_project_that_breaks_while_open_stays_on_screen(qtbot, project):
 
 
 @pytest.mark.parametrize(("on_tree", "stored"), [(False, 2), (True, 3)])
-@pytest.mark.sampled(2)
 def test_a_dropped_trace_is_opened_or_on_the_session_list_imported(qtbot, project, mixed_sqlite, on_tree, stored):
     data = QMimeData()
     data.setUrls([QUrl.fromLocalFile(mixed_sqlite)])
@@ -118,7 +116,6 @@ def test_device_properties_are_live(qtbot, scripted, open_window, monkeypatch):
     qtbot.waitUntil(lambda: rows_of(dialog).get("Power") == "71.5 W", timeout=60_000)
 
 
-@pytest.mark.slow
 def test_f1_opens_the_manual_at_the_page_of_the_view_and_its_links_work(qtbot, window):
     pages = {}
     for key in VIEWS:

@@ -74,7 +74,6 @@ def test_a_double_click_leads_from_a_kernel_to_its_lines_and_its_code(qtbot, ope
 
 
 @needs_nvcc
-@pytest.mark.slow
 def test_settings_errors_headers_and_other_editors(qtbot, open_window, tmp_path):
     for name in ("resources.cu", "tile.cuh"):
         shutil.copy(PROGRAMS / name, name)

@@ -25,7 +25,6 @@ def click_header(qtbot, window, key):
 @pytest.mark.parametrize(
     ("key", "rows"), [("summary", 8), ("kernels", 4), ("memcopies", 4), ("api", 16), ("calls", 52), ("ranges", 4)]
 )
-@pytest.mark.sampled(2)
 def test_each_table_is_a_sound_model_whose_headers_explain_themselves(qtbot, qtmodeltester, window, key, rows):
     model = show(qtbot, window, key).view.model()
     qtmodeltester.check(model)

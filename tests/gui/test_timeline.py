@@ -98,7 +98,6 @@ def test_the_axis_counts_from_the_capture_the_cursor_or_the_viewport(qtbot, wind
 
 
 @pytest.mark.parametrize("key", ["summary", "kernels", "memcopies", "api", "ranges", "calls"])
-@pytest.mark.sampled(2)
 def test_a_row_of_any_table_jumps_to_the_timeline_and_back(qtbot, window, key):
     table = show(qtbot, window, key)
     table.view.selectRow(2)

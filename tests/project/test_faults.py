@@ -49,7 +49,6 @@ def whole_sessions(path):
     ("action", "afterwards"),
     [("rename", ["c", "b"]), ("delete", ["b"]), ("copy", ["a", "b"]), ("add", ["a", "b", "a-2"])],
 )
-@pytest.mark.sampled(3)
 def test_a_kill_at_any_point_of_a_save_leaves_the_old_project_or_the_new(file, action, afterwards, monkeypatch):
     monkeypatch.setattr("cudaprof.locks.UNWRITTEN_S", 0.05)
     command = [sys.executable, ROOT / "tests/programs/killed_save.py", file.path.parent, action]

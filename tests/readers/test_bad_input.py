@@ -48,7 +48,6 @@ SAMPLES = {
 
 
 @pytest.mark.parametrize("sample", SAMPLES)
-@pytest.mark.sampled(6)
 def test_a_damaged_file_opens_or_is_refused_by_name(sample):
     whole, refusals, seeds = SAMPLES[sample](), [], range(15)
     for seed in seeds:
@@ -113,7 +112,6 @@ def capped():
     ],
     ids=range(7),
 )
-@pytest.mark.sampled(3)
 def test_past_a_limit_it_refuses_within_a_cap_on_memory_and_time(make, words):
     done = run("summary", written(make(), "input"), preexec_fn=capped)
     assert (done.returncode, words in done.stderr, "input" in done.stderr) == (2, True, True), done.stderr
@@ -130,7 +128,6 @@ def test_an_import_that_is_cancelled_anywhere_leaves_nothing_behind():
             assert (list(Path().glob("new*")), list(cache_folder().glob("*"))) == ([], [])
 
 
-@pytest.mark.slow
 def test_an_import_that_is_killed_leaves_no_session_and_no_entry_in_the_cache():
     rows = 70_000
     source = written("method,gputime\n" + "k,1.5\n" * rows)

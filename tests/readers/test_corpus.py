@@ -40,7 +40,6 @@ def totals_of(profile):
 
 
 @pytest.mark.parametrize("name", EXPECTED)
-@pytest.mark.sampled(8)
 def test_every_file_gives_its_totals(name):
     profile, expected = cudaprof.open(CORPUS / name), EXPECTED[name]
     found = totals_of(profile)

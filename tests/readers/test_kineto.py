@@ -92,7 +92,6 @@ def test_what_kineto_writes_that_is_no_json_is_mended():
 
 
 @pytest.mark.parametrize("seed", range(12))
-@pytest.mark.sampled(3)
 def test_neither_the_size_of_pieces_nor_look_alike_boundaries_change_the_result(seed, monkeypatch):
     chance = random.Random(seed)
     monkeypatch.setattr(chrome_json, "PIECE_BYTES", chance.choice([7, 90, 400]))

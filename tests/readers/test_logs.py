@@ -195,7 +195,6 @@ SAVED = {
 
 @pytest.mark.parametrize("form", SAVED)
 @pytest.mark.parametrize("table", TABLES)
-@pytest.mark.sampled(5)
 def test_a_table_as_people_save_it_reads_like_the_clean_one(table, form):
     clean, saved = cudaprof.open(written(TABLES[table], "clean")), opened(SAVED[form](TABLES[table]))
     assert saved.table("calls") == clean.table("calls")

@@ -22,7 +22,6 @@ def edit(path, script):
 
 @needs_corpus
 @pytest.mark.parametrize("name", EXPORTS)
-@pytest.mark.sampled(3)
 def test_real_exports_leak_no_environment(name, tmp_path):
     profile = cudaprof.open(CORPUS / name)
     assert ("graphs_not_expanded" in problem_codes(profile)) == bool(EXPECTED[name]["graph_launches"])
@@ -34,7 +33,6 @@ def test_real_exports_leak_no_environment(name, tmp_path):
 
 @needs_corpus
 @pytest.mark.parametrize("name", EXPORTS)
-@pytest.mark.sampled(3)
 def test_base_names_are_nsight_systems_short_names(name):
     with closing(sqlite3.connect(f"file:{CORPUS / name}?immutable=1", uri=True)) as database:
         short = "SELECT value, count(*) FROM CUPTI_ACTIVITY_KIND_KERNEL JOIN StringIds ON id = shortName GROUP BY 1"
@@ -141,7 +139,6 @@ def test_scheduling_and_os_calls_get_lanes(tmp_path):
         ("KHR_DEBUG_EVENTS", 63, "OpenGL markers on GPU 0, process 4394", "label"),
     ],
 )
-@pytest.mark.sampled(3)
 def test_graphics_tables_get_lanes(tmp_path, table, kind, title, name):
     edit(path := unpacked("system.sqlite", tmp_path), f"""
         INSERT INTO StringIds VALUES (90001, 'function'), (90002, 'label');

@@ -30,7 +30,6 @@ def test_every_prefix_is_readable_and_known_to_be_incomplete(spool, tmp_path):
     assert (counts[0], counts[-1], counts) == (0, 12, sorted(counts))
 
 
-@pytest.mark.slow
 def test_a_damaged_spool_is_stored_as_far_as_it_makes_sense(spool, tmp_path):
     whole, counts = spool.read_bytes(), set()
     for seed in range(150):

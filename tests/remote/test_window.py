@@ -68,7 +68,6 @@ def test_the_memory_check_runs_on_the_host(server):
 
 
 @needs_nvcc
-@pytest.mark.slow
 def test_the_lens_edits_and_builds_on_the_host(server, qtbot, open_window):
     (source := server.home / "app.cu").write_text(
         '#include "size.h"\n__global__ void fill(int* out) {\n  __shared__ int tile[SIZE];\n'

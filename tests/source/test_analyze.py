@@ -68,7 +68,6 @@ def test_a_source_a_program_and_a_cubin_give_ptxas_s_own_figures():
 
 
 @needs_nvcc
-@pytest.mark.slow
 def test_relocatable_code_is_read_once_it_is_linked():
     subprocess.run(["nvcc", "-dc", "-arch=sm_90", "-DSCALE=2", SOURCE, "-o", "part.o"], check=True)
     with pytest.raises(CudaprofError, match="Analyze the linked program"):

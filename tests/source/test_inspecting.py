@@ -2,7 +2,6 @@ import re
 import shutil
 from pathlib import Path
 
-import pytest
 from support import PROGRAMS, needs_nvcc
 from support import cudaprof as run
 
@@ -50,7 +49,6 @@ def test_each_line_s_fate_is_told_and_its_code_is_linked_to_it():
     assert store.places == (Place(source, 29),)
 
 
-@pytest.mark.slow
 def test_the_unoptimised_build_has_the_work_that_was_removed():
     options = ("analyze", PROGRAMS / "kernels.cu", "--arch=sm_90", "--kernel=dead", "--show=sass")
     assert [bool(re.search("FFMA|FMUL", run(*options, *more).stdout)) for more in ([], ["--unoptimised"])] == [
