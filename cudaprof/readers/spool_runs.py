@@ -1,15 +1,13 @@
 """Tells apart the runs that recorded into one folder."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import combinations, pairwise
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import combinations
 
 from cudaprof.readers.spool_origin import Origin, parents_among
 from cudaprof.system.lineage import Ancestor
 from cudaprof.trace.launcher import Rank
 from cudaprof.trace.roster import Roster
-
-_SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "ksh93", "mksh", "busybox")
 
 # Two processes that are of one run.
 Link = tuple[Origin, Origin]
@@ -119,26 +117,13 @@ def _steps_of_one_script(origins: Sequence[Origin], in_jobs: set[Origin]) -> Ite
             yield anchor, origin
 
 
-def _scripts(origins: Sequence[Origin]) -> Iterator[list[Origin]]:
-    """Yields the processes of each script. In one that exported the variables, a repeated command begins anew."""
-    shells = {shell.identity for origin in origins if (shell := _exporting_shell(origin))}
-    by_script = defaultdict(list)
+def _scripts(origins: Sequence[Origin]) -> Iterable[list[Origin]]:
+    """Returns the processes of each command that was started with the collector's variables."""
+    by_command = defaultdict(list)
     for origin in origins:
         if command := _command(origin):
-            script = _exporting_shell(origin) or command
-            if command.identity in shells:  # The shell has become the last program of its script.
-                script = command
-            by_script[script.identity].append((origin, command))
-    for steps in by_script.values():
-        processes: list[Origin] = []
-        first_with_hash: dict[str, str] = {}
-        for origin, command in steps:
-            if first_with_hash.setdefault(command.command_hash, command.identity) != command.identity:
-                yield processes
-                processes = []
-                first_with_hash = {command.command_hash: command.identity}
-            processes.append(origin)
-        yield processes
+            by_command[command.identity].append(origin)
+    return by_command.values()
 
 
 def _command(origin: Origin) -> Ancestor | None:
@@ -151,15 +136,6 @@ def _command(origin: Origin) -> Ancestor | None:
             break
         command = ancestor
     return command
-
-
-def _exporting_shell(origin: Origin) -> Ancestor | None:
-    """Returns the shell whose script exported the collector's variables and then ran the command, if one did."""
-    command = _command(origin)
-    for child, parent in pairwise(origin.lineage):
-        if child is command and parent.executable in _SHELLS and not parent.is_prompt_of(child):
-            return parent
-    return None
 
 
 def _side_by_side(origins: Sequence[Origin]) -> Iterator[Link]:

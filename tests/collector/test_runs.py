@@ -98,10 +98,10 @@ def test_a_rank_with_several_programs_is_one_rank(app, variables):
 
 
 @pytest.mark.parametrize("shell", ["sh", "bash"])
-def test_a_script_that_exports_the_variables_is_one_run_until_a_command_repeats(scripted, cupti_double, shell):
-    steps = "; ".join(f"{scripted} init launch:{kernel} sync" for kernel in ("prepare", "train"))
-    run_script(f"{cudaprof('env').stdout}{steps}; {steps}", shell=shell)
-    assert calls_of_sessions("cudaprof-env") == [{"prepare": 1, "train": 1}] * 2
+def test_each_command_of_a_script_that_exports_the_variables_is_a_run(scripted, cupti_double, shell):
+    sweep = "; ".join(f"{scripted} init launch:k:{size} sync" for size in (1, 2, 2, 4))
+    run_script(cudaprof("env").stdout + sweep, shell=shell)
+    assert kernels_of_sessions() == [1, 2, 2, 4]
 
 
 @pytest.mark.parametrize("inherits", [False, True])
