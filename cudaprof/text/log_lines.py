@@ -6,13 +6,15 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 # Joined files have byte order marks in the middle, and a log that was emptied while it was written has zeros.
-_INVISIBLE = re.compile(r"\x1b\[[\d;?]*[A-Za-z]|[\ufeff\0]")
+# Buildkite hides its timestamps in a sequence that terminals do not show.
+_INVISIBLE = re.compile(r"\x1b\[[\d;?]*[A-Za-z]|\x1b_bk;t=\d+\x07|[\ufeff\0]")
 
 _TIME = r"\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?"
 _DATE_AND_TIME = rf"\d{{4}}-\d\d-\d\d[T ]{_TIME}"
 _TIMESTAMPS = (
     rf"{_DATE_AND_TIME} \d\d[OE][ +]",  # GitLab
     rf"(?:{_DATE_AND_TIME}|{_TIME})(?: |$)",  # GitHub Actions, Azure Pipelines, Kubernetes
+    rf"\[{_TIME}\][ iWEF]: ?\t+ ?(?:\[Step \d+/\d+\] ?)?",  # TeamCity
     rf"\[(?:{_DATE_AND_TIME}|{_TIME})\] ?",  # Jenkins
     rf"[A-Z][a-z]{{2}} [ \d]\d {_TIME} ",  # ts
 )
