@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from cudaprof.cli import terminal
+from cudaprof.cli.asking import TrustOption, obtain_consent
 from cudaprof.cli.options import (
     CommandArgument,
     CwdOption,
@@ -74,11 +75,13 @@ def _opened(source: str, progress: Progress) -> "OpenRun":
 
 
 @contextmanager
-def _replayed(source: str, event: int, of_draw: bool = False) -> Iterator[tuple["Replay", dict[str, Any], int | None]]:
-    """With the event's row, and the event of its kind before it."""
+def _replayed(
+    source: str, event: int, trust: bool, of_draw: bool = False
+) -> Iterator[tuple["Replay", dict[str, Any], int | None]]:
+    """Yields the replay, the event's row, and the event of its kind before it."""
     from cudaprof.analysis.draws import work_at
     from cudaprof.frames.replay import Replay
-    from cudaprof.project.verifying import intact_capture
+    from cudaprof.project.replaying import replay_request
 
     terminal.unwind_on_signals()
     with terminal.progress_bar() as progress:
@@ -86,7 +89,9 @@ def _replayed(source: str, event: int, of_draw: bool = False) -> Iterator[tuple[
     row, before = work_at(opened.trace, event)
     if of_draw and row["kind"] != "draw":
         raise CudaprofError(f"Event {event} is a {row['kind']}, and no draw.")
-    with Replay(lambda: intact_capture(opened.file, opened.session), f'"{opened.session.name}"', Progress()) as replay:
+    obtain_consent(replay_request(opened.file, opened.session), trust)
+    path = opened.file.capture(opened.session.id)
+    with Replay(lambda: path, f'"{opened.session.name}"', Progress()) as replay:
         yield replay, row, before["event"] if before else None
 
 
@@ -127,12 +132,16 @@ def _print_nodes(
 
 @app.command()
 def state(
-    source: SourceArgument, event: EventArgument, is_hex: HexOption = False, format: FormatOption = Format.TABLE
+    source: SourceArgument,
+    event: EventArgument,
+    is_hex: HexOption = False,
+    trust: TrustOption = False,
+    format: FormatOption = Format.TABLE,
 ) -> None:
     """Print the pipeline's state at an event. A star marks what changed since the one before."""
     from cudaprof.frames.nodes import changed
 
-    with _replayed(source, event) as (replay, _, before):
+    with _replayed(source, event, trust) as (replay, _, before):
         now = replay.state(event)
         _print_nodes("state", now, changed(replay.state(before) if before else now, now), format, is_hex)
 
@@ -143,12 +152,13 @@ def vertices(
     event: EventArgument,
     instance: InstanceOption = 0,
     is_hex: HexOption = False,
+    trust: TrustOption = False,
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Print a draw's vertices before and after the vertex shader."""
     from cudaprof.reports.frames import vertex_cells, vertex_records, vertex_titles
 
-    with _replayed(source, event, of_draw=True) as (replay, row, _):
+    with _replayed(source, event, trust, of_draw=True) as (replay, row, _):
         _require_below("instance", instance, row["instances"])
         found = replay.vertices(event, row["vertices"], instance)
     radix, titles = Radix.HEXADECIMAL if is_hex else Radix.DECIMAL, vertex_titles(found)
@@ -174,6 +184,7 @@ def image(
     target: Annotated[str, typer.Option(metavar="NAME", help='As in "colour 0" or "depth". Else the first.')] = "",
     output: Annotated[Path | None, output_option("--output", "-o", help="Write it as a PNG.")] = None,
     pixel: PixelOption = None,
+    trust: TrustOption = False,
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Write a target as it is after an event, or print one of its pixels."""
@@ -182,7 +193,7 @@ def image(
     from cudaprof.reports.frames import for_json
 
     point = None if pixel is None else _point(pixel)
-    with _replayed(source, event) as (replay, _, _):
+    with _replayed(source, event, trust) as (replay, _, _):
         picture = replay.picture(event)
         if not (title := next((t for t in picture.targets if target.lower() in ("", t.lower())), None)):
             raise CudaprofError(f'Event {event} has no target "{target}". It has: {", ".join(picture.targets)}.')
@@ -210,6 +221,7 @@ def debug(
     instance: InstanceOption = 0,
     line: Annotated[int | None, typer.Option(metavar="N", help="Stop when this line is first reached.")] = None,
     is_hex: HexOption = False,
+    trust: TrustOption = False,
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Run one pixel or vertex through its shader, and print its variables at a line or at the end."""
@@ -217,7 +229,7 @@ def debug(
 
     if (pixel is None) == (vertex is None):
         raise CudaprofError("Give either --pixel X,Y or --vertex ROW.")
-    with _replayed(source, event, of_draw=True) as (replay, row, _):
+    with _replayed(source, event, trust, of_draw=True) as (replay, row, _):
         if pixel is None:
             _require_below("vertex", vertex or 0, row["vertices"])
             _require_below("instance", instance, row["instances"])

@@ -5,6 +5,7 @@ import shutil
 from collections import Counter
 from pathlib import Path
 
+from cudaprof.errors import CudaprofError
 from cudaprof.frames import profiling
 from cudaprof.frames.profiling import Event
 from cudaprof.frames.replay import Replay
@@ -26,10 +27,18 @@ _LANES = {
 
 
 def is_capture(path: Path) -> bool:
+    """Raises for a capture under another name, since whoever opens a trace or a pack does not mean to run anything."""
     if not path.is_file():
         return False
+    if path.suffix.lower() == ".rdc":
+        return True
     with path.open("rb") as file:
-        return file.read(4) == b"RDOC" or path.suffix.lower() == ".rdc"
+        if file.read(4) == b"RDOC":
+            raise CudaprofError(
+                f"{path} is a RenderDoc capture, and opening one runs its shaders and graphics calls on this machine. "
+                "If you trust it, give it a name that ends in .rdc."
+            )
+    return False
 
 
 def read_capture(source: Path, folder: Path, progress: Progress, title: str | None = None) -> Manifest:

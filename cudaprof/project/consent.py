@@ -1,7 +1,8 @@
 """The gate through which a project's contents pass before they run or connect.
 
 A project can claim anything, so what this user made or agreed to is remembered outside it, by its content. Whatever
-takes settings from the user calls `agree`. Whatever starts a program, a debugger or ssh for a project calls `require`.
+takes settings from the user calls `agree`. Whatever starts a program, a debugger, a replay or ssh for a project calls
+`require`.
 """
 
 import hashlib
@@ -16,12 +17,12 @@ import platformdirs
 from cudaprof.collector.settings import Settings
 from cudaprof.debugger.plan import Breakpoint, Plan
 from cudaprof.errors import CudaprofError
+from cudaprof.files import PRIVATE
 
 EXPLANATION = (
     "This comes from a project, and you have not run it or agreed to it here before. "
     "It can do whatever you can, so go on only if you trust all of it."
 )
-_PRIVATE_FOLDER = 0o700
 LABEL_COLUMNS = 13
 # A home folder that cannot be written to must not keep users from running what they have just typed.
 _agreed_in_this_process: set[Path] = set()
@@ -29,6 +30,19 @@ _agreed_in_this_process: set[Path] = set()
 
 class NotAgreed(CudaprofError):
     """Something from a project was about to run or connect, and the user has not agreed to it."""
+
+
+@dataclass(frozen=True)
+class Capture:
+    """A graphics frame's file. It is known by its content, so an agreement holds for its copies and for no other."""
+
+    path: Path
+    sha256: str
+
+    @classmethod
+    def at(cls, path: Path) -> "Capture":
+        with path.open("rb") as file:
+            return cls(path, hashlib.file_digest(file, "sha256").hexdigest())
 
 
 @dataclass(frozen=True)
@@ -43,6 +57,7 @@ class Request:
     plan: Plan = field(default_factory=Plan)
     host_folder: str | None = None
     build: str = ""
+    capture: Capture | None = None
 
     @property
     def is_agreed(self) -> bool:
@@ -77,6 +92,9 @@ class Request:
             rows.append(("Kept there", self.host_folder))
         if self.build:
             rows.append(("Build", self.build))
+        if self.capture:
+            rows.append(("Replay", "the shaders and graphics calls of a captured frame, on this machine"))
+            rows.append(("Capture", str(self.capture.path)))
         rows += [("Breakpoint", _described(breakpoint)) for breakpoint in self.plan.breakpoints]
         rows += [("Watch", watch) for watch in self.plan.watches]
         return rows
@@ -84,6 +102,8 @@ class Request:
     def _markers(self) -> list[Path]:
         """Lists the files whose presence means agreement. Options such as a time limit choose no code, so have none."""
         markers = [_marker("expression", expression) for expression in expressions_of(self.plan)]
+        if self.capture:
+            markers.append(_marker("capture", self.capture.sha256))
         if settings := self.settings:
             command = (_program_elsewhere(settings) or settings.program, *settings.arguments)
             markers.append(_marker("program", settings.host, _folder(settings), command, settings.environment))
@@ -153,7 +173,7 @@ def _is_remembered(marker: Path) -> bool:
 
 def _remember(marker: Path) -> None:
     try:
-        marker.parent.mkdir(_PRIVATE_FOLDER, parents=True, exist_ok=True)
+        marker.parent.mkdir(PRIVATE, parents=True, exist_ok=True)
         marker.touch()
     except OSError:
         _agreed_in_this_process.add(marker)

@@ -16,6 +16,7 @@ from cudaprof.progress import Progress
 from cudaprof.project.aligning import aligned
 from cudaprof.project.classic import classic_sessions
 from cudaprof.project.classic_signs import is_classic
+from cudaprof.project.consent import Capture, Request
 from cudaprof.project.copying import copy_sessions
 from cudaprof.project.digests import write_digest
 from cudaprof.project.file import ProjectFile, new_session, sync
@@ -25,7 +26,7 @@ from cudaprof.readers.formats import files_in, read_file
 from cudaprof.readers.spool_import import recorded_runs, spools_in
 from cudaprof.trace.census import gpu_problems
 from cudaprof.trace.checksums import with_checksums
-from cudaprof.trace.manifest import Manifest
+from cudaprof.trace.manifest import FRAME_TOOL, Manifest
 
 
 def require_file(path: Path) -> None:
@@ -135,6 +136,8 @@ def _stored(file: ProjectFile, planned: Planned, access: int, progress: Progress
         manifest = with_checksums(folder, aligned(folder, planned.read(folder, progress), progress))
         problems = (*manifest.problems, *gpu_problems(folder, manifest.processes))
         sync([*folder.glob("*/*.parquet"), *folder.glob("*.rdc")])
+        if manifest.tool == FRAME_TOOL:  # The user has captured this frame, or has named its .rdc file.
+            Request(capture=Capture.at(file.capture(planned.session.id))).agree()
     except OSError as error:
         if error.filename and not str(error.filename).startswith(str(file.data_folder)) and folder.exists():
             raise  # It is an input that cannot be read.

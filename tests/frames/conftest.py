@@ -7,6 +7,7 @@ from support import PROGRAMS, cudaprof
 
 from cudaprof.frames.replay import Replay
 from cudaprof.progress import Progress
+from cudaprof.project.consent import Capture, Request
 from cudaprof.project.source import open_source
 
 
@@ -39,6 +40,9 @@ def frames(scene, build_once, display, tmp_path):
             done = cudaprof("frame", "capture", *options, "--", *command)
             assert done.returncode == 0, done.stderr
     shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
+    # Each test is another user, so it must agree to what an earlier test has captured.
+    for capture in tmp_path.glob("p.data/*/1/capture.rdc"):
+        Request(capture=Capture.at(capture)).agree()
     return tmp_path / "p.cpj"
 
 

@@ -49,5 +49,5 @@ def test_a_trend_has_each_frame_s_total():
 @needs_renderdoc
 def test_a_capture_from_other_hardware_keeps_its_table(monkeypatch):
     monkeypatch.setenv("VK_LOADER_DRIVERS_SELECT", "lvp*")
-    assert '"dear" was made on other hardware' in cudaprof("frame", "state", "h100.cpj", 16).stderr
+    assert '"dear" was made on other hardware' in cudaprof("frame", "state", "h100.cpj", 16, "--trust").stderr
     assert "\n    vkCmdDrawIndexed #77 " in cudaprof("frame", "draws", "h100.cpj").stdout

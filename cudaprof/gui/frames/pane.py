@@ -1,17 +1,21 @@
 """The frame debugger's view: the tree of events, the scrubber, and the current event's details."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QSplitter, QTabWidget
 
 from cudaprof.analysis.draws import NO_DRAWS, Row, event_tree, frame_events, work_at
 from cudaprof.analysis.search import Target
 from cudaprof.analysis.timeline import Kind
 from cudaprof.debugger.radix import Radix
+from cudaprof.errors import CudaprofError
 from cudaprof.frames.stepping import Invocation
 from cudaprof.gui.dialogs import files
 from cudaprof.gui.frames.details import StatePane, VerticesPane
@@ -20,12 +24,15 @@ from cudaprof.gui.frames.replaying import Replaying
 from cudaprof.gui.frames.scrubber import Scrubber
 from cudaprof.gui.frames.shader_pane import ShaderPane
 from cudaprof.gui.pane import Pane
+from cudaprof.gui.placeholder import Placeholder
 from cudaprof.gui.subject import Subject
 from cudaprof.gui.tables.model import Content
 from cudaprof.gui.tables.view import TableView
 from cudaprof.gui.tasks import Tasks
 from cudaprof.gui.workspace import Entry
 from cudaprof.progress import Progress
+from cudaprof.project.consent import EXPLANATION, Request
+from cudaprof.project.replaying import replay_request
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,8 @@ class FrameKind:
 
 
 FRAME = FrameKind()
+_QUESTION = "Replay this frame?"
+_WHY_ASKED = f"Replaying runs its shaders and graphics calls on this machine. {EXPLANATION}"
 
 
 class FramePane(Pane):
@@ -43,6 +52,12 @@ class FramePane(Pane):
     def __init__(self, tasks: Tasks, entry: Entry) -> None:
         self._columns = QSplitter(childrenCollapsible=False)
         super().__init__(tasks, self._columns)
+        self._entry = entry
+        self._awaited: Request | None = None
+        self.trust = QAction("Trust and Replay", self)
+        self.trust.triggered.connect(self._on_trust)
+        self.question = Placeholder(_QUESTION, _WHY_ASKED, [self.trust])
+        self.pages.addWidget(self.question)
         self._rows: list[Row] = []
         self._stops: list[int] = []
         self.current: Row | None = None
@@ -90,9 +105,23 @@ class FramePane(Pane):
 
     def builder(self, subject: Subject) -> Callable[[Progress], Any]:
         trace = subject.trace
-        return lambda progress: (frame_events(trace, progress), Content.of(event_tree(trace, progress), None, ""))
 
-    def display(self, built: tuple[list[Row], Content]) -> None:
+        def build(progress: Progress) -> Request | tuple[list[Row], Content]:
+            # The events of a missing or damaged capture are listed all the same, and the picture names the fault.
+            with suppress(CudaprofError, OSError):
+                request = replay_request(self._entry.file, self._entry.session)
+                if not request.is_agreed:
+                    return request
+            return frame_events(trace, progress), Content.of(event_tree(trace, progress), None, "")
+
+        return build
+
+    def display(self, built: Request | tuple[list[Row], Content]) -> None:
+        if isinstance(built, Request):
+            self._awaited = built
+            self.ready = False
+            self.pages.setCurrentWidget(self.question)
+            return
         self._rows, content = built
         self._stops = [at for at, row in enumerate(self._rows) if row["kind"] != "marker"]
         self.events.show_content(content)
@@ -106,10 +135,18 @@ class FramePane(Pane):
         kept = (at for at in self._stops if self.current and self._rows[at]["event"] == self.current["event"])
         self._choose(next(kept, draws[-1]))
 
+    def _on_trust(self) -> None:
+        assert self._awaited
+        self._awaited.agree()
+        self.reload()
+
     def release(self) -> None:
         self.events.show_content(None)
 
     def show_target(self, target: Target) -> None:
+        if not self.ready:  # The user has yet to agree to the replay.
+            self.when_ready(partial(self.show_target, target))
+            return
         key = "event" if "event" in target.traits else "name"
         for at in [at for at, row in enumerate(self._rows) if row[key] == target.traits.get(key)][:1]:
             self._choose(at)

@@ -11,7 +11,7 @@ from cudaprof.frames.replay import Replay
 from cudaprof.gui.debug.worker import Worker
 from cudaprof.gui.workspace import Entry
 from cudaprof.progress import Cancelled, Progress
-from cudaprof.project.verifying import intact_capture
+from cudaprof.project.replaying import agreed_capture
 
 T = TypeVar("T")
 
@@ -21,7 +21,7 @@ class Replaying(QObject):
         super().__init__(parent)
         self._progress, self._worker = Progress(), Worker(self)
         self.replay = Replay(
-            partial(intact_capture, entry.file, entry.session), f'"{entry.session.name}"', self._progress
+            partial(agreed_capture, entry.file, entry.session), f'"{entry.session.name}"', self._progress
         )
 
     @property
