@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from cudaprof.hardware.occupancy import FEWEST_LAUNCHED_REGISTERS
 from cudaprof.progress import Progress
 from cudaprof.trace.memory import remembered
 from cudaprof.trace.schema import CONFIGURATION, VARIANT
 from cudaprof.trace.trace import Trace
 
 # The counter pass has the compiler's count of registers, and a trace has what the launch was given.
-# That is at least the first of these, and at least the second if the kernel can call printf or assert.
-_LEAST_REGISTERS = 16
+# That is at least `FEWEST_LAUNCHED_REGISTERS`, and at least this if the kernel can call printf or assert.
 _LEAST_REGISTERS_WITH_CALLS = 32
 _KERNEL = ("name_id", *CONFIGURATION)
 _ALIKE = " AND ".join(f"launch.{key} = grouped.{key}" for key in (*CONFIGURATION, *VARIANT))
@@ -63,7 +63,7 @@ def _variants(trace: Trace, table: str, progress: Progress) -> dict[tuple[int, .
 
 def _as_traced(compiled: _Variant, timed: set[_Variant], counted: set[_Variant]) -> _Variant | None:
     """Which of the `timed` variants this one is, if any. `counted` are all those of the counter pass."""
-    for registers in (compiled.registers, max(compiled.registers, _LEAST_REGISTERS)):
+    for registers in (compiled.registers, max(compiled.registers, FEWEST_LAUNCHED_REGISTERS)):
         if (variant := compiled._replace(registers=registers)) in timed:
             return variant
     with_calls = compiled._replace(registers=max(compiled.registers, _LEAST_REGISTERS_WITH_CALLS))

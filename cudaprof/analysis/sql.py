@@ -27,7 +27,7 @@ MOST_SORTED_ROWS = 1_000_000
 _WHO = "process, pid, rank"
 _NAMED = "LEFT JOIN main.names USING (name_id) JOIN main.processes USING (process)"
 _LAUNCH = f"""grid_x, grid_y, grid_z, block_x, block_y, block_z, registers, static_shared_bytes, dynamic_shared_bytes,
-    {SHARED_BYTES} AS shared_bytes, local_bytes, counter_set"""
+    {SHARED_BYTES} AS shared_bytes, local_bytes, barriers, counter_set"""
 _INTEGERS = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER")
 
 

@@ -6,6 +6,8 @@ from cudaprof.hardware.architectures import Architecture
 
 WARP_THREADS = 32
 REGISTER_STEP = 256
+# A launch is given this many, however few its kernel uses.
+FEWEST_LAUNCHED_REGISTERS = 16
 
 
 @dataclass(frozen=True)

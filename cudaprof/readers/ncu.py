@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from cudaprof.errors import CudaprofError
+from cudaprof.hardware.architectures import find_architecture
+from cudaprof.hardware.tuning import MOST_BARRIERS
 from cudaprof.readers.destination import Destination
 from cudaprof.readers.limits import LONGEST_NS
 from cudaprof.readers.ncu_csv import CsvPage
@@ -32,7 +34,9 @@ _FIELDS = {
     **{f"{of}_{axis}": (f"launch{of}dim{axis}",) for of in ("grid", "block") for axis in "xyz"},
 }
 _FIELD_OF = {key: ours for ours, keys in _FIELDS.items() for key in keys}
-_EXTRAS = ("stated_occupancy", "counter_set")
+_EXTRAS = ("stated_occupancy", "counter_set", "barriers")
+_BARRIER_COUNT = "launch__barrier_count"
+_BARRIER_LIMITS = ("Block Limit Barriers", "launch__occupancy_limit_barriers")
 _NO_TIMES = "Some kernels have no times. Add gpu__time_duration.sum to ncu's --metrics for those."
 _LARGEST = {"gpu_ns": LONGEST_NS}
 _MOST_ERRORS = 3
@@ -108,6 +112,7 @@ class _Storing:
         row["name_id"] = rows.writer.kernel_name(launch.about["kernelname"])
         device = _device(launch, counters)
         rows.writer.add_device(device)
+        row["barriers"] = _barriers(counters, device)
         counters = {key: value for key, value in counters.items() if not key[0].startswith(_ATTRIBUTE)}
         if gpu_ns is None:
             self._to.warn("no_times", _NO_TIMES)
@@ -164,6 +169,18 @@ def _values(launch: Launch, numbers: Numbers, file: TextFile) -> tuple[dict[str,
             name = metric.name + f" #{seen[metric.name, unit]}" * (seen[metric.name, unit] > 1)
             counters[name, unit] = (numbers.value(text, metric.line) or 0) * scale
     return row, counters
+
+
+def _barriers(counters: dict[tuple[str, str], float], device: Device) -> int | None:
+    """The details page states only how many blocks the barriers allow. It then gives the most that allow so many."""
+    values = {name: value for (name, _), value in counters.items()}
+    if 0 <= values.get(_BARRIER_COUNT, -1) <= MOST_BARRIERS:
+        return int(values[_BARRIER_COUNT])
+    blocks = next((int(values[name]) for name in _BARRIER_LIMITS if name in values), 0)
+    architecture = find_architecture(f"{device.major}.{device.minor}")
+    if architecture and architecture.barriers and 0 < blocks < architecture.max_blocks:
+        return min(architecture.barriers // blocks, MOST_BARRIERS)
+    return None
 
 
 def _device(launch: Launch, counters: dict[tuple[str, str], float]) -> Device:

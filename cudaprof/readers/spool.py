@@ -16,6 +16,7 @@ from cudaprof.progress import Progress
 from cudaprof.readers.destination import blaming
 from cudaprof.readers.lookup import null_if_zero, translate
 from cudaprof.readers.parts import read_parts
+from cudaprof.readers.spool_barriers import barriers_of_shapes
 from cudaprof.readers.spool_clocks import clock_drifts
 from cudaprof.readers.spool_collectives import Communicators
 from cudaprof.readers.spool_counters import counter_problems, counter_tables, listed_kernels
@@ -107,6 +108,7 @@ class _Spool:
         shapes = shapes[np.argsort(shapes["id"])]
         known = _fields(shapes, "device", "context", "registers", *SHAPE_FIELDS)
         known["graph"] = null_if_zero(shapes["graph"])
+        known["barriers"] = barriers_of_shapes(self.file, shapes)
         known["name_id"] = translate(shapes["name"], lambda key: writer.kernel_name(self._names[key]))
         ids = np.append(shapes["id"], np.uint64(0))
         for kernels in self.file.batches(Kind.KERNEL):

@@ -30,6 +30,7 @@ class Kind(IntEnum):
     COUNTER = 10
     VARIANT = 11
     COLLECTIVE = 12
+    FUNCTION = 13
 
 
 def _record(**fields: str) -> np.dtype[Any]:
@@ -64,6 +65,7 @@ RECORDS = {
     Kind.COUNTER: _record(counted="i8", name="u8", value="f8", of_set="?"),
     Kind.VARIANT: _record(counted="i8", **dict.fromkeys(VARIANT, "i4")),
     Kind.COLLECTIVE: _record(**_TIMES, communicator="i8", thread="u4"),
+    Kind.FUNCTION: _record(name="u8", registers="i4", barriers="i4"),
 }
 
 

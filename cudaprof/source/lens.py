@@ -9,6 +9,7 @@ from typing import Any
 from cudaprof.analysis.diagnoses import LOW_ACHIEVED_PERCENT, faults
 from cudaprof.analysis.kernel_metrics import BUSY_PERCENT
 from cudaprof.analysis.spellings import same_kernels
+from cudaprof.hardware.occupancy import FEWEST_LAUNCHED_REGISTERS
 from cudaprof.source.kernel import CompiledKernel
 from cudaprof.trace import columns as c
 from cudaprof.trace.units import counted, duration, size
@@ -16,8 +17,6 @@ from cudaprof.trace.units import counted, duration, size
 Row = Mapping[str, Any]
 WARN_BELOW_PERCENT, BAD_BELOW_PERCENT = 50, 25
 IDLE_BELOW_PERCENT = 30
-# A launch is given this many, however few its kernel uses.
-_FEWEST_LAUNCHED_REGISTERS = 16
 
 
 class Level(Enum):
@@ -127,7 +126,7 @@ def _runtime(kernel: CompiledKernel, measured: Measured | None, row: Row, doubt:
 def _other_build(kernel: CompiledKernel, row: Row) -> str:
     if kernel.registers is None or kernel.shared_bytes is None:
         return ""
-    if row["registers"] not in (None, kernel.registers, max(kernel.registers, _FEWEST_LAUNCHED_REGISTERS)):
+    if row["registers"] not in (None, kernel.registers, max(kernel.registers, FEWEST_LAUNCHED_REGISTERS)):
         return f"of another build, with {row['registers']} registers"
     # A launch pads the static shared memory to the alignment of what follows it.
     shared, most_padding = row.get(c.STATIC_SHARED.key), 1024 if row.get(c.DYNAMIC_SHARED.key) else 16

@@ -152,6 +152,7 @@ EXTRAS = {
             ("counter_set", pa.int64()),
             # The group of ranks that a collective ran in. It is the same number on all of them, and on no others.
             ("communicator", pa.int64()),
+            ("barriers", pa.int32()),
         ]
     ),
     "memcopies": pa.schema(_OF_WORK),

@@ -22,6 +22,7 @@ enum class Kind : uint32_t {
   Counter,
   Variant,
   Collective,
+  Function,
   COUNT
 };
 
@@ -140,6 +141,13 @@ struct Collective {
   int64_t start_ns, end_ns;
   uint64_t communicator;
   uint32_t thread;
+};
+
+// A function of a module that was loaded. Most never run, so the text of its name is written only if it does.
+struct Function {
+  uint64_t name;
+  int32_t registers;
+  int32_t barriers;
 };
 
 #pragma pack(pop)

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "guarded.h"
+#include "kernel_needs.h"
 #include "nested_launches.h"
 #include "translator.h"
 
@@ -105,10 +106,17 @@ void Tracer::on_resource(CUpti_CallbackId id, const CUpti_ResourceData* resource
     spool_.note_launcher();
   } else if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
     auto* module = static_cast<const CUpti_ModuleResourceData*>(resource->resourceDescriptor);
-    if (!module || !module->pCubin) return;
-    for (std::string_view name : launching_functions({module->pCubin, module->cubinSize}))
-      spool_.note("launches_kernels", name);
+    if (module && module->pCubin) describe_module({module->pCubin, module->cubinSize});
   }
+}
+
+void Tracer::describe_module(std::string_view bytes) {
+  Cubin cubin(bytes);
+  for (std::string_view name : launching_functions(cubin)) spool_.note("launches_kernels", name);
+  Batch batch;
+  for (const KernelNeeds& kernel : kernel_needs(cubin))
+    batch.add(format::Kind::Function, format::Function{hash(kernel.name), kernel.registers, kernel.barriers});
+  spool_.append(batch);
 }
 
 void Tracer::on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData& call) {

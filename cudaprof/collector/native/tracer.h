@@ -28,6 +28,7 @@ class Tracer {
   void follow_clock();
   void trace_migrations();
   void on_resource(CUpti_CallbackId id, const CUpti_ResourceData* resource);
+  void describe_module(std::string_view bytes);
   void on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData& call);
   void on_profiler_call(bool start, const CUpti_CallbackData& call);
   std::vector<CUpti_Activity*> records_in(uint8_t* buffer, size_t bytes, bool skip_first) const;
