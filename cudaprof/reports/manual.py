@@ -15,7 +15,7 @@ FIRST_PAGE = "window"
 _ORDER = (
     *(FIRST_PAGE, "recording", "remote", "ranks", "findings", "comparing", "tables", "timeline", "plots", "filter"),
     *("counters", "source", "kernels", "debugging", "frames", "formats", "sql", "devices", "projects", "trust"),
-    *("commands", "python"),
+    *("commands", "python", "changelog"),
 )
 _STYLE = """
 body { font-family: sans-serif; max-width: 60em; margin: 12px }
