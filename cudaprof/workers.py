@@ -1,5 +1,6 @@
 """Does the same work for many ranks: in this process, on all local cores, or on a Dask cluster."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future, wait
 from contextlib import contextmanager
@@ -14,6 +15,8 @@ T = TypeVar("T")
 # Less than this is done before other processes would have started.
 LEAST_ITEMS, LEAST_BYTES = 48, 32 << 20
 CLUSTER_WAIT_S = 15
+# Without this variable, Python imports from the current folder first, which may be that of somebody else's project.
+_SAFE_PATH = "PYTHONSAFEPATH"
 _cluster: ContextVar[Executor | None] = ContextVar("cluster", default=None)
 
 
@@ -72,7 +75,8 @@ def spread(
         except ValueError as error:
             raise CudaprofError("LOKY_MAX_CPU_COUNT must be a whole number.") from error
         if cores > 1:
-            pool = loky.get_reusable_executor(min(cores, len(items)), timeout=3)
+            _start_resource_trackers()
+            pool = loky.get_reusable_executor(min(cores, len(items)), timeout=3, env={_SAFE_PATH: "1"})
             try:
                 return _gathered([pool.submit(work, item, Progress()) for item in items], doing, progress)
             except loky.BrokenProcessPool as error:
@@ -83,6 +87,25 @@ def spread(
                 pool.shutdown(kill_workers=True)
                 raise
     return [work(item, progress) for item in items]
+
+
+def _start_resource_trackers() -> None:
+    """Starts the two Python processes that loky would start beside its workers, and without their `env`."""
+    import multiprocessing.resource_tracker
+
+    import loky.backend.resource_tracker
+
+    # putenv leaves `os.environ` alone, from which another thread may be making a recorded program's environment.
+    os.putenv(_SAFE_PATH, "1")
+    try:
+        loky.backend.resource_tracker.ensure_running()
+        if os.name == "posix":
+            multiprocessing.resource_tracker.ensure_running()
+    finally:
+        if _SAFE_PATH in os.environ:
+            os.putenv(_SAFE_PATH, os.environ[_SAFE_PATH])
+        else:
+            os.unsetenv(_SAFE_PATH)
 
 
 def _gathered(futures: list[Future[T]], doing: str, progress: Progress) -> list[T]:

@@ -27,6 +27,17 @@ def test_local_cores_give_what_one_does(monkeypatch):
         api.open("spread")
 
 
+@pytest.mark.skipif(loky.cpu_count() < 2, reason="needs two cores")
+def test_workers_import_nothing_from_the_current_folder():
+    folder = job("job", workers.LEAST_ITEMS)
+    for module in ("loky", "pickle", "signal"):
+        Path(f"{module}.py").write_text('open("imported", "w")')
+    command = [sys.executable, "-P", "-m", "cudaprof", "summary", folder]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert not Path("imported").exists()
+    assert done.returncode == 0, done.stderr
+
+
 def test_a_killed_dask_worker_changes_no_result(tmp_path):
     folder = job("job", 24, slow=5, ahead_us={2: 900})
     with ExitStack() as stack:
