@@ -52,7 +52,7 @@ def env(
     elif format is Format.CSV:
         terminal.print_records("", [{"name": name, "value": value} for name, value in variables.items()], format, [])
     else:
-        print(instructions(starter, folder, seen_as, variables))
+        terminal.print_for_shell(instructions(starter, folder, seen_as, variables))
     if for_other_users and (closed := closed_folders(folder)):
         commands = "; ".join(f"chmod {mode:o} {shlex.quote(str(path))}" for path, mode in closed.items())
         terminal.notice(

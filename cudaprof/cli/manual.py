@@ -3,6 +3,7 @@ from typing import Annotated
 
 import platformdirs
 
+from cudaprof.cli import terminal
 from cudaprof.cli.options import output_argument
 
 
@@ -12,4 +13,4 @@ def manual(
     """Write the manual as HTML, and print the path of its first page."""
     from cudaprof.reports.manual import write_manual
 
-    print(write_manual(folder or platformdirs.user_cache_path("cudaprof") / "manual"))
+    terminal.print_for_shell(write_manual(folder or platformdirs.user_cache_path("cudaprof") / "manual"))

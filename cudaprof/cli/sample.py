@@ -1,6 +1,7 @@
 from pathlib import Path
 from typing import Annotated
 
+from cudaprof.cli import terminal
 from cudaprof.cli.options import output_argument
 
 
@@ -10,4 +11,4 @@ def sample(
     """Copy out a project of real recordings, and print its path."""
     from cudaprof.project.sample import sample_project
 
-    print(sample_project(folder).path)
+    terminal.print_for_shell(sample_project(folder).path)

@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from typing import Any, TextIO
 
 from cudaprof.cli.options import Format
@@ -35,6 +36,12 @@ def warn(problems: Iterable[object]) -> None:
 def width_of(stream: TextIO) -> int | None:
     """None for a file or a pipe, which get names whole."""
     return os.get_terminal_size(stream.fileno()).columns or None if stream.isatty() else None
+
+
+def print_for_shell(text: str | Path) -> None:
+    """Prints what a script will use as it is, so a path keeps the bytes of its name even if those are no UTF-8."""
+    sys.stdout.flush()
+    sys.stdout.buffer.write(os.fsencode(text) + b"\n")
 
 
 def print_json(value: Any) -> None:
