@@ -5,7 +5,7 @@ import os
 import secrets
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -75,6 +75,18 @@ def replacing(path: Path, durable: bool = False, access: int = PUBLIC) -> Iterat
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def writing_output(path: Path, access: int = PUBLIC) -> AbstractContextManager[BinaryIO]:
+    """Opens a file that the user has named. A link, a pipe or a device stays what it is, and gets the content.
+
+    A project's own files are written with `replacing`, since their links may be anybody's.
+    """
+    if path.exists() and not path.is_file():
+        return path.open("wb")
+    if path.is_symlink():
+        path = Path(os.path.realpath(path))
+    return replacing(path, access=access)
 
 
 def write_durably(path: Path, data: bytes, access: int = PUBLIC) -> None:

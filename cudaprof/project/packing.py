@@ -1,5 +1,6 @@
 """A project as one file. It is a zip archive, of which only the files that its project names are ever unpacked."""
 
+import os
 import shutil
 import zipfile
 import zlib
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from cudaprof.debugger.plan import Plan
 from cudaprof.errors import CudaprofError
-from cudaprof.files import access_of, replacing
+from cudaprof.files import access_of, writing_output
 from cudaprof.progress import Progress
 from cudaprof.project import cpj
 from cudaprof.project.file import SUFFIX, ProjectFile
@@ -75,7 +76,7 @@ def pack(
     withholding = None if with_values else Withholding(variables_of(project))
     paths = [path for session in sessions for path, _ in files_of_session(file, session) if path.is_file()]
     with (
-        replacing(target, access=access & access_of(*paths)) as written,
+        writing_output(target, access=access & access_of(*paths)) as written,
         zipfile.ZipFile(written, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive,
     ):
         archive.writestr(
@@ -96,7 +97,8 @@ def pack(
 
 
 def _require_packable(file: ProjectFile, sessions: Sequence[Session], target: Path) -> None:
-    if target.suffix.lower() == SUFFIX or target.resolve().is_relative_to(file.data_folder.resolve()):
+    target = Path(os.path.realpath(target))  # What a link leads to is what would be replaced.
+    if target.suffix.lower() == SUFFIX or target.is_relative_to(file.data_folder.resolve()):
         raise CudaprofError(f"{target} would be taken for a project, or a part of one. Name it as in runs.cpz.")
     if target.is_file() and target.stat().st_size and target.suffix.lower() != ".cpz":
         raise CudaprofError(f"{target} exists, and only a .cpz is replaced. Choose another name.")

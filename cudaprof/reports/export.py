@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from cudaprof.analysis.sql import TABLE_NAMES, run_sql, whole_table
 from cudaprof.errors import CudaprofError, choice
-from cudaprof.files import replacing
+from cudaprof.files import writing_output
 from cudaprof.progress import Progress
 from cudaprof.reports.chrome import write_chrome
 from cudaprof.reports.spreadsheet import write_csv
@@ -51,7 +51,7 @@ def export(
         trace, table or ("totals" if trace.has("totals") and not trace.has("kernels") else "work"), progress
     )
     progress.report(f"Exporting {path.name}")
-    with replacing(path) as target:
+    with writing_output(path) as target:
         packs = path.suffix.lower() == ".gz"
         with cast(BinaryIO, gzip.GzipFile("", "wb", 3, target)) if packs else nullcontext(target) as file:
             if kind is ExportFormat.CHROME:

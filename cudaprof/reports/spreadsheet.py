@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from cudaprof.files import replacing
+from cudaprof.files import writing_output
 from cudaprof.progress import Progress
 from cudaprof.trace.table import Rows, Table
 
@@ -47,7 +47,7 @@ def export_csv(table: Table, rows: Rows, path: Path, progress: Progress) -> None
             done += len(batch)
             yield batch
 
-    with replacing(path) as file:
+    with writing_output(path) as file:
         write_csv(batches(), file)
 
 

@@ -10,7 +10,7 @@ from PySide6.QtGui import QColor, QImage, QKeyEvent, QMouseEvent, QPainter, QPai
 from PySide6.QtWidgets import QApplication, QWidget
 
 from cudaprof.errors import CudaprofError
-from cudaprof.files import replacing
+from cudaprof.files import writing_output
 from cudaprof.frames.pictures import Picture
 
 MOST_ZOOM = 64
@@ -41,7 +41,7 @@ def write_png(picture: Picture, path: Path) -> None:
     if picture.why_blank or path.suffix.lower() != ".png":
         raise CudaprofError(picture.why_blank or f"{path} must end in .png.")
     image_of(picture).save(encoded := QBuffer(), "PNG")  # type: ignore[call-overload]
-    with replacing(path) as file:
+    with writing_output(path) as file:
         file.write(encoded.data().data())
 
 

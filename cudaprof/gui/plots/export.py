@@ -7,7 +7,7 @@ from PySide6.QtGui import QFont, QImage, QPaintDevice, QPainter, QPalette
 from PySide6.QtSvg import QSvgGenerator
 
 from cudaprof.errors import CudaprofError
-from cudaprof.files import replacing
+from cudaprof.files import writing_output
 from cudaprof.gui.plots.figure import Figure
 from cudaprof.gui.plots.surface import Surface
 from cudaprof.gui.plots.viewport import Viewport
@@ -50,5 +50,5 @@ def write_picture(drawn: QImage | bytes, path: Path, progress: Progress) -> None
         data = QBuffer()
         drawn.save(data, "PNG")  # type: ignore[call-overload]
         drawn = bytes(data.data().data())
-    with replacing(path) as file:
+    with writing_output(path) as file:
         file.write(drawn)
