@@ -72,13 +72,27 @@ class _Launch:
         assert holder.rank
         return rank.is_unique or (holder.rank.launcher == rank.launcher and origin.start_ns < holder.end_ns)
 
+    def was_rerun_with(self, origin: Origin, rank: Rank, origins: Sequence[Origin]) -> bool:
+        """Whether a rank that seems to fill a gap late ran beside new holders of numbers that were taken.
+
+        One script may start both a job and its rerun, and then nothing but the times tells them apart.
+        """
+        if rank.is_unique or rank.number in self.roster.numbers or origin.start_ns <= self.end_ns:
+            return False
+        meanwhile = (other.rank for other in origins if origin.start_ns <= other.start_ns <= origin.end_ns)
+        return any(
+            other.job == rank.job and other.number in self.roster.numbers and other.task not in self.roster.tasks
+            for other in meanwhile
+            if other and other.launcher == rank.launcher
+        )
+
 
 def _launches(origins: Sequence[Origin]) -> list[_Launch]:
     by_job: dict[str, list[_Launch]] = defaultdict(list)
     for origin in origins:
         if rank := origin.rank:
             launch = _launch_of(origin, rank, by_job[rank.job])
-            if not launch:
+            if not launch or launch.was_rerun_with(origin, rank, origins):
                 launch = _Launch(origin, rank)
                 by_job[rank.job].insert(0, launch)
             launch.add(origin, rank)

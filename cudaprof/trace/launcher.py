@@ -156,11 +156,14 @@ def _with_lineage(rank: Rank, launcher: _Launcher, variables: Mapping[str, str],
             break
         task = ancestor
     rank = replace(rank, task=task.identity, is_in_script=task is not lineage[0], launched_ns=task.started_ns)
+    if parent:
+        rank = replace(rank, launcher=parent.identity, launched_ns=parent.started_ns)
     if launcher is _PMI and any(ancestor.hydra_port for ancestor in lineage):
-        rank = replace(rank, is_unique=False)  # One step of Slurm may run mpiexec many times.
+        # One step of Slurm may run mpiexec many times. And it starts each host's ranks without waiting for the other
+        # hosts, so a late proxy is no sign of a rerun.
+        rank = replace(rank, is_unique=False, launched_ns=None)
     if not parent:
         return rank
-    rank = replace(rank, launcher=parent.identity, launched_ns=parent.started_ns)
     node = number_in(variables, "GROUP_RANK")
     if launcher is _TORCH and _TORCHRUN_ID in variables and node is not None:
         return replace(rank, is_of_agent=True, node=node)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from launching import TORCHRUN, WITHOUT_RUN_ID, calls_of_sessions, launch, run_script
-from support import CUDAPROF, cudaprof, cudaprof_json, wait_for
+from support import CUDAPROF, cudaprof, cudaprof_json, needs, wait_for
 
 RECORD = [*CUDAPROF, "record", "-q", "--"]
 both_kinds_of_ids = pytest.mark.parametrize("ids", [TORCHRUN, WITHOUT_RUN_ID], ids=["torchrun", "no run id"])
@@ -77,6 +77,17 @@ def test_jobs_with_one_id_in_one_folder_are_told_apart(app, variables, ids):
     for ranks, size in (([0, 1], 2), ([2, 3, 0, 1], 4), ([0, 1, 2], 4), ([3, 2, 1, 0], 4)):
         launch(app, ranks, size, ids, variables)
     assert kernels_of_sessions() == [2, 4, 3, 4]
+
+
+def test_a_rerun_by_the_same_script_does_not_fill_the_gap_of_a_failed_job(scripted, variables):
+    script = f"""export WORLD_SIZE=2 MASTER_PORT=29500
+        RANK=0 {scripted} init launch:failed sync
+        RANK=1 {scripted} init launch:rerun sync once:started await:done &
+        until [ -e started ]; do sleep 0.01; done
+        RANK=0 {scripted} init launch:rerun sync once:done
+        wait"""
+    run_script(script, variables)
+    assert calls_of_sessions("cudaprof-env") == [{"failed": 1}, {"rerun": 2}]
 
 
 def test_a_restart_of_torchrun_is_another_run(app, variables):
@@ -147,3 +158,14 @@ def test_a_real_launcher_twice_gives_two_sessions(app, variables, launcher):
         pytest.skip("needs that launcher")
     run_script(f"{launcher} -n 2 {app}; {launcher} -n 2 {app}", variables)
     assert kernels_of_sessions() == [2, 2]
+
+
+@needs("mpiexec.hydra")
+def test_a_host_that_mpich_reaches_after_the_others_have_ended_is_of_their_job(app, variables):
+    """Unlike other launchers, it starts the ranks of each host without waiting for the rest."""
+    shell = Path("slow-shell")
+    shell.write_text('#!/bin/sh\nwhile [ "$1" = b ] && [ ! -e ended ]; do sleep 0.05; done; shift; sh -c "$*"\n')
+    shell.chmod(0o755)
+    launcher = f"mpiexec.hydra -launcher rsh -launcher-exec {shell.absolute()} -localhost 127.0.0.1 -hosts a,b"
+    run_script(f"{launcher} -n 2 sh -c '{app}; touch ended'", variables)
+    assert kernels_of_sessions() == [2]
