@@ -8,7 +8,7 @@ import logs
 import pytest
 from logs import written
 from reading import stored
-from support import FIXTURES
+from support import FIXTURES, cudaprof
 
 KERNEL = {"ph": "X", "cat": "kernel", "name": "step", "pid": 0, "tid": 7, "ts": 1, "dur": 2, "args": {"device": 0}}
 DETAILS = gzip.decompress((FIXTURES / "ncu-details.csv.gz").read_bytes()).decode()
@@ -80,3 +80,9 @@ def test_a_job_s_log_beside_its_report_is_passed_over():
     written(logs.NSYS_STATS, "job/slurm.out")
     written(gzip.decompress((FIXTURES / "mixed.sqlite.gz").read_bytes()), "job/report.sqlite")
     assert stored(written("", "job/empty").parent).manifest.tool == "nsys"
+
+
+@pytest.mark.parametrize("command", ["summary", "analyze"])
+def test_an_empty_file_gets_one_message(command):
+    (message,) = cudaprof(command, written("")).stderr.splitlines()
+    assert message.startswith("cudaprof: error: ")
