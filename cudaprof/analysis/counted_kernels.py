@@ -29,7 +29,13 @@ def metrics_by_name(trace: Trace, style: NameStyle, progress: Progress) -> dict[
     groups = defaultdict(list)
     for row in counted_rows(trace, style, progress):
         groups[row["name"]].append(row)
-    return {name: averaged(rows) | {"total_ns": sum(r["total_ns"] or 0 for r in rows)} for name, rows in groups.items()}
+    return {name: averaged(rows) | {"total_ns": _total_ns(rows)} for name, rows in groups.items()}
+
+
+def _total_ns(rows: list[Row]) -> int | None:
+    """It is None, and not 0, if no row has a time."""
+    times = [row["total_ns"] for row in rows if row["total_ns"] is not None]
+    return sum(times) if times else None
 
 
 def metrics_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:

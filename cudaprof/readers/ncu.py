@@ -150,7 +150,8 @@ class _Storing:
 def _values(launch: Launch, numbers: Numbers, file: TextFile) -> tuple[dict[str, Any], dict[tuple[str, str], float]]:
     """A label may repeat, for a metric's mean, extremes and sum. The first keeps its name."""
     row: dict[str, Any] = {}
-    counters, seen = {}, Counter[tuple[str, str]]()
+    counters = {}
+    seen = Counter[tuple[str, str]]()
     for of in ("grid", "block"):
         extent = re.findall(r"\d{1,10}", launch.about.get(f"{of}size", ""))
         row |= {f"{of}_{axis}": numbers.whole(text, launch.line) for axis, text in zip("xyz", extent, strict=False)}
@@ -166,7 +167,9 @@ def _values(launch: Launch, numbers: Numbers, file: TextFile) -> tuple[dict[str,
             row.setdefault(ours, numbers.whole(text, metric.line, scale, _LARGEST.get(ours, 1 << 31)))
         elif numbers.is_number(text):
             seen[metric.name, unit] += 1
-            name = metric.name + f" #{seen[metric.name, unit]}" * (seen[metric.name, unit] > 1)
+            name = metric.name
+            if seen[name, unit] > 1:
+                name += f" #{seen[name, unit]}"
             counters[name, unit] = (numbers.value(text, metric.line) or 0) * scale
     return row, counters
 

@@ -53,32 +53,50 @@ class CsvPage(Page):
             last = (row.place.table, row.place.id)
         return True
 
+    @cached_property
+    def _first_header(self) -> tuple[str, list[str]] | None:
+        return next(filter(None, (self._header_in(_without_output(line)) for line in self.lines())), None)
+
+    def _header_in(self, line: Line) -> tuple[str, list[str]] | None:
+        """Returns the delimiter and the titles, if the line is a header."""
+        return None if line.bare[0].isdecimal() else self.file.header(line, "processid", "kernelname")
+
     def _rows(self, with_metrics: bool = True) -> Iterator[_Row]:
         """ncu's own messages and the program's output may stand anywhere.
 
         Without metrics, the rows that only continue a launch are left out, which saves parsing them.
         """
+        if not self._first_header:
+            return
+        # Sorting a file's lines can put rows above its header, and the headers of appended runs side by side.
+        self.delimiter, titles = self._first_header
+        keys = _keys_of(titles)
+        is_above_header = True
+        follows_rows = False
         table = 0
-        titles: list[str] = []
-        keys: list[str] = []
         units: list[str] = []
         last_id_cell = None
         for line in map(_without_output, self.lines()):
             if last_id_cell and line.ended and line.text.startswith(last_id_cell):
                 continue
-            if not line.bare[0].isdecimal() and (header := self.file.header(line, "processid", "kernelname")):
+            if header := self._header_in(line):
+                if follows_rows:
+                    table += 1
+                if follows_rows or header[1] != titles:
+                    units = []
                 self.delimiter, titles = header
-                keys = [_RENAMED.get(key, key) for key in map(key_of, titles)]
-                units = []
+                keys = _keys_of(titles)
+                is_above_header = follows_rows = False
                 last_id_cell = None
-                table += 1
                 self.file.is_cut |= not line.ended
                 continue
-            if not keys:
+            least = keys.index("metricvalue") + 1 if "metricvalue" in keys else len(keys)
+            if is_above_header and line.text.count(self.delimiter) < least - 1:
                 continue
             cells = self.file.cells(line, self.delimiter)
+            if is_above_header and not least <= len(cells) <= len(keys):
+                continue
             row = dict(zip(keys, cells, strict=False))
-            least = keys.index("metricvalue") + 1 if "metricvalue" in keys else len(keys)
             if not line.ended and (line.text.count('"') % 2 or len(cells) < least):
                 self.file.is_cut |= line.text.startswith('"') or line.bare[0].isdecimal()
             elif _is_launch(row):
@@ -96,9 +114,14 @@ class CsvPage(Page):
                     ]
                 elif keys[0] == "id":
                     last_id_cell = line.text[: line.text.index(self.delimiter) + 1]
+                follows_rows = not is_above_header
                 yield _Row(_Place(table, _id_of(row)), launch)
             elif not units and row.get("processid") == "":
                 units = cells + [""] * len(keys)
+
+
+def _keys_of(titles: list[str]) -> list[str]:
+    return [_RENAMED.get(key, key) for key in map(key_of, titles)]
 
 
 def _without_output(line: Line) -> Line:

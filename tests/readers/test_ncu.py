@@ -6,6 +6,7 @@ from datetime import datetime
 
 import logs
 import pytest
+import support
 from logs import written
 from reading import stored
 from support import problem_codes, rows_of
@@ -105,3 +106,22 @@ def test_the_text_of_old_versions_has_no_titles_but_a_date():
 """)
     assert result.durations == [12_500]
     assert result.manifest.captured_ns == datetime(2021, 3, 1, 12).timestamp() * 10**9
+
+
+def test_counters_without_a_duration_have_no_total():
+    page = written(HEADER + row(0, "Compute (SM) Throughput", "%", "71.20"))
+    assert "0 ns" not in support.cudaprof("summary", page).stdout
+
+
+@pytest.mark.parametrize("runs", [1, 2])
+@pytest.mark.parametrize("column", ["ID", "Kernel Name", "Metric Name"])
+def test_a_header_that_was_sorted_among_its_rows_loses_none(column, runs):
+    lines = [HEADER]
+    for id, kernel in enumerate(("Add", "blend", "Add")):
+        lines += [
+            row(id, name, unit, "5.00").replace("blend", kernel) for name, unit in (("Duration", "us"), ("SM", "%"))
+        ]
+    place = HEADER.split('","').index(column) if column != "ID" else 0
+    page = written("".join(sorted(lines * runs, key=lambda line: line.split('","')[place])))
+    summary = cudaprof.open(page).table("summary")
+    assert rows_of(summary, "calls", "total_ns") == [(2 * runs, 10_000 * runs), (runs, 5000 * runs)]
