@@ -32,5 +32,8 @@ def read_header(path: Path) -> SpoolHeader | None:
         return None
     _, version, pid, start_ns, finished_bytes, kernels, stop_errno, has_other_clock = HEADER.unpack(data)
     if version not in VERSIONS:
-        raise CudaprofError(f"{path} was written by another version of cudaprof. Open the project with that one.")
+        raise CudaprofError(
+            f"{path} is damaged, or was written by a newer cudaprof. "
+            "Open it with that version, or move the file away to read the rest."
+        )
     return SpoolHeader(pid, start_ns, finished_bytes, kernels, stop_errno, bool(has_other_clock))

@@ -6,9 +6,13 @@ import pytest
 from support import mutated
 
 from cudaprof.collector.cupti import COLLECTOR
+from cudaprof.errors import CudaprofError
 from cudaprof.progress import Progress
 from cudaprof.readers.spool import read_spools
+from cudaprof.readers.spool_header import MAGIC
 from cudaprof.trace.census import count_work
+
+VERSION_BYTES = slice(len(MAGIC), len(MAGIC) + 4)
 
 
 @pytest.fixture
@@ -33,7 +37,19 @@ def test_every_prefix_is_readable_and_known_to_be_incomplete(spool, tmp_path):
 def test_a_damaged_spool_is_stored_as_far_as_it_makes_sense(spool, tmp_path):
     whole, counts = spool.read_bytes(), set()
     for seed in range(150):
-        spool.write_bytes(mutated(whole, random.Random(seed)))
+        damaged = bytearray(mutated(whole, random.Random(seed)))
+        # Where the damage falls depends on the spool's length, which differs between machines.
+        if len(damaged) >= VERSION_BYTES.stop:
+            damaged[VERSION_BYTES] = whole[VERSION_BYTES]
+        spool.write_bytes(damaged)
         manifest = read_spools([spool], folder := tmp_path / str(seed), 0, None, Progress())
         counts.add(count_work(folder, manifest.processes))
     assert {0, 12} <= counts
+
+
+def test_a_spool_of_an_unknown_version_is_refused_with_both_causes(spool, tmp_path):
+    content = bytearray(spool.read_bytes())
+    content[VERSION_BYTES] = (99).to_bytes(4, "little")
+    spool.write_bytes(content)
+    with pytest.raises(CudaprofError, match="is damaged, or was written by a newer cudaprof"):
+        read_spools([spool], tmp_path / "stored", 0, None, Progress())
