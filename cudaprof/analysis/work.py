@@ -18,7 +18,13 @@ from cudaprof.trace.trace import Trace
 _TIMES = ("start_ns", "gpu_ns", "cpu_ns", "call_ns", "launch_start_ns")
 _SHAPE = """name_id, direction, process, launch_thread, device, stream, grid_x, grid_y, grid_z, block_x, block_y,
     block_z, registers, static_shared_bytes, dynamic_shared_bytes, bytes, source_memory, target_memory, kind"""
-_EXTRAS = {"operator_id": "BIGINT", "counter_set": "BIGINT", "shared_bytes": "INTEGER", "stated_occupancy": "DOUBLE"}
+_EXTRAS = {
+    "operator_id": "BIGINT",
+    "counter_set": "BIGINT",
+    "shared_bytes": "INTEGER",
+    "stated_occupancy": "DOUBLE",
+    "barriers": "INTEGER",
+}
 
 
 @dataclass(frozen=True, eq=False)

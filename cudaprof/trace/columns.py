@@ -49,6 +49,7 @@ DYNAMIC_SHARED = Column(
     "dynamic_shared_bytes", "Dynamic shared", Unit.BYTES, "Shared memory per block, from the launch."
 )
 SHARED = Column("shared_bytes", "Shared", Unit.BYTES, "Shared memory per block, where a file has only the sum.")
+BARRIERS = Column("barriers", "Barriers", Unit.COUNT, "Barriers per block. `__syncthreads` takes one.")
 OPERATOR = Column("operator", "Operator", Unit.TEXT, "The innermost PyTorch operator that launched it.")
 OCCUPANCY = Column(
     "occupancy_percent",
