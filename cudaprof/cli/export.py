@@ -25,7 +25,9 @@ def export(
     from cudaprof.project.source import Source, open_source
     from cudaprof.reports.export import export
 
+    terminal.unwind_on_signals()
     with terminal.progress_bar() as progress:
         opened = open_source(source, run, progress).filtered(wanted, progress)
-        export(opened.trace, output, table, format, Source.parse(source).files(progress), progress)
+        access = opened.file.session_access(opened.session.id)
+        export(opened.trace, output, table, format, Source.parse(source).files(progress), progress, access)
     terminal.warn(opened.problems)

@@ -188,7 +188,8 @@ class SessionView(QWidget):
         kinds = files.EVENTS if self.subject.trace.has_clock else files.EVENTS.partition(";;")[2]
         suggested = Path("events.json" if self.subject.trace.has_clock else "events.csv")
         if path := files.ask_to_save(self, "Export Events", suggested, kinds):
-            work = partial(export, self.subject.trace, path, None, None, ())
+            access = self.entry.file.session_access(self.entry.session.id)
+            work = partial(export, self.subject.trace, path, None, None, (), access=access)
             self._tasks.start_job("Exporting", work, f"Exported the events to {path}.")
 
     def plot(self, key: str, **options: str) -> None:

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from cudaprof.analysis.sql import TABLE_NAMES, run_sql, whole_table
 from cudaprof.errors import CudaprofError, choice
-from cudaprof.files import writing_output
+from cudaprof.files import PUBLIC, writing_output
 from cudaprof.progress import Progress
 from cudaprof.reports.chrome import write_chrome
 from cudaprof.reports.spreadsheet import write_csv
@@ -31,9 +31,18 @@ _SUFFIXES = {".csv": ExportFormat.CSV, ".parquet": ExportFormat.PARQUET, ".json"
 
 
 def export(
-    trace: Trace, path: Path, table: str | None, format: str | None, inputs: Collection[Path], progress: Progress
+    trace: Trace,
+    path: Path,
+    table: str | None,
+    format: str | None,
+    inputs: Collection[Path],
+    progress: Progress,
+    access: int = PUBLIC,
 ) -> None:
-    """For `ALL_TABLES`, `path` is a folder. A name that ends in .gz is packed. `inputs` are never replaced."""
+    """For `ALL_TABLES`, `path` is a folder. A name that ends in .gz is packed. `inputs` are never replaced.
+
+    `access` is that of the session, so that a copy of its events has no more readers than it has.
+    """
     named = _SUFFIXES.get(Path(path.name.lower().removesuffix(".gz")).suffix)
     if not (kind := (_SUFFIXES.get(f".{format}") or choice(ExportFormat, format, "format")) if format else named):
         raise CudaprofError(f"{path} tells no format. End it in .csv, .parquet or .json, or name the format.")
@@ -42,7 +51,7 @@ def export(
     if table == ALL_TABLES or (path.is_dir() and not table and kind is not ExportFormat.CHROME):
         path.mkdir(parents=True, exist_ok=True)
         for name in TABLE_NAMES:
-            export(trace, path / f"{name}.{kind}", name, kind, inputs, progress)
+            export(trace, path / f"{name}.{kind}", name, kind, inputs, progress, access)
         return
     if path.exists() and any(read.exists() and path.samefile(read) for read in inputs):
         raise CudaprofError(f"{path} is a file that is read, and would be lost. Choose another name.")
@@ -51,7 +60,7 @@ def export(
         trace, table or ("totals" if trace.has("totals") and not trace.has("kernels") else "work"), progress
     )
     progress.report(f"Exporting {path.name}")
-    with writing_output(path) as target:
+    with writing_output(path, access) as target:
         packs = path.suffix.lower() == ".gz"
         with cast(BinaryIO, gzip.GzipFile("", "wb", 3, target)) if packs else nullcontext(target) as file:
             if kind is ExportFormat.CHROME:

@@ -48,6 +48,14 @@ def test_copies_and_packs_of_a_private_project(counted_project, closed):
     assert exposed("whole.cpj", "whole.data", "one.cpj", "one.data", "all.cpz") == []
 
 
+def test_exports_of_a_private_project(counted_project):
+    succeed("export", counted_project, "-o", "public.csv")
+    Path("project.data").chmod(0o700)
+    succeed("export", counted_project, "-o", "events.json")
+    succeed("export", counted_project, "-o", "tables", "--table", "all", "--format", "parquet")
+    assert exposed("public.csv", "events.json", "tables") == [Path("public.csv")]
+
+
 def test_a_private_pack_stays_private_in_the_cache_and_in_projects(counted_project):
     succeed("pack", f"{counted_project}::mixed", "-o", "one.cpz")
     Path("one.cpz").chmod(0o600)

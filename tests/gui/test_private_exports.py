@@ -1,0 +1,16 @@
+"""What the window exports from a private file is private."""
+
+import stat
+
+from support import act
+
+
+def test_exported_events_have_no_more_readers_than_their_file(qtbot, open_window, mixed_sqlite, answer):
+    exported = mixed_sqlite.with_name("events.json")
+    exported.touch()
+    exported.chmod(0o644)
+    mixed_sqlite.chmod(0o600)
+    answer(save=exported)
+    act(qtbot, open_window(mixed_sqlite), "export-events")
+    assert "traceEvents" in exported.read_text()
+    assert stat.S_IMODE(exported.stat().st_mode) == 0o600
