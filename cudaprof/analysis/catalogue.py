@@ -22,7 +22,7 @@ from cudaprof.trace.tree import Tree
 
 @dataclass(frozen=True)
 class TableKind:
-    """A row stands for the events of kind `events` that share its `traits`."""
+    """A row stands for the events of kind `events` that share its `traits`, as far as it shows them."""
 
     key: str
     title: str
@@ -47,11 +47,12 @@ class TableKind:
         return replace(target, index=row if self.build is calls_table else None)
 
     def target_of(self, record: Mapping[str, Any]) -> Target:
-        return Target(self.events, {key: record[key] for key in self.traits}, from_ns=record.get(c.FIRST.key))
+        traits = {key: record[key] for key in self.traits if key in record}
+        return Target(self.events, traits, from_ns=record.get(c.FIRST.key))
 
 
 NO_WORK = "No kernel, copy or memset was recorded."
-_LAUNCH = tuple(field for column in (c.NAME, c.DEVICE, *LAUNCH_COLUMNS) for field in column.fields)
+_LAUNCH = tuple(field for column in (c.NAME, c.DEVICE, *LAUNCH_COLUMNS, c.BARRIERS) for field in column.fields)
 _COPY = tuple(column.key for column in (c.DIRECTION, c.SOURCE_MEMORY, c.TARGET_MEMORY, c.DEVICE))
 TABLES = (
     TableKind("summary", "Summary", summary_table, NO_WORK),

@@ -89,7 +89,7 @@ def kernel_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
     """One row for each kernel, launch configuration and device."""
     launch, counted, named = launch_columns(trace), counters(trace, progress), labels(trace, style).tables
     shown = ["label", "device", *(field for column in launch for field in column.fields)]
-    keys = ", ".join(dict.fromkeys([*shown, "shared_bytes", "stated_occupancy"]))
+    keys = ", ".join(dict.fromkeys([*shown, "shared_bytes", "stated_occupancy", "barriers"]))
     sets = ", list(counter_set) AS sets" * (bool(counted.columns) and not trace.has("counted"))
     grouped = trace.query(
         f"""SELECT {keys}, {_statistics("gpu_ns", median=False)}{sets}
@@ -110,6 +110,8 @@ def kernel_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
         progress,
         given,
     )
+    if (pc.max(data[c.BARRIERS.key]).as_py() or 0) > 1:  # One is what __syncthreads takes, and limits nothing.
+        launch = (*launch, c.BARRIERS)
     times, rest = (c.NAME, c.CALLS, c.UNTIMED, c.TOTAL, c.MEAN), (c.OCCUPANCY, c.LIMITER, *launch, c.DEVICE)
     fields = {field: data[field] for column in (*times, *rest) for field in column.fields}
     means = counted.means(data["sets"]) if counted.columns else {}

@@ -125,3 +125,19 @@ def test_a_header_that_was_sorted_among_its_rows_loses_none(column, runs):
     page = written("".join(sorted(lines * runs, key=lambda line: line.split('","')[place])))
     summary = cudaprof.open(page).table("summary")
     assert rows_of(summary, "calls", "total_ns") == [(2 * runs, 10_000 * runs), (runs, 5000 * runs)]
+
+
+@pytest.mark.parametrize(
+    ("metric", "value", "percent", "limiter"),
+    [
+        ("launch__barrier_count", "8", 50, "barriers"),
+        ("Block Limit Barriers", "4", 25, "barriers"),
+        ("launch__occupancy_limit_barriers", "5", 31.25, "barriers"),
+        ("Block Limit Barriers", "32", 100, "none"),
+    ],
+)
+def test_stated_barriers_limit_the_occupancy(metric, value, percent, limiter):
+    needs = ["Registers Per Thread", "Static Shared Memory Per Block", "Dynamic Shared Memory Per Block"]
+    rows = [row(0, name, "", "16") for name in needs] + [row(0, metric, "", value), *launches(5)]
+    kernels = cudaprof.open(written(HEADER + "".join(rows))).table("kernels")
+    assert rows_of(kernels, "occupancy_percent", "limiter") == [(percent, limiter)]

@@ -187,7 +187,9 @@ class SourceCommands:
             row = view.pane.target.traits if view.pane.ready and view.pane.target else {}
             threads = row.get("block_x") and row["block_x"] * row["block_y"] * row["block_z"]
             shared = (row.get("static_shared_bytes") or 0) + (row.get("dynamic_shared_bytes") or 0)
-            dialog.show_launch(usual_arch(view.entry.session), threads, row.get("registers"), shared)
+            dialog.show_launch(
+                usual_arch(view.entry.session), threads, row.get("registers"), shared, row.get("barriers")
+            )
         dialog.show()
 
 

@@ -1,0 +1,18 @@
+"""The window agrees with itself on the occupancy of a recorded kernel."""
+
+from support import FIXTURES, act, column_texts, show
+
+import cudaprof
+from cudaprof.gui.dialogs.occupancy import OccupancyDialog
+
+
+def test_the_calculator_begins_with_the_barriers_of_the_chosen_row(qtbot, open_window, scripted):
+    module = f"module:{FIXTURES / 'barriers-cuda-12.1.cubin'}"
+    cudaprof.record([scripted, "init", module, "launch:_Z1kPf", "sync"], project="barriers.cpj")
+    window = open_window("barriers.cpj")
+    pane = show(qtbot, window, "kernels")
+    assert [column_texts(pane, key) for key in ("occupancy_percent", "barriers")] == [["25.0%"], ["16"]]
+    pane.view.setCurrentIndex(pane.view.model().index(0, 0))
+    act(qtbot, window, "calculator")
+    (calculator,) = window.findChildren(OccupancyDialog)
+    assert calculator.answer.text().startswith("Occupancy 25%")
