@@ -19,6 +19,7 @@ def copy(
     from cudaprof.project.source import Source, find_session
 
     file = ProjectFile.named(target)
+    terminal.unwind_on_signals()
     with terminal.progress_bar() as progress:
         named = Source.parse(source).local(progress)
         if (named.is_project or is_classic(named.path) or is_pack(named.path)) and named.session_name is None:

@@ -31,6 +31,7 @@ def import_(
     for source in (source for source in sources if not source.host):
         require_file(source.path)
     file = ProjectFile.named(project)
+    terminal.unwind_on_signals()
     for source in sources:
         with terminal.progress_bar() as progress, on_cluster(scheduler):
             local, only = source.local(progress), source.session_name

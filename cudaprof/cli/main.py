@@ -47,6 +47,7 @@ from cudaprof.cli.filtering import COARSE, with_filter
 from cudaprof.errors import CudaprofError, explain
 
 BAD_INPUT = 2
+INTERRUPTED = 130
 
 app = typer.Typer(
     pretty_exceptions_enable=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]}
@@ -111,3 +112,10 @@ def main() -> None:
     except (CudaprofError, OSError) as error:
         terminal.notice(f"error: {explain(error)}")
         sys.exit(BAD_INPUT)
+    except RuntimeError as error:
+        # DuckDB wraps whatever a signal's handler raises during a query.
+        if isinstance(error.__cause__, KeyboardInterrupt):
+            sys.exit(INTERRUPTED)
+        if isinstance(error.__cause__, SystemExit):
+            sys.exit(error.__cause__.code)
+        raise

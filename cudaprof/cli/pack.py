@@ -17,6 +17,7 @@ def pack(
     """Make one file of a project or a session, to mail or to attach to a CI run. It opens like a project."""
     from cudaprof.project.source import pack_source
 
+    terminal.unwind_on_signals()
     with terminal.progress_bar() as progress:
         contents = pack_source(source, output, progress, with_values)
     terminal.notice(contents)

@@ -86,9 +86,10 @@ def _cell(value: object) -> object:
 
 
 def unwind_on_signals() -> None:
-    """A signal to end then unwinds the stack, so that what was started is stopped."""
+    """Makes a signal to end unwind the stack, which stops what was started and removes what is half written."""
     for number in (signal.SIGTERM, signal.SIGHUP) if sys.platform == "linux" else ():
-        signal.signal(number, lambda number, _: sys.exit(128 + number))
+        if signal.getsignal(number) is not signal.SIG_IGN:  # As under nohup.
+            signal.signal(number, lambda number, _: sys.exit(128 + number))
 
 
 @contextmanager
