@@ -5,9 +5,21 @@ from typing import TYPE_CHECKING, Any
 from cudaprof.errors import CudaprofError
 
 if TYPE_CHECKING:
-    from cudaprof.api import Comparison, Profile, Steps, compare, open, pack, record, rerun, trend
+    from cudaprof.api import Comparison, Profile, Steps, compare, compare_commands, open, pack, record, rerun, trend
 
-__all__ = ["Comparison", "CudaprofError", "Profile", "Steps", "compare", "open", "pack", "record", "rerun", "trend"]
+__all__ = [
+    "Comparison",
+    "CudaprofError",
+    "Profile",
+    "Steps",
+    "compare",
+    "compare_commands",
+    "open",
+    "pack",
+    "record",
+    "rerun",
+    "trend",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -7,12 +7,14 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
-from cudaprof.analysis import comparison
 from cudaprof.analysis.catalogue import table_kind
-from cudaprof.analysis.findings import findings
+from cudaprof.analysis.compare import comparison
+from cudaprof.analysis.compare.headline import headline
+from cudaprof.analysis.findings.budget import main_budget
+from cudaprof.analysis.findings.ranking import findings
 from cudaprof.analysis.sql import first_rows
-from cudaprof.analysis.steps import find_steps
-from cudaprof.collector.control import Control
+from cudaprof.analysis.steps.phases import find_phases
+from cudaprof.collector.control import Control, Output
 from cudaprof.collector.counting import USUAL_LAUNCHES, parse_counting
 from cudaprof.collector.settings import Collector, Settings, parse_traces
 from cudaprof.errors import CudaprofError, choice
@@ -33,12 +35,13 @@ from cudaprof.project.source import (
     project_sessions,
     read_output,
 )
+from cudaprof.project.turns import Plan, compare_in_turns, settings_of
 from cudaprof.remote.outputs import output_path
 from cudaprof.reports.comparison import write_report
 from cudaprof.reports.export import export
-from cudaprof.reports.steps import FINDING_SCHEMA, finding_records
+from cudaprof.reports.steps import FINDING_SCHEMA, finding_records, phase_records
 from cudaprof.reports.summary import summary_html
-from cudaprof.trace.criteria import TOLERANCE_PERCENT, Criteria, Metric
+from cudaprof.trace.criteria import MOST_TURNS, TOLERANCE_PERCENT, Criteria, Metric
 from cudaprof.trace.launcher import find_rank
 from cudaprof.trace.names import NameStyle
 from cudaprof.trace.selection import Selection
@@ -46,7 +49,10 @@ from cudaprof.trace.selection import Selection
 
 @dataclass(frozen=True)
 class Steps:
-    """The times are medians of the steady steps. `table` has a row for each step, warm-up included."""
+    """`elapsed_ns` is the mean steady step, which `budget` splits by cause. The other times are medians.
+
+    `table` has a row for each step, warm-up included, and `phases` for each phase of the run.
+    """
 
     range: str | None
     count: int
@@ -55,6 +61,9 @@ class Steps:
     copy_ns: int
     idle_ns: int
     table: pa.Table = field(repr=False)
+    elapsed_ns: int
+    budget: Mapping[str, int] = field(repr=False)
+    phases: pa.Table = field(repr=False)
 
 
 class Profile:
@@ -107,18 +116,30 @@ class Profile:
 
     def export(self, path: str | os.PathLike[str], table: str | None = None, *, format: str | None = None) -> None:
         """As `cudaprof export` does: CSV, Parquet, or with .json a Chrome trace."""
-        export(self._opened.trace, output_path(path), table, format, Source(self._path).files(Progress()), Progress())
+        access = self._opened.file.session_access(self._opened.session.id)
+        sources = Source(self._path).files(Progress())
+        export(self._opened.trace, output_path(path), table, format, sources, Progress(), access)
 
     def _repr_html_(self) -> str:
         return summary_html(self._opened, Progress())
 
     def steps(self, range: str | None = None) -> Steps | None:
         """None if nothing repeats. `range` names the step's NVTX range, which is otherwise found out."""
-        found = find_steps(self._opened.trace, range, Progress())
-        return Steps(found.range, len(found), **found.medians, table=found.table().arrow()) if found else None
+        phases = find_phases(self._opened.trace, range, Progress())
+        if not phases or not (steps := phases.main):
+            return None
+        return Steps(
+            range=steps.range,
+            count=len(steps),
+            **steps.medians,
+            table=steps.table().arrow(),
+            elapsed_ns=steps.elapsed_ns,
+            budget={str(cause): ns for cause, ns in main_budget(self._opened.trace, range, Progress()).items()},
+            phases=pa.Table.from_pylist(phase_records(phases)),
+        )
 
     def findings(self, range: str | None = None) -> pa.Table:
-        """The most time at stake first."""
+        """The one whose remedy should save most comes first."""
         return pa.Table.from_pylist(finding_records(findings(self._opened.trace, range, Progress())), FINDING_SCHEMA)
 
 
@@ -127,7 +148,11 @@ class Comparison:
 
     def __init__(self, compared: comparison.Comparison) -> None:
         self._compared = compared
-        self.verdict, self.headline, self.warnings = str(compared.verdict), compared.headline, list(compared.warnings)
+        self.verdict = str(compared.verdict)
+        self.headline = headline(compared)
+        self.warnings = list(compared.warnings)
+        self.change_percent = compared.judged.percent
+        self.unseen_percent = compared.unseen_percent
         self.interval = None if compared.judged.low is None else (compared.judged.low, compared.judged.high)
         self.kernel_time_change_percent = compared.kernels.change.percent
         self.step_time_change_percent = compared.step.change.percent if compared.step else None
@@ -136,7 +161,9 @@ class Comparison:
         return f"<Comparison {self.verdict}: {self.headline}>"
 
     def table(self, name: str = "kernels") -> pa.Table:
-        """`name` is kernels, families or ranges. The largest difference comes first."""
+        """`name` is kernels, members, families or ranges. The largest difference comes first."""
+        if name == "members":
+            return self._compared.tables.members.arrow()
         return self._compared.table(name).arrow()
 
     def passes(self, fail_above: float) -> bool:
@@ -152,7 +179,7 @@ def compare(
     base: Profile | str | os.PathLike[str],
     new: Profile | str | os.PathLike[str],
     *,
-    metric: str = "kernels",
+    metric: str = "elapsed",
     tolerance: float = TOLERANCE_PERCENT,
     names: str = "full",
     step_range: str | None = None,
@@ -165,6 +192,35 @@ def compare(
         for side in (base, new)
     )
     return Comparison(compare_sessions(before, after, criteria, progress))
+
+
+def compare_commands(
+    base: str | Sequence[str | os.PathLike[str]],
+    new: str | Sequence[str | os.PathLike[str]],
+    *,
+    project: str | os.PathLike[str] = "cudaprof.cpj",
+    base_cwd: str | os.PathLike[str] | None = None,
+    new_cwd: str | os.PathLike[str] | None = None,
+    turns: int = MOST_TURNS,
+    fail_above: float | None = None,
+    metric: str = "elapsed",
+    tolerance: float = TOLERANCE_PERCENT,
+    names: str = "full",
+    step_range: str | None = None,
+) -> Comparison:
+    """Records two commands in turns until their comparison is decided, as `cudaprof compare --commands` does."""
+
+    def settings(command: str | Sequence[str | os.PathLike[str]], cwd: str | os.PathLike[str] | None) -> Settings:
+        words = command if isinstance(command, str) else [os.fspath(word) for word in command]
+        return settings_of(words, os.fspath(cwd) if cwd else None)
+
+    style = choice(NameStyle, names, "name style")
+    criteria = Criteria(choice(Metric, metric, "metric"), tolerance, style, step_range=step_range)
+    plan = Plan(settings(base, base_cwd), settings(new, new_cwd), criteria, turns, fail_above)
+    control = Control(Output.LOG_ONLY)
+    with control.forwarding_signals():
+        compared = compare_in_turns(ProjectFile.named(output_path(project)), plan, control, Progress(), lambda *_: None)
+    return Comparison(compared)
 
 
 def trend(project: str | os.PathLike[str], name: str | None = None, *, names: str = "full") -> pa.Table:

@@ -20,18 +20,6 @@ SAMPLE = ROOT / "resources/sample"
 CORPUS = ROOT.parent / "shared/corpus"
 CUDAPROF = [sys.executable, "-m", "cudaprof"]
 
-# For each fault of resources/sample/remedies.cu: its finding, and the metric by which the remedy shows.
-REMEDIES = {
-    "idle": ("idle", "step"),
-    "pageable": ("pageable_copies", "kernels"),
-    "sync": ("synchronization", "step"),
-    "tiny": ("tiny_kernels", "step"),
-    "allocation": ("allocation", "step"),
-    "overlap": ("no_overlap", "step"),
-    "grid": ("small_grid", "kernels"),
-    "occupancy": ("low_occupancy", "kernels"),
-}
-
 
 def needs(*programs):
     """Returns a mark that skips a test unless all of these programs are installed."""

@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from cudaprof.analysis.attribution import RANGE_KINDS, Attribution, attribution, owner_sql
 from cudaprof.analysis.rows import outermost
-from cudaprof.analysis.step_marks import without_numbers
+from cudaprof.analysis.steps.annotations import without_numbers
 from cudaprof.progress import Progress
 from cudaprof.trace import columns as c
 from cudaprof.trace.arrays import Integers, Mask, groups

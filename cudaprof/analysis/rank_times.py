@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cudaprof.analysis.families import family
+from cudaprof.analysis.families import COLLECTIVE, families
 from cudaprof.errors import CudaprofError
 from cudaprof.progress import Progress
 from cudaprof.trace.manifest import StoredProcess
@@ -69,7 +69,8 @@ def rank_times(work: pa.Table, names: Mapping[int, str]) -> RankTimes | None:
     work = work.sort_by("start_ns")
     starts, ends, ids = (work[key].fill_null(0).to_numpy() for key in _SPANS.names)
     is_kernel, used = work["name_id"].is_valid().to_numpy(), work["name_id"].drop_null().unique().to_pylist()
-    talking = [key for key in used if family(names.get(key) or "") == "collective"]
+    used_families = families([names.get(key) or "" for key in used])
+    talking = [key for key, family in zip(used, used_families, strict=True) if family == COLLECTIVE]
     computes = is_kernel & ~np.isin(ids, talking)
 
     def covered(chosen: np.typing.NDArray[np.bool_] | slice) -> int:

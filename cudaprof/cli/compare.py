@@ -1,15 +1,19 @@
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from cudaprof.cli import terminal
 from cudaprof.cli.options import NamesOption, output_option
-from cudaprof.trace.criteria import TOLERANCE_PERCENT, Criteria, Grouping, Metric, parse_percent
+from cudaprof.errors import CudaprofError
+from cudaprof.trace.criteria import MOST_TURNS, TOLERANCE_PERCENT, Criteria, Grouping, Metric, parse_percent
 from cudaprof.trace.filter import Filter
 from cudaprof.trace.names import NameStyle
+
+if TYPE_CHECKING:
+    from cudaprof.analysis.compare.comparison import Comparison
 
 
 class ReportFormat(StrEnum):
@@ -22,9 +26,26 @@ class ReportFormat(StrEnum):
 
 def compare(
     wanted: Filter,
-    base: Annotated[str, typer.Argument(metavar="BASE", help="The session before the change, with all its repeats.")],
-    new: Annotated[str, typer.Argument(metavar="NEW", help="The session after it.")],
-    metric: Annotated[Metric, typer.Option(help="What decides: kernel time, or the steady step.")] = Metric.KERNELS,
+    base: Annotated[
+        str, typer.Argument(metavar="BASE", help="The session before the change, with all its repeats; or its command.")
+    ],
+    new: Annotated[str, typer.Argument(metavar="NEW", help="The session or command after it.")],
+    commands: Annotated[
+        bool, typer.Option("--commands", help="BASE and NEW are commands. Record them in turns until it is decided.")
+    ] = False,
+    turns: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help=f"With --commands, run each at most N times: {MOST_TURNS}.")
+    ] = None,
+    project: Annotated[
+        Path | None, output_option("--project", "-p", help="With --commands, where the runs are stored: cudaprof.cpj.")
+    ] = None,
+    folders: Annotated[
+        list[str] | None,
+        typer.Option("--cwd", metavar="FOLDER", help="With --commands, where both run; or twice, where each does."),
+    ] = None,
+    metric: Annotated[
+        Metric, typer.Option(help="What decides: the elapsed time, kernel time, or the median step.")
+    ] = Metric.ELAPSED,
     tolerance: Annotated[
         str, typer.Option(metavar="PERCENT", help="A change within this is the same.")
     ] = f"{TOLERANCE_PERCENT:g}%",
@@ -52,8 +73,13 @@ def compare(
     gate = None if fail_above is None else parse_percent(fail_above)
     for path in reports or ():
         report.require_report_name(path)
-    with terminal.progress_bar() as progress:
-        comparison = compare_sessions(find_session(base, progress), find_session(new, progress), criteria, progress)
+    if commands:
+        comparison = _in_turns(base, new, folders or [], project, criteria, turns or MOST_TURNS, gate)
+    elif turns or project or folders:
+        raise CudaprofError("--turns, --project and --cwd are for --commands.")
+    else:
+        with terminal.progress_bar() as progress:
+            comparison = compare_sessions(find_session(base, progress), find_session(new, progress), criteria, progress)
     failure = "" if gate is None else comparison.gate_failure(gate)
     most_rows = report.ROWS_FOR_READING if limit is None else limit or None
 
@@ -75,3 +101,28 @@ def compare(
     if failure:
         terminal.notice(f"the gate failed. {failure}")
         raise typer.Exit(terminal.GATE_FAILED)
+
+
+def _in_turns(
+    base: str, new: str, folders: list[str], project: Path | None, criteria: Criteria, turns: int, gate: float | None
+) -> "Comparison":
+    from cudaprof.collector.control import Control, Output
+    from cudaprof.progress import Progress
+    from cudaprof.project.file import ProjectFile
+    from cudaprof.project.turns import Plan, compare_in_turns, settings_of
+    from cudaprof.reports.comparison import turn_text
+
+    if len(folders) > 2:
+        raise CudaprofError("Give --cwd once for both commands, or twice for one each.")
+    base_folder = folders[0] if folders else None
+    new_folder = folders[-1] if folders else None
+    plan = Plan(settings_of(base, base_folder), settings_of(new, new_folder), criteria, turns, gate)
+    file = ProjectFile.named(project or Path("cudaprof.cpj"))
+    # Standard output is the comparison's, and no run may use up the input of the next.
+    control = Control(Output.LOG_ONLY, on_notice=terminal.notice)
+    with control.forwarding_signals():
+        comparison = compare_in_turns(
+            file, plan, control, Progress(), lambda turn, so_far: terminal.notice(turn_text(turn, so_far))
+        )
+    terminal.notice(f'The runs are stored in {file.path}, as "{comparison.base.name}" and "{comparison.new.name}".')
+    return comparison

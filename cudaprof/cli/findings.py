@@ -12,9 +12,9 @@ def findings(
     run: RunOption = 1,
     format: FormatOption = Format.TABLE,
 ) -> None:
-    """Say what to fix first, ranked by the time at stake."""
-    from cudaprof.analysis import findings as rules
-    from cudaprof.analysis.steps import find_steps
+    """Say what to fix first, ranked by the time that it should save."""
+    from cudaprof.analysis.findings import ranking as rules
+    from cudaprof.analysis.steps.phases import find_steps
     from cudaprof.project.source import open_source
     from cudaprof.reports.steps import finding_records, findings_text
 

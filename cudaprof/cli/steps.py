@@ -4,7 +4,7 @@ from cudaprof.cli import terminal
 from cudaprof.cli.options import Format, FormatOption, RunOption, SourceArgument, StepOption
 from cudaprof.trace.filter import Filter
 
-ROWS_FOR_READING = 50
+ROWS_FOR_READING = 20
 
 
 def steps(
@@ -14,27 +14,30 @@ def steps(
     run: RunOption = 1,
     format: FormatOption = Format.TABLE,
 ) -> None:
-    """Find the repeating step, and split it into kernels, copies and idle time."""
-    from cudaprof.analysis.steps import find_steps, why_no_steps
+    """Find the phases and the repeating step, and split the step's time by cause."""
+    from cudaprof.analysis.findings.budget import main_budget
+    from cudaprof.analysis.steps.phases import find_phases, why_no_steps
     from cudaprof.project.source import open_source
     from cudaprof.reports.spreadsheet import write_csv
-    from cudaprof.reports.steps import steady_step, steps_json
+    from cudaprof.reports.steps import steps_json, steps_text
     from cudaprof.reports.text import table_text
-    from cudaprof.trace.units import one_line
 
+    step_range = step_range and terminal.valid_text(step_range)
     with terminal.progress_bar() as progress:
         opened = open_source(source, run, progress).filtered(wanted, progress)
-        found = find_steps(opened.trace, step_range and terminal.valid_text(step_range), progress)
+        phases = find_phases(opened.trace, step_range, progress)
+        budget = {} if format is Format.CSV else main_budget(opened.trace, step_range, progress)
     if format is Format.JSON:
-        terminal.print_json(steps_json(found) | {"warnings": list(map(str, opened.problems))})
-    elif found and format is Format.CSV:
-        write_csv((table := found.table()).batches(table.rows()), sys.stdout.buffer)
-    elif found:
-        rows = table_text(table := found.table(), table.rows()[:ROWS_FOR_READING])
-        print(f"{steady_step(found)}\n{one_line(str(found))}\n\n{rows}")
-        if len(found) > ROWS_FOR_READING:
-            print(f"… and {len(found) - ROWS_FOR_READING:,} more. --format csv prints all.")
+        terminal.print_json(steps_json(phases, budget) | {"warnings": list(map(str, opened.problems))})
+    elif phases and phases.main:
+        table = phases.main.table()
+        if format is Format.CSV:
+            write_csv(table.batches(table.rows()), sys.stdout.buffer)
+        else:
+            print(f"{steps_text(phases, budget)}\n\n{table_text(table, table.rows()[:ROWS_FOR_READING])}")
+            if len(table) > ROWS_FOR_READING:
+                print(f"… and {len(table) - ROWS_FOR_READING:,} more. --format csv prints all.")
     sys.stdout.flush()
-    if not found:
+    if not phases or not phases.main:
         terminal.notice(why_no_steps(opened.trace))
     terminal.warn(opened.problems)

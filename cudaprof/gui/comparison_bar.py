@@ -7,7 +7,8 @@ from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtGui import QColor, QPalette, QShowEvent
 from PySide6.QtWidgets import QComboBox, QDoubleSpinBox, QHBoxLayout, QVBoxLayout, QWidget
 
-from cudaprof.analysis.comparison import compare
+from cudaprof.analysis.compare.comparison import compare
+from cudaprof.analysis.compare.headline import headline
 from cudaprof.gui import colours, theme
 from cudaprof.gui.banners import Banners, Severity
 from cudaprof.gui.dialogs import files
@@ -16,11 +17,11 @@ from cudaprof.gui.tasks import Tasks
 from cudaprof.gui.workspace import Entry
 from cudaprof.progress import Progress
 from cudaprof.project.comparing import compare_sessions
-from cudaprof.reports.comparison import INTERVAL, interval, judged_by, method, write_report
+from cudaprof.reports.comparison import INTERVAL, interval, method, write_report
 from cudaprof.trace.criteria import TOLERANCE_PERCENT, Criteria, Metric
-from cudaprof.trace.units import Unit, one_line, show
+from cudaprof.trace.units import one_line
 
-_METRICS = {Metric.KERNELS: "Kernel time", Metric.STEP: "Steady step"}
+_METRICS = {Metric.ELAPSED: "Elapsed time", Metric.KERNELS: "Kernel time", Metric.STEP: "Median step"}
 
 
 @dataclass
@@ -28,7 +29,7 @@ class Choice:
     """It outlasts the view. Until a `base` is chosen, the session before this one is taken."""
 
     base: Entry | None = None
-    metric: Metric = Metric.KERNELS
+    metric: Metric = Metric.ELAPSED
     tolerance: float = TOLERANCE_PERCENT
 
 
@@ -54,7 +55,9 @@ class ComparisonBar(QWidget):
         self.judged_by = QComboBox()
         self.judged_by.addItems(list(_METRICS.values()))
         self.judged_by.setCurrentText(_METRICS[choice.metric])
-        self.judged_by.setToolTip("What decides. The step holds the CPU's part too, and is noisier.")
+        self.judged_by.setToolTip(
+            "What decides. Elapsed time follows the clock; kernel time is a sum, and ignores idle time."
+        )
         self.tolerance = QDoubleSpinBox(suffix="%", decimals=1, minimum=0.1, maximum=99)
         self.tolerance.setKeyboardTracking(False)
         self.tolerance.setValue(choice.tolerance)
@@ -85,7 +88,8 @@ class ComparisonBar(QWidget):
 
     def set_new(self, subject: Subject | None) -> None:
         self._new = subject
-        self.judged_by.setItemText(0, "Draw time" if subject and subject.trace.is_frame else _METRICS[Metric.KERNELS])
+        self.judged_by.setEnabled(not (subject and subject.trace.is_frame))
+        self.judged_by.setItemText(0, _METRICS[Metric.ELAPSED] if self.judged_by.isEnabled() else "Draw time")
         self._reload()
 
     def choose_base(self, entry: Entry) -> None:
@@ -117,7 +121,8 @@ class ComparisonBar(QWidget):
         if not new or self._stale:
             self._show(None, "", "Loading…")
         elif base := self._offer_bases(new):
-            criteria = Criteria(self.choice.metric, self.choice.tolerance, new.style, new.trace.filter)
+            metric = Metric.KERNELS if new.trace.is_frame else self.choice.metric
+            criteria = Criteria(metric, self.choice.tolerance, new.style, new.trace.filter)
             self._show(None, "", "Comparing…")
             self._tasks.start(
                 self,
@@ -162,9 +167,10 @@ class ComparisonBar(QWidget):
                 palette.setColor(QPalette.ColorRole.WindowText, QColor(mood))
             self.verdict.setPalette(palette)
             self.verdict.setText(change.verdict.capitalize())
-            judged = f"{judged_by(comparison)} {show(change.percent, Unit.CHANGE)}"
-            bounds = f"  ·  {judged}, {INTERVAL} {interval(change.low, change.high)}" * (change.low is not None)
-            self.headline.setText(one_line(comparison.headline) + bounds)
+            text = one_line(headline(comparison))
+            if change.low is not None:
+                text += f"  ·  {INTERVAL} {interval(change.low, change.high)}"
+            self.headline.setText(text)
             self.headline.setToolTip(theme.tooltip(method(comparison)))
             for warning in comparison.warnings:
                 self.warnings.add(warning, Severity.WARNING)

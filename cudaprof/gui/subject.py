@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-from cudaprof.analysis.comparison import Comparison
+from cudaprof.analysis.compare.comparison import Comparison
 from cudaprof.analysis.labels import labels
 from cudaprof.analysis.overview import totals_table
 from cudaprof.gui.colours import Colours, assign
@@ -50,6 +50,7 @@ class Subject:
 
     def against(self, base: Entry, comparison: Comparison) -> Self:
         """Its short names keep the kernels of both sessions apart."""
-        totals = (run.whole for side in (comparison.base, comparison.new) for run in side.runs)
-        names = {name for run in totals for name in (*run.kernels, *(kind.name for kind in run.transfers))}
+        tables = comparison.tables
+        names = {name for table in (tables.kernels, tables.members) for name in table.data["name"].to_pylist()}
+        names.update(name for side in (comparison.base, comparison.new) for name in side.whole.rows.names)
         return replace(self, short_names=ShortNames(sorted(names)), compared=Compared(base, comparison))

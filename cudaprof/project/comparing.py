@@ -1,13 +1,15 @@
 """Measures sessions for a comparison."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from cudaprof.analysis.comparability import Side, missed_range
-from cudaprof.analysis.comparison import Comparison, compare
-from cudaprof.analysis.measurement import measure
-from cudaprof.analysis.spellings import respelled, without_sizes
+from cudaprof.analysis.compare.comparability import Side
+from cudaprof.analysis.compare.comparison import Comparison, compare
+from cudaprof.analysis.compare.measurement import Measurement, measure
+from cudaprof.analysis.compare.spellings import respelled, without_sizes
+from cudaprof.analysis.compare.units import missed_range
 from cudaprof.errors import CudaprofError
 from cudaprof.progress import Progress
 from cudaprof.project.file import ProjectFile
@@ -18,9 +20,13 @@ from cudaprof.trace.manifest import NOT_MEANINGFUL
 from cudaprof.trace.trace import Trace
 
 Stored = tuple[ProjectFile, Session]
-_LOGS = {"nvprof (log)", "driver"}
+_LOGS = {"nvprof (log)", "nsys (log)", "driver"}
 # These tools see only a part of a program, so whole runs compare only among their own files.
-_PARTS_SEEN = {"ncu": "the kernels that ncu profiled", "torch.profiler": "what torch.profiler was on for"}
+_PARTS_SEEN = {
+    "ncu": "the kernels that ncu profiled",
+    "torch.profiler": "what torch.profiler was on for",
+    "jax.profiler": "what jax.profiler was on for",
+}
 
 
 def measure_session(
@@ -30,43 +36,57 @@ def measure_session(
     progress: Progress,
     known: OpenRun | None = None,
     place: int | None = None,
+    measured: Sequence[Measurement] = (),
 ) -> Side:
-    """Of all its runs. `known` is one that is open already. The filter's process is each run's at this `place`."""
+    """Measures all its runs but the first ones, which are `measured` already.
+
+    `known` is a run that is open. The filter's process is each run's at this `place`.
+    """
     if session.pending:
         raise CudaprofError(f'"{session.name}" is still being recorded. Wait until it is stored.')
-    runs = []
-    for run in session.runs:
+    runs = list(measured)
+    for run in session.runs[len(measured) :]:
         progress.report(f"Measuring {session.name}", (run - 1) / len(session.runs))
-        trace, wanted = open_run(file, session, run, known).trace, criteria.filter
+        trace = open_run(file, session, run, known).trace
+        wanted = criteria.filter
         if place is not None and place < len(pids := _pids(trace)):
             wanted = replace(wanted, pid=pids[place])
         runs.append(measure(trace, wanted, criteria.style, criteria.step_range, progress))
-    settings, endings = session.settings, [outcome.ending for outcome in session.outcomes if outcome.ending]
-    flaws = [
-        f"did not end by itself ({ending})" if ending.stopped_by else f"failed ({ending})"
-        for ending in endings
-        if ending.status or ending.stopped_by
-    ]
-    flaws += ["is incomplete"] * (not session.complete)
-    flaws += ["has kernels without times"] * any(problem.code == "no_times" for problem in session.problems())
-    if settings and settings.selection.duration_s:
-        flaws.append("was recorded for a fixed time")
+
+    settings = session.settings
+    codes = {problem.code for problem in session.problems()}
     drivers = {str(gpu.state["driver_version"]) for gpu in session.devices if "driver_version" in gpu.state}
+    devices = [re.sub(r" \(\d+\)$|^CC .*", "", name or "") for name in session.device_names]
     return Side(
         session.name,
         runs,
         subject=settings.subject if settings else None,
-        devices=", ".join(sorted(re.sub(r" \(\d+\)$|^CC .*", "", name or "") for name in session.device_names)).strip(
-            ", "
-        ),
+        command=settings.command_line if settings else None,
+        devices=", ".join(sorted(filter(None, devices))),
         driver=", ".join(sorted(drivers)),
-        collector=session.tool
-        + " with whole graphs" * any(p.code == "graphs_not_expanded" for p in session.problems()),
+        collector=f"{session.tool} with whole graphs" if "graphs_not_expanded" in codes else session.tool,
         selection=str(settings.selection) if settings else _PARTS_SEEN.get(session.tool, ""),
-        flaw=flaws[0] if flaws else "",
+        flaw=_flaw(session, codes),
+        has_untimed_kernels="no_times" in codes,
         is_frame=session.is_frame,
-        has_true_times=all(problem.code != NOT_MEANINGFUL for problem in session.problems()),
+        has_true_times=NOT_MEANINGFUL not in codes,
     )
+
+
+def _flaw(session: Session, problem_codes: set[str]) -> str:
+    """Says why the session's runs may lack work, if they may."""
+    for ending in (outcome.ending for outcome in session.outcomes if outcome.ending):
+        if ending.stopped_by:
+            return f"did not end by itself ({ending})"
+        if ending.status:
+            return f"failed ({ending})"
+    if not session.complete:
+        return "is incomplete"
+    if "no_times" in problem_codes:
+        return "has kernels without times"
+    if session.settings and session.settings.selection.duration_s:
+        return "was recorded for a fixed time"
+    return ""
 
 
 def _pids(trace: Trace) -> list[int]:
@@ -81,7 +101,7 @@ def _place_of(pid: int, *sessions: Stored) -> int | None:
 
 def _spell_differently(base: Session, new: Session) -> bool:
     """Within one tool, a name that differs at all is another kernel. NVIDIA's tools have several spellings."""
-    return base.tool != new.tool or base.tool in ("nsys", "nvprof (log)", "ncu")
+    return base.tool != new.tool or base.tool in ("nsys", "nsys (log)", "nvprof (log)", "ncu")
 
 
 def compare_sessions(

@@ -40,15 +40,9 @@ def record(
             "Counters need a second run of the program, which one rank cannot start. Put cudaprof before the "
             "launcher: cudaprof record --counters basic -- mpirun ..."
         )
-    site: LocalSite | RemoteSite
     if settings.host:
-        file.read_or_new().new_name(name, "")
-        site, rank = RemoteSite(file, settings, chosen_folder(), control, progress), None
-        site.prepare()
-    else:
-        settings = replace(settings, working_folder=str(Path(settings.working_folder or ".").absolute()))
-        site = LocalSite(file, settings, control, progress)
-    recorder = _Recorder(file, settings, name, rank, control, site)
+        rank = None
+    recorder = recorder_for(file, settings, name, control, progress, rank)
     input_at = _place_in_input()
     for number in range(1, settings.repeats + 1):
         recorded = recorder.run(number)
@@ -61,6 +55,27 @@ def record(
         return recorded
     counted = recorder.count(input_at)
     return counted if counted.storing_error and settings.host else replace(counted, status=recorded.status)
+
+
+def recorder_for(
+    file: ProjectFile,
+    settings: Settings,
+    name: str | None,
+    control: Control,
+    progress: Progress,
+    rank: Rank | None = None,
+) -> "Recorder":
+    """Checks that the program can be started, and gives what records its runs into one new session."""
+    Request(settings).require()
+    site: LocalSite | RemoteSite
+    if settings.host:
+        file.read_or_new().new_name(name, "")
+        site = RemoteSite(file, settings, chosen_folder(), control, progress)
+        site.prepare()
+    else:
+        settings = replace(settings, working_folder=str(Path(settings.working_folder or ".").absolute()))
+        site = LocalSite(file, settings, control, progress)
+    return Recorder(file, settings, name, rank, control, site)
 
 
 def _place_in_input() -> int | None:
@@ -76,7 +91,7 @@ def has_work(session: Session, run: int, rank: Rank | None = None) -> bool:
     return rank is not None or all(problem.code != "no_cuda_work" for problem in session.problems(run))
 
 
-class _Recorder:
+class Recorder:
     def __init__(
         self,
         file: ProjectFile,

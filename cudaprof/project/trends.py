@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from cudaprof.analysis.draws import are_times_meaningful, frame_events
 from cudaprof.analysis.overview import totals_table
-from cudaprof.analysis.steps import find_steps
+from cudaprof.analysis.steps.phases import find_steps
 from cudaprof.errors import CudaprofError, explain
 from cudaprof.progress import Progress
 from cudaprof.project.file import ProjectFile
@@ -32,7 +32,7 @@ def step_time(trace: Trace, progress: Progress) -> float | None:
         times = (row["gpu_ns"] or 0 for row in frame_events(trace, progress) if row["kind"] != "marker")
         return float(sum(times)) if are_times_meaningful(trace) else None
     steps = find_steps(trace, None, progress)
-    return steps.medians["step_ns"] if steps else None
+    return steps.elapsed_ns if steps else None
 
 
 def call_time(words: str, style: NameStyle) -> Measure:

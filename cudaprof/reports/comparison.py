@@ -1,15 +1,21 @@
 """A comparison as JSON, for a terminal, and as a report to pass on."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
-from cudaprof.analysis.comparability import Side
-from cudaprof.analysis.comparison import Comparison, Quantity
-from cudaprof.analysis.noise import CHANGED, CONFIDENCE, Change
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cudaprof.analysis.compare.comparability import Side
+from cudaprof.analysis.compare.comparison import Comparison, Quantity
+from cudaprof.analysis.compare.headline import headline
+from cudaprof.analysis.compare.noise import CHANGED, CONFIDENCE, Change
 from cudaprof.errors import CudaprofError
-from cudaprof.files import replacing
+from cudaprof.files import writing_output
 from cudaprof.reports.document import Block, Cell, Grid, Heading, Paragraph, as_html, as_markdown
 from cudaprof.reports.text import grid_text, table_text
 from cudaprof.trace.criteria import Grouping, Metric
@@ -18,152 +24,232 @@ from cudaprof.trace.table import Table
 from cudaprof.trace.units import ABSENT, Unit, counted, duration, one_line, show
 
 ROWS_FOR_READING = 15
+INTERVAL = f"{CONFIDENCE:.0%} interval"
+Row = dict[str, Any]
 _TITLES = {Grouping.KERNELS: "Kernels and copies", Grouping.FAMILIES: "Families", Grouping.RANGES: "NVTX ranges"}
 _OF_FRAMES = _TITLES | {Grouping.KERNELS: "Draws and copies", Grouping.RANGES: "Markers"}
 _IN_TERMINAL = ("name", "verdict", "base_ns", "new_ns", "change_ns", "change_percent", "contribution_percent")
 _NAME_CHARACTERS = 70
-INTERVAL = f"{CONFIDENCE:.0%} interval"
+_MEMBERS_FOR_READING = 6
 
 
 def comparison_json(comparison: Comparison) -> dict[str, Any]:
-    def quantity(own: Quantity | None) -> dict[str, Any] | None:
-        return {"base_ns": own.base_ns, "new_ns": own.new_ns, **change(own.change)} if own else None
+    def change(one: Change) -> dict[str, Any]:
+        percents = {"change_percent": one.percent, "low_percent": one.low, "high_percent": one.high}
+        return {"verdict": str(one.verdict), **percents}
 
-    def change(own: Change) -> dict[str, Any]:
-        percents = {"change_percent": own.percent, "low_percent": own.low, "high_percent": own.high}
-        return {"verdict": str(own.verdict), **percents}
+    def quantity(one: Quantity | None) -> dict[str, Any] | None:
+        return one and {"base_ns": one.base_ns, "new_ns": one.new_ns, **change(one.change)}
 
-    def side(own: Side) -> dict[str, Any]:
-        return {"session": own.name, "runs": len(own.runs), "steps": len(own.steps) if own.steps else None}
+    def side(one: Side) -> dict[str, Any]:
+        steps = len(one.steps) if one.steps else None
+        return {"session": one.name, "runs": len(one.runs), "steps": steps, "warm_up_ns": _warm_up_ns(one)}
 
     return {
         **change(comparison.judged),
-        "headline": comparison.headline,
-        "metric": str(comparison.criteria.metric),
+        "headline": headline(comparison),
+        "metric": str(comparison.metric),
+        "unseen_percent": comparison.unseen_percent,
         "tolerance_percent": comparison.criteria.tolerance,
         "kernel_time_change_percent": comparison.kernels.change.percent,
         "step_time_change_percent": comparison.step and comparison.step.change.percent,
         "per_step": comparison.per_step,
+        "in_turns": comparison.in_turns,
         "base": side(comparison.base),
         "new": side(comparison.new),
+        "elapsed_time": quantity(_measured_elapsed(comparison)),
         "kernel_time": quantity(comparison.kernels),
         "gpu_time": quantity(comparison.gpu),
         "step_time": quantity(comparison.step),
         **{str(key): comparison.table(key).records() for key in Grouping},
+        "members": comparison.tables.members.records(),
         "warnings": list(comparison.warnings),
     }
+
+
+def _warm_up_ns(side: Side) -> float | None:
+    return fmean(run.warm_up_ns for run in side.runs) if all(run.has_clock for run in side.runs) else None
+
+
+def _measured_elapsed(comparison: Comparison) -> Quantity | None:
+    elapsed = comparison.elapsed
+    return elapsed and Quantity(elapsed.base_ns, elapsed.new_ns, elapsed.measured)
 
 
 def interval(low: float | None, high: float | None) -> str:
     return ABSENT if low is None or high is None else f"{show(low, Unit.CHANGE)} to {show(high, Unit.CHANGE)}"
 
 
-def judged_by(comparison: Comparison) -> str:
-    if comparison.criteria.metric is Metric.STEP:
-        return "the steady step"
-    return f"{comparison.noun} time" + " with the changed copies" * comparison.copies_count + f" {comparison.basis}"
+def _judged_by(comparison: Comparison) -> str:
+    if comparison.metric is Metric.STEP:
+        return "the median steady step"
+    if comparison.metric is Metric.ELAPSED:
+        return f"the elapsed time {comparison.basis}"
+    copies = " with the changed copies" if comparison.copies_count else ""
+    return f"{comparison.noun} time{copies} {comparison.basis}"
 
 
 def method(comparison: Comparison) -> str:
-    """What was judged, and where the noise is known from."""
-    criteria, runs = comparison.criteria, (len(comparison.base.runs), len(comparison.new.runs))
-    noise = "the built-in noise floor" if max(runs) == 1 else f"the noise of {runs[0]} and {counted(runs[1], 'run')}"
-    only = f", only {criteria.filter}" * bool(criteria.filter)
-    return f"Judged by {judged_by(comparison)}{only}, with {noise} and a tolerance of {criteria.tolerance:g}%."
+    """Says what was judged, where the noise is known from, and what was left out."""
+    criteria = comparison.criteria
+    base_runs = len(comparison.base.runs)
+    new_runs = len(comparison.new.runs)
+    noise = "the built-in noise floor"
+    if comparison.in_turns:
+        noise = f"the noise of {counted(base_runs, 'turn')}"
+    elif max(base_runs, new_runs) > 1:
+        noise = f"the noise of {base_runs} and {counted(new_runs, 'run')}"
+    only = f", only {criteria.filter}" if criteria.filter else ""
+    sentences = [f"Judged by {_judged_by(comparison)}{only}, with {noise} and a tolerance of {criteria.tolerance:g}%."]
+
+    if comparison.kernels_decide:
+        sentences.append("The rest did not move beyond its noise, so the kernels' part of that time decides.")
+    if comparison.elapsed and comparison.elapsed.is_host_speed_removed:
+        sentences.append("The changes allow for how quick the host was in each run, which its launch calls show.")
+    before_ns, after_ns = (_warm_up_ns(side) for side in (comparison.base, comparison.new))
+    if comparison.leaves_warm_up_out and before_ns is not None and after_ns is not None and (before_ns or after_ns):
+        sentences.append(f"Set-up and warm-up are left out: {duration(before_ns)} and {duration(after_ns)}.")
+    return " ".join(sentences)
+
+
+def turn_text(turn: int, comparison: Comparison) -> str:
+    """Says where a comparison in turns stands."""
+    quantity = _measured_elapsed(comparison) if comparison.metric is Metric.ELAPSED else comparison.deciding
+    if not quantity or comparison.obstacle:
+        return f"Turn {turn}: {comparison.verdict}"
+    change = quantity.change
+    return f"Turn {turn}: {show(change.percent, Unit.CHANGE)} ({interval(change.low, change.high)})"
 
 
 def quantities(comparison: Comparison) -> dict[str, Quantity]:
-    found = {
+    by_title = {
+        f"Elapsed {comparison.basis}": _measured_elapsed(comparison),
+        "Its kernels' part": comparison.deciding if comparison.kernels_decide else None,
         f"{comparison.noun.title()}s {comparison.basis}": comparison.kernels,
         "With the changed copies": comparison.gpu if comparison.copies_count else None,
-        "Steady step": comparison.step,
+        "Median steady step": comparison.step if comparison.metric is Metric.STEP else None,
     }
-    return {title: quantity for title, quantity in found.items() if quantity}
+    return {title: quantity for title, quantity in by_title.items() if quantity}
 
 
 def _title(comparison: Comparison, key: Grouping) -> str:
-    return f"{(_OF_FRAMES if comparison.new.is_frame else _TITLES)[key]}, {comparison.basis}"
+    titles = _OF_FRAMES if comparison.new.is_frame else _TITLES
+    return f"{titles[key]}, {comparison.basis}"
+
+
+def _heading(comparison: Comparison) -> str:
+    return f"{comparison.new.name} against {comparison.base.name}: {comparison.verdict}"
 
 
 def _totals(comparison: Comparison) -> Grid:
-    rows = [
-        [
-            *(Cell(title), Cell(str(own.change.verdict), mood=own.change.verdict)),
-            *map(Cell, (duration(own.base_ns), duration(own.new_ns), show(own.change.percent, Unit.CHANGE))),
-            Cell(interval(own.change.low, own.change.high)),
-        ]
-        for title, own in quantities(comparison).items()
-    ]
+    rows = []
+    for title, quantity in quantities(comparison).items():
+        change = quantity.change
+        figures = (duration(quantity.base_ns), duration(quantity.new_ns), show(change.percent, Unit.CHANGE))
+        verdict = Cell(str(change.verdict), mood=change.verdict)
+        rows.append([Cell(title), verdict, *map(Cell, figures), Cell(interval(change.low, change.high))])
     return Grid(("Total", "Verdict", "Base", "New", "Change", INTERVAL), rows, numbers=range(2, 6))
 
 
-def _left_out(rest: list[dict[str, Any]]) -> str:
-    decided = sum(row["verdict"] in CHANGED for row in rest)
-    return f"… and {len(rest):,} more, with smaller differences; {decided or 'none'} of them faster or slower."
+def _first_rows(table: Table, most_rows: int | None) -> tuple[list[Row], str]:
+    """Gives the rows to show, and a line about the others if there are any."""
+    rows = table.rows()
+    shown = table.take(rows[:most_rows]).to_pylist()
+    if len(shown) == len(rows):
+        return shown, ""
+    verdicts = table.take(rows[len(shown) :])["verdict"]
+    decided = pc.is_in(verdicts, pa.array([str(verdict) for verdict in CHANGED])).true_count
+    return (
+        shown,
+        f"… and {len(verdicts):,} more, with smaller differences; {decided or 'none'} of them faster or slower.",
+    )
+
+
+def _members_of_groups(comparison: Comparison) -> dict[str, list[Row]]:
+    members = defaultdict(list)
+    for member in comparison.tables.members.records():
+        members[member["group"]].append(member)
+    return members
 
 
 def comparison_text(comparison: Comparison, groupings: list[Grouping], most_rows: int | None, width: int | None) -> str:
-    heading = f"{comparison.new.name} against {comparison.base.name}: {comparison.verdict}"
-    sections = ["\n".join(map(one_line, (heading, comparison.headline))), grid_text(_totals(comparison))]
+    sections = [f"{one_line(_heading(comparison))}\n{one_line(headline(comparison))}", grid_text(_totals(comparison))]
     for key in groupings:
         if len(table := comparison.table(key)):
-            sections.append("\n".join([_title(comparison, key), *_lines(table, most_rows, width)]))
+            lines = _lines(table, _members_of_groups(comparison), most_rows, width)
+            sections.append("\n".join([_title(comparison, key), *lines]))
     return "\n\n".join([*sections, one_line(method(comparison))])
 
 
-def _lines(table: Table, most_rows: int | None, width: int | None) -> Iterator[str]:
-    records = table.records()
-    shown = records[:most_rows]
+def _lines(table: Table, members: dict[str, list[Row]], most_rows: int | None, width: int | None) -> Iterator[str]:
+    shown, rest = _first_rows(table, most_rows)
     only = (table.columns[0].key, *_IN_TERMINAL)
     header, *lines = table_text(table, table.rows()[: len(shown)], width, only).split("\n")
     yield header
     for line, row in zip(lines, shown, strict=True):
         yield line
-        if row.get("why"):
-            yield " " * header.rindex("Name") + f"↳ {one_line(row['why'])}"
-    if rest := records[len(shown) :]:
-        yield _left_out(rest)
+        if not row.get("why"):
+            continue
+        indent = " " * header.rindex("Name")
+        yield f"{indent}↳ {one_line(row['why'])}"
+        group = members.get(row["name"], [])
+        listed = group if most_rows is None else group[:_MEMBERS_FOR_READING]
+        short_names = shorten([member["name"] for member in listed], _NAME_CHARACTERS)
+        for member in listed:
+            times = " → ".join(show(member[key], Unit.DURATION) for key in ("base_ns", "new_ns"))
+            yield f"{indent}  · {one_line(short_names[member['name']])}: {times}"
+        if len(listed) < len(group):
+            yield f"{indent}  · and {len(group) - len(listed):,} more; --limit 0 prints all"
+    if rest:
+        yield rest
 
 
-def _changes(table: Table, most_rows: int | None) -> Iterator[Block]:
-    first, records = table.columns[0], table.records()
-    shown, has_why = records[:most_rows], "why" in records[0]
-    names = [name for row in shown for name in (row[first.key], row.get("replaces")) if name]
-    short = shorten(names, _NAME_CHARACTERS) if first.unit is Unit.NAME else {}
+def _changes(table: Table, members: dict[str, list[Row]], most_rows: int | None) -> Iterator[Block]:
+    name_column = table.columns[0]
+    shown, rest = _first_rows(table, most_rows)
+    has_why = "why" in shown[0]
+    names = [row[name_column.key] for row in shown]
+    names += [member["name"] for name in names for member in members.get(name, ())]
+    short_names = shorten(names, _NAME_CHARACTERS) if name_column.unit is Unit.NAME else {}
     longest_ns = max(row[key] or 0 for row in shown for key in ("base_ns", "new_ns")) or math.inf
+
+    def cells(row: Row, name: str, prefix: str = "") -> list[Cell]:
+        whole = f"{name}\n\nReplaces {row['replaces']}" if row.get("replaces") else name
+        line = [
+            Cell(prefix + short_names.get(name, name), is_code=True, whole=whole),
+            Cell(row.get("verdict", ""), mood=row.get("verdict", "")),
+            *(Cell(show(row[key], Unit.DURATION), bar=(row[key] or 0) / longest_ns) for key in ("base_ns", "new_ns")),
+            Cell(show(row["change_ns"], Unit.DIFFERENCE)),
+            Cell(show(row.get("change_percent"), Unit.CHANGE)),
+            Cell(interval(row.get("low_percent"), row.get("high_percent"))),
+            Cell(show(row.get("contribution_percent"), Unit.PERCENT)),
+        ]
+        return [*line, Cell(row.get("why") or "")] if has_why else line
+
     rows = []
     for row in shown:
-        name = row[first.key]
-        whole = name + f"\n\nReplaces {row['replaces']}" if row.get("replaces") else name
-        rows.append(
-            [
-                Cell(short.get(name, name), is_code=True, whole=whole),
-                Cell(row["verdict"], mood=row["verdict"]),
-                *(Cell(show(row[k], Unit.DURATION), bar=(row[k] or 0) / longest_ns) for k in ("base_ns", "new_ns")),
-                Cell(show(row["change_ns"], Unit.DIFFERENCE)),
-                Cell(show(row["change_percent"], Unit.CHANGE)),
-                Cell(interval(row["low_percent"], row["high_percent"])),
-                Cell(show(row["contribution_percent"], Unit.PERCENT)),
-                *[Cell(row.get("why") or "")] * has_why,
-            ]
-        )
-    titles = (first.title, "Verdict", "Base", "New", "Difference", "Change", INTERVAL, "Of the change")
-    yield Grid((*titles, *["Why"] * has_why), rows, numbers=range(2, 8))
-    if rest := records[len(shown) :]:
-        yield Paragraph(_left_out(rest))
+        rows.append(cells(row, row[name_column.key]))
+        rows += [cells(member, member["name"], "· ") for member in members.get(row[name_column.key], ())]
+    titles = [name_column.title, "Verdict", "Base", "New", "Difference", "Change", INTERVAL, "Of the change"]
+    if has_why:
+        titles.append("Why")
+    yield Grid(titles, rows, numbers=range(2, 8))
+    if rest:
+        yield Paragraph(rest)
 
 
 def _report(comparison: Comparison, most_rows: int | None, failure: str) -> Iterator[Block]:
-    yield Heading(f"{comparison.new.name} against {comparison.base.name}: {comparison.verdict}", 2)
-    yield Paragraph(comparison.headline[:1].upper() + comparison.headline[1:], strong=True)
-    yield from [Paragraph(f"The gate failed. {failure}", strong=True)] * bool(failure)
+    yield Heading(_heading(comparison), 2)
+    yield Paragraph(headline(comparison), strong=True)
+    if failure:
+        yield Paragraph(f"The gate failed. {failure}", strong=True)
     yield from (Paragraph(f"Warning: {warning}") for warning in comparison.warnings)
     yield _totals(comparison)
     yield Paragraph(method(comparison))
     for key in Grouping:
         if len(table := comparison.table(key)):
             yield Heading(_title(comparison, key), 3)
-            yield from _changes(table, most_rows)
+            yield from _changes(table, _members_of_groups(comparison), most_rows)
     sessions = [
         [Cell(role), *(Cell(str(fact or ABSENT)) for fact in (side.name, len(side.runs), side.steps, side.devices))]
         for role, side in (("Base", comparison.base), ("New", comparison.new))
@@ -194,5 +280,5 @@ def write_report(
         text = comparison_html(comparison, failure)
     else:
         text = comparison_markdown(comparison, most_rows, failure)
-    with replacing(path) as file:
+    with writing_output(path) as file:
         file.write(text.encode(errors="replace"))

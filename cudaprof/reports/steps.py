@@ -6,56 +6,142 @@ from typing import Any
 
 import pyarrow as pa
 
-from cudaprof.analysis.finding import Finding
-from cudaprof.analysis.steps import PARTS, Steps
-from cudaprof.trace.units import duration, one_line
+from cudaprof.analysis.findings.budget import Budget
+from cudaprof.analysis.findings.finding import Finding
+from cudaprof.analysis.steps.phases import Phases
+from cudaprof.analysis.steps.steps import PARTS, Steps
+from cudaprof.reports.document import Cell, Grid
+from cudaprof.reports.text import grid_text
+from cudaprof.trace.units import Unit, counted, duration, one_line, show
 
 FINDING_SCHEMA = pa.schema(
-    {"code": pa.string(), "title": pa.string(), "stake_ns": pa.int64(), "stake_percent": pa.float64()}
-    | {"evidence": pa.string(), "remedy": pa.string(), "start_ns": pa.int64(), "end_ns": pa.int64()}
-    | {"kernel": pa.string()}
+    {
+        "code": pa.string(),
+        "title": pa.string(),
+        "stake_ns": pa.int64(),
+        "stake_percent": pa.float64(),
+        "evidence": pa.string(),
+        "remedy": pa.string(),
+        "start_ns": pa.int64(),
+        "end_ns": pa.int64(),
+        "kernel": pa.string(),
+        "loop": pa.int64(),
+    }
 )
 _WIDEST = 110
+# A smaller share of a step is not worth a line.
+LEAST_SHOWN_SHARE = 0.0005
 
 
-def steps_json(steps: Steps | None) -> dict[str, Any]:
-    if not steps:
-        return {"range": None, "count": 0, "warm_up": 0, "steady": 0, **dict.fromkeys(PARTS), "steps": []}
-    counts = {"count": len(steps), "warm_up": steps.steady.start, "steady": steps.steady_count}
-    return {"range": steps.range, **counts, **steps.medians, "steps": steps.table().records()}
+def steps_json(phases: Phases | None, budget: Budget) -> dict[str, Any]:
+    steps = phases.main if phases else None
+    described: dict[str, Any] = {"range": None, "count": 0, "warm_up": 0, "steady": 0, "elapsed_ns": None}
+    described |= {**dict.fromkeys(PARTS), "prefill": 0, "prefill_ns": None}
+    if steps:
+        described |= steps.medians | {
+            "range": steps.range,
+            "count": len(steps),
+            "warm_up": int(steps.warm_up.sum()),
+            "steady": steps.steady_count,
+            "elapsed_ns": steps.elapsed_ns,
+            "prefill": int(steps.prefill.sum()),
+            "prefill_ns": steps.prefill_ns,
+        }
+    return described | {
+        "budget": [{"cause": str(cause), "ns": ns} for cause, ns in budget.items()],
+        "phases": phase_records(phases),
+        "steps": steps.table().records() if steps else [],
+    }
+
+
+def phase_records(phases: Phases | None) -> list[dict[str, Any]]:
+    return [
+        {
+            "kind": str(phase.kind),
+            "start_ns": phase.span.start_ns,
+            "duration_ns": phase.span.duration_ns,
+            "kernel_ns": phase.kernel_ns,
+            "steps": phase.steps and len(phase.steps),
+            "elapsed_ns": phase.steps and phase.steps.elapsed_ns,
+        }
+        for phase in (phases.phases if phases else ())
+    ]
 
 
 def steady_step(steps: Steps) -> str:
-    step, kernels, copies, idle = map(duration, steps.medians.values())
-    return f"Steady step {step}: kernels {kernels}, copies {copies}, idle {idle}"
+    text = f"A steady step takes {duration(steps.elapsed_ns)}"
+    if steps.prefill_ns is not None:
+        text += f", with its share of {counted(int(steps.prefill.sum()), 'prefill')} of {duration(steps.prefill_ns)}"
+    return text
 
 
-def finding_records(found: Sequence[Finding]) -> list[dict[str, Any]]:
+def shown_causes(budget: Budget) -> Budget:
+    """Gives the causes that are large enough to see, the largest first."""
+    least_ns = LEAST_SHOWN_SHARE * sum(budget.values())
+    return {
+        cause: budget[cause] for cause in sorted(budget, key=lambda cause: -budget[cause]) if budget[cause] > least_ns
+    }
+
+
+def steps_text(phases: Phases, budget: Budget) -> str:
+    """Gives all but the table of single steps."""
+    steps = phases.main
+    assert steps
+    median, kernels, copies, idle = map(duration, steps.medians.values())
+    heading = [
+        f"{steady_step(steps)}. The median is {median}: kernels {kernels}, copies {copies}, idle {idle}.",
+        f"{one_line(str(steps))}.",
+    ]
+    causes = [
+        [Cell(cause.heading), Cell(duration(ns)), Cell(show(100 * ns / max(steps.elapsed_ns, 1), Unit.PERCENT))]
+        for cause, ns in shown_causes(budget).items()
+    ]
+    phase_rows = []
+    loop_numbers = iter(range(1, len(phases.loops) + 1))
+    for phase in phases.phases:
+        name = str(phase.kind)
+        detail = ""
+        if phase.steps:
+            name += f" {next(loop_numbers)}" if len(phases.loops) > 1 else ""
+            detail = f"{counted(phase.steps.steady_count, 'steady step')} of {duration(phase.steps.elapsed_ns)}"
+        times = (show(phase.span.start_ns, Unit.TIMESTAMP), duration(phase.span.duration_ns), duration(phase.kernel_ns))
+        phase_rows.append([Cell(text) for text in (name, *times, detail)])
+    sections = [
+        "\n".join(heading),
+        grid_text(Grid(("Cause", "In a step", "Share"), causes, numbers=(1, 2))),
+        grid_text(Grid(("Phase", "Start", "Time", "In kernels", ""), phase_rows, numbers=(1, 2, 3))),
+    ]
+    return "\n\n".join(sections)
+
+
+def finding_records(findings: Sequence[Finding]) -> list[dict[str, Any]]:
     return [
         {key: getattr(finding, key) for key in ("code", "title", "stake_ns", "stake_percent", "evidence", "remedy")}
         | {key: getattr(finding.span, key, None) for key in ("start_ns", "end_ns")}
-        | {"kernel": finding.kernel}
-        for finding in found
+        | {"kernel": finding.kernel, "loop": finding.loop}
+        for finding in findings
     ]
 
 
 def stake(finding: Finding, has_steps: bool) -> str:
-    return f"{duration(finding.stake_ns)}, {finding.stake_percent:.0f}% of {'a step' if has_steps else 'the run'}"
+    saving = f"saves about {duration(finding.stake_ns)}"
+    if finding.loop:
+        return f"{saving} in a step of loop {finding.loop}, {finding.stake_percent:.0f}% of all loops"
+    return f"{saving}, {finding.stake_percent:.0f}% of {'a step' if has_steps else 'the run'}"
 
 
-def findings_text(found: Sequence[Finding], has_steps: bool, width: int | None) -> str:
+def findings_text(findings: Sequence[Finding], has_steps: bool, width: int | None) -> str:
     def paragraph(text: str) -> str:
+        indent = "   "
         return textwrap.fill(
-            one_line(text), min(width or _WIDEST, _WIDEST), initial_indent="   ", subsequent_indent="   "
+            one_line(text), min(width or _WIDEST, _WIDEST), initial_indent=indent, subsequent_indent=indent
         )
 
-    return "\n\n".join(
-        "\n".join(
-            [
-                f"{rank}. {finding.title}: {stake(finding, has_steps)}",
-                *map(paragraph, (finding.evidence, f"Remedy: {finding.remedy}")),
-                *([paragraph(f"Example: --span {finding.span}")] if finding.span else []),
-            ]
-        )
-        for rank, finding in enumerate(found, 1)
-    )
+    sections = []
+    for rank, finding in enumerate(findings, 1):
+        lines = [f"{rank}. {finding.title}: the remedy {stake(finding, has_steps)}"]
+        lines += [paragraph(finding.evidence), paragraph(f"Remedy: {finding.remedy}")]
+        if finding.span:
+            lines.append(paragraph(f"Example: --span {finding.span}"))
+        sections.append("\n".join(lines))
+    return "\n\n".join(sections)

@@ -6,9 +6,9 @@ from enum import Enum
 from itertools import groupby
 from typing import Any
 
+from cudaprof.analysis.compare.spellings import same_kernels
 from cudaprof.analysis.diagnoses import LOW_ACHIEVED_PERCENT, faults
 from cudaprof.analysis.kernel_metrics import BUSY_PERCENT
-from cudaprof.analysis.spellings import same_kernels
 from cudaprof.hardware.occupancy import FEWEST_LAUNCHED_REGISTERS
 from cudaprof.source.kernel import CompiledKernel
 from cudaprof.trace import columns as c

@@ -123,7 +123,7 @@ TRANSFER_TIME = Column("transfer_ns", "Copy time", Unit.DURATION, "Their GPU tim
 FIRST = Column("first_ns", "First", Unit.TIMESTAMP, "When the range was first opened, since the recording began.")
 DEPTH = Column("depth", "Depth", Unit.ID, "How many ranges enclose it.")
 STEP = Column("step", "Step", Unit.ID, "The step's number.")
-PHASE = Column("phase", "Phase", Unit.TEXT, "warm-up, steady, or cut off by the recording's end.")
+PHASE = Column("phase", "Phase", Unit.TEXT, "warm-up, steady, prefill, or cut off by the recording's end.")
 STEP_START = Column("start_ns", "Start", Unit.TIMESTAMP, "When the step began, since the recording began.")
 STEP_TIME = Column("step_ns", "Step time", Unit.DURATION, "Until the step's last GPU work was done.", has_bar=True)
 STEP_KERNELS = Column("kernel_ns", "In kernels", Unit.DURATION, "The time in which a kernel ran.", has_bar=True)
@@ -150,7 +150,9 @@ CONTRIBUTION = Column(
 BASE_CALLS = Column("base_calls", "Base calls", Unit.COUNT, "Calls in the base session: in a run, or in a steady step.")
 NEW_CALLS = Column("new_calls", "New calls", Unit.COUNT, "Calls in the new session, likewise.")
 FAMILY = Column("family", "Family", Unit.TEXT, "What kind of work the name suggests, such as GEMM or elementwise.")
-REPLACES = Column("replaces", "Replaces", Unit.NAME, "The kernel whose calls this one took over. The row holds both.")
+REPLACES = Column("replaces", "Replaces", Unit.NAME, "The kernel whose calls this one took over.")
+MEMBERS = Column("members", "Kernels", Unit.COUNT, "More than one makes the row a group, whose times are their sum.")
+GROUP = Column("group", "Group", Unit.NAME, "The row that sums this kernel with others.")
 WHY = Column(
     "why", "Why", Unit.TEXT, "What differs: calls, time per call, grid, block, registers, shared memory, bytes."
 )

@@ -9,9 +9,11 @@ from cudaprof.trace.filter import Filter
 from cudaprof.trace.names import NameStyle
 
 TOLERANCE_PERCENT = 2.0
+MOST_TURNS = 20
 
 
 class Metric(StrEnum):
+    ELAPSED = "elapsed"
     KERNELS = "kernels"
     STEP = "step"
 
@@ -26,7 +28,7 @@ class Grouping(StrEnum):
 class Criteria:
     """`tolerance` is in percent. `step_range` names the NVTX range of a step, if that is not to be found out."""
 
-    metric: Metric = Metric.KERNELS
+    metric: Metric = Metric.ELAPSED
     tolerance: float = TOLERANCE_PERCENT
     style: NameStyle = NameStyle.FULL
     filter: Filter = field(default_factory=Filter)

@@ -4,8 +4,7 @@ import pytest
 from support import CORPUS, needs_corpus, rows_of, unpacked
 
 import cudaprof
-from cudaprof.analysis.changes import why
-from cudaprof.analysis.measurement import Tally
+from cudaprof.analysis.compare.reasons import changed_metrics
 from cudaprof.analysis.roofline import roofline
 from cudaprof.progress import Progress
 from cudaprof.trace.names import NameStyle, base_name
@@ -79,11 +78,6 @@ def test_a_comparison_has_each_side_s_counters(counted_project):
 
 
 def test_counters_that_moved_are_among_the_reasons():
-    def tally(**metrics):
-        return Tally(1, 100, traits={key: {value: 100} for key, value in metrics.items()})
-
-    base, new = (
-        tally(sm_percent=20, memory_percent=80, l2_hit_percent=9),
-        tally(sm_percent=90, memory_percent=75, l2_hit_percent=50),
-    )
-    assert why(base, new, False) == "memory-bound → compute-bound; SM throughput 20% → 90%; L2 hits 9% → 50%"
+    base = {"sm_percent": 20, "memory_percent": 80, "l2_hit_percent": 9}
+    new = {"sm_percent": 90, "memory_percent": 75, "l2_hit_percent": 50}
+    assert changed_metrics(base, new) == ["memory-bound → compute-bound", "SM throughput 20% → 90%", "L2 hits 9% → 50%"]

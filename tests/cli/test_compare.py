@@ -27,9 +27,9 @@ def _sample():
 @pytest.mark.parametrize(
     ("name", "medians_ms", "codes"),
     [
-        ("fp32", [34.0, 27.2, 5.3, 1.4], ["pageable_copies"]),
-        ("wider", [35.7, 29.0, 5.4, 1.4], ["pageable_copies"]),
-        ("bf16", [21.3, 6.1, 5.2, 9.9], ["idle", "pageable_copies"]),
+        ("fp32", [34.0, 27.2, 5.3, 1.5], ["fp32_matmul", "pageable_copies"]),
+        ("wider", [35.8, 29.0, 5.4, 1.4], ["fp32_matmul", "pageable_copies"]),
+        ("bf16", [21.3, 6.1, 5.2, 9.9], ["idle", "pageable_copies", "idle"]),
     ],
 )
 def test_the_steps_and_findings_of_the_model(name, medians_ms, codes):
@@ -45,13 +45,12 @@ def test_the_verdicts_against_the_model():
     again, wider, bf16, mixed = (cudaprof.compare(H200 / "model-fp32.sqlite", H200 / f"{n}.sqlite") for n in names)
     assert [each.verdict for each in (again, wider, bf16, mixed)] == ["same", "slower", "faster", "inconclusive"]
     assert [round(each.kernel_time_change_percent, 1) for each in (wider, bf16)] == [6.5, -77.6]
-    assert bf16.headline == "kernels 4.5x faster, step 1.6x faster; the GPU now waits for the CPU"
+    assert bf16.headline == "A step is 1.6x faster (34.4 ms → 21.3 ms), because GEMM kernels take 16.9 ms less."
     first = wider.table("families").to_pylist()[0]
     assert (first["family"], first["contribution_percent"] > 90) == ("GEMM", True)
     assert not {"faster", "slower"} & set(again.table()["verdict"].to_pylist())
 
 
-@pytest.mark.slow
 def test_the_command_and_the_api_agree():
     printed, comparison = cudaprof_json("compare", FP32, BF16), cudaprof.compare(FP32, cudaprof.open(BF16))
     assert (printed["verdict"], printed["headline"]) == ("faster", comparison.headline)
@@ -59,7 +58,11 @@ def test_the_command_and_the_api_agree():
     assert sum(row["contribution_percent"] or 0 for row in printed["kernels"]) == pytest.approx(100)
     rows = csv.DictReader(io.StringIO(run("compare", FP32, BF16, "--by", "families", "--format", "csv").stdout))
     assert [row["family"] for row in rows] == comparison.table("families")["family"].to_pylist()
-    assert cudaprof_json("steps", FP32)["step_ns"] == cudaprof.open(FP32).steps().step_ns
+    assert printed["members"] == comparison.table("members").to_pylist() != []
+    printed_steps, steps = cudaprof_json("steps", FP32), cudaprof.open(FP32).steps()
+    assert (printed_steps["step_ns"], printed_steps["phases"]) == (steps.step_ns, steps.phases.to_pylist())
+    assert {part["cause"]: part["ns"] for part in printed_steps["budget"]} == steps.budget
+    assert sum(steps.budget.values()) == steps.elapsed_ns == printed_steps["elapsed_ns"]
     assert cudaprof_json("findings", BF16)["findings"] == cudaprof.open(BF16).findings().to_pylist() != []
 
 
@@ -83,7 +86,6 @@ def test_the_gate_fails_on_a_regression_and_when_it_cannot_tell(base, new, statu
         (["plot", FP32, BF16, "--view", "timeline", "--set", "step=99", "-o", "a.png"], 'no step "99"'),
     ],
 )
-@pytest.mark.sampled(2)
 def test_bad_input_names_its_cause(arguments, cause):
     done = run(*arguments)
     assert (done.returncode, cause in done.stderr) == (2, True), done.stderr
@@ -106,7 +108,6 @@ def test_names_stay_text_in_reports_which_need_no_other_file():
 
 
 @pytest.mark.parametrize(("view", "text"), [("comparison", "▼ faster"), ("timeline", "Base: model-fp32, step ")])
-@pytest.mark.slow
 def test_two_sessions_are_plotted(view, text):
     done = run("plot", FP32, BF16, "--view", view, "-o", "out.svg")
     assert (done.returncode, text in html.unescape(Path("out.svg").read_text())) == (0, True), done.stderr
@@ -119,7 +120,7 @@ def test_the_trend_has_a_time_for_each_session_that_has_what_is_asked():
         ("model-bf16", False),
         ("model-fp32", False),
     ]
-    assert cudaprof.trend("runs/sample.cpj")["time_ns"][2].as_py() == cudaprof.open(FP32).steps().step_ns
+    assert cudaprof.trend("runs/sample.cpj")["time_ns"][2].as_py() == cudaprof.open(FP32).steps().elapsed_ns
 
 
 def test_families_do_not_depend_on_the_name_style():

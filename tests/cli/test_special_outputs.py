@@ -12,6 +12,7 @@ OUTPUTS = [
     ("export project.cpj -o", "out.parquet", b"PAR1"),
     ("export project.cpj -o", "out.json", b"traceEvents"),
     ("plot project.cpj -o", "out.svg", b"<svg"),
+    ("compare project.cpj project.cpj --report", "out.md", b"|"),
     ("pack project.cpj -o", "out.cpz", b"project.cpj"),
 ]
 

@@ -7,7 +7,7 @@ from scenes import needs_renderdoc
 from support import FIXTURES, cudaprof, require
 
 import cudaprof as api
-from cudaprof.analysis.draw_overlap import doubted_draws, doubted_groups
+from cudaprof.analysis.compare.draw_overlap import doubted_draws, doubted_groups
 
 TILE = "scene / tiles / vkCmdDrawIndexed #{}".format
 

@@ -26,15 +26,20 @@ def hits(pane):
 
 
 def test_the_overview_has_each_step_and_a_finding_links_into_the_timeline(qtbot, model):
-    pane, first = model.view.pane, cudaprof.open(FP32).findings().to_pylist()[0]
+    pane, last = model.view.pane, cudaprof.open(FP32).findings().to_pylist()[-1]
     found = hits(pane)
     assert {f"Step {number}" for number in range(1, 13)} <= found.keys()
     qtbot.mouseClick(pane.canvas.viewport(), Qt.MouseButton.LeftButton, pos=found[LINK][0].toPoint())
     settle(qtbot, model)
     assert (model.view.pane.kind.key, model.view.pane.canvas.view.measured) == (
         "timeline",
-        (first["start_ns"], first["end_ns"]),
+        (last["start_ns"], last["end_ns"]),
     )
+
+
+def test_the_overview_leads_with_the_steady_state(qtbot, model):
+    top_of = {name.split()[0]: point.y() for name, (point, _) in hits(model.view.pane).items()}
+    assert top_of["Compute"] < top_of["Step"] < top_of.get("Idle", float("inf"))
 
 
 def test_a_large_session_gets_its_steps_after_the_first_screen(qtbot, open_window, monkeypatch):
@@ -57,9 +62,9 @@ def test_the_verdict_follows_the_base_the_metric_and_the_filter(qtbot, model):
         "Slower",
         "GEMM",
     )
-    bar.judged_by.setCurrentIndex(1)
+    bar.judged_by.setCurrentText("Median step")
     settle(qtbot, model)
-    assert "the steady step +" in bar.headline.text()
+    assert bar.headline.text().startswith("The median step is ")
     model.view.filter_bar.narrow(name="reduce_kernel<")
     settle(qtbot, model)
     assert column_texts(pane, "family") == ["reduction"]
@@ -75,12 +80,13 @@ def test_a_changed_kernel_leads_to_the_timeline_and_the_report_is_written(qtbot,
     act(qtbot, model, "report")
     assert "model-fp32 against model-bf16: slower" in (tmp_path / "out.html").read_text()
     pane.view.selectRow(0)
+    assert (column_texts(pane, "name")[0].startswith("Group of "), pane.target) == (True, None)
+    pane.view.selectRow(1)
     name = pane.target.name
     act(qtbot, model, "to-timeline")
     assert model.view.pane.figure.chosen.name == name
 
 
-@pytest.mark.slow
 def test_both_steps_of_the_aligned_timelines_begin_at_zero(qtbot, model):
     pane = show(qtbot, model, "aligned")
     pane.set_option("step", "5")
@@ -100,7 +106,6 @@ def test_the_session_to_the_side_can_be_the_base(qtbot, model):
     assert {view.entry.session.name, view.comparison.base.currentText()} == {"mixed", "model-fp32"}
 
 
-@pytest.mark.slow
 def test_across_sessions_has_a_bar_for_each(qtbot, model):
     figure = show(qtbot, model, "trend-plot").figure
     assert [figure.bar(row).value for row in range(3)] == cudaprof.trend("runs/sample.cpj")["time_ns"].to_pylist()

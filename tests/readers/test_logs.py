@@ -11,7 +11,7 @@ from logs import written
 from support import FIXTURES, ROOT, cudaprof_json, problem_codes, rows_of
 
 import cudaprof
-from cudaprof.analysis.spellings import same_kernels
+from cudaprof.analysis.compare.spellings import same_kernels
 
 DETAILS, RAW = (gzip.decompress((FIXTURES / f"ncu-{page}.csv.gz").read_bytes()).decode() for page in ("details", "raw"))
 TABLES = {"driver": logs.DRIVER_CSV, "nvprof": logs.NVPROF_TRACE_CSV, "details": DETAILS, "raw": RAW}
@@ -290,5 +290,5 @@ def test_a_log_s_rounded_sizes_are_no_change():
     header = '"Start","Duration","Size","Device","Stream","Name"\nns,ns,B,,,\n'
     rows = '30,47,,"A",7,"step(float*, int) [5]"\n80,10,60,"A",7,"[CUDA memcpy PtoP]"\n'
     rows += '91,4,4100,"A",,"[Unified Memory Memcpy DtoH]"\n'
-    compared = cudaprof.compare(logs.nvprof_database(), written(header + rows))
+    compared = cudaprof.compare(logs.nvprof_database(), written(header + rows), metric="kernels")
     assert (compared.table()["why"].to_pylist(), "copies" in compared.headline) == ([""] * 3, False)

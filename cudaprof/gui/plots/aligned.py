@@ -4,9 +4,9 @@ from dataclasses import replace
 from itertools import zip_longest
 
 from cudaprof.analysis.catalogue import NO_WORK
-from cudaprof.analysis.comparability import steps_correspond
+from cudaprof.analysis.compare.units import steps_correspond
 from cudaprof.analysis.extent import extent, why_no_timeline
-from cudaprof.analysis.steps import Steps
+from cudaprof.analysis.steps.steps import Steps
 from cudaprof.analysis.timeline import Item, Lane
 from cudaprof.gui.plots.figure import Hit, NothingToPlot, stretch_target
 from cudaprof.gui.plots.lanes import LaneFigure, Shelf

@@ -7,7 +7,7 @@ from typing import Any
 from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor
 
-from cudaprof.analysis.comparison import Quantity
+from cudaprof.analysis.compare.comparison import Quantity
 from cudaprof.gui import colours
 from cudaprof.gui.plots.calls import row_facts
 from cudaprof.gui.plots.figure import Figure, Hit, NothingToPlot
@@ -52,10 +52,10 @@ class ComparisonPlot(Figure):
     def __init__(self, subject: Subject, options: Options, progress: Progress) -> None:
         assert subject.compared
         comparison, self._kind = subject.compared.comparison, CHANGES[options["by"]]
-        self._table = self._kind.table(subject)
+        self._table = comparison.table(self._kind.grouping)
         if not len(self._table):
             raise NothingToPlot(self._kind.when_empty)
-        super().__init__(subject, f"GPU time {comparison.basis}")
+        super().__init__(subject, f"Time {comparison.basis}")
         self._quantities = quantities(comparison)
         self.totals = [_total(title, quantity) for title, quantity in self._quantities.items()]
         rows = zip(self._table.rows().tolist(), self._table.records(), strict=True)

@@ -9,18 +9,20 @@ from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor
 
 from cudaprof.analysis.extent import NO_CLOCK, ONLY_TOTALS
-from cudaprof.analysis.finding import Finding
-from cudaprof.analysis.findings import findings, why_none
+from cudaprof.analysis.findings.budget import main_budget
+from cudaprof.analysis.findings.finding import Finding
+from cudaprof.analysis.findings.ranking import findings, why_none
 from cudaprof.analysis.labels import shown_names
 from cudaprof.analysis.search import Target
-from cudaprof.analysis.steps import NO_STEPS, Steps, find_steps
+from cudaprof.analysis.steps.phases import NO_STEPS, Phases, find_phases
 from cudaprof.analysis.timeline import Kind
 from cudaprof.gui import colours, theme
 from cudaprof.gui.plots.calls import row_facts
 from cudaprof.gui.plots.figure import Hit, stretch_target
+from cudaprof.gui.plots.steady_state import SteadyStateBar
 from cudaprof.gui.plots.surface import CENTRE, RIGHT, Surface
 from cudaprof.progress import Progress
-from cudaprof.reports.steps import stake, steady_step
+from cudaprof.reports.steps import stake
 from cudaprof.trace.arrays import Integers
 from cudaprof.trace.names import NameStyle
 from cudaprof.trace.trace import Trace
@@ -34,14 +36,17 @@ _WIDEST_BAR_PX = 84
 _GAP_PX = 8
 # A warm-up step may take a hundred times as long, so the chart ends a little above the steady ones.
 _HEADROOM = 1.3
+_LEAST_PHASE_SHARE = 0.01
 
 
 class StepChart:
     """A bar for each step. Where steps share a pixel the first is drawn, since the longest would show only pauses."""
 
-    def __init__(self, steps: Steps) -> None:
+    def __init__(self, phases: Phases) -> None:
+        steps = phases.main
+        assert steps
         self.steps, self._table, self._step_ns = steps, steps.table(), steps.step_ns
-        self._titles = steady_step(steps), one_line(str(steps))
+        self._titles = one_line(str(steps)), _phases_text(phases)
         highest_ns = min(self._step_ns[steps.steady].max(), 3 * steps.medians["step_ns"])
         self._top_ns = max(min(_HEADROOM * highest_ns, self._step_ns.max()), 1)
         self._area = QRectF()
@@ -50,15 +55,15 @@ class StepChart:
     def paint(self, surface: Surface, at: QRectF) -> float:
         """Below and including the line `at`. Gives the height that it took."""
         steps, count = self.steps, len(self.steps)
-        surface.text(at, self._titles[0], bold=True)
-        rest = at.adjusted(1.15 * surface.width_of(self._titles[0]) + 20, 0, 0, 0)
+        surface.text(at, self._titles[0])
+        rest = at.adjusted(surface.width_of(self._titles[0]) + 20, 0, 0, 0)
         surface.text(rest, self._titles[1], RIGHT, surface.muted)
         area = self._area = QRectF(at.x(), at.bottom() + 2, min(at.width(), count * _WIDEST_BAR_PX), _CHART_PX)
         edges = np.arange(surface.columns(area) + 1) * count // surface.columns(area)
         shown = self._shown = edges[:-1]
         bar_px = area.width() / count
         visible = edges[:-1] == edges[np.minimum(np.arange(len(shown)) + 2, len(shown))] if bar_px > 5 else True
-        steady = (shown >= steps.steady.start) & (shown < steps.steady.stop)
+        steady = steps.steady[shown]
         alpha = (np.where(steady, 0xFF, 0x70) * visible).astype(np.uint32) << np.uint32(24)
         # A bar that is cut off keeps its proportions.
         scale, below = 1 / np.maximum(self._step_ns[shown], self._top_ns), np.zeros(len(shown))
@@ -89,6 +94,13 @@ class StepChart:
         return Hit(name, row_facts(self._table, step)[1:], stretch_target(name, self.steps.span(step)))
 
 
+def _phases_text(phases: Phases) -> str:
+    """Names the phases in their order, without those that are too short to matter."""
+    least_ns = _LEAST_PHASE_SHARE * phases.span.duration_ns
+    shown = [phase for phase in phases.phases if phase.steps or phase.span.duration_ns >= least_ns]
+    return " → ".join(f"{phase.kind} {duration(phase.span.duration_ns)}" for phase in shown)
+
+
 def colours_of(surface: Surface) -> tuple[int, int, int]:
     """Of kernels, copies and idle time."""
     return colours.KERNELS, colours.COPIES, surface.mixed(0.13).rgb() & 0xFFFFFF
@@ -102,6 +114,7 @@ class Insights:
     findings: Sequence[Finding] = ()
     notes: Sequence[str] = ()
     shown_names: Mapping[str, str] = field(default_factory=dict)
+    steady_state: SteadyStateBar | None = None
 
     @classmethod
     def of(cls, trace: Trace, style: NameStyle, progress: Progress) -> Self:
@@ -111,9 +124,13 @@ class Insights:
         if not trace.has_clock:
             note = ONLY_TOTALS if trace.has("totals") else f"{NO_CLOCK} Steps and most findings need those."
             return cls(None, findings(trace, None, progress), [note], names)
-        steps, found = find_steps(trace, None, progress), findings(trace, None, progress)
-        notes = [NO_STEPS] * (not steps and not trace.is_frame) + ([] if found else [why_none(trace, None, progress)])
-        return cls(StepChart(steps) if steps else None, found, notes, names)
+        phases = find_phases(trace, None, progress)
+        found = findings(trace, None, progress)
+        notes = [] if found else [why_none(trace, None, progress)]
+        if not phases or not phases.main:
+            return cls(None, found, notes if trace.is_frame else [NO_STEPS, *notes], names)
+        steady_state = SteadyStateBar(phases.main, main_budget(trace, None, progress))
+        return cls(StepChart(phases), found, notes, names, steady_state)
 
     def paint_findings(self, surface: Surface, first_line: QRectF, hits: list[tuple[QRectF, Hit]]) -> float:
         """Gives the height that they took."""
@@ -129,7 +146,7 @@ class Insights:
             surface.text(text, f"{rank}. {finding.title}", bold=True)
             text.translate(0, line)
             link = QRectF(text.right() - surface.width_of(label), text.y(), surface.width_of(label), line)
-            surface.text(text.adjusted(0, 0, -link.width() - 8, 0), stake(finding, bool(self.chart)))
+            surface.text(text.adjusted(0, 0, -link.width() - 8, 0), f"The remedy {stake(finding, bool(self.chart))}")
             surface.text(link, label, colour=theme.ACCENT)
             text.translate(0, line)
             text.translate(0, surface.paragraph(text, one_line(finding.evidence), surface.muted))

@@ -1,10 +1,9 @@
-"""The first screen: each device's time in kernels, copies and idle, the steps, the findings, and the top kernels."""
+"""The first screen: the steady step by cause, the steps, the findings, the top kernels, and each device's whole run."""
 
 from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import QPointF, QRectF
-from PySide6.QtGui import QColor
 
 from cudaprof.analysis.catalogue import NO_WORK
 from cudaprof.analysis.overview import DeviceTimes, DeviceUse, device_times
@@ -12,8 +11,9 @@ from cudaprof.gui.plots.bars import Bar, BarList
 from cudaprof.gui.plots.figure import Figure, Hit, NothingToPlot
 from cudaprof.gui.plots.insights import Insights, colours_of
 from cudaprof.gui.plots.options import Options
+from cudaprof.gui.plots.split_bar import Part, paint_split_bar
 from cudaprof.gui.plots.summary import name_hit
-from cudaprof.gui.plots.surface import RIGHT, SWATCH, Surface
+from cudaprof.gui.plots.surface import RIGHT, Surface
 from cudaprof.gui.plots.viewport import Viewport
 from cudaprof.gui.subject import Subject
 from cudaprof.progress import Progress
@@ -27,7 +27,7 @@ _FINDINGS_SHARE = 0.42
 _TWO_COLUMNS_PX = 900
 _BAR_PX = 22
 _GAP_PX = 12
-_AWAITED = Insights(notes=["Steps and findings follow once the GPU work is read."])
+_AWAITED = Insights(notes=["That is the whole run, with set-up and warm-up. Its steady state and the findings follow."])
 _EXPLANATIONS = {
     "Kernels": "At least one kernel ran.",
     "Draws": "The replayed draws, dispatches and copies, end to end.",
@@ -75,19 +75,18 @@ class Overview(Figure):
         surface.painter.setClipRect(body)
         line, self._parts, self._body = surface.line_height, [], body
         at = QRectF(body.x(), body.y() - viewport.scroll_px, body.width(), line)
-        for device in self._times.devices:
-            if device.used:
-                at.translate(0, self._paint_device(surface, at, device) + _GAP_PX)
-        if unused := [
-            str(device.device) for device in self._times.devices if not device.used and len(self._times.devices) > 1
-        ]:
-            surface.text(at, f"Devices without work: {', '.join(unused)}", colour=surface.muted)
-            at.translate(0, line + _GAP_PX)
+        # Set-up and warm-up make up most of many a run, so the whole of it leads only where there are no steps.
+        steady_state = self.insights.steady_state
+        if steady_state:
+            at.translate(0, steady_state.paint(surface, at, self._parts) + _GAP_PX)
+        else:
+            self._paint_devices(surface, at)
         if chart := self.insights.chart:
             at.translate(0, chart.paint(surface, at) + _GAP_PX)
         for note in self.insights.notes:
             at.translate(0, surface.paragraph(at, note, surface.muted) + _GAP_PX / 2)
         bottom = at.y()
+        whole_width = QRectF(at)
         if self.insights.findings:
             beside = at.width() >= _TWO_COLUMNS_PX
             column = QRectF(at.x(), at.y(), round(at.width() * _FINDINGS_SHARE) if beside else at.width(), line)
@@ -101,36 +100,47 @@ class Overview(Figure):
         bars = QRectF(at.x(), at.bottom() + 2, at.width(), self._top.count * BarList.row_height(surface))
         self._top.chosen = self.chosen
         self._top.paint_body(surface, bars, Viewport())
-        self.overflow_px = max(round(max(bars.bottom(), bottom) + viewport.scroll_px - body.bottom()), 0)
+        bottom = max(bars.bottom(), bottom)
+        if steady_state:
+            whole_width.moveTop(bottom + _GAP_PX)
+            surface.text(whole_width, "The whole run, with set-up and warm-up", bold=True)
+            whole_width.translate(0, line + 2)
+            self._paint_devices(surface, whole_width)
+            bottom = whole_width.y() - _GAP_PX
+        self.overflow_px = max(round(bottom + viewport.scroll_px - body.bottom()), 0)
+
+    def _paint_devices(self, surface: Surface, at: QRectF) -> None:
+        """Moves the line `at` below them."""
+        devices = self._times.devices
+        for device in devices:
+            # Work whose times are all unknown has no bar, since it did not take no time.
+            if device.used and (device.kernel_ns or device.copy_ns or device.hidden_ns):
+                at.moveTop(self._paint_device(surface, at, device) + _GAP_PX)
+        unused = [str(device.device) for device in devices if not device.used]
+        if unused and len(devices) > 1:
+            surface.text(at, f"Devices without work: {', '.join(unused)}", colour=surface.muted)
+            at.translate(0, surface.line_height + _GAP_PX)
 
     def _paint_device(self, surface: Surface, at: QRectF, device: DeviceUse) -> float:
-        line = surface.line_height
-        name = one_line(f"Device {device.device}" + f": {device.name}" * bool(device.name))
-        basis = "in the filter's time span" if self.subject.trace.filter.span else "from the first GPU work to the last"
-        idle_ns = device.idle_ns
-        is_frame = self.subject.trace.is_frame
-        if idle_ns is None or is_frame:
-            idle_ns, basis = None, "of GPU work; idle time is not known"
-        whole_ns = device.kernel_ns + device.copy_ns + device.hidden_ns + (idle_ns or 0)
+        """Gives where it ends below."""
+        trace = self.subject.trace
+        kernels, copies, idle = colours_of(surface)
+        times = [(self._work, device.kernel_ns, kernels)]
+        if not trace.is_frame:
+            times.append(("Copies", device.copy_ns, copies))
+        if device.hidden_ns:
+            times.append(("Other work", device.hidden_ns, surface.mixed(0.3).rgb()))
+        basis = "of GPU work; idle time is not known"
+        if device.idle_ns is not None and not trace.is_frame:
+            times.append(("Idle", device.idle_ns, idle))
+            basis = "in the filter's time span" if trace.filter.span else "from the first GPU work to the last"
+        parts = [Part(title, ns, colour, _EXPLANATIONS[title]) for title, ns, colour in times]
+
+        name = one_line(f"Device {device.device}: {device.name}" if device.name else f"Device {device.device}")
         surface.text(at, name)
         rest = at.adjusted(surface.width_of(name) + 20, 0, 0, 0)
-        surface.text(rest, f"{duration(whole_ns)} {basis}", RIGHT, surface.muted)
-        x, key = at.x(), QRectF(at.x(), at.bottom() + _BAR_PX + 5, 0, line)
-        kernels, copies, idle = colours_of(surface)
-        hidden = [("Other work", device.hidden_ns, surface.mixed(0.3).rgb())] * bool(device.hidden_ns)
-        busy = (self._work, device.kernel_ns, kernels), *[("Copies", device.copy_ns, copies)] * (not is_frame)
-        for title, ns, colour in (*busy, *hidden, *([] if idle_ns is None else [("Idle", idle_ns, idle)])):
-            share = ns / max(whole_ns, 1)
-            part = QRectF(x, at.bottom() + 2, max(share * at.width(), bool(ns)), _BAR_PX)
-            surface.painter.fillRect(part, QColor(colour))
-            text = f"{title} {duration(ns)} ({show(100 * share, Unit.PERCENT)})"
-            key.setWidth(SWATCH + 5 + surface.width_of(text))
-            surface.swatch(key.x(), key.center().y(), colour)
-            surface.text(key.adjusted(SWATCH + 5, 0, 0, 0), text)
-            self._parts += [(QRectF(rect), Hit(f"{text}. {_EXPLANATIONS[title]}")) for rect in (part, key)]
-            x = part.right()
-            key.translate(key.width() + 18, 0)
-        return key.bottom() - at.y()
+        surface.text(rest, f"{duration(sum(part.ns for part in parts))} {basis}", RIGHT, surface.muted)
+        return paint_split_bar(surface, QRectF(at.x(), at.bottom() + 2, at.width(), _BAR_PX), parts, self._parts)
 
     def hit_body(self, point: QPointF, viewport: Viewport) -> Hit | None:
         if not self._body.contains(point):

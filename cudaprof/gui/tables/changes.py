@@ -30,12 +30,13 @@ class ChangesKind:
 
     def table(self, subject: Subject) -> Table:
         assert subject.compared
-        return subject.compared.comparison.table(self.grouping)
+        comparison = subject.compared.comparison
+        return comparison.tables.kernel_tree() if self.grouping is Grouping.KERNELS else comparison.table(self.grouping)
 
     def target(self, table: Table, row: int) -> Target | None:
-        """Only what the new session has is on its timeline."""
+        """Only what the new session has is on its timeline, and a group only through its members."""
         record = table.record(row)
-        if self.grouping is not Grouping.KERNELS or record["new_ns"] is None:
+        if self.grouping is not Grouping.KERNELS or record["new_ns"] is None or (record["members"] or 1) > 1:
             return None
         return Target(Kind.WORK, {"name": record["name"]})
 

@@ -1,0 +1,1 @@
+"""Whether one session is faster than another, and why."""

@@ -1,0 +1,156 @@
+"""Chooses what of two sessions is compared, and tells whether that holds the same work on both sides."""
+
+from dataclasses import dataclass, field
+from statistics import fmean
+
+import numpy as np
+
+from cudaprof.analysis.compare.comparability import Side, same_program, shared_time, why_unrelated
+from cudaprof.analysis.compare.measurement import Scope, SteadyState
+from cudaprof.analysis.compare.units import is_regrouped, steps_correspond
+from cudaprof.analysis.steps.marks import Evidence
+from cudaprof.trace.criteria import Criteria, Metric
+from cudaprof.trace.units import counted, duration
+
+_MARK_THE_STEP = "Mark the step with an NVTX range of one name in both."
+_MUCH_LEFT_OUT = 0.25
+_NEARLY_ALL = 0.8
+_SEVERAL = 3
+
+
+@dataclass
+class Basis:
+    """An `obstacle` rules out every verdict. A `doubt` rules out only the overall one, and the rows still hold."""
+
+    scope: Scope = Scope.WHOLE_RUN
+    obstacle: str = ""
+    doubt: str = ""
+    warnings: list[str] = field(default_factory=list)
+
+
+def choose_basis(base: Side, new: Side, criteria: Criteria) -> Basis:
+    if obstacle := _why_not_timed_alike(base, new) or _why_no_work(base, new, criteria) or why_unrelated(base, new):
+        return Basis(obstacle=obstacle)
+    is_partial = bool(base.flaw or new.flaw or base.selection != new.selection or criteria.filter.span)
+    if steps_correspond(base, new):
+        basis = _per_step(base, new, criteria, is_partial)
+    else:
+        basis = _per_run(base, new, criteria, is_partial)
+
+    is_same = same_program(base, new)
+    if is_same is False:
+        basis.warnings.insert(0, "The programs' names differ. Their kernels or NVTX ranges are alike.")
+    elif not is_same and base.whole.kernel_calls and not shared_time(base.whole, new.whole):
+        basis.warnings.insert(0, "No kernel is in both. They are taken for one program by their NVTX ranges alone.")
+    return basis
+
+
+def _numbers_of_steps(base: Side, new: Side) -> str:
+    return " and ".join("/".join(f"{count:,}" for count in side.step_counts) for side in (base, new))
+
+
+def _steady_states(side: Side) -> list[SteadyState]:
+    return [run.steady for run in side.runs if run.steady]
+
+
+def _per_step(base: Side, new: Side, criteria: Criteria, is_partial: bool) -> Basis:
+    """What runs beside the steps can be shared among them only if both sides have as many, and ran to their end."""
+    is_uneven = len({*base.step_counts, *new.step_counts}) > 1
+    cut_off = [side.name for side in (base, new) if any(state.steps.is_cut_off for state in _steady_states(side))]
+    if not (is_uneven or is_partial or cut_off):
+        return Basis(Scope.STEP_WITH_REST)
+    basis = Basis(Scope.STEP)
+    if is_uneven:
+        basis.warnings.append(
+            f"The number of steps differs: {_numbers_of_steps(base, new)}, so times are per steady step."
+        )
+    elif cut_off:
+        basis.warnings.append(f"The last step of {cut_off[0]} is cut off, so times are per steady step.")
+    if left_out := _left_out(base, new, criteria.tolerance):
+        if is_partial or criteria.metric is Metric.STEP:
+            basis.warnings.append(left_out)
+        else:
+            basis.doubt = f"{left_out} Run as many steps in both, or choose a process."
+    return basis
+
+
+def _per_run(base: Side, new: Side, criteria: Criteria, is_partial: bool) -> Basis:
+    numbers = _numbers_of_steps(base, new)
+    if base.steps and new.steps and 1 in (len(base.steps), len(new.steps)):
+        return Basis(obstacle=f"The runs have {numbers} steps, and a single step is all warm-up. Record more of them.")
+    if is_partial:
+        return Basis(obstacle="The runs may not hold the same work, and they have no common step to compare.")
+    if criteria.metric is Metric.STEP:
+        return Basis(obstacle=f"The sessions have no common step. {_MARK_THE_STEP}")
+    if is_regrouped(base, new):
+        warning = f"The runs divide about the same work into {numbers} steps, so all their steps are compared together."
+        return Basis(Scope.STEADY_RUN, warnings=[warning])
+    if _repeats_more_or_less(base, new, criteria.tolerance):
+        obstacle = f"One launches all its kernels more often, as a run with more steps would. {_MARK_THE_STEP}"
+        return Basis(obstacle=obstacle)
+    if base.steps and new.steps:
+        # Where only the kernels show the steps, a change of the kernels may well change what is taken for one.
+        if Evidence.KERNELS not in (base.steps.marks.evidence, new.steps.marks.evidence):
+            obstacle = f"The runs have {numbers} steps that are not alike, so the work may differ. {_MARK_THE_STEP}"
+            return Basis(obstacle=obstacle)
+        warning = f"The runs have {numbers} steps that are not alike. All are compared together, as the same work."
+        return Basis(Scope.STEADY_RUN, warnings=[warning])
+    if base.steps or new.steps:
+        return Basis(warnings=[f"Only {(base if base.steps else new).name} has steps, so whole runs are compared."])
+    return Basis()
+
+
+def _why_not_timed_alike(base: Side, new: Side) -> str:
+    if base.is_frame != new.is_frame:
+        return "One is a graphics frame, and the other is not."
+    for side in (base, new):
+        if not side.has_true_times:
+            return f"{side.name} was replayed by a software driver, so its times are not meaningful."
+    return ""
+
+
+def _why_no_work(base: Side, new: Side, criteria: Criteria) -> str:
+    """A program that gave up before its first kernel is not faster."""
+    any_kernel = any(run.whole.totals.kernel_calls for side in (base, new) for run in side.runs)
+    for side in (base, new):
+        wholes = [run.whole.totals for run in side.runs]
+        if all(totals.kernel_calls if any_kernel else totals.rows.calls.any() for totals in wholes):
+            continue
+        what = "kernel" if any_kernel else "GPU work"
+        if side.has_untimed_kernels:
+            what += " with a time"
+        if criteria.filter:
+            what += f" with {criteria.filter}"
+        return f"There is nothing to compare: {side.name} has no {what}."
+    return ""
+
+
+def _left_out(base: Side, new: Side, tolerance: float) -> str:
+    """Says so if the kernels beside the steps differ. A loop's end is known only to within a step."""
+    before, after = ([state.beside_steps.totals for state in _steady_states(side)] for side in (base, new))
+    before_ns, after_ns = (fmean(totals.kernel_ns for totals in side) for side in (before, after))
+    before_calls, after_calls = (fmean(totals.kernel_calls for totals in side) for side in (before, after))
+    steps = [state.step.totals for side in (base, new) for state in _steady_states(side)]
+    whole_ns = min(fmean(run.whole.totals.kernel_ns for run in side.runs) for side in (base, new))
+
+    slack_ns = tolerance / 100 * whole_ns + fmean(step.kernel_ns for step in steps)
+    slack_calls = tolerance / 100 * before_calls + fmean(step.kernel_calls for step in steps)
+    is_much = max(before_ns, after_ns) > _MUCH_LEFT_OUT * whole_ns
+    if abs(after_ns - before_ns) <= slack_ns and not (is_much and abs(after_calls - before_calls) > slack_calls):
+        return ""
+    return (
+        "The kernels outside the steps differ, and are not compared:"
+        f" {duration(before_ns)} in {counted(round(before_calls), 'call')} and"
+        f" {duration(after_ns)} in {counted(round(after_calls), 'call')}."
+    )
+
+
+def _repeats_more_or_less(base: Side, new: Side, tolerance: float) -> bool:
+    """A run of one or two steps shows none, but its kernels give it away."""
+    for more, fewer in ((base.whole, new.whole), (new.whole, base.whole)):
+        fewer_calls = fewer.rows.for_names(more.rows.names).calls
+        oftener = more.is_kernel & (fewer_calls > 0) & (more.rows.calls > fewer_calls * (1 + tolerance / 100))
+        has_loop = bool(base.steps or new.steps) or np.sum(oftener) >= _SEVERAL
+        if has_loop and more.rows.ns[oftener].sum() > _NEARLY_ALL * more.kernel_ns:
+            return True
+    return False

@@ -1,0 +1,271 @@
+"""The tables of a comparison: what changed in each kernel, copy, family and range, and why."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from cudaprof.analysis.compare import noise
+from cudaprof.analysis.compare.draw_overlap import doubted_draws, doubted_groups
+from cudaprof.analysis.compare.noise import CHANGED, Floats, Floor, Verdict
+from cudaprof.analysis.compare.reasons import changed_calls, changed_metrics, changed_traits
+from cudaprof.analysis.compare.substitutions import Substitution, substitutions
+from cudaprof.analysis.compare.tallies import Tallies, places_in, samples
+from cudaprof.analysis.compare.totals import Totals, mean_metrics
+from cudaprof.analysis.families import COPY
+from cudaprof.analysis.kernel_metrics import AVERAGED
+from cudaprof.trace import columns as c
+from cudaprof.trace.arrays import Integers, Mask
+from cudaprof.trace.shortening import shorten
+from cudaprof.trace.table import Order, Table
+from cudaprof.trace.tree import Tree
+from cudaprof.trace.units import Unit, show
+
+_CHANGE = (c.VERDICT, c.BASE_TIME, c.NEW_TIME, c.DIFFERENCE, c.CHANGE)
+_DETAIL = (c.LOW, c.HIGH, c.BASE_CALLS, c.NEW_CALLS)
+KERNEL_COLUMNS = (c.NAME, *_CHANGE, c.CONTRIBUTION, c.WHY, *_DETAIL, c.FAMILY, c.REPLACES, c.MEMBERS)
+MEMBER_COLUMNS = (c.NAME, c.GROUP, c.BASE_TIME, c.NEW_TIME, c.DIFFERENCE, c.BASE_CALLS, c.NEW_CALLS, c.FAMILY)
+FAMILY_COLUMNS = (c.FAMILY, *_CHANGE, c.CONTRIBUTION, *_DETAIL)
+RANGE_COLUMNS = (c.RANGE_PATH, *_CHANGE, c.CONTRIBUTION, *_DETAIL)
+_LARGEST_FIRST = Order(c.DIFFERENCE.key, descending=True)
+_NAME_CHARACTERS = 60
+Columns = dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class ChangeTables:
+    """A row of `kernels` may be a group of several. `members` has a row for each kernel in such a group."""
+
+    kernels: Table
+    members: Table
+    families: Table
+    ranges: Table
+
+    def kernel_tree(self) -> Table:
+        """Gives the kernels' table with each group's members below it."""
+        if not len(self.members):
+            return self.kernels
+        tops, members = (
+            pa.Table.from_batches([table.take(np.arange(len(table)))]) for table in (self.kernels, self.members)
+        )
+        parents = places_in(tops["name"].to_pylist(), members["group"].to_pylist())
+        parents = np.append(np.full(len(tops), -1), parents)
+        data = pa.concat_tables([tops, members.drop_columns("group")], promote_options="default")
+        data = data.append_column("depth", pa.array((parents >= 0).astype(np.int64)))
+        table = Table.of((*self.kernels.columns, c.DEPTH), data, _LARGEST_FIRST)
+        return Tree(table.columns, table.data, table.order, parents)
+
+
+def change_tables(
+    base: Sequence[Totals], new: Sequence[Totals], tolerance: float | None, in_step: bool
+) -> ChangeTables:
+    """`base` and `new` have an entry for each run. Without a `tolerance`, no row gets a verdict."""
+    return _Judge(base, new, tolerance, in_step).tables()
+
+
+class _Judge:
+    def __init__(self, base: Sequence[Totals], new: Sequence[Totals], tolerance: float | None, in_step: bool) -> None:
+        self._runs = [*base, *new]
+        self._base_runs = len(base)
+        self._tolerance = tolerance
+        self._in_step = in_step
+        self._kernel_change_ns = fmean(run.kernel_ns for run in new) - fmean(run.kernel_ns for run in base)
+
+    def tables(self) -> ChangeTables:
+        kernels, members = self._kernels()
+        families = self._families()
+        ranges = self._ranges()
+        # The side with more draws, since one that came or went hides its followers too.
+        if draws := max(self._runs[-1].draws, self._runs[0].draws, key=len):
+            draw_rows = kernels.records()
+            families = _with_records(families, doubted_groups(families.records(), draw_rows, draws))
+            ranges = _with_records(ranges, doubted_groups(ranges.records(), draw_rows, draws))
+            kernels = _with_records(kernels, doubted_draws(draw_rows, draws))
+        return ChangeTables(kernels, members, families, ranges)
+
+    def _families(self) -> Table:
+        tallies = _on_common_names([run.families for run in self._runs])
+        return _table(FAMILY_COLUMNS, self._judged(tallies) | {"family": tallies[0].names})
+
+    def _ranges(self) -> Table:
+        tallies = _on_common_names([run.ranges for run in self._runs])
+        columns = self._judged(tallies) | {"name": tallies[0].names}
+        # A range that one side lacks may just not have been marked or recorded there.
+        one_sided = np.isnan(columns["change_percent"])
+        columns["verdict"][one_sided] = str(Verdict.INCONCLUSIVE)
+        columns["contribution_percent"][one_sided] = np.nan
+        return _table(RANGE_COLUMNS, columns)
+
+    def _kernels(self) -> tuple[Table, Table]:
+        singles = _on_common_names([run.rows for run in self._runs])
+        names = singles[0].names
+        single_of_rows = [places_in(names, run.rows.names) for run in self._runs]
+        families = np.empty(len(names), object)
+        may_page = np.zeros(len(names), bool)
+        for run, places in zip(self._runs, single_of_rows, strict=True):
+            families[places[places >= 0]] = np.array(run.family_of_row, object)[places >= 0]
+            may_page[places[run.variants.rows[run.may_page & (run.variants.calls > 0)]]] = True
+        before, after = self._means(singles)
+
+        swaps = substitutions(before, after, families.tolist())
+        # A substitution's row is that of its first new kernel.
+        leader = np.arange(len(names))
+        for swap in swaps:
+            leader[[*swap.old, *swap.new]] = swap.new[0]
+        leaders, row_of_single = np.unique(leader, return_inverse=True)
+        row_names = [names[single] for single in leaders]
+        tallies = [run.grouped(row_of_single, row_names) for run in singles]
+
+        is_copy = families[leaders] == COPY
+        floors = [
+            (noise.ONE_KERNEL, ~is_copy),
+            (noise.PAGEABLE_COPY, is_copy & may_page[leaders]),
+            (noise.PINNED_COPY, is_copy & ~may_page[leaders]),
+        ]
+        columns = self._judged(tallies, floors)
+        columns["contribution_percent"][is_copy] = np.nan
+        columns |= {"name": row_names, "family": families[leaders].tolist(), "replaces": [None] * len(leaders)}
+        columns["members"] = np.ones(len(leaders))
+
+        groups = [swap for swap in swaps if _is_group(swap, before, after)]
+        comparable = row_of_single.copy()
+        for group in groups:  # Of several kernels, no two are known to stand for each other.
+            comparable[[*group.old, *group.new]] = -1
+        reasons = self._reasons(columns, _composed(comparable, single_of_rows))
+        for swap in swaps:
+            row = int(row_of_single[swap.new[0]])
+            columns["replaces"][row] = names[swap.old[0]]
+            if swap in groups:
+                _name_group(columns, row, swap)
+                reasons[row] = []
+            reasons[row].insert(0, _substitution_text(swap, names))
+        columns["why"] = ["; ".join(reasons.get(row, ())) for row in range(len(leaders))]
+
+        metric_columns = self._add_metrics(columns, _composed(row_of_single, single_of_rows))
+        members = _members(groups, before, after, families, [columns["name"][row] for row in row_of_single])
+        return _table(KERNEL_COLUMNS + metric_columns, columns), members
+
+    def _means(self, tallies: Sequence[Tallies]) -> tuple[Tallies, Tallies]:
+        def mean(runs: Sequence[Tallies]) -> Tallies:
+            calls = np.mean([run.calls for run in runs], axis=0)
+            return replace(runs[0], calls=calls, ns=np.mean([run.ns for run in runs], axis=0))
+
+        return mean(tallies[: self._base_runs]), mean(tallies[self._base_runs :])
+
+    def _judged(self, tallies: Sequence[Tallies], floors: Sequence[tuple[Floor, Mask]] = ()) -> Columns:
+        count = len(tallies[0])
+        floors = floors or [(noise.ONE_KERNEL, np.ones(count, bool))]
+        sides = samples(tallies[: self._base_runs], tallies[self._base_runs :], floors, self._in_step)
+        changes = noise.judge_all(*sides, self._tolerance or 0, tests=max(count, 1))
+        if self._tolerance is None:
+            changes.verdicts[:] = str(Verdict.INCONCLUSIVE)
+        before, after = self._means(tallies)
+        return _times(before, after) | {
+            "verdict": changes.verdicts,
+            "change_percent": changes.percent,
+            "low_percent": changes.low,
+            "high_percent": changes.high,
+            "contribution_percent": 100 * (after.ns - before.ns) / (self._kernel_change_ns or np.nan),
+        }
+
+    def _side_metrics(self, row_of_rows: Sequence[Integers]) -> list[dict[int, dict[str, float]]]:
+        sides = slice(0, self._base_runs), slice(self._base_runs, None)
+        return [mean_metrics(self._runs[side], row_of_rows[side]) for side in sides]
+
+    def _reasons(self, columns: Columns, row_of_rows: Sequence[Integers]) -> dict[int, list[str]]:
+        changed = np.isin(columns["verdict"], [str(verdict) for verdict in CHANGED])
+        reasons = changed_calls(*(columns[key] for key in ("base_calls", "new_calls", "base_ns", "new_ns")), changed)
+        for row, text in changed_traits(self._runs, row_of_rows, self._base_runs):
+            reasons[row].append(text)
+        before, after = self._side_metrics(row_of_rows)
+        for row in before.keys() & after.keys():
+            reasons[row] += changed_metrics(before[row], after[row])
+        return reasons
+
+    def _add_metrics(self, columns: Columns, row_of_rows: Sequence[Integers]) -> tuple[c.Column, ...]:
+        """Adds each side's value of the counters that any row has, and gives their columns."""
+        added = []
+        metrics_of_side = dict(zip(("base", "new"), self._side_metrics(row_of_rows), strict=True))
+        for metric in AVERAGED:
+            for side, metrics in metrics_of_side.items():
+                values = {row: counted[metric.key] for row, counted in metrics.items() if metric.key in counted}
+                if values:
+                    added.append(replace(metric, key=f"{side}_{metric.key}", title=f"{metric.title}, {side}"))
+                    columns[added[-1].key] = [values.get(row) for row in range(len(columns["name"]))]
+        return tuple(added)
+
+
+def _on_common_names(tallies: Sequence[Tallies]) -> list[Tallies]:
+    """Gives all the same rows: those that have calls in any of them."""
+    names = sorted({run.names[row] for run in tallies for row in np.flatnonzero(run.calls).tolist()})
+    return [run.for_names(names) for run in tallies]
+
+
+def _composed(row_of_single: Integers, single_of_rows: Sequence[Integers]) -> list[Integers]:
+    with_absent = np.append(row_of_single, -1)
+    return [with_absent[singles] for singles in single_of_rows]
+
+
+def _is_group(swap: Substitution, before: Tallies, after: Tallies) -> bool:
+    """A row is a group if its time on either side is that of several kernels."""
+    rows = [*swap.old, *swap.new]
+    return any(np.count_nonzero(side.calls[rows]) > 1 for side in (before, after))
+
+
+def _name_group(columns: Columns, row: int, swap: Substitution) -> None:
+    count = len(swap.old) + len(swap.new)
+    longest = columns["name"][row]
+    short_name = shorten([longest], _NAME_CHARACTERS)[longest]
+    name = f"Group of {count} {columns['family'][row]} kernels, with {short_name}"
+    columns["name"][row] = f"{name} [{row}]" if name in columns["name"] else name
+    columns["members"][row] = count
+
+
+def _substitution_text(swap: Substitution, names: Sequence[str]) -> str:
+    short_names = shorten([names[row] for row in (*swap.old, *swap.new)], _NAME_CHARACTERS)
+    replaced = short_names[names[swap.old[0]]]
+    if len(swap.old) > 1:
+        replaced += f" and {len(swap.old) - 1} more"
+    calls = show(swap.calls, Unit.COUNT)
+    return f"substitution: replaces {replaced} in {calls} {'call' if calls == '1' else 'calls'}"
+
+
+def _times(before: Tallies, after: Tallies) -> dict[str, Floats]:
+    return {
+        "base_ns": np.where(before.calls > 0, before.ns, np.nan),
+        "new_ns": np.where(after.calls > 0, after.ns, np.nan),
+        "change_ns": after.ns - before.ns,
+        "base_calls": before.calls,
+        "new_calls": after.calls,
+    }
+
+
+def _members(
+    groups: Sequence[Substitution], before: Tallies, after: Tallies, families: Any, row_name_of_single: Sequence[str]
+) -> Table:
+    singles = [single for group in groups for single in (*group.new, *group.old)]
+    columns: Columns = {key: values[singles] for key, values in _times(before, after).items()}
+    columns["name"] = [before.names[single] for single in singles]
+    columns["group"] = [row_name_of_single[single] for single in singles]
+    columns["family"] = [families[single] for single in singles]
+    return _table(MEMBER_COLUMNS, columns)
+
+
+def _table(columns: tuple[c.Column, ...], values: Columns) -> Table:
+    """NaN becomes absent."""
+    arrays = {}
+    for column in columns:
+        if column.unit.is_text:
+            texts = values[column.key]
+            arrays[column.key] = pa.array(texts.tolist() if isinstance(texts, np.ndarray) else texts, pa.string())
+        else:
+            numbers = np.array(values[column.key], float)
+            arrays[column.key] = pa.array(numbers, mask=np.isnan(numbers))
+    return Table.of(columns, pa.table(arrays), _LARGEST_FIRST)
+
+
+def _with_records(table: Table, records: Sequence[dict[str, Any]]) -> Table:
+    return _table(table.columns, {column.key: [record[column.key] for record in records] for column in table.columns})

@@ -1,0 +1,58 @@
+"""Splits a run's elapsed time into that in kernels, in copies alone, and idle. Work that overlaps counts once."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cudaprof.analysis.compare.noise import share_of
+from cudaprof.analysis.compare.slots import block_of_step, steps_of_block
+from cudaprof.analysis.compare.tallies import Tallies
+from cudaprof.analysis.steps.phases import Phases
+from cudaprof.analysis.steps.stalls import period_of, stalls_ns
+from cudaprof.analysis.steps.steps import Steps
+from cudaprof.trace.arrays import Mask
+
+KERNELS, COPIES, IDLE = range(3)
+
+
+def _clock(kernel_ns: float, copy_ns: float, idle_ns: float) -> Tallies:
+    return Tallies.of({"kernels": (0, kernel_ns), "copies": (0, copy_ns), "idle": (0, idle_ns)})
+
+
+def clock_of_step(steps: Steps, counted: Mask) -> Tallies:
+    """Gives the mean of the counted steps."""
+    parts = [steps.kernel_ns, steps.copy_ns, steps.idle_ns]
+    clock = _clock(*(float(part[counted].mean()) for part in parts))
+    counts = steps_of_block(counted)
+    if not len(counts):
+        return clock
+    # Stalls that keep a beat are the program's own, while others may be the machine's.
+    stalled_ns = stalls_ns(steps)
+    if period_of(steps, stalled_ns):
+        parts[IDLE] = parts[IDLE] - stalled_ns
+    blocks = block_of_step(counted)[counted]
+    sums = np.array([np.bincount(blocks, part[counted], len(counts)) for part in parts], float)
+    means = sums.sum(axis=1, keepdims=True) / counts.sum()
+    return replace(clock, swings=np.where(counts > 0, share_of(sums, counts) - means, 0))
+
+
+def clock_beside_steps(phases: Phases, only_steps: bool) -> Tallies:
+    """Outside any loop, the host's time is mostly spent once, on compiling or saving. So only the GPU's counts."""
+    times = np.zeros(3)
+    for phase in phases.phases:
+        if only_steps or phase.is_warm_up or phase.steps is phases.main:
+            continue
+        if loop := phase.steps:
+            times += len(loop) * clock_of_step(loop, loop.steady).ns
+        else:
+            times += phase.kernel_ns, phase.copy_ns, 0
+    return _clock(*times)
+
+
+def clock_of_run(phases: Phases | None) -> Tallies:
+    """Gives the span of the work, without the idle time in which kernels were compiled or loaded."""
+    if not phases:
+        return _clock(0, 0, 0)
+    kernel_ns = sum(phase.kernel_ns for phase in phases.phases)
+    copy_ns = sum(phase.copy_ns for phase in phases.phases)
+    return _clock(kernel_ns, copy_ns, max(phases.span.duration_ns - phases.start_up_ns - kernel_ns - copy_ns, 0))

@@ -1,0 +1,118 @@
+"""Whether two sessions can be compared at all."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from cudaprof.analysis.compare.measurement import Measurement
+from cudaprof.analysis.compare.totals import Totals
+from cudaprof.analysis.steps.steps import Steps
+from cudaprof.trace.names import base_name
+
+ALIKE = 0.5
+_INTERPRETER = re.compile(r"(python|pt_main_thread|torchrun|julia|java|ba?sh|sh|mpirun|srun|env)[\d.]*", re.IGNORECASE)
+_KINDRED = 0.1
+# nvprof's text keeps this much of a device's name.
+_CUT_NAME = 15
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    """A session. `subject` is its program or script, and `flaw` why its runs may lack work. None is not known."""
+
+    name: str
+    runs: Sequence[Measurement]
+    subject: str | None = None
+    command: str | None = None
+    devices: str | None = None
+    driver: str | None = None
+    collector: str | None = None
+    selection: str = ""
+    flaw: str = ""
+    has_untimed_kernels: bool = False
+    is_frame: bool = False
+    has_true_times: bool = True
+
+    @property
+    def steps(self) -> Steps | None:
+        return self.runs[0].steps if all(run.steps for run in self.runs) else None
+
+    @property
+    def step_counts(self) -> list[int]:
+        """The distinct numbers of steps in its runs, rising."""
+        return sorted({len(run.steps or ()) for run in self.runs})
+
+    @property
+    def programs(self) -> frozenset[str]:
+        return frozenset(name for name in self.runs[0].programs if not _INTERPRETER.fullmatch(name))
+
+    @property
+    def whole(self) -> Totals:
+        return self.runs[0].whole.totals
+
+
+def shared_time(base: Totals, new: Totals) -> float:
+    """Gives the lesser of the two sides' shares of kernel time in kernels that the other has too, by base name."""
+    before = base.kernel_times
+    after = new.kernel_times
+    if before and before.keys() == after.keys():
+        return 1
+    sides = _by_base_name(before), _by_base_name(after)
+    common = sides[0].keys() & sides[1].keys()
+    return min(sum(times[name] for name in common) / max(sum(times.values()), 1) for times in sides)
+
+
+def _by_base_name(times: dict[str, float]) -> dict[str, float]:
+    summed: dict[str, float] = defaultdict(float)
+    for name, ns in times.items():
+        summed[base_name(name)] += ns
+    return summed
+
+
+def same_program(base: Side, new: Side) -> bool | None:
+    if base.subject and new.subject:
+        return base.subject == new.subject
+    if base.programs and new.programs:
+        return bool(base.programs & new.programs)
+    return None
+
+
+def why_unrelated(base: Side, new: Side) -> str:
+    """Kernel names alone mislead both ways: a new data type renames all, and any two models share a library's."""
+    is_same = same_program(base, new)
+    if is_same:
+        return ""
+    shared = shared_time(base.whole, new.whole)
+    before = base.runs[0].range_names
+    after = new.runs[0].range_names
+    common_ranges = len(before & after)
+    both_have_ranges = bool(before and after)
+    ranges_alike = both_have_ranges and common_ranges >= ALIKE * len(before | after)
+    ranges_differ = both_have_ranges and not ranges_alike
+    if shared >= ALIKE and not (is_same is False and ranges_differ):
+        return ""
+    if ranges_alike and (common_ranges > 1 or shared >= _KINDRED):
+        return ""
+    evidence = [f"they share {shared:.0%} of their kernel time"]
+    if is_same is False:
+        evidence.append("their programs differ")
+    if ranges_differ:
+        evidence.append("their NVTX ranges differ")
+    return f"These look like unrelated programs: {', '.join(evidence)}."
+
+
+def differences(base: Side, new: Side) -> Iterator[str]:
+    facts = {
+        "devices": (base.devices, new.devices),
+        "drivers": (base.driver, new.driver),
+        "collectors": (base.collector, new.collector),
+    }
+    for what, (before, after) in facts.items():
+        if before and after and before not in (after, after[:_CUT_NAME]) and after != before[:_CUT_NAME]:
+            yield f"The {what} differ: {before} and {after}. The change may come from that."
+    if base.selection != new.selection:
+        yield f"Different parts were recorded: {base.selection or 'everything'} and {new.selection or 'everything'}."
+    for side in (base, new):
+        if side.flaw:
+            yield f"{side.name} {side.flaw}, so it may lack work."

@@ -1,0 +1,163 @@
+"""One run, boiled down to what a comparison needs, so that many runs of any size fit in memory."""
+
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+import numpy as np
+import pyarrow as pa
+
+from cudaprof.analysis.compare.clock import clock_beside_steps, clock_of_run, clock_of_step
+from cudaprof.analysis.compare.slots import slots_of
+from cudaprof.analysis.compare.tallies import Tallies
+from cudaprof.analysis.compare.totals import Counter, Totals
+from cudaprof.analysis.filtering import filtered
+from cudaprof.analysis.findings.budget import Budget, main_budget
+from cudaprof.analysis.steps.annotations import without_numbers
+from cudaprof.analysis.steps.focus import Focus, find_focus
+from cudaprof.analysis.steps.phases import find_phases
+from cudaprof.analysis.steps.steps import Steps
+from cudaprof.analysis.work import load_work
+from cudaprof.progress import Progress
+from cudaprof.trace.arrays import Mask
+from cudaprof.trace.filter import Filter
+from cudaprof.trace.names import NameStyle
+from cudaprof.trace.trace import Trace
+
+_SAMPLED_LAUNCHES = 1 << 18
+
+
+class Scope(Enum):
+    """What of a run is compared."""
+
+    # The main loop's mean steady step.
+    STEP = auto()
+    # That step, with its share of the other loops and of the work after the set-up.
+    STEP_WITH_REST = auto()
+    # All steps at the steady rate, and that other work.
+    STEADY_RUN = auto()
+    # Everything.
+    WHOLE_RUN = auto()
+
+    @property
+    def is_per_step(self) -> bool:
+        return self in (Scope.STEP, Scope.STEP_WITH_REST)
+
+
+@dataclass(frozen=True, eq=False)
+class Scoped:
+    """A part of a run. `clock` splits its elapsed time, in which work that overlaps counts once."""
+
+    totals: Totals
+    clock: Tallies
+
+    def times(self, factor: float) -> "Scoped":
+        return Scoped(self.totals.times(factor), self.clock.times(factor))
+
+    def plus(self, other: "Scoped") -> "Scoped":
+        return Scoped(self.totals.plus(other.totals), self.clock.plus(other.clock))
+
+
+@dataclass(frozen=True, eq=False)
+class SteadyState:
+    """`launch_ns` is the mean time of a call that launches a kernel, which shows how quick the host was just then."""
+
+    steps: Steps
+    step: Scoped
+    beside_steps: Scoped
+    set_up: Totals
+    budget: Budget
+    launch_ns: float
+
+
+@dataclass(frozen=True, eq=False)
+class Measurement:
+    """The clock is that of one process and device, which `is_all` that worked or not. Without one, its times are 0."""
+
+    filter: Filter
+    whole: Scoped
+    steady: SteadyState | None
+    has_clock: bool
+    is_all: bool
+    warm_up_ns: int
+    started_ns: int
+    range_names: frozenset[str]
+    programs: frozenset[str]
+
+    @property
+    def steps(self) -> Steps | None:
+        return self.steady.steps if self.steady else None
+
+    def within(self, scope: Scope, counted: Mask | None = None) -> Scoped:
+        """The clock is that of the `counted` steps, if these are given, and else of all steady ones."""
+        steady = self.steady
+        if scope is Scope.WHOLE_RUN or not steady:
+            return self.whole
+        step = steady.step
+        if counted is not None:
+            step = replace(step, clock=clock_of_step(steady.steps, counted))
+        if scope is Scope.STEP:
+            return step
+        with_rest = step.plus(steady.beside_steps.times(1 / len(steady.steps)))
+        return with_rest if scope is Scope.STEP_WITH_REST else with_rest.times(len(steady.steps))
+
+
+def measure(trace: Trace, wanted: Filter, style: NameStyle, range_name: str | None, progress: Progress) -> Measurement:
+    """Steps are those of the work in the filter's time, process and device. What `trace` has worked out is used."""
+
+    def with_filter(needed: Filter) -> Trace:
+        if trace.filter == needed and trace is not trace.whole:
+            return trace
+        return filtered(trace.whole, needed, progress)
+
+    stepped = with_filter(wanted.coarse)
+    phases = find_phases(stepped, range_name, progress)
+    focus = find_focus(stepped, progress) if phases else None
+    budget = main_budget(stepped, range_name, progress)
+    launch_ns = _launch_ns(focus, phases.main) if focus and phases and phases.main else 0
+    is_all = not focus or focus.is_all
+    kept = stepped if wanted == wanted.coarse else with_filter(wanted)
+    del stepped, focus
+
+    only_steps = range_name is not None
+    counter = Counter(kept, style, slots_of(phases, only_steps), progress)
+    steady = None
+    if phases and (steps := phases.main):
+        steady = SteadyState(
+            steps=steps,
+            step=Scoped(counter.step(), clock_of_step(steps, steps.steady)),
+            beside_steps=Scoped(counter.beside_steps(), clock_beside_steps(phases, only_steps)),
+            set_up=counter.set_up(),
+            budget=budget,
+            launch_ns=launch_ns,
+        )
+    return Measurement(
+        filter=wanted,
+        whole=Scoped(counter.whole(), clock_of_run(phases)),
+        steady=steady,
+        has_clock=phases is not None,
+        is_all=is_all,
+        warm_up_ns=phases.warm_up_ns if phases else 0,
+        started_ns=kept.query("SELECT coalesce(min(origin_ns), 0) FROM processes")[0][0].as_py(),
+        range_names=_range_names(kept, progress),
+        programs=_programs(kept, progress),
+    )
+
+
+def _launch_ns(focus: Focus, steps: Steps) -> float:
+    first, last = np.flatnonzero(steps.steady)[[0, -1]]
+    start, stop = np.searchsorted(focus.events.starts, [steps.starts[first], steps.ends[last]])
+    calls = slice(start, stop, max((stop - start) // _SAMPLED_LAUNCHES, 1) | 1)
+    call_ns = focus.work.timed("call_ns")[calls][focus.shapes_of("kernel")[focus.events.keys[calls]]]
+    return float(call_ns[call_ns > 0].mean()) if call_ns.any() else 0
+
+
+def _range_names(trace: Trace, progress: Progress) -> frozenset[str]:
+    sql = "SELECT name FROM names WHERE kind = 'range' AND name_id IN (SELECT name_id FROM ranges)"
+    return frozenset(map(without_numbers, trace.query(sql, progress)["name"].to_pylist()))
+
+
+def _programs(trace: Trace, progress: Progress) -> frozenset[str]:
+    sql = """SELECT program FROM processes
+             WHERE program IS NOT NULL AND process IN (FROM working UNION SELECT process FROM totals)"""
+    working = pa.table(load_work(trace, progress).shapes.select(["process"]))
+    return frozenset(trace.query(sql, given={"working": working})["program"].to_pylist())

@@ -1,0 +1,202 @@
+"""How far two runs of one program differ by chance, and the verdict that follows. docs/comparing.md has the method."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import lru_cache
+from statistics import NormalDist
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+CONFIDENCE = 0.99
+
+
+@dataclass(frozen=True)
+class Floor:
+    """The standard deviation between runs that no number of calls averages away: a share, and a time for each call.
+
+    In short calls, that time is at most the share `short_call`.
+    """
+
+    share: float
+    per_call_ns: float
+    short_call: float
+
+    def of(self, total_ns: Floats, calls: Floats) -> Floats:
+        """Gives the deviation of each of these times, in nanoseconds."""
+        return np.hypot(self.share * total_ns, np.minimum(self.per_call_ns * calls, self.short_call * total_ns))
+
+
+# Fitted to the spread that `tests/benchmarks/verdict.py floor` shows, over all its programs together.
+ALL_KERNELS = Floor(0.0025, 15, 0.01)
+ONE_KERNEL = Floor(0.003, 200, 0.02)
+PINNED_COPY = Floor(0.02, 200, 0.04)
+PAGEABLE_COPY = Floor(0.10, 200, 0.04)
+# Where other work competes for the host's memory, the same copies can take half as long again in a whole run.
+PAGEABLE_COPY_ON_A_BUSY_HOST = 0.25
+HOST_SHARE = 0.07
+# What the host does only once, such as allocating, varies far more than what it repeats.
+ONE_TIME_HOST_SHARE = 0.2
+# What a single call differs by at least, which matters where there are too few to tell.
+CALL_SHARE = 0.02
+DRAW_SHARE = 0.02
+DRAW_NS = 500
+
+# The floor counts for as much as this many repeats, unless they show more than twice as much noise.
+_FLOOR_WEIGHT = 6
+_CONTRADICTED = 2**2
+# Repeats run back to back, so this part of the floor, such as the GPU's temperature, is the same in all.
+_DRIFT = 0.5
+_LARGEST_LOG = 12
+
+
+class Verdict(StrEnum):
+    FASTER = "faster"
+    SLOWER = "slower"
+    SAME = "same"
+    INCONCLUSIVE = "inconclusive"
+
+
+CHANGED = {Verdict.FASTER, Verdict.SLOWER}
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A time in one run. `expected` is its relative standard deviation between runs, as far as one run can tell."""
+
+    ns: float
+    expected: float
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """Many times in the runs of one side, as in `Sample`. Both arrays have a row for each run."""
+
+    ns: Floats
+    expected: Floats
+
+    @classmethod
+    def of(cls, samples: Sequence[Sample]) -> "Samples":
+        return cls(np.array([[each.ns] for each in samples], float), np.array([[each.expected] for each in samples]))
+
+
+@dataclass(frozen=True)
+class Change:
+    """`low` and `high` bound the interval. All three are None where one side has no time."""
+
+    verdict: Verdict
+    percent: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+    @property
+    def is_beyond_noise(self) -> bool:
+        return self.low is not None and self.high is not None and not self.low <= 0 <= self.high
+
+
+@dataclass(frozen=True, eq=False)
+class Changes:
+    """Each array has an entry for each time that was judged. Percentages are NaN where one side has no time."""
+
+    verdicts: NDArray[np.str_]
+    percent: Floats
+    low: Floats
+    high: Floats
+
+    def __getitem__(self, at: int) -> Change:
+        verdict = Verdict(self.verdicts[at])
+        if np.isnan(self.percent[at]):
+            return Change(verdict)
+        return Change(verdict, float(self.percent[at]), float(self.low[at]), float(self.high[at]))
+
+
+def of_draw(median_ns: float, spread_ns: float) -> float:
+    """A draw's deviation between captures. `spread_ns` is half the distance between its replays' quartiles."""
+    return math.hypot(spread_ns, DRAW_SHARE * median_ns, DRAW_NS)
+
+
+def share_of(part: Floats, whole: Floats) -> Floats:
+    """Divides, and gives 0 where the whole is."""
+    return np.divide(part, whole, out=np.zeros(np.broadcast_shapes(part.shape, whole.shape)), where=whole != 0)
+
+
+def judge(base: Sequence[Sample], new: Sequence[Sample], tolerance: float, tests: int = 1) -> Change:
+    return judge_all(Samples.of(base), Samples.of(new), tolerance, tests)[0]
+
+
+def judge_all(base: Samples, new: Samples, tolerance: float, tests: int) -> Changes:
+    """The intervals are widened so that `tests` of them hold together."""
+    before = base.ns.mean(axis=0)
+    after = new.ns.mean(axis=0)
+    changes = changes_within(share_of(after, before), _half_widths(base, new, tests), tolerance)
+
+    one_sided = (before == 0) | (after == 0)
+    in_every_run = np.all(base.ns > 0, axis=0) | np.all(new.ns > 0, axis=0)
+    came_or_went = np.where(before > 0, str(Verdict.FASTER), str(Verdict.SLOWER))
+    changes.verdicts[one_sided] = np.where(in_every_run, came_or_went, str(Verdict.INCONCLUSIVE))[one_sided]
+    for percentages in (changes.percent, changes.low, changes.high):
+        percentages[one_sided] = np.nan
+    return changes
+
+
+def changes_within(ratios: Floats, half_widths: Floats, tolerance: float) -> Changes:
+    """`half_widths` are those of the intervals of the ratios' logarithms."""
+    factors = np.exp(np.minimum(half_widths, _LARGEST_LOG))
+    percent = 100 * (ratios - 1)
+    low = 100 * (ratios / factors - 1)
+    high = 100 * (ratios * factors - 1)
+    is_large = np.abs(percent) > tolerance
+    verdicts = np.select(
+        [(-tolerance <= low) & (high <= tolerance), is_large & (low > 0), is_large & (high < 0)],
+        [str(Verdict.SAME), str(Verdict.SLOWER), str(Verdict.FASTER)],
+        str(Verdict.INCONCLUSIVE),
+    )
+    return Changes(verdicts, percent, low, high)
+
+
+def _half_widths(base: Samples, new: Samples, tests: int) -> Floats:
+    risk = (1 - CONFIDENCE) / tests
+    floor = (np.mean(base.expected**2, axis=0) + np.mean(new.expected**2, axis=0)) / 2
+    freedom = len(base.ns) + len(new.ns) - 2
+    if not freedom:
+        return np.asarray(critical_value(risk, 0) * np.sqrt(2 * floor))
+
+    squares = sum(len(side.ns) * share_of(side.ns, side.ns.mean(axis=0)).var(axis=0) for side in (base, new))
+    is_contradicted = squares > _CONTRADICTED * floor * freedom
+    weight = np.where(is_contradicted, 0, _FLOOR_WEIGHT)
+    variance = (weight * floor + squares) / (weight + freedom)
+    spread = variance * (1 / len(base.ns) + 1 / len(new.ns)) + 2 * _DRIFT**2 * floor
+    critical = np.where(is_contradicted, critical_value(risk, freedom), critical_value(risk, freedom + _FLOOR_WEIGHT))
+    return np.asarray(critical * np.sqrt(spread))
+
+
+@lru_cache
+def critical_value(risk: float, freedom: int) -> float:
+    """What |t| exceeds with this probability. With no degrees of freedom, the variance counts as known."""
+    if not freedom:
+        return NormalDist().inv_cdf(1 - risk / 2)
+    low = 0.0
+    high = math.pi / 2
+    for _ in range(60):
+        angle = (low + high) / 2
+        if _within(angle, freedom) < 1 - risk:
+            low = angle
+        else:
+            high = angle
+    return math.sqrt(freedom) * math.tan(high)
+
+
+def _within(angle: float, freedom: int) -> float:
+    """The probability that |t| is below √freedom · tan(angle), which for whole degrees of freedom is a finite sum."""
+    odd = freedom % 2
+    term = math.cos(angle) if odd else 1.0
+    total = 0.0
+    for power in range(odd, freedom - 1, 2):
+        total += term
+        term *= math.cos(angle) ** 2 * (power + 1) / (power + 2)
+    if odd:
+        return 2 / math.pi * (angle + math.sin(angle) * total)
+    return math.sin(angle) * total

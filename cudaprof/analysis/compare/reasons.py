@@ -1,0 +1,104 @@
+"""Says what differs in a row of a comparison: its calls, their launch configuration, and their counters."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from cudaprof.analysis.compare.noise import Floats
+from cudaprof.analysis.compare.totals import Totals
+from cudaprof.analysis.compare.traits import UNKNOWN, kinds_of, trait_text
+from cudaprof.analysis.kernel_metrics import AVERAGED, bound
+from cudaprof.trace import columns as c
+from cudaprof.trace.arrays import Integers, Mask
+from cudaprof.trace.units import Unit, duration, show
+
+# Between like runs, the counters of a short kernel move by a few points.
+_LEAST_POINTS = 10
+_MOST_METRICS = 3
+_OTHER_CALLS = 0.001
+_OTHER_TIME = 0.01
+_METRIC_TITLES = {
+    c.SM: "SM throughput",
+    c.MEMORY: "memory throughput",
+    c.ACHIEVED: "achieved occupancy",
+    c.L1_HITS: "L1 hits",
+    c.L2_HITS: "L2 hits",
+}
+
+
+def changed_calls(
+    base_calls: Floats, new_calls: Floats, base_ns: Floats, new_ns: Floats, changed: Mask
+) -> dict[int, list[str]]:
+    """Gives the rows whose calls differ in number or, if they `changed`, in time."""
+    reasons: dict[int, list[str]] = defaultdict(list)
+    in_both = (base_calls > 0) & (new_calls > 0)
+    for row in np.flatnonzero(~in_both).tolist():
+        reasons[row].append("only in the base" if base_calls[row] else "only in the new session")
+    for row in np.flatnonzero(in_both & (np.abs(new_calls - base_calls) > _OTHER_CALLS * base_calls)).tolist():
+        reasons[row].append(f"calls {show(base_calls[row], Unit.COUNT)} → {show(new_calls[row], Unit.COUNT)}")
+    for row in np.flatnonzero(in_both & changed).tolist():
+        before_ns = base_ns[row] / base_calls[row]
+        after_ns = new_ns[row] / new_calls[row]
+        if abs(after_ns - before_ns) > _OTHER_TIME * before_ns:
+            reasons[row].append(f"time per call {duration(before_ns)} → {duration(after_ns)}")
+    return reasons
+
+
+def changed_traits(
+    runs: Sequence[Totals], row_of_rows: Sequence[Integers], base_runs: int
+) -> Iterator[tuple[int, str]]:
+    """Gives each row with a trait whose values differ between the sides, and the words for that.
+
+    `row_of_rows` tells for each run where its rows go. Of several values, the one is named that has most time among
+    those that the other side lacks.
+    """
+    rows = np.concatenate([places[run.variants.rows] for run, places in zip(runs, row_of_rows, strict=True)])
+    is_new = np.concatenate([np.full(len(run.variants.rows), at >= base_runs) for at, run in enumerate(runs)])
+    ran = np.concatenate([run.variants.calls > 0 for run in runs]) & (rows >= 0)
+    ns = np.concatenate([run.variants.ns for run in runs])
+    for key in runs[0].variants.traits:
+        values = np.concatenate([run.variants.traits[key] for run in runs])
+        known = ran & (values != UNKNOWN)
+        if not known.any():
+            continue
+        for row, before, after in _differing_values(rows[known], values[known], is_new[known], ns[known]):
+            yield row, f"{key} {trait_text(key, before)} → {trait_text(key, after)}"
+
+
+def _differing_values(rows: Integers, values: Integers, is_new: Mask, ns: Floats) -> Iterator[tuple[int, int, int]]:
+    kinds = kinds_of(rows, values)
+    count = int(kinds.max()) + 1
+    _, firsts = np.unique(kinds, return_index=True)
+    row_of_kind = rows[firsts]
+    value_of_kind = values[firsts]
+    in_base, in_new = (np.bincount(kinds[side], minlength=count) > 0 for side in (~is_new, is_new))
+    time_of_kind = np.bincount(kinds, ns, count)
+
+    def named_values(here: Mask, there: Mask) -> dict[int, int]:
+        """A later entry replaces an earlier one, so each row is left with its most telling value."""
+        candidates = np.flatnonzero(here & np.isin(row_of_kind, row_of_kind[in_base != in_new]))
+        candidates = candidates[np.lexsort((time_of_kind[candidates], ~there[candidates]))]
+        return dict(zip(row_of_kind[candidates].tolist(), value_of_kind[candidates].tolist(), strict=True))
+
+    before = named_values(in_base, in_new)
+    after = named_values(in_new, in_base)
+    for row in sorted(before.keys() & after.keys()):
+        yield row, before[row], after[row]
+
+
+def changed_metrics(base: Mapping[str, float], new: Mapping[str, float]) -> list[str]:
+    """Gives the counters that moved most, and what bounds the kernel if that changed with them."""
+    points_of_text = {}
+    for column in AVERAGED:
+        if column.unit is Unit.PERCENT and column.key in base and column.key in new:
+            title = _METRIC_TITLES.get(column, column.title.lower())
+            points_of_text[f"{title} {base[column.key]:.0f}% → {new[column.key]:.0f}%"] = abs(
+                new[column.key] - base[column.key]
+            )
+    moved = [text for text, points in points_of_text.items() if points >= _LEAST_POINTS]
+    reasons = sorted(moved, key=lambda text: -points_of_text[text])[:_MOST_METRICS]
+    before, after = (bound(side.get(c.SM.key), side.get(c.MEMORY.key)) for side in (base, new))
+    if reasons and before and after and before != after:
+        reasons.insert(0, f"{before}-bound → {after}-bound")
+    return reasons

@@ -1,0 +1,106 @@
+"""Sorts a run's launches into the parts that a comparison tells apart."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from cudaprof.analysis.compare.noise import Floats
+from cudaprof.analysis.compare.tallies import MOST_BLOCKS
+from cudaprof.analysis.steps.phases import PhaseKind, Phases
+from cudaprof.trace.arrays import Integers, Mask, Times
+from cudaprof.trace.filter import LATEST_NS, Span
+
+_LEAST_BLOCKS = 3
+# The ranges of a phase with less than this share of the main loop's kernel time are not worth a pass over the run.
+_NEGLIGIBLE = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Slots:
+    """A slot lies before the first of the `cuts`, between two, or after the last.
+
+    Each belongs to a part: one of the four named here, or the steady steps of a further loop. `weight_of_part` is
+    how often a part counts in the steady state beside the main loop. The main loop's steady steps also lie in blocks.
+    """
+
+    STEADY: ClassVar[int] = 0
+    WARM_UP: ClassVar[int] = 1
+    SET_UP: ClassVar[int] = 2
+    OTHER_WORK: ClassVar[int] = 3
+
+    cuts: Times
+    part_of_slot: Integers
+    block_of_slot: Integers
+    weight_of_part: Floats
+    steps_of_block: Floats
+    steady_steps: int = 0
+    steady_launches: Span | None = None
+    steps_in_steady_launches: int = 0
+    other_launches: tuple[Span, ...] = ()
+
+
+def block_of_step(counted: Mask) -> Integers:
+    """Blocks go by the steps' numbers, so runs with as many steps have the same ones. -1 stands for no block."""
+    count = len(counted)
+    if counted.sum() < _LEAST_BLOCKS:
+        return np.full(count, -1)
+    return np.where(counted, np.arange(count) * min(count, MOST_BLOCKS) // count, -1)
+
+
+def steps_of_block(counted: Mask) -> Floats:
+    if counted.sum() < _LEAST_BLOCKS:
+        return np.zeros(0)
+    return np.bincount(block_of_step(counted)[counted], minlength=min(len(counted), MOST_BLOCKS)).astype(float)
+
+
+def slots_of(phases: Phases | None, only_steps: bool) -> Slots:
+    """With `only_steps`, what lies between or around the steps does not count."""
+    if not phases or not phases.main:
+        return Slots(np.zeros(0, np.int64), np.zeros(1, np.int64), np.full(1, -1), np.ones(1), np.zeros(0))
+    main = phases.main
+    around = Slots.WARM_UP if only_steps else Slots.OTHER_WORK
+    part_of_kind = {PhaseKind.SET_UP: Slots.WARM_UP if only_steps else Slots.SET_UP, PhaseKind.OTHER_WORK: around}
+    weights = [0.0, 0.0, 0.0, 1.0]
+    cuts: list[Times] = []
+    parts: list[Integers] = [np.array([Slots.WARM_UP])]
+    blocks: list[Integers] = [np.array([-1])]
+    other_launches = []
+    closings = [*(phase.opens_ns for phase in phases.phases[1:]), LATEST_NS]
+    for phase, closes_ns in zip(phases.phases, closings, strict=True):
+        counts = not phase.is_warm_up and phase.steps is not main and not only_steps
+        if counts and phase.kernel_ns > _NEGLIGIBLE * main.kernel_ns.sum():
+            other_launches.append(Span(phase.opens_ns, closes_ns))
+        if not (loop := phase.steps):
+            cuts.append(np.array([phase.opens_ns]))
+            parts.append(np.array([part_of_kind.get(phase.kind, Slots.WARM_UP)]))
+            blocks.append(np.array([-1]))
+            continue
+        steady_part = Slots.STEADY
+        block = block_of_step(loop.steady)
+        if loop is not main:
+            steady_part = len(weights)
+            weights.append(len(loop) / loop.steady_count)
+            block[:] = -1
+        # Each step gives two slots: its own, and the one until the next opens.
+        shown = loop.marks.opens >= phase.opens_ns
+        cuts.append(_in_turns(loop.marks.opens, loop.marks.closes, shown))
+        parts.append(_in_turns(np.where(loop.steady, steady_part, Slots.WARM_UP), np.full(len(loop), around), shown))
+        blocks.append(_in_turns(block, np.full(len(loop), -1), shown))
+
+    first, last = np.flatnonzero(main.steady)[[0, -1]].tolist()
+    return Slots(
+        cuts=np.maximum.accumulate(np.concatenate(cuts)),
+        part_of_slot=np.concatenate(parts).astype(np.int8),
+        block_of_slot=np.concatenate(blocks).astype(np.int8),
+        weight_of_part=np.array(weights),
+        steps_of_block=steps_of_block(main.steady),
+        steady_steps=main.steady_count,
+        steady_launches=Span(int(main.marks.opens[first]), int(main.marks.closes[last])),
+        steps_in_steady_launches=last - first + 1,
+        other_launches=tuple(other_launches),
+    )
+
+
+def _in_turns(first: Integers, second: Integers, kept: Mask) -> Times:
+    return np.column_stack([first[kept], second[kept]]).ravel().astype(np.int64)

@@ -1,0 +1,90 @@
+"""Matches kernels and copies across tools, each of which spells signatures and rounds sizes in its own way."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from cudaprof.analysis.compare.comparability import Side
+from cudaprof.analysis.compare.measurement import Measurement
+from cudaprof.analysis.compare.totals import Totals
+from cudaprof.analysis.compare.traits import UNKNOWN
+from cudaprof.trace.names import base_name, split_signature
+
+_REWRITES = (
+    (r"\(anonymous namespace\)|<unnamed>|_GLOBAL__N_\w*", "unnamed"),
+    (r"\(bool\)1|\btrue\b", "1"),
+    (r"\(bool\)0|\bfalse\b", "0"),
+    (r"\([\w:<>, ]+\)(?=-?\d)|\b[a-z][a-z ]*=(?=-?\d)", ""),  # (int)4 and nvprof's int=4
+    (r"__int64", "long long"),
+    (r"(?<=\d)[ul]+\b", ""),
+    (r"\bconst\b|\w+::|\s", ""),
+)
+
+
+def _plain(text: str) -> str:
+    for pattern, replacement in _REWRITES:
+        text = re.sub(pattern, replacement, text)
+    return text
+
+
+def _instance(name: str) -> str:
+    """Without the parameters, where Nsight's tools write T1 for a template's argument."""
+    return _plain("".join(split_signature(name) or name))
+
+
+def same_kernels(old: set[str], new: set[str]) -> dict[str, str]:
+    """For names that only `old` has, the one name that only `new` has for the same kernel."""
+    sides = old - new, new - old
+    found: dict[str, str] = {}
+
+    def match(key: Callable[[str], str], allowed: Callable[[str, str], bool] = lambda *_: True) -> None:
+        alike: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
+        for at, (names, taken) in enumerate(zip(sides, (found.keys(), set(found.values())), strict=True)):
+            for name in names - taken:
+                alike[key(name)][at].append(name)
+        found.update((a[0], b[0]) for a, b in alike.values() if len(a) == len(b) == 1 and allowed(a[0], b[0]))
+
+    match(_plain)
+    match(_instance)
+    match(base_name, lambda *pair: any(name == base_name(name) for name in pair))
+    return found
+
+
+def respelled(base: Side, new: Side) -> Side:
+    """Gives `base` with the names that `new` has for its kernels."""
+    old_names, new_names = (
+        {name for run in side.runs for name in run.whole.totals.kernel_times} for side in (base, new)
+    )
+    spellings = same_kernels(old_names, new_names)
+    if not spellings:
+        return base
+
+    def renamed(totals: Totals) -> Totals:
+        return replace(
+            totals, rows=replace(totals.rows, names=[spellings.get(name, name) for name in totals.rows.names])
+        )
+
+    return replace(base, runs=[_with_totals(run, renamed) for run in base.runs])
+
+
+def without_sizes(side: Side) -> Side:
+    """A log's sizes are rounded or missing, so beside a log, copies are alike by their direction alone."""
+
+    def unsized(totals: Totals) -> Totals:
+        unknown = np.full(len(totals.variants.rows), UNKNOWN)
+        traits = totals.variants.traits | {"memory": unknown, "size": unknown}
+        return replace(totals, variants=replace(totals.variants, traits=traits))
+
+    return replace(side, runs=[_with_totals(run, unsized) for run in side.runs])
+
+
+def _with_totals(run: Measurement, change: Callable[[Totals], Totals]) -> Measurement:
+    run = replace(run, whole=replace(run.whole, totals=change(run.whole.totals)))
+    if not (steady := run.steady):
+        return run
+    step = replace(steady.step, totals=change(steady.step.totals))
+    beside_steps = replace(steady.beside_steps, totals=change(steady.beside_steps.totals))
+    return replace(run, steady=replace(steady, step=step, beside_steps=beside_steps))

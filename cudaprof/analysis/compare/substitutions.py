@@ -1,0 +1,83 @@
+"""Finds the kernels that took over other kernels' calls, as when a library picks another for a new size or type."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cudaprof.analysis.compare.tallies import Tallies
+from cudaprof.analysis.families import COPY, SWAPPED_BY_LIBRARIES
+from cudaprof.trace.arrays import Mask
+from cudaprof.trace.names import base_name
+
+_LEAST_LIKENESS = 0.6
+_MOST_PAIRED = 300
+# Calls may be means over steps, of which the two sides have counted different ones.
+_SAME_CALLS = 1e-6
+
+
+@dataclass(frozen=True)
+class Substitution:
+    """Both hold rows, the one with most time first. `calls` is how many the new ones gained."""
+
+    old: tuple[int, ...]
+    new: tuple[int, ...]
+    calls: float
+
+
+def substitutions(base: Tallies, new: Tallies, families: Sequence[str]) -> list[Substitution]:
+    """All three have the same rows.
+
+    Kernels are paired one for one where as many calls left as came. Then all that a library's family lost goes with
+    all that it gained. Last, the two main kernels are paired if neither side has the other's.
+    """
+    gains = new.calls - base.calls
+    is_kernel = np.array(families, object) != COPY
+    losers = _longest(base, is_kernel & (gains < -_SAME_CALLS))
+    winners = _longest(new, is_kernel & (gains > _SAME_CALLS))
+    found = []
+
+    def take(old_rows: Sequence[int], new_rows: Sequence[int]) -> None:
+        found.append(Substitution(tuple(old_rows), tuple(new_rows), float(gains[list(new_rows)].sum())))
+        losers[:] = [row for row in losers if row not in old_rows]
+        winners[:] = [row for row in winners if row not in new_rows]
+
+    for old, young in _likely_pairs(base.names, losers, winners, gains.tolist(), families):
+        if old in losers and young in winners:
+            take([old], [young])
+    for family in SWAPPED_BY_LIBRARIES:
+        lost = [row for row in losers if families[row] == family]
+        gained = [row for row in winners if families[row] == family]
+        if lost and gained:
+            take(lost, gained)
+    if losers and winners:
+        old_main, new_main = (int(np.where(is_kernel, side.ns, 0).argmax()) for side in (base, new))
+        if old_main in losers and new_main in winners and not new.calls[old_main] and not base.calls[new_main]:
+            take([old_main], [new_main])
+    return found
+
+
+def _longest(tallies: Tallies, rows: Mask) -> list[int]:
+    candidates = np.flatnonzero(rows)
+    return list(candidates[np.argsort(-tallies.ns[candidates], kind="stable")][:_MOST_PAIRED].tolist())
+
+
+def _likely_pairs(
+    names: Sequence[str], losers: list[int], winners: list[int], gains: list[float], families: Sequence[str]
+) -> list[tuple[int, int]]:
+    """Gives those whose names are alike, the likeliest first."""
+    words = {row: frozenset(re.findall(r"[A-Za-z]+|\d+", names[row])) for row in (*losers, *winners)}
+    bases = {row: base_name(names[row]) for row in words}
+    instances = Counter(bases.values())
+    likeness_of_pair = {}
+    for old in losers:
+        for young in winners:
+            if abs(gains[old] + gains[young]) > _SAME_CALLS or families[old] != families[young]:
+                continue
+            likeness = len(words[old] & words[young]) / max(len(words[old] | words[young]), 1)
+            are_only_instances = bases[old] == bases[young] and instances[bases[old]] == 2
+            if likeness >= _LEAST_LIKENESS or are_only_instances:
+                likeness_of_pair[old, young] = likeness
+    return sorted(likeness_of_pair, key=lambda pair: -likeness_of_pair[pair])

@@ -1,0 +1,96 @@
+"""What launches of one name may differ in, held as numbers so that a million of them compare at once."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cudaprof.analysis.compare.noise import Floats
+from cudaprof.trace.arrays import Integers, Mask
+from cudaprof.trace.schema import MEMORY_KINDS
+from cudaprof.trace.units import Unit, show
+
+UNKNOWN = -1
+# The second and third extents of a grid or a block are below 2¹⁶.
+_EXTENT_BITS = 16
+_MEMORIES = ("", *MEMORY_KINDS)
+_UNITS = {"registers": Unit.COUNT, "shared": Unit.BYTES, "size": Unit.BYTES}
+
+
+@dataclass(frozen=True, eq=False)
+class Variants:
+    """Each array has an entry for each shape. `rows` has its place among a run's names."""
+
+    rows: Integers
+    traits: dict[str, Integers]
+    calls: Floats
+    ns: Floats
+
+    def times(self, factor: float) -> "Variants":
+        return replace(self, calls=factor * self.calls, ns=factor * self.ns)
+
+    def plus(self, others: "Variants") -> "Variants":
+        return replace(self, calls=self.calls + others.calls, ns=self.ns + others.ns)
+
+    def having(self, memory: str) -> Mask:
+        """Marks the copies from or to this kind of memory."""
+        codes = self.traits["memory"]
+        source, target = np.divmod(codes, len(_MEMORIES))
+        return np.asarray(
+            (codes != UNKNOWN) & ((source == _MEMORIES.index(memory)) | (target == _MEMORIES.index(memory)))
+        )
+
+    @property
+    def threads(self) -> Floats:
+        """The number of threads of each kernel's launch, or 0."""
+        return _volume(self.traits["grid"]) * _volume(self.traits["block"])
+
+
+def traits_of(shapes: pa.RecordBatch) -> dict[str, Integers]:
+    def numbers(values: pa.Array) -> Integers:
+        return np.asarray(values.cast(pa.int64()).fill_null(UNKNOWN))
+
+    def extent(key: str) -> Integers:
+        x, y, z = (numbers(shapes[f"{key}_{axis}"]) for axis in "xyz")
+        return np.where(np.minimum(x, np.minimum(y, z)) < 0, UNKNOWN, (x << _EXTENT_BITS | y) << _EXTENT_BITS | z)
+
+    def memory(key: str) -> Integers:
+        return np.asarray(pc.index_in(shapes[key].cast(pa.string()), pa.array(_MEMORIES)).fill_null(0), np.int64)
+
+    shared = pc.coalesce(pc.add(shapes["static_shared_bytes"], shapes["dynamic_shared_bytes"]), shapes["shared_bytes"])
+    memories = memory("source_memory") * len(_MEMORIES) + memory("target_memory")
+    return {
+        "grid": extent("grid"),
+        "block": extent("block"),
+        "registers": numbers(shapes["registers"]),
+        "shared": numbers(shared),
+        "memory": np.where(memories > 0, memories, UNKNOWN),
+        "size": numbers(shapes["bytes"]),
+    }
+
+
+def trait_text(key: str, value: int) -> str:
+    if key == "memory":
+        return " to ".join(_MEMORIES[side] for side in divmod(value, len(_MEMORIES)) if side)
+    if key in _UNITS:
+        return show(value, _UNITS[key])
+    return show(tuple(int(axis) for axis in _axes(np.array(value))), Unit.EXTENT)
+
+
+def _axes(extents: Integers) -> tuple[Integers, Integers, Integers]:
+    largest = (1 << _EXTENT_BITS) - 1
+    return extents >> 2 * _EXTENT_BITS, extents >> _EXTENT_BITS & largest, extents & largest
+
+
+def _volume(extents: Integers) -> Floats:
+    return np.where(extents == UNKNOWN, 0, np.prod(_axes(extents), axis=0, dtype=float))
+
+
+def kinds_of(*columns: Integers) -> Integers:
+    """Numbers the distinct combinations of these columns from 0, and gives each entry's number."""
+    kinds = np.zeros(len(columns[0]), np.int64)
+    for column in columns:
+        distinct, codes = np.unique(column, return_inverse=True)
+        _, kinds = np.unique(kinds * len(distinct) + codes, return_inverse=True)
+    return kinds

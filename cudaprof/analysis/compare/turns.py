@@ -1,0 +1,99 @@
+"""Judges two sessions that were recorded in turns. Both then met the same drift, so their runs show all the noise."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from cudaprof.analysis.compare import noise
+from cudaprof.analysis.compare.comparability import Side
+from cudaprof.analysis.compare.noise import CONFIDENCE, Change, Floats, changes_within, critical_value
+
+# With fewer, the runs tell too little of their own noise, and the floors are needed.
+LEAST_TURNS = 4
+# The verdict is looked at after every turn. That is about as risky as this many separate looks.
+_LOOKS = 4
+# The host's speed is taken out only if the sides agree in it as two like ones would, with this risk.
+_RISK_OF_UNLIKE_HOSTS = 0.05
+_SAME_LAUNCHES = 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class Turns:
+    """`host_speed` has the logarithm of a launch call's time in each run, the base's first, if both launch alike.
+
+    That call runs the same driver code on both sides, so it shows how quick the host happened to be.
+    """
+
+    count: int
+    host_speed: Floats | None
+
+    def judge(self, ns: Floats, tolerance: float, varies_with_host: bool) -> Change:
+        """`ns` has a time for each run, the base's first."""
+        if not ns.all():
+            return Change(noise.Verdict.INCONCLUSIVE)
+        ratio = ns[self.count :].mean() / ns[: self.count].mean()
+        fit = self._plain_fit(ns)
+        if varies_with_host and self.host_speed_explains(ns):
+            fit = self._fit_with_host_speed(ns)
+        return changes_within(np.array([ratio / math.exp(fit.by_host)]), np.array([fit.half_width]), tolerance)[0]
+
+    def host_speed_explains(self, ns: Floats) -> bool:
+        if self.host_speed is None or not ns.all():
+            return False
+        shift, deviations = self._split(self.host_speed)
+        freedom = 2 * self.count - 2
+        error = math.sqrt(np.sum(deviations**2) / freedom * 2 / self.count)
+        if not error or abs(shift) > critical_value(_RISK_OF_UNLIKE_HOSTS, freedom) * error:
+            return False  # The change itself may have slowed the launches.
+        return self._fit_with_host_speed(ns).half_width < self._plain_fit(ns).half_width
+
+    def _split(self, values: Floats) -> tuple[float, Floats]:
+        """Gives the difference between the sides' means, and each run's deviation from its side's."""
+        sides = values.reshape(2, self.count)
+        means = sides.mean(axis=1)
+        return float(means[1] - means[0]), (sides - means[:, None]).ravel()
+
+    def _plain_fit(self, ns: Floats) -> "_Fit":
+        _, deviations = self._split(np.log(ns))
+        return _Fit(0, _half_width(deviations, 2 * self.count - 2, 2 / self.count))
+
+    def _fit_with_host_speed(self, ns: Floats) -> "_Fit":
+        """This is an analysis of covariance."""
+        assert self.host_speed is not None
+        shift, host_deviations = self._split(self.host_speed)
+        _, deviations = self._split(np.log(ns))
+        squares = float(np.sum(host_deviations**2))
+        slope = max(float(np.sum(host_deviations * deviations)) / squares, 0)
+        leverage = 2 / self.count + shift**2 / squares
+        return _Fit(slope * shift, _half_width(deviations - slope * host_deviations, 2 * self.count - 3, leverage))
+
+
+@dataclass(frozen=True)
+class _Fit:
+    """Both are logarithms: of the part of the ratio that the host's speed explains, and of the interval's half."""
+
+    by_host: float
+    half_width: float
+
+
+def _half_width(residuals: Floats, freedom: int, leverage: float) -> float:
+    variance = max(float(np.sum(residuals**2)) / freedom, noise.ALL_KERNELS.share**2)
+    return critical_value((1 - CONFIDENCE) / _LOOKS, freedom) * math.sqrt(variance * leverage)
+
+
+def turns_of(base: Side, new: Side) -> Turns | None:
+    """Gives None unless each run of either side began before the next run of both."""
+    count = len(base.runs)
+    if count < LEAST_TURNS or len(new.runs) != count:
+        return None
+    started = np.array([[run.started_ns for run in side.runs] for side in (base, new)])
+    if np.any(started[0] == started[1]) or np.any(started.max(axis=0)[:-1] >= started.min(axis=0)[1:]):
+        return None
+    states = [run.steady for run in (*base.runs, *new.runs) if run.steady and run.steady.launch_ns]
+    if len(states) < 2 * count:
+        return Turns(count, None)
+    launches = [state.step.totals.kernel_calls for state in states]
+    if max(launches) > (1 + _SAME_LAUNCHES) * min(launches):
+        return Turns(count, None)
+    return Turns(count, np.log([state.launch_ns for state in states]))

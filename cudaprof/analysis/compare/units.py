@@ -1,0 +1,79 @@
+"""Whether the steps of two sessions are the same unit of work."""
+
+import math
+
+import numpy as np
+
+from cudaprof.analysis.compare.comparability import ALIKE, Side, shared_time
+from cudaprof.analysis.compare.noise import Floats
+from cudaprof.analysis.compare.tallies import places_in
+from cudaprof.analysis.compare.totals import Totals
+from cudaprof.analysis.steps.marks import Evidence
+
+# Steps with calls or threads within this factor of each other do about the same.
+_ABOUT_AS_MUCH = 1.25
+_ABOUT_AS_MANY = 1.02
+
+
+def steps_correspond(base: Side, new: Side) -> bool:
+    before = base.runs[0].steady
+    after = new.runs[0].steady
+    if not (base.steps and new.steps and before and after):
+        return False
+    fewer, more = sorted([len(base.steps), len(new.steps)])
+    if (
+        fewer == 1
+        and more > 1
+        and not all(str(side.steps and side.steps.range).startswith("Profiler") for side in (base, new))
+    ):
+        return False  # A program's only step is all warm-up, unless PyTorch's profiler picked it from many.
+    if more <= _ABOUT_AS_MANY * fewer:
+        return True
+    if is_regrouped(base, new):
+        return False
+    evidence = base.steps.marks.evidence
+    if evidence is new.steps.marks.evidence is not Evidence.KERNELS and base.steps.range == new.steps.range:
+        return True
+    fewer_calls, more_calls = sorted([before.step.totals.kernel_calls, after.step.totals.kernel_calls])
+    return shared_time(before.step.totals, after.step.totals) >= ALIKE and more_calls <= _ABOUT_AS_MUCH * fewer_calls
+
+
+def is_regrouped(base: Side, new: Side) -> bool:
+    """Tells whether one does the other's work in fewer and larger steps, as with a larger batch or a graph of many."""
+    before = base.runs[0].steady
+    after = new.runs[0].steady
+    if not (before and after):
+        return False
+    in_a_step = _growth_of_work(before.step.totals, after.step.totals)
+    in_the_run = in_a_step + math.log(len(after.steps) / len(before.steps))
+    return abs(in_a_step) > math.log(_ABOUT_AS_MUCH) and abs(in_the_run) < abs(in_a_step)
+
+
+def _growth_of_work(base: Totals, new: Totals) -> float:
+    """Gives the logarithm of the factor by which the threads of the kernels in both have grown, weighted by time."""
+
+    def threads_of_rows(totals: Totals) -> Floats:
+        variants = totals.variants
+        return np.asarray(
+            np.bincount(variants.rows, variants.calls * np.maximum(variants.threads, 1), len(totals.rows)), float
+        )
+
+    places = places_in(new.rows.names, base.rows.names)
+    before = threads_of_rows(base)
+    after = np.where(places >= 0, threads_of_rows(new)[places], 0)
+    in_both = base.is_kernel & (before > 0) & (after > 0) & (base.rows.ns > 0)
+    if not in_both.any():
+        return 0
+    return float(np.average(np.log(after[in_both] / before[in_both]), weights=base.rows.ns[in_both]))
+
+
+def missed_range(base: Side, new: Side) -> str | None:
+    """Gives the range that is one side's step, and that the other has too, but too rarely or among others."""
+    if steps_correspond(base, new) or is_regrouped(base, new):
+        return None
+    runs = (*base.runs, *new.runs)
+    step_ranges = {run.steps.range if run.steps else None for run in runs}
+    if len(step_ranges) == 1:
+        return None
+    everywhere = (name for name in sorted(filter(None, step_ranges)) if all(name in run.range_names for run in runs))
+    return next(everywhere, None)

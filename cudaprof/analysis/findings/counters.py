@@ -1,0 +1,91 @@
+"""The findings that hardware counters give. Unlike the others, they need neither a long run nor a clock."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from cudaprof.analysis.counted_kernels import metrics_by_name
+from cudaprof.analysis.diagnoses import Diagnosis, diagnose
+from cudaprof.analysis.families import is_tuned, is_users
+from cudaprof.analysis.findings.budget import Account
+from cudaprof.analysis.findings.finding import LEAST_SHARE, Suggestion
+from cudaprof.analysis.summary import summary_table
+from cudaprof.progress import Progress
+from cudaprof.trace.filter import Span
+from cudaprof.trace.names import NameStyle
+from cudaprof.trace.shortening import shorten
+from cudaprof.trace.trace import Trace, quoted
+from cudaprof.trace.units import duration
+
+_MOST_KERNELS = 6
+# A shorter kernel is mostly its launch, and its counters say only that.
+_LEAST_CALL_NS = 10_000
+_NAME_CHARACTERS = 60
+# The code of a framework's kernel cannot be changed, but what it is given can.
+_FRAMEWORK_REMEDIES = {
+    "uncoalesced": "It walks a tensor against its layout. Avoid the transpose, or keep the tensor in that layout.",
+    "memory_bound": "Move fewer bytes: use smaller types, or fuse it with its neighbours, as torch.compile does.",
+}
+
+
+def kernel_times(trace: Trace, account: Account | None, progress: Progress) -> dict[str, float]:
+    """Gives each kernel's time in a step of the account's loop or, without one, in the run."""
+    if account is None:
+        rows = summary_table(trace, NameStyle.FULL, progress).records()
+        return {row["name"]: row["total_ns"] or 0 for row in rows if row["kind"] == "kernel"}
+    sample = account.sample
+    names = sample.focus.names
+    sums = np.bincount(sample.labels, np.where(sample.is_kernel, sample.work.lengths, 0), len(names))
+    return dict(zip(names.to_pylist(), (sums / len(sample.steps)).tolist(), strict=True))
+
+
+def from_counters(trace: Trace, account: Account | None, progress: Progress) -> Iterator[Suggestion]:
+    """For each kernel that has a good share of the kernels' time, gives its faults or else what bounds it."""
+    counted = metrics_by_name(trace, NameStyle.FULL, progress)
+    if not counted:
+        return
+    totals = {row["name"]: row for row in summary_table(trace, NameStyle.FULL, progress).records()}
+    times = kernel_times(trace, account, progress)
+    each_step = account.sample.each_step if account else "in the run"
+    least_ns = max(LEAST_SHARE * sum(times.values()), 1)
+    names = [name for name in counted if times.get(name, 0) >= least_ns]
+    names = [name for name in names if (totals[name]["mean_ns"] or 0) >= _LEAST_CALL_NS]
+    short_names = shorten(names, _NAME_CHARACTERS)
+    for name in sorted(names, key=times.__getitem__, reverse=True)[:_MOST_KERNELS]:
+        for diagnosis in _worth_saying(name, counted[name]):
+            yield Suggestion(
+                code=diagnosis.code,
+                title=diagnosis.title,
+                saving_ns=times[name] * diagnosis.share,
+                evidence=f"{short_names[name]} runs for {duration(times[name])} {each_step}. It {diagnosis.evidence}.",
+                remedy=diagnosis.remedy,
+                span=_usual_call(trace, name, totals[name]["median_ns"] or 0, progress),
+                kernel=name,
+            )
+
+
+def _worth_saying(name: str, metrics: Mapping[str, object]) -> list[Diagnosis]:
+    """Gives only advice that the user can follow, so none about the code of a library's kernel."""
+    as_array = pa.array([name])
+    if is_tuned(as_array)[0]:
+        return []
+    diagnoses = diagnose(metrics)
+    if not is_users(as_array)[0]:
+        followable = [diagnosis for diagnosis in diagnoses if diagnosis.code in _FRAMEWORK_REMEDIES]
+        diagnoses = [replace(diagnosis, remedy=_FRAMEWORK_REMEDIES[diagnosis.code]) for diagnosis in followable]
+    bounds = [diagnosis for diagnosis in diagnoses if diagnosis.code.endswith("_bound")]
+    faults = [diagnosis for diagnosis in diagnoses if diagnosis not in bounds and diagnosis.share >= LEAST_SHARE]
+    if faults and metrics["bound"]:
+        return [replace(fault, evidence=f"{fault.evidence}. It is {metrics['bound']}-bound") for fault in faults]
+    return faults or bounds
+
+
+def _usual_call(trace: Trace, name: str, median_ns: float, progress: Progress) -> Span | None:
+    if not trace.has_clock:
+        return None
+    sql = f"""SELECT start_ns, end_ns FROM kernels JOIN names USING (name_id)
+              WHERE name = {quoted(name)} AND gpu_ns IS NOT NULL ORDER BY abs(gpu_ns - {median_ns:f}), 1 LIMIT 1"""
+    calls = trace.query(sql, progress).to_pylist()
+    return Span(calls[0]["start_ns"], calls[0]["end_ns"]) if calls else None

@@ -1,0 +1,40 @@
+"""One thing to fix."""
+
+from dataclasses import dataclass
+
+from cudaprof.trace.filter import Span
+
+LEAST_SHARE = 0.05
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    """What a rule has found in one loop. `saving_ns` is what its remedy should save in a step."""
+
+    code: str
+    title: str
+    saving_ns: float
+    evidence: str
+    remedy: str
+    span: Span | None
+    kernel: str | None = None
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`stake_ns` is what the remedy should save in a step of its loop or, without steps, in the run.
+
+    `stake_percent` is that saving as a share of the steady state of all loops. `loop` counts from 1, and is None unless
+    there are several. `span` is an example, unless the session has no clock. `kernel` is the full name of the kernel
+    that the finding is about.
+    """
+
+    code: str
+    title: str
+    stake_ns: int
+    stake_percent: float
+    evidence: str
+    remedy: str
+    span: Span | None
+    kernel: str | None = None
+    loop: int | None = None

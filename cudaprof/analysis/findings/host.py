@@ -1,0 +1,228 @@
+"""The findings about time in which the GPU is idle."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from cudaprof.analysis.findings.budget import Account, Cause
+from cudaprof.analysis.findings.finding import Suggestion
+from cudaprof.analysis.findings.intervals import Intervals
+from cudaprof.analysis.findings.replay import Replay
+from cudaprof.analysis.findings.sample import Sample
+from cudaprof.analysis.steps.stalls import period_of
+from cudaprof.trace.arrays import Integers, Mask
+from cudaprof.trace.filter import Span
+from cudaprof.trace.units import counted, duration
+
+TINY_KERNEL_NS = 10_000
+MANY = 20
+# Even a program that is bound by its GPU loses a few percent between its launches.
+_LEAST_LAUNCH_SHARE = 0.1
+_GAP_IN_A_GRAPH_NS = 1000
+_EVENLY = 0.7
+_CALLS_FOR_A_VALUE = 5
+
+
+def long_host_gaps(account: Account, replay: Replay) -> Iterator[Suggestion]:
+    sample = account.sample
+    gaps = account.gaps
+    usual_ns = gaps.host_ns * account.usual_share
+    idle_ns = account.budget[Cause.HOST_GAPS]
+    if not idle_ns:
+        return
+    # The host's work may begin while the GPU is still busy, and then only its end shows as a gap.
+    saving_ns = replay.saving_ns(
+        host_ns=np.maximum(replay.host_ns - usual_ns, 0), restart_ns=np.maximum(replay.restart_ns - usual_ns, 0)
+    )
+    saving_ns = min(saving_ns + account.trailing_idle_ns, idle_ns)
+    evidence = f"The GPU has nothing to do for {duration(idle_ns)} {sample.each_step}, while the CPU does other work."
+    remedy = "Do that work while the GPU runs, by launching first and waiting later, or make it quicker."
+    example = sample.span
+    if sample.per_step(usual_ns) > account.trailing_idle_ns:
+        label = sample.label_with_most(usual_ns)
+        before_it = (sample.labels == label) & (usual_ns > 0)
+        longest = before_it & (usual_ns >= usual_ns[before_it].mean() / 2)
+        how_often = _how_often(sample, longest, "gap")
+        evidence += (
+            f" {duration(sample.per_step(usual_ns[longest]))} of that is {how_often} of"
+            f" {duration(float(usual_ns[longest].mean()))} before {sample.short_name(label)}."
+        )
+        remedy = _remedy_for_gaps_before(sample, label) + remedy
+        example = sample.example(sample.gaps[longest]) or example
+    yield Suggestion("idle", "The GPU waits for the CPU", saving_ns, evidence, remedy, example)
+
+
+def _how_often(sample: Sample, calls: Mask, noun: str) -> str:
+    in_a_step = sample.per_step(calls)
+    if in_a_step >= _EVENLY:
+        return counted(round(in_a_step), noun)
+    return f"a share of {counted(int(calls.sum()), noun)}"
+
+
+def _remedy_for_gaps_before(sample: Sample, label: int) -> str:
+    roles = sample.focus.roles
+    if roles.upload[label]:
+        return "An upload follows, so the CPU may be loading data: in PyTorch, give the DataLoader workers. "
+    if roles.matrix[label] and roles.built_on_demand[label]:
+        return "A library may be planning for each new shape: pad to a few sizes, or choose another backend. "
+    return ""
+
+
+def periodic_stalls(account: Account, replay: Replay) -> Iterator[Suggestion]:
+    loop = account.sample.loop
+    stalled = np.flatnonzero(account.stalls_ns)
+    if not loop or not len(stalled):
+        return
+    if period := period_of(loop, account.stalls_ns):
+        when = f"Once in {period:,} steps"
+    else:
+        when = f"In {len(stalled):,} of {loop.steady_count:,} steps"
+    stalls_ns = account.stalls_ns[stalled]
+    evidence = f"{when}, the GPU is idle for {duration(float(stalls_ns.mean()))} longer than in the others."
+    remedy = "Look for checkpoints, logging, evaluation or a new epoch. Do them less often, or in another thread."
+    example = _longest_gap_in(account.sample, loop.span(int(stalled[stalls_ns.argmax()])))
+    yield Suggestion("periodic_stall", "Some steps stall", account.budget[Cause.PERIODIC], evidence, remedy, example)
+
+
+def _longest_gap_in(sample: Sample, step: Span) -> Span:
+    inside = (sample.gaps.ends > step.start_ns) & (sample.gaps.ends <= step.end_ns)
+    return sample.example(sample.gaps[inside]) or step
+
+
+def allocation(account: Account, replay: Replay) -> Iterator[Suggestion]:
+    sample = account.sample
+    calls = sample.allocations
+    idle_ns = sample.per_step(account.gaps.allocating_ns * account.usual_share)
+    # A run without steps allocates once what it needs.
+    if not idle_ns or not (sample.loop or len(calls.times) >= MANY):
+        return
+    in_steps = calls.times[sample.steps.overlap(calls.times) > 0]
+    evidence = (
+        f"{counted(max(round(len(in_steps) / len(sample.steps)), 1), 'call')} {sample.each_step} allocate or free"
+        f" memory, mostly {calls.commonest}. The GPU is idle for {duration(idle_ns)} during them."
+    )
+    remedy = "Allocate once, before the loop, or from a pool with cudaMallocAsync."
+    yield Suggestion(
+        "allocation", "Memory is allocated in the loop", idle_ns, evidence, remedy, sample.example(in_steps)
+    )
+
+
+def synchronization(account: Account, replay: Replay) -> Iterator[Suggestion]:
+    """One wait in a step is taken to be needed: the one after which the GPU idles longest."""
+    sample = account.sample
+    waits = np.flatnonzero(account.gaps.follows_wait)
+    count = len(waits) / len(sample.steps)
+    if count < (2 if sample.loop else MANY):
+        return
+    by_step_and_gap = waits[np.lexsort((replay.restart_ns[waits], sample.step_of_call[waits]))]
+    is_needed = np.append(np.diff(sample.step_of_call[by_step_and_gap]) > 0, True)
+    needless = by_step_and_gap[~is_needed]
+    still_waits = replay.follows_wait.copy()
+    still_waits[needless] = sample.begins_stretch[needless]
+
+    reads_back = sample.where("direction", "DtoH")[np.maximum(needless - 1, 0)]
+    if reads_back.mean() > 0.5:
+        kind = "They mostly read a result back, as .item() and .cpu() do."
+        remedy = (
+            "Keep results on the GPU and read them together, once in a step or less. In PyTorch, avoid .item(), "
+            ".cpu(), printing tensors and branching on them."
+        )
+    else:
+        kind = f"They are mostly in {sample.waits.commonest or 'copies that block'}."
+        remedy = (
+            "Wait once, at the step's end: a stream keeps its order by itself. In PyTorch, upload from pinned memory "
+            "with non_blocking=True."
+        )
+    evidence = (
+        f"{round(count):,} waits {sample.each_step} let the GPU run dry, for"
+        f" {duration(float(np.median(replay.restart_ns[needless])))} each. {kind}"
+    )
+    batched = _calls_for_reads(sample, waits, needless[reads_back]) & (replay.host_ns < account.gaps.long_ns)
+    saving_ns = replay.saving_ns(follows_wait=still_waits, host_ns=np.where(batched, 0, replay.host_ns))
+    example = sample.example(sample.gaps[needless])
+    yield Suggestion("synchronization", "Needless synchronization", saving_ns, evidence, remedy, example)
+
+
+def _calls_for_reads(sample: Sample, waits: Integers, after_reads: Integers) -> Mask:
+    """Marks the launches that go when values are read together.
+
+    Those are the downloads and, where a step reads many, the few calls between two waits that make each value.
+    """
+    goes = np.zeros(len(sample), bool)
+    goes[after_reads - 1] = True
+    if len(after_reads) >= MANY * len(sample.steps):
+        calls_since_wait = after_reads - waits[np.maximum(np.searchsorted(waits, after_reads) - 1, 0)]
+        for distance in range(2, _CALLS_FOR_A_VALUE + 1):
+            is_between = (distance <= calls_since_wait) & (calls_since_wait <= _CALLS_FOR_A_VALUE)
+            goes[after_reads[is_between] - distance] = True
+    return goes
+
+
+def launch_cost(account: Account, replay: Replay) -> Iterator[Suggestion]:
+    """A graph takes away the host's short times between launches, and most of the GPU's pauses."""
+    sample = account.sample
+    idle_ns = account.budget[Cause.LAUNCH]
+    single = launched_singly(sample) & sample.is_kernel
+    if idle_ns < _LEAST_LAUNCH_SHARE * account.elapsed_ns or not single.any():
+        return
+    is_short = single & (replay.host_ns < account.gaps.long_ns)
+    saving_ns = replay.saving_ns(
+        host_ns=np.where(is_short, 0, replay.host_ns),
+        between_ns=np.where(single, _GAP_IN_A_GRAPH_NS, replay.between_ns),
+    )
+    saving_ns = min(saving_ns, idle_ns)
+    example = sample.example(sample.gaps[single & (account.gaps.launching_ns > 0)])
+
+    tiny = single & (sample.work.lengths < TINY_KERNEL_NS)
+    if are_many(sample, tiny) and 2 * tiny.sum() > sample.is_kernel.sum():
+        evidence = (
+            f"{counted(round(sample.per_step(tiny)), 'kernel')} {sample.each_step} take under"
+            f" {duration(TINY_KERNEL_NS)}, {duration(sample.per_step(sample.work.lengths[tiny]))} in all."
+            f" The GPU idles for {duration(idle_ns)} between launches."
+        )
+        remedy = "Replay them as a CUDA graph, or fuse them into fewer kernels, as torch.compile does."
+        yield Suggestion("tiny_kernels", "Many tiny kernels", saving_ns, evidence, remedy, example)
+    else:
+        evidence = (
+            f"The GPU idles for {duration(idle_ns)} {sample.each_step} between"
+            f" {counted(round(sample.per_step(single)), 'launch', 'launches')}, since it finishes each before the next"
+            " arrives. Recording slows launches a little."
+        )
+        remedy = "Launch less often: use CUDA graphs, torch.compile or a larger batch."
+        if 2 * single.sum() < sample.is_kernel.sum():
+            remedy = "Most kernels are in graphs already. Capture the others too, or use a larger batch."
+        yield Suggestion("idle", "The GPU waits for launches", saving_ns, evidence, remedy, example)
+
+
+def launched_singly(sample: Sample) -> Mask:
+    """Marks the calls that have a launch of their own, unlike those of a graph."""
+    _, launch_of_call, calls_of_launch = np.unique(sample.launches.starts, return_inverse=True, return_counts=True)
+    return np.asarray((calls_of_launch[launch_of_call] == 1) & sample.has_launch)
+
+
+def are_many(sample: Sample, calls: Mask) -> bool:
+    """A step that is itself tiny is many of them over the run."""
+    is_step_tiny = sample.step_ns < MANY * TINY_KERNEL_NS
+    return bool(sample.per_step(calls) >= MANY or (is_step_tiny and calls.sum() >= MANY * MANY / 2))
+
+
+def queued_idle(account: Account, replay: Replay) -> Iterator[Suggestion]:
+    sample = account.sample
+    queued_ns = account.gaps.queued_ns
+    idle_ns = account.budget[Cause.QUEUED]
+    if not idle_ns:
+        return
+    label = sample.label_with_most(queued_ns)
+    evidence = (
+        f"The GPU runs nothing of this process for {duration(idle_ns)} {sample.each_step}, although its next work is"
+        f" launched. Mostly that is {sample.short_name(label)}."
+    )
+    remedy = (
+        "See what the stream waits for there: an event on another device, a host function, or another process that "
+        "shares the GPU, which nvidia-smi lists."
+    )
+    delays = Intervals(sample.gaps.ends - queued_ns, sample.gaps.ends)[(sample.labels == label) & (queued_ns > 0)]
+    yield Suggestion("queued_idle", "Launched work does not start", idle_ns, evidence, remedy, sample.example(delays))
+
+
+RULES = (long_host_gaps, periodic_stalls, allocation, synchronization, launch_cost, queued_idle)

@@ -1,0 +1,48 @@
+"""Stretches of time, and how they overlap."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cudaprof.trace.arrays import Integers, Mask, Times
+
+
+@dataclass(frozen=True, eq=False)
+class Intervals:
+    starts: Times
+    ends: Times
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, kept: Mask | Integers | slice) -> "Intervals":
+        return Intervals(self.starts[kept], self.ends[kept])
+
+    def __add__(self, others: "Intervals") -> "Intervals":
+        return Intervals(np.append(self.starts, others.starts), np.append(self.ends, others.ends))
+
+    @property
+    def lengths(self) -> Times:
+        return self.ends - self.starts
+
+    def merged(self) -> "Intervals":
+        """Gives the times that any of these covers, in order and apart."""
+        ordered = self[np.argsort(self.starts, kind="stable")]
+        reach = np.maximum.accumulate(ordered.ends)
+        begins_one = np.append(True, ordered.starts[1:] > reach[:-1])[: len(self)]
+        return Intervals(ordered.starts[begins_one], reach[np.roll(begins_one, -1)])
+
+    def overlap(self, others: "Intervals") -> Times:
+        """Tells how much of each of `others` these cover."""
+        merged = self.merged()
+        if not len(merged):
+            return np.zeros(len(others), np.int64)
+        covered_before = np.concatenate([[0], np.cumsum(merged.lengths)])
+
+        def covered_until(times: Times) -> Times:
+            latest = np.maximum(np.searchsorted(merged.starts, times, "right") - 1, 0)
+            return np.asarray(
+                covered_before[latest] + np.clip(times - merged.starts[latest], 0, merged.lengths[latest])
+            )
+
+        return covered_until(others.ends) - covered_until(others.starts)

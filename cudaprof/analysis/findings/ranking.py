@@ -1,0 +1,108 @@
+"""What to fix first: a short list, ranked by the time that each remedy should save in the steady state."""
+
+from collections.abc import Iterable
+
+from cudaprof.analysis.clocks import work_span
+from cudaprof.analysis.counted_kernels import metrics_by_name
+from cudaprof.analysis.extent import NO_CLOCK
+from cudaprof.analysis.findings import host, kernels, transfers
+from cudaprof.analysis.findings.budget import Account, Cause, accounts
+from cudaprof.analysis.findings.counters import from_counters, kernel_times
+from cudaprof.analysis.findings.finding import LEAST_SHARE, Finding, Suggestion
+from cudaprof.analysis.findings.replay import replay_of
+from cudaprof.analysis.steps.phases import NOT_IN_FRAMES
+from cudaprof.progress import Progress
+from cudaprof.trace.memory import remembered
+from cudaprof.trace.names import NameStyle
+from cudaprof.trace.trace import Trace
+
+NOTHING_STANDS_OUT = "Nothing stands out"
+TOO_SHORT = "There is too little GPU work to judge: that takes 1 ms of steady steps, or a run of 10 ms."
+LACKS_KERNELS = "Many launches have no kernel in the trace, so the time in which the GPU seems idle cannot be judged."
+MOST_FINDINGS = 6
+# Without steps, set-up cannot be told from the rest, and a run shorter than this is little else.
+_LEAST_RUN_NS = 10**7
+_LEAST_STEPS_NS = 10**6
+# With less of the time in computation than this, something does stand out, even if no remedy is known.
+_BUSY_SHARE = 0.85
+_RULES = (*host.RULES, *transfers.RULES, *kernels.RULES)
+
+
+@remembered
+def findings(trace: Trace, range_name: str | None, progress: Progress) -> list[Finding]:
+    if trace.is_frame:
+        return []
+    judged = _long_enough(accounts(trace, range_name, progress))
+    progress.report("Looking for findings")
+    whole_ns = sum(account.elapsed_ns * account.repeats for account in judged)
+    from_times: list[Finding] = []
+    counted: list[Finding] = []
+    for number, account in enumerate(judged, 1):
+        replay = replay_of(account)
+        suggestions = [suggestion for rule in _RULES for suggestion in rule(account, replay)]
+        loop = number if len(judged) > 1 else None
+        from_times += _weighed(suggestions, whole_ns / account.repeats, loop)
+        if account.sample.loop:
+            counted += _weighed(from_counters(trace, account, progress), whole_ns / account.repeats, loop)
+    if not any(account.sample.loop for account in judged) and metrics_by_name(trace, NameStyle.FULL, progress):
+        counted = _weighed(from_counters(trace, None, progress), _run_ns(trace, progress), None)
+    worthwhile = [finding for finding in from_times if finding.stake_percent >= 100 * LEAST_SHARE]
+    return _ranked([*_ranked(worthwhile)[:MOST_FINDINGS], *counted])
+
+
+def why_none(trace: Trace, range_name: str | None, progress: Progress) -> str:
+    """Says why there is no finding."""
+    if trace.is_frame:
+        return NOT_IN_FRAMES
+    if not trace.has_clock:
+        return f"{NO_CLOCK} Findings need those."
+    judged = _long_enough(accounts(trace, range_name, progress))
+    if not judged:
+        return TOO_SHORT
+    if any(account.gaps.lacks_kernels for account in judged):
+        return LACKS_KERNELS
+    times = {cause: sum(account.budget[cause] * account.repeats for account in judged) for cause in Cause}
+    shares = {cause: ns / max(sum(times.values()), 1) for cause, ns in times.items()}
+    computing = shares.pop(Cause.COMPUTE)
+    if computing >= _BUSY_SHARE:
+        return f"{NOTHING_STANDS_OUT}: kernels compute for {computing:.0%} of the time, and no remedy would save 5%."
+    largest = max(shares, key=shares.__getitem__)
+    return (
+        f"Kernels compute for only {computing:.0%} of the time, but no remedy is known that would save 5%. The largest"
+        f" other part is {largest.heading.lower()}, with {shares[largest]:.0%}. {largest.explanation}"
+    )
+
+
+def _long_enough(all_accounts: list[Account]) -> list[Account]:
+    def is_long(account: Account) -> bool:
+        sample = account.sample
+        return sample.span.duration_ns >= (_LEAST_STEPS_NS if sample.loop else _LEAST_RUN_NS)
+
+    return [account for account in all_accounts if is_long(account)]
+
+
+def _run_ns(trace: Trace, progress: Progress) -> float:
+    span = work_span(trace, progress) if trace.has_clock else None
+    return span.duration_ns if span else sum(kernel_times(trace, None, progress).values())
+
+
+def _weighed(suggestions: Iterable[Suggestion], whole_ns: float, loop: int | None) -> list[Finding]:
+    """`whole_ns` is the time of all loops, for each step of this one."""
+    return [
+        Finding(
+            code=suggestion.code,
+            title=suggestion.title,
+            stake_ns=round(suggestion.saving_ns),
+            stake_percent=min(100 * suggestion.saving_ns / max(whole_ns, 1), 100),
+            evidence=suggestion.evidence,
+            remedy=suggestion.remedy,
+            span=suggestion.span,
+            kernel=suggestion.kernel,
+            loop=loop,
+        )
+        for suggestion in suggestions
+    ]
+
+
+def _ranked(unordered: list[Finding]) -> list[Finding]:
+    return sorted(unordered, key=lambda finding: -finding.stake_percent)

@@ -1,0 +1,206 @@
+"""The calls of a loop's steady steps, with the idle gaps between them and what the host did meanwhile."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from cudaprof.analysis.families import COLLECTIVE, is_in
+from cudaprof.analysis.findings.intervals import Intervals
+from cudaprof.analysis.steps.focus import BEFORE_RECORDING_NS, Focus
+from cudaprof.analysis.steps.sequence import WAITING_CALLS
+from cudaprof.analysis.steps.steps import Steps
+from cudaprof.progress import Progress
+from cudaprof.trace.arrays import Indices, Mask, Times
+from cudaprof.trace.filter import Span
+from cudaprof.trace.shortening import shorten
+from cudaprof.trace.trace import Trace, quoted
+
+# A long run is judged by this many calls from the middle of its steady steps.
+MOST_CALLS = 500_000
+_ALLOCATING_CALLS = (
+    r"^(cuda(Malloc|Free|Host(Alloc|Register|Unregister))|cuMem(Alloc|Free|Host(Alloc|Register)|Create|Map|Unmap))"
+)
+_KERNEL_LAUNCHES = r"^(cuda|cu|hip)Launch(Cooperative)?Kernel"
+# With more than this share of the launches left without a kernel, the GPU only seems to idle.
+_LOST_SHARE = 0.05
+_NAME_CHARACTERS = 60
+
+
+@dataclass(frozen=True, eq=False)
+class HostCalls:
+    """Calls of the CUDA API. `commonest` is the function in which they spent most time."""
+
+    times: Intervals
+    commonest: str | None
+
+
+@dataclass(frozen=True)
+class Device:
+    """What is not known of it is 0."""
+
+    multiprocessors: int
+    major: int
+    minor: int
+
+
+class Sample:
+    """Arrays have an entry for each call, in the order of their starts. A call's gap is the idle time just before it.
+
+    Without a `loop`, the whole run counts as one step.
+    """
+
+    def __init__(self, trace: Trace, focus: Focus, loop: Steps | None, progress: Progress) -> None:
+        self.trace = trace
+        self.focus = focus
+        self.loop = loop
+        self._progress = progress
+        self.step_numbers = _chosen_steps(loop) if loop else np.zeros(1, np.int64)
+        self.steps = Intervals(loop.starts, loop.ends)[self.step_numbers] if loop else _middle_of_run(focus)
+        self.span = Span(int(self.steps.starts[0]), int(self.steps.ends[-1]))
+
+        self.calls, self.step_of_call = self._calls_in_steps()
+        events = focus.events
+        starts = events.starts[self.calls]
+        self.work = Intervals(starts, starts + events.durations[self.calls])
+        self.shapes = events.keys[self.calls]
+        self.labels = focus.label_of_shape[self.shapes]
+        self.bytes = focus.values("bytes")[self.shapes]
+        self.is_kernel = focus.shapes_of("kernel")[self.shapes]
+        self.is_copy = focus.shapes_of("memcopy")[self.shapes]
+        self.is_communication = is_in(focus.families, [COLLECTIVE])[self.labels] & self.is_kernel
+
+        # Steps that follow one another are one stretch, and a gap may reach back into the step before.
+        begins_stretch = np.append(True, self.steps.starts[1:] > self.steps.ends[:-1])
+        stretch_start_of_step = self.steps.starts[begins_stretch][np.cumsum(begins_stretch) - 1]
+        stretch_starts = stretch_start_of_step[self.step_of_call]
+        self.begins_stretch = np.diff(stretch_starts, prepend=self.span.start_ns - 1) != 0
+        busy_until = np.maximum.accumulate(np.append(self.span.start_ns, self.work.ends))[:-1]
+        self.gaps = Intervals(np.minimum(np.maximum(busy_until, stretch_starts), starts), starts)
+        # Of work that overlaps, the time goes to the call that began first.
+        self.own_ns = np.maximum(self.work.ends - np.maximum(busy_until, starts), 0)
+
+        launched = focus.launches[self.calls]
+        self.has_launch = np.asarray(focus.work.times["launch_start_ns"].take(self.calls).is_valid(), bool)
+        launched = np.where(launched == BEFORE_RECORDING_NS, starts, launched)
+        self.launches = Intervals(launched, launched + focus.work.timed("call_ns")[self.calls])
+        self.waits = self._host_calls(WAITING_CALLS)
+        self.allocations = self._host_calls(_ALLOCATING_CALLS)
+
+    def __len__(self) -> int:
+        return len(self.calls)
+
+    @property
+    def step_ns(self) -> float:
+        return float(self.steps.lengths.mean())
+
+    @property
+    def each_step(self) -> str:
+        return "in each step" if self.loop else "in the run"
+
+    def per_step(self, amounts: NDArray[np.generic]) -> float:
+        return float(amounts.sum(dtype=float)) / len(self.steps)
+
+    def where(self, key: str, value: str) -> Mask:
+        """Marks the calls whose shape has this value."""
+        return np.asarray(self.focus.shapes_where(key, value)[self.shapes])
+
+    def short_name(self, label: int) -> str:
+        name = self.focus.names[label].as_py()
+        return shorten([name], _NAME_CHARACTERS)[name]
+
+    def label_with_most(self, amounts: NDArray[np.generic]) -> int:
+        return int(np.bincount(self.labels, amounts.astype(float)).argmax())
+
+    def example(self, intervals: Intervals) -> Span | None:
+        """Gives the longest of them in a step of the usual length."""
+        if not len(intervals):
+            return None
+        step = np.abs(self.steps.lengths - np.median(self.steps.lengths)).argmin()
+        in_step = (intervals.ends > self.steps.starts[step]) & (intervals.ends <= self.steps.ends[step])
+        candidates = intervals[in_step] if in_step.any() else intervals
+        longest = candidates.lengths.argmax()
+        return Span(int(candidates.starts[longest]), int(candidates.ends[longest]))
+
+    @property
+    def device(self) -> Device:
+        sql = f"""SELECT coalesce(multiprocessors, 0), coalesce(major, 0), coalesce(minor, 0) FROM devices
+                  WHERE device = {self.focus.device or 0:d}"""
+        known = self.trace.query(sql)
+        return Device(*(column[0].as_py() for column in known.columns)) if len(known) else Device(0, 0, 0)
+
+    def lacks_kernels(self) -> bool:
+        """Tells whether many launch calls in the steps have no kernel with a time, as when a profiler dropped them."""
+        steps = pa.table({"opens_ns": self.steps.starts, "closes_ns": self.steps.ends})
+        process = self.focus.process
+        sql = f"""
+            WITH launches AS (
+                SELECT DISTINCT correlation FROM api_calls ASOF JOIN steps ON start_ns >= opens_ns
+                WHERE start_ns < closes_ns AND {self._is_within_span} AND coalesce(result, 0) = 0
+                AND name_id IN (SELECT name_id FROM names WHERE regexp_matches(name, {quoted(_KERNEL_LAUNCHES)})))
+            SELECT count(correlation), count(correlation) FILTER (correlation IN (
+                SELECT correlation FROM work WHERE process = {process} AND end_ns IS NOT NULL
+                AND launch_start_ns BETWEEN {self.span.start_ns} AND {self.span.end_ns}))
+            FROM launches"""
+        counts = self.trace.whole.query(sql, self._progress, {"steps": steps})
+        launches, with_kernel = (column[0].as_py() for column in counts.columns)
+        return bool(launches - with_kernel > max(_LOST_SHARE * launches, self._launches_in_flight()))
+
+    def follows_untimed(self) -> Mask:
+        """Marks the first call after each one whose times were lost, and which so may have filled its gap."""
+        work = self.focus.work
+        untimed = slice(len(work.events), None)
+        launches = work.times["launch_start_ns"][untimed].filter(
+            pa.array(self.focus.shapes[work.shape_of_call[untimed]])
+        )
+        following = np.searchsorted(np.maximum.accumulate(self.launches.starts), launches.drop_null().to_numpy())
+        return np.isin(np.arange(len(self)), following[following > 0])
+
+    def _launches_in_flight(self) -> float:
+        """Those that a program makes while it captures a graph run nothing, and neither may a recording's last."""
+        kernels_of_graphs = len(self) - len(np.unique(self.launches.starts))
+        return 1 + kernels_of_graphs / (len(self.steps) if self.loop else 1)
+
+    @property
+    def _is_within_span(self) -> str:
+        return f"process = {self.focus.process} AND start_ns BETWEEN {self.span.start_ns} AND {self.span.end_ns}"
+
+    def _calls_in_steps(self) -> tuple[Indices, Times]:
+        focus = self.focus
+        bounds = np.searchsorted(focus.events.starts, [self.span.start_ns, self.span.end_ns]).astype(np.int32)
+        calls = focus.members[slice(*np.searchsorted(focus.members, bounds))]
+        starts = focus.events.starts[calls]
+        steps = np.searchsorted(self.steps.starts, starts, "right") - 1
+        inside = starts < self.steps.ends[steps]
+        return calls[inside], steps[inside]
+
+    def _host_calls(self, pattern: str) -> HostCalls:
+        """Only the threads that launch work can hold it up."""
+        threads = self.focus.work.shapes["thread"].filter(pa.array(self.focus.shapes)).unique()
+        calls = self.trace.query(
+            f"""SELECT start_ns, end_ns, name_id FROM api_calls
+                WHERE name_id IN (SELECT name_id FROM names WHERE regexp_matches(name, {quoted(pattern)}))
+                AND {self._is_within_span} AND end_ns IS NOT NULL AND (thread IS NULL OR thread IN (FROM launching))
+                ORDER BY 1""",
+            self._progress,
+            {"launching": pa.table({"thread": threads})},
+        )
+        sql = (
+            "SELECT name FROM calls JOIN names USING (name_id) GROUP BY 1 ORDER BY sum(end_ns - start_ns) DESC LIMIT 1"
+        )
+        commonest = self.trace.query(sql, given={"calls": calls})["name"].to_pylist()
+        times = Intervals(calls["start_ns"].to_numpy(), calls["end_ns"].to_numpy())
+        return HostCalls(times, next(iter(commonest), None))
+
+
+def _chosen_steps(loop: Steps) -> Times:
+    steady = np.flatnonzero(loop.steady)
+    most_steps = max(int(MOST_CALLS / max(loop.mean(loop.kernels), 1)), 1)
+    return steady[max(len(steady) - most_steps, 0) // 2 :][:most_steps]
+
+
+def _middle_of_run(focus: Focus) -> Intervals:
+    calls = focus.members[max(len(focus.members) - MOST_CALLS, 0) // 2 :][:MOST_CALLS]
+    ends = focus.events.starts[calls] + focus.events.durations[calls]
+    return Intervals(focus.events.starts[calls[:1]], ends.max(keepdims=True))

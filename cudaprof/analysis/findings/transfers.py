@@ -1,0 +1,163 @@
+"""The findings about copies and communication."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from cudaprof.analysis.findings.budget import Account, Cause
+from cudaprof.analysis.findings.finding import Suggestion
+from cudaprof.analysis.findings.gaps import TINY_COPY_BYTES
+from cudaprof.analysis.findings.host import MANY, are_many, launched_singly
+from cudaprof.analysis.findings.replay import Replay
+from cudaprof.analysis.findings.sample import Sample
+from cudaprof.trace.arrays import Mask
+from cudaprof.trace.units import Unit, counted, duration, show, size
+
+# Nearly every program copies a little, so these kinds are faulted only from this share of the time on.
+_LEAST_COPY_SHARE = 0.1
+# What pinned memory reaches over the PCIe link that came with each major architecture.
+_PINNED_BYTES_PER_NS = {9: 50, 8: 25, 0: 12}
+
+
+def _between_device_and(sample: Sample, memory: str) -> Mask:
+    """Marks the larger copies between the device and this kind of host memory."""
+    has_one_side = sample.where("source_memory", memory) ^ sample.where("target_memory", memory)
+    return np.asarray(has_one_side & sample.is_copy & (sample.bytes >= TINY_COPY_BYTES))
+
+
+def _exposed_ns(sample: Sample, calls: Mask, hiding: Mask) -> float:
+    """Gives the time in a step in which any of the `calls` runs, and none of the `hiding` ones."""
+    running = sample.work[calls].merged()
+    return sample.per_step(running.lengths - sample.work[hiding].overlap(running))
+
+
+def tiny_copies(account: Account, replay: Replay) -> Iterator[Suggestion]:
+    """A small download that the host waits for is a wait, and counts among those."""
+    sample = account.sample
+    gaps = account.gaps
+    is_awaited = sample.where("direction", "DtoH") & np.append(gaps.follows_wait[1:], True)
+    tiny = sample.is_copy & (sample.bytes < TINY_COPY_BYTES) & launched_singly(sample) & ~is_awaited
+    if not are_many(sample, tiny):
+        return
+    goes = tiny & (replay.host_ns < gaps.long_ns)
+    saving_ns = replay.saving_ns(
+        gpu_ns=np.where(tiny, 0, replay.gpu_ns),
+        between_ns=np.where(tiny, 0, replay.between_ns),
+        host_ns=np.where(goes, 0, replay.host_ns),
+        restart_ns=np.where(goes, 0, replay.restart_ns),
+    )
+    evidence = (
+        f"{counted(round(sample.per_step(tiny)), 'copy', 'copies')} {sample.each_step} move under"
+        f" {size(TINY_COPY_BYTES)} each, {size(sample.per_step(sample.bytes[tiny]))} in all."
+    )
+    remedy = "Gather the data in one buffer and copy that once, or keep it on the device."
+    yield Suggestion("tiny_copies", "Many tiny copies", saving_ns, evidence, remedy, sample.example(sample.work[tiny]))
+
+
+def pageable_copies(account: Account, replay: Replay) -> Iterator[Suggestion]:
+    sample = account.sample
+    pageable = _between_device_and(sample, "pageable")
+    # A single upload or download is quicker than pinning its memory would be.
+    if not pageable.any() or not (sample.loop or pageable.sum() >= MANY):
+        return
+    speed = next(speed for major, speed in _PINNED_BYTES_PER_NS.items() if sample.device.major >= major)
+    staging_ns = account.gaps.staging_ns
+    saving_ns = replay.saving_ns(
+        gpu_ns=np.where(pageable, np.minimum(replay.gpu_ns, sample.bytes / speed), replay.gpu_ns),
+        restart_ns=replay.restart_ns - staging_ns,
+    )
+    moved = sample.per_step(sample.bytes[pageable])
+    taken_ns = max(sample.per_step(sample.work.lengths[pageable]) + sample.per_step(staging_ns), 1)
+    evidence = (
+        f"{size(moved)} {sample.each_step} go through pageable host memory, in {duration(taken_ns)} at"
+        f" {show(1e9 * moved / taken_ns, Unit.BANDWIDTH)}. Such a copy also blocks the CPU."
+    )
+    remedy = (
+        "Keep the data on the device, or pin the host buffer with cudaMallocHost. In PyTorch, use pin_memory=True and "
+        "non_blocking=True."
+    )
+    example = sample.example(sample.work[pageable])
+    yield Suggestion("pageable_copies", "Copies from pageable memory", saving_ns, evidence, remedy, example)
+
+
+def no_overlap(account: Account, replay: Replay) -> Iterator[Suggestion]:
+    """Uploads, kernels and downloads each have an engine of their own, so at best only the longest of them shows."""
+    sample = account.sample
+    pinned = _between_device_and(sample, "pinned")
+    exposed_ns = _exposed_ns(sample, pinned, sample.is_kernel)
+    already_overlap = 2 * exposed_ns < sample.per_step(sample.work.lengths[pinned])
+    if already_overlap or pinned.sum() <= 2:
+        return
+    uploads = pinned & sample.where("direction", "HtoD")
+    downloads = pinned & ~uploads
+    alone_ns = _exposed_ns(sample, sample.is_kernel, pinned)
+    longest_ns = max(alone_ns, *(_exposed_ns(sample, copies, sample.is_kernel) for copies in (uploads, downloads)))
+    saving_ns = exposed_ns + alone_ns - longest_ns
+    # Within a step, the first chunk's upload and the last one's download have nothing to hide behind.
+    chunks = min(sample.per_step(uploads), sample.per_step(downloads))
+    if chunks >= 2:
+        saving_ns *= 1 - 1 / chunks
+    if saving_ns < _LEAST_COPY_SHARE * account.elapsed_ns:
+        return
+    evidence = (
+        f"Pinned copies run for {duration(exposed_ns)} {sample.each_step} with no kernel beside them, and kernels for"
+        f" {duration(alone_ns)} with no copy."
+    )
+    remedy = "Copy the next batch on a second stream while this one is computed."
+    example = sample.example(sample.work[pinned])
+    yield Suggestion("no_overlap", "Copies and kernels take turns", saving_ns, evidence, remedy, example)
+
+
+def migrations(account: Account, replay: Replay) -> Iterator[Suggestion]:
+    """A kernel waits for the pages that it touches, so this time counts even while one runs."""
+    sample = account.sample
+    migrating = sample.where("direction", "UM_HtoD") | sample.where("direction", "UM_DtoH")
+    moving_ns = sample.per_step(sample.work[migrating].merged().lengths)
+    if moving_ns < _LEAST_COPY_SHARE * account.elapsed_ns:
+        return
+    evidence = (
+        f"{size(sample.per_step(sample.bytes[migrating]))} of managed memory {sample.each_step} move between the host"
+        f" and the device, in {duration(moving_ns)}."
+    )
+    remedy = "Keep the host from touching it in the loop, or move it ahead of time with cudaMemPrefetchAsync."
+    example = sample.example(sample.work[migrating].merged())
+    yield Suggestion("migration", "Managed memory migrates", moving_ns, evidence, remedy, example)
+
+
+def device_copies(account: Account, replay: Replay) -> Iterator[Suggestion]:
+    sample = account.sample
+    within = (sample.where("direction", "DtoD") | sample.where("kind", "memset")) & (sample.bytes >= TINY_COPY_BYTES)
+    saving_ns = replay.saving_if_quicker(within.astype(float))
+    if saving_ns < _LEAST_COPY_SHARE * account.elapsed_ns:
+        return
+    evidence = (
+        f"{size(sample.per_step(sample.bytes[within]))} {sample.each_step} are copied or set within the device, in"
+        f" {duration(sample.per_step(sample.work.lengths[within]))}."
+    )
+    remedy = "Swap the buffers instead of copying one into the other, or let a kernel write where the data is needed."
+    example = sample.example(sample.work[within])
+    yield Suggestion("device_copies", "Copies within the device", saving_ns, evidence, remedy, example)
+
+
+def exposed_communication(account: Account, replay: Replay) -> Iterator[Suggestion]:
+    sample = account.sample
+    exposed_ns = account.budget[Cause.COMMUNICATION]
+    if not exposed_ns:
+        return
+    talking = sample.is_communication
+    label = sample.label_with_most(np.where(talking, sample.own_ns, 0))
+    evidence = (
+        f"Kernels communicate for {duration(exposed_ns)} {sample.each_step} with no computation beside them, mostly"
+        f" {sample.short_name(label)}. That includes any time spent waiting for another rank."
+    )
+    remedy = (
+        "See in the ranks view whether one rank is late. If none is, communicate on another stream while the next "
+        "part is computed, or send fewer bytes."
+    )
+    computing_ns = _exposed_ns(sample, sample.is_kernel & ~talking, talking)
+    example = sample.example(sample.work[talking])
+    saving_ns = min(exposed_ns, computing_ns)
+    yield Suggestion("communication", "Communication is not hidden", saving_ns, evidence, remedy, example)
+
+
+RULES = (tiny_copies, pageable_copies, no_overlap, migrations, device_copies, exposed_communication)

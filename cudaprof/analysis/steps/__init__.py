@@ -1,0 +1,1 @@
+"""The phases of a program, and the step that each of its loops repeats."""

@@ -1,0 +1,129 @@
+"""Finds the NVTX range that is a program's step."""
+
+import re
+
+import numpy as np
+import pyarrow.compute as pc
+
+from cudaprof.analysis.attribution import range_end_sql
+from cudaprof.analysis.rows import outermost
+from cudaprof.analysis.steps.focus import BEFORE_RECORDING_NS, Focus
+from cudaprof.analysis.steps.marks import LEAST_REPEATS, Evidence, Marks
+from cudaprof.analysis.steps.sequence import Sequence
+from cudaprof.errors import CudaprofError
+from cudaprof.progress import Progress
+from cudaprof.trace.arrays import groups
+from cudaprof.trace.filter import LATEST_NS
+from cudaprof.trace.schema import IS_ANNOTATION
+from cudaprof.trace.trace import Trace
+
+_NUMBER = r"\d+"
+_SOUNDS_LIKE_A_STEP = re.compile(
+    r"step(?!s)|iter(?!s|ations|ator)|batch(?!_?norm|es|ed)|frame(?!s|work)", re.IGNORECASE
+)
+_SOUNDS_LIKE_A_PART = re.compile(r"layer|block|micro|optimizer\.step|::", re.IGNORECASE)
+_LEAST_SHARE = 0.5
+_NEARLY_ALL = 0.9
+_MOST_CANDIDATES = 200
+_MOST_NAMES_SHOWN = 12
+
+
+def without_numbers(name: str) -> str:
+    """`ProfilerStep#7` and `batch 12` each name one of many."""
+    return re.sub(_NUMBER, "#", name).replace("##", "#")
+
+
+def named_marks(trace: Trace, focus: Focus, name: str, progress: Progress) -> Marks:
+    for marks in _ranges_by_name(trace, focus, name, progress):
+        return marks
+    repeating = [marks for marks in _ranges_by_name(trace, focus, None, progress) if len(marks) >= LEAST_REPEATS]
+    names = ", ".join(str(marks.range) for marks in repeating[:_MOST_NAMES_SHOWN]) or "none"
+    raise CudaprofError(f'Process {focus.pid} has no NVTX range "{name}". Those that repeat are: {names}.')
+
+
+class Annotations:
+    """The ranges of the focused process that launch at least half of its kernel time, with that share."""
+
+    def __init__(self, trace: Trace, sequence: Sequence, progress: Progress) -> None:
+        self._sequence = sequence
+        recorded = sequence.region_between(BEFORE_RECORDING_NS + 1, LATEST_NS)
+        whole_ns = max(sequence.kernel_ns(recorded), 1)
+        self._shares: dict[Marks, float] = {}
+        for marks in _ranges_by_name(trace, sequence.focus, None, progress):
+            inside_ns = sequence.kernel_ns_launched(marks.opens, marks.closes)
+            # A range that is called a step is one also beside a long set-up or evaluation.
+            is_called_step = len(marks) >= LEAST_REPEATS and _is_called_step(marks)
+            compared_ns = max(sequence.kernel_ns(marks.region(sequence)), 1) if is_called_step else whole_ns
+            if inside_ns >= _LEAST_SHARE * compared_ns:
+                self._shares[marks] = inside_ns / whole_ns
+
+    def called_step(self) -> Marks | None:
+        """Gives the range whose name says that it is the step, however rarely it occurs."""
+        return self._outermost([marks for marks in self._shares if _is_called_step(marks)])
+
+    def agreeing_with(self, loop: Marks | None) -> Marks | None:
+        """Gives a range of any name that is the step, unless the `loop` that the kernels show speaks against it."""
+        return self._outermost([marks for marks in self._shares if self._is_credible(marks, loop)])
+
+    def _is_credible(self, marks: Marks, loop: Marks | None) -> bool:
+        if _SOUNDS_LIKE_A_PART.search(str(marks.range)):
+            return False
+        if loop is None:
+            return len(marks) >= 2
+        sequence = self._sequence
+        within_loop_ns = min(sequence.kernel_ns(loop.region(sequence)), sequence.kernel_ns(marks.region(sequence)))
+        if sequence.kernel_ns_launched(marks.opens, marks.closes) < _NEARLY_ALL * within_loop_ns:
+            return False  # It is a part of each step, such as the backward pass.
+        if loop.evidence is Evidence.KERNELS:
+            return len(marks) >= min(LEAST_REPEATS, len(loop))
+        return abs(len(marks) - len(loop)) <= 1
+
+    def _outermost(self, candidates: list[Marks]) -> Marks | None:
+        """Of ranges that hold about as much work, PyTorch's own wins, and then the one that occurs least."""
+        most = max((self._shares[marks] for marks in candidates), default=0)
+        fitting = [marks for marks in candidates if self._shares[marks] >= _NEARLY_ALL * most]
+
+        def rank(marks: Marks) -> tuple[bool, bool, int]:
+            return not str(marks.range).startswith("ProfilerStep"), len(marks) < LEAST_REPEATS, len(marks)
+
+        return min(fitting, key=rank, default=None)
+
+
+def _is_called_step(marks: Marks) -> bool:
+    name = str(marks.range)
+    return bool(_SOUNDS_LIKE_A_STEP.search(name)) and not _SOUNDS_LIKE_A_PART.search(name)
+
+
+def _ranges_by_name(trace: Trace, focus: Focus, wanted: str | None, progress: Progress) -> list[Marks]:
+    """Gives the annotations, or else the ranges of any kind with the `wanted` name. The longest come first."""
+    styles = IS_ANNOTATION if wanted is None else "style != 'mark'"
+    ranges = trace.query(
+        f"""SELECT name_id, start_ns, {range_end_sql(trace, progress)} AS end_ns FROM ranges
+            WHERE {styles} AND process = {focus.process} AND name_id IS NOT NULL ORDER BY 2, 3 DESC""",
+        progress,
+    )
+    if not len(ranges):
+        return []
+    names = trace.query("SELECT name_id, name FROM names WHERE kind IN ('range', 'operator', 'python')", progress)
+    texts = names["name"].combine_chunks()
+    if wanted is None or wanted not in texts.to_pylist():
+        texts = pc.replace_substring(pc.replace_substring_regex(texts, _NUMBER, "#"), "##", "#")
+    coded = texts.dictionary_encode()
+    titles = coded.dictionary.to_pylist()
+    title_of_range = np.asarray(coded.indices.take(pc.index_in(ranges["name_id"], names["name_id"])))
+    starts = ranges["start_ns"].to_numpy()
+    ends = ranges["end_ns"].to_numpy()
+
+    if wanted is None:
+        open_ns = np.bincount(title_of_range, ends - starts, len(titles))
+        chosen = np.argsort(-open_ns, kind="stable")[:_MOST_CANDIDATES]
+    else:
+        chosen = np.flatnonzero([wanted in (title, title.strip("# _-:")) for title in titles])
+    kept = np.flatnonzero(np.isin(title_of_range, chosen))
+    candidates = []
+    for title, members in groups(title_of_range[kept]):
+        alike = kept[members]
+        outer = alike[outermost(starts[alike], ends[alike])]
+        closes = np.minimum(ends[outer], np.append(starts[outer][1:], ends[outer][-1]))
+        candidates.append(Marks(Evidence.RANGE, starts[outer], closes, titles[title]))
+    return sorted(candidates, key=lambda marks: -np.sum(marks.closes - marks.opens))

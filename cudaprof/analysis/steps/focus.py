@@ -1,0 +1,135 @@
+"""The one process and device in which steps and findings are looked for."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cudaprof.analysis.events import Events
+from cudaprof.analysis.families import families_of_labels
+from cudaprof.analysis.labels import labels
+from cudaprof.analysis.rows import Row, union
+from cudaprof.analysis.steps.roles import Roles, roles_of
+from cudaprof.analysis.work import Work, load_work
+from cudaprof.progress import Progress
+from cudaprof.trace.arrays import Indices, Integers, Mask, Times, every, gather, pieces
+from cudaprof.trace.filter import LATEST_NS
+from cudaprof.trace.memory import remembered
+from cudaprof.trace.names import NameStyle
+from cudaprof.trace.trace import Trace
+
+# The launch time of work that was already queued when the recording began.
+BEFORE_RECORDING_NS = -LATEST_NS // 2
+
+
+@dataclass(frozen=True, eq=False)
+class Focus:
+    """`members` are its timed calls, and `shapes` marks their shapes.
+
+    `launches` has an entry for each timed call of `work`, and `label_of_shape` for each shape. `names`, `families` and
+    `roles` have one for each label.
+    """
+
+    work: Work
+    process: int
+    pid: int | None
+    device: int | None
+    shapes: Mask
+    members: Indices
+    launches: Times
+    label_of_shape: Integers
+    names: pa.Array
+    families: pa.Array
+    roles: Roles
+
+    @property
+    def events(self) -> Events:
+        return self.work.events
+
+    @property
+    def is_all(self) -> bool:
+        return len(self.members) == len(self.launches)
+
+    def shapes_where(self, key: str, value: str) -> Mask:
+        return np.asarray(self.shapes & np.asarray(pc.equal(self.work.shapes[key], value).fill_null(False), bool))
+
+    def shapes_of(self, kind: str) -> Mask:
+        return self.shapes_where("kind", kind)
+
+    def calls_of(self, shapes: Mask) -> Indices:
+        return np.flatnonzero(gather(shapes, self.events.keys)).astype(np.int32)
+
+    def busy(self, shapes: Mask | None = None) -> Row:
+        return union(self.events, self.members if shapes is None else self.calls_of(shapes))
+
+    def values(self, key: str) -> Integers:
+        """Gives a number for each shape, which is 0 where it is not known."""
+        return np.asarray(self.work.shapes[key].fill_null(0), np.int64)
+
+    @cached_property
+    def blocks(self) -> Integers:
+        """The number of blocks in each shape's grid."""
+        return self.values("grid_x") * self.values("grid_y") * self.values("grid_z")
+
+    @cached_property
+    def first_launches(self) -> Indices:
+        """The calls in which a compiled kernel ran for the first time. One name may have been compiled many ways."""
+        first_of_shape = np.full(len(self.shapes), len(self.events))
+        for part in pieces(len(self.events)):
+            np.minimum.at(first_of_shape, self.events.keys[part], np.arange(part.start, part.stop))
+        ran = self.shapes_of("kernel") & (first_of_shape < len(self.events))
+        traits = {key: self.values(key) for key in ("registers", "static_shared_bytes")}
+        variants = pa.table({"label": self.label_of_shape, **traits, "call": first_of_shape}).filter(pa.array(ran))
+        firsts = variants.group_by(["label", *traits]).aggregate([("call", "min")])
+        return np.sort(firsts["call_min"].to_numpy()).astype(np.int32)
+
+
+def launch_times(work: Work) -> Times:
+    """Work without a known launch counts as launched when it began, or before the recording if it came first."""
+    launches = work.times["launch_start_ns"][: len(work.events)]
+    if not launches.null_count:
+        return np.asarray(launches, np.int64)
+    times = np.array(pc.coalesce(launches, work.times["start_ns"][: len(launches)]), np.int64)
+    first_known = pc.index(launches.is_valid(), True).as_py()
+    if first_known > 0:
+        times[:first_known] = BEFORE_RECORDING_NS
+    return times
+
+
+@remembered
+def find_focus(trace: Trace, progress: Progress) -> Focus | None:
+    """Takes the first that has at least half as much GPU time as the busiest, so that like runs choose alike."""
+    if not trace.has_clock:
+        return None
+    work = load_work(trace, progress)
+    sums = work.shapes.select(["process", "pid", "device", "total_ns"])
+    totals = pa.table(sums).group_by(["process", "pid", "device"]).aggregate([("total_ns", "sum")])
+    candidates = totals.sort_by([("process", "ascending"), ("device", "ascending")]).to_pylist()
+    most_ns = max((row["total_ns_sum"] or 0 for row in candidates), default=0)
+    if not most_ns:
+        return None
+    chosen = next(row for row in candidates if 2 * (row["total_ns_sum"] or 0) >= most_ns)
+
+    unknown_device = -1
+    device = unknown_device if chosen["device"] is None else chosen["device"]
+    shapes = np.asarray(work.shapes["device"].fill_null(unknown_device)) == device
+    shapes &= np.asarray(work.shapes["process"]) == chosen["process"]
+    keys = work.events.keys
+    members = every(len(keys)) if shapes.all() else np.flatnonzero(gather(shapes, keys)).astype(np.int32)
+    named = labels(trace, NameStyle.FULL)
+    families = families_of_labels(trace)
+    return Focus(
+        work=work,
+        process=chosen["process"],
+        pid=chosen["pid"],
+        device=chosen["device"],
+        shapes=shapes,
+        members=members,
+        launches=launch_times(work),
+        label_of_shape=work.labels_of_shapes(named),
+        names=named.texts,
+        families=families,
+        roles=roles_of(named.texts, families),
+    )

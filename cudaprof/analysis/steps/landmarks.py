@@ -1,0 +1,83 @@
+"""Finds the steps that end in a known way: with an optimiser's update, or with the choice of a token."""
+
+import numpy as np
+
+from cudaprof.analysis.steps.marks import LEAST_REPEATS, Evidence, Marks, calls_after_marker, marks_at
+from cudaprof.analysis.steps.sequence import Region, Sequence
+from cudaprof.trace.arrays import Integers
+
+# With fewer of all updates than this share, a size is an exception and not another optimiser's.
+_LEAST_SHARE_OF_UPDATES = 0.1
+_NEARLY_ALL = 0.9
+
+
+def optimizer_steps(sequence: Sequence, region: Region) -> Marks | None:
+    """A step ends when all optimisers have had their turn, however many passes it took to gather the gradients."""
+    updates = sequence.places_of(sequence.focus.roles.update, region)
+    lasts = _ends_of_bursts(sequence, region, updates)
+    if len(lasts) < LEAST_REPEATS:
+        return None
+    lasts = _of_the_last_optimizer(sequence, updates, lasts)
+    return _marks(sequence, region, _of_the_last_pass(sequence, region, lasts), Evidence.OPTIMIZER)
+
+
+def token_steps(sequence: Sequence, region: Region) -> Marks | None:
+    """A step ends with the choice of a token, in however many calls of generate()."""
+    lasts = _ends_of_bursts(sequence, region, sequence.places_of(sequence.focus.roles.sampler, region))
+    if len(lasts) < LEAST_REPEATS:
+        return None
+    return _marks(sequence, region, lasts, Evidence.TOKEN)
+
+
+def _ends_of_bursts(sequence: Sequence, region: Region, places: Integers) -> Integers:
+    """Of `places` with no pass of the model between them, keeps the last. Those before any pass are set-up."""
+    if len(places) < LEAST_REPEATS:
+        return places[:0]
+    products_before = np.searchsorted(sequence.places_of(sequence.focus.roles.matrix, region), places)
+    ends_a_burst = np.append(np.diff(products_before) > 0, True)
+    return np.asarray(places[ends_a_burst & (products_before > 0)])
+
+
+def _of_the_last_optimizer(sequence: Sequence, updates: Integers, lasts: Integers) -> Integers:
+    """Optimisers that take turns, as in a GAN, differ in how many blocks their parameters need."""
+    updates = updates[updates <= lasts[-1]]
+    burst_of_update = np.searchsorted(lasts, updates)
+    labels = sequence.labels[updates]
+    blocks = sequence.focus.blocks[sequence.shapes[updates]]
+
+    # Clipping, averaging or logging may add kernels now and then, so only one that is in all bursts is measured.
+    pairs = np.unique(labels.astype(np.int64) * len(lasts) + burst_of_update)
+    bursts_of_label = np.bincount(pairs // len(lasts))
+    measured = labels == bursts_of_label.argmax()
+    sizes = np.bincount(burst_of_update[measured], blocks[measured], len(lasts))
+
+    distinct_sizes, counts = np.unique(sizes, return_counts=True)
+    recurs = counts >= max(LEAST_REPEATS, _LEAST_SHARE_OF_UPDATES * len(lasts))
+    if recurs.sum() < 2 or counts[recurs].sum() < _NEARLY_ALL * len(lasts):
+        return lasts
+    turns: list[Integers] = [lasts[sizes == size] for size in distinct_sizes[recurs]]
+    if max(places[0] for places in turns) > min(places[-1] for places in turns):
+        return lasts  # One followed the other, so they took no turns.
+    fewest = min(len(places) for places in turns)
+    rarest = [places for places in turns if len(places) <= fewest + 1]
+    return max(rarest, key=lambda places: int(places[-1]))
+
+
+def _of_the_last_pass(sequence: Sequence, region: Region, lasts: Integers) -> Integers:
+    """Optimisers of one size that take turns still show, in that two different passes alternate."""
+    products = np.diff(np.searchsorted(sequence.places_of(sequence.focus.roles.matrix, region), lasts))
+    if len(products) < 2 * LEAST_REPEATS:
+        return lasts
+    alternates = (products[2:] == products[:-2]) & (products[2:] != products[1:-1])
+    if alternates.mean() < _NEARLY_ALL:
+        return lasts
+    return lasts[(len(lasts) - 1) % 2 :: 2]
+
+
+def _marks(sequence: Sequence, region: Region, markers: Integers, evidence: Evidence) -> Marks:
+    """What follows the marker, such as reading the loss, is part of its step until the next pass gets its input."""
+    roles = sequence.focus.roles
+    following = sequence.labels[markers[-1] + 1 :][: calls_after_marker(sequence, region, markers)]
+    begins_a_pass = (roles.upload | roles.lookup | roles.matrix)[following]
+    kept = int(np.append(begins_a_pass, True).argmax())
+    return marks_at(sequence, region, markers + kept, evidence)

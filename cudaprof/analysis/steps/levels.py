@@ -1,0 +1,151 @@
+"""Finds the nested loops in a stretch of a program, by the calls that occur once in each of their turns."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from cudaprof.analysis.steps.sequence import Region, Sequence
+from cudaprof.trace.arrays import Integers, pieces, stable_order
+
+_MOST_MARKERS = 40
+_MOST_LABELS = 300
+_SAMPLED_TURNS = 40
+# A label is part of a loop's body if this share of its turns has it.
+_USUALLY = 0.75
+# A turn that is this many times as long as the usual one holds something else too.
+_LONG_TURN = 4
+_LEAST_EXPLAINED = 0.5
+# The lengths of a regular loop's middle half lie within this factor.
+_REGULAR = 1.25
+# Loops whose numbers of turns lie within this factor are one loop, seen through different calls.
+_SAME_LOOP = 1.5
+_BURST = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Level:
+    """One loop. `markers` has the place of a call that occurs once in each turn, and `votes` counts such calls.
+
+    The labels in `body` are those of a usual turn, which has `products` matrix kernels and may wait for the GPU.
+    """
+
+    markers: Integers
+    votes: int
+    body: Integers
+    kernels: int
+    products: float
+    waits: bool
+    is_regular: bool
+
+    def __len__(self) -> int:
+        return len(self.markers)
+
+    @property
+    def reach(self) -> Region:
+        """From the first marker to the last, and the one turn more that they leave out."""
+        half_a_turn = int(self.markers[-1] - self.markers[0]) // (2 * (len(self) - 1))
+        return Region(int(self.markers[0]) - half_a_turn, int(self.markers[-1]) + half_a_turn + 1)
+
+
+class Occurrences:
+    """The places of each label in a region."""
+
+    def __init__(self, sequence: Sequence, region: Region) -> None:
+        labels = sequence.labels[region.places]
+        self.counts = np.zeros(len(sequence.focus.names), np.int64)
+        for part in pieces(len(labels)):
+            self.counts += np.bincount(labels[part], minlength=len(self.counts))
+        self._ends = np.cumsum(self.counts)
+        self._places = stable_order(labels)
+        self._places += region.start
+        self.last_places = self._places[np.maximum(self._ends - 1, 0)]
+
+    def of(self, label: int) -> Integers:
+        return self._places[self._ends[label] - self.counts[label] : self._ends[label]]
+
+
+def nested_levels(sequence: Sequence, region: Region, occurrences: Occurrences) -> list[Level]:
+    """Gives the loop that reaches furthest in the region and those within it, the outermost first."""
+    waits = region.holding(sequence.waits).astype(np.int32)
+    frequent = np.argsort(-occurrences.counts, kind="stable")[:_MOST_LABELS]
+    frequent = frequent[occurrences.counts[frequent] > 0]
+    levels = []
+    for markers, votes in _candidates(occurrences, waits):
+        if level := _level(sequence, occurrences, frequent, waits, markers, votes):
+            levels.append(level)
+    if not levels:
+        return []
+
+    widest = max(levels, key=lambda level: len(level.reach)).reach
+    nested: list[Level] = []
+    for level in sorted(levels, key=lambda level: (-level.votes, len(level))):
+        spans_it = len(level.reach) >= _LEAST_EXPLAINED * len(widest)
+        if spans_it and not any(_is_same_loop(level, known) for known in nested):
+            nested.append(level)
+    return sorted(nested, key=len)
+
+
+def _is_same_loop(first: Level, second: Level) -> bool:
+    return max(len(first), len(second)) < _SAME_LOOP * min(len(first), len(second))
+
+
+def _candidates(occurrences: Occurrences, waits: Integers) -> Iterator[tuple[Integers, int]]:
+    """Gives places that may mark turns, each with the number of labels that occur just as often."""
+    counts, votes = np.unique(occurrences.counts[occurrences.counts >= 2], return_counts=True)
+    for at in np.argsort(-votes, kind="stable")[:_MOST_MARKERS]:
+        voters = np.flatnonzero(occurrences.counts == counts[at])
+        # The one that comes last is nearest to the end of a turn.
+        places = occurrences.of(voters[occurrences.last_places[voters].argmax()])
+        yield places, int(votes[at]) + (len(waits) == counts[at])
+        ends_of_bursts = _ends_of_bursts(places)
+        if 2 <= len(ends_of_bursts) <= len(places) // 2:
+            yield ends_of_bursts, 1
+    if len(waits) >= 2 and len(waits) not in counts:
+        yield waits, 1
+
+
+def _ends_of_bursts(places: Integers) -> Integers:
+    """A call that occurs several times in a row, and then not for long, marks a turn with each such burst."""
+    distances = np.diff(places)
+    # The mean distance as a call in between would see it, which the short ones within a burst hardly lower.
+    long_distance = np.square(distances, dtype=float).sum() / distances.sum()
+    return np.asarray(places[np.append(distances * _BURST > long_distance, True)])
+
+
+def _level(
+    sequence: Sequence, occurrences: Occurrences, labels: Integers, waits: Integers, markers: Integers, votes: int
+) -> Level | None:
+    """Describes the loop of these markers, unless the calls between them are too unlike each other."""
+    lengths = np.diff(markers)
+    sampled = np.unique(np.linspace(0, len(lengths) - 1, _SAMPLED_TURNS).astype(int))
+    short, usual, long = np.quantile(lengths[sampled], [0.25, 0.5, 0.75])
+    is_regular = bool(long <= _REGULAR * short)
+    # The first turn may hold an autotuner's trials.
+    later_lengths = lengths[1:] if len(lengths) > 1 else lengths
+    in_usual_turns = later_lengths[later_lengths <= _LONG_TURN * usual].sum() / later_lengths.sum()
+    if in_usual_turns < _LEAST_EXPLAINED or not (is_regular or votes > 1):
+        return None
+
+    sampled = sampled[lengths[sampled] <= _LONG_TURN * usual]
+    edges = np.stack([markers[sampled], markers[sampled + 1]])
+
+    def in_each_turn(places: Integers) -> Integers:
+        before, after = np.searchsorted(places, edges, "right")
+        return np.asarray(after - before)
+
+    calls = np.array([in_each_turn(occurrences.of(label)) for label in labels])
+    in_body = np.mean(calls > 0, axis=1) >= _USUALLY
+    if calls[in_body].sum() <= _LEAST_EXPLAINED * calls.sum():
+        return None
+    roles = sequence.focus.roles
+    body = labels[in_body]
+    return Level(
+        markers=markers,
+        votes=votes,
+        body=body,
+        kernels=int(roles.kernel[body].sum()),
+        products=float(np.median(calls[roles.matrix[labels]].sum(axis=0))),
+        waits=bool(np.mean(in_each_turn(waits) > 0) >= _USUALLY),
+        is_regular=is_regular,
+    )

@@ -1,0 +1,103 @@
+"""Finds the loops that a program runs one after another, and tells its own from those of set-up and autotuning."""
+
+import numpy as np
+
+from cudaprof.analysis.steps.annotations import Annotations
+from cudaprof.analysis.steps.landmarks import optimizer_steps, token_steps
+from cudaprof.analysis.steps.marks import Evidence, Marks
+from cudaprof.analysis.steps.repetition import repeating_steps
+from cudaprof.analysis.steps.sequence import Region, Sequence
+from cudaprof.progress import Progress
+from cudaprof.trace.trace import Trace
+
+_MOST_SEARCHES = 16
+# Beside the loops that are known, a stretch with less than this share of their time is not searched.
+_NEGLIGIBLE = 0.02
+# An autotuner adds a call of its own to every trial, and tries several variants.
+_TRIAL_SHARE = 0.1
+_LEAST_TRIALS = 10
+_LEAST_VARIANTS = 3
+_LEAST_LATE_VARIANTS = 5
+_LATE_SHARE = 0.2
+_SAMPLED_CALLS = 1 << 16
+
+
+def find_loops(trace: Trace, sequence: Sequence, progress: Progress) -> list[Marks]:
+    """Gives the program's own loops in their order. At most one of them is marked by a range."""
+    annotations = Annotations(trace, sequence, progress)
+    annotated = annotations.called_step()
+    if annotated is None:
+        loops = _search(sequence, [], progress)
+        busiest = max(loops, key=lambda loop: sequence.kernel_ns(loop.region(sequence)), default=None)
+        annotated = annotations.agreeing_with(busiest)
+        if annotated is None:
+            return loops
+    return _search(sequence, [annotated], progress)
+
+
+def is_autotuning(sequence: Sequence, region: Region) -> bool:
+    """Tells whether the region tries variants of kernels, one after another."""
+    focus = sequence.focus
+    shapes = sequence.shapes[region.places][:: max(len(region) // _SAMPLED_CALLS, 1) | 1]
+    new_places = np.searchsorted(sequence.launches, focus.launches[focus.first_launches])
+    is_inside = (region.start <= new_places) & (new_places < region.stop)
+    trials = focus.roles.trial[focus.label_of_shape[shapes]].sum()
+    if trials >= max(_LEAST_TRIALS, _TRIAL_SHARE * len(shapes)):
+        return bool(is_inside.sum() >= _LEAST_VARIANTS)
+
+    # cuDNN adds no call of its own. But a program's loop meets its kernels early, while a search keeps meeting more.
+    is_product = focus.roles.matrix[focus.label_of_shape[focus.events.keys[focus.first_launches]]]
+    new_products = new_places[is_inside & is_product]
+    met_late = np.sum(new_products > region.start + len(region) // 2)
+    if met_late < max(_LEAST_LATE_VARIANTS, _LATE_SHARE * len(new_products)):
+        return False
+    tried = np.unique(focus.label_of_shape[focus.events.keys[focus.first_launches[is_inside & is_product]]])
+    kept = focus.label_of_shape[sequence.shapes[region.stop :][:_SAMPLED_CALLS]]
+    return bool(np.sum(~np.isin(tried, kept)) >= _LEAST_TRIALS)
+
+
+def _search(sequence: Sequence, known: list[Marks], progress: Progress) -> list[Marks]:
+    """Looks for a loop in the largest stretch that has none yet, until only small ones are left."""
+    loops = list(known)
+    tuning: list[Marks] = []
+    unsearched = _around(sequence.whole, known[0].region(sequence)) if known else [sequence.whole]
+    for _ in range(_MOST_SEARCHES):
+        progress.check()
+        known_ns = sum(_weight_ns(sequence, loop.region(sequence)) for loop in loops)
+        unsearched = [region for region in unsearched if _weight_ns(sequence, region) > _NEGLIGIBLE * known_ns]
+        if not unsearched:
+            break
+        region = max(unsearched, key=lambda region: _weight_ns(sequence, region))
+        unsearched.remove(region)
+        loop = optimizer_steps(sequence, region) or token_steps(sequence, region) or repeating_steps(sequence, region)
+        if loop is None or len(loop) < 2:
+            continue
+        covered = loop.region(sequence)
+        unsearched += _around(region, covered)
+        if loop.evidence is Evidence.KERNELS and is_autotuning(sequence, covered):
+            tuning.append(loop)
+        elif not _only_initialises(sequence, covered) or len(covered) > len(sequence) / 2:
+            loops.append(loop)
+    # With no loop after them, the trials were the purpose: the program is a benchmark.
+    last_opened = max((loop.opens[0] for loop in loops), default=-np.inf)
+    loops += [loop for loop in tuning if loop.opens[0] > last_opened and not known]
+    return sorted(loops, key=lambda loop: int(loop.opens[0]))
+
+
+def _around(region: Region, taken: Region) -> list[Region]:
+    return [Region(region.start, max(taken.start, region.start)), Region(min(taken.stop, region.stop), region.stop)]
+
+
+def _weight_ns(sequence: Sequence, region: Region) -> int:
+    """A loop may matter by its copies or by its host's time, so the time that it spans counts."""
+    if not len(region):
+        return 0
+    starts = sequence.focus.events.starts
+    spanned_ns = starts[sequence.calls[region.stop - 1]] - starts[sequence.calls[region.start]]
+    return max(int(spanned_ns), sequence.kernel_ns(region))
+
+
+def _only_initialises(sequence: Sequence, region: Region) -> bool:
+    """Making or uploading a model's parameters repeats too, for each of them."""
+    roles = sequence.focus.roles
+    return not len(sequence.places_of(roles.kernel & ~roles.initialiser, region))

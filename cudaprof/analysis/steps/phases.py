@@ -1,0 +1,192 @@
+"""Divides a run into its phases: set-up, compilation, autotuning, and each loop."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from itertools import pairwise
+
+import numpy as np
+
+from cudaprof.analysis.extent import NO_CLOCK
+from cudaprof.analysis.steps.annotations import named_marks
+from cudaprof.analysis.steps.focus import find_focus
+from cudaprof.analysis.steps.loops import find_loops, is_autotuning
+from cudaprof.analysis.steps.marks import Evidence
+from cudaprof.analysis.steps.sequence import Region, Sequence
+from cudaprof.analysis.steps.steps import Steps, Timer, joined
+from cudaprof.analysis.steps.warm_up import start_up_idle
+from cudaprof.progress import Progress
+from cudaprof.trace.filter import LATEST_NS, Span
+from cudaprof.trace.memory import remembered
+from cudaprof.trace.trace import Trace
+
+NOT_IN_FRAMES = "Steps and findings are for CUDA programs. Draws and States show where a frame's time goes."
+NO_STEPS = "No repeating step was found. Mark each with an NVTX range, or run more of them."
+# A loop beside the main one counts if it has this share of the main one's time in kernels, or in any GPU work.
+_LEAST_SHARE = 0.05
+# Loops that only their kernels show are not what the program is about if they have less of its kernel time.
+_LEAST_SHARE_OF_RUN = 0.25
+# Warm-up in which the GPU mostly idles, and for this long, compiles kernels or loads their libraries.
+_LEAST_COMPILATION_NS = 10**8
+_MOSTLY = 0.8
+
+
+class PhaseKind(StrEnum):
+    SET_UP = "set-up"
+    COMPILATION = "compilation"
+    AUTOTUNING = "autotuning"
+    WARM_UP = "warm-up"
+    LOOP = "loop"
+    OTHER_WORK = "other work"
+
+
+@dataclass(frozen=True, eq=False)
+class Phase:
+    """It holds what was launched from `opens_ns` until the next phase opens. That work ran during `span`."""
+
+    kind: PhaseKind
+    opens_ns: int
+    span: Span
+    kernel_ns: int
+    copy_ns: int
+    steps: Steps | None = None
+
+    @property
+    def is_warm_up(self) -> bool:
+        return self.kind not in (PhaseKind.LOOP, PhaseKind.OTHER_WORK)
+
+
+@dataclass(frozen=True, eq=False)
+class Phases:
+    """The phases cover the focused process and device. `main` has the steps of the loop that matters most.
+
+    `start_up_ns` is the idle time in which kernels were compiled or loaded.
+    """
+
+    phases: tuple[Phase, ...]
+    main: Steps | None
+    start_up_ns: int
+
+    @property
+    def loops(self) -> list[Steps]:
+        return [phase.steps for phase in self.phases if phase.steps]
+
+    @property
+    def span(self) -> Span:
+        return Span(self.phases[0].span.start_ns, self.phases[-1].span.end_ns)
+
+    @property
+    def warm_up_ns(self) -> int:
+        """The time that the steady state leaves out."""
+        if not self.main:
+            return self.start_up_ns
+        total_ns = sum(phase.span.duration_ns for phase in self.phases if phase.is_warm_up)
+        for loop in self.loops:
+            later = slice(_first_steady(loop), None)
+            total_ns += int(loop.step_ns[later][loop.warm_up[later]].sum())
+        return total_ns
+
+
+def why_no_steps(trace: Trace) -> str:
+    if trace.is_frame:
+        return NOT_IN_FRAMES
+    return NO_STEPS if trace.has_clock else f"{NO_CLOCK} Steps need those."
+
+
+def find_steps(trace: Trace, range_name: str | None, progress: Progress) -> Steps | None:
+    phases = find_phases(trace, range_name, progress)
+    return phases.main if phases else None
+
+
+@remembered
+def find_phases(trace: Trace, range_name: str | None, progress: Progress) -> Phases | None:
+    """With a `range_name`, that range is the step and nothing else counts."""
+    if trace.is_frame and range_name is None:
+        return None
+    focus = find_focus(trace, progress)
+    if not focus:
+        return None
+    progress.report("Finding the steps")
+    sequence = Sequence(trace, focus, progress)
+    if range_name is None:
+        marks = [joined(loop) for loop in find_loops(trace, sequence, progress)]
+    else:
+        marks = [named_marks(trace, focus, range_name, progress)]
+    timer = Timer(focus)
+    loops = [timer.steps(loop) for loop in marks]
+    main = _main_loop(loops)
+    if main:
+        loops = [loop for loop in loops if _matters_beside(main, loop)]
+    phases = _phases(sequence, timer, loops)
+    if main and main.marks.evidence is Evidence.KERNELS and _is_mostly_outside(loops, phases):
+        main = None
+        phases = _phases(sequence, timer, [])
+    return Phases(phases, main, int(start_up_idle(focus).sum()))
+
+
+def _main_loop(loops: list[Steps]) -> Steps | None:
+    """What the author marked comes first. Else it is the longest, in which training counts double."""
+
+    def rank(loop: Steps) -> tuple[bool, float]:
+        weight = 2 if loop.marks.evidence is Evidence.OPTIMIZER else 1
+        return loop.marks.evidence is Evidence.RANGE, weight * loop.medians["step_ns"] * loop.steady_count
+
+    busiest_ns = max((_steady_busy_ns(loop) for loop in loops), default=0)
+    working = [loop for loop in loops if loop.range or _steady_busy_ns(loop) >= _LEAST_SHARE * busiest_ns]
+    return max(working, key=rank, default=None)
+
+
+def _steady_busy_ns(loop: Steps) -> int:
+    return int((loop.kernel_ns + loop.copy_ns)[loop.steady].sum())
+
+
+def _matters_beside(main: Steps, loop: Steps) -> bool:
+    by_kernels = loop.kernel_ns[loop.steady].sum() >= _LEAST_SHARE * main.kernel_ns[main.steady].sum() > 0
+    return bool(loop is main or by_kernels or _steady_busy_ns(loop) >= _LEAST_SHARE * _steady_busy_ns(main))
+
+
+def _is_mostly_outside(loops: list[Steps], phases: tuple[Phase, ...]) -> bool:
+    in_loops_ns = sum(int(loop.kernel_ns.sum()) for loop in loops)
+    untuned_ns = sum(phase.kernel_ns for phase in phases if phase.kind is not PhaseKind.AUTOTUNING)
+    return in_loops_ns < _LEAST_SHARE_OF_RUN * untuned_ns
+
+
+def _first_steady(loop: Steps) -> int:
+    return int(loop.steady.argmax())
+
+
+def _phases(sequence: Sequence, timer: Timer, loops: list[Steps]) -> tuple[Phase, ...]:
+    events = sequence.focus.events
+    members = sequence.focus.members
+    last_end_ns = timer.last_end_ns
+    # Each entry has the phase's kind, when its launches open, when its time begins, and its steps.
+    beginnings: list[tuple[PhaseKind, int, int, Steps | None]] = []
+    beginnings.append(
+        (PhaseKind.SET_UP if loops else PhaseKind.OTHER_WORK, -LATEST_NS, events.starts[members[0]], None)
+    )
+    for loop in loops:
+        steady = _first_steady(loop)
+        beginnings.append((PhaseKind.WARM_UP, loop.marks.opens[0], loop.starts[0], None))
+        beginnings.append((PhaseKind.LOOP, loop.marks.opens[steady], loop.starts[steady], loop))
+        beginnings.append((PhaseKind.OTHER_WORK, loop.marks.closes[-1], loop.ends[-1], None))
+    beginnings.append((PhaseKind.OTHER_WORK, LATEST_NS, last_end_ns, None))
+
+    phases = []
+    for (kind, opens_ns, start_ns, steps), (_, closes_ns, end_ns, _) in pairwise(beginnings):
+        region = sequence.region_between(opens_ns, closes_ns)
+        if not len(region) and not steps:
+            continue
+        edges = np.array([min(start_ns, end_ns), end_ns])
+        kernel_ns, copy_ns = timer.busy_between(edges)
+        span = Span(*edges.tolist())
+        if loops and not steps:
+            kind = _closer_look(kind, sequence, region, span.duration_ns - int(kernel_ns[0] + copy_ns[0]), span)
+        phases.append(Phase(kind, int(opens_ns), span, int(kernel_ns[0]), int(copy_ns[0]), steps))
+    return tuple(phases)
+
+
+def _closer_look(kind: PhaseKind, sequence: Sequence, region: Region, idle_ns: int, span: Span) -> PhaseKind:
+    if is_autotuning(sequence, region):
+        return PhaseKind.AUTOTUNING
+    if kind is PhaseKind.WARM_UP and idle_ns > max(_LEAST_COMPILATION_NS, _MOSTLY * span.duration_ns):
+        return PhaseKind.COMPILATION
+    return kind

@@ -1,0 +1,122 @@
+"""Finds the step of a program that has neither annotations nor landmarks, by which of its nested loops is one."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cudaprof.analysis.steps.levels import Level, Occurrences, nested_levels
+from cudaprof.analysis.steps.marks import LEAST_REPEATS, Evidence, Marks, calls_after_marker, marks_at
+from cudaprof.analysis.steps.sequence import Region, Sequence
+from cudaprof.trace.arrays import Integers
+
+# One layer of a network has fewer matrix kernels than this, and a network has fewer layers.
+_PRODUCTS_OF_A_MODEL = 16
+_MOST_LAYERS = 100
+# So few parts are the halves or quarters of a step, such as its stages or chunks.
+_FEW_PARTS = 4
+_MANY_TURNS = 10
+_KERNELS_OF_A_STEP = 3
+_LONGEST_PERIOD = 128
+_SAMPLED_CALLS = 1 << 18
+_EXCEPTIONS = 0.1
+_TELLING_LABELS = 8
+_CALLS_BEFORE_LAYERS = 60
+
+
+def repeating_steps(sequence: Sequence, region: Region) -> Marks | None:
+    if len(region) < LEAST_REPEATS:
+        return None
+    occurrences = Occurrences(sequence, region)
+    levels = nested_levels(sequence, region, occurrences)
+    if not levels:
+        return None
+    step = levels[0]
+    for inner in levels[1:]:
+        if not _is_collection_of_steps(step, inner):
+            break
+        step = inner
+
+    markers = _without_other_phases(step, occurrences)
+    if len(markers) < 2:
+        return None
+    if step is levels[0] and not step.waits:
+        markers = _whole_periods(sequence, markers, _looks_like_a_layer(step))
+        if _are_layers_of_one_pass(sequence, region, replace(step, markers=markers)):
+            return None
+    # Two turns could be chance, unless each holds a loop of its own.
+    if len(markers) < LEAST_REPEATS and step is levels[-1]:
+        return None
+    return marks_at(sequence, region, markers + calls_after_marker(sequence, region, markers), Evidence.KERNELS)
+
+
+def _looks_like_a_layer(level: Level) -> bool:
+    return 0 < level.products < _PRODUCTS_OF_A_MODEL and level.kernels > 1 and not level.waits
+
+
+def _is_collection_of_steps(outer: Level, inner: Level) -> bool:
+    """Tells an epoch, or the time between two checks, from a step that has layers, stages or chunks."""
+    turns_within = np.diff(np.searchsorted(inner.markers, outer.markers.astype(inner.markers.dtype)))
+    few, usual, many = np.quantile(turns_within, [0.25, 0.5, 0.75])
+    if few < 2:
+        return True  # The outer marker is a kernel that some of the steps happen to use.
+    if few == many <= _FEW_PARTS:
+        return False
+    if inner.products >= _PRODUCTS_OF_A_MODEL:
+        return True
+    if inner.waits and inner.kernels >= _KERNELS_OF_A_STEP:
+        return True
+    if _looks_like_a_layer(inner) and usual < _MOST_LAYERS:
+        return False
+    # Nothing but the counts is left. A step mostly repeats far more often than its parts do within it.
+    if inner.kernels > 1:
+        return bool(len(outer) < _FEW_PARTS * usual)
+    return bool(len(outer) <= _MANY_TURNS and len(outer) < usual)
+
+
+def _without_other_phases(level: Level, occurrences: Occurrences) -> Integers:
+    """The marker may also occur before or after its loop, but then without the rest of the loop's body."""
+    telling = level.body[np.argsort(occurrences.counts[level.body], kind="stable")[:_TELLING_LABELS]]
+    present = np.zeros(len(level) - 1, np.int8)
+    for label in telling:
+        present += np.diff(np.searchsorted(occurrences.of(label), level.markers, "right")) > 0
+    usual_turns = np.flatnonzero(2 * present > len(telling))
+    if not len(usual_turns):
+        return level.markers
+    return level.markers[usual_turns[0] : usual_turns[-1] + 2]
+
+
+def _signatures(sequence: Sequence, markers: Integers) -> Integers:
+    """Gives a number for each of the last turns, which is the same for turns with the same kernels and grids."""
+    markers = markers[markers >= min(markers[-1] - _SAMPLED_CALLS, markers[-2])]
+    shapes = sequence.shapes[markers[0] + 1 : markers[-1] + 1]
+    of_calls = (sequence.focus.label_of_shape[shapes].astype(np.int64) + 1) * (sequence.focus.blocks[shapes] + 1)
+    return np.add.reduceat(of_calls, markers[:-1] - markers[0])
+
+
+def _whole_periods(sequence: Sequence, markers: Integers, are_layers: bool) -> Integers:
+    """Joins turns that differ and recur in a fixed order, as layers of one kind in different sizes do.
+
+    Turns that are nearly all alike are steps, of which some do more, unless they may be a network's equal layers.
+    """
+    signatures = _signatures(sequence, markers)
+    _, counts = np.unique(signatures, return_counts=True)
+    others = len(signatures) - counts.max()
+    if others < LEAST_REPEATS or (counts.max() >= _FEW_PARTS * others and not are_layers):
+        return markers
+    for period in range(2, min(_LONGEST_PERIOD, len(signatures) // LEAST_REPEATS) + 1):
+        mismatches = np.sum(signatures[period:] != signatures[:-period])
+        if mismatches <= _EXCEPTIONS * others:
+            return markers[(len(markers) - 1) % period :: period]
+    return markers
+
+
+def _are_layers_of_one_pass(sequence: Sequence, region: Region, level: Level) -> bool:
+    """A network that runs once repeats too. Its layers follow an embedding, or else they differ in size."""
+    if not _looks_like_a_layer(level) or len(level) >= _MOST_LAYERS:
+        return False
+    lookup = sequence.focus.roles.lookup
+    first = int(level.markers[0])
+    before = sequence.labels[max(first - _CALLS_BEFORE_LAYERS, region.start) : first]
+    follows_embedding = lookup[before].any() and not lookup[level.body].any()
+    _, counts = np.unique(_signatures(sequence, level.markers), return_counts=True)
+    return bool(follows_embedding or 2 * counts.max() < counts.sum())

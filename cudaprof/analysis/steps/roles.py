@@ -1,0 +1,61 @@
+"""What a kernel's name says about its place in a program. These are facts about libraries, gathered in one place."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from cudaprof.analysis.families import MATRIX_FAMILIES, is_in, is_tuned, named_like
+from cudaprof.analysis.labels import TRANSFER_NAMES
+from cudaprof.trace.arrays import Mask
+
+_UPDATE = r"adam|sgd|rmsprop|optimizer|multi_tensor_apply|addcdiv|triton_for_fused"
+# PyTorch copies, zeroes and measures lists of tensors with the same kernel that updates them.
+_NO_UPDATE = r"Copy|Zero|LpNorm|L2Norm|non_finite|sgdgmm"
+# Sampling ends in an argmax too. A top-k by many blocks is over a vocabulary; a router's, over experts, takes one.
+_SAMPLER = r"argmax|mbtopk::gatherTopK|SamplingFromProb|multinomial"
+_LOOKUP = r"indexSelect|embedding|vectorized_gather"
+# Inductor names a fused kernel after the operators around it, among them attention and matrix products.
+_FUSED_AROUND = r"^triton_(poi|red|per)_"
+# Triton and Inductor empty the cache before each trial by zeroing integers. XLA checks each trial's result.
+_TRIAL = r"FillFunctor<int>|Redzone|DelayKernel|xla_\w+_comparison|buffer_comparator"
+_INITIALISER = r"FillFunctor|distribution_|curand|gen_sequenced|generate_seed|cupy_(fill|random)|threefry|arange"
+# A kernel that is compiled at run time has no C++ signature.
+_PLAIN_NAME = r"^\w+$"
+
+
+@dataclass(frozen=True, eq=False)
+class Roles:
+    """Each mask has an entry for each label."""
+
+    kernel: Mask
+    # Matrix products, attention and convolutions.
+    matrix: Mask
+    # An optimiser's kernels.
+    update: Mask
+    # Chooses a language model's next token.
+    sampler: Mask
+    # Reads embeddings, as a language model's pass does first.
+    lookup: Mask
+    # Runs beside the candidates of an autotuner.
+    trial: Mask
+    # Fills memory with constants or random numbers.
+    initialiser: Mask
+    # The host may compile it, or load its library, before its first launch.
+    built_on_demand: Mask
+    upload: Mask
+
+
+def roles_of(names: pa.Array, families: pa.Array) -> Roles:
+    kernel = np.arange(len(names)) >= len(TRANSFER_NAMES)
+    return Roles(
+        kernel=kernel,
+        matrix=is_in(families, MATRIX_FAMILIES) & ~named_like(names, _FUSED_AROUND),
+        update=named_like(names, _UPDATE) & ~named_like(names, _NO_UPDATE),
+        sampler=named_like(names, _SAMPLER),
+        lookup=named_like(names, _LOOKUP),
+        trial=named_like(names, _TRIAL),
+        initialiser=named_like(names, _INITIALISER),
+        built_on_demand=kernel & (is_tuned(names) | named_like(names, _PLAIN_NAME)),
+        upload=~kernel & named_like(names, "HtoD"),
+    )

@@ -1,0 +1,113 @@
+"""A program's GPU work in the order in which it was launched, which is the order in which its loops show."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cudaprof.analysis.families import MATRIX_FAMILIES, is_in, is_tuned
+from cudaprof.analysis.steps.focus import Focus
+from cudaprof.progress import Progress
+from cudaprof.trace.arrays import Indices, Integers, Mask, Times, distinct, gather, is_sorted, pieces, stable_order
+from cudaprof.trace.trace import Trace, quoted
+
+WAITING_CALLS = r"^(cuda(Device|Stream|Event|Thread)|cu(Ctx|Stream|Event))Synchronize"
+
+
+@dataclass(frozen=True)
+class Region:
+    """Places in a `Sequence`, from `start` until before `stop`."""
+
+    start: int
+    stop: int
+
+    def __len__(self) -> int:
+        return max(self.stop - self.start, 0)
+
+    @property
+    def places(self) -> slice:
+        return slice(self.start, self.stop)
+
+    def holding(self, places: Integers) -> Integers:
+        """Keeps those of the rising `places` that lie in the region."""
+        first, after = np.searchsorted(places, [self.start, self.stop])
+        return places[first:after]
+
+
+class Sequence:
+    """`calls` and `launches` have an entry for each place."""
+
+    def __init__(self, trace: Trace, focus: Focus, progress: Progress) -> None:
+        self.focus = focus
+        self._trace = trace
+        self._progress = progress
+        self.calls: Indices = focus.members
+        self.launches: Times = focus.launches if focus.is_all else gather(focus.launches, self.calls)
+        if not is_sorted(self.launches):
+            order = stable_order(self.launches)
+            self.calls = gather(self.calls, order)
+            self.launches = gather(self.launches, order)
+
+    def __len__(self) -> int:
+        return len(self.calls)
+
+    @cached_property
+    def shapes(self) -> Integers:
+        return gather(self.focus.events.keys, self.calls)
+
+    @cached_property
+    def labels(self) -> Integers:
+        """What stands at each place. A library's matrix kernels of one family share a label, since size picks one."""
+        focus = self.focus
+        stands_for = np.arange(len(focus.names), dtype=focus.label_of_shape.dtype)
+        chosen_by_size = focus.roles.matrix & is_tuned(focus.names)
+        for family in MATRIX_FAMILIES:
+            alike = np.flatnonzero(chosen_by_size & is_in(focus.families, [family]))
+            stands_for[alike] = alike[:1]
+        return gather(stands_for[focus.label_of_shape], self.shapes)
+
+    def places_of(self, role: Mask, region: Region) -> Integers:
+        """Gives the places in the region whose label has the role."""
+        if not role.any():
+            return np.zeros(0, np.int64)
+        return region.start + np.flatnonzero(gather(role, self.labels[region.places]))
+
+    @cached_property
+    def waits(self) -> Integers:
+        """The places after which the host waited for the GPU, or asked for a result that it is about to wait for."""
+        focus = self.focus
+        sql = f"""SELECT start_ns FROM api_calls WHERE process = {focus.process} AND start_ns IS NOT NULL
+                  AND name_id IN (SELECT name_id FROM names WHERE regexp_matches(name, {quoted(WAITING_CALLS)}))"""
+        called = np.sort(self._trace.query(sql, self._progress)["start_ns"].to_numpy())
+        after_calls = np.searchsorted(self.launches, called, "right") - 1
+
+        downloads = np.flatnonzero(gather(focus.shapes_where("direction", "DtoH"), self.shapes))
+        return distinct(np.concatenate([after_calls[after_calls >= 0], downloads]))
+
+    @cached_property
+    def _kernel_ns_before(self) -> Times:
+        is_kernel = self.focus.shapes_of("kernel")
+        events = self.focus.events
+        before = np.zeros(len(self) + 1, np.int64)
+        for part in pieces(len(self)):  # A sum over all at once would hold the UI thread up.
+            calls = self.calls[part]
+            durations = np.where(is_kernel[events.keys[calls]], events.durations[calls], 0)
+            before[1:][part] = before[part.start] + np.cumsum(durations, dtype=np.int64)
+        return before
+
+    def kernel_ns(self, region: Region) -> int:
+        return int(self._kernel_ns_before[region.stop] - self._kernel_ns_before[region.start])
+
+    def kernel_ns_launched(self, opens: Times, closes: Times) -> int:
+        """Gives the time of the kernels that were launched between each of `opens` and its one of `closes`."""
+        before_opens = self._kernel_ns_before[np.searchsorted(self.launches, opens)]
+        before_closes = self._kernel_ns_before[np.searchsorted(self.launches, closes)]
+        return int(np.sum(before_closes - before_opens))
+
+    def region_between(self, open_ns: int, close_ns: int) -> Region:
+        start, stop = np.searchsorted(self.launches, [open_ns, close_ns]).tolist()
+        return Region(start, stop)
+
+    @property
+    def whole(self) -> Region:
+        return Region(0, len(self))

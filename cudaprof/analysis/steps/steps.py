@@ -1,0 +1,199 @@
+"""The steps of one loop, and how each splits into kernels, copies and idle time."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from cudaprof.analysis.steps import warm_up
+from cudaprof.analysis.steps.focus import BEFORE_RECORDING_NS, Focus
+from cudaprof.analysis.steps.marks import Evidence, Marks
+from cudaprof.trace import columns as c
+from cudaprof.trace.arrays import Integers, Mask, Times, gather, pieces
+from cudaprof.trace.filter import LATEST_NS, Span
+from cudaprof.trace.table import Order, Table
+from cudaprof.trace.units import counted
+
+PARTS = ("step_ns", "kernel_ns", "copy_ns", "idle_ns")
+_COLUMNS = (c.STEP, c.PHASE, c.STEP_START, c.STEP_TIME, c.STEP_KERNELS, c.STEP_COPIES, c.STEP_IDLE, c.KERNEL_COUNT)
+_ORIGINS = {
+    Evidence.OPTIMIZER: "the optimiser's updates",
+    Evidence.TOKEN: "the tokens or classes chosen",
+    Evidence.KERNELS: "the repeating kernels",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Steps:
+    """Each array has an entry for each step, which lasts from `starts` until its last GPU work is done, at `ends`.
+
+    Work that overlaps counts once, and as a kernel if one ran. The `steady` steps are all but warm-up and a last
+    one that the recording cut off. `where` names the process and device, unless the trace has no other.
+    """
+
+    marks: Marks
+    where: str
+    starts: Times
+    ends: Times
+    kernels: Integers
+    kernel_ns: Times
+    copy_ns: Times
+    warm_up: Mask
+    prefill: Mask
+    is_cut_off: bool
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    @property
+    def range(self) -> str | None:
+        return self.marks.range
+
+    @cached_property
+    def steady(self) -> Mask:
+        steady = ~self.warm_up
+        if self.is_cut_off:
+            steady[-1] = False
+        return steady
+
+    @property
+    def steady_count(self) -> int:
+        return int(self.steady.sum())
+
+    @property
+    def step_ns(self) -> Times:
+        return self.ends - self.starts
+
+    @property
+    def idle_ns(self) -> Times:
+        return self.step_ns - self.kernel_ns - self.copy_ns
+
+    @cached_property
+    def medians(self) -> dict[str, int]:
+        return {key: round(float(np.median(getattr(self, key)[self.steady]))) for key in PARTS}
+
+    def mean(self, of_each_step: Integers) -> float:
+        return float(np.mean(of_each_step[self.steady]))
+
+    @cached_property
+    def elapsed_ns(self) -> int:
+        """The mean steady step, in which work that happens now and then has its share."""
+        return round(self.mean(self.step_ns))
+
+    @property
+    def prefill_ns(self) -> int | None:
+        """The mean of the steady steps that read a prompt, if there are any."""
+        steady_prefills = self.step_ns[self.prefill & self.steady]
+        return round(float(steady_prefills.mean())) if len(steady_prefills) else None
+
+    @property
+    def typical(self) -> int:
+        """The steady step that is closest to the median."""
+        distances = np.abs(self.step_ns - self.medians["step_ns"])
+        return int(np.where(self.steady, distances, LATEST_NS).argmin())
+
+    def span(self, step: int) -> Span:
+        return Span(int(self.starts[step]), int(self.ends[step]))
+
+    def __str__(self) -> str:
+        origin = _ORIGINS.get(self.marks.evidence, f'the range "{self.range}"')
+        text = f"{counted(len(self), 'step')} by {origin}{self.where}"
+        if self.warm_up.any():
+            text += f"; {self.warm_up.sum():,} set apart as warm-up"
+        return text
+
+    def table(self) -> Table:
+        phase_of_step = np.select([self.warm_up, ~self.steady, self.prefill], [0, 1, 2], 3)
+        data = {
+            "step": np.arange(1, len(self) + 1),
+            "phase": pa.array(["warm-up", "cut off", "prefill", "steady"]).take(phase_of_step),
+            "start_ns": self.starts,
+            "kernels": self.kernels,
+            **{key: getattr(self, key) for key in PARTS},
+        }
+        return Table.of(_COLUMNS, pa.table(data), Order(c.STEP.key))
+
+
+def joined(marks: Marks) -> Marks:
+    """Gives each step the time since the one before, so that a data loader or a checkpoint between ranges counts."""
+    return Marks(marks.evidence, np.append(marks.opens[0], marks.closes[:-1]), marks.closes, marks.range)
+
+
+class Timer:
+    """Measures when the work that was launched between given times ran."""
+
+    def __init__(self, focus: Focus) -> None:
+        self._focus = focus
+        self._in_kernels = focus.busy(focus.shapes_of("kernel"))
+        self._in_any_work = focus.busy()
+
+    @cached_property
+    def last_end_ns(self) -> int:
+        finished, _ = self._launched_between(np.zeros(0, np.int64))
+        return int(finished[-1])
+
+    def busy_between(self, edges: Times) -> tuple[Times, Times]:
+        """Gives the time in kernels, and that in copies alone, between each of the rising edges and the next."""
+        kernel_ns = np.diff(self._in_kernels.busy_until(edges))
+        return kernel_ns, np.diff(self._in_any_work.busy_until(edges)) - kernel_ns
+
+    def _compiling_between(self, edges: Times) -> Times:
+        """Gives the idle time before kernels that ran for the first time, between each of the edges and the next."""
+        focus = self._focus
+        slots = np.searchsorted(edges, focus.events.starts[focus.first_launches], "right")
+        idle_ns = np.bincount(slots, warm_up.idle_before_first_launches(focus), len(edges) + 1)
+        return idle_ns[1:-1].astype(np.int64)
+
+    def steps(self, marks: Marks) -> Steps:
+        finished, launched = self._launched_between(np.column_stack([marks.opens, marks.closes]).ravel())
+        starts = np.maximum(marks.opens, finished[:-1:2])
+        if starts[0] == BEFORE_RECORDING_NS:
+            starts[0] = self._focus.events.starts[self._focus.members[0]]
+        ends = np.maximum(marks.closes, finished[1::2])
+        kernels = launched[1::2]
+        edges = np.column_stack([starts, ends]).ravel()
+        # Every second stretch between the edges lies between two steps.
+        kernel_ns, copy_ns = (times[::2].copy() for times in self.busy_between(edges))
+        step_ns = ends - starts
+
+        compiling_ns = self._compiling_between(edges)[::2]
+        is_warm_up = warm_up.warm_up_steps(step_ns, step_ns - kernel_ns - copy_ns, kernels, compiling_ns)
+        if is_warm_up.all():
+            is_warm_up[-1] = False
+        is_prefill = np.zeros(len(marks), bool)
+        if marks.evidence is Evidence.TOKEN:
+            is_prefill = warm_up.prefill_steps(kernel_ns, kernels)
+        return Steps(
+            marks=marks,
+            where=self._where(),
+            starts=starts,
+            ends=ends,
+            kernels=kernels,
+            kernel_ns=kernel_ns,
+            copy_ns=copy_ns,
+            warm_up=is_warm_up,
+            prefill=is_prefill,
+            is_cut_off=warm_up.is_last_cut_off(kernels) and not is_warm_up[:-1].all(),
+        )
+
+    def _where(self) -> str:
+        focus = self._focus
+        if focus.is_all:
+            return ""
+        process = "" if focus.pid is None else f" in process {focus.pid}"
+        return f",{process} on device {focus.device}"
+
+    def _launched_between(self, cuts: Times) -> tuple[Times, Integers]:
+        """For each cut and the end, gives when all earlier launches were done, and the kernels since the last cut."""
+        focus = self._focus
+        events = focus.events
+        is_kernel = focus.shapes_of("kernel")
+        finished = np.full(len(cuts) + 1, -LATEST_NS)
+        kernels = np.zeros(len(cuts) + 1, np.int64)
+        for part in pieces(len(focus.members)):
+            calls = focus.members[part]
+            slots = np.searchsorted(cuts, gather(focus.launches, calls), "right")
+            np.maximum.at(finished, slots, events.starts[calls] + events.durations[calls])
+            kernels += np.bincount(slots[is_kernel[events.keys[calls]]], minlength=len(kernels))
+        return np.maximum.accumulate(finished), kernels
