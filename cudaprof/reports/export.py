@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from cudaprof.analysis.sql import TABLE_NAMES, run_sql, whole_table
 from cudaprof.errors import CudaprofError, choice
-from cudaprof.files import PUBLIC, writing_output
+from cudaprof.files import writing_output
 from cudaprof.progress import Progress
 from cudaprof.reports.chrome import write_chrome
 from cudaprof.reports.spreadsheet import write_csv
@@ -37,7 +37,7 @@ def export(
     format: str | None,
     inputs: Collection[Path],
     progress: Progress,
-    access: int = PUBLIC,
+    access: int,
 ) -> None:
     """For `ALL_TABLES`, `path` is a folder. A name that ends in .gz is packed. `inputs` are never replaced.
 

@@ -53,7 +53,8 @@ def test_exports_of_a_private_project(counted_project):
     Path("project.data").chmod(0o700)
     succeed("export", counted_project, "-o", "events.json")
     succeed("export", counted_project, "-o", "tables", "--table", "all", "--format", "parquet")
-    assert exposed("public.csv", "events.json", "tables") == [Path("public.csv")]
+    cudaprof.open(counted_project).export("python.csv")
+    assert exposed("public.csv", "events.json", "tables", "python.csv") == [Path("public.csv")]
 
 
 def test_a_private_pack_stays_private_in_the_cache_and_in_projects(counted_project):
