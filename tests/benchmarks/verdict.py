@@ -11,12 +11,15 @@ import tempfile
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from statistics import fmean, stdev
+
+import numpy as np
 
 import cudaprof
-from cudaprof.analysis import noise
-from cudaprof.analysis.comparison import compare, step_sample
-from cudaprof.analysis.measurement import Tally
+from cudaprof.analysis.compare import noise
+from cudaprof.analysis.compare.clock import IDLE
+from cudaprof.analysis.compare.comparison import compare
+from cudaprof.analysis.compare.measurement import Scope
+from cudaprof.analysis.compare.tallies import samples
 from cudaprof.progress import Progress
 from cudaprof.project.comparing import measure_session
 from cudaprof.project.source import project_sessions
@@ -39,7 +42,7 @@ def record(project, rounds, planted):
         list(pool.map(subprocess.check_call, builds))
         commands = {name: [f"./{name}"] for name in COMPILED}
         commands["model"] = [sys.executable, ROOT / "resources/sample/model.py", "fp32"]
-        for number in range(rounds):
+        for number in rounds:
             extra = {"planted": ["./bodies", "5"]} if planted and number % 2 else {}
             for name, command in (commands | extra).items():
                 profile = cudaprof.record(command, project=project, session=f"{name}-{number}", cwd=folder)
@@ -47,11 +50,11 @@ def record(project, rounds, planted):
 
 
 def measured(project):
-    """Each program's runs, in the order in which they were recorded."""
-    sides, progress = defaultdict(list), Progress()
-    for file, session in project_sessions(project, progress):
+    """Gives each program's runs, in the order in which they were recorded."""
+    sides = defaultdict(list)
+    for file, session in project_sessions(project, Progress()):
         if session.complete and not session.pending:
-            sides[session.name.rpartition("-")[0]].append(measure_session(file, session, Criteria(), progress))
+            sides[session.name.rpartition("-")[0]].append(measure_session(file, session, Criteria(), Progress()))
     return sides
 
 
@@ -59,51 +62,53 @@ def floor(project):
     """A floor fits where the ratio of the spread to what a single run leads to expect is, pooled, just below 1."""
     ratios = defaultdict(list)
 
-    def report(kind, title, samples, calls=1):
-        mean_ns = fmean(sample.ns for sample in samples)
-        spread = stdev(sample.ns for sample in samples) / mean_ns
-        expected = fmean(sample.expected**2 for sample in samples) ** 0.5
+    def report(kind, title, times, expected):
+        spread = times.std(ddof=1) / times.mean()
         ratios[kind].append(spread / expected)
-        print(
-            f"  {title[:56]:56} {mean_ns / calls / 1e3:10.2f} µs a call   spread {spread:7.2%} "
-            f"({spread * mean_ns / calls:9.0f} ns a call)   expected {expected:7.2%}   ratio {spread / expected:5.2f}"
-        )
+        print(f"  {title[:56]:56} {times.mean() / 1e3:10.2f} µs   spread {spread:7.2%}   expected {expected:7.2%}")
 
-    def report_tallies(title, tallies, own_floor):
-        if all(tally and tally.ns for tally in tallies):
-            report(own_floor, title, [tally.sample(own_floor) for tally in tallies], tallies[0].calls)
+    def report_rows(kind, tallies, own_floor, rows):
+        together, _ = samples(tallies, [], [(own_floor, rows)], in_step=True)
+        for row in np.flatnonzero(rows & together.ns.all(axis=0)):
+            expected = np.mean(together.expected[:, row] ** 2) ** 0.5
+            report(kind, tallies[0].names[row] or kind, together.ns[:, row], expected)
 
     for program, sides in measured(project).items():
-        runs = [side.runs[0] for side in sides]
-        print(f"{program}, {len(runs)} runs on {sides[0].devices}")
-        report_tallies("all kernels", [Tally.sum(run.whole.kernels.values()) for run in runs], noise.ALL_KERNELS)
-        if all(run.steps for run in runs):
-            report("step", "steady step", [step_sample(run.steps) for run in runs])
-        for name in runs[0].whole.kernels:
-            report_tallies(name, [run.whole.kernels.get(name) for run in runs], noise.ONE_KERNEL)
-        for kind in runs[0].whole.transfers:
-            title = f"{kind.name}, {kind.memory}, {kind.bytes} bytes"
-            report_tallies(title, [run.whole.transfers.get(kind) for run in runs], kind.floor)
-    for kind, own in ratios.items():
-        print(f"{kind}: pooled ratio {fmean(ratio**2 for ratio in own) ** 0.5:.2f}, largest {max(own):.2f}")
+        steps = [side.runs[0].within(Scope.STEP) for side in sides]
+        print(f"{program}, {len(steps)} runs on {sides[0].devices}")
+        report_rows("all kernels", [step.totals.kernels for step in steps], noise.ALL_KERNELS, np.ones(1, bool))
+        report("idle", "idle", np.array([step.clock.ns[IDLE] for step in steps]), noise.HOST_SHARE)
+        first = steps[0].totals
+        rows = [step.totals.rows.for_names(first.rows.names) for step in steps]
+        report_rows("one kernel", rows, noise.ONE_KERNEL, first.is_kernel)
+        may_page = np.isin(np.arange(len(first.rows)), first.variants.rows[first.may_page])
+        report_rows("pageable copy", rows, noise.PAGEABLE_COPY, may_page)
+        report_rows("pinned copy", rows, noise.PINNED_COPY, ~first.is_kernel & ~may_page)
+    for kind, of_kind in ratios.items():
+        print(f"{kind}: pooled ratio {np.mean(np.square(of_kind)) ** 0.5:.2f}, largest {max(of_kind):.2f}")
 
 
 def judge(project):
     """No run is in two pairs of identical runs."""
-    sides, totals, covered = measured(project), Counter(), 0
+    sides = measured(project)
+    totals = Counter()
+    all_rows = Counter()
+    covered = 0
     for program in PROGRAMS:
-        pairs = list(zip(sides[program][::2], sides[program][1::2], strict=False))
+        pairs = zip(sides[program][::2], sides[program][1::2], strict=False)
         compared = [compare(*pair, Criteria()) for pair in pairs]
         verdicts = Counter(str(each.verdict) for each in compared)
-        steps = Counter(str(each.step.change.verdict) for each in compared if each.step)
-        rows = Counter(row["verdict"] for each in compared for row in each.by_kernel.records())
-        largest = max((abs(each.kernels.change.percent) for each in compared), default=0)
-        print(f"{program}: {dict(verdicts)}, at most {largest:.2f}% apart; steps {dict(steps)}; rows {dict(rows)}")
+        rows = Counter(row["verdict"] for each in compared for row in each.tables.kernels.records())
+        largest = max((abs(each.elapsed.measured.percent) for each in compared), default=0)
+        passed = sum(not each.gate_failure(3) for each in compared)
+        print(f"{program}: {dict(verdicts)}, at most {largest:.2f}% apart, {passed} pass at 3%; rows {dict(rows)}")
         totals += verdicts
+        all_rows += rows
         covered += sum(each.judged.low <= 0 <= each.judged.high for each in compared)
     print(f"{totals.total()} pairs of identical runs: {dict(totals)}; the interval holds zero in {covered}")
+    print(f"Their {all_rows.total()} rows: {dict(all_rows)}")
     flagged = [
-        [row["name"] for row in compare(*pair, Criteria()).by_kernel.records() if row["verdict"] == "slower"]
+        [row["name"] for row in compare(*pair, Criteria()).tables.kernels.records() if row["verdict"] == "slower"]
         for pair in zip(sides["bodies"][::2], sides["planted"], strict=False)
     ]
     found = sum(any(PLANTED in name for name in names) for names in flagged)
@@ -113,8 +118,8 @@ def judge(project):
 
 def main():
     parts = {
-        "record-floor": lambda project: record(project, FLOOR_RUNS, planted=False),
-        "record-fresh": lambda project: record(project, 2 * PAIRS, planted=True),
+        "record-floor": lambda project: record(project, range(FLOOR_RUNS), planted=False),
+        "record-fresh": lambda project: record(project, range(2 * PAIRS), planted=True),
         "floor": floor,
         "judge": judge,
     }
