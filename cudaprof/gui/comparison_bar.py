@@ -7,8 +7,8 @@ from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtGui import QColor, QPalette, QShowEvent
 from PySide6.QtWidgets import QComboBox, QDoubleSpinBox, QHBoxLayout, QVBoxLayout, QWidget
 
-from cudaprof.analysis.compare.comparison import compare
 from cudaprof.analysis.compare.headline import headline
+from cudaprof.analysis.compare.judging import compare
 from cudaprof.gui import colours, theme
 from cudaprof.gui.banners import Banners, Severity
 from cudaprof.gui.dialogs import files

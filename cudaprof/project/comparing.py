@@ -6,7 +6,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 from cudaprof.analysis.compare.comparability import Side
-from cudaprof.analysis.compare.comparison import Comparison, compare
+from cudaprof.analysis.compare.comparison import Comparison
+from cudaprof.analysis.compare.judging import compare
 from cudaprof.analysis.compare.measurement import Measurement, measure
 from cudaprof.analysis.compare.spellings import respelled, without_sizes
 from cudaprof.analysis.compare.units import missed_range

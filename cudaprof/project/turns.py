@@ -5,7 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from cudaprof.analysis.compare.comparability import Side
-from cudaprof.analysis.compare.comparison import Comparison, compare
+from cudaprof.analysis.compare.comparison import Comparison
+from cudaprof.analysis.compare.judging import compare
 from cudaprof.analysis.compare.noise import CHANGED, Verdict
 from cudaprof.analysis.compare.turns import LEAST_TURNS
 from cudaprof.collector.control import Control

@@ -39,7 +39,7 @@ def comparison_json(comparison: Comparison) -> dict[str, Any]:
         return {"verdict": str(one.verdict), **percents}
 
     def quantity(one: Quantity | None) -> dict[str, Any] | None:
-        return one and {"base_ns": one.base_ns, "new_ns": one.new_ns, **change(one.change)}
+        return {"base_ns": one.base_ns, "new_ns": one.new_ns, **change(one.change)} if one else None
 
     def side(one: Side) -> dict[str, Any]:
         steps = len(one.steps) if one.steps else None
@@ -73,7 +73,7 @@ def _warm_up_ns(side: Side) -> float | None:
 
 def _measured_elapsed(comparison: Comparison) -> Quantity | None:
     elapsed = comparison.elapsed
-    return elapsed and Quantity(elapsed.base_ns, elapsed.new_ns, elapsed.measured)
+    return Quantity(elapsed.base_ns, elapsed.new_ns, elapsed.measured) if elapsed else None
 
 
 def interval(low: float | None, high: float | None) -> str:
@@ -122,11 +122,12 @@ def turn_text(turn: int, comparison: Comparison) -> str:
 
 
 def quantities(comparison: Comparison) -> dict[str, Quantity]:
+    by_kernels = comparison.metric is Metric.KERNELS
     by_title = {
         f"Elapsed {comparison.basis}": _measured_elapsed(comparison),
         "Its kernels' part": comparison.deciding if comparison.kernels_decide else None,
         f"{comparison.noun.title()}s {comparison.basis}": comparison.kernels,
-        "With the changed copies": comparison.gpu if comparison.copies_count else None,
+        "With the changed copies": comparison.gpu if comparison.copies_count and by_kernels else None,
         "Median steady step": comparison.step if comparison.metric is Metric.STEP else None,
     }
     return {title: quantity for title, quantity in by_title.items() if quantity}

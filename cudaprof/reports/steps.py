@@ -44,7 +44,7 @@ def steps_json(phases: Phases | None, budget: Budget) -> dict[str, Any]:
             "warm_up": int(steps.warm_up.sum()),
             "steady": steps.steady_count,
             "elapsed_ns": steps.elapsed_ns,
-            "prefill": int(steps.prefill.sum()),
+            "prefill": int((steps.prefill & steps.steady).sum()),
             "prefill_ns": steps.prefill_ns,
         }
     return described | {
@@ -71,7 +71,7 @@ def phase_records(phases: Phases | None) -> list[dict[str, Any]]:
 def steady_step(steps: Steps) -> str:
     text = f"A steady step takes {duration(steps.elapsed_ns)}"
     if steps.prefill_ns is not None:
-        text += f", with its share of {counted(int(steps.prefill.sum()), 'prefill')} of {duration(steps.prefill_ns)}"
+        text += f", with its share of the prefills, which take {duration(steps.prefill_ns)} each"
     return text
 
 
@@ -124,7 +124,7 @@ def finding_records(findings: Sequence[Finding]) -> list[dict[str, Any]]:
 
 
 def stake(finding: Finding, has_steps: bool) -> str:
-    saving = f"saves about {duration(finding.stake_ns)}"
+    saving = f"saves {'up to' if finding.is_upper_bound else 'about'} {duration(finding.stake_ns)}"
     if finding.loop:
         return f"{saving} in a step of loop {finding.loop}, {finding.stake_percent:.0f}% of all loops"
     return f"{saving}, {finding.stake_percent:.0f}% of {'a step' if has_steps else 'the run'}"

@@ -17,7 +17,7 @@ import numpy as np
 import cudaprof
 from cudaprof.analysis.compare import noise
 from cudaprof.analysis.compare.clock import IDLE
-from cudaprof.analysis.compare.comparison import compare
+from cudaprof.analysis.compare.judging import compare
 from cudaprof.analysis.compare.measurement import Scope
 from cudaprof.analysis.compare.tallies import samples
 from cudaprof.progress import Progress

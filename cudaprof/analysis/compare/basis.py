@@ -13,6 +13,7 @@ from cudaprof.trace.criteria import Criteria, Metric
 from cudaprof.trace.units import counted, duration
 
 _MARK_THE_STEP = "Mark the step with an NVTX range of one name in both."
+_LITTLE = 0.1
 _MUCH_LEFT_OUT = 0.25
 _NEARLY_ALL = 0.8
 _SEVERAL = 3
@@ -23,6 +24,7 @@ class Basis:
     """An `obstacle` rules out every verdict. A `doubt` rules out only the overall one, and the rows still hold."""
 
     scope: Scope = Scope.WHOLE_RUN
+    has_common_step: bool = False
     obstacle: str = ""
     doubt: str = ""
     warnings: list[str] = field(default_factory=list)
@@ -58,8 +60,13 @@ def _per_step(base: Side, new: Side, criteria: Criteria, is_partial: bool) -> Ba
     is_uneven = len({*base.step_counts, *new.step_counts}) > 1
     cut_off = [side.name for side in (base, new) if any(state.steps.is_cut_off for state in _steady_states(side))]
     if not (is_uneven or is_partial or cut_off):
-        return Basis(Scope.STEP_WITH_REST)
-    basis = Basis(Scope.STEP)
+        # With much else shared in, it would be a step in name only.
+        is_mostly_steps = all(
+            _share_beside_steps(state) < _LITTLE for state in (*_steady_states(base), *_steady_states(new))
+        )
+        per_step = is_mostly_steps or criteria.metric is Metric.STEP
+        return Basis(Scope.STEP_WITH_REST if per_step else Scope.STEADY_RUN, has_common_step=True)
+    basis = Basis(Scope.STEP, has_common_step=True)
     if is_uneven:
         basis.warnings.append(
             f"The number of steps differs: {_numbers_of_steps(base, new)}, so times are per steady step."
@@ -74,6 +81,10 @@ def _per_step(base: Side, new: Side, criteria: Criteria, is_partial: bool) -> Ba
     return basis
 
 
+def _share_beside_steps(state: SteadyState) -> float:
+    return float(state.beside_steps.clock.ns.sum() / max(len(state.steps) * state.steps.elapsed_ns, 1))
+
+
 def _per_run(base: Side, new: Side, criteria: Criteria, is_partial: bool) -> Basis:
     numbers = _numbers_of_steps(base, new)
     if base.steps and new.steps and 1 in (len(base.steps), len(new.steps)):
@@ -82,6 +93,8 @@ def _per_run(base: Side, new: Side, criteria: Criteria, is_partial: bool) -> Bas
         return Basis(obstacle="The runs may not hold the same work, and they have no common step to compare.")
     if criteria.metric is Metric.STEP:
         return Basis(obstacle=f"The sessions have no common step. {_MARK_THE_STEP}")
+    if base.steps and base.runs[0].steps_of_loops == new.runs[0].steps_of_loops:
+        return Basis(Scope.STEADY_RUN)  # They have the same loops, of which another is the busiest.
     if is_regrouped(base, new):
         warning = f"The runs divide about the same work into {numbers} steps, so all their steps are compared together."
         return Basis(Scope.STEADY_RUN, warnings=[warning])
@@ -137,12 +150,22 @@ def _left_out(base: Side, new: Side, tolerance: float) -> str:
     slack_calls = tolerance / 100 * before_calls + fmean(step.kernel_calls for step in steps)
     is_much = max(before_ns, after_ns) > _MUCH_LEFT_OUT * whole_ns
     if abs(after_ns - before_ns) <= slack_ns and not (is_much and abs(after_calls - before_calls) > slack_calls):
-        return ""
+        return _host_left_out(base, new, slack_ns)
     return (
         "The kernels outside the steps differ, and are not compared:"
         f" {duration(before_ns)} in {counted(round(before_calls), 'call')} and"
         f" {duration(after_ns)} in {counted(round(after_calls), 'call')}."
     )
+
+
+def _host_left_out(base: Side, new: Side, slack_ns: float) -> str:
+    """Another loop may also have slowed with the same kernels."""
+    before_ns, after_ns = (
+        fmean(state.beside_steps.clock.ns.sum() for state in _steady_states(side)) for side in (base, new)
+    )
+    if abs(after_ns - before_ns) <= slack_ns + _MUCH_LEFT_OUT * min(before_ns, after_ns):
+        return ""
+    return f"The work outside the steps takes {duration(before_ns)} and {duration(after_ns)}, and is not compared."
 
 
 def _repeats_more_or_less(base: Side, new: Side, tolerance: float) -> bool:

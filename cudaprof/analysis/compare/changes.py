@@ -92,7 +92,8 @@ class _Judge:
 
     def _ranges(self) -> Table:
         tallies = _on_common_names([run.ranges for run in self._runs])
-        columns = self._judged(tallies) | {"name": tallies[0].names}
+        columns = self._judged(tallies)
+        columns["name"] = tallies[0].names
         # A range that one side lacks may just not have been marked or recorded there.
         one_sided = np.isnan(columns["change_percent"])
         columns["verdict"][one_sided] = str(Verdict.INCONCLUSIVE)
@@ -177,7 +178,9 @@ class _Judge:
 
     def _reasons(self, columns: Columns, row_of_rows: Sequence[Integers]) -> dict[int, list[str]]:
         changed = np.isin(columns["verdict"], [str(verdict) for verdict in CHANGED])
-        reasons = changed_calls(*(columns[key] for key in ("base_calls", "new_calls", "base_ns", "new_ns")), changed)
+        reasons = changed_calls(
+            columns["base_calls"], columns["new_calls"], columns["base_ns"], columns["new_ns"], changed
+        )
         for row, text in changed_traits(self._runs, row_of_rows, self._base_runs):
             reasons[row].append(text)
         before, after = self._side_metrics(row_of_rows)

@@ -10,9 +10,11 @@ from cudaprof.analysis.compare.tallies import Tallies
 from cudaprof.analysis.steps.phases import Phases
 from cudaprof.analysis.steps.stalls import period_of, stalls_ns
 from cudaprof.analysis.steps.steps import Steps
+from cudaprof.analysis.steps.warm_up import upper_limit
 from cudaprof.trace.arrays import Mask
 
 KERNELS, COPIES, IDLE = range(3)
+_LONGEST_STALL_OF_A_MACHINE_NS = 10**8
 
 
 def _clock(kernel_ns: float, copy_ns: float, idle_ns: float) -> Tallies:
@@ -26,10 +28,12 @@ def clock_of_step(steps: Steps, counted: Mask) -> Tallies:
     counts = steps_of_block(counted)
     if not len(counts):
         return clock
-    # Stalls that keep a beat are the program's own, while others may be the machine's.
+    # Stalls that keep a beat, or are very long, are the program's own and no noise. Others may be the machine's.
     stalled_ns = stalls_ns(steps)
     if period_of(steps, stalled_ns):
         parts[IDLE] = parts[IDLE] - stalled_ns
+    is_very_long = parts[IDLE] > upper_limit(parts[IDLE][counted]) + _LONGEST_STALL_OF_A_MACHINE_NS
+    parts[IDLE] = np.where(is_very_long, int(np.median(parts[IDLE][counted])), parts[IDLE])
     blocks = block_of_step(counted)[counted]
     sums = np.array([np.bincount(blocks, part[counted], len(counts)) for part in parts], float)
     means = sums.sum(axis=1, keepdims=True) / counts.sum()

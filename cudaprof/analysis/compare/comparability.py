@@ -84,6 +84,8 @@ def why_unrelated(base: Side, new: Side) -> str:
     if is_same:
         return ""
     shared = shared_time(base.whole, new.whole)
+    if (base_state := base.runs[0].steady) and (new_state := new.runs[0].steady):
+        shared = max(shared, shared_time(base_state.step.totals, new_state.step.totals))
     before = base.runs[0].range_names
     after = new.runs[0].range_names
     common_ranges = len(before & after)

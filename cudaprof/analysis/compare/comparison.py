@@ -1,29 +1,18 @@
-"""Compares two sessions, and gives the verdict."""
+"""The result of comparing two sessions: its verdict, its totals and its tables, and whether it passes a gate."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from statistics import fmean
 
-import numpy as np
-
-from cudaprof.analysis.compare import noise
-from cudaprof.analysis.compare.basis import choose_basis
-from cudaprof.analysis.compare.changes import ChangeTables, change_tables
-from cudaprof.analysis.compare.comparability import Side, differences
-from cudaprof.analysis.compare.elapsed import MOST_UNSEEN_PERCENT, Elapsed, judge_elapsed
-from cudaprof.analysis.compare.kernel_time import Sides, kernel_samples, step_sample, with_copies
+from cudaprof.analysis.compare.changes import ChangeTables
+from cudaprof.analysis.compare.comparability import Side
+from cudaprof.analysis.compare.elapsed import MOST_UNSEEN_PERCENT, Elapsed
+from cudaprof.analysis.compare.kernel_time import Sides
 from cudaprof.analysis.compare.measurement import Scope
 from cudaprof.analysis.compare.noise import Change, Verdict, judge
-from cudaprof.analysis.compare.turns import turns_of
-from cudaprof.analysis.steps.marks import Evidence
 from cudaprof.errors import choice
-from cudaprof.trace.arrays import Mask
 from cudaprof.trace.criteria import Criteria, Grouping, Metric
 from cudaprof.trace.table import Table
-from cudaprof.trace.units import duration
-
-# What lies outside the steady state spoils a verdict if it grew by this share of that state.
-_MUCH = 0.1
 
 
 @dataclass(frozen=True)
@@ -62,7 +51,8 @@ class Comparison:
     @property
     def deciding(self) -> Quantity | None:
         if self.metric is Metric.ELAPSED:
-            return self.elapsed and Quantity(self.elapsed.base_ns, self.elapsed.judged_new_ns, self.elapsed.judged)
+            elapsed = self.elapsed
+            return Quantity(elapsed.base_ns, elapsed.judged_new_ns, elapsed.judged) if elapsed else None
         return self.step if self.metric is Metric.STEP else self.gpu
 
     @property
@@ -152,141 +142,3 @@ class Comparison:
         if self.in_turns:
             return "More --turns would narrow that."
         return "compare --commands records both in turns until it can tell."
-
-
-def compare(base: Side, new: Side, criteria: Criteria) -> Comparison:
-    tolerance = criteria.tolerance
-    basis = choose_basis(base, new, criteria)
-    scope = basis.scope
-    counted_steps = _steady_in_all(base, new) if scope.is_per_step else None
-    in_step = counted_steps is not None
-    before, after = ([run.within(scope, counted_steps) for run in side.runs] for side in (base, new))
-    base_totals = [run.totals for run in before]
-    new_totals = [run.totals for run in after]
-    obstacle = basis.obstacle
-    if not obstacle and not all(run.rows.calls.any() for run in (*base_totals, *new_totals)):
-        obstacle = f"There is nothing to compare: the steady steps have no GPU work with {criteria.filter}."
-
-    tables = change_tables(base_totals, new_totals, None if obstacle else tolerance, in_step)
-    of_kernels = kernel_samples(base_totals, new_totals, in_step)
-    kernels = Quantity.of(of_kernels, tolerance)
-    gpu = Quantity.of(with_copies(base_totals, new_totals, of_kernels, tables.kernels), tolerance)
-    step = None
-    if scope.is_per_step and not obstacle:
-        base_steps, new_steps = ([step_sample(run.steps) for run in side.runs if run.steps] for side in (base, new))
-        step = Quantity.of((base_steps, new_steps), tolerance)
-
-    # A filter by name, stream or range picks kernels, and those have no elapsed time of their own.
-    has_elapsed = all(run.has_clock for run in (*base.runs, *new.runs)) and criteria.filter == criteria.filter.coarse
-    turns = turns_of(base, new)
-    elapsed = None
-    if has_elapsed and not obstacle:
-        host_share = noise.ONE_TIME_HOST_SHARE if scope is Scope.WHOLE_RUN else noise.HOST_SHARE
-        elapsed = judge_elapsed(before, after, tolerance, host_share, in_step, turns)
-    metric = criteria.metric
-    if metric is Metric.ELAPSED and not has_elapsed:
-        metric = Metric.KERNELS
-    if obstacle:
-        kernels = _undecided(kernels)
-        gpu = _undecided(gpu)
-
-    comparison = Comparison(
-        base=base,
-        new=new,
-        criteria=criteria,
-        metric=metric,
-        scope=scope,
-        in_turns=turns is not None,
-        elapsed=elapsed,
-        kernels=kernels,
-        gpu=gpu,
-        step=step,
-        obstacle=obstacle or basis.doubt,
-        warnings=[*differences(base, new), *basis.warnings],
-        tables=tables,
-    )
-    return replace(comparison, obstacle=comparison.obstacle or _doubt(comparison))
-
-
-def _steady_in_all(base: Side, new: Side) -> Mask | None:
-    """Where all runs have as many steps, which may differ in size, the same ones must be compared."""
-    masks = [run.steps.steady for run in (*base.runs, *new.runs) if run.steps]
-    if len({len(mask) for mask in masks}) > 1:
-        return None
-    in_all = np.all(masks, axis=0)
-    return in_all if in_all.any() else None
-
-
-def _undecided(quantity: Quantity) -> Quantity:
-    return replace(quantity, change=Change(Verdict.INCONCLUSIVE, quantity.change.percent))
-
-
-def _doubt(comparison: Comparison) -> str:
-    """Says why the verdict on the steady state may not be true of the program, if there is such a reason."""
-    if comparison.metric is not Metric.ELAPSED or comparison.verdict is Verdict.INCONCLUSIVE:
-        return ""
-    if doubt := _other_number_of_steps(comparison):
-        return doubt
-    if comparison.verdict is Verdict.SLOWER:
-        return ""
-    return _longer_set_up(comparison) or _slower_elsewhere(comparison)
-
-
-def _other_number_of_steps(comparison: Comparison) -> str:
-    """The number of steps may be the user's choice, or the very change, as with a solver that converges more slowly.
-
-    It is taken for a choice only if the commands differ, and the steps are marked or end in an update or a token.
-    """
-    base = comparison.base
-    new = comparison.new
-    is_partial = base.flaw or new.flaw or base.selection or new.selection or comparison.criteria.filter.span
-    if comparison.scope is not Scope.STEP or is_partial or not (base.steps and new.steps):
-        return ""
-    is_same_command = base.command is not None and base.command == new.command
-    are_inferred = Evidence.KERNELS in (base.steps.marks.evidence, new.steps.marks.evidence)
-    if abs(len(new.steps) - len(base.steps)) <= 1 or not (is_same_command or are_inferred):
-        return ""
-    step_percent = comparison.judged.percent or 0
-    run_percent = (100 + step_percent) * len(new.steps) / len(base.steps) - 100
-    if comparison.verdict is Verdict.SAME:
-        agree = abs(run_percent) <= comparison.criteria.tolerance
-    else:
-        agree = run_percent * step_percent > 0
-    if agree:
-        return ""
-    return (
-        f"A step changed by {step_percent:+z.1f}%, but all steps together by {run_percent:+z.1f}%, since there are"
-        f" {len(new.steps):,} instead of {len(base.steps):,}. If that number was your choice, use --metric step."
-    )
-
-
-def _longer_set_up(comparison: Comparison) -> str:
-    """Kernels before the first loop are left out as set-up, which must not hide that they were the real work."""
-    base = comparison.base.runs[0].steady
-    new = comparison.new.runs[0].steady
-    if comparison.scope is Scope.WHOLE_RUN or not (base and new) or comparison.base.flaw or comparison.new.flaw:
-        return ""
-    steady_ns = len(base.steps) * base.steps.elapsed_ns
-    before_ns = base.set_up.kernel_ns
-    after_ns = new.set_up.kernel_ns
-    # With other calls, a cache may just have been cold.
-    if base.set_up.kernel_calls != new.set_up.kernel_calls or after_ns - before_ns <= _MUCH * (steady_ns + before_ns):
-        return ""
-    return (
-        f"The steps are no slower, but the kernels before them take {duration(after_ns)} instead of"
-        f" {duration(before_ns)}. If those do not matter, use --metric step."
-    )
-
-
-def _slower_elsewhere(comparison: Comparison) -> str:
-    """The clock is that of one process and device, and the others need not keep in step with it."""
-    is_all = all(run.is_all for run in (*comparison.base.runs, *comparison.new.runs))
-    kernels = comparison.kernels
-    if is_all or kernels.change.verdict is not Verdict.SLOWER:
-        return ""
-    if comparison.verdict is Verdict.FASTER:
-        return ""
-    return (
-        f"The process and device that were timed are no slower, but all kernels together take"
-        f" {kernels.change.percent or 0:.1f}% longer. Choose another with --process or --device."
-    )

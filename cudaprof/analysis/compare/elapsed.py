@@ -17,6 +17,8 @@ from cudaprof.analysis.families import COLLECTIVE
 # `same` is said only if a change of the rest that could have gone unseen is below this.
 MOST_UNSEEN_PERCENT = 10
 _ABOUT_AS_MUCH = 1.1
+_MOST_BY_LOAD = 2
+_MUCH_IDLE = 0.25
 
 
 @dataclass(frozen=True)
@@ -63,8 +65,8 @@ def judge_elapsed(
         if turns:
             return turns.judge(ns, tolerance, varies_with_host)
         expected = share_of(np.sqrt(variance), ns)[:, None]
-        sides = (Samples(ns[side, None], expected[side]) for side in (of_base, of_new))
-        return judge_all(*sides, tolerance, tests=1)[0]
+        before, after = (Samples(ns[side, None], expected[side]) for side in (of_base, of_new))
+        return judge_all(before, after, tolerance, tests=1)[0]
 
     # Each part is judged with the other held at the base's mean, so that its change is a share of the whole.
     def whole_and_rest(pageable_share: float) -> tuple[Change, Change]:
@@ -74,7 +76,7 @@ def judge_elapsed(
 
     by_kernels = change_of(kernel_ns + rest_ns[of_base].mean(), kernel_variance, varies_with_host=False)
     measured, by_rest = whole_and_rest(noise.PAGEABLE_COPY.share)
-    if (by_rest.is_beyond_noise or measured.is_beyond_noise) and _page_as_much(runs):
+    if (by_rest.is_beyond_noise or measured.is_beyond_noise) and _may_be_a_busy_host(runs):
         measured, by_rest = whole_and_rest(noise.PAGEABLE_COPY_ON_A_BUSY_HOST)
     elapsed = Elapsed(
         base_ns=float((kernel_ns + rest_ns)[of_base].mean()),
@@ -90,8 +92,10 @@ def judge_elapsed(
     unseen_percent = max(-by_rest.low, by_rest.high)
     elapsed = replace(elapsed, unseen_percent=unseen_percent)
     is_blind = by_kernels.verdict not in CHANGED and unseen_percent >= max(MOST_UNSEEN_PERCENT, tolerance)
-    # A host that holds the GPU up can swallow what its kernels gain or lose.
-    is_against_clock = by_kernels.verdict in CHANGED and (by_kernels.percent or 0) * (measured.percent or 0) <= 0
+    # A host that holds the GPU up can swallow what its kernels gain or lose, so the clock must show most of it.
+    is_held_up = base[0].clock.ns[IDLE] > _MUCH_IDLE * elapsed.base_ns
+    shown_share = (measured.percent or 0) / (by_kernels.percent or 1)
+    is_against_clock = by_kernels.verdict in CHANGED and shown_share <= (0.5 if is_held_up else 0)
     if is_blind or is_against_clock:
         return replace(elapsed, judged=replace(measured, verdict=Verdict.INCONCLUSIVE))
     return replace(elapsed, judged=by_kernels, kernels_decide=True)
@@ -117,10 +121,12 @@ def _rest_floor_ns(run: Scoped, host_share: float, pageable_share: float) -> flo
     return float(copy_share * run.clock.ns[COPIES] + host_share * run.clock.ns[IDLE])
 
 
-def _page_as_much(runs: Sequence[Scoped]) -> bool:
-    """Tells whether all runs copy about as many pageable bytes, so that only the speed of those can differ."""
+def _may_be_a_busy_host(runs: Sequence[Scoped]) -> bool:
+    """Tells whether all runs copy about as many pageable bytes, at speeds that a host's load can explain."""
     moved = []
+    taken_ns = []
     for run in runs:
         variants = run.totals.variants
         moved.append(np.sum(variants.calls * np.maximum(variants.traits["size"], 1), where=run.totals.may_page))
-    return bool(0 < max(moved) <= _ABOUT_AS_MUCH * min(moved))
+        taken_ns.append(np.sum(variants.ns, where=run.totals.may_page))
+    return bool(0 < max(moved) <= _ABOUT_AS_MUCH * min(moved) and max(taken_ns) < _MOST_BY_LOAD * min(taken_ns))

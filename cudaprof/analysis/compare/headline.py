@@ -2,7 +2,9 @@
 
 from statistics import fmean
 
-from cudaprof.analysis.compare.clock import COPIES, IDLE, KERNELS
+import numpy as np
+
+from cudaprof.analysis.compare.clock import IDLE, KERNELS
 from cudaprof.analysis.compare.comparability import Side
 from cudaprof.analysis.compare.comparison import Comparison, Quantity
 from cudaprof.analysis.compare.elapsed import MOST_UNSEEN_PERCENT
@@ -14,8 +16,9 @@ from cudaprof.trace.shortening import shorten
 from cudaprof.trace.units import duration
 
 _BIG_FACTOR = 1.5
-# One row or family is named as the reason if it has this share of the change.
+# One part, family or row is named as the only reason if it has this share of the change.
 _MOST = 0.6
+_NEARLY_ALL = 0.9
 _NAME_CHARACTERS = 50
 _IDLE_IN = {
     Cause.LAUNCH: " between launches",
@@ -66,7 +69,7 @@ def _what_may_hide(comparison: Comparison) -> str:
 
 def _why_unsure(comparison: Comparison) -> str:
     unseen_percent = comparison.unseen_percent or 0
-    if unseen_percent >= MOST_UNSEEN_PERCENT:
+    if unseen_percent >= MOST_UNSEEN_PERCENT > abs(comparison.judged.percent or 0):
         return f"and the host's noise could hide up to {unseen_percent:.0f}%"
     if comparison.judged.is_beyond_noise:
         return "which is too near the tolerance to tell"
@@ -74,36 +77,35 @@ def _why_unsure(comparison: Comparison) -> str:
 
 
 def _reason(comparison: Comparison, quantity: Quantity) -> str:
-    """Names the part of the time that moved furthest in the verdict's direction."""
+    """Names the part of the time that moved furthest in the verdict's direction, and the next if that leaves much."""
     sign = 1 if quantity.change.verdict is Verdict.SLOWER else -1
     kernel_ns = comparison.kernels.new_ns - comparison.kernels.base_ns
     if comparison.metric is Metric.KERNELS:
         copy_ns = quantity.new_ns - quantity.base_ns - kernel_ns
-        return (
-            _in_kernels(comparison, kernel_ns) if sign * kernel_ns >= sign * copy_ns else _takes("copies take", copy_ns)
-        )
+        if sign * copy_ns > sign * kernel_ns:
+            return _takes("copies take", copy_ns)
+        return _in_kernels(comparison, kernel_ns)
 
     base, new = ([run.within(comparison.scope) for run in side.runs] for side in (comparison.base, comparison.new))
-    busy_ns, exposed_ns, idle_ns = (
-        fmean(run.clock.ns[part] for run in new) - fmean(run.clock.ns[part] for run in base)
-        for part in (KERNELS, COPIES, IDLE)
-    )
-    largest_ns = busy_ns if comparison.kernels_decide else max(busy_ns, exposed_ns, idle_ns, key=lambda ns: sign * ns)
-    overlap = "less" if sign > 0 else "more"
-    if largest_ns == busy_ns:
-        return (
-            _in_kernels(comparison, kernel_ns)
-            if 2 * sign * kernel_ns > sign * busy_ns
-            else f"its kernels overlap {overlap}"
-        )
-    if largest_ns == exposed_ns:
-        copy_ns = fmean(run.totals.copy_ns for run in new) - fmean(run.totals.copy_ns for run in base)
-        return (
-            _takes("copies take", copy_ns)
-            if 2 * sign * copy_ns > sign * exposed_ns
-            else f"its copies and kernels overlap {overlap}"
-        )
-    return _takes("the GPU idles", idle_ns) + _when_idle(comparison, sign)
+    moved_ns = np.mean([run.clock.ns for run in new], axis=0) - np.mean([run.clock.ns for run in base], axis=0)
+    copy_ns = fmean(run.totals.copy_ns for run in new) - fmean(run.totals.copy_ns for run in base)
+
+    def words_for(part: int) -> str:
+        if part == IDLE:
+            return _takes("the GPU idles", moved_ns[IDLE]) + _when_idle(comparison, moved_ns[IDLE])
+        summed_ns = kernel_ns if part == KERNELS else copy_ns
+        # The clock counts work that overlaps once, so what the sum of that work does not explain is overlap.
+        if 2 * sign * summed_ns <= sign * moved_ns[part]:
+            what = "its kernels" if part == KERNELS else "its copies and kernels"
+            return f"{what} overlap {'less' if sign > 0 else 'more'}"
+        return _in_kernels(comparison, kernel_ns) if part == KERNELS else _takes("copies take", copy_ns)
+
+    if comparison.kernels_decide:
+        return words_for(KERNELS)
+    first, second = np.argsort(-sign * moved_ns)[:2].tolist()
+    if sign * moved_ns[first] >= _MOST * sign * moved_ns.sum():
+        return words_for(first)
+    return f"{words_for(first)} and {words_for(second)}"
 
 
 def _takes(subject: str, change_ns: float) -> str:
@@ -129,15 +131,20 @@ def _in_kernels(comparison: Comparison, change_ns: float) -> str:
     return _takes(f"its {comparison.noun}s take", change_ns)
 
 
-def _when_idle(comparison: Comparison, sign: int) -> str:
+def _when_idle(comparison: Comparison, change_ns: float) -> str:
+    """Names the cause in the main loop's budget, if the change of the idle time lies there."""
+
     def mean_ns(side: Side, cause: Cause) -> float:
         return fmean(run.steady.budget.get(cause, 0) if run.steady else 0 for run in side.runs)
 
     if not comparison.per_step:
         return ""
-    moved = {cause: sign * (mean_ns(comparison.new, cause) - mean_ns(comparison.base, cause)) for cause in _IDLE_IN}
+    moved = {
+        cause: np.sign(change_ns) * (mean_ns(comparison.new, cause) - mean_ns(comparison.base, cause))
+        for cause in _IDLE_IN
+    }
     cause = max(moved, key=moved.__getitem__)
-    if moved[cause] <= 0:
+    if 2 * sum(moved.values()) <= abs(change_ns):
         return ""
-    is_nearly_all = moved[cause] >= 0.9 * sum(ns for ns in moved.values() if ns > 0)
+    is_nearly_all = moved[cause] >= _NEARLY_ALL * sum(ns for ns in moved.values() if ns > 0)
     return _IDLE_IN[cause] if is_nearly_all else f", above all{_IDLE_IN[cause]}"

@@ -6,6 +6,7 @@ from enum import Enum, auto
 import numpy as np
 import pyarrow as pa
 
+from cudaprof.analysis.clocks import work_span
 from cudaprof.analysis.compare.clock import clock_beside_steps, clock_of_run, clock_of_step
 from cudaprof.analysis.compare.slots import slots_of
 from cudaprof.analysis.compare.tallies import Tallies
@@ -14,7 +15,7 @@ from cudaprof.analysis.filtering import filtered
 from cudaprof.analysis.findings.budget import Budget, main_budget
 from cudaprof.analysis.steps.annotations import without_numbers
 from cudaprof.analysis.steps.focus import Focus, find_focus
-from cudaprof.analysis.steps.phases import find_phases
+from cudaprof.analysis.steps.phases import PhaseKind, find_phases
 from cudaprof.analysis.steps.steps import Steps
 from cudaprof.analysis.work import load_work
 from cudaprof.progress import Progress
@@ -59,19 +60,26 @@ class Scoped:
 
 @dataclass(frozen=True, eq=False)
 class SteadyState:
-    """`launch_ns` is the mean time of a call that launches a kernel, which shows how quick the host was just then."""
+    """`launch_ns` is the mean time of a call that launches a kernel, which shows how quick the host was just then.
+
+    `warm_up` has the work that comes before the steady state, unless an autotuner's trials are among it.
+    """
 
     steps: Steps
     step: Scoped
     beside_steps: Scoped
-    set_up: Totals
+    warm_up: Totals | None
     budget: Budget
     launch_ns: float
 
 
 @dataclass(frozen=True, eq=False)
 class Measurement:
-    """The clock is that of one process and device, which `is_all` that worked or not. Without one, its times are 0."""
+    """The clock is that of one process and device, which `is_all` that worked or not. Without one, its times are 0.
+
+    `unjudged_ns` is time that is neither warm-up nor on that clock: idle time between and after the loops, and that in
+    which only other processes or devices worked.
+    """
 
     filter: Filter
     whole: Scoped
@@ -79,6 +87,8 @@ class Measurement:
     has_clock: bool
     is_all: bool
     warm_up_ns: int
+    unjudged_ns: int
+    steps_of_loops: tuple[int, ...]
     started_ns: int
     range_names: frozenset[str]
     programs: frozenset[str]
@@ -115,6 +125,9 @@ def measure(trace: Trace, wanted: Filter, style: NameStyle, range_name: str | No
     budget = main_budget(stepped, range_name, progress)
     launch_ns = _launch_ns(focus, phases.main) if focus and phases and phases.main else 0
     is_all = not focus or focus.is_all
+    unjudged_ns = phases.unjudged_idle_ns if phases else 0
+    if phases and not is_all and (span := work_span(stepped, progress)):
+        unjudged_ns += max(span.duration_ns - phases.span.duration_ns, 0)
     kept = stepped if wanted == wanted.coarse else with_filter(wanted)
     del stepped, focus
 
@@ -122,11 +135,12 @@ def measure(trace: Trace, wanted: Filter, style: NameStyle, range_name: str | No
     counter = Counter(kept, style, slots_of(phases, only_steps), progress)
     steady = None
     if phases and (steps := phases.main):
+        is_tuning = any(phase.kind is PhaseKind.AUTOTUNING for phase in phases.phases)
         steady = SteadyState(
             steps=steps,
             step=Scoped(counter.step(), clock_of_step(steps, steps.steady)),
             beside_steps=Scoped(counter.beside_steps(), clock_beside_steps(phases, only_steps)),
-            set_up=counter.set_up(),
+            warm_up=None if only_steps or is_tuning else counter.before_steady_state(),
             budget=budget,
             launch_ns=launch_ns,
         )
@@ -137,6 +151,8 @@ def measure(trace: Trace, wanted: Filter, style: NameStyle, range_name: str | No
         has_clock=phases is not None,
         is_all=is_all,
         warm_up_ns=phases.warm_up_ns if phases else 0,
+        unjudged_ns=unjudged_ns,
+        steps_of_loops=tuple(len(loop) for loop in phases.loops) if phases else (),
         started_ns=kept.query("SELECT coalesce(min(origin_ns), 0) FROM processes")[0][0].as_py(),
         range_names=_range_names(kept, progress),
         programs=_programs(kept, progress),

@@ -7,7 +7,7 @@ import numpy as np
 
 from cudaprof.analysis.compare.noise import Floats
 from cudaprof.analysis.compare.tallies import MOST_BLOCKS
-from cudaprof.analysis.steps.phases import PhaseKind, Phases
+from cudaprof.analysis.steps.phases import Phases
 from cudaprof.trace.arrays import Integers, Mask, Times
 from cudaprof.trace.filter import LATEST_NS, Span
 
@@ -20,14 +20,13 @@ _NEGLIGIBLE = 0.01
 class Slots:
     """A slot lies before the first of the `cuts`, between two, or after the last.
 
-    Each belongs to a part: one of the four named here, or the steady steps of a further loop. `weight_of_part` is
+    Each belongs to a part: one of the three named here, or the steady steps of a further loop. `weight_of_part` is
     how often a part counts in the steady state beside the main loop. The main loop's steady steps also lie in blocks.
     """
 
     STEADY: ClassVar[int] = 0
     WARM_UP: ClassVar[int] = 1
-    SET_UP: ClassVar[int] = 2
-    OTHER_WORK: ClassVar[int] = 3
+    OTHER_WORK: ClassVar[int] = 2
 
     cuts: Times
     part_of_slot: Integers
@@ -60,8 +59,7 @@ def slots_of(phases: Phases | None, only_steps: bool) -> Slots:
         return Slots(np.zeros(0, np.int64), np.zeros(1, np.int64), np.full(1, -1), np.ones(1), np.zeros(0))
     main = phases.main
     around = Slots.WARM_UP if only_steps else Slots.OTHER_WORK
-    part_of_kind = {PhaseKind.SET_UP: Slots.WARM_UP if only_steps else Slots.SET_UP, PhaseKind.OTHER_WORK: around}
-    weights = [0.0, 0.0, 0.0, 1.0]
+    weights = [0.0, 0.0, 1.0]
     cuts: list[Times] = []
     parts: list[Integers] = [np.array([Slots.WARM_UP])]
     blocks: list[Integers] = [np.array([-1])]
@@ -73,7 +71,7 @@ def slots_of(phases: Phases | None, only_steps: bool) -> Slots:
             other_launches.append(Span(phase.opens_ns, closes_ns))
         if not (loop := phase.steps):
             cuts.append(np.array([phase.opens_ns]))
-            parts.append(np.array([part_of_kind.get(phase.kind, Slots.WARM_UP)]))
+            parts.append(np.array([Slots.WARM_UP if phase.is_warm_up else around]))
             blocks.append(np.array([-1]))
             continue
         steady_part = Slots.STEADY

@@ -175,9 +175,10 @@ class Counter:
             ranges = ranges.plus(self._ranges(launched))
         return self._totals(self._by_label(self._slots.weight_of_part), self._slots.weight_of_part, ranges)
 
-    def set_up(self) -> Totals:
+    def before_steady_state(self) -> Totals:
+        """Gives those of the set-up and of the steps that warm up."""
         weights = np.zeros(len(self._slots.weight_of_part))
-        weights[Slots.SET_UP] = 1
+        weights[Slots.WARM_UP] = 1
         return self._totals(self._by_label(weights), weights, Tallies.of({}))
 
     def whole(self) -> Totals:

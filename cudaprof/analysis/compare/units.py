@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from cudaprof.analysis.compare.comparability import ALIKE, Side, shared_time
+from cudaprof.analysis.compare.measurement import SteadyState
 from cudaprof.analysis.compare.noise import Floats
 from cudaprof.analysis.compare.tallies import places_in
 from cudaprof.analysis.compare.totals import Totals
@@ -12,6 +13,7 @@ from cudaprof.analysis.steps.marks import Evidence
 
 # Steps with calls or threads within this factor of each other do about the same.
 _ABOUT_AS_MUCH = 1.25
+_NEARLY_AS_MUCH = 1.1
 _ABOUT_AS_MANY = 1.02
 
 
@@ -34,19 +36,44 @@ def steps_correspond(base: Side, new: Side) -> bool:
     evidence = base.steps.marks.evidence
     if evidence is new.steps.marks.evidence is not Evidence.KERNELS and base.steps.range == new.steps.range:
         return True
-    fewer_calls, more_calls = sorted([before.step.totals.kernel_calls, after.step.totals.kernel_calls])
-    return shared_time(before.step.totals, after.step.totals) >= ALIKE and more_calls <= _ABOUT_AS_MUCH * fewer_calls
+    return shared_time(before.step.totals, after.step.totals) >= ALIKE and _launch_about_as_often(before, after)
 
 
 def is_regrouped(base: Side, new: Side) -> bool:
-    """Tells whether one does the other's work in fewer and larger steps, as with a larger batch or a graph of many."""
+    """Tells whether one does the other's work in fewer and larger steps, as with a larger batch or a graph of many.
+
+    With larger grids, the sums need only agree roughly, since an optimiser's work stays. With more calls, which a
+    deeper model has too, they must agree closely.
+    """
+    before = base.runs[0].steady
+    after = new.runs[0].steady
+    if not (before and after and may_be_regrouped(base, new)):
+        return False
+    in_a_step, in_the_run = _growths(before, after)
+    if abs(in_the_run) < math.log(_NEARLY_AS_MUCH):
+        return True
+    return _launch_about_as_often(before, after) and abs(in_the_run) < abs(in_a_step) / 2
+
+
+def may_be_regrouped(base: Side, new: Side) -> bool:
+    """Tells whether the steps differ in their work, and the whole runs less so."""
     before = base.runs[0].steady
     after = new.runs[0].steady
     if not (before and after):
         return False
-    in_a_step = _growth_of_work(before.step.totals, after.step.totals)
-    in_the_run = in_a_step + math.log(len(after.steps) / len(before.steps))
+    in_a_step, in_the_run = _growths(before, after)
     return abs(in_a_step) > math.log(_ABOUT_AS_MUCH) and abs(in_the_run) < abs(in_a_step)
+
+
+def _launch_about_as_often(before: SteadyState, after: SteadyState) -> bool:
+    fewer_calls, more_calls = sorted([before.step.totals.kernel_calls, after.step.totals.kernel_calls])
+    return more_calls <= _ABOUT_AS_MUCH * fewer_calls
+
+
+def _growths(before: SteadyState, after: SteadyState) -> tuple[float, float]:
+    """Gives the logarithms of the factors by which the work of a step, and that of all steps, have grown."""
+    in_a_step = _growth_of_work(before.step.totals, after.step.totals)
+    return in_a_step, in_a_step + math.log(len(after.steps) / len(before.steps))
 
 
 def _growth_of_work(base: Totals, new: Totals) -> float:

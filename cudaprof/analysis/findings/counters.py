@@ -63,6 +63,7 @@ def from_counters(trace: Trace, account: Account | None, progress: Progress) -> 
                 remedy=diagnosis.remedy,
                 span=_usual_call(trace, name, totals[name]["median_ns"] or 0, progress),
                 kernel=name,
+                is_upper_bound=True,
             )
 
 

@@ -18,12 +18,14 @@ class Suggestion:
     remedy: str
     span: Span | None
     kernel: str | None = None
+    is_upper_bound: bool = False
 
 
 @dataclass(frozen=True)
 class Finding:
     """`stake_ns` is what the remedy should save in a step of its loop or, without steps, in the run.
 
+    Where nothing tells how much of it can be had, it `is_upper_bound`.
     `stake_percent` is that saving as a share of the steady state of all loops. `loop` counts from 1, and is None unless
     there are several. `span` is an example, unless the session has no clock. `kernel` is the full name of the kernel
     that the finding is about.
@@ -38,3 +40,4 @@ class Finding:
     span: Span | None
     kernel: str | None = None
     loop: int | None = None
+    is_upper_bound: bool = False

@@ -6,7 +6,7 @@ import numpy as np
 
 from cudaprof.analysis.findings.intervals import Intervals
 from cudaprof.analysis.findings.sample import Sample
-from cudaprof.analysis.steps.warm_up import start_up_idle
+from cudaprof.analysis.steps.start_up import start_up_of
 from cudaprof.trace.arrays import Mask, Times
 
 TINY_COPY_BYTES = 64 << 10
@@ -103,7 +103,9 @@ def _start_up_ns(sample: Sample) -> Times:
     if not sample.loop:
         firsts = sample.focus.first_launches
         in_sample = np.isin(firsts, sample.calls)
-        idle_ns[np.searchsorted(sample.calls, firsts[in_sample])] = start_up_idle(sample.focus)[in_sample]
+        idle_ns[np.searchsorted(sample.calls, firsts[in_sample])] = start_up_of(sample.trace, sample.focus).idle_ns[
+            in_sample
+        ]
     return idle_ns
 
 

@@ -18,9 +18,11 @@ TINY_KERNEL_NS = 10_000
 MANY = 20
 # Even a program that is bound by its GPU loses a few percent between its launches.
 _LEAST_LAUNCH_SHARE = 0.1
+_LEAST_UNEXPLAINED_SHARE = 0.2
 _GAP_IN_A_GRAPH_NS = 1000
 _EVENLY = 0.7
 _CALLS_FOR_A_VALUE = 5
+_PLANNING_NS = 5_000_000
 
 
 def long_host_gaps(account: Account, replay: Replay) -> Iterator[Suggestion]:
@@ -42,12 +44,13 @@ def long_host_gaps(account: Account, replay: Replay) -> Iterator[Suggestion]:
         label = sample.label_with_most(usual_ns)
         before_it = (sample.labels == label) & (usual_ns > 0)
         longest = before_it & (usual_ns >= usual_ns[before_it].mean() / 2)
+        gap_ns = float(usual_ns[longest].mean())
         how_often = _how_often(sample, longest, "gap")
         evidence += (
             f" {duration(sample.per_step(usual_ns[longest]))} of that is {how_often} of"
-            f" {duration(float(usual_ns[longest].mean()))} before {sample.short_name(label)}."
+            f" {duration(gap_ns)} before {sample.short_name(label)}."
         )
-        remedy = _remedy_for_gaps_before(sample, label) + remedy
+        remedy = _remedy_for_gaps_before(sample, label, gap_ns) or remedy
         example = sample.example(sample.gaps[longest]) or example
     yield Suggestion("idle", "The GPU waits for the CPU", saving_ns, evidence, remedy, example)
 
@@ -59,12 +62,18 @@ def _how_often(sample: Sample, calls: Mask, noun: str) -> str:
     return f"a share of {counted(int(calls.sum()), noun)}"
 
 
-def _remedy_for_gaps_before(sample: Sample, label: int) -> str:
+def _remedy_for_gaps_before(sample: Sample, label: int, gap_ns: float) -> str:
     roles = sample.focus.roles
     if roles.upload[label]:
-        return "An upload follows, so the CPU may be loading data: in PyTorch, give the DataLoader workers. "
-    if roles.matrix[label] and roles.built_on_demand[label]:
-        return "A library may be planning for each new shape: pad to a few sizes, or choose another backend. "
+        return (
+            "An upload follows, so the CPU may be preparing data. Do that ahead: in PyTorch, with DataLoader workers."
+        )
+    # A product also follows every other gap, so only a long one points at its library.
+    if roles.matrix[label] and roles.built_on_demand[label] and gap_ns >= _PLANNING_NS:
+        return (
+            "If the program itself is not busy there, the library may be planning for each new shape. Pad to a few "
+            "sizes, or choose another backend."
+        )
     return ""
 
 
@@ -225,4 +234,20 @@ def queued_idle(account: Account, replay: Replay) -> Iterator[Suggestion]:
     yield Suggestion("queued_idle", "Launched work does not start", idle_ns, evidence, remedy, sample.example(delays))
 
 
-RULES = (long_host_gaps, periodic_stalls, allocation, synchronization, launch_cost, queued_idle)
+def unexplained_idle(account: Account, replay: Replay) -> Iterator[Suggestion]:
+    """Even without launch calls to tell why, a GPU that mostly idles is the first thing to know."""
+    sample = account.sample
+    idle_ns = account.budget[Cause.UNKNOWN]
+    if sample.has_launch.any() or idle_ns < _LEAST_UNEXPLAINED_SHARE * account.elapsed_ns:
+        return
+    evidence = (
+        f"The GPU runs nothing for {duration(idle_ns)} {sample.each_step}. The trace has no launch calls that would"
+        " tell why, so that is the most there is to save."
+    )
+    remedy = "Record it with cudaprof record, or with the CUDA API traced, to see what the GPU waits for."
+    yield Suggestion(
+        "idle", "The GPU is idle", idle_ns, evidence, remedy, sample.example(sample.gaps), is_upper_bound=True
+    )
+
+
+RULES = (unexplained_idle, long_host_gaps, periodic_stalls, allocation, synchronization, launch_cost, queued_idle)

@@ -115,8 +115,8 @@ def fp32_products(account: Account, replay: Replay) -> Iterator[Suggestion]:
     beyond_launch = np.maximum(1 - TINY_KERNEL_NS / np.maximum(sample.work.lengths, 1), 0)
     saving_ns = replay.saving_if_quicker(np.where(products, saved * beyond_launch, 0))
     evidence = (
-        f"{counted(round(sample.per_step(products)), 'matrix product')} {sample.each_step} run in FP32, for"
-        f" {duration(sample.per_step(sample.work.lengths[products]))}, and leave the GPU's tensor cores unused."
+        f"Matrix products run in FP32 for {duration(sample.per_step(sample.work.lengths[products]))}"
+        f" {sample.each_step}, and leave the GPU's tensor cores unused."
     )
     remedy = "If less precision will do, use FP16. In PyTorch, that is torch.autocast."
     if device.major >= _FIRST_WITH_TF32:

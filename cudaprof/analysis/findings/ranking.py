@@ -64,12 +64,14 @@ def why_none(trace: Trace, range_name: str | None, progress: Progress) -> str:
     times = {cause: sum(account.budget[cause] * account.repeats for account in judged) for cause in Cause}
     shares = {cause: ns / max(sum(times.values()), 1) for cause, ns in times.items()}
     computing = shares.pop(Cause.COMPUTE)
+    where = judged[0].sample.focus.where
     if computing >= _BUSY_SHARE:
-        return f"{NOTHING_STANDS_OUT}: kernels compute for {computing:.0%} of the time, and no remedy would save 5%."
+        busy = f"kernels compute for {computing:.0%} of the time"
+        return f"{NOTHING_STANDS_OUT}{where}: {busy}, and no remedy would save 5%."
     largest = max(shares, key=shares.__getitem__)
     return (
-        f"Kernels compute for only {computing:.0%} of the time, but no remedy is known that would save 5%. The largest"
-        f" other part is {largest.heading.lower()}, with {shares[largest]:.0%}. {largest.explanation}"
+        f"Kernels compute for only {computing:.0%} of the time{where}, but no remedy is known that would save 5%. The"
+        f" largest other part is {largest.heading.lower()}, with {shares[largest]:.0%}. {largest.explanation}"
     )
 
 
@@ -99,6 +101,7 @@ def _weighed(suggestions: Iterable[Suggestion], whole_ns: float, loop: int | Non
             span=suggestion.span,
             kernel=suggestion.kernel,
             loop=loop,
+            is_upper_bound=suggestion.is_upper_bound,
         )
         for suggestion in suggestions
     ]

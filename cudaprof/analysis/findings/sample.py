@@ -12,7 +12,7 @@ from cudaprof.analysis.steps.focus import BEFORE_RECORDING_NS, Focus
 from cudaprof.analysis.steps.sequence import WAITING_CALLS
 from cudaprof.analysis.steps.steps import Steps
 from cudaprof.progress import Progress
-from cudaprof.trace.arrays import Indices, Mask, Times
+from cudaprof.trace.arrays import Indices, Mask, Times, distinct
 from cudaprof.trace.filter import Span
 from cudaprof.trace.shortening import shorten
 from cudaprof.trace.trace import Trace, quoted
@@ -131,21 +131,29 @@ class Sample:
         return Device(*(column[0].as_py() for column in known.columns)) if len(known) else Device(0, 0, 0)
 
     def lacks_kernels(self) -> bool:
-        """Tells whether many launch calls in the steps have no kernel with a time, as when a profiler dropped them."""
-        steps = pa.table({"opens_ns": self.steps.starts, "closes_ns": self.steps.ends})
-        process = self.focus.process
-        sql = f"""
-            WITH launches AS (
-                SELECT DISTINCT correlation FROM api_calls ASOF JOIN steps ON start_ns >= opens_ns
-                WHERE start_ns < closes_ns AND {self._is_within_span} AND coalesce(result, 0) = 0
-                AND name_id IN (SELECT name_id FROM names WHERE regexp_matches(name, {quoted(_KERNEL_LAUNCHES)})))
-            SELECT count(correlation), count(correlation) FILTER (correlation IN (
-                SELECT correlation FROM work WHERE process = {process} AND end_ns IS NOT NULL
-                AND launch_start_ns BETWEEN {self.span.start_ns} AND {self.span.end_ns}))
-            FROM launches"""
-        counts = self.trace.whole.query(sql, self._progress, {"steps": steps})
-        launches, with_kernel = (column[0].as_py() for column in counts.columns)
-        return bool(launches - with_kernel > max(_LOST_SHARE * launches, self._launches_in_flight()))
+        """Tells whether many launch calls in the steps have no work with a time, as when a profiler dropped it."""
+        calls = self.trace.query(
+            f"""SELECT start_ns, end_ns FROM api_calls WHERE {self._is_within_span} AND coalesce(result, 0) = 0
+                AND name_id IN (SELECT name_id FROM names WHERE regexp_matches(name, {quoted(_KERNEL_LAUNCHES)}))
+                AND end_ns IS NOT NULL""",
+            self._progress,
+        )
+        # A runtime call and the driver call within it are one launch.
+        starts = calls["start_ns"].to_numpy()
+        launches = Intervals(starts, np.maximum(calls["end_ns"].to_numpy() - 1, starts)).merged()
+        launches = launches[self.steps.overlap(Intervals(launches.starts, launches.starts + 1)) > 0]
+        with_work = self._launches_of_process()
+        has_work = np.searchsorted(with_work, launches.ends, "right") > np.searchsorted(with_work, launches.starts)
+        return bool(np.sum(~has_work) > max(_LOST_SHARE * len(launches), self._launches_in_flight()))
+
+    def _launches_of_process(self) -> Times:
+        """Gives when the process launched timed work in the span, on any device and whatever the filter hides."""
+        if not self.trace.filter:
+            launches = self.focus.launches
+            return np.sort(launches[(launches >= self.span.start_ns) & (launches <= self.span.end_ns)])
+        sql = f"""SELECT launch_start_ns FROM work WHERE process = {self.focus.process} AND end_ns IS NOT NULL
+                  AND launch_start_ns BETWEEN {self.span.start_ns} AND {self.span.end_ns} ORDER BY 1"""
+        return np.asarray(self.trace.whole.query(sql, self._progress)["launch_start_ns"].to_numpy())
 
     def follows_untimed(self) -> Mask:
         """Marks the first call after each one whose times were lost, and which so may have filled its gap."""
@@ -159,7 +167,7 @@ class Sample:
 
     def _launches_in_flight(self) -> float:
         """Those that a program makes while it captures a graph run nothing, and neither may a recording's last."""
-        kernels_of_graphs = len(self) - len(np.unique(self.launches.starts))
+        kernels_of_graphs = len(self) - len(distinct(self.launches.starts))
         return 1 + kernels_of_graphs / (len(self.steps) if self.loop else 1)
 
     @property

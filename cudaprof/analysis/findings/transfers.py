@@ -156,7 +156,8 @@ def exposed_communication(account: Account, replay: Replay) -> Iterator[Suggesti
     )
     computing_ns = _exposed_ns(sample, sample.is_kernel & ~talking, talking)
     example = sample.example(sample.work[talking])
-    saving_ns = min(exposed_ns, computing_ns)
+    # What there is no computation to hide can still be halved, with a smaller type.
+    saving_ns = max(min(exposed_ns, computing_ns), exposed_ns / 2)
     yield Suggestion("communication", "Communication is not hidden", saving_ns, evidence, remedy, example)
 
 

@@ -117,6 +117,10 @@ def _ranges_by_name(trace: Trace, focus: Focus, wanted: str | None, progress: Pr
     if wanted is None:
         open_ns = np.bincount(title_of_range, ends - starts, len(titles))
         chosen = np.argsort(-open_ns, kind="stable")[:_MOST_CANDIDATES]
+        # Numbers that start over again and again count the parts of something, as in "encoder.3".
+        numbers = np.bincount(coded.indices, minlength=len(titles))
+        counts_parts = (numbers > 1) & (np.bincount(title_of_range, minlength=len(titles)) >= LEAST_REPEATS * numbers)
+        chosen = np.array([at for at in chosen if not counts_parts[at] or _SOUNDS_LIKE_A_STEP.search(titles[at])], int)
     else:
         chosen = np.flatnonzero([wanted in (title, title.strip("# _-:")) for title in titles])
     kept = np.flatnonzero(np.isin(title_of_range, chosen))

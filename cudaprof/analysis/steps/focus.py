@@ -52,6 +52,14 @@ class Focus:
     def is_all(self) -> bool:
         return len(self.members) == len(self.launches)
 
+    @property
+    def where(self) -> str:
+        """Words to append that name the process and device, unless the trace has no other."""
+        if self.is_all:
+            return ""
+        process = "" if self.pid is None else f" in process {self.pid}"
+        return f"{process} on device {self.device}"
+
     def shapes_where(self, key: str, value: str) -> Mask:
         return np.asarray(self.shapes & np.asarray(pc.equal(self.work.shapes[key], value).fill_null(False), bool))
 

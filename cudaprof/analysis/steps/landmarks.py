@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from cudaprof.analysis.steps.levels import share_in_usual_turns
 from cudaprof.analysis.steps.marks import LEAST_REPEATS, Evidence, Marks, calls_after_marker, marks_at
 from cudaprof.analysis.steps.sequence import Region, Sequence
 from cudaprof.trace.arrays import Integers
@@ -9,13 +10,17 @@ from cudaprof.trace.arrays import Integers
 # With fewer of all updates than this share, a size is an exception and not another optimiser's.
 _LEAST_SHARE_OF_UPDATES = 0.1
 _NEARLY_ALL = 0.9
+_SAMPLED_STEPS = 200
+# With less of the loop's calls in usual steps, the landmark is that of a side line, such as an evaluation's argmax.
+_LEAST_SHARE_IN_UPDATES = 0.2
+_LEAST_SHARE_IN_TOKENS = 0.5
 
 
 def optimizer_steps(sequence: Sequence, region: Region) -> Marks | None:
     """A step ends when all optimisers have had their turn, however many passes it took to gather the gradients."""
     updates = sequence.places_of(sequence.focus.roles.update, region)
     lasts = _ends_of_bursts(sequence, region, updates)
-    if len(lasts) < LEAST_REPEATS:
+    if len(lasts) < LEAST_REPEATS or share_in_usual_turns(lasts) < _LEAST_SHARE_IN_UPDATES:
         return None
     lasts = _of_the_last_optimizer(sequence, updates, lasts)
     return _marks(sequence, region, _of_the_last_pass(sequence, region, lasts), Evidence.OPTIMIZER)
@@ -24,9 +29,20 @@ def optimizer_steps(sequence: Sequence, region: Region) -> Marks | None:
 def token_steps(sequence: Sequence, region: Region) -> Marks | None:
     """A step ends with the choice of a token, in however many calls of generate()."""
     lasts = _ends_of_bursts(sequence, region, sequence.places_of(sequence.focus.roles.sampler, region))
-    if len(lasts) < LEAST_REPEATS:
+    if len(lasts) < LEAST_REPEATS or share_in_usual_turns(lasts) < _LEAST_SHARE_IN_TOKENS:
         return None
-    return _marks(sequence, region, lasts, Evidence.TOKEN)
+    return _marks(sequence, region, lasts, Evidence.TOKEN) if _takes_input(sequence, lasts) else None
+
+
+def _takes_input(sequence: Sequence, lasts: Integers) -> bool:
+    """A pass reads embeddings or an upload, or is waited for. A router's choice of experts, in each layer, is not."""
+    roles = sequence.focus.roles
+    lasts = lasts[:_SAMPLED_STEPS]
+    sampled = Region(int(lasts[0]), int(lasts[-1]) + 1)
+    signs = np.sort(
+        np.append(sequence.places_of(roles.lookup | roles.upload, sampled), sampled.holding(sequence.waits))
+    )
+    return bool(np.mean(np.diff(np.searchsorted(signs, lasts)) > 0) > 0.5)
 
 
 def _ends_of_bursts(sequence: Sequence, region: Region, places: Integers) -> Integers:

@@ -86,6 +86,14 @@ def nested_levels(sequence: Sequence, region: Region, occurrences: Occurrences) 
     return sorted(nested, key=len)
 
 
+def share_in_usual_turns(markers: Integers) -> float:
+    """Gives the share of the calls between the markers that lie in turns of about the usual length."""
+    lengths = np.diff(markers)
+    # The first turn may hold an autotuner's trials.
+    later_lengths = lengths[1:] if len(lengths) > 1 else lengths
+    return float(later_lengths[later_lengths <= _LONG_TURN * np.median(lengths)].sum() / later_lengths.sum())
+
+
 def _is_same_loop(first: Level, second: Level) -> bool:
     return max(len(first), len(second)) < _SAME_LOOP * min(len(first), len(second))
 
@@ -121,10 +129,7 @@ def _level(
     sampled = np.unique(np.linspace(0, len(lengths) - 1, _SAMPLED_TURNS).astype(int))
     short, usual, long = np.quantile(lengths[sampled], [0.25, 0.5, 0.75])
     is_regular = bool(long <= _REGULAR * short)
-    # The first turn may hold an autotuner's trials.
-    later_lengths = lengths[1:] if len(lengths) > 1 else lengths
-    in_usual_turns = later_lengths[later_lengths <= _LONG_TURN * usual].sum() / later_lengths.sum()
-    if in_usual_turns < _LEAST_EXPLAINED or not (is_regular or votes > 1):
+    if share_in_usual_turns(markers) < _LEAST_EXPLAINED or not (is_regular or votes > 1):
         return None
 
     sampled = sampled[lengths[sampled] <= _LONG_TURN * usual]

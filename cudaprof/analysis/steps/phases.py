@@ -12,8 +12,8 @@ from cudaprof.analysis.steps.focus import find_focus
 from cudaprof.analysis.steps.loops import find_loops, is_autotuning
 from cudaprof.analysis.steps.marks import Evidence
 from cudaprof.analysis.steps.sequence import Region, Sequence
+from cudaprof.analysis.steps.start_up import start_up_of
 from cudaprof.analysis.steps.steps import Steps, Timer, joined
-from cudaprof.analysis.steps.warm_up import start_up_idle
 from cudaprof.progress import Progress
 from cudaprof.trace.filter import LATEST_NS, Span
 from cudaprof.trace.memory import remembered
@@ -23,6 +23,7 @@ NOT_IN_FRAMES = "Steps and findings are for CUDA programs. Draws and States show
 NO_STEPS = "No repeating step was found. Mark each with an NVTX range, or run more of them."
 # A loop beside the main one counts if it has this share of the main one's time in kernels, or in any GPU work.
 _LEAST_SHARE = 0.05
+_A_GOOD_PART = 0.2
 # Loops that only their kernels show are not what the program is about if they have less of its kernel time.
 _LEAST_SHARE_OF_RUN = 0.25
 # Warm-up in which the GPU mostly idles, and for this long, compiles kernels or loads their libraries.
@@ -51,6 +52,10 @@ class Phase:
     steps: Steps | None = None
 
     @property
+    def idle_ns(self) -> int:
+        return self.span.duration_ns - self.kernel_ns - self.copy_ns
+
+    @property
     def is_warm_up(self) -> bool:
         return self.kind not in (PhaseKind.LOOP, PhaseKind.OTHER_WORK)
 
@@ -59,12 +64,14 @@ class Phase:
 class Phases:
     """The phases cover the focused process and device. `main` has the steps of the loop that matters most.
 
-    `start_up_ns` is the idle time in which kernels were compiled or loaded.
+    `start_up_ns` is the idle time in which kernels were compiled or loaded. `unjudged_idle_ns` is all other idle time
+    between and after the loops.
     """
 
     phases: tuple[Phase, ...]
     main: Steps | None
     start_up_ns: int
+    unjudged_idle_ns: int
 
     @property
     def loops(self) -> list[Steps]:
@@ -111,7 +118,9 @@ def find_phases(trace: Trace, range_name: str | None, progress: Progress) -> Pha
         marks = [joined(loop) for loop in find_loops(trace, sequence, progress)]
     else:
         marks = [named_marks(trace, focus, range_name, progress)]
-    timer = Timer(focus)
+    start_up = start_up_of(trace, focus)
+    span = trace.filter.span
+    timer = Timer(focus, start_up, begins_mid_run=span is not None and span.start_ns > 0)
     loops = [timer.steps(loop) for loop in marks]
     main = _main_loop(loops)
     if main:
@@ -120,19 +129,26 @@ def find_phases(trace: Trace, range_name: str | None, progress: Progress) -> Pha
     if main and main.marks.evidence is Evidence.KERNELS and _is_mostly_outside(loops, phases):
         main = None
         phases = _phases(sequence, timer, [])
-    return Phases(phases, main, int(start_up_idle(focus).sum()))
+    unjudged_idle_ns = 0
+    for phase in phases:
+        if main and phase.kind is PhaseKind.OTHER_WORK:
+            start_up_ns, _ = start_up.between(np.array([phase.span.start_ns, phase.span.end_ns + 1]))
+            unjudged_idle_ns += max(phase.idle_ns - int(start_up_ns[0]), 0)
+    return Phases(phases, main, int(start_up.idle_ns.sum()), unjudged_idle_ns)
 
 
 def _main_loop(loops: list[Steps]) -> Steps | None:
-    """What the author marked comes first. Else it is the longest, in which training counts double."""
+    """Of those that do a good part of the work, takes the one that the author marked, or trains, or is busiest.
 
-    def rank(loop: Steps) -> tuple[bool, float]:
-        weight = 2 if loop.marks.evidence is Evidence.OPTIMIZER else 1
-        return loop.marks.evidence is Evidence.RANGE, weight * loop.medians["step_ns"] * loop.steady_count
+    The host's time plays no part, so that a slower host does not make another loop the main one.
+    """
+
+    def rank(loop: Steps) -> tuple[bool, bool, int]:
+        evidence = loop.marks.evidence
+        return evidence is Evidence.RANGE, evidence is Evidence.OPTIMIZER, _steady_busy_ns(loop)
 
     busiest_ns = max((_steady_busy_ns(loop) for loop in loops), default=0)
-    working = [loop for loop in loops if loop.range or _steady_busy_ns(loop) >= _LEAST_SHARE * busiest_ns]
-    return max(working, key=rank, default=None)
+    return max((loop for loop in loops if _steady_busy_ns(loop) >= _A_GOOD_PART * busiest_ns), key=rank, default=None)
 
 
 def _steady_busy_ns(loop: Steps) -> int:

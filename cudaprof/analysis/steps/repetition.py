@@ -20,7 +20,7 @@ _LONGEST_PERIOD = 128
 _SAMPLED_CALLS = 1 << 18
 _EXCEPTIONS = 0.1
 _TELLING_LABELS = 8
-_CALLS_BEFORE_LAYERS = 60
+_CALLS_OF_A_PASS = 5000
 
 
 def repeating_steps(sequence: Sequence, region: Region) -> Marks | None:
@@ -39,9 +39,10 @@ def repeating_steps(sequence: Sequence, region: Region) -> Marks | None:
     markers = _without_other_phases(step, occurrences)
     if len(markers) < 2:
         return None
-    if step is levels[0] and not step.waits:
-        markers = _whole_periods(sequence, markers, _looks_like_a_layer(step))
-        if _are_layers_of_one_pass(sequence, region, replace(step, markers=markers)):
+    is_outermost = len(step) < 2 * len(levels[0])
+    if is_outermost:
+        markers = _whole_periods(sequence, markers, step)
+        if _are_layers_of_one_pass(sequence, replace(step, markers=markers)):
             return None
     # Two turns could be chance, unless each holds a loop of its own.
     if len(markers) < LEAST_REPEATS and step is levels[-1]:
@@ -93,7 +94,7 @@ def _signatures(sequence: Sequence, markers: Integers) -> Integers:
     return np.add.reduceat(of_calls, markers[:-1] - markers[0])
 
 
-def _whole_periods(sequence: Sequence, markers: Integers, are_layers: bool) -> Integers:
+def _whole_periods(sequence: Sequence, markers: Integers, level: Level) -> Integers:
     """Joins turns that differ and recur in a fixed order, as layers of one kind in different sizes do.
 
     Turns that are nearly all alike are steps, of which some do more, unless they may be a network's equal layers.
@@ -101,22 +102,24 @@ def _whole_periods(sequence: Sequence, markers: Integers, are_layers: bool) -> I
     signatures = _signatures(sequence, markers)
     _, counts = np.unique(signatures, return_counts=True)
     others = len(signatures) - counts.max()
-    if others < LEAST_REPEATS or (counts.max() >= _FEW_PARTS * others and not are_layers):
+    if others < LEAST_REPEATS or (counts.max() >= _FEW_PARTS * others and not _looks_like_a_layer(level)):
         return markers
-    for period in range(2, min(_LONGEST_PERIOD, len(signatures) // LEAST_REPEATS) + 1):
+    # Turns that each wait for their result and recur in a long order are the batches of an epoch.
+    longest = _FEW_PARTS if level.waits else _LONGEST_PERIOD
+    for period in range(2, min(longest, len(signatures) // LEAST_REPEATS) + 1):
         mismatches = np.sum(signatures[period:] != signatures[:-period])
         if mismatches <= _EXCEPTIONS * others:
             return markers[(len(markers) - 1) % period :: period]
     return markers
 
 
-def _are_layers_of_one_pass(sequence: Sequence, region: Region, level: Level) -> bool:
+def _are_layers_of_one_pass(sequence: Sequence, level: Level) -> bool:
     """A network that runs once repeats too. Its layers follow an embedding, or else they differ in size."""
-    if not _looks_like_a_layer(level) or len(level) >= _MOST_LAYERS:
+    if not 0 < level.products < _PRODUCTS_OF_A_MODEL or level.waits or len(level) >= _MOST_LAYERS:
         return False
     lookup = sequence.focus.roles.lookup
     first = int(level.markers[0])
-    before = sequence.labels[max(first - _CALLS_BEFORE_LAYERS, region.start) : first]
+    before = sequence.labels[max(first - _CALLS_OF_A_PASS, 0) : first]
     follows_embedding = lookup[before].any() and not lookup[level.body].any()
     _, counts = np.unique(_signatures(sequence, level.markers), return_counts=True)
-    return bool(follows_embedding or 2 * counts.max() < counts.sum())
+    return bool(follows_embedding or (level.kernels > 1 and 2 * counts.max() < counts.sum()))

@@ -20,8 +20,7 @@ _FUSED_AROUND = r"^triton_(poi|red|per)_"
 # Triton and Inductor empty the cache before each trial by zeroing integers. XLA checks each trial's result.
 _TRIAL = r"FillFunctor<int>|Redzone|DelayKernel|xla_\w+_comparison|buffer_comparator"
 _INITIALISER = r"FillFunctor|distribution_|curand|gen_sequenced|generate_seed|cupy_(fill|random)|threefry|arange"
-# A kernel that is compiled at run time has no C++ signature.
-_PLAIN_NAME = r"^\w+$"
+_COMPILED_AT_RUN_TIME = r"^cupy_|_fusion(_\d+)?$|^wrapped_|cudapy"
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +55,6 @@ def roles_of(names: pa.Array, families: pa.Array) -> Roles:
         lookup=named_like(names, _LOOKUP),
         trial=named_like(names, _TRIAL),
         initialiser=named_like(names, _INITIALISER),
-        built_on_demand=kernel & (is_tuned(names) | named_like(names, _PLAIN_NAME)),
+        built_on_demand=kernel & (is_tuned(names) | named_like(names, _COMPILED_AT_RUN_TIME)),
         upload=~kernel & named_like(names, "HtoD"),
     )

@@ -9,6 +9,7 @@ import pyarrow as pa
 from cudaprof.analysis.steps import warm_up
 from cudaprof.analysis.steps.focus import BEFORE_RECORDING_NS, Focus
 from cudaprof.analysis.steps.marks import Evidence, Marks
+from cudaprof.analysis.steps.start_up import StartUp
 from cudaprof.trace import columns as c
 from cudaprof.trace.arrays import Integers, Mask, Times, gather, pieces
 from cudaprof.trace.filter import LATEST_NS, Span
@@ -121,29 +122,30 @@ def joined(marks: Marks) -> Marks:
 
 
 class Timer:
-    """Measures when the work that was launched between given times ran."""
+    """Measures when the work that was launched between given times ran.
 
-    def __init__(self, focus: Focus) -> None:
+    Work that `begins_mid_run`, as in a filter's time span, has no first steps that would warm up.
+    """
+
+    def __init__(self, focus: Focus, start_up: StartUp, begins_mid_run: bool) -> None:
+        self._start_up = start_up
+        self._begins_mid_run = begins_mid_run
         self._focus = focus
         self._in_kernels = focus.busy(focus.shapes_of("kernel"))
         self._in_any_work = focus.busy()
 
     @cached_property
     def last_end_ns(self) -> int:
-        finished, _ = self._launched_between(np.zeros(0, np.int64))
-        return int(finished[-1])
+        events = self._focus.events
+        members = self._focus.members
+        return max(
+            int((events.starts[members[part]] + events.durations[members[part]]).max()) for part in pieces(len(members))
+        )
 
     def busy_between(self, edges: Times) -> tuple[Times, Times]:
         """Gives the time in kernels, and that in copies alone, between each of the rising edges and the next."""
         kernel_ns = np.diff(self._in_kernels.busy_until(edges))
         return kernel_ns, np.diff(self._in_any_work.busy_until(edges)) - kernel_ns
-
-    def _compiling_between(self, edges: Times) -> Times:
-        """Gives the idle time before kernels that ran for the first time, between each of the edges and the next."""
-        focus = self._focus
-        slots = np.searchsorted(edges, focus.events.starts[focus.first_launches], "right")
-        idle_ns = np.bincount(slots, warm_up.idle_before_first_launches(focus), len(edges) + 1)
-        return idle_ns[1:-1].astype(np.int64)
 
     def steps(self, marks: Marks) -> Steps:
         finished, launched = self._launched_between(np.column_stack([marks.opens, marks.closes]).ravel())
@@ -157,16 +159,20 @@ class Timer:
         kernel_ns, copy_ns = (times[::2].copy() for times in self.busy_between(edges))
         step_ns = ends - starts
 
-        compiling_ns = self._compiling_between(edges)[::2]
-        is_warm_up = warm_up.warm_up_steps(step_ns, step_ns - kernel_ns - copy_ns, kernels, compiling_ns)
-        if is_warm_up.all():
-            is_warm_up[-1] = False
+        is_warm_up = np.zeros(len(marks), bool)
+        if len(marks) > 1:
+            start_up_ns, builds = self._start_up.between(edges)
+            idle_ns = step_ns - kernel_ns - copy_ns
+            is_warm_up = warm_up.compiling_steps(step_ns, idle_ns, kernels, start_up_ns[::2], builds[::2])
+            is_warm_up[: 1 if self._begins_mid_run else warm_up.first_steady_step(step_ns, kernels)] = True
+            if is_warm_up.all():
+                is_warm_up[-1] = False
         is_prefill = np.zeros(len(marks), bool)
         if marks.evidence is Evidence.TOKEN:
             is_prefill = warm_up.prefill_steps(kernel_ns, kernels)
         return Steps(
             marks=marks,
-            where=self._where(),
+            where=self._focus.where,
             starts=starts,
             ends=ends,
             kernels=kernels,
@@ -176,13 +182,6 @@ class Timer:
             prefill=is_prefill,
             is_cut_off=warm_up.is_last_cut_off(kernels) and not is_warm_up[:-1].all(),
         )
-
-    def _where(self) -> str:
-        focus = self._focus
-        if focus.is_all:
-            return ""
-        process = "" if focus.pid is None else f" in process {focus.pid}"
-        return f",{process} on device {focus.device}"
 
     def _launched_between(self, cuts: Times) -> tuple[Times, Integers]:
         """For each cut and the end, gives when all earlier launches were done, and the kernels since the last cut."""

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from cudaprof.analysis.steps.focus import Focus
 from cudaprof.trace.arrays import Integers, Mask, Times
 
 _SLOW = 1.25
@@ -10,8 +9,13 @@ _SLOW = 1.25
 _FAR_OUT = 6
 _VERY_SLOW = 2
 _SEARCHING = 5
-_FIRST_PART = 0.25
+_ALIKE = 0.05
+_MOST_SUSPECTS = 100
+_AGAIN_AND_AGAIN = 0.25
 _FIRST_STEPS = 3
+# Without a sign of compiling, only so many steps, or this share of them, can be taken for warm-up.
+_MOST_FIRST_STEPS = 4
+_MOST_FIRST_SHARE = 0.1
 # A step compiled something if this share of its extra time passed just before kernels that had never run.
 _COMPILING_SHARE = 0.3
 _UNIFORM = 0.15
@@ -24,55 +28,45 @@ def upper_limit(values: Integers, least_factor: float = _SLOW) -> float:
     return max(least_factor * median, median + _FAR_OUT * float(np.median(np.abs(values - median))))
 
 
-def idle_before_first_launches(focus: Focus) -> Times:
-    """Gives the GPU's idle time just before each of `focus.first_launches`, in which it may have been compiled."""
-    events = focus.events
-    previous = focus.members[np.maximum(np.searchsorted(focus.members, focus.first_launches) - 1, 0)]
-    previous_ends = events.starts[previous] + events.durations[previous]
-    return np.asarray(np.maximum(events.starts[focus.first_launches] - previous_ends, 0))
+def compiling_steps(step_ns: Times, idle_ns: Times, kernels: Integers, start_up_ns: Times, builds: Mask) -> Mask:
+    """Marks the steps that are slow because they compiled, loaded or tuned kernels.
 
-
-def start_up_idle(focus: Focus) -> Times:
-    """Gives the part of that idle time which is known not to be the program's own, even if there are no steps.
-
-    CUDA loads any kernel within its first launch call. Only some are compiled, or have a library loaded, before it.
+    A step `builds` if a kernel runs in it for the first time that is compiled or loaded on demand. `start_up_ns` is
+    its idle time that is known to go into that.
     """
-    idle_ns = idle_before_first_launches(focus)
-    labels = focus.label_of_shape[focus.events.keys[focus.first_launches]]
-    in_call_ns = np.minimum(idle_ns, focus.work.timed("call_ns")[focus.first_launches])
-    return np.where(focus.roles.built_on_demand[labels], idle_ns, in_call_ns)
-
-
-def warm_up_steps(step_ns: Times, idle_ns: Times, kernels: Integers, compiling_ns: Times) -> Mask:
-    """Marks the first step, the odd ones that follow it, and any later one that compiled or tuned a kernel.
-
-    `compiling_ns` has each step's idle time before kernels that had never run.
-    """
-    count = len(step_ns)
-    if count < 2:
-        return np.zeros(count, bool)
-    later = slice(count // 2, None)
+    later = slice(len(step_ns) // 2, None)
     is_slow = step_ns > upper_limit(step_ns[later])
-    extra_ns = step_ns - np.median(step_ns[later])
-    is_warm_up = is_slow & (compiling_ns > _COMPILING_SHARE * extra_ns)
-    # A search for the best kernel also waits for memory and for its trials, and not only before new kernels.
-    slowest_familiar_ns = step_ns[compiling_ns == 0].max(initial=0)
-    if slowest_familiar_ns:
-        is_warm_up |= (step_ns > _SEARCHING * slowest_familiar_ns) & (2 * idle_ns > step_ns)
-    if is_warm_up[later].mean() > _FIRST_PART and is_warm_up[later].sum() > 1:
-        is_warm_up[:] = False  # The program never stops compiling, so that is its steady state.
+    compiles = is_slow & (start_up_ns > _COMPILING_SHARE * (step_ns - np.median(step_ns[later])))
 
+    # Planning and searching also take time elsewhere in the step than just before the new kernels.
+    slowest_familiar_ns = step_ns[~builds].max(initial=0)
+    for step in np.flatnonzero(is_slow & (2 * idle_ns > step_ns))[:_MOST_SUSPECTS]:
+        is_alike = np.abs(kernels - kernels[step]) <= _ALIKE * kernels[step]
+        is_quicker_next_time = 0 < _VERY_SLOW * step_ns[step + 1 :][is_alike[step + 1 :]].max(initial=0) < step_ns[step]
+        is_first_of_its_kind = not is_alike[1:step].any()  # As the first step with an evaluation is.
+        compiles[step] |= is_quicker_next_time and (builds[step] or (step > 1 and is_first_of_its_kind))
+        compiles[step] |= builds[step] and 0 < _SEARCHING * slowest_familiar_ns < step_ns[step]
+
+    if compiles[later].mean() > _AGAIN_AND_AGAIN and compiles[later].sum() > 1:
+        compiles[:] = False  # The program never stops compiling, so that is its steady state.
+    return np.asarray(compiles)
+
+
+def first_steady_step(step_ns: Times, kernels: Integers) -> int:
+    """The first step is warm-up, and so are a few after it if they are slow or launch more than the others."""
+    count = len(step_ns)
+    later = slice(count // 2, None)
+    early = min(max(_MOST_FIRST_STEPS, int(_MOST_FIRST_SHARE * count)), count // 2)
     # Capturing a graph, for one, follows steps that look steady.
-    early = int(_FIRST_PART * count)
-    never_again = np.flatnonzero(step_ns[:early] > _VERY_SLOW * step_ns[early:].max())
+    never_again = np.flatnonzero(step_ns[: min(early, count // 4)] > _VERY_SLOW * step_ns[early:].max())
     first_steady = int(never_again.max(initial=0)) + 1
-    is_odd = is_slow | is_warm_up
+
+    is_odd = step_ns > upper_limit(step_ns[later])
     launches_more = _differs_from_usual(kernels) & (kernels > np.median(kernels[later]))
     is_odd[:_FIRST_STEPS] |= launches_more[:_FIRST_STEPS]
-    while first_steady < count // 2 and is_odd[first_steady]:
+    while first_steady < early and is_odd[first_steady]:
         first_steady += 1
-    is_warm_up[:first_steady] = True
-    return np.asarray(is_warm_up)
+    return first_steady
 
 
 def is_last_cut_off(kernels: Integers) -> bool:

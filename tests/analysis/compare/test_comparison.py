@@ -2,8 +2,8 @@ import pytest
 from traces import event, launched, loop, records, trace_of
 
 from cudaprof.analysis.compare.comparability import Side
-from cudaprof.analysis.compare.comparison import compare
 from cudaprof.analysis.compare.headline import headline
+from cudaprof.analysis.compare.judging import compare
 from cudaprof.analysis.compare.measurement import measure
 from cudaprof.analysis.families import families
 from cudaprof.progress import Progress

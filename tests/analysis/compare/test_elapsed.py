@@ -4,11 +4,11 @@ import random
 from functools import partial
 
 import pytest
-from running import ZERO_INTEGERS, Program, repeated
+from running import ARGMAX, ZERO_INTEGERS, Program, repeated
 
 from cudaprof.analysis.compare.comparability import Side
-from cudaprof.analysis.compare.comparison import compare
 from cudaprof.analysis.compare.headline import headline
+from cudaprof.analysis.compare.judging import compare
 from cudaprof.analysis.compare.measurement import measure
 from cudaprof.progress import Progress
 from cudaprof.trace.criteria import Criteria, Metric
@@ -71,7 +71,8 @@ def test_the_kernels_decide_by_their_share_while_the_rest_stays_within_its_noise
 
 
 def test_the_kernels_never_decide_against_the_clock():
-    assert compared(loop(host_us=1000), loop(host_us=1150, kernel_us=900)).verdict == "inconclusive"
+    for host_us in (1150, 1080):
+        assert compared(loop(host_us=1000), loop(host_us=host_us, kernel_us=900)).verdict == "inconclusive"
 
 
 def test_same_is_not_said_where_the_host_s_noise_could_hide_ten_percent():
@@ -135,6 +136,29 @@ def test_the_same_pageable_copies_may_just_have_met_a_busy_host():
     assert verdicts == ["inconclusive", "slower", "faster"]
 
 
+@pytest.mark.parametrize("slow_steps", [range(1, 20), [7], [39]], ids=["first half", "early", "last"])
+def test_slow_steps_that_compile_nothing_are_no_warm_up(slow_steps):
+    new = repeated(lambda program, number: step(program, number, host_us=200_000 * (number in slow_steps)), 40)
+    assert compared(loop(), new).verdict == "slower"
+
+
+def test_a_host_that_got_slow_after_the_loop_does_not_pass():
+    def saving(host_us):
+        program = loop()
+        program.host(host_us)
+        program.read_back()
+        return program
+
+    assert "after its loops grew" in headline(compared(saving(100), saving(1_000_000)))
+
+
+def test_a_deeper_model_with_fewer_steps_is_not_the_same_work():
+    def training(layers, count):
+        return repeated(lambda program, _: (program.forward(layers), program.backward(layers), program.update()), count)
+
+    assert compared(training(4, 40), training(8, 15)).gate_failure(3)
+
+
 def test_a_slower_second_loop_counts():
     def two_loops(host_us):
         program = loop(100)
@@ -158,11 +182,23 @@ def test_kernels_before_the_loop_cannot_grow_unseen():
     assert compared(with_set_up(30_000), with_set_up(60_000)).gate_failure(3)
 
 
+def test_the_only_prompt_of_a_run_cannot_grow_unseen():
+    def generating(prompt_size):
+        program = Program()
+        for token in range(30):
+            program.forward(size=0.3 if token else prompt_size)
+            program.launch(ARGMAX, 5)
+            program.read_back()
+        return program
+
+    assert "the kernels before it take" in headline(compared(generating(10), generating(40)))
+
+
 def test_without_steps_the_span_is_judged():
     def once(host_us):
         program = Program()
         for stage in range(30):
-            program.launch(f"stage_{stage}(float*)", 10_000)
+            program.launch(f"stage_{stage}", 10_000)
             program.wait()
             program.host(host_us)
         return program

@@ -163,8 +163,8 @@ def test_a_well_behaved_program_gets_none_whatever_its_warm_up():
 def test_idle_time_of_unknown_cause_stands_out_too():
     program = repeated(lambda program, number: (program.host(1000), program.launch(WORK, 450)))
     del program.tables["api_calls"]
-    said = why_none(program.trace(), None, Progress())
-    assert said.startswith("Kernels compute for only 45% of the time")
+    (finding,) = findings(program.trace(), None, Progress())
+    assert (finding.code, round(finding.stake_percent), "no launch calls" in finding.evidence) == ("idle", 55, True)
 
 
 @pytest.mark.parametrize(

@@ -88,3 +88,18 @@ def test_a_checkpoint_between_two_ranges_counts_unless_the_range_is_named():
 
     trace = repeated(step, 31).trace()
     assert [find_steps(trace, name, Progress()).elapsed_ns for name in (None, "step")] == [1_900_000, 1_000_000]
+
+
+def test_numbered_layers_and_a_short_evaluation_are_not_the_step():
+    def step(program, number):
+        program.upload()
+        for layer in range(6):
+            with program.range(f"encoder.{layer}"):
+                program.forward(layers=1)
+        program.read_back()
+
+    program = repeated(step, 40)
+    for _ in range(4):
+        with program.range("eval_batch"):
+            program.launch("score(float*)")
+    assert len(find_steps(program.trace(), None, Progress())) == 40

@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from running import ADD, ARGMAX, GEMM, NORM, ZERO_INTEGERS, Program, repeated
+from running import ADD, ARGMAX, EMBEDDING, FP32_GEMM, GEMM, NORM, ZERO_INTEGERS, Program, repeated
 
 from cudaprof.analysis.steps.phases import find_phases
 from cudaprof.progress import Progress
@@ -86,6 +86,24 @@ def saved_now_and_then(program, number):
         program.upload()
 
 
+def routed(program, number):
+    program.launch(EMBEDDING)
+    for layer in range(6):
+        for name in (NORM, GEMM, ARGMAX, *[GEMM, ADD] * random.Random(6 * number + layer).randint(2, 4)):
+            program.launch(name)
+    program.launch(GEMM)
+    program.launch(ARGMAX)
+    program.read_back()
+
+
+def accumulated_by_hand(program, number):
+    for _ in range(4):
+        program.upload()
+        program.forward()
+        program.read_back()
+    program.launch(ADD)
+
+
 def one_kernel_then_a_wait(program, number):
     for _ in range(50):
         program.launch("polish(float*)", 5)
@@ -107,10 +125,12 @@ def one_kernel_then_a_wait(program, number):
         stages,
         checked_now_and_then,
         saved_now_and_then,
+        routed,
+        accumulated_by_hand,
         one_kernel_then_a_wait,
         lambda program, number: program.launch("only(float*)"),
     ],
-    ids=range(14),
+    ids=range(16),
 )
 def test_each_turn_of_the_main_loop_is_one_step(step):
     assert len(phases_of(repeated(step, 60)).main) == 60
@@ -138,6 +158,10 @@ def test_tokens_are_the_steps_of_several_calls_and_their_prefills_are_shown_apar
 def test_the_layers_of_a_few_passes_are_no_steps(passes):
     steps = phases_of(repeated(lambda program, number: program.forward(layers=12), passes)).main
     assert len(steps or ()) == (passes if passes > 1 else 0)
+
+
+def test_a_single_training_step_has_no_steps_within_it():
+    assert not phases_of(repeated(lambda program, _: (program.forward(12), program.backward(12)), 1)).main
 
 
 def test_kernels_in_a_random_order_have_no_steps():
@@ -176,10 +200,21 @@ def test_a_later_step_that_compiles_is_warm_up_and_a_checkpoint_is_not():
             program.launch("triton_poi_fused_for_a_new_shape_0")
         if number == 30:
             program.host(2_000_000)
+            program.launch("void suppress_overlaps(float*)")
         training(program, number)
         program.wait()
 
     assert phases_of(repeated(step, 40)).main.warm_up.nonzero()[0].tolist() == [0, 22]
+
+
+def test_the_first_evaluation_is_warm_up_if_the_later_ones_are_far_quicker():
+    def step(program, number):
+        with_evaluation(program, number)
+        if number % 10 == 9:
+            program.launch(FP32_GEMM)
+            program.host(500_000 if number == 9 else 0)
+
+    assert phases_of(repeated(step, 40)).main.warm_up.nonzero()[0].tolist() == [0, 10]
 
 
 def test_a_program_that_compiles_in_every_step_is_steady_so():

@@ -1,0 +1,114 @@
+"""The reasons why a verdict on the steady state may not be true of the program. Each makes it inconclusive."""
+
+from statistics import fmean
+
+from cudaprof.analysis.compare.comparison import Comparison
+from cudaprof.analysis.compare.measurement import Scope
+from cudaprof.analysis.compare.noise import Verdict
+from cudaprof.analysis.compare.units import may_be_regrouped
+from cudaprof.analysis.steps.marks import Evidence
+from cudaprof.trace.criteria import Metric
+from cudaprof.trace.units import duration
+
+# What lies outside the steady state spoils a verdict if it grew by this share of that state.
+_MUCH = 0.1
+_BEYOND_CHANCE = 2
+
+
+def doubt_of(comparison: Comparison) -> str:
+    """Says why the verdict on the steady state may not be true of the program, if there is such a reason."""
+    if comparison.metric is not Metric.ELAPSED or comparison.verdict is Verdict.INCONCLUSIVE:
+        return ""
+    if doubt := _other_number_of_steps(comparison):
+        return doubt
+    if comparison.verdict is Verdict.SLOWER:
+        return ""
+    return _longer_set_up(comparison) or _longer_elsewhere(comparison) or _slower_kernels_elsewhere(comparison)
+
+
+def _other_number_of_steps(comparison: Comparison) -> str:
+    """The number of steps may be the user's choice, or the very change, as with a solver that converges more slowly.
+
+    It is taken for a choice only if the commands differ, the steps are marked or end in an update or a token, and
+    their size does not make up for their number.
+    """
+    base = comparison.base
+    new = comparison.new
+    is_partial = base.flaw or new.flaw or base.selection != new.selection or comparison.criteria.filter.span
+    is_partial = is_partial or (base.selection and base.command)
+    if comparison.scope is not Scope.STEP or is_partial or not (base.steps and new.steps):
+        return ""
+    is_same_command = base.command is not None and base.command == new.command
+    are_inferred = Evidence.KERNELS in (base.steps.marks.evidence, new.steps.marks.evidence)
+    if abs(len(new.steps) - len(base.steps)) <= 1 or not (
+        is_same_command or are_inferred or may_be_regrouped(base, new)
+    ):
+        return ""
+    step_percent = comparison.judged.percent or 0
+    run_percent = (100 + step_percent) * len(new.steps) / len(base.steps) - 100
+    if comparison.verdict is Verdict.SAME:
+        # A framework's profiler is mostly on for as many steps as the user likes.
+        agree = bool(base.selection) or abs(run_percent) <= comparison.criteria.tolerance
+    else:
+        agree = run_percent * step_percent > 0
+    if agree:
+        return ""
+    return (
+        f"A step changed by {step_percent:+z.1f}%, but all steps together by {run_percent:+z.1f}%, since there are"
+        f" {len(new.steps):,} instead of {len(base.steps):,}. If that number was your choice, use --metric step."
+    )
+
+
+def _longer_set_up(comparison: Comparison) -> str:
+    """Set-up and first steps are left out, which must not hide that real work grew there, such as a prompt's."""
+    base = comparison.base.runs[0].steady
+    new = comparison.new.runs[0].steady
+    if comparison.scope is Scope.WHOLE_RUN or comparison.base.flaw or comparison.new.flaw:
+        return ""
+    if not (base and new and (before := base.warm_up) and (after := new.warm_up)):
+        return ""
+    # With more calls, there may just be more steps that warm up.
+    if after.kernel_calls > (1 + _MUCH) * before.kernel_calls:
+        return ""
+    much_ns = _MUCH * (len(base.steps) * base.steps.elapsed_ns + before.kernel_ns + before.copy_ns)
+    times = {
+        "kernels": (before.kernel_ns, after.kernel_ns, 1),
+        "copies": (before.copy_ns, after.copy_ns, _BEYOND_CHANCE),
+    }
+    for what, (before_ns, after_ns, by_chance) in times.items():
+        if after_ns > by_chance * before_ns + much_ns:
+            return (
+                f"The steady state is no slower, but the {what} before it take {duration(after_ns)} instead of"
+                f" {duration(before_ns)}. If those do not matter, use --metric step."
+            )
+    return ""
+
+
+def _longer_elsewhere(comparison: Comparison) -> str:
+    """What the host does once varies too much to judge, and another process has no part in the clock."""
+    before_ns, after_ns = (fmean(run.unjudged_ns for run in side.runs) for side in (comparison.base, comparison.new))
+    first = comparison.base.runs[0]
+    judged_ns = first.within(Scope.STEADY_RUN).clock.ns.sum()
+    if comparison.base.flaw or comparison.new.flaw or after_ns <= _BEYOND_CHANCE * before_ns + _MUCH * judged_ns:
+        return ""
+    where = (
+        "between and after its loops" if first.is_all else "outside the loops of the process and device that were timed"
+    )
+    return (
+        f"The steady state is no slower, but the time {where} grew from {duration(before_ns)} to {duration(after_ns)}."
+        " If that does not matter, use --metric step."
+    )
+
+
+def _slower_kernels_elsewhere(comparison: Comparison) -> str:
+    """The clock is that of one process and device, and the others need not keep in step with it."""
+    is_all = all(run.is_all for run in (*comparison.base.runs, *comparison.new.runs))
+    kernels = comparison.kernels
+    if is_all or kernels.change.verdict is not Verdict.SLOWER:
+        return ""
+    if comparison.verdict is Verdict.FASTER:
+        return ""
+    return (
+        f"The process and device that were timed are no slower, but all kernels together take"
+        f" {kernels.change.percent or 0:.1f}% longer. Choose another with --process or --device."
+    )

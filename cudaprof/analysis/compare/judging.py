@@ -1,0 +1,86 @@
+"""Compares two sessions."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cudaprof.analysis.compare import noise
+from cudaprof.analysis.compare.basis import choose_basis
+from cudaprof.analysis.compare.changes import change_tables
+from cudaprof.analysis.compare.comparability import Side, differences
+from cudaprof.analysis.compare.comparison import Comparison, Quantity
+from cudaprof.analysis.compare.doubts import doubt_of
+from cudaprof.analysis.compare.elapsed import judge_elapsed
+from cudaprof.analysis.compare.kernel_time import kernel_samples, step_sample, with_copies
+from cudaprof.analysis.compare.measurement import Scope
+from cudaprof.analysis.compare.noise import Change, Verdict
+from cudaprof.analysis.compare.turns import turns_of
+from cudaprof.trace.arrays import Mask
+from cudaprof.trace.criteria import Criteria, Metric
+
+
+def compare(base: Side, new: Side, criteria: Criteria) -> Comparison:
+    tolerance = criteria.tolerance
+    basis = choose_basis(base, new, criteria)
+    scope = basis.scope
+    counted_steps = _steady_in_all(base, new) if basis.has_common_step else None
+    in_step = counted_steps is not None
+    before, after = ([run.within(scope, counted_steps) for run in side.runs] for side in (base, new))
+    base_totals = [run.totals for run in before]
+    new_totals = [run.totals for run in after]
+    obstacle = basis.obstacle
+    if not obstacle and not all(run.rows.calls.any() for run in (*base_totals, *new_totals)):
+        obstacle = f"There is nothing to compare: the steady steps have no GPU work with {criteria.filter}."
+
+    tables = change_tables(base_totals, new_totals, None if obstacle else tolerance, in_step)
+    of_kernels = kernel_samples(base_totals, new_totals, in_step)
+    kernels = Quantity.of(of_kernels, tolerance)
+    gpu = Quantity.of(with_copies(base_totals, new_totals, of_kernels, tables.kernels), tolerance)
+    step = None
+    if basis.has_common_step and not obstacle:
+        base_steps, new_steps = ([step_sample(run.steps) for run in side.runs if run.steps] for side in (base, new))
+        step = Quantity.of((base_steps, new_steps), tolerance)
+
+    # A filter by name, stream or range picks kernels, and those have no elapsed time of their own.
+    has_elapsed = all(run.has_clock for run in (*base.runs, *new.runs)) and criteria.filter == criteria.filter.coarse
+    turns = turns_of(base, new)
+    elapsed = None
+    if has_elapsed and not obstacle:
+        host_share = noise.ONE_TIME_HOST_SHARE if scope is Scope.WHOLE_RUN else noise.HOST_SHARE
+        elapsed = judge_elapsed(before, after, tolerance, host_share, in_step, turns)
+    metric = criteria.metric
+    if metric is Metric.ELAPSED and not has_elapsed:
+        metric = Metric.KERNELS
+    if obstacle:
+        kernels = _undecided(kernels)
+        gpu = _undecided(gpu)
+
+    comparison = Comparison(
+        base=base,
+        new=new,
+        criteria=criteria,
+        metric=metric,
+        scope=scope,
+        in_turns=turns is not None,
+        elapsed=elapsed,
+        kernels=kernels,
+        gpu=gpu,
+        step=step,
+        obstacle=obstacle or basis.doubt,
+        warnings=[*differences(base, new), *basis.warnings],
+        tables=tables,
+    )
+    return replace(comparison, obstacle=comparison.obstacle or doubt_of(comparison))
+
+
+def _steady_in_all(base: Side, new: Side) -> Mask | None:
+    """Where all runs have as many steps, which may differ in size, the same ones must be compared."""
+    masks = [run.steps.steady for run in (*base.runs, *new.runs) if run.steps]
+    if len({len(mask) for mask in masks}) > 1:
+        return None
+    in_all = np.all(masks, axis=0)
+    return in_all if in_all.any() else None
+
+
+def _undecided(quantity: Quantity) -> Quantity:
+    return replace(quantity, change=Change(Verdict.INCONCLUSIVE, quantity.change.percent))

@@ -1,0 +1,51 @@
+"""The idle time in which kernels were compiled or loaded, and which so is known not to be the program's own."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from cudaprof.analysis.steps.focus import Focus
+from cudaprof.trace.arrays import Mask, Times
+from cudaprof.trace.trace import Trace
+
+_QUICKEST_BUILD_NS = 10**6
+
+
+@dataclass(frozen=True, eq=False)
+class StartUp:
+    """Each array has an entry for each of the focus' first launches: its start, and the idle time that went into it."""
+
+    starts: Times
+    idle_ns: Times
+    is_built: Mask
+
+    def between(self, edges: Times) -> tuple[Times, Mask]:
+        """Gives that idle time between each of the rising edges and the next, and whether anything was built there."""
+        slots = np.searchsorted(edges, self.starts, "right")
+        idle_ns = np.bincount(slots, self.idle_ns, len(edges) + 1)[1:-1].astype(np.int64)
+        return idle_ns, np.bincount(slots[self.is_built], minlength=len(edges) + 1)[1:-1] > 0
+
+
+def start_up_of(trace: Trace, focus: Focus) -> StartUp:
+    """CUDA loads any kernel within its first launch call.
+
+    Only some are compiled, or have a library loaded, before that call: those whose names say so, and those that are
+    launched through the driver, as Triton's and Numba's are.
+    """
+    events = focus.events
+    firsts = focus.first_launches
+    previous = focus.members[np.maximum(np.searchsorted(focus.members, firsts) - 1, 0)]
+    idle_ns = np.maximum(events.starts[firsts] - events.starts[previous] - events.durations[previous], 0)
+    in_call_ns = np.minimum(idle_ns, focus.work.timed("call_ns")[firsts])
+
+    is_built = focus.roles.built_on_demand[focus.label_of_shape[events.keys[firsts]]]
+    launches = focus.launches[firsts]
+    doubtful = launches[~is_built & (idle_ns - in_call_ns > _QUICKEST_BUILD_NS)]
+    if len(doubtful):
+        sql = f"""SELECT start_ns FROM api_calls WHERE start_ns BETWEEN {doubtful.min()} AND {doubtful.max()}
+                  AND start_ns IN (FROM doubtful)
+                  AND name_id IN (SELECT name_id FROM names WHERE name LIKE 'cuLaunch%')"""
+        by_driver = trace.query(sql, given={"doubtful": pa.table({"start_ns": doubtful})})["start_ns"].to_numpy()
+        is_built |= np.isin(launches, by_driver)
+    return StartUp(events.starts[firsts], np.where(is_built, idle_ns, in_call_ns), is_built)
