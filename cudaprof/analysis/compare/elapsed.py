@@ -18,6 +18,7 @@ from cudaprof.analysis.families import COLLECTIVE
 MOST_UNSEEN_PERCENT = 10
 _ABOUT_AS_MUCH = 1.1
 _MOST_BY_LOAD = 2
+_FAR_MORE_POINTS = 5
 _MUCH_IDLE = 0.25
 
 
@@ -98,7 +99,16 @@ def judge_elapsed(
     is_against_clock = by_kernels.verdict in CHANGED and shown_share <= (0.5 if is_held_up else 0)
     if is_blind or is_against_clock:
         return replace(elapsed, judged=replace(measured, verdict=Verdict.INCONCLUSIVE))
+    if by_kernels.verdict in CHANGED and abs(measured.percent or 0) > abs(by_kernels.percent or 0) + _FAR_MORE_POINTS:
+        return replace(elapsed, judged=_at_least(by_kernels, measured))
     return replace(elapsed, judged=by_kernels, kernels_decide=True)
+
+
+def _at_least(by_kernels: Change, measured: Change) -> Change:
+    """Where the clock moved far further than the kernels, their part gives the verdict but not the size."""
+    if by_kernels.verdict is Verdict.SLOWER:
+        return replace(measured, verdict=Verdict.SLOWER, low=by_kernels.low)
+    return replace(measured, verdict=Verdict.FASTER, high=by_kernels.high)
 
 
 def _kernel_floor_ns(run: Scoped) -> float:

@@ -6,14 +6,16 @@ import numpy as np
 
 from cudaprof.analysis.compare.comparability import ALIKE, Side, shared_time
 from cudaprof.analysis.compare.measurement import SteadyState
-from cudaprof.analysis.compare.noise import Floats
+from cudaprof.analysis.compare.noise import Floats, share_of
 from cudaprof.analysis.compare.tallies import places_in
 from cudaprof.analysis.compare.totals import Totals
+from cudaprof.analysis.labels import TRANSFER_NAMES
 from cudaprof.analysis.steps.marks import Evidence
 
 # Steps with calls or threads within this factor of each other do about the same.
 _ABOUT_AS_MUCH = 1.25
 _NEARLY_AS_MUCH = 1.1
+_MANY_CALLS = 0.25
 _ABOUT_AS_MANY = 1.02
 
 
@@ -47,7 +49,11 @@ def is_regrouped(base: Side, new: Side) -> bool:
     """
     before = base.runs[0].steady
     after = new.runs[0].steady
-    if not (before and after and may_be_regrouped(base, new)):
+    if not (before and after):
+        return False
+    if _launch_about_as_often(before, after) and _batch_makes_up_for_steps(before, after):
+        return True
+    if not may_be_regrouped(base, new):
         return False
     in_a_step, in_the_run = _growths(before, after)
     if abs(in_the_run) < math.log(_NEARLY_AS_MUCH):
@@ -70,28 +76,40 @@ def _launch_about_as_often(before: SteadyState, after: SteadyState) -> bool:
     return more_calls <= _ABOUT_AS_MUCH * fewer_calls
 
 
+def _batch_makes_up_for_steps(before: SteadyState, after: SteadyState) -> bool:
+    """Tells whether a step's uploads, or many of its kernels, grew by just the factor by which the steps shrank."""
+    fewer_steps = math.log(len(before.steps) / len(after.steps))
+    if abs(fewer_steps) < math.log(_ABOUT_AS_MUCH):
+        return False
+    growths = _growth_of_rows(before.step.totals, after.step.totals)
+    makes_up = np.abs(growths - fewer_steps) < math.log(_NEARLY_AS_MUCH)
+    totals = before.step.totals
+    share_of_calls = totals.rows.calls[makes_up & totals.is_kernel].sum() / max(totals.kernel_calls, 1)
+    return bool(makes_up[TRANSFER_NAMES.index("memcpy HtoD")] or share_of_calls >= _MANY_CALLS)
+
+
 def _growths(before: SteadyState, after: SteadyState) -> tuple[float, float]:
     """Gives the logarithms of the factors by which the work of a step, and that of all steps, have grown."""
-    in_a_step = _growth_of_work(before.step.totals, after.step.totals)
+    totals = before.step.totals
+    growths = _growth_of_rows(totals, after.step.totals)
+    in_both = totals.is_kernel & ~np.isnan(growths) & (totals.rows.ns > 0)
+    in_a_step = float(np.average(growths[in_both], weights=totals.rows.ns[in_both])) if in_both.any() else 0
     return in_a_step, in_a_step + math.log(len(after.steps) / len(before.steps))
 
 
-def _growth_of_work(base: Totals, new: Totals) -> float:
-    """Gives the logarithm of the factor by which the threads of the kernels in both have grown, weighted by time."""
+def _growth_of_rows(base: Totals, new: Totals) -> Floats:
+    """Gives the logarithm of the factor by which each base row's threads or bytes grew, or NaN if a side lacks it."""
 
-    def threads_of_rows(totals: Totals) -> Floats:
+    def work_of_rows(totals: Totals) -> Floats:
         variants = totals.variants
-        return np.asarray(
-            np.bincount(variants.rows, variants.calls * np.maximum(variants.threads, 1), len(totals.rows)), float
-        )
+        work = np.maximum(np.maximum(variants.threads, variants.traits["size"]), 1)
+        return np.asarray(np.bincount(variants.rows, variants.calls * work, len(totals.rows)), float)
 
     places = places_in(new.rows.names, base.rows.names)
-    before = threads_of_rows(base)
-    after = np.where(places >= 0, threads_of_rows(new)[places], 0)
-    in_both = base.is_kernel & (before > 0) & (after > 0) & (base.rows.ns > 0)
-    if not in_both.any():
-        return 0
-    return float(np.average(np.log(after[in_both] / before[in_both]), weights=base.rows.ns[in_both]))
+    before = work_of_rows(base)
+    after = np.where(places >= 0, work_of_rows(new)[places], 0)
+    in_both = (before > 0) & (after > 0)
+    return np.log(share_of(after, before), out=np.full(len(before), np.nan), where=in_both)
 
 
 def missed_range(base: Side, new: Side) -> str | None:

@@ -15,6 +15,8 @@ _MOST_LAYERS = 100
 # So few parts are the halves or quarters of a step, such as its stages or chunks.
 _FEW_PARTS = 4
 _MANY_TURNS = 10
+_SOME = 0.2
+_MOST_VARIATION = 3
 _KERNELS_OF_A_STEP = 3
 _LONGEST_PERIOD = 128
 _SAMPLED_CALLS = 1 << 18
@@ -64,6 +66,9 @@ def _is_collection_of_steps(outer: Level, inner: Level) -> bool:
         return False
     if inner.products >= _PRODUCTS_OF_A_MODEL:
         return True
+    varies = np.mean(turns_within != usual) > _SOME and many <= _MOST_VARIATION * few
+    if varies and len(outer) >= _MANY_TURNS and outer.votes > 1:
+        return False  # Each step goes on until it is done, as a search or a solver does. Checks would keep a beat.
     if inner.waits and inner.kernels >= _KERNELS_OF_A_STEP:
         return True
     if _looks_like_a_layer(inner) and usual < _MOST_LAYERS:

@@ -114,6 +114,24 @@ def test_half_as_many_steps_of_twice_the_size_are_the_same_work():
     assert (comparison.verdict, comparison.per_step, round(comparison.judged.percent)) == ("faster", False, -21)
 
 
+def test_a_larger_batch_shows_in_its_uploads_where_the_kernels_hardly_grow():
+    def training(batch, count):
+        def one(program, number):
+            program.upload(size=batch << 12)
+            program.forward()
+            program.update()
+
+        return repeated(one, count)
+
+    comparison = compared(training(64, 96), training(256, 24))
+    assert (comparison.verdict, round(comparison.judged.percent)) == ("faster", -75)
+
+
+def test_the_kernels_do_not_make_a_large_change_look_small():
+    comparison = compared(loop(host_us=5000), loop(host_us=6000, kernel_us=1200))
+    assert (comparison.verdict, round(comparison.judged.percent)) == ("slower", 20)
+
+
 def test_one_command_that_needs_more_steps_does_not_pass():
     comparison = compare(side(loop(20), command="./solve"), side(loop(40), command="./solve"), Criteria())
     assert (comparison.verdict, "since there are 40 instead of 20" in headline(comparison)) == ("inconclusive", True)

@@ -104,6 +104,15 @@ def accumulated_by_hand(program, number):
     program.launch(ADD)
 
 
+def searching(program, number):
+    program.launch("reset(int*)")
+    program.launch("seed(int*)")
+    for _ in range(random.Random(number).randint(9, 13)):
+        for name in ("expand(int*)", "scan(int*)", "compact(int*)"):
+            program.launch(name)
+        program.read_back()
+
+
 def one_kernel_then_a_wait(program, number):
     for _ in range(50):
         program.launch("polish(float*)", 5)
@@ -127,10 +136,11 @@ def one_kernel_then_a_wait(program, number):
         saved_now_and_then,
         routed,
         accumulated_by_hand,
+        searching,
         one_kernel_then_a_wait,
         lambda program, number: program.launch("only(float*)"),
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_each_turn_of_the_main_loop_is_one_step(step):
     assert len(phases_of(repeated(step, 60)).main) == 60
