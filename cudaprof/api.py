@@ -9,22 +9,25 @@ import pyarrow as pa
 
 from cudaprof.analysis.catalogue import table_kind
 from cudaprof.analysis.compare import comparison
+from cudaprof.analysis.compare.criteria import MOST_TURNS, TOLERANCE_PERCENT, Criteria, Metric
 from cudaprof.analysis.compare.headline import headline
 from cudaprof.analysis.findings.budget import main_budget
 from cudaprof.analysis.findings.ranking import findings
-from cudaprof.analysis.sql import first_rows
+from cudaprof.analysis.query.sql import first_rows
 from cudaprof.analysis.steps.phases import find_phases
 from cudaprof.collector.control import Control, Output
 from cudaprof.collector.counting import USUAL_LAUNCHES, parse_counting
 from cudaprof.collector.settings import Collector, Settings, parse_traces
 from cudaprof.errors import CudaprofError, choice
-from cudaprof.progress import Progress
-from cudaprof.project import recording, trends
-from cudaprof.project.comparing import compare_sessions
 from cudaprof.project.consent import Request
 from cudaprof.project.file import ProjectFile
-from cudaprof.project.rerunning import settings_for_rerun
-from cudaprof.project.source import (
+from cudaprof.reports.comparison import write_report
+from cudaprof.reports.export import export
+from cudaprof.reports.steps import FINDING_SCHEMA, finding_records, phase_records
+from cudaprof.reports.summary import summary_html
+from cudaprof.sessions import trends
+from cudaprof.sessions.comparing import compare_sessions
+from cudaprof.sessions.opening import (
     OpenRun,
     Source,
     find_own_session,
@@ -35,13 +38,11 @@ from cudaprof.project.source import (
     project_sessions,
     read_output,
 )
-from cudaprof.project.turns import Plan, compare_in_turns, settings_of
-from cudaprof.remote.outputs import output_path
-from cudaprof.reports.comparison import write_report
-from cudaprof.reports.export import export
-from cudaprof.reports.steps import FINDING_SCHEMA, finding_records, phase_records
-from cudaprof.reports.summary import summary_html
-from cudaprof.trace.criteria import MOST_TURNS, TOLERANCE_PERCENT, Criteria, Metric
+from cudaprof.sessions.recording import record as recording
+from cudaprof.sessions.recording.rerunning import settings_for_rerun
+from cudaprof.sessions.recording.turns import Plan, compare_in_turns, settings_of
+from cudaprof.system.progress import Progress
+from cudaprof.system.remote.outputs import output_path
 from cudaprof.trace.launcher import find_rank
 from cudaprof.trace.names import NameStyle
 from cudaprof.trace.selection import Selection

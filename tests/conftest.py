@@ -140,9 +140,9 @@ def open_window(qtbot, qapp, tmp_path):
     """Gives a function that opens a window on some sources. A thread or window left behind fails the test."""
     from PySide6.QtCore import QEvent, QSettings
 
-    from cudaprof.gui.application import configure
-    from cudaprof.gui.window import Window
-    from cudaprof.project.source import Source
+    from cudaprof.gui.shell.application import configure
+    from cudaprof.gui.shell.window import Window
+    from cudaprof.sessions.opening import Source
 
     configure(qapp)
     QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, str(tmp_path / ".config"))

@@ -16,7 +16,7 @@ from functools import cache
 
 # A process reads these only as it starts.
 _AT_START = ("PYTHON", "LD_", "LANG", "LC_", "TZ")
-_IMPORTED = ("cli.main", "api", "project.cache", "project.storing", "reports.summary", "reports.comparison")
+_IMPORTED = ("cli.main", "api", "sessions.cache", "sessions.recording.storing", "reports.summary", "reports.comparison")
 _in_use = threading.Lock()
 
 

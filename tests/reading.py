@@ -7,8 +7,8 @@ from pathlib import Path
 import pyarrow.parquet as pq
 from logs import written
 
-from cudaprof.progress import Progress
 from cudaprof.readers.formats import read_file
+from cudaprof.system.progress import Progress
 from cudaprof.trace.manifest import Manifest
 
 

@@ -5,9 +5,9 @@ from support import ROOT
 from typer.main import get_command
 
 from cudaprof.cli.main import app
-from cudaprof.gui.plots.catalogue import ALIGNED, COMPARISON, PLOTS, TIMELINE
+from cudaprof.gui.views.catalogue import ALIGNED, COMPARISON, PLOTS, TIMELINE
 from cudaprof.reports.manual import write_manual
-from cudaprof.trace import columns
+from cudaprof.results import columns
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

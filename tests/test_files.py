@@ -1,7 +1,7 @@
 import stat
 from pathlib import Path
 
-from cudaprof.files import replacing
+from cudaprof.system.files import replacing
 
 
 def test_two_writers_of_one_path_each_write_a_whole_file():

@@ -9,7 +9,7 @@ import pytest
 from support import FIXTURES, SAMPLE, cudaprof, cudaprof_json, show, unpacked
 from traces import job
 
-from cudaprof.gui.session_tabs import VIEWS
+from cudaprof.gui.session.tabs import VIEWS
 
 
 @pytest.fixture

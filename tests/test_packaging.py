@@ -35,7 +35,8 @@ def test_a_wheel_made_from_the_source_archive_records_and_has_its_resources(scri
 def test_a_server_needs_no_qt(scripted, tmp_path, monkeypatch):
     needed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     listed = (ROOT / "resources/without-qt.txt").read_text().splitlines()[1:]
-    assert listed == [each for each in needed if "PySide6" not in each]
+    only_for_the_window = ("pygments", "pyqtgraph", "PySide6")
+    assert listed == [package for package in needed if not package.startswith(only_for_the_window)]
     Path("sitecustomize.py").write_text("import sys; sys.modules['PySide6'] = sys.modules['shiboken6'] = None")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     monkeypatch.setenv("CUDAPROF_CUDA_GDB", str(ROOT / "tests/doubles/cuda-gdb"))

@@ -10,8 +10,8 @@ from support import CUDAPROF, cudaprof_json, wait_for
 from traces import job
 
 import cudaprof as api
-from cudaprof import workers
 from cudaprof.errors import CudaprofError
+from cudaprof.system import workers
 
 EVERYTHING = "SELECT process, name, start_ns, gpu_ns FROM kernels ORDER BY ALL"
 

@@ -12,10 +12,10 @@ from cudaprof.cli import terminal
 from cudaprof.cli.options import Format, FormatOption, output_option
 from cudaprof.errors import CudaprofError
 from cudaprof.hardware.tuning import MOST_THREADS
-from cudaprof.progress import Progress
+from cudaprof.system.progress import Progress
 
 if TYPE_CHECKING:
-    from cudaprof.source.lens import Measured
+    from cudaprof.compiler.lens import Measured
 
 
 def _percent(text: str) -> float:
@@ -62,9 +62,9 @@ def analyze(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Show each kernel's registers, shared memory, spills and occupancy. Needs no GPU."""
-    from cudaprof.source.analyzing import analyze
-    from cudaprof.source.build_settings import BuildSettings, parse_archs, split_words
-    from cudaprof.source.inspecting import inspect
+    from cudaprof.compiler.analyzing import analyze
+    from cudaprof.compiler.build_settings import BuildSettings, parse_archs, split_words
+    from cudaprof.compiler.inspecting import inspect
 
     given = (*split_words(flags, "flags"), *["-G"] * unoptimised)
     settings = BuildSettings(
@@ -82,8 +82,8 @@ def analyze(
         if show and not builds:
             raise CudaprofError(f"--show needs the source, and {file} is compiled already.")
         inspections = [inspect(build, progress) for build in builds if show]
+    from cudaprof.compiler.lens import lenses
     from cudaprof.reports import kernels as reports
-    from cudaprof.source.lens import lenses
 
     if not (chosen := [each for each in compiled if reports.has_words(each.name, kernel)]):
         raise CudaprofError(f'No kernel of {file} has "{kernel}" in its name.')
@@ -107,16 +107,16 @@ def analyze(
 
 
 def _measured(session: str, progress: Progress) -> tuple["Measured", str]:
-    from cudaprof.project.measured import measured, usual_arch
-    from cudaprof.project.source import open_source
+    from cudaprof.sessions.measured import measured, usual_arch
+    from cudaprof.sessions.opening import open_source
 
     opened = open_source(session, 1, progress)
     return measured(opened, progress), usual_arch(opened.session)
 
 
 def _from_host(file: Path, progress: Progress) -> Path:
-    from cudaprof.project.source import Source
-    from cudaprof.source.locating import is_source
+    from cudaprof.compiler.locating import is_source
+    from cudaprof.sessions.opening import Source
 
     named = Source.parse(file)
     return named.code(progress) if is_source(named.path) else named.local(progress).path

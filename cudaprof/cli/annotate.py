@@ -9,7 +9,7 @@ from cudaprof.cli.options import SessionArgument
 def annotate(source: SessionArgument, note: Annotated[str, typer.Argument(help='"" removes the note.')]) -> None:
     """Set a session's note."""
     from cudaprof.project.editing import edit_session
-    from cudaprof.project.source import find_own_session
+    from cudaprof.sessions.opening import find_own_session
 
     with terminal.progress_bar() as progress:
         file, session = find_own_session(source, progress)

@@ -21,9 +21,9 @@ from cudaprof.debugger import sanitizer
 from cudaprof.debugger.radix import Radix
 from cudaprof.debugger.sanitizer import CheckError, Tool
 from cudaprof.errors import CudaprofError
-from cudaprof.progress import Progress
-from cudaprof.remote.sources import parse_source_map, shown_path
-from cudaprof.trace.units import counted
+from cudaprof.results.units import counted
+from cudaprof.system.progress import Progress
+from cudaprof.system.remote.sources import parse_source_map, shown_path
 
 
 def check(

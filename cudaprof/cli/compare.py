@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from cudaprof.analysis.compare.criteria import MOST_TURNS, TOLERANCE_PERCENT, Criteria, Grouping, Metric, parse_percent
 from cudaprof.cli import terminal
 from cudaprof.cli.options import NamesOption, output_option
 from cudaprof.errors import CudaprofError
-from cudaprof.trace.criteria import MOST_TURNS, TOLERANCE_PERCENT, Criteria, Grouping, Metric, parse_percent
 from cudaprof.trace.filter import Filter
 from cudaprof.trace.names import NameStyle
 
@@ -64,10 +64,10 @@ def compare(
     format: Annotated[ReportFormat, typer.Option(help="csv and json keep exact values.")] = ReportFormat.TABLE,
 ) -> None:
     """Say whether NEW is faster or slower than BASE, or the same, and why."""
-    from cudaprof.project.comparing import compare_sessions
-    from cudaprof.project.source import find_session
     from cudaprof.reports import comparison as report
     from cudaprof.reports.spreadsheet import write_csv
+    from cudaprof.sessions.comparing import compare_sessions
+    from cudaprof.sessions.opening import find_session
 
     criteria = Criteria(metric, parse_percent(tolerance), names, wanted, step_range and terminal.valid_text(step_range))
     gate = None if fail_above is None else parse_percent(fail_above)
@@ -107,10 +107,10 @@ def _in_turns(
     base: str, new: str, folders: list[str], project: Path | None, criteria: Criteria, turns: int, gate: float | None
 ) -> "Comparison":
     from cudaprof.collector.control import Control, Output
-    from cudaprof.progress import Progress
     from cudaprof.project.file import ProjectFile
-    from cudaprof.project.turns import Plan, compare_in_turns, settings_of
     from cudaprof.reports.comparison import turn_text
+    from cudaprof.sessions.recording.turns import Plan, compare_in_turns, settings_of
+    from cudaprof.system.progress import Progress
 
     if len(folders) > 2:
         raise CudaprofError("Give --cwd once for both commands, or twice for one each.")

@@ -13,10 +13,10 @@ def copy(
     target: Annotated[Path, output_argument(help="A new project; for one session, any project.")],
 ) -> None:
     """Save a project under another name, or copy a session into another project."""
-    from cudaprof.project.classic_signs import is_classic
     from cudaprof.project.copying import copy_project, copy_session
     from cudaprof.project.packing import is_pack
-    from cudaprof.project.source import Source, find_session
+    from cudaprof.readers.classic.signs import is_classic
+    from cudaprof.sessions.opening import Source, find_session
 
     file = ProjectFile.named(target)
     terminal.unwind_on_signals()

@@ -15,9 +15,9 @@ from cudaprof.cli.options import (
 from cudaprof.collector.command import plain_command
 from cudaprof.collector.settings import Settings, parse_environment
 from cudaprof.debugger.plan import Breakpoint
-from cudaprof.progress import Progress
 from cudaprof.project.consent import Request
-from cudaprof.remote.sources import parse_source_map
+from cudaprof.system.progress import Progress
+from cudaprof.system.remote.sources import parse_source_map
 
 
 def debug(
@@ -37,10 +37,10 @@ def debug(
 ) -> None:
     """Run a program under cuda-gdb, in the window. If the project has no breakpoint, it stops in its first kernel."""
     from cudaprof.debugger.sites import CUDA_GDB, check_host
-    from cudaprof.gui.requirements import check_window
+    from cudaprof.gui.shell.requirements import check_window
     from cudaprof.project.editing import add_breakpoints
     from cudaprof.project.file import ProjectFile
-    from cudaprof.project.source import Source
+    from cudaprof.sessions.opening import Source
 
     folder, mapping = cwd if host else str(Path(cwd or "").absolute()), parse_source_map(source_map or ())
     settings = Settings(
@@ -53,6 +53,6 @@ def debug(
     Request(settings).agree()
     add_breakpoints(file := ProjectFile.named(project), wanted)
 
-    from cudaprof.gui.application import run
+    from cudaprof.gui.shell.application import run
 
     run([Source(file.path)], settings)

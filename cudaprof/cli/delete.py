@@ -8,7 +8,7 @@ from cudaprof.cli import terminal
 from cudaprof.errors import CudaprofError
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.model import Session
-from cudaprof.trace.units import counted, one_line
+from cudaprof.results.units import counted, one_line
 
 
 def delete(
@@ -21,7 +21,7 @@ def delete(
 ) -> None:
     """Delete a session or a project. Only the project's own files are removed."""
     from cudaprof.project.deleting import delete_project, delete_session, left_behind, require_fetched
-    from cudaprof.project.source import Source
+    from cudaprof.sessions.opening import Source
 
     def confirm(what: str, sessions: Sequence[Session]) -> None:
         if not abandon:

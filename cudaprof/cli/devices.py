@@ -16,9 +16,9 @@ def devices(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Show the attributes of this machine's GPUs, with their clocks, memory, power and temperature."""
-    from cudaprof.project.source import find_session
     from cudaprof.reports.properties import device_sections, stored_device_sections
     from cudaprof.reports.text import sections_text
+    from cudaprof.sessions.opening import find_session
 
     if source is None:
         try:

@@ -10,8 +10,8 @@ CANNOT_RECORD = 1
 
 def doctor(format: FormatOption = Format.TABLE) -> None:
     """Check that this machine can record. Exits 1 if it cannot."""
-    from cudaprof.gui.requirements import check_window
-    from cudaprof.project.doctor import Verdict, recording_checks, run_check
+    from cudaprof.gui.shell.requirements import check_window
+    from cudaprof.sessions.doctor import Verdict, recording_checks, run_check
 
     checks = [*recording_checks(), run_check("Window", check_window, needed=False)]
     shown = [{"Check": check.name, "Result": check.verdict.value, "Detail": check.detail} for check in checks]

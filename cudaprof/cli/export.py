@@ -22,8 +22,8 @@ def export(
     run: RunOption = 1,
 ) -> None:
     """Write the events as CSV, Parquet, or a Chrome trace that Perfetto opens."""
-    from cudaprof.project.source import Source, open_source
     from cudaprof.reports.export import export
+    from cudaprof.sessions.opening import Source, open_source
 
     terminal.unwind_on_signals()
     with terminal.progress_bar() as progress:

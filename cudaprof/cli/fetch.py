@@ -20,8 +20,8 @@ def fetch(
     wheel: WheelOption = None,
 ) -> None:
     """Bring recordings here that a lost connection left on their host."""
-    from cudaprof.project import remote_recording
-    from cudaprof.project.source import Source, find_own_session
+    from cudaprof.sessions.opening import Source, find_own_session
+    from cudaprof.sessions.recording import remote as remote_recording
 
     with terminal.progress_bar() as progress:
         file, named = find_own_session(source, progress)

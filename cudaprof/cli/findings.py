@@ -15,8 +15,8 @@ def findings(
     """Say what to fix first, ranked by the time that it should save."""
     from cudaprof.analysis.findings import ranking as rules
     from cudaprof.analysis.steps.phases import find_steps
-    from cudaprof.project.source import open_source
     from cudaprof.reports.steps import finding_records, findings_text
+    from cudaprof.sessions.opening import open_source
 
     step_range = step_range and terminal.valid_text(step_range)
     with terminal.progress_bar() as progress:

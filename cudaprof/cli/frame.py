@@ -24,15 +24,15 @@ from cudaprof.cli.record import record_and_report
 from cudaprof.collector.settings import NEXT_FRAME, Settings, parse_environment
 from cudaprof.debugger.radix import Radix
 from cudaprof.errors import CudaprofError
-from cudaprof.progress import Progress
 from cudaprof.project.consent import Request
 from cudaprof.project.file import ProjectFile
+from cudaprof.system.progress import Progress
 from cudaprof.trace.names import NameStyle
 
 if TYPE_CHECKING:
     from cudaprof.frames.nodes import Node
     from cudaprof.frames.replay import Replay
-    from cudaprof.project.source import OpenRun
+    from cudaprof.sessions.opening import OpenRun
 
 app = typer.Typer(
     help="Capture a Vulkan or OpenGL frame, and look into its draws.", no_args_is_help=True, rich_markup_mode=None
@@ -67,7 +67,7 @@ def capture(
 
 
 def _opened(source: str, progress: Progress) -> "OpenRun":
-    from cudaprof.project.source import open_source
+    from cudaprof.sessions.opening import open_source
 
     if not (opened := open_source(source, 1, progress)).session.is_frame:
         raise CudaprofError(f'"{opened.session.name}" is no graphics frame. `cudaprof frame capture` makes one.')
@@ -79,9 +79,9 @@ def _replayed(
     source: str, event: int, trust: bool, of_draw: bool = False
 ) -> Iterator[tuple["Replay", dict[str, Any], int | None]]:
     """Yields the replay, the event's row, and the event of its kind before it."""
-    from cudaprof.analysis.draws import work_at
+    from cudaprof.analysis.frames.draws import work_at
     from cudaprof.frames.replay import Replay
-    from cudaprof.project.replaying import replay_request
+    from cudaprof.sessions.replaying import replay_request
 
     terminal.unwind_on_signals()
     with terminal.progress_bar() as progress:
@@ -189,7 +189,7 @@ def image(
 ) -> None:
     """Write a target as it is after an event, or print one of its pixels."""
     from cudaprof.frames.nodes import numbers_text
-    from cudaprof.gui.requirements import check_qt
+    from cudaprof.gui.shell.requirements import check_qt
     from cudaprof.reports.frames import for_json
 
     point = None if pixel is None else _point(pixel)

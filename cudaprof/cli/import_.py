@@ -18,9 +18,9 @@ def import_(
     scheduler: SchedulerOption = None,
 ) -> None:
     """Add each file to a project as a session. A project of NVIDIA's Visual Profiler brings all of its own."""
-    from cudaprof.project.importing import adopt_sessions, import_sessions, require_file
-    from cudaprof.project.source import Source
-    from cudaprof.workers import on_cluster
+    from cudaprof.sessions.importing import adopt_sessions, import_sessions, require_file
+    from cudaprof.sessions.opening import Source
+    from cudaprof.system.workers import on_cluster
 
     if session is not None and len(files) > 1:
         raise CudaprofError(

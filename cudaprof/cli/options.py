@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from cudaprof.remote.outputs import output_path
+from cudaprof.system.remote.outputs import output_path
 from cudaprof.trace.names import NameStyle
 
 

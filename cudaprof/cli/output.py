@@ -4,7 +4,7 @@ from cudaprof.cli.options import RunOption, SourceArgument
 
 def output(source: SourceArgument, run: RunOption = 1) -> None:
     """Print what the recorded program wrote to stdout and stderr."""
-    from cudaprof.project.source import open_source, read_output
+    from cudaprof.sessions.opening import open_source, read_output
 
     with terminal.progress_bar() as progress:
         opened = open_source(source, run, progress)

@@ -15,7 +15,7 @@ def pack(
     ] = False,
 ) -> None:
     """Make one file of a project or a session, to mail or to attach to a CI run. It opens like a project."""
-    from cudaprof.project.source import pack_source
+    from cudaprof.sessions.opening import pack_source
 
     terminal.unwind_on_signals()
     with terminal.progress_bar() as progress:

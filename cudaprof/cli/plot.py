@@ -35,15 +35,15 @@ def plot(
     run: RunOption = 1,
 ) -> None:
     """Draw a plot or the timeline into a file. Needs no display."""
-    from cudaprof.gui.requirements import check_qt
-    from cudaprof.project.source import find_session, open_source
+    from cudaprof.gui.shell.requirements import check_qt
+    from cudaprof.sessions.opening import find_session, open_source
 
     check_qt("offscreen")
 
-    from cudaprof.gui.plots.catalogue import plot_kind
     from cudaprof.gui.plots.export import require_image_name
     from cudaprof.gui.plots.headless import parse_options, plot_to_file
-    from cudaprof.gui.workspace import Entry
+    from cudaprof.gui.state.workspace import Entry
+    from cudaprof.gui.views.catalogue import plot_kind
 
     kind, shape = plot_kind(view, of_two=new is not None), None if size is None else _parse_size(size)
     options = parse_options(kind, settings or [])

@@ -7,8 +7,8 @@ from cudaprof.trace.names import NameStyle
 
 def ranges(wanted: Filter, source: SourceArgument, run: RunOption = 1, format: FormatOption = Format.TABLE) -> None:
     """Print the tree of NVTX ranges, each with its CPU time and the GPU work launched inside it."""
-    from cudaprof.analysis.ranges import ranges_table
-    from cudaprof.project.source import open_source
+    from cudaprof.analysis.ranges.tree import ranges_table
+    from cudaprof.sessions.opening import open_source
 
     if format is not Format.JSON:
         table(wanted, source, "ranges", run=run, format=format)

@@ -15,13 +15,13 @@ def ranks(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Show each rank's compute, communication and idle time, and name the straggler."""
-    from cudaprof.analysis.ranks import find_ranks
-    from cudaprof.project.source import open_source
+    from cudaprof.analysis.ranks.stragglers import find_ranks
     from cudaprof.reports import ranks as reports
     from cudaprof.reports.spreadsheet import write_csv
     from cudaprof.reports.text import table_text
-    from cudaprof.trace.units import one_line
-    from cudaprof.workers import on_cluster
+    from cudaprof.results.units import one_line
+    from cudaprof.sessions.opening import open_source
+    from cudaprof.system.workers import on_cluster
 
     with terminal.progress_bar() as progress, on_cluster(scheduler):
         opened = open_source(source, run, progress).filtered(wanted, progress)

@@ -25,12 +25,12 @@ from cudaprof.collector.control import Control, Output
 from cudaprof.collector.counting import USUAL_LAUNCHES, parse_counting
 from cudaprof.collector.settings import NEXT_FRAME, Collector, Settings, SystemTrace, parse_environment, parse_traces
 from cudaprof.errors import CudaprofError, explain
-from cudaprof.progress import Progress
-from cudaprof.project import recording
 from cudaprof.project.consent import Request
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.model import Session
-from cudaprof.remote.sources import parse_source_map
+from cudaprof.sessions.recording import record as recording
+from cudaprof.system.progress import Progress
+from cudaprof.system.remote.sources import parse_source_map
 from cudaprof.trace.launcher import find_rank
 from cudaprof.trace.names import NameStyle
 from cudaprof.trace.selection import Selection
@@ -157,8 +157,8 @@ def _is_finished(session: Session, status: int) -> bool:
 
 
 def _print_summary(file: ProjectFile, session: Session, names: NameStyle) -> None:
-    from cudaprof.project.source import open_run
     from cudaprof.reports.summary import summary_text
+    from cudaprof.sessions.opening import open_run
 
     width = terminal.width_of(sys.stderr) or WIDTH_IN_LOGS
     try:

@@ -4,7 +4,7 @@ from cudaprof.cli.options import EnvOption, NamesOption, SessionArgument, Sessio
 from cudaprof.cli.record import record_and_report
 from cudaprof.collector.settings import parse_environment
 from cudaprof.project.consent import Request
-from cudaprof.project.rerunning import settings_for_rerun
+from cudaprof.sessions.recording.rerunning import settings_for_rerun
 from cudaprof.trace.names import NameStyle
 
 
@@ -16,7 +16,7 @@ def rerun(
     names: NamesOption = NameStyle.FULL,
 ) -> None:
     """Record a new session with the settings of an earlier one."""
-    from cudaprof.project.source import find_own_session
+    from cudaprof.sessions.opening import find_own_session
 
     with terminal.progress_bar() as progress:
         file, earlier = find_own_session(source, progress)

@@ -6,7 +6,7 @@ import typer
 from cudaprof.cli import terminal
 from cudaprof.cli.options import Format, FormatOption
 from cudaprof.project.file import ProjectFile
-from cudaprof.project.recovery import read_recovered
+from cudaprof.sessions.recording.recovery import read_recovered
 
 
 def sessions(
@@ -14,8 +14,8 @@ def sessions(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """List a project's sessions, in the order they were added."""
-    from cudaprof.project.source import Source
     from cudaprof.reports.summary import device_list
+    from cudaprof.sessions.opening import Source
 
     with terminal.progress_bar() as progress:
         source = Source.parse(project)

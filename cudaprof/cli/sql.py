@@ -19,10 +19,10 @@ def sql(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Query a session's events with SQL."""
-    from cudaprof.analysis.sql import first_rows, for_reading, run_sql, table_columns
-    from cudaprof.project.source import open_source
+    from cudaprof.analysis.query.sql import first_rows, for_reading, run_sql, table_columns
     from cudaprof.reports.spreadsheet import write_csv
     from cudaprof.reports.text import table_text
+    from cudaprof.sessions.opening import open_source
 
     with terminal.progress_bar() as progress:
         opened = open_source(source, run, progress).filtered(wanted, progress)

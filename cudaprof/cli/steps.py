@@ -17,10 +17,10 @@ def steps(
     """Find the phases and the repeating step, and split the step's time by cause."""
     from cudaprof.analysis.findings.budget import main_budget
     from cudaprof.analysis.steps.phases import find_phases, why_no_steps
-    from cudaprof.project.source import open_source
     from cudaprof.reports.spreadsheet import write_csv
     from cudaprof.reports.steps import steps_json, steps_text
     from cudaprof.reports.text import table_text
+    from cudaprof.sessions.opening import open_source
 
     step_range = step_range and terminal.valid_text(step_range)
     with terminal.progress_bar() as progress:

@@ -16,9 +16,9 @@ def summary(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Show where the time went: kernels, copies, memsets and API calls."""
-    from cudaprof.project.source import open_source
     from cudaprof.reports.summary import summary_json, summary_text
-    from cudaprof.workers import on_cluster
+    from cudaprof.sessions.opening import open_source
+    from cudaprof.system.workers import on_cluster
 
     if format is Format.CSV:
         with on_cluster(scheduler):

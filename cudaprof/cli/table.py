@@ -35,10 +35,10 @@ def table(
 ) -> None:
     """Print one table, sorted and filtered."""
     from cudaprof.analysis.catalogue import table_kind
-    from cudaprof.project.source import open_source
     from cudaprof.reports.spreadsheet import write_csv
     from cudaprof.reports.text import table_text
-    from cudaprof.trace.table import Order
+    from cudaprof.results.table import Order
+    from cudaprof.sessions.opening import open_source
 
     kind = table_kind(key)
     with terminal.progress_bar() as progress:

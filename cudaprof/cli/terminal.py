@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from cudaprof.cli.options import Format
-from cudaprof.progress import Progress
-from cudaprof.trace.units import one_line
+from cudaprof.results.units import one_line
+from cudaprof.system.progress import Progress
 
 SHOW_PROGRESS_AFTER_S = 0.5
 GATE_FAILED = 1

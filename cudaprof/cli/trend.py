@@ -6,8 +6,8 @@ import typer
 
 from cudaprof.cli import terminal
 from cudaprof.cli.options import Format, FormatOption, NamesOption
+from cudaprof.results.units import one_line
 from cudaprof.trace.names import NameStyle
-from cudaprof.trace.units import one_line
 
 
 def trend(
@@ -19,10 +19,10 @@ def trend(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Show the steady step's time, or a kernel's, in each of a project's sessions."""
-    from cudaprof.project import trends
-    from cudaprof.project.source import project_sessions
     from cudaprof.reports.spreadsheet import write_csv
     from cudaprof.reports.text import table_text
+    from cudaprof.sessions import trends
+    from cudaprof.sessions.opening import project_sessions
 
     name = terminal.valid_text(name.strip())
     with terminal.progress_bar() as progress:

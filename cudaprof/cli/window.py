@@ -11,8 +11,8 @@ def window(
     ] = None,
 ) -> None:
     """Open the window. This is what `cudaprof` does without a command."""
-    from cudaprof.gui.requirements import check_window
-    from cudaprof.project.source import Source
+    from cudaprof.gui.shell.requirements import check_window
+    from cudaprof.sessions.opening import Source
 
     parsed = [Source.parse(source) for source in sources or []]
     for source in parsed:
@@ -20,6 +20,6 @@ def window(
             raise CudaprofError(f"{source.path} does not exist.")
     check_window()
 
-    from cudaprof.gui.application import run
+    from cudaprof.gui.shell.application import run
 
     run(parsed)

@@ -12,9 +12,9 @@ from cudaprof.collector.cupti import CUPTI_MAJORS
 from cudaprof.collector.settings import Settings
 from cudaprof.errors import CudaprofError
 from cudaprof.hardware.gpu import Gpu
-from cudaprof.progress import Progress
-from cudaprof.remote.ssh import Host, on_host, words
-from cudaprof.remote.transfer import upload
+from cudaprof.system.progress import Progress
+from cudaprof.system.remote.ssh import Host, on_host, words
+from cudaprof.system.remote.transfer import upload
 
 FOLDER = "CUDAPROF_HOST_FOLDER"
 _DEVICE = re.compile(r"^([\da-f]{32})((?: [a-z]\w{0,99}=-?\d{1,18})*)\t(.{0,255})$", re.MULTILINE | re.ASCII)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cudaprof.collector.settings import Settings
 from cudaprof.errors import CudaprofError
-from cudaprof.remote.sources import SourcePaths
+from cudaprof.system.remote.sources import SourcePaths
 
 
 @dataclass(frozen=True)

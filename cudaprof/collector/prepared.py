@@ -13,8 +13,8 @@ from pathlib import Path, PurePosixPath
 from cudaprof.collector import injection, kit
 from cudaprof.collector.settings import Settings
 from cudaprof.errors import CudaprofError
-from cudaprof.files import PRIVATE, access_of, replacing
-from cudaprof.readers.spool_header import SELECTION_FILE, SPOOL_FOLDER
+from cudaprof.readers.spool.header import SELECTION_FILE, SPOOL_FOLDER
+from cudaprof.system.files import PRIVATE, access_of, replacing
 
 USUAL_MOUNT = "/cudaprof"
 _LIBRARY_FOLDER = "lib"

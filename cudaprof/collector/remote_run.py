@@ -19,9 +19,9 @@ from cudaprof.collector.relay_process import Log, write_all
 from cudaprof.collector.settings import Settings
 from cudaprof.collector.spool_folder import Journal, SpoolFolder
 from cudaprof.errors import CudaprofError
-from cudaprof.progress import Progress
-from cudaprof.remote.ssh import Connection, Disconnected, on_host, words
-from cudaprof.remote.transfer import download, list_files
+from cudaprof.system.progress import Progress
+from cudaprof.system.remote.ssh import Connection, Disconnected, on_host, words
+from cudaprof.system.remote.transfer import download, list_files
 
 T = TypeVar("T")
 RECONNECT_AFTER_S = (0.2, 1, 3, 10)

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from cudaprof.collector.counting import Counting
 from cudaprof.errors import CudaprofError, choice
-from cudaprof.remote.sources import SourceMap, SourcePaths
-from cudaprof.remote.ssh import Host
+from cudaprof.system.remote.sources import SourceMap, SourcePaths
+from cudaprof.system.remote.ssh import Host
 from cudaprof.trace.selection import Selection, require_seconds
 
 # For a frame: the one after the user asks.

@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from cudaprof.collector.ending import Ending
-from cudaprof.locks import claimed, is_fresh
-from cudaprof.readers.spool_header import read_header
+from cudaprof.readers.spool.header import read_header
+from cudaprof.system.locks import claimed, is_fresh
 from cudaprof.system.processes import RunningProcess
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from cudaprof.debugger.errors import Refused
 from cudaprof.debugger.mi import Fields, Gdb
 from cudaprof.debugger.plan import Breakpoint, require_harmless
-from cudaprof.remote.sources import SourcePaths
+from cudaprof.system.remote.sources import SourcePaths
 
 SET = "set"
 PENDING = "not found in the code that is loaded"

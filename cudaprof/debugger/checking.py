@@ -10,10 +10,10 @@ from cudaprof.collector.command import Command
 from cudaprof.collector.relay_process import write_all
 from cudaprof.debugger.sanitizer import MOST_ERRORS, Check, Tool, read_check
 from cudaprof.debugger.sites import check_host, entering, tool_on_host
-from cudaprof.progress import Progress
 from cudaprof.readers.nvidia_programs import Program
-from cudaprof.remote.ssh import Host, words
 from cudaprof.system.family import Family
+from cudaprof.system.progress import Progress
+from cudaprof.system.remote.ssh import Host, words
 
 SANITIZER = Program(
     "compute-sanitizer, which is part of the CUDA toolkit,",

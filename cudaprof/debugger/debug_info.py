@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from cudaprof.progress import Progress
-from cudaprof.source.locating import mentions
-from cudaprof.source.toolkit import run_tool
+from cudaprof.compiler.locating import mentions
+from cudaprof.compiler.toolkit import run_tool
+from cudaprof.system.progress import Progress
 
 HOW_TO_BUILD = "Build it with `nvcc -g -G`. With NVRTC give -G, and for a PyTorch extension add it to nvcc's flags."
 NO_LINES = f"This code has no debug information, so there are instructions but no lines or variables. {HOW_TO_BUILD}"

@@ -13,7 +13,7 @@ from cudaprof.debugger.position import LANES, Focus, Frame, Lane, Position, Warp
 from cudaprof.debugger.radix import Radix
 from cudaprof.debugger.sites import start_gdb
 from cudaprof.errors import CudaprofError
-from cudaprof.progress import Progress
+from cudaprof.system.progress import Progress
 
 T = TypeVar("T")
 MOST_ELEMENTS = 256

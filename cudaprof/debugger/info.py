@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from cudaprof.debugger.code import modules
 from cudaprof.debugger.debugger import Debugger
 from cudaprof.debugger.errors import Refused
-from cudaprof.debugger.listing import Cell, Column, Kind, Row
+from cudaprof.debugger.listing import Cell, CellKind, Column, Row
 from cudaprof.debugger.mi import Fields
 from cudaprof.debugger.position import coordinates
 from cudaprof.debugger.running import Runner
@@ -19,10 +19,10 @@ _DEVICE = Column("device", "The GPU's number.")
 _SM = Column("sm", "The multiprocessor that runs it.")
 _KERNEL = Column("kernel", "The launch's number.")
 _BLOCK = Column("block", "blockIdx.")
-_CONTEXT = Column("context", "The CUcontext.", Kind.ADDRESS)
-_MODULE = Column("module", "The module's handle.", Kind.ADDRESS)
-_DEBUG_INFO = Column("debug_info", "Whether it was built with -G or -lineinfo.", Kind.TEXT)
-_STATE = Column("state", "As cuda-gdb names it.", Kind.TEXT)
+_CONTEXT = Column("context", "The CUcontext.", CellKind.ADDRESS)
+_MODULE = Column("module", "The module's handle.", CellKind.ADDRESS)
+_DEBUG_INFO = Column("debug_info", "Whether it was built with -G or -lineinfo.", CellKind.TEXT)
+_STATE = Column("state", "As cuda-gdb names it.", CellKind.TEXT)
 
 
 @dataclass(frozen=True)
@@ -132,14 +132,18 @@ def _allocations(runner: Runner) -> Iterable[Row]:
 
 
 _BUSY_SMS = Column("busy_sms", "Multiprocessors that hold a warp now.")
-_FUNCTION = Column("function", "Its name.", Kind.TEXT)
+_FUNCTION = Column("function", "Its name.", CellKind.TEXT)
 _PAGES = (
     InfoPage(
         "devices",
         (
-            *(_DEVICE, Column("name", "The model.", Kind.TEXT), Column("architecture", "As nvcc names it.", Kind.TEXT)),
+            *(
+                _DEVICE,
+                Column("name", "The model.", CellKind.TEXT),
+                Column("architecture", "As nvcc names it.", CellKind.TEXT),
+            ),
             *(Column("sms", "Multiprocessors."), _BUSY_SMS, Column("warps", "The most on one multiprocessor.")),
-            *(Column("registers", "The most for one thread."), Column("pci", "Its bus and device.", Kind.TEXT)),
+            *(Column("registers", "The most for one thread."), Column("pci", "Its bus and device.", CellKind.TEXT)),
         ),
         _devices,
         _NO_CUDA,
@@ -152,7 +156,7 @@ _PAGES = (
             _CONTEXT,
             _DEBUG_INFO,
             Column("functions", "How many it has."),
-            Column("names", "Its first functions.", Kind.TEXT),
+            Column("names", "Its first functions.", CellKind.TEXT),
         ),
         _modules,
         "No module is loaded yet.",
@@ -161,7 +165,7 @@ _PAGES = (
         "functions",
         (
             _FUNCTION,
-            Column("address", "Empty until CUDA loads it, at its first use.", Kind.ADDRESS),
+            Column("address", "Empty until CUDA loads it, at its first use.", CellKind.ADDRESS),
             _MODULE,
             _DEBUG_INFO,
         ),
@@ -188,10 +192,10 @@ _PAGES = (
         (
             *(_DEVICE, _SM, Column("warp", "Its slot on the multiprocessor."), _KERNEL, _BLOCK),
             Column("thread", "threadIdx of its first active lane."),
-            Column("active", "A bit for each lane that runs the next instruction.", Kind.MASK),
-            Column("divergent", "A bit for each lane that waits elsewhere.", Kind.MASK),
-            Column("pc", "The next instruction's address.", Kind.ADDRESS),
-            Column("frozen", "Whether you have frozen it.", Kind.TEXT),
+            Column("active", "A bit for each lane that runs the next instruction.", CellKind.MASK),
+            Column("divergent", "A bit for each lane that waits elsewhere.", CellKind.MASK),
+            Column("pc", "The next instruction's address.", CellKind.ADDRESS),
+            Column("frozen", "Whether you have frozen it.", CellKind.TEXT),
         ),
         _warps,
         _NO_KERNEL,
@@ -200,8 +204,8 @@ _PAGES = (
         "lanes",
         (
             *(Column("lane", "Its place in the warp in focus."), _STATE, Column("thread", "threadIdx.")),
-            Column("pc", "Its next instruction's address.", Kind.ADDRESS),
-            Column("exception", "What the GPU reports for it.", Kind.TEXT),
+            Column("pc", "Its next instruction's address.", CellKind.ADDRESS),
+            Column("exception", "What the GPU reports for it.", CellKind.TEXT),
         ),
         _lanes,
         "These are the lanes of the warp in focus, and the focus is on the host.",
@@ -215,7 +219,7 @@ _PAGES = (
                 Column("allocations", "Those not freed yet."),
                 Column("bytes", "Their size, as asked for."),
             ),
-            Column("since", "Earlier allocations are not counted.", Kind.TEXT),
+            Column("since", "Earlier allocations are not counted.", CellKind.TEXT),
         ),
         _allocations,
         _NO_CUDA,

@@ -13,7 +13,7 @@ Row = Mapping[str, Cell]
 _TERM = re.compile(r"(\w+)\s*=\s*(\([^()]*\)|\S*)|\S+")
 
 
-class Kind(Enum):
+class CellKind(Enum):
     """Addresses and masks are hexadecimal in either radix."""
 
     NUMBER = auto()
@@ -26,7 +26,7 @@ class Kind(Enum):
 class Column:
     key: str
     explanation: str
-    kind: Kind = Kind.NUMBER
+    kind: CellKind = CellKind.NUMBER
 
     @property
     def title(self) -> str:
@@ -38,7 +38,9 @@ class Column:
         if cell is None or isinstance(cell, str):
             return cell or ""
         return (
-            radix.show(cell) if self.kind is Kind.NUMBER else format(cell, "#010x" if self.kind is Kind.MASK else "#x")
+            radix.show(cell)
+            if self.kind is CellKind.NUMBER
+            else format(cell, "#010x" if self.kind is CellKind.MASK else "#x")
         )
 
 
@@ -56,10 +58,10 @@ class RowFilter:
             raise Refused(f'There is no column "{key}". There are: {", ".join(self._columns)}.')
         columns = [self._columns[key]] if key else list(self._columns.values())
         self.keys |= {column.key for column in columns}
-        if not key or columns[0].kind is Kind.TEXT:
+        if not key or columns[0].kind is CellKind.TEXT:
             found = re.compile("(?<![a-z])" * bool(key) + re.escape(written)).search
             return lambda row: any(found(column.show(row.get(column.key), radix).lower()) for column in columns)
-        if not (numbers := (radix if columns[0].kind is Kind.NUMBER else Radix.HEXADECIMAL).read(written)):
+        if not (numbers := (radix if columns[0].kind is CellKind.NUMBER else Radix.HEXADECIMAL).read(written)):
             raise Refused(f'"{written}" is no {radix.name.lower()} number.')
         return lambda row: (cell if isinstance(cell := row.get(key), tuple) else (cell,))[: len(numbers)] == numbers
 
@@ -69,7 +71,7 @@ class RowFilter:
 
 def converted(text: str, columns: Sequence[Column], old: Radix, new: Radix) -> str:
     """A filter that means in the new radix what it meant in the old."""
-    numeric = {column.key for column in columns if column.kind is Kind.NUMBER}
+    numeric = {column.key for column in columns if column.kind is CellKind.NUMBER}
 
     def convert(term: re.Match[str]) -> str:
         numbers = old.read(term[2]) if (term[1] or "").lower() in numeric else None

@@ -15,7 +15,7 @@ from pygdbmi.gdbmiparser import parse_response
 from cudaprof.collector.ending import Ending
 from cudaprof.debugger.errors import DebuggerGone, Refused
 from cudaprof.debugger.sites import Here, OnHost
-from cudaprof.remote.sources import SourcePaths
+from cudaprof.system.remote.sources import SourcePaths
 
 Fields = dict[str, Any]
 _EXIT_WITHIN_S = 2

@@ -13,10 +13,10 @@ from cudaprof.collector.command import Command
 from cudaprof.debugger.errors import Refused
 from cudaprof.debugger.terminal import Terminal
 from cudaprof.errors import CudaprofError
-from cudaprof.progress import Cancelled, Progress
 from cudaprof.readers.nvidia_programs import Program
-from cudaprof.remote.ssh import Host, on_host, words
 from cudaprof.system.family import Family, kill_child
+from cudaprof.system.progress import Cancelled, Progress
+from cudaprof.system.remote.ssh import Host, on_host, words
 
 CUDA_GDB = Program("cuda-gdb, which is part of the CUDA toolkit,", "cuda-gdb", ("usr/local/cuda/bin/cuda-gdb",))
 OnOutput = Callable[[str], object]

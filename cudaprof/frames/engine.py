@@ -13,8 +13,8 @@ from typing import Any, Self
 from cudaprof.collector.ending import Ending
 from cudaprof.errors import CudaprofError
 from cudaprof.frames.helper.versions import UNSUPPORTED_STATUS
-from cudaprof.progress import Progress
 from cudaprof.system.family import kill_child
+from cudaprof.system.progress import Progress
 
 PYTHON = "CUDAPROF_RENDERDOC_PYTHON"
 MISSING = (

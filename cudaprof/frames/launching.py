@@ -13,9 +13,9 @@ from cudaprof.collector.settings import NEXT_FRAME, Settings
 from cudaprof.errors import CudaprofError
 from cudaprof.frames import ports
 from cudaprof.frames.engine import Engine
-from cudaprof.progress import Progress
 from cudaprof.system.family import Family
 from cudaprof.system.guard import guarding
+from cudaprof.system.progress import Progress
 
 # Without a time limit, a numbered frame has this long, and a tenth of a second for each frame before it.
 USUAL_WAIT_S = 30

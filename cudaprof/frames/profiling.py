@@ -8,7 +8,7 @@ from typing import Any
 
 from cudaprof.frames.nodes import Node, flat
 from cudaprof.frames.replay import Replay
-from cudaprof.progress import Progress
+from cudaprof.system.progress import Progress
 from cudaprof.trace.schema import STATISTICS
 
 Event = dict[str, Any]

@@ -9,8 +9,8 @@ from cudaprof.errors import CudaprofError
 from cudaprof.frames import profiling
 from cudaprof.frames.profiling import Event
 from cudaprof.frames.replay import Replay
-from cudaprof.progress import Progress
 from cudaprof.readers.destination import Destination
+from cudaprof.system.progress import Progress
 from cudaprof.trace.manifest import CAPTURE_FILE, FRAME_TOOL, NOT_MEANINGFUL, Manifest
 from cudaprof.trace.writer import Device, Process, ProcessWriter
 

@@ -14,7 +14,7 @@ from cudaprof.frames.nodes import Node
 from cudaprof.frames.pictures import Picture
 from cudaprof.frames.stepping import Invocation, ShaderRun
 from cudaprof.frames.vertices import RESTART, Vertices, read_indices
-from cudaprof.progress import Progress
+from cudaprof.system.progress import Progress
 
 NO_DEBUGGING = "RenderDoc cannot step through shaders of {}. It can through those of Vulkan."
 

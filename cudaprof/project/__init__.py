@@ -1,1 +1,1 @@
-"""Projects and their sessions: storing, recording, importing and opening them."""
+"""The .cpj file: what it holds, and how it is edited, copied, packed and deleted."""

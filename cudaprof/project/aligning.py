@@ -5,11 +5,11 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from cudaprof.analysis.clocks import tied_clocks
+from cudaprof.analysis.ranks.clocks import tied_clocks
 from cudaprof.errors import CudaprofError
-from cudaprof.progress import Progress
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.model import Project, Session
+from cudaprof.system.progress import Progress
 from cudaprof.trace.manifest import Manifest, StoredProcess
 from cudaprof.trace.trace import Trace
 from cudaprof.trace.writer import read_parquet

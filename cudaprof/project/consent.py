@@ -17,7 +17,7 @@ import platformdirs
 from cudaprof.collector.settings import Settings
 from cudaprof.debugger.plan import Breakpoint, Plan
 from cudaprof.errors import CudaprofError
-from cudaprof.files import PRIVATE
+from cudaprof.system.files import PRIVATE
 
 EXPLANATION = (
     "This comes from a project, and you have not run it or agreed to it here before. "

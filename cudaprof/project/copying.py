@@ -10,13 +10,13 @@ from dataclasses import replace
 
 from cudaprof.collector.settings import Settings
 from cudaprof.errors import CudaprofError
-from cudaprof.files import access_of, create
-from cudaprof.progress import Progress
 from cudaprof.project.digests import write_digest
 from cudaprof.project.file import ProjectFile, new_session
 from cudaprof.project.model import Project, Session
 from cudaprof.project.verifying import has_checksums, verified
 from cudaprof.project.withholding import Withholding, variables_of
+from cudaprof.system.files import access_of, create
+from cudaprof.system.progress import Progress
 
 
 def moved(settings: Settings | None, source: ProjectFile, target: ProjectFile) -> Settings | None:

@@ -16,8 +16,8 @@ from cudaprof.collector.settings import Collector, Settings, parse_traces
 from cudaprof.debugger.plan import Breakpoint, Plan
 from cudaprof.errors import CudaprofError
 from cudaprof.hardware.gpu import Gpu
-from cudaprof.project.classic_signs import is_classic
 from cudaprof.project.model import COUNTER_PASS, Outcome, Project, Session
+from cudaprof.readers.classic.signs import is_classic
 from cudaprof.resources import RESOURCES
 from cudaprof.trace.manifest import Manifest, Problem, StoredProcess
 from cudaprof.trace.selection import Selection

@@ -8,9 +8,9 @@ from pathlib import Path
 from filelock import Timeout
 
 from cudaprof.errors import CudaprofError
-from cudaprof.files import remove_partials
 from cudaprof.project.file import DiskFull, ProjectFile
 from cudaprof.project.model import Project, Session
+from cudaprof.system.files import remove_partials
 
 
 def delete_session(file: ProjectFile, session_id: str, abandon: bool = False) -> None:

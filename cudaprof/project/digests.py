@@ -5,12 +5,13 @@ import zlib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-from cudaprof.analysis import overview, summary
+from cudaprof.analysis.summary import overview
+from cudaprof.analysis.summary import tables as summary
 from cudaprof.errors import CudaprofError
-from cudaprof.progress import Progress
 from cudaprof.project.aligning import trusted_shifts
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.model import Session
+from cudaprof.system.progress import Progress
 from cudaprof.trace.trace import Trace
 
 # Raise this when the overview's results change, so that stored ones are passed over.

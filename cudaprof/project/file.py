@@ -17,11 +17,11 @@ from filelock import Timeout
 from cudaprof.collector.settings import Settings
 from cudaprof.collector.spool_folder import SpoolFolder
 from cudaprof.errors import CudaprofError
-from cudaprof.files import PUBLIC, access_of, remove_partials, restrict, write_durably
-from cudaprof.locks import in_turn
 from cudaprof.project import cpj
-from cudaprof.project.classic_signs import read_bounded
 from cudaprof.project.model import Outcome, Project, Session
+from cudaprof.readers.classic.signs import read_bounded
+from cudaprof.system.files import PUBLIC, access_of, remove_partials, restrict, write_durably
+from cudaprof.system.locks import in_turn
 from cudaprof.trace.manifest import CAPTURE_FILE
 
 SUFFIX = ".cpj"

@@ -10,13 +10,13 @@ from pathlib import Path
 
 from cudaprof.debugger.plan import Plan
 from cudaprof.errors import CudaprofError
-from cudaprof.files import access_of, writing_output
-from cudaprof.progress import Progress
 from cudaprof.project import cpj
 from cudaprof.project.file import SUFFIX, ProjectFile
 from cudaprof.project.model import Project, Session
 from cudaprof.project.verifying import verified
 from cudaprof.project.withholding import Withholding, variables_of
+from cudaprof.system.files import access_of, writing_output
+from cudaprof.system.progress import Progress
 
 PROJECT = "project.cpj"
 LARGEST_PROJECT_BYTES = 64 << 20

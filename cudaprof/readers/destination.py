@@ -14,8 +14,8 @@ import pyarrow.compute as pc
 
 from cudaprof.errors import CudaprofError
 from cudaprof.hardware.gpu import Gpu
-from cudaprof.progress import Progress
 from cudaprof.readers.lost_work import count_launches, impossible_times
+from cudaprof.system.progress import Progress
 from cudaprof.trace.manifest import Manifest, Problem, StoredProcess
 from cudaprof.trace.schema import WORK_TABLES
 from cudaprof.trace.writer import Device, Process, ProcessWriter

@@ -8,23 +8,23 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from cudaprof.errors import CudaprofError
-from cudaprof.progress import Progress
+from cudaprof.readers.classic.driver_log import read_driver_logs
 from cudaprof.readers.destination import Destination, blaming
-from cudaprof.readers.driver_log import read_driver_logs
-from cudaprof.readers.jax_trace import read_jax_trace
-from cudaprof.readers.kineto import read_kineto
-from cudaprof.readers.limits import MOST_BYTES_BEFORE_HEADER
-from cudaprof.readers.ncu import note_ncu_date, read_ncu_csv, read_ncu_text
-from cudaprof.readers.nsys_sqlite import read_nsys_sqlite
-from cudaprof.readers.nsys_stats import read_nsys_stats
+from cudaprof.readers.input.limits import MOST_BYTES_BEFORE_HEADER
+from cudaprof.readers.input.sqlite_file import SqliteFile, open_sqlite
+from cudaprof.readers.input.text_file import TextFile
+from cudaprof.readers.jax.reader import read_jax_trace
+from cudaprof.readers.ncu.reader import note_ncu_date, read_ncu_csv, read_ncu_text
+from cudaprof.readers.nsys.sqlite import read_nsys_sqlite
+from cudaprof.readers.nsys.stats import read_nsys_stats
 from cudaprof.readers.nvidia_programs import export_csv, export_sqlite, report_date
-from cudaprof.readers.nvprof_log import read_nvprof_log
-from cudaprof.readers.nvprof_sqlite import read_nvprof_sqlite
+from cudaprof.readers.nvprof.log import read_nvprof_log
+from cudaprof.readers.nvprof.sqlite import read_nvprof_sqlite
 from cudaprof.readers.parts import merged, read_parts
-from cudaprof.readers.spool_header import MAGIC
-from cudaprof.readers.spool_import import spools_in
-from cudaprof.readers.sqlite_file import SqliteFile, open_sqlite
-from cudaprof.readers.text_file import TextFile
+from cudaprof.readers.pytorch.reader import read_kineto
+from cudaprof.readers.spool.env_folder import spools_in
+from cudaprof.readers.spool.header import MAGIC
+from cudaprof.system.progress import Progress
 from cudaprof.text.log_lines import split_prefix
 from cudaprof.trace.manifest import Manifest
 

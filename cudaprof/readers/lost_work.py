@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from cudaprof.readers.limits import LONGEST_NS
+from cudaprof.readers.input.limits import LONGEST_NS
 from cudaprof.trace.manifest import StoredProcess
 from cudaprof.trace.writer import BATCH_ROWS, read_parquet
 

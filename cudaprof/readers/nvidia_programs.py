@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cudaprof.errors import CudaprofError
-from cudaprof.progress import Progress
+from cudaprof.system.progress import Progress
 
 
 @dataclass(frozen=True)

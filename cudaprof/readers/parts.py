@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from cudaprof.errors import CudaprofError
-from cudaprof.progress import Progress
+from cudaprof.system.progress import Progress
+from cudaprof.system.workers import spread
 from cudaprof.trace.manifest import Manifest
-from cudaprof.workers import spread
 
 T = TypeVar("T")
 # Takes a file, its number among all, and the folder for its tables.

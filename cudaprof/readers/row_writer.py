@@ -7,7 +7,7 @@ from typing import Any
 
 from cudaprof.errors import CudaprofError
 from cudaprof.readers.destination import Destination
-from cudaprof.readers.limits import MOST_COUNTERS
+from cudaprof.readers.input.limits import MOST_COUNTERS
 from cudaprof.trace.writer import ProcessWriter
 
 # By name and unit.

@@ -8,17 +8,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cudaprof.analysis.extent import require_clock
-from cudaprof.analysis.labels import labels
-from cudaprof.analysis.rows import Row
-from cudaprof.analysis.timeline import Kind, Lane, Timeline, load_timeline
-from cudaprof.progress import Progress
+from cudaprof.analysis.events.extent import require_clock
+from cudaprof.analysis.events.labels import labels
+from cudaprof.analysis.timeline.lanes import EventKind, Lane, Timeline, load_timeline
+from cudaprof.analysis.timeline.rows import Row
+from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Indices, Integers, pieces
 from cudaprof.trace.names import NameStyle
 from cudaprof.trace.trace import Trace
 
 _PIECE = 1 << 16
-_CATEGORIES = {Kind.CALL: "api", Kind.RANGE: "range", Kind.SYSTEM: "system"}
+_CATEGORIES = {EventKind.CALL: "api", EventKind.RANGE: "range", EventKind.SYSTEM: "system"}
 _DETAILS = (
     *("device", "stream", "pid", "operator", "bytes", "source_memory", "target_memory", "registers"),
     *("static_shared_bytes", "dynamic_shared_bytes", "shared_bytes", "occupancy_percent"),
@@ -37,8 +37,8 @@ def write_chrome(trace: Trace, file: BinaryIO, progress: Progress) -> None:
     file.write(b'{"displayTimeUnit":"ns","traceEvents":[')
     writer.add_titles(timeline, tracks)
     heads = {kind: _heads(events.names, _CATEGORIES[kind]) for kind, events in timeline.of_threads.items()}
-    heads[Kind.WORK] = _work_heads(trace, timeline)
-    callers = {lane.owner: own[0] for lane, own in tracks.items() if lane.kind is Kind.CALL}
+    heads[EventKind.WORK] = _work_heads(trace, timeline)
+    callers = {lane.owner: own[0] for lane, own in tracks.items() if lane.kind is EventKind.CALL}
     shapes = timeline.work.shapes.select(["process", "thread"]).to_pylist()
     caller_of_shape = np.array([callers.get((s["process"], s["thread"]), (0, 0)) for s in shapes]).reshape(-1, 2)
     for done, (lane, own) in enumerate(tracks.items()):
@@ -46,7 +46,7 @@ def write_chrome(trace: Trace, file: BinaryIO, progress: Progress) -> None:
             for members in (row.members[part] for part in pieces(len(row.members), _PIECE)):
                 progress.report("Exporting the timeline", done / len(tracks))
                 writer.add_slices(lane, members, heads[lane.kind], track)
-                if lane.kind is Kind.WORK:
+                if lane.kind is EventKind.WORK:
                     launches = timeline.work.times["launch_start_ns"].take(members)
                     writer.add_arrows(lane, members, launches, caller_of_shape[lane.events.keys[members]], track)
     file.write(b"\n]}\n")
@@ -57,7 +57,7 @@ def _tracks(timeline: Timeline) -> dict[Lane, list[Track]]:
     tracks: dict[Lane, list[Track]] = {}
     thread = len(timeline.groups)
     for process, group in enumerate(timeline.groups, 1):
-        for lane in (lane for lane in group.lanes if lane.kind not in (Kind.BUSY, Kind.UNTIMED)):
+        for lane in (lane for lane in group.lanes if lane.kind not in (EventKind.BUSY, EventKind.UNTIMED)):
             own = tracks[lane] = []
             for above, row in zip((None, *lane.rows), lane.rows, strict=False):
                 thread += not (above and _nests(row, above))

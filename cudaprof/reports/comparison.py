@@ -12,16 +12,16 @@ import pyarrow.compute as pc
 
 from cudaprof.analysis.compare.comparability import Side
 from cudaprof.analysis.compare.comparison import Comparison, Quantity
+from cudaprof.analysis.compare.criteria import Grouping, Metric
 from cudaprof.analysis.compare.headline import headline
 from cudaprof.analysis.compare.noise import CHANGED, CONFIDENCE, Change
 from cudaprof.errors import CudaprofError
-from cudaprof.files import writing_output
 from cudaprof.reports.document import Block, Cell, Grid, Heading, Paragraph, as_html, as_markdown
 from cudaprof.reports.text import grid_text, table_text
-from cudaprof.trace.criteria import Grouping, Metric
-from cudaprof.trace.shortening import shorten
-from cudaprof.trace.table import Table
-from cudaprof.trace.units import ABSENT, Unit, counted, duration, one_line, show
+from cudaprof.results.shortening import shorten
+from cudaprof.results.table import Table
+from cudaprof.results.units import ABSENT, Unit, counted, duration, one_line, show
+from cudaprof.system.files import writing_output
 
 ROWS_FOR_READING = 15
 INTERVAL = f"{CONFIDENCE:.0%} interval"

@@ -5,7 +5,7 @@ import re
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 
-from cudaprof.trace.units import one_line
+from cudaprof.results.units import one_line
 
 _STYLE = """
 :root { color-scheme: light dark; font: 14px/1.45 system-ui, sans-serif }

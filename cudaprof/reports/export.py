@@ -11,12 +11,12 @@ from typing import BinaryIO, cast
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from cudaprof.analysis.sql import TABLE_NAMES, run_sql, whole_table
+from cudaprof.analysis.query.sql import TABLE_NAMES, run_sql, whole_table
 from cudaprof.errors import CudaprofError, choice
-from cudaprof.files import writing_output
-from cudaprof.progress import Progress
 from cudaprof.reports.chrome import write_chrome
 from cudaprof.reports.spreadsheet import write_csv
+from cudaprof.system.files import writing_output
+from cudaprof.system.progress import Progress
 from cudaprof.trace.trace import Trace
 
 

@@ -4,14 +4,14 @@ import math
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from cudaprof.analysis.draws import are_times_meaningful, frame_events
+from cudaprof.analysis.frames.draws import are_times_meaningful, frame_events
 from cudaprof.debugger.radix import Radix
 from cudaprof.frames.nodes import Node, Path, flat, numbers_text
 from cudaprof.frames.vertices import RESTART, Vertices
-from cudaprof.progress import Progress
-from cudaprof.project.source import OpenRun
+from cudaprof.results.units import ABSENT, one_line
+from cudaprof.sessions.opening import OpenRun
+from cudaprof.system.progress import Progress
 from cudaprof.trace.schema import STATISTICS
-from cudaprof.trace.units import ABSENT, one_line
 
 _OF_MARKERS = ("event", "name", "path", "vertices", "gpu_ns", "share_percent", *STATISTICS)
 _OF_DRAWS = (*_OF_MARKERS, "kind", "instances", "least_ns", "most_ns", "state")

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from cudaprof.source.compiling import Build
-from cudaprof.source.inspecting import Inspection
-from cudaprof.source.kernel import name_of
-from cudaprof.source.lens import Lens
-from cudaprof.source.ptx import Place
-from cudaprof.trace.units import Unit, counted, one_line, show
+from cudaprof.compiler.compiling import Build
+from cudaprof.compiler.inspecting import Inspection
+from cudaprof.compiler.kernel import name_of
+from cudaprof.compiler.lens import Lens
+from cudaprof.compiler.ptx import Place
+from cudaprof.results.units import Unit, counted, one_line, show
 
 Record = dict[str, Any]
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from cudaprof.hardware.gpu import Gpu
 from cudaprof.project.model import Session
-from cudaprof.trace.units import ABSENT, Unit, duration, show, size
+from cudaprof.results.units import ABSENT, Unit, duration, show, size
 
 Wording = Mapping[str, tuple[str, Callable[[Any], str]]]
 

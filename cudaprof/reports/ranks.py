@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from cudaprof.analysis.members import Member
-from cudaprof.analysis.ranks import Ranks, SlowKernel
-from cudaprof.trace.units import Unit, counted, duration, one_line, show
+from cudaprof.analysis.ranks.members import Member
+from cudaprof.analysis.ranks.stragglers import Ranks, SlowKernel
+from cudaprof.results.units import Unit, counted, duration, one_line, show
 
 NO_RANKS = "The GPU work of fewer than two ranks or processes was recorded."
 _MOST_NAMED = 8

@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from cudaprof.files import writing_output
-from cudaprof.progress import Progress
-from cudaprof.trace.table import Rows, Table
+from cudaprof.results.table import Rows, Table
+from cudaprof.system.files import writing_output
+from cudaprof.system.progress import Progress
 
 # A spreadsheet that is set to another delimiter begins a cell there, whatever the quotes say.
 _FORMULA = r"(^|[;\t\r\n])(\s*[=+\-@])|^([\t\r\n])"

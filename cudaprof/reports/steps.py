@@ -12,7 +12,7 @@ from cudaprof.analysis.steps.phases import Phases
 from cudaprof.analysis.steps.steps import PARTS, Steps
 from cudaprof.reports.document import Cell, Grid
 from cudaprof.reports.text import grid_text
-from cudaprof.trace.units import Unit, counted, duration, one_line, show
+from cudaprof.results.units import Unit, counted, duration, one_line, show
 
 FINDING_SCHEMA = pa.schema(
     {

@@ -4,17 +4,17 @@ import html
 from dataclasses import asdict
 from typing import Any
 
-from cudaprof.analysis.counted_kernels import metrics_by_name, metrics_table
-from cudaprof.analysis.draws import frame_totals
-from cudaprof.analysis.overview import device_times
-from cudaprof.analysis.summary import api_table, summary_table
-from cudaprof.progress import Progress
-from cudaprof.project.source import OpenRun
+from cudaprof.analysis.counters.kernels import metrics_by_name, metrics_table
+from cudaprof.analysis.frames.draws import frame_totals
+from cudaprof.analysis.summary.overview import device_times
+from cudaprof.analysis.summary.tables import api_table, summary_table
 from cudaprof.reports.text import table_text
+from cudaprof.results.table import Table
+from cudaprof.results.units import counted, duration, one_line
+from cudaprof.sessions.opening import OpenRun
+from cudaprof.system.progress import Progress
 from cudaprof.trace.names import NameStyle
-from cudaprof.trace.table import Table
 from cudaprof.trace.trace import Trace
-from cudaprof.trace.units import counted, duration, one_line
 
 _BRIEF = ("name", "calls", "untimed_calls", "failed_calls", "total_ns", "share_percent", "mean_ns")
 _SPREAD = (*_BRIEF, "median_ns", "min_ns", "max_ns")

@@ -4,11 +4,11 @@ from itertools import islice
 
 from cudaprof.reports.document import Grid
 from cudaprof.reports.properties import Section
-from cudaprof.trace import columns
-from cudaprof.trace.shortening import shorten
-from cudaprof.trace.table import Rows, Table
-from cudaprof.trace.tree import Tree
-from cudaprof.trace.units import Unit, one_line, show
+from cudaprof.results import columns
+from cudaprof.results.shortening import shorten
+from cudaprof.results.table import Rows, Table
+from cudaprof.results.tree import Tree
+from cudaprof.results.units import Unit, one_line, show
 
 BAR_WIDTH = 8
 LEAST_NAME_WIDTH = 24

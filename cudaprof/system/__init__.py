@@ -1,1 +1,1 @@
-"""The operating system: running processes, and the one safe way to stop them."""
+"""The operating system: processes and the one safe way to stop them, files, locks, ssh and workers."""

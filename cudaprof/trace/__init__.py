@@ -1,1 +1,1 @@
-"""The one form that every source takes: its tables on disk, their SQL views, and how values are shown."""
+"""The one form that every source takes: its tables on disk, and their SQL views."""

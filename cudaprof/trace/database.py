@@ -11,7 +11,6 @@ import duckdb
 
 from cudaprof.errors import CudaprofError
 from cudaprof.hardware.memory_cap import usable_bytes
-from cudaprof.trace.units import size
 
 # Results, plots and a second session's queries lie outside DuckDB's count, and need the rest.
 MEMORY_SHARE = 0.4
@@ -69,7 +68,7 @@ class Database:
         return self._aliases[folder]
 
     def out_of_memory(self) -> CudaprofError:
-        allowed = f"the {size(self._limit_bytes)} of memory" if self._limit_bytes else "the memory"
+        allowed = f"the {self._limit_bytes / 1e6:,.0f} MB of memory" if self._limit_bytes else "the memory"
         return CudaprofError(
             f"This needs more than {allowed} that a query may use here, or more room in {tempfile.gettempdir()}. "
             "Filter the session to a part of it, set TMPDIR to a larger disk, or open it with more memory."

@@ -13,12 +13,12 @@ import pyarrow as pa
 from duckdb.func import PythonUDFType
 
 from cudaprof.errors import CudaprofError
-from cudaprof.progress import Progress
+from cudaprof.system.progress import Progress
 from cudaprof.trace.checksums import DamagedData, require_tables
 from cudaprof.trace.database import Database, is_out_of_memory
 from cudaprof.trace.filter import Filter
 from cudaprof.trace.manifest import StoredProcess
-from cudaprof.trace.memory import Memory
+from cudaprof.trace.remembering import SharedResults
 from cudaprof.trace.schema import EVENT_TABLES, EXTRAS, SCHEMAS, TIME_COLUMNS, WORK_KINDS, WORK_TABLES
 from cudaprof.trace.soundness import require_sound
 from cudaprof.trace.writer import hash64
@@ -73,7 +73,7 @@ class Trace:
         self._stored = [(own, process) for own, some in ((folder, processes), counter_pass) for process in some]
         self._whole: Trace | None = None
         self._held = {table for _, process in self._stored for table in process.tables}
-        self.memory = Memory()
+        self.results = SharedResults()
         require_tables(folder, processes)
         require_tables(*counter_pass)
         self._has_checksums = all(process.checksums for _, process in self._stored)
@@ -87,9 +87,9 @@ class Trace:
         return self._whole or self
 
     @property
-    def shared_memory(self) -> Memory:
+    def small_results(self) -> SharedResults:
         """For small results, which a trace without a filter shares with the whole."""
-        return (self if self.filter else self.whole).memory
+        return (self if self.filter else self.whole).results
 
     @property
     def stored(self) -> tuple[Path, dict[int, StoredProcess]]:
@@ -108,7 +108,7 @@ class Trace:
     def narrowed(self, narrowing: Narrowing) -> "Trace":
         """Has a memory of its own even without a filter, so what is worked out from it goes when it does."""
         trace = copy.copy(self.whole)
-        trace._whole, trace.memory = self.whole, Memory()
+        trace._whole, trace.results = self.whole, SharedResults()
         if narrowing.filter:
             trace._connect(narrowing)
         return trace

@@ -8,11 +8,11 @@ import pytest
 from support import FIXTURES
 from traces import HOPPER
 
-from cudaprof.analysis.diagnoses import diagnose
-from cudaprof.analysis.roofline import roofline, why_no_roofline
-from cudaprof.analysis.summary import kernel_table
+from cudaprof.analysis.counters.diagnoses import diagnose
+from cudaprof.analysis.counters.roofline import roofline, why_no_roofline
+from cudaprof.analysis.summary.tables import kernel_table
 from cudaprof.hardware import metrics as m
-from cudaprof.progress import Progress
+from cudaprof.system.progress import Progress
 from cudaprof.trace.names import NameStyle
 from cudaprof.trace.trace import Trace
 from cudaprof.trace.writer import Process, ProcessWriter

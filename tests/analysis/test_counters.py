@@ -5,8 +5,8 @@ from support import CORPUS, needs_corpus, rows_of, unpacked
 
 import cudaprof
 from cudaprof.analysis.compare.reasons import changed_metrics
-from cudaprof.analysis.roofline import roofline
-from cudaprof.progress import Progress
+from cudaprof.analysis.counters.roofline import roofline
+from cudaprof.system.progress import Progress
 from cudaprof.trace.names import NameStyle, base_name
 
 

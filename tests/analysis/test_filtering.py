@@ -2,9 +2,9 @@ import pytest
 from traces import HOPPER, event, launched, launches, process, records, trace_of
 
 from cudaprof.analysis.catalogue import TABLES, table_kind
-from cudaprof.analysis.filtering import filtered
-from cudaprof.analysis.overview import device_times
-from cudaprof.progress import Progress
+from cudaprof.analysis.query.filtering import filtered
+from cudaprof.analysis.summary.overview import device_times
+from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import Filter, Span
 from cudaprof.trace.names import NameStyle
 from cudaprof.trace.writer import Device

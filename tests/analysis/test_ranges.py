@@ -1,10 +1,10 @@
 from support import CORPUS, cudaprof_json, needs_corpus
 from traces import event, launched, launches, process, records, trace_of
 
-from cudaprof.analysis.ranges import ranges_table
-from cudaprof.progress import Progress
+from cudaprof.analysis.ranges.tree import ranges_table
+from cudaprof.results.table import Order
+from cudaprof.system.progress import Progress
 from cudaprof.trace.names import NameStyle
-from cudaprof.trace.table import Order
 
 
 def tree_of(trace):

@@ -6,9 +6,9 @@ from support import CORPUS, cudaprof, cudaprof_json, needs_corpus, query, show
 from traces import job
 
 import cudaprof as api
-from cudaprof.analysis.ranks import find_ranks
-from cudaprof.progress import Progress
+from cudaprof.analysis.ranks.stragglers import find_ranks
 from cudaprof.reports import ranks as reports
+from cudaprof.system.progress import Progress
 from cudaprof.trace.names import NameStyle
 
 

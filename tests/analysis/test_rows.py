@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from cudaprof.analysis.events import Events
-from cudaprof.analysis.peaks import Peaks
-from cudaprof.analysis.rows import NOTHING, stack, union
+from cudaprof.analysis.calls.peaks import Peaks
+from cudaprof.analysis.events.arrays import Events
+from cudaprof.analysis.timeline.rows import NOTHING, stack, union
 
 END = 3000
 

@@ -1,7 +1,7 @@
 from traces import HOPPER, event, process, records, trace_of
 
 from cudaprof.analysis.catalogue import table_kind
-from cudaprof.progress import Progress
+from cudaprof.system.progress import Progress
 from cudaprof.trace.names import NameStyle
 from cudaprof.trace.writer import Device
 

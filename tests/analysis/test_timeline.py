@@ -3,11 +3,11 @@ from itertools import pairwise
 import pytest
 from traces import event, launched, launches, trace_of
 
-from cudaprof.analysis.losses import losses
-from cudaprof.analysis.search import by_text
-from cudaprof.analysis.series import durations, width_lanes
-from cudaprof.analysis.timeline import Kind, load_timeline
-from cudaprof.progress import Progress
+from cudaprof.analysis.calls.series import durations, width_lanes
+from cudaprof.analysis.timeline.lanes import EventKind, load_timeline
+from cudaprof.analysis.timeline.losses import losses
+from cudaprof.analysis.timeline.search import by_text
+from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import Span
 from cudaprof.trace.manifest import Problem
 from cudaprof.trace.names import NameStyle
@@ -61,7 +61,7 @@ def test_a_loss_is_placed_only_when_its_place_is_known(trace):
 def test_the_width_plot_packs_calls_or_leaves_them_at_their_times(trace):
     def spans(in_order, split, with_cpu=False):
         parts = width_lanes(trace, in_order, split, with_cpu, Progress())
-        assert all(lane.kind is Kind.WORK for part in parts for lane in part)
+        assert all(lane.kind is EventKind.WORK for part in parts for lane in part)
         return [
             [sorted(lane.events.span(n) for row in lane.rows for n in row.members) for lane in part] for part in parts
         ]

@@ -73,7 +73,7 @@ def count_outcomes(original, flips, seed, scratch):
 
 
 if __name__ == "__main__":
-    for module in ("numpy", "pyarrow.parquet", "pyarrow.compute", "cudaprof.project.source"):
+    for module in ("numpy", "pyarrow.parquet", "pyarrow.compute", "cudaprof.sessions.opening"):
         importlib.import_module(module)  # Once here is quicker than in each fork.
     flips = int(sys.argv[2]) if len(sys.argv) > 2 else 120
     seed = int(sys.argv[3]) if len(sys.argv) > 3 else 1

@@ -12,9 +12,9 @@ from PySide6.QtWidgets import QApplication
 
 from cudaprof.collector.settings import Settings
 from cudaprof.debugger.plan import Breakpoint, Plan
-from cudaprof.gui.application import configure
 from cudaprof.gui.debug.launching import Target
-from cudaprof.gui.window import Window
+from cudaprof.gui.shell.application import configure
+from cudaprof.gui.shell.window import Window
 from cudaprof.project.consent import Request
 
 PROGRAMS = Path(__file__).resolve().parent.parent / "programs"

@@ -20,9 +20,9 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 import scenes
 
 from cudaprof.frames.replay import Replay
-from cudaprof.gui.application import configure
-from cudaprof.gui.window import Window
-from cudaprof.project.source import Source
+from cudaprof.gui.shell.application import configure
+from cudaprof.gui.shell.window import Window
+from cudaprof.sessions.opening import Source
 
 STEPS = 60
 

@@ -17,13 +17,13 @@ import numpy as np
 import cudaprof
 from cudaprof.analysis.compare import noise
 from cudaprof.analysis.compare.clock import IDLE
+from cudaprof.analysis.compare.criteria import Criteria
 from cudaprof.analysis.compare.judging import compare
 from cudaprof.analysis.compare.measurement import Scope
 from cudaprof.analysis.compare.tallies import samples
-from cudaprof.progress import Progress
-from cudaprof.project.comparing import measure_session
-from cudaprof.project.source import project_sessions
-from cudaprof.trace.criteria import Criteria
+from cudaprof.sessions.comparing import measure_session
+from cudaprof.sessions.opening import project_sessions
+from cudaprof.system.progress import Progress
 
 ROOT = Path(__file__).parent.parent.parent
 COMPILED = ("heat", "bodies", "sorting")

@@ -37,10 +37,10 @@ class Driver:
         from PySide6.QtWidgets import QApplication
 
         import cudaprof.cli.main  # noqa: F401 (the real command waits for it too)
-        from cudaprof.gui.application import configure
-        from cudaprof.gui.requirements import check_window
-        from cudaprof.gui.window import Window
-        from cudaprof.project.source import Source
+        from cudaprof.gui.shell.application import configure
+        from cudaprof.gui.shell.requirements import check_window
+        from cudaprof.gui.shell.window import Window
+        from cudaprof.sessions.opening import Source
 
         check_window()
         self.application = QApplication([])
@@ -140,7 +140,7 @@ def explore(source):
 
 
 def visit_every_view(source, witnesses):
-    from cudaprof.trace.table import Order
+    from cudaprof.results.table import Order
 
     driver = first_screen(source)
     window, actions = driver.window, driver.window.actions_by_id

@@ -13,10 +13,11 @@ from support import CUDAPROF, cudaprof, needs_nvcc
 import cudaprof as api
 from cudaprof.collector.control import Control
 from cudaprof.collector.settings import Settings
-from cudaprof.progress import Progress
-from cudaprof.project import recording, remote_recording
 from cudaprof.project.file import ProjectFile
-from cudaprof.project.host_sources import built_on_host, files_on_host
+from cudaprof.sessions.host_sources import built_on_host, files_on_host
+from cudaprof.sessions.recording import record as recording
+from cudaprof.sessions.recording import remote as remote_recording
+from cudaprof.system.progress import Progress
 
 WORK = ("init", "launch:add:1", "sync")
 THEIRS = {"program": "touch", "arguments": ("ran",)}

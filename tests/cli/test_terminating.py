@@ -57,8 +57,8 @@ def signalled(command, module, number, *launcher):
     [
         ("import all.cpz -p project.cpj", "cudaprof.project.copying"),
         ("copy project.cpj copy.cpj", "cudaprof.project.copying"),
-        ("pack project.cpj -o out.cpz", "cudaprof.files"),
-        ("export project.cpj -o out.csv", "cudaprof.files"),
+        ("pack project.cpj -o out.cpz", "cudaprof.system.files"),
+        ("export project.cpj -o out.csv", "cudaprof.system.files"),
     ],
 )
 def test_sigterm_leaves_no_files(counted_project, tmp_path, monkeypatch, command, module):
@@ -78,6 +78,6 @@ def test_a_signal_during_a_query_gives_no_traceback(counted_project, number):
 
 
 def test_under_nohup_a_hangup_ends_nothing(counted_project):
-    done = signalled("export project.cpj -o out.csv", "cudaprof.files", signal.SIGHUP, "nohup")
+    done = signalled("export project.cpj -o out.csv", "cudaprof.system.files", signal.SIGHUP, "nohup")
     assert done.returncode == 0, done.stderr
     assert Path("out.csv").read_text().count("\n") > 1

@@ -13,7 +13,7 @@ from support import FIXTURES, ROOT, cudaprof_json, unpacked
 from support import cudaprof as run
 
 import cudaprof
-from cudaprof.analysis.sql import TABLE_NAMES
+from cudaprof.analysis.query.sql import TABLE_NAMES
 
 
 def test_sql_answers_in_every_format_and_obeys_the_filter(mixed_sqlite):

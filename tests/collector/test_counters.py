@@ -8,10 +8,10 @@ from support import cudaprof as run
 
 import cudaprof
 from cudaprof.errors import CudaprofError
-from cudaprof.progress import Progress
 from cudaprof.project.copying import copy_project
 from cudaprof.project.deleting import delete_project
 from cudaprof.project.file import ProjectFile
+from cudaprof.system.progress import Progress
 
 
 def record(scripted, steps, **options):

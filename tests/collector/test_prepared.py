@@ -13,9 +13,9 @@ import yaml
 from support import CUDAPROF, calls_by_name, cudaprof, cudaprof_json, problem_codes, query, wait_for
 
 import cudaprof as api
-from cudaprof import locks
 from cudaprof.collector.prepared import Starter, instructions
 from cudaprof.errors import CudaprofError
+from cudaprof.system import locks
 
 needs_namespaces = pytest.mark.skipif(
     subprocess.run("unshare --uts --pid --mount --fork true", shell=True, capture_output=True).returncode != 0,

@@ -2,7 +2,7 @@ import pytest
 from support import calls_by_name, problem_codes, query
 
 import cudaprof
-from cudaprof.project import storing
+from cudaprof.sessions.recording import storing
 
 PHASES = [
     "init",

@@ -6,9 +6,9 @@ from filelock import FileLock
 from support import PROGRAMS, cudaprof
 
 from cudaprof.frames.replay import Replay
-from cudaprof.progress import Progress
 from cudaprof.project.consent import Capture, Request
-from cudaprof.project.source import open_source
+from cudaprof.sessions.opening import open_source
+from cudaprof.system.progress import Progress
 
 
 @pytest.fixture(autouse=True)

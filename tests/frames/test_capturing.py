@@ -14,11 +14,11 @@ from cudaprof.collector.settings import Settings
 from cudaprof.errors import CudaprofError
 from cudaprof.frames import launching
 from cudaprof.frames.nodes import flat
-from cudaprof.progress import Progress
 from cudaprof.project.consent import Request
 from cudaprof.project.deleting import delete_project
 from cudaprof.project.file import ProjectFile
-from cudaprof.project.recording import record
+from cudaprof.sessions.recording.record import record
+from cudaprof.system.progress import Progress
 
 pytestmark = needs_renderdoc
 

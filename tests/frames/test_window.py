@@ -8,7 +8,7 @@ from support import act, column_texts, processes_in, settle, show
 
 from cudaprof.collector.settings import Settings
 from cudaprof.frames.replay import Replay
-from cudaprof.gui.session_tabs import VIEWS
+from cudaprof.gui.session.tabs import VIEWS
 
 pytestmark = needs_renderdoc
 

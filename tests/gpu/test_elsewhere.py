@@ -16,7 +16,7 @@ from cudaprof.collector.settings import Settings
 from cudaprof.debugger.plan import Breakpoint
 from cudaprof.gui.debug.launching import Target
 from cudaprof.project.consent import Request
-from cudaprof.remote.sources import shown_path
+from cudaprof.system.remote.sources import shown_path
 
 pytestmark = pytest.mark.gpu
 MIXED = {"scale": 15, "blur": 4, "node": 24}

@@ -7,8 +7,8 @@ from support import cudaprof, cudaprof_json
 from cudaprof.frames.nodes import flat
 from cudaprof.frames.replay import Replay
 from cudaprof.frames.stepping import Invocation
-from cudaprof.progress import Progress
-from cudaprof.project.source import open_source
+from cudaprof.sessions.opening import open_source
+from cudaprof.system.progress import Progress
 
 pytestmark = [pytest.mark.gpu, pytest.mark.alone, scenes.needs_renderdoc]
 DEAR = "scene / tiles / vkCmdDrawIndexed #77"

@@ -15,7 +15,7 @@ from cudaprof.collector.settings import Settings
 from cudaprof.debugger.plan import Breakpoint, Plan
 from cudaprof.gui.dialogs import questions
 from cudaprof.gui.dialogs.settings import SettingsDialog
-from cudaprof.gui.source import unit
+from cudaprof.gui.editor import unit
 from cudaprof.project.editing import edit_plan
 from cudaprof.project.file import ProjectFile
 

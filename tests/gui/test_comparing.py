@@ -5,9 +5,9 @@ from PySide6.QtCore import QPointF, Qt
 from support import SAMPLE, act, column_texts, settle, show
 
 import cudaprof
-from cudaprof.gui.plots import overview
-from cudaprof.gui.plots.insights import FILTERED, LINK
-from cudaprof.gui.session_tabs import COMPARISON_TABS
+from cudaprof.gui.session.tabs import COMPARISON_TABS
+from cudaprof.gui.views.summary import overview
+from cudaprof.gui.views.summary.insights import FILTERED, LINK
 
 FP32 = "runs/sample.cpj::model-fp32"
 

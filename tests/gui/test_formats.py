@@ -9,8 +9,8 @@ import pytest
 from PySide6.QtCore import Qt
 from support import CORPUS, FIXTURES, act, column_texts, settle, show, unpacked
 
-from cudaprof.gui.session_tabs import VIEWS
-from cudaprof.project.source import Source
+from cudaprof.gui.session.tabs import VIEWS
+from cudaprof.sessions.opening import Source
 
 OWN = {
     "no timestamps": lambda: logs.written(logs.DRIVER_PAIRS),

@@ -8,9 +8,9 @@ from PySide6.QtGui import QImage
 from support import SAMPLE, act, column_texts, settle, show, unpacked
 
 from cudaprof.gui.dialogs import questions
-from cudaprof.gui.plots.catalogue import PLOTS
-from cudaprof.gui.session_tabs import VIEWS
-from cudaprof.project.source import Source
+from cudaprof.gui.session.tabs import VIEWS
+from cudaprof.gui.views.catalogue import PLOTS
+from cudaprof.sessions.opening import Source
 
 FLOAT = "void scale<float>(float*, float)"
 

@@ -7,8 +7,8 @@ from support import cudaprof as run
 
 import cudaprof
 from cudaprof.errors import CudaprofError
-from cudaprof.gui import menus, requirements
 from cudaprof.gui.dialogs.settings import SettingsDialog
+from cudaprof.gui.shell import menus, requirements
 from cudaprof.project.file import ProjectFile
 from cudaprof.resources import RESOURCES
 

@@ -8,7 +8,7 @@ from support import calls_by_name, column_texts, settle, show, start_recording
 import cudaprof
 from cudaprof.collector.settings import Collector, Settings
 from cudaprof.gui.dialogs.settings import SettingsDialog
-from cudaprof.gui.output_pane import OutputPane
+from cudaprof.gui.panes.output_pane import OutputPane
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.model import Project
 from cudaprof.trace.selection import Selection

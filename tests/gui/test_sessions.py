@@ -8,10 +8,10 @@ from support import act, calls_by_name, settle, show
 from support import cudaprof as run
 
 import cudaprof
-from cudaprof.gui import theme
 from cudaprof.gui.dialogs import properties, questions
 from cudaprof.gui.dialogs.manual import Manual
-from cudaprof.gui.session_tabs import VIEWS
+from cudaprof.gui.look import theme
+from cudaprof.gui.session.tabs import VIEWS
 from cudaprof.project.file import ProjectFile
 from cudaprof.reports.manual import page_titles
 

@@ -10,7 +10,7 @@ from cudaprof.gui.dialogs import questions
 from cudaprof.gui.dialogs.build_settings import BuildSettingsDialog
 from cudaprof.gui.dialogs.occupancy import OccupancyDialog
 from cudaprof.gui.dialogs.settings import SettingsDialog
-from cudaprof.gui.source import unit
+from cudaprof.gui.editor import unit
 from cudaprof.project.file import ProjectFile
 
 

@@ -5,9 +5,9 @@ from support import show
 
 from cudaprof.collector.settings import Settings
 from cudaprof.gui.dialogs.settings import SettingsDialog
-from cudaprof.progress import Progress
 from cudaprof.project.file import ProjectFile
-from cudaprof.project.importing import import_file
+from cudaprof.sessions.importing import import_file
+from cudaprof.system.progress import Progress
 
 
 def test_across_sessions_goes_on_past_a_damaged_one(qtbot, open_window, mixed_sqlite):

@@ -10,8 +10,8 @@ from support import column_texts, settle, show
 from cudaprof.analysis.catalogue import TABLES
 from cudaprof.gui.tables.model import Content
 from cudaprof.gui.tables.view import TableView
-from cudaprof.trace import columns
-from cudaprof.trace.table import Order, Table
+from cudaprof.results import columns
+from cudaprof.results.table import Order, Table
 
 
 def click_header(qtbot, window, key):

@@ -8,8 +8,8 @@ from PySide6.QtWidgets import QApplication
 from support import act, column_texts, settle, show
 
 import cudaprof
-from cudaprof.analysis.timeline import Kind
-from cudaprof.gui import colours
+from cudaprof.analysis.timeline.lanes import EventKind
+from cudaprof.gui.look import colours
 from cudaprof.gui.plots.canvas import tooltip
 from cudaprof.trace.filter import Filter
 
@@ -129,7 +129,7 @@ def test_lost_data_is_drawn_and_the_overview_warns(qtbot, scripted, open_window)
     pane.canvas.show_stretch(*track.lane.events.span(0))
     pane.canvas.viewport().repaint()
     at = QPointF(pane.figure.area.center().x(), pane.figure.places[track.lane][0] + 1)
-    assert (track.lane.kind, "SIGKILL" in pane.figure.hit(at, pane.canvas.view).name) == (Kind.LOSS, True)
+    assert (track.lane.kind, "SIGKILL" in pane.figure.hit(at, pane.canvas.view).name) == (EventKind.LOSS, True)
     assert pane.canvas.viewport().grab().toImage().pixelColor(at.toPoint()) == QColor(colours.LOST)
 
 

@@ -9,11 +9,11 @@ import shutil
 import signal
 import sys
 
-from cudaprof.progress import Progress
 from cudaprof.project.copying import copy_project, copy_session
 from cudaprof.project.deleting import delete_session
 from cudaprof.project.editing import edit_session
 from cudaprof.project.file import ProjectFile
+from cudaprof.system.progress import Progress
 
 WRITING = {"write", "sendfile", "fsync", "replace", "rename", "unlink", "rmdir", "chmod", "flock"}
 

@@ -12,13 +12,13 @@ from support import calls_by_name
 from support import cudaprof as run
 
 import cudaprof
-from cudaprof.analysis.overview import device_times
+from cudaprof.analysis.summary.overview import device_times
 from cudaprof.errors import CudaprofError
-from cudaprof.progress import Progress
 from cudaprof.project import digests
 from cudaprof.project.copying import copy_session
 from cudaprof.project.file import ProjectFile
-from cudaprof.project.importing import import_file
+from cudaprof.sessions.importing import import_file
+from cudaprof.system.progress import Progress
 
 
 @pytest.fixture

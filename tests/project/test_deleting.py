@@ -9,12 +9,12 @@ from support import cudaprof as run
 import cudaprof
 from cudaprof.collector.settings import Settings
 from cudaprof.errors import CudaprofError
-from cudaprof.progress import Progress
 from cudaprof.project.deleting import delete_project, delete_session
 from cudaprof.project.editing import edit_session
 from cudaprof.project.file import ProjectFile, new_session
-from cudaprof.project.importing import import_file
 from cudaprof.project.model import Outcome
+from cudaprof.sessions.importing import import_file
+from cudaprof.system.progress import Progress
 
 
 @pytest.fixture

@@ -14,11 +14,11 @@ from support import cudaprof as run
 
 import cudaprof
 from cudaprof.errors import CudaprofError
-from cudaprof.progress import Progress
 from cudaprof.project.copying import copy_project
 from cudaprof.project.editing import edit_session
 from cudaprof.project.file import ProjectFile
-from cudaprof.project.importing import import_file
+from cudaprof.sessions.importing import import_file
+from cudaprof.system.progress import Progress
 
 
 @pytest.fixture
@@ -50,7 +50,7 @@ def whole_sessions(path):
     [("rename", ["c", "b"]), ("delete", ["b"]), ("copy", ["a", "b"]), ("add", ["a", "b", "a-2"])],
 )
 def test_a_kill_at_any_point_of_a_save_leaves_the_old_project_or_the_new(file, action, afterwards, monkeypatch):
-    monkeypatch.setattr("cudaprof.locks.UNWRITTEN_S", 0.05)
+    monkeypatch.setattr("cudaprof.system.locks.UNWRITTEN_S", 0.05)
     command = [sys.executable, ROOT / "tests/programs/killed_save.py", file.path.parent, action]
     kills = int(subprocess.check_output(command))
     assert kills > 8

@@ -8,12 +8,13 @@ from support import CUDAPROF, FIXTURES, calls_by_name, cudaprof_json
 from support import cudaprof as run
 
 import cudaprof
-from cudaprof.analysis.overview import device_times, totals_table
-from cudaprof.progress import Progress
-from cudaprof.project import cache, digests
+from cudaprof.analysis.summary.overview import device_times, totals_table
+from cudaprof.project import digests
 from cudaprof.project.deleting import delete_project
 from cudaprof.project.file import ProjectFile
-from cudaprof.project.importing import import_file
+from cudaprof.sessions import cache
+from cudaprof.sessions.importing import import_file
+from cudaprof.system.progress import Progress
 from cudaprof.trace.names import NameStyle
 
 

@@ -11,11 +11,11 @@ from support import cudaprof as run
 from traces import job
 
 import cudaprof
-from cudaprof.progress import Cancelled, Progress
 from cudaprof.project import cpj
 from cudaprof.project.file import ProjectFile
-from cudaprof.project.importing import import_file, import_sessions
 from cudaprof.project.packing import pack
+from cudaprof.sessions.importing import import_file, import_sessions
+from cudaprof.system.progress import Cancelled, Progress
 
 LATIN_1 = os.fsdecode(b"caf\xe9 [1]")
 

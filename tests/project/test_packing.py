@@ -7,9 +7,9 @@ from support import cudaprof, mutated
 
 import cudaprof as api
 from cudaprof.errors import CudaprofError
-from cudaprof.progress import Progress
 from cudaprof.project import packing
 from cudaprof.project.file import ProjectFile
+from cudaprof.system.progress import Progress
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ import pytest
 from support import cudaprof as run
 
 import cudaprof
-from cudaprof.project.cache import cache_folder
 from cudaprof.project.file import ProjectFile
+from cudaprof.sessions.cache import cache_folder
 
 
 @pytest.fixture(autouse=True)

@@ -13,10 +13,10 @@ from support import CUDAPROF, FIXTURES, mutated, wait_for
 from support import cudaprof as run
 
 import cudaprof
-from cudaprof.progress import Cancelled, Progress
-from cudaprof.project.cache import cache_folder, converted
 from cudaprof.project.file import ProjectFile
-from cudaprof.project.importing import import_sessions
+from cudaprof.sessions.cache import cache_folder, converted
+from cudaprof.sessions.importing import import_sessions
+from cudaprof.system.progress import Cancelled, Progress
 
 
 def fixture(name):

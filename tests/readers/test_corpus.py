@@ -6,8 +6,8 @@ import pytest
 from support import CORPUS, needs_corpus
 
 import cudaprof
-from cudaprof.progress import Progress
 from cudaprof.reports.summary import summary_json
+from cudaprof.system.progress import Progress
 from cudaprof.trace.names import NameStyle
 
 pytestmark = needs_corpus

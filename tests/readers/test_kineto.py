@@ -8,7 +8,7 @@ from logs import written
 from support import FIXTURES, problem_codes, rows_of, unpacked
 
 import cudaprof
-from cudaprof.readers import chrome_json
+from cudaprof.readers.input import chrome_json
 
 STACK = FIXTURES / "stack.json.gz"
 

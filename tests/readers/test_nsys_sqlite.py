@@ -8,8 +8,8 @@ from support import CORPUS, calls_by_name, cudaprof_json, needs_corpus, problem_
 from support import cudaprof as run
 
 import cudaprof
-from cudaprof.analysis.timeline import load_timeline
-from cudaprof.progress import Progress
+from cudaprof.analysis.timeline.lanes import load_timeline
+from cudaprof.system.progress import Progress
 
 EXPECTED = json.loads((CORPUS / "expected.json").read_text()) if CORPUS.is_dir() else {}
 EXPORTS = [name for name in EXPECTED if name.endswith(".sqlite")]
@@ -88,7 +88,7 @@ def test_a_null_or_negative_value_spoils_none_of_its_neighbours(mixed_sqlite):
 
 def test_a_table_that_several_threads_read_keeps_its_order(mixed_sqlite, monkeypatch):
     whole = cudaprof.open(mixed_sqlite).table("calls")
-    monkeypatch.setattr("cudaprof.readers.sqlite_file.BATCH_ROWS", 5)
+    monkeypatch.setattr("cudaprof.readers.input.sqlite_file.BATCH_ROWS", 5)
     mixed_sqlite.touch()
     assert cudaprof.open(mixed_sqlite).table("calls") == whole
 

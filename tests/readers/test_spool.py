@@ -7,9 +7,9 @@ from support import mutated
 
 from cudaprof.collector.cupti import COLLECTOR
 from cudaprof.errors import CudaprofError
-from cudaprof.progress import Progress
-from cudaprof.readers.spool import read_spools
-from cudaprof.readers.spool_header import MAGIC
+from cudaprof.readers.spool.header import MAGIC
+from cudaprof.readers.spool.reader import read_spools
+from cudaprof.system.progress import Progress
 from cudaprof.trace.census import count_work
 
 VERSION_BYTES = slice(len(MAGIC), len(MAGIC) + 4)

@@ -5,9 +5,9 @@ from pathlib import Path
 from support import calls_by_name, cudaprof
 
 import cudaprof as api
-from cudaprof.progress import Progress
-from cudaprof.project.cache import cache_folder
-from cudaprof.project.source import Source
+from cudaprof.sessions.cache import cache_folder
+from cudaprof.sessions.opening import Source
+from cudaprof.system.progress import Progress
 
 
 def mode(path):

@@ -14,13 +14,13 @@ from cudaprof.collector import cupti, kit
 from cudaprof.collector.control import Control, Output
 from cudaprof.collector.settings import Settings
 from cudaprof.errors import CudaprofError
-from cudaprof.progress import Progress
 from cudaprof.project.consent import Request
 from cudaprof.project.file import ProjectFile
-from cudaprof.project.recording import record
-from cudaprof.project.remote_recording import fetch
-from cudaprof.remote.ssh import Host
-from cudaprof.remote.transfer import within
+from cudaprof.sessions.recording.record import record
+from cudaprof.sessions.recording.remote import fetch
+from cudaprof.system.progress import Progress
+from cudaprof.system.remote.ssh import Host
+from cudaprof.system.remote.transfer import within
 
 ODD = ["two words", "", "$HOME `id` $(id)", 'it\'s "so"', "a\nb", "*", "\\n %s !", "-x", "é\udcff"]
 

@@ -11,13 +11,13 @@ from cudaprof.collector.settings import Settings
 from cudaprof.debugger.plan import Breakpoint
 from cudaprof.gui.debug.launching import Target
 from cudaprof.gui.dialogs.settings import SettingsDialog
-from cudaprof.gui.source.build_plan import BuildPlan
-from cudaprof.gui.source.running import built
-from cudaprof.progress import Progress
+from cudaprof.gui.editor.build_plan import BuildPlan
+from cudaprof.gui.editor.running import built
 from cudaprof.project.consent import Request
 from cudaprof.project.file import ProjectFile
-from cudaprof.project.host_sources import files_on_host
-from cudaprof.remote.sources import SourcePaths, shown_path
+from cudaprof.sessions.host_sources import files_on_host
+from cudaprof.system.progress import Progress
+from cudaprof.system.remote.sources import SourcePaths, shown_path
 
 
 def test_start_fetch_and_stop_without_a_driver(server, qtbot, open_window):

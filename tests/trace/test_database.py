@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 from traces import event, trace_of
 
-from cudaprof.analysis.sql import run_sql
+from cudaprof.analysis.query.sql import run_sql
 from cudaprof.errors import CudaprofError
-from cudaprof.progress import Progress
+from cudaprof.system.progress import Progress
 
 LARGE_TABLE = "CREATE TABLE large AS SELECT hash(range) AS a, hash(range, 1) AS b FROM range(6_000_000)"
 TOO_LARGE = "SELECT len(list(range)) FROM range(50_000_000)"

@@ -1,7 +1,7 @@
 import pytest
 
+from cudaprof.results.shortening import shorten
 from cudaprof.trace.names import NameStyle, base_name, demangle, styled
-from cudaprof.trace.shortening import shorten
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,9 @@
 import pyarrow as pa
 import pytest
 
-from cudaprof.trace import columns
-from cudaprof.trace.table import Order, Table
-from cudaprof.trace.units import Unit, show
+from cudaprof.results import columns
+from cudaprof.results.table import Order, Table
+from cudaprof.results.units import Unit, show
 
 GRIDS = {"grid_x": [2, 9, None, 1], "grid_y": [8, 1, None, 1], "grid_z": [1, 1, None, 1]}
 DATA = pa.table({"name": ["b.*", "A", "c a", "ab"], "total_ns": [9, None, 100, 0]} | GRIDS)

@@ -6,11 +6,11 @@ from statistics import fmean
 import numpy as np
 
 from cudaprof.analysis.compare.comparability import Side, same_program, shared_time, why_unrelated
+from cudaprof.analysis.compare.criteria import Criteria, Metric
 from cudaprof.analysis.compare.measurement import Scope, SteadyState
 from cudaprof.analysis.compare.units import is_regrouped, steps_correspond
 from cudaprof.analysis.steps.marks import Evidence
-from cudaprof.trace.criteria import Criteria, Metric
-from cudaprof.trace.units import counted, duration
+from cudaprof.results.units import counted, duration
 
 _MARK_THE_STEP = "Mark the step with an NVTX range of one name in both."
 _LITTLE = 0.1

@@ -15,14 +15,14 @@ from cudaprof.analysis.compare.reasons import changed_calls, changed_metrics, ch
 from cudaprof.analysis.compare.substitutions import Substitution, substitutions
 from cudaprof.analysis.compare.tallies import Tallies, places_in, samples
 from cudaprof.analysis.compare.totals import Totals, mean_metrics
-from cudaprof.analysis.families import COPY
-from cudaprof.analysis.kernel_metrics import AVERAGED
-from cudaprof.trace import columns as c
+from cudaprof.analysis.counters.metrics import AVERAGED
+from cudaprof.analysis.events.families import COPY
+from cudaprof.results import columns as c
+from cudaprof.results.shortening import shorten
+from cudaprof.results.table import Order, Table
+from cudaprof.results.tree import Tree
+from cudaprof.results.units import Unit, show
 from cudaprof.trace.arrays import Integers, Mask
-from cudaprof.trace.shortening import shorten
-from cudaprof.trace.table import Order, Table
-from cudaprof.trace.tree import Tree
-from cudaprof.trace.units import Unit, show
 
 _CHANGE = (c.VERDICT, c.BASE_TIME, c.NEW_TIME, c.DIFFERENCE, c.CHANGE)
 _DETAIL = (c.LOW, c.HIGH, c.BASE_CALLS, c.NEW_CALLS)

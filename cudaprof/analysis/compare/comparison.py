@@ -6,13 +6,13 @@ from statistics import fmean
 
 from cudaprof.analysis.compare.changes import ChangeTables
 from cudaprof.analysis.compare.comparability import Side
+from cudaprof.analysis.compare.criteria import Criteria, Grouping, Metric
 from cudaprof.analysis.compare.elapsed import MOST_UNSEEN_PERCENT, Elapsed
 from cudaprof.analysis.compare.kernel_time import Sides
 from cudaprof.analysis.compare.measurement import Scope
 from cudaprof.analysis.compare.noise import Change, Verdict, judge
 from cudaprof.errors import choice
-from cudaprof.trace.criteria import Criteria, Grouping, Metric
-from cudaprof.trace.table import Table
+from cudaprof.results.table import Table
 
 
 @dataclass(frozen=True)

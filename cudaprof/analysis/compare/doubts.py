@@ -3,12 +3,12 @@
 from statistics import fmean
 
 from cudaprof.analysis.compare.comparison import Comparison
+from cudaprof.analysis.compare.criteria import Metric
 from cudaprof.analysis.compare.measurement import Scope
 from cudaprof.analysis.compare.noise import Verdict
 from cudaprof.analysis.compare.units import may_be_regrouped
 from cudaprof.analysis.steps.marks import Evidence
-from cudaprof.trace.criteria import Metric
-from cudaprof.trace.units import duration
+from cudaprof.results.units import duration
 
 # What lies outside the steady state spoils a verdict if it grew by this share of that state.
 _MUCH = 0.1

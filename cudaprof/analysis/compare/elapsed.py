@@ -12,7 +12,7 @@ from cudaprof.analysis.compare.measurement import Scoped
 from cudaprof.analysis.compare.noise import CHANGED, Change, Floats, Samples, Verdict, judge_all, share_of
 from cudaprof.analysis.compare.tallies import variance_within
 from cudaprof.analysis.compare.turns import Turns
-from cudaprof.analysis.families import COLLECTIVE
+from cudaprof.analysis.events.families import COLLECTIVE
 
 # `same` is said only if a change of the rest that could have gone unseen is below this.
 MOST_UNSEEN_PERCENT = 10

@@ -7,13 +7,13 @@ import numpy as np
 from cudaprof.analysis.compare.clock import IDLE, KERNELS
 from cudaprof.analysis.compare.comparability import Side
 from cudaprof.analysis.compare.comparison import Comparison, Quantity
+from cudaprof.analysis.compare.criteria import Metric
 from cudaprof.analysis.compare.elapsed import MOST_UNSEEN_PERCENT
 from cudaprof.analysis.compare.noise import Verdict
-from cudaprof.analysis.families import COPY, OTHER
+from cudaprof.analysis.events.families import COPY, OTHER
 from cudaprof.analysis.findings.budget import Cause
-from cudaprof.trace.criteria import Metric
-from cudaprof.trace.shortening import shorten
-from cudaprof.trace.units import duration
+from cudaprof.results.shortening import shorten
+from cudaprof.results.units import duration
 
 _BIG_FACTOR = 1.5
 # One part, family or row is named as the only reason if it has this share of the change.

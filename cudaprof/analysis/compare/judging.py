@@ -9,6 +9,7 @@ from cudaprof.analysis.compare.basis import choose_basis
 from cudaprof.analysis.compare.changes import change_tables
 from cudaprof.analysis.compare.comparability import Side, differences
 from cudaprof.analysis.compare.comparison import Comparison, Quantity
+from cudaprof.analysis.compare.criteria import Criteria, Metric
 from cudaprof.analysis.compare.doubts import doubt_of
 from cudaprof.analysis.compare.elapsed import judge_elapsed
 from cudaprof.analysis.compare.kernel_time import kernel_samples, step_sample, with_copies
@@ -16,7 +17,6 @@ from cudaprof.analysis.compare.measurement import Scope
 from cudaprof.analysis.compare.noise import Change, Verdict
 from cudaprof.analysis.compare.turns import turns_of
 from cudaprof.trace.arrays import Mask
-from cudaprof.trace.criteria import Criteria, Metric
 
 
 def compare(base: Side, new: Side, criteria: Criteria) -> Comparison:

@@ -12,9 +12,9 @@ from cudaprof.analysis.compare.noise import CHANGED, Floats, Sample, share_of
 from cudaprof.analysis.compare.tallies import samples
 from cudaprof.analysis.compare.totals import Totals
 from cudaprof.analysis.compare.traits import kinds_of
-from cudaprof.analysis.labels import TRANSFER_NAMES
+from cudaprof.analysis.events.labels import TRANSFER_NAMES
 from cudaprof.analysis.steps.steps import Steps
-from cudaprof.trace.table import Table
+from cudaprof.results.table import Table
 
 Sides = tuple[list[Sample], list[Sample]]
 # The standard error of a median is this many median absolute deviations, over the root of the count.

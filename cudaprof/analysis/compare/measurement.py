@@ -6,19 +6,19 @@ from enum import Enum, auto
 import numpy as np
 import pyarrow as pa
 
-from cudaprof.analysis.clocks import work_span
 from cudaprof.analysis.compare.clock import clock_beside_steps, clock_of_run, clock_of_step
 from cudaprof.analysis.compare.slots import slots_of
 from cudaprof.analysis.compare.tallies import Tallies
 from cudaprof.analysis.compare.totals import Counter, Totals
-from cudaprof.analysis.filtering import filtered
+from cudaprof.analysis.events.work import load_work
 from cudaprof.analysis.findings.budget import Budget, main_budget
+from cudaprof.analysis.query.filtering import filtered
+from cudaprof.analysis.ranks.clocks import work_span
 from cudaprof.analysis.steps.annotations import without_numbers
 from cudaprof.analysis.steps.focus import Focus, find_focus
 from cudaprof.analysis.steps.phases import PhaseKind, find_phases
 from cudaprof.analysis.steps.steps import Steps
-from cudaprof.analysis.work import load_work
-from cudaprof.progress import Progress
+from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Mask
 from cudaprof.trace.filter import Filter
 from cudaprof.trace.names import NameStyle

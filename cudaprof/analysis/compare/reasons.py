@@ -8,10 +8,10 @@ import numpy as np
 from cudaprof.analysis.compare.noise import Floats
 from cudaprof.analysis.compare.totals import Totals
 from cudaprof.analysis.compare.traits import UNKNOWN, kinds_of, trait_text
-from cudaprof.analysis.kernel_metrics import AVERAGED, bound
-from cudaprof.trace import columns as c
+from cudaprof.analysis.counters.metrics import AVERAGED, bound
+from cudaprof.results import columns as c
+from cudaprof.results.units import Unit, duration, show
 from cudaprof.trace.arrays import Integers, Mask
-from cudaprof.trace.units import Unit, duration, show
 
 # Between like runs, the counters of a short kernel move by a few points.
 _LEAST_POINTS = 10

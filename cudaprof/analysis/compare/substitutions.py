@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cudaprof.analysis.compare.tallies import Tallies
-from cudaprof.analysis.families import COPY, SWAPPED_BY_LIBRARIES
+from cudaprof.analysis.events.families import COPY, SWAPPED_BY_LIBRARIES
 from cudaprof.trace.arrays import Mask
 from cudaprof.trace.names import base_name
 

@@ -14,15 +14,15 @@ from cudaprof.analysis.compare.noise import Floats, share_of
 from cudaprof.analysis.compare.slots import Slots
 from cudaprof.analysis.compare.tallies import Tallies, places_in
 from cudaprof.analysis.compare.traits import Variants, traits_of
-from cudaprof.analysis.counted_kernels import counted_rows
-from cudaprof.analysis.draws import PLURALS, frame_events
-from cudaprof.analysis.families import COPY, families_of_labels
-from cudaprof.analysis.kernel_metrics import AVERAGED
-from cudaprof.analysis.labels import STATED_WORK, TRANSFER_NAMES, labels
-from cudaprof.analysis.ranges import range_totals
+from cudaprof.analysis.counters.kernels import counted_rows
+from cudaprof.analysis.counters.metrics import AVERAGED
+from cudaprof.analysis.events.families import COPY, families_of_labels
+from cudaprof.analysis.events.labels import STATED_WORK, TRANSFER_NAMES, labels
+from cudaprof.analysis.events.work import Work, load_work
+from cudaprof.analysis.frames.draws import PLURALS, frame_events
+from cudaprof.analysis.ranges.tree import range_totals
 from cudaprof.analysis.steps.focus import launch_times
-from cudaprof.analysis.work import Work, load_work
-from cudaprof.progress import Progress
+from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Integers, Mask, pieces
 from cudaprof.trace.filter import Span
 from cudaprof.trace.names import NameStyle

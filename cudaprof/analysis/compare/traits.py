@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cudaprof.analysis.compare.noise import Floats
+from cudaprof.results.units import Unit, show
 from cudaprof.trace.arrays import Integers, Mask
 from cudaprof.trace.schema import MEMORY_KINDS
-from cudaprof.trace.units import Unit, show
 
 UNKNOWN = -1
 # The second and third extents of a grid or a block are below 2¹⁶.

@@ -9,7 +9,7 @@ from cudaprof.analysis.compare.measurement import SteadyState
 from cudaprof.analysis.compare.noise import Floats, share_of
 from cudaprof.analysis.compare.tallies import places_in
 from cudaprof.analysis.compare.totals import Totals
-from cudaprof.analysis.labels import TRANSFER_NAMES
+from cudaprof.analysis.events.labels import TRANSFER_NAMES
 from cudaprof.analysis.steps.marks import Evidence
 
 # Steps with calls or threads within this factor of each other do about the same.

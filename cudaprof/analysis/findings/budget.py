@@ -10,9 +10,9 @@ from cudaprof.analysis.findings.sample import Sample
 from cudaprof.analysis.steps.focus import find_focus
 from cudaprof.analysis.steps.phases import find_phases
 from cudaprof.analysis.steps.stalls import stalls_ns
-from cudaprof.progress import Progress
+from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Times
-from cudaprof.trace.memory import remembered
+from cudaprof.trace.remembering import remembered
 from cudaprof.trace.trace import Trace
 
 

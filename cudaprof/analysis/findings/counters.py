@@ -6,18 +6,18 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from cudaprof.analysis.counted_kernels import metrics_by_name
-from cudaprof.analysis.diagnoses import Diagnosis, diagnose
-from cudaprof.analysis.families import is_tuned, is_users
+from cudaprof.analysis.counters.diagnoses import Diagnosis, diagnose
+from cudaprof.analysis.counters.kernels import metrics_by_name
+from cudaprof.analysis.events.families import is_tuned, is_users
 from cudaprof.analysis.findings.budget import Account
 from cudaprof.analysis.findings.finding import LEAST_SHARE, Suggestion
-from cudaprof.analysis.summary import summary_table
-from cudaprof.progress import Progress
+from cudaprof.analysis.summary.tables import summary_table
+from cudaprof.results.shortening import shorten
+from cudaprof.results.units import duration
+from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import Span
 from cudaprof.trace.names import NameStyle
-from cudaprof.trace.shortening import shorten
 from cudaprof.trace.trace import Trace, quoted
-from cudaprof.trace.units import duration
 
 _MOST_KERNELS = 6
 # A shorter kernel is mostly its launch, and its counters say only that.

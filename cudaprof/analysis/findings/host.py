@@ -10,9 +10,9 @@ from cudaprof.analysis.findings.intervals import Intervals
 from cudaprof.analysis.findings.replay import Replay
 from cudaprof.analysis.findings.sample import Sample
 from cudaprof.analysis.steps.stalls import period_of
+from cudaprof.results.units import counted, duration
 from cudaprof.trace.arrays import Integers, Mask
 from cudaprof.trace.filter import Span
-from cudaprof.trace.units import counted, duration
 
 TINY_KERNEL_NS = 10_000
 MANY = 20

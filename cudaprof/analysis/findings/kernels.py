@@ -5,15 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from cudaprof.analysis.families import is_users, named_like
+from cudaprof.analysis.events.families import is_users, named_like
 from cudaprof.analysis.findings.budget import Account
 from cudaprof.analysis.findings.finding import Suggestion
 from cudaprof.analysis.findings.host import TINY_KERNEL_NS
 from cudaprof.analysis.findings.intervals import Intervals
 from cudaprof.analysis.findings.replay import Replay
 from cudaprof.analysis.findings.sample import Sample
+from cudaprof.results.units import counted, duration
 from cudaprof.trace.arrays import Mask
-from cudaprof.trace.units import counted, duration
 
 LOW_OCCUPANCY_PERCENT = 25
 ENOUGH_OCCUPANCY_PERCENT = 50

@@ -2,18 +2,18 @@
 
 from collections.abc import Iterable
 
-from cudaprof.analysis.clocks import work_span
-from cudaprof.analysis.counted_kernels import metrics_by_name
-from cudaprof.analysis.extent import NO_CLOCK
+from cudaprof.analysis.counters.kernels import metrics_by_name
+from cudaprof.analysis.events.extent import NO_CLOCK
 from cudaprof.analysis.findings import host, kernels, transfers
 from cudaprof.analysis.findings.budget import Account, Cause, accounts
 from cudaprof.analysis.findings.counters import from_counters, kernel_times
 from cudaprof.analysis.findings.finding import LEAST_SHARE, Finding, Suggestion
 from cudaprof.analysis.findings.replay import replay_of
+from cudaprof.analysis.ranks.clocks import work_span
 from cudaprof.analysis.steps.phases import NOT_IN_FRAMES
-from cudaprof.progress import Progress
-from cudaprof.trace.memory import remembered
+from cudaprof.system.progress import Progress
 from cudaprof.trace.names import NameStyle
+from cudaprof.trace.remembering import remembered
 from cudaprof.trace.trace import Trace
 
 NOTHING_STANDS_OUT = "Nothing stands out"

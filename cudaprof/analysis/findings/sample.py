@@ -6,15 +6,15 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from cudaprof.analysis.families import COLLECTIVE, is_in
+from cudaprof.analysis.events.families import COLLECTIVE, is_in
 from cudaprof.analysis.findings.intervals import Intervals
 from cudaprof.analysis.steps.focus import BEFORE_RECORDING_NS, Focus
 from cudaprof.analysis.steps.sequence import WAITING_CALLS
 from cudaprof.analysis.steps.steps import Steps
-from cudaprof.progress import Progress
+from cudaprof.results.shortening import shorten
+from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Indices, Mask, Times, distinct
 from cudaprof.trace.filter import Span
-from cudaprof.trace.shortening import shorten
 from cudaprof.trace.trace import Trace, quoted
 
 # A long run is judged by this many calls from the middle of its steady steps.

@@ -10,8 +10,8 @@ from cudaprof.analysis.findings.gaps import TINY_COPY_BYTES
 from cudaprof.analysis.findings.host import MANY, are_many, launched_singly
 from cudaprof.analysis.findings.replay import Replay
 from cudaprof.analysis.findings.sample import Sample
+from cudaprof.results.units import Unit, counted, duration, show, size
 from cudaprof.trace.arrays import Mask
-from cudaprof.trace.units import Unit, counted, duration, show, size
 
 # Nearly every program copies a little, so these kinds are faulted only from this share of the time on.
 _LEAST_COPY_SHARE = 0.1

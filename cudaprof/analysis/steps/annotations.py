@@ -5,13 +5,13 @@ import re
 import numpy as np
 import pyarrow.compute as pc
 
-from cudaprof.analysis.attribution import range_end_sql
-from cudaprof.analysis.rows import outermost
+from cudaprof.analysis.ranges.attribution import range_end_sql
 from cudaprof.analysis.steps.focus import BEFORE_RECORDING_NS, Focus
 from cudaprof.analysis.steps.marks import LEAST_REPEATS, Evidence, Marks
 from cudaprof.analysis.steps.sequence import Sequence
+from cudaprof.analysis.timeline.rows import outermost
 from cudaprof.errors import CudaprofError
-from cudaprof.progress import Progress
+from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import groups
 from cudaprof.trace.filter import LATEST_NS
 from cudaprof.trace.schema import IS_ANNOTATION

@@ -7,17 +7,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cudaprof.analysis.events import Events
-from cudaprof.analysis.families import families_of_labels
-from cudaprof.analysis.labels import labels
-from cudaprof.analysis.rows import Row, union
+from cudaprof.analysis.events.arrays import Events
+from cudaprof.analysis.events.families import families_of_labels
+from cudaprof.analysis.events.labels import labels
+from cudaprof.analysis.events.work import Work, load_work
 from cudaprof.analysis.steps.roles import Roles, roles_of
-from cudaprof.analysis.work import Work, load_work
-from cudaprof.progress import Progress
+from cudaprof.analysis.timeline.rows import Row, union
+from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Indices, Integers, Mask, Times, every, gather, pieces
 from cudaprof.trace.filter import LATEST_NS
-from cudaprof.trace.memory import remembered
 from cudaprof.trace.names import NameStyle
+from cudaprof.trace.remembering import remembered
 from cudaprof.trace.trace import Trace
 
 # The launch time of work that was already queued when the recording began.

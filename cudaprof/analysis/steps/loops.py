@@ -7,7 +7,7 @@ from cudaprof.analysis.steps.landmarks import optimizer_steps, token_steps
 from cudaprof.analysis.steps.marks import Evidence, Marks
 from cudaprof.analysis.steps.repetition import repeating_steps
 from cudaprof.analysis.steps.sequence import Region, Sequence
-from cudaprof.progress import Progress
+from cudaprof.system.progress import Progress
 from cudaprof.trace.trace import Trace
 
 _MOST_SEARCHES = 16

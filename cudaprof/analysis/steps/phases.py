@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from cudaprof.analysis.extent import NO_CLOCK
+from cudaprof.analysis.events.extent import NO_CLOCK
 from cudaprof.analysis.steps.annotations import named_marks
 from cudaprof.analysis.steps.focus import find_focus
 from cudaprof.analysis.steps.loops import find_loops, is_autotuning
@@ -14,9 +14,9 @@ from cudaprof.analysis.steps.marks import Evidence
 from cudaprof.analysis.steps.sequence import Region, Sequence
 from cudaprof.analysis.steps.start_up import start_up_of
 from cudaprof.analysis.steps.steps import Steps, Timer, joined
-from cudaprof.progress import Progress
+from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import LATEST_NS, Span
-from cudaprof.trace.memory import remembered
+from cudaprof.trace.remembering import remembered
 from cudaprof.trace.trace import Trace
 
 NOT_IN_FRAMES = "Steps and findings are for CUDA programs. Draws and States show where a frame's time goes."

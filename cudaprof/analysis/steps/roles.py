@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from cudaprof.analysis.families import MATRIX_FAMILIES, is_in, is_tuned, named_like
-from cudaprof.analysis.labels import TRANSFER_NAMES
+from cudaprof.analysis.events.families import MATRIX_FAMILIES, is_in, is_tuned, named_like
+from cudaprof.analysis.events.labels import TRANSFER_NAMES
 from cudaprof.trace.arrays import Mask
 
 _UPDATE = r"adam|sgd|rmsprop|optimizer|multi_tensor_apply|addcdiv|triton_for_fused"

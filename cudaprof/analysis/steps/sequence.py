@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from cudaprof.analysis.families import MATRIX_FAMILIES, is_in, is_tuned
+from cudaprof.analysis.events.families import MATRIX_FAMILIES, is_in, is_tuned
 from cudaprof.analysis.steps.focus import Focus
-from cudaprof.progress import Progress
+from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Indices, Integers, Mask, Times, distinct, gather, is_sorted, pieces, stable_order
 from cudaprof.trace.trace import Trace, quoted
 

@@ -10,11 +10,11 @@ from cudaprof.analysis.steps import warm_up
 from cudaprof.analysis.steps.focus import BEFORE_RECORDING_NS, Focus
 from cudaprof.analysis.steps.marks import Evidence, Marks
 from cudaprof.analysis.steps.start_up import StartUp
-from cudaprof.trace import columns as c
+from cudaprof.results import columns as c
+from cudaprof.results.table import Order, Table
+from cudaprof.results.units import counted
 from cudaprof.trace.arrays import Integers, Mask, Times, gather, pieces
 from cudaprof.trace.filter import LATEST_NS, Span
-from cudaprof.trace.table import Order, Table
-from cudaprof.trace.units import counted
 
 PARTS = ("step_ns", "kernel_ns", "copy_ns", "idle_ns")
 _COLUMNS = (c.STEP, c.PHASE, c.STEP_START, c.STEP_TIME, c.STEP_KERNELS, c.STEP_COPIES, c.STEP_IDLE, c.KERNEL_COUNT)

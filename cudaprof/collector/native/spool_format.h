@@ -1,4 +1,4 @@
-// The spool file: the only contract between the collector and cudaprof/readers/spool.py.
+// The spool file: the only contract between the collector and cudaprof/readers/spool/reader.py.
 // A header, then chunks of records of one kind each. There is no footer, so any prefix is readable.
 #pragma once
 #include <cstdint>

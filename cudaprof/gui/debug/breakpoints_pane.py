@@ -10,12 +10,12 @@ from PySide6.QtWidgets import QLineEdit, QWidget
 
 from cudaprof.debugger.errors import Refused
 from cudaprof.debugger.plan import Breakpoint, Plan, require_harmless
-from cudaprof.gui import theme
-from cudaprof.gui.actions import Actions
 from cudaprof.gui.debug.debugging import Debugging
 from cudaprof.gui.debug.grid import Grid, Look
 from cudaprof.gui.debug.pane import lay_out
 from cudaprof.gui.dialogs import questions
+from cudaprof.gui.look import theme
+from cudaprof.gui.shell.actions import Actions
 
 _COLUMNS = (
     ("Place", "A line or a function. Double-click a line to see it."),

@@ -11,14 +11,14 @@ from cudaprof.collector.command import Command
 from cudaprof.debugger.checking import check
 from cudaprof.debugger.sanitizer import TITLES, Check, Tool
 from cudaprof.debugger.terminal import Terminal
-from cudaprof.gui import theme
-from cudaprof.gui.actions import Actions
 from cudaprof.gui.debug.debugging import Debugging
 from cudaprof.gui.debug.grid import Grid, Look
 from cudaprof.gui.debug.pane import lay_out
-from cudaprof.gui.tasks import Tasks
-from cudaprof.progress import Progress
-from cudaprof.trace.units import counted
+from cudaprof.gui.look import theme
+from cudaprof.gui.shell.actions import Actions
+from cudaprof.gui.state.tasks import Tasks
+from cudaprof.results.units import counted
+from cudaprof.system.progress import Progress
 
 
 class CheckPane(QWidget):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from cudaprof.analysis.labels import shown_names
+from cudaprof.analysis.events.labels import shown_names
 from cudaprof.collector.command import Command
 from cudaprof.debugger import moves
 from cudaprof.debugger.debugger import NOT_ON_GPU
@@ -12,18 +12,18 @@ from cudaprof.debugger.radix import Radix
 from cudaprof.debugger.running import Move, Stop
 from cudaprof.debugger.sanitizer import Tool
 from cudaprof.errors import CudaprofError, explain
-from cudaprof.gui.actions import Action
-from cudaprof.gui.banners import Severity
 from cudaprof.gui.debug.breakpoints_pane import ask_condition
 from cudaprof.gui.debug.debugging import Debugging, State
 from cudaprof.gui.debug.docks import TITLES, DebugDocks
 from cudaprof.gui.debug.launching import Launching, Target
 from cudaprof.gui.debug.notices import notices
 from cudaprof.gui.debug.source_marks import SourceMarks
-from cudaprof.gui.source.commands import NO_SOURCE
+from cudaprof.gui.editor.commands import NO_SOURCE
+from cudaprof.gui.panes.banners import Severity
+from cudaprof.gui.shell.actions import Action
 
 if TYPE_CHECKING:
-    from cudaprof.gui.window import Window
+    from cudaprof.gui.shell.window import Window
 
 STEPS = {
     "step-over": ("Step &Over", Move.OVER, "F10"),

@@ -20,7 +20,7 @@ from cudaprof.gui.debug.worker import Worker
 from cudaprof.project.consent import agreed_part
 
 if TYPE_CHECKING:
-    from cudaprof.gui.window import Window
+    from cudaprof.gui.shell.window import Window
 
 T = TypeVar("T")
 PAUSE_WITHIN_MS = 5000

@@ -7,17 +7,17 @@ from pathlib import Path
 from PySide6.QtCore import QEvent, QObject
 from PySide6.QtWidgets import QLineEdit
 
+from cudaprof.compiler.listing import Row, RowKind
 from cudaprof.debugger import disassembly
 from cudaprof.debugger.disassembly import Instruction
 from cudaprof.debugger.position import Position
 from cudaprof.debugger.radix import Radix
 from cudaprof.debugger.running import Runner
-from cudaprof.gui import theme
 from cudaprof.gui.debug.debugging import Debugging, State
 from cudaprof.gui.debug.grid import is_copying
 from cudaprof.gui.debug.pane import DebugPane, lay_out
-from cudaprof.gui.source.listing_view import ListingView
-from cudaprof.source.listing import Kind, Row
+from cudaprof.gui.editor.listing_view import ListingView
+from cudaprof.gui.look import theme
 
 MOST_INSTRUCTIONS = 4000
 _LONGEST_INSTRUCTION = 16
@@ -27,14 +27,14 @@ def _rows(code: list[Instruction], radix: Radix) -> Iterator[tuple[int | None, R
     """Each with its address, if it is an instruction."""
     for last, each in zip([None, *code], code, strict=False):
         if last and each.address - last.address > _LONGEST_INSTRUCTION:
-            yield None, Row(f"… no code up to {each.address:#x}", Kind.OTHER)
+            yield None, Row(f"… no code up to {each.address:#x}", RowKind.OTHER)
         if each.function and (not last or last.function != each.function):
-            yield None, Row(f"{each.function}:", Kind.HEADING)
+            yield None, Row(f"{each.function}:", RowKind.HEADING)
         if each.line and (not last or (last.file, last.line) != (each.file, each.line)):
             source = linecache.getline(each.file, each.line).strip() if Path(each.file).is_file() else ""
-            yield None, Row(f"  {Path(each.file).name}:{each.line}  {source[:200]}", Kind.SOURCE)
+            yield None, Row(f"  {Path(each.file).name}:{each.line}  {source[:200]}", RowKind.SOURCE)
         offset = f"+{radix.show(each.offset)}" * bool(each.function)
-        yield each.address, Row(f"    {each.address:#x} {offset:>8}  {each.text}", Kind.CODE)
+        yield each.address, Row(f"    {each.address:#x} {offset:>8}  {each.text}", RowKind.CODE)
 
 
 class DisassemblyPane(DebugPane):

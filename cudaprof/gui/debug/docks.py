@@ -18,7 +18,7 @@ from cudaprof.gui.debug.toolbar import DebugToolbar
 from cudaprof.gui.debug.values_pane import RegistersPane, ValuesPane
 
 if TYPE_CHECKING:
-    from cudaprof.gui.window import Window
+    from cudaprof.gui.shell.window import Window
 
 TITLES = {
     **{"values": "Values", "registers": "Registers", "stack": "Stack", "lanes": "All Lanes", "info": "CUDA Info"},

@@ -8,7 +8,7 @@ from PySide6.QtCore import QAbstractTableModel, QEvent, QModelIndex, QPersistent
 from PySide6.QtGui import QColor, QKeyEvent, QKeySequence, QPainter, QPaintEvent
 from PySide6.QtWidgets import QAbstractItemView, QApplication, QHeaderView, QTableView
 
-from cudaprof.gui import theme
+from cudaprof.gui.look import theme
 
 Index = QModelIndex | QPersistentModelIndex
 Heading = tuple[str, str]

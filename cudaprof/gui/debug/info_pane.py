@@ -8,15 +8,15 @@ from PySide6.QtWidgets import QLineEdit, QTabBar
 from cudaprof.debugger import moves
 from cudaprof.debugger.freezing import FREEZING
 from cudaprof.debugger.info import PAGES, WARP_KEYS, InfoPage, warp_details
-from cudaprof.debugger.listing import Kind, Row, RowFilter, converted
+from cudaprof.debugger.listing import CellKind, Row, RowFilter, converted
 from cudaprof.debugger.plan import Breakpoint
 from cudaprof.debugger.position import Position, WarpKey
 from cudaprof.debugger.radix import Radix
 from cudaprof.debugger.running import Runner
-from cudaprof.gui import theme
 from cudaprof.gui.debug.debugging import Debugging, State
 from cudaprof.gui.debug.grid import Grid, Look
 from cudaprof.gui.debug.pane import DebugPane, lay_out
+from cudaprof.gui.look import theme
 
 _BUTTONS = {"functions": ("Set Breakpoint", "At the chosen functions."), "warps": ("Freeze or Thaw", FREEZING)}
 _IN_FOCUS = {"kernels": ("kernel",), "blocks": ("kernel", "block"), "warps": WARP_KEYS, "lanes": ("lane",)}
@@ -123,7 +123,7 @@ class InfoPane(DebugPane):
             )
             if page.key == "warps" and column.key not in row:
                 row = self.details.get(_warp(row)[:2], {}).get(_warp(row)[2], {})
-            return Look(column.show(row.get(column.key), radix), is_number=column.kind is not Kind.TEXT, tint=tint)
+            return Look(column.show(row.get(column.key), radix), is_number=column.kind is not CellKind.TEXT, tint=tint)
 
         self.rows, self._listed = rows, page
         headings = [(column.title, f"{column.explanation} In a filter: {column.key}=") for column in page.columns]

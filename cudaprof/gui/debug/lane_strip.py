@@ -6,9 +6,9 @@ from PySide6.QtWidgets import QToolTip, QWidget
 
 from cudaprof.debugger import moves
 from cudaprof.debugger.position import LANES, Lane, LaneState
-from cudaprof.gui import theme
 from cudaprof.gui.debug.debugging import Debugging
 from cudaprof.gui.debug.lanes_pane import describe
+from cudaprof.gui.look import theme
 
 PITCH = 8
 

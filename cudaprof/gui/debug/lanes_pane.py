@@ -6,10 +6,10 @@ from cudaprof.debugger import moves
 from cudaprof.debugger.position import LANES, Lane, LaneState, Position
 from cudaprof.debugger.radix import Radix
 from cudaprof.debugger.values import Value, across_lanes
-from cudaprof.gui import theme
 from cudaprof.gui.debug.debugging import Debugging
 from cudaprof.gui.debug.grid import Grid, Look
 from cudaprof.gui.debug.pane import DebugPane, lay_out
+from cudaprof.gui.look import theme
 
 STATE_ROW = "lane is"
 SIGNS = {LaneState.ACTIVE: "●", LaneState.DIVERGENT: "○", LaneState.INACTIVE: "–"}

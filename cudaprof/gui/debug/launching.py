@@ -9,23 +9,23 @@ from PySide6.QtCore import QObject
 
 from cudaprof.collector.command import Command, plain_command
 from cudaprof.collector.settings import Settings
+from cudaprof.compiler.compiling import UNOPTIMISED, build_program
+from cudaprof.compiler.diagnostics import CompileError
+from cudaprof.compiler.locating import files_defining
 from cudaprof.debugger.debug_info import HOW_TO_BUILD, lacks_debug_info
 from cudaprof.debugger.sites import CUDA_GDB, check_host
 from cudaprof.errors import CudaprofError
-from cudaprof.gui.banners import Severity
 from cudaprof.gui.dialogs import questions
-from cudaprof.gui.source.build_plan import BuildPlan
-from cudaprof.gui.tasks import CANCELLED
-from cudaprof.progress import Progress
+from cudaprof.gui.editor.build_plan import BuildPlan
+from cudaprof.gui.panes.banners import Severity
+from cudaprof.gui.state.tasks import CANCELLED
 from cudaprof.project.consent import Request
-from cudaprof.project.host_sources import built_on_host, files_on_host, on_this_machine
-from cudaprof.remote.sources import shown_path
-from cudaprof.source.compiling import UNOPTIMISED, build_program
-from cudaprof.source.diagnostics import CompileError
-from cudaprof.source.locating import files_defining
+from cudaprof.sessions.host_sources import built_on_host, files_on_host, on_this_machine
+from cudaprof.system.progress import Progress
+from cudaprof.system.remote.sources import shown_path
 
 if TYPE_CHECKING:
-    from cudaprof.gui.window import Window
+    from cudaprof.gui.shell.window import Window
 
 T = TypeVar("T")
 BUILD, ANYWAY = "Build with -G", "Debug Anyway"

@@ -6,10 +6,10 @@ from PySide6.QtWidgets import QComboBox, QLineEdit
 
 from cudaprof.debugger.memory import PAGE_BYTES, TYPES, Page, Space, read_memory, width
 from cudaprof.debugger.position import Position
-from cudaprof.gui import theme
 from cudaprof.gui.debug.debugging import Debugging
 from cudaprof.gui.debug.grid import Grid, Look
 from cudaprof.gui.debug.pane import DebugPane, lay_out
+from cudaprof.gui.look import theme
 
 _COLUMNS = 16
 

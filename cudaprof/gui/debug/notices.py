@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from cudaprof.compiler.locating import mentions
 from cudaprof.debugger.debug_info import NO_LINES
 from cudaprof.debugger.faults import Fault
 from cudaprof.debugger.freezing import FREEZING
 from cudaprof.debugger.position import Position
 from cudaprof.debugger.radix import Radix
-from cudaprof.gui.banners import Severity
 from cudaprof.gui.debug.debugging import Debugging
-from cudaprof.remote.sources import shown_path
-from cudaprof.source.locating import mentions
-from cudaprof.trace.units import counted
+from cudaprof.gui.panes.banners import Severity
+from cudaprof.results.units import counted
+from cudaprof.system.remote.sources import shown_path
 
 _REMAP = "If it is elsewhere, say where in Session Settings > Sources."
 

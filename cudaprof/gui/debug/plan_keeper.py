@@ -8,8 +8,8 @@ from PySide6.QtCore import QObject, Signal
 
 from cudaprof.debugger.plan import Plan
 from cudaprof.errors import CudaprofError
-from cudaprof.gui.tasks import Tasks
-from cudaprof.gui.workspace import Workspace
+from cudaprof.gui.state.tasks import Tasks
+from cudaprof.gui.state.workspace import Workspace
 from cudaprof.project.consent import agree_to_edit
 from cudaprof.project.editing import edit_plan
 from cudaprof.project.file import ProjectFile

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject
 
+from cudaprof.compiler.text_file import moved_lines
 from cudaprof.debugger.breakpoints import SET
 from cudaprof.debugger.plan import Breakpoint, Plan
 from cudaprof.gui.debug.debugging import Debugging, State
-from cudaprof.gui.source.editor import Dot
-from cudaprof.gui.source.page import SourcePage
-from cudaprof.gui.source.pages import SourcePages
-from cudaprof.source.text_file import moved_lines
+from cudaprof.gui.editor.editor import Dot
+from cudaprof.gui.editor.page import SourcePage
+from cudaprof.gui.editor.pages import SourcePages
 
 
 class SourceMarks(QObject):

@@ -10,7 +10,7 @@ from cudaprof.debugger.position import Focus, Position
 from cudaprof.gui.debug.debugging import Debugging
 from cudaprof.gui.debug.grid import Grid, Look
 from cudaprof.gui.debug.pane import DebugPane, lay_out
-from cudaprof.gui.theme import ACCENT, with_alpha
+from cudaprof.gui.look.theme import ACCENT, with_alpha
 
 _COLUMNS = (
     ("Function", "The innermost first. Click one to see its values."),

@@ -4,10 +4,10 @@ from PySide6.QtCore import QSize
 from PySide6.QtWidgets import QLineEdit, QSizePolicy, QToolBar
 
 from cudaprof.debugger import moves
-from cudaprof.gui import theme
-from cudaprof.gui.actions import Actions
 from cudaprof.gui.debug.debugging import Debugging, State
 from cudaprof.gui.debug.lane_strip import LaneStrip
+from cudaprof.gui.look import theme
+from cudaprof.gui.shell.actions import Actions
 
 
 class DebugToolbar(QToolBar):

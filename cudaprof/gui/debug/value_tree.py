@@ -8,8 +8,8 @@ from PySide6.QtWidgets import QApplication, QTreeWidget, QTreeWidgetItem
 
 from cudaprof.debugger.radix import Radix
 from cudaprof.debugger.values import Path, Value
-from cudaprof.gui import theme
 from cudaprof.gui.debug.grid import changed_colour, is_copying, paint_why_empty
+from cudaprof.gui.look import theme
 
 _HEADINGS = {
     "Name": "A watch, a variable or a member.",

@@ -12,10 +12,10 @@ from cudaprof.debugger.position import Position
 from cudaprof.debugger.radix import Radix
 from cudaprof.debugger.running import Runner
 from cudaprof.debugger.values import Value
-from cudaprof.gui import theme
 from cudaprof.gui.debug.debugging import Debugging
 from cudaprof.gui.debug.pane import DebugPane, lay_out
 from cudaprof.gui.debug.value_tree import Item, ValueTree
+from cudaprof.gui.look import theme
 
 WATCHES, LOCALS = "Watches", "Locals"
 

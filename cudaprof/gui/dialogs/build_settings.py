@@ -5,12 +5,12 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QDialog, QDialogButtonBox, QFileDialog, QLineEdit, QVBoxLayout, QWidget
 
+from cudaprof.compiler.build_settings import split_words
 from cudaprof.errors import CudaprofError, explain
-from cudaprof.gui import theme
-from cudaprof.gui.banners import Banners, Severity
 from cudaprof.gui.dialogs.forms import group, lines, side_by_side, with_browse
-from cudaprof.gui.source.build_plan import USUAL_FOLDER, BuildPlan
-from cudaprof.source.build_settings import split_words
+from cudaprof.gui.editor.build_plan import USUAL_FOLDER, BuildPlan
+from cudaprof.gui.look import theme
+from cudaprof.gui.panes.banners import Banners, Severity
 
 
 class BuildSettingsDialog(QDialog):

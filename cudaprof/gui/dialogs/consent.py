@@ -3,7 +3,7 @@
 from PySide6.QtGui import QTextBlockFormat, QTextCursor, QTextOption
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QTextEdit, QVBoxLayout, QWidget
 
-from cudaprof.gui import theme
+from cudaprof.gui.look import theme
 from cudaprof.project.consent import EXPLANATION, LABEL_COLUMNS, Request
 
 _SIZE = (760, 340)

@@ -3,8 +3,8 @@
 from PySide6.QtWidgets import QLineEdit, QRadioButton, QVBoxLayout, QWidget
 
 from cudaprof.collector.counting import USUAL_LAUNCHES, Counting, parse_counting
-from cudaprof.gui import theme
 from cudaprof.gui.dialogs.forms import count, group, lines
+from cudaprof.gui.look import theme
 
 _SETS = {
     "": "None",

@@ -14,7 +14,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from cudaprof.gui import theme
+from cudaprof.gui.look import theme
 
 LARGEST_COUNT = 2**31 - 1
 

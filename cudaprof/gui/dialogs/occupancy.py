@@ -4,12 +4,12 @@ from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QComboBox, QDialog, QHBoxLayout, QLabel, QSpinBox, QVBoxLayout, QWidget
 
-from cudaprof.gui import theme
+from cudaprof.gui.look import theme
 from cudaprof.gui.plots.axes import paint_frame, paint_x_axis, ticks
 from cudaprof.gui.plots.surface import Surface
 from cudaprof.hardware.architectures import ARCHITECTURES, KIB, find_architecture
 from cudaprof.hardware.tuning import MOST_BARRIERS, MOST_REGISTERS, MOST_THREADS, Needs, curves, occupancy_text
-from cudaprof.trace.units import Unit
+from cudaprof.results.units import Unit
 
 _AXES = {
     "block": ("Threads per block", Unit.COUNT),

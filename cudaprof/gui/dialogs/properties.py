@@ -12,12 +12,12 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from cudaprof.gui import theme
-from cudaprof.gui.tasks import Tasks
+from cudaprof.gui.look import theme
+from cudaprof.gui.state.tasks import Tasks
 from cudaprof.hardware.devices import Machine, find_gpus, with_state
 from cudaprof.reports.properties import Section, device_sections
 from cudaprof.reports.spreadsheet import cell_text
-from cudaprof.trace.units import one_line
+from cudaprof.results.units import one_line
 
 LIVE_MS = 1000
 _WIDEST_COLUMN = 460

@@ -22,14 +22,14 @@ from PySide6.QtWidgets import (
 )
 
 from cudaprof.collector.settings import Collector, Settings, SystemTrace, parse_environment
+from cudaprof.compiler.build_settings import split_words
 from cudaprof.errors import CudaprofError
-from cudaprof.gui import theme
-from cudaprof.gui.banners import Banners, Severity
 from cudaprof.gui.dialogs.counters_tab import CountersTab
 from cudaprof.gui.dialogs.forms import LARGEST_COUNT, count, group, lines, side_by_side, with_browse
+from cudaprof.gui.look import theme
+from cudaprof.gui.panes.banners import Banners, Severity
 from cudaprof.project.model import Project
-from cudaprof.remote.sources import parse_source_map
-from cudaprof.source.build_settings import split_words
+from cudaprof.system.remote.sources import parse_source_map
 from cudaprof.trace.selection import Selection
 
 _TRACES = dict(

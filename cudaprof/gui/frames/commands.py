@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 from cudaprof.collector.settings import NEXT_FRAME
 from cudaprof.debugger.running import Move
-from cudaprof.gui.actions import Action
 from cudaprof.gui.debug.commands import STEPS
 from cudaprof.gui.dialogs import questions
 from cudaprof.gui.frames.pane import FramePane
+from cudaprof.gui.shell.actions import Action
 
 if TYPE_CHECKING:
-    from cudaprof.gui.window import Window
+    from cudaprof.gui.shell.window import Window
 
 NO_FRAME = "Open a captured frame's Frame view first."
 _IN_SHADER_BAR = ("debug", "end-debugging", "step-over", "step-into", "step-out", "hexadecimal")

@@ -6,17 +6,17 @@ from functools import lru_cache, partial
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QSpinBox, QWidget
 
-from cudaprof.analysis.draws import Row
+from cudaprof.analysis.frames.draws import Row
 from cudaprof.debugger.radix import Radix
 from cudaprof.debugger.values import Value
 from cudaprof.frames.nodes import Node, changed, flat
 from cudaprof.frames.replay import Replay
 from cudaprof.frames.vertices import Vertices
-from cudaprof.gui import theme
 from cudaprof.gui.debug.grid import Grid, Look
 from cudaprof.gui.debug.pane import lay_out
 from cudaprof.gui.debug.value_tree import ValueTree
 from cudaprof.gui.frames.replaying import Replaying
+from cudaprof.gui.look import theme
 from cudaprof.reports.frames import vertex_cells, vertex_titles
 
 _HEADINGS = {

@@ -11,9 +11,9 @@ from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QSplitter, QTabWidget
 
-from cudaprof.analysis.draws import NO_DRAWS, Row, event_tree, frame_events, work_at
-from cudaprof.analysis.search import Target
-from cudaprof.analysis.timeline import Kind
+from cudaprof.analysis.frames.draws import NO_DRAWS, Row, event_tree, frame_events, work_at
+from cudaprof.analysis.timeline.lanes import EventKind
+from cudaprof.analysis.timeline.search import Target
 from cudaprof.debugger.radix import Radix
 from cudaprof.errors import CudaprofError
 from cudaprof.frames.stepping import Invocation
@@ -23,16 +23,16 @@ from cudaprof.gui.frames.picture_view import write_png
 from cudaprof.gui.frames.replaying import Replaying
 from cudaprof.gui.frames.scrubber import Scrubber
 from cudaprof.gui.frames.shader_pane import ShaderPane
-from cudaprof.gui.pane import Pane
-from cudaprof.gui.placeholder import Placeholder
-from cudaprof.gui.subject import Subject
+from cudaprof.gui.panes.pane import Pane
+from cudaprof.gui.panes.placeholder import Placeholder
+from cudaprof.gui.panes.subject import Subject
+from cudaprof.gui.state.tasks import Tasks
+from cudaprof.gui.state.workspace import Entry
 from cudaprof.gui.tables.model import Content
 from cudaprof.gui.tables.view import TableView
-from cudaprof.gui.tasks import Tasks
-from cudaprof.gui.workspace import Entry
-from cudaprof.progress import Progress
 from cudaprof.project.consent import EXPLANATION, Request
-from cudaprof.project.replaying import replay_request
+from cudaprof.sessions.replaying import replay_request
+from cudaprof.system.progress import Progress
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ class FramePane(Pane):
     @property
     def target(self) -> Target | None:
         is_timed = self.current and self.current["gpu_ns"] is not None
-        return Target(Kind.WORK, {"name": self.current["name"]}) if self.current and is_timed else None
+        return Target(EventKind.WORK, {"name": self.current["name"]}) if self.current and is_timed else None
 
     def builder(self, subject: Subject) -> Callable[[Progress], Any]:
         trace = subject.trace

@@ -10,8 +10,8 @@ from PySide6.QtGui import QColor, QImage, QKeyEvent, QMouseEvent, QPainter, QPai
 from PySide6.QtWidgets import QApplication, QWidget
 
 from cudaprof.errors import CudaprofError
-from cudaprof.files import writing_output
 from cudaprof.frames.pictures import Picture
+from cudaprof.system.files import writing_output
 
 MOST_ZOOM = 64
 _ZOOM_STEP = 1.5

@@ -9,9 +9,9 @@ from PySide6.QtCore import QObject
 from cudaprof.errors import CudaprofError, explain
 from cudaprof.frames.replay import Replay
 from cudaprof.gui.debug.worker import Worker
-from cudaprof.gui.workspace import Entry
-from cudaprof.progress import Cancelled, Progress
-from cudaprof.project.replaying import agreed_capture
+from cudaprof.gui.state.workspace import Entry
+from cudaprof.sessions.replaying import agreed_capture
+from cudaprof.system.progress import Cancelled, Progress
 
 T = TypeVar("T")
 

@@ -11,9 +11,9 @@ from cudaprof.debugger.radix import Radix
 from cudaprof.frames.nodes import numbers_text
 from cudaprof.frames.pictures import Picture
 from cudaprof.frames.replay import Replay
-from cudaprof.gui import theme
 from cudaprof.gui.frames.picture_view import PictureView, highlight_of, image_of
 from cudaprof.gui.frames.replaying import Replaying
+from cudaprof.gui.look import theme
 
 # What else an event shows waits this long, so that it does not hold up the next picture.
 REST_MS = 120

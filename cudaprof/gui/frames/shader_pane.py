@@ -13,12 +13,12 @@ from cudaprof.debugger.running import Move
 from cudaprof.frames.nodes import Node
 from cudaprof.frames.replay import Replay
 from cudaprof.frames.stepping import LISTING, Invocation, Line, ShaderRun
-from cudaprof.gui import theme
 from cudaprof.gui.debug.value_tree import ValueTree
+from cudaprof.gui.editor.editor import Dot, Editor
 from cudaprof.gui.frames.details import values_of
 from cudaprof.gui.frames.replaying import Replaying
-from cudaprof.gui.placeholder import Placeholder
-from cudaprof.gui.source.editor import Dot, Editor
+from cudaprof.gui.look import theme
+from cudaprof.gui.panes.placeholder import Placeholder
 
 _NONE = "No shader is being debugged.", "Double-click a pixel of the picture, or a vertex."
 _NO_SOURCE = "The shader has no debug information. Compile it with glslangValidator -V -g for its source."

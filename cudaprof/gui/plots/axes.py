@@ -5,7 +5,7 @@ import math
 from PySide6.QtCore import QRectF
 
 from cudaprof.gui.plots.surface import CENTRE, RIGHT, Surface
-from cudaprof.trace.units import Unit, show
+from cudaprof.results.units import Unit, show
 
 Ticks = list[tuple[float, str]]
 _TIME_UNITS = ((10**9, "s"), (10**6, "ms"), (10**3, "µs"), (1, "ns"))

@@ -7,12 +7,12 @@ from functools import lru_cache
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor
 
+from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.plots.axes import X_TICK_PX, paint_x_axis, ticks
 from cudaprof.gui.plots.figure import Figure, Hit
 from cudaprof.gui.plots.surface import RIGHT, Surface
 from cudaprof.gui.plots.viewport import Viewport
-from cudaprof.gui.subject import Subject
-from cudaprof.trace.units import Unit
+from cudaprof.results.units import Unit
 
 _PAGE = 64
 _NAME_SHARE = 0.4

@@ -6,7 +6,7 @@ from PySide6.QtCore import QEvent, QPoint, QPointF, QRectF, Qt, QTimer, Signal
 from PySide6.QtGui import QContextMenuEvent, QCursor, QHelpEvent, QMouseEvent, QPainter, QPaintEvent, QWheelEvent
 from PySide6.QtWidgets import QAbstractScrollArea, QApplication, QToolTip
 
-from cudaprof.gui import theme
+from cudaprof.gui.look import theme
 from cudaprof.gui.plots.figure import Figure, Hit
 from cudaprof.gui.plots.surface import Surface
 from cudaprof.gui.plots.viewport import Viewport

@@ -7,11 +7,11 @@ from PySide6.QtGui import QFont, QImage, QPaintDevice, QPainter, QPalette
 from PySide6.QtSvg import QSvgGenerator
 
 from cudaprof.errors import CudaprofError
-from cudaprof.files import writing_output
 from cudaprof.gui.plots.figure import Figure
 from cudaprof.gui.plots.surface import Surface
 from cudaprof.gui.plots.viewport import Viewport
-from cudaprof.progress import Progress
+from cudaprof.system.files import writing_output
+from cudaprof.system.progress import Progress
 
 PNG_SCALE = 2
 

@@ -6,16 +6,16 @@ from typing import Any
 
 from PySide6.QtCore import QPointF, QRectF
 
-from cudaprof.analysis.search import Target
-from cudaprof.analysis.timeline import Kind
+from cudaprof.analysis.timeline.lanes import EventKind
+from cudaprof.analysis.timeline.search import Target
 from cudaprof.errors import CudaprofError
-from cudaprof.gui import theme
+from cudaprof.gui.look import theme
+from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.plots.surface import CENTRE, SWATCH, Surface
 from cudaprof.gui.plots.viewport import Domain, Viewport
-from cudaprof.gui.subject import Subject
-from cudaprof.progress import Progress
+from cudaprof.results.units import one_line
+from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import Span
-from cudaprof.trace.units import one_line
 
 MARGIN = 10
 LEGEND_LINES = 2
@@ -39,7 +39,7 @@ class Hit:
 
 
 def stretch_target(name: str, span: Span) -> Target:
-    return Target(Kind.BUSY, {"name": name}, span=span)
+    return Target(EventKind.BUSY, {"name": name}, span=span)
 
 
 class Figure:
@@ -98,7 +98,7 @@ class Figure:
         for rect, name in self._legend_hits:
             if rect.contains(point):
                 is_work = name in self.subject.short_names.within(40)
-                return Hit(name, target=Target(Kind.WORK, {"name": name}) if is_work else None)
+                return Hit(name, target=Target(EventKind.WORK, {"name": name}) if is_work else None)
         return self.hit_body(point, viewport)
 
     def choose(self, hit: Hit | None) -> None:

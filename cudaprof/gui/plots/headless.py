@@ -6,19 +6,19 @@ from pathlib import Path
 from PySide6.QtCore import QSize
 from PySide6.QtGui import QGuiApplication
 
+from cudaprof.analysis.compare.criteria import Criteria
 from cudaprof.errors import CudaprofError
-from cudaprof.gui import theme
-from cudaprof.gui.plots.catalogue import PlotKind
+from cudaprof.gui.look import theme
+from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.plots.export import picture, write_picture
 from cudaprof.gui.plots.options import Options
 from cudaprof.gui.plots.viewport import Viewport
-from cudaprof.gui.preferences import Preferences
-from cudaprof.gui.subject import Subject
-from cudaprof.gui.workspace import Entry
-from cudaprof.progress import Progress
-from cudaprof.project.comparing import compare_sessions
-from cudaprof.project.source import OpenRun
-from cudaprof.trace.criteria import Criteria
+from cudaprof.gui.state.preferences import Preferences
+from cudaprof.gui.state.workspace import Entry
+from cudaprof.gui.views.catalogue import PlotKind
+from cudaprof.sessions.comparing import compare_sessions
+from cudaprof.sessions.opening import OpenRun
+from cudaprof.system.progress import Progress
 from cudaprof.trace.names import NameStyle
 
 DEFAULT_SIZE = (1280, 600)

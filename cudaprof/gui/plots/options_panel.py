@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QCheckBox, QComboBox, QVBoxLayout, QWidget
 
-from cudaprof.gui import theme
+from cudaprof.gui.look import theme
 from cudaprof.gui.plots.options import Option, Options
-from cudaprof.trace.units import one_line
+from cudaprof.results.units import one_line
 
 WIDTH = 240
 

@@ -4,21 +4,21 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from cudaprof.analysis.search import Target
-from cudaprof.gui import theme
+from cudaprof.analysis.timeline.search import Target
 from cudaprof.gui.dialogs import files
-from cudaprof.gui.pane import Pane
+from cudaprof.gui.look import theme
+from cudaprof.gui.panes.pane import Pane
+from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.plots.canvas import Canvas
-from cudaprof.gui.plots.catalogue import PlotKind
 from cudaprof.gui.plots.export import picture, write_picture
 from cudaprof.gui.plots.figure import Figure, NothingToPlot
-from cudaprof.gui.plots.height import HEIGHT_ZOOM
 from cudaprof.gui.plots.options_panel import OptionsPanel
 from cudaprof.gui.plots.viewport import Viewport
-from cudaprof.gui.preferences import Preferences
-from cudaprof.gui.subject import Subject
-from cudaprof.gui.tasks import Tasks
-from cudaprof.progress import Progress
+from cudaprof.gui.state.preferences import Preferences
+from cudaprof.gui.state.tasks import Tasks
+from cudaprof.gui.views.calls.height import HEIGHT_ZOOM
+from cudaprof.gui.views.catalogue import PlotKind
+from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import Span
 
 PANEL = "options-panel"

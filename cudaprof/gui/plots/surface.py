@@ -5,8 +5,8 @@ from numpy.typing import NDArray
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QImage, QPainter, QPalette, qGray
 
-from cudaprof.gui import theme
-from cudaprof.gui.colours import Argb
+from cudaprof.gui.look import theme
+from cudaprof.gui.look.colours import Argb
 from cudaprof.trace.arrays import Integers, groups
 
 LEFT, CENTRE, RIGHT = Qt.AlignmentFlag.AlignLeft, Qt.AlignmentFlag.AlignHCenter, Qt.AlignmentFlag.AlignRight

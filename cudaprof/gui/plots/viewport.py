@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from PySide6.QtCore import QRectF
 
-from cudaprof.gui.history import History
+from cudaprof.gui.state.history import History
 from cudaprof.trace.arrays import Times
 
 Stretch = tuple[float, float]

@@ -4,11 +4,11 @@ from PySide6.QtCore import QPointF, QRect, Qt
 from PySide6.QtGui import QColor, QPainter
 from PySide6.QtWidgets import QTableView
 
-from cudaprof.gui import theme
-from cudaprof.gui.colours import VERDICTS, Colours
+from cudaprof.gui.look import theme
+from cudaprof.gui.look.colours import VERDICTS, Colours
 from cudaprof.gui.tables.model import TableModel
-from cudaprof.trace.columns import VERDICT
-from cudaprof.trace.units import ABSENT, Unit
+from cudaprof.results.columns import VERDICT
+from cudaprof.results.units import ABSENT, Unit
 
 PADDING = 7
 INDENT = 16

@@ -9,13 +9,13 @@ import numpy as np
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QObject, QPersistentModelIndex, Qt
 from PySide6.QtGui import QFontMetrics
 
-from cudaprof.gui import theme
-from cudaprof.gui.short_names import ShortNames
+from cudaprof.gui.look import theme
+from cudaprof.gui.look.short_names import ShortNames
+from cudaprof.results.columns import Column
+from cudaprof.results.table import Order, Rows, Table
+from cudaprof.results.tree import Tree
+from cudaprof.results.units import Unit, show
 from cudaprof.trace.arrays import Mask
-from cudaprof.trace.columns import Column
-from cudaprof.trace.table import Order, Rows, Table
-from cudaprof.trace.tree import Tree
-from cudaprof.trace.units import Unit, show
 
 Index = QModelIndex | QPersistentModelIndex
 PAGE_ROWS = 64

@@ -9,24 +9,24 @@ from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QApplication
 
 from cudaprof.analysis.catalogue import TableKind
-from cudaprof.analysis.search import Target
-from cudaprof.gui import theme
+from cudaprof.analysis.timeline.search import Target
 from cudaprof.gui.dialogs import files
-from cudaprof.gui.pane import Pane
-from cudaprof.gui.subject import Subject
-from cudaprof.gui.tables.changes import ChangesKind
+from cudaprof.gui.look import theme
+from cudaprof.gui.panes.pane import Pane
+from cudaprof.gui.panes.subject import Subject
+from cudaprof.gui.state.tasks import Tasks
 from cudaprof.gui.tables.model import Content
 from cudaprof.gui.tables.view import TableView
-from cudaprof.gui.tasks import Tasks
-from cudaprof.progress import Progress
+from cudaprof.gui.views.compare.changes import ChangesKind
 from cudaprof.reports.spreadsheet import cell_text, clipboard_text, export_csv
-from cudaprof.trace.columns import Column
-from cudaprof.trace.table import Order, Table
-from cudaprof.trace.tree import Tree
-from cudaprof.trace.units import counted
+from cudaprof.results.columns import Column
+from cudaprof.results.table import Order, Table
+from cudaprof.results.tree import Tree
+from cudaprof.results.units import counted
+from cudaprof.system.progress import Progress
 
 if TYPE_CHECKING:
-    from cudaprof.gui.tables.query import QueryKind
+    from cudaprof.gui.views.query.pane import QueryKind
 
 MOST_COPIED_ROWS = 100_000
 

@@ -7,8 +7,8 @@ from PySide6.QtWidgets import QHeaderView, QTableView
 
 from cudaprof.gui.tables.cells import INDENT, PADDING, Cells
 from cudaprof.gui.tables.model import Content, TableModel
-from cudaprof.trace import columns
-from cudaprof.trace.table import Order, Rows
+from cudaprof.results import columns
+from cudaprof.results.table import Order, Rows
 
 LEAST_NAME_WIDTH = 300
 WIDEST_TEXT = 460

@@ -2,12 +2,12 @@ import pytest
 from traces import event, launched, loop, records, trace_of
 
 from cudaprof.analysis.compare.comparability import Side
+from cudaprof.analysis.compare.criteria import Criteria, Metric
 from cudaprof.analysis.compare.headline import headline
 from cudaprof.analysis.compare.judging import compare
 from cudaprof.analysis.compare.measurement import measure
-from cudaprof.analysis.families import families
-from cudaprof.progress import Progress
-from cudaprof.trace.criteria import Criteria, Metric
+from cudaprof.analysis.events.families import families
+from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import Filter
 from cudaprof.trace.names import NameStyle
 

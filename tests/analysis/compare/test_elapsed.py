@@ -7,11 +7,11 @@ import pytest
 from running import ARGMAX, ZERO_INTEGERS, Program, repeated
 
 from cudaprof.analysis.compare.comparability import Side
+from cudaprof.analysis.compare.criteria import Criteria, Metric
 from cudaprof.analysis.compare.headline import headline
 from cudaprof.analysis.compare.judging import compare
 from cudaprof.analysis.compare.measurement import measure
-from cudaprof.progress import Progress
-from cudaprof.trace.criteria import Criteria, Metric
+from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import Filter
 from cudaprof.trace.names import NameStyle
 

@@ -8,7 +8,7 @@ from running import FP32_GEMM, GEMM, Program, repeated
 from cudaprof.analysis.findings.budget import main_budget
 from cudaprof.analysis.findings.ranking import findings, why_none
 from cudaprof.analysis.steps.phases import find_steps
-from cudaprof.progress import Progress
+from cudaprof.system.progress import Progress
 
 WORK = "work(float*)"
 

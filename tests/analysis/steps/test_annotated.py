@@ -4,7 +4,7 @@ from traces import event, launched, launches, loop, trace_of
 
 from cudaprof.analysis.steps.phases import find_steps
 from cudaprof.errors import CudaprofError
-from cudaprof.progress import Progress
+from cudaprof.system.progress import Progress
 
 
 def steps_of(name=None, **tables):

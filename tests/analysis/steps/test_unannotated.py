@@ -6,7 +6,7 @@ import pytest
 from running import ADD, ARGMAX, EMBEDDING, FP32_GEMM, GEMM, NORM, ZERO_INTEGERS, Program, repeated
 
 from cudaprof.analysis.steps.phases import find_phases
-from cudaprof.progress import Progress
+from cudaprof.system.progress import Progress
 
 
 def phases_of(program):

@@ -1,0 +1,1 @@
+"""Single kernels and copies, as a table and as series for plots."""

@@ -1,0 +1,1 @@
+"""Hardware counters, and what follows from them."""

@@ -1,0 +1,73 @@
+"""Matches the launches of the counter pass with the rows of the kernel table."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from cudaprof.hardware.occupancy import FEWEST_LAUNCHED_REGISTERS
+from cudaprof.system.progress import Progress
+from cudaprof.trace.remembering import remembered
+from cudaprof.trace.schema import CONFIGURATION, VARIANT
+from cudaprof.trace.trace import Trace
+
+# The counter pass has the compiler's count of registers, and a trace has what the launch was given.
+# That is at least `FEWEST_LAUNCHED_REGISTERS`, and at least this if the kernel can call printf or assert.
+_LEAST_REGISTERS_WITH_CALLS = 32
+_KERNEL = ("name_id", *CONFIGURATION)
+_ALIKE = " AND ".join(f"launch.{key} = grouped.{key}" for key in (*CONFIGURATION, *VARIANT))
+# The sets of the launches that are like a row of `grouped`. They may have run on another GPU than any of this run.
+COUNTED_SETS = f"""(
+    SELECT list(counter_set) FROM counted_launches launch JOIN kernel_labels USING (name_id)
+    WHERE kernel_labels.label = grouped.label AND coalesce(launch.device = grouped.device, true) AND {_ALIKE})"""
+
+
+class _Variant(NamedTuple):
+    registers: int
+    static_shared_bytes: int
+
+
+def counted_launches(trace: Trace, progress: Progress) -> dict[str, pa.Table]:
+    """The table that `COUNTED_SETS` reads. A filter does not change it."""
+    return {"counted_launches": _matched(trace.whole, progress)}
+
+
+@remembered
+def _matched(trace: Trace, progress: Progress) -> pa.Table:
+    """The counted launches whose variant is known to be one of this run's, with this run's figures for it."""
+    timed = _variants(trace, "kernels", progress)
+    counted = _variants(trace, "counted", progress)
+    sql = "SELECT counted.*, mangled IS NOT NULL AS is_cpp FROM counted JOIN names USING (name_id)"
+    launches = trace.query(sql, progress)
+    matched = []
+    for launch in launches.to_pylist():
+        kernel = tuple(launch[key] for key in _KERNEL)
+        # A C++ name stands for one piece of code. Where no variant was stored, it can only be the one that ran.
+        if len(timed[kernel]) == 1 and (launch["registers"] is None or launch["is_cpp"]):
+            (variant,) = timed[kernel]
+            matched.append(launch | variant._asdict())
+        elif launch["registers"] is not None:
+            compiled = _Variant(launch["registers"], launch["static_shared_bytes"])
+            if traced := _as_traced(compiled, timed[kernel], counted[kernel]):
+                matched.append(launch | traced._asdict())
+    return pa.Table.from_pylist(matched, launches.schema)
+
+
+def _variants(trace: Trace, table: str, progress: Progress) -> dict[tuple[int, ...], set[_Variant]]:
+    sql = f"SELECT DISTINCT {', '.join((*_KERNEL, *VARIANT))} FROM {table} WHERE registers IS NOT NULL"
+    variants = defaultdict(set)
+    for row in trace.query(sql, progress).to_pylist():
+        variants[tuple(row[key] for key in _KERNEL)].add(_Variant(*(row[key] for key in VARIANT)))
+    return variants
+
+
+def _as_traced(compiled: _Variant, timed: set[_Variant], counted: set[_Variant]) -> _Variant | None:
+    """Which of the `timed` variants this one is, if any. `counted` are all those of the counter pass."""
+    for registers in (compiled.registers, max(compiled.registers, FEWEST_LAUNCHED_REGISTERS)):
+        if (variant := compiled._replace(registers=registers)) in timed:
+            return variant
+    with_calls = compiled._replace(registers=max(compiled.registers, _LEAST_REGISTERS_WITH_CALLS))
+    # No variant of a kernel that makes such calls is traced with fewer.
+    if with_calls in timed and with_calls not in counted and min(timed).registers == _LEAST_REGISTERS_WITH_CALLS:
+        return with_calls
+    return None

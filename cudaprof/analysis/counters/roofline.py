@@ -1,0 +1,56 @@
+"""Each kernel's rate of arithmetic against its intensity, and the GPU's limits to both."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cudaprof.analysis.counters.columns import counters
+from cudaprof.analysis.counters.kernels import Row, counted_rows
+from cudaprof.analysis.counters.metrics import RawMetrics
+from cudaprof.hardware.metrics import DRAM_PEAK, DRAM_RATE, PIPES
+from cudaprof.results import columns as c
+from cudaprof.system.progress import Progress
+from cudaprof.trace.names import NameStyle
+from cudaprof.trace.trace import Trace
+
+
+@dataclass(frozen=True)
+class Roofline:
+    """`points` are rows of the kernel table. `peaks` has the kinds of arithmetic that they do."""
+
+    points: list[Row]
+    without_arithmetic: list[str]
+    dram_bytes_per_s: float
+    peaks: dict[str, float]
+
+    def roof(self, arithmetic: str, flops_per_byte: float) -> float:
+        return min(self.peaks[arithmetic], flops_per_byte * self.dram_bytes_per_s)
+
+
+def roofline(trace: Trace, style: NameStyle, progress: Progress) -> Roofline | None:
+    """The peaks follow the clocks at which each launch was counted, so their medians stand for them."""
+    counted = counters(trace, progress)
+    rows = counted_rows(trace, style, progress)
+    if DRAM_PEAK not in counted.names or not rows:
+        return None
+    points = [row for row in rows if _has_place(row)]
+    others = dict.fromkeys(row["name"] for row in rows if not _has_place(row))
+    raw = RawMetrics(counted, counted.of(counted.sets), len(counted.sets))
+    used = {row[c.PIPE.key] for row in points}
+    peaks = {pipe.title: float(np.nanmedian(raw.peak(pipe))) for pipe in PIPES if pipe.title in used}
+    return Roofline(points, list(others), float(np.nanmedian(raw[DRAM_PEAK])), peaks)
+
+
+def _has_place(row: Row) -> bool:
+    """No traffic at all is an intensity without end, but traffic that is unknown is no intensity."""
+    return bool(row.get(c.FLOPS.key)) and row.get(c.DRAM.key) is not None
+
+
+def why_no_roofline(trace: Trace, progress: Progress) -> str:
+    """A sentence for a trace with counters, of which `roofline` gave None."""
+    names = counters(trace, progress).names
+    if DRAM_PEAK in names:
+        return "None of these kernels has counters."
+    if DRAM_RATE not in names and any(metric in names for pipe in PIPES for metric in pipe.peaks):
+        return "A roofline needs the bytes of DRAM traffic, which this GPU does not count."
+    return "A roofline needs the counters of arithmetic. Record with the set `full`."

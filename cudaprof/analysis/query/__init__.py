@@ -1,0 +1,1 @@
+"""The user's own questions to a trace: the filter, and SQL."""

@@ -1,0 +1,1 @@
+"""NVTX ranges, and the GPU work that was launched inside them."""

@@ -1,0 +1,1 @@
+"""The processes of a distributed run: their clocks, their times, and the straggler."""

@@ -1,0 +1,62 @@
+"""Which processes of a run count as one rank."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+from cudaprof.analysis.ranks.clocks import find_clocks, process_spans
+from cudaprof.system.progress import Progress
+from cudaprof.trace.trace import Trace
+
+_Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Member:
+    """A rank, a process that has none, or one of several workers that their launcher gave one number."""
+
+    rank: int | None
+    host: str | None
+    pid: int | None
+    processes: tuple[int, ...]
+    shares_rank: bool = False
+
+    def __str__(self) -> str:
+        if self.rank is None:
+            return f"process {self.pid} on {self.host}" if self.host else f"process {self.pid}"
+        if self.shares_rank and self.pid is not None:
+            return f"process {self.pid} of rank {self.rank}"
+        return f"rank {self.rank}"
+
+
+def find_members(trace: Trace, progress: Progress) -> list[Member]:
+    """Processes with one number on one host are one rank, unless they work at the same time. No filter changes that."""
+    trace = trace.whole
+    _, stored = trace.stored
+    clock_of = {process: clock for clock in find_clocks(trace, progress) for process in clock.processes}
+    numbered: dict[object, list[_Row]] = defaultdict(list)
+    for row in trace.query("FROM processes ORDER BY process", progress).to_pylist():
+        if row["process_id"] in stored:
+            key = row["process"] if row["rank"] is None else (row["rank"], clock_of[row["process"]])
+            numbered[key].append(row)
+    members = []
+    for rows in numbered.values():
+        for group in _side_by_side(trace, rows, progress):
+            first = group[0]
+            members.append(Member(first["rank"], first["host"], first["pid"], tuple(row["process"] for row in group)))
+    holders = Counter(member.rank for member in members)
+    return [replace(member, shares_rank=holders[member.rank] > 1) for member in members]
+
+
+def _side_by_side(trace: Trace, rows: Sequence[_Row], progress: Progress) -> list[Sequence[_Row]]:
+    """Returns each working process by itself if any two work at once, and otherwise all of them as one group."""
+    if len(rows) < 2:
+        return [rows]
+    spans = process_spans(trace, progress)
+    working = [row for row in rows if row["process"] in spans]
+    in_order = sorted((spans[row["process"]] for row in working), key=lambda span: span.start_ns)
+    if any(later.start_ns < earlier.end_ns for earlier, later in pairwise(in_order)):
+        return [[row] for row in working]
+    return [rows]

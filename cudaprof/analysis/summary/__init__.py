@@ -1,0 +1,1 @@
+"""Where the time went: totals by name and by device."""

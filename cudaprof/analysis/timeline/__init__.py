@@ -1,0 +1,1 @@
+"""What the timeline shows, without the painting."""

@@ -1,0 +1,1 @@
+"""How things look: the theme, the colours of kernels, and names that fit."""

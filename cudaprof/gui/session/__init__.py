@@ -1,0 +1,1 @@
+"""One session in the window: its header, its filter and its tabs."""

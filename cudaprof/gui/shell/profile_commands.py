@@ -1,0 +1,134 @@
+"""What the Profile menu does: settings, Start and Stop."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtWidgets import QWidget
+
+from cudaprof.collector.availability import unavailable_collectors
+from cudaprof.collector.settings import Collector, Settings
+from cudaprof.errors import CudaprofError
+from cudaprof.gui.dialogs.consent import obtain_consent
+from cudaprof.gui.dialogs.properties import DevicesDialog
+from cudaprof.gui.dialogs.settings import SettingsDialog
+from cudaprof.gui.shell.project_commands import ProjectCommands
+from cudaprof.gui.shell.recorder import Recorder
+from cudaprof.gui.state.tasks import Tasks
+from cudaprof.gui.state.workspace import Workspace
+from cudaprof.hardware import driver
+from cudaprof.hardware.devices import find_gpus
+from cudaprof.project.consent import Request
+from cudaprof.project.model import Recorded
+from cudaprof.system.progress import Progress
+
+NO_DRIVER = "Unable to load cuda library. CUDA Visual Profiler device features will be disabled."
+_ELSEWHERE = "To record on another, name it as the host in Session Settings."
+
+
+class ProfileCommands(QObject):
+    driver_checked = Signal()
+
+    def __init__(self, window: QWidget, workspace: Workspace, tasks: Tasks, projects: ProjectCommands) -> None:
+        super().__init__(window)
+        self._window = window
+        self._workspace = workspace
+        self._tasks = tasks
+        self._projects = projects
+        self._session_name: str | None = None
+        self._unavailable: dict[Collector, str] = {}
+        self.why_no_device = "Looking for the NVIDIA driver."
+        self.why_occupied: Callable[[], str] = lambda: ""
+        self.recorder = Recorder(tasks, self)
+        self.recorder.finished.connect(self._on_finished)
+        self.recorder.failed.connect(self._on_failure)
+        projects.created.connect(self.edit_settings)
+        tasks.start(self, "Looking for the driver", lambda _: driver.cuda_version(), self._on_driver, cancellable=False)
+
+    @property
+    def why_no_start(self) -> str:
+        return self.why_not_recorded(self._workspace.settings)
+
+    @property
+    def why_busy(self) -> str:
+        return self.why_occupied() or "A recording is running." * self.recorder.running
+
+    def why_not_recorded(self, settings: Settings | None) -> str:
+        return (
+            "" if settings and (settings.host or settings.frame is not None) else self.why_no_device
+        ) or self.why_busy
+
+    def _on_driver(self, version: driver.CudaVersion | None) -> None:
+        self.why_no_device = "" if version else f"{NO_DRIVER} No NVIDIA driver was found on this machine. {_ELSEWHERE}"
+        self.driver_checked.emit()
+        if version:
+            self._tasks.start(self, "Listing the devices", _unavailable, self._unavailable.update, cancellable=False)
+
+    def show_devices(self) -> None:
+        DevicesDialog(self._window, self._tasks).show()
+
+    def edit_settings(self) -> None:
+        workspace = self._workspace
+        dialog = SettingsDialog(
+            self._window,
+            workspace.settings,
+            self._session_name,
+            workspace.project,
+            self.why_no_device,
+            self.why_busy,
+            self._unavailable,
+        )
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        # The dialog's fields can hide part of what they were filled with, so its OK is no agreement to that.
+        was_agreed = Request(workspace.placed_settings).is_agreed
+
+        def accepted() -> None:
+            self._session_name = dialog.session_name
+            if was_agreed:
+                workspace.set_settings(dialog.settings)
+            else:
+                workspace.take_stored_settings(dialog.settings)
+            if dialog.start_wanted:
+                self.start()
+
+        dialog.accepted.connect(accepted)
+        dialog.open()
+
+    def start(self) -> None:
+        if self._workspace.settings:
+            self._projects.with_project(lambda: self.record(self._workspace.settings, self._session_name))
+        else:
+            self.edit_settings()
+
+    def record(self, settings: Settings | None, name: str | None = None) -> None:
+        file = self._workspace.file
+        if not file or not settings or self.recorder.running:
+            return
+        if self.may_run("Run this program?", Request(file.placed(settings))) and not self.recorder.running:
+            self.recorder.start(file, settings, name, keep_settings=settings == self._workspace.settings)
+
+    def may_run(self, question: str, request: Request) -> bool:
+        """Returns whether the settings are whole and the user has agreed to the request, asking if need be."""
+        try:
+            if request.settings:
+                request.settings.require_values()
+        except CudaprofError as error:
+            self._tasks.failed.emit(str(error))
+            return False
+        return obtain_consent(self._window, question, request)
+
+    def _on_finished(self, recorded: Recorded) -> None:
+        self._session_name = None
+        if recorded.storing_error:
+            self._tasks.failed.emit(recorded.storing_error)
+        self._projects.reload(recorded.session.id)
+
+    def _on_failure(self, message: str) -> None:
+        self._tasks.failed.emit(message)
+        self._projects.reload()
+
+
+def _unavailable(_: Progress) -> dict[Collector, str]:
+    try:
+        return unavailable_collectors(find_gpus().gpus)
+    except CudaprofError:  # A session's own environment may yet show it a device.
+        return unavailable_collectors([])

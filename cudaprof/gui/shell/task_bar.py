@@ -1,0 +1,48 @@
+"""The status bar's view of background work."""
+
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QToolButton, QWidget
+
+from cudaprof.gui.look import theme
+from cudaprof.gui.state.tasks import Tasks
+
+REFRESH_MS = 100
+
+
+class TaskBar(QWidget):
+    """Appears only for work that outlasts one refresh, so that quick work does not flicker."""
+
+    def __init__(self, tasks: Tasks) -> None:
+        super().__init__()
+        self._tasks = tasks
+        self.text = theme.label(wrap=False)
+        self._bar = QProgressBar(textVisible=False)
+        self._bar.setFixedSize(160, 12)
+        self.cancel = QToolButton()
+        self.cancel.setText("Cancel")
+        self.cancel.setAutoRaise(True)
+        self.cancel.clicked.connect(tasks.cancel)
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        for widget in (self.text, self._bar, self.cancel):
+            layout.addWidget(widget)
+        self._timer = QTimer(self, interval=REFRESH_MS)
+        self._timer.timeout.connect(self._refresh)
+        tasks.changed.connect(self._on_change)
+        self.hide()
+
+    def _on_change(self) -> None:
+        if not self._tasks.running:
+            self._timer.stop()
+            self.hide()
+        elif not self._timer.isActive():
+            self._timer.start()
+
+    def _refresh(self) -> None:
+        if running := self._tasks.running:
+            task = running[-1]
+            self.text.setText(task.status.doing)
+            self._bar.setRange(0, 0 if task.status.fraction is None else 1000)
+            self._bar.setValue(round(1000 * (task.status.fraction or 0)))
+            self.cancel.setVisible(task.cancellable)
+        self.setVisible(bool(running))

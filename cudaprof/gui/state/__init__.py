@@ -1,0 +1,1 @@
+"""What the window holds besides widgets: open files, preferences, histories and running tasks."""

@@ -1,0 +1,1 @@
+"""The views of a session, by feature. catalogue.py declares them."""

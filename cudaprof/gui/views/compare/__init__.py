@@ -1,0 +1,1 @@
+"""The views that set sessions side by side."""

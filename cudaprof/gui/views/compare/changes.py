@@ -1,0 +1,51 @@
+"""The tables of a comparison, as views of the new session."""
+
+from dataclasses import dataclass
+
+from cudaprof.analysis.catalogue import NO_WORK
+from cudaprof.analysis.compare.criteria import Grouping
+from cudaprof.analysis.timeline.lanes import EventKind
+from cudaprof.analysis.timeline.search import Target
+from cudaprof.gui.panes.subject import Subject
+from cudaprof.results.table import Table
+from cudaprof.trace.trace import Trace
+
+
+@dataclass(frozen=True)
+class ChangesKind:
+    grouping: Grouping
+    title: str
+    when_empty: str
+
+    @property
+    def key(self) -> str:
+        return f"changed-{self.grouping}"
+
+    @property
+    def has_colours(self) -> bool:
+        return self.grouping is Grouping.KERNELS
+
+    def why_empty(self, trace: Trace) -> str:
+        return self.when_empty
+
+    def table(self, subject: Subject) -> Table:
+        assert subject.compared
+        comparison = subject.compared.comparison
+        return comparison.tables.kernel_tree() if self.grouping is Grouping.KERNELS else comparison.table(self.grouping)
+
+    def target(self, table: Table, row: int) -> Target | None:
+        """Only what the new session has is on its timeline, and a group only through its members."""
+        record = table.record(row)
+        if self.grouping is not Grouping.KERNELS or record["new_ns"] is None or (record["members"] or 1) > 1:
+            return None
+        return Target(EventKind.WORK, {"name": record["name"]})
+
+
+CHANGES = {
+    kind.grouping: kind
+    for kind in (
+        ChangesKind(Grouping.KERNELS, "By Kernel", NO_WORK),
+        ChangesKind(Grouping.FAMILIES, "By Family", "No kernel was recorded."),
+        ChangesKind(Grouping.RANGES, "By NVTX Range", "No kernel within an NVTX range was recorded."),
+    )
+}

@@ -1,0 +1,114 @@
+"""The query pane: SQL over the session's tables, and its result."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QFontDatabase, QKeySequence, QShortcut
+from PySide6.QtWidgets import QPlainTextEdit, QTreeWidget, QTreeWidgetItem, QVBoxLayout
+
+from cudaprof.analysis.query.sql import first_rows, for_reading, table_columns
+from cudaprof.errors import CudaprofError
+from cudaprof.gui.look import theme
+from cudaprof.gui.panes.subject import Subject
+from cudaprof.gui.state.tasks import Tasks
+from cudaprof.gui.tables.model import Content
+from cudaprof.gui.tables.pane import TablePane
+from cudaprof.results.table import Table
+from cudaprof.system.progress import Progress
+from cudaprof.trace.trace import Trace
+
+MOST_ROWS = 200_000
+EXAMPLE = """SELECT name, count(*) AS calls, sum(gpu_ns) AS total_ns, max(gpu_ns) AS max_ns
+FROM work
+GROUP BY name ORDER BY total_ns DESC"""
+_EDITOR_LINES = 6
+
+
+@dataclass(frozen=True)
+class QueryKind:
+    key: str = "sql"
+    title: str = "SQL"
+    has_colours: bool = False
+
+    def target(self, table: Table, row: int) -> None:
+        """A result's rows stand for no events."""
+
+    def why_empty(self, trace: Trace) -> str:
+        return "The query gave no rows."
+
+
+QUERY = QueryKind()
+
+
+@dataclass(frozen=True, eq=False)
+class _Answer:
+    tables: dict[str, list[str]]
+    content: Content | str
+    has_more: bool = False
+
+
+class QueryPane(TablePane):
+    manual_page = "sql"
+
+    def __init__(self, tasks: Tasks) -> None:
+        super().__init__(QUERY, tasks)
+        self._query, self._has_more = EXAMPLE, False
+        self.editor = QPlainTextEdit(EXAMPLE, tabChangesFocus=True)
+        self.editor.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
+        self.editor.setFixedHeight(_EDITOR_LINES * self.editor.fontMetrics().lineSpacing() + 12)
+        self.editor.setAcceptDrops(False)
+        self.tables = QTreeWidget()
+        self.tables.setHeaderHidden(True)
+        self.tables.setFixedWidth(200)
+        self.tables.setToolTip("The tables and their columns. A double click puts the name into the query.")
+        self.tables.setExpandsOnDoubleClick(False)
+        self.tables.itemActivated.connect(self._insert)
+        self.run_button = theme.button("Run Query", "Run Query (Ctrl+Enter)")
+        self.run_button.clicked.connect(self.run)
+        keypad = QShortcut(QKeySequence("Ctrl+Enter"), self, context=Qt.ShortcutContext.WidgetWithChildrenShortcut)
+        keypad.activated.connect(self.run)
+        self.bar.insertWidget(0, self.run_button)
+        self.body.addWidget(self.tables)
+        layout = self.layout()
+        assert isinstance(layout, QVBoxLayout)
+        layout.insertWidget(0, self.editor)
+        self.setFocusProxy(self.editor)
+
+    def run(self) -> None:
+        self._query, self.order = self.editor.toPlainText(), None
+        self.reload()
+
+    def builder(self, subject: Subject) -> Callable[[Progress], _Answer]:
+        query, order, words = self._query, self.order, self.filter.text()
+
+        def answer(progress: Progress) -> _Answer:
+            tables = table_columns(subject.trace, progress)
+            try:
+                result, has_more = first_rows(subject.trace, query, MOST_ROWS, progress)
+            except CudaprofError as error:
+                return _Answer(tables, str(error))
+            return _Answer(tables, Content.of(for_reading(result), order, words), has_more)
+
+        return answer
+
+    def display(self, built: _Answer | Content) -> None:
+        if isinstance(built, _Answer):
+            self._has_more = built.has_more
+            for name, columns in () if self.tables.topLevelItemCount() else built.tables.items():
+                QTreeWidgetItem(self.tables, [name]).addChildren([QTreeWidgetItem([column]) for column in columns])
+        content = built.content if isinstance(built, _Answer) else built
+        if isinstance(content, str):
+            self.release()
+            self.say("The query was not answered.", content)
+            return
+        super().display(content)
+        if self._has_more:
+            self.count.setText(f"{self.count.text()}; there are more, which `cudaprof sql` prints")
+
+    def say_empty(self, why: str) -> None:
+        super().say_empty(why) if self.subject and self.subject.trace.filter else self.say(why)
+
+    def _insert(self, item: QTreeWidgetItem) -> None:
+        self.editor.insertPlainText(item.text(0))
+        self.editor.setFocus()

@@ -1,0 +1,1 @@
+"""Reads what Nsight Compute prints."""

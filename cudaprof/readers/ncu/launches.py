@@ -1,0 +1,52 @@
+"""A launch as Nsight Compute prints it, whether in CSV or as text."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from cudaprof.readers.input.text_file import Line, TextFile, key_of
+
+DURATION_KEYS = ("duration", "gputimedurationsum", "gputimedurationavg")
+# The program's own exit status says nothing about what was collected.
+_ERROR = re.compile(r"==ERROR== (?!The application returned an error code)(.*)")
+
+
+class Metric(NamedTuple):
+    line: Line
+    section: str
+    name: str
+    unit: str
+    text: str
+
+    @property
+    def key(self) -> str:
+        """A label may be followed by the metric's own name, in parentheses."""
+        return key_of(self.name.rpartition(" (")[0] or self.name)
+
+
+@dataclass
+class Launch:
+    """`about` has what is no metric, under the keys of the CSV's columns."""
+
+    line: Line
+    about: dict[str, str]
+    metrics: list[Metric] = field(default_factory=list)
+
+
+class Page:
+    """The output of ncu. Once its launches have been read, `errors` has what ncu itself complained of."""
+
+    def __init__(self, file: TextFile) -> None:
+        self.file = file
+        self.delimiter = ","  # As in its own CSV, a comma in the numbers of its text groups digits.
+        self.errors: dict[str, None] = {}
+
+    def launches(self) -> Iterator[Launch]:
+        raise NotImplementedError
+
+    def lines(self) -> Iterator[Line]:
+        for line in self.file.lines():
+            if "==ERROR==" in line.text and (error := _ERROR.search(line.bare)):
+                self.errors[error[1]] = None
+            yield line

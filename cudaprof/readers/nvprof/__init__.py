@@ -1,0 +1,1 @@
+"""Reads nvprof's databases and logs."""

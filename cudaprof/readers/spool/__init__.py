@@ -1,0 +1,1 @@
+"""Reads the spool files of our own collector."""

@@ -1,0 +1,27 @@
+"""Finds how many barriers each kernel in a spool file takes, from the modules that its process loaded."""
+
+from collections import defaultdict
+
+import numpy as np
+import pyarrow as pa
+
+from cudaprof.hardware.occupancy import FEWEST_LAUNCHED_REGISTERS
+from cudaprof.readers.spool.records import RecordKind, Records, SpoolFile
+
+
+def barriers_of_shapes(file: SpoolFile, shapes: Records) -> pa.Array:
+    """The count for each shape. It is null where no module tells, or where it could be one of several."""
+    functions = file.all(RecordKind.FUNCTION)
+    variants = defaultdict(set)
+    for name, registers, barriers in functions[np.isin(functions["name"], shapes["name"])].tolist():
+        variants[name].add((max(registers, FEWEST_LAUNCHED_REGISTERS), barriers))
+    launches = shapes[["name", "registers"]].tolist()
+    return pa.array([_barriers(variants[name], registers) for name, registers in launches], pa.int32())
+
+
+def _barriers(variants: set[tuple[int, int]], launched_registers: int) -> int | None:
+    """`variants` are the registers and barriers of all functions of one name. Triton compiles several."""
+    counts = {barriers for _, barriers in variants}
+    if len(counts) > 1:
+        counts = {barriers for registers, barriers in variants if registers == launched_registers}
+    return counts.pop() if len(counts) == 1 else None

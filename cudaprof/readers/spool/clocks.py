@@ -1,0 +1,32 @@
+"""Puts the processes of one host on one clock, where CUPTI's is not the time of day, as under WSL.
+
+Each process ties CUPTI's clock to the time of day as it starts. The two drift apart, so those that start later tie them
+differently, although CUPTI's clock is the same for all.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from cudaprof.readers.spool.header import read_header
+from cudaprof.readers.spool.records import SpoolFile
+
+# Offsets that differ by more belong to different clocks, as after a restart or on two hosts of one name.
+_MOST_DRIFT_NS = 60 * 10**9
+
+
+def clock_drifts(paths: Sequence[Path]) -> dict[Path, int]:
+    """How many nanoseconds the times in each spool are ahead of those of its host's first process."""
+    headers = {path: header for path in paths if (header := read_header(path)) and header.has_other_clock}
+    first_offsets_ns: dict[tuple[str, ...], int] = {}
+    drifts_ns = dict.fromkeys(paths, 0)
+    for path in sorted(headers, key=lambda path: headers[path].start_ns):
+        with path.open("rb") as file:
+            notes = SpoolFile(file).notes()
+        try:
+            offset_ns = int(notes["clock_offset"][-1])
+        except (IndexError, ValueError):
+            continue  # The file is cut short or damaged, which reading it reports.
+        drift_ns = offset_ns - first_offsets_ns.setdefault(tuple(notes["host"]), offset_ns)
+        if abs(drift_ns) < _MOST_DRIFT_NS:
+            drifts_ns[path] = drift_ns
+    return drifts_ns

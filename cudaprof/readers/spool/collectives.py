@@ -1,0 +1,33 @@
+"""Finds the NCCL communicator of each kernel in a spool file, by the API call that launched it."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cudaprof.readers.spool.records import RecordKind, Records, SpoolFile
+
+
+class Communicators:
+    """Takes all API calls of one process, and then tells its kernels' communicators."""
+
+    def __init__(self, file: SpoolFile) -> None:
+        spans = file.all(RecordKind.COLLECTIVE)
+        spans = spans[np.argsort(spans["start_ns"])]
+        self._spans_by_thread = {thread: spans[spans["thread"] == thread] for thread in np.unique(spans["thread"])}
+        self._correlations: list[pa.Array] = []
+        self._communicators: list[pa.Array] = []
+
+    def add_calls(self, calls: Records) -> None:
+        for thread, spans in self._spans_by_thread.items():
+            of_thread = calls[(calls["thread"] == thread) & (calls["correlation"] != 0)]
+            latest = np.searchsorted(spans["start_ns"], of_thread["start_ns"], "right") - 1
+            is_inside = (latest >= 0) & (of_thread["start_ns"] <= spans["end_ns"][latest])
+            self._correlations.append(pa.array(of_thread["correlation"][is_inside]))
+            self._communicators.append(pa.array(spans["communicator"][latest[is_inside]]))
+
+    def columns_of(self, kernels: Records) -> dict[str, pa.Array]:
+        """The column `communicator`, or none if the process made no collective call."""
+        if not self._correlations:
+            return {}
+        places = pc.index_in(pa.array(kernels["correlation"]), pa.concat_arrays(self._correlations))
+        return {"communicator": pa.concat_arrays(self._communicators).take(places)}

@@ -1,0 +1,82 @@
+"""The spool folder that programs wrote by the variables of `cudaprof env`, with no recorder beside them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+
+import msgspec
+
+from cudaprof.errors import CudaprofError
+from cudaprof.readers.spool.header import SELECTION_FILE, SPOOL_FOLDER
+from cudaprof.readers.spool.origin import Origin, rank_numbers, read_origin
+from cudaprof.readers.spool.reader import read_spools
+from cudaprof.readers.spool.runs import separate_runs
+from cudaprof.system.progress import Progress
+from cudaprof.trace.cutting import cut
+from cudaprof.trace.manifest import Manifest, Problem
+from cudaprof.trace.selection import Selection
+
+_NS_PER_SECOND = 10**9
+
+
+@dataclass(frozen=True)
+class RecordedRun:
+    """The processes of one run, the earliest first."""
+
+    origins: Sequence[Origin]
+
+    @property
+    def started(self) -> datetime:
+        return datetime.fromtimestamp(self.origins[0].start_ns // _NS_PER_SECOND).astimezone()
+
+    def read(self, folder: Path, progress: Progress) -> Manifest:
+        """Writes the run's tables into `folder`."""
+        spools = [origin.path for origin in self.origins]
+        origin_ns = self.origins[0].start_ns
+        manifest = read_spools(spools, folder, origin_ns, None, progress)
+        problems = [*map(_unwatched, manifest.problems), *self._missing_ranks()]
+        if str(selection := _selection(spools[0].with_name(SELECTION_FILE))):
+            problems.append(Problem("selected", f"It was recorded only {selection}."))
+            for done, process in enumerate(manifest.processes):
+                progress.report("Cutting out the selection", done / len(manifest.processes))
+                cut(folder, process, selection, origin_ns)
+        return replace(manifest, problems=tuple(problems), tool="cupti")
+
+    def _missing_ranks(self) -> Iterator[Problem]:
+        size = max((origin.rank.size for origin in self.origins if origin.rank), default=0)
+        missing = size - len(set(rank_numbers(self.origins, None)) - {None})
+        if missing > 0:
+            yield Problem("missing_ranks", f"{missing} of its {size} ranks did not record into this folder.", True)
+
+
+def spools_in(folder: Path) -> list[Path] | None:
+    """Returns None if the folder is no spool folder, and holds none."""
+    for candidate in (folder, folder / SPOOL_FOLDER):
+        if (spools := sorted(candidate.glob("*.spool"))) or (candidate / SELECTION_FILE).exists():
+            return spools
+    return None
+
+
+def recorded_runs(source: Path, spools: Sequence[Path]) -> list[RecordedRun]:
+    """Returns the runs that recorded into a folder, the oldest first. Each is to be a session."""
+    if not spools:
+        raise CudaprofError(
+            f"Nothing was recorded into {source}. Check that the program used CUDA, that it had the variables of "
+            "`cudaprof env`, and that it could write to the folder that CUDAPROF_SPOOL names."
+        )
+    return [RecordedRun(origins) for origins in separate_runs([read_origin(path) for path in spools])]
+
+
+def _unwatched(problem: Problem) -> Problem:
+    """No recorder saw the processes end."""
+    if problem.code != "cut_short":
+        return problem
+    return replace(problem, message=f"If the job still runs, import it again afterwards. Otherwise: {problem.message}")
+
+
+def _selection(path: Path) -> Selection:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=Selection) if path.exists() else Selection()
+    except msgspec.DecodeError as error:
+        raise CudaprofError(f"{path} is damaged: {error}. Remove it to keep all that was recorded.") from error

@@ -1,0 +1,203 @@
+"""Every column, defined once for the window, the terminal, exports and the manual."""
+
+from dataclasses import dataclass
+
+from cudaprof.results.units import Unit
+
+
+@dataclass(frozen=True)
+class Column:
+    key: str
+    title: str
+    unit: Unit
+    explanation: str
+    has_bar: bool = False
+
+    def is_called(self, name: str) -> bool:
+        return name.lower() in (self.key.lower(), self.title.lower())
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        """Its fields in the data and in exports. An extent is shown as one value and kept as three."""
+        return tuple(f"{self.key}_{axis}" for axis in "xyz") if self.unit is Unit.EXTENT else (self.key,)
+
+
+NAME = Column("name", "Name", Unit.NAME, "The kernel, copy, memset or API function.")
+KIND = Column("kind", "Kind", Unit.TEXT, "kernel, memcopy, memset, or graph for one that was traced as a whole.")
+CALLS = Column("calls", "Calls", Unit.COUNT, "How often it ran. Each kernel inside a graph launch counts.")
+UNTIMED = Column("untimed_calls", "Untimed", Unit.COUNT, "Calls whose times were lost. They add no time.")
+FAILED = Column("failed_calls", "Errors", Unit.COUNT, "Calls that returned anything but success.")
+TOTAL = Column("total_ns", "Total", Unit.DURATION, "The sum of all calls' durations.", has_bar=True)
+SHARE = Column("share_percent", "Share", Unit.PERCENT, "Its part of the table's total time.", has_bar=True)
+MEAN = Column("mean_ns", "Mean", Unit.DURATION, "The average duration of a call.", has_bar=True)
+MEDIAN = Column("median_ns", "Median", Unit.DURATION, "Half of the calls took no longer than this.")
+MIN = Column("min_ns", "Min", Unit.DURATION, "The shortest call.")
+MAX = Column("max_ns", "Max", Unit.DURATION, "The longest call.")
+START = Column("start_ns", "Start", Unit.TIMESTAMP, "When it began on the GPU, since the recording began.")
+GPU_TIME = Column("gpu_ns", "GPU time", Unit.DURATION, "How long it ran on the GPU.", has_bar=True)
+CPU_TIME = Column(
+    "cpu_ns", "CPU time", Unit.DURATION, "The launch call's duration, plus the GPU time after that call returned."
+)
+CALL_TIME = Column(
+    "call_ns", "Launch call", Unit.DURATION, "The launch call alone. A graph launch counts once, on its first kernel."
+)
+GRID = Column("grid", "Grid", Unit.EXTENT, "Blocks in x, y and z.")
+BLOCK = Column("block", "Block", Unit.EXTENT, "Threads per block in x, y and z.")
+REGISTERS = Column("registers", "Registers", Unit.COUNT, "Registers per thread.")
+STATIC_SHARED = Column("static_shared_bytes", "Static shared", Unit.BYTES, "Shared memory per block, from the code.")
+DYNAMIC_SHARED = Column(
+    "dynamic_shared_bytes", "Dynamic shared", Unit.BYTES, "Shared memory per block, from the launch."
+)
+SHARED = Column("shared_bytes", "Shared", Unit.BYTES, "Shared memory per block, where a file has only the sum.")
+BARRIERS = Column("barriers", "Barriers", Unit.COUNT, "Barriers per block. `__syncthreads` takes one.")
+OPERATOR = Column("operator", "Operator", Unit.TEXT, "The innermost PyTorch operator that launched it.")
+OCCUPANCY = Column(
+    "occupancy_percent",
+    "Occupancy",
+    Unit.PERCENT,
+    "Theoretical: the share of a multiprocessor's warps that can be resident, with the most shared memory set aside.",
+)
+LIMITER = Column("limiter", "Limited by", Unit.TEXT, "What keeps more blocks off a multiprocessor.")
+BOUND = Column(
+    "bound",
+    "Bound by",
+    Unit.TEXT,
+    "memory or compute, whichever is busier; latency if neither reaches 60% of its peak.",
+)
+SM = Column("sm_percent", "SM", Unit.PERCENT, "SM throughput: the multiprocessors' busiest part, against its peak.")
+MEMORY = Column(
+    "memory_percent", "Memory", Unit.PERCENT, "Memory throughput: the busiest of the caches and DRAM, against its peak."
+)
+ACHIEVED = Column(
+    "achieved_occupancy_percent", "Achieved", Unit.PERCENT, "Achieved occupancy: the share of warps that were resident."
+)
+DRAM = Column("dram_bytes_per_s", "DRAM", Unit.BANDWIDTH, "Bytes read from and written to the GPU's memory.")
+L1_HITS = Column("l1_hit_percent", "L1 hits", Unit.PERCENT, "Sectors found in the first-level cache.")
+L2_HITS = Column("l2_hit_percent", "L2 hits", Unit.PERCENT, "Sectors found in the second-level cache.")
+COALESCING = Column(
+    "coalescing_percent", "Coalescing", Unit.PERCENT, "Of the bytes that global loads and stores move, those in use."
+)
+SECTORS = Column(
+    "sectors_per_request",
+    "Sectors",
+    Unit.NUMBER,
+    "32-byte sectors for each global access of a warp. 32 floats fit in 4.",
+)
+CONFLICTS = Column(
+    "bank_conflict_percent",
+    "Bank conflicts",
+    Unit.PERCENT,
+    "Of the accesses to shared memory, those that were repeats.",
+)
+DIVERGENCE = Column(
+    "divergence_percent", "Divergence", Unit.PERCENT, "Lanes that were inactive in the average instruction."
+)
+PIPE = Column("arithmetic", "Arithmetic", Unit.TEXT, "The kind of floating-point work that came closest to its peak.")
+FLOPS = Column("flops_per_s", "Rate", Unit.FLOPS, "Operations of that kind. A multiply-add is two.")
+INTENSITY = Column("flops_per_byte", "Intensity", Unit.NUMBER, "Operations of that kind for each byte of DRAM traffic.")
+DIRECTION = Column(
+    "direction", "Direction", Unit.TEXT, "H is the host, D a device, A an array, P a peer. UM_ marks a migration."
+)
+SOURCE_MEMORY = Column("source_memory", "From", Unit.TEXT, "The kind of memory read. Pinned is faster than pageable.")
+TARGET_MEMORY = Column("target_memory", "To", Unit.TEXT, "The kind of memory written.")
+BYTES = Column("bytes", "Size", Unit.BYTES, "Bytes copied or set.")
+TOTAL_BYTES = Column("total_bytes", "Total size", Unit.BYTES, "Bytes copied or set by all calls.", has_bar=True)
+MEAN_BYTES = Column("mean_bytes", "Mean size", Unit.BYTES, "Bytes per call.")
+BANDWIDTH = Column("bytes_per_s", "Bandwidth", Unit.BANDWIDTH, "Bytes divided by GPU time. A GB is 10⁹ bytes.")
+DEVICE = Column("device", "Device", Unit.ID, "The GPU's number in this session.")
+STREAM = Column("stream", "Stream", Unit.ID, "The stream's id within its process.")
+PID = Column("pid", "Process", Unit.ID, "The id of the process that launched it.")
+THREAD = Column("thread", "Thread", Unit.ID, "The id of the thread that launched it.")
+RANGE = Column("name", "Range", Unit.TEXT, "The NVTX range. Ranges of one name under one parent are merged.")
+RANGE_KIND = Column("kind", "Kind", Unit.TEXT, "annotation, operator or python, in a PyTorch trace.")
+RANGE_TIME = Column("range_ns", "CPU time", Unit.DURATION, "How long the range was open on the host.", has_bar=True)
+KERNELS = Column("kernels", "Kernels", Unit.COUNT, "Kernels launched inside the range or its children.")
+KERNEL_TIME = Column("kernel_ns", "Kernel time", Unit.DURATION, "Their GPU time, whenever they ran.", has_bar=True)
+INFERRED = Column(
+    "inferred_kernels", "Inferred", Unit.COUNT, "Those kernels that another thread launched, with no range of its own."
+)
+TRANSFERS = Column(
+    "transfers", "Copies", Unit.COUNT, "Memcopies and memsets launched inside the range or its children."
+)
+TRANSFER_TIME = Column("transfer_ns", "Copy time", Unit.DURATION, "Their GPU time, whenever they ran.", has_bar=True)
+FIRST = Column("first_ns", "First", Unit.TIMESTAMP, "When the range was first opened, since the recording began.")
+DEPTH = Column("depth", "Depth", Unit.ID, "How many ranges enclose it.")
+STEP = Column("step", "Step", Unit.ID, "The step's number.")
+PHASE = Column("phase", "Phase", Unit.TEXT, "warm-up, steady, prefill, or cut off by the recording's end.")
+STEP_START = Column("start_ns", "Start", Unit.TIMESTAMP, "When the step began, since the recording began.")
+STEP_TIME = Column("step_ns", "Step time", Unit.DURATION, "Until the step's last GPU work was done.", has_bar=True)
+STEP_KERNELS = Column("kernel_ns", "In kernels", Unit.DURATION, "The time in which a kernel ran.", has_bar=True)
+STEP_COPIES = Column(
+    "copy_ns", "In copies", Unit.DURATION, "The time in which only a copy or memset ran.", has_bar=True
+)
+STEP_IDLE = Column("idle_ns", "Idle", Unit.DURATION, "The time in which nothing ran.", has_bar=True)
+KERNEL_COUNT = Column("kernels", "Kernels", Unit.COUNT, "Kernels launched in the step.")
+VERDICT = Column(
+    "verdict", "Verdict", Unit.TEXT, "faster, slower, same or inconclusive, allowing for the number of rows."
+)
+BASE_TIME = Column("base_ns", "Base", Unit.DURATION, "GPU time in the base session: in a run, or in a steady step.")
+NEW_TIME = Column("new_ns", "New", Unit.DURATION, "GPU time in the new session, likewise.")
+DIFFERENCE = Column("change_ns", "Difference", Unit.DIFFERENCE, "New less base. Sorted by its size.", has_bar=True)
+CHANGE = Column("change_percent", "Change", Unit.CHANGE, "The difference, in percent of the base.")
+LOW = Column("low_percent", "At least", Unit.CHANGE, "The lower end of the change's 99% interval.")
+HIGH = Column("high_percent", "At most", Unit.CHANGE, "The upper end of the change's 99% interval.")
+CONTRIBUTION = Column(
+    "contribution_percent",
+    "Of the change",
+    Unit.PERCENT,
+    "Its part of the change in kernel time; negative if against it.",
+)
+BASE_CALLS = Column("base_calls", "Base calls", Unit.COUNT, "Calls in the base session: in a run, or in a steady step.")
+NEW_CALLS = Column("new_calls", "New calls", Unit.COUNT, "Calls in the new session, likewise.")
+FAMILY = Column("family", "Family", Unit.TEXT, "What kind of work the name suggests, such as GEMM or elementwise.")
+REPLACES = Column("replaces", "Replaces", Unit.NAME, "The kernel whose calls this one took over.")
+MEMBERS = Column("members", "Kernels", Unit.COUNT, "More than one makes the row a group, whose times are their sum.")
+GROUP = Column("group", "Group", Unit.NAME, "The row that sums this kernel with others.")
+WHY = Column(
+    "why", "Why", Unit.TEXT, "What differs: calls, time per call, grid, block, registers, shared memory, bytes."
+)
+RANGE_PATH = Column(
+    "name", "Range", Unit.TEXT, "The NVTX range, after those that enclose it. Its kernels are compared."
+)
+SESSION = Column("session", "Session", Unit.TEXT, "The session's name.")
+PLACE = Column("number", "Number", Unit.ID, "Its place in the project, oldest first.")
+RUNS = Column("runs", "Runs", Unit.COUNT, "Its repeats.")
+TIME = Column("time_ns", "Time", Unit.DURATION, "The median over its runs.", has_bar=True)
+FASTEST = Column("least_ns", "Least", Unit.DURATION, "In its fastest run.")
+SLOWEST = Column("most_ns", "Most", Unit.DURATION, "In its slowest run.")
+SINCE = Column("change_percent", "From previous", Unit.CHANGE, "Against the session before. This is no verdict.")
+RANK = Column("rank", "Rank", Unit.ID, "As the launcher numbered it.")
+HOST = Column("host", "Host", Unit.TEXT, "The machine or the container that it ran in.")
+COMPUTE = Column("compute_ns", "Compute", Unit.DURATION, "The time in which a kernel ran that is no collective.")
+COMMUNICATION = Column(
+    "communication_ns", "Communication", Unit.DURATION, "The time in which a collective ran, or waited for other ranks."
+)
+EXPOSED = Column("exposed_communication_ns", "Exposed", Unit.DURATION, "The communication that no compute overlapped.")
+RANK_COPIES = Column("copy_ns", "Copies", Unit.DURATION, "The time in which a copy or a memset ran, and no kernel.")
+RANK_IDLE = Column("idle_ns", "Idle", Unit.DURATION, "The rest of the time from any rank's first GPU work to the last.")
+EVENT_NAME = Column("name", "Name", Unit.TEXT, "The marker, or the call with its number among its like in that marker.")
+EVENT = Column("event", "Event", Unit.ID, "Its number in the frame, as RenderDoc counts.")
+FIRST_EVENT = Column("event", "First event", Unit.ID, "The first draw with this state.")
+EVENT_KIND = Column("kind", "Kind", Unit.TEXT, "marker, draw, dispatch, copy or clear.")
+DRAW_TIME = Column(
+    "gpu_ns", "GPU time", Unit.DURATION, "The median of the replays. Markers and states sum theirs.", has_bar=True
+)
+FRAME_SHARE = Column("share_percent", "Share", Unit.PERCENT, "Its part of the frame's GPU time.")
+FASTEST = Column("least_ns", "Least", Unit.DURATION, "In its fastest replay.")
+SLOWEST = Column("most_ns", "Most", Unit.DURATION, "In its slowest replay.")
+VERTICES = Column("vertices", "Vertices", Unit.COUNT, "The vertices or indices of one instance.")
+INSTANCES = Column("instances", "Instances", Unit.COUNT, "How often the draw repeats its vertices.")
+STATE = Column("state", "State", Unit.ID, "Draws share one if their shaders, fixed stages and targets are the same.")
+STATE_NAME = Column("name", "Pipeline", Unit.TEXT, "The state's shaders, culling, depth test, blending and targets.")
+DRAWS = Column("draws", "Draws", Unit.COUNT, "The draws or dispatches with this state.")
+PRIMITIVES = Column("primitives", "Primitives", Unit.COUNT, "Assembled from the vertices.")
+RASTERISED = Column("rasterised_primitives", "Rasterised", Unit.COUNT, "The primitives that clipping left.")
+SAMPLES = Column("samples_passed", "Samples", Unit.COUNT, "Those that passed the depth and stencil tests.")
+VERTEX_RUNS = Column("vertex_invocations", "Vertex runs", Unit.COUNT, "Invocations of the vertex shader.")
+TESSELLATION_RUNS = Column("tessellation_invocations", "Tessellation runs", Unit.COUNT, "Of the evaluation shader.")
+GEOMETRY_RUNS = Column("geometry_invocations", "Geometry runs", Unit.COUNT, "Invocations of the geometry shader.")
+FRAGMENT_RUNS = Column("fragment_invocations", "Fragment runs", Unit.COUNT, "Invocations of the fragment shader.")
+COMPUTE_RUNS = Column("compute_invocations", "Compute runs", Unit.COUNT, "Invocations of the compute shader.")
+PIPELINE_STATISTICS = (
+    *(PRIMITIVES, RASTERISED, SAMPLES, VERTEX_RUNS, TESSELLATION_RUNS, GEOMETRY_RUNS, FRAGMENT_RUNS, COMPUTE_RUNS),
+)

@@ -1,0 +1,1 @@
+"""Records a program into a project, here or on another host."""

@@ -1,0 +1,52 @@
+"""Stores the runs whose recorder was killed, or could not store them."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from filelock import Timeout
+
+from cudaprof.errors import CudaprofError
+from cudaprof.project.file import ProjectFile
+from cudaprof.project.model import COUNTER_PASS, Outcome, Project
+from cudaprof.system.progress import Progress
+from cudaprof.trace.manifest import Manifest, Problem
+
+_LOST = Problem("spool_lost", "Its recording was not in the project's .data folder.", incomplete=True)
+_COUNTERS_LOST = Problem("counters_lost", "Its counters were not in the project's .data folder.")
+
+
+def read_recovered(file: ProjectFile, progress: Progress) -> Project:
+    """A run that cannot be recovered yet stays pending, and keeps no other session from opening."""
+    project = file.read()
+    own = [session for session in project.sessions if not session.host]  # Opening a project connects nowhere.
+    pending = [(session.id, outcome) for session in own for outcome in session.passes if outcome.pending]
+    for session_id, outcome in pending:
+        with suppress(Timeout, OSError, CudaprofError):
+            _recover(file, session_id, outcome, progress)
+    return file.read() if pending else project
+
+
+def _recover(file: ProjectFile, session_id: str, outcome: Outcome, progress: Progress) -> None:
+    spool = file.spool(session_id, outcome)
+    if not spool.path.is_dir():
+        if spool.path.parent.is_dir():  # Otherwise the data folder may just not have been moved along yet.
+            file.change(lambda project: _given_up(project, session_id, outcome))
+        return
+    for entry in spool.path.iterdir():
+        file.own(entry)
+    with spool.lock():
+        session = file.read().session_by_id(session_id)
+        if outcome in session.passes and session.settings and not spool.program_is_running():
+            from cudaprof.sessions.recording.storing import store
+
+            store(file, session, outcome, spool.read_journal(), progress)
+
+
+def _given_up(project: Project, session_id: str, outcome: Outcome) -> Project:
+    session = project.session_by_id(session_id)
+    if outcome not in session.passes:  # Its recorder has just finished.
+        return project
+    lost = _COUNTERS_LOST if outcome.run == COUNTER_PASS else _LOST
+    return project.with_session(
+        session.with_outcome(replace(outcome, pending=False, manifest=Manifest(problems=(lost,))))
+    )

@@ -1,0 +1,97 @@
+"""Records on another host, and fetches what is still there. The host keeps a run until the project has it."""
+
+from contextlib import suppress
+
+from filelock import Timeout
+
+from cudaprof.collector.agent import Agent
+from cudaprof.collector.control import Control, Output
+from cudaprof.collector.remote_run import Gone, RemoteRun
+from cudaprof.collector.settings import Settings
+from cudaprof.errors import CudaprofError, explain
+from cudaprof.hardware.gpu import Gpu
+from cudaprof.project.consent import Request
+from cudaprof.project.file import ProjectFile
+from cudaprof.project.model import COUNTER_PASS, Outcome, Recorded, Session
+from cudaprof.system.progress import Progress
+from cudaprof.system.remote.ssh import Disconnected
+
+NOT_STORED = 2
+
+
+class RemoteSite:
+    def __init__(
+        self, file: ProjectFile, settings: Settings, folder: str | None, control: Control, progress: Progress
+    ) -> None:
+        assert settings.remote
+        Request(settings).require()
+        self._folder = folder
+        self._file, self._settings, self._control, self._progress = file, settings, control, progress
+        self._agent = Agent.on(settings.remote, folder, progress)
+        self._cuda_version, self._cupti = self._agent.probe(settings, progress)
+
+    def prepare(self) -> None:
+        """A login node has no driver, and may yet start the program where there is one."""
+        Request(self._settings, host_folder=self._folder).agree()  # The user chose it, and a fetch will need it.
+        if not self._cupti:
+            self._cupti = self._agent.send_cupti(self._cuda_version, bool(self._settings.counting), self._progress)
+
+    def _run_of(self, session: Session, outcome: Outcome) -> RemoteRun:
+        settings = self._settings.for_counting if outcome.run == COUNTER_PASS else self._settings.for_timing
+        return RemoteRun(self._agent, settings, f"{session.id}-{outcome.run}", self._control, self._progress)
+
+    def record(self, session: Session, outcome: Outcome) -> Recorded:
+        """Raises only if the program did not start."""
+        assert self._cupti
+        with suppress(Disconnected):  # It may have started.
+            self._run_of(session, outcome).start(self._cupti)
+        try:
+            return self.finish(session, outcome)
+        except Gone:
+            raise
+        except (CudaprofError, OSError) as error:
+            kept = f"The recording is kept on {self._agent.host}, where the program may still run"
+            return Recorded(session, NOT_STORED, f"{explain(error)} {kept}. `cudaprof fetch` brings it here.")
+
+    def finish(self, session: Session, outcome: Outcome) -> Recorded:
+        """The caller holds the spool folder's lock."""
+        from cudaprof.sessions.recording.storing import store
+
+        run, file = self._run_of(session, outcome), self._file
+        journal = run.follow(file.log(session.id, outcome), outcome.run, self._cuda_version)
+        run.bring(file.spool(session.id, outcome))
+        stored = store(file, session, outcome, journal, self._progress, lambda: self._gpus(session))
+        run.remove()
+        return Recorded(stored, journal.ending.status if journal.ending else NOT_STORED)
+
+    def _gpus(self, session: Session) -> tuple[Gpu, ...]:
+        with suppress(CudaprofError):
+            if not any(gpu.state for gpu in session.devices):
+                return self._agent.gpus(self._settings, self._progress)
+        return ()
+
+
+def fetch_request(session: Session) -> Request:
+    """Returns what a fetch needs consent to: it runs our agent on the host, with the session's variables."""
+    if not session.settings or not session.host or not session.pending:
+        raise CudaprofError(f'"{session.name}" has nothing to fetch: no part of it is on another host.')
+    return Request(session.settings, host_folder=session.host_folder)
+
+
+def fetch(file: ProjectFile, session: Session, control: Control, progress: Progress) -> Recorded:
+    """Waits for the program, if it still runs."""
+    fetch_request(session).require()
+    assert session.settings
+    control.output = Output.LOG_ONLY
+    site = RemoteSite(file, session.settings, session.host_folder, control, progress)
+    outcome = next(o for o in session.passes if o.pending)
+    (spool := file.spool(session.id, outcome)).path.mkdir(parents=True, exist_ok=True)
+    for entry in spool.path.iterdir():
+        file.own(entry)
+    try:
+        with spool.lock():
+            return site.finish(session, outcome)
+    except Timeout:
+        raise CudaprofError(f'Another cudaprof is still recording or fetching "{session.name}".') from None
+    except Gone as error:
+        raise CudaprofError(f"{error} If it was not moved or cleaned away there, the program never started.") from error

@@ -1,0 +1,118 @@
+"""Does the same work for many ranks: in this process, on all local cores, or on a Dask cluster."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, Future, wait
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+from cudaprof.errors import CudaprofError
+from cudaprof.system.progress import Progress
+
+I = TypeVar("I")  # noqa: E741
+T = TypeVar("T")
+# Less than this is done before other processes would have started.
+LEAST_ITEMS, LEAST_BYTES = 48, 32 << 20
+CLUSTER_WAIT_S = 15
+# Without this variable, Python imports from the current folder first, which may be that of somebody else's project.
+_SAFE_PATH = "PYTHONSAFEPATH"
+_cluster: ContextVar[Executor | None] = ContextVar("cluster", default=None)
+
+
+@contextmanager
+def on_cluster(address: str | None) -> Iterator[None]:
+    """Its workers must see our files under the same paths."""
+    if address is None:
+        yield
+        return
+    try:
+        import distributed
+    except ImportError:
+        raise CudaprofError("--scheduler needs Dask. Run `pip install 'cudaprof[cluster]'`.") from None
+    try:
+        _require_usable(address)
+        client = distributed.Client(address, timeout=CLUSTER_WAIT_S, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        raise CudaprofError(f"No Dask scheduler answers at {address}: {error}") from error
+    with client:
+        try:
+            client.wait_for_workers(1, CLUSTER_WAIT_S)
+            client.run(exec, "import cudaprof.system.workers")
+        except TimeoutError:
+            raise CudaprofError(f"The Dask cluster at {address} has no workers. Start some.") from None
+        except ImportError as error:
+            raise CudaprofError(f"The workers at {address} lack cudaprof ({error}). Install it there.") from error
+        token = _cluster.set(client.get_executor(pure=False))
+        try:
+            yield
+        except (distributed.KilledWorker, distributed.client.FutureCancelledError) as error:
+            raise CudaprofError(f"The Dask cluster at {address} gave up: {error}") from error
+        finally:
+            _cluster.reset(token)
+
+
+def _require_usable(address: str) -> None:
+    """A client that fails on its address cannot be closed, and holds up the exit."""
+    from distributed import Security, comm
+
+    comm.get_address_host_port(address)
+    if address.startswith("tls:") and not Security().get_connection_args("client")["ssl_context"]:
+        raise ValueError("Dask's configuration has no TLS certificates")
+
+
+def spread(
+    work: Callable[[I, Progress], T], items: Sequence[I], total_bytes: int, doing: str, progress: Progress
+) -> list[T]:
+    """In the order of `items`. A cluster may do an item more than once, so `work` must allow that."""
+    if cluster := _cluster.get():
+        return _gathered([cluster.submit(work, item, Progress()) for item in items], doing, progress)
+    if len(items) > 1 and (len(items) >= LEAST_ITEMS or total_bytes >= LEAST_BYTES):
+        import loky
+
+        try:
+            cores = loky.cpu_count()
+        except ValueError as error:
+            raise CudaprofError("LOKY_MAX_CPU_COUNT must be a whole number.") from error
+        if cores > 1:
+            _start_resource_trackers()
+            pool = loky.get_reusable_executor(min(cores, len(items)), timeout=3, env={_SAFE_PATH: "1"})
+            try:
+                return _gathered([pool.submit(work, item, Progress()) for item in items], doing, progress)
+            except loky.BrokenProcessPool as error:
+                raise CudaprofError(
+                    "A worker was killed, perhaps for want of memory. Set LOKY_MAX_CPU_COUNT."
+                ) from error
+            except BaseException:
+                pool.shutdown(kill_workers=True)
+                raise
+    return [work(item, progress) for item in items]
+
+
+def _start_resource_trackers() -> None:
+    """Starts the two Python processes that loky would start beside its workers, and without their `env`."""
+    import multiprocessing.resource_tracker
+
+    import loky.backend.resource_tracker
+
+    # putenv leaves `os.environ` alone, from which another thread may be making a recorded program's environment.
+    os.putenv(_SAFE_PATH, "1")
+    try:
+        loky.backend.resource_tracker.ensure_running()
+        if os.name == "posix":
+            multiprocessing.resource_tracker.ensure_running()
+    finally:
+        if _SAFE_PATH in os.environ:
+            os.putenv(_SAFE_PATH, os.environ[_SAFE_PATH])
+        else:
+            os.unsetenv(_SAFE_PATH)
+
+
+def _gathered(futures: list[Future[T]], doing: str, progress: Progress) -> list[T]:
+    for done, future in enumerate(futures):
+        progress.report(doing, done / len(futures))
+        while not wait([future], 0.1).done:
+            progress.check()
+        future.result()
+    progress.report(doing, 1)
+    return [future.result() for future in futures]
