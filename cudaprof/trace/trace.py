@@ -18,9 +18,11 @@ from cudaprof.trace.checksums import DamagedData, require_tables
 from cudaprof.trace.database import Database, is_out_of_memory
 from cudaprof.trace.filter import Filter
 from cudaprof.trace.manifest import StoredProcess
+from cudaprof.trace.needs import Need
 from cudaprof.trace.remembering import SharedResults
 from cudaprof.trace.schema import EVENT_TABLES, EXTRAS, SCHEMAS, TIME_COLUMNS, WORK_KINDS, WORK_TABLES
 from cudaprof.trace.soundness import require_sound
+from cudaprof.trace.terms import CUDA_TERMS, FRAME_TERMS, Terms
 from cudaprof.trace.writer import hash64
 
 STREAMED_ROWS = 1 << 18
@@ -104,6 +106,21 @@ class Trace:
     def is_frame(self) -> bool:
         """A graphics frame's draws, dispatches and copies stand in `kernels`, end to end after its last API call."""
         return self.has("draws")
+
+    @property
+    def offers(self) -> frozenset[Need]:
+        """The needs of views and analyses that this trace meets."""
+        offered = {Need.FRAME if self.is_frame else Need.CUDA_RUN}
+        if self.has_clock:
+            offered.add(Need.TIMESTAMPS)
+        if not self.has("totals"):
+            offered.add(Need.SINGLE_CALLS)
+        return frozenset(offered)
+
+    @property
+    def terms(self) -> Terms:
+        """The words in which users know this trace's events."""
+        return FRAME_TERMS if self.is_frame else CUDA_TERMS
 
     def narrowed(self, narrowing: Narrowing) -> "Trace":
         """Has a memory of its own even without a filter, so what is worked out from it goes when it does."""

@@ -1,0 +1,61 @@
+"""What a view or an analysis needs of a trace. It declares that once, and need not ask what the source was."""
+
+from collections.abc import Callable, Iterable
+from enum import Enum
+from functools import wraps
+from typing import Any, Protocol, TypeVar, cast
+
+from cudaprof.errors import CudaprofError
+
+Analysis = TypeVar("Analysis", bound=Callable[..., Any])
+
+
+class Need(Enum):
+    """Something that only some sources offer. Its value tells the user that it is lacking."""
+
+    SINGLE_CALLS = "This session has totals, but no single calls."
+    TIMESTAMPS = "This session has durations, but no timestamps."
+    CUDA_RUN = "This session is a graphics frame, and no run of a CUDA program."
+    FRAME = "This session is no graphics frame."
+
+
+class Offering(Protocol):
+    """A trace, or anything else that knows which needs it meets."""
+
+    @property
+    def offers(self) -> frozenset[Need]: ...
+
+
+class UnmetNeed(CudaprofError):
+    """Raised by an analysis that was given a trace without what it needs. Catch it where the analysis is optional."""
+
+    def __init__(self, need: Need, advice: str = "") -> None:
+        super().__init__(f"{need.value} {advice}".rstrip())
+        self.need = need
+
+
+def first_unmet(source: Offering, wanted: Iterable[Need]) -> Need | None:
+    """Returns the first of the wanted needs that the source does not meet, or None if it meets all."""
+    for need in wanted:
+        if need not in source.offers:
+            return need
+    return None
+
+
+def needs(*wanted: Need, advice: str = "") -> Callable[[Analysis], Analysis]:
+    """Declares the needs of a function whose first argument is a trace.
+
+    The function then raises `UnmetNeed` for a trace that lacks one. `advice` ends the message.
+    """
+
+    def declare(analysis: Analysis) -> Analysis:
+        @wraps(analysis)
+        def checked(source: Offering, *arguments: Any, **keywords: Any) -> Any:
+            unmet = first_unmet(source, wanted)
+            if unmet:
+                raise UnmetNeed(unmet, advice)
+            return analysis(source, *arguments, **keywords)
+
+        return cast(Analysis, checked)
+
+    return declare
