@@ -78,6 +78,13 @@ class Canvas(QAbstractScrollArea):
         self.view.show(start, end)
         self.refresh()
 
+    @property
+    def place(self) -> Viewport:
+        return self.view
+
+    def show_all(self) -> None:
+        self.show_stretch(*self.view.domain.extent)
+
     def step_history(self, forwards: bool) -> None:
         self.view.history.step(forwards)
         self.refresh()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from PySide6.QtCore import QSize
 from PySide6.QtGui import QGuiApplication
@@ -15,7 +16,6 @@ from cudaprof.gui.plots.options import Options
 from cudaprof.gui.plots.viewport import Viewport
 from cudaprof.gui.state.preferences import Preferences
 from cudaprof.gui.state.workspace import Entry
-from cudaprof.gui.views.catalogue import PlotKind
 from cudaprof.sessions.comparing import compare_sessions
 from cudaprof.sessions.opening import OpenRun
 from cudaprof.system.progress import Progress
@@ -25,8 +25,9 @@ DEFAULT_SIZE = (1280, 600)
 TALLEST = 2400
 
 
-def parse_options(kind: PlotKind, settings: Sequence[str]) -> Options:
-    known, options = {option.key: option for option in kind.options}, kind.defaults
+def parse_options(kind: Any, settings: Sequence[str]) -> Options:
+    known = {option.key: option for option in kind.options}
+    options: dict[str, bool | str] = kind.defaults
     for key, given, value in (setting.partition("=") for setting in settings):
         if key not in known:
             raise CudaprofError(f'The {kind.key} view has no option "{key}". It has: {", ".join(known) or "none"}.')
@@ -37,7 +38,7 @@ def parse_options(kind: PlotKind, settings: Sequence[str]) -> Options:
 def plot_to_file(
     opened: OpenRun,
     base: Entry | None,
-    kind: PlotKind,
+    kind: Any,
     options: Options,
     style: NameStyle,
     size: tuple[int, int] | None,

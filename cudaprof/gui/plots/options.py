@@ -8,6 +8,7 @@ from cudaprof.errors import CudaprofError
 
 Options = Mapping[str, Any]
 MOST_OFFERED = 500
+_ZOOM_FACTORS = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1_000, 2_000, 5_000, 10_000, 20_000, 50_000)
 _SWITCHES = {"yes": True, "true": True, "on": True, "1": True, "no": False, "false": False, "off": False, "0": False}
 
 
@@ -33,3 +34,11 @@ class Option:
 
 LEGEND = Option("legend", "Legend", True, "The names of the colours, longest total time first.")
 CPU_TIME = Option("cpu", "CPU time", False, "The launch call's duration, plus the GPU time after it returned.")
+HEIGHT_ZOOM = Option(
+    "zoom",
+    "Height zoom",
+    "1",
+    "Stretches the bars. Those that are cut off have their tips marked.",
+    {str(factor): f"{factor:,}×" for factor in _ZOOM_FACTORS},
+    remembered=False,
+)

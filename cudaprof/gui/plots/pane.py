@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any, cast
 
 from cudaprof.analysis.timeline.search import Target
 from cudaprof.gui.dialogs import files
@@ -12,12 +13,12 @@ from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.plots.canvas import Canvas
 from cudaprof.gui.plots.export import picture, write_picture
 from cudaprof.gui.plots.figure import Figure, NothingToPlot
+from cudaprof.gui.plots.navigation import Navigation
+from cudaprof.gui.plots.options import HEIGHT_ZOOM
 from cudaprof.gui.plots.options_panel import OptionsPanel
 from cudaprof.gui.plots.viewport import Viewport
 from cudaprof.gui.state.preferences import Preferences
 from cudaprof.gui.state.tasks import Tasks
-from cudaprof.gui.views.calls.height import HEIGHT_ZOOM
-from cudaprof.gui.views.catalogue import PlotKind
 from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import Span
 
@@ -27,7 +28,7 @@ PANEL = "options-panel"
 class PlotPane(Pane):
     manual_page = "plots"
 
-    def __init__(self, kind: PlotKind, tasks: Tasks, preferences: Preferences) -> None:
+    def __init__(self, kind: Any, tasks: Tasks, preferences: Preferences) -> None:
         self.canvas = Canvas()
         super().__init__(tasks, self.canvas)
         self.kind, self._preferences = kind, preferences
@@ -56,12 +57,17 @@ class PlotPane(Pane):
         return self.canvas.figure if self.ready else None
 
     @property
+    def navigation(self) -> Navigation | None:
+        """What zooms and pans the plot, or None if nothing is shown that does."""
+        return cast(Navigation, self.canvas) if self.canvas.zoomable else None
+
+    @property
     def target(self) -> Target | None:
         return self.figure.chosen.target if self.figure and self.figure.chosen else None
 
     @property
     def options(self) -> dict[str, bool | str]:
-        values = self.kind.defaults
+        values: dict[str, bool | str] = self.kind.defaults
         for option in self.kind.options:
             stored = self._preferences.get(f"options/{self.kind.key}/{option.key}", option.default)
             if isinstance(stored, bool) or stored in option.choices:
@@ -104,7 +110,7 @@ class PlotPane(Pane):
 
         def build(progress: Progress) -> Figure | str:
             try:
-                return kind.build(subject, options, progress)
+                return cast(Figure, kind.build(subject, options, progress))
             except NothingToPlot as error:
                 return str(error)
 

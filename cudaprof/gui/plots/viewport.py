@@ -1,34 +1,14 @@
 """The part of a figure that is in view, with its history and the user's marks."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 from PySide6.QtCore import QRectF
 
+from cudaprof.gui.plots.navigation import Domain as Domain
+from cudaprof.gui.plots.navigation import Stretch as Stretch
 from cudaprof.gui.state.history import History
 from cudaprof.trace.arrays import Times
-
-Stretch = tuple[float, float]
-
-
-@dataclass(frozen=True)
-class Domain:
-    """What a figure's x axis runs over. It opens on `home`. With `is_clock`, x is the time since recording began."""
-
-    extent: Stretch
-    home: Stretch
-    least: float
-    is_clock: bool = False
-
-    @classmethod
-    def of_time(cls, extent: Stretch, home: Stretch | None = None, is_clock: bool = True) -> "Domain":
-        def padded(start: float, end: float) -> Stretch:
-            margin = max((end - start) / 100, 50)
-            return start - margin, end + margin
-
-        home = home or extent
-        return cls(padded(min(extent[0], home[0]), max(extent[1], home[1])), padded(*home), 100, is_clock)
 
 
 class Viewport:

@@ -1,0 +1,54 @@
+"""The declaration of a plot: what the window and the command line know of it before it is opened."""
+
+import pkgutil
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from cudaprof.gui.panes.subject import Subject
+from cudaprof.gui.plots.figure import Figure, NothingToPlot
+from cudaprof.gui.plots.options import LEGEND, Option, Options
+from cudaprof.system.progress import Progress
+from cudaprof.trace.needs import Need, first_unmet
+from cudaprof.trace.trace import Trace
+
+FigureFactory = Callable[[Subject, Options, Progress], Figure]
+
+
+@dataclass(frozen=True)
+class PlotKind:
+    """A kind of plot.
+
+    `factory` names a `FigureFactory` as "module:name". That module is imported when the plot is first
+    built, so that pyqtgraph stays out of start-up. For a trace that lacks one of the `needs`, the plot
+    is empty, and shows what `why_unmet` returns or else the need's own message.
+    """
+
+    key: str
+    title: str
+    factory: str
+    options: tuple[Option, ...] = ()
+    needs: tuple[Need, ...] = ()
+    why_unmet: Callable[[Trace], str] | None = None
+
+    @property
+    def defaults(self) -> dict[str, bool | str]:
+        return {option.key: option.default for option in self.options}
+
+    def build(self, subject: Subject, options: Options, progress: Progress) -> Figure:
+        """Works out the figure, or raises `NothingToPlot`. Call it off the UI thread."""
+        try:
+            self._require_needs(subject.trace)
+            make_figure: FigureFactory = pkgutil.resolve_name(self.factory)
+            figure = make_figure(subject, options, progress)
+        except NothingToPlot:
+            if subject.trace.filter:
+                raise NothingToPlot(f"Nothing has {subject.trace.filter}.") from None
+            raise
+        if not options.get(LEGEND.key):
+            figure.legend = ()
+        return figure
+
+    def _require_needs(self, trace: Trace) -> None:
+        unmet = first_unmet(trace, self.needs)
+        if unmet:
+            raise NothingToPlot(self.why_unmet(trace) if self.why_unmet else unmet.value)

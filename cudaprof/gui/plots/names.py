@@ -1,0 +1,22 @@
+"""Finds the kernel that a plot's option names."""
+
+from itertools import compress
+
+import pyarrow as pa
+
+from cudaprof.analysis.events.labels import matching
+from cudaprof.gui.panes.subject import Subject
+
+
+def names_by_time(subject: Subject) -> list[str]:
+    """Returns the names whose time is known: kernels before copies, and the most time first."""
+    timed = [row for row in subject.totals.records() if row["total_ns"] is not None]
+    timed.sort(key=lambda row: row["kind"] != "kernel")
+    return [row["name"] for row in timed]
+
+
+def pick_name(names: list[str], words: str) -> str | None:
+    """Returns the name that equals `words`, or else the first that holds them all, or else None."""
+    if words in names:
+        return words
+    return next(compress(names, matching(pa.array(names), words)), None)

@@ -1,0 +1,95 @@
+"""Where the user is in a plot, and how commands move there. Nothing here imports pyqtgraph."""
+
+from dataclasses import dataclass
+from typing import Protocol, Self
+
+from cudaprof.gui.state.history import History
+
+Stretch = tuple[float, float]
+
+_NARROWEST_TIME_NS = 100
+_TIME_MARGIN_SHARE = 0.01
+
+
+@dataclass(frozen=True)
+class Domain:
+    """What a plot's x axis runs over.
+
+    The plot opens on `home`, and zooms from the whole `extent` down to a width of `least`.
+    With `is_clock`, x is the time since recording began. With `zooms_from_start`, zooming keeps the left
+    edge in place, as bars that begin at zero need. A plot that also zooms in y has a `vertical` domain.
+    """
+
+    extent: Stretch
+    home: Stretch
+    least: float
+    is_clock: bool = False
+    zooms_from_start: bool = False
+    vertical: "Domain | None" = None
+
+    @classmethod
+    def of_time(cls, extent: Stretch, home: Stretch | None = None, is_clock: bool = True) -> Self:
+        """Returns a domain in nanoseconds, with a small margin on both sides."""
+        home = home or extent
+        whole = (min(extent[0], home[0]), max(extent[1], home[1]))
+        return cls(_with_margin(whole), _with_margin(home), _NARROWEST_TIME_NS, is_clock)
+
+
+def _with_margin(stretch: Stretch) -> Stretch:
+    start_ns, end_ns = stretch
+    margin_ns = max((end_ns - start_ns) * _TIME_MARGIN_SHARE, _NARROWEST_TIME_NS / 2)
+    return start_ns - margin_ns, end_ns + margin_ns
+
+
+@dataclass(frozen=True)
+class Zoom:
+    """The part of a domain that is in view. `y` is None unless the plot zooms in y."""
+
+    x: Stretch
+    y: Stretch | None = None
+
+
+class Place:
+    """The user's zoom, scroll position and marks. It outlasts the figures and widgets that show it."""
+
+    def __init__(self, domain: Domain | None = None) -> None:
+        self.domain = domain or Domain((0, 1), (0, 1), 1)
+        vertical = self.domain.vertical
+        self.history = History(Zoom(self.domain.home, vertical.home if vertical else None))
+        self.scroll_px = 0
+        self.cursor: float | None = None
+        self.measured: Stretch | None = None
+
+    @property
+    def start(self) -> float:
+        return self.history.current.x[0]
+
+    @property
+    def end(self) -> float:
+        return self.history.current.x[1]
+
+    @property
+    def width(self) -> float:
+        return self.end - self.start
+
+
+class Navigation(Protocol):
+    """What commands can do to a plot that zooms."""
+
+    @property
+    def place(self) -> Place: ...
+
+    def zoom(self, steps: float) -> None:
+        """Zooms in, or out for negative steps, about the pointer if it is on the plot."""
+
+    def pan(self, steps: float) -> None:
+        """Moves right, or left for negative steps, by a tenth of the view for each."""
+
+    def show_all(self) -> None:
+        """Shows the domain's whole extent."""
+
+    def show_stretch(self, start: float, end: float) -> None:
+        """Shows this stretch of the x axis, as far as the domain allows."""
+
+    def step_history(self, forwards: bool) -> None:
+        """Redoes or undoes a zoom."""

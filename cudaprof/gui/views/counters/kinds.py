@@ -1,0 +1,39 @@
+"""The declarations of the counter plot and the roofline."""
+
+from cudaprof.gui.plots.kind import PlotKind
+from cudaprof.gui.plots.options import LEGEND, Option
+
+# The choice of the option "call" that stands for all of a kernel's calls.
+MEAN = "mean"
+
+_KERNEL = Option(
+    "kernel",
+    "Kernel",
+    "",
+    "Unless one is named, the kernel with the most time that has counters.",
+)
+_CALL = Option(
+    "call",
+    "Call",
+    MEAN,
+    "The mean of the kernel's calls, or one call by its row in the profiler output.",
+)
+_UNIT = Option(
+    "unit",
+    "Unit",
+    "",
+    "Only counters of one unit can share an axis. Unless one is named, the commonest.",
+)
+
+COUNTER_PLOT = PlotKind(
+    "counters",
+    "Counter Plot",
+    "cudaprof.gui.views.counters.counter_plot:counter_plot",
+    (_KERNEL, _CALL, _UNIT, LEGEND),
+)
+ROOFLINE = PlotKind(
+    "roofline",
+    "Roofline",
+    "cudaprof.gui.views.counters.roofline:RooflinePlot",
+    (LEGEND,),
+)
