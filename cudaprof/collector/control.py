@@ -9,52 +9,85 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
+from typing import NamedTuple
+
+from cudaprof.collector.passes import Pass, pass_of
 
 
 class Output(Enum):
+    """Where the program's output goes."""
+
     RELAYED = auto()  # To ours, and into the session.
     DIRECT = auto()  # The program writes to ours itself, and the session keeps none.
     LOG_ONLY = auto()  # Into the session alone. The program has no input.
-    LOG_WITH_INPUT = auto()  # Likewise, but it reads ours.
+    LOG_WITH_INPUT = auto()  # Into the session alone. The program reads our input.
+
+    @property
+    def is_shown(self) -> bool:
+        return self in (Output.RELAYED, Output.DIRECT)
 
 
 @dataclass(frozen=True)
 class Status:
+    """How far a run has come. `kernels` is None if the collector cannot tell before the end."""
+
     run: int
     elapsed_s: float
     kernels: int | None
     log: Path
 
+    @property
+    def extra_pass(self) -> Pass | None:
+        """The pass that is running, or None during a timed run."""
+        return pass_of(self.run)
+
+
+class ReceivedSignal(NamedTuple):
+    """A signal that the recorder has yet to pass on. `received_s` is by the monotonic clock."""
+
+    number: int
+    received_s: float
+
 
 @dataclass
 class Control:
+    """Carries requests to a recording, which polls for them, and its reports back through the callbacks."""
+
     output: Output = Output.RELAYED
     on_status: Callable[[Status], None] | None = None
     on_notice: Callable[[str], None] = lambda _: None
     stop_requested: bool = False
     capture_requested: bool = False
     interrupted_by: int | None = None
-    pending_signals: deque[tuple[int, float]] = field(default_factory=deque)
+    pending_signals: deque[ReceivedSignal] = field(default_factory=deque)
+
+    @property
+    def is_cut_short(self) -> bool:
+        """Whether the user has stopped or interrupted the recording, so that no further run should start."""
+        return self.stop_requested or self.interrupted_by is not None
 
     @contextmanager
     def forwarding_signals(self) -> Iterator[None]:
         """While this lasts, signals go to the program and leave the recorder alive to store the session."""
-
-        def receive(number: int, _: object) -> None:
-            self.pending_signals.append((number, time.monotonic()))
-            if number not in (signal.SIGUSR1, signal.SIGUSR2):
-                self.interrupted_by = number
-
-        numbers = forwarded_signals() if threading.current_thread() is threading.main_thread() else []
-        # One that is ignored, as under nohup, must stay so for the program to inherit.
-        before = {n: signal.signal(n, receive) for n in numbers if signal.getsignal(n) not in (signal.SIG_IGN, None)}
+        earlier_handlers = {}
+        if threading.current_thread() is threading.main_thread():
+            for number in forwarded_signals():
+                # One that is ignored, as under nohup, must stay so for the program to inherit.
+                if signal.getsignal(number) not in (signal.SIG_IGN, None):
+                    earlier_handlers[number] = signal.signal(number, self._receive)
         try:
             yield
         finally:
-            for number, handler in before.items():
+            for number, handler in earlier_handlers.items():
                 signal.signal(number, handler)
+
+    def _receive(self, number: int, _frame: object) -> None:
+        self.pending_signals.append(ReceivedSignal(number, time.monotonic()))
+        if number not in (signal.SIGUSR1, signal.SIGUSR2):
+            self.interrupted_by = number
 
 
 def forwarded_signals() -> list[signal.Signals]:
+    """Returns the signals that are passed on to the program, as far as this system has them."""
     names = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2")
     return [number for number in signal.Signals if number.name in names]

@@ -4,16 +4,37 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from pathlib import Path
 
 from cudaprof.collector.ending import Ending
+from cudaprof.collector.passes import COUNTERS, pass_of, wanted_passes
 from cudaprof.collector.settings import Settings
 from cudaprof.debugger.plan import Plan
 from cudaprof.errors import CudaprofError
 from cudaprof.hardware.gpu import Gpu
-from cudaprof.trace.manifest import FRAME_TOOL, Manifest, Problem, StoredProcess
+from cudaprof.trace.manifest import CAPTURE_FILE, FRAME_TOOL, Manifest, Problem, StoredProcess
+from cudaprof.trace.needs import Need
+from cudaprof.trace.terms import CUDA_TERMS, FRAME_TERMS, Terms
 
-# The run number of the pass that reads hardware counters. It is none of a session's `runs`.
-COUNTER_PASS = 0
+COUNTER_PASS = COUNTERS.run
+_MOST_OUTCOMES_NAMED = 4
+
+
+@dataclass(frozen=True)
+class ExtraFile:
+    """A file that a run needs besides its tables. `contents` tells the user what such files give away."""
+
+    name: str
+    checksum: int | None
+    contents: str
+
+
+@dataclass(frozen=True)
+class StoredFile:
+    """A file that a run needs. One that was stored in a format before 5 has no checksum."""
+
+    path: Path
+    checksum: int | None
 
 
 @dataclass(frozen=True)
@@ -26,14 +47,34 @@ class Outcome:
     ending: Ending | None = None
     manifest: Manifest = field(default_factory=Manifest)
 
+    @property
+    def extra_files(self) -> list[ExtraFile]:
+        if self.manifest.tool != FRAME_TOOL:
+            return []
+        contents = "captured frames with their shaders and textures"
+        return [ExtraFile(CAPTURE_FILE, self.manifest.capture_checksum, contents)]
+
+    def stored_files(self, run_folder: Path) -> list[StoredFile]:
+        """Lists the tables and extra files, without which the run is damaged. Its log is not among them."""
+        files = []
+        for process in self.manifest.processes:
+            for table in process.tables:
+                files.append(StoredFile(process.path(run_folder, table), process.checksum(table)))
+        for extra in self.extra_files:
+            files.append(StoredFile(run_folder / extra.name, extra.checksum))
+        return files
+
 
 @dataclass(frozen=True)
 class Session:
+    """A recording, which has `settings`, or an import. `outcomes` has one for each timed run and rank."""
+
     id: str
     name: str
     created: datetime
     settings: Settings | None = None
     imported_from: str | None = None
+    # The launcher's job, if each of its `ranks` ran a recorder.
     job: str | None = None
     ranks: int = 1
     outcomes: tuple[Outcome, ...] = ()
@@ -43,28 +84,45 @@ class Session:
     host_folder: str | None = None
 
     @property
+    def extra_passes(self) -> tuple[Outcome, ...]:
+        return (self.counter_pass,) if self.counter_pass else ()
+
+    @property
     def passes(self) -> tuple[Outcome, ...]:
-        """Every outcome that has files."""
-        return (*self.outcomes, *filter(None, [self.counter_pass]))
+        """Every outcome that has files: those of the timed runs, then those of the extra passes."""
+        return self.outcomes + self.extra_passes
 
     @property
     def runs(self) -> list[int]:
+        """The numbers of the timed runs."""
         return sorted({outcome.run for outcome in self.outcomes})
 
     @property
     def rank_count(self) -> int:
-        """`ranks` counts recorders, of which an import has none, and one may be around a launcher."""
-        found = {process.rank for outcome in self.outcomes for process in outcome.manifest.processes}
-        return max(self.ranks, len(found - {None}))
+        """How many ranks took part.
+
+        That may be more than `ranks`, which counts recorders: an import has none, and one may be
+        around a launcher.
+        """
+        seen_ranks: set[int | None] = set()
+        for outcome in self.outcomes:
+            seen_ranks.update(process.rank for process in outcome.manifest.processes)
+        seen_ranks.discard(None)
+        return max(self.ranks, len(seen_ranks))
 
     @property
     def pending(self) -> bool:
+        """Whether some run has yet to be stored."""
         return any(outcome.pending for outcome in self.passes)
 
     @property
     def origin(self) -> str:
-        own = self.settings.command_line if self.settings else self.imported_from or ""
-        return f"{self.host}: {own}" if self.host else own
+        """The command that was recorded, after its host, or the file that was imported."""
+        if self.settings is None:
+            return self.imported_from or ""
+        if self.host:
+            return f"{self.host}: {self.settings.command_line}"
+        return self.settings.command_line
 
     @property
     def host(self) -> str | None:
@@ -75,25 +133,48 @@ class Session:
         return any(outcome.manifest.tool == FRAME_TOOL for outcome in self.outcomes)
 
     @property
+    def offers(self) -> frozenset[Need]:
+        """The needs that its traces may meet, as far as that is known before one is opened.
+
+        Only an open trace can tell that it lacks timestamps, so they are always among these.
+        """
+        offered = {Need.TIMESTAMPS}
+        offered.add(Need.FRAME if self.is_frame else Need.CUDA_RUN)
+        if not self._has_table("totals"):
+            offered.add(Need.SINGLE_CALLS)
+        return frozenset(offered)
+
+    @property
+    def terms(self) -> Terms:
+        """The words in which users know this session's events."""
+        return FRAME_TERMS if self.is_frame else CUDA_TERMS
+
+    @property
     def tool(self) -> str:
-        """What collected the events. Projects of format 2 imported only from nsys, and do not say so."""
+        """The name of the tool that collected the events."""
         if self.is_frame:
             return FRAME_TOOL
-        return self.settings.collector.value if self.settings else self.outcomes[0].manifest.tool or "nsys"
+        if self.settings:
+            return self.settings.collector.value
+        # Projects of format 2 imported only from nsys, and do not say so.
+        return self.outcomes[0].manifest.tool or "nsys"
 
     @property
     def selected_part(self) -> str:
-        """Says so if the user chose to record only a part."""
-        return f"recorded only {part}" if self.settings and (part := str(self.settings.selection)) else ""
+        """A phrase that names the part which the user chose to record. It is empty for a whole run."""
+        conditions = str(self.settings.selection) if self.settings else ""
+        return f"recorded only {conditions}" if conditions else ""
 
     @property
     def devices(self) -> list[Gpu]:
-        """Only the first outcome that met a device holds its attributes."""
-        found: dict[str, Gpu] = {}
-        for gpu in (gpu for outcome in self.outcomes for gpu in outcome.manifest.devices):
-            if gpu.identity not in found or len(gpu.attributes) > len(found[gpu.identity].attributes):
-                found[gpu.identity] = gpu
-        return list(found.values())
+        """Each device once, from the outcome that knows most of it. Later outcomes only name it."""
+        by_identity: dict[str, Gpu] = {}
+        for outcome in self.outcomes:
+            for gpu in outcome.manifest.devices:
+                known = by_identity.get(gpu.identity)
+                if known is None or len(gpu.attributes) > len(known.attributes):
+                    by_identity[gpu.identity] = gpu
+        return list(by_identity.values())
 
     @property
     def device_names(self) -> list[str | None]:
@@ -101,19 +182,23 @@ class Session:
 
     @property
     def complete(self) -> bool:
+        """Whether no events are known to be missing."""
         return not any(problem.incomplete for problem in self.problems())
 
     @property
     def state(self) -> str:
-        """In a few words, for lists."""
+        """What became of the session, in a few words for a list."""
         if self.pending:
             return f"on {self.host}" if self.host else "recording"
         if self.is_frame and self.settings:
             return "captured"
-        endings = dict.fromkeys(str(outcome.ending) for outcome in self.outcomes if outcome.ending)
-        return ", ".join(
-            [*(endings or ["recovered" if self.settings else "imported"]), *["incomplete"] * (not self.complete)]
-        )
+        endings = [str(outcome.ending) for outcome in self.outcomes if outcome.ending]
+        words = list(dict.fromkeys(endings))
+        if not words:
+            words.append("recovered" if self.settings else "imported")
+        if not self.complete:
+            words.append("incomplete")
+        return ", ".join(words)
 
     def outcomes_of(self, run: int) -> list[Outcome]:
         return [outcome for outcome in self.passes if outcome.run == run]
@@ -122,62 +207,94 @@ class Session:
         return [process for outcome in self.outcomes_of(run) for process in outcome.manifest.processes]
 
     def problems(self, run: int | None = None) -> list[Problem]:
-        """Of one run, or of all. A problem that not every rank and run had says which had it."""
-        outcomes = self.outcomes if run is None else self.outcomes_of(run)
-        having: dict[Problem, list[Outcome]] = {}
-        for outcome in outcomes:
-            for problem in (self._pending,) if outcome.pending else outcome.manifest.problems:
-                having.setdefault(problem, []).append(outcome)
-        several_runs = len({outcome.run for outcome in outcomes}) > 1
-        problems = [
-            problem
-            if len(some) == len(outcomes)
-            else replace(problem, message=f"{_list(some, several_runs)}: {problem.message}")
-            for problem, some in having.items()
-        ]
-        if (missing := self.ranks - len({outcome.rank for outcome in outcomes})) > 0:
-            message = f"{missing} of its {self.ranks} ranks did not record into this project, or have not started yet."
+        """Returns the problems of one run, or of all runs, and those of the session as a whole."""
+        outcomes = self.outcomes if run is None else tuple(self.outcomes_of(run))
+        problems = self._problems_of(outcomes)
+        missing_ranks = self.ranks - len({outcome.rank for outcome in outcomes})
+        if missing_ranks > 0:
+            message = (
+                f"{missing_ranks} of its {self.ranks} ranks did not record into this project, or have not started yet."
+            )
             problems.append(Problem("missing_ranks", message, incomplete=True))
         if self.settings and not self.pending and len(self.runs) < self.settings.repeats:
-            problems.append(Problem("fewer_runs", f"Only {len(self.runs)} of {self.settings.repeats} repeats ran."))
-        if self.counter_pass:
-            problems += self.counter_pass.manifest.problems
-            if self.host and self.counter_pass.pending:
-                problems.append(replace(self._pending, incomplete=False))
-        elif self.settings and self.settings.counting and not self.pending:
-            problems.append(Problem("no_counter_pass", "No counters were read, since the recording ended early."))
-        return problems
-
-    @property
-    def _pending(self) -> Problem:
-        on_host = f"Its recording is still on {self.host}. `cudaprof fetch`, or Session > Fetch, brings it here."
-        return replace(_PENDING, message=on_host) if self.host else _PENDING
+            message = f"Only {len(self.runs)} of {self.settings.repeats} repeats ran."
+            problems.append(Problem("fewer_runs", message))
+        return problems + self._problems_of_passes()
 
     def with_outcome(self, outcome: Outcome) -> "Session":
-        if outcome.run == COUNTER_PASS:
+        """Returns the session with this outcome added, or in place of the one of the same run and rank."""
+        if pass_of(outcome.run):
             return replace(self, counter_pass=outcome)
-        others = [other for other in self.outcomes if (other.run, other.rank) != (outcome.run, outcome.rank)]
-        return replace(self, outcomes=tuple(sorted([*others, outcome], key=lambda o: (o.run, o.rank or 0))))
+        outcomes = _including(self.outcomes, outcome)
+        in_order = sorted(outcomes, key=lambda other: (other.run, other.rank or 0))
+        return replace(self, outcomes=tuple(in_order))
+
+    def _has_table(self, table: str) -> bool:
+        processes = (process for outcome in self.outcomes for process in outcome.manifest.processes)
+        return any(table in process.tables for process in processes)
+
+    def _problems_of(self, outcomes: tuple[Outcome, ...]) -> list[Problem]:
+        """Returns each problem once. One that only some of the outcomes had begins with their names."""
+        affected_by: dict[Problem, list[Outcome]] = {}
+        for outcome in outcomes:
+            its_problems = [self._not_stored_yet()] if outcome.pending else outcome.manifest.problems
+            for problem in its_problems:
+                affected_by.setdefault(problem, []).append(outcome)
+        has_several_runs = len({outcome.run for outcome in outcomes}) > 1
+        problems = []
+        for problem, affected in affected_by.items():
+            if len(affected) != len(outcomes):
+                names = _names_of(affected, with_runs=has_several_runs)
+                problem = replace(problem, message=f"{names}: {problem.message}")
+            problems.append(problem)
+        return problems
+
+    def _problems_of_passes(self) -> list[Problem]:
+        problems: list[Problem] = []
+        for outcome in self.extra_passes:
+            problems += outcome.manifest.problems
+            if self.host and outcome.pending:
+                problems.append(replace(self._not_stored_yet(), incomplete=False))
+        if self.settings and not self.pending:
+            for wanted in wanted_passes(self.settings):
+                if not self.outcomes_of(wanted.run):
+                    message = f"No {wanted.collects} were read, since the recording ended early."
+                    problems.append(Problem(f"no_{wanted.name}_pass", message))
+        return problems
+
+    def _not_stored_yet(self) -> Problem:
+        if self.host:
+            message = f"Its recording is still on {self.host}. `cudaprof fetch`, or Session > Fetch, brings it here."
+        else:
+            message = "It is still being recorded, or its folder cannot be written to. Open it again afterwards."
+        return Problem("pending", message, incomplete=True)
 
 
-_PENDING = Problem(
-    "pending",
-    "It is still being recorded, or its folder cannot be written to. Open it again afterwards.",
-    incomplete=True,
-)
+def _including(outcomes: Iterable[Outcome], new: Outcome) -> tuple[Outcome, ...]:
+    by_run_and_rank = {(outcome.run, outcome.rank): outcome for outcome in outcomes}
+    by_run_and_rank[new.run, new.rank] = new
+    return tuple(by_run_and_rank.values())
 
 
-def _list(outcomes: list[Outcome], with_runs: bool) -> str:
-    names = [
-        " ".join([f"run {outcome.run}"] * with_runs + [f"rank {outcome.rank}"] * (outcome.rank is not None))
-        for outcome in outcomes
-    ]
-    return (", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")).capitalize()
+def _names_of(outcomes: list[Outcome], with_runs: bool) -> str:
+    """Returns a text such as "Run 1 rank 0, run 2 rank 0"."""
+    names = []
+    for outcome in outcomes[:_MOST_OUTCOMES_NAMED]:
+        words = []
+        if with_runs:
+            words.append(f"run {outcome.run}")
+        if outcome.rank is not None:
+            words.append(f"rank {outcome.rank}")
+        names.append(" ".join(words))
+    text = ", ".join(names)
+    if len(outcomes) > len(names):
+        text += f" and {len(outcomes) - len(names)} more"
+    return text.capitalize()
 
 
 @dataclass(frozen=True)
 class Project:
-    """`settings` are those for the next recording from the window. Sessions are in the order they were added."""
+    """Sessions in the order in which they were added, and the `settings` for the window's next recording."""
 
     settings: Settings | None = None
     sessions: tuple[Session, ...] = ()
@@ -197,35 +314,37 @@ class Project:
         raise CudaprofError("The session has been removed from the project.")
 
     def with_session(self, session: Session) -> "Project":
-        sessions = {other.id: other for other in self.sessions} | {session.id: session}
-        return replace(self, sessions=tuple(sessions.values()))
+        """Returns the project with this session appended, or in place of the one with its id."""
+        by_id = {other.id: other for other in self.sessions}
+        by_id[session.id] = session
+        return replace(self, sessions=tuple(by_id.values()))
 
     def without_session(self, session_id: str) -> "Project":
-        return replace(self, sessions=tuple(session for session in self.sessions if session.id != session_id))
+        others = tuple(session for session in self.sessions if session.id != session_id)
+        return replace(self, sessions=others)
 
     def name_of_rerun(self, session: Session) -> str:
+        """Returns a free name that continues the session's, such as train-3 after train-2."""
         return self.new_name(None, re.sub(r"-\d{1,3}$", "", session.name))
 
     def new_name(self, wanted: str | None, stem: str) -> str:
-        """The name that the user asked for, which must be free, or else a free one made from `stem`."""
-        return _free_name({session.name for session in self.sessions}, wanted, stem)
+        """Returns the name that the user wants, which must be free, or else a free one made from `stem`."""
+        return _new_name({session.name for session in self.sessions}, wanted, stem)
 
     def with_new_sessions(self, sessions: Iterable[Session], wanted: str | None) -> "Project":
         """Appends the sessions, each under the name that is `wanted` or else a free one made from its own."""
         taken = {session.name for session in self.sessions}
         added = []
         for session in sessions:
-            name = _free_name(taken, wanted, session.name)
+            name = _new_name(taken, wanted, session.name)
             taken.add(name)
             added.append(replace(session, name=name))
         return replace(self, sessions=(*self.sessions, *added))
 
 
-def _free_name(taken: set[str], wanted: str | None, stem: str) -> str:
+def _new_name(taken: set[str], wanted: str | None, stem: str) -> str:
     if wanted is None:
-        stem = "".join(c if c.isprintable() else "_" for c in stem).strip() or "session"
-        names = (f"{stem}-{number}" if number > 1 else stem for number in range(1, len(taken) + 2))
-        return next(name for name in names if name not in taken)
+        return _free_name(taken, stem)
     if not wanted.strip() or not wanted.isprintable():
         raise CudaprofError(f"{wanted!r} cannot name a session. Use one line of visible text.")
     if wanted in taken:
@@ -233,9 +352,23 @@ def _free_name(taken: set[str], wanted: str | None, stem: str) -> str:
     return wanted
 
 
+def _free_name(taken: set[str], stem: str) -> str:
+    printable = "".join(character if character.isprintable() else "_" for character in stem)
+    stem = printable.strip() or "session"
+    name = stem
+    number = 1
+    while name in taken:
+        number += 1
+        name = f"{stem}-{number}"
+    return name
+
+
 @dataclass(frozen=True)
 class Recorded:
-    """`status` is the last run's. If `storing_error` is set, that run's spool is kept, to be recovered or fetched."""
+    """The result of a recording, with the exit status of its last run.
+
+    If `storing_error` is set, that run's spool is kept, to be recovered or fetched.
+    """
 
     session: Session
     status: int
