@@ -1,26 +1,27 @@
-"""A horizontal bar for each row of a list of any length."""
+"""A named horizontal bar, and a few of them painted without an axis."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from typing import Self
 
-from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtCore import QRectF
 from PySide6.QtGui import QColor
 
-from cudaprof.gui.panes.subject import Subject
-from cudaprof.gui.plots.axes import X_TICK_PX, paint_x_axis, ticks
-from cudaprof.gui.plots.figure import Figure, Hit
-from cudaprof.gui.plots.surface import RIGHT, Surface
-from cudaprof.gui.plots.viewport import Viewport
-from cudaprof.results.units import Unit
+from cudaprof.gui.look.short_names import ShortNames
+from cudaprof.gui.plots.figure import Hit
+from cudaprof.gui.plots.surface import RIGHT, Look, Surface
 
-_PAGE = 64
-_NAME_SHARE = 0.4
+BAR_INSET_PX = 3
+AFTER_BAR_PX = 6
+_MOST_NAME_SHARE = 0.4
+# Measuring a name of thousands of characters would take long, and it never fits.
+_MEASURED_CHARACTERS = 200
+_COLUMN_GAP_PX = 10
 
 
 @dataclass(frozen=True)
 class Bar:
-    """It is labelled with `name` and `suffix`, and `text` stands at its end."""
+    """A bar that is labelled with `name` and `suffix`, and has `text` at its end. `hit` describes it."""
 
     name: str
     suffix: str
@@ -29,58 +30,54 @@ class Bar:
     colour: int
     hit: Callable[[], Hit]
 
+    def label(self, short_names: ShortNames, look: Look, width_px: float) -> str:
+        """Returns the name, shortened so that it fits with its suffix."""
+        return short_names.fit(self.name, look.metrics, width_px - look.width_of(self.suffix)) + self.suffix
 
-class BarList(Figure):
-    def __init__(
-        self,
-        subject: Subject,
-        title: str,
-        count: int,
-        fetch: Callable[[slice], Sequence[Bar]],
-        largest: float,
-        unit: Unit | None,
-    ) -> None:
-        """Without a `unit` it has no axis."""
-        super().__init__(subject, title)
-        self.count, self._largest, self._unit = count, largest, unit
-        self._page = lru_cache(8)(lambda page: fetch(slice(page * _PAGE, (page + 1) * _PAGE)))
-        self._rows, self._row_px = QRectF(), 1
 
-    def bar(self, row: int) -> Bar:
-        return self._page(row // _PAGE)[row % _PAGE]
+@dataclass(frozen=True)
+class BarColumns:
+    """The widths of the names before some bars, and of the texts after them."""
 
-    @staticmethod
-    def row_height(surface: Surface) -> int:
-        return surface.line_height + 5
+    name_px: int
+    text_px: int
 
-    def paint_body(self, surface: Surface, body: QRectF, viewport: Viewport) -> None:
-        height = self._row_px = self.row_height(surface)
-        rows = self._rows = body.adjusted(0, surface.line_height * bool(self._unit), 0, 0)
-        self.overflow_px = max(round(self.count * height - rows.height()), 0)
-        leading = self._page(0)
-        wanted_px = max(surface.width_of(bar.name[:200] + bar.suffix) for bar in leading) + 4
-        name_px = round(min(wanted_px, body.width() * _NAME_SHARE))
-        text_px = max(surface.width_of(bar.text) for bar in leading) + 10
-        area = self.area = rows.adjusted(name_px + 10, 0, -text_px, min(self.count * height - rows.height(), 0))
-        if self._unit:
-            marks = ticks(0, self._largest, area.width() / X_TICK_PX, self._unit)
-            paint_x_axis(surface, area, body.y(), marks)
-        surface.painter.setClipRect(rows, Qt.ClipOperation.IntersectClip)
-        first = viewport.scroll_px // height
-        for row in range(first, min(first + int(rows.height()) // height + 2, self.count)):
-            bar, y = self.bar(row), rows.y() + row * height - viewport.scroll_px
-            if self.chosen and self.chosen.mark == row:
-                surface.highlight(QRectF(rows.x(), y, rows.width(), height))
-            name = self.subject.short_names.fit(bar.name, surface.metrics, name_px - surface.width_of(bar.suffix))
-            surface.text(QRectF(rows.x(), y, name_px, height), name + bar.suffix, RIGHT)
-            length = max(round(area.width() * bar.value / self._largest), 1) if bar.value else 0
-            surface.fill(area.x(), y + 3, length, height - 6, QColor(bar.colour))
-            end = QRectF(area.x() + length + 6, y, rows.right() - area.x() - length, height)
-            surface.text(end, bar.text, colour=surface.muted)
+    @classmethod
+    def fitting(cls, bars: Sequence[Bar], look: Look, whole_px: float) -> Self:
+        names_px = [look.width_of(bar.name[:_MEASURED_CHARACTERS] + bar.suffix) for bar in bars]
+        texts_px = [look.width_of(bar.text) for bar in bars]
+        name_px = min(max(names_px, default=0) + 4, round(whole_px * _MOST_NAME_SHARE))
+        return cls(name_px, max(texts_px, default=0) + _COLUMN_GAP_PX)
 
-    def hit_body(self, point: QPointF, viewport: Viewport) -> Hit | None:
-        row = int((point.y() - self._rows.y() + viewport.scroll_px) // self._row_px)
-        if not self._rows.contains(point) or not 0 <= row < self.count:
-            return None
-        hit = self.bar(row).hit()
-        return Hit(hit.name, hit.facts, hit.target, row)
+    @property
+    def before_bars_px(self) -> int:
+        return self.name_px + _COLUMN_GAP_PX
+
+
+def bar_row_px(look: Look) -> int:
+    return look.line_height + 5
+
+
+def paint_bars(
+    surface: Surface, first_line: QRectF, bars: Sequence[Bar], short_names: ShortNames, chosen: Hit | None
+) -> list[tuple[QRectF, Bar]]:
+    """Paints a row for each bar, from the top of `first_line` on. Returns each bar with its row."""
+    columns = BarColumns.fitting(bars, surface, first_line.width())
+    left = first_line.x() + columns.before_bars_px
+    longest_px = first_line.right() - columns.text_px - left
+    largest = max(bar.value or 1 for bar in bars)
+    rows = []
+    row = QRectF(first_line.x(), first_line.y(), first_line.width(), bar_row_px(surface))
+    for bar in bars:
+        if chosen and chosen.name == bar.name:
+            surface.highlight(row)
+        label = bar.label(short_names, surface, columns.name_px)
+        surface.text(QRectF(row.x(), row.y(), columns.name_px, row.height()), label, RIGHT)
+        length_px = max(round(longest_px * bar.value / largest), 1) if bar.value else 0
+        surface.fill(left, row.y() + BAR_INSET_PX, length_px, row.height() - 2 * BAR_INSET_PX, QColor(bar.colour))
+        after_bar = QRectF(row)
+        after_bar.setLeft(left + length_px + AFTER_BAR_PX)
+        surface.text(after_bar, bar.text, colour=surface.muted)
+        rows.append((row, bar))
+        row = row.translated(0, row.height())
+    return rows

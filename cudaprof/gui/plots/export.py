@@ -2,14 +2,12 @@
 
 from pathlib import Path
 
-from PySide6.QtCore import QBuffer, QRect, QRectF, QSize
-from PySide6.QtGui import QFont, QImage, QPaintDevice, QPainter, QPalette
+from PySide6.QtCore import QBuffer
+from PySide6.QtGui import QImage, QPainter
 from PySide6.QtSvg import QSvgGenerator
 
 from cudaprof.errors import CudaprofError
-from cudaprof.gui.plots.figure import Figure
-from cudaprof.gui.plots.surface import Surface
-from cudaprof.gui.plots.viewport import Viewport
+from cudaprof.gui.plots.view import FigureView
 from cudaprof.system.files import writing_output
 from cudaprof.system.progress import Progress
 
@@ -21,34 +19,37 @@ def require_image_name(path: Path) -> None:
         raise CudaprofError(f"{path} must end in .png or .svg.")
 
 
-def picture(
-    figure: Figure, viewport: Viewport, size: QSize, palette: QPalette, font: QFont, as_svg: bool
-) -> QImage | bytes:
-    def paint(device: QPaintDevice, ratio: float) -> None:
-        with QPainter(device) as painter:
-            surface = Surface(painter, palette, font, ratio, as_svg)
-            figure.paint(surface, QRectF(0, 0, size.width(), size.height()), viewport)
+def draw_picture(view: FigureView, path: Path) -> QImage | bytes:
+    """Returns what is in view, in the form that `write_picture` takes for this file. Call it on the UI thread."""
+    if path.suffix.lower() == ".svg":
+        return _draw_svg(view)
+    image = QImage(view.drawing.size() * PNG_SCALE, QImage.Format.Format_RGB32)
+    image.setDevicePixelRatio(PNG_SCALE)
+    with QPainter(image) as painter:
+        view.render_to(painter, vector=False)
+    return image
 
-    image = QImage(QSize(1, 1) if as_svg else size * PNG_SCALE, QImage.Format.Format_RGB32)
-    if not as_svg:
-        image.setDevicePixelRatio(PNG_SCALE)
-        paint(image, PNG_SCALE)
-        return image
-    text, generator = QBuffer(), QSvgGenerator(QSvgGenerator.SvgVersion.Svg11)  # The smaller profile cannot clip.
+
+def _draw_svg(view: FigureView) -> bytes:
+    """pyqtgraph's own exporter fails on the paths that recent versions of Qt write, so Qt's generator is used."""
+    text = QBuffer()
+    generator = QSvgGenerator(QSvgGenerator.SvgVersion.Svg11)  # The smaller profile cannot clip.
     generator.setOutputDevice(text)
-    generator.setResolution(image.logicalDpiX())
-    generator.setSize(size)
-    generator.setViewBox(QRect(0, 0, size.width(), size.height()))
-    generator.setTitle(figure.title)
+    generator.setResolution(view.drawing.logicalDpiX())
+    generator.setSize(view.drawing.size())
+    generator.setViewBox(view.drawing.rect())
+    generator.setTitle(view.figure.title)
     generator.setDescription("Drawn by cudaprof")
-    paint(generator, 1)
+    with QPainter(generator) as painter:
+        view.render_to(painter, vector=True)
     return bytes(text.data().data())
 
 
-def write_picture(drawn: QImage | bytes, path: Path, progress: Progress) -> None:
-    if isinstance(drawn, QImage):
-        data = QBuffer()
-        drawn.save(data, "PNG")  # type: ignore[call-overload]
-        drawn = bytes(data.data().data())
+def write_picture(picture: QImage | bytes, path: Path, progress: Progress) -> None:
+    """Writes an image as PNG, or an SVG's text as it is. Any thread may call it."""
+    if isinstance(picture, QImage):
+        encoded = QBuffer()
+        picture.save(encoded, "PNG")  # type: ignore[call-overload]
+        picture = bytes(encoded.data().data())
     with writing_output(path) as file:
-        file.write(drawn)
+        file.write(picture)

@@ -11,6 +11,7 @@ from cudaprof.analysis.timeline.search import Target
 from cudaprof.errors import CudaprofError
 from cudaprof.gui.look import theme
 from cudaprof.gui.panes.subject import Subject
+from cudaprof.gui.plots.facts import row_facts
 from cudaprof.gui.plots.surface import CENTRE, SWATCH, Surface
 from cudaprof.gui.plots.viewport import Domain, Viewport
 from cudaprof.results.units import one_line
@@ -36,6 +37,11 @@ class Hit:
     target: Target | None = None
     mark: Any = field(default=None, compare=False)
     link: bool = False
+
+
+def name_hit(subject: Subject, name: str, row: int) -> Hit:
+    """Returns the hit for a name of GPU work, with the facts of its row in the subject's totals."""
+    return Hit(name, row_facts(subject.totals, row), Target(EventKind.WORK, {"name": name}))
 
 
 def stretch_target(name: str, span: Span) -> Target:

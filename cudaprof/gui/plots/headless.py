@@ -4,15 +4,20 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QSize
-from PySide6.QtGui import QGuiApplication
+from PySide6.QtCore import QCoreApplication, QEvent, QSize, Qt
+from PySide6.QtWidgets import QApplication, QFrame
 
 from cudaprof.analysis.compare.criteria import Criteria
 from cudaprof.errors import CudaprofError
 from cudaprof.gui.look import theme
 from cudaprof.gui.panes.subject import Subject
-from cudaprof.gui.plots.export import picture, write_picture
+from cudaprof.gui.plots.export import draw_picture, write_picture
+from cudaprof.gui.plots.figure import Figure
+from cudaprof.gui.plots.navigation import Place
+from cudaprof.gui.plots.old_export import picture
 from cudaprof.gui.plots.options import Options
+from cudaprof.gui.plots.showing import view_of
+from cudaprof.gui.plots.surface import Look
 from cudaprof.gui.plots.viewport import Viewport
 from cudaprof.gui.state.preferences import Preferences
 from cudaprof.gui.state.workspace import Entry
@@ -22,16 +27,19 @@ from cudaprof.system.progress import Progress
 from cudaprof.trace.names import NameStyle
 
 DEFAULT_SIZE = (1280, 600)
-TALLEST = 2400
+TALLEST_PX = 2400
+_MOST_CHOICES_NAMED = 20
 
 
 def parse_options(kind: Any, settings: Sequence[str]) -> Options:
+    """Returns the plot's defaults, changed by settings of the form KEY=VALUE, or KEY alone for a switch."""
     known = {option.key: option for option in kind.options}
     options: dict[str, bool | str] = kind.defaults
-    for key, given, value in (setting.partition("=") for setting in settings):
+    for setting in settings:
+        key, equals_sign, value = setting.partition("=")
         if key not in known:
             raise CudaprofError(f'The {kind.key} view has no option "{key}". It has: {", ".join(known) or "none"}.')
-        options[key] = known[key].parse(value if given else "yes")
+        options[key] = known[key].parse(value if equals_sign else "yes")
     return options
 
 
@@ -46,32 +54,64 @@ def plot_to_file(
     path: Path,
     progress: Progress,
 ) -> list[str]:
-    """Gives the warnings. Without a `size`, the picture grows to hold its lanes or bars."""
-    application = QGuiApplication.instance() or QGuiApplication(["cudaprof", "-platform", "offscreen"])
+    """Writes the picture and returns the warnings. Without a `size`, it grows to hold its lanes or bars."""
+    application = QApplication.instance() or QApplication(["cudaprof", "-platform", "offscreen"])
     peers = [Entry.first_of(opened.file, session) for session in opened.file.read().sessions]
     subject = Subject.of(opened, style, Preferences(application).colours, peers, progress)
-    warnings: list[str] = []
+    warnings = []
     if base:
         criteria = Criteria(style=style, filter=opened.trace.filter)
         comparison = compare_sessions(
             (base.file, base.session), (opened.file, opened.session), criteria, progress, opened
         )
         subject = subject.against(base, comparison)
-        warnings = [*filter(None, [comparison.obstacle]), *comparison.warnings]
+        if comparison.obstacle:
+            warnings.append(comparison.obstacle)
+        warnings += comparison.warnings
+
     figure = kind.build(subject, options, progress)
     if work := figure.remainder():
         figure.complete(work(progress))
+    _require_choices(figure, options)
+    warnings += [why for key, why in figure.unavailable.items() if options[key]]
+    if not _write(figure, Look(theme.palette(dark), QApplication.font()), size, path, progress):
+        warnings.append("Not every row fits. Filter, or give a taller --size.")
+    return warnings
+
+
+def _require_choices(figure: Figure, options: Options) -> None:
+    """The window falls back on a default for a choice that the session lacks, but a command must fail."""
     for key, choices in figure.choices.items():
         if key not in figure.used:
-            some = ", ".join(list(choices if key == "column" else choices.values())[:20])
-            raise CudaprofError(f'There is no {key} "{options[key]}" to plot. There are: {some}.')
+            offered = list(choices if key == "column" else choices.values())
+            listed = ", ".join(offered[:_MOST_CHOICES_NAMED])
+            raise CudaprofError(f'There is no {key} "{options[key]}" to plot. There are: {listed}.')
 
-    shape, viewport = QSize(*size or DEFAULT_SIZE), Viewport(figure.domain)
-    look = (theme.palette(dark), QGuiApplication.font(), path.suffix.lower() == ".svg")
-    drawn = picture(figure, viewport, shape, *look)
-    if figure.overflow_px and not size:
-        shape.setHeight(min(shape.height() + figure.overflow_px, TALLEST))
-        drawn = picture(figure, viewport, shape, *look)
-    write_picture(drawn, path, progress)
-    cut = ["Not every row fits. Filter, or give a taller --size."] * bool(figure.overflow_px)
-    return warnings + [why for key, why in figure.unavailable.items() if options[key]] + cut
+
+def _write(figure: Figure, look: Look, size: tuple[int, int] | None, path: Path, progress: Progress) -> bool:
+    """Writes the picture, and returns whether all its rows fit."""
+    if type(figure).paint_body is not Figure.paint_body:  # OLD
+        shape, viewport = QSize(*size or DEFAULT_SIZE), Viewport(figure.domain)
+        old_look = (look.palette, look.font, path.suffix.lower() == ".svg")
+        drawn = picture(figure, viewport, shape, *old_look)
+        if figure.overflow_px and not size:
+            shape.setHeight(min(shape.height() + figure.overflow_px, TALLEST_PX))
+            drawn = picture(figure, viewport, shape, *old_look)
+        write_picture(drawn, path, progress)
+        return not figure.overflow_px
+    view = view_of(figure, look, Place(figure.domain))
+    try:
+        view.setAttribute(Qt.WidgetAttribute.WA_DontShowOnScreen)
+        view.setFrameShape(QFrame.Shape.NoFrame)
+        view.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        view.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        view.resize(*(size or DEFAULT_SIZE))
+        view.show()
+        if not size:
+            view.resize(view.width(), min(view.height() + view.overflow_px, TALLEST_PX))
+        write_picture(draw_picture(view, path), path, progress)
+        return not view.overflow_px
+    finally:
+        # No event loop runs, and a scene that is left to the garbage collector may crash at exit.
+        view.close_down()
+        QCoreApplication.sendPostedEvents(view, QEvent.Type.DeferredDelete)

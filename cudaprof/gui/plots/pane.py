@@ -5,61 +5,86 @@ from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
+from PySide6.QtCore import QEvent, QTimer, Signal
+from PySide6.QtWidgets import QVBoxLayout, QWidget
+
 from cudaprof.analysis.timeline.search import Target
 from cudaprof.gui.dialogs import files
 from cudaprof.gui.look import theme
 from cudaprof.gui.panes.pane import Pane
 from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.plots.canvas import Canvas
-from cudaprof.gui.plots.export import picture, write_picture
+from cudaprof.gui.plots.export import draw_picture, write_picture
 from cudaprof.gui.plots.figure import Figure, NothingToPlot
-from cudaprof.gui.plots.navigation import Navigation
+from cudaprof.gui.plots.navigation import Navigation, Place
+from cudaprof.gui.plots.old_export import picture
 from cudaprof.gui.plots.options import HEIGHT_ZOOM
 from cudaprof.gui.plots.options_panel import OptionsPanel
+from cudaprof.gui.plots.showing import view_of
+from cudaprof.gui.plots.surface import Look
+from cudaprof.gui.plots.view import FigureView
 from cudaprof.gui.plots.viewport import Viewport
 from cudaprof.gui.state.preferences import Preferences
 from cudaprof.gui.state.tasks import Tasks
 from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import Span
 
-PANEL = "options-panel"
+_PANEL_PREFERENCE = "options-panel"
 
 
 class PlotPane(Pane):
+    """Each figure gets a new `view`, while the user's `place` is carried over where it still makes sense."""
+
+    chosen = Signal()
     manual_page = "plots"
 
     def __init__(self, kind: Any, tasks: Tasks, preferences: Preferences) -> None:
-        self.canvas = Canvas()
-        super().__init__(tasks, self.canvas)
-        self.kind, self._preferences = kind, preferences
-        self._own_options: dict[str, bool | str] = {}
-        self._span: Span | None = None
+        self._holder = QWidget()
+        super().__init__(tasks, self._holder)
+        self.kind = kind
+        self.view: FigureView | None = None
+        self.place = Place()
+        self._preferences = preferences
+        self._unremembered_options: dict[str, bool | str] = {}
+        self._filtered_span: Span | None = None
+        self._holder_layout = QVBoxLayout(self._holder)
+        self._holder_layout.setContentsMargins(0, 0, 0, 0)
+
         self.panel = OptionsPanel(kind.options)
         self.panel.show_options(self.options, {}, {})
+        self.panel.option_set.connect(self.set_option)
         self.body.addWidget(self.panel)
         self.panel_button = theme.button("Options", "View Options (Ctrl+Shift+O)")
         self.panel_button.setCheckable(True)
         self.panel_button.clicked.connect(self.toggle_panel)
         self.panel_button.setParent(self)
         self.panel_button.hide()
-        self.setFocusProxy(self.canvas)
+        preferences.options_changed.connect(self._on_options_changed)
+        self._show_panel()
 
-        self.panel.option_set.connect(self.set_option)
+        # OLD{
+        self.canvas = Canvas()
+        self._holder_layout.addWidget(self.canvas)
+        self.setFocusProxy(self.canvas)
         self.canvas.changed.connect(self.changed)
         self.canvas.activated.connect(self.activate)
         self.canvas.menu_wanted.connect(self.menu_wanted)
         self.canvas.height_zoom_wanted.connect(self.zoom_height)
-        preferences.options_changed.connect(self._on_options_changed)
-        self._show_panel()
+        # OLD}
 
     @property
     def figure(self) -> Figure | None:
-        return self.canvas.figure if self.ready else None
+        """The figure that is shown, unless another is being built in its place."""
+        if self.canvas.figure and self.ready:  # OLD
+            return self.canvas.figure  # OLD
+        return self.view.figure if self.view and self.ready else None
 
     @property
     def navigation(self) -> Navigation | None:
         """What zooms and pans the plot, or None if nothing is shown that does."""
-        return cast(Navigation, self.canvas) if self.canvas.zoomable else None
+        if self.canvas.zoomable:  # OLD
+            return cast(Navigation, self.canvas)  # OLD
+        return self.view.navigation if self.view else None
 
     @property
     def target(self) -> Target | None:
@@ -72,41 +97,37 @@ class PlotPane(Pane):
             stored = self._preferences.get(f"options/{self.kind.key}/{option.key}", option.default)
             if isinstance(stored, bool) or stored in option.choices:
                 values[option.key] = stored
-        return values | self._own_options
+        return values | self._unremembered_options
 
     def set_option(self, key: str, value: bool | str) -> None:
+        """Sets an option for every plot of this kind if it is remembered, and else for this one."""
         (option,) = (option for option in self.kind.options if option.key == key)
         if option.remembered and (option.choices or isinstance(value, bool)):
             self._preferences.set_option(self.kind.key, key, value)
         else:
-            self._own_options[key] = value
+            self._unremembered_options[key] = value
             self.reload()
 
     def zoom_height(self, steps: int) -> None:
-        if HEIGHT_ZOOM in self.kind.options:
-            factors = list(HEIGHT_ZOOM.choices)
-            at = factors.index(str(self.options[HEIGHT_ZOOM.key])) + steps
-            self.set_option(HEIGHT_ZOOM.key, factors[min(max(at, 0), len(factors) - 1)])
+        """Moves the option `HEIGHT_ZOOM` by so many of its choices, if the plot has it."""
+        if HEIGHT_ZOOM not in self.kind.options:
+            return
+        factors = list(HEIGHT_ZOOM.choices)
+        index = factors.index(str(self.options[HEIGHT_ZOOM.key])) + steps
+        self.set_option(HEIGHT_ZOOM.key, factors[min(max(index, 0), len(factors) - 1)])
 
     def toggle_panel(self) -> None:
-        self._preferences.set(PANEL, self.panel.isHidden())
+        self._preferences.set(_PANEL_PREFERENCE, self.panel.isHidden())
         self._show_panel()
 
     def activate(self) -> None:
+        """Acts on a double click, or on a click on a link."""
         self.jump_wanted.emit()
 
-    def _on_options_changed(self, view: str) -> None:
-        if view == self.kind.key:
-            self.reload()
-
-    def _show_panel(self) -> None:
-        shown = bool(self.kind.options) and self._preferences.get(PANEL, False)
-        self.panel.setVisible(shown)
-        self.panel_button.setChecked(shown)
-        self.changed.emit()
-
     def builder(self, subject: Subject) -> Callable[[Progress], Figure | str]:
-        kind, options = self.kind, self.options
+        """Returns the work that gives the figure, or the reason why there is none."""
+        kind = self.kind
+        options = self.options
 
         def build(progress: Progress) -> Figure | str:
             try:
@@ -123,37 +144,128 @@ class PlotPane(Pane):
             self.say_empty(built)
             return
         self.panel.show_options(self.options | built.used, built.choices, built.unavailable)
-        if self.canvas.figure:
-            built.inherit(self.canvas.figure)
-        self._keep_view(built)
-        self.canvas.show_figure(built)
+        # OLD{
+        if type(built).paint_body is not Figure.paint_body:
+            if self.canvas.figure:
+                built.inherit(self.canvas.figure)
+            self._keep_view(built)
+            self.canvas.show_figure(built)
+            if work := built.remainder():
+                self.tasks.start(self, "Completing the view", work, self._on_completed)
+            return
+        had_focus = self.canvas.hasFocus()
+        if had_focus:
+            self.setFocusProxy(None)  # type: ignore[arg-type]
+            self.setFocus()
+        self.canvas.hide()
+        # OLD}
+        if self.view:
+            built.inherit(self.view.figure)
+        self._carry_place_over(built)
+        self._show(built)
         if work := built.remainder():
             self.tasks.start(self, "Completing the view", work, self._on_completed)
 
-    def _on_completed(self, remainder: object) -> None:
-        assert self.canvas.figure
-        self.canvas.figure.complete(remainder)
-        self.canvas.refresh()
+    def release(self) -> None:
+        self.canvas.show_figure(None)  # OLD
+        if self.view:
+            had_focus = self.view.hasFocus()
+            self.setFocusProxy(None)  # type: ignore[arg-type]
+            if had_focus:
+                self.setFocus()
+            self._holder_layout.removeWidget(self.view)
+            self.view.close_down()
+            self.view = None
 
-    def _keep_view(self, figure: Figure) -> None:
+    def export(self) -> None:
+        if not self.figure:
+            return
+        path = files.ask_to_save(self, "Export Plot", Path(f"{self.kind.key}.png"), files.IMAGES)
+        # OLD{
+        if path and self.canvas.figure:
+            canvas, as_svg = self.canvas, path.suffix.lower() == ".svg"
+            drawn = picture(self.figure, canvas.view, canvas.viewport().size(), canvas.palette(), canvas.font(), as_svg)
+            self.tasks.start_job("Exporting", partial(write_picture, drawn, path), f"Exported the plot to {path}.")
+        # OLD}
+        if path and self.view:
+            write = partial(write_picture, draw_picture(self.view, path), path)
+            self.tasks.start_job("Exporting", write, f"Exported the plot to {path}.")
+
+    def changeEvent(self, event: QEvent) -> None:
+        if event.type() in (QEvent.Type.PaletteChange, QEvent.Type.FontChange):
+            # Qt is walking through the widgets, so none may be replaced yet.
+            QTimer.singleShot(0, self, self._show_in_new_look)
+        super().changeEvent(event)
+
+    def _show_in_new_look(self) -> None:
+        if self.view and (self.view.look.palette != self.palette() or self.view.look.font != self.font()):
+            self._show(self.view.figure)
+
+    def _show(self, figure: Figure) -> None:
+        """Replaces the view. The new one is laid out when this returns."""
+        PlotPane.release(self)
+        had_focus = self.hasFocus()
+        view = view_of(figure, Look(self.palette(), self.font()), self.place)
+        view.changed.connect(self.changed)
+        view.chosen.connect(self.chosen)
+        view.activated.connect(self.activate)
+        view.menu_wanted.connect(self.menu_wanted)
+        view.height_zoom_wanted.connect(self.zoom_height)
+        self.view = view
+        self._holder_layout.addWidget(view)
+        view.setGeometry(self._holder.rect())
+        view.show()
+        self.setFocusProxy(view)
+        if had_focus:
+            view.setFocus()
+
+    def _carry_place_over(self, figure: Figure) -> None:
         """The user's place on the clock outlasts a change of filter or options, unless the filter moves in time."""
+        old = self.place
+        span = figure.subject.trace.filter.span
+        same_span = span == self._filtered_span
+        self._filtered_span = span
+        new = Place(figure.domain)
+        if new.domain == old.domain:
+            return
+        new.scroll_px = old.scroll_px
+        if new.domain.is_clock and old.domain.is_clock and same_span:
+            new.cursor = old.cursor
+            new.measured = old.measured
+            if old.history.past:
+                new.history.go(old.history.current)
+        self.place = new
+
+    # OLD{
+    def _keep_view(self, figure: Figure) -> None:
         old, domain, span = self.canvas.view, figure.domain, figure.subject.trace.filter.span
         if domain != old.domain:
             self.canvas.view = new = Viewport(domain)
             new.scroll_px = old.scroll_px
-            if domain and domain.is_clock and old.domain.is_clock and span == self._span:
+            if domain and domain.is_clock and old.domain.is_clock and span == self._filtered_span:
                 new.cursor, new.measured = old.cursor, old.measured
                 if old.history.past:
                     new.show(old.start, old.end)
-        self._span = span
+        self._filtered_span = span
 
-    def release(self) -> None:
-        self.canvas.show_figure(None)
-
-    def export(self) -> None:
-        if not (figure := self.figure):
+    # OLD}
+    def _on_completed(self, remainder: object) -> None:
+        # OLD{
+        if self.canvas.figure:
+            self.canvas.figure.complete(remainder)
+            self.canvas.refresh()
             return
-        if path := files.ask_to_save(self, "Export Plot", Path(f"{self.kind.key}.png"), files.IMAGES):
-            canvas, as_svg = self.canvas, path.suffix.lower() == ".svg"
-            drawn = picture(figure, canvas.view, canvas.viewport().size(), canvas.palette(), canvas.font(), as_svg)
-            self.tasks.start_job("Exporting", partial(write_picture, drawn, path), f"Exported the plot to {path}.")
+        # OLD}
+        assert self.view
+        self.view.figure.complete(remainder)
+        self.view.refresh()
+
+    def _on_options_changed(self, kind_key: str) -> None:
+        if kind_key == self.kind.key:
+            self.reload()
+
+    def _show_panel(self) -> None:
+        shown = bool(self.kind.options) and self._preferences.get(_PANEL_PREFERENCE, False)
+        self.panel.setVisible(shown)
+        self.panel_button.setChecked(shown)
+        self.changed.emit()

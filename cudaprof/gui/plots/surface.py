@@ -1,68 +1,110 @@
-"""What figures paint on."""
+"""The colours and the font of a plot, and a painter that uses them."""
 
 import numpy as np
 from numpy.typing import NDArray
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QFont, QImage, QPainter, QPalette, qGray
+from PySide6.QtGui import QColor, QFont, QFontMetrics, QImage, QPainter, QPalette, qGray
 
 from cudaprof.gui.look import theme
 from cudaprof.gui.look.colours import Argb
 from cudaprof.trace.arrays import Integers, groups
 
-LEFT, CENTRE, RIGHT = Qt.AlignmentFlag.AlignLeft, Qt.AlignmentFlag.AlignHCenter, Qt.AlignmentFlag.AlignRight
+LEFT = Qt.AlignmentFlag.AlignLeft
+CENTRE = Qt.AlignmentFlag.AlignHCenter
+RIGHT = Qt.AlignmentFlag.AlignRight
 SWATCH = 10
+# The text of a key begins this far from the left of its swatch.
+KEY_INDENT_PX = SWATCH + 5
+
 # More bars than this are quicker to paint as one image.
 _MOST_RECTANGLES = 300
+_ENDLESS_PX = 10_000
+_MID_GREY = 128
+_HIGHLIGHT_OPACITY = 0.2
+_ALPHA_SHIFT = 24
 
 
-def runs(*values: NDArray[np.generic]) -> tuple[Integers, Integers]:
-    """Where each stretch in which none of these arrays changes begins and ends."""
-    changes = np.flatnonzero(np.any([each[1:] != each[:-1] for each in values], axis=0)) + 1
-    return np.append(0, changes), np.append(changes, len(values[0]))
+def runs(*arrays: NDArray[np.generic]) -> tuple[Integers, Integers]:
+    """Returns the starts and the ends of the stretches in which none of these arrays changes."""
+    differs = np.any([array[1:] != array[:-1] for array in arrays], axis=0)
+    changes = np.flatnonzero(differs) + 1
+    return np.append(0, changes), np.append(changes, len(arrays[0]))
 
 
-class Surface:
-    """`ratio` is pixels for each unit of length. A `vector` surface is given no images."""
+class Look:
+    """The colours and the measures of text that follow from a palette and a font."""
 
-    def __init__(self, painter: QPainter, palette: QPalette, font: QFont, ratio: float, vector: bool = False) -> None:
-        self.painter, self.ratio, self.vector = painter, ratio, vector
-        self.background, self.ink = palette.base().color(), palette.text().color()
-        self.muted, self.grid, self.shade = (self.mixed(share) for share in (0.66, 0.13, 0.05))
-        self._font, self._bold = font, QFont(font)
-        self._bold.setBold(True)
-        painter.setFont(font)
-        self.metrics = painter.fontMetrics()
+    def __init__(self, palette: QPalette, font: QFont) -> None:
+        self.palette = palette
+        self.font = font
+        self.background = palette.base().color()
+        self.ink = palette.text().color()
+        self.muted = self.mixed(0.66)
+        self.grid = self.mixed(0.13)
+        self.shade = self.mixed(0.05)
+        self.metrics = QFontMetrics(font)
         self.line_height = self.metrics.height() + 4
 
     def mixed(self, ink_share: float) -> QColor:
-        pairs = ((part(self.ink), part(self.background)) for part in (QColor.red, QColor.green, QColor.blue))
-        return QColor(*(round(ink * ink_share + back * (1 - ink_share)) for ink, back in pairs))
+        """Returns the opaque colour that lies this share of the way from the background to the ink."""
+        channels = []
+        for channel in (QColor.red, QColor.green, QColor.blue):
+            channels.append(round(channel(self.ink) * ink_share + channel(self.background) * (1 - ink_share)))
+        return QColor(*channels)
 
-    def columns(self, rect: QRectF) -> int:
-        return max(round(rect.width() * self.ratio), 1)
+    def ink_on(self, colour: QColor) -> QColor:
+        """Returns a colour in which text can be read on this one."""
+        if colour.alphaF() < 0.5:
+            return self.muted
+        return QColor("black" if qGray(colour.rgb()) > _MID_GREY else "white")
 
     def width_of(self, text: str) -> int:
         return self.metrics.horizontalAdvance(text)
 
+    def paragraph_height(self, text: str, width_px: float) -> float:
+        """Returns the height of a text that is wrapped to this width."""
+        return self.metrics.boundingRect(0, 0, int(width_px), _ENDLESS_PX, Qt.TextFlag.TextWordWrap, text).height() + 2
+
+
+class Surface(Look):
+    """A painter in a look. It has `ratio` pixels for each unit of length. A `vector` surface is given no images."""
+
+    def __init__(self, painter: QPainter, palette: QPalette, font: QFont, ratio: float, vector: bool = False) -> None:
+        super().__init__(palette, font)
+        self.painter = painter
+        self.ratio = ratio
+        self.vector = vector
+        painter.setFont(font)
+
+    def columns(self, rect: QRectF) -> int:
+        """Returns how many of the device's pixels the rectangle is wide."""
+        return max(round(rect.width() * self.ratio), 1)
+
     def text(
         self, rect: QRectF, text: str, side: Qt.AlignmentFlag = LEFT, colour: QColor | None = None, bold: bool = False
     ) -> None:
-        """One line, cut to fit."""
-        painter = self.painter
+        """Paints one line of plain text, cut to fit."""
+        metrics = self.metrics
         if bold:
-            painter.setFont(self._bold)
-        metrics = painter.fontMetrics() if bold else self.metrics
+            bold_font = QFont(self.font)
+            bold_font.setBold(True)
+            self.painter.setFont(bold_font)
+            metrics = QFontMetrics(bold_font)
         text = metrics.elidedText(text, Qt.TextElideMode.ElideRight, round(rect.width()) + 1)
-        spare = 0 if side == LEFT else (rect.width() - metrics.horizontalAdvance(text)) / (2 if side == CENTRE else 1)
-        painter.setPen(colour or self.ink)
+        x = rect.x()
+        if side == CENTRE:
+            x += (rect.width() - metrics.horizontalAdvance(text)) / 2
+        elif side == RIGHT:
+            x += rect.width() - metrics.horizontalAdvance(text)
         baseline = rect.center().y() + (metrics.ascent() - metrics.descent()) / 2
-        painter.drawText(QPointF(round(rect.x() + spare), round(baseline)), text)
+        self.painter.setPen(colour or self.ink)
+        self.painter.drawText(QPointF(round(x), round(baseline)), text)
         if bold:
-            painter.setFont(self._font)
+            self.painter.setFont(self.font)
 
-    def paragraph(self, at: QRectF, text: str, colour: QColor | None = None) -> float:
-        """Wrapped to the width of `at`, from its top on. Gives the height that it took."""
-        room = QRectF(at.x(), at.y(), at.width(), 10_000)
+    def paragraph(self, first_line: QRectF, text: str, colour: QColor | None = None) -> float:
+        """Paints a text that is wrapped to the width of `first_line`, and returns the height that it took."""
+        room = QRectF(first_line.x(), first_line.y(), first_line.width(), _ENDLESS_PX)
         self.painter.setPen(colour or self.ink)
         return self.painter.drawText(room, Qt.TextFlag.TextWordWrap, text).height() + 2
 
@@ -72,19 +114,19 @@ class Surface:
     def swatch(self, x: float, centre_y: float, colour: int) -> None:
         self.fill(x, round(centre_y - SWATCH / 2), SWATCH, SWATCH, QColor(colour))
 
+    def key(self, rect: QRectF, text: str, colour: int) -> None:
+        """Paints a swatch of the colour, and after it the text that says what the colour means."""
+        self.swatch(rect.x(), rect.center().y(), colour)
+        self.text(rect.adjusted(KEY_INDENT_PX, 0, 0, 0), text)
+
     def fold_arrow(self, centre: QPointF, folded: bool) -> None:
         theme.paint_fold_arrow(self.painter, centre, folded, self.muted)
 
-    def ink_on(self, colour: QColor) -> QColor:
-        if colour.alphaF() < 0.5:
-            return self.muted
-        return QColor("black" if qGray(colour.rgb()) > 128 else "white")
-
     def highlight(self, rect: QRectF) -> None:
-        self.painter.fillRect(rect, theme.with_alpha(theme.ACCENT, 0.2))
+        self.painter.fillRect(rect, theme.with_alpha(theme.ACCENT, _HIGHLIGHT_OPACITY))
 
     def strip(self, rect: QRectF, colours: Argb) -> None:
-        """Fills `rect` with columns of these colours."""
+        """Fills the rectangle with columns of these colours."""
         if self.vector:
             self.bars(rect, colours, np.ones(len(colours)))
         else:
@@ -93,27 +135,37 @@ class Surface:
     def bars(
         self, rect: QRectF, colours: Argb, tops: NDArray[np.floating], bottoms: NDArray[np.floating] | None = None
     ) -> None:
-        """Columns between these shares of `rect`'s height. None is thinner than a pixel."""
+        """Paints a column of each colour between these shares of the rectangle's height, at least a pixel high."""
         pixels = rect.height() * self.ratio
-        low = np.zeros(len(tops)) if bottoms is None else np.floor(bottoms.clip(0, 1) * pixels).clip(0, pixels - 1)
+        low = np.zeros(len(tops))
+        if bottoms is not None:
+            low = np.floor(bottoms.clip(0, 1) * pixels).clip(0, pixels - 1)
         high = np.maximum(np.rint(tops.clip(0, 1) * pixels), low + 1)
         first, after = runs(colours, high, low)
         if len(first) > _MOST_RECTANGLES and not self.vector:
             self._bars_as_image(rect, colours, low.astype(np.int16), high.astype(np.int16))
             return
-        step = rect.width() / len(colours)
-        sides = (rect.x() + first * step, rect.bottom() - high[first] / self.ratio, (after - first) * step)
-        boxes = np.column_stack([*sides, (high - low)[first] / self.ratio])
+
+        column_width = rect.width() / len(colours)
+        xs = rect.x() + first * column_width
+        ys = rect.bottom() - high[first] / self.ratio
+        widths = (after - first) * column_width
+        heights = (high - low)[first] / self.ratio
+        boxes = np.column_stack([xs, ys, widths, heights])
         self.painter.setPen(Qt.PenStyle.NoPen)
         for colour, members in groups(colours[first]):
-            if colour >> 24:
+            is_visible = colour >> _ALPHA_SHIFT
+            if is_visible:
                 self.painter.setBrush(QColor.fromRgba(colour))
                 self.painter.drawRects([QRectF(*box) for box in boxes[members].tolist()])
         self.painter.setBrush(Qt.BrushStyle.NoBrush)
 
     def _bars_as_image(self, rect: QRectF, colours: Argb, low: NDArray[np.int16], high: NDArray[np.int16]) -> None:
         levels = np.arange(high.max() - 1, -1, -1, dtype=np.int16)[:, None]
-        pixels = ((levels < high) & (levels >= low) if low.any() else levels < high) * _premultiplied(colours)
+        covered = levels < high
+        if low.any():
+            covered &= levels >= low
+        pixels = covered * _premultiplied(colours)
         image = QImage(pixels.data, len(colours), len(levels), QImage.Format.Format_ARGB32_Premultiplied)
         self.painter.drawImage(rect.adjusted(0, rect.height() - len(levels) / self.ratio, 0, 0), image)
 

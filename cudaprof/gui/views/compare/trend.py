@@ -5,8 +5,8 @@ from functools import partial
 from cudaprof.analysis.catalogue import NO_WORK
 from cudaprof.gui.look import colours
 from cudaprof.gui.panes.subject import Subject
-from cudaprof.gui.plots.bars import Bar, BarList
 from cudaprof.gui.plots.figure import Figure, Hit, NothingToPlot
+from cudaprof.gui.plots.old_bars import Bar, BarList
 from cudaprof.gui.plots.options import MOST_OFFERED, Option, Options
 from cudaprof.gui.views.calls.durations import names_by_time, pick_name
 from cudaprof.gui.views.calls.hits import row_facts

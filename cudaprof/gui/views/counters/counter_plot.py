@@ -12,8 +12,8 @@ from cudaprof.analysis.counters.columns import counters, sets_by_name
 from cudaprof.analysis.timeline.lanes import EventKind
 from cudaprof.analysis.timeline.search import Target
 from cudaprof.gui.panes.subject import Subject
-from cudaprof.gui.plots.bars import Bar, BarList
 from cudaprof.gui.plots.figure import Figure, Hit, NothingToPlot
+from cudaprof.gui.plots.old_bars import Bar, BarList
 from cudaprof.gui.plots.options import MOST_OFFERED, Option, Options
 from cudaprof.gui.views.calls.durations import pick_name
 from cudaprof.results.units import Unit, one_line, show

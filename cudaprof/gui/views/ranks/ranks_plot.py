@@ -10,8 +10,8 @@ from cudaprof.analysis.timeline.lanes import EventKind
 from cudaprof.analysis.timeline.search import Target
 from cudaprof.gui.look import theme
 from cudaprof.gui.panes.subject import Subject
-from cudaprof.gui.plots.bars import Bar, BarList
 from cudaprof.gui.plots.figure import Figure, Hit, NothingToPlot
+from cudaprof.gui.plots.old_bars import Bar, BarList
 from cudaprof.gui.plots.options import Options
 from cudaprof.gui.plots.surface import RIGHT, SWATCH, Surface
 from cudaprof.gui.plots.viewport import Viewport

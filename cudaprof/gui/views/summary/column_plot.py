@@ -7,8 +7,8 @@ from cudaprof.analysis.catalogue import TABLES, table_kind
 from cudaprof.analysis.timeline.lanes import EventKind
 from cudaprof.gui.look import colours
 from cudaprof.gui.panes.subject import Subject
-from cudaprof.gui.plots.bars import Bar, BarList
 from cudaprof.gui.plots.figure import Figure, Hit, NothingToPlot
+from cudaprof.gui.plots.old_bars import Bar, BarList
 from cudaprof.gui.plots.options import Option, Options
 from cudaprof.gui.views.calls.hits import row_facts
 from cudaprof.results.columns import Column

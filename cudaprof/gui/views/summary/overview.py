@@ -8,14 +8,13 @@ from PySide6.QtCore import QPointF, QRectF
 from cudaprof.analysis.catalogue import NO_WORK
 from cudaprof.analysis.summary.overview import DeviceTimes, DeviceUse, device_times
 from cudaprof.gui.panes.subject import Subject
-from cudaprof.gui.plots.bars import Bar, BarList
-from cudaprof.gui.plots.figure import Figure, Hit, NothingToPlot
+from cudaprof.gui.plots.figure import Figure, Hit, NothingToPlot, name_hit
+from cudaprof.gui.plots.old_bars import Bar, BarList
 from cudaprof.gui.plots.options import Options
 from cudaprof.gui.plots.surface import RIGHT, Surface
 from cudaprof.gui.plots.viewport import Viewport
 from cudaprof.gui.views.summary.insights import Insights, colours_of
 from cudaprof.gui.views.summary.split_bar import Part, paint_split_bar
-from cudaprof.gui.views.summary.summary_plot import name_hit
 from cudaprof.results.units import Unit, counted, duration, one_line, show
 from cudaprof.system.progress import Progress
 

@@ -1,76 +1,92 @@
 """The summary plot: a bar for each name."""
 
+from dataclasses import replace
 from functools import partial
 
 from cudaprof.analysis.catalogue import NO_WORK
 from cudaprof.analysis.events.extent import NO_CLOCK
 from cudaprof.analysis.summary.overview import device_times
-from cudaprof.analysis.timeline.lanes import EventKind
-from cudaprof.analysis.timeline.search import Target
 from cudaprof.gui.look import colours
 from cudaprof.gui.panes.subject import Subject
-from cudaprof.gui.plots.bars import Bar, BarList
-from cudaprof.gui.plots.figure import Figure, Hit, NothingToPlot
-from cudaprof.gui.plots.options import Option, Options
-from cudaprof.gui.views.calls.hits import row_facts
+from cudaprof.gui.plots.bars import Bar
+from cudaprof.gui.plots.chart.rows import BarList
+from cudaprof.gui.plots.figure import Hit, NothingToPlot, name_hit
+from cudaprof.gui.plots.options import Options
+from cudaprof.gui.views.summary.kinds import SUMMARY_PLOT
 from cudaprof.results.units import Unit, duration, show
 from cudaprof.system.progress import Progress
+from cudaprof.trace.needs import Need
 
+OPTIONS = SUMMARY_PLOT.options[:2]
 IDLE = "GPU idle"
-OPTIONS = (
-    Option(
-        "value",
-        "Bar length",
-        "percent",
-        "Each name's share of the time, its total time, or its time per call.",
-        {"percent": "Percent", "absolute": "Absolute", "average": "Average"},
-    ),
-    Option(
-        "idle",
-        "GPU idle time",
-        False,
-        "Adds the time in which nothing at all ran. Percentages are then of elapsed time.",
-    ),
-)
-_TITLES = {"percent": "Share of GPU time", "absolute": "Total GPU time", "average": "Average GPU time of a call"}
+_TITLES = {
+    "percent": "Share of GPU time",
+    "absolute": "Total GPU time",
+    "average": "Average GPU time of a call",
+}
 
 
-def name_hit(subject: Subject, name: str, row: int) -> Hit:
-    return Hit(name, row_facts(subject.totals, row), Target(EventKind.WORK, {"name": name}))
-
-
-def summary_plot(subject: Subject, options: Options, progress: Progress) -> Figure:
-    rows, shown = subject.totals.data.to_pylist(), options["value"]
-    if not rows:
+def summary_plot(subject: Subject, options: Options, progress: Progress) -> BarList:
+    length = options["value"]
+    bars = _time_bars(subject, "mean_ns" if length == "average" else "total_ns")
+    if not bars:
         raise NothingToPlot(NO_WORK)
-    whole_ns, title = sum(row["total_ns"] or 0 for row in rows), _TITLES[shown]
-    entries = [
-        (
-            row["mean_ns" if shown == "average" else "total_ns"],
-            row["name"],
-            f" ({row['calls']:,})",
-            subject.colours.of(row["name"]),
-            partial(name_hit, subject, row["name"], number),
-        )
-        for number, row in enumerate(rows)
-    ]
-    if options["idle"] and shown != "average" and subject.trace.has_clock:
-        times = device_times(subject.trace, progress)
-        used = [device for device in times.devices if device.used]
-        idle_ns = sum(device.idle_ns or 0 for device in used)
-        whole_ns = sum(device.whole_ns for device in used)
-        entries.append((idle_ns, IDLE, "", colours.IDLE, partial(Hit, IDLE, [("Total", duration(idle_ns))])))
-        title = title.replace("Share of GPU", "Share of elapsed")
+    title = _TITLES[length]
+    whole_ns = sum(bar.value or 0 for bar in bars)
 
-    unit, scale = (Unit.PERCENT, 100 / max(whole_ns, 1)) if shown == "percent" else (Unit.DURATION, 1)
-    bars = [
-        Bar(name, suffix, ns and ns * scale, show(ns and ns * scale, unit), colour, hit)
-        for ns, name, suffix, colour, hit in sorted(entries, key=lambda entry: -(entry[0] or 0))
-    ]
-    figure = BarList(subject, title, len(bars), bars.__getitem__, bars[0].value or 1, unit)
-    figure.list_names(*[(IDLE, colours.IDLE)] * (len(bars) > len(rows)))
-    if shown == "average":
-        figure.unavailable["idle"] = "Idle time has no average."
-    if not subject.trace.has_clock:
-        figure.unavailable["idle"] = NO_CLOCK
-    return figure
+    why_no_idle = _why_no_idle_time(subject, length)
+    legend_head = []
+    if options["idle"] and not why_no_idle:
+        devices = [device for device in device_times(subject.trace, progress).devices if device.used]
+        bars.append(_idle_bar(sum(device.idle_ns or 0 for device in devices)))
+        legend_head.append((IDLE, colours.IDLE))
+        whole_ns = sum(device.whole_ns for device in devices)
+        if length == "percent":
+            title = "Share of elapsed time"
+
+    bars.sort(key=lambda bar: bar.value or 0, reverse=True)
+    unit = Unit.DURATION
+    if length == "percent":
+        unit = Unit.PERCENT
+        bars = [_as_share(bar, whole_ns) for bar in bars]
+    plot = BarList.of_bars(subject, title, bars, unit)
+    plot.list_names(*legend_head)
+    if why_no_idle:
+        plot.unavailable["idle"] = why_no_idle
+    return plot
+
+
+def _why_no_idle_time(subject: Subject, length: str) -> str | None:
+    if Need.TIMESTAMPS not in subject.trace.offers:
+        return NO_CLOCK
+    if length == "average":
+        return "Idle time has no average."
+    return None
+
+
+def _time_bars(subject: Subject, time_key: str) -> list[Bar]:
+    bars = []
+    for row, totals in enumerate(subject.totals.data.to_pylist()):
+        name = totals["name"]
+        bar = Bar(
+            name=name,
+            suffix=f" ({totals['calls']:,})",
+            value=totals[time_key],
+            text=show(totals[time_key], Unit.DURATION),
+            colour=subject.colours.of(name),
+            hit=partial(name_hit, subject, name, row),
+        )
+        bars.append(bar)
+    return bars
+
+
+def _idle_bar(idle_ns: int) -> Bar:
+    text = duration(idle_ns)
+    return Bar(IDLE, "", idle_ns, text, colours.IDLE, partial(Hit, IDLE, [("Total", text)]))
+
+
+def _as_share(bar: Bar, whole_ns: float) -> Bar:
+    if bar.value is None:
+        return bar
+    percent = 100 * bar.value / max(whole_ns, 1)
+    return replace(bar, value=percent, text=show(percent, Unit.PERCENT))

@@ -1,0 +1,99 @@
+"""pyqtgraph's view box, with our zoom history and our use of the mouse."""
+
+import math
+from typing import Any
+
+import pyqtgraph as pg
+from PySide6.QtCore import QPointF, Qt, Signal
+
+from cudaprof.gui.plots.navigation import Place, Zoom
+
+# Changes of one gesture in quick succession are undone together.
+ZOOMING = "zoom"
+PANNING = "pan"
+
+_LEAST_MOVE_SHARE = 1e-6
+
+
+class PlotBox(pg.ViewBox):  # type: ignore[misc]
+    """Shows what `place` says, and records each of its own moves there. It emits `moved` after either."""
+
+    moved = Signal()
+
+    def __init__(self, place: Place) -> None:
+        super().__init__(enableMenu=False, defaultPadding=0)
+        self.place = place
+        domain = place.domain
+        self.disableAutoRange()
+        self.setMouseEnabled(x=True, y=domain.vertical is not None)
+        first, last = domain.extent
+        self.setLimits(xMin=first, xMax=last, minXRange=min(domain.least, last - first))
+        if domain.vertical:
+            first, last = domain.vertical.extent
+            self.setLimits(yMin=first, yMax=last, minYRange=min(domain.vertical.least, last - first))
+        self._show(place.history.current)
+        # A zoom that was carried over from another figure may reach beyond this one's limits.
+        place.history.current = self._shown_zoom()
+
+    def show_zoom(self, zoom: Zoom, gesture: str = "") -> None:
+        self._show(zoom)
+        self._record(gesture)
+
+    def zoom_by(self, factor: float, about: QPointF) -> None:
+        """Magnifies about a point of the scene, as far as the domain allows."""
+        domain = self.place.domain
+        # At its limit the view would otherwise creep towards the pointer.
+        factor = min(factor, max(self.place.width / domain.least, 1))
+        centre = self.mapSceneToView(about)
+        if domain.zooms_from_start:
+            centre.setX(self.place.start)
+        self.scaleBy(x=1 / factor, y=1 / factor if domain.vertical else None, center=centre)
+        self._record(ZOOMING)
+
+    def pan_by(self, share: float) -> None:
+        """Moves right by this share of the view's width."""
+        self.translateBy(x=share * self.place.width)
+        self._record(PANNING)
+
+    def step_history(self, forwards: bool) -> None:
+        self.place.history.step(forwards)
+        self._show(self.place.history.current)
+        self.moved.emit()
+
+    def mouseDragEvent(self, event: Any, axis: int | None = None) -> None:
+        """Measures. It pans with Shift or the middle button, and in a plot that zooms both ways."""
+        event.accept()
+        with_shift = event.modifiers() & Qt.KeyboardModifier.ShiftModifier
+        if with_shift or event.button() == Qt.MouseButton.MiddleButton or self.place.domain.vertical:
+            super().mouseDragEvent(event, axis)
+            self._record(PANNING)
+        else:
+            self._measure(event.buttonDownScenePos(), event.scenePos())
+
+    def _measure(self, pressed: QPointF, pointer: QPointF) -> None:
+        left, right = sorted(self.mapSceneToView(point).x() for point in (pressed, pointer))
+        start = max(left, self.place.start)
+        end = min(right, self.place.end)
+        self.place.measured = (start, end) if start < end else None
+        self.moved.emit()
+
+    def _show(self, zoom: Zoom) -> None:
+        self.setRange(xRange=zoom.x, yRange=zoom.y, padding=0)
+
+    def _shown_zoom(self) -> Zoom:
+        (left, right), (bottom, top) = self.viewRange()
+        return Zoom((left, right), (bottom, top) if self.place.domain.vertical else None)
+
+    def _record(self, gesture: str) -> None:
+        shown = self._shown_zoom()
+        # At a limit pyqtgraph's range wavers in its last digits, which is no step for the user to undo.
+        if _differ(shown, self.place.history.current):
+            self.place.history.go(shown, gesture)
+        self.moved.emit()
+
+
+def _differ(first: Zoom, second: Zoom) -> bool:
+    for one, other in ((first.x, second.x), (first.y, second.y)):
+        if one and other and math.dist(one, other) > _LEAST_MOVE_SHARE * (one[1] - one[0]):
+            return True
+    return False

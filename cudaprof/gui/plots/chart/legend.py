@@ -1,0 +1,73 @@
+"""The legend below a plot. pyqtgraph's own lies over the data, does not wrap, and reads names as HTML."""
+
+from dataclasses import dataclass
+
+from PySide6.QtCore import QPointF, QRectF
+
+from cudaprof.analysis.timeline.lanes import EventKind
+from cudaprof.analysis.timeline.search import Target
+from cudaprof.gui.plots.figure import Figure, Hit
+from cudaprof.gui.plots.surface import KEY_INDENT_PX, Look, Surface
+
+_MOST_LINES = 2
+_WIDEST_NAME_PX = 250
+_BETWEEN_ENTRIES_PX = 16
+_GAP_ABOVE_PX = 6
+
+
+@dataclass(frozen=True)
+class _Entry:
+    rect: QRectF
+    text: str
+    colour: int
+    hit: Hit
+
+
+class Legend:
+    """A figure's legend, flowed into the last lines of `room`. It takes `height_px` of that."""
+
+    def __init__(self, figure: Figure, look: Look, room: QRectF) -> None:
+        self._entries = _flow(figure, look, room.width())
+        self._left_out = len(figure.legend) - len(self._entries) + figure.unlisted
+        self._right = room.right()
+        self.height_px = 0.0
+        if self._entries:
+            lines_px = self._entries[-1].rect.bottom()
+            self.height_px = lines_px + _GAP_ABOVE_PX
+            for entry in self._entries:
+                entry.rect.translate(room.x(), room.bottom() - lines_px)
+
+    def paint(self, surface: Surface) -> None:
+        for entry in self._entries:
+            surface.key(entry.rect, entry.text, entry.colour)
+        if self._entries and self._left_out:
+            rest = QRectF(self._entries[-1].rect)
+            rest.setLeft(rest.right() + _BETWEEN_ENTRIES_PX)
+            rest.setRight(self._right + _BETWEEN_ENTRIES_PX)
+            surface.text(rest, f"and {self._left_out:,} more", colour=surface.muted)
+
+    def hit_at(self, point: QPointF) -> Hit | None:
+        return next((entry.hit for entry in self._entries if entry.rect.contains(point)), None)
+
+
+def _flow(figure: Figure, look: Look, width_px: float) -> list[_Entry]:
+    """Returns the entries that fit, placed from the top left corner on."""
+    short_names = figure.subject.short_names
+    last_line_px = width_px - look.width_of("and 0,000 more")
+    entries = []
+    x = 0.0
+    line = 1
+    for name, colour in figure.legend:
+        text = short_names.fit(name, look.metrics, _WIDEST_NAME_PX)
+        entry_px = KEY_INDENT_PX + min(look.width_of(text), _WIDEST_NAME_PX)
+        if line == _MOST_LINES and x + entry_px > last_line_px:
+            break
+        if x + entry_px > width_px:
+            x = 0
+            line += 1
+        rect = QRectF(x, (line - 1) * look.line_height, entry_px, look.line_height)
+        is_work = name in short_names.within(40)
+        target = Target(EventKind.WORK, {"name": name}) if is_work else None
+        entries.append(_Entry(rect, text, colour, Hit(name, target=target)))
+        x += entry_px + _BETWEEN_ENTRIES_PX
+    return entries

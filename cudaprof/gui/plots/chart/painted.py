@@ -1,0 +1,44 @@
+"""An item of the scene that a method paints."""
+
+import weakref
+from collections.abc import Callable
+
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QPainter
+from PySide6.QtWidgets import QGraphicsItem, QStyleOptionGraphicsItem, QWidget
+
+from cudaprof.gui.plots.surface import Surface
+
+PaintMethod = Callable[[Surface], None]
+
+
+class PaintedItem(QGraphicsItem):
+    """Has a bound method paint a rectangle, in pixels of the scene.
+
+    Qt cannot paint in nanoseconds at deep zoom, nor ten million bars in a frame, so such things are
+    sampled for each pixel. The method's object is held weakly: pyqtgraph's items refer to each other, so
+    they wait for the garbage collector, and a figure's memory must not.
+    """
+
+    def __init__(self, paint: PaintMethod, surface_of: Callable[[QPainter], Surface], z: float) -> None:
+        super().__init__()
+        self._paint = weakref.WeakMethod(paint)
+        self._surface_of = surface_of
+        self._rect = QRectF()
+        self.setZValue(z)
+        self.setAcceptedMouseButtons(Qt.MouseButton.NoButton)
+
+    def cover(self, rect: QRectF) -> None:
+        self.prepareGeometryChange()
+        self._rect = QRectF(rect)
+
+    def boundingRect(self) -> QRectF:
+        return self._rect
+
+    def paint(self, painter: QPainter, option: QStyleOptionGraphicsItem, widget: QWidget | None = None) -> None:
+        paint = self._paint()
+        if paint:
+            painter.save()
+            painter.setClipRect(self._rect, Qt.ClipOperation.IntersectClip)
+            paint(self._surface_of(painter))
+            painter.restore()

@@ -1,0 +1,53 @@
+"""The base of every figure that has axes."""
+
+from PySide6.QtCore import QPointF
+
+from cudaprof.gui.panes.subject import Subject
+from cudaprof.gui.plots.chart.chart import Chart, Layout
+from cudaprof.gui.plots.figure import Figure, Hit
+from cudaprof.gui.plots.navigation import Domain
+from cudaprof.gui.plots.surface import Surface
+from cudaprof.results.units import show
+
+
+class Plot(Figure):
+    """A figure that is drawn on a chart.
+
+    Its constructor runs off the UI thread, so it works out the data and makes no item. The methods below run
+    on the UI thread, once `chart` is set. A change of theme gives the plot a new chart to populate.
+    """
+
+    chart: Chart
+    domain: Domain
+    # Whether what it paints depends on `chart.pointer`.
+    follows_pointer = False
+
+    def __init__(self, subject: Subject, title: str, domain: Domain) -> None:
+        super().__init__(subject, title, domain)
+
+    def populate(self) -> None:
+        """Adds the axes, the items and the painting methods to `chart`."""
+        raise NotImplementedError
+
+    def layout(self, width_px: float) -> Layout:
+        """Returns the room that the plot needs around its area, when the whole of it is this wide."""
+        return Layout()
+
+    def lay_out_rows(self) -> float:
+        """Returns how high the rows that scroll are in all. It is asked after a resize and after a choice."""
+        return 0
+
+    def update_items(self) -> None:
+        """Brings the items up to date. It is called after any zoom, pan, scroll, resize or choice."""
+
+    def paint_header(self, surface: Surface) -> None:
+        """Paints `chart.header`, if the layout has one."""
+
+    def hit_at(self, point: QPointF) -> Hit | None:
+        """Returns what lies at a point of the chart."""
+        raise NotImplementedError
+
+    def measure(self, length: float) -> str:
+        """Returns the label of a measured length of the x axis."""
+        assert self.chart.x_axis
+        return show(length, self.chart.x_axis.unit)

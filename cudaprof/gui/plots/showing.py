@@ -1,0 +1,20 @@
+"""Chooses the widget for a figure."""
+
+from cudaprof.gui.plots.figure import Figure
+from cudaprof.gui.plots.navigation import Place
+from cudaprof.gui.plots.page import Page, PageView
+from cudaprof.gui.plots.surface import Look
+from cudaprof.gui.plots.view import FigureView
+
+
+def view_of(figure: Figure, look: Look, place: Place) -> FigureView:
+    """Returns a new widget that shows the figure. Call it on the UI thread."""
+    if isinstance(figure, Page):
+        return PageView(figure, look, place)
+
+    # These import pyqtgraph, which the first screen does without.
+    from cudaprof.gui.plots.chart.plot import Plot
+    from cudaprof.gui.plots.chart.view import ChartView
+
+    assert isinstance(figure, Plot)
+    return ChartView(figure, look, place)

@@ -1,0 +1,156 @@
+"""What the widgets that show a figure share: scrolling, tooltips, choosing and following links."""
+
+import html
+
+from PySide6.QtCore import QEvent, QObject, QPoint, QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import QContextMenuEvent, QHelpEvent, QMouseEvent, QPainter
+from PySide6.QtWidgets import QAbstractScrollArea, QToolTip, QWidget
+
+from cudaprof.gui.look import theme
+from cudaprof.gui.plots.figure import Figure, Hit
+from cudaprof.gui.plots.navigation import Navigation, Place
+from cudaprof.gui.plots.surface import Look, Surface
+from cudaprof.results.units import one_line
+
+_SCROLL_STEP_PX = 24
+_PAGE_SHARE = 0.75
+_MOST_SCROLL_PX = 2**31 - 1
+_SIDE_MARGIN_PX = 10
+_END_MARGIN_PX = 6
+_BELOW_CAPTION_PX = 4
+_LONGEST_NAME = 1200
+
+
+def tooltip(hit: Hit) -> str:
+    """Returns the hit's name and facts as HTML that shows them as plain text."""
+    text = theme.tooltip(hit.name[:_LONGEST_NAME])
+    rows = [
+        f"<tr><td>{html.escape(title)}&nbsp;&nbsp;</td><td>{html.escape(value)}</td></tr>" for title, value in hit.facts
+    ]
+    if rows:
+        text += f"<table>{''.join(rows)}</table>"
+    return text
+
+
+class FigureView(QAbstractScrollArea):
+    """Shows one figure in one look. Points are in pixels of `drawing`, the widget that takes the mouse.
+
+    `overflow_px` is how much of the figure's height does not fit.
+    """
+
+    changed = Signal()
+    chosen = Signal()
+    activated = Signal()
+    menu_wanted = Signal(QPoint)
+    height_zoom_wanted = Signal(int)
+
+    def __init__(self, figure: Figure, look: Look, place: Place) -> None:
+        super().__init__()
+        self.figure = figure
+        self.look = look
+        self.place = place
+        self.overflow_px = 0
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.verticalScrollBar().setSingleStep(_SCROLL_STEP_PX)
+        self.verticalScrollBar().valueChanged.connect(self._on_scrolled)
+
+    @property
+    def drawing(self) -> QWidget:
+        raise NotImplementedError
+
+    @property
+    def navigation(self) -> Navigation | None:
+        return None
+
+    def hit(self, point: QPointF) -> Hit | None:
+        """Returns what lies at this point."""
+        raise NotImplementedError
+
+    def refresh(self) -> None:
+        """Lays the figure out and paints it again. Call it after any change to the figure."""
+        raise NotImplementedError
+
+    def show_place(self) -> None:
+        """Paints the figure again after `place` has changed."""
+        raise NotImplementedError
+
+    def render_to(self, painter: QPainter, vector: bool) -> None:
+        """Paints what is in view, at the size of `drawing`. For a `vector` painter it uses no images."""
+        raise NotImplementedError
+
+    def choose(self, hit: Hit | None) -> None:
+        self.figure.choose(hit)
+        self.chosen.emit()
+        self.refresh()
+
+    def scroll_to(self, scroll_px: float) -> None:
+        self.verticalScrollBar().setValue(round(scroll_px))
+
+    def close_down(self) -> None:
+        """Deletes the widget, and lets go of the figure at once, so that its memory is freed."""
+        self.blockSignals(True)
+        self.drawing.removeEventFilter(self)
+        self.hide()
+        self.deleteLater()
+        del self.figure
+
+    def caption_rect(self) -> QRectF:
+        width_px = self.viewport().width() - 2 * _SIDE_MARGIN_PX
+        return QRectF(_SIDE_MARGIN_PX, _END_MARGIN_PX, width_px, self.look.line_height)
+
+    def body_rect(self) -> QRectF:
+        """Returns what is left within the margins and below the caption."""
+        body = self.caption_rect()
+        body.setTop(body.bottom() + _BELOW_CAPTION_PX)
+        body.setBottom(self.viewport().height() - _END_MARGIN_PX)
+        return body
+
+    def paint_caption(self, surface: Surface) -> None:
+        surface.text(self.caption_rect(), one_line(self.figure.caption), bold=True)
+
+    def set_overflow(self, overflow_px: float) -> None:
+        """Fits the vertical scroll bar to so much hidden height, and keeps the place if that is still there."""
+        self.overflow_px = min(max(round(overflow_px), 0), _MOST_SCROLL_PX)
+        self.place.scroll_px = min(self.place.scroll_px, self.overflow_px)
+        bar = self.verticalScrollBar()
+        bar.setPageStep(round(_PAGE_SHARE * self.viewport().height()))
+        bar.setRange(0, self.overflow_px)
+        bar.setValue(self.place.scroll_px)
+
+    def _on_scrolled(self, scroll_px: int) -> None:
+        if scroll_px != self.place.scroll_px:
+            self.place.scroll_px = scroll_px
+            self.show_place()
+
+    def click(self, point: QPointF, button: Qt.MouseButton) -> None:
+        """Chooses what lies at the point, and follows it if it is a link."""
+        hit = self.hit(point)
+        self.choose(hit)
+        if hit and hit.link and button == Qt.MouseButton.LeftButton:
+            self.activated.emit()
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        """Handles the events of `drawing` that mean the same for every figure."""
+        if watched is not self.drawing:
+            return super().eventFilter(watched, event)
+        if isinstance(event, QHelpEvent) and event.type() == QEvent.Type.ToolTip:
+            hit = self.hit(event.pos().toPointF())
+            QToolTip.showText(event.globalPos(), tooltip(hit) if hit else "", self)
+            return True
+        if isinstance(event, QContextMenuEvent):
+            self.contextMenuEvent(event)
+            return True
+        if isinstance(event, QMouseEvent) and event.type() == QEvent.Type.MouseButtonDblClick:
+            hit = self.hit(event.position())
+            if hit and hit.target and event.button() == Qt.MouseButton.LeftButton:
+                self.activated.emit()
+            return True
+        # The menu swallows the release of the right button, so its press must not begin a click or a drag.
+        return isinstance(event, QMouseEvent) and event.button() == Qt.MouseButton.RightButton
+
+    def contextMenuEvent(self, event: QContextMenuEvent) -> None:
+        if event.reason() == QContextMenuEvent.Reason.Mouse:
+            hit = self.hit(event.pos().toPointF())
+            if hit and hit.target:
+                self.choose(hit)
+        self.menu_wanted.emit(event.globalPos())
