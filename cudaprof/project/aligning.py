@@ -16,22 +16,29 @@ from cudaprof.trace.writer import read_parquet
 
 
 def aligned(folder: Path, manifest: Manifest, progress: Progress) -> Manifest:
+    """Returns the manifest with the shift that puts each of its processes on the common clock."""
     return _shifted(manifest, _shifts(folder, manifest.processes, progress))
 
 
 def align_stored(file: ProjectFile, session: Session, run: int) -> Session:
-    """Of many ranks, the last does it. If that fails, the ranks view says how far the clocks differ."""
+    """Stores the clocks' shifts once all ranks of the run are there, and returns the session as it then is.
 
-    def shift(project: Project) -> Project:
+    A failure is passed over, since the ranks view then says how far the clocks differ.
+    """
+
+    def store_shifts(project: Project) -> Project:
         current = project.session_by_id(session.id)
         for outcome in current.outcomes_of(run):
             current = current.with_outcome(replace(outcome, manifest=_shifted(outcome.manifest, shifts)))
         return project.with_session(current)
 
+    stored_ranks = sum(not outcome.pending for outcome in session.outcomes_of(run))
+    if stored_ranks != session.ranks:
+        return session
     with suppress(OSError, CudaprofError):
-        is_whole = sum(not outcome.pending for outcome in session.outcomes_of(run)) == session.ranks
-        if is_whole and (shifts := _shifts(file.run_folder(session.id, run), session.processes(run), Progress())):
-            return file.change(shift).session_by_id(session.id)
+        shifts = _shifts(file.run_folder(session.id, run), session.processes(run), Progress())
+        if shifts:
+            return file.change(store_shifts).session_by_id(session.id)
     return session
 
 
@@ -59,18 +66,17 @@ def _shifted(manifest: Manifest, shifts: dict[str, int]) -> Manifest:
 
 def _shifts(folder: Path, processes: Sequence[StoredProcess], progress: Progress) -> dict[str, int]:
     """Returns what is to be added to the times of each process that has a wrong clock, by its key."""
+    # Only sources with timestamps know communicators.
     if len(processes) < 2 or not _has_communicators(folder, processes):
         return {}
     progress.report("Aligning the clocks")
     trace = Trace(folder, [replace(process, shift_ns=0) for process in processes])
-    if not trace.has_clock:
-        return {}
     _, stored = trace.stored
     process_ids = trace.query("SELECT process_id FROM processes ORDER BY process")["process_id"].to_pylist()
-    return {
-        stored[process_ids[process]].key: -skew.ahead_ns
-        for group in tied_clocks(trace, progress)
-        for clock, skew in group.skews.items()
-        if skew.ahead_ns
-        for process in clock.processes
-    }
+    shifts_ns = {}
+    for group in tied_clocks(trace, progress):
+        for clock, skew in group.skews.items():
+            if skew.ahead_ns:
+                for process in clock.processes:
+                    shifts_ns[stored[process_ids[process]].key] = -skew.ahead_ns
+    return shifts_ns

@@ -80,11 +80,13 @@ class Request:
 
     def _rows(self) -> list[tuple[str, str]]:
         rows = []
-        if settings := self.settings:
+        settings = self.settings
+        if settings:
             rows.append(("Host", settings.host or "this machine"))
             rows.append(("Folder", _folder(settings)))
             rows.append(("Command", settings.command_line))
-            if program := _program_elsewhere(settings):
+            program = _program_elsewhere(settings)
+            if program:
                 rows.append(("Program", program))
             variables = [f"{shlex.quote(name)}={shlex.quote(value)}" for name, value in settings.environment]
             rows += [("Environment", variable) for variable in variables or ["nothing is added"]]
@@ -104,7 +106,8 @@ class Request:
         markers = [_marker("expression", expression) for expression in expressions_of(self.plan)]
         if self.capture:
             markers.append(_marker("capture", self.capture.sha256))
-        if settings := self.settings:
+        settings = self.settings
+        if settings:
             command = (_program_elsewhere(settings) or settings.program, *settings.arguments)
             markers.append(_marker("program", settings.host, _folder(settings), command, settings.environment))
             if self.host_folder:

@@ -20,12 +20,14 @@ from cudaprof.system.progress import Progress
 
 
 def moved(settings: Settings | None, source: ProjectFile, target: ProjectFile) -> Settings | None:
-    """The program still runs where it did."""
-    return settings and target.portable(source.placed(settings))
+    """Returns the settings as the target project must hold them, so that the program still runs where it did."""
+    if settings is None:
+        return None
+    return target.portable(source.placed(settings))
 
 
 def copy_session(source: ProjectFile, session: Session, target: ProjectFile, progress: Progress) -> Session:
-    """The copy gets a name that is free there."""
+    """Copies a session into the target, under a name that is free there, and returns the copy."""
     session = replace(session, settings=moved(session.settings, source, target))
     return copy_sessions(source, [session], target, progress)[0]
 
@@ -33,16 +35,20 @@ def copy_session(source: ProjectFile, session: Session, target: ProjectFile, pro
 def copy_sessions(
     source: ProjectFile, sessions: Sequence[Session], target: ProjectFile, progress: Progress, name: str | None = None
 ) -> list[Session]:
-    """Adds all of them or none, with their settings as they are given. `name` is for a single session.
+    """Copies all the sessions or none, with their settings as given. `name` is for a single session.
 
     If the target's .cpj has more readers than the source's, it is not given the values of the variables.
     """
-    if target.path.exists() and access_of(target.path) & ~access_of(source.path):
-        sessions = list(map(Withholding(variables_of(source.read())).session, sessions))
+    has_more_readers = target.path.exists() and access_of(target.path) & ~access_of(source.path)
+    if has_more_readers:
+        withholding = Withholding(variables_of(source.read()))
+        sessions = [withholding.session(session) for session in sessions]
     return _copy(source, sessions, target, lambda project, copies: project.with_new_sessions(copies, name), progress)
 
 
 def copy_project(source: ProjectFile, target: ProjectFile, progress: Progress) -> None:
+    """Copies a whole project to a path where there is none yet."""
+
     def require_free() -> None:
         if target.path.exists():
             raise CudaprofError(f"{target.path} exists, and its sessions would be lost. Choose another name.")
@@ -80,7 +86,7 @@ def _copy(
                 _copy_files(source, session.id, target, copy.id, progress)
             except OSError as error:
                 raise target.write_error(error) from error
-            if not has_checksums(session):  # Nor has its digest one, so that would be passed over.
+            if not has_checksums(session):  # Its old digest names no checksums, and would be passed over.
                 for run in copy.runs:
                     write_digest(target, copy, run)
         project = target.change(lambda project: add(project, copies), source.access)

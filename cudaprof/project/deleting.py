@@ -7,14 +7,16 @@ from pathlib import Path
 
 from filelock import Timeout
 
+from cudaprof.collector.spool_folder import SpoolFolder
 from cudaprof.errors import CudaprofError
+from cudaprof.project.contents import files_of_outcome
 from cudaprof.project.file import DiskFull, ProjectFile
 from cudaprof.project.model import Project, Session
 from cudaprof.system.files import remove_partials
 
 
 def delete_session(file: ProjectFile, session_id: str, abandon: bool = False) -> None:
-    """The project forgets it first, so that a kill leaves at worst some files too many.
+    """Deletes a session. The project forgets it first, so that a kill leaves at worst some files too many.
 
     A session that its host still has is deleted only if the user chose to `abandon` it.
     """
@@ -51,8 +53,8 @@ def _delete_on_full_disk(file: ProjectFile, session: Session, abandon: bool) -> 
 
 
 def delete_project(file: ProjectFile, abandon: bool = False) -> Path | None:
-    """Gives the data folder if it stays, as it does when it holds other files or is only linked to."""
-    file.read()
+    """Deletes a project. Returns its data folder if that stays, as when it holds other files or is only linked to."""
+    file.read()  # Refuses a file that is no project before a lock is made beside it.
     with ExitStack() as held:
         with suppress(DiskFull):  # Then no other writer can take the lock or save the project either.
             held.enter_context(file.locked())
@@ -73,7 +75,7 @@ def delete_project(file: ProjectFile, abandon: bool = False) -> Path | None:
 
 
 def left_behind(sessions: Iterable[Session]) -> str:
-    """A sentence for each that its host still has, since deleting connects nowhere."""
+    """Returns a sentence for each session that its host still has, since deleting connects nowhere."""
     return "".join(
         f' "{session.name}" has not been fetched: its program may run on, and its recording stays on {session.host}, '
         f"in {session.host_folder or '~/.cache/cudaprof'}/runs."
@@ -83,8 +85,9 @@ def left_behind(sessions: Iterable[Session]) -> str:
 
 
 def require_fetched(sessions: Iterable[Session]) -> None:
-    """The session is all that leads to a run on its host, so without it nothing could stop or remove that run."""
-    if left := left_behind(sessions):
+    """Raises for a session that its host still has. Without the session, nothing could stop or remove that run."""
+    left = left_behind(sessions)
+    if left:
         raise CudaprofError(
             f"Nothing was deleted.{left} `cudaprof fetch --stop` ends both. If the host is gone, delete with --abandon."
         )
@@ -98,14 +101,19 @@ def _require_deletable(file: ProjectFile, sessions: Sequence[Session], abandon: 
 
 
 def _require_ended(file: ProjectFile, session: Session) -> None:
-    for spool in (file.spool(session.id, outcome) for outcome in session.passes if outcome.pending):
-        with suppress(Timeout):
-            if not spool.path.is_dir():
-                continue
-            with spool.lock():
-                if not spool.program_is_running():
-                    continue
-        raise CudaprofError(f'"{session.name}" is still being recorded. Stop that first.')
+    for outcome in session.passes:
+        if outcome.pending and _is_recording(file.spool(session.id, outcome)):
+            raise CudaprofError(f'"{session.name}" is still being recorded. Stop that first.')
+
+
+def _is_recording(spool: SpoolFolder) -> bool:
+    if not spool.path.is_dir():
+        return False
+    try:
+        with spool.lock():
+            return spool.program_is_running()
+    except Timeout:  # Its recorder holds the lock.
+        return True
 
 
 def _remove_data(file: ProjectFile, session: Session) -> None:
@@ -113,19 +121,13 @@ def _remove_data(file: ProjectFile, session: Session) -> None:
         _remove(file, file.arrivals(session.id))
     for outcome in session.passes:
         with suppress(CudaprofError):  # A link out of the project is not followed.
-            folder = file.run_folder(session.id, outcome.run)
             shutil.rmtree(file.spool(session.id, outcome).path, ignore_errors=True)
-            for process in outcome.manifest.processes:
-                for table in process.tables:
-                    _remove(file, process.path(folder, table))
-            if session.is_frame:
-                _remove(file, file.capture(session.id))
-            _remove(file, file.digest(session.id, outcome.run))
-            _remove(file, file.log(session.id, outcome))
+            for stored in files_of_outcome(file, session, outcome):
+                _remove(file, stored.path)
 
 
 def _remove(file: ProjectFile, path: Path) -> None:
-    """With the folders that this leaves empty."""
+    """Removes a file, and the folders that this leaves empty."""
     file.own(path.parent)
     path.unlink(missing_ok=True)
     for folder in path.parents:

@@ -20,10 +20,10 @@ LEAST_BYTES = 8 << 20
 
 
 def write_digest(file: ProjectFile, session: Session, run: int) -> None:
-    """Of many ranks, the last does it. Without a digest a run only opens more slowly."""
-    stored = sum(not outcome.pending for outcome in session.outcomes_of(run))
+    """Stores a large run's digest once all its ranks are there. If that fails, the run only opens more slowly."""
+    stored_ranks = sum(not outcome.pending for outcome in session.outcomes_of(run))
     with suppress(OSError, CudaprofError):
-        if stored == session.ranks and sum(_sizes(file, session, run)) >= LEAST_BYTES:
+        if stored_ranks == session.ranks and sum(_sizes(file, session, run)) >= LEAST_BYTES:
             folder = file.run_folder(session.id, run)
             trace = Trace(folder, trusted_shifts(folder, session.processes(run)))
             with ThreadPoolExecutor(1, "cudaprof-digest") as pool:  # The overview leaves a core idle.
@@ -34,7 +34,7 @@ def write_digest(file: ProjectFile, session: Session, run: int) -> None:
 
 
 def read_digest(file: ProjectFile, session: Session, run: int, trace: Trace) -> None:
-    """One that is damaged, or was made from other tables, is passed over. The tables then give the figures."""
+    """Gives the trace its stored figures. A digest that is damaged, or was made from other tables, is passed over."""
     with suppress(OSError, ValueError, LookupError, TypeError):
         digest = json.loads(file.digest(session.id, run).read_bytes())
         figures = digest["figures"]
@@ -45,11 +45,12 @@ def read_digest(file: ProjectFile, session: Session, run: int, trace: Trace) -> 
 
 def _sizes(file: ProjectFile, session: Session, run: int) -> list[int]:
     folder = file.run_folder(session.id, run)
-    return [p.path(folder, table).stat().st_size for p in session.processes(run) for table in p.tables]
+    paths = [process.path(folder, table) for process in session.processes(run) for table in process.tables]
+    return [path.stat().st_size for path in paths]
 
 
 def _subject(file: ProjectFile, session: Session, run: int) -> list[object]:
-    """All that the figures depend on."""
+    """Lists all that the figures depend on."""
     processes = session.processes(run)
     checksums = [process.checksum(table) for process in processes for table in process.tables]
     return [VERSION, _sizes(file, session, run), checksums, [process.shift_ns for process in processes]]

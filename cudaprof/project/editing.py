@@ -11,18 +11,28 @@ from cudaprof.project.model import Project
 
 
 def edit_session(file: ProjectFile, session_id: str, *, name: str | None = None, note: str | None = None) -> None:
+    """Gives a session a new name or note. What is None stays as it is."""
+
     def edit(project: Project) -> Project:
         session = project.session_by_id(session_id)
         if name is not None:
             session = replace(session, name=project.without_session(session_id).new_name(name, ""))
-        return project.with_session(session if note is None else replace(session, note=note))
+        if note is not None:
+            session = replace(session, note=note)
+        return project.with_session(session)
 
     file.change(edit)
 
 
 def edit_plan(file: ProjectFile, edit: Callable[[Plan], Plan]) -> Project:
+    """Changes the project's breakpoints and watches. `edit` sees absolute paths, though relative ones are stored."""
     folder = file.path.parent
-    return file.change(lambda old: replace(old, debugging=edit(old.debugging.placed(folder)).portable(folder)))
+
+    def change(project: Project) -> Project:
+        edited = edit(project.debugging.placed(folder))
+        return replace(project, debugging=edited.portable(folder))
+
+    return file.change(change)
 
 
 def add_breakpoints(file: ProjectFile, breakpoints: Iterable[Breakpoint]) -> None:

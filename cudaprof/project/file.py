@@ -29,15 +29,16 @@ LOCK_WAIT_S = 120
 
 
 class DiskFull(CudaprofError):
-    pass
+    """The project cannot be written for lack of room, which deleting can still make."""
 
 
 def new_session(name: str, **fields: Any) -> Session:
+    """Returns a session with a fresh id, dated now."""
     return Session(secrets.token_hex(6), name, datetime.now().astimezone().replace(microsecond=0), **fields)
 
 
 def sync(paths: Iterable[Path]) -> None:
-    """So that a power cut cannot leave a project that names data it does not have."""
+    """Forces the files to disk, so that a power cut cannot leave a project that names data it does not have."""
     for path in paths:
         with path.open("r+b") as file:
             os.fsync(file.fileno())
@@ -45,6 +46,8 @@ def sync(paths: Iterable[Path]) -> None:
 
 @dataclass(frozen=True)
 class ProjectFile:
+    """The path of a .cpj file, from which the paths of all its data follow."""
+
     path: Path
 
     @classmethod
@@ -53,7 +56,9 @@ class ProjectFile:
         text = os.fspath(path)
         if Path(text).is_dir():
             raise CudaprofError(f"{text} is a folder. Name a project file, such as {Path(text, 'runs.cpj')}.")
-        return cls(Path(text if text.lower().endswith(SUFFIX) else text + SUFFIX).resolve())
+        if not text.lower().endswith(SUFFIX):
+            text += SUFFIX
+        return cls(Path(text).resolve())
 
     @property
     def data_folder(self) -> Path:
@@ -77,7 +82,7 @@ class ProjectFile:
         return self.access & access_of(self.session_folder(session_id))
 
     def make_session_folder(self, session_id: str, access: int) -> Path:
-        """The folder is closed to those who may not read the project, and to those outside `access`."""
+        """Makes a folder that is closed to those who may not read the project, and to those outside `access`."""
         folder = self.session_folder(session_id)
         folder.mkdir(access & self.access, parents=True)
         return folder
@@ -95,7 +100,7 @@ class ProjectFile:
         return self.own(self.run_folder(session_id, run) / "overview.json")
 
     def arrivals(self, session_id: str) -> Path:
-        """Lists the ranks that have joined a session, for as long as more are expected."""
+        """Returns the file that lists the ranks that have joined a session, for as long as more are expected."""
         return self.own(self.session_folder(session_id) / "ranks.json")
 
     def capture(self, session_id: str) -> Path:
@@ -105,33 +110,41 @@ class ProjectFile:
         return SpoolFolder(self.own(self.run_folder(session_id, outcome.run) / f"spool-{outcome.rank or 0}"))
 
     def placed(self, settings: Settings) -> Settings:
-        """A stored folder counts from the project's, which is also the default."""
-        here = self.path.parent
-        folder = settings.working_folder if settings.host else str(here / (settings.working_folder or ""))
-        mapping = tuple((theirs, str(here / ours)) for theirs, ours in settings.source_map)
-        return replace(settings, working_folder=folder, source_map=mapping)
+        """Returns stored settings with absolute folders. Those count from the project's, which is also the default."""
+        project_folder = self.path.parent
+        source_map = tuple((theirs, str(project_folder / ours)) for theirs, ours in settings.source_map)
+        if settings.host:
+            return replace(settings, source_map=source_map)
+        working_folder = str(project_folder / (settings.working_folder or ""))
+        return replace(settings, working_folder=working_folder, source_map=source_map)
 
     def portable(self, settings: Settings) -> Settings:
-        """A folder within the project's moves along with it."""
-        mapping = ((theirs, Path(ours).resolve()) for theirs, ours in settings.source_map)
-        settings = replace(settings, source_map=tuple((theirs, self._inner(ours)) for theirs, ours in mapping))
+        """Returns the settings to store. A folder within the project's becomes relative, and so moves with it."""
+        source_map = tuple((theirs, self._relative_if_inside(ours)) for theirs, ours in settings.source_map)
+        settings = replace(settings, source_map=source_map)
         folder = Path(settings.working_folder or "").resolve()
         if settings.host or not folder.is_relative_to(self.path.parent):
             return settings
-        inner = folder.relative_to(self.path.parent)
-        return replace(settings, working_folder=str(inner) if inner.parts else None)
+        if folder == self.path.parent:
+            return replace(settings, working_folder=None)
+        return replace(settings, working_folder=str(folder.relative_to(self.path.parent)))
 
-    def _inner(self, path: Path) -> str:
-        return str(path.relative_to(self.path.parent) if path.is_relative_to(self.path.parent) else path)
+    def _relative_if_inside(self, folder: str) -> str:
+        path = Path(folder).resolve()
+        if path.is_relative_to(self.path.parent):
+            return str(path.relative_to(self.path.parent))
+        return str(path)
 
     def own(self, path: Path) -> Path:
-        """A project from someone else must not lead us to other files through links in its data."""
+        """Returns the path if it stays within the project's data. Links in someone else's project may lead anywhere."""
         if not path.resolve().is_relative_to(self.data_folder.resolve()):
             raise CudaprofError(f"{path} is a link out of the project, and is not followed. Replace it with a copy.")
         return path
 
     def read(self) -> Project:
-        remedy = f" To get its sessions back, copy {self.backup} over it." * os.path.isfile(self.backup)  # noqa: PTH113
+        remedy = ""
+        if os.path.isfile(self.backup):  # noqa: PTH113
+            remedy = f" To get its sessions back, copy {self.backup} over it."
         try:
             return cpj.parse(read_bounded(self.path), self.path)
         except FileNotFoundError:
@@ -140,6 +153,7 @@ class ProjectFile:
             raise CudaprofError(f"{error}{remedy}") from error
 
     def read_or_new(self) -> Project:
+        """Returns the project, or an empty one if there is none. Raises if only its .cpj has been lost."""
         if self.path.exists():
             return self.read()
         if self.backup.exists() and b"<session " in self.backup.read_bytes():
@@ -150,7 +164,7 @@ class ProjectFile:
         return Project()
 
     def _named_sessions(self) -> set[str]:
-        """Their ids, for cleaning up after a failure, which may be that the project cannot be read."""
+        """Returns the ids of the project's sessions, or none if it cannot be read, as after some failures."""
         with suppress(CudaprofError, OSError):
             return {session.id for session in self.read().sessions}
         return set()
@@ -193,7 +207,7 @@ class ProjectFile:
         return project
 
     def _restrict_new_sessions(self, before: Project, after: Project) -> None:
-        """A recording makes its folder within the change, and writes into it only afterwards."""
+        """Closes the folders of new sessions. A recording makes its folder within a change, and fills it afterwards."""
         known_ids = {session.id for session in before.sessions}
         for session in after.sessions:
             if session.id not in known_ids:
@@ -207,6 +221,7 @@ class ProjectFile:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
+        """Keeps other writers out, and turns a failure to write into an error for the user."""
         try:
             if self.path.exists() and not self.path.stat().st_mode & stat.S_IWUSR:
                 raise OSError("it is read-only")

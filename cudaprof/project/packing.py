@@ -4,19 +4,21 @@ import os
 import shutil
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from cudaprof.debugger.plan import Plan
 from cudaprof.errors import CudaprofError
 from cudaprof.project import cpj
+from cudaprof.project.contents import files_of_session
 from cudaprof.project.file import SUFFIX, ProjectFile
 from cudaprof.project.model import Project, Session
 from cudaprof.project.verifying import verified
 from cudaprof.project.withholding import Withholding, variables_of
 from cudaprof.system.files import access_of, writing_output
 from cudaprof.system.progress import Progress
+from cudaprof.trace.manifest import CAPTURE_FILE
 
 PROJECT = "project.cpj"
 LARGEST_PROJECT_BYTES = 64 << 20
@@ -31,24 +33,12 @@ def is_pack(path: Path) -> bool:
         return file.read(4) == b"PK\x03\x04"
 
 
-def files_of_session(file: ProjectFile, session: Session) -> Iterator[tuple[Path, bool]]:
-    """Each with whether the session needs it."""
-    for outcome in session.passes:
-        folder = file.run_folder(session.id, outcome.run)
-        for process in outcome.manifest.processes:
-            yield from ((file.own(process.path(folder, table)), True) for table in process.tables)
-        yield file.log(session.id, outcome), False
-    if session.is_frame:
-        yield file.capture(session.id), True
-    yield from ((file.digest(session.id, run), False) for run in session.runs)
-
-
 def _name_in_pack(file: ProjectFile, path: Path) -> str:
     return f"project.data/{path.relative_to(file.data_folder).as_posix()}"
 
 
 def variable_names(project: Project, sessions: Sequence[Session]) -> list[str]:
-    """The variables that have values in the project's own settings or in these sessions."""
+    """Lists the variables that have values in the project's own settings or in these sessions."""
     return sorted({name for name, _ in variables_of(replace(project, sessions=tuple(sessions)))})
 
 
@@ -74,26 +64,33 @@ def pack(
     project = file.read()
     packed = replace(project if is_whole else Project(), sessions=tuple(checked))
     withholding = None if with_values else Withholding(variables_of(project))
-    paths = [path for session in sessions for path, _ in files_of_session(file, session) if path.is_file()]
+    paths = _existing_files(file, sessions)
     with (
         writing_output(target, access=access & access_of(*paths)) as written,
         zipfile.ZipFile(written, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive,
     ):
-        archive.writestr(
-            _member(file.path, PROJECT), cpj.serialize(withholding.project(packed) if withholding else packed)
-        )
+        handed_on = withholding.project(packed) if withholding else packed
+        archive.writestr(_member(file.path, PROJECT), cpj.serialize(handed_on))
         for done, path in enumerate(paths):
             progress.report("Packing", done / len(paths))
-            member = _member(path, _name_in_pack(file, path))
-            is_log = path.suffix == _LOG_SUFFIX
-            # Stand-ins may make a log longer than it was, and its size must be allowed for before it is written.
-            with path.open("rb") as original, archive.open(member, "w", force_zip64=is_log) as copy:
-                if withholding and is_log:
-                    withholding.copy_output(original, copy)
-                else:
-                    shutil.copyfileobj(original, copy)
-    has_output = any(path.suffix == _LOG_SUFFIX and path.stat().st_size for path in paths)
-    return _contents(packed, has_output, with_values)
+            _add_file(archive, path, _name_in_pack(file, path), withholding)
+    return _contents(packed, paths, with_values)
+
+
+def _existing_files(file: ProjectFile, sessions: Sequence[Session]) -> list[Path]:
+    named = [stored.path for session in sessions for stored in files_of_session(file, session)]
+    # The ranks of a run all name its one digest.
+    return [path for path in dict.fromkeys(named) if path.is_file()]
+
+
+def _add_file(archive: zipfile.ZipFile, path: Path, name: str, withholding: Withholding | None) -> None:
+    is_log = path.suffix == _LOG_SUFFIX
+    # Stand-ins may make a log longer than it was, and its size must be allowed for before it is written.
+    with path.open("rb") as original, archive.open(_member(path, name), "w", force_zip64=is_log) as copy:
+        if withholding and is_log:
+            withholding.copy_output(original, copy)
+        else:
+            shutil.copyfileobj(original, copy)
 
 
 def _require_packable(file: ProjectFile, sessions: Sequence[Session], target: Path) -> None:
@@ -110,22 +107,22 @@ def _require_packable(file: ProjectFile, sessions: Sequence[Session], target: Pa
 
 
 def _member(path: Path, name: str) -> zipfile.ZipInfo:
-    """It has the file's date and permissions, which `unzip` restores. Parquet is compressed already."""
+    """Describes a file with its date and permissions, which `unzip` restores. Parquet is compressed already."""
     member = zipfile.ZipInfo.from_file(path, name, strict_timestamps=False)
     if path.suffix != ".parquet":
         member.compress_type = zipfile.ZIP_DEFLATED
     return member
 
 
-def _contents(packed: Project, has_output: bool, with_values: bool) -> str:
+def _contents(packed: Project, paths: Sequence[Path], with_values: bool) -> str:
     parts = ["the events with their names", "the names of hosts and GPUs"]
     if packed.settings or any(session.settings for session in packed.sessions):
         parts.append("command lines and folders")
-    if has_output:
+    if any(path.suffix == _LOG_SUFFIX and path.stat().st_size for path in paths):
         parts.append("the programs' output")
     if any(session.note for session in packed.sessions):
         parts.append("notes")
-    if any(session.is_frame for session in packed.sessions):
+    if any(path.name == CAPTURE_FILE for path in paths):
         parts.append("captured frames with their shaders and textures")
     if packed.debugging != Plan():
         parts.append("breakpoints and watches")
@@ -142,22 +139,15 @@ def unpack(source: Path, file: ProjectFile, progress: Progress) -> Project:
     """Makes a new project with the permissions of the pack, in a folder that exists and that others cannot enter."""
     try:
         with zipfile.ZipFile(source) as archive:
-            members = {member.filename: member for member in archive.infolist()}
-            if any(m.header_offset < 0 or m.compress_type > zipfile.ZIP_DEFLATED for m in members.values()):
-                raise zipfile.BadZipFile("its list of files is wrong")
+            members = _members_of(archive)
             if PROJECT not in members or members[PROJECT].file_size > LARGEST_PROJECT_BYTES:
                 raise CudaprofError(f"{source} is a zip archive that `cudaprof pack` did not make. Unpack it first.")
             project = cpj.parse(archive.read(PROJECT), source)
-            wanted = dict(each for session in project.sessions for each in files_of_session(file, session))
-            if lost := next(
-                (p for p, needed in wanted.items() if needed and _name_in_pack(file, p) not in members), None
-            ):
-                raise zipfile.BadZipFile(f"it lacks {_name_in_pack(file, lost)}")
-            found = {path: members[name] for path in wanted if (name := _name_in_pack(file, path)) in members}
-            if sum(member.file_size for member in found.values()) > shutil.disk_usage(file.path.parent).free:
+            wanted = _named_members(file, project, members)
+            if sum(member.file_size for member in wanted.values()) > shutil.disk_usage(file.path.parent).free:
                 raise CudaprofError(f"{source} holds more than there is room for in {file.path.parent}.")
-            for done, (path, member) in enumerate(found.items()):
-                progress.report("Unpacking", done / len(found))
+            for done, (path, member) in enumerate(wanted.items()):
+                progress.report("Unpacking", done / len(wanted))
                 path.parent.mkdir(parents=True, exist_ok=True)
                 with archive.open(member) as packed, path.open("wb") as unpacked:
                     shutil.copyfileobj(packed, unpacked)
@@ -166,3 +156,25 @@ def unpack(source: Path, file: ProjectFile, progress: Progress) -> Project:
     if not project.sessions:
         raise CudaprofError(f"{source} has no sessions.")
     return file.change(lambda _: project, access_of(source))
+
+
+def _members_of(archive: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
+    for member in archive.infolist():
+        if member.header_offset < 0 or member.compress_type > zipfile.ZIP_DEFLATED:
+            raise zipfile.BadZipFile("its list of files is wrong")
+    return {member.filename: member for member in archive.infolist()}
+
+
+def _named_members(
+    file: ProjectFile, project: Project, members: dict[str, zipfile.ZipInfo]
+) -> dict[Path, zipfile.ZipInfo]:
+    """Returns the members that the project names, by the paths that they are to have."""
+    named = {}
+    for session in project.sessions:
+        for stored in files_of_session(file, session):
+            name = _name_in_pack(file, stored.path)
+            if name in members:
+                named[stored.path] = members[name]
+            elif stored.is_needed:
+                raise zipfile.BadZipFile(f"it lacks {name}")
+    return named

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from cudaprof.project.contents import files_of_session
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.model import Outcome, Session
 from cudaprof.trace.checksums import require_intact, with_checksums
@@ -11,13 +12,9 @@ from cudaprof.trace.soundness import require_sound
 
 def require_intact_session(file: ProjectFile, session: Session) -> None:
     """Raises if a table or a capture is missing, or disagrees with its checksum."""
-    if session.is_frame:
-        intact_capture(file, session)
-    for outcome in session.passes:
-        folder = file.run_folder(session.id, outcome.run)
-        for process in outcome.manifest.processes:
-            for table in process.tables:
-                require_intact(file.own(process.path(folder, table)), process.checksum(table))
+    for stored in files_of_session(file, session):
+        if stored.is_needed:
+            require_intact(stored.path, stored.checksum)
 
 
 def verified(file: ProjectFile, session: Session) -> Session:
@@ -32,13 +29,14 @@ def verified(file: ProjectFile, session: Session) -> Session:
 
 
 def intact_capture(file: ProjectFile, session: Session) -> Path:
-    """The path of a frame's capture, which has been checked against its checksum."""
+    """Returns the path of a frame's capture, once that has been checked against its checksum."""
     path = file.capture(session.id)
     require_intact(path, session.outcomes[0].manifest.capture_checksum)
     return path
 
 
 def has_checksums(session: Session) -> bool:
+    """Tells whether all tables have checksums, which formats before 5 did not store."""
     return all(map(_has_checksums, session.passes))
 
 

@@ -17,9 +17,13 @@ _NOTHING = b"(?!)"  # This pattern matches nowhere.
 
 
 def variables_of(project: Project) -> list[tuple[str, str]]:
-    """The names and values that the project's own settings and its sessions set."""
+    """Lists the names and values that the project's own settings and its sessions set."""
     all_settings = [project.settings, *(session.settings for session in project.sessions)]
-    return [variable for settings in all_settings if settings for variable in settings.environment]
+    variables: list[tuple[str, str]] = []
+    for settings in all_settings:
+        if settings:
+            variables += settings.environment
+    return variables
 
 
 class Withholding:
@@ -44,7 +48,7 @@ class Withholding:
         )
 
     def copy_output(self, log: IO[bytes], target: IO[bytes]) -> None:
-        """A log may be larger than the memory, so it goes in pieces. An end that may begin a value is held back."""
+        """Copies a log without the values. It goes in pieces, and holds back an end that may begin a value."""
         longest = max(map(len, self._names), default=0)
         held = b""
         while piece := log.read(_PIECE_BYTES):
@@ -66,7 +70,7 @@ class Withholding:
         return replace(settings, arguments=arguments, environment=(), withheld=tuple(dict.fromkeys(names)))
 
     def _outcome(self, outcome: Outcome) -> Outcome:
-        """A problem may quote the program's output."""
+        """Takes the values out of the problems, which may quote the program's output."""
         problems = tuple(replace(problem, message=self._text(problem.message)) for problem in outcome.manifest.problems)
         return replace(outcome, manifest=replace(outcome.manifest, problems=problems))
 

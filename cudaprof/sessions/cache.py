@@ -31,36 +31,49 @@ def cache_folder() -> Path:
 
 
 def converted(source: Path, progress: Progress) -> ProjectFile:
+    """Returns the cached project of a file, and converts the file first if it is new or has changed."""
     require_file(source)
     identity = _identity(source, progress)
     entry = cache_folder() / hashlib.sha256(ascii(identity).encode()).hexdigest()[:24]
     file = ProjectFile(entry / _PROJECT)
     make_private_folder(cache_folder())
     if not _is_whole(file):
-        with tempfile.TemporaryDirectory(prefix=_PARTIAL, dir=cache_folder()) as partial:
-            Path(partial, "entry").mkdir(PRIVATE)
-            new = ProjectFile(Path(partial, "entry", _PROJECT))
-            unpack(source, new, progress) if is_pack(source) else import_file(new, source, None, progress)
-            if _identity(source, progress) != identity:
-                raise CudaprofError(f"{source} changed while it was read. Open it once it is complete.")
-            if not _is_whole(file):  # Another process may have been quicker.
-                shutil.rmtree(entry, ignore_errors=True)
-                with suppress(OSError):
-                    Path(partial, "entry").rename(entry)
+        _convert(source, identity, file, progress)
         _evict(entry, source)
     with suppress(OSError):
-        os.utime(entry)
+        os.utime(entry)  # Eviction goes by this date.
     return file
 
 
+def _convert(source: Path, identity: tuple[object, ...], cached: ProjectFile, progress: Progress) -> None:
+    """Builds the entry aside and then renames it, so that no other process sees half of one."""
+    with tempfile.TemporaryDirectory(prefix=_PARTIAL, dir=cache_folder()) as partial:
+        new_entry = Path(partial, "entry")
+        new_entry.mkdir(PRIVATE)
+        new = ProjectFile(new_entry / _PROJECT)
+        if is_pack(source):
+            unpack(source, new, progress)
+        else:
+            import_file(new, source, None, progress)
+        if _identity(source, progress) != identity:
+            raise CudaprofError(f"{source} changed while it was read. Open it once it is complete.")
+        if not _is_whole(cached):  # Another process may have been quicker.
+            shutil.rmtree(cached.path.parent, ignore_errors=True)
+            with suppress(OSError):
+                new_entry.rename(cached.path.parent)
+
+
 def _identity(source: Path, progress: Progress) -> tuple[object, ...]:
-    parts = files_of(source, progress)
-    states = [(path.name, (status := path.stat()).st_size, status.st_mtime_ns, status.st_ctime_ns) for path in parts]
+    """Returns a value that changes whenever a conversion of the source might."""
+    states = []
+    for path in files_of(source, progress):
+        status = path.stat()
+        states.append((path.name, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
     return READERS_VERSION, source.resolve(), states
 
 
 def _is_whole(file: ProjectFile) -> bool:
-    """Cleaners of cache folders remove single files. What is lacking or damaged is made again from its source."""
+    """Tells whether an entry has all its files intact. Cleaners of cache folders remove single ones."""
     try:
         for session in file.read().sessions:
             require_intact_session(file, session)
@@ -70,14 +83,14 @@ def _is_whole(file: ProjectFile) -> bool:
 
 
 def _evict(keep: Path, source: Path) -> None:
-    """The least recently opened go first."""
+    """Removes entries until the cache is within its size, the least recently opened first."""
     with suppress(FileNotFoundError):  # Another process is evicting too.
-        total = 0
+        total_bytes = 0
         for entry in sorted(cache_folder().iterdir(), key=lambda entry: -entry.stat().st_mtime):
             if entry.name.startswith(_PARTIAL):
                 unwanted = time.time() - entry.stat().st_mtime > _ABANDONED_S
             else:
-                total += sum(path.stat().st_size for path in entry.rglob("*") if path.is_file())
-                unwanted = total > MOST_BYTES and entry != keep and not source.is_relative_to(entry)
+                total_bytes += sum(path.stat().st_size for path in entry.rglob("*") if path.is_file())
+                unwanted = total_bytes > MOST_BYTES and entry != keep and not source.is_relative_to(entry)
             if unwanted:
                 shutil.rmtree(entry, ignore_errors=True)

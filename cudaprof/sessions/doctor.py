@@ -40,6 +40,7 @@ class Check:
 
 
 def run_check(name: str, check: Callable[[], object], needed: bool = True) -> Check:
+    """Runs a check, which returns a detail or raises. A failure is only a note unless the thing is `needed`."""
     try:
         return Check(name, Verdict.OK, str(check()))
     except CudaprofError as error:
@@ -47,6 +48,7 @@ def run_check(name: str, check: Callable[[], object], needed: bool = True) -> Ch
 
 
 def recording_checks() -> Iterator[Check]:
+    """Yields each check as soon as it is done. The trial recording is left out if it cannot work."""
     needed = [
         run_check("Collector", _collector),
         run_check("Driver", _driver),
@@ -68,18 +70,19 @@ def _collector() -> Path:
 
 
 def _driver() -> str:
-    if (problem := cupti.machine_problem()) and problem.code != "no_cupti":
+    problem = cupti.machine_problem()
+    if problem and problem.code != "no_cupti":
         raise CudaprofError(problem.message)
     return f"supports CUDA {driver.cuda_version()}"
 
 
 def _cupti() -> Path:
-    found = cupti.find_cupti()
-    if found and not found.is_file():
-        raise CudaprofError(f"CUDAPROF_CUPTI names {found}, which does not exist. Correct it, or unset it.")
-    if not found:
+    library = cupti.find_cupti()
+    if library and not library.is_file():
+        raise CudaprofError(f"CUDAPROF_CUPTI names {library}, which does not exist. Correct it, or unset it.")
+    if not library:
         raise CudaprofError((cupti.machine_problem() or cupti.NO_DRIVER).message)
-    return found
+    return library
 
 
 def _environment() -> str:

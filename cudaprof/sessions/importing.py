@@ -28,32 +28,40 @@ from cudaprof.trace.census import gpu_problems
 from cudaprof.trace.checksums import with_checksums
 from cudaprof.trace.manifest import FRAME_TOOL, Manifest
 
+# What a session's name leaves out of its file's: all of .pt.trace.json.gz, or else the last suffix.
+_SUFFIXES = re.compile(r"(\.pt\.trace)?\.json(\.gz)?$|(?<=.)\.[^.]*$")
+
 
 def require_file(path: Path) -> None:
-    """Or a folder of ranks."""
-    if not path.is_file() and not path.is_dir():
-        raise CudaprofError(f"{path} is not a file." if path.exists() else f"{path} does not exist.")
+    """Raises unless the path is a file that can be read, or a folder, which may hold ranks."""
     if path.is_file():
         path.open("rb").close()
+    elif not path.exists():
+        raise CudaprofError(f"{path} does not exist.")
+    elif not path.is_dir():
+        raise CudaprofError(f"{path} is not a file.")
 
 
 @dataclass(frozen=True)
 class Planned:
-    """The session's name is a suggestion."""
+    """A session to be imported, whose name is a suggestion. `read` writes its tables into a folder."""
 
     session: Session
     read: Callable[[Path, Progress], Manifest]
 
 
 def files_of(source: Path, progress: Progress) -> list[Path]:
-    """All the files that go into an import of `source`."""
+    """Lists all the files that go into an import of `source`."""
     if is_classic(source):
-        return [source, *(log.path for session in classic_sessions(source, progress) for log in session.logs)]
-    return files_in(source) if source.is_dir() else [source]
+        logs = [log.path for session in classic_sessions(source, progress) for log in session.logs]
+        return [source, *logs]
+    if source.is_dir():
+        return files_in(source)
+    return [source]
 
 
 def _plan(source: Path, modified_ns: int, only: str | None, progress: Progress) -> list[Planned]:
-    """Until its file is found to say when it was captured, a session is dated `modified_ns`."""
+    """Lists the sessions in a source. Each is dated `modified_ns`, until its file says when it was captured."""
     origin = source.resolve().name if source.is_dir() else source.name
 
     def plan(
@@ -62,16 +70,18 @@ def _plan(source: Path, modified_ns: int, only: str | None, progress: Progress) 
         session = new_session(name, imported_from=origin, note=note)
         return Planned(replace(session, created=created or _date(modified_ns) or session.created), read)
 
-    if source.is_dir() and (spools := spools_in(source)) is not None:
-        planned = [
-            plan(f"{origin}-{number}" if number > 1 else origin, run.read, created=run.started)
-            for number, run in enumerate(recorded_runs(source, spools), 1)
-        ]
+    spools = spools_in(source) if source.is_dir() else None
+    if spools is not None:
+        planned = []
+        for number, run in enumerate(recorded_runs(source, spools), 1):
+            name = origin if number == 1 else f"{origin}-{number}"
+            planned.append(plan(name, run.read, created=run.started))
     elif is_classic(source):
         planned = [plan(old.name, old.read, old.note, old.created) for old in classic_sessions(source, progress)]
     else:
-        stem = origin if source.is_dir() else re.sub(r"(\.pt\.trace)?\.json(\.gz)?$|(?<=.)\.[^.]*$", "", origin)
-        return [plan(stem, partial(read_capture if is_capture(source) else read_file, source))]
+        name = origin if source.is_dir() else _SUFFIXES.sub("", origin)
+        read = read_capture if is_capture(source) else read_file
+        return [plan(name, partial(read, source))]
     names = [candidate.session.name for candidate in planned]
     if only is not None and only not in names:
         raise CudaprofError(f'{source} has no session "{only}". It has: {", ".join(names)}.')
@@ -79,7 +89,7 @@ def _plan(source: Path, modified_ns: int, only: str | None, progress: Progress) 
 
 
 def _date(since_1970_ns: int | None) -> datetime | None:
-    """None for a time that no calendar holds, as in a damaged file."""
+    """Returns the local date, or None for a time that no calendar holds, as in a damaged file."""
     if since_1970_ns is not None:
         with suppress(OverflowError, OSError, ValueError):
             return datetime.fromtimestamp(since_1970_ns // 10**9).astimezone()
@@ -87,19 +97,20 @@ def _date(since_1970_ns: int | None) -> datetime | None:
 
 
 def import_file(file: ProjectFile, source: Path, name: str | None, progress: Progress) -> Session:
-    """Of several sessions, it gives the last."""
+    """Imports a source, and returns its last session."""
     return import_sessions(file, source, name, progress)[-1]
 
 
 def import_sessions(
     file: ProjectFile, source: Path, name: str | None, progress: Progress, only: str | None = None
 ) -> list[Session]:
-    """A source of several sessions brings all, or `only` one. After a failure or a cancel, the project is as it was."""
+    """Imports all sessions of a source, or `only` one. After a failure or a cancel, the project is as it was."""
     require_file(source)
-    file.read_or_new().new_name(name, "")
+    file.read_or_new().new_name(name, "")  # A name that is taken is refused before the long work.
     if is_pack(source):
         with TemporaryDirectory(prefix="cudaprof-") as scratch:
-            unpack(source, unpacked := ProjectFile(Path(scratch, "packed.cpj").resolve()), progress)
+            unpacked = ProjectFile(Path(scratch, "packed.cpj").resolve())
+            unpack(source, unpacked, progress)
             return adopt_sessions(file, unpacked, name, progress, only)
     inputs = [path for path in files_of(source, progress) if path.exists()] or [source]
     planned = _plan(source, min(path.stat().st_mtime_ns for path in inputs), only, progress)
@@ -111,7 +122,7 @@ def import_sessions(
 def add_sessions(
     file: ProjectFile, planned: list[Planned], name: str | None, progress: Progress, access: int = PUBLIC
 ) -> list[Session]:
-    """Adds all of them or none. Their data gets `access`, and so does the project if it is new."""
+    """Adds all the planned sessions or none. Their data gets `access`, and so does the project if it is new."""
     with file.adding([plan.session.id for plan in planned], access):
         sessions = [_stored(file, plan, access, progress) for plan in planned]
         project = file.change(lambda project: project.with_new_sessions(sessions, name), access)
@@ -121,7 +132,7 @@ def add_sessions(
 def adopt_sessions(
     file: ProjectFile, other: ProjectFile, name: str | None, progress: Progress, only: str | None
 ) -> list[Session]:
-    """`other` is a copy that will not stay, so the folders of its sessions count from this project's."""
+    """Copies sessions from a project that will not stay, so their folders count from this project's."""
     sessions = other.read().sessions if only is None else (other.read().session(only),)
     if name is not None and len(sessions) > 1:
         raise CudaprofError(f"--session names one session, but there are {len(sessions)}. Choose one with ::NAME.")
@@ -133,7 +144,8 @@ def _stored(file: ProjectFile, planned: Planned, access: int, progress: Progress
     try:
         file.make_session_folder(planned.session.id, access)
         folder.mkdir()
-        manifest = with_checksums(folder, aligned(folder, planned.read(folder, progress), progress))
+        manifest = planned.read(folder, progress)
+        manifest = with_checksums(folder, aligned(folder, manifest, progress))
         problems = (*manifest.problems, *gpu_problems(folder, manifest.processes))
         sync([*folder.glob("*/*.parquet"), *folder.glob("*.rdc")])
         if manifest.tool == FRAME_TOOL:  # The user has captured this frame, or has named its .rdc file.

@@ -10,9 +10,9 @@ from pathlib import Path
 from cudaprof.collector.settings import Collector, Settings
 from cudaprof.errors import CudaprofError
 from cudaprof.project import cpj
+from cudaprof.project.contents import files_of_session
 from cudaprof.project.file import SUFFIX, ProjectFile
 from cudaprof.project.model import Session
-from cudaprof.project.packing import files_of_session
 from cudaprof.readers.classic.signs import is_classic
 from cudaprof.sessions.cache import cache_folder
 from cudaprof.system.files import PRIVATE, PUBLIC, access_of_mode, make_private_folder, restrict, write_durably
@@ -25,53 +25,73 @@ _READ_ONLY = 0o444
 
 
 def resolved(host: Host, path: str, progress: Progress) -> str:
-    status, said, _ = host.attempt(words("readlink", "-en", on_host(path)), progress)
-    if status or not said.startswith(b"/") or b"\0" in said:
+    """Returns the absolute path on the host, with links followed."""
+    status, output, _ = host.attempt(words("readlink", "-en", on_host(path)), progress)
+    if status or not output.startswith(b"/") or b"\0" in output:
         raise CudaprofError(f"{path} does not exist on {host}.")
-    return posixpath.normpath(os.fsdecode(said))
+    return posixpath.normpath(os.fsdecode(output))
 
 
 def mirrored(host: Host, path: str, progress: Progress) -> Path:
+    """Brings the copy of a host's file, folder or project up to date, and returns its path."""
     path = resolved(host, path, progress)
     entry = cache_folder() / f"host-{hashlib.sha256(ascii((host, path)).encode()).hexdigest()[:24]}"
     copy = within(entry, posixpath.basename(path))
-    listed = list_files(host, [path], progress, "-maxdepth", "1", "!", "-name", "*.partial")
-    listed = listed or list_files(host, [f"{path}/spool"], progress, "-maxdepth", "1")
-    if not (copies := {within(entry, f.path.removeprefix(posixpath.dirname(path))): f for f in listed}):
-        raise CudaprofError(f"{path} on {host} is no file, and no folder with files.")
+    originals = _files_at(host, path, progress)
+    parent = posixpath.dirname(path)
+    copies = {within(entry, original.path.removeprefix(parent)): original for original in originals}
     for folder in (cache_folder(), entry):
         make_private_folder(folder)
     download(host, copies, progress)
     access = _access_on(host, path, progress)
     restrict(copy, access)
     os.utime(entry)
-    if copy.is_file() and copy.suffix.lower() == SUFFIX and not is_classic(copy):
-        return _project(host, listed[0], ProjectFile(copy), access, progress)
     if is_classic(copy):
-        beside = list_files(host, [posixpath.dirname(path)], progress, "-maxdepth", "1", "-iname", "*.csv")
-        logs = {within(entry, posixpath.basename(each.path)): each for each in beside}
-        copies |= {log: each for log, each in logs.items() if log.name.lower().startswith(f"{copy.stem.lower()}_")}
+        copies |= _logs_of_classic_project(host, parent, copy, progress)
         download(host, copies, progress)
-    for outdated in [each for each in entry.rglob("*") if each.is_file() and each not in copies]:
-        outdated.unlink()
+    elif copy.is_file() and copy.suffix.lower() == SUFFIX:
+        return _mirror_project(host, originals[0], ProjectFile(copy), access, progress)
+    for cached in list(entry.rglob("*")):
+        if cached.is_file() and cached not in copies:
+            cached.unlink()
     return copy
 
 
+def _files_at(host: Host, path: str, progress: Progress) -> list[HostFile]:
+    """Lists the file itself, the files of a folder, or the spools of a folder that `cudaprof env` made."""
+    files = list_files(host, [path], progress, "-maxdepth", "1", "!", "-name", "*.partial")
+    if not files:
+        files = list_files(host, [f"{path}/spool"], progress, "-maxdepth", "1")
+    if not files:
+        raise CudaprofError(f"{path} on {host} is no file, and no folder with files.")
+    return files
+
+
+def _logs_of_classic_project(host: Host, folder: str, copy: Path, progress: Progress) -> dict[Path, HostFile]:
+    """Finds the CSV files that hold a Visual Profiler project's events, by the paths of their copies."""
+    logs = {}
+    for original in list_files(host, [folder], progress, "-maxdepth", "1", "-iname", "*.csv"):
+        name = posixpath.basename(original.path)
+        if name.lower().startswith(f"{copy.stem.lower()}_"):
+            logs[within(copy.parent, name)] = original
+    return logs
+
+
 def _access_on(host: Host, path: str, progress: Progress) -> int:
-    """Who may read it there, which whatever is copied from its mirror keeps to."""
+    """Returns who may read the path on its host. Whatever is copied from its mirror keeps to that."""
     paths = [path]
     if path.lower().endswith(SUFFIX):
         paths.append(f"{path[: -len(SUFFIX)]}.data")
-    _, said, _ = host.attempt(words("stat", "-L", "-c", "%a", *paths), progress)
-    modes = re.findall(rb"(?m)^[0-7]{1,4}$", said)
+    _, output, _ = host.attempt(words("stat", "-L", "-c", "%a", *paths), progress)
+    modes = re.findall(rb"(?m)^[0-7]{1,4}$", output)
     access = PUBLIC if modes else PRIVATE
     for mode in modes:
         access &= access_of_mode(int(mode, 8))
     return access
 
 
-def _project(host: Host, original: HostFile, copy: ProjectFile, access: int, progress: Progress) -> Path:
-    """It is read-only, and its settings name the host, where its programs and sources are."""
+def _mirror_project(host: Host, original: HostFile, copy: ProjectFile, access: int, progress: Progress) -> Path:
+    """Makes a read-only project whose settings name the host, where its programs and sources are."""
 
     def seen_from_here(settings: Settings | None) -> Settings | None:
         if not settings or settings.host or settings.collector is Collector.NSYS:
@@ -79,16 +99,19 @@ def _project(host: Host, original: HostFile, copy: ProjectFile, access: int, pro
         folder = posixpath.join(posixpath.dirname(original.path), settings.working_folder or "")
         return replace(settings, host=host.name, working_folder=folder, source_map=())
 
-    project, file = copy.read(), ProjectFile(copy.path.parent / "here" / copy.path.name)
-    data = f"{original.path[: -len(SUFFIX)]}.data"
+    project = copy.read()
+    file = ProjectFile(copy.path.parent / "here" / copy.path.name)
     sessions = [session for session in project.sessions if not session.pending]
-    named = {path for session in sessions for path, _ in files_of_session(file, session)}
-    listed = {
-        within(file.data_folder, each.path.removeprefix(data)): each for each in list_files(host, [data], progress)
-    }
+    named = {stored.path for session in sessions for stored in files_of_session(file, session)}
+    data_folder = f"{original.path[: -len(SUFFIX)]}.data"
+    wanted = {}
+    for host_file in list_files(host, [data_folder], progress):
+        path = within(file.data_folder, host_file.path.removeprefix(data_folder))
+        if path in named:
+            wanted[path] = host_file
     for session in sessions:
         _discard_damaged(file, session)
-    download(host, {path: each for path, each in listed.items() if path in named}, progress)
+    download(host, wanted, progress)
     moved = tuple(replace(session, settings=seen_from_here(session.settings)) for session in sessions)
     file.path.parent.mkdir(exist_ok=True)
     write_durably(file.path, cpj.serialize(replace(project, sessions=moved)))
@@ -97,15 +120,10 @@ def _project(host: Host, original: HostFile, copy: ProjectFile, access: int, pro
 
 
 def _discard_damaged(file: ProjectFile, session: Session) -> None:
-    """A copy that was damaged here still has its size and date, and would never be fetched again."""
-    for outcome in session.passes:
-        for process in outcome.manifest.processes:
-            for table in process.tables:
-                _discard_unless_intact(
-                    process.path(file.run_folder(session.id, outcome.run), table), process.checksum(table)
-                )
-        if session.is_frame:
-            _discard_unless_intact(file.capture(session.id), outcome.manifest.capture_checksum)
+    """Removes copies that were damaged here. They still have their size and date, and would never be fetched again."""
+    for stored in files_of_session(file, session):
+        if stored.is_needed:
+            _discard_unless_intact(stored.path, stored.checksum)
 
 
 def _discard_unless_intact(path: Path, checksum: int | None) -> None:

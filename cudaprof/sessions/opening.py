@@ -19,40 +19,54 @@ from cudaprof.system.progress import Progress
 from cudaprof.system.remote.sources import HostSources
 from cudaprof.system.remote.ssh import Host
 from cudaprof.trace.filter import Filter
-from cudaprof.trace.manifest import Problem
+from cudaprof.trace.manifest import Problem, StoredProcess
 from cudaprof.trace.trace import Trace
+
+_IN_PROJECT = re.compile(r"(?P<path>.*?\.(?:cpj|cvp|cpz))::(?P<session>.*)", re.IGNORECASE | re.DOTALL)
+_ON_HOST = re.compile(r"(?P<host>\w[\w.@-]+):(?!:)(?P<path>.+)", re.ASCII | re.DOTALL)
+
+
+def _split_session(text: str) -> tuple[str, str | None]:
+    """Returns the path and the session's name, if there is one. Both may hold colons."""
+    in_project = _IN_PROJECT.fullmatch(text)
+    if in_project:
+        return in_project["path"], in_project["session"]
+    path, _, session_name = text.partition("::")
+    if session_name and os.path.lexists(path):
+        return path, session_name
+    return text, None
 
 
 @dataclass(frozen=True)
 class Source:
+    """What the user named: a path, perhaps with one of its sessions, perhaps on another host."""
+
     path: Path
     session_name: str | None = None
     host: Host | None = None
 
     @classmethod
     def parse(cls, source: str | os.PathLike[str]) -> "Source":
-        """What exists here goes before any other reading of the text."""
-        text, session = os.fspath(source), None
+        """Reads `[HOST:]PATH[::SESSION]`. A path that exists here goes before any other reading of the text."""
+        text = os.fspath(source)
         if os.path.lexists(text):
             return cls(Path(text))
-        before, _, after = text.partition("::")
-        if named := re.fullmatch(r"(.*?\.(?:cpj|cvp|cpz))::(.*)", text, re.IGNORECASE | re.DOTALL):
-            text, session = named[1], named[2]
-        elif after and os.path.lexists(before):
-            text, session = before, after
-        remote = None if os.path.lexists(text) else re.fullmatch(r"(\w[\w.@-]+):(?!:)(.+)", text, re.ASCII | re.DOTALL)
-        return cls(Path(remote[2]), session, Host(remote[1])) if remote else cls(Path(text), session)
+        path, session_name = _split_session(text)
+        remote = _ON_HOST.fullmatch(path)
+        if remote and not os.path.lexists(path):
+            return cls(Path(remote["path"]), session_name, Host(remote["host"]))
+        return cls(Path(path), session_name)
 
     def __str__(self) -> str:
         return f"{self.host}:{self.path.as_posix()}" if self.host else str(self.path)
 
     @property
     def is_project(self) -> bool:
-        """Of our own, and on this machine. One of NVIDIA's Visual Profiler is converted, like a trace."""
+        """Whether it is our own kind of project, on this machine. The Visual Profiler's is converted, like a trace."""
         return not self.host and self.path.suffix.lower() == SUFFIX and not is_classic(self.path)
 
     def local(self, progress: Progress) -> "Source":
-        """A copy, if it is on a host."""
+        """Returns the source as it is on this machine. One on a host is copied here first."""
         if not self.host:
             return self
         from cudaprof.sessions.mirror import mirrored
@@ -60,17 +74,18 @@ class Source:
         return Source(mirrored(self.host, self.path.as_posix(), progress), self.session_name)
 
     def code(self, progress: Progress) -> Path:
-        """Of a source file. One on a host has a copy, whose edits go back."""
+        """Returns the path at which to edit a source file. One on a host gets a copy, whose edits go back."""
         if not self.host:
             return self.path
         from cudaprof.sessions.mirror import resolved
 
         sources = HostSources(self.host)
-        sources.fetch([copy := sources.here(resolved(self.host, self.path.as_posix(), progress))], progress)
+        copy = sources.here(resolved(self.host, self.path.as_posix(), progress))
+        sources.fetch([copy], progress)
         return copy
 
     def require_own(self) -> None:
-        """For commands that change it."""
+        """Raises unless this is a project on this machine, which a command can change."""
         if self.host:
             raise CudaprofError(f"{self} is on another host, so it can only be read. `cudaprof copy` brings it here.")
         if is_classic(self.path):
@@ -79,15 +94,18 @@ class Source:
             raise CudaprofError(f"{self.path} is not a project. Name a session as project.cpj::session.")
 
     def files(self, progress: Progress) -> list[Path]:
-        """Those that are read for it, which no export may replace."""
+        """Lists the files that are read for this source, which no export may replace."""
         from cudaprof.sessions.importing import files_of
 
         if self.host:
             return []
-        own = ProjectFile.named(self.path).data_folder.rglob("*.parquet") if self.is_project else ()
-        return [*files_of(self.path, progress), *own]
+        files = list(files_of(self.path, progress))
+        if self.is_project:
+            files += ProjectFile.named(self.path).data_folder.rglob("*.parquet")
+        return files
 
     def project_file(self, progress: Progress) -> ProjectFile:
+        """Returns the project that holds this source's sessions. For any other file, that is in the cache."""
         if self.host:
             return self.local(progress).project_file(progress)
         if self.is_project:
@@ -99,6 +117,8 @@ class Source:
 
 @dataclass(frozen=True)
 class OpenRun:
+    """One run of a session, with its events ready to be queried."""
+
     file: ProjectFile
     session: Session
     run: int
@@ -117,24 +137,31 @@ class OpenRun:
 
 
 def open_run(file: ProjectFile, session: Session, run: int = 1, known: OpenRun | None = None) -> OpenRun:
-    """If `known` is that run, it is given back with its filter and what it has worked out."""
+    """Opens a run. If `known` is that run, it is given back with its filter and what it has worked out."""
     if known and (known.session_key, known.run) == ((file, session.id), run):
         return known
     if run not in session.runs:
         raise CudaprofError(f'Session "{session.name}" has no run {run}. It has: {", ".join(map(str, session.runs))}.')
-    timed, counter_pass = ((file.run_folder(session.id, each), session.processes(each)) for each in (run, COUNTER_PASS))
-    for folder, processes in (timed, counter_pass):
-        for process in processes:
-            for table in process.tables:
-                file.own(process.path(folder, table))
-    folder, processes = timed
+    counter_pass = _stored(file, session, COUNTER_PASS)
+    folder, processes = _stored(file, session, run)
     trace = Trace(folder, trusted_shifts(folder, processes), counter_pass)
     read_digest(file, session, run, trace)
     clock_problems(trace)  # They are remembered, so that the window's thread never has to work them out.
     return OpenRun(file, session, run, trace)
 
 
+def _stored(file: ProjectFile, session: Session, run: int) -> tuple[Path, list[StoredProcess]]:
+    """Returns a run's folder and its processes. Raises if one of their tables is a link out of the project."""
+    folder = file.run_folder(session.id, run)
+    processes = session.processes(run)
+    for process in processes:
+        for table in process.tables:
+            file.own(process.path(folder, table))
+    return folder, processes
+
+
 def find_session(text: str | os.PathLike[str], progress: Progress) -> tuple[ProjectFile, Session]:
+    """Returns the session that the text names, or else its source's newest. Unstored runs are recovered first."""
     source = Source.parse(text)
     file = source.project_file(progress)
     project = read_recovered(file, progress)
@@ -151,6 +178,7 @@ def project_sessions(text: str | os.PathLike[str], progress: Progress) -> list[t
 
 
 def find_own_session(text: str, progress: Progress) -> tuple[ProjectFile, Session]:
+    """Finds a session as `find_session` does, but only in a project that can be changed."""
     Source.parse(text).require_own()
     return find_session(text, progress)
 
@@ -174,10 +202,12 @@ def pack_source(text: str | os.PathLike[str], target: Path, progress: Progress, 
 
 
 def read_output(file: ProjectFile, session: Session, run: int) -> str:
-    """What the program wrote, rank after rank."""
-    logs = {
-        outcome.rank: log for outcome in session.outcomes_of(run) if (log := file.log(session.id, outcome)).exists()
-    }
-    return "".join(
-        f"[rank {rank}]\n" * (len(logs) > 1) + log.read_bytes().decode(errors="replace") for rank, log in logs.items()
-    )
+    """Returns what the program wrote, rank after rank."""
+    outputs = {}
+    for outcome in session.outcomes_of(run):
+        log = file.log(session.id, outcome)
+        if log.exists():
+            outputs[outcome.rank] = log.read_bytes().decode(errors="replace")
+    if len(outputs) == 1:
+        return "".join(outputs.values())
+    return "".join(f"[rank {rank}]\n{output}" for rank, output in outputs.items())

@@ -11,7 +11,7 @@ from cudaprof.resources import RESOURCES
 
 
 def sample_project(folder: Path | None = None) -> ProjectFile:
-    """A copy, so that it can be recorded into. One that is already in `folder` is left as it is."""
+    """Returns a copy of the sample, which can be recorded into. One that is already in `folder` is left as it is."""
     bundled = ProjectFile(RESOURCES / "sample" / "sample.cpj")
     copy = ProjectFile.named((folder or platformdirs.user_data_path("cudaprof")) / bundled.path.name)
     is_new = not copy.path.exists()

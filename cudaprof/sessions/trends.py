@@ -12,41 +12,62 @@ from cudaprof.analysis.summary.overview import totals_table
 from cudaprof.errors import CudaprofError, explain
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.model import Session
-from cudaprof.results import columns as c
+from cudaprof.results import columns
 from cudaprof.results.table import Order, Table
 from cudaprof.results.units import Unit, one_line
 from cudaprof.sessions.opening import OpenRun, open_run
 from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import exact_name
 from cudaprof.trace.names import NameStyle
+from cudaprof.trace.needs import Need
 from cudaprof.trace.trace import Trace
 
 Measure = Callable[[Trace, Progress], float | None]
-ERROR = c.Column("error", "Error", Unit.TEXT, "Why the session cannot be read, if it cannot.")
-COLUMNS = (c.SESSION, c.PLACE, c.RUNS, c.TIME, c.FASTEST, c.SLOWEST, c.SINCE, ERROR)
-_TYPES = (pa.string(), pa.int64(), pa.int64(), *[pa.float64()] * 4, pa.string())
+ERROR = columns.Column("error", "Error", Unit.TEXT, "Why the session cannot be read, if it cannot.")
+_TYPES = {
+    columns.SESSION: pa.string(),
+    columns.PLACE: pa.int64(),
+    columns.RUNS: pa.int64(),
+    columns.TIME: pa.float64(),
+    columns.FASTEST: pa.float64(),
+    columns.SLOWEST: pa.float64(),
+    columns.SINCE: pa.float64(),
+    ERROR: pa.string(),
+}
+COLUMNS = tuple(_TYPES)
 
 
 def step_time(trace: Trace, progress: Progress) -> float | None:
-    if trace.is_frame:
-        times = (row["gpu_ns"] or 0 for row in frame_events(trace, progress) if row["kind"] != "marker")
-        return float(sum(times)) if are_times_meaningful(trace) else None
+    """Returns the mean steady step in nanoseconds, or None if there is none. A graphics frame is one step."""
+    if Need.FRAME in trace.offers:
+        return _frame_time(trace, progress)
     steps = find_steps(trace, None, progress)
     return steps.elapsed_ns if steps else None
 
 
+def _frame_time(trace: Trace, progress: Progress) -> float | None:
+    if not are_times_meaningful(trace):
+        return None
+    work = [event for event in frame_events(trace, progress) if event["kind"] != "marker"]
+    return float(sum(event["gpu_ns"] or 0 for event in work))
+
+
 def call_time(words: str, style: NameStyle) -> Measure:
-    """The mean of a call of the kernels or copies whose names have these words, or that have this name in quotes."""
+    """Returns a measure of the mean call of the work whose name has these words, or is this name in quotes."""
+    whole_name = exact_name(words)
+
+    def is_wanted(name: str) -> bool:
+        if whole_name is not None:
+            return name == whole_name
+        return all(word in name.lower() for word in words.lower().split())
 
     def measure(trace: Trace, progress: Progress) -> float | None:
-        totals, name = totals_table(trace, style, progress), exact_name(words)
-        rows = [row for row in totals.records() if row["mean_ns"]]
-        if name is None:
-            rows = [row for row in rows if all(word in row["name"].lower() for word in words.lower().split())]
-        else:
-            rows = [row for row in rows if row["name"] == name]
-        calls = sum(row["total_ns"] / row["mean_ns"] for row in rows)  # Without those whose times were lost.
-        return float(sum(row["total_ns"] for row in rows) / calls) if calls else None
+        totals = totals_table(trace, style, progress).records()
+        rows = [row for row in totals if row["mean_ns"] and is_wanted(row["name"])]
+        timed_calls = sum(row["total_ns"] / row["mean_ns"] for row in rows)
+        if not timed_calls:
+            return None
+        return float(sum(row["total_ns"] for row in rows) / timed_calls)
 
     return measure
 
@@ -54,26 +75,29 @@ def call_time(words: str, style: NameStyle) -> Measure:
 def trend(
     sessions: Iterable[tuple[ProjectFile, Session]], measure: Measure, progress: Progress, known: OpenRun | None = None
 ) -> Table:
-    """A session that lacks what is measured has no time, and one that cannot be read has an error in its place.
+    """Returns a row for each stored session, with the median of its runs and the change since the session before.
 
+    A session that lacks what is measured has no time, and one that cannot be read has an error in its place.
     `known` is a run that is open already, with no filter.
     """
     stored = [(file, session) for file, session in sessions if not session.pending]
-    rows: list[dict[str, Any]] = []
-    before = None
+    rows = []
+    previous_ns = None
     for place, (file, session) in enumerate(stored, 1):
         progress.report(f"Measuring {session.name}", (place - 1) / len(stored))
-        rows.append({"session": session.name, "number": place, "runs": len(session.runs)})
+        row: dict[str, Any] = {"session": session.name, "number": place, "runs": len(session.runs)}
+        rows.append(row)
         try:
             measured = [measure(open_run(file, session, run, known).trace, progress) for run in session.runs]
         except (CudaprofError, OSError) as error:
-            rows[-1]["error"] = one_line(explain(error))
+            row["error"] = one_line(explain(error))
             continue
-        times = list(filter(None, measured))
-        if times:
-            now = median(times)
-            change = before and 100 * (now / before - 1)
-            rows[-1] |= {"time_ns": now, "least_ns": min(times), "most_ns": max(times), "change_percent": change}
-            before = now
-    schema = pa.schema(zip((column.key for column in COLUMNS), _TYPES, strict=True))
-    return Table.of(COLUMNS, pa.Table.from_pylist(rows, schema), Order(c.PLACE.key))
+        times_ns = [time_ns for time_ns in measured if time_ns]
+        if times_ns:
+            median_ns = median(times_ns)
+            row.update(time_ns=median_ns, least_ns=min(times_ns), most_ns=max(times_ns))
+            if previous_ns:
+                row["change_percent"] = 100 * (median_ns / previous_ns - 1)
+            previous_ns = median_ns
+    schema = pa.schema({column.key: arrow_type for column, arrow_type in _TYPES.items()})
+    return Table.of(COLUMNS, pa.Table.from_pylist(rows, schema), Order(columns.PLACE.key))
