@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import TypeVar
 
-E = TypeVar("E", bound=StrEnum)
+Choice = TypeVar("Choice", bound=StrEnum)
 
 
 class CudaprofError(Exception):
@@ -11,12 +11,14 @@ class CudaprofError(Exception):
 
 
 def explain(error: CudaprofError | OSError) -> str:
+    """Words an error for the user, without the number that the system gives its own."""
     if not isinstance(error, OSError) or not error.strerror:
         return str(error)
     return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
 
 
-def choice(choices: type[E], text: str, what: str) -> E:
+def choice(choices: type[Choice], text: str, what: str) -> Choice:
+    """Returns the choice that the text names, or raises an error that lists them all."""
     if text not in tuple(choices):
         raise CudaprofError(f'There is no {what} "{text}". There are: {", ".join(choices)}.')
     return choices(text)

@@ -3,5 +3,9 @@
 from pathlib import Path
 
 _PACKAGE = Path(__file__).parent
-RESOURCES = _PACKAGE / "_resources" if (_PACKAGE / "_resources").is_dir() else _PACKAGE.parent / "resources"
-DOCS = RESOURCES / "docs" if (RESOURCES / "docs").is_dir() else _PACKAGE.parent / "docs"
+if (_PACKAGE / "_resources").is_dir():
+    RESOURCES = _PACKAGE / "_resources"
+    DOCS = RESOURCES / "docs"
+else:
+    RESOURCES = _PACKAGE.parent / "resources"
+    DOCS = _PACKAGE.parent / "docs"

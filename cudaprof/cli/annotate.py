@@ -14,4 +14,5 @@ def annotate(source: SessionArgument, note: Annotated[str, typer.Argument(help='
     with terminal.progress_bar() as progress:
         file, session = find_own_session(source, progress)
     edit_session(file, session.id, note=note)
-    terminal.notice(f'{"Set" if note else "Removed"} the note of "{session.name}".')
+    verb = "Set" if note else "Removed"
+    terminal.notice(f'{verb} the note of "{session.name}".')

@@ -65,11 +65,12 @@ def compare(
 ) -> None:
     """Say whether NEW is faster or slower than BASE, or the same, and why."""
     from cudaprof.reports import comparison as report
-    from cudaprof.reports.spreadsheet import write_csv
     from cudaprof.sessions.comparing import compare_sessions
     from cudaprof.sessions.opening import find_session
 
-    criteria = Criteria(metric, parse_percent(tolerance), names, wanted, step_range and terminal.valid_text(step_range))
+    if step_range:
+        step_range = terminal.valid_text(step_range)
+    criteria = Criteria(metric, parse_percent(tolerance), names, wanted, step_range)
     gate = None if fail_above is None else parse_percent(fail_above)
     for path in reports or ():
         report.require_report_name(path)
@@ -79,28 +80,50 @@ def compare(
         raise CudaprofError("--turns, --project and --cwd are for --commands.")
     else:
         with terminal.progress_bar() as progress:
-            comparison = compare_sessions(find_session(base, progress), find_session(new, progress), criteria, progress)
-    failure = "" if gate is None else comparison.gate_failure(gate)
-    most_rows = report.ROWS_FOR_READING if limit is None else limit or None
+            base_session = find_session(base, progress)
+            new_session = find_session(new, progress)
+            comparison = compare_sessions(base_session, new_session, criteria, progress)
+
+    failure = None if gate is None else comparison.gate_failure(gate)
+    _print(comparison, format, by, limit, failure)
+    terminal.warn(comparison.warnings)
+    for path in reports or ():
+        report.write_report(comparison, path, _most_rows(limit), failure or "")
+    if failure:
+        terminal.notice(f"the gate failed. {failure}")
+        raise typer.Exit(terminal.GATE_FAILED)
+
+
+def _most_rows(limit: int | None) -> int | None:
+    """Returns how many rows of a table people get to read, or None for all."""
+    from cudaprof.reports.comparison import ROWS_FOR_READING
+
+    if limit is None:
+        return ROWS_FOR_READING
+    return limit or None
+
+
+def _print(
+    comparison: "Comparison", format: ReportFormat, by: Grouping | None, limit: int | None, failure: str | None
+) -> None:
+    """Prints the comparison. `failure` says why the gate failed; it is empty if that passed, and None without one."""
+    from cudaprof.reports import comparison as report
+    from cudaprof.reports.spreadsheet import write_csv
 
     if format is ReportFormat.JSON:
-        terminal.print_json(report.comparison_json(comparison) | {"gate_passed": None if gate is None else not failure})
+        gate_passed = None if failure is None else not failure
+        terminal.print_json(report.comparison_json(comparison) | {"gate_passed": gate_passed})
     elif format is ReportFormat.CSV:
         table = comparison.table(by or Grouping.KERNELS)
         write_csv(table.batches(table.rows()[: limit or None]), sys.stdout.buffer)
     elif format is ReportFormat.MARKDOWN:
-        print(report.comparison_markdown(comparison, most_rows, failure), end="")
+        print(report.comparison_markdown(comparison, _most_rows(limit), failure or ""), end="")
     elif format is ReportFormat.HTML:
-        sys.stdout.buffer.write(report.comparison_html(comparison, failure).encode(errors="replace"))
+        sys.stdout.buffer.write(report.comparison_html(comparison, failure or "").encode(errors="replace"))
     else:
-        print(report.comparison_text(comparison, [by] if by else [*Grouping], most_rows, terminal.width_of(sys.stdout)))
+        groupings = [by] if by else list(Grouping)
+        print(report.comparison_text(comparison, groupings, _most_rows(limit), terminal.width_of(sys.stdout)))
     sys.stdout.flush()
-    terminal.warn(comparison.warnings)
-    for path in reports or ():
-        report.write_report(comparison, path, most_rows, failure)
-    if failure:
-        terminal.notice(f"the gate failed. {failure}")
-        raise typer.Exit(terminal.GATE_FAILED)
 
 
 def _in_turns(

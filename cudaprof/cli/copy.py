@@ -22,7 +22,8 @@ def copy(
     terminal.unwind_on_signals()
     with terminal.progress_bar() as progress:
         named = Source.parse(source).local(progress)
-        if (named.is_project or is_classic(named.path) or is_pack(named.path)) and named.session_name is None:
+        holds_sessions = named.is_project or is_classic(named.path) or is_pack(named.path)
+        if holds_sessions and named.session_name is None:
             copy_project(named.project_file(progress), file, progress)
         else:
             copied = copy_session(*find_session(source, progress), file, progress)

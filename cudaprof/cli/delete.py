@@ -26,12 +26,14 @@ def delete(
     def confirm(what: str, sessions: Sequence[Session]) -> None:
         if not abandon:
             require_fetched(sessions)
-        if left := left_behind(sessions):
+        left = left_behind(sessions)
+        if left:
             terminal.notice(one_line(f"warning:{left}"))
-        if not yes and not sys.stdin.isatty():
+        if yes:
+            return
+        if not sys.stdin.isatty():
             raise CudaprofError(f"There is no terminal to ask at. Add --yes to delete {what}.")
-        if not yes:
-            typer.confirm(one_line(f"Delete {what}? This cannot be undone."), abort=True, err=True)
+        typer.confirm(one_line(f"Delete {what}? This cannot be undone."), abort=True, err=True)
 
     named = Source.parse(source)
     named.require_own()
@@ -45,5 +47,6 @@ def delete(
         delete_session(file, session.id, abandon)
         return
     confirm(f"{file.path} and its {counted(len(project.sessions), 'session')}", project.sessions)
-    if kept := delete_project(file, abandon):
-        terminal.notice(f"{kept} was kept, since it may hold other files.")
+    kept_folder = delete_project(file, abandon)
+    if kept_folder:
+        terminal.notice(f"{kept_folder} was kept, since it may hold other files.")

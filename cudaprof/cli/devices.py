@@ -6,7 +6,7 @@ import typer
 from cudaprof.cli import terminal
 from cudaprof.cli.options import Format, FormatOption
 from cudaprof.errors import CudaprofError
-from cudaprof.hardware.devices import NO_DRIVER, find_gpus
+from cudaprof.hardware.devices import NoDriver, find_gpus
 
 
 def devices(
@@ -23,14 +23,17 @@ def devices(
     if source is None:
         try:
             machine = find_gpus()
-        except CudaprofError as error:
-            hint = " `cudaprof devices SOURCE` shows a session's devices." * (str(error) == NO_DRIVER)
-            raise CudaprofError(f"{error}{hint}") from error
-        origin, gpus, sections = machine.source, list(machine.gpus), device_sections(machine.gpus, "Now")
+        except NoDriver as error:
+            raise CudaprofError(f"{error} `cudaprof devices SOURCE` shows a session's devices.") from error
+        origin = machine.source
+        gpus = list(machine.gpus)
+        sections = device_sections(gpus, "Now")
     else:
         with terminal.progress_bar() as progress:
             _, session = find_session(source, progress)
-        origin, gpus, sections = "session", session.devices, stored_device_sections(session)
+        origin = "session"
+        gpus = session.devices
+        sections = stored_device_sections(session)
 
     if format is Format.JSON:
         terminal.print_json({"source": origin, "devices": [asdict(gpu) for gpu in gpus]})

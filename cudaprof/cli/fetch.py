@@ -26,7 +26,8 @@ def fetch(
     with terminal.progress_bar() as progress:
         file, named = find_own_session(source, progress)
         waiting = [session for session in file.read().sessions if session.host and session.pending]
-    sessions = waiting if Source.parse(source).session_name is None else [named]
+    names_a_session = Source.parse(source).session_name is not None
+    sessions = [named] if names_a_session else waiting
     if not sessions:
         terminal.notice(f"{file.path.name} has nothing to fetch.")
 

@@ -10,7 +10,7 @@ import typer
 from cudaprof.cli.terminal import valid_text
 from cudaprof.trace.filter import Filter, Span
 
-# Those that hide none of a device's work at the times they keep.
+# The flags that hide none of a device's work at the times they keep.
 COARSE = ("span", "device", "process")
 _LARGEST_ID = 2**63 - 1
 
@@ -33,8 +33,11 @@ def _flags(
         str | None, typer.Option("--range", metavar="NAME", help="Only what was launched inside this NVTX range.")
     ] = None,
 ) -> Filter:
-    texts = valid_text(name.strip()), nvtx_range and valid_text(nvtx_range)
-    return Filter(None if span is None else Span.parse(span), device, stream, process, *texts)
+    """Turns the flags into a filter. Its signature is what declares them."""
+    wanted_span = None if span is None else Span.parse(span)
+    if nvtx_range:
+        nvtx_range = valid_text(nvtx_range)
+    return Filter(wanted_span, device, stream, process, valid_text(name.strip()), nvtx_range)
 
 
 def with_filter(command: Callable[..., None], only: Container[str] | None = None) -> Callable[..., None]:
@@ -43,9 +46,12 @@ def with_filter(command: Callable[..., None], only: Container[str] | None = None
 
     @wraps(command)
     def run(**arguments: Any) -> None:
-        command(_flags(**{key: arguments.pop(key) for key in flags}), **arguments)
+        flag_values = {key: arguments.pop(key) for key in flags}
+        command(_flags(**flag_values), **arguments)
 
-    _, *own = inspect.signature(command).parameters.values()
-    run.__signature__ = inspect.Signature([*own, *flags.values()])  # type: ignore[attr-defined]
-    run.__annotations__ = {each.name: each.annotation for each in (*own, *flags.values())}
+    # Typer builds the command line from the signature.
+    _, *command_parameters = inspect.signature(command).parameters.values()
+    parameters = [*command_parameters, *flags.values()]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run

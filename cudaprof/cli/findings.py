@@ -13,24 +13,25 @@ def findings(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Say what to fix first, ranked by the time that it should save."""
-    from cudaprof.analysis.findings import ranking as rules
+    from cudaprof.analysis.findings import ranking
     from cudaprof.analysis.steps.phases import find_steps
     from cudaprof.reports.steps import finding_records, findings_text
     from cudaprof.sessions.opening import open_source
 
-    step_range = step_range and terminal.valid_text(step_range)
+    if step_range:
+        step_range = terminal.valid_text(step_range)
     with terminal.progress_bar() as progress:
         opened = open_source(source, run, progress).filtered(wanted, progress)
-        found = rules.findings(opened.trace, step_range, progress)
+        ranked = ranking.findings(opened.trace, step_range, progress)
         has_steps = bool(find_steps(opened.trace, step_range, progress))
-        why_none = "" if found else rules.why_none(opened.trace, step_range, progress)
+        why_none = "" if ranked else ranking.why_none(opened.trace, step_range, progress)
     if format is Format.JSON:
         warnings = list(map(str, opened.problems))
-        terminal.print_json({"findings": finding_records(found), "per_step": has_steps, "warnings": warnings})
+        terminal.print_json({"findings": finding_records(ranked), "per_step": has_steps, "warnings": warnings})
     elif format is Format.CSV:
-        terminal.print_records("findings", finding_records(found), format, [])
-    elif found:
-        print(findings_text(found, has_steps, terminal.width_of(sys.stdout)), flush=True)
+        terminal.print_records("findings", finding_records(ranked), format, [])
+    elif ranked:
+        print(findings_text(ranked, has_steps, terminal.width_of(sys.stdout)), flush=True)
     if why_none:
         terminal.notice(why_none)
     terminal.warn(opened.problems)

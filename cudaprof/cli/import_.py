@@ -28,13 +28,15 @@ def import_(
             "folder if they are the ranks of one run."
         )
     sources = [Source.parse(text) for text in files]
-    for source in (source for source in sources if not source.host):
-        require_file(source.path)
+    for source in sources:
+        if not source.host:
+            require_file(source.path)
     file = ProjectFile.named(project)
     terminal.unwind_on_signals()
     for source in sources:
         with terminal.progress_bar() as progress, on_cluster(scheduler):
-            local, only = source.local(progress), source.session_name
+            local = source.local(progress)
+            only = source.session_name
             if source.host and local.is_project:
                 sessions = adopt_sessions(file, ProjectFile(local.path), session, progress, only)
             else:

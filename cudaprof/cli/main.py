@@ -52,8 +52,9 @@ INTERRUPTED = 130
 app = typer.Typer(
     pretty_exceptions_enable=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]}
 )
-for running in (record.record, debug.debug, check.check):
-    app.command(context_settings={"allow_interspersed_args": False}, no_args_is_help=True)(running)
+# Whatever follows the program's name is that program's own.
+for command_with_program in (record.record, debug.debug, check.check):
+    app.command(context_settings={"allow_interspersed_args": False}, no_args_is_help=True)(command_with_program)
 app.add_typer(frame.app, name="frame")
 app.command("import")(import_.import_)
 for reading in (summary.summary, table.table, ranges.ranges, plot.plot, compare.compare, sql.sql, export.export):
@@ -61,9 +62,24 @@ for reading in (summary.summary, table.table, ranges.ranges, plot.plot, compare.
 for stepwise in (steps.steps, findings.findings, ranks.ranks):
     app.command()(with_filter(stepwise, COARSE))
 for command in (
-    *(trend.trend, sessions.sessions, output.output, devices.devices, analyze.analyze, occupancy.occupancy),
-    *(rerun.rerun, rename.rename, annotate.annotate, copy.copy, delete.delete, pack.pack, fetch.fetch, env.env),
-    *(doctor.doctor, sample.sample, manual.manual, window.window),
+    trend.trend,
+    sessions.sessions,
+    output.output,
+    devices.devices,
+    analyze.analyze,
+    occupancy.occupancy,
+    rerun.rerun,
+    rename.rename,
+    annotate.annotate,
+    copy.copy,
+    delete.delete,
+    pack.pack,
+    fetch.fetch,
+    env.env,
+    doctor.doctor,
+    sample.sample,
+    manual.manual,
+    window.window,
 ):
     app.command()(command)
 
@@ -86,21 +102,28 @@ def cudaprof(
 
 
 def _with_default_command(arguments: list[str]) -> list[str]:
-    """A bare word that is neither a command nor a file is more likely a mistyped command than a source."""
-    if arguments:
-        first = arguments[0]
-        commands = {command.name or getattr(command.callback, "__name__", "") for command in app.registered_commands}
-        if first in (*commands, "frame") or first.startswith("-") or (first.isalpha() and not os.path.lexists(first)):
-            return arguments
+    """Returns the arguments, after `window` if they begin with a source or are none."""
+    if arguments and not _is_source(arguments[0]):
+        return arguments
     return ["window", *arguments]
 
 
+def _is_source(word: str) -> bool:
+    commands = {command.name or getattr(command.callback, "__name__", "") for command in app.registered_commands}
+    groups = {group.name for group in app.registered_groups}
+    if word in commands or word in groups or word.startswith("-"):
+        return False
+    # A bare word that names no file is more likely a mistyped command.
+    return not word.isalpha() or os.path.lexists(word)
+
+
 def _open_closed_streams() -> None:
-    """Or the next file that is opened would take the stream's place."""
-    for number, name in enumerate(("stdin", "stdout", "stderr")):
+    """Puts the null device in place of a closed stream, or the next file that is opened would take its place."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
-            os.set_inheritable(null := os.open(os.devnull, os.O_RDWR), True)
-            setattr(sys, name, os.fdopen(null, "w" if number else "r"))
+            null = os.open(os.devnull, os.O_RDWR)
+            os.set_inheritable(null, True)
+            setattr(sys, name, os.fdopen(null, mode))
 
 
 def main() -> None:

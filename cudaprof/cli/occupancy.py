@@ -41,18 +41,13 @@ def occupancy(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Work out the theoretical occupancy of a launch, and what would raise it. Needs no GPU."""
-    if not (architecture := find_architecture(arch)):
-        known = ", ".join(each.name for each in ARCHITECTURES.values())
+    architecture = find_architecture(arch)
+    if not architecture:
+        known = ", ".join(other.name for other in ARCHITECTURES.values())
         raise CudaprofError(f'There is no architecture "{arch}". There are: {known}.')
     needs = Needs(block, registers, shared, barriers)
     if over:
-        points = curves(architecture, needs)[over].items()
-        steps = [(list(run), percent) for percent, run in groupby(points, lambda point: point[1])]
-        rows = [{"from": run[0][0], "to": run[-1][0], "occupancy_percent": percent} for run, percent in steps]
-        shown = [
-            {over.title(): f"{r['from']:,} to {r['to']:,}", "Occupancy": f"{r['occupancy_percent']:.3g}%"} for r in rows
-        ]
-        terminal.print_records("curve", rows, format, shown)
+        _print_curve(curves(architecture, needs)[over], over.title(), format)
         return
     record = asdict(needs.occupancy(architecture)) | {"advice": occupancy_advice(architecture, needs)}
     if format is Format.JSON:
@@ -61,3 +56,14 @@ def occupancy(
         terminal.print_records("", [record], format, [])
     else:
         print(occupancy_text(architecture, needs))
+
+
+def _print_curve(percents: dict[int, float], title: str, format: Format) -> None:
+    """Prints a row for each stretch of values that share an occupancy."""
+    records = []
+    shown = []
+    for percent, stretch in groupby(percents, percents.__getitem__):
+        values = list(stretch)
+        records.append({"from": values[0], "to": values[-1], "occupancy_percent": percent})
+        shown.append({title: f"{values[0]:,} to {values[-1]:,}", "Occupancy": f"{percent:.3g}%"})
+    terminal.print_records("curve", records, format, shown)

@@ -17,6 +17,8 @@ def ranges(wanted: Filter, source: SourceArgument, run: RunOption = 1, format: F
         opened = open_source(source, run, progress).filtered(wanted, progress)
         tree = ranges_table(opened.trace, NameStyle.FULL, progress)
     rows = tree.rows()
-    records = [each | {"path": tree.path(row)} for row, each in zip(rows, tree.take(rows).to_pylist(), strict=True)]
+    records = tree.take(rows).to_pylist()
+    for row, record in zip(rows, records, strict=True):
+        record["path"] = tree.path(row)
     terminal.print_json({"ranges": records, "warnings": list(map(str, opened.problems))})
     terminal.warn(opened.problems)

@@ -25,17 +25,18 @@ def ranks(
 
     with terminal.progress_bar() as progress, on_cluster(scheduler):
         opened = open_source(source, run, progress).filtered(wanted, progress)
-        found = find_ranks(opened.trace, names, progress)
-    table = found.table
+        compared = find_ranks(opened.trace, names, progress)
+    table = compared.table
     if format is Format.JSON:
-        terminal.print_json(reports.ranks_json(found) | {"warnings": list(map(str, opened.problems))})
+        terminal.print_json(reports.ranks_json(compared) | {"warnings": list(map(str, opened.problems))})
     elif format is Format.CSV:
         write_csv(table.batches(table.rows()), sys.stdout.buffer)
     else:
-        print(f"{table_text(table, table.rows())}\n\n{reports.verdict(found)}")
+        print(f"{table_text(table, table.rows())}\n\n{reports.verdict(compared)}")
         width = terminal.width_of(sys.stdout)
-        for kernel in found.straggler.kernels if found.straggler else ():
-            print(f"  {reports.excess(kernel)}  {one_line(kernel.name)}"[:width])
-        print(reports.clocks(found))
+        if compared.straggler:
+            for kernel in compared.straggler.kernels:
+                print(f"  {reports.excess(kernel)}  {one_line(kernel.name)}"[:width])
+        print(reports.clocks(compared))
     sys.stdout.flush()
     terminal.warn(opened.problems)

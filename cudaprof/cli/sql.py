@@ -29,10 +29,12 @@ def sql(
     if query is None:
         listed = table_columns(opened.trace, progress).items()
         shown = [{"Table": name, "Columns": " ".join(columns)} for name, columns in listed]
-        terminal.print_records("tables", [{"name": name, "columns": own} for name, own in listed], format, shown)
+        records = [{"name": name, "columns": columns} for name, columns in listed]
+        terminal.print_records("tables", records, format, shown)
     elif format is Format.TABLE:
         result, has_more = first_rows(opened.trace, terminal.valid_text(query), ROWS_FOR_READING, progress)
-        print(table_text(table := for_reading(result), table.rows(), terminal.width_of(sys.stdout)), flush=True)
+        table = for_reading(result)
+        print(table_text(table, table.rows(), terminal.width_of(sys.stdout)), flush=True)
         if has_more:
             terminal.notice(f"These are the first {len(result):,} rows. --format csv prints all.")
     elif format is Format.CSV:

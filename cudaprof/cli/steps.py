@@ -22,7 +22,8 @@ def steps(
     from cudaprof.reports.text import table_text
     from cudaprof.sessions.opening import open_source
 
-    step_range = step_range and terminal.valid_text(step_range)
+    if step_range:
+        step_range = terminal.valid_text(step_range)
     with terminal.progress_bar() as progress:
         opened = open_source(source, run, progress).filtered(wanted, progress)
         phases = find_phases(opened.trace, step_range, progress)

@@ -45,8 +45,14 @@ def table(
         opened = open_source(source, run, progress).filtered(wanted, progress)
         result = kind.build(opened.trace, names, progress)
     order = Order.natural(result.column(sort)) if sort else result.order
-    matching = result.rows(Order(order.key, order.descending != reverse), terminal.valid_text(filter))
-    rows = matching[: (ROWS_FOR_READING if limit is None and format is Format.TABLE else limit) or None]
+    if reverse:
+        order = Order(order.key, not order.descending)
+    matching = result.rows(order, terminal.valid_text(filter))
+    rows = matching
+    if limit:
+        rows = matching[:limit]
+    elif limit is None and format is Format.TABLE:
+        rows = matching[:ROWS_FOR_READING]
 
     if format is Format.CSV:
         write_csv(result.batches(rows), sys.stdout.buffer)
@@ -55,14 +61,10 @@ def table(
     elif len(rows):
         print(table_text(result, rows, terminal.width_of(sys.stdout)))
     sys.stdout.flush()
-    if not len(matching):
-        terminal.notice(
-            f'No row has "{filter}".'
-            if len(result)
-            else f"Nothing has {wanted}."
-            if wanted
-            else kind.why_empty(opened.trace)
-        )
+    if not len(result):
+        terminal.notice(f"Nothing has {wanted}." if wanted else kind.why_empty(opened.trace))
+    elif not len(matching):
+        terminal.notice(f'No row has "{filter}".')
     elif limit is None and len(rows) < len(matching):
         terminal.notice(f"These are the first {len(rows):,} of {len(matching):,} rows. --limit 0 prints all.")
     terminal.warn(opened.problems)

@@ -7,13 +7,16 @@ import signal
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 from cudaprof.cli.options import Format
 from cudaprof.results.units import one_line
 from cudaprof.system.progress import Progress
+
+if TYPE_CHECKING:
+    import rich.progress
 
 SHOW_PROGRESS_AFTER_S = 0.5
 GATE_FAILED = 1
@@ -34,8 +37,10 @@ def warn(problems: Iterable[object]) -> None:
 
 
 def width_of(stream: TextIO) -> int | None:
-    """None for a file or a pipe, which get names whole."""
-    return os.get_terminal_size(stream.fileno()).columns or None if stream.isatty() else None
+    """Returns the terminal's columns, or None for a file or a pipe, which get names whole."""
+    if not stream.isatty():
+        return None
+    return os.get_terminal_size(stream.fileno()).columns or None
 
 
 def print_for_shell(text: str | Path) -> None:
@@ -49,17 +54,28 @@ def print_json(value: Any) -> None:
 
 
 def print_json_rows(batches: Iterable[Any], problems: Iterable[object]) -> None:
-    """Row by row, since there may be millions. JSON has no infinity or NaN, so those are null."""
-    opening, comma = f'{{"warnings": {json.dumps(list(map(str, problems)))}, "rows": [', ""
-    for row in (row for batch in batches for row in batch.to_pylist()):
-        finite = {k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in row.items()}
-        print(f"{opening}{comma}\n ", json.dumps(finite), end="")
-        opening, comma = "", ","
-    print(f"{opening}\n]}}")
+    """Prints Arrow batches as JSON, row by row, since there may be millions."""
+    opening = f'{{"warnings": {json.dumps(list(map(str, problems)))}, "rows": ['
+    has_begun = False  # Nothing is printed before the first row, so a query that fails leaves no broken JSON.
+    for batch in batches:
+        for row in batch.to_pylist():
+            print("," if has_begun else opening)
+            has_begun = True
+            print(" ", json.dumps({key: _finite(value) for key, value in row.items()}), end="")
+    if not has_begun:
+        print(opening, end="")
+    print("\n]}")
+
+
+def _finite(value: object) -> object:
+    """Turns infinity and NaN, which JSON lacks, into null."""
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return value
 
 
 def print_records(key: str, records: list[dict[str, Any]], format: Format, shown: list[dict[str, str]]) -> None:
-    """`shown` is the same for reading."""
+    """Prints records under a JSON key, or as CSV. A table for reading is made of `shown` in their place."""
     if format is Format.JSON:
         print_json({key: records})
     elif records and format is Format.CSV:
@@ -76,49 +92,72 @@ def print_records(key: str, records: list[dict[str, Any]], format: Format, shown
 
 
 def valid_text(text: str) -> str:
-    """An argument may hold bytes that are no text."""
+    """Replaces the bytes of an argument that are no text."""
     return text.encode(errors="replace").decode()
 
 
 def _cell(value: object) -> object:
-    value = "; ".join(map(str, value)) if isinstance(value, list | tuple) else value
+    if isinstance(value, list | tuple):
+        value = "; ".join(map(str, value))
     return valid_text(value) if isinstance(value, str) else value
 
 
 def unwind_on_signals() -> None:
     """Makes a signal to end unwind the stack, which stops what was started and removes what is half written."""
-    for number in (signal.SIGTERM, signal.SIGHUP) if sys.platform == "linux" else ():
+    if sys.platform != "linux":
+        return
+    for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is not signal.SIG_IGN:  # As under nohup.
             signal.signal(number, lambda number, _: sys.exit(128 + number))
 
 
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
-    """Appears on a terminal once a step has taken long, and is erased when the step is done."""
+    """Yields a `Progress` that draws a bar on stderr, if that is a terminal."""
     if not sys.stderr.isatty():
         yield Progress()
         return
-    with ExitStack() as shown:
-        bar: Any = None
-        since: float | None = None
+    bar = _Bar()
+    try:
+        yield Progress(bar.update)
+    finally:
+        bar.erase()
 
-        def update(doing: str, fraction: float | None) -> None:
-            nonlocal bar, since
-            since = since or time.monotonic()
-            if bar is None and (fraction is None or time.monotonic() - since > SHOW_PROGRESS_AFTER_S):
-                from rich import console, progress
 
-                columns = (progress.TextColumn("{task.description}", markup=False), progress.BarColumn())
-                bar = progress.Progress(
-                    *columns, console=console.Console(stderr=True), transient=True, redirect_stdout=False
-                )
-                shown.enter_context(bar).add_task(doing, total=None)
-            if bar:
-                bar.update(
-                    bar.task_ids[0], description=doing, total=None if fraction is None else 1, completed=fraction
-                )
-            if fraction == 1:
-                shown.close()
-                bar = since = None
+class _Bar:
+    """Appears once a piece of work has taken long, or at once if its length is unknown. It goes when that is done."""
 
-        yield Progress(update)
+    def __init__(self) -> None:
+        self._shown: rich.progress.Progress | None = None
+        self._began_s: float | None = None
+
+    def update(self, doing: str, fraction: float | None) -> None:
+        if self._began_s is None:
+            self._began_s = time.monotonic()
+        is_long = fraction is None or time.monotonic() - self._began_s > SHOW_PROGRESS_AFTER_S
+        if self._shown is None and is_long:
+            self._show(doing)
+        if self._shown:
+            (task,) = self._shown.task_ids
+            self._shown.update(task, description=doing, total=None if fraction is None else 1, completed=fraction)
+        if fraction == 1:
+            self.erase()
+
+    def erase(self) -> None:
+        if self._shown:
+            self._shown.stop()
+        self._shown = None
+        self._began_s = None
+
+    def _show(self, doing: str) -> None:
+        from rich import console, progress
+
+        self._shown = progress.Progress(
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            console=console.Console(stderr=True),
+            transient=True,
+            redirect_stdout=False,
+        )
+        self._shown.start()
+        self._shown.add_task(doing, total=None)

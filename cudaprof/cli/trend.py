@@ -40,4 +40,5 @@ def trend(
         if row["error"]:
             terminal.notice(one_line(f'warning: "{row["session"]}" was not measured. {row["error"]}'))
     if not any(row["time_ns"] or row["error"] for row in table.records()):
-        terminal.notice(f"No session has {f'a kernel with the name {name}' if name else 'a repeating step'}.")
+        sought = f"a kernel with the name {name}" if name else "a repeating step"
+        terminal.notice(f"No session has {sought}.")

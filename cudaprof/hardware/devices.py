@@ -14,19 +14,24 @@ from cudaprof.hardware import driver, probe
 from cudaprof.hardware.gpu import Gpu
 
 PROBE_LIMIT_S = 60
-NO_DRIVER = "No NVIDIA driver was found on this machine."
+
+
+class NoDriver(CudaprofError):
+    """This machine has no NVIDIA driver, so it has no devices to show."""
 
 
 @dataclass(frozen=True)
 class Machine:
+    """This machine's GPUs. `source` names the library that told their attributes."""
+
     source: str
     gpus: tuple[Gpu, ...]
 
 
 def find_gpus(environment: Mapping[str, str] | None = None) -> Machine:
-    """Asks in a process of its own: one that has started CUDA holds on to the driver, and cannot fork safely."""
+    """Lists the GPUs, from a process of its own: one that has started CUDA holds the driver, and cannot fork."""
     if driver.cuda_version() is None:
-        raise CudaprofError(NO_DRIVER)
+        raise NoDriver("No NVIDIA driver was found on this machine.")
     try:
         done = subprocess.run(
             [sys.executable, "-P", probe.__file__],
@@ -42,12 +47,12 @@ def find_gpus(environment: Mapping[str, str] | None = None) -> Machine:
     if done.returncode:
         cause = done.stderr.strip().rpartition("\n")[2] or f"exit status {done.returncode}"
         raise CudaprofError(f"The devices cannot be listed ({cause}). Check nvidia-smi and CUDA_VISIBLE_DEVICES.")
-    found = json.loads(done.stdout.splitlines()[-1])
-    return Machine(found["source"], with_state([Gpu(**gpu) for gpu in found["devices"]]))
+    answer = json.loads(done.stdout.splitlines()[-1])
+    return Machine(answer["source"], with_state([Gpu(**gpu) for gpu in answer["devices"]]))
 
 
 def with_state(gpus: Sequence[Gpu]) -> tuple[Gpu, ...]:
-    """What NVML does not tell is left out."""
+    """Returns the GPUs with their present clocks, memory use and so on, as far as NVML tells them."""
     import pynvml
 
     try:

@@ -14,6 +14,7 @@ class CudaVersion:
 
     @classmethod
     def of(cls, number: int) -> "CudaVersion":
+        """Reads CUDA's way of writing a version, in which 12.6 is 12060."""
         return cls(number // 1000, number % 1000 // 10)
 
     def __str__(self) -> str:
@@ -21,7 +22,7 @@ class CudaVersion:
 
 
 def cuda_version() -> CudaVersion | None:
-    """The newest CUDA that the driver supports, or None without a driver. Does not start CUDA."""
+    """Returns the newest CUDA that the driver supports, or None without a driver. It does not start CUDA."""
     try:
         library = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError:

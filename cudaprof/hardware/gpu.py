@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Gpu:
-    """`attributes` have CUDA's names, in lower case, and its units. `state` comes from NVML."""
+    """A GPU. Its `attributes` have CUDA's names, in lower case, and CUDA's units. Its `state` comes from NVML."""
 
     identity: str
     name: str | None
@@ -15,5 +15,8 @@ class Gpu:
 
     @property
     def compute_capability(self) -> tuple[int, int] | None:
-        major, minor = (self.attributes.get(f"compute_capability_{part}") for part in ("major", "minor"))
-        return None if major is None or minor is None else (major, minor)
+        major = self.attributes.get("compute_capability_major")
+        minor = self.attributes.get("compute_capability_minor")
+        if major is None or minor is None:
+            return None
+        return major, minor

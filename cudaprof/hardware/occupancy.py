@@ -20,7 +20,10 @@ class Occupancy:
 def occupancy(
     architecture: Architecture, block_threads: int, registers: int, shared_bytes: int, barriers: int = 0
 ) -> Occupancy:
-    """Assumes the largest shared-memory carve-out. `shared_bytes` is static plus dynamic, without the reserve."""
+    """Works out a launch's occupancy, with the largest shared-memory carve-out.
+
+    `shared_bytes` is static plus dynamic, without the driver's reserve.
+    """
     warps = _round_up(block_threads, WARP_THREADS) // WARP_THREADS
     # Of equal limits the first is named: fewer registers gain nothing once the block size binds too.
     limits = {"block size": min(architecture.max_warps // warps, architecture.max_blocks)}
@@ -28,14 +31,16 @@ def occupancy(
         warp_registers = _round_up(registers * WARP_THREADS, REGISTER_STEP)
         banks = architecture.register_banks
         limits["registers"] = architecture.registers // banks // warp_registers * banks // warps
-    if allocated := _round_up(shared_bytes + architecture.reserved_shared_bytes, architecture.shared_step_bytes):
-        limits["shared memory"] = architecture.shared_bytes // allocated
+    allocated_bytes = _round_up(shared_bytes + architecture.reserved_shared_bytes, architecture.shared_step_bytes)
+    if allocated_bytes:
+        limits["shared memory"] = architecture.shared_bytes // allocated_bytes
     if barriers and architecture.barriers:
         limits["barriers"] = architecture.barriers // barriers
     limiter = min(limits, key=limits.__getitem__)
-    resident_warps = limits[limiter] * warps
-    full = resident_warps == architecture.max_warps
-    return Occupancy(limits[limiter], 100 * resident_warps / architecture.max_warps, "none" if full else limiter)
+    blocks = limits[limiter]
+    if blocks * warps == architecture.max_warps:
+        limiter = "none"
+    return Occupancy(blocks, 100 * blocks * warps / architecture.max_warps, limiter)
 
 
 def _round_up(value: int, step: int) -> int:

@@ -8,11 +8,12 @@ import uuid
 from collections.abc import Iterator
 from typing import Any
 
-Found = Iterator[tuple[str, int, dict[str, int]]]
+# The name, the bytes of memory and the attributes of each device.
+Devices = Iterator[tuple[str, int, dict[str, int]]]
 _PREFIX = "CU_DEVICE_ATTRIBUTE_"
 
 
-def through_pycuda() -> Found:
+def through_pycuda() -> Devices:
     from pycuda import driver
 
     driver.init()
@@ -26,7 +27,7 @@ def through_pycuda() -> Found:
         yield device.name(), device.total_memory(), attributes
 
 
-def through_bindings() -> Found:
+def through_bindings() -> Devices:
     from cuda.bindings import driver
 
     def checked(status: Any, value: Any = None) -> Any:
@@ -45,14 +46,15 @@ def through_bindings() -> Found:
 
 
 def identity(ordinal: int) -> str:
-    """pycuda has no call for it."""
-    found = ctypes.create_string_buffer(16)
-    ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1").cuDeviceGetUuid_v2(found, ordinal)
-    return str(uuid.UUID(bytes=found.raw))
+    """Returns a device's UUID, straight from the driver, since pycuda has no call for it."""
+    driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    buffer = ctypes.create_string_buffer(16)
+    driver.cuDeviceGetUuid_v2(buffer, ordinal)
+    return str(uuid.UUID(bytes=buffer.raw))
 
 
 def has_pycuda() -> bool:
-    """One that was built for a toolkit that has since gone counts as none."""
+    """Tells whether pycuda can be loaded. One that was built for a toolkit that has since gone cannot."""
     try:
         return bool(importlib.import_module("pycuda.driver"))
     except ImportError:
@@ -60,9 +62,14 @@ def has_pycuda() -> bool:
 
 
 def main() -> None:
-    source = "pycuda" if has_pycuda() else "cuda-bindings"
+    if has_pycuda():
+        source = "pycuda"
+        list_devices = through_pycuda
+    else:
+        source = "cuda-bindings"
+        list_devices = through_bindings
     try:
-        found = list(through_pycuda() if source == "pycuda" else through_bindings())
+        listed = list(list_devices())
     except Exception as error:
         sys.exit(f"{source} failed: {error}")
     devices = [
@@ -71,7 +78,7 @@ def main() -> None:
             "name": name,
             "attributes": {key.lower(): value for key, value in attributes.items()} | {"total_memory": memory},
         }
-        for ordinal, (name, memory, attributes) in enumerate(found)
+        for ordinal, (name, memory, attributes) in enumerate(listed)
     ]
     print(json.dumps({"source": source, "devices": devices}))
 

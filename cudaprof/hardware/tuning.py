@@ -27,7 +27,7 @@ class Needs:
 
 
 def best_block(architecture: Architecture, needs: Needs, most_threads: int = MOST_THREADS) -> int:
-    """Of equally good sizes, it returns the one closest to the usual."""
+    """Returns the block size with the highest occupancy. Of equally good ones, it is the closest to the usual."""
 
     def merit(threads: int) -> tuple[float, int]:
         return replace(needs, block=threads).occupancy(architecture).occupancy_percent, -abs(threads - _USUAL_THREADS)
@@ -36,10 +36,11 @@ def best_block(architecture: Architecture, needs: Needs, most_threads: int = MOS
 
 
 def occupancy_advice(architecture: Architecture, needs: Needs) -> str | None:
-    """Returns None at full occupancy, and where no one change helps."""
+    """Words the smallest change that raises occupancy. Returns None if it is full, or if no one change helps."""
     percent = needs.occupancy(architecture).occupancy_percent
     for condition, changed in _changes(architecture, needs):
-        if (better := changed.occupancy(architecture).occupancy_percent) > percent:
+        better = changed.occupancy(architecture).occupancy_percent
+        if better > percent:
             blocks = f" with {needs.block}-thread blocks" if changed.block == needs.block else ""
             return f"{condition}, occupancy rises to {better:.3g}%{blocks}."
     return None
@@ -75,10 +76,14 @@ def curves(architecture: Architecture, needs: Needs) -> dict[str, dict[int, floa
 
 
 def occupancy_text(architecture: Architecture, needs: Needs) -> str:
+    """Says what the occupancy is, what limits it, and what would raise it."""
     reached = needs.occupancy(architecture)
-    limit = "" if reached.limiter == "none" else f", limited by {reached.limiter}"
-    blocks = (
-        f"{reached.blocks_per_sm} per multiprocessor" if reached.blocks_per_sm else "none fits, so it cannot launch"
-    )
-    advice = occupancy_advice(architecture, needs) or ""
-    return f"Occupancy {reached.occupancy_percent:.3g}%{limit}. Blocks: {blocks}. {advice}".rstrip()
+    text = f"Occupancy {reached.occupancy_percent:.3g}%"
+    if reached.occupancy_percent < 100:
+        text += f", limited by {reached.limiter}"
+    if reached.blocks_per_sm:
+        text += f". Blocks: {reached.blocks_per_sm} per multiprocessor."
+    else:
+        text += ". Blocks: none fits, so it cannot launch."
+    advice = occupancy_advice(architecture, needs)
+    return f"{text} {advice}" if advice else text

@@ -21,7 +21,7 @@ code { font-size: 12px; overflow-wrap: anywhere; display: block; min-width: 22em
 
 @dataclass(frozen=True)
 class Cell:
-    """Only HTML shows `whole` (on hovering), the `bar` (from 0 to 1) and the `mood`."""
+    """A cell of a grid. Only HTML shows `whole` (on hovering), the `bar` (from 0 to 1) and the `mood`."""
 
     text: str
     is_code: bool = False
@@ -32,7 +32,7 @@ class Cell:
 
 @dataclass(frozen=True)
 class Grid:
-    """`numbers` are the columns that are aligned right."""
+    """A table of cells. `numbers` are the columns that are aligned right."""
 
     titles: Sequence[str]
     rows: Sequence[Sequence[Cell]]
@@ -64,21 +64,31 @@ def _markdown(block: Block) -> str:
     if isinstance(block, Paragraph):
         return f"**{_escaped(block.text)}**" if block.strong else _escaped(block.text)
     rule = ["--:" if number in block.numbers else "---" for number in range(len(block.titles))]
-    rows = ([(_code if cell.is_code else _escaped)(cell.text) for cell in row] for row in block.rows)
+    rows = [[_markdown_cell(cell) for cell in row] for row in block.rows]
     return "\n".join(f"| {' | '.join(row)} |" for row in (block.titles, rule, *rows))
 
 
+def _markdown_cell(cell: Cell) -> str:
+    return _code(cell.text) if cell.is_code else _escaped(cell.text)
+
+
 def _escaped(text: str) -> str:
+    """Escapes Markdown's marks, and whatever a viewer would turn into a link or a mention."""
     return re.sub(r"[\\`*_\[\]<>&|#~$@!]|:(?=/)|(?<=www)\.", r"\\\g<0>", one_line(text))
 
 
 def _code(text: str) -> str:
-    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    """Fences the text as code, with more backticks than any run of them in it."""
     inner = one_line(text).replace("|", "\\|")
-    return f"{fence} {inner} {fence}" if "`" in text or not text else f"`{inner}`"
+    if text and "`" not in text:
+        return f"`{inner}`"
+    longest_run = max(map(len, re.findall("`+", text)), default=0)
+    fence = "`" * (longest_run + 1)
+    return f"{fence} {inner} {fence}"
 
 
 def as_html(blocks: Iterable[Block]) -> str:
+    """Returns a whole page. The first block must be a heading, which is also the page's title."""
     first, *rest = blocks
     assert isinstance(first, Heading)
     head = f'<meta charset="utf-8"><title>{html.escape(first.text)}</title><style>{_STYLE}</style>'
@@ -90,18 +100,31 @@ def _html(block: Block) -> str:
     if isinstance(block, Heading):
         return f"<h{block.level}>{html.escape(block.text)}</h{block.level}>"
     if isinstance(block, Paragraph):
-        return f"<p><b>{html.escape(block.text)}</b></p>" if block.strong else f"<p>{html.escape(block.text)}</p>"
-    rows = [("th", [Cell(title) for title in block.titles]), *(("td", row) for row in block.rows)]
-    lines = ("".join(_cell(tag, cell, at in block.numbers) for at, cell in enumerate(row)) for tag, row in rows)
-    return "<table>\n" + "".join(f"<tr>{line}</tr>\n" for line in lines) + "</table>"
+        text = html.escape(block.text)
+        return f"<p><b>{text}</b></p>" if block.strong else f"<p>{text}</p>"
+    header = _html_row("th", [Cell(title) for title in block.titles], block.numbers)
+    body = "".join(_html_row("td", row, block.numbers) for row in block.rows)
+    return f"<table>\n{header}{body}</table>"
 
 
-def _cell(tag: str, cell: Cell, is_number: bool) -> str:
-    attributes = {
-        "class": " ".join(filter(None, ["number" * is_number, "bar" * (cell.bar is not None), cell.mood])),
-        "title": cell.whole,
-        "style": "" if cell.bar is None else f"background-size: {cell.bar:.1%} 1.4em",
-    }
+def _html_row(tag: str, cells: Sequence[Cell], numbers: Container[int]) -> str:
+    inner = "".join(_html_cell(tag, cell, column in numbers) for column, cell in enumerate(cells))
+    return f"<tr>{inner}</tr>\n"
+
+
+def _html_cell(tag: str, cell: Cell, is_number: bool) -> str:
+    classes = []
+    style = ""
+    if is_number:
+        classes.append("number")
+    if cell.bar is not None:
+        classes.append("bar")
+        style = f"background-size: {cell.bar:.1%} 1.4em"
+    if cell.mood:
+        classes.append(cell.mood)
+    attributes = {"class": " ".join(classes), "title": cell.whole, "style": style}
     opening = "".join(f' {key}="{html.escape(value)}"' for key, value in attributes.items() if value)
     text = html.escape(one_line(cell.text))
-    return f"<{tag}{opening}>{f'<code>{text}</code>' if cell.is_code else text}</{tag}>"
+    if cell.is_code:
+        text = f"<code>{text}</code>"
+    return f"<{tag}{opening}>{text}</{tag}>"

@@ -3,6 +3,7 @@
 import html
 import re
 import shutil
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,10 +13,31 @@ if TYPE_CHECKING:
     from markdown_it.token import Token
 
 FIRST_PAGE = "window"
+# The order of the contents. Pages that are not named here follow.
 _ORDER = (
-    *(FIRST_PAGE, "recording", "remote", "ranks", "findings", "comparing", "tables", "timeline", "plots", "filter"),
-    *("counters", "source", "kernels", "debugging", "frames", "formats", "sql", "devices", "projects", "trust"),
-    *("commands", "python", "changelog"),
+    FIRST_PAGE,
+    "recording",
+    "remote",
+    "ranks",
+    "findings",
+    "comparing",
+    "tables",
+    "timeline",
+    "plots",
+    "filter",
+    "counters",
+    "source",
+    "kernels",
+    "debugging",
+    "frames",
+    "formats",
+    "sql",
+    "devices",
+    "projects",
+    "trust",
+    "commands",
+    "python",
+    "changelog",
 )
 _STYLE = """
 body { font-family: sans-serif; max-width: 60em; margin: 12px }
@@ -26,7 +48,7 @@ th, td { border: 1px solid #999; padding: 4px 8px; text-align: left }
 
 
 def page_titles() -> dict[str, str]:
-    """Pages for users come first."""
+    """Returns the title of each page by its name, with the pages for users first."""
     names = dict.fromkeys([*_ORDER, *sorted(path.stem for path in DOCS.glob("*.md"))])
     return {name: _source(name).partition("\n")[0].removeprefix("# ") for name in names}
 
@@ -40,29 +62,40 @@ def _source(name: str) -> str:
 
 
 def page_html(name: str, with_contents: bool = False) -> str:
+    """Renders one page. `with_contents` puts links to all pages above it."""
     from markdown_it import MarkdownIt
 
-    titles, markdown = page_titles(), MarkdownIt("commonmark", {"html": False}).enable("table")
+    markdown = MarkdownIt("commonmark", {"html": False}).enable("table")
     tokens = markdown.parse(_source(name))
-    for token, following in zip(tokens, tokens[1:], strict=False):  # noqa: RUF007
+    for token, following in pairwise(tokens):
         if token.type == "heading_open":
-            token.attrSet("id", re.sub(r"[^\w\- ]", "", following.content.lower()).replace(" ", "-"))
-        for link in (child for child in following.children or [] if child.type == "link_open"):
-            _lead_to_html(link)
-    links = " · ".join(f'<a href="{page}.html">{html.escape(title)}</a>' for page, title in titles.items())
-    body = f"<p>{links}</p>" * with_contents + markdown.renderer.render(tokens, markdown.options, {})
+            token.attrSet("id", _anchor(following.content))
+        for child in following.children or []:
+            if child.type == "link_open":
+                _lead_to_html(child)
+    body = markdown.renderer.render(tokens, markdown.options, {})
+    titles = page_titles()
+    if with_contents:
+        links = " · ".join(f'<a href="{page}.html">{html.escape(title)}</a>' for page, title in titles.items())
+        body = f"<p>{links}</p>{body}"
     head = f'<meta charset="utf-8"><title>{html.escape(titles[name])} – cudaprof</title><style>{_STYLE}</style>'
     return f"<!DOCTYPE html><html><head>{head}</head><body>{body}</body></html>"
 
 
+def _anchor(heading: str) -> str:
+    """Names a heading as GitHub does, so that the same links work there."""
+    return re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-")
+
+
 def _lead_to_html(link: "Token") -> None:
-    """A link into the source tree leads nowhere once cudaprof is installed."""
+    """Points a link at the HTML page. One into the source tree is dropped, since that is not installed."""
     target = str(link.attrs.pop("href"))
     if not target.startswith("../"):
         link.attrSet("href", re.sub(r"^([\w-]+)\.md", r"\1.html", target))
 
 
 def write_manual(folder: Path) -> Path:
+    """Writes all pages and pictures, and returns the path of the first page."""
     folder.mkdir(parents=True, exist_ok=True)
     for name in page_titles():
         (folder / f"{name}.html").write_text(page_html(name, with_contents=True), "utf-8")

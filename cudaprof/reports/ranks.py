@@ -14,6 +14,7 @@ _CAUSES = {"compute": "computes", "copies": "copies", "idle": "leaves its GPU id
 
 
 def verdict(ranks: Ranks) -> str:
+    """Says which rank the others wait for, and which did no GPU work."""
     return one_line(_of_straggler(ranks) + _listed("No GPU work at all", ranks.workless))
 
 
@@ -27,16 +28,25 @@ def _listed(title: str, members: Sequence[Member]) -> str:
 
 
 def _of_straggler(ranks: Ranks) -> str:
-    if not (slow := ranks.straggler):
-        return f"No straggler stands out among the {len(ranks.members):,} ranks." if ranks.members[1:] else NO_RANKS
-    share = f" ({show(100 * slow.lag_ns / slow.usual_ns, Unit.CHANGE)})" if slow.usual_ns else ""
-    host = f" on {slow.member.host}" * bool(slow.member.host and slow.member.rank is not None)
-    advice = " Look at its host's side in the timeline, such as loading data." * (slow.cause == "idle")
-    lag = f"{_CAUSES[slow.cause]} for {duration(slow.lag_ns)} longer than the others{share}"
-    return f"The straggler is {slow.member}{host}: it {lag}.{advice}{_listed('Also slow', slow.also)}"
+    if len(ranks.members) < 2:
+        return NO_RANKS
+    straggler = ranks.straggler
+    if not straggler:
+        return f"No straggler stands out among the {len(ranks.members):,} ranks."
+    who = str(straggler.member)
+    if straggler.member.host and straggler.member.rank is not None:
+        who += f" on {straggler.member.host}"
+    lag = f"{_CAUSES[straggler.cause]} for {duration(straggler.lag_ns)} longer than the others"
+    if straggler.usual_ns:
+        lag += f" ({show(100 * straggler.lag_ns / straggler.usual_ns, Unit.CHANGE)})"
+    text = f"The straggler is {who}: it {lag}."
+    if straggler.cause == "idle":
+        text += " Look at its host's side in the timeline, such as loading data."
+    return text + _listed("Also slow", straggler.also)
 
 
 def clocks(ranks: Ranks) -> str:
+    """Says how far the ranks' times can be compared."""
     sentences = []
     if ranks.clocks == 1 and len(ranks.members) > 1:
         has_host = all(member.host for member in ranks.members)
@@ -54,27 +64,34 @@ def clocks(ranks: Ranks) -> str:
 
 
 def excess(kernel: SlowKernel) -> str:
-    calls = f", in {counted(kernel.calls, 'call')} against {kernel.usual_calls:,}" * (
-        kernel.calls != kernel.usual_calls
-    )
-    return f"+{duration(kernel.excess_ns)}: {duration(kernel.total_ns)} against {duration(kernel.usual_ns)}{calls}"
+    """Says how much longer a kernel takes on the straggler than on the others."""
+    text = f"+{duration(kernel.excess_ns)}: {duration(kernel.total_ns)} against {duration(kernel.usual_ns)}"
+    if kernel.calls != kernel.usual_calls:
+        text += f", in {counted(kernel.calls, 'call')} against {kernel.usual_calls:,}"
+    return text
 
 
 def _who(member: Member) -> dict[str, Any]:
     return {"rank": member.rank, "host": member.host, "pid": member.pid}
 
 
+def _straggler_json(ranks: Ranks) -> dict[str, Any] | None:
+    straggler = ranks.straggler
+    if not straggler:
+        return None
+    return _who(straggler.member) | {
+        "cause": straggler.cause,
+        "lag_ns": straggler.lag_ns,
+        "also": [_who(member) for member in straggler.also],
+        "kernels": [asdict(kernel) | {"excess_ns": kernel.excess_ns} for kernel in straggler.kernels],
+    }
+
+
 def ranks_json(ranks: Ranks) -> dict[str, Any]:
-    slow = ranks.straggler
     return {
         "ranks": ranks.table.records(),
         "span_ns": ranks.span_ns,
-        "straggler": slow
-        and {
-            **_who(slow.member),
-            **{"cause": slow.cause, "lag_ns": slow.lag_ns, "also": list(map(_who, slow.also))},
-            "kernels": [asdict(kernel) | {"excess_ns": kernel.excess_ns} for kernel in slow.kernels],
-        },
+        "straggler": _straggler_json(ranks),
         "clocks": ranks.clocks,
         "unaligned_clocks": ranks.unaligned,
         "clock_error_ns": ranks.clock_error_ns,

@@ -30,12 +30,14 @@ def write_csv(batches: Iterable[pa.RecordBatch], target: BinaryIO, delimiter: st
 
 
 def _title(name: str) -> str:
-    """Counters and queries bring their own."""
-    return name if name.isidentifier() else '"' + cell_text(name).replace('"', '""') + '"'
+    """Quotes a column's name if need be. Counters and queries bring names of their own."""
+    if name.isidentifier():
+        return name
+    return '"' + cell_text(name).replace('"', '""') + '"'
 
 
 def _as_text(array: pa.Array) -> pa.Array:
-    """A spreadsheet would run a name that starts like a formula."""
+    """Puts an apostrophe before text that starts like a formula, which a spreadsheet would run."""
     return pc.replace_substring_regex(array, _FORMULA, _AS_TEXT) if pa.types.is_string(array.type) else array
 
 
@@ -58,4 +60,5 @@ def clipboard_text(table: Table, rows: Rows) -> str:
 
 
 def cell_text(value: object) -> str:
+    """Returns one value as text that a spreadsheet will not run."""
     return re.sub(_FORMULA, _AS_TEXT, value) if isinstance(value, str) else str(value)

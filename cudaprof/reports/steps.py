@@ -78,18 +78,18 @@ def steady_step(steps: Steps) -> str:
 def shown_causes(budget: Budget) -> Budget:
     """Gives the causes that are large enough to see, the largest first."""
     least_ns = LEAST_SHOWN_SHARE * sum(budget.values())
-    return {
-        cause: budget[cause] for cause in sorted(budget, key=lambda cause: -budget[cause]) if budget[cause] > least_ns
-    }
+    largest_first = sorted(budget, key=lambda cause: -budget[cause])
+    return {cause: budget[cause] for cause in largest_first if budget[cause] > least_ns}
 
 
 def steps_text(phases: Phases, budget: Budget) -> str:
     """Gives all but the table of single steps."""
     steps = phases.main
     assert steps
-    median, kernels, copies, idle = map(duration, steps.medians.values())
+    medians = {part: duration(ns) for part, ns in steps.medians.items()}
     heading = [
-        f"{steady_step(steps)}. The median is {median}: kernels {kernels}, copies {copies}, idle {idle}.",
+        f"{steady_step(steps)}. The median is {medians['step_ns']}: "
+        f"kernels {medians['kernel_ns']}, copies {medians['copy_ns']}, idle {medians['idle_ns']}.",
         f"{one_line(str(steps))}.",
     ]
     causes = [
@@ -102,7 +102,8 @@ def steps_text(phases: Phases, budget: Budget) -> str:
         name = str(phase.kind)
         detail = ""
         if phase.steps:
-            name += f" {next(loop_numbers)}" if len(phases.loops) > 1 else ""
+            if len(phases.loops) > 1:
+                name += f" {next(loop_numbers)}"
             detail = f"{counted(phase.steps.steady_count, 'steady step')} of {duration(phase.steps.elapsed_ns)}"
         times = (show(phase.span.start_ns, Unit.TIMESTAMP), duration(phase.span.duration_ns), duration(phase.kernel_ns))
         phase_rows.append([Cell(text) for text in (name, *times, detail)])
@@ -124,10 +125,13 @@ def finding_records(findings: Sequence[Finding]) -> list[dict[str, Any]]:
 
 
 def stake(finding: Finding, has_steps: bool) -> str:
-    saving = f"saves {'up to' if finding.is_upper_bound else 'about'} {duration(finding.stake_ns)}"
+    """Words what a finding's remedy should save."""
+    certainty = "up to" if finding.is_upper_bound else "about"
+    saving = f"saves {certainty} {duration(finding.stake_ns)}"
     if finding.loop:
         return f"{saving} in a step of loop {finding.loop}, {finding.stake_percent:.0f}% of all loops"
-    return f"{saving}, {finding.stake_percent:.0f}% of {'a step' if has_steps else 'the run'}"
+    whole = "a step" if has_steps else "the run"
+    return f"{saving}, {finding.stake_percent:.0f}% of {whole}"
 
 
 def findings_text(findings: Sequence[Finding], has_steps: bool, width: int | None) -> str:

@@ -1,6 +1,7 @@
 """What `summary` prints, and `record` when it is done."""
 
 import html
+from collections import Counter
 from dataclasses import asdict
 from typing import Any
 
@@ -14,6 +15,7 @@ from cudaprof.results.units import counted, duration, one_line
 from cudaprof.sessions.opening import OpenRun
 from cudaprof.system.progress import Progress
 from cudaprof.trace.names import NameStyle
+from cudaprof.trace.needs import Need
 from cudaprof.trace.trace import Trace
 
 _BRIEF = ("name", "calls", "untimed_calls", "failed_calls", "total_ns", "share_percent", "mean_ns")
@@ -21,86 +23,122 @@ _SPREAD = (*_BRIEF, "median_ns", "min_ns", "max_ns")
 _SPREAD_NEEDS_WIDTH = 110
 _BRIEF_COUNTERS = ("name", "bound", "sm_percent", "memory_percent", "achieved_occupancy_percent", "dram_bytes_per_s")
 _COUNTERS_NEED_WIDTH = 150
-_NOTEBOOK_WIDTH, _NOTEBOOK_ROWS = 109, 15
+_NOTEBOOK_WIDTH = 109
+_NOTEBOOK_ROWS = 15
+_PLURALS = {"kernel": "kernels", "graph": "graphs", "memcopy": "memcopies", "memset": "memsets"}
+Row = dict[str, Any]
 
 
 def summary_json(opened: OpenRun, style: NameStyle, progress: Progress) -> dict[str, Any]:
-    work, session = _records(summary_table(opened.trace, style, progress)), opened.session
-    counted = metrics_by_name(opened.trace, style, progress)
-
-    def of_kind(kind: str, *without: str) -> list[dict[str, Any]]:
-        return [{k: v for k, v in row.items() if k not in ("kind", *without)} for row in work if row["kind"] == kind]
-
+    """Returns what `summary --format json` prints. It has the same keys whatever the source lacks."""
+    session = opened.session
+    work = summary_table(opened.trace, style, progress).records()
+    metrics = metrics_by_name(opened.trace, style, progress)
+    kernels = _rows_of_kind(work, "kernel", has_bytes=False)
+    for row in kernels:
+        for key, value in metrics.get(row["name"], {}).items():
+            row.setdefault(key, value)
+    selection = str(session.settings.selection) if session.settings else ""
     return {
-        "session": opened.session.name,
+        "session": session.name,
         "run": opened.run,
-        "runs": len(opened.session.runs),
-        "selection": str(session.settings.selection) or None if session.settings else None,
+        "runs": len(session.runs),
+        "selection": selection or None,
         "complete": not any(problem.incomplete for problem in opened.problems),
-        "kernels": [row | counted.get(row["name"], {}) | row for row in of_kind("kernel", "total_bytes")],
-        "memcopies": [{"direction": row["name"].split()[-1]} | row for row in of_kind("memcopy")],
-        "memsets": of_kind("memset"),
-        "graphs": of_kind("graph", "total_bytes"),
-        "api": [{"failed_calls": 0} | row for row in _records(api_table(opened.trace, style, progress), untimed=False)],
+        "kernels": kernels,
+        "memcopies": [{"direction": row["name"].split()[-1]} | row for row in _rows_of_kind(work, "memcopy")],
+        "memsets": _rows_of_kind(work, "memset"),
+        "graphs": _rows_of_kind(work, "graph", has_bytes=False),
+        "api": [{"failed_calls": 0} | row for row in api_table(opened.trace, style, progress).records()],
         "devices": [asdict(device) for device in device_times(opened.trace, progress).devices],
         "warnings": [str(problem) for problem in opened.problems],
     }
 
 
-def _records(table: Table, untimed: bool = True) -> list[dict[str, Any]]:
-    always = {"untimed_calls": 0} if untimed else {}
-    return [row | {k: row.get(k, v) for k, v in always.items()} for row in table.records()]
+def _rows_of_kind(work: list[Row], kind: str, has_bytes: bool = True) -> list[Row]:
+    rows = [dict(row) for row in work if row["kind"] == kind]
+    for row in rows:
+        del row["kind"]
+        row.setdefault("untimed_calls", 0)
+        if not has_bytes:
+            row.pop("total_bytes", None)
+    return rows
 
 
 def totals(trace: Trace, summary: Table) -> str:
-    """As in "43 kernels in 91.2 µs, 7 memcopies in 480 µs"."""
-    if trace.is_frame:
+    """Sums up the GPU work, as in "43 kernels in 91.2 µs, 7 memcopies in 480 µs"."""
+    if Need.FRAME in trace.offers:
         return frame_totals(trace)
-    groups = summary.records()
+    work = summary.records()
     parts = []
-    for kind, plural in (("kernel", None), ("graph", None), ("memcopy", "memcopies"), ("memset", None)):
-        if rows := [row for row in groups if row["kind"] == kind]:
-            times = [row["total_ns"] for row in rows if row["total_ns"] is not None]
-            count = counted(sum(row["calls"] for row in rows), kind, plural)
-            parts.append(f"{count} in {duration(sum(times))}" if times else count)
+    for kind, plural in _PLURALS.items():
+        rows = [row for row in work if row["kind"] == kind]
+        if not rows:
+            continue
+        count = counted(sum(row["calls"] for row in rows), kind, plural)
+        times_ns = [row["total_ns"] for row in rows if row["total_ns"] is not None]
+        parts.append(f"{count} in {duration(sum(times_ns))}" if times_ns else count)
     return ", ".join(parts) or "No GPU work"
 
 
 def device_list(names: list[str | None]) -> str:
-    known = [name or "an unnamed GPU" for name in names]
-    return ", ".join(
-        f"{known.count(name)} × {name}" if known.count(name) > 1 else name for name in dict.fromkeys(known)
-    )
+    """Lists devices, as in "8 × NVIDIA H100, Tesla T4"."""
+    counts = Counter(name or "an unnamed GPU" for name in names)
+    return ", ".join(name if count == 1 else f"{count} × {name}" for name, count in counts.items())
 
 
 def summary_text(
     opened: OpenRun, style: NameStyle, width: int | None, most_rows: int | None, progress: Progress
 ) -> str:
-    """With `most_rows` it is the brief form, without API calls."""
-    session = opened.session
+    """Returns the summary for a terminal. With `most_rows` it is the brief form, without API calls."""
     work = summary_table(opened.trace, style, progress)
-    run = f", run {opened.run} of {len(session.runs)}" if len(session.runs) > 1 else ""
-    ranks = f", {session.rank_count} ranks" if session.rank_count > 1 else ""
-    gpus = f" on {device_list(session.device_names)}" if session.device_names else ""
-    limits = [session.selected_part, f"showing only {opened.trace.filter}" * bool(opened.trace.filter)]
-    heading = one_line("; ".join([f"{session.name}{gpus}{ranks}{run}", *filter(None, limits)]))
-    sections = [
-        f"{heading}\n{'Nothing is stored yet' if session.pending and not len(work) else totals(opened.trace, work)}"
-    ]
-    only = _SPREAD if width is None or width >= _SPREAD_NEEDS_WIDTH else _BRIEF
+    if opened.session.pending and not len(work):
+        sections = [f"{_heading(opened)}\nNothing is stored yet"]
+    else:
+        sections = [f"{_heading(opened)}\n{totals(opened.trace, work)}"]
+
+    shown_columns = _SPREAD if _has_room(width, _SPREAD_NEEDS_WIDTH) else _BRIEF
     if len(work):
-        left_out = len(work) - (most_rows or len(work))
-        more = f"\n… and {left_out:,} more" if left_out > 0 else ""
-        sections.append(table_text(work, work.rows()[:most_rows], width, only) + more)
-    if len(counted := metrics_table(opened.trace, style, progress)):
-        only_counted = None if width is None or width >= _COUNTERS_NEED_WIDTH else _BRIEF_COUNTERS
-        sections.append("Counters\n" + table_text(counted, counted.rows()[:most_rows], width, only_counted))
-    if most_rows is None and len(api := api_table(opened.trace, style, progress)):
-        sections.append("API calls\n" + table_text(api, api.rows(), width, only))
+        text = table_text(work, work.rows()[:most_rows], width, shown_columns)
+        if most_rows and len(work) > most_rows:
+            text += f"\n… and {len(work) - most_rows:,} more"
+        sections.append(text)
+
+    metrics = metrics_table(opened.trace, style, progress)
+    if len(metrics):
+        shown_metrics = None if _has_room(width, _COUNTERS_NEED_WIDTH) else _BRIEF_COUNTERS
+        sections.append("Counters\n" + table_text(metrics, metrics.rows()[:most_rows], width, shown_metrics))
+
+    if most_rows is None:
+        api = api_table(opened.trace, style, progress)
+        if len(api):
+            sections.append("API calls\n" + table_text(api, api.rows(), width, shown_columns))
     return "\n\n".join(sections)
 
 
+def _has_room(width: int | None, needed: int) -> bool:
+    return width is None or width >= needed
+
+
+def _heading(opened: OpenRun) -> str:
+    session = opened.session
+    heading = session.name
+    if session.device_names:
+        heading += f" on {device_list(session.device_names)}"
+    if session.rank_count > 1:
+        heading += f", {session.rank_count} ranks"
+    if len(session.runs) > 1:
+        heading += f", run {opened.run} of {len(session.runs)}"
+    if session.selected_part:
+        heading += f"; {session.selected_part}"
+    if opened.trace.filter:
+        heading += f"; showing only {opened.trace.filter}"
+    return one_line(heading)
+
+
 def summary_html(opened: OpenRun, progress: Progress) -> str:
-    """What a notebook shows."""
-    text = summary_text(opened, NameStyle.FULL, _NOTEBOOK_WIDTH, _NOTEBOOK_ROWS, progress)
-    return "<pre>{}</pre>".format(html.escape("\n".join([text, *(f"Warning: {each}" for each in opened.problems)])))
+    """Returns the summary as a notebook shows it."""
+    lines = [summary_text(opened, NameStyle.FULL, _NOTEBOOK_WIDTH, _NOTEBOOK_ROWS, progress)]
+    lines += [f"Warning: {problem}" for problem in opened.problems]
+    text = "\n".join(lines)
+    return f"<pre>{html.escape(text)}</pre>"

@@ -13,50 +13,79 @@ from cudaprof.results.units import Unit, one_line, show
 BAR_WIDTH = 8
 LEAST_NAME_WIDTH = 24
 _EIGHTHS = " ▏▎▍▌▋▊▉"
+_GAP = "  "
+# The cells of one column, from the top.
+Block = list[str]
 
 
 def table_text(table: Table, rows: Rows, width: int | None = None, only: tuple[str, ...] | None = None) -> str:
-    """Names come last, so that the numbers line up. With a `width`, they are shortened to fit it."""
-    blocks: list[list[str]] = []
-    names: list[str] | None = None
+    """Lays out these rows, and `only` the columns with those keys if it is given.
+
+    Names come last, so that the numbers line up. With a `width`, they are shortened to fit it.
+    """
+    blocks: list[Block] = []
+    names: Block = []
     for column, values in zip(table.columns, table.cells(rows), strict=True):
         if only and column.key not in only:
             continue
-        cells = [one_line(column.title), *(show(value, column.unit) for value in values)]
-        if isinstance(table, Tree) and column is columns.DEPTH:
-            continue
-        if isinstance(table, Tree) and column in (columns.RANGE, columns.EVENT_NAME):
-            cells[1:] = ("  " * depth + name for depth, name in zip(table.depths[rows], cells[1:], strict=True))
+        texts = [show(value, column.unit) for value in values]
+        if isinstance(table, Tree):
+            if column is columns.DEPTH:
+                continue
+            if column in (columns.RANGE, columns.EVENT_NAME):
+                texts = ["  " * depth + text for depth, text in zip(table.depths[rows], texts, strict=True)]
+        cells = [one_line(column.title), *texts]
         if column.unit is Unit.NAME:
             names = cells
             continue
         blocks.append(_aligned(cells, left=column.unit.is_text))
         if column is columns.SHARE:
             blocks.append([" " * BAR_WIDTH, *map(_bar, values)])
-    if names and width:
-        room = width - sum(len(block[0]) + 2 for block in blocks)
-        short = shorten(names[1:], max(room, LEAST_NAME_WIDTH))
-        names = [names[0], *(short[name] for name in names[1:])]
-    return "\n".join("  ".join(line).rstrip() for line in zip(*blocks, *([names] if names else []), strict=True))
+    if names:
+        blocks.append(_fitted(names, blocks, width))
+    return "\n".join(_side_by_side(blocks))
+
+
+def _fitted(cells: Block, other_blocks: list[Block], width: int | None) -> Block:
+    """Shortens the names below a title to the room that the other columns leave."""
+    if not width:
+        return cells
+    title, *names = cells
+    room = width - sum(len(block[0]) + len(_GAP) for block in other_blocks)
+    short_names = shorten(names, max(room, LEAST_NAME_WIDTH))
+    return [title, *(short_names[name] for name in names)]
 
 
 def records_text(records: list[dict[str, str]]) -> str:
-    """For short lists of text, such as sessions."""
-    blocks = [_aligned([key, *(one_line(record[key]) for record in records)], left=True) for key in records[0]]
-    return "\n".join("  ".join(line).rstrip() for line in zip(*blocks, strict=True))
+    """Lays out a short list of texts, such as sessions. The keys are the columns' titles."""
+    blocks = []
+    for title in records[0]:
+        texts = [one_line(record[title]) for record in records]
+        blocks.append(_aligned([title, *texts], left=True))
+    return "\n".join(_side_by_side(blocks))
 
 
 def grid_text(grid: Grid) -> str:
-    rows = [grid.titles, *([one_line(cell.text) for cell in row] for row in grid.rows)]
-    blocks = [_aligned(list(cells), left=at not in grid.numbers) for at, cells in enumerate(zip(*rows, strict=True))]
-    return "\n".join("  ".join(line).rstrip() for line in zip(*blocks, strict=True))
+    blocks = []
+    for column, title in enumerate(grid.titles):
+        texts = [one_line(row[column].text) for row in grid.rows]
+        blocks.append(_aligned([title, *texts], left=column not in grid.numbers))
+    return "\n".join(_side_by_side(blocks))
 
 
 def sections_text(sections: list[Section]) -> str:
-    rows = [[f"  {title}", *map(one_line, values)] for section in sections for title, *values in section.rows]
+    """Lays out sections of properties, whose columns line up across all of them."""
+    rows = []
+    for section in sections:
+        rows += [[f"  {title}", *map(one_line, values)] for title, *values in section.rows]
     blocks = [_aligned(list(cells), left=True) for cells in zip(*rows, strict=True)]
-    lines = ("  ".join(line).rstrip() for line in zip(*blocks, strict=True))
-    return "\n\n".join("\n".join([section.title, *islice(lines, len(section.rows))]) for section in sections)
+    lines = iter(_side_by_side(blocks))
+    texts = ["\n".join([section.title, *islice(lines, len(section.rows))]) for section in sections]
+    return "\n\n".join(texts)
+
+
+def _side_by_side(blocks: list[Block]) -> list[str]:
+    return [_GAP.join(cells).rstrip() for cells in zip(*blocks, strict=True)]
 
 
 def _aligned(cells: list[str], left: bool) -> list[str]:
@@ -65,5 +94,7 @@ def _aligned(cells: list[str], left: bool) -> list[str]:
 
 
 def _bar(percent: float | None) -> str:
-    whole, part = divmod(round((percent or 0) / 100 * BAR_WIDTH * 8), 8)
-    return ("█" * whole + _EIGHTHS[part])[:BAR_WIDTH].ljust(BAR_WIDTH)
+    eighths = round((percent or 0) / 100 * BAR_WIDTH * 8)
+    full_blocks, last_eighths = divmod(eighths, 8)
+    bar = "█" * full_blocks + _EIGHTHS[last_eighths]
+    return bar[:BAR_WIDTH].ljust(BAR_WIDTH)

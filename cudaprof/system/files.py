@@ -19,7 +19,7 @@ _KEPT_CHARACTERS = 50
 
 
 def access_of(*paths: Path) -> int:
-    """The access for a copy, which shuts out the group or the others if one of these existing paths does."""
+    """Returns the access for a copy, which shuts out the group or the others if one of these paths does."""
     access = PUBLIC
     for path in paths:
         with suppress(FileNotFoundError):
@@ -38,13 +38,14 @@ def access_of_mode(mode: int) -> int:
 def restrict(path: Path, access: int) -> None:
     """Takes away the permissions that are outside `access`, and never adds one."""
     mode = stat.S_IMODE(path.stat().st_mode)
-    if excess := mode & PUBLIC & ~access:
+    excess = mode & PUBLIC & ~access
+    if excess:
         with suppress(PermissionError):  # File systems such as FAT have no permissions to take away.
             path.chmod(mode & ~excess)
 
 
 def make_private_folder(path: Path) -> None:
-    """One that exists is closed to others."""
+    """Makes a folder that only this user can enter. One that exists is closed to others."""
     path.mkdir(PRIVATE, parents=True, exist_ok=True)
     restrict(path, PRIVATE)
 

@@ -17,6 +17,7 @@ _TOUCH_EVERY_S = 10
 
 
 def _lock_if_possible(held: ExitStack, path: Path, wait_s: float) -> bool:
+    """Takes the file system's own lock, and returns False if it has none. Raises `Timeout` if it is held."""
     try:
         held.enter_context(FileLock(path, timeout=wait_s, thread_local=False, fallback_to_soft=False))
     except Timeout:
@@ -28,7 +29,7 @@ def _lock_if_possible(held: ExitStack, path: Path, wait_s: float) -> bool:
 
 @contextmanager
 def in_turn(path: Path, wait_s: float) -> Iterator[None]:
-    """For short work, which others wait for."""
+    """Holds a lock around short work, and waits up to `wait_s` for others' turns."""
     with ExitStack() as held:
         _lock_if_possible(held, path, wait_s)
         _take_lease(held, path.with_suffix(".lease"), wait_s)
@@ -36,7 +37,7 @@ def in_turn(path: Path, wait_s: float) -> Iterator[None]:
 
 
 def _take_lease(held: ExitStack, path: Path, wait_s: float) -> None:
-    """One whose holder was killed before it had written its name is empty, and would never run out."""
+    """Waits for the lease, and removes an empty one. Its holder was killed, and it would never run out."""
     deadline = time.monotonic() + wait_s
     while True:
         try:
@@ -44,7 +45,8 @@ def _take_lease(held: ExitStack, path: Path, wait_s: float) -> None:
             return
         except Timeout:
             with suppress(FileNotFoundError):
-                if not (status := path.stat()).st_size and abs(time.time() - status.st_mtime) >= UNWRITTEN_S:
+                status = path.stat()
+                if not status.st_size and abs(time.time() - status.st_mtime) >= UNWRITTEN_S:
                     path.unlink()
                     continue
             if time.monotonic() >= deadline:
@@ -52,6 +54,7 @@ def _take_lease(held: ExitStack, path: Path, wait_s: float) -> None:
 
 
 def is_fresh(path: Path) -> bool:
+    """Tells whether the file was written so recently that its writer may still be at work."""
     with suppress(OSError):
         return time.time() - path.stat().st_mtime < FRESH_S
     return False
@@ -59,8 +62,13 @@ def is_fresh(path: Path) -> bool:
 
 @contextmanager
 def claimed(path: Path) -> Iterator[None]:
-    """For long work. Others go by the age of its mark, since they cannot stay to watch a lease run out."""
-    mark, host, ended = path.with_suffix(".claim"), socket.gethostname().encode(), threading.Event()
+    """Holds a lock around long work, and raises `Timeout` at once if another has it.
+
+    Other hosts go by the age of a mark that is kept fresh, since they cannot stay to watch a lease run out.
+    """
+    mark = path.with_suffix(".claim")
+    host = socket.gethostname().encode()
+    ended = threading.Event()
 
     def keep_fresh() -> None:
         while not ended.wait(_TOUCH_EVERY_S):
@@ -69,11 +77,13 @@ def claimed(path: Path) -> Iterator[None]:
 
     with ExitStack() as held:
         is_locked = _lock_if_possible(held, path, 0)
+        # On this host the lock is proof enough: having got it, we know that the mark's maker is dead.
         if is_fresh(mark) and not (is_locked and mark.read_bytes() in (host, b"")):
             raise Timeout(str(path))
         with suppress(OSError):  # On a full disk, it must still be possible to delete.
             mark.write_bytes(host)
-        (keeper := threading.Thread(target=keep_fresh, name="cudaprof-claim")).start()
+        keeper = threading.Thread(target=keep_fresh, name="cudaprof-claim")
+        keeper.start()
         try:
             yield
         finally:

@@ -15,12 +15,15 @@ class Cancelled(Exception):
 
 
 class Progress:
+    """Is handed to long work, which reports to it and is stopped through it."""
+
     def __init__(self, listener: Callable[[str, float | None], None] | None = None) -> None:
         self._listener = listener
         self._interrupts: list[Callable[[], None]] = []
         self.cancelled = False
 
     def report(self, doing: str, fraction: float | None = None) -> None:
+        """Says what is being done, and how much of it is if that is known. Raises if the work was cancelled."""
         self.check()
         if self._listener:
             self._listener(doing, fraction)
@@ -30,14 +33,14 @@ class Progress:
             raise Cancelled
 
     def cancel(self) -> None:
-        """May be called from any thread."""
+        """Asks the work to stop. It may be called from any thread."""
         self.cancelled = True
         for interrupt in list(self._interrupts):
             interrupt()
 
     @contextmanager
     def interruptible(self, interrupt: Callable[[], None]) -> Iterator[None]:
-        """Around a blocking call that `interrupt` can end."""
+        """Surrounds a blocking call, which cancelling ends by calling `interrupt`."""
         self._interrupts.append(interrupt)
         try:
             self.check()

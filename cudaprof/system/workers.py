@@ -10,10 +10,11 @@ from typing import TypeVar
 from cudaprof.errors import CudaprofError
 from cudaprof.system.progress import Progress
 
-I = TypeVar("I")  # noqa: E741
-T = TypeVar("T")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 # Less than this is done before other processes would have started.
-LEAST_ITEMS, LEAST_BYTES = 48, 32 << 20
+LEAST_ITEMS = 48
+LEAST_BYTES = 32 << 20
 CLUSTER_WAIT_S = 15
 # Without this variable, Python imports from the current folder first, which may be that of somebody else's project.
 _SAFE_PATH = "PYTHONSAFEPATH"
@@ -22,7 +23,7 @@ _cluster: ContextVar[Executor | None] = ContextVar("cluster", default=None)
 
 @contextmanager
 def on_cluster(address: str | None) -> Iterator[None]:
-    """Its workers must see our files under the same paths."""
+    """Sends what is `spread` meanwhile to a Dask cluster, whose workers must see our files under the same paths."""
     if address is None:
         yield
         return
@@ -53,7 +54,7 @@ def on_cluster(address: str | None) -> Iterator[None]:
 
 
 def _require_usable(address: str) -> None:
-    """A client that fails on its address cannot be closed, and holds up the exit."""
+    """Raises for a bad address. A client that fails on its address cannot be closed, and holds up the exit."""
     from distributed import Security, comm
 
     comm.get_address_host_port(address)
@@ -62,31 +63,41 @@ def _require_usable(address: str) -> None:
 
 
 def spread(
-    work: Callable[[I, Progress], T], items: Sequence[I], total_bytes: int, doing: str, progress: Progress
-) -> list[T]:
-    """In the order of `items`. A cluster may do an item more than once, so `work` must allow that."""
-    if cluster := _cluster.get():
+    work: Callable[[Item, Progress], Result], items: Sequence[Item], total_bytes: int, doing: str, progress: Progress
+) -> list[Result]:
+    """Returns the results of `work` in the order of `items`. A cluster may do an item twice, so it must allow that."""
+    cluster = _cluster.get()
+    if cluster:
         return _gathered([cluster.submit(work, item, Progress()) for item in items], doing, progress)
-    if len(items) > 1 and (len(items) >= LEAST_ITEMS or total_bytes >= LEAST_BYTES):
-        import loky
-
-        try:
-            cores = loky.cpu_count()
-        except ValueError as error:
-            raise CudaprofError("LOKY_MAX_CPU_COUNT must be a whole number.") from error
-        if cores > 1:
-            _start_resource_trackers()
-            pool = loky.get_reusable_executor(min(cores, len(items)), timeout=3, env={_SAFE_PATH: "1"})
-            try:
-                return _gathered([pool.submit(work, item, Progress()) for item in items], doing, progress)
-            except loky.BrokenProcessPool as error:
-                raise CudaprofError(
-                    "A worker was killed, perhaps for want of memory. Set LOKY_MAX_CPU_COUNT."
-                ) from error
-            except BaseException:
-                pool.shutdown(kill_workers=True)
-                raise
+    is_worth_workers = len(items) > 1 and (len(items) >= LEAST_ITEMS or total_bytes >= LEAST_BYTES)
+    if is_worth_workers and _usable_cores() > 1:
+        return _on_local_cores(work, items, doing, progress)
     return [work(item, progress) for item in items]
+
+
+def _usable_cores() -> int:
+    import loky
+
+    try:
+        return int(loky.cpu_count())
+    except ValueError as error:
+        raise CudaprofError("LOKY_MAX_CPU_COUNT must be a whole number.") from error
+
+
+def _on_local_cores(
+    work: Callable[[Item, Progress], Result], items: Sequence[Item], doing: str, progress: Progress
+) -> list[Result]:
+    import loky
+
+    _start_resource_trackers()
+    pool = loky.get_reusable_executor(min(_usable_cores(), len(items)), timeout=3, env={_SAFE_PATH: "1"})
+    try:
+        return _gathered([pool.submit(work, item, Progress()) for item in items], doing, progress)
+    except loky.BrokenProcessPool as error:
+        raise CudaprofError("A worker was killed, perhaps for want of memory. Set LOKY_MAX_CPU_COUNT.") from error
+    except BaseException:
+        pool.shutdown(kill_workers=True)
+        raise
 
 
 def _start_resource_trackers() -> None:
@@ -108,11 +119,11 @@ def _start_resource_trackers() -> None:
             os.unsetenv(_SAFE_PATH)
 
 
-def _gathered(futures: list[Future[T]], doing: str, progress: Progress) -> list[T]:
+def _gathered(futures: list[Future[Result]], doing: str, progress: Progress) -> list[Result]:
     for done, future in enumerate(futures):
         progress.report(doing, done / len(futures))
         while not wait([future], 0.1).done:
             progress.check()
-        future.result()
+        future.result()  # A failure is raised before the others are awaited.
     progress.report(doing, 1)
     return [future.result() for future in futures]

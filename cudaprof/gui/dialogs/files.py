@@ -17,15 +17,21 @@ IMAGES = "PNG (*.png);;SVG (*.svg)"
 
 
 def ask_to_open(parent: QWidget, title: str, folder: Path, kinds: str) -> list[Path]:
-    return [Path(path) for path in QFileDialog.getOpenFileNames(parent, title, str(folder), kinds)[0]]
+    paths, _ = QFileDialog.getOpenFileNames(parent, title, str(folder), kinds)
+    return [Path(path) for path in paths]
 
 
 def ask_for_folder(parent: QWidget, title: str, folder: Path) -> list[Path]:
-    return [Path(path)] if (path := QFileDialog.getExistingDirectory(parent, title, str(folder))) else []
+    """Returns the chosen folder, or none, in a list like that of `ask_to_open`."""
+    path = QFileDialog.getExistingDirectory(parent, title, str(folder))
+    return [Path(path)] if path else []
 
 
 def ask_to_save(parent: QWidget, title: str, suggested: Path, kinds: str, replacing: bool = True) -> Path | None:
-    """With `replacing`, the dialog asks before it returns a file that exists. The chosen kind supplies the suffix."""
+    """Returns the path to write, or None for Cancel. The chosen kind supplies the suffix.
+
+    With `replacing`, the dialog asks before it returns a file that exists.
+    """
     dialog = QFileDialog(parent, title, str(suggested), kinds, acceptMode=QFileDialog.AcceptMode.AcceptSave)
     dialog.setOption(QFileDialog.Option.DontConfirmOverwrite, not replacing)
     dialog.setDefaultSuffix(suggested.suffix)

@@ -10,9 +10,12 @@ from cudaprof.reports.manual import page_html, page_titles, pictures
 
 
 class _Browser(QTextBrowser):
+    """Renders the manual's pages as they are asked for, so that no files are needed."""
+
     def loadResource(self, kind: int, name: QUrl | str) -> object:
         path = PurePosixPath(QUrl(name).path())
-        if picture := pictures().get(path.name):
+        picture = pictures().get(path.name)
+        if picture:
             return QImage(picture)
         return page_html(path.stem) if path.stem in page_titles() else None
 
@@ -21,8 +24,10 @@ class Manual(QDialog):
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
         self.setWindowTitle("cudaprof Manual")
-        self._pages, self.page = list(page_titles()), ""
-        self.contents, self.browser = QListWidget(), _Browser(openExternalLinks=True)
+        self._pages = list(page_titles())
+        self.page = ""
+        self.contents = QListWidget()
+        self.browser = _Browser(openExternalLinks=True)
         self.contents.addItems(list(page_titles().values()))
         self.search = QLineEdit(placeholderText="Find on this page", clearButtonEnabled=True)
         layout = QGridLayout(self)

@@ -23,6 +23,10 @@ LIVE_MS = 1000
 _WIDEST_COLUMN = 460
 
 
+def _titles(sections: list[Section]) -> list[str]:
+    return [title for section in sections for title, *_ in section.rows]
+
+
 class PropertiesDialog(QDialog):
     def __init__(self, parent: QWidget, title: str) -> None:
         super().__init__(parent)
@@ -46,18 +50,19 @@ class PropertiesDialog(QDialog):
         self.resize(760, 600)
 
     def show_sections(self, sections: list[Section]) -> None:
-        """New values under the same titles change in place."""
+        """Shows the sections. If their rows' titles are as before, only the values change, and nothing moves."""
         rows = [row for section in sections for row in section.rows]
-        rebuilt = [row[0] for row in rows] != [row[0] for section in self.sections for row in section.rows]
+        has_new_rows = _titles(sections) != _titles(self.sections)
         self.sections = sections
-        if rebuilt:
+        if has_new_rows:
             self._build()
         for item, row in zip(self._items, rows, strict=True):
             for column, text in enumerate(row):
                 item.setText(column, one_line(text))
                 item.setToolTip(column, theme.tooltip(text))
-        for column in range(self.tree.columnCount() if rebuilt else 0):
-            self.tree.setColumnWidth(column, min(self.tree.sizeHintForColumn(column) + 16, _WIDEST_COLUMN))
+        if has_new_rows:
+            for column in range(self.tree.columnCount()):
+                self.tree.setColumnWidth(column, min(self.tree.sizeHintForColumn(column) + 16, _WIDEST_COLUMN))
         self._search()
 
     def _build(self) -> None:
@@ -79,11 +84,17 @@ class PropertiesDialog(QDialog):
             item.setHidden(not all(word in text for word in words))
 
     def copy(self) -> None:
-        rows = (row for section in self.sections for row in ([section.title], *section.rows))
-        QApplication.clipboard().setText("".join("\t".join(cell_text(one_line(c)) for c in row) + "\n" for row in rows))
+        """Puts all rows on the clipboard, with tabs between their cells."""
+        lines = []
+        for section in self.sections:
+            for row in ([section.title], *section.rows):
+                lines.append("\t".join(cell_text(one_line(text)) for text in row) + "\n")
+        QApplication.clipboard().setText("".join(lines))
 
 
 class DevicesDialog(PropertiesDialog):
+    """This machine's GPUs, whose state is read again every second."""
+
     def __init__(self, parent: QWidget, tasks: Tasks) -> None:
         super().__init__(parent, "Device Properties")
         self._tasks = tasks

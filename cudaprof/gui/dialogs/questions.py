@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QColorDialog, QInputDialog, QMessageBox, QWidget
 
 
 def choose(parent: QWidget, question: str, detail: str, *choices: str) -> str | None:
-    """None for Cancel."""
+    """Offers a button for each choice, and returns the chosen one, or None for Cancel."""
     box = QMessageBox(QMessageBox.Icon.Question, "cudaprof", f"{question}\n\n{detail}", parent=parent)
     box.setTextFormat(Qt.TextFormat.PlainText)
     buttons = {choice: box.addButton(choice, QMessageBox.ButtonRole.AcceptRole) for choice in choices}
@@ -18,7 +18,7 @@ def choose(parent: QWidget, question: str, detail: str, *choices: str) -> str | 
 
 
 def ask_text(parent: QWidget, title: str, label: str, text: str, lines: bool = False) -> str | None:
-    """None for Cancel."""
+    """Returns what the user typed, or None for Cancel."""
     if lines:
         answer, accepted = QInputDialog.getMultiLineText(parent, title, label, text)
     else:
@@ -37,6 +37,6 @@ def ask_colour(parent: QWidget, colour: int) -> int | None:
 
 
 def pick(parent: QWidget, question: str, choices: list[str]) -> list[str]:
-    """The one chosen, or none."""
+    """Offers a list of choices, and returns a list of the chosen one, which is empty for Cancel."""
     answer, accepted = QInputDialog.getItem(parent, "cudaprof", question, choices, editable=False)
-    return [answer] * accepted
+    return [answer] if accepted else []

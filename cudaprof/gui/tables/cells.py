@@ -1,5 +1,7 @@
 """Paints a table's cells: their bars, colours and place in a tree."""
 
+from dataclasses import dataclass
+
 from PySide6.QtCore import QPointF, QRect, Qt
 from PySide6.QtGui import QColor, QPainter
 from PySide6.QtWidgets import QTableView
@@ -13,6 +15,19 @@ from cudaprof.results.units import ABSENT, Unit
 PADDING = 7
 INDENT = 16
 _SWATCH = 10
+_STRIPE_ALPHA = 0.035
+_SELECTION_ALPHA = 0.28
+_BAR_ALPHA = 0.3
+
+
+@dataclass(frozen=True)
+class _Strip:
+    """The part of one column that is to be painted. `tops` has the upper edge of each of its rows."""
+
+    column: int
+    rect: QRect
+    tops: dict[int, int]
+    row_height: int
 
 
 class Cells:
@@ -23,60 +38,108 @@ class Cells:
         self.colours: Colours | None = None
 
     def indent(self, row: int) -> int:
-        """The room before the text of a row's first cell."""
-        if tree := self._model.tree:
-            return INDENT * (int(tree.depths[self._model.rows[row]]) + 1)
-        return INDENT * bool(self.colours)
+        """Returns the room before the text of a row's first cell, for its fold arrow or its colour."""
+        tree = self._model.tree
+        if tree:
+            depth = int(tree.depths[self._model.rows[row]])
+            return INDENT * (depth + 1)
+        return INDENT if self.colours else 0
 
     def paint(self, painter: QPainter, view: QTableView, area: QRect) -> None:
-        model, height, first = self._model, view.verticalHeader().defaultSectionSize(), view.rowAt(area.y())
-        if first < 0:
+        """Paints the cells that lie in this area of the view."""
+        first_row = view.rowAt(area.y())
+        if first_row < 0:
             return
-        tops = range(view.rowViewportPosition(first), area.bottom() + 1, height)
-        rows = dict(zip(range(first, model.rowCount()), tops, strict=False))
-        width, selection = view.horizontalHeader().length(), view.selectionModel().selection()
-        chosen = [range(part.top(), part.bottom() + 1) for part in map(selection.at, range(selection.count()))]
-        stripe = theme.with_alpha(view.palette().text().color(), 0.035)
-        for row, top in rows.items():
-            if any(row in part for part in chosen):
-                painter.fillRect(0, top, width, height, theme.with_alpha(theme.ACCENT, 0.28))
+        row_height = view.verticalHeader().defaultSectionSize()
+        edges = range(view.rowViewportPosition(first_row), area.bottom() + 1, row_height)
+        tops = dict(zip(range(first_row, self._model.rowCount()), edges, strict=False))
+        self._paint_backgrounds(painter, view, tops, row_height)
+        for column in range(len(self._model.columns)):
+            rect = QRect(view.columnViewportPosition(column), area.y(), view.columnWidth(column), area.height())
+            if rect.intersects(area) and not view.isColumnHidden(column):
+                strip = _Strip(column, rect, tops, row_height)
+                self._paint_marks(painter, view, strip)
+                self._paint_texts(painter, view, strip)
+
+    def _paint_backgrounds(self, painter: QPainter, view: QTableView, tops: dict[int, int], row_height: int) -> None:
+        width = view.horizontalHeader().length()
+        selected = selected_ranges(view)
+        stripe = theme.with_alpha(view.palette().text().color(), _STRIPE_ALPHA)
+        for row, top in tops.items():
+            if any(row in rows for rows in selected):
+                painter.fillRect(0, top, width, row_height, theme.with_alpha(theme.ACCENT, _SELECTION_ALPHA))
             elif row % 2:
-                painter.fillRect(0, top, width, height, stripe)
-        for number in range(len(model.columns)):
-            column = QRect(view.columnViewportPosition(number), area.y(), view.columnWidth(number), area.height())
-            if column.intersects(area) and not view.isColumnHidden(number):
-                self._paint_marks(painter, view, number, column, rows, height)
-                self._paint_texts(painter, view, number, column, rows, height)
+                painter.fillRect(0, top, width, row_height, stripe)
 
-    def _paint_marks(
-        self, painter: QPainter, view: QTableView, number: int, rect: QRect, rows: dict[int, int], height: int
-    ) -> None:
-        model, column, x = self._model, self._model.columns[number], rect.x()
-        bar = theme.with_alpha(theme.ACCENT, 0.3)
-        for row, top in rows.items():
-            if column.has_bar:
-                painter.fillRect(x + 2, top + 3, round((rect.width() - 4) * model.bar(row, number)), height - 6, bar)
-            elif column is VERDICT and (mood := VERDICTS.get(model.value(row, number))):
-                painter.fillRect(x + 2, top + 3, rect.width() - 4, height - 6, theme.with_alpha(QColor(mood), 0.3))
-            elif self.colours and column.unit is Unit.NAME and not number:
-                colour = QColor(self.colours.of(model.value(row, number)))
-                painter.fillRect(x + PADDING, top + (height - _SWATCH) // 2, _SWATCH, _SWATCH, colour)
-            elif not number and model.tree and model.has_children[own := model.rows[row]]:
-                centre = QPointF(x + PADDING + self.indent(row) - INDENT / 2, top + height / 2)
-                theme.paint_fold_arrow(painter, centre, own in model.folded, view.palette().placeholderText().color())
+    def _paint_marks(self, painter: QPainter, view: QTableView, strip: _Strip) -> None:
+        """Paints what stands behind or before the column's texts."""
+        column = self._model.columns[strip.column]
+        is_first = strip.column == 0
+        if column.has_bar:
+            self._paint_bars(painter, strip)
+        elif column is VERDICT:
+            self._paint_verdicts(painter, strip)
+        elif is_first and self.colours and column.unit is Unit.NAME:
+            self._paint_swatches(painter, strip, self.colours)
+        elif is_first and self._model.tree:
+            self._paint_fold_arrows(painter, strip, view.palette().placeholderText().color())
 
-    def _paint_texts(
-        self, painter: QPainter, view: QTableView, number: int, rect: QRect, rows: dict[int, int], height: int
-    ) -> None:
-        metrics, palette, is_text = view.fontMetrics(), view.palette(), self._model.columns[number].unit.is_text
-        baseline, right = (height + metrics.ascent() - metrics.descent()) // 2, rect.right() - PADDING
-        texts = {row: self._model.text(row, number) for row in rows}
+    def _paint_bars(self, painter: QPainter, strip: _Strip) -> None:
+        colour = theme.with_alpha(theme.ACCENT, _BAR_ALPHA)
+        for row in strip.tops:
+            painter.fillRect(_inner_rect(strip, row, self._model.bar(row, strip.column)), colour)
+
+    def _paint_verdicts(self, painter: QPainter, strip: _Strip) -> None:
+        for row in strip.tops:
+            colour = VERDICTS.get(self._model.value(row, strip.column))
+            if colour:
+                painter.fillRect(_inner_rect(strip, row), theme.with_alpha(QColor(colour), _BAR_ALPHA))
+
+    def _paint_swatches(self, painter: QPainter, strip: _Strip, colours: Colours) -> None:
+        left = strip.rect.x() + PADDING
+        for row, top in strip.tops.items():
+            colour = QColor(colours.of(self._model.value(row, strip.column)))
+            painter.fillRect(left, top + (strip.row_height - _SWATCH) // 2, _SWATCH, _SWATCH, colour)
+
+    def _paint_fold_arrows(self, painter: QPainter, strip: _Strip, colour: QColor) -> None:
+        for row, top in strip.tops.items():
+            table_row = self._model.rows[row]
+            if self._model.has_children[table_row]:
+                centre = QPointF(strip.rect.x() + PADDING + self.indent(row) - INDENT / 2, top + strip.row_height / 2)
+                theme.paint_fold_arrow(painter, centre, table_row in self._model.folded, colour)
+
+    def _paint_texts(self, painter: QPainter, view: QTableView, strip: _Strip) -> None:
+        """Paints absent values in grey, and then the others, so that the pen changes only twice."""
+        texts = {row: self._model.text(row, strip.column) for row in strip.tops}
+        painter.setPen(view.palette().placeholderText().color())
+        self._draw(painter, view, strip, {row: text for row, text in texts.items() if text == ABSENT})
+        painter.setPen(view.palette().text().color())
+        self._draw(painter, view, strip, {row: text for row, text in texts.items() if text != ABSENT})
+
+    def _draw(self, painter: QPainter, view: QTableView, strip: _Strip, texts: dict[int, str]) -> None:
+        metrics = view.fontMetrics()
+        is_left_aligned = self._model.columns[strip.column].unit.is_text
+        baseline = (strip.row_height + metrics.ascent() - metrics.descent()) // 2
+        right = strip.rect.right() - PADDING
+        margin = strip.rect.x() + PADDING
         widths = {text: metrics.horizontalAdvance(text) for text in set(texts.values())}
-        for absent, colour in ((True, palette.placeholderText()), (False, palette.text())):
-            painter.setPen(colour.color())
-            for row, text in texts.items():
-                if (text == ABSENT) == absent:
-                    left, width = rect.x() + PADDING + (0 if number else self.indent(row)), widths[text]
-                    if width > right - left + 1:
-                        text, width = metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, right - left), right - left
-                    painter.drawText(left if is_text else right - width, rows[row] + baseline, text)
+        for row, text in texts.items():
+            left = margin + self.indent(row) if strip.column == 0 else margin
+            width = widths[text]
+            if width > right - left + 1:
+                width = right - left
+                text = metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, width)
+            painter.drawText(left if is_left_aligned else right - width, strip.tops[row] + baseline, text)
+
+
+def selected_ranges(view: QTableView) -> list[range]:
+    """Returns the selected rows as ranges, since there may be millions."""
+    selection = view.selectionModel().selection()
+    parts = [selection.at(number) for number in range(selection.count())]
+    return [range(part.top(), part.bottom() + 1) for part in parts]
+
+
+def _inner_rect(strip: _Strip, row: int, share: float = 1) -> QRect:
+    """Returns this share of a cell's width, less a small margin."""
+    width = round((strip.rect.width() - 4) * share)
+    return QRect(strip.rect.x() + 2, strip.tops[row] + 3, width, strip.row_height - 6)

@@ -20,7 +20,8 @@ from cudaprof.trace.arrays import Mask
 Index = QModelIndex | QPersistentModelIndex
 PAGE_ROWS = 64
 MOST_PAGES = 16
-_SHORT = 30
+# Longer texts may be cut, so they get a tooltip.
+_SHORT_CHARACTERS = 30
 _ROOT = QModelIndex()
 _EXACT_UNITS = {Unit.DURATION: "ns", Unit.TIMESTAMP: "ns", Unit.BYTES: "bytes", Unit.BANDWIDTH: "bytes per second"}
 
@@ -37,7 +38,9 @@ class Content:
 
     @classmethod
     def of(cls, table: Table, order: Order | None, containing: str) -> "Content":
-        order = order if order and any(column.key == order.key for column in table.columns) else table.order
+        """Keeps the rows with the words in `containing`, and sorts them by `order` if the table has its column."""
+        if not order or all(column.key != order.key for column in table.columns):
+            order = table.order
         largest = {column.key: table.largest(column) or 0 for column in table.columns if column.has_bar}
         named = [table.data[column.key] for column in table.columns if column.unit is Unit.NAME]
         names = ShortNames(name for values in named for name in values.dictionary.to_pylist())
@@ -50,6 +53,8 @@ def alignment(column: Column) -> Qt.AlignmentFlag:
 
 
 class TableModel(QAbstractTableModel):
+    """Shows a `Content`. `rows` has the table's row for each shown one, without those that are folded away."""
+
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
         self.content: Content | None = None
@@ -62,36 +67,48 @@ class TableModel(QAbstractTableModel):
 
     @property
     def tree(self) -> Tree | None:
-        return self.content.table if self.content and isinstance(self.content.table, Tree) else None
+        if self.content and isinstance(self.content.table, Tree):
+            return self.content.table
+        return None
 
     def show(self, content: Content | None, folded: frozenset[int] = frozenset()) -> None:
         self.beginResetModel()
-        self.content, self.folded = content, folded
-        self.columns, self.rows = (content.table.columns, content.rows) if content else ((), np.zeros(0, np.int32))
-        if tree := self.tree:
-            self.rows, self.has_children = tree.unfolded(self.rows, folded), tree.has_children
+        self.content = content
+        self.folded = folded
+        self.columns = content.table.columns if content else ()
+        self.rows = content.rows if content else np.zeros(0, np.int32)
+        tree = self.tree
+        if tree:
+            self.rows = tree.unfolded(self.rows, folded)
+            self.has_children = tree.has_children
         self._pages.clear()
         self.endResetModel()
 
     def fit_names(self, metrics: QFontMetrics, width: int) -> None:
+        """Shortens kernel names to this many pixels from now on."""
         if self.content:
             self._fit = lru_cache(1024)(partial(self.content.names.fit, metrics=metrics, width=width))
 
     def value(self, row: int, column: int) -> Any:
+        """Returns a cell's exact value. Values are fetched by the page, and the latest pages are kept."""
         assert self.content
-        page, at = divmod(row, PAGE_ROWS)
+        page, row_in_page = divmod(row, PAGE_ROWS)
         if page not in self._pages:
             if len(self._pages) >= MOST_PAGES:
-                del self._pages[next(iter(self._pages))]
+                oldest_page = next(iter(self._pages))
+                del self._pages[oldest_page]
             self._pages[page] = self.content.table.cells(self.rows[page * PAGE_ROWS : (page + 1) * PAGE_ROWS])
-        return self._pages[page][column][at]
+        return self._pages[page][column][row_in_page]
 
     def text(self, row: int, column: int) -> str:
-        value, unit = self.value(row, column), self.columns[column].unit
-        return self._fit(value) if unit is Unit.NAME and value is not None else show(value, unit)
+        value = self.value(row, column)
+        unit = self.columns[column].unit
+        if unit is Unit.NAME and value is not None:
+            return self._fit(value)
+        return show(value, unit)
 
     def bar(self, row: int, column: int) -> float:
-        """From 0 to 1."""
+        """Returns the length of a cell's bar, from 0 to 1."""
         assert self.content
         largest = self.content.largest.get(self.columns[column].key)
         return abs(self.value(row, column) or 0) / largest if largest else 0
@@ -108,12 +125,18 @@ class TableModel(QAbstractTableModel):
         if role == Qt.ItemDataRole.DisplayRole:
             return self.text(index.row(), index.column())
         if role == Qt.ItemDataRole.ToolTipRole:
-            value, unit = self.value(index.row(), index.column()), self.columns[index.column()].unit
-            if value is None:
-                return "Not recorded, or does not apply."
-            if unit in _EXACT_UNITS:
-                return f"{value:,.0f} {_EXACT_UNITS[unit]}"
-            return theme.tooltip(value) if unit.is_text and (not index.column() or len(str(value)) > _SHORT) else None
+            return self._tooltip(index.row(), index.column())
+        return None
+
+    def _tooltip(self, row: int, column: int) -> str | None:
+        value = self.value(row, column)
+        unit = self.columns[column].unit
+        if value is None:
+            return "Not recorded, or does not apply."
+        if unit in _EXACT_UNITS:
+            return f"{value:,.0f} {_EXACT_UNITS[unit]}"
+        if unit.is_text and (column == 0 or len(str(value)) > _SHORT_CHARACTERS):
+            return theme.tooltip(value)
         return None
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
@@ -121,9 +144,11 @@ class TableModel(QAbstractTableModel):
             return None
         column = self.columns[section]
         if role == Qt.ItemDataRole.DisplayRole:
-            is_sorted = self.content and self.content.order.key == column.key
-            arrow_room = "\N{EM SPACE}" * bool(is_sorted)  # Qt's arrow would lie over a right-aligned title.
-            return f" {column.title} {arrow_room}"
+            if self.content and self.content.order.key == column.key:
+                return f" {column.title} \N{EM SPACE}"  # Qt's arrow would lie over a right-aligned title.
+            return f" {column.title} "
         if role == Qt.ItemDataRole.ToolTipRole:
             return theme.tooltip(column.explanation)
-        return alignment(column) if role == Qt.ItemDataRole.TextAlignmentRole else None
+        if role == Qt.ItemDataRole.TextAlignmentRole:
+            return alignment(column)
+        return None

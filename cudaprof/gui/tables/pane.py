@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QApplication
@@ -17,24 +17,37 @@ from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.state.tasks import Tasks
 from cudaprof.gui.tables.model import Content
 from cudaprof.gui.tables.view import TableView
-from cudaprof.gui.views.compare.changes import ChangesKind
 from cudaprof.reports.spreadsheet import cell_text, clipboard_text, export_csv
 from cudaprof.results.columns import Column
 from cudaprof.results.table import Order, Table
 from cudaprof.results.tree import Tree
 from cudaprof.results.units import counted
 from cudaprof.system.progress import Progress
-
-if TYPE_CHECKING:
-    from cudaprof.gui.views.query.pane import QueryKind
+from cudaprof.trace.trace import Trace
 
 MOST_COPIED_ROWS = 100_000
 
 
+class Described(Protocol):
+    """What a pane must know of its table besides the rows."""
+
+    @property
+    def key(self) -> str: ...
+
+    @property
+    def has_colours(self) -> bool: ...
+
+    def why_empty(self, trace: Trace) -> str: ...
+
+    def target(self, table: Table, row: int) -> Target | None: ...
+
+
 class TablePane(Pane):
+    """Shows a table that an analysis makes from the trace. A subclass may get its table elsewhere."""
+
     manual_page = "tables"
 
-    def __init__(self, kind: "TableKind | ChangesKind | QueryKind", tasks: Tasks) -> None:
+    def __init__(self, kind: Described, tasks: Tasks) -> None:
         self.view = TableView()
         super().__init__(tasks, self.view)
         self.kind = kind
@@ -59,18 +72,24 @@ class TablePane(Pane):
     @property
     def table(self) -> Table | None:
         content = self.view.table_model.content
-        return content.table if content and self.ready else None
+        if not content or not self.ready:
+            return None
+        return content.table
 
     @property
     def target(self) -> Target | None:
         row = self.view.current_row
-        return None if self.table is None or row is None else self.kind.target(self.table, row)
+        if self.table is None or row is None:
+            return None
+        return self.kind.target(self.table, row)
 
     @property
     def column(self) -> Column | None:
-        """That of the cell last clicked."""
-        at = self.view.currentIndex()
-        return self.table.columns[at.column()] if self.table is not None and at.isValid() else None
+        """The column of the cell that was clicked last."""
+        index = self.view.currentIndex()
+        if self.table is None or not index.isValid():
+            return None
+        return self.table.columns[index.column()]
 
     def set_subject(self, subject: Subject | None) -> None:
         old = self.subject
@@ -82,15 +101,20 @@ class TablePane(Pane):
             super().set_subject(subject)
 
     def builder(self, subject: Subject) -> Callable[[Progress], Any]:
-        kind, order, words = self.kind, self.order, self.filter.text()
-        if isinstance(kind, ChangesKind):
-            return lambda _: Content.of(kind.table(subject), order, words)
-        assert isinstance(kind, TableKind)
-        return lambda progress: Content.of(kind.build(subject.trace, subject.style, progress), order, words)
+        order = self.order
+        words = self.filter.text()
+        return lambda progress: Content.of(self.build_table(subject, progress), order, words)
+
+    def build_table(self, subject: Subject, progress: Progress) -> Table:
+        """Works out the table. It runs off the UI thread."""
+        if isinstance(self.kind, TableKind):
+            return self.kind.build(subject.trace, subject.style, progress)
+        return self.kind.table(subject, progress)  # type: ignore[attr-defined, no-any-return]
 
     def display(self, built: Content) -> None:
         self.view.show_content(built)
-        shown, total = len(built.rows), len(built.table)
+        shown = len(built.rows)
+        total = len(built.table)
         self.count.setText(counted(total, "row") if shown == total else f"{shown:,} of {counted(total, 'row')}")
         if not total and self.subject:
             self.say_empty(self.kind.why_empty(self.subject.trace))
@@ -108,7 +132,10 @@ class TablePane(Pane):
         self._arrange()
 
     def _arrange(self, then: Callable[[], object] = lambda: None) -> None:
-        table, order, words = self.table, self.order, self.filter.text()
+        """Sorts and searches the table that is built already, and calls `then` once that is shown."""
+        table = self.table
+        order = self.order
+        words = self.filter.text()
         if table is None:
             self.reload()
             return
@@ -121,22 +148,33 @@ class TablePane(Pane):
         self.tasks.start(self, "Sorting and searching", lambda _: Content.of(table, order, words), done, slot="order")
 
     def show_target(self, target: Target) -> None:
-        if (table := self.table) is None:
+        """Selects the row that stands for the target. A search or a fold that hides it is undone."""
+        row = self._row_of(target)
+        if row is None or self.view.select(row):
             return
-        rows = [target.index] if target.index is not None else table.rows_named(target.name).tolist()
+        with QSignalBlocker(self.filter):
+            self.filter.clear()
+        self.filter.setClearButtonEnabled(False)  # It hides itself by the signal that was blocked.
+        self.filter.setClearButtonEnabled(True)
+        self.view.table_model.folded = frozenset()
+        self._arrange(partial(self.view.select, row))
+
+    def _row_of(self, target: Target) -> int | None:
+        table = self.table
+        if table is None:
+            return None
+        if target.index is not None:
+            return target.index
+        rows: list[int] = table.rows_named(target.name).tolist()
         if isinstance(table, Tree):
-            rows = [row for row in rows if tuple(table.path(row)) == target.path] or rows
-        for row in rows[:1]:
-            if not self.view.select(row):
-                with QSignalBlocker(self.filter):
-                    self.filter.clear()
-                self.filter.setClearButtonEnabled(False)  # It hides itself by the signal that was blocked.
-                self.filter.setClearButtonEnabled(True)
-                self.view.table_model.folded = frozenset()
-                self._arrange(partial(self.view.select, row))
+            for row in rows:
+                if tuple(table.path(row)) == target.path:
+                    return row
+        return rows[0] if rows else None
 
     def copy(self) -> None:
-        if (table := self.table) is None:
+        table = self.table
+        if table is None:
             return
         rows = self.view.selected_rows()
         if not 0 < len(rows) <= MOST_COPIED_ROWS:
@@ -150,12 +188,15 @@ class TablePane(Pane):
         self.tasks.start(self, "Copying", lambda _: clipboard_text(table, rows), done, slot="copy")
 
     def copy_cell(self) -> None:
-        at = self.view.currentIndex()
-        value = self.view.table_model.value(at.row(), at.column())
+        index = self.view.currentIndex()
+        value = self.view.table_model.value(index.row(), index.column())
         QApplication.clipboard().setText("" if value is None else cell_text(value))
 
     def export(self) -> None:
         content = self.view.table_model.content
-        if content and (path := files.ask_to_save(self, "Export Table", Path(f"{self.kind.key}.csv"), files.CSV)):
+        if not content:
+            return
+        path = files.ask_to_save(self, "Export Table", Path(f"{self.kind.key}.csv"), files.CSV)
+        if path:
             message = f"Exported {counted(len(content.rows), 'row')} to {path}."
             self.tasks.start_job("Exporting", partial(export_csv, content.table, content.rows, path), message)

@@ -5,7 +5,7 @@ from PySide6.QtCore import QItemSelectionModel, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QKeySequence, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QHeaderView, QTableView
 
-from cudaprof.gui.tables.cells import INDENT, PADDING, Cells
+from cudaprof.gui.tables.cells import INDENT, PADDING, Cells, selected_ranges
 from cudaprof.gui.tables.model import Content, TableModel
 from cudaprof.results import columns
 from cudaprof.results.table import Order, Rows
@@ -18,6 +18,8 @@ MEASURED_ROWS = 50
 
 
 class TableView(QTableView):
+    """Shows a table's rows. It only asks for sorting and copying, which its owner does off the UI thread."""
+
     order_wanted = Signal(object)
     copy_wanted = Signal()
 
@@ -31,13 +33,14 @@ class TableView(QTableView):
         self.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
         self.setShowGrid(False)
         self.setTabKeyNavigation(False)
-        rows, header = self.verticalHeader(), self.horizontalHeader()
-        rows.hide()
-        rows.setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
-        rows.setDefaultSectionSize(self.fontMetrics().height() + 8)
+        row_header = self.verticalHeader()
+        header = self.horizontalHeader()
+        row_header.hide()
+        row_header.setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
+        row_header.setDefaultSectionSize(self.fontMetrics().height() + 8)
         # A header that shares the selection asks about every row of a column, which hangs Select All for minutes.
-        for each in (rows, header):
-            each.setSelectionModel(QItemSelectionModel(self.table_model, self))
+        row_header.setSelectionModel(QItemSelectionModel(self.table_model, self))
+        header.setSelectionModel(QItemSelectionModel(self.table_model, self))
         header.setSectionsMovable(True)
         header.setSortIndicatorShown(True)
         header.sectionPressed.disconnect()
@@ -48,60 +51,63 @@ class TableView(QTableView):
 
     def show_content(self, content: Content | None) -> None:
         model = self.table_model
-        before, same_table = model.columns, model.content and content and model.content.table is content.table
-        model.show(content, model.folded if same_table else frozenset())
+        old_columns = model.columns
+        is_same_table = model.content and content and model.content.table is content.table
+        model.show(content, model.folded if is_same_table else frozenset())
         if content:
             self._show_order(content)
-            if content.table.columns != before:
+            if content.table.columns != old_columns:
                 self._size_columns()
             self._fit_names()
 
     @property
     def current_row(self) -> int | None:
-        """Its number in the table."""
-        chosen = self.currentIndex().isValid() and self.selectionModel().hasSelection()
-        return int(self.table_model.rows[self.currentIndex().row()]) if chosen else None
+        """The table's number for the chosen row, or None if none is chosen."""
+        if not self.currentIndex().isValid() or not self.selectionModel().hasSelection():
+            return None
+        return int(self.table_model.rows[self.currentIndex().row()])
 
     def selected_rows(self) -> Rows:
-        """The table's row numbers, in the order shown."""
-        chosen = np.zeros(self.table_model.rowCount(), bool)
-        selection = self.selectionModel().selection()
-        for part in map(selection.at, range(selection.count())):
-            chosen[part.top() : part.bottom() + 1] = True
-        return self.table_model.rows[chosen]
+        """Returns the table's numbers for the selected rows, in the order shown."""
+        is_selected = np.zeros(self.table_model.rowCount(), bool)
+        for rows in selected_ranges(self):
+            is_selected[rows.start : rows.stop] = True
+        return self.table_model.rows[is_selected]
 
     def select(self, row: int, is_centred: bool = True) -> bool:
-        """False if the table's row is not shown."""
-        for place in np.flatnonzero(self.table_model.rows == row).tolist():
-            self.setCurrentIndex(self.table_model.index(place, 0))
-            if is_centred:
-                self.scrollTo(self.currentIndex(), QTableView.ScrollHint.PositionAtCenter)
-            return True
-        return False
+        """Selects a row by the table's number for it. Returns False if that row is not shown."""
+        places = np.flatnonzero(self.table_model.rows == row)
+        if not len(places):
+            return False
+        self.setCurrentIndex(self.table_model.index(int(places[0]), 0))
+        if is_centred:
+            self.scrollTo(self.currentIndex(), QTableView.ScrollHint.PositionAtCenter)
+        return True
 
     def fold(self, place: int, folded: bool) -> None:
-        model, scrolled = self.table_model, self.verticalScrollBar().value()
+        """Hides or shows the children of the row that is shown at this place."""
+        model = self.table_model
+        scrolled = self.verticalScrollBar().value()
         row = frozenset([int(model.rows[place])])
         model.show(model.content, model.folded | row if folded else model.folded - row)
         self.setCurrentIndex(model.index(place, 0))
         self.verticalScrollBar().setValue(scrolled)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        index, model = self.indexAt(event.position().toPoint()), self.table_model
-        text_x = self.columnViewportPosition(0) + PADDING + (self.cells.indent(index.row()) if index.isValid() else 0)
-        if model.tree and index.column() == 0 and event.position().x() < text_x:
-            self.fold(index.row(), model.rows[index.row()] not in model.folded)
-        else:
-            super().mousePressEvent(event)
+        index = self.indexAt(event.position().toPoint())
+        model = self.table_model
+        if model.tree and index.column() == 0:
+            text_left = self.columnViewportPosition(0) + PADDING + self.cells.indent(index.row())
+            if event.position().x() < text_left:
+                self.fold(index.row(), model.rows[index.row()] not in model.folded)
+                return
+        super().mousePressEvent(event)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
+        can_fold = self.table_model.tree and self.current_row is not None
         if event.matches(QKeySequence.StandardKey.Copy):
             self.copy_wanted.emit()
-        elif (
-            self.table_model.tree
-            and self.current_row is not None
-            and event.key() in (Qt.Key.Key_Left, Qt.Key.Key_Right)
-        ):
+        elif can_fold and event.key() in (Qt.Key.Key_Left, Qt.Key.Key_Right):
             self.fold(self.currentIndex().row(), event.key() == Qt.Key.Key_Left)
         else:
             super().keyPressEvent(event)
@@ -115,32 +121,43 @@ class TableView(QTableView):
         self._stretch_names()
 
     def _show_order(self, content: Content) -> None:
-        section = next((at for at, column in enumerate(content.table.columns) if column.key == content.order.key), -1)
+        keys = [column.key for column in content.table.columns]
+        section = keys.index(content.order.key) if content.order.key in keys else -1
         order = Qt.SortOrder.DescendingOrder if content.order.descending else Qt.SortOrder.AscendingOrder
         self.horizontalHeader().setSortIndicator(section, order)
 
     def _on_header_clicked(self, section: int) -> None:
-        if content := self.table_model.content:
-            column, now = content.table.columns[section], content.order
-            self._show_order(content)  # Until the new order has arrived.
-            self.order_wanted.emit(
-                Order(now.key, not now.descending) if column.key == now.key else Order.natural(column)
-            )
+        content = self.table_model.content
+        if not content:
+            return
+        self._show_order(content)  # Until the new order has arrived.
+        column = content.table.columns[section]
+        if column.key == content.order.key:
+            self.order_wanted.emit(Order(column.key, not content.order.descending))
+        else:
+            self.order_wanted.emit(Order.natural(column))
 
     def _has_names(self) -> bool:
         return bool(self.table_model.columns) and self.table_model.columns[0].key == "name"
 
     def _size_columns(self) -> None:
-        model, measure = self.table_model, self.fontMetrics().horizontalAdvance
-        count = model.rowCount()
-        sample = sorted({*range(min(count, MEASURED_ROWS)), *range(max(count - MEASURED_ROWS, 0), count)})
-        for number, column in enumerate(model.columns):
+        """Makes each column wide enough for its title and for its first and last rows. The names get the rest."""
+        count = self.table_model.rowCount()
+        measured_rows = {*range(min(count, MEASURED_ROWS)), *range(max(count - MEASURED_ROWS, 0), count)}
+        for number, column in enumerate(self.table_model.columns):
             self.setColumnHidden(number, column is columns.DEPTH)
-            if number or column.key != "name":
-                widest = max(map(measure, ["000 ms", *(model.text(row, number) for row in sample)]))
-                needed = min(widest, WIDEST_TEXT) + 2 * PADDING + 4 + BAR_ROOM * column.has_bar
-                self.setColumnWidth(number, max(needed, measure(column.title) + 2 * PADDING + SORT_ARROW_ROOM))
+            if number > 0 or not self._has_names():
+                self.setColumnWidth(number, self._needed_width(number, sorted(measured_rows)))
         self._stretch_names()
+
+    def _needed_width(self, number: int, rows: list[int]) -> int:
+        column = self.table_model.columns[number]
+        measure = self.fontMetrics().horizontalAdvance
+        texts = ["000 ms", *(self.table_model.text(row, number) for row in rows)]
+        width = min(max(map(measure, texts)), WIDEST_TEXT) + 4
+        if column.has_bar:
+            width += BAR_ROOM
+        return max(width, measure(column.title) + SORT_ARROW_ROOM) + 2 * PADDING
 
     def _stretch_names(self) -> None:
         if self._has_names() and self._name_stretches:
@@ -151,7 +168,8 @@ class TableView(QTableView):
 
     def _on_section_resized(self, section: int) -> None:
         if section == 0 and self._has_names():
-            self._name_stretches &= self._arranging  # Once the user has set a width, it stays.
+            if not self._arranging:
+                self._name_stretches = False  # Once the user has set a width, it stays.
             self._fit_names()
 
     def _fit_names(self) -> None:

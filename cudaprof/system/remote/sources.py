@@ -21,7 +21,9 @@ from cudaprof.system.remote.ssh import Host
 from cudaprof.system.remote.transfer import download, list_files, upload, within
 
 SourceMap = tuple[tuple[str, str], ...]
+# As `find -size` takes it. A larger file is no source.
 _LARGEST = "-16384k"
+# Held while copies are fetched or edits are sent.
 _IN_STEP = threading.RLock()
 
 
@@ -30,23 +32,29 @@ def _hosts() -> Path:
 
 
 def parse_source_map(pairs: Iterable[str]) -> SourceMap:
-    found = []
+    """Reads THERE=HERE pairs of folders."""
+    mappings = []
     for pair in pairs:
         theirs, _, ours = map(str.strip, pair.partition("="))
         if not theirs.startswith("/") or not ours:
             raise CudaprofError(f'"{pair}" maps no folder. Write /FOLDER/THERE=FOLDER/HERE.')
-        found.append((theirs, os.path.expanduser(ours)))  # noqa: PTH111
-    return tuple(found)
+        mappings.append((theirs, os.path.expanduser(ours)))  # noqa: PTH111
+    return tuple(mappings)
 
 
 @dataclass(frozen=True)
 class HostSources:
+    """The copies here of one host's source files."""
+
     host: Host
 
     @classmethod
     def holding(cls, path: Path) -> "HostSources | None":
-        parts = path.relative_to(_hosts()).parts if path.is_relative_to(_hosts()) else ()
-        return cls(Host(unquote(parts[0]))) if parts else None
+        """Returns the copies among which the path lies, or None if it is an ordinary path of this machine."""
+        if _hosts() not in path.parents:
+            return None
+        host_folder = path.relative_to(_hosts()).parts[0]
+        return cls(Host(unquote(host_folder)))
 
     @property
     def root(self) -> Path:
@@ -54,7 +62,7 @@ class HostSources:
 
     @property
     def _seen(self) -> Path:
-        """Has each file as the host last had it."""
+        """The folder that has each file as the host last had it, which tells our edits from the host's."""
         return _hosts().with_name("hosts-seen") / self.root.name
 
     def here(self, path: str) -> Path:
@@ -64,7 +72,7 @@ class HostSources:
         return str(PurePosixPath("/", *path.relative_to(self.root).parts))
 
     def fetch(self, paths: Iterable[Path], progress: Progress) -> None:
-        """Those that the host lacks are passed over."""
+        """Sends our edits, and then brings these copies up to date. Those that the host lacks are passed over."""
         wanted = {self.there(path): path for path in paths if path.is_relative_to(self.root)}
         with _IN_STEP:
             for folder in (self.root.parent, self._seen.parent):
@@ -80,21 +88,32 @@ class HostSources:
                     self._take(seen, wanted[files[seen].path], before.get(seen))
 
     @staticmethod
-    def _take(seen: Path, copy: Path, before: bytes | None) -> None:
-        if not copy.exists() or copy.read_bytes() == before != seen.read_bytes():
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            write_durably(copy, seen.read_bytes())
-            os.utime(copy, ns=(seen.stat().st_mtime_ns,) * 2)
+    def _take(seen: Path, copy: Path, seen_before: bytes | None) -> None:
+        """Gives the copy the host's new text, unless the user has edited it."""
+        text = seen.read_bytes()
+        if copy.exists() and (copy.read_bytes() != seen_before or text == seen_before):
+            return
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        write_durably(copy, text)
+        changed_ns = seen.stat().st_mtime_ns
+        os.utime(copy, ns=(changed_ns, changed_ns))
 
     def send_edits(self, progress: Progress) -> None:
+        """Writes each copy that was edited here back to the host."""
         with _IN_STEP:
             for seen in [path for path in self._seen.rglob("*") if path.is_file()]:
                 copy = self.root / seen.relative_to(self._seen)
-                if copy.is_file() and (edited := copy.read_bytes()) != (old := seen.read_bytes()):
+                if not copy.is_file():
+                    continue
+                edited = copy.read_bytes()
+                old = seen.read_bytes()
+                if edited != old:
                     self._send(copy, seen, edited, old, progress)
 
     def _send(self, copy: Path, seen: Path, edited: bytes, old: bytes, progress: Progress) -> None:
-        sums, path = "|".join(hashlib.sha256(each).hexdigest() for each in (old, edited)), self.there(copy)
+        """Replaces the host's file if that is still as we knew it. If not, our text is put beside it."""
+        sums = "|".join(hashlib.sha256(text).hexdigest() for text in (old, edited))
+        path = self.there(copy)
         script = f"""case $(sha256sum <"$path" | head -c 64) in
             {sums}) path=$(readlink -f "$path"); [ -w "$path" ] || {{ echo "$path is read-only." >&2; exit 1; }}
                 chmod --reference="$path" "$new" && mv "$new" "$path";;
@@ -109,20 +128,28 @@ class HostSources:
 
 
 def named_by_compiler(folder: Path, name: str) -> Path:
-    """`folder` is where it ran: here, or on a host."""
-    if sources := HostSources.holding(folder):
+    """Returns the path here of a file that a compiler named. `folder` is where it ran: here, or on a host."""
+    sources = HostSources.holding(folder)
+    if sources:
         return sources.here(posixpath.join(sources.there(folder), name))
     return (folder / name).resolve()
 
 
 def fetch_with_host(paths: Sequence[Path], progress: Progress) -> None:
-    """Brings copies up to date, if that is what they are."""
-    if sources := next(filter(None, map(HostSources.holding, paths)), None):
-        sources.fetch(paths, progress)
+    """Brings the paths up to date if they are copies of a host's files."""
+    for path in paths:
+        sources = HostSources.holding(path)
+        if sources:
+            sources.fetch(paths, progress)
+            return
 
 
 def shown_path(path: Path) -> str:
-    return f"{sources.host}:{sources.there(path)}" if (sources := HostSources.holding(path)) else str(path)
+    """Returns the path as the user knows it, which for a copy is HOST:PATH."""
+    sources = HostSources.holding(path)
+    if sources:
+        return f"{sources.host}:{sources.there(path)}"
+    return str(path)
 
 
 @dataclass(frozen=True)
@@ -133,18 +160,23 @@ class SourcePaths:
     mapping: SourceMap = ()
 
     def here(self, path: str) -> Path:
+        """Returns where a program's path is on this machine. The longest mapping that covers it counts."""
         known = PurePosixPath(posixpath.normpath(path))
         for theirs, ours in sorted(self.mapping, key=lambda pair: -len(pair[0])):
             if known.is_relative_to(theirs):
                 return Path(ours, known.relative_to(theirs)).resolve()
-        return HostSources(self.host).here(path) if self.host and known.is_absolute() else Path(path)
+        if self.host and known.is_absolute():
+            return HostSources(self.host).here(path)
+        return Path(path)
 
     def there(self, path: Path) -> str | None:
-        """None if the host has no such file. A bare name stays."""
-        if sources := HostSources.holding(path):
+        """Returns the path as the program knows it, or None if the host has no such file. A bare name stays."""
+        sources = HostSources.holding(path)
+        if sources:
             return sources.there(path)
         for theirs, ours in sorted(self.mapping, key=lambda pair: -len(pair[1])):
-            if path.is_relative_to(folder := Path(ours).resolve()):
+            folder = Path(ours).resolve()
+            if path.is_relative_to(folder):
                 return posixpath.join(theirs, *path.relative_to(folder).parts)
         return None if self.host and path.is_absolute() else str(path)
 

@@ -29,23 +29,27 @@ _COMMAND = """exec sh -c 'read -r s; eval "$(printf "$s")"'"""
 _BEGINNING = "cudaprof begins"
 _MOST_LINES_BEFORE = 1000
 _SSH_FAILED = 255
+_COMPLAINT_BYTES = 500
 
 
 class Disconnected(CudaprofError):
-    """What was asked for may have happened, or not."""
+    """The connection was lost. What was asked for may have happened, or not."""
 
 
-def words(*each: object) -> str:
-    return shlex.join(map(str, each))
+def words(*arguments: object) -> str:
+    """Quotes the arguments as one line for a shell."""
+    return shlex.join(map(str, arguments))
 
 
 def on_host(path: str) -> str:
-    """A script begins in the home folder, and would take a leading dash for an option."""
+    """Returns a path for a script, which begins in the home folder and would take a leading dash for an option."""
     return path if path.startswith("/") else "./" + re.sub("^~(/|$)", "", path)
 
 
 @dataclass(frozen=True)
 class Host:
+    """Another machine, by the name that the user would give to ssh."""
+
     name: str
 
     def __post_init__(self) -> None:
@@ -56,10 +60,10 @@ class Host:
         return self.name
 
     def start(self, script: str, errors: IO[bytes] | int) -> "Popen[bytes]":
-        """Ctrl+C does not reach it."""
-        line = re.sub(rb"[^\w /.,:;=()]", lambda odd: b"\\%03o" % odd[0][0], os.fsencode(script))
+        """Starts a script on the host. Ctrl+C does not reach it."""
+        line = _in_octal(script)
         command = [*_ssh(self), "-T", "--", self.name, _COMMAND]
-        with _deaf():
+        with _without_keyboard_signals():
             process = Popen(command, stdin=PIPE, stdout=PIPE, stderr=errors)
         assert process.stdin
         with suppress(OSError):
@@ -69,8 +73,10 @@ class Host:
 
     @contextmanager
     def connected(self, script: str, progress: Progress) -> Iterator["Connection"]:
+        """Runs a script for as long as the block lasts."""
         with tempfile.TemporaryFile() as errors:
-            connection = Connection(self, process := self.start(script, errors), errors)
+            process = self.start(script, errors)
+            connection = Connection(self, process, errors)
             try:
                 with progress.interruptible(partial(kill_child, process)):
                     connection.begin()
@@ -78,17 +84,19 @@ class Host:
             finally:
                 kill_child(process)
                 with suppress(OSError), process:
-                    pass
+                    pass  # Leaving the block closes its pipes and waits for it.
 
     def attempt(self, script: str, progress: Progress, data: bytes = b"") -> tuple[int, bytes, str]:
-        """Its exit status, its output, and its last complaint. The script must read `data` before it prints much."""
+        """Returns a script's exit status, output and last complaint. It must read `data` before it prints much."""
         with self.connected(script, progress) as connection:
             connection.send(data, last=True)
-            if len(output := connection.output.read(MOST_BYTES + 1)) > MOST_BYTES:
+            output = connection.output.read(MOST_BYTES + 1)
+            if len(output) > MOST_BYTES:
                 raise CudaprofError(f"{self} answered with more than {MOST_BYTES >> 20} MiB.")
             return connection.status(), output, connection.complaint
 
     def run(self, script: str, progress: Progress, data: bytes = b"") -> bytes:
+        """Returns a script's output, and raises if it fails."""
         status, output, complaint = self.attempt(script, progress, data)
         if status:
             raise CudaprofError(f"On {self}: {complaint or f'a command failed with exit code {status}'}")
@@ -96,15 +104,22 @@ class Host:
 
 
 class Connection:
+    """The input and the output of a script that runs on a host."""
+
     def __init__(self, host: Host, process: "Popen[bytes]", errors: IO[bytes]) -> None:
         assert process.stdin
         assert process.stdout
-        self._host, self._process, self._errors = host, process, errors
-        self._input, self.output = process.stdin, process.stdout
+        self._host = host
+        self._process = process
+        self._errors = errors
+        self._input = process.stdin
+        self.output = process.stdout
 
     def begin(self) -> None:
+        """Reads past whatever the login printed before our script began."""
         for _ in range(_MOST_LINES_BEFORE):
-            if (line := self.output.readline(1 << 16)) == f"{_BEGINNING}\n".encode():
+            line = self.output.readline(1 << 16)
+            if line == f"{_BEGINNING}\n".encode():
                 return
             if not line:
                 self.status()
@@ -114,11 +129,15 @@ class Connection:
     def send(self, data: bytes, last: bool = False) -> None:
         with suppress(OSError):  # Reading tells why.
             self._input.write(data)
-            self._input.close() if last else self._input.flush()
+            if last:
+                self._input.close()
+            else:
+                self._input.flush()
 
     def read(self, count: int) -> bytes:
-        """Exactly that many."""
-        if len(data := self.output.read(count)) < count:
+        """Reads exactly `count` bytes, or raises."""
+        data = self.output.read(count)
+        if len(data) < count:
             self.status()
             raise CudaprofError(f"{self._host} stopped answering. {self.complaint}")
         return data
@@ -128,19 +147,28 @@ class Connection:
         return self.output.read1(1 << 16)
 
     def status(self) -> int:
-        if (status := self._process.wait()) == _SSH_FAILED or status < 0:
+        """Waits for the script's exit status. Raises `Disconnected` if it was ssh that failed."""
+        status = self._process.wait()
+        if status == _SSH_FAILED or status < 0:
             raise Disconnected(f"There is no connection to {self._host}. {self.complaint}".strip())
         return status
 
     @property
     def complaint(self) -> str:
-        self._errors.seek(max(self._errors.seek(0, os.SEEK_END) - 500, 0))
-        return " ".join(self._errors.read(500).decode(errors="replace").split())
+        """The end of what was written to stderr, on one line."""
+        size = self._errors.seek(0, os.SEEK_END)
+        self._errors.seek(max(size - _COMPLAINT_BYTES, 0))
+        return " ".join(self._errors.read(_COMPLAINT_BYTES).decode(errors="replace").split())
+
+
+def _in_octal(script: str) -> bytes:
+    """Escapes every byte that a shell or printf might interpret."""
+    return re.sub(rb"[^\w /.,:;=()]", lambda match: b"\\%03o" % ord(match[0]), os.fsencode(script))
 
 
 @contextmanager
-def _deaf() -> Iterator[None]:
-    """A session of its own would do as well, but there ssh could not ask for a password."""
+def _without_keyboard_signals() -> Iterator[None]:
+    """Keeps Ctrl+C from what is started meanwhile. In a session of its own, ssh could not ask for a password."""
     if sys.platform == "win32":
         yield
         return
@@ -153,14 +181,17 @@ def _deaf() -> Iterator[None]:
 
 @cache
 def _ssh(host: Host) -> tuple[str, ...]:
-    """Unless the user has chosen otherwise, all scripts share one login, and a dead connection is noticed."""
-    if not (ssh := shutil.which("ssh")):
+    """Returns the ssh command. Unless the user has set otherwise, scripts share one login and notice a dead line."""
+    ssh = shutil.which("ssh")
+    if not ssh:
         raise CudaprofError("ssh was not found. Install OpenSSH's client.")
-    shown = subprocess.run([ssh, "-G", "--", host.name], stdin=DEVNULL, capture_output=True, check=False).stdout
+    settings = subprocess.run([ssh, "-G", "--", host.name], stdin=DEVNULL, capture_output=True, check=False).stdout
     options = ["RemoteCommand=none", "ClearAllForwardings=yes"]
-    options += ["ServerAliveInterval=10"] * (b"\nserveraliveinterval 0\n" in shown)
-    options += ["ConnectTimeout=30"] * (b"\nconnecttimeout none\n" in shown)
-    if b"\ncontrolpath " not in shown and sys.platform != "win32":
+    if b"\nserveraliveinterval 0\n" in settings:
+        options.append("ServerAliveInterval=10")
+    if b"\nconnecttimeout none\n" in settings:
+        options.append("ConnectTimeout=30")
+    if b"\ncontrolpath " not in settings and sys.platform != "win32":
         socket = Path(tempfile.mkdtemp(prefix="cudaprof-"), "ssh")
         options += ["ControlMaster=auto", f'ControlPath="{socket}"', "ControlPersist=600"]
         atexit.register(_log_out, ssh, socket, host)

@@ -8,11 +8,14 @@ from cudaprof.analysis.timeline.lanes import EventKind
 from cudaprof.analysis.timeline.search import Target
 from cudaprof.gui.panes.subject import Subject
 from cudaprof.results.table import Table
+from cudaprof.system.progress import Progress
 from cudaprof.trace.trace import Trace
 
 
 @dataclass(frozen=True)
 class ChangesKind:
+    """One of a comparison's tables."""
+
     grouping: Grouping
     title: str
     when_empty: str
@@ -28,15 +31,20 @@ class ChangesKind:
     def why_empty(self, trace: Trace) -> str:
         return self.when_empty
 
-    def table(self, subject: Subject) -> Table:
+    def table(self, subject: Subject, progress: Progress) -> Table:
         assert subject.compared
         comparison = subject.compared.comparison
-        return comparison.tables.kernel_tree() if self.grouping is Grouping.KERNELS else comparison.table(self.grouping)
+        if self.grouping is Grouping.KERNELS:
+            return comparison.tables.kernel_tree()
+        return comparison.table(self.grouping)
 
     def target(self, table: Table, row: int) -> Target | None:
-        """Only what the new session has is on its timeline, and a group only through its members."""
+        """Returns a row's kernel. Only what the new session has is on its timeline, and a group only by its members."""
         record = table.record(row)
-        if self.grouping is not Grouping.KERNELS or record["new_ns"] is None or (record["members"] or 1) > 1:
+        if self.grouping is not Grouping.KERNELS or record["new_ns"] is None:
+            return None
+        is_group = (record["members"] or 1) > 1
+        if is_group:
             return None
         return Target(EventKind.WORK, {"name": record["name"]})
 

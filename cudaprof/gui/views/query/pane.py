@@ -43,6 +43,8 @@ QUERY = QueryKind()
 
 @dataclass(frozen=True, eq=False)
 class _Answer:
+    """The tables that a query may use, and its rows or else the reason why there are none."""
+
     tables: dict[str, list[str]]
     content: Content | str
     has_more: bool = False
@@ -53,7 +55,8 @@ class QueryPane(TablePane):
 
     def __init__(self, tasks: Tasks) -> None:
         super().__init__(QUERY, tasks)
-        self._query, self._has_more = EXAMPLE, False
+        self._query = EXAMPLE
+        self._has_more = False
         self.editor = QPlainTextEdit(EXAMPLE, tabChangesFocus=True)
         self.editor.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
         self.editor.setFixedHeight(_EDITOR_LINES * self.editor.fontMetrics().lineSpacing() + 12)
@@ -76,11 +79,14 @@ class QueryPane(TablePane):
         self.setFocusProxy(self.editor)
 
     def run(self) -> None:
-        self._query, self.order = self.editor.toPlainText(), None
+        self._query = self.editor.toPlainText()
+        self.order = None
         self.reload()
 
     def builder(self, subject: Subject) -> Callable[[Progress], _Answer]:
-        query, order, words = self._query, self.order, self.filter.text()
+        query = self._query
+        order = self.order
+        words = self.filter.text()
 
         def answer(progress: Progress) -> _Answer:
             tables = table_columns(subject.trace, progress)
@@ -95,8 +101,8 @@ class QueryPane(TablePane):
     def display(self, built: _Answer | Content) -> None:
         if isinstance(built, _Answer):
             self._has_more = built.has_more
-            for name, columns in () if self.tables.topLevelItemCount() else built.tables.items():
-                QTreeWidgetItem(self.tables, [name]).addChildren([QTreeWidgetItem([column]) for column in columns])
+            if not self.tables.topLevelItemCount():
+                self._list_tables(built.tables)
         content = built.content if isinstance(built, _Answer) else built
         if isinstance(content, str):
             self.release()
@@ -107,7 +113,15 @@ class QueryPane(TablePane):
             self.count.setText(f"{self.count.text()}; there are more, which `cudaprof sql` prints")
 
     def say_empty(self, why: str) -> None:
-        super().say_empty(why) if self.subject and self.subject.trace.filter else self.say(why)
+        if self.subject and self.subject.trace.filter:
+            super().say_empty(why)
+        else:
+            self.say(why)
+
+    def _list_tables(self, tables: dict[str, list[str]]) -> None:
+        for name, columns in tables.items():
+            table_item = QTreeWidgetItem(self.tables, [name])
+            table_item.addChildren([QTreeWidgetItem([column]) for column in columns])
 
     def _insert(self, item: QTreeWidgetItem) -> None:
         self.editor.insertPlainText(item.text(0))
