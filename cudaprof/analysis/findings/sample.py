@@ -1,5 +1,6 @@
 """The calls of a loop's steady steps, with the idle gaps between them and what the host did meanwhile."""
 
+import weakref
 from dataclasses import dataclass
 
 import numpy as np
@@ -52,7 +53,8 @@ class Sample:
     """
 
     def __init__(self, trace: Trace, focus: Focus, loop: Steps | None, progress: Progress) -> None:
-        self.trace = trace
+        # The trace remembers its samples. A strong link back would keep all its events until the next collection.
+        self.trace: Trace = weakref.proxy(trace)
         self.focus = focus
         self.loop = loop
         self._progress = progress
