@@ -18,6 +18,7 @@ FIXTURES = ROOT / "tests/fixtures"
 PROGRAMS = ROOT / "tests/programs"
 SAMPLE = ROOT / "resources/sample"
 CORPUS = ROOT.parent / "shared/corpus"
+NO_CORPUS = "the corpus of other people's traces is absent"
 CUDAPROF = [sys.executable, "-m", "cudaprof"]
 
 
@@ -35,7 +36,7 @@ def require(*programs):
 
 
 needs_nvcc = needs("nvcc")
-needs_corpus = pytest.mark.skipif(not CORPUS.is_dir(), reason="the corpus of other people's traces is absent")
+needs_corpus = pytest.mark.skipif(not CORPUS.is_dir(), reason=NO_CORPUS)
 
 
 def cudaprof(*arguments, **options):
