@@ -19,13 +19,28 @@ def test_the_manual_explains_every_column_as_the_window_does():
     assert [row for row in rows if row not in page] == []
 
 
-def test_the_manual_names_every_command_and_flag():
-    manual = "".join(page.read_text() for page in PAGES)
+def mentions(text, word):
+    """Tells whether the word stands whole in the text, so that -p is not found in --project or in a-page."""
+    return re.search(rf"(?<![\w-]){re.escape(word)}(?![\w-])", text) is not None
+
+
+def test_a_flag_is_not_found_within_another_word():
+    assert mentions("`-p FILE`", "-p")
+    assert not mentions("--project, read-only, a-p, -pp", "-p")
+    assert not mentions("--counters-for", "--counters")
+
+
+def test_the_manual_names_every_command_with_every_spelling_of_its_flags():
+    pages = [page.read_text() for page in PAGES if page.name != "changelog.md"]
     commands = get_command(app).commands
+    missing = []
     for name, command in (commands | commands["frame"].commands).items():
-        flags = [option.opts for option in command.params if option.opts[0].startswith("-")]
-        assert f"`{name}" in manual
-        assert [spellings for spellings in flags if not any(f"{flag}" in manual for flag in spellings)] == []
+        its_pages = "".join(page for page in pages if mentions(page, f"`{name}") or mentions(page, f"cudaprof {name}"))
+        assert its_pages, name
+        its_pages += (ROOT / "docs/commands.md").read_text()
+        flags = [flag for parameter in command.params for flag in parameter.opts if flag.startswith("-")]
+        missing += [f"{name} {flag}" for flag in flags if not mentions(its_pages, flag)]
+    assert not missing, ", ".join(missing)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
