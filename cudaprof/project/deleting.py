@@ -9,7 +9,6 @@ from filelock import Timeout
 
 from cudaprof.collector.spool_folder import SpoolFolder
 from cudaprof.errors import CudaprofError
-from cudaprof.project.contents import files_of_outcome
 from cudaprof.project.file import DiskFull, ProjectFile
 from cudaprof.project.model import Project, Session
 from cudaprof.system.files import remove_partials
@@ -122,8 +121,10 @@ def _remove_data(file: ProjectFile, session: Session) -> None:
     for outcome in session.passes:
         with suppress(CudaprofError):  # A link out of the project is not followed.
             shutil.rmtree(file.spool(session.id, outcome).path, ignore_errors=True)
-            for stored in files_of_outcome(file, session, outcome):
+            for stored in outcome.stored_files(file.run_folder(session.id, outcome.run)):
                 _remove(file, stored.path)
+            _remove(file, file.digest(session.id, outcome.run))
+            _remove(file, file.log(session.id, outcome))
 
 
 def _remove(file: ProjectFile, path: Path) -> None:

@@ -11,14 +11,13 @@ from pathlib import Path
 from cudaprof.debugger.plan import Plan
 from cudaprof.errors import CudaprofError
 from cudaprof.project import cpj
-from cudaprof.project.contents import files_of_session
+from cudaprof.project.contents import all_paths, needed_files
 from cudaprof.project.file import SUFFIX, ProjectFile
 from cudaprof.project.model import Project, Session
 from cudaprof.project.verifying import verified
 from cudaprof.project.withholding import Withholding, variables_of
 from cudaprof.system.files import access_of, writing_output
 from cudaprof.system.progress import Progress
-from cudaprof.trace.manifest import CAPTURE_FILE
 
 PROJECT = "project.cpj"
 LARGEST_PROJECT_BYTES = 64 << 20
@@ -64,7 +63,7 @@ def pack(
     project = file.read()
     packed = replace(project if is_whole else Project(), sessions=tuple(checked))
     withholding = None if with_values else Withholding(variables_of(project))
-    paths = _existing_files(file, sessions)
+    paths = [path for session in sessions for path in all_paths(file, session) if path.is_file()]
     with (
         writing_output(target, access=access & access_of(*paths)) as written,
         zipfile.ZipFile(written, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive,
@@ -75,12 +74,6 @@ def pack(
             progress.report("Packing", done / len(paths))
             _add_file(archive, path, _name_in_pack(file, path), withholding)
     return _contents(packed, paths, with_values)
-
-
-def _existing_files(file: ProjectFile, sessions: Sequence[Session]) -> list[Path]:
-    named = [stored.path for session in sessions for stored in files_of_session(file, session)]
-    # The ranks of a run all name its one digest.
-    return [path for path in dict.fromkeys(named) if path.is_file()]
 
 
 def _add_file(archive: zipfile.ZipFile, path: Path, name: str, withholding: Withholding | None) -> None:
@@ -122,8 +115,8 @@ def _contents(packed: Project, paths: Sequence[Path], with_values: bool) -> str:
         parts.append("the programs' output")
     if any(session.note for session in packed.sessions):
         parts.append("notes")
-    if any(path.name == CAPTURE_FILE for path in paths):
-        parts.append("captured frames with their shaders and textures")
+    outcomes = [outcome for session in packed.sessions for outcome in session.passes]
+    parts += dict.fromkeys(extra.contents for outcome in outcomes for extra in outcome.extra_files)
     if packed.debugging != Plan():
         parts.append("breakpoints and watches")
     contents = f"It holds {', '.join(parts[:-1])}, and {parts[-1]}."
@@ -171,10 +164,11 @@ def _named_members(
     """Returns the members that the project names, by the paths that they are to have."""
     named = {}
     for session in project.sessions:
-        for stored in files_of_session(file, session):
-            name = _name_in_pack(file, stored.path)
+        needed = {stored.path for stored in needed_files(file, session)}
+        for path in all_paths(file, session):
+            name = _name_in_pack(file, path)
             if name in members:
-                named[stored.path] = members[name]
-            elif stored.is_needed:
+                named[path] = members[name]
+            elif path in needed:
                 raise zipfile.BadZipFile(f"it lacks {name}")
     return named

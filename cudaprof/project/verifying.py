@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from cudaprof.project.contents import files_of_session
+from cudaprof.project.contents import needed_files
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.model import Outcome, Session
 from cudaprof.trace.checksums import require_intact, with_checksums
@@ -12,9 +12,8 @@ from cudaprof.trace.soundness import require_sound
 
 def require_intact_session(file: ProjectFile, session: Session) -> None:
     """Raises if a table or a capture is missing, or disagrees with its checksum."""
-    for stored in files_of_session(file, session):
-        if stored.is_needed:
-            require_intact(stored.path, stored.checksum)
+    for stored in needed_files(file, session):
+        require_intact(stored.path, stored.checksum)
 
 
 def verified(file: ProjectFile, session: Session) -> Session:

@@ -39,13 +39,9 @@ class Withholding:
         return Project(self._settings(project.settings), sessions, self._plan(project.debugging))
 
     def session(self, session: Session) -> Session:
-        return replace(
-            session,
-            settings=self._settings(session.settings),
-            note=self._text(session.note),
-            outcomes=tuple(map(self._outcome, session.outcomes)),
-            counter_pass=session.counter_pass and self._outcome(session.counter_pass),
-        )
+        for outcome in session.passes:
+            session = session.with_outcome(self._outcome(outcome))
+        return replace(session, settings=self._settings(session.settings), note=self._text(session.note))
 
     def copy_output(self, log: IO[bytes], target: IO[bytes]) -> None:
         """Copies a log without the values. It goes in pieces, and holds back an end that may begin a value."""

@@ -26,27 +26,34 @@ from cudaprof.system.files import writing_output
 ROWS_FOR_READING = 15
 INTERVAL = f"{CONFIDENCE:.0%} interval"
 Row = dict[str, Any]
-_TITLES = {Grouping.KERNELS: "Kernels and copies", Grouping.FAMILIES: "Families", Grouping.RANGES: "NVTX ranges"}
-_OF_FRAMES = _TITLES | {Grouping.KERNELS: "Draws and copies", Grouping.RANGES: "Markers"}
 _IN_TERMINAL = ("name", "verdict", "base_ns", "new_ns", "change_ns", "change_percent", "contribution_percent")
 _NAME_CHARACTERS = 70
 _MEMBERS_FOR_READING = 6
 
 
-def comparison_json(comparison: Comparison) -> dict[str, Any]:
-    def change(one: Change) -> dict[str, Any]:
-        percents = {"change_percent": one.percent, "low_percent": one.low, "high_percent": one.high}
-        return {"verdict": str(one.verdict), **percents}
-
-    def quantity(one: Quantity | None) -> dict[str, Any] | None:
-        return {"base_ns": one.base_ns, "new_ns": one.new_ns, **change(one.change)} if one else None
-
-    def side(one: Side) -> dict[str, Any]:
-        steps = len(one.steps) if one.steps else None
-        return {"session": one.name, "runs": len(one.runs), "steps": steps, "warm_up_ns": _warm_up_ns(one)}
-
+def _change_json(change: Change) -> dict[str, Any]:
     return {
-        **change(comparison.judged),
+        "verdict": str(change.verdict),
+        "change_percent": change.percent,
+        "low_percent": change.low,
+        "high_percent": change.high,
+    }
+
+
+def _quantity_json(quantity: Quantity | None) -> dict[str, Any] | None:
+    if not quantity:
+        return None
+    return {"base_ns": quantity.base_ns, "new_ns": quantity.new_ns, **_change_json(quantity.change)}
+
+
+def _side_json(side: Side) -> dict[str, Any]:
+    steps = len(side.steps) if side.steps else None
+    return {"session": side.name, "runs": len(side.runs), "steps": steps, "warm_up_ns": _warm_up_ns(side)}
+
+
+def comparison_json(comparison: Comparison) -> dict[str, Any]:
+    return {
+        **_change_json(comparison.judged),
         "headline": headline(comparison),
         "metric": str(comparison.metric),
         "unseen_percent": comparison.unseen_percent,
@@ -55,12 +62,12 @@ def comparison_json(comparison: Comparison) -> dict[str, Any]:
         "step_time_change_percent": comparison.step and comparison.step.change.percent,
         "per_step": comparison.per_step,
         "in_turns": comparison.in_turns,
-        "base": side(comparison.base),
-        "new": side(comparison.new),
-        "elapsed_time": quantity(_measured_elapsed(comparison)),
-        "kernel_time": quantity(comparison.kernels),
-        "gpu_time": quantity(comparison.gpu),
-        "step_time": quantity(comparison.step),
+        "base": _side_json(comparison.base),
+        "new": _side_json(comparison.new),
+        "elapsed_time": _quantity_json(_measured_elapsed(comparison)),
+        "kernel_time": _quantity_json(comparison.kernels),
+        "gpu_time": _quantity_json(comparison.gpu),
+        "step_time": _quantity_json(comparison.step),
         **{str(key): comparison.table(key).records() for key in Grouping},
         "members": comparison.tables.members.records(),
         "warnings": list(comparison.warnings),
@@ -68,7 +75,9 @@ def comparison_json(comparison: Comparison) -> dict[str, Any]:
 
 
 def _warm_up_ns(side: Side) -> float | None:
-    return fmean(run.warm_up_ns for run in side.runs) if all(run.has_clock for run in side.runs) else None
+    if not all(run.has_elapsed_time for run in side.runs):
+        return None
+    return fmean(run.warm_up_ns for run in side.runs)
 
 
 def _measured_elapsed(comparison: Comparison) -> Quantity | None:
@@ -77,7 +86,9 @@ def _measured_elapsed(comparison: Comparison) -> Quantity | None:
 
 
 def interval(low: float | None, high: float | None) -> str:
-    return ABSENT if low is None or high is None else f"{show(low, Unit.CHANGE)} to {show(high, Unit.CHANGE)}"
+    if low is None or high is None:
+        return ABSENT
+    return f"{show(low, Unit.CHANGE)} to {show(high, Unit.CHANGE)}"
 
 
 def _judged_by(comparison: Comparison) -> str:
@@ -106,7 +117,8 @@ def method(comparison: Comparison) -> str:
         sentences.append("The rest did not move beyond its noise, so the kernels' part of that time decides.")
     if comparison.elapsed and comparison.elapsed.is_host_speed_removed:
         sentences.append("The changes allow for how quick the host was in each run, which its launch calls show.")
-    before_ns, after_ns = (_warm_up_ns(side) for side in (comparison.base, comparison.new))
+    before_ns = _warm_up_ns(comparison.base)
+    after_ns = _warm_up_ns(comparison.new)
     if comparison.leaves_warm_up_out and before_ns is not None and after_ns is not None and (before_ns or after_ns):
         sentences.append(f"Set-up and warm-up are left out: {duration(before_ns)} and {duration(after_ns)}.")
     return " ".join(sentences)
@@ -134,8 +146,14 @@ def quantities(comparison: Comparison) -> dict[str, Quantity]:
 
 
 def _title(comparison: Comparison, key: Grouping) -> str:
-    titles = _OF_FRAMES if comparison.new.is_frame else _TITLES
-    return f"{titles[key]}, {comparison.basis}"
+    terms = comparison.new.terms
+    subjects = {
+        Grouping.KERNELS: f"{terms.work}s and copies",
+        Grouping.FAMILIES: "families",
+        Grouping.RANGES: f"{terms.range}s",
+    }
+    subject = subjects[key]
+    return f"{subject[0].upper()}{subject[1:]}, {comparison.basis}"
 
 
 def _heading(comparison: Comparison) -> str:
@@ -176,7 +194,8 @@ def _members_of_groups(comparison: Comparison) -> dict[str, list[Row]]:
 def comparison_text(comparison: Comparison, groupings: list[Grouping], most_rows: int | None, width: int | None) -> str:
     sections = [f"{one_line(_heading(comparison))}\n{one_line(headline(comparison))}", grid_text(_totals(comparison))]
     for key in groupings:
-        if len(table := comparison.table(key)):
+        table = comparison.table(key)
+        if len(table):
             lines = _lines(table, _members_of_groups(comparison), most_rows, width)
             sections.append("\n".join([_title(comparison, key), *lines]))
     return "\n\n".join([*sections, one_line(method(comparison))])
@@ -239,6 +258,11 @@ def _changes(table: Table, members: dict[str, list[Row]], most_rows: int | None)
         yield Paragraph(rest)
 
 
+def _session_cells(role: str, side: Side) -> list[Cell]:
+    facts = (role, side.name, len(side.runs), side.steps, side.devices)
+    return [Cell(str(fact or ABSENT)) for fact in facts]
+
+
 def _report(comparison: Comparison, most_rows: int | None, failure: str) -> Iterator[Block]:
     yield Heading(_heading(comparison), 2)
     yield Paragraph(headline(comparison), strong=True)
@@ -248,13 +272,11 @@ def _report(comparison: Comparison, most_rows: int | None, failure: str) -> Iter
     yield _totals(comparison)
     yield Paragraph(method(comparison))
     for key in Grouping:
-        if len(table := comparison.table(key)):
+        table = comparison.table(key)
+        if len(table):
             yield Heading(_title(comparison, key), 3)
             yield from _changes(table, _members_of_groups(comparison), most_rows)
-    sessions = [
-        [Cell(role), *(Cell(str(fact or ABSENT)) for fact in (side.name, len(side.runs), side.steps, side.devices))]
-        for role, side in (("Base", comparison.base), ("New", comparison.new))
-    ]
+    sessions = [_session_cells("Base", comparison.base), _session_cells("New", comparison.new)]
     yield Heading("Sessions", 3)
     yield Grid(("Side", "Session", "Runs", "Steps", "Devices"), sessions, numbers=[2])
 
@@ -275,7 +297,7 @@ def require_report_name(path: Path) -> None:
 def write_report(
     comparison: Comparison, path: Path, most_rows: int | None = ROWS_FOR_READING, failure: str = ""
 ) -> None:
-    """Markdown has up to `most_rows` in each table. HTML has all."""
+    """Writes Markdown with up to `most_rows` in each table, or HTML with all, by the path's suffix."""
     require_report_name(path)
     if path.suffix.lower() == ".html":
         text = comparison_html(comparison, failure)

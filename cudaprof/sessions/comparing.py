@@ -21,7 +21,10 @@ from cudaprof.trace.manifest import NOT_MEANINGFUL
 from cudaprof.trace.trace import Trace
 
 Stored = tuple[ProjectFile, Session]
+# These print sizes rounded, or not at all.
 _LOGS = {"nvprof (log)", "nsys (log)", "driver"}
+# These have several spellings of one name. Within any other tool, a name that differs at all is another kernel.
+_UNSTEADY_SPELLERS = {"nsys", "nsys (log)", "nvprof (log)", "ncu"}
 # These tools see only a part of a program, so whole runs compare only among their own files.
 _PARTS_SEEN = {
     "ncu": "the kernels that ncu profiled",
@@ -39,7 +42,7 @@ def measure_session(
     place: int | None = None,
     measured: Sequence[Measurement] = (),
 ) -> Side:
-    """Measures all its runs but the first ones, which are `measured` already.
+    """Measures all runs of a session but the first ones, which are `measured` already.
 
     `known` is a run that is open. The filter's process is each run's at this `place`.
     """
@@ -50,10 +53,15 @@ def measure_session(
         progress.report(f"Measuring {session.name}", (run - 1) / len(session.runs))
         trace = open_run(file, session, run, known).trace
         wanted = criteria.filter
-        if place is not None and place < len(pids := _pids(trace)):
-            wanted = replace(wanted, pid=pids[place])
+        if place is not None:
+            pids = _pids(trace)
+            if place < len(pids):
+                wanted = replace(wanted, pid=pids[place])
         runs.append(measure(trace, wanted, criteria.style, criteria.step_range, progress))
+    return _side(session, runs)
 
+
+def _side(session: Session, runs: Sequence[Measurement]) -> Side:
     settings = session.settings
     codes = {problem.code for problem in session.problems()}
     drivers = {str(gpu.state["driver_version"]) for gpu in session.devices if "driver_version" in gpu.state}
@@ -69,7 +77,8 @@ def measure_session(
         selection=str(settings.selection) if settings else _PARTS_SEEN.get(session.tool, ""),
         flaw=_flaw(session, codes),
         has_untimed_kernels="no_times" in codes,
-        is_frame=session.is_frame,
+        offers=session.offers,
+        terms=session.terms,
         has_true_times=NOT_MEANINGFUL not in codes,
     )
 
@@ -95,29 +104,36 @@ def _pids(trace: Trace) -> list[int]:
 
 
 def _place_of(pid: int, *sessions: Stored) -> int | None:
-    """Process ids differ between runs, but their order by rank and start does not."""
-    listed = (_pids(open_run(file, session, run).trace) for file, session in sessions for run in session.runs)
-    return next((pids.index(pid) for pids in listed if pid in pids), None)
-
-
-def _spell_differently(base: Session, new: Session) -> bool:
-    """Within one tool, a name that differs at all is another kernel. NVIDIA's tools have several spellings."""
-    return base.tool != new.tool or base.tool in ("nsys", "nsys (log)", "nvprof (log)", "ncu")
+    """Returns a process's place in its run. Process ids differ between runs, but their order by rank does not."""
+    for file, session in sessions:
+        for run in session.runs:
+            pids = _pids(open_run(file, session, run).trace)
+            if pid in pids:
+                return pids.index(pid)
+    return None
 
 
 def compare_sessions(
     base: Stored, new: Stored, criteria: Criteria, progress: Progress, known: OpenRun | None = None
 ) -> Comparison:
+    """Compares two sessions with all their runs. `known` is a run that is open already."""
     place = None if criteria.filter.pid is None else _place_of(criteria.filter.pid, new, base)
+    tools = {session.tool for _, session in (base, new)}
+    tools_differ = len(tools) > 1
 
-    def measured(own: Criteria) -> tuple[Side, Side]:
-        before, after = (measure_session(*side, own, progress, known, place) for side in (base, new))
-        if base[1].tool != new[1].tool and {base[1].tool, new[1].tool} & _LOGS:
-            before, after = without_sizes(before), without_sizes(after)
-        return (respelled(before, after) if _spell_differently(base[1], new[1]) else before), after
+    def measure_both(criteria: Criteria) -> tuple[Side, Side]:
+        before = measure_session(*base, criteria, progress, known, place)
+        after = measure_session(*new, criteria, progress, known, place)
+        if tools_differ and tools & _LOGS:
+            before = without_sizes(before)
+            after = without_sizes(after)
+        if tools_differ or tools & _UNSTEADY_SPELLERS:
+            before = respelled(before, after)
+        return before, after
 
-    sides = measured(criteria)
-    if criteria.step_range is None and (name := missed_range(*sides)):
+    sides = measure_both(criteria)
+    missed = missed_range(*sides) if criteria.step_range is None else None
+    if missed:
         with suppress(CudaprofError):  # It may be another process that has the range.
-            sides = measured(replace(criteria, step_range=name))
+            sides = measure_both(replace(criteria, step_range=missed))
     return compare(*sides, criteria)

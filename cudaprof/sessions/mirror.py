@@ -10,7 +10,7 @@ from pathlib import Path
 from cudaprof.collector.settings import Collector, Settings
 from cudaprof.errors import CudaprofError
 from cudaprof.project import cpj
-from cudaprof.project.contents import files_of_session
+from cudaprof.project.contents import all_paths, needed_files
 from cudaprof.project.file import SUFFIX, ProjectFile
 from cudaprof.project.model import Session
 from cudaprof.readers.classic.signs import is_classic
@@ -102,7 +102,7 @@ def _mirror_project(host: Host, original: HostFile, copy: ProjectFile, access: i
     project = copy.read()
     file = ProjectFile(copy.path.parent / "here" / copy.path.name)
     sessions = [session for session in project.sessions if not session.pending]
-    named = {stored.path for session in sessions for stored in files_of_session(file, session)}
+    named = {path for session in sessions for path in all_paths(file, session)}
     data_folder = f"{original.path[: -len(SUFFIX)]}.data"
     wanted = {}
     for host_file in list_files(host, [data_folder], progress):
@@ -121,9 +121,8 @@ def _mirror_project(host: Host, original: HostFile, copy: ProjectFile, access: i
 
 def _discard_damaged(file: ProjectFile, session: Session) -> None:
     """Removes copies that were damaged here. They still have their size and date, and would never be fetched again."""
-    for stored in files_of_session(file, session):
-        if stored.is_needed:
-            _discard_unless_intact(stored.path, stored.checksum)
+    for stored in needed_files(file, session):
+        _discard_unless_intact(stored.path, stored.checksum)
 
 
 def _discard_unless_intact(path: Path, checksum: int | None) -> None:

@@ -7,11 +7,12 @@ from pathlib import Path
 
 from cudaprof.analysis.query.filtering import filtered
 from cudaprof.analysis.ranks.clocks import clock_problems
+from cudaprof.collector.passes import COUNTERS
 from cudaprof.errors import CudaprofError
 from cudaprof.project.aligning import trusted_shifts
 from cudaprof.project.digests import read_digest
 from cudaprof.project.file import SUFFIX, ProjectFile
-from cudaprof.project.model import COUNTER_PASS, Session
+from cudaprof.project.model import Session
 from cudaprof.readers.classic.signs import is_classic
 from cudaprof.results.units import counted, size
 from cudaprof.sessions.recording.recovery import read_recovered
@@ -142,7 +143,7 @@ def open_run(file: ProjectFile, session: Session, run: int = 1, known: OpenRun |
         return known
     if run not in session.runs:
         raise CudaprofError(f'Session "{session.name}" has no run {run}. It has: {", ".join(map(str, session.runs))}.')
-    counter_pass = _stored(file, session, COUNTER_PASS)
+    counter_pass = _stored(file, session, COUNTERS.run)
     folder, processes = _stored(file, session, run)
     trace = Trace(folder, trusted_shifts(folder, processes), counter_pass)
     read_digest(file, session, run, trace)

@@ -31,7 +31,8 @@ class Basis:
 
 
 def choose_basis(base: Side, new: Side, criteria: Criteria) -> Basis:
-    if obstacle := _why_not_timed_alike(base, new) or _why_no_work(base, new, criteria) or why_unrelated(base, new):
+    obstacle = _why_not_timed_alike(base, new) or _why_no_work(base, new, criteria) or why_unrelated(base, new)
+    if obstacle:
         return Basis(obstacle=obstacle)
     is_partial = bool(base.flaw or new.flaw or base.selection != new.selection or criteria.filter.span)
     if steps_correspond(base, new):
@@ -73,7 +74,8 @@ def _per_step(base: Side, new: Side, criteria: Criteria, is_partial: bool) -> Ba
         )
     elif cut_off:
         basis.warnings.append(f"The last step of {cut_off[0]} is cut off, so times are per steady step.")
-    if left_out := _left_out(base, new, criteria.tolerance):
+    left_out = _left_out(base, new, criteria.tolerance)
+    if left_out:
         if is_partial or criteria.metric is Metric.STEP:
             basis.warnings.append(left_out)
         else:
@@ -114,7 +116,7 @@ def _per_run(base: Side, new: Side, criteria: Criteria, is_partial: bool) -> Bas
 
 
 def _why_not_timed_alike(base: Side, new: Side) -> str:
-    if base.is_frame != new.is_frame:
+    if base.terms != new.terms:
         return "One is a graphics frame, and the other is not."
     for side in (base, new):
         if not side.has_true_times:

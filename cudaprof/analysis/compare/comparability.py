@@ -9,6 +9,8 @@ from cudaprof.analysis.compare.measurement import Measurement
 from cudaprof.analysis.compare.totals import Totals
 from cudaprof.analysis.steps.steps import Steps
 from cudaprof.trace.names import base_name
+from cudaprof.trace.needs import Need
+from cudaprof.trace.terms import CUDA_TERMS, Terms
 
 ALIKE = 0.5
 _INTERPRETER = re.compile(r"(python|pt_main_thread|torchrun|julia|java|ba?sh|sh|mpirun|srun|env)[\d.]*", re.IGNORECASE)
@@ -31,7 +33,8 @@ class Side:
     selection: str = ""
     flaw: str = ""
     has_untimed_kernels: bool = False
-    is_frame: bool = False
+    offers: frozenset[Need] = frozenset([Need.CUDA_RUN])
+    terms: Terms = CUDA_TERMS
     has_true_times: bool = True
 
     @property
@@ -79,12 +82,17 @@ def same_program(base: Side, new: Side) -> bool | None:
 
 
 def why_unrelated(base: Side, new: Side) -> str:
-    """Kernel names alone mislead both ways: a new data type renames all, and any two models share a library's."""
+    """Says why the sides look like different programs, if they do.
+
+    Kernel names alone mislead both ways: a new data type renames all, and any two models share a library's.
+    """
     is_same = same_program(base, new)
     if is_same:
         return ""
     shared = shared_time(base.whole, new.whole)
-    if (base_state := base.runs[0].steady) and (new_state := new.runs[0].steady):
+    base_state = base.runs[0].steady
+    new_state = new.runs[0].steady
+    if base_state and new_state:
         shared = max(shared, shared_time(base_state.step.totals, new_state.step.totals))
     before = base.runs[0].range_names
     after = new.runs[0].range_names

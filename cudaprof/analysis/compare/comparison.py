@@ -13,6 +13,7 @@ from cudaprof.analysis.compare.measurement import Scope
 from cudaprof.analysis.compare.noise import Change, Verdict, judge
 from cudaprof.errors import choice
 from cudaprof.results.table import Table
+from cudaprof.trace.needs import Need
 
 
 @dataclass(frozen=True)
@@ -90,13 +91,13 @@ class Comparison:
 
     @property
     def noun(self) -> str:
-        return "draw" if self.new.is_frame else "kernel"
+        return self.new.terms.work
 
     @property
     def basis(self) -> str:
         if self.per_step:
             return "per steady step"
-        return "per frame" if self.new.is_frame else "per run"
+        return f"per {self.new.terms.whole}"
 
     def table(self, key: str) -> Table:
         table: Table = getattr(self.tables, choice(Grouping, key, "table"))
@@ -133,7 +134,7 @@ class Comparison:
 
     @property
     def _advice(self) -> str:
-        if self.new.is_frame:
+        if Need.FRAME in self.new.offers:
             return "A single frame needs a wider limit."
         if self.metric is Metric.STEP:
             return "A step varies with the host, so it needs a wider limit than kernels do."

@@ -14,6 +14,7 @@ from cudaprof.analysis.events.families import COPY, OTHER
 from cudaprof.analysis.findings.budget import Cause
 from cudaprof.results.shortening import shorten
 from cudaprof.results.units import duration
+from cudaprof.trace.needs import Need
 
 _BIG_FACTOR = 1.5
 # One part, family or row is named as the only reason if it has this share of the change.
@@ -126,7 +127,8 @@ def _in_kernels(comparison: Comparison, change_ns: float) -> str:
                 return f"{name} is gone, which took {duration(row['base_ns'])}"
             return _takes(f"{name} takes", row["change_ns"])
     for row in comparison.tables.families.records()[:1]:
-        if row["family"] != OTHER and (row["contribution_percent"] or 0) >= 100 * _MOST and not comparison.new.is_frame:
+        explains_most = row["family"] != OTHER and (row["contribution_percent"] or 0) >= 100 * _MOST
+        if explains_most and Need.CUDA_RUN in comparison.new.offers:
             return _takes(f"{row['family']} kernels take", row["change_ns"])
     return _takes(f"its {comparison.noun}s take", change_ns)
 

@@ -42,7 +42,9 @@ def compare(base: Side, new: Side, criteria: Criteria) -> Comparison:
         step = Quantity.of((base_steps, new_steps), tolerance)
 
     # A filter by name, stream or range picks kernels, and those have no elapsed time of their own.
-    has_elapsed = all(run.has_clock for run in (*base.runs, *new.runs)) and criteria.filter == criteria.filter.coarse
+    has_elapsed = (
+        all(run.has_elapsed_time for run in (*base.runs, *new.runs)) and criteria.filter == criteria.filter.coarse
+    )
     turns = turns_of(base, new)
     elapsed = None
     if has_elapsed and not obstacle:

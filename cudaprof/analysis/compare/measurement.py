@@ -84,7 +84,7 @@ class Measurement:
     filter: Filter
     whole: Scoped
     steady: SteadyState | None
-    has_clock: bool
+    has_elapsed_time: bool
     is_all: bool
     warm_up_ns: int
     unjudged_ns: int
@@ -148,7 +148,7 @@ def measure(trace: Trace, wanted: Filter, style: NameStyle, range_name: str | No
         filter=wanted,
         whole=Scoped(counter.whole(), clock_of_run(phases)),
         steady=steady,
-        has_clock=phases is not None,
+        has_elapsed_time=phases is not None,
         is_all=is_all,
         warm_up_ns=phases.warm_up_ns if phases else 0,
         unjudged_ns=unjudged_ns,

@@ -123,7 +123,7 @@ class Counter:
         self._traits = traits_of(work.shapes)
         self._metrics = _metrics_of_shapes(trace, work, full.texts.take(self._label_of_shape), progress)
 
-        events = frame_events(trace, progress) if trace.is_frame else ()
+        events = frame_events(trace, progress) if trace.has("draws") else ()
         self._draws = {row["name"]: row for row in events if row["spread_ns"] is not None}
         self._family_of_label: list[str] = families_of_labels(trace).to_pylist()
         self._family_of_label[: len(TRANSFER_NAMES)] = [COPY for _ in TRANSFER_NAMES]

@@ -17,6 +17,7 @@ from cudaprof.results.units import duration
 from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import Span
 from cudaprof.trace.names import NameStyle
+from cudaprof.trace.needs import Need
 from cudaprof.trace.trace import Trace, quoted
 
 _MOST_KERNELS = 6
@@ -84,7 +85,7 @@ def _worth_saying(name: str, metrics: Mapping[str, object]) -> list[Diagnosis]:
 
 
 def _usual_call(trace: Trace, name: str, median_ns: float, progress: Progress) -> Span | None:
-    if not trace.has_clock:
+    if Need.TIMESTAMPS not in trace.offers:
         return None
     sql = f"""SELECT start_ns, end_ns FROM kernels JOIN names USING (name_id)
               WHERE name = {quoted(name)} AND gpu_ns IS NOT NULL ORDER BY abs(gpu_ns - {median_ns:f}), 1 LIMIT 1"""

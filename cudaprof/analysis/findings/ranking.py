@@ -3,16 +3,16 @@
 from collections.abc import Iterable
 
 from cudaprof.analysis.counters.kernels import metrics_by_name
-from cudaprof.analysis.events.extent import NO_CLOCK
 from cudaprof.analysis.findings import host, kernels, transfers
 from cudaprof.analysis.findings.budget import Account, Cause, accounts
 from cudaprof.analysis.findings.counters import from_counters, kernel_times
 from cudaprof.analysis.findings.finding import LEAST_SHARE, Finding, Suggestion
 from cudaprof.analysis.findings.replay import replay_of
 from cudaprof.analysis.ranks.clocks import work_span
-from cudaprof.analysis.steps.phases import NOT_IN_FRAMES
+from cudaprof.analysis.steps.phases import why_not_analysed
 from cudaprof.system.progress import Progress
 from cudaprof.trace.names import NameStyle
+from cudaprof.trace.needs import Need
 from cudaprof.trace.remembering import remembered
 from cudaprof.trace.trace import Trace
 
@@ -30,7 +30,8 @@ _RULES = (*host.RULES, *transfers.RULES, *kernels.RULES)
 
 @remembered
 def findings(trace: Trace, range_name: str | None, progress: Progress) -> list[Finding]:
-    if trace.is_frame:
+    """Returns what to fix, the largest saving first. Without timestamps, only counters can tell."""
+    if Need.CUDA_RUN not in trace.offers:
         return []
     judged = _long_enough(accounts(trace, range_name, progress))
     progress.report("Looking for findings")
@@ -52,10 +53,9 @@ def findings(trace: Trace, range_name: str | None, progress: Progress) -> list[F
 
 def why_none(trace: Trace, range_name: str | None, progress: Progress) -> str:
     """Says why there is no finding."""
-    if trace.is_frame:
-        return NOT_IN_FRAMES
-    if not trace.has_clock:
-        return f"{NO_CLOCK} Findings need those."
+    unmet_need = why_not_analysed(trace, "Findings")
+    if unmet_need:
+        return unmet_need
     judged = _long_enough(accounts(trace, range_name, progress))
     if not judged:
         return TOO_SHORT
@@ -84,7 +84,7 @@ def _long_enough(all_accounts: list[Account]) -> list[Account]:
 
 
 def _run_ns(trace: Trace, progress: Progress) -> float:
-    span = work_span(trace, progress) if trace.has_clock else None
+    span = work_span(trace, progress) if Need.TIMESTAMPS in trace.offers else None
     return span.duration_ns if span else sum(kernel_times(trace, None, progress).values())
 
 

@@ -17,6 +17,7 @@ from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Indices, Integers, Mask, Times, every, gather, pieces
 from cudaprof.trace.filter import LATEST_NS
 from cudaprof.trace.names import NameStyle
+from cudaprof.trace.needs import Need
 from cudaprof.trace.remembering import remembered
 from cudaprof.trace.trace import Trace
 
@@ -108,8 +109,11 @@ def launch_times(work: Work) -> Times:
 
 @remembered
 def find_focus(trace: Trace, progress: Progress) -> Focus | None:
-    """Takes the first that has at least half as much GPU time as the busiest, so that like runs choose alike."""
-    if not trace.has_clock:
+    """Chooses the process and device to follow, or returns None if none has work on a clock.
+
+    It takes the first that has at least half as much GPU time as the busiest, so that like runs choose alike.
+    """
+    if Need.TIMESTAMPS not in trace.offers:
         return None
     work = load_work(trace, progress)
     sums = work.shapes.select(["process", "pid", "device", "total_ns"])

@@ -6,7 +6,6 @@ from itertools import pairwise
 
 import numpy as np
 
-from cudaprof.analysis.events.extent import NO_CLOCK
 from cudaprof.analysis.steps.annotations import named_marks
 from cudaprof.analysis.steps.focus import find_focus
 from cudaprof.analysis.steps.loops import find_loops, is_autotuning
@@ -16,6 +15,7 @@ from cudaprof.analysis.steps.start_up import start_up_of
 from cudaprof.analysis.steps.steps import Steps, Timer, joined
 from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import LATEST_NS, Span
+from cudaprof.trace.needs import Need, first_unmet
 from cudaprof.trace.remembering import remembered
 from cudaprof.trace.trace import Trace
 
@@ -94,9 +94,17 @@ class Phases:
 
 
 def why_no_steps(trace: Trace) -> str:
-    if trace.is_frame:
-        return NOT_IN_FRAMES
-    return NO_STEPS if trace.has_clock else f"{NO_CLOCK} Steps need those."
+    return why_not_analysed(trace, "Steps") or NO_STEPS
+
+
+def why_not_analysed(trace: Trace, results: str) -> str:
+    """Says which need of steps and findings the trace does not meet, if any. `results` names what is lacking."""
+    reasons = {
+        Need.CUDA_RUN: NOT_IN_FRAMES,
+        Need.TIMESTAMPS: f"{Need.TIMESTAMPS.value} {results} need those.",
+    }
+    unmet = first_unmet(trace, reasons)
+    return reasons[unmet] if unmet else ""
 
 
 def find_steps(trace: Trace, range_name: str | None, progress: Progress) -> Steps | None:
@@ -106,8 +114,11 @@ def find_steps(trace: Trace, range_name: str | None, progress: Progress) -> Step
 
 @remembered
 def find_phases(trace: Trace, range_name: str | None, progress: Progress) -> Phases | None:
-    """With a `range_name`, that range is the step and nothing else counts."""
-    if trace.is_frame and range_name is None:
+    """Splits a run into phases, or returns None if it has no timed GPU work.
+
+    With a `range_name`, that range is the step and nothing else counts.
+    """
+    if Need.CUDA_RUN not in trace.offers and range_name is None:
         return None
     focus = find_focus(trace, progress)
     if not focus:
