@@ -142,7 +142,7 @@ def test_the_layout_and_the_colour_scheme_are_remembered(qtbot, window, open_win
     again = open_window()
     dark = QApplication.palette().color(QPalette.ColorRole.Base).lightness() < 50
     theme.apply("system")
-    assert (dark, again.docks["output"].isVisible()) == (True, True)
+    assert (dark, again.docks.output.isVisible()) == (True, True)
 
 
 def test_a_session_is_found_as_it_was_left(qtbot, project):

@@ -15,7 +15,7 @@ from cudaprof.gui.debug.grid import Grid, Look
 from cudaprof.gui.debug.pane import lay_out
 from cudaprof.gui.dialogs import questions
 from cudaprof.gui.look import theme
-from cudaprof.gui.shell.actions import Actions
+from cudaprof.gui.state.actions import Actions
 
 _COLUMNS = (
     ("Place", "A line or a function. Double-click a line to see it."),

@@ -15,7 +15,7 @@ from cudaprof.gui.debug.debugging import Debugging
 from cudaprof.gui.debug.grid import Grid, Look
 from cudaprof.gui.debug.pane import lay_out
 from cudaprof.gui.look import theme
-from cudaprof.gui.shell.actions import Actions
+from cudaprof.gui.state.actions import Actions
 from cudaprof.gui.state.tasks import Tasks
 from cudaprof.results.units import counted
 from cudaprof.system.progress import Progress

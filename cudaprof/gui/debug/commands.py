@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QObject, Signal
 
 from cudaprof.analysis.events.labels import shown_names
 from cudaprof.collector.command import Command
@@ -19,11 +20,16 @@ from cudaprof.gui.debug.launching import Launching, Target
 from cudaprof.gui.debug.notices import notices
 from cudaprof.gui.debug.source_marks import SourceMarks
 from cudaprof.gui.editor.commands import NO_SOURCE
-from cudaprof.gui.panes.banners import Severity
-from cudaprof.gui.shell.actions import Action
-
-if TYPE_CHECKING:
-    from cudaprof.gui.shell.window import Window
+from cudaprof.gui.editor.pages import SourcePages
+from cudaprof.gui.panes.banners import Banners, Severity
+from cudaprof.gui.panes.docks import Docks
+from cudaprof.gui.panes.output_pane import OutputPane
+from cudaprof.gui.recording.commands import ProfileCommands
+from cudaprof.gui.session.area import SessionViews
+from cudaprof.gui.state.actions import Action, Actions
+from cudaprof.gui.state.preferences import Preferences
+from cudaprof.gui.state.tasks import Tasks
+from cudaprof.gui.state.workspace import Workspace
 
 STEPS = {
     "step-over": ("Step &Over", Move.OVER, "F10"),
@@ -45,20 +51,59 @@ _CHECKS = {
 _NOTHING_TO_RUN = "Name a program in Profile > Session Settings, or open a .cu file."
 
 
-class DebugCommands:
-    def __init__(self, window: "Window") -> None:
-        self._window, self.debugging, self.launching = window, Debugging(window), Launching(window)
-        self._marks = SourceMarks(self.debugging, window.sources)
+class DebugCommands(QObject):
+    """Emits `changed` when one of its actions may have become enabled, disabled or checked."""
+
+    changed = Signal()
+
+    def __init__(
+        self,
+        *,
+        docks: Docks,
+        output: OutputPane,
+        banners: Banners,
+        actions: Actions,
+        views: SessionViews,
+        sources: SourcePages,
+        profile: ProfileCommands,
+        tasks: Tasks,
+        workspace: Workspace,
+        preferences: Preferences,
+    ) -> None:
+        super().__init__(docks.window)
+        self._docks = docks
+        self._output = output
+        self._banners = banners
+        self._actions = actions
+        self._views = views
+        self._sources = sources
+        self._profile = profile
+        self._tasks = tasks
+        self._workspace = workspace
+        self._preferences = preferences
+        self.debugging = Debugging(self, tasks, workspace, preferences)
+        self.launching = Launching(
+            docks.window,
+            debugging=self.debugging,
+            sources=sources,
+            profile=profile,
+            tasks=tasks,
+            workspace=workspace,
+            preferences=preferences,
+            banners=banners,
+        )
+        self.launching.changed.connect(self.changed)
+        self._marks = SourceMarks(self.debugging, self._sources)
         self._notices: list[str] = []
         self._state: object = None
         self.debugging.began.connect(lambda: self.panes)
         self.debugging.changed.connect(self._on_change)
         self.debugging.stopped.connect(self._on_stop)
-        self.debugging.output_arrived.connect(window.output.add_output)
+        self.debugging.output_arrived.connect(self._output.add_output)
 
     @cached_property
     def panes(self) -> DebugDocks:
-        return DebugDocks(self._window, self.debugging)
+        return DebugDocks(self._docks, self.debugging, self._sources, self._actions, self._tasks, self._preferences)
 
     @property
     def why_busy(self) -> str:
@@ -67,7 +112,7 @@ class DebugCommands:
         return "The memory check is running." if "panes" in vars(self) and self.panes.check.is_running else ""
 
     def _why_no_start(self) -> str:
-        return self.why_busy or "A recording is running." * self._window.profile.recorder.running
+        return self.why_busy or "A recording is running." * self._profile.recorder.running
 
     def _why_no_usual(self) -> str:
         return self._why_no_start() or ("" if self.launching.usual else _NOTHING_TO_RUN)
@@ -82,7 +127,7 @@ class DebugCommands:
         return self._why_not_stopped() or ("" if position and position.focus else NOT_ON_GPU)
 
     def _why_no_source(self) -> str:
-        return "" if self._window.sources.current else NO_SOURCE
+        return "" if self._sources.current else NO_SOURCE
 
     def actions(self) -> Iterator[Action]:
         yield from self._running_actions()
@@ -190,32 +235,32 @@ class DebugCommands:
             try:
                 self.debugging.start(command, kernel or (None if has_stops else ""))
             except (CudaprofError, OSError) as error:
-                self._window.tasks.failed.emit(explain(error))
+                self._tasks.failed.emit(explain(error))
 
         if target:
             self.launching.prepare(target, start, kernel)
 
     def _begin_output(self) -> None:
-        self._window.output.show_output("", "The program has written nothing yet.")
+        self._output.show_output("", "The program has written nothing yet.")
 
     def _why_no_kernel(self) -> str:
-        window = self._window
-        if not window.view or not window.chosen_kernel:
+        view = self._views.active
+        if not view or not self._views.chosen_kernel:
             return "Choose a kernel first."
-        return self._why_no_start() or "An imported session has no program." * (not window.view.entry.session.settings)
+        return self._why_no_start() or "An imported session has no program." * (not view.entry.session.settings)
 
     def _debug_kernel(self) -> None:
-        view = self._window.view
+        view = self._views.active
         assert view
         assert view.subject
         assert view.entry.session.settings
         names = shown_names(view.subject.trace, view.subject.style).items()
-        kernel = next(full for full, shown in names if shown == self._window.chosen_kernel)
+        kernel = next(full for full, shown in names if shown == self._views.chosen_kernel)
         self.debug(Target(view.entry.file.placed(view.entry.session.settings)), kernel)
 
     def _debug_source(self) -> None:
-        if page := self._window.sources.current:
-            self.debug(Target(None, page.unit.path, self._window.workspace.placed_settings))
+        if page := self._sources.current:
+            self.debug(Target(None, page.unit.path, self._workspace.placed_settings))
 
     def _check(self, tool: Tool) -> None:
         def start(command: Command) -> None:
@@ -239,12 +284,12 @@ class DebugCommands:
             self.debugging.freeze(self.debugging.frozen ^ {position.focus.warp_key})
 
     def _toggle_breakpoint(self) -> None:
-        if page := self._window.sources.current:
+        if page := self._sources.current:
             self._marks.toggle(page, page.editor.line)
 
     def _ask_condition(self) -> None:
-        if (page := self._window.sources.current) and (chosen := self._marks.at(page, page.editor.line)):
-            ask_condition(self._window, self.debugging, chosen)
+        if (page := self._sources.current) and (chosen := self._marks.at(page, page.editor.line)):
+            ask_condition(self._docks.window, self.debugging, chosen)
 
     def _on_change(self) -> None:
         """Not for every lane, which changes no action."""
@@ -255,23 +300,23 @@ class DebugCommands:
             self._state = state
             if debugging.state is not State.RUNNING or not debugging.stop:
                 self._say(list(notices(debugging)))
-            self._window.refresh()
+            self.changed.emit()
 
     def _on_stop(self, stop: Stop) -> None:
         place = self.debugging.place
         if not stop.position:
-            self._window.docks["output"].show()
-            self._window.docks["output"].raise_()
+            self._docks.output.show()
+            self._docks.output.raise_()
         elif place and not place.line:
             self.panes.show("disassembly")
 
     def _say(self, said: list[tuple[str, Severity]]) -> None:
         """Each once, until it no longer holds. So one that is dismissed stays away."""
         for text in set(self._notices) - dict(said).keys():
-            self._window.banners.withdraw(text)
+            self._banners.withdraw(text)
         for text, severity in said:
             if text not in self._notices:
-                self._window.banners.add(text, severity)
+                self._banners.add(text, severity)
         self._notices = [text for text, _ in said]
 
     def shut_down(self) -> None:

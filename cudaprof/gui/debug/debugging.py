@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from dataclasses import replace
 from enum import Enum, auto
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
@@ -17,10 +17,10 @@ from cudaprof.debugger.running import Move, Runner, Stop, Wishes
 from cudaprof.errors import CudaprofError
 from cudaprof.gui.debug.plan_keeper import PlanKeeper
 from cudaprof.gui.debug.worker import Worker
+from cudaprof.gui.state.preferences import Preferences
+from cudaprof.gui.state.tasks import Tasks
+from cudaprof.gui.state.workspace import Workspace
 from cudaprof.project.consent import agreed_part
-
-if TYPE_CHECKING:
-    from cudaprof.gui.shell.window import Window
 
 T = TypeVar("T")
 PAUSE_WITHIN_MS = 5000
@@ -44,10 +44,11 @@ class Debugging(QObject):
     output_arrived = Signal(str)
     _debugger_ended = Signal()
 
-    def __init__(self, window: "Window") -> None:
-        super().__init__(window)
-        self._tasks, self._preferences = window.tasks, window.preferences
-        self.keeper = PlanKeeper(window.workspace, window.tasks, self)
+    def __init__(self, parent: QObject, tasks: Tasks, workspace: Workspace, preferences: Preferences) -> None:
+        super().__init__(parent)
+        self._tasks = tasks
+        self._preferences = preferences
+        self.keeper = PlanKeeper(workspace, tasks, self)
         self.keeper.changed.connect(self._wish)
         self._agreed_plan = Plan()
         self.state, self.runs, self.counts_allocations = State.OFF, 0, False

@@ -1,7 +1,5 @@
 """The debugger's panes around the window. They are made when first needed, which keeps the window's start quick."""
 
-from typing import TYPE_CHECKING
-
 from PySide6.QtCore import QByteArray, Qt
 from PySide6.QtWidgets import QDockWidget, QWidget
 
@@ -16,9 +14,11 @@ from cudaprof.gui.debug.pane import DebugPane
 from cudaprof.gui.debug.stack_pane import StackPane
 from cudaprof.gui.debug.toolbar import DebugToolbar
 from cudaprof.gui.debug.values_pane import RegistersPane, ValuesPane
-
-if TYPE_CHECKING:
-    from cudaprof.gui.shell.window import Window
+from cudaprof.gui.editor.pages import SourcePages
+from cudaprof.gui.panes.docks import Docks
+from cudaprof.gui.state.actions import Actions
+from cudaprof.gui.state.preferences import Preferences
+from cudaprof.gui.state.tasks import Tasks
 
 TITLES = {
     **{"values": "Values", "registers": "Registers", "stack": "Stack", "lanes": "All Lanes", "info": "CUDA Info"},
@@ -31,20 +31,31 @@ _LAYOUT = "debugging"
 class DebugDocks:
     """The window has one arrangement for debugging and one for the rest, and remembers both."""
 
-    def __init__(self, window: "Window", debugging: Debugging) -> None:
-        self._window, self._debugging, actions = window, debugging, window.actions_by_id
+    def __init__(
+        self,
+        standing: Docks,
+        debugging: Debugging,
+        sources: SourcePages,
+        actions: Actions,
+        tasks: Tasks,
+        preferences: Preferences,
+    ) -> None:
+        self._standing = standing
+        self._debugging = debugging
+        self._preferences = preferences
+        self._window = window = standing.window
         self._usual: QByteArray | None = None
         self.toolbar = DebugToolbar(debugging, actions)
         self.values, self.registers, self.stack = ValuesPane(debugging), RegistersPane(debugging), StackPane(debugging)
         self.lanes, self.info, self.memory = LanesPane(debugging), InfoPane(debugging), MemoryPane(debugging)
-        self.disassembly, self.check = DisassemblyPane(debugging), CheckPane(debugging, actions, window.tasks)
-        self.breakpoints = BreakpointsPane(debugging, actions, lambda: [page.path for page in window.sources.pages])
+        self.disassembly, self.check = DisassemblyPane(debugging), CheckPane(debugging, actions, tasks)
+        self.breakpoints = BreakpointsPane(debugging, actions, lambda: [page.path for page in sources.pages])
         self.docks = {key: self._dock(key, getattr(self, key)) for key in TITLES}
         for pane in (self.breakpoints, self.check):
-            pane.place_wanted.connect(window.sources.open)
+            pane.place_wanted.connect(sources.open)
         window.tabifyDockWidget(self.docks["values"], self.docks["registers"])
         for key in [key for key in TITLES if key not in _AT_THE_SIDE]:
-            window.tabifyDockWidget(window.docks["output"], self.docks[key])
+            window.tabifyDockWidget(self._standing.output, self.docks[key])
         window.addToolBarBreak()
         window.addToolBar(self.toolbar)
         self.toolbar.hide()
@@ -52,7 +63,7 @@ class DebugDocks:
 
     def _dock(self, key: str, pane: QWidget) -> QDockWidget:
         areas = Qt.DockWidgetArea
-        dock = self._window.add_dock(
+        dock = self._standing.add(
             TITLES[key], pane, areas.RightDockWidgetArea if key in _AT_THE_SIDE else areas.BottomDockWidgetArea
         )
         dock.hide()
@@ -68,19 +79,19 @@ class DebugDocks:
         window, is_debugging = self._window, self._debugging.state is not State.OFF
         if is_debugging and self._usual is None:
             self._usual = window.saveState()
-            if not window.restoreState(window.preferences.layout(_LAYOUT)):
+            if not window.restoreState(self._preferences.layout(_LAYOUT)):
                 self._arrange()
             self.toolbar.show()
-            window.toolbar.hide()
+            self._standing.toolbar.hide()
         elif not is_debugging and self._usual is not None:
-            window.preferences.remember_layout(_LAYOUT, window.saveState())
+            self._preferences.remember_layout(_LAYOUT, window.saveState())
             window.restoreState(self._usual)
             self._usual = None
 
     def _arrange(self) -> None:
         window, docks = self._window, self.docks
-        window.docks["sessions"].hide()
-        for dock in (*docks.values(), window.docks["output"]):
+        self._standing.sessions.hide()
+        for dock in (*docks.values(), self._standing.output):
             dock.setVisible(dock is not docks["check"])
         self.show("values")
         self.show("lanes")

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
-from PySide6.QtCore import QObject
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtWidgets import QWidget
 
 from cudaprof.collector.command import Command, plain_command
 from cudaprof.collector.settings import Settings
@@ -15,17 +16,19 @@ from cudaprof.compiler.locating import files_defining
 from cudaprof.debugger.debug_info import HOW_TO_BUILD, lacks_debug_info
 from cudaprof.debugger.sites import CUDA_GDB, check_host
 from cudaprof.errors import CudaprofError
+from cudaprof.gui.debug.debugging import Debugging
 from cudaprof.gui.dialogs import questions
 from cudaprof.gui.editor.build_plan import BuildPlan
-from cudaprof.gui.panes.banners import Severity
-from cudaprof.gui.state.tasks import CANCELLED
+from cudaprof.gui.editor.pages import SourcePages
+from cudaprof.gui.panes.banners import Banners, Severity
+from cudaprof.gui.recording.commands import ProfileCommands
+from cudaprof.gui.state.preferences import Preferences
+from cudaprof.gui.state.tasks import CANCELLED, Tasks
+from cudaprof.gui.state.workspace import Workspace
 from cudaprof.project.consent import Request
 from cudaprof.sessions.host_sources import built_on_host, files_on_host, on_this_machine
 from cudaprof.system.progress import Progress
 from cudaprof.system.remote.sources import shown_path
-
-if TYPE_CHECKING:
-    from cudaprof.gui.shell.window import Window
 
 T = TypeVar("T")
 BUILD, ANYWAY = "Build with -G", "Debug Anyway"
@@ -45,19 +48,40 @@ class Target:
 
 
 class Launching(QObject):
-    def __init__(self, window: "Window") -> None:
+    changed = Signal()
+
+    def __init__(
+        self,
+        window: QWidget,
+        *,
+        debugging: Debugging,
+        sources: SourcePages,
+        profile: ProfileCommands,
+        tasks: Tasks,
+        workspace: Workspace,
+        preferences: Preferences,
+        banners: Banners,
+    ) -> None:
         super().__init__(window)
-        self._window, self.is_busy = window, False
+        self._window = window
+        self._debugging = debugging
+        self._sources = sources
+        self._profile = profile
+        self._tasks = tasks
+        self._workspace = workspace
+        self._preferences = preferences
+        self._banners = banners
+        self.is_busy = False
         self._last: tuple[object, Target] | None = None
 
     @property
     def _circumstances(self) -> object:
-        return self._window.workspace.file, self._window.workspace.settings
+        return self._workspace.file, self._workspace.settings
 
     @property
     def usual(self) -> Target | None:
         """What was debugged last, until the project or its settings change; else those; else the source in view."""
-        workspace, page = self._window.workspace, self._window.sources.current
+        workspace, page = self._workspace, self._sources.current
         if self._last and self._last[0] == self._circumstances:
             return self._last[1]
         if settings := workspace.placed_settings:
@@ -66,20 +90,19 @@ class Launching(QObject):
 
     def prepare(self, target: Target, then: Then, kernel: str | None = None, needs_lines: bool = True) -> None:
         """Calls `then` with the command if the user agrees. Only the debugger `needs_lines`, and the breakpoints."""
-        window = self._window
-        window.banners.clear(Severity.ERROR)
+        self._banners.clear(Severity.ERROR)
         request = self._request(target)
         if needs_lines:
-            request = replace(request, plan=window.debug.debugging.plan)
-        if not window.profile.may_run("Debug this program?" if needs_lines else "Check this program?", request):
+            request = replace(request, plan=self._debugging.plan)
+        if not self._profile.may_run("Debug this program?" if needs_lines else "Check this program?", request):
             return
         self._last = self._circumstances, target
         if source := target.source:
-            plan = BuildPlan.of(source, window.preferences)
-            if all(map(window.sources.save, window.sources.unsaved)):
+            plan = BuildPlan.of(source, self._preferences)
+            if all(map(self._sources.save, self._sources.unsaved)):
                 self._start(f"Building {source.name}", lambda progress: _built(target, source, plan, progress), then)
             return
-        settings, shown = target.settings, [page.unit.path for page in window.sources.pages]
+        settings, shown = target.settings, [page.unit.path for page in self._sources.pages]
         assert settings
 
         def look(progress: Progress) -> tuple[Command, list[Path] | None]:
@@ -96,12 +119,12 @@ class Launching(QObject):
             if sources is None:
                 then(command)
                 return
-            sources = [each for each in sources if not BuildPlan.of(each, window.preferences).command]
+            sources = [each for each in sources if not BuildPlan.of(each, self._preferences).command]
             remedy = (
                 f"cudaprof can build {shown_path(sources[0])} into a program of its own." if sources else HOW_TO_BUILD
             )
             choice = questions.choose(
-                window,
+                self._window,
                 f"{command.executable.name} has no debug information for its kernels.",
                 f"Without it they have no variables, and no lines unless it was built with -lineinfo. {remedy}",
                 *[BUILD] * bool(sources),
@@ -114,7 +137,7 @@ class Launching(QObject):
 
     def _request(self, target: Target) -> Request:
         if target.source and not target.settings:
-            plan = BuildPlan.of(target.source, self._window.preferences)
+            plan = BuildPlan.of(target.source, self._preferences)
             return plan.request(target.source, target.beside, UNOPTIMISED)
         return Request(target.settings)
 
@@ -122,16 +145,16 @@ class Launching(QObject):
         def done(result: T) -> None:
             self.is_busy = False
             then(result)
-            self._window.refresh()
+            self.changed.emit()
 
         def failed(why: str) -> None:
             self.is_busy, self._last = False, None
-            (self._window.tasks.said if why == CANCELLED else self._window.tasks.failed).emit(why)
-            self._window.refresh()
+            (self._tasks.said if why == CANCELLED else self._tasks.failed).emit(why)
+            self.changed.emit()
 
         self.is_busy = True
-        self._window.tasks.start(self, doing, work, done, failed)
-        self._window.refresh()
+        self._tasks.start(self, doing, work, done, failed)
+        self.changed.emit()
 
 
 def _sources(command: Command, kernel: str | None, shown: list[Path], progress: Progress) -> list[Path]:

@@ -7,7 +7,7 @@ from cudaprof.debugger import moves
 from cudaprof.gui.debug.debugging import Debugging, State
 from cudaprof.gui.debug.lane_strip import LaneStrip
 from cudaprof.gui.look import theme
-from cudaprof.gui.shell.actions import Actions
+from cudaprof.gui.state.actions import Actions
 
 
 class DebugToolbar(QToolBar):

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+from PySide6.QtWidgets import QWidget
 
 from cudaprof.analysis.events.labels import shown_names
 from cudaprof.collector.settings import Settings
@@ -16,28 +17,50 @@ from cudaprof.gui.dialogs.consent import obtain_consent
 from cudaprof.gui.dialogs.occupancy import OccupancyDialog
 from cudaprof.gui.editor.code_panes import TITLES
 from cudaprof.gui.editor.page import SourcePage
+from cudaprof.gui.editor.pages import SourcePages
 from cudaprof.gui.editor.running import Running
-from cudaprof.gui.shell.actions import Action
+from cudaprof.gui.panes.banners import Banners
+from cudaprof.gui.recording.commands import ProfileCommands
+from cudaprof.gui.session.area import SessionViews
+from cudaprof.gui.state.actions import Action
+from cudaprof.gui.state.preferences import Preferences
+from cudaprof.gui.state.tasks import Tasks
+from cudaprof.gui.state.workspace import Workspace
 from cudaprof.project.consent import Request
 from cudaprof.sessions.host_sources import files_on_host, on_this_machine
 from cudaprof.sessions.measured import program_of, source_folders, usual_arch
 from cudaprof.system.progress import Progress
 from cudaprof.trace.names import base_name
 
-if TYPE_CHECKING:
-    from cudaprof.gui.shell.window import Window
-
 NO_SOURCE = "No source file is shown."
 OnPage = Callable[[SourcePage], object]
 
 
 class SourceCommands:
-    def __init__(self, window: "Window") -> None:
-        self._window, self._sources = window, window.sources
-        self._running = Running(window)
+    def __init__(
+        self,
+        window: QWidget,
+        *,
+        sources: SourcePages,
+        views: SessionViews,
+        profile: ProfileCommands,
+        tasks: Tasks,
+        workspace: Workspace,
+        preferences: Preferences,
+        banners: Banners,
+        why_debugging: Callable[[], str],
+    ) -> None:
+        self._window = window
+        self._sources = sources
+        self._views = views
+        self._tasks = tasks
+        self._workspace = workspace
+        self._preferences = preferences
+        self._why_debugging = why_debugging
+        self._running = Running(window, profile, tasks, workspace, banners)
         self._declined: set[Settings] = set()
         self._sources.run_wanted.connect(self._running.run)
-        window.views.source_wanted.connect(self.show_kernel)
+        self._views.source_wanted.connect(self.show_kernel)
 
     def _on_page(self, key: str, title: str, run: OnPage, keys: str = "") -> Action:
         sources = self._sources
@@ -50,22 +73,22 @@ class SourceCommands:
         )
 
     def actions(self) -> Iterator[Action]:
-        window, on_page = self._window, self._on_page
+        on_page = self._on_page
         yield Action(
             "to-source",
             "Show Kernel's &Source",
-            lambda: self.show_kernel(window.chosen_kernel or "", None),
+            lambda: self.show_kernel(self._views.chosen_kernel or "", None),
             "Ctrl+K",
-            why_not=lambda: "" if window.chosen_kernel else "Choose a kernel first.",
+            why_not=lambda: "" if self._views.chosen_kernel else "Choose a kernel first.",
         )
         yield on_page("go-to", "&Go to Function, Symbol or Line", _go_to, "Ctrl+G")
         yield on_page("reload", "Re&load from Disk", self._reload)
         yield on_page("build", "&Build", partial(self._build, run=False), "F7")
         run = on_page("build-run", "Build and &Run", partial(self._build, run=True), "Ctrl+F5")
-        yield replace(run, why_not=lambda: run.why_not() or self._why_no_gpu() or window.debug.why_busy)
+        yield replace(run, why_not=lambda: run.why_not() or self._why_no_gpu() or self._why_debugging())
         yield on_page("build-settings", "Advanced Build S&ettings…", self._edit_settings, "Shift+F7")
         for key, title in TITLES.items():
-            is_shown = partial(window.preferences.get, f"show-{key}", True)
+            is_shown = partial(self._preferences.get, f"show-{key}", True)
             yield replace(on_page(f"show-{key}", title, partial(self._toggle, f"show-{key}")), checked=is_shown)
         yield replace(
             on_page(
@@ -102,7 +125,7 @@ class SourceCommands:
 
     def show_kernel(self, shown: str, otherwise: Callable[[], object] | None) -> None:
         """`shown` is its name in the active session's style."""
-        window, view = self._window, self._window.view
+        view = self._views.active
         assert view
         assert view.subject
         name = next(full for full, own in shown_names(view.subject.trace, view.subject.style).items() if own == shown)
@@ -110,7 +133,7 @@ class SourceCommands:
         compiled = (kernel for page in self._sources.pages for b in page.unit.compiled.builds for kernel in b.kernels)
         known = sorted({Path(kernel.file) for kernel in compiled if kernel.file and kernel.name == name})
 
-        own, now = view.entry.session.settings, window.workspace.placed_settings
+        own, now = view.entry.session.settings, self._workspace.placed_settings
         mapping = now.source_map if now else ()
         on_host = bool(own and own.host and self._may_search_host(own, asks_again=otherwise is None))
 
@@ -130,16 +153,16 @@ class SourceCommands:
             if len(paths) > 1:
                 paths = [
                     Path(path)
-                    for path in questions.pick(window, f"Which {base_name(name)} ran?", list(map(str, paths)))
+                    for path in questions.pick(self._window, f"Which {base_name(name)} ran?", list(map(str, paths)))
                 ]
             elif not paths:
-                window.tasks.said.emit(missing)
+                self._tasks.said.emit(missing)
             if paths:
                 self._sources.open(paths[0], function=name)
-            elif otherwise and view is window.view:
+            elif otherwise and view is self._views.active:
                 otherwise()
 
-        window.tasks.start(view, "Looking for the source", find, done, slot="source")
+        self._tasks.start(view, "Looking for the source", find, done, slot="source")
 
     def _may_search_host(self, settings: Settings, asks_again: bool) -> bool:
         """Returns whether the user has agreed to connect. Once they have declined, a double-click does not nag."""
@@ -155,7 +178,7 @@ class SourceCommands:
         try:
             page.document.reload()
         except (CudaprofError, OSError) as error:
-            self._window.tasks.failed.emit(explain(error))
+            self._tasks.failed.emit(explain(error))
 
     def _build(self, page: SourcePage, run: bool) -> None:
         if all(self._sources.save(other) for other in self._sources.unsaved if other.path in page.unit.files):
@@ -166,19 +189,19 @@ class SourceCommands:
 
         def accepted() -> None:
             unit.plan = dialog.plan
-            unit.plan.remember(unit.path, self._window.preferences)
+            unit.plan.remember(unit.path, self._preferences)
             unit.analyse(unit.plan.run_after_build)
 
         dialog.accepted.connect(accepted)
         dialog.open()
 
     def _toggle(self, key: str, _: SourcePage) -> None:
-        self._window.preferences.set(key, not self._window.preferences.get(key, True))
+        self._preferences.set(key, not self._preferences.get(key, True))
         self._sources.refresh()
 
     def _calculate(self) -> None:
         """It begins with the kernel at the cursor, or the chosen row's."""
-        page, view = self._sources.current, self._window.view
+        page, view = self._sources.current, self._views.active
         dialog = OccupancyDialog(self._window)
         if page and (lens := page.overlay.lens_at(page.editor.line)):
             kernel = lens.kernel

@@ -29,7 +29,7 @@ from cudaprof.gui.editor.overlay import Overlay
 from cudaprof.gui.editor.unit import Unit
 from cudaprof.gui.look import theme
 from cudaprof.gui.panes.banners import Banners, Severity
-from cudaprof.gui.shell.actions import Actions
+from cudaprof.gui.state.actions import Actions
 from cudaprof.results.units import counted, one_line
 from cudaprof.system.remote.sources import shown_path
 

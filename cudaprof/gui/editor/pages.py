@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QTimer, Signal
-from PySide6.QtWidgets import QStackedWidget, QTabBar
+from PySide6.QtWidgets import QStackedWidget, QTabBar, QWidget
 
 from cudaprof.compiler.lens import Measured
 from cudaprof.compiler.locating import unit_of
@@ -18,12 +17,13 @@ from cudaprof.gui.editor.code_panes import TITLES
 from cudaprof.gui.editor.page import SourcePage
 from cudaprof.gui.editor.unit import Unit
 from cudaprof.gui.look import theme
+from cudaprof.gui.session.area import SessionViews
+from cudaprof.gui.state.actions import Actions
+from cudaprof.gui.state.preferences import Preferences
+from cudaprof.gui.state.tasks import Tasks
 from cudaprof.sessions.measured import measured, source_folders, usual_arch
 from cudaprof.system.progress import Progress
 from cudaprof.system.remote.sources import HostSources, shown_path
-
-if TYPE_CHECKING:
-    from cudaprof.gui.shell.window import Window
 
 WATCH_EVERY_MS = 400
 
@@ -35,9 +35,15 @@ class SourcePages(QObject):
     added = Signal(object)
     run_wanted = Signal(object)
 
-    def __init__(self, window: "Window") -> None:
+    def __init__(
+        self, window: QWidget, views: SessionViews, actions: Actions, tasks: Tasks, preferences: Preferences
+    ) -> None:
         super().__init__(window)
         self._window = window
+        self._views = views
+        self._actions = actions
+        self._tasks = tasks
+        self._preferences = preferences
         self.pages: list[SourcePage] = []
         self.measured: Measured | None = None
         self._measured_of: object = None
@@ -81,7 +87,7 @@ class SourcePages(QObject):
         self._turn_to(path, lambda page: page.editor.go_to(page.editor.standing or line))
 
     def _turn_to(self, path: Path, then: Callable[[SourcePage], object]) -> None:
-        named, path, view = path.absolute(), path.resolve(), self._window.view
+        named, path, view = path.absolute(), path.resolve(), self._views.active
         folders = source_folders(view.entry.file, view.entry.session) if view else []
         preferred = sorted(self._units, key=lambda unit: not (self.current and unit is self.current.unit))
         known = next((unit.path for unit in preferred if path in unit.files), named if path.suffix == ".cu" else None)
@@ -103,15 +109,14 @@ class SourcePages(QObject):
         if any(page.path == path for page in self.pages):
             show()
         else:
-            self._window.tasks.start(self, f"Opening {path.name}", read, show)
+            self._tasks.start(self, f"Opening {path.name}", read, show)
 
     def _add(self, file: TextFile, unit_path: Path) -> SourcePage:
-        window = self._window
         if not (unit := next((unit for unit in self._units if unit.path == unit_path), None)):
-            unit = Unit(unit_path, BuildPlan.of(unit_path, window.preferences), self._usual_arch, window.tasks, self)
+            unit = Unit(unit_path, BuildPlan.of(unit_path, self._preferences), self._usual_arch, self._tasks, self)
             unit.changed.connect(self.refresh)
             unit.run_wanted.connect(partial(self.run_wanted.emit, unit))
-        self.pages.append(page := SourcePage(file, unit, window.actions_by_id))
+        self.pages.append(page := SourcePage(file, unit, self._actions))
         page.place_wanted.connect(self.open)
         page.document.state_changed.connect(self.refresh)
         self.stack.addWidget(page)
@@ -132,12 +137,10 @@ class SourcePages(QObject):
             if page.document.is_unsaved:
                 page.document.save()
         except (CudaprofError, OSError) as error:
-            self._window.tasks.failed.emit(f"It was not saved, and your edits are kept. {explain(error)}")
+            self._tasks.failed.emit(f"It was not saved, and your edits are kept. {explain(error)}")
             return False
         if sources := HostSources.holding(page.path):
-            self._window.tasks.start(
-                self, f"Saving on {sources.host}", sources.send_edits, lambda _: None, cancellable=False
-            )
+            self._tasks.start(self, f"Saving on {sources.host}", sources.send_edits, lambda _: None, cancellable=False)
         self.follow_files()
         return True
 
@@ -162,7 +165,7 @@ class SourcePages(QObject):
         self.pages.remove(page)
         self.tabs.removeTab(at + 1)
         if page.unit not in self._units:
-            self._window.tasks.abandon(page.unit)
+            self._tasks.abandon(page.unit)
             page.unit.deleteLater()
         self.stack.removeWidget(page)
         page.deleteLater()
@@ -181,17 +184,17 @@ class SourcePages(QObject):
 
     @property
     def _usual_arch(self) -> str:
-        return usual_arch(self._window.view.entry.session) if self._window.view else "native"
+        return usual_arch(self._views.active.entry.session) if self._views.active else "native"
 
     def follow_session(self) -> None:
-        view = self._window.view
+        view = self._views.active
         self.tabs.setTabText(0, (view.entry.session.name if view else "Session").replace("&", "&&"))
         opened = view.subject.opened if view and view.subject and self.pages else None
         if (key := opened and (opened.file, opened.session, opened.run)) == self._measured_of:
             return
         self._measured_of = key
         work = partial(measured, opened) if opened else lambda _: None
-        self._window.tasks.start(self, "Reading the session's kernels", work, self._on_measured, slot="measured")
+        self._tasks.start(self, "Reading the session's kernels", work, self._on_measured, slot="measured")
 
     def _on_measured(self, found: Measured | None) -> None:
         self.measured = found
@@ -205,9 +208,7 @@ class SourcePages(QObject):
             self.tabs.setTabToolTip(at, theme.tooltip(shown_path(each.path)))
         if page := self.current:
             for key in TITLES:
-                page.code.holders[key].setVisible(
-                    self._window.preferences.get(f"show-{key}", True) and not self._is_debugging
-                )
+                page.code.holders[key].setVisible(self._preferences.get(f"show-{key}", True) and not self._is_debugging)
             is_edited = any(other.document.modified for other in self.pages if other.path in page.unit.files)
             page.refresh(self.measured, is_edited, self._is_debugging)
         self.changed.emit()

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject
 
@@ -16,14 +15,14 @@ from cudaprof.compiler.toolkit import run_build
 from cudaprof.errors import CudaprofError
 from cudaprof.gui.editor.build_plan import BuildPlan
 from cudaprof.gui.editor.unit import Unit
-from cudaprof.gui.panes.banners import Severity
+from cudaprof.gui.panes.banners import Banners, Severity
+from cudaprof.gui.recording.commands import ProfileCommands
+from cudaprof.gui.state.tasks import Tasks
+from cudaprof.gui.state.workspace import Workspace
 from cudaprof.project.consent import Request
 from cudaprof.sessions.host_sources import built_on_host
 from cudaprof.system.progress import Progress
 from cudaprof.system.remote.sources import HostSources
-
-if TYPE_CHECKING:
-    from cudaprof.gui.shell.window import Window
 
 _NOT_ALONE = "If it is part of a larger program, give that one's build command in the build settings."
 
@@ -31,37 +30,41 @@ _NOT_ALONE = "If it is part of a larger program, give that one's build command i
 class Running(QObject):
     """A program that is built while another is recorded has its turn afterwards."""
 
-    def __init__(self, window: "Window") -> None:
-        super().__init__(window)
-        self._window = window
+    def __init__(
+        self, parent: QObject, profile: ProfileCommands, tasks: Tasks, workspace: Workspace, banners: Banners
+    ) -> None:
+        super().__init__(parent)
+        self._profile = profile
+        self._tasks = tasks
+        self._workspace = workspace
+        self._banners = banners
         self._waiting: tuple[Path, BuildPlan] | None = None
-        for ended in (window.profile.recorder.finished, window.profile.recorder.failed):
+        for ended in (self._profile.recorder.finished, self._profile.recorder.failed):
             ended.connect(self._on_recorded)
 
     def run(self, unit: Unit) -> None:
         self._build(unit.path, unit.plan)
 
     def why_no_gpu(self, source: Path) -> str:
-        settings = self._window.workspace.placed_settings
+        settings = self._workspace.placed_settings
         is_remote = HostSources.holding(source) or (settings and settings.host and settings.paths.there(source))
-        return "" if is_remote else self._window.profile.why_no_device
+        return "" if is_remote else self._profile.why_no_device
 
     def _build(self, source: Path, plan: BuildPlan) -> None:
-        window = self._window
-        if window.profile.recorder.running:
+        if self._profile.recorder.running:
             self._waiting = source, plan
         elif why_not := self.why_no_gpu(source):
-            window.tasks.said.emit(f"It was not run. {why_not}")
+            self._tasks.said.emit(f"It was not run. {why_not}")
         else:
-            settings = window.workspace.placed_settings
-            window.banners.clear(Severity.ERROR)
-            if window.profile.may_run("Build and run with the project's settings?", _request(source, plan, settings)):
+            settings = self._workspace.placed_settings
+            self._banners.clear(Severity.ERROR)
+            if self._profile.may_run("Build and run with the project's settings?", _request(source, plan, settings)):
                 work = partial(built, source, plan, settings, ())
-                window.tasks.start(self, f"Building {source.name}", work, self._record, slot="build")
+                self._tasks.start(self, f"Building {source.name}", work, self._record, slot="build")
 
     def _record(self, settings: Settings) -> None:
         counted = replace(settings, counting=settings.counting or Counting(("basic",)))
-        self._window.commands.with_project(lambda: self._window.profile.record(counted))
+        self._profile.record_in_project(counted)
 
     def _on_recorded(self) -> None:
         waiting, self._waiting = self._waiting, None

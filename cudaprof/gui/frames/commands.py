@@ -3,17 +3,17 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 from cudaprof.collector.settings import NEXT_FRAME
 from cudaprof.debugger.running import Move
 from cudaprof.gui.debug.commands import STEPS
+from cudaprof.gui.debug.debugging import Debugging
 from cudaprof.gui.dialogs import questions
 from cudaprof.gui.frames.pane import FramePane
-from cudaprof.gui.shell.actions import Action
-
-if TYPE_CHECKING:
-    from cudaprof.gui.shell.window import Window
+from cudaprof.gui.recording.commands import ProfileCommands
+from cudaprof.gui.session.area import SessionViews
+from cudaprof.gui.state.actions import Action, Actions
+from cudaprof.gui.state.workspace import Workspace
 
 NO_FRAME = "Open a captured frame's Frame view first."
 _IN_SHADER_BAR = ("debug", "end-debugging", "step-over", "step-into", "step-out", "hexadecimal")
@@ -49,22 +49,33 @@ _IN_PICTURE: dict[str, Meaning] = {
 
 
 class FrameCommands:
-    def __init__(self, window: "Window") -> None:
-        self._window, self._number = window, 5
-        window.views.changed.connect(self._supply)
-        window.debug.debugging.changed.connect(self._supply)
+    def __init__(
+        self,
+        views: SessionViews,
+        debugging: Debugging,
+        profile: ProfileCommands,
+        workspace: Workspace,
+        actions: Actions,
+    ) -> None:
+        self._views = views
+        self._debugging = debugging
+        self._profile = profile
+        self._workspace = workspace
+        self._actions = actions
+        self._number = 5
+        self._views.changed.connect(self._supply)
+        self._debugging.changed.connect(self._supply)
 
     @property
     def _pane(self) -> FramePane | None:
-        window = self._window
-        pane = window.view.pane if window.view and window.pages.currentWidget() is window.views else None
+        view = self._views.in_front
+        pane = view.pane if view else None
         return pane if isinstance(pane, FramePane) and pane.ready else None
 
     def _supply(self) -> None:
-        window = self._window
-        for pane in window.views.findChildren(FramePane):
-            pane.set_radix(window.debug.debugging.radix)
-            pane.shader.offer([window.actions_by_id[key] for key in _IN_SHADER_BAR])
+        for pane in self._views.findChildren(FramePane):
+            pane.set_radix(self._debugging.radix)
+            pane.shader.offer([self._actions[key] for key in _IN_SHADER_BAR])
 
     def _on_pane(self, key: str, title: str, keys: str, meaning: Meaning) -> Action:
         run, why_not = meaning
@@ -78,7 +89,7 @@ class FrameCommands:
         )
 
     def actions(self) -> Iterator[Action]:
-        recorder = self._window.profile.recorder
+        recorder = self._profile.recorder
         yield Action("capture", "Capture Frame &Number…", self._capture_number, why_not=self._why_no_capture)
         yield Action(
             "capture-next",
@@ -114,23 +125,20 @@ class FrameCommands:
         )
 
     def _why_no_capture(self) -> str:
-        settings = self._window.workspace.settings
+        settings = self._workspace.settings
         if not settings:
             return "Name a program in Profile > Session Settings first."
-        return self._window.profile.why_busy or "A frame is captured only on this machine." * bool(settings.host)
+        return self._profile.why_busy or "A frame is captured only on this machine." * bool(settings.host)
 
     def _capture_number(self) -> None:
         if (
-            number := questions.ask_number(self._window, "Capture a Frame", "Frame, counted from 0:", self._number)
+            number := questions.ask_number(
+                self._views.window(), "Capture a Frame", "Frame, counted from 0:", self._number
+            )
         ) is not None:
             self._number = number
             self._capture(number)
 
     def _capture(self, frame: int) -> None:
-        window = self._window
-
-        def start() -> None:
-            if settings := window.workspace.settings:
-                window.profile.record(replace(settings, frame=frame, repeats=1, counting=None))
-
-        window.commands.with_project(start)
+        if settings := self._workspace.settings:
+            self._profile.record_in_project(replace(settings, frame=frame, repeats=1, counting=None))

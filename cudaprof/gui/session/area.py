@@ -34,6 +34,16 @@ class SessionViews(QSplitter):
         """The one that commands apply to."""
         return self.beside if self.beside and (self._beside_is_active or not self.main) else self.main
 
+    @property
+    def in_front(self) -> SessionView | None:
+        """The active view, or None while a source or a running recording is shown in its place."""
+        return None if self.isHidden() else self.active
+
+    @property
+    def chosen_kernel(self) -> str | None:
+        """The shown name of the kernel that is chosen in the view in front, if there is one."""
+        return self.in_front.chosen_kernel if self.in_front else None
+
     def show_main(self, entry: Entry | None) -> None:
         self._beside_is_active &= bool(self.main and entry and entry.key == self.main.entry.key)
         self.main = self._replace(self.main, entry, 0)

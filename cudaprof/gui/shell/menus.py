@@ -10,13 +10,12 @@ from PySide6.QtWidgets import QMenu, QToolButton
 
 from cudaprof.debugger.sanitizer import Tool
 from cudaprof.gui.debug.docks import TITLES as DEBUG_PANES
-from cudaprof.gui.editor.commands import SourceCommands
 from cudaprof.gui.look import theme
 from cudaprof.gui.panes.banners import Severity
 from cudaprof.gui.session.tabs import COMPARISON_TABS, FRAME_TABS, PLOT_TABS, TABS
-from cudaprof.gui.shell.actions import Action
 from cudaprof.gui.shell.session_commands import SessionCommands
 from cudaprof.gui.shell.view_commands import ViewCommands
+from cudaprof.gui.state.actions import Action
 from cudaprof.sessions.opening import Source
 from cudaprof.trace.names import NameStyle
 
@@ -133,7 +132,7 @@ _NAME_STYLES = {
 
 
 def window_actions(window: "Window") -> Iterator[Action]:
-    sources = SourceCommands(window)
+    sources = window.source_commands
     frames = window.frames
     yield from map(frames.also_for_frames, map(sources.also_for_sources, _session_actions(window)))
     yield from sources.actions()
@@ -201,7 +200,7 @@ def _session_actions(window: "Window") -> Iterator[Action]:
         yield Action(
             f"names.{style}", title, partial(preferences.set_name_style, style), checked=is_chosen, group="names"
         )
-    for key, dock in window.docks.items():
+    for key, dock in (("sessions", window.docks.sessions), ("output", window.docks.output)):
         is_shown = partial(lambda dock: not dock.isHidden(), dock)
         yield Action(key, dock.windowTitle(), dock.toggleViewAction().trigger, checked=is_shown)
     yield Action("manual", "&Manual", window.show_manual, "F1")
@@ -227,7 +226,7 @@ def build_menus(window: "Window") -> None:
     for title, items in MENUS.items():
         fill_menu(window, window.menuBar().addMenu(title), items).aboutToShow.connect(window.refresh)
 
-    toolbar = window.toolbar = window.addToolBar("Toolbar")
+    toolbar = window.docks.toolbar
     toolbar.setObjectName("toolbar")
     toolbar.setMovable(False)
     toolbar.setIconSize(QSize(20, 20))

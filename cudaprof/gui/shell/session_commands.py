@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from cudaprof.gui.dialogs import questions
 from cudaprof.gui.dialogs.consent import obtain_consent
 from cudaprof.gui.dialogs.properties import PropertiesDialog
+from cudaprof.gui.project.commands import ABANDON
 from cudaprof.gui.session.view import SessionView
-from cudaprof.gui.shell.actions import Action
-from cudaprof.gui.shell.project_commands import ABANDON
+from cudaprof.gui.state.actions import Action
 from cudaprof.gui.state.workspace import Entry
 from cudaprof.project.deleting import delete_session, left_behind
 from cudaprof.project.editing import edit_session

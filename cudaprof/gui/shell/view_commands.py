@@ -16,7 +16,7 @@ from cudaprof.gui.plots.pane import PlotPane
 from cudaprof.gui.plots.viewport import Stretch
 from cudaprof.gui.session.tabs import FRAME_TABS, VIEWS
 from cudaprof.gui.session.view import SessionView
-from cudaprof.gui.shell.actions import Action
+from cudaprof.gui.state.actions import Action
 from cudaprof.gui.tables.pane import TablePane
 from cudaprof.gui.views.calls.height import HEIGHT_ZOOM
 from cudaprof.gui.views.catalogue import COMPARISON

@@ -5,26 +5,28 @@ from pathlib import Path
 
 from PySide6.QtCore import QEvent, QPoint, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QDialog, QDockWidget, QMainWindow, QMenu, QStackedWidget, QToolBar, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QDialog, QMainWindow, QMenu, QStackedWidget, QVBoxLayout, QWidget
 
 from cudaprof.compiler.locating import is_source
 from cudaprof.gui.debug.commands import DebugCommands
 from cudaprof.gui.dialogs import questions
 from cudaprof.gui.dialogs.manual import Manual
+from cudaprof.gui.editor.commands import SourceCommands
 from cudaprof.gui.editor.pages import SourcePages
 from cudaprof.gui.frames.commands import FrameCommands
 from cudaprof.gui.look import theme
 from cudaprof.gui.panes.banners import Banners, Severity
+from cudaprof.gui.panes.docks import Docks
 from cudaprof.gui.panes.output_pane import OutputPane
 from cudaprof.gui.panes.placeholder import Placeholder
+from cudaprof.gui.project.commands import ProjectCommands
+from cudaprof.gui.recording.commands import NO_DRIVER, ProfileCommands
 from cudaprof.gui.session.area import SessionViews
 from cudaprof.gui.session.view import SessionView
 from cudaprof.gui.shell import menus
-from cudaprof.gui.shell.actions import Actions
-from cudaprof.gui.shell.profile_commands import NO_DRIVER, ProfileCommands
-from cudaprof.gui.shell.project_commands import ProjectCommands
 from cudaprof.gui.shell.session_tree import SessionTree
 from cudaprof.gui.shell.task_bar import TaskBar
+from cudaprof.gui.state.actions import Actions
 from cudaprof.gui.state.preferences import Preferences
 from cudaprof.gui.state.tasks import Tasks
 from cudaprof.gui.state.workspace import Entry, Workspace
@@ -36,7 +38,6 @@ MESSAGE_MS = 6000
 
 class Window(QMainWindow):
     recent_menu: QMenu
-    toolbar: QToolBar
 
     def __init__(self) -> None:
         super().__init__()
@@ -56,16 +57,37 @@ class Window(QMainWindow):
         self.banners = Banners()
         self.tree = SessionTree(self.workspace)
         self.views = SessionViews(self.workspace, self.tasks, self.preferences)
-        self.sources = SourcePages(self)
+        self.actions_by_id = Actions(self)
+        self.sources = SourcePages(self, self.views, self.actions_by_id, self.tasks, self.preferences)
         self.output = OutputPane()
-        self.docks = {
-            "sessions": self.add_dock("Sessions", self.tree, Qt.DockWidgetArea.LeftDockWidgetArea),
-            "output": self.add_dock("Program Output", self.output, Qt.DockWidgetArea.BottomDockWidgetArea),
-        }
-        self.debug = DebugCommands(self)
-        self.frames = FrameCommands(self)
+        self.docks = Docks(self, self.tree, self.output)
+        self.debug = DebugCommands(
+            docks=self.docks,
+            output=self.output,
+            banners=self.banners,
+            actions=self.actions_by_id,
+            views=self.views,
+            sources=self.sources,
+            profile=self.profile,
+            tasks=self.tasks,
+            workspace=self.workspace,
+            preferences=self.preferences,
+        )
+        self.debug.changed.connect(self.refresh)
+        self.source_commands = SourceCommands(
+            self,
+            sources=self.sources,
+            views=self.views,
+            profile=self.profile,
+            tasks=self.tasks,
+            workspace=self.workspace,
+            preferences=self.preferences,
+            banners=self.banners,
+            why_debugging=lambda: self.debug.why_busy,
+        )
+        self.frames = FrameCommands(self.views, self.debug.debugging, self.profile, self.workspace, self.actions_by_id)
         self.profile.why_occupied = lambda: self.debug.why_busy
-        self.actions_by_id = Actions(self, menus.window_actions(self))
+        self.actions_by_id.add(menus.window_actions(self))
         menus.build_menus(self)
         self._lay_out()
         self._connect()
@@ -79,17 +101,6 @@ class Window(QMainWindow):
     def pointed_at(self) -> Entry | None:
         """The session whose context menu is open, or else the active one."""
         return self._clicked or (self.view.entry if self.view else None)
-
-    @property
-    def chosen_kernel(self) -> str | None:
-        return self.view.chosen_kernel if self.view and self.pages.currentWidget() is self.views else None
-
-    def add_dock(self, title: str, widget: QWidget, area: Qt.DockWidgetArea) -> QDockWidget:
-        dock = QDockWidget(title, self)
-        dock.setObjectName(title)
-        dock.setWidget(widget)
-        self.addDockWidget(area, dock)
-        return dock
 
     def _lay_out(self) -> None:
         self.welcome = Placeholder(actions=[self.actions_by_id[key] for key in ("start", "open", "sample")])
@@ -110,9 +121,9 @@ class Window(QMainWindow):
         self.statusBar().addPermanentWidget(TaskBar(self.tasks))
         self.setCorner(Qt.Corner.BottomLeftCorner, Qt.DockWidgetArea.LeftDockWidgetArea)
         self.resize(1280, 720)
-        self.resizeDocks([self.docks["sessions"]], [190], Qt.Orientation.Horizontal)
-        self.resizeDocks([self.docks["output"]], [160], Qt.Orientation.Vertical)
-        self.docks["output"].hide()
+        self.resizeDocks([self.docks.sessions], [190], Qt.Orientation.Horizontal)
+        self.resizeDocks([self.docks.output], [160], Qt.Orientation.Vertical)
+        self.docks.output.hide()
         self.restoreGeometry(self.preferences.layout("window"))
         self.restoreState(self.preferences.layout("docks"))
 
@@ -212,7 +223,7 @@ class Window(QMainWindow):
         self.live.say("Starting the program", command_line[:400])
         self.output.show_output("", "The program has written nothing yet.")
         if not self.sources.current:
-            self.docks["output"].show()
+            self.docks.output.show()
         self.refresh()
 
     def _on_recording_ended(self) -> None:

@@ -11,8 +11,8 @@ from cudaprof.errors import CudaprofError
 from cudaprof.gui.dialogs.consent import obtain_consent
 from cudaprof.gui.dialogs.properties import DevicesDialog
 from cudaprof.gui.dialogs.settings import SettingsDialog
-from cudaprof.gui.shell.project_commands import ProjectCommands
-from cudaprof.gui.shell.recorder import Recorder
+from cudaprof.gui.project.commands import ProjectCommands
+from cudaprof.gui.recording.recorder import Recorder
 from cudaprof.gui.state.tasks import Tasks
 from cudaprof.gui.state.workspace import Workspace
 from cudaprof.hardware import driver
@@ -105,6 +105,10 @@ class ProfileCommands(QObject):
             return
         if self.may_run("Run this program?", Request(file.placed(settings))) and not self.recorder.running:
             self.recorder.start(file, settings, name, keep_settings=settings == self._workspace.settings)
+
+    def record_in_project(self, settings: Settings) -> None:
+        """Records with the settings. If no project is open, it first asks where to save one."""
+        self._projects.with_project(lambda: self.record(settings))
 
     def may_run(self, question: str, request: Request) -> bool:
         """Returns whether the settings are whole and the user has agreed to the request, asking if need be."""

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QWidget
 
 from cudaprof.compiler.locating import is_source
 from cudaprof.gui.dialogs import files, questions
-from cudaprof.gui.shell.project_watcher import ProjectWatcher
+from cudaprof.gui.project.watcher import ProjectWatcher
 from cudaprof.gui.state.preferences import Preferences
 from cudaprof.gui.state.tasks import Tasks
 from cudaprof.gui.state.workspace import Entry, Workspace

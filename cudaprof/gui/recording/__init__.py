@@ -1,0 +1,1 @@
+"""Recording from the window: the settings, Start and Stop."""
