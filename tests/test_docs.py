@@ -35,7 +35,7 @@ def test_the_manual_names_every_command_with_every_spelling_of_its_flags():
     commands = get_command(app).commands
     missing = []
     for name, command in (commands | commands["frame"].commands).items():
-        its_pages = "".join(page for page in pages if mentions(page, f"`{name}") or mentions(page, f"cudaprof {name}"))
+        its_pages = "".join(page for page in pages if re.search(rf"(`|cudaprof |frame ){name}\b", page))
         assert its_pages, name
         its_pages += (ROOT / "docs/commands.md").read_text()
         flags = [flag for parameter in command.params for flag in parameter.opts if flag.startswith("-")]
