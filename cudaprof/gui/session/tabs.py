@@ -5,9 +5,12 @@ from PySide6.QtWidgets import QHBoxLayout, QTabBar, QVBoxLayout, QWidget
 
 from cudaprof.analysis.catalogue import FRAME_TABLES, TABLES, TableKind
 from cudaprof.gui.frames.pane import FRAME, FrameKind
-from cudaprof.gui.views.catalogue import ALIGNED, COMPARISON, OVERVIEW, PLOTS, TIMELINE, PlotKind
+from cudaprof.gui.plots.kind import PlotKind
+from cudaprof.gui.views.catalogue import PLOTS, TIMELINE
 from cudaprof.gui.views.compare.changes import CHANGES, ChangesKind
+from cudaprof.gui.views.compare.kinds import ALIGNED, COMPARISON
 from cudaprof.gui.views.query.pane import QUERY, QueryKind
+from cudaprof.gui.views.summary.kinds import OVERVIEW
 
 ViewKind = PlotKind | TableKind | ChangesKind | QueryKind | FrameKind
 

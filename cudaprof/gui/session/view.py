@@ -20,6 +20,7 @@ from cudaprof.gui.panes.banners import Banners, Severity
 from cudaprof.gui.panes.pane import Pane
 from cudaprof.gui.panes.placeholder import Placeholder
 from cudaprof.gui.panes.subject import Subject
+from cudaprof.gui.plots.kind import PlotKind
 from cudaprof.gui.plots.pane import PlotPane
 from cudaprof.gui.session.comparison_bar import Choice, ComparisonBar
 from cudaprof.gui.session.filter_bar import FilterBar
@@ -30,8 +31,9 @@ from cudaprof.gui.state.preferences import Preferences
 from cudaprof.gui.state.tasks import Tasks
 from cudaprof.gui.state.workspace import Entry
 from cudaprof.gui.tables.pane import TablePane
-from cudaprof.gui.views.catalogue import OVERVIEW, TIMELINE, PlotKind
+from cudaprof.gui.views.catalogue import TIMELINE
 from cudaprof.gui.views.query.pane import QUERY, QueryPane
+from cudaprof.gui.views.summary.kinds import OVERVIEW
 from cudaprof.gui.views.timeline.pane import TimelinePane
 from cudaprof.reports.export import export
 from cudaprof.reports.summary import totals

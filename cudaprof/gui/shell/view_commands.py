@@ -11,18 +11,17 @@ from cudaprof.analysis.timeline.search import Target
 from cudaprof.gui.dialogs import questions
 from cudaprof.gui.look.colours import colour_key
 from cudaprof.gui.panes.pane import Pane
-from cudaprof.gui.plots.canvas import Canvas
+from cudaprof.gui.plots.navigation import Navigation, Stretch
+from cudaprof.gui.plots.options import HEIGHT_ZOOM
 from cudaprof.gui.plots.pane import PlotPane
-from cudaprof.gui.plots.viewport import Stretch
 from cudaprof.gui.session.tabs import FRAME_TABS, VIEWS
 from cudaprof.gui.session.view import SessionView
 from cudaprof.gui.state.actions import Action
 from cudaprof.gui.tables.pane import TablePane
-from cudaprof.gui.views.calls.height import HEIGHT_ZOOM
-from cudaprof.gui.views.catalogue import COMPARISON
-from cudaprof.gui.views.counters.counter_plot import MEAN
+from cudaprof.gui.views.compare.kinds import COMPARISON
+from cudaprof.gui.views.counters.kinds import MEAN
 from cudaprof.gui.views.query.pane import QUERY, QueryPane
-from cudaprof.gui.views.summary.column_plot import can_plot
+from cudaprof.gui.views.summary.kinds import can_plot
 from cudaprof.gui.views.timeline.pane import TimelinePane
 from cudaprof.trace.filter import Filter, Span, exactly
 
@@ -76,9 +75,9 @@ class ViewCommands:
         pane = view.pane if (view := self._view()) and view.pane.ready else None
         return pane if isinstance(pane, kind) and having(pane) else None
 
-    def _canvas(self, having: Callable[[Canvas], object] = bool) -> Canvas | None:
-        pane = self._pane(PlotPane, lambda pane: pane.canvas.zoomable and having(pane.canvas))
-        return pane.canvas if pane else None
+    def _canvas(self, having: Callable[[Navigation], object] = bool) -> Navigation | None:
+        pane = self._pane(PlotPane, lambda pane: pane.navigation and having(pane.navigation))
+        return pane.navigation if pane else None
 
     def _target(self, *kinds: EventKind) -> Target | None:
         target = pane.target if (pane := self._pane(Pane)) else None
@@ -86,8 +85,8 @@ class ViewCommands:
 
     def _stretch(self) -> Stretch | None:
         """What was measured, or else the chosen event."""
-        if (canvas := self._canvas()) and canvas.view.measured:
-            return canvas.view.measured
+        if (canvas := self._canvas()) and canvas.place.measured:
+            return canvas.place.measured
         item = pane.timeline.selected if (pane := self._pane(TimelinePane)) and pane.timeline else None
         return (item.span.start_ns, item.span.end_ns) if item else None
 
@@ -119,7 +118,7 @@ class ViewCommands:
         yield _on(any_target, NO_TARGET, "filter-target", "Filter to Th&is", self._filter_to, "Ctrl+Shift+L")
 
         def on_clock() -> Stretch | None:
-            return self._stretch() if self._canvas(lambda canvas: canvas.view.domain.is_clock) else None
+            return self._stretch() if self._canvas(lambda canvas: canvas.place.domain.is_clock) else None
 
         yield _on(
             on_clock, "Drag over a time span first.", "filter-span", "Filter to &Time Span", self._filter_span, "T"
@@ -166,7 +165,7 @@ class ViewCommands:
         yield on_canvas("zoom-out", "Zoom &Out", lambda canvas: canvas.zoom(-1), "S")
         yield on_canvas("pan-left", "Pan &Left", lambda canvas: canvas.pan(-1), "A")
         yield on_canvas("pan-right", "Pan &Right", lambda canvas: canvas.pan(1), "D")
-        yield on_canvas("zoom-all", "Show &All", lambda canvas: canvas.show_stretch(*canvas.view.domain.extent), "0")
+        yield on_canvas("zoom-all", "Show &All", lambda canvas: canvas.show_all(), "0")
         yield _on(
             self._stretch,
             "Drag over a span, or choose an event.",
@@ -175,8 +174,8 @@ class ViewCommands:
             self._zoom_to,
             "F",
         )
-        back = partial(self._canvas, lambda canvas: canvas.view.history.past)
-        forth = partial(self._canvas, lambda canvas: canvas.view.history.future)
+        back = partial(self._canvas, lambda canvas: canvas.place.history.past)
+        forth = partial(self._canvas, lambda canvas: canvas.place.history.future)
         yield _on(back, "Nothing to undo.", "undo-zoom", "&Undo Zoom", lambda c: c.step_history(False), "Backspace")
         yield _on(
             forth, "Nothing to redo.", "redo-zoom", "R&edo Zoom", lambda c: c.step_history(True), "Shift+Backspace"

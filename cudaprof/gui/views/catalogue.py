@@ -1,62 +1,32 @@
 """The plots that a session offers, for the window and the command line alike."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-
 from cudaprof.errors import CudaprofError
-from cudaprof.gui.panes.subject import Subject
-from cudaprof.gui.plots.figure import Figure, NothingToPlot
-from cudaprof.gui.plots.options import LEGEND, Option, Options
+from cudaprof.gui.plots.kind import PlotKind
+from cudaprof.gui.plots.options import LEGEND
 from cudaprof.gui.views.calls import durations, height, width
-from cudaprof.gui.views.compare import aligned, trend
-from cudaprof.gui.views.compare import comparison_plot as comparison
-from cudaprof.gui.views.counters import counter_plot as counters
-from cudaprof.gui.views.counters import roofline
-from cudaprof.gui.views.ranks import ranks_plot as ranks
-from cudaprof.gui.views.summary import column_plot as column
-from cudaprof.gui.views.summary import overview
-from cudaprof.gui.views.summary import summary_plot as summary
+from cudaprof.gui.views.compare.kinds import ALIGNED, COMPARISON, TREND
+from cudaprof.gui.views.counters.kinds import COUNTER_PLOT, ROOFLINE
+from cudaprof.gui.views.ranks.kinds import RANKS_PLOT
+from cudaprof.gui.views.summary.kinds import COLUMN_PLOT, OVERVIEW, SUMMARY_PLOT
 from cudaprof.gui.views.timeline import figure as timeline
-from cudaprof.system.progress import Progress
 
-
-@dataclass(frozen=True)
-class PlotKind:
-    key: str
-    title: str
-    make: Callable[[Subject, Options, Progress], Figure]
-    options: tuple[Option, ...]
-
-    @property
-    def defaults(self) -> dict[str, bool | str]:
-        return {option.key: option.default for option in self.options}
-
-    def build(self, subject: Subject, options: Options, progress: Progress) -> Figure:
-        try:
-            figure = self.make(subject, options, progress)
-        except NothingToPlot as error:
-            raise NothingToPlot(f"Nothing has {wanted}." if (wanted := subject.trace.filter) else str(error)) from None
-        if not options.get(LEGEND.key):
-            figure.legend = ()
-        return figure
-
-
-OVERVIEW = PlotKind("overview", "Overview", overview.overview, ())
-TIMELINE = PlotKind("timeline", "Timeline", timeline.TimelineFigure, (*timeline.OPTIONS, LEGEND))
+TIMELINE = PlotKind("timeline", "Timeline", f"{timeline.__name__}:TimelineFigure", (*timeline.OPTIONS, LEGEND))
+HEIGHT_PLOT = PlotKind("height", "Height Plot", f"{height.__name__}:HeightPlot", (*height.OPTIONS, LEGEND))
+WIDTH_PLOT = PlotKind("width", "Width Plot", f"{width.__name__}:WidthPlot", (*width.OPTIONS, LEGEND))
+HISTOGRAM = PlotKind("histogram", "Histogram", f"{durations.__name__}:Histogram", (*durations.OPTIONS, LEGEND))
+DURATIONS = PlotKind("durations", "Durations over Time", f"{durations.__name__}:OverTime", (*durations.OPTIONS, LEGEND))
 PLOTS = (
-    PlotKind("summary", "Summary Plot", summary.summary_plot, (*summary.OPTIONS, LEGEND)),
-    PlotKind("height", "Height Plot", height.HeightPlot, (*height.OPTIONS, LEGEND)),
-    PlotKind("width", "Width Plot", width.WidthPlot, (*width.OPTIONS, LEGEND)),
-    PlotKind("column", "Column Plot", column.column_plot, (*column.OPTIONS, LEGEND)),
-    PlotKind("counters", "Counter Plot", counters.counter_plot, (*counters.OPTIONS, LEGEND)),
-    PlotKind("roofline", "Roofline", roofline.RooflinePlot, (LEGEND,)),
-    PlotKind("histogram", "Histogram", durations.Histogram, (*durations.OPTIONS, LEGEND)),
-    PlotKind("durations", "Durations over Time", durations.OverTime, (*durations.OPTIONS, LEGEND)),
-    PlotKind("ranks", "Ranks", ranks.ranks_plot, ()),
-    PlotKind("trend", "Across Sessions", trend.trend_plot, (*trend.OPTIONS, LEGEND)),
+    SUMMARY_PLOT,
+    HEIGHT_PLOT,
+    WIDTH_PLOT,
+    COLUMN_PLOT,
+    COUNTER_PLOT,
+    ROOFLINE,
+    HISTOGRAM,
+    DURATIONS,
+    RANKS_PLOT,
+    TREND,
 )
-COMPARISON = PlotKind("comparison", "Comparison Plot", comparison.ComparisonPlot, (*comparison.OPTIONS, LEGEND))
-ALIGNED = PlotKind("aligned", "Aligned Timelines", aligned.AlignedTimelines, (*aligned.OPTIONS, LEGEND))
 
 
 def plot_kind(key: str, of_two: bool = False) -> PlotKind:
