@@ -1,0 +1,23 @@
+"""The declaration of the timeline as a view."""
+
+from cudaprof.analysis.events.extent import why_no_timeline
+from cudaprof.gui.plots.kind import PlotKind
+from cudaprof.gui.plots.options import LEGEND, Option
+from cudaprof.trace.needs import Need
+
+_AXIS = Option(
+    "axis",
+    "Time counts from",
+    "capture",
+    "A click sets the cursor: at the start of the event under it, if there is one.",
+    {"capture": "The capture's start", "cursor": "The cursor", "viewport": "The viewport's start"},
+)
+
+TIMELINE = PlotKind(
+    "timeline",
+    "Timeline",
+    "cudaprof.gui.views.timeline.figure:TimelineFigure",
+    (_AXIS, LEGEND),
+    needs=(Need.TIMESTAMPS,),
+    why_unmet=why_no_timeline,
+)
