@@ -72,6 +72,6 @@ ARCHITECTURES = {
 
 
 def find_architecture(name: str) -> Architecture | None:
-    """By a name such as sm_90, sm_90a or 9.0."""
+    """Finds an architecture by a name such as sm_90, sm_90a or 9.0."""
     match = re.fullmatch(r"(?:sm_?|compute_)?(\d\d?)\.?(\d)[af]?", name.strip().lower())
     return ARCHITECTURES.get((int(match[1]), int(match[2]))) if match else None

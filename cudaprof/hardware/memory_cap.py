@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 
 def usable_bytes(root: Path = Path("/")) -> int | None:
-    """The least of the machine's memory and the caps of our control groups. None where the system does not say."""
+    """Returns the least of the machine's memory and the caps of our control groups, or None if none is known."""
     limits = list(_control_group_caps(root))
     if hasattr(os, "sysconf"):
         limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
@@ -15,7 +15,10 @@ def usable_bytes(root: Path = Path("/")) -> int | None:
 
 
 def _control_group_caps(root: Path) -> Iterator[int]:
-    """A group's cap binds all the groups below it. Slurm, for one, caps the job and runs each task further down."""
+    """Yields the caps of our control group and of those above it.
+
+    A group's cap binds all the groups below it. Slurm, for one, caps the job and runs each task further down.
+    """
     try:
         memberships = os.fsdecode((root / "proc/self/cgroup").read_bytes()).splitlines()
     except OSError:
@@ -23,9 +26,11 @@ def _control_group_caps(root: Path) -> Iterator[int]:
     for membership in memberships:
         _, controllers, group = membership.split(":", 2)
         if not controllers:
-            mount, cap_name = "sys/fs/cgroup", "memory.max"
+            mount = "sys/fs/cgroup"
+            cap_name = "memory.max"
         elif "memory" in controllers.split(","):
-            mount, cap_name = "sys/fs/cgroup/memory", "memory.limit_in_bytes"
+            mount = "sys/fs/cgroup/memory"
+            cap_name = "memory.limit_in_bytes"
         else:
             continue
         own_group = PurePosixPath(group.lstrip("/"))

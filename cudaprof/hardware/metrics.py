@@ -66,13 +66,16 @@ def _tensor(title: str, types: Sequence[str], peaks: Sequence[str]) -> Pipe:
 
 
 def _dense(instruction: str, *types: str) -> list[str]:
-    """The paths on which an instruction multiplies dense matrices. Some GPUs name no instruction."""
+    """Lists the paths on which an instruction multiplies dense matrices. Some GPUs name no instruction."""
     prefix = f"op_{instruction}_" if instruction else ""
     return [f"{prefix}src_{name}_sparsity_off" for name in types]
 
 
 def _fastest_first(*types: str) -> list[str]:
-    """Hopper and Blackwell keep the older instruction, at a lower peak."""
+    """Lists the dense paths of all instructions, the fastest first.
+
+    Hopper and Blackwell keep the older instruction, at a lower peak.
+    """
     return [path for instruction in ("", "utchmma", "hmma") for path in _dense(instruction, *types)]
 
 

@@ -137,7 +137,10 @@ class Family:
                 self._child.send_signal(number)
 
     def _send_without_proc(self, number: int) -> None:
-        """A child keeps its number, which is also that of its group, until we have waited for it."""
+        """Signals the child's group, on a system without /proc.
+
+        A child keeps its number, which is also that of its group, until we have waited for it.
+        """
         if self._child is None or self._child.returncode is not None:
             return
         if self._has_session:

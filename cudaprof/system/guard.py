@@ -12,7 +12,7 @@ from cudaprof.system.processes import RunningProcess
 
 @contextmanager
 def guarding(family: Family, descriptors: Sequence[int] = ()) -> Iterator[None]:
-    """While this lasts, the family does not outlive cudaprof. The guard keeps `descriptors` open until it is gone."""
+    """Keeps the family from outliving cudaprof while the block lasts. The guard holds `descriptors` till it goes."""
     command = [sys.executable, "-P", "-m", __name__, family.mark]
     if family.first:
         command += map(str, astuple(family.first))

@@ -37,7 +37,7 @@ class Ancestor:
         return self.identity.partition(":")[0]
 
     def is_prompt_of(self, child: "Ancestor") -> bool:
-        """Whether this is an interactive shell, at which someone typed the child's command."""
+        """Tells whether this is an interactive shell, at which someone typed the child's command."""
         return self.controls_jobs and self.group != child.group
 
 
@@ -94,13 +94,13 @@ def _describe(status: ProcessStatus, boot: str) -> Ancestor:
 
 
 def _started_ns(ticks: int) -> int:
-    """A start is known to a tick. This gives the tick's end, so that a process never seems older than it is."""
+    """Returns the end of the tick in which a process started, so that it never seems older than it is."""
     booted_ns = time.time_ns() - time.clock_gettime_ns(time.CLOCK_BOOTTIME)
     return booted_ns + (ticks + 1) * _NS_PER_SECOND // os.sysconf("SC_CLK_TCK")
 
 
 def _read(path: Path) -> str:
-    """Another user's process keeps some of its files to itself, and those read as empty."""
+    """Returns a file of /proc, or an empty text for one that another user's process keeps to itself."""
     try:
         return os.fsdecode(path.read_bytes())
     except OSError:

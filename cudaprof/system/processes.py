@@ -75,8 +75,8 @@ def running(pid: int) -> RunningProcess | None:
 
 def all_statuses() -> list[ProcessStatus]:
     """Returns the oldest first, so a parent comes before its children."""
-    statuses = [status for folder in PROC.glob("[0-9]*") if (status := read_status(int(folder.name)))]
-    return sorted(statuses, key=lambda status: (status.process.start_ticks, status.process.pid))
+    statuses = [read_status(int(folder.name)) for folder in PROC.glob("[0-9]*")]
+    return sorted(filter(None, statuses), key=lambda status: (status.process.start_ticks, status.process.pid))
 
 
 def this_pid() -> int | None:
@@ -97,13 +97,13 @@ def namespace_pids(pid: int) -> list[int]:
 
 
 def proc_is_ours() -> bool:
-    """Whether the names in /proc are the numbers that this process's system calls take."""
+    """Tells whether the names in /proc are the numbers that this process's system calls take."""
     pid = this_pid()
     return pid is not None and namespace_pids(pid) == [os.getpid()]
 
 
 def shares_our_group(process: RunningProcess) -> bool:
-    """Whether a signal to this process's group, as from a terminal, reaches that process too."""
+    """Tells whether a signal to this process's group, as from a terminal, reaches that process too."""
     ours = read_status(this_pid() or 0)
     theirs = read_status(process.pid)
     return ours is not None and theirs is not None and ours.group == theirs.group
@@ -120,7 +120,7 @@ def find_child(child_pid: int) -> RunningProcess | None:
 
 
 def was_started_with(process: RunningProcess, variable: str) -> bool:
-    """Whether a process was started with this variable in its environment."""
+    """Tells whether a process was started with this variable in its environment."""
     try:
         environment = (process.folder / "environ").read_bytes()
     except OSError:
@@ -136,7 +136,7 @@ def has_loaded(process: RunningProcess, library_name: str) -> bool:
 
 
 def writes_to(process: RunningProcess, files: list[Path]) -> bool:
-    """Whether a process has one of these files open for writing. A container may have it in another folder."""
+    """Tells whether a process has one of these files open for writing. A container may have it in another folder."""
     by_name = {file.name: file for file in files}
     try:
         descriptors = list((process.folder / "fd").iterdir())

@@ -57,7 +57,10 @@ def _steady_states(side: Side) -> list[SteadyState]:
 
 
 def _per_step(base: Side, new: Side, criteria: Criteria, is_partial: bool) -> Basis:
-    """What runs beside the steps can be shared among them only if both sides have as many, and ran to their end."""
+    """Chooses the basis for two sides whose steps are the same unit.
+
+    What runs beside the steps can be shared among them only if both sides have as many, and ran to their end.
+    """
     is_uneven = len({*base.step_counts, *new.step_counts}) > 1
     cut_off = [side.name for side in (base, new) if any(state.steps.is_cut_off for state in _steady_states(side))]
     if not (is_uneven or is_partial or cut_off):
@@ -125,7 +128,10 @@ def _why_not_timed_alike(base: Side, new: Side) -> str:
 
 
 def _why_no_work(base: Side, new: Side, criteria: Criteria) -> str:
-    """A program that gave up before its first kernel is not faster."""
+    """Says which side has no work to compare, if one has none.
+
+    A program that gave up before its first kernel is not faster.
+    """
     any_kernel = any(run.whole.totals.kernel_calls for side in (base, new) for run in side.runs)
     for side in (base, new):
         wholes = [run.whole.totals for run in side.runs]
@@ -161,7 +167,7 @@ def _left_out(base: Side, new: Side, tolerance: float) -> str:
 
 
 def _host_left_out(base: Side, new: Side, slack_ns: float) -> str:
-    """Another loop may also have slowed with the same kernels."""
+    """Says so if the elapsed time beside the steps differs. Another loop may also have slowed with the same kernels."""
     before_ns, after_ns = (
         fmean(state.beside_steps.clock.ns.sum() for state in _steady_states(side)) for side in (base, new)
     )
@@ -171,7 +177,10 @@ def _host_left_out(base: Side, new: Side, slack_ns: float) -> str:
 
 
 def _repeats_more_or_less(base: Side, new: Side, tolerance: float) -> bool:
-    """A run of one or two steps shows none, but its kernels give it away."""
+    """Tells whether one side seems to have done more steps than the other.
+
+    A run of one or two steps shows none, but its kernels give it away.
+    """
     for more, fewer in ((base.whole, new.whole), (new.whole, base.whole)):
         fewer_calls = fewer.rows.for_names(more.rows.names).calls
         oftener = more.is_kernel & (fewer_calls > 0) & (more.rows.calls > fewer_calls * (1 + tolerance / 100))

@@ -62,7 +62,10 @@ class ChangeTables:
 def change_tables(
     base: Sequence[Totals], new: Sequence[Totals], tolerance: float | None, in_step: bool
 ) -> ChangeTables:
-    """`base` and `new` have an entry for each run. Without a `tolerance`, no row gets a verdict."""
+    """Compares the sides row by row.
+
+    `base` and `new` have an entry for each run. Without a `tolerance`, no row gets a verdict.
+    """
     return _Judge(base, new, tolerance, in_step).tables()
 
 
@@ -79,7 +82,8 @@ class _Judge:
         families = self._families()
         ranges = self._ranges()
         # The side with more draws, since one that came or went hides its followers too.
-        if draws := max(self._runs[-1].draws, self._runs[0].draws, key=len):
+        draws = max(self._runs[-1].draws, self._runs[0].draws, key=len)
+        if draws:
             draw_rows = kernels.records()
             families = _with_records(families, doubted_groups(families.records(), draw_rows, draws))
             ranges = _with_records(ranges, doubted_groups(ranges.records(), draw_rows, draws))
@@ -213,7 +217,7 @@ def _composed(row_of_single: Integers, single_of_rows: Sequence[Integers]) -> li
 
 
 def _is_group(swap: Substitution, before: Tallies, after: Tallies) -> bool:
-    """A row is a group if its time on either side is that of several kernels."""
+    """Tells whether a row's time on either side is that of several kernels."""
     rows = [*swap.old, *swap.new]
     return any(np.count_nonzero(side.calls[rows]) > 1 for side in (before, after))
 
@@ -258,7 +262,7 @@ def _members(
 
 
 def _table(columns: tuple[c.Column, ...], values: Columns) -> Table:
-    """NaN becomes absent."""
+    """Makes a table of the columns' values, in which NaN becomes absent."""
     arrays = {}
     for column in columns:
         if column.unit.is_text:

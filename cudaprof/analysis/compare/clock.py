@@ -41,12 +41,16 @@ def clock_of_step(steps: Steps, counted: Mask) -> Tallies:
 
 
 def clock_beside_steps(phases: Phases, only_steps: bool) -> Tallies:
-    """Outside any loop, the host's time is mostly spent once, on compiling or saving. So only the GPU's counts."""
+    """Returns the time that does not belong to the main loop's steps.
+
+    Outside any loop, the host's time is mostly spent once, on compiling or saving. So only the GPU's counts.
+    """
     times = np.zeros(3)
     for phase in phases.phases:
         if only_steps or phase.is_warm_up or phase.steps is phases.main:
             continue
-        if loop := phase.steps:
+        loop = phase.steps
+        if loop:
             times += len(loop) * clock_of_step(loop, loop.steady).ns
         else:
             times += phase.kernel_ns, phase.copy_ns, 0

@@ -104,7 +104,10 @@ class Comparison:
         return table
 
     def gate_failure(self, limit_percent: float) -> str:
-        """Passing takes evidence: the whole interval must lie below the limit, and so must what the clock measured."""
+        """Says why a gate at this limit fails, or returns an empty text if it passes.
+
+        Passing takes evidence: the whole interval must lie below the limit, and so must what the clock measured.
+        """
         limit = f"{limit_percent:g}%"
         judged = self.judged
         measured = self._measured

@@ -41,7 +41,8 @@ class Criteria:
 
 def parse_percent(text: str) -> float:
     try:
-        if math.isfinite(value := float(text.strip().removesuffix("%"))) and value >= 0:
+        value = float(text.strip().removesuffix("%"))
+        if math.isfinite(value) and value >= 0:
             return value
     except ValueError:
         pass

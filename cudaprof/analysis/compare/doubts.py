@@ -19,7 +19,8 @@ def doubt_of(comparison: Comparison) -> str:
     """Says why the verdict on the steady state may not be true of the program, if there is such a reason."""
     if comparison.metric is not Metric.ELAPSED or comparison.verdict is Verdict.INCONCLUSIVE:
         return ""
-    if doubt := _other_number_of_steps(comparison):
+    doubt = _other_number_of_steps(comparison)
+    if doubt:
         return doubt
     if comparison.verdict is Verdict.SLOWER:
         return ""
@@ -27,7 +28,9 @@ def doubt_of(comparison: Comparison) -> str:
 
 
 def _other_number_of_steps(comparison: Comparison) -> str:
-    """The number of steps may be the user's choice, or the very change, as with a solver that converges more slowly.
+    """Words a doubt if the sides ran different numbers of steps.
+
+    The number of steps may be the user's choice, or the very change, as with a solver that converges more slowly.
 
     It is taken for a choice only if the commands differ, the steps are marked or end in an update or a token, and
     their size does not make up for their number.
@@ -60,13 +63,18 @@ def _other_number_of_steps(comparison: Comparison) -> str:
 
 
 def _longer_set_up(comparison: Comparison) -> str:
-    """Set-up and first steps are left out, which must not hide that real work grew there, such as a prompt's."""
+    """Words a doubt if the work before the steady state grew.
+
+    Set-up and first steps are left out, which must not hide that real work grew there, such as a prompt's.
+    """
     base = comparison.base.runs[0].steady
     new = comparison.new.runs[0].steady
     if comparison.scope is Scope.WHOLE_RUN or comparison.base.flaw or comparison.new.flaw:
         return ""
-    if not (base and new and (before := base.warm_up) and (after := new.warm_up)):
+    if not (base and new and base.warm_up and new.warm_up):
         return ""
+    before = base.warm_up
+    after = new.warm_up
     # With more calls, there may just be more steps that warm up.
     if after.kernel_calls > (1 + _MUCH) * before.kernel_calls:
         return ""
@@ -85,7 +93,10 @@ def _longer_set_up(comparison: Comparison) -> str:
 
 
 def _longer_elsewhere(comparison: Comparison) -> str:
-    """What the host does once varies too much to judge, and another process has no part in the clock."""
+    """Words a doubt if time that is not judged grew.
+
+    What the host does once varies too much to judge, and another process has no part in the clock.
+    """
     before_ns, after_ns = (fmean(run.unjudged_ns for run in side.runs) for side in (comparison.base, comparison.new))
     first = comparison.base.runs[0]
     judged_ns = first.within(Scope.STEADY_RUN).clock.ns.sum()
@@ -101,7 +112,10 @@ def _longer_elsewhere(comparison: Comparison) -> str:
 
 
 def _slower_kernels_elsewhere(comparison: Comparison) -> str:
-    """The clock is that of one process and device, and the others need not keep in step with it."""
+    """Words a doubt if the kernels of other processes or devices slowed.
+
+    The clock is that of one process and device, and the others need not keep in step with it.
+    """
     is_all = all(run.is_all for run in (*comparison.base.runs, *comparison.new.runs))
     kernels = comparison.kernels
     if is_all or kernels.change.verdict is not Verdict.SLOWER:

@@ -12,25 +12,24 @@ Draws = Mapping[str, Sequence[str]]
 
 
 def _overlapped(rows: Sequence[Row], draws: Draws) -> Iterator[tuple[Row, Row]]:
-    """Each draw that follows a changed one and moved the other way, as far as that one's change can account for it."""
+    """Yields each draw that follows a changed one and moved the other way, with that one, if it can account for it."""
     by_name = {row["name"]: row for row in rows}
-    cause, left_ns = None, 0.0
+    cause = None
+    unexplained_ns = 0.0
     for row in filter(None, map(by_name.get, draws)):
         change_ns = row["change_ns"]
-        if (
-            cause
-            and row["base_calls"]
-            and row["new_calls"]
-            and change_ns * left_ns < 0
-            and abs(change_ns) < abs(left_ns)
-        ):
-            left_ns += change_ns
+        is_in_both = row["base_calls"] and row["new_calls"]
+        offsets_cause = change_ns * unexplained_ns < 0 and abs(change_ns) < abs(unexplained_ns)
+        if cause and is_in_both and offsets_cause:
+            unexplained_ns += change_ns
             yield row, cause
         else:
-            cause, left_ns = row if row["verdict"] in CHANGED else None, change_ns
+            cause = row if row["verdict"] in CHANGED else None
+            unexplained_ns = change_ns
 
 
 def doubted_draws(rows: Sequence[Row], draws: Draws) -> list[Row]:
+    """Returns the rows, without a verdict for the draws whose change may be a neighbour's."""
     causes = {row["name"]: cause["name"].rpartition(" / ")[2] for row, cause in _overlapped(rows, draws)}
     return [
         row | {"verdict": str(Verdict.INCONCLUSIVE), "why": f"the GPU may overlap it with {causes[row['name']]}"}
@@ -41,7 +40,7 @@ def doubted_draws(rows: Sequence[Row], draws: Draws) -> list[Row]:
 
 
 def doubted_groups(groups: Sequence[Row], rows: Sequence[Row], draws: Draws) -> list[Row]:
-    """A marker or a family has no verdict if half of its change lies in such draws."""
+    """Returns the markers or families, without a verdict for those with half their change in overlapped draws."""
     moved = [(_groups_of(row, draws), row["change_ns"]) for row, _ in _overlapped(rows, draws)]
 
     def is_doubtful(group: Row) -> bool:

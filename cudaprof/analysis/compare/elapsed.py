@@ -52,7 +52,10 @@ def judge_elapsed(
     in_step: bool,
     turns: Turns | None,
 ) -> Elapsed:
-    """`host_share` is the deviation of idle time between runs. `in_step` says that the runs have the same steps."""
+    """Judges the change of the elapsed time.
+
+    `host_share` is the deviation of idle time between runs. `in_step` says that the runs have the same steps.
+    """
     runs = [*base, *new]
     of_base = slice(0, len(base))
     of_new = slice(len(base), None)
@@ -105,7 +108,10 @@ def judge_elapsed(
 
 
 def _at_least(by_kernels: Change, measured: Change) -> Change:
-    """Where the clock moved far further than the kernels, their part gives the verdict but not the size."""
+    """Returns the change to report when the kernels' part decides.
+
+    Where the clock moved far further than the kernels, their part gives the verdict but not the size.
+    """
     if by_kernels.verdict is Verdict.SLOWER:
         return replace(measured, verdict=Verdict.SLOWER, low=by_kernels.low)
     return replace(measured, verdict=Verdict.FASTER, high=by_kernels.high)
@@ -124,7 +130,10 @@ def _kernel_floor_ns(run: Scoped) -> float:
 
 
 def _rest_floor_ns(run: Scoped, host_share: float, pageable_share: float) -> float:
-    """A slow host is slow at copying and at launching, so these two deviations add up."""
+    """Returns the least noise of a run's time outside kernels.
+
+    A slow host is slow at copying and at launching, so these two deviations add up.
+    """
     totals = run.totals
     pageable = min(totals.variants.ns[totals.may_page].sum() / max(totals.copy_ns, 1), 1)
     copy_share = pageable * pageable_share + (1 - pageable) * noise.PINNED_COPY.share

@@ -76,7 +76,10 @@ def compare(base: Side, new: Side, criteria: Criteria) -> Comparison:
 
 
 def _steady_in_all(base: Side, new: Side) -> Mask | None:
-    """Where all runs have as many steps, which may differ in size, the same ones must be compared."""
+    """Marks the steps that are steady in every run, or returns None if steps cannot be paired.
+
+    Where all runs have as many steps, which may differ in size, the same ones must be compared.
+    """
     masks = [run.steps.steady for run in (*base.runs, *new.runs) if run.steps]
     if len({len(mask) for mask in masks}) > 1:
         return None

@@ -34,7 +34,10 @@ def kernel_samples(base: Sequence[Totals], new: Sequence[Totals], in_step: bool)
 
 
 def step_sample(steps: Steps) -> Sample:
-    """Whatever part of a step is not kernels depends on the host, which is far less steady than the GPU."""
+    """Returns the median step with its expected deviation.
+
+    Whatever part of a step is not kernels depends on the host, which is far less steady than the GPU.
+    """
     times = steps.step_ns[steps.steady]
     median_ns = max(steps.medians["step_ns"], 1)
     within = _MEDIAN_ERROR * float(np.median(np.abs(times - median_ns))) / median_ns / math.sqrt(len(times))

@@ -98,7 +98,10 @@ class Measurement:
         return self.steady.steps if self.steady else None
 
     def within(self, scope: Scope, counted: Mask | None = None) -> Scoped:
-        """The clock is that of the `counted` steps, if these are given, and else of all steady ones."""
+        """Returns the run's figures within a scope.
+
+        The clock is that of the `counted` steps, if these are given, and else of all steady ones.
+        """
         steady = self.steady
         if scope is Scope.WHOLE_RUN or not steady:
             return self.whole
@@ -126,15 +129,18 @@ def measure(trace: Trace, wanted: Filter, style: NameStyle, range_name: str | No
     launch_ns = _launch_ns(focus, phases.main) if focus and phases and phases.main else 0
     is_all = not focus or focus.is_all
     unjudged_ns = phases.unjudged_idle_ns if phases else 0
-    if phases and not is_all and (span := work_span(stepped, progress)):
-        unjudged_ns += max(span.duration_ns - phases.span.duration_ns, 0)
+    if phases and not is_all:
+        span = work_span(stepped, progress)
+        if span:
+            unjudged_ns += max(span.duration_ns - phases.span.duration_ns, 0)
     kept = stepped if wanted == wanted.coarse else with_filter(wanted)
     del stepped, focus
 
     only_steps = range_name is not None
     counter = Counter(kept, style, slots_of(phases, only_steps), progress)
     steady = None
-    if phases and (steps := phases.main):
+    if phases and phases.main:
+        steps = phases.main
         is_tuning = any(phase.kind is PhaseKind.AUTOTUNING for phase in phases.phases)
         steady = SteadyState(
             steps=steps,

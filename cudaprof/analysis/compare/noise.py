@@ -80,7 +80,9 @@ class Samples:
 
     @classmethod
     def of(cls, samples: Sequence[Sample]) -> "Samples":
-        return cls(np.array([[each.ns] for each in samples], float), np.array([[each.expected] for each in samples]))
+        return cls(
+            np.array([[sample.ns] for sample in samples], float), np.array([[sample.expected] for sample in samples])
+        )
 
 
 @dataclass(frozen=True)
@@ -106,15 +108,15 @@ class Changes:
     low: Floats
     high: Floats
 
-    def __getitem__(self, at: int) -> Change:
-        verdict = Verdict(self.verdicts[at])
-        if np.isnan(self.percent[at]):
+    def __getitem__(self, row: int) -> Change:
+        verdict = Verdict(self.verdicts[row])
+        if np.isnan(self.percent[row]):
             return Change(verdict)
-        return Change(verdict, float(self.percent[at]), float(self.low[at]), float(self.high[at]))
+        return Change(verdict, float(self.percent[row]), float(self.low[row]), float(self.high[row]))
 
 
 def of_draw(median_ns: float, spread_ns: float) -> float:
-    """A draw's deviation between captures. `spread_ns` is half the distance between its replays' quartiles."""
+    """Returns a draw's deviation between captures. `spread_ns` is half the distance between its replays' quartiles."""
     return math.hypot(spread_ns, DRAW_SHARE * median_ns, DRAW_NS)
 
 
@@ -128,7 +130,7 @@ def judge(base: Sequence[Sample], new: Sequence[Sample], tolerance: float, tests
 
 
 def judge_all(base: Samples, new: Samples, tolerance: float, tests: int) -> Changes:
-    """The intervals are widened so that `tests` of them hold together."""
+    """Gives each row a verdict and an interval. The intervals are widened so that `tests` of them hold together."""
     before = base.ns.mean(axis=0)
     after = new.ns.mean(axis=0)
     changes = changes_within(share_of(after, before), _half_widths(base, new, tests), tolerance)
@@ -143,7 +145,10 @@ def judge_all(base: Samples, new: Samples, tolerance: float, tests: int) -> Chan
 
 
 def changes_within(ratios: Floats, half_widths: Floats, tolerance: float) -> Changes:
-    """`half_widths` are those of the intervals of the ratios' logarithms."""
+    """Turns ratios of new to base into changes with verdicts.
+
+    `half_widths` are those of the intervals of the ratios' logarithms.
+    """
     factors = np.exp(np.minimum(half_widths, _LARGEST_LOG))
     percent = 100 * (ratios - 1)
     low = 100 * (ratios / factors - 1)
@@ -175,7 +180,7 @@ def _half_widths(base: Samples, new: Samples, tests: int) -> Floats:
 
 @lru_cache
 def critical_value(risk: float, freedom: int) -> float:
-    """What |t| exceeds with this probability. With no degrees of freedom, the variance counts as known."""
+    """Returns what |t| exceeds with probability `risk`. With no degrees of freedom, the variance counts as known."""
     if not freedom:
         return NormalDist().inv_cdf(1 - risk / 2)
     low = 0.0
@@ -190,7 +195,7 @@ def critical_value(risk: float, freedom: int) -> float:
 
 
 def _within(angle: float, freedom: int) -> float:
-    """The probability that |t| is below √freedom · tan(angle), which for whole degrees of freedom is a finite sum."""
+    """Returns the probability that |t| is below √freedom · tan(angle). For whole degrees it is a finite sum."""
     odd = freedom % 2
     term = math.cos(angle) if odd else 1.0
     total = 0.0

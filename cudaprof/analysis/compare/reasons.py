@@ -54,7 +54,7 @@ def changed_traits(
     those that the other side lacks.
     """
     rows = np.concatenate([places[run.variants.rows] for run, places in zip(runs, row_of_rows, strict=True)])
-    is_new = np.concatenate([np.full(len(run.variants.rows), at >= base_runs) for at, run in enumerate(runs)])
+    is_new = np.concatenate([np.full(len(run.variants.rows), number >= base_runs) for number, run in enumerate(runs)])
     ran = np.concatenate([run.variants.calls > 0 for run in runs]) & (rows >= 0)
     ns = np.concatenate([run.variants.ns for run in runs])
     for key in runs[0].variants.traits:
@@ -76,7 +76,7 @@ def _differing_values(rows: Integers, values: Integers, is_new: Mask, ns: Floats
     time_of_kind = np.bincount(kinds, ns, count)
 
     def named_values(here: Mask, there: Mask) -> dict[int, int]:
-        """A later entry replaces an earlier one, so each row is left with its most telling value."""
+        """Returns each row's most telling value. That is sorted last, and so replaces the row's others."""
         candidates = np.flatnonzero(here & np.isin(row_of_kind, row_of_kind[in_base != in_new]))
         candidates = candidates[np.lexsort((time_of_kind[candidates], ~there[candidates]))]
         return dict(zip(row_of_kind[candidates].tolist(), value_of_kind[candidates].tolist(), strict=True))

@@ -54,7 +54,10 @@ def steps_of_block(counted: Mask) -> Floats:
 
 
 def slots_of(phases: Phases | None, only_steps: bool) -> Slots:
-    """With `only_steps`, what lies between or around the steps does not count."""
+    """Cuts a run's time into the slots in which its work is counted.
+
+    With `only_steps`, what lies between or around the steps does not count.
+    """
     if not phases or not phases.main:
         return Slots(np.zeros(0, np.int64), np.zeros(1, np.int64), np.full(1, -1), np.ones(1), np.zeros(0))
     main = phases.main
@@ -69,7 +72,8 @@ def slots_of(phases: Phases | None, only_steps: bool) -> Slots:
         counts = not phase.is_warm_up and phase.steps is not main and not only_steps
         if counts and phase.kernel_ns > _NEGLIGIBLE * main.kernel_ns.sum():
             other_launches.append(Span(phase.opens_ns, closes_ns))
-        if not (loop := phase.steps):
+        loop = phase.steps
+        if not loop:
             cuts.append(np.array([phase.opens_ns]))
             parts.append(np.array([Slots.WARM_UP if phase.is_warm_up else around]))
             blocks.append(np.array([-1]))

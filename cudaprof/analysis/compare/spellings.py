@@ -31,26 +31,36 @@ def _plain(text: str) -> str:
 
 
 def _instance(name: str) -> str:
-    """Without the parameters, where Nsight's tools write T1 for a template's argument."""
+    """Returns a name without its parameters, among which Nsight's tools write T1 for a template's argument."""
     return _plain("".join(split_signature(name) or name))
 
 
 def same_kernels(old: set[str], new: set[str]) -> dict[str, str]:
-    """For names that only `old` has, the one name that only `new` has for the same kernel."""
-    sides = old - new, new - old
-    found: dict[str, str] = {}
+    """Maps each name that only `old` has to the one name that only `new` has for the same kernel."""
+    spellings: dict[str, str] = {}
 
-    def match(key: Callable[[str], str], allowed: Callable[[str, str], bool] = lambda *_: True) -> None:
-        alike: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
-        for at, (names, taken) in enumerate(zip(sides, (found.keys(), set(found.values())), strict=True)):
-            for name in names - taken:
-                alike[key(name)][at].append(name)
-        found.update((a[0], b[0]) for a, b in alike.values() if len(a) == len(b) == 1 and allowed(a[0], b[0]))
+    def unmatched_pairs(key: Callable[[str], str]) -> list[tuple[str, str]]:
+        """Pairs the names that are left, where exactly one of each side has the same key."""
+        old_names = _by_key(old - new - spellings.keys(), key)
+        new_names = _by_key(new - old - set(spellings.values()), key)
+        shared_keys = old_names.keys() & new_names.keys()
+        sole_keys = [key for key in shared_keys if len(old_names[key]) == len(new_names[key]) == 1]
+        return [(old_names[key][0], new_names[key][0]) for key in sole_keys]
 
-    match(_plain)
-    match(_instance)
-    match(base_name, lambda *pair: any(name == base_name(name) for name in pair))
-    return found
+    spellings.update(unmatched_pairs(_plain))
+    spellings.update(unmatched_pairs(_instance))
+    for old_name, new_name in unmatched_pairs(base_name):
+        # Two instances of one template are different kernels, but a bare name may stand for either.
+        if base_name(old_name) in (old_name, new_name):
+            spellings[old_name] = new_name
+    return spellings
+
+
+def _by_key(names: set[str], key: Callable[[str], str]) -> dict[str, list[str]]:
+    grouped = defaultdict(list)
+    for name in names:
+        grouped[key(name)].append(name)
+    return grouped
 
 
 def respelled(base: Side, new: Side) -> Side:
@@ -71,7 +81,10 @@ def respelled(base: Side, new: Side) -> Side:
 
 
 def without_sizes(side: Side) -> Side:
-    """A log's sizes are rounded or missing, so beside a log, copies are alike by their direction alone."""
+    """Returns the side without the sizes of its copies.
+
+    A log's sizes are rounded or missing, so beside a log, copies are alike by their direction alone.
+    """
 
     def unsized(totals: Totals) -> Totals:
         unknown = np.full(len(totals.variants.rows), UNKNOWN)
@@ -83,7 +96,8 @@ def without_sizes(side: Side) -> Side:
 
 def _with_totals(run: Measurement, change: Callable[[Totals], Totals]) -> Measurement:
     run = replace(run, whole=replace(run.whole, totals=change(run.whole.totals)))
-    if not (steady := run.steady):
+    steady = run.steady
+    if not steady:
         return run
     step = replace(steady.step, totals=change(steady.step.totals))
     beside_steps = replace(steady.beside_steps, totals=change(steady.beside_steps.totals))

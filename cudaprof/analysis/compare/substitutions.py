@@ -28,7 +28,7 @@ class Substitution:
 
 
 def substitutions(base: Tallies, new: Tallies, families: Sequence[str]) -> list[Substitution]:
-    """All three have the same rows.
+    """Pairs the kernels that left with those that replaced them. All three arguments have the same rows.
 
     Kernels are paired one for one where as many calls left as came. Then all that a library's family lost goes with
     all that it gained. Last, the two main kernels are paired if neither side has the other's.
@@ -37,10 +37,10 @@ def substitutions(base: Tallies, new: Tallies, families: Sequence[str]) -> list[
     is_kernel = np.array(families, object) != COPY
     losers = _longest(base, is_kernel & (gains < -_SAME_CALLS))
     winners = _longest(new, is_kernel & (gains > _SAME_CALLS))
-    found = []
+    paired = []
 
     def take(old_rows: Sequence[int], new_rows: Sequence[int]) -> None:
-        found.append(Substitution(tuple(old_rows), tuple(new_rows), float(gains[list(new_rows)].sum())))
+        paired.append(Substitution(tuple(old_rows), tuple(new_rows), float(gains[list(new_rows)].sum())))
         losers[:] = [row for row in losers if row not in old_rows]
         winners[:] = [row for row in winners if row not in new_rows]
 
@@ -56,7 +56,7 @@ def substitutions(base: Tallies, new: Tallies, families: Sequence[str]) -> list[
         old_main, new_main = (int(np.where(is_kernel, side.ns, 0).argmax()) for side in (base, new))
         if old_main in losers and new_main in winners and not new.calls[old_main] and not base.calls[new_main]:
             take([old_main], [new_main])
-    return found
+    return paired
 
 
 def _longest(tallies: Tallies, rows: Mask) -> list[int]:

@@ -48,7 +48,7 @@ class Tallies:
         )
 
     def plus(self, others: "Tallies") -> "Tallies":
-        """The others have no blocks of their own."""
+        """Returns the sum of both tallies. The others must have no blocks of their own."""
         if others.names != self.names:
             names = list(dict.fromkeys([*self.names, *others.names]))
             return self.for_names(names).plus(others.for_names(names))
@@ -113,7 +113,10 @@ def _variance_of_mean(swings: Floats, robust: bool) -> Floats:
 def samples(
     base: Sequence[Tallies], new: Sequence[Tallies], floors: Sequence[tuple[Floor, Mask]], in_step: bool
 ) -> tuple[Samples, Samples]:
-    """All runs have the same names. Each of the floors holds for the rows that it marks."""
+    """Returns the times of both sides' runs with their expected deviations.
+
+    All runs have the same names. Each of the floors holds for the rows that it marks.
+    """
     runs = [*base, *new]
     ns = np.array([run.ns for run in runs])
     calls = np.array([run.calls for run in runs])

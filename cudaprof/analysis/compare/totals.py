@@ -93,7 +93,7 @@ class Totals:
         )
 
     def plus(self, others: "Totals") -> "Totals":
-        """Both are of one run."""
+        """Returns the sum of both totals, which must be of one run."""
         return replace(
             self,
             rows=self.rows.plus(others.rows),
@@ -243,7 +243,9 @@ def _metrics_of_shapes(
     launch_keys = ("name", "device", *CONFIGURATION, *VARIANT)
     metrics_of_launch = {}
     for row in counted_rows(trace, NameStyle.FULL, progress):
-        metrics_of_launch[tuple(row[key] for key in launch_keys)] = {each.key: row.get(each.key) for each in AVERAGED}
+        metrics_of_launch[tuple(row[key] for key in launch_keys)] = {
+            column.key: row.get(column.key) for column in AVERAGED
+        }
     if not metrics_of_launch:
         return {}
     shapes = pa.table(work.shapes).append_column("name", names).select(launch_keys).to_pydict()

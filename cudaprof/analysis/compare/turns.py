@@ -29,7 +29,7 @@ class Turns:
     host_speed: Floats | None
 
     def judge(self, ns: Floats, tolerance: float, varies_with_host: bool) -> Change:
-        """`ns` has a time for each run, the base's first."""
+        """Judges the change between times in `ns`, which has one for each run, the base's first."""
         if not ns.all():
             return Change(noise.Verdict.INCONCLUSIVE)
         ratio = ns[self.count :].mean() / ns[: self.count].mean()
@@ -59,7 +59,7 @@ class Turns:
         return _Fit(0, _half_width(deviations, 2 * self.count - 2, 2 / self.count))
 
     def _fit_with_host_speed(self, ns: Floats) -> "_Fit":
-        """This is an analysis of covariance."""
+        """Fits the times against the host's speed in each run, by an analysis of covariance."""
         assert self.host_speed is not None
         shift, host_deviations = self._split(self.host_speed)
         _, deviations = self._split(np.log(ns))

@@ -71,12 +71,16 @@ class Account:
         self.elapsed_ns = sum(self.budget.values())
 
     def _budget(self) -> Budget:
-        """The steps give the time in kernels, in copies and idle exactly. The sample tells how each of them splits."""
+        """Splits a step's time by cause.
+
+        The steps give the time in kernels, in copies and idle exactly. The sample tells how each of them splits.
+        """
         sample = self.sample
         kernel_ns = sample.per_step(sample.work[sample.is_kernel].merged().lengths)
         compute_ns = sample.per_step(sample.work[sample.is_kernel & ~sample.is_communication].merged().lengths)
         compute_share = compute_ns / kernel_ns if kernel_ns else 1
-        if loop := sample.loop:
+        loop = sample.loop
+        if loop:
             elapsed_ns = loop.elapsed_ns
             kernel_ns = loop.mean(loop.kernel_ns)
             copy_ns = loop.mean(loop.copy_ns)

@@ -43,7 +43,7 @@ def kernel_times(trace: Trace, account: Account | None, progress: Progress) -> d
 
 
 def from_counters(trace: Trace, account: Account | None, progress: Progress) -> Iterator[Suggestion]:
-    """For each kernel that has a good share of the kernels' time, gives its faults or else what bounds it."""
+    """Yields the faults of each kernel that has a good share of the kernels' time, or else what bounds it."""
     counted = metrics_by_name(trace, NameStyle.FULL, progress)
     if not counted:
         return

@@ -44,7 +44,10 @@ class Gaps:
 
 
 def explain_gaps(sample: Sample) -> Gaps:
-    """Each cause in turn takes its part of what is left of each gap."""
+    """Shares out the GPU's idle gaps among their causes.
+
+    Each cause in turn takes its part of what is left of each gap.
+    """
     gaps = sample.gaps
     launches = sample.launches
     left_ns = gaps.lengths
@@ -98,7 +101,10 @@ def explain_gaps(sample: Sample) -> Gaps:
 
 
 def _start_up_ns(sample: Sample) -> Times:
-    """Steady steps have no start-up. In a run without steps, it lies before each kernel's first launch."""
+    """Returns the part of each gap that went into loading kernels.
+
+    Steady steps have no start-up. In a run without steps, it lies before each kernel's first launch.
+    """
     idle_ns = np.zeros(len(sample), np.int64)
     if not sample.loop:
         firsts = sample.focus.first_launches

@@ -82,7 +82,8 @@ def periodic_stalls(account: Account, replay: Replay) -> Iterator[Suggestion]:
     stalled = np.flatnonzero(account.stalls_ns)
     if not loop or not len(stalled):
         return
-    if period := period_of(loop, account.stalls_ns):
+    period = period_of(loop, account.stalls_ns)
+    if period:
         when = f"Once in {period:,} steps"
     else:
         when = f"In {len(stalled):,} of {loop.steady_count:,} steps"
@@ -117,7 +118,10 @@ def allocation(account: Account, replay: Replay) -> Iterator[Suggestion]:
 
 
 def synchronization(account: Account, replay: Replay) -> Iterator[Suggestion]:
-    """One wait in a step is taken to be needed: the one after which the GPU idles longest."""
+    """Suggests dropping the host's needless waits for the GPU.
+
+    One wait in a step is taken to be needed: the one after which the GPU idles longest.
+    """
     sample = account.sample
     waits = np.flatnonzero(account.gaps.follows_wait)
     count = len(waits) / len(sample.steps)
@@ -168,7 +172,10 @@ def _calls_for_reads(sample: Sample, waits: Integers, after_reads: Integers) -> 
 
 
 def launch_cost(account: Account, replay: Replay) -> Iterator[Suggestion]:
-    """A graph takes away the host's short times between launches, and most of the GPU's pauses."""
+    """Suggests a CUDA graph or fewer kernels where launching holds the GPU up.
+
+    A graph takes away the host's short times between launches, and most of the GPU's pauses.
+    """
     sample = account.sample
     idle_ns = account.budget[Cause.LAUNCH]
     single = launched_singly(sample) & sample.is_kernel
@@ -210,7 +217,10 @@ def launched_singly(sample: Sample) -> Mask:
 
 
 def are_many(sample: Sample, calls: Mask) -> bool:
-    """A step that is itself tiny is many of them over the run."""
+    """Tells whether the marked calls are many enough for a finding.
+
+    A step that is itself tiny is many of them over the run.
+    """
     is_step_tiny = sample.step_ns < MANY * TINY_KERNEL_NS
     return bool(sample.per_step(calls) >= MANY or (is_step_tiny and calls.sum() >= MANY * MANY / 2))
 
@@ -235,7 +245,10 @@ def queued_idle(account: Account, replay: Replay) -> Iterator[Suggestion]:
 
 
 def unexplained_idle(account: Account, replay: Replay) -> Iterator[Suggestion]:
-    """Even without launch calls to tell why, a GPU that mostly idles is the first thing to know."""
+    """Reports idle time whose cause is not known.
+
+    Even without launch calls to tell why, a GPU that mostly idles is the first thing to know.
+    """
     sample = account.sample
     idle_ns = account.budget[Cause.UNKNOWN]
     if sample.has_launch.any() or idle_ns < _LEAST_UNEXPLAINED_SHARE * account.elapsed_ns:

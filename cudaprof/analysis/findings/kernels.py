@@ -89,7 +89,7 @@ def launch_configurations(account: Account, replay: Replay) -> Iterator[Suggesti
 
 
 def _worst_kernels(sample: Sample, lost_share: NDArray[np.float64]) -> Iterator[tuple[Mask, int]]:
-    """For the kernels that lose most time, gives their calls that lose any, and the one that loses most."""
+    """Yields, for each kernel that loses most time, its calls that lose any and the one that loses most."""
     lost_ns = lost_share * sample.work.lengths
     by_label = np.bincount(sample.labels, lost_ns)
     for label in np.argsort(-by_label)[:_MOST_KERNELS]:

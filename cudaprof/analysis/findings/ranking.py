@@ -89,7 +89,10 @@ def _run_ns(trace: Trace, progress: Progress) -> float:
 
 
 def _weighed(suggestions: Iterable[Suggestion], whole_ns: float, loop: int | None) -> list[Finding]:
-    """`whole_ns` is the time of all loops, for each step of this one."""
+    """Turns suggestions into findings, with their stakes as shares.
+
+    `whole_ns` is the time of all loops, for each step of this one.
+    """
     return [
         Finding(
             code=suggestion.code,

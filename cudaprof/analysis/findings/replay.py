@@ -48,7 +48,7 @@ class Replay:
         return max(self.step_ns - replace(self, **changes).step_ns, 0)  # type: ignore[arg-type]
 
     def saving_if_quicker(self, saved_share: Floats) -> float:
-        """`saved_share` has the part of each call's GPU time that goes."""
+        """Returns the time saved if each call lost its `saved_share` of GPU time."""
         return self.saving_ns(gpu_ns=self.gpu_ns * (1 - saved_share))
 
 

@@ -168,7 +168,10 @@ class Sample:
         return np.isin(np.arange(len(self)), following[following > 0])
 
     def _launches_in_flight(self) -> float:
-        """Those that a program makes while it captures a graph run nothing, and neither may a recording's last."""
+        """Returns how many launch calls in a step may lack their work.
+
+        Those that a program makes while it captures a graph run nothing, and neither may a recording's last.
+        """
         kernels_of_graphs = len(self) - len(distinct(self.launches.starts))
         return 1 + kernels_of_graphs / (len(self.steps) if self.loop else 1)
 
@@ -186,7 +189,7 @@ class Sample:
         return calls[inside], steps[inside]
 
     def _host_calls(self, pattern: str) -> HostCalls:
-        """Only the threads that launch work can hold it up."""
+        """Finds the API calls whose names match. Only the threads that launch work can hold it up."""
         threads = self.focus.work.shapes["thread"].filter(pa.array(self.focus.shapes)).unique()
         calls = self.trace.query(
             f"""SELECT start_ns, end_ns, name_id FROM api_calls

@@ -32,7 +32,10 @@ def _exposed_ns(sample: Sample, calls: Mask, hiding: Mask) -> float:
 
 
 def tiny_copies(account: Account, replay: Replay) -> Iterator[Suggestion]:
-    """A small download that the host waits for is a wait, and counts among those."""
+    """Suggests merging many small copies.
+
+    A small download that the host waits for is a wait, and counts among those.
+    """
     sample = account.sample
     gaps = account.gaps
     is_awaited = sample.where("direction", "DtoH") & np.append(gaps.follows_wait[1:], True)
@@ -109,7 +112,10 @@ def no_overlap(account: Account, replay: Replay) -> Iterator[Suggestion]:
 
 
 def migrations(account: Account, replay: Replay) -> Iterator[Suggestion]:
-    """A kernel waits for the pages that it touches, so this time counts even while one runs."""
+    """Reports the time in which managed memory moves.
+
+    A kernel waits for the pages that it touches, so this time counts even while one runs.
+    """
     sample = account.sample
     migrating = sample.where("direction", "UM_HtoD") | sample.where("direction", "UM_DtoH")
     moving_ns = sample.per_step(sample.work[migrating].merged().lengths)

@@ -29,7 +29,7 @@ _MOST_NAMES_SHOWN = 12
 
 
 def without_numbers(name: str) -> str:
-    """`ProfilerStep#7` and `batch 12` each name one of many."""
+    """Returns a range's name with # for each number, since `ProfilerStep#7` and `batch 12` each name one of many."""
     return re.sub(_NUMBER, "#", name).replace("##", "#")
 
 
@@ -79,7 +79,10 @@ class Annotations:
         return abs(len(marks) - len(loop)) <= 1
 
     def _outermost(self, candidates: list[Marks]) -> Marks | None:
-        """Of ranges that hold about as much work, PyTorch's own wins, and then the one that occurs least."""
+        """Chooses the range that is the step.
+
+        Of ranges that hold about as much work, PyTorch's own wins, and then the one that occurs least.
+        """
         most = max((self._shares[marks] for marks in candidates), default=0)
         fitting = [marks for marks in candidates if self._shares[marks] >= _NEARLY_ALL * most]
 
@@ -120,7 +123,9 @@ def _ranges_by_name(trace: Trace, focus: Focus, wanted: str | None, progress: Pr
         # Numbers that start over again and again count the parts of something, as in "encoder.3".
         numbers = np.bincount(coded.indices, minlength=len(titles))
         counts_parts = (numbers > 1) & (np.bincount(title_of_range, minlength=len(titles)) >= LEAST_REPEATS * numbers)
-        chosen = np.array([at for at in chosen if not counts_parts[at] or _SOUNDS_LIKE_A_STEP.search(titles[at])], int)
+        chosen = np.array(
+            [index for index in chosen if not counts_parts[index] or _SOUNDS_LIKE_A_STEP.search(titles[index])], int
+        )
     else:
         chosen = np.flatnonzero([wanted in (title, title.strip("# _-:")) for title in titles])
     kept = np.flatnonzero(np.isin(title_of_range, chosen))

@@ -96,7 +96,10 @@ class Focus:
 
 
 def launch_times(work: Work) -> Times:
-    """Work without a known launch counts as launched when it began, or before the recording if it came first."""
+    """Returns when each piece of work was launched.
+
+    Work without a known launch counts as launched when it began, or before the recording if it came first.
+    """
     launches = work.times["launch_start_ns"][: len(work.events)]
     if not launches.null_count:
         return np.asarray(launches, np.int64)

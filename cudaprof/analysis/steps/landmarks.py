@@ -17,7 +17,10 @@ _LEAST_SHARE_IN_TOKENS = 0.5
 
 
 def optimizer_steps(sequence: Sequence, region: Region) -> Marks | None:
-    """A step ends when all optimisers have had their turn, however many passes it took to gather the gradients."""
+    """Marks the steps of a training loop, or returns None if no optimiser runs.
+
+    A step ends when all optimisers have had their turn, however many passes it took to gather the gradients.
+    """
     updates = sequence.places_of(sequence.focus.roles.update, region)
     lasts = _ends_of_bursts(sequence, region, updates)
     if len(lasts) < LEAST_REPEATS or share_in_usual_turns(lasts) < _LEAST_SHARE_IN_UPDATES:
@@ -27,7 +30,10 @@ def optimizer_steps(sequence: Sequence, region: Region) -> Marks | None:
 
 
 def token_steps(sequence: Sequence, region: Region) -> Marks | None:
-    """A step ends with the choice of a token, in however many calls of generate()."""
+    """Marks the steps of text generation, or returns None if no tokens are chosen.
+
+    A step ends with the choice of a token, in however many calls of generate().
+    """
     lasts = _ends_of_bursts(sequence, region, sequence.places_of(sequence.focus.roles.sampler, region))
     if len(lasts) < LEAST_REPEATS or share_in_usual_turns(lasts) < _LEAST_SHARE_IN_TOKENS:
         return None
@@ -35,7 +41,10 @@ def token_steps(sequence: Sequence, region: Region) -> Marks | None:
 
 
 def _takes_input(sequence: Sequence, lasts: Integers) -> bool:
-    """A pass reads embeddings or an upload, or is waited for. A router's choice of experts, in each layer, is not."""
+    """Tells whether most stretches between these places are whole passes of a model.
+
+    A pass reads embeddings or an upload, or is waited for. A router's choice of experts, in each layer, is not.
+    """
     roles = sequence.focus.roles
     lasts = lasts[:_SAMPLED_STEPS]
     sampled = Region(int(lasts[0]), int(lasts[-1]) + 1)
@@ -46,7 +55,7 @@ def _takes_input(sequence: Sequence, lasts: Integers) -> bool:
 
 
 def _ends_of_bursts(sequence: Sequence, region: Region, places: Integers) -> Integers:
-    """Of `places` with no pass of the model between them, keeps the last. Those before any pass are set-up."""
+    """Keeps the last of those `places` that have no pass of the model between them, and none before any pass."""
     if len(places) < LEAST_REPEATS:
         return places[:0]
     products_before = np.searchsorted(sequence.places_of(sequence.focus.roles.matrix, region), places)
@@ -91,7 +100,10 @@ def _of_the_last_pass(sequence: Sequence, region: Region, lasts: Integers) -> In
 
 
 def _marks(sequence: Sequence, region: Region, markers: Integers, evidence: Evidence) -> Marks:
-    """What follows the marker, such as reading the loss, is part of its step until the next pass gets its input."""
+    """Marks a step at each marker.
+
+    What follows the marker, such as reading the loss, is part of its step until the next pass gets its input.
+    """
     roles = sequence.focus.roles
     following = sequence.labels[markers[-1] + 1 :][: calls_after_marker(sequence, region, markers)]
     begins_a_pass = (roles.upload | roles.lookup | roles.matrix)[following]

@@ -72,7 +72,8 @@ def nested_levels(sequence: Sequence, region: Region, occurrences: Occurrences) 
     frequent = frequent[occurrences.counts[frequent] > 0]
     levels = []
     for markers, votes in _candidates(occurrences, waits):
-        if level := _level(sequence, occurrences, frequent, waits, markers, votes):
+        level = _level(sequence, occurrences, frequent, waits, markers, votes)
+        if level:
             levels.append(level)
     if not levels:
         return []
@@ -101,11 +102,11 @@ def _is_same_loop(first: Level, second: Level) -> bool:
 def _candidates(occurrences: Occurrences, waits: Integers) -> Iterator[tuple[Integers, int]]:
     """Gives places that may mark turns, each with the number of labels that occur just as often."""
     counts, votes = np.unique(occurrences.counts[occurrences.counts >= 2], return_counts=True)
-    for at in np.argsort(-votes, kind="stable")[:_MOST_MARKERS]:
-        voters = np.flatnonzero(occurrences.counts == counts[at])
+    for choice in np.argsort(-votes, kind="stable")[:_MOST_MARKERS]:
+        voters = np.flatnonzero(occurrences.counts == counts[choice])
         # The one that comes last is nearest to the end of a turn.
         places = occurrences.of(voters[occurrences.last_places[voters].argmax()])
-        yield places, int(votes[at]) + (len(waits) == counts[at])
+        yield places, int(votes[choice]) + (len(waits) == counts[choice])
         ends_of_bursts = _ends_of_bursts(places)
         if 2 <= len(ends_of_bursts) <= len(places) // 2:
             yield ends_of_bursts, 1
@@ -114,7 +115,10 @@ def _candidates(occurrences: Occurrences, waits: Integers) -> Iterator[tuple[Int
 
 
 def _ends_of_bursts(places: Integers) -> Integers:
-    """A call that occurs several times in a row, and then not for long, marks a turn with each such burst."""
+    """Keeps the last place of each burst.
+
+    A call that occurs several times in a row, and then not for long, marks a turn with each such burst.
+    """
     distances = np.diff(places)
     # The mean distance as a call in between would see it, which the short ones within a burst hardly lower.
     long_distance = np.square(distances, dtype=float).sum() / distances.sum()

@@ -89,7 +89,10 @@ def _around(region: Region, taken: Region) -> list[Region]:
 
 
 def _weight_ns(sequence: Sequence, region: Region) -> int:
-    """A loop may matter by its copies or by its host's time, so the time that it spans counts."""
+    """Returns how much a region matters, in nanoseconds.
+
+    A loop may matter by its copies or by its host's time, so the time that it spans counts.
+    """
     if not len(region):
         return 0
     starts = sequence.focus.events.starts
@@ -98,6 +101,9 @@ def _weight_ns(sequence: Sequence, region: Region) -> int:
 
 
 def _only_initialises(sequence: Sequence, region: Region) -> bool:
-    """Making or uploading a model's parameters repeats too, for each of them."""
+    """Tells whether a region does nothing but set a model up.
+
+    Making or uploading a model's parameters repeats too, for each of them.
+    """
     roles = sequence.focus.roles
     return not len(sequence.places_of(roles.kernel & ~roles.initialiser, region))

@@ -37,7 +37,7 @@ class Marks:
 
 
 def marks_at(sequence: Sequence, region: Region, lasts: Integers, evidence: Evidence) -> Marks:
-    """`lasts` has the place of each step's last call."""
+    """Returns the marks of the steps whose last calls are at the places in `lasts`."""
     first = _first_place(sequence, region, lasts)
     # The kernels of one graph launch share their launch time, so they cannot be told into several steps.
     closes = distinct(sequence.launches[lasts]) + 1
@@ -45,7 +45,10 @@ def marks_at(sequence: Sequence, region: Region, lasts: Integers, evidence: Evid
 
 
 def _first_place(sequence: Sequence, region: Region, lasts: Integers) -> int:
-    """The first step is as long as the others, or reaches back over trials and set-up to the calls that it lacks."""
+    """Returns the place of the first step's first call.
+
+    The first step is as long as the others, or reaches back over trials and set-up to the calls that it lacks.
+    """
     labels = sequence.labels
     usual_length = int(np.median(np.diff(lasts)))
     assumed = max(int(lasts[0]) + 1 - usual_length, region.start)

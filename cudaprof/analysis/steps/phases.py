@@ -149,7 +149,9 @@ def find_phases(trace: Trace, range_name: str | None, progress: Progress) -> Pha
 
 
 def _main_loop(loops: list[Steps]) -> Steps | None:
-    """Of those that do a good part of the work, takes the one that the author marked, or trains, or is busiest.
+    """Chooses the loop whose step is reported.
+
+    Of those that do a good part of the work, takes the one that the author marked, or trains, or is busiest.
 
     The host's time plays no part, so that a slower host does not make another loop the main one.
     """

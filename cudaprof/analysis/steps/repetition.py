@@ -80,7 +80,10 @@ def _is_collection_of_steps(outer: Level, inner: Level) -> bool:
 
 
 def _without_other_phases(level: Level, occurrences: Occurrences) -> Integers:
-    """The marker may also occur before or after its loop, but then without the rest of the loop's body."""
+    """Returns the level's markers from its first usual turn to its last.
+
+    The marker may also occur before or after its loop, but then without the rest of the loop's body.
+    """
     telling = level.body[np.argsort(occurrences.counts[level.body], kind="stable")[:_TELLING_LABELS]]
     present = np.zeros(len(level) - 1, np.int8)
     for label in telling:
@@ -119,7 +122,10 @@ def _whole_periods(sequence: Sequence, markers: Integers, level: Level) -> Integ
 
 
 def _are_layers_of_one_pass(sequence: Sequence, level: Level) -> bool:
-    """A network that runs once repeats too. Its layers follow an embedding, or else they differ in size."""
+    """Tells whether a level's turns are layers, and no steps.
+
+    A network that runs once repeats too. Its layers follow an embedding, or else they differ in size.
+    """
     if not 0 < level.products < _PRODUCTS_OF_A_MODEL or level.waits or len(level) >= _MOST_LAYERS:
         return False
     lookup = sequence.focus.roles.lookup

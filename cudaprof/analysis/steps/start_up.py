@@ -28,7 +28,9 @@ class StartUp:
 
 
 def start_up_of(trace: Trace, focus: Focus) -> StartUp:
-    """CUDA loads any kernel within its first launch call.
+    """Finds the idle time that goes into loading and building kernels.
+
+    CUDA loads any kernel within its first launch call.
 
     Only some are compiled, or have a library loaded, before that call: those whose names say so, and those that are
     launched through the driver, as Triton's and Numba's are.

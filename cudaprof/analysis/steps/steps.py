@@ -184,7 +184,7 @@ class Timer:
         )
 
     def _launched_between(self, cuts: Times) -> tuple[Times, Integers]:
-        """For each cut and the end, gives when all earlier launches were done, and the kernels since the last cut."""
+        """Returns, for each cut and the end, when all earlier launches were done and the kernels since the last cut."""
         focus = self._focus
         events = focus.events
         is_kernel = focus.shapes_of("kernel")

@@ -53,7 +53,10 @@ def compiling_steps(step_ns: Times, idle_ns: Times, kernels: Integers, start_up_
 
 
 def first_steady_step(step_ns: Times, kernels: Integers) -> int:
-    """The first step is warm-up, and so are a few after it if they are slow or launch more than the others."""
+    """Returns the index of the first step after the warm-up.
+
+    The first step is warm-up, and so are a few after it if they are slow or launch more than the others.
+    """
     count = len(step_ns)
     later = slice(count // 2, None)
     early = min(max(_MOST_FIRST_STEPS, int(_MOST_FIRST_SHARE * count)), count // 2)
@@ -74,14 +77,17 @@ def is_last_cut_off(kernels: Integers) -> bool:
 
 
 def _differs_from_usual(kernels: Integers) -> Mask:
-    """Where the steps launch different numbers of kernels anyway, none is marked."""
+    """Marks the steps that launch an unusual number of kernels.
+
+    Where the steps launch different numbers of kernels anyway, none is marked.
+    """
     later = kernels[len(kernels) // 2 :]
     usual = np.median(later)
     return np.asarray((kernels != usual) & (np.mean(later == usual) > 0.5))
 
 
 def prefill_steps(kernel_ns: Times, kernels: Integers) -> Mask:
-    """Among the tokens of a language model, marks each call's first, which reads the whole prompt."""
+    """Marks the first token of each call of a language model, which reads the whole prompt."""
     median_ns = np.median(kernel_ns)
     if np.median(np.abs(kernel_ns - median_ns)) > _UNIFORM * median_ns:
         return np.zeros(len(kernels), bool)  # These are batches of different sizes, and not tokens.
