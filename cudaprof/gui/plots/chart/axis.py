@@ -15,24 +15,32 @@ _TIME_UNITS = {"s": 10**9, "ms": 10**6, "µs": 10**3}
 _FINEST_STEPS = {Unit.PERCENT: 1e-4, Unit.NUMBER: 1e-9}
 _MULTIPLES_IN_A_DECADE = (1, 2, 5)
 _LABEL_GAP_PX = 16
-# The first and the last label may reach this far beyond the axis.
+_AFTER_Y_LABEL_PX = 7
+_BESIDE_X_LABEL_PX = 3
+# The first label may reach this far before the axis.
 _OVERHANG_BEFORE_PX = 40
-_OVERHANG_AFTER_PX = 10
+# Numbers whose ticks are this far apart get a prefix, as in 500 M.
+_PREFIX_FROM_STEP = 10**6
 # How many more ticks than pyqtgraph would set.
 _DENSITY = 1.2
 _OPAQUE = 255
 
 
 class UnitAxis(pg.AxisItem):  # type: ignore[misc]
-    """An axis with a grid. On a `logarithmic` one, coordinates are decimal logarithms of the values."""
+    """An axis with a grid. On a `logarithmic` one, coordinates are decimal logarithms of the values.
+
+    Its last label may reach `overhang_px` beyond its right end.
+    """
 
     def __init__(self, side: str, unit: Unit, look: Look, title: str = "", logarithmic: bool = False) -> None:
         super().__init__(side, pen=QPen(Qt.PenStyle.NoPen), textPen=look.muted, tickPen=look.grid)
         self.unit = unit
         self.origin = 0.0
+        self.overhang_px = 0.0
         self._look = look
         self.enableAutoSIPrefix(False)
-        self.setStyle(tickFont=look.font, tickAlpha=_OPAQUE, maxTickLevel=0, tickTextOffset=3)
+        self.setStyle(tickFont=look.font, tickAlpha=_OPAQUE, maxTickLevel=0)
+        self.setStyle(tickTextOffset=_AFTER_Y_LABEL_PX if side == "left" else _BESIDE_X_LABEL_PX)
         self.setTickDensity(_DENSITY)
         self.setGrid(_OPAQUE)
         self.setLogMode(logarithmic)
@@ -52,7 +60,7 @@ class UnitAxis(pg.AxisItem):  # type: ignore[misc]
         if self.orientation == "left":
             half_line_px = self._look.line_height / 2
             return rect.adjusted(0, -half_line_px, 0, half_line_px)
-        return rect.adjusted(-_OVERHANG_BEFORE_PX, 0, _OVERHANG_AFTER_PX, 0)
+        return rect.adjusted(-_OVERHANG_BEFORE_PX, 0, self.overhang_px, 0)
 
     def tickSpacing(self, start: float, end: float, length_px: float) -> list[tuple[float, float]]:
         if end <= start:
@@ -113,6 +121,9 @@ def tick_label(value: float, step: float, largest: float, unit: Unit) -> str:
         return f"{value:.8g}%"
     if unit is Unit.NUMBER and step < 1:
         return f"{value:,.{_decimals(step)}f}"
+    if unit in (Unit.COUNT, Unit.NUMBER) and step >= _PREFIX_FROM_STEP and value:
+        scale, prefix = pg.siScale(largest)
+        return f"{value * scale:.{_decimals(step * scale)}f} {prefix}"
     return show(round(value), unit)
 
 
@@ -135,5 +146,6 @@ def _logarithmic_label(value: float, unit: Unit) -> str:
     value = float(f"{value:.6g}")
     if unit is not Unit.DURATION:
         return show(value, unit)
-    last_digit = 10 ** (len(str(round(value))) - len(str(round(value)).rstrip("0")))
-    return _time_label(value, last_digit, value)
+    digits = str(round(value))
+    trailing_zeros = len(digits) - len(digits.rstrip("0"))
+    return _time_label(value, 10**trailing_zeros, value)

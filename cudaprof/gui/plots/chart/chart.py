@@ -20,7 +20,7 @@ from cudaprof.trace.arrays import Times
 
 _WIDEST_TICKS = {Unit.FLOPS: "1.00 GFLOP/s", Unit.PERCENT: "100%"}
 _WIDEST_TICK = "0000.0 ms"
-_AXIS_GAP_PX = 8
+_AXIS_GAP_PX = 12
 # What lies beyond the view is drawn at most this share of the view's width outside it.
 _BEYOND_SHARE = 0.02
 
@@ -140,6 +140,7 @@ class Chart(pg.GraphicsView):  # type: ignore[misc]
         if self.x_axis:
             height_px = self.x_axis.fixedHeight
             y = area.y() - height_px if self.x_axis.orientation == "top" else area.bottom()
+            self.x_axis.overhang_px = self.width() - area.right()
             self.x_axis.setGeometry(QRectF(area.x(), y, area.width(), height_px))
         if self.y_axis:
             width_px = self.y_axis.fixedWidth
