@@ -3,7 +3,7 @@
 from support import FIXTURES, act, column_texts, show
 
 import cudaprof
-from cudaprof.gui.dialogs.occupancy import OccupancyDialog
+from cudaprof.gui.occupancy.calculator import OccupancyDialog
 
 
 def test_the_calculator_begins_with_the_barriers_of_the_chosen_row(qtbot, open_window, scripted):
