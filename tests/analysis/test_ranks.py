@@ -77,7 +77,7 @@ def test_ranks_without_work_or_without_a_file_are_told():
 def test_the_window_shows_the_straggler_first(qtbot, open_window):
     window = open_window(str(job("job", slow=2)))
     figure = show(qtbot, window, "ranks-plot").figure
-    assert [figure._title(at) for at in figure._order] == ["Rank 2", "Rank 0", "Rank 1", "Rank 3"]
+    assert figure.titles == ["Rank 2", "Rank 0", "Rank 1", "Rank 3"]
     assert not window.grab().isNull()
 
 

@@ -20,16 +20,16 @@ def model(open_window):
 
 
 def hits(pane):
-    pane.canvas.viewport().repaint()
-    points = (QPointF(x, y) for y in range(0, pane.canvas.height(), 6) for x in range(0, pane.canvas.width(), 30))
-    return {hit.name: (point, hit) for point in points if (hit := pane.figure.hit(point, pane.canvas.view))}
+    pane.view.drawing.repaint()
+    points = (QPointF(x, y) for y in range(0, pane.view.height(), 6) for x in range(0, pane.view.width(), 30))
+    return {hit.name: (point, hit) for point in points if (hit := pane.view.hit(point))}
 
 
 def test_the_overview_has_each_step_and_a_finding_links_into_the_timeline(qtbot, model):
     pane, last = model.view.pane, cudaprof.open(FP32).findings().to_pylist()[-1]
     found = hits(pane)
     assert {f"Step {number}" for number in range(1, 13)} <= found.keys()
-    qtbot.mouseClick(pane.canvas.viewport(), Qt.MouseButton.LeftButton, pos=found[LINK][0].toPoint())
+    qtbot.mouseClick(pane.view.drawing, Qt.MouseButton.LeftButton, pos=found[LINK][0].toPoint())
     settle(qtbot, model)
     assert (model.view.pane.kind.key, model.view.pane.canvas.view.measured) == (
         "timeline",
@@ -95,7 +95,10 @@ def test_both_steps_of_the_aligned_timelines_begin_at_zero(qtbot, model):
         cudaprof.open(f"runs/sample.cpj::model-{n}").steps().table["start_ns"][4].as_py() for n in ("bf16", "fp32")
     ]
     assert [pane.figure.shifts[shelf.tracks[0].lane] for shelf in pane.figure.shelves] == starts
-    assert {"forward", "memcpy HtoD"} <= hits(pane).keys()
+    pane.canvas.viewport().repaint()
+    points = (QPointF(x, y) for y in range(0, pane.canvas.height(), 6) for x in range(0, pane.canvas.width(), 30))
+    names = {hit.name for point in points if (hit := pane.figure.hit(point, pane.canvas.view))}
+    assert {"forward", "memcpy HtoD"} <= names
 
 
 def test_the_session_to_the_side_can_be_the_base(qtbot, model):

@@ -31,9 +31,12 @@ def changed(path, *statements):
 
 
 def test_a_session_opens_on_its_overview(window):
-    figure, view = window.view.pane.figure, window.view.pane.canvas.view
-    names = [hit.name for y in range(400) if (hit := figure.hit(QPointF(30, y), view))]
-    assert (window.view.pane.kind.key, names[0][:15], FLOAT in names) == ("overview", "Kernels 91.2 µs", True)
+    pane = window.view.pane
+    names = [hit.name for y in range(pane.view.height()) if (hit := pane.view.hit(QPointF(30, y)))]
+    assert pane.kind.key == "overview"
+    assert names[0].startswith("Launch cost")
+    assert any(name.startswith("Kernels 91.2 µs") for name in names)
+    assert FLOAT in names
 
 
 @pytest.mark.parametrize(

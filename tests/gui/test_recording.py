@@ -29,7 +29,7 @@ def test_start_records_live_and_ends_on_the_tables_which_reopen_after_a_move(
 
     (tmp_path / "here/go").touch()
     settle(qtbot, window)
-    assert window.view.pane.canvas.isVisible()
+    assert window.view.pane.view.isVisible()
     assert (column_texts(show(qtbot, window, "summary"), "calls"), window.output.toPlainText()) == (
         ["12"],
         "half way\ndone\n",

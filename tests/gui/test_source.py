@@ -8,9 +8,9 @@ from support import PROGRAMS, act, column_texts, edit, needs_nvcc, notes, settle
 
 from cudaprof.gui.dialogs import questions
 from cudaprof.gui.dialogs.build_settings import BuildSettingsDialog
-from cudaprof.gui.dialogs.occupancy import OccupancyDialog
 from cudaprof.gui.dialogs.settings import SettingsDialog
 from cudaprof.gui.editor import unit
+from cudaprof.gui.occupancy.calculator import OccupancyDialog
 from cudaprof.project.file import ProjectFile
 
 
@@ -192,9 +192,9 @@ def test_a_kernel_without_a_source_leads_to_the_timeline_and_has_a_roofline(qtbo
     window = open_window(f"{counted_project}::torch")
     pane = show(qtbot, window, "roofline-plot")
     pane.grab()
-    at = pane.figure._dots[0][0].toPoint()
-    assert dict(pane.figure.hit(at.toPointF(), pane.canvas.view).facts)["Arithmetic"] == "FP32"
-    qtbot.mouseClick(pane.canvas.viewport(), Qt.MouseButton.LeftButton, pos=at)
-    qtbot.mouseDClick(pane.canvas.viewport(), Qt.MouseButton.LeftButton, pos=at)
+    at = pane.figure.centre_of(pane.figure.dots[0]).toPoint()
+    assert dict(pane.view.hit(at.toPointF()).facts)["Arithmetic"] == "FP32"
+    qtbot.mouseClick(pane.view.drawing, Qt.MouseButton.LeftButton, pos=at)
+    qtbot.mouseDClick(pane.view.drawing, Qt.MouseButton.LeftButton, pos=at)
     settle(qtbot, window)
     assert (window.sources.current, window.view.visited.current) == (None, "timeline")

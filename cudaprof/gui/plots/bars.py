@@ -9,6 +9,7 @@ from PySide6.QtGui import QColor
 
 from cudaprof.gui.look.short_names import ShortNames
 from cudaprof.gui.plots.figure import Hit
+from cudaprof.gui.plots.page import Spots
 from cudaprof.gui.plots.surface import RIGHT, Look, Surface
 
 BAR_INSET_PX = 3
@@ -59,14 +60,13 @@ def bar_row_px(look: Look) -> int:
 
 
 def paint_bars(
-    surface: Surface, first_line: QRectF, bars: Sequence[Bar], short_names: ShortNames, chosen: Hit | None
-) -> list[tuple[QRectF, Bar]]:
-    """Paints a row for each bar, from the top of `first_line` on. Returns each bar with its row."""
+    surface: Surface, first_line: QRectF, bars: Sequence[Bar], short_names: ShortNames, chosen: Hit | None, spots: Spots
+) -> float:
+    """Paints a row for each bar from `first_line` down, adds the rows to `spots`, and returns their height."""
     columns = BarColumns.fitting(bars, surface, first_line.width())
     left = first_line.x() + columns.before_bars_px
     longest_px = first_line.right() - columns.text_px - left
-    largest = max(bar.value or 1 for bar in bars)
-    rows = []
+    largest = max((bar.value or 1 for bar in bars), default=1)
     row = QRectF(first_line.x(), first_line.y(), first_line.width(), bar_row_px(surface))
     for bar in bars:
         if chosen and chosen.name == bar.name:
@@ -78,6 +78,11 @@ def paint_bars(
         after_bar = QRectF(row)
         after_bar.setLeft(left + length_px + AFTER_BAR_PX)
         surface.text(after_bar, bar.text, colour=surface.muted)
-        rows.append((row, bar))
-        row = row.translated(0, row.height())
-    return rows
+        spots.add_lazily(row, bar.hit)
+        row.translate(0, row.height())
+    return row.y() - first_line.y()
+
+
+def idle_colour(look: Look) -> int:
+    """Returns the colour of idle time in a bar that is split by cause."""
+    return look.grid.rgb() & 0xFFFFFF

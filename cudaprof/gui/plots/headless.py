@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from PySide6.QtCore import QCoreApplication, QEvent, QSize, Qt
 from PySide6.QtWidgets import QApplication, QFrame
@@ -13,6 +12,7 @@ from cudaprof.gui.look import theme
 from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.plots.export import draw_picture, write_picture
 from cudaprof.gui.plots.figure import Figure
+from cudaprof.gui.plots.kind import PlotKind
 from cudaprof.gui.plots.navigation import Place
 from cudaprof.gui.plots.old_export import picture
 from cudaprof.gui.plots.options import Options
@@ -31,10 +31,10 @@ TALLEST_PX = 2400
 _MOST_CHOICES_NAMED = 20
 
 
-def parse_options(kind: Any, settings: Sequence[str]) -> Options:
+def parse_options(kind: PlotKind, settings: Sequence[str]) -> Options:
     """Returns the plot's defaults, changed by settings of the form KEY=VALUE, or KEY alone for a switch."""
     known = {option.key: option for option in kind.options}
-    options: dict[str, bool | str] = kind.defaults
+    options = kind.defaults
     for setting in settings:
         key, equals_sign, value = setting.partition("=")
         if key not in known:
@@ -46,7 +46,7 @@ def parse_options(kind: Any, settings: Sequence[str]) -> Options:
 def plot_to_file(
     opened: OpenRun,
     base: Entry | None,
-    kind: Any,
+    kind: PlotKind,
     options: Options,
     style: NameStyle,
     size: tuple[int, int] | None,

@@ -6,6 +6,10 @@ import pyarrow as pa
 
 from cudaprof.analysis.events.labels import matching
 from cudaprof.gui.panes.subject import Subject
+from cudaprof.gui.plots.options import MOST_OFFERED
+
+# A name is shortened to this in a plot's title and among an option's choices.
+TITLE_CHARACTERS = 60
 
 
 def names_by_time(subject: Subject) -> list[str]:
@@ -20,3 +24,9 @@ def pick_name(names: list[str], words: str) -> str | None:
     if words in names:
         return words
     return next(compress(names, matching(pa.array(names), words)), None)
+
+
+def name_choices(subject: Subject, names: list[str], shown: str) -> dict[str, str]:
+    """Returns the first names and the one that is shown, each with its short form, as an option's choices."""
+    short = subject.short_names.within(TITLE_CHARACTERS)
+    return {name: short.get(name, name) for name in [*names[:MOST_OFFERED], shown]}

@@ -28,8 +28,12 @@ class Spots:
     def add(self, rect: QRectF, hit: Hit) -> None:
         self.add_varying(rect, lambda point: hit)
 
-    def add_varying(self, rect: QRectF, describe: Callable[[QPointF], Hit]) -> None:
+    def add_lazily(self, rect: QRectF, describe: Callable[[], Hit]) -> None:
         """Adds a part whose hit is worked out when it is pointed at."""
+        self.add_varying(rect, lambda point: describe())
+
+    def add_varying(self, rect: QRectF, describe: Callable[[QPointF], Hit]) -> None:
+        """Adds a part whose hit depends on where in it the pointer is."""
         self._spots.append(_Spot(QRectF(rect), describe))
 
     def hit_at(self, point: QPointF) -> Hit | None:
@@ -41,7 +45,7 @@ class Spots:
 
 class Page(Figure):
     def paint_page(self, surface: Surface, first_line: QRectF, spots: Spots) -> float:
-        """Paints the page from `first_line` down, and adds its parts to `spots`. Returns the y at which it ends."""
+        """Paints the page from `first_line` down, and adds its parts to `spots`. Returns its height."""
         raise NotImplementedError
 
 
@@ -91,7 +95,7 @@ class PageView(FigureView):
         painter.setClipRect(body)
         first_line = QRectF(body.x(), body.y() - self.place.scroll_px, body.width(), surface.line_height)
         self._spots = Spots()
-        return self.figure.paint_page(surface, QRectF(first_line), self._spots) - first_line.y()
+        return self.figure.paint_page(surface, first_line, self._spots)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self.viewport()) as painter:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 from PySide6.QtCore import QEvent, QTimer, Signal
 from PySide6.QtWidgets import QVBoxLayout, QWidget
@@ -16,6 +16,7 @@ from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.plots.canvas import Canvas
 from cudaprof.gui.plots.export import draw_picture, write_picture
 from cudaprof.gui.plots.figure import Figure, NothingToPlot
+from cudaprof.gui.plots.kind import PlotKind
 from cudaprof.gui.plots.navigation import Navigation, Place
 from cudaprof.gui.plots.old_export import picture
 from cudaprof.gui.plots.options import HEIGHT_ZOOM
@@ -38,7 +39,7 @@ class PlotPane(Pane):
     chosen = Signal()
     manual_page = "plots"
 
-    def __init__(self, kind: Any, tasks: Tasks, preferences: Preferences) -> None:
+    def __init__(self, kind: PlotKind, tasks: Tasks, preferences: Preferences) -> None:
         self._holder = QWidget()
         super().__init__(tasks, self._holder)
         self.kind = kind
@@ -92,7 +93,7 @@ class PlotPane(Pane):
 
     @property
     def options(self) -> dict[str, bool | str]:
-        values: dict[str, bool | str] = self.kind.defaults
+        values = self.kind.defaults
         for option in self.kind.options:
             stored = self._preferences.get(f"options/{self.kind.key}/{option.key}", option.default)
             if isinstance(stored, bool) or stored in option.choices:
@@ -131,7 +132,7 @@ class PlotPane(Pane):
 
         def build(progress: Progress) -> Figure | str:
             try:
-                return cast(Figure, kind.build(subject, options, progress))
+                return kind.build(subject, options, progress)
             except NothingToPlot as error:
                 return str(error)
 

@@ -1,4 +1,4 @@
-"""The comparison summary plot: a pair of bars for the totals, and for each kernel, family or range."""
+"""The comparison plot: a pair of bars for each total, above a pair for each kernel, family or range."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,126 +9,202 @@ from PySide6.QtGui import QColor
 
 from cudaprof.analysis.compare.comparison import Quantity
 from cudaprof.analysis.compare.criteria import Grouping
+from cudaprof.analysis.compare.noise import Verdict
 from cudaprof.gui.look import colours
 from cudaprof.gui.panes.subject import Subject
-from cudaprof.gui.plots.figure import Figure, Hit, NothingToPlot
-from cudaprof.gui.plots.options import Option, Options
+from cudaprof.gui.plots.bars import AFTER_BAR_PX
+from cudaprof.gui.plots.chart.chart import Layout
+from cudaprof.gui.plots.chart.rows import RowPlot, Segment
+from cudaprof.gui.plots.facts import row_facts
+from cudaprof.gui.plots.figure import Hit, NothingToPlot
+from cudaprof.gui.plots.options import Options
 from cudaprof.gui.plots.surface import RIGHT, Surface
-from cudaprof.gui.plots.viewport import Viewport
-from cudaprof.gui.views.calls.hits import row_facts
 from cudaprof.gui.views.compare.changes import CHANGES
 from cudaprof.reports.comparison import INTERVAL, interval, quantities
 from cudaprof.results.units import Unit, duration, show
 from cudaprof.system.progress import Progress
 
-OPTIONS = (
-    Option(
-        "by",
-        "A pair for each",
-        Grouping.KERNELS.value,
-        "They are ordered by how much time they gained or lost.",
-        {"kernels": "Kernel", "families": "Family", "ranges": "NVTX range"},
-    ),
-)
 _NAME_SHARE = 0.34
-_SIGNS = {"faster": "▼ ", "slower": "▲ "}
+_GAP_PX = 10
+_PADDING_PX = 3
+_BELOW_TOTALS_PX = 9
+_WIDEST_CHANGE = "+000.0 ms, +000.0%"
+_WIDEST_TIME = "000.0 ms"
+_LONGEST_FACT = 300
+_SIGNS: dict[str, str] = {Verdict.FASTER: "▼", Verdict.SLOWER: "▲"}
+
+
+@dataclass(frozen=True)
+class Time:
+    """One bar of a pair. `ns` is None where that session lacks the row."""
+
+    ns: float | None
+    colour: int
+
+    @property
+    def text(self) -> str:
+        return "not run" if self.ns is None else duration(self.ns)
 
 
 @dataclass(frozen=True)
 class Pair:
-    """A time is None where that session lacks the row. `row` is that of the table, or None for a total."""
-
     name: str
-    base_ns: float | None
-    new_ns: float | None
+    base: Time
+    new: Time
     change: str
     verdict: str
-    colour: int
     note: str = ""
-    row: int | None = None
+
+    @property
+    def times(self) -> tuple[Time, Time]:
+        """The bars from top to bottom."""
+        return self.base, self.new
+
+    @property
+    def longer_ns(self) -> float:
+        return max(self.base.ns or 0, self.new.ns or 0)
 
 
-class ComparisonPlot(Figure):
+class ComparisonPlot(RowPlot):
+    """The totals stay in view above the axis, on a scale of their own, since they would dwarf most rows."""
+
     def __init__(self, subject: Subject, options: Options, progress: Progress) -> None:
         assert subject.compared
-        comparison, self._kind = subject.compared.comparison, CHANGES[options["by"]]
+        comparison = subject.compared.comparison
+        self._kind = CHANGES[options["by"]]
         self._table = comparison.table(self._kind.grouping)
         if not len(self._table):
             raise NothingToPlot(self._kind.when_empty)
-        super().__init__(subject, f"Time {comparison.basis}")
+        self._table_rows = self._table.rows().tolist()
         self._quantities = quantities(comparison)
-        self.totals = [_total(title, quantity) for title, quantity in self._quantities.items()]
-        rows = zip(self._table.rows().tolist(), self._table.records(), strict=True)
-        self.pairs = [self._pair(row, record) for row, record in rows]
+        self.totals = [_total_pair(title, quantity) for title, quantity in self._quantities.items()]
+        self.pairs = [self._row_pair(subject, record) for record in self._table.records()]
+        longest_ns = max(pair.longer_ns for pair in self.pairs)
+        super().__init__(subject, f"Time {comparison.basis}", len(self.pairs), longest_ns, Unit.DURATION)
         self.legend = [
             (f"Above: {comparison.base.name}", colours.BASE),
             (f"Below, in colour: {comparison.new.name}", colours.NEW),
         ]
-        self._longest_ns = [
-            max(max(p.base_ns or 0, p.new_ns or 0, 1) for p in own) for own in (self.totals, self.pairs)
-        ]
-        self._painted: list[tuple[QRectF, Pair]] = []
 
-    def _pair(self, row: int, record: Mapping[str, Any]) -> Pair:
-        name, change = record[self._table.columns[0].key], _change(record["change_ns"], record["change_percent"])
-        colour = self.subject.colours.of(name) if self._kind.grouping is Grouping.KERNELS else colours.NEW
-        times = record["base_ns"], record["new_ns"]
-        return Pair(name, *times, change, record["verdict"], colour, record.get("why") or "", row)
+    def _row_pair(self, subject: Subject, record: Mapping[str, Any]) -> Pair:
+        name = record[self._table.columns[0].key]
+        colour = subject.colours.of(name) if self._kind.grouping is Grouping.KERNELS else colours.NEW
+        return Pair(
+            name=name,
+            base=Time(record["base_ns"], colours.BASE),
+            new=Time(record["new_ns"], colour),
+            change=_change_text(record["change_ns"], record["change_percent"]),
+            verdict=record["verdict"],
+            note=record.get("why") or "",
+        )
 
-    def paint_body(self, surface: Surface, body: QRectF, viewport: Viewport) -> None:
-        surface.painter.setClipRect(body)
-        height, self._painted = 2 * surface.metrics.height() + 6, []
-        change_px = surface.width_of("+000.0 ms, +000.0%") + 10
-        time_px = surface.width_of("000.0 ms") + 16
-        self.area = body.adjusted(round(body.width() * _NAME_SHARE) + 10, 0, -change_px - time_px, 0)
-        self.area.setWidth(max(self.area.width(), 1))
-        y = body.y() - viewport.scroll_px
-        for pairs, longest_ns in zip((self.totals, self.pairs), self._longest_ns, strict=True):
-            first = max(int((body.y() - y) // height), 0)
-            for at, pair in enumerate(pairs[first : first + int(body.height()) // height + 2], first):
-                rect = QRectF(body.x(), y + at * height, body.width(), height)
-                self._paint_pair(surface, rect, pair, longest_ns, change_px)
-                self._painted.append((rect.intersected(body), pair))
-            y += len(pairs) * height + 9
-            if pairs is self.totals:
-                surface.fill(body.x(), y - 5, body.width(), 1, surface.muted)
-        self.overflow_px = max(round(y + viewport.scroll_px - body.bottom()), 0)
+    @property
+    def row_px(self) -> int:
+        return 2 * self.chart.look.metrics.height() + 2 * _PADDING_PX
 
-    def _paint_pair(self, surface: Surface, rect: QRectF, pair: Pair, longest_ns: float, change_px: int) -> None:
-        area, half = self.area, (rect.height() - 6) / 2
-        if self.chosen and self.chosen.mark is pair:
-            surface.highlight(rect)
-        elif pair.row is not None:
-            surface.fill(rect.x(), rect.bottom(), rect.width(), 1, surface.shade)
-        label = QRectF(rect.x(), rect.y() + 3, area.x() - rect.x() - 10, half * (1 if pair.note else 2))
-        name = self.subject.short_names.fit(pair.name, surface.metrics, label.width())
-        surface.text(label, name, RIGHT, bold=pair.row is None)
-        surface.text(label.translated(0, half), pair.note, RIGHT, surface.muted)
-        for line, (ns, colour) in enumerate(((pair.base_ns, colours.BASE), (pair.new_ns, pair.colour))):
-            y, length = rect.y() + 3 + line * half, max(round(area.width() * ns / longest_ns), 1) if ns else 0
-            surface.fill(area.x(), y + 1, length, half - 2, QColor(colour))
-            end = QRectF(area.x() + length + 6, y, rect.right() - change_px - area.x() - length - 6, half)
-            surface.text(end, "not run" if ns is None else duration(ns), colour=surface.muted)
-        change = QRectF(rect.right() - change_px, rect.y() + 3, change_px, half)
-        surface.text(change, pair.change, RIGHT)
-        mood = QColor(colours.VERDICTS[pair.verdict]) if pair.verdict in _SIGNS else surface.muted
-        verdict = _SIGNS.get(pair.verdict, "") + pair.verdict
-        surface.text(change.translated(0, half), verdict, RIGHT, mood, bold=pair.verdict in _SIGNS)
+    @property
+    def _change_px(self) -> int:
+        return self.chart.look.width_of(_WIDEST_CHANGE) + _GAP_PX
 
-    def hit_body(self, point: QPointF, viewport: Viewport) -> Hit | None:
-        if not (pair := next((pair for rect, pair in self._painted if rect.contains(point)), None)):
-            return None
-        if pair.row is None:
-            change = self._quantities[pair.name].change
-            return Hit(pair.name, [("Change", pair.change), (INTERVAL, interval(change.low, change.high))])
-        facts = [(title, text[:300]) for title, text in row_facts(self._table, pair.row) if text]
-        return Hit(pair.name, facts, self._kind.target(self._table, pair.row), pair)
+    def layout(self, width_px: float) -> Layout:
+        time_px = AFTER_BAR_PX + self.chart.look.width_of(_WIDEST_TIME) + _GAP_PX
+        return Layout(
+            left_px=round(width_px * _NAME_SHARE) + _GAP_PX,
+            right_px=time_px + self._change_px,
+            header_px=len(self.totals) * self.row_px + _BELOW_TOTALS_PX,
+            most_height_px=self.lay_out_rows(),
+        )
+
+    def segments(self, row: int) -> list[Segment]:
+        line_px = self.chart.look.metrics.height()
+        segments = []
+        for line, time in enumerate(self.pairs[row].times):
+            segments.append(Segment(0, time.ns or 0, _PADDING_PX + line * line_px + 1, line_px - 2, time.colour))
+        return segments
+
+    def paint_row(self, surface: Surface, row: int, rect: QRectF) -> None:
+        pair = self.pairs[row]
+        surface.fill(rect.x(), rect.bottom(), rect.width(), 1, surface.shade)
+        self._paint_name(surface, pair, rect, bold=False)
+        for time, line in zip(pair.times, self._lines(rect), strict=True):
+            self.paint_after_bar(surface, line.adjusted(0, 0, -self._change_px, 0), time.ns or 0, time.text)
+        self._paint_change(surface, pair, rect)
+
+    def paint_header(self, surface: Surface) -> None:
+        longest_ns = max((total.longer_ns for total in self.totals), default=0)
+        for index, total in enumerate(self.totals):
+            rect = self._total_rect(index)
+            self._paint_name(surface, total, rect, bold=True)
+            for time, line in zip(total.times, self._lines(rect), strict=True):
+                self._paint_total_bar(surface, time, line, longest_ns)
+            self._paint_change(surface, total, rect)
+        header = self.chart.header
+        surface.fill(header.x(), header.bottom() - _BELOW_TOTALS_PX // 2, header.width(), 1, surface.muted)
+
+    def _total_rect(self, index: int) -> QRectF:
+        header = self.chart.header
+        return QRectF(header.x(), header.y() + index * self.row_px, header.width(), self.row_px)
+
+    def _lines(self, rect: QRectF) -> tuple[QRectF, QRectF]:
+        """Returns the upper and the lower line of a pair's rectangle."""
+        upper = QRectF(rect.x(), rect.y() + _PADDING_PX, rect.width(), self.chart.look.metrics.height())
+        return upper, upper.translated(0, upper.height())
+
+    def _paint_total_bar(self, surface: Surface, time: Time, line: QRectF, longest_ns: float) -> None:
+        area = self.chart.area
+        length_px = max(round(area.width() * time.ns / longest_ns), 1) if time.ns else 0
+        surface.fill(area.x(), line.y() + 1, length_px, line.height() - 2, QColor(time.colour))
+        after_bar = line.adjusted(0, 0, -self._change_px, 0)
+        after_bar.setLeft(area.x() + length_px + AFTER_BAR_PX)
+        surface.text(after_bar, time.text, colour=surface.muted)
+
+    def _paint_name(self, surface: Surface, pair: Pair, rect: QRectF, bold: bool) -> None:
+        room = QRectF(rect)
+        room.setRight(self.chart.area.x() - _GAP_PX)
+        name = self.subject.short_names.fit(pair.name, surface.metrics, room.width())
+        if pair.note:
+            upper, lower = self._lines(room)
+            surface.text(upper, name, RIGHT, bold=bold)
+            surface.text(lower, pair.note, RIGHT, surface.muted)
+        else:
+            surface.text(room, name, RIGHT, bold=bold)
+
+    def _paint_change(self, surface: Surface, pair: Pair, rect: QRectF) -> None:
+        room = QRectF(rect)
+        room.setLeft(rect.right() - self._change_px)
+        upper, lower = self._lines(room)
+        surface.text(upper, pair.change, RIGHT)
+        if pair.verdict in _SIGNS:
+            colour = QColor(colours.VERDICTS[pair.verdict])
+            surface.text(lower, f"{_SIGNS[pair.verdict]} {pair.verdict}", RIGHT, colour, bold=True)
+        else:
+            surface.text(lower, pair.verdict, RIGHT, surface.muted)
+
+    def hit_at(self, point: QPointF) -> Hit | None:
+        for index, total in enumerate(self.totals):
+            if self._total_rect(index).contains(point):
+                change = self._quantities[total.name].change
+                return Hit(total.name, [("Change", total.change), (INTERVAL, interval(change.low, change.high))])
+        return super().hit_at(point)
+
+    def describe(self, row: int) -> Hit:
+        table_row = self._table_rows[row]
+        facts = [(title, text[:_LONGEST_FACT]) for title, text in row_facts(self._table, table_row) if text]
+        return Hit(self.pairs[row].name, facts, self._kind.target(self._table, table_row))
 
 
-def _total(title: str, quantity: Quantity) -> Pair:
-    change = _change(quantity.new_ns - quantity.base_ns, quantity.change.percent)
-    return Pair(title, quantity.base_ns, quantity.new_ns, change, str(quantity.change.verdict), colours.NEW)
+def _total_pair(title: str, quantity: Quantity) -> Pair:
+    return Pair(
+        name=title,
+        base=Time(quantity.base_ns, colours.BASE),
+        new=Time(quantity.new_ns, colours.NEW),
+        change=_change_text(quantity.new_ns - quantity.base_ns, quantity.change.percent),
+        verdict=str(quantity.change.verdict),
+    )
 
 
-def _change(ns: float, percent: float | None) -> str:
-    return show(ns, Unit.DIFFERENCE) + f", {show(percent, Unit.CHANGE)}" * (percent is not None)
+def _change_text(change_ns: float, change_percent: float | None) -> str:
+    text = show(change_ns, Unit.DIFFERENCE)
+    if change_percent is not None:
+        text += f", {show(change_percent, Unit.CHANGE)}"
+    return text

@@ -1,65 +1,80 @@
 """The steady step's time, or a kernel's, in each open session."""
 
+from collections.abc import Mapping
 from functools import partial
+from typing import Any
 
 from cudaprof.analysis.catalogue import NO_WORK
 from cudaprof.gui.look import colours
 from cudaprof.gui.panes.subject import Subject
-from cudaprof.gui.plots.figure import Figure, Hit, NothingToPlot
-from cudaprof.gui.plots.old_bars import Bar, BarList
-from cudaprof.gui.plots.options import MOST_OFFERED, Option, Options
-from cudaprof.gui.views.calls.durations import names_by_time, pick_name
-from cudaprof.gui.views.calls.hits import row_facts
+from cudaprof.gui.plots.bars import Bar
+from cudaprof.gui.plots.chart.rows import BarList
+from cudaprof.gui.plots.facts import row_facts
+from cudaprof.gui.plots.figure import Hit, NothingToPlot
+from cudaprof.gui.plots.names import TITLE_CHARACTERS, name_choices, names_by_time, pick_name
+from cudaprof.gui.plots.options import Options
 from cudaprof.results.units import Unit, duration, show
 from cudaprof.sessions import trends
 from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import Filter, exactly
 
+# The choice of the option "kernel" that stands for no kernel.
 STEP = "steady step"
-OPTIONS = (Option("kernel", "Kernel", "", "A call of a kernel or a copy. Unless one is named, the steady step."),)
 
 
 class Trend(BarList):
     @property
     def caption(self) -> str:
-        """The filter does not apply."""
+        """The title alone, since neither this session's name nor its filter applies."""
         return self.title
 
 
-def trend_plot(subject: Subject, options: Options, progress: Progress) -> Figure:
-    if not (names := names_by_time(subject)):
+def trend_plot(subject: Subject, options: Options, progress: Progress) -> Trend:
+    names = names_by_time(subject)
+    if not names:
         raise NothingToPlot(NO_WORK)
-    wanted, short = options["kernel"], subject.short_names.within(60)
-    own = subject.opened.filtered(Filter(), progress) if subject.trace.filter else subject.opened
-    has_steps = not wanted and bool(trends.step_time(own.trace, progress))
-    name = STEP if has_steps or wanted == STEP else pick_name(names, wanted)
-    shown = name or names[0]
-    measure = trends.step_time if shown == STEP else trends.call_time(exactly(shown), subject.style)
+    unfiltered = subject.opened
+    if subject.trace.filter:
+        unfiltered = unfiltered.filtered(Filter(), progress)
+
+    wanted = options["kernel"]
+    step_is_meant = wanted == STEP or (not wanted and trends.step_time(unfiltered.trace, progress))
+    picked = STEP if step_is_meant else pick_name(names, wanted)
+    shown = picked or names[0]
+    if shown == STEP:
+        title = "The steady step"
+        measure: trends.Measure = trends.step_time
+        colour = colours.KERNELS
+    else:
+        title = f"A call of {subject.short_names.within(TITLE_CHARACTERS)[shown]}"
+        measure = trends.call_time(exactly(shown), subject.style)
+        colour = subject.colours.of(shown)
+
     peers = [entry for entry in subject.peers if not entry.session.pending]
-    table = trends.trend([(entry.file, entry.session) for entry in peers], measure, progress, own)
-    colour = colours.KERNELS if shown == STEP else subject.colours.of(shown)
-    bars = [
-        Bar(
-            row["session"],
-            "",
-            row["time_ns"],
-            "cannot be read" if row["error"] else _text(row["time_ns"], row["change_percent"]),
-            colour if entry.session_key == own.session_key else colours.BASE,
-            partial(Hit, row["session"], row_facts(table, number)[1:]),
-        )
-        for number, (entry, row) in enumerate(zip(peers, table.records(), strict=True))
-    ]
-    title = "The steady step" if shown == STEP else f"A call of {short[shown]}"
-    largest = max(bar.value or 1 for bar in bars)
-    figure = Trend(subject, f"{title}, in each session", len(bars), bars.__getitem__, largest, Unit.DURATION)
-    figure.legend = [("This session", colour), *[("Other sessions", colours.BASE)] * (len(bars) > 1)]
-    figure.choices["kernel"] = {each: short.get(each, each) for each in (STEP, *names[:MOST_OFFERED], shown)}
-    if name:
-        figure.used["kernel"] = name
-    return figure
+    table = trends.trend([(entry.file, entry.session) for entry in peers], measure, progress, unfiltered)
+    bars = []
+    for row, (entry, record) in enumerate(zip(peers, table.records(), strict=True)):
+        bar_colour = colour if entry.session_key == unfiltered.session_key else colours.BASE
+        # The first fact would repeat the session's name.
+        hit = partial(Hit, record["session"], row_facts(table, row)[1:])
+        bars.append(Bar(record["session"], "", record["time_ns"], _text(record), bar_colour, hit))
+
+    plot = Trend.of_bars(subject, f"{title}, in each session", bars, Unit.DURATION)
+    plot.legend = [("This session", colour)]
+    if len(bars) > 1:
+        plot.legend.append(("Other sessions", colours.BASE))
+    plot.choices["kernel"] = {STEP: STEP} | name_choices(subject, names, shown)
+    if picked:
+        plot.used["kernel"] = picked
+    return plot
 
 
-def _text(ns: float | None, change_percent: float | None) -> str:
-    if ns is None:
+def _text(record: Mapping[str, Any]) -> str:
+    if record["error"]:
+        return "cannot be read"
+    if record["time_ns"] is None:
         return "has none"
-    return duration(ns) + f"   {show(change_percent, Unit.CHANGE)}" * (change_percent is not None)
+    text = duration(record["time_ns"])
+    if record["change_percent"] is not None:
+        text += f"   {show(record['change_percent'], Unit.CHANGE)}"
+    return text

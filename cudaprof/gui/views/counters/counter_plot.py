@@ -1,10 +1,10 @@
 """The counter plot: a bar for each counter of one kernel, or of one call."""
 
 from collections import Counter
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from itertools import islice
 
-import numpy as np
 import pyarrow as pa
 
 from cudaprof.analysis.calls.table import calls_table
@@ -12,62 +12,92 @@ from cudaprof.analysis.counters.columns import counters, sets_by_name
 from cudaprof.analysis.timeline.lanes import EventKind
 from cudaprof.analysis.timeline.search import Target
 from cudaprof.gui.panes.subject import Subject
-from cudaprof.gui.plots.figure import Figure, Hit, NothingToPlot
-from cudaprof.gui.plots.old_bars import Bar, BarList
-from cudaprof.gui.plots.options import MOST_OFFERED, Option, Options
-from cudaprof.gui.views.calls.durations import pick_name
+from cudaprof.gui.plots.bars import Bar
+from cudaprof.gui.plots.chart.rows import BarList
+from cudaprof.gui.plots.figure import Hit, NothingToPlot
+from cudaprof.gui.plots.names import TITLE_CHARACTERS, name_choices, pick_name
+from cudaprof.gui.plots.options import MOST_OFFERED, Options
+from cudaprof.gui.views.counters.kinds import MEAN, NO_COUNTERS
 from cudaprof.results.units import Unit, one_line, show
 from cudaprof.system.progress import Progress
 
-MEAN = "mean"
 _NO_UNIT = "count"
-OPTIONS = (
-    Option("kernel", "Kernel", "", "Unless one is named, the kernel with the most time that has counters."),
-    Option("call", "Call", MEAN, "The mean of the kernel's calls, or one call by its row in the profiler output."),
-    Option("unit", "Unit", "", "Only counters of one unit can share an axis. Unless one is named, the commonest."),
-)
 
 
-def counter_plot(subject: Subject, options: Options, progress: Progress) -> Figure:
-    counted, sets = counters(subject.trace, progress), sets_by_name(subject.trace, subject.style, progress)
-    if not (names := [row["name"] for row in subject.totals.records() if row["name"] in sets]):
-        raise NothingToPlot("No hardware counter was recorded.")
-    found = pick_name(names, options["kernel"])
-    name, calls, short = found or names[0], calls_table(subject.trace, subject.style, progress), subject.short_names
-    rows = {} if subject.trace.has("counted") else {str(row + 1): row for row in calls.rows_named(name).tolist()}
-    values: dict[str, Any]
-    if (row := rows.get(options["call"])) is None:
-        values = {key: own[0].as_py() for key, own in counted.means(pa.array([sets[name]])).items()}
-    else:
-        values = calls.record(row)
-    known = [
-        (column.key, unit or _NO_UNIT, values[column.key])
-        for column, unit in zip(counted.columns, counted.units, strict=True)
-        if values[column.key] is not None
-    ]
-    units = [unit for unit, _ in Counter(unit for _, unit, _ in known).most_common()] or [_NO_UNIT]
-    unit, colour = options["unit"] if options["unit"] in units else units[0], subject.colours.of(name)
-    target = Target(EventKind.WORK, {"name": name}, row)
-    bars = [
-        Bar(
-            one_line(key),
-            "",
-            max(value, 0),
-            text := show(value, Unit.NUMBER),
-            colour,
-            partial(Hit, key, [("Value", text)], target),
-        )
-        for key, own, value in sorted(known, key=lambda each: -each[2])
-        if own == unit
-    ]
-    title = f"Counters of {short.within(60)[name]}, " + ("mean of a call" if row is None else f"call #{row + 1:,}")
-    largest = float(np.max([bar.value or 0 for bar in bars], initial=0)) or 1
-    figure = BarList(subject, title, len(bars), bars.__getitem__, largest, Unit.PERCENT if unit == "%" else Unit.COUNT)
-    figure.legend = [(name, colour)]
+@dataclass(frozen=True)
+class _Reading:
+    counter: str
+    unit: str
+    value: float
+
+
+def counter_plot(subject: Subject, options: Options, progress: Progress) -> BarList:
+    counted_names = sets_by_name(subject.trace, subject.style, progress)
+    names = [row["name"] for row in subject.totals.records() if row["name"] in counted_names]
+    if not names:
+        raise NothingToPlot(NO_COUNTERS)
+    picked_name = pick_name(names, options["kernel"])
+    name = picked_name or names[0]
+
+    rows_by_call = _rows_by_call(subject, name, progress)
+    row = rows_by_call.get(options["call"])
     call = MEAN if row is None else options["call"]
-    figure.choices["kernel"] = {each: short.within(60)[each] for each in [*names[:MOST_OFFERED], name]}
-    figure.choices["call"] = {each: each for each in [MEAN, *list(rows)[:MOST_OFFERED], call]}
-    figure.choices["unit"] = {each: each for each in units}
-    used = {"kernel": found, "call": call == options["call"] and call, "unit": options["unit"] in ("", unit) and unit}
-    figure.used |= {key: value for key, value in used.items() if value}
-    return figure
+    readings = _readings(subject, name, row, progress)
+
+    units = _units_by_frequency(readings)
+    unit = options["unit"] if options["unit"] in units else units[0]
+
+    readings.sort(key=lambda reading: reading.value, reverse=True)
+    colour = subject.colours.of(name)
+    target = Target(EventKind.WORK, {"name": name}, row)
+    bars = [_bar(reading, colour, target) for reading in readings if reading.unit == unit]
+    which_call = "mean of a call" if row is None else f"call #{row + 1:,}"
+    title = f"Counters of {subject.short_names.within(TITLE_CHARACTERS)[name]}, {which_call}"
+    plot = BarList.of_bars(subject, title, bars, Unit.PERCENT if unit == "%" else Unit.NUMBER)
+    plot.legend = [(name, colour)]
+
+    calls = [MEAN, *islice(rows_by_call, MOST_OFFERED), call]
+    plot.choices["kernel"] = name_choices(subject, names, name)
+    plot.choices["call"] = {choice: choice for choice in calls}
+    plot.choices["unit"] = {choice: choice for choice in units}
+    if picked_name:
+        plot.used["kernel"] = name
+    if call == options["call"]:
+        plot.used["call"] = call
+    if options["unit"] in ("", unit):
+        plot.used["unit"] = unit
+    return plot
+
+
+def _rows_by_call(subject: Subject, name: str, progress: Progress) -> dict[str, int]:
+    """Returns the kernel's rows of the profiler output by their numbers, if single calls have counters of their own."""
+    if subject.trace.has("counted"):
+        return {}
+    rows = calls_table(subject.trace, subject.style, progress).rows_named(name)
+    return {str(row + 1): row for row in rows.tolist()}
+
+
+def _readings(subject: Subject, name: str, row: int | None, progress: Progress) -> list[_Reading]:
+    """Returns the known counters of the call in this row, or else the kernel's means."""
+    recorded = counters(subject.trace, progress)
+    if row is None:
+        sets = sets_by_name(subject.trace, subject.style, progress)[name]
+        values = {key: means[0].as_py() for key, means in recorded.means(pa.array([sets])).items()}
+    else:
+        values = dict(calls_table(subject.trace, subject.style, progress).record(row))
+    readings = []
+    for column, unit in zip(recorded.columns, recorded.units, strict=True):
+        if values[column.key] is not None:
+            readings.append(_Reading(column.key, unit or _NO_UNIT, values[column.key]))
+    return readings
+
+
+def _units_by_frequency(readings: list[_Reading]) -> list[str]:
+    frequencies = Counter(reading.unit for reading in readings)
+    return [unit for unit, _ in frequencies.most_common()] or [_NO_UNIT]
+
+
+def _bar(reading: _Reading, colour: int, target: Target) -> Bar:
+    text = show(reading.value, Unit.NUMBER)
+    hit = partial(Hit, reading.counter, [("Value", text)], target)
+    return Bar(one_line(reading.counter), "", max(reading.value, 0), text, colour, hit)

@@ -5,6 +5,7 @@ from cudaprof.gui.plots.options import LEGEND, Option
 
 # The choice of the option "call" that stands for all of a kernel's calls.
 MEAN = "mean"
+NO_COUNTERS = "No hardware counter was recorded."
 
 _KERNEL = Option(
     "kernel",

@@ -1,141 +1,219 @@
-"""The roofline plot, on logarithmic axes."""
+"""The roofline plot. Both axes are logarithmic, so its coordinates are decimal logarithms."""
 
 import math
+from collections import defaultdict
+from dataclasses import dataclass, replace
 
-from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QPainter, QPen
+import pyqtgraph as pg
+from PySide6.QtCore import QPointF, QRectF
+from PySide6.QtGui import QColor
 
 from cudaprof.analysis.counters.kernels import Row
-from cudaprof.analysis.counters.roofline import roofline, why_no_roofline
+from cudaprof.analysis.counters.roofline import Roofline, roofline, why_no_roofline
 from cudaprof.analysis.timeline.lanes import EventKind
 from cudaprof.analysis.timeline.search import Target
 from cudaprof.gui.look import theme
 from cudaprof.gui.panes.subject import Subject
-from cudaprof.gui.plots.axes import paint_x_axis
-from cudaprof.gui.plots.figure import Figure, Hit, NothingToPlot
+from cudaprof.gui.plots.chart.chart import Layer, Layout
+from cudaprof.gui.plots.chart.plot import Plot
+from cudaprof.gui.plots.figure import Hit, NothingToPlot
+from cudaprof.gui.plots.navigation import Domain
 from cudaprof.gui.plots.options import Options
-from cudaprof.gui.plots.surface import CENTRE, RIGHT, Surface
-from cudaprof.gui.plots.viewport import Viewport
-from cudaprof.results import columns as c
+from cudaprof.gui.plots.surface import RIGHT, Surface
+from cudaprof.gui.views.counters.kinds import NO_COUNTERS
+from cudaprof.results import columns
 from cudaprof.results.units import Unit, counted, one_line, show
 from cudaprof.system.progress import Progress
 
 # A kernel whose data stays in the caches has no end of intensity, and is drawn at this one.
 MOST_INTENSITY = 1e5
-_LABELLED = 12
-_FACTS = (c.TOTAL, c.BOUND, c.PIPE, c.FLOPS, c.INTENSITY, c.DRAM, c.SM, c.MEMORY, c.ACHIEVED)
+
+_FACTS = (
+    columns.TOTAL,
+    columns.BOUND,
+    columns.PIPE,
+    columns.FLOPS,
+    columns.INTENSITY,
+    columns.DRAM,
+    columns.SM,
+    columns.MEMORY,
+    columns.ACHIEVED,
+)
+_MOST_LABELLED = 12
+_LABEL_CHARACTERS = 32
+_LABEL_GAP_PX = 4
+_LEAST_RADIUS_PX = 3.5
+_MOST_ADDED_RADIUS_PX = 7
+_REACH_PX = 2
+_RIGHT_MARGIN_PX = 24
+# The axes reach this factor beyond the outermost dot, and zoom down to this part of a decade.
+_HEADROOM = 1.5
+_LEAST_DECADES = 0.05
+# The memory's slope is labelled at this share of the lowest roof, clear of that roof's own label.
+_SLOPE_LABEL_SHARE = 1 / 8
 
 
-def _intensity(row: Row) -> float:
-    return float(min(row.get(c.INTENSITY.key) or MOST_INTENSITY, MOST_INTENSITY))
+@dataclass(frozen=True)
+class Dot:
+    """A row of the kernel table as it is drawn. Its area follows the kernel's time."""
+
+    row: Row
+    flops_per_byte: float
+    flops_per_s: float
+    radius_px: float
 
 
-def _decades(values: list[float]) -> range:
-    return range(math.floor(math.log10(min(values) / 1.5)), math.ceil(math.log10(max(values) * 1.5)) + 1)
+class RooflinePlot(Plot):
+    """A hit's mark is the index of its dot."""
 
-
-class RooflinePlot(Figure):
     def __init__(self, subject: Subject, options: Options, progress: Progress) -> None:
-        super().__init__(subject, "Roofline")
-        if not subject.trace.has("counters"):
-            raise NothingToPlot("No hardware counter was recorded.")
-        if not (found := roofline(subject.trace, subject.style, progress)):
-            raise NothingToPlot(why_no_roofline(subject.trace, progress))
-        if not found.points:
-            raise NothingToPlot("No counted kernel has a floating-point rate.")
-        self.roofline = found
-        ridges = [peak / found.dram_bytes_per_s for peak in found.peaks.values()]
-        self._x = _decades([*map(_intensity, found.points), *(ridge * n for ridge in ridges for n in (0.1, 10))])
-        self._y = _decades(
-            [*(row[c.FLOPS.key] for row in found.points), *(p * n for p in found.peaks.values() for n in (0.1, 1))]
+        self.roofline = _require_roofline(subject, progress)
+        self.dots = _dots(self.roofline)
+        super().__init__(subject, "Roofline", _domain(self.roofline, self.dots))
+        self.list_names(names=list(dict.fromkeys(dot.row["name"] for dot in self.dots)))
+
+    def populate(self) -> None:
+        title = "Operations for each byte of DRAM traffic"
+        if left_out := len(self.roofline.without_arithmetic):
+            title += f". Not shown: {counted(left_out, 'kernel')} without a floating-point rate"
+        self.chart.add_x_axis(Unit.NUMBER, title, logarithmic=True)
+        self.chart.add_y_axis(Unit.FLOPS, logarithmic=True)
+        for peak_flops_per_s in set(self.roofline.peaks.values()):
+            self.chart.add_item(self._roof_item(peak_flops_per_s))
+        self._scatter = self._scatter_item()
+        self.chart.add_item(self._scatter)
+        self.chart.paint_band_with(self._paint_labels, Layer.OVER_BOX)
+
+    def _roof_item(self, peak_flops_per_s: float) -> pg.PlotCurveItem:
+        left, right = self.domain.extent
+        peak = math.log10(peak_flops_per_s)
+        bandwidth = math.log10(self.roofline.dram_bytes_per_s)
+        ridge = peak - bandwidth
+        pen = pg.mkPen(self.chart.look.muted, width=1.5)
+        return pg.PlotCurveItem([left, ridge, right], [left + bandwidth, peak, peak], pen=pen, antialias=True)
+
+    def _scatter_item(self) -> pg.ScatterPlotItem:
+        return pg.ScatterPlotItem(
+            x=[math.log10(dot.flops_per_byte) for dot in self.dots],
+            y=[math.log10(dot.flops_per_s) for dot in self.dots],
+            size=[2 * dot.radius_px for dot in self.dots],
+            brush=[pg.mkBrush(QColor(self.subject.colours.of(dot.row["name"]))) for dot in self.dots],
+            antialias=True,
+            useCache=False,  # The cache would put images into an SVG.
+            hoverable=True,
+            hoverPen=pg.mkPen(self.chart.look.ink, width=1.5),
+            tip=None,
         )
-        self._dots: list[tuple[QPointF, float]] = []
-        self.list_names(names=list(dict.fromkeys(row["name"] for row in found.points)))
 
-    def _at(self, flops_per_byte: float, flops_per_s: float) -> QPointF:
-        x, y = ((math.log10(v) - d[0]) / (d[-1] - d[0]) for v, d in ((flops_per_byte, self._x), (flops_per_s, self._y)))
-        return QPointF(self.area.x() + x * self.area.width(), self.area.bottom() - y * self.area.height())
+    def layout(self, width_px: float) -> Layout:
+        return Layout(right_px=_RIGHT_MARGIN_PX)
 
-    def paint_body(self, surface: Surface, body: QRectF, viewport: Viewport) -> None:
-        line = surface.line_height
-        area = self.area = body.adjusted(surface.width_of("1.00 GFLOP/s") + 14, line / 2, -24, -2 * line)
-        for power in self._y:
-            y, label = round(self._at(1, 10.0**power).y()), show(10.0**power, Unit.FLOPS)
-            surface.fill(area.x(), y, area.width(), 1, surface.grid)
-            surface.text(QRectF(body.x(), y - line / 2, area.x() - body.x() - 8, line), label, RIGHT, surface.muted)
-        marks = [(at / (len(self._x) - 1), show(10.0**power, Unit.NUMBER)) for at, power in enumerate(self._x)]
-        paint_x_axis(surface, area, area.bottom() + 2, marks)
-        others = len(self.roofline.without_arithmetic)
-        left_out = f". Not shown: {counted(others, 'kernel')} without a floating-point rate" * bool(others)
-        title = QRectF(area.x(), area.bottom() + line, area.width(), line)
-        surface.text(title, f"Operations for each byte of DRAM traffic{left_out}", CENTRE, surface.muted)
-        surface.painter.setClipRect(area.adjusted(0, -line / 2, 24, 0))
-        surface.painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        self._paint_kernels(surface, self._paint_roofs(surface))
+    def update_items(self) -> None:
+        pens = [pg.mkPen(self.chart.look.background, width=1)] * len(self.dots)
+        if self.chosen and self.chosen.mark is not None:
+            pens[self.chosen.mark] = pg.mkPen(theme.ACCENT, width=3)
+        self._scatter.setPen(pens)
 
-    def _paint_roofs(self, surface: Surface) -> list[QRectF]:
-        """Gives the room that their labels took."""
-        dram, line, taken = self.roofline.dram_bytes_per_s, surface.line_height, []
-        left, right = 10.0 ** self._x[0], 10.0 ** self._x[-1]
-        by_peak: dict[str, list[str]] = {}
-        for title, peak in self.roofline.peaks.items():
-            by_peak.setdefault(show(peak, Unit.FLOPS), []).append(title)
-            surface.painter.setPen(QPen(surface.muted, 1.5))
-            ridge = self._at(peak / dram, peak)
-            surface.painter.drawLines(
-                [QLineF(self._at(left, left * dram), ridge), QLineF(ridge, self._at(right, peak))]
-            )
-        for rate, titles in by_peak.items():
-            text, peak = f"{', '.join(titles)}: {rate}", self.roofline.peaks[titles[0]]
-            corner = self._at(peak / dram, peak)
-            taken.append(
-                QRectF(corner.x() - surface.width_of(text) - 12, corner.y() - line + 4, surface.width_of(text), line)
-            )
-            surface.text(taken[-1], text, RIGHT, surface.muted)
-        lowest = min(self.roofline.peaks.values()) / 8
-        text, slope = f"DRAM: {show(dram, Unit.BANDWIDTH)}", self._at(lowest / dram, lowest)
-        taken.append(
-            QRectF(
-                max(slope.x() - surface.width_of(text) - 8, self.area.x() + 4),
-                slope.y() - line,
-                surface.width_of(text),
-                line,
-            )
-        )
-        surface.text(taken[-1], text, RIGHT, surface.muted)
-        return taken
+    def centre_of(self, dot: Dot) -> QPointF:
+        return self._point_of(dot.flops_per_byte, dot.flops_per_s)
 
-    def _paint_kernels(self, surface: Surface, taken: list[QRectF]) -> None:
-        """A dot's area follows the kernel's time."""
-        points, painter = self.roofline.points, surface.painter
-        most_ns = points[0]["total_ns"] or 1
-        self._dots = [
-            (self._at(_intensity(row), row[c.FLOPS.key]), 3.5 + 7 * math.sqrt((row["total_ns"] or 0) / most_ns))
-            for row in points
-        ]
-        for at, (row, (centre, radius)) in enumerate(zip(points, self._dots, strict=True)):
-            chosen = self.chosen and self.chosen.mark == at
-            painter.setPen(QPen(theme.ACCENT, 3) if chosen else QPen(surface.background, 1))
-            painter.setBrush(QColor(self.subject.colours.of(row["name"])))
-            painter.drawEllipse(centre, radius, radius)
-        painter.setBrush(Qt.BrushStyle.NoBrush)
-        taken += [QRectF(centre.x() - r, centre.y() - r, 2 * r, 2 * r) for centre, r in self._dots]
-        for row, (centre, radius) in zip(points[:_LABELLED], self._dots, strict=False):
-            text = one_line(self.subject.short_names.within(32)[row["name"]])
-            width = surface.width_of(text)
-            for x in (centre.x() + radius + 4, centre.x() - radius - 4 - width):
-                label = QRectF(x, centre.y(), width, surface.line_height)
-                if self.area.contains(label) and not any(label.intersects(other) for other in taken):
-                    surface.text(label, text)
-                    taken.append(label)
-                    break
+    def _point_of(self, flops_per_byte: float, flops_per_s: float) -> QPointF:
+        return self.chart.point_of(math.log10(flops_per_byte), math.log10(flops_per_s))
 
-    def hit_body(self, point: QPointF, viewport: Viewport) -> Hit | None:
-        near = [(r, at) for at, (centre, r) in enumerate(self._dots) if QLineF(centre, point).length() <= r + 2]
-        if not near:
+    def _paint_labels(self, surface: Surface) -> None:
+        taken = self._label_roofs(surface)
+        for dot in self.dots:
+            corner = QPointF(dot.radius_px, dot.radius_px)
+            centre = self.centre_of(dot)
+            taken.append(QRectF(centre - corner, centre + corner))
+        for dot in self.dots[:_MOST_LABELLED]:
+            self._label_dot(surface, dot, taken)
+
+    def _label_roofs(self, surface: Surface) -> list[QRectF]:
+        """Labels each roof and the memory's slope, and returns the room that the labels took."""
+        peaks = self.roofline.peaks
+        kinds_by_rate = defaultdict(list)
+        for arithmetic, peak_flops_per_s in peaks.items():
+            kinds_by_rate[show(peak_flops_per_s, Unit.FLOPS)].append(arithmetic)
+        heights = {f"{', '.join(kinds)}: {rate}": peaks[kinds[0]] for rate, kinds in kinds_by_rate.items()}
+        bandwidth = show(self.roofline.dram_bytes_per_s, Unit.BANDWIDTH)
+        heights[f"DRAM: {bandwidth}"] = _SLOPE_LABEL_SHARE * min(peaks.values())
+
+        labels = []
+        for text, flops_per_s in heights.items():
+            on_slope = self._point_of(flops_per_s / self.roofline.dram_bytes_per_s, flops_per_s)
+            label = QRectF(0, 0, surface.width_of(text), surface.line_height)
+            label.moveBottomRight(on_slope + QPointF(-3 * _LABEL_GAP_PX, 0))
+            label.moveLeft(max(label.x(), self.chart.area.x() + _LABEL_GAP_PX))
+            if self.chart.area.intersects(label):
+                surface.text(label, text, RIGHT, surface.muted)
+                labels.append(label)
+        return labels
+
+    def _label_dot(self, surface: Surface, dot: Dot, taken: list[QRectF]) -> None:
+        """Names the dot on its right or its left if there is room, and adds that room to `taken`."""
+        text = one_line(self.subject.short_names.within(_LABEL_CHARACTERS)[dot.row["name"]])
+        centre = self.centre_of(dot)
+        width_px = surface.width_of(text)
+        distance_px = dot.radius_px + _LABEL_GAP_PX
+        for x in (centre.x() + distance_px, centre.x() - distance_px - width_px):
+            label = QRectF(x, centre.y(), width_px, surface.line_height)
+            if self.chart.area.contains(label) and not any(label.intersects(other) for other in taken):
+                surface.text(label, text)
+                taken.append(label)
+                return
+
+    def hit_at(self, point: QPointF) -> Hit | None:
+        near = [index for index, dot in enumerate(self.dots) if self._reaches(dot, point)]
+        if not near or not self.chart.area.contains(point):
             return None
-        row = self.roofline.points[at := min(near)[1]]
-        facts = [(column.title, show(row.get(column.key), column.unit)) for column in _FACTS]
-        share = 100 * row[c.FLOPS.key] / self.roofline.roof(row[c.PIPE.key], _intensity(row))
-        facts.append(("Of its roof", show(share, Unit.PERCENT)))
-        return Hit(row["name"], facts, Target(EventKind.WORK, {"name": row["name"]}), at)
+        # A small dot may lie wholly within a large one.
+        index = min(near, key=lambda index: self.dots[index].radius_px)
+        dot = self.dots[index]
+        facts = [(column.title, show(dot.row.get(column.key), column.unit)) for column in _FACTS]
+        roof_flops_per_s = self.roofline.roof(dot.row[columns.PIPE.key], dot.flops_per_byte)
+        facts.append(("Of its roof", show(100 * dot.flops_per_s / roof_flops_per_s, Unit.PERCENT)))
+        name = dot.row["name"]
+        return Hit(name, facts, Target(EventKind.WORK, {"name": name}), index)
+
+    def _reaches(self, dot: Dot, point: QPointF) -> bool:
+        offset = point - self.centre_of(dot)
+        return math.hypot(offset.x(), offset.y()) <= dot.radius_px + _REACH_PX
+
+
+def _require_roofline(subject: Subject, progress: Progress) -> Roofline:
+    if not subject.trace.has("counters"):
+        raise NothingToPlot(NO_COUNTERS)
+    model = roofline(subject.trace, subject.style, progress)
+    if not model:
+        raise NothingToPlot(why_no_roofline(subject.trace, progress))
+    if not model.points:
+        raise NothingToPlot("No counted kernel has a floating-point rate.")
+    return model
+
+
+def _dots(model: Roofline) -> list[Dot]:
+    most_ns = max(row["total_ns"] or 1 for row in model.points)
+    dots = []
+    for row in model.points:
+        flops_per_byte = min(row.get(columns.INTENSITY.key) or MOST_INTENSITY, MOST_INTENSITY)
+        time_share = (row["total_ns"] or 0) / most_ns
+        radius_px = _LEAST_RADIUS_PX + _MOST_ADDED_RADIUS_PX * math.sqrt(time_share)
+        dots.append(Dot(row, flops_per_byte, row[columns.FLOPS.key], radius_px))
+    return dots
+
+
+def _domain(model: Roofline, dots: list[Dot]) -> Domain:
+    """Returns a domain that holds every dot, a decade on both sides of each ridge, and a decade below each roof."""
+    intensities = [dot.flops_per_byte for dot in dots]
+    rates = [dot.flops_per_s for dot in dots]
+    for peak_flops_per_s in model.peaks.values():
+        ridge = peak_flops_per_s / model.dram_bytes_per_s
+        intensities += [ridge / 10, ridge * 10]
+        rates += [peak_flops_per_s / 10, peak_flops_per_s]
+    return replace(_whole_decades(intensities), vertical=_whole_decades(rates))
+
+
+def _whole_decades(values: list[float]) -> Domain:
+    extent = (math.floor(math.log10(min(values) / _HEADROOM)), math.ceil(math.log10(max(values) * _HEADROOM)))
+    return Domain(extent, extent, _LEAST_DECADES)

@@ -3,106 +3,142 @@
 from functools import partial
 
 from PySide6.QtCore import QPointF, QRectF
-from PySide6.QtGui import QColor
 
 from cudaprof.analysis.ranks.stragglers import Ranks, find_ranks
 from cudaprof.analysis.timeline.lanes import EventKind
 from cudaprof.analysis.timeline.search import Target
-from cudaprof.gui.look import theme
+from cudaprof.gui.look import colours, theme
 from cudaprof.gui.panes.subject import Subject
-from cudaprof.gui.plots.figure import Figure, Hit, NothingToPlot
-from cudaprof.gui.plots.old_bars import Bar, BarList
+from cudaprof.gui.plots.bars import Bar, bar_row_px, idle_colour, paint_bars
+from cudaprof.gui.plots.chart.chart import Layout
+from cudaprof.gui.plots.chart.rows import RowPlot, Segment
+from cudaprof.gui.plots.facts import row_facts
+from cudaprof.gui.plots.figure import Hit, NothingToPlot
 from cudaprof.gui.plots.options import Options
-from cudaprof.gui.plots.surface import RIGHT, SWATCH, Surface
-from cudaprof.gui.plots.viewport import Viewport
-from cudaprof.gui.views.calls.hits import row_facts
-from cudaprof.gui.views.summary.insights import colours_of
+from cudaprof.gui.plots.page import Spots
+from cudaprof.gui.plots.surface import KEY_INDENT_PX, RIGHT, Surface
 from cudaprof.reports import ranks as reports
-from cudaprof.results.units import duration, one_line
+from cudaprof.results.units import Unit, duration, one_line
 from cudaprof.system.progress import Progress
 
-_GAP_PX = 8
 _MOST_KERNELS = 5
-_HIDDEN_PX = 4
+_GAP_PX = 10
+_BETWEEN_KEYS_PX = 18
+_INSET_PX = 2
+_HIDDEN_LINE_PX = 4
+_MOST_TITLE_SHARE = 1 / 3
+# Room for a title to be bold.
+_TITLE_SPARE_PX = 20
+# The parts of a bar from left to right, by their columns in the table of ranks.
+_PART_TITLES = {
+    "compute_ns": "Compute",
+    "exposed_communication_ns": "Exposed communication (a thin line: hidden behind compute)",
+    "copy_ns": "Copies",
+    "idle_ns": "Idle",
+}
 
 
-class RanksPlot(Figure):
+class RanksPlot(RowPlot):
+    """`titles` has the title of each row."""
+
     def __init__(self, subject: Subject, ranks: Ranks) -> None:
-        super().__init__(subject, f"Each rank's {duration(ranks.span_ns)}")
-        self.ranks, self._records, slow = ranks, ranks.table.records(), ranks.straggler
-        # Those that the verdict names come first, since there may be more ranks than fit.
-        named = {m: n for n, m in enumerate([*([slow.member, *slow.also] if slow else ()), *ranks.workless])}
-        self._order = sorted(range(len(ranks.members)), key=lambda at: named.get(ranks.members[at], len(named)))
-        bars = [
-            Bar(
-                *(kernel.name, "", kernel.excess_ns, reports.excess(kernel), subject.colours.of(kernel.name)),
-                partial(Hit, kernel.name, target=Target(EventKind.WORK, {"name": kernel.name})),
-            )
-            for kernel in (slow.kernels[:_MOST_KERNELS] if slow else ())
-        ]
-        self._kernels = BarList(subject, "", len(bars), bars.__getitem__, bars[0].value or 1, None) if bars else None
-        self._rows, self._row_px = QRectF(), 1
+        title = f"Each rank's {duration(ranks.span_ns)}"
+        super().__init__(subject, title, len(ranks.members), ranks.span_ns, Unit.DURATION)
+        self.ranks = ranks
+        self._table_rows = _table_rows_in_order(ranks)
+        self._records = ranks.table.records()
+        self.titles = [_capitalised(one_line(str(ranks.members[row]))) for row in self._table_rows]
+        self._kernel_bars = _slow_kernel_bars(subject, ranks)
+        self._header_spots = Spots()
 
-    def paint_body(self, surface: Surface, body: QRectF, viewport: Viewport) -> None:
-        at = QRectF(body.x(), body.y(), body.width(), surface.line_height)
-        at.translate(0, surface.paragraph(at, reports.verdict(self.ranks)))
-        if kernels := self._kernels:
-            kernels.chosen, height = self.chosen, kernels.count * BarList.row_height(surface)
-            surface.painter.save()
-            kernels.paint_body(surface, QRectF(at.x(), at.y(), at.width(), height), Viewport())
-            surface.painter.restore()
-            at.translate(0, height)
-        at.translate(0, surface.paragraph(at, reports.clocks(self.ranks), surface.muted) + _GAP_PX)
-        computing, copies, idle = colours_of(surface)
-        colours = {
-            "compute_ns": computing,
-            "exposed_communication_ns": theme.WARNING.rgb(),
-            "copy_ns": copies,
-            "idle_ns": idle,
-        }
-        key = QRectF(at)
-        titles = ("Compute", "Exposed communication (a thin line: hidden behind compute)", "Copies", "Idle")
-        for title, colour in zip(titles, colours.values(), strict=True):
-            surface.swatch(key.x(), key.center().y(), colour)
-            surface.text(key.adjusted(SWATCH + 5, 0, 0, 0), title)
-            key.setLeft(key.x() + SWATCH + surface.width_of(title) + 23)
-        self._rows = QRectF(at.x(), at.bottom() + 2, at.width(), max(body.bottom() - at.bottom() - 2, 0))
-        self._paint_rows(surface, colours, viewport)
-
-    def _paint_rows(self, surface: Surface, colours: dict[str, int], viewport: Viewport) -> None:
-        rows, height = self._rows, BarList.row_height(surface)
-        self._row_px, self.overflow_px = height, max(round(len(self._order) * height - rows.height()), 0)
-        name_px = min(max(surface.width_of(self._title(at)) for at in self._order) + 20, rows.width() / 3)
-        self.area = rows.adjusted(name_px + 10, 0, 0, 0)
-        scale, slow = self.area.width() / max(self.ranks.span_ns, 1), self.ranks.straggler
-        surface.painter.setClipRect(rows)
-        first = viewport.scroll_px // height
-        for row, at in list(enumerate(self._order))[first : first + int(rows.height()) // height + 2]:
-            record, x, y = self._records[at], self.area.x(), rows.y() + row * height - viewport.scroll_px
-            surface.text(QRectF(rows.x(), y, name_px, height), self._title(at), RIGHT, bold=bool(slow and not row))
-            for key, colour in colours.items():
-                surface.painter.fillRect(QRectF(x, y + 2, record[key] * scale, height - 4), QColor(colour))
-                x += record[key] * scale
-            hidden_px = (record["communication_ns"] - record["exposed_communication_ns"]) * scale
-            left = self.area.x() + record["compute_ns"] * scale - hidden_px
-            surface.painter.fillRect(QRectF(left, y + height - 2 - _HIDDEN_PX, hidden_px, _HIDDEN_PX), theme.WARNING)
-
-    def _title(self, at: int) -> str:
-        text = one_line(str(self.ranks.members[at]))
-        return text[0].upper() + text[1:]
-
-    def hit_body(self, point: QPointF, viewport: Viewport) -> Hit | None:
-        if not self._rows.contains(point):
-            return self._kernels.hit_body(point, Viewport()) if self._kernels else None
-        row = int((point.y() - self._rows.y() + viewport.scroll_px) // self._row_px)
-        return (
-            Hit(self._title(at := self._order[row]), row_facts(self.ranks.table, at)[1:])
-            if row < len(self._order)
-            else None
+    def layout(self, width_px: float) -> Layout:
+        look = self.chart.look
+        header_px = (
+            look.paragraph_height(reports.verdict(self.ranks), width_px)
+            + len(self._kernel_bars) * bar_row_px(look)
+            + look.paragraph_height(reports.clocks(self.ranks), width_px)
+            + _GAP_PX
+            + look.line_height
         )
+        title_px = min(max(map(look.width_of, self.titles)) + _TITLE_SPARE_PX, width_px * _MOST_TITLE_SHARE)
+        return Layout(left_px=title_px + _GAP_PX, header_px=header_px, most_height_px=self.lay_out_rows())
+
+    def paint_header(self, surface: Surface) -> None:
+        line = QRectF(self.chart.header)
+        line.setHeight(surface.line_height)
+        line.translate(0, surface.paragraph(line, reports.verdict(self.ranks)))
+        self._header_spots = Spots()
+        line.translate(
+            0, paint_bars(surface, line, self._kernel_bars, self.subject.short_names, self.chosen, self._header_spots)
+        )
+        line.translate(0, surface.paragraph(line, reports.clocks(self.ranks), surface.muted) + _GAP_PX)
+        for key, colour in self._part_colours().items():
+            surface.key(line, _PART_TITLES[key], colour)
+            line.setLeft(line.x() + KEY_INDENT_PX + surface.width_of(_PART_TITLES[key]) + _BETWEEN_KEYS_PX)
+
+    def _part_colours(self) -> dict[str, int]:
+        return {
+            "compute_ns": colours.KERNELS,
+            "exposed_communication_ns": theme.WARNING.rgb(),
+            "copy_ns": colours.COPIES,
+            "idle_ns": idle_colour(self.chart.look),
+        }
+
+    def segments(self, row: int) -> list[Segment]:
+        times = self._records[self._table_rows[row]]
+        segments = []
+        start_ns = 0
+        for key, colour in self._part_colours().items():
+            segments.append(Segment(start_ns, start_ns + times[key], _INSET_PX, self.row_px - 2 * _INSET_PX, colour))
+            start_ns += times[key]
+
+        hidden_ns = times["communication_ns"] - times["exposed_communication_ns"]
+        compute_ns = times["compute_ns"]
+        line_top_px = self.row_px - _INSET_PX - _HIDDEN_LINE_PX
+        segments.append(Segment(compute_ns - hidden_ns, compute_ns, line_top_px, _HIDDEN_LINE_PX, theme.WARNING.rgb()))
+        return segments
+
+    def paint_row(self, surface: Surface, row: int, rect: QRectF) -> None:
+        straggler = self.ranks.straggler
+        is_straggler = straggler is not None and straggler.member == self.ranks.members[self._table_rows[row]]
+        title = QRectF(rect)
+        title.setRight(self.chart.area.x() - _GAP_PX)
+        surface.text(title, self.titles[row], RIGHT, bold=is_straggler)
+
+    def describe(self, row: int) -> Hit:
+        # The first fact would repeat the title.
+        return Hit(self.titles[row], row_facts(self.ranks.table, self._table_rows[row])[1:])
+
+    def hit_at(self, point: QPointF) -> Hit | None:
+        return self._header_spots.hit_at(point) or super().hit_at(point)
 
 
-def ranks_plot(subject: Subject, options: Options, progress: Progress) -> Figure:
-    if not subject.trace.has_clock or len((ranks := find_ranks(subject.trace, subject.style, progress)).members) < 2:
+def _table_rows_in_order(ranks: Ranks) -> list[int]:
+    """Returns the rows of the table with those first that the verdict names, since there may be more than fit."""
+    named = list(ranks.workless)
+    if ranks.straggler:
+        named = [ranks.straggler.member, *ranks.straggler.also, *named]
+    places = {member: place for place, member in enumerate(named)}
+    return sorted(range(len(ranks.members)), key=lambda row: places.get(ranks.members[row], len(named)))
+
+
+def _slow_kernel_bars(subject: Subject, ranks: Ranks) -> list[Bar]:
+    if not ranks.straggler:
+        return []
+    bars = []
+    for kernel in ranks.straggler.kernels[:_MOST_KERNELS]:
+        hit = partial(Hit, kernel.name, target=Target(EventKind.WORK, {"name": kernel.name}))
+        colour = subject.colours.of(kernel.name)
+        bars.append(Bar(kernel.name, "", kernel.excess_ns, reports.excess(kernel), colour, hit))
+    return bars
+
+
+def _capitalised(text: str) -> str:
+    return text[0].upper() + text[1:]
+
+
+def ranks_plot(subject: Subject, options: Options, progress: Progress) -> RanksPlot:
+    ranks = find_ranks(subject.trace, subject.style, progress)
+    if len(ranks.members) < 2:
         raise NothingToPlot(reports.NO_RANKS)
     return RanksPlot(subject, ranks)

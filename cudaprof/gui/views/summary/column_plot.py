@@ -2,63 +2,78 @@
 
 import math
 from functools import partial
+from typing import Any
 
-from cudaprof.analysis.catalogue import TABLES, table_kind
+from cudaprof.analysis.catalogue import TableKind, table_kind
 from cudaprof.analysis.timeline.lanes import EventKind
 from cudaprof.gui.look import colours
 from cudaprof.gui.panes.subject import Subject
-from cudaprof.gui.plots.figure import Figure, Hit, NothingToPlot
-from cudaprof.gui.plots.old_bars import Bar, BarList
-from cudaprof.gui.plots.options import Option, Options
-from cudaprof.gui.views.calls.hits import row_facts
+from cudaprof.gui.plots.bars import Bar
+from cudaprof.gui.plots.chart.rows import BarList
+from cudaprof.gui.plots.facts import row_facts
+from cudaprof.gui.plots.figure import Hit, NothingToPlot
+from cudaprof.gui.plots.options import Options
+from cudaprof.gui.views.summary.kinds import can_plot
 from cudaprof.results.columns import Column
 from cudaprof.results.table import Order, Table
 from cudaprof.results.units import Unit, one_line, show
 from cudaprof.system.progress import Progress
 
-OPTIONS = (
-    Option("table", "Table", "kernels", "The table whose rows are plotted.", {t.key: t.title for t in TABLES}, False),
-    Option("column", "Column", "", "Any column of numbers. Bars are sorted by it."),
-)
+# Units whose values are written in a way that suits no tick.
+_AXIS_UNITS = {Unit.EXTENT: Unit.COUNT, Unit.ID: Unit.COUNT, Unit.TIMESTAMP: Unit.DURATION}
+_ROWS_FOR_LEGEND = 1000
 
 
-def can_plot(column: Column) -> bool:
-    return not column.unit.is_text
+class _ColumnBars:
+    """A table's rows as bars, largest first. There may be millions, so they are made a slice at a time."""
+
+    def __init__(self, subject: Subject, kind: TableKind, table: Table, column: Column) -> None:
+        self._subject = subject
+        self._kind = kind
+        self._table = table
+        self._column = column
+        # Table's own order, so that a tree's rows too go by value alone.
+        self.rows = Table.rows(table, Order(column.key, descending=True))
+
+    def fetch(self, part: slice) -> list[Bar]:
+        rows = self.rows[part]
+        records = self._table.take(rows).to_pylist()
+        return [self._bar(row, record) for row, record in zip(rows.tolist(), records, strict=True)]
+
+    def _bar(self, row: int, record: dict[str, Any]) -> Bar:
+        name = self._kind.target_of(record).name
+        unit = self._column.unit
+        # A grid or a block has three fields, and its bar is as long as their product.
+        factors = [record[field] for field in self._column.fields]
+        value = None if None in factors else math.prod(factors)
+        text = show(value, unit) if value is None or unit is not Unit.EXTENT else show(factors, unit)
+        suffix = f" ({record['calls']:,})" if "calls" in record else f" #{row + 1:,}"
+        colour = self._subject.colours.of(name) if self._kind.events is EventKind.WORK else colours.CALL
+        return Bar(one_line(name), suffix, value, text, colour, partial(self._hit, row, name))
+
+    def _hit(self, row: int, name: str) -> Hit:
+        return Hit(name, row_facts(self._table, row), self._kind.target(self._table, row))
 
 
-def column_plot(subject: Subject, options: Options, progress: Progress) -> Figure:
+def column_plot(subject: Subject, options: Options, progress: Progress) -> BarList:
     kind = table_kind(options["table"])
     table = kind.build(subject.trace, subject.style, progress)
     if not len(table):
         raise NothingToPlot(kind.why_empty(subject.trace))
     numeric = [column for column in table.columns if can_plot(column)]
-    wanted = [column for column in numeric if column.is_called(options["column"])]
-    column = (wanted or [column for column in numeric if column.has_bar])[0]
-    rows = Table.rows(table, Order(column.key, descending=True))  # A tree's rows too, by value alone.
+    named = next((column for column in numeric if column.is_called(options["column"])), None)
+    column = named or next(column for column in numeric if column.has_bar)
 
-    def hit(row: int, name: str) -> Hit:
-        return Hit(name, row_facts(table, row), kind.target(table, row))
-
-    def fetch(part: slice) -> list[Bar]:
-        bars = []
-        for row, record in zip(rows[part].tolist(), table.take(rows[part]).to_pylist(), strict=True):
-            name = kind.target_of(record).name
-            values = [record[field] for field in column.fields]
-            value = None if None in values else math.prod(values)
-            text = show(values if value is not None and column.unit is Unit.EXTENT else value, column.unit)
-            colour = subject.colours.of(name) if kind.events is EventKind.WORK else colours.CALL
-            suffix = f" ({record['calls']:,})" if "calls" in record else f" #{row + 1:,}"
-            bars.append(Bar(one_line(name), suffix, value, text, colour, partial(hit, row, name)))
-        return bars
-
-    unit = {Unit.EXTENT: Unit.COUNT, Unit.ID: Unit.COUNT, Unit.TIMESTAMP: Unit.DURATION}.get(column.unit, column.unit)
-    largest = fetch(slice(1))[0].value or 1
-    figure = BarList(subject, f"{kind.title}: {column.title}", len(rows), fetch, largest, unit)
+    bars = _ColumnBars(subject, kind, table, column)
+    leading = bars.fetch(slice(_ROWS_FOR_LEGEND))
+    largest = leading[0].value or 0
+    unit = _AXIS_UNITS.get(column.unit, column.unit)
+    plot = BarList(subject, f"{kind.title}: {column.title}", len(bars.rows), bars.fetch, largest, unit)
     if kind.events is EventKind.WORK:
-        figure.list_names(names=list(dict.fromkeys(bar.name for bar in fetch(slice(1000)))))
+        plot.list_names(names=list(dict.fromkeys(bar.name for bar in leading)))
     else:
-        figure.legend = [(column.title, colours.CALL)]
-    figure.choices["column"] = {column.key: column.title for column in numeric}
-    if wanted or not options["column"]:
-        figure.used["column"] = column.key
-    return figure
+        plot.legend = [(column.title, colours.CALL)]
+    plot.choices["column"] = {column.key: column.title for column in numeric}
+    if named or not options["column"]:
+        plot.used["column"] = column.key
+    return plot

@@ -7,10 +7,13 @@ from PySide6.QtCore import QRectF
 from PySide6.QtGui import QColor
 
 from cudaprof.gui.plots.figure import Hit
-from cudaprof.gui.plots.surface import SWATCH, Surface
+from cudaprof.gui.plots.page import Spots
+from cudaprof.gui.plots.surface import KEY_INDENT_PX, Surface
 from cudaprof.results.units import Unit, duration, show
 
-_AFTER_SWATCH_PX = 5
+_BAR_PX = 22
+_ABOVE_BAR_PX = 2
+_BELOW_BAR_PX = 3
 _BETWEEN_KEYS_PX = 18
 
 
@@ -22,11 +25,12 @@ class Part:
     explanation: str
 
 
-def paint_split_bar(surface: Surface, bar: QRectF, parts: Sequence[Part], hits: list[tuple[QRectF, Hit]]) -> float:
-    """Adds what can be hovered over to `hits`, and gives where the key ends below."""
+def paint_split_bar(surface: Surface, heading: QRectF, parts: Sequence[Part], spots: Spots) -> float:
+    """Paints the bar and its key below the line `heading`, and returns their height with that line's."""
     whole_ns = max(sum(part.ns for part in parts), 1)
+    bar = QRectF(heading.x(), heading.bottom() + _ABOVE_BAR_PX, heading.width(), _BAR_PX)
     left = bar.x()
-    key = QRectF(bar.x(), bar.bottom() + 3, 0, surface.line_height)
+    key = QRectF(bar.x(), bar.bottom() + _BELOW_BAR_PX, 0, surface.line_height)
     for part in parts:
         share = part.ns / whole_ns
         least_px = 1 if part.ns else 0
@@ -35,11 +39,13 @@ def paint_split_bar(surface: Surface, bar: QRectF, parts: Sequence[Part], hits: 
         left = piece.right()
 
         text = f"{part.title} {duration(part.ns)} ({show(100 * share, Unit.PERCENT)})"
-        key.setWidth(SWATCH + _AFTER_SWATCH_PX + surface.width_of(text))
+        key.setWidth(KEY_INDENT_PX + surface.width_of(text))
         if key.right() > bar.right() and key.x() > bar.x():
             key.moveTo(bar.x(), key.bottom())
-        surface.swatch(key.x(), key.center().y(), part.colour)
-        surface.text(key.adjusted(SWATCH + _AFTER_SWATCH_PX, 0, 0, 0), text)
-        hits += [(QRectF(area), Hit(f"{text}. {part.explanation}")) for area in (piece, key)]
+        surface.key(key, text, part.colour)
+
+        hit = Hit(f"{text}. {part.explanation}")
+        spots.add(piece, hit)
+        spots.add(key, hit)
         key.translate(key.width() + _BETWEEN_KEYS_PX, 0)
-    return key.bottom()
+    return key.bottom() - heading.y()

@@ -5,12 +5,11 @@ from PySide6.QtCore import QRectF
 from cudaprof.analysis.findings.budget import Budget, Cause
 from cudaprof.analysis.steps.steps import Steps
 from cudaprof.gui.look import colours
-from cudaprof.gui.plots.figure import Hit
+from cudaprof.gui.plots.page import Spots
 from cudaprof.gui.plots.surface import Surface
 from cudaprof.gui.views.summary.split_bar import Part, paint_split_bar
 from cudaprof.reports.steps import shown_causes, steady_step
 
-_BAR_PX = 22
 _COLOURS = {
     Cause.COMPUTE: colours.KERNELS,
     Cause.COMMUNICATION: 0x3F90DA,
@@ -31,8 +30,7 @@ class SteadyStateBar:
             Part(cause.heading, ns, _COLOURS[cause], cause.explanation) for cause, ns in shown_causes(budget).items()
         ]
 
-    def paint(self, surface: Surface, first_line: QRectF, hits: list[tuple[QRectF, Hit]]) -> float:
-        """Gives the height that it took."""
+    def paint(self, surface: Surface, first_line: QRectF, spots: Spots) -> float:
+        """Paints the title, the bar and its key from `first_line` down, and returns their height."""
         surface.text(first_line, self._title, bold=True)
-        bar = QRectF(first_line.x(), first_line.bottom() + 2, first_line.width(), _BAR_PX)
-        return paint_split_bar(surface, bar, self.parts, hits) - first_line.y()
+        return paint_split_bar(surface, first_line, self.parts, spots)

@@ -12,12 +12,10 @@ from cudaprof.gui.plots.bars import Bar
 from cudaprof.gui.plots.chart.rows import BarList
 from cudaprof.gui.plots.figure import Hit, NothingToPlot, name_hit
 from cudaprof.gui.plots.options import Options
-from cudaprof.gui.views.summary.kinds import SUMMARY_PLOT
 from cudaprof.results.units import Unit, duration, show
 from cudaprof.system.progress import Progress
 from cudaprof.trace.needs import Need
 
-OPTIONS = SUMMARY_PLOT.options[:2]
 IDLE = "GPU idle"
 _TITLES = {
     "percent": "Share of GPU time",
