@@ -4,9 +4,7 @@ import itertools
 import json
 from pathlib import Path
 
-import pyarrow as pa
-
-from cudaprof.trace.schema import SCHEMAS
+from cudaprof.trace.schema import STORED_TABLES
 from cudaprof.trace.trace import Trace
 from cudaprof.trace.writer import Device, Process, ProcessWriter
 
@@ -37,8 +35,8 @@ def process(*, origin_ns=0, devices=(HOPPER,), **tables):
         for table in sorted(tables):
             rows = [defaults | {"direction": row["name"]} | row for row in tables[table]]
             rows = [row | {"name_id": names[table](row["name"])} if table in names else row for row in rows]
-            batch = pa.RecordBatch.from_pylist(rows, SCHEMAS[table])
-            writer.add(table, dict(zip(batch.schema.names, batch.columns, strict=True)))
+            declared = STORED_TABLES[table].field_names
+            writer.add_rows(table, [{key: row[key] for key in row.keys() & declared} for row in rows])
         return writer.finish()[0]
 
 

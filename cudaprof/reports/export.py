@@ -2,7 +2,7 @@
 
 import gzip
 from collections.abc import Collection, Iterator
-from contextlib import nullcontext
+from contextlib import contextmanager
 from enum import StrEnum
 from itertools import chain
 from pathlib import Path
@@ -11,7 +11,8 @@ from typing import BinaryIO, cast
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from cudaprof.analysis.query.sql import TABLE_NAMES, run_sql, whole_table
+from cudaprof.analysis.query.sql import run_sql, whole_table
+from cudaprof.analysis.query.user_tables import WORK, user_tables
 from cudaprof.errors import CudaprofError, choice
 from cudaprof.reports.chrome import write_chrome
 from cudaprof.reports.spreadsheet import write_csv
@@ -27,7 +28,8 @@ class ExportFormat(StrEnum):
 
 
 ALL_TABLES = "all"
-_SUFFIXES = {".csv": ExportFormat.CSV, ".parquet": ExportFormat.PARQUET, ".json": ExportFormat.CHROME}
+_FORMATS_BY_SUFFIX = {".csv": ExportFormat.CSV, ".parquet": ExportFormat.PARQUET, ".json": ExportFormat.CHROME}
+_GZIP_LEVEL = 3
 
 
 def export(
@@ -39,34 +41,59 @@ def export(
     progress: Progress,
     access: int,
 ) -> None:
-    """For `ALL_TABLES`, `path` is a folder. A name that ends in .gz is packed. `inputs` are never replaced.
+    """Writes a table, or the timeline, to `path`. For `ALL_TABLES`, that is a folder.
 
+    A name that ends in .gz is packed. The files in `inputs` are never replaced.
     `access` is that of the session, so that a copy of its events has no more readers than it has.
     """
-    named = _SUFFIXES.get(Path(path.name.lower().removesuffix(".gz")).suffix)
-    if not (kind := (_SUFFIXES.get(f".{format}") or choice(ExportFormat, format, "format")) if format else named):
-        raise CudaprofError(f"{path} tells no format. End it in .csv, .parquet or .json, or name the format.")
-    if kind is ExportFormat.CHROME and table:
+    export_format = _choose_format(path, format)
+    is_timeline = export_format is ExportFormat.CHROME
+    if is_timeline and table:
         raise CudaprofError("A Chrome trace holds the whole timeline. A table is chosen only for CSV and Parquet.")
-    if table == ALL_TABLES or (path.is_dir() and not table and kind is not ExportFormat.CHROME):
+    if table == ALL_TABLES or (path.is_dir() and not table and not is_timeline):
         path.mkdir(parents=True, exist_ok=True)
-        for name in TABLE_NAMES:
-            export(trace, path / f"{name}.{kind}", name, kind, inputs, progress, access)
+        for name in user_tables():
+            export(trace, path / f"{name}.{export_format}", name, export_format, inputs, progress, access)
         return
-    if path.exists() and any(read.exists() and path.samefile(read) for read in inputs):
+    if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
         raise CudaprofError(f"{path} is a file that is read, and would be lost. Choose another name.")
-    # A session without single calls would otherwise give a header and nothing else.
-    sql = whole_table(
-        trace, table or ("totals" if trace.has("totals") and not trace.has("kernels") else "work"), progress
-    )
+
+    sql = whole_table(trace, table or _default_table(trace), progress)
     progress.report(f"Exporting {path.name}")
-    with writing_output(path, access) as target:
-        packs = path.suffix.lower() == ".gz"
-        with cast(BinaryIO, gzip.GzipFile("", "wb", 3, target)) if packs else nullcontext(target) as file:
-            if kind is ExportFormat.CHROME:
-                write_chrome(trace, file, progress)
-            else:
-                (write_csv if kind is ExportFormat.CSV else _write_parquet)(run_sql(trace, sql, progress), file)
+    with _open_output(path, access) as file:
+        if is_timeline:
+            write_chrome(trace, file, progress)
+        elif export_format is ExportFormat.CSV:
+            write_csv(run_sql(trace, sql, progress), file)
+        else:
+            _write_parquet(run_sql(trace, sql, progress), file)
+
+
+def _choose_format(path: Path, named: str | None) -> ExportFormat:
+    """Returns the format that the user named, by itself or by its suffix, or else that of the path."""
+    if named:
+        return _FORMATS_BY_SUFFIX.get(f".{named}") or choice(ExportFormat, named, "format")
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if suffix not in _FORMATS_BY_SUFFIX:
+        raise CudaprofError(f"{path} tells no format. End it in .csv, .parquet or .json, or name the format.")
+    return _FORMATS_BY_SUFFIX[suffix]
+
+
+def _default_table(trace: Trace) -> str:
+    """For a session without single calls, `work` would be a header and nothing else."""
+    if trace.has("totals") and not trace.has("kernels"):
+        return "totals"
+    return WORK
+
+
+@contextmanager
+def _open_output(path: Path, access: int) -> Iterator[BinaryIO]:
+    with writing_output(path, access) as file:
+        if path.suffix.lower() == ".gz":
+            with gzip.GzipFile("", "wb", _GZIP_LEVEL, file) as packed:
+                yield cast(BinaryIO, packed)
+        else:
+            yield file
 
 
 def _write_parquet(batches: Iterator[pa.RecordBatch], file: BinaryIO) -> None:

@@ -1,5 +1,6 @@
 """Cuts a stored process down to a selection. Both collectors record a little more than was asked for."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -7,99 +8,175 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from cudaprof.trace.arrays import Times
+from cudaprof.trace.arrays import Mask, Times
+from cudaprof.trace.declaration import Rows, StoredTable
 from cudaprof.trace.manifest import StoredProcess
-from cudaprof.trace.schema import EVENT_TABLES, SCHEMAS, WORK_TABLES
+from cudaprof.trace.schema import API_CALLS, KERNELS, NAMES, PROCESSES, RANGES, STORED_TABLES
 from cudaprof.trace.selection import Selection
 from cudaprof.trace.writer import BATCH_ROWS, open_parquet, read_parquet
 
-EARLIEST, LATEST = np.iinfo(np.int64).min, np.iinfo(np.int64).max
+_EARLIEST_NS = np.iinfo(np.int64).min
+_LATEST_NS = np.iinfo(np.int64).max
+_PROFILER_START = ("cudaProfilerStart", "cuProfilerStart")
+_PROFILER_STOP = ("cudaProfilerStop", "cuProfilerStop")
 
 
 @dataclass(frozen=True)
-class _Spans:
-    starts: Times
-    furthest_ends: Times
+class _Condition:
+    """The spans of time in which one condition of a selection holds. They may overlap."""
+
+    # In rising order.
+    starts_ns: Times
+    # At index n, the latest end among the first n spans.
+    furthest_ends_ns: Times
 
     @classmethod
-    def of(cls, starts: ArrayLike, ends: ArrayLike) -> Self:
-        order = np.argsort(starts)
-        reach = np.maximum.accumulate(np.concatenate([[EARLIEST], np.asarray(ends, np.int64)[order]]))
-        return cls(np.asarray(starts, np.int64)[order], reach)
+    def during(cls, starts_ns: ArrayLike, ends_ns: ArrayLike) -> Self:
+        order = np.argsort(starts_ns)
+        ordered_ends_ns = np.concatenate([[_EARLIEST_NS], np.asarray(ends_ns, np.int64)[order]])
+        return cls(np.asarray(starts_ns, np.int64)[order], np.maximum.accumulate(ordered_ends_ns))
 
-    def meet(self, starts: Times, ends: Times) -> NDArray[np.bool_]:
-        return self.furthest_ends[np.searchsorted(self.starts, ends, "right")] >= starts
+    def is_met(self, starts_ns: Times, ends_ns: Times) -> Mask:
+        """Tells which of these intervals touch a span."""
+        spans_begun = np.searchsorted(self.starts_ns, ends_ns, "right")
+        return self.furthest_ends_ns[spans_begun] >= starts_ns
+
+
+@dataclass(frozen=True)
+class _Files:
+    """The tables of the process that is being cut."""
+
+    folder: Path
+    process: StoredProcess
+
+    def read(self, table: StoredTable, columns: Sequence[str]) -> pa.Table:
+        if table.name not in self.process.tables:
+            return table.schema.empty_table()
+        with read_parquet(self.process.path(self.folder, table.name)) as file:
+            return file.read(columns)
+
+    def events_named(self, table: StoredTable, names: Sequence[str]) -> pa.Table:
+        known = self.read(NAMES, ["name_id", "name"])
+        name_ids = known["name_id"].filter(pc.is_in(known["name"], pa.array(names)))
+        events = self.read(table, ["name_id", "start_ns", "end_ns"])
+        return events.filter(pc.is_in(events["name_id"], name_ids))
 
 
 def cut(folder: Path, process: StoredProcess, selection: Selection, started_ns: int) -> None:
-    def read(table: str, *columns: str) -> pa.Table:
-        if table not in process.tables:
-            return SCHEMAS[table].empty_table()
-        with read_parquet(process.path(folder, table)) as file:
-            return file.read(columns)
+    """Rewrites each table with times, so that it holds only what the selection keeps.
 
-    def named(table: str, *names: str) -> pa.Table:
-        known = read("names", "name_id", "name")
-        ids = known["name_id"].filter(pc.is_in(known["name"], pa.array(names)))
-        events = read(table, "name_id", "start_ns", "end_ns")
-        return events.filter(pc.is_in(events["name_id"], ids))
+    `started_ns` is when the program was started, since 1970.
+    """
+    files = _Files(folder, process)
+    conditions = _time_conditions(files, selection, started_ns)
+    taken_kernels, counting_conditions = _take_kernels(files, conditions, selection)
+    conditions += counting_conditions
 
-    origin_ns = read("processes", "origin_ns")["origin_ns"][0].as_py()
+    for table in STORED_TABLES.values():
+        if not table.has_times or table.name not in process.tables:
+            continue
+        kept = None
+        if table is KERNELS:
+            kept = taken_kernels
+        elif table.rows is Rows.SAMPLES:
+            kept = _samples_in_force(files, table, conditions)
+        _rewrite(process.path(folder, table.name), table, conditions, kept)
+
+
+def _time_conditions(files: _Files, selection: Selection, started_ns: int) -> list[_Condition]:
+    """Returns the conditions that do not count kernels, on the process's own clock."""
+    origin_ns = files.read(PROCESSES, ["origin_ns"])["origin_ns"][0].as_py()
     from_ns, until_ns = selection.span_ns(started_ns)
-    conditions = [
-        _Spans.of([from_ns - origin_ns if from_ns else EARLIEST], [until_ns - origin_ns if until_ns else LATEST])
-    ]
-    if selection.nvtx_range:
-        ranges = named("ranges", selection.nvtx_range)
-        conditions.append(_Spans.of(_times(ranges["start_ns"]), _times(ranges["end_ns"])))
-    if selection.profiler_api:
-        starts = _times(named("api_calls", "cudaProfilerStart", "cuProfilerStart")["start_ns"])
-        stops = np.sort(np.append(_times(named("api_calls", "cudaProfilerStop", "cuProfilerStop")["end_ns"]), LATEST))
-        conditions.append(_Spans.of(starts, stops[np.searchsorted(stops, starts)]))
+    from_ns = from_ns - origin_ns if from_ns else _EARLIEST_NS
+    until_ns = until_ns - origin_ns if until_ns else _LATEST_NS
+    conditions = [_Condition.during([from_ns], [until_ns])]
 
-    taken = _take_kernels(read("kernels", "launch_start_ns", "start_ns"), conditions, selection)
-    for table in set(EVENT_TABLES) & set(process.tables):
-        _rewrite(process.path(folder, table), table, conditions, taken if table == "kernels" else None)
+    if selection.nvtx_range:
+        ranges = files.events_named(RANGES, [selection.nvtx_range])
+        conditions.append(_Condition.during(_times(ranges["start_ns"]), _times(ranges["end_ns"])))
+    if selection.profiler_api:
+        starts_ns = _times(files.events_named(API_CALLS, _PROFILER_START)["start_ns"])
+        stops_ns = _times(files.events_named(API_CALLS, _PROFILER_STOP)["end_ns"])
+        stops_ns = np.sort(np.append(stops_ns, _LATEST_NS))
+        next_stops_ns = stops_ns[np.searchsorted(stops_ns, starts_ns)]
+        conditions.append(_Condition.during(starts_ns, next_stops_ns))
+    return conditions
+
+
+def _take_kernels(files: _Files, conditions: list[_Condition], selection: Selection) -> tuple[Mask, list[_Condition]]:
+    """Returns which kernels stay, and the conditions that keep other events to the span of their launches."""
+    kernels = files.read(KERNELS, ["launch_start_ns", "start_ns"])
+    launches_ns = _beginnings(KERNELS, kernels)
+    candidates = np.flatnonzero(_meet_all(conditions, launches_ns, launches_ns))
+    launch_order = np.lexsort((_times(kernels["start_ns"])[candidates], launches_ns[candidates]))
+    after_skipping = candidates[launch_order][selection.skip_kernels :]
+    chosen = after_skipping[: selection.take_kernels]
+
+    further_conditions = []
+    if selection.skip_kernels:
+        first_launch_ns = launches_ns[chosen[:1]]  # Empty if all kernels are skipped.
+        further_conditions.append(_Condition.during(first_launch_ns, np.full_like(first_launch_ns, _LATEST_NS)))
+    if len(chosen) == selection.take_kernels:
+        further_conditions.append(_Condition.during([_EARLIEST_NS], [launches_ns[chosen[-1]]]))
+
+    taken = np.zeros(len(launches_ns), bool)
+    taken[chosen] = True
+    return taken, further_conditions
+
+
+def _samples_in_force(files: _Files, table: StoredTable, conditions: list[_Condition]) -> Mask:
+    """Tells which samples are the latest of their series at some time that is kept."""
+    samples = files.read(table, ["time_ns", *table.series_columns])
+    times_ns = _times(samples["time_ns"])
+    series = [np.asarray(samples[column].fill_null(-1)) for column in table.series_columns]
+    order = np.lexsort((times_ns, *series))
+    earlier = order[:-1]
+    later = order[1:]
+
+    is_same_series = np.ones(len(later), bool)
+    for keys in series:
+        is_same_series &= keys[earlier] == keys[later]
+    last_valid_ns = np.full(len(samples), _LATEST_NS)
+    last_valid_ns[earlier[is_same_series]] = times_ns[later[is_same_series]] - 1
+    return _meet_all(conditions, times_ns, np.maximum(times_ns, last_valid_ns))
+
+
+def _rewrite(path: Path, table: StoredTable, conditions: list[_Condition], kept: Mask | None) -> None:
+    """Keeps the rows that `kept` marks or, if it is None, those that meet the conditions."""
+    partial = path.with_suffix(".partial")
+    with read_parquet(path) as source, open_parquet(partial, table, source.schema_arrow) as target:
+        rows_done = 0
+        for batch in source.iter_batches(BATCH_ROWS):
+            if kept is None:
+                is_kept = _rows_meeting(conditions, table, batch)
+            else:
+                is_kept = kept[rows_done : rows_done + len(batch)]
+            rows_done += len(batch)
+            if is_kept.any():
+                target.write_batch(batch.filter(is_kept))
+    partial.replace(path)
+
+
+def _rows_meeting(conditions: list[_Condition], table: StoredTable, batch: pa.RecordBatch) -> Mask:
+    """A range counts for as long as it is open, and any other event only as it begins."""
+    starts_ns = _beginnings(table, batch)
+    ends_ns = _times(batch["end_ns"]) if table.rows is Rows.RANGES else starts_ns
+    return _meet_all(conditions, starts_ns, ends_ns)
+
+
+def _meet_all(conditions: list[_Condition], starts_ns: Times, ends_ns: Times) -> Mask:
+    return np.asarray(np.all([condition.is_met(starts_ns, ends_ns) for condition in conditions], axis=0))
+
+
+def _beginnings(table: StoredTable, events: pa.Table | pa.RecordBatch) -> Times:
+    """Returns when each event was launched, or when it started if it has no launch call."""
+    if table.has_launch:
+        return _times(pc.coalesce(events["launch_start_ns"], events[table.start_column]))
+    return _times(events[table.start_column])
 
 
 def _times(column: pa.Array | pa.ChunkedArray) -> Times:
-    return np.asarray(column.fill_null(LATEST), np.int64)
-
-
-def _launch_times(work: pa.Table | pa.RecordBatch) -> Times:
-    return _times(pc.coalesce(work["launch_start_ns"], work["start_ns"]))
-
-
-def _meeting(conditions: list[_Spans], starts: Times, ends: Times) -> NDArray[np.bool_]:
-    return np.asarray(np.all([spans.meet(starts, ends) for spans in conditions], axis=0))
-
-
-def _take_kernels(kernels: pa.Table, conditions: list[_Spans], selection: Selection) -> NDArray[np.bool_]:
-    """Which kernels stay. Adds the span of their launches to `conditions`, for the other events."""
-    launched = _launch_times(kernels)
-    candidates = np.flatnonzero(_meeting(conditions, launched, launched))
-    in_order = candidates[np.lexsort((_times(kernels["start_ns"])[candidates], launched[candidates]))]
-    chosen = in_order[selection.skip_kernels :][: selection.take_kernels]
-    if selection.skip_kernels:
-        conditions.append(_Spans.of(launched[chosen[:1]], [LATEST] * len(chosen[:1])))
-    if len(chosen) == selection.take_kernels:
-        conditions.append(_Spans.of([EARLIEST], launched[chosen[-1:]]))
-    taken = np.zeros(len(launched), bool)
-    taken[chosen] = True
-    return taken
-
-
-def _rewrite(path: Path, table: str, conditions: list[_Spans], taken: NDArray[np.bool_] | None) -> None:
-    partial = path.with_suffix(".partial")
-    with read_parquet(path) as source, open_parquet(partial, source.schema_arrow) as target:
-        for batch in source.iter_batches(BATCH_ROWS):
-            if taken is not None:
-                keep, taken = taken[: len(batch)], taken[len(batch) :]
-            else:
-                starts = _launch_times(batch) if table in WORK_TABLES else _times(batch["start_ns"])
-                keep = _meeting(conditions, starts, _times(batch["end_ns"]) if table == "ranges" else starts)
-            if keep.any():
-                target.write_batch(batch.filter(keep))
-    partial.replace(path)
+    """An unknown time counts as later than all others."""
+    return np.asarray(column.fill_null(_LATEST_NS), np.int64)

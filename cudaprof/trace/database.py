@@ -19,6 +19,11 @@ _THREAD_BYTES = 128 << 20
 _SPILL_FOLDER = "duckdb-spill"
 
 
+def quoted(text: str) -> str:
+    """Returns the text as a string literal of SQL."""
+    return "'" + text.replace("'", "''") + "'"
+
+
 def is_out_of_memory(error: Exception) -> bool:
     """This goes by the words of DuckDB's error, since a result that is streamed through Arrow keeps only those."""
     message = str(error)

@@ -1,4 +1,4 @@
-"""Links GPU work to the API call that launched it, once, while a process's tables are written."""
+"""Links events to the API call that launched them, once, while a process's tables are written."""
 
 from typing import Any
 
@@ -6,50 +6,68 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-_KEPT = ("correlation", "start_ns", "end_ns", "thread")
+from cudaprof.trace.arrays import Integers, Mask
+from cudaprof.trace.declaration import LAUNCH_END, LAUNCH_START, LAUNCH_THREAD
+from cudaprof.trace.schema import FIRST_OF_LAUNCH
+
+_CALL_COLUMNS = {"correlation": np.uint32, "start_ns": np.int64, "end_ns": np.int64, "thread": np.uint32}
+# Each field of a launched event, with the column of the call that fills it.
+_LINKED_COLUMNS = {LAUNCH_START.name: "start_ns", LAUNCH_END.name: "end_ns", LAUNCH_THREAD.name: "thread"}
+_NO_CORRELATION = 0
 
 
 class Launches:
-    """Takes all calls of one process, and then links its work."""
+    """Takes all API calls of one process, and then links what they launched."""
 
     def __init__(self) -> None:
-        self._calls: dict[str, NDArray[Any]] = {
-            key: np.zeros(0, np.int64 if key.endswith("_ns") else np.uint32) for key in _KEPT
-        }
-        self._claimed: NDArray[np.bool_] | None = None
+        self._calls: dict[str, NDArray[Any]] = {name: np.zeros(0, kind) for name, kind in _CALL_COLUMNS.items()}
+        # For each call, whether some work has been charged with its time. None until linking begins.
+        self._is_charged: Mask | None = None
 
     def add(self, calls: pa.RecordBatch) -> None:
-        assert self._claimed is None, "calls must be written before GPU work"
-        calls = calls.select(_KEPT).drop_null()
-        for key, values in self._calls.items():
+        assert self._is_charged is None, "calls must be written before what they launch"
+        calls = calls.select(list(_CALL_COLUMNS)).drop_null()
+        for name, values in self._calls.items():
             filled = len(values)
-            values.resize(filled + len(calls), refcheck=False)  # In place, so that millions are never held twice.
-            values[filled:] = calls[key].to_numpy()
+            # In place, so that millions are never held twice.
+            values.resize(filled + len(calls), refcheck=False)
+            values[filled:] = calls[name].to_numpy()
 
-    def link(self, correlation: pa.Array) -> dict[str, pa.Array]:
-        if self._claimed is None:
-            self._claimed = self._index()
-        calls = self._calls
-        if not len(self._claimed):
+    def link(self, correlations: pa.Array, is_work: bool) -> dict[str, pa.Array]:
+        """Returns the launch fields of events with these correlations. They are null where no call matches."""
+        if self._is_charged is None:
+            self._sort_calls()
+            self._is_charged = np.zeros(len(self._calls["correlation"]), bool)
+        known = self._calls["correlation"]
+        if not len(known):
             return {}
-        wanted = correlation.fill_null(0).to_numpy().astype(np.uint32)
-        at = np.minimum(np.searchsorted(calls["correlation"], wanted), len(self._claimed) - 1)
-        found = (calls["correlation"][at] == wanted) & (wanted != 0)
 
-        # One call can launch a whole graph. Only its first piece of work is charged with the call's time.
-        unclaimed = np.flatnonzero(found & ~self._claimed[at])
-        first = np.zeros(len(at), bool)
-        first[unclaimed[np.unique(at[unclaimed], return_index=True)[1]]] = True
-        self._claimed[at[first]] = True
+        wanted = correlations.fill_null(_NO_CORRELATION).to_numpy().astype(np.uint32)
+        calls = np.minimum(np.searchsorted(known, wanted), len(known) - 1)
+        has_call = (known[calls] == wanted) & (wanted != _NO_CORRELATION)
 
-        linked = {f"launch_{key}": calls[key][at] for key in _KEPT[1:]} | {"first_of_launch": first}
-        return {key: pa.array(values, mask=~found) for key, values in linked.items()}
+        linked = {field: self._calls[column][calls] for field, column in _LINKED_COLUMNS.items()}
+        if is_work:
+            linked[FIRST_OF_LAUNCH.name] = _charge_first(calls, has_call, self._is_charged)
+        return {field: pa.array(values, mask=~has_call) for field, values in linked.items()}
 
-    def _index(self) -> NDArray[np.bool_]:
-        calls = self._calls
-        if np.any(calls["correlation"][1:] <= calls["correlation"][:-1]):
-            # A runtime call shares its id with driver calls inside it; the outermost, which starts first, counts.
-            order = np.lexsort((calls["start_ns"], calls["correlation"]))
-            for key in _KEPT:
-                calls[key] = calls[key][order]
-        return np.zeros(len(calls["correlation"]), bool)
+    def _sort_calls(self) -> None:
+        correlations = self._calls["correlation"]
+        if np.any(correlations[1:] <= correlations[:-1]):
+            # A runtime call shares its id with driver calls inside it. The outermost, which starts first, counts.
+            order = np.lexsort((self._calls["start_ns"], correlations))
+            for name in _CALL_COLUMNS:
+                self._calls[name] = self._calls[name][order]
+
+
+def _charge_first(calls: Integers, has_call: Mask, is_charged: Mask) -> Mask:
+    """Tells which pieces of work are the first of their call, and notes those calls in `is_charged`.
+
+    One call can launch a whole graph, and only its first piece of work is charged with the call's time.
+    """
+    candidates = np.flatnonzero(has_call & ~is_charged[calls])
+    _, firsts = np.unique(calls[candidates], return_index=True)
+    is_first = np.zeros(len(calls), bool)
+    is_first[candidates[firsts]] = True
+    is_charged[calls[is_first]] = True
+    return is_first

@@ -3,33 +3,40 @@
 import threading
 from collections.abc import Callable, Hashable
 from functools import wraps
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import Any, Protocol, TypeVar, cast
 
-if TYPE_CHECKING:
-    from cudaprof.trace.trace import Trace
-
-T = TypeVar("T")
-F = TypeVar("F", bound=Callable[..., Any])
+Result = TypeVar("Result")
+Analysis = TypeVar("Analysis", bound=Callable[..., Any])
 
 
 class SharedResults:
+    """Works each result out once, whichever threads ask for it."""
+
     def __init__(self) -> None:
         self._locks: dict[Hashable, threading.Lock] = {}
         self._results: dict[Hashable, Any] = {}
 
-    def recall(self, key: Hashable, work_out: Callable[[], T]) -> T:
-        """A thread that comes second waits for the first, and takes over if that one is cancelled."""
+    def recall(self, key: Hashable, work_out: Callable[[], Result]) -> Result:
+        """Returns the result for this key, and calls `work_out` if there is none yet.
+
+        A thread that comes second waits for the first, and takes over if that one is cancelled.
+        """
         with self._locks.setdefault(key, threading.Lock()):
             if key not in self._results:
                 self._results[key] = work_out()
-            return cast(T, self._results[key])
+            return cast(Result, self._results[key])
 
 
-def remembered(function: F) -> F:
-    """For `function(trace, *arguments, progress)`. Its result lives as long as the trace."""
+class _HasResults(Protocol):
+    results: SharedResults
 
-    @wraps(function)
-    def recall(trace: "Trace", *arguments: Any) -> Any:
-        return trace.results.recall((function, *arguments[:-1]), lambda: function(trace, *arguments))
 
-    return cast(F, recall)
+def remembered(analysis: Analysis) -> Analysis:
+    """Keeps the result of `analysis(trace, *arguments, progress)` for as long as the trace lives."""
+
+    @wraps(analysis)
+    def recall(trace: _HasResults, *arguments: Any) -> Any:
+        without_progress = arguments[:-1]
+        return trace.results.recall((analysis, *without_progress), lambda: analysis(trace, *arguments))
+
+    return cast(Analysis, recall)

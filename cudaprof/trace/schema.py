@@ -1,6 +1,31 @@
-"""The stored tables. docs/projects.md describes their columns."""
+"""Declares each stored table once.
 
-import pyarrow as pa
+The writer, the trace's views, the filter, the cut to a selection, users' SQL, export and the docs'
+reference all follow `STORED_TABLES`. A new table or field needs no new project format.
+"""
+
+from dataclasses import replace
+
+from cudaprof.trace.declaration import (
+    BOOL,
+    CHOICE,
+    CORRELATION,
+    DEVICE,
+    FLOAT,
+    INT32,
+    INT64,
+    LAUNCH,
+    NAME,
+    PROCESS_COLUMNS,
+    STREAM,
+    TEXT,
+    THREAD,
+    Computed,
+    Field,
+    Rows,
+    StoredTable,
+    View,
+)
 
 # In the order of CUPTI's and Nsight Systems' numbers.
 DIRECTIONS = ("unknown", "HtoD", "DtoH", "HtoA", "AtoH", "AtoA", "AtoD", "DtoA", "DtoD", "HtoH", "PtoP")
@@ -9,17 +34,8 @@ MEMORY_KINDS = ("pageable", "pinned", "device", "array", "managed", "device stat
 RANGE_STYLES = ("push/pop", "start/end", "mark", "operator", "python")
 # Ranges that a program's author opened, as opposed to those that a framework adds.
 IS_ANNOTATION = "style IN ('push/pop', 'start/end')"
-
-WORK_TABLES = ("kernels", "memcopies", "memsets")
-WORK_KINDS = ("kernel", "memcopy", "memset")
-EVENT_TABLES = (*WORK_TABLES, "api_calls", "ranges", "activities")
-# What a counter pass keeps.
-COUNTER_TABLES = ("counted", "counters")
-TIME_COLUMNS = ("start_ns", "end_ns", "launch_start_ns", "launch_end_ns")
-# What a launch call says of a kernel's size.
-CONFIGURATION = (*(f"{extent}_{axis}" for extent in ("grid", "block") for axis in "xyz"), "dynamic_shared_bytes")
-# What tells compiled variants apart that share a name, as Triton's do.
-VARIANT = ("registers", "static_shared_bytes")
+# Some sources tell only the sum of a kernel's static and dynamic shared memory.
+SHARED_BYTES = "coalesce(static_shared_bytes + dynamic_shared_bytes, shared_bytes)"
 
 # A draw's pipeline statistics, with RenderDoc's names for them.
 STATISTICS = {
@@ -33,131 +49,355 @@ STATISTICS = {
     "compute_invocations": "CSInvocations",
 }
 
-_CHOICE = pa.dictionary(pa.int8(), pa.string())
-_EVENT = [("process_id", pa.int64()), ("start_ns", pa.int64()), ("end_ns", pa.int64())]
-_WORK = [
-    *_EVENT,
-    ("device", pa.int32()),
-    ("context", pa.int64()),
-    ("stream", pa.int64()),
-    ("graph", pa.int64()),
-    ("correlation", pa.int64()),
-    ("launch_start_ns", pa.int64()),
-    ("launch_end_ns", pa.int64()),
-    ("launch_thread", pa.int64()),
-    ("first_of_launch", pa.bool_()),
-]
+# Fields that several tables share.
 
-SCHEMAS = {
-    "kernels": pa.schema(
-        [
-            *_WORK,
-            ("name_id", pa.int64()),
-            *[(f"{extent}_{axis}", pa.int32()) for extent in ("grid", "block") for axis in "xyz"],
-            ("registers", pa.int32()),
-            ("static_shared_bytes", pa.int32()),
-            ("dynamic_shared_bytes", pa.int32()),
-            ("local_bytes", pa.int32()),
-        ]
+_GRID = tuple(Field(f"grid_{axis}", INT32, "The blocks of the grid along this axis.") for axis in "xyz")
+_BLOCK = tuple(Field(f"block_{axis}", INT32, "The threads of a block along this axis.") for axis in "xyz")
+_REGISTERS = Field("registers", INT32, "The registers of each thread.")
+_STATIC_SHARED = Field("static_shared_bytes", INT32, "The shared memory that the kernel declares.")
+_DYNAMIC_SHARED = Field("dynamic_shared_bytes", INT32, "The shared memory that the launch asks for.")
+_COUNTER_SET = Field("counter_set", INT64, "The id that joins a launch to its values in `counters`.")
+_BYTES = Field("bytes", INT64, "How much was copied or set.")
+_DIRECTION = Field("direction", CHOICE, "Where a copy goes, such as HtoD. A migration's begins with UM_.")
+_TARGET_MEMORY = Field("target_memory", CHOICE, "The kind of memory that was written, such as device.")
+_IDENTITY = Field("identity", TEXT, "The GPU's UUID, or else a text that tells it from the session's others.")
+_COPY_NAME = "'memcpy ' || coalesce(direction, 'unknown')"
+
+# What a launch call says of a kernel's size.
+CONFIGURATION = tuple(field.name for field in (*_GRID, *_BLOCK, _DYNAMIC_SHARED))
+# What tells compiled variants apart that share a name, as Triton's do.
+VARIANT = (_REGISTERS.name, _STATIC_SHARED.name)
+
+# GPU work.
+
+FIRST_OF_LAUNCH = Field("first_of_launch", BOOL, "Whether it is charged with the time of its launch call.")
+_WORK_FIELDS = (
+    DEVICE,
+    Field("context", INT64, "The id of the CUDA context."),
+    STREAM,
+    Field("graph", INT64, "The id of the CUDA graph that it is a node of."),
+    *LAUNCH,
+    FIRST_OF_LAUNCH,
+    Field("operator_id", INT64, "The framework's operator that launched it.", is_optional=True, shown_as="operator"),
+    Field("stated_call_ns", INT64, "The call time that a file without API calls states.", is_optional=True),
+    Field("stated_cpu_ns", INT64, "The CPU time that a file without API calls states.", is_optional=True),
+)
+_WORK_TIMES = (
+    Computed("gpu_ns", "end_ns - start_ns", "How long it ran on the GPU."),
+    Computed(
+        "call_ns",
+        """CASE first_of_launch WHEN true THEN launch_end_ns - launch_start_ns
+                                WHEN false THEN 0 ELSE stated_call_ns END""",
+        "How long its launch call took. Of a graph's nodes, only the first has this time.",
     ),
-    "memcopies": pa.schema(
-        [*_WORK, ("bytes", pa.int64()), ("direction", _CHOICE), ("source_memory", _CHOICE), ("target_memory", _CHOICE)]
+    Computed(
+        "cpu_ns",
+        """coalesce(stated_cpu_ns, CASE WHEN end_ns IS NOT NULL
+                    THEN call_ns + greatest(0, end_ns - greatest(start_ns, launch_end_ns)) END)""",
+        "What the host would have spent had it waited: the launch call, and the GPU time after it returned.",
     ),
-    "memsets": pa.schema([*_WORK, ("bytes", pa.int64()), ("target_memory", _CHOICE)]),
-    "api_calls": pa.schema(
-        [*_EVENT, ("name_id", pa.int64()), ("thread", pa.int64()), ("correlation", pa.int64()), ("result", pa.int64())]
+)
+_WORK_COLUMNS = (
+    *("name", "start_ns", "end_ns", "gpu_ns", "cpu_ns", "call_ns"),
+    *("device", "context", "stream", "graph"),
+    *(field.name for field in LAUNCH),
+    "operator",
+    *PROCESS_COLUMNS,
+)
+_SHARED_EXPLANATION = "Static and dynamic shared memory together."
+_MANGLED = Field("mangled", TEXT, "A C++ kernel's symbol.")
+
+KERNELS = StoredTable(
+    "kernels",
+    "kernel, or graph launch that was traced as a whole",
+    Rows.INTERVALS,
+    fields=(
+        *_WORK_FIELDS,
+        NAME,
+        *_GRID,
+        *_BLOCK,
+        _REGISTERS,
+        _STATIC_SHARED,
+        _DYNAMIC_SHARED,
+        Field("local_bytes", INT32, "The local memory of each thread."),
+        Field("shared_bytes", INT32, _SHARED_EXPLANATION, is_optional=True),
+        Field("stated_occupancy", FLOAT, "The occupancy that a file states, in percent.", is_optional=True),
+        replace(_COUNTER_SET, is_optional=True),
+        Field(
+            "communicator",
+            INT64,
+            "The group of ranks that an NCCL collective ran in: the same number on all of them, and on no others.",
+            is_optional=True,
+        ),
+        Field("barriers", INT32, "The barriers that a block uses.", is_optional=True),
     ),
-    "ranges": pa.schema(
-        [*_EVENT, ("name_id", pa.int64()), ("domain_id", pa.int64()), ("thread", pa.int64()), ("style", _CHOICE)]
+    work_kind="kernel",
+    computed=_WORK_TIMES,
+    views=(
+        View(
+            "kernels",
+            "kernel",
+            columns=(
+                *_WORK_COLUMNS,
+                *(field.name for field in (*_GRID, *_BLOCK)),
+                *("registers", "static_shared_bytes", "dynamic_shared_bytes"),
+                Computed("shared_bytes", SHARED_BYTES, _SHARED_EXPLANATION),
+                *("local_bytes", "barriers", "counter_set", "communicator"),
+                Computed(_MANGLED.name, "names.mangled", _MANGLED.explanation),
+            ),
+            name_kind="kernel",
+            exports_counters=True,
+        ),
+        View("graphs", "graph launch that was traced as a whole", _WORK_COLUMNS, name_kind="graph"),
     ),
-    "activities": pa.schema(
-        [
-            *_EVENT,
-            ("name_id", pa.int64()),
-            ("api", _CHOICE),
-            ("role", _CHOICE),
-            ("thread", pa.int64()),
-            ("unit", pa.int32()),
-        ]
+)
+
+MEMCOPIES = StoredTable(
+    "memcopies",
+    "copy or migration",
+    Rows.INTERVALS,
+    fields=(
+        *_WORK_FIELDS,
+        _BYTES,
+        _DIRECTION,
+        Field("source_memory", CHOICE, "The kind of memory that was read, such as pageable or pinned."),
+        _TARGET_MEMORY,
     ),
-    "totals": pa.schema(
-        [
-            ("process_id", pa.int64()),
-            ("kind", pa.string()),
-            ("name_id", pa.int64()),
-            ("direction", _CHOICE),
-            *[(key, pa.int64()) for key in ("calls", "total_ns", "min_ns", "max_ns", "total_bytes", "counter_set")],
-        ]
+    name_sql=_COPY_NAME,
+    work_kind="memcopy",
+    computed=_WORK_TIMES,
+    views=(
+        View(
+            "memcopies",
+            "copy or migration",
+            (*_WORK_COLUMNS, "bytes", "direction", "source_memory", "target_memory"),
+        ),
     ),
-    "counters": pa.schema(
-        [("counter_set", pa.int64()), ("counter", pa.string()), ("unit", pa.string()), ("value", pa.float64())]
+)
+
+MEMSETS = StoredTable(
+    "memsets",
+    "memset",
+    Rows.INTERVALS,
+    fields=(*_WORK_FIELDS, _BYTES, _TARGET_MEMORY),
+    name_sql="'memset'",
+    work_kind="memset",
+    computed=_WORK_TIMES,
+    views=(View("memsets", "memset", (*_WORK_COLUMNS, "bytes", "target_memory")),),
+)
+
+# Events on the host.
+
+_HOST_COLUMNS = ("name", "start_ns", "end_ns", "duration_ns", "thread", *PROCESS_COLUMNS)
+
+API_CALLS = StoredTable(
+    "api_calls",
+    "CUDA call",
+    Rows.INTERVALS,
+    fields=(NAME, THREAD, CORRELATION, Field("result", INT64, "The error code that the call returned, or 0.")),
+    views=(View("api_calls", "CUDA call", (*_HOST_COLUMNS, "correlation", "result")),),
+)
+
+RANGES = StoredTable(
+    "ranges",
+    "range or mark",
+    Rows.RANGES,
+    fields=(
+        NAME,
+        Field("domain_id", INT64, "Its NVTX domain.", shown_as="domain"),
+        THREAD,
+        Field("style", CHOICE, f"One of: {', '.join(RANGE_STYLES)}."),
     ),
-    "counted": pa.schema(
-        [
-            *[(key, pa.int64()) for key in ("process_id", "counter_set", "name_id")],
-            ("identity", pa.string()),
-            *[(key, pa.int32()) for key in CONFIGURATION],
-        ]
+    obeys_name_filter=False,
+    views=(View("ranges", "range or mark", (*_HOST_COLUMNS, "style", "domain")),),
+)
+
+ACTIVITIES = StoredTable(
+    "activities",
+    "other event of Nsight Systems",
+    Rows.INTERVALS,
+    fields=(
+        NAME,
+        Field("api", CHOICE, "The library or the part of the system that it belongs to."),
+        Field("role", CHOICE, "One of: call, marker, workload, gpu marker, running."),
+        THREAD,
+        Field("unit", INT32, "The core or GPU that it ran on."),
     ),
-    "draws": pa.schema(
-        [
-            *[
-                (key, pa.int64())
-                for key in ("process_id", "place", "parent", "event", "name_id", "vertices", "instances")
-            ],
-            *[(key, pa.string()) for key in ("kind", "label", "state_text")],
-            *[
-                (key, pa.int64())
-                for key in ("state", "gpu_ns", "least_ns", "most_ns", "spread_ns", "replays", *STATISTICS)
-            ],
-            ("is_meaningful", pa.bool_()),
-        ]
+    obeys_name_filter=False,
+    views=(View("activities", "other event of Nsight Systems", (*_HOST_COLUMNS, "api", "role", "unit")),),
+)
+
+# Counters, and sources without single events.
+
+COUNTERS = StoredTable(
+    "counters",
+    "value of a counter",
+    Rows.FACTS,
+    fields=(
+        _COUNTER_SET,
+        Field("counter", TEXT, "The name of the counter or metric."),
+        Field("unit", TEXT, "The unit of its value."),
+        Field("value", FLOAT, "Its value for that launch."),
+        Field("of_set", BOOL, "Whether it was recorded only for other columns to be worked out.", is_optional=True),
     ),
-    "names": pa.schema(
-        [("name_id", pa.int64()), ("kind", pa.string()), ("name", pa.string()), ("mangled", pa.string())]
+    has_process=False,
+    is_of_counter_pass=True,
+    views=(View("counters", "value of a counter", ("counter_set", "counter", "unit", "value")),),
+)
+
+COUNTED = StoredTable(
+    "counted",
+    "launch of the counter pass",
+    Rows.FACTS,
+    fields=(
+        _COUNTER_SET,
+        NAME,
+        _IDENTITY,
+        *_GRID,
+        *_BLOCK,
+        _DYNAMIC_SHARED,
+        replace(_REGISTERS, is_optional=True),
+        replace(_STATIC_SHARED, is_optional=True),
     ),
-    "devices": pa.schema(
-        [
-            ("process_id", pa.int64()),
-            ("ordinal", pa.int32()),
-            ("number", pa.int32()),
-            ("identity", pa.string()),
-            ("name", pa.string()),
-            ("major", pa.int32()),
-            ("minor", pa.int32()),
-            ("multiprocessors", pa.int32()),
-            ("memory_bytes", pa.int64()),
-        ]
+    facts_sql="""SELECT launch.* EXCLUDE (process_id, identity), device
+                 FROM {stored} launch LEFT JOIN devices USING (identity)""",
+    is_of_counter_pass=True,
+    views=(
+        View(
+            "counted",
+            "launch of the counter pass",
+            ("name", "device", *CONFIGURATION, *VARIANT, "counter_set"),
+            exports_counters=True,
+        ),
     ),
-    "processes": pa.schema(
-        [
-            ("process_id", pa.int64()),
-            ("host", pa.string()),
-            ("pid", pa.int64()),
-            ("program", pa.string()),
-            ("rank", pa.int32()),
-            ("origin_ns", pa.int64()),
-        ]
+)
+
+TOTALS = StoredTable(
+    "totals",
+    "row of a file that has no single calls",
+    Rows.TOTALS,
+    fields=(
+        Field("kind", TEXT, "One of: kernel, memcopy, memset, api."),
+        NAME,
+        _DIRECTION,
+        Field("calls", INT64, "How many calls the row sums up."),
+        Field("total_ns", INT64, "The time of all those calls."),
+        Field("min_ns", INT64, "The time of the shortest."),
+        Field("max_ns", INT64, "The time of the longest."),
+        Field("total_bytes", INT64, "How much they copied or set."),
+        _COUNTER_SET,
     ),
+    name_sql=f"CASE kind WHEN 'memcopy' THEN {_COPY_NAME} WHEN 'memset' THEN 'memset' END",
+    views=(
+        View(
+            "totals",
+            "row of a file that has no single calls",
+            columns=(
+                *("name", "kind", "calls", "total_ns", "min_ns", "max_ns", "total_bytes", "counter_set"),
+                *PROCESS_COLUMNS,
+            ),
+            exports_counters=True,
+        ),
+    ),
+)
+
+# Graphics frames.
+
+_DRAW_FIELDS = (
+    Field("place", INT64, "Its position in the frame, from 0."),
+    Field("parent", INT64, "The `place` of the marker around it, or -1."),
+    Field("event", INT64, "RenderDoc's number for it."),
+    Field("vertices", INT64, "The vertices or indices that it draws."),
+    Field("instances", INT64, "The instances that it draws."),
+    Field("kind", TEXT, "What it is, such as draw, dispatch or marker."),
+    Field("label", TEXT, "Its name without the markers around it."),
+    Field("state_text", TEXT, "A description of its pipeline state."),
+    Field("state", INT64, "The number that draws with the same pipeline state share."),
+    Field("gpu_ns", INT64, "The median of its GPU times in the replays."),
+    Field("least_ns", INT64, "The shortest of those times."),
+    Field("most_ns", INT64, "The longest of those times."),
+    Field("spread_ns", INT64, "How much those times vary."),
+    Field("replays", INT64, "How often the frame was replayed."),
+    *(Field(key, INT64, "A pipeline statistic.") for key in STATISTICS),
+    Field("is_meaningful", BOOL, "False if a software driver replayed the frame."),
+)
+
+DRAWS = StoredTable(
+    "draws",
+    "event or marker of a graphics frame",
+    Rows.FACTS,
+    fields=(NAME, *_DRAW_FIELDS),
+    views=(View("draws", "event or marker of a graphics frame", (*(field.name for field in _DRAW_FIELDS), "name")),),
+)
+
+# What the events refer to.
+
+NAMES = StoredTable(
+    "names",
+    "name that the events use",
+    Rows.FACTS,
+    fields=(
+        Field("name_id", INT64, "The id by which other tables refer to it."),
+        Field("kind", TEXT, "What it names. A row of `kernels` with a name of kind graph is a whole graph launch."),
+        Field("name", TEXT, "Its text."),
+        _MANGLED,
+    ),
+    has_process=False,
+    facts_sql="SELECT DISTINCT ON (name_id) * FROM {stored}",
+    views=(),
+)
+
+DEVICES = StoredTable(
+    "devices",
+    "GPU that the process saw",
+    Rows.FACTS,
+    fields=(
+        Field("ordinal", INT32, "The process's own number for it, which a stored `device` refers to."),
+        Field("number", INT32, "The number that it should have in the session."),
+        _IDENTITY,
+        Field("name", TEXT, "Its model."),
+        Field("major", INT32, "A part of its compute capability."),
+        Field("minor", INT32, "A part of its compute capability."),
+        Field("multiprocessors", INT32, "How many multiprocessors it has."),
+        Field("memory_bytes", INT64, "How much memory it has."),
+    ),
+    views=(View("devices", "GPU", ("device", "name", "major", "minor", "multiprocessors", "memory_bytes")),),
+)
+
+PROCESSES = StoredTable(
+    "processes",
+    "process",
+    Rows.FACTS,
+    fields=(
+        Field("host", TEXT, "The machine that it ran on."),
+        Field("pid", INT64, "The system's id for the process."),
+        Field("program", TEXT, "The name of its program."),
+        Field("rank", INT32, "The process's rank in its job."),
+        Field("origin_ns", INT64, "What its stored times count from; since 1970 where the source says."),
+        Field("has_clock", BOOL, "False if the source has only durations. Work is then end to end.", is_optional=True),
+    ),
+    views=(View("processes", "process", (*PROCESS_COLUMNS, "program", "host")),),
+)
+
+STORED_TABLES = {
+    table.name: table
+    for table in (
+        KERNELS,
+        MEMCOPIES,
+        MEMSETS,
+        API_CALLS,
+        RANGES,
+        ACTIVITIES,
+        COUNTERS,
+        COUNTED,
+        TOTALS,
+        DRAWS,
+        NAMES,
+        DEVICES,
+        PROCESSES,
+    )
 }
 
-# Only some sources have these. They are stored where they do, and read as null elsewhere.
-_OF_WORK = [("operator_id", pa.int64()), ("stated_call_ns", pa.int64()), ("stated_cpu_ns", pa.int64())]
-EXTRAS = {
-    "kernels": pa.schema(
-        [
-            *_OF_WORK,
-            ("shared_bytes", pa.int32()),
-            ("stated_occupancy", pa.float64()),
-            ("counter_set", pa.int64()),
-            # The group of ranks that a collective ran in. It is the same number on all of them, and on no others.
-            ("communicator", pa.int64()),
-            ("barriers", pa.int32()),
-        ]
-    ),
-    "memcopies": pa.schema(_OF_WORK),
-    "memsets": pa.schema(_OF_WORK),
-    "counters": pa.schema([("of_set", pa.bool_())]),
-    "counted": pa.schema([(key, pa.int32()) for key in VARIANT]),
-    "processes": pa.schema([("has_clock", pa.bool_())]),
-}
+WORK_TABLES = tuple(name for name, table in STORED_TABLES.items() if table.work_kind)
+EVENT_TABLES = tuple(name for name, table in STORED_TABLES.items() if table.has_times)
+COUNTER_TABLES = tuple(name for name, table in STORED_TABLES.items() if table.is_of_counter_pass)

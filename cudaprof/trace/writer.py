@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -15,42 +15,61 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from cudaprof.hardware.gpu import Gpu
+from cudaprof.trace.declaration import CORRELATION, DEVICE, PROCESS_ID, StoredTable
 from cudaprof.trace.launches import Launches
 from cudaprof.trace.manifest import StoredProcess
 from cudaprof.trace.names import demangle
-from cudaprof.trace.schema import EXTRAS, SCHEMAS, TIME_COLUMNS, WORK_TABLES
+from cudaprof.trace.schema import API_CALLS, DEVICES, NAMES, PROCESSES, STORED_TABLES
 
 BATCH_ROWS = 1 << 18
+_MOST_HOST_CHARACTERS = 64
+# As in cudaLaunchKernel_v7000.
+_API_VERSION_SUFFIX = re.compile(r"_v\d{4,5}$")
+# Readers work with these, and leave them among the columns that they hand over.
+_WORKING_COLUMNS = {
+    *("class", "global_id", "owner", "text", "text_id", "call", "end_call", "since"),
+    *("graph_node", "spelled", "symbol", "domain"),
+    *(name for table in STORED_TABLES.values() for name in table.field_names),
+}
+
+
+class UnknownColumn(LookupError):
+    """A mistake in a reader. It is no ValueError, since readers blame those on the file."""
 
 
 @dataclass(frozen=True)
 class Process:
-    """Event times count from `origin_ns`, which is since 1970 where the source says.
-
-    Without `has_clock`, the source has durations alone, and its work is stored end to end. Files of two hosts may
-    tell their processes apart by nothing but `part`.
-    """
+    """A process whose events are to be written."""
 
     host: str | None
     pid: int | None
     start_ns: int
+    # Event times count from here. It is since 1970 where the source says.
     origin_ns: int
     program: str | None = None
     rank: int | None = None
+    # Without a clock, the source has durations alone, and its work is stored end to end.
     has_clock: bool = True
+    # Files of two hosts may tell their processes apart by nothing else.
     part: int = 0
 
     @property
     def key(self) -> str:
-        host = re.sub(r"[^A-Za-z0-9]", "_", self.host or "host")[:64]
-        return f"{host}-{self.pid or 0}-{self.start_ns}" + f"-{self.part}" * bool(self.part)
+        """What its files are called."""
+        host = re.sub(r"[^A-Za-z0-9]", "_", self.host or "host")[:_MOST_HOST_CHARACTERS]
+        key = f"{host}-{self.pid or 0}-{self.start_ns}"
+        if self.part:
+            key += f"-{self.part}"
+        return key
 
 
 @dataclass(frozen=True)
 class Device:
-    """`ordinal` is the process's own number for it, and `number` the one it should have in the session."""
+    """A GPU, as one process sees it."""
 
+    # The process's own number for it.
     ordinal: int | None
+    # The number that it should have in the session.
     number: int
     identity: str
     name: str | None = None
@@ -69,29 +88,35 @@ class Device:
             "total_memory": self.memory_bytes,
             **self.further_attributes,
         }
-        return Gpu(self.identity, self.name, {key: value for key, value in known.items() if isinstance(value, int)})
+        attributes = {key: value for key, value in known.items() if isinstance(value, int)}
+        return Gpu(self.identity, self.name, attributes)
 
 
 def hash64(text: str) -> int:
-    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), "little", signed=True)
+    """Returns an id for the text that is the same in every process."""
+    digest = hashlib.blake2b(text.encode(), digest_size=8).digest()
+    return int.from_bytes(digest, "little", signed=True)
 
 
 def choices(codes: NDArray[Any], labels: Sequence[str]) -> pa.DictionaryArray:
-    """A text column from a source's numbers. Numbers without a label become null."""
+    """Makes a text column from a source's numbers. Numbers without a label become null."""
     unknown = (codes < 0) | (codes >= len(labels))
     return pa.DictionaryArray.from_arrays(pa.array(codes.astype(np.int8), mask=unknown), labels)
 
 
 @contextmanager
 def read_parquet(path: Path) -> Iterator[pq.ParquetFile]:
-    """Arrow is given the path as bytes, since as text it takes only UTF-8."""
+    """Opens a stored table. Arrow is given the path as bytes, since as text it takes only UTF-8."""
     with pa.OSFile(os.fsencode(path)) as source, pq.ParquetFile(source) as file:
         yield file
 
 
 @contextmanager
-def open_parquet(path: Path, schema: pa.Schema) -> Iterator[pq.ParquetWriter]:
-    rising = [key for key in schema.names if key in (*TIME_COLUMNS, "correlation")]
+def open_parquet(path: Path, table: StoredTable, schema: pa.Schema) -> Iterator[pq.ParquetWriter]:
+    """Opens a file for writing these columns of the table."""
+    # Times and correlations mostly rise, so their differences pack far better than they do.
+    can_rise = {CORRELATION.name} | {declared.name for declared in table.all_fields if declared.is_time}
+    rising = [name for name in schema.names if name in can_rise]
     path.parent.mkdir(parents=True, exist_ok=True)
     with (
         pa.OSFile(os.fsencode(path), "wb") as sink,
@@ -99,7 +124,7 @@ def open_parquet(path: Path, schema: pa.Schema) -> Iterator[pq.ParquetWriter]:
             sink,
             schema,
             compression="zstd",
-            use_dictionary=[key for key in schema.names if key not in rising],
+            use_dictionary=[name for name in schema.names if name not in rising],
             column_encoding=dict.fromkeys(rising, "DELTA_BINARY_PACKED"),
             write_statistics=rising,
         ) as writer,
@@ -107,17 +132,66 @@ def open_parquet(path: Path, schema: pa.Schema) -> Iterator[pq.ParquetWriter]:
         yield writer
 
 
+class _TableFile:
+    """One table of one process, open for writing. It has the optional fields that any batch has."""
+
+    def __init__(self, path: Path, table: StoredTable, given: Collection[str]) -> None:
+        self._path = path
+        self._table = table
+        self._resources = ExitStack()
+        self._open(given)
+
+    def write(self, arrays: Mapping[str, pa.Array], row_count: int) -> pa.RecordBatch:
+        """Returns the batch as it was written: in the declared types, and with nulls for what is left out."""
+        if not set(arrays) <= set(self._writer.schema.names):
+            self._widen(arrays)
+        columns = []
+        for column in self._writer.schema:
+            if column.name in arrays:
+                columns.append(arrays[column.name].cast(column.type))
+            else:
+                columns.append(pa.nulls(row_count, column.type))
+        batch = pa.record_batch(columns, self._writer.schema)
+        self._writer.write_batch(batch)
+        return batch
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def _open(self, given: Collection[str]) -> None:
+        fields = [field for field in self._table.all_fields if not field.is_optional or field.name in given]
+        schema = pa.schema([(field.name, field.type) for field in fields])
+        self._writer = self._resources.enter_context(open_parquet(self._path, self._table, schema))
+
+    def _widen(self, given: Collection[str]) -> None:
+        """Writes the file again with further columns, since Parquet fixes them before the first row."""
+        self.close()
+        narrow = self._path.replace(self._path.with_suffix(".partial"))
+        self._open({*self._writer.schema.names, *given})
+        with read_parquet(narrow) as file:
+            for batch in file.iter_batches(BATCH_ROWS):
+                self.write(dict(zip(batch.schema.names, batch.columns, strict=True)), len(batch))
+        narrow.unlink()
+
+
+@dataclass(frozen=True, slots=True)
+class _Name:
+    kind: str
+    text: str
+    mangled: str | None = None
+
+
 class ProcessWriter:
-    """Give it the API calls before any GPU work, then call `finish`."""
+    """Writes the tables of one process. Give it the API calls before what they launch, then call `finish`."""
 
     def __init__(self, folder: Path, process: Process, devices: Sequence[Device]) -> None:
         self._folder = folder
         self._process = process
-        self._id = hash64(process.key)
+        self._process_id = hash64(process.key)
         self._devices = list(devices)
-        self._names: dict[int, tuple[str, str, str | None]] = {}
+        self._names: dict[int, _Name] = {}
         self._launches = Launches()
-        self._files: dict[str, pq.ParquetWriter] = {}
+        self._files: dict[str, _TableFile] = {}
         self._open_files = ExitStack()
 
     def __enter__(self) -> Self:
@@ -127,65 +201,110 @@ class ProcessWriter:
         self._open_files.close()
 
     def kernel_name(self, symbol: str, spelled: str | None = None) -> int:
-        """`spelled` is the source's own demangling, for symbols that ours cannot read."""
+        """Returns a kernel's `name_id`. `spelled` is the source's demangling, for symbols that ours cannot read."""
         name_id = hash64(f"kernel {symbol}")
-        if name_id not in self._names:
-            mangled = symbol if symbol.startswith("_Z") else None
-            self._names[name_id] = ("kernel", (mangled and demangle(mangled)) or spelled or symbol, mangled)
+        if name_id in self._names:
+            return name_id
+        if symbol.startswith("_Z"):
+            self._names[name_id] = _Name("kernel", demangle(symbol) or spelled or symbol, mangled=symbol)
+        else:
+            self._names[name_id] = _Name("kernel", spelled or symbol)
         return name_id
 
     def api_name(self, function: str) -> int:
-        return self.name("api", re.sub(r"_v\d{4,5}$", "", function))
+        return self.name("api", _API_VERSION_SUFFIX.sub("", function))
 
     def range_name(self, text: str) -> int:
         return self.name("range", text)
 
     def name(self, kind: str, text: str) -> int:
+        """Enters a text into `names`, and returns its `name_id`."""
         name_id = hash64(f"{kind} {text}")
-        self._names[name_id] = (kind, text, None)
+        self._names[name_id] = _Name(kind, text)
         return name_id
 
     def add(self, table: str, columns: Mapping[str, Any]) -> None:
-        """Columns are NumPy or Arrow arrays. Those left out are null. A table has the extras of its first batch."""
-        rows = len(next(iter(columns.values())))
-        if not rows:
-            return
-        arrays = {key: values if isinstance(values, pa.Array) else pa.array(values) for key, values in columns.items()}
-        arrays["process_id"] = pa.repeat(self._id, rows)
-        if table in WORK_TABLES:
-            arrays |= self._launches.link(arrays.get("correlation", pa.nulls(rows, pa.int64())))
-            self._add_unlisted_devices(arrays["device"])
-        if table not in self._files:
-            schema = pa.schema([*SCHEMAS[table], *(f for f in EXTRAS.get(table, ()) if f.name in arrays)])
-            path = StoredProcess(self._process.key, ()).path(self._folder, table)
-            self._files[table] = self._open_files.enter_context(open_parquet(path, schema))
-        schema = self._files[table].schema
-        batch = pa.record_batch(
-            [arrays[f.name].cast(f.type) if f.name in arrays else pa.nulls(rows, f.type) for f in schema], schema
-        )
-        if table == "api_calls":
-            self._launches.add(batch)
-        self._files[table].write_batch(batch)
+        """Writes a batch, given as NumPy or Arrow arrays. Fields that are left out are null.
 
-    def _add_unlisted_devices(self, ordinals: pa.Array) -> None:
-        for ordinal in set(ordinals.drop_null().unique().to_pylist()) - {device.ordinal for device in self._devices}:
-            self._devices.append(Device(ordinal, ordinal, f"{self._process.host or 'device'}:{ordinal}"))
+        Raises `UnknownColumn` for a column that the table does not declare.
+        """
+        declared = STORED_TABLES[table]
+        _require_declared(declared, columns)
+        row_count = len(next(iter(columns.values())))
+        if not row_count:
+            return
+
+        arrays = {name: _as_array(values) for name, values in columns.items() if name in declared.field_names}
+        if declared.has_process:
+            arrays[PROCESS_ID.name] = pa.repeat(self._process_id, row_count)
+        if declared.has_launch and CORRELATION.name in arrays:
+            arrays |= self._launches.link(arrays[CORRELATION.name], is_work=declared.work_kind is not None)
+        if DEVICE.name in arrays:
+            self._add_unlisted_devices(arrays[DEVICE.name])
+
+        if table not in self._files:
+            path = StoredProcess(self._process.key, ()).path(self._folder, table)
+            self._files[table] = _TableFile(path, declared, arrays)
+            self._open_files.callback(self._files[table].close)
+        batch = self._files[table].write(arrays, row_count)
+        if declared is API_CALLS:
+            self._launches.add(batch)
+
+    def add_rows(self, table: str, rows: Sequence[Mapping[str, Any]], extras: Container[str] = ()) -> None:
+        """Writes a batch, given row by row. The optional fields in `extras` are stored even if no row has them."""
+        declared = STORED_TABLES[table]
+        given = set[str]().union(*rows)
+        _require_declared(declared, given)
+        columns = {}
+        for column in declared.all_fields:
+            if column.name in given or (column.is_optional and column.name in extras):
+                columns[column.name] = pa.array([row.get(column.name) for row in rows], column.type)
+            elif not column.is_optional:
+                columns[column.name] = pa.nulls(len(rows), column.type)
+        self.add(table, columns)
 
     def add_device(self, device: Device) -> None:
-        self._devices = [other for other in self._devices if other.ordinal != device.ordinal] + [device]
+        """Adds a device, in place of any with its ordinal."""
+        self._devices = [other for other in self._devices if other.ordinal != device.ordinal]
+        self._devices.append(device)
 
     def finish(self) -> tuple[StoredProcess, tuple[Gpu, ...]]:
-        self.add_rows("processes", [asdict(self._process)])
-        self.add_rows("devices", [asdict(device) for device in self._devices])
-        names = [(name_id, *rest) for name_id, rest in self._names.items()]
-        self.add_rows("names", [dict(zip(SCHEMAS["names"].names, name, strict=True)) for name in names])
-        self.__exit__()
-        self._launches = Launches()
-        devices = sorted(self._devices, key=lambda device: device.number)
-        rank = None if self._process.rank is None else int(self._process.rank)  # SQLite may hold it as 1.0.
+        """Closes the files. Returns what a project keeps of the process, and its GPUs by number."""
+        self.add_rows(PROCESSES.name, [_row_of(self._process, PROCESSES)])
+        self.add_rows(DEVICES.name, [_row_of(device, DEVICES) for device in self._devices])
+        names = [
+            {"name_id": name_id, "kind": name.kind, "name": name.text, "mangled": name.mangled}
+            for name_id, name in self._names.items()
+        ]
+        self.add_rows(NAMES.name, names)
+        self._open_files.close()
+        self._launches = Launches()  # Frees the calls.
+
+        rank = self._process.rank
+        if rank is not None:
+            rank = int(rank)  # SQLite may hold it as 1.0.
         stored = StoredProcess(self._process.key, tuple(sorted(self._files)), rank=rank)
+        devices = sorted(self._devices, key=lambda device: device.number)
         return stored, tuple(device.gpu for device in devices)
 
-    def add_rows(self, table: str, rows: Sequence[Mapping[str, Any]], extras: Container[str] = ("has_clock",)) -> None:
-        fields = [*SCHEMAS[table], *(f for f in EXTRAS.get(table, ()) if f.name in extras)]
-        self.add(table, {f.name: pa.array([row.get(f.name) for row in rows], f.type) for f in fields})
+    def _add_unlisted_devices(self, ordinals: pa.Array) -> None:
+        used = set(ordinals.drop_null().unique().to_pylist())
+        listed = {device.ordinal for device in self._devices}
+        for ordinal in used - listed:
+            self._devices.append(Device(ordinal, ordinal, f"{self._process.host or 'device'}:{ordinal}"))
+
+
+def _require_declared(table: StoredTable, columns: Iterable[str]) -> None:
+    unknown = sorted(set(columns) - table.field_names - _WORKING_COLUMNS)
+    if unknown:
+        declared = ", ".join(table.schema.names)
+        raise UnknownColumn(f"{table.name} has no field {', '.join(unknown)}. It has: {declared}.")
+
+
+def _as_array(values: Any) -> pa.Array:
+    return values if isinstance(values, pa.Array) else pa.array(values)
+
+
+def _row_of(described: Process | Device, table: StoredTable) -> dict[str, Any]:
+    """Returns those attributes of a process or a device that its table stores."""
+    return {name: value for name, value in asdict(described).items() if name in table.field_names}

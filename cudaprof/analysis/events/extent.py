@@ -4,6 +4,7 @@ from cudaprof.errors import CudaprofError
 from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import Span
 from cudaprof.trace.remembering import remembered
+from cudaprof.trace.schema import STORED_TABLES
 from cudaprof.trace.trace import Trace
 
 NO_CLOCK = "This session has durations, but no timestamps."
@@ -12,11 +13,17 @@ ONLY_TOTALS = "This session has totals, but no single calls."
 
 @remembered
 def extent(trace: Trace, tables: tuple[str, ...], progress: Progress) -> Span | None:
-    parts = (f"SELECT min(start_ns) AS first, greatest(max(start_ns), max(end_ns)) AS last FROM {t}" for t in tables)
-    (found,) = trace.query(
-        f"SELECT min(first) AS first, max(last) AS last FROM ({' UNION ALL '.join(parts)})", progress
-    ).to_pylist()
-    return None if found["first"] is None else Span(found["first"], found["last"])
+    """Returns the span from the first to the last time in these stored tables, or None if they have none."""
+    parts = []
+    for name in tables:
+        start = STORED_TABLES[name].start_column
+        end = STORED_TABLES[name].end_column
+        parts.append(f"SELECT min({start}) AS first_ns, greatest(max({start}), max({end})) AS last_ns FROM {name}")
+    sql = f"SELECT min(first_ns) AS first_ns, max(last_ns) AS last_ns FROM ({' UNION ALL '.join(parts)})"
+    (row,) = trace.query(sql, progress).to_pylist()
+    if row["first_ns"] is None:
+        return None
+    return Span(row["first_ns"], row["last_ns"])
 
 
 def require_clock(trace: Trace) -> None:

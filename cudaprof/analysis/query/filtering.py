@@ -2,76 +2,138 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
-from cudaprof.analysis.events.extent import NO_CLOCK
-from cudaprof.analysis.events.labels import COPY_LABEL, MEMSET_LABEL, TRANSFER_NAMES, kernels_matching, matching
+from cudaprof.analysis.events.labels import kernels_matching, matching
 from cudaprof.analysis.ranges.attribution import attribution, owner_sql
-from cudaprof.errors import CudaprofError
 from cudaprof.system.progress import Progress
-from cudaprof.trace.filter import Filter
-from cudaprof.trace.schema import EVENT_TABLES, WORK_TABLES
-from cudaprof.trace.trace import Narrowing, Trace
+from cudaprof.trace.declaration import DEVICE, NAME, STREAM, THREAD, Rows, StoredTable
+from cudaprof.trace.filter import Filter, Span
+from cudaprof.trace.needs import Need, UnmetNeed
+from cudaprof.trace.schema import API_CALLS, STORED_TABLES
+from cudaprof.trace.trace import Trace
+from cudaprof.trace.views import Narrowing
 
 MOST_OFFERED_RANGES = 200
+_HAS_MATCHING_NAME = "name_id IN (FROM matching_names)"
+# Correlations repeat between processes.
+_LAUNCH_ID = "(process::BIGINT << 32) + correlation"
 
 
 def filtered(trace: Trace, wanted: Filter, progress: Progress) -> Trace:
-    conditions: dict[str, list[str]] = {table: ["true"] for table in (*EVENT_TABLES, "totals")}
-    tables, in_range = {}, None
+    """Returns the part of the whole trace that the filter keeps."""
+    trace = trace.whole
+    if wanted.span and Need.TIMESTAMPS not in trace.offers:
+        raise UnmetNeed(Need.TIMESTAMPS, "It cannot be filtered by time.")
 
-    def require(condition: str, *of: str) -> None:
-        for table in of:
-            conditions[table].append(condition)
-
-    if wanted.span and not trace.has_clock:
-        raise CudaprofError(f"{NO_CLOCK} It cannot be filtered by time.")
-    if span := wanted.span:
-        overlaps = f"start_ns < {span.end_ns} AND (end_ns > {span.start_ns} OR start_ns >= {span.start_ns})"
-        launched = f"launch_start_ns BETWEEN {span.start_ns} AND {span.end_ns - 1}"
-        require(f"({overlaps} OR (start_ns IS NULL AND {launched}))", *WORK_TABLES)
-        require(overlaps, "api_calls", "activities")
-        require(f"start_ns < {span.end_ns} AND coalesce(end_ns >= {span.start_ns}, true)", "ranges")
-    if wanted.pid is not None:
-        require(f"process IN (SELECT process FROM processes WHERE pid = {wanted.pid:d})", *conditions)
-    for key, value in (("device", wanted.device), ("stream", wanted.stream)):
-        if value is not None:
-            require(f"{key} = {value:d}", *WORK_TABLES)
-    if wanted.name:
-        transfers = np.flatnonzero(matching(pa.array(TRANSFER_NAMES), wanted.name)).tolist()
-        functions = trace.query("SELECT name_id, name FROM names WHERE kind = 'api'")
-        tables["named_kernels"] = pa.table({"name_id": kernels_matching(trace, wanted.name)})
-        tables["named_functions"] = functions.filter(matching(functions["name"], wanted.name)).select(["name_id"])
-        require("name_id IN (FROM named_kernels)", "kernels")
-        require(f"{COPY_LABEL} IN {transfers}", "memcopies")
-        require(str(MEMSET_LABEL in transfers), "memsets")
-        named = "name_id IN (FROM named_kernels UNION FROM named_functions)"
-        label = f"CASE kind WHEN 'memset' THEN {MEMSET_LABEL} WHEN 'memcopy' THEN {COPY_LABEL} END"
-        require(f"({named} OR {label} IN {transfers})", "totals")
-    if wanted != Filter(pid=wanted.pid, name=wanted.name):  # Totals tell neither where nor when.
-        require("false", "totals")
+    conditions = {}
+    for table in STORED_TABLES.values():
+        if table.rows is not Rows.FACTS and trace.has(table.name):
+            conditions[table.name] = " AND ".join(["true", *_conditions(table, wanted)])
+    name_tables = _matching_names(trace, wanted.name, progress) if wanted.name else {}
+    in_range = None
     if wanted.nvtx_range is not None:
-        in_range = _in_range(trace, wanted.nvtx_range, progress)
-        require(f"in_range({owner_sql('launch_thread')}, launch_start_ns)", *WORK_TABLES)
-        require(f"in_range({owner_sql('thread')}, start_ns)", "api_calls", "activities")
-    if wanted.picks_work:
-        launches = "(process::BIGINT << 32) + correlation"
-        kept = f"{launches} IN (SELECT {launches} FROM work)"
-        by_name_alone = wanted.device is None and wanted.stream is None
-        require(f"({kept} OR name_id IN (FROM named_functions))" if by_name_alone else kept, "api_calls")
-    joined = {table: " AND ".join(listed) for table, listed in conditions.items()}
-    return trace.narrowed(Narrowing(wanted, joined, tables, in_range))
+        in_range = _range_test(trace, wanted.nvtx_range, progress)
+    return trace.narrowed(Narrowing(wanted, conditions, name_tables, in_range))
 
 
-def _in_range(trace: Trace, name: str, progress: Progress) -> Callable[[pa.Array, pa.Array], pa.Array]:
+def _conditions(table: StoredTable, wanted: Filter) -> list[str]:
+    """Returns what a row of the table must meet, in SQL."""
+    conditions = []
+    if wanted.span:
+        conditions.append(_in_span(table, wanted.span))
+    if wanted.pid is not None:
+        conditions.append(f"process IN (SELECT process FROM processes WHERE pid = {wanted.pid:d})")
+    for field, value in ((DEVICE, wanted.device), (STREAM, wanted.stream)):
+        if value is None:
+            continue
+        if table.has(field):
+            conditions.append(f"{field.name} = {value:d}")
+        elif table.rows is Rows.TOTALS:
+            conditions.append("false")  # They may include what ran elsewhere.
+    if wanted.nvtx_range is not None:
+        conditions.append(_in_nvtx_range(table))
+    if table is API_CALLS:
+        if wanted.picks_work:
+            conditions.append(_is_kept_call(wanted))
+    elif wanted.name and table.obeys_name_filter:
+        conditions.append(_has_name(table))
+    return conditions
+
+
+def _in_span(table: StoredTable, span: Span) -> str:
+    if table.rows is Rows.TOTALS:
+        return "false"
+    if table.rows is Rows.RANGES:
+        return f"start_ns < {span.end_ns} AND coalesce(end_ns >= {span.start_ns}, true)"
+    if table.rows is Rows.SAMPLES:
+        # The last reading before the span tells the value at its start.
+        return f"time_ns < {span.end_ns} AND coalesce(until_ns > {span.start_ns} OR time_ns >= {span.start_ns}, true)"
+
+    start = table.start_column
+    overlaps = f"{start} < {span.end_ns} AND ({table.end_column} > {span.start_ns} OR {start} >= {span.start_ns})"
+    if not table.has_launch:
+        return overlaps
+    # An event whose own times were lost counts by its launch.
+    launched = f"launch_start_ns BETWEEN {span.start_ns} AND {span.end_ns - 1}"
+    return f"({overlaps} OR ({start} IS NULL AND {launched}))"
+
+
+def _in_nvtx_range(table: StoredTable) -> str:
+    if table.rows is Rows.TOTALS:
+        return "false"
+    if table.rows in (Rows.RANGES, Rows.SAMPLES):
+        return "true"  # No range holds them. They are the surroundings of what is kept.
+    if table.has_launch:
+        return f"in_range({owner_sql('launch_thread')}, launch_start_ns)"
+    thread = THREAD.name if table.has(THREAD) else "NULL"
+    return f"in_range({owner_sql(thread)}, {table.start_column})"
+
+
+def _has_name(table: StoredTable) -> str:
+    alternatives = []
+    if table.has(NAME):
+        alternatives.append(_HAS_MATCHING_NAME)
+    if table.name_sql:
+        alternatives.append(f"({table.name_sql}) IN (FROM matching_{table.name}_names)")
+    if not alternatives:
+        return "true"
+    return f"({' OR '.join(alternatives)})"
+
+
+def _is_kept_call(wanted: Filter) -> str:
+    """A call stays with what it launched. Under a filter by name alone, its own name also keeps it."""
+    launched = [f"SELECT {_LAUNCH_ID} FROM {table.name}" for table in STORED_TABLES.values() if table.has_launch]
+    launched_kept_row = f"{_LAUNCH_ID} IN ({' UNION ALL '.join(launched)})"
+    if wanted.device is None and wanted.stream is None:
+        return f"({launched_kept_row} OR {_HAS_MATCHING_NAME})"
+    return launched_kept_row
+
+
+def _matching_names(trace: Trace, text: str, progress: Progress) -> dict[str, pa.Table]:
+    """Returns the tables that `_has_name` refers to."""
+    others = trace.query("SELECT name_id, name FROM names WHERE kind NOT IN ('kernel', 'graph')", progress)
+    other_ids = others["name_id"].filter(matching(others["name"], text))
+    name_ids = pa.chunked_array([kernels_matching(trace, text), *other_ids.chunks], pa.int64())
+    tables = {"matching_names": pa.table({"name_id": name_ids})}
+
+    for table in STORED_TABLES.values():
+        if table.name_sql and trace.has(table.name):
+            names = trace.query(f"SELECT DISTINCT {table.name_sql} AS name FROM {table.name}", progress)
+            tables[f"matching_{table.name}_names"] = names.filter(matching(names["name"], text))
+    return tables
+
+
+def _range_test(trace: Trace, name: str, progress: Progress) -> Callable[[pa.Array, pa.Array], pa.Array]:
+    """Returns a function that tells whether threads were, at given times, in a range of this name."""
     ranges = attribution(trace, progress)
-    covered = ranges.covered(ranges.named(trace, name))
+    is_covered = ranges.covered(ranges.named(trace, name))
 
-    def in_range(owners: pa.Array, times: pa.Array) -> pa.Array:
-        own, inferred = ranges.slots(owners.to_numpy(), times.to_numpy())
-        return pa.array(covered[own] | covered[inferred])
+    def in_range(owners: pa.Array, times_ns: pa.Array) -> pa.Array:
+        thread_slots, process_slots = ranges.slots(owners.to_numpy(), times_ns.to_numpy())
+        return pa.array(is_covered[thread_slots] | is_covered[process_slots])
 
     return in_range
 
@@ -87,22 +149,25 @@ class FilterChoices:
 
 
 def filter_choices(trace: Trace, progress: Progress) -> FilterChoices:
-    def listed(sql: str) -> dict:  # type: ignore[type-arg]
-        return dict(zip(*trace.whole.query(sql, progress).to_pydict().values(), strict=True))
+    """Lists the choices of the whole trace, whatever its filter is now."""
 
+    def titles_by_value(sql: str) -> dict[Any, str]:
+        values, titles = trace.whole.query(sql, progress).to_pydict().values()
+        return dict(zip(values, titles, strict=True))
+
+    devices = "SELECT device, concat_ws(': ', 'Device ' || device, name) FROM devices ORDER BY device"
+    streams = """SELECT stream, 'Stream ' || stream FROM (SELECT DISTINCT stream FROM work)
+                 WHERE stream >= 0 ORDER BY stream"""
+    pids = """SELECT pid, concat_ws(': ', 'Process ' || pid, program, 'rank ' || rank) FROM processes
+              WHERE pid IS NOT NULL ORDER BY process"""
+    longest_ranges = f"""
+        SELECT name, name AS title FROM (
+            SELECT name FROM ranges JOIN names USING (name_id) WHERE style NOT IN ('mark', 'python')
+            GROUP BY name ORDER BY sum(duration_ns) DESC NULLS FIRST LIMIT {MOST_OFFERED_RANGES})
+        ORDER BY lower(name)"""
     return FilterChoices(
-        listed("SELECT device, concat_ws(': ', 'Device ' || device, name) FROM devices ORDER BY 1"),
-        listed(
-            "SELECT stream, 'Stream ' || stream FROM (SELECT DISTINCT stream FROM work) WHERE stream >= 0 ORDER BY 1"
-        ),
-        listed(
-            """SELECT pid, concat_ws(': ', 'Process ' || pid, program, 'rank ' || rank) FROM processes
-               WHERE pid IS NOT NULL ORDER BY process"""
-        ),
-        listed(
-            f"""SELECT name, name AS title FROM (
-                    SELECT name FROM ranges JOIN names USING (name_id) WHERE style NOT IN ('mark', 'python')
-                    GROUP BY name ORDER BY sum(duration_ns) DESC NULLS FIRST LIMIT {MOST_OFFERED_RANGES})
-                ORDER BY lower(name)"""
-        ),
+        devices=titles_by_value(devices),
+        streams=titles_by_value(streams),
+        pids=titles_by_value(pids),
+        nvtx_ranges=titles_by_value(longest_ranges),
     )

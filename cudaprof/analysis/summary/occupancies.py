@@ -6,11 +6,11 @@ import pyarrow as pa
 
 from cudaprof.hardware.architectures import ARCHITECTURES
 from cudaprof.hardware.occupancy import occupancy
+from cudaprof.trace.schema import SHARED_BYTES
 from cudaprof.trace.trace import Trace
 
 _THREADS = "TRY(block_x * block_y * block_z)"
 _BARRIERS = "coalesce(barriers, 0)"
-SHARED_BYTES = "coalesce(static_shared_bytes + dynamic_shared_bytes, shared_bytes)"
 _SCHEMA = pa.schema(
     [(key, pa.int32()) for key in ("on_device", "threads", "with_registers", "with_shared", "with_barriers")]
     + [("worked_out", pa.float64()), ("limiter", pa.string())]

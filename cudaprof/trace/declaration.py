@@ -1,0 +1,224 @@
+"""The terms in which a stored table is declared. The declarations themselves are in schema.py."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
+
+import pyarrow as pa
+
+INT32 = pa.int32()
+INT64 = pa.int64()
+FLOAT = pa.float64()
+BOOL = pa.bool_()
+TEXT = pa.string()
+# Text that takes only a few different values.
+CHOICE = pa.dictionary(pa.int8(), pa.string())
+
+_SQL_TYPES = {
+    INT32: "INTEGER",
+    INT64: "BIGINT",
+    FLOAT: "DOUBLE",
+    BOOL: "BOOLEAN",
+    TEXT: "VARCHAR",
+    CHOICE: "VARCHAR",
+}
+
+
+@dataclass(frozen=True)
+class Field:
+    """A stored column. It reads as null from a file that lacks it."""
+
+    name: str
+    type: pa.DataType
+    explanation: str
+    # A moment on the process's clock, which is moved onto the session's clock when it is read.
+    is_time: bool = False
+    # Stored only if the source has it, so that `Trace.has` can tell.
+    is_optional: bool = False
+    # For the id of an entry in `names`: the column in which users see that entry's text.
+    shown_as: str | None = None
+
+    @property
+    def sql_type(self) -> str:
+        return _SQL_TYPES[self.type]
+
+
+@dataclass(frozen=True)
+class Computed:
+    """A column that SQL works out from others."""
+
+    name: str
+    sql: str
+    explanation: str
+
+
+@dataclass(frozen=True)
+class View:
+    """A table as users query and export it, with names in place of ids."""
+
+    name: str
+    # Completes "A row for each ...".
+    row_is: str
+    # Each is a column of the stored table, a field's `shown_as`, `pid`, `rank`, or a computed one.
+    columns: tuple[str | Computed, ...]
+    # Shows only the rows whose name is of this kind.
+    name_kind: str | None = None
+    # An export adds a column for each counter of the row's `counter_set`.
+    exports_counters: bool = False
+
+    @property
+    def column_names(self) -> list[str]:
+        return [column if isinstance(column, str) else column.name for column in self.columns]
+
+
+class Rows(Enum):
+    """How a table's rows lie in time. It decides what a filter and a selection keep of them."""
+
+    # Each lasts from `start_ns` to `end_ns`.
+    INTERVALS = auto()
+    # Intervals that enclose other events. One that was never closed has no end.
+    RANGES = auto()
+    # Each happens at `time_ns`.
+    POINTS = auto()
+    # Each is a reading at `time_ns`, and holds until the next of its process, device and name.
+    SAMPLES = auto()
+    # Each sums up the whole run, so a filter by time keeps none.
+    TOTALS = auto()
+    # They describe the run or its events, so a filter keeps all.
+    FACTS = auto()
+
+
+PROCESS_ID = Field("process_id", INT64, "The process that the row belongs to.")
+START = Field("start_ns", INT64, "When it began.", is_time=True)
+END = Field("end_ns", INT64, "When it ended. A range that was never closed has no end.", is_time=True)
+TIME = Field("time_ns", INT64, "When it happened or was read.", is_time=True)
+DURATION = Computed("duration_ns", "end_ns - start_ns", "From its start to its end.")
+
+# The writer, the filter and the selection recognise the following fields in any table that lists them.
+NAME = Field("name_id", INT64, "Its name.", shown_as="name")
+DEVICE = Field("device", INT32, "The number of the GPU.")
+STREAM = Field("stream", INT64, "The id of the CUDA stream.")
+THREAD = Field("thread", INT64, "The id of the host thread.")
+CORRELATION = Field("correlation", INT64, "The id that a CUDA call shares with what it launched.")
+LAUNCH_START = Field("launch_start_ns", INT64, "When the launch call began.", is_time=True)
+LAUNCH_END = Field("launch_end_ns", INT64, "When the launch call returned.", is_time=True)
+LAUNCH_THREAD = Field("launch_thread", INT64, "The thread that made the launch call.")
+# Readers give the correlation, and the writer looks the others up in `api_calls`.
+LAUNCH = (CORRELATION, LAUNCH_START, LAUNCH_END, LAUNCH_THREAD)
+
+# What users see in place of `process_id`.
+PROCESS_COLUMNS = ("process", "pid", "rank")
+
+_TIME_FIELDS = {
+    Rows.INTERVALS: (START, END),
+    Rows.RANGES: (START, END),
+    Rows.POINTS: (TIME,),
+    Rows.SAMPLES: (TIME,),
+    Rows.TOTALS: (),
+    Rows.FACTS: (),
+}
+
+
+@dataclass(frozen=True)
+class StoredTable:
+    """All there is to know of a table in order to write, read, filter, cut, query and export it."""
+
+    name: str
+    # Completes "A row for each ...".
+    row_is: str
+    rows: Rows
+    # `process_id` and the times that `rows` implies are added to these.
+    fields: tuple[Field, ...]
+    # None gives users one view of the same name, with all columns.
+    views: tuple[View, ...] | None = None
+    # SQL for the name of a row that has no `name_id`.
+    name_sql: str | None = None
+    obeys_name_filter: bool = True
+    # Set for GPU work, whose rows are also in `work` with this as their `kind`.
+    work_kind: str | None = None
+    # Further columns of the trace's view. Each may use those before it.
+    computed: tuple[Computed, ...] = ()
+    # For facts: the query that makes the trace's view from the files, which it calls {stored}.
+    facts_sql: str = "FROM {stored}"
+    has_process: bool = True
+    # A counter pass keeps only the tables that set this.
+    is_of_counter_pass: bool = False
+
+    def __post_init__(self) -> None:
+        """Refuses a declaration that the filter would pass over without a word."""
+        names = [field.name for field in self.all_fields]
+        if len(set(names)) < len(names):
+            raise ValueError(f"{self.name} has a field twice. Its process and its times come with `rows`.")
+        moments = (START.name, END.name, TIME.name)
+        if not self.has_times and any(field.is_time or field.name in moments for field in self.fields):
+            raise ValueError(f"{self.name} has times, so its rows must be intervals, ranges, points or samples.")
+        if self.rows is Rows.FACTS and (self.has(DEVICE) or self.has(STREAM)):
+            raise ValueError(f"{self.name} has a device or a stream, so its rows cannot be mere facts.")
+
+    @cached_property
+    def all_fields(self) -> tuple[Field, ...]:
+        """Every stored column, in the order of the files."""
+        owner = (PROCESS_ID,) if self.has_process else ()
+        return (*owner, *_TIME_FIELDS[self.rows], *self.fields)
+
+    @cached_property
+    def field_names(self) -> frozenset[str]:
+        return frozenset(field.name for field in self.all_fields)
+
+    @cached_property
+    def schema(self) -> pa.Schema:
+        return pa.schema([(field.name, field.type) for field in self.all_fields])
+
+    def has(self, field: Field) -> bool:
+        return field.name in self.field_names
+
+    @property
+    def has_times(self) -> bool:
+        return bool(_TIME_FIELDS[self.rows])
+
+    @property
+    def has_launch(self) -> bool:
+        return self.has(LAUNCH_START)
+
+    @property
+    def start_column(self) -> str:
+        """The column that tells when a row begins. Only a table with times has one."""
+        return START.name if self.has(START) else TIME.name
+
+    @property
+    def end_column(self) -> str:
+        """The column that tells when a row ends, which for a point or a sample is when it begins."""
+        return END.name if self.has(END) else TIME.name
+
+    @property
+    def series_columns(self) -> list[str]:
+        """The columns that tell one series of samples from another in the same process."""
+        return [field.name for field in (DEVICE, NAME) if self.has(field)]
+
+    @property
+    def all_computed(self) -> tuple[Computed, ...]:
+        """The declared computed columns, after those that come with `rows`."""
+        if self.rows is Rows.SAMPLES:
+            series = ", ".join(["process", *self.series_columns])
+            next_time = f"lead(time_ns) OVER (PARTITION BY {series} ORDER BY time_ns)"
+            return (Computed("until_ns", next_time, "When the next reading was taken."), *self.computed)
+        # GPU work has several durations, and names them itself.
+        if self.has(END) and not self.work_kind:
+            return (DURATION, *self.computed)
+        return self.computed
+
+    @property
+    def all_views(self) -> tuple[View, ...]:
+        """The declared views, or else one with all columns."""
+        if self.views is not None:
+            return self.views
+        columns = []
+        if self.has(NAME) or self.name_sql:
+            columns.append("name")
+        for field in self.all_fields:
+            if field.name not in (PROCESS_ID.name, NAME.name):
+                columns.append(field.shown_as or field.name)
+        if self.rows is not Rows.FACTS:
+            columns += [column.name for column in self.all_computed]
+            columns += PROCESS_COLUMNS
+        return (View(self.name, self.row_is, tuple(columns)),)
