@@ -8,23 +8,27 @@ import pyarrow.compute as pc
 
 from cudaprof.analysis.events.arrays import Events, Filling, keys_in
 from cudaprof.analysis.events.labels import COPY_LABEL, MEMSET_LABEL, Labels
-from cudaprof.analysis.summary.occupancies import JOIN_OCCUPANCIES, OCCUPANCY, occupancies
+from cudaprof.analysis.events.occupancies import JOIN_OCCUPANCIES, OCCUPANCY, occupancies
 from cudaprof.system.progress import Progress
-from cudaprof.trace.arrays import Integers, gather, narrowest, stable_order
+from cudaprof.trace.arrays import Integers, Mask, gather, narrowest, stable_order
 from cudaprof.trace.filter import LATEST_NS
 from cudaprof.trace.remembering import remembered
+from cudaprof.trace.schema import KERNELS
 from cudaprof.trace.trace import Trace
 
-_TIMES = ("start_ns", "gpu_ns", "cpu_ns", "call_ns", "launch_start_ns")
+_READING = "Reading the GPU work"
+# Each with the type that it starts out in. Durations widen only if one needs it.
+_TIMES: dict[str, type[np.int32] | type[np.int64]] = {
+    "start_ns": np.int64,
+    "gpu_ns": np.int32,
+    "cpu_ns": np.int32,
+    "call_ns": np.int32,
+    "launch_start_ns": np.int64,
+}
 _SHAPE = """name_id, direction, process, launch_thread, device, stream, grid_x, grid_y, grid_z, block_x, block_y,
     block_z, registers, static_shared_bytes, dynamic_shared_bytes, bytes, source_memory, target_memory, kind"""
-_EXTRAS = {
-    "operator_id": "BIGINT",
-    "counter_set": "BIGINT",
-    "shared_bytes": "INTEGER",
-    "stated_occupancy": "DOUBLE",
-    "barriers": "INTEGER",
-}
+# These are hashed only where they were stored, which saves time.
+_OPTIONAL_IN_SHAPE = ("operator_id", "counter_set", "shared_bytes", "stated_occupancy", "barriers")
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,111 +48,133 @@ class Work:
     @property
     def events(self) -> Events:
         """The timed calls, with their shapes as keys."""
-        starts, durations = self.timed("start_ns"), self.timed("gpu_ns")
-        return Events(starts.astype(np.int64, copy=False), durations, self.shape_of_call[: len(starts)])
+        starts_ns = self.timed("start_ns").astype(np.int64, copy=False)
+        return Events(starts_ns, self.timed("gpu_ns"), self.shape_of_call[: len(starts_ns)])
 
     def timed(self, key: str) -> Integers:
-        """A time of each timed call, without a copy. It is 0 where it is not known."""
+        """Returns one of the times of each timed call, without a copy. It is 0 where it is not known."""
         array = self.times[key]
-        return np.frombuffer(array.buffers()[1], f"int{array.type.bit_width}")[: len(self) - self.untimed]
+        _validity, values = array.buffers()
+        return np.frombuffer(values, f"int{array.type.bit_width}")[: len(self) - self.untimed]
 
     @property
     def untimed(self) -> int:
+        """How many calls have lost their times."""
         return int(self.times["gpu_ns"].null_count)
 
     def labels_of_shapes(self, labels: Labels) -> Integers:
-        kernels = labels.of_kernels["label"].take(pc.index_in(self.shapes["name_id"], labels.of_kernels["name_id"]))
-        return np.asarray(pc.coalesce(kernels, self.shapes["transfer_label"])).astype(narrowest(len(labels.texts)))
+        places = pc.index_in(self.shapes["name_id"], labels.of_kernels["name_id"])
+        kernel_labels = labels.of_kernels["label"].take(places)
+        all_labels = pc.coalesce(kernel_labels, self.shapes["transfer_label"])
+        return np.asarray(all_labels).astype(narrowest(len(labels.texts)))
 
 
 @remembered
 def load_work(trace: Trace, progress: Progress) -> Work:
-    progress.report("Reading the GPU work")
+    progress.report(_READING)
     count = trace.query("SELECT count(*) FROM work", progress)[0][0].as_py()
-    times = {key: Filling(count, np.int64 if "start" in key else np.int32) for key in _TIMES}
-    known = {key: np.empty(count, bool) for key in _TIMES}
-    met = _MetShapes()
-    shape_of_call = Filling(count)
-    for batch in trace.batches(f"SELECT hash({_shape(trace)}) AS hash, {', '.join(_TIMES)} FROM work", progress):
-        part = slice(shape_of_call.filled, shape_of_call.filled + len(batch))
-        shape_of_call.add(met.add(batch))
+    times = {key: Filling(count, kind) for key, kind in _TIMES.items()}
+    is_known = {key: np.empty(count, bool) for key in _TIMES}
+    tally = _ShapeTally()
+    tallied_shapes = Filling(count)
+    for batch in trace.batches(f"SELECT {_shape_hash(trace)} AS hash, {', '.join(_TIMES)} FROM work", progress):
+        rows = slice(tallied_shapes.filled, tallied_shapes.filled + len(batch))
+        tallied_shapes.add(tally.add(batch))
         for key, filling in times.items():
             filling.add(batch[key].fill_null(0).to_numpy())
-            known[key][part] = batch[key].is_valid().to_numpy(zero_copy_only=False)
-        progress.report("Reading the GPU work", part.stop / (count + 1))
+            is_known[key][rows] = batch[key].is_valid().to_numpy(zero_copy_only=False)
+        progress.report(_READING, rows.stop / (count + 1))
 
-    shapes = _shapes(trace, met, progress)
-    place_of_met = keys_in(shapes["hash"], met.hashes).astype(narrowest(len(shapes)))
-    in_shapes = gather(place_of_met, shape_of_call.values)
-    del shape_of_call
-    times["start_ns"].values[~known["gpu_ns"]] = LATEST_NS
+    shapes = _describe_shapes(trace, tally, progress)
+    row_of_tallied = keys_in(shapes["hash"], tally.hashes).astype(narrowest(len(shapes)))
+    shape_of_call = gather(row_of_tallied, tallied_shapes.values)
+    # From here on, each array is let go as soon as it has been used, so that little is held twice.
+    del tallied_shapes
+
+    times["start_ns"].values[~is_known["gpu_ns"]] = LATEST_NS
     order = stable_order(times["start_ns"].values)
-    arrays = {}
-    for key in _TIMES:
-        values = gather(times.pop(key).values, order)
-        present = known.pop(key)
-        bitmap = None if present.all() else pa.py_buffer(np.packbits(gather(present, order), bitorder="little"))
-        arrays[key] = pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), count, [bitmap, pa.py_buffer(values)])
-    return Work(pa.record_batch(arrays), gather(in_shapes, order), shapes)
+    arrays = {key: _ordered_array(times.pop(key).values, is_known.pop(key), order) for key in _TIMES}
+    return Work(pa.record_batch(arrays), gather(shape_of_call, order), shapes)
 
 
-class _MetShapes:
-    """The hashes of the shapes that have been met, each with its calls, its timed calls and their time.
+def _ordered_array(values: Integers, is_known: Mask, order: Integers) -> pa.Array:
+    """Makes an Arrow array whose nulls keep their values in its buffer, where `Work.timed` reads them."""
+    values = gather(values, order)
+    validity = None
+    if not is_known.all():
+        validity = pa.py_buffer(np.packbits(gather(is_known, order), bitorder="little"))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [validity, pa.py_buffer(values)])
 
-    Each shape has a call that starts by `all_met_ns`, unless that is None.
-    """
+
+class _ShapeTally:
+    """The hashes of the shapes that have been met, each with its calls, its timed calls and their time."""
 
     def __init__(self) -> None:
-        self.hashes = pa.array([], pa.uint64())
-        self.sums = np.zeros((3, 0), np.int64)
+        self.hashes = pa.array([], pa.int64())
+        self.calls = np.zeros(0, np.int64)
+        self.timed_calls = np.zeros(0, np.int64)
+        self.total_ns = np.zeros(0, np.int64)
+        # Each shape has a call that starts by this time. None if some shape was met only without a time.
         self.all_met_ns: int | None = -LATEST_NS
 
-    def add(self, batch: pa.RecordBatch) -> Integers:
-        """Gives the place of each call's shape among `hashes`."""
-        places = pc.index_in(batch["hash"], self.hashes)
+    def add(self, calls: pa.RecordBatch) -> Integers:
+        """Counts the calls, and returns the place of each one's shape among `hashes`."""
+        places = pc.index_in(calls["hash"], self.hashes)
         if places.null_count:
-            new_calls = batch.filter(places.is_null())
-            firsts = pa.table(new_calls).group_by("hash").aggregate([("start_ns", "min")])
-            if self.all_met_ns is None or firsts["start_ns_min"].null_count:
-                self.all_met_ns = None
-            else:
-                self.all_met_ns = max(self.all_met_ns, pc.max(firsts["start_ns_min"]).as_py())
-            self.hashes = pa.concat_arrays([self.hashes, firsts["hash"].combine_chunks()])
-            self.sums = np.pad(self.sums, [(0, 0), (0, len(firsts))])
-            places = pc.index_in(batch["hash"], self.hashes)
+            self._add_new_shapes(calls.filter(places.is_null()))
+            places = pc.index_in(calls["hash"], self.hashes)
         shapes = np.asarray(places)
-        calls, timed, total_ns = self.sums
-        calls += np.bincount(shapes, minlength=len(calls))
-        timed += np.bincount(places.filter(batch["gpu_ns"].is_valid()), minlength=len(timed))
-        np.add.at(total_ns, shapes, batch["gpu_ns"].fill_null(0).to_numpy())
+        self.calls += np.bincount(shapes, minlength=len(self.hashes))
+        self.timed_calls += np.bincount(places.filter(calls["gpu_ns"].is_valid()), minlength=len(self.hashes))
+        np.add.at(self.total_ns, shapes, calls["gpu_ns"].fill_null(0).to_numpy())
         return shapes
 
+    def _add_new_shapes(self, calls: pa.RecordBatch) -> None:
+        firsts = pa.table(calls).group_by("hash").aggregate([("start_ns", "min")])
+        if self.all_met_ns is None or firsts["start_ns_min"].null_count:
+            self.all_met_ns = None
+        else:
+            self.all_met_ns = max(self.all_met_ns, pc.max(firsts["start_ns_min"]).as_py())
+        self.hashes = pa.concat_arrays([self.hashes, firsts["hash"].combine_chunks()])
+        zeros = np.zeros(len(firsts), np.int64)
+        self.calls = np.append(self.calls, zeros)
+        self.timed_calls = np.append(self.timed_calls, zeros)
+        self.total_ns = np.append(self.total_ns, zeros)
 
-def _shape(trace: Trace) -> str:
-    return ", ".join([_SHAPE, *filter(trace.has, _EXTRAS)])
+    def table(self) -> pa.Table:
+        total_ns = pa.array(self.total_ns, mask=self.timed_calls == 0)
+        return pa.table({"hash": self.hashes, "calls": self.calls, "timed": self.timed_calls, "total_ns": total_ns})
 
 
-def _shapes(trace: Trace, met: _MetShapes, progress: Progress) -> pa.RecordBatch:
-    """A loop meets all its shapes in its first steps, so only those need be read again."""
-    early = "true" if met.all_met_ns is None else f"start_ns <= {met.all_met_ns}"
-    absent = "".join(f", NULL::{kind} AS {key}" for key, kind in _EXTRAS.items() if not trace.has(key))
-    calls, timed, total_ns = met.sums
-    sums = pa.table(
-        {"hash": met.hashes, "calls": calls, "timed": timed, "total_ns": pa.array(total_ns, mask=timed == 0)}
-    )
-    described = trace.query(
-        f"""SELECT described.*, calls, timed, total_ns{absent}
-            FROM (SELECT DISTINCT {_shape(trace)} FROM work WHERE {early}) described
-            JOIN sums ON sums.hash = hash({_shape(trace)})""",
+def _shape_columns(trace: Trace) -> str:
+    return ", ".join([_SHAPE, *filter(trace.has, _OPTIONAL_IN_SHAPE)])
+
+
+def _shape_hash(trace: Trace) -> str:
+    """It is signed, since DuckDB fails to push a join on a larger number down into an Arrow table."""
+    return f"(hash({_shape_columns(trace)}) >> 1)::BIGINT"
+
+
+def _describe_shapes(trace: Trace, tally: _ShapeTally, progress: Progress) -> pa.RecordBatch:
+    """Returns a row for each shape. A loop meets them all in its first steps, so only those are read again."""
+    is_early = "true" if tally.all_met_ns is None else f"start_ns <= {tally.all_met_ns}"
+    columns = ["shapes.*", "tally.*"]
+    for field in KERNELS.fields:
+        if field.name in _OPTIONAL_IN_SHAPE and not trace.has(field.name):
+            columns.append(f"NULL::{field.sql_type} AS {field.name}")
+    tallied = trace.query(
+        f"""SELECT {", ".join(columns)}
+            FROM (SELECT DISTINCT {_shape_columns(trace)} FROM work WHERE {is_early}) shapes
+            JOIN tally ON tally.hash = {_shape_hash(trace)}""",
         progress,
-        {"sums": sums},
+        {"tally": tally.table()},
     )
     described = trace.query(
-        f"""SELECT found.*, hash({_shape(trace)}) AS hash, launch_thread AS thread, pid, {OCCUPANCY}, limiter,
+        f"""SELECT tallied.*, launch_thread AS thread, pid, {OCCUPANCY}, limiter,
                    CASE kind WHEN 'memset' THEN {MEMSET_LABEL} ELSE {COPY_LABEL} END AS transfer_label,
                    (SELECT name FROM names WHERE names.name_id = operator_id) AS operator
-            FROM found JOIN processes USING (process) {JOIN_OCCUPANCIES} ORDER BY ALL""",
+            FROM tallied JOIN processes USING (process) {JOIN_OCCUPANCIES} ORDER BY ALL""",
         progress,
-        {"found": described} | occupancies(trace, described),
+        {"tallied": tallied} | occupancies(trace, tallied),
     )
     return pa.record_batch([column.combine_chunks() for column in described.columns], names=described.column_names)

@@ -9,7 +9,7 @@ from cudaprof.analysis.counters.columns import counters
 from cudaprof.analysis.counters.launches import COUNTED_SETS, counted_launches
 from cudaprof.analysis.counters.metrics import RawMetrics, derived
 from cudaprof.analysis.events.labels import COPY_LABEL, MEMSET_LABEL, STATED_WORK, labels
-from cudaprof.analysis.summary.occupancies import JOIN_OCCUPANCIES, OCCUPANCY, occupancies
+from cudaprof.analysis.events.occupancies import JOIN_OCCUPANCIES, OCCUPANCY, occupancies
 from cudaprof.results import columns as c
 from cudaprof.results.table import Order, Table
 from cudaprof.system.progress import Progress
