@@ -5,7 +5,7 @@ from support import ROOT
 from typer.main import get_command
 
 from cudaprof.cli.main import app
-from cudaprof.gui.views.catalogue import ALIGNED, COMPARISON, PLOTS, TIMELINE
+from cudaprof.gui.views.catalogue import VIEWS
 from cudaprof.reports.manual import write_manual
 from cudaprof.results import columns
 
@@ -51,7 +51,7 @@ def test_links_lead_somewhere(page):
 
 def test_the_manual_explains_every_option_of_every_plot():
     manual = "".join(page.read_text() for page in PAGES)
-    options = [option for kind in (TIMELINE, COMPARISON, ALIGNED, *PLOTS) for option in kind.options]
+    options = [option for view in VIEWS.values() if view.plot for option in view.plot.options]
     assert [o.key for o in options if f"| {o.title} | `{o.key}`" not in manual] == []
 
 

@@ -6,10 +6,9 @@ from pathlib import Path
 
 import logs
 import pytest
+from declared_views import COMMON_VIEWS
 from support import FIXTURES, SAMPLE, cudaprof, cudaprof_json, show, unpacked
 from traces import job
-
-from cudaprof.gui.session.tabs import VIEWS
 
 
 @pytest.fixture
@@ -80,7 +79,7 @@ def test_the_window(qtbot, open_window, sample):
     window = open_window(sample)
     failures = []
     window.tasks.failed.connect(failures.append)
-    for key in VIEWS:
+    for key in COMMON_VIEWS:
         assert show(qtbot, window, key).ready, key
         assert not window.grab().isNull()
     assert failures == []

@@ -57,8 +57,9 @@ for command_with_program in (record.record, debug.debug, check.check):
     app.command(context_settings={"allow_interspersed_args": False}, no_args_is_help=True)(command_with_program)
 app.add_typer(frame.app, name="frame")
 app.command("import")(import_.import_)
-for reading in (summary.summary, table.table, ranges.ranges, plot.plot, compare.compare, sql.sql, export.export):
+for reading in (summary.summary, table.table, ranges.ranges, compare.compare, sql.sql, export.export):
     app.command()(with_filter(reading))
+app.command(cls=plot.PlotCommand)(with_filter(plot.plot))
 for stepwise in (steps.steps, findings.findings, ranks.ranks):
     app.command()(with_filter(stepwise, COARSE))
 for command in (

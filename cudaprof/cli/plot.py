@@ -1,8 +1,12 @@
+"""`cudaprof plot`. Qt is imported only once the command runs, or shows its help."""
+
 import re
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from cudaprof.cli import terminal
 from cudaprof.cli.options import NamesOption, RunOption, SourceArgument, output_option
@@ -10,7 +14,22 @@ from cudaprof.errors import CudaprofError
 from cudaprof.trace.filter import Filter
 from cudaprof.trace.names import NameStyle
 
-SIDES = range(200, 8001)
+_SHORTEST_SIDE_PX = 200
+_LONGEST_SIDE_PX = 8000
+
+
+class PlotCommand(TyperCommand):
+    """Ends the command's help with the names of the declared views."""
+
+    def format_epilog(self, ctx: Any, formatter: Any) -> None:
+        # Without Qt no view can be drawn, which the command itself explains.
+        with suppress(ImportError):
+            from cudaprof.gui.views.catalogue import plotted_views
+
+            of_one = ", ".join(plotted_views(of_two_sessions=False))
+            of_two = ", ".join(plotted_views(of_two_sessions=True))
+            with formatter.section("Views"):
+                formatter.write_dl([("Of SOURCE", of_one), ("With NEW", of_two)])
 
 
 def plot(
@@ -18,13 +37,7 @@ def plot(
     source: SourceArgument,
     output: Annotated[Path, output_option("--output", "-o", help="A .png or .svg file.")],
     new: Annotated[str | None, typer.Argument(metavar="[NEW]", help="A session to compare with SOURCE.")] = None,
-    view: Annotated[
-        str,
-        typer.Option(
-            help="summary, height, width, timeline, overview, column, counters, roofline, histogram, durations or "
-            "trend. With NEW: comparison or timeline."
-        ),
-    ] = "summary",
+    view: Annotated[str, typer.Option(help="One of the views that are listed below.")] = "summary",
     settings: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="OPTION[=VALUE]", help="One of the view's options, such as split=stream or cpu."),
@@ -43,20 +56,34 @@ def plot(
     from cudaprof.gui.plots.export import require_image_name
     from cudaprof.gui.plots.headless import parse_options, plot_to_file
     from cudaprof.gui.state.workspace import Entry
-    from cudaprof.gui.views.catalogue import plot_kind
+    from cudaprof.gui.views.catalogue import view_to_plot
 
-    kind, shape = plot_kind(view, of_two=new is not None), None if size is None else _parse_size(size)
-    options = parse_options(kind, settings or [])
+    declared = view_to_plot(view, of_two_sessions=new is not None)
+    assert declared.plot
+    size_px = None if size is None else _parse_size(size)
+    options = parse_options(declared.plot, settings or [])
     require_image_name(output)
+
     with terminal.progress_bar() as progress:
-        base = None if new is None else Entry.first_of(*find_session(source, progress))
-        opened = open_source(source if new is None else new, run, progress).filtered(wanted, progress)
-        notes = plot_to_file(opened, base, kind, options, names, shape, dark, output, progress)
+        if new is None:
+            base = None
+            opened = open_source(source, run, progress)
+        else:
+            base = Entry.first_of(*find_session(source, progress))
+            opened = open_source(new, run, progress)
+        if why_absent := declared.why_absent(opened.trace):
+            raise CudaprofError(why_absent)
+        opened = opened.filtered(wanted, progress)
+        notes = plot_to_file(opened, base, declared.plot, options, names, size_px, dark, output, progress)
     terminal.warn([*notes, *opened.problems])
 
 
 def _parse_size(text: str) -> tuple[int, int]:
-    match = re.fullmatch(r"(\d+)[x×](\d+)", text.lower())
-    if not match or int(match[1]) not in SIDES or int(match[2]) not in SIDES:
-        raise CudaprofError(f'"{text}" is no size. Write it as 1280x720, each side from {SIDES[0]} to {SIDES[-1]}.')
-    return int(match[1]), int(match[2])
+    """Returns the width and the height that a text such as "1280x720" gives."""
+    if match := re.fullmatch(r"(\d+)[x×](\d+)", text.lower()):
+        width_px, height_px = map(int, match.groups())
+        if all(_SHORTEST_SIDE_PX <= side_px <= _LONGEST_SIDE_PX for side_px in (width_px, height_px)):
+            return width_px, height_px
+    raise CudaprofError(
+        f'"{text}" is no size. Write it as 1280x720, each side from {_SHORTEST_SIDE_PX} to {_LONGEST_SIDE_PX}.'
+    )

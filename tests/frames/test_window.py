@@ -2,13 +2,13 @@ import os
 import signal
 
 import pytest
+from declared_views import COMMON_VIEWS
 from PySide6.QtCore import Qt
 from scenes import BACKGROUND, OVERLAY, TILES, needs_renderdoc
 from support import act, column_texts, processes_in, settle, show
 
 from cudaprof.collector.settings import Settings
 from cudaprof.frames.replay import Replay
-from cudaprof.gui.session.tabs import VIEWS
 
 pytestmark = needs_renderdoc
 
@@ -109,5 +109,5 @@ def test_the_button_captures_the_next_frame_and_every_view_opens(qtbot, window, 
     window.live.buttons[0].click()
     settle(qtbot, window)
     assert window.view.header.totals.text().startswith("9 draws, 1 dispatch, 1 copy")
-    for key in (*VIEWS, "states"):
+    for key in (*COMMON_VIEWS, "states"):
         assert show(qtbot, window, key).ready, key

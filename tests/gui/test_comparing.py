@@ -1,11 +1,11 @@
 import shutil
 
 import pytest
+from declared_views import COMPARISON_VIEWS
 from PySide6.QtCore import QPointF, Qt
 from support import SAMPLE, act, column_texts, settle, show
 
 import cudaprof
-from cudaprof.gui.session.tabs import COMPARISON_TABS
 from cudaprof.gui.views.summary import overview
 from cudaprof.gui.views.summary.insights import FILTERED, LINK
 
@@ -115,7 +115,7 @@ def test_across_sessions_has_a_bar_for_each(qtbot, model):
 
 
 def test_a_single_session_says_why_there_is_no_comparison(qtbot, window):
-    for key in COMPARISON_TABS:
+    for key in COMPARISON_VIEWS:
         assert show(qtbot, window, key).placeholder.title.text() == "There is no other session to compare with."
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import logs
 import pytest
+from declared_views import COMMON_VIEWS
 from PySide6.QtCore import Qt
 from support import CORPUS, FIXTURES, act, column_texts, settle, show, unpacked
 
-from cudaprof.gui.session.tabs import VIEWS
 from cudaprof.sessions.opening import Source
 
 OWN = {
@@ -32,7 +32,7 @@ def test_every_view_opens_without_an_error(qtbot, open_window, mixed_sqlite, nam
     window.tasks.failed.connect(failures.append)
     window.commands.open_sources([Source.parse(OWN[name]() if name in OWN else CORPUS / name)])
     settle(qtbot, window)
-    for key in VIEWS:
+    for key in COMMON_VIEWS:
         pane = show(qtbot, window, key)
         assert pane.ready, (key, pane.placeholder.detail.text())
         assert not window.grab().isNull()

@@ -3,13 +3,12 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from declared_views import COMMON_VIEWS, PLOTS
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QImage
 from support import SAMPLE, act, column_texts, settle, show, unpacked
 
 from cudaprof.gui.dialogs import questions
-from cudaprof.gui.session.tabs import VIEWS
-from cudaprof.gui.views.catalogue import PLOTS
 from cudaprof.sessions.opening import Source
 
 FLOAT = "void scale<float>(float*, float)"
@@ -137,7 +136,7 @@ def test_every_view_of_a_trace_without_kernels_shows_something_or_says_why_not(
 ):
     changed(mixed_sqlite, *(f"DROP TABLE CUPTI_ACTIVITY_KIND_{kind}" for kind in dropped.split()))
     window = open_window(mixed_sqlite, shutil.copy(mixed_sqlite, "again.sqlite"))
-    for key in VIEWS:
+    for key in COMMON_VIEWS:
         pane = show(qtbot, window, key)
         assert pane.ready
         assert not pane.placeholder.isVisible() or pane.placeholder.title.text().endswith(("was recorded.", "no rows."))
@@ -147,4 +146,6 @@ def test_every_view_says_when_the_filter_leaves_nothing(qtbot, open_window, mixe
     window = open_window(mixed_sqlite, shutil.copy(mixed_sqlite, "again.sqlite"))
     window.view.filter_bar.narrow(pid=1)
     settle(qtbot, window)
-    assert {show(qtbot, window, key).placeholder.title.text() for key in VIEWS} == {"Nothing here matches the filter."}
+    assert {show(qtbot, window, key).placeholder.title.text() for key in COMMON_VIEWS} == {
+        "Nothing here matches the filter."
+    }

@@ -2,13 +2,14 @@ import shutil
 
 import pytest
 from PySide6.QtSvg import QSvgRenderer
+from PySide6.QtWidgets import QMenu
 from support import calls_by_name, settle
 from support import cudaprof as run
 
 import cudaprof
 from cudaprof.errors import CudaprofError
 from cudaprof.gui.dialogs.settings import SettingsDialog
-from cudaprof.gui.shell import menus, requirements
+from cudaprof.gui.shell import requirements
 from cudaprof.project.file import ProjectFile
 from cudaprof.resources import RESOURCES
 
@@ -80,8 +81,10 @@ def test_the_sample_opens_from_the_welcome_page(qtbot, open_window):
 
 
 def test_every_action_is_in_a_menu_and_no_key_is_used_twice(open_window):
-    actions = open_window().actions_by_id
-    assert set(actions) <= {item for items in (menus.MENUS | menus.SUBMENUS).values() for item in items}
+    window = open_window()
+    actions = window.actions_by_id
+    in_menus = {action for menu in window.menuBar().findChildren(QMenu) for action in menu.actions()}
+    assert [name for name in actions if actions[name] not in in_menus] == []
     keys = [key for name in actions if (key := actions[name].shortcut().toString())]
     assert len(keys) == len(set(keys))
 

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import pytest
+from declared_views import COMMON_VIEWS
 from PySide6.QtCore import QMimeData, QPoint, Qt, QUrl
 from PySide6.QtGui import QDropEvent, QPalette
 from PySide6.QtWidgets import QApplication
@@ -11,7 +12,6 @@ import cudaprof
 from cudaprof.gui.dialogs import properties, questions
 from cudaprof.gui.dialogs.manual import Manual
 from cudaprof.gui.look import theme
-from cudaprof.gui.session.tabs import VIEWS
 from cudaprof.project.file import ProjectFile
 from cudaprof.reports.manual import page_titles
 
@@ -118,7 +118,7 @@ def test_device_properties_are_live(qtbot, scripted, open_window, monkeypatch):
 
 def test_f1_opens_the_manual_at_the_page_of_the_view_and_its_links_work(qtbot, window):
     pages = {}
-    for key in VIEWS:
+    for key in COMMON_VIEWS:
         show(qtbot, window, key)
         act(qtbot, window, "manual")
         manual = window.findChild(Manual)

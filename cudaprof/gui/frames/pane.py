@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -34,21 +33,11 @@ from cudaprof.project.consent import EXPLANATION, Request
 from cudaprof.sessions.replaying import replay_request
 from cudaprof.system.progress import Progress
 
-
-@dataclass(frozen=True)
-class FrameKind:
-    key: str = "frame"
-    title: str = "Frame"
-
-
-FRAME = FrameKind()
 _QUESTION = "Replay this frame?"
 _WHY_ASKED = f"Replaying runs its shaders and graphics calls on this machine. {EXPLANATION}"
 
 
 class FramePane(Pane):
-    manual_page = "frames"
-
     def __init__(self, tasks: Tasks, entry: Entry) -> None:
         self._columns = QSplitter(childrenCollapsible=False)
         super().__init__(tasks, self._columns)

@@ -20,6 +20,9 @@ class ShortNames:
         self.within = lru_cache(16)(lambda characters: shorten(known, characters))
         self.within(40)
 
+    def __contains__(self, name: str) -> bool:
+        return name in self.within(40)
+
     def fit(self, name: str, metrics: QFontMetrics, width: float) -> str:
         typical = "elementwise_kernel<128, 4, float>"
         characters = int(1.05 * width * len(typical) / metrics.horizontalAdvance(typical)) // _STEP * _STEP

@@ -1,6 +1,7 @@
 """Colours, icons and text helpers that follow the palette, and so the system's light or dark scheme."""
 
 import html
+from enum import StrEnum
 
 from PySide6.QtCore import QByteArray, QPointF, Qt
 from PySide6.QtGui import QColor, QFont, QFontDatabase, QIcon, QPainter, QPaintEvent, QPalette, QPixmap
@@ -15,6 +16,12 @@ ERROR = QColor("#d5482f")
 GOOD = QColor("#2e9459")
 ON_ACCENT = QColor("white")
 _ICON_SIZES = (16, 20, 32, 40, 64)
+
+
+class Scheme(StrEnum):
+    SYSTEM = "system"
+    LIGHT = "light"
+    DARK = "dark"
 
 
 def palette(dark: bool) -> QPalette:

@@ -22,7 +22,6 @@ class Pane(QWidget):
     changed = Signal()
     jump_wanted = Signal()
     menu_wanted = Signal(QPoint)
-    manual_page = "window"
 
     def __init__(self, tasks: Tasks, content: QWidget) -> None:
         super().__init__()
@@ -52,6 +51,11 @@ class Pane(QWidget):
         """What the chosen row or bar stands for."""
         raise NotImplementedError
 
+    @property
+    def has_content(self) -> bool:
+        """Whether it shows a table or a plot, and not the placeholder."""
+        return self.pages.currentWidget() is not self.placeholder
+
     def builder(self, subject: Subject) -> Callable[[Progress], Any]:
         raise NotImplementedError
 
@@ -63,6 +67,13 @@ class Pane(QWidget):
 
     def export(self) -> None:
         raise NotImplementedError
+
+    def show_target(self, target: Target) -> None:
+        """Chooses what stands for the target. Only the views that a jump can lead to need this."""
+        raise NotImplementedError
+
+    def shut_down(self) -> None:
+        """Ends any process that the pane keeps running."""
 
     def add_search(self, hint: str, on_pause: Callable[[], None]) -> QLineEdit:
         field = QLineEdit(placeholderText=hint, clearButtonEnabled=True)

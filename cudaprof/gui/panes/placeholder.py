@@ -32,6 +32,9 @@ class Placeholder(QWidget):
         layout.addLayout(buttons)
         layout.addStretch(3)
 
+    def button_of(self, action: QAction) -> QToolButton:
+        return next(button for button in self.buttons if button.defaultAction() is action)
+
     def say(self, title: str, detail: str = "") -> None:
         self.title.setText(title)
         self.detail.setText(detail)

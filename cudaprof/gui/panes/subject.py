@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from cudaprof.analysis.compare.comparison import Comparison
-from cudaprof.analysis.events.labels import labels
+from cudaprof.analysis.events.labels import TRANSFER_NAMES, labels
 from cudaprof.analysis.summary.overview import totals_table
 from cudaprof.gui.look.colours import Colours, assign
 from cudaprof.gui.look.short_names import ShortNames
@@ -47,6 +47,9 @@ class Subject:
     @property
     def trace(self) -> Trace:
         return self.opened.trace
+
+    def has_kernel(self, shown_name: str) -> bool:
+        return shown_name in self.short_names and shown_name not in TRANSFER_NAMES
 
     def against(self, base: Entry, comparison: Comparison) -> Self:
         """Its short names keep the kernels of both sessions apart."""

@@ -37,7 +37,6 @@ class PlotPane(Pane):
     """Each figure gets a new `view`, while the user's `place` is carried over where it still makes sense."""
 
     chosen = Signal()
-    manual_page = "plots"
 
     def __init__(self, kind: PlotKind, tasks: Tasks, preferences: Preferences) -> None:
         self._holder = QWidget()

@@ -1,6 +1,6 @@
 """What the Profile menu does: settings, Start and Stop."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtWidgets import QWidget
@@ -13,6 +13,7 @@ from cudaprof.gui.dialogs.properties import DevicesDialog
 from cudaprof.gui.dialogs.settings import SettingsDialog
 from cudaprof.gui.project.commands import ProjectCommands
 from cudaprof.gui.recording.recorder import Recorder
+from cudaprof.gui.state.actions import Action
 from cudaprof.gui.state.tasks import Tasks
 from cudaprof.gui.state.workspace import Workspace
 from cudaprof.hardware import driver
@@ -44,18 +45,31 @@ class ProfileCommands(QObject):
         projects.created.connect(self.edit_settings)
         tasks.start(self, "Looking for the driver", lambda _: driver.cuda_version(), self._on_driver, cancellable=False)
 
+    def actions(self) -> Iterator[Action]:
+        yield Action("settings", "Session S&ettings…", self.edit_settings, "Ctrl+,", "settings")
+        yield Action("start", "&Start", self.start, "F5", "start", lambda: self.why_no_start)
+        yield Action("stop", "S&top", self.recorder.stop, "Shift+F5", "stop", self._why_no_stop)
+        yield Action("devices", "&Device Properties", self.show_devices, why_not=lambda: self.why_no_device)
+
     @property
     def why_no_start(self) -> str:
         return self.why_not_recorded(self._workspace.settings)
 
     @property
     def why_busy(self) -> str:
-        return self.why_occupied() or "A recording is running." * self.recorder.running
+        return self.why_occupied() or self.recorder.why_busy
 
     def why_not_recorded(self, settings: Settings | None) -> str:
-        return (
-            "" if settings and (settings.host or settings.frame is not None) else self.why_no_device
-        ) or self.why_busy
+        """Returns why a recording with these settings cannot start now, or "" if it can."""
+        needs_no_cuda_here = settings and (settings.host or settings.frame is not None)
+        if needs_no_cuda_here:
+            return self.why_busy
+        return self.why_no_device or self.why_busy
+
+    def _why_no_stop(self) -> str:
+        if self.recorder.running:
+            return ""
+        return self.why_no_device or "Nothing is being recorded."
 
     def _on_driver(self, version: driver.CudaVersion | None) -> None:
         self.why_no_device = "" if version else f"{NO_DRIVER} No NVIDIA driver was found on this machine. {_ELSEWHERE}"

@@ -11,7 +11,7 @@ from cudaprof.collector.control import Control, Output, Status
 from cudaprof.collector.settings import NEXT_FRAME, Settings
 from cudaprof.gui.state.tasks import Tasks
 from cudaprof.project.file import ProjectFile
-from cudaprof.project.model import COUNTER_PASS, Recorded, Session
+from cudaprof.project.model import Recorded, Session
 from cudaprof.results.units import counted
 from cudaprof.sessions.recording.record import record
 from cudaprof.sessions.recording.remote import fetch
@@ -35,6 +35,10 @@ class Recorder(QObject):
     @property
     def running(self) -> bool:
         return self._control is not None
+
+    @property
+    def why_busy(self) -> str:
+        return "A recording is running." if self.running else ""
 
     @property
     def awaits_capture(self) -> bool:
@@ -65,7 +69,7 @@ class Recorder(QObject):
                 text = _describe(status, settings, control.stop_requested)
                 progress.report(text, settings.time_limit_s and min(1, status.elapsed_s / settings.time_limit_s))
                 self.progressed.emit(text)
-                if status.log.exists() and status.run != COUNTER_PASS:
+                if status.log.exists() and not status.extra_pass:
                     with status.log.open("rb") as log:
                         log.seek(read_bytes.get(status.run, 0))
                         if data := log.read():
@@ -99,8 +103,8 @@ def _describe(status: Status, settings: Settings, stopping: bool) -> str:
     if settings.frame is not None:
         awaited = "Capture Next Frame (F12)" if settings.frame == NEXT_FRAME else f"frame {settings.frame}"
         return f"Waiting for {awaited}: {status.elapsed_s:.0f} s"
-    if status.run == COUNTER_PASS:
-        return f"{'Stopping' if stopping else 'Reading the counters'}: {status.elapsed_s:.0f} s"
+    if status.extra_pass:
+        return f"{'Stopping' if stopping else status.extra_pass.activity}: {status.elapsed_s:.0f} s"
     run = f" run {status.run} of {settings.repeats}" if settings.repeats > 1 else ""
     kernels = "" if status.kernels is None else f", {counted(status.kernels, 'kernel')}"
     return f"{'Stopping' if stopping else 'Recording'}{run}: {status.elapsed_s:.0f} s{kernels}"

@@ -1,29 +1,44 @@
 """The session that the tree has selected, and perhaps a second one beside it."""
 
+from collections.abc import Hashable, Mapping
+from enum import IntEnum
+
 from PySide6.QtCore import QPoint, Signal
 from PySide6.QtWidgets import QApplication, QSplitter, QWidget
 
-from cudaprof.gui.session.comparison_bar import Choice
-from cudaprof.gui.session.view import SessionView
+from cudaprof.gui.session import destinations
+from cudaprof.gui.session.declaration import PaneContext, View
+from cudaprof.gui.session.view import Bookmark, SessionView
 from cudaprof.gui.state.history import History
 from cudaprof.gui.state.preferences import Preferences
 from cudaprof.gui.state.tasks import Tasks
 from cudaprof.gui.state.workspace import Entry, Workspace
-from cudaprof.trace.filter import Filter
+
+
+class _Side(IntEnum):
+    """The value is the place in the splitter."""
+
+    MAIN = 0
+    BESIDE = 1
 
 
 class SessionViews(QSplitter):
+    """Shows up to two sessions, and passes on the signals of their `SessionView`s."""
+
     changed = Signal()
     menu_wanted = Signal(QPoint)
     source_wanted = Signal(str, object)
 
-    def __init__(self, workspace: Workspace, tasks: Tasks, preferences: Preferences) -> None:
+    def __init__(self, views: Mapping[str, View], workspace: Workspace, tasks: Tasks, preferences: Preferences) -> None:
         super().__init__(childrenCollapsible=False, handleWidth=10)
-        self._workspace, self._tasks, self._preferences = workspace, tasks, preferences
         self.main: SessionView | None = None
         self.beside: SessionView | None = None
+        self._views = views
+        self._workspace = workspace
+        self._tasks = tasks
+        self._preferences = preferences
         self._beside_is_active = False
-        self._left_at: dict[object, tuple[History[Filter], History[str], Choice]] = {}
+        self._bookmarks: dict[tuple[_Side, Hashable], Bookmark] = {}
         application = QApplication.instance()
         assert isinstance(application, QApplication)
         application.focusChanged.connect(self._on_focus)
@@ -32,7 +47,9 @@ class SessionViews(QSplitter):
     @property
     def active(self) -> SessionView | None:
         """The one that commands apply to."""
-        return self.beside if self.beside and (self._beside_is_active or not self.main) else self.main
+        if self.beside and (self._beside_is_active or not self.main):
+            return self.beside
+        return self.main
 
     @property
     def in_front(self) -> SessionView | None:
@@ -44,61 +61,79 @@ class SessionViews(QSplitter):
         """The shown name of the kernel that is chosen in the view in front, if there is one."""
         return self.in_front.chosen_kernel if self.in_front else None
 
+    @property
+    def open_views(self) -> list[SessionView]:
+        return [view for view in (self.main, self.beside) if view]
+
     def show_main(self, entry: Entry | None) -> None:
-        self._beside_is_active &= bool(self.main and entry and entry.key == self.main.entry.key)
-        self.main = self._replace(self.main, entry, 0)
+        """Shows a run on the left. If it is another than before, that side becomes the active one."""
+        is_same_run = self.main and entry and entry.key == self.main.entry.key
+        if not is_same_run:
+            self._beside_is_active = False
+        self.main = self._replace(self.main, entry, _Side.MAIN)
         self._announce()
 
     def show_beside(self, entry: Entry | None) -> None:
-        """It opens on the view that the first shows."""
+        """Shows a run on the right, at first in the same view as the left. None closes that side."""
         before = self.beside
-        self.beside = self._replace(self.beside, entry, 1)
+        self.beside = self._replace(self.beside, entry, _Side.BESIDE)
         if self.beside and self.beside is not before:
             self.beside.header.close_button.show()
             self.beside.header.close_button.clicked.connect(lambda: self.show_beside(None))
             self.setSizes([self.width()] * self.count())
-            if self.main:
-                self.beside.show_tab(self.main.visited.current)
+            if self.main and not self.main.current.why_absent(self.beside.entry.session):
+                self.beside.show_tab(self.main.current.key)
         self._announce()
 
     def shut_down(self) -> None:
-        for view in filter(None, (self.main, self.beside)):
-            view.end_replay()
+        for view in self.open_views:
+            view.shut_down()
 
-    def _replace(self, old: SessionView | None, entry: Entry | None, place: int) -> SessionView | None:
+    def _replace(self, old: SessionView | None, entry: Entry | None, side: _Side) -> SessionView | None:
+        """Returns the view of `entry` on this side. That is still the old one if it shows the same events."""
         peers = tuple(self._workspace.entries)
         if old and entry and entry.has_events_of(old.entry):
             old.update_entry(entry, peers)
             return old
-        if old:
-            self._left_at[place, old.entry.key] = old.filter_bar.history, old.visited, old.comparison.choice
-        sizes, new = self.sizes(), None
+
+        sizes = self.sizes()
+        new = None
         if entry:
-            new = SessionView(entry, peers, self._tasks, self._preferences, *self._left_at.get((place, entry.key), ()))
+            context = PaneContext(entry, self._tasks, self._preferences)
+            new = SessionView(self._views, context, peers, self._bookmark(entry, side))
         if old:
             old.close_down()
         if new:
-            self.insertWidget(place, new)
+            self.insertWidget(side, new)
             new.changed.connect(self.changed)
             new.source_wanted.connect(self.source_wanted)
             new.menu_wanted.connect(self.menu_wanted)
         if old:
+            # It is deleted only later, and must give up its place in the splitter now.
             old.setParent(self.parentWidget())
             self.setSizes(sizes)
         return new
 
+    def _bookmark(self, entry: Entry, side: _Side) -> Bookmark:
+        """Returns where the user left the run on this side, or else where a run opens."""
+        at_start = Bookmark(visited=History(destinations.first_view(entry.session)))
+        return self._bookmarks.setdefault((side, entry.key), at_start)
+
     def _follow_workspace(self) -> None:
-        if self.main and (entry := self._workspace.current(self.main.entry)):
-            self.show_main(entry)
+        if self.main:
+            main_entry = self._workspace.current(self.main.entry)
+            # If it is gone, the tree selects another.
+            if main_entry:
+                self.show_main(main_entry)
         if self.beside:
             self.show_beside(self._workspace.current(self.beside.entry))
 
-    def _on_focus(self, _: QWidget | None, new: QWidget | None) -> None:
-        if self.beside and new and self.isAncestorOf(new):
-            self._beside_is_active = self.beside.isAncestorOf(new)
+    def _on_focus(self, _: QWidget | None, focused: QWidget | None) -> None:
+        if self.beside and focused and self.isAncestorOf(focused):
+            self._beside_is_active = self.beside.isAncestorOf(focused)
             self._announce()
 
     def _announce(self) -> None:
-        for view in filter(None, (self.main, self.beside)):
+        for view in self.open_views:
             view.header.show_active(view is self.active)
         self.changed.emit()

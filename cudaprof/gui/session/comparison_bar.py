@@ -1,12 +1,14 @@
 """What stands above a comparison's views: the choice of base and criteria, and the verdict."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtGui import QColor, QPalette, QShowEvent
 from PySide6.QtWidgets import QComboBox, QDoubleSpinBox, QHBoxLayout, QVBoxLayout, QWidget
 
+from cudaprof.analysis.compare.comparison import Comparison
 from cudaprof.analysis.compare.criteria import TOLERANCE_PERCENT, Criteria, Metric
 from cudaprof.analysis.compare.headline import headline
 from cudaprof.analysis.compare.judging import compare
@@ -20,57 +22,92 @@ from cudaprof.reports.comparison import INTERVAL, interval, method, write_report
 from cudaprof.results.units import one_line
 from cudaprof.sessions.comparing import compare_sessions
 from cudaprof.system.progress import Progress
+from cudaprof.trace.needs import Need
 
-_METRICS = {Metric.ELAPSED: "Elapsed time", Metric.KERNELS: "Kernel time", Metric.STEP: "Median step"}
+_METRIC_TITLES = {Metric.ELAPSED: "Elapsed time", Metric.KERNELS: "Kernel time", Metric.STEP: "Median step"}
+# What Qt takes as the index of a list in which nothing is chosen.
+_NONE_CHOSEN = -1
 
 
 @dataclass
 class Choice:
-    """It outlasts the view. Until a `base` is chosen, the session before this one is taken."""
+    """What the user has chosen to compare. Until a `base` is chosen, the session before this one is taken."""
 
     base: Entry | None = None
     metric: Metric = Metric.ELAPSED
-    tolerance: float = TOLERANCE_PERCENT
+    tolerance_percent: float = TOLERANCE_PERCENT
+
+
+@dataclass(frozen=True)
+class Absence:
+    """Why there is no comparison, as a placeholder says it."""
+
+    title: str
+    detail: str
+
+
+_LOADING = Absence("", "Loading…")
+_COMPARING = Absence("", "Comparing…")
+_NO_EARLIER_SESSION = Absence("No session comes before this one.", "Choose a base above, or select a later session.")
+_NO_OTHER_SESSION = Absence("There is no other session to compare with.", "Record another, or open a trace file.")
 
 
 class ComparisonBar(QWidget):
-    """`subject` is what the comparison's views are made from. While there is none, `absence` says why."""
+    """Compares a session with a base, but only while it is visible.
+
+    `subject` is what the comparison's views are made from. While there is none, `absence` says why.
+    """
 
     changed = Signal()
 
     def __init__(self, tasks: Tasks, choice: Choice) -> None:
         super().__init__()
-        self._tasks, self.choice = tasks, choice
+        self.choice = choice
         self.subject: Subject | None = None
-        self.absence = ("", "Loading…")
+        self.absence = _LOADING
+        self._tasks = tasks
         self._new: Subject | None = None
-        self._measured: Subject | None = None
-        self._others: list[Entry] = []
-        self._stale = False
+        self._last_compared: Subject | None = None
+        self._possible_bases: list[Entry] = []
+        self._is_stale = False
 
         self.base = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.base.setMaximumWidth(280)
         self.base.setPlaceholderText("Choose a session")
         self.base.setToolTip("The session before the change, with all its repeats.")
         self.judged_by = QComboBox()
-        self.judged_by.addItems(list(_METRICS.values()))
-        self.judged_by.setCurrentText(_METRICS[choice.metric])
+        for metric, title in _METRIC_TITLES.items():
+            self.judged_by.addItem(title, metric.value)
+        self.judged_by.setCurrentIndex(self.judged_by.findData(choice.metric.value))
         self.judged_by.setToolTip(
             "What decides. Elapsed time follows the clock; kernel time is a sum, and ignores idle time."
         )
         self.tolerance = QDoubleSpinBox(suffix="%", decimals=1, minimum=0.1, maximum=99)
         self.tolerance.setKeyboardTracking(False)
-        self.tolerance.setValue(choice.tolerance)
+        self.tolerance.setValue(choice.tolerance_percent)
         self.tolerance.setToolTip("A change within this is the same.")
         self.report = theme.button("Report…", "Write the comparison as HTML or Markdown")
-        self.verdict, self.headline = theme.label(scale=1.2, bold=True, wrap=False), theme.label()
+        self.verdict = theme.label(scale=1.2, bold=True, wrap=False)
+        self.headline = theme.label()
         self.warnings = Banners()
-        controls, result = QHBoxLayout(), QHBoxLayout()
-        for title, control in (("Base", self.base), ("Judge by", self.judged_by), ("Tolerance", self.tolerance)):
-            controls.addWidget(theme.label(title, muted=True, wrap=False))
-            controls.addWidget(control, 3 * (control is self.base))
+        self._lay_out()
+
+        self.base.activated.connect(lambda index: self.choose_base(self._possible_bases[index]))
+        self.judged_by.currentIndexChanged.connect(self._on_criteria_set)
+        self.tolerance.valueChanged.connect(self._on_criteria_set)
+        self.report.clicked.connect(self.write_report)
+
+    def _lay_out(self) -> None:
+        controls = QHBoxLayout()
+        controls.addWidget(theme.label("Base", muted=True, wrap=False))
+        controls.addWidget(self.base, 3)
+        controls.addWidget(theme.label("Judge by", muted=True, wrap=False))
+        controls.addWidget(self.judged_by)
+        controls.addWidget(theme.label("Tolerance", muted=True, wrap=False))
+        controls.addWidget(self.tolerance)
         controls.addWidget(self.report)
         controls.addStretch(1)
+        result = QHBoxLayout()
         result.setSpacing(12)
         result.addWidget(self.verdict)
         result.addWidget(self.headline, 1)
@@ -81,15 +118,13 @@ class ComparisonBar(QWidget):
         layout.addLayout(result)
         layout.addWidget(self.warnings)
 
-        self.base.activated.connect(lambda at: self.choose_base(self._others[at]))
-        self.judged_by.currentIndexChanged.connect(self._on_criteria_set)
-        self.tolerance.valueChanged.connect(self._on_criteria_set)
-        self.report.clicked.connect(self.write_report)
-
     def set_new(self, subject: Subject | None) -> None:
+        """Takes the subject of the session that is to be judged."""
         self._new = subject
-        self.judged_by.setEnabled(not (subject and subject.trace.is_frame))
-        self.judged_by.setItemText(0, _METRICS[Metric.ELAPSED] if self.judged_by.isEnabled() else "Draw time")
+        # Without a choice, the list only names what decides.
+        if subject and not _has_choice_of_metric(subject):
+            self.judged_by.setEnabled(False)
+            self.judged_by.setItemText(self.judged_by.currentIndex(), f"{subject.trace.terms.work.capitalize()} time")
         self._reload()
 
     def choose_base(self, entry: Entry) -> None:
@@ -97,90 +132,124 @@ class ComparisonBar(QWidget):
         self._reload()
 
     def write_report(self) -> None:
-        compared = self.subject.compared if self.subject else None
-        if compared and (path := files.ask_to_save(self, "Write Report", Path("comparison.html"), files.REPORTS)):
-            self._tasks.start_job("Writing", lambda _: write_report(compared.comparison, path), f"Wrote {path}.")
+        """Asks for a file, and writes the comparison into it."""
+        if not self.subject or not self.subject.compared:
+            return
+        comparison = self.subject.compared.comparison
+        path = files.ask_to_save(self, "Write Report", Path("comparison.html"), files.REPORTS)
+        if path:
+            self._tasks.start_job("Writing", lambda _: write_report(comparison, path), f"Wrote {path}.")
 
     def showEvent(self, event: QShowEvent) -> None:
-        if self._stale:
+        if self._is_stale:
             self._reload()
 
     def _on_criteria_set(self) -> None:
-        self.choice.metric, self.choice.tolerance = (
-            list(_METRICS)[self.judged_by.currentIndex()],
-            self.tolerance.value(),
-        )
+        self.choice.metric = Metric(self.judged_by.currentData())
+        self.choice.tolerance_percent = self.tolerance.value()
         self._reload()
 
     def _reload(self) -> None:
         self._tasks.abandon(self)
-        self._stale = not self.isVisible()
-        new, known = self._new, self._measured
-        if not (known and new and (known.trace, known.style, known.peers) == (new.trace, new.style, new.peers)):
-            known = self._measured = None
-        if not new or self._stale:
-            self._show(None, "", "Loading…")
+        self._is_stale = not self.isVisible()
+        new = self._new
+        if not (new and self._last_compared and _measures_the_same(self._last_compared, new)):
+            self._last_compared = None
+        if not new or self._is_stale:
+            self._show_absence(_LOADING)
         elif base := self._offer_bases(new):
-            metric = Metric.KERNELS if new.trace.is_frame else self.choice.metric
-            criteria = Criteria(metric, self.choice.tolerance, new.style, new.trace.filter)
-            self._show(None, "", "Comparing…")
-            self._tasks.start(
-                self,
-                "Comparing",
-                lambda progress: _compared(base, new, criteria, known, progress),
-                self._show,
-                self._on_failure,
-            )
-        elif self._others:
-            self._show(None, "No session comes before this one.", "Choose a base above, or select a later session.")
+            self._start_comparing(base, new)
+        elif self._possible_bases:
+            self._show_absence(_NO_EARLIER_SESSION)
         else:
-            self._show(None, "There is no other session to compare with.", "Record another, or open a trace file.")
+            self._show_absence(_NO_OTHER_SESSION)
+
+    def _start_comparing(self, base: Entry, new: Subject) -> None:
+        metric = self.choice.metric if _has_choice_of_metric(new) else Metric.KERNELS
+        criteria = Criteria(metric, self.choice.tolerance_percent, new.style, new.trace.filter)
+        self._show_absence(_COMPARING)
+        work = partial(_compared, base, new, criteria, self._last_compared)
+        self._tasks.start(self, "Comparing", work, self._on_compared, self._on_failure)
 
     def _offer_bases(self, new: Subject) -> Entry | None:
-        own = new.opened.session_key
+        """Fills the list of bases, and returns the one that it shows."""
         stored = [entry for entry in new.peers if not entry.session.pending]
-        self._others = [entry for entry in stored if entry.session_key != own]
-        keys, chosen = [entry.session_key for entry in self._others], self.choice.base
-        before = next((at - 1 for at, entry in enumerate(stored) if entry.session_key == own), len(keys) - 1)
-        at = keys.index(chosen.session_key) if chosen and chosen.session_key in keys else before
+        self._possible_bases = [entry for entry in stored if entry.session_key != new.opened.session_key]
+        index = self._index_of_base(new, stored)
         with QSignalBlocker(self.base):
             self.base.clear()
-            self.base.addItems([one_line(entry.session.name) for entry in self._others])
-            self.base.setCurrentIndex(at)
-        self.base.setEnabled(bool(keys))
-        return self._others[at] if at >= 0 else None
+            self.base.addItems([one_line(entry.session.name) for entry in self._possible_bases])
+            self.base.setCurrentIndex(index)
+        self.base.setEnabled(bool(self._possible_bases))
+        return None if index == _NONE_CHOSEN else self._possible_bases[index]
 
-    def _on_failure(self, message: str) -> None:
-        self._stale = True
-        self._show(None, "The sessions were not compared.", f"{message} Open this tab again to retry.")
+    def _index_of_base(self, new: Subject, stored: list[Entry]) -> int:
+        """Returns the place in the list of the chosen base, or else of the session before the new one."""
+        base_keys = [entry.session_key for entry in self._possible_bases]
+        if self.choice.base and self.choice.base.session_key in base_keys:
+            return base_keys.index(self.choice.base.session_key)
+        before_new = _NONE_CHOSEN
+        for index, entry in enumerate(stored):
+            if entry.session_key == new.opened.session_key:
+                break
+            before_new = index
+        return before_new
 
-    def _show(self, subject: Subject | None, title: str = "", detail: str = "") -> None:
-        self.subject, self.absence, self._measured = subject, (title, detail), subject or self._measured
-        self.report.setEnabled(bool(subject))
-        self.warnings.clear()
-        self.verdict.setText(" ")
-        self.headline.clear()
-        if subject and subject.compared:
-            comparison, palette = subject.compared.comparison, QPalette()
-            change = comparison.judged
-            if mood := colours.VERDICTS.get(change.verdict):
-                palette.setColor(QPalette.ColorRole.WindowText, QColor(mood))
-            self.verdict.setPalette(palette)
-            self.verdict.setText(change.verdict.capitalize())
-            text = one_line(headline(comparison))
-            if change.low is not None:
-                text += f"  ·  {INTERVAL} {interval(change.low, change.high)}"
-            self.headline.setText(text)
-            self.headline.setToolTip(theme.tooltip(method(comparison)))
-            for warning in comparison.warnings:
-                self.warnings.add(warning, Severity.WARNING)
+    def _on_compared(self, subject: Subject) -> None:
+        assert subject.compared
+        self.subject = subject
+        self._last_compared = subject
+        self.report.setEnabled(True)
+        self._show_result(subject.compared.comparison)
         self.changed.emit()
 
+    def _on_failure(self, message: str) -> None:
+        self._is_stale = True
+        self._show_absence(Absence("The sessions were not compared.", f"{message} Open this tab again to retry."))
 
-def _compared(base: Entry, new: Subject, criteria: Criteria, known: Subject | None, progress: Progress) -> Subject:
-    """Measuring is the slow part, so what `known` has measured is used again."""
-    earlier, opened = known.compared if known else None, new.opened
-    if earlier and earlier.base == base:
-        return new.against(base, compare(earlier.comparison.base, earlier.comparison.new, criteria))
-    sessions = (base.file, base.session), (opened.file, opened.session)
-    return new.against(base, compare_sessions(*sessions, criteria, progress, opened))
+    def _show_absence(self, absence: Absence) -> None:
+        self.subject = None
+        self.absence = absence
+        self.report.setEnabled(False)
+        self.warnings.clear()
+        self.verdict.setText(" ")  # A space keeps the line's height.
+        self.headline.clear()
+        self.changed.emit()
+
+    def _show_result(self, comparison: Comparison) -> None:
+        change = comparison.judged
+        palette = QPalette()
+        if change.verdict in colours.VERDICTS:
+            palette.setColor(QPalette.ColorRole.WindowText, QColor(colours.VERDICTS[change.verdict]))
+        self.verdict.setPalette(palette)
+        self.verdict.setText(change.verdict.capitalize())
+        text = one_line(headline(comparison))
+        if change.low is not None:
+            text += f"  ·  {INTERVAL} {interval(change.low, change.high)}"
+        self.headline.setText(text)
+        self.headline.setToolTip(theme.tooltip(method(comparison)))
+        for warning in comparison.warnings:
+            self.warnings.add(warning, Severity.WARNING)
+
+
+def _has_choice_of_metric(subject: Subject) -> bool:
+    """A frame has neither an elapsed time nor steps, so only the sum of its draws can decide."""
+    return Need.CUDA_RUN in subject.trace.offers
+
+
+def _measures_the_same(earlier: Subject, new: Subject) -> bool:
+    """Returns whether what was measured for the earlier subject also holds for the new one."""
+    return earlier.trace == new.trace and earlier.style == new.style and earlier.peers == new.peers
+
+
+def _compared(base: Entry, new: Subject, criteria: Criteria, earlier: Subject | None, progress: Progress) -> Subject:
+    """Returns `new` with its comparison. Measuring is the slow part, so what `earlier` measured is used again."""
+    if earlier and earlier.compared and earlier.compared.base == base:
+        measured = earlier.compared.comparison
+        comparison = compare(measured.base, measured.new, criteria)
+    else:
+        opened = new.opened
+        base_session = (base.file, base.session)
+        new_session = (opened.file, opened.session)
+        comparison = compare_sessions(base_session, new_session, criteria, progress, opened)
+    return new.against(base, comparison)

@@ -1,6 +1,8 @@
 """The one filter of a session's views, with its history."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from PySide6.QtCore import QTimer, Signal
@@ -15,53 +17,94 @@ from cudaprof.gui.state.history import History
 from cudaprof.results.units import one_line
 from cudaprof.trace.filter import Filter, Span
 
-_ALL = {"nvtx_range": "All ranges", "pid": "All processes", "device": "All devices", "stream": "All streams"}
-_LEAST_WIDTH = 50
-_ROOMY_WIDTH = 860
+_LEAST_FIELD_WIDTH_PX = 50
+# From this width on, the bar shows every list, even one with nothing to choose from.
+_ROOMY_WIDTH_PX = 860
+_TEXT_FIELD_STRETCH = 5
+_LIST_STRETCH = 3
+_MOST_ITEM_CHARACTERS = 200
+_POPUP_MARGIN_PX = 30
+_MOST_POPUP_WIDTH_PX = 700
+
+
+class _ChoiceList(QComboBox):
+    """The values that one field of the filter can take. It is worth its room once it has `least_offered`."""
+
+    def __init__(self, title_of_all: str, least_offered: int = 2) -> None:
+        super().__init__(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.offered: Mapping[Any, str] = {}
+        self._title_of_all = title_of_all
+        self._least_offered = least_offered
+
+    @property
+    def is_needed(self) -> bool:
+        return self.currentData() is not None or len(self.offered) >= self._least_offered
+
+    def show_value(self, chosen: Any) -> None:
+        """Lists the offered values and selects one, which is added if it is not among them. None stands for all."""
+        titles = {None: self._title_of_all, **self.offered}
+        titles.setdefault(chosen, str(chosen))
+        self.clear()
+        for value, title in titles.items():
+            self.addItem(one_line(title)[:_MOST_ITEM_CHARACTERS], value)
+        self.setCurrentIndex(list(titles).index(chosen))
+        wanted_width_px = self.view().sizeHintForColumn(0) + _POPUP_MARGIN_PX
+        self.view().setMinimumWidth(min(wanted_width_px, _MOST_POPUP_WIDTH_PX))
 
 
 class FilterBar(QWidget):
+    """Emits `changed` for each new filter, and `failed` with the reason why a typed time span is none."""
+
     changed = Signal()
     failed = Signal(str)
 
     def __init__(self, history: History[Filter]) -> None:
         super().__init__()
         self.history = history
-        self._offered: dict[str, dict[Any, str]] = {key: {} for key in _ALL}
+        self.title = theme.label("Filter", wrap=False)
         self.name = QLineEdit(placeholderText="All names", clearButtonEnabled=True)
         self.name.setToolTip(theme.tooltip('Words that a name must hold, or an "exact name" in quotes.'))
         self.span = QLineEdit(placeholderText="All the time", clearButtonEnabled=True)
         self.span.setToolTip(
             theme.tooltip("A time span such as 1.5s..2s, then Enter. Or drag on the timeline, then T.")
         )
-        self.boxes = {key: self._box(key) for key in _ALL}
+        # The keys are fields of `Filter`. Even a single range leaves out what ran outside it.
+        self.boxes = {
+            "nvtx_range": _ChoiceList("All ranges", least_offered=1),
+            "pid": _ChoiceList("All processes"),
+            "device": _ChoiceList("All devices"),
+            "stream": _ChoiceList("All streams"),
+        }
         self.undo = theme.button("Undo", "Undo Filter (Ctrl+Z)")
         self.clear = theme.button("Clear", "Clear Filter (Ctrl+Shift+X)")
-        self.title = theme.label("Filter", wrap=False)
+        self._lay_out()
+        self._connect()
+        self._show()
 
+    def _lay_out(self) -> None:
         layout = QHBoxLayout(self)
         layout.setContentsMargins(2, 3, 0, 3)
         layout.setSpacing(4)
         layout.addWidget(self.title)
-        for field, stretch in ((self.name, 5), *((box, 3) for box in self.boxes.values()), (self.span, 5)):
-            field.setMinimumWidth(_LEAST_WIDTH)
-            layout.addWidget(field, stretch)
+        layout.addWidget(self.name, _TEXT_FIELD_STRETCH)
+        for box in self.boxes.values():
+            layout.addWidget(box, _LIST_STRETCH)
+        layout.addWidget(self.span, _TEXT_FIELD_STRETCH)
         layout.addWidget(self.undo)
         layout.addWidget(self.clear)
+        for field in (self.name, *self.boxes.values(), self.span):
+            field.setMinimumWidth(_LEAST_FIELD_WIDTH_PX)
 
+    def _connect(self) -> None:
         pause = QTimer(self, singleShot=True, interval=2 * TYPING_PAUSE_MS)
         pause.timeout.connect(lambda: self.narrow(name=self.name.text().strip()))
         self.name.textChanged.connect(lambda: pause.start())
+        for field, box in self.boxes.items():
+            box.activated.connect(partial(self._on_chosen, field))
         self.span.editingFinished.connect(self._read_span)
-        self.span.textChanged.connect(lambda text: None if text else self.narrow(span=None))
+        self.span.textChanged.connect(self._on_span_typed)
         self.undo.clicked.connect(lambda: self.step(forwards=False))
         self.clear.clicked.connect(lambda: self.set(Filter()))
-        self._show()
-
-    def _box(self, key: str) -> QComboBox:
-        box = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        box.activated.connect(lambda index: self.narrow(**{key: box.itemData(index)}))
-        return box
 
     @property
     def filter(self) -> Filter:
@@ -75,24 +118,25 @@ class FilterBar(QWidget):
             self.changed.emit()
 
     def narrow(self, **conditions: Any) -> None:
+        """Sets some fields of the filter, and keeps the others."""
         self.set(replace(self.filter, **conditions))
 
     def step(self, forwards: bool) -> None:
+        """Redoes or undoes a change of the filter."""
         self.history.step(forwards)
         self._show()
         self.changed.emit()
 
     def offer(self, choices: FilterChoices) -> None:
-        self._offered = {
-            "nvtx_range": choices.nvtx_ranges,
-            "pid": choices.pids,
-            "device": choices.devices,
-            "stream": choices.streams,
-        }
+        """Fills the lists with what the session has."""
+        self.boxes["nvtx_range"].offered = choices.nvtx_ranges
+        self.boxes["pid"].offered = choices.pids
+        self.boxes["device"].offered = choices.devices
+        self.boxes["stream"].offered = choices.streams
         self._show_boxes()
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        """A filter that is on must not be overlooked."""
+        """Tints the bar while a filter is on, since that must not be overlooked."""
         if self.filter:
             with QPainter(self) as painter:
                 painter.fillRect(self.rect(), theme.with_alpha(theme.WARNING, 0.35))
@@ -102,36 +146,42 @@ class FilterBar(QWidget):
 
     def _hide_needless(self) -> None:
         """Where room is short, as side by side, lists with nothing to choose from give way."""
-        for key, box in self.boxes.items():
-            least = 1 if key == "nvtx_range" else 2
-            box.setVisible(self.width() >= _ROOMY_WIDTH or box.currentIndex() > 0 or len(self._offered[key]) >= least)
+        for box in self.boxes.values():
+            box.setVisible(self.width() >= _ROOMY_WIDTH_PX or box.is_needed)
+
+    def _on_chosen(self, field: str, index: int) -> None:
+        self.narrow(**{field: self.boxes[field].itemData(index)})
+
+    def _on_span_typed(self, text: str) -> None:
+        """The field's clear button works at once, while a span waits for Enter."""
+        if not text:
+            self.narrow(span=None)
 
     def _read_span(self) -> None:
+        text = self.span.text().strip()
         try:
-            self.narrow(span=Span.parse(text) if (text := self.span.text().strip()) else None)
+            self.narrow(span=Span.parse(text) if text else None)
         except CudaprofError as error:
             self.failed.emit(str(error))
             self._show()
 
     def _show(self) -> None:
         wanted = self.filter
-        for field, text in ((self.name, wanted.name), (self.span, str(wanted.span or ""))):
-            if field.text().strip() != text:
-                field.setText(text)
-                field.setCursorPosition(0)
+        _show_text(self.name, wanted.name)
+        _show_text(self.span, str(wanted.span) if wanted.span else "")
         self._show_boxes()
         self.undo.setEnabled(bool(self.history.past))
         self.clear.setEnabled(bool(wanted))
         self.update()
 
     def _show_boxes(self) -> None:
-        for key, box in self.boxes.items():
-            value = getattr(self.filter, key)
-            offered = {None: _ALL[key], **self._offered[key]}
-            offered.setdefault(value, str(value))
-            box.clear()
-            for each, title in offered.items():
-                box.addItem(one_line(title)[:200], each)
-            box.setCurrentIndex(list(offered).index(value))
-            box.view().setMinimumWidth(min(box.view().sizeHintForColumn(0) + 30, 700))
+        for field, box in self.boxes.items():
+            box.show_value(getattr(self.filter, field))
         self._hide_needless()
+
+
+def _show_text(field: QLineEdit, text: str) -> None:
+    """Leaves a field alone that already says this, since the user may be typing in it."""
+    if field.text().strip() != text:
+        field.setText(text)
+        field.setCursorPosition(0)

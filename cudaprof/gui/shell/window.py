@@ -1,6 +1,6 @@
 """The main window. It lays the parts out and connects them; the work is theirs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from PySide6.QtCore import QEvent, QPoint, Qt, QTimer
@@ -10,7 +10,6 @@ from PySide6.QtWidgets import QDialog, QMainWindow, QMenu, QStackedWidget, QVBox
 from cudaprof.compiler.locating import is_source
 from cudaprof.gui.debug.commands import DebugCommands
 from cudaprof.gui.dialogs import questions
-from cudaprof.gui.dialogs.manual import Manual
 from cudaprof.gui.editor.commands import SourceCommands
 from cudaprof.gui.editor.pages import SourcePages
 from cudaprof.gui.frames.commands import FrameCommands
@@ -23,44 +22,68 @@ from cudaprof.gui.project.commands import ProjectCommands
 from cudaprof.gui.recording.commands import NO_DRIVER, ProfileCommands
 from cudaprof.gui.session.area import SessionViews
 from cudaprof.gui.session.view import SessionView
-from cudaprof.gui.shell import menus
+from cudaprof.gui.shell.menus.edit import edit_actions
+from cudaprof.gui.shell.menus.file import RecentProjects, export_actions, project_actions
+from cudaprof.gui.shell.menus.front import Front
+from cudaprof.gui.shell.menus.help import HelpCommands
+from cudaprof.gui.shell.menus.layout import PANE_MENU, SESSION_MENU, Menu, fill_menu_bar, fill_toolbar
+from cudaprof.gui.shell.menus.navigate import navigate_actions
+from cudaprof.gui.shell.menus.session import SessionCommands
+from cudaprof.gui.shell.menus.view import turning_to, view_actions
 from cudaprof.gui.shell.session_tree import SessionTree
+from cudaprof.gui.shell.stored_output import StoredOutput
 from cudaprof.gui.shell.task_bar import TaskBar
-from cudaprof.gui.state.actions import Actions
+from cudaprof.gui.state.actions import Action, Actions
 from cudaprof.gui.state.preferences import Preferences
 from cudaprof.gui.state.tasks import Tasks
 from cudaprof.gui.state.workspace import Entry, Workspace
+from cudaprof.gui.views.catalogue import VIEWS
 from cudaprof.reports.manual import FIRST_PAGE
-from cudaprof.sessions.opening import Source, read_output
+from cudaprof.sessions.opening import Source
 
-MESSAGE_MS = 6000
+_MESSAGE_MS = 6000
+_MOST_COMMAND_CHARACTERS = 400
+_FIRST_SIZE_PX = (1280, 720)
+_SESSIONS_WIDTH_PX = 190
+_OUTPUT_HEIGHT_PX = 160
 
 
 class Window(QMainWindow):
-    recent_menu: QMenu
+    """Makes the parts, and hands each the other parts that it uses. To them it is only a parent widget."""
 
     def __init__(self) -> None:
         super().__init__()
+        self._may_close = False
+        self._closes_after_recording = False
         self.preferences = Preferences(self)
-        if (scheme := self.preferences.get("scheme", "system")) != "system":
-            theme.apply(scheme)
+        if self.preferences.scheme is not theme.Scheme.SYSTEM:
+            theme.apply(self.preferences.scheme)
         self.tasks = Tasks(self)
         self.workspace = Workspace(self)
-        self.commands = ProjectCommands(self, self.workspace, self.tasks, self.preferences)
-        self.profile = ProfileCommands(self, self.workspace, self.tasks, self.commands)
-        self._manual: Manual | None = None
-        self._clicked: Entry | None = None
-        self._output_of: Entry | None = None
-        self._may_close = False
-        self._closing = False
+        self.actions_by_id = Actions(self)
 
         self.banners = Banners()
         self.tree = SessionTree(self.workspace)
-        self.views = SessionViews(self.workspace, self.tasks, self.preferences)
-        self.actions_by_id = Actions(self)
+        self.views = SessionViews(VIEWS, self.workspace, self.tasks, self.preferences)
         self.sources = SourcePages(self, self.views, self.actions_by_id, self.tasks, self.preferences)
         self.output = OutputPane()
         self.docks = Docks(self, self.tree, self.output)
+        self._stored_output = StoredOutput(self.output, self.tasks)
+
+        self._make_commands()
+        self._make_menus()
+        self._lay_out()
+        self._connect()
+        self.refresh()
+
+    @property
+    def view(self) -> SessionView | None:
+        """The view of the active session."""
+        return self.views.active
+
+    def _make_commands(self) -> None:
+        self.commands = ProjectCommands(self, self.workspace, self.tasks, self.preferences)
+        self.profile = ProfileCommands(self, self.workspace, self.tasks, self.commands)
         self.debug = DebugCommands(
             docks=self.docks,
             output=self.output,
@@ -73,7 +96,7 @@ class Window(QMainWindow):
             workspace=self.workspace,
             preferences=self.preferences,
         )
-        self.debug.changed.connect(self.refresh)
+        self.profile.why_occupied = lambda: self.debug.why_busy
         self.source_commands = SourceCommands(
             self,
             sources=self.sources,
@@ -86,31 +109,49 @@ class Window(QMainWindow):
             why_debugging=lambda: self.debug.why_busy,
         )
         self.frames = FrameCommands(self.views, self.debug.debugging, self.profile, self.workspace, self.actions_by_id)
-        self.profile.why_occupied = lambda: self.debug.why_busy
-        self.actions_by_id.add(menus.window_actions(self))
-        menus.build_menus(self)
-        self._lay_out()
-        self._connect()
-        self.refresh()
+        self._session_commands = SessionCommands(
+            self,
+            views=self.views,
+            workspace=self.workspace,
+            projects=self.commands,
+            profile=self.profile,
+            tasks=self.tasks,
+        )
 
-    @property
-    def view(self) -> SessionView | None:
-        return self.views.active
+    def _make_menus(self) -> None:
+        # Some actions, such as Save and Zoom In, have another meaning while a source or a frame is shown.
+        actions = [self.source_commands.also_for_sources(action) for action in self._general_actions()]
+        actions += self.debug.actions()
+        self.actions_by_id.add(self.frames.also_for_frames(action) for action in actions)
+        self.actions_by_id.add(self.source_commands.actions())
+        self.actions_by_id.add(self.frames.actions())
 
-    @property
-    def pointed_at(self) -> Entry | None:
-        """The session whose context menu is open, or else the active one."""
-        return self._clicked or (self.view.entry if self.view else None)
+        self.recent_menu = RecentProjects(self, self.commands, self.preferences, self.profile.recorder)
+        for menu in fill_menu_bar(self.menuBar(), self.actions_by_id, VIEWS.values(), self.recent_menu):
+            menu.aboutToShow.connect(self.refresh)
+        fill_toolbar(self.docks.toolbar, self.actions_by_id)
+
+    def _general_actions(self) -> Iterator[Action]:
+        front = Front(self.views)
+        recorder = self.profile.recorder
+        yield from project_actions(self.commands, self.workspace, self.views, recorder)
+        yield from export_actions(front, self.tasks)
+        yield Action("quit", "&Quit", self.close, "Ctrl+Q")
+        yield from edit_actions(front)
+        yield from self.profile.actions()
+        yield from self._session_commands.actions()
+        for view in VIEWS.values():
+            yield turning_to(view, self.views, self.sources, recorder)
+        yield from view_actions(front, self.preferences, self.docks)
+        yield from navigate_actions(front)
+        yield from HelpCommands(self, self.banners, self._manual_page).actions()
 
     def _lay_out(self) -> None:
         self.welcome = Placeholder(actions=[self.actions_by_id[key] for key in ("start", "open", "sample")])
         self.live = Placeholder(actions=[self.actions_by_id[key] for key in ("capture-next", "stop")])
         self.pages = QStackedWidget()
-        self.pages.addWidget(self.welcome)
-        self.pages.addWidget(self.live)
-        self.pages.addWidget(self.views)
-        self.pages.addWidget(self.sources.stack)
-        self.setAcceptDrops(True)
+        for page in (self.welcome, self.live, self.views, self.sources.stack):
+            self.pages.addWidget(page)
         centre = QWidget()
         self.setCentralWidget(centre)
         layout = QVBoxLayout(centre)
@@ -119,10 +160,12 @@ class Window(QMainWindow):
         layout.addWidget(self.sources.tabs)
         layout.addWidget(self.pages, 1)
         self.statusBar().addPermanentWidget(TaskBar(self.tasks))
+        self.setAcceptDrops(True)
+
         self.setCorner(Qt.Corner.BottomLeftCorner, Qt.DockWidgetArea.LeftDockWidgetArea)
-        self.resize(1280, 720)
-        self.resizeDocks([self.docks.sessions], [190], Qt.Orientation.Horizontal)
-        self.resizeDocks([self.docks.output], [160], Qt.Orientation.Vertical)
+        self.resize(*_FIRST_SIZE_PX)
+        self.resizeDocks([self.docks.sessions], [_SESSIONS_WIDTH_PX], Qt.Orientation.Horizontal)
+        self.resizeDocks([self.docks.output], [_OUTPUT_HEIGHT_PX], Qt.Orientation.Vertical)
         self.docks.output.hide()
         self.restoreGeometry(self.preferences.layout("window"))
         self.restoreState(self.preferences.layout("docks"))
@@ -130,7 +173,7 @@ class Window(QMainWindow):
     def _connect(self) -> None:
         recorder = self.profile.recorder
         self.tasks.failed.connect(lambda message: self.banners.add(message, Severity.ERROR))
-        self.tasks.said.connect(lambda message: self.statusBar().showMessage(message, MESSAGE_MS))
+        self.tasks.said.connect(lambda message: self.statusBar().showMessage(message, _MESSAGE_MS))
         self.workspace.changed.connect(self.refresh)
         self.tree.entry_changed.connect(lambda: self.views.show_main(self.tree.entry))
         self.tree.menu_wanted.connect(self._show_session_menu)
@@ -139,6 +182,7 @@ class Window(QMainWindow):
         self.views.menu_wanted.connect(self._show_pane_menu)
         self.views.changed.connect(self.sources.follow_session)
         self.sources.changed.connect(self.refresh)
+        self.debug.changed.connect(self.refresh)
         self.commands.code_wanted.connect(self.sources.open)
         self.commands.opening.connect(self.sources.show_session)
         self.commands.mended.connect(self.banners.withdraw)
@@ -153,64 +197,68 @@ class Window(QMainWindow):
         recorder.failed.connect(self._on_recording_ended)
 
     def refresh(self) -> None:
-        workspace = self.workspace
-        self.setWindowTitle(f"{workspace.file.path.name}[*] – cudaprof" if workspace.file else "cudaprof[*]")
-        self.setWindowModified(workspace.modified or bool(self.sources.unsaved))
+        """Brings the title, the page in the centre and all actions up to date."""
+        # Qt shows "[*]" as a star while something is unsaved.
+        if self.workspace.file:
+            self.setWindowTitle(f"{self.workspace.file.path.name}[*] – cudaprof")
+            welcome_title = "This project has no sessions yet."
+        else:
+            self.setWindowTitle("cudaprof[*]")
+            welcome_title = "See where a CUDA program spends its time."
+        self.setWindowModified(self.workspace.modified or bool(self.sources.unsaved))
         self.welcome.say(
-            "This project has no sessions yet." if workspace.file else "See where a CUDA program spends its time.",
+            welcome_title,
             "Start records a program. Open reads a project, any CUDA profile or a .cu file; so does dropping it here.",
         )
-        self.live.buttons[0].setVisible(self.profile.recorder.awaits_capture)
+        capture_button = self.live.button_of(self.actions_by_id["capture-next"])
+        capture_button.setVisible(self.profile.recorder.awaits_capture)
         self.tree.setEnabled(not self.profile.recorder.running)
-        session = self.live if self.profile.recorder.running else self.views if self.view else self.welcome
-        self.pages.setCurrentWidget(self.sources.stack if self.sources.current else session)
+        self.pages.setCurrentWidget(self._page_to_show())
         self.actions_by_id.refresh()
 
-    def show_manual(self) -> None:
-        self._manual = self._manual or Manual(self)
+    def _page_to_show(self) -> QWidget:
+        if self.sources.current:
+            return self.sources.stack
+        if self.profile.recorder.running:
+            return self.live
+        if self.view:
+            return self.views
+        return self.welcome
+
+    def _manual_page(self) -> str:
+        """Returns the page of the manual that explains what the user is doing."""
         if self.debug.why_busy:
-            self._manual.show_page("debugging")
-        elif self.sources.current:
-            self._manual.show_page("source")
-        elif self.profile.recorder.running:
-            self._manual.show_page("recording")
-        elif self.view and self.focusWidget() in self.view.filter_bar.children():
-            self._manual.show_page("filter")
-        else:
-            self._manual.show_page(self.view.pane.manual_page if self.view else FIRST_PAGE)
+            return "debugging"
+        if self.sources.current:
+            return "source"
+        if self.profile.recorder.running:
+            return "recording"
+        if not self.view:
+            return FIRST_PAGE
+        if self.focusWidget() in self.view.filter_bar.children():
+            return "filter"
+        return self.view.current.manual_page
 
     def _show_session_menu(self, entry: Entry, at: QPoint) -> None:
-        self._clicked = entry
-        self._pop_up(menus.SESSION_MENU, at)
-        self._clicked = None
+        self._session_commands.clicked = entry
+        self._pop_up(SESSION_MENU, at, only_enabled=False)
+        self._session_commands.clicked = None
         self.refresh()
 
     def _show_pane_menu(self, at: QPoint) -> None:
-        self.refresh()
-        self._pop_up(
-            [key for key in menus.PANE_MENU if key == menus.SEPARATOR or self.actions_by_id[key].isEnabled()], at
-        )
+        self._pop_up(PANE_MENU, at, only_enabled=True)
 
-    def _pop_up(self, items: Sequence[str], at: QPoint) -> None:
+    def _pop_up(self, declaration: Menu, at: QPoint, only_enabled: bool) -> None:
         self.refresh()
-        menu = menus.fill_menu(self, QMenu(self), items)
+        menu = QMenu(self)
+        declaration.fill(menu, self.actions_by_id, only_enabled)
         menu.exec(at)
         menu.deleteLater()
 
     def _show_stored_output(self) -> None:
-        entry = self.view.entry if self.view else None
-        if self.profile.recorder.running or self.debug.why_busy or entry == self._output_of:
-            return
-        self._output_of = entry
-        recorded = entry and entry.session.settings
-        when_empty = "The program wrote nothing." if recorded else "A recorded program's output appears here."
-        self.tasks.start(
-            self,
-            "Reading the output",
-            lambda _: read_output(entry.file, entry.session, entry.run) if entry else "",
-            lambda text: self.output.show_output(text, when_empty),
-            slot="output",
-        )
+        pane_is_live = self.profile.recorder.running or self.debug.why_busy
+        if not pane_is_live:
+            self._stored_output.show(self.view.entry if self.view else None)
 
     def _on_driver_checked(self) -> None:
         if self.profile.why_no_device:
@@ -218,17 +266,17 @@ class Window(QMainWindow):
         self.refresh()
 
     def _on_recording_started(self, command_line: str) -> None:
-        self._output_of = None
+        self._stored_output.forget()
         self.banners.clear(Severity.ERROR)
-        self.live.say("Starting the program", command_line[:400])
-        self.output.show_output("", "The program has written nothing yet.")
+        self.live.say("Starting the program", command_line[:_MOST_COMMAND_CHARACTERS])
+        self.output.show_output("", when_empty="The program has written nothing yet.")
         if not self.sources.current:
             self.docks.output.show()
         self.refresh()
 
     def _on_recording_ended(self) -> None:
         self.refresh()
-        if self._closing:
+        if self._closes_after_recording:
             self.close_without_asking()
 
     def changeEvent(self, event: QEvent) -> None:
@@ -242,49 +290,56 @@ class Window(QMainWindow):
             event.accept()
 
     def dropEvent(self, event: QDropEvent) -> None:
-        """Files are opened. Traces that land on the project's list of sessions are imported."""
-        paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
-        sources = [Source(path) for path in paths]
-        on_tree = self.childAt(event.position().toPoint()) is self.tree.viewport()
+        """Opens the dropped files. Traces that land on the project's list of sessions are imported instead."""
         event.setDropAction(Qt.DropAction.CopyAction)
         event.accept()
-        if (
-            on_tree
-            and self.workspace.file
-            and not any(source.is_project or is_source(source.path) for source in sources)
-        ):
+        paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
+        sources = [Source(path) for path in paths]
+        is_on_tree = self.childAt(event.position().toPoint()) is self.tree.viewport()
+        are_all_traces = not any(source.is_project or is_source(source.path) for source in sources)
+        if is_on_tree and are_all_traces and self.workspace.file:
             self.commands.import_files(paths)
         else:
             self.commands.open_sources(sources)
 
     def close_without_asking(self) -> None:
-        """A recording is stopped and stored first."""
-        self._closing = True
+        """Closes the window. A running recording is stopped and stored first."""
+        self._closes_after_recording = True
         self.profile.recorder.stop()
         if not self.profile.recorder.running:
             self._may_close = True
             self.close()
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        recording = self.profile.recorder.running
-        if not self._may_close and not self.sources.may_close(self.sources.pages):
+        """Closes at once if nothing would be lost. Otherwise it asks, and closes later if the user agrees."""
+        if self._may_close:
+            self._shut_down()
+        elif not self.sources.may_close(self.sources.pages):
             event.ignore()
-            return
-        if self._may_close or not (recording or self.workspace.modified):
-            self.debug.shut_down()
-            self.preferences.remember_layout("window", self.saveGeometry())
-            self.preferences.remember_layout("docks", self.saveState())
-            self.commands.watcher.timer.stop()
-            self.sources.shut_down()
-            for dialog in self.findChildren(QDialog):
-                dialog.reject()
-            self.views.shut_down()
-            self.tasks.shut_down()
-            self.debug.debugging.keeper.shut_down()
-            event.accept()
-            return
-        event.ignore()
-        if not recording:
-            self.commands.after_saving(lambda: QTimer.singleShot(0, self, self.close_without_asking))
-        elif questions.choose(self, "Stop the recording and quit?", "What has been recorded is kept.", "Stop and Quit"):
-            QTimer.singleShot(0, self, self.close_without_asking)
+        elif self.profile.recorder.running:
+            event.ignore()
+            if questions.choose(
+                self, "Stop the recording and quit?", "What has been recorded is kept.", "Stop and Quit"
+            ):
+                self._close_soon()
+        elif self.workspace.modified:
+            event.ignore()
+            self.commands.after_saving(self._close_soon)
+        else:
+            self._shut_down()
+
+    def _close_soon(self) -> None:
+        # Qt disregards `close` while it is handling a close event.
+        QTimer.singleShot(0, self, self.close_without_asking)
+
+    def _shut_down(self) -> None:
+        self.debug.shut_down()
+        self.preferences.remember_layout("window", self.saveGeometry())
+        self.preferences.remember_layout("docks", self.saveState())
+        self.commands.watcher.timer.stop()
+        self.sources.shut_down()
+        for dialog in self.findChildren(QDialog):
+            dialog.reject()
+        self.views.shut_down()
+        self.tasks.shut_down()
+        self.debug.debugging.keeper.shut_down()

@@ -7,6 +7,7 @@ from typing import Any
 
 from PySide6.QtCore import QByteArray, QObject, QSettings, Signal
 
+from cudaprof.gui.look.theme import Scheme
 from cudaprof.trace.names import NameStyle
 
 MOST_RECENT = 8
@@ -37,6 +38,14 @@ class Preferences(QObject):
 
     def remember_layout(self, key: str, state: QByteArray) -> None:
         self.set(f"layout/{key}", bytes(state.toBase64().data()).decode())
+
+    @property
+    def scheme(self) -> Scheme:
+        stored = self.get("scheme", "")
+        return next((scheme for scheme in Scheme if scheme == stored), Scheme.SYSTEM)
+
+    def set_scheme(self, scheme: Scheme) -> None:
+        self.set("scheme", scheme.value)
 
     @property
     def name_style(self) -> NameStyle:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QApplication
@@ -43,9 +43,7 @@ class Described(Protocol):
 
 
 class TablePane(Pane):
-    """Shows a table that an analysis makes from the trace. A subclass may get its table elsewhere."""
-
-    manual_page = "tables"
+    """Shows a table that can be sorted, searched, copied and exported. A subclass's `builder` supplies it."""
 
     def __init__(self, kind: Described, tasks: Tasks) -> None:
         self.view = TableView()
@@ -100,16 +98,11 @@ class TablePane(Pane):
         else:
             super().set_subject(subject)
 
-    def builder(self, subject: Subject) -> Callable[[Progress], Any]:
+    def arranger(self) -> Callable[[Table], Content]:
+        """Returns a function that sorts and searches a table as the user wants it now. Any thread may call it."""
         order = self.order
         words = self.filter.text()
-        return lambda progress: Content.of(self.build_table(subject, progress), order, words)
-
-    def build_table(self, subject: Subject, progress: Progress) -> Table:
-        """Works out the table. It runs off the UI thread."""
-        if isinstance(self.kind, TableKind):
-            return self.kind.build(subject.trace, subject.style, progress)
-        return self.kind.table(subject, progress)  # type: ignore[attr-defined, no-any-return]
+        return lambda table: Content.of(table, order, words)
 
     def display(self, built: Content) -> None:
         self.view.show_content(built)
@@ -134,8 +127,7 @@ class TablePane(Pane):
     def _arrange(self, then: Callable[[], object] = lambda: None) -> None:
         """Sorts and searches the table that is built already, and calls `then` once that is shown."""
         table = self.table
-        order = self.order
-        words = self.filter.text()
+        arrange = self.arranger()
         if table is None:
             self.reload()
             return
@@ -145,7 +137,7 @@ class TablePane(Pane):
             then()
             self.changed.emit()
 
-        self.tasks.start(self, "Sorting and searching", lambda _: Content.of(table, order, words), done, slot="order")
+        self.tasks.start(self, "Sorting and searching", lambda _: arrange(table), done, slot="order")
 
     def show_target(self, target: Target) -> None:
         """Selects the row that stands for the target. A search or a fold that hides it is undone."""
@@ -200,3 +192,14 @@ class TablePane(Pane):
         if path:
             message = f"Exported {counted(len(content.rows), 'row')} to {path}."
             self.tasks.start_job("Exporting", partial(export_csv, content.table, content.rows, path), message)
+
+
+class AnalysisPane(TablePane):
+    """Shows a table that an analysis makes from the trace."""
+
+    kind: TableKind
+
+    def builder(self, subject: Subject) -> Callable[[Progress], Content]:
+        build = self.kind.build
+        arrange = self.arranger()
+        return lambda progress: arrange(build(subject.trace, subject.style, progress))

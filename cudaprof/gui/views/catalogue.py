@@ -1,41 +1,148 @@
-"""The plots that a session offers, for the window and the command line alike."""
+"""Every view of a session, for the window and for `cudaprof plot` alike.
 
+To add a view, declare it in `VIEWS`. Tabs and menu entries stand in the order in which they are declared.
+"""
+
+from typing import Any
+
+from cudaprof.analysis.catalogue import table_kind
+from cudaprof.analysis.compare.criteria import Grouping
 from cudaprof.errors import CudaprofError
+from cudaprof.gui.panes.pane import Pane
 from cudaprof.gui.plots.kind import PlotKind
-from cudaprof.gui.plots.options import LEGEND
-from cudaprof.gui.views.calls import durations, height, width
+from cudaprof.gui.plots.pane import PlotPane
+from cudaprof.gui.session import destinations
+from cudaprof.gui.session.declaration import Group, PaneContext, View
+from cudaprof.gui.tables.pane import AnalysisPane
+from cudaprof.gui.views.calls.kinds import DURATIONS, HEIGHT_PLOT, HISTOGRAM, WIDTH_PLOT
+from cudaprof.gui.views.compare.changes import CHANGES, ChangesPane
 from cudaprof.gui.views.compare.kinds import ALIGNED, COMPARISON, TREND
 from cudaprof.gui.views.counters.kinds import COUNTER_PLOT, ROOFLINE
+from cudaprof.gui.views.query.pane import QueryPane
 from cudaprof.gui.views.ranks.kinds import RANKS_PLOT
 from cudaprof.gui.views.summary.kinds import COLUMN_PLOT, OVERVIEW, SUMMARY_PLOT
-from cudaprof.gui.views.timeline import figure as timeline
+from cudaprof.gui.views.timeline.kinds import TIMELINE
+from cudaprof.gui.views.timeline.pane import TimelinePane
+from cudaprof.trace.needs import Need
 
-TIMELINE = PlotKind("timeline", "Timeline", f"{timeline.__name__}:TimelineFigure", (*timeline.OPTIONS, LEGEND))
-HEIGHT_PLOT = PlotKind("height", "Height Plot", f"{height.__name__}:HeightPlot", (*height.OPTIONS, LEGEND))
-WIDTH_PLOT = PlotKind("width", "Width Plot", f"{width.__name__}:WidthPlot", (*width.OPTIONS, LEGEND))
-HISTOGRAM = PlotKind("histogram", "Histogram", f"{durations.__name__}:Histogram", (*durations.OPTIONS, LEGEND))
-DURATIONS = PlotKind("durations", "Durations over Time", f"{durations.__name__}:OverTime", (*durations.OPTIONS, LEGEND))
-PLOTS = (
-    SUMMARY_PLOT,
-    HEIGHT_PLOT,
-    WIDTH_PLOT,
-    COLUMN_PLOT,
-    COUNTER_PLOT,
-    ROOFLINE,
-    HISTOGRAM,
-    DURATIONS,
-    RANKS_PLOT,
-    TREND,
+
+def table_view(key: str, manual_page: str = "tables", **fields: Any) -> View:
+    """Declares the view of a table of `analysis.catalogue`. Any other fields of `View` may be given."""
+    kind = table_kind(key)
+    return View(key, kind.title, lambda context: AnalysisPane(kind, context.tasks), manual_page, **fields)
+
+
+def plot_view(kind: PlotKind, **fields: Any) -> View:
+    """Declares the view of a plot. Unless `fields` of `View` say otherwise, it stands under Plots."""
+    usual_fields: dict[str, Any] = {
+        "key": f"{kind.key}-plot",
+        "title": kind.title,
+        "make_pane": lambda context: PlotPane(kind, context.tasks, context.preferences),
+        "manual_page": "plots",
+        "group": Group.PLOTS,
+        "plot": kind,
+        "plot_name": kind.key,
+    }
+    return View(**(usual_fields | fields))
+
+
+def _changes_view(grouping: Grouping, tab_title: str) -> View:
+    kind = CHANGES[grouping]
+    return View(
+        kind.key,
+        kind.title,
+        lambda context: ChangesPane(kind, context.tasks),
+        manual_page="comparing",
+        group=Group.COMPARISON,
+        tab_title=tab_title,
+    )
+
+
+def _frame_pane(context: PaneContext) -> Pane:
+    # Imported only now, so that `cudaprof plot` does not load the editor and the debugger.
+    from cudaprof.gui.frames.pane import FramePane
+
+    return FramePane(context.tasks, context.entry)
+
+
+def _by_key(*views: View) -> dict[str, View]:
+    return {view.key: view for view in views}
+
+
+VIEWS = _by_key(
+    View(destinations.FRAME, "Frame", _frame_pane, manual_page="frames", group=Group.FRAME, needs=(Need.FRAME,)),
+    table_view(destinations.DRAWS, manual_page="frames", group=Group.FRAME, needs=(Need.FRAME,), shows_warnings=True),
+    table_view("states", manual_page="frames", group=Group.FRAME, needs=(Need.FRAME,)),
+    plot_view(
+        OVERVIEW,
+        key=destinations.OVERVIEW,
+        manual_page="window",
+        group=Group.MAIN,
+        shortcut="Ctrl+1",
+        shows_warnings=True,
+    ),
+    plot_view(
+        TIMELINE,
+        key=destinations.TIMELINE,
+        make_pane=lambda context: TimelinePane(context.tasks, context.preferences),
+        manual_page="timeline",
+        group=Group.MAIN,
+        shortcut="Ctrl+2",
+    ),
+    table_view("summary", shortcut="Ctrl+3", tab_needs=(Need.CUDA_RUN,)),
+    table_view("kernels", shortcut="Ctrl+4", tab_needs=(Need.CUDA_RUN,)),
+    table_view("memcopies", shortcut="Ctrl+5", tab_needs=(Need.CUDA_RUN,)),
+    table_view("api", shortcut="Ctrl+6"),
+    table_view("ranges", shortcut="Ctrl+7", tab_title="{ranges_lane}"),
+    table_view("calls", shortcut="Ctrl+8", tab_needs=(Need.CUDA_RUN,)),
+    View("sql", "SQL", lambda context: QueryPane(context.tasks), manual_page="sql", shortcut="Ctrl+Shift+Q"),
+    plot_view(SUMMARY_PLOT, tab_title="Summary", shortcut="Ctrl+9"),
+    plot_view(HEIGHT_PLOT, tab_title="Height"),
+    plot_view(WIDTH_PLOT, tab_title="Width"),
+    plot_view(COLUMN_PLOT, tab_title="Column"),
+    plot_view(COUNTER_PLOT, tab_title="Counter"),
+    plot_view(ROOFLINE),
+    plot_view(HISTOGRAM),
+    plot_view(DURATIONS),
+    plot_view(RANKS_PLOT),
+    plot_view(TREND),
+    plot_view(
+        COMPARISON,
+        key=destinations.COMPARISON,
+        manual_page="comparing",
+        group=Group.COMPARISON,
+        tab_title="Comparison",
+        shortcut="Ctrl+0",
+    ),
+    _changes_view(Grouping.KERNELS, "By {work}"),
+    _changes_view(Grouping.FAMILIES, "By {family}"),
+    _changes_view(Grouping.RANGES, "By {range}"),
+    plot_view(ALIGNED, key="aligned", manual_page="comparing", group=Group.COMPARISON, plot_name="timeline"),
 )
 
 
-def plot_kind(key: str, of_two: bool = False) -> PlotKind:
-    one = {kind.key: kind for kind in (OVERVIEW, TIMELINE, *PLOTS)}
-    two = {COMPARISON.key: COMPARISON, "summary": COMPARISON, TIMELINE.key: ALIGNED}
-    if kind := (two if of_two else one).get(key):
-        return kind
-    if key in one:
-        raise CudaprofError(f"The {key} view shows one session. Two have the views comparison and timeline.")
-    if key in two:
-        raise CudaprofError(f"The {key} view needs two sessions: cudaprof plot BASE NEW.")
-    raise CudaprofError(f'There is no view "{key}". There are: {", ".join(one | two)}.')
+def plotted_views(of_two_sessions: bool) -> dict[str, View]:
+    """Returns the views that `cudaprof plot` can draw, by the names that `--view` takes."""
+    return {
+        view.plot_name: view
+        for view in VIEWS.values()
+        if view.plot and (view.group is Group.COMPARISON) == of_two_sessions
+    }
+
+
+def view_to_plot(name: str, of_two_sessions: bool) -> View:
+    """Returns the view that `cudaprof plot --view NAME` draws."""
+    # The summary is the flag's default, and the summary of two sessions is their comparison.
+    if of_two_sessions and name == SUMMARY_PLOT.key:
+        return VIEWS[destinations.COMPARISON]
+
+    of_one = plotted_views(of_two_sessions=False)
+    of_two = plotted_views(of_two_sessions=True)
+    offered = of_two if of_two_sessions else of_one
+    if name in offered:
+        return offered[name]
+    if name in of_one:
+        raise CudaprofError(f"The {name} view shows one session. Two have the views {' and '.join(of_two)}.")
+    if name in of_two:
+        raise CudaprofError(f"The {name} view needs two sessions: cudaprof plot BASE NEW.")
+    raise CudaprofError(f'There is no view "{name}". There are: {", ".join(of_one | of_two)}.')

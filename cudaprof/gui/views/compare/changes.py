@@ -1,12 +1,16 @@
 """The tables of a comparison, as views of the new session."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from cudaprof.analysis.catalogue import NO_WORK
+from cudaprof.analysis.compare.comparison import Comparison
 from cudaprof.analysis.compare.criteria import Grouping
 from cudaprof.analysis.timeline.lanes import EventKind
 from cudaprof.analysis.timeline.search import Target
 from cudaprof.gui.panes.subject import Subject
+from cudaprof.gui.tables.model import Content
+from cudaprof.gui.tables.pane import TablePane
 from cudaprof.results.table import Table
 from cudaprof.system.progress import Progress
 from cudaprof.trace.trace import Trace
@@ -31,9 +35,7 @@ class ChangesKind:
     def why_empty(self, trace: Trace) -> str:
         return self.when_empty
 
-    def table(self, subject: Subject, progress: Progress) -> Table:
-        assert subject.compared
-        comparison = subject.compared.comparison
+    def table(self, comparison: Comparison) -> Table:
         if self.grouping is Grouping.KERNELS:
             return comparison.tables.kernel_tree()
         return comparison.table(self.grouping)
@@ -47,6 +49,19 @@ class ChangesKind:
         if is_group:
             return None
         return Target(EventKind.WORK, {"name": record["name"]})
+
+
+class ChangesPane(TablePane):
+    """Shows one of the tables of its subject's comparison."""
+
+    kind: ChangesKind
+
+    def builder(self, subject: Subject) -> Callable[[Progress], Content]:
+        assert subject.compared
+        comparison = subject.compared.comparison
+        kind = self.kind
+        arrange = self.arranger()
+        return lambda _: arrange(kind.table(comparison))
 
 
 CHANGES = {

@@ -25,20 +25,17 @@ GROUP BY name ORDER BY total_ns DESC"""
 _EDITOR_LINES = 6
 
 
-@dataclass(frozen=True)
-class QueryKind:
-    key: str = "sql"
-    title: str = "SQL"
-    has_colours: bool = False
+class _QueryRows:
+    """Describes a query's result to the table's pane."""
+
+    key = "sql"
+    has_colours = False
 
     def target(self, table: Table, row: int) -> None:
         """A result's rows stand for no events."""
 
     def why_empty(self, trace: Trace) -> str:
         return "The query gave no rows."
-
-
-QUERY = QueryKind()
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,10 +48,10 @@ class _Answer:
 
 
 class QueryPane(TablePane):
-    manual_page = "sql"
+    """Shows an editor for a query above the table of its result."""
 
     def __init__(self, tasks: Tasks) -> None:
-        super().__init__(QUERY, tasks)
+        super().__init__(_QueryRows(), tasks)
         self._query = EXAMPLE
         self._has_more = False
         self.editor = QPlainTextEdit(EXAMPLE, tabChangesFocus=True)
@@ -85,8 +82,7 @@ class QueryPane(TablePane):
 
     def builder(self, subject: Subject) -> Callable[[Progress], _Answer]:
         query = self._query
-        order = self.order
-        words = self.filter.text()
+        arrange = self.arranger()
 
         def answer(progress: Progress) -> _Answer:
             tables = table_columns(subject.trace, progress)
@@ -94,7 +90,7 @@ class QueryPane(TablePane):
                 result, has_more = first_rows(subject.trace, query, MOST_ROWS, progress)
             except CudaprofError as error:
                 return _Answer(tables, str(error))
-            return _Answer(tables, Content.of(for_reading(result), order, words), has_more)
+            return _Answer(tables, arrange(for_reading(result)), has_more)
 
         return answer
 

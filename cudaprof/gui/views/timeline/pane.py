@@ -10,8 +10,8 @@ from cudaprof.gui.plots.figure import Figure
 from cudaprof.gui.plots.pane import PlotPane
 from cudaprof.gui.state.preferences import Preferences
 from cudaprof.gui.state.tasks import Tasks
-from cudaprof.gui.views.catalogue import TIMELINE
 from cudaprof.gui.views.timeline.figure import TimelineFigure
+from cudaprof.gui.views.timeline.kinds import TIMELINE
 from cudaprof.results.units import counted, one_line
 from cudaprof.trace.filter import exactly
 
@@ -22,8 +22,6 @@ _VISIBLE_PX = 2
 
 
 class TimelinePane(PlotPane):
-    manual_page = "timeline"
-
     def __init__(self, tasks: Tasks, preferences: Preferences) -> None:
         super().__init__(TIMELINE, tasks, preferences)
         self.search = self.words = self.add_search("Search (Ctrl+F)", self._search)

@@ -1,0 +1,30 @@
+"""The keys of the views that the window turns to by itself: on opening, after a double click, or on a command."""
+
+from cudaprof.analysis.timeline.lanes import EventKind
+from cudaprof.analysis.timeline.search import Target
+from cudaprof.project.model import Session
+from cudaprof.trace.needs import Need
+
+OVERVIEW = "overview"
+TIMELINE = "timeline"
+FRAME = "frame"
+DRAWS = "draws"
+COMPARISON = "comparison"
+
+
+def first_view(session: Session) -> str:
+    """Returns the key of the view that a session opens on."""
+    if Need.FRAME in session.offers:
+        return DRAWS
+    return OVERVIEW
+
+
+def table_listing(target: Target) -> str:
+    """Returns the key of the table that has a row for the target."""
+    if target.kind is EventKind.CALL:
+        return "api"
+    if target.kind is EventKind.RANGE:
+        return "ranges"
+    if target.index is None:
+        return "summary"
+    return "calls"

@@ -1,0 +1,86 @@
+"""What the Edit menu does: copying, searching and filtering."""
+
+import math
+from collections.abc import Iterator
+
+from cudaprof.analysis.timeline.lanes import EventKind
+from cudaprof.analysis.timeline.search import Target
+from cudaprof.gui.plots.navigation import Stretch
+from cudaprof.gui.session.view import SessionView
+from cudaprof.gui.shell.menus.front import NO_TARGET, Front
+from cudaprof.gui.state.actions import Action
+from cudaprof.gui.tables.pane import TablePane
+from cudaprof.gui.views.query.pane import QueryPane
+from cudaprof.trace.filter import Filter, Span, exactly
+
+_FILTERED_BY_NAME = {EventKind.WORK, EventKind.CALL, EventKind.RANGE}
+
+
+def edit_actions(front: Front) -> Iterator[Action]:
+    yield from _copying(front)
+    yield from _searching(front)
+    yield from _filtering(front)
+    yield from _filter_history(front)
+
+
+def _copying(front: Front) -> Iterator[Action]:
+    yield front.table.action("copy", "&Copy Rows", TablePane.copy, "Ctrl+C")
+    with_cell = front.table.where(lambda pane: pane.column, "Choose a cell first.")
+    yield with_cell.action("copy-cell", "Copy Ce&ll", TablePane.copy_cell)
+
+
+def _searching(front: Front) -> Iterator[Action]:
+    yield front.view.action("find", "&Search", _focus_search, "Ctrl+F")
+
+    searched = front.timeline.where(lambda pane: pane.timeline and pane.timeline.matches, "Search the timeline first.")
+    yield searched.action("next", "&Next Match", lambda pane: pane.step(forwards=True), "F3")
+    yield searched.action("previous", "&Previous Match", lambda pane: pane.step(forwards=False), "Shift+F3")
+
+    querying = front.view.where(lambda view: isinstance(view.pane, QueryPane), "Open the SQL view first.")
+    yield querying.action("query", "Run &Query", _run_query, "Ctrl+Return")
+
+
+def _filtering(front: Front) -> Iterator[Action]:
+    def filter_to_target(target: Target) -> None:
+        if target.kind is EventKind.RANGE:
+            front.active.filter_bar.narrow(nvtx_range=target.name)
+        else:
+            front.active.filter_bar.narrow(name=exactly(target.name))
+
+    def is_on_clock(_: Stretch) -> bool:
+        navigation = front.navigation.find()
+        return navigation is not None and navigation.place.domain.is_clock
+
+    def filter_to_span(stretch: Stretch) -> None:
+        start, end = stretch
+        start_ns = math.floor(start)
+        end_ns = max(math.ceil(end), start_ns + 1)
+        front.active.filter_bar.narrow(span=Span(start_ns, end_ns))
+
+    yield front.view.action("filter", "Filter by Na&me", lambda view: view.filter_bar.name.setFocus(), "Ctrl+L")
+    named = front.target.where(lambda target: target.kind in _FILTERED_BY_NAME, NO_TARGET)
+    yield named.action("filter-target", "Filter to Th&is", filter_to_target, "Ctrl+Shift+L")
+    time_span = front.stretch.where(is_on_clock, "Drag over a time span first.")
+    yield time_span.action("filter-span", "Filter to &Time Span", filter_to_span, "T")
+
+
+def _filter_history(front: Front) -> Iterator[Action]:
+    with_past = front.view.where(lambda view: view.filter_bar.history.past, "Nothing to undo.")
+    yield with_past.action("undo", "&Undo Filter", lambda view: view.filter_bar.step(forwards=False), "Ctrl+Z")
+
+    with_future = front.view.where(lambda view: view.filter_bar.history.future, "Nothing to redo.")
+    yield with_future.action("redo", "&Redo Filter", lambda view: view.filter_bar.step(forwards=True), "Ctrl+Shift+Z")
+
+    filtered = front.view.where(lambda view: view.filter_bar.filter, "No filter is on.")
+    yield filtered.action("clear", "Cle&ar Filter", lambda view: view.filter_bar.set(Filter()), "Ctrl+Shift+X")
+
+
+def _focus_search(view: SessionView) -> None:
+    field = view.pane.search or view.filter_bar.name
+    field.setFocus()
+    field.selectAll()
+
+
+def _run_query(view: SessionView) -> None:
+    assert isinstance(view.pane, QueryPane)
+    view.pane.run()

@@ -1,0 +1,100 @@
+"""What the File menu does, and its list of recent projects."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtWidgets import QMenu, QWidget
+
+from cudaprof.gui.dialogs import files
+from cudaprof.gui.project.commands import ProjectCommands
+from cudaprof.gui.recording.recorder import Recorder
+from cudaprof.gui.session.area import SessionViews
+from cudaprof.gui.session.view import SessionView
+from cudaprof.gui.shell.menus.front import NO_SESSION, Front
+from cudaprof.gui.state.actions import Action
+from cudaprof.gui.state.preferences import Preferences
+from cudaprof.gui.state.tasks import Tasks
+from cudaprof.gui.state.workspace import Workspace
+from cudaprof.reports.export import export
+from cudaprof.sessions.opening import Source
+from cudaprof.trace.needs import Need
+
+
+def project_actions(
+    projects: ProjectCommands, workspace: Workspace, sessions: SessionViews, recorder: Recorder
+) -> Iterator[Action]:
+    def if_recording() -> str:
+        return recorder.why_busy
+
+    def if_nothing_is_open() -> str:
+        if not (workspace.file or workspace.files or workspace.settings):
+            return recorder.why_busy or "Nothing is open."
+        return recorder.why_busy
+
+    def if_no_project() -> str:
+        if not workspace.file:
+            return recorder.why_busy or "No project is open."
+        return recorder.why_busy
+
+    def save_as() -> None:
+        projects.save_as(sessions.active.entry.session.name if sessions.active else None)
+
+    yield Action("new", "&New Project…", projects.new, "Ctrl+N", "new", if_recording)
+    yield Action("open", "&Open…", projects.open, "Ctrl+O", "open", if_recording)
+    yield Action("open-folder", "Open &Folder of Ranks…", projects.open_folder, why_not=if_recording)
+    yield Action("open-remote", "Open on a &Host…", projects.open_on_host, why_not=if_recording)
+    yield Action("sample", "Open Sa&mple Project", projects.open_sample, icon="session", why_not=if_recording)
+    yield Action("save", "&Save", projects.save, "Ctrl+S", "save", if_nothing_is_open)
+    yield Action("save-as", "Save &As…", save_as, "Ctrl+Shift+S", why_not=if_nothing_is_open)
+    yield Action("pack", "Pac&k into One File…", projects.pack, why_not=if_no_project)
+    yield Action("import", "&Import into Project…", projects.import_files, "Ctrl+I", "import", if_recording)
+    yield Action("close", "&Close Project", projects.close, "Ctrl+W", why_not=if_nothing_is_open)
+    yield Action("delete", "&Delete Project…", projects.delete, why_not=if_no_project)
+
+
+def export_actions(front: Front, tasks: Tasks) -> Iterator[Action]:
+    with_content = front.pane.where(lambda pane: pane.has_content, front.pane.why_absent)
+    yield with_content.action("export", "&Export…", lambda pane: pane.export(), "Ctrl+Shift+E", "export")
+    opened = front.view.where(lambda view: view.subject, NO_SESSION)
+    yield opened.action("export-events", "Export E&vents…", partial(_export_events, tasks))
+
+
+def _export_events(tasks: Tasks, view: SessionView) -> None:
+    """Asks for a file, and writes the events that the filter keeps into it."""
+    assert view.subject
+    trace = view.subject.trace
+    if Need.TIMESTAMPS in trace.offers:
+        path = files.ask_to_save(view, "Export Events", Path("events.json"), files.EVENTS)
+    else:
+        path = files.ask_to_save(view, "Export Events", Path("events.csv"), files.GPU_WORK)
+    if path:
+        access = view.entry.file.session_access(view.entry.session.id)
+        work = partial(export, trace, path, None, None, (), access=access)
+        tasks.start_job("Exporting", work, f"Exported the events to {path}.")
+
+
+class RecentProjects(QMenu):
+    """The submenu Open Recent, which is filled anew whenever it opens."""
+
+    def __init__(
+        self, parent: QWidget, projects: ProjectCommands, preferences: Preferences, recorder: Recorder
+    ) -> None:
+        super().__init__("Open &Recent", parent)
+        self._projects = projects
+        self._preferences = preferences
+        self._recorder = recorder
+        self.aboutToShow.connect(self._fill)
+
+    def _fill(self) -> None:
+        self.clear()
+        for path in self._preferences.recent_projects:
+            self._add_project(path)
+        if self.isEmpty():
+            self.addAction("No project has been opened yet").setEnabled(False)
+
+    def _add_project(self, path: Path) -> None:
+        # A single ampersand would mark a key.
+        item = self.addAction(str(path).replace("&", "&&"))
+        item.triggered.connect(lambda: self._projects.open_sources([Source(path)]))
+        item.setEnabled(not self._recorder.running)

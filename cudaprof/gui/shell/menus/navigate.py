@@ -1,0 +1,76 @@
+"""What the Navigate menu does: going from one view to another, zooming and panning."""
+
+from collections.abc import Iterator
+
+from cudaprof.gui.plots.navigation import Stretch
+from cudaprof.gui.plots.options import HEIGHT_ZOOM
+from cudaprof.gui.session import destinations
+from cudaprof.gui.session.view import SessionView
+from cudaprof.gui.shell.menus.front import NO_TARGET, Front
+from cudaprof.gui.state.actions import Action
+
+# Zoom to Selection leaves this share of the selection free on each side.
+_MARGIN_SHARE = 0.05
+
+
+def navigate_actions(front: Front) -> Iterator[Action]:
+    yield from _jumping(front)
+    yield from _zooming(front)
+    yield from _zoom_history(front)
+
+
+def _jumping(front: Front) -> Iterator[Action]:
+    def has_target_off_timeline(view: SessionView) -> bool:
+        return view.current.key != destinations.TIMELINE and view.pane.target is not None
+
+    def has_target_on_timeline(view: SessionView) -> bool:
+        return view.current.key == destinations.TIMELINE and view.pane.target is not None
+
+    off_timeline = front.view.where(has_target_off_timeline, NO_TARGET)
+    yield off_timeline.action("to-timeline", "Show in Ti&meline", SessionView.jump, "Ctrl+T")
+
+    on_timeline = front.view.where(has_target_on_timeline, "Choose an event on the timeline first.")
+    yield on_timeline.action("to-table", "Show in Ta&ble", SessionView.jump, "Ctrl+Shift+T")
+
+    linked = front.timeline.where(
+        lambda pane: pane.timeline and pane.timeline.linked,
+        "Choose GPU work or its launch call on the timeline first.",
+    )
+    yield linked.action("launch", "Follow Lau&nch Arrow", lambda pane: pane.follow_link(), "L")
+
+    with_past = front.view.where(lambda view: view.visited.past, "No view was shown before.")
+    yield with_past.action("back", "Bac&k", lambda view: view.step_view(forwards=False), "Alt+Left")
+
+    with_future = front.view.where(lambda view: view.visited.future, "Go back first.")
+    yield with_future.action("forward", "&Forward", lambda view: view.step_view(forwards=True), "Alt+Right")
+
+
+def _zooming(front: Front) -> Iterator[Action]:
+    def zoom_to(stretch: Stretch) -> None:
+        start, end = stretch
+        margin = (end - start) * _MARGIN_SHARE
+        if navigation := front.navigation.find():
+            navigation.show_stretch(start - margin, end + margin)
+
+    yield front.navigation.action("zoom-in", "Zoom &In", lambda navigation: navigation.zoom(1), "W")
+    yield front.navigation.action("zoom-out", "Zoom &Out", lambda navigation: navigation.zoom(-1), "S")
+    yield front.navigation.action("pan-left", "Pan &Left", lambda navigation: navigation.pan(-1), "A")
+    yield front.navigation.action("pan-right", "Pan &Right", lambda navigation: navigation.pan(1), "D")
+    yield front.navigation.action("zoom-all", "Show &All", lambda navigation: navigation.show_all(), "0")
+    yield front.stretch.action("zoom-span", "&Zoom to Selection", zoom_to, "F")
+
+    with_height = front.plot.where(lambda pane: HEIGHT_ZOOM in pane.kind.options, "Only the height plot has this.")
+    yield with_height.action("taller", "&Taller Bars", lambda pane: pane.zoom_height(1), "Shift+W")
+    yield with_height.action("shorter", "&Shorter Bars", lambda pane: pane.zoom_height(-1), "Shift+S")
+
+
+def _zoom_history(front: Front) -> Iterator[Action]:
+    with_past = front.navigation.where(lambda navigation: navigation.place.history.past, "Nothing to undo.")
+    yield with_past.action(
+        "undo-zoom", "&Undo Zoom", lambda navigation: navigation.step_history(forwards=False), "Backspace"
+    )
+
+    with_future = front.navigation.where(lambda navigation: navigation.place.history.future, "Nothing to redo.")
+    yield with_future.action(
+        "redo-zoom", "R&edo Zoom", lambda navigation: navigation.step_history(forwards=True), "Shift+Backspace"
+    )
