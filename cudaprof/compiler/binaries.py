@@ -2,66 +2,122 @@
 
 import math
 import re
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from cudaprof.compiler.kernel import CompiledKernel
-from cudaprof.compiler.toolkit import run_tool
+from cudaprof.compiler.toolkit import last_words, run_tool
 from cudaprof.compiler.vanishing import REGISTERS_OF_NOTHING, does_nothing
 from cudaprof.errors import CudaprofError
 from cudaprof.hardware.architectures import KIB
 from cudaprof.system.progress import Progress
 
-_MODULE = re.compile(r"bit ELF: type=(\w+),.*? sm=(\w+)", re.IGNORECASE)
-_USAGE = re.compile(r"Function (\S+):\s+REG:(\d+) STACK:(\d+|UNKNOWN) SHARED:(\d+)")
-_INFO = re.compile(r"^\.nv\.info\.(\S+)\n((?:[ \t].*\n)+)", re.MULTILINE)
-_BOUNDS = re.compile(r"EIATTR_(?:MAX_THREADS|REQNTID)\s+Format:\s+\w+\s+Value:\s+(\w+) (\w+) (\w+)")
+_HEADER = re.compile(r"bit ELF: type=(?P<type>\w+),.*? sm=(?P<sm>\w+)", re.IGNORECASE)
+_USAGE = re.compile(
+    r"Function (?P<symbol>\S+):\s+"
+    r"REG:(?P<registers>\d+) STACK:(?P<stack>\d+|UNKNOWN) SHARED:(?P<shared>\d+)"
+)
+# A function's symbol, and the indented lines with its attributes.
+_ATTRIBUTES = re.compile(r"^\.nv\.info\.(\S+)\n((?:[ \t].*\n)+)", re.MULTILINE)
+_LAUNCH_BOUNDS = re.compile(r"EIATTR_(?:MAX_THREADS|REQNTID)\s+Format:\s+\w+\s+Value:\s+(\w+) (\w+) (\w+)")
 _BARRIERS = re.compile(r"EIATTR_NUM_BARRIERS\s+Format:\s+\w+\s+Value:\s+(\w+)")
 # Older modules have the count with their code instead.
 _BARRIERS_OF_CODE = re.compile(r"^\.text\.(\S+)\s+bar = (\d+)", re.MULTILINE)
+_HAS_PARAMETERS = "EIATTR_KPARAM_INFO"
+_HAS_EXITS = "EIATTR_EXIT_INSTR_OFFSETS"
+# From this one on, a binary counts the driver's own shared memory. ptxas and launches do not.
+_FIRST_SM_WITH_RESERVED_SHARED = 90
+_RESERVED_SHARED_BYTES = KIB
 
 
 def read_binary(path: Path, progress: Progress) -> list[CompiledKernel]:
-    """Each module is taken out and read by itself, since two may have kernels of one name."""
+    """Returns a binary's kernels, by architecture and symbol."""
+    kernels = set()
+    # Each module is taken out and read by itself, since two may have kernels of one name.
     with TemporaryDirectory(prefix="cudaprof-") as scratch:
-        _dump(path, path, ["-xelf", "all"], progress, Path(scratch))
-        modules = sorted(Path(scratch).glob("*.cubin"))
-        kernels = [kernel for module in modules for kernel in _read_module(path, module, progress)]
-    return sorted(set(kernels), key=lambda kernel: (len(kernel.arch), kernel.arch, kernel.symbol))
+        _cuobjdump(path, ["-xelf", "all", str(path.absolute())], progress, Path(scratch))
+        for cubin in sorted(Path(scratch).glob("*.cubin")):
+            kernels.update(_Module(path, cubin, progress).kernels())
+    return sorted(kernels, key=_listing_order)
 
 
-def _dump(shown: Path, path: Path, options: list[str], progress: Progress, folder: Path | None = None) -> str:
-    succeeded, said = run_tool("cuobjdump", [*options, str(path.absolute())], progress, folder)
+def _listing_order(kernel: CompiledKernel) -> tuple[int, str, str]:
+    """Sorts by the architecture's length first, so that sm_100 follows sm_90."""
+    return len(kernel.arch), kernel.arch, kernel.symbol
+
+
+def _cuobjdump(binary: Path, arguments: list[str], progress: Progress, folder: Path | None = None) -> str:
+    """Returns what cuobjdump prints. `binary` is the user's file, which a failure names."""
+    succeeded, output = run_tool("cuobjdump", arguments, progress, folder)
     if not succeeded:
-        raise CudaprofError(f"{shown} has no GPU code that cuobjdump can read. It said: {' '.join(said.split()[-40:])}")
-    return said
+        raise CudaprofError(f"{binary} has no GPU code that cuobjdump can read. It said: {last_words(output)}")
+    return output
 
 
-def _read_module(shown: Path, module: Path, progress: Progress) -> list[CompiledKernel]:
-    said = _dump(shown, module, ["-elf", "-res-usage"], progress)
-    if not (header := _MODULE.search(said)):
-        raise CudaprofError(f"{shown} has GPU code of a kind that cudaprof does not know.")
-    if header[1] == "ET_REL":
-        raise CudaprofError(f"{shown} has relocatable code, whose needs are not final. Analyze the linked program.")
-    arch, infos = f"sm_{header[2]}", dict(_INFO.findall(said))
-    # From sm_90 on, a binary counts the driver's own shared memory, which ptxas and launches do not.
-    reserved = KIB * (int(header[2].rstrip("af")) >= 90)
-    barriers_of_code = dict(_BARRIERS_OF_CODE.findall(said))
-    kernels = []
-    for symbol, registers, stack, shared in _USAGE.findall(said):
-        if "EIATTR_EXIT_INSTR_OFFSETS" not in (info := infos.get(symbol, "")) and "EIATTR_KPARAM_INFO" not in info:
-            continue  # A device function.
-        stack_bytes, bounds = int(stack) if stack.isdecimal() else None, _BOUNDS.search(info)
-        spills = 0 if stack_bytes == 0 else None
-        kernel = CompiledKernel(
-            symbol, arch, int(registers), max(int(shared) - reserved, 0), stack_bytes, spills, spills
+class _Module:
+    """A cubin that was taken out of the user's binary."""
+
+    def __init__(self, binary: Path, cubin: Path, progress: Progress) -> None:
+        self._cubin = cubin
+        self._progress = progress
+        self._dump = _cuobjdump(binary, ["-elf", "-res-usage", str(cubin.absolute())], progress)
+        header = _HEADER.search(self._dump)
+        if not header:
+            raise CudaprofError(f"{binary} has GPU code of a kind that cudaprof does not know.")
+        if header["type"] == "ET_REL":
+            raise CudaprofError(
+                f"{binary} has relocatable code, whose needs are not final. Analyze the linked program."
+            )
+        self._sm = header["sm"]
+        self._attributes: dict[str, str] = dict(_ATTRIBUTES.findall(self._dump))
+        self._barriers_of_code = dict(_BARRIERS_OF_CODE.findall(self._dump))
+
+    def kernels(self) -> list[CompiledKernel]:
+        usages = _USAGE.finditer(self._dump)
+        return [self._kernel(usage) for usage in usages if self._is_kernel(usage["symbol"])]
+
+    def _is_kernel(self, symbol: str) -> bool:
+        """Tells a kernel from a device function."""
+        attributes = self._attributes.get(symbol, "")
+        return _HAS_EXITS in attributes or _HAS_PARAMETERS in attributes
+
+    def _kernel(self, usage: re.Match[str]) -> CompiledKernel:
+        symbol = usage["symbol"]
+        registers = int(usage["registers"])
+        stack_bytes = int(usage["stack"]) if usage["stack"].isdecimal() else None
+        # A binary does not tell its spills, but without local memory there are none.
+        spill_bytes = 0 if stack_bytes == 0 else None
+        return CompiledKernel(
+            symbol=symbol,
+            arch=f"sm_{self._sm}",
+            registers=registers,
+            shared_bytes=self._without_reserved(int(usage["shared"])),
+            stack_bytes=stack_bytes,
+            spill_bytes=spill_bytes,
+            spill_load_bytes=spill_bytes,
+            most_threads=self._most_threads(symbol),
+            optimised_away=self._has_vanished(symbol, registers),
+            barriers=self._barriers(symbol),
         )
-        # Without the source, a kernel with parameters and no code is taken to have had some.
-        may_be_empty = int(registers) <= REGISTERS_OF_NOTHING and "EIATTR_KPARAM_INFO" in info
-        vanished = may_be_empty and does_nothing(module, symbol, progress)
-        most_threads = math.prod(int(size, 16) for size in bounds.groups()) if bounds else None
-        stated = _BARRIERS.search(info)
-        barriers = int(stated[1], 16) if stated else int(barriers_of_code.get(symbol, 0))
-        kernels.append(replace(kernel, most_threads=most_threads, barriers=barriers, optimised_away=vanished))
-    return kernels
+
+    def _without_reserved(self, shared_bytes: int) -> int:
+        if int(self._sm.rstrip("af")) < _FIRST_SM_WITH_RESERVED_SHARED:
+            return shared_bytes
+        return max(shared_bytes - _RESERVED_SHARED_BYTES, 0)
+
+    def _most_threads(self, symbol: str) -> int | None:
+        bounds = _LAUNCH_BOUNDS.search(self._attributes[symbol])
+        if not bounds:
+            return None
+        return math.prod(int(size, 16) for size in bounds.groups())
+
+    def _barriers(self, symbol: str) -> int:
+        if stated := _BARRIERS.search(self._attributes[symbol]):
+            return int(stated[1], 16)
+        return int(self._barriers_of_code.get(symbol, 0))
+
+    def _has_vanished(self, symbol: str, registers: int) -> bool:
+        """Without the source, a kernel with parameters and no code is taken to have had some."""
+        if registers > REGISTERS_OF_NOTHING or _HAS_PARAMETERS not in self._attributes[symbol]:
+            return False
+        return does_nothing(self._cubin, symbol, self._progress)

@@ -7,13 +7,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cudaprof.compiler.compile_commands import find_command
-from cudaprof.compiler.flags import sorted_out
+from cudaprof.compiler.flags import SortedFlags, sort_flags
 from cudaprof.errors import CudaprofError
+
+# nvcc takes this machine's GPU for it, or else its own default.
+NATIVE_ARCH = "native"
+_ARCH = re.compile(r"(?:sm_?)?(?P<major>\d\d?)\.?(?P<minor>\d[af]?)")
 
 
 @dataclass(frozen=True)
 class Invocation:
-    """Without `archs` it is this machine's GPU, or else nvcc's default. nvcc runs in `folder`."""
+    """How nvcc is run, which is in `folder`. `archs` is empty if the user has named none."""
 
     archs: tuple[str, ...]
     flags: tuple[str, ...]
@@ -22,7 +26,10 @@ class Invocation:
 
 @dataclass(frozen=True)
 class BuildSettings:
-    """`keep` is the folder for the `kept` kinds of file. Relative includes count from `folder`."""
+    """What the user has chosen. Relative includes count from `folder`.
+
+    `keep` is the folder in which the PTX and the cubin are kept. Without it, neither is.
+    """
 
     archs: tuple[str, ...] = ()
     includes: tuple[str, ...] = ()
@@ -30,28 +37,43 @@ class BuildSettings:
     flags: tuple[str, ...] = ()
     compile_commands: Path | None = None
     keep: Path | None = None
-    kept: tuple[str, ...] = ("ptx", "cubin")
+    keeps_ptx: bool = True
+    keeps_cubin: bool = True
     folder: Path = Path()
 
     def invocation(self, source: Path) -> Invocation:
-        """What the user gave follows the compilation database's flags, and so overrides them."""
-        words, folder = find_command(self.compile_commands, source) if self.compile_commands else ([], self.folder)
-        (theirs, their_archs), (own, own_archs) = sorted_out(words, folder), sorted_out(self.flags, self.folder)
-        includes = (f"-I{(self.folder / each).absolute()}" for each in self.includes)
-        flags = (*includes, *theirs, *(f"-D{each}" for each in self.defines), *own)
-        return Invocation(self.archs or own_archs or their_archs, flags, folder.absolute())
+        """Returns how to compile a source. The user's choices override the compilation database's."""
+        folder = self.folder
+        from_database = SortedFlags()
+        if self.compile_commands:
+            command = find_command(self.compile_commands, source)
+            folder = command.folder
+            from_database = sort_flags(command.arguments, command.folder)
+        from_user = sort_flags(self.flags, self.folder)
+
+        includes = [f"-I{(self.folder / include).absolute()}" for include in self.includes]
+        defines = [f"-D{define}" for define in self.defines]
+        return Invocation(
+            archs=self.archs or from_user.archs or from_database.archs,
+            # The first folder to have a header counts, and the last of other flags.
+            flags=(*includes, *from_database.kept, *defines, *from_user.kept),
+            folder=folder.absolute(),
+        )
 
 
 def parse_archs(lists: Iterable[str]) -> tuple[str, ...]:
+    """Returns the architectures in lists such as "sm_80, 9.0", each once and written as sm_90."""
     archs = []
-    for name in (name for text in lists for name in text.replace(",", " ").split()):
-        if not (match := re.fullmatch(r"(?:sm_?)?(\d\d?)\.?(\d[af]?)", name.lower())):
+    for name in " ".join(lists).replace(",", " ").split():
+        match = _ARCH.fullmatch(name.lower())
+        if not match:
             raise CudaprofError(f'"{name}" is no architecture. Write it as sm_90.')
-        archs.append(f"sm_{match[1]}{match[2]}")
+        archs.append(f"sm_{match['major']}{match['minor']}")
     return tuple(dict.fromkeys(archs))
 
 
 def split_words(text: str, what: str) -> tuple[str, ...]:
+    """Splits a text as a shell would. `what` names it in the message if it cannot be split."""
     try:
         return tuple(shlex.split(text))
     except ValueError as error:

@@ -2,34 +2,36 @@
 
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from cudaprof.compiler.build_settings import BuildSettings, Invocation
+from cudaprof.compiler.build_settings import NATIVE_ARCH, BuildSettings, Invocation
 from cudaprof.compiler.diagnostics import CompileError, Diagnostic, read_diagnostics
-from cudaprof.compiler.host_toolkit import nvcc_on_host
 from cudaprof.compiler.kernel import CompiledKernel
+from cudaprof.compiler.nvcc import fetch_named_files, run_nvcc
 from cudaprof.compiler.preprocessed import Preprocessed
 from cudaprof.compiler.ptx import Function, read_functions
 from cudaprof.compiler.ptxas_log import read_ptxas_log
-from cudaprof.compiler.text_file import source_lines
-from cudaprof.compiler.toolkit import run_tool
-from cudaprof.compiler.vanishing import vanished
-from cudaprof.errors import CudaprofError, explain
+from cudaprof.compiler.source_text import source_lines
+from cudaprof.compiler.vanishing import has_vanished, without_switched_off
+from cudaprof.errors import explain
 from cudaprof.system.progress import Progress
 from cudaprof.system.remote.sources import HostSources
 
 UNOPTIMISED = ("-g", "-G")
+_PTX_TARGET = re.compile(r"^\.target (\w+)", re.MULTILINE)
 
 
 @dataclass(frozen=True, eq=False)
 class Build:
-    """For one architecture. `files` has the lines of the source and of the user's own headers."""
+    """A source's device code for one architecture.
+
+    `files` has the lines of the source and of the user's own headers. `kept` are the files that
+    were written at the user's wish.
+    """
 
     source: Path
     invocation: Invocation
@@ -43,111 +45,121 @@ class Build:
 
 
 def compile_source(
-    source: Path, settings: BuildSettings, progress: Progress, usual_arch: str = "native"
+    source: Path,
+    settings: BuildSettings,
+    progress: Progress,
+    usual_arch: str = NATIVE_ARCH,
 ) -> list[Build]:
+    """Returns a build for each architecture that the settings name, or else for the usual one."""
     invocation = settings.invocation(source)
+    archs = invocation.archs or (usual_arch,)
     with ThreadPoolExecutor(thread_name_prefix="cudaprof-nvcc") as pool:
-        builds = pool.map(lambda a: compile_for(source, a, invocation, progress), invocation.archs or [usual_arch])
-        return [_keep(build, settings) for build in builds]
-
-
-@contextmanager
-def _nvcc(
-    source: Path, invocation: Invocation, ours: Sequence[str], output: str | Path, progress: Progress
-) -> Iterator[tuple[Path, str]]:
-    """Gives what it made and what it said. nvcc hands its paths to a shell, so it sees the source only through a file
-    of ours that includes it."""
-    if any(character in str(source.absolute()) for character in '"\n\\'):
-        raise CudaprofError(f"{source} cannot be compiled: its path has a quotation mark, a backslash or a line break.")
-    sources = HostSources.holding(source)
-    if not sources and not invocation.folder.is_dir():
-        raise CudaprofError(f"nvcc is to run in {invocation.folder}, which does not exist. Configure the build again.")
-    with TemporaryDirectory(prefix="cudaprof-") as scratch:
-        unit, made, flags = Path(scratch, "unit.cu"), Path(scratch, output), [*ours, *invocation.flags]
-        flags += ["-lineinfo"] * (not {"-G", "--device-debug"} & set(flags))
-        if sources:
-            succeeded, said = nvcc_on_host(sources, source, flags, invocation.folder, made, progress)
-        else:
-            unit.write_bytes(b'#include "%b"\n' % bytes(source.absolute()))
-            flags = ["--keep", f"--keep-dir={scratch}", *flags, str(unit), "-o", str(made)]
-            succeeded, said = run_tool("nvcc", flags, progress, invocation.folder)
-        if not succeeded or not (sources or made.exists()):
-            diagnostics = read_diagnostics(said, invocation.folder)
-            _fetch_from_own_host(source, [each.file for each in diagnostics if each.file], progress)
-            raise CompileError(source, diagnostics, said)
-        yield made, said
-
-
-def _fetch_from_own_host(source: Path, files: Sequence[Path], progress: Progress) -> None:
-    """Brings the files that the compiler named, if the source is a host's.
-
-    A source can name any path with `#line`, so the paths themselves must not choose the host.
-    """
-    if sources := HostSources.holding(source):
-        sources.fetch(files, progress)
+        builds = pool.map(partial(compile_for, source, invocation=invocation, progress=progress), archs)
+        return [_keep_files(build, settings) for build in builds]
 
 
 def compile_for(source: Path, arch: str, invocation: Invocation, progress: Progress) -> Build:
-    with _nvcc(source, invocation, ["-cubin", f"-arch={arch}", "-Xptxas=-v"], "out.cubin", progress) as (cubin, said):
-        ptx = cubin.with_name("unit.ptx").read_text("utf-8", "replace")
-        preprocessed = Preprocessed(cubin.with_name("unit.cpp1.ii").read_bytes(), invocation.folder)
-        _fetch_from_own_host(source, list(preprocessed.own_files()), progress)
+    """Returns the build for one architecture, or raises `CompileError`."""
+    flags = ["-cubin", f"-arch={arch}", "-Xptxas=-v"]
+    with run_nvcc(source, invocation, flags, "out.cubin", progress) as run:
+        ptx = run.kept_ptx.read_text("utf-8", "replace")
+        cubin = run.product.read_bytes()
+        preprocessed = Preprocessed(run.kept_preprocessed.read_bytes(), invocation.folder)
+        users_files = preprocessed.users_files()
+        fetch_named_files(source, users_files, progress)
+        files = {file: source_lines(file) for file in users_files | {source.resolve()} if file.is_file()}
+
         functions = read_functions(ptx, invocation.folder)
-        kernels = [_placed(kernel, functions.get(kernel.symbol)) for kernel in read_ptxas_log(said.splitlines())]
-        build = Build(
-            source.absolute(),
-            invocation,
-            match[1] if (match := re.search(r"^\.target (\w+)", ptx, re.MULTILINE)) else arch,
-            sorted(kernels, key=lambda kernel: (kernel.file or "", kernel.line or 0, kernel.symbol)),
-            ptx,
-            cubin.read_bytes(),
-            {file: source_lines(file) for file in preprocessed.own_files() | {source.resolve()} if file.is_file()},
-            read_diagnostics(said, invocation.folder),
-        )
-        gone = vanished(
-            kernels, functions, cubin, preprocessed, partial(unoptimised_functions, build, progress), progress
-        )
-    return replace(build, kernels=[replace(k, optimised_away=k in gone) if k.line else k for k in build.kernels])
+        kernels = []
+        for kernel in read_ptxas_log(run.output.splitlines()):
+            function = functions.get(kernel.symbol)
+            if function and function.place:
+                kernel = replace(
+                    kernel,
+                    file=str(function.place.file),
+                    line=function.place.line,
+                    most_threads=function.most_threads,
+                    optimised_away=has_vanished(kernel, function, run.product, preprocessed, progress),
+                )
+            kernels.append(kernel)
+
+    if target := _PTX_TARGET.search(ptx):  # Only this tells what `native` stood for.
+        arch = target[1]
+    kernels = without_switched_off(kernels, partial(unoptimised_functions, source, arch, invocation, progress))
+    return Build(
+        source=source.absolute(),
+        invocation=invocation,
+        arch=arch,
+        kernels=sorted(kernels, key=_source_order),
+        ptx=ptx,
+        cubin=cubin,
+        files=files,
+        diagnostics=read_diagnostics(run.output, invocation.folder),
+    )
 
 
-def unoptimised_functions(build: Build, progress: Progress) -> dict[str, Function]:
-    """None, for code that only builds optimised."""
-    ours = ["-ptx", f"-arch={build.arch}", "-w", *UNOPTIMISED]
-    with suppress(CompileError), _nvcc(build.source, build.invocation, ours, "out.ptx", progress) as (ptx, _):
-        return read_functions(ptx.read_text("utf-8", "replace"), build.invocation.folder)
-    return {}
+def _source_order(kernel: CompiledKernel) -> tuple[str, int, str]:
+    return kernel.file or "", kernel.line or 0, kernel.symbol
+
+
+def unoptimised_functions(source: Path, arch: str, invocation: Invocation, progress: Progress) -> dict[str, Function]:
+    """Returns the functions of a build for debugging. Code that only builds optimised has none."""
+    flags = ["-ptx", f"-arch={arch}", "-w", *UNOPTIMISED]
+    try:
+        with run_nvcc(source, invocation, flags, "out.ptx", progress) as run:
+            return read_functions(run.product.read_text("utf-8", "replace"), invocation.folder)
+    except CompileError:
+        return {}
 
 
 def build_program(
-    source: Path, settings: BuildSettings, flags: Sequence[str], target: Path, progress: Progress
+    source: Path,
+    settings: BuildSettings,
+    flags: Sequence[str],
+    target: Path,
+    progress: Progress,
 ) -> None:
-    """For this machine's GPU, unless the settings name others."""
+    """Builds a program of the source alone, for this machine's GPU unless the settings name others."""
     invocation = settings.invocation(source)
-    targets = [f"-gencode=arch=compute_{arch[3:]},code=[{arch},compute_{arch[3:]}]" for arch in invocation.archs]
-    output = target if HostSources.holding(source) else "program"
-    with _nvcc(source, invocation, [*(targets or ["-arch=native"]), *flags], output, progress) as (program, _):
-        if program == target:
-            return
+    flags = [*_architecture_flags(invocation.archs), *flags]
+    if HostSources.holding(source):
+        with run_nvcc(source, invocation, flags, target, progress):
+            return  # The host has put it in its place.
+    with run_nvcc(source, invocation, flags, "program", progress) as run:
         target.parent.mkdir(parents=True, exist_ok=True)
         target.unlink(missing_ok=True)  # It may be running.
-        shutil.copy(program, target)
+        shutil.copy(run.product, target)
 
 
-def _keep(build: Build, settings: BuildSettings) -> Build:
-    """A file that cannot be kept is only a warning."""
-    kept, diagnostics = [], list(build.diagnostics)
-    for kind in settings.kept if settings.keep else ():
-        path = Path(settings.keep or "", f"{build.source.stem}.{build.arch}.{kind}").absolute()
+def _architecture_flags(archs: Sequence[str]) -> list[str]:
+    """Returns the flags that put both SASS and PTX into a program."""
+    if not archs:
+        return [f"-arch={NATIVE_ARCH}"]
+    flags = []
+    for arch in archs:
+        virtual = arch.replace("sm_", "compute_")
+        flags.append(f"-gencode=arch={virtual},code=[{arch},{virtual}]")
+    return flags
+
+
+def _keep_files(build: Build, settings: BuildSettings) -> Build:
+    """Writes the files that the settings ask for. One that cannot be written is only a warning."""
+    if not settings.keep:
+        return build
+    contents = {}
+    if settings.keeps_ptx:
+        contents["ptx"] = build.ptx.encode()
+    if settings.keeps_cubin:
+        contents["cubin"] = build.cubin
+
+    kept = []
+    diagnostics = list(build.diagnostics)
+    for suffix, data in contents.items():
+        path = settings.keep.absolute() / f"{build.source.stem}.{build.arch}.{suffix}"
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(build.cubin if kind == "cubin" else build.ptx.encode())
+            path.write_bytes(data)
             kept.append(path)
         except OSError as error:
-            diagnostics.append(Diagnostic(False, f"{path.name} was not kept. {explain(error)}"))
+            diagnostics.append(Diagnostic.warning(f"{path.name} was not kept. {explain(error)}"))
     return replace(build, kept=tuple(kept), diagnostics=diagnostics)
-
-
-def _placed(kernel: CompiledKernel, function: Function | None) -> CompiledKernel:
-    if not function or not (place := function.place):
-        return kernel
-    return replace(kernel, file=str(place.file), line=place.line, most_threads=function.most_threads)

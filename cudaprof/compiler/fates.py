@@ -1,38 +1,43 @@
 """What became of each source line, from comparing the code with an unoptimised build's."""
 
 import re
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
-from pathlib import Path
 
+from cudaprof.compiler.assignments import unread_assignments
 from cudaprof.compiler.kernel import CompiledKernel, name_of
 from cudaprof.compiler.listing import Listing
-from cudaprof.compiler.liveness import liveness
+from cudaprof.compiler.liveness import Liveness, liveness
 from cudaprof.compiler.ptx import Function, Place
-from cudaprof.compiler.text_file import without_comments
+from cudaprof.compiler.source_text import SourceTexts
 
-_TYPE = r"(?:const\s+)?(?:unsigned\s+)?(?:float|double|int|long|short|bool|auto|\w+_t)\s+"
-_DECLARATION = re.compile(rf"\s*{_TYPE}(\w+)\s*[=;]")
-_BARE = re.compile(rf"\s*{_TYPE}\w+;\s*")
-_ASSIGNMENT = re.compile(rf"\s*(?:{_TYPE})?(\w+)\s*[-+*/]?=[^=;,]*;\s*")
-_NOTHING = re.compile(r"\s*#.*|(?:[\s{}();,]|else\b|do\b)*")
+# A directive, or nothing but punctuation, `else` and `do`.
+_NO_STATEMENT = re.compile(r"\s*#.*|(?:[\s{}();,]|else\b|do\b)*")
 
 
 class Fate(Enum):
-    CODE = "", "It has code."
-    INLINED = "inlined", "It has code, which stands in the functions that call it."
-    MERGED = "folded or merged", "It was worked out when compiling, or became part of another line's code."
-    REMOVED = "removed", "It left no code, because its result is never stored."
-    UNUSED = "not called", "No kernel calls this function directly."
+    """What became of a line. Of several fates that a line may have, the lowest `rank` counts."""
+
+    CODE = 1, "", "It has code."
+    INLINED = 2, "inlined", "It has code, which stands in the functions that call it."
+    MERGED = (
+        3,
+        "folded or merged",
+        "It was worked out when compiling, or became part of another line's code.",
+    )
+    REMOVED = 4, "removed", "It left no code, because its result is never stored."
+    UNUSED = 5, "not called", "No kernel calls this function directly."
     NONE = (
+        6,
         "",
         "It has no code of its own, as a declaration, part of a longer statement or a branch that is never taken.",
     )
 
-    def __init__(self, word: str, explanation: str) -> None:
-        self.word, self.explanation = word, explanation
+    def __init__(self, rank: int, word: str, explanation: str) -> None:
+        self.rank = rank
+        self.word = word
+        self.explanation = explanation
 
     @property
     def has_code(self) -> bool:
@@ -41,81 +46,131 @@ class Fate(Enum):
 
 @dataclass(frozen=True)
 class Fates:
-    """`removed` has the lines of each kernel, by its name, that were."""
+    """The fate of each line. `removed` has each kernel's removed lines, by the kernel's name."""
 
     lines: dict[Place, Fate]
     removed: dict[str, list[int]]
+
+
+@dataclass(frozen=True)
+class _Body:
+    """Where a function of the unoptimised build stands in the source.
+
+    `places` are the lines after its opening brace. `statements` has the line of each of its
+    statements, by index.
+    """
+
+    places: list[Place]
+    statements: dict[int, Place]
 
 
 def fates(
     kernels: Sequence[CompiledKernel],
     sass: Listing,
     unoptimised: Mapping[str, Function],
-    text_of: Callable[[Path], list[str]],
+    texts: SourceTexts,
 ) -> Fates:
-    """A line of a template has the best fate that it has in any instance."""
-    gone = {kernel.name for kernel in kernels if kernel.optimised_away}
-    entries = [symbol for symbol, function in unoptimised.items() if function.is_kernel]
-    found, possible = liveness(unoptimised, entries), defaultdict(set)
-    for row in (row for row in sass.rows if row.is_code):
-        for at, place in enumerate(row.places):
-            possible[place].add(Fate.CODE if at == len(row.places) - 1 else Fate.INLINED)
+    """Returns each line's fate. A line of a template has the best that it has in any instance."""
+    kernel_symbols = [symbol for symbol, function in unoptimised.items() if function.is_kernel]
+    reached = liveness(unoptimised, kernel_symbols)
+    optimised_away = {kernel.name for kernel in kernels if kernel.optimised_away}
+    bodies = {symbol: _body_of(function, texts) for symbol, function in unoptimised.items()}
 
-    spans: dict[str, list[Place]] = {}
-    busy: set[Place] = set()
-    for symbol, function in unoptimised.items():
-        if not (start := function.place):
-            continue
-        own = [
-            (at, s.places[0]) for at, s in enumerate(function.statements) if s.places and s.places[0].file == start.file
-        ]
-        last = max((place.line for _, place in own), default=start.line)
-        signature = text_of(start.file)[start.line - 1 : last]
-        opens = start.line + next((at for at, text in enumerate(signature) if "{" in text), 0)
-        spans[symbol] = [Place(start.file, line) for line in range(opens + 1, last + 1)]
-        for place in spans[symbol]:
-            possible[place].add(Fate.NONE if symbol in found.live else Fate.UNUSED)
-        for at, place in own if symbol in found.live else ():
-            if place == start and last > start.line:
-                continue
-            if at in found.live[symbol] and name_of(symbol) not in gone:
-                possible[place].add(Fate.MERGED)
-                busy |= {place} if at in found.working[symbol] else set()
-            elif at in found.working[symbol]:
-                possible[place].add(Fate.REMOVED)
+    judge = _Judge(texts)
+    judge.note_code(sass)
+    for symbol, body in bodies.items():
+        if symbol in reached:
+            judge.note_called(body, reached[symbol], name_of(symbol) in optimised_away)
+        else:
+            judge.note_not_called(body)
+    for symbol, body in bodies.items():
+        if symbol in reached:
+            judge.remove_unread_assignments(body)
 
-    code = {file: without_comments("\n".join(text_of(file))).split("\n") for file in {place.file for place in possible}}
-    lines = {place: next(fate for fate in Fate if fate in own) for place, own in possible.items()}
-    lines = {
-        place: fate
-        for place, fate in lines.items()
-        if fate.has_code or not _NOTHING.fullmatch("".join(code[place.file][place.line - 1 : place.line]))
-    }
-    for span in (span for symbol, span in spans.items() if span and symbol in found.live):
-        lines |= dict.fromkeys(
-            _unused_assignments(span, lines, (lines.keys() & span) - busy, code[span[0].file]), Fate.REMOVED
-        )
-    removed = {name_of(s): [p.line for p in spans.get(s, ()) if lines.get(p) is Fate.REMOVED] for s in entries}
-    return Fates(lines, removed)
+    removed = {name_of(symbol): judge.removed_lines(bodies[symbol]) for symbol in kernel_symbols}
+    return Fates(judge.fates, removed)
 
 
-def _unused_assignments(
-    span: list[Place], lines: Mapping[Place, Fate], idle: set[Place], code: list[str]
-) -> set[Place]:
-    """Even an unoptimised build drops plain arithmetic whose result nothing reads, so that is told by its text."""
-    texts = {place: "".join(code[place.line - 1 : place.line]) for place in span}
-    own = {name for text in texts.values() if (match := _DECLARATION.match(text)) for name in match.groups()}
-    assigned = {p: m[1] for p, text in texts.items() if (m := _ASSIGNMENT.fullmatch(text)) and m[1] in own}
-    lost = {place for place in assigned if lines.get(place) is Fate.REMOVED}
-    unused = {place for place in assigned if place in idle and not lines[place].has_code} | lost
-    while True:
-        kept = (
-            t
-            for p, t in texts.items()
-            if p not in unused and lines.get(p) is not Fate.REMOVED and not _BARE.fullmatch(t)
-        )
-        read = {word for text in kept for word in re.findall(r"\w+", text)}
-        if not (used := {place for place in unused - lost if assigned[place] in read}):
-            names = {assigned[place] for place in unused}
-            return {place for place in unused if names & set(re.findall(r"\w+", texts[place].partition("=")[2]))}
-        unused -= used
+def _body_of(function: Function, texts: SourceTexts) -> _Body:
+    start = function.place
+    if not start:
+        return _Body([], {})
+    statements = {}
+    for index, statement in enumerate(function.statements):
+        if statement.places and statement.places[0].file == start.file:
+            statements[index] = statement.places[0]
+    last_line = max((place.line for place in statements.values()), default=start.line)
+    if last_line > start.line:
+        # What stands at the signature only takes the parameters in.
+        statements = {index: place for index, place in statements.items() if place != start}
+
+    opening_line = _opening_line(start, last_line, texts)
+    places = [Place(start.file, line) for line in range(opening_line + 1, last_line + 1)]
+    return _Body(places, statements)
+
+
+def _opening_line(start: Place, last_line: int, texts: SourceTexts) -> int:
+    """Returns the line with a function's opening brace, since a signature may take several."""
+    for line in range(start.line, last_line + 1):
+        if "{" in texts.line(Place(start.file, line)):
+            return line
+    return start.line
+
+
+class _Judge:
+    """Gathers evidence on lines, and keeps the best fate of each in `fates`."""
+
+    def __init__(self, texts: SourceTexts) -> None:
+        self.fates: dict[Place, Fate] = {}
+        self._texts = texts
+        self._with_live_work: set[Place] = set()
+
+    def note_code(self, sass: Listing) -> None:
+        """Notes the lines that the optimised build has instructions for."""
+        for row in sass.rows:
+            if row.is_code and row.places:
+                *inlined, outermost = row.places
+                self._note(outermost, Fate.CODE)
+                for place in inlined:
+                    self._note(place, Fate.INLINED)
+
+    def note_not_called(self, body: _Body) -> None:
+        for place in body.places:
+            self._note(place, Fate.UNUSED)
+
+    def note_called(self, body: _Body, statements: Liveness, is_optimised_away: bool) -> None:
+        """Notes why each line of a function would have no code, for those that have none."""
+        for place in body.places:
+            self._note(place, Fate.NONE)
+        for index, place in body.statements.items():
+            is_live = index in statements.live and not is_optimised_away
+            does_work = index in statements.working
+            if is_live:
+                self._note(place, Fate.MERGED)
+                if does_work:
+                    self._with_live_work.add(place)
+            elif does_work:
+                self._note(place, Fate.REMOVED)
+
+    def remove_unread_assignments(self, body: _Body) -> None:
+        """Overrules the other evidence, so it is called once all of that has been noted."""
+        code = {place: self._texts.code(place) for place in body.places}
+        removed = {place for place in body.places if self.fates.get(place) is Fate.REMOVED}
+        idle = {place for place in body.places if self._is_idle(place)}
+        for place in unread_assignments(code, removed, idle):
+            self.fates[place] = Fate.REMOVED
+
+    def removed_lines(self, body: _Body) -> list[int]:
+        return [place.line for place in body.places if self.fates.get(place) is Fate.REMOVED]
+
+    def _is_idle(self, place: Place) -> bool:
+        """Returns whether a line has a statement, and neither build has needed work for it."""
+        fate = self.fates.get(place)
+        return fate is not None and not fate.has_code and place not in self._with_live_work
+
+    def _note(self, place: Place, fate: Fate) -> None:
+        known = self.fates.get(place)
+        if known and known.rank <= fate.rank:
+            return
+        if fate.has_code or not _NO_STATEMENT.fullmatch(self._texts.code(place)):
+            self.fates[place] = fate

@@ -1,8 +1,9 @@
-"""Sorts a build's nvcc flags into those that shape the code and those that would clash with our own."""
+"""Sorts a build's nvcc flags into those that shape the code, and those that would clash with ours."""
 
 import re
 import shlex
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from cudaprof.errors import CudaprofError
@@ -10,46 +11,90 @@ from cudaprof.system.progress import Progress
 from cudaprof.system.remote.sources import fetch_with_host, named_by_compiler
 
 # These choose the phase, the output or the intermediate files.
-_SWITCHES = {
-    *("c", "compile", "cuda", "cubin", "ptx", "fatbin", "optix-ir", "lib", "link", "run", "E", "preprocess", "dryrun"),
-    *("M", "MM", "MD", "MMD", "MP", "keep", "save-temps", "clean", "clean-targets", "dlto", "dlink-time-opt", "v"),
-    *("generate-dependencies-with-compile", "generate-nonsystem-dependencies-with-compile", "verbose"),
+_DROPPED_SWITCHES = {
+    *("c", "compile", "cuda", "cubin", "ptx", "fatbin", "optix-ir", "lib", "link", "run"),
+    *("E", "preprocess", "dryrun", "dlto", "dlink-time-opt", "v", "verbose"),
+    *("keep", "save-temps", "clean", "clean-targets"),
+    *("M", "MM", "MD", "MMD", "MP"),
+    *("generate-dependencies-with-compile", "generate-nonsystem-dependencies-with-compile"),
     *("lineinfo", "generate-line-info", "src-in-ptx", "source-in-ptx"),
 }
-_WITH_VALUE = {"o", "output-file", "odir", "output-directory", "keep-dir", "MF", "MT", "dependency-output", "x"}
+_DROPPED_WITH_VALUE = {
+    *("o", "output-file", "odir", "output-directory", "keep-dir"),
+    *("MF", "MT", "dependency-output", "x"),
+}
 _TARGETS = {"arch", "gpu-architecture", "code", "gpu-code", "gencode", "generate-code"}
-_PASSED_ON = {"Xcompiler", "Xptxas", "Xlinker", "Xnvlink", "Xcudafe", "Xfatbin", "compiler-options", "ptxas-options"}
-_DEEPEST_FILES = 8
+# Their values are flags for another program, which may look like nvcc's own.
+_PASSED_ON = {
+    *("Xcompiler", "Xptxas", "Xlinker", "Xnvlink", "Xcudafe", "Xfatbin"),
+    *("compiler-options", "ptxas-options"),
+}
+_RELOCATABLE_OBJECT = {"dc", "device-c"}
+_OPTIONS_FILE = {"--options-file", "-optf"}
+_MOST_NESTED_FILES = 8
+
+_REAL_ARCH = re.compile(r"sm_(\d+[af]?)")
+_VIRTUAL_ARCH = re.compile(r"(?:compute|lto)_(\d+[af]?)")
 
 
-def sorted_out(words: Sequence[str], folder: Path) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The flags to keep, and the architectures that they named. `all` and `native` name none."""
-    kept, archs, rest = [], [], _expanded(words, folder)
-    for word in rest:
-        name, equals, value = word.lstrip("-").partition("=") if word.startswith("-") else ("", "", "")
-        if name in _WITH_VALUE | _TARGETS:
-            value = value if equals else next(rest, "")
-            archs += re.findall(r"(sm|compute|lto)_(\d+[af]?)", value) if name in _TARGETS else []
-        elif name in _PASSED_ON and not equals:
-            kept += [word, next(rest, "")]
-        elif name in ("dc", "device-c"):
-            kept.append("-rdc=true")
-        elif name not in _SWITCHES:
+@dataclass(frozen=True)
+class SortedFlags:
+    """The flags to keep, and the architectures that the others named."""
+
+    kept: tuple[str, ...] = ()
+    archs: tuple[str, ...] = ()
+
+
+def sort_flags(words: Sequence[str], folder: Path) -> SortedFlags:
+    """Sorts nvcc's arguments. The names of option files count from `folder`."""
+    kept = []
+    targets = []
+    remaining = _with_option_files_read(words, folder)
+    for word in remaining:
+        if not word.startswith("-"):
             kept.append(word)
-    numbers = [number for kind, number in archs if kind == "sm"] or [number for _, number in archs]
-    return tuple(kept), tuple(f"sm_{number}" for number in dict.fromkeys(numbers))
-
-
-def _expanded(words: Sequence[str], folder: Path, depth: int = 0) -> Iterator[str]:
-    """CMake keeps the includes in a file of their own."""
-    rest = iter(words)
-    for word in rest:
-        name, equals, value = word.partition("=")
-        if name not in ("--options-file", "-optf") or depth > _DEEPEST_FILES:
-            yield word
             continue
-        fetch_with_host([path := named_by_compiler(folder, value if equals else next(rest, ""))], Progress())
-        try:
-            yield from _expanded(shlex.split(path.read_text("utf-8-sig", "surrogateescape")), folder, depth + 1)
-        except ValueError as error:
-            raise CudaprofError(f"The options in {path} cannot be split: {str(error).lower()}.") from error
+        name, equals, _ = word.lstrip("-").partition("=")
+        if name in _TARGETS:
+            targets.append(_take_value(word, remaining))
+        elif name in _DROPPED_WITH_VALUE:
+            _take_value(word, remaining)
+        elif name in _PASSED_ON and not equals:
+            kept += [word, _take_value(word, remaining)]
+        elif name in _RELOCATABLE_OBJECT:
+            kept.append("-rdc=true")
+        elif name not in _DROPPED_SWITCHES:
+            kept.append(word)
+    return SortedFlags(tuple(kept), _named_archs(" ".join(targets)))
+
+
+def _take_value(flag: str, remaining: Iterator[str]) -> str:
+    """Returns what follows a flag's `=`, or else takes the next word."""
+    _, equals, value = flag.partition("=")
+    return value if equals else next(remaining, "")
+
+
+def _named_archs(targets: str) -> tuple[str, ...]:
+    """Returns the real architectures, or else the virtual ones. `all` and `native` name none."""
+    numbers = _REAL_ARCH.findall(targets) or _VIRTUAL_ARCH.findall(targets)
+    return tuple(f"sm_{number}" for number in dict.fromkeys(numbers))
+
+
+def _with_option_files_read(words: Sequence[str], folder: Path, depth: int = 0) -> Iterator[str]:
+    """Yields the words, with each option file's in its place. CMake keeps the includes in one."""
+    remaining = iter(words)
+    for word in remaining:
+        name, _, _ = word.partition("=")
+        if name in _OPTIONS_FILE and depth <= _MOST_NESTED_FILES:
+            path = named_by_compiler(folder, _take_value(word, remaining))
+            yield from _with_option_files_read(_read_option_file(path), folder, depth + 1)
+        else:
+            yield word
+
+
+def _read_option_file(path: Path) -> list[str]:
+    fetch_with_host([path], Progress())
+    try:
+        return shlex.split(path.read_text("utf-8-sig", "surrogateescape"))
+    except ValueError as error:
+        raise CudaprofError(f"The options in {path} cannot be split: {str(error).lower()}.") from error

@@ -12,52 +12,90 @@ from cudaprof.system.progress import Progress
 from cudaprof.system.remote.sources import HostSources
 from cudaprof.system.remote.ssh import MOST_BYTES, words
 
-_NOT_FOUND = 127
-
-
-def _entering(sources: HostSources, folder: Path) -> str:
-    return f"PATH=$PATH:/usr/local/cuda/bin; {words('cd', sources.there(folder))} || exit"
+# What nvcc keeps of unit.cu, the file of ours through which it sees a source.
+KEPT_PTX = "unit.ptx"
+KEPT_PREPROCESSED = "unit.cpp1.ii"
+_OUTPUT = "said"
+_NOT_FOUND_STATUS = 127
 
 
 def nvcc_on_host(
-    sources: HostSources, source: Path, flags: Sequence[str], folder: Path, made: Path, progress: Progress
+    sources: HostSources,
+    source: Path,
+    flags: Sequence[str],
+    folder: Path,
+    product: Path,
+    progress: Progress,
 ) -> tuple[bool, str]:
-    """If `made` is the host's, it is built there. Else it comes here, with the intermediate files beside it."""
+    """Compiles a host's source there. Returns whether that succeeded, and what nvcc printed.
+
+    A `product` that is the host's stays there. Any other is brought here, with the intermediate
+    files beside it.
+    """
     progress.report(f"Running nvcc on {sources.host}")
     sources.fetch([source], progress)
-    stays, theirs = made.is_relative_to(sources.root), (flag.replace(str(sources.root), "") for flag in flags)
-    names = ["said", *[made.name, "unit.ptx", "unit.cpp1.ii"] * (not stays)]
-    target = sources.there(made) if stays else ""
-    script = f"""{_entering(sources, folder)}; command -v nvcc >/dev/null || exit {_NOT_FOUND}
-        d=$(mktemp -d) || exit; trap 'rm -rf "$d"' EXIT; out=$d/{words(made.name)}; target={words(target)}
-        printf '#include "%s"\\n' {words(sources.there(source))} >"$d/unit.cu"
-        {{ nvcc {words(*theirs)} --keep --keep-dir="$d" "$d/unit.cu" -o "$out" &&
-            if [ "$target" ]; then mkdir -p "${{target%/*}}" && mv -f "$out" "$target"; fi; }} >"$d/said" 2>&1
-        failed=$?; cd "$d"; tar cf - {words(*names)} 2>/dev/null | gzip -1; [ $failed = 0 ]"""
+    if product.is_relative_to(sources.root):
+        target = sources.there(product)
+        sent_back = [_OUTPUT]
+    else:
+        target = ""
+        sent_back = [_OUTPUT, product.name, KEPT_PTX, KEPT_PREPROCESSED]
+    host_flags = [flag.replace(str(sources.root), "") for flag in flags]
+    script = f"""{_entering(sources, folder)}
+        command -v nvcc >/dev/null || exit {_NOT_FOUND_STATUS}
+        scratch=$(mktemp -d) || exit
+        trap 'rm -rf "$scratch"' EXIT
+        product=$scratch/{words(product.name)}
+        target={words(target)}
+        printf '#include "%s"\\n' {words(sources.there(source))} >"$scratch/unit.cu"
+        {{
+            nvcc {words(*host_flags)} --keep --keep-dir="$scratch" "$scratch/unit.cu" -o "$product" &&
+            if [ "$target" ]; then mkdir -p "${{target%/*}}" && mv -f "$product" "$target"; fi
+        }} >"$scratch/{_OUTPUT}" 2>&1
+        failed=$?
+        cd "$scratch"
+        tar cf - {words(*sent_back)} 2>/dev/null | gzip -1
+        [ $failed = 0 ]"""
     status, packed, complaint = sources.host.attempt(script, progress)
-    if status == _NOT_FOUND:
+    if status == _NOT_FOUND_STATUS:
         raise CudaprofError(f"nvcc was not found on {sources.host}, on its PATH or in /usr/local/cuda/bin.")
-    said = ""
     try:
-        with tarfile.open(fileobj=io.BytesIO(packed), mode="r|gz") as archive:
-            for member in archive:
-                if member.name not in names or member.size > MOST_BYTES or not member.isfile():
-                    raise tarfile.TarError(f"It sent {member.name!r}.")
-                file = archive.extractfile(member)
-                assert file
-                names.remove(member.name)
-                if member.name == "said":
-                    said = file.read().decode(errors="replace")
-                else:
-                    with made.with_name(member.name).open("wb") as copy:
-                        shutil.copyfileobj(file, copy)
+        output = _unpack(packed, sent_back, product.parent)
     except (tarfile.TarError, zlib.error) as error:
         raise CudaprofError(f"nvcc could not be run on {sources.host}. {complaint or error}") from error
-    return not status, said
+    return status == 0, output
+
+
+def _unpack(packed: bytes, names: Sequence[str], folder: Path) -> str:
+    """Writes the named files into a folder, but for nvcc's output, which it returns.
+
+    A host is not trusted, so anything else in its archive is an error.
+    """
+    expected = set(names)
+    output = ""
+    with tarfile.open(fileobj=io.BytesIO(packed), mode="r|gz") as archive:
+        for member in archive:
+            if member.name not in expected or member.size > MOST_BYTES or not member.isfile():
+                raise tarfile.TarError(f"It sent {member.name!r}.")
+            expected.remove(member.name)
+            file = archive.extractfile(member)
+            assert file
+            if member.name == _OUTPUT:
+                output = file.read().decode(errors="replace")
+            else:
+                with (folder / member.name).open("wb") as copy:
+                    shutil.copyfileobj(file, copy)
+    return output
 
 
 def build_on_host(sources: HostSources, command: Sequence[str], folder: Path, progress: Progress) -> tuple[bool, str]:
+    """Sends the edits, and runs a command. Returns whether it succeeded, and what it printed."""
     sources.send_edits(progress)
     script = f"{_entering(sources, folder)}; {words(*command)} </dev/null 2>&1 || exit 1"
-    status, said, complaint = sources.host.attempt(script, progress)
-    return not status, said.decode(errors="replace") + complaint
+    status, output, complaint = sources.host.attempt(script, progress)
+    return status == 0, output.decode(errors="replace") + complaint
+
+
+def _entering(sources: HostSources, folder: Path) -> str:
+    """Returns the start of a script that has the toolkit on its PATH, and runs in that folder."""
+    return f"PATH=$PATH:/usr/local/cuda/bin; {words('cd', sources.there(folder))} || exit"

@@ -7,8 +7,9 @@ from tempfile import TemporaryDirectory
 from cudaprof.compiler.compiling import UNOPTIMISED, Build, compile_for, unoptimised_functions
 from cudaprof.compiler.fates import Fates, fates
 from cudaprof.compiler.listing import Listing, ptx_listing, sass_listing
-from cudaprof.compiler.ptx import read_functions
-from cudaprof.compiler.toolkit import run_tool
+from cudaprof.compiler.ptx import Function, read_functions
+from cudaprof.compiler.source_text import SourceTexts
+from cudaprof.compiler.toolkit import last_words, run_tool
 from cudaprof.errors import CudaprofError
 from cudaprof.system.progress import Progress
 
@@ -21,32 +22,49 @@ class Inspection:
 
 
 def inspect(build: Build, progress: Progress, unoptimised: bool = False) -> Inspection:
-    """With `unoptimised`, of the same source built for debugging."""
+    """Reads a build's code or, with `unoptimised`, that of the same source built for debugging."""
+    folder = build.invocation.folder
     if unoptimised:
         invocation = replace(build.invocation, flags=(*build.invocation.flags, *UNOPTIMISED))
         build = compile_for(build.source, build.arch, invocation, progress)
-
-    def text_of(file: Path) -> list[str]:
-        return build.files.get(file, [])
-
-    folder = build.invocation.folder
+    texts = SourceTexts(build.files)
     sass = sass_listing(_disassembled(build, progress), folder)
-    # If the SASS has no lines, or names their files in some other way, no line is said to have left no code.
-    is_placed = any(place.file in build.files for row in sass.rows for place in row.places)
-    plain = read_functions(build.ptx, folder) if unoptimised else unoptimised_functions(build, progress)
-    own = {
-        symbol: each
-        for symbol, each in (plain if is_placed else {}).items()
-        if not each.is_kernel or (each.place and text_of(each.place.file))
-    }
+
+    if not _has_users_lines(sass, texts):
+        # It has no lines, or names their files in some other way. No line is then said to have
+        # left no code.
+        functions = {}
+    elif unoptimised:
+        functions = read_functions(build.ptx, folder)
+    else:
+        functions = unoptimised_functions(build.source, build.arch, build.invocation, progress)
+
     progress.report("Reading the code")
-    return Inspection(ptx_listing(build.ptx, folder, text_of), sass, fates(build.kernels, sass, own, text_of))
+    return Inspection(
+        ptx=ptx_listing(build.ptx, folder, texts),
+        sass=sass,
+        fates=fates(build.kernels, sass, _without_library_kernels(functions, texts), texts),
+    )
+
+
+def _has_users_lines(sass: Listing, texts: SourceTexts) -> bool:
+    return any(texts.has(place.file) for row in sass.rows for place in row.places)
+
+
+def _without_library_kernels(functions: dict[str, Function], texts: SourceTexts) -> dict[str, Function]:
+    kept = {}
+    for symbol, function in functions.items():
+        is_users = function.place and texts.has(function.place.file)
+        if is_users or not function.is_kernel:
+            kept[symbol] = function
+    return kept
 
 
 def _disassembled(build: Build, progress: Progress) -> list[str]:
     with TemporaryDirectory(prefix="cudaprof-") as scratch:
-        (cubin := Path(scratch, "out.cubin")).write_bytes(build.cubin)
-        succeeded, said = run_tool("nvdisasm", ["-c", "-gi", str(cubin)], progress)
+        cubin = Path(scratch, "out.cubin")
+        cubin.write_bytes(build.cubin)
+        succeeded, output = run_tool("nvdisasm", ["-c", "-gi", str(cubin)], progress)
     if not succeeded:
-        raise CudaprofError(f"nvdisasm cannot read the code for {build.arch}. It said: {' '.join(said.split()[-40:])}")
-    return said.splitlines()
+        raise CudaprofError(f"nvdisasm cannot read the code for {build.arch}. It said: {last_words(output)}")
+    return output.splitlines()

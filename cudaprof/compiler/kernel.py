@@ -1,7 +1,7 @@
 """A compiled kernel's resources, and what follows from them."""
 
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from dataclasses import dataclass, replace
+from enum import Enum
 
 from cudaprof.hardware.architectures import find_architecture
 from cudaprof.hardware.tuning import MOST_THREADS, Needs, best_block, occupancy_advice
@@ -9,20 +9,49 @@ from cudaprof.trace.names import demangle
 
 UNKNOWN_ARCH = "unknown"
 _OPTIMISED_AWAY = (
-    "It compiles to no code, since none of its results is ever stored. To keep its work, write a result to global "
-    "memory, if need be under a condition that is never true but that the compiler cannot know."
+    "It compiles to no code, since none of its results is ever stored. To keep its work, write a "
+    "result to global memory, if need be under a condition that is never true but that the "
+    "compiler cannot know."
 )
 
 
 def name_of(symbol: str) -> str:
-    return (symbol.startswith("_Z") and demangle(symbol)) or symbol
+    """Returns a symbol's readable name. That of an `extern "C"` function is the symbol itself."""
+    if not symbol.startswith("_Z"):
+        return symbol
+    return demangle(symbol) or symbol
+
+
+class Doubt(Enum):
+    """Why a build's log tells only a part of a kernel's figures."""
+
+    MIXED = (
+        "The log mixes its lines with another kernel's, so their figures cannot be told apart. "
+        "Build with one job, or with `make --output-sync`."
+    )
+    CUT = "The log is cut within its report, so it lacks some of its figures."
+    NO_KERNEL = "The log shows these spills, but no kernel that they belong to."
+
+
+@dataclass(frozen=True)
+class Fit:
+    """How blocks of `block` threads fill a multiprocessor, and the smallest change that helps."""
+
+    block: int
+    occupancy_percent: float
+    limiter: str
+    advice: str | None
+
+    @property
+    def is_limited(self) -> bool:
+        return self.limiter != "none"
 
 
 @dataclass(frozen=True)
 class CompiledKernel:
-    """None is what its origin does not tell. `spill_bytes` are those stored, and `most_threads` its launch bounds.
+    """A kernel as compiled for one architecture. What its origin does not tell is None.
 
-    `doubt` says why a log tells only a part of it.
+    `spill_bytes` are those that it stores itself, and `most_threads` its launch bounds.
     """
 
     symbol: str
@@ -38,43 +67,57 @@ class CompiledKernel:
     optimised_away: bool | None = None
     callee_spill_bytes: int = 0
     barriers: int | None = None
-    doubt: str | None = None
+    doubt: Doubt | None = None
 
     @property
     def name(self) -> str:
         return name_of(self.symbol)
 
-    def record(self, block: int | None = None, dynamic_shared_bytes: int = 0) -> dict[str, Any]:
-        """Without a `block` size, for the best that its launch bounds allow."""
-        found = {"name": self.name} | asdict(self)
-        found |= dict.fromkeys(("block", "occupancy_percent", "limiter"))
-        advice = [_OPTIMISED_AWAY] if self.optimised_away else self._memory_advice()
-        architecture = find_architecture(self.arch)
-        if self.doubt:
-            advice.append(self.doubt)
-        elif architecture and self.registers is not None:
-            most = min(self.most_threads or MOST_THREADS, MOST_THREADS)
-            needs = Needs(most, self.registers, (self.shared_bytes or 0) + dynamic_shared_bytes, self.barriers or 0)
-            needs = replace(needs, block=min(block, most) if block else best_block(architecture, needs, most))
-            reached = needs.occupancy(architecture)
-            found |= {"block": needs.block, "occupancy_percent": reached.occupancy_percent, "limiter": reached.limiter}
-            advice += filter(None, [occupancy_advice(architecture, needs)])
-        return found | {"advice": advice}
-
     @property
     def all_spill_bytes(self) -> int:
+        """The known spills, with those of the functions that it calls."""
         return (self.spill_bytes or 0) + self.callee_spill_bytes
 
-    def _memory_advice(self) -> list[str]:
+    @property
+    def has_several_barriers(self) -> bool:
+        """Whether its barriers are worth naming. One is what __syncthreads takes, and limits nothing."""
+        return self.barriers is not None and self.barriers > 1
+
+    def fit(self, block: int | None = None, dynamic_shared_bytes: int = 0) -> Fit | None:
+        """Returns its occupancy, or None if its registers or its architecture are not known.
+
+        Without a `block` size, it is for the best that the launch bounds allow.
+        """
+        architecture = find_architecture(self.arch)
+        if not architecture or self.registers is None:
+            return None
+        most_threads = min(self.most_threads or MOST_THREADS, MOST_THREADS)
+        shared_bytes = (self.shared_bytes or 0) + dynamic_shared_bytes
+        needs = Needs(most_threads, self.registers, shared_bytes, self.barriers or 0)
+        if block:
+            needs = replace(needs, block=min(block, most_threads))
+        else:
+            needs = replace(needs, block=best_block(architecture, needs, most_threads))
+        reached = needs.occupancy(architecture)
+        advice = occupancy_advice(architecture, needs)
+        return Fit(needs.block, reached.occupancy_percent, reached.limiter, advice)
+
+    def code_advice(self) -> str | None:
+        """Returns what to do about its worst fault that no launch can change, if it has one."""
+        if self.optimised_away:
+            return _OPTIMISED_AWAY
         if self.all_spill_bytes:
-            called = f", {self.callee_spill_bytes:,} of them in functions that it calls" * bool(self.callee_spill_bytes)
-            return [
-                f"It spills {self.all_spill_bytes:,} bytes of registers to local memory{called}. Allow it more, by "
-                "looser __launch_bounds__ or -maxrregcount, or keep fewer values alive, as by unrolling less."
-            ]
+            spills = f"It spills {self.all_spill_bytes:,} bytes of registers to local memory"
+            if self.callee_spill_bytes:
+                spills += f", {self.callee_spill_bytes:,} of them in functions that it calls"
+            return (
+                f"{spills}. Allow it more, by looser __launch_bounds__ or -maxrregcount, or keep "
+                "fewer values alive, as by unrolling less."
+            )
         if self.stack_bytes:
-            return [
-                f"It has {self.stack_bytes:,} bytes of local memory for each thread, for printf, for calls, or for "
-                "arrays whose indices are not known when compiling. Unroll their loops, or move them to shared memory."
-            ]
-        return []
+            return (
+                f"It has {self.stack_bytes:,} bytes of local memory for each thread, for printf, "
+                "for calls, or for arrays whose indices are not known when compiling. Unroll their "
+                "loops, or move them to shared memory."
+            )
+        return None

@@ -3,24 +3,31 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
-from itertools import groupby
 from typing import Any
 
 from cudaprof.analysis.compare.spellings import same_kernels
 from cudaprof.analysis.counters.diagnoses import LOW_ACHIEVED_PERCENT, faults
 from cudaprof.analysis.counters.metrics import BUSY_PERCENT
-from cudaprof.compiler.kernel import CompiledKernel
+from cudaprof.compiler.kernel import CompiledKernel, Fit
 from cudaprof.hardware.occupancy import FEWEST_LAUNCHED_REGISTERS
-from cudaprof.results import columns as c
+from cudaprof.results import columns
 from cudaprof.results.units import counted, duration, size
 
-Row = Mapping[str, Any]
-WARN_BELOW_PERCENT, BAD_BELOW_PERCENT = 50, 25
-IDLE_BELOW_PERCENT = 30
+# A measured kernel's figures, by the keys of the kernel table's columns.
+Figures = Mapping[str, Any]
+
+_WARNING_BELOW_OCCUPANCY_PERCENT = 50
+_BAD_BELOW_OCCUPANCY_PERCENT = 25
+_BAD_BELOW_THROUGHPUT_PERCENT = 30
+# A launch pads the static shared memory to the alignment of what follows it.
+_SHARED_ALIGNMENT_BYTES = 16
+_MOST_DYNAMIC_SHARED_ALIGNMENT_BYTES = 1024
+_WHOLE_NUMBERS_FROM_GB_PER_S = 10
+_SEPARATOR = " · "
 
 
 class Level(Enum):
-    """The sign says what the colour does."""
+    """A judgement. Its value is a sign, which says the same as its colour."""
 
     GOOD = "✔"
     WARNING = "▲"
@@ -36,10 +43,10 @@ class Line:
 
 @dataclass(frozen=True)
 class Lens:
-    """`record` and `shared_bytes` are the kernel's, for the launch that was measured."""
+    """All that is said of a kernel. `fit` and `shared_bytes` are for the launch that was measured."""
 
     kernel: CompiledKernel
-    record: Row
+    fit: Fit | None
     shared_bytes: int
     runtime: Line
     static: Line
@@ -48,22 +55,28 @@ class Lens:
 
 @dataclass(frozen=True, eq=False)
 class Measured:
-    """A session's kernels by their full names, each with its metrics and the launch that took the most time.
+    """A session's kernels by their full names, each with its metrics and its costliest launch.
 
-    `code_ns` is when the session began or, if that was earlier, when its program was built. `began_ns` is the former.
+    `began_ns` is when the session began. `code_ns` is when its program was built, if that is known
+    and earlier, and else the same.
     """
 
     session: str
     arch: str | None
     began_ns: int | None
     code_ns: int | None
-    kernels: Mapping[str, Row]
+    kernels: Mapping[str, Figures]
 
-    def doubt(self, changed_ns: int | None) -> str:
-        """Why it may not be of a source last changed then. That is None for one with unsaved edits."""
+    def why_outdated(self, changed_ns: int | None) -> str:
+        """Returns why it may not be of a source that last changed then, or else nothing.
+
+        `changed_ns` is None for a source with unsaved edits.
+        """
         if changed_ns is None or (self.began_ns and self.began_ns < changed_ns):
             return "older than the source"
-        return "of a program that is older than the source" if self.code_ns and self.code_ns < changed_ns else ""
+        if self.code_ns and self.code_ns < changed_ns:
+            return "of a program that is older than the source"
+        return ""
 
 
 def lenses(
@@ -73,98 +86,186 @@ def lenses(
     removed: Mapping[str, Sequence[int]] | None = None,
     block: int | None = None,
 ) -> list[Lens]:
-    rows = measured.kernels if measured else {}
-    names = same_kernels({kernel.name for kernel in kernels}, set(rows))
-    found = []
+    """Returns a lens for each kernel of a source that last changed at `changed_ns`.
+
+    `removed` has the kernels' removed lines, by name. `block` overrides the measured block sizes.
+    """
+    figures_by_name = measured.kernels if measured else {}
+    why_outdated = measured.why_outdated(changed_ns) if measured else ""
+    measured_names = same_kernels({kernel.name for kernel in kernels}, set(figures_by_name))
+    kernel_lenses = []
     for kernel in kernels:
-        row = rows.get(names.get(kernel.name, kernel.name), {})
-        dynamic_bytes = row.get(c.DYNAMIC_SHARED.key) or 0
-        record = kernel.record(block or row.get("threads"), dynamic_bytes)
-        lines = [] if kernel.optimised_away else (removed or {}).get(kernel.name, [])
-        doubt = measured.doubt(changed_ns) if measured else ""
-        advice = [*record["advice"], *([_removed(lines)] if lines else [])]
-        advice += [f"It {fault.evidence}. {fault.remedy}" for fault in faults(row) if not doubt]
-        runtime = _runtime(kernel, measured, row, doubt)
-        found.append(
-            Lens(
-                kernel,
-                record,
-                (kernel.shared_bytes or 0) + dynamic_bytes,
-                runtime,
-                _static(record, row, bool(lines)),
-                tuple(advice),
-            )
+        figures = figures_by_name.get(measured_names.get(kernel.name, kernel.name), {})
+        dynamic_bytes = figures.get(columns.DYNAMIC_SHARED.key) or 0
+        fit = kernel.fit(block or figures.get("threads"), dynamic_bytes)
+        removed_lines: Sequence[int] = ()
+        if removed and not kernel.optimised_away:
+            removed_lines = removed.get(kernel.name, ())
+        advice = _static_advice(kernel, fit, removed_lines)
+        if not why_outdated:
+            advice += [f"It {fault.evidence}. {fault.remedy}" for fault in faults(figures)]
+        lens = Lens(
+            kernel=kernel,
+            fit=fit,
+            shared_bytes=(kernel.shared_bytes or 0) + dynamic_bytes,
+            runtime=_runtime_line(kernel, measured, figures, why_outdated),
+            static=_static_line(kernel, fit, dynamic_bytes, has_lost_work=bool(removed_lines)),
+            advice=tuple(advice),
         )
-    return found
+        kernel_lenses.append(lens)
+    return kernel_lenses
 
 
-def _runtime(kernel: CompiledKernel, measured: Measured | None, row: Row, doubt: str) -> Line:
+def _runtime_line(kernel: CompiledKernel, measured: Measured | None, figures: Figures, why_outdated: str) -> Line:
     if not measured:
         return Line(Level.UNKNOWN, "not measured: no session is chosen")
-    if not row:
+    if not figures:
         return Line(Level.UNKNOWN, f'not measured: it did not run in "{measured.session}"')
-    sm, memory, achieved, dram = (row.get(column.key) for column in (c.SM, c.MEMORY, c.ACHIEVED, c.DRAM))
-    facts = [f"{duration(row['mean_ns'])} × {row['calls']:,}" if row["mean_ns"] else counted(row["calls"], "call")]
-    facts += [f"{title} {value:.0f}%" for title, value in (("SM", sm), ("occupancy", achieved)) if value is not None]
-    facts += [] if dram is None else [f"memory {dram / 1e9:,.{0 if dram >= 1e10 else 1}f} GB/s"]
-    facts += [f"{row['bound']}-bound"] if row.get("bound") else ["no counters were read"] * (len(facts) == 1)
+
+    facts = [_time_fact(figures), *_counter_facts(figures)]
+    doubt = why_outdated
     if measured.arch and measured.arch != kernel.arch.rstrip("af"):
-        facts.append(f"on {measured.arch}")
-    else:
-        doubt = doubt or _other_build(kernel, row)
+        facts.append(f"on {measured.arch}")  # Other registers are then to be expected.
+    elif not doubt:
+        doubt = _why_another_build(kernel, figures)
     if not doubt and not measured.began_ns:
         doubt = "of unknown age"
-    text = " · ".join(facts)
-    if doubt or sm is None or memory is None:
-        return Line(Level.UNKNOWN, f"{doubt}: {text}" if doubt else text)
-    if max(sm, memory) < IDLE_BELOW_PERCENT:
-        return Line(Level.BAD, text)
-    few = achieved is not None and achieved < LOW_ACHIEVED_PERCENT
-    return Line(Level.WARNING if few or max(sm, memory) < BUSY_PERCENT or any(faults(row)) else Level.GOOD, text)
+
+    text = _SEPARATOR.join(facts)
+    if doubt:
+        return Line(Level.UNKNOWN, f"{doubt}: {text}")
+    return Line(_runtime_level(figures), text)
 
 
-def _other_build(kernel: CompiledKernel, row: Row) -> str:
+def _time_fact(figures: Figures) -> str:
+    if figures["mean_ns"]:
+        return f"{duration(figures['mean_ns'])} × {figures['calls']:,}"
+    return counted(figures["calls"], "call")
+
+
+def _counter_facts(figures: Figures) -> list[str]:
+    facts = []
+    for title, column in (("SM", columns.SM), ("occupancy", columns.ACHIEVED)):
+        percent = figures.get(column.key)
+        if percent is not None:
+            facts.append(f"{title} {percent:.0f}%")
+    dram_bytes_per_s = figures.get(columns.DRAM.key)
+    if dram_bytes_per_s is not None:
+        gb_per_s = dram_bytes_per_s / 1e9
+        decimals = 0 if gb_per_s >= _WHOLE_NUMBERS_FROM_GB_PER_S else 1
+        facts.append(f"memory {gb_per_s:,.{decimals}f} GB/s")
+    if figures.get("bound"):
+        facts.append(f"{figures['bound']}-bound")
+    return facts or ["no counters were read"]
+
+
+def _runtime_level(figures: Figures) -> Level:
+    sm_percent = figures.get(columns.SM.key)
+    memory_percent = figures.get(columns.MEMORY.key)
+    if sm_percent is None or memory_percent is None:
+        return Level.UNKNOWN
+    throughput_percent = max(sm_percent, memory_percent)
+    if throughput_percent < _BAD_BELOW_THROUGHPUT_PERCENT:
+        return Level.BAD
+    achieved_percent = figures.get(columns.ACHIEVED.key)
+    has_few_warps = achieved_percent is not None and achieved_percent < LOW_ACHIEVED_PERCENT
+    if has_few_warps or throughput_percent < BUSY_PERCENT or any(faults(figures)):
+        return Level.WARNING
+    return Level.GOOD
+
+
+def _why_another_build(kernel: CompiledKernel, figures: Figures) -> str:
+    """Returns how the kernel that ran differs from the compiled one, or else nothing."""
     if kernel.registers is None or kernel.shared_bytes is None:
         return ""
-    if row["registers"] not in (None, kernel.registers, max(kernel.registers, FEWEST_LAUNCHED_REGISTERS)):
-        return f"of another build, with {row['registers']} registers"
-    # A launch pads the static shared memory to the alignment of what follows it.
-    shared, most_padding = row.get(c.STATIC_SHARED.key), 1024 if row.get(c.DYNAMIC_SHARED.key) else 16
-    if shared is not None and not 0 <= shared - kernel.shared_bytes < most_padding:
-        return f"of another build, with {size(shared)} of shared memory"
+    registers = figures["registers"]
+    if registers not in (None, kernel.registers, max(kernel.registers, FEWEST_LAUNCHED_REGISTERS)):
+        return f"of another build, with {registers} registers"
+
+    shared_bytes = figures.get(columns.STATIC_SHARED.key)
+    alignment_bytes = _SHARED_ALIGNMENT_BYTES
+    if figures.get(columns.DYNAMIC_SHARED.key):
+        alignment_bytes = _MOST_DYNAMIC_SHARED_ALIGNMENT_BYTES
+    if shared_bytes is not None and not 0 <= shared_bytes - kernel.shared_bytes < alignment_bytes:
+        return f"of another build, with {size(shared_bytes)} of shared memory"
     return ""
 
 
-def _static(record: Row, row: Row, has_lost_work: bool) -> Line:
-    if record["doubt"]:
-        return Line(Level.BAD if record["spill_bytes"] else Level.UNKNOWN, record["doubt"])
-    percent, dynamic = record["occupancy_percent"], row.get(c.DYNAMIC_SHARED.key)
-    facts = ["optimised away"] * bool(record["optimised_away"]) + [f"{record['registers']} registers"]
-    facts.append(f"{size(record['shared_bytes'])} shared" + (f" + {size(dynamic)} at launch" if dynamic else ""))
-    if (record["barriers"] or 0) > 1:  # One is what __syncthreads takes, and limits nothing.
-        facts.append(f"{record['barriers']} barriers")
-    if percent is not None:
-        limit = f", limited by {record['limiter']}" * (record["limiter"] != "none")
-        facts.append(f"max. occupancy {percent:.3g}% at {counted(record['block'], 'thread')}{limit}")
-    else:
-        facts.append(f"occupancy is not known for {record['arch']}")
-    if (spills := (record["spill_bytes"] or 0) + record["callee_spill_bytes"]) or record["stack_bytes"]:
-        facts.append(f"spills {size(spills)}" if spills else f"{size(record['stack_bytes'])} local")
-    if record["optimised_away"] or spills or (percent is not None and percent < BAD_BELOW_PERCENT):
-        level = Level.BAD
-    elif record["stack_bytes"] or has_lost_work or (percent is not None and percent < WARN_BELOW_PERCENT):
-        level = Level.WARNING
-    else:
-        level = Level.UNKNOWN if percent is None else Level.GOOD
-    return Line(level, " · ".join(facts))
+def _static_line(kernel: CompiledKernel, fit: Fit | None, dynamic_bytes: int, has_lost_work: bool) -> Line:
+    if kernel.doubt:
+        return Line(Level.BAD if kernel.spill_bytes else Level.UNKNOWN, kernel.doubt.value)
+    text = _SEPARATOR.join(_static_facts(kernel, fit, dynamic_bytes))
+    return Line(_static_level(kernel, fit, has_lost_work), text)
 
 
-def _removed(lines: Sequence[int]) -> str:
-    runs = [[line for _, line in run] for _, run in groupby(enumerate(lines), lambda each: each[1] - each[0])]
-    listed = ", ".join(f"{run[0]}–{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
-    what = (
-        f"Lines {listed} were removed, since their results are"
-        if len(lines) > 1
-        else f"Line {listed} was removed, since its result is"
-    )
-    return f"{what} never stored. To keep the work, store a result to global memory."
+def _static_facts(kernel: CompiledKernel, fit: Fit | None, dynamic_bytes: int) -> list[str]:
+    facts = []
+    if kernel.optimised_away:
+        facts.append("optimised away")
+    facts.append(f"{kernel.registers} registers")
+
+    shared = f"{size(kernel.shared_bytes or 0)} shared"
+    if dynamic_bytes:
+        shared += f" + {size(dynamic_bytes)} at launch"
+    facts.append(shared)
+    if kernel.has_several_barriers:
+        facts.append(f"{kernel.barriers} barriers")
+
+    if fit:
+        occupancy = f"max. occupancy {fit.occupancy_percent:.3g}% at {counted(fit.block, 'thread')}"
+        if fit.is_limited:
+            occupancy += f", limited by {fit.limiter}"
+        facts.append(occupancy)
+    else:
+        facts.append(f"occupancy is not known for {kernel.arch}")
+
+    if kernel.all_spill_bytes:
+        facts.append(f"spills {size(kernel.all_spill_bytes)}")
+    elif kernel.stack_bytes:
+        facts.append(f"{size(kernel.stack_bytes)} local")
+    return facts
+
+
+def _static_level(kernel: CompiledKernel, fit: Fit | None, has_lost_work: bool) -> Level:
+    if kernel.optimised_away or kernel.all_spill_bytes:
+        return Level.BAD
+    if fit and fit.occupancy_percent < _BAD_BELOW_OCCUPANCY_PERCENT:
+        return Level.BAD
+    if kernel.stack_bytes or has_lost_work:
+        return Level.WARNING
+    if not fit:
+        return Level.UNKNOWN
+    if fit.occupancy_percent < _WARNING_BELOW_OCCUPANCY_PERCENT:
+        return Level.WARNING
+    return Level.GOOD
+
+
+def _static_advice(kernel: CompiledKernel, fit: Fit | None, removed_lines: Sequence[int]) -> list[str]:
+    advice = []
+    if code_advice := kernel.code_advice():
+        advice.append(code_advice)
+    if kernel.doubt:
+        advice.append(kernel.doubt.value)
+    if fit and fit.advice:
+        advice.append(fit.advice)
+    if removed_lines:
+        advice.append(_removed_advice(removed_lines))
+    return advice
+
+
+def _removed_advice(lines: Sequence[int]) -> str:
+    if len(lines) == 1:
+        loss = f"Line {lines[0]} was removed, since its result is never stored."
+    else:
+        loss = f"Lines {_as_ranges(lines)} were removed, since their results are never stored."
+    return f"{loss} To keep the work, store a result to global memory."
+
+
+def _as_ranges(lines: Sequence[int]) -> str:
+    """Writes rising line numbers as "15, 18–20"."""
+    firsts = [line for line in lines if line - 1 not in lines]
+    lasts = [line for line in lines if line + 1 not in lines]
+    ranges = []
+    for first, last in zip(firsts, lasts, strict=True):
+        ranges.append(str(first) if first == last else f"{first}–{last}")
+    return ", ".join(ranges)

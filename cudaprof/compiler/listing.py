@@ -2,23 +2,24 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from enum import Enum, auto
 from pathlib import Path
 from typing import NamedTuple
 
 from cudaprof.compiler.kernel import name_of
-from cudaprof.compiler.ptx import Place, Places, named_file, placed_lines
+from cudaprof.compiler.ptx import Place, PlacedLine, Places, named_file, placed_lines
+from cudaprof.compiler.source_text import SourceTexts
 
-_VARIABLE = re.compile(r"\s*(?:\.\w+ )*?\.(?:global|const|shared) .*?([\w$]+)(?:\[\d*\])*(?: =.*|;)$")
-_DEBUGGING = re.compile(r"\s*(\.loc\s|\.file\s|\$L__(tmp|func_begin|func_end)\d+:|// (\.globl|demoted)|$)")
-_SASS_PLACE = re.compile(r'\s*//## File "(.*?)", line (\d+)')
-# ptxas takes the last escape in a file's name for the end of its folder.
-_CUT_ESCAPE = re.compile(r"(\\[23][0-7]{2})/([2][0-7]{2})(?=[^/]*$)")
-_SASS_CODE = re.compile(r"\s*/\*([0-9a-f]+)\*/\s+(@\S+ )?(.*?)\s*;")
+_PTX_VARIABLE = re.compile(r"\s*(?:\.\w+ )*?\.(?:global|const|shared) .*?(?P<symbol>[\w$]+)(?:\[\d*\])*(?: =.*|;)$")
+_PTX_CLUTTER = re.compile(r"\s*(\.loc\s|\.file\s|\$L__(tmp|func_begin|func_end)\d+:|// (\.globl|demoted)|$)")
+_SASS_PLACE = re.compile(r'\s*//## File "(?P<file>.*?)", line (?P<line>\d+)')
+_SASS_CODE = re.compile(r"\s*/\*(?P<address>[0-9a-f]+)\*/\s+(?P<guard>@\S+ )?(?P<instruction>.*?)\s*;")
 _SASS_TARGET = re.compile(r"`\((\.L\w+)\)")
 _SASS_LABEL = re.compile(r"([\w$.]+):")
-_LONGEST_ROW = 400
+# ptxas takes the last escape in a file's name for the end of its folder.
+_CUT_ESCAPE = re.compile(r"(\\[23][0-7]{2})/([2][0-7]{2})(?=[^/]*$)")
+_MOST_ROW_CHARACTERS = 400
 
 
 class RowKind(Enum):
@@ -29,7 +30,7 @@ class RowKind(Enum):
 
 
 class Row(NamedTuple):
-    """`function` is the symbol of the one that it stands in."""
+    """A line of a listing. `function` is the symbol of the function that it stands in."""
 
     text: str
     kind: RowKind
@@ -41,69 +42,138 @@ class Row(NamedTuple):
         return self.kind is RowKind.CODE
 
 
+_BLANK_ROW = Row("", RowKind.OTHER)
+
+
 class Listing:
-    """`symbols` has the row of each function and variable, by its readable name."""
+    """Rows of code. `symbols` has the index of each function's and variable's row, by its name."""
 
     def __init__(self, rows: list[Row], symbols: dict[str, int]) -> None:
-        self.rows, self.symbols = rows, symbols
+        self.rows = rows
+        self.symbols = symbols
         self.widest = max((row.text for row in rows), key=len, default="")
         self._rows_of: dict[Place, list[int]] = defaultdict(list)
-        for at, row in enumerate(rows):
+        for index, row in enumerate(rows):
             for place in row.places:
-                self._rows_of[place].append(at)
+                self._rows_of[place].append(index)
 
     def rows_of(self, place: Place) -> list[int]:
+        """Returns the indices of the rows that came of a source line."""
         return self._rows_of.get(place, [])
 
 
-def ptx_listing(ptx: str, folder: Path, text_of: Callable[[Path], list[str]]) -> Listing:
-    """Each source line stands before its code. `text_of` gives no lines for a library's files."""
+def _heading(symbol: str) -> Row:
+    return Row(f"// {name_of(symbol)}", RowKind.HEADING, symbol)
+
+
+def ptx_listing(ptx: str, folder: Path, texts: SourceTexts) -> Listing:
+    """Lists PTX, with each of the user's source lines before its code."""
     rows: list[Row] = []
     symbols: dict[str, int] = {}
-    shown, function = None, ""
-    for line, symbol, places in placed_lines(ptx, folder):
-        if symbol != function and (function := symbol):
-            rows += [Row("", RowKind.OTHER), Row(f"// {name_of(symbol)}", RowKind.HEADING, symbol)]
-            symbols[name_of(symbol)], shown = len(rows) - 1, None
-        if _DEBUGGING.match(line):
+    function = ""
+    last_quoted = None
+    for line in placed_lines(ptx, folder):
+        if line.symbol and line.symbol != function:
+            rows += [_BLANK_ROW, _heading(line.symbol)]
+            symbols[name_of(line.symbol)] = len(rows) - 1
+            last_quoted = None
+        function = line.symbol
+        if _PTX_CLUTTER.match(line.text):
             continue
-        if match := _VARIABLE.match(line):
-            symbols[name_of(match[1])] = len(rows)
-        is_code = bool(places) and line.startswith("\t") and not line.lstrip().startswith((".", "//"))
-        own = next((place for place in places if text_of(place.file)), None) if is_code else None
-        if own and own != shown:
-            source = "".join(text_of(own.file)[own.line - 1 : own.line]).strip()
-            rows.append(Row(f"// {own.file.name}:{own.line}  {source}"[:_LONGEST_ROW], RowKind.SOURCE, symbol, places))
-            shown = own
-        text = "  " * line.startswith("\t") + " ".join(line[:_LONGEST_ROW].split())
-        rows.append(Row(text, RowKind.CODE if is_code else RowKind.OTHER, symbol, places if is_code else ()))
+        if variable := _PTX_VARIABLE.match(line.text):
+            symbols[name_of(variable["symbol"])] = len(rows)
+
+        row = _ptx_row(line)
+        users_place = next((place for place in row.places if texts.has(place.file)), None)
+        if users_place and users_place != last_quoted:
+            rows.append(Row(_quoted(users_place, texts), RowKind.SOURCE, function, row.places))
+            last_quoted = users_place
+        rows.append(row)
     return Listing(rows, symbols)
+
+
+def _ptx_row(line: PlacedLine) -> Row:
+    text = " ".join(line.text[:_MOST_ROW_CHARACTERS].split())
+    if not line.text.startswith("\t"):
+        return Row(text, RowKind.OTHER, line.symbol)
+    if not line.places or text.startswith((".", "//")):
+        return Row(f"  {text}", RowKind.OTHER, line.symbol)
+    return Row(f"  {text}", RowKind.CODE, line.symbol, line.places)
+
+
+def _quoted(place: Place, texts: SourceTexts) -> str:
+    comment = f"// {place.file.name}:{place.line}  {texts.line(place).strip()}"
+    return comment[:_MOST_ROW_CHARACTERS]
 
 
 def sass_listing(lines: Sequence[str], folder: Path) -> Listing:
-    """Of what `nvdisasm -c -gi` prints. The padding after a function's end is left out."""
-    rows: list[Row] = []
-    symbols: dict[str, int] = {}
-    files: dict[str, Path] = {}
-    function, places, is_fresh = "", Places(), True
-    targets = {match[1] for line in lines if (match := _SASS_TARGET.search(line))}
+    """Lists what `nvdisasm -c -gi` prints, without the padding after a function's end."""
+    branch_targets = set(_SASS_TARGET.findall("\n".join(lines)))
+    reader = _SassReader(folder, branch_targets)
     for line in lines:
-        if match := _SASS_PLACE.match(line):
-            file = files.get(match[1]) or files.setdefault(
-                match[1], named_file(_CUT_ESCAPE.sub(r"\1\\\2", match[1]), folder)
-            )
-            places, is_fresh = (*(() if is_fresh else places), Place(file, int(match[2]))), False
-        elif match := _SASS_CODE.match(line):
-            is_fresh = True
-            if rows and match[3].replace(" ", "") == f"BRA`({rows[-1].text[:-1]})" and not match[2]:
-                rows.pop()
-                places = ()
-            elif places or match[3] != "NOP":
-                rows.append(Row(f"{match[1]} {match[2] or '':>5}{match[3]}", RowKind.CODE, function, places))
-        elif (match := _SASS_LABEL.fullmatch(line)) and match[1].startswith(".L"):
-            rows += [Row(line, RowKind.OTHER, function)] * (match[1] in targets)
-        elif match and not match[1].startswith("."):
-            function, places = match[1].rpartition("$")[2], ()  # A function that one kernel calls is named after both.
-            rows += [Row("", RowKind.OTHER)] * bool(rows) + [Row(f"// {name_of(function)}", RowKind.HEADING, function)]
-            symbols.setdefault(name_of(function), len(rows) - 1)
-    return Listing(rows, symbols)
+        reader.read(line)
+    return Listing(reader.rows, reader.symbols)
+
+
+class _SassReader:
+    """Makes rows of SASS. A run of comments gives the places of the instructions after it."""
+
+    def __init__(self, folder: Path, branch_targets: set[str]) -> None:
+        self.rows: list[Row] = []
+        self.symbols: dict[str, int] = {}
+        self._folder = folder
+        self._branch_targets = branch_targets
+        self._files: dict[str, Path] = {}
+        self._function = ""
+        self._places: Places = ()
+        self._is_within_run = False
+
+    def read(self, line: str) -> None:
+        if place := _SASS_PLACE.match(line):
+            self._add_place(Place(self._file(place["file"]), int(place["line"])))
+        elif code := _SASS_CODE.match(line):
+            self._add_instruction(code["address"], code["guard"] or "", code["instruction"])
+        elif label := _SASS_LABEL.fullmatch(line):
+            self._add_label(label[1])
+
+    def _file(self, name: str) -> Path:
+        if name not in self._files:
+            self._files[name] = named_file(_CUT_ESCAPE.sub(r"\1\\\2", name), self._folder)
+        return self._files[name]
+
+    def _add_place(self, place: Place) -> None:
+        if not self._is_within_run:
+            self._places = ()
+            self._is_within_run = True
+        self._places += (place,)
+
+    def _add_instruction(self, address: str, guard: str, instruction: str) -> None:
+        self._is_within_run = False
+        if not guard and self._branches_to_itself(instruction):
+            # That ends a function. Its label goes too, and so do the NOPs that follow.
+            self.rows.pop()
+            self._places = ()
+        elif self._places or instruction != "NOP":
+            text = f"{address} {guard:>5}{instruction}"
+            self.rows.append(Row(text, RowKind.CODE, self._function, self._places))
+
+    def _branches_to_itself(self, instruction: str) -> bool:
+        if not self.rows:
+            return False
+        label_above = self.rows[-1].text.removesuffix(":")
+        return instruction.replace(" ", "") == f"BRA`({label_above})"
+
+    def _add_label(self, label: str) -> None:
+        if label in self._branch_targets:
+            self.rows.append(Row(f"{label}:", RowKind.OTHER, self._function))
+        elif not label.startswith("."):
+            # A function that one kernel calls is named after both, as $kernel$function.
+            self._begin_function(label.rpartition("$")[2])
+
+    def _begin_function(self, symbol: str) -> None:
+        self._function = symbol
+        self._places = ()
+        if self.rows:
+            self.rows.append(_BLANK_ROW)
+        self.symbols.setdefault(name_of(symbol), len(self.rows))
+        self.rows.append(_heading(symbol))

@@ -1,193 +1,93 @@
-"""Which statements of unoptimised PTX have an effect. It errs on the side of finding one."""
+"""Which statements of unoptimised PTX lead to an effect. It errs on the side of finding one."""
 
-import re
-from bisect import bisect_right
-from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
-from cudaprof.compiler.ptx import Function, Statement
-
-_PURE = {
-    *("add", "addc", "sub", "subc", "mul", "mul24", "mad", "madc", "mad24", "fma", "div", "rem", "abs", "neg", "min"),
-    *("max", "sad", "rcp", "sqrt", "rsqrt", "sin", "cos", "lg2", "ex2", "tanh", "copysign", "testp", "dp2a", "dp4a"),
-    *("and", "or", "xor", "not", "cnot", "lop3", "shl", "shr", "shf", "popc", "clz", "bfind", "brev", "bfe", "bfi"),
-    *("set", "setp", "selp", "slct", "mov", "prmt", "cvt", "cvta", "isspacep", "ld", "ldu"),
-}
-_ORDERED = {"volatile", "relaxed", "acquire", "cc"}
-_ADDRESSING = {"add", "sub", "mov", "cvta"}
-_IDLE = {"bra", "ret", "mov"}
-_PARTS = re.compile(r"(?:@!?(\S+)\s+)?(\S+)\s*(.*)")
-_NAME = re.compile(r"%?[A-Za-z_$][\w$]*")
-_CALL = re.compile(r"(?:\((.*?)\)\s*,\s*)?([\w$%]+)(.*)")
-_STACK_POINTERS = ("%SP", "%SPL")
-_OFFSET = re.compile(r"%SPL?(?:\+|, )(\d+)")
-
-
-@dataclass
-class _Step:
-    operation: str
-    defines: list[str]
-    uses: list[str]
-    has_effect: bool = False
-    is_conditional: bool = False
-    target: str = ""
-    address: str = ""
-    offset: int = 0
-    returns_value: bool = False
-
-
-def _step(statement: Statement) -> _Step:
-    def names(text: str) -> list[str]:
-        return [f"{n}#{statement.scope}" if n.startswith(("param", "retval")) else n for n in _NAME.findall(text)]
-
-    guard, opcode, operands = match.groups("") if (match := _PARTS.match(statement.text)) else ("", "", "")
-    operation, *modifiers = opcode.split(".")
-    first, _, others = operands.partition("}" if operands.startswith("{") else ",")
-    step = _Step(operation, [], names(guard), is_conditional=bool(guard))
-    step.offset = int(match[1]) if (match := _OFFSET.search(operands)) else 0
-    if operation == "bra":
-        step.target = operands.strip()
-    elif operation == "call" and (call := _CALL.match(operands)):
-        step.defines, step.target = names(call[1] or ""), call[2]
-        step.uses += names(call[3])
-    elif operation == "st" and "param" in modifiers:
-        step.defines, step.returns_value = names(first), "func_retval" in first
-        step.uses += names(others)
-    elif operation == "st" and not _ORDERED & set(modifiers):
-        step.has_effect, step.address = True, next(iter(names(first)), "")
-        step.uses += names(others)
-    elif operation != "ret":
-        step.defines, step.has_effect = names(first), operation not in _PURE or bool(_ORDERED & set(modifiers))
-        if operation == "ld" and "param" not in modifiers:
-            step.address = next(iter(names(others)), "")
-        else:
-            step.uses += names(operands if step.has_effect else others)
-    return step
-
-
-@dataclass
-class _Body:
-    function: Function
-    steps: list[_Step] = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.steps = list(map(_step, self.function.statements))
-        stack = self._stack_addresses()
-        # Once a variable's address is passed on, whatever reads memory may read it.
-        escaped = {
-            stack[name]
-            for step in self.steps
-            for name in step.uses
-            if name in stack and not (step.defines and stack.keys() >= set(step.defines))
-        }
-        starts = sorted({0, *stack.values()})
-        for step in self.steps:
-            is_direct = step.address in _STACK_POINTERS
-            variable = starts[bisect_right(starts, step.offset) - 1] if is_direct else stack.get(step.address)
-            if variable is not None and step.operation == "st":
-                step.has_effect, step.defines = False, [f"stack {variable}"]
-            elif variable is not None:
-                step.uses.append(f"stack {variable}")
-            elif step.has_effect or step.address or step.operation == "call":
-                step.uses += [f"stack {each}" for each in escaped]
-            step.uses.append(step.address)
-
-    def _definitions(self) -> dict[str, list[int]]:
-        found = defaultdict(list)
-        for at, step in enumerate(self.steps):
-            for name in step.defines:
-                found[name].append(at)
-        return found
-
-    def _stack_addresses(self) -> dict[str, int]:
-        """The registers that point into a variable on the stack, each with the offset at which that begins."""
-        known, definitions = dict[str, int](), self._definitions()
-        for step in self.steps:
-            if len(step.defines) != 1 or step.defines[0] in _STACK_POINTERS or step.operation not in _ADDRESSING:
-                continue
-            bases = {step.offset if n in _STACK_POINTERS else known.get(n) for n in step.uses} - {None}
-            if len(bases) == 1 and len(definitions[step.defines[0]]) == 1:
-                known[step.defines[0]] = bases.pop() or 0
-        return known
-
-    def _successors(self, at: int) -> list[int]:
-        step, end = self.steps[at], len(self.steps)
-        if step.operation == "brx":
-            return list(self.function.labels.values())
-        jump = {"bra": self.function.labels.get(step.target, end), "ret": end, "exit": end, "trap": end}.get(
-            step.operation
-        )
-        return [at + 1] if jump is None else [jump, at + 1][: 1 + step.is_conditional]
-
-    def _deciders(self) -> dict[int, list[int]]:
-        """For each statement, the branches that decide whether it runs. Sets of post-dominators are bits."""
-        count = len(self.steps)
-        following = [self._successors(at) for at in range(count)]
-        after, changed = [(2 << count) - 1] * count + [1 << count], True
-        while changed:
-            changed = False
-            for at in reversed(range(count)):
-                common = after[at]
-                for other in following[at]:
-                    common &= after[other] | 1 << at
-                changed, after[at] = changed or common != after[at], common
-        deciders = defaultdict(list)
-        for at in (at for at in range(count) if len(following[at]) > 1):
-            decided = 0
-            for other in following[at]:
-                decided |= after[other] & ~(after[at] & ~(1 << at))
-            for one in re.finditer("1", f"{decided:b}"[::-1]):
-                deciders[one.start()].append(at)
-        return deciders
-
-    def live(self, pure: set[str]) -> set[int]:
-        definitions, deciders = self._definitions(), self._deciders()
-        waiting = [
-            at
-            for at, step in enumerate(self.steps)
-            if step.has_effect or step.returns_value or (step.operation == "call" and step.target not in pure)
-        ]
-        live, needed = set(waiting), set[str]()
-        while waiting:
-            at = waiting.pop()
-            names = set(self.steps[at].uses) - needed
-            needed |= names
-            waiting += (new := {*deciders[at], *(each for name in names for each in definitions[name])} - live)
-            live |= new
-        return live
+from cudaprof.compiler.control_flow import deciding_branches
+from cudaprof.compiler.instructions import Instruction, read_instructions, writers_by_name
+from cudaprof.compiler.ptx import Function
 
 
 @dataclass(frozen=True)
 class Liveness:
-    """By symbol: the statements that matter, and all that do work, of the functions that kernels reach.
+    """A function's statements, by index: those that lead to an effect, and those that do work.
 
     A function whose every call is without effect has no live statement.
     """
 
-    live: dict[str, set[int]]
-    working: dict[str, set[int]]
+    live: set[int]
+    working: set[int]
 
 
-def liveness(functions: Mapping[str, Function], kernels: list[str]) -> Liveness:
-    bodies: dict[str, _Body] = {}
-    waiting = list(kernels)
-    while waiting:
-        if (symbol := waiting.pop()) in functions and symbol not in bodies:
-            bodies[symbol] = _Body(functions[symbol])
-            waiting += [step.target for step in bodies[symbol].steps if step.operation == "call"]
-    pure = {symbol for symbol, body in bodies.items() if not any(step.has_effect for step in body.steps)}
-    while impure := {s for s in pure if any(e.operation == "call" and e.target not in pure for e in bodies[s].steps)}:
-        pure -= impure
+def liveness(functions: Mapping[str, Function], kernels: Sequence[str]) -> dict[str, Liveness]:
+    """Returns the liveness of the kernels and of every function that they reach, by symbol."""
+    bodies = _reached_bodies(functions, kernels)
+    pure = _pure_functions(bodies)
 
     live: dict[str, set[int]] = {}
     waiting = list(kernels)
     while waiting:
-        if (symbol := waiting.pop()) in bodies and symbol not in live:
-            live[symbol], steps = bodies[symbol].live(pure), bodies[symbol].steps
-            waiting += [steps[at].target for at in live[symbol] if steps[at].operation == "call"]
-    working = {
-        symbol: {at for at, step in enumerate(body.steps) if step.is_conditional or step.operation not in _IDLE}
-        for symbol, body in bodies.items()
-    }
-    return Liveness({symbol: live.get(symbol, set()) for symbol in bodies}, working)
+        symbol = waiting.pop()
+        if symbol in bodies and symbol not in live:
+            body = bodies[symbol]
+            live[symbol] = _live_instructions(body, functions[symbol].labels, pure)
+            waiting += _callees([body[index] for index in live[symbol]])
+
+    return {symbol: Liveness(live.get(symbol, set()), _working(body)) for symbol, body in bodies.items()}
+
+
+def _callees(instructions: Sequence[Instruction]) -> set[str]:
+    return {instruction.target for instruction in instructions if instruction.is_call}
+
+
+def _working(body: Sequence[Instruction]) -> set[int]:
+    return {index for index, instruction in enumerate(body) if instruction.does_work}
+
+
+def _reached_bodies(functions: Mapping[str, Function], kernels: Sequence[str]) -> dict[str, list[Instruction]]:
+    """Returns the instructions of the kernels, and of what they call directly or through others."""
+    bodies: dict[str, list[Instruction]] = {}
+    waiting = list(kernels)
+    while waiting:
+        symbol = waiting.pop()
+        if symbol in functions and symbol not in bodies:
+            bodies[symbol] = read_instructions(functions[symbol])
+            waiting += _callees(bodies[symbol])
+    return bodies
+
+
+def _pure_functions(bodies: Mapping[str, Sequence[Instruction]]) -> set[str]:
+    """Returns the symbols of the functions that have no effect, and call only others like them."""
+    pure = set()
+    for symbol, body in bodies.items():
+        if not any(instruction.has_effect for instruction in body):
+            pure.add(symbol)
+    while True:
+        calling_impure = {symbol for symbol in pure if not _callees(bodies[symbol]) <= pure}
+        if not calling_impure:
+            return pure
+        pure -= calling_impure
+
+
+def _live_instructions(body: Sequence[Instruction], labels: Mapping[str, int], pure: set[str]) -> set[int]:
+    """Works backwards from the effects, to what they read and to the branches that decide them."""
+    writers = writers_by_name(body)
+    branches = deciding_branches(body, labels)
+    waiting = [index for index, instruction in enumerate(body) if _is_seen_outside(instruction, pure)]
+    live = set(waiting)
+    needed_names: set[str] = set()
+    while waiting:
+        index = waiting.pop()
+        causes = set(branches[index])
+        for name in body[index].reads:
+            if name not in needed_names:
+                needed_names.add(name)
+                causes.update(writers[name])
+        waiting += causes - live
+        live |= causes
+    return live
+
+
+def _is_seen_outside(instruction: Instruction, pure: set[str]) -> bool:
+    calls_impure = instruction.is_call and instruction.target not in pure
+    return instruction.has_effect or instruction.returns_value or calls_impure

@@ -7,33 +7,49 @@ from pathlib import Path
 from cudaprof.compiler.ptx import Place
 from cudaprof.system.remote.sources import named_by_compiler
 
+# The start of an included file. That of a system header has further flags, and does not match.
 _INCLUDED = re.compile(rb'\n# 1 "([^"<]+)" 1\n')
-_MARKER = re.compile(rb'\n# (\d+) "([^"]+)"[ \d]*(?=\n)')
-_READ_ON_BYTES = 4000
+# It says which line of which file comes next.
+_MARKER = re.compile(rb'\n# (?P<line>\d+) "(?P<name>[^"]+)"[ \d]*(?=\n)')
+_EXCERPT_BYTES = 4000
 
 
 class Preprocessed:
+    """The preprocessor's output. Relative names in it count from `folder`."""
+
     def __init__(self, data: bytes, folder: Path) -> None:
-        self._data, self._folder = data, folder
+        self._data = data
+        self._folder = folder
+
+    def users_files(self) -> set[Path]:
+        """Returns the included files that are neither the system's nor the toolkit's."""
+        files = {self._file(name) for name in set(_INCLUDED.findall(self._data))}
+        toolkit_folders = [file.parent for file in files if file.name == "cuda_runtime.h"]
+        for folder in toolkit_folders:
+            files = {file for file in files if not file.is_relative_to(folder)}
+        return files
+
+    def text_from(self, place: Place) -> str:
+        """Returns an excerpt from the start of a source line on, or nothing if it is not there."""
+        markers = list(_MARKER.finditer(self._data))
+        names = self._names_for(place.file, {marker["name"] for marker in markers})
+        ends = [marker.start() for marker in markers[1:]] + [len(self._data)]
+        for marker, end in zip(markers, ends, strict=True):
+            lines_before = place.line - int(marker["line"])
+            if marker["name"] not in names or lines_before < 0:
+                continue
+            start = marker.end() + len(b"\n")
+            lines = self._data[start:end].splitlines(keepends=True)
+            if lines_before < len(lines) and lines[lines_before].strip():
+                start += sum(len(line) for line in lines[:lines_before])
+                excerpt = self._data[start : start + _EXCERPT_BYTES]
+                return _MARKER.sub(b"", excerpt).decode(errors="replace")
+        return ""
+
+    def _names_for(self, file: Path, names: set[bytes]) -> set[bytes]:
+        """Returns those of the names that lead to this file."""
+        suffix = os.fsencode(file.suffix)  # It spares most names the look at the disk.
+        return {name for name in names if name.endswith(suffix) and self._file(name) == file}
 
     def _file(self, name: bytes) -> Path:
         return named_by_compiler(self._folder, os.fsdecode(name))
-
-    def own_files(self) -> set[Path]:
-        """The system's headers are marked as such, but not the toolkit's."""
-        files = set(map(self._file, set(_INCLUDED.findall(self._data))))
-        toolkits = [file.parent for file in files if file.name == "cuda_runtime.h"]
-        return {file for file in files if not any(map(file.is_relative_to, toolkits))}
-
-    def text_from(self, place: Place) -> str:
-        """Some of what follows, from the start of that line on."""
-        markers = list(_MARKER.finditer(self._data))
-        names = {name for name in {marker[2] for marker in markers} if name.endswith(os.fsencode(place.file.suffix))}
-        names = {name for name in names if self._file(name) == place.file}
-        for marker, end in zip(markers, [*(each.start() for each in markers[1:]), len(self._data)], strict=True):
-            if marker[2] in names and (skipped := place.line - int(marker[1])) >= 0:
-                lines = self._data[marker.end() + 1 : end].split(b"\n")
-                if any(map(bytes.strip, lines[skipped : skipped + 1])):
-                    start = marker.end() + 1 + sum(len(line) + 1 for line in lines[:skipped])
-                    return _MARKER.sub(b"", self._data[start : start + _READ_ON_BYTES]).decode(errors="replace")
-        return ""

@@ -10,15 +10,24 @@ from typing import NamedTuple
 
 from cudaprof.system.remote.sources import named_by_compiler
 
-_FUNCTION = re.compile(r"[.\w ]*\.(entry|func)\s+(?:\.attribute\(.*?\)\)\s*)?(?:\([^)]*\)\s*)?([\w$]+)")
+_FUNCTION = re.compile(
+    r"[.\w ]*\.(?P<kind>entry|func)\s+"
+    r"(?:\.attribute\(.*?\)\)\s*)?"
+    r"(?:\([^)]*\)\s*)?"  # What it returns.
+    r"(?P<symbol>[\w$]+)"
+)
 _FILE = re.compile(r'^\s*\.file\s+(\d+) "(.*?)"', re.MULTILINE)
-_ESCAPE = re.compile(rb"\\([0-7]{3}|.)")
-_LOC = re.compile(r"\.loc\s+(\d+ \d+ \d+)(?:.*inlined_at (\d+ \d+ \d+))?")
-_BOUNDS = re.compile(r"\.(?:max|req)ntid ([\d, ]+)")
+_ESCAPE = re.compile(rb"\\(?:(?P<octal>[0-7]{3})|(?P<character>.))")
+# A position is a file's number, a line and a column.
+_LOC = re.compile(r"\t\.loc\s+(?P<position>\d+ \d+ \d+)(?:.*inlined_at (?P<caller>\d+ \d+ \d+))?")
+_LAUNCH_BOUNDS = re.compile(r"\.(?:max|req)ntid ([\d, ]+)")
 _LABEL = re.compile(r"([\w$]+):")
+_DEBUGGING_SECTION = "\n\t.section\t"
 
 
 class Place(NamedTuple):
+    """A line of a source file, counting from 1."""
+
     file: Path
     line: int
 
@@ -27,8 +36,20 @@ class Place(NamedTuple):
 Places = tuple[Place, ...]
 
 
+class PlacedLine(NamedTuple):
+    """A line of PTX. `symbol` is that of the function that it stands in, or empty outside any."""
+
+    text: str
+    symbol: str
+    places: Places
+
+
 class Statement(NamedTuple):
-    """`scope` counts the braces opened so far, within each of which a call's parameters have the same names."""
+    """An instruction without its semicolon.
+
+    Every call's parameters have the same names, within braces of their own. `scope` counts the
+    braces opened so far, and so tells them apart.
+    """
 
     text: str
     places: Places
@@ -37,7 +58,7 @@ class Statement(NamedTuple):
 
 @dataclass
 class Function:
-    """`labels` holds the number of the statement after each."""
+    """A kernel or a device function. `labels` has the index of the statement after each label."""
 
     symbol: str
     is_kernel: bool
@@ -48,60 +69,107 @@ class Function:
 
 
 def named_file(path: str, folder: Path) -> Path:
-    """PTX and SASS write bytes beyond ASCII in octal."""
-    raw = _ESCAPE.sub(lambda match: bytes([int(match[1], 8)]) if len(match[1]) == 3 else match[1], path.encode())
-    return named_by_compiler(folder, os.fsdecode(raw))
+    """Returns the file that PTX or SASS names. They write bytes beyond ASCII in octal."""
+    return named_by_compiler(folder, os.fsdecode(_ESCAPE.sub(_unescaped, path.encode())))
 
 
-def placed_lines(ptx: str, folder: Path) -> Iterator[tuple[str, str, Places]]:
-    """Each line before the debugging sections, with its function's symbol and its places."""
+def _unescaped(escape: re.Match[bytes]) -> bytes:
+    if escape["octal"]:
+        return bytes([int(escape["octal"], 8)])
+    return escape["character"]
+
+
+def placed_lines(ptx: str, folder: Path) -> Iterator[PlacedLine]:
+    """Yields each line before the debugging sections, with its function and its source lines."""
     files = {number: named_file(path, folder) for number, path in _FILE.findall(ptx)}
-    chains: dict[str, Places] = {}
-    symbol, places = "", Places()
-    for line in ptx.partition("\n\t.section\t")[0].split("\n"):
-        if match := _LOC.match(line, 1):
-            number, row, _ = match[1].split()
-            own = (Place(files[number], int(row)),) if row != "0" and number in files else ()
-            places = chains[match[1]] = own + chains.get(match[2], ())
-        elif line.startswith(".") and (match := _FUNCTION.match(line)):
-            symbol, places = match[2], ()
-        elif line.startswith("."):
-            symbol = symbol if _is_tuning(line) else ""
-        yield line, symbol, places
+    places_at: dict[str, Places] = {}
+    symbol = ""
+    places: Places = ()
+    code, _, _ = ptx.partition(_DEBUGGING_SECTION)
+    for line in code.split("\n"):
+        if loc := _LOC.match(line):
+            callers = places_at.get(loc["caller"], ())
+            places = _places_of(loc["position"], files) + callers
+            places_at[loc["position"]] = places
+        elif heading := _function_heading(line):
+            symbol = heading["symbol"]
+            places = ()
+        elif _declares_variable(line):
+            symbol = ""
+        yield PlacedLine(line, symbol, places)
 
 
-def _is_tuning(line: str) -> bool:
-    """Such directives stand between a kernel's parameters and its body."""
-    return not line.endswith(";") or line.startswith(".pragma")
+def _places_of(position: str, files: dict[str, Path]) -> Places:
+    """Returns the one place at this position, or none if the compiler knows no line for it."""
+    file_number, line, _ = position.split()
+    if line == "0" or file_number not in files:
+        return ()
+    return (Place(files[file_number], int(line)),)
+
+
+def _function_heading(line: str) -> re.Match[str] | None:
+    return _FUNCTION.match(line) if line.startswith(".") else None
+
+
+def _declares_variable(line: str) -> bool:
+    """Tells a declaration from the directives between a kernel's parameters and its body."""
+    return line.startswith(".") and line.endswith(";") and not line.startswith(".pragma")
 
 
 def read_functions(ptx: str, folder: Path) -> dict[str, Function]:
-    """Only those with a body."""
-    functions: dict[str, Function] = {}
-    own, pending, scope = None, "", 0
-    for line, symbol, places in placed_lines(ptx, folder):
-        if line.startswith(".") and (match := _FUNCTION.match(line)):
-            own, pending = Function(symbol, match[1] == "entry"), ""
-        elif not own or own.symbol != symbol:
-            continue
-        elif functions.get(symbol) is not own:
-            if match := _BOUNDS.match(line):
-                own.most_threads = math.prod(map(int, match[1].split(",")))
-            elif line == "{":
-                functions[symbol] = own
-        elif text := line.partition("//")[0].strip():
-            own.place = own.place or next(iter(places), None)
-            if match := _LABEL.fullmatch(text):
-                own.labels[match[1]] = len(own.statements)
-            elif text in "{}" and not pending:
-                scope += text == "{"
-            elif pending or not text.startswith("."):
-                *whole, pending = f"{pending} {text}".split(";")
-                own.statements += [
-                    Statement(
-                        each.strip(" {}\t") if each.lstrip().startswith(("{", "}")) else each.strip(), places, scope
-                    )
-                    for each in whole
-                ]
-                pending = pending.strip(" }")
-    return functions
+    """Returns the functions that have a body, by symbol."""
+    readers: list[_FunctionReader] = []
+    for line in placed_lines(ptx, folder):
+        if heading := _function_heading(line.text):
+            function = Function(line.symbol, is_kernel=heading["kind"] == "entry")
+            readers.append(_FunctionReader(function))
+        elif readers and readers[-1].function.symbol == line.symbol:
+            readers[-1].read(line)
+    return {reader.function.symbol: reader.function for reader in readers if reader.has_body}
+
+
+class _FunctionReader:
+    """Fills a function in from the lines that follow its heading."""
+
+    def __init__(self, function: Function) -> None:
+        self.function = function
+        self.has_body = False
+        self._scope = 0
+        self._unfinished = ""  # A call takes several lines.
+
+    def read(self, line: PlacedLine) -> None:
+        if self.has_body:
+            self._read_body(line)
+        elif bounds := _LAUNCH_BOUNDS.match(line.text):
+            self.function.most_threads = math.prod(int(size) for size in bounds[1].split(","))
+        elif line.text == "{":
+            self.has_body = True
+
+    def _read_body(self, line: PlacedLine) -> None:
+        text = line.text.partition("//")[0].strip()
+        if not text:
+            return
+        if line.places and not self.function.place:
+            self.function.place = line.places[0]
+        if label := _LABEL.fullmatch(text):
+            self.function.labels[label[1]] = len(self.function.statements)
+        elif self._unfinished:
+            self._add_statements(f"{self._unfinished} {text}", line.places)
+        elif text == "{":
+            self._scope += 1
+        elif text not in ("}", "{}") and not text.startswith("."):
+            self._add_statements(text, line.places)
+
+    def _add_statements(self, text: str, places: Places) -> None:
+        *statements, rest = text.split(";")
+        for statement in statements:
+            self.function.statements.append(Statement(_unbraced(statement), places, self._scope))
+        self._unfinished = rest.strip(" }")
+
+
+def _unbraced(statement: str) -> str:
+    """Takes off the braces that inline assembly has on the lines of its statements."""
+    statement = statement.strip()
+    if statement.startswith(("{", "}")):
+        return statement.strip(" {}\t")
+    return statement

@@ -1,47 +1,58 @@
-"""Reads what `ptxas -v` prints, among whatever else a build says."""
+"""Reads what `ptxas -v` prints, among whatever else a build says.
+
+A kernel's report has these lines, and the properties of device functions stand beside it:
+
+    ptxas info    : Compiling entry function 'k' for 'sm_90'
+    ptxas info    : Function properties for k
+        40 bytes stack frame, 24 bytes spill stores, 36 bytes spill loads
+    ptxas info    : Used 128 registers, used 1 barriers, 512 bytes smem
+"""
 
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import groupby
-from typing import NamedTuple
 
-from cudaprof.compiler.kernel import UNKNOWN_ARCH, CompiledKernel
+from cudaprof.compiler.kernel import UNKNOWN_ARCH, CompiledKernel, Doubt
 from cudaprof.text.log_lines import log_lines
 
-MIXED = (
-    "The log mixes its lines with another kernel's, so their figures cannot be told apart. "
-    "Build with one job, or with `make --output-sync`."
-)
-_CUT = "The log is cut within its report, so it lacks some of its figures."
-_NO_KERNEL = "The log shows these spills, but no kernel that they belong to."
 _UNNAMED = "(unnamed)"
 
-_ENTRY = re.compile(r"Compiling entry function(?: '([^'\s]*)'?)?(?: for '([^']+)')?")
-_PROPERTIES = re.compile(r"Function properties for ([^'\s]\S*)")
-_FRAME = re.compile(r"(?:(\d+) bytes stack frame, )?(\d+) bytes spill stores(?:, (\d+) bytes spill loads)?")
-_WARNING = re.compile(r"spilled to local memory in function '([^']+)', (\d+) bytes spill stores")
+_ENTRY = re.compile(r"Compiling entry function(?: '(?P<symbol>[^'\s]*)'?)?(?: for '(?P<arch>[^']+)')?")
+_PROPERTIES = re.compile(r"Function properties for (?P<symbol>[^'\s]\S*)")
+_FRAME = re.compile(
+    r"(?:(?P<stack>\d+) bytes stack frame, )?"
+    r"(?P<stores>\d+) bytes spill stores"
+    r"(?:, (?P<loads>\d+) bytes spill loads)?"
+)
+_SPILL_WARNING = re.compile(
+    r"spilled to local memory in function '(?P<symbol>[^']+)', "
+    r"(?P<stores>\d+) bytes spill stores"
+)
 _FAILURE = re.compile(r"ptxas\b.* (?:error|fatal) +:")
-_USED = re.compile(r"Used (\d+) registers")
+_USED = re.compile(r"Used (?P<registers>\d+) registers")
 _WHOLE_ITEM = re.compile(r"(?:registers|barriers|stack size|[a-z]mem(?:\[\d+\])?|textures|surfaces|samplers)\s*$")
 _BARRIERS = re.compile(r"used (\d+) barriers")
 # Old versions give the kernel's own bytes and those of its arguments, as 2048+16.
 _SHARED = re.compile(r"(\d+)(?:\+(\d+))? bytes smem")
 
 
-class _Frame(NamedTuple):
+@dataclass(frozen=True)
+class _Frame:
+    """A function's use of local memory."""
+
     stack_bytes: int | None = None
     spill_bytes: int | None = None
     spill_load_bytes: int | None = None
 
 
 @dataclass
-class _Entry:
-    """A kernel whose report has begun. Its last line, with the registers, does not name it."""
+class _Function:
+    """What has been read of a kernel or a device function."""
 
     symbol: str
-    arch: str
-    frame: _Frame | None = None
+    arch: str = UNKNOWN_ARCH
+    frame: _Frame = _Frame()
 
 
 def read_ptxas_log(lines: Iterable[str]) -> list[CompiledKernel]:
@@ -50,105 +61,163 @@ def read_ptxas_log(lines: Iterable[str]) -> list[CompiledKernel]:
 
 
 def read_build_log(lines: Iterable[str]) -> list[CompiledKernel]:
-    """Also returns what a cut or mixed log tells only in part, so that no spill in it goes unseen."""
+    """Returns the kernels in a build's log.
+
+    Those that a cut or mixed log tells only in part have a `doubt`, so that no spill goes unseen.
+    """
     kernels = []
-    for _, of_job in groupby(log_lines(lines), lambda line: line.label):
-        kernels += _Reports().read(line.text for line in of_job)
+    for _, lines_of_job in groupby(log_lines(lines), lambda line: line.label):
+        kernels += _Reports().read(line.text for line in lines_of_job)
     return list(dict.fromkeys(kernels))
 
 
 class _Reports:
-    """Device functions have properties too, beside their caller. Kernels of two files may share a name."""
+    """Reads one job's reports. Nothing is kept by name, since kernels of two files may share one."""
 
     def __init__(self) -> None:
         self._kernels: list[CompiledKernel] = []
-        self._open: list[_Entry] = []
+        # The kernels whose reports have begun. A report's last line does not name its kernel, so
+        # if several are open at once, all that can be done is to count their ends.
+        self._open: list[_Function] = []
         self._mixed_ends = 0
-        self._described: list[str] = []
-        self._callees: list[tuple[str, _Frame]] = []
-        self._caller: int | None = None
-        self._warned: dict[str, int] = {}
+        self._awaiting_frame: list[str] = []
+        # Device functions come before their caller's last line, or after it.
+        self._unclaimed_callees: list[_Function] = []
+        self._caller_index: int | None = None
+        self._warned_spill_bytes: dict[str, int] = {}
 
     def read(self, lines: Iterable[str]) -> list[CompiledKernel]:
         for line in lines:
-            if match := _ENTRY.search(line):
-                self._begin(match[1] or _UNNAMED, match[2] or UNKNOWN_ARCH)
-            elif match := _PROPERTIES.search(line):
-                self._described.append(match[1])
-            elif match := _WARNING.search(line):
-                self._warned[match[1]] = int(match[2])
-            elif match := _FRAME.search(line):
-                self._add_frame(_Frame(*(int(text) if text else None for text in match.groups())))
-            elif (match := _USED.search(line)) and (line.endswith("\n") or _WHOLE_ITEM.search(line)):
-                self._end(int(match[1]), line)
-            elif _FAILURE.search(line) and len(self._open) == 1:
-                self._give_up(_CUT)
-        self._give_up(_CUT)
-        reported = {kernel.symbol for kernel in self._kernels if kernel.all_spill_bytes}
-        for symbol, spill_bytes in self._warned.items():
-            if symbol not in reported:
-                self._add_partial(symbol, UNKNOWN_ARCH, _Frame(spill_bytes=spill_bytes), _NO_KERNEL)
+            self._read_line(line)
+        self._give_up()
+        self._add_unreported_spills()
         return list(dict.fromkeys(self._kernels))
 
-    def _begin(self, symbol: str, arch: str) -> None:
+    def _read_line(self, line: str) -> None:
+        if match := _ENTRY.search(line):
+            self._begin(_Function(match["symbol"] or _UNNAMED, match["arch"] or UNKNOWN_ARCH))
+        elif match := _PROPERTIES.search(line):
+            self._awaiting_frame.append(match["symbol"])
+        elif match := _SPILL_WARNING.search(line):
+            self._warned_spill_bytes[match["symbol"]] = int(match["stores"])
+        elif match := _FRAME.search(line):
+            frame = _Frame(_number(match["stack"]), int(match["stores"]), _number(match["loads"]))
+            self._add_frame(frame)
+        elif match := _USED.search(line):
+            if _is_whole(line):
+                self._end(int(match["registers"]), line)
+        elif _FAILURE.search(line) and len(self._open) == 1:
+            self._give_up()
+
+    def _begin(self, kernel: _Function) -> None:
         if not self._open:
-            self._give_up(_CUT)
-        self._open.append(_Entry(symbol, arch))
-        self._caller = None
+            self._give_up()  # What is left over is not this kernel's.
+        self._open.append(kernel)
+        self._caller_index = None
 
     def _add_frame(self, frame: _Frame) -> None:
-        """A frame follows the line with its function's name, unless another job's came between."""
-        symbol = self._described[0] if len(self._described) == 1 else _UNNAMED
-        if len(self._described) > 1:
-            self._described[1:] = [_UNNAMED] * (len(self._described) - 1)
-        del self._described[:1]
-        entries = [entry for entry in self._open if entry.symbol == symbol]
-        if len(entries) == 1:
-            entries[0].frame = frame
-        elif self._caller is not None and symbol != _UNNAMED:
-            caller = self._kernels[self._caller]
+        symbol = self._take_frames_symbol()
+        owners = [kernel for kernel in self._open if kernel.symbol == symbol]
+        if len(owners) == 1:
+            owners[0].frame = frame
+        elif self._caller_index is not None and symbol != _UNNAMED:
+            caller = self._kernels[self._caller_index]
             spill_bytes = caller.callee_spill_bytes + (frame.spill_bytes or 0)
-            self._kernels[self._caller] = replace(caller, callee_spill_bytes=spill_bytes)
-            self._warned.pop(symbol, None)
+            self._kernels[self._caller_index] = replace(caller, callee_spill_bytes=spill_bytes)
+            self._warned_spill_bytes.pop(symbol, None)
         else:
-            self._callees.append((symbol, frame))
+            self._unclaimed_callees.append(_Function(symbol, frame=frame))
+
+    def _take_frames_symbol(self) -> str:
+        """Returns whose frame has come. If several await theirs, none can be told from another."""
+        if len(self._awaiting_frame) > 1:
+            self._awaiting_frame = [_UNNAMED] * len(self._awaiting_frame)
+        return self._awaiting_frame.pop() if self._awaiting_frame else _UNNAMED
 
     def _end(self, registers: int, line: str) -> None:
         if len(self._open) > 1 or self._mixed_ends:
             self._mixed_ends += 1
             if self._mixed_ends == len(self._open):
-                self._give_up(MIXED)
-            return
-        if not self._open:  # The log begins within this report.
-            symbol, frame = self._callees.pop() if self._callees else (_UNNAMED, _Frame())
-            self._add_partial(symbol, UNKNOWN_ARCH, frame, _CUT)
-            return
-        entry = self._open.pop()
-        frame = entry.frame or _Frame()
-        shared_bytes = sum(int(part) for parts in _SHARED.findall(line) for part in parts if part)
-        barriers = _BARRIERS.search(line)
+                self._give_up()
+        elif self._open:
+            self._add_whole(self._open.pop(), registers, line)
+        elif self._unclaimed_callees:
+            # The log begins within this report, so the last frame was the kernel's own.
+            self._add_partial(self._unclaimed_callees.pop(), Doubt.CUT)
+        else:
+            self._add_partial(_Function(_UNNAMED), Doubt.CUT)
+
+    def _add_whole(self, function: _Function, registers: int, last_line: str) -> None:
+        callee_spill_bytes = 0
+        may_call = function.frame.stack_bytes or "cumulative stack" in last_line
+        if may_call:
+            callee_spill_bytes = sum(callee.frame.spill_bytes or 0 for callee in self._unclaimed_callees)
+            self._unclaimed_callees.clear()
+            self._caller_index = len(self._kernels)
+        barriers = _BARRIERS.search(last_line)
         kernel = CompiledKernel(
-            entry.symbol, entry.arch, registers, shared_bytes, *frame, barriers=int(barriers[1]) if barriers else None
+            symbol=function.symbol,
+            arch=function.arch,
+            registers=registers,
+            shared_bytes=_shared_bytes(last_line),
+            stack_bytes=function.frame.stack_bytes,
+            spill_bytes=function.frame.spill_bytes,
+            spill_load_bytes=function.frame.spill_load_bytes,
+            callee_spill_bytes=callee_spill_bytes,
+            barriers=int(barriers[1]) if barriers else None,
         )
-        if frame.stack_bytes or "cumulative stack" in line:
-            kernel = replace(kernel, callee_spill_bytes=sum(callee.spill_bytes or 0 for _, callee in self._callees))
-            self._callees.clear()
-            self._caller = len(self._kernels)
         self._kernels.append(kernel)
 
-    def _give_up(self, doubt: str) -> None:
-        """Keeps what is known of the kernels whose reports have begun, and of spills that no kernel has claimed."""
-        for entry in self._open:
-            self._add_partial(entry.symbol, entry.arch, entry.frame or _Frame(), MIXED if self._mixed_ends else doubt)
-        for symbol, frame in self._callees:
-            if frame.spill_bytes:
-                self._add_partial(symbol, UNKNOWN_ARCH, frame, _NO_KERNEL)
+    def _give_up(self) -> None:
+        """Keeps what is known of the open reports, and of spills that no kernel has claimed."""
+        doubt = Doubt.MIXED if self._mixed_ends else Doubt.CUT
+        for kernel in self._open:
+            self._add_partial(kernel, doubt)
+        for callee in self._unclaimed_callees:
+            if callee.frame.spill_bytes:
+                self._add_partial(callee, Doubt.NO_KERNEL)
         self._open.clear()
-        self._callees.clear()
-        self._described.clear()
+        self._unclaimed_callees.clear()
+        self._awaiting_frame.clear()
         self._mixed_ends = 0
 
-    def _add_partial(self, symbol: str, arch: str, frame: _Frame, doubt: str) -> None:
-        """A frame without spills proves nothing here, since those of the functions that it calls may be missing."""
-        known = frame if frame.spill_bytes else _Frame(frame.stack_bytes)
-        self._kernels.append(CompiledKernel(symbol, arch, None, None, *known, doubt=doubt))
+    def _add_unreported_spills(self) -> None:
+        """Keeps the spills of which the log has only a warning."""
+        reported = {kernel.symbol for kernel in self._kernels if kernel.all_spill_bytes}
+        for symbol, spill_bytes in self._warned_spill_bytes.items():
+            if symbol not in reported:
+                function = _Function(symbol, frame=_Frame(spill_bytes=spill_bytes))
+                self._add_partial(function, Doubt.NO_KERNEL)
+
+    def _add_partial(self, function: _Function, doubt: Doubt) -> None:
+        frame = function.frame
+        if not frame.spill_bytes:
+            # That proves nothing here, since those of the functions that it calls may be missing.
+            frame = _Frame(frame.stack_bytes)
+        kernel = CompiledKernel(
+            symbol=function.symbol,
+            arch=function.arch,
+            registers=None,
+            shared_bytes=None,
+            stack_bytes=frame.stack_bytes,
+            spill_bytes=frame.spill_bytes,
+            spill_load_bytes=frame.spill_load_bytes,
+            doubt=doubt,
+        )
+        self._kernels.append(kernel)
+
+
+def _number(digits: str | None) -> int | None:
+    return int(digits) if digits else None
+
+
+def _is_whole(last_line: str) -> bool:
+    """Returns whether a report's last line is not cut within one of its figures."""
+    return last_line.endswith("\n") or bool(_WHOLE_ITEM.search(last_line))
+
+
+def _shared_bytes(last_line: str) -> int:
+    total = 0
+    for kernels_bytes, arguments_bytes in _SHARED.findall(last_line):
+        total += int(kernels_bytes) + int(arguments_bytes or 0)
+    return total

@@ -1,57 +1,88 @@
 """Tells the kernels that were written to do work, and compile to none."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from cudaprof.compiler.kernel import CompiledKernel, name_of
 from cudaprof.compiler.preprocessed import Preprocessed
-from cudaprof.compiler.ptx import Function
+from cudaprof.compiler.ptx import Function, Place
 from cudaprof.compiler.toolkit import run_tool
 from cudaprof.system.progress import Progress
 from cudaprof.trace.names import base_name
 
 # No kernel with more can be without work, so only the others are disassembled.
 REGISTERS_OF_NOTHING = 10
-_EFFECT = re.compile(r"(@\S+\s+)?(st|atom|red|call|cp|sust|trap|multimem|stmatrix)\b")
-_IDLE = re.compile(r"(ret|bra|mov|ld\.param|cvta|bar|barrier)\b")
-_INSTRUCTION = re.compile(r"/\*([0-9a-f]{4,})\*/\s+(?:@\S+\s+)?(\w+)[\w.]*\s*([^;]*)")
+_PTX_EFFECT = re.compile(r"(@\S+\s+)?(st|atom|red|call|cp|sust|trap|multimem|stmatrix)\b")
+_PTX_IDLE = re.compile(r"(ret|bra|mov|ld\.param|cvta|bar|barrier)\b")
+_SASS_INSTRUCTION = re.compile(r"/\*([0-9a-f]{4,})\*/\s+(?:@\S+\s+)?(\w+)[\w.]*\s*([^;]*)")
 # What is left of a test of the thread's index, and of a barrier.
-_LEFT_OVER = re.compile(r"U?(MOV|LDCU?|IMAD|IADD3?|VIADD|LEA|SHF|ISETP|LOP3|PLOP3)|S2U?R|EXIT|NOP|BAR|WARPSYNC")
+_SASS_LEFT_OVER = re.compile(r"U?(MOV|LDCU?|IMAD|IADD3?|VIADD|LEA|SHF|ISETP|LOP3|PLOP3)|S2U?R|EXIT|NOP|BAR|WARPSYNC")
+# A body with nothing but `return`, barriers, casts to void and directives.
 _EMPTY_BODY = re.compile(r"[^{]*\{(?:[\s;]|return\b|__sync\w+\(\)|\(void\)\s*\(?\w+\)?|#[^\n]*)*\}")
 
 
-def does_nothing(cubin: Path, symbol: str, progress: Progress) -> bool:
-    """A function ends with a branch to itself."""
-    succeeded, said = run_tool("cuobjdump", ["-sass", "-fun", symbol, str(cubin)], progress)
-    found = _INSTRUCTION.findall(said) if succeeded else []
-    return bool(found) and all(
-        _LEFT_OVER.fullmatch(opcode) or (opcode, operands.strip()) == ("BRA", hex(int(address, 16)))
-        for address, opcode, operands in found
-    )
-
-
-def vanished(
-    kernels: Sequence[CompiledKernel],
-    functions: Mapping[str, Function],
+def has_vanished(
+    kernel: CompiledKernel,
+    function: Function,
     cubin: Path,
     preprocessed: Preprocessed,
-    unoptimised: Callable[[], Mapping[str, Function]],
     progress: Progress,
-) -> list[CompiledKernel]:
-    def has_statements(kernel: CompiledKernel) -> bool:
-        text = preprocessed.text_from(place) if (place := functions[kernel.symbol].place) else ""
-        named = re.search(rf"\b{re.escape(base_name(kernel.name))}\b", text)
-        return bool(text) and not _EMPTY_BODY.match(text, named.end() if named else 0)
+) -> bool:
+    """Returns whether a kernel has statements in its source, and no work in its code."""
+    if not function.place or (kernel.registers or 0) > REGISTERS_OF_NOTHING:
+        return False
+    if any(_PTX_EFFECT.match(statement.text) for statement in function.statements):
+        return False
+    if not _has_statements(kernel.name, function.place, preprocessed):
+        return False
+    return does_nothing(cubin, kernel.symbol, progress)
 
-    found = [
-        kernel
-        for kernel in kernels
-        if kernel.line and (kernel.registers or 0) <= REGISTERS_OF_NOTHING
-        if not any(_EFFECT.match(each.text) for each in functions[kernel.symbol].statements)
-        if has_statements(kernel) and does_nothing(cubin, kernel.symbol, progress)
-    ]
-    # A template's arguments may switch its statements off, which only compiling it again can tell.
-    plain = unoptimised() if any("<" in kernel.name for kernel in found) else {}
-    idle = {name_of(symbol) for symbol, own in plain.items() if all(_IDLE.match(each.text) for each in own.statements)}
-    return [kernel for kernel in found if kernel.name not in idle or "<" not in kernel.name]
+
+def _has_statements(kernel_name: str, place: Place, preprocessed: Preprocessed) -> bool:
+    text = preprocessed.text_from(place)
+    if not text:
+        return False
+    if name := re.search(rf"\b{re.escape(base_name(kernel_name))}\b", text):
+        text = text[name.end() :]
+    return not _EMPTY_BODY.match(text)
+
+
+def does_nothing(cubin: Path, symbol: str, progress: Progress) -> bool:
+    """Returns whether a kernel's SASS is no more than a test of its index and barriers."""
+    succeeded, output = run_tool("cuobjdump", ["-sass", "-fun", symbol, str(cubin)], progress)
+    instructions = _SASS_INSTRUCTION.findall(output)
+    if not succeeded or not instructions:
+        return False
+    for address, opcode, operands in instructions:
+        # A function ends with a branch to itself.
+        is_end = opcode == "BRA" and operands.strip() == hex(int(address, 16))
+        if not is_end and not _SASS_LEFT_OVER.fullmatch(opcode):
+            return False
+    return True
+
+
+def without_switched_off(
+    kernels: list[CompiledKernel],
+    compile_unoptimised: Callable[[], Mapping[str, Function]],
+) -> list[CompiledKernel]:
+    """Clears `optimised_away` where a template's arguments have switched its statements off.
+
+    Only compiling it again can tell, so that is done only if an instance seems to have vanished.
+    """
+    suspects = {kernel.name for kernel in kernels if kernel.optimised_away and "<" in kernel.name}
+    if not suspects:
+        return kernels
+    idle = {name_of(symbol) for symbol, function in compile_unoptimised().items() if _is_idle(function)}
+    switched_off = suspects & idle
+    checked = []
+    for kernel in kernels:
+        if kernel.name in switched_off:
+            kernel = replace(kernel, optimised_away=False)
+        checked.append(kernel)
+    return checked
+
+
+def _is_idle(function: Function) -> bool:
+    return all(_PTX_IDLE.match(statement.text) for statement in function.statements)

@@ -2,94 +2,165 @@
 
 import textwrap
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from cudaprof.compiler.compiling import Build
-from cudaprof.compiler.inspecting import Inspection
-from cudaprof.compiler.kernel import name_of
+from cudaprof.compiler.fates import Fate, Fates
+from cudaprof.compiler.kernel import CompiledKernel, name_of
 from cudaprof.compiler.lens import Lens
+from cudaprof.compiler.listing import Listing, Row
 from cudaprof.compiler.ptx import Place
 from cudaprof.results.units import Unit, counted, one_line, show
 
-Record = dict[str, Any]
+_TAB_SPACES = 4
+_SASS_WIDTH = 72
+_INDENT = "  "
 
 
 def has_words(name: str, words: str) -> bool:
+    """Returns whether a name has all these words, in any case."""
     return all(word in name.lower() for word in words.lower().split())
 
 
-def lens_record(lens: Lens, with_runtime: bool) -> Record:
-    runtime = {"runtime": lens.runtime.text, "runtime_level": lens.runtime.level.name.lower()} if with_runtime else {}
-    return {**lens.record, "advice": list(lens.advice), "level": lens.static.level.name.lower(), **runtime}
-
-
-def code_text(build: Build, inspection: Inspection, kind: str, words: str) -> str:
-    """The PTX or the SASS of the functions whose names have these words, or the source with each line's fate."""
-    if kind == "source":
-        files = dict.fromkeys(Path(k.file) for k in build.kernels if k.file and has_words(k.name, words))
-        return "\n".join(line for file in files if file in build.files for line in _fated(file, build, inspection))
-    rows = (inspection.ptx if kind == "ptx" else inspection.sass).rows
-    wanted = {symbol for symbol in {row.function for row in rows} if has_words(name_of(symbol), words)}
-    lines = (
-        f"{row.text:<72} // {row.places[0].file.name}:{row.places[0].line}"
-        if kind == "sass" and row.places
-        else row.text
-        for row in rows
-        if row.function in wanted
-    )
-    return "\n".join(map(one_line, [f"// {build.arch}", *lines]))
-
-
-def _fated(file: Path, build: Build, inspection: Inspection) -> Iterator[str]:
-    yield one_line(f"// {file}, {build.arch}")
-    for number, text in enumerate(build.files[file], 1):
-        fate = inspection.fates.lines.get(Place(file, number))
-        word = "" if fate is None else fate.word or ("code" if fate.has_code else "no code")
-        yield f"{number:5} {word:>16} │ {one_line(text.expandtabs(4))}".rstrip()
-
-
-def kernels_text(kernels: Sequence[Record], width: int | None) -> str:
-    return "\n\n".join("\n".join(_lines(kernel, width)) for kernel in kernels)
-
-
-def _lines(kernel: Record, width: int | None) -> Iterator[str]:
-    place = f"  {Path(kernel['file']).name}:{kernel['line']}" if kernel["line"] else ""
-    yield one_line(f"{kernel['name']}{place}")
-    if kernel["doubt"]:
-        facts = [f"{kernel['arch']}: its registers and occupancy are not known"]
+def lens_record(lens: Lens, with_runtime: bool) -> dict[str, Any]:
+    """Returns a kernel's record for JSON and CSV."""
+    kernel = lens.kernel
+    record = {"name": kernel.name, **asdict(kernel)}
+    if kernel.doubt:
+        record["doubt"] = kernel.doubt.value
+    if lens.fit:
+        record["block"] = lens.fit.block
+        record["occupancy_percent"] = lens.fit.occupancy_percent
+        record["limiter"] = lens.fit.limiter
     else:
-        shared = show(kernel["shared_bytes"], Unit.BYTES)
-        facts = [f"{kernel['arch']}: {kernel['registers']} registers", f"{shared} shared"]
-    if (kernel["barriers"] or 0) > 1:
-        facts.append(f"{kernel['barriers']} barriers")
-    if kernel["block"]:
-        facts.append(f"occupancy {kernel['occupancy_percent']:.3g}% with {counted(kernel['block'], 'thread')}")
-        facts += [f"limited by {kernel['limiter']}"] * (kernel["limiter"] != "none")
-    for text in (
-        *([f"Runtime: {kernel['runtime']}"] if "runtime" in kernel else []),
-        ", ".join(facts),
-        *kernel["advice"],
-    ):
-        yield textwrap.fill(text, width or len(text) + 2, initial_indent="  ", subsequent_indent="    ")
+        record.update(block=None, occupancy_percent=None, limiter=None)
+    record["advice"] = list(lens.advice)
+    record["level"] = lens.static.level.name.lower()
+    if with_runtime:
+        record["runtime"] = lens.runtime.text
+        record["runtime_level"] = lens.runtime.level.name.lower()
+    return record
 
 
-def gate_failures(kernels: Sequence[Record], on_spills: bool, least_percent: float | None) -> Iterator[str]:
-    """Passing takes evidence, as it does for a comparison."""
-    for kernel in kernels:
-        who, spills, percent = (
-            f"{kernel['name']} ({kernel['arch']})",
-            kernel["spill_bytes"],
-            kernel["occupancy_percent"],
-        )
-        spills = (spills or 0) + kernel["callee_spill_bytes"] or spills
-        if on_spills and spills is None:
-            yield f"{who} may spill. {kernel['doubt'] or 'Its source or its log of ptxas -v would tell.'}"
-        elif on_spills and spills:
-            yield f"{who} spills {spills:,} bytes."
-        if least_percent is not None and kernel["doubt"]:
-            yield f"{who} may have a lower occupancy. {kernel['doubt']}"
-        elif least_percent is not None and percent is None:
-            yield f"{who} is for an architecture whose occupancy cudaprof does not know."
-        elif least_percent is not None and percent < least_percent:
-            yield f"{who} has an occupancy of {percent:.3g}%, below {least_percent:g}%."
+def kernels_text(lenses: Sequence[Lens], with_runtime: bool, width: int | None) -> str:
+    """Returns a paragraph for each kernel, wrapped to a terminal's width if there is one."""
+    return "\n\n".join(_paragraph(lens, with_runtime, width) for lens in lenses)
+
+
+def _paragraph(lens: Lens, with_runtime: bool, width: int | None) -> str:
+    kernel = lens.kernel
+    heading = kernel.name
+    if kernel.file and kernel.line:
+        heading += f"  {Path(kernel.file).name}:{kernel.line}"
+    details = []
+    if with_runtime:
+        details.append(f"Runtime: {lens.runtime.text}")
+    details.append(f"{kernel.arch}: {', '.join(_facts(lens))}")
+    details += lens.advice
+    return "\n".join([one_line(heading), *(_indented(detail, width) for detail in details)])
+
+
+def _facts(lens: Lens) -> list[str]:
+    kernel = lens.kernel
+    if kernel.doubt:
+        return ["its registers and occupancy are not known"]
+    facts = [f"{kernel.registers} registers", f"{show(kernel.shared_bytes, Unit.BYTES)} shared"]
+    if kernel.has_several_barriers:
+        facts.append(f"{kernel.barriers} barriers")
+    if fit := lens.fit:
+        facts.append(f"occupancy {fit.occupancy_percent:.3g}% with {counted(fit.block, 'thread')}")
+        if fit.is_limited:
+            facts.append(f"limited by {fit.limiter}")
+    return facts
+
+
+def _indented(text: str, width: int | None) -> str:
+    if not width:
+        width = len(_INDENT + text)
+    return textwrap.fill(text, width, initial_indent=_INDENT, subsequent_indent=2 * _INDENT)
+
+
+def source_text(build: Build, fates: Fates, words: str) -> str:
+    """Returns the files of the kernels whose names have these words, with each line's fate."""
+    kernels = [kernel for kernel in build.kernels if has_words(kernel.name, words)]
+    lines = []
+    for file in dict.fromkeys(Path(kernel.file) for kernel in kernels if kernel.file):
+        if file not in build.files:  # It is a library's.
+            continue
+        lines.append(one_line(f"// {file}, {build.arch}"))
+        for number, text in enumerate(build.files[file], 1):
+            fate = _fate_word(fates.lines.get(Place(file, number)))
+            line = f"{number:5} {fate:>16} │ {one_line(text.expandtabs(_TAB_SPACES))}"
+            lines.append(line.rstrip())
+    return "\n".join(lines)
+
+
+def _fate_word(fate: Fate | None) -> str:
+    """Returns a word also for the fates that the editor shows by dimming alone."""
+    if fate is None:
+        return ""
+    if fate.word:
+        return fate.word
+    return "code" if fate.has_code else "no code"
+
+
+def ptx_text(build: Build, ptx: Listing, words: str) -> str:
+    """Returns the PTX of the functions whose names have these words."""
+    return _code_text(build, [row.text for row in _chosen_rows(ptx, words)])
+
+
+def sass_text(build: Build, sass: Listing, words: str) -> str:
+    """Returns the SASS of the functions whose names have these words, with its source lines."""
+    return _code_text(build, [_with_place(row) for row in _chosen_rows(sass, words)])
+
+
+def _chosen_rows(listing: Listing, words: str) -> list[Row]:
+    symbols = {row.function for row in listing.rows}
+    chosen = {symbol for symbol in symbols if has_words(name_of(symbol), words)}
+    return [row for row in listing.rows if row.function in chosen]
+
+
+def _with_place(row: Row) -> str:
+    if not row.places:
+        return row.text
+    innermost = row.places[0]
+    return f"{row.text:<{_SASS_WIDTH}} // {innermost.file.name}:{innermost.line}"
+
+
+def _code_text(build: Build, lines: list[str]) -> str:
+    return "\n".join(one_line(line) for line in [f"// {build.arch}", *lines])
+
+
+def gate_failures(lenses: Sequence[Lens], on_spills: bool, least_percent: float | None) -> Iterator[str]:
+    """Yields a message for each failure. Passing takes evidence, as it does for a comparison."""
+    for lens in lenses:
+        failures = []
+        if on_spills:
+            failures.append(_spill_failure(lens.kernel))
+        if least_percent is not None:
+            failures.append(_occupancy_failure(lens, least_percent))
+        for failure in failures:
+            if failure:
+                yield f"{lens.kernel.name} ({lens.kernel.arch}) {failure}"
+
+
+def _spill_failure(kernel: CompiledKernel) -> str | None:
+    if kernel.all_spill_bytes:
+        return f"spills {kernel.all_spill_bytes:,} bytes."
+    if kernel.spill_bytes == 0:
+        return None
+    if kernel.doubt:
+        return f"may spill. {kernel.doubt.value}"
+    return "may spill. Its source or its log of ptxas -v would tell."
+
+
+def _occupancy_failure(lens: Lens, least_percent: float) -> str | None:
+    if lens.kernel.doubt:
+        return f"may have a lower occupancy. {lens.kernel.doubt.value}"
+    if not lens.fit:
+        return "is for an architecture whose occupancy cudaprof does not know."
+    if lens.fit.occupancy_percent < least_percent:
+        return f"has an occupancy of {lens.fit.occupancy_percent:.3g}%, below {least_percent:g}%."
+    return None

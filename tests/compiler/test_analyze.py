@@ -9,7 +9,9 @@ from support import cudaprof as run
 
 from cudaprof.compiler.analyzing import analyze
 from cudaprof.compiler.build_settings import BuildSettings
+from cudaprof.compiler.lens import lenses
 from cudaprof.errors import CudaprofError
+from cudaprof.reports.kernels import lens_record
 from cudaprof.system.progress import Progress
 
 SOURCE = PROGRAMS / "resources.cu"
@@ -34,7 +36,8 @@ def figures(kernels, *keys):
 
 
 def records(path, **settings):
-    return [kernel.record() for kernel in analyze(Path(path), BuildSettings(**settings), Progress())[0]]
+    kernels = analyze(Path(path), BuildSettings(**settings), Progress()).kernels
+    return [lens_record(lens, with_runtime=False) for lens in lenses(kernels, None, 0)]
 
 
 @needs_nvcc

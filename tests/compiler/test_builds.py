@@ -8,10 +8,11 @@ import pytest
 
 from cudaprof.compiler.build_settings import BuildSettings
 from cudaprof.compiler.diagnostics import read_diagnostics
+from cudaprof.compiler.edits import moved_lines
 from cudaprof.compiler.kernel import CompiledKernel
 from cudaprof.compiler.lens import Level, Measured, lenses
-from cudaprof.compiler.locating import files_defining, first_line_of, line_of, unit_of
-from cudaprof.compiler.text_file import moved_lines
+from cudaprof.compiler.locating import files_defining, unit_of
+from cudaprof.compiler.source_text import first_line_of, line_of
 from cudaprof.errors import CudaprofError
 from cudaprof.system.progress import Progress
 

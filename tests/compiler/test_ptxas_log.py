@@ -9,8 +9,9 @@ from support import cudaprof as run
 
 from cudaprof.compiler.analyzing import analyze
 from cudaprof.compiler.build_settings import BuildSettings
+from cudaprof.compiler.lens import lenses
 from cudaprof.errors import CudaprofError
-from cudaprof.reports.kernels import gate_failures
+from cudaprof.reports.kernels import gate_failures, lens_record
 from cudaprof.system.progress import Progress
 
 
@@ -28,8 +29,16 @@ LIGHT = report("light", 8, 0)
 RIGHT = {"heavy": (255, 2048, 400), "light": (8, 2048, 0)}
 
 
+def kernels_of(content):
+    return analyze(written(content), BuildSettings(), Progress()).kernels
+
+
 def records(content):
-    return [kernel.record() for kernel in analyze(written(content), BuildSettings(), Progress())[0]]
+    return [lens_record(lens, with_runtime=False) for lens in lenses(kernels_of(content), None, 0)]
+
+
+def spill_failures(content):
+    return list(gate_failures(lenses(kernels_of(content), None, 0), on_spills=True, least_percent=None))
 
 
 def figures(kernels):
@@ -45,20 +54,19 @@ def test_a_cut_log_that_shows_spills_fails_the_gate():
 def test_wherever_a_report_is_cut_the_gate_fails_and_no_figure_is_wrong():
     whole = "".join(LIGHT + HEAVY)
     for end in range(whole.index(" 'heavy'"), len(whole)):
-        kernels = records(whole[:end])
-        assert list(gate_failures(kernels, True, None)), whole[:end]
-        assert {kernel["registers"] for kernel in kernels} <= {8, 255, None}
+        assert spill_failures(whole[:end]), whole[:end]
+        assert {kernel.registers for kernel in kernels_of(whole[:end])} <= {8, 255, None}
 
 
 @pytest.mark.parametrize("lines", [HEAVY[1:], HEAVY[2:], HEAVY[2:3]], ids=["name", "frame", "only frame"])
 def test_spills_before_the_first_whole_report_fail_the_gate(lines):
-    (failure,) = gate_failures(records("".join(lines + LIGHT)), True, None)
+    (failure,) = spill_failures("".join(lines + LIGHT))
     assert "spills 400 bytes" in failure
 
 
 def test_a_warning_of_spills_alone_fails_the_gate():
     warning = "ptxas warning : Registers are spilled to local memory in function 'k', 24 bytes spill stores\n"
-    assert list(gate_failures(records("".join([warning, *LIGHT])), True, None)) == ["k (unknown) spills 24 bytes."]
+    assert spill_failures("".join([warning, *LIGHT])) == ["k (unknown) spills 24 bytes."]
 
 
 def test_mixed_reports_give_no_kernel_another_s_registers():

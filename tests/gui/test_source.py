@@ -10,6 +10,7 @@ from cudaprof.gui.dialogs import questions
 from cudaprof.gui.dialogs.build_settings import BuildSettingsDialog
 from cudaprof.gui.dialogs.settings import SettingsDialog
 from cudaprof.gui.editor import unit
+from cudaprof.gui.editor.drafts import Draft, read_draft
 from cudaprof.gui.occupancy.calculator import OccupancyDialog
 from cudaprof.project.file import ProjectFile
 
@@ -165,7 +166,7 @@ def test_unsaved_edits_outlast_another_editor_a_failed_save_and_a_kill(
     Path("k.cu").chmod(0o444)
     act(qtbot, window, "close")
     assert (window.sources.current, "read-only" in window.banners.texts[-1]) == (page, True)
-    qtbot.waitUntil(lambda: page.document.file.draft() == ("mine\n", False))
+    qtbot.waitUntil(lambda: read_draft(page.document.file) == Draft("mine\n", is_overtaken=True))
 
     second = open_window("k.cu")
     assert (second.sources.current.document.text, second.isWindowModified()) == ("mine\n", True)

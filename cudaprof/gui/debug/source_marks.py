@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject
 
-from cudaprof.compiler.text_file import moved_lines
+from cudaprof.compiler.edits import moved_lines
 from cudaprof.debugger.breakpoints import SET
 from cudaprof.debugger.plan import Breakpoint, Plan
 from cudaprof.gui.debug.debugging import Debugging, State

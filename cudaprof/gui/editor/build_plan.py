@@ -72,7 +72,8 @@ class BuildPlan:
             split_words(self.flags, "flags"),
             _beside(source, self.compile_commands) if self.compile_commands else None,
             self.output_folder(source),
-            ("ptx",) * self.keep_ptx + ("cubin",) * self.keep_cubin,
+            self.keep_ptx,
+            self.keep_cubin,
             source.parent,
         )
 

@@ -205,7 +205,8 @@ class SourceCommands:
         dialog = OccupancyDialog(self._window)
         if page and (lens := page.overlay.lens_at(page.editor.line)):
             kernel = lens.kernel
-            dialog.show_launch(kernel.arch, lens.record["block"], kernel.registers, lens.shared_bytes, kernel.barriers)
+            block = lens.fit.block if lens.fit else None
+            dialog.show_launch(kernel.arch, block, kernel.registers, lens.shared_bytes, kernel.barriers)
         elif view:
             row = view.pane.target.traits if view.pane.ready and view.pane.target else {}
             threads = row.get("block_x") and row["block_x"] * row["block_y"] * row["block_z"]

@@ -1,73 +1,96 @@
-"""A source file that is open for editing. No edit is lost: not to another editor's save, and not to a crash."""
+"""A source file that is open for editing. No edit is lost to another editor's save, or to a crash."""
 
 from contextlib import suppress
 
 from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtGui import QTextCursor, QTextDocument
 
-from cudaprof.compiler.text_file import TextFile, stamp
+from cudaprof.compiler.edits import shared_ends
+from cudaprof.compiler.text_file import TextFile, stamp_of
 from cudaprof.errors import CudaprofError
-from cudaprof.gui.editor.highlighter import qt_length
+from cudaprof.gui.editor.drafts import Draft, delete_draft, read_draft, write_draft
+from cudaprof.gui.editor.qt_text import from_qt, qt_length, to_qt
 
-DRAFT_AFTER_MS = 500
-# Qt cannot hold the surrogates that stand for bytes that are no UTF-8, so private characters stand for those.
-_TO_QT = {0xDC00 + byte: 0x10FE00 + byte for byte in range(0x80, 0x100)}
-_FROM_QT = {private: surrogate for surrogate, private in _TO_QT.items()} | {0x2029: ord("\n")}
+_DRAFT_AFTER_MS = 500
 
 
 class Document(QObject):
-    """`is_overtaken` while it has unsaved edits, and the file has changed as well."""
+    """The text in the editor, `qt`, and the `file` as it was last read or written.
+
+    It is overtaken while it has unsaved edits and another program has changed the file as well.
+    """
 
     state_changed = Signal()
-    file_changed = Signal(str, str)  # Its text before, and now.
+    file_changed = Signal(str, str)  # The file's text before, and now.
 
     def __init__(self, file: TextFile, parent: QObject) -> None:
         super().__init__(parent)
-        self.file, self.path, self.is_overtaken = file, file.path, False
-        self._seen = file.stamp
+        self.file = file
+        self.path = file.path
+        self.is_overtaken = False
+        self._last_seen_stamp = file.stamp
+        self._draft_timer = QTimer(self, singleShot=True, interval=_DRAFT_AFTER_MS)
+        self._draft_timer.timeout.connect(self.keep_draft)
+
         self.qt = QTextDocument(self)
-        self.qt.setPlainText(file.text.translate(_TO_QT))
+        self.qt.setPlainText(to_qt(file.text))
         self.qt.setModified(False)
-        self._drafting = QTimer(self, singleShot=True, interval=DRAFT_AFTER_MS)
-        self._drafting.timeout.connect(self.keep_draft)
-        self.qt.contentsChanged.connect(lambda: self._drafting.isActive() or self._drafting.start())
+        self.qt.contentsChanged.connect(self._keep_draft_soon)
         self.qt.modificationChanged.connect(self.state_changed)
 
     @property
     def text(self) -> str:
-        return self.qt.toRawText().translate(_FROM_QT)
+        return from_qt(self.qt.toRawText())
 
     @property
     def modified(self) -> bool:
         return self.qt.isModified()
 
+    @property
+    def is_unsaved(self) -> bool:
+        """Tells whether closing would lose text, which it also would if the file is gone."""
+        return self.modified or self._last_seen_stamp is None
+
     def restore_draft(self) -> bool:
-        if (draft := self.file.draft()) is None or draft[0] == self.file.text:
+        """Brings back the edits that were not saved last time, and returns whether there were any."""
+        draft = read_draft(self.file)
+        if not draft or draft.text == self.file.text:
             return False
-        self.is_overtaken = not draft[1]
-        self._become(draft[0])
+        self.is_overtaken = draft.is_overtaken
+        self._replace_text(draft.text)
         return True
 
     def keep_draft(self) -> None:
-        self._drafting.stop()
+        """Writes the unsaved edits to the draft, or deletes it if there are none."""
+        self._draft_timer.stop()
         with suppress(OSError):  # The text is still in the window.
-            self.file.keep_draft(self.text if self.modified else None, not self.is_overtaken)
+            if self.modified:
+                write_draft(self.file, Draft(self.text, self.is_overtaken))
+            else:
+                delete_draft(self.file)
 
     def save(self) -> None:
-        self._settle(self.file.write(self.text))
+        self._adopt(self.file.write(self.text))
 
     def discard(self) -> None:
         self.qt.setModified(False)
         self.keep_draft()
 
+    def reload(self) -> None:
+        """Takes the file's text in place of the editor's. Undo brings that back."""
+        file = TextFile.read(self.path)
+        self._replace_text(file.text)
+        self._adopt(file)
+
     def follow_file(self) -> None:
-        """Takes another editor's save over, unless there are unsaved edits. A file that is gone is unsaved."""
-        if (now := stamp(self.path)) == self._seen:
+        """Reloads a file that another program has changed, unless that would lose edits."""
+        stamp = stamp_of(self.path)
+        if stamp == self._last_seen_stamp:
             return
-        self._seen = now
+        self._last_seen_stamp = stamp
         with suppress(OSError, CudaprofError):
             file = TextFile.read(self.path)
-            if file.text == self.file.text and self.modified:
+            if self.modified and file.text == self.file.text:  # It was only touched.
                 self.file = file
             elif self.modified and file.text != self.text:
                 self.is_overtaken = True
@@ -75,34 +98,29 @@ class Document(QObject):
             else:
                 self.reload()
 
-    def reload(self) -> None:
-        """Undo brings back what was there."""
-        file = TextFile.read(self.path)
-        self._become(file.text)
-        self._settle(file)
+    def _keep_draft_soon(self) -> None:
+        # If each key restarted the timer, steady typing would never be kept.
+        if not self._draft_timer.isActive():
+            self._draft_timer.start()
 
-    @property
-    def is_unsaved(self) -> bool:
-        return self.modified or self._seen is None
-
-    def _settle(self, file: TextFile) -> None:
-        before, self.file, self._seen, self.is_overtaken = self.file, file, file.stamp, False
-        self.file_changed.emit(before.text.translate(_TO_QT), file.text.translate(_TO_QT))
+    def _adopt(self, file: TextFile) -> None:
+        """Notes that the editor and this file now have the same text."""
+        text_before = self.file.text
+        self.file = file
+        self._last_seen_stamp = file.stamp
+        self.is_overtaken = False
+        self.file_changed.emit(to_qt(text_before), to_qt(file.text))
         self.discard()
         self.state_changed.emit()
 
-    def _become(self, text: str) -> None:
-        """Only what differs is replaced, so that the cursor and the view stay."""
-        old, new = self.text.translate(_TO_QT), text.translate(_TO_QT)
-        head = _shared_length(old, new)
-        tail = _shared_length(old[head:][::-1], new[head:][::-1])
+    def _replace_text(self, text: str) -> None:
+        """Replaces only the part that differs, so that the cursor and the view stay."""
+        old = to_qt(self.text)
+        new = to_qt(text)
+        head, tail = shared_ends(old, new)
         cursor = QTextCursor(self.qt)
         cursor.setPosition(qt_length(old[:head]))
         cursor.setPosition(qt_length(old[: len(old) - tail]), QTextCursor.MoveMode.KeepAnchor)
         cursor.beginEditBlock()
         cursor.insertText(new[head : len(new) - tail])
         cursor.endEditBlock()
-
-
-def _shared_length(one: str, other: str) -> int:
-    return next((at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))

@@ -4,6 +4,7 @@ import re
 
 from PySide6.QtGui import QColor, QSyntaxHighlighter
 
+from cudaprof.gui.editor.qt_text import qt_length
 from cudaprof.gui.look import theme
 
 _KEYWORDS = """
@@ -34,11 +35,6 @@ _LONGEST_LINE = 5000
 
 def colour(kind: str) -> QColor:
     return QColor(_COLOURS[kind][theme.is_dark()])
-
-
-def qt_length(text: str) -> int:
-    """Qt counts UTF-16 units."""
-    return len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
 class Highlighter(QSyntaxHighlighter):

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject
 
+from cudaprof.compiler.edits import moved_lines
 from cudaprof.compiler.fates import Fate
 from cudaprof.compiler.lens import Lens, Level, Line, Measured, lenses
-from cudaprof.compiler.locating import first_line_of
 from cudaprof.compiler.ptx import Place
-from cudaprof.compiler.text_file import moved_lines
+from cudaprof.compiler.source_text import first_line_of
 from cudaprof.gui.editor.document import Document
 from cudaprof.gui.editor.editor import Editor, Mark
 from cudaprof.gui.editor.notes import Note

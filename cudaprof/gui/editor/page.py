@@ -17,8 +17,8 @@ from PySide6.QtWidgets import (
 
 from cudaprof.compiler.analyzing import NO_KERNEL
 from cudaprof.compiler.lens import Level, Measured
-from cudaprof.compiler.locating import line_of
 from cudaprof.compiler.ptx import Place
+from cudaprof.compiler.source_text import line_of
 from cudaprof.compiler.text_file import TextFile
 from cudaprof.gui.editor.code_panes import TITLES, CodePanes, titled
 from cudaprof.gui.editor.document import Document

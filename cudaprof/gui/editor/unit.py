@@ -9,7 +9,8 @@ from PySide6.QtCore import QObject, Signal
 from cudaprof.compiler.compiling import Build, compile_source
 from cudaprof.compiler.diagnostics import CompileError, Diagnostic
 from cudaprof.compiler.inspecting import Inspection, inspect
-from cudaprof.compiler.text_file import Stamp, source_lines, stamp
+from cudaprof.compiler.source_text import source_lines
+from cudaprof.compiler.text_file import Stamp, stamp_of
 from cudaprof.gui.editor.build_plan import BuildPlan
 from cudaprof.gui.state.tasks import Tasks
 from cudaprof.system.progress import Progress
@@ -38,7 +39,7 @@ class Unit(QObject):
         self.why_no_inspection = ""
         self.is_compiling = self.unoptimised = self._run_afterwards = False
         self._arch = ""
-        self._stamps: dict[Path, Stamp] = dict.fromkeys((path, path.resolve()))
+        self._stamps: dict[Path, Stamp | None] = dict.fromkeys((path, path.resolve()))
         self.analyse()
 
     @property
@@ -52,7 +53,9 @@ class Unit(QObject):
 
     @property
     def changed_ns(self) -> int:
-        return max((own[0] for path, own in self._stamps.items() if own and path != self.path.parent), default=0)
+        return max(
+            (own.changed_ns for path, own in self._stamps.items() if own and path != self.path.parent), default=0
+        )
 
     def set_usual_arch(self, arch: str) -> None:
         before, self._usual_arch = self._usual_arch, arch
@@ -60,11 +63,11 @@ class Unit(QObject):
             self.analyse()
 
     def follow_files(self) -> None:
-        if any(stamp(path) != known for path, known in self._stamps.items()):
+        if any(stamp_of(path) != known for path, known in self._stamps.items()):
             self.analyse(self.plan.run_after_build)
 
     def analyse(self, then_run: bool = False) -> None:
-        self._stamps = {path: stamp(path) for path in self._stamps}
+        self._stamps = {path: stamp_of(path) for path in self._stamps}
         self.is_compiling, self._run_afterwards = True, self._run_afterwards or then_run
         work = partial(_analyse, self.path, self.plan, self._usual_arch)
         self._tasks.start(
@@ -86,7 +89,7 @@ class Unit(QObject):
         files = {self.path, *analysis.texts, self.path.resolve()}
         if not analysis.builds:  # The folder changes if a missing header is put there.
             files |= {*self._stamps, self.path.parent}
-        self._stamps = {path: self._stamps[path] if path in self._stamps else stamp(path) for path in files}
+        self._stamps = {path: self._stamps[path] if path in self._stamps else stamp_of(path) for path in files}
         run, self._run_afterwards = self._run_afterwards and bool(analysis.builds), False
         if analysis.builds:
             self.compiled = analysis
