@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from support import PROGRAMS, act, edit, notes, settle
 
-from cudaprof.gui.dialogs.build_settings import BuildSettingsDialog
+from cudaprof.gui.editor.settings_dialog import BuildSettingsDialog
 from cudaprof.project.file import ProjectFile
 
 pytestmark = [pytest.mark.gpu, pytest.mark.alone]

@@ -7,10 +7,10 @@ from PySide6.QtCore import Qt
 from support import PROGRAMS, act, column_texts, edit, needs_nvcc, notes, settle, show
 
 from cudaprof.gui.dialogs import questions
-from cudaprof.gui.dialogs.build_settings import BuildSettingsDialog
 from cudaprof.gui.dialogs.settings import SettingsDialog
 from cudaprof.gui.editor import unit
 from cudaprof.gui.editor.drafts import Draft, read_draft
+from cudaprof.gui.editor.settings_dialog import BuildSettingsDialog
 from cudaprof.gui.occupancy.calculator import OccupancyDialog
 from cudaprof.project.file import ProjectFile
 

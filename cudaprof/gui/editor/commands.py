@@ -12,12 +12,12 @@ from cudaprof.collector.settings import Settings
 from cudaprof.compiler.locating import files_defining
 from cudaprof.errors import CudaprofError, explain
 from cudaprof.gui.dialogs import questions
-from cudaprof.gui.dialogs.build_settings import BuildSettingsDialog
 from cudaprof.gui.dialogs.consent import obtain_consent
 from cudaprof.gui.editor.code_panes import TITLES
 from cudaprof.gui.editor.page import SourcePage
 from cudaprof.gui.editor.pages import SourcePages
 from cudaprof.gui.editor.running import Running
+from cudaprof.gui.editor.settings_dialog import BuildSettingsDialog
 from cudaprof.gui.occupancy.calculator import OccupancyDialog
 from cudaprof.gui.panes.banners import Banners
 from cudaprof.gui.recording.commands import ProfileCommands
