@@ -1,146 +1,187 @@
-"""The timeline as a Chrome trace, which Perfetto opens."""
+"""The timeline as a Chrome trace, which Perfetto opens.
+
+Each group of lanes becomes a process, each lane of intervals a thread, and each lane of values a counter.
+"""
 
 import json
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from cudaprof.analysis.events.extent import require_clock
-from cudaprof.analysis.events.labels import labels
-from cudaprof.analysis.timeline.lanes import EventKind, Lane, Timeline, load_timeline
+from cudaprof.analysis.timeline.devices import GpuWork
+from cudaprof.analysis.timeline.lanes import Lane
+from cudaprof.analysis.timeline.launches import Launches
 from cudaprof.analysis.timeline.rows import Row
+from cudaprof.analysis.timeline.timeline import Timeline, load_timeline
+from cudaprof.analysis.timeline.track import Track
+from cudaprof.analysis.timeline.values import ValueTrack
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Indices, Integers, pieces
 from cudaprof.trace.names import NameStyle
 from cudaprof.trace.trace import Trace
 
-_PIECE = 1 << 16
-_CATEGORIES = {EventKind.CALL: "api", EventKind.RANGE: "range", EventKind.SYSTEM: "system"}
-_DETAILS = (
-    *("device", "stream", "pid", "operator", "bytes", "source_memory", "target_memory", "registers"),
-    *("static_shared_bytes", "dynamic_shared_bytes", "shared_bytes", "occupancy_percent"),
-)
+_EVENTS_AT_ONCE = 1 << 16
+_NS_PER_MICROSECOND = 1000
+_NO_THREAD = 0
 
-# A process and a thread of the Chrome trace.
-Track = tuple[int, int]
+
+@dataclass(frozen=True)
+class _Thread:
+    """A thread of the Chrome trace. Its `tid` is unique in the whole file."""
+
+    pid: int
+    tid: int
+
+    @property
+    def ending(self) -> str:
+        """The text that ends an event of this thread."""
+        return f',"pid":{self.pid},"tid":{self.tid}}}'
 
 
 def write_chrome(trace: Trace, file: BinaryIO, progress: Progress) -> None:
-    """Each group of lanes is a process. Viewers drop events that overlap without nesting, so those get more threads."""
-    require_clock(trace)
-    timeline = load_timeline(trace, progress)
-    tracks = _tracks(timeline)
-    writer = _Writer(file, min(0, timeline.extent.start_ns) if timeline.extent else 0)
+    """Writes every track that has a category, and an arrow from each launch call to its work."""
+    timeline = load_timeline(trace, NameStyle.FULL, progress)
     file.write(b'{"displayTimeUnit":"ns","traceEvents":[')
-    writer.add_titles(timeline, tracks)
-    heads = {kind: _heads(events.names, _CATEGORIES[kind]) for kind, events in timeline.of_threads.items()}
-    heads[EventKind.WORK] = _work_heads(trace, timeline)
-    callers = {lane.owner: own[0] for lane, own in tracks.items() if lane.kind is EventKind.CALL}
-    shapes = timeline.work.shapes.select(["process", "thread"]).to_pylist()
-    caller_of_shape = np.array([callers.get((s["process"], s["thread"]), (0, 0)) for s in shapes]).reshape(-1, 2)
-    for done, (lane, own) in enumerate(tracks.items()):
-        for row, track in zip(lane.rows, own, strict=True):
-            for members in (row.members[part] for part in pieces(len(row.members), _PIECE)):
-                progress.report("Exporting the timeline", done / len(tracks))
-                writer.add_slices(lane, members, heads[lane.kind], track)
-                if lane.kind is EventKind.WORK:
-                    launches = timeline.work.times["launch_start_ns"].take(members)
-                    writer.add_arrows(lane, members, launches, caller_of_shape[lane.events.keys[members]], track)
+    _Writer(timeline, file).write_events(progress)
     file.write(b"\n]}\n")
 
 
-def _tracks(timeline: Timeline) -> dict[Lane, list[Track]]:
-    """For each row of each lane. A thread's number is unique in the whole file."""
-    tracks: dict[Lane, list[Track]] = {}
-    thread = len(timeline.groups)
-    for process, group in enumerate(timeline.groups, 1):
-        for lane in (lane for lane in group.lanes if lane.kind not in (EventKind.BUSY, EventKind.UNTIMED)):
-            own = tracks[lane] = []
-            for above, row in zip((None, *lane.rows), lane.rows, strict=False):
-                thread += not (above and _nests(row, above))
-                own.append((process, thread))
-    return tracks
+class _Writer:
+    """Joins the text of many events at once in Arrow, since there may be tens of millions."""
+
+    def __init__(self, timeline: Timeline, file: BinaryIO) -> None:
+        self._timeline = timeline
+        self._file = file
+        # Perfetto takes no negative times.
+        extent = timeline.extent
+        self._zero_ns = min(0, extent.start_ns) if extent else 0
+        self._threads_of_rows = _assign_threads(timeline)
+        self._heads = {track: _heads(track) for track in timeline.tracks if track.category}
+
+        self._gpu = timeline.track(GpuWork)
+        shape_count = len(self._gpu.work.shapes)
+        self._launching_pids = np.full(shape_count, _NO_THREAD)
+        self._launching_tids = np.full(shape_count, _NO_THREAD)
+        launches = Launches(timeline)
+        for shape in range(shape_count):
+            lane = launches.launching_lane(shape)
+            if lane:
+                top_thread = self._threads_of_rows[lane][0]
+                self._launching_pids[shape] = top_thread.pid
+                self._launching_tids[shape] = top_thread.tid
+
+    def write_events(self, progress: Progress) -> None:
+        titles = ("\n" + json.dumps({"ph": "M", "tid": _NO_THREAD} | title) for title in self._titles())
+        self._file.write(",".join(titles).encode())
+        for lanes_done, (lane, threads) in enumerate(self._threads_of_rows.items()):
+            for row, thread in zip(lane.rows, threads, strict=True):
+                for part in pieces(len(row.members), _EVENTS_AT_ONCE):
+                    progress.report("Exporting the timeline", lanes_done / len(self._threads_of_rows))
+                    self._write_members(lane, row.members[part], thread)
+
+    def _titles(self) -> Iterator[dict[str, Any]]:
+        for pid, group in enumerate(self._timeline.groups, 1):
+            yield {"name": "process_name", "pid": pid, "args": {"name": group.title}}
+            yield {"name": "process_sort_index", "pid": pid, "args": {"sort_index": pid}}
+        for lane, threads in self._threads_of_rows.items():
+            # A counter belongs to its process, and carries its own name.
+            if isinstance(self._timeline.track_of[lane], ValueTrack):
+                continue
+            for thread in dict.fromkeys(threads):
+                yield {"name": "thread_name", "pid": thread.pid, "tid": thread.tid, "args": {"name": lane.title}}
+
+    def _write_members(self, lane: Lane, members: Indices, thread: _Thread) -> None:
+        track = self._timeline.track_of[lane]
+        heads = self._heads[track].take(lane.events.keys[members])
+        starts = self._timestamps(lane.events.starts[members])
+        if isinstance(track, ValueTrack):
+            values = _as_text(track.samples[lane].values[members])
+            self._write_joined(heads, starts, ',"args":{"value":', values, "}", thread.ending)
+        else:
+            durations = _microseconds(lane.events.durations[members])
+            self._write_joined(heads, starts, ',"dur":', durations, thread.ending)
+        if track is self._gpu:
+            self._write_arrows(lane, members, thread)
+
+    def _write_arrows(self, lane: Lane, members: Indices, thread: _Thread) -> None:
+        """Writes an arrow to each of these pieces of GPU work whose launch call is in the file."""
+        launched_ns = self._gpu.work.times["launch_start_ns"].take(members)
+        has_thread = self._launching_pids[lane.events.keys[members]] != _NO_THREAD
+        has_call = np.asarray(launched_ns.is_valid(), bool) & has_thread
+        members = members[has_call]
+        shapes = lane.events.keys[members]
+
+        head = [',\n{"cat":"launch","name":"launch","id":', _as_text(members)]
+        at_call = [',"ph":"s","ts":', self._timestamps(np.asarray(launched_ns.filter(has_call)))]
+        at_call += [',"pid":', _as_text(self._launching_pids[shapes])]
+        at_call += [',"tid":', _as_text(self._launching_tids[shapes]), "}"]
+        at_work = [',"ph":"f","bp":"e","ts":', self._timestamps(lane.events.starts[members]), thread.ending]
+        self._write_joined(*head, *at_call, *head, *at_work)
+
+    def _timestamps(self, times_ns: Integers) -> pa.Array:
+        return _microseconds(times_ns - self._zero_ns)
+
+    def _write_joined(self, *parts: pa.Array | str) -> None:
+        """Writes, for each event, its entry of every array and every plain text, in this order."""
+        joined = pc.binary_join_element_wise(*parts, "")
+        if len(joined):
+            _validity, _offsets, characters = joined.buffers()
+            self._file.write(characters[: pc.sum(pc.binary_length(joined)).as_py()])
+
+
+def _assign_threads(timeline: Timeline) -> dict[Lane, list[_Thread]]:
+    """Returns the thread of each row of each exported lane.
+
+    Viewers drop events that overlap without nesting, so a row that does not nest in the row above
+    gets a thread of its own.
+    """
+    threads_of_rows: dict[Lane, list[_Thread]] = {}
+    tid = len(timeline.groups)
+    for pid, group in enumerate(timeline.groups, 1):
+        for lane in group.lanes:
+            if not timeline.track_of[lane].category:
+                continue
+            threads_of_rows[lane] = []
+            for number, row in enumerate(lane.rows):
+                if number == 0 or not _nests(row, lane.rows[number - 1]):
+                    tid += 1
+                threads_of_rows[lane].append(_Thread(pid, tid))
+    return threads_of_rows
 
 
 def _nests(row: Row, above: Row) -> bool:
-    starts, durations = row.events.starts, row.events.durations
-    at = np.searchsorted(above.members, row.members) - 1
-    outer = above.members[at]
-    return bool(np.all((at >= 0) & (starts[row.members] + durations[row.members] <= starts[outer] + durations[outer])))
+    """Tells whether each event of a row lies within one of the row above."""
+    events = row.events
+    preceding_places = np.searchsorted(above.members, row.members) - 1
+    outer = above.members[preceding_places]
+    ends_ns = events.starts[row.members] + events.durations[row.members]
+    outer_ends_ns = events.starts[outer] + events.durations[outer]
+    return bool(np.all((preceding_places >= 0) & (ends_ns <= outer_ends_ns)))
 
 
-def _head(name: str, category: str, details: dict[str, Any] | None = None) -> str:
-    """An event's beginning, up to its time."""
-    fields = {"ph": "X", "cat": category, "name": name} | ({"args": details} if details else {})
-    return ",\n" + json.dumps(fields, separators=(",", ":"))[:-1] + ',"ts":'
-
-
-def _heads(names: pa.Array, category: str) -> pa.Array:
-    return pa.array([_head(name, category) for name in names.to_pylist()], pa.string())
-
-
-def _work_heads(trace: Trace, timeline: Timeline) -> pa.Array:
-    named = labels(trace, NameStyle.FULL)
-    listed = named.tables["labels"].take(timeline.work.labels_of_shapes(named)).to_pylist()
+def _heads(track: Track) -> pa.Array:
+    """Returns, for each of the track's keys, the text of an event up to its time."""
+    phase = "C" if isinstance(track, ValueTrack) else "X"
     heads = []
-    for label, shape in zip(listed, timeline.work.shapes.to_pylist(), strict=True):
-        details = {key: shape[key] for key in _DETAILS if shape[key] is not None}
-        details |= {of: [shape[f"{of}_{axis}"] for axis in "xyz"] for of in ("grid", "block") if shape[f"{of}_x"]}
-        heads.append(_head(label["name"], f"gpu {label['kind']}", details))
+    for exported in track.exported():
+        fields: dict[str, Any] = {"ph": phase, "cat": exported.category, "name": exported.name}
+        if exported.arguments:
+            fields["args"] = exported.arguments
+        unclosed = json.dumps(fields, separators=(",", ":")).removesuffix("}")
+        heads.append(f',\n{unclosed},"ts":')
     return pa.array(heads, pa.string())
 
 
-def _microseconds(ns: Integers) -> pa.Array:
-    whole, part = (pa.array(values).cast(pa.string()) for values in np.divmod(ns, 1000))
-    return pc.binary_join_element_wise(whole, pc.utf8_lpad(part, 3, "0"), ".")
+def _as_text(numbers: NDArray[Any]) -> pa.Array:
+    return pa.array(numbers).cast(pa.string())
 
 
-class _Writer:
-    """Times count from `zero_ns`, since Perfetto takes no negative ones."""
-
-    def __init__(self, file: BinaryIO, zero_ns: int) -> None:
-        self._file, self._zero_ns = file, zero_ns
-
-    def add_titles(self, timeline: Timeline, tracks: dict[Lane, list[Track]]) -> None:
-        def events() -> Iterator[dict[str, Any]]:
-            for process, group in enumerate(timeline.groups, 1):
-                yield {"name": "process_name", "pid": process, "args": {"name": group.title}}
-                yield {"name": "process_sort_index", "pid": process, "args": {"sort_index": process}}
-            for lane, own in tracks.items():
-                for process, thread in dict.fromkeys(own):
-                    yield {"name": "thread_name", "pid": process, "tid": thread, "args": {"name": lane.title}}
-
-        self._file.write(",".join("\n" + json.dumps({"ph": "M", "tid": 0} | event) for event in events()).encode())
-
-    def add_slices(self, lane: Lane, members: Indices, heads: pa.Array, track: Track) -> None:
-        events = lane.events
-        start, length = _microseconds(events.starts[members] - self._zero_ns), _microseconds(events.durations[members])
-        self._add(heads.take(events.keys[members]), start, ',"dur":', length, ',"pid":{},"tid":{}}}'.format(*track))
-
-    def add_arrows(self, lane: Lane, members: Indices, launches: pa.Array, callers: Integers, track: Track) -> None:
-        known = np.asarray(launches.is_valid(), bool) & (callers[:, 0] > 0)
-        ids, process, thread = (pa.array(own[known]).cast(pa.string()) for own in (members, *callers.T))
-        launched, begun = np.asarray(launches.filter(known)), lane.events.starts[members[known]]
-        head = ',\n{"cat":"launch","name":"launch","id":'
-        source = (
-            ',"ph":"s","ts":',
-            _microseconds(launched - self._zero_ns),
-            ',"pid":',
-            process,
-            ',"tid":',
-            thread,
-            "}",
-        )
-        target = (
-            ',"ph":"f","bp":"e","ts":',
-            _microseconds(begun - self._zero_ns),
-            ',"pid":{},"tid":{}}}'.format(*track),
-        )
-        self._add(head, ids, *source, head, ids, *target)
-
-    def _add(self, *parts: pa.Array | str) -> None:
-        if len(lines := pc.binary_join_element_wise(*parts, "")):
-            self._file.write(lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()])
+def _microseconds(times_ns: Integers) -> pa.Array:
+    """Returns the times as exact decimal text, which a float could not hold."""
+    whole, remaining_ns = np.divmod(times_ns, _NS_PER_MICROSECOND)
+    return pc.binary_join_element_wise(_as_text(whole), pc.utf8_lpad(_as_text(remaining_ns), 3, "0"), ".")

@@ -93,20 +93,21 @@ class Driver:
         from PySide6.QtCore import QPoint, QPointF, Qt
         from PySide6.QtGui import QWheelEvent
 
-        canvas = self.window.view.pane.canvas
-        area = canvas.figure.area
+        view = self.window.view.pane.view
+        area = view.chart.area
         at = QPointF(area.x() + 0.37 * area.width(), area.center().y())
         still = (Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier, Qt.ScrollPhase.NoScrollPhase, False)
         began = time.perf_counter()
-        self.application.sendEvent(canvas.viewport(), QWheelEvent(at, at, QPoint(), QPoint(across, along), *still))
+        self.application.sendEvent(view.drawing, QWheelEvent(at, at, QPoint(), QPoint(across, along), *still))
         self.application.sync()
         return (time.perf_counter() - began) * 1e3
 
     def sweep(self):
         """From the whole trace to the deepest zoom, panning and zooming at each scale."""
-        canvas, scales = self.window.view.pane.canvas, []
-        canvas.show_stretch(*canvas.view.domain.extent)
-        while canvas.view.width > canvas.view.domain.least * 1.01:
+        pane = self.window.view.pane
+        pane.navigation.show_all()
+        scales = []
+        while pane.place.width > pane.place.domain.least * 1.01:
             turns = [(0, NOTCH // 3), (NOTCH // 3, 0), (-NOTCH // 2, 0), (0, NOTCH // 2)] * (FRAMES_AT_EACH_SCALE // 2)
             scales.append([self.turn_wheel(*turn) for turn in turns])
         slowest = max(statistics.quantiles(frames, n=20, method="inclusive")[-1] for frames in scales)

@@ -31,7 +31,7 @@ def test_the_overview_has_each_step_and_a_finding_links_into_the_timeline(qtbot,
     assert {f"Step {number}" for number in range(1, 13)} <= found.keys()
     qtbot.mouseClick(pane.view.drawing, Qt.MouseButton.LeftButton, pos=found[LINK][0].toPoint())
     settle(qtbot, model)
-    assert (model.view.pane.kind.key, model.view.pane.canvas.view.measured) == (
+    assert (model.view.pane.kind.key, model.view.pane.place.measured) == (
         "timeline",
         (last["start_ns"], last["end_ns"]),
     )
@@ -94,11 +94,9 @@ def test_both_steps_of_the_aligned_timelines_begin_at_zero(qtbot, model):
     starts = [
         cudaprof.open(f"runs/sample.cpj::model-{n}").steps().table["start_ns"][4].as_py() for n in ("bf16", "fp32")
     ]
-    assert [pane.figure.shifts[shelf.tracks[0].lane] for shelf in pane.figure.shelves] == starts
-    pane.canvas.viewport().repaint()
-    points = (QPointF(x, y) for y in range(0, pane.canvas.height(), 6) for x in range(0, pane.canvas.width(), 30))
-    names = {hit.name for point in points if (hit := pane.figure.hit(point, pane.canvas.view))}
-    assert {"forward", "memcpy HtoD"} <= names
+    assert [pane.figure.shifts_ns[shelf.drawings[0].lane] for shelf in pane.figure.shelves] == starts
+    points = (QPointF(x, y) for y in range(0, pane.view.height(), 6) for x in range(0, pane.view.width(), 30))
+    assert {"forward", "memcpy HtoD"} <= {hit.name for point in points if (hit := pane.view.hit(point))}
 
 
 def test_the_session_to_the_side_can_be_the_base(qtbot, model):

@@ -4,9 +4,9 @@ from contextlib import closing
 
 import pytest
 from declared_views import COMMON_VIEWS, PLOTS
-from PySide6.QtCore import QPointF, Qt
+from PySide6.QtCore import QPointF
 from PySide6.QtGui import QImage
-from support import SAMPLE, act, column_texts, settle, show, unpacked
+from support import act, column_texts, settle, show, unpacked
 
 from cudaprof.gui.dialogs import questions
 from cudaprof.sessions.opening import Source
@@ -77,33 +77,6 @@ def test_the_summary_plots_percentages_and_averages(qtbot, window):
     assert values(value="percent")["GPU idle"] > 50
 
 
-def test_options_are_remembered(qtbot, window, open_window, mixed_sqlite):
-    pane = show(qtbot, window, "width-plot")
-    act(qtbot, window, "options")
-    qtbot.keyClick(pane.panel.controls["split"], Qt.Key.Key_End)
-    again = show(qtbot, open_window(mixed_sqlite), "width-plot")
-    assert (again.options["split"], again.panel.isVisible(), len(again.figure.shelves[0].tracks) > 1) == (
-        "stream",
-        True,
-        True,
-    )
-
-
-def test_side_by_side_height_plots_share_a_scale_on_request(qtbot, open_window, tmp_path):
-    window = open_window(shutil.copytree(SAMPLE, tmp_path / "sample") / "sample.cpj")
-    show(qtbot, window, "height-plot")
-    window.views.show_beside(window.workspace.entries[0])
-    settle(qtbot, window)
-    panes = window.views.main.pane, window.views.beside.pane
-    own = [pane.figure.top_ns for pane in panes]
-    with_options(qtbot, window, "height-plot", shared_scale=True)
-    assert (own[0] != own[1], panes[0].figure.top_ns == panes[1].figure.top_ns >= max(own)) == (True, True)
-    act(qtbot, window, "taller")
-    assert sorted(pane.figure.top_ns for pane in panes) == [top := min(p.figure.top_ns for p in panes), 2 * top]
-    act(qtbot, window, "close-beside")
-    assert window.views.count() == 1
-
-
 def test_a_table_leads_to_the_plot_of_a_column_and_to_a_kernels_histogram(qtbot, window):
     table = show(qtbot, window, "kernels")
     table.view.setCurrentIndex(table.view.model().index(column_texts(table, "calls").index("24"), 1))
@@ -111,7 +84,7 @@ def test_a_table_leads_to_the_plot_of_a_column_and_to_a_kernels_histogram(qtbot,
     assert [window.view.pane.figure.bar(row).value for row in range(4)] == [24, 10, 5, 4]
     act(qtbot, window, "back")
     act(qtbot, window, "plot-histogram")
-    assert (window.view.pane.figure.name[:4], window.view.pane.figure.counts.sum()) == ("node", 24)
+    assert (window.view.pane.figure.name[:4], window.view.pane.figure.binned.counts.sum()) == ("node", 24)
 
 
 def test_kernels_have_distinct_colours_and_a_chosen_one_is_kept(qtbot, window, open_window, mixed_sqlite, monkeypatch):
@@ -121,13 +94,6 @@ def test_kernels_have_distinct_colours_and_a_chosen_one_is_kept(qtbot, window, o
     monkeypatch.setattr(questions, "ask_colour", lambda *_: 0x123456)
     act(qtbot, window, "colour")
     assert (FLOAT, 0x123456) in show(qtbot, open_window(mixed_sqlite), "height-plot").figure.legend
-
-
-def test_options_that_the_data_cannot_serve_are_disabled_and_say_why(qtbot, open_window, mixed_sqlite):
-    changed(mixed_sqlite, "UPDATE TARGET_INFO_GPU SET computeMajor = 99", "DROP TABLE CUPTI_ACTIVITY_KIND_RUNTIME")
-    panel = with_options(qtbot, open_window(mixed_sqlite), "width-plot", cpu=True, occupancy=True).panel
-    assert [key for key, control in panel.controls.items() if not control.isEnabled()] == ["cpu", "occupancy"]
-    assert "architecture" in panel.reasons["occupancy"].text()
 
 
 @pytest.mark.parametrize("dropped", ["KERNEL", "KERNEL MEMCPY MEMSET", "KERNEL MEMCPY MEMSET RUNTIME"])

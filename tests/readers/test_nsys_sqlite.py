@@ -8,8 +8,9 @@ from support import CORPUS, calls_by_name, cudaprof_json, needs_corpus, problem_
 from support import cudaprof as run
 
 import cudaprof
-from cudaprof.analysis.timeline.lanes import load_timeline
+from cudaprof.analysis.timeline.timeline import load_timeline
 from cudaprof.system.progress import Progress
+from cudaprof.trace.names import NameStyle
 
 EXPECTED = json.loads((CORPUS / "expected.json").read_text()) if CORPUS.is_dir() else {}
 EXPORTS = [name for name in EXPECTED if name.endswith(".sqlite")]
@@ -94,7 +95,7 @@ def test_a_table_that_several_threads_read_keeps_its_order(mixed_sqlite, monkeyp
 
 
 def lanes_of(profile):
-    timeline = load_timeline(profile._opened.trace, Progress())
+    timeline = load_timeline(profile._opened.trace, NameStyle.FULL, Progress())
     return {(group.title, lane.title): lane for group in timeline.groups for lane in group.lanes}, timeline
 
 
@@ -120,7 +121,7 @@ def test_scheduling_and_os_calls_get_lanes(tmp_path):
     assert [tuple(row.values()) for row in profile.sql(running).to_pylist()] == [(10, 20, 1), (30, 45, 3)]
     lanes, timeline = lanes_of(profile)
     on_core = lanes["Process 4394, mixed", "Thread 4394 on core"]
-    assert timeline.system.names.take(on_core.events.keys).to_pylist() == ["Core 1", "Core 3"]
+    assert [timeline.track_of[on_core].names.text(key) for key in on_core.events.keys] == ["Core 1", "Core 3"]
     assert {("CPU cores", "Core 1"), ("CPU cores", "Core 3"), ("Process 4394, mixed", "Thread 4394 OS")} <= lanes.keys()
     assert profile.sql("SELECT count(*) FROM activities WHERE api = 'OS'")[0].to_pylist() == [816]
 
@@ -146,4 +147,4 @@ def test_graphics_tables_get_lanes(tmp_path, table, kind, title, name):
             90001 AS nameId, 90002 AS textId, 0 AS gpu FROM CUPTI_ACTIVITY_KIND_RUNTIME""")  # fmt: skip
     lanes, timeline = lanes_of(cudaprof.open(path))
     (lane,) = (lane for (_, own), lane in lanes.items() if own == title)
-    assert (lane.events.span(0), timeline.system.names[lane.events.keys[0]].as_py()) == ((7, 9), name)
+    assert (lane.events.span(0), timeline.track_of[lane].names.text(lane.events.keys[0])) == ((7, 9), name)

@@ -1,43 +1,70 @@
 """Finds the largest value in each of many stretches of a long array, at a cost that follows the stretches."""
 
-import numpy as np
+from typing import Any
 
-from cudaprof.analysis.timeline.rows import NOTHING
+import numpy as np
+from numpy.typing import NDArray
+
 from cudaprof.trace.arrays import Indices, Integers, pieces
 
-_FAN = 8
+# The index that is given for an empty stretch.
+EMPTY = -1
+_GROUP = 8
 
 
 class Peaks:
-    """A pyramid: each level holds, for every `_FAN` entries of the one below, where their largest value is."""
+    """An index of where the largest values are, or with `smallest` of where the smallest are.
 
-    def __init__(self, values: Integers) -> None:
+    It is a pyramid. Level 0 is the values. Each further level holds, for every `_GROUP` entries of
+    the level below, the index of the best value among them.
+    """
+
+    def __init__(self, values: NDArray[Any], smallest: bool = False) -> None:
         self.values = values
-        self._levels: list[Indices] = []
-        while (length := len(self._levels[-1] if self._levels else values) // _FAN * _FAN) > 0:
-            parts = (self._places(len(self._levels), np.arange(part.start, part.stop)) for part in pieces(length))
-            self._levels.append(np.concatenate([self._best(part.reshape(-1, _FAN)) for part in parts], dtype=np.int32))
+        self._find_best = np.argmin if smallest else np.argmax
+        self._upper_levels: list[Indices] = []
+        entries_below = len(values)
+        while entries_below >= _GROUP:
+            level_below = len(self._upper_levels)
+            winners = []
+            for part in pieces(entries_below // _GROUP * _GROUP):
+                candidates = self._indices(level_below, np.arange(part.start, part.stop))
+                winners.append(self._best_of_each(candidates.reshape(-1, _GROUP)))
+            self._upper_levels.append(np.concatenate(winners, dtype=np.int32))
+            entries_below //= _GROUP
 
-    def _places(self, level: int, at: Integers) -> Integers:
-        return self._levels[level - 1][at] if level else at
+    def _indices(self, level: int, entries: Integers) -> Integers:
+        """Returns the indices of the values that these entries of a level stand for."""
+        if level == 0:
+            return entries
+        return self._upper_levels[level - 1][entries]
 
-    def _best(self, places: Integers) -> Integers:
-        return np.asarray(places[np.arange(len(places)), self.values[places].argmax(axis=1)])
+    def _best_of_each(self, candidates: Integers) -> Integers:
+        """Returns, from each row of indices, the one with the best value."""
+        best_columns = self._find_best(self.values[candidates], axis=1)
+        return np.asarray(candidates[np.arange(len(candidates)), best_columns])
 
     def find(self, first: Integers, after: Integers) -> Integers:
-        """Where the largest of each `values[first:after]` is, or `NOTHING` if that is empty."""
-        best = np.where(first < after, first, NOTHING)
+        """Returns the index of the best value of each `values[first:after]`, or `EMPTY`."""
+        best = np.where(first < after, first, EMPTY)
         unsettled = np.flatnonzero(after - first > 1)
-        first, after, steps = first[unsettled], after[unsettled], np.arange(_FAN - 1)
-        for level in range(len(self._levels) + 1):
-            if not len(unsettled):
-                break
-            # The entries at both ends; whole groups between them are left to the next level.
-            ends = np.hstack([first[:, None] + steps, after[:, None] - 1 - steps]).clip(
-                first[:, None], after[:, None] - 1
-            )
-            best[unsettled] = self._best(np.hstack([best[unsettled, None], self._places(level, ends)]))
-            first, after = -(-first // _FAN), after // _FAN
-            left = first < after
-            unsettled, first, after = unsettled[left], first[left], after[left]
+        first = first[unsettled]
+        after = after[unsettled]
+        steps = np.arange(_GROUP - 1)
+        level = 0
+        while len(unsettled):
+            # This level settles both ends of a stretch, and leaves the whole groups between to the next.
+            lowest = first[:, None]
+            highest = after[:, None] - 1
+            entries = np.hstack([lowest + steps, highest - steps]).clip(lowest, highest)
+            candidates = np.hstack([best[unsettled, None], self._indices(level, entries)])
+            best[unsettled] = self._best_of_each(candidates)
+
+            first_group = (first + _GROUP - 1) // _GROUP
+            after_group = after // _GROUP
+            has_whole_groups = first_group < after_group
+            unsettled = unsettled[has_whole_groups]
+            first = first_group[has_whole_groups]
+            after = after_group[has_whole_groups]
+            level += 1
         return best

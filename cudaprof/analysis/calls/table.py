@@ -1,47 +1,72 @@
 """The profiler output: one row for every kernel, copy and memset."""
 
+import numpy as np
 import pyarrow as pa
 
 from cudaprof.analysis.counters.columns import counters
 from cudaprof.analysis.events.labels import labels
 from cudaprof.analysis.events.work import load_work
 from cudaprof.analysis.summary.tables import launch_columns
-from cudaprof.results import columns as c
+from cudaprof.results import columns
+from cudaprof.results.columns import Column
 from cudaprof.results.table import Order, Table
+from cudaprof.results.units import show
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import gather
 from cudaprof.trace.names import NameStyle
+from cudaprof.trace.needs import Need
 from cudaprof.trace.remembering import remembered
 from cudaprof.trace.trace import Trace
 
+# A file may bring hundreds of counters.
+MOST_FACTS = 24
 
-def _columns(trace: Trace) -> tuple[c.Column, ...]:
-    return (
-        *(c.NAME, *[c.OPERATOR] * trace.has("operator_id"), c.START, c.GPU_TIME, c.CPU_TIME, c.CALL_TIME),
-        *(c.DEVICE, c.STREAM, *launch_columns(trace), c.OCCUPANCY),
-        *(c.BYTES, c.SOURCE_MEMORY, c.TARGET_MEMORY, c.PID, c.THREAD),
-    )
+
+def _columns(trace: Trace) -> list[Column]:
+    """Returns the columns that stand before the counters."""
+    shown = [columns.NAME]
+    if trace.has("operator_id"):
+        shown.append(columns.OPERATOR)
+    shown += [columns.START, columns.GPU_TIME, columns.CPU_TIME, columns.CALL_TIME]
+    shown += [columns.DEVICE, columns.STREAM, *launch_columns(trace), columns.OCCUPANCY]
+    shown += [columns.BYTES, columns.SOURCE_MEMORY, columns.TARGET_MEMORY, columns.PID, columns.THREAD]
+    return shown
 
 
 @remembered
 def calls_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
-    """Its row numbers are those of `Work`, whose memory it shares."""
-    work, named = load_work(trace, progress), labels(trace, style)
-    shapes = pa.array(work.shape_of_call)
-    names = gather(work.labels_of_shapes(named), work.shape_of_call)
-
+    """Returns a row for each call. The rows are numbered as in `Work`, whose memory they share."""
+    work = load_work(trace, progress)
+    named = labels(trace, style)
     counted = counters(trace, progress)
-    of_shapes = dict(zip(work.shapes.schema.names, work.shapes.columns, strict=True))
-    of_shapes |= counted.of(work.shapes["counter_set"])
+    shown = _columns(trace)
+    # The counters of a separate pass belong to no call of this run.
+    if not trace.has("counted"):
+        shown += counted.columns
+
+    by_call = dict(zip(work.times.schema.names, work.times.columns, strict=True))
+    label_of_call = gather(work.labels_of_shapes(named), work.shape_of_call)
+    by_call[columns.NAME.key] = pa.DictionaryArray.from_arrays(label_of_call, named.texts, safe=False)
+    if Need.TIMESTAMPS not in trace.offers:
+        by_call[columns.START.key] = pa.nulls(len(work), pa.int64())
+
+    by_shape = dict(zip(work.shapes.schema.names, work.shapes.columns, strict=True))
+    by_shape |= counted.of(work.shapes["counter_set"])
+    shape_of_call = pa.array(work.shape_of_call)
 
     def values(field: str) -> pa.Array:
-        if field == c.START.key and not trace.has_clock:
-            return pa.nulls(len(work), pa.int64())
-        if field in work.times.schema.names:
-            return work.times[field]
-        indices, dictionary = (names, named.texts) if field == c.NAME.key else (shapes, of_shapes[field])
-        return pa.DictionaryArray.from_arrays(indices, dictionary, safe=False)
+        if field in by_call:
+            return by_call[field]
+        return pa.DictionaryArray.from_arrays(shape_of_call, by_shape[field], safe=False)
 
-    columns = (*_columns(trace), *(() if trace.has("counted") else counted.columns))
-    data = pa.record_batch({field: values(field) for column in columns for field in column.fields})
-    return Table(columns, data, Order(c.START.key))
+    data = pa.record_batch({field: values(field) for column in shown for field in column.fields})
+    return Table(tuple(shown), data, Order(columns.START.key))
+
+
+def row_facts(table: Table, row: int) -> list[tuple[str, str]]:
+    """Returns the title and the text of each cell of a row, without its name and its empty cells."""
+    facts = []
+    for column, (value,) in zip(table.columns, table.cells(np.array([row])), strict=True):
+        if value is not None and column.key != columns.NAME.key:
+            facts.append((column.title, show(value, column.unit)))
+    return facts[:MOST_FACTS]

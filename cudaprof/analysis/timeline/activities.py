@@ -1,59 +1,88 @@
-"""What else a trace holds for the timeline: scheduling, OS calls, and graphics APIs with their GPU workloads."""
+"""The track of scheduling, OS calls, and graphics APIs with their workloads on the GPU."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
+from cudaprof.analysis.events.arrays import Events
 from cudaprof.analysis.events.threads import ThreadEvents, load_threads
+from cudaprof.analysis.timeline.lanes import MOST_ROWS, GroupKey, Lane, Section
+from cudaprof.analysis.timeline.rows import stack
+from cudaprof.analysis.timeline.threads import ThreadTrack, thread_lane
 from cudaprof.system.progress import Progress
-from cudaprof.trace.trace import Trace
+from cudaprof.trace.arrays import every
 
-CORES = "CPU cores"
-GRAPHICS = "Graphics and OpenCL on the GPU"
-# A thread's time on a core is shown twice: in the core's lane, and in the thread's under the core's name.
-_PLACED = """(
+# A thread's time on a core is shown twice: in the core's lane, which has no process, and in the
+# thread's lane under the core's name. That name is not stored, so it gets the id -1 - core.
+_SHOWN = """(
     SELECT CASE WHEN role != 'running' THEN process END AS process, api, role,
            CASE WHEN role IN ('call', 'marker') THEN thread END AS thread, unit, name_id, start_ns, end_ns
     FROM activities
     UNION ALL SELECT process, api, role, thread, NULL, -1 - unit, start_ns, end_ns
     FROM activities WHERE role = 'running'
 )"""
-_KEYS = ("process", "api", "role", "thread", "unit")
 _MOST_CORES = 1 << 16
+# Activities that agree in these columns share a lane.
+_LANE_COLUMNS = ("process", "api", "role", "thread", "unit")
+_LISTED = ", ".join(_LANE_COLUMNS)
+_NUMBERED_LANES = f"""(
+    SELECT *, row_number() OVER (ORDER BY {_LISTED}) - 1 AS lane FROM (SELECT DISTINCT {_LISTED} FROM {_SHOWN})
+)"""
+_IN_LANE = " AND ".join(f"shown.{column} IS NOT DISTINCT FROM lanes.{column}" for column in _LANE_COLUMNS)
+
+
+class Activities(ThreadTrack):
+    """The table `activities`. It is read as if each of its lanes were a thread, of the lane's number."""
+
+    position = 80
+    category = "system"
+    is_background = True
+    table = f"""(
+        SELECT 0 AS process, lane AS thread, name_id, start_ns, end_ns
+        FROM {_SHOWN} shown JOIN {_NUMBERED_LANES} lanes ON {_IN_LANE}
+    )"""
+
+    def read(self, progress: Progress) -> ThreadEvents:
+        loaded = load_threads(self.trace, self.table, "end_ns", progress)
+        names = loaded.names.to_pylist()
+        for key, name_id in enumerate(loaded.name_ids.tolist()):
+            if -_MOST_CORES <= name_id < 0:
+                names[key] = f"Core {-1 - name_id}"
+        return replace(loaded, names=pa.array(names, pa.string()))
+
+    def lay_out(self, loaded: ThreadEvents) -> Iterator[Lane]:
+        sql = f"SELECT {_LISTED}, pid FROM {_NUMBERED_LANES} LEFT JOIN processes USING (process) ORDER BY lane"
+        sources = [_Source(**row) for row in self.trace.query(sql).to_pylist()]
+        for (_, lane_number), events in loaded.by_thread.items():
+            yield sources[lane_number].lane(events)
 
 
 @dataclass(frozen=True)
-class Place:
-    """A lane stands under a `thread` of a `process`, or else in the `group` of this title."""
+class _Source:
+    """What the activities of one lane have in common. `unit` is the number of a core or a GPU."""
 
-    title: str
-    group: str | None
-    process: int
-    thread: int
+    process: int | None
+    api: str
+    role: str
+    thread: int | None
+    unit: int | None
+    pid: int | None
 
+    def lane(self, events: Events) -> Lane:
+        members = every(len(events))
+        if self.process is None:
+            return Lane(f"Core {self.unit}", GroupKey(Section.CORES), events, stack(events, members, MOST_ROWS))
+        if self.role in ("workload", "gpu marker"):
+            gpu = "" if self.unit is None else f" on GPU {self.unit}"
+            title = f"{self._title}{gpu}, process {self.pid}"
+            return Lane(title, GroupKey(Section.GRAPHICS), events, stack(events, members, MOST_ROWS))
+        return thread_lane(self.process, self.thread or 0, self._title, events, members)
 
-def load_system(trace: Trace, progress: Progress) -> tuple[ThreadEvents, list[Place]]:
-    """The events are keyed by 0 and their place's position in the list."""
-    listed = ", ".join(_KEYS)
-    places = f"""(SELECT *, row_number() OVER (ORDER BY {listed}) - 1 AS lane
-                  FROM (SELECT DISTINCT {listed} FROM {_PLACED}))"""
-    same = " AND ".join(f"placed.{key} IS NOT DISTINCT FROM places.{key}" for key in _KEYS)
-    numbered = f"""(SELECT 0 AS process, lane AS thread, name_id, start_ns, end_ns
-                    FROM {_PLACED} placed JOIN {places} places ON {same})"""
-    events = load_threads(trace, numbered, "end_ns", progress)
-    named = zip(events.name_ids.tolist(), events.names.to_pylist(), strict=True)
-    names = pa.array([f"Core {-1 - key}" if -_MOST_CORES <= key < 0 else name for key, name in named], pa.string())
-    rows = trace.query(
-        f"SELECT {listed}, pid FROM {places} LEFT JOIN processes USING (process) ORDER BY lane", progress
-    )
-    return replace(events, names=names), [_place(**row) for row in rows.to_pylist()]
-
-
-def _place(process: int | None, api: str, role: str, thread: int | None, unit: int | None, pid: int | None) -> Place:
-    if process is None:
-        return Place(f"Core {unit}", CORES, 0, 0)
-    if role in ("workload", "gpu marker"):
-        gpu = "" if unit is None else f" on GPU {unit}"
-        return Place(f"{api}{' markers' * (role != 'workload')}{gpu}, process {pid}", GRAPHICS, process, 0)
-    what = {"running": "on core", "marker": f"{api} markers"}.get(role, api)
-    return Place(f"Thread {thread or 0} {what}", None, process, thread or 0)
+    @property
+    def _title(self) -> str:
+        if self.role == "running":
+            return "on core"
+        if self.role in ("marker", "gpu marker"):
+            return f"{self.api} markers"
+        return self.api

@@ -1,44 +1,87 @@
-"""Where on the timeline data was lost."""
+"""The track that shows where data was lost."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
+from cudaprof.analysis.events.arrays import Events
 from cudaprof.analysis.events.extent import extent
+from cudaprof.analysis.timeline.lanes import EventKind, GroupKey, Item, Lane, Section
+from cudaprof.analysis.timeline.rows import Row
+from cudaprof.analysis.timeline.track import Details, EventNames, Palette, Track
 from cudaprof.system.progress import Progress
+from cudaprof.trace.arrays import every
 from cudaprof.trace.filter import Span
 from cudaprof.trace.manifest import Problem
+from cudaprof.trace.names import NameStyle
 from cudaprof.trace.schema import EVENT_TABLES
 from cudaprof.trace.trace import Trace
 
-# After these, a process recorded nothing more.
-_ENDINGS = ("cut_short", "disk_full", "write_failed", "other_profiler")
-# The end of a run that was cut short may not be known. Its loss is then drawn this share of the trace long.
-_TAIL = 0.03
+# After these problems, a process recorded nothing more.
+_FINAL_PROBLEMS = ("cut_short", "disk_full", "write_failed", "other_profiler")
+# The end of a run that was cut short may not be known. Its loss then lasts this share of the trace.
+_LEAST_TAIL_SHARE = 0.03
 
 
 @dataclass(frozen=True)
 class Loss:
-    """Unless it is `placed`, the data may be missing from anywhere in the span."""
+    """Data that is missing: from the span's start on if it is `placed`, or else from anywhere in it."""
 
     span: Span
     placed: bool
     message: str
 
 
-def losses(trace: Trace, problems: Sequence[Problem], wall_ns: int | None, progress: Progress) -> Iterator[Loss]:
-    """Untimed work is not among them. The timeline marks each such call where it was launched."""
+class LostData(Track):
+    """A lane for each loss. Losses are known from a run's problems, and not from its trace."""
+
+    kind = EventKind.LOSS
+    position = 0
+    palette = Palette.LOST
+    is_searched = False
+    can_be_chosen = False
+
+    def __init__(self, trace: Trace, style: NameStyle, losses: Sequence[Loss]) -> None:
+        super().__init__(trace, style)
+        self._losses = losses
+
+    def load(self, progress: Progress) -> None:
+        self.names = EventNames.listed([loss.message for loss in self._losses])
+        self.lanes = [_lane(loss, key) for key, loss in enumerate(self._losses)]
+
+    def describe(self, item: Item) -> Details:
+        return Details(self.names.text(item.key))
+
+
+def _lane(loss: Loss, key: int) -> Lane:
+    events = Events(np.array([loss.span.start_ns]), np.array([loss.span.duration_ns]), np.array([key]))
+    title = "From here on" if loss.placed else "Somewhere in here"
+    return Lane(title, GroupKey(Section.LOST_DATA), events, [Row(events, every(1))])
+
+
+def find_losses(trace: Trace, problems: Sequence[Problem], wall_ns: int | None, progress: Progress) -> Iterator[Loss]:
+    """Yields a loss for each problem that made the run incomplete. `wall_ns` is how long it ran.
+
+    Untimed work is not among them, since the timeline marks each such call where it was launched.
+    """
     for problem in problems:
-        if problem.incomplete and problem.code != "untimed":
-            whole = extent(trace.whole, EVENT_TABLES, progress) or Span(0, wall_ns or 1)
-            if problem.code not in _ENDINGS:
-                yield Loss(whole, False, problem.message)
-                continue
-            last_ns = _last_work_ns(trace.whole, problem.pid, progress) or whole.start_ns
-            end_ns = max(wall_ns or 0, whole.end_ns, last_ns + round(whole.duration_ns * _TAIL) + 1)
-            yield Loss(Span(last_ns, end_ns), True, problem.message)
+        if not problem.incomplete or problem.code == "untimed":
+            continue
+        recorded = extent(trace.whole, EVENT_TABLES, progress) or Span(0, wall_ns or 1)
+        if problem.code in _FINAL_PROBLEMS:
+            start_ns = _end_of_work_ns(trace.whole, problem.pid, progress) or recorded.start_ns
+            least_tail_ns = round(recorded.duration_ns * _LEAST_TAIL_SHARE) + 1
+            end_ns = max(wall_ns or 0, recorded.end_ns, start_ns + least_tail_ns)
+            yield Loss(Span(start_ns, end_ns), placed=True, message=problem.message)
+        else:
+            yield Loss(recorded, placed=False, message=problem.message)
 
 
-def _last_work_ns(trace: Trace, pid: int | None, progress: Progress) -> int | None:
-    own = "true" if pid is None else f"process IN (SELECT process FROM processes WHERE pid = {pid:d})"
-    last: int | None = trace.query(f"SELECT max(end_ns) FROM work WHERE {own}", progress)[0][0].as_py()
-    return last
+def _end_of_work_ns(trace: Trace, pid: int | None, progress: Progress) -> int | None:
+    """Returns when the last GPU work of this process ended, or that of any process without a `pid`."""
+    sql = "SELECT max(end_ns) FROM work"
+    if pid is not None:
+        sql += f" WHERE process IN (SELECT process FROM processes WHERE pid = {pid:d})"
+    end_ns: int | None = trace.query(sql, progress)[0][0].as_py()
+    return end_ns

@@ -1,7 +1,8 @@
-"""Rows of events that do not overlap, and what each pixel of such a row shows. The cost follows the pixels."""
+"""Rows of events that do not overlap, and what each pixel of such a row shows."""
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,127 +10,216 @@ from numpy.typing import NDArray
 from cudaprof.analysis.events.arrays import Events
 from cudaprof.trace.arrays import PIECE, Indices, Integers, Mask, Times, count_below, every, groups, narrowest, pieces
 
+# Stands for the index of an event where there is none.
 NOTHING = -1
-# Running totals are kept for every so many events, which costs a byte for each.
+# A running total of the time is kept for every so many events, which costs a byte for each event.
 _BLOCK = 8
-_EARLIEST = np.iinfo(np.int64).min
+_TIMES_AT_ONCE = 1 << 16
+_EARLIEST_NS = np.iinfo(np.int64).min
+
+
+@dataclass(frozen=True, eq=False)
+class Bins:
+    """For each bin of time: an event to stand for it or `NOTHING`, and the share of it that is covered."""
+
+    events: Integers
+    covered: NDArray[np.float64]
 
 
 class Row:
-    """`members` are rising indices into `events`. `lengths`, if given, replace their durations."""
+    """Events that do not overlap. No method's cost follows their number.
 
-    def __init__(self, events: Events, members: Indices, lengths: Integers | None = None) -> None:
-        self.events, self._own_lengths = events, lengths
+    `members` are rising indices into `events`. `lengths_ns`, if given, replace their durations.
+    A *place* is an index into `members`.
+    """
+
+    def __init__(self, events: Events, members: Indices, lengths_ns: Integers | None = None) -> None:
+        self.events = events
+        # A row that holds all events needs no memory of its own to list them.
         self.members = every(len(events)) if len(members) == len(events) else members
-        sums = [
-            np.add.reduceat(self._lengths(part), np.arange(0, part.stop - part.start, _BLOCK), dtype=np.int64)
-            for part in pieces(len(members))
-        ]
-        self._busy_before_block = np.cumsum(np.concatenate([[0], *sums]), dtype=np.int64)
+        self._given_lengths_ns = lengths_ns
+        block_sums = [np.zeros(1, np.int64)]
+        for part in pieces(len(members)):
+            block_starts = np.arange(0, part.stop - part.start, _BLOCK)
+            block_sums.append(np.add.reduceat(self._lengths_ns(part), block_starts, dtype=np.int64))
+        self._busy_before_block_ns = np.cumsum(np.concatenate(block_sums))
 
-    def _lengths(self, at: Integers | slice) -> Integers:
-        return self.events.durations[self.members[at]] if self._own_lengths is None else self._own_lengths[at]
+    def holds(self, index: int) -> bool:
+        """Tells whether the event of this index is a member."""
+        place = np.searchsorted(self.members, np.int32(index))
+        return bool(place < len(self.members) and self.members[place] == index)
 
-    def sample(self, edges: Times) -> tuple[Integers, NDArray[np.float64]]:
-        """For each bin between two edges: an event to stand for it, or `NOTHING`, and how much of it is covered.
+    def event_within(self, start_ns: int, end_ns: int) -> int:
+        """Returns the index of the event that stands for this time, or `NOTHING`."""
+        return int(self.sample(np.array([start_ns, end_ns])).events[0])
 
-        The event is the one at the bin's start where there is one, so colours appear in proportion to time.
+    def sample(self, edges_ns: Times) -> Bins:
+        """Returns what lies in each bin between two of these rising edges.
+
+        The event at a bin's start stands for it, so that colours appear in proportion to time.
+        Where none runs then, the first that starts within the bin does.
         """
-        begun = count_below(self.events.starts, edges + 1)
-        if len(self.members) < len(self.events):
-            begun = count_below(self.members, begun)
-        last = np.maximum(begun - 1, 0)
-        since, lengths = edges - self.events.starts[self.members[last]], self._lengths(last)
-        running = (begun > 0) & ((since < lengths) | (since == 0))
+        begun = self._begun_by(edges_ns)
+        latest = np.maximum(begun - 1, 0)
+        since_ns = edges_ns - self.events.starts[self.members[latest]]
+        lengths_ns = self._lengths_ns(latest)
+        starts_on_edge = since_ns == 0
+        runs_at_edge = (begun > 0) & ((since_ns < lengths_ns) | starts_on_edge)
+
         # One that starts just on the next edge belongs to the next bin.
-        starts_within = begun[1:] - (since[1:] == 0) > begun[:-1]
-        at = np.where(running[:-1], last[:-1], np.where(starts_within, begun[:-1], NOTHING))
-        busy, widths = self._busy_before(last) + np.clip(since, 0, lengths), np.diff(edges)
-        covered = np.where(widths > 0, np.diff(busy) / np.maximum(widths, 1), running[:-1])
-        return np.where(at == NOTHING, NOTHING, self.members[at]), covered
+        begun_before_edge = np.where(starts_on_edge, begun - 1, begun)
+        starts_within = begun_before_edge[1:] > begun[:-1]
+        places = np.where(starts_within, begun[:-1], NOTHING)
+        places = np.where(runs_at_edge[:-1], latest[:-1], places)
+        events = np.where(places == NOTHING, NOTHING, self.members[places])
 
-    def busy_until(self, times: Times) -> Times:
-        """How long any member has run before each of these rising times."""
-        busy = np.zeros(len(times), np.int64)
-        for part in pieces(len(times) if len(self.members) else 0, 1 << 16):
-            last = np.maximum(count_below(self.members, count_below(self.events.starts, times[part] + 1)) - 1, 0)
-            since = times[part] - self.events.starts[self.members[last]]
-            busy[part] = self._busy_before(last) + np.clip(since, 0, self._lengths(last))
-        return busy
+        busy_ns = self._busy_before(latest) + np.clip(since_ns, 0, lengths_ns)
+        widths_ns = np.diff(edges_ns)
+        covered = np.diff(busy_ns) / np.maximum(widths_ns, 1)
+        # Far zoomed in, a bin may be empty of time, and then shows what runs at its edge.
+        return Bins(events, np.where(widths_ns > 0, covered, runs_at_edge[:-1]))
 
-    def _busy_before(self, at: Integers) -> Times:
-        """The sum of the lengths of all members before each of these."""
-        others = (at // _BLOCK * _BLOCK)[:, None] + np.arange(_BLOCK - 1)
-        earlier = self._lengths(np.minimum(others, at[:, None])) * (others < at[:, None])
-        return np.asarray(self._busy_before_block[at // _BLOCK] + earlier.sum(axis=1, dtype=np.int64))
+    def busy_until(self, times_ns: Times) -> Times:
+        """Returns how long any member has run before each of these rising times."""
+        busy_ns = np.zeros(len(times_ns), np.int64)
+        if not len(self.members):
+            return busy_ns
+        for part in pieces(len(times_ns), _TIMES_AT_ONCE):
+            latest = np.maximum(self._begun_by(times_ns[part]) - 1, 0)
+            since_ns = times_ns[part] - self.events.starts[self.members[latest]]
+            busy_ns[part] = self._busy_before(latest) + np.clip(since_ns, 0, self._lengths_ns(latest))
+        return busy_ns
+
+    def _begun_by(self, times_ns: Times) -> Integers:
+        """Counts the members that start at or before each of these rising times."""
+        events_begun = count_below(self.events.starts, times_ns + 1)
+        if len(self.members) == len(self.events):
+            return events_begun
+        return count_below(self.members, events_begun)
+
+    def _lengths_ns(self, places: Integers | slice) -> Integers:
+        if self._given_lengths_ns is None:
+            return self.events.durations[self.members[places]]
+        return self._given_lengths_ns[places]
+
+    def _busy_before(self, places: Integers) -> Times:
+        """Sums the lengths of all members before each of these places."""
+        blocks = places // _BLOCK
+        places_in_block = (blocks * _BLOCK)[:, None] + np.arange(_BLOCK - 1)
+        is_earlier = places_in_block < places[:, None]
+        lengths_ns = self._lengths_ns(np.minimum(places_in_block, places[:, None]))
+        within_block_ns = np.where(is_earlier, lengths_ns, 0).sum(axis=1, dtype=np.int64)
+        return np.asarray(self._busy_before_block_ns[blocks] + within_block_ns)
 
 
-def _reach_before(ends: Times) -> Times:
-    return np.concatenate([[_EARLIEST], np.maximum.accumulate(ends)[:-1]])
+def _latest_end_before(ends: Times) -> Times:
+    """Returns for each event the latest end of any event before it."""
+    return np.concatenate([[_EARLIEST_NS], np.maximum.accumulate(ends)[:-1]])
 
 
 def outermost(starts: Times, ends: Times) -> Mask:
-    """The events that no earlier one encloses. Their ends rise as their starts do."""
-    reach = _reach_before(ends)
-    return (ends > reach) | (starts >= reach)
+    """Marks the events that no earlier one encloses. Their ends rise as their starts do."""
+    latest_end = _latest_end_before(ends)
+    return (ends > latest_end) | (starts >= latest_end)
 
 
-def _stretches(events: Events, members: Indices) -> Iterator[tuple[Indices, Times, Times]]:
-    """Cuts `members` into long pieces that do not overlap each other, and gives each with its starts and ends."""
+@dataclass(frozen=True, eq=False)
+class _Stretch:
+    """Consecutive events, none of which overlaps an event outside the stretch."""
+
+    members: Indices
+    starts: Times
+    ends: Times
+
+
+def _stretches(events: Events, members: Indices) -> Iterator[_Stretch]:
+    """Cuts `members` into long stretches that can be laid out one by one, in little memory."""
     size = PIECE
     while len(members):
         starts = events.starts[members[:size]]
         ends = starts + events.durations[members[:size]]
-        cut = len(starts) if size >= len(members) else int(np.flatnonzero(starts >= _reach_before(ends))[-1])
-        if cut:
-            yield members[:cut], starts[:cut], ends[:cut]
-        members, size = members[cut:], PIECE if cut else 2 * size
+        if size >= len(members):
+            cut = len(members)
+        else:
+            cut = int(np.flatnonzero(starts >= _latest_end_before(ends))[-1])
+        if cut == 0:
+            # The whole piece hangs together, so a longer one is needed.
+            size *= 2
+            continue
+        yield _Stretch(members[:cut], starts[:cut], ends[:cut])
+        members = members[cut:]
+        size = PIECE
 
 
 def stack(events: Events, members: Indices, most_rows: int) -> list[Row]:
-    """An event lies below those that enclose it. What needs more rows shares the last, each cut off by the next."""
-    parts: dict[int, list[Indices]] = defaultdict(list)
-    crowded = False
-    for stretch, starts, ends in _stretches(events, members):
-        rows = _row_numbers(starts, ends, most_rows)
-        crowded |= bool(rows.max() >= most_rows)
-        for row, at in groups(np.minimum(rows, most_rows - 1)):
-            parts[row].append(stretch[at])
-    stacked = []
-    for row in sorted(parts):
-        own, lengths = np.concatenate(parts.pop(row)), None
-        if crowded and row == most_rows - 1:
-            lengths = events.durations[own]
-            lengths[:-1] = np.minimum(lengths[:-1], np.diff(events.starts[own]))
-        stacked.append(Row(events, own, lengths))
-    return stacked
+    """Lays events out in rows, each below those that enclose it.
 
+    What needs more than `most_rows` shares the last row, where each event is cut off by the next.
+    """
+    last_row = most_rows - 1
+    parts_of_row: dict[int, list[Indices]] = defaultdict(list)
+    is_crowded = False
+    for stretch in _stretches(events, members):
+        row_numbers = _row_numbers(stretch.starts, stretch.ends, most_rows)
+        if row_numbers.max() > last_row:
+            is_crowded = True
+        for number, places in groups(np.minimum(row_numbers, last_row)):
+            parts_of_row[number].append(stretch.members[places])
 
-def _row_numbers(starts: Times, ends: Times, most_rows: int) -> Integers:
-    if np.all(starts[1:] >= ends[:-1]):
-        return np.zeros(len(starts), np.int32)
-    rows, rest, used = np.full(len(starts), most_rows, np.int32), np.arange(len(starts)), 0
-    while len(rest) and used < most_rows:
-        outer = outermost(starts[rest], ends[rest])
-        layer, rest = rest[outer], rest[~outer]
-        # No event here encloses another, so those that overlap can take turns among as many rows as are ever open.
-        places = np.arange(len(layer))
-        overlaps = starts[layer] < _reach_before(ends[layer])
-        ended = np.searchsorted(ends[layer], starts[layer][overlaps], "right")
-        turns = int(np.max(places[overlaps] - ended, initial=0)) + 1
-        rows[layer] = used + (places - np.maximum.accumulate(np.where(overlaps, 0, places))) % turns
-        used += turns
+    rows = []
+    for number in sorted(parts_of_row):
+        row_members = np.concatenate(parts_of_row.pop(number))
+        lengths_ns = None
+        if is_crowded and number == last_row:
+            lengths_ns = events.durations[row_members]
+            lengths_ns[:-1] = np.minimum(lengths_ns[:-1], np.diff(events.starts[row_members]))
+        rows.append(Row(events, row_members, lengths_ns))
     return rows
 
 
+def _row_numbers(starts: Times, ends: Times, most_rows: int) -> Integers:
+    """Returns the row of each event, by peeling off the outermost ones layer by layer.
+
+    An event that finds no room gets a number of `most_rows` or more.
+    """
+    if np.all(starts[1:] >= ends[:-1]):
+        return np.zeros(len(starts), np.int32)
+    row_numbers = np.full(len(starts), most_rows, np.int32)
+    unplaced = np.arange(len(starts))
+    rows_used = 0
+    while len(unplaced) and rows_used < most_rows:
+        is_outermost = outermost(starts[unplaced], ends[unplaced])
+        layer = unplaced[is_outermost]
+        unplaced = unplaced[~is_outermost]
+        rows_in_layer, row_count = _take_turns(starts[layer], ends[layer])
+        row_numbers[layer] = rows_used + rows_in_layer
+        rows_used += row_count
+    return row_numbers
+
+
+def _take_turns(starts: Times, ends: Times) -> tuple[Integers, int]:
+    """Returns the row of each event and the number of rows, for events of which none encloses another.
+
+    Those that overlap take turns among as many rows as there are ever events open at once.
+    """
+    places = np.arange(len(starts))
+    overlaps = starts < _latest_end_before(ends)
+    already_ended = np.searchsorted(ends, starts[overlaps], "right")
+    row_count = int(np.max(places[overlaps] - already_ended, initial=0)) + 1
+    first_of_chain = np.maximum.accumulate(np.where(overlaps, 0, places))
+    return (places - first_of_chain) % row_count, row_count
+
+
 def union(events: Events, members: Indices) -> Row:
-    """The times at which any of them runs."""
-    firsts, lengths = [], []
-    for stretch, starts, ends in _stretches(events, members):
-        begins = np.flatnonzero(starts >= _reach_before(ends))
-        spans = np.maximum.reduceat(ends, begins) - starts[begins]
-        firsts.append(stretch[begins])
-        lengths.append(spans.astype(narrowest(spans.max())))
-    if sum(map(len, firsts)) == len(members):  # None overlaps another.
+    """Returns a row that covers the times at which any of these events runs."""
+    first_members = []
+    lengths_ns = []
+    for stretch in _stretches(events, members):
+        after_gap = np.flatnonzero(stretch.starts >= _latest_end_before(stretch.ends))
+        busy_ns = np.maximum.reduceat(stretch.ends, after_gap) - stretch.starts[after_gap]
+        first_members.append(stretch.members[after_gap])
+        lengths_ns.append(busy_ns.astype(narrowest(busy_ns.max())))
+    none_overlaps = sum(map(len, first_members)) == len(members)
+    if none_overlaps:
         return Row(events, members)
-    return Row(events, np.concatenate(firsts), np.concatenate(lengths))
+    return Row(events, np.concatenate(first_members), np.concatenate(lengths_ns))

@@ -1,146 +1,201 @@
 """One kernel's durations, as a histogram and over time."""
 
-from itertools import compress
-from typing import Any
+import math
 
 import numpy as np
-import pyarrow as pa
-from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QPen
+import pyqtgraph as pg
+from numpy.typing import ArrayLike, NDArray
+from PySide6.QtCore import QPointF, Qt
+from PySide6.QtGui import QBrush, QColor, QPen
 
-from cudaprof.analysis.calls.peaks import Peaks
-from cudaprof.analysis.calls.series import durations
-from cudaprof.analysis.events.labels import matching
+from cudaprof.analysis.calls.peaks import EMPTY, Peaks
+from cudaprof.analysis.calls.series import Durations, durations
 from cudaprof.analysis.timeline.lanes import EventKind
-from cudaprof.analysis.timeline.rows import NOTHING
 from cudaprof.analysis.timeline.search import Target
-from cudaprof.gui.look import colours
 from cudaprof.gui.panes.subject import Subject
-from cudaprof.gui.plots.axes import X_TICK_PX, logarithmic_ticks, paint_frame, paint_x_axis, ticks
-from cudaprof.gui.plots.figure import Figure, Hit, NothingToPlot
-from cudaprof.gui.plots.options import MOST_OFFERED, Option, Options
+from cudaprof.gui.plots.chart.plot import Plot
+from cudaprof.gui.plots.figure import Hit, NothingToPlot
+from cudaprof.gui.plots.names import names_by_time, pick_name
+from cudaprof.gui.plots.navigation import Domain
+from cudaprof.gui.plots.options import MOST_OFFERED, Options
 from cudaprof.gui.plots.surface import Surface
-from cudaprof.gui.plots.viewport import Domain, Viewport
 from cudaprof.gui.views.calls.hits import Calls
+from cudaprof.gui.views.timeline.drawings import with_opacity
 from cudaprof.results.units import Unit, duration
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import count_below
+from cudaprof.trace.needs import Need
 
-OPTIONS = (Option("kernel", "Kernel", "", "A kernel or a copy. Unless one is named, the kernel with the most time."),)
-_MEDIAN = 0x888888
+_NAME_CHARACTERS = 60
+_HEADROOM = 1.05
+_MEDIAN_COLOUR = 0x888888
+_LINE_PX = 1.5
+# However few calls a bin holds, its bar is this high.
+_LOWEST_BAR_PX = 2
 _DOT_PX = 4
+_BAND_OPACITY = 0.31
+_RING_RADIUS_PX = 7
 
 
-def names_by_time(subject: Subject) -> list[str]:
-    """Kernels before copies."""
-    timed = (row for row in subject.totals.records() if row["total_ns"] is not None)
-    return [row["name"] for row in sorted(timed, key=lambda row: row["kind"] != "kernel")]
+class _OneKernel(Plot):
+    """A plot of the kernel or copy that the option `kernel` names. `name` is its name."""
 
-
-def pick_name(names: list[str], words: str) -> str | None:
-    found = [words] if words in names else list(compress(names, matching(pa.array(names), words)))
-    return next(iter(found), None)
-
-
-class _OneKernel(Figure):
-    def __init__(self, subject: Subject, what: str, options: Options, progress: Progress) -> None:
+    def __init__(self, subject: Subject, title: str, options: Options, progress: Progress) -> None:
         self.calls = Calls(subject, progress)
-        self.calls.require_some()
         names = names_by_time(subject)
-        found = pick_name(names, options["kernel"])
-        self.name = found or names[0]
-        if not (own := durations(subject.trace, subject.style, self.name, progress)):
+        picked_name = pick_name(names, options["kernel"])
+        self.name = picked_name or names[0]
+        timed = durations(subject.trace, subject.style, self.name, progress)
+        if not timed:
             raise NothingToPlot("The times of these calls were lost.")
-        self.own, short = own, subject.short_names.within(60)
-        super().__init__(subject, f"{what} of {short[self.name]}")
+        self.durations = timed
         self.colour = subject.colours.of(self.name)
-        self.legend = [(self.name, self.colour), (f"Median {duration(own.median_ns)}", _MEDIAN)]
-        self.choices["kernel"] = {name: short[name] for name in [*names[:MOST_OFFERED], self.name]}
-        if found:
+
+        short_names = subject.short_names.within(_NAME_CHARACTERS)
+        super().__init__(subject, f"{title} of {short_names[self.name]}", self.arrange(timed, subject))
+        self.legend = [(self.name, self.colour), (f"Median {duration(timed.median_ns)}", _MEDIAN_COLOUR)]
+        self.choices["kernel"] = {name: short_names[name] for name in [*names[:MOST_OFFERED], self.name]}
+        if picked_name:
             self.used["kernel"] = self.name
 
-    def paint_median(self, surface: Surface, start: QPointF, end: QPointF) -> None:
-        surface.painter.setPen(QPen(QColor(_MEDIAN), 1.5, Qt.PenStyle.DashLine))
-        surface.painter.drawLine(start, end)
+    def arrange(self, timed: Durations, subject: Subject) -> Domain:
+        """Works out what is drawn, and returns what the x axis runs over."""
+        raise NotImplementedError
+
+
+def _median_pen() -> QPen:
+    pen = QPen(QColor(_MEDIAN_COLOUR), _LINE_PX, Qt.PenStyle.DashLine)
+    pen.setCosmetic(True)
+    return pen
 
 
 class Histogram(_OneKernel):
+    """A bar for each range of durations, as high as the number of calls in it."""
+
     def __init__(self, subject: Subject, options: Options, progress: Progress) -> None:
         super().__init__(subject, "Durations", options, progress)
-        self._edges, self.counts, self._logarithmic = self.own.histogram()
 
-    def _x_of(self, ns: Any) -> Any:
-        scale = np.log if self._logarithmic else np.asarray
-        least, most = scale(self._edges[[0, -1]])
-        return self.area.x() + (scale(ns) - least) / (most - least) * self.area.width()
+    def arrange(self, timed: Durations, subject: Subject) -> Domain:
+        self.binned = timed.histogram()
+        self._edges = self._on_axis(self.binned.edges_ns)
+        self._top = int(self.binned.counts.max()) * _HEADROOM
+        extent = (float(self._edges[0]), float(self._edges[-1]))
+        return Domain(extent, extent, least=float(np.diff(self._edges).max()))
 
-    def paint_body(self, surface: Surface, body: QRectF, viewport: Viewport) -> None:
-        top, (least, most) = self.counts.max() * 1.05, self._edges[[0, -1]].tolist()
-        title = "Calls by GPU time" + ", on a logarithmic axis" * self._logarithmic
-        area = self.area = paint_frame(surface, body, top, Unit.COUNT, title)
-        room = area.width() / X_TICK_PX
-        marks = (
-            logarithmic_ticks(least, most, 2 * room) if self._logarithmic else ticks(least, most, room, Unit.DURATION)
+    def _on_axis(self, times_ns: ArrayLike) -> NDArray[np.float64]:
+        """Returns the x coordinates of durations."""
+        if self.binned.is_logarithmic:
+            return np.asarray(np.log10(times_ns))
+        return np.asarray(times_ns, np.float64)
+
+    def populate(self) -> None:
+        title = "Calls by GPU time"
+        if self.binned.is_logarithmic:
+            title += ", on a logarithmic axis"
+        self.chart.add_x_axis(Unit.DURATION, title, logarithmic=self.binned.is_logarithmic)
+        self.chart.add_y_axis(Unit.COUNT, (0, self._top))
+        brush = QBrush(QColor(self.colour))
+        self._bars = pg.BarGraphItem(x0=[], x1=[], height=[], pen=QPen(Qt.PenStyle.NoPen), brush=brush)
+        self.chart.add_item(self._bars)
+        self.chart.paint_area_with(self._paint_median)
+
+    def update_items(self) -> None:
+        """Leaves a pixel between bars. They count from the view's left edge, since SVG keeps only six digits."""
+        place = self.chart.place
+        pixel_width = place.width / self.chart.area.width()
+        pixel_height = self._top / self.chart.area.height()
+        has_calls = self.binned.counts > 0
+        lefts = self._edges[:-1][has_calls] - place.start
+        rights = self._edges[1:][has_calls] - place.start
+        self._bars.setPos(place.start, 0)
+        self._bars.setOpts(
+            x0=lefts,
+            x1=np.maximum(rights - pixel_width, lefts + pixel_width),
+            height=np.maximum(self.binned.counts[has_calls], _LOWEST_BAR_PX * pixel_height),
         )
-        paint_x_axis(surface, area, area.bottom() + 2, marks)
-        sides = self._x_of(self._edges).round().tolist()
-        for left, right, count in zip(sides, sides[1:], self.counts.tolist(), strict=False):
-            height = max(round(count / top * area.height()), 2 * bool(count))
-            surface.fill(left, area.bottom() - height, max(right - left - 1, 1), height, QColor(self.colour))
-        x = float(self._x_of(self.own.median_ns))
-        self.paint_median(surface, QPointF(x, area.y()), QPointF(x, area.bottom()))
 
-    def hit_body(self, point: QPointF, viewport: Viewport) -> Hit | None:
-        at = int(np.searchsorted(self._x_of(self._edges), point.x())) - 1
-        if not self.area.contains(point) or not 0 <= at < len(self.counts):
+    def _paint_median(self, surface: Surface) -> None:
+        area = self.chart.area
+        x = self.chart.x_of(float(self._on_axis(self.durations.median_ns)))
+        surface.painter.setPen(_median_pen())
+        surface.painter.drawLine(QPointF(x, area.top()), QPointF(x, area.bottom()))
+
+    def hit_at(self, point: QPointF) -> Hit | None:
+        bin_number = int(np.searchsorted(self._edges, self.chart.value_at(point.x()))) - 1
+        if not self.chart.area.contains(point) or not 0 <= bin_number < len(self.binned.counts):
             return None
-        least, after = self._edges[at : at + 2].tolist()
-        facts = [("GPU time", f"{least:,} to {after - 1:,} ns"), ("Calls", f"{self.counts[at]:,}")]
-        inside = (self.own.values >= least) & (self.own.values < after)
-        first = int(self.own.calls[inside.argmax()]) if self.counts[at] else None
-        return Hit(self.name, facts, Target(EventKind.WORK, {"name": self.name}, first))
+        least_ns, after_ns = self.binned.edges_ns[bin_number : bin_number + 2].tolist()
+        count = int(self.binned.counts[bin_number])
+        first_call = None
+        if count:
+            is_in_bin = (self.durations.gpu_ns >= least_ns) & (self.durations.gpu_ns < after_ns)
+            first_call = int(self.durations.calls[is_in_bin.argmax()])
+        facts = [("GPU time", f"{least_ns:,} to {after_ns - 1:,} ns"), ("Calls", f"{count:,}")]
+        return Hit(self.name, facts, Target(EventKind.WORK, {"name": self.name}, first_call))
+
+    def measure(self, length: float) -> str:
+        if self.binned.is_logarithmic:
+            return f"{10**length:,.2f}×"
+        return duration(length)
 
 
 class OverTime(_OneKernel):
-    """A dot for each call. Where several share a dot's width, their shortest and longest, and a band between."""
+    """A dot for each call. Calls that share a dot's width show their shortest and longest, and a band between.
+
+    A hit's mark is the place of its call among `durations`.
+    """
 
     def __init__(self, subject: Subject, options: Options, progress: Progress) -> None:
         super().__init__(subject, "Each call", options, progress)
-        self.domain = Domain.of_time(
-            (int(self.own.starts[0]), int(self.own.starts[-1])), is_clock=subject.trace.has_clock
-        )
-        self._axis = "when the call began" if subject.trace.has_clock else "the GPU time of all calls before it"
-        self._extremes = Peaks(self.own.values), Peaks(-self.own.values)
-        self._top_ns = max(int(self.own.values.max()), 1) * 1.05
 
-    def paint_body(self, surface: Surface, body: QRectF, viewport: Viewport) -> None:
-        area = self.area = paint_frame(surface, body, self._top_ns, Unit.DURATION, f"GPU time, by {self._axis}")
-        marks = ticks(viewport.start, viewport.end, area.width() / X_TICK_PX, Unit.DURATION)
-        paint_x_axis(surface, area, area.bottom() + 2, marks)
-        y = area.bottom() - self.own.median_ns / self._top_ns * area.height()
-        self.paint_median(surface, QPointF(area.x(), y), QPointF(area.right(), y))
-        begun = count_below(self.own.starts, viewport.edges(max(int(area.width()) // _DOT_PX, 1)))
-        longest, shortest = (peaks.find(begun[:-1], begun[1:]) for peaks in self._extremes)
-        high, low = self.own.values[longest] / self._top_ns, self.own.values[shortest] / self._top_ns
-        present, half = longest != NOTHING, _DOT_PX / 2 / area.height()
-        surface.bars(area, np.uint32(0x50000000 | self.colour) * present, high, low)
-        for level in (high, low):
-            surface.bars(area, np.uint32(colours.OPAQUE | self.colour) * present, level + half, level - half)
+    def arrange(self, timed: Durations, subject: Subject) -> Domain:
+        self._longest = Peaks(timed.gpu_ns)
+        self._shortest = Peaks(timed.gpu_ns, smallest=True)
+        self._top_ns = max(int(timed.gpu_ns.max()), 1) * _HEADROOM
+        extent = (int(timed.starts_ns[0]), int(timed.starts_ns[-1]))
+        return Domain.of_time(extent, is_clock=Need.TIMESTAMPS in subject.trace.offers)
+
+    def populate(self) -> None:
+        if self.domain.is_clock:
+            title = "GPU time, by when the call began"
+        else:
+            title = "GPU time, by the GPU time of all calls before it"
+        self.chart.add_x_axis(Unit.DURATION, title)
+        self.chart.add_y_axis(Unit.DURATION, (0, self._top_ns))
+        self.chart.paint_area_with(self._paint_calls)
+
+    def _paint_calls(self, surface: Surface) -> None:
+        area = self.chart.area
+        median_y = self.chart.point_of(self.chart.place.start, self.durations.median_ns).y()
+        surface.painter.setPen(_median_pen())
+        surface.painter.drawLine(QPointF(area.left(), median_y), QPointF(area.right(), median_y))
+
+        columns = math.ceil(area.width() / _DOT_PX)
+        begun = count_below(self.durations.starts_ns, self.chart.edges(columns))
+        longest = self._longest.find(begun[:-1], begun[1:])
+        shortest = self._shortest.find(begun[:-1], begun[1:])
+        highs = self.durations.gpu_ns[longest] / self._top_ns
+        lows = self.durations.gpu_ns[shortest] / self._top_ns
+        opacities = np.where(longest == EMPTY, 0.0, 1.0)
+        surface.bars(area, with_opacity(self.colour, opacities * _BAND_OPACITY), highs, lows)
+        half_dot = _DOT_PX / 2 / area.height()
+        for heights in (highs, lows):
+            surface.bars(area, with_opacity(self.colour, opacities), heights + half_dot, heights - half_dot)
         if self.chosen and self.chosen.mark is not None:
-            start, value = int(self.own.starts[self.chosen.mark]), int(self.own.values[self.chosen.mark])
-            centre = QPointF(viewport.x_of(start, area), area.bottom() - value / self._top_ns * area.height())
-            if area.contains(centre):
-                surface.painter.setPen(QPen(surface.ink, 1.5))
-                surface.painter.drawEllipse(centre, 7, 7)
+            self._paint_ring(surface, self.chosen.mark)
 
-    def hit_body(self, point: QPointF, viewport: Viewport) -> Hit | None:
-        edges = np.array([viewport.value_at(point.x() + side * _DOT_PX, self.area) for side in (-1, 1)])
-        begun = count_below(self.own.starts, np.ceil(edges))
-        if not self.area.contains(point) or begun[0] == begun[1]:
+    def _paint_ring(self, surface: Surface, place: int) -> None:
+        centre = self.chart.point_of(int(self.durations.starts_ns[place]), int(self.durations.gpu_ns[place]))
+        if self.chart.area.contains(centre):
+            surface.painter.setPen(QPen(surface.ink, _LINE_PX))
+            surface.painter.drawEllipse(centre, _RING_RADIUS_PX, _RING_RADIUS_PX)
+
+    def hit_at(self, point: QPointF) -> Hit | None:
+        """Returns, of the calls within a dot's width, the one whose duration is nearest to the point's."""
+        reach_ns = [self.chart.value_at(point.x() - _DOT_PX), self.chart.value_at(point.x() + _DOT_PX)]
+        first, after = count_below(self.durations.starts_ns, np.ceil(reach_ns)).tolist()
+        if not self.chart.area.contains(point) or first == after:
             return None
-        wanted_ns = (self.area.bottom() - point.y()) / self.area.height() * self._top_ns
-        at = int(begun[0] + np.abs(self.own.values[begun[0] : begun[1]] - wanted_ns).argmin())
-        return self.calls.hit(int(self.own.calls[at]), at)
-
-    def measure(self, length: float) -> str:
-        return duration(length)
+        distances_ns = np.abs(self.durations.gpu_ns[first:after] - self.chart.values_at(point).y())
+        place = first + int(distances_ns.argmin())
+        return self.calls.hit(int(self.durations.calls[place]), mark=place)

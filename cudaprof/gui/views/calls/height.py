@@ -1,114 +1,154 @@
 """The height plot: a bar for each call, in order, as tall as it took long."""
 
-from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 from PySide6.QtCore import QPointF, QRectF
 
-from cudaprof.analysis.calls.series import call_peaks, longest_call
-from cudaprof.analysis.timeline.rows import NOTHING
+from cudaprof.analysis.calls.peaks import EMPTY
+from cudaprof.analysis.calls.series import call_peaks, longest_call_ns
 from cudaprof.errors import CudaprofError
 from cudaprof.gui.look import colours
+from cudaprof.gui.look.colours import Argb
 from cudaprof.gui.panes.subject import Subject
-from cudaprof.gui.plots.axes import X_TICK_PX, paint_frame, paint_x_axis, ticks
-from cudaprof.gui.plots.figure import Figure, Hit
-from cudaprof.gui.plots.options import CPU_TIME, Option, Options
+from cudaprof.gui.plots.chart.plot import Plot
+from cudaprof.gui.plots.figure import Hit
+from cudaprof.gui.plots.navigation import Domain
+from cudaprof.gui.plots.options import Options
 from cudaprof.gui.plots.surface import Surface
-from cudaprof.gui.plots.viewport import Domain, Viewport
 from cudaprof.gui.state.workspace import Entry
 from cudaprof.gui.views.calls.hits import NO_CPU_TIME, Calls
 from cudaprof.results.units import Unit, counted
 from cudaprof.sessions.opening import open_run
 from cudaprof.system.progress import Progress
-from cudaprof.trace.arrays import Integers
+from cudaprof.trace.arrays import Integers, Mask
 
-HEIGHT_ZOOM = Option(
-    "zoom",
-    "Height zoom",
-    "1",
-    "Stretches the bars. Those that are cut off have their tips marked.",
-    {str(n): f"{n:,}×" for power in range(5) for n in (10**power, 2 * 10**power, 5 * 10**power)},
-    remembered=False,
-)
-OPTIONS = (
-    HEIGHT_ZOOM,
-    CPU_TIME,
-    Option("shared-scale", "Scale shared between sessions", False, "The axis reaches the longest call of any session."),
-)
-_LEAST_CALLS = 8
-_GAP_FROM_PX = 4
+# On the axis, calls are counted from 1, and each stands centred on its number.
+_FIRST_CALL_STARTS_AT = 0.5
+_FEWEST_CALLS_IN_VIEW = 8
+_HEADROOM = 1.02
+_GAPS_FROM_PX = 4
 _TIP_PX = 3
+_TRANSPARENT = np.uint32(0)
 
 
-class HeightPlot(Figure):
-    """Where several calls share a pixel, the longest is drawn, so no outlier is hidden."""
+class HeightPlot(Plot):
+    """Where several calls share a pixel, the longest is drawn, so no outlier is hidden.
+
+    The y axis ends at `top_ns`. A hit's mark is the index of its call.
+    """
 
     def __init__(self, subject: Subject, options: Options, progress: Progress) -> None:
-        self._calls = calls = Calls(subject, progress)
-        calls.require_some()
-        extent = (0.5, max(len(calls.events), _LEAST_CALLS) + 0.5)
-        with_cpu = options["cpu"] and calls.has_cpu_time
-        title = f"{'GPU and CPU' if with_cpu else 'GPU'} time of each call"
-        super().__init__(subject, title, Domain(extent, extent, _LEAST_CALLS))
-        keys = ("cpu_ns", "gpu_ns") if with_cpu else ("gpu_ns",)
-        self._peaks = {key: call_peaks(subject.trace, key, progress) for key in keys}
-        longest = [int(peaks.values.max()) for peaks in self._peaks.values()]
+        self._calls = Calls(subject, progress)
+        with_cpu = options["cpu"] and self._calls.has_cpu_time
+        title = "GPU and CPU time of each call" if with_cpu else "GPU time of each call"
+        places = max(len(self._calls.events), _FEWEST_CALLS_IN_VIEW)
+        extent = (_FIRST_CALL_STARTS_AT, _FIRST_CALL_STARTS_AT + places)
+        super().__init__(subject, title, Domain(extent, extent, _FEWEST_CALLS_IN_VIEW))
+
+        self._gpu_peaks = call_peaks(subject.trace, "gpu_ns", progress)
+        self._cpu_peaks = call_peaks(subject.trace, "cpu_ns", progress) if with_cpu else None
+        longest_ns = max(int(self._gpu_peaks.values.max()), 1)
+        if self._cpu_peaks:
+            longest_ns = max(longest_ns, int(self._cpu_peaks.values.max()))
         if options["shared-scale"]:
-            longest += _longest_of_peers(subject, keys, progress)
-        self.top_ns = max(*longest, 1) * 1.02 / int(options["zoom"])
-        self.list_names(*[("CPU time", colours.CPU_TIME)] * with_cpu)
-        if not calls.has_cpu_time:
+            fields = ("cpu_ns", "gpu_ns") if with_cpu else ("gpu_ns",)
+            longest_ns = max(longest_ns, _longest_of_peers_ns(subject, fields, progress))
+        self.top_ns = longest_ns * _HEADROOM / int(options["zoom"])
+
+        if with_cpu:
+            self.list_names(("CPU time", colours.CPU_TIME))
+        else:
+            self.list_names()
+        if not self._calls.has_cpu_time:
             self.unavailable["cpu"] = NO_CPU_TIME
 
-    def _calls_between(self, edges: Integers | np.ndarray) -> tuple[Integers, Integers]:
-        """Call n, counted from 1, stands from n - 0.5 to n + 0.5."""
-        at = np.floor(edges - 0.5).astype(np.int64)
+    def populate(self) -> None:
+        self.chart.add_x_axis(Unit.COUNT, "Calls, in the order they began")
+        self.chart.add_y_axis(Unit.DURATION, (0, self.top_ns))
+        self.chart.paint_area_with(self._paint_calls)
+
+    def _calls_between(self, edges: NDArray[np.floating]) -> tuple[Integers, Integers]:
+        """Returns, for each column between two places on the axis, its first call and the one after its last."""
+        call_at_edge = np.floor(edges - _FIRST_CALL_STARTS_AT).astype(np.int64)
+        first = call_at_edge[:-1]
+        after = np.maximum(call_at_edge[1:], first + 1)
         count = len(self._calls.events)
-        return at[:-1].clip(0, count), np.maximum(at[1:], at[:-1] + 1).clip(0, count)
+        return first.clip(0, count), after.clip(0, count)
 
-    def paint_body(self, surface: Surface, body: QRectF, viewport: Viewport) -> None:
-        area = self.area = paint_frame(surface, body, self.top_ns, Unit.DURATION, "Calls, in the order they began")
-        marks = ticks(viewport.start, viewport.end, area.width() / X_TICK_PX, Unit.COUNT)
-        paint_x_axis(surface, area, area.bottom() + 2, marks)
-        columns = max(round(area.width()), 1)
-        step = viewport.width / columns
-        first, after = self._calls_between((round(viewport.start / step) + np.arange(columns + 1)) * step)
+    def _paint_calls(self, surface: Surface) -> None:
         if self.chosen and self.chosen.mark is not None:
-            left, right = (viewport.x_of(self.chosen.mark + side, area) for side in (0.5, 1.5))
-            surface.highlight(QRectF(left - 1, area.y(), right - left + 2, area.height()).intersected(area))
-        gap = np.append(first[1:] != first[:-1], False) & (1 / step >= _GAP_FROM_PX)
-        for key, peaks in self._peaks.items():
-            found = peaks.find(first, after)
-            shown = (found != NOTHING) & ~gap
-            tops = peaks.values[found] / self.top_ns
-            if key == "gpu_ns":
-                colour = self._calls.colour_of_shape[self._calls.events.keys[found]]
-            else:
-                colour, shown = np.asarray(colours.OPAQUE | colours.CPU_TIME, np.uint32), shown & (tops > 0)
-            surface.bars(area, colour * shown, tops)
-            if (cut := shown & (tops > 1)).any():
-                surface.strip(QRectF(area.x(), area.y(), area.width(), _TIP_PX), np.uint32(surface.ink.rgb()) * cut)
+            self._highlight(surface, self.chosen.mark)
+        columns = round(self.chart.area.width())
+        calls_per_column = self.chart.place.width / columns
+        # The columns lie on a grid that does not move with the view, or panning would make them shimmer.
+        first_column = round(self.chart.place.start / calls_per_column)
+        first, after = self._calls_between((first_column + np.arange(columns + 1)) * calls_per_column)
+        has_bar = first < after
+        if 1 / calls_per_column >= _GAPS_FROM_PX:
+            is_last_of_call = first[1:] != first[:-1]
+            has_bar[:-1] &= ~is_last_of_call
 
-    def hit_body(self, point: QPointF, viewport: Viewport) -> Hit | None:
-        if not self.area.contains(point):
+        # The CPU time is painted first, and so shows as a cap above the GPU time.
+        if self._cpu_peaks:
+            cpu_ns = self._cpu_peaks.values[self._cpu_peaks.find(first, after)]
+            self._paint_bars(surface, cpu_ns, np.uint32(colours.OPAQUE | colours.CPU_TIME), has_bar & (cpu_ns > 0))
+        longest = self._gpu_peaks.find(first, after)
+        bar_colours = self._calls.colour_of_shape[self._calls.events.keys[longest]]
+        self._paint_bars(surface, self._gpu_peaks.values[longest], bar_colours, has_bar)
+
+    def _paint_bars(self, surface: Surface, times_ns: Integers, bar_colours: Argb | np.uint32, has_bar: Mask) -> None:
+        """Paints a bar in each column that has one, and marks the tips of those that are cut off."""
+        area = self.chart.area
+        heights = times_ns / self.top_ns
+        surface.bars(area, np.where(has_bar, bar_colours, _TRANSPARENT), heights)
+        is_cut_off = has_bar & (heights > 1)
+        if is_cut_off.any():
+            tips = QRectF(area.x(), area.y(), area.width(), _TIP_PX)
+            surface.strip(tips, np.where(is_cut_off, np.uint32(surface.ink.rgb()), _TRANSPARENT))
+
+    def _highlight(self, surface: Surface, index: int) -> None:
+        rect = QRectF(self.chart.area)
+        rect.setLeft(self.chart.x_of(_FIRST_CALL_STARTS_AT + index) - 1)
+        rect.setRight(self.chart.x_of(_FIRST_CALL_STARTS_AT + index + 1) + 1)
+        surface.highlight(rect)
+
+    def hit_at(self, point: QPointF) -> Hit | None:
+        if not self.chart.area.contains(point):
             return None
-        first, after = self._calls_between(np.array([viewport.value_at(point.x() + n, self.area) for n in (0, 1)]))
-        (index,), (count,) = self._peaks["gpu_ns"].find(first, after).tolist(), (after - first).tolist()
-        place = f"{index + 1:,}" + f", the longest of {count:,} here" * (count > 1)
-        return None if index == NOTHING else self._calls.hit(index, index, ("Call", place))
+        pixel_edges = np.array([self.chart.value_at(point.x()), self.chart.value_at(point.x() + 1)])
+        first, after = self._calls_between(pixel_edges)
+        index = int(self._gpu_peaks.find(first, after)[0])
+        if index == EMPTY:
+            return None
+        which_call = f"{index + 1:,}"
+        calls_in_pixel = int(after[0] - first[0])
+        if calls_in_pixel > 1:
+            which_call += f", the longest of {calls_in_pixel:,} here"
+        hit = self._calls.hit(index, mark=index)
+        return replace(hit, facts=[("Call", which_call), *hit.facts])
 
     def measure(self, length: float) -> str:
         return counted(round(length), "call")
 
 
-def _longest_of_peers(subject: Subject, keys: tuple[str, ...], progress: Progress) -> list[int]:
-    def longest_of(peer: Entry, run: int) -> list[int]:
-        with suppress(CudaprofError):  # A session that cannot be opened has no plot to be compared with.
-            trace = open_run(peer.file, peer.session, run).trace
-            return [longest_call(trace, key, progress) for key in keys]
-        return []
+def _longest_of_peers_ns(subject: Subject, fields: tuple[str, ...], progress: Progress) -> int:
+    """Returns the largest of these times of any call, in any run of any open session."""
+    remembered = subject.trace.whole.results
+    longest_ns = 0
+    for peer in subject.peers:
+        for run in peer.session.runs:
+            work_out = partial(_longest_of_run_ns, peer, run, fields, progress)
+            longest_ns = max(longest_ns, remembered.recall((peer, run, fields), work_out))
+    return longest_ns
 
-    runs = ((peer, run) for peer in subject.peers for run in peer.session.runs)
-    recall = subject.trace.whole.results.recall
-    return [ns for peer, run in runs for ns in recall((peer, run, keys), partial(longest_of, peer, run))]
+
+def _longest_of_run_ns(peer: Entry, run: int, fields: tuple[str, ...], progress: Progress) -> int:
+    try:
+        trace = open_run(peer.file, peer.session, run).trace
+        return max(longest_call_ns(trace, field, progress) for field in fields)
+    except CudaprofError:
+        # A session that cannot be opened has no plot to be compared with.
+        return 0

@@ -1,83 +1,121 @@
 """One step of each of two sessions, starting together."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 from cudaprof.analysis.catalogue import NO_WORK
+from cudaprof.analysis.compare.comparability import Side
 from cudaprof.analysis.compare.units import steps_correspond
 from cudaprof.analysis.events.extent import extent, why_no_timeline
-from cudaprof.analysis.steps.steps import Steps
-from cudaprof.analysis.timeline.lanes import Item, Lane
+from cudaprof.analysis.timeline.lanes import Item
 from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.plots.figure import Hit, NothingToPlot, stretch_target
-from cudaprof.gui.plots.options import MOST_OFFERED, Option, Options
-from cudaprof.gui.plots.viewport import Domain
-from cudaprof.gui.views.timeline.figure import TimelineFigure
-from cudaprof.gui.views.timeline.lanes import LaneFigure, Shelf
+from cudaprof.gui.plots.navigation import Domain
+from cudaprof.gui.plots.options import MOST_OFFERED, Options
+from cudaprof.gui.views.compare.kinds import TYPICAL
+from cudaprof.gui.views.timeline.figure import MOST_ROW_GROWTH, TimelineFigure
+from cudaprof.gui.views.timeline.kinds import TIMELINE
+from cudaprof.gui.views.timeline.lanes import LanePlot, Shelf
 from cudaprof.results.units import duration
 from cudaprof.sessions.opening import OpenRun, open_run
 from cudaprof.system.progress import Progress
-from cudaprof.trace.filter import Filter, Span
+from cudaprof.trace.filter import Span
+from cudaprof.trace.needs import Need
 from cudaprof.trace.schema import WORK_TABLES
 
-TYPICAL = "typical"
-OPTIONS = (Option("step", "Step", TYPICAL, "A step's number, or each session's steady step closest to its median."),)
+
+@dataclass(frozen=True)
+class _Excerpt:
+    """The part of one session that is shown: its timeline, cut to a `span` that `description` names."""
+
+    figure: TimelineFigure
+    span: Span
+    description: str
+
+    def shelf(self, role: str) -> Shelf:
+        """Returns all its lanes under one heading."""
+        drawings = [drawing for shelf in self.figure.shelves for drawing in shelf.drawings]
+        return Shelf(f"{role}: {self.description}, {duration(self.span.duration_ns)}", drawings)
 
 
-class AlignedTimelines(LaneFigure):
+class AlignedTimelines(LanePlot):
     """Sessions without a common step are shown whole, from their first GPU work."""
 
     def __init__(self, subject: Subject, options: Options, progress: Progress) -> None:
         assert subject.compared
-        base, comparison = subject.compared.base, subject.compared.comparison
-        sides = {"Base": comparison.base, "New": comparison.new}
-        runs = {"Base": open_run(base.file, base.session, base.run), "New": subject.opened}
-        for opened in (opened for opened in runs.values() if not opened.trace.has_clock):
-            raise NothingToPlot(f"{opened.session.name}: {why_no_timeline(opened.trace)}")
-        counts = [len(run.steps or ()) for side in sides.values() for run in side.runs]
-        common, wanted = min(counts) * steps_correspond(*sides.values()), options["step"]
-        number = int(wanted) if wanted.isdecimal() and 0 < int(wanted) <= common else None
+        base_entry = subject.compared.base
+        comparison = subject.compared.comparison
+        base_run = open_run(base_entry.file, base_entry.session, base_entry.run)
+        for opened in (base_run, subject.opened):
+            if Need.TIMESTAMPS not in opened.trace.offers:
+                raise NothingToPlot(f"{opened.session.name}: {why_no_timeline(opened.trace)}")
 
-        self._owners: dict[Lane, tuple[TimelineFigure, bool]] = {}
-        shifts: dict[Lane, int] = {}
-        shelves, timelines, longest_ns = [], [], 0
-        for role, side in sides.items():
-            opened = runs[role]
-            run = side.runs[list(opened.session.runs).index(opened.run)]
-            what, span = _step(run.steps, number) if common and run.steps else _whole(opened, run.filter, progress)
-            narrowed = opened.filtered(replace(run.filter, span=span), progress)
-            own = Subject.of(narrowed, subject.style, subject.colours.by_key, subject.peers, progress)
-            timelines.append(timeline := TimelineFigure(own, {"axis": "capture"}, progress))
-            tracks = [track for shelf in timeline.shelves for track in shelf.tracks]
-            shelves.append(Shelf(f"{role}: {side.name}, {what}, {duration(span.duration_ns)}", tracks))
-            self._owners |= {track.lane: (timeline, role == "New") for track in tracks}
-            shifts |= {track.lane: span.start_ns for track in tracks}
-            longest_ns = max(longest_ns, span.duration_ns)
-        title = "Aligned by step" if common else "Aligned at the first GPU work"
-        super().__init__(subject, title, Domain.of_time((0, longest_ns), is_clock=False), shelves, 1.3)
-        self.shifts = shifts
-        ranked = zip_longest(*(figure.legend for figure in timelines))
-        self.legend = list(dict.fromkeys(entry for pair in ranked for entry in pair if entry))
-        self.unlisted = max(figure.unlisted for figure in timelines)
-        numbers = sorted({*range(1, min(common, MOST_OFFERED) + 1), *filter(None, [number])})
-        self.choices["step"] = {TYPICAL: TYPICAL} | {str(each): str(each) for each in numbers}
-        if number or wanted == TYPICAL:
-            self.used["step"] = str(number or TYPICAL)
-        if not common:
+        step_count = _common_step_count(comparison.base, comparison.new)
+        wanted: str = options["step"]
+        is_numbered = wanted.isdecimal() and 1 <= int(wanted) <= step_count
+        step = str(int(wanted)) if is_numbered else TYPICAL
+        shown_step = step if step_count else None
+        self._base = _excerpt(subject, base_run, comparison.base, shown_step, progress)
+        self._new = _excerpt(subject, subject.opened, comparison.new, shown_step, progress)
+
+        title = "Aligned by step" if step_count else "Aligned at the first GPU work"
+        longest_ns = max(self._base.span.duration_ns, self._new.span.duration_ns)
+        domain = Domain.of_time((0, longest_ns), is_clock=False)
+        super().__init__(subject, title, domain, [self._base.shelf("Base"), self._new.shelf("New")], MOST_ROW_GROWTH)
+        for excerpt in (self._base, self._new):
+            self.shifts_ns |= dict.fromkeys(excerpt.figure.timeline.lanes, excerpt.span.start_ns)
+        self.legend = _interleaved(self._base.figure.legend, self._new.figure.legend)
+        self.unlisted = max(self._base.figure.unlisted, self._new.figure.unlisted)
+
+        numbers = map(str, range(1, min(step_count, MOST_OFFERED) + 1))
+        self.choices["step"] = {choice: choice for choice in (TYPICAL, *numbers, step)}
+        if is_numbered or wanted == TYPICAL:
+            self.used["step"] = step
+        if not step_count:
             self.unavailable["step"] = "The sessions have no common step."
 
     def describe(self, item: Item) -> Hit:
-        timeline, is_new = self._owners[item.lane]
-        hit = timeline.describe(item)
-        return replace(hit, target=stretch_target(hit.name, item.span) if is_new and hit.target else None)
+        """Only the new session's events lead anywhere, since the window shows that session."""
+        if item.lane in self._base.figure.timeline.track_of:
+            return replace(self._base.figure.describe(item), target=None)
+        hit = self._new.figure.describe(item)
+        if hit.target:
+            return replace(hit, target=stretch_target(hit.name, item.span))
+        return hit
 
 
-def _step(steps: Steps, number: int | None) -> tuple[str, Span]:
-    step = number - 1 if number else steps.typical
-    return f"step {step + 1:,} of {len(steps):,}", steps.span(step)
+def _common_step_count(base: Side, new: Side) -> int:
+    """Returns how many steps every run of both sessions has, or 0 if their steps are not alike."""
+    if not steps_correspond(base, new):
+        return 0
+    return min(len(run.steps or ()) for run in (*base.runs, *new.runs))
 
 
-def _whole(opened: OpenRun, wanted: Filter, progress: Progress) -> tuple[str, Span]:
-    if not (span := extent(opened.filtered(wanted, progress).trace, WORK_TABLES, progress)):
+def _excerpt(subject: Subject, opened: OpenRun, side: Side, step: str | None, progress: Progress) -> _Excerpt:
+    """Cuts a run to a `step`, which is a number from 1 on or `TYPICAL`, or without one to its GPU work."""
+    run = side.runs[list(opened.session.runs).index(opened.run)]
+    span: Span | None
+    if step and run.steps:
+        index = run.steps.typical if step == TYPICAL else int(step) - 1
+        span = run.steps.span(index)
+        part = f"step {index + 1:,} of {len(run.steps):,}"
+    else:
+        span = extent(opened.filtered(run.filter, progress).trace, WORK_TABLES, progress)
+        part = "all GPU work"
+    if not span:
         raise NothingToPlot(f"{opened.session.name}: {NO_WORK}")
-    return "all GPU work", span
+    narrowed = opened.filtered(replace(run.filter, span=span), progress)
+    narrowed_subject = Subject.of(narrowed, subject.style, subject.colours.by_key, subject.peers, progress)
+    figure = TimelineFigure(narrowed_subject, TIMELINE.defaults, progress)
+    return _Excerpt(figure, span, f"{side.name}, {part}")
+
+
+def _interleaved(first: Sequence[tuple[str, int]], second: Sequence[tuple[str, int]]) -> list[tuple[str, int]]:
+    """Merges two legends by taking an entry of each in turn, so that the leading entries of both come first."""
+    merged = []
+    for pair in zip_longest(first, second):
+        for entry in pair:
+            if entry and entry not in merged:
+                merged.append(entry)
+    return merged

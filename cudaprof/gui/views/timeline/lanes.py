@@ -1,82 +1,92 @@
-"""Lanes of bars along a time axis, for the timeline and the width plot."""
+"""Lanes along a time axis: the base of the timeline, the aligned timelines and the width plot."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import NDArray
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QPen
+from PySide6.QtGui import QPen
 
 from cudaprof.analysis.timeline.lanes import Item, Lane
-from cudaprof.analysis.timeline.rows import NOTHING, Row
-from cudaprof.gui.look.colours import Argb
+from cudaprof.analysis.timeline.rows import NOTHING
 from cudaprof.gui.panes.subject import Subject
-from cudaprof.gui.plots.axes import X_TICK_PX, paint_x_axis, ticks
+from cudaprof.gui.plots.chart.chart import Layout
+from cudaprof.gui.plots.chart.plot import Plot
 from cudaprof.gui.plots.figure import Figure, Hit
-from cudaprof.gui.plots.surface import Surface, runs
-from cudaprof.gui.plots.viewport import Domain, Viewport
-from cudaprof.results.units import Unit, duration, one_line
-from cudaprof.trace.arrays import Integers, Mask, Times
+from cudaprof.gui.plots.navigation import Domain
+from cudaprof.gui.plots.surface import Surface
+from cudaprof.gui.views.timeline.drawings import Drawing
+from cudaprof.results.units import Unit, one_line
+from cudaprof.trace.arrays import Mask
 
-_LANE_GAP = 5
-_LABEL_FROM_PX = 34
-_NAME_CHARACTERS = 60
-# However little of a pixel is covered, it is this opaque, so that no event is overlooked.
-_FAINTEST = 0.42
-_UNMATCHED = 0.2
+_ABOVE_LANE_PX = 2
+_BELOW_LANE_PX = 3
+_HEADING_PADDING_PX = 2
+_BELOW_HEADING_PX = 2
+_HEADING_SHADE = 0.08
+_FOLD_ARROW_X_PX = 8
+_TITLE_INDENT_PX = 18
+_AFTER_TITLE_PX = 8
+_WIDEST_TITLES_SHARE = 0.25
+# A shelf may have thousands of lanes, and only so many of their titles are measured.
+_TITLES_MEASURED = 200
+# The pointer finds an event that is this near, if there is none right under it.
 _REACH_PX = 3
-
-
-@dataclass(frozen=True, eq=False)
-class Track:
-    """How a lane is drawn. `colours`, `name` and `heights` go by an event's key. A `gauge` shows load by its height."""
-
-    lane: Lane
-    colours: Argb
-    name: Callable[[int], str] | None = None
-    heights: NDArray[np.floating] | None = None
-    thickness: float = 1
-    gauge: bool = False
+_OUTLINE_PX = 2
 
 
 @dataclass(frozen=True, eq=False)
 class Shelf:
-    """Tracks under a heading, which folds them away when it is clicked."""
+    """Lanes under a heading, which folds them away when it is clicked. Without a title it has no heading."""
 
     title: str
-    tracks: Sequence[Track]
+    drawings: Sequence[Drawing]
 
 
-class LaneFigure(Figure):
-    """Rows grow to `most_growth` times their height where there is room. A lane's time `shifts[lane]` is drawn at 0."""
+@dataclass(frozen=True)
+class _Slot:
+    """Where a lane stands, in pixels below the top of the first heading or lane."""
+
+    drawing: Drawing
+    top_px: float
+    row_px: int
+
+    @property
+    def height_px(self) -> int:
+        return self.row_px * len(self.drawing.lane.rows)
+
+
+class LanePlot(Plot):
+    """Shelves of lanes, which scroll. A hit's mark is an `Item`, or the `Shelf` of a heading.
+
+    Where there is room, rows grow to `most_growth` lines of text. If a lane is in `shifts_ns`, that
+    time of it is drawn at 0. `folded` holds the titles of the shelves that are folded.
+    """
 
     def __init__(
         self, subject: Subject, title: str, domain: Domain, shelves: Sequence[Shelf], most_growth: float
     ) -> None:
         super().__init__(subject, title, domain)
-        self.shelves, self._most_growth = shelves, most_growth
-        self.shifts: dict[Lane, int] = {}
+        self.shelves = shelves
+        self.shifts_ns: dict[Lane, int] = {}
         self.folded: set[str] = set()
-        self._headings: list[tuple[QRectF, Shelf]] = []
-        self.places: dict[Lane, tuple[float, float]] = {}
+        self._most_growth = most_growth
+        self._heading_tops_px: dict[Shelf, float] = {}
+        self._slots: dict[Lane, _Slot] = {}
 
     def describe(self, item: Item) -> Hit:
         raise NotImplementedError
 
-    def matching(self, lane: Lane) -> Mask | None:
-        """By key. The others are dimmed."""
+    def matching_keys(self, lane: Lane) -> Mask | None:
+        """Tells which keys of a lane a search has found. The others are dimmed, unless this is None."""
         return None
-
-    def origin(self, viewport: Viewport) -> float:
-        return 0
-
-    def measure(self, length: float) -> str:
-        return duration(length)
 
     @property
     def selected(self) -> Item | None:
-        return self.chosen.mark if self.chosen and isinstance(self.chosen.mark, Item) else None
+        """The event that the user has chosen."""
+        if self.chosen and isinstance(self.chosen.mark, Item):
+            return self.chosen.mark
+        return None
 
     def choose(self, hit: Hit | None) -> None:
         if hit and isinstance(hit.mark, Shelf):
@@ -84,116 +94,158 @@ class LaneFigure(Figure):
         else:
             self.chosen = hit
 
+    def unfold(self, lane: Lane) -> None:
+        """Opens the shelf that holds this lane."""
+        for shelf in self.shelves:
+            if any(drawing.lane is lane for drawing in shelf.drawings):
+                self.folded.discard(shelf.title)
+
     def inherit(self, earlier: Figure) -> None:
-        if isinstance(earlier, LaneFigure):
+        if isinstance(earlier, LanePlot):
             self.folded = earlier.folded
 
-    def paint_body(self, surface: Surface, body: QRectF, viewport: Viewport) -> None:
-        line = surface.line_height
-        tracks = [track for shelf in self.shelves if shelf.title not in self.folded for track in shelf.tracks]
-        titles = (track.lane.title for shelf in self.shelves for track in shelf.tracks[:200])
-        title_px = min(max(map(surface.width_of, titles)) + 26, round(body.width() / 4))
-        area = self.area = body.adjusted(title_px, line + 2, 0, 0).toRect().toRectF()
-        fixed_px = (line + 4) * sum(bool(shelf.title) for shelf in self.shelves) + _LANE_GAP * len(tracks)
-        rows = sum(track.thickness * len(track.lane.rows) for track in tracks)
-        row_px = min(max((area.height() - fixed_px) // max(rows, 1), line + 1), self._most_growth * line)
+    def populate(self) -> None:
+        self.chart.add_x_axis(Unit.DURATION, on_top=True)
+        self.chart.paint_band_with(self._paint_titles)
+        self.chart.paint_area_with(self.paint_events)
 
-        origin = self.origin(viewport)
-        marks = ticks(viewport.start - origin, viewport.end - origin, area.width() / X_TICK_PX, Unit.DURATION)
-        paint_x_axis(surface, area, body.y(), marks)
-        surface.painter.setClipRect(area.adjusted(-title_px, 0, 0, 0))
-        edges, y = viewport.edges(surface.columns(area)), area.y() - viewport.scroll_px
-        self._headings, self.places = [], {}
+    def layout(self, width_px: float) -> Layout:
+        widest_px = 0
+        for shelf in self.shelves:
+            for drawing in shelf.drawings[:_TITLES_MEASURED]:
+                widest_px = max(widest_px, *map(self.chart.look.width_of, drawing.title_lines))
+        wanted_px = _TITLE_INDENT_PX + widest_px + _AFTER_TITLE_PX
+        return Layout(left_px=min(wanted_px, round(width_px * _WIDEST_TITLES_SHARE)))
+
+    def lay_out_rows(self) -> float:
+        usual_row_px = self._usual_row_px()
+        self._heading_tops_px = {}
+        self._slots = {}
+        y = 0
         for shelf in self.shelves:
             if shelf.title:
-                self._paint_heading(surface, QRectF(body.x(), y, body.width(), line + 2), shelf)
-                y += line + 4
-            for track in () if shelf.title in self.folded else shelf.tracks:
-                height = int(row_px * track.thickness)
-                self.places[track.lane] = y + 2, height
-                lane = QRectF(body.x(), y + 2, body.width(), height * len(track.lane.rows))
-                if lane.intersects(area):
-                    self._paint_track(surface, lane, track, edges + self.shifts.get(track.lane, 0))
-                y += lane.height() + _LANE_GAP
-        self.overflow_px = max(round(y + viewport.scroll_px - area.bottom()), 0)
-        surface.painter.setClipRect(area)
-        if self.selected:
-            self.outline(surface, self.selected, viewport)
+                self._heading_tops_px[shelf] = y
+                y += self._heading_px + _BELOW_HEADING_PX
+            for drawing in self._unfolded(shelf):
+                slot = _Slot(drawing, y + _ABOVE_LANE_PX, int(usual_row_px * drawing.thickness))
+                self._slots[drawing.lane] = slot
+                y += _ABOVE_LANE_PX + slot.height_px + _BELOW_LANE_PX
+        return y
 
-    def _paint_heading(self, surface: Surface, rect: QRectF, shelf: Shelf) -> None:
-        surface.painter.fillRect(rect, surface.mixed(0.08))
-        surface.fold_arrow(QPointF(rect.x() + 8, rect.center().y()), shelf.title in self.folded)
-        surface.text(rect.adjusted(18, 0, 0, 0), one_line(shelf.title), bold=True)
-        self._headings.append((rect, shelf))
+    @property
+    def _heading_px(self) -> int:
+        return self.chart.look.line_height + _HEADING_PADDING_PX
 
-    def _paint_track(self, surface: Surface, rect: QRectF, track: Track, edges: Times) -> None:
-        area, height = self.area, rect.height() / len(track.lane.rows)
-        title = QRectF(rect.x() + 18, rect.y(), area.x() - rect.x() - 22, height)
-        surface.text(title, track.lane.title, colour=surface.muted)
-        surface.fill(rect.x(), rect.bottom() + 1, rect.width(), 1, surface.shade)
-        for number, row in enumerate(track.lane.rows):
-            strip = QRectF(area.x(), rect.y() + number * height, area.width(), height - 1)
-            if strip.intersects(area):
-                self._paint_row(surface, strip, track, row, edges)
+    def _unfolded(self, shelf: Shelf) -> Sequence[Drawing]:
+        return () if shelf.title in self.folded else shelf.drawings
 
-    def _paint_row(self, surface: Surface, rect: QRectF, track: Track, row: Row, edges: Times) -> None:
-        events, covered = row.sample(edges)
-        present = events != NOTHING
-        if not present.any():
-            return
-        if track.gauge:
-            surface.bars(rect, track.colours[0] * present, np.ceil(covered * 16) / 16)
-            return
-        keys, (first, after) = row.events.keys[events], runs(events)
-        alpha = (_FAINTEST + (1 - _FAINTEST) * np.ceil(covered * 4) / 4) * present
-        alpha[after[after - first > 3 * surface.ratio] - 1] *= 0.45  # Sets neighbours of one colour apart.
-        if (matching := self.matching(track.lane)) is not None:
-            alpha = np.where(matching[keys], alpha, alpha * _UNMATCHED)
-        colours = track.colours[keys] & np.uint32(0xFFFFFF) | (alpha * 255).astype(np.uint32) << np.uint32(24)
-        if track.heights is not None:
-            surface.bars(rect, colours, track.heights[keys])
-            return
-        surface.strip(rect, colours)
-        wide = (after - first > _LABEL_FROM_PX * surface.ratio) & present[first]
-        self._label(surface, rect, track, first[wide], after[wide], keys, colours)
+    def _usual_row_px(self) -> float:
+        """Returns the height at which all rows fill the area, but no less than a line of text needs."""
+        room_px = self.chart.area.height()
+        rows = 0.0
+        for shelf in self.shelves:
+            if shelf.title:
+                room_px -= self._heading_px + _BELOW_HEADING_PX
+            for drawing in self._unfolded(shelf):
+                room_px -= _ABOVE_LANE_PX + _BELOW_LANE_PX
+                rows += drawing.thickness * len(drawing.lane.rows)
+        filling_px = room_px // max(rows, 1)
+        line_px = self.chart.look.line_height
+        return min(max(filling_px, line_px + 1), self._most_growth * line_px)
 
-    def _label(
-        self, surface: Surface, rect: QRectF, track: Track, first: Integers, after: Integers, keys: Integers, argb: Argb
-    ) -> None:
-        if track.name and rect.height() >= surface.metrics.height():
-            short = self.subject.short_names.within(_NAME_CHARACTERS)
-            for left, right in zip(first.tolist(), after.tolist(), strict=True):
-                name, colour = track.name(int(keys[left])), QColor.fromRgba(int(argb[left + 1]))
-                room = QRectF(rect.x() + left / surface.ratio + 3, rect.y(), (right - left) / surface.ratio - 6, 0)
-                room.setHeight(rect.height())
-                surface.text(room, one_line(short.get(name, name)), colour=surface.ink_on(colour))
+    def _across_band(self, top_px: float, height_px: float) -> QRectF:
+        """Returns the part of the chart where something stands that was laid out at this height."""
+        band = self.chart.band
+        return QRectF(band.x(), band.y() + top_px - self.chart.place.scroll_px, band.width(), height_px)
 
-    def rect_of(self, item: Item, viewport: Viewport) -> QRectF | None:
-        if item.lane not in self.places:
+    def _slots_in_view(self) -> Iterator[_Slot]:
+        top_px = self.chart.place.scroll_px
+        bottom_px = top_px + self.chart.area.height()
+        for slot in self._slots.values():
+            if slot.top_px >= bottom_px:
+                return
+            if slot.top_px + slot.height_px + _BELOW_LANE_PX > top_px:
+                yield slot
+
+    def row_rect(self, lane: Lane, row_number: int) -> QRectF:
+        """Returns the part of the area, or the place above or below it, where a row of an unfolded lane is."""
+        slot = self._slots[lane]
+        rect = self._across_band(slot.top_px + row_number * slot.row_px, slot.row_px - 1)
+        rect.setLeft(self.chart.area.x())
+        return rect
+
+    def rect_of(self, item: Item) -> QRectF | None:
+        """Returns where an event is drawn, or None if its lane is folded away."""
+        if item.lane not in self._slots:
             return None
-        (top, height), span = self.places[item.lane], item.span
-        shift_ns = self.shifts.get(item.lane, 0)
-        left, right = (viewport.x_of(ns - shift_ns, self.area) for ns in (span.start_ns, span.end_ns))
-        return QRectF(left, top + item.row * height, max(right - left, 1), height - 1)
+        shift_ns = self.shifts_ns.get(item.lane, 0)
+        left = self.chart.x_of(item.span.start_ns - shift_ns)
+        right = self.chart.x_of(item.span.end_ns - shift_ns)
+        row = self.row_rect(item.lane, item.row)
+        return QRectF(left, row.y(), max(right - left, 1), row.height())
 
-    def outline(self, surface: Surface, item: Item, viewport: Viewport) -> None:
-        if rect := self.rect_of(item, viewport):
-            surface.painter.setPen(QPen(surface.ink, 2, j=Qt.PenJoinStyle.MiterJoin))
+    def _paint_titles(self, surface: Surface) -> None:
+        for shelf, top_px in self._heading_tops_px.items():
+            rect = self._across_band(top_px, self._heading_px)
+            if rect.intersects(self.chart.band):
+                surface.painter.fillRect(rect, surface.mixed(_HEADING_SHADE))
+                arrow_centre = QPointF(rect.x() + _FOLD_ARROW_X_PX, rect.center().y())
+                surface.fold_arrow(arrow_centre, shelf.title in self.folded)
+                surface.text(rect.adjusted(_TITLE_INDENT_PX, 0, 0, 0), one_line(shelf.title), bold=True)
+
+        for slot in self._slots_in_view():
+            rect = self._across_band(slot.top_px, slot.height_px)
+            surface.fill(rect.x(), rect.bottom() + 1, rect.width(), 1, surface.shade)
+            titles = slot.drawing.title_lines
+            line = QRectF(rect.x() + _TITLE_INDENT_PX, rect.y(), 0, slot.row_px / len(titles))
+            line.setRight(self.chart.area.x() - _AFTER_TITLE_PX / 2)
+            for title in titles:
+                surface.text(line, title, colour=surface.muted)
+                line.translate(0, line.height())
+
+    def paint_events(self, surface: Surface) -> None:
+        """Paints the area: the rows in view, and the outline of the chosen event."""
+        area = self.chart.area
+        edges_ns = self.chart.edges(surface.columns(area))
+        for slot in self._slots_in_view():
+            lane = slot.drawing.lane
+            lane_edges_ns = edges_ns + self.shifts_ns.get(lane, 0)
+            for row_number, row in enumerate(lane.rows):
+                rect = self.row_rect(lane, row_number)
+                if rect.intersects(area):
+                    slot.drawing.paint_row(surface, rect, row, lane_edges_ns, self.matching_keys(lane))
+        if self.selected:
+            self.outline(surface, self.selected)
+
+    def outline(self, surface: Surface, item: Item) -> None:
+        rect = self.rect_of(item)
+        if rect:
+            surface.painter.setPen(QPen(surface.ink, _OUTLINE_PX, j=Qt.PenJoinStyle.MiterJoin))
             surface.painter.drawRect(rect.adjusted(-1, 0, 1, 0))
 
-    def hit_body(self, point: QPointF, viewport: Viewport) -> Hit | None:
-        if not self.area.y() <= point.y() <= self.area.bottom():
+    def hit_at(self, point: QPointF) -> Hit | None:
+        if not self.chart.band.contains(point):
             return None
-        for rect, shelf in self._headings:
-            if rect.contains(point):
+        for shelf, top_px in self._heading_tops_px.items():
+            if self._across_band(top_px, self._heading_px).contains(point):
                 return Hit(shelf.title, mark=shelf)
-        for lane, (top, height) in self.places.items():
-            if 0 <= (number := int((point.y() - top) // height)) < len(lane.rows):
-                if point.x() < self.area.x():
-                    return Hit(lane.title)
-                for before, beyond in ((0, 1), (-_REACH_PX, _REACH_PX)):
-                    edges = [viewport.value_at(point.x() + offset, self.area) for offset in (before, beyond)]
-                    (index,), _ = lane.rows[number].sample(np.floor(edges).astype(np.int64) + self.shifts.get(lane, 0))
-                    if index != NOTHING:
-                        return self.describe(Item(lane, int(index)))
+        for slot in self._slots_in_view():
+            lane = slot.drawing.lane
+            lane_top = self._across_band(slot.top_px, slot.height_px).y()
+            row_number = math.floor((point.y() - lane_top) / slot.row_px)
+            if not 0 <= row_number < len(lane.rows):
+                continue
+            if point.x() < self.chart.area.x():
+                return Hit(lane.title)
+            item = self._item_between(lane, row_number, point.x(), point.x() + 1)
+            if not item:
+                item = self._item_between(lane, row_number, point.x() - _REACH_PX, point.x() + _REACH_PX)
+            return self.describe(item) if item else None
         return None
+
+    def _item_between(self, lane: Lane, row_number: int, left: float, right: float) -> Item | None:
+        shift_ns = self.shifts_ns.get(lane, 0)
+        start_ns = math.floor(self.chart.value_at(left)) + shift_ns
+        end_ns = math.floor(self.chart.value_at(right)) + shift_ns
+        index = lane.rows[row_number].event_within(start_ns, end_ns)
+        return None if index == NOTHING else Item(lane, index)

@@ -1,142 +1,192 @@
 """The timeline in the window, with its search and the details of the chosen event."""
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QSizePolicy
+from typing import TYPE_CHECKING, cast
 
-from cudaprof.analysis.timeline.lanes import Item
-from cudaprof.analysis.timeline.search import Matches, Target, by_target, by_text
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QLabel, QSizePolicy
+
+from cudaprof.analysis.timeline.devices import GpuWork
+from cudaprof.analysis.timeline.lanes import Item, find_item
+from cudaprof.analysis.timeline.search import Matches, Target
 from cudaprof.gui.look import theme
 from cudaprof.gui.plots.figure import Figure
 from cudaprof.gui.plots.pane import PlotPane
 from cudaprof.gui.state.preferences import Preferences
 from cudaprof.gui.state.tasks import Tasks
-from cudaprof.gui.views.timeline.figure import TimelineFigure
 from cudaprof.gui.views.timeline.kinds import TIMELINE
 from cudaprof.results.units import counted, one_line
-from cudaprof.trace.filter import exactly
+from cudaprof.trace.filter import Span, exactly
+
+if TYPE_CHECKING:
+    # It imports pyqtgraph, which the first screen does without.
+    from cudaprof.gui.views.timeline.figure import TimelineFigure
 
 HINT = "Click an event for its details. Drag to measure. The wheel, W and S zoom; Shift+drag, A and D pan."
-# An event that is brought into view takes this share of its width.
-_FRAMED = 0.3
-_VISIBLE_PX = 2
+
+# The share of the view's width that is given to an event that is brought into view, to one that is
+# double-clicked, and to a stretch of time that another view points at.
+_REVEALED_SHARE = 0.3
+_ACTIVATED_SHARE = 0.8
+_STRETCH_SHARE = 0.2
+# A shorter event is framed as if it took this long.
+_SHORTEST_FRAMED_NS = 100
+_VISIBLE_FROM_PX = 2
 
 
 class TimelinePane(PlotPane):
     def __init__(self, tasks: Tasks, preferences: Preferences) -> None:
         super().__init__(TIMELINE, tasks, preferences)
-        self.search = self.words = self.add_search("Search (Ctrl+F)", self._search)
+        self._searched_text = ""
+        self.words = self.add_search("Search (Ctrl+F)", self._search_if_changed)
         self.words.returnPressed.connect(self.step)
-        self._searched = ""
-        for text, tip, forwards in (("Previous", "Shift+F3", False), ("Next", "F3", True)):
-            button = theme.button(text, f"{text} Match ({tip})")
-            button.clicked.connect(lambda _=False, forwards=forwards: self.step(forwards))
-            self.bar.addWidget(button)
+        self.search = self.words
+        previous_button = theme.button("Previous", "Previous Match (Shift+F3)")
+        previous_button.clicked.connect(lambda: self.step(forwards=False))
+        next_button = theme.button("Next", "Next Match (F3)")
+        next_button.clicked.connect(lambda: self.step(forwards=True))
         self.count = theme.label(muted=True, wrap=False)
-        self.bar.addWidget(self.count)
+        for widget in (previous_button, next_button, self.count):
+            self.bar.addWidget(widget)
         self.bar.addStretch()
         self.bar.addWidget(self.panel_button)
         self.panel_button.show()
 
-        self.name, self.details = theme.Line(bold=True), theme.label(HINT, muted=True)
+        self.name = theme.Line(bold=True)
+        self.details = theme.label(HINT, muted=True)
         self.details.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self._add_below(self.name, lines=1)
+        self._add_below(self.details, lines=2)
+        self.chosen.connect(self._on_chosen)
+
+    def _add_below(self, label: QLabel, lines: int) -> None:
+        """Adds a label of a fixed size, so that the lanes stay where they are whatever it says."""
+        label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        label.setFixedHeight(lines * label.fontMetrics().lineSpacing() + 1)
         layout = self.layout()
         assert layout
-        for label, lines in ((self.name, 1), (self.details, 2)):
-            label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-            label.setFixedHeight(lines * label.fontMetrics().lineSpacing() + 1)
-            layout.addWidget(label)
-        self.canvas.chosen.connect(self._on_chosen)
+        layout.addWidget(label)
 
     @property
-    def timeline(self) -> TimelineFigure | None:
-        return self.figure if isinstance(self.figure, TimelineFigure) else None
+    def timeline(self) -> "TimelineFigure | None":
+        """The figure that is shown, if one is."""
+        return cast("TimelineFigure | None", self.figure)
 
     def display(self, built: Figure | str) -> None:
         super().display(built)
-        self._search(again=True)
+        self._search()
         self._show_details()
 
     def activate(self) -> None:
         if self.timeline and self.timeline.selected:
-            self.frame(self.timeline.selected, share=0.8)
-
-    def _search(self, again: bool = False) -> None:
-        text = self.words.text().strip()
-        if (figure := self.timeline) and (again or text != self._searched):
-            self._mark(text, by_text(figure.subject.trace, figure.timeline, text) if text else None)
-
-    def _mark(self, text: str, matches: Matches | None) -> None:
-        assert self.timeline
-        self._searched, self.timeline.matches = text, matches
-        self.count.setText(counted(matches.count, "match", "matches") if matches else "")
-        self.canvas.refresh()
+            self._frame(self.timeline.selected, _ACTIVATED_SHARE)
 
     def step(self, forwards: bool = True) -> None:
-        """From the chosen event, or else from the edge of the view."""
-        self._search()
-        if (figure := self.timeline) and figure.matches:
-            origin = figure.selected or int(self.canvas.view.start if forwards else self.canvas.view.end)
-            self.reveal(figure.matches.step(origin, forwards))
+        """Goes to the next or the previous match, from the chosen event or else from the edge of the view."""
+        self._search_if_changed()
+        figure = self.timeline
+        if not figure or not figure.matches:
+            return
+        edge_ns = int(self.place.start if forwards else self.place.end)
+        match = figure.matches.step(figure.selected or edge_ns, forwards)
+        if match:
+            self.reveal(match)
 
     def show_target(self, target: Target) -> None:
-        """One call is chosen. Of many, all are marked and the first is chosen."""
-        if not (figure := self.timeline):
+        """Shows what a row or a bar stands for. Of many events, all are marked and the first is chosen."""
+        if not self.timeline:
             return
-        if span := target.span:
-            self.canvas.view.measured = span.start_ns, span.end_ns
-            self.canvas.show_stretch(span.start_ns - 2 * span.duration_ns, span.end_ns + 2 * span.duration_ns)
+        if target.span:
+            self._show_measured(target.span)
             return
+        timeline = self.timeline.timeline
+        marked = None
         if target.index is None:
-            matches = by_target(figure.subject.trace, figure.timeline, figure.subject.style, target)
-            item = matches.step(target.from_ns or int(self.canvas.view.domain.extent[0]), True)
+            matches = timeline.find(target)
+            item = matches.step(target.from_ns or int(self.place.domain.extent[0]), forwards=True)
+            if not target.alone:
+                marked = matches
         else:
-            item = figure.timeline.work_item(target.index)
-        marks_all = target.index is None and not target.alone
-        self.words.setText(exactly(target.name) if marks_all else "")
+            item = find_item(timeline.track(GpuWork).lanes, target.index)
+
+        self.words.setText(exactly(target.name) if marked else "")
         self.words.setCursorPosition(0)
-        self._mark(self.words.text().strip(), matches if marks_all else None)
+        self._mark(marked)
         if item:
-            self.frame(item, _FRAMED)
+            self._frame(item, _REVEALED_SHARE)
             self.reveal(item)
         else:
             self.tasks.said.emit("It has no place on the timeline, since its times were lost.")
 
     def follow_link(self) -> None:
+        """Goes to the other end of the launch arrow."""
         if self.timeline and self.timeline.linked:
             self.reveal(self.timeline.linked[0])
 
-    def frame(self, item: Item, share: float) -> None:
+    def reveal(self, item: Item) -> None:
+        """Chooses an event and brings it into view. The zoom is kept if the event can be seen at it."""
+        figure = self.timeline
+        assert figure
+        assert self.view
         span = item.span
-        margin = max(span.duration_ns, 100) * (1 / share - 1) / 2
-        self.canvas.show_stretch(span.start_ns - margin, span.end_ns + margin)
+        width_px = span.duration_ns / self.place.width * self.view.width()
+        if 0 < width_px < _VISIBLE_FROM_PX or span.duration_ns > self.place.width:
+            self._frame(item, _REVEALED_SHARE)
+        elif span.start_ns < self.place.start or span.end_ns > self.place.end:
+            self._centre_on(span, self.place.width)
+        figure.unfold(item.lane)
+        self.view.choose(figure.describe(item))
 
-    def reveal(self, item: Item | None) -> None:
-        """Keeps the zoom if the event can be seen at it."""
-        if not item or not (figure := self.timeline):
-            return
-        span, view, canvas = item.span, self.canvas.view, self.canvas
-        if 0 < span.duration_ns / view.width * canvas.width() < _VISIBLE_PX or span.duration_ns > view.width:
-            self.frame(item, _FRAMED)
-        elif span.start_ns < view.start or span.end_ns > view.end:
-            middle = (span.start_ns + span.end_ns) / 2
-            canvas.show_stretch(middle - view.width / 2, middle + view.width / 2)
-        figure.unfold(item)
-        canvas.choose(figure.describe(item))
-        canvas.viewport().repaint()  # Lays the lanes out.
-        if (
-            rect := figure.rect_of(item, view)
-        ) and not figure.area.top() <= rect.y() <= figure.area.bottom() - rect.height():
-            canvas.verticalScrollBar().setMaximum(figure.overflow_px)
-            canvas.verticalScrollBar().setValue(round(view.scroll_px + rect.y() - figure.area.center().y()))
+        row = figure.row_rect(item.lane, item.row)
+        area = figure.chart.area
+        if row.top() < area.top() or row.bottom() > area.bottom():
+            self.view.scroll_to(self.place.scroll_px + row.top() - area.center().y())
+
+    def _frame(self, item: Item, share: float) -> None:
+        """Zooms so that an event takes this share of the view's width."""
+        self._centre_on(item.span, max(item.span.duration_ns, _SHORTEST_FRAMED_NS) / share)
+
+    def _show_measured(self, span: Span) -> None:
+        self.place.measured = (span.start_ns, span.end_ns)
+        self._centre_on(span, span.duration_ns / _STRETCH_SHARE)
+
+    def _centre_on(self, span: Span, width_ns: float) -> None:
+        """Shows so much time, with the span in its middle."""
+        assert self.navigation
+        middle_ns = (span.start_ns + span.end_ns) / 2
+        self.navigation.show_stretch(middle_ns - width_ns / 2, middle_ns + width_ns / 2)
+
+    def _search_if_changed(self) -> None:
+        if self.words.text().strip() != self._searched_text:
+            self._search()
+
+    def _search(self) -> None:
+        if self.timeline:
+            text = self.words.text().strip()
+            self._mark(self.timeline.timeline.search(text) if text else None)
+
+    def _mark(self, matches: Matches | None) -> None:
+        """Shows these as the matches of the text in the search field."""
+        assert self.timeline
+        assert self.view
+        self._searched_text = self.words.text().strip()
+        self.timeline.matches = matches
+        self.count.setText(counted(matches.count, "match", "matches") if matches else "")
+        self.view.show_place()
 
     def _on_chosen(self) -> None:
         if self.timeline and self.timeline.selected:
-            self.canvas.view.cursor = self.timeline.selected.span.start_ns
+            self.place.cursor = self.timeline.selected.span.start_ns
         self._show_details()
 
     def _show_details(self) -> None:
         hit = self.figure.chosen if self.figure else None
-        self.name.setText(one_line(hit.name) if hit else "")
-        self.name.setToolTip(theme.tooltip(hit.name) if hit else "")
-        facts = (f"{title}: {value}".replace(" ", "\N{NO-BREAK SPACE}") for title, value in (hit.facts if hit else ()))
-        self.details.setText("  ·  ".join(facts) if hit else HINT)
+        if not hit:
+            self.name.setText("")
+            self.name.setToolTip("")
+            self.details.setText(HINT)
+            return
+        self.name.setText(one_line(hit.name))
+        self.name.setToolTip(theme.tooltip(hit.name))
+        # Lines break between facts, and never within one.
+        facts = [f"{title}: {value}".replace(" ", "\N{NO-BREAK SPACE}") for title, value in hit.facts]
+        self.details.setText("  ·  ".join(facts))

@@ -1,12 +1,12 @@
-from itertools import pairwise
-
 import pytest
 from traces import event, launched, launches, trace_of
 
-from cudaprof.analysis.calls.series import durations, width_lanes
-from cudaprof.analysis.timeline.lanes import EventKind, load_timeline
-from cudaprof.analysis.timeline.losses import losses
-from cudaprof.analysis.timeline.search import by_text
+from cudaprof.analysis.timeline.devices import GpuWork
+from cudaprof.analysis.timeline.lanes import find_item
+from cudaprof.analysis.timeline.launches import Launches
+from cudaprof.analysis.timeline.losses import find_losses
+from cudaprof.analysis.timeline.timeline import TRACKS, load_timeline
+from cudaprof.analysis.timeline.width import width_lanes
 from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import Span
 from cudaprof.trace.manifest import Problem
@@ -24,8 +24,12 @@ def trace():
     return trace_of(ranges=[event("step", 0, 50), event("adding", 5, 15)], **work)
 
 
+def timeline_of(trace):
+    return load_timeline(trace, NameStyle.FULL, Progress())
+
+
 def test_lanes_stand_by_device_and_stream_then_by_process_and_thread(trace):
-    device, process = load_timeline(trace, Progress()).groups
+    device, process = timeline_of(trace).groups
     assert (device.title, [lane.title for lane in device.lanes]) == (
         "Device 0: H200",
         ["GPU busy", "Stream 7", "Stream 8", "Times lost"],
@@ -38,14 +42,16 @@ def test_lanes_stand_by_device_and_stream_then_by_process_and_thread(trace):
 
 
 def test_work_leads_to_its_launch_call_and_back(trace):
-    timeline = load_timeline(trace, Progress())
-    call = timeline.launch_of(work := timeline.work_item(1))
-    assert (call.lane.title, call.span, timeline.launched_by(call, 9)) == ("Thread 2 API", Span(20, 21), [work])
+    timeline = timeline_of(trace)
+    links = Launches(timeline)
+    work = find_item(timeline.track(GpuWork).lanes, 1)
+    (call,) = links.linked_to(work, 9)
+    assert (call.lane.title, call.span, links.linked_to(call, 9)) == ("Thread 2 API", Span(20, 21), [work])
 
 
 @pytest.mark.parametrize(("forwards", "starts"), [(True, [5, 100, 500, 5]), (False, [500, 100, 5, 500])])
 def test_a_search_steps_through_all_kinds_of_event_and_wraps(trace, forwards, starts):
-    matches, at, seen = by_text(trace, load_timeline(trace, Progress()), "ADD"), 0, []
+    matches, at, seen = timeline_of(trace).search("ADD"), 0, []
     for _ in starts:
         at = matches.step(at, forwards)
         seen.append(at.span.start_ns)
@@ -54,17 +60,17 @@ def test_a_search_steps_through_all_kinds_of_event_and_wraps(trace, forwards, st
 
 def test_a_loss_is_placed_only_when_its_place_is_known(trace):
     problems = [Problem("cut_short", "a", True), Problem("dropped_records", "b", True), Problem("signal", "c")]
-    found = [(loss.span, loss.placed) for loss in losses(trace, problems, 900, Progress())]
+    found = [(loss.span, loss.placed) for loss in find_losses(trace, problems, 900, Progress())]
     assert found == [(Span(530, 900), True), (Span(0, 530), False)]
 
 
 def test_the_width_plot_packs_calls_or_leaves_them_at_their_times(trace):
+    def spans_in(lane):
+        return sorted(lane.events.span(index) for row in lane.rows for index in row.members)
+
     def spans(in_order, split, with_cpu=False):
         parts = width_lanes(trace, in_order, split, with_cpu, Progress())
-        assert all(lane.kind is EventKind.WORK for part in parts for lane in part)
-        return [
-            [sorted(lane.events.span(n) for row in lane.rows for n in row.members) for lane in part] for part in parts
-        ]
+        return [[spans_in(lane) for lane in (part.gpu, part.cpu) if lane] for part in parts]
 
     assert spans(False, "stream") == [[[(100, 200), (500, 530)]], [[(150, 300)]]]
     assert spans(True, "none") == [[[(0, 100), (100, 250), (250, 280)]]]
@@ -73,9 +79,16 @@ def test_the_width_plot_packs_calls_or_leaves_them_at_their_times(trace):
     ]
 
 
-@pytest.mark.parametrize("lengths", [[32], [64, 64], [32, 64, 96, 320], [5, 70, 900_000], [0, 0, 9]])
-def test_a_histogram_counts_every_call_once(lengths):
-    trace = trace_of(kernels=[event("k", n * 10**6, n * 10**6 + length) for n, length in enumerate(lengths)])
-    edges, counts, _ = durations(trace, NameStyle.FULL, "k", Progress()).histogram()
-    assert counts.tolist() == [sum(a <= n < b for n in lengths) for a, b in pairwise(edges)]
-    assert counts.sum() == len(lengths)
+def test_work_of_an_unknown_device_is_called_so_even_if_its_times_were_lost():
+    trace = trace_of(**launches(launched("k", 10, 20, 30, device=None), launched("k", 40, None, None, device=None)))
+    device = timeline_of(trace).groups[0]
+    assert device.title == "Unknown device"
+    assert [lane.title for lane in device.lanes] == ["GPU busy", "Stream 7", "Times lost"]
+    (part,) = width_lanes(trace, False, "device", False, Progress())
+    assert part.gpu.title == "Unknown device"
+
+
+def test_the_order_of_the_declarations_does_not_matter(trace, monkeypatch):
+    titles = [lane.title for lane in timeline_of(trace).lanes]
+    monkeypatch.setattr("cudaprof.analysis.timeline.timeline.TRACKS", TRACKS[::-1])
+    assert [lane.title for lane in timeline_of(trace).lanes] == titles

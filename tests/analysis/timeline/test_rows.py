@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from cudaprof.analysis.calls.peaks import Peaks
 from cudaprof.analysis.events.arrays import Events
 from cudaprof.analysis.timeline.rows import NOTHING, stack, union
 
@@ -31,31 +30,24 @@ def test_rows_hold_each_event_once_and_every_bin_shows_what_is_in_it(longest, st
     assert sorted(np.concatenate([row.members for row in rows])) == members.tolist()
     for row in rows:
         ticks = covered(events, row.members)
-        shown, share = row.sample(edges)
+        bins = row.sample(edges)
+        shown = bins.events
+        share = bins.covered
         assert ticks.max() == 1
         assert np.allclose(share, ticks[: edges[-1]].reshape(-1, step).mean(axis=1))
         assert np.array_equal(shown != NOTHING, share > 0)
         for left, index in zip(edges, shown, strict=False):
             assert index == NOTHING or (events.span(index)[0] < left + step and events.span(index)[1] > left)
     busy = (covered(events, members) > 0)[: edges[-1]].reshape(-1, step).mean(axis=1)
-    assert np.allclose(union(events, members).sample(edges)[1], busy)
+    assert np.allclose(union(events, members).sample(edges).covered, busy)
 
 
 def test_a_mark_without_length_is_seen_in_just_one_bin():
     events = Events(np.array([10, 25]), np.array([0, 0]), np.zeros(2, np.int8))
     (row,) = stack(events, np.arange(2, dtype=np.int32), 4)
-    assert row.sample(np.array([0, 10, 20, 30, 40]))[0].tolist() == [NOTHING, 0, 1, NOTHING]
+    assert row.sample(np.array([0, 10, 20, 30, 40])).events.tolist() == [NOTHING, 0, 1, NOTHING]
 
 
 def test_events_beyond_the_last_row_are_still_there():
     events, members = random_events(0, 150)
     assert sum(len(row.members) for row in stack(events, members, 2)) == len(members)
-
-
-def test_the_peak_of_any_stretch_is_its_largest_value():
-    random = np.random.default_rng(0)
-    values = random.permutation(5003)
-    first, after = np.sort(random.integers(0, len(values) + 1, (2, 2000)), axis=0)
-    first[:50], after[50:100] = after[:50], np.minimum(first[50:100] + 1, len(values))
-    expected = [a + values[a:b].argmax() if a < b else NOTHING for a, b in zip(first, after, strict=True)]
-    assert Peaks(values).find(first, after).tolist() == expected

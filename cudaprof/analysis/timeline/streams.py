@@ -1,0 +1,58 @@
+"""Divides the GPU work by device and stream."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from cudaprof.analysis.events.work import Work
+from cudaprof.trace.arrays import Indices, every, gather, groups, narrowest
+
+BY_DEVICE = ("device",)
+BY_STREAM = ("device", "process", "pid", "stream")
+
+
+@dataclass(frozen=True, eq=False)
+class WorkPart:
+    """The indices of some timed calls, and what they have in common. What was not split by is None."""
+
+    members: Indices
+    device: int | None = None
+    process: int | None = None
+    pid: int | None = None
+    stream: int | None = None
+
+
+def split_work(work: Work, fields: Sequence[str]) -> Iterator[WorkPart]:
+    """Yields a part for each combination of these fields' values, in their rising order."""
+    if not fields:
+        yield WorkPart(every(len(work.events)))
+        return
+    shapes = pa.table({field: work.shapes[field] for field in fields})
+    shapes = shapes.append_column("shape", [np.arange(len(work.shapes))])
+    grouped = shapes.group_by(fields).aggregate([("shape", "list")])
+    combinations = grouped.sort_by([(field, "ascending") for field in fields]).to_pylist()
+
+    part_of_shape = np.zeros(len(work.shapes), narrowest(len(combinations)))
+    for number, combination in enumerate(combinations):
+        part_of_shape[combination.pop("shape_list")] = number
+    for number, members in groups(gather(part_of_shape, work.events.keys)):
+        yield WorkPart(members, **combinations[number])
+
+
+class StreamTitles:
+    """Names the parts of work that was split by stream."""
+
+    def __init__(self, work: Work) -> None:
+        # Migrations have no stream. Nor has anything in a log that names none.
+        directions = work.shapes["direction"].filter(work.shapes["stream"].is_null()).to_pylist()
+        are_migrations = all(str(direction).startswith("UM_") for direction in directions)
+        self._without_stream = "Migrations" if are_migrations else "Unknown stream"
+        self._has_several_processes = len(work.shapes["process"].unique()) > 1
+
+    def title(self, part: WorkPart) -> str:
+        title = self._without_stream if part.stream is None else f"Stream {part.stream}"
+        if self._has_several_processes and part.pid is not None:
+            return f"{title}, process {part.pid}"
+        return title

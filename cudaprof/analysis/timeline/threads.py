@@ -1,0 +1,131 @@
+"""The tracks of a thread: its API calls and its ranges."""
+
+import re
+from collections.abc import Iterator
+from typing import ClassVar
+
+import numpy as np
+import pyarrow.compute as pc
+
+from cudaprof.analysis.events.arrays import Events
+from cudaprof.analysis.events.threads import ThreadEvents, load_threads
+from cudaprof.analysis.ranges.attribution import range_end_sql
+from cudaprof.analysis.timeline.lanes import MOST_ROWS, EventKind, GroupKey, Item, Lane, Section
+from cudaprof.analysis.timeline.rows import NOTHING, stack
+from cudaprof.analysis.timeline.search import Target
+from cudaprof.analysis.timeline.track import EventNames, Palette, Track
+from cudaprof.system.progress import Progress
+from cudaprof.trace.arrays import Indices, Integers, every, gather, groups
+
+# The shades of `Palette.CALLS`.
+ORDINARY_CALL = 0
+WAITING_CALL = 1
+_WAITS = re.compile("Synchronize|StreamWait")
+
+# What a range is, which decides its lane. A thread's lanes stand in the order of these numbers.
+_ANNOTATION = 0
+_OPERATOR = 1
+_PYTHON_FRAME = 2
+
+
+class ThreadTrack(Track):
+    """Intervals on the host, with a lane for each thread that has any.
+
+    `table` is a view, or a query in brackets, with the columns `process`, `thread`, `name_id`,
+    `start_ns` and `end_ns`. A lane is called "Thread 12" and then `title`.
+    """
+
+    kind = EventKind.SYSTEM
+    position = 90
+
+    table: ClassVar[str]
+    title: ClassVar[str]
+
+    def load(self, progress: Progress) -> None:
+        self.lanes, self.names = self.trace.results.recall(self.cache_key, lambda: self._load_anew(progress))
+
+    def _load_anew(self, progress: Progress) -> tuple[list[Lane], EventNames]:
+        loaded = self.read(progress)
+        names = EventNames(loaded.names, np.arange(len(loaded.names)), loaded.counts, self.shades(loaded))
+        return list(self.lay_out(loaded)), names
+
+    def read(self, progress: Progress) -> ThreadEvents:
+        return load_threads(self.trace, self.table, "end_ns", progress)
+
+    def shades(self, loaded: ThreadEvents) -> Integers:
+        """Picks a colour for each name. By default it is one that the name has in every session."""
+        return loaded.name_ids
+
+    def lay_out(self, loaded: ThreadEvents) -> Iterator[Lane]:
+        for (process, thread), events in loaded.by_thread.items():
+            yield thread_lane(process, thread, self.title, events, every(len(events)))
+
+
+def thread_lane(
+    process: int, thread: int, title: str, events: Events, members: Indices, comes_last: bool = False
+) -> Lane:
+    """Returns a lane of this thread, with those of `events` whose indices are the `members`."""
+    rows = stack(events, members, MOST_ROWS)
+    return Lane(f"Thread {thread} {title}", GroupKey(Section.PROCESS, process), events, rows, thread, comes_last)
+
+
+class Ranges(ThreadTrack):
+    """NVTX ranges, and a framework's operators and Python frames. Each of the three has its own lane."""
+
+    kind = EventKind.RANGE
+    position = 60
+    category = "range"
+    table = "ranges"
+
+    def read(self, progress: Progress) -> ThreadEvents:
+        return load_threads(self.trace, self.table, range_end_sql(self.trace, progress), progress)
+
+    def lay_out(self, loaded: ThreadEvents) -> Iterator[Lane]:
+        framework_names = self.trace.query("SELECT name_id, kind FROM names WHERE kind IN ('operator', 'python')")
+        titles = {
+            _ANNOTATION: "annotations" if len(framework_names) else self.trace.terms.ranges_lane,
+            _OPERATOR: "operators",
+            _PYTHON_FRAME: "Python",
+        }
+        sort_of_key = np.full(len(loaded.name_ids), _ANNOTATION, np.int8)
+        for sort, name_kind in ((_OPERATOR, "operator"), (_PYTHON_FRAME, "python")):
+            name_ids = framework_names["name_id"].filter(pc.equal(framework_names["kind"], name_kind))
+            sort_of_key[np.isin(loaded.name_ids, name_ids)] = sort
+
+        for (process, thread), events in loaded.by_thread.items():
+            for sort, members in groups(gather(sort_of_key, events.keys)):
+                # Python frames are many rows deep, and would push the other threads out of view.
+                yield thread_lane(process, thread, titles[sort], events, members, comes_last=sort == _PYTHON_FRAME)
+
+    def target_of(self, item: Item) -> Target:
+        path = tuple(self.names.text(range_.key) for range_ in (*_enclosing(item), item))
+        return Target(self.kind, {"name": self.names.text(item.key)}, path=path)
+
+
+def _enclosing(item: Item) -> Iterator[Item]:
+    """Yields the ranges that enclose this one, the outermost first."""
+    for row in item.lane.rows[: item.row]:
+        index = row.event_within(item.span.start_ns, item.span.start_ns + 1)
+        if index == NOTHING:
+            continue
+        above = Item(item.lane, index)
+        if above.span.end_ns >= item.span.end_ns:
+            yield above
+
+
+class ApiCalls(ThreadTrack):
+    """Calls of the CUDA API. Those that wait for the GPU have a colour of their own."""
+
+    kind = EventKind.CALL
+    position = 70
+    palette = Palette.CALLS
+    category = "api"
+    table = "api_calls"
+    title = "API"
+
+    def shades(self, loaded: ThreadEvents) -> Integers:
+        waits = np.array([bool(_WAITS.search(name)) for name in loaded.names.to_pylist()], bool)
+        return np.where(waits, WAITING_CALL, ORDINARY_CALL)
+
+    def target_of(self, item: Item) -> Target:
+        return Target(self.kind, {"name": self.names.text(item.key)})

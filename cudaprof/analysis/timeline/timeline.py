@@ -1,0 +1,129 @@
+"""The timeline of a trace: the lanes of all declared tracks, in their groups."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from cudaprof.analysis.events.extent import require_clock
+from cudaprof.analysis.timeline.activities import Activities
+from cudaprof.analysis.timeline.devices import GpuBusy, GpuWork, UntimedWork
+from cudaprof.analysis.timeline.lanes import Group, GroupKey, Item, Lane, Section, span_of
+from cudaprof.analysis.timeline.losses import Loss, LostData
+from cudaprof.analysis.timeline.search import Matches, Target
+from cudaprof.analysis.timeline.threads import ApiCalls, Ranges
+from cudaprof.analysis.timeline.track import Details, Form, Track
+from cudaprof.system.progress import Progress
+from cudaprof.trace.arrays import Mask
+from cudaprof.trace.filter import Span
+from cudaprof.trace.names import NameStyle
+from cudaprof.trace.trace import Trace
+
+# A new track is added here. Where its lanes stand follows from its `position`, not from this list.
+TRACKS: list[type[Track]] = [GpuWork, GpuBusy, UntimedWork, ApiCalls, Ranges, Activities]
+
+_SECTION_TITLES = {
+    Section.LOST_DATA: "Lost data",
+    Section.DEVICE: "Unknown device",
+    Section.GRAPHICS: "Graphics and OpenCL on the GPU",
+    Section.PROCESS: "Unknown process",
+    Section.CORES: "CPU cores",
+}
+
+SomeTrack = TypeVar("SomeTrack", bound=Track)
+
+
+def load_timeline(trace: Trace, style: NameStyle, progress: Progress, losses: Sequence[Loss] = ()) -> "Timeline":
+    """Loads every declared track. Their events stay with the trace, so a second call is quick."""
+    require_clock(trace)
+    tracks = [declared(trace, style) for declared in TRACKS]
+    tracks.append(LostData(trace, style, losses))
+    for track in tracks:
+        track.load(progress)
+    return Timeline(tracks, _group_titles(trace))
+
+
+class Timeline:
+    """Loaded tracks. `groups` and `lanes` are in the order in which they are shown, from the top."""
+
+    def __init__(self, tracks: Sequence[Track], titles: dict[GroupKey, str]) -> None:
+        self.tracks = tracks
+        self.track_of = {lane: track for track in tracks for lane in track.lanes}
+        lanes_of_group = defaultdict(list)
+        for lane in self.track_of:
+            lanes_of_group[lane.group].append(lane)
+        self.groups = []
+        for key in sorted(lanes_of_group, key=_group_order):
+            title = titles.get(key, _SECTION_TITLES[key.section])
+            self.groups.append(Group(title, self._in_order(lanes_of_group[key])))
+        self.lanes = [lane for group in self.groups for lane in group.lanes]
+
+    def _in_order(self, lanes: Sequence[Lane]) -> list[Lane]:
+        """Sorts the lanes of one group by thread, and those of one thread by their tracks' positions."""
+        foreground_threads = {lane.thread for lane in lanes if not self.track_of[lane].is_background}
+
+        def order(lane: Lane) -> tuple[bool, bool, int, int]:
+            in_background = lane.thread not in foreground_threads
+            thread = -1 if lane.thread is None else lane.thread
+            return lane.comes_last, in_background, thread, self.track_of[lane].position
+
+        return sorted(lanes, key=order)
+
+    def track(self, declared: type[SomeTrack]) -> SomeTrack:
+        """Returns the loaded track of this declaration."""
+        return next(track for track in self.tracks if isinstance(track, declared))
+
+    @property
+    def extent(self) -> Span | None:
+        """The time from the first event to the last, or None if there are none."""
+        return span_of(self.lanes)
+
+    @property
+    def gpu_extent(self) -> Span | None:
+        """The time from the first work on any GPU to the last, or None if there is none."""
+        gpu_lanes = [lane for lane in self.lanes if lane.group.section in (Section.DEVICE, Section.GRAPHICS)]
+        return span_of(lane for lane in gpu_lanes if self.track_of[lane].form is Form.BARS)
+
+    def describe(self, item: Item) -> Details:
+        return self.track_of[item.lane].describe(item)
+
+    def search(self, text: str) -> Matches:
+        """Finds the events whose names hold all words of `text`, or are just that if it is in quotes."""
+        return self._matches(lambda track: track.keys_matching(text))
+
+    def find(self, target: Target) -> Matches:
+        """Finds the events that a row or a bar stands for."""
+
+        def keys_of(track: Track) -> Mask:
+            if track.kind is target.kind:
+                return track.keys_meant_by(target)
+            return np.zeros(len(track.names.counts), bool)
+
+        return self._matches(keys_of)
+
+    def _matches(self, keys_of: Callable[[Track], Mask]) -> Matches:
+        keys_by_track = {track: keys_of(track) for track in self.tracks if track.is_searched}
+        count = sum(int(track.names.counts[keys].sum()) for track, keys in keys_by_track.items())
+        searched_lanes = [lane for lane in self.lanes if self.track_of[lane].is_searched]
+        return Matches({lane: keys_by_track[self.track_of[lane]] for lane in searched_lanes}, count)
+
+
+def _group_order(key: GroupKey) -> tuple[Section, bool, int]:
+    """Sorts groups by section and number, with an unknown number last."""
+    return key.section, key.number is None, key.number or 0
+
+
+def _group_titles(trace: Trace) -> dict[GroupKey, str]:
+    """Returns the titles of the groups of the trace's devices and processes."""
+    titles = {}
+    for device in trace.query("SELECT device, name FROM devices").to_pylist():
+        title = f"Device {device['device']}"
+        if device["name"]:
+            title += f": {device['name']}"
+        titles[GroupKey(Section.DEVICE, device["device"])] = title
+
+    title_sql = "concat_ws(', ', concat('Process', ' ' || pid), program, 'rank ' || rank)"
+    for process in trace.query(f"SELECT process, {title_sql} AS title FROM processes").to_pylist():
+        titles[GroupKey(Section.PROCESS, process["process"])] = process["title"]
+    return titles

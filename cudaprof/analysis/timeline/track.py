@@ -1,0 +1,151 @@
+"""What declares a track: one sort of thing that the timeline shows.
+
+Painting, search, the details and the Chrome export ask the track, and know none by name.
+"""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any, ClassVar, cast
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cudaprof.analysis.events.labels import matching
+from cudaprof.analysis.timeline.lanes import EventKind, Item, Lane
+from cudaprof.analysis.timeline.search import Target
+from cudaprof.results.units import Unit, duration, show
+from cudaprof.system.progress import Progress
+from cudaprof.trace.arrays import Integers, Mask
+from cudaprof.trace.names import NameStyle
+from cudaprof.trace.trace import Trace
+
+
+class Form(Enum):
+    """How a track's lanes are drawn."""
+
+    BARS = auto()  # A bar for each interval.
+    LOAD = auto()  # As high as the share of the time that the intervals cover.
+    VALUES = auto()  # A stepped area.
+
+
+class Palette(Enum):
+    """The colours that a track's events are drawn in."""
+
+    KERNELS = auto()  # Each name has the colour that it has in every other view.
+    CALLS = auto()
+    PALE = auto()
+    LOAD = auto()
+    LOST = auto()
+    VALUES = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class EventNames:
+    """What the keys of a track's events stand for.
+
+    By key, `text_of_key` is a place among `texts`, and `counts` the number of events.
+    By text, `shades` picks a colour of the track's palette, and wraps around it.
+    """
+
+    texts: pa.Array
+    text_of_key: Integers
+    counts: Integers
+    shades: Integers
+
+    @classmethod
+    def listed(cls, texts: Sequence[str]) -> "EventNames":
+        """Returns names whose keys are their places in the list, each of one event, all in one colour."""
+        count = len(texts)
+        return cls(pa.array(texts, pa.string()), np.arange(count), np.ones(count, int), np.zeros(count, int))
+
+    def text(self, key: int) -> str:
+        return str(self.texts[self.text_of_key[key]].as_py())
+
+
+@dataclass(frozen=True)
+class Details:
+    """What is said of an event: its name, titled facts, and what it leads to in a table."""
+
+    name: str
+    facts: Sequence[tuple[str, str]] = ()
+    target: Target | None = None
+
+
+@dataclass(frozen=True)
+class Exported:
+    """How the events of one key are written to a Chrome trace."""
+
+    name: str
+    category: str
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+
+
+class Track:
+    """A subclass declares a track, and an instance holds that track's events of one trace.
+
+    `ThreadTrack` and `ValueTrack` load a table, given a few attributes. Any other subclass sets
+    `lanes` and `names` in its `load`.
+    """
+
+    kind: ClassVar[EventKind]
+    # Within a device or a thread, the lanes of a track with a lower position stand higher.
+    position: ClassVar[int]
+    form: ClassVar[Form] = Form.BARS
+    palette: ClassVar[Palette] = Palette.PALE
+    # The events' category in a Chrome trace. A track without one is not exported.
+    category: ClassVar[str | None] = None
+    is_searched: ClassVar[bool] = True
+    can_be_chosen: ClassVar[bool] = True
+    # Threads that have nothing but such tracks stand below the others.
+    is_background: ClassVar[bool] = False
+
+    lanes: Sequence[Lane]
+    names: EventNames
+
+    def __init__(self, trace: Trace, style: NameStyle) -> None:
+        self.trace = trace
+        self.style = style
+
+    @property
+    def cache_key(self) -> Hashable:
+        """The key under which the trace remembers this track's lanes."""
+        return cast(Hashable, type(self))
+
+    def load(self, progress: Progress) -> None:
+        """Sets `lanes` and `names`. Lanes should be remembered with the trace, as this is called again."""
+        raise NotImplementedError
+
+    def keys_matching(self, text: str) -> Mask:
+        """Tells for each key whether a search for this text finds it."""
+        return matching(self.names.texts, text)[self.names.text_of_key]
+
+    def keys_meant_by(self, target: Target) -> Mask:
+        """Tells for each key whether it is one that the target, which is of this track's kind, stands for."""
+        return equal_to(self.names.texts, target.traits["name"])[self.names.text_of_key]
+
+    def describe(self, item: Item) -> Details:
+        facts = [
+            ("Start", show(item.span.start_ns, Unit.TIMESTAMP)),
+            ("Duration", duration(item.span.duration_ns)),
+            ("Lane", item.lane.title),
+        ]
+        return Details(self.names.text(item.key), facts, self.target_of(item))
+
+    def target_of(self, item: Item) -> Target | None:
+        """Returns what finds the event in a table, or None if no table lists it."""
+        return None
+
+    def exported(self) -> Iterator[Exported]:
+        """Yields how the events of each key are exported, in the order of the keys."""
+        assert self.category
+        for name in self.names.texts.take(self.names.text_of_key).to_pylist():
+            yield Exported(name, self.category)
+
+
+def equal_to(values: pa.Array, wanted: Any) -> Mask:
+    """Tells for each value whether it is the wanted one. Null equals only None."""
+    if wanted is None:
+        return np.asarray(values.is_null(), bool)
+    return np.asarray(pc.equal(values, wanted).fill_null(False), bool)

@@ -1,0 +1,163 @@
+"""The ways to draw a lane: as bars, as a load, or as values over time.
+
+Each asks its events what lies in every column of pixels, so its cost follows the pixels.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from PySide6.QtCore import QRectF
+from PySide6.QtGui import QColor
+
+from cudaprof.analysis.timeline.lanes import Lane
+from cudaprof.analysis.timeline.rows import NOTHING, Row
+from cudaprof.analysis.timeline.values import Samples
+from cudaprof.gui.look.colours import Argb
+from cudaprof.gui.plots.surface import Surface, runs
+from cudaprof.results.units import one_line
+from cudaprof.trace.arrays import Mask, Times
+
+# However little of a pixel is covered, it is this opaque, so that no event is overlooked.
+_FAINTEST_OPACITY = 0.42
+_UNMATCHED_OPACITY = 0.2
+# The last pixel of a bar that is wider than this is paler, which sets neighbours of one colour apart.
+_SEAM_FROM_PX = 3
+_SEAM_OPACITY = 0.45
+_AREA_OPACITY = 0.35
+# Few distinct opacities and heights make for few rectangles, and so for a small SVG.
+_OPACITY_STEPS = 4
+_LOAD_STEPS = 16
+_LABEL_FROM_PX = 34
+_LABEL_INSET_PX = 3
+_RGB_BITS = np.uint32(0xFFFFFF)
+_ALPHA_SHIFT = np.uint32(24)
+
+
+def with_opacity(colours: Argb | int, opacities: NDArray[np.floating]) -> Argb:
+    """Returns the colours with these opacities, each from 0 to 1, in place of their own."""
+    alphas = (opacities * 255).astype(np.uint32)
+    return np.asarray(colours & _RGB_BITS | alphas << _ALPHA_SHIFT, np.uint32)
+
+
+@dataclass(frozen=True, eq=False)
+class Drawing:
+    """A lane and the way to draw it."""
+
+    lane: Lane
+
+    @property
+    def thickness(self) -> float:
+        """How high each of its rows is, as a multiple of the usual height."""
+        return 1
+
+    @property
+    def title_lines(self) -> list[str]:
+        return [self.lane.title]
+
+    def paint_row(self, surface: Surface, rect: QRectF, row: Row, edges_ns: Times, matching: Mask | None) -> None:
+        """Paints a row, given the edges of its columns. Events whose keys are not `matching` are dimmed."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, eq=False)
+class BarDrawing(Drawing):
+    """A bar for each event. `colours`, `label` and `heights`, a share of the row's, go by the event's key."""
+
+    colours: Argb
+    label: Callable[[int], str] | None = None
+    heights: NDArray[np.floating] | None = None
+    is_thin: bool = False
+
+    @property
+    def thickness(self) -> float:
+        return 0.5 if self.is_thin else 1
+
+    def paint_row(self, surface: Surface, rect: QRectF, row: Row, edges_ns: Times, matching: Mask | None) -> None:
+        bins = row.sample(edges_ns)
+        has_event = bins.events != NOTHING
+        if not has_event.any():
+            return
+        keys = row.events.keys[bins.events]
+        first_columns, after_columns = runs(bins.events)
+        widths_px = (after_columns - first_columns) / surface.ratio
+
+        covered = np.ceil(bins.covered * _OPACITY_STEPS) / _OPACITY_STEPS
+        opacities = np.where(has_event, _FAINTEST_OPACITY + (1 - _FAINTEST_OPACITY) * covered, 0)
+        opacities[after_columns[widths_px > _SEAM_FROM_PX] - 1] *= _SEAM_OPACITY
+        if matching is not None:
+            opacities[~matching[keys]] *= _UNMATCHED_OPACITY
+        colours = with_opacity(self.colours[keys], opacities)
+
+        if self.heights is not None:
+            surface.bars(rect, colours, self.heights[keys])
+            return
+        surface.strip(rect, colours)
+        if not self.label or rect.height() < surface.metrics.height():
+            return
+        has_room = (widths_px > _LABEL_FROM_PX) & has_event[first_columns]
+        for column, width_px in zip(first_columns[has_room].tolist(), widths_px[has_room].tolist(), strict=True):
+            bar = QRectF(rect.x() + column / surface.ratio, rect.y(), width_px, rect.height())
+            # A bar may cover its first column only in part.
+            ink = surface.ink_on(QColor.fromRgba(int(colours[column + 1])))
+            text = one_line(self.label(int(keys[column])))
+            surface.text(bar.adjusted(_LABEL_INSET_PX, 0, -_LABEL_INSET_PX, 0), text, colour=ink)
+
+
+@dataclass(frozen=True, eq=False)
+class LoadDrawing(Drawing):
+    """Each column is as high as the share of its time that the events cover."""
+
+    colour: int
+
+    def paint_row(self, surface: Surface, rect: QRectF, row: Row, edges_ns: Times, matching: Mask | None) -> None:
+        bins = row.sample(edges_ns)
+        has_event = bins.events != NOTHING
+        if has_event.any():
+            colours = with_opacity(self.colour, np.where(has_event, 1.0, 0.0))
+            surface.bars(rect, colours, np.ceil(bins.covered * _LOAD_STEPS) / _LOAD_STEPS)
+
+
+@dataclass(frozen=True, eq=False)
+class ValueDrawing(Drawing):
+    """A stepped area. Each column is pale up to its smallest value, and solid from there to its largest.
+
+    The scale takes in zero and all samples, and stands below the title. `shown` gives a value's text.
+    """
+
+    colour: int
+    samples: Samples
+    shown: Callable[[float], str]
+
+    @property
+    def thickness(self) -> float:
+        return 2.5
+
+    @property
+    def bottom(self) -> float:
+        return min(self.samples.smallest, 0)
+
+    @property
+    def top(self) -> float:
+        return max(self.samples.largest, 0)
+
+    @property
+    def title_lines(self) -> list[str]:
+        return [self.lane.title, f"{self.shown(self.bottom)} to {self.shown(self.top)}"]
+
+    def paint_row(self, surface: Surface, rect: QRectF, row: Row, edges_ns: Times, matching: Mask | None) -> None:
+        extremes = self.samples.extremes(edges_ns)
+        opacities = np.where(extremes.largest != NOTHING, 1.0, 0.0)
+        if matching is not None and not matching.any():
+            opacities *= _UNMATCHED_OPACITY
+        lows = self._heights(self.samples.values[extremes.smallest])
+        highs = self._heights(self.samples.values[extremes.largest])
+        surface.bars(rect, with_opacity(self.colour, opacities * _AREA_OPACITY), lows)
+        surface.bars(rect, with_opacity(self.colour, opacities), highs, lows)
+
+    def _heights(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Returns the values as shares of the lane's height."""
+        if self.top == self.bottom:
+            return np.zeros(len(values))
+        return (values - self.bottom) / (self.top - self.bottom)

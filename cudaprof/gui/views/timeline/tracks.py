@@ -1,0 +1,74 @@
+"""Turns what a track declares into colours, drawings and entries of the legend."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+
+import numpy as np
+
+from cudaprof.analysis.timeline.threads import ORDINARY_CALL, WAITING_CALL
+from cudaprof.analysis.timeline.timeline import Timeline
+from cudaprof.analysis.timeline.track import EventNames, Form, Palette, Track
+from cudaprof.analysis.timeline.values import ValueTrack
+from cudaprof.gui.look import colours
+from cudaprof.gui.look.colours import Argb
+from cudaprof.gui.panes.subject import Subject
+from cudaprof.gui.views.timeline.drawings import BarDrawing, Drawing, LoadDrawing, ValueDrawing
+
+_LABEL_CHARACTERS = 60
+_VALUES_COLOUR = 0x3F90DA
+# The colour of each shade. Kernels have theirs from the session.
+_PALETTES = {
+    Palette.CALLS: {ORDINARY_CALL: colours.CALL, WAITING_CALL: colours.WAITING_CALL},
+    Palette.PALE: dict(enumerate(colours.RANGE_COLOURS)),
+    Palette.LOAD: {0: colours.BUSY},
+    Palette.LOST: {0: colours.LOST},
+    Palette.VALUES: {0: _VALUES_COLOUR},
+}
+# The colours that the legend explains, where the timeline has them.
+_MEANINGS = {colours.LOST: "Lost", colours.CALL: "API call", colours.WAITING_CALL: "Waiting call"}
+
+
+def draw_track(track: Track, subject: Subject) -> Iterator[Drawing]:
+    """Yields a drawing for each of the track's lanes."""
+    if not track.lanes:
+        return
+    colour_of_key = colours_of_keys(track.names, track.palette, subject)
+    only_colour = int(colour_of_key[0])
+    for lane in track.lanes:
+        if isinstance(track, ValueTrack):
+            yield ValueDrawing(lane, only_colour, track.samples[lane], track.shown)
+        elif track.form is Form.LOAD:
+            yield LoadDrawing(lane, only_colour)
+        else:
+            yield BarDrawing(lane, colour_of_key, labels_of_keys(track.names, subject))
+
+
+def colours_of_keys(names: EventNames, palette: Palette, subject: Subject) -> Argb:
+    if palette is Palette.KERNELS:
+        return subject.colours.table(names.texts.to_pylist())[names.text_of_key]
+    return _colours_of_texts(names, palette)[names.text_of_key]
+
+
+def _colours_of_texts(names: EventNames, palette: Palette) -> Argb:
+    colour_of_shade = _PALETTES[palette]
+    listed = np.array([colour_of_shade[shade] for shade in range(len(colour_of_shade))], np.uint32)
+    return listed[names.shades % len(listed)]
+
+
+def labels_of_keys(names: EventNames, subject: Subject) -> Callable[[int], str]:
+    """Returns a function that gives the text on the bar of an event, from the event's key."""
+    return partial(_label, names, subject.short_names.within(_LABEL_CHARACTERS))
+
+
+def _label(names: EventNames, short_names: Mapping[str, str], key: int) -> str:
+    name = names.text(key)
+    return short_names.get(name, name)
+
+
+def legend_of(timeline: Timeline) -> list[tuple[str, int]]:
+    """Returns the meanings of the colours in use, but for those of kernels."""
+    in_use: set[int] = set()
+    for track in timeline.tracks:
+        if track.lanes and track.palette is not Palette.KERNELS:
+            in_use.update(np.unique(_colours_of_texts(track.names, track.palette)).tolist())
+    return [(meaning, colour) for colour, meaning in _MEANINGS.items() if colour in in_use]
