@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 
 import pyqtgraph as pg
-from PySide6.QtCore import QPointF, QRectF
+from PySide6.QtCore import QPointF
 from PySide6.QtGui import QColor
 
 from cudaprof.analysis.counters.kernels import Row
@@ -19,8 +19,9 @@ from cudaprof.gui.plots.chart.plot import Plot
 from cudaprof.gui.plots.figure import Hit, NothingToPlot
 from cudaprof.gui.plots.navigation import Domain
 from cudaprof.gui.plots.options import Options
-from cudaprof.gui.plots.surface import RIGHT, Surface
+from cudaprof.gui.plots.surface import Surface
 from cudaprof.gui.views.counters.kinds import NO_COUNTERS
+from cudaprof.gui.views.counters.labels import Labels
 from cudaprof.results import columns
 from cudaprof.results.units import Unit, counted, one_line, show
 from cudaprof.system.progress import Progress
@@ -41,13 +42,13 @@ _FACTS = (
 )
 _MOST_LABELLED = 12
 _LABEL_CHARACTERS = 32
-_LABEL_GAP_PX = 4
 _LEAST_RADIUS_PX = 3.5
 _MOST_ADDED_RADIUS_PX = 7
 _REACH_PX = 2
 _RIGHT_MARGIN_PX = 24
+_ROOF_PX = 2
 # The axes reach this factor beyond the outermost dot, and zoom down to this part of a decade.
-_HEADROOM = 1.5
+_HEADROOM = 2.5
 _LEAST_DECADES = 0.05
 # The memory's slope is labelled at this share of the lowest roof, clear of that roof's own label.
 _SLOPE_LABEL_SHARE = 1 / 8
@@ -64,7 +65,7 @@ class Dot:
 
 
 class RooflinePlot(Plot):
-    """A hit's mark is the index of its dot."""
+    """A dot for each kernel, under a roof for each kind of arithmetic. A hit's mark is the index of its dot."""
 
     def __init__(self, subject: Subject, options: Options, progress: Progress) -> None:
         self.roofline = _require_roofline(subject, progress)
@@ -78,19 +79,27 @@ class RooflinePlot(Plot):
             title += f". Not shown: {counted(left_out, 'kernel')} without a floating-point rate"
         self.chart.add_x_axis(Unit.NUMBER, title, logarithmic=True)
         self.chart.add_y_axis(Unit.FLOPS, logarithmic=True)
-        for peak_flops_per_s in set(self.roofline.peaks.values()):
-            self.chart.add_item(self._roof_item(peak_flops_per_s))
+        pen = pg.mkPen(self.chart.look.muted, width=_ROOF_PX)
+        for corners in self._roofs():
+            xs, ys = zip(*corners, strict=True)
+            self.chart.add_item(pg.PlotCurveItem(list(xs), list(ys), pen=pen, antialias=True))
         self._scatter = self._scatter_item()
         self.chart.add_item(self._scatter)
         self.chart.paint_band_with(self._paint_labels, Layer.OVER_BOX)
 
-    def _roof_item(self, peak_flops_per_s: float) -> pg.PlotCurveItem:
+    def _roofs(self) -> list[list[tuple[float, float]]]:
+        """Returns the foot, the ridge and the right end of each roof, in the axes' coordinates."""
+        assert self.domain.vertical
         left, right = self.domain.extent
-        peak = math.log10(peak_flops_per_s)
+        bottom, _ = self.domain.vertical.extent
         bandwidth = math.log10(self.roofline.dram_bytes_per_s)
-        ridge = peak - bandwidth
-        pen = pg.mkPen(self.chart.look.muted, width=1.5)
-        return pg.PlotCurveItem([left, ridge, right], [left + bandwidth, peak, peak], pen=pen, antialias=True)
+        # Some readers of SVG do not clip, so the slope must not begin below the plot.
+        foot_x = max(left, bottom - bandwidth)
+        roofs = []
+        for peak_flops_per_s in set(self.roofline.peaks.values()):
+            peak = math.log10(peak_flops_per_s)
+            roofs.append([(foot_x, foot_x + bandwidth), (peak - bandwidth, peak), (right, peak)])
+        return roofs
 
     def _scatter_item(self) -> pg.ScatterPlotItem:
         return pg.ScatterPlotItem(
@@ -121,47 +130,27 @@ class RooflinePlot(Plot):
         return self.chart.point_of(math.log10(flops_per_byte), math.log10(flops_per_s))
 
     def _paint_labels(self, surface: Surface) -> None:
-        taken = self._label_roofs(surface)
+        labels = Labels(surface, self.chart.area)
+        for corners in self._roofs():
+            labels.avoid_line([self.chart.point_of(x, y) for x, y in corners])
+        for text, flops_per_s in self._roof_titles().items():
+            labels.paint_before(text, self._point_of(flops_per_s / self.roofline.dram_bytes_per_s, flops_per_s))
         for dot in self.dots:
-            corner = QPointF(dot.radius_px, dot.radius_px)
-            centre = self.centre_of(dot)
-            taken.append(QRectF(centre - corner, centre + corner))
+            labels.avoid_dot(self.centre_of(dot), dot.radius_px)
+        short_names = self.subject.short_names.within(_LABEL_CHARACTERS)
         for dot in self.dots[:_MOST_LABELLED]:
-            self._label_dot(surface, dot, taken)
+            labels.paint_beside(one_line(short_names[dot.row["name"]]), self.centre_of(dot), dot.radius_px)
 
-    def _label_roofs(self, surface: Surface) -> list[QRectF]:
-        """Labels each roof and the memory's slope, and returns the room that the labels took."""
+    def _roof_titles(self) -> dict[str, float]:
+        """Returns the titles of the roofs and of the memory's slope, each with the rate at which it stands."""
         peaks = self.roofline.peaks
         kinds_by_rate = defaultdict(list)
         for arithmetic, peak_flops_per_s in peaks.items():
             kinds_by_rate[show(peak_flops_per_s, Unit.FLOPS)].append(arithmetic)
-        heights = {f"{', '.join(kinds)}: {rate}": peaks[kinds[0]] for rate, kinds in kinds_by_rate.items()}
+        titles = {f"{', '.join(kinds)}: {rate}": peaks[kinds[0]] for rate, kinds in kinds_by_rate.items()}
         bandwidth = show(self.roofline.dram_bytes_per_s, Unit.BANDWIDTH)
-        heights[f"DRAM: {bandwidth}"] = _SLOPE_LABEL_SHARE * min(peaks.values())
-
-        labels = []
-        for text, flops_per_s in heights.items():
-            on_slope = self._point_of(flops_per_s / self.roofline.dram_bytes_per_s, flops_per_s)
-            label = QRectF(0, 0, surface.width_of(text), surface.line_height)
-            label.moveBottomRight(on_slope + QPointF(-3 * _LABEL_GAP_PX, 0))
-            label.moveLeft(max(label.x(), self.chart.area.x() + _LABEL_GAP_PX))
-            if self.chart.area.intersects(label):
-                surface.text(label, text, RIGHT, surface.muted)
-                labels.append(label)
-        return labels
-
-    def _label_dot(self, surface: Surface, dot: Dot, taken: list[QRectF]) -> None:
-        """Names the dot on its right or its left if there is room, and adds that room to `taken`."""
-        text = one_line(self.subject.short_names.within(_LABEL_CHARACTERS)[dot.row["name"]])
-        centre = self.centre_of(dot)
-        width_px = surface.width_of(text)
-        distance_px = dot.radius_px + _LABEL_GAP_PX
-        for x in (centre.x() + distance_px, centre.x() - distance_px - width_px):
-            label = QRectF(x, centre.y(), width_px, surface.line_height)
-            if self.chart.area.contains(label) and not any(label.intersects(other) for other in taken):
-                surface.text(label, text)
-                taken.append(label)
-                return
+        titles[f"DRAM: {bandwidth}"] = _SLOPE_LABEL_SHARE * min(peaks.values())
+        return titles
 
     def hit_at(self, point: QPointF) -> Hit | None:
         near = [index for index, dot in enumerate(self.dots) if self._reaches(dot, point)]
@@ -211,9 +200,9 @@ def _domain(model: Roofline, dots: list[Dot]) -> Domain:
         ridge = peak_flops_per_s / model.dram_bytes_per_s
         intensities += [ridge / 10, ridge * 10]
         rates += [peak_flops_per_s / 10, peak_flops_per_s]
-    return replace(_whole_decades(intensities), vertical=_whole_decades(rates))
+    return replace(_logarithmic_domain(intensities), vertical=_logarithmic_domain(rates))
 
 
-def _whole_decades(values: list[float]) -> Domain:
-    extent = (math.floor(math.log10(min(values) / _HEADROOM)), math.ceil(math.log10(max(values) * _HEADROOM)))
+def _logarithmic_domain(values: list[float]) -> Domain:
+    extent = (math.log10(min(values) / _HEADROOM), math.log10(max(values) * _HEADROOM))
     return Domain(extent, extent, _LEAST_DECADES)

@@ -1,0 +1,66 @@
+"""Places the roofline's labels clear of its lines, its dots and each other."""
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import QPointF, QRectF
+from PySide6.QtGui import QPainterPath, QPainterPathStroker, QPolygonF
+
+from cudaprof.gui.plots.surface import Surface
+
+_GAP_PX = 4
+_BEFORE_LINE_PX = 12
+
+
+class Labels:
+    """Paints labels within `area`, and remembers what room is taken. All points are in pixels."""
+
+    def __init__(self, surface: Surface, area: QRectF) -> None:
+        self._surface = surface
+        self._area = area
+        self._taken: list[QRectF | QPainterPath] = []
+
+    def avoid_line(self, corners: Sequence[QPointF]) -> None:
+        line = QPainterPath()
+        line.addPolygon(QPolygonF(corners))
+        # Qt would take the line itself for the edge of a filled shape.
+        self._taken.append(QPainterPathStroker().createStroke(line))
+
+    def avoid_dot(self, centre: QPointF, radius_px: float) -> None:
+        corner = QPointF(radius_px, radius_px)
+        self._taken.append(QRectF(centre - corner, centre + corner))
+
+    def paint_before(self, text: str, point: QPointF) -> None:
+        """Paints a muted label above and to the left of a point of a rising line, if that point is in view."""
+        label = self._rect_for(text)
+        label.moveBottomRight(point - QPointF(_BEFORE_LINE_PX, 0))
+        label.moveLeft(max(label.x(), self._area.x() + _GAP_PX))
+        if self._area.contains(point):
+            self._surface.text(label, text, colour=self._surface.muted)
+            self._taken.append(label)
+
+    def paint_beside(self, text: str, centre: QPointF, radius_px: float) -> None:
+        """Paints a label at the first free place around a dot, or nowhere if there is none."""
+        if not self._area.contains(centre):
+            return
+        for label in _places_around(centre, radius_px + _GAP_PX, self._rect_for(text)):
+            if self._area.contains(label) and not any(taken.intersects(label) for taken in self._taken):
+                self._surface.text(label, text)
+                self._taken.append(label)
+                return
+
+    def _rect_for(self, text: str) -> QRectF:
+        return QRectF(0, 0, self._surface.width_of(text), self._surface.metrics.height())
+
+
+def _places_around(centre: QPointF, distance_px: float, label: QRectF) -> list[QRectF]:
+    """Returns the places for a label, best first. Those above come last, since a dot often lies just under a roof."""
+    right = centre.x() + distance_px
+    left = centre.x() - distance_px - label.width()
+    middle = centre.x() - label.width() / 2
+    level = centre.y() - label.height() / 2
+    lower = centre.y()
+    below = centre.y() + distance_px
+    above = centre.y() - distance_px - label.height()
+    beside = [(right, level), (right, lower), (left, level), (left, lower)]
+    farther = [(right, below), (left, below), (middle, below), (middle, above)]
+    return [label.translated(x, y) for x, y in beside + farther]
