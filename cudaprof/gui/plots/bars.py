@@ -18,6 +18,9 @@ _MOST_NAME_SHARE = 0.4
 # Measuring a name of thousands of characters would take long, and it never fits.
 _MEASURED_CHARACTERS = 200
 _COLUMN_GAP_PX = 10
+_NAME_SPARE_PX = 4
+_ROW_PADDING_PX = 5
+_RGB_MASK = 0xFFFFFF
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class BarColumns:
     def fitting(cls, bars: Sequence[Bar], look: Look, whole_px: float) -> Self:
         names_px = [look.width_of(bar.name[:_MEASURED_CHARACTERS] + bar.suffix) for bar in bars]
         texts_px = [look.width_of(bar.text) for bar in bars]
-        name_px = min(max(names_px, default=0) + 4, round(whole_px * _MOST_NAME_SHARE))
+        name_px = min(max(names_px, default=0) + _NAME_SPARE_PX, round(whole_px * _MOST_NAME_SHARE))
         return cls(name_px, max(texts_px, default=0) + _COLUMN_GAP_PX)
 
     @property
@@ -56,7 +59,14 @@ class BarColumns:
 
 
 def bar_row_px(look: Look) -> int:
-    return look.line_height + 5
+    return look.line_height + _ROW_PADDING_PX
+
+
+def bar_length_px(value: float | None, largest: float, longest_px: float) -> int:
+    """Returns the length of a bar, which is at least a pixel unless its value is zero or unknown."""
+    if not value:
+        return 0
+    return max(round(longest_px * value / largest), 1)
 
 
 def paint_bars(
@@ -73,7 +83,7 @@ def paint_bars(
             surface.highlight(row)
         label = bar.label(short_names, surface, columns.name_px)
         surface.text(QRectF(row.x(), row.y(), columns.name_px, row.height()), label, RIGHT)
-        length_px = max(round(longest_px * bar.value / largest), 1) if bar.value else 0
+        length_px = bar_length_px(bar.value, largest, longest_px)
         surface.fill(left, row.y() + BAR_INSET_PX, length_px, row.height() - 2 * BAR_INSET_PX, QColor(bar.colour))
         after_bar = QRectF(row)
         after_bar.setLeft(left + length_px + AFTER_BAR_PX)
@@ -85,4 +95,4 @@ def paint_bars(
 
 def idle_colour(look: Look) -> int:
     """Returns the colour of idle time in a bar that is split by cause."""
-    return look.grid.rgb() & 0xFFFFFF
+    return look.grid.rgb() & _RGB_MASK

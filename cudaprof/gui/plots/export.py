@@ -31,7 +31,7 @@ def draw_picture(view: FigureView, path: Path) -> QImage | bytes:
 
 
 def _draw_svg(view: FigureView) -> bytes:
-    """pyqtgraph's own exporter fails on the paths that recent versions of Qt write, so Qt's generator is used."""
+    # pyqtgraph's own exporter fails on the paths that recent versions of Qt write, so Qt's generator is used.
     text = QBuffer()
     generator = QSvgGenerator(QSvgGenerator.SvgVersion.Svg11)  # The smaller profile cannot clip.
     generator.setOutputDevice(text)

@@ -72,18 +72,18 @@ def plot_to_file(
     figure = kind.build(subject, options, progress)
     if work := figure.remainder():
         figure.complete(work(progress))
-    _require_choices(figure, options)
+    _require_choices(kind, figure, options)
     warnings += [why for key, why in figure.unavailable.items() if options[key]]
     if not _write(figure, Look(theme.palette(dark), QApplication.font()), size, path, progress):
         warnings.append("Not every row fits. Filter, or give a taller --size.")
     return warnings
 
 
-def _require_choices(figure: Figure, options: Options) -> None:
-    """The window falls back on a default for a choice that the session lacks, but a command must fail."""
+def _require_choices(kind: PlotKind, figure: Figure, options: Options) -> None:
+    """Fails on a choice that the session lacks, for which the window would fall back on a default."""
     for key, choices in figure.choices.items():
         if key not in figure.used:
-            offered = list(choices if key == "column" else choices.values())
+            offered = list(choices if kind.option(key).listed_by_key else choices.values())
             listed = ", ".join(offered[:_MOST_CHOICES_NAMED])
             raise CudaprofError(f'There is no {key} "{options[key]}" to plot. There are: {listed}.')
 

@@ -34,6 +34,9 @@ class PlotKind:
     def defaults(self) -> dict[str, bool | str]:
         return {option.key: option.default for option in self.options}
 
+    def option(self, key: str) -> Option:
+        return next(option for option in self.options if option.key == key)
+
     def build(self, subject: Subject, options: Options, progress: Progress) -> Figure:
         """Works out the figure, or raises `NothingToPlot`. Call it off the UI thread."""
         try:

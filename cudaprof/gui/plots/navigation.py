@@ -12,6 +12,14 @@ _TIME_MARGIN_SHARE = 0.01
 
 
 @dataclass(frozen=True)
+class Zoom:
+    """The part of a domain that is in view. `y` is None unless the plot zooms in y."""
+
+    x: Stretch
+    y: Stretch | None = None
+
+
+@dataclass(frozen=True)
 class Domain:
     """What a plot's x axis runs over.
 
@@ -27,6 +35,14 @@ class Domain:
     zooms_from_start: bool = False
     vertical: "Domain | None" = None
 
+    @property
+    def home_zoom(self) -> Zoom:
+        return Zoom(self.home, self.vertical.home if self.vertical else None)
+
+    @property
+    def whole_zoom(self) -> Zoom:
+        return Zoom(self.extent, self.vertical.extent if self.vertical else None)
+
     @classmethod
     def of_time(cls, extent: Stretch, home: Stretch | None = None, is_clock: bool = True) -> Self:
         """Returns a domain in nanoseconds, with a small margin on both sides."""
@@ -41,21 +57,12 @@ def _with_margin(stretch: Stretch) -> Stretch:
     return start_ns - margin_ns, end_ns + margin_ns
 
 
-@dataclass(frozen=True)
-class Zoom:
-    """The part of a domain that is in view. `y` is None unless the plot zooms in y."""
-
-    x: Stretch
-    y: Stretch | None = None
-
-
 class Place:
     """The user's zoom, scroll position and marks. It outlasts the figures and widgets that show it."""
 
     def __init__(self, domain: Domain | None = None) -> None:
         self.domain = domain or Domain((0, 1), (0, 1), 1)
-        vertical = self.domain.vertical
-        self.history = History(Zoom(self.domain.home, vertical.home if vertical else None))
+        self.history = History(self.domain.home_zoom)
         self.scroll_px = 0
         self.cursor: float | None = None
         self.measured: Stretch | None = None

@@ -9,10 +9,13 @@ from cudaprof.gui.look import theme
 from cudaprof.gui.plots.options import Option, Options
 from cudaprof.results.units import one_line
 
-WIDTH = 240
+_WIDTH_PX = 240
+_LIST_SPARE_PX = 30
 
 
 class OptionsPanel(QWidget):
+    """A control for each option, with the reason below it if it is disabled. Both are found by the option's key."""
+
     option_set = Signal(str, object)
 
     def __init__(self, options: Sequence[Option]) -> None:
@@ -20,11 +23,11 @@ class OptionsPanel(QWidget):
         self._options = options
         self.controls: dict[str, QCheckBox | QComboBox] = {}
         self.reasons = {option.key: theme.label(muted=True, scale=0.9) for option in options}
-        self.setFixedWidth(WIDTH)
+        self.setFixedWidth(_WIDTH_PX)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(4, 0, 0, 0)
         for option in options:
-            if isinstance(option.default, bool):
+            if option.is_switch:
                 self.controls[option.key] = self._switch(option)
             else:
                 layout.addWidget(theme.label(option.title))
@@ -46,19 +49,26 @@ class OptionsPanel(QWidget):
     def show_options(
         self, values: Options, choices: Mapping[str, Mapping[str, str]], unavailable: Mapping[str, str]
     ) -> None:
+        """Shows the values, the `choices` that come from the session, and why some options are `unavailable`."""
         for option in self._options:
-            control, why_not = self.controls[option.key], unavailable.get(option.key, "")
+            control = self.controls[option.key]
+            why_not = unavailable.get(option.key, "")
             control.setEnabled(not why_not)
             control.setToolTip(theme.tooltip(option.explanation, why_not))
             self.reasons[option.key].setText(why_not)
             self.reasons[option.key].setVisible(bool(why_not))
             if isinstance(control, QCheckBox):
                 control.setChecked(values[option.key])
-                continue
-            control.clear()
-            for key, title in choices.get(option.key, option.choices).items():
-                control.addItem(one_line(title), key)
-                if not option.choices:
-                    control.setItemData(control.count() - 1, theme.tooltip(key), Qt.ItemDataRole.ToolTipRole)
-            control.setCurrentIndex(control.findData(values[option.key]))
-            control.view().setMinimumWidth(control.view().sizeHintForColumn(0) + 30)
+            else:
+                _fill(control, option, choices.get(option.key, option.choices))
+                control.setCurrentIndex(control.findData(values[option.key]))
+
+
+def _fill(box: QComboBox, option: Option, choices: Mapping[str, str]) -> None:
+    box.clear()
+    for index, (key, title) in enumerate(choices.items()):
+        box.addItem(one_line(title), key)
+        # The title of a choice from the session may be a shortened name, and its key is then the whole one.
+        if not option.choices:
+            box.setItemData(index, theme.tooltip(key), Qt.ItemDataRole.ToolTipRole)
+    box.view().setMinimumWidth(box.view().sizeHintForColumn(0) + _LIST_SPARE_PX)

@@ -44,12 +44,16 @@ class Spots:
 
 
 class Page(Figure):
+    """A figure that paints itself from top to bottom, and scrolls if it is too long."""
+
     def paint_page(self, surface: Surface, first_line: QRectF, spots: Spots) -> float:
         """Paints the page from `first_line` down, and adds its parts to `spots`. Returns its height."""
         raise NotImplementedError
 
 
 class PageView(FigureView):
+    """The view of a `Page`."""
+
     figure: Page
 
     def __init__(self, page: Page, look: Look, place: Place) -> None:
@@ -87,7 +91,7 @@ class PageView(FigureView):
         self._spots = Spots()
 
     def _paint(self, painter: QPainter, vector: bool) -> float:
-        """Returns the height of the whole page."""
+        """Paints what is in view, and returns the height of the whole page."""
         surface = Surface(painter, self.look.palette, self.look.font, painter.deviceTransform().m11(), vector)
         painter.fillRect(self.viewport().rect(), surface.background)
         self.paint_caption(surface)

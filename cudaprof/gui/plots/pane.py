@@ -101,8 +101,8 @@ class PlotPane(Pane):
 
     def set_option(self, key: str, value: bool | str) -> None:
         """Sets an option for every plot of this kind if it is remembered, and else for this one."""
-        (option,) = (option for option in self.kind.options if option.key == key)
-        if option.remembered and (option.choices or isinstance(value, bool)):
+        option = self.kind.option(key)
+        if option.remembered and (option.choices or option.is_switch):
             self._preferences.set_option(self.kind.key, key, value)
         else:
             self._unremembered_options[key] = value

@@ -6,7 +6,7 @@ from typing import Any
 import pyqtgraph as pg
 from PySide6.QtCore import QPointF, Qt, Signal
 
-from cudaprof.gui.plots.navigation import Place, Zoom
+from cudaprof.gui.plots.navigation import Place, Stretch, Zoom
 
 # Changes of one gesture in quick succession are undone together.
 ZOOMING = "zoom"
@@ -47,7 +47,8 @@ class PlotBox(pg.ViewBox):  # type: ignore[misc]
         centre = self.mapSceneToView(about)
         if domain.zooms_from_start:
             centre.setX(self.place.start)
-        self.scaleBy(x=1 / factor, y=1 / factor if domain.vertical else None, center=centre)
+        y_scale = 1 / factor if domain.vertical else None
+        self.scaleBy(x=1 / factor, y=y_scale, center=centre)
         self._record(ZOOMING)
 
     def pan_by(self, share: float) -> None:
@@ -61,7 +62,7 @@ class PlotBox(pg.ViewBox):  # type: ignore[misc]
         self.moved.emit()
 
     def mouseDragEvent(self, event: Any, axis: int | None = None) -> None:
-        """Measures. It pans with Shift or the middle button, and in a plot that zooms both ways."""
+        """Measures a stretch. It pans instead with Shift or the middle button, and in a plot that zooms both ways."""
         event.accept()
         with_shift = event.modifiers() & Qt.KeyboardModifier.ShiftModifier
         if with_shift or event.button() == Qt.MouseButton.MiddleButton or self.place.domain.vertical:
@@ -93,7 +94,11 @@ class PlotBox(pg.ViewBox):  # type: ignore[misc]
 
 
 def _differ(first: Zoom, second: Zoom) -> bool:
-    for one, other in ((first.x, second.x), (first.y, second.y)):
-        if one and other and math.dist(one, other) > _LEAST_MOVE_SHARE * (one[1] - one[0]):
-            return True
-    return False
+    if first.y and second.y and _has_moved(first.y, second.y):
+        return True
+    return _has_moved(first.x, second.x)
+
+
+def _has_moved(stretch: Stretch, earlier: Stretch) -> bool:
+    start, end = stretch
+    return math.dist(stretch, earlier) > _LEAST_MOVE_SHARE * (end - start)

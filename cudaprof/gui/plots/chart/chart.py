@@ -18,7 +18,7 @@ from cudaprof.gui.plots.surface import Look, Surface
 from cudaprof.results.units import Unit
 from cudaprof.trace.arrays import Times
 
-_WIDEST_TICKS = {Unit.FLOPS: "1.00 GFLOP/s", Unit.PERCENT: "100%"}
+_WIDEST_TICKS = {Unit.FLOPS: "0.00 GFLOP/s", Unit.PERCENT: "100%"}
 _WIDEST_TICK = "0000.0 ms"
 _AXIS_GAP_PX = 12
 # What lies beyond the view is drawn at most this share of the view's width outside it.
@@ -71,7 +71,8 @@ class Chart(pg.GraphicsView):  # type: ignore[misc]
 
     def add_x_axis(self, unit: Unit, title: str = "", on_top: bool = False, logarithmic: bool = False) -> UnitAxis:
         axis = UnitAxis("top" if on_top else "bottom", unit, self.look, title, logarithmic)
-        axis.setHeight((2 if title else 1) * self.look.line_height + 2)
+        lines = 2 if title else 1
+        axis.setHeight(lines * self.look.line_height + 2)
         self._add_axis(axis)
         self.x_axis = axis
         return axis
@@ -147,7 +148,7 @@ class Chart(pg.GraphicsView):  # type: ignore[misc]
             self.y_axis.setGeometry(QRectF(area.x() - width_px, area.y(), width_px, area.height()))
 
     def show_scrolled_rows(self) -> None:
-        """Without a y axis, makes y count pixels down from the first row, wherever that has been scrolled."""
+        """Makes y count pixels down from the first row, wherever that is scrolled to, unless there is a y axis."""
         if not self.y_axis:
             self.box.invertY()
             self.box.setYRange(self.place.scroll_px, self.place.scroll_px + self.area.height(), padding=0)
@@ -187,6 +188,7 @@ class Chart(pg.GraphicsView):  # type: ignore[misc]
 
         They lie on a grid that does not move with the view, so that a dense plot does not shimmer as it is panned.
         """
+        # Panning changes the last digits of the view's width, which must not change the grid.
         step = float(f"{self.place.width / columns:.9g}")
         first = math.floor(self.place.start / step + 0.5)
         return np.asarray(np.floor((first + np.arange(columns + 1)) * step), np.int64)

@@ -37,7 +37,8 @@ class PaintedItem(QGraphicsItem):
 
     def paint(self, painter: QPainter, option: QStyleOptionGraphicsItem, widget: QWidget | None = None) -> None:
         paint = self._paint()
-        if paint:
+        # An empty clip would leave a path in an SVG that some readers warn of.
+        if paint and not self._rect.isEmpty():
             painter.save()
             painter.setClipRect(self._rect, Qt.ClipOperation.IntersectClip)
             paint(self._surface_of(painter))

@@ -41,7 +41,7 @@ class Plot(Figure):
         """Brings the items up to date. It is called after any zoom, pan, scroll, resize or choice."""
 
     def paint_header(self, surface: Surface) -> None:
-        """Paints `chart.header`, if the layout has one."""
+        """Paints `chart.header`, if the layout has one, and whatever stands beside an axis on top."""
 
     def hit_at(self, point: QPointF) -> Hit | None:
         """Returns what lies at a point of the chart."""

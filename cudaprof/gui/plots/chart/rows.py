@@ -91,22 +91,30 @@ class RowPlot(Plot):
         return None if row is None else replace(self.describe(row), mark=row)
 
     def update_items(self) -> None:
-        """Gives the item the bars in view, counted from the view's corner, since SVG keeps only six digits."""
+        segments = self._segments_in_view()
+        self.bars_item.setPos(self.chart.place.start, self.chart.place.scroll_px)
+        self.bars_item.setOpts(
+            x0=[segment.start for segment in segments],
+            x1=[segment.end for segment in segments],
+            y0=[segment.top_px for segment in segments],
+            height=[segment.height_px for segment in segments],
+            brushes=[QBrush(QColor(segment.colour)) for segment in segments],
+        )
+
+    def _segments_in_view(self) -> list[Segment]:
+        """Returns the bars cut to the view and counted from its corner, since SVG keeps only six digits."""
         place = self.chart.place
         one_pixel = place.width / self.chart.area.width()
-        starts, ends, tops, heights, brushes = [], [], [], [], []
+        segments = []
         for row in self.rows_in_view():
+            row_top_px = row * self.row_px - place.scroll_px
             for segment in self.segments(row):
                 start = max(segment.start - place.start, 0)
                 end = min(segment.end - place.start, place.width)
                 if start < end:
-                    starts.append(start)
-                    ends.append(max(end, start + one_pixel))
-                    tops.append(row * self.row_px - place.scroll_px + segment.top_px)
-                    heights.append(segment.height_px)
-                    brushes.append(QBrush(QColor(segment.colour)))
-        self.bars_item.setPos(place.start, place.scroll_px)
-        self.bars_item.setOpts(x0=starts, x1=ends, y0=tops, height=heights, brushes=brushes)
+                    end = max(end, start + one_pixel)
+                    segments.append(replace(segment, start=start, end=end, top_px=row_top_px + segment.top_px))
+        return segments
 
     def paint_after_bar(self, surface: Surface, line: QRectF, value: float, text: str) -> None:
         """Paints a text where a bar of this length ends, or at the edge of the area where that is out of view."""
@@ -129,7 +137,10 @@ class RowPlot(Plot):
 
 
 class BarList(RowPlot):
-    """A named bar in each row. `fetch` returns the bars of a slice of the rows, and is asked as they come into view."""
+    """A named bar in each row. `fetch` returns the bars of a slice of the rows, and is asked as they come into view.
+
+    `short_names` shortens the bars' names. It knows those of the session's GPU work, unless it is replaced.
+    """
 
     def __init__(
         self,
@@ -146,6 +157,7 @@ class BarList(RowPlot):
         def page(number: int) -> Sequence[Bar]:
             return fetch(slice(number * _ROWS_IN_PAGE, (number + 1) * _ROWS_IN_PAGE))
 
+        self.short_names = subject.short_names
         self._page = page
         self._name_px = 0
 
@@ -170,7 +182,7 @@ class BarList(RowPlot):
 
     def paint_row(self, surface: Surface, row: int, rect: QRectF) -> None:
         bar = self.bar(row)
-        label = bar.label(self.subject.short_names, surface, self._name_px)
+        label = bar.label(self.short_names, surface, self._name_px)
         surface.text(QRectF(rect.x(), rect.y(), self._name_px, rect.height()), label, RIGHT)
         self.paint_after_bar(surface, rect, bar.value or 0, bar.text)
 

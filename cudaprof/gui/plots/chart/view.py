@@ -85,7 +85,9 @@ class ChartView(FigureView):
         above_legend = body.adjusted(0, 0, 0, -self._legend.height_px)
         self.chart.arrange(above_legend, self.figure.layout(body.width()))
         self._caption_item.cover(self.caption_rect())
-        self._header_item.cover(self.chart.header)
+        above_area = QRectF(self.chart.header)
+        above_area.setBottom(self.chart.area.top())
+        self._header_item.cover(above_area)
         self._legend_item.cover(QRectF(above_legend.bottomLeft(), body.bottomRight()))
         self.refresh()
 
@@ -109,8 +111,7 @@ class ChartView(FigureView):
         self.chart.box.pan_by(_PAN_STEP * steps)
 
     def show_all(self) -> None:
-        domain = self.place.domain
-        self.chart.box.show_zoom(Zoom(domain.extent, domain.vertical.extent if domain.vertical else None))
+        self.chart.box.show_zoom(self.place.domain.whole_zoom)
 
     def show_stretch(self, start: float, end: float) -> None:
         # pyqtgraph would keep the view's width for a stretch without one.
@@ -121,8 +122,9 @@ class ChartView(FigureView):
         self.chart.box.step_history(forwards)
 
     def _zoom_about(self, point: QPointF, steps: float) -> None:
-        area = self.chart.area
-        self.chart.box.zoom_by(_ZOOM_STEP**steps, point if area.contains(point) else area.center())
+        if not self.chart.area.contains(point):
+            point = self.chart.area.center()
+        self.chart.box.zoom_by(_ZOOM_STEP**steps, point)
 
     def _fit_slider(self) -> None:
         first, last = self.place.domain.extent
@@ -156,11 +158,12 @@ class ChartView(FigureView):
         with_control = event.modifiers() & Qt.KeyboardModifier.ControlModifier
         is_list = self.place.domain.zooms_from_start
         over_titles = event.position().x() < self.chart.area.x()
+        scrolls = over_titles or (is_list and self.overflow_px > 0)
         if abs(across) > abs(along) or with_shift:
             self.pan(-(across or along))
         elif with_control and not is_list:
             self.height_zoom_wanted.emit(round(along))
-        elif not with_control and (over_titles or (is_list and self.overflow_px)):
+        elif scrolls and not with_control:
             self.wheelEvent(event)
         else:
             self._zoom_about(event.position(), along)

@@ -12,7 +12,7 @@ from cudaprof.analysis.compare.criteria import Grouping
 from cudaprof.analysis.compare.noise import Verdict
 from cudaprof.gui.look import colours
 from cudaprof.gui.panes.subject import Subject
-from cudaprof.gui.plots.bars import AFTER_BAR_PX
+from cudaprof.gui.plots.bars import AFTER_BAR_PX, bar_length_px
 from cudaprof.gui.plots.chart.chart import Layout
 from cudaprof.gui.plots.chart.rows import RowPlot, Segment
 from cudaprof.gui.plots.facts import row_facts
@@ -31,6 +31,7 @@ _BELOW_TOTALS_PX = 9
 _WIDEST_CHANGE = "+000.0 ms, +000.0%"
 _WIDEST_TIME = "000.0 ms"
 _LONGEST_FACT = 300
+_AXIS_NOTE = "Scale of the rows below"
 _SIGNS: dict[str, str] = {Verdict.FASTER: "▼", Verdict.SLOWER: "▲"}
 
 
@@ -66,7 +67,10 @@ class Pair:
 
 
 class ComparisonPlot(RowPlot):
-    """The totals stay in view above the axis, on a scale of their own, since they would dwarf most rows."""
+    """A pair of bars in each row.
+
+    The totals stay in view above the axis, on a scale of their own, since they would dwarf most rows.
+    """
 
     def __init__(self, subject: Subject, options: Options, progress: Progress) -> None:
         assert subject.compared
@@ -140,6 +144,8 @@ class ComparisonPlot(RowPlot):
             self._paint_change(surface, total, rect)
         header = self.chart.header
         surface.fill(header.x(), header.bottom() - _BELOW_TOTALS_PX // 2, header.width(), 1, surface.muted)
+        before_axis = QRectF(header.bottomLeft(), self.chart.area.topLeft() - QPointF(2 * _GAP_PX, 0))
+        surface.text(before_axis, _AXIS_NOTE, RIGHT, surface.muted)
 
     def _total_rect(self, index: int) -> QRectF:
         header = self.chart.header
@@ -152,7 +158,7 @@ class ComparisonPlot(RowPlot):
 
     def _paint_total_bar(self, surface: Surface, time: Time, line: QRectF, longest_ns: float) -> None:
         area = self.chart.area
-        length_px = max(round(area.width() * time.ns / longest_ns), 1) if time.ns else 0
+        length_px = bar_length_px(time.ns, longest_ns, area.width())
         surface.fill(area.x(), line.y() + 1, length_px, line.height() - 2, QColor(time.colour))
         after_bar = line.adjusted(0, 0, -self._change_px, 0)
         after_bar.setLeft(area.x() + length_px + AFTER_BAR_PX)

@@ -25,7 +25,7 @@ STEP = "steady step"
 class Trend(BarList):
     @property
     def caption(self) -> str:
-        """The title alone, since neither this session's name nor its filter applies."""
+        """The caption is the title alone, since neither this session's name nor its filter applies."""
         return self.title
 
 

@@ -11,6 +11,7 @@ from cudaprof.analysis.calls.table import calls_table
 from cudaprof.analysis.counters.columns import counters, sets_by_name
 from cudaprof.analysis.timeline.lanes import EventKind
 from cudaprof.analysis.timeline.search import Target
+from cudaprof.gui.look.short_names import ShortNames
 from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.plots.bars import Bar
 from cudaprof.gui.plots.chart.rows import BarList
@@ -22,6 +23,7 @@ from cudaprof.results.units import Unit, one_line, show
 from cudaprof.system.progress import Progress
 
 _NO_UNIT = "count"
+_PERCENT = "%"
 
 
 @dataclass(frozen=True)
@@ -51,9 +53,10 @@ def counter_plot(subject: Subject, options: Options, progress: Progress) -> BarL
     colour = subject.colours.of(name)
     target = Target(EventKind.WORK, {"name": name}, row)
     bars = [_bar(reading, colour, target) for reading in readings if reading.unit == unit]
-    which_call = "mean of a call" if row is None else f"call #{row + 1:,}"
-    title = f"Counters of {subject.short_names.within(TITLE_CHARACTERS)[name]}, {which_call}"
-    plot = BarList.of_bars(subject, title, bars, Unit.PERCENT if unit == "%" else Unit.NUMBER)
+    axis_unit = Unit.PERCENT if unit == _PERCENT else Unit.NUMBER
+    plot = BarList.of_bars(subject, _title(subject, name, row, unit), bars, axis_unit)
+    # Many counters differ only in how their names end.
+    plot.short_names = ShortNames(bar.name for bar in bars)
     plot.legend = [(name, colour)]
 
     calls = [MEAN, *islice(rows_by_call, MOST_OFFERED), call]
@@ -67,6 +70,14 @@ def counter_plot(subject: Subject, options: Options, progress: Progress) -> BarL
     if options["unit"] in ("", unit):
         plot.used["unit"] = unit
     return plot
+
+
+def _title(subject: Subject, name: str, row: int | None, unit: str) -> str:
+    which_call = "mean of a call" if row is None else f"call #{row + 1:,}"
+    title = f"Counters of {subject.short_names.within(TITLE_CHARACTERS)[name]}, {which_call}"
+    if unit not in (_NO_UNIT, _PERCENT):
+        title += f", in {unit}"
+    return title
 
 
 def _rows_by_call(subject: Subject, name: str, progress: Progress) -> dict[str, int]:

@@ -24,12 +24,13 @@ from cudaprof.system.progress import Progress
 _MOST_KERNELS = 5
 _GAP_PX = 10
 _BETWEEN_KEYS_PX = 18
+_BELOW_KEY_PX = 6
 _INSET_PX = 2
 _HIDDEN_LINE_PX = 4
 _MOST_TITLE_SHARE = 1 / 3
 # Room for a title to be bold.
 _TITLE_SPARE_PX = 20
-# The parts of a bar from left to right, by their columns in the table of ranks.
+# The parts of a bar, by their columns in the table of ranks.
 _PART_TITLES = {
     "compute_ns": "Compute",
     "exposed_communication_ns": "Exposed communication (a thin line: hidden behind compute)",
@@ -39,7 +40,7 @@ _PART_TITLES = {
 
 
 class RanksPlot(RowPlot):
-    """`titles` has the title of each row."""
+    """A row for each rank, under a header with the verdict. `titles` has the title of each row."""
 
     def __init__(self, subject: Subject, ranks: Ranks) -> None:
         title = f"Each rank's {duration(ranks.span_ns)}"
@@ -59,6 +60,7 @@ class RanksPlot(RowPlot):
             + look.paragraph_height(reports.clocks(self.ranks), width_px)
             + _GAP_PX
             + look.line_height
+            + _BELOW_KEY_PX
         )
         title_px = min(max(map(look.width_of, self.titles)) + _TITLE_SPARE_PX, width_px * _MOST_TITLE_SHARE)
         return Layout(left_px=title_px + _GAP_PX, header_px=header_px, most_height_px=self.lay_out_rows())
@@ -68,15 +70,15 @@ class RanksPlot(RowPlot):
         line.setHeight(surface.line_height)
         line.translate(0, surface.paragraph(line, reports.verdict(self.ranks)))
         self._header_spots = Spots()
-        line.translate(
-            0, paint_bars(surface, line, self._kernel_bars, self.subject.short_names, self.chosen, self._header_spots)
-        )
+        short_names = self.subject.short_names
+        line.translate(0, paint_bars(surface, line, self._kernel_bars, short_names, self.chosen, self._header_spots))
         line.translate(0, surface.paragraph(line, reports.clocks(self.ranks), surface.muted) + _GAP_PX)
         for key, colour in self._part_colours().items():
             surface.key(line, _PART_TITLES[key], colour)
             line.setLeft(line.x() + KEY_INDENT_PX + surface.width_of(_PART_TITLES[key]) + _BETWEEN_KEYS_PX)
 
     def _part_colours(self) -> dict[str, int]:
+        """Returns the colour of each part of a bar, from left to right."""
         return {
             "compute_ns": colours.KERNELS,
             "exposed_communication_ns": theme.WARNING.rgb(),

@@ -16,7 +16,7 @@ from cudaprof.gui.plots.options import Options
 from cudaprof.gui.views.summary.kinds import can_plot
 from cudaprof.results.columns import Column
 from cudaprof.results.table import Order, Table
-from cudaprof.results.units import Unit, one_line, show
+from cudaprof.results.units import ABSENT, Unit, one_line, show
 from cudaprof.system.progress import Progress
 
 # Units whose values are written in a way that suits no tick.
@@ -32,7 +32,7 @@ class _ColumnBars:
         self._kind = kind
         self._table = table
         self._column = column
-        # Table's own order, so that a tree's rows too go by value alone.
+        # A tree would keep each row below its parent, so this takes the order of the base class.
         self.rows = Table.rows(table, Order(column.key, descending=True))
 
     def fetch(self, part: slice) -> list[Bar]:
@@ -42,14 +42,25 @@ class _ColumnBars:
 
     def _bar(self, row: int, record: dict[str, Any]) -> Bar:
         name = self._kind.target_of(record).name
-        unit = self._column.unit
-        # A grid or a block has three fields, and its bar is as long as their product.
-        factors = [record[field] for field in self._column.fields]
-        value = None if None in factors else math.prod(factors)
-        text = show(value, unit) if value is None or unit is not Unit.EXTENT else show(factors, unit)
-        suffix = f" ({record['calls']:,})" if "calls" in record else f" #{row + 1:,}"
-        colour = self._subject.colours.of(name) if self._kind.events is EventKind.WORK else colours.CALL
+        value, text = self._value_and_text(record)
+        suffix = f" #{row + 1:,}"
+        if "calls" in record:
+            suffix = f" ({record['calls']:,})"
+        colour = colours.CALL
+        if self._kind.events is EventKind.WORK:
+            colour = self._subject.colours.of(name)
         return Bar(one_line(name), suffix, value, text, colour, partial(self._hit, row, name))
+
+    def _value_and_text(self, record: dict[str, Any]) -> tuple[float | None, str]:
+        unit = self._column.unit
+        values = [record[field] for field in self._column.fields]
+        if None in values:
+            return None, ABSENT
+        # A grid or a block has three fields, and its bar is as long as their product.
+        if unit is Unit.EXTENT:
+            return math.prod(values), show(values, unit)
+        (value,) = values
+        return value, show(value, unit)
 
     def _hit(self, row: int, name: str) -> Hit:
         return Hit(name, row_facts(self._table, row), self._kind.target(self._table, row))

@@ -26,7 +26,7 @@ _TABLE = Option(
     {table.key: table.title for table in TABLES},
     remembered=False,
 )
-_COLUMN = Option("column", "Column", "", "Any column of numbers. Bars are sorted by it.")
+_COLUMN = Option("column", "Column", "", "Any column of numbers. Bars are sorted by it.", listed_by_key=True)
 
 OVERVIEW = PlotKind("overview", "Overview", "cudaprof.gui.views.summary.overview:overview")
 SUMMARY_PLOT = PlotKind(

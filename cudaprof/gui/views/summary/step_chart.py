@@ -31,7 +31,7 @@ _LEAST_PHASE_SHARE = 0.01
 
 
 class StepChart:
-    """Where steps share a pixel the first is drawn, since the longest would show only pauses."""
+    """A bar for each step. Where steps share a pixel the first is drawn, since the longest would show only pauses."""
 
     def __init__(self, phases: Phases) -> None:
         assert phases.main
@@ -61,6 +61,7 @@ class StepChart:
         return labels.bottom() - first_line.y()
 
     def _paint_bars(self, surface: Surface, area: QRectF, step_of_column: Integers) -> None:
+        # The last columns of each step are left blank, as a gap before the next.
         is_painted = np.ones(len(step_of_column), bool)
         if area.width() / len(self.steps) > _GAPS_FROM_PX:
             is_painted[:-_GAP_COLUMNS] = step_of_column[:-_GAP_COLUMNS] == step_of_column[_GAP_COLUMNS:]
@@ -80,6 +81,7 @@ class StepChart:
             surface.bars(area, argb.astype(np.uint32), tops, bottoms)
             bottoms = tops
 
+        # A line marks the tip of each bar that is cut off.
         tips = np.where(is_painted & (step_ns > self._top_ns), surface.ink.rgb(), 0)
         surface.strip(QRectF(area.x(), area.y(), area.width(), _TIP_PX), tips.astype(np.uint32))
 
