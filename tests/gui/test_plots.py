@@ -52,14 +52,13 @@ def test_each_plot_has_a_legend_tooltips_and_exports_with_every_option(qtbot, wi
         for value in list(option.choices)[:6] or [True] * isinstance(option.default, bool):
             pane.set_option(option.key, value)
             settle(qtbot, window)
-            area = pane.figure.chart.area if pane.view else pane.figure.area
-            hit_at = pane.view.hit if pane.view else lambda point: pane.figure.hit(point, pane.canvas.view)
+            area = pane.figure.chart.area
             points = (QPointF(area.x() + x, area.y() + 9) for x in range(int(area.width())))
-            assert next(hit for point in points if (hit := hit_at(point))).facts
+            assert next(hit for point in points if (hit := pane.view.hit(point))).facts
     for name in ("out.png", "out.svg"):
         answer(save=tmp_path / name)
         act(qtbot, window, "export")
-    assert QImage("out.png").size() == 2 * (pane.view.drawing if pane.view else pane.canvas.viewport()).size()
+    assert QImage("out.png").size() == 2 * pane.view.drawing.size()
     assert pane.figure.title.partition("<")[0] in (tmp_path / "out.svg").read_text()
 
 

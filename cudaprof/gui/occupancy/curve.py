@@ -7,8 +7,8 @@ from PySide6.QtWidgets import QWidget
 
 from cudaprof.gui.look import theme
 from cudaprof.gui.plots.chart.chart import Chart, Layout
+from cudaprof.gui.plots.look import Look
 from cudaprof.gui.plots.navigation import Domain, Place
-from cudaprof.gui.plots.surface import Look
 from cudaprof.results.units import Unit
 
 _MARGIN_PX = 6

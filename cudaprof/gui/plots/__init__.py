@@ -1,1 +1,1 @@
-"""Plots and the timeline. A figure paints itself, alike in the window and into a file."""
+"""What all plots are built from, and what shows them in the window or writes them to a file."""

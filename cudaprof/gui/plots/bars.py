@@ -9,8 +9,9 @@ from PySide6.QtGui import QColor
 
 from cudaprof.gui.look.short_names import ShortNames
 from cudaprof.gui.plots.figure import Hit
+from cudaprof.gui.plots.look import Look
 from cudaprof.gui.plots.page import Spots
-from cudaprof.gui.plots.surface import RIGHT, Look, Surface
+from cudaprof.gui.plots.surface import RIGHT, Surface
 
 BAR_INSET_PX = 3
 AFTER_BAR_PX = 6

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from PySide6.QtCore import QCoreApplication, QEvent, QSize, Qt
+from PySide6.QtCore import QCoreApplication, QEvent, Qt
 from PySide6.QtWidgets import QApplication, QFrame
 
 from cudaprof.analysis.compare.criteria import Criteria
@@ -13,12 +13,10 @@ from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.plots.export import draw_picture, write_picture
 from cudaprof.gui.plots.figure import Figure
 from cudaprof.gui.plots.kind import PlotKind
+from cudaprof.gui.plots.look import Look
 from cudaprof.gui.plots.navigation import Place
-from cudaprof.gui.plots.old_export import picture
 from cudaprof.gui.plots.options import Options
 from cudaprof.gui.plots.showing import view_of
-from cudaprof.gui.plots.surface import Look
-from cudaprof.gui.plots.viewport import Viewport
 from cudaprof.gui.state.preferences import Preferences
 from cudaprof.gui.state.workspace import Entry
 from cudaprof.sessions.comparing import compare_sessions
@@ -90,15 +88,6 @@ def _require_choices(kind: PlotKind, figure: Figure, options: Options) -> None:
 
 def _write(figure: Figure, look: Look, size: tuple[int, int] | None, path: Path, progress: Progress) -> bool:
     """Writes the picture, and returns whether all its rows fit."""
-    if type(figure).paint_body is not Figure.paint_body:  # OLD
-        shape, viewport = QSize(*size or DEFAULT_SIZE), Viewport(figure.domain)
-        old_look = (look.palette, look.font, path.suffix.lower() == ".svg")
-        drawn = picture(figure, viewport, shape, *old_look)
-        if figure.overflow_px and not size:
-            shape.setHeight(min(shape.height() + figure.overflow_px, TALLEST_PX))
-            drawn = picture(figure, viewport, shape, *old_look)
-        write_picture(drawn, path, progress)
-        return not figure.overflow_px
     view = view_of(figure, look, Place(figure.domain))
     try:
         view.setAttribute(Qt.WidgetAttribute.WA_DontShowOnScreen)

@@ -8,8 +8,9 @@ from PySide6.QtGui import QImage, QMouseEvent, QPainter, QPaintEvent, QResizeEve
 from PySide6.QtWidgets import QWidget
 
 from cudaprof.gui.plots.figure import Figure, Hit
+from cudaprof.gui.plots.look import Look
 from cudaprof.gui.plots.navigation import Place
-from cudaprof.gui.plots.surface import Look, Surface
+from cudaprof.gui.plots.surface import Surface
 from cudaprof.gui.plots.view import FigureView
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import cast
 
 from PySide6.QtCore import QEvent, QTimer, Signal
 from PySide6.QtWidgets import QVBoxLayout, QWidget
@@ -13,18 +12,15 @@ from cudaprof.gui.dialogs import files
 from cudaprof.gui.look import theme
 from cudaprof.gui.panes.pane import Pane
 from cudaprof.gui.panes.subject import Subject
-from cudaprof.gui.plots.canvas import Canvas
 from cudaprof.gui.plots.export import draw_picture, write_picture
 from cudaprof.gui.plots.figure import Figure, NothingToPlot
 from cudaprof.gui.plots.kind import PlotKind
+from cudaprof.gui.plots.look import Look
 from cudaprof.gui.plots.navigation import Navigation, Place
-from cudaprof.gui.plots.old_export import picture
 from cudaprof.gui.plots.options import HEIGHT_ZOOM
 from cudaprof.gui.plots.options_panel import OptionsPanel
 from cudaprof.gui.plots.showing import view_of
-from cudaprof.gui.plots.surface import Look
 from cudaprof.gui.plots.view import FigureView
-from cudaprof.gui.plots.viewport import Viewport
 from cudaprof.gui.state.preferences import Preferences
 from cudaprof.gui.state.tasks import Tasks
 from cudaprof.system.progress import Progress
@@ -34,7 +30,10 @@ _PANEL_PREFERENCE = "options-panel"
 
 
 class PlotPane(Pane):
-    """Each figure gets a new `view`, while the user's `place` is carried over where it still makes sense."""
+    """Shows one kind of plot, beside the panel of its options.
+
+    Each figure gets a new `view`, while the user's `place` is carried over where it still makes sense.
+    """
 
     chosen = Signal()
 
@@ -62,36 +61,25 @@ class PlotPane(Pane):
         preferences.options_changed.connect(self._on_options_changed)
         self._show_panel()
 
-        # OLD{
-        self.canvas = Canvas()
-        self._holder_layout.addWidget(self.canvas)
-        self.setFocusProxy(self.canvas)
-        self.canvas.changed.connect(self.changed)
-        self.canvas.activated.connect(self.activate)
-        self.canvas.menu_wanted.connect(self.menu_wanted)
-        self.canvas.height_zoom_wanted.connect(self.zoom_height)
-        # OLD}
-
     @property
     def figure(self) -> Figure | None:
         """The figure that is shown, unless another is being built in its place."""
-        if self.canvas.figure and self.ready:  # OLD
-            return self.canvas.figure  # OLD
         return self.view.figure if self.view and self.ready else None
 
     @property
     def navigation(self) -> Navigation | None:
         """What zooms and pans the plot, or None if nothing is shown that does."""
-        if self.canvas.zoomable:  # OLD
-            return cast(Navigation, self.canvas)  # OLD
         return self.view.navigation if self.view else None
 
     @property
     def target(self) -> Target | None:
-        return self.figure.chosen.target if self.figure and self.figure.chosen else None
+        if self.figure and self.figure.chosen:
+            return self.figure.chosen.target
+        return None
 
     @property
     def options(self) -> dict[str, bool | str]:
+        """The value of each option. A remembered choice that the plot no longer has gives way to the default."""
         values = self.kind.defaults
         for option in self.kind.options:
             stored = self._preferences.get(f"options/{self.kind.key}/{option.key}", option.default)
@@ -144,21 +132,6 @@ class PlotPane(Pane):
             self.say_empty(built)
             return
         self.panel.show_options(self.options | built.used, built.choices, built.unavailable)
-        # OLD{
-        if type(built).paint_body is not Figure.paint_body:
-            if self.canvas.figure:
-                built.inherit(self.canvas.figure)
-            self._keep_view(built)
-            self.canvas.show_figure(built)
-            if work := built.remainder():
-                self.tasks.start(self, "Completing the view", work, self._on_completed)
-            return
-        had_focus = self.canvas.hasFocus()
-        if had_focus:
-            self.setFocusProxy(None)  # type: ignore[arg-type]
-            self.setFocus()
-        self.canvas.hide()
-        # OLD}
         if self.view:
             built.inherit(self.view.figure)
         self._carry_place_over(built)
@@ -167,7 +140,6 @@ class PlotPane(Pane):
             self.tasks.start(self, "Completing the view", work, self._on_completed)
 
     def release(self) -> None:
-        self.canvas.show_figure(None)  # OLD
         if self.view:
             had_focus = self.view.hasFocus()
             self.setFocusProxy(None)  # type: ignore[arg-type]
@@ -181,12 +153,6 @@ class PlotPane(Pane):
         if not self.figure:
             return
         path = files.ask_to_save(self, "Export Plot", Path(f"{self.kind.key}.png"), files.IMAGES)
-        # OLD{
-        if path and self.canvas.figure:
-            canvas, as_svg = self.canvas, path.suffix.lower() == ".svg"
-            drawn = picture(self.figure, canvas.view, canvas.viewport().size(), canvas.palette(), canvas.font(), as_svg)
-            self.tasks.start_job("Exporting", partial(write_picture, drawn, path), f"Exported the plot to {path}.")
-        # OLD}
         if path and self.view:
             write = partial(write_picture, draw_picture(self.view, path), path)
             self.tasks.start_job("Exporting", write, f"Exported the plot to {path}.")
@@ -203,7 +169,7 @@ class PlotPane(Pane):
 
     def _show(self, figure: Figure) -> None:
         """Replaces the view. The new one is laid out when this returns."""
-        PlotPane.release(self)
+        self.release()
         had_focus = self.hasFocus()
         view = view_of(figure, Look(self.palette(), self.font()), self.place)
         view.changed.connect(self.changed)
@@ -220,7 +186,7 @@ class PlotPane(Pane):
             view.setFocus()
 
     def _carry_place_over(self, figure: Figure) -> None:
-        """The user's place on the clock outlasts a change of filter or options, unless the filter moves in time."""
+        """Keeps the place on the clock through a change of filter or options, unless the filter moves in time."""
         old = self.place
         span = figure.subject.trace.filter.span
         same_span = span == self._filtered_span
@@ -236,26 +202,7 @@ class PlotPane(Pane):
                 new.history.go(old.history.current)
         self.place = new
 
-    # OLD{
-    def _keep_view(self, figure: Figure) -> None:
-        old, domain, span = self.canvas.view, figure.domain, figure.subject.trace.filter.span
-        if domain != old.domain:
-            self.canvas.view = new = Viewport(domain)
-            new.scroll_px = old.scroll_px
-            if domain and domain.is_clock and old.domain.is_clock and span == self._filtered_span:
-                new.cursor, new.measured = old.cursor, old.measured
-                if old.history.past:
-                    new.show(old.start, old.end)
-        self._filtered_span = span
-
-    # OLD}
     def _on_completed(self, remainder: object) -> None:
-        # OLD{
-        if self.canvas.figure:
-            self.canvas.figure.complete(remainder)
-            self.canvas.refresh()
-            return
-        # OLD}
         assert self.view
         self.view.figure.complete(remainder)
         self.view.refresh()

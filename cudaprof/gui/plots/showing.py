@@ -1,9 +1,9 @@
 """Chooses the widget for a figure."""
 
 from cudaprof.gui.plots.figure import Figure
+from cudaprof.gui.plots.look import Look
 from cudaprof.gui.plots.navigation import Place
 from cudaprof.gui.plots.page import Page, PageView
-from cudaprof.gui.plots.surface import Look
 from cudaprof.gui.plots.view import FigureView
 
 

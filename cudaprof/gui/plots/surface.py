@@ -1,25 +1,24 @@
-"""The colours and the font of a plot, and a painter that uses them."""
+"""A painter for what pyqtgraph has no item for: plain text that is cut to fit, and bars sampled for each pixel."""
 
 import numpy as np
 from numpy.typing import NDArray
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QFont, QFontMetrics, QImage, QPainter, QPalette, qGray
+from PySide6.QtGui import QColor, QFont, QFontMetrics, QImage, QPainter, QPalette
 
 from cudaprof.gui.look import theme
 from cudaprof.gui.look.colours import Argb
+from cudaprof.gui.plots.look import BELOW_PARAGRAPH_PX, ENDLESS_PX, Look
 from cudaprof.trace.arrays import Integers, groups
 
 LEFT = Qt.AlignmentFlag.AlignLeft
 CENTRE = Qt.AlignmentFlag.AlignHCenter
 RIGHT = Qt.AlignmentFlag.AlignRight
-SWATCH = 10
+_SWATCH_PX = 10
 # The text of a key begins this far from the left of its swatch.
-KEY_INDENT_PX = SWATCH + 5
+KEY_INDENT_PX = _SWATCH_PX + 5
 
 # More bars than this are quicker to paint as one image.
 _MOST_RECTANGLES = 300
-_ENDLESS_PX = 10_000
-_MID_GREY = 128
 _HIGHLIGHT_OPACITY = 0.2
 _ALPHA_SHIFT = 24
 
@@ -29,41 +28,6 @@ def runs(*arrays: NDArray[np.generic]) -> tuple[Integers, Integers]:
     differs = np.any([array[1:] != array[:-1] for array in arrays], axis=0)
     changes = np.flatnonzero(differs) + 1
     return np.append(0, changes), np.append(changes, len(arrays[0]))
-
-
-class Look:
-    """The colours and the measures of text that follow from a palette and a font."""
-
-    def __init__(self, palette: QPalette, font: QFont) -> None:
-        self.palette = palette
-        self.font = font
-        self.background = palette.base().color()
-        self.ink = palette.text().color()
-        self.muted = self.mixed(0.66)
-        self.grid = self.mixed(0.13)
-        self.shade = self.mixed(0.05)
-        self.metrics = QFontMetrics(font)
-        self.line_height = self.metrics.height() + 4
-
-    def mixed(self, ink_share: float) -> QColor:
-        """Returns the opaque colour that lies this share of the way from the background to the ink."""
-        channels = []
-        for channel in (QColor.red, QColor.green, QColor.blue):
-            channels.append(round(channel(self.ink) * ink_share + channel(self.background) * (1 - ink_share)))
-        return QColor(*channels)
-
-    def ink_on(self, colour: QColor) -> QColor:
-        """Returns a colour in which text can be read on this one."""
-        if colour.alphaF() < 0.5:
-            return self.muted
-        return QColor("black" if qGray(colour.rgb()) > _MID_GREY else "white")
-
-    def width_of(self, text: str) -> int:
-        return self.metrics.horizontalAdvance(text)
-
-    def paragraph_height(self, text: str, width_px: float) -> float:
-        """Returns the height of a text that is wrapped to this width."""
-        return self.metrics.boundingRect(0, 0, int(width_px), _ENDLESS_PX, Qt.TextFlag.TextWordWrap, text).height() + 2
 
 
 class Surface(Look):
@@ -104,15 +68,15 @@ class Surface(Look):
 
     def paragraph(self, first_line: QRectF, text: str, colour: QColor | None = None) -> float:
         """Paints a text that is wrapped to the width of `first_line`, and returns the height that it took."""
-        room = QRectF(first_line.x(), first_line.y(), first_line.width(), _ENDLESS_PX)
+        room = QRectF(first_line.x(), first_line.y(), first_line.width(), ENDLESS_PX)
         self.painter.setPen(colour or self.ink)
-        return self.painter.drawText(room, Qt.TextFlag.TextWordWrap, text).height() + 2
+        return self.painter.drawText(room, Qt.TextFlag.TextWordWrap, text).height() + BELOW_PARAGRAPH_PX
 
     def fill(self, x: float, y: float, width: float, height: float, colour: QColor) -> None:
         self.painter.fillRect(QRectF(x, y, width, height), colour)
 
     def swatch(self, x: float, centre_y: float, colour: int) -> None:
-        self.fill(x, round(centre_y - SWATCH / 2), SWATCH, SWATCH, QColor(colour))
+        self.fill(x, round(centre_y - _SWATCH_PX / 2), _SWATCH_PX, _SWATCH_PX, QColor(colour))
 
     def key(self, rect: QRectF, text: str, colour: int) -> None:
         """Paints a swatch of the colour, and after it the text that says what the colour means."""
@@ -137,6 +101,7 @@ class Surface(Look):
     ) -> None:
         """Paints a column of each colour between these shares of the rectangle's height, at least a pixel high."""
         pixels = rect.height() * self.ratio
+        # The ends of each column, in the device's pixels above the rectangle's bottom.
         low = np.zeros(len(tops))
         if bottoms is not None:
             low = np.floor(bottoms.clip(0, 1) * pixels).clip(0, pixels - 1)
@@ -146,6 +111,7 @@ class Surface(Look):
             self._bars_as_image(rect, colours, low.astype(np.int16), high.astype(np.int16))
             return
 
+        # Neighbouring columns that are alike make one rectangle.
         column_width = rect.width() / len(colours)
         xs = rect.x() + first * column_width
         ys = rect.bottom() - high[first] / self.ratio
@@ -161,6 +127,7 @@ class Surface(Look):
         self.painter.setBrush(Qt.BrushStyle.NoBrush)
 
     def _bars_as_image(self, rect: QRectF, colours: Argb, low: NDArray[np.int16], high: NDArray[np.int16]) -> None:
+        # The image has a row for each level, from the highest down.
         levels = np.arange(high.max() - 1, -1, -1, dtype=np.int16)[:, None]
         covered = levels < high
         if low.any():

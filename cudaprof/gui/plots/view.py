@@ -8,8 +8,9 @@ from PySide6.QtWidgets import QAbstractScrollArea, QToolTip, QWidget
 
 from cudaprof.gui.look import theme
 from cudaprof.gui.plots.figure import Figure, Hit
+from cudaprof.gui.plots.look import Look
 from cudaprof.gui.plots.navigation import Navigation, Place
-from cudaprof.gui.plots.surface import Look, Surface
+from cudaprof.gui.plots.surface import Surface
 from cudaprof.results.units import one_line
 
 _SCROLL_STEP_PX = 24

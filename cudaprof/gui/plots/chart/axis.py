@@ -8,7 +8,7 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QPen
 
 from cudaprof.gui.plots.chart.ticks import MULTIPLES_IN_A_DECADE, logarithmic_label, round_step, tick_label
-from cudaprof.gui.plots.surface import Look
+from cudaprof.gui.plots.look import Look
 from cudaprof.results.units import Unit
 
 _LABEL_GAP_PX = 16

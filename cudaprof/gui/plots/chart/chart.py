@@ -13,8 +13,9 @@ from PySide6.QtWidgets import QGraphicsItem
 from cudaprof.gui.plots.chart.axis import UnitAxis
 from cudaprof.gui.plots.chart.box import PlotBox
 from cudaprof.gui.plots.chart.painted import PaintedItem, PaintMethod
+from cudaprof.gui.plots.look import Look
 from cudaprof.gui.plots.navigation import Place, Stretch
-from cudaprof.gui.plots.surface import Look, Surface
+from cudaprof.gui.plots.surface import Surface
 from cudaprof.results.units import Unit
 from cudaprof.trace.arrays import Times
 

@@ -7,7 +7,8 @@ from PySide6.QtCore import QPointF, QRectF
 from cudaprof.analysis.timeline.lanes import EventKind
 from cudaprof.analysis.timeline.search import Target
 from cudaprof.gui.plots.figure import Figure, Hit
-from cudaprof.gui.plots.surface import KEY_INDENT_PX, Look, Surface
+from cudaprof.gui.plots.look import Look
+from cudaprof.gui.plots.surface import KEY_INDENT_PX, Surface
 
 _MOST_LINES = 2
 _WIDEST_NAME_PX = 250
@@ -66,7 +67,7 @@ def _flow(figure: Figure, look: Look, width_px: float) -> list[_Entry]:
             x = 0
             line += 1
         rect = QRectF(x, (line - 1) * look.line_height, entry_px, look.line_height)
-        is_work = name in short_names.within(40)
+        is_work = name in short_names
         target = Target(EventKind.WORK, {"name": name}) if is_work else None
         entries.append(_Entry(rect, text, colour, Hit(name, target=target)))
         x += entry_px + _BETWEEN_ENTRIES_PX

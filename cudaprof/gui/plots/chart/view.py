@@ -13,8 +13,9 @@ from cudaprof.gui.plots.chart.legend import Legend
 from cudaprof.gui.plots.chart.painted import PaintedItem
 from cudaprof.gui.plots.chart.plot import Plot
 from cudaprof.gui.plots.figure import Hit
+from cudaprof.gui.plots.look import Look
 from cudaprof.gui.plots.navigation import Navigation, Place, Stretch, Zoom
-from cudaprof.gui.plots.surface import CENTRE, Look, Surface
+from cudaprof.gui.plots.surface import CENTRE, Surface
 from cudaprof.gui.plots.view import FigureView
 
 _ZOOM_STEP = 1.3

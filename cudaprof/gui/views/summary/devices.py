@@ -7,8 +7,9 @@ from PySide6.QtCore import QRectF
 from cudaprof.analysis.summary.overview import DeviceUse
 from cudaprof.gui.look import colours
 from cudaprof.gui.plots.bars import idle_colour
+from cudaprof.gui.plots.look import Look
 from cudaprof.gui.plots.page import Spots
-from cudaprof.gui.plots.surface import RIGHT, Look, Surface
+from cudaprof.gui.plots.surface import RIGHT, Surface
 from cudaprof.gui.views.summary.split_bar import Part, paint_split_bar
 from cudaprof.results.units import duration, one_line
 from cudaprof.trace.needs import Need
