@@ -1,7 +1,7 @@
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -17,9 +17,8 @@ from cudaprof.cli.options import (
 )
 from cudaprof.collector.command import plain_command
 from cudaprof.collector.settings import Settings, parse_environment
-from cudaprof.debugger import sanitizer
 from cudaprof.debugger.radix import Radix
-from cudaprof.debugger.sanitizer import CheckError, Tool
+from cudaprof.debugger.sanitizer import ERROR_COLUMNS, Check, CheckError, Tool
 from cudaprof.errors import CudaprofError
 from cudaprof.results.units import counted
 from cudaprof.system.progress import Progress
@@ -40,25 +39,40 @@ def check(
     """Run a program under compute-sanitizer, and list its errors. Exits 1 if there are any."""
     from cudaprof.debugger import checking
 
-    mapping = parse_source_map(source_map or ())
     settings = Settings(
-        command[0], tuple(command[1:]), cwd, parse_environment(env or ()), host=host, source_map=mapping
+        program=command[0],
+        arguments=tuple(command[1:]),
+        working_folder=cwd,
+        environment=parse_environment(env or ()),
+        host=host,
+        source_map=parse_source_map(source_map or ()),
     )
     terminal.unwind_on_signals()
-    found = checking.check(plain_command(settings), tool, Progress(), None, sys.stderr.fileno())
-    records = [asdict(error.with_files(lambda file: shown_path(Path(file)))) for error in found.errors]
-    if format is Format.JSON:
-        terminal.print_json({"tool": tool, "errors": records, "warnings": found.warnings})
-    else:
-        terminal.print_records("errors", records, format, list(map(_shown, found.errors)))
-    sys.stdout.flush()
-    terminal.warn(found.warnings)
-    if not found.errors and not found.is_complete:
-        raise CudaprofError(f"{tool} found no errors, but did not see the whole program.")
-    terminal.notice(f"{tool} found {counted(len(records), 'error') if records else 'no errors'}.")
-    if records:
+    result = checking.check(plain_command(settings), tool, Progress(), stdin=None, output=sys.stderr.fileno())
+    _print_errors(result, format)
+    terminal.warn(result.warnings)
+    if result.errors:
+        terminal.notice(f"{tool} found {counted(len(result.errors), 'error')}.")
         raise typer.Exit(terminal.GATE_FAILED)
+    if not result.is_complete:
+        raise CudaprofError(f"{tool} found no errors, but did not see the whole program.")
+    terminal.notice(f"{tool} found no errors.")
 
 
-def _shown(error: CheckError) -> dict[str, str]:
-    return dict(zip(sanitizer.TITLES, error.cells(Radix.DECIMAL), strict=True))
+def _print_errors(result: Check, format: Format) -> None:
+    records = [_record(error) for error in result.errors]
+    if format is Format.JSON:
+        terminal.print_json({"tool": result.tool, "errors": records, "warnings": result.warnings})
+    else:
+        terminal.print_records("errors", records, format, [_cells(error) for error in result.errors])
+    sys.stdout.flush()  # The verdict, on standard error, comes after the list.
+
+
+def _record(error: CheckError) -> dict[str, Any]:
+    """Returns an error for scripts. A file on another host is written as HOST:PATH."""
+    return asdict(error.with_files(lambda file: shown_path(Path(file))))
+
+
+def _cells(error: CheckError) -> dict[str, str]:
+    """Returns an error for reading, by the titles of the columns."""
+    return {column.title: column.show(error, Radix.DECIMAL) for column in ERROR_COLUMNS}

@@ -36,23 +36,34 @@ def debug(
     wheel: WheelOption = None,
 ) -> None:
     """Run a program under cuda-gdb, in the window. If the project has no breakpoint, it stops in its first kernel."""
-    from cudaprof.debugger.sites import CUDA_GDB, check_host
+    from cudaprof.debugger.sites import CUDA_GDB, check_debuggable_on_host
     from cudaprof.gui.shell.requirements import check_window
     from cudaprof.project.editing import add_breakpoints
     from cudaprof.project.file import ProjectFile
     from cudaprof.sessions.opening import Source
 
-    folder, mapping = cwd if host else str(Path(cwd or "").absolute()), parse_source_map(source_map or ())
     settings = Settings(
-        command[0], tuple(command[1:]), folder, parse_environment(env or ()), host=host, source_map=mapping
+        program=command[0],
+        arguments=tuple(command[1:]),
+        working_folder=cwd if host else str(Path(cwd or "").absolute()),
+        environment=parse_environment(env or ()),
+        host=host,
+        source_map=parse_source_map(source_map or ()),
     )
-    wanted = [Breakpoint.parse(text, Path.cwd()) for text in breakpoints or ()]
-    checked = plain_command(settings)
-    check_host(checked, CUDA_GDB, Progress()) if host else CUDA_GDB.find()
+    typed_breakpoints = [Breakpoint.parse(text, Path.cwd()) for text in breakpoints or ()]
+
+    # Whatever is missing is said in the terminal, before a project is created or a window opens.
+    debugged = plain_command(settings)
+    if host:
+        check_debuggable_on_host(debugged, Progress())
+    else:
+        CUDA_GDB.find()
     check_window()
+
     Request(settings).agree()
-    add_breakpoints(file := ProjectFile.named(project), wanted)
+    project_file = ProjectFile.named(project)
+    add_breakpoints(project_file, typed_breakpoints)
 
-    from cudaprof.gui.shell.application import run
+    from cudaprof.gui.shell.application import run  # Qt is loaded only once it is known to work.
 
-    run([Source(file.path)], settings)
+    run([Source(project_file.path)], settings)

@@ -3,22 +3,47 @@
 import platform
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import partial
 
 from cudaprof.debugger.debugger import Debugger
 from cudaprof.debugger.mi import Fields
-from cudaprof.debugger.position import rows_of
+from cudaprof.debugger.position import table_rows
 
-_ARM = platform.machine() == "aarch64"
-_ARGUMENTS = ("$x0", "$x1", "$x2", "$x3") if _ARM else ("$rdi", "$rsi", "$rdx", "$rcx")
-_RESULT = "$x0" if _ARM else "$rax"
-_SCRATCH = "($sp - 16384)"  # Below the frames of the call that writes there.
-_ALLOCATING = (
-    *("cuMemAlloc_v2", "cuMemAllocManaged", "cuMemAllocPitch_v2", "cuMemCreate", "cuMemAllocAsync"),
-    *("cuMemAllocAsync_ptsz", "cuMemAllocFromPoolAsync", "cuMemAllocFromPoolAsync_ptsz"),
-)
-_FREEING = ("cuMemFree_v2", "cuMemRelease", "cuMemFreeAsync", "cuMemFreeAsync_ptsz")
-_DESTROYING = ("cuCtxDestroy_v2", "cuDevicePrimaryCtxReset", "cuDevicePrimaryCtxReset_v2")
+if platform.machine() == "aarch64":
+    _ARGUMENT_REGISTERS = ("$x0", "$x1", "$x2", "$x3")
+    _RESULT_REGISTER = "$x0"
+else:
+    _ARGUMENT_REGISTERS = ("$rdi", "$rsi", "$rdx", "$rcx")
+    _RESULT_REGISTER = "$rax"
+_SCRATCH_ADDRESS = "($sp - 16384)"  # Below the frames of the call that writes there.
+_CUDA_SUCCESS = 0
+
+
+class _Effect(Enum):
+    ALLOCATES = auto()
+    ALLOCATES_PITCHED = auto()
+    FREES = auto()
+    DESTROYS_CONTEXT = auto()
+
+
+_DRIVER_CALLS = {
+    "cuMemAlloc_v2": _Effect.ALLOCATES,
+    "cuMemAllocManaged": _Effect.ALLOCATES,
+    "cuMemAllocPitch_v2": _Effect.ALLOCATES_PITCHED,
+    "cuMemCreate": _Effect.ALLOCATES,
+    "cuMemAllocAsync": _Effect.ALLOCATES,
+    "cuMemAllocAsync_ptsz": _Effect.ALLOCATES,
+    "cuMemAllocFromPoolAsync": _Effect.ALLOCATES,
+    "cuMemAllocFromPoolAsync_ptsz": _Effect.ALLOCATES,
+    "cuMemFree_v2": _Effect.FREES,
+    "cuMemRelease": _Effect.FREES,
+    "cuMemFreeAsync": _Effect.FREES,
+    "cuMemFreeAsync_ptsz": _Effect.FREES,
+    "cuCtxDestroy_v2": _Effect.DESTROYS_CONTEXT,
+    "cuDevicePrimaryCtxReset": _Effect.DESTROYS_CONTEXT,
+    "cuDevicePrimaryCtxReset_v2": _Effect.DESTROYS_CONTEXT,
+}
 
 
 @dataclass(frozen=True)
@@ -28,63 +53,91 @@ class Allocation:
 
 
 class Allocations:
-    """A call is met twice: for its arguments, and on its return, since it may fail. `live` is by address or handle."""
+    """Keeps the allocations that are `live`, by address or handle.
+
+    Each call stops the program twice: at its start for the arguments, and on its return, since it may fail.
+    """
 
     def __init__(self, debugger: Debugger) -> None:
-        self._debugger, self._gdb = debugger, debugger.gdb
-        self._handlers: dict[str, Callable[[Fields], None]] = {}
         self.live: dict[int, Allocation] = {}
         self.from_the_start = False
+        self._debugger = debugger
+        self._gdb = debugger.gdb
+        self._handlers_by_breakpoint: dict[str, Callable[[Fields], None]] = {}
 
     @property
-    def counting(self) -> bool:
-        return bool(self._handlers)
+    def is_counting(self) -> bool:
+        return bool(self._handlers_by_breakpoint)
 
-    def count(self, wanted: bool, has_started: bool) -> None:
-        if wanted == self.counting:
+    def set_counting(self, wanted: bool, has_started: bool) -> None:
+        """Starts or ends counting. Either forgets what has been counted."""
+        if wanted == self.is_counting:
             return
-        if self._handlers:
-            self._gdb.ask(f"-break-delete {' '.join(self._handlers)}")
-        self._handlers, self.live, self.from_the_start = {}, {}, not has_started
-        for name in (*_ALLOCATING, *_FREEING, *_DESTROYING) if wanted else ():
-            self._insert(f"-f --function {name}", partial(self._on_call, name))
+        if self.is_counting:
+            self._gdb.ask(f"-break-delete {' '.join(self._handlers_by_breakpoint)}")
+        self._handlers_by_breakpoint = {}
+        self.live = {}
+        self.from_the_start = not has_started
+        if wanted:
+            for function, effect in _DRIVER_CALLS.items():
+                self._insert(f"-f --function {function}", partial(self._on_call, effect))
 
-    def took(self, stop: Fields) -> bool:
-        """Whether the stop was at one of our breakpoints."""
-        if handler := self._handlers.get(stop.get("bkptno", "")):
-            handler(stop)
-        return bool(handler)
+    def take_stop(self, stop: Fields) -> bool:
+        """Handles a stop at one of the breakpoints for counting, and returns whether it was one."""
+        handler = self._handlers_by_breakpoint.get(stop.get("bkptno", ""))
+        if not handler:
+            return False
+        handler(stop)
+        return True
 
-    def _insert(self, place: str, handler: Callable[[Fields], None]) -> None:
-        self._handlers[self._gdb.ask(f"-break-insert {place}")["bkpt"]["number"]] = handler
+    def _insert(self, location: str, handler: Callable[[Fields], None]) -> None:
+        number = self._gdb.ask(f"-break-insert {location}")["bkpt"]["number"]
+        self._handlers_by_breakpoint[number] = handler
 
-    def _on_call(self, name: str, stop: Fields) -> None:
-        arguments = [self._debugger.number(register) for register in _ARGUMENTS]
-        caller = self._gdb.ask("-stack-list-frames 1 1")["stack"][0]["addr"]
-        self._insert(f"-p {stop['thread-id']} *{caller}", partial(self._on_return, name, arguments))
+    def _on_call(self, effect: _Effect, stop: Fields) -> None:
+        arguments = [self._debugger.number(register) for register in _ARGUMENT_REGISTERS]
+        return_address = self._gdb.ask("-stack-list-frames 1 1")["stack"][0]["addr"]
+        location = f"-p {stop['thread-id']} *{return_address}"
+        self._insert(location, partial(self._on_return, effect, arguments))
 
-    def _on_return(self, name: str, arguments: list[int], stop: Fields) -> None:
+    def _on_return(self, effect: _Effect, arguments: list[int], stop: Fields) -> None:
         self._gdb.ask(f"-break-delete {stop['bkptno']}")
-        del self._handlers[stop["bkptno"]]
-        if self._debugger.number(f"(unsigned int){_RESULT}"):
+        del self._handlers_by_breakpoint[stop["bkptno"]]
+        if self._debugger.number(f"(unsigned int){_RESULT_REGISTER}") != _CUDA_SUCCESS:
             return
-        if name in _FREEING:
-            self.live.pop(arguments[0], None)
-        elif name in _DESTROYING:
-            left = {int(row["context"], 16) for row in rows_of(self._gdb.ask("-cuda-info-contexts"))}
-            self.live = {key: each for key, each in self.live.items() if each.context in left}
-        else:
-            size = self._word(arguments[1]) * arguments[3] if "Pitch" in name else arguments[1]
-            if size:
-                self.live[self._word(arguments[0])] = Allocation(self._context(), size)
+        match effect:
+            case _Effect.ALLOCATES:
+                result_pointer, size_bytes, *_ = arguments
+                self._add(result_pointer, size_bytes)
+            case _Effect.ALLOCATES_PITCHED:
+                result_pointer, pitch_pointer, _width, height = arguments
+                self._add(result_pointer, self._read_word(pitch_pointer) * height)
+            case _Effect.FREES:
+                address, *_ = arguments
+                self.live.pop(address, None)
+            case _Effect.DESTROYS_CONTEXT:
+                self._drop_destroyed_contexts()
 
-    def _word(self, address: object) -> int:
+    def _add(self, result_pointer: int, size_bytes: int) -> None:
+        if size_bytes:
+            allocation = Allocation(self._current_context(), size_bytes)
+            self.live[self._read_word(result_pointer)] = allocation
+
+    def _drop_destroyed_contexts(self) -> None:
+        rows = table_rows(self._gdb.ask("-cuda-info-contexts"))
+        contexts = {int(row["context"], 16) for row in rows}
+        for address, allocation in list(self.live.items()):
+            if allocation.context not in contexts:
+                del self.live[address]
+
+    def _read_word(self, address: int | str) -> int:
         return self._debugger.number(f"*(unsigned long long*){address}")
 
-    def _context(self) -> int:
+    def _current_context(self) -> int:
+        """Returns the stopped thread's context, by calling the driver within the program."""
         self._gdb.ask("-gdb-set may-call-functions on")
         try:
-            self._debugger.evaluate(f"((int(*)(void*))cuCtxGetCurrent)({_SCRATCH})")
+            self._debugger.evaluate(f"((int(*)(void*))cuCtxGetCurrent)({_SCRATCH_ADDRESS})")
         finally:
             self._gdb.ask("-gdb-set may-call-functions off")
-        return self._word(_SCRATCH)
+        return self._read_word(_SCRATCH_ADDRESS)

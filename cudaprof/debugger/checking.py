@@ -1,49 +1,66 @@
 """Runs a program under compute-sanitizer, here or on a host."""
 
 import os
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from cudaprof.collector.agent import Agent, chosen_folder
 from cudaprof.collector.command import Command
 from cudaprof.collector.relay_process import write_all
-from cudaprof.debugger.sanitizer import MOST_ERRORS, Check, Tool, read_check
-from cudaprof.debugger.sites import check_host, entering, tool_on_host
+from cudaprof.debugger.host_scripts import check_host, script_start, tool_on_host
+from cudaprof.debugger.sanitizer import MOST_ERRORS, Check, Tool
+from cudaprof.debugger.sanitizer_report import read_check
 from cudaprof.readers.nvidia_programs import Program
 from cudaprof.system.family import Family
 from cudaprof.system.progress import Progress
 from cudaprof.system.remote.ssh import Host, words
 
 SANITIZER = Program(
-    "compute-sanitizer, which is part of the CUDA toolkit,",
-    "compute-sanitizer",
-    ("usr/local/cuda/bin/compute-sanitizer",),
+    title="compute-sanitizer, which is part of the CUDA toolkit,",
+    command="compute-sanitizer",
+    usual_places=("usr/local/cuda/bin/compute-sanitizer",),
 )
+_LONGEST_EXIT_CODE_DIGITS = 3
+
+
+@dataclass(frozen=True)
+class _Run:
+    """What a run of compute-sanitizer left. A file that it did not write is empty."""
+
+    report: bytes
+    log: bytes
+    exit_code: int
 
 
 def check(command: Command, tool: Tool, progress: Progress, stdin: int | None, output: int) -> Check:
-    """`stdin` and `output` are the program's. On a host it has no input."""
+    """Checks a program, and returns its errors with the paths that their sources have on this machine.
+
+    `stdin` and `output` are descriptors for the program. On a host it has no input.
+    """
     progress.report(f"Running {tool}")
     paths = command.paths
-    ran = (
-        _on_host(paths.host, command, tool, progress, output)
-        if paths.host
-        else _here(command, tool, progress, stdin, output)
-    )
-    found = read_check(tool, *ran)
-    errors = [error.with_files(paths.here) for error in found.errors]
+    if paths.host:
+        run = _run_on_host(paths.host, command, tool, progress, output)
+    else:
+        run = _run_here(command, tool, progress, stdin, output)
+    result = read_check(tool, run.report, run.log.decode(errors="replace"), run.exit_code)
+    errors = [error.with_files(paths.here) for error in result.errors]
     paths.fetch({Path(error.file) for error in errors if error.file}, progress)
-    return replace(found, errors=errors)
+    return replace(result, errors=errors)
 
 
 def _options(tool: Tool, folder: str) -> list[str]:
+    """Returns the options that make compute-sanitizer write `report.xml` and `log` into a folder."""
+    escaped_folder = folder.replace("%", "%%")
     options = ["--tool", tool, "--xml", "--strip-paths", "no", "--print-limit", str(MOST_ERRORS)]
-    options += ["--save", f"{folder.replace('%', '%%')}/report.xml", "--log-file", f"{folder.replace('%', '%%')}/log"]
-    return options + ["--racecheck-report", "hazard"] * (tool is Tool.RACECHECK)  # Only hazards name their threads.
+    options += ["--save", f"{escaped_folder}/report.xml", "--log-file", f"{escaped_folder}/log"]
+    if tool is Tool.RACECHECK:
+        options += ["--racecheck-report", "hazard"]  # Only hazards name their threads.
+    return options
 
 
-def _here(command: Command, tool: Tool, progress: Progress, stdin: int | None, output: int) -> tuple[bytes, str, int]:
+def _run_here(command: Command, tool: Tool, progress: Progress, stdin: int | None, output: int) -> _Run:
     sanitizer = SANITIZER.find().absolute()
     with TemporaryDirectory(prefix="cudaprof-") as folder:
         family = Family()
@@ -58,26 +75,44 @@ def _here(command: Command, tool: Tool, progress: Progress, stdin: int | None, o
         ) as child:
             try:
                 with progress.interruptible(family.kill):
-                    status = child.wait()
+                    exit_code = child.wait()
             finally:
                 family.kill()
-        report, log = (path.read_bytes() if (path := Path(folder, n)).exists() else b"" for n in ("report.xml", "log"))
-        return report, log.decode(errors="replace"), status
+        return _Run(
+            report=_read_if_written(Path(folder, "report.xml")),
+            log=_read_if_written(Path(folder, "log")),
+            exit_code=exit_code,
+        )
 
 
-def _on_host(host: Host, command: Command, tool: Tool, progress: Progress, output: int) -> tuple[bytes, str, int]:
+def _read_if_written(path: Path) -> bytes:
+    return path.read_bytes() if path.exists() else b""
+
+
+def _run_on_host(host: Host, command: Command, tool: Tool, progress: Progress, output: int) -> _Run:
     check_host(command, SANITIZER, progress)
     agent = Agent.on(host, chosen_folder(), progress)
     folder = os.fsdecode(host.run("mktemp -d", progress)).strip()
-    # The agent ends the check when the connection ends. There is no status then, and nobody to fetch the report.
-    noting_status = words("sh", "-c", '"$@" </dev/null 2>&1; echo $? >"$0"', f"{folder}/status")
+    status_file = f"{folder}/status"
+    noting_status = words("sh", "-c", '"$@" </dev/null 2>&1; echo $? >"$0"', status_file)
     sanitizer = f"{tool_on_host(SANITIZER)} {words(*_options(tool, folder), *command.arguments)}"
-    script = f"""{entering(command)} {agent.script("tend")} {noting_status} {sanitizer}
-        [ -e {words(f"{folder}/status")} ] || rm -rf {words(folder)}"""
+    # The agent ends the check when the connection ends. There is no status then, and nobody to fetch the report.
+    script = f"""{script_start(command)} {agent.script("tend")} {noting_status} {sanitizer}
+        [ -e {words(status_file)} ] || rm -rf {words(folder)}"""
     with host.connected(script, progress) as connection:
         for data in iter(connection.read_some, b""):
             write_all(output, data)
         connection.status()
+    return _collect_from_host(host, folder, progress)
+
+
+def _collect_from_host(host: Host, folder: str, progress: Progress) -> _Run:
+    """Fetches the files of a run, with a NUL after each, and removes their folder."""
     script = f"""d={words(folder)}; for f in status log report.xml; do cat "$d/$f"; printf '\\0'; done; rm -rf "$d" """
-    status, log, report, *_ = *host.run(script, progress).split(b"\0"), b"", b""
-    return report, log.decode(errors="replace"), int(status[:3]) if status.strip().isdigit() else 1
+    status, _, rest = host.run(script, progress).partition(b"\0")
+    log, _, rest = rest.partition(b"\0")
+    report, _, _ = rest.partition(b"\0")
+    exit_code = 1
+    if status.strip().isdigit():
+        exit_code = int(status[:_LONGEST_EXIT_CODE_DIGITS])
+    return _Run(report, log, exit_code)

@@ -6,15 +6,24 @@ from dataclasses import dataclass
 from cudaprof.debugger.debugger import Debugger
 from cudaprof.trace.names import demangle
 
-_MODULE_FILE = re.compile(r"/elf\.([\da-f]+)\.([\da-f]+)\.o\.\w+")
-_SYMBOL = re.compile(r"^\[ *\d+\] [Tt] 0x([\da-f]+) (\S+)", re.MULTILINE)
+# cuda-gdb has no table of modules, but keeps each as a file that is named by its handles.
+_MODULE_FILE = re.compile(r"/elf\.(?P<context>[\da-f]+)\.(?P<module>[\da-f]+)\.o\.\w+")
+_CODE_SYMBOL = re.compile(r"^\[ *\d+\] [Tt] 0x(?P<address>[\da-f]+) (?P<symbol>\S+)", re.MULTILINE)
+_LOWEST_GPU_ADDRESS = 2**32
 
 
 @dataclass(frozen=True)
 class Function:
+    """A kernel or a device function. `symbol` is its mangled name."""
+
     symbol: str
     name: str
     address: int
+
+    @property
+    def is_loaded(self) -> bool:
+        """Whether it is on the GPU. CUDA loads a function at its first use, and until then it has no real address."""
+        return self.address >= _LOWEST_GPU_ADDRESS
 
 
 @dataclass(frozen=True)
@@ -26,27 +35,41 @@ class Module:
 
 
 def modules(debugger: Debugger) -> list[Module]:
-    """cuda-gdb has no table of them, but keeps each as a file that is named by its handles."""
-
-    def listed() -> list[Module]:
-        files = debugger.gdb.ask("-file-list-exec-source-files --group-by-objfile -- ^$")["files"]
-        found = [
-            Module(
-                int(match[2], 16), int(match[1], 16), file["debug-info"] != "none", _functions(debugger, match.string)
-            )
-            for file in files
-            if (match := _MODULE_FILE.search(file["filename"]))
-        ]
-        return sorted(found, key=lambda module: (not module.has_debug_info, module.handle))
-
-    return debugger.remembered("modules", listed)
+    """Returns the modules that are loaded, those with debug information first."""
+    return debugger.remembered("modules", lambda: _read_modules(debugger))
 
 
-def _functions(debugger: Debugger, file: str) -> tuple[Function, ...]:
-    """One that has not been needed yet is not on the GPU, and has the address 0."""
-    symbols = _SYMBOL.findall(debugger.gdb.console(f'maint print msymbols -objfile "{file}"'))
-    return tuple(
-        Function(symbol, demangle(symbol) or symbol, int(address, 16))
-        for address, symbol in symbols
-        if not symbol.startswith((".", "$"))
-    )
+def loaded_functions(debugger: Debugger) -> list[Function]:
+    """Returns the functions of all modules that are on the GPU."""
+    loaded: list[Function] = []
+    for module in modules(debugger):
+        loaded.extend(function for function in module.functions if function.is_loaded)
+    return loaded
+
+
+def _read_modules(debugger: Debugger) -> list[Module]:
+    files = debugger.gdb.ask("-file-list-exec-source-files --group-by-objfile -- ^$")["files"]
+    loaded = []
+    for file in files:
+        handles = _MODULE_FILE.search(file["filename"])
+        if not handles:
+            continue
+        module = Module(
+            handle=int(handles["module"], 16),
+            context=int(handles["context"], 16),
+            has_debug_info=file["debug-info"] != "none",
+            functions=_read_functions(debugger, file["filename"]),
+        )
+        loaded.append(module)
+    return sorted(loaded, key=lambda module: (not module.has_debug_info, module.handle))
+
+
+def _read_functions(debugger: Debugger, module_file: str) -> tuple[Function, ...]:
+    symbol_table = debugger.gdb.console(f'maint print msymbols -objfile "{module_file}"')
+    functions = []
+    for match in _CODE_SYMBOL.finditer(symbol_table):
+        symbol = match["symbol"]
+        is_label = symbol.startswith((".", "$"))
+        if not is_label:
+            functions.append(Function(symbol, demangle(symbol) or symbol, int(match["address"], 16)))
+    return tuple(functions)

@@ -11,8 +11,11 @@ NO_LINES = f"This code has no debug information, so there are instructions but n
 
 
 def lacks_debug_info(program: Path, progress: Progress) -> bool:
-    """Of one that holds no kernels itself, such as Python, that shows only once it stops in one."""
+    """Returns whether a program holds kernels, and none of them has debug information.
+
+    For a program that only loads its kernels, such as Python, the lack shows once it stops in one.
+    """
     if not mentions(program, ".nv_fatbin"):
         return False
-    succeeded, said = run_tool("cuobjdump", ["-res-usage", str(program)], progress)
-    return succeeded and "has debug info" not in said
+    succeeded, output = run_tool("cuobjdump", ["-res-usage", str(program)], progress)
+    return succeeded and "has debug info" not in output

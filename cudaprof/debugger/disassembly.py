@@ -6,23 +6,31 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
-from cudaprof.debugger.code import modules
+from cudaprof.debugger.code import loaded_functions
 from cudaprof.debugger.debugger import Debugger
 from cudaprof.debugger.errors import Refused
 from cudaprof.debugger.mi import Fields
 from cudaprof.debugger.plan import require_harmless
+from cudaprof.debugger.position import SmKey, set_bits
 from cudaprof.trace.names import base_name, demangle
 
-_GPU_INSTRUCTION_BYTES = 16
-_LONGEST_HOST_INSTRUCTION = 15
-_STRETCH_BYTES = {True: 2048, False: 512}
-_LONGEST_FUNCTION = 1 << 26
-# Of `info files`. `maint info sections` would say which hold code, but crashes cuda-gdb 13.0 once a module is loaded.
-_SECTION = re.compile(r"0x([\da-f]+) - 0x([\da-f]+) is \.(?:init|plt\S*|text|fini)(?: in .*)?$", re.MULTILINE)
+GPU_INSTRUCTION_BYTES = 16
+_LONGEST_HOST_INSTRUCTION_BYTES = 15
+_LONGEST_GPU_FUNCTION_BYTES = 64 * 1024 * 1024
+_GPU_STRETCH_BYTES = 2048
+_HOST_STRETCH_BYTES = 512
+# A reading of the host's code from just anywhere is taken to have fallen into step after this much.
+_IN_STEP_AFTER_BYTES = 128
+_IDENTIFIER = re.compile(r"[A-Za-z_][\w:]*")
+# A line of `info files`. `maint info sections` would say which sections hold code,
+# but it crashes cuda-gdb 13.0 once a module is loaded.
+_CODE_SECTION = re.compile(r"0x([\da-f]+) - 0x([\da-f]+) is \.(?:init|plt\S*|text|fini)(?: in .*)?$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
 class Instruction:
+    """One instruction. `offset` is in bytes from the start of its function."""
+
     address: int
     text: str
     function: str = ""
@@ -33,147 +41,209 @@ class Instruction:
 
 @dataclass(frozen=True)
 class _Region:
-    """A section of the host's code, or one function of the GPU, whose end is not listed."""
+    """A section of the host's code, or one function of the GPU. Only the former has its end listed."""
 
     start: int
     end: int | None = None
 
+    @property
+    def on_gpu(self) -> bool:
+        return self.end is None
 
-def _regions(debugger: Debugger) -> list[_Region]:
-    def listed() -> list[_Region]:
-        sections = _SECTION.findall(debugger.gdb.console("info files"))
-        host = {_Region(int(start, 16), int(end, 16)) for start, end in sections}
-        gpu = {_Region(f.address) for module in modules(debugger) for f in module.functions if f.address >> 32}
-        return sorted([*host, *gpu], key=lambda region: region.start)
+    @property
+    def stretch_bytes(self) -> int:
+        return _GPU_STRETCH_BYTES if self.on_gpu else _HOST_STRETCH_BYTES
 
-    return debugger.remembered("regions", listed)
-
-
-@contextmanager
-def _turned_to(debugger: Debugger, on_gpu: bool) -> Iterator[None]:
-    """cuda-gdb reads only the code of the side that has the focus."""
-    if on_gpu == bool(debugger.here.focus):
-        yield
-        return
-    with debugger.looking_around():
-        if not on_gpu:
-            debugger.visit(None)
-        elif blocks := debugger.table("blocks"):
-            device, sm = int(blocks[0]["device"]), int(blocks[0]["sm"])
-            warp, row = next(iter(debugger.warps(device, sm).items()))
-            debugger.visit((device, sm, warp), max(int(row["active_lanes_mask"], 16).bit_length() - 1, 0))
-        else:
-            raise Refused("cuda-gdb shows the GPU's code only while a kernel is on the GPU.")
-        yield
+    @property
+    def latest_end(self) -> int:
+        return self.start + _LONGEST_GPU_FUNCTION_BYTES if self.end is None else self.end
 
 
-def _listed(debugger: Debugger, start: int, end: int) -> list[Instruction]:
-    """As far as it is code."""
-    found: list[Instruction] = []
-    for source in debugger.gdb.ask(f"-data-disassemble -s {start} -e {end} -- 4")["asm_insns"]:
-        for row in source.get("line_asm_insn", [source]):
-            if "inst" not in row:
-                return found
-            found.append(_instruction(row, source))
-    return found
+def around(debugger: Debugger, address: int) -> list[Instruction]:
+    """Returns a stretch of code before an address, and one from it on."""
+    region = _region_holding(debugger, address)
+    if not region:  # Such as code that the program has generated.
+        return _disassemble(debugger, address, address + _HOST_STRETCH_BYTES)
+    if region.on_gpu:
+        address -= (address - region.start) % GPU_INSTRUCTION_BYTES
+    earlier = before(debugger, address) if address > region.start else []
+    return earlier + after(debugger, address, inclusive=True)
 
 
-def _instruction(row: Fields, source: Fields) -> Instruction:
-    function, file = row.get("func-name", ""), source.get("fullname", "")
-    address, offset = int(row["address"], 16), int(row.get("offset", 0))
-    return Instruction(address, row["inst"], demangle(function) or function, offset, file, int(source.get("line", 0)))
-
-
-def _end(debugger: Debugger, at: int) -> int:
-    """With the focus on that region's side."""
+def after(debugger: Debugger, address: int, inclusive: bool = False) -> list[Instruction]:
+    """Returns the next stretch of code after an address, however far on it is. After the last there is none."""
     regions = _regions(debugger)
-    if end := regions[at].end:
-        return end
-
-    def is_beyond(place: int) -> bool:
-        with suppress(Refused):
-            return not _listed(debugger, place, place + 1)
-        return True
-
-    def search() -> int:
-        start = regions[at].start
-        limit = min([start + _LONGEST_FUNCTION, *(region.start for region in regions[at + 1 : at + 2])])
-        places = range(start, limit, _GPU_INSTRUCTION_BYTES)
-        count = bisect_right(places, False, key=is_beyond)
-        return start + count * _GPU_INSTRUCTION_BYTES
-
-    return debugger.remembered(("end", at), search)
-
-
-def after(debugger: Debugger, address: int, including: bool = False) -> list[Instruction]:
-    """The next stretch of code, however far on it is. There is none after the last."""
-    regions = _regions(debugger)
-    for at in range(max(bisect_right(regions, address, key=lambda region: region.start) - 1, 0), len(regions)):
-        on_gpu, start = regions[at].end is None, max(address, regions[at].start)
-        with suppress(Refused), _turned_to(debugger, on_gpu):
-            end = min(start + _STRETCH_BYTES[on_gpu], _end(debugger, at))
-            listed = _listed(debugger, start, end) if start < end else []
-            if found := [each for each in listed if including or each.address > address]:
-                return found
+    first_index = max(_index_at(regions, address), 0)
+    for region in regions[first_index:]:
+        with suppress(Refused), _turned_to(debugger, region.on_gpu):
+            start = max(address, region.start)
+            end = min(start + region.stretch_bytes, _end_of(debugger, region))
+            code = _disassemble(debugger, start, end)
+            if not inclusive:
+                code = [instruction for instruction in code if instruction.address > address]
+            if code:
+                return code
     return []
 
 
 def before(debugger: Debugger, address: int) -> list[Instruction]:
-    regions = _regions(debugger)
-    for at in reversed(range(bisect_right(regions, address - 1, key=lambda region: region.start))):
-        on_gpu = regions[at].end is None
-        with suppress(Refused), _turned_to(debugger, on_gpu):
-            end = min(address, _end(debugger, at))
-            start = max(end - _STRETCH_BYTES[on_gpu], regions[at].start)
-            if found := _up_to(
-                debugger, start, end, is_aligned=on_gpu or start == regions[at].start, meets=end == address
-            ):
-                return found
+    """Returns the last stretch of code before an address, however far back it is."""
+    earlier_regions = [region for region in _regions(debugger) if region.start < address]
+    for region in reversed(earlier_regions):
+        with suppress(Refused), _turned_to(debugger, region.on_gpu):
+            end = min(address, _end_of(debugger, region))
+            start = max(end - region.stretch_bytes, region.start)
+            if region.on_gpu or start == region.start:
+                code = _disassemble(debugger, start, end)
+            else:
+                code = _disassemble_unaligned(debugger, start, end, end_is_instruction=end == address)
+            if code:
+                return code
     return []
-
-
-def _up_to(debugger: Debugger, start: int, end: int, is_aligned: bool, meets: bool) -> list[Instruction]:
-    """The host's instructions differ in length, so a reading from just anywhere is wrong until it falls into step."""
-    if is_aligned:
-        return _listed(debugger, start, end) if start < end else []
-    for late in range(_LONGEST_HOST_INSTRUCTION):
-        listed = _listed(debugger, start + late, end + meets)
-        if listed and (not meets or listed[-1].address == end):
-            return [each for each in listed if start + 128 <= each.address < end]
-    return []
-
-
-def around(debugger: Debugger, address: int) -> list[Instruction]:
-    regions = _regions(debugger)
-    at = bisect_right(regions, address, key=lambda region: region.start) - 1
-    on_gpu = at >= 0 and regions[at].end is None
-    with _turned_to(debugger, on_gpu):
-        is_listed = at >= 0 and address < _end(debugger, at)
-    if not is_listed:  # Such as code that the program has generated.
-        return _listed(debugger, address, address + _STRETCH_BYTES[False])
-    address -= (address - regions[at].start) % _GPU_INSTRUCTION_BYTES * on_gpu
-    earlier = before(debugger, address) if address > regions[at].start else []
-    return earlier + after(debugger, address, including=True)
-
-
-def _is_code(debugger: Debugger, address: int) -> bool:
-    return any(
-        0 <= address - each.start < (each.end or each.start + _LONGEST_FUNCTION) - each.start
-        for each in _regions(debugger)
-    )
 
 
 def address_of(debugger: Debugger, typed: str) -> int:
-    """A function or another symbol, or an expression for an address. A kernel goes before its launch stub."""
-    for function in (function for module in modules(debugger) for function in module.functions):
-        if function.address >> 32 and typed in (function.symbol, function.name, base_name(function.name)):
+    """Returns the address of a function or another symbol, or the value of an expression.
+
+    A kernel goes before its launch stub on the host, which has the same name.
+    """
+    for function in loaded_functions(debugger):
+        if typed in (function.symbol, function.name, base_name(function.name)):
             return function.address
     require_harmless(typed)
     try:
         address = debugger.number(typed)
-        is_data = re.fullmatch(r"[A-Za-z_][\w:]*", typed) and not _is_code(debugger, address)
-        return debugger.number(f"&{typed}") if is_data else address
+        is_variable = _IDENTIFIER.fullmatch(typed) and not _may_be_code(debugger, address)
+        if is_variable:
+            return debugger.number(f"&{typed}")
+        return address
     except Refused:
-        with suppress(Refused):
+        with suppress(Refused):  # In quotes, gdb takes any text for a symbol's name.
             return debugger.number(f"&'{typed}'")
         raise
+
+
+def _regions(debugger: Debugger) -> list[_Region]:
+    """Returns all regions of code, in the order of their addresses."""
+
+    def read() -> list[_Region]:
+        sections = _CODE_SECTION.findall(debugger.gdb.console("info files"))
+        on_host = {_Region(int(start, 16), int(end, 16)) for start, end in sections}
+        on_gpu = {_Region(function.address) for function in loaded_functions(debugger)}
+        return sorted([*on_host, *on_gpu], key=lambda region: region.start)
+
+    return debugger.remembered("regions", read)
+
+
+def _index_at(regions: list[_Region], address: int) -> int:
+    """Returns the index of the last region that starts at or before an address, or -1."""
+    return bisect_right(regions, address, key=lambda region: region.start) - 1
+
+
+def _region_holding(debugger: Debugger, address: int) -> _Region | None:
+    regions = _regions(debugger)
+    index = _index_at(regions, address)
+    region = regions[index] if index >= 0 else None
+    with _turned_to(debugger, on_gpu=region is not None and region.on_gpu):
+        if region and address < _end_of(debugger, region):
+            return region
+    return None
+
+
+def _may_be_code(debugger: Debugger, address: int) -> bool:
+    return any(region.start <= address < region.latest_end for region in _regions(debugger))
+
+
+def _end_of(debugger: Debugger, region: _Region) -> int:
+    """Returns where a region ends. gdb must be turned to its side."""
+    if region.end is not None:
+        return region.end
+    return debugger.remembered(("end", region), lambda: _search_end(debugger, region))
+
+
+def _search_end(debugger: Debugger, region: _Region) -> int:
+    """Finds the end of a function of the GPU, by bisecting for the first address that has no instruction."""
+
+    def is_beyond(address: int) -> bool:
+        try:
+            return not _disassemble(debugger, address, address + 1)
+        except Refused:
+            return True
+
+    regions = _regions(debugger)
+    next_index = _index_at(regions, region.start) + 1
+    limit = region.latest_end
+    if next_index < len(regions):
+        limit = min(limit, regions[next_index].start)
+    addresses = range(region.start, limit, GPU_INSTRUCTION_BYTES)
+    instruction_count = bisect_right(addresses, False, key=is_beyond)
+    return region.start + instruction_count * GPU_INSTRUCTION_BYTES
+
+
+@contextmanager
+def _turned_to(debugger: Debugger, on_gpu: bool) -> Iterator[None]:
+    """Turns gdb to the GPU or the host for a while, since it reads only the code of the side that has the focus."""
+    if on_gpu == bool(debugger.here.focus):
+        yield
+        return
+    with debugger.looking_around():
+        if on_gpu:
+            _visit_any_lane(debugger)
+        else:
+            debugger.visit_host()
+        yield
+
+
+def _visit_any_lane(debugger: Debugger) -> None:
+    blocks = debugger.table("blocks")
+    if not blocks:
+        raise Refused("cuda-gdb shows the GPU's code only while a kernel is on the GPU.")
+    sm = SmKey(int(blocks[0]["device"]), int(blocks[0]["sm"]))
+    warp, row = next(iter(debugger.warps(sm).items()))
+    active_lanes = set_bits(row["active_lanes_mask"])
+    debugger.visit_lane(warp, max(active_lanes, default=0))
+
+
+def _disassemble(debugger: Debugger, start: int, end: int) -> list[Instruction]:
+    """Returns the instructions that begin from `start` to just before `end`, as far as there is code."""
+    if start >= end:
+        return []
+    code: list[Instruction] = []
+    # gdb groups the instructions by source line, if it knows the lines.
+    for source_line in debugger.gdb.ask(f"-data-disassemble -s {start} -e {end} -- 4")["asm_insns"]:
+        for row in source_line.get("line_asm_insn", [source_line]):
+            if "inst" not in row:
+                return code
+            code.append(_instruction(row, source_line))
+    return code
+
+
+def _disassemble_unaligned(debugger: Debugger, start: int, end: int, end_is_instruction: bool) -> list[Instruction]:
+    """Returns the host's instructions before `end`, where `start` may lie within one.
+
+    They differ in length, so a reading from just anywhere is wrong until it falls into step, and its beginning
+    is dropped. If an instruction is known to begin at `end`, only a reading that meets it counts.
+    """
+    for first_byte in range(start, start + _LONGEST_HOST_INSTRUCTION_BYTES):
+        if end_is_instruction:
+            code = _disassemble(debugger, first_byte, end + 1)
+            is_usable = bool(code) and code[-1].address == end
+        else:
+            code = _disassemble(debugger, first_byte, end)
+            is_usable = bool(code)
+        if is_usable:
+            in_step = range(start + _IN_STEP_AFTER_BYTES, end)
+            return [instruction for instruction in code if instruction.address in in_step]
+    return []
+
+
+def _instruction(row: Fields, source_line: Fields) -> Instruction:
+    symbol = row.get("func-name", "")
+    return Instruction(
+        address=int(row["address"], 16),
+        text=row["inst"],
+        function=demangle(symbol) or symbol,
+        offset=int(row.get("offset", 0)),
+        file=source_line.get("fullname", ""),
+        line=int(source_line.get("line", 0)),
+    )

@@ -8,4 +8,4 @@ class Refused(CudaprofError):
 
 
 class DebuggerGone(CudaprofError):
-    """It has ended, and the program with it."""
+    """The debugger has ended, and the program with it."""

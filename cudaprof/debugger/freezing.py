@@ -5,40 +5,53 @@ from cudaprof.debugger.errors import Refused
 from cudaprof.debugger.position import WarpKey
 
 FREEZING = (
-    "A frozen warp stands while you step others, with breakpoints off. cuda-gdb cannot hold it while the program runs, "
+    "A frozen warp stands while you step others, with breakpoints off. "
+    "cuda-gdb cannot hold it while the program runs, "
     "nor when another warp of its block steps over a barrier."
 )
 CANNOT_RUN = "cuda-gdb cannot hold a frozen warp while the program runs. Step another warp, or thaw them all first."
 IS_FROZEN = "This warp is frozen. Thaw it, or turn to another."
-_STANDING = ("kernel", "blockIdx", "active_physical_pc", "active_lanes_mask")
+# A warp has stayed put as long as none of these changes in its row of cuda-gdb's table.
+_PLACE_COLUMNS = ("kernel", "blockIdx", "active_physical_pc", "active_lanes_mask")
 
 
 class Freezer:
+    """Keeps the set of frozen warps, refuses moves that would run them, and notices when one has moved."""
+
     def __init__(self, debugger: Debugger) -> None:
         self._debugger = debugger
-        self._standing: dict[WarpKey, tuple[str, ...] | None] = {}
+        self._places: dict[WarpKey, list[str]] = {}
 
     @property
     def frozen(self) -> frozenset[WarpKey]:
-        return frozenset(self._standing)
-
-    def _where(self, warp: WarpKey) -> tuple[str, ...] | None:
-        row = self._debugger.warps(*warp[:2]).get(warp[2])
-        return tuple(row[key] for key in _STANDING) if row else None
+        return frozenset(self._places)
 
     def freeze(self, warps: frozenset[WarpKey]) -> None:
-        """These, and no others."""
-        self._standing = {warp: where for warp in warps if (where := self._where(warp))}
+        """Freezes these warps where they stand, and thaws all others. One that has ended is left out."""
+        places = {}
+        for warp in warps:
+            if row := self._debugger.warp_row(warp):
+                places[warp] = [row[column] for column in _PLACE_COLUMNS]
+        self._places = places
 
-    def require_free(self, stepping: bool) -> None:
-        focus = self._debugger.here.focus
-        if self._standing and not (stepping and focus):
+    def require_free(self, is_step: bool) -> None:
+        """Raises Refused if going on from the focus would run a frozen warp."""
+        if not self._places:
+            return
+        warp = self._debugger.here.warp_key
+        if not is_step or not warp:
             raise Refused(CANNOT_RUN)
-        if focus and focus.warp_key in self._standing:
+        if warp in self._places:
             raise Refused(IS_FROZEN)
 
-    def moved(self) -> int:
-        """How many did not stay put, as at a barrier that the stepped warp had to pass. Those left stay frozen."""
-        before = self._standing
-        self.freeze(self.frozen if self._debugger.position else frozenset())
-        return sum(self._standing.get(warp) != where for warp, where in before.items())
+    def count_moved(self) -> int:
+        """Returns how many frozen warps have moved since the last call, as at a barrier that another had to pass.
+
+        Those that are still on the GPU stay frozen, where they now stand.
+        """
+        before = self._places
+        if self._debugger.position:
+            self.freeze(self.frozen)
+        else:
+            self._places = {}
+        return sum(self._places.get(warp) != place for warp, place in before.items())

@@ -10,11 +10,14 @@ from cudaprof.debugger.radix import Coordinates, Radix
 
 Cell = int | str | Coordinates
 Row = Mapping[str, Cell]
-_TERM = re.compile(r"(\w+)\s*=\s*(\([^()]*\)|\S*)|\S+")
+
+# A filter's term is `key=value` or a bare word.
+_TERM = re.compile(r"(?P<key>\w+)\s*=\s*(?P<value>\([^()]*\)|\S*)|\S+")
+_START_OF_WORD = "(?<![a-z])"
 
 
 class CellKind(Enum):
-    """Addresses and masks are hexadecimal in either radix."""
+    """What a column holds. Addresses and masks are hexadecimal in either radix."""
 
     NUMBER = auto()
     ADDRESS = auto()
@@ -24,57 +27,91 @@ class CellKind(Enum):
 
 @dataclass(frozen=True)
 class Column:
+    """A column of CUDA Info. `key` names its cell in a row, and is what a filter calls it."""
+
     key: str
+    title: str
     explanation: str
     kind: CellKind = CellKind.NUMBER
 
-    @property
-    def title(self) -> str:
-        return {"sm": "SM", "sms": "SMs", "pc": "PC", "pci": "PCI"}.get(
-            self.key, self.key.replace("_", " ").capitalize()
-        )
-
     def show(self, cell: Cell | None, radix: Radix) -> str:
-        if cell is None or isinstance(cell, str):
-            return cell or ""
-        return (
-            radix.show(cell)
-            if self.kind is CellKind.NUMBER
-            else format(cell, "#010x" if self.kind is CellKind.MASK else "#x")
-        )
+        if cell is None:
+            return ""
+        if isinstance(cell, str):
+            return cell
+        if self.kind is CellKind.NUMBER:
+            return radix.show(cell)
+        if self.kind is CellKind.MASK:
+            return f"{cell:#010x}"
+        return f"{cell:#x}"
 
 
 class RowFilter:
-    """`column=value` wants that number, or a word that begins so, in a column. Any other word may stand anywhere."""
+    """Tests whether a row meets every term of a filter. `keys` are the columns that the terms look at.
+
+    `column=value` wants that number in a column, or a word that begins so. Any other word may stand anywhere.
+    """
 
     def __init__(self, text: str, columns: Sequence[Column], radix: Radix) -> None:
-        self._radix, self._columns = radix, {column.key: column for column in columns}
         self.keys: set[str] = set()
-        self._tests = [self._test(term) for term in _TERM.finditer(text.lower()) if term[2] != ""]
-
-    def _test(self, term: re.Match[str]) -> Callable[[Row], bool]:
-        key, written, radix = term[1], term[2] or term[0], self._radix
-        if key and key not in self._columns:
-            raise Refused(f'There is no column "{key}". There are: {", ".join(self._columns)}.')
-        columns = [self._columns[key]] if key else list(self._columns.values())
-        self.keys |= {column.key for column in columns}
-        if not key or columns[0].kind is CellKind.TEXT:
-            found = re.compile("(?<![a-z])" * bool(key) + re.escape(written)).search
-            return lambda row: any(found(column.show(row.get(column.key), radix).lower()) for column in columns)
-        if not (numbers := (radix if columns[0].kind is CellKind.NUMBER else Radix.HEXADECIMAL).read(written)):
-            raise Refused(f'"{written}" is no {radix.name.lower()} number.')
-        return lambda row: (cell if isinstance(cell := row.get(key), tuple) else (cell,))[: len(numbers)] == numbers
+        self._radix = radix
+        self._columns = {column.key: column for column in columns}
+        self._tests: list[Callable[[Row], bool]] = []
+        for term in _TERM.finditer(text.lower()):
+            if not term["key"]:
+                self._want_text(re.escape(term.group()), columns)
+            elif term["value"]:  # A term without its value is still being typed.
+                self._want_value(term["key"], term["value"])
 
     def __call__(self, row: Row) -> bool:
         return all(test(row) for test in self._tests)
 
+    def _want_value(self, key: str, value: str) -> None:
+        column = self._columns.get(key)
+        if not column:
+            raise Refused(f'There is no column "{key}". There are: {", ".join(self._columns)}.')
+        if column.kind is CellKind.TEXT:
+            self._want_text(_START_OF_WORD + re.escape(value), [column])
+        else:
+            self._want_numbers(value, column)
 
-def converted(text: str, columns: Sequence[Column], old: Radix, new: Radix) -> str:
-    """A filter that means in the new radix what it meant in the old."""
-    numeric = {column.key for column in columns if column.kind is CellKind.NUMBER}
+    def _want_text(self, pattern: str, columns: Sequence[Column]) -> None:
+        search = re.compile(pattern).search
+
+        def test(row: Row) -> bool:
+            texts = (column.show(row.get(column.key), self._radix) for column in columns)
+            return any(search(text.lower()) for text in texts)
+
+        self.keys.update(column.key for column in columns)
+        self._tests.append(test)
+
+    def _want_numbers(self, value: str, column: Column) -> None:
+        """Adds a test for a number, or for coordinates that begin with the numbers given."""
+        radix = self._radix if column.kind is CellKind.NUMBER else Radix.HEXADECIMAL
+        wanted = radix.read(value)
+        if not wanted:
+            raise Refused(f'"{value}" is no {radix.name.lower()} number.')
+
+        def test(row: Row) -> bool:
+            cell = row.get(column.key)
+            numbers = cell if isinstance(cell, tuple) else (cell,)
+            return numbers[: len(wanted)] == wanted
+
+        self.keys.add(column.key)
+        self._tests.append(test)
+
+
+def converted_filter(text: str, columns: Sequence[Column], old: Radix, new: Radix) -> str:
+    """Returns a filter that means in the new radix what `text` meant in the old."""
+    numeric_keys = {column.key for column in columns if column.kind is CellKind.NUMBER}
 
     def convert(term: re.Match[str]) -> str:
-        numbers = old.read(term[2]) if (term[1] or "").lower() in numeric else None
-        return f"{term[1]}={','.join(map(new.show, numbers))}" if numbers else term[0]
+        key = term["key"]
+        if not key or key.lower() not in numeric_keys:
+            return term.group()
+        numbers = old.read(term["value"])
+        if not numbers:
+            return term.group()
+        return f"{key}={','.join(map(new.show, numbers))}"
 
     return _TERM.sub(convert, text)

@@ -11,14 +11,14 @@ from cudaprof.debugger.debugger import MOST_ELEMENTS, Debugger
 from cudaprof.debugger.errors import Refused
 from cudaprof.debugger.plan import require_harmless
 from cudaprof.debugger.radix import Radix
-from cudaprof.debugger.values import variable
+from cudaprof.debugger.values import variable_object
 
-PAGE_BYTES = 4 * MOST_ELEMENTS
-# The codes are struct's. A bfloat16 is the upper half of a float.
-TYPES = {
-    **{"int": "i", "unsigned": "I", "float": "f", "double": "d", "long long": "q", "unsigned long long": "Q"},
-    **{"half": "e", "bfloat16": "H", "short": "h", "byte": "B"},
-}
+_WORD_BYTES = 4
+_PAGE_WORDS = MOST_ELEMENTS  # gdb prints no more of one array.
+PAGE_BYTES = _PAGE_WORDS * _WORD_BYTES
+_ADDRESS_SPACE_BYTES = 2**64
+_FLOATING_POINT_TYPE = re.compile(r"\b(float|double)$")
+_SPACE_IN_TYPE = re.compile(r"[^*]*@(?P<space>shared|local|global)")
 
 
 class Space(StrEnum):
@@ -30,72 +30,128 @@ class Space(StrEnum):
 
 
 @dataclass(frozen=True)
+class NumberType:
+    """A way to read memory as numbers. `code` is that of the `struct` module.
+
+    A floating-point type has the `digits` to show. One that `struct` lacks may be the upper bytes of one that it has.
+    """
+
+    name: str
+    size_bytes: int
+    code: str
+    digits: int | None = None
+
+    def show(self, data: bytes, radix: Radix) -> str:
+        """Returns one number as text. In hexadecimal, a whole number shows its bits, and others stay as they are."""
+        layout = struct.Struct(f"<{self.code}")
+        (number,) = layout.unpack(data.rjust(layout.size, b"\0"))
+        if self.digits:
+            return f"{number:.{self.digits}g}"
+        if radix is Radix.HEXADECIMAL:
+            number = int.from_bytes(data, "little")
+        return radix.show(number)
+
+
+_NUMBER_TYPES = (
+    NumberType("int", 4, "i"),
+    NumberType("unsigned", 4, "I"),
+    NumberType("float", 4, "f", digits=9),
+    NumberType("double", 8, "d", digits=17),
+    NumberType("long long", 8, "q"),
+    NumberType("unsigned long long", 8, "Q"),
+    NumberType("half", 2, "e", digits=5),
+    NumberType("bfloat16", 2, "f", digits=4),  # It is the upper half of a float.
+    NumberType("short", 2, "h"),
+    NumberType("byte", 1, "B"),
+)
+NUMBER_TYPES = {number_type.name: number_type for number_type in _NUMBER_TYPES}
+
+
+@dataclass(frozen=True)
 class Page:
+    """Up to `PAGE_BYTES` of memory."""
+
     space: Space
     address: int
     data: bytes
 
-    def texts(self, type: str, radix: Radix) -> list[str]:
-        """In hexadecimal, a whole number shows its bits. Floating-point numbers stay as they are."""
-        code = TYPES[type]
-        code = code.upper() if radix is Radix.HEXADECIMAL and code in "iqh" else code
-        numbers = [
-            n for (n,) in struct.iter_unpack(f"<{code}", self.data[: len(self.data) // width(type) * width(type)])
-        ]
-        if type == "bfloat16":
-            return [f"{struct.unpack('<f', struct.pack('<I', bits << 16))[0]:.4g}" for bits in numbers]
-        digits = {"e": 5, "f": 9, "d": 17}.get(code)
-        return [f"{number:.{digits}g}" if digits else radix.show(number) for number in numbers]
+    def texts(self, number_type: NumberType, radix: Radix) -> list[str]:
+        """Returns the page as numbers of one type. Bytes that are left over at the end are not shown."""
+        size = number_type.size_bytes
+        starts = range(0, len(self.data) - size + 1, size)
+        return [number_type.show(self.data[start : start + size], radix) for start in starts]
 
 
-def width(type: str) -> int:
-    return struct.calcsize(f"<{TYPES[type]}")
+def read_memory(debugger: Debugger, expression: str, space: Space | None, offset_bytes: int = 0) -> Page:
+    """Returns a page from where `expression` points.
 
-
-def read_memory(debugger: Debugger, expression: str, space: Space | None, offset: int = 0) -> Page:
-    """From where `expression` points, or where a structure lies. Without `space`, its type tells that, or else
-    whichever can be read."""
+    Without a `space`, the expression may also be a structure or a floating-point variable, which is read where
+    it lies. Its type then tells the space, or else the first space that can be read counts.
+    """
     require_harmless(expression)
     if space:
-        return _page(debugger, space, (debugger.number(expression) + offset) % 2**64)
-    with variable(debugger, expression) as made:
-        is_object = made["value"] == "{...}" or re.search(r"\b(float|double)$", made["type"])
-    address = (debugger.number(f"&({expression})" if is_object else expression) + offset) % 2**64
-    *others, last = _likely_spaces(debugger, made["type"])
-    for other in others:
+        return _read_page(debugger, space, _address(debugger, expression, offset_bytes))
+    with variable_object(debugger, expression) as variable:
+        type_name = variable["type"]
+        is_structure = variable["value"] == "{...}"
+    if is_structure or _FLOATING_POINT_TYPE.search(type_name):
+        expression = f"&({expression})"
+    address = _address(debugger, expression, offset_bytes)
+    *first_spaces, last_space = _likely_spaces(debugger, type_name)
+    for likely_space in first_spaces:
         with suppress(Refused):
-            return _page(debugger, other, address)
-    return _page(debugger, last, address)
+            return _read_page(debugger, likely_space, address)
+    return _read_page(debugger, last_space, address)
 
 
-def _likely_spaces(debugger: Debugger, type: str) -> list[Space]:
+def _address(debugger: Debugger, expression: str, offset_bytes: int) -> int:
+    return (debugger.number(expression) + offset_bytes) % _ADDRESS_SPACE_BYTES
+
+
+def _likely_spaces(debugger: Debugger, type_name: str) -> list[Space]:
+    """Returns the spaces to try for an expression of a type, the likeliest first."""
     if not debugger.here.focus:
         return [Space.GLOBAL, Space.HOST]
-    named = re.match(r"[^*]*@(shared|local|global)", type)
-    return [Space(named[1])] if named else [Space.GLOBAL, Space.GENERIC]
+    if named := _SPACE_IN_TYPE.match(type_name):
+        return [Space(named["space"])]
+    return [Space.GLOBAL, Space.GENERIC]
 
 
-def _page(debugger: Debugger, space: Space, address: int) -> Page:
-    """It ends where the memory does."""
+def _read_page(debugger: Debugger, space: Space, address: int) -> Page:
+    """Returns the page at an address. It is shorter if the memory ends within it."""
+    _require_reachable(debugger, space)
 
-    def read(words: int) -> bytes:
-        pointer = f"({'' if space is Space.HOST else f'@{space} '}unsigned int*){address}"
-        try:
-            text = debugger.evaluate(f"*{pointer}@{words}")
-        except Refused:
-            return b""
-        return b"".join(int(word, 0).to_bytes(4, "little") for word in text.strip("{}").split(", "))
+    def read(word_count: int) -> bytes:
+        return _read_words(debugger, space, address, word_count)
 
-    if space not in (Space.GLOBAL, Space.HOST) and not debugger.here.focus:
-        raise Refused(f"{space.title()} memory is reached through a thread of the GPU, and the focus is on the host.")
-    if space is Space.GLOBAL and not debugger.here.focus and not debugger.table("contexts"):
-        raise Refused("There is no global memory before CUDA has started.")  # cuda-gdb would give zeros.
     with debugger.looking_around():
         if space is Space.HOST:
-            debugger.visit(None)
-        data = read(MOST_ELEMENTS)
+            debugger.visit_host()
+        data = read(_PAGE_WORDS)
         if not data and read(1):
-            data = read(bisect_left(range(1, MOST_ELEMENTS), True, key=lambda words: not read(words)))
+            # The first count that cannot be read has the last that can as its index.
+            readable_words = bisect_left(range(1, _PAGE_WORDS), True, key=lambda count: not read(count))
+            data = read(readable_words)
     if not data:
         raise Refused(f"There is no {space} memory at {address:#x}.")
     return Page(space, address, data)
+
+
+def _require_reachable(debugger: Debugger, space: Space) -> None:
+    if debugger.here.focus or space is Space.HOST:
+        return
+    if space is not Space.GLOBAL:
+        raise Refused(f"{space.title()} memory is reached through a thread of the GPU, and the focus is on the host.")
+    if not debugger.table("contexts"):
+        raise Refused("There is no global memory before CUDA has started.")  # cuda-gdb would give zeros.
+
+
+def _read_words(debugger: Debugger, space: Space, address: int, word_count: int) -> bytes:
+    """Returns so many words, or nothing if any of them cannot be read."""
+    word_type = "unsigned int" if space is Space.HOST else f"@{space} unsigned int"
+    try:
+        text = debugger.evaluate(f"*({word_type}*){address}@{word_count}")
+    except Refused:
+        return b""
+    words = text.strip("{}").split(", ")
+    return b"".join(int(word, 0).to_bytes(_WORD_BYTES, "little") for word in words)

@@ -1,132 +1,179 @@
-"""Moves the focus between lanes, warps and blocks. Each move goes round at the end."""
+"""Moves the focus between lanes, warps and blocks.
 
-import re
+A `step` is 1 for the next and -1 for the previous. After the last comes the first again.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
 
 from cudaprof.debugger.debugger import Debugger
 from cudaprof.debugger.errors import Refused
-from cudaprof.debugger.position import LANES, LaneState, Position, WarpKey, coordinates
-from cudaprof.debugger.radix import Coordinates, Radix
+from cudaprof.debugger.mi import Fields
+from cudaprof.debugger.position import LANES, LaneState, Position, SmKey, WarpKey, coordinates, set_bits
+from cudaprof.debugger.radix import Coordinates
+from cudaprof.debugger.typed_coordinates import parse_coordinates
 
-_TYPED = re.compile(r"\s*(device|sm|warp|lane|kernel|block|thread)?\s*=?\s*(\([^()]*\)|\w+(?:\s*,\s*\w+)*)\s*,?")
-_HOW_TO_TYPE = 'Write coordinates as in "block 1,0,0 thread 5", "thread 37", "lane 5" or "sm 3 warp 2".'
-_Block = tuple[int, Coordinates, int, int]
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class _Block:
+    """A block that is on the GPU now."""
+
+    kernel: int
+    index: Coordinates
+    sm: SmKey
 
 
 def next_lane(debugger: Debugger, step: int) -> Position:
-    lanes, own = debugger.here.lanes, debugger.focus.lane
-    order = ((own + step * n) % LANES for n in range(1, LANES))
-    lane = next((lane for lane in order if lanes[lane].state is LaneState.ACTIVE), None)
-    if lane is None:
-        raise Refused("No other lane of this warp is active.")
-    return to_lane(debugger, lane)
-
-
-def to_lane(debugger: Debugger, lane: int) -> Position:
-    return to_warp(debugger, debugger.focus.warp_key, lane, exactly=True)
-
-
-def to_warp(debugger: Debugger, warp: WarpKey, lane: int = 0, exactly: bool = False) -> Position:
-    """To its first active lane, if `lane` is not one."""
-    if not exactly and (row := debugger.warps(*warp[:2]).get(warp[2])):
-        active = int(row["active_lanes_mask"], 16)
-        lane = lane if active >> lane & 1 or not active else (active & -active).bit_length() - 1
-    return debugger.switch("device {} sm {} warp {} lane {}".format(*warp, lane))
-
-
-def _blocks(debugger: Debugger) -> list[_Block]:
-    """Those that are resident, in the order of their kernels and indices."""
-
-    def listed() -> list[_Block]:
-        rows = debugger.table("blocks")
-        blocks = [(int(r["kernel"]), coordinates(r["blockIdx"]), int(r["device"]), int(r["sm"])) for r in rows]
-        return sorted(blocks, key=lambda block: (block[0], block[1][::-1]))
-
-    return debugger.remembered("blocks in order", listed)
-
-
-def _warps(debugger: Debugger, block: _Block) -> list[WarpKey]:
-    kernel, index, device, sm = block
-    own = [
-        (coordinates(row["threadIdx"])[::-1], warp)
-        for warp, row in debugger.warps(device, sm).items()
-        if int(row["active_lanes_mask"], 16) and (int(row["kernel"]), coordinates(row["blockIdx"])) == (kernel, index)
-    ]
-    return [(device, sm, warp) for _, warp in sorted(own)]
-
-
-def _own_block(debugger: Debugger) -> _Block:
-    focus = debugger.focus
-    return focus.kernel, focus.block, focus.device, focus.sm
-
-
-def _next_blocks_warps(debugger: Debugger, step: int) -> list[WarpKey]:
-    blocks = _blocks(debugger)
-    at = blocks.index(_own_block(debugger))
-    others = (_warps(debugger, blocks[(at + step * n) % len(blocks)]) for n in range(1, len(blocks)))
-    return next(filter(None, others), [])
+    """Moves the focus to the nearest active lane in that direction."""
+    lanes = debugger.here.lanes
+    for number in _others_in_turn(range(LANES), debugger.focus.lane, step):
+        if lanes[number].state is LaneState.ACTIVE:
+            return to_lane(debugger, number)
+    raise Refused("No other lane of this warp is active.")
 
 
 def next_warp(debugger: Debugger, step: int) -> Position:
-    """After a block's last comes the next block's first."""
-    focus, own = debugger.focus, _warps(debugger, _own_block(debugger))
-    if focus.warp_key in own and 0 <= (at := own.index(focus.warp_key) + step) < len(own):
-        return to_warp(debugger, own[at], focus.lane)
-    if (warp := (_next_blocks_warps(debugger, step) or own or [focus.warp_key])[min(step, 0)]) == focus.warp_key:
-        raise Refused("No other warp is active.")
-    return to_warp(debugger, warp, focus.lane)
+    """Moves the focus to the neighbouring warp. After a block's last comes the next block's first."""
+    focus = debugger.focus
+    warps = _active_warps(debugger, _block_in_focus(debugger))
+    if focus.warp_key in warps:
+        index = warps.index(focus.warp_key) + step
+        if 0 <= index < len(warps):
+            return to_warp(debugger, warps[index], focus.lane)
+    if other_warps := _warps_of_next_block(debugger, step):
+        warps = other_warps
+    if warps:
+        warp = warps[0] if step > 0 else warps[-1]
+        if warp != focus.warp_key:
+            return to_warp(debugger, warp, focus.lane)
+    raise Refused("No other warp is active.")
 
 
 def next_block(debugger: Debugger, step: int) -> Position:
-    """To the same thread there, or the nearest that is active."""
+    """Moves the focus to the same thread of the neighbouring block, or to the nearest that is active."""
     focus = debugger.focus
-    if not (warps := _next_blocks_warps(debugger, step)):
+    warps = _warps_of_next_block(debugger, step)
+    if not warps:
         raise Refused("No other block is on the GPU now.")
+    last_thread = max(_launch_order(lane.thread) for lane in debugger.here.lanes if lane.thread)
+    chosen = warps[0]
+    for warp in warps:
+        row = debugger.warps(warp.sm_key)[warp]
+        if _first_thread(row) <= last_thread:
+            chosen = warp
+    return to_warp(debugger, chosen, focus.lane)
 
-    def first_thread(warp: WarpKey) -> Coordinates:
-        return coordinates(debugger.warps(*warp[:2])[warp[2]]["threadIdx"])[::-1]
 
-    last = max(lane.thread[::-1] for lane in debugger.here.lanes if lane.thread)
-    return to_warp(debugger, ([warp for warp in warps if first_thread(warp) <= last] or warps[:1])[-1], focus.lane)
+def to_lane(debugger: Debugger, lane: int) -> Position:
+    """Moves the focus to a lane of the same warp, which may be a divergent one."""
+    return to_exact_lane(debugger, debugger.focus.warp_key, lane)
+
+
+def to_exact_lane(debugger: Debugger, warp: WarpKey, lane: int) -> Position:
+    """Moves the focus to a lane of any warp, even if that lane is not active."""
+    return debugger.switch(warp.lane_words(lane))
+
+
+def to_warp(debugger: Debugger, warp: WarpKey, lane: int = 0) -> Position:
+    """Moves the focus to a warp: to `lane` if that is active, or else to its first active lane."""
+    if row := debugger.warp_row(warp):
+        active_lanes = set_bits(row["active_lanes_mask"])
+        if active_lanes and lane not in active_lanes:
+            lane = active_lanes[0]
+    return to_exact_lane(debugger, warp, lane)
 
 
 def to_block(debugger: Debugger, kernel: int, index: Coordinates | None = None) -> Position:
-    blocks = (block for block in _blocks(debugger) if block[0] == kernel and index in (None, block[1]))
-    if not (warps := next(filter(None, (_warps(debugger, block) for block in blocks)), None)):
+    """Moves the focus to the first active warp of a block, or without an `index`, of the whole kernel."""
+    blocks = [block for block in _blocks(debugger) if block.kernel == kernel]
+    if index is not None:
+        blocks = [block for block in blocks if block.index == index]
+    warps = _warps_of_first_active(debugger, blocks)
+    if not warps:
         raise Refused("None of its threads is on the GPU now.")
     return to_warp(debugger, warps[0])
 
 
 def to_typed(debugger: Debugger, text: str) -> Position:
-    typed = parse_coordinates(text, debugger.radix)
+    """Moves the focus to coordinates that the user has typed. Those left out stay as they are."""
+    wanted = parse_coordinates(text, debugger.radix)
     focus = debugger.here.focus
-    if focus and "block" in typed and "thread" not in typed:
-        typed["thread"] = focus.thread
-    if focus and "thread" in typed:
-        typed = {"kernel": (focus.kernel,), "block": focus.block} | typed
-    return debugger.switch(" ".join(f"{name} {','.join(map(str, numbers))}" for name, numbers in typed.items()))
-
-
-def parse_coordinates(text: str, radix: Radix) -> dict[str, Coordinates]:
-    """Without names, one is a thread, and two are a block and a thread."""
-    parts = _TYPED.findall(text.lower())
-    unnamed = ["block", "thread"][-len(parts) :]
-    typed = {}
-    for at, (name, written) in enumerate(parts):
-        name, numbers = name or "".join(unnamed[at : at + 1]), radix.read(written)
-        most = 3 if name in ("block", "thread") else 1
-        if not name or name in typed or not numbers or len(numbers) > most or max(numbers) >> 31:
-            raise Refused(_HOW_TO_TYPE)
-        typed[name] = (*numbers, 0, 0)[:most]
-    if not typed or _TYPED.sub("", text.lower()).strip():
-        raise Refused(_HOW_TO_TYPE)
-    return typed
+    if focus and ("block" in wanted or "thread" in wanted):
+        wanted = {"kernel": (focus.kernel,), "block": focus.block} | wanted
+        wanted.setdefault("thread", focus.thread)
+    parts = [f"{name} {','.join(map(str, numbers))}" for name, numbers in wanted.items()]
+    return debugger.switch(" ".join(parts))
 
 
 def host_threads(debugger: Debugger) -> dict[int, str]:
-    """Their names, by gdb's numbers."""
+    """Returns the names of the host's threads, by gdb's numbers for them."""
 
-    def listed() -> dict[int, str]:
+    def read() -> dict[int, str]:
         with debugger.looking_around():
-            return {int(row["id"]): row.get("name", "") for row in debugger.gdb.ask("-thread-info")["threads"]}
+            rows = debugger.gdb.ask("-thread-info")["threads"]
+        return {int(row["id"]): row.get("name", "") for row in rows}
 
-    return debugger.remembered("host threads", listed)
+    return debugger.remembered("host threads", read)
+
+
+def _others_in_turn(items: Sequence[T], start: int, step: int) -> Iterator[T]:
+    """Yields all items but the one at `start`, beginning with its neighbour and going round at the end."""
+    for distance in range(1, len(items)):
+        yield items[(start + step * distance) % len(items)]
+
+
+def _launch_order(index: Coordinates) -> Coordinates:
+    """Returns a key that sorts blocks or threads as CUDA numbers them, with x changing fastest."""
+    return index[::-1]
+
+
+def _first_thread(warp_row: Fields) -> Coordinates:
+    """Returns the sort key of a warp's first active thread."""
+    return _launch_order(coordinates(warp_row["threadIdx"]))
+
+
+def _blocks(debugger: Debugger) -> list[_Block]:
+    """Returns the blocks that are on the GPU, in the order of their kernels and indices."""
+
+    def read() -> list[_Block]:
+        blocks = []
+        for row in debugger.table("blocks"):
+            sm = SmKey(int(row["device"]), int(row["sm"]))
+            blocks.append(_Block(int(row["kernel"]), coordinates(row["blockIdx"]), sm))
+        return sorted(blocks, key=lambda block: (block.kernel, _launch_order(block.index)))
+
+    return debugger.remembered("blocks in order", read)
+
+
+def _block_in_focus(debugger: Debugger) -> _Block:
+    focus = debugger.focus
+    return _Block(focus.kernel, focus.block, SmKey(focus.device, focus.sm))
+
+
+def _active_warps(debugger: Debugger, block: _Block) -> list[WarpKey]:
+    """Returns a block's warps that have an active lane, in the order of their threads."""
+    first_threads = {}
+    for warp, row in debugger.warps(block.sm).items():
+        if not set_bits(row["active_lanes_mask"]):
+            continue
+        if int(row["kernel"]) == block.kernel and coordinates(row["blockIdx"]) == block.index:
+            first_threads[warp] = _first_thread(row)
+    return sorted(first_threads, key=lambda warp: first_threads[warp])
+
+
+def _warps_of_first_active(debugger: Debugger, blocks: Iterable[_Block]) -> list[WarpKey]:
+    """Returns the active warps of the first block that has any."""
+    for block in blocks:
+        if warps := _active_warps(debugger, block):
+            return warps
+    return []
+
+
+def _warps_of_next_block(debugger: Debugger, step: int) -> list[WarpKey]:
+    """Returns the active warps of the nearest other block that has any."""
+    blocks = _blocks(debugger)
+    start = blocks.index(_block_in_focus(debugger))
+    return _warps_of_first_active(debugger, _others_in_turn(blocks, start, step))

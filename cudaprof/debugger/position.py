@@ -2,23 +2,54 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
+from pathlib import Path
 
 from cudaprof.debugger.mi import Fields
 from cudaprof.debugger.radix import Coordinates, Radix
 
 LANES = 32
-WarpKey = tuple[int, int, int]
 
 
 def coordinates(text: str) -> Coordinates:
+    """Parses coordinates as cuda-gdb writes them, such as `(37,0,0)`."""
     return tuple(map(int, text.strip("()").split(",")))
 
 
-def rows_of(answer: Fields) -> list[Fields]:
-    """Of one of cuda-gdb's tables."""
-    table: Any = next(iter(answer.values()), {})
+def set_bits(mask: str) -> list[int]:
+    """Returns the lanes, warps or multiprocessors in one of cuda-gdb's hexadecimal masks, the lowest first."""
+    bits = int(mask, 16)
+    return [number for number in range(bits.bit_length()) if (bits >> number) & 1]
+
+
+def table_rows(answer: Fields) -> list[Fields]:
+    """Returns the rows in the answer to a `-cuda-info-` command, which holds at most one table."""
+    table: Fields = next(iter(answer.values()), {})
     return list(table.get("body", ()))
+
+
+@dataclass(frozen=True)
+class SmKey:
+    """Names a multiprocessor."""
+
+    device: int
+    sm: int
+
+
+@dataclass(frozen=True)
+class WarpKey:
+    """Names a warp by its slot on a multiprocessor."""
+
+    device: int
+    sm: int
+    warp: int
+
+    @property
+    def sm_key(self) -> SmKey:
+        return SmKey(self.device, self.sm)
+
+    def lane_words(self, lane: int) -> str:
+        """Returns how cuda-gdb is told of one of this warp's lanes."""
+        return f"device {self.device} sm {self.sm} warp {self.warp} lane {lane}"
 
 
 @dataclass(frozen=True)
@@ -34,15 +65,24 @@ class Focus:
     thread: Coordinates
 
     @classmethod
-    def of(cls, record: Fields) -> "Focus | None":
-        if not (fields := record.get("CudaFocus")):
+    def from_record(cls, record: Fields) -> "Focus | None":
+        """Returns the GPU's thread that a record of cuda-gdb names, if it names one."""
+        fields = record.get("CudaFocus")
+        if not fields:
             return None
-        device, sm, warp, lane, kernel = (int(fields[key]) for key in ("device", "sm", "warp", "lane", "kernel"))
-        return cls(device, sm, warp, lane, kernel, coordinates(fields["blockIdx"]), coordinates(fields["threadIdx"]))
+        return cls(
+            device=int(fields["device"]),
+            sm=int(fields["sm"]),
+            warp=int(fields["warp"]),
+            lane=int(fields["lane"]),
+            kernel=int(fields["kernel"]),
+            block=coordinates(fields["blockIdx"]),
+            thread=coordinates(fields["threadIdx"]),
+        )
 
     @property
     def warp_key(self) -> WarpKey:
-        return self.device, self.sm, self.warp
+        return WarpKey(self.device, self.sm, self.warp)
 
     def text(self, radix: Radix) -> str:
         return f"block {radix.show(self.block)} thread {radix.show(self.thread)}"
@@ -50,15 +90,26 @@ class Focus:
 
 @dataclass(frozen=True)
 class Frame:
+    """A call on the stack. Without debug information it has no file, and its line is 0."""
+
     function: str
     address: int
     file: str = ""
     line: int = 0
 
     @classmethod
-    def of(cls, fields: Fields) -> "Frame":
-        file = fields.get("fullname") or fields.get("file", "")
-        return cls(fields.get("func", "??"), int(fields.get("addr", "0"), 16), file, int(fields.get("line", 0)))
+    def from_record(cls, record: Fields) -> "Frame":
+        return cls(
+            function=record.get("func", "??"),
+            address=int(record.get("addr", "0"), 16),
+            file=record.get("fullname") or record.get("file", ""),
+            line=int(record.get("line", 0)),
+        )
+
+    @property
+    def file_and_line(self) -> str:
+        """The place without its folder, such as `lanes.cu:6`."""
+        return f"{Path(self.file).name}:{self.line}"
 
 
 class LaneState(StrEnum):
@@ -71,24 +122,33 @@ class LaneState(StrEnum):
 
 @dataclass(frozen=True)
 class Lane:
+    """One of a warp's lanes. An inactive one has no thread and no address."""
+
     state: LaneState = LaneState.INACTIVE
     thread: Coordinates | None = None
     address: int | None = None
     exception: str = ""
 
     @classmethod
-    def of(cls, row: Fields) -> "Lane":
+    def from_row(cls, row: Fields) -> "Lane":
         if row["state"] not in (LaneState.ACTIVE, LaneState.DIVERGENT):
             return cls()
-        exception = row.get("exception", "").removeprefix("None")
-        return cls(LaneState(row["state"]), coordinates(row["threadIdx"]), int(row["physical_pc"], 16), exception)
+        return cls(
+            state=LaneState(row["state"]),
+            thread=coordinates(row["threadIdx"]),
+            address=int(row["physical_pc"], 16),
+            exception=row.get("exception", "").removeprefix("None"),
+        )
 
 
 @dataclass(frozen=True)
 class Position:
-    """`stop` counts the stops. Without `focus` it is on a thread of the host. `level` is the chosen frame's."""
+    """What is in focus at one stop of the program. Without a `focus`, that is `host_thread`.
 
-    stop: int
+    `frames` has the innermost first, and `level` is the index of the one that was chosen.
+    """
+
+    stop_number: int
     focus: Focus | None
     host_thread: int
     frames: tuple[Frame, ...]
@@ -97,4 +157,10 @@ class Position:
 
     @property
     def frame(self) -> Frame:
+        """The chosen frame."""
         return self.frames[self.level]
+
+    @property
+    def warp_key(self) -> WarpKey | None:
+        """The warp in focus, or None on the host."""
+        return self.focus.warp_key if self.focus else None

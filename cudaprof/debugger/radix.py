@@ -5,20 +5,39 @@ from enum import IntEnum
 
 Coordinates = tuple[int, ...]
 
+# Each allows as many digits as 64 bits need.
+_DECIMAL_DIGITS = re.compile(r"[0-9]{1,20}")
+_HEXADECIMAL_DIGITS = re.compile(r"[0-9a-f]{1,16}")
+
 
 class Radix(IntEnum):
     DECIMAL = 10
     HEXADECIMAL = 16
 
     def show(self, value: int | Coordinates) -> str:
+        """Returns a number as `37` or `0x25`, and coordinates as `(37,0,0)` or `(0x25,0x0,0x0)`."""
         if isinstance(value, tuple):
             return f"({','.join(map(self.show, value))})"
-        return hex(value) if self is Radix.HEXADECIMAL else str(value)
+        if self is Radix.HEXADECIMAL:
+            return hex(value)
+        return str(value)
 
     def read(self, text: str) -> Coordinates | None:
-        """Numbers with commas between them, perhaps in brackets. One that begins with 0x is hexadecimal anyway."""
-        parts = [part.strip().lower() for part in text.strip().removeprefix("(").removesuffix(")").split(",")]
-        digits = r"0x[\da-f]{1,16}|" + (r"[\da-f]{1,16}" if self is Radix.HEXADECIMAL else r"\d{1,20}")
-        if not all(re.fullmatch(digits, part, re.ASCII) for part in parts):
-            return None
-        return tuple(int(part, 16 if part.startswith("0x") else self) for part in parts)
+        """Parses numbers with commas between them, perhaps in brackets. Returns None for any other text.
+
+        A number that begins with 0x is hexadecimal in either radix.
+        """
+        bare = text.strip().removeprefix("(").removesuffix(")")
+        numbers = []
+        for part in bare.lower().split(","):
+            number = self._read_number(part.strip())
+            if number is None:
+                return None
+            numbers.append(number)
+        return tuple(numbers)
+
+    def _read_number(self, text: str) -> int | None:
+        if self is Radix.HEXADECIMAL or text.startswith("0x"):
+            digits = text.removeprefix("0x")
+            return int(digits, 16) if _HEXADECIMAL_DIGITS.fullmatch(digits) else None
+        return int(text) if _DECIMAL_DIGITS.fullmatch(text) else None

@@ -1,23 +1,24 @@
-"""Lets a program run or step, and says why it stopped."""
+"""Lets a program run or step until it stops for a reason that concerns the user."""
 
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from enum import Enum
-from itertools import pairwise
 from threading import Lock
 
 from cudaprof.debugger.allocations import Allocations
 from cudaprof.debugger.breakpoints import Breakpoints
 from cudaprof.debugger.debugger import Debugger
 from cudaprof.debugger.errors import Refused
-from cudaprof.debugger.faults import Fault, find_fault
 from cudaprof.debugger.freezing import Freezer
 from cudaprof.debugger.mi import Fields
 from cudaprof.debugger.plan import Breakpoint, Plan
 from cudaprof.debugger.position import Position
+from cudaprof.debugger.stops import Cause, Stop, explain_stop
 
 
 class Move(Enum):
+    """A way to go on. Its value completes the name of gdb's `-exec-` command."""
+
     CONTINUE = "continue"
     OVER = "next"
     INTO = "step"
@@ -28,158 +29,201 @@ class Move(Enum):
 
 @dataclass(frozen=True)
 class Wishes:
-    """`once` is a kernel to stop in once, or "" for whichever is launched first."""
+    """Says where the program is to stop, and whether its allocations are counted.
+
+    Two wishes hold for one stop only: `in_first_kernel`, whichever that is, and `in_kernel`, a breakpoint at one.
+    """
 
     plan: Plan = field(default_factory=Plan)
     count_allocations: bool = False
-    once: str | None = None
-
-
-@dataclass(frozen=True)
-class Stop:
-    """Without a position, the program has ended. `unheld` counts the frozen warps that moved."""
-
-    why: str
-    position: Position | None = None
-    fault: Fault | None = None
-    is_alarming: bool = False
-    unheld: int = 0
-    warning: str = ""
+    in_first_kernel: bool = False
+    in_kernel: Breakpoint | None = None
 
 
 class Runner:
-    """`pause` and `wish` may be called from any thread, while another waits in `go`."""
+    """Runs and steps a debugger's program.
+
+    One thread waits in `go`. Meanwhile any other may call `pause` and `wish`.
+    """
 
     def __init__(self, debugger: Debugger, wishes: Wishes) -> None:
-        self.debugger, self._gdb = debugger, debugger.gdb
-        self._wishes = replace(wishes, plan=replace(wishes.plan, watches=()))
-        self.breakpoints, self.allocations = Breakpoints(debugger.gdb, debugger.command.paths), Allocations(debugger)
+        self.debugger = debugger
+        self.breakpoints = Breakpoints(debugger.gdb, debugger.command.paths)
+        self.allocations = Allocations(debugger)
         self.freezer = Freezer(debugger)
-        self._lock, self._granted = Lock(), Wishes()
-        self._has_started = self._pause_wanted = self._interrupted = self._at_launch = False
+        self._gdb = debugger.gdb
+        self._lock = Lock()
+        self._wishes = replace(wishes, plan=_without_watches(wishes.plan))
+        self._granted = Wishes()
         self._under_way: Move | None = None
+        self._has_started = False
+        self._pause_wanted = False
+        self._interrupt_sent = False
+        self._breaks_on_launch = False
 
     def pause(self) -> None:
         with self._lock:
             self._pause_wanted = True
-            self._interrupt(self._under_way is not None)
+            if self._under_way:
+                self._interrupt()
 
     def wish(self, plan: Plan, count_allocations: bool) -> None:
-        """A running program is stopped for a moment to grant it."""
+        """Changes the wishes. A running program is stopped for a moment to grant them."""
         with self._lock:
-            self._wishes = replace(self._wishes, plan=replace(plan, watches=()), count_allocations=count_allocations)
-            self._interrupt(self._under_way is Move.CONTINUE and self._wishes != self._granted)
+            self._wishes = replace(self._wishes, plan=_without_watches(plan), count_allocations=count_allocations)
+            if self._must_stop_to_grant():
+                self._interrupt()
 
-    def _interrupt(self, wanted: bool) -> None:
-        if wanted:
-            self._interrupted = True
-            self._gdb.interrupt()
-
-    def grant(self, stops: bool = True) -> None:
-        wishes = self._granted = self._wishes
-        once = [Breakpoint.at_kernel(wishes.once)] if wishes.once else []
-        self.breakpoints.make([*wishes.plan.breakpoints, *once] if stops else [])
-        self.allocations.count(wishes.count_allocations, self._has_started)
-        if (at_launch := stops and (wishes.plan.at_every_launch or wishes.once == "")) != self._at_launch:
-            self._at_launch = at_launch
-            with suppress(Refused):  # By a plain gdb.
-                self._gdb.ask(f"-gdb-set cuda break_on_launch {'application' if at_launch else 'none'}")
+    def grant(self, with_stops: bool = True) -> None:
+        """Tells gdb the wishes, while the program is stopped. Without stops, it is to pass every breakpoint."""
+        wishes = self._wishes
+        self._granted = wishes
+        breakpoints: list[Breakpoint] = []
+        break_on_launch = False
+        if with_stops:
+            breakpoints = list(wishes.plan.breakpoints)
+            if wishes.in_kernel:
+                breakpoints.append(wishes.in_kernel)
+            break_on_launch = wishes.plan.at_every_launch or wishes.in_first_kernel
+        self.breakpoints.set_exactly(breakpoints)
+        self.allocations.set_counting(wishes.count_allocations, self._has_started)
+        self._set_break_on_launch(break_on_launch)
 
     def go(self, move: Move) -> Stop:
-        """Waits until it stops. If it is refused, the program stands where it stood."""
-        debugger, before = self.debugger, self.debugger.position
-        if before:
-            self.freezer.require_free(move is not Move.CONTINUE)
-        if move is Move.OUT and debugger.here.level + 1 == len(debugger.here.frames):
-            raise Refused(f"Nothing on this stack called {debugger.here.frame.function}. Step over, or continue.")
+        """Makes a move and waits until the program stops. After Refused, it stands where it stood."""
+        before = self.debugger.position
+        self._require_possible(move)
         try:
-            stop = self._step_out(debugger.here) if move is Move.OUT and self.freezer.frozen else self._go(move, before)
+            if move is Move.OUT and self.freezer.frozen:
+                stop = self._step_out_by_lines(self.debugger.here)
+            else:
+                stop = self._go(move, before)
         except Refused:
-            debugger.position = debugger.position or before
+            if not self.debugger.position:
+                self.debugger.position = before
             raise
         finally:
             self._pause_wanted = False
-        return replace(stop, unheld=self.freezer.moved())
+        return replace(stop, unheld_warps=self.freezer.count_moved())
 
-    def _step_out(self, start: Position) -> Stop:
-        """gdb's own way lets every warp run."""
-        assert start.focus
+    def _must_stop_to_grant(self) -> bool:
+        return self._under_way is Move.CONTINUE and self._wishes != self._granted
+
+    def _interrupt(self) -> None:
+        self._interrupt_sent = True
+        self._gdb.interrupt()
+
+    def _set_break_on_launch(self, wanted: bool) -> None:
+        if wanted == self._breaks_on_launch:
+            return
+        self._breaks_on_launch = wanted
+        launches = "application" if wanted else "none"
+        with suppress(Refused):  # A plain gdb lacks the setting.
+            self._gdb.ask(f"-gdb-set cuda break_on_launch {launches}")
+
+    def _require_possible(self, move: Move) -> None:
+        if self.debugger.position:
+            self.freezer.require_free(is_step=move is not Move.CONTINUE)
+        if move is Move.OUT:
+            position = self.debugger.here
+            if position.level == len(position.frames) - 1:
+                raise Refused(f"Nothing on this stack called {position.frame.function}. Step over, or continue.")
+
+    def _step_out_by_lines(self, start: Position) -> Stop:
+        """Steps over lines until the chosen frame has returned. gdb's own way would let every warp run."""
+        start_depth = len(start.frames) - start.level
         while True:
             stop = self._go(Move.OVER, self.debugger.here)
             now = stop.position
-            if stop.why or not now or not now.focus or now.focus.warp_key != start.focus.warp_key:
+            if stop.cause is not Cause.STEP or not now or now.warp_key != start.warp_key:
                 return stop
-            if self._pause_wanted or len(now.frames) < len(start.frames) - start.level:
+            if self._pause_wanted or len(now.frames) < start_depth:
                 return stop
 
     def _go(self, move: Move, start: Position | None) -> Stop:
+        """Makes a move, and goes on with it after each stop that was only for our own purposes."""
         if start and start.level and move is not Move.OUT:
             start = self.debugger.select_frame(0)
         self.debugger.leave()
         record = self._resume(move)
-        while self._is_our_own(record):
+        while self._take_internal_stop(record):
             if self._pause_wanted:
-                return Stop("Paused", self.debugger.arrive(record))
-            record = self._resume(move) if move is Move.CONTINUE or not start else self._resume_step(move, start)
-        return self._explained(record)
+                return Stop(Cause.PAUSE, "Paused", self.debugger.arrive(record))
+            if start and move is not Move.CONTINUE:
+                record = self._complete_step(move, start)
+            else:
+                record = self._resume(move)
+        stop = explain_stop(self.debugger, record)
+        if stop.cause is Cause.EXIT:
+            return replace(stop, warning=self._why_no_kernel_stop())
+        if self.debugger.here.focus:
+            self._drop_fulfilled_wishes(record)
+        return stop
 
     def _resume(self, move: Move) -> Fields:
-        # To leave a breakpoint, cuda-gdb steps every warp that stands at one.
-        self.grant(stops=not self.freezer.frozen)
-        self._gdb.ask(f"-exec-{move.value}" if self._has_started else "-exec-run")
+        """Lets the program go on, and returns gdb's record of its next stop."""
+        # To leave a breakpoint, cuda-gdb steps every warp that stands at one, frozen or not.
+        self.grant(with_stops=not self.freezer.frozen)
+        if self._has_started:
+            self._gdb.ask(f"-exec-{move.value}")
+        else:
+            self._gdb.ask("-exec-run")
         with self._lock:
-            self._has_started, self._under_way = True, move
-            self._interrupt(self._pause_wanted or (move is Move.CONTINUE and self._wishes != self._granted))
+            self._has_started = True
+            self._under_way = move
+            if self._pause_wanted or self._must_stop_to_grant():
+                self._interrupt()
         record = self._gdb.wait_for_stop()
         with self._lock:
             self._under_way = None
         return record
 
-    def _is_our_own(self, record: Fields) -> bool:
-        """An interrupt that came just too late stops the program when it next goes on."""
-        if self._interrupted and record.get("signal-name") == "SIGINT":
-            self._interrupted = False
+    def _take_internal_stop(self, record: Fields) -> bool:
+        """Handles a stop that came from our interrupt or from counting allocations, and returns whether it was one."""
+        # An interrupt that came just too late stops the program when it next goes on.
+        if self._interrupt_sent and record.get("signal-name") == "SIGINT":
+            self._interrupt_sent = False
             return True
-        return self.allocations.took(record)
+        return self.allocations.take_stop(record)
 
-    def _resume_step(self, move: Move, start: Position) -> Fields:
-        """Ends a step that a stop of our own cut short: returns to the frame that it began in, and steps on."""
-        gdb, wanted = self._gdb, len(start.frames) - (start.level + 1 if move is Move.OUT else 0)
+    def _complete_step(self, move: Move, start: Position) -> Fields:
+        """Ends a step that an internal stop cut short: returns to the frame that it began in, and steps on."""
         if start.focus:
-            self.debugger.visit(start.focus.warp_key, start.focus.lane)
+            self.debugger.visit_lane(start.focus.warp_key, start.focus.lane)
             return self._resume(move)
-        gdb.console(f"thread {start.host_thread}")
-        if (deeper := int(gdb.ask("-stack-info-depth")["depth"]) - wanted) <= 0:
+        self._gdb.console(f"thread {start.host_thread}")
+        wanted_depth = len(start.frames)
+        if move is Move.OUT:
+            wanted_depth -= start.level + 1
+        extra_frames = int(self._gdb.ask("-stack-info-depth")["depth"]) - wanted_depth
+        if extra_frames <= 0:
             return self._resume(move)
-        gdb.ask(f"-stack-select-frame {deeper - 1}")
+        self._gdb.ask(f"-stack-select-frame {extra_frames - 1}")
         record = self._resume(Move.OUT)
-        is_back = record.get("reason", "function-finished") == "function-finished"
-        if is_back and move in (Move.OVER, Move.INTO) and int(record["frame"].get("line", 0)) == start.frames[0].line:
-            return self._resume(move)
+        has_returned = record.get("reason", "function-finished") == "function-finished"
+        if has_returned and move in (Move.OVER, Move.INTO):
+            line = int(record["frame"].get("line", 0))
+            if line == start.frames[0].line:
+                return self._resume(move)
         return record
 
-    def _explained(self, record: Fields) -> Stop:
-        reason, signal = record.get("reason", ""), record.get("signal-name", "")
-        if "exited" in reason:
-            status = int(record.get("exit-code", "0"), 8)
-            how = f"was ended by {signal}" if signal else f"ended with exit code {status}"
-            missed = f"It launched no {'such ' * bool(self._wishes.once)}kernel." * (self._wishes.once is not None)
-            return Stop(f"The program {how}", is_alarming=bool(signal or status), warning=missed)
-        flaw = next((why for said, why in pairwise(self._gdb.warnings) if said.startswith("Error in testing")), "")
-        position = self.debugger.arrive(record)
-        if position.focus:
-            with self._lock:
-                self._wishes = replace(self._wishes, once=self._still_once(record))
-        if signal.startswith("CUDA_EXCEPTION"):
-            fault = find_fault(self.debugger, record)
-            return Stop(fault.name, self.debugger.here, fault, is_alarming=True)
-        if signal:
-            return Stop(f"{signal} ({record.get('signal-meaning', '')})", position, is_alarming=signal != "SIGINT")
-        if reason == "breakpoint-hit":
-            warning = f"It stopped because the breakpoint's condition cannot be evaluated. {flaw}" * bool(flaw)
-            return Stop("Breakpoint" if "bkptno" in record else "Kernel launch", position, warning=warning)
-        return Stop("", position)
+    def _drop_fulfilled_wishes(self, record: Fields) -> None:
+        """Forgets the wishes for one stop that this stop in a kernel has met."""
+        hit = self.breakpoints.numbered(record.get("bkptno", ""))
+        with self._lock:
+            self._wishes = replace(self._wishes, in_first_kernel=False)
+            if hit == self._wishes.in_kernel:
+                self._wishes = replace(self._wishes, in_kernel=None)
 
-    def _still_once(self, record: Fields) -> str | None:
-        once, hit = self._wishes.once, self.breakpoints.numbered(record.get("bkptno", ""))
-        return once if once and hit != Breakpoint.at_kernel(once) else None
+    def _why_no_kernel_stop(self) -> str:
+        """Returns a warning if the program has ended without the stop in a kernel that was wished, or else ""."""
+        if self._wishes.in_kernel:
+            return "It launched no such kernel."
+        if self._wishes.in_first_kernel:
+            return "It launched no kernel."
+        return ""
+
+
+def _without_watches(plan: Plan) -> Plan:
+    """Returns the part of a plan that gdb is told of. A new watch must not interrupt the program."""
+    return replace(plan, watches=())

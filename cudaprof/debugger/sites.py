@@ -5,71 +5,82 @@ import re
 import signal
 from collections.abc import Callable
 from queue import SimpleQueue
-from subprocess import PIPE, STDOUT
+from subprocess import PIPE, STDOUT, Popen
 from threading import Thread
+from typing import Protocol
 
 from cudaprof.collector.agent import Agent, chosen_folder
 from cudaprof.collector.command import Command
 from cudaprof.debugger.errors import Refused
+from cudaprof.debugger.host_scripts import ProgramOnHost, check_host, script_start, tool_on_host
 from cudaprof.debugger.terminal import Terminal
 from cudaprof.errors import CudaprofError
 from cudaprof.readers.nvidia_programs import Program
 from cudaprof.system.family import Family, kill_child
 from cudaprof.system.progress import Cancelled, Progress
-from cudaprof.system.remote.ssh import Host, on_host, words
+from cudaprof.system.remote.ssh import Host, words
 
-CUDA_GDB = Program("cuda-gdb, which is part of the CUDA toolkit,", "cuda-gdb", ("usr/local/cuda/bin/cuda-gdb",))
 OnOutput = Callable[[str], object]
+
+CUDA_GDB = Program(
+    title="cuda-gdb, which is part of the CUDA toolkit,",
+    command="cuda-gdb",
+    usual_places=("usr/local/cuda/bin/cuda-gdb",),
+)
 _OPTIONS = ("-q", "-nx", "--interpreter=mi3", "--args")
+_ELF_MAGIC = b"\x7fELF"
+_TERMINAL_NAME = re.compile(rb"/dev/[\w/]+\n")
+_LONGEST_TERMINAL_NAME = 100
 
 
-def require_program(name: str, start: bytes) -> None:
-    if start.startswith(b"#!"):
+class Site(Protocol):
+    """A gdb that has been started. `name` is what messages call it, and `process` has its input and output."""
+
+    name: str
+    process: Popen[bytes]
+
+    def terminal_name(self) -> str:
+        """Returns the name of a terminal for the program, whose output is passed on. Call it once."""
+
+    def kill_program(self, pid: int) -> None:
+        """Sees to it that the program ends. `pid` is what gdb reported."""
+
+    def close(self) -> None:
+        """Ends gdb and whatever it has started."""
+
+
+def start_gdb(command: Command, on_output: OnOutput) -> Site:
+    """Starts gdb where the program is to run. `on_output` gets the program's output, on another thread."""
+    if command.paths.host:
+        return _OnHost(command.paths.host, command, on_output)
+    return _Here(command, on_output)
+
+
+def check_debuggable_on_host(command: Command, progress: Progress) -> ProgramOnHost:
+    """Looks at the program on its host. Raises unless the host has cuda-gdb and a program that it can run."""
+    program = check_host(command, CUDA_GDB, progress)
+    _require_binary(command.arguments[0], program.first_bytes)
+    return program
+
+
+def _require_binary(name: str, first_bytes: bytes) -> None:
+    if first_bytes.startswith(b"#!"):
         raise CudaprofError(f"{name} is a script. Debug its interpreter, as in `python {name}`.")
-    if not start.startswith(b"\x7fELF"):
+    if not first_bytes.startswith(_ELF_MAGIC):
         raise CudaprofError(f"{name} is not a program for Linux.")
 
 
-def entering(command: Command) -> str:
-    """The start of a script for a host: the program's folder and variables, and the toolkit on PATH."""
-    exports = [words("export", f"{key}={value}") for key, value in command.environment.items()]
-    folder = words("cd", on_host(command.folder.as_posix()))
-    return " && ".join([folder, *exports, "PATH=$PATH:/usr/local/cuda/bin"]) + " || exit; "
+class _Here:
+    """gdb on this machine."""
 
-
-def tool_on_host(tool: Program) -> str:
-    return f'"${{{tool.variable}:-{tool.command}}}"'
-
-
-def check_host(command: Command, tool: Program, progress: Progress) -> bool:
-    """Raises if the host lacks the tool or the program. Gives whether that has kernels without debug information."""
-    host, name = command.paths.host, command.arguments[0]
-    assert host
-    script = f"""{entering(command)} command -v {tool_on_host(tool)} >/dev/null || exit 101
-        p=$(command -v {words(name)}) && [ -f "$p" ] && [ -x "$p" ] || exit 102
-        head -c 4 "$p"; cuobjdump -res-usage "$p" 2>&1 | grep -E 'has debug info|REG:' | sort -u | tail -n 99"""
-    status, said, complaint = host.attempt(script, progress)
-    if status:
-        raise CudaprofError(
-            {
-                101: f"{tool.title} was not found on {host}. Set {tool.variable} to it in the session's environment.",
-                102: f"No such program on {host}: {name}. Paths count from the working folder, or the home folder.",
-            }.get(status, f"On {host}: {complaint}")
-        )
-    if tool is CUDA_GDB:
-        require_program(name, said)
-    return b"REG:" in said and b"has debug info" not in said
-
-
-class Here:
     def __init__(self, command: Command, on_output: OnOutput) -> None:
-        program = CUDA_GDB.find().absolute()
+        gdb = CUDA_GDB.find().absolute()
         with command.executable.open("rb") as file:
-            require_program(command.arguments[0], file.read(4))
-        self.name = program.name
+            _require_binary(command.arguments[0], file.read(len(_ELF_MAGIC)))
+        self.name = gdb.name
         self._family = Family()
         self.process = self._family.start(
-            [str(program), *_OPTIONS, str(command.executable), *command.arguments[1:]],
+            [str(gdb), *_OPTIONS, str(command.executable), *command.arguments[1:]],
             # gdb quotes the arguments for sh, and hands them to whichever shell this names.
             command.environment | {"SHELL": "/bin/sh"},
             stdin=PIPE,
@@ -84,7 +95,7 @@ class Here:
         return self._terminal.name
 
     def kill_program(self, pid: int) -> None:
-        """`pid` is what gdb reported. The program may have ended long ago, and a stranger may have its number."""
+        # The program may have ended long ago, and a stranger may have its number.
         if program := self._family.member_known_as(pid):
             self._family.send_to_group_of(program, signal.SIGKILL)
 
@@ -93,49 +104,47 @@ class Here:
         self._terminal.close()
 
 
-class OnHost:
-    """If the connection is lost, the agent there ends gdb and all that it has started."""
+class _OnHost:
+    """gdb on another host. If the connection is lost, the agent there ends gdb and all that it has started."""
 
     def __init__(self, host: Host, command: Command, on_output: OnOutput) -> None:
+        self.name = f"cuda-gdb on {host}"
         self._host = host
         self._on_output = on_output
-        self.name = f"cuda-gdb on {host}"
         self._progress = Progress()
         self._reader: Thread | None = None
         self._agent = Agent.on(host, chosen_folder(), self._progress)
         gdb = f"{tool_on_host(CUDA_GDB)} {words(*_OPTIONS, *command.arguments)}"
-        started = f"export SHELL=/bin/sh; exec {self._agent.script('tend')} {gdb}"
-        self.process = host.start(entering(command) + started, STDOUT)
+        tended_gdb = f"export SHELL=/bin/sh; exec {self._agent.script('tend')} {gdb}"
+        self.process = host.start(script_start(command) + tended_gdb, STDOUT)
 
     def terminal_name(self) -> str:
-        names: SimpleQueue[str | CudaprofError] = SimpleQueue()
-        self._reader = Thread(target=self._relay, args=[names], name="cudaprof: reading the program's output")
+        answers: SimpleQueue[str | Refused] = SimpleQueue()
+        self._reader = Thread(target=self._relay, args=[answers], name="cudaprof: reading the program's output")
         self._reader.start()
-        if isinstance(name := names.get(), CudaprofError):
-            raise Refused(str(name))
-        return name
+        answer = answers.get()
+        if isinstance(answer, Refused):
+            raise answer
+        return answer
 
-    def _relay(self, names: "SimpleQueue[str | CudaprofError]") -> None:
+    def _relay(self, answers: SimpleQueue[str | Refused]) -> None:
+        """Opens a terminal on the host and passes its output on. `answers` gets its name, or the failure."""
         try:
             with self._host.connected(self._agent.script("terminal"), self._progress) as ssh:
-                if not re.fullmatch(rb"/dev/[\w/]+\n", name := ssh.output.readline(100)):
+                first_line = ssh.output.readline(_LONGEST_TERMINAL_NAME)
+                if not _TERMINAL_NAME.fullmatch(first_line):
                     raise CudaprofError(f"{self._host} has no terminal for the program. {ssh.complaint}")
-                names.put(name.decode().strip())
+                answers.put(first_line.decode().strip())
                 for text in codecs.iterdecode(iter(ssh.read_some, b""), "utf-8", "replace"):
                     self._on_output(text)
         except (CudaprofError, Cancelled) as error:
-            names.put(CudaprofError(str(error)))
+            answers.put(Refused(str(error)))
 
     def kill_program(self, pid: int) -> None:
-        """The agent does, once gdb has ended."""
+        """Does nothing, since the agent ends the program once gdb has ended."""
 
     def close(self) -> None:
         kill_child(self.process)
         self._progress.cancel()
         if self._reader:
             self._reader.join()
-
-
-def start_gdb(command: Command, on_output: OnOutput) -> Here | OnHost:
-    host = command.paths.host
-    return OnHost(host, command, on_output) if host else Here(command, on_output)

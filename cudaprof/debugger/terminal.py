@@ -8,39 +8,63 @@ from collections.abc import Callable
 from threading import Thread
 
 _LOOK_EVERY_S = 0.05
+_READ_BYTES = 64 * 1024
+_MOST_BYTES_AT_A_LOOK = 1024 * 1024
 
 
 class Terminal:
-    """It has no input: a read from it finds the end at once."""
+    """A pseudo-terminal whose output is passed to `on_output`, on a thread of its own.
+
+    A program is given its `name` or its `descriptor`. It has no input: a read from it finds the end at once.
+    """
 
     def __init__(self, on_output: Callable[[str], object]) -> None:
-        import termios  # Not every system has it.
-
-        self._ours, self.descriptor = os.openpty()
-        self.name, self._closing = os.ttyname(self.descriptor), False
-        modes = termios.tcgetattr(self.descriptor)
-        modes[1] &= ~termios.OPOST
-        modes[3] &= ~termios.ICANON
-        modes[6][termios.VMIN] = modes[6][termios.VTIME] = 0
-        termios.tcsetattr(self.descriptor, termios.TCSANOW, modes)
-        self._reader = Thread(target=self._read, args=[on_output], name="cudaprof: reading the program's output")
+        self._our_end, self.descriptor = os.openpty()
+        self.name = os.ttyname(self.descriptor)
+        _make_output_only(self.descriptor)
+        self._on_output = on_output
+        self._is_closing = False
+        self._reader = Thread(target=self._relay, name="cudaprof: reading the program's output")
         self._reader.start()
 
-    def _read(self, on_output: Callable[[str], object]) -> None:
+    def close(self) -> None:
+        """Passes on the last output and frees the terminal. A second call does nothing."""
+        if self._is_closing:
+            return
+        self._is_closing = True
+        self._reader.join()
+        os.close(self._our_end)
+        os.close(self.descriptor)
+
+    def _relay(self) -> None:
         decoder = codecs.getincrementaldecoder("utf-8")("replace")
         while True:
-            closing, data = self._closing, b""
-            while len(data) < 1 << 20 and select.select([self._ours], [], [], 0)[0]:
-                data += os.read(self._ours, 1 << 16)
-            if data:
-                on_output(decoder.decode(data))
-            if closing:
+            # Noted before reading, so that what was written just before the close is not lost.
+            is_last_look = self._is_closing
+            if data := self._read_waiting():
+                self._on_output(decoder.decode(data))
+            if is_last_look:
                 return
             time.sleep(_LOOK_EVERY_S)
 
-    def close(self) -> None:
-        if not self._closing:
-            self._closing = True
-            self._reader.join()
-            os.close(self._ours)
-            os.close(self.descriptor)
+    def _read_waiting(self) -> bytes:
+        data = b""
+        while len(data) < _MOST_BYTES_AT_A_LOOK:
+            readable, _, _ = select.select([self._our_end], [], [], 0)
+            if not readable:
+                break
+            data += os.read(self._our_end, _READ_BYTES)
+        return data
+
+
+def _make_output_only(descriptor: int) -> None:
+    """Makes a terminal pass output on unchanged, and never wait for input."""
+    import termios  # Not every system has these.
+    import tty
+
+    modes = termios.tcgetattr(descriptor)
+    modes[tty.OFLAG] &= ~termios.OPOST
+    modes[tty.LFLAG] &= ~termios.ICANON
+    modes[tty.CC][termios.VMIN] = 0
+    modes[tty.CC][termios.VTIME] = 0
+    termios.tcsetattr(descriptor, termios.TCSANOW, modes)

@@ -11,14 +11,26 @@ from cudaprof.debugger.mi import Fields
 from cudaprof.debugger.plan import require_harmless
 from cudaprof.debugger.position import LaneState
 
-Path = tuple[str, ...]
-_ACCESS = ("public", "private", "protected")
-_UNNAMED_REGISTER = re.compile(r"$|\(dummy|U?[RP]Z$|U?PT$")
+# The names that lead to a value, such as ("point", "tags", "[2]").
+ValuePath = tuple[str, ...]
+
+_FOLDED = "{…}"
+# gdb gives a structure the value `{...}`, and an array its length in brackets.
+_AGGREGATE = re.compile(r"\{\.\.\.\}|\[\w+\]")
+_ACCESS_SPECIFIERS = ("public", "private", "protected")
+_QUALIFIER_OR_SPACE = re.compile(r"@\w+|\b(const|volatile|restrict|__restrict__)\b|\s")
+# Unnamed ones, placeholders, and the constants RZ and PT.
+_EMPTY_REGISTER = re.compile(r"$|\(dummy|U?[RP]Z$|U?PT$")
+# These come as unions of every type, which take long to print and longer to read.
+_VECTOR_REGISTER = re.compile(r".mm")
 
 
 @dataclass(frozen=True)
 class Value:
-    """`children` are there if it was asked for expanded. If it has `failed`, `text` says why."""
+    """A variable, a watch or a member. It has `children` only if it was asked for expanded.
+
+    If it has `failed`, `text` says why.
+    """
 
     name: str
     text: str
@@ -28,115 +40,163 @@ class Value:
     failed: bool = False
 
 
-def watched(debugger: Debugger, expressions: Sequence[str], expanded: Collection[Path]) -> list[Value]:
+def watched(debugger: Debugger, expressions: Sequence[str], expanded: Collection[ValuePath]) -> list[Value]:
+    """Returns the expressions' values, with children for those at the `expanded` paths."""
     return [_read(debugger, expression, expanded) for expression in expressions]
 
 
-def local_values(debugger: Debugger, expanded: Collection[Path]) -> list[Value]:
-    return [
-        Value(name, row["value"], row["type"], _is_pointer(row["type"]))
-        if "value" in row and (name,) not in expanded
-        else _read(debugger, name, expanded, is_array=row["type"].endswith("]"))
-        for name, row in _locals(debugger).items()
-    ]
+def local_values(debugger: Debugger, expanded: Collection[ValuePath]) -> list[Value]:
+    """Returns the chosen frame's variables, with children for those at the `expanded` paths."""
+    values = []
+    for name, row in _local_rows(debugger).items():
+        type_name = row.get("type", "")
+        if "value" in row and (name,) not in expanded:
+            values.append(Value(name, row["value"], type_name, expandable=_points_to_something(type_name)))
+        else:
+            values.append(_read(debugger, name, expanded, is_array=type_name.endswith("]")))
+    return values
 
 
-def _is_pointer(type: str) -> bool:
-    bare = re.sub(r"@\w+|\b(const|volatile|restrict|__restrict__)\b|\s", "", type)
-    return bare.endswith("*") and bare != "void*"
+def registers(debugger: Debugger) -> list[Value]:
+    """Returns the registers of the thread in focus, without the host's vector registers."""
+
+    def read_names() -> list[str]:
+        return list(debugger.gdb.ask("-data-list-register-names")["register-names"])
+
+    on_gpu = bool(debugger.here.focus)
+    names = debugger.remembered(("registers", on_gpu), read_names)
+    numbers = [str(number) for number, name in enumerate(names) if _is_worth_showing(name)]
+    answer = debugger.gdb.ask(f"-data-list-register-values --skip-unavailable N {' '.join(numbers)}")
+    return [Value(names[int(row["number"])], row["value"]) for row in answer["register-values"]]
 
 
-def _locals(debugger: Debugger) -> dict[str, Fields]:
-    """Of several with one name, the innermost, which is listed first."""
-    found: dict[str, Fields] = {}
-    for row in debugger.gdb.ask("-stack-list-variables --simple-values")["variables"]:
-        found.setdefault(row["name"], {"type": ""} | row)
-    return found
+def across_lanes(debugger: Debugger, expressions: Sequence[str]) -> dict[str, dict[int, Value]]:
+    """Returns the expressions and then the chosen frame's numbers, each with its value by lane.
+
+    An inactive lane has no value, nor has one that lacks the chosen frame.
+    """
+    warp = debugger.focus.warp_key
+    local_names = [name for name, row in _local_rows(debugger).items() if _is_number(row)]
+    values: dict[str, dict[int, Value]] = {name: {} for name in (*expressions, *local_names)}
+    with debugger.looking_around() as position:
+        for number, lane in enumerate(position.lanes):
+            if lane.state is LaneState.INACTIVE:
+                continue
+            debugger.visit_lane(warp, number)
+            try:
+                if position.level:
+                    debugger.gdb.ask(f"-stack-select-frame {position.level}")
+                local_rows = _local_rows(debugger) if local_names else {}
+            except Refused:
+                continue
+            for name, by_lane in values.items():
+                by_lane[number] = _read_flat(debugger, name, local_rows)
+    return values
 
 
 @contextmanager
-def variable(debugger: Debugger, expression: str) -> Iterator[Fields]:
-    """gdb's object for an expression. One that was kept would stay bound to the thread that it was made in."""
-    made = debugger.gdb.ask("-var-create v * {}", f"({expression})")
+def variable_object(debugger: Debugger, expression: str) -> Iterator[Fields]:
+    """Provides gdb's object for an expression, and deletes it afterwards.
+
+    One that was kept would stay bound to the thread that it was made in.
+    """
+    variable = debugger.gdb.ask("-var-create v * {}", f"({expression})")
     try:
-        yield made
+        yield variable
     finally:
         debugger.gdb.ask("-var-delete v")
 
 
-def _read(debugger: Debugger, expression: str, expanded: Collection[Path], is_array: bool = False) -> Value:
-    """A local array may be all of shared memory, so it is read only when it is expanded."""
+def _local_rows(debugger: Debugger) -> dict[str, Fields]:
+    """Returns gdb's row for each local variable, by name. Only those of simple types have a value."""
+    rows: dict[str, Fields] = {}
+    for row in debugger.gdb.ask("-stack-list-variables --simple-values")["variables"]:
+        rows.setdefault(row["name"], row)  # Of several with one name, the innermost is listed first.
+    return rows
+
+
+def _points_to_something(type_name: str) -> bool:
+    bare = _QUALIFIER_OR_SPACE.sub("", type_name)
+    return bare.endswith("*") and bare != "void*"
+
+
+def _is_number(local_row: Fields) -> bool:
+    type_name = local_row.get("type", "")
+    return "value" in local_row and "*" not in type_name and "&" not in type_name
+
+
+def _is_worth_showing(register: str) -> bool:
+    return not _EMPTY_REGISTER.match(register) and not _VECTOR_REGISTER.match(register)
+
+
+def _read(debugger: Debugger, expression: str, expanded: Collection[ValuePath], is_array: bool = False) -> Value:
+    """Returns an expression's value, with its type and its expanded children."""
     try:
-        text = "{…}" if is_array else _evaluated(debugger, expression)
-        with variable(debugger, expression) as made:
-            return replace(_value(debugger, made, (expression,), expanded), text=text)
+        # A local array may be all of shared memory, so it is read only when it is expanded.
+        text = _FOLDED if is_array else _evaluate(debugger, expression)
+        with variable_object(debugger, expression) as variable:
+            value = _value_of(debugger, variable, (expression,), expanded)
+    except Refused as error:
+        return Value(expression, str(error), failed=True)
+    return replace(value, text=text)
+
+
+def _read_flat(debugger: Debugger, expression: str, local_rows: dict[str, Fields]) -> Value:
+    """Returns only an expression's text. gdb is not asked again for a variable that is in `local_rows`."""
+    row = local_rows.get(expression, {})
+    if "value" in row:
+        return Value(expression, row["value"])
+    try:
+        return Value(expression, _evaluate(debugger, expression))
     except Refused as error:
         return Value(expression, str(error), failed=True)
 
 
-def _evaluated(debugger: Debugger, expression: str) -> str:
+def _evaluate(debugger: Debugger, expression: str) -> str:
     try:
         return debugger.evaluate(f"({require_harmless(expression)})")
     except Refused as error:
-        if "max-value-size" in str(error):
-            return "{…}"
+        if "max-value-size" in str(error):  # It is too large to print, but can be expanded.
+            return _FOLDED
         raise
 
 
-def _value(debugger: Debugger, made: Fields, path: Path, expanded: Collection[Path]) -> Value:
-    count = int(made.get("numchild", 0))
-    children = tuple(_children(debugger, made, path, expanded)) if count and path in expanded else ()
-    text = re.sub(r"^(\{\.\.\.\}|\[\w+\])$", "{…}", made.get("value", ""))
-    return Value(path[-1], text or "cannot be read", made.get("type", ""), bool(count), children, not text)
+def _value_of(debugger: Debugger, variable: Fields, path: ValuePath, expanded: Collection[ValuePath]) -> Value:
+    """Returns the value of one of gdb's variable objects."""
+    has_children = int(variable.get("numchild", 0)) > 0
+    children: tuple[Value, ...] = ()
+    if has_children and path in expanded:
+        children = tuple(_children(debugger, variable, path, expanded))
+    text = variable.get("value", "")
+    if _AGGREGATE.fullmatch(text):
+        text = _FOLDED
+    return Value(
+        name=path[-1],
+        text=text or "cannot be read",
+        type=variable.get("type", ""),
+        expandable=has_children,
+        children=children,
+        failed=not text,
+    )
 
 
-def _children(debugger: Debugger, parent: Fields, path: Path, expanded: Collection[Path]) -> Iterator[Value]:
-    """An element is named by its index in brackets, in decimal."""
-    listed = debugger.gdb.ask(f"-var-list-children --all-values {{}} 0 {MOST_ELEMENTS}", parent["name"])
-    for at, child in enumerate(listed.get("children", ())):
-        if child["exp"] in _ACCESS and "type" not in child:
+def _children(debugger: Debugger, parent: Fields, path: ValuePath, expanded: Collection[ValuePath]) -> Iterator[Value]:
+    answer = debugger.gdb.ask(f"-var-list-children --all-values {{}} 0 {MOST_ELEMENTS}", parent["name"])
+    for index, child in enumerate(answer.get("children", ())):
+        # gdb puts a class's members below a child for each access specifier.
+        if child["exp"] in _ACCESS_SPECIFIERS and "type" not in child:
             yield from _children(debugger, child, path, expanded)
         else:
-            name = child["exp"] + f" {at}" * child["exp"].startswith("<anonymous")
-            yield _value(debugger, child, (*path, f"[{name}]" if name.isdecimal() else name), expanded)
-    if listed.get("has_more") == "1":
+            child_path = (*path, _child_name(child["exp"], index))
+            yield _value_of(debugger, child, child_path, expanded)
+    if answer.get("has_more") == "1":
         yield Value("…", f"To see the elements after these, watch NAME[{MOST_ELEMENTS}]@{MOST_ELEMENTS}.")
 
 
-def registers(debugger: Debugger) -> list[Value]:
-    gdb, on_gpu = debugger.gdb, bool(debugger.here.focus)
-    names = debugger.remembered(("registers", on_gpu), lambda: gdb.ask("-data-list-register-names")["register-names"])
-    # Vector registers come as unions of every type, which take long to print and longer to read.
-    wanted = [n for n, name in enumerate(names) if not _UNNAMED_REGISTER.match(name) and not re.match(".mm|tmm", name)]
-    rows = gdb.ask(f"-data-list-register-values --skip-unavailable N {' '.join(map(str, wanted))}")["register-values"]
-    return [Value(names[int(row["number"])], row["value"]) for row in rows]
-
-
-def across_lanes(debugger: Debugger, expressions: Sequence[str]) -> dict[str, dict[int, Value]]:
-    """The watches, and then the chosen frame's numbers, by lane. An inactive lane has none."""
-    focus, rows = debugger.focus, _locals(debugger)
-    own = [name for name, row in rows.items() if "value" in row and not re.search(r"[*&]", row["type"])]
-    found: dict[str, dict[int, Value]] = {name: {} for name in (*expressions, *own)}
-    with debugger.looking_around() as here:
-        for number, lane in enumerate(here.lanes):
-            if lane.state is LaneState.INACTIVE:
-                continue
-            debugger.visit(focus.warp_key, number)
-            try:
-                if here.level:
-                    debugger.gdb.ask(f"-stack-select-frame {here.level}")
-                rows = _locals(debugger) if own else {}
-            except Refused:
-                continue
-            for name, by_lane in found.items():
-                by_lane[number] = (
-                    Value(name, rows[name]["value"]) if "value" in rows.get(name, ()) else _plain(debugger, name)
-                )
-    return found
-
-
-def _plain(debugger: Debugger, expression: str) -> Value:
-    try:
-        return Value(expression, _evaluated(debugger, expression))
-    except Refused as error:
-        return Value(expression, str(error), failed=True)
+def _child_name(gdb_name: str, index: int) -> str:
+    """Returns a name that no sibling has. An element is named by its index in brackets, in decimal."""
+    if gdb_name.isdecimal():
+        return f"[{gdb_name}]"
+    if gdb_name.startswith("<anonymous"):
+        return f"{gdb_name} {index}"
+    return gdb_name

@@ -52,7 +52,7 @@ def alone(lanes):
     def ask(runner):
         with runner.debugger.looking_around() as here:
             for lane in range(lanes):
-                runner.debugger.visit(here.focus.warp_key, lane)
+                runner.debugger.visit_lane(here.focus.warp_key, lane)
                 runner.debugger.gdb.ask("-stack-list-variables --simple-values")
 
     return lambda: debugging.ask(None, ask, lambda _: None)

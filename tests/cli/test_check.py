@@ -8,7 +8,8 @@ from debugging import User, rows
 from support import PROGRAMS, ROOT, cudaprof, require
 
 from cudaprof.collector.settings import Settings
-from cudaprof.debugger.sanitizer import Tool, read_check
+from cudaprof.debugger.sanitizer import Tool
+from cudaprof.debugger.sanitizer_report import read_check
 from cudaprof.errors import CudaprofError
 from cudaprof.project.consent import Request
 from cudaprof.project.file import ProjectFile

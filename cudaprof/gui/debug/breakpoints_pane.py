@@ -5,9 +5,10 @@ from dataclasses import replace
 from functools import partial, reduce
 from pathlib import Path
 
-from PySide6.QtCore import Signal
+from PySide6.QtCore import QModelIndex, Signal
 from PySide6.QtWidgets import QLineEdit, QWidget
 
+from cudaprof.debugger.breakpoints import BreakpointState
 from cudaprof.debugger.errors import Refused
 from cudaprof.debugger.plan import Breakpoint, Plan, require_harmless
 from cudaprof.gui.debug.debugging import Debugging
@@ -17,50 +18,64 @@ from cudaprof.gui.dialogs import questions
 from cudaprof.gui.look import theme
 from cudaprof.gui.state.actions import Actions
 
-_COLUMNS = (
+_HEADINGS = (
     ("Place", "A line or a function. Double-click a line to see it."),
     ("Condition", "It stops only for a thread for which this is true."),
     ("State", "A kernel's code is loaded when it is first launched."),
 )
 
 
-def ask_condition(parent: QWidget, debugging: Debugging, old: Breakpoint) -> None:
-    label, condition = "Stop only where this is true, such as threadIdx.x == 5:", old.condition
-    while (answer := questions.ask_text(parent, "Condition", label, condition)) is not None:
+def ask_condition(parent: QWidget, debugging: Debugging, point: Breakpoint) -> None:
+    """Asks for a breakpoint's condition until one is harmless or the user cancels, and puts it into the plan."""
+    label = "Stop only where this is true, such as threadIdx.x == 5:"
+    suggestion = point.condition
+    while True:
+        condition = questions.ask_text(parent, "Condition", label, suggestion)
+        if condition is None:
+            return
         try:
-            new = replace(old, condition=require_harmless(answer))
+            require_harmless(condition)
         except Refused as error:
-            label, condition = str(error), answer
+            label = str(error)
+            suggestion = condition
         else:
-            debugging.keeper.edit(partial(Plan.with_breakpoint, new=new))
+            debugging.keeper.edit(partial(Plan.with_breakpoint, new=replace(point, condition=condition)))
             return
 
 
 class BreakpointsPane(QWidget):
+    """Lists and edits the breakpoints. `place_wanted` asks for a file to be shown at a line."""
+
     place_wanted = Signal(Path, int)
 
     def __init__(self, debugging: Debugging, actions: Actions, open_files: Callable[[], list[Path]]) -> None:
         super().__init__()
-        self._debugging, self._open_files, self.grid = debugging, open_files, Grid()
-        self.new = QLineEdit(placeholderText="Add FILE:LINE or a function, and perhaps: if CONDITION")
-        self.condition, self.switch, self.remove = map(theme.button, ("Condition…", "Enable or Disable", "Remove"))
-        launches = theme.button("")
-        launches.setDefaultAction(actions["every-launch"])
-        self.grid.when_empty = "There are no breakpoints. Click beside a line's number, or type one above."
-        self.new.returnPressed.connect(self._add)
-        self.grid.activated.connect(lambda index: self._open(debugging.plan.breakpoints[index.row()]))
-        self.condition.clicked.connect(self._ask_condition)
-        self.switch.clicked.connect(
-            lambda: self._edit(lambda plan, each: plan.with_breakpoint(replace(each, enabled=not each.enabled)))
-        )
-        self.remove.clicked.connect(lambda: self._edit(Plan.without_breakpoint))
-        debugging.changed.connect(self._refresh)
-        lay_out(self, [self.new, self.condition, self.switch, self.remove, launches], self.grid)
+        self._debugging = debugging
+        self._open_files = open_files
         self._shown: object = None
+
+        self.grid = Grid()
+        self.grid.when_empty = "There are no breakpoints. Click beside a line's number, or type one above."
+        self.grid.activated.connect(self._open)
+        self.new = QLineEdit(placeholderText="Add FILE:LINE or a function, and perhaps: if CONDITION")
+        self.new.returnPressed.connect(self._add)
+        self.condition = theme.button("Condition…")
+        self.condition.clicked.connect(self._ask_condition)
+        self.switch = theme.button("Enable or Disable")
+        self.switch.clicked.connect(lambda: self._edit_chosen(_with_switched))
+        self.remove = theme.button("Remove")
+        self.remove.clicked.connect(lambda: self._edit_chosen(Plan.without_breakpoint))
+        every_launch = theme.button("")
+        every_launch.setDefaultAction(actions["every-launch"])
+        lay_out(self, [self.new, self.condition, self.switch, self.remove, every_launch], self.grid)
+
+        debugging.changed.connect(self._refresh)
         self._refresh()
 
     def _chosen(self) -> list[Breakpoint]:
-        if not (rows := self.grid.selected_rows):
+        """Returns the selected breakpoints, and tells the user if there is none."""
+        rows = self.grid.selected_rows
+        if not rows:
             self._debugging.tell("Choose a breakpoint first.")
         return [self._debugging.plan.breakpoints[row] for row in rows]
 
@@ -68,35 +83,57 @@ class BreakpointsPane(QWidget):
         if chosen := self._chosen():
             ask_condition(self, self._debugging, chosen[0])
 
-    def _edit(self, edit: Callable[[Plan, Breakpoint], Plan]) -> None:
+    def _edit_chosen(self, edit: Callable[[Plan, Breakpoint], Plan]) -> None:
         chosen = self._chosen()
         self._debugging.keeper.edit(lambda plan: reduce(edit, chosen, plan))
 
     def _add(self) -> None:
-        """A bare name is that of an open file, if one has it."""
         text = self.new.text().strip()
-        folder = next((path.parent for path in self._open_files() if text.startswith(f"{path.name}:")), Path.cwd())
         try:
-            new = Breakpoint.parse(text, folder)
+            point = Breakpoint.parse(text, self._folder_for(text))
         except Refused as error:
             self._debugging.tell(str(error))
         else:
-            self._debugging.keeper.edit(lambda plan: plan.with_breakpoint(new))
+            self._debugging.keeper.edit(lambda plan: plan.with_breakpoint(point))
             self.new.clear()
 
-    def _open(self, chosen: Breakpoint) -> None:
-        if chosen.file:
-            self.place_wanted.emit(Path(chosen.file), chosen.line)
+    def _folder_for(self, typed_place: str) -> Path:
+        """Returns the folder that a typed place counts from. A bare name is that of an open file, if one has it."""
+        for path in self._open_files():
+            if typed_place.startswith(f"{path.name}:"):
+                return path.parent
+        return Path.cwd()
+
+    def _open(self, index: QModelIndex) -> None:
+        point = self._debugging.plan.breakpoints[index.row()]
+        if point.file:
+            self.place_wanted.emit(Path(point.file), point.line)
 
     def _refresh(self) -> None:
-        listed, states = self._debugging.plan.breakpoints, self._debugging.breakpoint_states
+        breakpoints = self._debugging.plan.breakpoints
+        states = self._debugging.breakpoint_states
+        if self._shown == (breakpoints, states):
+            return
+        self._shown = (breakpoints, states)
+        rows = [_cells(point, states.get(point)) for point in breakpoints]
+        self.grid.show_cells(_HEADINGS, len(rows), lambda row, column: rows[row][column])
+        self.grid.fit_columns()
 
-        def look(row: int, column: int) -> Look:
-            each = listed[row]
-            state = states.get(each, "enabled") if each.enabled else "disabled"
-            return Look((str(each), each.condition, state)[column], "" if column else each.file, muted=not each.enabled)
 
-        if self._shown != (listed, states):
-            self._shown = listed, states
-            self.grid.show_cells(_COLUMNS, len(listed), look)
-            self.grid.fit_columns()
+def _with_switched(plan: Plan, point: Breakpoint) -> Plan:
+    return plan.with_breakpoint(replace(point, enabled=not point.enabled))
+
+
+def _cells(point: Breakpoint, state: BreakpointState | None) -> list[Look]:
+    """Returns a breakpoint's row. It has no `state` until a debugger has been told of it."""
+    if not point.enabled:
+        state_text = "disabled"
+    elif state:
+        state_text = state.text
+    else:
+        state_text = "enabled"
+    return [
+        Look(str(point), tip=point.file, muted=not point.enabled),
+        Look(point.condition, muted=not point.enabled),
+        Look(state_text, muted=not point.enabled),
+    ]

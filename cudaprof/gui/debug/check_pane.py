@@ -4,12 +4,12 @@ from contextlib import closing
 from pathlib import Path
 from subprocess import DEVNULL
 
-from PySide6.QtCore import Signal
+from PySide6.QtCore import QModelIndex, Signal
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from cudaprof.collector.command import Command
 from cudaprof.debugger.checking import check
-from cudaprof.debugger.sanitizer import TITLES, Check, Tool
+from cudaprof.debugger.sanitizer import ERROR_COLUMNS, LINE_COLUMN, Check, CheckError, Tool
 from cudaprof.debugger.terminal import Terminal
 from cudaprof.gui.debug.debugging import Debugging
 from cudaprof.gui.debug.grid import Grid, Look
@@ -20,57 +20,93 @@ from cudaprof.gui.state.tasks import Tasks
 from cudaprof.results.units import counted
 from cudaprof.system.progress import Progress
 
+_HEADINGS = [(column.title, column.explanation) for column in ERROR_COLUMNS]
+
 
 class CheckPane(QWidget):
+    """The errors of the last check. `place_wanted` asks for a file to be shown at a line."""
+
     place_wanted = Signal(Path, int)
 
     def __init__(self, debugging: Debugging, actions: Actions, tasks: Tasks) -> None:
         super().__init__()
-        self._debugging, self._tasks, self._folder = debugging, tasks, Path()
-        self.grid, self.verdict, self.is_running = Grid(), theme.label(), False
-        self.found: Check | None = None
+        self.is_running = False
+        self._debugging = debugging
+        self._tasks = tasks
+        self._working_folder = Path()
+        self._errors: list[CheckError] = []
         self._radix = debugging.radix
-        buttons = [theme.button("") for _ in Tool]
-        for button, tool in zip(buttons, Tool, strict=True):
-            button.setDefaultAction(actions[tool])
-        self.verdict.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
+
+        self.grid = Grid()
         self.grid.when_empty = "Choose a check above. It runs the program under compute-sanitizer."
-        for chosen in (self.grid.clicked, self.grid.activated):
-            chosen.connect(lambda index: self._open(index.row()))
-        debugging.changed.connect(lambda: None if debugging.radix is self._radix else self._list())
+        self.grid.clicked.connect(self._open)
+        self.grid.activated.connect(self._open)
+        self.verdict = theme.label()
+        self.verdict.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
+        buttons: list[QWidget] = []
+        for tool in Tool:
+            button = theme.button("")
+            button.setDefaultAction(actions[tool])
+            buttons.append(button)
         lay_out(self, [*buttons, self.verdict], self.grid)
+        debugging.changed.connect(self._follow_radix)
 
     def run(self, command: Command, tool: Tool) -> None:
+        """Starts a check in the background. The program's output goes where a debugged program's would."""
+
         def work(progress: Progress) -> Check:
             with closing(Terminal(self._debugging.output_arrived.emit)) as terminal:
-                return check(command, tool, progress, DEVNULL, terminal.descriptor)
+                return check(command, tool, progress, stdin=DEVNULL, output=terminal.descriptor)
 
-        self._folder = command.folder
-        self._show(None, f"Running {tool}. The program is far slower than usual.", is_running=True)
-        self._tasks.start(self, f"Running {tool}", work, self._show, lambda why: self._show(None, why))
+        self._working_folder = command.folder
+        self.is_running = True
+        self._show([], why_empty=f"Running {tool}. The program is far slower than usual.")
+        self._tasks.start(self, f"Running {tool}", work, self._on_done, self._on_failure)
 
-    def _show(self, found: Check | None, why_none: str = "", is_running: bool = False) -> None:
-        self.found, self.is_running = found, is_running
-        self.verdict.clear()
-        if found:
-            count = counted(len(found.errors), "error") if found.errors else "no errors"
-            why_none = f"{found.tool} found {count}" + (
-                "." if found.errors or found.is_complete else ", but did not see all."
-            )
-            self.verdict.setText(" ".join([why_none, *found.warnings]))
-        self.grid.say(why_none)
-        self._list()
-        self._debugging.changed.emit()
+    def _on_done(self, result: Check) -> None:
+        self.is_running = False
+        summary = _summary(result)
+        self._show(result.errors, why_empty=summary, verdict=" ".join([summary, *result.warnings]))
 
-    def _list(self) -> None:
-        self._radix, errors = self._debugging.radix, self.found.errors if self.found else []
+    def _on_failure(self, why: str) -> None:
+        self.is_running = False
+        self._show([], why_empty=why)
 
-        def look(row: int, column: int) -> Look:
-            return Look(errors[row].cells(self._radix)[column], "" if column else errors[row].file or "")
+    def _show(self, errors: list[CheckError], why_empty: str, verdict: str = "") -> None:
+        self._errors = errors
+        self.verdict.setText(verdict)
+        self.grid.say(why_empty)
+        self._list_errors()
+        self._debugging.changed.emit()  # The actions depend on whether a check is running.
 
-        self.grid.show_cells(list(TITLES.items()), len(errors), look)
+    def _follow_radix(self) -> None:
+        if self._debugging.radix is not self._radix:
+            self._list_errors()
+
+    def _list_errors(self) -> None:
+        self._radix = self._debugging.radix
+        errors = self._errors
+
+        def look(row: int, column_number: int) -> Look:
+            error = errors[row]
+            column = ERROR_COLUMNS[column_number]
+            text = column.show(error, self._radix)
+            if column is LINE_COLUMN and error.file:
+                return Look(text, tip=error.file)
+            return Look(text)
+
+        self.grid.show_cells(_HEADINGS, len(errors), look)
         self.grid.fit_columns()
 
-    def _open(self, row: int) -> None:
-        if self.found and (error := self.found.errors[row]).file:
-            self.place_wanted.emit(self._folder / error.file, error.line or 0)
+    def _open(self, index: QModelIndex) -> None:
+        error = self._errors[index.row()]
+        if error.file:
+            self.place_wanted.emit(self._working_folder / error.file, error.line or 0)
+
+
+def _summary(result: Check) -> str:
+    if result.errors:
+        return f"{result.tool} found {counted(len(result.errors), 'error')}."
+    if result.is_complete:
+        return f"{result.tool} found no errors."
+    return f"{result.tool} found no errors, but did not see all."

@@ -2,6 +2,7 @@
 
 import linecache
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from PySide6.QtCore import QEvent, QObject
@@ -9,7 +10,7 @@ from PySide6.QtWidgets import QLineEdit
 
 from cudaprof.compiler.listing import Row, RowKind
 from cudaprof.debugger import disassembly
-from cudaprof.debugger.disassembly import Instruction
+from cudaprof.debugger.disassembly import GPU_INSTRUCTION_BYTES, Instruction
 from cudaprof.debugger.position import Position
 from cudaprof.debugger.radix import Radix
 from cudaprof.debugger.running import Runner
@@ -19,39 +20,47 @@ from cudaprof.gui.debug.pane import DebugPane, lay_out
 from cudaprof.gui.editor.listing_view import ListingView
 from cudaprof.gui.look import theme
 
-MOST_INSTRUCTIONS = 4000
-_LONGEST_INSTRUCTION = 16
+_MOST_INSTRUCTIONS = 4000
+_MOST_SOURCE_CHARACTERS = 200
+# A jump leaves so many rows above its target, and the listing grows upwards once it has fewer above the view.
+_ROWS_ABOVE = 3
 
 
-def _rows(code: list[Instruction], radix: Radix) -> Iterator[tuple[int | None, Row]]:
-    """Each with its address, if it is an instruction."""
-    for last, each in zip([None, *code], code, strict=False):
-        if last and each.address - last.address > _LONGEST_INSTRUCTION:
-            yield None, Row(f"… no code up to {each.address:#x}", RowKind.OTHER)
-        if each.function and (not last or last.function != each.function):
-            yield None, Row(f"{each.function}:", RowKind.HEADING)
-        if each.line and (not last or (last.file, last.line) != (each.file, each.line)):
-            source = linecache.getline(each.file, each.line).strip() if Path(each.file).is_file() else ""
-            yield None, Row(f"  {Path(each.file).name}:{each.line}  {source[:200]}", RowKind.SOURCE)
-        offset = f"+{radix.show(each.offset)}" * bool(each.function)
-        yield each.address, Row(f"    {each.address:#x} {offset:>8}  {each.text}", RowKind.CODE)
+@dataclass(frozen=True)
+class _Anchor:
+    """Says how the view is scrolled: the instruction at `address` has so many rows above it in the view."""
+
+    address: int
+    rows_above: int
+
+
+@dataclass(frozen=True)
+class _Destination:
+    """An address to go to, with the code around it."""
+
+    address: int
+    code: list[Instruction]
 
 
 class DisassemblyPane(DebugPane):
+    """Shows `code`, a window of instructions that moves through the address space."""
+
     def __init__(self, debugging: Debugging) -> None:
         super().__init__(debugging)
-        self.view, self.go_to = ListingView(), QLineEdit(placeholderText="Go to a function, a symbol or an address")
-        self.back = theme.button("Back to the Focus", "Shows the instruction that runs next.")
         self.code: list[Instruction] = []
-        self._addresses: list[int | None] = []
-        self._is_showing = False
-        self._growing: object = None
-        self.go_to.returnPressed.connect(self._on_typed)
-        self.back.clicked.connect(lambda: self.fetch(debugging.position) if debugging.position else None)
-        self.view.verticalScrollBar().valueChanged.connect(self._grow)
+        self._row_addresses: list[int | None] = []  # Rows such as headings have None.
+        self._is_filling_view = False
+        self._last_growth: object = None
+
+        self.view = ListingView()
+        self.view.verticalScrollBar().valueChanged.connect(self._grow_if_near_end)
         self.view.installEventFilter(self)
-        debugging.began.connect(linecache.clearcache)
+        self.go_to = QLineEdit(placeholderText="Go to a function, a symbol or an address")
+        self.go_to.returnPressed.connect(self._on_typed)
+        self.back = theme.button("Back to the Focus", "Shows the instruction that runs next.")
+        self.back.clicked.connect(self._back_to_focus)
         lay_out(self, [self.go_to, self.back], self.view)
+        debugging.began.connect(linecache.clearcache)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if is_copying(event) and event.type() != QEvent.Type.KeyRelease:
@@ -61,62 +70,135 @@ class DisassemblyPane(DebugPane):
         return False
 
     def say(self, why_empty: str) -> None:
-        self.code, self._addresses = [], []
+        self.code = []
+        self._row_addresses = []
         self.view.show_rows((), "", why_empty)
 
     def fetch(self, position: Position) -> None:
         address = (self.debugging.place or position.frame).address
-        if address in self._addresses:
-            self._show(self.code, self._top)
-            self.view.reveal(self._addresses.index(address))
+        if address in self._row_addresses:
+            self._show(self.code, self._anchor())
+            self.view.reveal(self._row_addresses.index(address))
         else:
-            self.ask(
-                lambda runner: disassembly.around(runner.debugger, address), lambda code: self._jump(code, address)
-            )
+            self.ask(lambda runner: _read_around(runner, address), self._jump)
+
+    def _back_to_focus(self) -> None:
+        if self.debugging.position:
+            self.fetch(self.debugging.position)
 
     def _on_typed(self) -> None:
-        def find(runner: Runner) -> tuple[list[Instruction], int]:
-            address = disassembly.address_of(runner.debugger, typed)
-            return disassembly.around(runner.debugger, address), address
+        typed = self.go_to.text().strip()
 
-        if (typed := self.go_to.text().strip()) and self.debugging.state is State.STOPPED:
-            self.debugging.ask(self, find, lambda found: self._jump(*found))
+        def find(runner: Runner) -> _Destination:
+            return _read_around(runner, disassembly.address_of(runner.debugger, typed))
 
-    def _jump(self, code: list[Instruction], address: int) -> None:
-        self._show(code, (next((each.address for each in code if each.address >= address), 0), 3))
+        if typed and self.debugging.state is State.STOPPED:
+            # Not `self.ask`: a refusal goes to the status bar, and the code stays in view.
+            self.debugging.ask(self, find, self._jump)
 
-    @property
-    def _top(self) -> tuple[int, int]:
-        """The first instruction in view, and how many rows stand above it there."""
-        shown = self._addresses[self.view.verticalScrollBar().value() :]
-        return next(((address, above) for above, address in enumerate(shown) if address), (0, 0))
+    def _jump(self, destination: _Destination) -> None:
+        anchor = None
+        for instruction in destination.code:
+            if instruction.address >= destination.address:
+                anchor = _Anchor(instruction.address, _ROWS_ABOVE)
+                break
+        self._show(destination.code, anchor)
 
-    def _show(self, code: list[Instruction], top: tuple[int, int]) -> None:
-        listed, place = list(_rows(code, self.debugging.radix)), self.debugging.place
-        self.code, self._addresses, rows = code, [address for address, _ in listed], [row for _, row in listed]
-        self._is_showing = True
-        self.view.show_rows(rows, max((row.text for row in rows), key=len, default=""), "There is no code here.")
-        self.view.mark([at for at, address in enumerate(self._addresses) if place and address == place.address], None)
-        if top[0] in self._addresses:
-            self.view.verticalScrollBar().setValue(self._addresses.index(top[0]) - top[1])
-        self._is_showing = False
-        self._grow()
+    def _anchor(self) -> _Anchor | None:
+        """Returns how the view is scrolled now, by the first instruction in it."""
+        top_row = self.view.verticalScrollBar().value()
+        for rows_above, address in enumerate(self._row_addresses[top_row:]):
+            if address:
+                return _Anchor(address, rows_above)
+        return None
 
-    def _grow(self) -> None:
-        """By a stretch at whichever end is near. What lies far the other way is dropped."""
-        bar, code, margin = self.view.verticalScrollBar(), self.code, self.view.page_rows
-        if self._is_showing or not code or self.debugging.state is not State.STOPPED:
+    def _show(self, code: list[Instruction], anchor: _Anchor | None) -> None:
+        self.code = code
+        self._row_addresses = []
+        rows = []
+        for address, row in _rows(code, self.debugging.radix):
+            self._row_addresses.append(address)
+            rows.append(row)
+        longest_text = max((row.text for row in rows), key=len, default="")
+
+        self._is_filling_view = True
+        self.view.show_rows(rows, longest_text, "There is no code here.")
+        self.view.mark(self._rows_in_focus(), None)
+        if anchor and anchor.address in self._row_addresses:
+            self.view.verticalScrollBar().setValue(self._row_addresses.index(anchor.address) - anchor.rows_above)
+        self._is_filling_view = False
+        self._grow_if_near_end()
+
+    def _rows_in_focus(self) -> list[int]:
+        place = self.debugging.place
+        if not place:
+            return []
+        return [row for row, address in enumerate(self._row_addresses) if address == place.address]
+
+    def _grow_if_near_end(self) -> None:
+        if self._is_filling_view or not self.code or self.debugging.state is not State.STOPPED:
             return
-        downwards = bar.maximum() - bar.value() < margin
-        edge = code[-1 if downwards else 0].address
-        if not (downwards or bar.value() < min(margin, 3)) or self._growing == (id(code), edge):
+        bar = self.view.verticalScrollBar()
+        if bar.maximum() - bar.value() < self.view.page_rows:
+            self._grow(downwards=True)
+        elif bar.value() < min(self.view.page_rows, _ROWS_ABOVE):
+            self._grow(downwards=False)
+
+    def _grow(self, downwards: bool) -> None:
+        """Adds a stretch of code at one end. What lies far the other way is dropped."""
+        code = self.code
+        edge = code[-1] if downwards else code[0]
+        growth = (id(code), edge.address)
+        if growth == self._last_growth:  # It is under way, or there is no more code.
             return
+        self._last_growth = growth
 
-        def grown(more: list[Instruction]) -> None:
-            if more and code is self.code:
-                self._show(
-                    (code + more)[-MOST_INSTRUCTIONS:] if downwards else (more + code)[:MOST_INSTRUCTIONS], self._top
-                )
+        def read(runner: Runner) -> list[Instruction]:
+            if downwards:
+                return disassembly.after(runner.debugger, edge.address)
+            return disassembly.before(runner.debugger, edge.address)
 
-        self._growing, read = (id(code), edge), disassembly.after if downwards else disassembly.before
-        self.debugging.ask("more code", lambda runner: read(runner.debugger, edge), grown)
+        def show(more: list[Instruction]) -> None:
+            if not more or code is not self.code:
+                return
+            if downwards:
+                self._show((code + more)[-_MOST_INSTRUCTIONS:], self._anchor())
+            else:
+                self._show((more + code)[:_MOST_INSTRUCTIONS], self._anchor())
+
+        self.debugging.ask("more code", read, show)
+
+
+def _read_around(runner: Runner, address: int) -> _Destination:
+    return _Destination(address, disassembly.around(runner.debugger, address))
+
+
+def _rows(code: list[Instruction], radix: Radix) -> Iterator[tuple[int | None, Row]]:
+    """Yields the rows of the listing, each with its address if it is an instruction."""
+    previous = None
+    for instruction in code:
+        for heading in _headings_between(previous, instruction):
+            yield None, heading
+        offset = f"+{radix.show(instruction.offset)}" if instruction.function else ""
+        text = f"    {instruction.address:#x} {offset:>8}  {instruction.text}"
+        yield instruction.address, Row(text, RowKind.CODE)
+        previous = instruction
+
+
+def _headings_between(previous: Instruction | None, instruction: Instruction) -> Iterator[Row]:
+    """Yields a row for a gap in the code, for a new function, and for a new source line."""
+    # No instruction of the host is longer than one of the GPU.
+    if previous and instruction.address - previous.address > GPU_INSTRUCTION_BYTES:
+        yield Row(f"… no code up to {instruction.address:#x}", RowKind.OTHER)
+    is_same_function = previous and previous.function == instruction.function
+    if instruction.function and not is_same_function:
+        yield Row(f"{instruction.function}:", RowKind.HEADING)
+    is_same_line = previous and previous.file == instruction.file and previous.line == instruction.line
+    if instruction.line and not is_same_line:
+        yield _source_row(instruction.file, instruction.line)
+
+
+def _source_row(file: str, line: int) -> Row:
+    path = Path(file)
+    source = linecache.getline(file, line).strip() if path.is_file() else ""
+    return Row(f"  {path.name}:{line}  {source[:_MOST_SOURCE_CHARACTERS]}", RowKind.SOURCE)

@@ -20,16 +20,29 @@ from cudaprof.gui.state.actions import Actions
 from cudaprof.gui.state.preferences import Preferences
 from cudaprof.gui.state.tasks import Tasks
 
+# The panes by their keys, which `DebugDocks.show` takes.
 TITLES = {
-    **{"values": "Values", "registers": "Registers", "stack": "Stack", "lanes": "All Lanes", "info": "CUDA Info"},
-    **{"memory": "Memory", "disassembly": "Disassembly", "breakpoints": "Breakpoints", "check": "Memory Check"},
+    "values": "Values",
+    "registers": "Registers",
+    "stack": "Stack",
+    "lanes": "All Lanes",
+    "info": "CUDA Info",
+    "memory": "Memory",
+    "disassembly": "Disassembly",
+    "breakpoints": "Breakpoints",
+    "check": "Memory Check",
 }
-_AT_THE_SIDE = ("values", "registers", "stack")
-_LAYOUT = "debugging"
+_LAYOUT_NAME = "debugging"
+# Shares of the window in the first arrangement, by the keys of the panes.
+_WIDTHS_PERCENT = {"values": 30}
+_HEIGHTS_PERCENT = {"values": 40, "stack": 18, "lanes": 28}
 
 
 class DebugDocks:
-    """The window has one arrangement for debugging and one for the rest, and remembers both."""
+    """The debugger's panes and its toolbar. `standing` are the docks that the window always has.
+
+    The window has one arrangement for debugging and one for the rest, and remembers both.
+    """
 
     def __init__(
         self,
@@ -41,64 +54,90 @@ class DebugDocks:
         preferences: Preferences,
     ) -> None:
         self._standing = standing
+        self._window = standing.window
         self._debugging = debugging
         self._preferences = preferences
-        self._window = window = standing.window
-        self._usual: QByteArray | None = None
+        self._usual_layout: QByteArray | None = None  # Kept while the debugger's is in use.
+
         self.toolbar = DebugToolbar(debugging, actions)
-        self.values, self.registers, self.stack = ValuesPane(debugging), RegistersPane(debugging), StackPane(debugging)
-        self.lanes, self.info, self.memory = LanesPane(debugging), InfoPane(debugging), MemoryPane(debugging)
-        self.disassembly, self.check = DisassemblyPane(debugging), CheckPane(debugging, actions, tasks)
+        self.values = ValuesPane(debugging)
+        self.registers = RegistersPane(debugging)
+        self.stack = StackPane(debugging)
+        self.lanes = LanesPane(debugging)
+        self.info = InfoPane(debugging)
+        self.memory = MemoryPane(debugging)
+        self.disassembly = DisassemblyPane(debugging)
+        self.check = CheckPane(debugging, actions, tasks)
+        self.check.place_wanted.connect(sources.open)
         self.breakpoints = BreakpointsPane(debugging, actions, lambda: [page.path for page in sources.pages])
-        self.docks = {key: self._dock(key, getattr(self, key)) for key in TITLES}
-        for pane in (self.breakpoints, self.check):
-            pane.place_wanted.connect(sources.open)
-        window.tabifyDockWidget(self.docks["values"], self.docks["registers"])
-        for key in [key for key in TITLES if key not in _AT_THE_SIDE]:
-            window.tabifyDockWidget(self._standing.output, self.docks[key])
-        window.addToolBarBreak()
-        window.addToolBar(self.toolbar)
+        self.breakpoints.place_wanted.connect(sources.open)
+
+        self._docks: dict[str, QDockWidget] = {}
+        self._add_docks()
+        self._window.addToolBarBreak()
+        self._window.addToolBar(self.toolbar)
         self.toolbar.hide()
         debugging.changed.connect(self._follow_state)
 
-    def _dock(self, key: str, pane: QWidget) -> QDockWidget:
-        areas = Qt.DockWidgetArea
-        dock = self._standing.add(
-            TITLES[key], pane, areas.RightDockWidgetArea if key in _AT_THE_SIDE else areas.BottomDockWidgetArea
-        )
+    def show(self, key: str) -> None:
+        """Brings a pane to the front."""
+        self._docks[key].show()
+        self._docks[key].raise_()
+
+    def hide_all(self) -> None:
+        for dock in self._docks.values():
+            dock.hide()
+
+    def _add_docks(self) -> None:
+        at_the_side = {"values": self.values, "registers": self.registers, "stack": self.stack}
+        at_the_bottom = {
+            "lanes": self.lanes,
+            "info": self.info,
+            "memory": self.memory,
+            "disassembly": self.disassembly,
+            "breakpoints": self.breakpoints,
+            "check": self.check,
+        }
+        for key, side_pane in at_the_side.items():
+            self._add_dock(key, side_pane, Qt.DockWidgetArea.RightDockWidgetArea)
+        for key, bottom_pane in at_the_bottom.items():
+            self._add_dock(key, bottom_pane, Qt.DockWidgetArea.BottomDockWidgetArea)
+        self._window.tabifyDockWidget(self._docks["values"], self._docks["registers"])
+        for key in at_the_bottom:
+            self._window.tabifyDockWidget(self._standing.output, self._docks[key])
+
+    def _add_dock(self, key: str, pane: QWidget, area: Qt.DockWidgetArea) -> None:
+        dock = self._standing.add(TITLES[key], pane, area)
         dock.hide()
         if isinstance(pane, DebugPane):
             dock.visibilityChanged.connect(pane.set_in_view)
-        return dock
-
-    def show(self, key: str) -> None:
-        self.docks[key].show()
-        self.docks[key].raise_()
+        self._docks[key] = dock
 
     def _follow_state(self) -> None:
-        window, is_debugging = self._window, self._debugging.state is not State.OFF
-        if is_debugging and self._usual is None:
-            self._usual = window.saveState()
-            if not window.restoreState(self._preferences.layout(_LAYOUT)):
-                self._arrange()
+        """Changes the window's arrangement when debugging begins or ends."""
+        is_debugging = self._debugging.state is not State.OFF
+        if is_debugging and self._usual_layout is None:
+            self._usual_layout = self._window.saveState()
+            if not self._window.restoreState(self._preferences.layout(_LAYOUT_NAME)):
+                self._arrange_for_the_first_time()
             self.toolbar.show()
             self._standing.toolbar.hide()
-        elif not is_debugging and self._usual is not None:
-            self._preferences.remember_layout(_LAYOUT, window.saveState())
-            window.restoreState(self._usual)
-            self._usual = None
+        elif not is_debugging and self._usual_layout is not None:
+            self._preferences.remember_layout(_LAYOUT_NAME, self._window.saveState())
+            self._window.restoreState(self._usual_layout)
+            self._usual_layout = None
 
-    def _arrange(self) -> None:
-        window, docks = self._window, self.docks
+    def _arrange_for_the_first_time(self) -> None:
         self._standing.sessions.hide()
-        for dock in (*docks.values(), self._standing.output):
-            dock.setVisible(dock is not docks["check"])
+        for key, dock in self._docks.items():
+            dock.setVisible(key != "check")
+        self._standing.output.show()
         self.show("values")
         self.show("lanes")
-        window.resizeDocks([docks["values"]], [window.width() * 3 // 10], Qt.Orientation.Horizontal)
-        heights = [window.height() * percent // 100 for percent in (40, 18, 28)]
-        window.resizeDocks([docks["values"], docks["stack"], docks["lanes"]], heights, Qt.Orientation.Vertical)
+        self._resize(_WIDTHS_PERCENT, self._window.width(), Qt.Orientation.Horizontal)
+        self._resize(_HEIGHTS_PERCENT, self._window.height(), Qt.Orientation.Vertical)
 
-    def hide_all(self) -> None:
-        for dock in self.docks.values():
-            dock.hide()
+    def _resize(self, percents: dict[str, int], whole_px: int, orientation: Qt.Orientation) -> None:
+        docks = [self._docks[key] for key in percents]
+        sizes_px = [whole_px * percent // 100 for percent in percents.values()]
+        self._window.resizeDocks(docks, sizes_px, orientation)

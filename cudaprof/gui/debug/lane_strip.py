@@ -1,16 +1,21 @@
 """The 32 lanes of the warp in focus, small enough for a toolbar. A click turns to one."""
 
 from PySide6.QtCore import QEvent, QRectF, Qt
-from PySide6.QtGui import QHelpEvent, QMouseEvent, QPainter, QPaintEvent
+from PySide6.QtGui import QColor, QHelpEvent, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QToolTip, QWidget
 
 from cudaprof.debugger import moves
 from cudaprof.debugger.position import LANES, Lane, LaneState
 from cudaprof.gui.debug.debugging import Debugging
-from cudaprof.gui.debug.lanes_pane import describe
+from cudaprof.gui.debug.lanes_pane import describe_lane
 from cudaprof.gui.look import theme
 
-PITCH = 8
+PITCH_PX = 8
+_GAP_PX = 2
+_STRIP_HEIGHT_PX = 24
+_FOCUS_HEIGHT_PX = 22
+_LANE_HEIGHT_PX = 12
+_DASH_HEIGHT_PX = 1
 
 
 class LaneStrip(QWidget):
@@ -19,41 +24,60 @@ class LaneStrip(QWidget):
     def __init__(self, debugging: Debugging) -> None:
         super().__init__()
         self._debugging = debugging
-        self.setFixedSize(LANES * PITCH, 24)
+        self.setFixedSize(LANES * PITCH_PX, _STRIP_HEIGHT_PX)
         debugging.changed.connect(self.update)
 
     @property
     def _lanes(self) -> tuple[Lane, ...]:
-        return self._debugging.position.lanes if self._debugging.position else ()
+        """The lanes of the warp in focus, or none without one."""
+        position = self._debugging.position
+        return position.lanes if position else ()
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        position = self._debugging.position
+        focus = self._debugging.focus
+        lanes = self._lanes
         with QPainter(self) as painter:
-            for number, lane in enumerate(self._lanes or [Lane()] * LANES):
-                is_focus = bool(position and position.focus and position.focus.lane == number)
-                is_hollow = lane.state is LaneState.DIVERGENT
-                colour = (
-                    theme.ACCENT
-                    if is_focus
-                    else theme.WARNING
-                    if is_hollow
-                    else self.palette().placeholderText().color()
-                )
-                height = 1 if lane.state is LaneState.INACTIVE else 22 if is_focus else 12
-                rect = QRectF(number * PITCH, (self.height() - height) // 2, PITCH - 2, height)
-                painter.setPen(colour)
-                painter.drawRect(rect.adjusted(0, 0, -1, -1)) if is_hollow else painter.fillRect(rect, colour)
+            for number in range(LANES):
+                state = lanes[number].state if lanes else LaneState.INACTIVE
+                is_focus = focus is not None and focus.lane == number
+                self._paint_lane(painter, number, state, is_focus)
+
+    def _paint_lane(self, painter: QPainter, number: int, state: LaneState, is_focus: bool) -> None:
+        height_px = _height_px(state, is_focus)
+        top_px = (self.height() - height_px) // 2
+        rect = QRectF(number * PITCH_PX, top_px, PITCH_PX - _GAP_PX, height_px)
+        colour = self._colour(state, is_focus)
+        if state is LaneState.DIVERGENT:
+            painter.setPen(colour)
+            painter.drawRect(rect.adjusted(0, 0, -1, -1))
+        else:
+            painter.fillRect(rect, colour)
+
+    def _colour(self, state: LaneState, is_focus: bool) -> QColor:
+        if is_focus:
+            return theme.ACCENT
+        if state is LaneState.DIVERGENT:
+            return theme.WARNING
+        return self.palette().placeholderText().color()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if event.button() == Qt.MouseButton.LeftButton:
-            self._debugging.turn(moves.to_lane, int(event.position().x()) // PITCH)
+            self._debugging.turn(moves.to_lane, int(event.position().x()) // PITCH_PX)
 
     def event(self, event: QEvent) -> bool:
         if isinstance(event, QHelpEvent) and event.type() == QEvent.Type.ToolTip:
-            number, lanes = min(event.pos().x() // PITCH, LANES - 1), self._lanes
-            text = (
-                describe(number, lanes[number], self._debugging.radix) if lanes else "The lanes of the warp in focus."
-            )
-            QToolTip.showText(event.globalPos(), theme.tooltip(text), self)
+            QToolTip.showText(event.globalPos(), theme.tooltip(self._tip_at(event.pos().x())), self)
             return True
         return super().event(event)
+
+    def _tip_at(self, x_px: int) -> str:
+        if not self._lanes:
+            return "The lanes of the warp in focus."
+        number = min(x_px // PITCH_PX, LANES - 1)
+        return describe_lane(number, self._lanes[number], self._debugging.radix)
+
+
+def _height_px(state: LaneState, is_focus: bool) -> int:
+    if state is LaneState.INACTIVE:
+        return _DASH_HEIGHT_PX
+    return _FOCUS_HEIGHT_PX if is_focus else _LANE_HEIGHT_PX

@@ -1,99 +1,161 @@
 """Every watch and local across the 32 lanes of the warp in focus."""
 
 from collections.abc import Hashable
+from dataclasses import dataclass
+
+from PySide6.QtGui import QColor
 
 from cudaprof.debugger import moves
-from cudaprof.debugger.position import LANES, Lane, LaneState, Position
+from cudaprof.debugger.position import Lane, LaneState, Position
 from cudaprof.debugger.radix import Radix
+from cudaprof.debugger.running import Runner
 from cudaprof.debugger.values import Value, across_lanes
 from cudaprof.gui.debug.debugging import Debugging
 from cudaprof.gui.debug.grid import Grid, Look
 from cudaprof.gui.debug.pane import DebugPane, lay_out
 from cudaprof.gui.look import theme
 
-STATE_ROW = "lane is"
-SIGNS = {LaneState.ACTIVE: "●", LaneState.DIVERGENT: "○", LaneState.INACTIVE: "–"}
-# Qt's margins and the grid line take this much of a cell, at any size of text.
-_PADDING = 8
+ValuesByLane = dict[str, dict[int, Value]]
+
+_STATE_ROW_TITLE = "lane is"
+_SIGNS = {LaneState.ACTIVE: "●", LaneState.DIVERGENT: "○", LaneState.INACTIVE: "–"}
 _MEANINGS = {
     LaneState.ACTIVE: "active",
     LaneState.DIVERGENT: "divergent: it waits at another place in the code",
     LaneState.INACTIVE: "inactive: it has ended, or has no thread",
 }
+# Qt's margins and the grid line take this much of a cell, at any size of text.
+_PADDING_PX = 8
+_TEXT_SCALES = (1.0, 0.9, 0.8, 0.7)
+_FOCUS_ALPHA = 0.3
+_STATE_ALPHA = 0.13
 
 
-def describe(number: int, lane: Lane, radix: Radix) -> str:
-    thread = f", thread {radix.show(lane.thread)}," if lane.thread else ""
-    return f"Lane {radix.show(number)}{thread} is {_MEANINGS[lane.state]}."
+def describe_lane(number: int, lane: Lane, radix: Radix) -> str:
+    """Returns a sentence on a lane's thread and state, for a tooltip."""
+    name = f"Lane {radix.show(number)}"
+    if lane.thread:
+        name += f", thread {radix.show(lane.thread)},"
+    return f"{name} is {_MEANINGS[lane.state]}."
+
+
+@dataclass(frozen=True)
+class _Reading:
+    values: ValuesByLane
+    position: Position
+    radix: Radix
 
 
 class LanesPane(DebugPane):
+    """A column for each lane. The first row has their states, and each other row a watch or a local."""
+
     def __init__(self, debugging: Debugging) -> None:
         super().__init__(debugging)
+        self._shown: _Reading | None = None
         self.grid = Grid(by_rows=False)
-        self.values: dict[str, dict[int, Value]] = {}
-        self._shown: Position | None = None
-        self._radix = debugging.radix
-        self.grid.clicked.connect(lambda index: debugging.turn(moves.to_lane, index.column()))
-        self.grid.horizontalHeader().sectionClicked.connect(lambda lane: debugging.turn(moves.to_lane, lane))
+        self.grid.clicked.connect(lambda index: self._turn_to(index.column()))
+        self.grid.horizontalHeader().sectionClicked.connect(self._turn_to)
         debugging.moved.connect(self._follow_focus)
         lay_out(self, [], self.grid)
 
+    @property
+    def values(self) -> ValuesByLane:
+        """The values that were last shown."""
+        return self._shown.values if self._shown else {}
+
     def depends_on(self, position: Position) -> Hashable:
-        warp = position.focus and position.focus.warp_key
-        return warp, position.level, position.frame.address, self.debugging.plan.watches
+        return position.warp_key, position.level, position.frame.address, self.debugging.plan.watches
 
     def say(self, why_empty: str) -> None:
         self.grid.say(why_empty)
 
     def fetch(self, position: Position) -> None:
         watches = self.debugging.plan.watches
-        self.ask(
-            lambda runner: (across_lanes(runner.debugger, watches), runner.debugger.here), lambda r: self._show(*r)
-        )
 
-    def _show(self, values: dict[str, dict[int, Value]], position: Position) -> None:
-        """A value is marked if a step of this warp has changed it."""
-        radix, names, last = self.debugging.radix, list(values), self._shown
-        is_step = last and last.focus and position.focus and last.focus.warp_key == position.focus.warp_key
-        before = self.values if is_step and radix is self._radix else {}
-        self.values, self._shown, self._radix = values, position, radix
+        def read(runner: Runner) -> _Reading:
+            debugger = runner.debugger
+            return _Reading(across_lanes(debugger, watches), debugger.here, debugger.radix)
+
+        self.ask(read, self._show)
+
+    def _turn_to(self, lane: int) -> None:
+        self.debugging.turn(moves.to_lane, lane)
+
+    def _show(self, reading: _Reading) -> None:
+        earlier_values = self._values_to_compare(reading)
+        self._shown = reading
+        names = list(reading.values)
+        lanes = reading.position.lanes
+        descriptions = [describe_lane(number, lane, reading.radix) for number, lane in enumerate(lanes)]
 
         def look(row: int, number: int) -> Look:
-            state, now = position.lanes[number].state, self.debugging.position
-            is_focus = now and now.focus and now.focus.lane == number
-            shade = theme.with_alpha(theme.WARNING if state is LaneState.DIVERGENT else theme.text_colour(), 0.13)
-            tint = theme.with_alpha(theme.ACCENT, 0.3) if is_focus else None if state is LaneState.ACTIVE else shade
-            if not row:
-                return Look(SIGNS[state], describe(number, position.lanes[number], radix), True, tint=tint)
-            if not (value := values[names[row - 1]].get(number)):
-                return Look(tint=tint)
-            changed = before.get(value.name, {}).get(number, value) != value and not value.failed
-            text = "?" if value.failed else value.text
-            return Look(text, value.text, True, state is not LaneState.ACTIVE or value.failed, changed, tint)
+            state = lanes[number].state
+            tint = self._tint(number, state)
+            if row == 0:
+                return Look(_SIGNS[state], tip=descriptions[number], is_number=True, tint=tint)
+            name = names[row - 1]
+            earlier = earlier_values.get(name, {}).get(number)
+            return _value_look(reading.values[name].get(number), earlier, state, tint)
 
-        columns = [(radix.show(n), describe(n, position.lanes[n], radix)) for n in range(LANES)]
-        self.grid.show_cells(columns, len(names) + 1, look, [STATE_ROW, *names])
+        headings = [(reading.radix.show(number), tip) for number, tip in enumerate(descriptions)]
+        row_titles = [_STATE_ROW_TITLE, *names]
+        self.grid.show_cells(headings, len(row_titles), look, row_titles)
         self._fit()
         self._follow_focus()
 
+    def _values_to_compare(self, reading: _Reading) -> ValuesByLane:
+        """Returns the values last shown if they are this warp's, so that only what a step has changed is marked."""
+        last = self._shown
+        if last and last.position.warp_key == reading.position.warp_key and last.radix is reading.radix:
+            return last.values
+        return {}
+
+    def _tint(self, number: int, state: LaneState) -> QColor | None:
+        focus = self.debugging.focus
+        if focus and focus.lane == number:
+            return theme.with_alpha(theme.ACCENT, _FOCUS_ALPHA)
+        if state is LaneState.DIVERGENT:
+            return theme.with_alpha(theme.WARNING, _STATE_ALPHA)
+        if state is LaneState.INACTIVE:
+            return theme.with_alpha(theme.text_colour(), _STATE_ALPHA)
+        return None
+
     def _fit(self) -> None:
-        """The text shrinks a little, if that shows the whole warp."""
-        font = self.font()
-        for scale in (1, 0.9, 0.8, 0.7, 1):
-            font.setPointSizeF(self.font().pointSizeF() * scale)
-            self.grid.setFont(font)
-            self.grid.fit_columns(padding=_PADDING)
+        """Fits the columns, and shrinks the text a little if that brings the whole warp into view."""
+        for scale in _TEXT_SCALES:
+            self._fit_at(scale)
             titles_px = self.grid.verticalHeader().sizeHint().width()
             if titles_px + self.grid.horizontalHeader().length() <= self.grid.contentsRect().width():
                 return
+        self._fit_at(1.0)
+
+    def _fit_at(self, text_scale: float) -> None:
+        font = self.font()
+        font.setPointSizeF(font.pointSizeF() * text_scale)
+        self.grid.setFont(font)
+        self.grid.fit_columns(padding_px=_PADDING_PX)
 
     def _follow_focus(self) -> None:
-        position, bar = self.debugging.position, self.grid.horizontalScrollBar()
-        if position and position.focus and self.grid.model().rowCount():
-            left, width = (
-                self.grid.horizontalHeader().sectionPosition(position.focus.lane),
-                self.grid.columnWidth(position.focus.lane),
-            )
-            bar.setValue(min(max(bar.value(), left + width - self.grid.viewport().width()), left))
+        """Scrolls no further than it takes to show the lane in focus."""
+        focus = self.debugging.focus
+        if focus and self.grid.model().rowCount():
+            left_px = self.grid.horizontalHeader().sectionPosition(focus.lane)
+            right_px = left_px + self.grid.columnWidth(focus.lane)
+            least_scroll_px = right_px - self.grid.viewport().width()
+            bar = self.grid.horizontalScrollBar()
+            bar.setValue(min(max(bar.value(), least_scroll_px), left_px))
         self.grid.viewport().update()
+
+
+def _value_look(value: Value | None, earlier: Value | None, state: LaneState, tint: QColor | None) -> Look:
+    if not value:
+        return Look(tint=tint)
+    if value.failed:
+        return Look("?", tip=value.text, is_number=True, muted=True, tint=tint)
+    return Look(
+        value.text,
+        is_number=True,
+        muted=state is not LaneState.ACTIVE,
+        changed=earlier is not None and earlier != value,
+        tint=tint,
+    )

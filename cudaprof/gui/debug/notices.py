@@ -1,66 +1,119 @@
 """What the window says when the program stops, beyond where."""
 
 from collections.abc import Iterator
-from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
+from cudaprof.collector.command import Command
 from cudaprof.compiler.locating import mentions
+from cudaprof.debugger.breakpoints import BreakpointStates
 from cudaprof.debugger.debug_info import NO_LINES
 from cudaprof.debugger.faults import Fault
 from cudaprof.debugger.freezing import FREEZING
-from cudaprof.debugger.position import Position
+from cudaprof.debugger.position import Focus
 from cudaprof.debugger.radix import Radix
-from cudaprof.gui.debug.debugging import Debugging
-from cudaprof.gui.panes.banners import Severity
+from cudaprof.debugger.stops import Stop
+from cudaprof.gui.debug.debugging import Debugging, State
+from cudaprof.gui.panes.banners import Banners, Severity
 from cudaprof.results.units import counted
 from cudaprof.system.remote.sources import shown_path
 
-_REMAP = "If it is elsewhere, say where in Session Settings > Sources."
+_MOST_UNSET_BREAKPOINTS = 3
+_HOW_TO_REMAP = "If it is elsewhere, say where in Session Settings > Sources."
 
 
-def notices(debugging: Debugging) -> Iterator[tuple[str, Severity]]:
-    if not (stop := debugging.stop) or (stop.position and not debugging.position):
+@dataclass(frozen=True)
+class Notice:
+    """The content of a banner."""
+
+    text: str
+    severity: Severity
+
+
+class NoticeBanners:
+    """Keeps a banner for each notice that holds. It is added only once, so one that is dismissed stays away."""
+
+    def __init__(self, debugging: Debugging, banners: Banners) -> None:
+        self._debugging = debugging
+        self._banners = banners
+        self._shown_texts: set[str] = set()
+
+    def refresh(self) -> None:
+        if self._debugging.state is State.RUNNING and self._debugging.stop:
+            return  # Those of the last stop stay until the next.
+        notices = list(_notices(self._debugging))
+        texts = {notice.text for notice in notices}
+        for text in self._shown_texts - texts:
+            self._banners.withdraw(text)
+        for notice in notices:
+            if notice.text not in self._shown_texts:
+                self._banners.add(notice.text, notice.severity)
+        self._shown_texts = texts
+
+
+def _notices(debugging: Debugging) -> Iterator[Notice]:
+    """Yields what is to be said about the last stop, or about the program's end."""
+    stop = debugging.stop
+    if not stop:
         return
-    position, place = stop.position, debugging.place
+    if stop.position and not debugging.position:  # The user has ended debugging at that stop.
+        return
     if debugging.frozen:
-        yield FREEZING, Severity.INFORMATION
+        yield Notice(FREEZING, Severity.INFORMATION)
     if stop.warning:
-        yield stop.warning, Severity.WARNING
-    if stop.unheld:
-        warps = counted(stop.unheld, "frozen warp")
-        yield f"cuda-gdb moved {warps}: a step over a barrier needs the whole block to reach it.", Severity.WARNING
-    if not position or not place:
-        yield f"{stop.why}.", Severity.WARNING if stop.is_alarming else Severity.INFORMATION
-        for each, why in list(debugging.breakpoint_states.items())[:3]:
-            yield f"The breakpoint at {each} was never set: {why.removesuffix('.')}.", Severity.WARNING
+        yield Notice(stop.warning, Severity.WARNING)
+    if stop.unheld_warps:
+        warps = counted(stop.unheld_warps, "frozen warp")
+        text = f"cuda-gdb moved {warps}: a step over a barrier needs the whole block to reach it."
+        yield Notice(text, Severity.WARNING)
+
+    place = debugging.place
+    if not stop.position or not place:
+        yield from _about_the_end(stop, debugging.breakpoint_states)
         return
     if stop.fault:
-        yield _of_fault(stop.fault, position, debugging.radix), Severity.ERROR
+        yield Notice(_describe_fault(stop.fault, stop.position.focus, debugging.radix), Severity.ERROR)
     elif stop.is_alarming:
-        yield f"The program received {stop.why}.", Severity.ERROR
-    if position.focus and not place.line:
-        yield NO_LINES, Severity.INFORMATION
-    elif place.line and not Path(place.file).is_file():
-        yield f"The source {shown_path(Path(place.file))} was not found. {_REMAP}", Severity.INFORMATION
-    elif (
-        place.line and (own := debugging.command) and not own.paths.host and _is_newer(Path(place.file), own.executable)
-    ):
-        yield f"{Path(place.file).name} is newer than the program, so its lines may be off.", Severity.WARNING
+        yield Notice(f"The program received {stop.why}.", Severity.ERROR)
+    if place.line:
+        yield from _about_the_source(Path(place.file), debugging.command)
+    elif stop.position.focus:
+        yield Notice(NO_LINES, Severity.INFORMATION)
 
 
-def _is_newer(source: Path, program: Path) -> bool:
-    """An interpreter is older than any source, but does not name it."""
-    with suppress(OSError):
-        return source.stat().st_mtime > program.stat().st_mtime and mentions(program, source.name)
-    return False
+def _about_the_end(stop: Stop, never_set: BreakpointStates) -> Iterator[Notice]:
+    severity = Severity.WARNING if stop.is_alarming else Severity.INFORMATION
+    yield Notice(f"{stop.why}.", severity)
+    for point, state in islice(never_set.items(), _MOST_UNSET_BREAKPOINTS):
+        reason = state.text.removesuffix(".")
+        yield Notice(f"The breakpoint at {point} was never set: {reason}.", Severity.WARNING)
 
 
-def _of_fault(fault: Fault, position: Position, radix: Radix) -> str:
-    frame = fault.frame
-    where = (
-        f"{fault.name} at {Path(frame.file).name}:{frame.line}" if frame.line else f"{fault.name} in {frame.function}"
-    )
-    if not fault.lanes or not position.focus:
+def _about_the_source(source: Path, command: Command | None) -> Iterator[Notice]:
+    if not source.is_file():
+        yield Notice(f"The source {shown_path(source)} was not found. {_HOW_TO_REMAP}", Severity.INFORMATION)
+    elif command and not command.paths.host and _was_edited_since_build(source, command.executable):
+        yield Notice(f"{source.name} is newer than the program, so its lines may be off.", Severity.WARNING)
+
+
+def _was_edited_since_build(source: Path, program: Path) -> bool:
+    try:
+        is_newer = source.stat().st_mtime > program.stat().st_mtime
+        # An interpreter is older than any source, but does not name it.
+        return is_newer and mentions(program, source.name)
+    except OSError:
+        return False
+
+
+def _describe_fault(fault: Fault, focus: Focus | None, radix: Radix) -> str:
+    if fault.frame.line:
+        where = f"{fault.name} at {fault.frame.file_and_line}"
+    else:
+        where = f"{fault.name} in {fault.frame.function}"
+    if not fault.lanes or not focus:
         return f"{where}. The GPU names only the warp. Debug > Check Memory names the thread."
-    others = f", and {radix.show(len(fault.lanes) - 1)} more of its warp" * (len(fault.lanes) > 1)
-    return f"{where}, in lane {radix.show(position.focus.lane)}: {position.focus.text(radix)}{others}."
+    text = f"{where}, in lane {radix.show(focus.lane)}: {focus.text(radix)}"
+    if len(fault.lanes) > 1:
+        text += f", and {radix.show(len(fault.lanes) - 1)} more of its warp"
+    return f"{text}."

@@ -1,4 +1,4 @@
-"""What the debugger's panes share: each asks only while it is in view, and only if its answer may differ."""
+"""What the debugger's panes share."""
 
 from collections.abc import Callable, Hashable
 from typing import TypeVar
@@ -11,62 +11,78 @@ from cudaprof.debugger.running import Runner
 from cudaprof.gui.debug.debugging import Debugging, State
 
 T = TypeVar("T")
-NOT_DEBUGGING = "No program is being debugged. Debug > Start Debugging starts one."
-RUNNING = "The program is running. Debug > Pause stops it."
+
+_NOT_DEBUGGING = "No program is being debugged. Debug > Start Debugging starts one."
+_RUNNING = "The program is running. Debug > Pause stops it."
 # A step is mostly over sooner, and the panes should not blink.
 _STALE_AFTER_MS = 700
+_MARGIN_PX = 2
 
 
 def lay_out(pane: QWidget, bar: list[QWidget], body: QWidget) -> None:
-    row, layout = QHBoxLayout(), QVBoxLayout(pane)
+    """Puts a row of controls above a pane's body. Text fields take the row's spare width."""
+    row = QHBoxLayout()
     for widget in bar:
-        row.addWidget(widget, isinstance(widget, QLineEdit))
-    layout.setContentsMargins(2, 2, 2, 2)
-    layout.setSpacing(2)
+        stretch = 1 if isinstance(widget, QLineEdit) else 0
+        row.addWidget(widget, stretch)
+    layout = QVBoxLayout(pane)
+    layout.setContentsMargins(_MARGIN_PX, _MARGIN_PX, _MARGIN_PX, _MARGIN_PX)
+    layout.setSpacing(_MARGIN_PX)
     layout.addLayout(row)
-    layout.addWidget(body, 1)
+    layout.addWidget(body, stretch=1)
 
 
 class DebugPane(QWidget):
+    """A pane about the stopped program. It asks the debugger only while it is in view and the answer may differ.
+
+    A subclass implements `fetch` and `say`, and overrides `depends_on` if it has choices of its own.
+    """
+
     def __init__(self, debugging: Debugging) -> None:
         super().__init__()
-        self.debugging, self.is_in_view = debugging, False
-        self._asked: Hashable = None
+        self.debugging = debugging
+        self.is_in_view = False
+        self._fetched_for: Hashable = None
         self._going_stale = QTimer(self, singleShot=True, interval=_STALE_AFTER_MS)
-        self._going_stale.timeout.connect(lambda: self._empty(RUNNING))
+        self._going_stale.timeout.connect(lambda: self._clear(_RUNNING))
         debugging.changed.connect(self.refresh)
 
     def depends_on(self, position: Position) -> Hashable:
-        """Besides the stop and the radix."""
+        """Returns all that the content depends on, besides the stop and the radix. A change makes it fetch again."""
         return position.focus, position.host_thread, position.level
 
     def fetch(self, position: Position) -> None:
+        """Asks the debugger for the content at a position, and shows it once it has come."""
         raise NotImplementedError
 
     def say(self, why_empty: str) -> None:
+        """Shows a message in place of the content."""
         raise NotImplementedError
 
     def ask(self, work: Callable[[Runner], T], show: Callable[[T], object]) -> None:
+        """Has `work` done on the debugger's thread, in place of this pane's last question. A refusal is said."""
         self.debugging.ask(self, work, show, self.say)
 
-    def _empty(self, why: str) -> None:
-        self._asked = None
-        self.say(why)
-
-    def set_in_view(self, in_view: bool) -> None:
-        self.is_in_view = in_view
+    def set_in_view(self, is_in_view: bool) -> None:
+        self.is_in_view = is_in_view
         self.refresh()
 
     def refresh(self) -> None:
-        debugging, position = self.debugging, self.debugging.position
-        if debugging.state is State.RUNNING and position:
+        debugging = self.debugging
+        position = debugging.position
+        is_running = debugging.state is State.RUNNING
+        if is_running and position:
             self._going_stale.start()
             return
         self._going_stale.stop()
         if not position:
-            self._empty(RUNNING if debugging.state is State.RUNNING else NOT_DEBUGGING)
+            self._clear(_RUNNING if is_running else _NOT_DEBUGGING)
         elif self.is_in_view:
-            wanted = debugging.runs, position.stop, debugging.radix, self.depends_on(position)
-            if wanted != self._asked:
-                self._asked = wanted
+            circumstances = (debugging.runs, position.stop_number, debugging.radix, self.depends_on(position))
+            if circumstances != self._fetched_for:
+                self._fetched_for = circumstances
                 self.fetch(position)
+
+    def _clear(self, why_empty: str) -> None:
+        self._fetched_for = None
+        self.say(why_empty)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial, reduce
 
 from PySide6.QtCore import QObject, Signal
 
@@ -18,60 +17,80 @@ Edit = Callable[[Plan], Plan]
 
 
 class PlanKeeper(QObject):
-    """Those set without a project go into the next one that has none of its own."""
+    """Holds the open project's `plan`. One made without a project goes into the next project that has none.
+
+    The edits are stored, and not their result, so that what another window has stored meanwhile is kept.
+    """
 
     changed = Signal()
 
     def __init__(self, workspace: Workspace, tasks: Tasks, parent: QObject) -> None:
         super().__init__(parent)
-        self._workspace, self._tasks = workspace, tasks
-        self.plan, self._seen = Plan(), Plan()
+        self.plan = Plan()
+        self._workspace = workspace
+        self._tasks = tasks
         self._file: ProjectFile | None = None
-        self._unstored: dict[ProjectFile, list[Edit]] = {}
+        self._last_read = Plan()
+        # A file has an entry for as long as a task is writing to it, with the edits that wait for that task.
+        self._waiting_edits: dict[ProjectFile, list[Edit]] = {}
         workspace.changed.connect(self._follow_project)
 
     def edit(self, edit: Edit) -> None:
-        if (plan := edit(self.plan)) == self.plan:
+        """Applies an edit of the user's. It is called again later, on another thread, with the stored plan."""
+        edited = edit(self.plan)
+        if edited == self.plan:
             return
-        agree_to_edit(self.plan, plan)
-        self.plan = plan
-        if file := self._file:
-            is_storing = file in self._unstored
-            self._unstored.setdefault(file, []).append(edit)
-            if not is_storing:
-                self._store(file)
+        agree_to_edit(self.plan, edited)
+        self.plan = edited
+        if self._file in self._waiting_edits:
+            self._waiting_edits[self._file].append(edit)
+        elif self._file:
+            self._start_storing(self._file, [edit])
         self.changed.emit()
-
-    def _store(self, file: ProjectFile) -> None:
-        edits, self._unstored[file] = self._unstored[file], []
-
-        def stored(failure: str = "") -> None:
-            if failure:
-                self._tasks.failed.emit(f"Breakpoints and watches will not be kept. {failure}")
-            self._store(file) if self._unstored[file] else self._unstored.pop(file)
-
-        work = partial(_apply, file, edits)
-        self._tasks.start(self, "Saving", lambda _: work(), lambda _: stored(), stored, cancellable=False)
 
     def shut_down(self) -> None:
-        """After the tasks have ended."""
-        for file, edits in self._unstored.items():
-            with suppress(CudaprofError):
-                if edits:
-                    _apply(file, edits)
-        self._unstored = {}
+        """Stores the edits that still wait. Call it after the tasks have ended."""
+        for file, edits in self._waiting_edits.items():
+            if edits:
+                with suppress(CudaprofError):
+                    _store(file, edits)
+        self._waiting_edits = {}
+
+    def _start_storing(self, file: ProjectFile, edits: list[Edit]) -> None:
+        def on_done(_: object) -> None:
+            if later_edits := self._waiting_edits.pop(file):
+                self._start_storing(file, later_edits)
+
+        def on_failure(why: str) -> None:
+            self._tasks.failed.emit(f"Breakpoints and watches will not be kept. {why}")
+            on_done(None)
+
+        self._waiting_edits[file] = []
+        self._tasks.start(self, "Saving", lambda _: _store(file, edits), on_done, on_failure, cancellable=False)
 
     def _follow_project(self) -> None:
-        file, project = self._workspace.file, self._workspace.project
-        stored = project.debugging.placed(file.path.parent) if file else Plan()
-        if file == self._file and (stored == self._seen or file in self._unstored):
+        """Takes the plan from the project, if that is another one or someone else has changed it."""
+        file = self._workspace.file
+        stored = Plan()
+        if file:
+            stored = self._workspace.project.debugging.placed(file.path.parent)
+        if file == self._file and (stored == self._last_read or file in self._waiting_edits):
             return
-        homeless = self.plan if not self._file and stored == Plan() else stored
-        self._file, self._seen, self.plan = file, stored, stored
-        self.edit(lambda _: homeless)
+        previous_plan = self.plan
+        had_no_project = self._file is None
+        self._file = file
+        self._last_read = stored
+        self.plan = stored
+        if had_no_project and stored == Plan():
+            self.edit(lambda _: previous_plan)
         self.changed.emit()
 
 
-def _apply(file: ProjectFile, edits: list[Edit]) -> None:
+def _store(file: ProjectFile, edits: list[Edit]) -> None:
+    def apply_all(plan: Plan) -> Plan:
+        for edit in edits:
+            plan = edit(plan)
+        return plan
+
     if file.path.exists():  # Or a project that was deleted meanwhile would come back.
-        edit_plan(file, lambda stored: reduce(lambda plan, edit: edit(plan), edits, stored))
+        edit_plan(file, apply_all)

@@ -1,13 +1,12 @@
 """Breakpoints and the stopped line, in the open sources."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QObject
 
 from cudaprof.compiler.edits import moved_lines
-from cudaprof.debugger.breakpoints import SET
 from cudaprof.debugger.plan import Breakpoint, Plan
 from cudaprof.gui.debug.debugging import Debugging, State
 from cudaprof.gui.editor.editor import Dot
@@ -15,74 +14,123 @@ from cudaprof.gui.editor.page import SourcePage
 from cudaprof.gui.editor.pages import SourcePages
 
 
+@dataclass(frozen=True)
+class _FileChange:
+    """A change to a saved file. `new_lines` gives the new number of each old line that is left."""
+
+    file: str
+    new_lines: dict[int, int]
+
+    def applied_to(self, plan: Plan) -> Plan:
+        return plan.changed(self._moved)
+
+    def _moved(self, point: Breakpoint) -> Breakpoint:
+        """Returns a breakpoint at its new line. One whose line is gone goes to the next that is left."""
+        if point.file != self.file:
+            return point
+        lines_left = [line for line in self.new_lines if line >= point.line]
+        if not lines_left:
+            return point
+        return replace(point, line=self.new_lines[min(lines_left)])
+
+
 class SourceMarks(QObject):
-    """A breakpoint's line counts in the file as it is saved, and moves when that changes."""
+    """Marks the editors' margins, and sets a breakpoint on a click there.
+
+    A breakpoint's line counts in the file as it is saved, and moves when that changes.
+    """
 
     def __init__(self, debugging: Debugging, sources: SourcePages) -> None:
         super().__init__(debugging)
-        self._debugging, self._sources = debugging, sources
-        self._waiting: list[tuple[str, dict[int, int]]] = []
+        self._debugging = debugging
+        self._sources = sources
+        self._waiting_changes: list[_FileChange] = []
         sources.added.connect(self._adopt)
         debugging.changed.connect(self._refresh)
         debugging.moved.connect(self._show_place)
 
+    def breakpoint_at(self, page: SourcePage, editor_line: int) -> Breakpoint | None:
+        """Returns the plan's breakpoint at a line of an editor, or else a new one for that line.
+
+        For a line that has not been saved yet, it tells the user so and returns None.
+        """
+        saved_lines = {now: saved for saved, now in _editor_lines(page).items()}
+        if editor_line not in saved_lines:
+            self._debugging.tell("This line is new. Save the file first.")
+            return None
+        saved_line = saved_lines[editor_line]
+        for point in self._breakpoints_in(page):
+            if point.line == saved_line:
+                return point
+        return Breakpoint(str(page.path), saved_line)
+
+    def toggle(self, page: SourcePage, editor_line: int) -> None:
+        point = self.breakpoint_at(page, editor_line)
+        if not point:
+            return
+        if point in self._debugging.plan.breakpoints:
+            self._debugging.keeper.edit(lambda plan: plan.without_breakpoint(point))
+        else:
+            self._debugging.keeper.edit(lambda plan: plan.with_breakpoint(point))
+
     def _adopt(self, page: SourcePage) -> None:
         page.editor.gutter_clicked.connect(partial(self.toggle, page))
         page.editor.blockCountChanged.connect(self._refresh)
-        page.document.file_changed.connect(partial(self._follow_file, str(page.path)))
+        page.document.file_changed.connect(partial(self._on_file_changed, str(page.path)))
         self._refresh()
 
-    def at(self, page: SourcePage, line: int) -> Breakpoint | None:
-        """The one at a line of the editor, or a new one for it."""
-        saved = next((saved for saved, now in _lines_now(page).items() if now == line), None)
-        if saved is None:
-            self._debugging.tell("This line is new. Save the file first.")
-            return None
-        new = Breakpoint(str(page.path), saved)
-        places = new.place, replace(new, file=page.path.name).place
-        return next((old for old in self._debugging.plan.breakpoints if old.place in places), new)
+    def _breakpoints_in(self, page: SourcePage) -> list[Breakpoint]:
+        """Returns the breakpoints that name a page's file, by its path or by its bare name."""
+        names = (str(page.path), page.path.name)
+        return [point for point in self._debugging.plan.breakpoints if point.file in names]
 
-    def toggle(self, page: SourcePage, line: int) -> None:
-        if chosen := self.at(page, line):
-            edit = Plan.without_breakpoint if chosen in self._debugging.plan.breakpoints else Plan.with_breakpoint
-            self._debugging.keeper.edit(lambda plan: edit(plan, chosen))
-
-    def _follow_file(self, file: str, old: str, new: str) -> None:
-        """A program that is being debugged still has the old lines, so they move once it has ended."""
-        self._waiting.append((file, moved_lines(old.split("\n"), new.split("\n"))))
+    def _on_file_changed(self, file: str, old_text: str, new_text: str) -> None:
+        new_lines = moved_lines(old_text.split("\n"), new_text.split("\n"))
+        self._waiting_changes.append(_FileChange(file, new_lines))
         self._refresh()
 
     def _refresh(self) -> None:
-        debugging, place = self._debugging, self._debugging.place
-        while self._waiting and debugging.state is State.OFF:
-            debugging.keeper.edit(partial(Plan.changed, change=partial(_moved, *self._waiting.pop(0))))
-        standing = Path(place.file).resolve() if place and place.file else None
+        is_debugging = self._debugging.state is not State.OFF
+        # A program that is being debugged still has the old lines, so its breakpoints move once it has ended.
+        while self._waiting_changes and not is_debugging:
+            self._debugging.keeper.edit(self._waiting_changes.pop(0).applied_to)
+        place = self._debugging.place
+        stopped_lines = {}
+        if place and place.file:
+            stopped_lines[Path(place.file).resolve()] = place.line
         for page in self._sources.pages:
-            own = [each for each in debugging.plan.breakpoints if each.file in (str(page.path), page.path.name)]
-            now = _lines_now(page) if own or page.path == standing else {}
-            dots = {now[each.line]: self._dot(each) for each in own if each.line in now}
-            page.editor.show_debugger(dots, now.get(place.line, 0) if place and page.path == standing else 0)
-        self._sources.set_debugging(debugging.state is not State.OFF)
+            self._mark(page, stopped_lines.get(page.path, 0))
+        self._sources.set_debugging(is_debugging)
 
-    def _dot(self, each: Breakpoint) -> Dot:
-        states = self._debugging.breakpoint_states
-        is_live = each.enabled and (self._debugging.state is State.OFF or states.get(each, SET).startswith(SET))
-        return Dot.HOLLOW if not is_live else Dot.CONDITIONAL if each.condition else Dot.FULL
+    def _mark(self, page: SourcePage, stopped_line: int) -> None:
+        """Shows a page's breakpoints, and the line where the program stands unless that is 0."""
+        points = self._breakpoints_in(page)
+        editor_lines = {}
+        if points or stopped_line:  # Otherwise comparing the texts would be wasted.
+            editor_lines = _editor_lines(page)
+        dots = {editor_lines[point.line]: self._dot(point) for point in points if point.line in editor_lines}
+        page.editor.show_debugger(dots, editor_lines.get(stopped_line, 0))
+
+    def _dot(self, point: Breakpoint) -> Dot:
+        if not point.enabled:
+            return Dot.HOLLOW
+        state = self._debugging.breakpoint_states.get(point)
+        if self._debugging.state is not State.OFF and state and not state.is_set:
+            return Dot.HOLLOW
+        return Dot.CONDITIONAL if point.condition else Dot.FULL
 
     def _show_place(self) -> None:
-        """The keyboard's focus stays where it is."""
-        place, position = self._debugging.place, self._debugging.position
-        frames = (place, *position.frames[position.level :]) if place and position else ()
-        if own := next((frame for frame in frames if frame.line and Path(frame.file).is_file()), None):
-            self._sources.reveal(Path(own.file), own.line)
+        """Shows the source of the chosen frame, or of its nearest caller that has one. The keyboard's focus stays."""
+        place = self._debugging.place
+        position = self._debugging.position
+        if not place or not position:
+            return
+        for frame in (place, *position.frames[position.level :]):
+            if frame.line and Path(frame.file).is_file():
+                self._sources.reveal(Path(frame.file), frame.line)
+                return
 
 
-def _lines_now(page: SourcePage) -> dict[int, int]:
+def _editor_lines(page: SourcePage) -> dict[int, int]:
+    """Returns where each line of the saved file now stands in the editor."""
     return moved_lines(page.document.file.text.split("\n"), page.document.text.split("\n"))
-
-
-def _moved(file: str, moved: dict[int, int], old: Breakpoint) -> Breakpoint:
-    """One whose line is gone goes to the next that is left."""
-    if old.file != file:
-        return old
-    return replace(old, line=moved.get(min((line for line in moved if line >= old.line), default=0), old.line))

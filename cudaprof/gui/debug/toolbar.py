@@ -1,7 +1,8 @@
 """The debugger's toolbar: steps, the focus, and the radix."""
 
 from PySide6.QtCore import QSize
-from PySide6.QtWidgets import QLineEdit, QSizePolicy, QToolBar
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QLineEdit, QSizePolicy, QToolBar, QWidget
 
 from cudaprof.debugger import moves
 from cudaprof.gui.debug.debugging import Debugging, State
@@ -9,50 +10,68 @@ from cudaprof.gui.debug.lane_strip import LaneStrip
 from cudaprof.gui.look import theme
 from cudaprof.gui.state.actions import Actions
 
+_ICON_SIZE_PX = 18
+_RUNNING_ACTIONS = ("debug", "pause", "end-debugging", "step-over", "step-into", "step-out")
+_WIDE_COORDINATES = "block (1000,0,0) thread (1000,0,0)"
+_COORDINATES_TIP = 'The thread in focus. Type "block 1 thread 5", or "lane 5", and Enter.'
+
 
 class DebugToolbar(QToolBar):
     def __init__(self, debugging: Debugging, actions: Actions) -> None:
-        super().__init__("Debugging", movable=False, iconSize=QSize(18, 18))
+        super().__init__("Debugging", movable=False, iconSize=QSize(_ICON_SIZE_PX, _ICON_SIZE_PX))
         self.setObjectName("debugging")
         self.toggleViewAction().setVisible(False)
-        self._debugging, self.strip, self.status = debugging, LaneStrip(debugging), theme.Line()
+        self._debugging = debugging
+        self._shown_coordinates: object = None
+
+        self.strip = LaneStrip(debugging)
         self.coordinates = QLineEdit(placeholderText="on the host")
-        self.coordinates.setToolTip(
-            theme.tooltip('The thread in focus. Type "block 1 thread 5", or "lane 5", and Enter.')
-        )
-        self.coordinates.setFixedWidth(self.fontMetrics().horizontalAdvance("block (1000,0,0) thread (1000,0,0)"))
+        self.coordinates.setToolTip(theme.tooltip(_COORDINATES_TIP))
+        self.coordinates.setFixedWidth(self.fontMetrics().horizontalAdvance(_WIDE_COORDINATES))
         self.coordinates.returnPressed.connect(self._on_typed)
-        self.addActions(
-            [actions[key] for key in ("debug", "pause", "end-debugging", "step-over", "step-into", "step-out")]
-        )
-        for unit in ("block", "warp", "lane"):
-            self.addSeparator()
-            self.addAction(actions[f"previous-{unit}"])
-            self.addWidget(self.strip if unit == "lane" else theme.label(unit, wrap=False))
-            self.addAction(actions[f"next-{unit}"])
+        self.status = theme.Line()
+        self.status.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+        self.status.setMinimumWidth(1)
+
+        self.addActions([actions[key] for key in _RUNNING_ACTIONS])
+        self._add_stepper(actions["previous-block"], theme.label("block", wrap=False), actions["next-block"])
+        self._add_stepper(actions["previous-warp"], theme.label("warp", wrap=False), actions["next-warp"])
+        self._add_stepper(actions["previous-lane"], self.strip, actions["next-lane"])
         self.addWidget(self.coordinates)
         self.addActions([actions["freeze"], actions["hexadecimal"]])
         self.addSeparator()
-        self.status.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
-        self.status.setMinimumWidth(1)
         self.addWidget(self.status)
-        self._shown: object = None
         debugging.changed.connect(self._refresh)
 
+    def _add_stepper(self, to_previous: QAction, middle: QWidget, to_next: QAction) -> None:
+        self.addSeparator()
+        self.addAction(to_previous)
+        self.addWidget(middle)
+        self.addAction(to_next)
+
     def _on_typed(self) -> None:
-        self._shown = None
+        self._shown_coordinates = None
         self._debugging.turn(moves.to_typed, self.coordinates.text())
 
     def _refresh(self) -> None:
-        debugging, radix = self._debugging, self._debugging.radix
-        focus = debugging.position.focus if debugging.position else None
-        if self._shown != (focus, radix):
-            self._shown = focus, radix
+        focus = self._debugging.focus
+        radix = self._debugging.radix
+        if self._shown_coordinates != (focus, radix):  # Otherwise what the user is typing stays.
+            self._shown_coordinates = (focus, radix)
             self.coordinates.setText(focus.text(radix) if focus else "")
-        where = (
-            f"SM {radix.show(focus.sm)}, warp {radix.show(focus.warp)}, lane {radix.show(focus.lane)}" if focus else ""
-        )
-        frozen = f"{radix.show(len(debugging.frozen))} frozen" * bool(debugging.frozen)
-        parts = (debugging.stop.why if debugging.stop else "", frozen, where)
-        self.status.setText("Running…" if debugging.state is State.RUNNING else " · ".join(filter(None, parts)))
+        self.status.setText(self._status_text())
         self.status.setToolTip(theme.tooltip(self.status.text()))
+
+    def _status_text(self) -> str:
+        debugging = self._debugging
+        if debugging.state is State.RUNNING:
+            return "Running…"
+        show = debugging.radix.show
+        parts = []
+        if debugging.stop and debugging.stop.why:
+            parts.append(debugging.stop.why)
+        if debugging.frozen:
+            parts.append(f"{show(len(debugging.frozen))} frozen")
+        if focus := debugging.focus:
+            parts.append(f"SM {show(focus.sm)}, warp {show(focus.warp)}, lane {show(focus.lane)}")
+        return " · ".join(parts)

@@ -1,89 +1,105 @@
 """The watches and locals of the thread in focus, and its registers."""
 
-from collections.abc import Hashable
-from dataclasses import replace
+from collections.abc import Collection, Hashable
+from dataclasses import dataclass
 
 from PySide6.QtWidgets import QLineEdit
 
 from cudaprof.debugger import values
+from cudaprof.debugger.debugger import Debugger
 from cudaprof.debugger.errors import Refused
 from cudaprof.debugger.plan import require_harmless
 from cudaprof.debugger.position import Position
 from cudaprof.debugger.radix import Radix
 from cudaprof.debugger.running import Runner
-from cudaprof.debugger.values import Value
+from cudaprof.debugger.values import Value, ValuePath
 from cudaprof.gui.debug.debugging import Debugging
 from cudaprof.gui.debug.pane import DebugPane, lay_out
 from cudaprof.gui.debug.value_tree import Item, ValueTree
 from cudaprof.gui.look import theme
 
-WATCHES, LOCALS = "Watches", "Locals"
+# The two groups of the tree. Every path in it begins with one of them.
+_WATCHES = "Watches"
+_LOCALS = "Locals"
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """Values with the position and the radix that they were read in. The window may be ahead of both."""
+
+    values: list[Value]
+    position: Position
+    radix: Radix
+
+    def show_in(self, tree: ValueTree) -> None:
+        tree.show_values(self.values, self.position, self.radix)
 
 
 class ValuesPane(DebugPane):
+    """The watches and the locals, with controls to add and remove watches."""
+
     def __init__(self, debugging: Debugging) -> None:
         super().__init__(debugging)
-        self.tree, self.new_watch = ValueTree(3), QLineEdit(placeholderText="Add a watch, such as out[i]")
-        self.remove = theme.button("Remove", "Removes the chosen watch (Delete).")
-        self.tree.opened |= {(WATCHES,), (LOCALS,)}
+        self.tree = ValueTree(columns=3)
+        self.tree.opened |= {(_WATCHES,), (_LOCALS,)}
         self.tree.opening.connect(self.refresh)
-        self.tree.deleting.connect(self._remove)
-        self.tree.itemDoubleClicked.connect(self._offer)
-        self.remove.clicked.connect(self._remove)
-        self.new_watch.returnPressed.connect(self._add)
+        self.tree.deleting.connect(self._remove_watch)
+        self.tree.itemDoubleClicked.connect(self._offer_as_watch)
+        self.new_watch = QLineEdit(placeholderText="Add a watch, such as out[i]")
+        self.new_watch.returnPressed.connect(self._add_watch)
+        self.remove = theme.button("Remove", "Removes the chosen watch (Delete).")
+        self.remove.clicked.connect(self._remove_watch)
         lay_out(self, [self.new_watch, self.remove], self.tree)
 
     def depends_on(self, position: Position) -> Hashable:
         return super().depends_on(position), self.debugging.plan.watches, frozenset(self.tree.opened)
 
     def say(self, why_empty: str) -> None:
-        """A project's watches can be read before they are first evaluated."""
-        watches = "\n".join(self.debugging.plan.watches)
-        self.tree.say(why_empty + f"\n\nThe watches are:\n{watches}" * bool(watches))
+        # The user can thus read a project's watches before they are first evaluated.
+        if watches := "\n".join(self.debugging.plan.watches):
+            why_empty += f"\n\nThe watches are:\n{watches}"
+        self.tree.say(why_empty)
 
     def fetch(self, position: Position) -> None:
-        watches, opened = self.debugging.plan.watches, frozenset(self.tree.opened)
+        watches = self.debugging.plan.watches
+        opened = frozenset(self.tree.opened)
+        self.ask(
+            lambda runner: _read_groups(runner.debugger, watches, opened),
+            lambda reading: reading.show_in(self.tree),
+        )
 
-        def read(runner: Runner) -> tuple[list[Value], Position, Radix]:
-            debugger, within = runner.debugger, {g: {p[1:] for p in opened if p[0] == g} for g in (WATCHES, LOCALS)}
-            groups = {WATCHES: values.watched(debugger, watches, within[WATCHES])} if watches else {}
-            groups[LOCALS] = values.local_values(debugger, within[LOCALS])
-            why_none = "none" if debugger.here.frame.line else "no debug information"
-            found = [Value(name, "" if own else why_none, "", True, tuple(own), True) for name, own in groups.items()]
-            return found, debugger.here, debugger.radix
-
-        self.ask(read, lambda found: self.tree.show_values(*found))
-
-    def _add(self) -> None:
+    def _add_watch(self) -> None:
         try:
             watch = require_harmless(self.new_watch.text().strip())
         except Refused as error:
             self.debugging.tell(str(error))
             return
         if watch:
-            self.debugging.keeper.edit(lambda plan: replace(plan, watches=tuple(dict.fromkeys([*plan.watches, watch]))))
+            self.debugging.keeper.edit(lambda plan: plan.with_watch(watch))
         self.new_watch.clear()
 
-    def _offer(self, item: Item) -> None:
-        """To be watched, or changed into another watch."""
-        if len(item.path) == 2 and not item.childCount():
-            self.new_watch.setText(item.path[1])
-            self.new_watch.setFocus()
+    def _offer_as_watch(self, item: Item) -> None:
+        """Puts a local's name or a watch into the field, where it can be edited and added."""
+        match item.path:
+            case (_group, name) if not item.childCount():
+                self.new_watch.setText(name)
+                self.new_watch.setFocus()
 
-    def _remove(self) -> None:
-        path: values.Path = getattr(self.tree.currentItem(), "path", ())
-        if path[:1] == (WATCHES,) and len(path) > 1:
-            self.debugging.keeper.edit(
-                lambda plan: replace(plan, watches=tuple(w for w in plan.watches if w != path[1]))
-            )
-        else:
-            self.debugging.tell("Choose a watch first.")
+    def _remove_watch(self) -> None:
+        """Removes the watch that is chosen, or that holds the chosen member."""
+        item = self.tree.currentItem()
+        path = item.path if isinstance(item, Item) else ()
+        match path:
+            case (group, watch, *_) if group == _WATCHES:
+                self.debugging.keeper.edit(lambda plan: plan.without_watch(watch))
+            case _:
+                self.debugging.tell("Choose a watch first.")
 
 
 class RegistersPane(DebugPane):
     def __init__(self, debugging: Debugging) -> None:
         super().__init__(debugging)
-        self.tree = ValueTree(2)
+        self.tree = ValueTree(columns=2)
         self.tree.setRootIsDecorated(False)
         lay_out(self, [], self.tree)
 
@@ -91,7 +107,31 @@ class RegistersPane(DebugPane):
         self.tree.say(why_empty)
 
     def fetch(self, position: Position) -> None:
-        self.ask(
-            lambda runner: (values.registers(runner.debugger), runner.debugger.here, runner.debugger.radix),
-            lambda found: self.tree.show_values(*found),
-        )
+        self.ask(_read_registers, lambda reading: reading.show_in(self.tree))
+
+
+def _read_registers(runner: Runner) -> _Reading:
+    debugger = runner.debugger
+    return _Reading(values.registers(debugger), debugger.here, debugger.radix)
+
+
+def _read_groups(debugger: Debugger, watches: tuple[str, ...], opened: Collection[ValuePath]) -> _Reading:
+    groups = []
+    if watches:
+        watched = values.watched(debugger, watches, _paths_within(_WATCHES, opened))
+        groups.append(_group(_WATCHES, watched))
+    local_values = values.local_values(debugger, _paths_within(_LOCALS, opened))
+    why_none = "none" if debugger.here.frame.line else "no debug information"
+    groups.append(_group(_LOCALS, local_values, why_none))
+    return _Reading(groups, debugger.here, debugger.radix)
+
+
+def _paths_within(group: str, paths: Collection[ValuePath]) -> set[ValuePath]:
+    """Returns the paths that begin with a group, without it."""
+    return {path[1:] for path in paths if path[0] == group}
+
+
+def _group(name: str, members: list[Value], why_none: str = "") -> Value:
+    """Returns the row above a group. As a failed value, its text is muted and is never marked as changed."""
+    text = "" if members else why_none
+    return Value(name, text, expandable=True, children=tuple(members), failed=True)

@@ -18,27 +18,36 @@ class _Job:
     on_done: Callable[[Any], object]
     on_failure: Callable[[CudaprofError], object]
     slot: Hashable
-    wanted: bool = True
+    is_wanted: bool = True
     result: Any = None
     failure: CudaprofError | None = None
 
+    def run(self) -> None:
+        try:
+            self.result = self.work()
+        except CudaprofError as error:
+            self.failure = error
+        except Exception as error:
+            traceback.print_exc()
+            self.failure = CudaprofError(f"cudaprof met an error of its own: {error!r}. The terminal has the details.")
+
 
 class Worker(QObject):
-    """Jobs run in order, and their callbacks on the UI thread. A job supersedes an earlier one in its slot."""
+    """Runs jobs in order on a thread of its own, and their callbacks on the UI thread."""
 
-    _finished = Signal(object)
+    _job_ended = Signal(object)
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self._queue: SimpleQueue[_Job | None] = SimpleQueue()
-        self._jobs: list[_Job] = []
-        self._finished.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
-        self.thread_of_jobs = Thread(target=self._run, name="cudaprof: asking the debugger")
+        self._undelivered: list[_Job] = []
+        self._job_ended.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
+        self.thread_of_jobs = Thread(target=self._run_jobs, name="cudaprof: asking the debugger")
         self.thread_of_jobs.start()
 
     @property
     def idle(self) -> bool:
-        return not self._jobs
+        return not self._undelivered
 
     def post(
         self,
@@ -47,34 +56,37 @@ class Worker(QObject):
         on_failure: Callable[[CudaprofError], object],
         slot: Hashable = None,
     ) -> None:
+        """Queues a job. If it has a `slot`, it supersedes any earlier job with the same."""
         self.drop(slot)
-        self._jobs.append(job := _Job(work, on_done, on_failure, slot))
+        job = _Job(work, on_done, on_failure, slot)
+        self._undelivered.append(job)
         self._queue.put(job)
 
     def drop(self, slot: Hashable) -> None:
-        for job in self._jobs:
-            job.wanted &= slot is None or job.slot != slot
+        """Gives up the jobs in a slot: they are not started, and their callbacks are not called."""
+        if slot is None:
+            return
+        for job in self._undelivered:
+            if job.slot == slot:
+                job.is_wanted = False
 
     def finish(self) -> None:
-        """No callback follows. The thread ends once its job does."""
-        for job in self._jobs:
-            job.wanted = False
+        """Gives up all jobs. The thread ends once the job that it is running does."""
+        for job in self._undelivered:
+            job.is_wanted = False
         self._queue.put(None)
 
-    def _run(self) -> None:
+    def _run_jobs(self) -> None:
         while job := self._queue.get():
-            try:
-                job.result = job.work() if job.wanted else None
-            except CudaprofError as error:
-                job.failure = error
-            except Exception as error:
-                traceback.print_exc()
-                job.failure = CudaprofError(
-                    f"cudaprof met an error of its own: {error!r}. The terminal has the details."
-                )
-            self._finished.emit(job)
+            if job.is_wanted:
+                job.run()
+            self._job_ended.emit(job)
 
     def _deliver(self, job: _Job) -> None:
-        self._jobs.remove(job)
-        if job.wanted:
-            job.on_failure(job.failure) if job.failure else job.on_done(job.result)
+        self._undelivered.remove(job)
+        if not job.is_wanted:
+            return
+        if job.failure:
+            job.on_failure(job.failure)
+        else:
+            job.on_done(job.result)

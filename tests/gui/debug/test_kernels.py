@@ -15,7 +15,7 @@ from support import FIXTURES, PROGRAMS, ROOT, cudaprof, show
 
 from cudaprof.debugger.debug_info import NO_LINES
 from cudaprof.debugger.freezing import CANNOT_RUN, IS_FROZEN
-from cudaprof.gui.debug.lane_strip import PITCH
+from cudaprof.gui.debug.lane_strip import PITCH_PX
 from cudaprof.gui.dialogs import questions
 
 WITH_LINES = ("nvcc", "-g", "-G", "-arch=native")
@@ -75,7 +75,7 @@ def test_keys_walk_through_lanes_warps_and_blocks(debug, qtbot):
             square,
         )
         assert widgets[press % 4].hasFocus()
-    qtbot.mouseClick(panes.toolbar.strip, Qt.MouseButton.LeftButton, pos=QPoint(5 * PITCH + 2, 10))
+    qtbot.mouseClick(panes.toolbar.strip, Qt.MouseButton.LeftButton, pos=QPoint(5 * PITCH_PX + 2, 10))
     user.settle()
     assert user.value("square") == str((first + 5) ** 2)
     user.turn("block 1 thread 0")

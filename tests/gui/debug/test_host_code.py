@@ -9,10 +9,7 @@ import pytest
 from debugging import User, rows
 from support import PROGRAMS, cudaprof, needs_nvcc, processes_in, wait_for
 
-from cudaprof.debugger.errors import Refused
-from cudaprof.debugger.info import PAGES
-from cudaprof.debugger.listing import RowFilter
-from cudaprof.debugger.plan import Breakpoint, Plan, require_harmless
+from cudaprof.debugger.plan import Breakpoint, Plan
 from cudaprof.debugger.radix import Radix
 from cudaprof.gui.dialogs import questions
 from cudaprof.project.consent import Request
@@ -192,7 +189,7 @@ def test_a_build_with_debug_information_is_offered(user, host, monkeypatch):
 def test_a_failing_condition_is_not_taken_for_true(user, host):
     user.start(host, at=["host.cpp:17 if twice(i) == 6", "host.cpp:18 if i =="], folder=PROGRAMS)
     assert any("condition cannot be evaluated. Cannot call functions" in text for text in user.banners)
-    assert any("syntax error" in state for state in user.debugging.breakpoint_states.values())
+    assert any("syntax error" in state.text for state in user.debugging.breakpoint_states.values())
 
 
 def test_a_symbol_leads_to_its_address(user, host):
@@ -202,14 +199,3 @@ def test_a_symbol_leads_to_its_address(user, host):
     code = user.pane("disassembly")
     user.enter(code.go_to, "total")
     assert int(user.value("&total"), 16) in [each.address for each in code.code]
-
-
-@pytest.mark.parametrize("expression", ["'$_shell'(\"true\")", "'a, i = 1, b'"])
-def test_quotes_hide_no_change(expression):
-    with pytest.raises(Refused, match="may only read"):
-        require_harmless(expression)
-
-
-def test_a_filter_for_active_lanes_leaves_out_the_inactive():
-    wanted = RowFilter("state=active", PAGES["lanes"].columns, Radix.DECIMAL)
-    assert [wanted({"state": state}) for state in ("active", "inactive")] == [True, False]
