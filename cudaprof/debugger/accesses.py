@@ -62,7 +62,8 @@ class Access:
 
 
 def _written_registers(instruction: str) -> range:
-    result = _RESULT.match(_PREDICATE.sub("", instruction))
+    instruction = _PREDICATE.sub("", instruction)
+    result = _RESULT.match(instruction)
     if not result:
         return range(0)
     if ".128" in instruction:
