@@ -53,7 +53,7 @@ format::Counted configuration(const Parameters& given) {
 }  // namespace
 
 CounterPass::CounterPass(const Settings& settings, Spool& spool, Gate& gate)
-    : settings_(settings), spool_(spool), gate_(gate), sampling_(settings) {}
+    : settings_(settings), spool_(spool), gate_(gate), chooser_(settings) {}
 
 void CounterPass::start() {
   if (std::string error = cupti_.load(settings_.cupti_path); !error.empty()) return spool_.note("no_cupti", error);
@@ -132,9 +132,9 @@ void CounterPass::begin(const CUpti_CallbackData& call, Launch launch) {
   get_uuid_(reinterpret_cast<CUuuid*>(launch.configuration.uuid), device);
   launch.variant = variant_of(launch.function, device);
   symbol_ = call.symbolName;
-  Sampling::Choice choice = sampling_.choose(symbol_, launch);
-  if (choice == Sampling::Choice::Waits) spool_.note("waits", symbol_);
-  if (choice != Sampling::Choice::Count) return;
+  LaunchChooser::Choice choice = chooser_.choose(symbol_, launch);
+  if (choice == LaunchChooser::Choice::Waits) spool_.note("waits", symbol_);
+  if (choice != LaunchChooser::Choice::Count) return;
 
   RangeProfiler& profiler = profiler_of(call.context, device);
   if (profiler.metrics.empty()) return;

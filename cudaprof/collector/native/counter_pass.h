@@ -4,8 +4,8 @@
 #include <memory>
 
 #include "gate.h"
+#include "launch_chooser.h"
 #include "range_profiler.h"
-#include "sampling.h"
 
 namespace cudaprof {
 
@@ -29,7 +29,7 @@ class CounterPass {
   Spool& spool_;
   Gate& gate_;
   CuptiLibrary cupti_;
-  Sampling sampling_;
+  LaunchChooser chooser_;
   decltype(&cuCtxGetDevice) get_device_ = nullptr;
   decltype(&cuDeviceGetUuid_v2) get_uuid_ = nullptr;
   decltype(&cuFuncGetAttribute) get_function_attribute_ = nullptr;

@@ -1,4 +1,4 @@
-#include "sampling.h"
+#include "launch_chooser.h"
 
 #include <cxxabi.h>
 
@@ -41,31 +41,31 @@ std::vector<std::string> words_of(const std::string& text) {
   return words;
 }
 
-Sampling::Sampling(const Settings& settings)
+LaunchChooser::LaunchChooser(const Settings& settings)
     : settings_(settings),
       name_words_(words_of(settings.counted_words)),
       waiting_words_(words_of(settings.waiting_words)) {}
 
-Sampling::Choice Sampling::choose(const std::string& symbol, const Launch& launch) {
+LaunchChooser::Choice LaunchChooser::choose(const std::string& symbol, const Launch& launch) {
   auto [entry, is_new] = kernels_.try_emplace(symbol);
   Kernel& kernel = entry->second;
   if (is_new) {
     std::string name = demangled(symbol);
     auto is_in_name = [&](const std::string& word) { return strcasestr(name.c_str(), word.c_str()) != nullptr; };
-    if (!std::all_of(name_words_.begin(), name_words_.end(), is_in_name)) return Choice::Pass;
+    if (!std::all_of(name_words_.begin(), name_words_.end(), is_in_name)) return Choice::Skip;
     // The user may know better, and says so by asking for that very word.
     auto waits = [&](const std::string& word) { return has_word(name, word) && !has_word(settings_.counted_words, word); };
     if (std::any_of(waiting_words_.begin(), waiting_words_.end(), waits)) return Choice::Waits;
     kernel.wanted = true;
   }
-  if (!kernel.wanted) return Choice::Pass;
+  if (!kernel.wanted) return Choice::Skip;
 
   LaunchesByConfiguration& seen = kernel.variants[launch.variant ? hash_of(*launch.variant) : 0];
   std::pair configuration{launch.function, hash_of(launch.configuration)};
-  if (!seen.count(configuration) && seen.size() >= settings_.most_configurations) return Choice::Pass;
+  if (!seen.count(configuration) && seen.size() >= settings_.most_configurations) return Choice::Skip;
   uint64_t earlier = seen[configuration]++;
   bool taken = earlier >= settings_.skip_launches && earlier - settings_.skip_launches < settings_.take_launches;
-  return taken ? Choice::Count : Choice::Pass;
+  return taken ? Choice::Count : Choice::Skip;
 }
 
 }  // namespace cudaprof

@@ -19,11 +19,11 @@ struct Launch {
   const void* function;
 };
 
-class Sampling {
+class LaunchChooser {
  public:
-  enum class Choice { Count, Pass, Waits };
+  enum class Choice { Count, Skip, Waits };
 
-  explicit Sampling(const Settings& settings);
+  explicit LaunchChooser(const Settings& settings);
   // `Waits` is given once for each kernel that replaying would hang.
   Choice choose(const std::string& symbol, const Launch& launch);
 
