@@ -7,7 +7,6 @@ import shlex
 import subprocess
 import sys
 import sysconfig
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,80 +14,146 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-FLAGS = ["-std=c++17", "-O2", "-fPIC", "-pthread", "-fvisibility=hidden", "-Wall", "-Wextra", "-ffunction-sections"]
-FLAGS += ["-Wno-deprecated-declarations", "-Wno-ignored-attributes"]
+FLAGS = [
+    "-std=c++17",
+    "-O2",
+    "-fPIC",
+    "-pthread",
+    "-fvisibility=hidden",
+    "-Wall",
+    "-Wextra",
+    "-ffunction-sections",
+    "-Wno-deprecated-declarations",
+    "-Wno-ignored-attributes",
+]
+# Versions of glibc are given by the x of 2.x.
 OLDEST_GLIBC = 17
-# glibc 2.34 gave these new versions. Linking against empty libraries of the old names asks for the old versions, which
-# every glibc has. Each comes with the 2.x that brought it.
+FROM_THE_START = 0
+# glibc 2.34 gave these functions new versions. Linking against empty libraries of the old names asks for the old
+# versions, which every glibc has. They are listed by library, and by the version that brought them.
 MOVED = {
-    "libdl.so.2": dict.fromkeys(("dlopen", "dlsym", "dlerror", "dladdr"), 0),
+    "libdl.so.2": {FROM_THE_START: ["dlopen", "dlsym", "dlerror", "dladdr"]},
     "libpthread.so.0": {
-        **dict.fromkeys(("sem_init", "sem_post", "sem_timedwait", "__pthread_key_create"), 0),
-        **{f"pthread_{name}": 0 for name in ("create", "detach", "once", "sigmask", "key_create", "key_delete")},
-        **{f"pthread_{name}": 0 for name in ("getspecific", "setspecific", "mutex_trylock")},
-        "pthread_setname_np": 12,
+        FROM_THE_START: [
+            "sem_init",
+            "sem_post",
+            "sem_timedwait",
+            "__pthread_key_create",
+            "pthread_create",
+            "pthread_detach",
+            "pthread_once",
+            "pthread_sigmask",
+            "pthread_key_create",
+            "pthread_key_delete",
+            "pthread_getspecific",
+            "pthread_setspecific",
+            "pthread_mutex_trylock",
+        ],
+        12: ["pthread_setname_np"],
     },
 }
 
 
-def _version(minor: int) -> str:
+def _version_name(minor: int) -> str:
     if platform.machine() == "aarch64":
-        return "GLIBC_2.17"
-    return f"GLIBC_2.{minor}" if minor else "GLIBC_2.2.5"
+        return "GLIBC_2.17"  # The first for this CPU.
+    if minor == FROM_THE_START:
+        return "GLIBC_2.2.5"
+    return f"GLIBC_2.{minor}"
 
 
-def _old_libraries(compiler: list[str], scratch: Path) -> Iterator[Path]:
-    for library, symbols in MOVED.items():
-        versions = {name: _version(minor) for name, minor in symbols.items()}
-        script = scratch / f"{library}.map"
-        script.write_text("".join(
-            f"{version} {{ {''.join(f'{name}; ' for name in versions if versions[name] == version)}}};"
-            for version in set(versions.values())
-        ))  # fmt: skip
-        options = ["-shared", "-nostdlib", "-w", f"-Wl,-soname,{library}", f"-Wl,--version-script={script}"]
-        code = "".join(f"void {name}(void) {{}}" for name in symbols)
-        subprocess.run([*compiler, *options, "-xc", "-", "-o", scratch / library], input=code, text=True, check=True)
-        yield scratch / library
+class _Compiler:
+    """The C++ compiler, with CUDA's headers and a folder for intermediate files."""
+
+    def __init__(self, scratch: Path) -> None:
+        self._scratch = scratch
+        self._command = shlex.split(os.environ.get("CXX", "c++"))
+        candidates = [Path(entry, "nvidia/cu13/include") for entry in sys.path]
+        self._header_folders = [folder for folder in candidates if folder.is_dir()]
+
+    def run(self, *arguments: str | Path) -> str:
+        """Runs it with our flags, and returns what it printed."""
+        includes = [f"-isystem{folder}" for folder in self._header_folders]
+        command = [*self._command, *FLAGS, *includes, *arguments]
+        return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+    def link_flags(self) -> list[str]:
+        flags = ["-s", "-Wl,--as-needed", "-Wl,--gc-sections"]
+        # A private C++ library cannot clash with the one that the recorded program brings, such as conda's.
+        if Path(self.run("-print-file-name=libstdc++.a").strip()).is_absolute():
+            flags += ["-static-libstdc++", "-static-libgcc"]
+        return flags
+
+    def write_attribute_list(self) -> None:
+        """Writes attributes.inc, with the name and the number of each device attribute in cuda.h."""
+        header = next(folder / "cuda.h" for folder in self._header_folders if (folder / "cuda.h").exists())
+        text = header.read_text("utf-8", "replace")
+        attributes = re.findall(r"^ +CU_DEVICE_ATTRIBUTE_(\w+) *= *(\d+)", text, re.MULTILINE)
+        entries = [f'{{"{name.lower()}", {number}}},' for name, number in attributes]
+        (self._scratch / "attributes.inc").write_text("".join(entries))
+
+    def compile(self, source: Path) -> Path:
+        """Returns the object file."""
+        output = self._scratch / f"{source.stem}.o"
+        flags = ["-fno-exceptions"] if source.stem == "preload" else []
+        self.run(*flags, f"-I{self._scratch}", "-c", source, "-o", output)
+        return output
+
+    def old_library(self, name: str) -> Path:
+        """Returns an empty library with this name, which has its `MOVED` functions in their old versions."""
+        by_version: dict[str, list[str]] = {}
+        for minor, functions in MOVED[name].items():
+            by_version.setdefault(_version_name(minor), []).extend(functions)
+        script = ""
+        code = ""
+        for version, functions in by_version.items():
+            script += f"{version} {{ {'; '.join(functions)}; }};"
+            code += "".join(f"void {function}(void) {{}}" for function in functions)
+        script_file = self._scratch / f"{name}.map"
+        script_file.write_text(script)
+        library = self._scratch / name
+        flags = ["-shared", "-nostdlib", "-w", f"-Wl,-soname,{name}", f"-Wl,--version-script={script_file}"]
+        subprocess.run([*self._command, *flags, "-xc", "-", "-o", library], input=code, text=True, check=True)
+        return library
 
 
 def compile_collector(sources: Path, target: Path) -> None:
-    headers = [folder for entry in sys.path if (folder := Path(entry, "nvidia/cu13/include")).is_dir()]
-    compiler = shlex.split(os.environ.get("CXX", "c++"))
+    """Builds the collector, the agent and the two preloaded libraries into the folder `target`."""
+    with TemporaryDirectory() as scratch, ThreadPoolExecutor(os.cpu_count()) as pool:
+        compiler = _Compiler(Path(scratch))
+        link = compiler.link_flags()
+        shared = [*link, "-shared", "-Wl,-z,nodelete"]
+        target.mkdir(exist_ok=True)
+        compiler.write_attribute_list()
+        objects = {path.stem: path for path in pool.map(compiler.compile, sorted(sources.glob("*.cpp")))}
+        libdl = compiler.old_library("libdl.so.2")
+        libpthread = compiler.old_library("libpthread.so.0")
 
-    def run(*arguments: str | Path) -> str:
-        command = [*compiler, *FLAGS, *(f"-isystem{folder}" for folder in headers), *arguments]
-        return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
-
-    # A private C++ library cannot clash with the one that the recorded program brings, such as conda's.
-    has_static = Path(run("-print-file-name=libstdc++.a").strip()).is_absolute()
-    link = ["-s", "-Wl,--as-needed", "-Wl,--gc-sections"] + ["-static-libstdc++", "-static-libgcc"] * has_static
-    shared = [*link, "-shared", "-Wl,-z,nodelete"]
-    target.mkdir(exist_ok=True)
-    with TemporaryDirectory() as name, ThreadPoolExecutor(os.cpu_count()) as pool:
-        scratch = Path(name)
-        cuda = next(filter(Path.exists, (each / "cuda.h" for each in headers))).read_text("utf-8", "replace")
-        attributes = re.findall(r"^ +CU_DEVICE_ATTRIBUTE_(\w+) *= *(\d+)", cuda, re.MULTILINE)
-        (scratch / "attributes.inc").write_text("".join(f'{{"{name.lower()}", {key}}},' for name, key in attributes))
-        objects = {source.stem: scratch / f"{source.stem}.o" for source in sorted(sources.glob("*.cpp"))}
-        flags = {stem: ["-fno-exceptions"] * (stem == "preload") + [f"-I{scratch}", "-c"] for stem in objects}
-        list(pool.map(lambda stem: run(*flags[stem], sources / f"{stem}.cpp", "-o", objects[stem]), objects))
-        old = list(_old_libraries(compiler, scratch))
-        # Even if only the C++ library, which comes later, turns out to need them.
-        ends: list[str | Path] = [objects.pop("old_glibc"), "-Wl,--no-as-needed", *old, "-Wl,--as-needed"]
-        run(*shared, objects.pop("preload"), old[0], "-o", target / "libcudaprof_preload.so")
+        compiler.run(*shared, objects.pop("preload"), libdl, "-o", target / "libcudaprof_preload.so")
         loopback = sources.parents[1] / "frames/native/loopback.cpp"
-        run(*shared, "-fno-exceptions", loopback, old[0], "-o", target / "libcudaprof_loopback.so")
-        agent = [objects.pop(stem) for stem in list(objects) if stem.startswith("agent")]
-        run(*link, *agent, *ends, "-Wl,--wrap=__libc_start_main", "-o", target / "cudaprof-agent")
+        compiler.run(*shared, "-fno-exceptions", loopback, libdl, "-o", target / "libcudaprof_loopback.so")
+
+        # These are linked even if only the C++ library, which comes later, turns out to need them.
+        old_glibc: list[str | Path] = [objects.pop("old_glibc"), "-Wl,--no-as-needed", libdl, libpthread]
+        old_glibc.append("-Wl,--as-needed")
+        agent = [path for stem, path in objects.items() if stem.startswith("agent")]
+        collector = [path for path in objects.values() if path not in agent]
+        compiler.run(*link, *agent, *old_glibc, "-Wl,--wrap=__libc_start_main", "-o", target / "cudaprof-agent")
         exports = f"-Wl,--version-script={sources / 'exports.map'}"
-        run(*shared, exports, *objects.values(), *ends, "-o", target / "libcudaprof.so")
+        compiler.run(*shared, exports, *collector, *old_glibc, "-o", target / "libcudaprof.so")
 
 
 def needed_glibc(folder: Path) -> int:
-    return max(int(minor) for path in folder.iterdir() for minor in re.findall(rb"GLIBC_2\.(\d+)", path.read_bytes()))
+    """Returns the newest version of glibc that some file in this folder asks for."""
+    minors: list[bytes] = []
+    for path in folder.iterdir():
+        minors += re.findall(rb"GLIBC_2\.(\d+)", path.read_bytes())
+    return max(map(int, minors))
 
 
 class CollectorHook(BuildHookInterface):  # type: ignore[type-arg]
+    """Adds the resources, the manual and, on Linux, the compiled collector to a wheel."""
+
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         root = Path(self.root)
         if version != "editable":
@@ -102,7 +167,8 @@ class CollectorHook(BuildHookInterface):  # type: ignore[type-arg]
         except FileNotFoundError:
             self.app.display_warning("No C++ compiler was found: this cudaprof opens traces but cannot record.")
             return
-        if (needed := needed_glibc(root / "cudaprof/collector/lib")) > OLDEST_GLIBC:
+        needed = needed_glibc(root / "cudaprof/collector/lib")
+        if needed > OLDEST_GLIBC:
             self.app.display_warning(f"With this compiler, the collector needs glibc 2.{needed} on other hosts.")
         build_data["artifacts"].append("cudaprof/collector/lib/*")
         build_data["pure_python"] = False
