@@ -76,7 +76,10 @@ def test_ranks_without_a_recorder_are_counted(program, open_window):
 @pytest.mark.skipif(not shutil.which("mpiexec.hydra"), reason="needs MPICH")
 def test_mpich_gives_one_session_from_two_hosts(scripted):
     record = ["sh", "-c", '"$@"; true', "sh", *CUDAPROF, "record", "-q", "--", scripted, "init", "launch:k:5", "sync"]
-    subprocess.run(["mpiexec.hydra", "-launcher", "fork", "-hosts", "a,b", "-n", "2", *record], check=True)
+    os.mkfifo("silence")  # The launcher may die of SIGPIPE if its input ends.
+    with Path("silence").open("r+b", buffering=0) as silence:
+        launcher = ["mpiexec.hydra", "-launcher", "fork", "-hosts", "a,b", "-n", "2"]
+        subprocess.run([*launcher, *record], stdin=silence, check=True)
     assert [(each["ranks"], each["warnings"]) for each in cudaprof_json("sessions")["sessions"]] == [(2, [])]
     assert calls_by_name(api.open("cudaprof.cpj")) == {"k": 10}
 

@@ -156,7 +156,9 @@ def test_hosts_that_call_the_first_by_different_names_are_one_job(scripted, vari
 def test_a_real_launcher_twice_gives_two_sessions(app, variables, launcher):
     if not shutil.which(launcher.split()[0]):
         pytest.skip("needs that launcher")
-    run_script(f"{launcher} -n 2 {app}; {launcher} -n 2 {app}", variables)
+    os.mkfifo("silence")  # MPICH's launcher may die of SIGPIPE if its input ends.
+    job = f"{launcher} -n 2 {app} 0<>silence"
+    run_script(f"set -e; {job}; {job}", variables)
     assert kernels_of_sessions() == [2, 2]
 
 
