@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import math
 import shlex
 import stat
 from contextlib import suppress
@@ -85,9 +86,20 @@ def prepare(
     return injection.variables(settings, places, 0)
 
 
-def _in_yaml(text: object) -> str:
-    """YAML has Python's escapes. It does not join the two that JSON makes of a character beyond U+FFFF."""
-    return '"' + str(text).encode("unicode_escape").decode().replace('"', '\\"') + '"'
+def _pod_parts(folder: Path, seen_as: PurePosixPath, variables: dict[str, str]) -> str:
+    import yaml  # Not sooner, since every command imports this module.
+
+    class QuotingDumper(yaml.SafeDumper):
+        def choose_scalar_style(self) -> str:
+            # Kubernetes takes more bare words for numbers or truth values than PyYAML does: 1e3, y.
+            return "" if self.simple_key_context else '"'
+
+    # Kubernetes would expand $(NAME) in a value.
+    env = [{"name": name, "value": value.replace("$", "$$")} for name, value in variables.items()]
+    volume = {"name": "cudaprof", "hostPath": {"path": str(folder), "type": "Directory"}}
+    mount = {"name": "cudaprof", "mountPath": str(seen_as)}
+    parts = {"volumes": [volume], "containers": [{"volumeMounts": [mount], "env": env}]}
+    return yaml.dump(parts, Dumper=QuotingDumper, sort_keys=False, default_flow_style=None, width=math.inf).rstrip()
 
 
 def instructions(starter: Starter, folder: Path, seen_as: PurePosixPath, variables: dict[str, str]) -> str:
@@ -100,15 +112,7 @@ def instructions(starter: Starter, folder: Path, seen_as: PurePosixPath, variabl
             for key, value in variables.items()
         )
     if starter is Starter.KUBERNETES:
-        listed = "".join(
-            f"\n      - {{name: {key}, value: {_in_yaml(value.replace('$', '$$'))}}}"
-            for key, value in variables.items()
-        )
-        return (
-            f"volumes:\n  - {{name: cudaprof, hostPath: {{path: {_in_yaml(folder)}, type: Directory}}}}\n"
-            f"containers:\n  - volumeMounts:\n      - {{name: cudaprof, mountPath: {_in_yaml(seen_as)}}}\n"
-            f"    env:{listed}"
-        )
+        return _pod_parts(folder, seen_as, variables)
     if odd := next((text for text in (str(folder), str(seen_as)) if ":" in text or "," in text), None):
         raise CudaprofError(f"{odd} cannot be mounted, since it has a colon or a comma. Choose another folder.")
     mount, pairs = f"{folder}:{seen_as}", [f"{key}={value}" for key, value in variables.items()]
