@@ -13,22 +13,29 @@ OLDEST_FOR_CUPTI_13 = (7, 5)
 
 
 def unavailable_collectors(gpus: Sequence[Gpu]) -> dict[Collector, str]:
-    """Each with the reason."""
+    """Returns the collectors that cannot record here, each with the reason."""
     reasons = {}
-    for collector, require in ((Collector.CUPTI, lambda: _require_ours(gpus)), (Collector.NSYS, NSYS.find)):
-        try:
-            require()
-        except CudaprofError as error:
-            reasons[collector] = str(error)
+    try:
+        _require_ours(gpus)
+    except CudaprofError as error:
+        reasons[Collector.CUPTI] = str(error)
+    try:
+        NSYS.find()
+    except CudaprofError as error:
+        reasons[Collector.NSYS] = str(error)
     return reasons
+
+
+def _is_too_old_for_cupti_13(gpu: Gpu) -> bool:
+    return gpu.compute_capability is not None and gpu.compute_capability < OLDEST_FOR_CUPTI_13
 
 
 def _require_ours(gpus: Sequence[Gpu]) -> None:
     require_collector()
     if problem := cupti.machine_problem():
         raise CudaprofError(problem.message)
-    too_old = gpus and all((gpu.compute_capability or OLDEST_FOR_CUPTI_13) < OLDEST_FOR_CUPTI_13 for gpu in gpus)
-    if too_old and str(cupti.find_cupti()).endswith(".so.13"):
+    are_all_too_old = bool(gpus) and all(_is_too_old_for_cupti_13(gpu) for gpu in gpus)
+    if are_all_too_old and str(cupti.find_cupti()).endswith(".so.13"):
         raise CudaprofError(
             f"CUPTI 13 needs compute capability 7.5 or later, which {gpus[0].name} lacks. "
             "Run `pip install nvidia-cuda-cupti-cu12`, and set CUDAPROF_CUPTI to its libcupti.so.12."

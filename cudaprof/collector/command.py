@@ -11,11 +11,14 @@ from cudaprof.collector.settings import Settings
 from cudaprof.errors import CudaprofError
 from cudaprof.system.remote.sources import SourcePaths
 
+_LONGEST_FIRST_LINE = 200
+
 
 @dataclass(frozen=True)
 class Command:
-    """With `pid_file`, this starts a tool that runs the program, whose pid then appears in that file.
+    """A program that is ready to be started.
 
+    With `pid_file`, this starts a tool that runs the program, whose pid then appears in that file.
     If `paths` have a host, it runs there, and `environment` holds only what is to be added.
     """
 
@@ -28,11 +31,12 @@ class Command:
 
 
 def plain_command(settings: Settings) -> Command:
+    """Returns the command without any collector. On this machine, raises if it could not start."""
     settings.require_values()
-    words = settings.program, *settings.arguments
+    words = (settings.program, *settings.arguments)
     if settings.host:
-        there = Path(settings.working_folder or ".")
-        return Command(Path(settings.program), words, there, dict(settings.environment), paths=settings.paths)
+        folder = Path(settings.working_folder or ".")
+        return Command(Path(settings.program), words, folder, dict(settings.environment), paths=settings.paths)
     if sys.platform != "linux":
         raise CudaprofError("Recording needs Linux. Name a Linux machine as the host.")
     folder = Path(settings.working_folder or ".").absolute()
@@ -42,9 +46,9 @@ def plain_command(settings: Settings) -> Command:
     if folder != Path.cwd():
         environment["PWD"] = str(folder)
     environment |= dict(settings.environment)
-    if other := environment.get("CUDA_INJECTION64_PATH"):
+    if profiler := environment.get("CUDA_INJECTION64_PATH"):
         raise CudaprofError(
-            f"Another profiler is attached: CUDA_INJECTION64_PATH is {other}. "
+            f"Another profiler is attached: CUDA_INJECTION64_PATH is {profiler}. "
             "CUDA serves only one. Run cudaprof outside that profiler, or unset the variable."
         )
     executable = _find_program(settings.program, folder, environment.get("PATH", os.defpath))
@@ -53,13 +57,12 @@ def plain_command(settings: Settings) -> Command:
 
 def _find_program(program: str, folder: Path, search_path: str) -> Path:
     if os.sep not in program:
-        if found := shutil.which(program, path=search_path):
-            return Path(found).absolute()
-        remedy = f"Write ./{program} for the file in {folder}." if (folder / program).is_file() else "Give its path."
-        raise CudaprofError(f"No such program: {program} is not on PATH. {remedy}")
-    # A shell completes paths from its own folder, whichever the program is to work in.
-    path = next(filter(Path.exists, (folder / program, Path(program).absolute())), None)
-    if path is None:
+        return _find_on_path(program, folder, search_path)
+    path = folder / program
+    if not path.exists():
+        # A shell completes paths from its own folder, whichever the program is to work in.
+        path = Path(program).absolute()
+    if not path.exists():
         raise CudaprofError(f"No such program: {program} does not exist. Check the path, and that it has been built.")
     if path.is_dir():
         raise CudaprofError(f"{program} is a folder, not a program. Name the file to run.")
@@ -69,14 +72,28 @@ def _find_program(program: str, folder: Path, search_path: str) -> Path:
     return path
 
 
+def _find_on_path(program: str, folder: Path, search_path: str) -> Path:
+    if path := shutil.which(program, path=search_path):
+        return Path(path).absolute()
+    remedy = "Give its path."
+    if (folder / program).is_file():
+        remedy = f"Write ./{program} for the file in {folder}."
+    raise CudaprofError(f"No such program: {program} is not on PATH. {remedy}")
+
+
 def start_error(command: Command, error: OSError) -> CudaprofError:
+    """Explains why the system refused to start a program whose file exists."""
     program = command.arguments[0]
     if error.errno == errno.ENOEXEC:
         return CudaprofError(f"{program} is not executable here: it is built for another system, or lacks a #! line.")
-    if error.errno == errno.ENOENT:
-        with command.executable.open("rb") as file:
-            first_line = file.readline(200).decode(errors="replace").removesuffix("\n")
-        cause = f"its interpreter {first_line[2:]!r}" if first_line.startswith("#!") else "its dynamic loader"
-        remedy = "Convert its line ends from CRLF to LF." if first_line.endswith("\r") else "Install it."
-        return CudaprofError(f"{program} cannot start, because {cause} does not exist. {remedy}")
-    return CudaprofError(f"{program} cannot start: {error.strerror}.")
+    if error.errno != errno.ENOENT:
+        return CudaprofError(f"{program} cannot start: {error.strerror}.")
+    with command.executable.open("rb") as file:
+        first_line = file.readline(_LONGEST_FIRST_LINE).decode(errors="replace").removesuffix("\n")
+    missing = "its dynamic loader"
+    if first_line.startswith("#!"):
+        missing = f"its interpreter {first_line.removeprefix('#!')!r}"
+    remedy = "Install it."
+    if first_line.endswith("\r"):
+        remedy = "Convert its line ends from CRLF to LF."
+    return CudaprofError(f"{program} cannot start, because {missing} does not exist. {remedy}")

@@ -7,6 +7,13 @@ from dataclasses import dataclass
 
 from cudaprof.trace.manifest import Problem
 
+# A shell reports a program that a signal ended with this plus the signal's number.
+SHELL_SIGNAL_BASE = 128
+_LAST_STANDARD_SIGNAL = 31
+# The values of `Ending.stopped_by`, as they are stored.
+BY_USER = "user"
+BY_TIME_LIMIT = "time limit"
+
 _CRASH = "Run it under gdb to see where."
 _SIGNAL_REMEDIES = {
     "SIGSEGV": _CRASH,
@@ -23,32 +30,32 @@ _OLD_DRIVER = re.compile(r"driver version is insufficient|driver on your system 
 
 @dataclass(frozen=True)
 class Ending:
-    """`status` is the exit code, or the negated signal. `stopped_by` is "user" or "time limit" if we ended it."""
+    """How a run ended. `status` is the exit code, or the negated signal. `stopped_by` is set if we ended it."""
 
     status: int
     wall_ns: int
     stopped_by: str | None = None
 
     def __str__(self) -> str:
+        if self.stopped_by == BY_USER:
+            return "stopped"
         if self.stopped_by:
-            return "stopped" if self.stopped_by == "user" else "time limit reached"
-        return f"ended by {_signal_name(-self.status)}" if self.status < 0 else f"exit code {self.status}"
+            return "time limit reached"
+        if self.status < 0:
+            return f"ended by {_signal_name(-self.status)}"
+        return f"exit code {self.status}"
 
     def problems(self, output: str, has_driver: bool) -> Iterator[Problem]:
-        if self.stopped_by == "user":
+        """Yields what the user should know of this ending, and of causes that the program's output names."""
+        if self.stopped_by == BY_USER:
             yield Problem("stopped", "The program was stopped before it had finished.")
         elif self.stopped_by:
-            yield Problem(
-                "time_limit", "The program was stopped at its time limit. Raise the limit to record all of it."
-            )
+            message = "The program was stopped at its time limit. Raise the limit to record all of it."
+            yield Problem("time_limit", message)
         elif self.status < 0:
-            name = _signal_name(-self.status)
-            remedy = _SIGNAL_REMEDIES.get(name, "It was sent from outside, or by the program itself.")
-            yield Problem("signal", f"The program was ended by signal {-self.status} ({name}). {remedy}")
+            yield _signal_problem(-self.status)
         elif self.status:
-            meaning = f", as shells report {_signal_name(self.status - 128)}" if 128 < self.status < 160 else ""
-            message = f"The program failed with exit code {self.status}{meaning}. Its output may say why."
-            yield Problem("exit_code", message)
+            yield _exit_code_problem(self.status)
             if missing := _MISSING_LIBRARY.findall(output):
                 message = f"The library {missing[-1]} is missing. Install it, or add its folder to LD_LIBRARY_PATH."
                 yield Problem("missing_library", message)
@@ -63,5 +70,22 @@ class Ending:
             yield Problem("other_profiler", message)
 
 
+def _signal_problem(number: int) -> Problem:
+    name = _signal_name(number)
+    remedy = _SIGNAL_REMEDIES.get(name, "It was sent from outside, or by the program itself.")
+    return Problem("signal", f"The program was ended by signal {number} ({name}). {remedy}")
+
+
+def _exit_code_problem(code: int) -> Problem:
+    failure = f"The program failed with exit code {code}"
+    signal_number = code - SHELL_SIGNAL_BASE
+    if 0 < signal_number <= _LAST_STANDARD_SIGNAL:
+        failure += f", as shells report {_signal_name(signal_number)}"
+    return Problem("exit_code", f"{failure}. Its output may say why.")
+
+
 def _signal_name(number: int) -> str:
-    return next((known.name for known in signal.Signals if known == number), f"signal {number}")
+    try:
+        return signal.Signals(number).name
+    except ValueError:
+        return f"signal {number}"

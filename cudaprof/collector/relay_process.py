@@ -17,9 +17,13 @@ from contextlib import suppress
 
 HEAD_BYTES = 16 << 20
 TAIL_BYTES = 1 << 20
-# Reported once no process holds the outputs, and once all that they wrote is passed on. Other bytes are signals.
-HUNG_UP, DRAINED = b"\xfe", b"\xff"
+_PIECE_BYTES = 1 << 16
+_POLL_MS = 100
+# The reports to the recorder. Any other byte is the number of a signal.
+HUNG_UP = b"\xfe"  # No process holds the outputs any more.
+DRAINED = b"\xff"  # All that they wrote is passed on.
 WRITE_FAILED = b"\xfd"
+# For output that only goes into the log.
 NO_TARGET = -1
 
 
@@ -54,7 +58,13 @@ class Log:
             write_all(self._fd, data)
 
 
+def our_outputs() -> list[int]:
+    """Returns stdout and stderr, or only stdout if they are one file: one channel for both keeps their order."""
+    return [1] if os.path.sameopenfile(1, 2) else [1, 2]
+
+
 def write_all(fd: int, data: bytes) -> None:
+    """Writes all the data, also to a descriptor that does not block."""
     while data:
         try:
             data = data[os.write(fd, data) :]
@@ -63,13 +73,15 @@ def write_all(fd: int, data: bytes) -> None:
 
 
 def copy(source: int, target: int, log: Log, report: Callable[[bytes], None]) -> None:
-    # A terminal ends with an error rather than EOF. If the target is gone, closing the source passes that on.
+    """Copies a source to its end, and closes it. If the target is gone, that closing tells the program."""
     failed = False
-    with suppress(OSError):
-        while data := os.read(source, 1 << 16):
+    with suppress(OSError):  # A terminal ends with an error rather than EOF.
+        while data := os.read(source, _PIECE_BYTES):
             log.add(data)
+            if target == NO_TARGET:
+                continue
             try:
-                write_all(target, data if target != NO_TARGET else b"")
+                write_all(target, data)
             except OSError as error:
                 if error.errno in (errno.EPIPE, errno.ECONNRESET) or os.isatty(source):
                     raise
@@ -80,17 +92,21 @@ def copy(source: int, target: int, log: Log, report: Callable[[bytes], None]) ->
 
 
 def await_hang_up(sources: list[int]) -> None:
+    """Waits until no process can write to the sources any more."""
     for source in sources:
         poll = select.poll()
         poll.register(source, 0)
-        while not poll.poll(100):  # In turns, since a source that is being polled does not really close.
+        while not poll.poll(_POLL_MS):  # In turns, since a source that is being polled does not really close.
             pass
 
 
 def main(log_path: str, report_fd: str, signals: str, *routes: str) -> None:
     import termios  # `Log` also serves on systems without it.
 
-    channels = [(int(source), int(target)) for source, target in (route.split(":") for route in routes)]
+    channels = []
+    for route in routes:
+        source_fd, target_fd = route.split(":")
+        channels.append((int(source_fd), int(target_fd)))
 
     def copy_window_sizes(*_: object) -> None:
         for source, target in channels:

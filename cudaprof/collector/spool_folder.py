@@ -14,7 +14,7 @@ from cudaprof.system.processes import RunningProcess
 
 @dataclass(frozen=True)
 class Journal:
-    """`host_cuda_version` is that of another host's driver, as 13000, or 0 if it has none."""
+    """What the recorder saw of a run. It has no `ending` until the program has ended."""
 
     started_ns: int
     host: str
@@ -22,11 +22,14 @@ class Journal:
     ending: Ending | None = None
     left_running: bool = False
     output_lost: bool = False
+    # The CUDA version of another host's driver, as 13000, or 0 if it has none.
     host_cuda_version: int | None = None
 
 
 @dataclass(frozen=True)
 class SpoolFolder:
+    """Holds a spool file for each recorded process, or the report of nsys, and the journal."""
+
     path: Path
 
     @property
@@ -34,14 +37,15 @@ class SpoolFolder:
         return self.path / "report.nsys-rep"
 
     def lock(self) -> AbstractContextManager[None]:
-        """Held by the recorder, or by whoever recovers the folder. Raises Timeout at once."""
+        """Claims the folder, to record into it or recover it. Raises `Timeout` at once if another has."""
         return claimed(self.path / "lock")
 
     def spools(self) -> list[Path]:
         return sorted(self.path.glob("*.spool"))
 
     def kernel_count(self) -> int:
-        return sum(header.kernels for path in self.spools() if (header := read_header(path)))
+        headers = [read_header(path) for path in self.spools()]
+        return sum(header.kernels for header in headers if header)
 
     def open_spools(self) -> list[Path]:
         """Returns the spools whose process still runs: the collector holds a lock on its file."""
@@ -50,8 +54,11 @@ class SpoolFolder:
     def program_is_running(self) -> bool:
         journal = self.read_journal()
         if journal and journal.host != socket.gethostname() and not journal.ending:
-            return any(map(is_fresh, self.spools()))
-        return bool(journal and journal.program and journal.program.is_running) or bool(self.open_spools())
+            # Another machine's processes cannot be seen from here, but their writing can.
+            return any(is_fresh(path) for path in self.spools())
+        if journal and journal.program and journal.program.is_running:
+            return True
+        return bool(self.open_spools())
 
     def write_journal(self, journal: Journal) -> None:
         with suppress(OSError):  # A full disk must not end the run.
@@ -60,10 +67,14 @@ class SpoolFolder:
             partial.replace(self.path / "journal.json")
 
     def read_journal(self) -> Journal | None:
+        """Returns None if the journal is missing or damaged."""
         try:
             fields = json.loads((self.path / "journal.json").read_bytes())
-            program, ending = fields.pop("program"), fields.pop("ending")
-            return Journal(program=program and RunningProcess(**program), ending=ending and Ending(**ending), **fields)
+            if fields["program"]:
+                fields["program"] = RunningProcess(**fields["program"])
+            if fields["ending"]:
+                fields["ending"] = Ending(**fields["ending"])
+            return Journal(**fields)
         except (OSError, ValueError, KeyError, TypeError):
             return None
 

@@ -8,14 +8,16 @@ def main() -> None:
     cuda = ctypes.CDLL("libcuda.so.1")
 
     def call(function: str, *arguments: object) -> None:
-        if code := getattr(cuda, function)(*arguments):
+        code = getattr(cuda, function)(*arguments)
+        if code:
             name = ctypes.c_char_p(b"an unknown error")
             cuda.cuGetErrorName(code, ctypes.byref(name))
-            sys.exit(
-                f"{function} failed with {(name.value or b'').decode()} ({code}). Check that nvidia-smi shows a GPU."
-            )
+            error = (name.value or b"").decode()
+            sys.exit(f"{function} failed with {error} ({code}). Check that nvidia-smi shows a GPU.")
 
-    context, memory, size = ctypes.c_void_p(), ctypes.c_uint64(), ctypes.c_size_t(4096)
+    context = ctypes.c_void_p()
+    memory = ctypes.c_uint64()
+    size = ctypes.c_size_t(4096)
     call("cuInit", 0)
     call("cuDevicePrimaryCtxRetain", ctypes.byref(context), 0)
     call("cuCtxSetCurrent", context)

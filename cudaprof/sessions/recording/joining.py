@@ -26,29 +26,32 @@ class _Arrival:
 
 @dataclass(frozen=True)
 class _OpenSession:
+    """A session that still waits for some of its ranks."""
+
     session: Session
     arrivals: list[_Arrival]
     roster: Roster
 
 
 def session_to_join(file: ProjectFile, project: Project, settings: Settings, rank: Rank) -> Session | None:
-    """Returns None if the rank is the first of its run. The caller holds the project's lock."""
-    candidates = [
-        candidate
-        for candidate in _sessions_without(file, project, rank)
-        if _is_same_run(file, candidate, settings, rank)
-    ]
-    candidates = [other for other in candidates if other.session.origin == settings.command_line] or candidates
+    """Returns the session of a rank's run, or None if it is the first. The caller holds the project's lock."""
+    waiting = _sessions_without(file, project, rank)
+    candidates = [candidate for candidate in waiting if _is_same_run(file, candidate, settings, rank)]
     if not candidates:
         return None
+    of_same_command = [other for other in candidates if other.session.origin == settings.command_line]
+    if of_same_command:
+        candidates = of_same_command
     # If each rank's script records several programs in turn, a slow rank has the oldest of their sessions still to do.
     newest = candidates[0]
-    of_same_scripts = [other for other in candidates if other.roster.tasks & newest.roster.tasks] or [newest]
-    return of_same_scripts[-1].session
+    for candidate in reversed(candidates):
+        if candidate.roster.tasks & newest.roster.tasks:
+            return candidate.session
+    return newest.session
 
 
 def note_arrival(file: ProjectFile, session: Session, rank: Rank) -> None:
-    """The caller holds the project's lock, and has made the session's folder."""
+    """Adds a rank to a session's list. The caller holds the project's lock, and has made the session's folder."""
     arrivals = [*_read_arrivals(file, session), _Arrival(rank, time.time_ns())]
     if len(arrivals) >= rank.size:
         file.arrivals(session.id).unlink(missing_ok=True)
@@ -82,12 +85,16 @@ def _is_same_run(file: ProjectFile, candidate: _OpenSession, settings: Settings,
     if session.origin == settings.command_line:
         return True
     # Ranks may have different commands. But a script may also record a step that only some ranks take.
-    is_other_step = rank.is_in_script and session.settings is not None and session.settings.subject != settings.subject
-    return (rank.is_unique or candidate.roster.has_agent_of(rank)) and not is_other_step
+    if rank.is_in_script and session.settings and session.settings.subject != settings.subject:
+        return False
+    return rank.is_unique or candidate.roster.has_agent_of(rank)
 
 
 def _is_being_recorded(file: ProjectFile, session: Session) -> bool:
-    """A run also stays pending if its recorder was killed, but then nobody holds its lock."""
+    """Returns whether a recorder is at work on the session.
+
+    A run also stays pending if its recorder was killed, but then nobody holds its lock.
+    """
     for outcome in session.outcomes:
         spool = file.spool(session.id, outcome)
         if outcome.pending and spool.path.is_dir():
@@ -100,11 +107,13 @@ def _is_being_recorded(file: ProjectFile, session: Session) -> bool:
 
 
 def _ended_ns(candidate: _OpenSession) -> int:
+    """Returns when the last of the ranks that have arrived ended."""
     lasted_ns = {outcome.rank: outcome.ending.wall_ns for outcome in candidate.session.outcomes if outcome.ending}
     return max(arrival.arrived_ns + lasted_ns.get(arrival.rank.number, 0) for arrival in candidate.arrivals)
 
 
 def _read_arrivals(file: ProjectFile, session: Session) -> list[_Arrival]:
+    """Returns no arrivals if the list is missing or damaged."""
     try:
         entries = json.loads(file.arrivals(session.id).read_bytes())
         return [_Arrival(_parse_rank(entry["rank"]), int(entry["arrived_ns"])) for entry in entries]
