@@ -1,15 +1,17 @@
+"""The command that records a program."""
+
 import os
 import shlex
 import signal
 import sys
 import threading
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, NoReturn
 
 import typer
 
 from cudaprof.cli import terminal
+from cudaprof.cli.option_flags import with_option_flags
 from cudaprof.cli.options import (
     CommandArgument,
     CwdOption,
@@ -22,8 +24,10 @@ from cudaprof.cli.options import (
     WheelOption,
 )
 from cudaprof.collector.control import Control, Output
-from cudaprof.collector.counting import USUAL_LAUNCHES, parse_counting
-from cudaprof.collector.settings import NEXT_FRAME, Collector, Settings, SystemTrace, parse_environment, parse_traces
+from cudaprof.collector.ending import SHELL_SIGNAL_BASE
+from cudaprof.collector.options.catalogue import OPTIONS
+from cudaprof.collector.options.values import Values, with_options
+from cudaprof.collector.settings import NEXT_FRAME, Settings, parse_environment
 from cudaprof.errors import CudaprofError, explain
 from cudaprof.project.consent import Request
 from cudaprof.project.file import ProjectFile
@@ -33,15 +37,16 @@ from cudaprof.system.progress import Progress
 from cudaprof.system.remote.sources import parse_source_map
 from cudaprof.trace.launcher import find_rank
 from cudaprof.trace.names import NameStyle
-from cudaprof.trace.selection import Selection
 
 NO_CUDA_WORK = 2
 SUMMARY_ROWS = 12
 WIDTH_IN_LOGS = 160
 
 
+@with_option_flags({option: option.help for option in OPTIONS})
 def record(
     command: CommandArgument,
+    *,
     project: ProjectOption = Path("cudaprof.cpj"),
     session: SessionOption = None,
     cwd: CwdOption = None,
@@ -49,41 +54,7 @@ def record(
     host: HostOption = None,
     source_map: SourceMapOption = None,
     wheel: WheelOption = None,
-    collector: Annotated[Collector, typer.Option(help="nsys drives an installed Nsight Systems.")] = Collector.CUPTI,
-    trace: Annotated[
-        list[str] | None,
-        typer.Option(metavar="LIST", help=f"With nsys, also: {', '.join(SystemTrace)}."),
-    ] = None,
-    time_limit: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="Stop the program after this long.")
-    ] = None,
-    delay: Annotated[float, typer.Option(metavar="SECONDS", help="Begin recording this long after the start.")] = 0,
-    duration: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="Record for this long. The program runs on.")
-    ] = None,
-    skip: Annotated[int, typer.Option(metavar="N", help="Leave out the first N kernels of each process.")] = 0,
-    take: Annotated[int | None, typer.Option(metavar="N", help="Keep only the next N kernels.")] = None,
-    nvtx_range: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Record only what is launched inside this NVTX range.")
-    ] = None,
-    profiler_api: Annotated[
-        bool, typer.Option("--profiler-api", help="Record only between cudaProfilerStart and cudaProfilerStop.")
-    ] = False,
-    all_api_calls: Annotated[
-        bool, typer.Option("--all-api-calls", help="Not only those that launch, copy, allocate or wait. Slower.")
-    ] = False,
-    counters: Annotated[
-        list[str] | None,
-        typer.Option(metavar="SET", help="basic, memory, full, or metrics. Read in a second run of the program."),
-    ] = None,
-    counters_for: Annotated[
-        str | None, typer.Option(metavar="WORDS", help="Only for kernels whose names have these words.")
-    ] = None,
-    counters_skip: Annotated[int, typer.Option(metavar="N", help="Not for the first N launches of each kernel.")] = 0,
-    counters_take: Annotated[
-        int, typer.Option(metavar="N", help="For the next N launches of each kernel; 0 for all.")
-    ] = USUAL_LAUNCHES,
-    repeats: Annotated[int, typer.Option(metavar="N", help="Run the program N times into one session.")] = 1,
+    options: Values,
     names: NamesOption = NameStyle.FULL,
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Print no summary, only warnings.")] = False,
     direct_output: Annotated[
@@ -94,14 +65,15 @@ def record(
 
     The program keeps stdout, and its exit status becomes ours. If that is 0 but no CUDA work was seen, ours is 2.
     """
-    selection = Selection(delay, duration, nvtx_range, profiler_api, skip, take)
-    variables, traces = parse_environment(env or []), parse_traces(trace or [])
-    counting = parse_counting(counters or [], counters_for, counters_skip, counters_take)
-    program, arguments = command[0], tuple(command[1:])
-    settings = Settings(
-        program, arguments, cwd, variables, collector, time_limit, repeats, all_api_calls, selection, traces, counting
+    program = Settings(
+        program=command[0],
+        arguments=tuple(command[1:]),
+        working_folder=cwd,
+        environment=parse_environment(env or ()),
+        host=host,
+        source_map=parse_source_map(source_map or ()),
     )
-    settings = replace(settings, host=host, source_map=parse_source_map(source_map or ()))
+    settings = with_options(program, options)
     output = Output.DIRECT if direct_output else Output.RELAYED
     Request(settings).agree()
     record_and_report(ProjectFile.named(project), settings, session, names, quiet, output)
@@ -115,11 +87,12 @@ def record_and_report(
     quiet: bool = False,
     output: Output = Output.RELAYED,
 ) -> NoReturn:
+    """Records a session, tells the user what came of it, and exits as the program did."""
     rank = None if settings.host else find_rank()
-    said: list[str] = []
+    already_said: list[str] = []
 
     def notice(message: str) -> None:
-        said.append(message)
+        already_said.append(message)
         terminal.notice(message)
 
     control = Control(output, on_notice=notice)
@@ -130,30 +103,46 @@ def record_and_report(
         recorded = recording.record(file, settings, session, control, progress, rank)
 
     stored = recorded.session
-    worked = recording.has_work(stored, stored.runs[-1], rank)
+    has_work = recording.has_work(stored, stored.runs[-1], rank)
     if recorded.storing_error:
         terminal.notice(f"error: {recorded.storing_error}")
-    elif _is_finished(stored, recorded.status):
-        if worked and not quiet:
+    elif _is_ours_to_report(stored, recorded.status):
+        if has_work and not quiet:
             _print_summary(file, stored, names)
-        terminal.warn(problem for problem in stored.problems() if problem.message not in said)
+        terminal.warn(problem for problem in stored.problems() if problem.message not in already_said)
         if not quiet:
-            path = file.path.relative_to(Path.cwd()) if file.path.is_relative_to(Path.cwd()) else file.path
-            source = shlex.quote(f"{path}::{stored.name}")
-            terminal.notice(f"The session is stored. Open it with: cudaprof {source}")
-    _exit_like(recorded.status or (0 if worked else NO_CUDA_WORK))
+            _say_how_to_open(file, stored)
+    if recorded.status == 0 and not has_work:
+        raise typer.Exit(NO_CUDA_WORK)
+    _exit_like(recorded.status)
 
 
 def _await_enter(control: Control) -> None:
-    control.capture_requested = bool(os.read(0, 1))
-    control.stop_requested = not control.capture_requested
+    """Asks for the frame once the user presses Enter, or for a stop if the input ends first."""
+    if os.read(0, 1):
+        control.capture_requested = True
+    else:
+        control.stop_requested = True
 
 
-def _is_finished(session: Session, status: int) -> bool:
-    """Of many ranks the last one reports, or one that failed, since its launcher will now kill the others."""
+def _is_ours_to_report(session: Session, status: int) -> bool:
+    """Returns whether this recorder reports on the session.
+
+    Of many ranks the last one does, and one that failed, since its launcher will now kill the others.
+    """
     assert session.settings
-    stored = sum(not outcome.pending for outcome in session.outcomes)
-    return session.job is None or status != 0 or stored == session.ranks * session.settings.repeats
+    if session.job is None or status != 0:
+        return True
+    stored = [outcome for outcome in session.outcomes if not outcome.pending]
+    return len(stored) == session.ranks * session.settings.repeats
+
+
+def _say_how_to_open(file: ProjectFile, session: Session) -> None:
+    path = file.path
+    if path.is_relative_to(Path.cwd()):
+        path = path.relative_to(Path.cwd())
+    source = shlex.quote(f"{path}::{session.name}")
+    terminal.notice(f"The session is stored. Open it with: cudaprof {source}")
 
 
 def _print_summary(file: ProjectFile, session: Session, names: NameStyle) -> None:
@@ -162,18 +151,25 @@ def _print_summary(file: ProjectFile, session: Session, names: NameStyle) -> Non
 
     width = terminal.width_of(sys.stderr) or WIDTH_IN_LOGS
     try:
-        terminal.say("\n" + summary_text(open_run(file, session), names, width, SUMMARY_ROWS, Progress()) + "\n")
+        summary = summary_text(open_run(file, session), names, width, SUMMARY_ROWS, Progress())
+        terminal.say(f"\n{summary}\n")
     except (CudaprofError, OSError) as error:  # The program's status matters more.
         terminal.notice(f"error: {explain(error)}")
 
 
 def _exit_like(status: int) -> NoReturn:
-    """Dies of the program's signal, so that a shell or launcher sees what it would have, but without a core dump."""
-    if -signal.NSIG < status < 0 and sys.platform == "linux":
+    """Exits with the program's status, so that a shell or launcher sees what it would have.
+
+    A negative status is a signal. We die of it too, but without a core dump.
+    """
+    if status >= 0:
+        raise typer.Exit(status)
+    number = -status
+    if number < signal.NSIG and sys.platform == "linux":
         import resource
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        if -status != signal.SIGKILL:
-            signal.signal(-status, signal.SIG_DFL)
-        signal.raise_signal(-status)
-    raise typer.Exit(status if status >= 0 else 128 - status)
+        if number != signal.SIGKILL:
+            signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+    raise typer.Exit(SHELL_SIGNAL_BASE + number)

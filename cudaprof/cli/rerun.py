@@ -1,3 +1,5 @@
+"""The command that records an earlier session's program again."""
+
 from cudaprof.cli import terminal
 from cudaprof.cli.asking import TrustOption, obtain_consent
 from cudaprof.cli.options import EnvOption, NamesOption, SessionArgument, SessionOption

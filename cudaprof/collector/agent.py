@@ -4,40 +4,68 @@ import hashlib
 import os
 import re
 import uuid
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
-from cudaprof.collector import kit
-from cudaprof.collector.cupti import CUPTI_MAJORS
+from cudaprof.collector import cupti, kit
 from cudaprof.collector.settings import Settings
 from cudaprof.errors import CudaprofError
+from cudaprof.hardware.driver import CudaVersion
 from cudaprof.hardware.gpu import Gpu
 from cudaprof.system.progress import Progress
 from cudaprof.system.remote.ssh import Host, on_host, words
 from cudaprof.system.remote.transfer import upload
 
-FOLDER = "CUDAPROF_HOST_FOLDER"
-_DEVICE = re.compile(r"^([\da-f]{32})((?: [a-z]\w{0,99}=-?\d{1,18})*)\t(.{0,255})$", re.MULTILINE | re.ASCII)
-# Each of a GPU's states, with nvidia-smi's name for it and the factor to our unit.
-_STATES = {
-    "sm_clock_mhz": ("clocks.sm", 1),
-    "memory_clock_mhz": ("clocks.mem", 1),
-    "memory_used_bytes": ("memory.used", 1 << 20),
-    "memory_free_bytes": ("memory.free", 1 << 20),
-    "utilization_percent": ("utilization.gpu", 1),
-    "power_mw": ("power.draw", 1000),
-    "power_limit_mw": ("enforced.power.limit", 1000),
-    "temperature_c": ("temperature.gpu", 1),
-}
+FOLDER_VARIABLE = "CUDAPROF_HOST_FOLDER"
+_USUAL_FOLDER = '"${XDG_CACHE_HOME:-$HOME/.cache}/cudaprof"'
+
+# A host's answers are not trusted, so these bound every part of them.
+_SYSTEM = re.compile(r"Linux (?P<machine>\w+)\n(?P<home>/.+)\n")
+_PROBE = re.compile(r"(?P<cuda_version>\d{1,6})\n(?:(?P<cupti>.+)\n)?")
+_DEVICE = re.compile(
+    r"^(?P<uuid>[\da-f]{32})(?P<attributes>(?: [a-z]\w{0,99}=-?\d{1,18})*)\t(?P<name>.{0,255})$",
+    re.MULTILINE | re.ASCII,
+)
+_READING = re.compile(r"\d{1,9}(\.\d+)?")
+
+
+class _State(NamedTuple):
+    """One reading of a GPU's state. `factor` turns nvidia-smi's unit into ours."""
+
+    key: str
+    smi_name: str
+    factor: int = 1
+
+
+_STATES = (
+    _State("sm_clock_mhz", "clocks.sm"),
+    _State("memory_clock_mhz", "clocks.mem"),
+    _State("memory_used_bytes", "memory.used", 1 << 20),
+    _State("memory_free_bytes", "memory.free", 1 << 20),
+    _State("utilization_percent", "utilization.gpu"),
+    _State("power_mw", "power.draw", 1000),
+    _State("power_limit_mw", "enforced.power.limit", 1000),
+    _State("temperature_c", "temperature.gpu"),
+)
+
+
+class HostCuda(NamedTuple):
+    """The CUDA version of a host's driver, as 13000 or else 0, and a CUPTI that the host has for it."""
+
+    version: int
+    cupti: PurePosixPath | None
 
 
 def chosen_folder() -> str | None:
-    return os.environ.get(FOLDER) or None
+    """Returns the folder that the user wants us to use on hosts, if it is not the usual one."""
+    return os.environ.get(FOLDER_VARIABLE) or None
 
 
 @dataclass(frozen=True)
 class Agent:
-    """`home` holds all that we keep on the host."""
+    """The agent as it is installed on a host. `home` holds all that we keep there."""
 
     host: Host
     machine: str
@@ -46,65 +74,86 @@ class Agent:
 
     @classmethod
     def on(cls, host: Host, chosen: str | None, progress: Progress) -> "Agent":
-        folder = words(on_host(chosen)) if chosen else '"${XDG_CACHE_HOME:-$HOME/.cache}/cudaprof"'
+        """Installs the agent and the collector in the `chosen` folder of a host, unless they are there."""
+        folder = words(on_host(chosen)) if chosen else _USUAL_FOLDER
         said = os.fsdecode(host.run(f"uname -sm && mkdir -p {folder} && cd {folder} && pwd", progress))
-        if not (found := re.fullmatch(r"Linux (\w+)\n(/.+)\n", said)):
+        system = _SYSTEM.fullmatch(said)
+        if not system:
             raise CudaprofError(f"Recording needs Linux, and {host} says {said[:40]!r}.")
-        files, home = kit.own_files((kit.AGENT, *kit.COLLECTOR), found[1]), PurePosixPath(found[2])
-        return cls(host, found[1], home, _installed(host, home / "collector", files, progress))
+        home = PurePosixPath(system["home"])
+        files = kit.own_files((kit.AGENT, *kit.COLLECTOR), system["machine"])
+        libraries = _install(host, home / "collector", files, progress)
+        return cls(host, system["machine"], home, libraries)
 
     def script(self, *arguments: object, settings: Settings | None = None) -> str:
-        """With `settings`, it sees the driver as their program does."""
-        seen = (f"{key}={value}" for key, value in (settings.environment if settings else ()) if _finds_gpus(key))
-        return words("env", *seen, self.libraries / kit.AGENT, *arguments)
+        """Returns a shell command that runs the agent. With `settings`, it sees the driver as their program does."""
+        environment = settings.environment if settings else ()
+        assignments = [f"{name}={value}" for name, value in environment if _bears_on_gpus(name)]
+        return words("env", *assignments, self.libraries / kit.AGENT, *arguments)
 
-    def probe(self, settings: Settings, progress: Progress) -> tuple[int, PurePosixPath | None]:
-        """The driver's CUDA version, as 13000 or 0, and a CUPTI that the host has for it."""
+    def probe(self, settings: Settings, progress: Progress) -> HostCuda:
+        """Asks the host what it has of CUDA. Raises if the agent does not run there."""
         status, said, complaint = self.host.attempt(self.script("probe", settings=settings), progress)
-        if status or not (found := re.fullmatch(r"(\d{1,6})\n(?:(.+)\n)?", os.fsdecode(said))):
-            remedy = f"If programs may not run from there, set {FOLDER} to another of its folders."
+        answer = _PROBE.fullmatch(os.fsdecode(said))
+        if status or not answer:
+            remedy = f"If programs may not run from there, set {FOLDER_VARIABLE} to another of its folders."
             raise CudaprofError(f"The collector does not run on {self.host}, in {self.home}. {complaint} {remedy}")
-        return int(found[1]), PurePosixPath(found[2]) if found[2] else None
+        library = PurePosixPath(answer["cupti"]) if answer["cupti"] else None
+        return HostCuda(int(answer["cuda_version"]), library)
 
-    def send_cupti(self, cuda_version: int, for_counters: bool, progress: Progress) -> PurePosixPath:
-        if not (majors := [major for major in CUPTI_MAJORS if major <= (cuda_version // 1000 or major)]):
+    def send_cupti(self, cuda_version: int, companions: Sequence[str], progress: Progress) -> PurePosixPath:
+        """Installs a CUPTI that suits the host's driver, and returns its path there."""
+        majors = cupti.majors_for(CudaVersion.of(cuda_version).major or None)
+        if not majors:
             raise CudaprofError(f"The driver on {self.host} is too old for CUDA 12. Update it to 525 or later.")
-        files = kit.cupti_files(majors[0], self.machine, for_counters)
-        return _installed(self.host, self.home / "cupti", files, progress) / next(iter(files))
+        files = kit.cupti_files(majors[0], self.machine, companions)
+        folder = _install(self.host, self.home / "cupti", files, progress)
+        return folder / f"libcupti.so.{majors[0]}"
 
     def gpus(self, settings: Settings, progress: Progress) -> tuple[Gpu, ...]:
-        query = ",".join(("uuid", "driver_version", *(name for name, _ in _STATES.values())))
-        script = f"{self.script('devices', settings=settings)}; nvidia-smi --query-gpu={query} --format=csv,nounits"
-        said = self.host.attempt(script, progress)[1].decode(errors="replace")
-        return tuple(
-            Gpu(
-                identity := str(uuid.UUID(digits)),
-                name,
-                {key: int(value) for key, value in re.findall(r"(\w+)=(\S+)", attributes)},
-                _state(said, identity),
-            )
-            for digits, attributes, name in _DEVICE.findall(said)
-        )
+        """Returns the GPUs that the program sees, with their present state as far as nvidia-smi tells it."""
+        query = ",".join(["uuid", "driver_version", *(state.smi_name for state in _STATES)])
+        list_devices = self.script("devices", settings=settings)
+        script = f"{list_devices}; nvidia-smi --query-gpu={query} --format=csv,nounits"
+        _, output, _ = self.host.attempt(script, progress)
+        said = output.decode(errors="replace")
+        gpus = []
+        for device in _DEVICE.finditer(said):
+            identity = str(uuid.UUID(device["uuid"]))
+            pairs = re.findall(r"(\w+)=(\S+)", device["attributes"])
+            attributes = {key: int(value) for key, value in pairs}
+            gpus.append(Gpu(identity, device["name"], attributes, _state(said, identity)))
+        return tuple(gpus)
 
 
-def _finds_gpus(variable: str) -> bool:
+def _bears_on_gpus(variable: str) -> bool:
     return variable == "LD_LIBRARY_PATH" or variable.startswith(("CUDA_", "CUDAPROF_"))
 
 
 def _state(said: str, identity: str) -> dict[str, int | str]:
-    if not (row := re.search(rf"^GPU-{identity}, ([\d.]+), (.*)", said, re.MULTILINE | re.ASCII)):
+    """Reads a GPU's row of nvidia-smi's output. Readings such as [N/A] are left out."""
+    pattern = rf"^GPU-{identity}, (?P<driver>[\d.]+), (?P<readings>.*)"
+    row = re.search(pattern, said, re.MULTILINE | re.ASCII)
+    if not row:
         return {}
-    cells = zip(_STATES.items(), row[2].split(", "), strict=False)
-    known = {key: round(float(cell) * by) for (key, (_, by)), cell in cells if re.fullmatch(r"\d{1,9}(\.\d+)?", cell)}
-    return {"driver_version": row[1], **known}
+    values: dict[str, int | str] = {"driver_version": row["driver"]}
+    for state, reading in zip(_STATES, row["readings"].split(", "), strict=False):
+        if _READING.fullmatch(reading):
+            values[state.key] = round(float(reading) * state.factor)
+    return values
 
 
-def _installed(host: Host, stem: PurePosixPath, files: kit.Files, progress: Progress) -> PurePosixPath:
-    """In a folder that is named by their content, so that each version is sent once."""
-    folder = stem.with_name(f"{stem.name}-{hashlib.sha256(b''.join(files.values())).hexdigest()[:12]}")
-    present = host.attempt(words("ls", folder), progress)[1].split()
-    for name in (name for name in files if name.encode() not in present):
-        progress.report(f"Sending {name} to {host}")
-        upload(host, files[name], str(folder / name), 'chmod 755 "$new" && mv "$new" "$path"', progress)
-        progress.report(f"Sending {name} to {host}", 1)
+def _install(host: Host, stem: PurePosixPath, files: kit.Files, progress: Progress) -> PurePosixPath:
+    """Puts files on the host, and returns their folder.
+
+    Its name is `stem` and a hash of their contents, so that each version is sent once.
+    """
+    digest = hashlib.sha256(b"".join(files.values())).hexdigest()
+    folder = stem.with_name(f"{stem.name}-{digest[:12]}")
+    _, listing, _ = host.attempt(words("ls", folder), progress)
+    for name, data in files.items():
+        if name.encode() not in listing.split():
+            progress.report(f"Sending {name} to {host}")
+            upload(host, data, str(folder / name), 'chmod 755 "$new" && mv "$new" "$path"', progress)
+            progress.report(f"Sending {name} to {host}", 1)
     return folder

@@ -2,8 +2,7 @@
 
 import os
 import sys
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from cudaprof.hardware import driver
@@ -12,38 +11,59 @@ from cudaprof.trace.manifest import Problem
 LIBRARIES = Path(__file__).parent / "lib"
 COLLECTOR = LIBRARIES / "libcudaprof.so"
 PRELOAD = LIBRARIES / "libcudaprof_preload.so"
+# The newest first.
 CUPTI_MAJORS = (13, 12)
 TOOLKIT = Path("/usr/local/cuda")
 
-NO_DRIVER = Problem(
-    "no_driver",
-    "No NVIDIA driver was found (libcuda.so.1), so nothing can be recorded on this machine. "
-    "Install the driver or, in a container, pass the GPU in (docker run --gpus all).",
-)
-
 
 def no_driver(host: str | None) -> Problem:
-    return replace(NO_DRIVER, message=NO_DRIVER.message.replace("this machine", host or "this machine"))
+    """Returns the problem that a host, or else this machine, has no driver."""
+    return Problem(
+        "no_driver",
+        f"No NVIDIA driver was found (libcuda.so.1), so nothing can be recorded on {host or 'this machine'}. "
+        "Install the driver or, in a container, pass the GPU in (docker run --gpus all).",
+    )
+
+
+NO_DRIVER = no_driver(None)
+
+
+def majors_for(driver_major: int | None) -> list[int]:
+    """Returns the versions of CUPTI that a driver serves, the newest first. Without a driver, any may do."""
+    return [major for major in CUPTI_MAJORS if driver_major is None or major <= driver_major]
 
 
 def find_cupti() -> Path | None:
-    """The newest that the driver can serve. A program that has loaded its own keeps that one."""
+    """Returns the newest CUPTI that the driver can serve. A program that has loaded its own keeps that one."""
     version = driver.cuda_version()
-    return installed_cupti([major for major in CUPTI_MAJORS if version is None or major <= version.major])
+    return installed_cupti(majors_for(version.major if version else None))
 
 
 def installed_cupti(majors: Sequence[int]) -> Path | None:
+    """Returns the library that the user chose, or else the first of these versions that is installed."""
     if chosen := os.environ.get("CUDAPROF_CUPTI"):
         return Path(chosen).absolute()
-    folders = [Path(entry, "nvidia", package, "lib") for entry in sys.path for package in ("cu13", "cuda_cupti")]
-    for toolkit in filter(None, (os.environ.get("CUDA_HOME"), str(TOOLKIT))):
-        folders += [Path(toolkit, "lib64"), Path(toolkit, "extras/CUPTI/lib64")]
-    candidates = (folder.absolute() / f"libcupti.so.{major}" for major in majors for folder in folders)
-    return next(filter(Path.is_file, candidates), None)
+    for major in majors:
+        for folder in _library_folders():
+            library = folder.absolute() / f"libcupti.so.{major}"
+            if library.is_file():
+                return library
+    return None
+
+
+def _library_folders() -> Iterator[Path]:
+    """Yields the folders of NVIDIA's Python packages, then those of the toolkits."""
+    for entry in sys.path:
+        yield Path(entry, "nvidia/cu13/lib")
+        yield Path(entry, "nvidia/cuda_cupti/lib")
+    for toolkit in (os.environ.get("CUDA_HOME"), TOOLKIT):
+        if toolkit:
+            yield Path(toolkit, "lib64")
+            yield Path(toolkit, "extras/CUPTI/lib64")
 
 
 def machine_problem() -> Problem | None:
-    """What is likely to keep our collector from recording here."""
+    """Returns what is likely to keep our collector from recording on this machine, if anything."""
     version = driver.cuda_version()
     if version is None:
         return NO_DRIVER

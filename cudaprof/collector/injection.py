@@ -9,15 +9,22 @@ from tempfile import TemporaryDirectory
 
 from cudaprof.collector import cupti
 from cudaprof.collector.command import Command
-from cudaprof.collector.counting import MOST_CONFIGURATIONS, WAITING_WORDS
+from cudaprof.collector.options.values import option_variables
+from cudaprof.collector.passes import Pass
 from cudaprof.collector.settings import Settings
 from cudaprof.collector.spool_folder import SpoolFolder
 from cudaprof.errors import CudaprofError
+from cudaprof.trace.selection import Selection
+
+# Variables that are lists, which the program may need for itself. Ours are appended to them.
+LIST_VARIABLES = ("LD_PRELOAD", "ASAN_OPTIONS")
+# Variables that are times by the clock of the program's machine.
+TIME_VARIABLES = ("CUDAPROF_FROM_NS", "CUDAPROF_UNTIL_NS")
 
 
 @dataclass(frozen=True)
 class Places:
-    """As the program sees them."""
+    """The paths of our libraries and of the spool folder, as the program sees them."""
 
     collector: PurePath
     preload: PurePath
@@ -25,7 +32,8 @@ class Places:
     spool: PurePath
 
     @classmethod
-    def of(cls, libraries: PurePath, cupti_library: PurePath | None, spool: PurePath) -> "Places":
+    def in_folder(cls, libraries: PurePath, cupti_library: PurePath, spool: PurePath) -> "Places":
+        """Returns the places for a copy of our libraries that is in this folder."""
         if not can_be_preloaded(libraries):
             raise CudaprofError(f"The collector cannot be loaded from {libraries}, which has a space or a colon.")
         return cls(libraries / cupti.COLLECTOR.name, libraries / cupti.PRELOAD.name, cupti_library, spool)
@@ -36,57 +44,62 @@ def require_collector() -> None:
         raise CudaprofError("This cudaprof was built without its collector. Install g++, then install cudaprof again.")
 
 
-# These are lists, which the program may need for itself. AddressSanitizer refuses to start behind a preloaded library.
-LISTS = ("LD_PRELOAD", "ASAN_OPTIONS")
-TIMES = ("CUDAPROF_FROM_NS", "CUDAPROF_UNTIL_NS")
-
-
 def can_be_preloaded(path: object) -> bool:
-    """LD_PRELOAD has no quoting."""
+    """Returns whether LD_PRELOAD, which has no quoting, can name this path."""
     return not re.search(r"[\s:]", str(path))
 
 
 @contextmanager
-def injected(command: Command, settings: Settings, spool: SpoolFolder, started_ns: int) -> Iterator[Command]:
+def injected(
+    command: Command, settings: Settings, extra_pass: Pass | None, spool: SpoolFolder, started_ns: int
+) -> Iterator[Command]:
+    """Gives the command with the collector's variables. The program must end before the context does."""
     with ExitStack() as stack:
         preload = cupti.PRELOAD
         if not can_be_preloaded(preload):
-            preload = Path(stack.enter_context(TemporaryDirectory(prefix="cudaprof-")), preload.name)
+            scratch = stack.enter_context(TemporaryDirectory(prefix="cudaprof-"))
+            preload = Path(scratch, preload.name)
             preload.symlink_to(cupti.PRELOAD)
-        own = variables(
-            settings, Places(cupti.COLLECTOR, preload, cupti.find_cupti(), spool.path.absolute()), started_ns
-        )
-        own |= {key: f"{inherited}:{own[key]}" for key in LISTS if (inherited := command.environment.get(key))}
-        yield replace(command, environment=command.environment | own)
+        places = Places(cupti.COLLECTOR, preload, cupti.find_cupti(), spool.path.absolute())
+        added = variables(settings, places, extra_pass, started_ns)
+        for name in LIST_VARIABLES:
+            if inherited := command.environment.get(name):
+                added[name] = f"{inherited}:{added[name]}"
+        yield replace(command, environment=command.environment | added)
 
 
-def variables(settings: Settings, places: Places, started_ns: int) -> dict[str, str]:
-    selection = settings.selection
-    from_ns, until_ns = selection.span_ns(started_ns)
-    # The collector can only count to the limit itself when no other condition decides which kernels count.
-    counts = selection.take_kernels and not (from_ns or selection.nvtx_range or selection.profiler_api)
-    found = {
+def variables(
+    settings: Settings, places: Places, extra_pass: Pass | None = None, started_ns: int = 0
+) -> dict[str, str]:
+    """Returns the variables for a timed run, or for an extra pass.
+
+    Without `started_ns`, the `TIME_VARIABLES` count from the program's start.
+    """
+    from_ns, until_ns = settings.selection.span_ns(started_ns)
+    values: dict[str, object] = {
         "CUDA_INJECTION64_PATH": places.collector,
         "NVTX_INJECTION64_PATH": places.collector,
         "LD_PRELOAD": places.preload,
+        # AddressSanitizer would refuse to start behind a preloaded library.
         "ASAN_OPTIONS": "verify_asan_link_order=0",
         "CUDAPROF_SPOOL": places.spool,
         "CUDAPROF_CUPTI": places.cupti,
-        "CUDAPROF_ALL_API_CALLS": int(settings.all_api_calls),
-        "CUDAPROF_NVTX_RANGE": selection.nvtx_range,
-        "CUDAPROF_PROFILER_API": int(selection.profiler_api),
+        **option_variables(settings),
         "CUDAPROF_FROM_NS": from_ns,
         "CUDAPROF_UNTIL_NS": until_ns,
-        "CUDAPROF_MOST_KERNELS": counts and selection.skip_kernels + (selection.take_kernels or 0),
+        "CUDAPROF_MOST_KERNELS": _most_kernels(settings.selection),
     }
-    if counting := settings.counting:
-        found |= {
-            "CUDAPROF_SET_METRICS": " ".join(counting.set_metrics),
-            "CUDAPROF_NAMED_METRICS": " ".join(counting.named_metrics),
-            "CUDAPROF_COUNTED_WORDS": counting.kernels,
-            "CUDAPROF_WAITING_WORDS": " ".join(WAITING_WORDS),
-            "CUDAPROF_SKIP_LAUNCHES": counting.skip,
-            "CUDAPROF_TAKE_LAUNCHES": counting.take,
-            "CUDAPROF_MOST_CONFIGURATIONS": counting.take and MOST_CONFIGURATIONS,
-        }
-    return {key: str(value) for key, value in found.items() if value}
+    if extra_pass:
+        values.update(extra_pass.variables(settings))
+    return {name: str(value) for name, value in values.items() if value}
+
+
+def _most_kernels(selection: Selection) -> int | None:
+    """Returns after how many kernels the collector may stop.
+
+    It can count to the limit itself only if no other condition decides which kernels count.
+    """
+    has_other_condition = selection.delay_s or selection.nvtx_range or selection.profiler_api
+    if selection.take_kernels is None or has_other_condition:
+        return None
+    return selection.skip_kernels + selection.take_kernels

@@ -4,7 +4,7 @@ import os
 import platform
 import sys
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from cudaprof.collector import cupti
@@ -13,45 +13,53 @@ from cudaprof.errors import CudaprofError
 WHEELS = "CUDAPROF_WHEELS"
 AGENT = "cudaprof-agent"
 COLLECTOR = (cupti.COLLECTOR.name, cupti.PRELOAD.name)
-# CUPTI loads these from its own folder, and only for counters.
-_FOR_COUNTERS = ("libnvperf_host.so", "libnvperf_target.so")
+# The contents of files, by their names.
 Files = dict[str, bytes]
 
 
 def own_files(names: Sequence[str], machine: str) -> Files:
-    """`machine` is what `uname -m` prints there."""
-    return _files(names, machine, cupti.LIBRARIES, "cudaprof, as `pip wheel --no-deps .` builds it on such a machine")
+    """Returns these files of cudaprof for a `machine`, which is what `uname -m` prints there."""
+    wheel = "cudaprof, as `pip wheel --no-deps .` builds it on such a machine"
+    return _files(names, machine, cupti.LIBRARIES, wheel)
 
 
-def cupti_files(major: int, machine: str, for_counters: bool) -> Files:
-    name, installed = f"libcupti.so.{major}", cupti.installed_cupti([major])
-    package = "nvidia-cuda-cupti" + "-cu12" * (major == 12)
+def cupti_files(major: int, machine: str, companions: Sequence[str] = ()) -> Files:
+    """Returns CUPTI for a `machine`, with the `companions` that it loads from its own folder."""
+    name = f"libcupti.so.{major}"
+    installed = cupti.installed_cupti([major])
     if installed and installed.name != name and _is_like_ours(machine):  # The user chose it.
         return {name: installed.read_bytes()}
-    remedy = f"CUPTI {major}, from `pip download --no-deps --platform manylinux_2_25_{machine} {package}`"
-    return _files([name, *_FOR_COUNTERS * for_counters], machine, installed and installed.parent, remedy)
+    package = "nvidia-cuda-cupti-cu12" if major == 12 else "nvidia-cuda-cupti"
+    wheel = f"CUPTI {major}, from `pip download --no-deps --platform manylinux_2_25_{machine} {package}`"
+    folder = installed.parent if installed else None
+    return _files([name, *companions], machine, folder, wheel)
 
 
 def _is_like_ours(machine: str) -> bool:
     return sys.platform == "linux" and platform.machine() == machine
 
 
-def _files(names: Sequence[str], machine: str, installed: Path | None, wanted: str) -> Files:
-    for found in _in_wheels(names, machine):
-        if found.keys() == set(names):
-            return found
-    if installed and _is_like_ours(machine) and all((installed / name).is_file() for name in names):
-        return {name: (installed / name).read_bytes() for name in names}
+def _files(names: Sequence[str], machine: str, folder: Path | None, wanted_wheel: str) -> Files:
+    """Takes the files from the first named wheel that has them all, or else from a folder of this machine."""
+    for path in os.environ.get(WHEELS, "").split(os.pathsep):
+        if path:
+            files = _files_in_wheel(Path(path), names, machine)
+            if files.keys() == set(names):
+                return files
+    if folder and _is_like_ours(machine) and all((folder / name).is_file() for name in names):
+        return {name: (folder / name).read_bytes() for name in names}
     raise CudaprofError(
-        f"There is no {names[0]} here for Linux on {machine}. With --wheel or {WHEELS}, name a wheel of {wanted}."
+        f"There is no {names[0]} here for Linux on {machine}. With --wheel or {WHEELS}, name a wheel of {wanted_wheel}."
     )
 
 
-def _in_wheels(names: Sequence[str], machine: str) -> Iterator[Files]:
-    for path in map(Path, filter(None, os.environ.get(WHEELS, "").split(os.pathsep))):
-        try:
-            with zipfile.ZipFile(path) as wheel:
-                if "linux" in path.name and path.stem.endswith(machine):
-                    yield {Path(each).name: wheel.read(each) for each in wheel.namelist() if Path(each).name in names}
-        except zipfile.BadZipFile as error:
-            raise CudaprofError(f"{path} is no wheel, or is damaged: {error}.") from error
+def _files_in_wheel(path: Path, names: Sequence[str], machine: str) -> Files:
+    """Returns those of the files that the wheel has. One for another system has none."""
+    try:
+        with zipfile.ZipFile(path) as wheel:
+            if "linux" not in path.name or not path.stem.endswith(machine):
+                return {}
+            members = {Path(member).name: member for member in wheel.namelist()}
+            return {name: wheel.read(members[name]) for name in names if name in members}
+    except zipfile.BadZipFile as error:
+        raise CudaprofError(f"{path} is no wheel, or is damaged: {error}.") from error

@@ -11,6 +11,7 @@ from cudaprof.readers.nvidia_programs import NSYS
 from cudaprof.trace.manifest import Problem
 
 LOG_NAME = "nsys.log"
+_QUOTED_WORDS = 50
 _APIS = {
     SystemTrace.OS: "osrt",
     SystemTrace.OPENGL: "opengl,opengl-annotations",
@@ -27,38 +28,55 @@ _UNWRAP = 'export "$1=1"; echo $$ >"$2"; exec >"/dev/fd/$3" 2>"/dev/fd/$4"; shif
 def under_nsys(
     command: Command, settings: Settings, spool: SpoolFolder, outputs: tuple[int, int], mark: str
 ) -> Command:
-    """nsys records the whole run. The selection is cut out afterwards, to mean the same for both collectors."""
+    """Returns the command that runs the program under nsys, with its `outputs` and its family's `mark`.
+
+    nsys records the whole run. The selection is cut out afterwards, to mean the same for both collectors.
+    """
     nsys = NSYS.find().absolute()
     pid_file = spool.path.absolute() / "pid"
+    shell = ["/bin/sh", "-c", _UNWRAP, "sh", mark, str(pid_file), *map(str, outputs)]
+    program = [str(command.executable), *command.arguments[1:]]
+    arguments = (str(nsys), "profile", *_flags(settings, spool), *shell, *program)
+    return replace(command, executable=nsys, arguments=arguments, pid_file=pid_file)
+
+
+def _flags(settings: Settings, spool: SpoolFolder) -> list[str]:
+    apis = ["cuda", "nvtx"] + [_APIS[trace] for trace in settings.traces if trace in _APIS]
+    scheduling = "process-tree" if SystemTrace.SCHEDULING in settings.traces else "none"
+    graph_detail = "graph" if SystemTrace.GRAPHS in settings.traces else "node"
     report = str(spool.nsys_report.absolute()).replace("%", "%%")
-    apis = ["cuda", "nvtx", *(_APIS[trace] for trace in settings.traces if trace in _APIS)]
-    options = [
+    flags = [
         f"--trace={','.join(apis)}",
         "--sample=none",
-        f"--cpuctxsw={'process-tree' if SystemTrace.SCHEDULING in settings.traces else 'none'}",
-        f"--cuda-graph-trace={'graph' if SystemTrace.GRAPHS in settings.traces else 'node'}",
+        f"--cpuctxsw={scheduling}",
+        f"--cuda-graph-trace={graph_detail}",
         "--show-output=false",
+        "--wait=all",
+        f"--output={report}",
     ]
-    options += ["--wait=all", f"--output={report}"] + ["--cuda-trace-all-apis=true"] * settings.all_api_calls
-    shell = ["/bin/sh", "-c", _UNWRAP, "sh", mark, str(pid_file), *map(str, outputs)]
-    arguments = (str(nsys), "profile", *options, *shell, str(command.executable), *command.arguments[1:])
-    return replace(command, executable=nsys, arguments=arguments, pid_file=pid_file)
+    if settings.all_api_calls:
+        flags.append("--cuda-trace-all-apis=true")
+    return flags
 
 
 def _last_words(spool: SpoolFolder) -> str:
     log = spool.path / LOG_NAME
-    return " ".join(log.read_text(errors="replace").split()[-50:]) if log.exists() else ""
+    if not log.exists():
+        return "nothing"
+    words = log.read_text(errors="replace").split()
+    return " ".join(words[-_QUOTED_WORDS:]) or "nothing"
 
 
 def start_error(spool: SpoolFolder, ending: Ending) -> CudaprofError:
-    said = _last_words(spool) or "nothing"
+    """Returns the error for an nsys that ended without having started the program."""
+    said = _last_words(spool)
     return CudaprofError(f"Nsight Systems failed ({ending}) before it started the program. It said: {said}")
 
 
 def missing_report(spool: SpoolFolder) -> Problem:
+    """Returns the problem of a run for which nsys wrote no report."""
     said = _last_words(spool)
-    unfinished = "qdstrm" in said
-    remedy = "It needs libdw.so.1 for that: install libdw1 or elfutils-libs. " if unfinished else ""
-    return Problem(
-        "nsys_failed", f"Nsight Systems wrote no report. {remedy}It said: {said or 'nothing'}", incomplete=True
-    )
+    message = "Nsight Systems wrote no report."
+    if "qdstrm" in said:  # It left its raw stream unconverted.
+        message += " It needs libdw.so.1 for that: install libdw1 or elfutils-libs."
+    return Problem("nsys_failed", f"{message} It said: {said}", incomplete=True)

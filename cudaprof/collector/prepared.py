@@ -26,18 +26,20 @@ _MAY_ADD_FILES = 0o1733
 
 
 class Starter(StrEnum):
+    """What starts the program that is to be recorded."""
+
     SHELL = "shell"
     DOCKER = "docker"
     APPTAINER = "apptainer"
     KUBERNETES = "kubernetes"
 
 
-def holds_recording(folder: Path) -> bool:
+def _holds_recording(folder: Path) -> bool:
     return any((folder / SPOOL_FOLDER).glob("*.spool"))
 
 
 def _make_folders(folder: Path, for_other_users: bool) -> None:
-    """Makes those that are missing. One that exists keeps its permissions."""
+    """Makes the folder and those in it, as far as they are missing. One that exists keeps its permissions."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     for path, shared_mode in _shared_modes(folder).items():
         with suppress(FileExistsError):
@@ -48,8 +50,12 @@ def _make_folders(folder: Path, for_other_users: bool) -> None:
 
 def closed_folders(folder: Path) -> dict[Path, int]:
     """Returns the folders that keep a program of another user from recording, each with the mode that it lacks."""
-    modes = _shared_modes(folder)
-    return {path: mode for path, mode in modes.items() if mode & stat.S_IRWXO & ~path.stat().st_mode}
+    closed = {}
+    for path, shared_mode in _shared_modes(folder).items():
+        needed_by_others = shared_mode & stat.S_IRWXO
+        if needed_by_others & ~path.stat().st_mode:
+            closed[path] = shared_mode
+    return closed
 
 
 def _shared_modes(folder: Path) -> dict[Path, int]:
@@ -59,13 +65,18 @@ def _shared_modes(folder: Path) -> dict[Path, int]:
 def prepare(
     folder: Path, seen_as: PurePosixPath, settings: Settings, cuda_major: int, machine: str, for_other_users: bool
 ) -> dict[str, str]:
-    """Gives the variables. It may be called again while programs run, since files are replaced and not rewritten."""
-    files = kit.own_files(kit.COLLECTOR, machine) | kit.cupti_files(cuda_major, machine, for_counters=False)
+    """Fills the folder, and returns the variables that make a program record into it.
+
+    It may be called again while programs run, since files are replaced and not rewritten.
+    """
+    files = kit.own_files(kit.COLLECTOR, machine) | kit.cupti_files(cuda_major, machine)
     seen_libraries = seen_as / _LIBRARY_FOLDER
-    places = injection.Places.of(seen_libraries, seen_libraries / f"libcupti.so.{cuda_major}", seen_as / SPOOL_FOLDER)
+    seen_cupti = seen_libraries / f"libcupti.so.{cuda_major}"
+    places = injection.Places.in_folder(seen_libraries, seen_cupti, seen_as / SPOOL_FOLDER)
+
     selection = json.dumps(asdict(settings.selection)).encode()
     selection_file = folder / SPOOL_FOLDER / SELECTION_FILE
-    if holds_recording(folder) and selection_file.exists() and selection_file.read_bytes() != selection:
+    if _holds_recording(folder) and selection_file.exists() and selection_file.read_bytes() != selection:
         raise CudaprofError(
             f"{selection_file.parent} holds a recording with another selection. Import and remove it first."
         )
@@ -73,17 +84,49 @@ def prepare(
     # Whoever may list the spools may import them, and needs the selection for that.
     with replacing(selection_file, access=access_of(selection_file.parent)) as file:
         file.write(selection)
-    libraries = folder / _LIBRARY_FOLDER
-    # Whoever may enter their folder must be able to load the libraries, whatever our umask is.
-    library_mode = _OWNER_WRITES
-    for may_enter, may_read in ((stat.S_IXGRP, stat.S_IRGRP), (stat.S_IXOTH, stat.S_IROTH)):
-        if libraries.stat().st_mode & may_enter:
-            library_mode |= may_read
+    _write_libraries(folder / _LIBRARY_FOLDER, files)
+    return injection.variables(settings, places)
+
+
+def _write_libraries(folder: Path, files: kit.Files) -> None:
+    """Writes them so that whoever may enter the folder can load them, whatever our umask is."""
+    folder_mode = folder.stat().st_mode
+    mode = _OWNER_WRITES
+    if folder_mode & stat.S_IXGRP:
+        mode |= stat.S_IRGRP
+    if folder_mode & stat.S_IXOTH:
+        mode |= stat.S_IROTH
     for name, data in files.items():
-        with replacing(libraries / name) as file:
+        with replacing(folder / name) as file:
             file.write(data)
-        (libraries / name).chmod(library_mode)
-    return injection.variables(settings, places, 0)
+        (folder / name).chmod(mode)
+
+
+def instructions(starter: Starter, folder: Path, seen_as: PurePosixPath, variables: dict[str, str]) -> str:
+    """Returns the text that gives a starter the folder and the variables. It needs no further quoting."""
+    if starter is Starter.SHELL:
+        return _shell_exports(variables)
+    if starter is Starter.KUBERNETES:
+        return _pod_parts(folder, seen_as, variables)
+    for path in (str(folder), str(seen_as)):
+        if ":" in path or "," in path:
+            raise CudaprofError(f"{path} cannot be mounted, since it has a colon or a comma. Choose another folder.")
+    mount = f"{folder}:{seen_as}"
+    assignments = [f"{name}={value}" for name, value in variables.items()]
+    if starter is Starter.DOCKER:
+        return _docker_flags(mount, assignments)
+    return _apptainer_flags(mount, assignments)
+
+
+def _shell_exports(variables: dict[str, str]) -> str:
+    lines = []
+    for name, value in variables.items():
+        word = shlex.quote(value)
+        if name in injection.LIST_VARIABLES:
+            # As in "${NAME:+$NAME:}", which is the list so far and a colon, if there is such a list.
+            word = f'"${{{name}:+${name}:}}"{word}'
+        lines.append(f"export {name}={word}")
+    return "\n".join(lines)
 
 
 def _pod_parts(folder: Path, seen_as: PurePosixPath, variables: dict[str, str]) -> str:
@@ -102,22 +145,15 @@ def _pod_parts(folder: Path, seen_as: PurePosixPath, variables: dict[str, str]) 
     return yaml.dump(parts, Dumper=QuotingDumper, sort_keys=False, default_flow_style=None, width=math.inf).rstrip()
 
 
-def instructions(starter: Starter, folder: Path, seen_as: PurePosixPath, variables: dict[str, str]) -> str:
-    """Text for that starter, which needs no further quoting."""
-    if starter is Starter.SHELL:
-        return "\n".join(
-            f'export {key}="${{{key}:+${key}:}}"{shlex.quote(value)}'
-            if key in injection.LISTS
-            else f"export {key}={shlex.quote(value)}"
-            for key, value in variables.items()
-        )
-    if starter is Starter.KUBERNETES:
-        return _pod_parts(folder, seen_as, variables)
-    if odd := next((text for text in (str(folder), str(seen_as)) if ":" in text or "," in text), None):
-        raise CudaprofError(f"{odd} cannot be mounted, since it has a colon or a comma. Choose another folder.")
-    mount, pairs = f"{folder}:{seen_as}", [f"{key}={value}" for key, value in variables.items()]
-    if starter is Starter.DOCKER:
-        return shlex.join(["--volume", mount, *(word for pair in pairs for word in ("--env", pair))])
-    # Apptainer reads --env as a row of CSV if it has two `=`, and without --no-eval it runs $(...) in the values.
-    csv.writer(row := io.StringIO()).writerow(pairs)
+def _docker_flags(mount: str, assignments: list[str]) -> str:
+    words = ["--volume", mount]
+    for assignment in assignments:
+        words += ["--env", assignment]
+    return shlex.join(words)
+
+
+def _apptainer_flags(mount: str, assignments: list[str]) -> str:
+    # Apptainer reads --env as a row of CSV if it has two `=`. Without --no-eval it runs $(...) in values.
+    row = io.StringIO()
+    csv.writer(row).writerow(assignments)
     return shlex.join(["--bind", mount, "--no-eval", "--env", row.getvalue().removesuffix("\r\n")])

@@ -8,43 +8,46 @@ import sys
 import termios
 import threading
 import time
+import tty
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from cudaprof.collector import relay_process
-from cudaprof.collector.control import Output, forwarded_signals
+from cudaprof.collector.control import Output, ReceivedSignal, forwarded_signals
 
+# How long the relay process may take to report a signal that came to the whole process group.
 WITNESS_WAIT_S = 0.1
+_WINDOW_ROWS_AND_COLUMNS = (40, 120)
+_REPORT_BYTES = 256
+
+
+class _Channel(NamedTuple):
+    """The program writes to `program_end`. The relay copies from `source` to our descriptor `target`."""
+
+    program_end: int
+    source: int
+    target: int
 
 
 class Relay:
-    def __init__(self, log: Path, output: Output) -> None:
-        self.hung_up = self.drained = self.write_failed = False
-        self._witnessed: list[tuple[int, float]] = []
-        if output is Output.DIRECT:
-            targets = []
-        elif output is not Output.RELAYED:
-            targets = [relay_process.NO_TARGET]
-        else:
-            # One channel for both keeps their order.
-            targets = [1] if os.path.sameopenfile(1, 2) else [1, 2]
-        channels = [_open_channel(target) for target in targets]
-        self._ends = [end for _, end in channels] or [os.dup(1), os.dup(2)]
-        self.outputs = (self._ends[0], self._ends[-1])
+    """The recorder's side of the relay process. `outputs` are to be the program's stdout and stderr.
 
+    `hung_up` is set once no process holds them, and `drained` once all that was written is passed on.
+    """
+
+    def __init__(self, log: Path, output: Output) -> None:
+        self.hung_up = False
+        self.drained = False
+        self.write_failed = False
+        self._witnessed: list[ReceivedSignal] = []
+        channels = [_open_channel(target) for target in _targets(output)]
+        if channels:
+            self._ends = [channel.program_end for channel in channels]
+        else:
+            self._ends = [os.dup(1), os.dup(2)]
+        self.outputs = (self._ends[0], self._ends[-1])
         self._reports, report_end = os.pipe()
-        passed = [report_end, *(source for source, _ in channels)]
-        routes = [f"{source}:{target}" for (source, _), target in zip(channels, targets, strict=True)]
-        signals = forwarded_signals()
-        command = [sys.executable, "-I", "-S", relay_process.__file__, str(log), str(report_end)]
-        before = signal.pthread_sigmask(signal.SIG_BLOCK, signals)  # Inherited, until it has its handlers.
-        try:
-            command += [",".join(str(int(number)) for number in signals), *routes]
-            self._process = subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=passed)
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, before)
-            for fd in passed:
-                os.close(fd)
+        self._process = _start_process(log, report_end, channels)
 
     def __enter__(self) -> Self:
         return self
@@ -58,37 +61,78 @@ class Relay:
         threading.Thread(target=self._process.wait, daemon=True).start()
 
     def close_outputs(self) -> None:
-        """Once the program has its own copies."""
+        """Closes our copies of the outputs. Call it once the program has its own."""
         while self._ends:
             os.close(self._ends.pop())
 
     def listen(self, timeout_s: float) -> None:
-        if not select.select([self._reports], [], [], timeout_s)[0]:
+        """Takes in what the relay process reports, and waits this long if it reports nothing."""
+        readable, _, _ = select.select([self._reports], [], [], timeout_s)
+        if not readable:
             return
-        reports = os.read(self._reports, 256)
+        reports = os.read(self._reports, _REPORT_BYTES)
         if not reports:  # It was killed.
+            self.hung_up = True
+            self.drained = True
             time.sleep(timeout_s)
-        self.hung_up |= not reports or relay_process.HUNG_UP in reports
-        self.drained |= not reports or relay_process.DRAINED in reports
+        self.hung_up |= relay_process.HUNG_UP in reports
+        self.drained |= relay_process.DRAINED in reports
         self.write_failed |= relay_process.WRITE_FAILED in reports
-        self._witnessed += [(number, time.monotonic()) for number in reports]
+        self._witnessed += [ReceivedSignal(number, time.monotonic()) for number in reports]
 
-    def saw(self, number: int, received: float) -> bool:
-        """Whether a signal that the recorder received at this time came to its whole process group."""
-        while not any(seen == number and at > received - WITNESS_WAIT_S for seen, at in self._witnessed):
-            if (left := received + WITNESS_WAIT_S - time.monotonic()) <= 0:
+    def saw(self, ours: ReceivedSignal) -> bool:
+        """Returns whether a signal that the recorder received came to its whole process group."""
+        while not self._has_witnessed(ours):
+            left_s = ours.received_s + WITNESS_WAIT_S - time.monotonic()
+            if left_s <= 0:
                 return False
-            self.listen(left)
+            self.listen(left_s)
         return True
 
+    def _has_witnessed(self, ours: ReceivedSignal) -> bool:
+        earliest_s = ours.received_s - WITNESS_WAIT_S
+        return any(seen.number == ours.number and seen.received_s > earliest_s for seen in self._witnessed)
 
-def _open_channel(target: int) -> tuple[int, int]:
-    """A terminal for a terminal, since programs buffer, colour and draw by that. The window counts as one."""
-    if target != relay_process.NO_TARGET and not os.isatty(target):
-        return os.pipe()
-    source, end = os.openpty()
-    modes = termios.tcgetattr(end)
-    modes[1] &= ~termios.OPOST
-    termios.tcsetattr(end, termios.TCSANOW, modes)
-    termios.tcsetwinsize(end, (40, 120) if target == relay_process.NO_TARGET else termios.tcgetwinsize(target))
-    return source, end
+
+def _targets(output: Output) -> list[int]:
+    if output is Output.DIRECT:
+        return []
+    if output is Output.RELAYED:
+        return relay_process.our_outputs()
+    return [relay_process.NO_TARGET]
+
+
+def _start_process(log: Path, report_end: int, channels: list[_Channel]) -> subprocess.Popen[bytes]:
+    """Starts the relay process, and closes our copies of the descriptors that it is given."""
+    signals = forwarded_signals()
+    numbers = ",".join(str(int(number)) for number in signals)
+    routes = [f"{channel.source}:{channel.target}" for channel in channels]
+    script = [sys.executable, "-I", "-S", relay_process.__file__]
+    command = [*script, str(log), str(report_end), numbers, *routes]
+    passed = [report_end, *(channel.source for channel in channels)]
+    # It inherits the blocking, and lifts it once it has its handlers.
+    earlier_mask = signal.pthread_sigmask(signal.SIG_BLOCK, signals)
+    try:
+        return subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=passed)
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, earlier_mask)
+        for fd in passed:
+            os.close(fd)
+
+
+def _open_channel(target: int) -> _Channel:
+    """Opens a terminal for a terminal, since programs buffer, colour and draw by that, and else a pipe.
+
+    The window, which has no target, counts as a terminal.
+    """
+    is_for_window = target == relay_process.NO_TARGET
+    if not is_for_window and not os.isatty(target):
+        source, program_end = os.pipe()
+        return _Channel(program_end, source, target)
+    source, program_end = os.openpty()
+    modes = termios.tcgetattr(program_end)
+    modes[tty.OFLAG] &= ~termios.OPOST  # Line ends stay as the program writes them.
+    termios.tcsetattr(program_end, termios.TCSANOW, modes)
+    size = _WINDOW_ROWS_AND_COLUMNS if is_for_window else termios.tcgetwinsize(target)
+    termios.tcsetwinsize(program_end, size)
+    return _Channel(program_end, source, target)

@@ -6,7 +6,6 @@ import re
 import struct
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from signal import Signals
 from typing import TypeVar
@@ -14,8 +13,9 @@ from typing import TypeVar
 from cudaprof.collector import injection
 from cudaprof.collector.agent import Agent
 from cudaprof.collector.control import Control, Output, Status
-from cudaprof.collector.ending import Ending
-from cudaprof.collector.relay_process import Log, write_all
+from cudaprof.collector.ending import BY_TIME_LIMIT, BY_USER, Ending
+from cudaprof.collector.passes import pass_of, settings_of_run
+from cudaprof.collector.relay_process import Log, our_outputs, write_all
 from cudaprof.collector.settings import Settings
 from cudaprof.collector.spool_folder import Journal, SpoolFolder
 from cudaprof.errors import CudaprofError
@@ -25,16 +25,26 @@ from cudaprof.system.remote.transfer import download, list_files
 
 T = TypeVar("T")
 RECONNECT_AFTER_S = (0.2, 1, 3, 10)
-_FRAME = struct.Struct("<cI")
-_LARGEST_FRAME = 1 << 16
-_STOP = b"s"
-_STATUS = re.compile(rb"(\d{1,18}) (\d{1,18})")
-_JOURNAL = re.compile(rb"\d+ (\d{1,19}) \S*\n(?:(-?\d{1,3}) (-?\d{1,18}) (-|user|limit) ([01]) ([01]))? *")
+
+# The agent sends messages, each of which has a header with its kind and its length.
+_HEADER = struct.Struct("<cI")
+_LARGEST_MESSAGE = 1 << 16
+# The kinds that carry output, with the descriptor that it goes to.
+_OUTPUTS = {b"1": 1, b"2": 2}
+_END = b"e"
+_STATUS = re.compile(rb"(?P<elapsed_ns>\d{1,18}) (?P<kernels>\d{1,18})")
+_JOURNAL = re.compile(
+    rb"\d+ (?P<started_ns>\d{1,19}) \S*\n"
+    rb"(?:(?P<status>-?\d{1,3}) (?P<wall_ns>-?\d{1,18}) (?P<stopped_by>-|user|limit)"
+    rb" (?P<left_running>[01]) (?P<output_lost>[01]))? *"
+)
+_STOPPED_BY = {b"user": BY_USER, b"limit": BY_TIME_LIMIT}
 _SPOOL = re.compile(r"\d{1,10}-\d{1,19}\.spool", re.ASCII)
-_STOPPERS = {b"user": "user", b"limit": "time limit"}
-# The host's numbers, which are Linux's on any laptop.
-_SIGNALS = {"SIGHUP": 1, "SIGINT": 2, "SIGQUIT": 3, "SIGUSR1": 10, "SIGUSR2": 12, "SIGTERM": 15}
-_SIGPIPE = 13
+
+# We send single bytes: this one, or the number of a signal.
+_STOP = b"s"
+# The host's numbers, which are Linux's whatever this machine is.
+_SIGNALS = {"SIGHUP": 1, "SIGINT": 2, "SIGQUIT": 3, "SIGUSR1": 10, "SIGUSR2": 12, "SIGPIPE": 13, "SIGTERM": 15}
 
 
 class Gone(CudaprofError):
@@ -42,113 +52,190 @@ class Gone(CudaprofError):
 
 
 class RemoteRun:
-    def __init__(self, agent: Agent, settings: Settings, name: str, control: Control, progress: Progress) -> None:
-        self._agent, self._settings, self._control, self._progress = agent, settings, control, progress
-        self._host, self.folder = agent.host, agent.home / "runs" / name
-        self._received = {b"1": 0, b"2": 0}
+    """The timed run or the extra pass with this `number`, of the session with this id."""
+
+    def __init__(
+        self, agent: Agent, settings: Settings, session_id: str, number: int, control: Control, progress: Progress
+    ) -> None:
+        self._agent = agent
+        self._host = agent.host
+        self._settings = settings_of_run(settings, number)
+        self._number = number
+        self._control = control
+        self._progress = progress
+        self._folder = agent.home / "runs" / f"{session_id}-{number}"
+        # A new connection goes on with each output from here.
+        self._received_bytes = dict.fromkeys(_OUTPUTS, 0)
         self._has_advanced = False
 
     def start(self, cupti: PurePosixPath) -> None:
-        settings, relays = self._settings, self._control.output in (Output.RELAYED, Output.DIRECT)
-        targets = ([1] if os.path.sameopenfile(1, 2) else [1, 2]) if relays else []
-        own = injection.variables(settings, injection.Places.of(self._agent.libraries, cupti, self.folder), 0)
-        job = [
-            "c" + ("".join("t" if os.isatty(target) else "p" for target in targets) or "t"),
-            f"d{on_host(settings.working_folder or '')}",
-            f"l{round((settings.time_limit_s or 0) * 1e9)}",
-            *(f"={key}={value}" for key, value in settings.environment),
-            *(f"{'+' if k in injection.LISTS else '@' if k in injection.TIMES else '='}{k}={own[k]}" for k in own),
-            *(f"a{word}" for word in (settings.program, *settings.arguments)),
-            ".",
-        ]
-        script = f"{words('mkdir', '-p', '-m700', self.folder)} && {self._agent.script('start', self.folder)}"
-        if failure := self._host.run(script, self._progress, os.fsencode("\0".join(job) + "\0")):
+        """Starts the program, with the host's CUPTI at this path."""
+        make_folder = words("mkdir", "-p", "-m700", self._folder)
+        script = f"{make_folder} && {self._agent.script('start', self._folder)}"
+        job = "".join(f"{word}\0" for word in self._job(cupti))
+        failure = self._host.run(script, self._progress, os.fsencode(job))
+        if failure:
             self.remove()
             raise self._start_error(failure.decode(errors="replace"))
 
-    def _start_error(self, failure: str) -> CudaprofError:
-        settings, (what, _, number) = self._settings, failure.partition(" ")
-        cause = os.strerror(int(number[:3])) if number.isdecimal() else failure[:200]
-        if what == "folder":
-            return CudaprofError(f"The working folder {settings.working_folder} on {self._host}: {cause}.")
-        if what != "program":
-            return CudaprofError(f"{self.folder} on {self._host} cannot be written: {cause}.")
-        remedy = " Paths count from its home folder, or the working folder. A login script's PATH may not apply."
-        remedy *= number == str(errno.ENOENT)
-        return CudaprofError(f"{settings.program} cannot start on {self._host}: {cause}.{remedy}")
+    def _job(self, cupti: PurePosixPath) -> list[str]:
+        """Returns the words that native/agent_run.cpp reads. The first character of each says what it is."""
+        settings = self._settings
+        folder = on_host(settings.working_folder or "")
+        limit_ns = round((settings.time_limit_s or 0) * 1e9)
+        job = [f"c{self._channels()}", f"d{folder}", f"l{limit_ns}"]
+        job += [f"={name}={value}" for name, value in settings.environment]
+        places = injection.Places.in_folder(self._agent.libraries, cupti, self._folder)
+        variables = injection.variables(settings, places, pass_of(self._number))
+        job += [_variable_word(name, value) for name, value in variables.items()]
+        job += [f"a{word}" for word in (settings.program, *settings.arguments)]
+        job.append(".")  # The job is whole.
+        return job
 
-    def follow(self, log_path: Path, number: int, cuda_version: int) -> Journal:
-        """Until the program has ended."""
-        log = Log(str(log_path) if self._control.output is not Output.DIRECT else os.devnull)
+    def _channels(self) -> str:
+        """Returns a letter for each output that the program gets: t for a terminal, p for a pipe."""
+        if not self._control.output.is_shown:
+            return "t"
+        return "".join("t" if os.isatty(fd) else "p" for fd in our_outputs())
+
+    def _start_error(self, failure: str) -> CudaprofError:
+        """Explains the agent's answer, which is the step that failed and an error number."""
+        step, _, number = failure.partition(" ")
+        cause = os.strerror(int(number[:3])) if number.isdecimal() else failure[:200]
+        if step == "folder":
+            return CudaprofError(f"The working folder {self._settings.working_folder} on {self._host}: {cause}.")
+        if step != "program":
+            return CudaprofError(f"{self._folder} on {self._host} cannot be written: {cause}.")
+        message = f"{self._settings.program} cannot start on {self._host}: {cause}."
+        if number == str(errno.ENOENT):
+            message += " Paths count from its home folder, or the working folder. A login script's PATH may not apply."
+        return CudaprofError(message)
+
+    def follow(self, log_path: Path, cuda_version: int) -> Journal:
+        """Passes output and signals on until the program has ended, and returns the run's journal."""
+        log = Log(os.devnull if self._control.output is Output.DIRECT else str(log_path))
         try:
-            said = self.persisting(lambda: self._follow(log, Status(number, 0, None, log_path)))
+            said = self._reconnecting(lambda: self._follow(log, log_path))
         finally:
             log.close()
         if not said:
-            raise Gone(f"{self._host} does not have the recording {self.folder}.")
-        if not (found := _JOURNAL.fullmatch(said)):
-            raise CudaprofError(f"The recording {self.folder} on {self._host} is damaged.")
-        ending = Ending(int(found[2]), int(found[3]), _STOPPERS.get(found[4])) if found[2] else None
-        return Journal(int(found[1]), str(self._host), None, ending, found[5] == b"1", found[6] == b"1", cuda_version)
+            raise Gone(f"{self._host} does not have the recording {self._folder}.")
+        fields = _JOURNAL.fullmatch(said)
+        if not fields:
+            raise CudaprofError(f"The recording {self._folder} on {self._host} is damaged.")
+        ending = None
+        if fields["status"]:
+            ending = Ending(int(fields["status"]), int(fields["wall_ns"]), _STOPPED_BY.get(fields["stopped_by"]))
+        return Journal(
+            started_ns=int(fields["started_ns"]),
+            host=str(self._host),
+            program=None,
+            ending=ending,
+            left_running=fields["left_running"] == b"1",
+            output_lost=fields["output_lost"] == b"1",
+            host_cuda_version=cuda_version,
+        )
 
-    def _follow(self, log: Log, status: Status) -> bytes:
-        control, script = self._control, self._agent.script("follow", self.folder, *self._received.values())
+    def _follow(self, log: Log, log_path: Path) -> bytes:
+        """Follows the run over one connection, and returns the agent's last message."""
+        control = self._control
+        script = self._agent.script("follow", self._folder, *self._received_bytes.values())
         with self._host.connected(script, self._progress) as connection:
-            is_stopping = False
+            has_sent_stop = False
             while True:
-                kind, length = _FRAME.unpack(connection.read(_FRAME.size))
-                if length > _LARGEST_FRAME:
-                    raise CudaprofError(f"{self._host} sent something that is no part of a recording.")
-                data, self._has_advanced = connection.read(length), True
-                if kind == b"e":
+                kind, data = self._receive(connection)
+                if kind == _END:
                     control.pending_signals.clear()
                     return data
-                if kind in self._received:
-                    self._received[kind] += length
+                if kind in _OUTPUTS:
+                    self._received_bytes[kind] += len(data)
                     log.add(data)
-                    self._relay(int(kind), data, connection)
-                elif (found := _STATUS.fullmatch(data)) and control.on_status:
-                    control.on_status(Status(status.run, int(found[1]) / 1e9, int(found[2]), status.log))
-                if control.stop_requested and not is_stopping:
-                    is_stopping = True
+                    self._relay(_OUTPUTS[kind], data, connection)
+                else:
+                    self._report_status(data, log_path)
+                if control.stop_requested and not has_sent_stop:
+                    has_sent_stop = True
                     connection.send(_STOP)
                 while control.pending_signals:
-                    connection.send(bytes([_SIGNALS[Signals(control.pending_signals.popleft()[0]).name]]))
+                    received = control.pending_signals.popleft()
+                    _send_signal(connection, Signals(received.number).name)
+
+    def _receive(self, connection: Connection) -> tuple[bytes, bytes]:
+        """Returns the kind and the data of the next message."""
+        kind, length = _HEADER.unpack(connection.read(_HEADER.size))
+        if length > _LARGEST_MESSAGE:
+            raise CudaprofError(f"{self._host} sent something that is no part of a recording.")
+        data = connection.read(length)
+        self._has_advanced = True
+        return kind, data
+
+    def _report_status(self, data: bytes, log_path: Path) -> None:
+        fields = _STATUS.fullmatch(data)
+        if fields and self._control.on_status:
+            elapsed_s = int(fields["elapsed_ns"]) / 1e9
+            self._control.on_status(Status(self._number, elapsed_s, int(fields["kernels"]), log_path))
 
     def _relay(self, target: int, data: bytes, connection: Connection) -> None:
-        if self._control.output in (Output.RELAYED, Output.DIRECT):
-            try:
-                write_all(target, data)
-            except BrokenPipeError:
-                connection.send(bytes([_SIGPIPE]))
-            except OSError:
-                pass  # The session has it.
+        if not self._control.output.is_shown:
+            return
+        try:
+            write_all(target, data)
+        except BrokenPipeError:
+            _send_signal(connection, "SIGPIPE")
+        except OSError:
+            pass  # The session has it.
 
     def bring(self, spool: SpoolFolder) -> None:
-        def copy() -> None:
-            files = list_files(self._host, [str(self.folder)], self._progress, "-maxdepth", "1")
-            named = {PurePosixPath(file.path).name: file for file in files}
-            download(self._host, {spool.path / n: named[n] for n in named if _SPOOL.fullmatch(n)}, self._progress)
+        """Downloads the run's spool files into a folder here."""
 
-        self.persisting(copy)
+        def copy() -> None:
+            wanted = {}
+            for file in list_files(self._host, [str(self._folder)], self._progress, "-maxdepth", "1"):
+                name = PurePosixPath(file.path).name
+                if _SPOOL.fullmatch(name):
+                    wanted[spool.path / name] = file
+            download(self._host, wanted, self._progress)
+
+        self._reconnecting(copy)
 
     def remove(self) -> None:
-        with suppress(CudaprofError):
-            self._host.run(words("rm", "-rf", self.folder), self._progress)
-            return
-        self._control.on_notice(f"{self.folder} was left on {self._host}, and can be removed.")
+        """Removes the run from the host, or tells the user that it was left there."""
+        try:
+            self._host.run(words("rm", "-rf", self._folder), self._progress)
+        except CudaprofError:
+            self._control.on_notice(f"{self._folder} was left on {self._host}, and can be removed.")
 
-    def persisting(self, work: Callable[[], T]) -> T:
-        """Connects again, unless the user would rather stop."""
-        control, pauses = self._control, list(RECONNECT_AFTER_S)
+    def _reconnecting(self, work: Callable[[], T]) -> T:
+        """Does the work again whenever the connection is lost.
+
+        It gives up after several attempts in a row that brought nothing, or after one if the user
+        would rather stop.
+        """
+        failures = 0
         while True:
             self._has_advanced = False
             try:
                 return work()
             except Disconnected:
-                pauses = list(RECONNECT_AFTER_S) if self._has_advanced else pauses
-                if not pauses or (not self._has_advanced and (control.pending_signals or control.stop_requested)):
+                if self._has_advanced:
+                    failures = 0
+                elif self._control.pending_signals or self._control.stop_requested:
                     raise
-            if len(pauses) == len(RECONNECT_AFTER_S):
-                control.on_notice(f"The connection to {self._host} was lost. Connecting again.")
-            time.sleep(pauses.pop(0))
+                if failures == len(RECONNECT_AFTER_S):
+                    raise
+            if failures == 0:
+                self._control.on_notice(f"The connection to {self._host} was lost. Connecting again.")
+            time.sleep(RECONNECT_AFTER_S[failures])
+            failures += 1
+
+
+def _variable_word(name: str, value: str) -> str:
+    if name in injection.LIST_VARIABLES:
+        return f"+{name}={value}"  # Appended to what the host has.
+    if name in injection.TIME_VARIABLES:
+        return f"@{name}={value}"  # Added to the time of the start.
+    return f"={name}={value}"
+
+
+def _send_signal(connection: Connection, name: str) -> None:
+    connection.send(bytes([_SIGNALS[name]]))

@@ -6,14 +6,15 @@ import socket
 import subprocess
 import time
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cudaprof.collector import cupti, nsys
 from cudaprof.collector.command import Command, start_error
 from cudaprof.collector.control import Control, Output, Status
-from cudaprof.collector.ending import Ending
+from cudaprof.collector.ending import BY_TIME_LIMIT, BY_USER, Ending
 from cudaprof.collector.injection import injected
+from cudaprof.collector.passes import pass_of, settings_of_run
 from cudaprof.collector.relay import Relay
 from cudaprof.collector.settings import Collector, Settings
 from cudaprof.collector.spool_folder import Journal, SpoolFolder
@@ -23,82 +24,120 @@ from cudaprof.system.family import Family
 POLL_S = 0.02
 STATUS_EVERY_S = 0.2
 KILL_AFTER_S = 5
+# How long we wait for word that the outputs are closed, once all else has ended.
 LAST_LOOK_S = 0.3
 # How long a process left in the background has to start CUDA. Without a limit, any daemon would hold us for ever.
 BACKGROUND_GRACE_S = 2
 
 
+@dataclass(frozen=True)
+class _Started:
+    """What we have started. `process` is the program, or else nsys, which then writes the program's `pid_file`."""
+
+    process: subprocess.Popen[bytes]
+    process_family: Family
+    program_family: Family
+    pid_file: Path | None
+
+
 def run(command: Command, settings: Settings, spool: SpoolFolder, log: Path, number: int, control: Control) -> Journal:
+    """Records the timed run or the extra pass with this number into a spool folder.
+
+    Returns once the program has ended, and raises only if it did not start.
+    """
+    settings = settings_of_run(settings, number)
     with ExitStack() as stack:
         relay = stack.enter_context(Relay(log, control.output))
         started_ns = time.time_ns()
-        stdout, stderr = relay.outputs
-        family = Family()
-        launched = family
+        program_family = Family()
         if settings.collector is Collector.NSYS:
-            launched = Family()
-            command = nsys.under_nsys(command, settings, spool, relay.outputs, family.mark)
+            process_family = Family()
+            command = nsys.under_nsys(command, settings, spool, relay.outputs, program_family.mark)
             for fd in relay.outputs:
                 os.set_inheritable(fd, True)
-            stdout = stderr = stack.enter_context((spool.path / nsys.LOG_NAME).open("wb")).fileno()
+            nsys_log = stack.enter_context((spool.path / nsys.LOG_NAME).open("wb"))
+            outputs = (nsys_log.fileno(), nsys_log.fileno())
         else:
-            command = stack.enter_context(injected(command, settings, spool, started_ns))
-        try:
-            process = launched.start(
-                command.arguments,
-                command.environment,
-                executable=command.executable,
-                cwd=command.folder,
-                stdin=subprocess.DEVNULL if control.output is Output.LOG_ONLY else None,
-                stdout=stdout,
-                stderr=stderr,
-                close_fds=False,  # MPI launchers and shells hand descriptors down.
-                start_new_session=command.pid_file is not None,  # nsys would answer a signal by killing the program.
-            )
-        except OSError as error:
-            raise start_error(command, error) from error
+            process_family = program_family
+            command = stack.enter_context(injected(command, settings, pass_of(number), spool, started_ns))
+            outputs = relay.outputs
+        process = _start(command, process_family, outputs, control)
         relay.close_outputs()
-        journal = Journal(started_ns, socket.gethostname(), launched.first)
+        journal = Journal(started_ns, socket.gethostname(), process_family.first)
         spool.write_journal(journal)
-        status = Status(number, 0, None, log)
-        return _Watch(process, launched, family, command, settings, spool, relay, control, status).until_end(journal)
+
+        started = _Started(process, process_family, program_family, command.pid_file)
+        status = Status(number, elapsed_s=0, kernels=None, log=log)
+        return _Watch(started, settings.time_limit_s, spool, relay, control, status).until_end(journal)
+
+
+def _start(command: Command, family: Family, outputs: tuple[int, int], control: Control) -> subprocess.Popen[bytes]:
+    stdout, stderr = outputs
+    try:
+        return family.start(
+            command.arguments,
+            command.environment,
+            executable=command.executable,
+            cwd=command.folder,
+            stdin=subprocess.DEVNULL if control.output is Output.LOG_ONLY else None,
+            stdout=stdout,
+            stderr=stderr,
+            close_fds=False,  # MPI launchers and shells hand descriptors down.
+            start_new_session=command.pid_file is not None,  # nsys would answer a signal by killing the program.
+        )
+    except OSError as error:
+        raise start_error(command, error) from error
 
 
 class _Watch:
-    """`family` is the program's. `launched` is that of `process`, which is another only if that is nsys."""
+    """Follows a started program until it, and all that it has left recording in the background, has ended."""
 
     def __init__(
         self,
-        process: subprocess.Popen[bytes],
-        launched: Family,
-        family: Family,
-        command: Command,
-        settings: Settings,
+        started: _Started,
+        time_limit_s: float | None,
         spool: SpoolFolder,
         relay: Relay,
         control: Control,
         status: Status,
     ) -> None:
-        self._process = process
-        self._pid_file = command.pid_file
-        self._launched = launched
-        self._family = family
-        self._program = family.first
-        self._has_begun = command.pid_file is None
-        self._settings = settings
+        self._process = started.process
+        self._pid_file = started.pid_file
+        self._process_family = started.process_family
+        self._family = started.program_family
+        self._program = self._family.first
+        # Under nsys, the program begins some time after the process that we started.
+        self._has_begun = started.pid_file is None
+        self._time_limit_s = time_limit_s
         self._spool = spool
         self._relay = relay
         self._control = control
         self._status = status
-        self._started = time.monotonic()
+        self._started_s = time.monotonic()
         self._stopped_by: str | None = None
         self._kill_at_s = 0.0
 
     @property
     def _elapsed_s(self) -> float:
-        return time.monotonic() - self._started
+        return time.monotonic() - self._started_s
 
     def until_end(self, journal: Journal) -> Journal:
+        """Returns the completed journal. The one in the spool folder is kept up, in case we are killed."""
+        journal = self._await_process(journal)
+        ended_s = self._elapsed_s
+        ending = Ending(self._process.returncode, round(ended_s * 1e9), self._stopped_by)
+        self._spool.write_journal(replace(journal, ending=ending))
+        self._await_background(ended_s)
+        self._await_output()
+        return replace(
+            journal,
+            ending=replace(ending, stopped_by=self._stopped_by),
+            left_running=self._has_heirs(),
+            output_lost=self._relay.write_failed,
+        )
+
+    def _await_process(self, journal: Journal) -> Journal:
+        """Returns the journal with the time at which the program itself began."""
         while self._process.poll() is None:
             if not self._has_begun and self._program_appeared():
                 journal = replace(journal, started_ns=time.time_ns())
@@ -107,29 +146,28 @@ class _Watch:
             self._step()
         if not self._has_begun and not self._program_appeared():
             raise nsys.start_error(self._spool, Ending(self._process.returncode, 0))
-        ended_s = self._elapsed_s
-        journal = replace(journal, ending=Ending(self._process.returncode, round(ended_s * 1e9), self._stopped_by))
-        self._spool.write_journal(journal)
+        return journal
 
+    def _await_background(self, ended_s: float) -> None:
+        """Waits for what the program has left running. A signal now means that the user wants it stopped."""
         self._control.pending_signals.clear()
-        announced = False
+        is_announced = False
         while self._background_remains(ended_s):
             if self._control.pending_signals:
                 self._control.stop_requested = True
-            if not announced and self._elapsed_s > ended_s + BACKGROUND_GRACE_S:
+            if not is_announced and self._elapsed_s > ended_s + BACKGROUND_GRACE_S:
                 self._control.on_notice("The program has ended. Waiting for its CUDA processes in the background.")
-                announced = True
+                is_announced = True
             self._step()
+
+    def _await_output(self) -> None:
         if not self._relay.hung_up:
             self._relay.listen(LAST_LOOK_S)
         while self._relay.hung_up and not self._relay.drained and not self._control.pending_signals:
             self._relay.listen(POLL_S)  # A pager may be slow to read.
-        assert journal.ending
-        ending = replace(journal.ending, stopped_by=self._stopped_by)
-        return replace(journal, ending=ending, left_running=self._has_heirs(), output_lost=self._relay.write_failed)
 
     def _has_heirs(self) -> bool:
-        """Whether any process is left that would record into our spool folder if it started CUDA."""
+        """Returns whether any process is left that would record into our spool folder if it started CUDA."""
         return not self._relay.hung_up or bool(self._family.members())
 
     def _background_remains(self, ended_s: float) -> bool:
@@ -137,28 +175,31 @@ class _Watch:
             return True
         if self._stopped_by and self._elapsed_s > self._kill_at_s + KILL_AFTER_S:
             return False  # Stuck in the driver, beyond any signal.
-        return bool(self._spool.open_spools()) or bool(self._stopped_by and self._family.members())
+        if self._spool.open_spools():
+            return True
+        return self._stopped_by is not None and bool(self._family.members())
 
     def _program_appeared(self) -> bool:
+        """Looks for the program that nsys starts. Once it is there, it is adopted and our clock starts anew."""
         assert self._pid_file
         try:
             pid = int(self._pid_file.read_text())
         except (OSError, ValueError):
             return False
         self._has_begun = True
-        self._started = time.monotonic()
-        self._program = self._launched.member_known_as(pid) or self._family.member_known_as(pid)
+        self._started_s = time.monotonic()
+        self._program = self._process_family.member_known_as(pid) or self._family.member_known_as(pid)
         self._family.adopt(lambda process: process == self._program)
         return True
 
     def _step(self) -> None:
+        """Waits a moment, stops or kills the program if that is due, and reports the status."""
         self._relay.listen(POLL_S)
-        limit_s = self._settings.time_limit_s
         if self._has_begun and not self._stopped_by:
             if self._control.stop_requested:
-                self._stop("user")
-            elif limit_s and self._elapsed_s >= limit_s and self._is_running():
-                self._stop("time limit")
+                self._stop(BY_USER)
+            elif self._time_limit_s and self._elapsed_s >= self._time_limit_s and self._is_running():
+                self._stop(BY_TIME_LIMIT)
         if self._stopped_by and self._elapsed_s >= self._kill_at_s:
             self._adopt_collectors()
             self._family.kill()
@@ -194,8 +235,9 @@ class _Watch:
 
     def _forward_signals(self) -> None:
         while self._has_begun and self._control.pending_signals:
-            number, received = self._control.pending_signals.popleft()
-            if not self._relay.saw(number, received):
-                self._family.send_to(self._program, number)
+            received = self._control.pending_signals.popleft()
+            if not self._relay.saw(received):
+                self._family.send_to(self._program, received.number)
             elif self._program and not processes.shares_our_group(self._program):
-                self._family.send_to_group_of(self._program, number)
+                # It came to our whole group, as Ctrl+C does, but the program is in another.
+                self._family.send_to_group_of(self._program, received.number)

@@ -8,16 +8,19 @@ from itertools import pairwise
 from pathlib import Path
 
 from cudaprof.collector.counting import Counting
-from cudaprof.errors import CudaprofError, choice
+from cudaprof.errors import CudaprofError
 from cudaprof.system.remote.sources import SourceMap, SourcePaths
 from cudaprof.system.remote.ssh import Host
 from cudaprof.trace.selection import Selection, require_seconds
 
-# For a frame: the one after the user asks.
+# In place of a frame's number: the first frame after the user asks for one.
 NEXT_FRAME = -1
+_SCRIPT_SUFFIXES = (".py", ".sh", ".jl")
 
 
 class Collector(StrEnum):
+    """What records the events: our own library, or Nsight Systems."""
+
     CUPTI = "cupti"
     NSYS = "nsys"
 
@@ -36,15 +39,12 @@ class SystemTrace(StrEnum):
 
 @dataclass(frozen=True)
 class Settings:
-    """`environment` holds only what the user set for the session; the rest is inherited and never stored.
-
-    With a `host`, the program and the working folder are that one's. With a `frame`, that one is captured,
-    and no CUDA work. `withheld` names the variables whose values a pack or a copy has left out.
-    """
+    """A program, and how to record it. The options among these are declared in `options.catalogue`."""
 
     program: str
     arguments: tuple[str, ...] = ()
     working_folder: str | None = None
+    # Only what the user set for the session. The rest is inherited, and never stored.
     environment: tuple[tuple[str, str], ...] = ()
     collector: Collector = Collector.CUPTI
     time_limit_s: float | None = None
@@ -53,38 +53,47 @@ class Settings:
     selection: Selection = field(default_factory=Selection)
     traces: tuple[SystemTrace, ...] = ()
     counting: Counting | None = None
+    # With a host, the program and the working folder are that one's.
     host: str | None = None
     source_map: SourceMap = ()
+    # The graphics frame to capture, in place of CUDA work.
     frame: int | None = None
+    # The names of the variables whose values a pack or a copy has left out.
     withheld: tuple[str, ...] = ()
+    # The names and values of the options that have no attribute above, unless they have their defaults.
+    further_options: tuple[tuple[str, object], ...] = ()
 
     def __post_init__(self) -> None:
         if not self.program:
             raise CudaprofError("Name the program to record.")
         require_seconds("time limit", self.time_limit_s)
+        self._check_combination()
+        if self.repeats < 1:
+            raise CudaprofError(f"Repeats must be 1 or more, not {self.repeats}.")
+        self._check_passed_texts()
+
+    def _check_combination(self) -> None:
         if self.traces and self.collector is not Collector.NSYS:
             raise CudaprofError(f"Only the nsys collector traces {', '.join(self.traces)}. Add --collector nsys.")
         if self.remote and self.collector is Collector.NSYS:
             raise CudaprofError("Only our own collector records on another host. Run nsys there, and open HOST:REPORT.")
         if self.host and self.frame is not None:
             raise CudaprofError("A frame is captured only on this machine. Capture it there, and open HOST:FILE.rdc.")
-        if self.repeats < 1:
-            raise CudaprofError(f"Repeats must be 1 or more, not {self.repeats}.")
-        for name, _ in self.environment:
+
+    def _check_passed_texts(self) -> None:
+        texts = [self.program, *self.arguments, self.working_folder, self.selection.nvtx_range]
+        for name, value in self.environment:
             if not name or "=" in name:
                 raise CudaprofError(f'"{name}" cannot be the name of an environment variable.')
-        passed = (
-            self.program,
-            *self.arguments,
-            self.working_folder,
-            self.selection.nvtx_range,
-            *sum(self.environment, ()),
-        )
-        if any(text and "\0" in text for text in passed):
+            texts += [name, value]
+        if any(text and "\0" in text for text in texts):
             raise CudaprofError("A NUL character cannot be passed to a program.")
 
     def require_values(self) -> None:
-        """Without its variables the program would do other work. This user's own are not sent in their place."""
+        """Raises if the value of a variable is withheld, since the program would do other work without it.
+
+        This user's own value is never sent in its place.
+        """
         if self.withheld:
             flags = " ".join(f"-e {shlex.quote(name)}=VALUE" for name in self.withheld)
             raise CudaprofError(
@@ -105,33 +114,32 @@ class Settings:
             withheld=tuple(name for name in self.withheld if name not in given),
         )
 
+    def in_absolute_folder(self) -> "Settings":
+        """Returns settings for this machine that no longer depend on our current folder."""
+        return replace(self, working_folder=str(Path(self.working_folder or ".").absolute()))
+
     @property
     def remote(self) -> Host | None:
         return None if self.host is None else Host(self.host)
 
     @property
     def paths(self) -> SourcePaths:
+        """Where the program's source files are on this machine."""
         return SourcePaths(self.remote, self.source_map)
 
     @property
-    def for_timing(self) -> "Settings":
-        return replace(self, counting=None)
-
-    @property
-    def for_counting(self) -> "Settings":
-        """That pass is far slower, and sees no graph's kernels, so neither a duration nor a count would fit it."""
-        selection = replace(self.selection, duration_s=None, skip_kernels=0, take_kernels=None)
-        return replace(self, collector=Collector.CUPTI, traces=(), selection=selection)
-
-    @property
     def subject(self) -> str:
-        """`train` for `python train.py` and for `python -m train`."""
+        """A name for what is run, such as `train` for `python train.py` and for `python -m train`."""
         words = (self.program, *self.arguments)
-        scripts = [Path(word).stem for word in words if word.endswith((".py", ".sh", ".jl"))]
-        modules = [
-            word for flag, word in pairwise(words) if flag == "-m" and Path(self.program).name.startswith("python")
-        ]
-        return next(iter(scripts + modules), Path(self.program).name)
+        for word in words:
+            if word.endswith(_SCRIPT_SUFFIXES):
+                return Path(word).stem
+        program_name = Path(self.program).name
+        if program_name.startswith("python"):
+            for flag, module in pairwise(words):
+                if flag == "-m":
+                    return module
+        return program_name
 
     @property
     def command_line(self) -> str:
@@ -139,11 +147,12 @@ class Settings:
 
 
 def stand_in(name: str) -> str:
-    """The text that takes the place of a variable's withheld value."""
+    """Returns the text that takes the place of a variable's withheld value."""
     return f"<value of {name}>"
 
 
 def parse_environment(assignments: Iterable[str]) -> tuple[tuple[str, str], ...]:
+    """Returns the name and the value of each NAME=VALUE."""
     pairs = []
     for assignment in assignments:
         name, equals, value = assignment.partition("=")
@@ -151,9 +160,3 @@ def parse_environment(assignments: Iterable[str]) -> tuple[tuple[str, str], ...]
             raise CudaprofError(f'"{assignment}" does not set an environment variable. Write NAME=VALUE.')
         pairs.append((name.strip(), value))
     return tuple(pairs)
-
-
-def parse_traces(lists: Iterable[str]) -> tuple[SystemTrace, ...]:
-    """Each may name several, with commas between them."""
-    named = {choice(SystemTrace, word.strip().lower(), "trace") for words in lists for word in words.split(",")}
-    return tuple(trace for trace in SystemTrace if trace in named)

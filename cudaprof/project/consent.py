@@ -14,6 +14,7 @@ from pathlib import Path
 
 import platformdirs
 
+from cudaprof.collector.options.values import flags_choosing_code
 from cudaprof.collector.settings import Settings
 from cudaprof.debugger.plan import Breakpoint, Plan
 from cudaprof.errors import CudaprofError
@@ -90,6 +91,7 @@ class Request:
                 rows.append(("Program", program))
             variables = [f"{shlex.quote(name)}={shlex.quote(value)}" for name, value in settings.environment]
             rows += [("Environment", variable) for variable in variables or ["nothing is added"]]
+            rows += [("Option", flag) for flag in flags_choosing_code(settings)]
         if self.host_folder:
             rows.append(("Kept there", self.host_folder))
         if self.build:
@@ -109,7 +111,8 @@ class Request:
         settings = self.settings
         if settings:
             command = (_program_elsewhere(settings) or settings.program, *settings.arguments)
-            markers.append(_marker("program", settings.host, _folder(settings), command, settings.environment))
+            program = (settings.host, _folder(settings), command, settings.environment)
+            markers.append(_marker("program", *program, *flags_choosing_code(settings)))
             if self.host_folder:
                 markers.append(_marker("host folder", settings.host, self.host_folder))
         return markers

@@ -79,13 +79,10 @@ class Session:
     ranks: int = 1
     outcomes: tuple[Outcome, ...] = ()
     note: str = ""
-    counter_pass: Outcome | None = None
+    # One outcome for each extra pass that has begun.
+    extra_passes: tuple[Outcome, ...] = ()
     # Where its host keeps a run until it is fetched, if not in the usual folder.
     host_folder: str | None = None
-
-    @property
-    def extra_passes(self) -> tuple[Outcome, ...]:
-        return (self.counter_pass,) if self.counter_pass else ()
 
     @property
     def passes(self) -> tuple[Outcome, ...]:
@@ -224,10 +221,17 @@ class Session:
     def with_outcome(self, outcome: Outcome) -> "Session":
         """Returns the session with this outcome added, or in place of the one of the same run and rank."""
         if pass_of(outcome.run):
-            return replace(self, counter_pass=outcome)
+            return replace(self, extra_passes=_including(self.extra_passes, outcome))
         outcomes = _including(self.outcomes, outcome)
         in_order = sorted(outcomes, key=lambda other: (other.run, other.rank or 0))
         return replace(self, outcomes=tuple(in_order))
+
+    def without_outcome(self, outcome: Outcome) -> "Session":
+        return replace(
+            self,
+            outcomes=tuple(other for other in self.outcomes if other != outcome),
+            extra_passes=tuple(other for other in self.extra_passes if other != outcome),
+        )
 
     def _has_table(self, table: str) -> bool:
         processes = (process for outcome in self.outcomes for process in outcome.manifest.processes)

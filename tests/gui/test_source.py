@@ -6,6 +6,7 @@ import pytest
 from PySide6.QtCore import Qt
 from support import PROGRAMS, act, column_texts, edit, needs_nvcc, notes, settle, show
 
+from cudaprof.collector.options.catalogue import COUNTERS, COUNTERS_TAKE
 from cudaprof.gui.dialogs import questions
 from cudaprof.gui.dialogs.settings import SettingsDialog
 from cudaprof.gui.editor import unit
@@ -114,8 +115,8 @@ def test_run_after_build_records_the_program_with_counters(qtbot, open_window, s
     (dialog,) = window.findChildren(SettingsDialog)
     dialog.program.setText(scripted)
     dialog.arguments.setText("init launch:k:2:70 sync")
-    dialog.counters.sets["memory"].setChecked(True)
-    dialog.counters.take.setValue(1)
+    dialog.options[COUNTERS].sets["memory"].setChecked(True)
+    dialog.options[COUNTERS_TAKE].widget.setValue(1)
     dialog._finish(start=False)
     unit.BuildPlan(archs="sm_80", run_after_build=True, command="touch built").remember(
         Path("k.cu").resolve(), window.preferences

@@ -1,4 +1,5 @@
-// What the recorder asked for, read from the environment. cudaprof/collector/injection.py writes it.
+// What the recorder asked for, read from the environment. cudaprof/collector/injection.py writes it,
+// from the options in options/catalogue.py and the passes in passes.py.
 #pragma once
 #include <cstdint>
 #include <cstdlib>

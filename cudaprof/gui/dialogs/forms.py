@@ -9,36 +9,39 @@ from PySide6.QtWidgets import (
     QHBoxLayout,
     QLineEdit,
     QPlainTextEdit,
-    QSpinBox,
     QToolButton,
     QWidget,
 )
 
 from cudaprof.gui.look import theme
 
-LARGEST_COUNT = 2**31 - 1
-
 
 def group(title: str, *rows: tuple[str, QWidget, str]) -> QGroupBox:
-    """Each row is a name, a field and its explanation."""
+    """Returns a titled form. Each row is a label, which may be empty, a field and its explanation."""
     box = QGroupBox(title)
     form = QFormLayout(box)
-    for name, field, explanation in rows:
+    for label, field, explanation in rows:
         field.setToolTip(theme.tooltip(explanation))
-        form.addRow(name, field) if name else form.addRow(field)
+        if label:
+            form.addRow(label, field)
+        else:
+            form.addRow(field)
     return box
 
 
 def side_by_side(*parts: QWidget) -> QWidget:
+    """Returns a row of the parts, which share its width. A tool button keeps its own."""
     row = QWidget()
     layout = QHBoxLayout(row)
     layout.setContentsMargins(0, 0, 0, 0)
     for part in parts:
-        layout.addWidget(part, not isinstance(part, QToolButton))
+        stretch = 0 if isinstance(part, QToolButton) else 1
+        layout.addWidget(part, stretch)
     return row
 
 
 def with_browse(field: QLineEdit, ask: Callable[[], str]) -> QWidget:
+    """Returns the field with a button that fills it with what `ask` returns, unless that is empty."""
     button = QToolButton()
     button.setText("Browse…")
     button.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
@@ -46,13 +49,8 @@ def with_browse(field: QLineEdit, ask: Callable[[], str]) -> QWidget:
     return side_by_side(field, button)
 
 
-def count(least: int, when_least: str) -> QSpinBox:
-    box = QSpinBox(minimum=least, maximum=LARGEST_COUNT)
-    box.setSpecialValueText(when_least)
-    return box
-
-
 def lines(hint: str, shown: int) -> QPlainTextEdit:
+    """Returns a field for several lines, which is as high as `shown` of them."""
     field = QPlainTextEdit(placeholderText=hint, tabChangesFocus=True)
     field.setFixedHeight((shown + 1) * field.fontMetrics().lineSpacing())
     return field

@@ -1,7 +1,6 @@
 """Captures a graphics frame into a project."""
 
 import shutil
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -22,9 +21,12 @@ MOST_OUTPUT_BYTES = 16 << 20
 def capture_frame(
     file: ProjectFile, settings: Settings, name: str | None, control: Control, progress: Progress
 ) -> Recorded:
-    """A capture that cannot be replayed or stored is left beside the project."""
-    file.read_or_new().new_name(name, "")
-    settings = replace(settings, working_folder=str(Path(settings.working_folder or ".").absolute()))
+    """Runs the program until its frame is captured, and stores that as a new session.
+
+    A capture that cannot be replayed or stored is left beside the project.
+    """
+    file.read_or_new().new_name(name, "")  # A name that is taken is refused before the program runs.
+    settings = settings.in_absolute_folder()
     with TemporaryDirectory(prefix="cudaprof-") as scratch:
         log = Path(scratch, "output.log")
         path, frame = capture(settings, log, control, progress)

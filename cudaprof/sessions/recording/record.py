@@ -5,15 +5,15 @@ import shutil
 import stat
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from pathlib import Path
 
 from cudaprof.collector.agent import chosen_folder
 from cudaprof.collector.control import Control, Output
+from cudaprof.collector.passes import Pass, wanted_passes
 from cudaprof.collector.settings import Settings
 from cudaprof.errors import CudaprofError
 from cudaprof.project.consent import Request
 from cudaprof.project.file import ProjectFile, new_session
-from cudaprof.project.model import COUNTER_PASS, Outcome, Project, Recorded, Session
+from cudaprof.project.model import Outcome, Project, Recorded, Session
 from cudaprof.sessions.recording.joining import note_arrival, session_to_join
 from cudaprof.sessions.recording.local import LocalSite
 from cudaprof.sessions.recording.remote import RemoteSite
@@ -29,32 +29,42 @@ def record(
     progress: Progress,
     rank: Rank | None = None,
 ) -> Recorded:
+    """Records the timed runs and then the extra passes into a new session, or captures a frame.
+
+    `rank` is this process's, if a launcher started it. The ranks of one job share a session.
+    """
     settings.require_values()
     Request(settings).require()
     if settings.frame is not None:
         from cudaprof.sessions.recording.capturing import capture_frame
 
         return capture_frame(file, settings, name, control, progress)
-    if settings.counting and rank:
+    extra_passes = wanted_passes(settings)
+    if extra_passes and rank:
+        first = extra_passes[0]
         raise CudaprofError(
-            "Counters need a second run of the program, which one rank cannot start. Put cudaprof before the "
-            "launcher: cudaprof record --counters basic -- mpirun ..."
+            f"{first.collects[0].upper()}{first.collects[1:]} need a second run of the program, "
+            "which one rank cannot start. "
+            f"Put cudaprof before the launcher: cudaprof record {first.example_flags} -- mpirun ..."
         )
     if settings.host:
         rank = None
     recorder = recorder_for(file, settings, name, control, progress, rank)
-    input_at = _place_in_input()
     for number in range(1, settings.repeats + 1):
-        recorded = recorder.run(number)
-        failed = recorded.storing_error or not has_work(recorded.session, number, rank)
-        if failed or control.stop_requested or control.interrupted_by:
-            return recorded
-        if recorded.status:
+        timed = recorder.run(number)
+        if timed.storing_error or not has_work(timed.session, number, rank) or control.is_cut_short:
+            return timed
+        if timed.status:
             break
-    if not settings.counting:
-        return recorded
-    counted = recorder.count(input_at)
-    return counted if counted.storing_error and settings.host else replace(counted, status=recorded.status)
+
+    recorded = timed
+    for extra_pass in extra_passes:
+        recorded = recorder.run_pass(extra_pass)
+        if recorded.storing_error and settings.host:
+            return recorded  # Its status says that something is left to fetch.
+        if recorded.storing_error or control.is_cut_short:
+            break
+    return replace(recorded, status=timed.status)
 
 
 def recorder_for(
@@ -65,21 +75,21 @@ def recorder_for(
     progress: Progress,
     rank: Rank | None = None,
 ) -> "Recorder":
-    """Checks that the program can be started, and gives what records its runs into one new session."""
+    """Checks that the program can be started, and returns what records its runs into one new session."""
     Request(settings).require()
     site: LocalSite | RemoteSite
     if settings.host:
-        file.read_or_new().new_name(name, "")
+        file.read_or_new().new_name(name, "")  # A name that is taken is refused before we connect.
         site = RemoteSite(file, settings, chosen_folder(), control, progress)
         site.prepare()
     else:
-        settings = replace(settings, working_folder=str(Path(settings.working_folder or ".").absolute()))
+        settings = settings.in_absolute_folder()
         site = LocalSite(file, settings, control, progress)
     return Recorder(file, settings, name, rank, control, site)
 
 
-def _place_in_input() -> int | None:
-    """If our input is a file, which can be read again."""
+def _input_offset() -> int | None:
+    """Returns how far our input has been read, if it is a file and so can be read again."""
     with suppress(OSError):
         if stat.S_ISREG(os.fstat(0).st_mode):
             return os.lseek(0, 0, os.SEEK_CUR)
@@ -87,11 +97,15 @@ def _place_in_input() -> int | None:
 
 
 def has_work(session: Session, run: int, rank: Rank | None = None) -> bool:
-    """A rank is never found wanting: some only feed the others."""
-    return rank is not None or all(problem.code != "no_cuda_work" for problem in session.problems(run))
+    """Returns whether a run did CUDA work. A rank need not do any, since some only feed the others."""
+    if rank is not None:
+        return True
+    return all(problem.code != "no_cuda_work" for problem in session.problems(run))
 
 
 class Recorder:
+    """Records runs of one program into one session, which the first run creates or joins."""
+
     def __init__(
         self,
         file: ProjectFile,
@@ -108,37 +122,50 @@ class Recorder:
         self._rank = rank
         self._control = control
         self._session_id = ""
+        self._input_offset = _input_offset()
 
     def run(self, number: int) -> Recorded:
-        outcome = Outcome(number, self._rank.number if self._rank else None, pending=True)
+        """Records and stores one run. If the program does not start, it raises and leaves no trace of the run."""
+        rank_number = self._rank.number if self._rank else None
+        outcome = Outcome(number, rank_number, pending=True)
         with ExitStack() as held:
-            session = self._file.change(lambda project: self._begin(project, outcome, held)).session_by_id(
-                self._session_id
-            )
+            project = self._file.change(lambda project: self._begin(project, outcome, held))
+            session = project.session_by_id(self._session_id)
             try:
                 return self._site.record(session, outcome)
             except CudaprofError:
-                self._withdraw(outcome)
+                self._file.change(lambda project: self._withdraw(project, outcome))
                 raise
 
-    def count(self, input_at: int | None) -> Recorded:
-        """The user has seen the program's output once, so this pass only logs it."""
-        control, output = self._control, self._control.output
-        control.on_notice("Running the program again, to read the counters.")
-        rereads = input_at is not None and output is not Output.LOG_ONLY
-        if rereads:
-            os.lseek(0, input_at or 0, os.SEEK_SET)
-        control.output = Output.LOG_WITH_INPUT if rereads else Output.LOG_ONLY
+    def run_pass(self, extra_pass: Pass) -> Recorded:
+        """Records an extra pass. The user has seen the program's output once, so it is only logged.
+
+        An input that is a file is given to the program again.
+        """
+        control = self._control
+        control.on_notice(f"Running the program again, to read the {extra_pass.collects}.")
+        usual_output = control.output
+        if self._input_offset is not None and usual_output is not Output.LOG_ONLY:
+            os.lseek(0, self._input_offset, os.SEEK_SET)
+            control.output = Output.LOG_WITH_INPUT
+        else:
+            control.output = Output.LOG_ONLY
         try:
-            return self.run(COUNTER_PASS)
+            return self.run(extra_pass.run)
         finally:
-            control.output = output
+            control.output = usual_output
 
     def _begin(self, project: Project, outcome: Outcome, held: ExitStack) -> Project:
-        """Locks the spool folder before the project names it, or it would be taken for abandoned."""
+        """Returns the project with the pending outcome, and leaves the lock of its spool folder in `held`.
+
+        The folder is locked before the project names it, or it would be taken for abandoned.
+        """
         is_first_run = not self._session_id
-        session = self._first_session(project) if is_first_run else project.session_by_id(self._session_id)
-        self._session_id = session.id
+        if is_first_run:
+            session = self._first_session(project)
+            self._session_id = session.id
+        else:
+            session = project.session_by_id(self._session_id)
         spool = self._file.spool(session.id, outcome)
         spool.path.mkdir(parents=True, exist_ok=True)
         held.enter_context(spool.lock())
@@ -148,24 +175,23 @@ class Recorder:
 
     def _first_session(self, project: Project) -> Session:
         """Returns the session that other ranks of this run have begun, or else a new one."""
-        rank = self._rank
-        if rank and (begun := session_to_join(self._file, project, self._settings, rank)):
-            return begun
+        if self._rank:
+            begun = session_to_join(self._file, project, self._settings, self._rank)
+            if begun:
+                return begun
         name = project.new_name(self._name, self._settings.subject)
-        session = new_session(
-            name, settings=self._file.portable(self._settings), job=rank and rank.job, ranks=rank.size if rank else 1
-        )
-        return replace(session, host_folder=chosen_folder()) if session.host else session
+        session = new_session(name, settings=self._file.portable(self._settings))
+        if self._rank:
+            session = replace(session, job=self._rank.job, ranks=self._rank.size)
+        if session.host:
+            session = replace(session, host_folder=chosen_folder())
+        return session
 
-    def _withdraw(self, outcome: Outcome) -> None:
-        """For a program that could not be started."""
-
-        def without(project: Project) -> Project:
-            session = project.session_by_id(self._session_id)
-            if others := tuple(other for other in session.outcomes if other != outcome):
-                shutil.rmtree(self._file.spool(session.id, outcome).path, ignore_errors=True)
-                return project.with_session(replace(session, outcomes=others, counter_pass=None))
-            shutil.rmtree(self._file.session_folder(session.id), ignore_errors=True)
-            return project.without_session(session.id)
-
-        self._file.change(without)
+    def _withdraw(self, project: Project, outcome: Outcome) -> Project:
+        """Removes a run that did not start, with its session if that has no other."""
+        session = project.session_by_id(self._session_id).without_outcome(outcome)
+        if session.outcomes:
+            shutil.rmtree(self._file.spool(session.id, outcome).path, ignore_errors=True)
+            return project.with_session(session)
+        shutil.rmtree(self._file.session_folder(session.id), ignore_errors=True)
+        return project.without_session(session.id)

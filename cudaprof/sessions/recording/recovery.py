@@ -5,21 +5,24 @@ from dataclasses import replace
 
 from filelock import Timeout
 
+from cudaprof.collector.passes import pass_of
 from cudaprof.errors import CudaprofError
 from cudaprof.project.file import ProjectFile
-from cudaprof.project.model import COUNTER_PASS, Outcome, Project
+from cudaprof.project.model import Outcome, Project
 from cudaprof.system.progress import Progress
 from cudaprof.trace.manifest import Manifest, Problem
 
-_LOST = Problem("spool_lost", "Its recording was not in the project's .data folder.", incomplete=True)
-_COUNTERS_LOST = Problem("counters_lost", "Its counters were not in the project's .data folder.")
-
 
 def read_recovered(file: ProjectFile, progress: Progress) -> Project:
-    """A run that cannot be recovered yet stays pending, and keeps no other session from opening."""
+    """Reads a project, after storing those of its runs that were abandoned.
+
+    A run that cannot be recovered yet stays pending, and keeps no other session from opening.
+    """
     project = file.read()
-    own = [session for session in project.sessions if not session.host]  # Opening a project connects nowhere.
-    pending = [(session.id, outcome) for session in own for outcome in session.passes if outcome.pending]
+    pending = []
+    for session in project.sessions:
+        if not session.host:  # Opening a project connects nowhere.
+            pending += [(session.id, outcome) for outcome in session.passes if outcome.pending]
     for session_id, outcome in pending:
         with suppress(Timeout, OSError, CudaprofError):
             _recover(file, session_id, outcome, progress)
@@ -33,7 +36,7 @@ def _recover(file: ProjectFile, session_id: str, outcome: Outcome, progress: Pro
             file.change(lambda project: _given_up(project, session_id, outcome))
         return
     for entry in spool.path.iterdir():
-        file.own(entry)
+        file.own(entry)  # Raises for a link that leads out of the project.
     with spool.lock():
         session = file.read().session_by_id(session_id)
         if outcome in session.passes and session.settings and not spool.program_is_running():
@@ -43,10 +46,17 @@ def _recover(file: ProjectFile, session_id: str, outcome: Outcome, progress: Pro
 
 
 def _given_up(project: Project, session_id: str, outcome: Outcome) -> Project:
+    """Returns the project with a pending outcome marked as lost."""
     session = project.session_by_id(session_id)
     if outcome not in session.passes:  # Its recorder has just finished.
         return project
-    lost = _COUNTERS_LOST if outcome.run == COUNTER_PASS else _LOST
-    return project.with_session(
-        session.with_outcome(replace(outcome, pending=False, manifest=Manifest(problems=(lost,))))
-    )
+    lost = replace(outcome, pending=False, manifest=Manifest(problems=(_loss(outcome),)))
+    return project.with_session(session.with_outcome(lost))
+
+
+def _loss(outcome: Outcome) -> Problem:
+    extra_pass = pass_of(outcome.run)
+    if extra_pass is None:
+        return Problem("spool_lost", "Its recording was not in the project's .data folder.", incomplete=True)
+    code = f"{extra_pass.collects}_lost".replace(" ", "_")
+    return Problem(code, f"Its {extra_pass.collects} were not in the project's .data folder.")

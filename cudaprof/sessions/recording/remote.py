@@ -6,42 +6,55 @@ from filelock import Timeout
 
 from cudaprof.collector.agent import Agent
 from cudaprof.collector.control import Control, Output
+from cudaprof.collector.passes import wanted_passes
 from cudaprof.collector.remote_run import Gone, RemoteRun
 from cudaprof.collector.settings import Settings
 from cudaprof.errors import CudaprofError, explain
 from cudaprof.hardware.gpu import Gpu
 from cudaprof.project.consent import Request
 from cudaprof.project.file import ProjectFile
-from cudaprof.project.model import COUNTER_PASS, Outcome, Recorded, Session
+from cudaprof.project.model import Outcome, Recorded, Session
 from cudaprof.system.progress import Progress
 from cudaprof.system.remote.ssh import Disconnected
 
+# Our exit status when the program's own is not known.
 NOT_STORED = 2
 
 
 class RemoteSite:
+    """Records runs on the host of the settings, in its `folder`. Making one connects, and installs our agent."""
+
     def __init__(
         self, file: ProjectFile, settings: Settings, folder: str | None, control: Control, progress: Progress
     ) -> None:
         assert settings.remote
         Request(settings).require()
         self._folder = folder
-        self._file, self._settings, self._control, self._progress = file, settings, control, progress
+        self._file = file
+        self._settings = settings
+        self._control = control
+        self._progress = progress
         self._agent = Agent.on(settings.remote, folder, progress)
         self._cuda_version, self._cupti = self._agent.probe(settings, progress)
 
     def prepare(self) -> None:
-        """A login node has no driver, and may yet start the program where there is one."""
+        """Sends a CUPTI if the host has none. Call it before `record`.
+
+        It does so even if there is no driver: a login node may start the program where there is one.
+        """
         Request(self._settings, host_folder=self._folder).agree()  # The user chose it, and a fetch will need it.
-        if not self._cupti:
-            self._cupti = self._agent.send_cupti(self._cuda_version, bool(self._settings.counting), self._progress)
+        if self._cupti:
+            return
+        companions: list[str] = []
+        for extra_pass in wanted_passes(self._settings):
+            companions += extra_pass.cupti_companions
+        self._cupti = self._agent.send_cupti(self._cuda_version, companions, self._progress)
 
     def _run_of(self, session: Session, outcome: Outcome) -> RemoteRun:
-        settings = self._settings.for_counting if outcome.run == COUNTER_PASS else self._settings.for_timing
-        return RemoteRun(self._agent, settings, f"{session.id}-{outcome.run}", self._control, self._progress)
+        return RemoteRun(self._agent, self._settings, session.id, outcome.run, self._control, self._progress)
 
     def record(self, session: Session, outcome: Outcome) -> Recorded:
-        """Raises only if the program did not start."""
+        """Runs the program and stores the run. Raises only if the program did not start."""
         assert self._cupti
         with suppress(Disconnected):  # It may have started.
             self._run_of(session, outcome).start(self._cupti)
@@ -54,17 +67,18 @@ class RemoteSite:
             return Recorded(session, NOT_STORED, f"{explain(error)} {kept}. `cudaprof fetch` brings it here.")
 
     def finish(self, session: Session, outcome: Outcome) -> Recorded:
-        """The caller holds the spool folder's lock."""
+        """Waits for a run's end, and moves it into the project. The caller holds the spool folder's lock."""
         from cudaprof.sessions.recording.storing import store
 
-        run, file = self._run_of(session, outcome), self._file
-        journal = run.follow(file.log(session.id, outcome), outcome.run, self._cuda_version)
-        run.bring(file.spool(session.id, outcome))
-        stored = store(file, session, outcome, journal, self._progress, lambda: self._gpus(session))
+        run = self._run_of(session, outcome)
+        journal = run.follow(self._file.log(session.id, outcome), self._cuda_version)
+        run.bring(self._file.spool(session.id, outcome))
+        stored = store(self._file, session, outcome, journal, self._progress, lambda: self._gpus(session))
         run.remove()
         return Recorded(stored, journal.ending.status if journal.ending else NOT_STORED)
 
     def _gpus(self, session: Session) -> tuple[Gpu, ...]:
+        """Returns what the host says of its GPUs, unless an earlier run has asked it."""
         with suppress(CudaprofError):
             if not any(gpu.state for gpu in session.devices):
                 return self._agent.gpus(self._settings, self._progress)
@@ -79,15 +93,16 @@ def fetch_request(session: Session) -> Request:
 
 
 def fetch(file: ProjectFile, session: Session, control: Control, progress: Progress) -> Recorded:
-    """Waits for the program, if it still runs."""
+    """Stores the run that is still on the session's host. Waits for the program, if it still runs."""
     fetch_request(session).require()
     assert session.settings
     control.output = Output.LOG_ONLY
     site = RemoteSite(file, session.settings, session.host_folder, control, progress)
-    outcome = next(o for o in session.passes if o.pending)
-    (spool := file.spool(session.id, outcome)).path.mkdir(parents=True, exist_ok=True)
+    outcome = next(outcome for outcome in session.passes if outcome.pending)
+    spool = file.spool(session.id, outcome)
+    spool.path.mkdir(parents=True, exist_ok=True)
     for entry in spool.path.iterdir():
-        file.own(entry)
+        file.own(entry)  # Raises for a link that leads out of the project.
     try:
         with spool.lock():
             return site.finish(session, outcome)

@@ -15,7 +15,7 @@ from cudaprof.collector.settings import Settings, parse_environment
 from cudaprof.errors import CudaprofError
 from cudaprof.project.consent import Request
 from cudaprof.project.file import ProjectFile
-from cudaprof.project.model import Session
+from cudaprof.project.model import Recorded, Session
 from cudaprof.sessions.comparing import compare_sessions, measure_session
 from cudaprof.sessions.recording.record import has_work, recorder_for
 from cudaprof.system.progress import Progress
@@ -27,7 +27,10 @@ _SHELL_SYNTAX = frozenset(("&&", "||", "|", ";", "&", ">", ">>", "<", "2>", "2>&
 
 @dataclass(frozen=True)
 class Plan:
-    """`gate_percent` is the limit that the comparison must tell the new command to be below or above, if any."""
+    """Two commands, and how to compare them.
+
+    With `gate_percent`, turns go on until the change is surely below or surely above that limit.
+    """
 
     base: Settings
     new: Settings
@@ -41,59 +44,97 @@ class Plan:
 
 
 def settings_of(command: str | list[str], folder: str | None) -> Settings:
-    """A text is split into words as a shell would. Leading `NAME=VALUE` words set variables."""
-    try:
-        words = shlex.split(command) if isinstance(command, str) else list(command)
-    except ValueError as error:
-        raise CudaprofError(f"The command {command} cannot be split into words: {str(error).lower()}.") from error
-    if isinstance(command, str) and (syntax := sorted(_SHELL_SYNTAX.intersection(words))):
-        raise CudaprofError(
-            f"No shell runs the command, so {syntax[0]} means nothing in it. Write: sh -c {shlex.quote(command)}"
-        )
-    variables = []
-    while words and words[0].partition("=")[0].isidentifier() and "=" in words[0]:
-        variables.append(words.pop(0))
+    """Returns the settings for a command.
+
+    A text is split into words as a shell would. Leading `NAME=VALUE` words set variables.
+    """
+    words = _split(command) if isinstance(command, str) else list(command)
+    assignments = []
+    while words and _is_assignment(words[0]):
+        assignments.append(words.pop(0))
     if not words:
         raise CudaprofError('A command is empty. Give each in quotes, as in "python train.py".')
-    return Settings(words[0], tuple(words[1:]), folder, parse_environment(variables))
+    return Settings(words[0], tuple(words[1:]), folder, parse_environment(assignments))
+
+
+def _split(command: str) -> list[str]:
+    try:
+        words = shlex.split(command)
+    except ValueError as error:
+        raise CudaprofError(f"The command {command} cannot be split into words: {str(error).lower()}.") from error
+    syntax = _SHELL_SYNTAX.intersection(words)
+    if syntax:
+        raise CudaprofError(
+            f"No shell runs the command, so {min(syntax)} means nothing in it. Write: sh -c {shlex.quote(command)}"
+        )
+    return words
+
+
+def _is_assignment(word: str) -> bool:
+    name, equals, _ = word.partition("=")
+    return bool(equals) and name.isidentifier()
+
+
+class _Contender:
+    """One of the two commands. After its first turn it has a `session`, and a `side` with its measurements."""
+
+    session: Session
+    side: Side
+
+    def __init__(
+        self, file: ProjectFile, name: str, settings: Settings, plan: Plan, control: Control, progress: Progress
+    ) -> None:
+        self._file = file
+        self._criteria = plan.criteria
+        self._control = control
+        self._progress = progress
+        settings = replace(settings, repeats=plan.most_turns)
+        Request(settings).agree()
+        free_name = file.read_or_new().new_name(None, name)
+        self._recorder = recorder_for(file, settings, free_name, control, progress)
+
+    def take_turn(self, turn: int) -> None:
+        """Records and measures one more run. Raises if that fails or is interrupted."""
+        recorded = self._recorder.run(turn)
+        if self._control.is_cut_short:
+            raise CudaprofError(f"Interrupted in turn {turn}. The runs so far are in {self._file.path}.")
+        _require_success(self._file, recorded, turn)
+        self.session = recorded.session
+        measured = self.side.runs if turn > 1 else ()
+        self.side = measure_session(self._file, self.session, self._criteria, self._progress, measured=measured)
 
 
 def compare_in_turns(
     file: ProjectFile, plan: Plan, control: Control, progress: Progress, on_turn: Callable[[int, Comparison], None]
 ) -> Comparison:
-    """Each command becomes a session of the project. Who goes first alternates, so that neither always follows."""
-    recorders = []
-    for role, settings in (("base", plan.base), ("new", plan.new)):
-        settings = replace(settings, repeats=plan.most_turns)
-        Request(settings).agree()
-        recorders.append(recorder_for(file, settings, file.read_or_new().new_name(None, role), control, progress))
-    sessions: dict[int, Session] = {}
-    sides: dict[int, Side] = {}
+    """Records each command into a session of the project, and returns their comparison.
+
+    Who goes first alternates, so that neither always follows.
+    """
+    base = _Contender(file, "base", plan.base, plan, control, progress)
+    new = _Contender(file, "new", plan.new, plan, control, progress)
+    order = [base, new]
     for turn in range(1, plan.most_turns + 1):
-        for at in (0, 1) if turn % 2 else (1, 0):
-            recorded = recorders[at].run(turn)
-            if control.interrupted_by or control.stop_requested:
-                raise CudaprofError(f"Interrupted in turn {turn}. The runs so far are in {file.path}.")
-            _require_success(file, recorded.session, turn, recorded.status, recorded.storing_error)
-            sessions[at] = recorded.session
-            measured = sides[at].runs if at in sides else ()
-            sides[at] = measure_session(file, recorded.session, plan.criteria, progress, measured=measured)
-        comparison = compare(sides[0], sides[1], plan.criteria)
+        for contender in order:
+            contender.take_turn(turn)
+        order.reverse()
+        comparison = compare(base.side, new.side, plan.criteria)
         on_turn(turn, comparison)
         if _is_decided(comparison, turn, plan.gate_percent):
             break
     if comparison.obstacle:  # The sides may need another look, for a range that only one took for its step.
-        return compare_sessions((file, sessions[0]), (file, sessions[1]), plan.criteria, progress)
+        return compare_sessions((file, base.session), (file, new.session), plan.criteria, progress)
     return comparison
 
 
-def _require_success(file: ProjectFile, session: Session, run: int, status: int, storing_error: str | None) -> None:
-    if storing_error:
-        raise CudaprofError(storing_error)
-    if not status and has_work(session, run):
+def _require_success(file: ProjectFile, recorded: Recorded, run: int) -> None:
+    if recorded.storing_error:
+        raise CudaprofError(recorded.storing_error)
+    session = recorded.session
+    if recorded.status == 0 and has_work(session, run):
         return
     outcome = session.outcomes_of(run)[0]
-    what = f"failed ({outcome.ending})" if status else "did no CUDA work"
+    what = f"failed ({outcome.ending})" if recorded.status else "did no CUDA work"
     raise CudaprofError(f"{session.origin} {what} in turn {run}. Its output is in {file.log(session.id, outcome)}.")
 
 
@@ -102,7 +143,9 @@ def _is_decided(comparison: Comparison, turn: int, gate_percent: float | None) -
         return False
     if comparison.obstacle:
         return True  # More runs do not make unlike programs comparable.
-    if comparison.verdict not in CHANGED and (turn < LEAST_TURNS or comparison.verdict is Verdict.INCONCLUSIVE):
+    if comparison.verdict not in CHANGED and turn < LEAST_TURNS:
+        return False
+    if gate_percent is not None:
         # A gate may be clear although the change lies too near the tolerance for a verdict.
-        return turn >= LEAST_TURNS and gate_percent is not None and comparison.is_gate_certain(gate_percent)
-    return gate_percent is None or comparison.is_gate_certain(gate_percent)
+        return comparison.is_gate_certain(gate_percent)
+    return comparison.verdict is not Verdict.INCONCLUSIVE

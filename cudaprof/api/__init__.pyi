@@ -1,0 +1,39 @@
+# Written by `python tests/api_stub.py`, from __init__.py and the declared recording options. Do not edit.
+
+import os
+from collections.abc import Mapping, Sequence
+
+from cudaprof.api.comparing import Comparison, compare, compare_commands, trend
+from cudaprof.api.profile import Profile, Steps, open, pack
+from cudaprof.api.recording import rerun
+
+__all__ = ["Comparison", "Profile", "Steps", "compare", "compare_commands", "open", "pack", "record", "rerun", "trend"]
+
+def record(
+    command: Sequence[str | os.PathLike[str]],
+    *,
+    project: str | os.PathLike[str] = "cudaprof.cpj",
+    session: str | None = None,
+    cwd: str | os.PathLike[str] | None = None,
+    env: Mapping[str, str] | None = None,
+    host: str | None = None,
+    collector: str = "cupti",
+    trace: Sequence[str] = (),
+    time_limit: float | None = None,
+    delay: float = 0,
+    duration: float | None = None,
+    skip: int = 0,
+    take: int | None = None,
+    nvtx_range: str | None = None,
+    profiler_api: bool = False,
+    all_api_calls: bool = False,
+    counters: str | Sequence[str] = (),
+    counters_for: str | None = None,
+    counters_skip: int = 0,
+    counters_take: int = 3,
+    repeats: int = 1,
+) -> Profile:
+    """Records `command` as `cudaprof record` does, and returns its first run. A program that fails raises nothing.
+
+    The keywords are that command's options, such as `time_limit` for --time-limit.
+    """

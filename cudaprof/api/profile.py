@@ -1,0 +1,152 @@
+"""Opens a run, and reads what it holds."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+
+from cudaprof.analysis.catalogue import table_kind
+from cudaprof.analysis.findings.budget import main_budget
+from cudaprof.analysis.findings.ranking import findings
+from cudaprof.analysis.query.sql import first_rows
+from cudaprof.analysis.steps.phases import find_phases
+from cudaprof.errors import choice
+from cudaprof.reports.export import export
+from cudaprof.reports.steps import FINDING_SCHEMA, finding_records, phase_records
+from cudaprof.reports.summary import summary_html
+from cudaprof.sessions.opening import OpenRun, Source, open_source, pack_source, read_output
+from cudaprof.system.progress import Progress
+from cudaprof.system.remote.outputs import output_path
+from cudaprof.trace.names import NameStyle
+
+
+@dataclass(frozen=True)
+class Steps:
+    """The steps of a run's main loop.
+
+    `elapsed_ns` is the mean steady step, which `budget` splits by cause. The other times are medians.
+    `table` has a row for each step, warm-up included, and `phases` for each phase of the run.
+    """
+
+    range: str | None
+    count: int
+    step_ns: int
+    kernel_ns: int
+    copy_ns: int
+    idle_ns: int
+    table: pa.Table = field(repr=False)
+    elapsed_ns: int
+    budget: Mapping[str, int] = field(repr=False)
+    phases: pa.Table = field(repr=False)
+
+
+class Profile:
+    """One run of a session. Get one from `open` or `record`."""
+
+    def __init__(self, opened: OpenRun, source: Source | None = None) -> None:
+        self._opened = opened
+        # The file that an export must not overwrite. For a host's file, that is our copy.
+        if source and not source.host:
+            self._path = source.path.absolute()
+        else:
+            self._path = opened.file.path.absolute()
+
+    def __repr__(self) -> str:
+        return f"<Profile {self.name!r}, run {self._opened.run} of {self.runs}>"
+
+    @property
+    def name(self) -> str:
+        return self._opened.session.name
+
+    @property
+    def runs(self) -> int:
+        """How many runs its session has."""
+        return len(self._opened.session.runs)
+
+    @property
+    def devices(self) -> list[str | None]:
+        return self._opened.session.device_names
+
+    @property
+    def warnings(self) -> list[str]:
+        return [str(problem) for problem in self._opened.problems]
+
+    @property
+    def complete(self) -> bool:
+        """Whether no events are known to be missing."""
+        return not any(problem.incomplete for problem in self._opened.problems)
+
+    @property
+    def exit_status(self) -> int | None:
+        """The program's exit code, or the negated signal as in `subprocess`, or None for an import.
+
+        Of several ranks, it is that of the first that failed.
+        """
+        outcomes = self._opened.session.outcomes_of(self._opened.run)
+        statuses = [outcome.ending.status for outcome in outcomes if outcome.ending]
+        if not statuses:
+            return None
+        failures = [status for status in statuses if status != 0]
+        return failures[0] if failures else 0
+
+    @property
+    def output(self) -> str:
+        """What the program wrote."""
+        return read_output(self._opened.file, self._opened.session, self._opened.run)
+
+    def table(self, name: str = "summary", *, names: str = "full") -> pa.Table:
+        """Returns a table such as summary, kernels, memcopies, api, ranges or calls.
+
+        `names` is full, base or suffix.
+        """
+        style = choice(NameStyle, names, "name style")
+        return table_kind(name).build(self._opened.trace, style, Progress()).arrow()
+
+    def sql(self, query: str) -> pa.Table:
+        """Returns the result of one SELECT in DuckDB's SQL, over the tables of docs/sql.md."""
+        return first_rows(self._opened.trace, query, None, Progress())[0]
+
+    def export(self, path: str | os.PathLike[str], table: str | None = None, *, format: str | None = None) -> None:
+        """Writes CSV, Parquet, or for a .json a Chrome trace, as `cudaprof export` does."""
+        access = self._opened.file.session_access(self._opened.session.id)
+        sources = Source(self._path).files(Progress())
+        export(self._opened.trace, output_path(path), table, format, sources, Progress(), access)
+
+    def _repr_html_(self) -> str:
+        return summary_html(self._opened, Progress())
+
+    def steps(self, range: str | None = None) -> Steps | None:
+        """Returns the steps of the main loop, or None if nothing repeats.
+
+        `range` names the step's NVTX range, which is otherwise found out.
+        """
+        phases = find_phases(self._opened.trace, range, Progress())
+        if not phases or not phases.main:
+            return None
+        steps = phases.main
+        budget = main_budget(self._opened.trace, range, Progress())
+        return Steps(
+            range=steps.range,
+            count=len(steps),
+            **steps.medians,
+            table=steps.table().arrow(),
+            elapsed_ns=steps.elapsed_ns,
+            budget={str(cause): ns for cause, ns in budget.items()},
+            phases=pa.Table.from_pylist(phase_records(phases)),
+        )
+
+    def findings(self, range: str | None = None) -> pa.Table:
+        """Returns the findings. The one whose remedy should save most comes first."""
+        records = finding_records(findings(self._opened.trace, range, Progress()))
+        return pa.Table.from_pylist(records, FINDING_SCHEMA)
+
+
+def open(source: str | os.PathLike[str], *, run: int = 1) -> Profile:
+    """Opens a profile of any tool, a folder of ranks, `project.cpj` (its newest session) or `project.cpj::session`."""
+    return Profile(open_source(source, run, Progress()), Source.parse(source))
+
+
+def pack(source: str | os.PathLike[str], path: str | os.PathLike[str], *, with_values: bool = False) -> str:
+    """Makes one file of a project or a session, as `cudaprof pack` does, and returns a text on what it holds."""
+    return pack_source(source, output_path(path), Progress(), with_values)

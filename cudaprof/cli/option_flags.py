@@ -1,0 +1,47 @@
+"""Makes flags of the declared recording options."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from functools import wraps
+from typing import Annotated, Any
+
+import typer
+
+from cudaprof.collector.options.option import Option
+from cudaprof.collector.options.values import parse_options
+
+Command = Callable[..., None]
+
+
+def with_option_flags(helps: Mapping[Option[Any], str]) -> Callable[[Command], Command]:
+    """Gives a command a flag for each of these options, in place of its parameter `options`.
+
+    That parameter receives the flags' values.
+    """
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def run(**arguments: Any) -> None:
+            given = {option.name: arguments.pop(option.name) for option in helps}
+            command(**arguments, options=parse_options(given))
+
+        parameters = []
+        for parameter in inspect.signature(command).parameters.values():
+            if parameter.name == "options":
+                parameters += [_flag(option, text) for option, text in helps.items()]
+            else:
+                parameters.append(parameter)
+        # Typer reads both of these.
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return run
+
+    return decorate
+
+
+def _flag(option: Option[Any], help_text: str) -> inspect.Parameter:
+    flag = typer.Option(f"--{option.dashed_name}", metavar=option.kind.metavar, help=help_text)
+    # Typer knows a flag that may be repeated, and was not given, as None.
+    default = None if option.default == () else option.default
+    annotation = Annotated[option.kind.flag_type, flag]  # type: ignore[name-defined]
+    return inspect.Parameter(option.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)

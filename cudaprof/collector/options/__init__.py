@@ -1,0 +1,1 @@
+"""The recording options. Each is declared once, in `catalogue`."""

@@ -1,0 +1,231 @@
+"""Every recording option. To add one, declare it here and put it into `OPTIONS`.
+
+Type checkers cannot read this list, so `python tests/api_stub.py` then writes it into the API's stub.
+"""
+
+from typing import Any
+
+from cudaprof.collector.counting import Counting
+from cudaprof.collector.options.kinds import Count, CounterNames, OneOf, Seconds, SomeOf, Switch, Text
+from cudaprof.collector.options.option import Group, Option
+from cudaprof.collector.settings import Collector, Settings, SystemTrace
+from cudaprof.trace.selection import Selection
+
+COLLECTOR_TITLES = {Collector.CUPTI: "cudaprof (CUPTI)", Collector.NSYS: "Nsight Systems"}
+_TRACE_TITLES = {
+    SystemTrace.SCHEDULING: "Scheduling",
+    SystemTrace.OS: "OS calls",
+    SystemTrace.GRAPHS: "Whole graphs",
+    SystemTrace.OPENGL: "OpenGL",
+    SystemTrace.VULKAN: "Vulkan",
+    SystemTrace.DIRECTX: "DirectX",
+    SystemTrace.OPENCL: "OpenCL",
+}
+
+COLLECTOR = Option(
+    name="collector",
+    kind=OneOf(Collector, COLLECTOR_TITLES),
+    default=Settings.collector,
+    help="nsys drives an installed Nsight Systems.",
+    title="Collector",
+    tooltip="Nsight Systems must be installed. Both give the same tables.",
+    row=1,
+    is_listed=False,
+    attribute="collector",
+)
+TRACE = Option(
+    name="trace",
+    kind=SomeOf(SystemTrace, _TRACE_TITLES),
+    default=Settings.traces,
+    help=f"With nsys, also: {', '.join(SystemTrace)}.",
+    title="Also traced",
+    group=Group.NSYS_TRACES,
+    has_label=False,
+    attribute="traces",
+)
+TIME_LIMIT = Option(
+    name="time_limit",
+    kind=Seconds(),
+    default=Settings.time_limit_s,
+    help="Stop the program after this long.",
+    title="Time limit",
+    tooltip="The program is stopped after this long.",
+    when_empty="None",
+    row=2,
+    attribute="time_limit_s",
+)
+REPEATS = Option(
+    name="repeats",
+    kind=Count(least=1),
+    default=Settings.repeats,
+    help="Run the program N times into one session.",
+    title="Repeats",
+    tooltip="Runs the program this often, into one session.",
+    row=3,
+    is_listed=False,
+    attribute="repeats",
+)
+ALL_API_CALLS = Option(
+    name="all_api_calls",
+    kind=Switch(),
+    default=Settings.all_api_calls,
+    help="Not only those that launch, copy, allocate or wait. Slower.",
+    env_help="Record every API call. Slower.",
+    title="Every API call",
+    tooltip="Not only those that launch, copy, allocate or wait. Slows the program more.",
+    row=4,
+    is_listed=False,
+    variable="CUDAPROF_ALL_API_CALLS",
+    attribute="all_api_calls",
+)
+
+# The session's properties describe these together, as its `Selection` words them.
+DELAY = Option(
+    name="delay",
+    kind=Seconds(),
+    default=Selection.delay_s,
+    help="Begin recording this long after the start.",
+    title="After a delay of",
+    tooltip="Counted from the program's start.",
+    when_empty="None",
+    group=Group.RECORD_ONLY,
+    row=1,
+    is_listed=False,
+    attribute="selection.delay_s",
+)
+DURATION = Option(
+    name="duration",
+    kind=Seconds(),
+    default=Selection.duration_s,
+    help="Record for this long. The program runs on.",
+    title="For a duration of",
+    tooltip="The program runs on afterwards.",
+    when_empty="To the end",
+    group=Group.RECORD_ONLY,
+    row=2,
+    is_listed=False,
+    attribute="selection.duration_s",
+)
+NVTX_RANGE = Option(
+    name="nvtx_range",
+    kind=Text("NAME"),
+    default=Selection.nvtx_range,
+    help="Record only what is launched inside this NVTX range.",
+    env_help="Record only inside this NVTX range.",
+    title="Inside NVTX range",
+    tooltip="Work that is launched while a range of this name is open.",
+    when_empty="Any",
+    group=Group.RECORD_ONLY,
+    row=3,
+    is_listed=False,
+    variable="CUDAPROF_NVTX_RANGE",
+    attribute="selection.nvtx_range",
+)
+PROFILER_API = Option(
+    name="profiler_api",
+    kind=Switch(),
+    default=Selection.profiler_api,
+    help="Record only between cudaProfilerStart and cudaProfilerStop.",
+    title="Between cudaProfilerStart and Stop",
+    tooltip="In PyTorch: torch.cuda.profiler.start() and stop().",
+    group=Group.RECORD_ONLY,
+    row=4,
+    is_listed=False,
+    variable="CUDAPROF_PROFILER_API",
+    attribute="selection.profiler_api",
+)
+SKIP = Option(
+    name="skip",
+    kind=Count(),
+    default=Selection.skip_kernels,
+    help="Leave out the first N kernels of each process.",
+    title="Skip kernels",
+    tooltip="Leaves out the first kernels of each process.",
+    when_empty="None",
+    group=Group.RECORD_ONLY,
+    row=5,
+    is_listed=False,
+    attribute="selection.skip_kernels",
+)
+TAKE = Option(
+    name="take",
+    kind=Count(least=1),
+    default=Selection.take_kernels,
+    help="Keep only the next N kernels.",
+    title="Take kernels",
+    tooltip="Keeps only this many after those skipped.",
+    when_empty="All",
+    group=Group.RECORD_ONLY,
+    row=6,
+    is_listed=False,
+    attribute="selection.take_kernels",
+)
+
+# The session's properties describe these together, as its `Counting` words them.
+COUNTERS = Option(
+    name="counters",
+    kind=CounterNames(),
+    default=(),
+    help="basic, memory, full, or metrics. Read in a second run of the program.",
+    title="Further metrics",
+    tooltip="By Nsight Compute's names. Each becomes a column.",
+    when_empty="Such as dram__bytes_read.sum, one on each line",
+    group=Group.COUNTERS,
+    is_listed=False,
+    attribute="counting.counters",
+)
+COUNTERS_FOR = Option(
+    name="counters_for",
+    kind=Text("WORDS"),
+    default=None,
+    help="Only for kernels whose names have these words.",
+    title="Name has the words",
+    tooltip="All of them, in any case.",
+    when_empty="Any",
+    group=Group.COUNTED_LAUNCHES,
+    is_listed=False,
+    attribute="counting.kernels",
+)
+COUNTERS_SKIP = Option(
+    name="counters_skip",
+    kind=Count(),
+    default=Counting.skip,
+    help="Not for the first N launches of each kernel.",
+    title="Skip launches",
+    tooltip="Leaves out the first ones.",
+    when_empty="None",
+    group=Group.COUNTED_LAUNCHES,
+    is_listed=False,
+    attribute="counting.skip",
+)
+COUNTERS_TAKE = Option(
+    name="counters_take",
+    kind=Count(),
+    default=Counting.take,
+    help="For the next N launches of each kernel; 0 for all.",
+    title="Take launches",
+    tooltip="Reads the counters of this many after those skipped.",
+    when_empty="All",
+    group=Group.COUNTED_LAUNCHES,
+    is_listed=False,
+    attribute="counting.take",
+)
+
+# As `cudaprof record --help` lists them.
+OPTIONS: list[Option[Any]] = [
+    COLLECTOR,
+    TRACE,
+    TIME_LIMIT,
+    DELAY,
+    DURATION,
+    SKIP,
+    TAKE,
+    NVTX_RANGE,
+    PROFILER_API,
+    ALL_API_CALLS,
+    COUNTERS,
+    COUNTERS_FOR,
+    COUNTERS_SKIP,
+    COUNTERS_TAKE,
+    REPEATS,
+]

@@ -1,0 +1,77 @@
+"""What the declaration of a recording option holds."""
+
+import sys
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any, Generic, TypeVar, cast
+
+from cudaprof.collector.options.kinds import ValueKind
+from cudaprof.collector.settings import Settings
+
+T = TypeVar("T")
+
+
+class Group(Enum):
+    """A box of the settings dialog. Its value is the box's title."""
+
+    RUN = "Run"
+    RECORD_ONLY = "Record only"
+    NSYS_TRACES = "With Nsight Systems, also trace"
+    COUNTERS = "Read"
+    COUNTED_LAUNCHES = "Of each kernel and launch configuration"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Option(Generic[T]):
+    """One choice of how to record.
+
+    The flag, the API's argument, the dialog's field, the attribute in the .cpj and the collector's
+    variable all follow from it. Only the first five fields are needed.
+    """
+
+    # The API's keyword. With dashes, it is the flag and the attribute in the .cpj.
+    name: str
+    kind: ValueKind[T]
+    default: T | None
+    help: str
+    # Its name in the dialog, in the session's properties and in messages.
+    title: str
+
+    # The environment variable through which the collector learns of it. `cudaprof env` offers
+    # exactly the options that have one, since there no recorder is present to act on the others.
+    variable: str | None = None
+    # For `cudaprof env`, if `help` does not fit there.
+    env_help: str | None = None
+    # Whether its value decides what code runs, as a library's path would. Consent then covers it.
+    chooses_code: bool = False
+    # Whether the session's properties give it a row of its own, unless it has its default.
+    is_listed: bool = True
+
+    group: Group = Group.RUN
+    # Its place in the group. Without one it comes last.
+    row: int = sys.maxsize
+    # Whether its field needs its title beside it. The group's title may say enough.
+    has_label: bool = True
+    # For the dialog, if `help` does not fit there.
+    tooltip: str | None = None
+    # What the dialog's field shows in place of zero, or of no text.
+    when_empty: str = ""
+
+    # The attribute of `Settings` that holds it, such as "selection.delay_s". An option without
+    # one is kept in `Settings.further_options`, and is read with `value_in`.
+    attribute: str | None = None
+
+    @property
+    def dashed_name(self) -> str:
+        return self.name.replace("_", "-")
+
+    def value_in(self, settings: Settings) -> T | None:
+        """Returns the option's value in these settings, which is its default if it was not given."""
+        if self.attribute is None:
+            return cast(T | None, dict(settings.further_options).get(self.name, self.default))
+        holder: Any = settings
+        for name in self.attribute.split("."):
+            if holder is None:
+                return self.default
+            holder = getattr(holder, name)
+        return cast(T | None, holder)

@@ -1,0 +1,56 @@
+"""Which attributes the recording options have in a .cpj, and the schema that knows them."""
+
+from typing import Any
+
+from lxml import etree
+
+from cudaprof.collector.options import catalogue
+from cudaprof.collector.options.option import Option
+from cudaprof.resources import RESOURCES
+
+VERSION = "5"
+_XS = "{http://www.w3.org/2001/XMLSchema}"
+
+# Stored projects have these options in a form of their own. Any other is an attribute with its name.
+_FIXED_ATTRIBUTES: dict[Option[Any], str] = {
+    catalogue.COLLECTOR: "collector",
+    catalogue.REPEATS: "repeats",
+    catalogue.TIME_LIMIT: "time-limit-s",
+    catalogue.ALL_API_CALLS: "all-api-calls",
+    catalogue.TRACE: "trace",
+    catalogue.DELAY: "delay-s",
+    catalogue.DURATION: "duration-s",
+    catalogue.PROFILER_API: "profiler-api",
+    catalogue.SKIP: "skip-kernels",
+    catalogue.TAKE: "take-kernels",
+}
+_IN_ELEMENTS = (
+    catalogue.NVTX_RANGE,
+    catalogue.COUNTERS,
+    catalogue.COUNTERS_FOR,
+    catalogue.COUNTERS_SKIP,
+    catalogue.COUNTERS_TAKE,
+)
+
+
+def option_attributes() -> dict[Option[Any], str]:
+    """Returns the options that are attributes of <settings>, with the attributes' names."""
+    attributes = dict(_FIXED_ATTRIBUTES)
+    for option in catalogue.OPTIONS:
+        if option not in _IN_ELEMENTS:
+            attributes.setdefault(option, option.dashed_name)
+    return attributes
+
+
+def schema() -> etree.XMLSchema:
+    """Returns the format's schema, with the declared options in place of its wildcard for them.
+
+    An option that we do not know is thus refused. If it were ignored, saving would lose it.
+    """
+    root = etree.fromstring((RESOURCES / f"cpj-{VERSION}.xsd").read_bytes())
+    (settings,) = root.findall(f"{_XS}complexType[@name='Settings']")
+    (wildcard,) = settings.findall(f"{_XS}anyAttribute")
+    settings.remove(wildcard)
+    for option, name in option_attributes().items():
+        etree.SubElement(settings, f"{_XS}attribute", name=name, type=option.kind.xsd_type)
+    return etree.XMLSchema(root)
