@@ -46,7 +46,7 @@ def test_repeats_counters_and_a_selection(server):
     words = "./scripted", "init", "launch:early", "push:step", "launch:add:2", "pop", "sync"
     profile = api.record(words, host=server.name, repeats=2, counters="basic", nvtx_range="step")
     assert (calls_by_name(profile), profile.runs, profile.warnings) == ({"add": 2}, 2, [])
-    assert profile._opened.session.counter_pass.manifest.processes
+    assert profile._opened.session.extra_passes[0].manifest.processes
 
 
 @pytest.mark.parametrize(
@@ -168,7 +168,7 @@ def test_other_systems_take_the_collector_from_wheels(monkeypatch):
                 wheel.writestr(f"some/lib/{name}", machine)
     monkeypatch.setenv(kit.WHEELS, os.pathsep.join(sorted(map(str, Path().glob("*.whl")))))
     assert kit.own_files(kit.COLLECTOR, "x86_64") == dict.fromkeys(kit.COLLECTOR, b"x86_64")
-    assert kit.cupti_files(13, "aarch64", for_counters=False) == {"libcupti.so.13": b"aarch64"}
+    assert kit.cupti_files(13, "aarch64") == {"libcupti.so.13": b"aarch64"}
 
 
 @needs("objdump")
