@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import Path
 
 from cudaprof.collector.ending import Ending
-from cudaprof.collector.passes import COUNTERS, pass_of, wanted_passes
+from cudaprof.collector.passes import pass_of, wanted_passes
 from cudaprof.collector.settings import Settings
 from cudaprof.debugger.plan import Plan
 from cudaprof.errors import CudaprofError
@@ -16,7 +16,6 @@ from cudaprof.trace.manifest import CAPTURE_FILE, FRAME_TOOL, Manifest, Problem,
 from cudaprof.trace.needs import Need
 from cudaprof.trace.terms import CUDA_TERMS, FRAME_TERMS, Terms
 
-COUNTER_PASS = COUNTERS.run
 _MOST_OUTCOMES_NAMED = 4
 
 
