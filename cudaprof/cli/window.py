@@ -1,3 +1,5 @@
+"""`cudaprof window`. Qt is imported only once the system is known to have what it needs."""
+
 from typing import Annotated
 
 import typer

@@ -15,8 +15,20 @@ OPAQUE = 0xFF000000
 
 # The first eight are from M. A. Petroff, "Accessible Color Sequences for Data Visualization" (2021); tints follow.
 KERNEL_COLOURS = (
-    *(0x3F90DA, 0xFFA90E, 0xBD1F01, 0x832DB6, 0x92DADD, 0xE76300, 0xA96B59, 0xB9AC70),
-    *(0x1F5C94, 0xFFD68A, 0xE8897A, 0xC294E0, 0x2F9EA3, 0x8F6A00),
+    0x3F90DA,
+    0xFFA90E,
+    0xBD1F01,
+    0x832DB6,
+    0x92DADD,
+    0xE76300,
+    0xA96B59,
+    0xB9AC70,
+    0x1F5C94,
+    0xFFD68A,
+    0xE8897A,
+    0xC294E0,
+    0x2F9EA3,
+    0x8F6A00,
 )
 RANGE_COLOURS = (0xB5D3B0, 0xD9CBE8, 0xF0DDB0, 0xB7D5E8, 0xEBC4C4, 0xCFD8A8)
 TRANSFER_COLOURS = dict.fromkeys(TRANSFER_NAMES, 0x94A4A2) | {
@@ -24,39 +36,72 @@ TRANSFER_COLOURS = dict.fromkeys(TRANSFER_NAMES, 0x94A4A2) | {
     "memcpy DtoH": 0xA9ADB8,
     "memset": 0x55605E,
 }
-KERNELS, COPIES, IDLE = 0x4F9A6B, 0x80848F, 0xC4C7CC
-BASE, NEW, FASTER, SLOWER = 0xA5A9B2, 0x3F90DA, 0x2E9459, 0xD5482F
+
+# The parts of a split of the elapsed time.
+KERNELS = 0x4F9A6B
+COPIES = 0x80848F
+IDLE = 0xC4C7CC
+
+# The two sides of a comparison, and its verdicts.
+BASE = 0xA5A9B2
+NEW = 0x3F90DA
+FASTER = 0x2E9459
+SLOWER = 0xD5482F
 VERDICTS = {"faster": FASTER, "slower": SLOWER}
-CPU_TIME, CALL, WAITING_CALL, BUSY, LOST = 0xC9B8A8, 0x9DB2C6, 0xD6B06A, 0x4F9A6B, 0xD5482F
-# Further kernels get a colour by their name alone.
-MOST_RANKED = 64
+
+# What the timeline and the plots of calls show besides GPU work.
+CPU_TIME = 0xC9B8A8
+CALL = 0x9DB2C6
+WAITING_CALL = 0xD6B06A
+BUSY = 0x4F9A6B
+LOST = 0xD5482F
+
+# So many names are assigned a colour by their time. Further kernels get one by their name alone.
+_MOST_ASSIGNED = 64
 
 
 def colour_key(name: str) -> str:
-    """Names may be thousands of characters long."""
+    """Returns the key under which a name's colour is stored. The name itself may have thousands of characters."""
     return f"{zlib.crc32(name.encode()):08x}"
 
 
 @dataclass(frozen=True)
 class Colours:
+    """The colours that were assigned or chosen, as 0xRRGGBB by `colour_key`."""
+
     by_key: Mapping[str, int] = field(default_factory=dict)
 
     def of(self, name: str) -> int:
         key = colour_key(name)
-        usual = TRANSFER_COLOURS.get(name, KERNEL_COLOURS[int(key, 16) % len(KERNEL_COLOURS)])
-        return self.by_key.get(key, usual)
+        if key in self.by_key:
+            return self.by_key[key]
+        if name in TRANSFER_COLOURS:
+            return TRANSFER_COLOURS[name]
+        return KERNEL_COLOURS[int(key, 16) % len(KERNEL_COLOURS)]
 
     def table(self, names: Iterable[str]) -> Argb:
+        """Returns the colour of each name, as opaque pixels."""
         return np.array([OPAQUE | self.of(name) for name in names], np.uint32)
 
 
 def assign(totals: Table, known: Mapping[str, int]) -> dict[str, int]:
-    """The colours of a session's main kernels. One that has none yet gets the colour that covers the least time."""
-    ranked = [row for row in totals.take(totals.rows()[:MOST_RANKED]).to_pylist() if row["kind"] == "kernel"]
-    times = {colour_key(row["name"]): (row["total_ns"] or 0) + 1 for row in ranked}
-    given = {key: known[key] for key in times if key in known}
-    covered = {colour: sum(times[key] for key in given if given[key] == colour) for colour in KERNEL_COLOURS}
-    for key in [key for key in times if key not in given]:
-        given[key] = min(covered, key=covered.__getitem__)
-        covered[given[key]] += times[key]
-    return given
+    """Returns the colours of a session's main kernels, by `colour_key`.
+
+    A kernel keeps its `known` colour. One that has none gets the colour that covers the least time so far.
+    """
+    main_rows = totals.take(totals.rows()[:_MOST_ASSIGNED]).to_pylist()
+    # The extra nanosecond spreads kernels without times over the colours, too.
+    times_ns = {colour_key(row["name"]): (row["total_ns"] or 0) + 1 for row in main_rows if row["kind"] == "kernel"}
+
+    assigned = {key: known[key] for key in times_ns if key in known}
+    covered_ns = dict.fromkeys(KERNEL_COLOURS, 0)
+    for key, colour in assigned.items():
+        if colour in covered_ns:
+            covered_ns[colour] += times_ns[key]
+
+    for key, time_ns in times_ns.items():
+        if key not in assigned:
+            least_used = min(covered_ns, key=lambda colour: covered_ns[colour])
+            assigned[key] = least_used
+            covered_ns[least_used] += time_ns
+    return assigned

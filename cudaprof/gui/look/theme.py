@@ -1,6 +1,7 @@
 """Colours, icons and text helpers that follow the palette, and so the system's light or dark scheme."""
 
 import html
+from dataclasses import dataclass
 from enum import StrEnum
 
 from PySide6.QtCore import QByteArray, QPointF, Qt
@@ -15,7 +16,11 @@ WARNING = QColor("#d98e04")
 ERROR = QColor("#d5482f")
 GOOD = QColor("#2e9459")
 ON_ACCENT = QColor("white")
-_ICON_SIZES = (16, 20, 32, 40, 64)
+_ICON_SIZES_PX = (16, 20, 32, 40, 64)
+_ICON_OPACITIES = {QIcon.Mode.Normal: 0.85, QIcon.Mode.Disabled: 0.3}
+_MUTED_OPACITY = 0.6
+_ARROW_TO_THE_RIGHT = (QPointF(-2, -4), QPointF(3, 0), QPointF(-2, 4))
+_ARROW_DOWN = (QPointF(-4, -2), QPointF(4, -2), QPointF(0, 3))
 
 
 class Scheme(StrEnum):
@@ -24,44 +29,85 @@ class Scheme(StrEnum):
     DARK = "dark"
 
 
+@dataclass(frozen=True)
+class _Shades:
+    """The colours in which the light and the dark palette differ."""
+
+    window: QColor
+    base: QColor
+    button: QColor
+    text: QColor
+    disabled_text: QColor
+    link: QColor
+
+
+_LIGHT = _Shades(
+    window=QColor("#efefef"),
+    base=QColor("#ffffff"),
+    button=QColor("#efefef"),
+    text=QColor("#16181b"),
+    disabled_text=QColor("#9a9a9a"),
+    link=ACCENT.darker(115),
+)
+_DARK = _Shades(
+    window=QColor("#2a2c30"),
+    base=QColor("#1d1f22"),
+    button=QColor("#3a3d42"),
+    text=QColor("#e4e6e9"),
+    disabled_text=QColor("#7c7f85"),
+    link=ACCENT.lighter(140),
+)
+_DARK_CHECK_BOX = QColor("#565a61")
+
+
 def palette(dark: bool) -> QPalette:
-    """Our own, since on X11 Qt has no dark scheme unless the desktop brings one."""
-    window, base, text, button = map(
-        QColor, ("#2a2c30", "#1d1f22", "#e4e6e9", "#3a3d42") if dark else ("#efefef", "#ffffff", "#16181b", "#efefef")
-    )
-    result, role = QPalette(button, window), QPalette.ColorRole
-    for roles, colour in (
-        ((role.Base, role.ToolTipBase), base),
-        ((role.AlternateBase,), window),
-        ((role.Text, role.WindowText, role.ButtonText, role.ToolTipText), text),
-        ((role.PlaceholderText,), with_alpha(text, 0.6)),
-        ((role.Highlight, role.Accent), ACCENT),
-        ((role.HighlightedText,), ON_ACCENT),
-        ((role.Link, role.LinkVisited), ACCENT.lighter(140) if dark else ACCENT.darker(115)),
-    ):
-        for each in roles:
-            result.setColor(each, colour)
-    for each in (role.Text, role.WindowText, role.ButtonText):
-        result.setColor(QPalette.ColorGroup.Disabled, each, QColor("#7c7f85" if dark else "#9a9a9a"))
+    """Returns our own palette. On X11, Qt has no dark one unless the desktop brings it."""
+    shades = _DARK if dark else _LIGHT
+    Role = QPalette.ColorRole
+    colours = {
+        Role.Base: shades.base,
+        Role.AlternateBase: shades.window,
+        Role.ToolTipBase: shades.base,
+        Role.ToolTipText: shades.text,
+        Role.PlaceholderText: with_alpha(shades.text, _MUTED_OPACITY),
+        Role.Highlight: ACCENT,
+        Role.HighlightedText: ON_ACCENT,
+        Role.Accent: ACCENT,
+        Role.Link: shades.link,
+        Role.LinkVisited: shades.link,
+    }
+    result = QPalette(shades.button, shades.window)
+    for role, colour in colours.items():
+        result.setColor(role, colour)
+    for role in (Role.Text, Role.WindowText, Role.ButtonText):
+        result.setColor(role, shades.text)
+        result.setColor(QPalette.ColorGroup.Disabled, role, shades.disabled_text)
     return result
 
 
-def apply(scheme: str) -> None:
-    """`system`, `light` or `dark`."""
-    QApplication.setPalette(QPalette() if scheme == "system" else palette(scheme == "dark"))
-    boxes = QApplication.palette()
-    if scheme == "dark":  # Fusion outlines a check box in a darker colour still.
-        boxes.setColor(QPalette.ColorRole.Base, QColor("#565a61"))
-    QApplication.setPalette(boxes if scheme == "dark" else QPalette(), "QCheckBox")  # type: ignore[arg-type]
+def apply(scheme: Scheme) -> None:
+    """Gives the whole application the scheme's colours."""
+    # An empty palette stands for the system's.
+    if scheme == Scheme.SYSTEM:
+        QApplication.setPalette(QPalette())
+    else:
+        QApplication.setPalette(palette(dark=scheme == Scheme.DARK))
+
+    for_check_boxes = QPalette()
+    if scheme == Scheme.DARK:
+        # Fusion outlines a check box in a darker colour still, so it takes a lighter inside to be seen.
+        for_check_boxes = QApplication.palette()
+        for_check_boxes.setColor(QPalette.ColorRole.Base, _DARK_CHECK_BOX)
+    QApplication.setPalette(for_check_boxes, "QCheckBox")  # type: ignore[arg-type]
 
 
 def paint_fold_arrow(painter: QPainter, centre: QPointF, folded: bool, colour: QColor) -> None:
-    corners = ((-2, -4), (3, 0), (-2, 4)) if folded else ((-4, -2), (4, -2), (0, 3))
+    corners = _ARROW_TO_THE_RIGHT if folded else _ARROW_DOWN
     painter.save()
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
     painter.setPen(Qt.PenStyle.NoPen)
     painter.setBrush(colour)
-    painter.drawPolygon([centre + QPointF(*corner) for corner in corners])
+    painter.drawPolygon([centre + corner for corner in corners])
     painter.restore()
 
 
@@ -84,12 +130,13 @@ def with_alpha(colour: QColor, alpha: float) -> QColor:
 
 
 def icon(name: str, colour: QColor | None = None) -> QIcon:
-    """Drawn in the text's colour as it is now, so ask again when the palette changes."""
+    """Returns an icon in a colour, or else in that of text as it is now. Ask again when the palette changes."""
+    colour = colour or text_colour()
     svg = (RESOURCES / "icons" / f"{name}.svg").read_bytes()
-    renderer = QSvgRenderer(QByteArray(svg.replace(b"currentColor", (colour or text_colour()).name().encode())))
+    renderer = QSvgRenderer(QByteArray(svg.replace(b"currentColor", colour.name().encode())))
     result = QIcon()
-    for mode, opacity in ((QIcon.Mode.Normal, 0.85), (QIcon.Mode.Disabled, 0.3)):
-        for size in _ICON_SIZES:
+    for mode, opacity in _ICON_OPACITIES.items():
+        for size in _ICON_SIZES_PX:
             pixmap = QPixmap(size, size)
             pixmap.fill(Qt.GlobalColor.transparent)
             with QPainter(pixmap) as painter:
@@ -100,12 +147,12 @@ def icon(name: str, colour: QColor | None = None) -> QIcon:
 
 
 def tooltip(*paragraphs: str) -> str:
-    """Qt guesses whether a tooltip is HTML, and `scale<float>` looks it. This one always is, and wraps."""
+    """Returns plain texts as HTML that wraps. Qt would take a bare `scale<float>` for HTML, and drop part of it."""
     return "".join(f"<p style='white-space: pre-wrap'>{html.escape(text)}</p>" for text in paragraphs if text)
 
 
 def label(text: str = "", *, scale: float = 1, bold: bool = False, muted: bool = False, wrap: bool = True) -> QLabel:
-    """Shows its text as it is, whatever that looks like."""
+    """Returns a label whose text can be selected, and is never taken for HTML."""
     result = QLabel()
     result.setTextFormat(Qt.TextFormat.PlainText)
     result.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
@@ -121,7 +168,7 @@ def label(text: str = "", *, scale: float = 1, bold: bool = False, muted: bool =
 
 
 def button(text: str, tip: str = "") -> QToolButton:
-    """A flat one, which leaves the focus where it is."""
+    """Returns a flat button, which leaves the focus where it is."""
     result = QToolButton(autoRaise=True)
     result.setText(text)
     result.setToolTip(tooltip(tip))

@@ -8,8 +8,16 @@ from PySide6.QtWidgets import QHBoxLayout, QToolButton, QVBoxLayout, QWidget
 
 from cudaprof.gui.look import theme
 
+_ICON_LEFT_PX = 9
+_ICON_PX = 18
+_TEXT_LEFT_PX = 34
+_CORNER_PX = 4
+_MOST_SHOWN = 3
+
 
 class Severity(Enum):
+    """How grave a message is. The value holds the name of its icon, and its colour."""
+
     INFORMATION = "information", theme.ACCENT
     WARNING = "warning", theme.WARNING
     ERROR = "warning", theme.ERROR
@@ -18,15 +26,15 @@ class Severity(Enum):
 class Banner(QWidget):
     def __init__(self, text: str, severity: Severity) -> None:
         super().__init__()
-        name, self._colour = severity.value
-        self._icon = theme.icon(name, self._colour)
+        icon_name, self._colour = severity.value
+        self._icon = theme.icon(icon_name, self._colour)
         self.text = text
         self.severity = severity
         self.dismiss = QToolButton(autoRaise=True)
         self.dismiss.setIcon(theme.icon("close"))
         self.dismiss.setToolTip("Dismiss")
         layout = QHBoxLayout(self)
-        layout.setContentsMargins(34, 3, 3, 3)
+        layout.setContentsMargins(_TEXT_LEFT_PX, 3, 3, 3)
         layout.addWidget(theme.label(text), 1)
         layout.addWidget(self.dismiss, 0, Qt.AlignmentFlag.AlignTop)
 
@@ -39,14 +47,15 @@ class Banner(QWidget):
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setPen(theme.with_alpha(self._colour, 0.55))
             painter.setBrush(theme.with_alpha(self._colour, 0.14))
-            painter.drawRoundedRect(QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5), 4, 4)
-            self._icon.paint(painter, 9, (self.height() - 18) // 2, 18, 18)
+            # A line is sharp if it runs through the middle of its pixels.
+            outline = QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5)
+            painter.drawRoundedRect(outline, _CORNER_PX, _CORNER_PX)
+            icon_top_px = (self.height() - _ICON_PX) // 2
+            self._icon.paint(painter, _ICON_LEFT_PX, icon_top_px, _ICON_PX, _ICON_PX)
 
 
 class Banners(QWidget):
-    """Shows a few at a time. Dismissing one brings the next."""
-
-    MOST_SHOWN = 3
+    """A stack of banners, of which a few are shown at a time. Dismissing one brings the next."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -69,12 +78,15 @@ class Banners(QWidget):
             self._arrange()
 
     def clear(self, severity: Severity | None = None) -> None:
-        for banner in [banner for banner in self._banners if severity in (None, banner.severity)]:
-            self._remove(banner)
+        """Removes the banners of one severity, or all."""
+        for banner in list(self._banners):
+            if severity is None or banner.severity is severity:
+                self._remove(banner)
 
     def withdraw(self, text: str) -> None:
-        for banner in [banner for banner in self._banners if banner.text == text]:
-            self._remove(banner)
+        for banner in list(self._banners):
+            if banner.text == text:
+                self._remove(banner)
 
     def _remove(self, banner: Banner) -> None:
         self._banners.remove(banner)
@@ -85,5 +97,5 @@ class Banners(QWidget):
     def _arrange(self) -> None:
         errors_first = sorted(self._banners, key=lambda banner: banner.severity is not Severity.ERROR)
         for place, banner in enumerate(errors_first):
-            banner.setVisible(place < self.MOST_SHOWN)
+            banner.setVisible(place < _MOST_SHOWN)
         self.setVisible(bool(self._banners))

@@ -15,11 +15,18 @@ from cudaprof.system.progress import Progress
 
 TYPING_PAUSE_MS = 200
 # What is shown stays this long while its replacement is built. It then gives way, and frees its memory.
-OUTDATED_MS = 300
+_OUTDATED_MS = 300
 
 
 class Pane(QWidget):
+    """The base of every view's widget. It shows its content, or a placeholder that says why there is none.
+
+    A subclass supplies `builder`, `display` and `release`. It may add controls to `bar`, which is above the
+    content, and to `body`, which is beside it. `ready` is true while what was built belongs to the present subject.
+    """
+
     changed = Signal()
+    # The user has double-clicked what `target` stands for.
     jump_wanted = Signal()
     menu_wanted = Signal(QPoint)
 
@@ -29,16 +36,18 @@ class Pane(QWidget):
         self.subject: Subject | None = None
         self.ready = False
         self.search: QLineEdit | None = None
-        self._stale = False
+        self._is_stale = False
         self._when_ready: Callable[[], object] | None = None
-        self._outdated = QTimer(self, singleShot=True, interval=OUTDATED_MS)
-        self._outdated.timeout.connect(self._give_way)
+        self._outdated_timer = QTimer(self, singleShot=True, interval=_OUTDATED_MS)
+        self._outdated_timer.timeout.connect(self._give_way)
 
-        self.placeholder, self._content = Placeholder(), content
+        self.placeholder = Placeholder()
+        self._content = content
         self.pages = QStackedWidget()
         self.pages.addWidget(self.placeholder)
         self.pages.addWidget(content)
-        self.bar, self.body = QHBoxLayout(), QHBoxLayout()
+        self.bar = QHBoxLayout()
+        self.body = QHBoxLayout()
         self.body.addWidget(self.pages, 1)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
@@ -53,19 +62,23 @@ class Pane(QWidget):
 
     @property
     def has_content(self) -> bool:
-        """Whether it shows a table or a plot, and not the placeholder."""
+        """This is false while the placeholder is shown."""
         return self.pages.currentWidget() is not self.placeholder
 
     def builder(self, subject: Subject) -> Callable[[Progress], Any]:
+        """Returns the work that builds the content. That runs off the UI thread, and must touch no widget."""
         raise NotImplementedError
 
     def display(self, built: Any) -> None:
+        """Shows what the work of `builder` returned."""
         raise NotImplementedError
 
     def release(self) -> None:
+        """Drops what is shown, so that its memory is freed."""
         raise NotImplementedError
 
     def export(self) -> None:
+        """Asks for a file, and writes the content into it."""
         raise NotImplementedError
 
     def show_target(self, target: Target) -> None:
@@ -76,6 +89,7 @@ class Pane(QWidget):
         """Ends any process that the pane keeps running."""
 
     def add_search(self, hint: str, on_pause: Callable[[], None]) -> QLineEdit:
+        """Adds a search field to the bar. `on_pause` is called when the user pauses in typing."""
         field = QLineEdit(placeholderText=hint, clearButtonEnabled=True)
         field.setMaximumWidth(320)
         pause = QTimer(self, singleShot=True, interval=TYPING_PAUSE_MS)
@@ -90,7 +104,9 @@ class Pane(QWidget):
         self.reload()
 
     def reload(self) -> None:
-        self.ready, self._stale = False, True
+        """Builds the content again: now if the pane is visible, and else when it is next shown."""
+        self.ready = False
+        self._is_stale = True
         self.tasks.abandon(self)
         if self.subject and self.isVisible():
             self._load(self.subject)
@@ -98,27 +114,32 @@ class Pane(QWidget):
             self._give_way()
 
     def when_ready(self, then: Callable[[], object]) -> None:
-        self._when_ready = None if self.ready else then
+        """Calls `then` as soon as the content is built. It replaces any call that is still waiting."""
         if self.ready:
+            self._when_ready = None
             then()
+        else:
+            self._when_ready = then
 
     def showEvent(self, event: QShowEvent) -> None:
-        if self._stale and self.subject:
+        if self._is_stale and self.subject:
             self._load(self.subject)
 
     def say(self, title: str, detail: str = "") -> None:
+        """Shows a message in place of the content."""
         self.placeholder.say(title, detail)
         self.pages.setCurrentWidget(self.placeholder)
 
     def say_empty(self, why: str) -> None:
+        """Says why there is nothing to show. While a filter is on, that is given as the reason instead."""
         if self.subject and (wanted := self.subject.trace.filter):
             self.say("Nothing here matches the filter.", f"It keeps only {wanted}. Undo or clear it to see more.")
         else:
             self.say(why, "If there should be some, see the session's warnings and settings.")
 
     def _load(self, subject: Subject) -> None:
-        self._stale = False
-        self._outdated.start()
+        self._is_stale = False
+        self._outdated_timer.start()
         self.tasks.start(self, "Building the view", self.builder(subject), self._on_built, self._on_failure)
 
     def _give_way(self) -> None:
@@ -126,17 +147,17 @@ class Pane(QWidget):
         self.release()
 
     def _on_built(self, built: Any) -> None:
-        self._outdated.stop()
+        self._outdated_timer.stop()
         self.ready = True
         self.pages.setCurrentWidget(self._content)
         self.display(built)
-        then, self._when_ready = self._when_ready, None
-        if then:
-            then()
+        if self._when_ready:
+            self.when_ready(self._when_ready)
         self.changed.emit()
 
     def _on_failure(self, message: str) -> None:
-        self._outdated.stop()
-        self._stale, self._when_ready = True, None
+        self._outdated_timer.stop()
+        self._is_stale = True
+        self._when_ready = None
         self.release()
         self.say("This view was not built.", f"{message} Open its tab again to retry.")

@@ -8,20 +8,23 @@ from PySide6.QtWidgets import QHBoxLayout, QToolButton, QVBoxLayout, QWidget
 
 from cudaprof.gui.look import theme
 
+_BUTTON_HEIGHT_PX = 32
+
 
 class Placeholder(QWidget):
+    """Shows a title, a line of detail, and a button for each of the actions."""
+
     def __init__(self, title: str = "", detail: str = "", actions: Sequence[QAction] = ()) -> None:
         super().__init__()
         self.title = theme.label(title, scale=1.35)
         self.detail = theme.label(detail, muted=True)
-        buttons = QHBoxLayout()
-        buttons.addStretch()
-        self.buttons = [QToolButton(toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon) for _ in actions]
-        for action, button in zip(actions, self.buttons, strict=True):
-            button.setDefaultAction(action)
-            button.setMinimumHeight(32)
-            buttons.addWidget(button)
-        buttons.addStretch()
+        self.buttons = [_button_for(action) for action in actions]
+
+        button_row = QHBoxLayout()
+        button_row.addStretch()
+        for button in self.buttons:
+            button_row.addWidget(button)
+        button_row.addStretch()
         layout = QVBoxLayout(self)
         layout.setContentsMargins(40, 0, 40, 0)
         layout.setSpacing(12)
@@ -29,7 +32,7 @@ class Placeholder(QWidget):
         for text in (self.title, self.detail):
             text.setAlignment(Qt.AlignmentFlag.AlignCenter)
             layout.addWidget(text)
-        layout.addLayout(buttons)
+        layout.addLayout(button_row)
         layout.addStretch(3)
 
     def button_of(self, action: QAction) -> QToolButton:
@@ -38,3 +41,10 @@ class Placeholder(QWidget):
     def say(self, title: str, detail: str = "") -> None:
         self.title.setText(title)
         self.detail.setText(detail)
+
+
+def _button_for(action: QAction) -> QToolButton:
+    button = QToolButton(toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+    button.setDefaultAction(action)
+    button.setMinimumHeight(_BUTTON_HEIGHT_PX)
+    return button

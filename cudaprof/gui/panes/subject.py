@@ -19,13 +19,18 @@ from cudaprof.trace.trace import Trace
 
 @dataclass(frozen=True, eq=False)
 class Compared:
+    """A comparison, and the session that was its base."""
+
     base: Entry
     comparison: Comparison
 
 
 @dataclass(frozen=True, eq=False)
 class Subject:
-    """`opened` and `totals` are filtered. `peers` are all open sessions. Only a comparison's views get `compared`."""
+    """A run under the user's filter, with the names and colours that all its views share.
+
+    `peers` are all the sessions that are open. Only the views of a comparison get one with `compared`.
+    """
 
     opened: OpenRun
     style: NameStyle
@@ -39,10 +44,13 @@ class Subject:
     def of(
         cls, opened: OpenRun, style: NameStyle, colours: Mapping[str, int], peers: Sequence[Entry], progress: Progress
     ) -> Self:
+        """Works out the subject, starting from the remembered `colours`. Call it off the UI thread."""
         trace = opened.trace
-        assigned = Colours({**colours, **assign(totals_table(trace.whole, style, progress), colours)})
-        names = ShortNames(labels(trace, style).texts.to_pylist())
-        return cls(opened, style, totals_table(trace, style, progress), assigned, names, peers)
+        # Colours go by the whole trace, so that a filter does not change them.
+        assigned = assign(totals_table(trace.whole, style, progress), colours)
+        short_names = ShortNames(labels(trace, style).texts.to_pylist())
+        totals = totals_table(trace, style, progress)
+        return cls(opened, style, totals, Colours({**colours, **assigned}), short_names, peers)
 
     @property
     def trace(self) -> Trace:
@@ -52,8 +60,10 @@ class Subject:
         return shown_name in self.short_names and shown_name not in TRANSFER_NAMES
 
     def against(self, base: Entry, comparison: Comparison) -> Self:
-        """Its short names keep the kernels of both sessions apart."""
-        tables = comparison.tables
-        names = {name for table in (tables.kernels, tables.members) for name in table.data["name"].to_pylist()}
-        names.update(name for side in (comparison.base, comparison.new) for name in side.whole.rows.names)
+        """Returns this subject with a comparison, and with short names that keep both sessions' kernels apart."""
+        names: set[str] = set()
+        for table in (comparison.tables.kernels, comparison.tables.members):
+            names.update(table.data["name"].to_pylist())
+        for side in (comparison.base, comparison.new):
+            names.update(side.whole.rows.names)
         return replace(self, short_names=ShortNames(sorted(names)), compared=Compared(base, comparison))

@@ -1,7 +1,7 @@
 """What the File menu does to projects."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -31,29 +31,43 @@ Then = Callable[[], object]
 ABANDON = "Abandon the Run and Delete"
 _LEAVE_VALUES_OUT = "Leave Values Out"
 _INCLUDE_VALUES = "Include Values"
+_SAVE = "Save"
+_DISCARD = "Discard"
 
 
 def _nothing() -> None:
     pass
 
 
+@dataclass(frozen=True)
+class _Destination:
+    """The project that the window shows after a change, and the session that it selects, if any."""
+
+    file: ProjectFile
+    session_id: str | None = None
+
+
 class ProjectCommands(QObject):
+    """Opens, saves and changes projects. The work runs off the UI thread, and ends in a change of the workspace."""
+
+    # The session with this id is to be selected.
     session_wanted = Signal(str)
+    # This source file is to be opened in the editor.
     code_wanted = Signal(Path)
+    # A project or a trace is about to be opened.
     opening = Signal()
+    # A new project is open, and has no settings yet.
     created = Signal()
-    mended = Signal(str)
+    # A pack was written, and this says what it holds.
     packed = Signal(str)
 
-    def __init__(self, window: QWidget, workspace: Workspace, tasks: Tasks, preferences: Preferences) -> None:
-        super().__init__(window)
-        self._window = window
+    def __init__(self, parent: QWidget, workspace: Workspace, tasks: Tasks, preferences: Preferences) -> None:
+        super().__init__(parent)
+        self._dialog_parent = parent
         self._workspace = workspace
         self._tasks = tasks
         self._preferences = preferences
-        self._complaint = ""
-        self.watcher = ProjectWatcher(workspace, self)
-        self.watcher.changed.connect(self._catch_up)
+        self.watcher = ProjectWatcher(workspace, tasks, self)
 
     @property
     def _folder(self) -> Path:
@@ -62,34 +76,154 @@ class ProjectCommands(QObject):
     def new(self) -> None:
         def create() -> None:
             if path := self._ask_for_project("New Project"):
-                self._change("Creating the project", lambda _: (_created(path), None), self.created.emit)
+                self._change("Creating the project", lambda _: _Destination(_create(path)), self.created.emit)
 
         self.after_saving(create)
 
     def open(self) -> None:
-        self.open_sources(
-            [Source(path) for path in files.ask_to_open(self._window, "Open", self._folder, files.ANY_SOURCE)]
-        )
+        paths = files.ask_to_open(self._dialog_parent, "Open", self._folder, files.ANY_SOURCE)
+        self.open_sources([Source(path) for path in paths])
 
     def open_folder(self) -> None:
-        self.open_sources([Source(path) for path in files.ask_for_folder(self._window, "Open Folder", self._folder)])
+        paths = files.ask_for_folder(self._dialog_parent, "Open Folder", self._folder)
+        self.open_sources([Source(path) for path in paths])
 
     def open_on_host(self) -> None:
-        typed = questions.ask_text(self._window, "Open on a Host", "HOST:PATH of a trace, a project or a .cu file", "")
+        prompt = "HOST:PATH of a trace, a project or a .cu file"
+        typed = questions.ask_text(self._dialog_parent, "Open on a Host", prompt, "")
         if typed and typed.strip():
             self.open_sources([Source.parse(typed.strip())])
+
+    def open_sample(self) -> None:
+        self.opening.emit()
+        self.after_saving(lambda: self._change("Opening the sample", lambda _: _Destination(sample_project())))
+
+    def open_sources(self, sources: Sequence[Source]) -> None:
+        """Opens any mix of source code, trace files and one project."""
+        code = [source for source in sources if is_source(source.path)]
+        projects = [source for source in sources if source not in code and source.is_project]
+        traces = [source for source in sources if source not in code and not source.is_project]
+        if projects or traces:
+            self.opening.emit()
+        for source in code:
+            self._open_code(source)
+        if len({source.path for source in projects}) > 1:
+            self._tasks.failed.emit(f"A window holds one project. Only {projects[0].path} was opened.")
+        if projects:
+            self.after_saving(lambda: self._open_project(projects[0]))
+        for source in traces:
+            self._open_trace(source)
+
+    def _open_code(self, source: Source) -> None:
+        if source.host:
+            self._tasks.start(self, f"Opening {source}", source.code, self.code_wanted.emit)
+        else:
+            self.code_wanted.emit(source.path)
+
+    def _open_project(self, source: Source) -> None:
+        def work(progress: Progress) -> _Destination:
+            file = source.project_file(progress)
+            if not source.session_name:
+                return _Destination(file)
+            return _Destination(file, file.read().session(source.session_name).id)
+
+        if not source.path.exists():
+            self._preferences.forget_project(source.path)
+        self._change("Opening the project", work)
+
+    def _open_trace(self, source: Source) -> None:
+        """Lists the file's sessions beside the project, and selects the one that is named or else the last."""
+
+        def work(progress: Progress) -> tuple[list[Entry], str]:
+            file = source.project_file(progress)
+            project = file.read()
+            shown = project.sessions[-1] if source.session_name is None else project.session(source.session_name)
+            return [Entry(file, session) for session in project.sessions], shown.id
+
+        def done(opened: tuple[list[Entry], str]) -> None:
+            entries, shown_id = opened
+            self._workspace.set_files([*self._workspace.files, *entries])
+            self.session_wanted.emit(shown_id)
+
+        self._tasks.start(self, f"Opening {source.path.name}", work, done)
+
+    def import_files(self, paths: Sequence[Path] = ()) -> None:
+        """Imports traces into the project. Without `paths`, it asks for them."""
+        paths = paths or files.ask_to_open(self._dialog_parent, "Import", self._folder, files.TRACES)
+
+        def import_all() -> None:
+            assert self._workspace.file
+            for path in paths:
+                self._change(f"Importing {path.name}", partial(_import, self._workspace.file, path))
+
+        if paths:
+            self.with_project(import_all)
+
+    def save(self, then: Then = _nothing) -> None:
+        """Saves the settings, and calls `then`. If no project is open, it makes one that takes the opened files."""
+        workspace = self._workspace
+        if workspace.file:
+            path: Path | None = workspace.file.path
+            adopted = []
+        else:
+            path = self._ask_for_project("Save Project")
+            adopted = workspace.files
+        if not path:
+            return
+        settings = workspace.settings
+        was_agreed = Request(workspace.placed_settings).is_agreed
+
+        def work(progress: Progress) -> _Destination:
+            file = ProjectFile.named(path)
+            # From here on, the settings' folder counts from the project's. That makes them another request.
+            if settings and was_agreed:
+                Request(file.placed(settings)).agree()
+            file.change(lambda project: replace(project, settings=settings or project.settings))
+            copies = [copy_session(entry.file, entry.session, file, progress) for entry in adopted]
+            return _Destination(file, copies[-1].id if copies else None)
+
+        def done() -> None:
+            workspace.set_files([entry for entry in workspace.files if entry not in adopted])
+            self._tasks.said.emit(f"Saved {ProjectFile.named(path).path}.")
+            then()
+
+        self._change("Saving", work, done)
+
+    def save_as(self, session_name: str | None = None) -> None:
+        """Copies the project and turns to the copy, in which the session of that name is selected."""
+        original = self._workspace.file
+        settings = self._workspace.settings
+        if not original:
+            self.save()
+            return
+        path = self._ask_for_project("Save Project As")
+        if not path:
+            return
+
+        def work(progress: Progress) -> _Destination:
+            file = ProjectFile.named(path)
+            copy_project(original, file, progress)
+            copy = file.change(lambda project: replace(project, settings=moved(settings, original, file)))
+            for session in copy.sessions:
+                if session.name == session_name:
+                    return _Destination(file, session.id)
+            return _Destination(file)
+
+        self._change("Copying the project", work, lambda: self._tasks.said.emit("The window now shows the copy."))
 
     def pack(self) -> None:
         file = self._workspace.file
         project = self._workspace.project
-        path = file and files.ask_to_save(self._window, "Pack", file.path.with_suffix(".cpz"), files.PACKS)
-        if not file or not path:
+        if not file:
+            return
+        path = files.ask_to_save(self._dialog_parent, "Pack", file.path.with_suffix(".cpz"), files.PACKS)
+        if not path:
             return
         with_values = False
         if names := variable_names(project, project.sessions):
             question = "Put the values of the environment variables into the pack?"
             detail = f"They may be secrets: {', '.join(names)}. A session without them asks for them to run again."
-            choice = questions.choose(self._window, question, detail, _LEAVE_VALUES_OUT, _INCLUDE_VALUES)
+            choice = questions.choose(self._dialog_parent, question, detail, _LEAVE_VALUES_OUT, _INCLUDE_VALUES)
             if not choice:
                 return
             with_values = choice == _INCLUDE_VALUES
@@ -100,153 +234,49 @@ class ProjectCommands(QObject):
         work = partial(pack, file, project.sessions, path, is_whole=True, with_values=with_values)
         self._tasks.start(self._tasks, "Packing", work, done)
 
-    def open_sample(self) -> None:
-        self.opening.emit()
-        self.after_saving(lambda: self._change("Opening the sample", lambda _: (sample_project(), None)))
-
-    def open_sources(self, sources: Sequence[Source]) -> None:
-        code = [source for source in sources if is_source(source.path)]
-        if sources := [source for source in sources if source not in code]:
-            self.opening.emit()
-        for source in code:
-            self._tasks.start(
-                self, f"Opening {source}", source.code, self.code_wanted.emit
-            ) if source.host else self.code_wanted.emit(source.path)
-        projects = [source for source in sources if source.is_project]
-        if len({source.path for source in projects}) > 1:
-            self._tasks.failed.emit(f"A window holds one project. Only {projects[0].path} was opened.")
-        if projects:
-            self.after_saving(lambda: self._open_project(projects[0]))
-        for source in sources:
-            if not source.is_project:
-                self._open_file(source)
-
-    def _open_project(self, source: Source) -> None:
-        def work(progress: Progress) -> tuple[ProjectFile, str | None]:
-            file = source.project_file(progress)
-            return file, source.session_name and file.read().session(source.session_name).id
-
-        if not source.path.exists():
-            self._preferences.forget_project(source.path)
-        self._change("Opening the project", work)
-
-    def _open_file(self, source: Source) -> None:
-        def work(progress: Progress) -> tuple[list[Entry], str]:
-            file = source.project_file(progress)
-            project = file.read()
-            shown = project.sessions[-1] if source.session_name is None else project.session(source.session_name)
-            return [Entry(file, session) for session in project.sessions], shown.id
-
-        def done(opened: tuple[list[Entry], str]) -> None:
-            self._workspace.set_files([*self._workspace.files, *opened[0]])
-            self.session_wanted.emit(opened[1])
-
-        self._tasks.start(self, f"Opening {source.path.name}", work, done)
-
-    def import_files(self, paths: Sequence[Path] = ()) -> None:
-        paths = paths or files.ask_to_open(self._window, "Import", self._folder, files.TRACES)
-
-        def add(path: Path, file: ProjectFile) -> None:
-            self._change(f"Importing {path.name}", lambda progress: (file, import_file(file, path, None, progress).id))
-
-        def add_all() -> None:
-            assert self._workspace.file
-            for path in paths:
-                add(path, self._workspace.file)
-
-        if paths:
-            self.with_project(add_all)
-
-    def save(self, then: Then = _nothing) -> None:
-        """Without a project, it makes one of the settings and the opened files."""
-        workspace = self._workspace
-        path = workspace.file.path if workspace.file else self._ask_for_project("Save Project")
-        if not path:
-            return
-        settings, adopted = workspace.settings, [] if workspace.file else workspace.files
-        was_agreed = Request(workspace.placed_settings).is_agreed
-
-        def work(progress: Progress) -> tuple[ProjectFile, str | None]:
-            file = ProjectFile.named(path)
-            if settings and was_agreed:  # Their folder counts from the project's from here on.
-                Request(file.placed(settings)).agree()
-            file.change(lambda project: replace(project, settings=settings or project.settings))
-            copies = [copy_session(entry.file, entry.session, file, progress) for entry in adopted]
-            return file, copies[-1].id if copies else None
-
-        def done() -> None:
-            workspace.set_files([entry for entry in workspace.files if entry not in adopted])
-            self._tasks.said.emit(f"Saved {ProjectFile.named(path).path}.")
-            then()
-
-        self._change("Saving", work, done)
-
-    def save_as(self, shown: str | None = None) -> None:
-        """`shown` names the session to turn to in the copy."""
-        source, settings = self._workspace.file, self._workspace.settings
-        if not source:
-            self.save()
-        elif path := self._ask_for_project("Save Project As"):
-
-            def work(progress: Progress) -> tuple[ProjectFile, str | None]:
-                copy_project(source, file := ProjectFile.named(path), progress)
-                copy = file.change(lambda project: replace(project, settings=moved(settings, source, file)))
-                return file, next((session.id for session in copy.sessions if session.name == shown), None)
-
-            self._change("Copying the project", work, lambda: self._tasks.said.emit("The window now shows the copy."))
-
     def delete(self) -> None:
-        file, sessions = self._workspace.file, counted(len(self._workspace.project.sessions), "session")
+        file = self._workspace.file
         assert file
-        detail = f"{file.path} and its {sessions} are removed for good. Programs and imported files stay."
-        unfetched = left_behind(self._workspace.project.sessions)
-        button = ABANDON if unfetched else "Delete"
-        if not questions.choose(self._window, "Delete this project?", detail + unfetched, button):
+        sessions = self._workspace.project.sessions
+        unfetched = left_behind(sessions)
+        abandon = bool(unfetched)
+        detail = (
+            f"{file.path} and its {counted(len(sessions), 'session')} are removed for good. "
+            f"Programs and imported files stay.{unfetched}"
+        )
+        if not questions.choose(self._dialog_parent, "Delete this project?", detail, ABANDON if abandon else "Delete"):
             return
 
-        def done(kept: Path | None) -> None:
+        def done(kept_folder: Path | None) -> None:
             self.watcher.timer.start()
             self._preferences.forget_project(file.path)
             if self._workspace.file == file:
                 self._workspace.show_project(None, Project())
-            self._tasks.said.emit(f"Deleted {file.path}." + f" {kept} was kept: it may hold other files." * bool(kept))
+            message = f"Deleted {file.path}."
+            if kept_folder:
+                message += f" {kept_folder} was kept: it may hold other files."
+            self._tasks.said.emit(message)
 
         def failed(message: str) -> None:
             self.watcher.timer.start()
             self._tasks.failed.emit(message)
 
+        # The watcher would report the missing file as a fault.
         self.watcher.timer.stop()
         self._tasks.abandon(self)
-        abandon = button == ABANDON
         self._tasks.start(self, "Deleting", lambda _: delete_project(file, abandon), done, failed, cancellable=False)
 
-    def edit(self, doing: str, work: Callable[[ProjectFile], object]) -> None:
-        if file := self._workspace.file:
-
-            def run(_: Progress) -> tuple[ProjectFile, None]:
-                work(file)
-                return file, None
-
-            self._change(doing, run)
-
-    def _catch_up(self) -> None:
+    def edit(self, doing: str, change: Callable[[ProjectFile], object]) -> None:
+        """Applies a change to the project's file, and shows the result."""
         file = self._workspace.file
-        assert file
+        if not file:
+            return
 
-        def failed(message: str) -> None:
-            self.mended.emit(self._complaint)
-            self._complaint = message
-            self._tasks.failed.emit(message)
+        def work(_: Progress) -> _Destination:
+            change(file)
+            return _Destination(file)
 
-        def done(project: Project) -> None:
-            self.mended.emit(self._complaint)
-            if file == self._workspace.file and project != self._workspace.project:
-                known = {session.id for session in self._workspace.project.sessions}
-                self._workspace.show_project(file, project)
-                for session in (session for session in project.sessions if session.id not in known):
-                    self._tasks.said.emit(f'The session "{session.name}" was added to the project.')
-
-        self._tasks.start(self, "Reading the project", partial(read_recovered, file), done, failed, slot="catch up")
+        self._change(doing, work)
 
     def close(self) -> None:
         def forget() -> None:
@@ -256,54 +286,64 @@ class ProjectCommands(QObject):
         self.after_saving(forget)
 
     def reload(self, session_id: str | None = None) -> None:
+        """Reads the project again, and selects the session if one is given."""
         if file := self._workspace.file:
-            self._change("Reading the project", lambda _: (file, session_id))
+            self._change("Reading the project", lambda _: _Destination(file, session_id))
 
     def with_project(self, then: Then) -> None:
-        then() if self._workspace.file else self.save(then)
+        """Calls `then` once a project is open. If none is, the user is asked where to save one."""
+        if self._workspace.file:
+            then()
+        else:
+            self.save(then)
 
     def after_saving(self, then: Then) -> None:
-        """Asks about unsaved settings first. Cancel drops `then`."""
+        """Calls `then` once unsaved settings are saved or discarded. If the user cancels, it is never called."""
         if not self._workspace.modified:
             then()
             return
-        choice = questions.choose(
-            self._window, "Save the session settings?", "They have changed since the last save.", "Save", "Discard"
-        )
-        if choice == "Save":
+        detail = "They have changed since the last save."
+        choice = questions.choose(self._dialog_parent, "Save the session settings?", detail, _SAVE, _DISCARD)
+        if choice == _SAVE:
             self.save(then)
-        elif choice == "Discard":
+        elif choice == _DISCARD:
             self._workspace.take_stored_settings(self._workspace.saved_settings)
             then()
 
     def _ask_for_project(self, title: str) -> Path | None:
-        """An existing project is added to, never replaced."""
-        return files.ask_to_save(self._window, title, self._folder / "project.cpj", files.PROJECTS, replacing=False)
+        """Asks for a project's path. There is no question about replacing, since an existing one is added to."""
+        suggested = self._folder / "project.cpj"
+        return files.ask_to_save(self._dialog_parent, title, suggested, files.PROJECTS, replacing=False)
 
-    def _change(
-        self, doing: str, work: Callable[[Progress], tuple[ProjectFile, str | None]], then: Then = _nothing
-    ) -> None:
-        """`work` gives the project to show afterwards, and perhaps a session to select."""
-        before = self._workspace.file
+    def _change(self, doing: str, work: Callable[[Progress], _Destination], then: Then = _nothing) -> None:
+        """Does the work off the UI thread, shows the project that it returns, and calls `then`."""
+        file_at_start = self._workspace.file
 
-        def run(progress: Progress) -> tuple[ProjectFile, Project, str | None]:
-            file, session_id = work(progress)
-            return file, read_recovered(file, progress), session_id
+        def work_and_read(progress: Progress) -> tuple[_Destination, Project]:
+            destination = work(progress)
+            return destination, read_recovered(destination.file, progress)
 
-        def done(result: tuple[ProjectFile, Project, str | None]) -> None:
-            file, project, session_id = result
-            if file == before != self._workspace.file:  # The user has since turned to another project.
+        def done(result: tuple[_Destination, Project]) -> None:
+            destination, project = result
+            user_has_left = self._workspace.file != file_at_start
+            if user_has_left and destination.file == file_at_start:
                 return
-            self._preferences.remember_project(file.path)
-            self._workspace.show_project(file, project)
-            if session_id:
-                self.session_wanted.emit(session_id)
+            self._preferences.remember_project(destination.file.path)
+            self._workspace.show_project(destination.file, project)
+            if destination.session_id:
+                self.session_wanted.emit(destination.session_id)
             then()
 
-        self._tasks.start(self, doing, run, done)
+        self._tasks.start(self, doing, work_and_read, done)
 
 
-def _created(path: Path) -> ProjectFile:
+def _create(path: Path) -> ProjectFile:
     file = ProjectFile.named(path)
+    # Any change writes a file that does not exist yet.
     file.change(lambda project: project)
     return file
+
+
+def _import(file: ProjectFile, path: Path, progress: Progress) -> _Destination:
+    session = import_file(file, path, None, progress)
+    return _Destination(file, session.id)

@@ -1,33 +1,68 @@
-"""Notices what others, such as a terminal, do to the open project."""
+"""Follows what others, such as a terminal, do to the open project."""
+
+from functools import partial
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
+from cudaprof.gui.state.tasks import Tasks
 from cudaprof.gui.state.workspace import Workspace
+from cudaprof.project.file import ProjectFile
+from cudaprof.project.model import Project
+from cudaprof.sessions.recording.recovery import read_recovered
 
-POLL_MS = 700
+_POLL_MS = 700
 
 
 class ProjectWatcher(QObject):
-    """It polls, since no notification comes when another host writes to a shared folder."""
+    """Reads the project again when its file changes.
 
-    changed = Signal()
+    It polls, since no notification comes when another host writes to a shared folder.
+    `mended` carries the message of an earlier failure that no longer holds.
+    """
 
-    def __init__(self, workspace: Workspace, parent: QObject) -> None:
+    mended = Signal(str)
+
+    def __init__(self, workspace: Workspace, tasks: Tasks, parent: QObject) -> None:
         super().__init__(parent)
         self._workspace = workspace
-        self._seen: object = None
-        self.timer = QTimer(self, interval=POLL_MS)
+        self._tasks = tasks
+        self._last_seen: object = None
+        self._last_failure = ""
+        self.timer = QTimer(self, interval=_POLL_MS)
         self.timer.timeout.connect(self._look)
         self.timer.start()
 
     def _look(self) -> None:
-        if not (file := self._workspace.file):
+        file = self._workspace.file
+        if not file:
             return
-        try:
-            status = file.path.stat()
-            state: object = (file, status.st_ino, status.st_mtime_ns, status.st_size)
-        except OSError:
-            state = file
-        if state != self._seen:
-            self._seen = state
-            self.changed.emit()
+        seen = _fingerprint(file)
+        if seen != self._last_seen:
+            self._last_seen = seen
+            read = partial(read_recovered, file)
+            done = partial(self._on_read, file)
+            self._tasks.start(self, "Reading the project", read, done, self._on_failure, slot="catch up")
+
+    def _on_read(self, file: ProjectFile, project: Project) -> None:
+        self.mended.emit(self._last_failure)
+        if file != self._workspace.file or project == self._workspace.project:
+            return
+        known_ids = {session.id for session in self._workspace.project.sessions}
+        self._workspace.show_project(file, project)
+        for session in project.sessions:
+            if session.id not in known_ids:
+                self._tasks.said.emit(f'The session "{session.name}" was added to the project.')
+
+    def _on_failure(self, message: str) -> None:
+        self.mended.emit(self._last_failure)
+        self._last_failure = message
+        self._tasks.failed.emit(message)
+
+
+def _fingerprint(file: ProjectFile) -> object:
+    """Returns a value that changes when the file is written, replaced or removed."""
+    try:
+        status = file.path.stat()
+    except OSError:
+        return file
+    return file, status.st_ino, status.st_mtime_ns, status.st_size

@@ -27,11 +27,17 @@ _ELSEWHERE = "To record on another, name it as the host in Session Settings."
 
 
 class ProfileCommands(QObject):
+    """Knows whether a recording can start, asks for the user's consent, and starts it.
+
+    `why_no_device` is "" once a driver is found. The window sets `why_occupied` to a function that
+    returns why another feature, such as the debugger, rules a recording out.
+    """
+
     driver_checked = Signal()
 
-    def __init__(self, window: QWidget, workspace: Workspace, tasks: Tasks, projects: ProjectCommands) -> None:
-        super().__init__(window)
-        self._window = window
+    def __init__(self, parent: QWidget, workspace: Workspace, tasks: Tasks, projects: ProjectCommands) -> None:
+        super().__init__(parent)
+        self._dialog_parent = parent
         self._workspace = workspace
         self._tasks = tasks
         self._projects = projects
@@ -72,18 +78,22 @@ class ProfileCommands(QObject):
         return self.why_no_device or "Nothing is being recorded."
 
     def _on_driver(self, version: driver.CudaVersion | None) -> None:
-        self.why_no_device = "" if version else f"{NO_DRIVER} No NVIDIA driver was found on this machine. {_ELSEWHERE}"
-        self.driver_checked.emit()
         if version:
-            self._tasks.start(self, "Listing the devices", _unavailable, self._unavailable.update, cancellable=False)
+            self.why_no_device = ""
+            self._tasks.start(
+                self, "Listing the devices", _find_unavailable_collectors, self._unavailable.update, cancellable=False
+            )
+        else:
+            self.why_no_device = f"{NO_DRIVER} No NVIDIA driver was found on this machine. {_ELSEWHERE}"
+        self.driver_checked.emit()
 
     def show_devices(self) -> None:
-        DevicesDialog(self._window, self._tasks).show()
+        DevicesDialog(self._dialog_parent, self._tasks).show()
 
     def edit_settings(self) -> None:
         workspace = self._workspace
         dialog = SettingsDialog(
-            self._window,
+            self._dialog_parent,
             workspace.settings,
             self._session_name,
             workspace.project,
@@ -108,6 +118,7 @@ class ProfileCommands(QObject):
         dialog.open()
 
     def start(self) -> None:
+        """Records with the present settings, or asks for some if there are none."""
         if self._workspace.settings:
             self._projects.with_project(lambda: self.record(self._workspace.settings, self._session_name))
         else:
@@ -117,7 +128,9 @@ class ProfileCommands(QObject):
         file = self._workspace.file
         if not file or not settings or self.recorder.running:
             return
-        if self.may_run("Run this program?", Request(file.placed(settings))) and not self.recorder.running:
+        is_agreed = self.may_run("Run this program?", Request(file.placed(settings)))
+        # Another recording may have started while the question was open.
+        if is_agreed and not self.recorder.running:
             self.recorder.start(file, settings, name, keep_settings=settings == self._workspace.settings)
 
     def record_in_project(self, settings: Settings) -> None:
@@ -132,7 +145,7 @@ class ProfileCommands(QObject):
         except CudaprofError as error:
             self._tasks.failed.emit(str(error))
             return False
-        return obtain_consent(self._window, question, request)
+        return obtain_consent(self._dialog_parent, question, request)
 
     def _on_finished(self, recorded: Recorded) -> None:
         self._session_name = None
@@ -145,7 +158,8 @@ class ProfileCommands(QObject):
         self._projects.reload()
 
 
-def _unavailable(_: Progress) -> dict[Collector, str]:
+def _find_unavailable_collectors(_: Progress) -> dict[Collector, str]:
+    """Returns the collectors that cannot work on this machine, each with the reason."""
     try:
         return unavailable_collectors(find_gpus().gpus)
     except CudaprofError:  # A session's own environment may yet show it a device.

@@ -19,9 +19,14 @@ from cudaprof.system.progress import Progress
 
 
 class Recorder(QObject):
+    """Runs one recording at a time off the UI thread. It ends with `finished`, or else with `failed`."""
+
+    # This carries the command line.
     started = Signal(str)
+    # This carries a line on how far the recording has come.
     progressed = Signal(str)
     output_arrived = Signal(str)
+    # This carries a remark for the user, such as that the connection was lost.
     noticed = Signal(str)
     finished = Signal(object)
     failed = Signal(str)
@@ -45,6 +50,8 @@ class Recorder(QObject):
         return self.running and self._frame == NEXT_FRAME
 
     def start(self, file: ProjectFile, settings: Settings, name: str | None, keep_settings: bool) -> None:
+        """Starts to record a session. With `keep_settings`, the settings are also saved as the project's."""
+
         def run(control: Control, progress: Progress) -> Recorded:
             if keep_settings:
                 file.change(lambda project: replace(project, settings=settings))
@@ -53,34 +60,32 @@ class Recorder(QObject):
         self._follow(settings, run)
 
     def fetch(self, file: ProjectFile, session: Session) -> None:
-        """It goes on as the recording that it was, and Stop stops its program."""
+        """Takes up a session that is still on its host. It goes on as a recording, and Stop stops its program."""
         assert session.settings
         self._follow(session.settings, partial(fetch, file, session))
 
     def _follow(self, settings: Settings, run: Callable[[Control, Progress], Recorded]) -> None:
         self._frame = settings.frame
-        control = self._control = Control(Output.LOG_ONLY, on_notice=self.noticed.emit)
+        control = Control(Output.LOG_ONLY, on_notice=self.noticed.emit)
+        self._control = control
+        log = _LogReader()
+
+        def on_status(progress: Progress, status: Status) -> None:
+            text = _describe(status, settings, control.stop_requested)
+            progress.report(text, _fraction_done(status, settings))
+            self.progressed.emit(text)
+            if not status.extra_pass and (output := log.read_new(status)):
+                self.output_arrived.emit(output)
 
         def work(progress: Progress) -> Recorded:
-            read_bytes: dict[int, int] = {}
-            decode = codecs.getincrementaldecoder("utf-8")(errors="replace").decode
-
-            def on_status(status: Status) -> None:
-                text = _describe(status, settings, control.stop_requested)
-                progress.report(text, settings.time_limit_s and min(1, status.elapsed_s / settings.time_limit_s))
-                self.progressed.emit(text)
-                if status.log.exists() and not status.extra_pass:
-                    with status.log.open("rb") as log:
-                        log.seek(read_bytes.get(status.run, 0))
-                        if data := log.read():
-                            self.output_arrived.emit(decode(data))
-                        read_bytes[status.run] = log.tell()
-
-            control.on_status = on_status
+            control.on_status = partial(on_status, progress)
             return run(control, progress)
 
         self._tasks.start(self, "Starting the program", work, self._on_done, self._on_failure, cancellable=False)
-        self.started.emit(f"{settings.host}: " * bool(settings.host) + settings.command_line)
+        if settings.host:
+            self.started.emit(f"{settings.host}: {settings.command_line}")
+        else:
+            self.started.emit(settings.command_line)
 
     def stop(self) -> None:
         if self._control:
@@ -99,12 +104,45 @@ class Recorder(QObject):
         self.failed.emit(message)
 
 
-def _describe(status: Status, settings: Settings, stopping: bool) -> str:
+class _LogReader:
+    """Reads the logs of a recording's runs while they grow."""
+
+    def __init__(self) -> None:
+        self._read_bytes_by_run: dict[int, int] = {}
+        # A read may end in the middle of a character.
+        self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+
+    def read_new(self, status: Status) -> str:
+        """Returns what the present run has written since the last call."""
+        if not status.log.exists():
+            return ""
+        with status.log.open("rb") as log:
+            log.seek(self._read_bytes_by_run.get(status.run, 0))
+            written = log.read()
+            self._read_bytes_by_run[status.run] = log.tell()
+        return self._decoder.decode(written)
+
+
+def _fraction_done(status: Status, settings: Settings) -> float | None:
+    if not settings.time_limit_s:
+        return None
+    return min(1, status.elapsed_s / settings.time_limit_s)
+
+
+def _describe(status: Status, settings: Settings, is_stopping: bool) -> str:
+    """Returns a line such as "Recording run 2 of 3: 12 s, 4,000 kernels"."""
+    elapsed = f"{status.elapsed_s:.0f} s"
+    if settings.frame == NEXT_FRAME:
+        return f"Waiting for Capture Next Frame (F12): {elapsed}"
     if settings.frame is not None:
-        awaited = "Capture Next Frame (F12)" if settings.frame == NEXT_FRAME else f"frame {settings.frame}"
-        return f"Waiting for {awaited}: {status.elapsed_s:.0f} s"
+        return f"Waiting for frame {settings.frame}: {elapsed}"
     if status.extra_pass:
-        return f"{'Stopping' if stopping else status.extra_pass.activity}: {status.elapsed_s:.0f} s"
-    run = f" run {status.run} of {settings.repeats}" if settings.repeats > 1 else ""
-    kernels = "" if status.kernels is None else f", {counted(status.kernels, 'kernel')}"
-    return f"{'Stopping' if stopping else 'Recording'}{run}: {status.elapsed_s:.0f} s{kernels}"
+        doing = "Stopping" if is_stopping else status.extra_pass.activity
+        return f"{doing}: {elapsed}"
+
+    doing = "Stopping" if is_stopping else "Recording"
+    if settings.repeats > 1:
+        doing += f" run {status.run} of {settings.repeats}"
+    if status.kernels is None:
+        return f"{doing}: {elapsed}"
+    return f"{doing}: {elapsed}, {counted(status.kernels, 'kernel')}"

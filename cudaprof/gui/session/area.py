@@ -16,7 +16,7 @@ from cudaprof.gui.state.workspace import Entry, Workspace
 
 
 class _Side(IntEnum):
-    """The value is the place in the splitter."""
+    """A side of the splitter. Its value is its index there."""
 
     MAIN = 0
     BESIDE = 1
@@ -46,7 +46,7 @@ class SessionViews(QSplitter):
 
     @property
     def active(self) -> SessionView | None:
-        """The one that commands apply to."""
+        """The view that commands apply to."""
         if self.beside and (self._beside_is_active or not self.main):
             return self.beside
         return self.main

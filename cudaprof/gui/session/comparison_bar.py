@@ -233,7 +233,7 @@ class ComparisonBar(QWidget):
 
 
 def _has_choice_of_metric(subject: Subject) -> bool:
-    """A frame has neither an elapsed time nor steps, so only the sum of its draws can decide."""
+    """Returns False for a frame, which has neither an elapsed time nor steps. The sum of its draws decides."""
     return Need.CUDA_RUN in subject.trace.offers
 
 

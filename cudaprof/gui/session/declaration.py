@@ -14,7 +14,7 @@ from cudaprof.trace.terms import Terms
 
 
 class Group(Enum):
-    """Where a view's tab and its menu entry stand."""
+    """The place of a view's tab and of its menu entry."""
 
     # A tab of its own, and an entry in the Frame menu.
     FRAME = auto()

@@ -145,7 +145,7 @@ class FilterBar(QWidget):
         self._hide_needless()
 
     def _hide_needless(self) -> None:
-        """Where room is short, as side by side, lists with nothing to choose from give way."""
+        """Hides the lists with nothing to choose from while room is short, as it is side by side."""
         for box in self.boxes.values():
             box.setVisible(self.width() >= _ROOMY_WIDTH_PX or box.is_needed)
 

@@ -17,7 +17,7 @@ _MOST_PROBLEMS_IN_TOOLTIP = 5
 
 
 class SessionHeader(QWidget):
-    """The `badge` stands for the session's warnings. Only a side view shows the `close_button`."""
+    """Names a run and sums it up. The `badge` stands for its warnings, and a side view shows the `close_button`."""
 
     def __init__(self) -> None:
         super().__init__()

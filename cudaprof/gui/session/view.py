@@ -35,7 +35,7 @@ from cudaprof.trace.needs import Need
 
 @dataclass(frozen=True)
 class Bookmark:
-    """Where the user is in a session. It outlasts the `SessionView`, so that they come back to the same place."""
+    """The user's place in a session. It outlasts the `SessionView`, so that they can come back to it."""
 
     visited: History[str]
     filters: History[Filter] = field(default_factory=lambda: History(Filter()))
@@ -168,6 +168,7 @@ class SessionView(QWidget):
         target = self.pane.target
         if not target:
             return
+        # A row of a frame's tables names its draw by the number of its event.
         if "event" in target.traits and self.subject:
             target = draw_target(self.subject.trace, target.traits["event"])
         if self.current.key == destinations.TIMELINE:
@@ -198,7 +199,7 @@ class SessionView(QWidget):
             self.tabs.second_row.addWidget(pane.panel_button)
 
     def _on_activated(self) -> None:
-        """A draw leads to its frame, a kernel to its source if that is found, and a single call to its time."""
+        """Follows a double click: from a draw to its frame, from a kernel to its source, and else to the timeline."""
         target = self.pane.target
         if not target:
             return
@@ -235,7 +236,8 @@ class SessionView(QWidget):
         self.changed.emit()
 
     def _wants_warnings(self, view: View) -> bool:
-        """A frame's warnings say how its times came about, so they also stand above every plot of those."""
+        """Returns whether the session's warnings stand above the view."""
+        # A frame's warnings say how its times came about, so they also stand above every plot of those.
         plots_this_session = view.plot is not None and view.group is not Group.COMPARISON
         return view.shows_warnings or (plots_this_session and Need.FRAME in self.entry.session.offers)
 
@@ -258,18 +260,18 @@ class SessionView(QWidget):
         wanted = self.filter_bar.filter
         style = self._preferences.name_style
         colours = self._preferences.colours
-        known = self.subject.opened if self.subject else None
+        already_open = self.subject.opened if self.subject else None
 
         def work(progress: Progress) -> Subject:
-            if not known:
-                opened = open_run(entry.file, entry.session, entry.run).filtered(wanted, progress)
-            else:
-                opened = replace(known, session=entry.session)
-                if known.trace.filter != wanted:
+            if already_open:
+                opened = replace(already_open, session=entry.session)
+                if opened.trace.filter != wanted:
                     opened = opened.filtered(wanted, progress)
+            else:
+                opened = open_run(entry.file, entry.session, entry.run).filtered(wanted, progress)
             return Subject.of(opened, style, colours, peers, progress)
 
-        doing = "Filtering" if known else "Opening the session"
+        doing = "Filtering" if already_open else "Opening the session"
         self._tasks.start(self, doing, work, self._on_prepared, self._on_failure, slot="subject")
         self.changed.emit()
 

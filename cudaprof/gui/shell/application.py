@@ -15,18 +15,24 @@ from cudaprof.gui.shell.window import Window
 from cudaprof.resources import RESOURCES
 from cudaprof.sessions.opening import Source
 
+_THREAD_SWITCH_S = 0.001
+_SIGNAL_CHECK_MS = 200
+
 
 def configure(application: QApplication) -> None:
     application.setApplicationName("cudaprof")
     application.setDesktopFileName("cudaprof")
     application.setWindowIcon(QIcon(str(RESOURCES / "icons/cudaprof.svg")))
-    sys.setswitchinterval(0.001)  # Painting calls into Qt often, and waits this long after each call for busy threads.
-    gc.freeze()  # Or a full collection would walk through every module, and stall a frame.
-    application.setStyle("Fusion")  # Follows the system's light or dark scheme on every platform.
+    # Fusion follows the system's light or dark scheme on every platform.
+    application.setStyle("Fusion")
+    # Painting calls into Qt often. After each call it waits this long for a busy thread to give Python back.
+    sys.setswitchinterval(_THREAD_SWITCH_S)
+    # A full garbage collection would otherwise walk through every module, and stall a frame.
+    gc.freeze()
 
 
 def run(sources: Sequence[Source], debugged: Settings | None = None) -> None:
-    """`debugged` starts once the project among `sources` is open."""
+    """Shows the window until it is closed. A `debugged` program starts once the project among `sources` is open."""
     application = QApplication(sys.argv[:1])
     configure(application)
     window = Window()
@@ -38,7 +44,8 @@ def run(sources: Sequence[Source], debugged: Settings | None = None) -> None:
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: QTimer.singleShot(0, window.close_without_asking))
-    wake = QTimer(interval=200)  # Python runs a signal's handler only once Qt calls back into it.
-    wake.timeout.connect(lambda: None)
-    wake.start()
+    # Python runs a signal's handler only once Qt calls back into it, so this timer does that regularly.
+    signal_check = QTimer(interval=_SIGNAL_CHECK_MS)
+    signal_check.timeout.connect(lambda: None)
+    signal_check.start()
     application.exec()

@@ -3,14 +3,32 @@
 from dataclasses import replace
 
 from PySide6.QtCore import QEvent, QPoint, QSignalBlocker, Qt, Signal
-from PySide6.QtGui import QContextMenuEvent, QMouseEvent
+from PySide6.QtGui import QContextMenuEvent, QIcon, QMouseEvent
 from PySide6.QtWidgets import QTreeWidget, QTreeWidgetItem
 
 from cudaprof.gui.look import theme
 from cudaprof.gui.state.workspace import Entry, Workspace
+from cudaprof.project.model import Session
+
+
+class _Icons:
+    """The tree's icons, drawn once in the colours of the present palette."""
+
+    def __init__(self) -> None:
+        self.group = theme.icon("project")
+        self._pending = theme.icon("recording", theme.ERROR)
+        self._complete = theme.icon("session")
+        self._incomplete = theme.icon("warning", theme.WARNING)
+
+    def of(self, session: Session) -> QIcon:
+        if session.pending:
+            return self._pending
+        return self._complete if session.complete else self._incomplete
 
 
 class SessionTree(QTreeWidget):
+    """Follows the workspace. `entry` is the selected run, and `menu_wanted` carries the one that was clicked."""
+
     entry_changed = Signal()
     menu_wanted = Signal(object, QPoint)
 
@@ -35,16 +53,20 @@ class SessionTree(QTreeWidget):
         return next((entry for item, entry in self._items if item is wanted), None)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        """A right click leaves the selection alone, so that another session can be opened beside it."""
+        """Leaves the selection alone on a right click, so that another session can be opened beside it."""
         if event.button() != Qt.MouseButton.RightButton:
             super().mousePressEvent(event)
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
-        by_mouse = event.reason() == QContextMenuEvent.Reason.Mouse
-        if entry := self._entry_of(self.itemAt(event.pos())) if by_mouse else self.entry:
+        if event.reason() == QContextMenuEvent.Reason.Mouse:
+            entry = self._entry_of(self.itemAt(event.pos()))
+        else:
+            entry = self.entry
+        if entry:
             self.menu_wanted.emit(entry, event.globalPos())
 
     def select(self, session_id: str, run: int | None = None) -> None:
+        """Selects a run of a session, or else its first."""
         for item, entry in self._items:
             if entry.session.id == session_id and run in (None, entry.run):
                 self.setCurrentItem(item)
@@ -58,19 +80,14 @@ class SessionTree(QTreeWidget):
     def _rebuild(self) -> None:
         before = self.entry
         workspace = self._workspace
-        self._icons = {name: theme.icon(name) for name in ("project", "session")}
-        self._icons |= {
-            "recording": theme.icon("recording", theme.ERROR),
-            "warning": theme.icon("warning", theme.WARNING),
-        }
+        icons = _Icons()
         with QSignalBlocker(self):
             self._items = []
             self.clear()
             if workspace.file:
-                own = [entry for entry in workspace.entries if entry.file == workspace.file]
-                self._add_group(workspace.file.path.name, str(workspace.file.path), own)
+                self._add_group(workspace.file.path.name, str(workspace.file.path), workspace.project_entries, icons)
             if workspace.files:
-                self._add_group("Opened files", "These are not part of a project.", workspace.files)
+                self._add_group("Opened files", "These are not part of a project.", workspace.files, icons)
             self.expandAll()
             if before:
                 self.select(before.session.id, before.run)
@@ -79,22 +96,22 @@ class SessionTree(QTreeWidget):
         if self.entry != before:
             self.entry_changed.emit()
 
-    def _add_group(self, title: str, explanation: str, entries: list[Entry]) -> None:
+    def _add_group(self, title: str, explanation: str, entries: list[Entry], icons: _Icons) -> None:
         group = QTreeWidgetItem(self, [title])
         group.setFlags(Qt.ItemFlag.ItemIsEnabled)
-        group.setIcon(0, self._icons["project"])
+        group.setIcon(0, icons.group)
         group.setToolTip(0, theme.tooltip(explanation))
         for entry in entries:
-            session = entry.session
-            item = QTreeWidgetItem(group, [session.name])
-            item.setIcon(
-                0, self._icons["recording" if session.pending else "session" if session.complete else "warning"]
-            )
-            item.setToolTip(
-                0, theme.tooltip(session.origin, f"{session.created:%Y-%m-%d %H:%M}, {session.state}", session.note)
-            )
-            if len(session.runs) > 1:
-                self._items += [
-                    (QTreeWidgetItem(item, [f"Run {run}"]), replace(entry, run=run)) for run in session.runs
-                ]
-            self._items.append((item, entry))
+            self._add_session(group, entry, icons)
+
+    def _add_session(self, group: QTreeWidgetItem, entry: Entry, icons: _Icons) -> None:
+        session = entry.session
+        item = QTreeWidgetItem(group, [session.name])
+        item.setIcon(0, icons.of(session))
+        date_and_state = f"{session.created:%Y-%m-%d %H:%M}, {session.state}"
+        item.setToolTip(0, theme.tooltip(session.origin, date_and_state, session.note))
+        # The runs are listed first, so that `select` prefers a run's own row to that of its session.
+        if len(session.runs) > 1:
+            for run in session.runs:
+                self._items.append((QTreeWidgetItem(item, [f"Run {run}"]), replace(entry, run=run)))
+        self._items.append((item, entry))

@@ -4,13 +4,14 @@ from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QToolButton, QWidget
 
 from cudaprof.gui.look import theme
-from cudaprof.gui.state.tasks import Tasks
+from cudaprof.gui.state.tasks import Task, Tasks
 
-REFRESH_MS = 100
+_REFRESH_MS = 100
+_BAR_STEPS = 1000
 
 
 class TaskBar(QWidget):
-    """Appears only for work that outlasts one refresh, so that quick work does not flicker."""
+    """Shows the newest task. It appears only for work that outlasts one refresh, so that it does not flicker."""
 
     def __init__(self, tasks: Tasks) -> None:
         super().__init__()
@@ -26,7 +27,7 @@ class TaskBar(QWidget):
         layout.setContentsMargins(0, 0, 0, 0)
         for widget in (self.text, self._bar, self.cancel):
             layout.addWidget(widget)
-        self._timer = QTimer(self, interval=REFRESH_MS)
+        self._timer = QTimer(self, interval=_REFRESH_MS)
         self._timer.timeout.connect(self._refresh)
         tasks.changed.connect(self._on_change)
         self.hide()
@@ -39,10 +40,17 @@ class TaskBar(QWidget):
             self._timer.start()
 
     def _refresh(self) -> None:
-        if running := self._tasks.running:
-            task = running[-1]
-            self.text.setText(task.status.doing)
-            self._bar.setRange(0, 0 if task.status.fraction is None else 1000)
-            self._bar.setValue(round(1000 * (task.status.fraction or 0)))
-            self.cancel.setVisible(task.cancellable)
+        running = self._tasks.running
+        if running:
+            self._show_task(running[-1])
         self.setVisible(bool(running))
+
+    def _show_task(self, task: Task) -> None:
+        self.text.setText(task.status.doing)
+        self.cancel.setVisible(task.cancellable)
+        if task.status.fraction is None:
+            # Qt shows a bar without a range as busy.
+            self._bar.setRange(0, 0)
+        else:
+            self._bar.setRange(0, _BAR_STEPS)
+            self._bar.setValue(round(_BAR_STEPS * task.status.fraction))

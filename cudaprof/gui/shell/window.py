@@ -185,7 +185,7 @@ class Window(QMainWindow):
         self.debug.changed.connect(self.refresh)
         self.commands.code_wanted.connect(self.sources.open)
         self.commands.opening.connect(self.sources.show_session)
-        self.commands.mended.connect(self.banners.withdraw)
+        self.commands.watcher.mended.connect(self.banners.withdraw)
         self.commands.packed.connect(lambda message: self.banners.add(message, Severity.INFORMATION))
         self.commands.session_wanted.connect(self.tree.select)
         self.profile.driver_checked.connect(self._on_driver_checked)

@@ -1,31 +1,48 @@
-"""Undo and redo, for the filter and for zooming."""
+"""Undo and redo, for the filter, for zooming and for turning from view to view."""
 
 import time
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
 MOST_STEPS = 200
-GESTURE_S = 0.8
+_GESTURE_PAUSE_S = 0.8
 
 
 class History(Generic[T]):
+    """A value with those that came before it and those that were undone. The nearest is last in each list."""
+
     def __init__(self, current: T) -> None:
         self.current = current
         self.past: list[T] = []
         self.future: list[T] = []
-        self._gesture, self._changed_s = "", 0.0
+        self._gesture = ""
+        self._changed_s = 0.0
 
     def go(self, value: T, gesture: str = "") -> None:
-        """Changes of one `gesture` in quick succession, such as turns of the wheel, are undone together."""
+        """Makes a value the current one.
+
+        Changes of one `gesture` in quick succession, such as turns of the wheel, are undone together.
+        """
         if value == self.current:
             return
         now_s = time.monotonic()
-        if not gesture or gesture != self._gesture or now_s - self._changed_s > GESTURE_S:
-            self.past = [*self.past[1 - MOST_STEPS :], self.current]
-        self.current, self.future, self._gesture, self._changed_s = value, [], gesture, now_s
+        continues_gesture = gesture and gesture == self._gesture and now_s - self._changed_s <= _GESTURE_PAUSE_S
+        if not continues_gesture:
+            self.past = [*self.past, self.current][-MOST_STEPS:]
+        self.current = value
+        self.future = []
+        self._gesture = gesture
+        self._changed_s = now_s
 
     def step(self, forwards: bool) -> None:
-        source, target = (self.future, self.past) if forwards else (self.past, self.future)
-        if source:
-            target.append(self.current)
-            self.current, self._gesture = source.pop(), ""
+        """Redoes or undoes one change, if there is one."""
+        if forwards:
+            self._move(self.future, self.past)
+        else:
+            self._move(self.past, self.future)
+
+    def _move(self, ahead: list[T], behind: list[T]) -> None:
+        if ahead:
+            behind.append(self.current)
+            self.current = ahead.pop()
+            self._gesture = ""

@@ -10,12 +10,17 @@ from PySide6.QtCore import QByteArray, QObject, QSettings, Signal
 from cudaprof.gui.look.theme import Scheme
 from cudaprof.trace.names import NameStyle
 
-MOST_RECENT = 8
-MOST_COLOURS = 2000
+_MOST_RECENT_PROJECTS = 8
+_MOST_COLOURS = 2000
+_RGB_MASK = 0xFFFFFF
 
 
 class Preferences(QObject):
+    """The user's choices, kept in an INI file. Values are stored as JSON, since an INI file forgets types."""
+
+    # The style or a colour of the kernels' names has changed.
     names_changed = Signal()
+    # An option of the plot with this key has changed.
     options_changed = Signal(str)
 
     def __init__(self, parent: QObject | None = None) -> None:
@@ -23,7 +28,7 @@ class Preferences(QObject):
         self._store = QSettings(QSettings.Format.IniFormat, QSettings.Scope.UserScope, "cudaprof", "cudaprof", self)
 
     def get(self, key: str, default: Any) -> Any:
-        """Stored as JSON, since an INI file forgets types. A value of another type than `default` is ignored."""
+        """Returns the stored value, or `default` if none of that type is stored."""
         try:
             value = json.loads(str(self._store.value(key, "")))
         except ValueError:
@@ -59,12 +64,15 @@ class Preferences(QObject):
 
     @property
     def colours(self) -> dict[str, int]:
+        """The kernels' colours by `colour_key`. One that the user chose wins over one that was assigned."""
         stored = self.get("colours", {}) | self.get("chosen-colours", {})
-        return {key: colour & 0xFFFFFF for key, colour in stored.items() if isinstance(colour, int)}
+        return {key: colour & _RGB_MASK for key, colour in stored.items() if isinstance(colour, int)}
 
-    def remember_colours(self, given: Mapping[str, int]) -> None:
-        """The oldest are forgotten in time."""
-        self.set("colours", dict(list((self.get("colours", {}) | dict(given)).items())[-MOST_COLOURS:]))
+    def remember_colours(self, assigned: Mapping[str, int]) -> None:
+        """Stores assigned colours. Once there are too many, the oldest are forgotten."""
+        known = self.get("colours", {}) | dict(assigned)
+        newest = list(known.items())[-_MOST_COLOURS:]
+        self.set("colours", dict(newest))
 
     def choose_colour(self, key: str, colour: int) -> None:
         self.set("chosen-colours", self.get("chosen-colours", {}) | {key: colour})
@@ -84,7 +92,11 @@ class Preferences(QObject):
         return [Path(path) for path in self.get("recent", [])]
 
     def remember_project(self, path: Path) -> None:
-        self.set("recent", [str(each) for each in dict.fromkeys([path, *self.recent_projects])][:MOST_RECENT])
+        others = [recent for recent in self.recent_projects if recent != path]
+        self._set_recent_projects([path, *others][:_MOST_RECENT_PROJECTS])
 
     def forget_project(self, path: Path) -> None:
-        self.set("recent", [str(each) for each in self.recent_projects if each != path])
+        self._set_recent_projects([recent for recent in self.recent_projects if recent != path])
+
+    def _set_recent_projects(self, paths: list[Path]) -> None:
+        self.set("recent", [str(path) for path in paths])

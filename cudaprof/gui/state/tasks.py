@@ -20,13 +20,18 @@ CANCELLED = "Cancelled."
 
 @dataclass
 class Status:
+    """What a task is doing, and how much of it is done, if that is known."""
+
     doing: str
     fraction: float | None = None
 
 
 @dataclass(eq=False)
 class Task:
-    """Nothing in it refers back to it, so its result does not wait for the garbage collector."""
+    """One piece of work and its thread. A task that is no longer `wanted` ends without a callback.
+
+    Nothing in a task refers back to it, so that its result is freed without the garbage collector.
+    """
 
     owner: QObject
     slot: Hashable
@@ -39,20 +44,26 @@ class Task:
     thread: threading.Thread | None = None
     result: Any = None
     failure: str | None = None
+    was_cancelled: bool = False
 
 
 def return_free_memory() -> None:
-    """Each thread's allocator would keep what it freed, which after a large trace is hundreds of megabytes."""
+    """Hands freed memory back to the system. The allocators would keep hundreds of megabytes after a large trace."""
     pa.default_memory_pool().release_unused()
-    if sys.platform == "linux" and hasattr(library := ctypes.CDLL(None), "malloc_trim"):
-        library.malloc_trim(0)
+    if sys.platform == "linux":
+        libc = ctypes.CDLL(None)
+        if hasattr(libc, "malloc_trim"):
+            libc.malloc_trim(0)
 
 
 class Tasks(QObject):
-    """Callbacks run on the UI thread. A task supersedes its owner's earlier one in the same slot."""
+    """Runs each task in a thread of its own, and calls its callbacks on the UI thread."""
 
+    # A task has started or ended.
     changed = Signal()
+    # This message is for an error banner.
     failed = Signal(str)
+    # This message is for the status bar.
     said = Signal(str)
     _finished = Signal(object)
 
@@ -80,13 +91,18 @@ class Tasks(QObject):
         slot: Hashable = None,
         cancellable: bool = True,
     ) -> None:
+        """Starts the work. It supersedes the owner's earlier task in the same `slot`, if one is given.
+
+        Without `on_failure`, the message of a failure is emitted as `failed`.
+        """
         if slot is not None:
             self._abandon(lambda task: task.owner is owner and task.slot == slot)
+        status = Status(doing)
 
         def note(doing: str, fraction: float | None) -> None:
-            status.doing, status.fraction = doing, fraction
+            status.doing = doing
+            status.fraction = fraction
 
-        status = Status(doing)
         task = Task(owner, slot, status, on_done, on_failure, cancellable, Progress(note))
         task.thread = threading.Thread(target=self._run, args=(task, work), name=f"cudaprof: {doing}")
         self._tasks.append(task)
@@ -94,21 +110,22 @@ class Tasks(QObject):
         self.changed.emit()
 
     def start_job(self, doing: str, work: Callable[[Progress], object], when_done: str) -> None:
-        """For work that goes on whichever view the user turns to."""
+        """Starts work that goes on whichever view the user turns to. At its end, the status bar says `when_done`."""
         self.start(self, doing, work, lambda _: self.said.emit(when_done))
 
     def cancel(self) -> None:
-        """At the user's wish, so owners are told."""
+        """Cancels the tasks at the user's wish. Their owners get that as a failure."""
         for task in self.running:
             if task.cancellable:
                 task.progress.cancel()
 
     def abandon(self, owner: QObject) -> None:
-        """Call before deleting `owner`. Covers its children too."""
+        """Drops the tasks of an owner and of its children, without callbacks. Call it before deleting the owner."""
         family = {owner, *owner.findChildren(QObject)}
         self._abandon(lambda task: task.owner in family)
 
     def shut_down(self) -> None:
+        """Drops all tasks, and waits for their threads."""
         self._abandon(lambda _: True)
         for task in self._tasks:
             assert task.thread
@@ -121,18 +138,17 @@ class Tasks(QObject):
                 task.progress.cancel()
 
     def _run(self, task: Task, work: Callable[[Progress], Any]) -> None:
-        result = failure = None
         try:
-            result = work(task.progress)
+            task.result = work(task.progress)
         except Cancelled:
-            failure = CANCELLED
+            task.failure = CANCELLED
+            task.was_cancelled = True
         except (CudaprofError, OSError) as error:
-            failure = explain(error)
+            task.failure = explain(error)
         except Exception as error:
             traceback.print_exc()
-            failure = f"cudaprof met an error of its own: {error!r}. The terminal has the details."
-        task.result, task.failure = result, failure
-        del result, work
+            task.failure = f"cudaprof met an error of its own: {error!r}. The terminal has the details."
+        del work
         return_free_memory()
         self._finished.emit(task)
 
@@ -145,6 +161,6 @@ class Tasks(QObject):
                 task.on_done(task.result)
             elif task.on_failure:
                 task.on_failure(task.failure)
-            elif task.failure != CANCELLED:
+            elif not task.was_cancelled:
                 self.failed.emit(task.failure)
         self.changed.emit()

@@ -31,12 +31,16 @@ class Entry:
         return self.file, self.session.id, self.run
 
     def has_events_of(self, other: "Entry") -> bool:
-        """Whether at most its name or its note differs."""
-        return self == replace(other, session=replace(other.session, name=self.session.name, note=self.session.note))
+        """Returns whether the other entry differs from this one at most in its name or its note."""
+        renamed = replace(other.session, name=self.session.name, note=self.session.note)
+        return self == replace(other, session=renamed)
 
 
 class Workspace(QObject):
-    """Sessions are stored as they are made. Only the settings, and files without a project, can be unsaved."""
+    """Holds the project, the settings for the next recording, and the sessions of other opened `files`.
+
+    Sessions are stored as they are made. Only the settings, and files without a project, can be unsaved.
+    """
 
     changed = Signal()
 
@@ -49,13 +53,20 @@ class Workspace(QObject):
 
     @property
     def saved_settings(self) -> Settings | None:
-        """A project made in a terminal has none of its own, and goes on from its last recording."""
-        recorded = [replace(each.settings, frame=None) for each in self.project.sessions if each.settings]
-        return self.project.settings or (recorded[-1] if recorded else None)
+        """The project's settings. A project made in a terminal has none, and takes those of its last recording."""
+        if self.project.settings:
+            return self.project.settings
+        for session in reversed(self.project.sessions):
+            if session.settings:
+                return replace(session.settings, frame=None)
+        return None
 
     @property
     def placed_settings(self) -> Settings | None:
-        return self.file.placed(self.settings) if self.file and self.settings else self.settings
+        """The settings as they would run, with their folder counted from the project's."""
+        if self.file and self.settings:
+            return self.file.placed(self.settings)
+        return self.settings
 
     @property
     def modified(self) -> bool:
@@ -63,18 +74,27 @@ class Workspace(QObject):
 
     @property
     def entries(self) -> list[Entry]:
-        file = self.file
-        own = [Entry.first_of(file, session) for session in self.project.sessions] if file else []
-        return own + self.files
+        """The first run of each session of the project, and then of each opened file."""
+        return self.project_entries + self.files
+
+    @property
+    def project_entries(self) -> list[Entry]:
+        if not self.file:
+            return []
+        return [Entry.first_of(self.file, session) for session in self.project.sessions]
 
     def current(self, entry: Entry) -> Entry | None:
-        """The same run as it is now, unless it is gone."""
-        runs = (replace(other, run=run) for other in self.entries for run in other.session.runs)
-        return next((other for other in runs if other.key == entry.key), None)
+        """Returns the same run as it is now, or None if it is gone."""
+        for listed in self.entries:
+            if listed.session_key == entry.session_key and entry.run in listed.session.runs:
+                return replace(listed, run=entry.run)
+        return None
 
     def show_project(self, file: ProjectFile | None, project: Project) -> None:
-        keep_settings = file == self.file and file is not None and self.modified
-        self.file, self.project = file, project
+        """Takes a project that was read. Unsaved settings are kept if it is the one that was open already."""
+        keep_settings = file is not None and file == self.file and self.modified
+        self.file = file
+        self.project = project
         if not keep_settings:
             self.settings = self.saved_settings
         self.changed.emit()
@@ -90,5 +110,6 @@ class Workspace(QObject):
         self.changed.emit()
 
     def set_files(self, files: list[Entry]) -> None:
-        self.files = list({entry.key: entry for entry in files}.values())
+        without_repeats = {entry.key: entry for entry in files}
+        self.files = list(without_repeats.values())
         self.changed.emit()

@@ -87,7 +87,7 @@ class TableModel(QAbstractTableModel):
     def fit_names(self, metrics: QFontMetrics, width: int) -> None:
         """Shortens kernel names to this many pixels from now on."""
         if self.content:
-            self._fit = lru_cache(1024)(partial(self.content.names.fit, metrics=metrics, width=width))
+            self._fit = lru_cache(1024)(partial(self.content.names.fit, metrics=metrics, width_px=width))
 
     def value(self, row: int, column: int) -> Any:
         """Returns a cell's exact value. Values are fetched by the page, and the latest pages are kept."""

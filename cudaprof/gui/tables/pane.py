@@ -50,7 +50,8 @@ class TablePane(Pane):
         super().__init__(tasks, self.view)
         self.kind = kind
         self.order: Order | None = None
-        self.search = self.filter = self.add_search("Search rows (Ctrl+F)", self._arrange)
+        self.filter = self.add_search("Search rows (Ctrl+F)", self._arrange)
+        self.search = self.filter
         self.filter.returnPressed.connect(self._arrange)
         self.count = theme.label(muted=True, wrap=False)
         self.bar.addWidget(self.count)
@@ -92,7 +93,7 @@ class TablePane(Pane):
     def set_subject(self, subject: Subject | None) -> None:
         old = self.subject
         self.view.cells.colours = subject.colours if subject and self.kind.has_colours else None
-        if old and subject and (old.trace, old.style, old.compared) == (subject.trace, subject.style, subject.compared):
+        if old and subject and _gives_same_rows(old, subject):
             self.subject = subject
             self.view.viewport().update()
         else:
@@ -108,7 +109,10 @@ class TablePane(Pane):
         self.view.show_content(built)
         shown = len(built.rows)
         total = len(built.table)
-        self.count.setText(counted(total, "row") if shown == total else f"{shown:,} of {counted(total, 'row')}")
+        count_text = counted(total, "row")
+        if shown != total:
+            count_text = f"{shown:,} of {count_text}"
+        self.count.setText(count_text)
         if not total and self.subject:
             self.say_empty(self.kind.why_empty(self.subject.trace))
         elif not shown:
@@ -192,6 +196,11 @@ class TablePane(Pane):
         if path:
             message = f"Exported {counted(len(content.rows), 'row')} to {path}."
             self.tasks.start_job("Exporting", partial(export_csv, content.table, content.rows, path), message)
+
+
+def _gives_same_rows(old: Subject, new: Subject) -> bool:
+    """Returns whether the subjects differ only in what a table is not built from, such as colours."""
+    return old.trace == new.trace and old.style == new.style and old.compared == new.compared
 
 
 class AnalysisPane(TablePane):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QFontDatabase, QKeySequence, QShortcut
+from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QPlainTextEdit, QTreeWidget, QTreeWidgetItem, QVBoxLayout
 
 from cudaprof.analysis.query.sql import first_rows, for_reading, table_columns
@@ -23,6 +23,8 @@ EXAMPLE = """SELECT name, count(*) AS calls, sum(gpu_ns) AS total_ns, max(gpu_ns
 FROM work
 GROUP BY name ORDER BY total_ns DESC"""
 _EDITOR_LINES = 6
+_EDITOR_MARGINS_PX = 12
+_TABLE_LIST_WIDTH_PX = 200
 
 
 class _QueryRows:
@@ -55,19 +57,23 @@ class QueryPane(TablePane):
         self._query = EXAMPLE
         self._has_more = False
         self.editor = QPlainTextEdit(EXAMPLE, tabChangesFocus=True)
-        self.editor.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
-        self.editor.setFixedHeight(_EDITOR_LINES * self.editor.fontMetrics().lineSpacing() + 12)
+        self.editor.setFont(theme.fixed_font())
+        self.editor.setFixedHeight(_EDITOR_LINES * self.editor.fontMetrics().lineSpacing() + _EDITOR_MARGINS_PX)
         self.editor.setAcceptDrops(False)
+
         self.tables = QTreeWidget()
         self.tables.setHeaderHidden(True)
-        self.tables.setFixedWidth(200)
+        self.tables.setFixedWidth(_TABLE_LIST_WIDTH_PX)
         self.tables.setToolTip("The tables and their columns. A double click puts the name into the query.")
         self.tables.setExpandsOnDoubleClick(False)
         self.tables.itemActivated.connect(self._insert)
+
         self.run_button = theme.button("Run Query", "Run Query (Ctrl+Enter)")
         self.run_button.clicked.connect(self.run)
+        # The menu has Ctrl+Return. Qt's Enter is the key on the number pad.
         keypad = QShortcut(QKeySequence("Ctrl+Enter"), self, context=Qt.ShortcutContext.WidgetWithChildrenShortcut)
         keypad.activated.connect(self.run)
+
         self.bar.insertWidget(0, self.run_button)
         self.body.addWidget(self.tables)
         layout = self.layout()
@@ -95,11 +101,16 @@ class QueryPane(TablePane):
         return answer
 
     def display(self, built: _Answer | Content) -> None:
-        if isinstance(built, _Answer):
-            self._has_more = built.has_more
-            if not self.tables.topLevelItemCount():
-                self._list_tables(built.tables)
-        content = built.content if isinstance(built, _Answer) else built
+        """Shows a new answer, or the rows of the last one after they were sorted or searched."""
+        if isinstance(built, Content):
+            self._show_content(built)
+            return
+        self._has_more = built.has_more
+        if not self.tables.topLevelItemCount():
+            self._list_tables(built.tables)
+        self._show_content(built.content)
+
+    def _show_content(self, content: Content | str) -> None:
         if isinstance(content, str):
             self.release()
             self.say("The query was not answered.", content)
