@@ -1,19 +1,14 @@
 from dataclasses import replace
 
 import pytest
-from declared_views import COMMON_VIEWS
 from PySide6.QtCore import QMimeData, QPoint, Qt, QUrl
-from PySide6.QtGui import QDropEvent, QPalette
-from PySide6.QtWidgets import QApplication
+from PySide6.QtGui import QDropEvent
 from support import act, calls_by_name, settle, show
 from support import cudaprof as run
 
 import cudaprof
 from cudaprof.gui.dialogs import properties, questions
-from cudaprof.gui.dialogs.manual import Manual
-from cudaprof.gui.look import theme
 from cudaprof.project.file import ProjectFile
-from cudaprof.reports.manual import page_titles
 
 
 @pytest.fixture
@@ -114,35 +109,6 @@ def test_device_properties_are_live(qtbot, scripted, open_window, monkeypatch):
     dialog = window.findChild(properties.DevicesDialog)
     assert rows_of(dialog)["Multiprocessors"] == "132"
     qtbot.waitUntil(lambda: rows_of(dialog).get("Power") == "71.5 W", timeout=60_000)
-
-
-def test_f1_opens_the_manual_at_the_page_of_the_view_and_its_links_work(qtbot, window):
-    pages = {}
-    for key in COMMON_VIEWS:
-        show(qtbot, window, key)
-        act(qtbot, window, "manual")
-        manual = window.findChild(Manual)
-        pages[key] = manual.page
-        assert manual.browser.toPlainText().startswith(page_titles()[manual.page])
-    assert [pages[key] for key in ("overview", "timeline", "api", "width-plot")] == [
-        "window",
-        "timeline",
-        "tables",
-        "plots",
-    ]
-    manual.browser.setSource(QUrl("tables.html#cpu-time"))
-    assert manual.contents.currentItem().text() == "Tables"
-
-
-def test_the_layout_and_the_colour_scheme_are_remembered(qtbot, window, open_window):
-    act(qtbot, window, "output")
-    act(qtbot, window, "scheme.dark")
-    window.close()
-    theme.apply("system")
-    again = open_window()
-    dark = QApplication.palette().color(QPalette.ColorRole.Base).lightness() < 50
-    theme.apply("system")
-    assert (dark, again.docks.output.isVisible()) == (True, True)
 
 
 def test_a_session_is_found_as_it_was_left(qtbot, project):

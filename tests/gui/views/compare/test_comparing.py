@@ -8,6 +8,9 @@ from support import SAMPLE, act, column_texts, settle, show
 import cudaprof
 from cudaprof.gui.views.summary import overview
 from cudaprof.gui.views.summary.insights import FILTERED, LINK
+from cudaprof.project.file import ProjectFile
+from cudaprof.sessions.importing import import_file
+from cudaprof.system.progress import Progress
 
 FP32 = "runs/sample.cpj::model-fp32"
 
@@ -121,3 +124,15 @@ def test_the_first_session_is_not_compared_backwards(qtbot, model):
     model.views.show_main(model.workspace.entries[0])
     settle(qtbot, model)
     assert show(qtbot, model, "comparison").placeholder.title.text() == "No session comes before this one."
+
+
+def test_across_sessions_goes_on_past_a_damaged_one(qtbot, open_window, mixed_sqlite):
+    file = ProjectFile.named("p")
+    sessions = [import_file(file, mixed_sqlite, name, Progress()) for name in ("a", "b", "c")]
+    (table,) = file.session_folder(sessions[1].id).glob("1/kernels/*")
+    table.write_bytes(table.read_bytes()[:-9])
+    window = open_window("p.cpj")
+    figure = show(qtbot, window, "trend-plot").figure
+    first, damaged, last = map(figure.bar, range(3))
+    assert (damaged.value, damaged.text) == (None, "cannot be read")
+    assert first.value == last.value > 0

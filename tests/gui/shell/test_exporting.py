@@ -1,6 +1,8 @@
-"""What the window exports from a private file is private."""
+"""File > Export Events."""
 
+import json
 import stat
+from pathlib import Path
 
 from support import act
 
@@ -14,3 +16,12 @@ def test_exported_events_have_no_more_readers_than_their_file(qtbot, open_window
     act(qtbot, open_window(mixed_sqlite), "export-events")
     assert "traceEvents" in exported.read_text()
     assert stat.S_IMODE(exported.stat().st_mode) == 0o600
+
+
+def test_the_events_are_exported(qtbot, window, answer, tmp_path):
+    answer(save=tmp_path / "events.json")
+    act(qtbot, window, "export-events")
+    assert (
+        sum(event.get("cat") == "gpu kernel" for event in json.loads(Path("events.json").read_text())["traceEvents"])
+        == 43
+    )

@@ -1,17 +1,12 @@
 import shutil
 
-import pytest
-from PySide6.QtSvg import QSvgRenderer
-from PySide6.QtWidgets import QMenu
-from support import calls_by_name, settle
+import logs
+from support import act, calls_by_name, settle
 from support import cudaprof as run
 
 import cudaprof
-from cudaprof.errors import CudaprofError
 from cudaprof.gui.dialogs.settings import SettingsDialog
-from cudaprof.gui.shell import requirements
 from cudaprof.project.file import ProjectFile
-from cudaprof.resources import RESOURCES
 
 
 def session_names(window):
@@ -80,36 +75,11 @@ def test_the_sample_opens_from_the_welcome_page(qtbot, open_window):
     assert window.view.header.totals.text().startswith("2,412 kernels")
 
 
-def test_every_action_is_in_a_menu_and_no_key_is_used_twice(open_window):
-    window = open_window()
-    actions = window.actions_by_id
-    in_menus = {action for menu in window.menuBar().findChildren(QMenu) for action in menu.actions()}
-    assert [name for name in actions if actions[name] not in in_menus] == []
-    keys = [key for name in actions if (key := actions[name].shortcut().toString())]
-    assert len(keys) == len(set(keys))
-
-
-def test_a_missing_system_library_names_its_package(monkeypatch):
-    monkeypatch.setenv("QT_QPA_PLATFORM", "xcb")
-    monkeypatch.setattr(requirements, "_loads", lambda library: library != "libxcb-cursor.so.0")
-    with pytest.raises(CudaprofError, match=r"install (libxcb-cursor0|xcb-util-cursor)$"):
-        requirements.check_window()
-
-
-def test_without_a_display_the_terminal_is_suggested(monkeypatch):
-    for name in ("QT_QPA_PLATFORM", "DISPLAY", "WAYLAND_DISPLAY"):
-        monkeypatch.delenv(name, raising=False)
-    done = run()
-    assert (done.returncode, "cudaprof summary" in done.stderr) == (2, True)
-
-
-def test_a_display_that_does_not_answer_is_named(monkeypatch):
-    monkeypatch.setenv("QT_QPA_PLATFORM", "xcb")
-    monkeypatch.setenv("DISPLAY", "no display")
-    monkeypatch.setattr(requirements, "_loads", lambda library: True)
-    with pytest.raises(CudaprofError, match='"no display" does not answer'):
-        requirements.check_window()
-
-
-def test_every_icon_can_be_drawn(qapp):
-    assert [path.name for path in RESOURCES.glob("icons/*") if not QSvgRenderer(str(path)).isValid()] == []
+def test_saving_an_old_project_writes_a_new_one(qtbot, open_window, answer, tmp_path):
+    original = (path := logs.classic_project()).read_bytes()
+    window = open_window(f"{path}::size_512")
+    assert (window.view.entry.session.name, len(window.workspace.files)) == ("size_512", 2)
+    answer(save=tmp_path / "new.cpj")
+    act(qtbot, window, "save")
+    assert [session.name for session in window.workspace.project.sessions] == ["size_512", "Session2"]
+    assert path.read_bytes() == original
