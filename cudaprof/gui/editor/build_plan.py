@@ -1,14 +1,15 @@
 """A source's build settings as the user wrote them.
 
-They are the user's own, and no part of a project: flags can name programs, which opening a source would then run.
+They are kept among the user's preferences, and never in a project: flags can name programs, which
+merely opening a source would then run.
 """
 
 import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from cudaprof.collector.settings import Settings
 from cudaprof.compiler.build_settings import BuildSettings, parse_archs, split_words
@@ -17,13 +18,16 @@ from cudaprof.project.consent import Request
 from cudaprof.system.remote.sources import HostSources, named_by_compiler, shown_path
 
 USUAL_FOLDER = "cudaprof-build"
-_KEY = "builds"
+_PREFERENCE = "builds"
 _MOST_REMEMBERED = 200
 
 
 @dataclass(frozen=True)
 class BuildPlan:
-    """Paths count from the source's folder. `includes` and `defines` have one on each line."""
+    """The fields of the dialog. Paths count from the source's folder.
+
+    `includes` and `defines` have an item on each line.
+    """
 
     archs: str = ""
     includes: str = ""
@@ -37,61 +41,92 @@ class BuildPlan:
     arguments: str = ""
     command: str = ""
 
+    @classmethod
+    def of(cls, source: Path, preferences: Preferences) -> Self:
+        """Returns a source's plan. A new source compiles like the last one in its folder."""
+        stored_plans = preferences.get(_PREFERENCE, {})
+        if str(source) in stored_plans:
+            return cls._from_stored(stored_plans[str(source)])
+        for path, stored in reversed(stored_plans.items()):
+            if Path(path).parent == source.parent:
+                return replace(cls._from_stored(stored), run_after_build=False, arguments="")
+        return cls()
+
+    @classmethod
+    def _from_stored(cls, stored: Mapping[str, Any]) -> Self:
+        """Ignores values of the wrong type, since the preferences may have been edited by hand."""
+        values = {}
+        for field in fields(cls):
+            if type(stored.get(field.name)) is type(field.default):
+                values[field.name] = stored[field.name]
+        return cls(**values)
+
+    def remember(self, source: Path, preferences: Preferences) -> None:
+        """Stores it as the newest plan, and forgets the oldest if there are too many."""
+        stored_plans = preferences.get(_PREFERENCE, {})
+        stored_plans.pop(str(source), None)
+        stored_plans[str(source)] = asdict(self)
+        preferences.set(_PREFERENCE, dict(list(stored_plans.items())[-_MOST_REMEMBERED:]))
+
     def output_folder(self, source: Path) -> Path:
+        # `Path.expanduser` would raise for an unknown user, which may be half typed.
         return _beside(source, os.path.expanduser(self.folder or USUAL_FOLDER))  # noqa: PTH111
 
-    def program_settings(self, source: Path, program: Path, own: Settings | None) -> Settings:
-        """To run what was built of the source alone. `own` are the project's."""
-        sources = HostSources.holding(source)
-        name, folder = (sources.there(path) if sources else str(path) for path in (program, source.parent))
-        return Settings(
-            *(name, split_words(self.arguments, "arguments"), folder, own.environment if own else ()),
-            counting=own.counting if own else None,
-            host=sources.host.name if sources else None,
-            source_map=own.source_map if own and sources else (),
+    def settings(self, source: Path) -> BuildSettings:
+        """Returns how to compile the source, or raises if a field cannot be understood."""
+        database = _beside(source, self.compile_commands) if self.compile_commands else None
+        return BuildSettings(
+            archs=parse_archs([self.archs]),
+            includes=_items(self.includes, flag="-I"),
+            defines=_items(self.defines, flag="-D"),
+            flags=split_words(self.flags, "flags"),
+            compile_commands=database,
+            keep=self.output_folder(source),
+            keeps_ptx=self.keep_ptx,
+            keeps_cubin=self.keep_cubin,
+            folder=source.parent,
         )
 
-    def request(self, source: Path, own: Settings | None, nvcc_flags: Sequence[str] = ()) -> Request:
-        """Returns what building the source alone and running it takes from the project's settings, which are `own`.
+    def program_settings(self, source: Path, program: Path, project_settings: Settings | None) -> Settings:
+        """Returns how to run a program that was built of the source alone."""
+        arguments = split_words(self.arguments, "arguments")
+        if sources := HostSources.holding(source):
+            settings = Settings(
+                program=sources.there(program),
+                arguments=arguments,
+                working_folder=sources.there(source.parent),
+                host=sources.host.name,
+                source_map=project_settings.source_map if project_settings else (),
+            )
+        else:
+            settings = Settings(program=str(program), arguments=arguments, working_folder=str(source.parent))
+        if not project_settings:
+            return settings
+        return replace(settings, environment=project_settings.environment, counting=project_settings.counting)
+
+    def request(self, source: Path, project_settings: Settings | None, nvcc_flags: Sequence[str] = ()) -> Request:
+        """Returns what building and running the source alone would take from the project's settings.
 
         That is their variables, and their host if they map the source to it. Often it is nothing.
         """
-        if not own or not (own.environment or own.withheld or (own.host and own.paths.there(source))):
+        if not project_settings:
+            return Request()
+        has_variables = project_settings.environment or project_settings.withheld
+        maps_to_host = project_settings.host and project_settings.paths.there(source)
+        if not has_variables and not maps_to_host:
             return Request()
         compiler = shlex.join(["nvcc", *nvcc_flags, shown_path(source)])
-        return Request(own, build=f"{compiler}, whose program runs in place of the command")
+        return Request(project_settings, build=f"{compiler}, whose program runs in place of the command")
 
-    def settings(self, source: Path) -> BuildSettings:
-        def lines(text: str) -> tuple[str, ...]:
-            return tuple(filter(None, map(str.strip, text.split("\n"))))
 
-        return BuildSettings(
-            parse_archs([self.archs]),
-            tuple(each.removeprefix("-I") for each in lines(self.includes)),
-            tuple(each.removeprefix("-D") for each in lines(self.defines)),
-            split_words(self.flags, "flags"),
-            _beside(source, self.compile_commands) if self.compile_commands else None,
-            self.output_folder(source),
-            self.keep_ptx,
-            self.keep_cubin,
-            source.parent,
-        )
-
-    @classmethod
-    def of(cls, source: Path, preferences: Preferences) -> "BuildPlan":
-        """A source without its own takes the flags of the last one in its folder."""
-        known = preferences.get(_KEY, {})
-        sibling: dict[str, Any] = next(
-            (own for path, own in reversed(known.items()) if Path(path).parent == source.parent), {}
-        )
-        given = known.get(str(source), sibling)
-        plan = cls(**{f.name: given[f.name] for f in fields(cls) if type(given.get(f.name)) is type(f.default)})
-        return plan if str(source) in known else replace(plan, run_after_build=False, arguments="")
-
-    def remember(self, source: Path, preferences: Preferences) -> None:
-        others = [(path, own) for path, own in preferences.get(_KEY, {}).items() if path != str(source)]
-        preferences.set(_KEY, dict([*others[-_MOST_REMEMBERED:], (str(source), asdict(self))]))
+def _items(text: str, flag: str) -> tuple[str, ...]:
+    """Returns the item on each line, without the `flag` that the user may have put before it."""
+    lines = [line.strip() for line in text.split("\n")]
+    return tuple(line.removeprefix(flag) for line in lines if line)
 
 
 def _beside(source: Path, name: str) -> Path:
-    return named_by_compiler(source.parent, name) if HostSources.holding(source) else source.parent / name
+    """Returns the path that a name means in a source's folder, which may be on a host."""
+    if HostSources.holding(source):
+        return named_by_compiler(source.parent, name)
+    return source.parent / name

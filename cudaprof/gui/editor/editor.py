@@ -23,13 +23,24 @@ from cudaprof.gui.editor.highlighter import Highlighter
 from cudaprof.gui.editor.notes import HeadroomLayout, Note, NoteBlock
 from cudaprof.gui.look import theme
 
-TAB_SPACES = 4
-_GUTTER_PADDING = 30
+_TAB_SPACES = 4
+_STANDING_ALPHA = 0.3
+_CURSOR_LINE_ALPHA = 0.14
+_DIMMING_ALPHA = 0.58
+_MARK_GAP_PX = 16
+# A line that is gone to is centred if it would be nearer than this to the bottom.
+_ROOM_BELOW_PX = 60
+
+_FEWEST_GUTTER_DIGITS = 2
+_GUTTER_PADDING_PX = 30
+_NUMBER_RIGHT_PX = 6
+_DOT_LEFT_PX = 2
+_ARROW_LEFT_PX = 12
 
 
 @dataclass(frozen=True)
 class Mark:
-    """`word` follows the line's text, in `colour` if it has one. `tip` is for the pointer."""
+    """How a line is marked. `word` follows its text, in `colour`, and `tip` is its tooltip."""
 
     word: str = ""
     tip: str = ""
@@ -45,144 +56,146 @@ class Dot(Enum):
     HOLLOW = "○"
 
 
-class _Gutter(QWidget):
-    def __init__(self, editor: "Editor") -> None:
-        super().__init__(editor)
-        self._editor = editor
+@dataclass(frozen=True)
+class VisibleLine:
+    """A line in the viewport. Its notes begin at `top`, and its text is in `row` below them."""
 
-    def paintEvent(self, event: QPaintEvent) -> None:
-        editor, palette = self._editor, self.palette()
-        with QPainter(self) as painter:
-            painter.setFont(editor.font())
-            painter.fillRect(self.rect(), palette.window())
-            for block, _, line in editor.visible_lines():
-                is_current = block.blockNumber() + 1 == editor.line
-                painter.setPen((palette.text() if is_current else palette.placeholderText()).color())
-                number = QRect(0, line.y(), self.width() - 6, line.height())
-                painter.drawText(number, Qt.AlignmentFlag.AlignRight, str(block.blockNumber() + 1))
-                if dot := editor.dots.get(block.blockNumber() + 1):
-                    painter.setPen(theme.ERROR)
-                    painter.drawText(number.adjusted(2, 0, 0, 0), Qt.AlignmentFlag.AlignLeft, dot.value)
-                if block.blockNumber() + 1 == editor.standing:
-                    painter.setPen(theme.WARNING)
-                    painter.drawText(number.adjusted(12, 0, 0, 0), Qt.AlignmentFlag.AlignLeft, "▶")
-
-    def mousePressEvent(self, event: QMouseEvent) -> None:
-        for block, _, row in self._editor.visible_lines():
-            if row.top() <= event.position().y() <= row.bottom() and event.button() == Qt.MouseButton.LeftButton:
-                self._editor.gutter_clicked.emit(block.blockNumber() + 1)
+    number: int
+    block: QTextBlock
+    top: int
+    row: QRect
 
 
 class Editor(QPlainTextEdit):
-    """Lines count from 1. Read-only, for debugging, it shows no notes or marks: they are another build's."""
+    """Edits a document, whose lines count from 1.
+
+    `standing` is the line at which a debugged program stands, or 0. While it is read-only for
+    debugging, it shows no notes or marks, since they are of another build.
+    """
 
     resized = Signal()
     gutter_clicked = Signal(int)
 
     def __init__(self, document: QTextDocument) -> None:
         super().__init__()
+        self.notes: dict[int, NoteBlock] = {}
+        self.mark_of: Callable[[int], Mark | None] = lambda line: None
+        self.dots: Mapping[int, Dot] = {}
+        self.standing = 0
+
         self._layout = HeadroomLayout(document)
         document.setDocumentLayout(self._layout)
         document.setDefaultFont(theme.fixed_font())
+        self._highlighter = Highlighter(document)
         self.setDocument(document)
         self.setFont(theme.fixed_font())
         self.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
-        self.setTabStopDistance(TAB_SPACES * self.fontMetrics().horizontalAdvance(" "))
+        self.setTabStopDistance(_TAB_SPACES * self.fontMetrics().horizontalAdvance(" "))
         self.setAcceptDrops(False)
         self.viewport().setMouseTracking(True)
-        self.notes: dict[int, NoteBlock] = {}
-        self.dots: Mapping[int, Dot] = {}
-        self.standing = 0
-        self.mark_of: Callable[[int], Mark | None] = lambda _: None
-        self._highlighter, self.gutter = Highlighter(document), _Gutter(self)
+
+        self.gutter = _Gutter(self)
+        self._place_gutter()
         self.blockCountChanged.connect(self._place_gutter)
         self.updateRequest.connect(self.gutter.update)
         self.cursorPositionChanged.connect(self.viewport().update)
-        self.horizontalScrollBar().valueChanged.connect(lambda: self.viewport().update())  # Notes stay where they are.
-        self._place_gutter()
+        # Qt scrolls by moving pixels, but the notes do not scroll sideways.
+        self.horizontalScrollBar().valueChanged.connect(lambda: self.viewport().update())
 
     @property
     def line(self) -> int:
+        """The line that the cursor is on."""
         return self.textCursor().blockNumber() + 1
 
     def go_to(self, line: int) -> None:
-        block = self.document().findBlockByNumber(min(max(line, 1), self.blockCount()) - 1)
-        self.setTextCursor(QTextCursor(block))
-        if not self.viewport().rect().adjusted(0, 0, 0, -60).contains(self.cursorRect()):
+        line = min(max(line, 1), self.blockCount())
+        self.setTextCursor(QTextCursor(self.document().findBlockByNumber(line - 1)))
+        well_in_view = self.viewport().rect().adjusted(0, 0, 0, -_ROOM_BELOW_PX)
+        if not well_in_view.contains(self.cursorRect()):
             self.centerCursor()
 
-    def block_of(self, notes: Sequence[Note]) -> NoteBlock:
-        font = QApplication.font()
-        font.setPointSizeF(0.92 * font.pointSizeF())
-        return NoteBlock(notes, font, self.viewport().width())
+    def lay_out(self, notes: Sequence[Note]) -> NoteBlock:
+        return NoteBlock(notes, self.viewport().width())
 
-    def show_notes(self, notes: Mapping[int, Sequence[Note]]) -> None:
-        self.notes = {line: self.block_of(own) for line, own in notes.items() if own and not self.isReadOnly()}
-        heights = {line - 1: block.height for line, block in self.notes.items()}
+    def show_notes(self, notes_by_line: Mapping[int, Sequence[Note]]) -> None:
+        if self.isReadOnly():
+            notes_by_line = {}
+        self.notes = {line: self.lay_out(notes) for line, notes in notes_by_line.items() if notes}
+        heights = {line - 1: note_block.height for line, note_block in self.notes.items()}
         if heights != self._layout.heights:
             self._layout.heights = heights
             self._layout.documentSizeChanged.emit(self._layout.documentSize())
+        self.update_all()
+
+    def show_debugger(self, dots: Mapping[int, Dot], standing: int) -> None:
+        if dots != self.dots or standing != self.standing:
+            self.dots = dots
+            self.standing = standing
+            self.update_all()
+
+    def update_all(self) -> None:
+        """Has both the text and the gutter painted again."""
         self.viewport().update()
         self.gutter.update()
 
-    def show_debugger(self, dots: Mapping[int, Dot], standing: int) -> None:
-        if (dots, standing) != (self.dots, self.standing):
-            self.dots, self.standing = dots, standing
-            self.viewport().update()
-            self.gutter.update()
+    def find_text(self, text: str, forwards: bool) -> bool:
+        """Selects the next match, going round at the end, and returns whether there is one."""
+        document = self.document()
+        if forwards:
+            flags = QTextDocument.FindFlag(0)
+            other_end = 0
+        else:
+            flags = QTextDocument.FindFlag.FindBackward
+            other_end = document.characterCount() - 1
+        match = document.find(text, self.textCursor(), flags)
+        if match.isNull():
+            match = document.find(text, other_end, flags)
+        if match.isNull():
+            return False
+        self.setTextCursor(match)
+        return True
 
-    def visible_lines(self) -> Iterator[tuple[QTextBlock, int, QRect]]:
-        """Each with the top of its notes, and the row of its text."""
+    def find_typed(self, text: str) -> bool:
+        """Searches from the start of the last match, so that it grows with what is typed."""
+        cursor = self.textCursor()
+        cursor.setPosition(cursor.selectionStart())
+        self.setTextCursor(cursor)
+        return self.find_text(text, forwards=True)
+
+    def visible_lines(self) -> Iterator[VisibleLine]:
+        viewport = self.viewport()
         block = self.firstVisibleBlock()
         top = round(self.blockBoundingGeometry(block).translated(self.contentOffset()).top())
-        while block.isValid() and top <= self.viewport().height():
-            bottom, room = (
-                top + round(self.blockBoundingRect(block).height()),
-                self._layout.heights.get(block.blockNumber(), 0),
-            )
-            yield block, top, QRect(0, top + room, self.viewport().width(), round(block.layout().lineAt(0).height()))
-            block, top = block.next(), bottom
+        while block.isValid() and top <= viewport.height():
+            height = round(self.blockBoundingRect(block).height())  # This also lays the block out.
+            text_top = top + self._layout.heights.get(block.blockNumber(), 0)
+            text_height = round(block.layout().lineAt(0).height())
+            row = QRect(0, text_top, viewport.width(), text_height)
+            yield VisibleLine(block.blockNumber() + 1, block, top, row)
+            block = block.next()
+            top += height
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        lines, palette = list(self.visible_lines()), self.palette()
+        lines = list(self.visible_lines())
         with QPainter(self.viewport()) as painter:
-            for block, top, row in lines:
-                if notes := self.notes.get(block.blockNumber() + 1):
-                    notes.paint(painter, top, palette)
-                if block.blockNumber() + 1 == self.standing:
-                    painter.fillRect(row, theme.with_alpha(theme.WARNING, 0.3))
-                elif block.blockNumber() + 1 == self.line:
-                    painter.fillRect(row, theme.with_alpha(theme.ACCENT, 0.14))
+            for line in lines:
+                self._paint_background(painter, line)
         super().paintEvent(event)
         with QPainter(self.viewport()) as painter:
             painter.setFont(QApplication.font())
-            for block, _, row in lines:
-                if not self.isReadOnly() and (mark := self.mark_of(block.blockNumber() + 1)):
-                    self._paint_mark(painter, mark, block, row)
-
-    def _paint_mark(self, painter: QPainter, mark: Mark, block: QTextBlock, row: QRect) -> None:
-        end = round(block.layout().lineAt(0).naturalTextRect().right() + self.contentOffset().x())
-        if mark.dimmed:
-            painter.fillRect(
-                QRect(0, row.y(), end, row.height()), theme.with_alpha(self.palette().base().color(), 0.58)
-            )
-        painter.setPen(mark.colour or self.palette().placeholderText().color())
-        painter.drawText(row.adjusted(end + 16, 0, 0, 0), Qt.AlignmentFlag.AlignVCenter, mark.word)
-
-    def _note_at(self, point: QPoint) -> Note | None:
-        for block, top, _ in self.visible_lines():
-            if notes := self.notes.get(block.blockNumber() + 1):
-                for note, rect in zip(notes.notes, notes.rects, strict=True):
-                    if rect.translated(0, top).contains(point):
-                        return note
-        return None
+            for line in lines:
+                self._paint_mark(painter, line)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         super().mouseMoveEvent(event)
-        note, shapes = self._note_at(event.position().toPoint()), Qt.CursorShape
-        self.viewport().setCursor(
-            shapes.IBeamCursor if not note else shapes.PointingHandCursor if note.follow else shapes.ArrowCursor
-        )
+        note = self._note_at(event.position().toPoint())
+        if not note:
+            shape = Qt.CursorShape.IBeamCursor
+        elif note.follow:
+            shape = Qt.CursorShape.PointingHandCursor
+        else:
+            shape = Qt.CursorShape.ArrowCursor
+        self.viewport().setCursor(shape)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         note = self._note_at(event.position().toPoint())
@@ -193,42 +206,16 @@ class Editor(QPlainTextEdit):
 
     def viewportEvent(self, event: QEvent) -> bool:
         if event.type() == QEvent.Type.ToolTip and isinstance(event, QHelpEvent):
-            mark = (
-                None
-                if self._note_at(event.pos()) or self.isReadOnly()
-                else self.mark_of(self.cursorForPosition(event.pos()).blockNumber() + 1)
-            )
-            QToolTip.showText(event.globalPos(), theme.tooltip(mark.tip if mark else ""), self)
+            QToolTip.showText(event.globalPos(), theme.tooltip(self._tip_at(event.pos())), self)
             return True
         return super().viewportEvent(event)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        """A new line is indented like the last. With Shift, Qt would put a line separator into the file."""
+        # Return is taken with any modifier. With Shift, Qt would put U+2028 into the file.
         if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and not self.isReadOnly():
-            before = self.textCursor().block().text()[: self.textCursor().positionInBlock()]
-            self.insertPlainText("\n" + before[: len(before) - len(before.lstrip(" \t"))])
-            self.ensureCursorVisible()
+            self._begin_indented_line()
         else:
             super().keyPressEvent(event)
-
-    def find_text(self, text: str, forwards: bool) -> bool:
-        """Goes round at the end."""
-        flags, document = (
-            QTextDocument.FindFlag(0) if forwards else QTextDocument.FindFlag.FindBackward,
-            self.document(),
-        )
-        found = document.find(text, self.textCursor(), flags)
-        if found.isNull():
-            found = document.find(text, 0 if forwards else document.characterCount() - 1, flags)
-        if not found.isNull():
-            self.setTextCursor(found)
-        return not found.isNull()
-
-    def start_search(self) -> None:
-        """So that a longer word is found where its beginning was."""
-        cursor = self.textCursor()
-        cursor.setPosition(cursor.selectionStart())
-        self.setTextCursor(cursor)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
@@ -237,10 +224,92 @@ class Editor(QPlainTextEdit):
 
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)
-        if event.type() == QEvent.Type.PaletteChange and hasattr(self, "gutter"):
+        is_set_up = hasattr(self, "_highlighter")  # Qt sends events from its constructor too.
+        if is_set_up and event.type() == QEvent.Type.PaletteChange:
             self._highlighter.rehighlight()
 
+    def _begin_indented_line(self) -> None:
+        cursor = self.textCursor()
+        before_cursor = cursor.block().text()[: cursor.positionInBlock()]
+        indent = before_cursor.removesuffix(before_cursor.lstrip(" \t"))
+        self.insertPlainText("\n" + indent)
+        self.ensureCursorVisible()
+
+    def _paint_background(self, painter: QPainter, line: VisibleLine) -> None:
+        if note_block := self.notes.get(line.number):
+            note_block.paint(painter, line.top, self.palette())
+        if line.number == self.standing:
+            painter.fillRect(line.row, theme.with_alpha(theme.WARNING, _STANDING_ALPHA))
+        elif line.number == self.line:
+            painter.fillRect(line.row, theme.with_alpha(theme.ACCENT, _CURSOR_LINE_ALPHA))
+
+    def _paint_mark(self, painter: QPainter, line: VisibleLine) -> None:
+        mark = self._shown_mark(line.number)
+        if not mark:
+            return
+        text_rect = line.block.layout().lineAt(0).naturalTextRect()
+        text_end = round(text_rect.right() + self.contentOffset().x())
+        if mark.dimmed:
+            veil = theme.with_alpha(self.palette().base().color(), _DIMMING_ALPHA)
+            painter.fillRect(QRect(0, line.row.y(), text_end, line.row.height()), veil)
+        painter.setPen(mark.colour or self.palette().placeholderText().color())
+        after_text = line.row.adjusted(text_end + _MARK_GAP_PX, 0, 0, 0)
+        painter.drawText(after_text, Qt.AlignmentFlag.AlignVCenter, mark.word)
+
+    def _shown_mark(self, line: int) -> Mark | None:
+        return None if self.isReadOnly() else self.mark_of(line)
+
+    def _tip_at(self, point: QPoint) -> str:
+        if self._note_at(point):
+            return ""
+        mark = self._shown_mark(self.cursorForPosition(point).blockNumber() + 1)
+        return mark.tip if mark else ""
+
+    def _note_at(self, point: QPoint) -> Note | None:
+        for line in self.visible_lines():
+            if line.number in self.notes and line.top <= point.y() < line.row.top():
+                return self.notes[line.number].note_at(point - QPoint(0, line.top))
+        return None
+
     def _place_gutter(self) -> None:
-        width = self.fontMetrics().horizontalAdvance("0" * max(len(str(self.blockCount())), 2)) + _GUTTER_PADDING
+        digits = max(len(str(self.blockCount())), _FEWEST_GUTTER_DIGITS)
+        width = self.fontMetrics().horizontalAdvance("0" * digits) + _GUTTER_PADDING_PX
         self.setViewportMargins(width, 0, 0, 0)
-        self.gutter.setGeometry(self.contentsRect().x(), self.contentsRect().y(), width, self.viewport().height())
+        corner = self.contentsRect().topLeft()
+        self.gutter.setGeometry(corner.x(), corner.y(), width, self.viewport().height())
+
+
+class _Gutter(QWidget):
+    """The strip beside the text, with the line numbers and the debugger's signs."""
+
+    def __init__(self, editor: Editor) -> None:
+        super().__init__(editor)
+        self._editor = editor
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.setFont(self._editor.font())
+            painter.fillRect(self.rect(), self.palette().window())
+            for line in self._editor.visible_lines():
+                self._paint_line(painter, line)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if event.button() != Qt.MouseButton.LeftButton:
+            return
+        for line in self._editor.visible_lines():
+            if line.row.top() <= event.position().y() <= line.row.bottom():
+                self._editor.gutter_clicked.emit(line.number)
+
+    def _paint_line(self, painter: QPainter, line: VisibleLine) -> None:
+        cell = QRect(0, line.row.y(), self.width() - _NUMBER_RIGHT_PX, line.row.height())
+        if line.number == self._editor.line:
+            painter.setPen(self.palette().text().color())
+        else:
+            painter.setPen(self.palette().placeholderText().color())
+        painter.drawText(cell, Qt.AlignmentFlag.AlignRight, str(line.number))
+        if dot := self._editor.dots.get(line.number):
+            painter.setPen(theme.ERROR)
+            painter.drawText(cell.adjusted(_DOT_LEFT_PX, 0, 0, 0), Qt.AlignmentFlag.AlignLeft, dot.value)
+        if line.number == self._editor.standing:
+            painter.setPen(theme.WARNING)
+            painter.drawText(cell.adjusted(_ARROW_LEFT_PX, 0, 0, 0), Qt.AlignmentFlag.AlignLeft, "▶")

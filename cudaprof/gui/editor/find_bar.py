@@ -13,16 +13,20 @@ class FindBar(QWidget):
     def __init__(self, pane: Editor | ListingView) -> None:
         super().__init__()
         self._pane = pane
-        self.field, self.result = QLineEdit(clearButtonEnabled=True), theme.Line(muted=True)
+        self.field = QLineEdit(clearButtonEnabled=True)
         self.field.textEdited.connect(self._on_typed)
+        self.result = theme.Line(muted=True)
+        previous_button = theme.button("Previous", "Shift+F3")
+        previous_button.clicked.connect(lambda: self.step(forwards=False))
+        next_button = theme.button("Next", "F3")
+        next_button.clicked.connect(lambda: self.step(forwards=True))
+
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(self.field, 1)
-        for title, forwards in (("Previous", False), ("Next", True)):
-            button = theme.button(title, "F3" if forwards else "Shift+F3")
-            button.clicked.connect(lambda _=False, forwards=forwards: self.step(forwards))
-            layout.addWidget(button)
-        layout.addWidget(self.result, 2)
+        layout.addWidget(self.field, stretch=1)
+        layout.addWidget(previous_button)
+        layout.addWidget(next_button)
+        layout.addWidget(self.result, stretch=2)
         self.hide()
 
     def open(self, pane: Editor | ListingView, title: str) -> None:
@@ -33,18 +37,23 @@ class FindBar(QWidget):
         self.field.selectAll()
 
     def step(self, forwards: bool) -> None:
-        found = not self.field.text() or self._pane.find_text(self.field.text(), forwards)
-        self.result.setText("" if found else "Not found. Escape closes this.")
-
-    def _on_typed(self) -> None:
-        self._pane.start_search()
-        self.step(True)
+        """Goes to the next match, or to the previous one."""
+        if text := self.field.text():
+            self._show_result(self._pane.find_text(text, forwards))
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_Escape:
             self.hide()
             self._pane.setFocus()
         elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
-            self.step(not event.modifiers() & Qt.KeyboardModifier.ShiftModifier)
+            has_shift = event.modifiers() & Qt.KeyboardModifier.ShiftModifier
+            self.step(forwards=not has_shift)
         else:
             super().keyPressEvent(event)
+
+    def _on_typed(self, text: str) -> None:
+        has_match = self._pane.find_typed(text)
+        self._show_result(has_match or not text)
+
+    def _show_result(self, has_match: bool) -> None:
+        self.result.setText("" if has_match else "Not found. Escape closes this.")

@@ -7,14 +7,24 @@ from PySide6.QtGui import QKeyEvent, QKeySequence, QMouseEvent, QPainter, QPaint
 from PySide6.QtWidgets import QAbstractScrollArea, QApplication
 
 from cudaprof.compiler.listing import Row, RowKind
-from cudaprof.gui.editor.highlighter import colour
+from cudaprof.gui.editor.inks import Ink
 from cudaprof.gui.look import theme
 
-_PADDING = 6
-_INKS = {RowKind.SOURCE: "string", RowKind.HEADING: "cuda", RowKind.OTHER: "comment"}
+_INKS = {RowKind.SOURCE: Ink.STRING, RowKind.HEADING: Ink.CUDA, RowKind.OTHER: Ink.COMMENT}
+_SELECTED_ALPHA = 0.36
+_MARKED_ALPHA = 0.18
+_PADDING_PX = 6
+_MESSAGE_PADDING_PX = 12
+_SIDEWAYS_STEP_PX = 20
+# A row that is revealed has some others around it.
+_ROWS_ABOVE = 4
+_ROWS_BELOW = 2
+_NO_ROW = -1
 
 
 class ListingView(QAbstractScrollArea):
+    """Paints only the rows in view. The selection reaches from an anchor to the `current` row."""
+
     row_chosen = Signal(int)
 
     def __init__(self) -> None:
@@ -23,106 +33,165 @@ class ListingView(QAbstractScrollArea):
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.rows: Sequence[Row] = ()
         self.marked: frozenset[int] = frozenset()
-        self.current = self._anchor = -1
-        self.when_empty, self._widest = "", ""
+        self.current = _NO_ROW
+        self.when_empty = ""
+        self._anchor = _NO_ROW
+        self._widest_text = ""
 
     @property
     def page_rows(self) -> int:
-        return max(self.viewport().height() // self.fontMetrics().lineSpacing(), 1)
+        """How many rows fit in the view."""
+        return max(self.viewport().height() // self._row_height, 1)
 
-    def show_rows(self, rows: Sequence[Row], widest: str, when_empty: str) -> None:
+    @property
+    def selected(self) -> range:
+        if self.current == _NO_ROW:
+            return range(0)
+        return range(min(self.current, self._anchor), max(self.current, self._anchor) + 1)
+
+    @property
+    def _row_height(self) -> int:
+        return self.fontMetrics().lineSpacing()
+
+    @property
+    def _top_row(self) -> int:
+        return self.verticalScrollBar().value()
+
+    def show_rows(self, rows: Sequence[Row], widest_text: str, when_empty: str) -> None:
+        """Shows these rows, or the text `when_empty`. The same rows keep their marks and selection."""
         if rows is not self.rows:
-            self.rows, self._widest, self.marked = rows, widest, frozenset()
-            self.current = self._anchor = -1
+            self.rows = rows
+            self._widest_text = widest_text
+            self.marked = frozenset()
+            self._clear_selection()
             self._fit_scroll_bars()
         self.when_empty = when_empty
         self.viewport().update()
 
     def mark(self, rows: Sequence[int], shown: int | None) -> None:
+        """Marks these rows. With a row that is to be `shown`, it scrolls there and selects nothing."""
         self.marked = frozenset(rows)
         if shown is not None:
-            self.current = self._anchor = -1
+            self._clear_selection()
             self.reveal(shown)
         self.viewport().update()
 
     def reveal(self, row: int) -> None:
-        if not 0 <= row - self.verticalScrollBar().value() < self.page_rows - 2:
-            self.verticalScrollBar().setValue(row - min(self.page_rows // 4, 4))
+        """Scrolls a row to near the top, unless it is well in view."""
+        if not self._top_row <= row < self._top_row + self.page_rows - _ROWS_BELOW:
+            rows_above = min(_ROWS_ABOVE, self.page_rows // 4)
+            self.verticalScrollBar().setValue(row - rows_above)
 
     def choose(self, row: int, extending: bool = False) -> None:
-        if self.rows:
-            self.current, bar = min(max(row, 0), len(self.rows) - 1), self.verticalScrollBar()
-            self._anchor = self._anchor if extending and self._anchor >= 0 else self.current
-            bar.setValue(min(max(bar.value(), self.current - self.page_rows + 1), self.current))
-            self.viewport().update()
-            self.row_chosen.emit(self.current)
-
-    @property
-    def selected(self) -> range:
-        return range(max(min(self.current, self._anchor), 0), max(self.current, self._anchor) + 1)
+        """Selects a row as a click does, or extends the selection to it."""
+        if not self.rows:
+            return
+        self.current = min(max(row, 0), len(self.rows) - 1)
+        if not extending or self._anchor == _NO_ROW:
+            self._anchor = self.current
+        if self.current < self._top_row:
+            self.verticalScrollBar().setValue(self.current)
+        elif self.current >= self._top_row + self.page_rows:
+            self.verticalScrollBar().setValue(self.current - self.page_rows + 1)
+        self.viewport().update()
+        self.row_chosen.emit(self.current)
 
     def copy(self) -> None:
-        QApplication.clipboard().setText("\n".join(self.rows[at].text for at in self.selected))
-
-    def start_search(self) -> None:
-        self.current -= 1
+        QApplication.clipboard().setText("\n".join(self.rows[row].text for row in self.selected))
 
     def find_text(self, text: str, forwards: bool) -> bool:
-        step, count, text = 1 if forwards else -1, len(self.rows), text.lower()
-        order = ((max(self.current, -1) + step * n) % count for n in range(1, count + 1))
-        if (found := next((at for at in order if text in self.rows[at].text.lower()), None)) is not None:
-            self.reveal(found)
-            self.choose(found)
-        return found is not None
+        """Chooses the next row with this text, going round at the end. Returns whether one has it."""
+        step = 1 if forwards else -1
+        return self._find(text, self.current + step, step)
+
+    def find_typed(self, text: str) -> bool:
+        """Searches from the current row on, so that a match stays while more of it is typed."""
+        return bool(text) and self._find(text, max(self.current, 0), step=1)
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        metrics, palette, area = self.fontMetrics(), self.palette(), self.viewport().rect()
         with QPainter(self.viewport()) as painter:
             if not self.rows:
-                painter.setFont(QApplication.font())
-                painter.setPen(palette.placeholderText().color())
-                flags = Qt.AlignmentFlag.AlignCenter.value | Qt.TextFlag.TextWordWrap.value
-                painter.drawText(area.adjusted(12, 0, -12, 0), flags, self.when_empty)
-            first, x = self.verticalScrollBar().value(), _PADDING - self.horizontalScrollBar().value()
-            for at in range(first, min(first + self.page_rows + 1, len(self.rows))):
-                row, rect = (
-                    self.rows[at],
-                    QRect(0, (at - first) * metrics.lineSpacing(), area.width(), metrics.lineSpacing()),
-                )
-                if at in self.selected or at in self.marked:
-                    painter.fillRect(rect, theme.with_alpha(theme.ACCENT, 0.36 if at in self.selected else 0.18))
-                painter.setPen(colour(_INKS[row.kind]) if row.kind in _INKS else palette.text().color())
-                painter.drawText(x, rect.y() + metrics.ascent(), row.text)
-
-    def _row_at(self, event: QMouseEvent) -> int:
-        return self.verticalScrollBar().value() + int(event.position().y() // self.fontMetrics().lineSpacing())
+                self._paint_message(painter)
+            end = min(self._top_row + self.page_rows + 1, len(self.rows))
+            for row in range(self._top_row, end):
+                self._paint_row(painter, row)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        self.choose(self._row_at(event), bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier))
+        self.choose(self._row_at(event), extending=_has_shift(event))
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         self.choose(self._row_at(event), extending=True)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        keys, page, whole = Qt.Key, self.page_rows, len(self.rows)
-        steps = {keys.Key_Down: 1, keys.Key_Up: -1, keys.Key_PageDown: page, keys.Key_PageUp: -page}
-        steps |= {keys.Key_End: whole, keys.Key_Home: -whole}
+        steps: dict[int, int] = {
+            Qt.Key.Key_Down: 1,
+            Qt.Key.Key_Up: -1,
+            Qt.Key.Key_PageDown: self.page_rows,
+            Qt.Key.Key_PageUp: -self.page_rows,
+            Qt.Key.Key_End: len(self.rows),
+            Qt.Key.Key_Home: -len(self.rows),
+        }
         if event.matches(QKeySequence.StandardKey.SelectAll):
-            self._anchor, self.current = 0, whole - 1
+            self._anchor = 0
+            self.current = len(self.rows) - 1
             self.viewport().update()
-        elif step := next((step for key, step in steps.items() if key == event.key()), 0):
-            start = self.current if self.current >= 0 else self.verticalScrollBar().value()
-            self.choose(start + step, bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier))
+        elif event.key() in steps:
+            start = self._top_row if self.current == _NO_ROW else self.current
+            self.choose(start + steps[event.key()], extending=_has_shift(event))
         else:
             super().keyPressEvent(event)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._fit_scroll_bars()
 
+    def _clear_selection(self) -> None:
+        self.current = _NO_ROW
+        self._anchor = _NO_ROW
+
+    def _find(self, text: str, start: int, step: int) -> bool:
+        text = text.lower()
+        for distance in range(len(self.rows)):
+            row = (start + step * distance) % len(self.rows)
+            if text in self.rows[row].text.lower():
+                self.reveal(row)
+                self.choose(row)
+                return True
+        return False
+
+    def _paint_message(self, painter: QPainter) -> None:
+        painter.setFont(QApplication.font())
+        painter.setPen(self.palette().placeholderText().color())
+        area = self.viewport().rect().adjusted(_MESSAGE_PADDING_PX, 0, -_MESSAGE_PADDING_PX, 0)
+        flags = Qt.AlignmentFlag.AlignCenter.value | Qt.TextFlag.TextWordWrap.value
+        painter.drawText(area, flags, self.when_empty)
+
+    def _paint_row(self, painter: QPainter, row: int) -> None:
+        top = (row - self._top_row) * self._row_height
+        rect = QRect(0, top, self.viewport().width(), self._row_height)
+        if row in self.selected:
+            painter.fillRect(rect, theme.with_alpha(theme.ACCENT, _SELECTED_ALPHA))
+        elif row in self.marked:
+            painter.fillRect(rect, theme.with_alpha(theme.ACCENT, _MARKED_ALPHA))
+        ink = _INKS.get(self.rows[row].kind)
+        painter.setPen(ink.colour() if ink else self.palette().text().color())
+        left = _PADDING_PX - self.horizontalScrollBar().value()
+        painter.drawText(left, top + self.fontMetrics().ascent(), self.rows[row].text)
+
+    def _row_at(self, event: QMouseEvent) -> int:
+        return self._top_row + int(event.position().y() // self._row_height)
+
     def _fit_scroll_bars(self) -> None:
-        width, rows, columns = self.viewport().width(), self.verticalScrollBar(), self.horizontalScrollBar()
-        rows.setPageStep(self.page_rows)
-        rows.setRange(0, max(len(self.rows) - self.page_rows, 0))
-        columns.setPageStep(width)
-        columns.setSingleStep(20)
-        columns.setRange(0, max(self.fontMetrics().horizontalAdvance(self._widest) + 2 * _PADDING - width, 0))
+        vertical = self.verticalScrollBar()
+        vertical.setPageStep(self.page_rows)
+        vertical.setRange(0, max(len(self.rows) - self.page_rows, 0))
+
+        view_width = self.viewport().width()
+        text_width = self.fontMetrics().horizontalAdvance(self._widest_text) + 2 * _PADDING_PX
+        horizontal = self.horizontalScrollBar()
+        horizontal.setPageStep(view_width)
+        horizontal.setSingleStep(_SIDEWAYS_STEP_PX)
+        horizontal.setRange(0, max(text_width - view_width, 0))
+
+
+def _has_shift(event: QKeyEvent | QMouseEvent) -> bool:
+    return bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier)

@@ -3,30 +3,49 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from PySide6.QtCore import QPointF, QRect, QRectF, Qt
-from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter, QPalette, QTextBlock, QTextDocument
-from PySide6.QtWidgets import QPlainTextDocumentLayout
+from PySide6.QtCore import QPoint, QPointF, QRect, QRectF, Qt
+from PySide6.QtGui import QColor, QFontMetrics, QPainter, QPalette, QTextBlock, QTextDocument
+from PySide6.QtWidgets import QApplication, QPlainTextDocumentLayout
 
 from cudaprof.compiler.lens import Level
 from cudaprof.gui.look import theme
 
-COLOURS = {Level.GOOD: theme.GOOD, Level.WARNING: theme.WARNING, Level.BAD: theme.ERROR}
-_TOP_PX, _LEFT_PX, _SIGN_PX, _PADDING_PX = 5, 4, 22, 2
-_FLAGS = Qt.TextFlag.TextWordWrap.value
+_LEVEL_COLOURS = {Level.GOOD: theme.GOOD, Level.WARNING: theme.WARNING, Level.BAD: theme.ERROR}
+_COLOURED_ALPHA = 0.16
+_PLAIN_ALPHA = 0.05
+_FONT_SCALE = 0.92
+_WORD_WRAP = Qt.TextFlag.TextWordWrap.value
+
+# The margins are around all of a line's notes, and the padding is within each.
+_TOP_MARGIN_PX = 5
+_BOTTOM_MARGIN_PX = 2
+_SIDE_MARGIN_PX = 4
+_VERTICAL_PADDING_PX = 2
+_SIDE_PADDING_PX = 4
+_SIGN_LEFT_PX = 5
+_SIGN_COLUMN_PX = 22
+_TITLE_GAP_PX = 12
+_WIDEST_TITLE = "Runtime"
+_NARROWEST_TEXT_PX = 80
+_UNLIMITED_HEIGHT_PX = 10_000
 
 
 @dataclass(frozen=True)
 class Note:
-    """Without a `level` it is a heading if it has a `title`, a link if it has `follow`, or else advice."""
+    """A row of text. With a `level` it has a sign and a `title`, and with `follow` it is a link."""
 
-    level: Level | None
-    title: str
     text: str
+    level: Level | None = None
+    title: str = ""
+    is_heading: bool = False
     follow: Callable[[], object] | None = None
 
 
 class HeadroomLayout(QPlainTextDocumentLayout):
-    """Leaves room above some blocks. A block's own margin would be an edit, and plain text ignores it."""
+    """Leaves room above some blocks. `heights` has the pixels for each, by its number.
+
+    A block's own margin would count as an edit, and a plain text editor ignores it.
+    """
 
     def __init__(self, document: QTextDocument) -> None:
         super().__init__(document)
@@ -36,42 +55,77 @@ class HeadroomLayout(QPlainTextDocumentLayout):
         rect = super().blockBoundingRect(block)
         if not block.isValid() or not block.layout().lineCount():
             return rect
-        line, wanted = block.layout().lineAt(0), self.heights.get(block.blockNumber(), 0)
-        if line.y() == wanted:
+        line = block.layout().lineAt(0)
+        headroom = self.heights.get(block.blockNumber(), 0)
+        if line.y() == headroom:
             return rect
-        line.setPosition(QPointF(line.x(), wanted))
+        line.setPosition(QPointF(line.x(), headroom))
         return super().blockBoundingRect(block)
 
 
 class NoteBlock:
-    """Notes, wrapped to a width."""
+    """The notes above one line, wrapped to a width. `rects` has the place of each in the block."""
 
-    def __init__(self, notes: Sequence[Note], font: QFont, width: int) -> None:
-        self.notes, self._font, metrics = notes, font, QFontMetrics(font)
-        self._title_px = metrics.horizontalAdvance("Runtime") + 12
+    def __init__(self, notes: Sequence[Note], width: int) -> None:
+        self.notes = notes
+        self._font = QApplication.font()
+        self._font.setPointSizeF(_FONT_SCALE * self._font.pointSizeF())
+        self._metrics = QFontMetrics(self._font)
+
         self.rects: list[QRect] = []
-        self.height = _TOP_PX
+        row_width = width - 2 * _SIDE_MARGIN_PX
+        top = _TOP_MARGIN_PX
         for note in notes:
-            room = QRect(0, 0, max(width - self._indent(note) - 2 * _LEFT_PX - 4, 80), 10_000)
-            height = metrics.boundingRect(room, _FLAGS, note.text or note.title).height() + 2 * _PADDING_PX
-            self.rects.append(QRect(_LEFT_PX, self.height, width - 2 * _LEFT_PX, height))
-            self.height += height
-        self.height += 2
+            row_height = self._row_height(note, row_width)
+            self.rects.append(QRect(_SIDE_MARGIN_PX, top, row_width, row_height))
+            top += row_height
+        self.height = top + _BOTTOM_MARGIN_PX
 
-    def _indent(self, note: Note) -> int:
-        return 4 if note.title and not note.level else _SIGN_PX + self._title_px * bool(note.title)
+    def note_at(self, point: QPoint) -> Note | None:
+        """Returns the note at a point, which counts from the block's top left corner."""
+        for note, rect in zip(self.notes, self.rects, strict=True):
+            if rect.contains(point):
+                return note
+        return None
 
     def paint(self, painter: QPainter, top: int, palette: QPalette) -> None:
-        ink, muted = palette.text().color(), palette.placeholderText().color()
         painter.setFont(self._font)
-        for note, rect in zip(self.notes, (rect.translated(0, top) for rect in self.rects), strict=True):
-            colour, inner = COLOURS.get(note.level or Level.UNKNOWN), rect.adjusted(0, _PADDING_PX, -4, 0)
-            painter.fillRect(rect, theme.with_alpha(colour, 0.16) if colour else theme.with_alpha(ink, 0.05))
-            if note.level:
-                painter.setPen(colour or muted)
-                painter.drawText(inner.adjusted(5, 0, 0, 0), note.level.value)
-                painter.setPen(muted)
-                painter.drawText(inner.adjusted(_SIGN_PX, 0, 0, 0), note.title)
-            link: QColor | None = palette.link().color() if note.follow else None
-            painter.setPen(link or (muted if note.level is Level.UNKNOWN else ink))
-            painter.drawText(inner.adjusted(self._indent(note), 0, 0, 0), _FLAGS, note.text or note.title)
+        for note, rect in zip(self.notes, self.rects, strict=True):
+            self._paint_note(painter, note, rect.translated(0, top), palette)
+
+    def _row_height(self, note: Note, row_width: int) -> int:
+        text_width = max(row_width - self._indent(note) - _SIDE_PADDING_PX, _NARROWEST_TEXT_PX)
+        room = QRect(0, 0, text_width, _UNLIMITED_HEIGHT_PX)
+        return self._metrics.boundingRect(room, _WORD_WRAP, note.text).height() + 2 * _VERTICAL_PADDING_PX
+
+    def _indent(self, note: Note) -> int:
+        if note.is_heading:
+            return _SIDE_PADDING_PX
+        if note.title:
+            return _SIGN_COLUMN_PX + self._metrics.horizontalAdvance(_WIDEST_TITLE) + _TITLE_GAP_PX
+        return _SIGN_COLUMN_PX
+
+    def _paint_note(self, painter: QPainter, note: Note, rect: QRect, palette: QPalette) -> None:
+        level_colour = _LEVEL_COLOURS.get(note.level) if note.level else None
+        if level_colour:
+            painter.fillRect(rect, theme.with_alpha(level_colour, _COLOURED_ALPHA))
+        else:
+            painter.fillRect(rect, theme.with_alpha(palette.text().color(), _PLAIN_ALPHA))
+
+        inner = rect.adjusted(0, _VERTICAL_PADDING_PX, -_SIDE_PADDING_PX, 0)
+        if note.level:
+            muted = palette.placeholderText().color()
+            painter.setPen(level_colour or muted)
+            painter.drawText(inner.adjusted(_SIGN_LEFT_PX, 0, 0, 0), note.level.value)
+            painter.setPen(muted)
+            painter.drawText(inner.adjusted(_SIGN_COLUMN_PX, 0, 0, 0), note.title)
+        painter.setPen(_text_colour(note, palette))
+        painter.drawText(inner.adjusted(self._indent(note), 0, 0, 0), _WORD_WRAP, note.text)
+
+
+def _text_colour(note: Note, palette: QPalette) -> QColor:
+    if note.follow:
+        return palette.link().color()
+    if note.level is Level.UNKNOWN:
+        return palette.placeholderText().color()
+    return palette.text().color()

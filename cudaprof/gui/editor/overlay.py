@@ -1,12 +1,11 @@
-"""Lays a unit's results over one of its files: the kernels' lines, the compiler's messages, and each line's fate."""
+"""Lays a unit's results over one of its files: kernels' lenses, the compiler's messages and lines' fates."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
 from functools import partial
-from pathlib import Path
 
 from PySide6.QtCore import QObject
 
+from cudaprof.compiler.diagnostics import Diagnostic
 from cudaprof.compiler.edits import moved_lines
 from cudaprof.compiler.fates import Fate
 from cudaprof.compiler.lens import Lens, Level, Line, Measured, lenses
@@ -15,130 +14,179 @@ from cudaprof.compiler.source_text import first_line_of
 from cudaprof.gui.editor.document import Document
 from cudaprof.gui.editor.editor import Editor, Mark
 from cudaprof.gui.editor.notes import Note
-from cudaprof.gui.editor.unit import Analysis, Unit
+from cudaprof.gui.editor.unit import Analysis, TranslationUnit
 from cudaprof.gui.look import theme
 from cudaprof.results.shortening import shorten
 from cudaprof.results.units import one_line
 
-# The editor scrolls by whole lines, so one line's notes must fit in this share of it.
-_MOST_HEIGHT = 0.75
-_MOST_MESSAGES = 3
+# The editor scrolls by whole lines, so one line's notes must fit in this share of its height.
+_MOST_HEIGHT_SHARE = 0.75
+_MOST_MESSAGES_OF_LINE = 3
+_MOST_NAME_CHARACTERS = 70
 
 
 class Overlay(QObject):
-    """Results count lines as they were compiled, and the editor as they are now."""
+    """Keeps results at their lines, though the text may have been edited since it was compiled.
 
-    def __init__(self, document: Document, editor: Editor, unit: Unit) -> None:
+    `lenses` goes by the compiled line of a kernel's name. A line has one for each instance of a
+    template and each architecture.
+    """
+
+    def __init__(self, document: Document, editor: Editor, unit: TranslationUnit) -> None:
         super().__init__(editor)
-        self._document, self._editor, self._unit = document, editor, unit
+        self._document = document
+        self._editor = editor
+        self._unit = unit
         self.lenses: dict[int, list[Lens]] = {}
-        self._now: dict[int, int] = {}
-        self._then: dict[int, int] = {}
-        self._first: dict[int, int] = {}
-        self._messages: dict[int, list[Note]] = {}
+        self._first_shown: dict[int, int] = {}  # For each line of `lenses`, an index into its list.
+        self._compiled_to_current: dict[int, int] = {}
+        self._current_to_compiled: dict[int, int] = {}
+        self._messages: dict[int, list[Note]] = {}  # By the current line.
         editor.mark_of = self._mark
         editor.blockCountChanged.connect(self._follow_edits)
-        editor.resized.connect(self._show)
+        editor.resized.connect(self._show_notes)
 
-    def line_now(self, compiled: int) -> int:
-        return self._now.get(compiled, compiled)
+    def current_line(self, compiled_line: int) -> int:
+        return self._compiled_to_current.get(compiled_line, compiled_line)
 
-    def place(self, line: int) -> Place | None:
-        return Place(self._document.path, self._then[line]) if line in self._then else None
+    def compiled_place(self, current_line: int) -> Place | None:
+        """Returns where a line was when it was compiled, or None if it is new."""
+        if current_line not in self._current_to_compiled:
+            return None
+        return Place(self._document.path, self._current_to_compiled[current_line])
 
-    def lens_at(self, line: int) -> Lens | None:
-        """Of the last kernel that begins at or above it."""
-        start = max((own for own in self.lenses if self.line_now(own) <= line), default=None)
-        return None if start is None else self._turned(start)[0]
+    def lens_at(self, current_line: int) -> Lens | None:
+        """Returns the first lens shown for the last kernel that begins at or above a line."""
+        lines_above = [line for line in self.lenses if self.current_line(line) <= current_line]
+        if not lines_above:
+            return None
+        return self._in_shown_order(max(lines_above))[0]
 
-    def line_of(self, name: str) -> int:
-        return next((line for line, own in self.lenses.items() if any(lens.kernel.name == name for lens in own)), 0)
+    def line_of(self, kernel_name: str) -> int:
+        """Returns a kernel's compiled line, or 0 if it has none in this file."""
+        for line, instances in self.lenses.items():
+            if any(lens.kernel.name == kernel_name for lens in instances):
+                return line
+        return 0
 
-    def put_first(self, name: str) -> None:
-        for line, own in self.lenses.items():
-            if name in (names := [lens.kernel.name for lens in own]):
-                self._turn(line, names.index(name))
+    def put_first(self, kernel_name: str) -> None:
+        """Shows this instance above the others of its template."""
+        for line, instances in self.lenses.items():
+            names = [lens.kernel.name for lens in instances]
+            if kernel_name in names:
+                self._show_first(line, names.index(kernel_name))
 
     def refresh(self, measured: Measured | None, is_edited: bool) -> None:
-        unit, self.lenses = self._unit, defaultdict(list)
-        kernels = [
-            k for build in unit.compiled.builds for k in build.kernels if Path(k.file or "") == self._document.path
-        ]
+        """Takes up the unit's results. `is_edited` tells whether any of its files has unsaved edits."""
+        unit = self._unit
+        kernels = [kernel for kernel in unit.compiled.kernels if kernel.file == str(self._document.path)]
+        changed_ns = None if is_edited else unit.changed_ns
         removed = unit.inspection.fates.removed if unit.inspection else {}
-        for lens in lenses(kernels, measured, None if is_edited else unit.changed_ns, removed):
+        self.lenses = defaultdict(list)
+        for lens in lenses(kernels, measured, changed_ns, removed):
             self.lenses[lens.kernel.line or 1].append(lens)
         self._follow_edits()
 
-    def _moved(self, analysis: Analysis) -> dict[int, int]:
-        compiled = analysis.texts.get(self._document.path)
-        return moved_lines(compiled, self._document.text.split("\n")) if compiled else {}
-
     def _follow_edits(self) -> None:
-        unit, self._messages = self._unit, defaultdict(list)
-        self._now = self._moved(unit.compiled)
-        self._then = {now: then for then, now in self._now.items()}
-        moved = self._now if unit.latest is unit.compiled else self._moved(unit.latest)
-        for each in sorted(unit.latest.diagnostics, key=lambda each: not each.is_error):
-            if each.file == self._document.path and each.line in moved:
-                note = (
-                    Note(Level.BAD, "Error", each.message)
-                    if each.is_error
-                    else Note(Level.WARNING, "Warning", each.message)
-                )
-                self._messages[moved[each.line]].append(note)
-        self._show()
+        unit = self._unit
+        moved = self._moved_since(unit.compiled)
+        self._compiled_to_current = moved
+        self._current_to_compiled = {current: compiled for compiled, current in moved.items()}
 
-    def _show(self) -> None:
-        starts = {
-            line: first_line_of(self._unit.compiled.texts.get(self._document.path, []), line) for line in self.lenses
-        }
-        notes = {self._now[start]: self._lens_notes(line) for line, start in starts.items() if start in self._now}
-        self._editor.show_notes(
-            notes | {at: notes.get(at, []) + own[:_MOST_MESSAGES] for at, own in self._messages.items()}
-        )
+        if unit.latest is not unit.compiled:  # The messages are of a later text, which failed.
+            moved = self._moved_since(unit.latest)
+        errors_first = sorted(unit.latest.diagnostics, key=lambda diagnostic: not diagnostic.is_error)
+        self._messages = defaultdict(list)
+        for diagnostic in errors_first:
+            if diagnostic.file == self._document.path and diagnostic.line in moved:
+                self._messages[moved[diagnostic.line]].append(_message_note(diagnostic))
+        self._show_notes()
 
-    def _turned(self, line: int) -> list[Lens]:
-        first = self._first.get(line, 0) % len(self.lenses[line])
-        return self.lenses[line][first:] + self.lenses[line][:first]
+    def _moved_since(self, analysis: Analysis) -> dict[int, int]:
+        analysed_lines = analysis.texts.get(self._document.path)
+        if not analysed_lines:
+            return {}
+        return moved_lines(analysed_lines, self._document.text.split("\n"))
 
-    def _turn(self, line: int, first: int) -> None:
-        self._first[line] = first
-        self._show()
+    def _show_notes(self) -> None:
+        compiled_lines = self._unit.compiled.texts.get(self._document.path, [])
+        notes: dict[int, list[Note]] = defaultdict(list)
+        for line in self.lenses:
+            start = first_line_of(compiled_lines, line)
+            if start in self._compiled_to_current:
+                notes[self._compiled_to_current[start]] = self._kernel_notes(line)
+        for line, messages in self._messages.items():
+            notes[line] += messages[:_MOST_MESSAGES_OF_LINE]
+        self._editor.show_notes(notes)
 
-    def _lens_notes(self, line: int) -> list[Note]:
-        """As many instances as fit."""
-        instances, notes = self._turned(line), list[Note]()
-        names, room = (
-            shorten([lens.kernel.name for lens in instances], 70),
-            _MOST_HEIGHT * self._editor.viewport().height(),
-        )
-        for at, lens in enumerate(instances):
-            heading = [names[lens.kernel.name]] * (len(names) > 1) + [lens.kernel.arch] * (
-                len(self._unit.compiled.builds) > 1
-            )
-            own = [*[Note(None, one_line(", ".join(heading)), "")] * bool(heading), *self._of(lens)]
-            if notes and self._editor.block_of(notes + own).height > room:
-                turn = partial(self._turn, line, self._first.get(line, 0) + at)
-                return [*notes, Note(None, "", f"Show the next of {len(instances) - at:,} more", turn)]
-            notes += own
+    def _in_shown_order(self, line: int) -> list[Lens]:
+        instances = self.lenses[line]
+        first = self._first_shown.get(line, 0) % len(instances)
+        return instances[first:] + instances[:first]
+
+    def _show_first(self, line: int, index: int) -> None:
+        self._first_shown[line] = index
+        self._show_notes()
+
+    def _kernel_notes(self, line: int) -> list[Note]:
+        """Returns the notes of as many of a kernel's instances as fit, and a link to the rest."""
+        instances = self._in_shown_order(line)
+        short_names = shorten([lens.kernel.name for lens in instances], _MOST_NAME_CHARACTERS)
+        most_height = _MOST_HEIGHT_SHARE * self._editor.viewport().height()
+        notes: list[Note] = []
+        for shown_count, lens in enumerate(instances):
+            with_this = notes + self._heading_notes(lens, short_names) + self._lens_notes(lens)
+            if notes and self._editor.lay_out(with_this).height > most_height:
+                show_next = partial(self._show_first, line, self._first_shown.get(line, 0) + shown_count)
+                left_out = len(instances) - shown_count
+                return [*notes, Note(f"Show the next of {left_out:,} more", follow=show_next)]
+            notes = with_this
         return notes
 
-    def _of(self, lens: Lens) -> Iterator[Note]:
-        unit, static = self._unit, lens.static
+    def _heading_notes(self, lens: Lens, short_names: dict[str, str]) -> list[Note]:
+        """Returns a heading that tells a lens from the others at its line, if there are others."""
+        words = []
+        if len(short_names) > 1:
+            words.append(short_names[lens.kernel.name])
+        if len(self._unit.compiled.builds) > 1:
+            words.append(lens.kernel.arch)
+        if not words:
+            return []
+        return [Note(one_line(", ".join(words)), is_heading=True)]
+
+    def _lens_notes(self, lens: Lens) -> list[Note]:
+        unit = self._unit
+        static = lens.static
         if unit.is_compiling or unit.latest is not unit.compiled or self._document.modified:
             static = Line(Level.UNKNOWN, f"before the last change: {static.text}")
-        yield Note(lens.runtime.level, "Runtime", lens.runtime.text)
-        yield Note(static.level, "Static", static.text)
-        yield from (Note(None, "", advice) for advice in lens.advice)
+        notes = [
+            Note(lens.runtime.text, lens.runtime.level, "Runtime"),
+            Note(static.text, static.level, "Static"),
+        ]
+        notes += [Note(advice) for advice in lens.advice]
         if lens.kernel.optimised_away:
-            title = "Back to the optimised build" if unit.unoptimised else "Show the unoptimised build"
-            yield Note(None, "", title, partial(unit.show_code, unoptimised=not unit.unoptimised))
+            text = "Back to the optimised build" if unit.unoptimised else "Show the unoptimised build"
+            notes.append(Note(text, follow=unit.toggle_unoptimised))
+        return notes
 
-    def _mark(self, line: int) -> Mark | None:
-        inspection, place = self._unit.inspection, self.place(line)
-        if not inspection or not place or not (fate := inspection.fates.lines.get(place)):
+    def _mark(self, current_line: int) -> Mark | None:
+        inspection = self._unit.inspection
+        place = self.compiled_place(current_line)
+        if not inspection or not place:
             return None
-        compiled: Sequence[str] = self._unit.compiled.texts[place.file]
-        if compiled[place.line - 1] != self._document.qt.findBlockByNumber(line - 1).text() and self._document.modified:
+        fate = inspection.fates.lines.get(place)
+        if not fate or self._is_edited(current_line, place):
             return None
-        return Mark(fate.word, fate.explanation, not fate.has_code, theme.ERROR if fate is Fate.REMOVED else None)
+        colour = theme.ERROR if fate is Fate.REMOVED else None
+        return Mark(fate.word, fate.explanation, dimmed=not fate.has_code, colour=colour)
+
+    def _is_edited(self, current_line: int, place: Place) -> bool:
+        compiled_text = self._unit.compiled.texts[place.file][place.line - 1]
+        current_text = self._document.qt.findBlockByNumber(current_line - 1).text()
+        return self._document.modified and current_text != compiled_text
+
+
+def _message_note(diagnostic: Diagnostic) -> Note:
+    if diagnostic.is_error:
+        return Note(diagnostic.message, Level.BAD, "Error")
+    return Note(diagnostic.message, Level.WARNING, "Warning")

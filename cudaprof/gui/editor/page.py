@@ -1,142 +1,194 @@
 """One open source file: its editor, its code, its problems, and a bar to steer them."""
 
 from pathlib import Path
+from typing import NamedTuple
 
-from PySide6.QtCore import QSignalBlocker, QStringListModel, Qt, Signal
-from PySide6.QtWidgets import (
-    QComboBox,
-    QCompleter,
-    QHBoxLayout,
-    QLineEdit,
-    QListWidget,
-    QListWidgetItem,
-    QSplitter,
-    QVBoxLayout,
-    QWidget,
-)
+from PySide6.QtCore import QSignalBlocker, Qt, Signal
+from PySide6.QtWidgets import QComboBox, QHBoxLayout, QSplitter, QVBoxLayout, QWidget
 
 from cudaprof.compiler.analyzing import NO_KERNEL
-from cudaprof.compiler.lens import Level, Measured
-from cudaprof.compiler.ptx import Place
+from cudaprof.compiler.lens import Measured
+from cudaprof.compiler.ptx import Places
 from cudaprof.compiler.source_text import line_of
 from cudaprof.compiler.text_file import TextFile
 from cudaprof.gui.editor.code_panes import TITLES, CodePanes, titled
 from cudaprof.gui.editor.document import Document
 from cudaprof.gui.editor.editor import Editor
 from cudaprof.gui.editor.find_bar import FindBar
+from cudaprof.gui.editor.go_to_field import GoToField
 from cudaprof.gui.editor.listing_view import ListingView
 from cudaprof.gui.editor.overlay import Overlay
-from cudaprof.gui.editor.unit import Unit
+from cudaprof.gui.editor.problem_list import ProblemList
+from cudaprof.gui.editor.unit import TranslationUnit
 from cudaprof.gui.look import theme
 from cudaprof.gui.panes.banners import Banners, Severity
 from cudaprof.gui.state.actions import Actions
 from cudaprof.results.units import counted, one_line
 from cudaprof.system.remote.sources import shown_path
 
-BUTTONS = ("show-ptx", "show-sass", "unoptimised", "build-settings", "build-run")
-RESTORED = "Edits that were not saved last time have been restored. Undo goes back to the file as it is."
-OVERTAKEN = (
+_BUTTON_ACTIONS = ("show-ptx", "show-sass", "unoptimised", "build-settings", "build-run")
+# The widths of the source, the PTX and the SASS. Qt scales them down to fit.
+_PANE_WIDTHS = [5400, 2300, 2300]
+_RESTORED = "Edits that were not saved last time have been restored. Undo goes back to the file as it is."
+_OVERTAKEN = (
     "Another program has changed this file, and your edits are unsaved. Save keeps yours; Source > Reload takes theirs."
 )
-_PROBLEM_ROWS = 4
+
+
+class _Guess(NamedTuple):
+    """Where the cursor was put for a function whose line the compiler had not yet told."""
+
+    function: str
+    cursor_position: int
 
 
 class SourcePage(QWidget):
-    place_wanted = Signal(Path, int, str)
+    place_wanted = Signal(Path, int, str)  # A file, a line, and the function to prefer there.
 
-    def __init__(self, file: TextFile, unit: Unit, actions: Actions) -> None:
+    def __init__(self, file: TextFile, unit: TranslationUnit, actions: Actions) -> None:
         super().__init__()
-        self.path, self.unit, self.document = file.path, unit, Document(file, self)
+        self.path = file.path
+        self.unit = unit
+        self.document = Document(file, self)
         self.editor = Editor(self.document.qt)
-        self.overlay, self.code = Overlay(self.document, self.editor, unit), CodePanes(unit, self)
-        self.banners, self.find_bar, self.problems = Banners(), FindBar(self.editor), QListWidget()
-        self.go_to, self.archs = QLineEdit(placeholderText="Go to function, symbol or line (Ctrl+G)"), QComboBox()
-        self.status, self.kept, self._title = theme.Line(muted=True), theme.label(muted=True), theme.Line(muted=True)
-        self._symbols, self._shown = QStringListModel(self), unit.inspection
-        self._guessed: tuple[str, int] | None = None
-        self._lay_out(actions)
+        self.overlay = Overlay(self.document, self.editor, unit)
+        self.code = CodePanes(unit, self)
+        self.go_to = GoToField()
+        self.archs = QComboBox()
+        self.status = theme.Line(muted=True)
+        self.banners = Banners()
+        self.find_bar = FindBar(self.editor)
+        self.problems = ProblemList(self.path)
+        self.kept = theme.label(muted=True)
+        self._title = theme.Line(muted=True)
+        self._bar = self._make_bar(actions)
+        self._shown_inspection = unit.inspection
+        self._guess: _Guess | None = None
+        self.go_to.offer(self.code.symbols)
+        self._lay_out()
         self._connect()
         if self.document.restore_draft():
-            self.banners.add(RESTORED, Severity.INFORMATION)
+            self.banners.add(_RESTORED, Severity.INFORMATION)
 
-    def _lay_out(self, actions: Actions) -> None:
-        self._bar, self.splitter = QWidget(), QSplitter(childrenCollapsible=False)
-        bar = QHBoxLayout(self._bar)
-        bar.setContentsMargins(0, 0, 0, 0)
-        self.go_to.setFixedWidth(290)
-        bar.addWidget(self.go_to)
-        bar.addWidget(self.archs)
-        bar.addWidget(self.status, 1)
-        for key in BUTTONS:
+    def _make_bar(self, actions: Actions) -> QWidget:
+        bar = QWidget()
+        layout = QHBoxLayout(bar)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self.go_to)
+        layout.addWidget(self.archs)
+        layout.addWidget(self.status, stretch=1)
+        for action_id in _BUTTON_ACTIONS:
             button = theme.button("")
-            button.setDefaultAction(actions[key])
-            bar.addWidget(button)
-        for pane in (titled(self._title, self.editor), *self.code.holders.values()):
-            self.splitter.addWidget(pane)
-        self.splitter.setSizes([5400, 2300, 2300])
+            button.setDefaultAction(actions[action_id])
+            layout.addWidget(button)
+        return bar
+
+    def _lay_out(self) -> None:
+        splitter = QSplitter(childrenCollapsible=False)
+        splitter.addWidget(titled(self._title, self.editor))
+        for holder in self.code.holders.values():
+            splitter.addWidget(holder)
+        splitter.setSizes(_PANE_WIDTHS)
+
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(4)
-        for part in (self._bar, self.banners, self.splitter, self.find_bar, self.problems, self.kept):
-            layout.addWidget(part, part is self.splitter)
+        layout.addWidget(self._bar)
+        layout.addWidget(self.banners)
+        layout.addWidget(splitter, stretch=1)
+        layout.addWidget(self.find_bar)
+        layout.addWidget(self.problems)
+        layout.addWidget(self.kept)
         self.setFocusProxy(self.editor)
 
     def _connect(self) -> None:
-        completer = QCompleter(self._symbols, self)
-        completer.setFilterMode(Qt.MatchFlag.MatchContains)
-        completer.setCaseSensitivity(Qt.CaseSensitivity.CaseInsensitive)
-        self.go_to.setCompleter(completer)
-        completer.activated.connect(self.show_symbol)
-        self.go_to.returnPressed.connect(self._on_typed)
-        self.archs.textActivated.connect(self.unit.show_code)
-        self.editor.cursorPositionChanged.connect(self._on_cursor)
-        self.code.places_chosen.connect(lambda chosen: self._on_code_chosen(*chosen))
-        self.problems.itemClicked.connect(self._on_problem)
-        self.problems.itemActivated.connect(self._on_problem)
+        self.go_to.line_chosen.connect(self._on_line_typed)
+        self.go_to.symbol_chosen.connect(self.show_symbol)
+        self.go_to.failed.connect(self.status.setText)
+        self.archs.textActivated.connect(self.unit.choose_arch)
+        self.editor.cursorPositionChanged.connect(self._show_code_at_cursor)
+        self.code.places_chosen.connect(self._on_code_chosen)
+        self.problems.place_wanted.connect(lambda file, line: self.place_wanted.emit(file, line, ""))
 
     @property
     def focused_pane(self) -> tuple[Editor | ListingView, str]:
-        views = ((view, TITLES[key]) for key, view in self.code.views.items() if view.hasFocus())
-        return next(views, (self.editor, self.path.name))
+        """The listing that has the focus, or else the editor, with its title."""
+        for key, view in self.code.views.items():
+            if view.hasFocus():
+                return view, TITLES[key]
+        return self.editor, self.path.name
+
+    def show_line(self, line: int, function: str = "") -> None:
+        """Goes to a line as it was compiled or, if `line` is 0, to the definition of `function`."""
+        if function:
+            self.code.function = function
+        self.overlay.put_first(function)
+        compiled_line = line or self.overlay.line_of(function)
+        if compiled_line:
+            self.editor.go_to(self.overlay.current_line(compiled_line))
+            self._guess = None
+        else:
+            self.editor.go_to(line_of(function, self.document.text) or self.editor.line)
+            self._guess = _Guess(function, self.editor.textCursor().position())
+        self.editor.setFocus()
+
+    def show_symbol(self, name: str) -> None:
+        """Goes to a function or a variable in the listings, and to its source, which may be a header."""
+        users_places = [place for place in self.code.show_symbol(name) if place.file in self.unit.files]
+        if users_places:
+            outermost = users_places[-1]
+            self.place_wanted.emit(outermost.file, outermost.line, name)
+            self.code.show_symbol(name)  # The listings have followed the cursor away from the heading.
 
     def refresh(self, measured: Measured | None, is_edited: bool, is_debugging: bool) -> None:
-        unit = self.unit
-        if is_debugging != self.editor.isReadOnly():
-            self.editor.setReadOnly(is_debugging)
-            self.editor.setTextInteractionFlags(
-                self.editor.textInteractionFlags() | Qt.TextInteractionFlag.TextSelectableByKeyboard
-            )
-        self._bar.setVisible(not is_debugging)
+        """Shows the unit's results. While debugging, the page shows only its text, read-only."""
+        self._set_read_only(is_debugging)
         self.overlay.refresh(measured, is_edited)
-        if self._guessed and unit.build:
-            (function, position), self._guessed = self._guessed, None
-            if position == self.editor.textCursor().position():
-                self.show_line(0, function)
-        self.code.refresh()
-        if unit.inspection is not self._shown:
-            self._shown = unit.inspection
-            self._symbols.setStringList(self.code.symbols)
-            self.overlay.put_first(self.code.function)
-            self._on_cursor()
-        self.archs.clear()
-        self.archs.addItems([build.arch for build in unit.compiled.builds])
-        self.archs.setCurrentText(unit.build.arch if unit.build else "")
-        self.archs.setVisible(self.archs.count() > 1)
-        self._title.setText(
-            one_line(shown_path(self.path) + f", as compiled in {unit.path.name}" * (unit.path.resolve() != self.path))
-        )
-        self.status.setText(self._state())
-        kept = [str(path) for build in unit.latest.builds for path in build.kept]
-        self.kept.setText("Kept: " + ", ".join(kept))
-        self.kept.setVisible(bool(kept) and not is_debugging)
-        self._list_problems()
-        self.banners.add(OVERTAKEN, Severity.WARNING) if self.document.is_overtaken else self.banners.withdraw(
-            OVERTAKEN
-        )
-        if not self.document.modified:
-            self.banners.withdraw(RESTORED)
+        self._correct_guess()
+        self._refresh_code()
+        self._refresh_bar()
+        self._refresh_title()
+        self._refresh_banners()
+        self.problems.show_diagnostics(self.unit.latest.diagnostics)
+        kept_files = [str(path) for build in self.unit.latest.builds for path in build.kept]
+        self.kept.setText("Kept: " + ", ".join(kept_files))
 
-    def _state(self) -> str:
+        self._bar.setVisible(not is_debugging)
+        self.problems.setVisible(self.problems.count() > 0 and not is_debugging)
+        self.kept.setVisible(bool(kept_files) and not is_debugging)
+
+    def _set_read_only(self, is_read_only: bool) -> None:
+        if is_read_only != self.editor.isReadOnly():
+            self.editor.setReadOnly(is_read_only)
+            # Qt would take the cursor away, which chooses the line for a breakpoint.
+            flags = self.editor.textInteractionFlags() | Qt.TextInteractionFlag.TextSelectableByKeyboard
+            self.editor.setTextInteractionFlags(flags)
+
+    def _correct_guess(self) -> None:
+        """Goes to a function's true line once that is known, unless the user has moved the cursor."""
+        guess = self._guess
+        if guess and self.unit.build:
+            self._guess = None
+            if guess.cursor_position == self.editor.textCursor().position():
+                self.show_line(0, guess.function)
+
+    def _refresh_code(self) -> None:
+        self.code.refresh()
+        if self.unit.inspection is not self._shown_inspection:
+            self._shown_inspection = self.unit.inspection
+            self.go_to.offer(self.code.symbols)
+            self.overlay.put_first(self.code.function)
+            self._show_code_at_cursor()
+
+    def _refresh_bar(self) -> None:
+        self.archs.clear()
+        self.archs.addItems([build.arch for build in self.unit.compiled.builds])
+        if self.unit.build:
+            self.archs.setCurrentText(self.unit.build.arch)
+        self.archs.setVisible(self.archs.count() > 1)
+        self.status.setText(self._status_text())
+
+    def _status_text(self) -> str:
         unit = self.unit
         if unit.is_compiling:
             return "Compiling…"
@@ -144,72 +196,40 @@ class SourcePage(QWidget):
             return "It does not compile."
         if not unit.build or not unit.build.kernels:
             return f"{unit.path.name} {NO_KERNEL}"
-        elsewhere = sum(
-            Path(kernel.file or "") != self.path and Path(kernel.file or "") in unit.files
-            for kernel in unit.build.kernels
-        )
-        return counted(len(unit.build.kernels), "kernel") + f", {elsewhere} in other files" * bool(elsewhere)
+        text = counted(len(unit.build.kernels), "kernel")
+        other_files = {str(file) for file in unit.files if file != self.path}
+        elsewhere = [kernel for kernel in unit.build.kernels if kernel.file in other_files]
+        if elsewhere:
+            text += f", {len(elsewhere)} in other files"
+        return text
 
-    def _list_problems(self) -> None:
-        """Warnings stand at their lines, and are listed only if they have none here."""
-        listed = [each for each in self.unit.latest.diagnostics if each.is_error or each.file != self.path]
-        self.problems.clear()
-        for each in listed:
-            where = f"{each.file.name}:{each.line}  " if each.file else ""
-            sign = (Level.BAD if each.is_error else Level.WARNING).value
-            item = QListWidgetItem(one_line(f"{sign}  {where}{each.message}"), self.problems)
-            item.setToolTip(theme.tooltip(str(each)))
-            item.setData(Qt.ItemDataRole.UserRole, each)
-        self.problems.setVisible(bool(listed) and not self.editor.isReadOnly())
-        self.problems.setFixedHeight(
-            min(len(listed), _PROBLEM_ROWS) * self.problems.sizeHintForRow(0) + 22 if listed else 0
-        )
+    def _refresh_title(self) -> None:
+        title = shown_path(self.path)
+        if self.unit.path.resolve() != self.path:
+            title += f", as compiled in {self.unit.path.name}"
+        self._title.setText(one_line(title))
 
-    def _on_problem(self, item: QListWidgetItem) -> None:
-        if (each := item.data(Qt.ItemDataRole.UserRole)).file:
-            self.place_wanted.emit(each.file, each.line, "")
+    def _refresh_banners(self) -> None:
+        if self.document.is_overtaken:
+            self.banners.add(_OVERTAKEN, Severity.WARNING)
+        else:
+            self.banners.withdraw(_OVERTAKEN)
+        if not self.document.modified:
+            self.banners.withdraw(_RESTORED)
 
-    def show_line(self, line: int, function: str = "") -> None:
-        """`line` is as it was compiled. Without one, it is where `function` is defined, or seems to be until then."""
-        self.code.function = function or self.code.function
-        self.overlay.put_first(function)
-        line = line or self.overlay.line_of(function)
-        self.editor.go_to(
-            self.overlay.line_now(line) if line else line_of(function, self.document.text) or self.editor.line
-        )
-        self._guessed = None if line else (function, self.editor.textCursor().position())
+    def _on_line_typed(self, line: int) -> None:
+        self.editor.go_to(line)
         self.editor.setFocus()
 
-    def show_symbol(self, name: str) -> None:
-        places = [place for place in self.code.show_symbol(name) if place.file in self.unit.files]
-        if places:
-            self.place_wanted.emit(places[-1].file, places[-1].line, name)
-            self.code.show_symbol(name)
+    def _show_code_at_cursor(self) -> None:
+        self.code.show_place(self.overlay.compiled_place(self.editor.line))
 
-    def _on_typed(self) -> None:
-        text = self.go_to.text().strip()
-        fitting = sorted(
-            (name for name in self.code.symbols if text.lower() in name.lower()),
-            key=lambda name: ("::" in name.rpartition(")")[2], len(name)),
-        )
-        if text.isdecimal() and text.isascii():
-            self.editor.go_to(int(text[:9]))
-            self.editor.setFocus()
-        elif fitting:
-            self.show_symbol(next((name for name in fitting if name == text), fitting[0]))
-        else:
-            self.status.setText(f'No function or symbol has "{text}" in its name.')
-
-    def _on_cursor(self) -> None:
-        self.code.show_place(self.overlay.place(self.editor.line))
-
-    def _on_code_chosen(self, view: ListingView, places: tuple[Place, ...]) -> None:
-        """The innermost place in this file. One in another of the user's files is only named."""
-        own = next((place for place in places if place.file == self.path), None)
-        if own:
-            with QSignalBlocker(self.editor):
-                self.editor.go_to(self.overlay.line_now(own.line))
-            self.editor.viewport().update()
-            self.editor.gutter.update()
-        self.code.show_place(own or places[0], but=view)
+    def _on_code_chosen(self, view: ListingView, places: Places) -> None:
+        """Goes to the innermost of a row's places that is in this file, and names them all."""
+        in_this_file = next((place for place in places if place.file == self.path), None)
+        if in_this_file:
+            with QSignalBlocker(self.editor):  # The listing that was clicked must not scroll.
+                self.editor.go_to(self.overlay.current_line(in_this_file.line))
+            self.editor.update_all()
+        self.code.show_place(in_this_file or places[0], unmoved=view)
         self.status.setText(", inlined at ".join(f"{place.file.name}:{place.line}" for place in places))

@@ -1,21 +1,20 @@
 """The open source files, as tabs beside the session's."""
 
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtWidgets import QStackedWidget, QTabBar, QWidget
 
+from cudaprof.compiler.build_settings import NATIVE_ARCH
 from cudaprof.compiler.lens import Measured
 from cudaprof.compiler.locating import unit_of
 from cudaprof.compiler.text_file import TextFile
 from cudaprof.errors import CudaprofError, explain
 from cudaprof.gui.dialogs import questions
 from cudaprof.gui.editor.build_plan import BuildPlan
-from cudaprof.gui.editor.code_panes import TITLES
 from cudaprof.gui.editor.page import SourcePage
-from cudaprof.gui.editor.unit import Unit
+from cudaprof.gui.editor.unit import TranslationUnit
 from cudaprof.gui.look import theme
 from cudaprof.gui.session.area import SessionViews
 from cudaprof.gui.state.actions import Actions
@@ -25,18 +24,28 @@ from cudaprof.sessions.measured import measured, source_folders, usual_arch
 from cudaprof.system.progress import Progress
 from cudaprof.system.remote.sources import HostSources, shown_path
 
-WATCH_EVERY_MS = 400
+# Files are polled, since the system tells of no change that another machine makes on a shared disk.
+_WATCH_EVERY_MS = 400
+_SESSION_TAB = 0
+_FIRST_PAGE_TAB = 1
+_SAVE = "Save"
+_DISCARD = "Discard"
 
 
 class SourcePages(QObject):
-    """The first tab is the session's. The runtime lines are of the session that is chosen."""
+    """Opens, saves and closes sources. Their runtime lines show what the active session `measured`."""
 
     changed = Signal()
-    added = Signal(object)
-    run_wanted = Signal(object)
+    added = Signal(SourcePage)
+    run_wanted = Signal(Path, BuildPlan)
 
     def __init__(
-        self, window: QWidget, views: SessionViews, actions: Actions, tasks: Tasks, preferences: Preferences
+        self,
+        window: QWidget,
+        views: SessionViews,
+        actions: Actions,
+        tasks: Tasks,
+        preferences: Preferences,
     ) -> None:
         super().__init__(window)
         self._window = window
@@ -46,93 +55,73 @@ class SourcePages(QObject):
         self._preferences = preferences
         self.pages: list[SourcePage] = []
         self.measured: Measured | None = None
-        self._measured_of: object = None
+        self._measured_run: object = None
         self._is_debugging = False
-        self._discarded: list[tuple[SourcePage, str]] = []
+        # The text that the user has agreed to lose, for each page that was last asked about.
+        self._discarded_texts: dict[SourcePage, str] = {}
+
         self.stack = QStackedWidget()
         self.tabs = QTabBar(documentMode=True, expanding=False, tabsClosable=True, autoHide=True)
         self.tabs.addTab("Session")
-        for side in QTabBar.ButtonPosition:
-            self.tabs.setTabButton(0, side, None)
-        self.tabs.currentChanged.connect(self._on_turned)
-        self.tabs.tabCloseRequested.connect(lambda at: self.close(self.pages[at - 1]))
-        self.watcher = QTimer(self, interval=WATCH_EVERY_MS)
-        self.watcher.timeout.connect(self.follow_files)
+        for side in QTabBar.ButtonPosition:  # The style decides which side has the close button.
+            self.tabs.setTabButton(_SESSION_TAB, side, None)
+        self.tabs.currentChanged.connect(self._show_current)
+        self.tabs.tabCloseRequested.connect(lambda tab: self.close(self.pages[tab - _FIRST_PAGE_TAB]))
+        self._watch_timer = QTimer(self, interval=_WATCH_EVERY_MS)
+        self._watch_timer.timeout.connect(self._follow_files)
 
     @property
     def current(self) -> SourcePage | None:
-        return self.pages[at - 1] if 0 < (at := self.tabs.currentIndex()) <= len(self.pages) else None
+        """The page that is shown, or None while the session is."""
+        index = self.tabs.currentIndex() - _FIRST_PAGE_TAB
+        return self.pages[index] if 0 <= index < len(self.pages) else None
 
     @property
     def unsaved(self) -> list[SourcePage]:
         return [page for page in self.pages if page.document.is_unsaved]
 
     @property
-    def _units(self) -> set[Unit]:
+    def _units(self) -> set[TranslationUnit]:
         return {page.unit for page in self.pages}
 
+    @property
+    def _usual_arch(self) -> str:
+        view = self._views.active
+        return usual_arch(view.entry.session) if view else NATIVE_ARCH
+
     def show_session(self) -> None:
-        self.tabs.setCurrentIndex(0)
+        self.tabs.setCurrentIndex(_SESSION_TAB)
 
     def set_debugging(self, is_debugging: bool) -> None:
         if is_debugging != self._is_debugging:
             self._is_debugging = is_debugging
             self.refresh()
 
+    def shows_listing(self, key: str) -> bool:
+        return bool(self._preferences.get(f"show-{key}", True))
+
+    def toggle_listing(self, key: str) -> None:
+        self._preferences.set(f"show-{key}", not self.shows_listing(key))
+        self.refresh()
+
     def open(self, path: Path, line: int = 0, function: str = "") -> None:
-        self._turn_to(path, lambda page: page.show_line(line, function) if line or function else page.setFocus())
+        """Shows a file, at a line or a function if one is given, and gives it the keyboard's focus."""
+        if line or function:
+            self._turn_to(path, lambda page: page.show_line(line, function))
+        else:
+            self._turn_to(path, lambda page: page.setFocus())
 
     def reveal(self, path: Path, line: int) -> None:
-        """Leaves the keyboard's focus where it is."""
+        """Shows the line at which a debugged program stands, and leaves the focus where it is."""
         self._turn_to(path, lambda page: page.editor.go_to(page.editor.standing or line))
 
-    def _turn_to(self, path: Path, then: Callable[[SourcePage], object]) -> None:
-        named, path, view = path.absolute(), path.resolve(), self._views.active
-        folders = source_folders(view.entry.file, view.entry.session) if view else []
-        preferred = sorted(self._units, key=lambda unit: not (self.current and unit is self.current.unit))
-        known = next((unit.path for unit in preferred if path in unit.files), named if path.suffix == ".cu" else None)
-
-        def read(progress: Progress) -> tuple[TextFile, Path]:
-            file = TextFile.read(path)
-            unit = known or unit_of(path, folders, progress)
-            # A project's folders must not lead from a file here to one on a host, whose compiling would connect.
-            if not known and HostSources.holding(unit) != HostSources.holding(path):
-                return file, path
-            return file, unit
-
-        def show(found: tuple[TextFile, Path] | None = None) -> None:
-            page = next((page for page in self.pages if page.path == path), None) or (found and self._add(*found))
-            assert page
-            self.tabs.setCurrentIndex(self.pages.index(page) + 1)
-            then(page)
-
-        if any(page.path == path for page in self.pages):
-            show()
-        else:
-            self._tasks.start(self, f"Opening {path.name}", read, show)
-
-    def _add(self, file: TextFile, unit_path: Path) -> SourcePage:
-        if not (unit := next((unit for unit in self._units if unit.path == unit_path), None)):
-            unit = Unit(unit_path, BuildPlan.of(unit_path, self._preferences), self._usual_arch, self._tasks, self)
-            unit.changed.connect(self.refresh)
-            unit.run_wanted.connect(partial(self.run_wanted.emit, unit))
-        self.pages.append(page := SourcePage(file, unit, self._actions))
-        page.place_wanted.connect(self.open)
-        page.document.state_changed.connect(self.refresh)
-        self.stack.addWidget(page)
-        self.tabs.addTab("")
-        self.added.emit(page)
-        self.watcher.start()
-        self.follow_session()
-        self.refresh()
-        return page
-
     def save(self, page: SourcePage) -> bool:
-        """Whether it was saved. Its unit then analyses it again."""
+        """Saves a page, and returns whether that was done. Its unit then analyses it again."""
         page.document.follow_file()
-        question = f"Replace the other program's changes to {page.path.name}?"
-        if page.document.is_overtaken and not questions.choose(self._window, question, "They will be lost.", "Replace"):
-            return False
+        if page.document.is_overtaken:
+            question = f"Replace the other program's changes to {page.path.name}?"
+            if not questions.choose(self._window, question, "They will be lost.", "Replace"):
+                return False
         try:
             if page.document.is_unsaved:
                 page.document.save()
@@ -141,79 +130,172 @@ class SourcePages(QObject):
             return False
         if sources := HostSources.holding(page.path):
             self._tasks.start(self, f"Saving on {sources.host}", sources.send_edits, lambda _: None, cancellable=False)
-        self.follow_files()
+        self._follow_files()
         return True
 
     def may_close(self, pages: list[SourcePage]) -> bool:
-        """Asks about each that is unsaved. Nothing is discarded until it does close."""
-        self._discarded = []
-        for page in (page for page in pages if page.document.is_unsaved):
-            choice = questions.choose(
-                self._window, f"Save {page.path.name}?", f"{page.path} has changed.", "Save", "Discard"
-            )
-            if not choice or (choice == "Save" and not self.save(page)):
-                self._discarded = []
+        """Asks about each unsaved page. It discards nothing yet, since closing may still be called off."""
+        self._discarded_texts = {}
+        discarded_texts = {}
+        for page in pages:
+            if not page.document.is_unsaved:
+                continue
+            question = f"Save {page.path.name}?"
+            choice = questions.choose(self._window, question, f"{page.path} has changed.", _SAVE, _DISCARD)
+            if choice == _DISCARD:
+                discarded_texts[page] = page.document.text
+            elif choice != _SAVE or not self.save(page):
                 return False
-            self._discarded += [(page, page.document.text)] * (choice == "Discard")
+        self._discarded_texts = discarded_texts
         return True
 
     def close(self, page: SourcePage) -> None:
         if not self.may_close([page]):
             return
         page.document.discard()
-        at = self.pages.index(page)
+        tab = self._tab_of(page)
         self.pages.remove(page)
-        self.tabs.removeTab(at + 1)
+        self.tabs.removeTab(tab)
         if page.unit not in self._units:
             self._tasks.abandon(page.unit)
             page.unit.deleteLater()
         self.stack.removeWidget(page)
         page.deleteLater()
-        self._on_turned()
+        self._show_current()
 
     def shut_down(self) -> None:
-        self.watcher.stop()
+        """Keeps a draft of each unsaved text, unless the user has chosen to discard that very text."""
+        self._watch_timer.stop()
         for page in self.pages:
-            page.document.discard() if (page, page.document.text) in self._discarded else page.document.keep_draft()
+            if self._discarded_texts.get(page) == page.document.text:
+                page.document.discard()
+            else:
+                page.document.keep_draft()
 
-    def follow_files(self) -> None:
+    def follow_session(self) -> None:
+        """Names the first tab after the active session and, if a source is open, reads its kernels."""
+        view = self._views.active
+        self.tabs.setTabText(_SESSION_TAB, _tab_text(view.entry.session.name if view else "Session"))
+        opened = view.subject.opened if view and view.subject and self.pages else None
+        run = (opened.file, opened.session, opened.run) if opened else None
+        if run == self._measured_run:
+            return
+        self._measured_run = run
+
+        def read(progress: Progress) -> Measured | None:
+            return measured(opened, progress) if opened else None
+
+        self._tasks.start(self, "Reading the session's kernels", read, self._on_measured, slot="measured")
+
+    def refresh(self) -> None:
+        for tab, page in enumerate(self.pages, _FIRST_PAGE_TAB):
+            title = page.path.name
+            if page.document.is_unsaved:
+                title += " •"
+            self.tabs.setTabText(tab, _tab_text(title))
+            self.tabs.setTabToolTip(tab, theme.tooltip(shown_path(page.path)))
+        if self.current:
+            self._refresh_page(self.current)
+        self.changed.emit()
+
+    def _refresh_page(self, page: SourcePage) -> None:
+        for key, holder in page.code.holders.items():
+            holder.setVisible(self.shows_listing(key) and not self._is_debugging)
+        is_edited = any(other.document.modified for other in self.pages if other.path in page.unit.files)
+        page.refresh(self.measured, is_edited, self._is_debugging)
+
+    def _tab_of(self, page: SourcePage) -> int:
+        return self.pages.index(page) + _FIRST_PAGE_TAB
+
+    def _page_of(self, path: Path) -> SourcePage | None:
+        return next((page for page in self.pages if page.path == path), None)
+
+    def _turn_to(self, named_path: Path, then: Callable[[SourcePage], object]) -> None:
+        """Shows a file's page, once it is open, and `then` acts on it."""
+        path = named_path.resolve()
+
+        def show(page: SourcePage) -> None:
+            self.tabs.setCurrentIndex(self._tab_of(page))
+            then(page)
+
+        if page := self._page_of(path):
+            show(page)
+            return
+        known_unit = self._known_unit_path(named_path)
+        view = self._views.active
+        folders = source_folders(view.entry.file, view.entry.session) if view else []
+
+        def read(progress: Progress) -> tuple[TextFile, Path]:
+            return TextFile.read(path), known_unit or _find_unit_path(path, folders, progress)
+
+        def add_and_show(result: tuple[TextFile, Path]) -> None:
+            file, unit_path = result
+            show(self._page_of(path) or self._add(file, unit_path))  # It may have been opened meanwhile.
+
+        self._tasks.start(self, f"Opening {path.name}", read, add_and_show)
+
+    def _known_unit_path(self, named_path: Path) -> Path | None:
+        """Returns the source in which a file is compiled, if that takes no search."""
+        path = named_path.resolve()
+        if self.current and path in self.current.unit.files:
+            return self.current.unit.path
+        for page in self.pages:
+            if path in page.unit.files:
+                return page.unit.path
+        if path.suffix == ".cu":
+            return named_path.absolute()  # A link's includes count from the link's folder.
+        return None
+
+    def _add(self, file: TextFile, unit_path: Path) -> SourcePage:
+        page = SourcePage(file, self._unit_for(unit_path), self._actions)
+        page.place_wanted.connect(self.open)
+        page.document.state_changed.connect(self.refresh)
+        self.pages.append(page)
+        self.stack.addWidget(page)
+        self.tabs.addTab("")
+        self.added.emit(page)
+        self._watch_timer.start()
+        self.follow_session()
+        self.refresh()
+        return page
+
+    def _unit_for(self, path: Path) -> TranslationUnit:
+        """Returns a source's unit, which is made if no page has it yet."""
+        for page in self.pages:
+            if page.unit.path == path:
+                return page.unit
+        unit = TranslationUnit(path, BuildPlan.of(path, self._preferences), self._usual_arch, self._tasks, self)
+        unit.changed.connect(self.refresh)
+        unit.run_wanted.connect(self.run_wanted)
+        return unit
+
+    def _follow_files(self) -> None:
         for page in self.pages:
             page.document.follow_file()
         for unit in self._units:
             unit.follow_files()
 
-    @property
-    def _usual_arch(self) -> str:
-        return usual_arch(self._views.active.entry.session) if self._views.active else "native"
-
-    def follow_session(self) -> None:
-        view = self._views.active
-        self.tabs.setTabText(0, (view.entry.session.name if view else "Session").replace("&", "&&"))
-        opened = view.subject.opened if view and view.subject and self.pages else None
-        if (key := opened and (opened.file, opened.session, opened.run)) == self._measured_of:
-            return
-        self._measured_of = key
-        work = partial(measured, opened) if opened else lambda _: None
-        self._tasks.start(self, "Reading the session's kernels", work, self._on_measured, slot="measured")
-
-    def _on_measured(self, found: Measured | None) -> None:
-        self.measured = found
-        for unit in self._units if found else ():
-            unit.set_usual_arch(self._usual_arch)
+    def _on_measured(self, session_kernels: Measured | None) -> None:
+        self.measured = session_kernels
+        if session_kernels:
+            for unit in self._units:
+                unit.set_usual_arch(self._usual_arch)
         self.refresh()
 
-    def refresh(self) -> None:
-        for at, each in enumerate(self.pages, 1):
-            self.tabs.setTabText(at, each.path.name.replace("&", "&&") + " •" * each.document.is_unsaved)
-            self.tabs.setTabToolTip(at, theme.tooltip(shown_path(each.path)))
-        if page := self.current:
-            for key in TITLES:
-                page.code.holders[key].setVisible(self._preferences.get(f"show-{key}", True) and not self._is_debugging)
-            is_edited = any(other.document.modified for other in self.pages if other.path in page.unit.files)
-            page.refresh(self.measured, is_edited, self._is_debugging)
-        self.changed.emit()
-
-    def _on_turned(self) -> None:
-        if page := self.current:
-            self.stack.setCurrentWidget(page)
+    def _show_current(self) -> None:
+        if self.current:
+            self.stack.setCurrentWidget(self.current)
         self.refresh()
+
+
+def _find_unit_path(header: Path, folders: list[Path], progress: Progress) -> Path:
+    unit_path = unit_of(header, folders, progress)
+    # A project's folders must not lead from a file here to one on a host, whose compiling would connect.
+    if HostSources.holding(unit_path) != HostSources.holding(header):
+        return header
+    return unit_path
+
+
+def _tab_text(title: str) -> str:
+    """Doubles each &, which Qt would take for the mark of a shortcut."""
+    return title.replace("&", "&&")

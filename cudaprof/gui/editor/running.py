@@ -14,7 +14,6 @@ from cudaprof.compiler.diagnostics import CompileError
 from cudaprof.compiler.toolkit import run_build
 from cudaprof.errors import CudaprofError
 from cudaprof.gui.editor.build_plan import BuildPlan
-from cudaprof.gui.editor.unit import Unit
 from cudaprof.gui.panes.banners import Banners, Severity
 from cudaprof.gui.recording.commands import ProfileCommands
 from cudaprof.gui.state.tasks import Tasks
@@ -27,11 +26,16 @@ from cudaprof.system.remote.sources import HostSources
 _NOT_ALONE = "If it is part of a larger program, give that one's build command in the build settings."
 
 
-class Running(QObject):
-    """A program that is built while another is recorded has its turn afterwards."""
+class SourceRunner(QObject):
+    """Does Build and Run. While a program is being recorded, the latest wish waits for its end."""
 
     def __init__(
-        self, parent: QObject, profile: ProfileCommands, tasks: Tasks, workspace: Workspace, banners: Banners
+        self,
+        parent: QObject,
+        profile: ProfileCommands,
+        tasks: Tasks,
+        workspace: Workspace,
+        banners: Banners,
     ) -> None:
         super().__init__(parent)
         self._profile = profile
@@ -39,60 +43,65 @@ class Running(QObject):
         self._workspace = workspace
         self._banners = banners
         self._waiting: tuple[Path, BuildPlan] | None = None
-        for ended in (self._profile.recorder.finished, self._profile.recorder.failed):
-            ended.connect(self._on_recorded)
+        profile.recorder.finished.connect(self._run_waiting)
+        profile.recorder.failed.connect(self._run_waiting)
 
-    def run(self, unit: Unit) -> None:
-        self._build(unit.path, unit.plan)
+    def run(self, source: Path, plan: BuildPlan) -> None:
+        if self._profile.recorder.running:
+            self._waiting = (source, plan)
+            return
+        if why_not := self.why_no_gpu(source):
+            self._tasks.said.emit(f"It was not run. {why_not}")
+            return
+        self._banners.clear(Severity.ERROR)
+        project_settings = self._workspace.placed_settings
+        request = _request(source, plan, project_settings)
+        if self._profile.may_run("Build and run with the project's settings?", request):
+            work = partial(build_to_run, source, plan, project_settings)
+            self._tasks.start(self, f"Building {source.name}", work, self._record, slot="build")
 
     def why_no_gpu(self, source: Path) -> str:
+        """Returns why this machine cannot run the source, or nothing if it can or a host is to."""
         settings = self._workspace.placed_settings
-        is_remote = HostSources.holding(source) or (settings and settings.host and settings.paths.there(source))
-        return "" if is_remote else self._profile.why_no_device
-
-    def _build(self, source: Path, plan: BuildPlan) -> None:
-        if self._profile.recorder.running:
-            self._waiting = source, plan
-        elif why_not := self.why_no_gpu(source):
-            self._tasks.said.emit(f"It was not run. {why_not}")
-        else:
-            settings = self._workspace.placed_settings
-            self._banners.clear(Severity.ERROR)
-            if self._profile.may_run("Build and run with the project's settings?", _request(source, plan, settings)):
-                work = partial(built, source, plan, settings, ())
-                self._tasks.start(self, f"Building {source.name}", work, self._record, slot="build")
+        is_mapped_to_host = settings and settings.host and settings.paths.there(source)
+        if is_mapped_to_host or HostSources.holding(source):
+            return ""
+        return self._profile.why_no_device
 
     def _record(self, settings: Settings) -> None:
-        counted = replace(settings, counting=settings.counting or Counting(("basic",)))
-        self._profile.record_in_project(counted)
+        if not settings.counting:
+            settings = replace(settings, counting=Counting(("basic",)))
+        self._profile.record_in_project(settings)
 
-    def _on_recorded(self) -> None:
-        waiting, self._waiting = self._waiting, None
-        if waiting:
-            self._build(*waiting)
+    def _run_waiting(self) -> None:
+        if self._waiting:
+            source, plan = self._waiting
+            self._waiting = None
+            self.run(source, plan)
 
 
-def _request(source: Path, plan: BuildPlan, own: Settings | None) -> Request:
-    """With a build command, it is the project's own program that runs afterwards."""
+def build_to_run(source: Path, plan: BuildPlan, project_settings: Settings | None, progress: Progress) -> Settings:
+    """Builds by the plan's command, or else the source alone. Returns how to run the program."""
+    _request(source, plan, project_settings).require()
+    source = built_on_host(source, project_settings, progress)
     if plan.command:
-        return Request(own, build=plan.command)
-    return plan.request(source, own)
-
-
-def built(source: Path, plan: BuildPlan, own: Settings | None, flags: tuple[str, ...], progress: Progress) -> Settings:
-    """How to run what was built. `own` are the project's settings."""
-    _request(source, plan, own).require()
-    source = built_on_host(source, own, progress)
-    if plan.command:
-        if not own:
+        if not project_settings:
             raise CudaprofError("Name the program that the build command makes, in Profile > Session Settings.")
         run_build(split_words(plan.command, "build command"), source.parent, progress)
-        return own
+        return project_settings
+
     program = plan.output_folder(source) / source.stem
     try:
-        build_program(source, plan.settings(source), flags, program, progress)
+        build_program(source, plan.settings(source), (), program, progress)
     except CompileError as error:
         raise CudaprofError(f"{error} {_NOT_ALONE}") from error
-    settings = plan.program_settings(source, program, own)
+    settings = plan.program_settings(source, program, project_settings)
     Request(settings).agree()  # They hold only the user's own choices, and what was required above.
     return settings
+
+
+def _request(source: Path, plan: BuildPlan, project_settings: Settings | None) -> Request:
+    """Returns what needs the user's consent. After a build command, the project's own program runs."""
+    if plan.command:
+        return Request(project_settings, build=plan.command)
+    return plan.request(source, project_settings)

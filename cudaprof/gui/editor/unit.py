@@ -9,6 +9,7 @@ from PySide6.QtCore import QObject, Signal
 from cudaprof.compiler.compiling import Build, compile_source
 from cudaprof.compiler.diagnostics import CompileError, Diagnostic
 from cudaprof.compiler.inspecting import Inspection, inspect
+from cudaprof.compiler.kernel import CompiledKernel
 from cudaprof.compiler.source_text import source_lines
 from cudaprof.compiler.text_file import Stamp, stamp_of
 from cudaprof.gui.editor.build_plan import BuildPlan
@@ -18,34 +19,52 @@ from cudaprof.system.progress import Progress
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
-    """`texts` has the lines of the files as they were compiled."""
+    """The outcome of compiling. A failure has no `builds`. `texts` has each file's lines as compiled."""
 
     builds: list[Build] = field(default_factory=list)
     diagnostics: list[Diagnostic] = field(default_factory=list)
     texts: dict[Path, list[str]] = field(default_factory=dict)
 
+    @property
+    def kernels(self) -> list[CompiledKernel]:
+        return [kernel for build in self.builds for kernel in build.kernels]
 
-class Unit(QObject):
-    """`latest` may have failed; `compiled` is the last analysis that did not. `inspection` is of that one's `build`."""
+
+class TranslationUnit(QObject):
+    """A source with its headers, which the pages of all those files share.
+
+    The `latest` analysis may have failed, and `compiled` is the last one that did not.
+    `inspection` has the code of that one's chosen `build`, once it has been read.
+    """
 
     changed = Signal()
-    run_wanted = Signal()
+    run_wanted = Signal(Path, BuildPlan)
 
     def __init__(self, path: Path, plan: BuildPlan, usual_arch: str, tasks: Tasks, parent: QObject) -> None:
         super().__init__(parent)
-        self.path, self.plan, self._usual_arch, self._tasks = path, plan, usual_arch, tasks
-        self.latest = self.compiled = Analysis()
+        self.path = path
+        self.plan = plan
+        self.latest = Analysis()
+        self.compiled = self.latest
         self.inspection: Inspection | None = None
         self.why_no_inspection = ""
-        self.is_compiling = self.unoptimised = self._run_afterwards = False
-        self._arch = ""
-        self._stamps: dict[Path, Stamp | None] = dict.fromkeys((path, path.resolve()))
+        self.is_compiling = False
+        self.unoptimised = False
+        self._tasks = tasks
+        self._usual_arch = usual_arch
+        self._chosen_arch = ""
+        self._runs_afterwards = False
+        # Each watched file's stamp, from when the latest analysis began.
+        self._stamps: dict[Path, Stamp | None] = {path: None, path.resolve(): None}
         self.analyse()
 
     @property
     def build(self) -> Build | None:
+        """The build for the chosen architecture, or else the first one."""
         builds = self.compiled.builds
-        return next((build for build in builds if build.arch == self._arch), builds[0] if builds else None)
+        if not builds:
+            return None
+        return next((build for build in builds if build.arch == self._chosen_arch), builds[0])
 
     @property
     def files(self) -> set[Path]:
@@ -53,60 +72,83 @@ class Unit(QObject):
 
     @property
     def changed_ns(self) -> int:
-        return max(
-            (own.changed_ns for path, own in self._stamps.items() if own and path != self.path.parent), default=0
-        )
+        """When the source or one of its headers last changed."""
+        folder = self.path.parent
+        times_ns = [stamp.changed_ns for path, stamp in self._stamps.items() if stamp and path != folder]
+        return max(times_ns, default=0)
 
     def set_usual_arch(self, arch: str) -> None:
-        before, self._usual_arch = self._usual_arch, arch
-        if arch != before and not (self.build and (self.build.invocation.archs or self.build.arch == arch)):
+        """Sets the architecture to compile for if the user names none, and compiles if need be."""
+        if arch == self._usual_arch:
+            return
+        self._usual_arch = arch
+        build = self.build
+        is_build_right = build and (build.invocation.archs or build.arch == arch)
+        if not is_build_right:
             self.analyse()
 
     def follow_files(self) -> None:
-        if any(stamp_of(path) != known for path, known in self._stamps.items()):
-            self.analyse(self.plan.run_after_build)
+        """Analyses again if a file has changed."""
+        if any(stamp_of(path) != stamp for path, stamp in self._stamps.items()):
+            self.analyse(then_run=self.plan.run_after_build)
 
     def analyse(self, then_run: bool = False) -> None:
         self._stamps = {path: stamp_of(path) for path in self._stamps}
-        self.is_compiling, self._run_afterwards = True, self._run_afterwards or then_run
+        self.is_compiling = True
+        if then_run:  # The wish outlasts an analysis that a later one supersedes.
+            self._runs_afterwards = True
         work = partial(_analyse, self.path, self.plan, self._usual_arch)
-        self._tasks.start(
-            self, f"Compiling {self.path.name}", work, self._on_analysed, self._on_failure, slot="compile"
-        )
+        doing = f"Compiling {self.path.name}"
+        self._tasks.start(self, doing, work, self._on_analysed, self._on_analysis_failed, slot="compile")
         self.changed.emit()
 
-    def show_code(self, arch: str | None = None, unoptimised: bool | None = None) -> None:
-        self._arch = arch or self._arch
-        self.unoptimised = self.unoptimised if unoptimised is None else unoptimised
-        self.inspection, self.why_no_inspection = None, "Reading the code…"
-        if build := self.build:
-            work = partial(inspect, build, unoptimised=self.unoptimised)
-            self._tasks.start(self, "Reading the code", work, self._on_inspected, self._on_uninspected, slot="inspect")
+    def choose_arch(self, arch: str) -> None:
+        self._chosen_arch = arch
+        self._inspect()
+
+    def toggle_unoptimised(self) -> None:
+        self.unoptimised = not self.unoptimised
+        self._inspect()
+
+    def _inspect(self) -> None:
+        self.inspection = None
+        self.why_no_inspection = "Reading the code…"
+        if self.build:
+            work = partial(inspect, self.build, unoptimised=self.unoptimised)
+            doing = "Reading the code"
+            self._tasks.start(self, doing, work, self._on_inspected, self._on_inspection_failed, slot="inspect")
         self.changed.emit()
 
     def _on_analysed(self, analysis: Analysis) -> None:
-        self.latest, self.is_compiling = analysis, False
-        files = {self.path, *analysis.texts, self.path.resolve()}
-        if not analysis.builds:  # The folder changes if a missing header is put there.
-            files |= {*self._stamps, self.path.parent}
-        self._stamps = {path: self._stamps[path] if path in self._stamps else stamp_of(path) for path in files}
-        run, self._run_afterwards = self._run_afterwards and bool(analysis.builds), False
-        if analysis.builds:
-            self.compiled = analysis
-            self.show_code()
-        else:
+        self.latest = analysis
+        self.is_compiling = False
+        self._watch_files_of(analysis)
+        should_run = self._runs_afterwards
+        self._runs_afterwards = False
+        if not analysis.builds:
             self.changed.emit()
-        if run:
-            self.run_wanted.emit()
+            return
+        self.compiled = analysis
+        self._inspect()
+        if should_run:
+            self.run_wanted.emit(self.path, self.plan)
 
-    def _on_failure(self, message: str) -> None:
-        self._on_analysed(Analysis([], [Diagnostic(True, message)]))
+    def _watch_files_of(self, analysis: Analysis) -> None:
+        files = {self.path, self.path.resolve(), *analysis.texts}
+        if not analysis.builds:
+            # A failure does not name all the headers. The folder changes if a missing one is added.
+            files |= {*self._stamps, self.path.parent}
+        # Known files keep their stamps, so that a change during the analysis is noticed.
+        self._stamps = {path: self._stamps.get(path, stamp_of(path)) for path in files}
+
+    def _on_analysis_failed(self, message: str) -> None:
+        self._on_analysed(Analysis(diagnostics=[Diagnostic.error(message)]))
 
     def _on_inspected(self, inspection: Inspection) -> None:
         self.inspection = inspection
         self.changed.emit()
 
-    def _on_uninspected(self, message: str) -> None:
+    def _on_inspection_failed(self, message: str) -> None:
         self.why_no_inspection = message
         self.changed.emit()
 
@@ -114,8 +156,13 @@ class Unit(QObject):
 def _analyse(path: Path, plan: BuildPlan, usual_arch: str, progress: Progress) -> Analysis:
     try:
         builds = compile_source(path, plan.settings(path), progress, usual_arch)
-        diagnostics = list(dict.fromkeys(each for build in builds for each in build.diagnostics))
+        diagnostics = [diagnostic for build in builds for diagnostic in build.diagnostics]
     except CompileError as error:
-        builds, diagnostics = [], error.diagnostics
-    texts = {file: source_lines(file) for file in {each.file for each in diagnostics} if file and file.is_file()}
-    return Analysis(builds, diagnostics, texts | {file: own for build in builds for file, own in build.files.items()})
+        builds = []
+        diagnostics = error.diagnostics
+
+    named_files = {diagnostic.file for diagnostic in diagnostics if diagnostic.file}
+    texts = {file: source_lines(file) for file in named_files if file.is_file()}
+    for build in builds:
+        texts.update(build.files)
+    return Analysis(builds, list(dict.fromkeys(diagnostics)), texts)

@@ -12,7 +12,7 @@ from cudaprof.debugger.plan import Breakpoint
 from cudaprof.gui.debug.launching import Target
 from cudaprof.gui.dialogs.settings import SettingsDialog
 from cudaprof.gui.editor.build_plan import BuildPlan
-from cudaprof.gui.editor.running import built
+from cudaprof.gui.editor.running import build_to_run
 from cudaprof.project.consent import Request
 from cudaprof.project.file import ProjectFile
 from cudaprof.sessions.host_sources import files_on_host
@@ -88,7 +88,7 @@ def test_the_lens_edits_and_builds_on_the_host(server, qtbot, open_window):
     edit(page, "* 2]", "* 3]")
     act(qtbot, window, "save")
     assert (source.read_text(), "* 3]" in Path(f"{source}.yours").read_text()) == ("int main() {}\n", True)
-    settings = built(page.path, BuildPlan(archs="sm_90"), None, (), Progress())
+    settings = build_to_run(page.path, BuildPlan(archs="sm_90"), None, Progress())
     assert (settings.host, settings.program) == (server.name, str(server.home / "cudaprof-build/app"))
     assert Path(settings.program).is_file()
 

@@ -1,0 +1,121 @@
+"""Leads from a kernel in a session to its source."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtWidgets import QWidget
+
+from cudaprof.analysis.events.labels import shown_names
+from cudaprof.collector.settings import Settings
+from cudaprof.compiler.locating import files_defining
+from cudaprof.gui.dialogs import questions
+from cudaprof.gui.dialogs.consent import obtain_consent
+from cudaprof.gui.editor.pages import SourcePages
+from cudaprof.gui.session.area import SessionViews
+from cudaprof.gui.state.tasks import Tasks
+from cudaprof.gui.state.workspace import Workspace
+from cudaprof.project.consent import Request
+from cudaprof.project.file import ProjectFile
+from cudaprof.project.model import Session
+from cudaprof.sessions.host_sources import files_on_host, on_this_machine
+from cudaprof.sessions.measured import program_of, source_folders
+from cudaprof.system.progress import Progress
+from cudaprof.system.remote.sources import SourceMap
+from cudaprof.trace.names import base_name
+
+
+class KernelSearch:
+    def __init__(
+        self,
+        window: QWidget,
+        sources: SourcePages,
+        views: SessionViews,
+        tasks: Tasks,
+        workspace: Workspace,
+    ) -> None:
+        self._window = window
+        self._sources = sources
+        self._views = views
+        self._tasks = tasks
+        self._workspace = workspace
+        self._declined: set[Settings] = set()
+
+    def show_kernel(self, shown_name: str, otherwise: Callable[[], object] | None = None) -> None:
+        """Opens the source of one of the active session's kernels, named as that session shows it.
+
+        A double-click passes what to do `otherwise`, when no source is opened.
+        """
+        view = self._views.active
+        assert view
+        assert view.subject
+        names = shown_names(view.subject.trace, view.subject.style)
+        name = next(full_name for full_name, shown in names.items() if shown == shown_name)
+        session = view.entry.session
+        project_settings = self._workspace.placed_settings
+        source_map = project_settings.source_map if project_settings else ()
+        searches_host = self._may_search_host(session.settings, asks_again=otherwise is None)
+
+        def open_source(files: list[Path]) -> None:
+            if file := self._choose_file(name, files):
+                self._sources.open(file, function=name)
+            elif otherwise and view is self._views.active:
+                otherwise()
+
+        open_files = self._open_files(name)
+        work = partial(_find_files, name, view.entry.file, session, source_map, searches_host, open_files)
+        self._tasks.start(view, "Looking for the source", work, open_source, slot="source")
+
+    def _open_files(self, name: str) -> list[Path]:
+        """Returns the files in which the open sources define a kernel of this name."""
+        kernels = [kernel for page in self._sources.pages for kernel in page.unit.compiled.kernels]
+        return sorted({Path(kernel.file) for kernel in kernels if kernel.file and kernel.name == name})
+
+    def _may_search_host(self, settings: Settings | None, asks_again: bool) -> bool:
+        """Returns whether the session ran on a host to which the user agrees to connect."""
+        if not settings or not settings.host:
+            return False
+        request = Request(settings)
+        if settings in self._declined and not asks_again:  # A double-click does not nag.
+            return request.is_agreed
+        if obtain_consent(self._window, "Connect to this host to look for the kernel's source?", request):
+            return True
+        self._declined.add(settings)
+        return False
+
+    def _choose_file(self, name: str, files: list[Path]) -> Path | None:
+        """Returns the only file, or the one that the user picks. If there is none, it says so."""
+        if not files:
+            self._tasks.said.emit(
+                f"No source of {base_name(name)} was found near the program or the project. If you have it, open it."
+            )
+            return None
+        if len(files) == 1:
+            return files[0]
+        picked = questions.pick(self._window, f"Which {base_name(name)} ran?", [str(file) for file in files])
+        return Path(picked[0]) if picked else None
+
+
+def _find_files(
+    name: str,
+    project: ProjectFile,
+    session: Session,
+    source_map: SourceMap,
+    searches_host: bool,
+    open_files: list[Path],
+    progress: Progress,
+) -> list[Path]:
+    """Returns the files that may define a kernel, preferring those that are open.
+
+    `source_map` is that of the project's present settings, and stands in if the session has none.
+    """
+    files = []
+    if searches_host and session.settings:
+        sessions_map = project.placed(session.settings).source_map
+        files = files_on_host(name, replace(session.settings, source_map=sessions_map or source_map), progress)
+    if not files:
+        folders = [Path(folder_here) for _, folder_here in source_map]
+        folders += source_folders(project, session)
+        files = on_this_machine(files_defining(name, folders, program_of(project, session), progress))
+    return [file for file in files if file in open_files] or files or open_files
