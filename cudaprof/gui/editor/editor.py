@@ -177,6 +177,8 @@ class Editor(QPlainTextEdit):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         lines = list(self.visible_lines())
+        if lines:
+            self._highlighter.show_blocks(range(lines[0].number - 1, lines[-1].number))
         with QPainter(self.viewport()) as painter:
             for line in lines:
                 self._paint_background(painter, line)
@@ -226,7 +228,7 @@ class Editor(QPlainTextEdit):
         super().changeEvent(event)
         is_set_up = hasattr(self, "_highlighter")  # Qt sends events from its constructor too.
         if is_set_up and event.type() == QEvent.Type.PaletteChange:
-            self._highlighter.rehighlight()
+            self._highlighter.forget_view()
 
     def _begin_indented_line(self) -> None:
         cursor = self.textCursor()

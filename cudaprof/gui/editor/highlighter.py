@@ -1,48 +1,61 @@
-"""Colours CUDA C++."""
+"""Colours the lines of CUDA C++ that are in view."""
 
-import re
-
-from PySide6.QtGui import QColor, QSyntaxHighlighter
+from PySide6.QtCore import QSignalBlocker
+from PySide6.QtGui import QSyntaxHighlighter, QTextDocument
 
 from cudaprof.gui.editor.qt_text import qt_length
-from cudaprof.gui.look import theme
 
-_KEYWORDS = """
-alignas asm auto bool break case catch char class const constexpr continue decltype default delete do double
-else enum explicit extern false float for friend goto if inline int long namespace new noexcept nullptr operator private
-protected public return short signed size_t sizeof static static_assert struct switch template this throw true try
-typedef typename union unsigned using virtual void volatile while"""
-_TOKEN = re.compile(
-    r"(?P<comment>//.*|/\*.*?(?:\*/|(?P<open>$)))"
-    r"|(?P<string>\"(?:\\.|[^\"\\])*\"?|'(?:\\.|[^'\\])')"
-    r"|(?P<directive>^\s*#\s*\w+)"
-    r"|(?P<cuda>\b__\w+|\b(?:threadIdx|blockIdx|blockDim|gridDim|warpSize|dim3)\b|<<<|>>>)"
-    rf"|(?P<keyword>\b(?:{'|'.join(_KEYWORDS.split())}|\w+_cast)\b)"
-    r"|(?P<number>\b\d[\w.']*)"
-)
-# On light, and on dark.
-_COLOURS = {
-    "comment": ("#67707a", "#8b949e"),
-    "string": ("#0a7a3c", "#8fd19e"),
-    "directive": ("#8a5a00", "#e0b060"),
-    "cuda": ("#8a2bb8", "#d2a8ff"),
-    "keyword": ("#0b5cad", "#79b8ff"),
-    "number": ("#b0440e", "#ffab70"),
-}
-_IN_COMMENT = 1
-_LONGEST_LINE = 5000
-
-
-def colour(kind: str) -> QColor:
-    return QColor(_COLOURS[kind][theme.is_dark()])
+_NOTHING_OPEN = -1  # It is the state that Qt gives a new block.
+_MOST_COLOURED_CHARACTERS = 5000
 
 
 class Highlighter(QSyntaxHighlighter):
+    """Follows comments and strings through the whole text, and colours only the lines in view.
+
+    Colouring all of a large file would take seconds.
+    """
+
+    def __init__(self, document: QTextDocument) -> None:
+        from cudaprof.gui.editor import lexing  # Pygments is slow to load, so it waits for an editor.
+
+        super().__init__(document)
+        self._lexing = lexing
+        self._in_view = range(0)
+        # A block's state must be a number, so it is the index here of what the block leaves open.
+        self._openings: list[str] = []
+        document.blockCountChanged.connect(self.forget_view)
+
+    def show_blocks(self, numbers: range) -> None:
+        """Colours those of these blocks that were not in view before."""
+        newly_in_view = [number for number in numbers if number not in self._in_view]
+        self._in_view = numbers
+        document = self.document()
+        with QSignalBlocker(document):  # It would report new colours as an edit.
+            for number in newly_in_view:
+                self.rehighlightBlock(document.findBlockByNumber(number))
+
+    def forget_view(self) -> None:
+        """Has the next `show_blocks` colour all of its blocks afresh."""
+        self._in_view = range(0)
+
     def highlightBlock(self, text: str) -> None:
-        opening = "/*" * (self.previousBlockState() == _IN_COMMENT)
-        whole, state = opening + text[:_LONGEST_LINE], 0
-        for token in _TOKEN.finditer(whole):
-            start, end = (max(qt_length(whole[:at]) - len(opening), 0) for at in token.span())
-            self.setFormat(start, end - start, colour(token.lastgroup or "comment"))
-            state = _IN_COMMENT if token["open"] is not None else 0
-        self.setCurrentBlockState(state)
+        state_before = self.previousBlockState()
+        opening = "" if state_before == _NOTHING_OPEN else self._openings[state_before]
+        self.setCurrentBlockState(self._state_for(self._lexing.opening_of(opening + text)))
+        if self._in_view and self.currentBlock().blockNumber() in self._in_view:
+            self._colour(opening, text[:_MOST_COLOURED_CHARACTERS])
+
+    def _state_for(self, opening: str) -> int:
+        if not opening:
+            return _NOTHING_OPEN
+        if opening not in self._openings:
+            self._openings.append(opening)
+        return self._openings.index(opening)
+
+    def _colour(self, opening: str, text: str) -> None:
+        end = -qt_length(opening)  # The opening stands before the line's start.
+        for piece, ink in self._lexing.pieces(opening + text):
+            start = max(end, 0)
+            end += qt_length(piece)
+            if ink and end > start:
+                self.setFormat(start, end - start, ink.colour())
