@@ -70,6 +70,7 @@ class Tasks(QObject):
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
         self._tasks: list[Task] = []
+        self._is_shut_down = False
         self._finished.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
 
     @property
@@ -95,6 +96,8 @@ class Tasks(QObject):
 
         Without `on_failure`, the message of a failure is emitted as `failed`.
         """
+        if self._is_shut_down:
+            return
         if slot is not None:
             self._abandon(lambda task: task.owner is owner and task.slot == slot)
         status = Status(doing)
@@ -125,7 +128,8 @@ class Tasks(QObject):
         self._abandon(lambda task: task.owner in family)
 
     def shut_down(self) -> None:
-        """Drops all tasks, and waits for their threads."""
+        """Drops all tasks, and waits for their threads. No task starts afterwards."""
+        self._is_shut_down = True
         self._abandon(lambda _: True)
         for task in self._tasks:
             assert task.thread
