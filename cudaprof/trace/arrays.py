@@ -14,22 +14,27 @@ Mask = NDArray[np.bool_]
 
 # Work on long arrays goes in pieces of this size, which keeps temporaries small.
 PIECE = 1 << 20
-_CACHED = 1 << 15
+# This many values fit into the processor's cache.
+CACHED = 1 << 15
+_PACKED_BITS = 63
 
-
-_counting: WeakValueDictionary[str, Indices] = WeakValueDictionary()
+# Holds the longest result of `every` for as long as any part of it is in use.
+_shared_range: WeakValueDictionary[str, Indices] = WeakValueDictionary()
 
 
 def pieces(length: int, size: int = PIECE) -> Iterator[slice]:
-    return (slice(start, min(start + size, length)) for start in range(0, length, size))
+    """Yields the slices that cut an array of this length into pieces."""
+    for start in range(0, length, size):
+        yield slice(start, min(start + size, length))
 
 
 def every(length: int) -> Indices:
-    """0, 1, 2 and so on, read-only. All that are in use share their memory."""
-    longest = _counting.get("longest")
+    """Returns the indices 0, 1, 2 and so on, read-only. All results that are in use share their memory."""
+    longest = _shared_range.get("longest")
     if longest is None or len(longest) < length:
-        longest = _counting["longest"] = np.arange(length, dtype=np.int32)
+        longest = np.arange(length, dtype=np.int32)
         longest.flags.writeable = False
+        _shared_range["longest"] = longest
     return longest[:length]
 
 
@@ -38,28 +43,37 @@ def is_sorted(values: NDArray[Any]) -> bool:
 
 
 def stable_order(values: NDArray[Any]) -> Indices:
-    """A stable `argsort`. Sorting each value with its position packed in behind it is several times quicker."""
+    """Does a stable `argsort`. Sorting each value with its position packed in behind it is several times quicker."""
     if is_sorted(values):
         return np.arange(len(values), dtype=np.int32)
-    bits = len(values).bit_length()
-    if values.dtype.kind == "f" or (int(values.max()) - int(least := values.min())).bit_length() + bits > 63:
+    if values.dtype.kind == "f":
         return np.argsort(values, kind="stable").astype(np.int32)
+
+    least = int(values.min())
+    value_bits = (int(values.max()) - least).bit_length()
+    position_bits = len(values).bit_length()
+    if value_bits + position_bits > _PACKED_BITS:
+        return np.argsort(values, kind="stable").astype(np.int32)
+
     packed = np.empty(len(values), np.int64)
     for part in pieces(len(values)):
-        packed[part] = (values[part].astype(np.int64) - int(least)) << bits | np.arange(part.start, part.stop)
+        above_least = values[part].astype(np.int64) - least
+        packed[part] = (above_least << position_bits) | np.arange(part.start, part.stop)
     packed.sort()
-    packed &= (1 << bits) - 1
+    packed &= (1 << position_bits) - 1
     return packed.astype(np.int32)
 
 
 def distinct(values: Times) -> Times:
-    """`np.unique`, which would hold every other thread up while it hashes."""
+    """Does what `np.unique` does, which would hold every other thread up while it hashes."""
     ordered = np.sort(values, axis=None)
-    return np.asarray(ordered[np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)]])
+    is_new = np.ones(len(ordered), bool)
+    is_new[1:] = ordered[1:] != ordered[:-1]
+    return np.asarray(ordered[is_new])
 
 
 def gather(values: NDArray[Any], at: Integers) -> NDArray[Any]:
-    """`values[at]`, without the 64-bit copy that NumPy makes of all of `at`."""
+    """Returns `values[at]`, without the 64-bit copy that NumPy makes of all of `at`."""
     result = np.empty(len(at), values.dtype)
     for part in pieces(len(at)):
         result[part] = values[at[part]]
@@ -67,28 +81,39 @@ def gather(values: NDArray[Any], at: Integers) -> NDArray[Any]:
 
 
 def count_below(values: Integers, keys: Integers) -> Integers:
-    """`searchsorted` for rising keys. Taking each step for all keys at once lets their cache misses overlap."""
+    """Does what `np.searchsorted` does, for rising keys.
+
+    It takes each step of the binary search for all keys at once, which lets their cache misses overlap.
+    """
     keys = keys.astype(values.dtype, copy=False)  # Or NumPy would convert all of `values`.
     first, after = np.searchsorted(values, keys[[0, -1]]).tolist()
-    if (left := after - first) < _CACHED:
+    remaining = after - first
+    if remaining < CACHED:
         return np.asarray(first + np.searchsorted(values[first:after], keys))
+
     counts = np.full(len(keys), first)
-    while left > 1:
-        half = left // 2
-        counts += half * (values[half - 1 :].take(counts) < keys)
-        left -= half
+    while remaining > 1:
+        half = remaining // 2
+        is_in_upper_half = values[half - 1 :].take(counts) < keys
+        counts += half * is_in_upper_half
+        remaining -= half
     return np.asarray(counts + (values[counts] < keys))
 
 
 def groups(keys: Integers) -> Iterator[tuple[int, Indices]]:
-    """Each distinct key, rising, with the positions that have it."""
+    """Yields each distinct key, in rising order, with the positions that have it."""
     if not len(keys):
         return
     order = stable_order(keys)
     ordered = gather(keys, order)
-    for members in np.split(order, np.flatnonzero(ordered[1:] != ordered[:-1]) + 1):
+    group_starts = np.flatnonzero(ordered[1:] != ordered[:-1]) + 1
+    for members in np.split(order, group_starts):
         yield int(keys[members[0]]), members
 
 
 def narrowest(largest: int) -> type[np.signedinteger[Any]]:
-    return next(kind for kind in (np.int8, np.int16, np.int32, np.int64) if largest <= np.iinfo(kind).max)
+    """Returns the smallest signed type that can hold this number."""
+    for kind in (np.int8, np.int16, np.int32):
+        if largest <= np.iinfo(kind).max:
+            return kind
+    return np.int64

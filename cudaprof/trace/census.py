@@ -1,13 +1,13 @@
 """Counts the GPU work of a freshly stored run, and reports what went wrong on the GPU."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-import pyarrow as pa
 import pyarrow.compute as pc
 
+from cudaprof.trace.arrays import PIECE
 from cudaprof.trace.manifest import Problem, StoredProcess
-from cudaprof.trace.schema import WORK_TABLES
+from cudaprof.trace.schema import API_CALLS, WORK_TABLES
 from cudaprof.trace.writer import read_parquet
 
 # The runtime and the driver share these numbers.
@@ -43,36 +43,51 @@ def count_work(folder: Path, processes: Sequence[StoredProcess]) -> int:
 
 
 def gpu_problems(folder: Path, processes: Sequence[StoredProcess]) -> list[Problem]:
-    results = {
-        code for part in _column(folder, processes, "api_calls", "result") for code in pc.unique(part).to_pylist()
-    }
-    problems = [problem for code, problem in _REFUSALS.items() if code in results]
-    fault = next((code for code in _FAULTS if code in results), None)
+    """Returns the problems that the error codes of CUDA calls, and work without times, point to."""
+    codes = _result_codes(folder, processes)
+    problems = [problem for code, problem in _REFUSALS.items() if code in codes]
+    fault = next((code for code in _FAULTS if code in codes), None)
     if fault:
         message = f"The GPU faulted on {_FAULTS[fault]} (CUDA error {fault}). compute-sanitizer can find the line."
         problems.append(Problem("gpu_fault", message))
 
-    untimed = {table: sum(map(_count_untimed, _paths(folder, processes, table))) for table in WORK_TABLES}
-    if counts := ", ".join(f"{table} without times: {count:,}" for table, count in untimed.items() if count):
-        cause = (
-            "A fault erases the times of recent work."
-            if fault
-            else "The GPU had not finished them when the program ended, or the profiler lost their times. "
-            "Synchronize before exiting."
-        )
-        problems.append(
-            Problem("untimed", f"{counts.capitalize()}. They count as calls and add no time. {cause}", True)
-        )
+    untimed = []
+    for table in WORK_TABLES:
+        count = sum(_count_untimed(path) for path in _paths(folder, processes, table))
+        if count:
+            untimed.append(f"{table} without times: {count:,}")
+    if untimed:
+        problems.append(_untimed_problem(", ".join(untimed), has_faulted=fault is not None))
     return problems
 
 
+def _untimed_problem(counts: str, has_faulted: bool) -> Problem:
+    if has_faulted:
+        cause = "A fault erases the times of recent work."
+    else:
+        cause = (
+            "The GPU had not finished them when the program ended, or the profiler lost their times. "
+            "Synchronize before exiting."
+        )
+    return Problem("untimed", f"{counts.capitalize()}. They count as calls and add no time. {cause}", incomplete=True)
+
+
+def _result_codes(folder: Path, processes: Sequence[StoredProcess]) -> set[int | None]:
+    codes = set()
+    for path in _paths(folder, processes, API_CALLS.name):
+        with read_parquet(path) as file:
+            for batch in file.iter_batches(PIECE, columns=["result"]):
+                codes.update(batch["result"].unique().to_pylist())
+    return codes
+
+
 def _count_untimed(path: Path) -> int:
-    """A kernel that was run for its counters alone never had times, so it has not lost them."""
+    """Counts the rows that lost their times. A kernel that was run for its counters alone never had any."""
     untimed = 0
     with read_parquet(path) as file:
         has_counters = "counter_set" in file.schema_arrow.names
         columns = ["end_ns", "counter_set"] if has_counters else ["end_ns"]
-        for batch in file.iter_batches(1 << 20, columns=columns):
+        for batch in file.iter_batches(PIECE, columns=columns):
             is_lost = batch["end_ns"].is_null()
             if has_counters:
                 is_lost = pc.and_(is_lost, batch["counter_set"].is_null())
@@ -82,9 +97,3 @@ def _count_untimed(path: Path) -> int:
 
 def _paths(folder: Path, processes: Sequence[StoredProcess], table: str) -> list[Path]:
     return [process.path(folder, table) for process in processes if table in process.tables]
-
-
-def _column(folder: Path, processes: Sequence[StoredProcess], table: str, key: str) -> Iterator[pa.Array]:
-    for path in _paths(folder, processes, table):
-        with read_parquet(path) as file:
-            yield from (batch[key] for batch in file.iter_batches(1 << 20, columns=[key]))

@@ -17,12 +17,14 @@ _MOST_REMEMBERED = 1 << 14
 
 
 class DamagedData(CudaprofError):
+    """A stored file is no longer as it was written."""
+
     def __init__(self, path: Path, cause: str) -> None:
         super().__init__(f"{path} is damaged: {cause}. Restore it from a copy, or record or import the session again.")
         self._parts = (path, cause)
 
     def __reduce__(self) -> tuple[type["DamagedData"], tuple[Path, str]]:
-        """A worker's error is pickled on its way back."""
+        """Lets the error be pickled on its way back from a worker."""
         return DamagedData, self._parts
 
 
@@ -53,17 +55,18 @@ def require_tables(folder: Path, processes: Iterable[StoredProcess]) -> None:
 
 
 def require_intact(path: Path, expected: int | None) -> None:
-    """A file that was stored in a format before 5 has no checksum, and only has to be there."""
+    """Raises if the file is missing or has changed. One from a format before 5 has no checksum to tell."""
     if not path.is_file():
         raise CudaprofError(f"{path} is missing. A project needs its .data folder beside it; move both together.")
     if expected is None:
         return
     status = path.stat()
-    if _checksum_of_version(path, (status.st_dev, status.st_ino, status.st_size, status.st_ctime_ns)) != expected:
+    version = (status.st_dev, status.st_ino, status.st_size, status.st_ctime_ns)
+    if _checksum_of_version(path, version) != expected:
         raise DamagedData(path, "it has changed since it was stored")
 
 
 @lru_cache(_MOST_REMEMBERED)
 def _checksum_of_version(path: Path, _version: tuple[int, ...]) -> int:
-    """Comparisons and trends open a run several times, and should read it for this only once."""
+    """Reads each version of a file only once, since comparisons and trends open a run several times."""
     return checksum(path)

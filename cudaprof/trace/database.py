@@ -25,7 +25,10 @@ def quoted(text: str) -> str:
 
 
 def is_out_of_memory(error: Exception) -> bool:
-    """This goes by the words of DuckDB's error, since a result that is streamed through Arrow keeps only those."""
+    """Tells whether a query ran out of memory, or of room to spill.
+
+    It goes by the words of DuckDB's error, since a result that is streamed through Arrow keeps only those.
+    """
     message = str(error)
     could_not_spill = message.startswith("IO Error") and f"/{_SPILL_FOLDER}" in message
     return could_not_spill or message.startswith("Out of Memory Error")
@@ -60,7 +63,7 @@ class Database:
             self.connection.execute(f"SET threads = least(current_setting('threads'), {most_threads})")
 
     def folder_name(self, folder: Path) -> str:
-        """A name by which DuckDB, which takes only UTF-8, finds this folder for as long as the database lives."""
+        """Returns a name by which DuckDB, which takes only UTF-8, finds this folder while the database lives."""
         folder = folder.absolute()
         try:
             return os.fsencode(folder).decode()
@@ -73,14 +76,16 @@ class Database:
         return self._aliases[folder]
 
     def out_of_memory(self) -> CudaprofError:
-        allowed = f"the {self._limit_bytes / 1e6:,.0f} MB of memory" if self._limit_bytes else "the memory"
+        allowed = "the memory"
+        if self._limit_bytes:
+            allowed = f"the {self._limit_bytes / 1e6:,.0f} MB of memory"
         return CudaprofError(
             f"This needs more than {allowed} that a query may use here, or more room in {tempfile.gettempdir()}. "
             "Filter the session to a part of it, set TMPDIR to a larger disk, or open it with more memory."
         )
 
     def _make_spill_folder(self) -> str:
-        """Without a writable temporary folder, the empty name turns spilling off, and sessions still open."""
+        """Returns the folder's name. If none can be made, the empty name turns spilling off, and sessions still open."""
         try:
             folder = Path(tempfile.mkdtemp(prefix="cudaprof-"))
         except OSError:

@@ -1,44 +1,60 @@
 """Which events a view shows. Free of heavy imports, since the command line is built from it."""
 
 import re
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import Self
 
 from cudaprof.errors import CudaprofError
 
 LATEST_NS = 1 << 62
+# The micro sign and the Greek mu look alike, and people type either. A bare number is in seconds.
 _NS_IN = {"ns": 1, "us": 10**3, "µs": 10**3, "μs": 10**3, "ms": 10**6, "s": 10**9, "": 10**9}
-_TIME = r"\s*(?:(-?(?:\d+(?:\.\d+)?|\.\d+))\s*([nuµμm]?s|))?\s*"
+_NUMBER = r"-?(?:\d+(?:\.\d+)?|\.\d+)"
+_UNIT = r"[nuµμm]?s|"
+_OPTIONAL_TIME = rf"\s*(?:({_NUMBER})\s*({_UNIT}))?\s*"
+_SPAN = re.compile(rf"{_OPTIONAL_TIME}(?:\.\.|to){_OPTIONAL_TIME}")
 
 
 @dataclass(frozen=True)
 class Span:
-    """Since the recording began. An open end is `LATEST_NS` away."""
+    """A stretch of time, counted from the beginning of the recording. An open end is `LATEST_NS` away."""
 
     start_ns: int
     end_ns: int
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        match = re.fullmatch(rf"{_TIME}(?:\.\.|to){_TIME}", text.lower())
-        if not match or not (match[1] or match[3]):
+        match = _SPAN.fullmatch(text.lower())
+        if not match or not any(match.groups()):
             raise CudaprofError(f'"{text}" is no time span. Write it as 1.5s..2s, 300ms..450ms or 2s..')
-        # In "300..450ms" the unit is meant for both.
-        start = round(Decimal(match[1]) * _NS_IN[match[2] or match[4] or ""]) if match[1] else -LATEST_NS
-        end = round(Decimal(match[3]) * _NS_IN[match[4]]) if match[3] else LATEST_NS
-        if not -LATEST_NS <= start < end <= LATEST_NS:
+        start, start_unit, end, end_unit = match.groups(default="")
+
+        start_ns = -LATEST_NS
+        if start:
+            # In "300..450ms" the unit is meant for both.
+            start_ns = round(Decimal(start) * _NS_IN[start_unit or end_unit])
+        end_ns = LATEST_NS
+        if end:
+            end_ns = round(Decimal(end) * _NS_IN[end_unit])
+        if not -LATEST_NS <= start_ns < end_ns <= LATEST_NS:
             raise CudaprofError(f'The time span "{text}" must end after it starts, and within a century.')
-        return cls(start, end)
+        return cls(start_ns, end_ns)
 
     def __str__(self) -> str:
-        return "..".join(
-            "" if abs(ns) == LATEST_NS else f"{Decimal(ns).scaleb(-9).normalize():f}s" for ns in astuple(self)
-        )
+        return f"{_exact_seconds(self.start_ns)}..{_exact_seconds(self.end_ns)}"
 
     @property
     def duration_ns(self) -> int:
         return self.end_ns - self.start_ns
+
+
+def _exact_seconds(time_ns: int) -> str:
+    """Returns one end of a span as `Span.parse` reads it, which for an open end is nothing."""
+    if abs(time_ns) == LATEST_NS:
+        return ""
+    seconds = Decimal(time_ns) / _NS_IN["s"]
+    return f"{seconds.normalize():f}s"
 
 
 @dataclass(frozen=True)
@@ -68,18 +84,22 @@ class Filter:
 
     @property
     def coarse(self) -> "Filter":
-        """Only the conditions that hide none of a device's work at the times they keep, so that idle time is true."""
-        return Filter(self.span, self.device, None, self.pid)
+        """This filter without the conditions that hide some of a device's work, which would then pass for idle time."""
+        return Filter(span=self.span, device=self.device, pid=self.pid)
 
     @property
     def picks_work(self) -> bool:
-        """Whether it asks something that only GPU work can answer."""
+        """Tells whether the filter asks something that only GPU work can answer."""
         return self.device is not None or self.stream is not None or bool(self.name)
 
 
 def exactly(name: str) -> str:
+    """Returns the `name` of a filter that keeps just this name."""
     return f'"{name}"'
 
 
 def exact_name(text: str) -> str | None:
-    return text[1:-1] if len(text) > 1 and text[0] == text[-1] == '"' else None
+    """Returns what stands in the quotes of a filter's `name`, or None if it is not in quotes."""
+    if len(text) > 1 and text.startswith('"') and text.endswith('"'):
+        return text[1:-1]
+    return None

@@ -63,9 +63,11 @@ _TORCH = _Launcher("RANK", "WORLD_SIZE", (_TORCHRUN_ID, "MASTER_ADDR", "MASTER_P
 _SIGNS_OF_TORCH_JOB = (*_TORCH.job, "LOCAL_RANK")
 _MPI_AGENTS = ("mpirun", "orterun", "orted", "prterun", "prte", "prted", "hydra_pmi_proxy")
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_JOB_ID_CHARACTERS = 16
 
 
 def number_in(variables: Mapping[str, str], name: str) -> int | None:
+    """Returns the variable's value, or None if it is unset or no plain number."""
     text = variables.get(name, "")
     return int(text) if re.fullmatch("[0-9]{1,9}", text) else None
 
@@ -75,8 +77,11 @@ def find_rank(environment: Mapping[str, str] = os.environ) -> Rank | None:
     # People export RANK themselves, so that alone makes no job.
     if not any(name in environment for name in _SIGNS_OF_TORCH_JOB):
         environment = _without_torch_rank(environment)
-    rank = rank_of(environment, our_lineage()) if _innermost_launcher(environment) else None
-    if not rank or rank.variable != _TORCH.rank or "LOCAL_RANK" in environment or _TORCHRUN_ID in environment:
+    if not _innermost_launcher(environment):
+        return None
+    rank = rank_of(environment, our_lineage())
+    is_worker = "LOCAL_RANK" in environment or _TORCHRUN_ID in environment
+    if not rank or rank.variable != _TORCH.rank or is_worker:
         return rank
     # This may be a node's recorder, around workers that WORLD_SIZE counts already. Kubeflow also counts the nodes.
     return rank.outer or replace(rank, size=number_in(environment, "PET_NNODES") or rank.size)
@@ -104,13 +109,16 @@ def rank_of(variables: Mapping[str, str], lineage: Sequence[Ancestor]) -> Rank |
     names = _job_names(launcher, variables, lineage)
     if not names and launcher is not _TORCH:
         names = [rank.launcher or ""]
-    return replace(rank, job=hashlib.sha256(ascii([rank.size, *names]).encode()).hexdigest()[:16])
+    digest = hashlib.sha256(ascii([rank.size, *names]).encode()).hexdigest()
+    return replace(rank, job=digest[:_JOB_ID_CHARACTERS])
 
 
 def _is_inherited(rank: Rank, outer: Rank, lineage: Sequence[Ancestor]) -> bool:
-    """Whether the outer launcher's task already had this rank, which then cannot tell its processes apart."""
+    """Tells whether the outer launcher's task already had this rank, which then cannot tell its processes apart."""
+    if not rank.task or not outer.task:
+        return False
     identities = [ancestor.identity for ancestor in lineage]
-    return bool(rank.task and outer.task and identities.index(rank.task) >= identities.index(outer.task))
+    return identities.index(rank.task) >= identities.index(outer.task)
 
 
 def _without_torch_rank(variables: Mapping[str, str]) -> dict[str, str]:
@@ -118,7 +126,10 @@ def _without_torch_rank(variables: Mapping[str, str]) -> dict[str, str]:
 
 
 def _innermost_launcher(variables: Mapping[str, str]) -> _Launcher | None:
-    """A process sees the variables of every launcher around it, and those that someone exported."""
+    """Returns the launcher that gave the process its rank, if any did.
+
+    A process sees the variables of every launcher around it, and those that someone exported.
+    """
     sizes = {}
     for launcher in (_OPEN_MPI, _PMI, _SLURM, _TORCH):
         size = number_in(variables, launcher.size)
@@ -137,24 +148,34 @@ def _innermost_launcher(variables: Mapping[str, str]) -> _Launcher | None:
 
 
 def _job_names(launcher: _Launcher, variables: Mapping[str, str], lineage: Sequence[Ancestor]) -> list[str]:
-    names = [variables[name] for name in launcher.job if name in variables]
+    """Returns the texts that all ranks of the job have in common."""
     if launcher is _PMI:
-        return [ancestor.hydra_port for ancestor in lineage if ancestor.hydra_port][:1] or names
+        for ancestor in lineage:
+            if ancestor.hydra_port:
+                return [ancestor.hydra_port]
+    names = [variables[name] for name in launcher.job if name in variables]
     if launcher is _TORCH and lineage and variables.get("MASTER_ADDR") in _LOOPBACK:
         names.append(lineage[0].machine)
     return names
 
 
-def _with_lineage(rank: Rank, launcher: _Launcher, variables: Mapping[str, str], lineage: Sequence[Ancestor]) -> Rank:
+def _task_and_parent(
+    launcher: _Launcher, variables: Mapping[str, str], lineage: Sequence[Ancestor]
+) -> tuple[Ancestor, Ancestor | None]:
+    """Returns the oldest process that has this rank, and the launcher above it if the lineage shows one."""
     task = lineage[0]
-    parent = None
     for ancestor in lineage[1:]:
         if ancestor.is_prompt_of(task):
             break
         if any(ancestor.variables.get(name) != variables[name] for name in (launcher.rank, launcher.size)):
-            parent = ancestor
-            break
+            return task, ancestor
         task = ancestor
+    return task, None
+
+
+def _with_lineage(rank: Rank, launcher: _Launcher, variables: Mapping[str, str], lineage: Sequence[Ancestor]) -> Rank:
+    """Adds to a rank what the process's ancestors tell of its task and its launcher."""
+    task, parent = _task_and_parent(launcher, variables, lineage)
     rank = replace(rank, task=task.identity, is_in_script=task is not lineage[0], launched_ns=task.started_ns)
     if parent:
         rank = replace(rank, launcher=parent.identity, launched_ns=parent.started_ns)

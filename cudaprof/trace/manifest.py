@@ -8,30 +8,37 @@ from cudaprof.hardware.gpu import Gpu
 FRAME_TOOL = "renderdoc"
 # In the folder of a run that is a graphics frame.
 CAPTURE_FILE = "capture.rdc"
+# The code of the problem that a frame's times are those of a software driver.
 NOT_MEANINGFUL = "software_driver"
 
 
 @dataclass(frozen=True)
 class Problem:
-    """Something the user should know about a session. `incomplete` means that events are missing, from `pid` if set."""
+    """Something that the user should know about a session."""
 
     code: str
     message: str
+    # Whether events are missing.
     incomplete: bool = False
+    # The process whose events are missing, if that is known.
     pid: int | None = None
 
     def __str__(self) -> str:
-        return f"The session is incomplete. {self.message}" if self.incomplete else self.message
+        if self.incomplete:
+            return f"The session is incomplete. {self.message}"
+        return self.message
 
 
 @dataclass(frozen=True)
 class StoredProcess:
-    """`shift_ns` is added to its times, to make up for its host's clock. `checksums` pair tables with theirs."""
+    """A process of a run. It has one file, named by its `key`, for each of its tables."""
 
     key: str
     tables: tuple[str, ...]
+    # Added to its times, to make up for its host's clock.
     shift_ns: int = 0
     rank: int | None = None
+    # Pairs of a table and its checksum.
     checksums: tuple[tuple[str, int], ...] = ()
 
     def checksum(self, table: str) -> int | None:
@@ -43,14 +50,13 @@ class StoredProcess:
 
 @dataclass(frozen=True)
 class Manifest:
-    """`tool` is what wrote an imported file.
-
-    `captured_ns` is when that file says it was recorded, since 1970. It becomes the session's date.
-    """
+    """What a reader has stored of one run, and what it learnt about it."""
 
     processes: tuple[StoredProcess, ...] = ()
     devices: tuple[Gpu, ...] = ()
     problems: tuple[Problem, ...] = ()
+    # What wrote an imported file.
     tool: str | None = None
+    # When that file says it was recorded, since 1970. It becomes the session's date.
     captured_ns: int | None = None
     capture_checksum: int | None = None

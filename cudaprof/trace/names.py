@@ -8,6 +8,9 @@ from collections.abc import Iterable
 from enum import StrEnum
 from functools import cache
 
+_CLOSING_BRACKETS = {"(": ")", "[": "]", "{": "}", "<": ">"}
+_LESS_THAN_OPERATOR = re.compile(r"\boperator(<<?)")
+
 
 class NameStyle(StrEnum):
     FULL = "full"
@@ -16,7 +19,10 @@ class NameStyle(StrEnum):
 
 
 def demangle(symbol: str) -> str | None:
-    """GCC's spelling where it can be had, since PyTorch's traces use it. It gives up on very long symbols."""
+    """Returns the C++ name of a symbol, or None if it is no mangled name.
+
+    GCC's spelling comes first, since PyTorch's traces use it. But GCC gives up on very long symbols.
+    """
     import pycxxfilt
 
     try:
@@ -44,30 +50,47 @@ def _demangle_as_gcc(symbol: str) -> str | None:
 
 
 def split_signature(name: str) -> tuple[str, str] | None:
-    """The function's identifier and its template arguments, or None if `name` is no C++ signature."""
-    closers: list[str] = []
-    identifier = arguments = ""
-    found = None
-    operators = {at for match in re.finditer(r"\boperator(<<?)", name) for at in range(*match.span(1))}
-    for at, character in enumerate(name):
-        outside = not closers
-        if character in "([{" or (character == "<" and ")" not in closers and at not in operators):
+    """Returns the function's identifier and its template arguments, or None if `name` is no C++ signature."""
+    awaited_brackets: list[str] = []
+    identifier = ""
+    arguments = ""
+    function = None
+    in_operators = _places_in_operators(name)
+    for place, character in enumerate(name):
+        was_in_brackets = bool(awaited_brackets)
+        is_less_than = character == "<" and (")" in awaited_brackets or place in in_operators)
+        if character in _CLOSING_BRACKETS and not is_less_than:
             # Return types and scopes hold brackets too; the function is the last name to take parameters.
-            if outside and character == "(" and identifier:
-                found = identifier, arguments
-            closers.append(")]}>"["([{<".index(character)])
-        elif closers and character == closers[-1]:
-            closers.pop()
-        if not outside or closers:
+            if character == "(" and identifier and not was_in_brackets:
+                function = (identifier, arguments)
+            awaited_brackets.append(_CLOSING_BRACKETS[character])
+        elif was_in_brackets and character == awaited_brackets[-1]:
+            awaited_brackets.pop()
+
+        if was_in_brackets or awaited_brackets:
             arguments += character
         elif character in " :":
-            identifier = arguments = ""
+            identifier = ""
+            arguments = ""
         else:
             identifier += character
-    return found or ((identifier, arguments) if identifier and arguments.startswith("<") else None)
+
+    is_template_without_parameters = function is None and identifier and arguments.startswith("<")
+    if is_template_without_parameters:
+        return identifier, arguments
+    return function
+
+
+def _places_in_operators(name: str) -> set[int]:
+    """Returns where a < is part of operator< or operator<<, and so opens no bracket."""
+    places: set[int] = set()
+    for match in _LESS_THAN_OPERATOR.finditer(name):
+        places.update(range(match.start(1), match.end(1)))
+    return places
 
 
 def base_name(name: str) -> str:
+    """Returns a function's name without its scopes, template arguments and parameters."""
     signature = split_signature(name)
     return signature[0] if signature else name
 

@@ -1,4 +1,4 @@
-"""Whether a rank is of the same run as earlier ranks with its job's ids."""
+"""Tells whether a rank is of the same run as earlier ranks with its job's ids."""
 
 from collections.abc import Iterable
 
@@ -29,16 +29,18 @@ class Roster:
             self._outer_by_job.setdefault(rank.outer.job, Roster()).add(rank.outer)
 
     def has_agent_of(self, rank: Rank) -> bool:
+        """Tells whether the rank was started by an agent, such as torchrun, that serves this run."""
         return rank.is_of_agent and rank.launcher in self.launchers
 
     def admits(self, rank: Rank, ended_ns: int | None) -> bool:
-        """Whether a rank that the run lacks can be of it. `ended_ns` is when the others ended, if they all have."""
+        """Tells whether a rank that the run lacks can be of it. `ended_ns` is when the others ended, if all have."""
         if rank.is_unique or rank.launcher in self.launchers:
             return True
         if rank.node in self._agents_by_node:
             return False
-        tasks = self._outer_by_job.get(rank.outer.job) if rank.outer else None
-        if rank.outer and tasks and rank.outer.number not in tasks.numbers:
-            return tasks.admits(rank.outer, ended_ns)
+        if rank.outer:
+            outer_roster = self._outer_by_job.get(rank.outer.job)
+            if outer_roster and rank.outer.number not in outer_roster.numbers:
+                return outer_roster.admits(rank.outer, ended_ns)
         # A job's launchers meet before they start any rank, so one that came after the ranks' end is of a rerun.
         return ended_ns is None or rank.launched_ns is None or rank.launched_ns <= ended_ns

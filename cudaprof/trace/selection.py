@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from cudaprof.errors import CudaprofError
 
 LONGEST_S = 1e9
+_NS_IN_SECOND = 1e9
 
 
 @dataclass(frozen=True)
@@ -29,20 +30,30 @@ class Selection:
             raise CudaprofError(f"The number of kernels to take must be 1 or more, not {self.take_kernels}.")
 
     def span_ns(self, started_ns: int) -> tuple[int | None, int | None]:
-        """The clock times between which a program started at `started_ns` is recorded."""
-        from_ns = started_ns + round(self.delay_s * 1e9)
-        return from_ns if self.delay_s else None, from_ns + round(self.duration_s * 1e9) if self.duration_s else None
+        """Returns the clock times between which a program started at `started_ns` is recorded. None is no limit."""
+        from_ns = started_ns + round(self.delay_s * _NS_IN_SECOND)
+        until_ns = None
+        if self.duration_s:
+            until_ns = from_ns + round(self.duration_s * _NS_IN_SECOND)
+        if not self.delay_s:
+            return None, until_ns
+        return from_ns, until_ns
 
     def __str__(self) -> str:
-        conditions = {
-            f"after a delay of {self.delay_s:g} s": self.delay_s,
-            f"for {self.duration_s or 0:g} s": self.duration_s,
-            f'inside the NVTX range "{self.nvtx_range}"': self.nvtx_range,
-            "between cudaProfilerStart and cudaProfilerStop": self.profiler_api,
-            f"after the first {self.skip_kernels:,} kernels": self.skip_kernels,
-            f"for {self.take_kernels or 0:,} kernels": self.take_kernels,
-        }
-        return ", ".join(text for text, applies in conditions.items() if applies)
+        conditions = []
+        if self.delay_s:
+            conditions.append(f"after a delay of {self.delay_s:g} s")
+        if self.duration_s:
+            conditions.append(f"for {self.duration_s:g} s")
+        if self.nvtx_range:
+            conditions.append(f'inside the NVTX range "{self.nvtx_range}"')
+        if self.profiler_api:
+            conditions.append("between cudaProfilerStart and cudaProfilerStop")
+        if self.skip_kernels:
+            conditions.append(f"after the first {self.skip_kernels:,} kernels")
+        if self.take_kernels:
+            conditions.append(f"for {self.take_kernels:,} kernels")
+        return ", ".join(conditions)
 
 
 def require_seconds(what: str, seconds: float | None) -> None:

@@ -5,12 +5,17 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Terms:
-    """Each word is singular, and is written as in the middle of a sentence."""
+    """What a trace's parts are called. Each word is singular, and is written as in the middle of a sentence."""
 
+    # One piece of GPU work.
     work: str
+    # A class of such work.
     family: str
+    # A named stretch of the host's time.
     range: str
+    # The timeline's lane that holds those.
     ranges_lane: str
+    # All that was recorded.
     whole: str
 
 
