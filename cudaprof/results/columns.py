@@ -1,5 +1,6 @@
 """Every column, defined once for the window, the terminal, exports and the manual."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from cudaprof.results.units import Unit
@@ -7,10 +8,13 @@ from cudaprof.results.units import Unit
 
 @dataclass(frozen=True)
 class Column:
+    """A column of a result. Scripts know it by its `key`, and readers by its `title`."""
+
     key: str
     title: str
     unit: Unit
     explanation: str
+    # Whether the window draws a bar behind each value.
     has_bar: bool = False
 
     def is_called(self, name: str) -> bool:
@@ -18,9 +22,17 @@ class Column:
 
     @property
     def fields(self) -> tuple[str, ...]:
-        """Its fields in the data and in exports. An extent is shown as one value and kept as three."""
-        return tuple(f"{self.key}_{axis}" for axis in "xyz") if self.unit is Unit.EXTENT else (self.key,)
+        """The column's fields in the data and in exports. An extent is shown as one value and kept as three."""
+        if self.unit is Unit.EXTENT:
+            return tuple(f"{self.key}_{axis}" for axis in "xyz")
+        return (self.key,)
 
+
+def fields_of(columns: Iterable[Column]) -> tuple[str, ...]:
+    return tuple(field for column in columns for field in column.fields)
+
+
+# Calls and their times.
 
 NAME = Column("name", "Name", Unit.NAME, "The kernel, copy, memset or API function.")
 KIND = Column("kind", "Kind", Unit.TEXT, "kernel, memcopy, memset, or graph for one that was traced as a whole.")
@@ -41,6 +53,9 @@ CPU_TIME = Column(
 CALL_TIME = Column(
     "call_ns", "Launch call", Unit.DURATION, "The launch call alone. A graph launch counts once, on its first kernel."
 )
+
+# Launch configurations.
+
 GRID = Column("grid", "Grid", Unit.EXTENT, "Blocks in x, y and z.")
 BLOCK = Column("block", "Block", Unit.EXTENT, "Threads per block in x, y and z.")
 REGISTERS = Column("registers", "Registers", Unit.COUNT, "Registers per thread.")
@@ -58,6 +73,9 @@ OCCUPANCY = Column(
     "Theoretical: the share of a multiprocessor's warps that can be resident, with the most shared memory set aside.",
 )
 LIMITER = Column("limiter", "Limited by", Unit.TEXT, "What keeps more blocks off a multiprocessor.")
+
+# Hardware counters.
+
 BOUND = Column(
     "bound",
     "Bound by",
@@ -95,6 +113,9 @@ DIVERGENCE = Column(
 PIPE = Column("arithmetic", "Arithmetic", Unit.TEXT, "The kind of floating-point work that came closest to its peak.")
 FLOPS = Column("flops_per_s", "Rate", Unit.FLOPS, "Operations of that kind. A multiply-add is two.")
 INTENSITY = Column("flops_per_byte", "Intensity", Unit.NUMBER, "Operations of that kind for each byte of DRAM traffic.")
+
+# Copies and memsets.
+
 DIRECTION = Column(
     "direction", "Direction", Unit.TEXT, "H is the host, D a device, A an array, P a peer. UM_ marks a migration."
 )
@@ -104,10 +125,16 @@ BYTES = Column("bytes", "Size", Unit.BYTES, "Bytes copied or set.")
 TOTAL_BYTES = Column("total_bytes", "Total size", Unit.BYTES, "Bytes copied or set by all calls.", has_bar=True)
 MEAN_BYTES = Column("mean_bytes", "Mean size", Unit.BYTES, "Bytes per call.")
 BANDWIDTH = Column("bytes_per_s", "Bandwidth", Unit.BANDWIDTH, "Bytes divided by GPU time. A GB is 10⁹ bytes.")
+
+# Where work ran.
+
 DEVICE = Column("device", "Device", Unit.ID, "The GPU's number in this session.")
 STREAM = Column("stream", "Stream", Unit.ID, "The stream's id within its process.")
 PID = Column("pid", "Process", Unit.ID, "The id of the process that launched it.")
 THREAD = Column("thread", "Thread", Unit.ID, "The id of the thread that launched it.")
+
+# NVTX ranges.
+
 RANGE = Column("name", "Range", Unit.TEXT, "The NVTX range. Ranges of one name under one parent are merged.")
 RANGE_KIND = Column("kind", "Kind", Unit.TEXT, "annotation, operator or python, in a PyTorch trace.")
 RANGE_TIME = Column("range_ns", "CPU time", Unit.DURATION, "How long the range was open on the host.", has_bar=True)
@@ -122,6 +149,9 @@ TRANSFERS = Column(
 TRANSFER_TIME = Column("transfer_ns", "Copy time", Unit.DURATION, "Their GPU time, whenever they ran.", has_bar=True)
 FIRST = Column("first_ns", "First", Unit.TIMESTAMP, "When the range was first opened, since the recording began.")
 DEPTH = Column("depth", "Depth", Unit.ID, "How many ranges enclose it.")
+
+# Steps.
+
 STEP = Column("step", "Step", Unit.ID, "The step's number.")
 PHASE = Column("phase", "Phase", Unit.TEXT, "warm-up, steady, prefill, or cut off by the recording's end.")
 STEP_START = Column("start_ns", "Start", Unit.TIMESTAMP, "When the step began, since the recording began.")
@@ -132,6 +162,9 @@ STEP_COPIES = Column(
 )
 STEP_IDLE = Column("idle_ns", "Idle", Unit.DURATION, "The time in which nothing ran.", has_bar=True)
 KERNEL_COUNT = Column("kernels", "Kernels", Unit.COUNT, "Kernels launched in the step.")
+
+# Comparisons.
+
 VERDICT = Column(
     "verdict", "Verdict", Unit.TEXT, "faster, slower, same or inconclusive, allowing for the number of rows."
 )
@@ -159,6 +192,9 @@ WHY = Column(
 RANGE_PATH = Column(
     "name", "Range", Unit.TEXT, "The NVTX range, after those that enclose it. Its kernels are compared."
 )
+
+# Trends.
+
 SESSION = Column("session", "Session", Unit.TEXT, "The session's name.")
 PLACE = Column("number", "Number", Unit.ID, "Its place in the project, oldest first.")
 RUNS = Column("runs", "Runs", Unit.COUNT, "Its repeats.")
@@ -166,6 +202,9 @@ TIME = Column("time_ns", "Time", Unit.DURATION, "The median over its runs.", has
 FASTEST = Column("least_ns", "Least", Unit.DURATION, "In its fastest run.")
 SLOWEST = Column("most_ns", "Most", Unit.DURATION, "In its slowest run.")
 SINCE = Column("change_percent", "From previous", Unit.CHANGE, "Against the session before. This is no verdict.")
+
+# Ranks.
+
 RANK = Column("rank", "Rank", Unit.ID, "As the launcher numbered it.")
 HOST = Column("host", "Host", Unit.TEXT, "The machine or the container that it ran in.")
 COMPUTE = Column("compute_ns", "Compute", Unit.DURATION, "The time in which a kernel ran that is no collective.")
@@ -175,6 +214,9 @@ COMMUNICATION = Column(
 EXPOSED = Column("exposed_communication_ns", "Exposed", Unit.DURATION, "The communication that no compute overlapped.")
 RANK_COPIES = Column("copy_ns", "Copies", Unit.DURATION, "The time in which a copy or a memset ran, and no kernel.")
 RANK_IDLE = Column("idle_ns", "Idle", Unit.DURATION, "The rest of the time from any rank's first GPU work to the last.")
+
+# Graphics frames.
+
 EVENT_NAME = Column("name", "Name", Unit.TEXT, "The marker, or the call with its number among its like in that marker.")
 EVENT = Column("event", "Event", Unit.ID, "Its number in the frame, as RenderDoc counts.")
 FIRST_EVENT = Column("event", "First event", Unit.ID, "The first draw with this state.")
@@ -183,8 +225,8 @@ DRAW_TIME = Column(
     "gpu_ns", "GPU time", Unit.DURATION, "The median of the replays. Markers and states sum theirs.", has_bar=True
 )
 FRAME_SHARE = Column("share_percent", "Share", Unit.PERCENT, "Its part of the frame's GPU time.")
-FASTEST = Column("least_ns", "Least", Unit.DURATION, "In its fastest replay.")
-SLOWEST = Column("most_ns", "Most", Unit.DURATION, "In its slowest replay.")
+FASTEST_REPLAY = Column("least_ns", "Least", Unit.DURATION, "In its fastest replay.")
+SLOWEST_REPLAY = Column("most_ns", "Most", Unit.DURATION, "In its slowest replay.")
 VERTICES = Column("vertices", "Vertices", Unit.COUNT, "The vertices or indices of one instance.")
 INSTANCES = Column("instances", "Instances", Unit.COUNT, "How often the draw repeats its vertices.")
 STATE = Column("state", "State", Unit.ID, "Draws share one if their shaders, fixed stages and targets are the same.")
@@ -199,5 +241,12 @@ GEOMETRY_RUNS = Column("geometry_invocations", "Geometry runs", Unit.COUNT, "Inv
 FRAGMENT_RUNS = Column("fragment_invocations", "Fragment runs", Unit.COUNT, "Invocations of the fragment shader.")
 COMPUTE_RUNS = Column("compute_invocations", "Compute runs", Unit.COUNT, "Invocations of the compute shader.")
 PIPELINE_STATISTICS = (
-    *(PRIMITIVES, RASTERISED, SAMPLES, VERTEX_RUNS, TESSELLATION_RUNS, GEOMETRY_RUNS, FRAGMENT_RUNS, COMPUTE_RUNS),
+    PRIMITIVES,
+    RASTERISED,
+    SAMPLES,
+    VERTEX_RUNS,
+    TESSELLATION_RUNS,
+    GEOMETRY_RUNS,
+    FRAGMENT_RUNS,
+    COMPUTE_RUNS,
 )

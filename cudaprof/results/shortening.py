@@ -10,46 +10,84 @@ from cudaprof.trace.names import split_signature
 
 _SCOPE = re.compile(r"(?:\(anonymous namespace\)|<unnamed>|\b\w+)::")
 _WORD_END = re.compile(r"\w*$")
+_MOST_REMEMBERED = 1 << 14
 
 
 def shorten(names: Iterable[str], width: int) -> dict[str, str]:
     """Maps each name to a different text of at most `width` characters."""
-    compact = {name: name if len(name) <= width else _compact(name) for name in set(names)}
-    repeats = Counter(compact.values())
-    texts = {name: text if repeats[text] == 1 else name for name, text in compact.items()}
-    short = _cut_apart(sorted(texts.values()), width, skipped=0)
+    texts = _compact_where_distinct(set(names), width)
+    cut_texts = _cut_apart(sorted(texts.values()), width, resume_at=0)
 
-    seen: Counter[str] = Counter()
-    result = {}
+    # Names that are alike even now are told apart by a number.
+    uses: Counter[str] = Counter()
+    shortened = {}
     for name in sorted(texts):
-        text = short[texts[name]]
-        seen[text] += 1
-        number = f" #{seen[text]}"
-        result[name] = text if seen[text] == 1 else _cut(text, width - len(number)) + number
-    return result
+        text = cut_texts[texts[name]]
+        uses[text] += 1
+        if uses[text] > 1:
+            number = f" #{uses[text]}"
+            text = _cut(text, width - len(number)) + number
+        shortened[name] = text
+    return shortened
 
 
-@lru_cache(1 << 14)
+def _compact_where_distinct(names: set[str], width: int) -> dict[str, str]:
+    """Maps each name that is too long to its compact form, unless another has that form, and the rest to themselves."""
+    texts = {name: name if len(name) <= width else _compact(name) for name in names}
+    uses = Counter(texts.values())
+    for name, text in texts.items():
+        if uses[text] > 1:
+            texts[name] = name
+    return texts
+
+
+@lru_cache(_MOST_REMEMBERED)
 def _compact(name: str) -> str:
-    """Without return type, scopes and parameters."""
+    """Returns a C++ signature without its return type, scopes and parameters."""
     signature = split_signature(name)
-    return _SCOPE.sub("", "".join(signature)).replace(" >", ">") if signature else name
+    if not signature:
+        return name
+    function, template_arguments = signature
+    return _SCOPE.sub("", function + template_arguments).replace(" >", ">")
 
 
 def _cut(text: str, width: int) -> str:
-    return text if len(text) <= width else text[: width - 1] + "…"
+    if len(text) <= width:
+        return text
+    return text[: width - 1] + "…"
 
 
-def _cut_apart(texts: list[str], width: int, skipped: int) -> dict[str, str]:
-    """Texts that would be cut to the same keep their start, and go on from the word in which they differ."""
-    alike = defaultdict(list)
+def _cut_apart(texts: list[str], width: int, resume_at: int) -> dict[str, str]:
+    """Maps each text to a cut of it. Texts that would be cut alike go on from the word in which they differ."""
+    texts_by_cut = defaultdict(list)
     for text in texts:
-        head = min(len(text.partition("<")[0]) + 1, width // 2)
-        alike[_cut(f"{text[:head]}…{text[skipped:]}" if skipped > head else text, width)].append(text)
-    result: dict[str, str] = {}
-    for short, group in alike.items():
-        common = os.path.commonprefix(group) if len(group) > 1 else ""  # noqa: RUF071
-        word = _WORD_END.search(common[-max(width // 4, 1) :])
-        resume = len(common) - len(word[0] if word else "")
-        result |= _cut_apart(group, width, resume) if resume > skipped else dict.fromkeys(group, short)
-    return result
+        texts_by_cut[_cut(_without_middle(text, width, resume_at), width)].append(text)
+
+    cuts: dict[str, str] = {}
+    for cut, alike in texts_by_cut.items():
+        differing_word_at = _first_differing_word(alike, width)
+        if differing_word_at > resume_at:
+            cuts |= _cut_apart(alike, width, differing_word_at)
+        else:
+            cuts |= dict.fromkeys(alike, cut)
+    return cuts
+
+
+def _without_middle(text: str, width: int, resume_at: int) -> str:
+    """Leaves out what stands between the function's name, which gets at most half the width, and `resume_at`."""
+    function_and_bracket = len(text.partition("<")[0]) + 1
+    head_length = min(function_and_bracket, width // 2)
+    if resume_at <= head_length:
+        return text
+    return f"{text[:head_length]}…{text[resume_at:]}"
+
+
+def _first_differing_word(texts: list[str], width: int) -> int:
+    """Returns where the word begins in which the texts first differ, going back by at most a quarter of the width."""
+    if len(texts) < 2:
+        return 0
+    common = os.path.commonprefix(texts)  # noqa: RUF071
+    most_characters_back = max(width // 4, 1)
+    begun_word = _WORD_END.search(common[-most_characters_back:])
+    assert begun_word, "the pattern also matches an empty word"
+    return len(common) - len(begun_word[0])

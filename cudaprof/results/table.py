@@ -15,24 +15,26 @@ from cudaprof.results.units import Unit
 from cudaprof.trace.arrays import Mask, every, gather, narrowest, stable_order
 
 Rows = NDArray[np.integer[Any]]
+_BATCH_ROWS = 1 << 15
 
 
 @dataclass(frozen=True)
 class Order:
-    """With an empty key, rows stay as they are."""
+    """The column that rows are sorted by, and the direction. With an empty key, rows stay as they are."""
 
     key: str
     descending: bool = False
 
     @classmethod
     def natural(cls, column: Column) -> "Order":
-        """Amounts largest first; text, ids and points in time rising."""
-        return cls(column.key, not column.unit.is_text and column.unit not in (Unit.ID, Unit.TIMESTAMP))
+        """Returns the order that readers expect: amounts largest first, and text, ids and moments rising."""
+        is_rising = column.unit.is_text or column.unit in (Unit.ID, Unit.TIMESTAMP)
+        return cls(column.key, descending=not is_rising)
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Sorting and filtering give row numbers and leave the data alone, which may have millions of rows.
+    """Columns with their data, which may have millions of rows. So sorting and filtering give only row numbers.
 
     Text is dictionary-encoded. Any other column may be, if all its fields share their indices.
     """
@@ -43,12 +45,13 @@ class Table:
 
     @classmethod
     def of(cls, columns: tuple[Column, ...], data: pa.Table, order: Order) -> Self:
-        # Picking rows from one contiguous array costs by the rows picked; from chunks, by the rows there are.
+        """Makes a table of those fields of `data` that the columns name."""
         arrays = {}
         for column in columns:
             for field in column.fields:
+                # Picking rows from one contiguous array costs by the rows picked; from chunks, by the rows there are.
                 array = data[field].combine_chunks()
-                data = data.drop_columns(field)
+                data = data.drop_columns(field)  # Frees the chunks.
                 arrays[field] = array.dictionary_encode() if column.unit.is_text else array
         return cls(columns, pa.record_batch(arrays), order)
 
@@ -56,88 +59,124 @@ class Table:
         return len(self.data)
 
     def column(self, key: str) -> Column:
-        exact = [column for column in self.columns if column.key == key]
-        alike = [column for column in self.columns if column.is_called(key)]
-        if found := exact or alike:
-            return found[0]
-        raise CudaprofError(f'This table has no column "{key}". It has: {", ".join(c.key for c in self.columns)}.')
+        """Returns the column with just this key, or else the first whose key or title it is in any case."""
+        for column in self.columns:
+            if column.key == key:
+                return column
+        for column in self.columns:
+            if column.is_called(key):
+                return column
+        keys = ", ".join(column.key for column in self.columns)
+        raise CudaprofError(f'This table has no column "{key}". It has: {keys}.')
 
     def rows(self, order: Order | None = None, containing: str = "") -> Rows:
-        """The rows that have every word of `containing` in a text column, in order. Absent values come last."""
+        """Returns the rows that have every word of `containing` in a text column, in order. Absent values come last."""
         order = order or self.order
-        values = self._sort_values(self.column(order.key)) if order.key else pa.array(every(len(self)))
+        values = self._sort_values(order)
         numbers = values.fill_null(0).to_numpy()
         if order.descending:
+            # Negating the lowest integer would overflow, and flipping its bits does not.
             numbers = -numbers if numbers.dtype.kind == "f" else ~numbers
         rows = stable_order(numbers)
         if containing.split():
             rows = rows[gather(self.containing(containing), rows)]
         if values.null_count:
-            absent = gather(values.is_null().to_numpy(zero_copy_only=False), rows)
-            rows = np.concatenate([rows[~absent], rows[absent]])
+            is_absent = gather(values.is_null().to_numpy(zero_copy_only=False), rows)
+            rows = np.concatenate([rows[~is_absent], rows[is_absent]])
         return rows
 
-    def _sort_values(self, column: Column) -> pa.Array:
-        arrays = [self.data[field] for field in column.fields]
-        coded = pa.types.is_dictionary(arrays[0].type)
-        values, *further = (array.dictionary if coded else array for array in arrays)
-        for factor in further:
-            values = pc.multiply(values.cast(pa.int64()), factor)
-        if not coded:
-            return pc.abs(values) if column.unit is Unit.DIFFERENCE else values
-        ranks = pc.rank(pc.utf8_lower(values) if column.unit.is_text else values, tiebreaker="dense")
-        ranks = pc.if_else(values.is_valid(), ranks.cast(pa.from_numpy_dtype(narrowest(len(ranks)))), None)
-        return ranks.take(arrays[0].indices)
+    def _sort_values(self, order: Order) -> pa.Array:
+        """Returns a number for each row, by which it is sorted. An extent sorts by the product of its axes."""
+        if not order.key:
+            return pa.array(every(len(self)))
+        column = self.column(order.key)
+        first, *others = [self.data[field] for field in column.fields]
+        values = _held_values(first)
+        for other in others:
+            values = pc.multiply(values.cast(pa.int64()), _held_values(other))
+
+        if pa.types.is_dictionary(first.type):
+            if column.unit.is_text:
+                values = pc.utf8_lower(values)
+            return _ranks(values).take(first.indices)
+        if column.unit is Unit.DIFFERENCE:
+            return pc.abs(values)
+        return values
 
     def containing(self, words: str) -> Mask:
-        kept = np.ones(len(self), bool)
+        """Tells which rows have each of the words in some text column, in any case."""
+        texts = [self.data[column.key] for column in self.columns if column.unit.is_text]
+        has_all_words = np.ones(len(self), bool)
         for word in words.split():
-            found = np.zeros(len(self), bool)
-            for values in (self.data[column.key] for column in self.columns if column.unit.is_text):
+            has_word = np.zeros(len(self), bool)
+            for values in texts:
                 matches = pc.match_substring(values.dictionary, word, ignore_case=True)
                 if matches.true_count:
-                    found |= matches.take(values.indices).fill_null(False).to_numpy(zero_copy_only=False)
-            kept &= found
-        return kept
+                    has_word |= matches.take(values.indices).fill_null(False).to_numpy(zero_copy_only=False)
+            has_all_words &= has_word
+        return has_all_words
 
     def rows_named(self, name: str) -> Rows:
         names = self.data["name"]
-        return np.flatnonzero(np.asarray(names.indices) == names.dictionary.index(name).as_py())
+        code = names.dictionary.index(name).as_py()
+        return np.flatnonzero(np.asarray(names.indices) == code)
 
     def largest(self, column: Column) -> float | None:
-        values = self.data[column.key]
-        found: float | None = pc.max(
-            pc.abs(values.dictionary if pa.types.is_dictionary(values.type) else values)
-        ).as_py()
-        return found
+        """Returns the largest size of any value in the column, or None if it has no value."""
+        sizes = pc.abs(_held_values(self.data[column.key]))
+        largest: float | None = pc.max(sizes).as_py()
+        return largest
 
     def record(self, row: int) -> dict[str, Any]:
-        return dict(self.take(np.array([row])).to_pylist()[0])
+        (record,) = self.take(np.array([row])).to_pylist()
+        return dict(record)
 
     def records(self) -> list[dict[str, Any]]:
-        """All rows in their order, for a table that is short."""
+        """Returns all rows in their order. It is meant for a table that is short."""
         return list(self.take(self.rows()).to_pylist())
 
     def arrow(self) -> pa.Table:
+        """Returns all rows in their order, as an Arrow table."""
         return pa.Table.from_batches(list(self.batches(self.rows())))
 
     def take(self, rows: Rows) -> pa.RecordBatch:
-        """These rows, in plain types that do not depend on how the table is held."""
+        """Returns these rows, in plain types that do not depend on how the table is held."""
         taken = self.data.take(rows)
-        plain = [a.dictionary_decode() if pa.types.is_dictionary(a.type) else a for a in taken.columns]
-        wide = [array.cast(pa.int64()) if pa.types.is_integer(array.type) else array for array in plain]
-        return pa.record_batch(wide, names=taken.schema.names)
+        return pa.record_batch([_in_plain_type(array) for array in taken.columns], names=taken.schema.names)
 
-    def batches(self, rows: Rows, size: int = 1 << 15) -> Iterator[pa.RecordBatch]:
-        """At least one, so that an empty result still has a header."""
-        return (self.take(rows[start : start + size]) for start in range(0, max(len(rows), 1), size))
+    def batches(self, rows: Rows, size: int = _BATCH_ROWS) -> Iterator[pa.RecordBatch]:
+        """Yields these rows in at least one batch, so that an empty result still has a header."""
+        for start in range(0, max(len(rows), 1), size):
+            yield self.take(rows[start : start + size])
 
     def cells(self, rows: Rows) -> list[list[Any]]:
-        """For each column, its values in these rows."""
+        """Returns for each column its values in these rows. An extent is a tuple, or None if it lacks an axis."""
         values = self.take(rows).to_pydict()
-        return [
-            [None if None in extent else extent for extent in zip(*map(values.get, column.fields), strict=True)]
-            if column.unit is Unit.EXTENT
-            else values[column.key]
-            for column in self.columns
-        ]
+        cells = []
+        for column in self.columns:
+            if column.unit is Unit.EXTENT:
+                extents = zip(*(values[field] for field in column.fields), strict=True)
+                cells.append([None if None in extent else extent for extent in extents])
+            else:
+                cells.append(values[column.key])
+        return cells
+
+
+def _held_values(array: pa.Array) -> pa.Array:
+    """Returns the dictionary of an encoded array, and any other array as it is."""
+    return array.dictionary if pa.types.is_dictionary(array.type) else array
+
+
+def _ranks(values: pa.Array) -> pa.Array:
+    """Returns each value's place in their order, in the narrowest type. A null stays null."""
+    rank_type = pa.from_numpy_dtype(narrowest(len(values)))
+    ranks = pc.rank(values, tiebreaker="dense").cast(rank_type)
+    return pc.if_else(values.is_valid(), ranks, None)
+
+
+def _in_plain_type(array: pa.Array) -> pa.Array:
+    if pa.types.is_dictionary(array.type):
+        array = array.dictionary_decode()
+    if pa.types.is_integer(array.type):
+        array = array.cast(pa.int64())
+    return array

@@ -5,13 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from cudaprof.results.table import Order, Rows, Table
-from cudaprof.trace.arrays import Integers, Mask, groups, stable_order
+from cudaprof.trace.arrays import Indices, Integers, Mask, groups, stable_order
+
+NO_PARENT = -1
 
 
 @dataclass(frozen=True, eq=False)
 class Tree(Table):
-    """`parents` holds each row's parent row, or -1. Every row has a `depth` and a `name`."""
+    """A table in which every row has a `depth` and a `name`, and may have a parent."""
 
+    # For each row, its parent's row or `NO_PARENT`.
     parents: Integers
 
     @property
@@ -23,28 +26,50 @@ class Tree(Table):
         return np.isin(np.arange(len(self)), self.parents)
 
     def rows(self, order: Order | None = None, containing: str = "") -> Rows:
-        """Each row is followed by its children, in order. A row that matches brings its ancestors along."""
-        levels = [members for _, members in groups(self.depths)]
-        kept, sizes = self.containing(containing), np.ones(len(self), np.int64)
+        """Returns the rows in order, each followed by its children. A row that matches brings its ancestors along."""
+        levels = self._levels()
+        is_kept = self.containing(containing)
         for level in reversed(levels[1:]):
-            kept[self.parents[level[kept[level]]]] = True
-            np.add.at(sizes, self.parents[level], sizes[level])
-
-        ranks = stable_order(super().rows(order))
-        places = np.full(len(self) + 1, -1)  # The last stands for the roots' parent.
-        for level in levels:
-            ordered = level[np.lexsort((ranks[level], self.parents[level]))]
-            parents, before = self.parents[ordered], np.cumsum(sizes[ordered]) - sizes[ordered]
-            places[ordered] = places[parents] + 1 + before - before[np.searchsorted(parents, parents)]
-        rows = stable_order(places[:-1])
-        return rows[kept[rows]]
+            kept_rows = level[is_kept[level]]
+            is_kept[self.parents[kept_rows]] = True
+        rows = stable_order(self._places(levels, super().rows(order)))
+        return rows[is_kept[rows]]
 
     def unfolded(self, rows: Rows, folded: frozenset[int]) -> Rows:
-        """`rows` without the descendants of `folded`."""
-        closed, hidden = np.isin(np.arange(len(self)), list(folded)), np.zeros(len(self), bool)
-        for _, level in list(groups(self.depths))[1:]:
-            hidden[level] = (closed | hidden)[self.parents[level]]
-        return rows[~hidden[rows]]
+        """Returns `rows` without the descendants of those in `folded`."""
+        is_folded = np.isin(np.arange(len(self)), list(folded))
+        is_hidden = np.zeros(len(self), bool)
+        for level in self._levels()[1:]:
+            parents = self.parents[level]
+            is_hidden[level] = is_folded[parents] | is_hidden[parents]
+        return rows[~is_hidden[rows]]
 
     def path(self, row: int) -> list[str]:
-        return [*self.path(int(self.parents[row])), self.data["name"][row].as_py()] if row >= 0 else []
+        """Returns the names from the row's root down to the row itself."""
+        names: list[str] = []
+        while row != NO_PARENT:
+            names.insert(0, self.data["name"][row].as_py())
+            row = int(self.parents[row])
+        return names
+
+    def _levels(self) -> list[Indices]:
+        """Returns the rows of each depth, the roots first."""
+        return [level for _depth, level in groups(self.depths)]
+
+    def _places(self, levels: list[Indices], flat_order: Rows) -> Integers:
+        """Returns where each row stands in the whole tree, if siblings keep the order that they have in `flat_order`."""
+        subtree_sizes = np.ones(len(self), np.int64)
+        for level in reversed(levels[1:]):
+            np.add.at(subtree_sizes, self.parents[level], subtree_sizes[level])
+
+        ranks = stable_order(flat_order)
+        # `NO_PARENT` indexes the extra entry at the end, which stands just before the first row.
+        places = np.full(len(self) + 1, -1)
+        for level in levels:
+            rows = level[np.lexsort((ranks[level], self.parents[level]))]
+            parents = self.parents[rows]
+            # A row follows its parent and the subtrees of its earlier siblings.
+            sizes_before = np.cumsum(subtree_sizes[rows]) - subtree_sizes[rows]
+            first_siblings = np.searchsorted(parents, parents)
+            places[rows] = places[parents] + 1 + sizes_before - sizes_before[first_siblings]
+        return places[:-1]

@@ -14,7 +14,7 @@ from cudaprof.analysis.timeline.search import Target
 from cudaprof.errors import CudaprofError
 from cudaprof.results import columns as c
 from cudaprof.results.table import Order, Table
-from cudaprof.results.tree import Tree
+from cudaprof.results.tree import NO_PARENT, Tree
 from cudaprof.results.units import Unit, counted, duration
 from cudaprof.system.progress import Progress
 from cudaprof.trace.names import NameStyle
@@ -26,118 +26,172 @@ Row = dict[str, Any]
 NO_DRAWS = "No draw of a graphics frame was recorded."
 PLURALS = {"draw": "draws", "dispatch": "dispatches", "copy": "copies", "clear": "clears"}
 _SUMMED = ("gpu_ns", "vertices", *STATISTICS)
+# As in vkCmdDraw and glDrawArrays.
+_API_PREFIX = re.compile(r"^(vkCmd|gl)(?=[A-Z])")
+_ARROW_TYPES = {Unit.TEXT: pa.string(), Unit.NAME: pa.string(), Unit.PERCENT: pa.float64()}
 
 
 @remembered
 def frame_events(trace: Trace, progress: Progress) -> list[Row]:
-    """In order. Markers have the sums of what the filter keeps within them, and `shows` its last event."""
-    kept = "true" if not trace.filter else "draws.kind = 'marker' OR name_id IN (SELECT name_id FROM kernels)"
+    """Returns in order the events that the filter keeps, and the markers around them.
+
+    A row has the fields of `draws`, with `parent` as an index into this list, and also `name`, `depth`, `path`,
+    `share_percent` and `shows`. A marker has the sums of the events in it, and `shows` the last of them.
+    """
+    is_kept = "true"
+    if trace.filter:
+        is_kept = "draws.kind = 'marker' OR name_id IN (SELECT name_id FROM kernels)"
     sql = f"""SELECT draws.* EXCLUDE (process_id), name FROM draws LEFT JOIN names USING (name_id)
-              WHERE {kept} ORDER BY place"""
-    rows = {row["place"]: row for row in trace.query(sql, progress).to_pylist()}
-    for row in reversed(rows.values()):
-        row.setdefault("shows", None if row["kind"] == "marker" else row["event"])
-        if row["shows"] is not None and (parent := rows.get(row["parent"])) and row["parent"] < row["place"]:
-            parent.setdefault("shows", row["shows"])
-            parent |= {key: _sum([parent[key], row[key]]) for key in _SUMMED}
-    places = {place: number for number, place in enumerate(p for p, row in rows.items() if row["shows"] is not None)}
-    whole_ns = _sum(row["gpu_ns"] for row in rows.values() if row["kind"] != "marker")
-    found: list[Row] = []
-    for row in map(rows.__getitem__, places):
-        parent = places.get(row["parent"], -1) if row["parent"] < row["place"] else -1
-        above: Row = found[parent] if parent >= 0 else {"depth": -1, "path": []}
-        share = 100 * row["gpu_ns"] / whole_ns if whole_ns and row["gpu_ns"] is not None else None
-        own: Row = {"parent": parent, "depth": above["depth"] + 1, "path": [*above["path"], row["label"]]}
-        found.append(row | own | {"share_percent": share, "name": row["name"] or " / ".join(own["path"])})
-    return found
+              WHERE {is_kept} ORDER BY place"""
+    rows_by_place = {row["place"]: row for row in trace.query(sql, progress).to_pylist()}
+    _sum_into_parents(rows_by_place)
+    frame_ns = _sum(row["gpu_ns"] for row in _work(rows_by_place.values()))
+
+    events: list[Row] = []
+    index_of_place: dict[int, int] = {}
+    for row in rows_by_place.values():
+        if row["shows"] is None:
+            continue  # A marker with nothing in it.
+        parent = index_of_place.get(row["parent"], NO_PARENT)
+        path = [row["label"]]
+        if parent != NO_PARENT:
+            path = events[parent]["path"] + path
+        share_percent = None
+        if frame_ns and row["gpu_ns"] is not None:
+            share_percent = 100 * row["gpu_ns"] / frame_ns
+        name = row["name"] or " / ".join(path)
+        row.update(parent=parent, depth=len(path) - 1, path=path, share_percent=share_percent, name=name)
+        index_of_place[row["place"]] = len(events)
+        events.append(row)
+    return events
+
+
+def _sum_into_parents(rows_by_place: dict[int, Row]) -> None:
+    """Adds each row's figures to its parent's, and sets `shows`. Going backwards, children come before parents."""
+    for row in reversed(rows_by_place.values()):
+        row.setdefault("shows", None if _is_marker(row) else row["event"])
+        parent = rows_by_place.get(row["parent"])
+        if row["shows"] is None or parent is None or parent["place"] >= row["place"]:
+            continue
+        parent.setdefault("shows", row["shows"])
+        for key in _SUMMED:
+            parent[key] = _sum([parent[key], row[key]])
+
+
+def _is_marker(row: Row) -> bool:
+    return bool(row["kind"] == "marker")
+
+
+def _work(rows: Iterable[Row]) -> list[Row]:
+    return [row for row in rows if not _is_marker(row)]
 
 
 def _sum(values: Iterable[int | None]) -> int | None:
-    return sum(known) if (known := [value for value in values if value is not None]) else None
+    """Returns the sum of the values that are known, or None if none is."""
+    known = [value for value in values if value is not None]
+    return sum(known) if known else None
 
 
 def work_at(trace: Trace, event: int) -> tuple[Row, Row | None]:
-    """With the last one of its kind before it, whatever the filter."""
-    work = [row for row in frame_events(trace.whole, Progress()) if row["kind"] != "marker"]
-    if not (own := next((row for row in work if row["event"] == event), None)):
+    """Returns a draw, dispatch or copy, and the last one of its kind before it, whatever the filter."""
+    work = _work(frame_events(trace.whole, Progress()))
+    wanted = next((row for row in work if row["event"] == event), None)
+    if not wanted:
         raise CudaprofError(f"The frame has no draw, dispatch or copy {event}. `cudaprof frame draws` lists them.")
-    return own, next((row for row in reversed(work) if row["event"] < event and row["kind"] == own["kind"]), None)
+    earlier = [row for row in work if row["event"] < event and row["kind"] == wanted["kind"]]
+    return wanted, earlier[-1] if earlier else None
 
 
 def draw_target(trace: Trace, event: int) -> Target:
-    """On the timeline, a marker is its range, and any other event its GPU work."""
+    """Returns what stands for an event on the timeline: a marker's range, or any other event's GPU work."""
     row = next(row for row in frame_events(trace.whole, Progress()) if row["event"] == event)
-    return (
-        Target(EventKind.RANGE, {"name": row["label"]})
-        if row["kind"] == "marker"
-        else Target(EventKind.WORK, {"name": row["name"]})
-    )
+    if _is_marker(row):
+        return Target(EventKind.RANGE, {"name": row["label"]})
+    return Target(EventKind.WORK, {"name": row["name"]})
 
 
 def frame_start_ns(trace: Trace) -> int | None:
-    """Vulkan's command buffers may have been recorded long before, so their calls do not count."""
+    """Returns when the first call began. Those that fill Vulkan's command buffers may be far older, and do not count."""
     sql = "SELECT min(start_ns) FROM api_calls JOIN names USING (name_id) WHERE NOT name ~ 'vk(Cmd.*|.*CommandBuffer)'"
-    found: int | None = trace.query(sql)[0][0].as_py()
-    return found
+    start_ns: int | None = trace.query(sql)[0][0].as_py()
+    return start_ns
 
 
 def frame_totals(trace: Trace) -> str:
-    """As in "200 draws, 1 dispatch in 1.24 ms"."""
-    rows = [row for row in frame_events(trace, Progress()) if row["kind"] != "marker"]
-    kinds, whole_ns = Counter(row["kind"] for row in rows), _sum(row["gpu_ns"] for row in rows)
-    parts = ", ".join(counted(kinds[kind], kind, plural) for kind, plural in PLURALS.items() if kinds[kind])
-    time = (
-        ""
-        if whole_ns is None
-        else f" in {duration(whole_ns)}" + " (not meaningful)" * (not are_times_meaningful(trace))
-    )
-    return parts + time if rows else "No draws"
+    """Returns a text such as "200 draws, 1 dispatch in 1.24 ms"."""
+    work = _work(frame_events(trace, Progress()))
+    if not work:
+        return "No draws"
+    counts = Counter(row["kind"] for row in work)
+    text = ", ".join(counted(counts[kind], kind, plural) for kind, plural in PLURALS.items() if counts[kind])
+    frame_ns = _sum(row["gpu_ns"] for row in work)
+    if frame_ns is not None:
+        text += f" in {duration(frame_ns)}"
+        if not are_times_meaningful(trace):
+            text += " (not meaningful)"
+    return text
 
 
 def are_times_meaningful(trace: Trace) -> bool:
-    return all(row["is_meaningful"] for row in frame_events(trace.whole, Progress())[:1])
-
-
-def _table(trace: Trace, columns: tuple[c.Column, ...], rows: list[Row], order: Order) -> Table:
-    """Statistics that are 0 or absent throughout are left out."""
-    time = c.DRAW_TIME if are_times_meaningful(trace) else replace(c.DRAW_TIME, title="Time (not meaningful)")
-    used = [each for each in c.PIPELINE_STATISTICS if any(row[each.key] for row in rows)]
-    columns = tuple(time if each is c.DRAW_TIME else each for each in (*columns, *used))
-    types = {Unit.TEXT: pa.string(), Unit.NAME: pa.string(), Unit.PERCENT: pa.float64()}
-    schema = pa.schema([(each.key, types.get(each.unit, pa.int64())) for each in columns])
-    return Table.of(columns, pa.Table.from_pylist(rows, schema), order)
-
-
-def _without_api(row: Row) -> str:
-    return str(row["label"] if row["kind"] == "marker" else re.sub(r"^(vkCmd|gl)(?=[A-Z])", "", row["label"]))
-
-
-def _tree(trace: Trace, columns: tuple[c.Column, ...], progress: Progress, brief: bool) -> Tree:
-    rows = [
-        row | {"name": _without_api(row) if brief else row["label"]} | dict.fromkeys(STATISTICS if brief else ())
-        for row in frame_events(trace, progress)
-    ]
-    table = _table(trace, (c.EVENT_NAME, c.EVENT, *columns, c.DEPTH), rows, Order(c.EVENT.key))
-    return Tree(table.columns, table.data, table.order, np.array([row["parent"] for row in rows], np.int64))
+    """Tells whether a real GPU replayed the frame. All its events say the same."""
+    events = frame_events(trace.whole, Progress())
+    return not events or bool(events[0]["is_meaningful"])
 
 
 def event_tree(trace: Trace, progress: Progress) -> Tree:
-    return _tree(trace, (), progress, brief=True)
+    """Returns the events by their short names and their numbers alone, to step through."""
+    rows = [row | {"name": _short_label(row)} for row in frame_events(trace, progress)]
+    return _tree([c.EVENT_NAME, c.EVENT, c.DEPTH], rows)
 
 
 def draws_table(trace: Trace, style: NameStyle, progress: Progress) -> Tree:
-    columns = c.DRAW_TIME, c.FRAME_SHARE, c.FASTEST, c.SLOWEST, c.EVENT_KIND, c.VERTICES, c.INSTANCES, c.STATE
-    return _tree(trace, columns, progress, brief=False)
+    """Returns the events under their markers, with their times and statistics."""
+    rows = [row | {"name": row["label"]} for row in frame_events(trace, progress)]
+    times = [_time_column(trace), c.FRAME_SHARE, c.FASTEST_REPLAY, c.SLOWEST_REPLAY]
+    details = [c.EVENT_KIND, c.VERTICES, c.INSTANCES, c.STATE, c.DEPTH]
+    return _tree([c.EVENT_NAME, c.EVENT, *times, *details, *_used_statistics(rows)], rows)
 
 
 def states_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
-    groups = defaultdict(list)
-    for row in (row for row in frame_events(trace, progress) if row["state"] is not None):
-        groups[row["state"]].append(row)
-    rows = [
-        {"name": own[0]["state_text"], "state": state, "event": own[0]["event"], "draws": len(own)}
-        | {key: _sum(row[key] for row in own) for key in (*_SUMMED, "share_percent")}
-        for state, own in groups.items()
-    ]
-    columns = c.STATE_NAME, c.STATE, c.DRAWS, c.DRAW_TIME, c.FRAME_SHARE, c.VERTICES, c.FIRST_EVENT
-    return _table(trace, columns, rows, Order(c.DRAW_TIME.key, descending=True))
+    """Returns a row for each pipeline state, with the sums of its draws."""
+    draws_by_state = defaultdict(list)
+    for event in frame_events(trace, progress):
+        if event["state"] is not None:
+            draws_by_state[event["state"]].append(event)
+
+    rows = []
+    for state, draws in draws_by_state.items():
+        row = {"name": draws[0]["state_text"], "state": state, "event": draws[0]["event"], "draws": len(draws)}
+        for key in (*_SUMMED, "share_percent"):
+            row[key] = _sum(draw[key] for draw in draws)
+        rows.append(row)
+    columns = [c.STATE_NAME, c.STATE, c.DRAWS, _time_column(trace), c.FRAME_SHARE, c.VERTICES, c.FIRST_EVENT]
+    return _table(columns + _used_statistics(rows), rows, Order(c.DRAW_TIME.key, descending=True))
+
+
+def _short_label(row: Row) -> str:
+    if _is_marker(row):
+        return str(row["label"])
+    return _API_PREFIX.sub("", row["label"])
+
+
+def _time_column(trace: Trace) -> c.Column:
+    if are_times_meaningful(trace):
+        return c.DRAW_TIME
+    return replace(c.DRAW_TIME, title="Time (not meaningful)")
+
+
+def _used_statistics(rows: list[Row]) -> list[c.Column]:
+    """Returns the pipeline statistics that are not 0 or absent throughout."""
+    return [column for column in c.PIPELINE_STATISTICS if any(row[column.key] for row in rows)]
+
+
+def _table(columns: list[c.Column], rows: list[Row], order: Order) -> Table:
+    schema = pa.schema([(column.key, _ARROW_TYPES.get(column.unit, pa.int64())) for column in columns])
+    return Table.of(tuple(columns), pa.Table.from_pylist(rows, schema), order)
+
+
+def _tree(columns: list[c.Column], rows: list[Row]) -> Tree:
+    table = _table(columns, rows, Order(c.EVENT.key))
+    parents = np.array([row["parent"] for row in rows], np.int64)
+    return Tree(table.columns, table.data, table.order, parents)
