@@ -5,7 +5,7 @@ import zlib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-from cudaprof.analysis.summary import overview
+from cudaprof.analysis.summary import overview, totals
 from cudaprof.analysis.summary import tables as summary
 from cudaprof.errors import CudaprofError
 from cudaprof.project.aligning import trusted_shifts
@@ -28,7 +28,7 @@ def write_digest(file: ProjectFile, session: Session, run: int) -> None:
             trace = Trace(folder, trusted_shifts(folder, session.processes(run)))
             with ThreadPoolExecutor(1, "cudaprof-digest") as pool:  # The overview leaves a core idle.
                 summed = pool.submit(summary.digest, trace, Progress())
-                figures = overview.digest(trace, Progress()) | summed.result()
+                figures = totals.digest(trace, Progress()) | overview.digest(trace, Progress()) | summed.result()
             digest = {"of": _subject(file, session, run), "checksum": _checksum(figures), "figures": figures}
             file.digest(session.id, run).write_text(json.dumps(digest))
 
@@ -39,6 +39,7 @@ def read_digest(file: ProjectFile, session: Session, run: int, trace: Trace) -> 
         digest = json.loads(file.digest(session.id, run).read_bytes())
         figures = digest["figures"]
         if digest["of"] == _subject(file, session, run) and digest["checksum"] == _checksum(figures):
+            totals.adopt_digest(trace, figures)
             overview.adopt_digest(trace, figures)
             summary.adopt_digest(trace, figures)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from cudaprof.analysis.events.labels import labels
 from cudaprof.results import columns as c
@@ -14,78 +15,103 @@ from cudaprof.trace.names import NameStyle
 from cudaprof.trace.remembering import remembered
 from cudaprof.trace.trace import Trace
 
-_TAKEN = {field for column in vars(c).values() if isinstance(column, c.Column) for field in column.fields}
+# A counter must not take the key of a column that may stand beside it.
+_TAKEN_KEYS = frozenset(c.fields_of(column for column in vars(c).values() if isinstance(column, c.Column)))
 
 
 @dataclass(frozen=True, eq=False)
 class Counters:
-    """`values` has a row for each column and a place for each of `sets`, with NaN where a set lacks the counter.
-
-    Those `of_sets` were only recorded for other columns to be worked out from.
-    """
+    """The values of all counters of a trace. `columns`, `names` and `units` have an entry for each counter."""
 
     columns: tuple[c.Column, ...]
     names: tuple[str, ...]
-    of_sets: frozenset[str]
     units: tuple[str, ...]
+    # The names of those that were only recorded for other columns to be worked out from.
+    of_sets: frozenset[str]
+    # The ids of the counter sets. A set is the values of one launch.
     sets: pa.Array
-    values: np.ndarray[tuple[int, int], np.dtype[np.float64]]
+    # Indexed by counter and then by set, with NaN where a set lacks the counter.
+    values: NDArray[np.float64]
+
+    @property
+    def shown_columns(self) -> list[c.Column]:
+        """The columns of the counters that were recorded for their own sake."""
+        return [column for column, name in zip(self.columns, self.names, strict=True) if name not in self.of_sets]
 
     def of(self, sets: pa.Array) -> dict[str, pa.Array]:
+        """Returns each counter's values in these sets, by the key of its column."""
         places = pc.index_in(sets, self.sets)
-        return {c.key: _nullable(own).take(places) for c, own in zip(self.columns, self.values, strict=True)}
+        return {
+            column.key: nan_to_null(values).take(places)
+            for column, values in zip(self.columns, self.values, strict=True)
+        }
 
     def means(self, sets: pa.Array | pa.ChunkedArray) -> dict[str, pa.Array]:
-        """For each list of sets, the mean of those that have a value."""
-        rows, found = np.asarray(pc.list_parent_indices(sets)), pc.index_in(pc.list_flatten(sets), self.sets)
-        rows, places = rows[np.asarray(found.is_valid(), bool)], np.asarray(found.drop_null())
+        """Takes a list of sets for each row. Returns each counter's mean over those of them that have it."""
+        places = pc.index_in(pc.list_flatten(sets), self.sets)
+        rows = np.asarray(pc.list_parent_indices(sets))[np.asarray(places.is_valid(), bool)]
+        listed_values = self.values[:, np.asarray(places.drop_null())]
         means = {}
-        for column, own in zip(self.columns, self.values[:, places], strict=True):
-            known = ~np.isnan(own)
-            counts = np.bincount(rows[known], minlength=len(sets))
-            means[column.key] = _nullable(
-                np.bincount(rows[known], own[known], len(sets)) / np.where(counts, counts, np.nan)
-            )
+        for column, values in zip(self.columns, listed_values, strict=True):
+            is_known = ~np.isnan(values)
+            counts = np.bincount(rows[is_known], minlength=len(sets))
+            sums = np.bincount(rows[is_known], weights=values[is_known], minlength=len(sets))
+            means[column.key] = nan_to_null(sums / np.where(counts > 0, counts, np.nan))
         return means
 
 
-def _nullable(values: np.ndarray[tuple[int], np.dtype[np.float64]]) -> pa.Array:
+def nan_to_null(values: NDArray[np.float64]) -> pa.Array:
     return pa.array(values, mask=np.isnan(values))
 
 
 def counters(trace: Trace, progress: Progress) -> Counters:
+    """Returns the counters of the whole trace, in the order in which they were stored."""
     return _counters(trace.whole, progress)
 
 
 @remembered
 def _counters(trace: Trace, progress: Progress) -> Counters:
-    """In the file's order."""
-    found = trace.query("SELECT counter_set, value, concat_ws(chr(0), counter, unit) AS named FROM counters", progress)
-    sets, kinds = (found[key].combine_chunks().dictionary_encode() for key in ("counter_set", "named"))
-    values = np.full((len(kinds.dictionary), len(sets.dictionary)), np.nan)
-    values[np.asarray(kinds.indices), np.asarray(sets.indices)] = found["value"].to_numpy()
-    named = [text.partition("\0")[::2] for text in kinds.dictionary.to_pylist()]
-    columns = tuple(_column(name, unit) for name, unit in named)
-    of_sets = trace.query("SELECT counter FROM counters GROUP BY 1 HAVING bool_and(of_set)")[0].to_pylist()
+    # One name may come in several units, so the two together identify a counter.
+    rows = trace.query(
+        "SELECT counter_set, value, concat_ws(chr(0), counter, unit) AS identity FROM counters", progress
+    )
+    sets = rows["counter_set"].combine_chunks().dictionary_encode()
+    identities = rows["identity"].combine_chunks().dictionary_encode()
+    values = np.full((len(identities.dictionary), len(sets.dictionary)), np.nan)
+    values[np.asarray(identities.indices), np.asarray(sets.indices)] = rows["value"].to_numpy()
+
+    names = []
+    units = []
+    for identity in identities.dictionary.to_pylist():
+        name, _, unit = identity.partition("\0")
+        names.append(name)
+        units.append(unit)
+    of_sets = trace.query("SELECT counter FROM counters GROUP BY counter HAVING bool_and(of_set)")
     return Counters(
-        columns,
-        tuple(name for name, _ in named),
-        frozenset(of_sets),
-        tuple(unit for _, unit in named),
-        sets.dictionary,
-        values,
+        columns=tuple(map(_column, names, units)),
+        names=tuple(names),
+        units=tuple(units),
+        of_sets=frozenset(of_sets["counter"].to_pylist()),
+        sets=sets.dictionary,
+        values=values,
     )
 
 
 def _column(name: str, unit: str) -> c.Column:
-    key = f"{name} [{unit}]" if unit else f"{name} [counter]" if name in _TAKEN else name
+    if unit:
+        key = f"{name} [{unit}]"
+    elif name in _TAKEN_KEYS:
+        key = f"{name} [counter]"
+    else:
+        key = name
     return c.Column(key, key, Unit.NUMBER, "A counter or metric. Of several calls, the mean.")
 
 
 def sets_by_name(trace: Trace, style: NameStyle, progress: Progress) -> dict[str, list[int]]:
-    """Of the kernels that have counters."""
-    sql = """SELECT name, list(counter_set)
+    """Returns the counter sets of each kernel that has any."""
+    sql = """SELECT name, list(counter_set) AS sets
              FROM (SELECT name_id, counter_set FROM kernels UNION ALL SELECT name_id, counter_set FROM totals
                    UNION ALL SELECT name_id, counter_set FROM counted)
              JOIN kernel_labels USING (name_id) JOIN labels USING (label) WHERE counter_set IS NOT NULL GROUP BY name"""
-    return dict(zip(*trace.query(sql, progress, labels(trace, style).tables).to_pydict().values(), strict=True))
+    rows = trace.query(sql, progress, labels(trace, style).tables)
+    return {row["name"]: row["sets"] for row in rows.to_pylist()}

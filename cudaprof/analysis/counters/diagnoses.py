@@ -13,6 +13,7 @@ SCATTERED_SECTORS = 6
 CONFLICTS_PERCENT = 30
 DIVERGENT_PERCENT = 30
 LOW_ACHIEVED_PERCENT = 50
+# Throughputs that differ by fewer percentage points limit a kernel about equally.
 _BALANCED_POINTS = 10
 # What well-tuned kernels reach.
 _REACHABLE_PERCENT = 85
@@ -20,22 +21,27 @@ _REACHABLE_PERCENT = 85
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """`evidence` follows the kernel's name. `share` is the most of its time that the remedy can save."""
+    """One thing that slows a kernel down."""
 
     code: str
     title: str
+    # The most of the kernel's time that the remedy can save.
     share: float
+    # Completes a sentence that begins with the kernel's name.
     evidence: str
     remedy: str
 
 
 def diagnose(metrics: Mapping[str, Any]) -> list[Diagnosis]:
-    """The faults that were counted, and then what bounds it."""
-    return [*faults(metrics), *_bound(metrics)]
+    """Returns the faults that a kernel's metrics show, and then what bounds it."""
+    diagnoses = list(faults(metrics))
+    if metrics.get(c.BOUND.key):
+        diagnoses.append(_diagnose_bound(metrics))
+    return diagnoses
 
 
 def _memory_share(metrics: Mapping[str, Any]) -> float:
-    """How much of a saving in traffic is a saving in time: little, if the multiprocessors are known to be the limit."""
+    """Returns how much of a saving in traffic is a saving in time: little, if the multiprocessors are the limit."""
     memory = metrics.get(c.MEMORY.key)
     sm = metrics.get(c.SM.key)
     if memory is None or sm is None or memory >= sm:
@@ -44,26 +50,32 @@ def _memory_share(metrics: Mapping[str, Any]) -> float:
 
 
 def faults(metrics: Mapping[str, Any]) -> Iterator[Diagnosis]:
-    used, sectors = metrics.get(c.COALESCING.key), metrics.get(c.SECTORS.key) or 0
-    busy = _memory_share(metrics)
+    """Yields the faults of a kernel's code: scattered accesses, bank conflicts and divergence."""
+    memory_share = _memory_share(metrics)
+    used = metrics.get(c.COALESCING.key)
+    sectors = metrics.get(c.SECTORS.key) or 0
     if used is not None and used < UNCOALESCED_PERCENT and sectors >= SCATTERED_SECTORS:
         yield Diagnosis(
             "uncoalesced",
             "Uncoalesced memory access",
-            busy * (1 - used / 100),
+            memory_share * (1 - used / 100),
             f"uses {used:.0f}% of the bytes that it moves: a warp's access takes {sectors:.0f} sectors",
             "Let neighbouring threads access neighbouring addresses: index by threadIdx.x last, keep a struct of "
             "arrays, or pass the data through shared memory.",
         )
-    if (conflicts := metrics.get(c.CONFLICTS.key) or 0) >= CONFLICTS_PERCENT:
+
+    conflicts = metrics.get(c.CONFLICTS.key) or 0
+    if conflicts >= CONFLICTS_PERCENT:
         yield Diagnosis(
             "bank_conflicts",
             "Bank conflicts in shared memory",
-            busy * conflicts / 100,
+            memory_share * conflicts / 100,
             f"repeats {conflicts:.0f}% of its accesses to shared memory, because lanes meet in one bank",
             "Pad the rows, as in tile[32][33], or swizzle the index.",
         )
-    if (inactive := metrics.get(c.DIVERGENCE.key) or 0) >= DIVERGENT_PERCENT:
+
+    inactive = metrics.get(c.DIVERGENCE.key) or 0
+    if inactive >= DIVERGENT_PERCENT:
         yield Diagnosis(
             "divergence",
             "Divergent warps",
@@ -73,30 +85,34 @@ def faults(metrics: Mapping[str, Any]) -> Iterator[Diagnosis]:
         )
 
 
-def _bound(metrics: Mapping[str, Any]) -> Iterator[Diagnosis]:
-    if not (bound := metrics.get(c.BOUND.key)):
-        return
-    sm, memory, achieved, dram = (metrics.get(column.key) for column in (c.SM, c.MEMORY, c.ACHIEVED, c.DRAM))
-    assert sm is not None
-    assert memory is not None
-    traffic = "" if dram is None else f" ({show(dram, Unit.BANDWIDTH)} of DRAM)"
-    evidence = f"keeps the memory system {memory:.0f}% busy{traffic} and the multiprocessors {sm:.0f}%"
-    if bound != "latency" and abs(sm - memory) < _BALANCED_POINTS:
+def _diagnose_bound(metrics: Mapping[str, Any]) -> Diagnosis:
+    bound = metrics[c.BOUND.key]
+    sm = metrics[c.SM.key]
+    memory = metrics[c.MEMORY.key]
+    dram = metrics.get(c.DRAM.key)
+    evidence = f"keeps the memory system {memory:.0f}% busy"
+    if dram is not None:
+        evidence += f" ({show(dram, Unit.BANDWIDTH)} of DRAM)"
+    evidence += f" and the multiprocessors {sm:.0f}%"
+    if bound == "latency":
+        return _diagnose_latency(evidence, max(sm, memory), metrics.get(c.ACHIEVED.key))
+
+    if abs(sm - memory) < _BALANCED_POINTS:
         evidence += ", so easing one alone gains little"
-    if bound == "memory":
-        remedy = "Move fewer bytes: use smaller types, fuse it with its neighbours, or reuse data in shared memory."
-        remedy += " --counters memory tells whether its accesses are coalesced." * (c.COALESCING.key not in metrics)
-        yield Diagnosis("memory_bound", "A memory-bound kernel", 1 - sm / memory, evidence, remedy)
-    elif bound == "compute":
+    if bound == "compute":
         remedy = "Do less arithmetic, or cheaper: lower precision, tensor cores, fast intrinsics."
-        yield Diagnosis("compute_bound", "A compute-bound kernel", 1 - memory / sm, evidence, remedy)
-    else:
-        few = achieved is not None and achieved < LOW_ACHIEVED_PERCENT
-        evidence += "" if achieved is None else f", at an achieved occupancy of {achieved:.0f}%"
-        remedy = "Its warps mostly wait. " + (
-            "Keep more of them resident: launch more blocks, or use fewer registers and less shared memory."
-            if few
-            else "Give each thread more independent loads and arithmetic, and use fewer barriers and atomics."
-        )
-        share = 1 - max(sm, memory) / _REACHABLE_PERCENT
-        yield Diagnosis("latency_bound", "A latency-bound kernel", share, evidence, remedy)
+        return Diagnosis("compute_bound", "A compute-bound kernel", 1 - memory / sm, evidence, remedy)
+    remedy = "Move fewer bytes: use smaller types, fuse it with its neighbours, or reuse data in shared memory."
+    if c.COALESCING.key not in metrics:
+        remedy += " --counters memory tells whether its accesses are coalesced."
+    return Diagnosis("memory_bound", "A memory-bound kernel", 1 - sm / memory, evidence, remedy)
+
+
+def _diagnose_latency(evidence: str, busiest_percent: float, achieved_percent: float | None) -> Diagnosis:
+    remedy = "Give each thread more independent loads and arithmetic, and use fewer barriers and atomics."
+    if achieved_percent is not None:
+        evidence += f", at an achieved occupancy of {achieved_percent:.0f}%"
+        if achieved_percent < LOW_ACHIEVED_PERCENT:
+            remedy = "Keep more of them resident: launch more blocks, or use fewer registers and less shared memory."
+    share = 1 - busiest_percent / _REACHABLE_PERCENT
+    return Diagnosis("latency_bound", "A latency-bound kernel", share, evidence, f"Its warps mostly wait. {remedy}")

@@ -19,13 +19,15 @@ Row = dict[str, Any]
 
 @remembered
 def counted_rows(trace: Trace, style: NameStyle, progress: Progress) -> list[Row]:
-    """Rows of the kernel table, the most time first."""
-    rows = kernel_table(trace, style, progress).records() if trace.has("counters") else []
+    """Returns the rows of the kernel table that have metrics, the most time first."""
+    if not trace.has("counters"):
+        return []
+    rows = kernel_table(trace, style, progress).records()
     return [row for row in rows if any(row.get(column.key) is not None for column in AVERAGED)]
 
 
 def metrics_by_name(trace: Trace, style: NameStyle, progress: Progress) -> dict[str, Row]:
-    """`total_ns` is the time of the launch configurations that were counted."""
+    """Returns each kernel's metrics, with the time of its counted launch configurations as `total_ns`."""
     groups = defaultdict(list)
     for row in counted_rows(trace, style, progress):
         groups[row["name"]].append(row)
@@ -33,14 +35,15 @@ def metrics_by_name(trace: Trace, style: NameStyle, progress: Progress) -> dict[
 
 
 def _total_ns(rows: list[Row]) -> int | None:
-    """It is None, and not 0, if no row has a time."""
+    """Returns the time of the rows, or None if none has a time."""
     times = [row["total_ns"] for row in rows if row["total_ns"] is not None]
     return sum(times) if times else None
 
 
 def metrics_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
-    """One row for each name."""
+    """Returns a row for each name, with the metrics that any has."""
     rows = [{"name": name} | row for name, row in metrics_by_name(trace, style, progress).items()]
-    columns = (c.NAME, c.TOTAL, *(each for each in (c.BOUND, *AVERAGED) if any(each.key in row for row in rows)))
+    metrics = [column for column in (c.BOUND, *AVERAGED) if any(column.key in row for row in rows)]
+    columns = (c.NAME, c.TOTAL, *metrics)
     schema = pa.schema([(column.key, pa.string() if column.unit.is_text else pa.float64()) for column in columns])
     return Table.of(columns, pa.Table.from_pylist(rows, schema), Order(c.TOTAL.key, descending=True))

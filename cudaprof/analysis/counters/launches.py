@@ -23,18 +23,20 @@ COUNTED_SETS = f"""(
 
 
 class _Variant(NamedTuple):
+    """What tells apart pieces of compiled code that share a name and a launch configuration."""
+
     registers: int
     static_shared_bytes: int
 
 
 def counted_launches(trace: Trace, progress: Progress) -> dict[str, pa.Table]:
-    """The table that `COUNTED_SETS` reads. A filter does not change it."""
+    """Returns the table that `COUNTED_SETS` reads. A filter does not change it."""
     return {"counted_launches": _matched(trace.whole, progress)}
 
 
 @remembered
 def _matched(trace: Trace, progress: Progress) -> pa.Table:
-    """The counted launches whose variant is known to be one of this run's, with this run's figures for it."""
+    """Returns the counted launches whose variant is known to be one of this run's, with this run's figures for it."""
     timed = _variants(trace, "kernels", progress)
     counted = _variants(trace, "counted", progress)
     sql = "SELECT counted.*, mangled IS NOT NULL AS is_cpp FROM counted JOIN names USING (name_id)"
@@ -48,23 +50,27 @@ def _matched(trace: Trace, progress: Progress) -> pa.Table:
             matched.append(launch | variant._asdict())
         elif launch["registers"] is not None:
             compiled = _Variant(launch["registers"], launch["static_shared_bytes"])
-            if traced := _as_traced(compiled, timed[kernel], counted[kernel]):
+            traced = _as_traced(compiled, timed[kernel], counted[kernel])
+            if traced:
                 matched.append(launch | traced._asdict())
     return pa.Table.from_pylist(matched, launches.schema)
 
 
 def _variants(trace: Trace, table: str, progress: Progress) -> dict[tuple[int, ...], set[_Variant]]:
+    """Returns the variants in a table, by name and launch configuration."""
     sql = f"SELECT DISTINCT {', '.join((*_KERNEL, *VARIANT))} FROM {table} WHERE registers IS NOT NULL"
     variants = defaultdict(set)
     for row in trace.query(sql, progress).to_pylist():
-        variants[tuple(row[key] for key in _KERNEL)].add(_Variant(*(row[key] for key in VARIANT)))
+        kernel = tuple(row[key] for key in _KERNEL)
+        variants[kernel].add(_Variant(row["registers"], row["static_shared_bytes"]))
     return variants
 
 
 def _as_traced(compiled: _Variant, timed: set[_Variant], counted: set[_Variant]) -> _Variant | None:
-    """Which of the `timed` variants this one is, if any. `counted` are all those of the counter pass."""
+    """Returns which of the `timed` variants this one is, if any. `counted` are all those of the counter pass."""
     for registers in (compiled.registers, max(compiled.registers, FEWEST_LAUNCHED_REGISTERS)):
-        if (variant := compiled._replace(registers=registers)) in timed:
+        variant = compiled._replace(registers=registers)
+        if variant in timed:
             return variant
     with_calls = compiled._replace(registers=max(compiled.registers, _LEAST_REGISTERS_WITH_CALLS))
     # No variant of a kernel that makes such calls is traced with fewer.

@@ -16,38 +16,45 @@ from cudaprof.trace.trace import Trace
 
 @dataclass(frozen=True)
 class Roofline:
-    """`points` are rows of the kernel table. `peaks` has the kinds of arithmetic that they do."""
+    """All that a roofline plot shows."""
 
+    # The rows of the kernel table that have a place in it.
     points: list[Row]
+    # The names of the counted kernels that have none.
     without_arithmetic: list[str]
     dram_bytes_per_s: float
+    # The highest rate of each kind of arithmetic that the points do.
     peaks: dict[str, float]
 
     def roof(self, arithmetic: str, flops_per_byte: float) -> float:
+        """Returns the highest rate that this kind of arithmetic can reach at this intensity."""
         return min(self.peaks[arithmetic], flops_per_byte * self.dram_bytes_per_s)
 
 
 def roofline(trace: Trace, style: NameStyle, progress: Progress) -> Roofline | None:
-    """The peaks follow the clocks at which each launch was counted, so their medians stand for them."""
+    """Returns the roofline, or None if the trace lacks the counters for it.
+
+    The peaks follow the clocks at which each launch was counted, so their medians stand for them.
+    """
     counted = counters(trace, progress)
     rows = counted_rows(trace, style, progress)
     if DRAM_PEAK not in counted.names or not rows:
         return None
     points = [row for row in rows if _has_place(row)]
-    others = dict.fromkeys(row["name"] for row in rows if not _has_place(row))
+    names_without_place = dict.fromkeys(row["name"] for row in rows if not _has_place(row))
     raw = RawMetrics(counted, counted.of(counted.sets), len(counted.sets))
-    used = {row[c.PIPE.key] for row in points}
-    peaks = {pipe.title: float(np.nanmedian(raw.peak(pipe))) for pipe in PIPES if pipe.title in used}
-    return Roofline(points, list(others), float(np.nanmedian(raw[DRAM_PEAK])), peaks)
+    used_pipes = {row[c.PIPE.key] for row in points}
+    peaks = {pipe.title: float(np.nanmedian(raw.peak(pipe))) for pipe in PIPES if pipe.title in used_pipes}
+    return Roofline(points, list(names_without_place), float(np.nanmedian(raw[DRAM_PEAK])), peaks)
 
 
 def _has_place(row: Row) -> bool:
-    """No traffic at all is an intensity without end, but traffic that is unknown is no intensity."""
+    """Tells whether a row has a rate and an intensity. No traffic is an endless intensity; unknown traffic is none."""
     return bool(row.get(c.FLOPS.key)) and row.get(c.DRAM.key) is not None
 
 
 def why_no_roofline(trace: Trace, progress: Progress) -> str:
-    """A sentence for a trace with counters, of which `roofline` gave None."""
+    """Tells the user why `roofline` gave None for a trace that has counters."""
     names = counters(trace, progress).names
     if DRAM_PEAK in names:
         return "None of these kernels has counters."

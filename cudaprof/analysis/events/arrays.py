@@ -13,7 +13,7 @@ from cudaprof.trace.arrays import Integers, Times
 
 @dataclass(frozen=True, eq=False)
 class Events:
-    """In the order of their starts. What an event is can be looked up by its key."""
+    """Events in the order of their starts. What an event is can be looked up by its key."""
 
     starts: Times
     durations: Integers
@@ -23,7 +23,9 @@ class Events:
         return len(self.starts)
 
     def span(self, index: int) -> tuple[int, int]:
-        return int(self.starts[index]), int(self.starts[index]) + int(self.durations[index])
+        """Returns the start and the end of one event."""
+        start_ns = int(self.starts[index])
+        return start_ns, start_ns + int(self.durations[index])
 
 
 class Filling:
@@ -34,13 +36,18 @@ class Filling:
         self.filled = 0
 
     def add(self, values: NDArray[Any]) -> None:
-        limits = np.iinfo(self.values.dtype)
-        if self.values.dtype != np.int64 and len(values) and (values.min() < limits.min or values.max() > limits.max):
+        if not self._can_hold(values):
             self.values = self.values.astype(np.int64)
         self.values[self.filled : self.filled + len(values)] = values
         self.filled += len(values)
 
+    def _can_hold(self, values: NDArray[Any]) -> bool:
+        if self.values.dtype == np.int64 or not len(values):
+            return True
+        limits = np.iinfo(self.values.dtype)
+        return bool(limits.min <= values.min() and values.max() <= limits.max)
+
 
 def keys_in(known: pa.Array, ids: pa.Array) -> Integers:
-    """Where each of `ids` stands in `known`."""
+    """Returns where each of `ids` stands in `known`."""
     return np.asarray(pc.index_in(ids, known))

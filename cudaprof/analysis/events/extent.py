@@ -3,12 +3,13 @@
 from cudaprof.errors import CudaprofError
 from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import Span
+from cudaprof.trace.needs import Need
 from cudaprof.trace.remembering import remembered
 from cudaprof.trace.schema import STORED_TABLES
 from cudaprof.trace.trace import Trace
 
-NO_CLOCK = "This session has durations, but no timestamps."
-ONLY_TOTALS = "This session has totals, but no single calls."
+NO_CLOCK = Need.TIMESTAMPS.value
+ONLY_TOTALS = Need.SINGLE_CALLS.value
 
 
 @remembered
@@ -27,9 +28,12 @@ def extent(trace: Trace, tables: tuple[str, ...], progress: Progress) -> Span | 
 
 
 def require_clock(trace: Trace) -> None:
-    if not trace.has_clock:
+    if Need.TIMESTAMPS not in trace.offers:
         raise CudaprofError(why_no_timeline(trace))
 
 
 def why_no_timeline(trace: Trace) -> str:
-    return ONLY_TOTALS if trace.has("totals") else f"{NO_CLOCK} The height and width plots show its calls in order."
+    """Tells the user of a trace without timestamps what it has instead."""
+    if Need.SINGLE_CALLS not in trace.offers:
+        return Need.SINGLE_CALLS.value
+    return f"{Need.TIMESTAMPS.value} The height and width plots show its calls in order."

@@ -45,15 +45,21 @@ def named_like(names: pa.Array, pattern: str) -> Mask:
 
 
 def families(names: Sequence[str]) -> list[str]:
-    """The function's own name decides. Only if that says nothing do its scopes and template arguments."""
-    functions, surroundings = [], []
+    """Returns the family of each name.
+
+    The function's own name decides. Only if that says nothing do its scopes and template arguments.
+    """
+    functions = []
+    surroundings = []
     for name in names:
         function, arguments = split_signature(name) or (name, "")
         functions.append(function)
-        surroundings.append(name.partition(function)[0] + arguments)
+        scopes = name.partition(function)[0]
+        surroundings.append(scopes + arguments)
 
     whole_names = pa.array(names, pa.string())
     family_of_name = np.full(len(names), OTHER, object)
+    # A kernel that works out the layout of the tokens sends nothing.
     decided = named_like(whole_names, _COMMUNICATION_LIBRARY) & ~named_like(whole_names, "layout")
     family_of_name[decided] = COLLECTIVE
     for texts in (pa.array(functions, pa.string()), pa.array(surroundings, pa.string())):
@@ -74,6 +80,7 @@ def families_of_labels(trace: Trace) -> pa.Array:
 
 
 def is_in(families_of_names: pa.Array, wanted: Sequence[str]) -> Mask:
+    """Tells which names are of one of the wanted families."""
     return np.array(pc.is_in(families_of_names, pa.array(wanted)), bool)
 
 

@@ -7,15 +7,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cudaprof.trace.arrays import Mask
+from cudaprof.trace.database import quoted
 from cudaprof.trace.filter import exact_name
 from cudaprof.trace.names import NameStyle, styled
 from cudaprof.trace.schema import DIRECTIONS_WITH_MIGRATIONS
-from cudaprof.trace.trace import Trace, quoted
+from cudaprof.trace.trace import Trace
 
+UNNAMED = "(unnamed)"
 # Copies come first, in the order of their directions, then memsets, then kernels.
 TRANSFER_NAMES = (*(f"memcpy {direction}" for direction in DIRECTIONS_WITH_MIGRATIONS), "memset")
 MEMSET_LABEL = len(DIRECTIONS_WITH_MIGRATIONS)
 DIRECTION_TYPE = f"ENUM({', '.join(map(quoted, DIRECTIONS_WITH_MIGRATIONS))})"
+# SQL for the label of a row that has a `direction`.
 COPY_LABEL = f"enum_code(coalesce(direction, 'unknown')::{DIRECTION_TYPE})::INTEGER"
 # The `totals` of GPU work, each with its label.
 STATED_WORK = f"""(SELECT CASE totals.kind WHEN 'kernel' THEN label WHEN 'memset' THEN {MEMSET_LABEL}
@@ -25,54 +28,76 @@ STATED_WORK = f"""(SELECT CASE totals.kind WHEN 'kernel' THEN label WHEN 'memset
 
 @dataclass(frozen=True)
 class Labels:
+    """Numbers the names of GPU work in one style. Kernels that are called alike in it share a label."""
+
+    # The text of each label.
     texts: pa.Array
+    # Has the columns `name_id`, `kind` and `label`.
     of_kernels: pa.Table
 
     @property
     def tables(self) -> dict[str, pa.Table]:
-        """For a query: `kernel_labels (name_id, label)` and `labels (label, name, kind)`."""
-        numbers = pa.array(range(len(self.texts)), pa.int32())
-        graphs = self.of_kernels["label"].filter(pc.equal(self.of_kernels["kind"], "graph"))
-        kinds = np.array(["memcopy"] * MEMSET_LABEL + ["memset"] + ["kernel"] * (len(numbers) - len(TRANSFER_NAMES)))
-        kinds[np.asarray(graphs)] = "graph"
-        numbered = pa.table({"label": numbers, "name": self.texts, "kind": kinds})
-        return {"kernel_labels": self.of_kernels.select(["name_id", "label"]), "labels": numbered}
+        """The tables `kernel_labels (name_id, label)` and `labels (label, name, kind)`, to give to a query."""
+        is_graph = pc.equal(self.of_kernels["kind"], "graph")
+        kinds = np.full(len(self.texts), "kernel", object)
+        kinds[:MEMSET_LABEL] = "memcopy"
+        kinds[MEMSET_LABEL] = "memset"
+        kinds[np.asarray(self.of_kernels["label"].filter(is_graph))] = "graph"
+        numbers = np.arange(len(self.texts), dtype=np.int32)
+        return {
+            "kernel_labels": self.of_kernels.select(["name_id", "label"]),
+            "labels": pa.table({"label": numbers, "name": self.texts, "kind": kinds}),
+        }
 
 
 def labels(trace: Trace, style: NameStyle) -> Labels:
+    """Returns the labels of the whole trace, so that a filter changes no number."""
     return trace.whole.results.recall((labels, style), lambda: _labels(trace.whole, style))
 
 
 def _labels(trace: Trace, style: NameStyle) -> Labels:
-    known = trace.query("SELECT name_id, name, kind FROM names WHERE kind IN ('kernel', 'graph')")
-    names = known["name"].to_pylist()
-    shown = styled(names, style)
-    numbers = {text: number for number, text in enumerate(sorted(set(shown.values())), len(TRANSFER_NAMES))}
-    of_kernels = known.drop_columns("name").append_column(
-        "label", pa.array([numbers[shown[n]] for n in names], "int32")
+    kernels = trace.query("SELECT name_id, name, kind FROM names WHERE kind IN ('kernel', 'graph')")
+    names = kernels["name"].to_pylist()
+    text_of_name = styled(names, style)
+    kernel_texts = sorted(set(text_of_name.values()))
+    label_of_text = {text: label for label, text in enumerate(kernel_texts, start=len(TRANSFER_NAMES))}
+    kernel_labels = pa.array([label_of_text[text_of_name[name]] for name in names], pa.int32())
+    return Labels(
+        texts=pa.array([*TRANSFER_NAMES, *kernel_texts]),
+        of_kernels=kernels.drop_columns("name").append_column("label", kernel_labels),
     )
-    return Labels(pa.array([*TRANSFER_NAMES, *numbers]), of_kernels)
 
 
 def shown_names(trace: Trace, style: NameStyle) -> dict[str, str]:
-    """By the kernels' full names."""
-    return styled(labels(trace, NameStyle.FULL).texts.to_pylist()[len(TRANSFER_NAMES) :], style)
+    """Maps each kernel's full name to what it is called in this style."""
+    full_names = labels(trace, NameStyle.FULL).texts[len(TRANSFER_NAMES) :]
+    return styled(full_names.to_pylist(), style)
+
+
+def names_of(trace: Trace, name_ids: pa.Array) -> pa.Array:
+    """Returns the text of each of these ids, as it is stored."""
+    numbered = pa.table({"name_id": name_ids, "place": np.arange(len(name_ids))})
+    sql = f"SELECT coalesce(name, '{UNNAMED}') AS name FROM numbered LEFT JOIN names USING (name_id) ORDER BY place"
+    return trace.query(sql, given={"numbered": numbered})["name"].combine_chunks()
 
 
 def matching(names: pa.Array, text: str) -> Mask:
-    """Names that hold every word of `text`, in any case; or, if it is in quotes, are just that."""
-    if (exact := exact_name(text)) is not None:
+    """Tells which names hold every word of `text`, in any case. A text in quotes must be the whole name."""
+    exact = exact_name(text)
+    if exact is not None:
         return np.array(pc.equal(names, exact).fill_null(False), bool)
-    found = np.ones(len(names), bool)
+    has_all_words = np.ones(len(names), bool)
     for word in text.split():
-        found &= np.array(pc.match_substring(names, word, ignore_case=True).fill_null(False), bool)
-    return found
+        has_all_words &= np.array(pc.match_substring(names, word, ignore_case=True).fill_null(False), bool)
+    return has_all_words
 
 
 def kernels_matching(trace: Trace, text: str) -> pa.Array:
-    """The ids of the names that match in any style."""
-    found = [
-        named.of_kernels["name_id"].filter(matching(named.texts, text)[named.of_kernels["label"]])
-        for named in (labels(trace, style) for style in NameStyle)
-    ]
-    return pc.unique(pa.chunked_array([ids.combine_chunks() for ids in found]))
+    """Returns the ids of the kernels' names that match in any style."""
+    name_ids = []
+    for style in NameStyle:
+        style_labels = labels(trace, style)
+        kernels = style_labels.of_kernels
+        label_matches = matching(style_labels.texts, text)
+        name_ids.append(kernels["name_id"].filter(label_matches[kernels["label"]]).combine_chunks())
+    return pc.unique(pa.chunked_array(name_ids))

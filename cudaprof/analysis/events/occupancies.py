@@ -9,13 +9,23 @@ from cudaprof.hardware.occupancy import occupancy
 from cudaprof.trace.schema import SHARED_BYTES
 from cudaprof.trace.trace import Trace
 
+# A damaged file may hold sizes whose product overflows.
 _THREADS = "TRY(block_x * block_y * block_z)"
 _BARRIERS = "coalesce(barriers, 0)"
+# These names differ from those of the kernels' columns, so that a query can join the two and select `*`.
 _SCHEMA = pa.schema(
-    [(key, pa.int32()) for key in ("on_device", "threads", "with_registers", "with_shared", "with_barriers")]
-    + [("worked_out", pa.float64()), ("limiter", pa.string())]
+    {
+        "on_device": pa.int32(),
+        "threads": pa.int32(),
+        "with_registers": pa.int32(),
+        "with_shared": pa.int32(),
+        "with_barriers": pa.int32(),
+        "worked_out": pa.float64(),
+        "limiter": pa.string(),
+    }
 )
 
+# A query that joins this to its kernels can select `OCCUPANCY` and `limiter`.
 JOIN_OCCUPANCIES = f"""LEFT JOIN occupancies
     ON (on_device = device AND threads = {_THREADS} AND with_registers = registers AND with_shared = {SHARED_BYTES}
         AND with_barriers = {_BARRIERS})"""
@@ -23,7 +33,7 @@ OCCUPANCY = "coalesce(stated_occupancy, worked_out) AS occupancy_percent"
 
 
 def occupancies(trace: Trace, kernels: pa.Table) -> dict[str, pa.Table]:
-    """The table that `JOIN_OCCUPANCIES` needs for these launches. It leaves out devices of unknown architecture."""
+    """Returns the table that `JOIN_OCCUPANCIES` needs for these kernels, without devices of unknown architecture."""
     configurations = trace.query(
         f"""SELECT device AS on_device, threads, registers AS with_registers, with_shared, with_barriers, major, minor
             FROM (SELECT DISTINCT device, {_THREADS} AS threads, registers, {SHARED_BYTES} AS with_shared,
@@ -33,8 +43,10 @@ def occupancies(trace: Trace, kernels: pa.Table) -> dict[str, pa.Table]:
     )
     rows: list[dict[str, Any]] = []
     for row in configurations.to_pylist():
-        if architecture := ARCHITECTURES.get((row["major"], row["minor"])):
-            needs = (row["threads"], row["with_registers"], row["with_shared"], row["with_barriers"])
-            reached = occupancy(architecture, *needs)
+        architecture = ARCHITECTURES.get((row["major"], row["minor"]))
+        if architecture:
+            reached = occupancy(
+                architecture, row["threads"], row["with_registers"], row["with_shared"], row["with_barriers"]
+            )
             rows.append(row | {"worked_out": reached.occupancy_percent, "limiter": reached.limiter})
     return {"occupancies": pa.Table.from_pylist(rows, _SCHEMA)}

@@ -33,7 +33,7 @@ _OPTIONAL_IN_SHAPE = ("operator_id", "counter_set", "shared_bytes", "stated_occu
 
 @dataclass(frozen=True, eq=False)
 class Work:
-    """Calls are in the order of their starts, untimed ones last.
+    """The calls of GPU work in the order of their starts, untimed ones last.
 
     A call's *shape* is everything about it but its times. Programs repeat few shapes, so each is held once.
     """
@@ -151,7 +151,7 @@ def _shape_columns(trace: Trace) -> str:
 
 
 def _shape_hash(trace: Trace) -> str:
-    """It is signed, since DuckDB fails to push a join on a larger number down into an Arrow table."""
+    """Returns SQL for the hash. It is signed, since DuckDB cannot push a larger number down into an Arrow table."""
     return f"(hash({_shape_columns(trace)}) >> 1)::BIGINT"
 
 

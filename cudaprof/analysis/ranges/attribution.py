@@ -6,96 +6,158 @@ into one slot and a range covers two runs of them, so no launch is ever compared
 PyTorch's operators hold only their own thread's launches, and do not keep those from the process's annotations.
 """
 
+from dataclasses import dataclass
+from enum import IntEnum
+
 import numpy as np
 
 from cudaprof.analysis.events.extent import extent
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Integers, Mask, Times, distinct, groups
+from cudaprof.trace.database import quoted
 from cudaprof.trace.remembering import remembered
 from cudaprof.trace.schema import EVENT_TABLES
-from cudaprof.trace.trace import Trace, quoted
+from cudaprof.trace.trace import Trace
 
-# The slot of launches in processes without ranges.
+# The slot of launches that no range can hold.
 NO_SLOT = 0
-RANGE_KINDS = ("annotation", "operator", "python")
-ANNOTATION = 0
 _THREAD_BITS = 32
 
 
+class RangeKind(IntEnum):
+    """Who opened a range: the program's author, a framework for its operator, or a tracer of Python calls."""
+
+    ANNOTATION = 0
+    OPERATOR = 1
+    PYTHON = 2
+
+
 def owner_sql(thread: str) -> str:
-    """One number for a thread and its process."""
+    """Returns SQL for an *owner*: one number for a thread and its process."""
     return f"((process::BIGINT << {_THREAD_BITS}) + coalesce({thread}, 0))"
 
 
 def split_owner(owner: int) -> tuple[int, int]:
+    """Returns an owner's process and thread."""
     return divmod(owner, 1 << _THREAD_BITS)
 
 
+@dataclass(frozen=True, eq=False)
+class SlotRuns:
+    """For each range, the first slot that it covers and the slot after its last."""
+
+    first: Integers
+    after: Integers
+
+    def of(self, ranges: Mask | Integers) -> "SlotRuns":
+        return SlotRuns(self.first[ranges], self.after[ranges])
+
+
+@dataclass(frozen=True, eq=False)
+class _Cuts:
+    """The times at which the time of one thread or process is cut. Its slots are numbered from `first_slot`."""
+
+    first_slot: int
+    times: Times
+
+    def slots_at(self, times: Times) -> Integers:
+        return self.first_slot + np.searchsorted(self.times, times, "right")
+
+
 class Attribution:
-    """Its arrays have an entry for each range, ordered by thread and start, enclosing ranges first."""
+    """The ranges of a trace, with their slots.
+
+    The arrays have an entry for each range, ordered by thread and start, enclosing ranges first.
+    """
 
     def __init__(self, owners: Integers, starts: Times, ends: Times, name_ids: Integers, kinds: Integers) -> None:
-        self.owners, self.starts, self.ends, self.name_ids, self.kinds = owners, starts, ends, name_ids, kinds
+        self.owners = owners
         self.processes = owners >> _THREAD_BITS
+        self.starts = starts
+        self.ends = ends
+        self.name_ids = name_ids
+        self.kinds = kinds
         self.slot_count = NO_SLOT + 1
-        self._threads, self.own_slots = self._cut(owners)
-        self._processes, self.inferred_slots = self._cut(self.processes)
-        reaching = kinds == ANNOTATION
-        if not reaching.all():  # The Python frames around an annotation hold what it holds.
-            reaching |= (kinds == RANGE_KINDS.index("python")) & np.isin(owners, owners[reaching])
-            self.inferred_slots[:, ~reaching] = NO_SLOT
-        self._open = self.covered(reaching)
+        self._cuts_by_owner, self.thread_slots = self._cut(owners)
+        self._cuts_by_process, self.process_slots = self._cut(self.processes)
 
-    def _cut(self, keys: Integers) -> tuple[dict[int, tuple[int, Times]], Integers]:
-        """For each key its first slot and its cuts; for each range its first slot and the one after its last."""
-        cuts_by_key, slots = {}, np.zeros((2, len(keys)), np.int64)
-        for key, members in groups(keys):
-            edges = np.stack([self.starts[members], self.ends[members]])
-            cuts = distinct(edges)
-            cuts_by_key[key] = self.slot_count, cuts
-            slots[:, members] = self.slot_count + np.searchsorted(cuts, edges, "right")
-            self.slot_count += len(cuts) + 1
-        return cuts_by_key, slots
+        reaches_other_threads = kinds == RangeKind.ANNOTATION
+        if not reaches_other_threads.all():
+            # The Python frames around an annotation hold what it holds.
+            is_on_annotated_thread = np.isin(owners, owners[reaches_other_threads])
+            reaches_other_threads |= (kinds == RangeKind.PYTHON) & is_on_annotated_thread
+            self.process_slots.first[~reaches_other_threads] = NO_SLOT
+            self.process_slots.after[~reaches_other_threads] = NO_SLOT
+        # A launch in such a slot of its thread does not look to the ranges of its process.
+        self._is_deciding_slot = self.covered(reaches_other_threads)
+
+    def _cut(self, keys: Integers) -> tuple[dict[int, _Cuts], SlotRuns]:
+        """Gives each key, which is an owner or a process, slots of its own. Returns its cuts, and each range's slots."""
+        cuts_by_key = {}
+        runs = SlotRuns(np.zeros(len(keys), np.int64), np.zeros(len(keys), np.int64))
+        for key, ranges in groups(keys):
+            starts = self.starts[ranges]
+            ends = self.ends[ranges]
+            cuts = _Cuts(self.slot_count, distinct(np.concatenate([starts, ends])))
+            cuts_by_key[key] = cuts
+            runs.first[ranges] = cuts.slots_at(starts)
+            runs.after[ranges] = cuts.slots_at(ends)
+            self.slot_count += len(cuts.times) + 1
+        return cuts_by_key, runs
 
     def named(self, trace: Trace, name: str) -> Mask:
-        ids = trace.query(f"SELECT name_id FROM names WHERE name = {quoted(name)}")["name_id"]
-        return np.isin(self.name_ids, ids)
+        """Tells which ranges have this name."""
+        name_ids = trace.query(f"SELECT name_id FROM names WHERE name = {quoted(name)}")["name_id"]
+        return np.isin(self.name_ids, name_ids)
 
     def covered(self, ranges: Mask) -> Mask:
-        """The slots that belong to any of these ranges."""
-        first, after = np.concatenate([self.own_slots[:, ranges], self.inferred_slots[:, ranges]], axis=1)
-        changes = np.bincount(first, minlength=self.slot_count) - np.bincount(after, minlength=self.slot_count)
-        return np.cumsum(changes) > 0
+        """Tells which slots belong to any of these ranges."""
+        change_in_open_ranges = np.zeros(self.slot_count, np.int64)
+        for runs in (self.thread_slots, self.process_slots):
+            change_in_open_ranges += np.bincount(runs.first[ranges], minlength=self.slot_count)
+            change_in_open_ranges -= np.bincount(runs.after[ranges], minlength=self.slot_count)
+        return np.cumsum(change_in_open_ranges) > 0
 
-    def slots(self, owners: Integers, times: Times) -> Integers:
-        """For each launch its slot on its thread and, unless that decides, its slot in its process."""
-        own, inferred = slots = np.full((2, len(times)), NO_SLOT)
-        for owner, members in groups(owners):
-            for found, cut in ((own, self._threads.get(owner)), (inferred, self._processes.get(split_owner(owner)[0]))):
-                if cut:
-                    found[members] = places = cut[0] + np.searchsorted(cut[1], times[members], "right")
-                    members = members[~self._open[places]]
-        return slots
+    def slots(self, owners: Integers, times: Times) -> tuple[Integers, Integers]:
+        """Returns for each launch its slot on its thread and, unless that decides, its slot in its process."""
+        thread_slots = np.full(len(times), NO_SLOT)
+        process_slots = np.full(len(times), NO_SLOT)
+        for owner, launches in groups(owners):
+            undecided = launches
+            if owner in self._cuts_by_owner:
+                slots = self._cuts_by_owner[owner].slots_at(times[launches])
+                thread_slots[launches] = slots
+                undecided = launches[~self._is_deciding_slot[slots]]
+            process, _thread = split_owner(owner)
+            if process in self._cuts_by_process:
+                process_slots[undecided] = self._cuts_by_process[process].slots_at(times[undecided])
+        return thread_slots, process_slots
 
 
 def attribution(trace: Trace, progress: Progress) -> Attribution:
-    """Of the whole trace: a filter hides work, but never changes which range it belongs to."""
+    """Returns the ranges of the whole trace. A filter hides work, but never changes which range it belongs to."""
     return _attribution(trace.whole, progress)
 
 
 @remembered
 def _attribution(trace: Trace, progress: Progress) -> Attribution:
     ranges = trace.query(
-        f"""SELECT {owner_sql("thread")}, start_ns, {range_end_sql(trace, progress)}, coalesce(name_id, 0),
-                   (CASE style WHEN 'operator' THEN 1 WHEN 'python' THEN 2 ELSE 0 END)::TINYINT
-            FROM ranges WHERE style != 'mark' AND start_ns IS NOT NULL ORDER BY 1, 2, 3 DESC""",
+        f"""SELECT {owner_sql("thread")} AS owners, start_ns AS starts, {range_end_sql(trace, progress)} AS ends,
+                   coalesce(name_id, 0) AS name_ids,
+                   (CASE style WHEN 'operator' THEN {RangeKind.OPERATOR} WHEN 'python' THEN {RangeKind.PYTHON}
+                               ELSE {RangeKind.ANNOTATION} END)::TINYINT AS kinds
+            FROM ranges WHERE style != 'mark' AND start_ns IS NOT NULL ORDER BY owners, starts, ends DESC""",
         progress,
     )
-    return Attribution(*(column.to_numpy() for column in ranges.columns))
+    return Attribution(**{name: ranges[name].to_numpy() for name in ranges.column_names})
 
 
 def range_end_sql(trace: Trace, progress: Progress) -> str:
-    """A range that was never closed lasts until the trace's last event."""
+    """Returns SQL for a range's end. One that was never closed lasts until the trace's last event."""
+    last_ns = 0
     unclosed = trace.whole.query("SELECT 1 FROM ranges WHERE end_ns IS NULL LIMIT 1", progress)
-    span = extent(trace.whole, EVENT_TABLES, progress) if len(unclosed) else None
-    return f"greatest(start_ns, coalesce(end_ns, {span.end_ns if span else 0}))"
+    if len(unclosed):
+        span = extent(trace.whole, EVENT_TABLES, progress)
+        if span:
+            last_ns = span.end_ns
+    return f"greatest(start_ns, coalesce(end_ns, {last_ns}))"

@@ -16,6 +16,7 @@ from cudaprof.results.units import duration
 from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import Span
 from cudaprof.trace.manifest import Problem
+from cudaprof.trace.needs import Need
 from cudaprof.trace.remembering import remembered
 from cudaprof.trace.schema import WORK_TABLES
 from cudaprof.trace.trace import Trace
@@ -25,6 +26,9 @@ UNALIGNED = "unaligned_clocks"
 _ENDS_TOGETHER = "(?i)all_?reduce|all_?gather|reduce_?scatter"
 # Clocks that nothing ties together are worth a warning once they lengthen the timeline by this share.
 _NOTICEABLE_SHARE = 0.01
+
+# The calls of each process, by communicator and kernel.
+_Collectives = Mapping[int, Mapping[tuple[int, int], Calls]]
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,8 @@ class TiedClocks:
 
 @remembered
 def find_clocks(trace: Trace, progress: Progress) -> list[Clock]:
-    # Earlier versions kept the host of a PyTorch trace only in the identities of its devices, as `host CHECKSUM:0`.
+    """Groups the processes by their host or, where none is named, by the origin of their times."""
+    # Older projects have the host of a PyTorch trace only in the identities of its devices, as `host CHECKSUM:0`.
     rows = trace.query(
         """SELECT process, origin_ns, coalesce(host, (
                SELECT min(split_part(identity, ':', 1)) FROM seen_devices seen
@@ -59,7 +64,7 @@ def find_clocks(trace: Trace, progress: Progress) -> list[Clock]:
     sharing = defaultdict(list)
     for row in rows.to_pylist():
         sharing[row["host"] or row["origin_ns"]].append(row["process"])
-    return [Clock(tuple(processes), isinstance(key, str)) for key, processes in sharing.items()]
+    return [Clock(tuple(processes), has_host=isinstance(key, str)) for key, processes in sharing.items()]
 
 
 def tied_clocks(trace: Trace, progress: Progress) -> list[TiedClocks]:
@@ -70,7 +75,9 @@ def tied_clocks(trace: Trace, progress: Progress) -> list[TiedClocks]:
 @remembered
 def _tied_clocks(trace: Trace, progress: Progress) -> list[TiedClocks]:
     untied = list(find_clocks(trace, progress))
-    calls = _collectives(trace, progress) if len(untied) > 1 and trace.has("communicator") else {}
+    calls: _Collectives = {}
+    if len(untied) > 1 and trace.has("communicator"):
+        calls = _collectives(trace, progress)
     groups = []
     while untied:
         reached = [untied.pop(0)]
@@ -85,10 +92,6 @@ def _tied_clocks(trace: Trace, progress: Progress) -> list[TiedClocks]:
                     reached.append(clock)
         groups.append(TiedClocks(skews))
     return groups
-
-
-# The calls of each process, by communicator and kernel.
-_Collectives = Mapping[int, Mapping[tuple[int, int], Calls]]
 
 
 def _collectives(trace: Trace, progress: Progress) -> _Collectives:
@@ -110,9 +113,9 @@ def _skews(clock: Clock, reference: Clock, calls: _Collectives) -> Iterator[Skew
     """Yields a measurement for each process of `clock` that shared collectives with one of `reference`."""
     for process in clock.processes:
         for other in reference.processes:
-            ours = calls.get(process, {})
-            theirs = calls.get(other, {})
-            shared = [(ours[key], theirs[key]) for key in sorted(ours.keys() & theirs.keys())]
+            our_calls = calls.get(process, {})
+            their_calls = calls.get(other, {})
+            shared = [(our_calls[key], their_calls[key]) for key in sorted(our_calls.keys() & their_calls.keys())]
             if skew := measure_skew(shared, hosts_differ=clock.has_host and reference.has_host):
                 yield skew
 
@@ -139,6 +142,7 @@ def process_spans(trace: Trace, progress: Progress) -> dict[int, Span]:
 
 
 def covering(spans: Collection[Span]) -> Span:
+    """Returns the shortest span that holds all these."""
     return Span(min(span.start_ns for span in spans), max(span.end_ns for span in spans))
 
 
@@ -146,7 +150,8 @@ def work_span(trace: Trace, progress: Progress) -> Span | None:
     """Returns the time from the first GPU work to the last. Of groups that nothing ties, the longest counts."""
     if len(tied_clocks(trace, progress)) < 2:
         return extent(trace, WORK_TABLES, progress)
-    return max((span for _, span in group_spans(trace, progress)), key=lambda span: span.duration_ns, default=None)
+    spans = [span for _, span in group_spans(trace, progress)]
+    return max(spans, key=lambda span: span.duration_ns, default=None)
 
 
 def clock_problems(trace: Trace) -> list[Problem]:
@@ -156,7 +161,8 @@ def clock_problems(trace: Trace) -> list[Problem]:
 
 @remembered
 def _clock_problems(trace: Trace, progress: Progress) -> list[Problem]:
-    if not trace.has_clock or len(trace.stored[1]) < 2 or len(tied_clocks(trace, progress)) < 2:
+    _folder, processes = trace.stored
+    if Need.TIMESTAMPS not in trace.offers or len(processes) < 2 or len(tied_clocks(trace, progress)) < 2:
         return []
     spans = [span for _, span in group_spans(trace, progress)]
     if not spans:

@@ -24,23 +24,32 @@ class Member:
     shares_rank: bool = False
 
     def __str__(self) -> str:
+        if self.rank is None and self.host:
+            return f"process {self.pid} on {self.host}"
         if self.rank is None:
-            return f"process {self.pid} on {self.host}" if self.host else f"process {self.pid}"
+            return f"process {self.pid}"
         if self.shares_rank and self.pid is not None:
             return f"process {self.pid} of rank {self.rank}"
         return f"rank {self.rank}"
 
 
 def find_members(trace: Trace, progress: Progress) -> list[Member]:
-    """Processes with one number on one host are one rank, unless they work at the same time. No filter changes that."""
+    """Returns the ranks of the whole trace.
+
+    Processes with one number on one host are one rank, unless they work at the same time.
+    """
     trace = trace.whole
-    _, stored = trace.stored
+    _folder, stored = trace.stored
     clock_of = {process: clock for clock in find_clocks(trace, progress) for process in clock.processes}
     numbered: dict[object, list[_Row]] = defaultdict(list)
     for row in trace.query("FROM processes ORDER BY process", progress).to_pylist():
-        if row["process_id"] in stored:
-            key = row["process"] if row["rank"] is None else (row["rank"], clock_of[row["process"]])
-            numbered[key].append(row)
+        if row["process_id"] not in stored:
+            continue  # It is of an extra pass.
+        if row["rank"] is None:
+            numbered[row["process"]].append(row)
+        else:
+            numbered[row["rank"], clock_of[row["process"]]].append(row)
+
     members = []
     for rows in numbered.values():
         for group in _side_by_side(trace, rows, progress):

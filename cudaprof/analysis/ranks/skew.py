@@ -21,9 +21,11 @@ class Calls:
 
 @dataclass(frozen=True)
 class Skew:
-    """`ahead_ns` is how far a clock is shown to be ahead of another, and `error_ns` how far ends differ even so."""
+    """How one clock stands to another."""
 
+    # How far it is shown to be ahead.
     ahead_ns: int
+    # How far the ends of collectives differ even once that is allowed for.
     error_ns: int
 
     def then(self, further: "Skew") -> "Skew":
@@ -33,22 +35,31 @@ class Skew:
 
 def measure_skew(shared: Sequence[tuple[Calls, Calls]], hosts_differ: bool) -> Skew | None:
     """Takes our calls and the other rank's, for each kernel that they shared. Returns None if those do not tell."""
-    pairs = [(ours, theirs) for ours, theirs in shared if len(ours.ends_ns) == len(theirs.ends_ns)]
+    pairs = [
+        (our_calls, their_calls)
+        for our_calls, their_calls in shared
+        if len(our_calls.ends_ns) == len(their_calls.ends_ns)
+    ]
     # Kernels differ in how closely they end together, so they are pooled only if none has enough calls.
-    samples = [[pair] for pair in pairs if len(pair[0].ends_ns) >= LEAST_CALLS] or [pairs]
-    skews = [skew for sample in samples if (skew := _skew(sample, hosts_differ))]
-    return min(skews, key=lambda skew: skew.error_ns, default=None)
+    samples = [[(our_calls, their_calls)] for our_calls, their_calls in pairs if len(our_calls.ends_ns) >= LEAST_CALLS]
+    if not samples:
+        samples = [pairs]
+    skews = [_skew(sample, hosts_differ) for sample in samples]
+    return min(filter(None, skews), key=lambda skew: skew.error_ns, default=None)
 
 
 def _skew(pairs: Sequence[tuple[Calls, Calls]], hosts_differ: bool) -> Skew | None:
-    if sum(len(ours.ends_ns) for ours, _ in pairs) < LEAST_CALLS:
+    """Returns the median distance between the ends of the paired calls, if it is more than noise."""
+    if sum(len(our_calls.ends_ns) for our_calls, _ in pairs) < LEAST_CALLS:
         return None
-    gaps_ns = np.concatenate([ours.ends_ns - theirs.ends_ns for ours, theirs in pairs])
+    gaps_ns = np.concatenate([our_calls.ends_ns - their_calls.ends_ns for our_calls, their_calls in pairs])
     ahead_ns = int(np.sort(gaps_ns)[len(gaps_ns) // 2])
     error_ns = _spread_ns(gaps_ns - ahead_ns)
     usual_ns = max(calls.usual_ns for pair in pairs for calls in pair)
     # Two recordings may hold equally many calls and yet begin at different ones. Right clocks then match as they are.
-    unmoved_ns = np.concatenate([_gaps_to_nearest(ours.ends_ns, theirs.ends_ns) for ours, theirs in pairs])
+    unmoved_ns = np.concatenate(
+        [_gaps_to_nearest(our_calls.ends_ns, their_calls.ends_ns) for our_calls, their_calls in pairs]
+    )
     if len(unmoved_ns) >= LEAST_CALLS and _spread_ns(unmoved_ns) <= min(error_ns, usual_ns):
         return Skew(0, _spread_ns(unmoved_ns))
     if error_ns > usual_ns:  # The calls would not even have overlapped.
@@ -64,12 +75,12 @@ def _spread_ns(gaps_ns: Times) -> int:
     return round(float(np.percentile(np.abs(gaps_ns), _ERROR_PERCENTILE)))
 
 
-def _gaps_to_nearest(ours: Times, theirs: Times) -> Times:
-    """Returns the distance to the nearest of their times, for those of ours that lie between two of theirs."""
-    theirs = np.sort(theirs)
-    after = np.searchsorted(theirs, ours)
-    is_between = (after > 0) & (after < len(theirs))
-    ours = ours[is_between]
+def _gaps_to_nearest(our_ends: Times, their_ends: Times) -> Times:
+    """Returns the distance to the nearest of their ends, for those of ours that lie between two of theirs."""
+    their_ends = np.sort(their_ends)
+    after = np.searchsorted(their_ends, our_ends)
+    is_between = (after > 0) & (after < len(their_ends))
+    our_ends = our_ends[is_between]
     after = after[is_between]
-    gaps_ns: Times = np.minimum(theirs[after] - ours, ours - theirs[after - 1])
+    gaps_ns: Times = np.minimum(their_ends[after] - our_ends, our_ends - their_ends[after - 1])
     return gaps_ns

@@ -1,34 +1,33 @@
-"""The ranks of a run side by side, and the one that the others wait for."""
+"""Finds the rank that the others wait for."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from statistics import median
 
-import pyarrow as pa
-
-from cudaprof.analysis.events.extent import require_clock
 from cudaprof.analysis.events.labels import shown_names
-from cudaprof.analysis.ranks.clocks import TiedClocks, tied_clocks
-from cudaprof.analysis.ranks.members import Member, find_members
-from cudaprof.analysis.ranks.times import RankTimes, StoredRank, rank_times, read_rank
-from cudaprof.results import columns as c
-from cudaprof.results.table import Order, Table
-from cudaprof.system.progress import Progress
-from cudaprof.system.workers import spread
+from cudaprof.analysis.ranks.members import Member
+from cudaprof.analysis.ranks.times import KernelSum, RankTimes
 from cudaprof.trace.names import NameStyle
-from cudaprof.trace.remembering import remembered
 from cudaprof.trace.trace import Trace
 
-# A straggler's lag passes this share of the usual, and this many times the others' own scatter.
-LEAST_SHARE, LEAST_SCATTERS = 0.03, 4
-MOST_KERNELS = 10
-COLUMNS = (c.RANK, c.HOST, c.PID, c.COMPUTE, c.COMMUNICATION, c.EXPOSED, c.RANK_COPIES, c.RANK_IDLE)
-_NO_WORK = RankTimes(0, 0, 0, 0, 0, 0, {})
+# A straggler's lag passes this share of the usual time, and this many times the others' own scatter.
+_LEAST_SHARE = 0.03
+_LEAST_SCATTERS = 4
+# Where several ranks are slow, at least this share of all, and this many, must be left to show what is usual.
+_LEAST_USUAL_SHARE = 0.25
+_LEAST_USUAL_RANKS = 2
+# The others wait for a rank if their exposed communication is longer than its own by this share of its lag.
+_LEAST_WAITED_SHARE = 0.5
+_MOST_KERNELS = 10
+# A kernel is listed only if it explains this much of the lag.
+_LEAST_KERNEL_SHARE = 0.01
 
 
 @dataclass(frozen=True)
 class SlowKernel:
-    """The usual figures are the medians of the other ranks."""
+    """A kernel that takes the straggler longer. The usual figures are the medians of the other ranks."""
 
     name: str
     calls: int
@@ -43,153 +42,116 @@ class SlowKernel:
 
 @dataclass(frozen=True)
 class Straggler:
-    """`cause` is compute, copies or idle: what it has `lag_ns` more of than the usual. `also` lag likewise."""
+    """The rank that holds the others up."""
 
     member: Member
+    # One of compute, copies and idle: what it has `lag_ns` more of than the usual.
     cause: str
     lag_ns: int
     usual_ns: int
     kernels: Sequence[SlowKernel] = ()
+    # Further ranks that lag for the same cause.
     also: Sequence[Member] = ()
 
 
-@dataclass(frozen=True)
-class Ranks:
-    """`unaligned` counts the clocks that nothing ties to the first. `clock_error_ns` is the largest of any tie."""
+def find_straggler(trace: Trace, style: NameStyle, ranks: Mapping[Member, RankTimes], span_ns: int) -> Straggler | None:
+    """Returns the rank that lags the most, if any stands out. `span_ns` is how long the ranks worked."""
+    if not _is_one_job(ranks):
+        return None
+    compute_ns = {member: times.compute_ns for member, times in ranks.items()}
+    copy_ns = {member: times.copy_ns for member, times in ranks.items()}
+    idle_ns = {member: span_ns - times.busy_ns for member, times in ranks.items()}
 
-    members: Sequence[Member]
-    workless: Sequence[Member]
-    table: Table
-    span_ns: int
-    straggler: Straggler | None
-    clocks: int
-    unaligned: int
-    clock_error_ns: int | None
+    candidates = []
+    slow_in_compute = _laggard("compute", compute_ns, _LEAST_SHARE * median(compute_ns.values()))
+    if slow_in_compute:
+        candidates.append(slow_in_compute)
+    usual_kernel_ns = median(times.compute_ns + times.exposed_ns for times in ranks.values())
+    for cause, times_ns in (("copies", copy_ns), ("idle", idle_ns)):
+        candidate = _laggard(cause, times_ns, _LEAST_SHARE * usual_kernel_ns)
+        if candidate and _is_waited_for(candidate, ranks):
+            candidates.append(candidate)
+    if not candidates:
+        return None
 
-
-def find_ranks(trace: Trace, style: NameStyle, progress: Progress) -> Ranks:
-    require_clock(trace)
-    everyone = _measured(trace, progress)
-    working = {member: times for member, times in everyone.items() if times}
-    # A filter may have hidden a rank's work, and a process without a rank need not have any.
-    ranks_with_work = {member.rank for member in working} | {None}
-    workless = [member for member in everyone if member.rank not in ranks_with_work and not trace.filter]
-    listed = {member: times or _NO_WORK for member, times in everyone.items() if times or member in workless}
-    groups = _working_clocks(trace, working, progress)
-    span_ns = max((_span_ns(group, working) for group in groups), default=0)
-    idle = {m: span_ns - times.compute_ns - times.exposed_ns - times.copy_ns for m, times in listed.items()}
-    rows = [
-        (m.rank, m.host, m.pid, t.compute_ns, t.communication_ns, t.exposed_ns, t.copy_ns, idle[m])
-        for m, t in listed.items()
-    ]
-    schema = pa.schema([(column.key, pa.string() if column.unit.is_text else pa.int64()) for column in COLUMNS])
-    data = pa.Table.from_pylist([dict(zip(schema.names, row, strict=True)) for row in rows], schema)
-    clocks = sum(len(group.skews) for group in groups)
-    ties = [skew for group in groups if len(group.skews) > 1 for skew in group.skews.values()]
-    return Ranks(
-        members=list(listed),
-        workless=workless,
-        table=Table.of(COLUMNS, data, Order("")),
-        span_ns=span_ns,
-        straggler=_straggler(trace, style, working, [idle[member] for member in working]),
-        clocks=max(clocks, 1),
-        unaligned=sum(len(group.skews) for group in groups[1:]),
-        clock_error_ns=max((abs(skew.ahead_ns) + skew.error_ns for skew in ties), default=None),
-    )
+    straggler = max(candidates, key=lambda candidate: candidate.lag_ns)
+    if straggler is slow_in_compute:
+        return replace(straggler, kernels=_slow_kernels(trace, style, straggler, ranks))
+    return straggler
 
 
-def _working_clocks(trace: Trace, working: dict[Member, RankTimes], progress: Progress) -> list[TiedClocks]:
-    processes = {process for member in working for process in member.processes}
-    return [group for group in tied_clocks(trace, progress) if not processes.isdisjoint(group.processes)]
+def _is_one_job(ranks: Mapping[Member, RankTimes]) -> bool:
+    """Tells whether the members work together. Processes without ranks do so only if they all ran at once."""
+    if len(ranks) < 2:
+        return False
+    have_ranks = any(member.rank is not None for member in ranks)
+    last_start_ns = max(times.first_ns for times in ranks.values())
+    first_end_ns = min(times.last_ns for times in ranks.values())
+    return have_ranks or last_start_ns < first_end_ns
 
 
-def _span_ns(group: TiedClocks, working: dict[Member, RankTimes]) -> int:
-    """Each group of tied clocks has a span of its own, or the error between groups would count as idle time."""
-    processes = set(group.processes)
-    times = [times for member, times in working.items() if member.processes[0] in processes]
-    return max(rank.last_ns for rank in times) - min(rank.first_ns for rank in times)
+def _laggard(cause: str, times_ns: Mapping[Member, int], least_lag_ns: float) -> Straggler | None:
+    """Returns the rank with the most of this time, if it stands out.
 
-
-@remembered
-def _measured(trace: Trace, progress: Progress) -> dict[Member, RankTimes | None]:
-    members = find_members(trace, progress)
-    if trace.filter:
-        names = dict(zip(*trace.query("SELECT name_id, name FROM names").to_pydict().values(), strict=True))
-        times = [rank_times(_filtered_work(trace, list(member.processes), progress), names) for member in members]
-    else:
-        folder, stored = trace.stored
-        rows = trace.query("SELECT process, process_id, offset_ns FROM processes").to_pylist()
-        placed = {
-            row["process"]: (stored[row["process_id"]], row["offset_ns"]) for row in rows if row["process_id"] in stored
-        }
-        ranks = [StoredRank(folder, [placed[process] for process in member.processes]) for member in members]
-        times = spread(read_rank, ranks, sum(rank.size_bytes for rank in ranks), "Summing up the ranks", progress)
-    return dict(zip(members, times, strict=True))
-
-
-def _filtered_work(trace: Trace, processes: list[int], progress: Progress) -> pa.Table:
-    span = trace.filter.span
-    start, end = (
-        (f"greatest(start_ns, {span.start_ns})", f"least(end_ns, {span.end_ns})") if span else ("start_ns", "end_ns")
-    )
-    sql = f"""SELECT {start} AS start_ns, {end} AS end_ns, name_id FROM work
-              WHERE end_ns IS NOT NULL AND process IN {processes}"""
-    return trace.query(sql, progress)
-
-
-def _outliers(values: list[int], least_ns: float) -> tuple[list[int], int] | None:
-    """The places of those that lead, the largest first, and the usual value.
-
-    Several lead only if a gap parts them from the rest, which is at least a quarter of all.
+    It tries the largest group of slow ranks first. Several are slow only if a gap parts them from the rest.
     """
-    order = sorted(range(len(values)), key=lambda at: -values[at])
-    for count in range(max(len(values) - max(-(-len(values) // 4), 2), 1), 0, -1):
-        last, rest = values[order[count - 1]], [values[at] for at in order[count:]]
-        if count == 1 or last - rest[0] > least_ns:
-            usual = round(median(rest))
-            if last - usual > max(least_ns, LEAST_SCATTERS * median(abs(value - usual) for value in rest)):
-                return order[:count], usual
+    slowest_first = sorted(times_ns, key=lambda member: -times_ns[member])
+    least_usual_count = max(math.ceil(_LEAST_USUAL_SHARE * len(times_ns)), _LEAST_USUAL_RANKS)
+    most_slow_count = max(len(times_ns) - least_usual_count, 1)
+    for slow_count in range(most_slow_count, 0, -1):
+        slow = slowest_first[:slow_count]
+        least_slow_ns = times_ns[slow[-1]]
+        rest_ns = [times_ns[member] for member in slowest_first[slow_count:]]
+        if slow_count > 1 and least_slow_ns - max(rest_ns) <= least_lag_ns:
+            continue
+        usual_ns = round(median(rest_ns))
+        scatter_ns = median(abs(time_ns - usual_ns) for time_ns in rest_ns)
+        if least_slow_ns - usual_ns > max(least_lag_ns, _LEAST_SCATTERS * scatter_ns):
+            slowest = slow[0]
+            also_slow = set(slow[1:])
+            also = [member for member in times_ns if member in also_slow]
+            return Straggler(slowest, cause, times_ns[slowest] - usual_ns, usual_ns, also=also)
     return None
 
 
-def _straggler(trace: Trace, style: NameStyle, found: dict[Member, RankTimes], idle: list[int]) -> Straggler | None:
-    """A rank that idles or copies more holds the others up only if they wait for it, in their collectives."""
-    if len(times := list(found.values())) < 2:
-        return None
-    ran_in_turn = max(rank.first_ns for rank in times) >= min(rank.last_ns for rank in times)
-    if ran_in_turn and all(member.rank is None for member in found):
-        return None  # Processes that did not all run at once are no job.
-    least_ns = LEAST_SHARE * median(own.compute_ns + own.exposed_ns for own in times)
-    parts = {"compute": [own.compute_ns for own in times], "copies": [own.copy_ns for own in times], "idle": idle}
-    leads = []
-    for cause, values in parts.items():
-        is_compute = cause == "compute"
-        if lead := _outliers(values, LEAST_SHARE * median(values) if is_compute else least_ns):
-            places, usual_ns = lead
-            lag_ns, rest = values[places[0]] - usual_ns, [own for at, own in enumerate(times) if at not in places]
-            if is_compute or median(own.exposed_ns for own in rest) - times[places[0]].exposed_ns > lag_ns / 2:
-                leads.append((lag_ns, usual_ns, cause, places, rest))
-    if not leads:
-        return None
-    lag_ns, usual_ns, cause, (at, *also), rest = max(leads, key=lambda lead: lead[0])
-    kernels = _slow_kernels(trace, style, [times[at], *rest], lag_ns) if cause == "compute" else []
-    everyone = list(found)
-    return Straggler(everyone[at], cause, lag_ns, usual_ns, kernels, [everyone[n] for n in sorted(also)])
+def _usual_ranks(straggler: Straggler, ranks: Mapping[Member, RankTimes]) -> list[RankTimes]:
+    slow = {straggler.member, *straggler.also}
+    return [times for member, times in ranks.items() if member not in slow]
 
 
-def _slow_kernels(trace: Trace, style: NameStyle, times: list[RankTimes], lag_ns: int) -> list[SlowKernel]:
-    """Of the first of `times`."""
+def _is_waited_for(straggler: Straggler, ranks: Mapping[Member, RankTimes]) -> bool:
+    """Tells whether the others wait in their collectives. Unless they do, idling or copying holds nobody up."""
+    usual_exposed_ns = median(times.exposed_ns for times in _usual_ranks(straggler, ranks))
+    waited_ns = usual_exposed_ns - ranks[straggler.member].exposed_ns
+    return waited_ns > _LEAST_WAITED_SHARE * straggler.lag_ns
+
+
+def _slow_kernels(
+    trace: Trace, style: NameStyle, straggler: Straggler, ranks: Mapping[Member, RankTimes]
+) -> list[SlowKernel]:
+    """Returns the kernels that add the most to the straggler's lag."""
+    usual_ranks = _usual_ranks(straggler, ranks)
+    kernels = []
+    for name, name_ids in _ids_by_shown_name(trace, style).items():
+        slow = _sum_of(ranks[straggler.member], name_ids)
+        if not slow.calls:
+            continue
+        usual = [_sum_of(times, name_ids) for times in usual_ranks]
+        usual_calls = round(median(kernel.calls for kernel in usual))
+        usual_ns = round(median(kernel.total_ns for kernel in usual))
+        kernels.append(SlowKernel(name, slow.calls, usual_calls, slow.total_ns, usual_ns))
+    kernels.sort(key=lambda kernel: (-kernel.excess_ns, kernel.name))
+    return [kernel for kernel in kernels[:_MOST_KERNELS] if kernel.excess_ns > _LEAST_KERNEL_SHARE * straggler.lag_ns]
+
+
+def _ids_by_shown_name(trace: Trace, style: NameStyle) -> dict[str, list[int]]:
     shown = shown_names(trace, style)
-    rows = trace.query("SELECT name_id, name FROM names WHERE kind IN ('kernel', 'graph')").to_pylist()
-    keys: dict[str, list[int]] = {}
-    for row in (row for row in rows if row["name_id"] in times[0].kernels):
-        keys.setdefault(shown.get(row["name"], row["name"]), [])
-    for row in rows:
-        keys.get(shown.get(row["name"], row["name"]), []).append(row["name_id"])
-    found = []
-    for name, own in keys.items():
-        calls, totals = ([sum(t.kernels.get(key, (0, 0))[part] for key in own) for t in times] for part in (0, 1))
-        own_calls, own_ns = calls.pop(0), totals.pop(0)
-        found.append(SlowKernel(name, own_calls, round(median(calls)), own_ns, round(median(totals))))
-    found.sort(key=lambda kernel: (-kernel.excess_ns, kernel.name))
-    return [kernel for kernel in found[:MOST_KERNELS] if kernel.excess_ns > lag_ns / 100]
+    name_ids = defaultdict(list)
+    for row in trace.query("SELECT name_id, name FROM names WHERE kind IN ('kernel', 'graph')").to_pylist():
+        name_ids[shown[row["name"]]].append(row["name_id"])
+    return name_ids
+
+
+def _sum_of(times: RankTimes, name_ids: list[int]) -> KernelSum:
+    sums = [times.kernels[name_id] for name_id in name_ids if name_id in times.kernels]
+    return KernelSum(sum(kernel.calls for kernel in sums), sum(kernel.total_ns for kernel in sums))

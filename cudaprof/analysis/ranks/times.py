@@ -1,8 +1,9 @@
 """What one rank did on its GPUs. Each is worked out by itself, so that any number of them fit in memory."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,82 +12,132 @@ import pyarrow.compute as pc
 from cudaprof.analysis.events.families import COLLECTIVE, families
 from cudaprof.errors import CudaprofError
 from cudaprof.system.progress import Progress
+from cudaprof.trace.arrays import Times
 from cudaprof.trace.manifest import StoredProcess
-from cudaprof.trace.schema import WORK_TABLES
+from cudaprof.trace.schema import KERNELS, NAMES, WORK_TABLES
 from cudaprof.trace.writer import read_parquet
 
 _SPANS = pa.schema([("start_ns", pa.int64()), ("end_ns", pa.int64()), ("name_id", pa.int64())])
 
 
+class KernelSum(NamedTuple):
+    calls: int
+    total_ns: int
+
+
 @dataclass(frozen=True)
 class RankTimes:
-    """Times that overlap count once. `kernels` has the calls and total time of each that computes."""
+    """How one rank spent its time. Times that overlap count once."""
 
-    first_ns: int
-    last_ns: int
-    compute_ns: int
-    communication_ns: int
-    exposed_ns: int
-    copy_ns: int
-    kernels: Mapping[int, tuple[int, int]]
+    first_ns: int = 0
+    last_ns: int = 0
+    compute_ns: int = 0
+    communication_ns: int = 0
+    # The communication that no compute overlapped.
+    exposed_ns: int = 0
+    # The copies and memsets that no kernel overlapped.
+    copy_ns: int = 0
+    # The kernels that are no collectives, by `name_id`.
+    kernels: Mapping[int, KernelSum] = field(default_factory=dict)
+
+    @property
+    def busy_ns(self) -> int:
+        return self.compute_ns + self.exposed_ns + self.copy_ns
 
 
 @dataclass(frozen=True)
 class StoredRank:
-    """Each process comes with what puts its times on the common clock."""
+    """The files of one rank, for a worker to read."""
 
     folder: Path
+    # Each process, with the offset that puts its times on the common clock.
     processes: Sequence[tuple[StoredProcess, int]]
 
     @property
     def size_bytes(self) -> int:
-        return sum(p.path(self.folder, "kernels").stat().st_size for p, _ in self.processes if "kernels" in p.tables)
+        """The size of the kernels' files, which tells how long the reading takes."""
+        paths = [
+            process.path(self.folder, KERNELS.name) for process, _ in self.processes if KERNELS.name in process.tables
+        ]
+        return sum(path.stat().st_size for path in paths)
 
 
 def read_rank(rank: StoredRank, progress: Progress) -> RankTimes | None:
-    names, parts = dict[int, str](), [_SPANS.empty_table()]
+    """Does what `rank_times` does, straight from the files."""
+    names: dict[int, str] = {}
+    work = [_SPANS.empty_table()]
     try:
         for process, offset_ns in rank.processes:
             progress.check()
-            for table in (table for table in ("names", *WORK_TABLES) if table in process.tables):
-                with read_parquet(process.path(rank.folder, table)) as file:
-                    part = file.read(["name_id", "name"] if table == "names" else _SPANS.names, use_threads=False)
-                if table == "names":
-                    names.update(zip(*part.to_pydict().values(), strict=True))
-                    continue
-                times = (pc.add(part[key], offset_ns) for key in ("start_ns", "end_ns"))
-                ids = part["name_id"] if table == "kernels" else pa.nulls(len(part), pa.int64())
-                parts.append(pa.table([*times, ids], _SPANS))
+            if NAMES.name in process.tables:
+                names |= _read_names(process.path(rank.folder, NAMES.name))
+            for table in WORK_TABLES:
+                if table in process.tables:
+                    work.append(_read_spans(process.path(rank.folder, table), offset_ns))
     except (pa.ArrowException, OSError) as error:
         raise CudaprofError(f"The data in {rank.folder} cannot be read: {error}") from error
-    return rank_times(pa.concat_tables(parts), names)
+    return rank_times(pa.concat_tables(work), names)
+
+
+def _read_names(path: Path) -> dict[int, str]:
+    with read_parquet(path) as file:
+        rows = file.read(["name_id", "name"], use_threads=False)
+    return dict(zip(rows["name_id"].to_pylist(), rows["name"].to_pylist(), strict=True))
+
+
+def _read_spans(path: Path, offset_ns: int) -> pa.Table:
+    with read_parquet(path) as file:
+        rows = file.read(_SPANS.names, use_threads=False)
+    name_ids = rows["name_id"] if "name_id" in rows.column_names else pa.nulls(len(rows), pa.int64())
+    return pa.table([pc.add(rows["start_ns"], offset_ns), pc.add(rows["end_ns"], offset_ns), name_ids], _SPANS)
 
 
 def rank_times(work: pa.Table, names: Mapping[int, str]) -> RankTimes | None:
-    """`work` has start_ns and end_ns, and a name_id only for kernels. None if nothing of it has times."""
-    if not len(work := work.filter(pc.and_(pc.is_valid(work["start_ns"]), pc.is_valid(work["end_ns"])))):
+    """Sums up a rank's work, or returns None if none of it has times.
+
+    `work` has `start_ns`, `end_ns` and `name_id`, which only kernels have set.
+    """
+    work = work.filter(pc.and_(work["start_ns"].is_valid(), work["end_ns"].is_valid()))
+    if not len(work):
         return None
     work = work.sort_by("start_ns")
-    starts, ends, ids = (work[key].fill_null(0).to_numpy() for key in _SPANS.names)
-    is_kernel, used = work["name_id"].is_valid().to_numpy(), work["name_id"].drop_null().unique().to_pylist()
-    used_families = families([names.get(key) or "" for key in used])
-    talking = [key for key, family in zip(used, used_families, strict=True) if family == COLLECTIVE]
-    computes = is_kernel & ~np.isin(ids, talking)
+    starts = work["start_ns"].to_numpy()
+    ends = work["end_ns"].to_numpy()
+    name_ids = work["name_id"].fill_null(0).to_numpy()
+    is_kernel = work["name_id"].is_valid().to_numpy()
+    is_collective = is_kernel & np.isin(name_ids, _collectives(work["name_id"], names))
+    is_compute = is_kernel & ~is_collective
 
-    def covered(chosen: np.typing.NDArray[np.bool_] | slice) -> int:
-        reach = np.maximum.accumulate(ends[chosen])
-        return int((reach - np.maximum(starts[chosen], np.append(starts[:1], reach)[:-1])).clip(0).sum())
-
-    sums = pa.table({"id": ids[computes], "ns": (ends - starts)[computes]}).group_by("id", use_threads=False)
-    totals = sums.aggregate([("ns", "count"), ("ns", "sum")]).to_pylist()
-    compute_ns = covered(computes)
-    kernel_ns = covered(is_kernel)
+    compute_ns = _covered_ns(starts[is_compute], ends[is_compute])
+    kernel_ns = _covered_ns(starts[is_kernel], ends[is_kernel])
     return RankTimes(
         first_ns=int(starts[0]),
         last_ns=int(ends.max()),
         compute_ns=compute_ns,
-        communication_ns=covered(is_kernel & ~computes),
+        communication_ns=_covered_ns(starts[is_collective], ends[is_collective]),
         exposed_ns=kernel_ns - compute_ns,
-        copy_ns=covered(slice(None)) - kernel_ns,
-        kernels={row["id"]: (row["ns_count"], row["ns_sum"]) for row in totals},
+        copy_ns=_covered_ns(starts, ends) - kernel_ns,
+        kernels=_sum_by_name(name_ids[is_compute], (ends - starts)[is_compute]),
     )
+
+
+def _collectives(name_ids: pa.ChunkedArray, names: Mapping[int, str]) -> list[int]:
+    """Returns those of the ids that name a collective."""
+    used_ids = name_ids.drop_null().unique().to_pylist()
+    used_families = families([names.get(name_id) or "" for name_id in used_ids])
+    return [name_id for name_id, family in zip(used_ids, used_families, strict=True) if family == COLLECTIVE]
+
+
+def _covered_ns(starts: Times, ends: Times) -> int:
+    """Returns the time that any of the intervals covers. They are in the order of their starts."""
+    latest_ends = np.maximum.accumulate(ends)
+    # Each adds what it reaches beyond those before it.
+    new_from = starts.copy()
+    new_from[1:] = np.maximum(starts[1:], latest_ends[:-1])
+    return int((latest_ends - new_from).clip(0).sum())
+
+
+def _sum_by_name(name_ids: Times, durations_ns: Times) -> dict[int, KernelSum]:
+    by_name = pa.table({"name_id": name_ids, "ns": durations_ns}).group_by("name_id", use_threads=False)
+    sums = by_name.aggregate([("ns", "count"), ("ns", "sum")])
+    return {row["name_id"]: KernelSum(row["ns_count"], row["ns_sum"]) for row in sums.to_pylist()}

@@ -1,56 +1,27 @@
-"""Where the time went: each device's kernels, copies and idle time, and the total of each name."""
+"""Where each device's time went: into kernels, into copies, or into nothing."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from cudaprof.analysis.events.extent import extent
-from cudaprof.analysis.events.labels import COPY_LABEL, MEMSET_LABEL, STATED_WORK, labels
 from cudaprof.analysis.ranks.clocks import covering, group_spans, tied_clocks, work_span
-from cudaprof.results import columns as c
-from cudaprof.results.table import Order, Table
 from cudaprof.system.progress import Progress
-from cudaprof.trace.arrays import Times, pieces
+from cudaprof.trace.arrays import CACHED, Times, pieces
 from cudaprof.trace.filter import LATEST_NS, Filter, Span
-from cudaprof.trace.names import NameStyle
-from cudaprof.trace.remembering import remembered
-from cudaprof.trace.schema import EVENT_TABLES, WORK_TABLES
+from cudaprof.trace.needs import Need
+from cudaprof.trace.schema import EVENT_TABLES, KERNELS, WORK_TABLES
 from cudaprof.trace.trace import Trace
-
-_CACHED = 1 << 15
-_TOTALS = pa.schema([("kind", pa.string()), *((key, pa.int64()) for key in ("name_id", "calls", "timed", "total_ns"))])
-
-
-class _Intervals:
-    """Has room for `most`. What is never filled takes no memory."""
-
-    def __init__(self, most: int) -> None:
-        self.starts, self.ends, self.count = np.empty(most, np.int64), np.empty(most, np.int64), 0
-
-    def add(self, starts: Times, ends: Times) -> None:
-        part = slice(self.count, self.count + len(starts))
-        self.starts[part], self.ends[part], self.count = starts, ends, part.stop
-
-    def busy_ns(self, within: Span | None) -> int:
-        """With starts and ends each sorted by itself, the gaps are where a start comes after the end before it."""
-        starts, ends = self.starts[: self.count], self.ends[: self.count]
-        for times in (starts, ends):
-            times.sort(kind="stable")  # Quickest on what is nearly sorted.
-            if within:
-                times.clip(within.start_ns, within.end_ns, out=times)
-        parts = pieces(self.count - 1, _CACHED)
-        gaps = sum(int(np.maximum(starts[1:][part] - ends[part], 0).sum()) for part in parts)
-        return int(ends[-1] - starts[0]) - gaps if self.count else 0
 
 
 @dataclass(frozen=True)
 class DeviceUse:
-    """The times add up to the span. Overlap counts once, as a kernel if one ran. `hidden_ns` is what a filter hides.
+    """How one device spent the span. The times add up to it. Overlap counts once, as a kernel if one ran.
 
-    Without a clock, idle time is not known. Where clocks are not aligned, each device has the span by its own.
+    Where clocks are not aligned, each device has the span by its own clock.
     """
 
     device: int
@@ -59,7 +30,9 @@ class DeviceUse:
     used: bool
     kernel_ns: int
     copy_ns: int
+    # Without timestamps, this is not known.
     idle_ns: int | None
+    # The time of the work that the filter hides.
     hidden_ns: int = 0
 
     @property
@@ -69,89 +42,121 @@ class DeviceUse:
 
 @dataclass(frozen=True)
 class DeviceTimes:
-    """The span runs from the first GPU work of the whole trace to the last, unless the filter names another."""
+    """How all devices spent a span."""
 
+    # From the first GPU work of the whole trace to the last, unless the filter names another.
     span: Span
     devices: tuple[DeviceUse, ...]
 
 
-@remembered
-def totals_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
-    """The summary's first columns, which are much quicker to have than its medians."""
-    data = trace.query(
-        f"""WITH labelled AS (
-                SELECT label, calls, timed, total_ns FROM grouped JOIN kernel_labels USING (name_id)
-                UNION ALL SELECT name_id, calls, timed, total_ns FROM grouped WHERE kind != 'kernel'
-                UNION ALL SELECT label, calls, calls * (total_ns IS NOT NULL)::INTEGER, total_ns FROM {STATED_WORK})
-            SELECT name, kind, sum(calls)::BIGINT AS calls, sum(total_ns)::BIGINT AS total_ns,
-                   sum(total_ns) / sum(timed) AS mean_ns
-            FROM labelled JOIN labels USING (label) GROUP BY ALL ORDER BY name""",
-        progress,
-        {"grouped": _totals(trace, progress)} | labels(trace, style).tables,
-    )
-    return Table.of((c.NAME, c.KIND, c.CALLS, c.TOTAL, c.MEAN), data, Order(c.TOTAL.key, descending=True))
+class _Intervals:
+    """The times of one device's work. Room that is never filled takes no memory."""
 
+    def __init__(self, room: int) -> None:
+        self._starts = np.empty(room, np.int64)
+        self._ends = np.empty(room, np.int64)
+        self.count = 0
 
-def _totals(trace: Trace, progress: Progress) -> pa.Table:
-    """Of each kernel's name id, and each transfer's label."""
-    sums = "count(*) AS calls, count(gpu_ns) AS timed, sum(gpu_ns)::BIGINT AS total_ns"
-    sql = f"""SELECT 'kernel' AS kind, name_id, {sums} FROM kernels GROUP BY ALL
-              UNION ALL SELECT 'memcopy', {COPY_LABEL}, {sums} FROM memcopies GROUP BY ALL
-              UNION ALL SELECT 'memset', {MEMSET_LABEL}, {sums} FROM memsets HAVING calls > 0"""
-    return trace.small_results.recall(_totals, lambda: trace.query(sql, progress))
+    def add(self, starts: Times, ends: Times) -> None:
+        part = slice(self.count, self.count + len(starts))
+        self._starts[part] = starts
+        self._ends[part] = ends
+        self.count = part.stop
 
+    def span(self) -> Span:
+        """Returns the time from the first start to the last end. There must be an interval."""
+        return Span(int(self._starts[: self.count].min()), int(self._ends[: self.count].max()))
 
-def digest(trace: Trace, progress: Progress) -> dict[str, Any]:
-    """What this module works out from the events of a whole trace, for JSON."""
-    return {"totals": _totals(trace, progress).to_pylist(), "times": asdict(device_times(trace, progress))}
+    def busy_ns(self, within: Span | None) -> int:
+        """Returns the time that any interval covers. The intervals are cut to `within` for good."""
+        if not self.count:
+            return 0
+        starts = self._starts[: self.count]
+        ends = self._ends[: self.count]
+        for times in (starts, ends):
+            times.sort(kind="stable")  # Quickest on what is nearly sorted.
+            if within:
+                times.clip(within.start_ns, within.end_ns, out=times)
 
-
-def adopt_digest(trace: Trace, known: dict[str, Any]) -> None:
-    totals = pa.Table.from_pylist(known["totals"], _TOTALS)
-    times = DeviceTimes(Span(**known["times"]["span"]), tuple(DeviceUse(**use) for use in known["times"]["devices"]))
-    trace.results.recall(_totals, lambda: totals)
-    trace.results.recall(device_times, lambda: times)
+        # With starts and ends each sorted by itself, the gaps are where a start comes after the end before it.
+        next_starts = starts[1:]
+        gaps_ns = 0
+        for part in pieces(len(next_starts), CACHED):
+            gaps_ns += int(np.maximum(next_starts[part] - ends[part], 0).sum())
+        return int(ends[-1] - starts[0]) - gaps_ns
 
 
 def device_times(trace: Trace, progress: Progress) -> DeviceTimes:
     return trace.small_results.recall(device_times, lambda: _device_times(trace, progress))
 
 
+def digest(trace: Trace, progress: Progress) -> dict[str, Any]:
+    """Returns what this module works out from the events of a whole trace, to be stored as JSON."""
+    return {"times": asdict(device_times(trace, progress))}
+
+
+def adopt_digest(trace: Trace, stored: dict[str, Any]) -> None:
+    """Takes over what `digest` returned, so that the events need not be read."""
+    devices = tuple(DeviceUse(**use) for use in stored["times"]["devices"])
+    times = DeviceTimes(Span(**stored["times"]["span"]), devices)
+    trace.results.recall(device_times, lambda: times)
+
+
 def _device_times(trace: Trace, progress: Progress) -> DeviceTimes:
-    most = trace.whole.query("SELECT count(*) FROM work", progress)[0][0].as_py()
-    found: dict[int, _Intervals] = defaultdict(lambda: _Intervals(most))
-    _read(trace, WORK_TABLES[:1], found, progress)
-    kernel_ns = {device: own.busy_ns(trace.filter.span) for device, own in found.items()}
-    _read(trace, WORK_TABLES[1:], found, progress)
-    busy_ns = {device: own.busy_ns(trace.filter.span) for device, own in found.items()}
-    span = _span(trace, [own for own in found.values() if own.count], progress)
-    spans = _spans_by_own_clock(trace, progress)
-    used = set(found)
-    all_ns = busy_ns
-    if trace.filter != Filter(trace.filter.span, trace.filter.device):
-        found.clear()
-        _read(trace.whole, WORK_TABLES, found, progress)
-        all_ns = {device: intervals.busy_ns(spans.get(device, span)) for device, intervals in found.items()}
-    known = "SELECT device, name, major || '.' || minor AS compute_capability FROM devices ORDER BY device"
-    devices = []
-    for device in trace.query(known).to_pylist():
-        kernels, busy, every = (times.get(device["device"], 0) for times in (kernel_ns, busy_ns, all_ns))
-        device |= {"kernel_ns": kernels, "copy_ns": busy - kernels, "hidden_ns": every - busy}
-        device["idle_ns"] = spans.get(device["device"], span).duration_ns - every if trace.has_clock else None
-        if trace.filter.device in (None, device["device"]):
-            devices.append(DeviceUse(used=device["device"] in used, **device))
-    return DeviceTimes(span, tuple(devices))
+    wanted = trace.filter
+    work_count = trace.whole.query("SELECT count(*) FROM work", progress)[0][0].as_py()
+    work: dict[int, _Intervals] = defaultdict(lambda: _Intervals(work_count))
+
+    _add_work(trace, [KERNELS.name], work, progress)
+    kernel_ns = {device: intervals.busy_ns(wanted.span) for device, intervals in work.items()}
+    _add_work(trace, [table for table in WORK_TABLES if table != KERNELS.name], work, progress)
+    kept_ns = {device: intervals.busy_ns(wanted.span) for device, intervals in work.items()}
+    span = _span(trace, work.values(), progress)
+    span_of_device = defaultdict(lambda: span, _spans_by_own_clock(trace, progress))
+
+    busy_ns = kept_ns
+    hides_work_in_span = wanted != Filter(span=wanted.span, device=wanted.device)
+    if hides_work_in_span:
+        work.clear()
+        _add_work(trace.whole, WORK_TABLES, work, progress)
+        busy_ns = {device: intervals.busy_ns(span_of_device[device]) for device, intervals in work.items()}
+
+    uses = []
+    sql = "SELECT device, name, major || '.' || minor AS compute_capability FROM devices ORDER BY device"
+    for row in trace.query(sql).to_pylist():
+        device = row["device"]
+        if wanted.device not in (None, device):
+            continue
+        idle_ns = None
+        if Need.TIMESTAMPS in trace.offers:
+            idle_ns = span_of_device[device].duration_ns - busy_ns.get(device, 0)
+        use = DeviceUse(
+            **row,
+            used=device in kept_ns,
+            kernel_ns=kernel_ns.get(device, 0),
+            copy_ns=kept_ns.get(device, 0) - kernel_ns.get(device, 0),
+            idle_ns=idle_ns,
+            hidden_ns=busy_ns.get(device, 0) - kept_ns.get(device, 0),
+        )
+        uses.append(use)
+    return DeviceTimes(span, tuple(uses))
 
 
-def _read(trace: Trace, tables: tuple[str, ...], found: dict[int, _Intervals], progress: Progress) -> None:
+def _add_work(trace: Trace, tables: Iterable[str], work: dict[int, _Intervals], progress: Progress) -> None:
+    """Adds the rows of these tables to `work`, by device. A device whose work has no times gets an empty entry."""
     for table in tables:
-        for batch in trace.batches(f"SELECT coalesce(device, -1), start_ns, end_ns FROM {table}", progress):
-            present = batch[0].unique().to_pylist()
-            timed = batch.drop_null() if any(column.null_count for column in batch.columns) else batch
+        for batch in trace.batches(f"SELECT coalesce(device, -1) AS device, start_ns, end_ns FROM {table}", progress):
+            batch_devices = batch["device"].unique().to_pylist()
+            timed = batch
+            if any(column.null_count for column in batch.columns):
+                timed = batch.drop_null()
             devices, starts, ends = (column.to_numpy() for column in timed.columns)
-            for device in present:
-                own = devices == device if len(present) > 1 else slice(None)
-                found[device].add(starts[own], ends[own])
+            if len(batch_devices) == 1:
+                work[batch_devices[0]].add(starts, ends)
+                continue
+            for device in batch_devices:
+                is_on_device = devices == device
+                work[device].add(starts[is_on_device], ends[is_on_device])
 
 
 def _spans_by_own_clock(trace: Trace, progress: Progress) -> dict[int, Span]:
@@ -169,6 +174,7 @@ def _spans_by_own_clock(trace: Trace, progress: Progress) -> dict[int, Span]:
         start_ns = max(span.start_ns, wanted.start_ns)
         end_ns = min(span.start_ns + longest_ns, wanted.end_ns)
         of_process.update(dict.fromkeys(group.processes, Span(start_ns, max(start_ns, end_ns))))
+
     users = trace.whole.query("SELECT DISTINCT device, process FROM work WHERE end_ns IS NOT NULL", progress)
     of_device = defaultdict(set)
     for user in users.to_pylist():
@@ -177,16 +183,27 @@ def _spans_by_own_clock(trace: Trace, progress: Progress) -> dict[int, Span]:
     return {device: covering(spans) for device, spans in of_device.items()}
 
 
-def _span(trace: Trace, intervals: list[_Intervals], progress: Progress) -> Span:
-    if trace.filter or len(tied_clocks(trace, progress)) > 1:
-        work = work_span(trace.whole, progress) or Span(0, 0)
-    else:
-        firsts, lasts = [int(own.starts[0]) for own in intervals], [int(own.ends[own.count - 1]) for own in intervals]
-        work = Span(min(firsts, default=0), max(lasts, default=0))
-    if not (wanted := trace.filter.span):
+def _span(trace: Trace, kept_work: Iterable[_Intervals], progress: Progress) -> Span:
+    """Returns the span that the devices' times add up to."""
+    work = _whole_work_span(trace, kept_work, progress) or Span(0, 0)
+    wanted = trace.filter.span
+    if not wanted:
         return work
+
     # An open end reaches as far as the GPU work, and no end further than the recording.
     recorded = extent(trace.whole, EVENT_TABLES, progress) or work
-    start_ns = work.start_ns if wanted.start_ns == -LATEST_NS else max(wanted.start_ns, min(recorded.start_ns, 0))
-    end_ns = work.end_ns if wanted.end_ns == LATEST_NS else min(wanted.end_ns, recorded.end_ns)
+    start_ns = work.start_ns
+    if wanted.start_ns != -LATEST_NS:
+        start_ns = max(wanted.start_ns, min(recorded.start_ns, 0))
+    end_ns = work.end_ns
+    if wanted.end_ns != LATEST_NS:
+        end_ns = min(wanted.end_ns, recorded.end_ns)
     return Span(start_ns, max(start_ns, end_ns))
+
+
+def _whole_work_span(trace: Trace, kept_work: Iterable[_Intervals], progress: Progress) -> Span | None:
+    """Returns the span of the whole trace's GPU work. With one clock and no filter, that needs no further query."""
+    if trace.filter or len(tied_clocks(trace, progress)) > 1:
+        return work_span(trace.whole, progress)
+    spans = [intervals.span() for intervals in kept_work if intervals.count]
+    return covering(spans) if spans else None

@@ -20,48 +20,63 @@ from cudaprof.trace.trace import Trace
 LAUNCH_COLUMNS = (c.GRID, c.BLOCK, c.REGISTERS, c.STATIC_SHARED, c.DYNAMIC_SHARED)
 _SPREAD = (c.MEAN, c.MEDIAN, c.MIN, c.MAX)
 _SHARE = "100 * total_ns / nullif(sum(total_ns) OVER (), 0) AS share_percent"
-
-
-def launch_columns(trace: Trace) -> tuple[c.Column, ...]:
-    return (*LAUNCH_COLUMNS, *[c.SHARED] * trace.has("shared_bytes"))
-
-
-def _statistics(duration: str, median: bool = True) -> str:
-    """A median needs every duration in memory."""
-    return f"""count(*) AS calls, count(*) - count({duration}) AS untimed_calls, sum({duration})::BIGINT AS total_ns,
-        avg({duration}) AS mean_ns, {f"median({duration})" if median else "NULL"} AS median_ns,
-        min({duration}) AS min_ns, max({duration}) AS max_ns"""
-
-
-# The same, from a file that has totals alone.
+# What `_statistics` gives for single calls, this gives for the rows of `totals`.
 _STATED = """sum(calls)::BIGINT AS calls, coalesce(sum(calls) FILTER (total_ns IS NULL), 0)::BIGINT AS untimed_calls,
     sum(total_ns)::BIGINT AS total_ns, sum(total_ns) / sum(calls) FILTER (total_ns IS NOT NULL) AS mean_ns,
     min(min_ns) AS min_ns, max(max_ns) AS max_ns, sum(total_bytes)::BIGINT AS total_bytes"""
+# These columns appear only if they count something.
+_MISHAPS = (c.UNTIMED, c.FAILED)
+# `__syncthreads` takes one barrier, which limits nothing.
+_USUAL_BARRIERS = 1
+
+
+def launch_columns(trace: Trace) -> tuple[c.Column, ...]:
+    """Returns the columns of a launch configuration, with the sum of shared memory if the source tells only that."""
+    if trace.has("shared_bytes"):
+        return (*LAUNCH_COLUMNS, c.SHARED)
+    return LAUNCH_COLUMNS
+
+
+def _statistics(duration: str, with_median: bool = True) -> str:
+    """Returns SQL that sums up a column of durations. A median needs every duration in memory."""
+    median = f"median({duration})" if with_median else "NULL"
+    return f"""count(*) AS calls, count(*) - count({duration}) AS untimed_calls, sum({duration})::BIGINT AS total_ns,
+        avg({duration}) AS mean_ns, {median} AS median_ns, min({duration}) AS min_ns, max({duration}) AS max_ns"""
 
 
 def _by_total(columns: tuple[c.Column, ...], data: pa.Table) -> Table:
-    """Columns that count mishaps appear only when there were some."""
-    shown = tuple(col for col in columns if col not in (c.UNTIMED, c.FAILED) or pc.sum(data[col.key]).as_py())
+    """Makes a table that has the most time first."""
+    shown = tuple(column for column in columns if column not in _MISHAPS or pc.sum(data[column.key]).as_py())
     return Table.of(shown, data, Order(c.TOTAL.key, descending=True))
 
 
 def digest(trace: Trace, progress: Progress) -> dict[str, Any]:
-    """What `summary` needs of a whole trace, with full names, for JSON."""
-    found = {"summary": _summary(trace, NameStyle.FULL, progress), "api": _api(trace, progress)}
-    return {key: [[str(f.type) for f in data.schema], data.to_pydict()] for key, data in found.items()}
+    """Returns what the command `summary` needs of a whole trace, with full names, to be stored as JSON."""
+    return {"summary": _to_json(_summary(trace, NameStyle.FULL, progress)), "api": _to_json(_api(trace, progress))}
 
 
-def adopt_digest(trace: Trace, known: dict[str, Any]) -> None:
-    def table(types: list[str], columns: dict[str, list[Any]]) -> pa.Table:
-        return pa.table(columns, pa.schema(zip(columns, map(pa.type_for_alias, types), strict=True)))
-
-    summary, api = table(*known["summary"]), table(*known["api"])
+def adopt_digest(trace: Trace, stored: dict[str, Any]) -> None:
+    """Takes over what `digest` returned, so that the events need not be read."""
+    summary = _from_json(stored["summary"])
+    api = _from_json(stored["api"])
     trace.results.recall((_summary, NameStyle.FULL), lambda: summary)
     trace.results.recall(_api, lambda: api)
 
 
+def _to_json(data: pa.Table) -> list[Any]:
+    type_names = [str(field.type) for field in data.schema]
+    return [type_names, data.to_pydict()]
+
+
+def _from_json(stored: list[Any]) -> pa.Table:
+    type_names, columns = stored
+    types = [pa.type_for_alias(name) for name in type_names]
+    return pa.table(columns, pa.schema(zip(columns, types, strict=True)))
+
+
 @remembered
 def summary_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
+    """Returns a row for each name of GPU work."""
     data = trace.small_results.recall((_summary, style), lambda: _summary(trace, style, progress))
     columns = (c.NAME, c.CALLS, c.UNTIMED, c.TOTAL, c.SHARE, *_SPREAD, c.CPU_TIME, c.CALL_TIME, c.TOTAL_BYTES, c.KIND)
     return _by_total(columns, data)
@@ -86,59 +101,77 @@ def _summary(trace: Trace, style: NameStyle, progress: Progress) -> pa.Table:
 
 
 def kernel_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
-    """One row for each kernel, launch configuration and device."""
-    launch, counted, named = launch_columns(trace), counters(trace, progress), labels(trace, style).tables
-    shown = ["label", "device", *(field for column in launch for field in column.fields)]
-    keys = ", ".join(dict.fromkeys([*shown, "shared_bytes", "stated_occupancy", "barriers"]))
-    sets = ", list(counter_set) AS sets" * (bool(counted.columns) and not trace.has("counted"))
+    """Returns a row for each kernel, launch configuration and device."""
+    counted = counters(trace, progress)
+    data = _kernel_rows(trace, style, bool(counted.columns), progress)
+
+    time_columns = [c.NAME, c.CALLS, c.UNTIMED, c.TOTAL, c.MEAN]
+    configuration_columns = [c.OCCUPANCY, c.LIMITER, *launch_columns(trace)]
+    most_barriers = pc.max(data[c.BARRIERS.key]).as_py() or 0
+    if most_barriers > _USUAL_BARRIERS:
+        configuration_columns.append(c.BARRIERS)
+    configuration_columns.append(c.DEVICE)
+    fields = {field: data[field] for field in c.fields_of(time_columns + configuration_columns)}
+
+    means = counted.means(data["sets"]) if counted.columns else {}
+    metrics = derived(RawMetrics(counted, means, len(data)))
+    fields |= means
+    fields |= {column.key: values for column, values in metrics.items()}
+    return _by_total((*time_columns, *metrics, *configuration_columns, *counted.shown_columns), pa.table(fields))
+
+
+def _kernel_rows(trace: Trace, style: NameStyle, has_counters: bool, progress: Progress) -> pa.Table:
+    """Groups the kernels. If there are counters, the column `sets` lists the counter sets of each row."""
+    label_tables = labels(trace, style).tables
+    launch_fields = ", ".join(c.fields_of(LAUNCH_COLUMNS))
+    keys = f"label, device, {launch_fields}, shared_bytes, stated_occupancy, barriers"
+    has_counter_pass = trace.has("counted")
+
+    sets_of_run = ""
+    if has_counters and not has_counter_pass:
+        sets_of_run = ", list(counter_set) AS sets"
     grouped = trace.query(
-        f"""SELECT {keys}, {_statistics("gpu_ns", median=False)}{sets}
+        f"""SELECT {keys}, {_statistics("gpu_ns", with_median=False)}{sets_of_run}
             FROM kernels JOIN kernel_labels USING (name_id) GROUP BY ALL
-            UNION ALL BY NAME SELECT label, {_STATED}{sets} FROM {STATED_WORK} WHERE kind = 'kernel' GROUP BY label""",
+            UNION ALL BY NAME
+            SELECT label, {_STATED}{sets_of_run} FROM {STATED_WORK} WHERE kind = 'kernel' GROUP BY label""",
         progress,
-        named,
+        label_tables,
     )
+
     selected = f"*, {OCCUPANCY}"
-    given = {"grouped": grouped} | named | occupancies(trace, grouped)
-    if trace.has("counted"):
+    given = {"grouped": grouped} | label_tables | occupancies(trace, grouped)
+    if has_counter_pass:
         selected += f", {COUNTED_SETS} AS sets"
         given |= counted_launches(trace, progress)
-    data = trace.query(
+    return trace.query(
         f"""SELECT {selected}
             FROM grouped JOIN labels USING (label) {JOIN_OCCUPANCIES}
             WHERE kind = 'kernel' ORDER BY {keys}""",
         progress,
         given,
     )
-    if (pc.max(data[c.BARRIERS.key]).as_py() or 0) > 1:  # One is what __syncthreads takes, and limits nothing.
-        launch = (*launch, c.BARRIERS)
-    times, rest = (c.NAME, c.CALLS, c.UNTIMED, c.TOTAL, c.MEAN), (c.OCCUPANCY, c.LIMITER, *launch, c.DEVICE)
-    fields = {field: data[field] for column in (*times, *rest) for field in column.fields}
-    means = counted.means(data["sets"]) if counted.columns else {}
-    metrics = derived(RawMetrics(counted, means, len(data)))
-    raw = (column for column, name in zip(counted.columns, counted.names, strict=True) if name not in counted.of_sets)
-    fields |= means | {column.key: values for column, values in metrics.items()}
-    return _by_total((*times, *metrics, *rest, *raw), pa.table(fields))
 
 
 def memcopy_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
-    """One row for each direction, pair of memory kinds and device."""
+    """Returns a row for each direction, pair of memory kinds and device."""
+    keys = "direction, source_memory, target_memory, device"
     data = trace.query(
-        f"""SELECT direction, source_memory, target_memory, device, {_statistics("gpu_ns", median=False)},
+        f"""SELECT {keys}, {_statistics("gpu_ns", with_median=False)},
                    sum(bytes)::BIGINT AS total_bytes, avg(bytes) AS mean_bytes,
                    1e9 * sum(bytes) FILTER (gpu_ns IS NOT NULL) / nullif(total_ns, 0) AS bytes_per_s
-            FROM memcopies GROUP BY 1, 2, 3, 4
-            UNION ALL BY NAME SELECT direction, {_STATED} FROM totals WHERE kind = 'memcopy' GROUP BY 1
-            ORDER BY 1, 2, 3, 4""",
+            FROM memcopies GROUP BY {keys}
+            UNION ALL BY NAME SELECT direction, {_STATED} FROM totals WHERE kind = 'memcopy' GROUP BY direction
+            ORDER BY {keys}""",
         progress,
     )
     kinds = (c.DIRECTION, c.SOURCE_MEMORY, c.TARGET_MEMORY)
-    return _by_total(
-        (*kinds, c.CALLS, c.UNTIMED, c.TOTAL, c.TOTAL_BYTES, c.MEAN_BYTES, c.BANDWIDTH, c.MEAN, c.DEVICE), data
-    )
+    amounts = (c.CALLS, c.UNTIMED, c.TOTAL, c.TOTAL_BYTES, c.MEAN_BYTES, c.BANDWIDTH, c.MEAN)
+    return _by_total((*kinds, *amounts, c.DEVICE), data)
 
 
 def api_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
+    """Returns a row for each API function."""
     data = trace.small_results.recall(_api, lambda: _api(trace, progress))
     return _by_total((c.NAME, c.CALLS, c.FAILED, c.TOTAL, c.SHARE, *_SPREAD), data)
 

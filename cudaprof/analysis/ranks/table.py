@@ -1,0 +1,131 @@
+"""The ranks of a run side by side."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from cudaprof.analysis.events.extent import require_clock
+from cudaprof.analysis.ranks.clocks import TiedClocks, tied_clocks
+from cudaprof.analysis.ranks.members import Member, find_members
+from cudaprof.analysis.ranks.stragglers import Straggler, find_straggler
+from cudaprof.analysis.ranks.times import RankTimes, StoredRank, rank_times, read_rank
+from cudaprof.results import columns as c
+from cudaprof.results.table import Order, Table
+from cudaprof.system.progress import Progress
+from cudaprof.system.workers import spread
+from cudaprof.trace.names import NameStyle
+from cudaprof.trace.remembering import remembered
+from cudaprof.trace.trace import Trace
+
+COLUMNS = (c.RANK, c.HOST, c.PID, c.COMPUTE, c.COMMUNICATION, c.EXPOSED, c.RANK_COPIES, c.RANK_IDLE)
+
+
+@dataclass(frozen=True)
+class Ranks:
+    """How each rank spent the run, and how far their times can be compared."""
+
+    # The member of each row of the table.
+    members: Sequence[Member]
+    # Those of them that did no GPU work at all.
+    workless: Sequence[Member]
+    table: Table
+    span_ns: int
+    straggler: Straggler | None
+    clocks: int
+    # How many of the clocks nothing ties to the first.
+    unaligned: int
+    # The largest error of any tie between clocks.
+    clock_error_ns: int | None
+
+
+def find_ranks(trace: Trace, style: NameStyle, progress: Progress) -> Ranks:
+    require_clock(trace)
+    everyone = _measure(trace, progress)
+    working = {member: times for member, times in everyone.items() if times}
+    workless = []
+    if not trace.filter:  # A filter may have hidden a rank's work.
+        ranks_with_work = {member.rank for member in working}
+        # A process without a rank need not have any.
+        workless = [member for member in everyone if member.rank is not None and member.rank not in ranks_with_work]
+    listed = {member: times or RankTimes() for member, times in everyone.items() if times or member in workless}
+
+    groups = _working_clocks(trace, working, progress)
+    span_ns = max((_span_ns(group, working) for group in groups), default=0)
+    clock_count = sum(len(group.skews) for group in groups)
+    ties = [skew for group in groups if len(group.skews) > 1 for skew in group.skews.values()]
+    return Ranks(
+        members=list(listed),
+        workless=workless,
+        table=_table(listed, span_ns),
+        span_ns=span_ns,
+        straggler=find_straggler(trace, style, working, span_ns),
+        clocks=max(clock_count, 1),
+        unaligned=sum(len(group.skews) for group in groups[1:]),
+        clock_error_ns=max((abs(skew.ahead_ns) + skew.error_ns for skew in ties), default=None),
+    )
+
+
+def _table(ranks: Mapping[Member, RankTimes], span_ns: int) -> Table:
+    rows = [
+        {
+            c.RANK.key: member.rank,
+            c.HOST.key: member.host,
+            c.PID.key: member.pid,
+            c.COMPUTE.key: times.compute_ns,
+            c.COMMUNICATION.key: times.communication_ns,
+            c.EXPOSED.key: times.exposed_ns,
+            c.RANK_COPIES.key: times.copy_ns,
+            c.RANK_IDLE.key: span_ns - times.busy_ns,
+        }
+        for member, times in ranks.items()
+    ]
+    schema = pa.schema([(column.key, pa.string() if column.unit.is_text else pa.int64()) for column in COLUMNS])
+    return Table.of(COLUMNS, pa.Table.from_pylist(rows, schema), Order(""))
+
+
+def _working_clocks(trace: Trace, working: Mapping[Member, RankTimes], progress: Progress) -> list[TiedClocks]:
+    processes = {process for member in working for process in member.processes}
+    return [group for group in tied_clocks(trace, progress) if not processes.isdisjoint(group.processes)]
+
+
+def _span_ns(group: TiedClocks, working: Mapping[Member, RankTimes]) -> int:
+    """Returns how long a group of tied clocks worked. Across groups, their error would count as idle time."""
+    processes = set(group.processes)
+    ranks = [times for member, times in working.items() if member.processes[0] in processes]
+    return max(rank.last_ns for rank in ranks) - min(rank.first_ns for rank in ranks)
+
+
+@remembered
+def _measure(trace: Trace, progress: Progress) -> dict[Member, RankTimes | None]:
+    """Returns the times of each member, or None for one without timed work."""
+    members = find_members(trace, progress)
+    if trace.filter:
+        rows = trace.query("SELECT name_id, name FROM names").to_pylist()
+        names = {row["name_id"]: row["name"] for row in rows}
+        times = [rank_times(_filtered_work(trace, member, progress), names) for member in members]
+    else:
+        # Without a filter, workers can read the ranks' files side by side.
+        ranks = _stored_ranks(trace, members)
+        size_bytes = sum(rank.size_bytes for rank in ranks)
+        times = spread(read_rank, ranks, size_bytes, "Summing up the ranks", progress)
+    return dict(zip(members, times, strict=True))
+
+
+def _stored_ranks(trace: Trace, members: Sequence[Member]) -> list[StoredRank]:
+    folder, stored = trace.stored
+    with_offsets = {}
+    for row in trace.query("SELECT process, process_id, offset_ns FROM processes").to_pylist():
+        if row["process_id"] in stored:
+            with_offsets[row["process"]] = (stored[row["process_id"]], row["offset_ns"])
+    return [StoredRank(folder, [with_offsets[process] for process in member.processes]) for member in members]
+
+
+def _filtered_work(trace: Trace, member: Member, progress: Progress) -> pa.Table:
+    """Returns the member's work that the filter keeps, cut to the filter's span."""
+    times = "start_ns, end_ns"
+    span = trace.filter.span
+    if span:
+        times = f"greatest(start_ns, {span.start_ns}) AS start_ns, least(end_ns, {span.end_ns}) AS end_ns"
+    sql = f"SELECT {times}, name_id FROM work WHERE end_ns IS NOT NULL AND process IN {list(member.processes)}"
+    return trace.query(sql, progress)
