@@ -12,10 +12,10 @@ from cudaprof.analysis.timeline.lanes import EventKind
 from cudaprof.analysis.timeline.search import Target
 from cudaprof.errors import CudaprofError
 from cudaprof.results import columns as c
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.results.table import Table
 from cudaprof.results.tree import Tree
 from cudaprof.system.progress import Progress
-from cudaprof.trace.names import NameStyle
 from cudaprof.trace.needs import Need
 from cudaprof.trace.trace import Trace
 

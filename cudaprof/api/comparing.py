@@ -15,13 +15,13 @@ from cudaprof.errors import choice
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.model import Session
 from cudaprof.reports.comparison import write_report
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.sessions import trends
 from cudaprof.sessions.comparing import compare_sessions
 from cudaprof.sessions.opening import find_session, project_sessions
 from cudaprof.sessions.recording.turns import Plan, compare_in_turns, settings_of
 from cudaprof.system.progress import Progress
 from cudaprof.system.remote.outputs import output_path
-from cudaprof.trace.names import NameStyle
 
 
 class Comparison:

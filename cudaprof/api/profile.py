@@ -15,10 +15,10 @@ from cudaprof.errors import choice
 from cudaprof.reports.export import export
 from cudaprof.reports.steps import FINDING_SCHEMA, finding_records, phase_records
 from cudaprof.reports.summary import summary_html
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.sessions.opening import OpenRun, Source, open_source, pack_source, read_output
 from cudaprof.system.progress import Progress
 from cudaprof.system.remote.outputs import output_path
-from cudaprof.trace.names import NameStyle
 
 
 @dataclass(frozen=True)

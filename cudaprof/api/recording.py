@@ -20,9 +20,9 @@ from cudaprof.project.file import ProjectFile
 from cudaprof.sessions.opening import find_own_session, open_run
 from cudaprof.sessions.recording import record as recording
 from cudaprof.sessions.recording.rerunning import settings_for_rerun
+from cudaprof.system.launcher import find_rank
 from cudaprof.system.progress import Progress
 from cudaprof.system.remote.outputs import output_path
-from cudaprof.trace.launcher import find_rank
 
 
 def record(

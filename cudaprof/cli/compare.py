@@ -9,8 +9,8 @@ from cudaprof.analysis.compare.criteria import MOST_TURNS, TOLERANCE_PERCENT, Cr
 from cudaprof.cli import terminal
 from cudaprof.cli.options import NamesOption, output_option
 from cudaprof.errors import CudaprofError
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.trace.filter import Filter
-from cudaprof.trace.names import NameStyle
 
 if TYPE_CHECKING:
     from cudaprof.analysis.compare.comparison import Comparison

@@ -26,8 +26,8 @@ from cudaprof.debugger.radix import Radix
 from cudaprof.errors import CudaprofError
 from cudaprof.project.consent import Request
 from cudaprof.project.file import ProjectFile
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.system.progress import Progress
-from cudaprof.trace.names import NameStyle
 
 if TYPE_CHECKING:
     from cudaprof.frames.nodes import Node

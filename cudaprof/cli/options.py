@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.system.remote.outputs import output_path
-from cudaprof.trace.names import NameStyle
 
 
 class Format(StrEnum):

@@ -11,8 +11,8 @@ from typer.core import TyperCommand
 from cudaprof.cli import terminal
 from cudaprof.cli.options import NamesOption, RunOption, SourceArgument, output_option
 from cudaprof.errors import CudaprofError
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.trace.filter import Filter
-from cudaprof.trace.names import NameStyle
 
 _SHORTEST_SIDE_PX = 200
 _LONGEST_SIDE_PX = 8000

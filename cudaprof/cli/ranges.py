@@ -1,8 +1,8 @@
 from cudaprof.cli import terminal
 from cudaprof.cli.options import Format, FormatOption, RunOption, SourceArgument
 from cudaprof.cli.table import table
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.trace.filter import Filter
-from cudaprof.trace.names import NameStyle
 
 
 def ranges(wanted: Filter, source: SourceArgument, run: RunOption = 1, format: FormatOption = Format.TABLE) -> None:

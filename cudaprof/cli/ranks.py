@@ -2,8 +2,8 @@ import sys
 
 from cudaprof.cli import terminal
 from cudaprof.cli.options import Format, FormatOption, NamesOption, RunOption, SchedulerOption, SourceArgument
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.trace.filter import Filter
-from cudaprof.trace.names import NameStyle
 
 
 def ranks(
@@ -15,7 +15,7 @@ def ranks(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Show each rank's compute, communication and idle time, and name the straggler."""
-    from cudaprof.analysis.ranks.stragglers import find_ranks
+    from cudaprof.analysis.ranks.table import find_ranks
     from cudaprof.reports import ranks as reports
     from cudaprof.reports.spreadsheet import write_csv
     from cudaprof.reports.text import table_text

@@ -32,11 +32,11 @@ from cudaprof.errors import CudaprofError, explain
 from cudaprof.project.consent import Request
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.model import Session
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.sessions.recording import record as recording
+from cudaprof.system.launcher import find_rank
 from cudaprof.system.progress import Progress
 from cudaprof.system.remote.sources import parse_source_map
-from cudaprof.trace.launcher import find_rank
-from cudaprof.trace.names import NameStyle
 
 NO_CUDA_WORK = 2
 SUMMARY_ROWS = 12

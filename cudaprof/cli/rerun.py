@@ -6,8 +6,8 @@ from cudaprof.cli.options import EnvOption, NamesOption, SessionArgument, Sessio
 from cudaprof.cli.record import record_and_report
 from cudaprof.collector.settings import parse_environment
 from cudaprof.project.consent import Request
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.sessions.recording.rerunning import settings_for_rerun
-from cudaprof.trace.names import NameStyle
 
 
 def rerun(

@@ -3,8 +3,8 @@ import sys
 from cudaprof.cli import terminal
 from cudaprof.cli.options import Format, FormatOption, NamesOption, RunOption, SchedulerOption, SourceArgument
 from cudaprof.cli.table import table
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.trace.filter import Filter
-from cudaprof.trace.names import NameStyle
 
 
 def summary(

@@ -5,8 +5,8 @@ import typer
 
 from cudaprof.cli import terminal
 from cudaprof.cli.options import Format, FormatOption, NamesOption, RunOption, SourceArgument
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.trace.filter import Filter
-from cudaprof.trace.names import NameStyle
 
 ROWS_FOR_READING = 1000
 

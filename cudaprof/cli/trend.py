@@ -6,8 +6,8 @@ import typer
 
 from cudaprof.cli import terminal
 from cudaprof.cli.options import Format, FormatOption, NamesOption
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.results.units import one_line
-from cudaprof.trace.names import NameStyle
 
 
 def trend(

@@ -20,9 +20,9 @@ from cudaprof.analysis.timeline.rows import Row
 from cudaprof.analysis.timeline.timeline import Timeline, load_timeline
 from cudaprof.analysis.timeline.track import Track
 from cudaprof.analysis.timeline.values import ValueTrack
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Indices, Integers, pieces
-from cudaprof.trace.names import NameStyle
 from cudaprof.trace.trace import Trace
 
 _EVENTS_AT_ONCE = 1 << 16

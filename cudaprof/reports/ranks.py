@@ -5,7 +5,8 @@ from dataclasses import asdict
 from typing import Any
 
 from cudaprof.analysis.ranks.members import Member
-from cudaprof.analysis.ranks.stragglers import Ranks, SlowKernel
+from cudaprof.analysis.ranks.stragglers import SlowKernel
+from cudaprof.analysis.ranks.table import Ranks
 from cudaprof.results.units import Unit, counted, duration, one_line, show
 
 NO_RANKS = "The GPU work of fewer than two ranks or processes was recorded."

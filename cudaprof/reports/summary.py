@@ -10,11 +10,11 @@ from cudaprof.analysis.frames.draws import frame_totals
 from cudaprof.analysis.summary.overview import device_times
 from cudaprof.analysis.summary.tables import api_table, summary_table
 from cudaprof.reports.text import table_text
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.results.table import Table
 from cudaprof.results.units import counted, duration, one_line
 from cudaprof.sessions.opening import OpenRun
 from cudaprof.system.progress import Progress
-from cudaprof.trace.names import NameStyle
 from cudaprof.trace.needs import Need
 from cudaprof.trace.trace import Trace
 

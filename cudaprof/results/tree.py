@@ -57,7 +57,7 @@ class Tree(Table):
         return [level for _depth, level in groups(self.depths)]
 
     def _places(self, levels: list[Indices], flat_order: Rows) -> Integers:
-        """Returns where each row stands in the whole tree, if siblings keep the order that they have in `flat_order`."""
+        """Returns where each row stands in the whole tree, if siblings keep their order from `flat_order`."""
         subtree_sizes = np.ones(len(self), np.int64)
         for level in reversed(levels[1:]):
             np.add.at(subtree_sizes, self.parents[level], subtree_sizes[level])

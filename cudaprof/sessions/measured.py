@@ -13,9 +13,9 @@ from cudaprof.compiler.lens import Measured
 from cudaprof.compiler.locating import mentions
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.model import Session
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.sessions.opening import OpenRun
 from cudaprof.system.progress import Progress
-from cudaprof.trace.names import NameStyle
 
 # An origin before 2007 is no time of day.
 _EARLIEST_NS = 1_170_000_000 * 10**9

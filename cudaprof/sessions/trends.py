@@ -8,17 +8,17 @@ import pyarrow as pa
 
 from cudaprof.analysis.frames.draws import are_times_meaningful, frame_events
 from cudaprof.analysis.steps.phases import find_steps
-from cudaprof.analysis.summary.overview import totals_table
+from cudaprof.analysis.summary.totals import totals_table
 from cudaprof.errors import CudaprofError, explain
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.model import Session
 from cudaprof.results import columns
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.results.table import Order, Table
 from cudaprof.results.units import Unit, one_line
 from cudaprof.sessions.opening import OpenRun, open_run
 from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import exact_name
-from cudaprof.trace.names import NameStyle
 from cudaprof.trace.needs import Need
 from cudaprof.trace.trace import Trace
 

@@ -85,7 +85,7 @@ class Database:
         )
 
     def _make_spill_folder(self) -> str:
-        """Returns the folder's name. If none can be made, the empty name turns spilling off, and sessions still open."""
+        """Returns the folder's name. If none can be made, an empty name turns spilling off, so sessions still open."""
         try:
             folder = Path(tempfile.mkdtemp(prefix="cudaprof-"))
         except OSError:

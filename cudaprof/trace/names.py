@@ -1,21 +1,12 @@
-"""Kernel names: demangling, and the three styles in which they are shown."""
+"""C++ names: demangling, and the parts of a signature."""
 
 import ctypes
 import re
 import sys
-from collections import defaultdict
-from collections.abc import Iterable
-from enum import StrEnum
 from functools import cache
 
 _CLOSING_BRACKETS = {"(": ")", "[": "]", "{": "}", "<": ">"}
 _LESS_THAN_OPERATOR = re.compile(r"\boperator(<<?)")
-
-
-class NameStyle(StrEnum):
-    FULL = "full"
-    BASE = "base"
-    SUFFIX = "suffix"
 
 
 def demangle(symbol: str) -> str | None:
@@ -93,20 +84,3 @@ def base_name(name: str) -> str:
     """Returns a function's name without its scopes, template arguments and parameters."""
     signature = split_signature(name)
     return signature[0] if signature else name
-
-
-def styled(names: Iterable[str], style: NameStyle) -> dict[str, str]:
-    """Maps each full name to what it is called in `style`."""
-    if style is NameStyle.FULL:
-        return {name: name for name in names}
-    bases = {name: base_name(name) for name in sorted(set(names))}
-    if style is NameStyle.BASE:
-        return bases
-    sharing = defaultdict(list)
-    for name, base in bases.items():
-        sharing[base].append(name)
-    for base, members in sharing.items():
-        if len(members) > 1:
-            free = (label for number in range(sys.maxsize) if (label := f"{base}_{number}") not in sharing)
-            bases.update(zip(members, free, strict=False))
-    return bases

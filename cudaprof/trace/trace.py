@@ -12,7 +12,6 @@ from cudaprof.errors import CudaprofError
 from cudaprof.system.progress import Progress
 from cudaprof.trace.checksums import DamagedData, require_tables
 from cudaprof.trace.database import Database, is_out_of_memory
-from cudaprof.trace.database import quoted as quoted
 from cudaprof.trace.declaration import NAME
 from cudaprof.trace.manifest import StoredProcess
 from cudaprof.trace.needs import Need

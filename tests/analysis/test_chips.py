@@ -12,8 +12,8 @@ from cudaprof.analysis.counters.diagnoses import diagnose
 from cudaprof.analysis.counters.roofline import roofline, why_no_roofline
 from cudaprof.analysis.summary.tables import kernel_table
 from cudaprof.hardware import metrics as m
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.system.progress import Progress
-from cudaprof.trace.names import NameStyle
 from cudaprof.trace.trace import Trace
 from cudaprof.trace.writer import Process, ProcessWriter
 

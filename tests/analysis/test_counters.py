@@ -6,8 +6,9 @@ from support import CORPUS, needs_corpus, rows_of, unpacked
 import cudaprof
 from cudaprof.analysis.compare.reasons import changed_metrics
 from cudaprof.analysis.counters.roofline import roofline
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.system.progress import Progress
-from cudaprof.trace.names import NameStyle, base_name
+from cudaprof.trace.names import base_name
 
 
 def diagnoses(profile):

@@ -4,9 +4,9 @@ from traces import HOPPER, event, launched, launches, process, records, trace_of
 from cudaprof.analysis.catalogue import TABLES, table_kind
 from cudaprof.analysis.query.filtering import filtered
 from cudaprof.analysis.summary.overview import device_times
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import Filter, Span
-from cudaprof.trace.names import NameStyle
 from cudaprof.trace.writer import Device
 
 DEVICES = (HOPPER, Device(1, 1, "second", "H200", 9, 0), Device(2, 2, "third", "H200", 9, 0))

@@ -2,9 +2,9 @@ from support import CORPUS, cudaprof_json, needs_corpus
 from traces import event, launched, launches, process, records, trace_of
 
 from cudaprof.analysis.ranges.tree import ranges_table
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.results.table import Order
 from cudaprof.system.progress import Progress
-from cudaprof.trace.names import NameStyle
 
 
 def tree_of(trace):

@@ -6,10 +6,10 @@ from support import CORPUS, cudaprof, cudaprof_json, needs_corpus, query, show
 from traces import job
 
 import cudaprof as api
-from cudaprof.analysis.ranks.stragglers import find_ranks
+from cudaprof.analysis.ranks.table import find_ranks
 from cudaprof.reports import ranks as reports
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.system.progress import Progress
-from cudaprof.trace.names import NameStyle
 
 
 def ranks_of(folder):

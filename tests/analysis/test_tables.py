@@ -1,8 +1,8 @@
 from traces import HOPPER, event, process, records, trace_of
 
 from cudaprof.analysis.catalogue import table_kind
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.system.progress import Progress
-from cudaprof.trace.names import NameStyle
 from cudaprof.trace.writer import Device
 
 

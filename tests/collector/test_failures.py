@@ -10,7 +10,7 @@ from support import cudaprof_json, problem_codes
 import cudaprof
 from cudaprof.collector import cupti
 from cudaprof.hardware import driver
-from cudaprof.trace.launcher import find_rank
+from cudaprof.system.launcher import find_rank
 
 
 @pytest.mark.parametrize(

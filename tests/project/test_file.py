@@ -8,14 +8,15 @@ from support import CUDAPROF, FIXTURES, calls_by_name, cudaprof_json
 from support import cudaprof as run
 
 import cudaprof
-from cudaprof.analysis.summary.overview import device_times, totals_table
+from cudaprof.analysis.summary.overview import device_times
+from cudaprof.analysis.summary.totals import totals_table
 from cudaprof.project import digests
 from cudaprof.project.deleting import delete_project
 from cudaprof.project.file import ProjectFile
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.sessions import cache
 from cudaprof.sessions.importing import import_file
 from cudaprof.system.progress import Progress
-from cudaprof.trace.names import NameStyle
 
 
 @pytest.mark.parametrize("archive", sorted(FIXTURES.glob("format-*.tar.gz")), ids=lambda path: path.name)

@@ -7,8 +7,8 @@ from support import CORPUS, needs_corpus
 
 import cudaprof
 from cudaprof.reports.summary import summary_json
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.system.progress import Progress
-from cudaprof.trace.names import NameStyle
 
 pytestmark = needs_corpus
 EXPECTED = json.loads((CORPUS / "expected.json").read_text()) if CORPUS.is_dir() else {}

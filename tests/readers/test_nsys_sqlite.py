@@ -9,8 +9,8 @@ from support import cudaprof as run
 
 import cudaprof
 from cudaprof.analysis.timeline.timeline import load_timeline
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.system.progress import Progress
-from cudaprof.trace.names import NameStyle
 
 EXPECTED = json.loads((CORPUS / "expected.json").read_text()) if CORPUS.is_dir() else {}
 EXPORTS = [name for name in EXPECTED if name.endswith(".sqlite")]

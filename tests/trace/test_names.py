@@ -1,7 +1,8 @@
 import pytest
 
+from cudaprof.results.name_styles import NameStyle, styled
 from cudaprof.results.shortening import shorten
-from cudaprof.trace.names import NameStyle, base_name, demangle, styled
+from cudaprof.trace.names import base_name, demangle
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,9 @@ import numpy as np
 from cudaprof.analysis.calls.peaks import Peaks
 from cudaprof.analysis.events.labels import labels
 from cudaprof.analysis.events.work import load_work
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Indices, Integers, Times, gather
-from cudaprof.trace.names import NameStyle
 from cudaprof.trace.remembering import remembered
 from cudaprof.trace.trace import Trace
 

@@ -9,11 +9,11 @@ from cudaprof.analysis.events.work import load_work
 from cudaprof.analysis.summary.tables import launch_columns
 from cudaprof.results import columns
 from cudaprof.results.columns import Column
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.results.table import Order, Table
 from cudaprof.results.units import show
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import gather
-from cudaprof.trace.names import NameStyle
 from cudaprof.trace.needs import Need
 from cudaprof.trace.remembering import remembered
 from cudaprof.trace.trace import Trace

@@ -18,10 +18,10 @@ from cudaprof.analysis.steps.annotations import without_numbers
 from cudaprof.analysis.steps.focus import Focus, find_focus
 from cudaprof.analysis.steps.phases import PhaseKind, find_phases
 from cudaprof.analysis.steps.steps import Steps
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Mask
 from cudaprof.trace.filter import Filter
-from cudaprof.trace.names import NameStyle
 from cudaprof.trace.trace import Trace
 
 _SAMPLED_LAUNCHES = 1 << 18

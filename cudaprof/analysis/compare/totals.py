@@ -22,10 +22,10 @@ from cudaprof.analysis.events.work import Work, load_work
 from cudaprof.analysis.frames.draws import PLURALS, frame_events
 from cudaprof.analysis.ranges.tree import range_totals
 from cudaprof.analysis.steps.focus import launch_times
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Integers, Mask, pieces
 from cudaprof.trace.filter import Span
-from cudaprof.trace.names import NameStyle
 from cudaprof.trace.schema import CONFIGURATION, VARIANT
 from cudaprof.trace.trace import Trace
 

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from cudaprof.analysis.events.labels import labels
 from cudaprof.results import columns as c
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.results.units import Unit
 from cudaprof.system.progress import Progress
-from cudaprof.trace.names import NameStyle
 from cudaprof.trace.remembering import remembered
 from cudaprof.trace.trace import Trace
 

@@ -8,9 +8,9 @@ import pyarrow as pa
 from cudaprof.analysis.counters.metrics import AVERAGED, averaged
 from cudaprof.analysis.summary.tables import kernel_table
 from cudaprof.results import columns as c
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.results.table import Order, Table
 from cudaprof.system.progress import Progress
-from cudaprof.trace.names import NameStyle
 from cudaprof.trace.remembering import remembered
 from cudaprof.trace.trace import Trace
 

@@ -9,8 +9,8 @@ from cudaprof.analysis.counters.kernels import Row, counted_rows
 from cudaprof.analysis.counters.metrics import RawMetrics
 from cudaprof.hardware.metrics import DRAM_PEAK, DRAM_RATE, PIPES
 from cudaprof.results import columns as c
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.system.progress import Progress
-from cudaprof.trace.names import NameStyle
 from cudaprof.trace.trace import Trace
 
 

@@ -7,8 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cudaprof.analysis.events.labels import labels
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.trace.arrays import Mask
-from cudaprof.trace.names import NameStyle, split_signature
+from cudaprof.trace.names import split_signature
 from cudaprof.trace.trace import Trace
 
 OTHER = "other"

@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from cudaprof.results.name_styles import NameStyle, styled
 from cudaprof.trace.arrays import Mask
 from cudaprof.trace.database import quoted
 from cudaprof.trace.filter import exact_name
-from cudaprof.trace.names import NameStyle, styled
 from cudaprof.trace.schema import DIRECTIONS_WITH_MIGRATIONS
 from cudaprof.trace.trace import Trace
 

@@ -12,13 +12,14 @@ from cudaprof.analysis.events.families import is_tuned, is_users
 from cudaprof.analysis.findings.budget import Account
 from cudaprof.analysis.findings.finding import LEAST_SHARE, Suggestion
 from cudaprof.analysis.summary.tables import summary_table
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.results.shortening import shorten
 from cudaprof.results.units import duration
 from cudaprof.system.progress import Progress
+from cudaprof.trace.database import quoted
 from cudaprof.trace.filter import Span
-from cudaprof.trace.names import NameStyle
 from cudaprof.trace.needs import Need
-from cudaprof.trace.trace import Trace, quoted
+from cudaprof.trace.trace import Trace
 
 _MOST_KERNELS = 6
 # A shorter kernel is mostly its launch, and its counters say only that.

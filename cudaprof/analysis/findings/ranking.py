@@ -10,8 +10,8 @@ from cudaprof.analysis.findings.finding import LEAST_SHARE, Finding, Suggestion
 from cudaprof.analysis.findings.replay import replay_of
 from cudaprof.analysis.ranks.clocks import work_span
 from cudaprof.analysis.steps.phases import why_not_analysed
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.system.progress import Progress
-from cudaprof.trace.names import NameStyle
 from cudaprof.trace.needs import Need
 from cudaprof.trace.remembering import remembered
 from cudaprof.trace.trace import Trace

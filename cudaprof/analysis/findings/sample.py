@@ -15,8 +15,9 @@ from cudaprof.analysis.steps.steps import Steps
 from cudaprof.results.shortening import shorten
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Indices, Mask, Times, distinct
+from cudaprof.trace.database import quoted
 from cudaprof.trace.filter import Span
-from cudaprof.trace.trace import Trace, quoted
+from cudaprof.trace.trace import Trace
 
 # A long run is judged by this many calls from the middle of its steady steps.
 MOST_CALLS = 500_000

@@ -13,11 +13,11 @@ from cudaprof.analysis.timeline.lanes import EventKind
 from cudaprof.analysis.timeline.search import Target
 from cudaprof.errors import CudaprofError
 from cudaprof.results import columns as c
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.results.table import Order, Table
 from cudaprof.results.tree import NO_PARENT, Tree
 from cudaprof.results.units import Unit, counted, duration
 from cudaprof.system.progress import Progress
-from cudaprof.trace.names import NameStyle
 from cudaprof.trace.remembering import remembered
 from cudaprof.trace.schema import STATISTICS
 from cudaprof.trace.trace import Trace
@@ -111,7 +111,7 @@ def draw_target(trace: Trace, event: int) -> Target:
 
 
 def frame_start_ns(trace: Trace) -> int | None:
-    """Returns when the first call began. Those that fill Vulkan's command buffers may be far older, and do not count."""
+    """Returns when the first call began. Those that fill Vulkan's command buffers may be older, and do not count."""
     sql = "SELECT min(start_ns) FROM api_calls JOIN names USING (name_id) WHERE NOT name ~ 'vk(Cmd.*|.*CommandBuffer)'"
     start_ns: int | None = trace.query(sql)[0][0].as_py()
     return start_ns

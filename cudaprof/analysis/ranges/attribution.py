@@ -92,7 +92,7 @@ class Attribution:
         self._is_deciding_slot = self.covered(reaches_other_threads)
 
     def _cut(self, keys: Integers) -> tuple[dict[int, _Cuts], SlotRuns]:
-        """Gives each key, which is an owner or a process, slots of its own. Returns its cuts, and each range's slots."""
+        """Gives slots to each key, which is an owner or a process. Returns their cuts, and each range's slots."""
         cuts_by_key = {}
         runs = SlotRuns(np.zeros(len(keys), np.int64), np.zeros(len(keys), np.int64))
         for key, ranges in groups(keys):

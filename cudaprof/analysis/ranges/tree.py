@@ -10,12 +10,12 @@ from cudaprof.analysis.ranges.attribution import Attribution, RangeKind, SlotRun
 from cudaprof.analysis.steps.annotations import without_numbers
 from cudaprof.analysis.timeline.rows import outermost
 from cudaprof.results import columns as c
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.results.table import Order, Table
 from cudaprof.results.tree import NO_PARENT, Tree
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Indices, Integers, Mask, groups
 from cudaprof.trace.filter import Span
-from cudaprof.trace.names import NameStyle
 from cudaprof.trace.trace import Trace
 
 COLUMNS = (

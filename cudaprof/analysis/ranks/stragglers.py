@@ -9,7 +9,7 @@ from statistics import median
 from cudaprof.analysis.events.labels import shown_names
 from cudaprof.analysis.ranks.members import Member
 from cudaprof.analysis.ranks.times import KernelSum, RankTimes
-from cudaprof.trace.names import NameStyle
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.trace.trace import Trace
 
 # A straggler's lag passes this share of the usual time, and this many times the others' own scatter.

@@ -11,10 +11,10 @@ from cudaprof.analysis.ranks.members import Member, find_members
 from cudaprof.analysis.ranks.stragglers import Straggler, find_straggler
 from cudaprof.analysis.ranks.times import RankTimes, StoredRank, rank_times, read_rank
 from cudaprof.results import columns as c
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.results.table import Order, Table
 from cudaprof.system.progress import Progress
 from cudaprof.system.workers import spread
-from cudaprof.trace.names import NameStyle
 from cudaprof.trace.remembering import remembered
 from cudaprof.trace.trace import Trace
 

@@ -13,10 +13,10 @@ from cudaprof.analysis.events.labels import labels
 from cudaprof.analysis.events.work import Work, load_work
 from cudaprof.analysis.steps.roles import Roles, roles_of
 from cudaprof.analysis.timeline.rows import Row, union
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Indices, Integers, Mask, Times, every, gather, pieces
 from cudaprof.trace.filter import LATEST_NS
-from cudaprof.trace.names import NameStyle
 from cudaprof.trace.needs import Need
 from cudaprof.trace.remembering import remembered
 from cudaprof.trace.trace import Trace

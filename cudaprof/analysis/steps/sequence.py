@@ -9,7 +9,8 @@ from cudaprof.analysis.events.families import MATRIX_FAMILIES, is_in, is_tuned
 from cudaprof.analysis.steps.focus import Focus
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Indices, Integers, Mask, Times, distinct, gather, is_sorted, pieces, stable_order
-from cudaprof.trace.trace import Trace, quoted
+from cudaprof.trace.database import quoted
+from cudaprof.trace.trace import Trace
 
 WAITING_CALLS = r"^(cuda(Device|Stream|Event|Thread)|cu(Ctx|Stream|Event))Synchronize"
 

@@ -6,9 +6,9 @@ import pyarrow as pa
 
 from cudaprof.analysis.events.labels import COPY_LABEL, MEMSET_LABEL, STATED_WORK, labels
 from cudaprof.results import columns as c
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.results.table import Order, Table
 from cudaprof.system.progress import Progress
-from cudaprof.trace.names import NameStyle
 from cudaprof.trace.remembering import remembered
 from cudaprof.trace.trace import Trace
 

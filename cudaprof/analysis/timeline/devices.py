@@ -15,10 +15,10 @@ from cudaprof.analysis.timeline.rows import Row, stack, union
 from cudaprof.analysis.timeline.search import Target
 from cudaprof.analysis.timeline.streams import BY_DEVICE, BY_STREAM, StreamTitles, split_work
 from cudaprof.analysis.timeline.track import Details, EventNames, Exported, Form, Palette, Track, equal_to
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.results.units import Unit, duration, show
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Mask, every, groups
-from cudaprof.trace.names import NameStyle
 from cudaprof.trace.remembering import remembered
 from cudaprof.trace.trace import Trace
 

@@ -10,11 +10,11 @@ from cudaprof.analysis.events.extent import extent
 from cudaprof.analysis.timeline.lanes import EventKind, GroupKey, Item, Lane, Section
 from cudaprof.analysis.timeline.rows import Row
 from cudaprof.analysis.timeline.track import Details, EventNames, Palette, Track
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import every
 from cudaprof.trace.filter import Span
 from cudaprof.trace.manifest import Problem
-from cudaprof.trace.names import NameStyle
 from cudaprof.trace.schema import EVENT_TABLES
 from cudaprof.trace.trace import Trace
 

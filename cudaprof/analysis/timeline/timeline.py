@@ -14,10 +14,10 @@ from cudaprof.analysis.timeline.losses import Loss, LostData
 from cudaprof.analysis.timeline.search import Matches, Target
 from cudaprof.analysis.timeline.threads import ApiCalls, Ranges
 from cudaprof.analysis.timeline.track import Details, Form, Track
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Mask
 from cudaprof.trace.filter import Span
-from cudaprof.trace.names import NameStyle
 from cudaprof.trace.trace import Trace
 
 # A new track is added here. Where its lanes stand follows from its `position`, not from this list.

@@ -15,10 +15,10 @@ import pyarrow.compute as pc
 from cudaprof.analysis.events.labels import matching
 from cudaprof.analysis.timeline.lanes import EventKind, Item, Lane
 from cudaprof.analysis.timeline.search import Target
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.results.units import Unit, duration, show
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Integers, Mask
-from cudaprof.trace.names import NameStyle
 from cudaprof.trace.trace import Trace
 
 

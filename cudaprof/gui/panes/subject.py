@@ -6,14 +6,14 @@ from typing import Self
 
 from cudaprof.analysis.compare.comparison import Comparison
 from cudaprof.analysis.events.labels import TRANSFER_NAMES, labels
-from cudaprof.analysis.summary.overview import totals_table
+from cudaprof.analysis.summary.totals import totals_table
 from cudaprof.gui.look.colours import Colours, assign
 from cudaprof.gui.look.short_names import ShortNames
 from cudaprof.gui.state.workspace import Entry
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.results.table import Table
 from cudaprof.sessions.opening import OpenRun
 from cudaprof.system.progress import Progress
-from cudaprof.trace.names import NameStyle
 from cudaprof.trace.trace import Trace
 
 

@@ -19,10 +19,10 @@ from cudaprof.gui.plots.options import Options
 from cudaprof.gui.plots.showing import view_of
 from cudaprof.gui.state.preferences import Preferences
 from cudaprof.gui.state.workspace import Entry
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.sessions.comparing import compare_sessions
 from cudaprof.sessions.opening import OpenRun
 from cudaprof.system.progress import Progress
-from cudaprof.trace.names import NameStyle
 
 DEFAULT_SIZE = (1280, 600)
 TALLEST_PX = 2400

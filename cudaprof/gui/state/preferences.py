@@ -8,7 +8,7 @@ from typing import Any
 from PySide6.QtCore import QByteArray, QObject, QSettings, Signal
 
 from cudaprof.gui.look.theme import Scheme
-from cudaprof.trace.names import NameStyle
+from cudaprof.results.name_styles import NameStyle
 
 _MOST_RECENT_PROJECTS = 8
 _MOST_COLOURS = 2000

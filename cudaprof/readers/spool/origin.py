@@ -8,8 +8,8 @@ from pathlib import Path
 from cudaprof.readers.destination import blaming
 from cudaprof.readers.spool.header import read_header
 from cudaprof.readers.spool.records import RecordKind, SpoolFile
+from cudaprof.system.launcher import Rank, number_in, rank_of
 from cudaprof.system.lineage import Ancestor, parse_lineage
-from cudaprof.trace.launcher import Rank, number_in, rank_of
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 
 from cudaprof.readers.spool.origin import Origin, parents_among
+from cudaprof.system.launcher import Rank
 from cudaprof.system.lineage import Ancestor
-from cudaprof.trace.launcher import Rank
-from cudaprof.trace.roster import Roster
+from cudaprof.system.roster import Roster
 
 # Two processes that are of one run.
 Link = tuple[Origin, Origin]

@@ -14,8 +14,8 @@ from cudaprof.collector.settings import Settings
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.model import Project, Session
 from cudaprof.system.files import replacing
-from cudaprof.trace.launcher import Rank
-from cudaprof.trace.roster import Roster
+from cudaprof.system.launcher import Rank
+from cudaprof.system.roster import Roster
 
 
 @dataclass(frozen=True)

@@ -17,8 +17,8 @@ from cudaprof.project.model import Outcome, Project, Recorded, Session
 from cudaprof.sessions.recording.joining import note_arrival, session_to_join
 from cudaprof.sessions.recording.local import LocalSite
 from cudaprof.sessions.recording.remote import RemoteSite
+from cudaprof.system.launcher import Rank
 from cudaprof.system.progress import Progress
-from cudaprof.trace.launcher import Rank
 
 
 def record(

@@ -6,8 +6,8 @@ from traces import event, trace_of
 
 from cudaprof.analysis.calls.peaks import EMPTY, Peaks
 from cudaprof.analysis.calls.series import durations
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.system.progress import Progress
-from cudaprof.trace.names import NameStyle
 
 
 @pytest.mark.parametrize("lengths", [[32], [64, 64], [32, 64, 96, 320], [5, 70, 900_000], [0, 0, 9]])

@@ -7,9 +7,9 @@ from cudaprof.analysis.compare.headline import headline
 from cudaprof.analysis.compare.judging import compare
 from cudaprof.analysis.compare.measurement import measure
 from cudaprof.analysis.events.families import families
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import Filter
-from cudaprof.trace.names import NameStyle
 
 
 def side(*runs, **facts):

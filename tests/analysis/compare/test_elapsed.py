@@ -11,9 +11,9 @@ from cudaprof.analysis.compare.criteria import Criteria, Metric
 from cudaprof.analysis.compare.headline import headline
 from cudaprof.analysis.compare.judging import compare
 from cudaprof.analysis.compare.measurement import measure
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import Filter
-from cudaprof.trace.names import NameStyle
 
 
 def side(*programs, **facts):

@@ -7,10 +7,10 @@ from cudaprof.analysis.timeline.launches import Launches
 from cudaprof.analysis.timeline.losses import find_losses
 from cudaprof.analysis.timeline.timeline import TRACKS, load_timeline
 from cudaprof.analysis.timeline.width import width_lanes
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import Span
 from cudaprof.trace.manifest import Problem
-from cudaprof.trace.names import NameStyle
 
 
 @pytest.fixture

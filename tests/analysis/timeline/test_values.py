@@ -6,8 +6,8 @@ from traces import event, trace_of
 
 from cudaprof.analysis.timeline.rows import NOTHING
 from cudaprof.analysis.timeline.values import Samples, ValueTrack
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.system.progress import Progress
-from cudaprof.trace.names import NameStyle
 
 END_NS = 2900
 

@@ -15,8 +15,8 @@ from cudaprof.project.file import ProjectFile
 from cudaprof.project.model import Outcome
 from cudaprof.sessions.recording.record import record
 from cudaprof.sessions.recording.recovery import read_recovered
+from cudaprof.system.launcher import Rank
 from cudaprof.system.progress import Progress
-from cudaprof.trace.launcher import Rank
 from cudaprof.trace.manifest import Problem
 
 MARKS = Pass(

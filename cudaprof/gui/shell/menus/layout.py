@@ -10,7 +10,7 @@ from cudaprof.gui.debug.docks import TITLES as DEBUG_PANES
 from cudaprof.gui.look.theme import Scheme
 from cudaprof.gui.session.declaration import Group, View
 from cudaprof.gui.state.actions import Actions
-from cudaprof.trace.names import NameStyle
+from cudaprof.results.name_styles import NameStyle
 
 
 class Menu:

@@ -23,7 +23,7 @@ from cudaprof.gui.tables.pane import AnalysisPane, TablePane
 from cudaprof.gui.views.calls.kinds import DURATIONS, HISTOGRAM
 from cudaprof.gui.views.counters.kinds import COUNTER_PLOT, MEAN
 from cudaprof.gui.views.summary.kinds import COLUMN_PLOT, can_plot
-from cudaprof.trace.names import NameStyle
+from cudaprof.results.name_styles import NameStyle
 
 _SCHEME_TITLES = {
     Scheme.SYSTEM: "Follow the &System",

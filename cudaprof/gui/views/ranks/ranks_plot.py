@@ -4,7 +4,7 @@ from functools import partial
 
 from PySide6.QtCore import QPointF, QRectF
 
-from cudaprof.analysis.ranks.stragglers import Ranks, find_ranks
+from cudaprof.analysis.ranks.table import Ranks, find_ranks
 from cudaprof.analysis.timeline.lanes import EventKind
 from cudaprof.analysis.timeline.search import Target
 from cudaprof.gui.look import colours, theme

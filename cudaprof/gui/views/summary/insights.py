@@ -21,9 +21,9 @@ from cudaprof.gui.plots.surface import Surface
 from cudaprof.gui.views.summary.steady_state import SteadyStateBar
 from cudaprof.gui.views.summary.step_chart import StepChart
 from cudaprof.reports.steps import stake
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.results.units import one_line
 from cudaprof.system.progress import Progress
-from cudaprof.trace.names import NameStyle
 from cudaprof.trace.needs import Need
 from cudaprof.trace.trace import Trace
 

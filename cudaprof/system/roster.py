@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from cudaprof.trace.launcher import Rank
+from cudaprof.system.launcher import Rank
 
 
 class Roster:
