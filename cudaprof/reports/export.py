@@ -80,7 +80,7 @@ def _choose_format(path: Path, named: str | None) -> ExportFormat:
 
 
 def _default_table(trace: Trace) -> str:
-    """For a session without single calls, `work` would be a header and nothing else."""
+    """Returns `work`, unless the session has only totals and that would be a header and nothing else."""
     if trace.has("totals") and not trace.has("kernels"):
         return "totals"
     return WORK

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cudaprof.analysis.query.filtering import filtered
 from cudaprof.analysis.ranks.clocks import clock_problems
-from cudaprof.collector.passes import COUNTERS
+from cudaprof.collector.passes import PASSES
 from cudaprof.errors import CudaprofError
 from cudaprof.project.aligning import trusted_shifts
 from cudaprof.project.digests import read_digest
@@ -143,9 +143,9 @@ def open_run(file: ProjectFile, session: Session, run: int = 1, known: OpenRun |
         return known
     if run not in session.runs:
         raise CudaprofError(f'Session "{session.name}" has no run {run}. It has: {", ".join(map(str, session.runs))}.')
-    counter_pass = _stored(file, session, COUNTERS.run)
+    passes = [_stored(file, session, extra_pass.run) for extra_pass in PASSES]
     folder, processes = _stored(file, session, run)
-    trace = Trace(folder, trusted_shifts(folder, processes), counter_pass)
+    trace = Trace(folder, trusted_shifts(folder, processes), *passes)
     read_digest(file, session, run, trace)
     clock_problems(trace)  # They are remembered, so that the window's thread never has to work them out.
     return OpenRun(file, session, run, trace)

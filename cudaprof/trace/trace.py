@@ -35,7 +35,8 @@ class Trace:
 
     The view `work` unites kernels, memcopies and memsets. Queries may come from several threads.
     Unless it offers `Need.TIMESTAMPS`, start times give only the order of the work.
-    The launches in `counted` are those of the session's counter pass, and not of this run.
+    The tables that an extra pass stored hold that pass's rows, whichever run is open.
+    A frame's draws, dispatches and copies stand in `kernels`, end to end after its last API call.
     """
 
     def __init__(
@@ -57,7 +58,8 @@ class Trace:
             self._require_known_columns()
             self._require_names()
         self._held = self._stored_tables_and_optional_fields()
-        self.has_clock = len(self.query("FROM processes WHERE NOT has_clock")) == 0
+        # The needs of views and analyses that this trace meets.
+        self.offers = self._met_needs()
 
     @property
     def whole(self) -> "Trace":
@@ -66,7 +68,7 @@ class Trace:
 
     @property
     def small_results(self) -> SharedResults:
-        """Where to remember small results. A trace without a filter shares them with the whole."""
+        """The place to remember small results. A trace without a filter shares them with the whole."""
         return self.results if self.filter else self.whole.results
 
     @property
@@ -80,24 +82,9 @@ class Trace:
         return name in self._held
 
     @property
-    def is_frame(self) -> bool:
-        """A frame's draws, dispatches and copies stand in `kernels`, end to end after its last API call."""
-        return self.has(DRAWS.name)
-
-    @property
-    def offers(self) -> frozenset[Need]:
-        """The needs of views and analyses that this trace meets."""
-        offered = {Need.FRAME if self.is_frame else Need.CUDA_RUN}
-        if self.has_clock:
-            offered.add(Need.TIMESTAMPS)
-        if not self.has(TOTALS.name):
-            offered.add(Need.SINGLE_CALLS)
-        return frozenset(offered)
-
-    @property
     def terms(self) -> Terms:
         """The words in which users know this trace's events."""
-        return FRAME_TERMS if self.is_frame else CUDA_TERMS
+        return FRAME_TERMS if Need.FRAME in self.offers else CUDA_TERMS
 
     def narrowed(self, narrowing: Narrowing) -> "Trace":
         """Returns the part of the whole trace that a filter keeps.
@@ -168,12 +155,12 @@ class Trace:
             require_sound(files.folder, [files.process])
 
     def _require_known_columns(self) -> None:
-        """Damage to the name of a column would otherwise make it read as null."""
+        """Looks for damage if a file has an unknown column. One whose name is damaged would else read as null."""
         if any(columns - STORED_TABLES[table].field_names for table, columns in self._stored_columns.items()):
             self._require_sound_files()
 
     def _require_names(self) -> None:
-        """Damage to the id of a name passes every query, and would trip the code that takes the results."""
+        """Raises if an event has lost its name. That passes every query, and would trip the code after it."""
         tables = [table for table in STORED_TABLES.values() if table.has_times and table.has(NAME)]
         used_ids = " UNION ".join(f"SELECT DISTINCT name_id FROM {table.name}" for table in tables)
         unnamed = self.query(f"""
@@ -181,6 +168,15 @@ class Trace:
             WHERE used.name_id IS NOT NULL""")
         if len(unnamed):
             raise DamagedData(self._folder, "the names of some events are lost")
+
+    def _met_needs(self) -> frozenset[Need]:
+        met = {Need.FRAME if self.has(DRAWS.name) else Need.CUDA_RUN}
+        processes_without_clock = self.query("FROM processes WHERE NOT has_clock")
+        if not len(processes_without_clock):
+            met.add(Need.TIMESTAMPS)
+        if not self.has(TOTALS.name):
+            met.add(Need.SINGLE_CALLS)
+        return frozenset(met)
 
     def _stored_tables_and_optional_fields(self) -> set[str]:
         names = set(self._stored_columns)

@@ -13,7 +13,7 @@ from support import FIXTURES, ROOT, cudaprof_json, unpacked
 from support import cudaprof as run
 
 import cudaprof
-from cudaprof.analysis.query.sql import TABLE_NAMES
+from cudaprof.analysis.query.user_tables import user_tables
 
 
 def test_sql_answers_in_every_format_and_obeys_the_filter(mixed_sqlite):
@@ -56,7 +56,7 @@ def test_csv_and_parquet_hold_the_same_events(mixed_sqlite):
     assert stored["start_ns"].to_pylist() == sorted(int(row["start_ns"]) for row in listed)
     assert (len(stored), sum(int(row["gpu_ns"]) for row in listed if row["kind"] == "kernel")) == (52, 91_200)
     cudaprof.open(mixed_sqlite).export("tables", "all", format="parquet")
-    assert {path.stem for path in Path("tables").iterdir()} == set(TABLE_NAMES)
+    assert {path.stem for path in Path("tables").iterdir()} == set(user_tables())
     assert run("export", mixed_sqlite, "-o", mixed_sqlite, "--format", "csv").returncode == 2
 
 

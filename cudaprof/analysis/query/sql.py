@@ -17,9 +17,9 @@ from cudaprof.system.progress import Progress
 from cudaprof.trace.database import is_out_of_memory
 from cudaprof.trace.needs import Need
 from cudaprof.trace.remembering import remembered
+from cudaprof.trace.schema import COUNTED, COUNTERS
 from cudaprof.trace.trace import STREAMED_ROWS, Trace
 
-TABLE_NAMES = tuple(user_tables())
 # Sorting holds each row with its name in memory, which for 10 million kernels takes 9 GB.
 MOST_SORTED_ROWS = 1_000_000
 # The sum of integers is a HUGEINT, which Arrow lacks.
@@ -45,13 +45,14 @@ def whole_table(trace: Trace, name: str, progress: Progress) -> str:
     table = tables[name]
 
     sort_columns = []
-    can_be_sorted = table.start_column and Need.TIMESTAMPS in trace.offers
-    if can_be_sorted and _count_rows(trace, name, progress) <= MOST_SORTED_ROWS:
-        sort_columns.append(str(table.start_column))
+    has_times = Need.TIMESTAMPS in trace.offers
+    if has_times and table.start_column and _count_rows(trace, name, progress) <= MOST_SORTED_ROWS:
+        sort_columns.append(table.start_column)
 
     # Counters belong to the launches of the counter pass if there was one, and else to the run's own.
-    owns_counters = table.exports_counters and table.is_of_counter_pass == trace.has("counted")
-    if owns_counters and trace.has("counters"):
+    is_of_pass = name == COUNTED.name
+    owns_counters = is_of_pass if trace.has(COUNTED.name) else not is_of_pass
+    if table.exports_counters and owns_counters and trace.has(COUNTERS.name):
         _define_counter_columns(trace, progress)
         return f"""SELECT * EXCLUDE (place) FROM (SELECT *, row_number() OVER () AS place FROM {name})
                    LEFT JOIN main.counter_columns USING (counter_set)

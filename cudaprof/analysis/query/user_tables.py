@@ -23,7 +23,6 @@ class UserTable:
     # The column that tells when a row begins, if the rows have times.
     start_column: str | None
     exports_counters: bool
-    is_of_counter_pass: bool = False
 
 
 def user_tables() -> dict[str, UserTable]:
@@ -32,7 +31,7 @@ def user_tables() -> dict[str, UserTable]:
     for stored in STORED_TABLES.values():
         start_column = stored.start_column if stored.has_times else None
         for view in stored.all_views:
-            tables[view.name] = UserTable(view.name, start_column, view.exports_counters, stored.is_of_counter_pass)
+            tables[view.name] = UserTable(view.name, start_column, view.exports_counters)
     return tables
 
 
