@@ -141,8 +141,6 @@ class StoredTable:
     # For facts: the query that makes the trace's view from the files, which it calls {stored}.
     facts_sql: str = "FROM {stored}"
     has_process: bool = True
-    # A counter pass keeps only the tables that set this.
-    is_of_counter_pass: bool = False
 
     def __post_init__(self) -> None:
         """Refuses a declaration that the filter would pass over without a word."""

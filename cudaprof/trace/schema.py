@@ -241,7 +241,6 @@ COUNTERS = StoredTable(
         Field("of_set", BOOL, "Whether it was recorded only for other columns to be worked out.", is_optional=True),
     ),
     has_process=False,
-    is_of_counter_pass=True,
     views=(View("counters", "value of a counter", ("counter_set", "counter", "unit", "value")),),
 )
 
@@ -261,7 +260,6 @@ COUNTED = StoredTable(
     ),
     facts_sql="""SELECT launch.* EXCLUDE (process_id, identity), device
                  FROM {stored} launch LEFT JOIN devices USING (identity)""",
-    is_of_counter_pass=True,
     views=(
         View(
             "counted",
@@ -400,4 +398,3 @@ STORED_TABLES = {
 
 WORK_TABLES = tuple(name for name, table in STORED_TABLES.items() if table.work_kind)
 EVENT_TABLES = tuple(name for name, table in STORED_TABLES.items() if table.has_times)
-COUNTER_TABLES = tuple(name for name, table in STORED_TABLES.items() if table.is_of_counter_pass)

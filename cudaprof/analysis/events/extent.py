@@ -8,9 +8,6 @@ from cudaprof.trace.remembering import remembered
 from cudaprof.trace.schema import STORED_TABLES
 from cudaprof.trace.trace import Trace
 
-NO_CLOCK = Need.TIMESTAMPS.value
-ONLY_TOTALS = Need.SINGLE_CALLS.value
-
 
 @remembered
 def extent(trace: Trace, tables: tuple[str, ...], progress: Progress) -> Span | None:

@@ -6,7 +6,6 @@ from typing import Self
 
 from PySide6.QtCore import QRectF
 
-from cudaprof.analysis.events.extent import NO_CLOCK, ONLY_TOTALS
 from cudaprof.analysis.events.labels import shown_names
 from cudaprof.analysis.findings.budget import main_budget
 from cudaprof.analysis.findings.finding import Finding
@@ -52,9 +51,9 @@ class Insights:
             return cls(notes=[FILTERED])
         names = shown_names(trace, style)
         if Need.TIMESTAMPS not in trace.offers:
-            note = f"{NO_CLOCK} Steps and most findings need those."
+            note = f"{Need.TIMESTAMPS.value} Steps and most findings need those."
             if Need.SINGLE_CALLS not in trace.offers:
-                note = ONLY_TOTALS
+                note = Need.SINGLE_CALLS.value
             return cls(findings=findings(trace, None, progress), notes=[note], shown_names=names)
 
         phases = find_phases(trace, None, progress)

@@ -4,7 +4,6 @@ from dataclasses import replace
 from functools import partial
 
 from cudaprof.analysis.catalogue import NO_WORK
-from cudaprof.analysis.events.extent import NO_CLOCK
 from cudaprof.analysis.summary.overview import device_times
 from cudaprof.gui.look import colours
 from cudaprof.gui.panes.subject import Subject
@@ -56,7 +55,7 @@ def summary_plot(subject: Subject, options: Options, progress: Progress) -> BarL
 
 def _why_no_idle_time(subject: Subject, length: str) -> str | None:
     if Need.TIMESTAMPS not in subject.trace.offers:
-        return NO_CLOCK
+        return Need.TIMESTAMPS.value
     if length == "average":
         return "Idle time has no average."
     return None
