@@ -8,20 +8,26 @@ import numpy as np
 from cudaprof.analysis.compare.comparability import Side, same_program, shared_time, why_unrelated
 from cudaprof.analysis.compare.criteria import Criteria, Metric
 from cudaprof.analysis.compare.measurement import Scope, SteadyState
-from cudaprof.analysis.compare.units import is_regrouped, steps_correspond
+from cudaprof.analysis.compare.step_sizes import is_regrouped, steps_correspond
 from cudaprof.analysis.steps.marks import Evidence
 from cudaprof.results.units import counted, duration
 
 _MARK_THE_STEP = "Mark the step with an NVTX range of one name in both."
-_LITTLE = 0.1
+# Times are given per step if the work beside the steps takes less than this share of their time.
+_LITTLE_BESIDE_STEPS = 0.1
+# Work that is left out matters from this share of the run on, or if it changed by this share.
 _MUCH_LEFT_OUT = 0.25
+# A side seems to do more steps if at least so many kernels, with this share of its time, run more often.
+_SEVERAL_KERNELS = 3
 _NEARLY_ALL = 0.8
-_SEVERAL = 3
 
 
 @dataclass
 class Basis:
-    """An `obstacle` rules out every verdict. A `doubt` rules out only the overall one, and the rows still hold."""
+    """What of the two sides is compared, and what speaks against a verdict.
+
+    An `obstacle` rules out every verdict. A `doubt` rules out only the overall one, and the rows still hold.
+    """
 
     scope: Scope = Scope.WHOLE_RUN
     has_common_step: bool = False
@@ -49,7 +55,12 @@ def choose_basis(base: Side, new: Side, criteria: Criteria) -> Basis:
 
 
 def _numbers_of_steps(base: Side, new: Side) -> str:
-    return " and ".join("/".join(f"{count:,}" for count in side.step_counts) for side in (base, new))
+    """Words both sides' numbers of steps, as in "20 and 39/40", where the new side's runs differ."""
+
+    def numbers(side: Side) -> str:
+        return "/".join(f"{count:,}" for count in side.step_counts)
+
+    return f"{numbers(base)} and {numbers(new)}"
 
 
 def _steady_states(side: Side) -> list[SteadyState]:
@@ -65,11 +76,12 @@ def _per_step(base: Side, new: Side, criteria: Criteria, is_partial: bool) -> Ba
     cut_off = [side.name for side in (base, new) if any(state.steps.is_cut_off for state in _steady_states(side))]
     if not (is_uneven or is_partial or cut_off):
         # With much else shared in, it would be a step in name only.
-        is_mostly_steps = all(
-            _share_beside_steps(state) < _LITTLE for state in (*_steady_states(base), *_steady_states(new))
-        )
-        per_step = is_mostly_steps or criteria.metric is Metric.STEP
-        return Basis(Scope.STEP_WITH_REST if per_step else Scope.STEADY_RUN, has_common_step=True)
+        states = [*_steady_states(base), *_steady_states(new)]
+        is_mostly_steps = all(_share_beside_steps(state) < _LITTLE_BESIDE_STEPS for state in states)
+        if is_mostly_steps or criteria.metric is Metric.STEP:
+            return Basis(Scope.STEP_WITH_REST, has_common_step=True)
+        return Basis(Scope.STEADY_RUN, has_common_step=True)
+
     basis = Basis(Scope.STEP, has_common_step=True)
     if is_uneven:
         basis.warnings.append(
@@ -91,6 +103,7 @@ def _share_beside_steps(state: SteadyState) -> float:
 
 
 def _per_run(base: Side, new: Side, criteria: Criteria, is_partial: bool) -> Basis:
+    """Chooses the basis for two sides that have no common step."""
     numbers = _numbers_of_steps(base, new)
     if base.steps and new.steps and 1 in (len(base.steps), len(new.steps)):
         return Basis(obstacle=f"The runs have {numbers} steps, and a single step is all warm-up. Record more of them.")
@@ -114,7 +127,8 @@ def _per_run(base: Side, new: Side, criteria: Criteria, is_partial: bool) -> Bas
         warning = f"The runs have {numbers} steps that are not alike. All are compared together, as the same work."
         return Basis(Scope.STEADY_RUN, warnings=[warning])
     if base.steps or new.steps:
-        return Basis(warnings=[f"Only {(base if base.steps else new).name} has steps, so whole runs are compared."])
+        with_steps = base if base.steps else new
+        return Basis(warnings=[f"Only {with_steps.name} has steps, so whole runs are compared."])
     return Basis()
 
 
@@ -135,9 +149,14 @@ def _why_no_work(base: Side, new: Side, criteria: Criteria) -> str:
     any_kernel = any(run.whole.totals.kernel_calls for side in (base, new) for run in side.runs)
     for side in (base, new):
         wholes = [run.whole.totals for run in side.runs]
-        if all(totals.kernel_calls if any_kernel else totals.rows.calls.any() for totals in wholes):
+        if any_kernel:
+            what = "kernel"
+            has_work = all(totals.kernel_calls for totals in wholes)
+        else:
+            what = "GPU work"
+            has_work = all(totals.rows.calls.any() for totals in wholes)
+        if has_work:
             continue
-        what = "kernel" if any_kernel else "GPU work"
         if side.has_untimed_kernels:
             what += " with a time"
         if criteria.filter:
@@ -146,18 +165,26 @@ def _why_no_work(base: Side, new: Side, criteria: Criteria) -> str:
     return ""
 
 
+def _kernels_beside_steps(side: Side) -> tuple[float, float]:
+    """Returns the time and the calls of the kernels beside the steps, as means over the side's runs."""
+    totals = [state.beside_steps.totals for state in _steady_states(side)]
+    return fmean(run.kernel_ns for run in totals), fmean(run.kernel_calls for run in totals)
+
+
 def _left_out(base: Side, new: Side, tolerance: float) -> str:
-    """Says so if the kernels beside the steps differ. A loop's end is known only to within a step."""
-    before, after = ([state.beside_steps.totals for state in _steady_states(side)] for side in (base, new))
-    before_ns, after_ns = (fmean(totals.kernel_ns for totals in side) for side in (before, after))
-    before_calls, after_calls = (fmean(totals.kernel_calls for totals in side) for side in (before, after))
-    steps = [state.step.totals for side in (base, new) for state in _steady_states(side)]
+    """Says how the work beside the steps differs, which a comparison per step leaves out, if it does."""
+    before_ns, before_calls = _kernels_beside_steps(base)
+    after_ns, after_calls = _kernels_beside_steps(new)
+    steps = [state.step.totals for state in (*_steady_states(base), *_steady_states(new))]
     whole_ns = min(fmean(run.whole.totals.kernel_ns for run in side.runs) for side in (base, new))
 
+    # A loop's end is known only to within a step, so the slack has a step's worth beyond the tolerance.
     slack_ns = tolerance / 100 * whole_ns + fmean(step.kernel_ns for step in steps)
     slack_calls = tolerance / 100 * before_calls + fmean(step.kernel_calls for step in steps)
     is_much = max(before_ns, after_ns) > _MUCH_LEFT_OUT * whole_ns
-    if abs(after_ns - before_ns) <= slack_ns and not (is_much and abs(after_calls - before_calls) > slack_calls):
+    times_differ = abs(after_ns - before_ns) > slack_ns
+    calls_differ = is_much and abs(after_calls - before_calls) > slack_calls
+    if not (times_differ or calls_differ):
         return _host_left_out(base, new, slack_ns)
     return (
         "The kernels outside the steps differ, and are not compared:"
@@ -167,10 +194,9 @@ def _left_out(base: Side, new: Side, tolerance: float) -> str:
 
 
 def _host_left_out(base: Side, new: Side, slack_ns: float) -> str:
-    """Says so if the elapsed time beside the steps differs. Another loop may also have slowed with the same kernels."""
-    before_ns, after_ns = (
-        fmean(state.beside_steps.clock.ns.sum() for state in _steady_states(side)) for side in (base, new)
-    )
+    """Says how the elapsed time beside the steps differs, if it does. A loop can slow down with the same kernels."""
+    before_ns = fmean(state.beside_steps.clock.ns.sum() for state in _steady_states(base))
+    after_ns = fmean(state.beside_steps.clock.ns.sum() for state in _steady_states(new))
     if abs(after_ns - before_ns) <= slack_ns + _MUCH_LEFT_OUT * min(before_ns, after_ns):
         return ""
     return f"The work outside the steps takes {duration(before_ns)} and {duration(after_ns)}, and is not compared."
@@ -184,7 +210,7 @@ def _repeats_more_or_less(base: Side, new: Side, tolerance: float) -> bool:
     for more, fewer in ((base.whole, new.whole), (new.whole, base.whole)):
         fewer_calls = fewer.rows.for_names(more.rows.names).calls
         oftener = more.is_kernel & (fewer_calls > 0) & (more.rows.calls > fewer_calls * (1 + tolerance / 100))
-        has_loop = bool(base.steps or new.steps) or np.sum(oftener) >= _SEVERAL
+        has_loop = bool(base.steps or new.steps) or np.sum(oftener) >= _SEVERAL_KERNELS
         if has_loop and more.rows.ns[oftener].sum() > _NEARLY_ALL * more.kernel_ns:
             return True
     return False

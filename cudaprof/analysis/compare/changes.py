@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from cudaprof.analysis.compare import noise
 from cudaprof.analysis.compare.draw_overlap import doubted_draws, doubted_groups
@@ -33,11 +34,13 @@ RANGE_COLUMNS = (c.RANGE_PATH, *_CHANGE, c.CONTRIBUTION, *_DETAIL)
 _LARGEST_FIRST = Order(c.DIFFERENCE.key, descending=True)
 _NAME_CHARACTERS = 60
 Columns = dict[str, Any]
+# The counters of each row, by their keys.
+_Metrics = dict[int, dict[str, float]]
 
 
 @dataclass(frozen=True, eq=False)
 class ChangeTables:
-    """A row of `kernels` may be a group of several. `members` has a row for each kernel in such a group."""
+    """The tables of a comparison. A row of `kernels` may be a group of several, which are then rows of `members`."""
 
     kernels: Table
     members: Table
@@ -45,18 +48,21 @@ class ChangeTables:
     ranges: Table
 
     def kernel_tree(self) -> Table:
-        """Gives the kernels' table with each group's members below it."""
+        """Returns the kernels' table with each group's members below it."""
         if not len(self.members):
             return self.kernels
-        tops, members = (
-            pa.Table.from_batches([table.take(np.arange(len(table)))]) for table in (self.kernels, self.members)
-        )
-        parents = places_in(tops["name"].to_pylist(), members["group"].to_pylist())
-        parents = np.append(np.full(len(tops), -1), parents)
-        data = pa.concat_tables([tops, members.drop_columns("group")], promote_options="default")
+        kernels = _as_arrow(self.kernels)
+        members = _as_arrow(self.members)
+        group_of_member = places_in(kernels["name"].to_pylist(), members["group"].to_pylist())
+        parents = np.append(np.full(len(kernels), -1), group_of_member)
+        data = pa.concat_tables([kernels, members.drop_columns("group")], promote_options="default")
         data = data.append_column("depth", pa.array((parents >= 0).astype(np.int64)))
         table = Table.of((*self.kernels.columns, c.DEPTH), data, _LARGEST_FIRST)
         return Tree(table.columns, table.data, table.order, parents)
+
+
+def _as_arrow(table: Table) -> pa.Table:
+    return pa.Table.from_batches([table.take(np.arange(len(table)))])
 
 
 def change_tables(
@@ -70,6 +76,8 @@ def change_tables(
 
 
 class _Judge:
+    """Makes the tables from the runs of both sides, which it holds in one list, the base's first."""
+
     def __init__(self, base: Sequence[Totals], new: Sequence[Totals], tolerance: float | None, in_step: bool) -> None:
         self._runs = [*base, *new]
         self._base_runs = len(base)
@@ -105,55 +113,68 @@ class _Judge:
         return _table(RANGE_COLUMNS, columns)
 
     def _kernels(self) -> tuple[Table, Table]:
-        singles = _on_common_names([run.rows for run in self._runs])
-        names = singles[0].names
-        single_of_rows = [places_in(names, run.rows.names) for run in self._runs]
-        families = np.empty(len(names), object)
-        may_page = np.zeros(len(names), bool)
-        for run, places in zip(self._runs, single_of_rows, strict=True):
-            families[places[places >= 0]] = np.array(run.family_of_row, object)[places >= 0]
-            may_page[places[run.variants.rows[run.may_page & (run.variants.calls > 0)]]] = True
-        before, after = self._means(singles)
-
+        """Returns the table of kernels and copies, and that of its groups' members."""
+        # At first each name has a row of its own. Then kernels that replaced each other are merged into one row.
+        by_name = _on_common_names([run.rows for run in self._runs])
+        names = by_name[0].names
+        name_maps = [places_in(names, run.rows.names) for run in self._runs]
+        families = self._families_of_names(name_maps, len(names))
+        before, after = self._means(by_name)
         swaps = substitutions(before, after, families.tolist())
-        # A substitution's row is that of its first new kernel.
-        leader = np.arange(len(names))
-        for swap in swaps:
-            leader[[*swap.old, *swap.new]] = swap.new[0]
-        leaders, row_of_single = np.unique(leader, return_inverse=True)
-        row_names = [names[single] for single in leaders]
-        tallies = [run.grouped(row_of_single, row_names) for run in singles]
+        groups = [swap for swap in swaps if _is_group(swap, before, after)]
+        name_of_row, row_of_name = _merged_rows(swaps, len(names))
+        row_names = [names[name] for name in name_of_row]
 
-        is_copy = families[leaders] == COPY
+        is_copy = families[name_of_row] == COPY
+        may_page = self._may_page(name_maps, len(names))[name_of_row]
         floors = [
             (noise.ONE_KERNEL, ~is_copy),
-            (noise.PAGEABLE_COPY, is_copy & may_page[leaders]),
-            (noise.PINNED_COPY, is_copy & ~may_page[leaders]),
+            (noise.PAGEABLE_COPY, is_copy & may_page),
+            (noise.PINNED_COPY, is_copy & ~may_page),
         ]
-        columns = self._judged(tallies, floors)
+        columns = self._judged([run.grouped(row_of_name, row_names) for run in by_name], floors)
         columns["contribution_percent"][is_copy] = np.nan
-        columns |= {"name": row_names, "family": families[leaders].tolist(), "replaces": [None] * len(leaders)}
-        columns["members"] = np.ones(len(leaders))
+        columns["name"] = row_names
+        columns["family"] = families[name_of_row].tolist()
+        columns["replaces"] = [None for _ in row_names]
+        columns["members"] = np.ones(len(row_names))
 
-        groups = [swap for swap in swaps if _is_group(swap, before, after)]
-        comparable = row_of_single.copy()
+        comparable_row_of_name = row_of_name.copy()
         for group in groups:  # Of several kernels, no two are known to stand for each other.
-            comparable[[*group.old, *group.new]] = -1
-        reasons = self._reasons(columns, _composed(comparable, single_of_rows))
+            comparable_row_of_name[[*group.old, *group.new]] = -1
+        reasons = self._reasons(columns, _row_maps(name_maps, comparable_row_of_name))
         for swap in swaps:
-            row = int(row_of_single[swap.new[0]])
+            row = int(row_of_name[swap.new[0]])
             columns["replaces"][row] = names[swap.old[0]]
             if swap in groups:
                 _name_group(columns, row, swap)
                 reasons[row] = []
             reasons[row].insert(0, _substitution_text(swap, names))
-        columns["why"] = ["; ".join(reasons.get(row, ())) for row in range(len(leaders))]
+        columns["why"] = ["; ".join(reasons.get(row, ())) for row in range(len(row_names))]
 
-        metric_columns = self._add_metrics(columns, _composed(row_of_single, single_of_rows))
-        members = _members(groups, before, after, families, [columns["name"][row] for row in row_of_single])
+        metric_columns = self._add_metrics(columns, _row_maps(name_maps, row_of_name))
+        members = _members(groups, before, after, families, [columns["name"][row] for row in row_of_name])
         return _table(KERNEL_COLUMNS + metric_columns, columns), members
 
+    def _families_of_names(self, name_maps: Sequence[Integers], count: int) -> NDArray[np.object_]:
+        """Returns the family of each common name. `name_maps` has for each run the common name of its rows, or -1."""
+        families = np.empty(count, object)
+        for run, name_map in zip(self._runs, name_maps, strict=True):
+            ran = name_map >= 0
+            families[name_map[ran]] = np.array(run.family_of_row, object)[ran]
+        return families
+
+    def _may_page(self, name_maps: Sequence[Integers], count: int) -> Mask:
+        """Marks the common names under which some run may have copied pageable memory."""
+        may_page = np.zeros(count, bool)
+        for run, name_map in zip(self._runs, name_maps, strict=True):
+            paging_variants = run.may_page & (run.variants.calls > 0)
+            may_page[name_map[run.variants.rows[paging_variants]]] = True
+        return may_page
+
     def _means(self, tallies: Sequence[Tallies]) -> tuple[Tallies, Tallies]:
+        """Returns the mean of the base's runs, and that of the new side's."""
+
         def mean(runs: Sequence[Tallies]) -> Tallies:
             calls = np.mean([run.calls for run in runs], axis=0)
             return replace(runs[0], calls=calls, ns=np.mean([run.ns for run in runs], axis=0))
@@ -161,6 +182,7 @@ class _Judge:
         return mean(tallies[: self._base_runs]), mean(tallies[self._base_runs :])
 
     def _judged(self, tallies: Sequence[Tallies], floors: Sequence[tuple[Floor, Mask]] = ()) -> Columns:
+        """Returns the columns with each row's times, change and verdict. Each floor holds for the rows it marks."""
         count = len(tallies[0])
         floors = floors or [(noise.ONE_KERNEL, np.ones(count, bool))]
         sides = samples(tallies[: self._base_runs], tallies[self._base_runs :], floors, self._in_step)
@@ -176,26 +198,27 @@ class _Judge:
             "contribution_percent": 100 * (after.ns - before.ns) / (self._kernel_change_ns or np.nan),
         }
 
-    def _side_metrics(self, row_of_rows: Sequence[Integers]) -> list[dict[int, dict[str, float]]]:
-        sides = slice(0, self._base_runs), slice(self._base_runs, None)
-        return [mean_metrics(self._runs[side], row_of_rows[side]) for side in sides]
+    def _side_metrics(self, row_maps: Sequence[Integers]) -> tuple[_Metrics, _Metrics]:
+        base = slice(0, self._base_runs)
+        new = slice(self._base_runs, None)
+        return mean_metrics(self._runs[base], row_maps[base]), mean_metrics(self._runs[new], row_maps[new])
 
-    def _reasons(self, columns: Columns, row_of_rows: Sequence[Integers]) -> dict[int, list[str]]:
+    def _reasons(self, columns: Columns, row_maps: Sequence[Integers]) -> dict[int, list[str]]:
         changed = np.isin(columns["verdict"], [str(verdict) for verdict in CHANGED])
         reasons = changed_calls(
             columns["base_calls"], columns["new_calls"], columns["base_ns"], columns["new_ns"], changed
         )
-        for row, text in changed_traits(self._runs, row_of_rows, self._base_runs):
+        for row, text in changed_traits(self._runs, row_maps, self._base_runs):
             reasons[row].append(text)
-        before, after = self._side_metrics(row_of_rows)
+        before, after = self._side_metrics(row_maps)
         for row in before.keys() & after.keys():
             reasons[row] += changed_metrics(before[row], after[row])
         return reasons
 
-    def _add_metrics(self, columns: Columns, row_of_rows: Sequence[Integers]) -> tuple[c.Column, ...]:
+    def _add_metrics(self, columns: Columns, row_maps: Sequence[Integers]) -> tuple[c.Column, ...]:
         """Adds each side's value of the counters that any row has, and gives their columns."""
         added = []
-        metrics_of_side = dict(zip(("base", "new"), self._side_metrics(row_of_rows), strict=True))
+        metrics_of_side = dict(zip(("base", "new"), self._side_metrics(row_maps), strict=True))
         for metric in AVERAGED:
             for side, metrics in metrics_of_side.items():
                 values = {row: counted[metric.key] for row, counted in metrics.items() if metric.key in counted}
@@ -206,14 +229,23 @@ class _Judge:
 
 
 def _on_common_names(tallies: Sequence[Tallies]) -> list[Tallies]:
-    """Gives all the same rows: those that have calls in any of them."""
+    """Returns the tallies with the same rows in each: the names that have calls in any of them."""
     names = sorted({run.names[row] for run in tallies for row in np.flatnonzero(run.calls).tolist()})
     return [run.for_names(names) for run in tallies]
 
 
-def _composed(row_of_single: Integers, single_of_rows: Sequence[Integers]) -> list[Integers]:
-    with_absent = np.append(row_of_single, -1)
-    return [with_absent[singles] for singles in single_of_rows]
+def _merged_rows(swaps: Sequence[Substitution], count: int) -> tuple[Integers, Integers]:
+    """Gives each substitution one row, that of its first new kernel. Returns each row's name and each name's row."""
+    merged_into = np.arange(count)
+    for swap in swaps:
+        merged_into[[*swap.old, *swap.new]] = swap.new[0]
+    return np.unique(merged_into, return_inverse=True)
+
+
+def _row_maps(name_maps: Sequence[Integers], row_of_name: Integers) -> list[Integers]:
+    """Returns for each run the comparison's row of each of its own rows, or -1."""
+    with_absent = np.append(row_of_name, -1)  # The index -1 then gives -1.
+    return [with_absent[name_map] for name_map in name_maps]
 
 
 def _is_group(swap: Substitution, before: Tallies, after: Tallies) -> bool:
@@ -227,7 +259,9 @@ def _name_group(columns: Columns, row: int, swap: Substitution) -> None:
     longest = columns["name"][row]
     short_name = shorten([longest], _NAME_CHARACTERS)[longest]
     name = f"Group of {count} {columns['family'][row]} kernels, with {short_name}"
-    columns["name"][row] = f"{name} [{row}]" if name in columns["name"] else name
+    if name in columns["name"]:
+        name += f" [{row}]"
+    columns["name"][row] = name
     columns["members"][row] = count
 
 
@@ -251,13 +285,18 @@ def _times(before: Tallies, after: Tallies) -> dict[str, Floats]:
 
 
 def _members(
-    groups: Sequence[Substitution], before: Tallies, after: Tallies, families: Any, row_name_of_single: Sequence[str]
+    groups: Sequence[Substitution],
+    before: Tallies,
+    after: Tallies,
+    families: NDArray[np.object_],
+    shown_under: Sequence[str],
 ) -> Table:
-    singles = [single for group in groups for single in (*group.new, *group.old)]
-    columns: Columns = {key: values[singles] for key, values in _times(before, after).items()}
-    columns["name"] = [before.names[single] for single in singles]
-    columns["group"] = [row_name_of_single[single] for single in singles]
-    columns["family"] = [families[single] for single in singles]
+    """Makes the table of the kernels in groups. `shown_under` has for each kernel the name of its group's row."""
+    members = [member for group in groups for member in (*group.new, *group.old)]
+    columns: Columns = {key: values[members] for key, values in _times(before, after).items()}
+    columns["name"] = [before.names[member] for member in members]
+    columns["group"] = [shown_under[member] for member in members]
+    columns["family"] = [families[member] for member in members]
     return _table(MEMBER_COLUMNS, columns)
 
 

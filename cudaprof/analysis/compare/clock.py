@@ -11,8 +11,9 @@ from cudaprof.analysis.steps.phases import Phases
 from cudaprof.analysis.steps.stalls import period_of, stalls_ns
 from cudaprof.analysis.steps.steps import Steps
 from cudaprof.analysis.steps.warm_up import upper_limit
-from cudaprof.trace.arrays import Mask
+from cudaprof.trace.arrays import Mask, Times
 
+# A clock is a `Tallies` with these three rows.
 KERNELS, COPIES, IDLE = range(3)
 _LONGEST_STALL_OF_A_MACHINE_NS = 10**8
 
@@ -21,23 +22,40 @@ def _clock(kernel_ns: float, copy_ns: float, idle_ns: float) -> Tallies:
     return Tallies.of({"kernels": (0, kernel_ns), "copies": (0, copy_ns), "idle": (0, idle_ns)})
 
 
+def kernels_and_rest(clock: Tallies) -> Tallies:
+    """Returns the clock as two rows: the time in kernels, and all other."""
+    is_rest = np.arange(len(clock)) != KERNELS
+    return clock.grouped(is_rest.astype(int), ["kernels", "rest"])
+
+
 def clock_of_step(steps: Steps, counted: Mask) -> Tallies:
-    """Gives the mean of the counted steps."""
-    parts = [steps.kernel_ns, steps.copy_ns, steps.idle_ns]
-    clock = _clock(*(float(part[counted].mean()) for part in parts))
+    """Returns the clock of the mean counted step, with its swings from block to block."""
+    clock = _clock(
+        kernel_ns=float(steps.kernel_ns[counted].mean()),
+        copy_ns=float(steps.copy_ns[counted].mean()),
+        idle_ns=float(steps.idle_ns[counted].mean()),
+    )
     counts = steps_of_block(counted)
     if not len(counts):
         return clock
-    # Stalls that keep a beat, or are very long, are the program's own and no noise. Others may be the machine's.
-    stalled_ns = stalls_ns(steps)
-    if period_of(steps, stalled_ns):
-        parts[IDLE] = parts[IDLE] - stalled_ns
-    is_very_long = parts[IDLE] > upper_limit(parts[IDLE][counted]) + _LONGEST_STALL_OF_A_MACHINE_NS
-    parts[IDLE] = np.where(is_very_long, int(np.median(parts[IDLE][counted])), parts[IDLE])
     blocks = block_of_step(counted)[counted]
+    parts = (steps.kernel_ns, steps.copy_ns, _noisy_idle_ns(steps, counted))
     sums = np.array([np.bincount(blocks, part[counted], len(counts)) for part in parts], float)
     means = sums.sum(axis=1, keepdims=True) / counts.sum()
     return replace(clock, swings=np.where(counts > 0, share_of(sums, counts) - means, 0))
+
+
+def _noisy_idle_ns(steps: Steps, counted: Mask) -> Times:
+    """Returns each step's idle time without the stalls that are the program's own, and so no noise.
+
+    Those keep a beat, or are very long. Others may be the machine's.
+    """
+    idle_ns = steps.idle_ns
+    stalled_ns = stalls_ns(steps)
+    if period_of(steps, stalled_ns):
+        idle_ns = idle_ns - stalled_ns
+    is_very_long = idle_ns > upper_limit(idle_ns[counted]) + _LONGEST_STALL_OF_A_MACHINE_NS
+    return np.where(is_very_long, int(np.median(idle_ns[counted])), idle_ns)
 
 
 def clock_beside_steps(phases: Phases, only_steps: bool) -> Tallies:
@@ -58,9 +76,10 @@ def clock_beside_steps(phases: Phases, only_steps: bool) -> Tallies:
 
 
 def clock_of_run(phases: Phases | None) -> Tallies:
-    """Gives the span of the work, without the idle time in which kernels were compiled or loaded."""
+    """Returns the span of the work, without the idle time in which kernels were compiled or loaded."""
     if not phases:
         return _clock(0, 0, 0)
     kernel_ns = sum(phase.kernel_ns for phase in phases.phases)
     copy_ns = sum(phase.copy_ns for phase in phases.phases)
-    return _clock(kernel_ns, copy_ns, max(phases.span.duration_ns - phases.start_up_ns - kernel_ns - copy_ns, 0))
+    idle_ns = phases.span.duration_ns - phases.start_up_ns - kernel_ns - copy_ns
+    return _clock(kernel_ns, copy_ns, max(idle_ns, 0))

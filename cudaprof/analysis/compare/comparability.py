@@ -12,8 +12,10 @@ from cudaprof.trace.names import base_name
 from cudaprof.trace.needs import Need
 from cudaprof.trace.terms import CUDA_TERMS, Terms
 
+# Two sides are alike if they share this much of their kernel time, or of their ranges' names.
 ALIKE = 0.5
 _INTERPRETER = re.compile(r"(python|pt_main_thread|torchrun|julia|java|ba?sh|sh|mpirun|srun|env)[\d.]*", re.IGNORECASE)
+# With only one range in common, sides must also share this much of their kernel time.
 _KINDRED = 0.1
 # nvprof's text keeps this much of a device's name.
 _CUT_NAME = 15
@@ -21,7 +23,10 @@ _CUT_NAME = 15
 
 @dataclass(frozen=True, eq=False)
 class Side:
-    """A session. `subject` is its program or script, and `flaw` why its runs may lack work. None is not known."""
+    """One of the two sessions in a comparison. A fact that is not known of it is None.
+
+    `subject` is its program or script, and `flaw` says why its runs may lack work.
+    """
 
     name: str
     runs: Sequence[Measurement]
@@ -56,14 +61,19 @@ class Side:
 
 
 def shared_time(base: Totals, new: Totals) -> float:
-    """Gives the lesser of the two sides' shares of kernel time in kernels that the other has too, by base name."""
+    """Returns the share of kernel time in kernels that both sides have, by base name. The lesser side's counts."""
     before = base.kernel_times
     after = new.kernel_times
     if before and before.keys() == after.keys():
         return 1
-    sides = _by_base_name(before), _by_base_name(after)
-    common = sides[0].keys() & sides[1].keys()
-    return min(sum(times[name] for name in common) / max(sum(times.values()), 1) for times in sides)
+    before = _by_base_name(before)
+    after = _by_base_name(after)
+    common = before.keys() & after.keys()
+
+    def common_share(times: dict[str, float]) -> float:
+        return sum(times[name] for name in common) / max(sum(times.values()), 1)
+
+    return min(common_share(before), common_share(after))
 
 
 def _by_base_name(times: dict[str, float]) -> dict[str, float]:
@@ -74,6 +84,7 @@ def _by_base_name(times: dict[str, float]) -> dict[str, float]:
 
 
 def same_program(base: Side, new: Side) -> bool | None:
+    """Tells whether both sides ran the same program or script, or returns None if that is not known."""
     if base.subject and new.subject:
         return base.subject == new.subject
     if base.programs and new.programs:
@@ -113,6 +124,7 @@ def why_unrelated(base: Side, new: Side) -> str:
 
 
 def differences(base: Side, new: Side) -> Iterator[str]:
+    """Yields a warning for each difference in how the sides were recorded."""
     facts = {
         "devices": (base.devices, new.devices),
         "drivers": (base.driver, new.driver),

@@ -18,6 +18,8 @@ from cudaprof.trace.needs import Need
 
 @dataclass(frozen=True)
 class Quantity:
+    """A time on both sides, as the mean of each side's runs, and its change."""
+
     base_ns: float
     new_ns: float
     change: Change
@@ -30,8 +32,9 @@ class Quantity:
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """`metric` is what decides: the one asked for, or kernel time where the elapsed time cannot be had.
+    """Two sessions, compared.
 
+    `metric` is what decides: the one asked for, or kernel time where the elapsed time cannot be had.
     `gpu` is kernel time with the copies that count. `obstacle` says why there is no overall verdict, if so.
     """
 
@@ -68,7 +71,7 @@ class Comparison:
 
     @property
     def unseen_percent(self) -> float | None:
-        """Where the kernels decide the elapsed time's verdict, the change of the rest that could have gone unseen."""
+        """The change outside the kernels that could have gone unseen, if the verdict rests on the kernels."""
         if self.metric is not Metric.ELAPSED or not self.elapsed or self.obstacle:
             return None
         return self.elapsed.unseen_percent
@@ -125,15 +128,15 @@ class Comparison:
         """Tells whether the change lies on one side of the limit with all its noise, the host's too."""
         low = self._measured.low
         high = self._measured.high
-        return (
-            low is not None
-            and high is not None
-            and (high <= limit_percent or max(low, self.judged.low or low) > limit_percent)
-        )
+        if low is None or high is None:
+            return False
+        return high <= limit_percent or max(low, self.judged.low or low) > limit_percent
 
     @property
     def _measured(self) -> Change:
-        return self.elapsed.measured if self.metric is Metric.ELAPSED and self.elapsed else self.judged
+        if self.metric is Metric.ELAPSED and self.elapsed:
+            return self.elapsed.measured
+        return self.judged
 
     @property
     def _advice(self) -> str:

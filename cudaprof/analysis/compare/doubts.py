@@ -6,12 +6,13 @@ from cudaprof.analysis.compare.comparison import Comparison
 from cudaprof.analysis.compare.criteria import Metric
 from cudaprof.analysis.compare.measurement import Scope
 from cudaprof.analysis.compare.noise import Verdict
-from cudaprof.analysis.compare.units import may_be_regrouped
+from cudaprof.analysis.compare.step_sizes import may_be_regrouped
 from cudaprof.analysis.steps.marks import Evidence
 from cudaprof.results.units import duration
 
 # What lies outside the steady state spoils a verdict if it grew by this share of that state.
 _MUCH = 0.1
+# Copies and the host's time that occur only once can differ by this factor by chance.
 _BEYOND_CHANCE = 2
 
 
@@ -31,7 +32,6 @@ def _other_number_of_steps(comparison: Comparison) -> str:
     """Words a doubt if the sides ran different numbers of steps.
 
     The number of steps may be the user's choice, or the very change, as with a solver that converges more slowly.
-
     It is taken for a choice only if the commands differ, the steps are marked or end in an update or a token, and
     their size does not make up for their number.
     """
@@ -43,9 +43,10 @@ def _other_number_of_steps(comparison: Comparison) -> str:
         return ""
     is_same_command = base.command is not None and base.command == new.command
     are_inferred = Evidence.KERNELS in (base.steps.marks.evidence, new.steps.marks.evidence)
-    if abs(len(new.steps) - len(base.steps)) <= 1 or not (
-        is_same_command or are_inferred or may_be_regrouped(base, new)
-    ):
+    if abs(len(new.steps) - len(base.steps)) <= 1:
+        return ""
+    may_be_the_change = is_same_command or are_inferred or may_be_regrouped(base, new)
+    if not may_be_the_change:
         return ""
     step_percent = comparison.judged.percent or 0
     run_percent = (100 + step_percent) * len(new.steps) / len(base.steps) - 100
@@ -97,14 +98,16 @@ def _longer_elsewhere(comparison: Comparison) -> str:
 
     What the host does once varies too much to judge, and another process has no part in the clock.
     """
-    before_ns, after_ns = (fmean(run.unjudged_ns for run in side.runs) for side in (comparison.base, comparison.new))
+    before_ns = fmean(run.unjudged_ns for run in comparison.base.runs)
+    after_ns = fmean(run.unjudged_ns for run in comparison.new.runs)
     first = comparison.base.runs[0]
     judged_ns = first.within(Scope.STEADY_RUN).clock.ns.sum()
     if comparison.base.flaw or comparison.new.flaw or after_ns <= _BEYOND_CHANCE * before_ns + _MUCH * judged_ns:
         return ""
-    where = (
-        "between and after its loops" if first.is_all else "outside the loops of the process and device that were timed"
-    )
+    if first.is_all:
+        where = "between and after its loops"
+    else:
+        where = "outside the loops of the process and device that were timed"
     return (
         f"The steady state is no slower, but the time {where} grew from {duration(before_ns)} to {duration(after_ns)}."
         " If that does not matter, use --metric step."

@@ -1,5 +1,9 @@
-"""A GPU starts on the next draws while a long one ends, so that one's time holds a part of theirs."""
+"""Withholds the verdicts of draws whose change may belong to a neighbour.
 
+A GPU starts on the next draws while a long one ends, so that one's time holds a part of theirs.
+"""
+
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -12,7 +16,7 @@ Draws = Mapping[str, Sequence[str]]
 
 
 def _overlapped(rows: Sequence[Row], draws: Draws) -> Iterator[tuple[Row, Row]]:
-    """Yields each draw that follows a changed one and moved the other way, with that one, if it can account for it."""
+    """Yields each draw that moved against a changed draw before it, and by less, together with that draw."""
     by_name = {row["name"]: row for row in rows}
     cause = None
     unexplained_ns = 0.0
@@ -30,29 +34,38 @@ def _overlapped(rows: Sequence[Row], draws: Draws) -> Iterator[tuple[Row, Row]]:
 
 def doubted_draws(rows: Sequence[Row], draws: Draws) -> list[Row]:
     """Returns the rows, without a verdict for the draws whose change may be a neighbour's."""
-    causes = {row["name"]: cause["name"].rpartition(" / ")[2] for row, cause in _overlapped(rows, draws)}
-    return [
-        row | {"verdict": str(Verdict.INCONCLUSIVE), "why": f"the GPU may overlap it with {causes[row['name']]}"}
-        if row["name"] in causes and row["verdict"] in CHANGED
-        else row
-        for row in rows
-    ]
+    causes = {row["name"]: cause for row, cause in _overlapped(rows, draws)}
+
+    def doubted(row: Row) -> Row:
+        if row["name"] not in causes or row["verdict"] not in CHANGED:
+            return row
+        _, _, name_without_markers = causes[row["name"]]["name"].rpartition(" / ")
+        return row | {
+            "verdict": str(Verdict.INCONCLUSIVE),
+            "why": f"the GPU may overlap it with {name_without_markers}",
+        }
+
+    return [doubted(row) for row in rows]
 
 
 def doubted_groups(groups: Sequence[Row], rows: Sequence[Row], draws: Draws) -> list[Row]:
     """Returns the markers or families, without a verdict for those with half their change in overlapped draws."""
-    moved = [(_groups_of(row, draws), row["change_ns"]) for row, _ in _overlapped(rows, draws)]
+    overlapped_ns: dict[str, float] = defaultdict(float)
+    for row, _ in _overlapped(rows, draws):
+        for key in _groups_of(row, draws):
+            overlapped_ns[key] += row["change_ns"]
 
-    def is_doubtful(group: Row) -> bool:
+    def doubted(group: Row) -> Row:
         key = without_numbers(group["name"]) if "name" in group else group["family"]
-        return bool(sum(ns for keys, ns in moved if key in keys) / group["change_ns"] >= 0.5)
+        if group["verdict"] in CHANGED and overlapped_ns[key] / group["change_ns"] >= 0.5:
+            return group | {"verdict": str(Verdict.INCONCLUSIVE)}
+        return group
 
-    return [
-        group | {"verdict": str(Verdict.INCONCLUSIVE)} if group["verdict"] in CHANGED and is_doubtful(group) else group
-        for group in groups
-    ]
+    return [doubted(group) for group in groups]
 
 
 def _groups_of(row: Row, draws: Draws) -> set[str]:
+    """Returns a draw's family, and the path of each marker above it."""
     markers = draws[row["name"]]
-    return {row["family"], *(without_numbers(" › ".join(markers[: n + 1])) for n in range(len(markers)))}
+    paths = [" › ".join(markers[:depth]) for depth in range(1, len(markers) + 1)]
+    return {row["family"], *map(without_numbers, paths)}

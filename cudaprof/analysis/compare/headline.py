@@ -1,6 +1,7 @@
 """A comparison in one sentence: how much the time changed, and why."""
 
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,7 @@ _BIG_FACTOR = 1.5
 # One part, family or row is named as the only reason if it has this share of the change.
 _MOST = 0.6
 _NEARLY_ALL = 0.9
+_CANDIDATE_ROWS = 3
 _NAME_CHARACTERS = 50
 _IDLE_IN = {
     Cause.LAUNCH: " between launches",
@@ -40,18 +42,29 @@ def headline(comparison: Comparison) -> str:
     if change.percent is None:
         return f"{subject} cannot be compared, since a side has none ({times})."
     # A change that leaves the noise of the rest out is not the difference of two measured times.
-    if comparison.kernels_decide or (comparison.elapsed and comparison.elapsed.is_host_speed_removed):
+    is_adjusted = comparison.kernels_decide or (comparison.elapsed and comparison.elapsed.is_host_speed_removed)
+    if is_adjusted:
         subject += f" of {duration(quantity.base_ns)}"
         detail = ""
     else:
         detail = f" ({times})"
+
+    percent = f"{change.percent:+z.1f}%"
     if change.verdict is Verdict.SAME:
-        return f"{subject} is the same{detail or f' ({change.percent:+z.1f}%)'}{_what_may_hide(comparison)}."
+        detail = detail or f" ({percent})"
+        return f"{subject} is the same{detail}{_what_may_hide(comparison)}."
     if change.verdict is Verdict.INCONCLUSIVE:
-        return f"{subject} changed by {change.percent:+z.1f}%{detail}, {_why_unsure(comparison)}."
-    factor = max(1 + change.percent / 100, 1 / (1 + change.percent / 100))
-    amount = f"{factor:.1f}x" if factor >= _BIG_FACTOR else f"{abs(change.percent):.1f}%"
-    return f"{subject} is {amount} {change.verdict}{detail}, because {_reason(comparison, quantity)}."
+        return f"{subject} changed by {percent}{detail}, {_why_unsure(comparison)}."
+    return f"{subject} is {_amount(change.percent)} {change.verdict}{detail}, because {_reason(comparison, quantity)}."
+
+
+def _amount(percent: float) -> str:
+    """Words a large change as a factor, and a small one as a percentage."""
+    ratio = 1 + percent / 100
+    factor = max(ratio, 1 / ratio)
+    if factor >= _BIG_FACTOR:
+        return f"{factor:.1f}x"
+    return f"{abs(percent):.1f}%"
 
 
 def _subject(comparison: Comparison) -> str:
@@ -87,7 +100,8 @@ def _reason(comparison: Comparison, quantity: Quantity) -> str:
             return _takes("copies take", copy_ns)
         return _in_kernels(comparison, kernel_ns)
 
-    base, new = ([run.within(comparison.scope) for run in side.runs] for side in (comparison.base, comparison.new))
+    base = [run.within(comparison.scope) for run in comparison.base.runs]
+    new = [run.within(comparison.scope) for run in comparison.new.runs]
     moved_ns = np.mean([run.clock.ns for run in new], axis=0) - np.mean([run.clock.ns for run in base], axis=0)
     copy_ns = fmean(run.totals.copy_ns for run in new) - fmean(run.totals.copy_ns for run in base)
 
@@ -99,7 +113,9 @@ def _reason(comparison: Comparison, quantity: Quantity) -> str:
         if 2 * sign * summed_ns <= sign * moved_ns[part]:
             what = "its kernels" if part == KERNELS else "its copies and kernels"
             return f"{what} overlap {'less' if sign > 0 else 'more'}"
-        return _in_kernels(comparison, kernel_ns) if part == KERNELS else _takes("copies take", copy_ns)
+        if part == KERNELS:
+            return _in_kernels(comparison, kernel_ns)
+        return _takes("copies take", copy_ns)
 
     if comparison.kernels_decide:
         return words_for(KERNELS)
@@ -114,23 +130,33 @@ def _takes(subject: str, change_ns: float) -> str:
 
 
 def _in_kernels(comparison: Comparison, change_ns: float) -> str:
+    """Names the kernel, or else the family, that has most of the change in kernel time, if one has."""
     kernels = comparison.tables.kernels
-    for row in map(kernels.record, kernels.rows()[:3].tolist()):
-        if row["family"] != COPY and row["members"] == 1 and (row["contribution_percent"] or 0) >= 100 * _MOST:
-            names = shorten([row["name"], row["replaces"] or row["name"]], _NAME_CHARACTERS)
-            name = names[row["name"]]
-            if row["replaces"]:
-                return _takes(f"{name} replaces {names[row['replaces']]} and takes", row["change_ns"])
-            if not row["base_calls"]:
-                return f"{name} is new, and takes {duration(row['new_ns'])}"
-            if not row["new_calls"]:
-                return f"{name} is gone, which took {duration(row['base_ns'])}"
-            return _takes(f"{name} takes", row["change_ns"])
-    for row in comparison.tables.families.records()[:1]:
-        explains_most = row["family"] != OTHER and (row["contribution_percent"] or 0) >= 100 * _MOST
-        if explains_most and Need.CUDA_RUN in comparison.new.offers:
-            return _takes(f"{row['family']} kernels take", row["change_ns"])
+    for row in map(kernels.record, kernels.rows()[:_CANDIDATE_ROWS].tolist()):
+        if row["family"] != COPY and row["members"] == 1 and _explains_most(row):
+            return _in_one_kernel(row)
+    families = comparison.tables.families.records()
+    if families and Need.CUDA_RUN in comparison.new.offers:
+        largest = families[0]
+        if largest["family"] != OTHER and _explains_most(largest):
+            return _takes(f"{largest['family']} kernels take", largest["change_ns"])
     return _takes(f"its {comparison.noun}s take", change_ns)
+
+
+def _explains_most(row: dict[str, Any]) -> bool:
+    return (row["contribution_percent"] or 0) >= 100 * _MOST
+
+
+def _in_one_kernel(row: dict[str, Any]) -> str:
+    short_names = shorten([row["name"], row["replaces"] or row["name"]], _NAME_CHARACTERS)
+    name = short_names[row["name"]]
+    if row["replaces"]:
+        return _takes(f"{name} replaces {short_names[row['replaces']]} and takes", row["change_ns"])
+    if not row["base_calls"]:
+        return f"{name} is new, and takes {duration(row['new_ns'])}"
+    if not row["new_calls"]:
+        return f"{name} is gone, which took {duration(row['base_ns'])}"
+    return _takes(f"{name} takes", row["change_ns"])
 
 
 def _when_idle(comparison: Comparison, change_ns: float) -> str:
@@ -149,4 +175,6 @@ def _when_idle(comparison: Comparison, change_ns: float) -> str:
     if 2 * sum(moved.values()) <= abs(change_ns):
         return ""
     is_nearly_all = moved[cause] >= _NEARLY_ALL * sum(ns for ns in moved.values() if ns > 0)
-    return _IDLE_IN[cause] if is_nearly_all else f", above all{_IDLE_IN[cause]}"
+    if is_nearly_all:
+        return _IDLE_IN[cause]
+    return f", above all{_IDLE_IN[cause]}"

@@ -14,7 +14,7 @@ from cudaprof.analysis.compare.doubts import doubt_of
 from cudaprof.analysis.compare.elapsed import judge_elapsed
 from cudaprof.analysis.compare.kernel_time import kernel_samples, step_sample, with_copies
 from cudaprof.analysis.compare.measurement import Scope
-from cudaprof.analysis.compare.noise import Change, Verdict
+from cudaprof.analysis.compare.noise import Change, Sample, Verdict
 from cudaprof.analysis.compare.turns import turns_of
 from cudaprof.trace.arrays import Mask
 
@@ -25,7 +25,8 @@ def compare(base: Side, new: Side, criteria: Criteria) -> Comparison:
     scope = basis.scope
     counted_steps = _steady_in_all(base, new) if basis.has_common_step else None
     in_step = counted_steps is not None
-    before, after = ([run.within(scope, counted_steps) for run in side.runs] for side in (base, new))
+    before = [run.within(scope, counted_steps) for run in base.runs]
+    after = [run.within(scope, counted_steps) for run in new.runs]
     base_totals = [run.totals for run in before]
     new_totals = [run.totals for run in after]
     obstacle = basis.obstacle
@@ -38,13 +39,9 @@ def compare(base: Side, new: Side, criteria: Criteria) -> Comparison:
     gpu = Quantity.of(with_copies(base_totals, new_totals, of_kernels, tables.kernels), tolerance)
     step = None
     if basis.has_common_step and not obstacle:
-        base_steps, new_steps = ([step_sample(run.steps) for run in side.runs if run.steps] for side in (base, new))
-        step = Quantity.of((base_steps, new_steps), tolerance)
+        step = Quantity.of((_median_steps(base), _median_steps(new)), tolerance)
 
-    # A filter by name, stream or range picks kernels, and those have no elapsed time of their own.
-    has_elapsed = (
-        all(run.has_elapsed_time for run in (*base.runs, *new.runs)) and criteria.filter == criteria.filter.coarse
-    )
+    has_elapsed = _has_elapsed_time(base, new, criteria)
     turns = turns_of(base, new)
     elapsed = None
     if has_elapsed and not obstacle:
@@ -73,6 +70,16 @@ def compare(base: Side, new: Side, criteria: Criteria) -> Comparison:
         tables=tables,
     )
     return replace(comparison, obstacle=comparison.obstacle or doubt_of(comparison))
+
+
+def _median_steps(side: Side) -> list[Sample]:
+    return [step_sample(run.steps) for run in side.runs if run.steps]
+
+
+def _has_elapsed_time(base: Side, new: Side, criteria: Criteria) -> bool:
+    # A filter by name, stream or range picks kernels, and those have no elapsed time of their own.
+    picks_kernels = criteria.filter != criteria.filter.coarse
+    return not picks_kernels and all(run.has_elapsed_time for run in (*base.runs, *new.runs))
 
 
 def _steady_in_all(base: Side, new: Side) -> Mask | None:

@@ -2,20 +2,21 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cudaprof.analysis.compare import noise
 from cudaprof.analysis.compare.noise import CHANGED, Floats, Sample, share_of
 from cudaprof.analysis.compare.tallies import samples
 from cudaprof.analysis.compare.totals import Totals
-from cudaprof.analysis.compare.traits import kinds_of
+from cudaprof.analysis.compare.traits import UNKNOWN, kinds_of
 from cudaprof.analysis.events.labels import TRANSFER_NAMES
 from cudaprof.analysis.steps.steps import Steps
 from cudaprof.results.table import Table
+from cudaprof.trace.arrays import Integers, Mask
 
+# A sample for each of the base's runs, and one for each of the new side's.
 Sides = tuple[list[Sample], list[Sample]]
 # The standard error of a median is this many median absolute deviations, over the root of the count.
 _MEDIAN_ERROR = 1.2533 * 1.4826
@@ -24,13 +25,7 @@ _MEDIAN_ERROR = 1.2533 * 1.4826
 def kernel_samples(base: Sequence[Totals], new: Sequence[Totals], in_step: bool) -> Sides:
     floors = [(noise.ALL_KERNELS, np.ones(1, bool))]
     before, after = samples([run.kernels for run in base], [run.kernels for run in new], floors, in_step)
-    return (
-        [
-            Sample(float(ns), float(expected))
-            for ns, expected in zip(before.ns[:, 0], before.expected[:, 0], strict=True)
-        ],
-        [Sample(float(ns), float(expected)) for ns, expected in zip(after.ns[:, 0], after.expected[:, 0], strict=True)],
-    )
+    return before.first_column(), after.first_column()
 
 
 def step_sample(steps: Steps) -> Sample:
@@ -51,51 +46,89 @@ def with_copies(base: Sequence[Totals], new: Sequence[Totals], kernels: Sides, r
     The same copy varies far more between runs than a kernel does, so the others are left out.
     """
     runs = [*base, *new]
-    in_full = np.full(len(TRANSFER_NAMES), not any(run.kernel_calls for run in runs))
-    if min(len(base), len(new)) > 1:
-        for place, name in enumerate(TRANSFER_NAMES):
-            in_full[place] |= any(rows.record(int(row))["verdict"] in CHANGED for row in rows.rows_named(name))
+    copies = _Copies.joined([_copies_of(run, number) for number, run in enumerate(runs)])
+    counts_in_full = _transfers_that_count_in_full(base, new, rows)[copies.row]
+    share = np.where(counts_in_full, 1, _share_lacking(copies, len(base), len(new)))
 
-    copies = [_copies(run) for run in runs]
-    label, memory, size, calls, ns, may_page = (np.concatenate(column) for column in zip(*copies, strict=True))
-    run_of_copy = np.repeat(np.arange(len(runs)), [len(columns[0]) for columns in copies])
-    kinds = kinds_of(label, memory, size)
-    is_new = run_of_copy >= len(base)
-    base_calls = (np.bincount(kinds, np.where(is_new, 0, calls)) / len(base))[kinds]
-    new_calls = (np.bincount(kinds, np.where(is_new, calls, 0)) / len(new))[kinds]
-    lacking = 1 - share_of(np.minimum(base_calls, new_calls), np.where(is_new, new_calls, base_calls))
-    share = np.where(in_full[label], 1, np.round(lacking, 9))
-
-    deviation_ns = np.where(may_page, noise.PAGEABLE_COPY.of(ns, calls), noise.PINNED_COPY.of(ns, calls))
-    counted_ns = np.bincount(run_of_copy, share * ns, len(runs))
+    pageable_deviation_ns = noise.PAGEABLE_COPY.of(copies.ns, copies.calls)
+    pinned_deviation_ns = noise.PINNED_COPY.of(copies.ns, copies.calls)
+    deviation_ns = np.where(copies.may_page, pageable_deviation_ns, pinned_deviation_ns)
+    counted_ns = np.bincount(copies.run, share * copies.ns, len(runs))
     # Copies of one run are slow together, so their deviations add up.
-    counted_deviation_ns = np.bincount(run_of_copy, share * deviation_ns, len(runs))
+    counted_deviation_ns = np.bincount(copies.run, share * deviation_ns, len(runs))
+
+    base_kernels, new_kernels = kernels
     summed = []
-    for sample, copy_ns, copy_deviation_ns in zip(
-        [*kernels[0], *kernels[1]], counted_ns, counted_deviation_ns, strict=True
-    ):
-        total_ns = sample.ns + float(copy_ns)
-        summed.append(Sample(total_ns, math.hypot(sample.ns * sample.expected, copy_deviation_ns) / max(total_ns, 1)))
+    for number, sample in enumerate([*base_kernels, *new_kernels]):
+        total_ns = sample.ns + float(counted_ns[number])
+        total_deviation_ns = math.hypot(sample.ns * sample.expected, counted_deviation_ns[number])
+        summed.append(Sample(total_ns, total_deviation_ns / max(total_ns, 1)))
     return summed[: len(base)], summed[len(base) :]
 
 
-def _copies(run: Totals) -> tuple[NDArray[Any], ...]:
-    """Gives the label, memory, size, calls, time and pageability of each kind of copy, also of those only stated."""
+class _Copies(NamedTuple):
+    """Copies, with an entry in each array for those of one run that are alike in direction, memory and size."""
+
+    run: Integers
+    row: Integers
+    memory: Integers
+    size: Integers
+    calls: Floats
+    ns: Floats
+    may_page: Mask
+
+    @classmethod
+    def joined(cls, parts: Sequence["_Copies"]) -> "_Copies":
+        return cls._make(np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+
+
+def _copies_of(run: Totals, number: int) -> _Copies:
+    """Returns a run's copies, with those of which its file states only the totals."""
     variants = run.variants
     is_copy = (variants.rows < len(TRANSFER_NAMES)) & (variants.calls > 0)
-    labels = np.arange(len(TRANSFER_NAMES))
-
-    def only_stated(of_rows: Floats, of_variants: Floats) -> Floats:
-        return np.asarray(of_rows[labels] - np.bincount(variants.rows[is_copy], of_variants[is_copy], len(labels)))
-
-    stated_calls = only_stated(run.rows.calls, variants.calls)
-    is_stated = stated_calls >= 1
-    unknown = np.full(is_stated.sum(), -1)
-    return (
-        np.append(variants.rows[is_copy], labels[is_stated]),
-        np.append(variants.traits["memory"][is_copy], unknown),
-        np.append(variants.traits["size"][is_copy], unknown),
-        np.append(variants.calls[is_copy], stated_calls[is_stated]),
-        np.append(variants.ns[is_copy], only_stated(run.rows.ns, variants.ns)[is_stated]),
-        np.append(run.may_page[is_copy], np.ones(len(unknown), bool)),
+    single = _Copies(
+        run=np.full(is_copy.sum(), number),
+        row=variants.rows[is_copy],
+        memory=variants.traits["memory"][is_copy],
+        size=variants.traits["size"][is_copy],
+        calls=variants.calls[is_copy],
+        ns=variants.ns[is_copy],
+        may_page=run.may_page[is_copy],
     )
+
+    transfers = len(TRANSFER_NAMES)
+    stated_calls = run.rows.calls[:transfers] - np.bincount(single.row, single.calls, transfers)
+    stated_ns = run.rows.ns[:transfers] - np.bincount(single.row, single.ns, transfers)
+    rows = np.flatnonzero(stated_calls >= 1)
+    stated = _Copies(
+        run=np.full(len(rows), number),
+        row=rows,
+        memory=np.full(len(rows), UNKNOWN),
+        size=np.full(len(rows), UNKNOWN),
+        calls=stated_calls[rows],
+        ns=stated_ns[rows],
+        may_page=np.ones(len(rows), bool),
+    )
+    return _Copies.joined([single, stated])
+
+
+def _transfers_that_count_in_full(base: Sequence[Totals], new: Sequence[Totals], rows: Table) -> Mask:
+    """Marks all transfers if there are no kernels, and else those whose change the repeats have confirmed."""
+    has_kernels = any(run.kernel_calls for run in (*base, *new))
+    in_full = np.full(len(TRANSFER_NAMES), not has_kernels)
+    if min(len(base), len(new)) > 1:
+        for transfer, name in enumerate(TRANSFER_NAMES):
+            verdicts = {rows.record(int(row))["verdict"] for row in rows.rows_named(name)}
+            in_full[transfer] |= any(verdict in CHANGED for verdict in verdicts)
+    return in_full
+
+
+def _share_lacking(copies: _Copies, base_runs: int, new_runs: int) -> Floats:
+    """Returns for each entry the share of its side's calls that the other side does not make."""
+    kinds = kinds_of(copies.row, copies.memory, copies.size)
+    is_new = copies.run >= base_runs
+    base_calls = np.bincount(kinds, np.where(is_new, 0, copies.calls))[kinds] / base_runs
+    new_calls = np.bincount(kinds, np.where(is_new, copies.calls, 0))[kinds] / new_runs
+    side_calls = np.where(is_new, new_calls, base_calls)
+    lacking = 1 - share_of(np.minimum(base_calls, new_calls), side_calls)
+    return np.round(lacking, 9)  # Calls are means over steps, so equal ones may differ in their last digits.

@@ -8,8 +8,9 @@ import pyarrow as pa
 
 from cudaprof.analysis.compare.clock import clock_beside_steps, clock_of_run, clock_of_step
 from cudaprof.analysis.compare.slots import slots_of
+from cudaprof.analysis.compare.summing import RunSums
 from cudaprof.analysis.compare.tallies import Tallies
-from cudaprof.analysis.compare.totals import Counter, Totals
+from cudaprof.analysis.compare.totals import Totals
 from cudaprof.analysis.events.work import load_work
 from cudaprof.analysis.findings.budget import Budget, main_budget
 from cudaprof.analysis.query.filtering import filtered
@@ -60,8 +61,9 @@ class Scoped:
 
 @dataclass(frozen=True, eq=False)
 class SteadyState:
-    """`launch_ns` is the mean time of a call that launches a kernel, which shows how quick the host was just then.
+    """The mean steady step of a run's main loop, and the work that comes beside it.
 
+    `launch_ns` is the mean time of a call that launches a kernel, which shows how quick the host was just then.
     `warm_up` has the work that comes before the steady state, unless an autotuner's trials are among it.
     """
 
@@ -75,8 +77,9 @@ class SteadyState:
 
 @dataclass(frozen=True, eq=False)
 class Measurement:
-    """The clock is that of one process and device, which `is_all` that worked or not. Without one, its times are 0.
+    """All that a comparison knows of one run.
 
+    Its clocks follow one process and device, and `is_all` tells whether no other worked. Without timestamps they are 0.
     `unjudged_ns` is time that is neither warm-up nor on that clock: idle time between and after the loops, and that in
     which only other processes or devices worked.
     """
@@ -111,11 +114,16 @@ class Measurement:
         if scope is Scope.STEP:
             return step
         with_rest = step.plus(steady.beside_steps.times(1 / len(steady.steps)))
-        return with_rest if scope is Scope.STEP_WITH_REST else with_rest.times(len(steady.steps))
+        if scope is Scope.STEP_WITH_REST:
+            return with_rest
+        return with_rest.times(len(steady.steps))
 
 
 def measure(trace: Trace, wanted: Filter, style: NameStyle, range_name: str | None, progress: Progress) -> Measurement:
-    """Steps are those of the work in the filter's time, process and device. What `trace` has worked out is used."""
+    """Measures a run, and reuses what `trace` has already worked out.
+
+    Steps are sought in all the work within the filter's time, process and device. Its other parts apply afterwards.
+    """
 
     def with_filter(needed: Filter) -> Trace:
         if trace.filter == needed and trace is not trace.whole:
@@ -134,25 +142,25 @@ def measure(trace: Trace, wanted: Filter, style: NameStyle, range_name: str | No
         if span:
             unjudged_ns += max(span.duration_ns - phases.span.duration_ns, 0)
     kept = stepped if wanted == wanted.coarse else with_filter(wanted)
-    del stepped, focus
+    del stepped, focus  # Their events are freed before those of `kept` are loaded.
 
     only_steps = range_name is not None
-    counter = Counter(kept, style, slots_of(phases, only_steps), progress)
+    sums = RunSums(kept, style, slots_of(phases, only_steps), progress)
     steady = None
     if phases and phases.main:
         steps = phases.main
         is_tuning = any(phase.kind is PhaseKind.AUTOTUNING for phase in phases.phases)
         steady = SteadyState(
             steps=steps,
-            step=Scoped(counter.step(), clock_of_step(steps, steps.steady)),
-            beside_steps=Scoped(counter.beside_steps(), clock_beside_steps(phases, only_steps)),
-            warm_up=None if only_steps or is_tuning else counter.before_steady_state(),
+            step=Scoped(sums.step(), clock_of_step(steps, steps.steady)),
+            beside_steps=Scoped(sums.beside_steps(), clock_beside_steps(phases, only_steps)),
+            warm_up=None if only_steps or is_tuning else sums.before_steady_state(),
             budget=budget,
             launch_ns=launch_ns,
         )
     return Measurement(
         filter=wanted,
-        whole=Scoped(counter.whole(), clock_of_run(phases)),
+        whole=Scoped(sums.whole(), clock_of_run(phases)),
         steady=steady,
         has_elapsed_time=phases is not None,
         is_all=is_all,
@@ -166,10 +174,13 @@ def measure(trace: Trace, wanted: Filter, style: NameStyle, range_name: str | No
 
 
 def _launch_ns(focus: Focus, steps: Steps) -> float:
+    """Returns the mean time of a kernel's launch call in the steady steps, from a sample of them."""
     first, last = np.flatnonzero(steps.steady)[[0, -1]]
     start, stop = np.searchsorted(focus.events.starts, [steps.starts[first], steps.ends[last]])
-    calls = slice(start, stop, max((stop - start) // _SAMPLED_LAUNCHES, 1) | 1)
-    call_ns = focus.work.timed("call_ns")[calls][focus.shapes_of("kernel")[focus.events.keys[calls]]]
+    # An odd stride is less likely to meet the same call of every step.
+    sampled = slice(start, stop, max((stop - start) // _SAMPLED_LAUNCHES, 1) | 1)
+    is_kernel = focus.shapes_of("kernel")[focus.events.keys[sampled]]
+    call_ns = focus.work.timed("call_ns")[sampled][is_kernel]
     return float(call_ns[call_ns > 0].mean()) if call_ns.any() else 0
 
 

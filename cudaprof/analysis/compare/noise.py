@@ -26,7 +26,7 @@ class Floor:
     short_call: float
 
     def of(self, total_ns: Floats, calls: Floats) -> Floats:
-        """Gives the deviation of each of these times, in nanoseconds."""
+        """Returns the deviation of each of these times, in nanoseconds."""
         return np.hypot(self.share * total_ns, np.minimum(self.per_call_ns * calls, self.short_call * total_ns))
 
 
@@ -50,6 +50,7 @@ _FLOOR_WEIGHT = 6
 _CONTRADICTED = 2**2
 # Repeats run back to back, so this part of the floor, such as the GPU's temperature, is the same in all.
 _DRIFT = 0.5
+# A wider interval tells nothing more, and its bounds might overflow.
 _LARGEST_LOG = 12
 
 
@@ -80,14 +81,19 @@ class Samples:
 
     @classmethod
     def of(cls, samples: Sequence[Sample]) -> "Samples":
-        return cls(
-            np.array([[sample.ns] for sample in samples], float), np.array([[sample.expected] for sample in samples])
-        )
+        ns = np.array([[sample.ns] for sample in samples], float)
+        expected = np.array([[sample.expected] for sample in samples])
+        return cls(ns, expected)
+
+    def first_column(self) -> list[Sample]:
+        """Returns the first of the times in each run."""
+        pairs = zip(self.ns[:, 0], self.expected[:, 0], strict=True)
+        return [Sample(float(ns), float(expected)) for ns, expected in pairs]
 
 
 @dataclass(frozen=True)
 class Change:
-    """`low` and `high` bound the interval. All three are None where one side has no time."""
+    """A verdict, with the change and its interval in percent. The figures are None where one side has no time."""
 
     verdict: Verdict
     percent: float | None = None
@@ -101,7 +107,7 @@ class Change:
 
 @dataclass(frozen=True, eq=False)
 class Changes:
-    """Each array has an entry for each time that was judged. Percentages are NaN where one side has no time."""
+    """Many changes, with an entry in each array for each. Percentages are NaN where one side has no time."""
 
     verdicts: NDArray[np.str_]
     percent: Floats
@@ -121,7 +127,7 @@ def of_draw(median_ns: float, spread_ns: float) -> float:
 
 
 def share_of(part: Floats, whole: Floats) -> Floats:
-    """Divides, and gives 0 where the whole is."""
+    """Divides the part by the whole, and returns 0 where the whole is 0."""
     return np.divide(part, whole, out=np.zeros(np.broadcast_shapes(part.shape, whole.shape)), where=whole != 0)
 
 
@@ -163,6 +169,10 @@ def changes_within(ratios: Floats, half_widths: Floats, tolerance: float) -> Cha
 
 
 def _half_widths(base: Samples, new: Samples, tests: int) -> Floats:
+    """Returns half the width of each row's interval, for the logarithm of its ratio.
+
+    Single runs have only the floor to go by. With repeats, it is pooled with the spread that they show.
+    """
     risk = (1 - CONFIDENCE) / tests
     floor = (np.mean(base.expected**2, axis=0) + np.mean(new.expected**2, axis=0)) / 2
     freedom = len(base.ns) + len(new.ns) - 2

@@ -16,6 +16,7 @@ from cudaprof.trace.arrays import Integers, Mask
 # Between like runs, the counters of a short kernel move by a few points.
 _LEAST_POINTS = 10
 _MOST_METRICS = 3
+# The number of calls, and the time of one, are mentioned if they moved by more than these shares.
 _OTHER_CALLS = 0.001
 _OTHER_TIME = 0.01
 _METRIC_TITLES = {
@@ -30,12 +31,13 @@ _METRIC_TITLES = {
 def changed_calls(
     base_calls: Floats, new_calls: Floats, base_ns: Floats, new_ns: Floats, changed: Mask
 ) -> dict[int, list[str]]:
-    """Gives the rows whose calls differ in number or, if they `changed`, in time."""
+    """Returns the reasons of each row whose calls differ in number or, if the row `changed`, in their time."""
     reasons: dict[int, list[str]] = defaultdict(list)
     in_both = (base_calls > 0) & (new_calls > 0)
     for row in np.flatnonzero(~in_both).tolist():
         reasons[row].append("only in the base" if base_calls[row] else "only in the new session")
-    for row in np.flatnonzero(in_both & (np.abs(new_calls - base_calls) > _OTHER_CALLS * base_calls)).tolist():
+    differ_in_number = np.abs(new_calls - base_calls) > _OTHER_CALLS * base_calls
+    for row in np.flatnonzero(in_both & differ_in_number).tolist():
         reasons[row].append(f"calls {show(base_calls[row], Unit.COUNT)} → {show(new_calls[row], Unit.COUNT)}")
     for row in np.flatnonzero(in_both & changed).tolist():
         before_ns = base_ns[row] / base_calls[row]
@@ -45,15 +47,13 @@ def changed_calls(
     return reasons
 
 
-def changed_traits(
-    runs: Sequence[Totals], row_of_rows: Sequence[Integers], base_runs: int
-) -> Iterator[tuple[int, str]]:
-    """Gives each row with a trait whose values differ between the sides, and the words for that.
+def changed_traits(runs: Sequence[Totals], row_maps: Sequence[Integers], base_runs: int) -> Iterator[tuple[int, str]]:
+    """Yields each row with a trait whose values differ between the sides, and the words for that.
 
-    `row_of_rows` tells for each run where its rows go. Of several values, the one is named that has most time among
-    those that the other side lacks.
+    `row_maps` has for each run the comparison's row of each of its own rows, or -1. Of a side's values, the one is
+    named that has most time among those that the other side lacks.
     """
-    rows = np.concatenate([places[run.variants.rows] for run, places in zip(runs, row_of_rows, strict=True)])
+    rows = np.concatenate([places[run.variants.rows] for run, places in zip(runs, row_maps, strict=True)])
     is_new = np.concatenate([np.full(len(run.variants.rows), number >= base_runs) for number, run in enumerate(runs)])
     ran = np.concatenate([run.variants.calls > 0 for run in runs]) & (rows >= 0)
     ns = np.concatenate([run.variants.ns for run in runs])
@@ -67,18 +67,22 @@ def changed_traits(
 
 
 def _differing_values(rows: Integers, values: Integers, is_new: Mask, ns: Floats) -> Iterator[tuple[int, int, int]]:
+    """Yields each row whose sides have different values, with one of the base and one of the new side."""
+    # A kind is a row together with one of its values.
     kinds = kinds_of(rows, values)
     count = int(kinds.max()) + 1
     _, firsts = np.unique(kinds, return_index=True)
     row_of_kind = rows[firsts]
     value_of_kind = values[firsts]
-    in_base, in_new = (np.bincount(kinds[side], minlength=count) > 0 for side in (~is_new, is_new))
+    in_base = np.bincount(kinds[~is_new], minlength=count) > 0
+    in_new = np.bincount(kinds[is_new], minlength=count) > 0
+    row_differs = np.isin(row_of_kind, row_of_kind[in_base != in_new])
     time_of_kind = np.bincount(kinds, ns, count)
 
-    def named_values(here: Mask, there: Mask) -> dict[int, int]:
+    def named_values(in_side: Mask, in_other_side: Mask) -> dict[int, int]:
         """Returns each row's most telling value. That is sorted last, and so replaces the row's others."""
-        candidates = np.flatnonzero(here & np.isin(row_of_kind, row_of_kind[in_base != in_new]))
-        candidates = candidates[np.lexsort((time_of_kind[candidates], ~there[candidates]))]
+        candidates = np.flatnonzero(in_side & row_differs)
+        candidates = candidates[np.lexsort((time_of_kind[candidates], ~in_other_side[candidates]))]
         return dict(zip(row_of_kind[candidates].tolist(), value_of_kind[candidates].tolist(), strict=True))
 
     before = named_values(in_base, in_new)
@@ -88,17 +92,17 @@ def _differing_values(rows: Integers, values: Integers, is_new: Mask, ns: Floats
 
 
 def changed_metrics(base: Mapping[str, float], new: Mapping[str, float]) -> list[str]:
-    """Gives the counters that moved most, and what bounds the kernel if that changed with them."""
+    """Returns the counters that moved most, and what bounds the kernel if that changed with them."""
     points_of_text = {}
     for column in AVERAGED:
         if column.unit is Unit.PERCENT and column.key in base and column.key in new:
             title = _METRIC_TITLES.get(column, column.title.lower())
-            points_of_text[f"{title} {base[column.key]:.0f}% → {new[column.key]:.0f}%"] = abs(
-                new[column.key] - base[column.key]
-            )
+            text = f"{title} {base[column.key]:.0f}% → {new[column.key]:.0f}%"
+            points_of_text[text] = abs(new[column.key] - base[column.key])
     moved = [text for text, points in points_of_text.items() if points >= _LEAST_POINTS]
     reasons = sorted(moved, key=lambda text: -points_of_text[text])[:_MOST_METRICS]
-    before, after = (bound(side.get(c.SM.key), side.get(c.MEMORY.key)) for side in (base, new))
+    before = bound(base.get(c.SM.key), base.get(c.MEMORY.key))
+    after = bound(new.get(c.SM.key), new.get(c.MEMORY.key))
     if reasons and before and after and before != after:
         reasons.insert(0, f"{before}-bound → {after}-bound")
     return reasons

@@ -18,9 +18,9 @@ _NEGLIGIBLE = 0.01
 
 @dataclass(frozen=True, eq=False)
 class Slots:
-    """A slot lies before the first of the `cuts`, between two, or after the last.
+    """A run's launch times, cut into slots. One lies before the first of the `cuts`, between two, or after the last.
 
-    Each belongs to a part: one of the three named here, or the steady steps of a further loop. `weight_of_part` is
+    Each slot belongs to a part: one of the three named here, or the steady steps of a further loop. `weight_of_part` is
     how often a part counts in the steady state beside the main loop. The main loop's steady steps also lie in blocks.
     """
 
@@ -40,7 +40,7 @@ class Slots:
 
 
 def block_of_step(counted: Mask) -> Integers:
-    """Blocks go by the steps' numbers, so runs with as many steps have the same ones. -1 stands for no block."""
+    """Returns each step's block, or -1. Blocks go by the steps' numbers, so runs with as many have the same ones."""
     count = len(counted)
     if counted.sum() < _LEAST_BLOCKS:
         return np.full(count, -1)
@@ -48,6 +48,7 @@ def block_of_step(counted: Mask) -> Integers:
 
 
 def steps_of_block(counted: Mask) -> Floats:
+    """Returns the number of counted steps in each block."""
     if counted.sum() < _LEAST_BLOCKS:
         return np.zeros(0)
     return np.bincount(block_of_step(counted)[counted], minlength=min(len(counted), MOST_BLOCKS)).astype(float)
@@ -62,15 +63,15 @@ def slots_of(phases: Phases | None, only_steps: bool) -> Slots:
         return Slots(np.zeros(0, np.int64), np.zeros(1, np.int64), np.full(1, -1), np.ones(1), np.zeros(0))
     main = phases.main
     around = Slots.WARM_UP if only_steps else Slots.OTHER_WORK
-    weights = [0.0, 0.0, 1.0]
+    weights = {Slots.STEADY: 0.0, Slots.WARM_UP: 0.0, Slots.OTHER_WORK: 1.0}
     cuts: list[Times] = []
     parts: list[Integers] = [np.array([Slots.WARM_UP])]
     blocks: list[Integers] = [np.array([-1])]
     other_launches = []
     closings = [*(phase.opens_ns for phase in phases.phases[1:]), LATEST_NS]
     for phase, closes_ns in zip(phases.phases, closings, strict=True):
-        counts = not phase.is_warm_up and phase.steps is not main and not only_steps
-        if counts and phase.kernel_ns > _NEGLIGIBLE * main.kernel_ns.sum():
+        counts_beside_steps = not phase.is_warm_up and phase.steps is not main and not only_steps
+        if counts_beside_steps and phase.kernel_ns > _NEGLIGIBLE * main.kernel_ns.sum():
             other_launches.append(Span(phase.opens_ns, closes_ns))
         loop = phase.steps
         if not loop:
@@ -82,20 +83,21 @@ def slots_of(phases: Phases | None, only_steps: bool) -> Slots:
         block = block_of_step(loop.steady)
         if loop is not main:
             steady_part = len(weights)
-            weights.append(len(loop) / loop.steady_count)
+            weights[steady_part] = len(loop) / loop.steady_count
             block[:] = -1
         # Each step gives two slots: its own, and the one until the next opens.
-        shown = loop.marks.opens >= phase.opens_ns
-        cuts.append(_in_turns(loop.marks.opens, loop.marks.closes, shown))
-        parts.append(_in_turns(np.where(loop.steady, steady_part, Slots.WARM_UP), np.full(len(loop), around), shown))
-        blocks.append(_in_turns(block, np.full(len(loop), -1), shown))
+        in_phase = loop.marks.opens >= phase.opens_ns
+        cuts.append(_interleaved(loop.marks.opens, loop.marks.closes, in_phase))
+        part_of_step = np.where(loop.steady, steady_part, Slots.WARM_UP)
+        parts.append(_interleaved(part_of_step, np.full(len(loop), around), in_phase))
+        blocks.append(_interleaved(block, np.full(len(loop), -1), in_phase))
 
     first, last = np.flatnonzero(main.steady)[[0, -1]].tolist()
     return Slots(
         cuts=np.maximum.accumulate(np.concatenate(cuts)),
         part_of_slot=np.concatenate(parts).astype(np.int8),
         block_of_slot=np.concatenate(blocks).astype(np.int8),
-        weight_of_part=np.array(weights),
+        weight_of_part=np.array([weights[part] for part in range(len(weights))]),
         steps_of_block=steps_of_block(main.steady),
         steady_steps=main.steady_count,
         steady_launches=Span(int(main.marks.opens[first]), int(main.marks.closes[last])),
@@ -104,5 +106,6 @@ def slots_of(phases: Phases | None, only_steps: bool) -> Slots:
     )
 
 
-def _in_turns(first: Integers, second: Integers, kept: Mask) -> Times:
+def _interleaved(first: Integers, second: Integers, kept: Mask) -> Times:
+    """Returns the kept entries of both arrays in one, taking one of each in turn."""
     return np.column_stack([first[kept], second[kept]]).ravel().astype(np.int64)

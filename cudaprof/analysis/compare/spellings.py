@@ -63,19 +63,19 @@ def _by_key(names: set[str], key: Callable[[str], str]) -> dict[str, list[str]]:
     return grouped
 
 
+def _kernel_names(side: Side) -> set[str]:
+    return {name for run in side.runs for name in run.whole.totals.kernel_times}
+
+
 def respelled(base: Side, new: Side) -> Side:
-    """Gives `base` with the names that `new` has for its kernels."""
-    old_names, new_names = (
-        {name for run in side.runs for name in run.whole.totals.kernel_times} for side in (base, new)
-    )
-    spellings = same_kernels(old_names, new_names)
+    """Returns `base` with the names that `new` has for its kernels."""
+    spellings = same_kernels(_kernel_names(base), _kernel_names(new))
     if not spellings:
         return base
 
     def renamed(totals: Totals) -> Totals:
-        return replace(
-            totals, rows=replace(totals.rows, names=[spellings.get(name, name) for name in totals.rows.names])
-        )
+        names = [spellings.get(name, name) for name in totals.rows.names]
+        return replace(totals, rows=replace(totals.rows, names=names))
 
     return replace(base, runs=[_with_totals(run, renamed) for run in base.runs])
 

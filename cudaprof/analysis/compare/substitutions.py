@@ -12,7 +12,9 @@ from cudaprof.analysis.events.families import COPY, SWAPPED_BY_LIBRARIES
 from cudaprof.trace.arrays import Mask
 from cudaprof.trace.names import base_name
 
+# Two names are alike if they share this much of their words.
 _LEAST_LIKENESS = 0.6
+# Pairing takes quadratic time, so only this many of each side's kernels are tried.
 _MOST_PAIRED = 300
 # Calls may be means over steps, of which the two sides have counted different ones.
 _SAME_CALLS = 1e-6
@@ -20,7 +22,7 @@ _SAME_CALLS = 1e-6
 
 @dataclass(frozen=True)
 class Substitution:
-    """Both hold rows, the one with most time first. `calls` is how many the new ones gained."""
+    """Kernels that replaced others, as rows with the most time first. `calls` is how many the new ones gained."""
 
     old: tuple[int, ...]
     new: tuple[int, ...]
@@ -44,16 +46,17 @@ def substitutions(base: Tallies, new: Tallies, families: Sequence[str]) -> list[
         losers[:] = [row for row in losers if row not in old_rows]
         winners[:] = [row for row in winners if row not in new_rows]
 
-    for old, young in _likely_pairs(base.names, losers, winners, gains.tolist(), families):
-        if old in losers and young in winners:
-            take([old], [young])
+    for loser, winner in _likely_pairs(base.names, losers, winners, gains.tolist(), families):
+        if loser in losers and winner in winners:
+            take([loser], [winner])
     for family in SWAPPED_BY_LIBRARIES:
         lost = [row for row in losers if families[row] == family]
         gained = [row for row in winners if families[row] == family]
         if lost and gained:
             take(lost, gained)
     if losers and winners:
-        old_main, new_main = (int(np.where(is_kernel, side.ns, 0).argmax()) for side in (base, new))
+        old_main = int(np.where(is_kernel, base.ns, 0).argmax())
+        new_main = int(np.where(is_kernel, new.ns, 0).argmax())
         if old_main in losers and new_main in winners and not new.calls[old_main] and not base.calls[new_main]:
             take([old_main], [new_main])
     return paired
@@ -67,17 +70,17 @@ def _longest(tallies: Tallies, rows: Mask) -> list[int]:
 def _likely_pairs(
     names: Sequence[str], losers: list[int], winners: list[int], gains: list[float], families: Sequence[str]
 ) -> list[tuple[int, int]]:
-    """Gives those whose names are alike, the likeliest first."""
+    """Pairs kernels with like names of which as many calls left as came. The likeliest pair comes first."""
     words = {row: frozenset(re.findall(r"[A-Za-z]+|\d+", names[row])) for row in (*losers, *winners)}
     bases = {row: base_name(names[row]) for row in words}
     instances = Counter(bases.values())
     likeness_of_pair = {}
-    for old in losers:
-        for young in winners:
-            if abs(gains[old] + gains[young]) > _SAME_CALLS or families[old] != families[young]:
+    for loser in losers:
+        for winner in winners:
+            if abs(gains[loser] + gains[winner]) > _SAME_CALLS or families[loser] != families[winner]:
                 continue
-            likeness = len(words[old] & words[young]) / max(len(words[old] | words[young]), 1)
-            are_only_instances = bases[old] == bases[young] and instances[bases[old]] == 2
+            likeness = len(words[loser] & words[winner]) / max(len(words[loser] | words[winner]), 1)
+            are_only_instances = bases[loser] == bases[winner] and instances[bases[loser]] == 2
             if likeness >= _LEAST_LIKENESS or are_only_instances:
-                likeness_of_pair[old, young] = likeness
+                likeness_of_pair[loser, winner] = likeness
     return sorted(likeness_of_pair, key=lambda pair: -likeness_of_pair[pair])

@@ -16,7 +16,7 @@ _SPREAD_IN_MEDIAN_DEVIATIONS = 1.4826
 
 @dataclass(frozen=True, eq=False)
 class Tallies:
-    """Each array has an entry for each name.
+    """The calls and the time of some names, with an entry in each array for each name.
 
     `calls` and `ns` may be means over steps, while `measured` counts the calls behind them. `swings` has how far the
     mean in each block of steady steps lies from `ns`. `variance` is the uncertainty of whatever is in no block.
@@ -31,7 +31,7 @@ class Tallies:
 
     @classmethod
     def of(cls, totals: Mapping[str, tuple[float, float]]) -> "Tallies":
-        """Takes the calls and the time of each name, of which nothing else is known."""
+        """Makes tallies from the calls and the time of each name, when nothing is known of their noise."""
         calls, ns = np.array(list(totals.values()), float).reshape(-1, 2).T
         return cls(list(totals), calls, ns, calls, np.zeros((len(ns), 0)), np.zeros(len(ns)))
 
@@ -69,35 +69,46 @@ class Tallies:
             np.add.at(sums, group_of_row[kept], values[kept])
             return sums
 
-        return Tallies(names, *map(summed, (self.calls, self.ns, self.measured, self.swings, self.variance)))
+        return Tallies(
+            names=names,
+            calls=summed(self.calls),
+            ns=summed(self.ns),
+            measured=summed(self.measured),
+            swings=summed(self.swings),
+            variance=summed(self.variance),
+        )
 
     def for_names(self, names: Sequence[str]) -> "Tallies":
+        """Returns the tallies of just these names, in their order. A name without calls gets zeros."""
         return self.grouped(places_in(names, self.names), names)
 
     def total(self, rows: Mask) -> "Tallies":
+        """Sums the marked rows into one."""
         return self.grouped(np.where(rows, 0, -1), [""])
 
 
 def places_in(known: Sequence[str], names: Sequence[str]) -> Integers:
-    """Gives the place of each of the names among the known ones, or -1."""
+    """Returns the place of each of the names among the known ones, or -1."""
     place_of_name = {name: place for place, name in enumerate(known)}
     return np.array([place_of_name.get(name, -1) for name in names], np.int64)
 
 
 def variance_within(runs: Sequence[Tallies], in_step: bool, robust: bool = False) -> Floats:
-    """Gives the variance of each run's times that its own steps and calls show.
+    """Returns the variance of each run's times that its own steps and calls show.
 
     Runs that are `in_step` have the same steps in each block. What those have in common, such as a larger batch or an
     evaluation, is then part of the program and no noise. If it is to be `robust`, neither are a few odd blocks.
     """
-    loose = np.array([run.variance for run in runs])
+    outside_blocks = np.array([run.variance for run in runs])
     if not in_step or min(run.swings.shape[1] for run in runs) < 2:
-        return np.asarray(loose + [_variance_of_mean(run.swings, robust=False) for run in runs])
+        return np.asarray(outside_blocks + [_variance_of_mean(run.swings, robust=False) for run in runs])
     ns = np.array([run.ns for run in runs])[..., None]
     swings = np.array([run.swings for run in runs])
     relative = share_of(swings, ns)
+    # Taking the runs' mean away also takes a part of each run's own noise, which the root puts back.
     unshared = (relative - relative.mean(axis=0)) * ns * np.sqrt(len(runs) / (len(runs) - 1))
-    return np.asarray(loose + np.minimum(_variance_of_mean(unshared, robust), _variance_of_mean(swings, robust=False)))
+    in_blocks = np.minimum(_variance_of_mean(unshared, robust), _variance_of_mean(swings, robust=False))
+    return np.asarray(outside_blocks + in_blocks)
 
 
 def _variance_of_mean(swings: Floats, robust: bool) -> Floats:

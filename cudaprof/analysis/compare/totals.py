@@ -3,37 +3,25 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from cudaprof.analysis.compare import noise
-from cudaprof.analysis.compare.noise import Floats, share_of
-from cudaprof.analysis.compare.slots import Slots
-from cudaprof.analysis.compare.tallies import Tallies, places_in
-from cudaprof.analysis.compare.traits import Variants, traits_of
-from cudaprof.analysis.counters.kernels import counted_rows
-from cudaprof.analysis.counters.metrics import AVERAGED
-from cudaprof.analysis.events.families import COPY, families_of_labels
-from cudaprof.analysis.events.labels import STATED_WORK, TRANSFER_NAMES, labels
-from cudaprof.analysis.events.work import Work, load_work
-from cudaprof.analysis.frames.draws import PLURALS, frame_events
-from cudaprof.analysis.ranges.tree import range_totals
-from cudaprof.analysis.steps.focus import launch_times
-from cudaprof.results.name_styles import NameStyle
-from cudaprof.system.progress import Progress
-from cudaprof.trace.arrays import Integers, Mask, pieces
-from cudaprof.trace.filter import Span
-from cudaprof.trace.schema import CONFIGURATION, VARIANT
-from cudaprof.trace.trace import Trace
+from cudaprof.analysis.compare.tallies import Tallies
+from cudaprof.analysis.compare.traits import UNKNOWN, Variants
+from cudaprof.analysis.events.labels import TRANSFER_NAMES
+from cudaprof.trace.arrays import Integers, Mask
+from cudaprof.trace.schema import DIRECTIONS_WITH_MIGRATIONS
+
+# A copy's row is the number of its direction, in whose name H stands for the host and UM for managed memory.
+_MIGRATION_ROWS = [row for row, direction in enumerate(DIRECTIONS_WITH_MIGRATIONS) if direction.startswith("UM_")]
+_HOST_COPY_ROWS = [row for row, direction in enumerate(DIRECTIONS_WITH_MIGRATIONS) if "H" in direction]
 
 
 @dataclass(frozen=True, eq=False)
 class Totals:
-    """`rows` has the copies first and then the kernels, and `family_of_row` an entry for each.
+    """The calls and times in one part of a run.
 
+    `rows` has the copies first and then the kernels, and `family_of_row` an entry for each.
     Families go by full names, whatever the name style. `metrics` has the counters of the variants that were counted.
     `draws` has a frame's draws in their order, each with the markers above it.
     """
@@ -69,19 +57,18 @@ class Totals:
 
     @property
     def kernel_times(self) -> dict[str, float]:
+        """The time of each kernel that ran, by its name."""
         ran = np.flatnonzero(self.is_kernel & (self.rows.calls > 0))
-        return dict(zip((self.rows.names[row] for row in ran.tolist()), self.rows.ns[ran].tolist(), strict=True))
+        names = [self.rows.names[row] for row in ran.tolist()]
+        return dict(zip(names, self.rows.ns[ran].tolist(), strict=True))
 
     @property
     def may_page(self) -> Mask:
         """Marks the variants that are migrations, or copies whose host memory is pageable or not known."""
-        names = [*TRANSFER_NAMES, ""]
-        rows = np.minimum(self.variants.rows, len(TRANSFER_NAMES))
-        migrates = np.array(["UM_" in name for name in names])[rows]
-        reaches_host = np.array(["H" in name for name in names])[rows]
-        return np.asarray(
-            migrates | self.variants.having("pageable") | (reaches_host & (self.variants.traits["memory"] < 0))
-        )
+        migrates = np.isin(self.variants.rows, _MIGRATION_ROWS)
+        reaches_host = np.isin(self.variants.rows, _HOST_COPY_ROWS)
+        memory_is_unknown = self.variants.traits["memory"] == UNKNOWN
+        return np.asarray(migrates | self.variants.having("pageable") | (reaches_host & memory_is_unknown))
 
     def times(self, factor: float) -> "Totals":
         return replace(
@@ -103,167 +90,22 @@ class Totals:
         )
 
 
-class Counter:
-    """Goes through a run's calls once, and then gives the totals of any of its slots."""
+def mean_metrics(runs: Sequence[Totals], row_maps: Sequence[Integers]) -> dict[int, dict[str, float]]:
+    """Returns the counters of each row of a comparison, weighted by time.
 
-    def __init__(self, trace: Trace, style: NameStyle, slots: Slots, progress: Progress) -> None:
-        self._trace = trace
-        self._slots = slots
-        self._progress = progress
-        work = load_work(trace, progress)
-        shown = labels(trace, style)
-        full = labels(trace, NameStyle.FULL)
-        self._names: list[str] = shown.texts.to_pylist()
-        self._full_names: list[str] = full.texts.to_pylist()
-        self._label_of_shape = work.labels_of_shapes(full)
-        self._row_of_label = np.arange(len(self._full_names))
-        self._row_of_label[full.of_kernels["label"].to_numpy()] = shown.of_kernels["label"].take(
-            pc.index_in(full.of_kernels["name_id"], shown.of_kernels["name_id"])
-        )
-        self._traits = traits_of(work.shapes)
-        self._metrics = _metrics_of_shapes(trace, work, full.texts.take(self._label_of_shape), progress)
-
-        events = frame_events(trace, progress) if trace.has("draws") else ()
-        self._draws = {row["name"]: row for row in events if row["spread_ns"] is not None}
-        self._family_of_label: list[str] = families_of_labels(trace).to_pylist()
-        self._family_of_label[: len(TRANSFER_NAMES)] = [COPY for _ in TRANSFER_NAMES]
-        for label, draw in self._draws_by_label().items():
-            self._family_of_label[label] = PLURALS[draw["kind"]]
-        self._count(work)
-
-    def _count(self, work: Work) -> None:
-        """Sums calls, times and squared times by shape and part, and the steady steps' times by label and block."""
-        slots = self._slots
-        events = work.events
-        launches = launch_times(work)
-        parts = len(slots.weight_of_part)
-        blocks = len(slots.steps_of_block)
-        sums = np.zeros((3, len(work.shapes) * parts))
-        block_ns = np.zeros(len(self._full_names) * blocks)
-        for piece in pieces(len(events)):
-            shapes = events.keys[piece].astype(np.int64)
-            slot = np.searchsorted(slots.cuts, launches[piece], "right")
-            ns = events.durations[piece].astype(float)
-            cells = shapes * parts + slots.part_of_slot[slot]
-            for total, weights in zip(sums, (None, ns, ns * ns), strict=True):
-                total += np.bincount(cells, weights, len(total))
-            block = slots.block_of_slot[slot]
-            in_block = block >= 0
-            cells = self._label_of_shape[shapes].astype(np.int64) * blocks + block
-            block_ns += np.bincount(cells[in_block], ns[in_block], len(block_ns))
-        self._calls, self._ns, squares = sums.reshape(3, len(work.shapes), parts)
-        self._variance = np.maximum(squares - share_of(self._ns**2, self._calls), 0)
-        self._block_ns = block_ns.reshape(len(self._full_names), blocks)
-
-    def step(self) -> Totals:
-        """Gives those of the main loop's mean steady step."""
-        slots = self._slots
-        weights = np.zeros(len(slots.weight_of_part))
-        weights[Slots.STEADY] = 1 / slots.steady_steps
-        by_label = self._by_label(weights)
-        if len(slots.steps_of_block):
-            swings = share_of(self._block_ns, slots.steps_of_block) - by_label.ns[:, None]
-            swings[:, slots.steps_of_block == 0] = 0
-            by_label = replace(by_label, swings=swings, variance=np.zeros(len(by_label)))
-        ranges = self._ranges(slots.steady_launches).times(1 / slots.steps_in_steady_launches)
-        return self._totals(by_label, weights, ranges)
-
-    def beside_steps(self) -> Totals:
-        """Gives those of the steady state outside the main loop."""
-        ranges = Tallies.of({})
-        for launched in self._slots.other_launches:
-            ranges = ranges.plus(self._ranges(launched))
-        return self._totals(self._by_label(self._slots.weight_of_part), self._slots.weight_of_part, ranges)
-
-    def before_steady_state(self) -> Totals:
-        """Gives those of the set-up and of the steps that warm up."""
-        weights = np.zeros(len(self._slots.weight_of_part))
-        weights[Slots.WARM_UP] = 1
-        return self._totals(self._by_label(weights), weights, Tallies.of({}))
-
-    def whole(self) -> Totals:
-        weights = np.ones(len(self._slots.weight_of_part))
-        by_label = self._by_label(weights)
-        if self._trace.has("totals"):
-            by_label = by_label.plus(self._stated())
-        for label, draw in self._draws_by_label().items():
-            by_label.variance[label] += noise.of_draw(draw["gpu_ns"], draw["spread_ns"]) ** 2
-        return self._totals(by_label, weights, self._ranges(None))
-
-    def _by_label(self, weights: Floats) -> Tallies:
-        def summed(of_shapes: Floats) -> Floats:
-            return np.asarray(np.bincount(self._label_of_shape, of_shapes, len(self._full_names)), float)
-
-        return Tallies(
-            names=self._full_names,
-            calls=summed(self._calls @ weights),
-            ns=summed(self._ns @ weights),
-            measured=summed(self._calls @ (weights > 0)),
-            swings=np.zeros((len(self._full_names), 0)),
-            variance=summed(self._variance @ weights**2),
-        )
-
-    def _stated(self) -> Tallies:
-        """Gives the totals that a file has in place of single calls."""
-        sql = f"""SELECT labels.name, sum(calls)::DOUBLE AS calls, sum(total_ns)::DOUBLE AS ns FROM {STATED_WORK}
-                  JOIN labels USING (label) WHERE total_ns IS NOT NULL GROUP BY 1"""
-        rows = self._trace.query(sql, self._progress, labels(self._trace, NameStyle.FULL).tables).to_pylist()
-        return Tallies.of({row["name"]: (row["calls"], row["ns"]) for row in rows}).for_names(self._full_names)
-
-    def _ranges(self, launched: Span | None) -> Tallies:
-        return Tallies.of(range_totals(self._trace, launched, self._progress))
-
-    def _draws_by_label(self) -> dict[int, Mapping[str, Any]]:
-        places = places_in(self._full_names, list(self._draws)).tolist() if self._draws else []
-        return {label: draw for label, draw in zip(places, self._draws.values(), strict=True) if label >= 0}
-
-    def _totals(self, by_label: Tallies, weights: Floats, ranges: Tallies) -> Totals:
-        family_names = sorted(set(self._family_of_label) - {COPY})
-        # Where one shown name stands for several kernels, the one with most time gives the family.
-        family_of_row = np.empty(len(self._names), object)
-        by_time = np.argsort(by_label.ns, kind="stable")
-        family_of_row[self._row_of_label[by_time]] = np.array(self._family_of_label, object)[by_time]
-        draws = self._draws_by_label()
-        return Totals(
-            rows=by_label.grouped(self._row_of_label, self._names),
-            families=by_label.grouped(places_in(family_names, self._family_of_label), family_names),
-            ranges=ranges,
-            variants=Variants(
-                self._row_of_label[self._label_of_shape], self._traits, self._calls @ weights, self._ns @ weights
-            ),
-            family_of_row=family_of_row.tolist(),
-            metrics=self._metrics,
-            draws={self._names[self._row_of_label[label]]: draw["path"][:-1] for label, draw in draws.items()},
-        )
-
-
-def _metrics_of_shapes(
-    trace: Trace, work: Work, names: pa.Array, progress: Progress
-) -> dict[int, Mapping[str, float | None]]:
-    launch_keys = ("name", "device", *CONFIGURATION, *VARIANT)
-    metrics_of_launch = {}
-    for row in counted_rows(trace, NameStyle.FULL, progress):
-        metrics_of_launch[tuple(row[key] for key in launch_keys)] = {
-            column.key: row.get(column.key) for column in AVERAGED
-        }
-    if not metrics_of_launch:
-        return {}
-    shapes = pa.table(work.shapes).append_column("name", names).select(launch_keys).to_pydict()
-    launches = zip(*shapes.values(), strict=True)
-    return {shape: metrics_of_launch[launch] for shape, launch in enumerate(launches) if launch in metrics_of_launch}
-
-
-def mean_metrics(runs: Sequence[Totals], row_of_rows: Sequence[Integers]) -> dict[int, dict[str, float]]:
-    """Gives the counters of each row, weighted by time. `row_of_rows` tells for each run where its rows go."""
-    sums: dict[tuple[int, str], Floats] = defaultdict(lambda: np.zeros(2))
-    for run, row_of_row in zip(runs, row_of_rows, strict=True):
+    `row_maps` has for each run the comparison's row of each of its own rows, or -1.
+    """
+    weighted_sums: dict[tuple[int, str], float] = defaultdict(float)
+    weights_ns: dict[tuple[int, str], float] = defaultdict(float)
+    for run, row_map in zip(runs, row_maps, strict=True):
         for variant, metrics in run.metrics.items():
-            row = int(row_of_row[run.variants.rows[variant]])
+            row = int(row_map[run.variants.rows[variant]])
             ns = run.variants.ns[variant]
             for key, value in metrics.items():
                 if value is not None and ns and row >= 0:
-                    sums[row, key] += value * ns, ns
+                    weighted_sums[row, key] += value * ns
+                    weights_ns[row, key] += ns
     means: dict[int, dict[str, float]] = defaultdict(dict)
-    for (row, key), (weighted, ns) in sums.items():
-        means[row][key] = float(weighted / ns)
+    for (row, key), weighted_sum in weighted_sums.items():
+        means[row][key] = float(weighted_sum / weights_ns[row, key])
     return dict(means)

@@ -20,7 +20,10 @@ _UNITS = {"registers": Unit.COUNT, "shared": Unit.BYTES, "size": Unit.BYTES}
 
 @dataclass(frozen=True, eq=False)
 class Variants:
-    """Each array has an entry for each shape. `rows` has its place among a run's names."""
+    """The ways in which a run's kernels and copies were launched. Each array has an entry for each shape.
+
+    `rows` has the shape's row in the run's totals.
+    """
 
     rows: Integers
     traits: dict[str, Integers]
@@ -37,9 +40,8 @@ class Variants:
         """Marks the copies from or to this kind of memory."""
         codes = self.traits["memory"]
         source, target = np.divmod(codes, len(_MEMORIES))
-        return np.asarray(
-            (codes != UNKNOWN) & ((source == _MEMORIES.index(memory)) | (target == _MEMORIES.index(memory)))
-        )
+        wanted = _MEMORIES.index(memory)
+        return np.asarray((codes != UNKNOWN) & ((source == wanted) | (target == wanted)))
 
     @property
     def threads(self) -> Floats:
@@ -48,12 +50,15 @@ class Variants:
 
 
 def traits_of(shapes: pa.RecordBatch) -> dict[str, Integers]:
+    """Returns each trait as one number for each shape, or UNKNOWN. `trait_text` turns such a number into words."""
+
     def numbers(values: pa.Array) -> Integers:
         return np.asarray(values.cast(pa.int64()).fill_null(UNKNOWN))
 
     def extent(key: str) -> Integers:
         x, y, z = (numbers(shapes[f"{key}_{axis}"]) for axis in "xyz")
-        return np.where(np.minimum(x, np.minimum(y, z)) < 0, UNKNOWN, (x << _EXTENT_BITS | y) << _EXTENT_BITS | z)
+        packed = (x << 2 * _EXTENT_BITS) | (y << _EXTENT_BITS) | z
+        return np.where((x < 0) | (y < 0) | (z < 0), UNKNOWN, packed)
 
     def memory(key: str) -> Integers:
         return np.asarray(pc.index_in(shapes[key].cast(pa.string()), pa.array(_MEMORIES)).fill_null(0), np.int64)
@@ -79,8 +84,9 @@ def trait_text(key: str, value: int) -> str:
 
 
 def _axes(extents: Integers) -> tuple[Integers, Integers, Integers]:
+    """Unpacks the x, y and z of grids or blocks."""
     largest = (1 << _EXTENT_BITS) - 1
-    return extents >> 2 * _EXTENT_BITS, extents >> _EXTENT_BITS & largest, extents & largest
+    return extents >> 2 * _EXTENT_BITS, (extents >> _EXTENT_BITS) & largest, extents & largest
 
 
 def _volume(extents: Integers) -> Floats:

@@ -15,13 +15,15 @@ LEAST_TURNS = 4
 _LOOKS = 4
 # The host's speed is taken out only if the sides agree in it as two like ones would, with this risk.
 _RISK_OF_UNLIKE_HOSTS = 0.05
+# Runs launch alike if their steps' numbers of kernels differ by at most this share.
 _SAME_LAUNCHES = 0.02
 
 
 @dataclass(frozen=True, eq=False)
 class Turns:
-    """`host_speed` has the logarithm of a launch call's time in each run, the base's first, if both launch alike.
+    """Runs that alternated, `count` on each side.
 
+    `host_speed` has the logarithm of a launch call's time in each run, the base's first, if both launch alike.
     That call runs the same driver code on both sides, so it shows how quick the host happened to be.
     """
 
@@ -39,6 +41,7 @@ class Turns:
         return changes_within(np.array([ratio / math.exp(fit.by_host)]), np.array([fit.half_width]), tolerance)[0]
 
     def host_speed_explains(self, ns: Floats) -> bool:
+        """Tells whether allowing for the host's speed is sound, and narrows the interval."""
         if self.host_speed is None or not ns.all():
             return False
         shift, deviations = self._split(self.host_speed)
@@ -49,7 +52,7 @@ class Turns:
         return self._fit_with_host_speed(ns).half_width < self._plain_fit(ns).half_width
 
     def _split(self, values: Floats) -> tuple[float, Floats]:
-        """Gives the difference between the sides' means, and each run's deviation from its side's."""
+        """Returns the difference between the sides' means, and each run's deviation from its side's."""
         sides = values.reshape(2, self.count)
         means = sides.mean(axis=1)
         return float(means[1] - means[0]), (sides - means[:, None]).ravel()
@@ -71,7 +74,7 @@ class Turns:
 
 @dataclass(frozen=True)
 class _Fit:
-    """Both are logarithms: of the part of the ratio that the host's speed explains, and of the interval's half."""
+    """The part of a ratio's logarithm that the host's speed explains, and half the width of its interval."""
 
     by_host: float
     half_width: float
@@ -83,12 +86,14 @@ def _half_width(residuals: Floats, freedom: int, leverage: float) -> float:
 
 
 def turns_of(base: Side, new: Side) -> Turns | None:
-    """Gives None unless each run of either side began before the next run of both."""
+    """Returns the turns in which the sides were recorded, or None if their runs did not alternate."""
     count = len(base.runs)
     if count < LEAST_TURNS or len(new.runs) != count:
         return None
     started = np.array([[run.started_ns for run in side.runs] for side in (base, new)])
-    if np.any(started[0] == started[1]) or np.any(started.max(axis=0)[:-1] >= started.min(axis=0)[1:]):
+    first_of_turn = started.min(axis=0)
+    last_of_turn = started.max(axis=0)
+    if np.any(first_of_turn == last_of_turn) or np.any(last_of_turn[:-1] >= first_of_turn[1:]):
         return None
     states = [run.steady for run in (*base.runs, *new.runs) if run.steady and run.steady.launch_ns]
     if len(states) < 2 * count:

@@ -6,7 +6,7 @@ from itertools import zip_longest
 
 from cudaprof.analysis.catalogue import NO_WORK
 from cudaprof.analysis.compare.comparability import Side
-from cudaprof.analysis.compare.units import steps_correspond
+from cudaprof.analysis.compare.step_sizes import steps_correspond
 from cudaprof.analysis.events.extent import extent, why_no_timeline
 from cudaprof.analysis.timeline.lanes import Item
 from cudaprof.gui.panes.subject import Subject

@@ -15,28 +15,29 @@ from cudaprof.analysis.steps.marks import Evidence
 # Steps with calls or threads within this factor of each other do about the same.
 _ABOUT_AS_MUCH = 1.25
 _NEARLY_AS_MUCH = 1.1
+# A batch has grown if the kernels with this share of the calls have grown with it.
 _MANY_CALLS = 0.25
+# Runs whose numbers of steps lie within this factor have as many.
 _ABOUT_AS_MANY = 1.02
 
 
 def steps_correspond(base: Side, new: Side) -> bool:
+    """Tells whether a step of one side can be compared with a step of the other."""
     before = base.runs[0].steady
     after = new.runs[0].steady
     if not (base.steps and new.steps and before and after):
         return False
     fewer, more = sorted([len(base.steps), len(new.steps)])
-    if (
-        fewer == 1
-        and more > 1
-        and not all(str(side.steps and side.steps.range).startswith("Profiler") for side in (base, new))
-    ):
+    are_picked_by_profiler = all(str(steps.range).startswith("Profiler") for steps in (base.steps, new.steps))
+    if fewer == 1 and more > 1 and not are_picked_by_profiler:
         return False  # A program's only step is all warm-up, unless PyTorch's profiler picked it from many.
     if more <= _ABOUT_AS_MANY * fewer:
         return True
     if is_regrouped(base, new):
         return False
     evidence = base.steps.marks.evidence
-    if evidence is new.steps.marks.evidence is not Evidence.KERNELS and base.steps.range == new.steps.range:
+    are_marked_alike = evidence is new.steps.marks.evidence and base.steps.range == new.steps.range
+    if are_marked_alike and evidence is not Evidence.KERNELS:
         return True
     return shared_time(before.step.totals, after.step.totals) >= ALIKE and _launch_about_as_often(before, after)
 
@@ -89,16 +90,18 @@ def _batch_makes_up_for_steps(before: SteadyState, after: SteadyState) -> bool:
 
 
 def _growths(before: SteadyState, after: SteadyState) -> tuple[float, float]:
-    """Gives the logarithms of the factors by which the work of a step, and that of all steps, have grown."""
+    """Returns the logarithms of the factors by which the work of a step, and that of all steps, have grown."""
     totals = before.step.totals
     growths = _growth_of_rows(totals, after.step.totals)
     in_both = totals.is_kernel & ~np.isnan(growths) & (totals.rows.ns > 0)
-    in_a_step = float(np.average(growths[in_both], weights=totals.rows.ns[in_both])) if in_both.any() else 0
+    in_a_step = 0.0
+    if in_both.any():
+        in_a_step = float(np.average(growths[in_both], weights=totals.rows.ns[in_both]))
     return in_a_step, in_a_step + math.log(len(after.steps) / len(before.steps))
 
 
 def _growth_of_rows(base: Totals, new: Totals) -> Floats:
-    """Gives the logarithm of the factor by which each base row's threads or bytes grew, or NaN if a side lacks it."""
+    """Returns the logarithm of the factor by which each base row's threads or bytes grew, or NaN if a side lacks it."""
 
     def work_of_rows(totals: Totals) -> Floats:
         variants = totals.variants
@@ -113,12 +116,14 @@ def _growth_of_rows(base: Totals, new: Totals) -> Floats:
 
 
 def missed_range(base: Side, new: Side) -> str | None:
-    """Gives the range that is one side's step, and that the other has too, but too rarely or among others."""
+    """Returns a range that was taken for the step in some runs, and that the others have but passed over."""
     if steps_correspond(base, new) or is_regrouped(base, new):
         return None
     runs = (*base.runs, *new.runs)
     step_ranges = {run.steps.range if run.steps else None for run in runs}
     if len(step_ranges) == 1:
         return None
-    everywhere = (name for name in sorted(filter(None, step_ranges)) if all(name in run.range_names for run in runs))
-    return next(everywhere, None)
+    for name in sorted(filter(None, step_ranges)):
+        if all(name in run.range_names for run in runs):
+            return name
+    return None
