@@ -1,1 +1,6 @@
-"""Where the time of the steady state goes, and what to fix first."""
+"""Where the time of the steady state goes, and what to fix first. Start at `ranking.findings`.
+
+`sample` takes the calls of a loop's steady steps, `gaps` explains the idle time between them, and `budget` sums that up
+by cause. The rules in `host`, `transfers`, `kernels` and `counters` make suggestions, and `replay` tells what each
+would save.
+"""

@@ -29,11 +29,13 @@ class Cause(StrEnum):
 
     @property
     def heading(self) -> str:
-        return _WORDS[self][0]
+        heading, _ = _WORDS[self]
+        return heading
 
     @property
     def explanation(self) -> str:
-        return _WORDS[self][1]
+        _, explanation = _WORDS[self]
+        return explanation
 
 
 _WORDS = {
@@ -136,20 +138,24 @@ class Account:
 
 @remembered
 def accounts(trace: Trace, range_name: str | None, progress: Progress) -> list[Account]:
-    """Gives one for each loop in their order or, if there is none, one for the run."""
+    """Returns an account for each loop in their order or, if there is no loop, one for the run."""
     focus = find_focus(trace, progress)
     phases = find_phases(trace, range_name, progress)
     if not focus or not phases:
         return []
     progress.report("Accounting for the time")
-    samples = [Sample(trace, focus, loop, progress) for loop in phases.loops] or [Sample(trace, focus, None, progress)]
+    samples = [Sample(trace, focus, loop, progress) for loop in phases.loops]
+    if not samples:
+        samples = [Sample(trace, focus, None, progress)]
     return [Account(sample) for sample in samples if len(sample)]
 
 
 def main_budget(trace: Trace, range_name: str | None, progress: Progress) -> Budget:
-    """Gives that of the main loop's mean steady step. It is empty if there is no loop, or no work in it."""
+    """Returns the budget of the main loop's mean steady step. It is empty if there is no loop, or no work in it."""
     phases = find_phases(trace, range_name, progress)
     if not phases or not phases.main:
         return {}
-    of_main_loop = (account for account in accounts(trace, range_name, progress) if account.sample.loop is phases.main)
-    return next((account.budget for account in of_main_loop), {})
+    for account in accounts(trace, range_name, progress):
+        if account.sample.loop is phases.main:
+            return account.budget
+    return {}

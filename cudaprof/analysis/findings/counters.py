@@ -33,7 +33,7 @@ _FRAMEWORK_REMEDIES = {
 
 
 def kernel_times(trace: Trace, account: Account | None, progress: Progress) -> dict[str, float]:
-    """Gives each kernel's time in a step of the account's loop or, without one, in the run."""
+    """Returns each kernel's time in a step of the account's loop or, without one, in the run."""
     if account is None:
         rows = summary_table(trace, NameStyle.FULL, progress).records()
         return {row["name"]: row["total_ns"] or 0 for row in rows if row["kind"] == "kernel"}
@@ -70,7 +70,7 @@ def from_counters(trace: Trace, account: Account | None, progress: Progress) -> 
 
 
 def _worth_saying(name: str, metrics: Mapping[str, object]) -> list[Diagnosis]:
-    """Gives only advice that the user can follow, so none about the code of a library's kernel."""
+    """Returns only advice that the user can follow, so none about the code of a library's kernel."""
     as_array = pa.array([name])
     if is_tuned(as_array)[0]:
         return []

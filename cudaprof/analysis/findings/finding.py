@@ -23,8 +23,9 @@ class Suggestion:
 
 @dataclass(frozen=True)
 class Finding:
-    """`stake_ns` is what the remedy should save in a step of its loop or, without steps, in the run.
+    """A suggestion as the user sees it, weighed against the whole program.
 
+    `stake_ns` is what the remedy should save in a step of its loop or, without steps, in the run.
     Where nothing tells how much of it can be had, it `is_upper_bound`.
     `stake_percent` is that saving as a share of the steady state of all loops. `loop` counts from 1, and is None unless
     there are several. `span` is an example, unless the session has no clock. `kernel` is the full name of the kernel

@@ -21,7 +21,7 @@ _LONG_NS = (50_000, 300_000)
 
 @dataclass(frozen=True, eq=False)
 class Gaps:
-    """The times of each call add up to its gap.
+    """Each call's gap, split by cause. The times of a call add up to its gap.
 
     `blocked` has the calls in which the host waited for the GPU. A call `follows_wait` if one of those let the GPU run
     dry before it. A copy `is_staged` if it may go through pageable memory. Host time between two launches is long from
@@ -109,9 +109,8 @@ def _start_up_ns(sample: Sample) -> Times:
     if not sample.loop:
         firsts = sample.focus.first_launches
         in_sample = np.isin(firsts, sample.calls)
-        idle_ns[np.searchsorted(sample.calls, firsts[in_sample])] = start_up_of(sample.trace, sample.focus).idle_ns[
-            in_sample
-        ]
+        start_up = start_up_of(sample.trace, sample.focus)
+        idle_ns[np.searchsorted(sample.calls, firsts[in_sample])] = start_up.idle_ns[in_sample]
     return idle_ns
 
 

@@ -15,13 +15,17 @@ from cudaprof.trace.arrays import Integers, Mask
 from cudaprof.trace.filter import Span
 
 TINY_KERNEL_NS = 10_000
+# Fewer calls in a step than this are not worth a finding about their number.
 MANY = 20
 # Even a program that is bound by its GPU loses a few percent between its launches.
 _LEAST_LAUNCH_SHARE = 0.1
 _LEAST_UNEXPLAINED_SHARE = 0.2
 _GAP_IN_A_GRAPH_NS = 1000
+# What happens at least this often in a step is worded as happening in each.
 _EVENLY = 0.7
+# A value that is read back is made by at most this many calls.
 _CALLS_FOR_A_VALUE = 5
+# A library that plans for a new shape takes at least this long.
 _PLANNING_NS = 5_000_000
 
 

@@ -26,14 +26,14 @@ class Intervals:
         return self.ends - self.starts
 
     def merged(self) -> "Intervals":
-        """Gives the times that any of these covers, in order and apart."""
+        """Returns the time that any of these intervals covers, as intervals that are in order and do not touch."""
         ordered = self[np.argsort(self.starts, kind="stable")]
         reach = np.maximum.accumulate(ordered.ends)
         begins_one = np.append(True, ordered.starts[1:] > reach[:-1])[: len(self)]
         return Intervals(ordered.starts[begins_one], reach[np.roll(begins_one, -1)])
 
     def overlap(self, others: "Intervals") -> Times:
-        """Tells how much of each of `others` these cover."""
+        """Returns for each of the others how much of it these intervals cover."""
         merged = self.merged()
         if not len(merged):
             return np.zeros(len(others), np.int64)
@@ -41,8 +41,7 @@ class Intervals:
 
         def covered_until(times: Times) -> Times:
             latest = np.maximum(np.searchsorted(merged.starts, times, "right") - 1, 0)
-            return np.asarray(
-                covered_before[latest] + np.clip(times - merged.starts[latest], 0, merged.lengths[latest])
-            )
+            covered_in_latest = np.clip(times - merged.starts[latest], 0, merged.lengths[latest])
+            return np.asarray(covered_before[latest] + covered_in_latest)
 
         return covered_until(others.ends) - covered_until(others.starts)

@@ -21,6 +21,8 @@ _MOST_KERNELS = 2
 # A multiprocessor needs about this many threads to stay busy. A grid with a quarter of them is too small.
 _THREADS_TO_HIDE_LATENCY = 512
 _FEW_THREADS = 0.25
+# So is one whose blocks reach no more than this share of the multiprocessors.
+_FEW_MULTIPROCESSORS = 0.5
 _OCCUPANCY_REMEDIES = {
     "registers": "Use fewer registers, with __launch_bounds__ or less unrolling.",
     "barriers": "Use fewer barriers, with numbers that are known when compiling, or larger blocks.",
@@ -36,7 +38,7 @@ _SAVED_ELSEWHERE = 0.5
 
 
 def _share_alone(sample: Sample) -> NDArray[np.float64]:
-    """Gives the part of each kernel's time in which no other ran. Kernels side by side fill the device together."""
+    """Returns the part of each kernel's time in which no other ran. Kernels side by side fill the device together."""
     kernels = sample.work[sample.is_kernel]
     busy_until = np.maximum.accumulate(np.append(sample.span.start_ns, kernels.ends))[:-1]
     shared = Intervals(kernels.starts, np.minimum(kernels.ends, busy_until))
@@ -44,43 +46,65 @@ def _share_alone(sample: Sample) -> NDArray[np.float64]:
     return np.where(sample.is_kernel, 1 - shared_ns / np.maximum(sample.work.lengths, 1), 0)
 
 
-def launch_configurations(account: Account, replay: Replay) -> Iterator[Suggestion]:
-    sample = account.sample
-    focus = sample.focus
-    multiprocessors = sample.device.multiprocessors
-    # A matrix kernel trades occupancy for large tiles on purpose, and a tiny kernel is mostly its launch.
-    tunable = is_users(focus.names)[sample.labels] & ~sample.is_communication & ~focus.roles.matrix[sample.labels]
-    tunable &= sample.is_kernel & (sample.work.lengths >= 2 * TINY_KERNEL_NS)
-    blocks = focus.blocks[sample.shapes]
-    occupancy = np.asarray(focus.work.shapes["occupancy_percent"].fill_null(100))[sample.shapes]
-    threads = (focus.values("block_x") * focus.values("block_y") * focus.values("block_z"))[sample.shapes]
-    share_of_multiprocessors = blocks / max(multiprocessors, 1)
-    share_of_threads = share_of_multiprocessors * threads / _THREADS_TO_HIDE_LATENCY
-    has_few_threads = (threads > 0) & (share_of_threads <= _FEW_THREADS) & (occupancy >= ENOUGH_OCCUPANCY_PERCENT)
-    used = np.where(has_few_threads, np.minimum(share_of_threads, share_of_multiprocessors), share_of_multiprocessors)
-    is_small = tunable & (blocks > 0) & (multiprocessors > 0) & ((used <= 0.5) | has_few_threads)
-    is_low = tunable & ~is_small & (occupancy <= LOW_OCCUPANCY_PERCENT)
-    if not (is_small | is_low).any():
-        return
-    alone = _share_alone(sample)
+class _Grids:
+    """How far each call's launch configuration fills the device. Arrays have an entry for each call."""
 
-    unused = alone * (1 - used)
+    def __init__(self, sample: Sample) -> None:
+        focus = sample.focus
+        self.multiprocessors = sample.device.multiprocessors
+        self.blocks = focus.blocks[sample.shapes]
+        self.threads = (focus.values("block_x") * focus.values("block_y") * focus.values("block_z"))[sample.shapes]
+        self.occupancy = np.asarray(focus.work.shapes["occupancy_percent"].fill_null(100))[sample.shapes]
+
+        share_of_multiprocessors = self.blocks / max(self.multiprocessors, 1)
+        share_of_threads = share_of_multiprocessors * self.threads / _THREADS_TO_HIDE_LATENCY
+        has_few_threads = (self.threads > 0) & (share_of_threads <= _FEW_THREADS)
+        has_few_threads &= self.occupancy >= ENOUGH_OCCUPANCY_PERCENT
+        self.used_share = np.where(
+            has_few_threads, np.minimum(share_of_threads, share_of_multiprocessors), share_of_multiprocessors
+        )
+        is_known = (self.blocks > 0) & (self.multiprocessors > 0)
+        self.is_small = is_known & ((self.used_share <= _FEW_MULTIPROCESSORS) | has_few_threads)
+
+
+def _tunable(sample: Sample) -> Mask:
+    """Marks the user's own kernels whose launch configuration is worth changing."""
+    focus = sample.focus
+    is_users_kernel = sample.is_kernel & is_users(focus.names)[sample.labels] & ~sample.is_communication
+    # A matrix kernel trades occupancy for large tiles on purpose, and a tiny kernel is mostly its launch.
+    is_matrix = focus.roles.matrix[sample.labels]
+    return np.asarray(is_users_kernel & ~is_matrix & (sample.work.lengths >= 2 * TINY_KERNEL_NS))
+
+
+def small_grids(account: Account, replay: Replay) -> Iterator[Suggestion]:
+    sample = account.sample
+    grids = _Grids(sample)
+    is_small = _tunable(sample) & grids.is_small
+    if not is_small.any():
+        return
+    unused = _share_alone(sample) * (1 - grids.used_share)
     for calls, worst in _worst_kernels(sample, np.where(is_small, unused, 0)):
         evidence = (
-            f"{_runs_for(sample, calls)} with {counted(int(blocks[worst]), 'block')} of"
-            f" {counted(int(threads[worst]), 'thread')}, on {multiprocessors} multiprocessors."
+            f"{_runs_for(sample, calls)} with {counted(int(grids.blocks[worst]), 'block')} of"
+            f" {counted(int(grids.threads[worst]), 'thread')}, on {grids.multiprocessors} multiprocessors."
         )
         remedy = "Split its work into more blocks, or run other kernels beside it on other streams."
         saving_ns = replay.saving_if_quicker(np.where(calls, unused, 0))
         example = sample.example(sample.work[calls])
         yield Suggestion("small_grid", "A grid too small for the device", saving_ns, evidence, remedy, example)
 
-    shortfall = alone * (1 - occupancy / ENOUGH_OCCUPANCY_PERCENT)
+
+def low_occupancy(account: Account, replay: Replay) -> Iterator[Suggestion]:
+    sample = account.sample
+    grids = _Grids(sample)
+    is_low = _tunable(sample) & ~grids.is_small & (grids.occupancy <= LOW_OCCUPANCY_PERCENT)
+    if not is_low.any():
+        return
+    shortfall = _share_alone(sample) * (1 - grids.occupancy / ENOUGH_OCCUPANCY_PERCENT)
     for calls, worst in _worst_kernels(sample, np.where(is_low, shortfall, 0)):
-        limiter = focus.work.shapes["limiter"][int(sample.shapes[worst])].as_py()
-        evidence = (
-            f"{_runs_for(sample, calls)} at a theoretical occupancy of {occupancy[worst]:.3g}%, limited by {limiter}."
-        )
+        limiter = sample.focus.work.shapes["limiter"][int(sample.shapes[worst])].as_py()
+        percent = grids.occupancy[worst]
+        evidence = f"{_runs_for(sample, calls)} at a theoretical occupancy of {percent:.3g}%, limited by {limiter}."
         remedy = _OCCUPANCY_REMEDIES.get(limiter, "Choose a block size of 128 to 512 threads.")
         remedy += " This helps only if the kernel waits for memory or for its own results."
         saving_ns = replay.saving_if_quicker(np.where(calls, shortfall, 0))
@@ -110,7 +134,8 @@ def fp32_products(account: Account, replay: Replay) -> Iterator[Suggestion]:
     products = (named_like(names, _FP32_PRODUCT) & ~is_users(names))[sample.labels] & sample.is_kernel
     if device.major < _FIRST_WITH_TENSOR_CORES or not products.any():
         return
-    saved = _SAVED_IN_DATA_CENTRES if device.minor == 0 and device.major < 12 else _SAVED_ELSEWHERE
+    is_for_data_centres = device.minor == 0 and device.major < 12  # V100, A100, H100 and B200, but not RTX 50.
+    saved = _SAVED_IN_DATA_CENTRES if is_for_data_centres else _SAVED_ELSEWHERE
     # However quick the arithmetic, a kernel takes as long as a tiny one.
     beyond_launch = np.maximum(1 - TINY_KERNEL_NS / np.maximum(sample.work.lengths, 1), 0)
     saving_ns = replay.saving_if_quicker(np.where(products, saved * beyond_launch, 0))
@@ -128,4 +153,4 @@ def fp32_products(account: Account, replay: Replay) -> Iterator[Suggestion]:
     yield Suggestion("fp32_matmul", "Matrix products without tensor cores", saving_ns, evidence, remedy, example)
 
 
-RULES = (launch_configurations, fp32_products)
+RULES = (small_grids, low_occupancy, fp32_products)

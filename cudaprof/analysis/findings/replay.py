@@ -20,7 +20,7 @@ _BLOCKED_LAUNCH = 4
 
 @dataclass(frozen=True, eq=False)
 class Replay:
-    """Each array has an entry for each call.
+    """The times that decide how long a loop takes, with an entry in each array for each call.
 
     `gpu_ns` is its time on the GPU, and `host_ns` the host's own time since the launch before. If it `follows_wait`,
     the GPU is idle for `restart_ns` before it instead. `between_ns` is the GPU's pause before queued work.
@@ -35,7 +35,10 @@ class Replay:
 
     @property
     def step_ns(self) -> float:
-        """Between two waits, the GPU is done once the launch that holds it up most has been followed by the rest."""
+        """The mean time of a step.
+
+        Between two waits, the GPU starves for as long as the launch that lags most is behind the work before it.
+        """
         firsts = np.flatnonzero(np.append(True, self.follows_wait[1:]))
         launched_ns = np.cumsum(np.where(self.follows_wait, 0, self.host_ns))
         work_ns = self.gpu_ns + np.where(self.follows_wait, 0, self.between_ns)
@@ -44,7 +47,7 @@ class Replay:
         return float(work_ns.sum() + starved_ns.sum() + self.restart_ns[firsts].sum()) / self.steps
 
     def saving_ns(self, **changes: Floats | Mask) -> float:
-        """Gives the time that a step saves with these of the arrays replaced."""
+        """Returns the time that a step saves with these of the arrays replaced."""
         return max(self.step_ns - replace(self, **changes).step_ns, 0)  # type: ignore[arg-type]
 
     def saving_if_quicker(self, saved_share: Floats) -> float:

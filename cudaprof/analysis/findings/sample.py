@@ -14,7 +14,7 @@ from cudaprof.analysis.steps.sequence import WAITING_CALLS
 from cudaprof.analysis.steps.steps import Steps
 from cudaprof.results.shortening import shorten
 from cudaprof.system.progress import Progress
-from cudaprof.trace.arrays import Indices, Mask, Times, distinct
+from cudaprof.trace.arrays import Indices, Integers, Mask, Times, distinct
 from cudaprof.trace.database import quoted
 from cudaprof.trace.filter import Span
 from cudaprof.trace.trace import Trace
@@ -40,7 +40,7 @@ class HostCalls:
 
 @dataclass(frozen=True)
 class Device:
-    """What is not known of it is 0."""
+    """What the rules ask about the GPU. A figure that is not known is 0."""
 
     multiprocessors: int
     major: int
@@ -48,8 +48,9 @@ class Device:
 
 
 class Sample:
-    """Arrays have an entry for each call, in the order of their starts. A call's gap is the idle time just before it.
+    """The calls by which a loop is judged. Arrays have an entry for each, in the order of their starts.
 
+    A call's gap is the idle time just before it.
     Without a `loop`, the whole run counts as one step.
     """
 
@@ -59,8 +60,12 @@ class Sample:
         self.focus = focus
         self.loop = loop
         self._progress = progress
-        self.step_numbers = _chosen_steps(loop) if loop else np.zeros(1, np.int64)
-        self.steps = Intervals(loop.starts, loop.ends)[self.step_numbers] if loop else _middle_of_run(focus)
+        if loop:
+            self.step_numbers = _chosen_steps(loop)
+            self.steps = Intervals(loop.starts, loop.ends)[self.step_numbers]
+        else:
+            self.step_numbers = np.zeros(1, np.int64)
+            self.steps = _middle_of_run(focus)
         self.span = Span(int(self.steps.starts[0]), int(self.steps.ends[-1]))
 
         self.calls, self.step_of_call = self._calls_in_steps()
@@ -117,7 +122,7 @@ class Sample:
         return int(np.bincount(self.labels, amounts.astype(float)).argmax())
 
     def example(self, intervals: Intervals) -> Span | None:
-        """Gives the longest of them in a step of the usual length."""
+        """Picks an interval to show the user: the longest in a step of the usual length."""
         if not len(intervals):
             return None
         step = np.abs(self.steps.lengths - np.median(self.steps.lengths)).argmin()
@@ -131,7 +136,9 @@ class Sample:
         sql = f"""SELECT coalesce(multiprocessors, 0), coalesce(major, 0), coalesce(minor, 0) FROM devices
                   WHERE device = {self.focus.device or 0:d}"""
         known = self.trace.query(sql)
-        return Device(*(column[0].as_py() for column in known.columns)) if len(known) else Device(0, 0, 0)
+        if not len(known):
+            return Device(0, 0, 0)
+        return Device(*(column[0].as_py() for column in known.columns))
 
     def lacks_kernels(self) -> bool:
         """Tells whether many launch calls in the steps have no work with a time, as when a profiler dropped it."""
@@ -150,7 +157,7 @@ class Sample:
         return bool(np.sum(~has_work) > max(_LOST_SHARE * len(launches), self._launches_in_flight()))
 
     def _launches_of_process(self) -> Times:
-        """Gives when the process launched timed work in the span, on any device and whatever the filter hides."""
+        """Returns when the process launched timed work in the span, on any device and whatever the filter hides."""
         if not self.trace.filter:
             launches = self.focus.launches
             return np.sort(launches[(launches >= self.span.start_ns) & (launches <= self.span.end_ns)])
@@ -162,9 +169,8 @@ class Sample:
         """Marks the first call after each one whose times were lost, and which so may have filled its gap."""
         work = self.focus.work
         untimed = slice(len(work.events), None)
-        launches = work.times["launch_start_ns"][untimed].filter(
-            pa.array(self.focus.shapes[work.shape_of_call[untimed]])
-        )
+        is_in_focus = self.focus.shapes[work.shape_of_call[untimed]]
+        launches = work.times["launch_start_ns"][untimed].filter(pa.array(is_in_focus))
         following = np.searchsorted(np.maximum.accumulate(self.launches.starts), launches.drop_null().to_numpy())
         return np.isin(np.arange(len(self)), following[following > 0])
 
@@ -200,21 +206,25 @@ class Sample:
             self._progress,
             {"launching": pa.table({"thread": threads})},
         )
-        sql = (
-            "SELECT name FROM calls JOIN names USING (name_id) GROUP BY 1 ORDER BY sum(end_ns - start_ns) DESC LIMIT 1"
-        )
+        sql = """SELECT name FROM calls JOIN names USING (name_id)
+                 GROUP BY name ORDER BY sum(end_ns - start_ns) DESC LIMIT 1"""
         commonest = self.trace.query(sql, given={"calls": calls})["name"].to_pylist()
         times = Intervals(calls["start_ns"].to_numpy(), calls["end_ns"].to_numpy())
         return HostCalls(times, next(iter(commonest), None))
 
 
+def _middle(entries: Integers, most: int) -> Integers:
+    first = max(len(entries) - most, 0) // 2
+    return entries[first : first + most]
+
+
 def _chosen_steps(loop: Steps) -> Times:
     steady = np.flatnonzero(loop.steady)
     most_steps = max(int(MOST_CALLS / max(loop.mean(loop.kernels), 1)), 1)
-    return steady[max(len(steady) - most_steps, 0) // 2 :][:most_steps]
+    return _middle(steady, most_steps)
 
 
 def _middle_of_run(focus: Focus) -> Intervals:
-    calls = focus.members[max(len(focus.members) - MOST_CALLS, 0) // 2 :][:MOST_CALLS]
+    calls = _middle(focus.members, MOST_CALLS)
     ends = focus.events.starts[calls] + focus.events.durations[calls]
     return Intervals(focus.events.starts[calls[:1]], ends.max(keepdims=True))

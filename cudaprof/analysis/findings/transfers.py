@@ -9,14 +9,21 @@ from cudaprof.analysis.findings.finding import Suggestion
 from cudaprof.analysis.findings.gaps import TINY_COPY_BYTES
 from cudaprof.analysis.findings.host import MANY, are_many, launched_singly
 from cudaprof.analysis.findings.replay import Replay
-from cudaprof.analysis.findings.sample import Sample
+from cudaprof.analysis.findings.sample import Device, Sample
 from cudaprof.results.units import Unit, counted, duration, show, size
 from cudaprof.trace.arrays import Mask
 
 # Nearly every program copies a little, so these kinds are faulted only from this share of the time on.
 _LEAST_COPY_SHARE = 0.1
-# What pinned memory reaches over the PCIe link that came with each major architecture.
-_PINNED_BYTES_PER_NS = {9: 50, 8: 25, 0: 12}
+
+
+def _pinned_bytes_per_ns(device: Device) -> int:
+    """Returns what pinned memory reaches over the PCIe link that came with the device's architecture."""
+    if device.major >= 9:
+        return 50
+    if device.major == 8:
+        return 25
+    return 12
 
 
 def _between_device_and(sample: Sample, memory: str) -> Mask:
@@ -26,7 +33,7 @@ def _between_device_and(sample: Sample, memory: str) -> Mask:
 
 
 def _exposed_ns(sample: Sample, calls: Mask, hiding: Mask) -> float:
-    """Gives the time in a step in which any of the `calls` runs, and none of the `hiding` ones."""
+    """Returns the time in a step in which any of the `calls` runs, and none of the `hiding` ones."""
     running = sample.work[calls].merged()
     return sample.per_step(running.lengths - sample.work[hiding].overlap(running))
 
@@ -63,7 +70,7 @@ def pageable_copies(account: Account, replay: Replay) -> Iterator[Suggestion]:
     # A single upload or download is quicker than pinning its memory would be.
     if not pageable.any() or not (sample.loop or pageable.sum() >= MANY):
         return
-    speed = next(speed for major, speed in _PINNED_BYTES_PER_NS.items() if sample.device.major >= major)
+    speed = _pinned_bytes_per_ns(sample.device)
     staging_ns = account.gaps.staging_ns
     saving_ns = replay.saving_ns(
         gpu_ns=np.where(pageable, np.minimum(replay.gpu_ns, sample.bytes / speed), replay.gpu_ns),
@@ -84,7 +91,10 @@ def pageable_copies(account: Account, replay: Replay) -> Iterator[Suggestion]:
 
 
 def no_overlap(account: Account, replay: Replay) -> Iterator[Suggestion]:
-    """Uploads, kernels and downloads each have an engine of their own, so at best only the longest of them shows."""
+    """Suggests running pinned copies beside kernels.
+
+    Uploads, kernels and downloads each have an engine of their own, so at best only the longest of them shows.
+    """
     sample = account.sample
     pinned = _between_device_and(sample, "pinned")
     exposed_ns = _exposed_ns(sample, pinned, sample.is_kernel)

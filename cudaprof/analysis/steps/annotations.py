@@ -1,6 +1,7 @@
 """Finds the NVTX range that is a program's step."""
 
 import re
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow.compute as pc
@@ -12,7 +13,7 @@ from cudaprof.analysis.steps.sequence import Sequence
 from cudaprof.analysis.timeline.rows import outermost
 from cudaprof.errors import CudaprofError
 from cudaprof.system.progress import Progress
-from cudaprof.trace.arrays import groups
+from cudaprof.trace.arrays import Integers, Times, groups
 from cudaprof.trace.filter import LATEST_NS
 from cudaprof.trace.schema import IS_ANNOTATION
 from cudaprof.trace.trace import Trace
@@ -22,6 +23,7 @@ _SOUNDS_LIKE_A_STEP = re.compile(
     r"step(?!s)|iter(?!s|ations|ator)|batch(?!_?norm|es|ed)|frame(?!s|work)", re.IGNORECASE
 )
 _SOUNDS_LIKE_A_PART = re.compile(r"layer|block|micro|optimizer\.step|::", re.IGNORECASE)
+# A range is a candidate if it launches this share of the kernel time.
 _LEAST_SHARE = 0.5
 _NEARLY_ALL = 0.9
 _MOST_CANDIDATES = 200
@@ -34,9 +36,11 @@ def without_numbers(name: str) -> str:
 
 
 def named_marks(trace: Trace, focus: Focus, name: str, progress: Progress) -> Marks:
-    for marks in _ranges_by_name(trace, focus, name, progress):
-        return marks
-    repeating = [marks for marks in _ranges_by_name(trace, focus, None, progress) if len(marks) >= LEAST_REPEATS]
+    """Returns the steps that the range with this name marks. Raises if there is no such range."""
+    named = _ranges_with_name(trace, focus, name, progress)
+    if named:
+        return named[0]
+    repeating = [marks for marks in _annotations(trace, focus, progress) if len(marks) >= LEAST_REPEATS]
     names = ", ".join(str(marks.range) for marks in repeating[:_MOST_NAMES_SHOWN]) or "none"
     raise CudaprofError(f'Process {focus.pid} has no NVTX range "{name}". Those that repeat are: {names}.')
 
@@ -49,20 +53,21 @@ class Annotations:
         recorded = sequence.region_between(BEFORE_RECORDING_NS + 1, LATEST_NS)
         whole_ns = max(sequence.kernel_ns(recorded), 1)
         self._shares: dict[Marks, float] = {}
-        for marks in _ranges_by_name(trace, sequence.focus, None, progress):
+        for marks in _annotations(trace, sequence.focus, progress):
             inside_ns = sequence.kernel_ns_launched(marks.opens, marks.closes)
             # A range that is called a step is one also beside a long set-up or evaluation.
-            is_called_step = len(marks) >= LEAST_REPEATS and _is_called_step(marks)
-            compared_ns = max(sequence.kernel_ns(marks.region(sequence)), 1) if is_called_step else whole_ns
+            compared_ns = whole_ns
+            if len(marks) >= LEAST_REPEATS and _is_called_step(marks):
+                compared_ns = max(sequence.kernel_ns(marks.region(sequence)), 1)
             if inside_ns >= _LEAST_SHARE * compared_ns:
                 self._shares[marks] = inside_ns / whole_ns
 
     def called_step(self) -> Marks | None:
-        """Gives the range whose name says that it is the step, however rarely it occurs."""
+        """Returns the range whose name says that it is the step, however rarely it occurs."""
         return self._outermost([marks for marks in self._shares if _is_called_step(marks)])
 
     def agreeing_with(self, loop: Marks | None) -> Marks | None:
-        """Gives a range of any name that is the step, unless the `loop` that the kernels show speaks against it."""
+        """Returns a range of any name that is the step, unless the `loop` that the kernels show speaks against it."""
         return self._outermost([marks for marks in self._shares if self._is_credible(marks, loop)])
 
     def _is_credible(self, marks: Marks, loop: Marks | None) -> bool:
@@ -97,42 +102,75 @@ def _is_called_step(marks: Marks) -> bool:
     return bool(_SOUNDS_LIKE_A_STEP.search(name)) and not _SOUNDS_LIKE_A_PART.search(name)
 
 
-def _ranges_by_name(trace: Trace, focus: Focus, wanted: str | None, progress: Progress) -> list[Marks]:
-    """Gives the annotations, or else the ranges of any kind with the `wanted` name. The longest come first."""
-    styles = IS_ANNOTATION if wanted is None else "style != 'mark'"
+@dataclass(frozen=True, eq=False)
+class _Ranges:
+    """Ranges in the order of their starts, grouped under titles. Names that differ only in numbers may share one."""
+
+    starts: Times
+    ends: Times
+    title_of_range: Integers
+    titles: list[str]
+    names_of_title: Integers
+
+    def marks_of(self, titles: list[int]) -> list[Marks]:
+        """Returns the outermost ranges of each of these titles as marks. The longest in all come first."""
+        kept = np.flatnonzero(np.isin(self.title_of_range, titles))
+        candidates = []
+        for title, members in groups(self.title_of_range[kept]):
+            alike = kept[members]
+            outer = alike[outermost(self.starts[alike], self.ends[alike])]
+            opens = self.starts[outer]
+            ends = self.ends[outer]
+            closes = np.minimum(ends, np.append(opens[1:], ends[-1]))
+            candidates.append(Marks(Evidence.RANGE, opens, closes, self.titles[title]))
+        return sorted(candidates, key=lambda marks: -np.sum(marks.closes - marks.opens))
+
+
+def _annotations(trace: Trace, focus: Focus, progress: Progress) -> list[Marks]:
+    """Returns the program's own ranges that may be its step."""
+    ranges = _read_ranges(trace, focus, IS_ANNOTATION, None, progress)
+    if not ranges:
+        return []
+    count = len(ranges.titles)
+    open_ns = np.bincount(ranges.title_of_range, ranges.ends - ranges.starts, count)
+    longest = np.argsort(-open_ns, kind="stable")[:_MOST_CANDIDATES].tolist()
+    # Numbers that start over again and again count the parts of something, as in "encoder.3".
+    occurrences = np.bincount(ranges.title_of_range, minlength=count)
+    counts_parts = (ranges.names_of_title > 1) & (occurrences >= LEAST_REPEATS * ranges.names_of_title)
+    chosen = [title for title in longest if not counts_parts[title] or _SOUNDS_LIKE_A_STEP.search(ranges.titles[title])]
+    return ranges.marks_of(chosen)
+
+
+def _ranges_with_name(trace: Trace, focus: Focus, name: str, progress: Progress) -> list[Marks]:
+    """Returns the ranges of any kind with this name, which may leave their numbers out."""
+    ranges = _read_ranges(trace, focus, "style != 'mark'", name, progress)
+    if not ranges:
+        return []
+    chosen = [number for number, title in enumerate(ranges.titles) if name in (title, title.strip("# _-:"))]
+    return ranges.marks_of(chosen)
+
+
+def _read_ranges(
+    trace: Trace, focus: Focus, condition: str, exact_name: str | None, progress: Progress
+) -> _Ranges | None:
+    """Reads the focused process's ranges that meet a condition. Titles keep their numbers if one is `exact_name`."""
     ranges = trace.query(
         f"""SELECT name_id, start_ns, {range_end_sql(trace, progress)} AS end_ns FROM ranges
-            WHERE {styles} AND process = {focus.process} AND name_id IS NOT NULL ORDER BY 2, 3 DESC""",
+            WHERE {condition} AND process = {focus.process} AND name_id IS NOT NULL ORDER BY 2, 3 DESC""",
         progress,
     )
     if not len(ranges):
-        return []
+        return None
     names = trace.query("SELECT name_id, name FROM names WHERE kind IN ('range', 'operator', 'python')", progress)
     texts = names["name"].combine_chunks()
-    if wanted is None or wanted not in texts.to_pylist():
+    if exact_name is None or exact_name not in texts.to_pylist():
         texts = pc.replace_substring(pc.replace_substring_regex(texts, _NUMBER, "#"), "##", "#")
     coded = texts.dictionary_encode()
     titles = coded.dictionary.to_pylist()
-    title_of_range = np.asarray(coded.indices.take(pc.index_in(ranges["name_id"], names["name_id"])))
-    starts = ranges["start_ns"].to_numpy()
-    ends = ranges["end_ns"].to_numpy()
-
-    if wanted is None:
-        open_ns = np.bincount(title_of_range, ends - starts, len(titles))
-        chosen = np.argsort(-open_ns, kind="stable")[:_MOST_CANDIDATES]
-        # Numbers that start over again and again count the parts of something, as in "encoder.3".
-        numbers = np.bincount(coded.indices, minlength=len(titles))
-        counts_parts = (numbers > 1) & (np.bincount(title_of_range, minlength=len(titles)) >= LEAST_REPEATS * numbers)
-        chosen = np.array(
-            [index for index in chosen if not counts_parts[index] or _SOUNDS_LIKE_A_STEP.search(titles[index])], int
-        )
-    else:
-        chosen = np.flatnonzero([wanted in (title, title.strip("# _-:")) for title in titles])
-    kept = np.flatnonzero(np.isin(title_of_range, chosen))
-    candidates = []
-    for title, members in groups(title_of_range[kept]):
-        alike = kept[members]
-        outer = alike[outermost(starts[alike], ends[alike])]
-        closes = np.minimum(ends[outer], np.append(starts[outer][1:], ends[outer][-1]))
-        candidates.append(Marks(Evidence.RANGE, starts[outer], closes, titles[title]))
-    return sorted(candidates, key=lambda marks: -np.sum(marks.closes - marks.opens))
+    return _Ranges(
+        starts=ranges["start_ns"].to_numpy(),
+        ends=ranges["end_ns"].to_numpy(),
+        title_of_range=np.asarray(coded.indices.take(pc.index_in(ranges["name_id"], names["name_id"]))),
+        titles=titles,
+        names_of_title=np.bincount(coded.indices, minlength=len(titles)),
+    )

@@ -27,8 +27,9 @@ BEFORE_RECORDING_NS = -LATEST_NS // 2
 
 @dataclass(frozen=True, eq=False)
 class Focus:
-    """`members` are its timed calls, and `shapes` marks their shapes.
+    """The GPU work of one process on one device.
 
+    `members` are its timed calls among those of `work`, and `shapes` marks their shapes.
     `launches` has an entry for each timed call of `work`, and `label_of_shape` for each shape. `names`, `families` and
     `roles` have one for each label.
     """
@@ -51,6 +52,7 @@ class Focus:
 
     @property
     def is_all(self) -> bool:
+        """Whether no other process or device has timed work."""
         return len(self.members) == len(self.launches)
 
     @property
@@ -71,10 +73,11 @@ class Focus:
         return np.flatnonzero(gather(shapes, self.events.keys)).astype(np.int32)
 
     def busy(self, shapes: Mask | None = None) -> Row:
+        """Returns the stretches of time in which any call ran, or any with one of these shapes."""
         return union(self.events, self.members if shapes is None else self.calls_of(shapes))
 
     def values(self, key: str) -> Integers:
-        """Gives a number for each shape, which is 0 where it is not known."""
+        """Returns a numeric column of the shapes, with 0 where a value is not known."""
         return np.asarray(self.work.shapes[key].fill_null(0), np.int64)
 
     @cached_property
@@ -132,7 +135,10 @@ def find_focus(trace: Trace, progress: Progress) -> Focus | None:
     shapes = np.asarray(work.shapes["device"].fill_null(unknown_device)) == device
     shapes &= np.asarray(work.shapes["process"]) == chosen["process"]
     keys = work.events.keys
-    members = every(len(keys)) if shapes.all() else np.flatnonzero(gather(shapes, keys)).astype(np.int32)
+    if shapes.all():
+        members = every(len(keys))
+    else:
+        members = np.flatnonzero(gather(shapes, keys)).astype(np.int32)
     named = labels(trace, NameStyle.FULL)
     families = families_of_labels(trace)
     return Focus(

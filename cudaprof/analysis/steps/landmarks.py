@@ -37,7 +37,9 @@ def token_steps(sequence: Sequence, region: Region) -> Marks | None:
     lasts = _ends_of_bursts(sequence, region, sequence.places_of(sequence.focus.roles.sampler, region))
     if len(lasts) < LEAST_REPEATS or share_in_usual_turns(lasts) < _LEAST_SHARE_IN_TOKENS:
         return None
-    return _marks(sequence, region, lasts, Evidence.TOKEN) if _takes_input(sequence, lasts) else None
+    if not _takes_input(sequence, lasts):
+        return None
+    return _marks(sequence, region, lasts, Evidence.TOKEN)
 
 
 def _takes_input(sequence: Sequence, lasts: Integers) -> bool:
@@ -48,14 +50,14 @@ def _takes_input(sequence: Sequence, lasts: Integers) -> bool:
     roles = sequence.focus.roles
     lasts = lasts[:_SAMPLED_STEPS]
     sampled = Region(int(lasts[0]), int(lasts[-1]) + 1)
-    signs = np.sort(
-        np.append(sequence.places_of(roles.lookup | roles.upload, sampled), sampled.holding(sequence.waits))
-    )
-    return bool(np.mean(np.diff(np.searchsorted(signs, lasts)) > 0) > 0.5)
+    inputs = sequence.places_of(roles.lookup | roles.upload, sampled)
+    signs = np.sort(np.append(inputs, sampled.holding(sequence.waits)))
+    signs_in_stretch = np.diff(np.searchsorted(signs, lasts))
+    return bool(np.mean(signs_in_stretch > 0) > 0.5)
 
 
 def _ends_of_bursts(sequence: Sequence, region: Region, places: Integers) -> Integers:
-    """Keeps the last of those `places` that have no pass of the model between them, and none before any pass."""
+    """Keeps the last of each burst of places, within which no matrix kernel runs. A burst must follow such a kernel."""
     if len(places) < LEAST_REPEATS:
         return places[:0]
     products_before = np.searchsorted(sequence.places_of(sequence.focus.roles.matrix, region), places)
@@ -64,7 +66,10 @@ def _ends_of_bursts(sequence: Sequence, region: Region, places: Integers) -> Int
 
 
 def _of_the_last_optimizer(sequence: Sequence, updates: Integers, lasts: Integers) -> Integers:
-    """Optimisers that take turns, as in a GAN, differ in how many blocks their parameters need."""
+    """Keeps the bursts of only the last optimiser, if several take turns, as in a GAN.
+
+    They are told apart by how many blocks their parameters need. `lasts` has the last update of each burst.
+    """
     updates = updates[updates <= lasts[-1]]
     burst_of_update = np.searchsorted(lasts, updates)
     labels = sequence.labels[updates]
@@ -89,7 +94,7 @@ def _of_the_last_optimizer(sequence: Sequence, updates: Integers, lasts: Integer
 
 
 def _of_the_last_pass(sequence: Sequence, region: Region, lasts: Integers) -> Integers:
-    """Optimisers of one size that take turns still show, in that two different passes alternate."""
+    """Keeps every second burst if two different passes alternate, which shows two optimisers of one size."""
     products = np.diff(np.searchsorted(sequence.places_of(sequence.focus.roles.matrix, region), lasts))
     if len(products) < 2 * LEAST_REPEATS:
         return lasts

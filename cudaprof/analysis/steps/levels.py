@@ -20,6 +20,7 @@ _LEAST_EXPLAINED = 0.5
 _REGULAR = 1.25
 # Loops whose numbers of turns lie within this factor are one loop, seen through different calls.
 _SAME_LOOP = 1.5
+# Calls are one burst if they lie this many times closer together than the bursts do.
 _BURST = 8
 
 
@@ -43,7 +44,7 @@ class Level:
 
     @property
     def reach(self) -> Region:
-        """From the first marker to the last, and the one turn more that they leave out."""
+        """The region from the first marker to the last, with half a turn more on each side."""
         half_a_turn = int(self.markers[-1] - self.markers[0]) // (2 * (len(self) - 1))
         return Region(int(self.markers[0]) - half_a_turn, int(self.markers[-1]) + half_a_turn + 1)
 
@@ -66,7 +67,7 @@ class Occurrences:
 
 
 def nested_levels(sequence: Sequence, region: Region, occurrences: Occurrences) -> list[Level]:
-    """Gives the loop that reaches furthest in the region and those within it, the outermost first."""
+    """Returns the loop that reaches furthest in the region and those within it, the outermost first."""
     waits = region.holding(sequence.waits).astype(np.int32)
     frequent = np.argsort(-occurrences.counts, kind="stable")[:_MOST_LABELS]
     frequent = frequent[occurrences.counts[frequent] > 0]
@@ -88,7 +89,7 @@ def nested_levels(sequence: Sequence, region: Region, occurrences: Occurrences) 
 
 
 def share_in_usual_turns(markers: Integers) -> float:
-    """Gives the share of the calls between the markers that lie in turns of about the usual length."""
+    """Returns the share of the calls between the markers that lie in turns of about the usual length."""
     lengths = np.diff(markers)
     # The first turn may hold an autotuner's trials.
     later_lengths = lengths[1:] if len(lengths) > 1 else lengths
@@ -100,13 +101,16 @@ def _is_same_loop(first: Level, second: Level) -> bool:
 
 
 def _candidates(occurrences: Occurrences, waits: Integers) -> Iterator[tuple[Integers, int]]:
-    """Gives places that may mark turns, each with the number of labels that occur just as often."""
+    """Yields places that may mark turns, each with its votes: the number of labels that occur just as often."""
     counts, votes = np.unique(occurrences.counts[occurrences.counts >= 2], return_counts=True)
     for choice in np.argsort(-votes, kind="stable")[:_MOST_MARKERS]:
         voters = np.flatnonzero(occurrences.counts == counts[choice])
         # The one that comes last is nearest to the end of a turn.
         places = occurrences.of(voters[occurrences.last_places[voters].argmax()])
-        yield places, int(votes[choice]) + (len(waits) == counts[choice])
+        if len(waits) == counts[choice]:  # The host's waits vote like one more label.
+            yield places, int(votes[choice]) + 1
+        else:
+            yield places, int(votes[choice])
         ends_of_bursts = _ends_of_bursts(places)
         if 2 <= len(ends_of_bursts) <= len(places) // 2:
             yield ends_of_bursts, 1

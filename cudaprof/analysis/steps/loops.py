@@ -17,13 +17,14 @@ _NEGLIGIBLE = 0.02
 _TRIAL_SHARE = 0.1
 _LEAST_TRIALS = 10
 _LEAST_VARIANTS = 3
+# A search meets at least so many, and this share, of its new matrix kernels in its second half.
 _LEAST_LATE_VARIANTS = 5
 _LATE_SHARE = 0.2
 _SAMPLED_CALLS = 1 << 16
 
 
 def find_loops(trace: Trace, sequence: Sequence, progress: Progress) -> list[Marks]:
-    """Gives the program's own loops in their order. At most one of them is marked by a range."""
+    """Returns the program's own loops in their order. At most one of them is marked by a range."""
     annotations = Annotations(trace, sequence, progress)
     annotated = annotations.called_step()
     if annotated is None:
@@ -38,7 +39,8 @@ def find_loops(trace: Trace, sequence: Sequence, progress: Progress) -> list[Mar
 def is_autotuning(sequence: Sequence, region: Region) -> bool:
     """Tells whether the region tries variants of kernels, one after another."""
     focus = sequence.focus
-    shapes = sequence.shapes[region.places][:: max(len(region) // _SAMPLED_CALLS, 1) | 1]
+    stride = max(len(region) // _SAMPLED_CALLS, 1) | 1  # An odd one is less likely to meet the same call each turn.
+    shapes = sequence.shapes[region.places][::stride]
     new_places = np.searchsorted(sequence.launches, focus.launches[focus.first_launches])
     is_inside = (region.start <= new_places) & (new_places < region.stop)
     trials = focus.roles.trial[focus.label_of_shape[shapes]].sum()
@@ -46,12 +48,13 @@ def is_autotuning(sequence: Sequence, region: Region) -> bool:
         return bool(is_inside.sum() >= _LEAST_VARIANTS)
 
     # cuDNN adds no call of its own. But a program's loop meets its kernels early, while a search keeps meeting more.
-    is_product = focus.roles.matrix[focus.label_of_shape[focus.events.keys[focus.first_launches]]]
+    new_labels = focus.label_of_shape[focus.events.keys[focus.first_launches]]
+    is_product = focus.roles.matrix[new_labels]
     new_products = new_places[is_inside & is_product]
     met_late = np.sum(new_products > region.start + len(region) // 2)
     if met_late < max(_LEAST_LATE_VARIANTS, _LATE_SHARE * len(new_products)):
         return False
-    tried = np.unique(focus.label_of_shape[focus.events.keys[focus.first_launches[is_inside & is_product]]])
+    tried = np.unique(new_labels[is_inside & is_product])
     kept = focus.label_of_shape[sequence.shapes[region.stop :][:_SAMPLED_CALLS]]
     return bool(np.sum(~np.isin(tried, kept)) >= _LEAST_TRIALS)
 
@@ -79,13 +82,17 @@ def _search(sequence: Sequence, known: list[Marks], progress: Progress) -> list[
         elif not _only_initialises(sequence, covered) or len(covered) > len(sequence) / 2:
             loops.append(loop)
     # With no loop after them, the trials were the purpose: the program is a benchmark.
-    last_opened = max((loop.opens[0] for loop in loops), default=-np.inf)
-    loops += [loop for loop in tuning if loop.opens[0] > last_opened and not known]
+    if not known:
+        last_opened = max((loop.opens[0] for loop in loops), default=-np.inf)
+        loops += [loop for loop in tuning if loop.opens[0] > last_opened]
     return sorted(loops, key=lambda loop: int(loop.opens[0]))
 
 
 def _around(region: Region, taken: Region) -> list[Region]:
-    return [Region(region.start, max(taken.start, region.start)), Region(min(taken.stop, region.stop), region.stop)]
+    """Returns what is left of a region before and after the part that is taken."""
+    before = Region(region.start, max(taken.start, region.start))
+    after = Region(min(taken.stop, region.stop), region.stop)
+    return [before, after]
 
 
 def _weight_ns(sequence: Sequence, region: Region) -> int:

@@ -22,7 +22,7 @@ class Evidence(StrEnum):
 
 @dataclass(frozen=True, eq=False)
 class Marks:
-    """A step holds what was launched from its entry in `opens` until before its entry in `closes`."""
+    """The bounds of a loop's steps. Each holds what was launched from when it `opens` until before it `closes`."""
 
     evidence: Evidence
     opens: Times
@@ -63,7 +63,7 @@ def _first_place(sequence: Sequence, region: Region, lasts: Integers) -> int:
 
 
 def common_beginning(first: Integers, second: Integers) -> int:
-    """Gives the number of entries with which both begin."""
+    """Returns the number of entries at the beginning in which both arrays agree."""
     length = min(len(first), len(second))
     differing = np.flatnonzero(first[:length] != second[:length])
     return int(differing[0]) if len(differing) else length

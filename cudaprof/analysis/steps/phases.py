@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from cudaprof.analysis.steps.focus import find_focus
 from cudaprof.analysis.steps.loops import find_loops, is_autotuning
 from cudaprof.analysis.steps.marks import Evidence
 from cudaprof.analysis.steps.sequence import Region, Sequence
-from cudaprof.analysis.steps.start_up import start_up_of
+from cudaprof.analysis.steps.start_up import StartUp, start_up_of
 from cudaprof.analysis.steps.steps import Steps, Timer, joined
 from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import LATEST_NS, Span
@@ -23,6 +24,7 @@ NOT_IN_FRAMES = "Steps and findings are for CUDA programs. Draws and States show
 NO_STEPS = "No repeating step was found. Mark each with an NVTX range, or run more of them."
 # A loop beside the main one counts if it has this share of the main one's time in kernels, or in any GPU work.
 _LEAST_SHARE = 0.05
+# A loop can be the main one if it has this share of the busiest loop's GPU time.
 _A_GOOD_PART = 0.2
 # Loops that only their kernels show are not what the program is about if they have less of its kernel time.
 _LEAST_SHARE_OF_RUN = 0.25
@@ -42,7 +44,7 @@ class PhaseKind(StrEnum):
 
 @dataclass(frozen=True, eq=False)
 class Phase:
-    """It holds what was launched from `opens_ns` until the next phase opens. That work ran during `span`."""
+    """A part of a run: what was launched from `opens_ns` until the next phase opens. That work ran during `span`."""
 
     kind: PhaseKind
     opens_ns: int
@@ -62,7 +64,7 @@ class Phase:
 
 @dataclass(frozen=True, eq=False)
 class Phases:
-    """The phases cover the focused process and device. `main` has the steps of the loop that matters most.
+    """All phases of the focused process and device. `main` has the steps of the loop that matters most.
 
     `start_up_ns` is the idle time in which kernels were compiled or loaded. `unjudged_idle_ns` is all other idle time
     between and after the loops.
@@ -140,19 +142,24 @@ def find_phases(trace: Trace, range_name: str | None, progress: Progress) -> Pha
     if main and main.marks.evidence is Evidence.KERNELS and _is_mostly_outside(loops, phases):
         main = None
         phases = _phases(sequence, timer, [])
-    unjudged_idle_ns = 0
-    for phase in phases:
-        if main and phase.kind is PhaseKind.OTHER_WORK:
-            start_up_ns, _ = start_up.between(np.array([phase.span.start_ns, phase.span.end_ns + 1]))
-            unjudged_idle_ns += max(phase.idle_ns - int(start_up_ns[0]), 0)
+    unjudged_idle_ns = _idle_outside_loops_ns(phases, start_up) if main else 0
     return Phases(phases, main, int(start_up.idle_ns.sum()), unjudged_idle_ns)
+
+
+def _idle_outside_loops_ns(phases: tuple[Phase, ...], start_up: StartUp) -> int:
+    """Returns the idle time between and after the loops, without that in which kernels were compiled or loaded."""
+    idle_ns = 0
+    for phase in phases:
+        if phase.kind is PhaseKind.OTHER_WORK:
+            start_up_ns, _ = start_up.between(np.array([phase.span.start_ns, phase.span.end_ns + 1]))
+            idle_ns += max(phase.idle_ns - int(start_up_ns[0]), 0)
+    return idle_ns
 
 
 def _main_loop(loops: list[Steps]) -> Steps | None:
     """Chooses the loop whose step is reported.
 
     Of those that do a good part of the work, takes the one that the author marked, or trains, or is busiest.
-
     The host's time plays no part, so that a slower host does not make another loop the main one.
     """
 
@@ -161,7 +168,8 @@ def _main_loop(loops: list[Steps]) -> Steps | None:
         return evidence is Evidence.RANGE, evidence is Evidence.OPTIMIZER, _steady_busy_ns(loop)
 
     busiest_ns = max((_steady_busy_ns(loop) for loop in loops), default=0)
-    return max((loop for loop in loops if _steady_busy_ns(loop) >= _A_GOOD_PART * busiest_ns), key=rank, default=None)
+    candidates = [loop for loop in loops if _steady_busy_ns(loop) >= _A_GOOD_PART * busiest_ns]
+    return max(candidates, key=rank, default=None)
 
 
 def _steady_busy_ns(loop: Steps) -> int:
@@ -183,37 +191,47 @@ def _first_steady(loop: Steps) -> int:
     return int(loop.steady.argmax())
 
 
-def _phases(sequence: Sequence, timer: Timer, loops: list[Steps]) -> tuple[Phase, ...]:
-    events = sequence.focus.events
-    members = sequence.focus.members
-    last_end_ns = timer.last_end_ns
-    # Each entry has the phase's kind, when its launches open, when its time begins, and its steps.
-    beginnings: list[tuple[PhaseKind, int, int, Steps | None]] = []
-    beginnings.append(
-        (PhaseKind.SET_UP if loops else PhaseKind.OTHER_WORK, -LATEST_NS, events.starts[members[0]], None)
-    )
+class _Beginning(NamedTuple):
+    """Where a phase begins, among the launches and on the GPU."""
+
+    kind: PhaseKind
+    opens_ns: int
+    start_ns: int
+    steps: Steps | None = None
+
+
+def _beginnings(sequence: Sequence, timer: Timer, loops: list[Steps]) -> list[_Beginning]:
+    """Lists where the phases around these loops may begin. The last entry is only the run's end."""
+    focus = sequence.focus
+    first_kind = PhaseKind.SET_UP if loops else PhaseKind.OTHER_WORK
+    beginnings = [_Beginning(first_kind, -LATEST_NS, focus.events.starts[focus.members[0]])]
     for loop in loops:
         steady = _first_steady(loop)
-        beginnings.append((PhaseKind.WARM_UP, loop.marks.opens[0], loop.starts[0], None))
-        beginnings.append((PhaseKind.LOOP, loop.marks.opens[steady], loop.starts[steady], loop))
-        beginnings.append((PhaseKind.OTHER_WORK, loop.marks.closes[-1], loop.ends[-1], None))
-    beginnings.append((PhaseKind.OTHER_WORK, LATEST_NS, last_end_ns, None))
+        beginnings.append(_Beginning(PhaseKind.WARM_UP, loop.marks.opens[0], loop.starts[0]))
+        beginnings.append(_Beginning(PhaseKind.LOOP, loop.marks.opens[steady], loop.starts[steady], loop))
+        beginnings.append(_Beginning(PhaseKind.OTHER_WORK, loop.marks.closes[-1], loop.ends[-1]))
+    beginnings.append(_Beginning(PhaseKind.OTHER_WORK, LATEST_NS, timer.last_end_ns))
+    return beginnings
 
+
+def _phases(sequence: Sequence, timer: Timer, loops: list[Steps]) -> tuple[Phase, ...]:
     phases = []
-    for (kind, opens_ns, start_ns, steps), (_, closes_ns, end_ns, _) in pairwise(beginnings):
-        region = sequence.region_between(opens_ns, closes_ns)
-        if not len(region) and not steps:
+    for beginning, following in pairwise(_beginnings(sequence, timer, loops)):
+        region = sequence.region_between(beginning.opens_ns, following.opens_ns)
+        if not len(region) and not beginning.steps:
             continue
-        edges = np.array([min(start_ns, end_ns), end_ns])
-        kernel_ns, copy_ns = timer.busy_between(edges)
+        edges = np.array([min(beginning.start_ns, following.start_ns), following.start_ns])
         span = Span(*edges.tolist())
-        if loops and not steps:
-            kind = _closer_look(kind, sequence, region, span.duration_ns - int(kernel_ns[0] + copy_ns[0]), span)
-        phases.append(Phase(kind, int(opens_ns), span, int(kernel_ns[0]), int(copy_ns[0]), steps))
+        (kernel_ns,), (copy_ns,) = timer.busy_between(edges)
+        kind = beginning.kind
+        if loops and not beginning.steps:
+            kind = _closer_look(kind, sequence, region, span.duration_ns - int(kernel_ns + copy_ns), span)
+        phases.append(Phase(kind, int(beginning.opens_ns), span, int(kernel_ns), int(copy_ns), beginning.steps))
     return tuple(phases)
 
 
 def _closer_look(kind: PhaseKind, sequence: Sequence, region: Region, idle_ns: int, span: Span) -> PhaseKind:
+    """Returns the kind of a phase outside the loops, which may turn out to be autotuning or compilation."""
     if is_autotuning(sequence, region):
         return PhaseKind.AUTOTUNING
     if kind is PhaseKind.WARM_UP and idle_ns > max(_LEAST_COMPILATION_NS, _MOSTLY * span.duration_ns):

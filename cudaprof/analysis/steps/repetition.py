@@ -15,17 +15,23 @@ _MOST_LAYERS = 100
 # So few parts are the halves or quarters of a step, such as its stages or chunks.
 _FEW_PARTS = 4
 _MANY_TURNS = 10
-_SOME = 0.2
+# An inner loop varies in length if this share of the outer turns is unusual, but within this factor.
+_SOME_TURNS = 0.2
 _MOST_VARIATION = 3
+# A turn that is waited for is a step if it has at least this many different kernels.
 _KERNELS_OF_A_STEP = 3
+# Turns may recur with a period of up to this many, from which this share of the unusual turns may depart.
 _LONGEST_PERIOD = 128
-_SAMPLED_CALLS = 1 << 18
 _EXCEPTIONS = 0.1
+_SAMPLED_CALLS = 1 << 18
+# A turn belongs to its loop if it has most of this many of the body's rarest labels.
 _TELLING_LABELS = 8
+# An embedding is looked for among this many calls before the first layer.
 _CALLS_OF_A_PASS = 5000
 
 
 def repeating_steps(sequence: Sequence, region: Region) -> Marks | None:
+    """Marks the steps in a region, or returns None if nothing there repeats as steps do."""
     if len(region) < LEAST_REPEATS:
         return None
     occurrences = Occurrences(sequence, region)
@@ -57,7 +63,10 @@ def _looks_like_a_layer(level: Level) -> bool:
 
 
 def _is_collection_of_steps(outer: Level, inner: Level) -> bool:
-    """Tells an epoch, or the time between two checks, from a step that has layers, stages or chunks."""
+    """Tells whether the inner loop's turns are the steps, and the outer's only epochs or the time between checks.
+
+    If not, the outer loop's turns are the steps, and the inner's are their layers, stages or chunks.
+    """
     turns_within = np.diff(np.searchsorted(inner.markers, outer.markers.astype(inner.markers.dtype)))
     few, usual, many = np.quantile(turns_within, [0.25, 0.5, 0.75])
     if few < 2:
@@ -66,7 +75,7 @@ def _is_collection_of_steps(outer: Level, inner: Level) -> bool:
         return False
     if inner.products >= _PRODUCTS_OF_A_MODEL:
         return True
-    varies = np.mean(turns_within != usual) > _SOME and many <= _MOST_VARIATION * few
+    varies = np.mean(turns_within != usual) > _SOME_TURNS and many <= _MOST_VARIATION * few
     if varies and len(outer) >= _MANY_TURNS and outer.votes > 1:
         return False  # Each step goes on until it is done, as a search or a solver does. Checks would keep a beat.
     if inner.waits and inner.kernels >= _KERNELS_OF_A_STEP:
@@ -95,7 +104,7 @@ def _without_other_phases(level: Level, occurrences: Occurrences) -> Integers:
 
 
 def _signatures(sequence: Sequence, markers: Integers) -> Integers:
-    """Gives a number for each of the last turns, which is the same for turns with the same kernels and grids."""
+    """Returns a number for each of the last turns, which is the same for turns with the same kernels and grids."""
     markers = markers[markers >= min(markers[-1] - _SAMPLED_CALLS, markers[-2])]
     shapes = sequence.shapes[markers[0] + 1 : markers[-1] + 1]
     of_calls = (sequence.focus.label_of_shape[shapes].astype(np.int64) + 1) * (sequence.focus.blocks[shapes] + 1)

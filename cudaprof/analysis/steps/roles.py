@@ -25,7 +25,7 @@ _COMPILED_AT_RUN_TIME = r"^cupy_|_fusion(_\d+)?$|^wrapped_|cudapy"
 
 @dataclass(frozen=True, eq=False)
 class Roles:
-    """Each mask has an entry for each label."""
+    """What each label does in a program. Each mask has an entry for each label."""
 
     kernel: Mask
     # Matrix products, attention and convolutions.

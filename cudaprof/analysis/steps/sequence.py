@@ -36,7 +36,7 @@ class Region:
 
 
 class Sequence:
-    """`calls` and `launches` have an entry for each place."""
+    """The focus's calls in the order of launch. `calls` has the call at each place, and `launches` its launch time."""
 
     def __init__(self, trace: Trace, focus: Focus, progress: Progress) -> None:
         self.focus = focus
@@ -58,7 +58,7 @@ class Sequence:
 
     @cached_property
     def labels(self) -> Integers:
-        """What stands at each place. A library's matrix kernels of one family share a label, since size picks one."""
+        """The label at each place. A library's matrix kernels of one family share a label, since size picks one."""
         focus = self.focus
         stands_for = np.arange(len(focus.names), dtype=focus.label_of_shape.dtype)
         chosen_by_size = focus.roles.matrix & is_tuned(focus.names)
@@ -68,7 +68,7 @@ class Sequence:
         return gather(stands_for[focus.label_of_shape], self.shapes)
 
     def places_of(self, role: Mask, region: Region) -> Integers:
-        """Gives the places in the region whose label has the role."""
+        """Returns the places in the region whose label has the role."""
         if not role.any():
             return np.zeros(0, np.int64)
         return region.start + np.flatnonzero(gather(role, self.labels[region.places]))
@@ -100,7 +100,7 @@ class Sequence:
         return int(self._kernel_ns_before[region.stop] - self._kernel_ns_before[region.start])
 
     def kernel_ns_launched(self, opens: Times, closes: Times) -> int:
-        """Gives the time of the kernels that were launched between each of `opens` and its one of `closes`."""
+        """Returns the time of the kernels that were launched between each of `opens` and its one of `closes`."""
         before_opens = self._kernel_ns_before[np.searchsorted(self.launches, opens)]
         before_closes = self._kernel_ns_before[np.searchsorted(self.launches, closes)]
         return int(np.sum(before_closes - before_opens))

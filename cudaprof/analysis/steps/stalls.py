@@ -8,13 +8,15 @@ from cudaprof.trace.arrays import Times
 
 # A step stalled if it idled for this much of a usual step longer than the others do.
 _STALL_SHARE = 0.2
+# If more than this share of the steps stall, that is the program's usual pace.
 _MOST_STALLED = 0.4
 _MOSTLY = 0.8
+# A stall that is shorter than the usual one by more than this factor is taken for the machine's.
 _ALIKE = 1.5
 
 
 def stalls_ns(loop: Steps) -> Times:
-    """Gives each step's idle time beyond the usual, if it is one of a few steady steps that stall again and again."""
+    """Returns each step's idle time beyond the usual, if it is one of a few steady steps that stall again and again."""
     counted = loop.steady & ~loop.prefill
     if not counted.any():
         return np.zeros(len(loop), np.int64)
@@ -28,7 +30,7 @@ def stalls_ns(loop: Steps) -> Times:
 
 
 def period_of(loop: Steps, stalled_ns: Times) -> int | None:
-    """Gives the number of steps from one stall to the next, if most of the stalled time keeps such a beat."""
+    """Returns the number of steps from one stall to the next, if most of the stalled time keeps such a beat."""
     if not stalled_ns.any():
         return None
     # A machine adds small stalls of its own between the program's.
@@ -40,4 +42,7 @@ def period_of(loop: Steps, stalled_ns: Times) -> int | None:
     beat = np.bincount(stalled % period).argmax()
     on_beat = loop.steady & (np.arange(len(loop)) % period == beat)
     keeps_beat = np.isin(np.flatnonzero(on_beat), stalled).mean() >= _MOSTLY
-    return period if period > 1 and keeps_beat and stalled_ns[on_beat].sum() >= _MOSTLY * stalled_ns.sum() else None
+    has_most_time = stalled_ns[on_beat].sum() >= _MOSTLY * stalled_ns.sum()
+    if period > 1 and keeps_beat and has_most_time:
+        return period
+    return None

@@ -14,14 +14,14 @@ _QUICKEST_BUILD_NS = 10**6
 
 @dataclass(frozen=True, eq=False)
 class StartUp:
-    """Each array has an entry for each of the focus' first launches: its start, and the idle time that went into it."""
+    """The first launch of each kernel: its start, the idle time that went into it, and whether it was built first."""
 
     starts: Times
     idle_ns: Times
     is_built: Mask
 
     def between(self, edges: Times) -> tuple[Times, Mask]:
-        """Gives that idle time between each of the rising edges and the next, and whether anything was built there."""
+        """Returns the start-up time between each two of the rising edges, and whether anything was built there."""
         slots = np.searchsorted(edges, self.starts, "right")
         idle_ns = np.bincount(slots, self.idle_ns, len(edges) + 1)[1:-1].astype(np.int64)
         return idle_ns, np.bincount(slots[self.is_built], minlength=len(edges) + 1)[1:-1] > 0
@@ -31,7 +31,6 @@ def start_up_of(trace: Trace, focus: Focus) -> StartUp:
     """Finds the idle time that goes into loading and building kernels.
 
     CUDA loads any kernel within its first launch call.
-
     Only some are compiled, or have a library loaded, before that call: those whose names say so, and those that are
     launched through the driver, as Triton's and Numba's are.
     """

@@ -27,8 +27,9 @@ _ORIGINS = {
 
 @dataclass(frozen=True, eq=False)
 class Steps:
-    """Each array has an entry for each step, which lasts from `starts` until its last GPU work is done, at `ends`.
+    """The steps of one loop, with an entry in each array for each.
 
+    A step lasts from `starts` until its last GPU work is done, at `ends`.
     Work that overlaps counts once, and as a kernel if one ran. The `steady` steps are all but warm-up and a last
     one that the recording cut off. `where` names the process and device, unless the trace has no other.
     """
@@ -105,10 +106,10 @@ class Steps:
         return text
 
     def table(self) -> Table:
-        phase_of_step = np.select([self.warm_up, ~self.steady, self.prefill], [0, 1, 2], 3)
+        phases = np.select([self.warm_up, ~self.steady, self.prefill], ["warm-up", "cut off", "prefill"], "steady")
         data = {
             "step": np.arange(1, len(self) + 1),
-            "phase": pa.array(["warm-up", "cut off", "prefill", "steady"]).take(phase_of_step),
+            "phase": pa.array(phases),
             "start_ns": self.starts,
             "kernels": self.kernels,
             **{key: getattr(self, key) for key in PARTS},
@@ -117,7 +118,7 @@ class Steps:
 
 
 def joined(marks: Marks) -> Marks:
-    """Gives each step the time since the one before, so that a data loader or a checkpoint between ranges counts."""
+    """Opens each step where the one before closed, so that a data loader or a checkpoint between ranges counts."""
     return Marks(marks.evidence, np.append(marks.opens[0], marks.closes[:-1]), marks.closes, marks.range)
 
 
@@ -138,16 +139,20 @@ class Timer:
     def last_end_ns(self) -> int:
         events = self._focus.events
         members = self._focus.members
-        return max(
-            int((events.starts[members[part]] + events.durations[members[part]]).max()) for part in pieces(len(members))
-        )
+        last_ends = []
+        for part in pieces(len(members)):
+            calls = members[part]
+            last_ends.append(int(np.max(events.starts[calls] + events.durations[calls])))
+        return max(last_ends)
 
     def busy_between(self, edges: Times) -> tuple[Times, Times]:
-        """Gives the time in kernels, and that in copies alone, between each of the rising edges and the next."""
+        """Returns the time in kernels, and that in copies alone, between each of the rising edges and the next."""
         kernel_ns = np.diff(self._in_kernels.busy_until(edges))
         return kernel_ns, np.diff(self._in_any_work.busy_until(edges)) - kernel_ns
 
     def steps(self, marks: Marks) -> Steps:
+        """Times the marked steps. A step starts once it has opened and all earlier work is done."""
+        # Opens and closes take turns, so every second result is of a step, and the others of what lies between.
         finished, launched = self._launched_between(np.column_stack([marks.opens, marks.closes]).ravel())
         starts = np.maximum(marks.opens, finished[:-1:2])
         if starts[0] == BEFORE_RECORDING_NS:
@@ -155,7 +160,6 @@ class Timer:
         ends = np.maximum(marks.closes, finished[1::2])
         kernels = launched[1::2]
         edges = np.column_stack([starts, ends]).ravel()
-        # Every second stretch between the edges lies between two steps.
         kernel_ns, copy_ns = (times[::2].copy() for times in self.busy_between(edges))
         step_ns = ends - starts
 
@@ -164,7 +168,8 @@ class Timer:
             start_up_ns, builds = self._start_up.between(edges)
             idle_ns = step_ns - kernel_ns - copy_ns
             is_warm_up = warm_up.compiling_steps(step_ns, idle_ns, kernels, start_up_ns[::2], builds[::2])
-            is_warm_up[: 1 if self._begins_mid_run else warm_up.first_steady_step(step_ns, kernels)] = True
+            first_steady = 1 if self._begins_mid_run else warm_up.first_steady_step(step_ns, kernels)
+            is_warm_up[:first_steady] = True
             if is_warm_up.all():
                 is_warm_up[-1] = False
         is_prefill = np.zeros(len(marks), bool)

@@ -8,22 +8,28 @@ _SLOW = 1.25
 # In median absolute deviations. A normal distribution has one value in 20,000 beyond this.
 _FAR_OUT = 6
 _VERY_SLOW = 2
+# A step with new kernels searched among variants if it takes this many times as long as any step without.
 _SEARCHING = 5
+# Steps are of one kind if their numbers of kernels differ by at most this share.
 _ALIKE = 0.05
 _MOST_SUSPECTS = 100
+# A program never stops compiling if it does so in this share of its later steps.
 _AGAIN_AND_AGAIN = 0.25
+# Among so many first steps, one that launches more than the others is warm-up.
 _FIRST_STEPS = 3
 # Without a sign of compiling, only so many steps, or this share of them, can be taken for warm-up.
 _MOST_FIRST_STEPS = 4
 _MOST_FIRST_SHARE = 0.1
 # A step compiled something if this share of its extra time passed just before kernels that had never run.
 _COMPILING_SHARE = 0.3
+# The kernel times of most tokens lie within this share of their median.
 _UNIFORM = 0.15
+# Reading a prompt takes more than this many kernels beyond a token's.
 _KERNELS_OF_A_PROMPT = 3
 
 
 def upper_limit(values: Integers, least_factor: float = _SLOW) -> float:
-    """Gives the value above which one of these is an exception."""
+    """Returns the value above which one of these is an exception."""
     median = float(np.median(values))
     return max(least_factor * median, median + _FAR_OUT * float(np.median(np.abs(values - median))))
 
@@ -73,6 +79,7 @@ def first_steady_step(step_ns: Times, kernels: Integers) -> int:
 
 
 def is_last_cut_off(kernels: Integers) -> bool:
+    """Tells whether the recording ended within the last step, which then has fewer kernels than any other."""
     return bool(len(kernels) > 2 and _differs_from_usual(kernels)[-1] and kernels[-1] < kernels[1:-1].min())
 
 
