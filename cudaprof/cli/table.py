@@ -48,11 +48,7 @@ def table(
     if reverse:
         order = Order(order.key, not order.descending)
     matching = result.rows(order, terminal.valid_text(filter))
-    rows = matching
-    if limit:
-        rows = matching[:limit]
-    elif limit is None and format is Format.TABLE:
-        rows = matching[:ROWS_FOR_READING]
+    rows = matching[: _most_rows(limit, format)]
 
     if format is Format.CSV:
         write_csv(result.batches(rows), sys.stdout.buffer)
@@ -68,3 +64,10 @@ def table(
     elif limit is None and len(rows) < len(matching):
         terminal.notice(f"These are the first {len(rows):,} of {len(matching):,} rows. --limit 0 prints all.")
     terminal.warn(opened.problems)
+
+
+def _most_rows(limit: int | None, format: Format) -> int | None:
+    """Returns how many rows to print, or None for all. Without --limit, only a table for people is cut short."""
+    if limit is None and format is Format.TABLE:
+        return ROWS_FOR_READING
+    return limit or None

@@ -21,7 +21,7 @@ class Architecture:
 
     @property
     def reserved_shared_bytes(self) -> int:
-        """What the driver keeps for itself in every block."""
+        """The shared memory that the driver keeps for itself in every block."""
         return KIB if self.major >= 8 else 0
 
     @property
@@ -33,11 +33,13 @@ class Architecture:
         """The block barriers that its resident blocks share. Before sm_90 they set no limit."""
         if self.major < 9:
             return None
-        return 2 * self.max_blocks if (self.major, self.minor) in ((9, 0), (10, 0)) else self.max_blocks
+        if (self.major, self.minor) in ((9, 0), (10, 0)):
+            return 2 * self.max_blocks
+        return self.max_blocks
 
     @property
     def register_banks(self) -> int:
-        """A warp's registers all come from one of these equal parts of the register file."""
+        """The number of equal parts of the register file. A warp's registers all come from one."""
         return 2 if (self.major, self.minor) == (6, 0) else 4
 
 
@@ -74,4 +76,6 @@ ARCHITECTURES = {
 def find_architecture(name: str) -> Architecture | None:
     """Finds an architecture by a name such as sm_90, sm_90a or 9.0."""
     match = re.fullmatch(r"(?:sm_?|compute_)?(\d\d?)\.?(\d)[af]?", name.strip().lower())
-    return ARCHITECTURES.get((int(match[1]), int(match[2]))) if match else None
+    if not match:
+        return None
+    return ARCHITECTURES.get((int(match[1]), int(match[2])))

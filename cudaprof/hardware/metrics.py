@@ -28,10 +28,11 @@ TENSOR_ACTIVE = "sm__pipe_tensor_cycles_active" + _OF_PEAK
 
 @dataclass(frozen=True)
 class Pipe:
-    """A kind of arithmetic. `operations` and `peaks` say how many of them each metric's unit is.
+    """A kind of arithmetic, and the metrics that count it.
 
-    GPUs name them differently. The operations that one has are summed, and the first peak that it has counts.
-    The sum is unknown without those that are `required`.
+    `operations` and `peaks` map each metric to the number of operations that one count of it stands for.
+    GPUs differ in the metrics that they have: all of a GPU's `operations` are summed, and its first peak is the roof.
+    The sum is unknown if a `required` metric is absent. Below `least_share` of a kernel's operations it is ignored.
     """
 
     title: str
@@ -47,7 +48,10 @@ def _instruction(name: str) -> str:
 
 
 def _scalar(title: str, letter: str, lanes: int = 1) -> Pipe:
-    fma, add, mul = (_instruction(letter + name) for name in ("fma", "add", "mul"))
+    """Describes an ordinary pipe, whose instructions begin with `letter` and work on `lanes` values at once."""
+    fma = _instruction(f"{letter}fma")
+    add = _instruction(f"{letter}add")
+    mul = _instruction(f"{letter}mul")
     operations = {fma: 2 * lanes, add: lanes, mul: lanes}
     return Pipe(title, operations, {fma + PEAK_RATE: 2 * lanes}, required=tuple(operations))
 
@@ -113,8 +117,9 @@ PIPES = (
     # It has no roof. It is counted so that a product of integers is not judged by the scaling at its end.
     _tensor("Integer", ["int8", "int4", "int1"], []),
 )
-# Every GPU with tensor cores has one of the first. One that has any of the second also has the third.
+# Every GPU with tensor cores has one of these metrics.
 FP16_INTO_FP32 = tuple(map(_tensor_operations, ("fp16", "fp16_dst_fp32", _TURING_FP16)))
+# A GPU that has one of these metrics also has FP4_OPERATIONS.
 BLACKWELL_SIGNS = (
     _tensor_operations("fp8_dst_fp32"),
     f"sm__ops_path_tensor_op_utchmma_src_fp16_dst_fp32_sparsity_off.sum{PEAK_RATE}",

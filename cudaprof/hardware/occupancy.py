@@ -30,7 +30,8 @@ def occupancy(
     if registers:
         warp_registers = _round_up(registers * WARP_THREADS, REGISTER_STEP)
         banks = architecture.register_banks
-        limits["registers"] = architecture.registers // banks // warp_registers * banks // warps
+        warps_per_bank = architecture.registers // banks // warp_registers
+        limits["registers"] = warps_per_bank * banks // warps
     allocated_bytes = _round_up(shared_bytes + architecture.reserved_shared_bytes, architecture.shared_step_bytes)
     if allocated_bytes:
         limits["shared memory"] = architecture.shared_bytes // allocated_bytes

@@ -30,7 +30,8 @@ def best_block(architecture: Architecture, needs: Needs, most_threads: int = MOS
     """Returns the block size with the highest occupancy. Of equally good ones, it is the closest to the usual."""
 
     def merit(threads: int) -> tuple[float, int]:
-        return replace(needs, block=threads).occupancy(architecture).occupancy_percent, -abs(threads - _USUAL_THREADS)
+        reached = replace(needs, block=threads).occupancy(architecture)
+        return reached.occupancy_percent, -abs(threads - _USUAL_THREADS)
 
     return max([most_threads, *range(WARP_THREADS, most_threads, WARP_THREADS)], key=merit)
 
@@ -47,10 +48,12 @@ def occupancy_advice(architecture: Architecture, needs: Needs) -> str | None:
 
 
 def _changes(architecture: Architecture, needs: Needs) -> Iterator[tuple[str, Needs]]:
+    """Yields each change to try, in words and as new needs. Within a resource, the smallest comes first."""
     for registers in range(needs.registers, _FEWEST_REGISTERS, -1):
         yield f"At {registers} registers", replace(needs, registers=registers)
     step = architecture.shared_step_bytes
-    for shared in range(min(needs.shared, architecture.shared_bytes) // step * step, 0, -step):
+    most_shared = min(needs.shared, architecture.shared_bytes) // step * step
+    for shared in range(most_shared, 0, -step):
         yield f"At {shared:,} bytes of shared memory", replace(needs, shared=shared)
     for barriers in range(needs.barriers, 1, -1):
         yield f"At {barriers} barriers", replace(needs, barriers=barriers)

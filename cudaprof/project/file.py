@@ -112,7 +112,7 @@ class ProjectFile:
     def placed(self, settings: Settings) -> Settings:
         """Returns stored settings with absolute folders. Those count from the project's, which is also the default."""
         project_folder = self.path.parent
-        source_map = tuple((theirs, str(project_folder / ours)) for theirs, ours in settings.source_map)
+        source_map = tuple((built_in, str(project_folder / local)) for built_in, local in settings.source_map)
         if settings.host:
             return replace(settings, source_map=source_map)
         working_folder = str(project_folder / (settings.working_folder or ""))
@@ -120,7 +120,7 @@ class ProjectFile:
 
     def portable(self, settings: Settings) -> Settings:
         """Returns the settings to store. A folder within the project's becomes relative, and so moves with it."""
-        source_map = tuple((theirs, self._relative_if_inside(ours)) for theirs, ours in settings.source_map)
+        source_map = tuple((built_in, self._relative_if_inside(local)) for built_in, local in settings.source_map)
         settings = replace(settings, source_map=source_map)
         folder = Path(settings.working_folder or "").resolve()
         if settings.host or not folder.is_relative_to(self.path.parent):

@@ -171,7 +171,7 @@ def _totals(comparison: Comparison) -> Grid:
 
 
 def _first_rows(table: Table, most_rows: int | None) -> tuple[list[Row], str]:
-    """Gives the rows to show, and a line about the others if there are any."""
+    """Returns the rows to show, and a line about the others if there are any."""
     rows = table.rows()
     shown = table.take(rows[:most_rows]).to_pylist()
     if len(shown) == len(rows):
@@ -202,6 +202,7 @@ def comparison_text(comparison: Comparison, groupings: list[Grouping], most_rows
 
 
 def _lines(table: Table, members: dict[str, list[Row]], most_rows: int | None, width: int | None) -> Iterator[str]:
+    """Yields a table of changes for the terminal. Under a row stand its reason and, for a group, its members."""
     shown, rest = _first_rows(table, most_rows)
     only = (table.columns[0].key, *_IN_TERMINAL)
     header, *lines = table_text(table, table.rows()[: len(shown)], width, only).split("\n")
@@ -225,11 +226,13 @@ def _lines(table: Table, members: dict[str, list[Row]], most_rows: int | None, w
 
 
 def _changes(table: Table, members: dict[str, list[Row]], most_rows: int | None) -> Iterator[Block]:
+    """Yields a table of changes for a report, in which a group's members follow it as rows."""
     name_column = table.columns[0]
     shown, rest = _first_rows(table, most_rows)
     has_why = "why" in shown[0]
     names = [row[name_column.key] for row in shown]
-    names += [member["name"] for name in names for member in members.get(name, ())]
+    for row in shown:
+        names += [member["name"] for member in members.get(row[name_column.key], ())]
     short_names = shorten(names, _NAME_CHARACTERS) if name_column.unit is Unit.NAME else {}
     longest_ns = max(row[key] or 0 for row in shown for key in ("base_ns", "new_ns")) or math.inf
 

@@ -1,4 +1,4 @@
-"""The sources of a program that runs on a host."""
+"""Finds and fetches the source files of a program that runs on another host."""
 
 import os
 from collections.abc import Iterable
@@ -14,44 +14,62 @@ from cudaprof.system.remote.ssh import on_host, words
 from cudaprof.trace.names import base_name
 
 _MOST_FILES = 40
+# The arguments with which `find` lists CUDA sources, outside hidden folders and Python's packages.
+_FIND_SOURCES = (
+    r"-maxdepth 4 \( -name '.?*' -o -name site-packages \) -prune -o \( -name '*.cu' -o -name '*.cuh' \) -print0"
+)
 
 
 def files_on_host(kernel: str | None, settings: Settings, progress: Progress) -> list[Path]:
-    """Those that define the kernel, or any. It looks at the paths in the program, and else near it."""
+    """Fetches the host's source files that define the kernel, or any kernel, and returns their paths here."""
     assert settings.remote
     Request(settings).require()
-    folder, program = words(on_host(settings.working_folder or "")), words(on_host(settings.program))
-    having = f"xargs -0 -r grep -lsZF -e {words(base_name(kernel) if kernel else '__global__')} --"
-    near = r"-maxdepth 4 \( -name '.?*' -o -name site-packages \) -prune -o \( -name '*.cu' -o -name '*.cuh' \) -print0"
-    named = rf"grep -aoE '/[[:print:]]+\.cuh?' {program} | sort -u | tr '\n' '\0'"
-    for listing in (named, f'timeout 20 find "$(cd "$(dirname {program})" && pwd -P)" "$(pwd -P)" {near}'):
-        said = settings.remote.attempt(f"cd {folder} && {listing} | {having}", progress)[1]
-        paths = list(map(settings.paths.here, filter(None, os.fsdecode(said).split("\0")[:_MOST_FILES])))
+    folder = words(on_host(settings.working_folder or ""))
+    sought = base_name(kernel) if kernel else "__global__"
+    keep_mentions = f"xargs -0 -r grep -lsZF -e {words(sought)} --"
+    for list_candidates in _listing_commands(settings.program):
+        _, output, _ = settings.remote.attempt(f"cd {folder} && {list_candidates} | {keep_mentions}", progress)
+        host_paths = os.fsdecode(output).split("\0")[:_MOST_FILES]
+        paths = [settings.paths.here(path) for path in host_paths if path]
         settings.paths.fetch(paths, progress)
-        if found := defining(kernel, paths) if kernel else [path for path in paths if path.is_file()]:
-            return found
+        if kernel:
+            sources = defining(kernel, paths)
+        else:
+            sources = [path for path in paths if path.is_file()]
+        if sources:
+            return sources
     return []
 
 
-def on_this_machine(found: Iterable[Path]) -> list[Path]:
+def _listing_commands(program: str) -> list[str]:
+    """Returns shell commands that list a program's likely sources, the surest first. Each path ends in a NUL."""
+    quoted = words(on_host(program))
+    named_in_program = rf"grep -aoE '/[[:print:]]+\.cuh?' {quoted} | sort -u | tr '\n' '\0'"
+    near_program = f'timeout 20 find "$(cd "$(dirname {quoted})" && pwd -P)" "$(pwd -P)" {_FIND_SOURCES}'
+    return [named_in_program, near_program]
+
+
+def on_this_machine(paths: Iterable[Path]) -> list[Path]:
     """Leaves out the copies of hosts' files. A project's folders may lead to them, and opening one connects."""
-    return [path for path in found if not HostSources.holding(path.resolve())]
+    return [path for path in paths if not HostSources.holding(path.resolve())]
 
 
 def built_on_host(source: Path, settings: Settings | None, progress: Progress) -> Path:
-    """The host's own file, for one that is mapped to it. Any other stays as it is."""
-    if (
-        not settings
-        or not settings.remote
-        or HostSources.holding(source)
-        or not (there := settings.paths.there(source))
-    ):
+    """Returns the file to build in place of `source`.
+
+    For a local file that is mapped to a host's, that is the copy of the host's file. Raises if the two differ.
+    """
+    if not settings or not settings.remote or HostSources.holding(source):
+        return source
+    host_path = settings.paths.there(source)
+    if not host_path:
         return source
     Request(settings).require()
     sources = HostSources(settings.remote)
-    sources.fetch([twin := sources.here(there)], progress)
-    if not twin.is_file() or twin.read_bytes() != source.read_bytes():
+    copy = sources.here(host_path)
+    sources.fetch([copy], progress)
+    if not copy.is_file() or copy.read_bytes() != source.read_bytes():
         raise CudaprofError(
-            f"{there} on {settings.host} differs from {source}, and is what would be built. Copy it over."
+            f"{host_path} on {settings.host} differs from {source}, and is what would be built. Copy it over."
         )
-    return twin
+    return copy

@@ -16,6 +16,7 @@ from cudaprof.project.model import Session
 from cudaprof.results.name_styles import NameStyle
 from cudaprof.sessions.opening import OpenRun
 from cudaprof.system.progress import Progress
+from cudaprof.trace.trace import Trace
 
 # An origin before 2007 is no time of day.
 _EARLIEST_NS = 1_170_000_000 * 10**9
@@ -23,57 +24,95 @@ _OLDEST_CAPABILITY = (7, 5)
 
 
 def program_of(file: ProjectFile, session: Session) -> Path | None:
-    """Unless it is found on PATH, as an interpreter or a launcher is."""
+    """Returns the path of the recorded program.
+
+    It is None for a program on a host, and for one that was found on PATH, as an interpreter or a launcher is.
+    """
     if not session.settings or session.host or os.sep not in session.settings.program:
         return None
     return Path(file.placed(session.settings).working_folder or "", session.settings.program)
 
 
 def source_folders(file: ProjectFile, session: Session) -> list[Path]:
+    """Lists the folders in which to look for a session's sources, the likeliest first."""
+    project_folder = file.path.parent
     if not session.settings:
-        return [Path(session.imported_from or "").parent, file.path.parent, Path.cwd()]
-    mapped = [Path(ours) for _, ours in file.placed(session.settings).source_map]
-    if session.host:
-        return [*mapped, file.path.parent]
+        return [Path(session.imported_from or "").parent, project_folder, Path.cwd()]
+    settings = file.placed(session.settings)
+    folders = [Path(local_folder) for _, local_folder in settings.source_map]
+    if not session.host:
+        folders.append(Path(settings.working_folder or ""))
+    folders.append(project_folder)
     program = program_of(file, session)
-    near = [program.parent, program.parent.parent] if program else []
-    return [*mapped, Path(file.placed(session.settings).working_folder or ""), file.path.parent, *near]
+    if program:
+        folders += [program.parent, program.parent.parent]
+    return folders
 
 
 def _capability(session: Session) -> tuple[int, int] | None:
-    return next(filter(None, (gpu.compute_capability for gpu in session.devices)), None)
+    for gpu in session.devices:
+        if gpu.compute_capability:
+            return gpu.compute_capability
+    return None
+
+
+def _arch(capability: tuple[int, int]) -> str:
+    major, minor = capability
+    return f"sm_{major}{minor}"
 
 
 def usual_arch(session: Session) -> str:
-    """That of its GPU, unless nvcc no longer compiles for it."""
+    """Returns the architecture to compile for: that of the session's GPU, if nvcc still supports it."""
     capability = _capability(session)
-    return "sm_{}{}".format(*capability) if capability and capability >= _OLDEST_CAPABILITY else "native"
+    if capability and capability >= _OLDEST_CAPABILITY:
+        return _arch(capability)
+    return "native"
 
 
 def measured(opened: OpenRun, progress: Progress) -> Measured:
-    """Whatever the filter."""
-    trace, groups = opened.trace.whole, defaultdict(list)
+    """Gathers the figures of every kernel in the run, whatever the filter."""
+    trace = opened.trace.whole
+    rows_by_name = defaultdict(list)
     for row in kernel_table(trace, NameStyle.FULL, progress).records():
-        groups[row["name"]].append(row)
-    origin_ns = trace.query("SELECT min(origin_ns) FROM processes")[0][0].as_py() or 0
-    began_ns = code_ns = origin_ns if origin_ns > _EARLIEST_NS else None
-    program = program_of(opened.file, opened.session)
+        rows_by_name[row["name"]].append(row)
+    kernels = {name: _kernel_figures(rows) for name, rows in rows_by_name.items()}
+
+    capability = _capability(opened.session)
+    arch = _arch(capability) if capability else None
+    began_ns = _began_ns(trace)
+    code_ns = _compiled_by_ns(program_of(opened.file, opened.session), began_ns)
+    return Measured(opened.session.name, arch, began_ns, code_ns, kernels)
+
+
+def _began_ns(trace: Trace) -> int | None:
+    """Returns when the run began, since 1970, or None if its clock does not tell."""
+    origin_ns: int | None = trace.query("SELECT min(origin_ns) FROM processes")[0][0].as_py()
+    if origin_ns and origin_ns > _EARLIEST_NS:
+        return origin_ns
+    return None
+
+
+def _compiled_by_ns(program: Path | None, began_ns: int | None) -> int | None:
+    """Returns the latest time at which the kernels that ran can have been compiled."""
     with suppress(OSError):
         if program and began_ns and mentions(program, ".nv_fatbin"):
-            code_ns = min(program.stat().st_mtime_ns, began_ns)
-    arch = "sm_{}{}".format(*capability) if (capability := _capability(opened.session)) else None
-    return Measured(
-        opened.session.name, arch, began_ns, code_ns, {name: _kernel(rows) for name, rows in groups.items()}
-    )
+            return min(program.stat().st_mtime_ns, began_ns)
+    return began_ns
 
 
-def _kernel(rows: list[dict[str, Any]]) -> dict[str, Any]:
-    first, timed = rows[0], sum(row["calls"] - row.get("untimed_calls", 0) for row in rows)
+def _kernel_figures(rows: list[dict[str, Any]]) -> dict[str, Any]:
+    """Merges the kernel table's rows for one kernel, of which there is one for each launch configuration."""
+    first = rows[0]
+    calls = sum(row["calls"] for row in rows)
+    timed_calls = calls - sum(row.get("untimed_calls", 0) for row in rows)
     total_ns = sum(row["total_ns"] or 0 for row in rows)
+    threads = math.prod(first[f"block_{axis}"] or 0 for axis in "xyz")
     return averaged(rows) | {
-        "calls": sum(row["calls"] for row in rows),
+        "calls": calls,
         "total_ns": total_ns,
-        "mean_ns": total_ns / timed if timed else None,
-        "threads": math.prod(first[f"block_{axis}"] or 0 for axis in "xyz") or None,
-        **{key: first[key] for key in ("registers", "static_shared_bytes", "dynamic_shared_bytes")},
+        "mean_ns": total_ns / timed_calls if timed_calls else None,
+        "threads": threads or None,
+        "registers": first["registers"],
+        "static_shared_bytes": first["static_shared_bytes"],
+        "dynamic_shared_bytes": first["dynamic_shared_bytes"],
     }

@@ -24,7 +24,7 @@ _ENDED_STATES = (b"Z", b"X")
 
 @dataclass(frozen=True)
 class RunningProcess:
-    """Its start time tells it from a later process with the same pid."""
+    """A process, which its start time tells from a later one with the same pid."""
 
     pid: int
     start_ticks: int
@@ -74,7 +74,7 @@ def running(pid: int) -> RunningProcess | None:
 
 
 def all_statuses() -> list[ProcessStatus]:
-    """Returns the oldest first, so a parent comes before its children."""
+    """Lists all processes, the oldest first, so a parent comes before its children."""
     statuses = [read_status(int(folder.name)) for folder in PROC.glob("[0-9]*")]
     return sorted(filter(None, statuses), key=lambda status: (status.process.start_ticks, status.process.pid))
 
@@ -104,9 +104,9 @@ def proc_is_ours() -> bool:
 
 def shares_our_group(process: RunningProcess) -> bool:
     """Tells whether a signal to this process's group, as from a terminal, reaches that process too."""
-    ours = read_status(this_pid() or 0)
-    theirs = read_status(process.pid)
-    return ours is not None and theirs is not None and ours.group == theirs.group
+    our_status = read_status(this_pid() or 0)
+    its_status = read_status(process.pid)
+    return our_status is not None and its_status is not None and our_status.group == its_status.group
 
 
 def find_child(child_pid: int) -> RunningProcess | None:

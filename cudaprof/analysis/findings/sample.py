@@ -218,7 +218,7 @@ def _middle(entries: Integers, most: int) -> Integers:
     return entries[first : first + most]
 
 
-def _chosen_steps(loop: Steps) -> Times:
+def _chosen_steps(loop: Steps) -> Integers:
     steady = np.flatnonzero(loop.steady)
     most_steps = max(int(MOST_CALLS / max(loop.mean(loop.kernels), 1)), 1)
     return _middle(steady, most_steps)

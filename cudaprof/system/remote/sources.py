@@ -35,10 +35,10 @@ def parse_source_map(pairs: Iterable[str]) -> SourceMap:
     """Reads THERE=HERE pairs of folders."""
     mappings = []
     for pair in pairs:
-        theirs, _, ours = map(str.strip, pair.partition("="))
-        if not theirs.startswith("/") or not ours:
+        host_folder, _, local_folder = map(str.strip, pair.partition("="))
+        if not host_folder.startswith("/") or not local_folder:
             raise CudaprofError(f'"{pair}" maps no folder. Write /FOLDER/THERE=FOLDER/HERE.')
-        mappings.append((theirs, os.path.expanduser(ours)))  # noqa: PTH111
+        mappings.append((host_folder, os.path.expanduser(local_folder)))  # noqa: PTH111
     return tuple(mappings)
 
 
@@ -162,9 +162,9 @@ class SourcePaths:
     def here(self, path: str) -> Path:
         """Returns where a program's path is on this machine. The longest mapping that covers it counts."""
         known = PurePosixPath(posixpath.normpath(path))
-        for theirs, ours in sorted(self.mapping, key=lambda pair: -len(pair[0])):
-            if known.is_relative_to(theirs):
-                return Path(ours, known.relative_to(theirs)).resolve()
+        for host_folder, local_folder in sorted(self.mapping, key=lambda pair: -len(pair[0])):
+            if known.is_relative_to(host_folder):
+                return Path(local_folder, known.relative_to(host_folder)).resolve()
         if self.host and known.is_absolute():
             return HostSources(self.host).here(path)
         return Path(path)
@@ -174,10 +174,10 @@ class SourcePaths:
         sources = HostSources.holding(path)
         if sources:
             return sources.there(path)
-        for theirs, ours in sorted(self.mapping, key=lambda pair: -len(pair[1])):
-            folder = Path(ours).resolve()
+        for host_folder, local_folder in sorted(self.mapping, key=lambda pair: -len(pair[1])):
+            folder = Path(local_folder).resolve()
             if path.is_relative_to(folder):
-                return posixpath.join(theirs, *path.relative_to(folder).parts)
+                return posixpath.join(host_folder, *path.relative_to(folder).parts)
         return None if self.host and path.is_absolute() else str(path)
 
     def fetch(self, paths: Iterable[Path], progress: Progress) -> None:
