@@ -1,6 +1,6 @@
 """The extra runs of a program. Each collects something that would spoil the timings of an ordinary run.
 
-Recording, storing, recovery, progress and the .cpj all follow from a declaration in `PASSES`.
+Recording, storing, opening, recovery, progress and the .cpj all follow from a declaration in `PASSES`.
 """
 
 from collections.abc import Callable, Mapping

@@ -13,11 +13,13 @@ from cudaprof.project import cpj
 from cudaprof.project.consent import Request
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.model import Outcome
+from cudaprof.sessions.opening import open_run
 from cudaprof.sessions.recording.record import record
 from cudaprof.sessions.recording.recovery import read_recovered
 from cudaprof.system.launcher import Rank
 from cudaprof.system.progress import Progress
 from cudaprof.trace.manifest import Problem
+from cudaprof.trace.schema import COUNTER_TABLES
 
 MARKS = Pass(
     name="mark",
@@ -71,6 +73,17 @@ def test_it_runs_after_the_counter_pass_with_its_variables_and_keeps_its_tables(
     assert list(folder.rglob("*.parquet")) == [process.path(folder, "ranges")]
     assert notices[-1] == "Running the program again, to read the marks."
     assert statuses[-1].extra_pass.activity == "Reading the marks"
+
+
+def test_an_opened_run_has_its_tables(scripted):
+    file, session = recorded(marked(scripted))
+    trace = open_run(file, session).trace
+    assert (len(trace.query("FROM ranges")), len(trace.query("FROM kernels"))) == (1, 2)
+
+
+def test_the_counter_pass_keeps_the_tables_that_are_declared_to_be_its():
+    # It names them itself, since importing their declarations would delay the program's start.
+    assert set(COUNTERS.tables) == set(COUNTER_TABLES)
 
 
 def test_it_is_not_run_unless_it_is_wanted(scripted):
