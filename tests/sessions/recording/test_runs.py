@@ -169,5 +169,6 @@ def test_a_host_that_mpich_reaches_after_the_others_have_ended_is_of_their_job(a
     shell.write_text('#!/bin/sh\nwhile [ "$1" = b ] && [ ! -e ended ]; do sleep 0.05; done; shift; sh -c "$*"\n')
     shell.chmod(0o755)
     launcher = f"mpiexec.hydra -launcher rsh -launcher-exec {shell.absolute()} -localhost 127.0.0.1 -hosts a,b"
-    run_script(f"{launcher} -n 2 sh -c '{app}; touch ended'", variables)
+    os.mkfifo("silence")  # MPICH's launcher may die of SIGPIPE if its input ends.
+    run_script(f"{launcher} -n 2 sh -c '{app}; touch ended' 0<>silence", variables)
     assert kernels_of_sessions() == [2]
