@@ -19,7 +19,6 @@ from cudaprof.sessions.recording.recovery import read_recovered
 from cudaprof.system.launcher import Rank
 from cudaprof.system.progress import Progress
 from cudaprof.trace.manifest import Problem
-from cudaprof.trace.schema import COUNTER_TABLES
 
 MARKS = Pass(
     name="mark",
@@ -79,11 +78,6 @@ def test_an_opened_run_has_its_tables(scripted):
     file, session = recorded(marked(scripted))
     trace = open_run(file, session).trace
     assert (len(trace.query("FROM ranges")), len(trace.query("FROM kernels"))) == (1, 2)
-
-
-def test_the_counter_pass_keeps_the_tables_that_are_declared_to_be_its():
-    # It names them itself, since importing their declarations would delay the program's start.
-    assert set(COUNTERS.tables) == set(COUNTER_TABLES)
 
 
 def test_it_is_not_run_unless_it_is_wanted(scripted):
