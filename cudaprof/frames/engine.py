@@ -8,42 +8,47 @@ import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from cudaprof.collector.ending import Ending
 from cudaprof.errors import CudaprofError
+from cudaprof.frames.helper.protocol import Answer
 from cudaprof.frames.helper.versions import UNSUPPORTED_STATUS
 from cudaprof.system.family import kill_child
 from cudaprof.system.progress import Progress
 
-PYTHON = "CUDAPROF_RENDERDOC_PYTHON"
-MISSING = (
+_PYTHON_VARIABLE = "CUDAPROF_RENDERDOC_PYTHON"
+_SYSTEM_PYTHON = "/usr/bin/python3"
+_HELPER = Path(__file__).parent / "helper/__main__.py"
+_MOST_QUOTED_BYTES = 2000
+_MISSING = (
     "Graphics frames need RenderDoc's Python module. On Debian or Ubuntu, run `sudo apt-get install "
-    f"python3-renderdoc`. Elsewhere, build RenderDoc, and set {PYTHON} to a Python that imports it."
+    f"python3-renderdoc`. Elsewhere, build RenderDoc, and set {_PYTHON_VARIABLE} to a Python that imports it."
 )
-Answer = dict[str, Any]
 
 
 class Crashed(CudaprofError):
-    pass
+    """The helper has died. A new one may do better."""
 
 
 class Engine:
+    """A running helper. It is killed on leaving the context."""
+
     def __init__(self) -> None:
-        has_display = sys.platform != "linux" or os.environ.get("DISPLAY")
+        python = os.environ.get(_PYTHON_VARIABLE) or _SYSTEM_PYTHON
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         try:
             self._process = subprocess.Popen(
-                [os.environ.get(PYTHON) or "/usr/bin/python3", "-B", Path(__file__).parent / "helper/__main__.py"],
+                [python, "-B", _HELPER],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._log,
-                env=({} if has_display else {"EGL_PLATFORM": "surfaceless"}) | os.environ,
+                env=_helper_environment(),
                 start_new_session=True,
             )
         except OSError as error:
             self._log.close()
-            raise CudaprofError(MISSING) from error
+            raise CudaprofError(_MISSING) from error
 
     def __enter__(self) -> Self:
         return self
@@ -51,42 +56,69 @@ class Engine:
     def __exit__(self, *_: object) -> None:
         self.kill()
         with suppress(BrokenPipeError), self._log, self._process:
-            pass
+            pass  # Leaving these contexts closes the log and the pipes.
 
     @property
     def pid(self) -> int:
         return self._process.pid
 
     def kill(self) -> None:
-        """From any thread."""
+        """Ends the helper. Any thread may call it."""
         kill_child(self._process)
 
     def ask(self, progress: Progress, question: str, *arguments: object) -> Answer:
-        asking, answers = self._process.stdin, self._process.stdout
-        assert asking
-        assert answers
+        """Returns the answer to one of the questions in `helper/serving.py`. Cancelling kills the helper."""
+        answer = None
         with progress.interruptible(self.kill), suppress(BrokenPipeError):
-            asking.write(json.dumps([question, arguments]).encode() + b"\n")
-            asking.flush()
-            if (line := answers.readline()).endswith(b"\n"):
-                answer: Answer = json.loads(line)
-                if len(data := answers.read(answer["bytes"])) == answer["bytes"]:
-                    if "refused" in answer:
-                        raise CudaprofError(answer["refused"])
-                    return answer | {"bytes": data}
-        raise self._death()
+            self._send(question, arguments)
+            answer = self._receive()
+        if answer is None:
+            raise self._cause_of_death()
+        if "refused" in answer:
+            raise CudaprofError(answer["refused"])
+        return answer
 
-    def _death(self) -> CudaprofError:
+    def _send(self, question: str, arguments: tuple[object, ...]) -> None:
+        assert self._process.stdin
+        self._process.stdin.write(json.dumps([question, arguments]).encode() + b"\n")
+        self._process.stdin.flush()
+
+    def _receive(self) -> Answer | None:
+        """Returns the next answer with its data under `bytes`, or None if the helper died before that was whole."""
+        assert self._process.stdout
+        line = self._process.stdout.readline()
+        if not line.endswith(b"\n"):
+            return None
+        answer: Answer = json.loads(line)
+        data = self._process.stdout.read(answer["bytes"])
+        if len(data) != answer["bytes"]:
+            return None
+        return answer | {"bytes": data}
+
+    def _cause_of_death(self) -> CudaprofError:
         status = self._process.wait()
         self._log.seek(0)
-        last = self._log.read()[-2000:].decode(errors="replace").strip().rpartition("\n")[2]
-        if "No module named 'renderdoc'" in last:
-            return CudaprofError(MISSING)
+        last_words = last_line(self._log.read()[-_MOST_QUOTED_BYTES:])
+        if "No module named 'renderdoc'" in last_words:
+            return CudaprofError(_MISSING)
         if status == UNSUPPORTED_STATUS:
-            return CudaprofError(f"{last} Build that one, and set {PYTHON} to a Python that imports it.")
+            remedy = f"Build that one, and set {_PYTHON_VARIABLE} to a Python that imports it."
+            return CudaprofError(f"{last_words} {remedy}")
         message = f"RenderDoc's process died ({Ending(status, 0)})."
         if status != -signal.SIGKILL:
             message += " The driver or the capture may be at fault."
-        if last:
-            message += f" It said: {last}"
+        if last_words:
+            message += f" It said: {last_words}"
         return Crashed(message)
+
+
+def last_line(output: bytes) -> str:
+    """Returns the last line of a process's output that is not blank."""
+    return output.decode(errors="replace").strip().rpartition("\n")[2]
+
+
+def _helper_environment() -> dict[str, str]:
+    environment = dict(os.environ)
+    if sys.platform == "linux" and not environment.get("DISPLAY"):
+        environment.setdefault("EGL_PLATFORM", "surfaceless")  # Mesa's OpenGL then needs no display.
+    return environment

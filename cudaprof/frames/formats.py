@@ -9,16 +9,23 @@ from numpy.typing import NDArray
 from cudaprof.errors import CudaprofError
 
 Bytes = NDArray[np.uint8]
-_SIGNED = ("SNorm", "SInt", "SScaled")
-_NORMALISED = ("UNorm", "UNormSRGB", "SNorm", "Depth")
+
+_SIGNED_KINDS = ("SNorm", "SInt", "SScaled")
+# Their whole numbers stand for fractions from 0, or -1, to 1.
+_NORMALISED_KINDS = ("UNorm", "UNormSRGB", "SNorm", "Depth")
 # The bits of each component, from the lowest.
-_PACKED = {"R10G10B10A2": (10, 10, 10, 2), "R5G6B5": (5, 6, 5), "R11G11B10": (11, 11, 10), "D24S8": (24, 8)}
-_WITH_STENCIL = {"D32S8": "<f4", "D16S8": "<u2"}
+_PACKED_BITS = {"R10G10B10A2": (10, 10, 10, 2), "R5G6B5": (5, 6, 5), "R11G11B10": (11, 11, 10), "D24S8": (24, 8)}
+# The type of a depth that is followed by a byte of stencil.
+_DEPTH_BEFORE_STENCIL: dict[str, np.dtype[Any]] = {"D32S8": np.dtype("<f4"), "D16S8": np.dtype("<u2")}
+_BITS_OF_UNSIGNED_HALF = 15
 
 
 @dataclass(frozen=True)
 class Format:
-    """In RenderDoc's words. `width` is a component's bytes."""
+    """How an element is stored, in RenderDoc's words.
+
+    Unless `packing` says otherwise, it has `count` components of one `kind`, each of `width` bytes.
+    """
 
     name: str
     packing: str
@@ -33,50 +40,80 @@ class Format:
 
     @property
     def size_bytes(self) -> int:
-        return sum(_PACKED[self.packing]) // 8 if self.packing in _PACKED else self.count * self.width
+        if self.packing in _PACKED_BITS:
+            return sum(_PACKED_BITS[self.packing]) // 8
+        return self.count * self.width
 
     @property
     def is_plain_bytes(self) -> bool:
-        return (self.packing, self.width) == ("Regular", 1) and self.kind in ("UNorm", "UNormSRGB")
+        """True if each component is a byte that can be shown as it is."""
+        return self.packing == "Regular" and self.width == 1 and self.kind in ("UNorm", "UNormSRGB")
+
+    @property
+    def why_not_shown(self) -> str:
+        return f"The format {self.name} cannot be shown."
 
     def decode(self, raw: Bytes) -> NDArray[Any]:
-        """The last axis has an element's bytes, and then its components as a shader would see them, but for sRGB."""
+        """Replaces the last axis, an element's bytes, by its components as a shader sees them. sRGB is not undone."""
         raw = np.ascontiguousarray(raw)
-        if self.packing in _WITH_STENCIL:
-            size = np.dtype(_WITH_STENCIL[self.packing]).itemsize
-            depth = raw[..., :size].copy().view(_WITH_STENCIL[self.packing]) / (0xFFFF if size == 2 else 1)
-            return np.asarray(np.concatenate([depth, raw[..., size : size + 1]], axis=-1), np.float32)
-        values = self._packed(raw) if self.packing in _PACKED else self._regular(raw)
-        return values[..., [2, 1, 0, *range(3, values.shape[-1])]] if self.is_bgra else values
-
-    def _regular(self, raw: Bytes) -> NDArray[Any]:
-        if self.packing == "S8" or (self.is_depth and self.width == 3):
-            return raw if self.packing == "S8" else self._bits(raw.view("<u4"), 0, 24).astype(np.float32)
-        if self.packing != "Regular" or self.width not in (1, 2, 4, 8) or raw.shape[-1] != self.size_bytes:
-            raise CudaprofError(f"The format {self.name} cannot be shown.")
-        if self.kind == "Float" or (self.is_depth and self.width == 4):
-            return raw.view(f"<f{self.width}")
-        values: NDArray[Any] = raw.view(f"<{'i' if self.kind in _SIGNED else 'u'}{self.width}")
-        if self.kind in _NORMALISED:
-            values = np.maximum(values / np.float32(np.iinfo(values.dtype).max), -1, dtype=np.float32)
+        if self.packing in _DEPTH_BEFORE_STENCIL:
+            return _depth_and_stencil(raw, _DEPTH_BEFORE_STENCIL[self.packing])
+        if self.packing == "S8":
+            return raw
+        if self.packing in _PACKED_BITS:
+            values = self._decode_packed(raw)
+        elif self.is_depth and self.width == 3:  # These 24 bits are stored in 32.
+            values = self._component(raw.view("<u4"), first_bit=0, bits=24).astype(np.float32)
+        else:
+            values = self._decode_regular(raw)
+        if self.is_bgra:
+            return values[..., [2, 1, 0, *range(3, values.shape[-1])]]
         return values
 
-    def _packed(self, raw: Bytes) -> NDArray[Any]:
+    def _decode_regular(self, raw: Bytes) -> NDArray[Any]:
+        if self.packing != "Regular" or self.width not in (1, 2, 4, 8) or raw.shape[-1] != self.size_bytes:
+            raise CudaprofError(self.why_not_shown)
+        if self.kind == "Float" or (self.is_depth and self.width == 4):
+            return raw.view(f"<f{self.width}")
+        code = "i" if self.kind in _SIGNED_KINDS else "u"
+        values: NDArray[Any] = raw.view(f"<{code}{self.width}")
+        if self.kind in _NORMALISED_KINDS:
+            largest = np.float32(np.iinfo(values.dtype).max)
+            values = np.maximum(values / largest, -1, dtype=np.float32)
+        return values
+
+    def _decode_packed(self, raw: Bytes) -> NDArray[Any]:
         if raw.shape[-1] != self.size_bytes:
-            raise CudaprofError(f"The format {self.name} cannot be shown.")
-        whole, widths = raw.view(f"<u{self.size_bytes}"), _PACKED[self.packing]
-        values = np.concatenate([self._bits(whole, sum(widths[:n]), bits) for n, bits in enumerate(widths)], axis=-1)
+            raise CudaprofError(self.why_not_shown)
+        words = raw.view(f"<u{self.size_bytes}")
+        components = []
+        first_bit = 0
+        for bits in _PACKED_BITS[self.packing]:
+            components.append(self._component(words, first_bit, bits))
+            first_bit += bits
+        values = np.concatenate(components, axis=-1)
         return values.astype(np.float32) if values.dtype.kind == "f" else values
 
-    def _bits(self, whole: NDArray[Any], first: int, bits: int) -> NDArray[Any]:
-        values: NDArray[Any] = (whole >> first & (1 << bits) - 1).astype(np.int64)
-        if self.kind == "Float":  # A half without its sign and its last bits.
-            return np.asarray(values << 15 - bits, np.uint16).view(np.float16)
-        if is_signed := self.kind in _SIGNED:
-            values = values - (values >> bits - 1 << bits)
-        is_stencil = self.is_depth and first
-        return (
-            np.maximum(values / ((1 << bits - is_signed) - 1), -1)
-            if self.kind in _NORMALISED and not is_stencil
-            else values
-        )
+    def _component(self, words: NDArray[Any], first_bit: int, bits: int) -> NDArray[Any]:
+        """Returns the component that lies in some bits of each word."""
+        mask = (1 << bits) - 1
+        values: NDArray[Any] = ((words >> first_bit) & mask).astype(np.int64)
+        if self.kind == "Float":  # It is a half without the sign and the last bits.
+            return np.asarray(values << (_BITS_OF_UNSIGNED_HALF - bits), np.uint16).view(np.float16)
+        largest = mask
+        if self.kind in _SIGNED_KINDS:  # In two's complement, the upper half of the values is negative.
+            largest = mask // 2
+            values = np.where(values > largest, values - (1 << bits), values)
+        is_stencil = self.is_depth and first_bit > 0
+        if self.kind in _NORMALISED_KINDS and not is_stencil:
+            values = np.maximum(values / largest, -1)
+        return values
+
+
+def _depth_and_stencil(raw: Bytes, depth_type: np.dtype[Any]) -> NDArray[Any]:
+    depth_bytes = depth_type.itemsize
+    depth = raw[..., :depth_bytes].copy().view(depth_type)
+    if depth_type.kind == "u":
+        depth = depth / np.iinfo(depth_type).max
+    stencil = raw[..., depth_bytes : depth_bytes + 1]
+    return np.asarray(np.concatenate([depth, stencil], axis=-1), np.float32)

@@ -5,113 +5,197 @@ import sys
 import time
 from contextlib import ExitStack
 from pathlib import Path
+from typing import BinaryIO, NamedTuple
 
-from cudaprof.collector.command import plain_command, start_error
+from cudaprof.collector.command import Command, plain_command, start_error
 from cudaprof.collector.control import Control, Output, Status
 from cudaprof.collector.ending import Ending
 from cudaprof.collector.settings import NEXT_FRAME, Settings
 from cudaprof.errors import CudaprofError
 from cudaprof.frames import ports
-from cudaprof.frames.engine import Engine
+from cudaprof.frames.engine import Engine, last_line
+from cudaprof.frames.helper.protocol import Answer, ApiUse
 from cudaprof.system.family import Family
 from cudaprof.system.guard import guarding
 from cudaprof.system.progress import Progress
 
-# Without a time limit, a numbered frame has this long, and a tenth of a second for each frame before it.
-USUAL_WAIT_S = 30
 # A program may show a logo with one API before it draws with another.
 UNSUPPORTED_WAIT_S = 3
+# Without a time limit, a numbered frame has this long, and more for each frame before it.
+_USUAL_WAIT_S = 30
+_SLOWEST_FRAMES_PER_S = 10
 _GRACE_S = 2
+_MOST_QUOTED_BYTES = 300
+_CAPTURE_STEM = "frame"
+# RenderDoc adds the frame's number and .rdc.
+_CAPTURE_PREFIX = f"{_CAPTURE_STEM}_frame"
+_SUPPORTED_APIS = "It supports Vulkan, OpenGL ES from 2.0, and OpenGL's core profile from 3.2."
 
 
-def capture(settings: Settings, log: Path, control: Control, progress: Progress) -> tuple[Path, int]:
-    """Gives the capture, which lies beside `log`, and its frame's number. The program is ended."""
+class CapturedFrame(NamedTuple):
+    path: Path
+    number: int
+
+
+def capture(settings: Settings, log: Path, control: Control, progress: Progress) -> CapturedFrame:
+    """Captures the frame that `settings` name into a file beside `log`, and ends the program.
+
+    The program's output goes into `log`.
+    """
     command = plain_command(settings)
-    with Engine() as engine, log.open("ab") as output, ports.kept_local() as blockers, ExitStack() as stack:
-        hook = engine.ask(progress, "variables", str(log.with_name("frame")))
-        preload = ":".join(filter(None, (command.environment.get("LD_PRELOAD"), ports.loopback_library(log.parent))))
-        # Once it is loaded, RenderDoc sets LD_PRELOAD to the second of these, for the program's children.
-        preloading = {"LD_PRELOAD": f"{preload}:{hook['library']}", "RENDERDOC_ORIGPRELOAD": preload}
+    with Engine() as engine, log.open("ab") as output, ports.kept_local() as blockers, ExitStack() as guard:
+        hook = engine.ask(progress, "hook", str(log.with_name(_CAPTURE_STEM)))
         family = Family()
+        program = _start(family, command, _hooked_environment(command, hook, log.parent), output)
         try:
-            program = family.start(
-                command.arguments,
-                command.environment | hook["variables"] | preloading,
-                executable=command.executable,
-                cwd=command.folder,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
-            )
-        except OSError as error:
-            raise start_error(command, error) from error
-        try:
-            stack.enter_context(guarding(family, blockers))
-            return _await_frame(engine, program, family, settings, log, control, progress)
+            # The guard is left only after the program has been ended.
+            guard.enter_context(guarding(family, blockers))
+            return _FrameWait(engine, program, family, settings, log, control).wait(progress)
         finally:
             family.end(_GRACE_S)
             program.poll()
 
 
-def _await_frame(
-    engine: Engine,
-    program: subprocess.Popen[bytes],
-    family: Family,
-    settings: Settings,
-    log: Path,
-    control: Control,
-    progress: Progress,
-) -> tuple[Path, int]:
-    assert settings.frame is not None
-    began = time.monotonic()
-    frame = settings.frame
-    relayed = 0
-    limit_s = settings.time_limit_s or (None if frame == NEXT_FRAME else USUAL_WAIT_S + frame / 10)
-    presents, unsupported, unsupported_at = "", "", 0.0
-    while True:
-        triggers = bool(control.capture_requested and presents)
-        control.capture_requested &= not triggers
-        # A script may leave the program running behind it.
-        is_gone = program.poll() is not None and not family.members()
-        news = engine.ask(progress, "watch", program.pid, frame, triggers)
-        elapsed_s = time.monotonic() - began
-        if control.on_status:
-            control.on_status(Status(1, elapsed_s, None, log))
-        if control.output is Output.RELAYED:
-            with log.open("rb") as written:
-                written.seek(relayed)
-                relayed += sys.stdout.buffer.write(written.read())
-                sys.stdout.flush()
-        if "path" in news:
-            return Path(news["path"]), news["frame"]
-        if is_gone and (left := next(log.parent.glob("frame_frame*.rdc"), None)):  # It ended before it could tell.
-            return left, int(left.stem.removeprefix("frame_frame"))
-        for api, is_presenting, is_supported, why in news["apis"]:
-            if is_presenting and is_supported and not presents:
-                control.on_notice(f"The program is presenting frames with {(presents := api)}.")
-            elif is_presenting and not is_supported and not unsupported:
-                unsupported = " ".join(f"{api} in a way that RenderDoc cannot capture. {why}".split())
-                unsupported_at = elapsed_s
-        if control.stop_requested or control.interrupted_by:
+def _hooked_environment(command: Command, hook: Answer, scratch: Path) -> dict[str, str]:
+    """Returns the program's environment with RenderDoc preloaded, and the library that keeps it off the network."""
+    preload = ports.loopback_library(scratch)
+    if programs_preload := command.environment.get("LD_PRELOAD"):
+        preload = f"{programs_preload}:{preload}"
+    return {
+        **command.environment,
+        **hook["variables"],
+        "LD_PRELOAD": f"{preload}:{hook['library']}",
+        # Once it is loaded, RenderDoc sets LD_PRELOAD to this, for the program's children.
+        "RENDERDOC_ORIGPRELOAD": preload,
+    }
+
+
+def _start(family: Family, command: Command, environment: dict[str, str], output: BinaryIO) -> subprocess.Popen[bytes]:
+    try:
+        return family.start(
+            command.arguments,
+            environment,
+            executable=command.executable,
+            cwd=command.folder,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
+    except OSError as error:
+        raise start_error(command, error) from error
+
+
+class _FrameWait:
+    """Watches a running program until it gives its frame, or until it is clear why it will not."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        program: subprocess.Popen[bytes],
+        family: Family,
+        settings: Settings,
+        log: Path,
+        control: Control,
+    ) -> None:
+        assert settings.frame is not None
+        self._engine = engine
+        self._program = program
+        self._family = family
+        self._log = log
+        self._control = control
+        self._subject = settings.subject
+        self._frame = settings.frame
+        self._limit_s = settings.time_limit_s or _usual_limit_s(settings.frame)
+        self._began = time.monotonic()
+        self._relayed_bytes = 0
+        self._is_presenting = False
+        self._unsupported_use: ApiUse | None = None
+        self._unsupported_since_s = 0.0
+
+    def wait(self, progress: Progress) -> CapturedFrame:
+        while True:
+            # Noted before watching, so that no last message is missed. A script may leave the program behind it.
+            has_ended = self._program.poll() is not None and not self._family.members()
+            news = self._engine.ask(progress, "watch", self._program.pid, self._frame, self._take_capture_request())
+            elapsed_s = time.monotonic() - self._began
+            self._report(elapsed_s)
+            if "path" in news:
+                return CapturedFrame(Path(news["path"]), news["frame"])
+            if has_ended and (captured := self._unannounced_capture()):
+                return captured
+            for fields in news["apis"]:
+                self._note_api(ApiUse(*fields), elapsed_s)
+            self._raise_if_hopeless(has_ended, elapsed_s)
+
+    def _take_capture_request(self) -> bool:
+        """Returns whether to capture now. A request waits until the program presents frames."""
+        if self._control.capture_requested and self._is_presenting:
+            self._control.capture_requested = False
+            return True
+        return False
+
+    def _report(self, elapsed_s: float) -> None:
+        if self._control.on_status:
+            self._control.on_status(Status(run=1, elapsed_s=elapsed_s, kernels=None, log=self._log))
+        if self._control.output is Output.RELAYED:
+            with self._log.open("rb") as log:
+                log.seek(self._relayed_bytes)
+                self._relayed_bytes += sys.stdout.buffer.write(log.read())
+            sys.stdout.flush()
+
+    def _unannounced_capture(self) -> CapturedFrame | None:
+        """Returns a capture that the program wrote just before it ended, too late to tell of it."""
+        for path in self._log.parent.glob(f"{_CAPTURE_PREFIX}*.rdc"):
+            return CapturedFrame(path, int(path.stem.removeprefix(_CAPTURE_PREFIX)))
+        return None
+
+    def _note_api(self, use: ApiUse, elapsed_s: float) -> None:
+        if not use.is_presenting:
+            return
+        if use.is_supported and not self._is_presenting:
+            self._is_presenting = True
+            self._control.on_notice(f"The program is presenting frames with {use.name}.")
+        elif not use.is_supported and not self._unsupported_use:
+            self._unsupported_use = use
+            self._unsupported_since_s = elapsed_s
+
+    def _raise_if_hopeless(self, has_ended: bool, elapsed_s: float) -> None:
+        if self._control.stop_requested or self._control.interrupted_by:
             raise CudaprofError("The program was stopped before a frame was captured.")
-        is_late = limit_s is not None and elapsed_s > limit_s
-        if unsupported and not presents and (is_gone or is_late or elapsed_s > unsupported_at + UNSUPPORTED_WAIT_S):
-            needs = "It supports Vulkan, OpenGL ES from 2.0, and OpenGL's core profile from 3.2."
-            raise CudaprofError(f"{settings.subject} uses an unsupported API: {unsupported} {needs}")
-        if is_gone or is_late:
-            how = f"ended ({Ending(program.returncode, 0)})" if is_gone else f"ran for {limit_s:g} s"
-            raise CudaprofError(f"{settings.subject} {how} {_what_it_lacks(frame, presents, is_gone, log)}")
+        is_late = self._limit_s is not None and elapsed_s > self._limit_s
+        if self._unsupported_use and not self._is_presenting:
+            has_had_its_chance = elapsed_s > self._unsupported_since_s + UNSUPPORTED_WAIT_S
+            if has_ended or is_late or has_had_its_chance:
+                raise CudaprofError(
+                    f"{self._subject} uses an unsupported API: {_why_unsupported(self._unsupported_use)}"
+                )
+        if has_ended:
+            ending = Ending(self._program.returncode, 0)
+            raise CudaprofError(f"{self._subject} ended ({ending}) {self._shortfall(has_ended)}")
+        if is_late:
+            raise CudaprofError(f"{self._subject} ran for {self._limit_s:g} s {self._shortfall(has_ended)}")
+
+    def _shortfall(self, has_ended: bool) -> str:
+        """Returns the rest of a sentence on a program that gave no frame, with advice."""
+        if not self._is_presenting:
+            text = "and never presented a frame with Vulkan or OpenGL. Check that it has a display, and draws."
+            if last_output := last_line(self._log.read_bytes()[-_MOST_QUOTED_BYTES:]):
+                text += f" Its last output was: {last_output}"
+            return text
+        if self._frame == NEXT_FRAME:
+            return "before a frame was captured."
+        if has_ended:
+            return f"without giving frame {self._frame}. Choose an earlier frame."
+        return f"without giving frame {self._frame}. Choose an earlier frame, or raise the time limit."
 
 
-def _what_it_lacks(frame: int, presents: str, is_gone: bool, log: Path) -> str:
-    if presents and frame == NEXT_FRAME:
-        return "before a frame was captured."
-    if presents and is_gone:
-        return f"without giving frame {frame}. Choose an earlier frame."
-    if presents:
-        return f"without giving frame {frame}. Choose an earlier frame, or raise the time limit."
-    lack = "and never presented a frame with Vulkan or OpenGL. Check that it has a display, and draws."
-    if last := log.read_bytes()[-300:].decode(errors="replace").strip().rpartition("\n")[2]:
-        return f"{lack} Its last output was: {last}"
-    return lack
+def _usual_limit_s(frame: int) -> float | None:
+    if frame == NEXT_FRAME:  # The user decides when.
+        return None
+    return _USUAL_WAIT_S + frame / _SLOWEST_FRAMES_PER_S
+
+
+def _why_unsupported(use: ApiUse) -> str:
+    text = f"{use.name} in a way that RenderDoc cannot capture. {use.why_unsupported} {_SUPPORTED_APIS}"
+    return " ".join(text.split())

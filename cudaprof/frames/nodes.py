@@ -1,57 +1,84 @@
 """Named values in a tree: a pipeline's state, or a shader's variables."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from cudaprof.debugger.radix import Radix
+from cudaprof.frames.helper.protocol import Role, SentNode
 
-Path = tuple[str, ...]
+# The names that lead to a node, such as ("Rasteriser", "Cull").
+NodePath = tuple[str, ...]
 
-
-def numbers_text(numbers: Sequence[float], radix: Radix) -> str:
-    """A float gets the fewest digits that tell it from its neighbours."""
-
-    def text(number: float) -> str:
-        if isinstance(number, int):
-            return radix.show(number)
-        is_single = abs(number) < 3e38 and float(np.float32(number)) == number
-        return str(np.float32(number) if is_single else number).removesuffix(".0")
-
-    return ", ".join(map(text, numbers))
+# A number below this surely fits a float of 32 bits.
+_SINGLE_LIMIT = 3e38
 
 
 @dataclass(frozen=True)
 class Node:
+    """A text or some numbers, under a name that none of its siblings has."""
+
     name: str
     value: str | tuple[float, ...]
     type: str = ""
     members: tuple["Node", ...] = ()
-
-    @classmethod
-    def read(cls, rows: Sequence[Any]) -> tuple["Node", ...]:
-        """Of those that share a name, as shadowed variables do, the later ones are numbered."""
-        found: dict[str, Node] = {}
-        for name, value, type, members in rows:
-            own = next(
-                each for each in (name + f" ({n})" * (n > 1) for n in range(1, len(rows) + 2)) if each not in found
-            )
-            found[own] = cls(own, value if isinstance(value, str) else tuple(value), type, cls.read(members))
-        return tuple(found.values())
+    role: Role = Role.OTHER
 
     def text(self, radix: Radix = Radix.DECIMAL) -> str:
-        return self.value if isinstance(self.value, str) else numbers_text(self.value, radix)
+        if isinstance(self.value, str):
+            return self.value
+        return numbers_text(self.value, radix)
 
 
-def flat(nodes: Sequence[Node], above: Path = ()) -> Iterator[tuple[Path, Node]]:
+def read_nodes(sent_nodes: Sequence[Any]) -> tuple[Node, ...]:
+    """Returns the nodes in the helper's answer.
+
+    Of several with one name, such as shadowed variables, the later ones are numbered.
+    """
+    nodes: dict[str, Node] = {}
+    for fields in sent_nodes:
+        sent = SentNode(*fields)
+        name = _unused_name(sent.name, nodes)
+        value = sent.value if isinstance(sent.value, str) else tuple(sent.value)
+        nodes[name] = Node(name, value, sent.type, read_nodes(sent.members), Role(sent.role))
+    return tuple(nodes.values())
+
+
+def flat(nodes: Sequence[Node], parent_path: NodePath = ()) -> Iterator[tuple[NodePath, Node]]:
+    """Yields the nodes at any depth with their paths, each before its members."""
     for node in nodes:
-        yield (path := (*above, node.name)), node
+        path = (*parent_path, node.name)
+        yield path, node
         yield from flat(node.members, path)
 
 
-def changed(before: Sequence[Node], now: Sequence[Node]) -> frozenset[Path]:
-    """The values that differ, came or went."""
-    old, new = ({path: node.text() for path, node in flat(nodes)} for nodes in (before, now))
-    return frozenset(path for path in old.keys() | new.keys() if old.get(path) != new.get(path))
+def changed(before: Sequence[Node], now: Sequence[Node]) -> frozenset[NodePath]:
+    """Returns the paths of the values that differ, came or went."""
+    old_texts = {path: node.text() for path, node in flat(before)}
+    new_texts = {path: node.text() for path, node in flat(now)}
+    paths = old_texts.keys() | new_texts.keys()
+    return frozenset(path for path in paths if old_texts.get(path) != new_texts.get(path))
+
+
+def numbers_text(numbers: Sequence[float], radix: Radix) -> str:
+    """Returns numbers with commas between them. A float gets the fewest digits that tell it from its neighbours."""
+    return ", ".join(_number_text(number, radix) for number in numbers)
+
+
+def _number_text(number: float, radix: Radix) -> str:
+    if isinstance(number, int):
+        return radix.show(number)
+    is_single = abs(number) < _SINGLE_LIMIT and float(np.float32(number)) == number
+    text = str(np.float32(number)) if is_single else str(number)
+    return text.removesuffix(".0")
+
+
+def _unused_name(name: str, used_names: Container[str]) -> str:
+    candidate = name
+    number = 1
+    while candidate in used_names:
+        number += 1
+        candidate = f"{name} ({number})"
+    return candidate

@@ -1,14 +1,23 @@
 """A target or a texture as it is after some event."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cudaprof.errors import CudaprofError
-from cudaprof.frames.engine import Answer
 from cudaprof.frames.formats import Bytes, Format
+from cudaprof.frames.helper.protocol import Answer
 
+# The values that are shown as black and as white.
+Range = tuple[float, float]
+
+_UNIT_RANGE = (0.0, 1.0)
+_SHOWN_CHANNELS = 4
+_COLOUR_CHANNELS = 3
+# A byte times this stands in each of three channels.
+_TO_GREY = np.uint32(0x010101)
 _UNREAD = (
     "RenderDoc reads only zeros from this multisampled image, as it may on OpenGL whatever that holds. "
     "Look at the one that it is resolved into."
@@ -16,79 +25,122 @@ _UNREAD = (
 
 
 @dataclass(frozen=True, eq=False)
-class Picture:
-    """Rows count from the top. `shown` is BGRX or RGBX. Depth is grey, from black to white over `range`.
+class Pixels:
+    """An image's content, with the top row first.
 
-    `raw` has each pixel's bytes, unless they have to be asked for one by one. If it cannot be read, `why_blank`.
+    `shown` has four bytes a pixel: RGB or BGR, and one that is unused. Depths and whole numbers are spread over
+    `range`. `raw` has each pixel's stored bytes, or is None if values must be asked for one by one.
+    """
+
+    shown: Bytes
+    is_bgra: bool = False
+    raw: Bytes | None = None
+    range: Range | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """One of an event's images. `target` is its title, and `targets` are the titles of all of them.
+
+    It `is_input` if a shader has it bound as a texture. If it cannot be read it is black, and `why_blank` says why.
     """
 
     event: int
     target: str
     targets: tuple[str, ...]
+    is_input: bool
     caption: str
     format: Format
-    shown: Bytes
-    is_bgra: bool = False
-    raw: Bytes | None = None
-    range: tuple[float, float] | None = None
-    bottom_up: bool = False
-    why_blank: str = ""
+    is_stored_bottom_up: bool
+    pixels: Pixels
+    why_blank: str
 
     @classmethod
     def read(cls, event: int, answer: Answer) -> Self:
-        (width, height), format = answer["size"], Format(**answer["format"])
-        samples = f", the first of {answer['samples']} samples" * (answer["samples"] > 1)
-        known = (
-            event,
-            answer["target"],
-            tuple(answer["targets"]),
-            f"{answer['name']}, {width}×{height} {format.name}{samples}",
-        )
-        data, bottom_up = np.frombuffer(answer["bytes"], np.uint8), answer["bottom_up"]
+        width, height = answer["size"]
+        format = Format(**answer["format"])
+        caption = f"{answer['name']}, {width}×{height} {format.name}"
+        if answer["samples"] > 1:
+            caption += f", the first of {answer['samples']} samples"
+        why_blank = ""
         try:
-            if answer["is_unread"]:
-                raise CudaprofError(_UNREAD)
-            if not len(data) or len(data) % (width * height):
-                raise CudaprofError(f"The format {format.name} cannot be shown.")
-            raw = data.reshape(height, width, -1)
-            if "range" in answer:
-                return cls(*known, format, _padded(raw), range=tuple(answer["range"]), bottom_up=bottom_up)
-            raw = raw[::-1] if bottom_up else raw
-            if format.is_plain_bytes:
-                return cls(*known, format, _padded(raw), format.is_bgra, raw, bottom_up=bottom_up)
-            shown, extent = _scaled(raw, format)
-            return cls(*known, format, shown, raw=raw, range=extent, bottom_up=bottom_up)
+            pixels = _read_pixels(answer, format)
         except CudaprofError as error:
-            return cls(*known, format, np.zeros((height, width, 4), np.uint8), why_blank=str(error))
+            pixels = Pixels(np.zeros((height, width, _SHOWN_CHANNELS), np.uint8))
+            why_blank = str(error)
+        return cls(
+            event=event,
+            target=answer["target"],
+            targets=tuple(answer["targets"]),
+            is_input=answer["is_input"],
+            caption=caption,
+            format=format,
+            is_stored_bottom_up=answer["bottom_up"],
+            pixels=pixels,
+            why_blank=why_blank,
+        )
 
     @property
     def size(self) -> tuple[int, int]:
-        return self.shown.shape[1], self.shown.shape[0]
+        """The width and the height."""
+        height, width, _channels = self.pixels.shown.shape
+        return width, height
 
     def require_inside(self, x: int, y: int) -> None:
-        if not (0 <= x < self.size[0] and 0 <= y < self.size[1]):
+        width, height = self.size
+        if not (0 <= x < width and 0 <= y < height):
             raise CudaprofError(f"The pixel {x},{y} lies outside {self.caption}.")
 
 
-def _padded(channels: Bytes) -> Bytes:
-    if channels.shape[2] == 4:
-        return np.ascontiguousarray(channels)
-    if channels.shape[2] == 1:
-        return (channels.astype(np.uint32) * np.uint32(0x010101)).view(np.uint8)
-    shown = np.zeros((*channels.shape[:2], 4), np.uint8)
-    for at in range(channels.shape[2]):
-        shown[..., at] = channels[..., at]
-    return shown
+def _read_pixels(answer: Answer, format: Format) -> Pixels:
+    if answer["is_unread"]:
+        raise CudaprofError(_UNREAD)
+    width, height = answer["size"]
+    data = np.frombuffer(answer["bytes"], np.uint8)
+    if len(data) == 0 or len(data) % (width * height) != 0:  # Such as a compressed format.
+        raise CudaprofError(format.why_not_shown)
+    raw = data.reshape(height, width, -1)
+    if "range" in answer:  # RenderDoc has drawn it, the right way up.
+        return Pixels(_with_four_channels(raw), range=tuple(answer["range"]))
+    if answer["bottom_up"]:
+        raw = raw[::-1]
+    if format.is_plain_bytes:
+        return Pixels(_with_four_channels(raw), is_bgra=format.is_bgra, raw=raw)
+    return _decoded(raw, format)
 
 
-def _scaled(raw: Bytes, format: Format) -> tuple[Bytes, tuple[float, float] | None]:
-    """Depths and whole numbers are spread over their own range. Colours are cut off at 0 and 1."""
-    values = format.decode(raw)[..., : 1 if format.is_depth else 3]
-    is_spread, extent = format.is_depth or values.dtype.kind != "f", (0.0, 1.0)
-    if is_spread and (low := float(values.min())) < (high := float(values.max())):
-        extent = low, high
+def _decoded(raw: Bytes, format: Format) -> Pixels:
+    """Spreads depths and whole numbers over their own range, and cuts colours off at 0 and 1."""
+    channel_count = 1 if format.is_depth else _COLOUR_CHANNELS
+    values = format.decode(raw)[..., :channel_count]
+    is_colour = values.dtype.kind == "f" and not format.is_depth
+    if is_colour:
+        return Pixels(_as_levels(values, _UNIT_RANGE), raw=raw)
+    low = float(values.min())
+    high = float(values.max())
+    shown_range = (low, high) if low < high else _UNIT_RANGE
+    return Pixels(_as_levels(values, shown_range), raw=raw, range=shown_range)
+
+
+def _as_levels(values: NDArray[Any], shown_range: Range) -> Bytes:
+    """Returns values as bytes to show. It works in place, since a picture is large."""
+    low, high = shown_range
     with np.errstate(invalid="ignore", over="ignore"):
-        levels = np.subtract(values, extent[0], dtype=np.float32)
-        levels *= 255 / (extent[1] - extent[0])
-        levels += 0.5
-        return _padded(levels.clip(0, 255, out=levels).astype(np.uint8)), extent if is_spread else None
+        levels = np.subtract(values, low, dtype=np.float32)
+        levels *= 255 / (high - low)
+        levels += 0.5  # So that the cast rounds.
+        levels.clip(0, 255, out=levels)
+        return _with_four_channels(levels.astype(np.uint8))
+
+
+def _with_four_channels(image: Bytes) -> Bytes:
+    """Returns a single channel as grey, and fills two or three up with zeros."""
+    height, width, channel_count = image.shape
+    if channel_count == _SHOWN_CHANNELS:
+        return np.ascontiguousarray(image)
+    if channel_count == 1:
+        return (image.astype(np.uint32) * _TO_GREY).view(np.uint8)
+    shown = np.zeros((height, width, _SHOWN_CHANNELS), np.uint8)
+    for channel in range(channel_count):  # This is faster than one copy of all.
+        shown[..., channel] = image[..., channel]
+    return shown

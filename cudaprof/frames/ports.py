@@ -35,12 +35,13 @@ def loopback_library(scratch: Path) -> str:
 
 @contextmanager
 def kept_local() -> Iterator[list[int]]:
-    """Holds RenderDoc's ports on another loopback address than 127.0.0.1, and gives the sockets' descriptors.
+    """Holds RenderDoc's ports on another loopback address than 127.0.0.1, and yields the sockets' descriptors.
 
     Linux then refuses those ports on all interfaces, and still grants them on 127.0.0.1.
     """
     # Each capture has an address of its own, so that several can run at once.
-    address = "127.1.{}.{}".format(*os.urandom(2))
+    third_byte, fourth_byte = os.urandom(2)
+    address = f"127.1.{third_byte}.{fourth_byte}"
     with ExitStack() as stack:
         blockers = [stack.enter_context(socket.socket()) for _ in PORTS]
         for port, blocker in zip(PORTS, blockers, strict=True):

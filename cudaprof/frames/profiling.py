@@ -1,88 +1,84 @@
-"""Replays a frame again and again, for each event's time, statistics and state."""
+"""Replays a frame again and again, for each event's time and statistics."""
 
-import re
 import time
 from collections import defaultdict
+from dataclasses import dataclass
 from statistics import median
-from typing import Any
 
-from cudaprof.frames.nodes import Node, flat
 from cudaprof.frames.replay import Replay
 from cudaprof.system.progress import Progress
 from cudaprof.trace.schema import STATISTICS
 
-Event = dict[str, Any]
 # An idle GPU first has to raise its clocks.
-WARM_UP_S = 0.3
-LEAST_REPLAYS, MOST_REPLAYS, REPLAYING_S = 5, 25, 2
-_DURATION = "EventGPUDuration"
-_SOFTWARE = re.compile(r"llvmpipe|lavapipe|softpipe|swrast|SwiftShader|Basic Render", re.IGNORECASE)
-# Calls that leave the shaders, the fixed stages and the targets as they are.
-_ONLY_DATA = re.compile(
-    r"Draw(?!Buffer)|Uniform|PushConstants|Bind(Vertex|Index|Descriptor|Buffer|Texture|Sampler)|Label|Marker|DebugGroup"
-    r"|Attrib|(Buffer|Tex\w*)Sub|ActiveTexture|Barrier|Internal::"
-)
-_DATA = re.compile(r"(Constants|Texture|Sampler|Buffer|Attribute|Factor|Index buffer|Entry point|Viewport|Scissor)\b")
+_WARM_UP_S = 0.3
+_REPLAY_FOR_S = 2
+_LEAST_REPLAYS = 5
+_MOST_REPLAYS = 25
+_DURATION_COUNTER = "EventGPUDuration"
+# A query that failed gives -1, which an unsigned counter shows as a huge number.
+_LONGEST_BELIEVABLE_S = 3600
+_LARGEST_BELIEVABLE_COUNT = 2**63 - 1
 
 
-def is_software(replay: Replay) -> bool:
-    about = replay.about
-    return about["vendor"] == "Software" or (about["vendor"] == "Unknown" and bool(_SOFTWARE.search(about["device"])))
+@dataclass(frozen=True)
+class Timing:
+    """An event's GPU time over the replays. `gpu_ns` is the median, and `spread_ns` half the interquartile range."""
+
+    gpu_ns: int
+    least_ns: int
+    most_ns: int
+    spread_ns: int
 
 
-def add_times(replay: Replay, work: list[Event], progress: Progress) -> int:
-    """Gives the number of replays."""
-    samples: dict[int, list[int]] = defaultdict(list)
-    warm_at = time.monotonic() + WARM_UP_S * (not is_software(replay))
-    while time.monotonic() < warm_at:
-        replay.ask("counters", [_DURATION])
-    began, count = time.monotonic(), 0
-    while count < LEAST_REPLAYS or (
-        count < MOST_REPLAYS and time.monotonic() - began < REPLAYING_S and not is_software(replay)
-    ):
-        progress.report("Timing the draws", count / MOST_REPLAYS)
-        for event, seconds in replay.ask("counters", [_DURATION])["counters"].get(_DURATION, ()):
-            samples[event] += [round(seconds * 1e9)] * (0 <= seconds < 3600)  # A failed query gives -1.
-        count += 1
-    for each in work:
-        if times := sorted(samples[each["event"]]):
-            spread_ns = (times[-1 - len(times) // 4] - times[len(times) // 4]) // 2
-            each |= {"gpu_ns": round(median(times)), "least_ns": times[0], "most_ns": times[-1], "spread_ns": spread_ns}
-    return count
+@dataclass(frozen=True)
+class Timings:
+    """The times of the events for which the driver gave any, and how often the frame was replayed for them."""
+
+    by_event: dict[int, Timing]
+    replays: int
 
 
-def add_statistics(replay: Replay, work: list[Event]) -> None:
-    found = replay.ask("counters", list(STATISTICS.values()))["counters"]
+def measure_times(replay: Replay, progress: Progress) -> Timings:
+    """Times each event. A software driver gets the fewest replays, since its times mean little."""
+    most_replays = _LEAST_REPLAYS
+    if not replay.is_software:
+        most_replays = _MOST_REPLAYS
+        _warm_up(replay)
+    samples_ns: dict[int, list[int]] = defaultdict(list)
+    deadline = time.monotonic() + _REPLAY_FOR_S
+    replays = 0
+    while replays < _LEAST_REPLAYS or (replays < most_replays and time.monotonic() < deadline):
+        progress.report("Timing the draws", replays / _MOST_REPLAYS)
+        for event, seconds in replay.counters([_DURATION_COUNTER]).get(_DURATION_COUNTER, ()):
+            if 0 <= seconds < _LONGEST_BELIEVABLE_S:
+                samples_ns[event].append(round(seconds * 1e9))
+        replays += 1
+    return Timings({event: _summarise(times_ns) for event, times_ns in samples_ns.items()}, replays)
+
+
+def read_statistics(replay: Replay) -> dict[int, dict[str, int]]:
+    """Returns for each event the pipeline statistics that the driver gave, by the keys of `STATISTICS`."""
+    counters = replay.counters(list(STATISTICS.values()))
+    statistics: dict[int, dict[str, int]] = defaultdict(dict)
     for key, counter in STATISTICS.items():
-        values = dict(found.get(counter, ()))
-        for each in work:
-            each[key] = value if 0 <= (value := values.get(each["event"], -1)) < 1 << 63 else None
+        for event, count in counters.get(counter, ()):
+            if 0 <= count <= _LARGEST_BELIEVABLE_COUNT:
+                statistics[event][key] = count
+    return dict(statistics)
 
 
-def add_states(replay: Replay, work: list[Event], progress: Progress) -> None:
-    """Asking replays the frame up to the draw, so a draw after calls that only bring data takes the last one's."""
-    numbers: dict[object, int] = {}
-    known: Event = {}
-    for done, each in enumerate(work):
-        if each["kind"] != "draw" or not known or not all(map(_ONLY_DATA.search, each["since"])):
-            known = {}
-            if each["kind"] in ("draw", "dispatch"):
-                progress.report("Reading the draws' states", done / len(work))
-                facts = _fixed_facts(replay.state(each["event"]))
-                number = numbers.setdefault(tuple(facts.items()), len(numbers) + 1)
-                each |= (own := {"state": number, "state_text": _in_brief(facts)})
-                known = own if each["kind"] == "draw" else {}
-        each |= known
+def _warm_up(replay: Replay) -> None:
+    deadline = time.monotonic() + _WARM_UP_S
+    while time.monotonic() < deadline:
+        replay.counters([_DURATION_COUNTER])
 
 
-def _fixed_facts(stages: tuple[Node, ...]) -> dict[tuple[str, ...], str]:
-    own = [stage for stage in stages if stage.name not in ("Vertex input", "Dispatch")]
-    return {path: node.text() for path, node in flat(own) if not any(map(_DATA.match, path[1:2]))}
-
-
-def _in_brief(facts: dict[tuple[str, ...], str]) -> str:
-    parts = [" + ".join(text for path, text in facts.items() if len(path) == 1 and text)]
-    for word, name in (("cull", "Cull"), ("depth", "Depth test"), ("blend", "Blend")):
-        parts += [f"{word} {text}" for path, text in facts.items() if path[-1] == name][:1]
-    targets = [text.partition(", ")[0] for path, text in facts.items() if len(path) == 2 and path[0] == "Blending"]
-    return "; ".join(parts + [f"into {', '.join(targets)}"] * bool(targets))
+def _summarise(samples_ns: list[int]) -> Timing:
+    times_ns = sorted(samples_ns)
+    quarter = len(times_ns) // 4
+    return Timing(
+        gpu_ns=round(median(times_ns)),
+        least_ns=times_ns[0],
+        most_ns=times_ns[-1],
+        spread_ns=(times_ns[-1 - quarter] - times_ns[quarter]) // 2,
+    )

@@ -1,47 +1,86 @@
-"""One run of a shader, whole, and the moves of a debugger within it. They only choose among its steps."""
+"""One whole run of a shader, and the moves of a debugger within it. A move only chooses among the run's steps."""
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 from cudaprof.debugger.running import Move
-from cudaprof.frames.engine import Answer
+from cudaprof.frames.helper.protocol import Answer, Origin
 
+# What the disassembly is called among a shader's texts.
 LISTING = "SPIR-V"
 _DISCARD = re.compile(r"\s*(Kill|TerminateInvocation|DemoteToHelperInvocation\w*)\(")
-Line = tuple[str, int]
 
 
 @dataclass(frozen=True)
-class Invocation:
-    """The pixel at `x` and `y`, or the vertex in row `x` of instance `y`."""
+class Pixel:
+    """A pixel that a draw shades."""
 
     event: int
-    is_pixel: bool
     x: int
-    y: int = 0
+    y: int
+
+    def neighbour(self, step: int) -> Self:
+        return replace(self, x=self.x + step)
 
     def __str__(self) -> str:
-        return (
-            f"pixel {self.x},{self.y}"
-            if self.is_pixel
-            else f"vertex {self.x}" + f" of instance {self.y}" * bool(self.y)
-        )
+        return f"pixel {self.x},{self.y}"
+
+
+@dataclass(frozen=True)
+class Vertex:
+    """A vertex that a draw transforms. `row` is its place in the draw."""
+
+    event: int
+    row: int
+    instance: int = 0
+
+    def neighbour(self, step: int) -> Self:
+        return replace(self, row=self.row + step)
+
+    def __str__(self) -> str:
+        if self.instance:
+            return f"vertex {self.row} of instance {self.instance}"
+        return f"vertex {self.row}"
+
+
+# What a shader is run for.
+Invocation = Pixel | Vertex
+
+
+class Line(NamedTuple):
+    """A line of one of a shader's texts. `file` names a source or the `LISTING`."""
+
+    file: str
+    number: int
 
 
 @dataclass(frozen=True)
 class Step:
-    """What runs next. Without debug information, `line` is the listing's too."""
+    """The instruction that runs next. Without debug information, `line` is in the listing too.
+
+    `stack` names the functions that are under way, the outermost first.
+    """
 
     line: Line
-    listed: Line
+    listing_line: Line
     stack: tuple[str, ...]
+
+    def line_in(self, file: str) -> int:
+        """Returns the step's line in one of the texts, or 0 if it has none there."""
+        for line in (self.listing_line, self.line):
+            if line.file == file:
+                return line.number
+        return 0
 
 
 @dataclass(frozen=True, eq=False)
 class ShaderRun:
-    """`texts` has the sources and the listing. Unless it `is_whole`, it was too long to follow to its end."""
+    """All steps of one invocation. `texts` has by name the sources that they pass through, and the listing.
+
+    Unless it `is_whole`, it was too long to follow to its end.
+    """
 
     invocation: Invocation
     texts: dict[str, str]
@@ -50,55 +89,104 @@ class ShaderRun:
 
     @classmethod
     def read(cls, invocation: Invocation, answer: Answer) -> Self:
-        texts = {name: text for name, text in answer["files"] if text.strip()}
-        names = {at: name for at, (name, _) in enumerate(answer["files"]) if name in texts}
-        lines = [(names[file], line) if file in names and line else None for file, line, _, _ in answer["steps"]]
-        steps, known = list[Step](), next(filter(None, lines), None)
-        for own, (_, _, listed, stack) in zip(lines, answer["steps"], strict=True):
-            known = own or known  # An instruction without a line stays on the last one.
-            functions = tuple(each.partition("(")[0] for each in stack)
-            steps.append(Step(known or (LISTING, listed), (LISTING, listed), functions))
-        used = {step.line[0] for step in steps}
-        texts = {name: text for name, text in texts.items() if name in used}
-        return cls(invocation, texts | {LISTING: answer["listing"]}, steps, answer["is_whole"])
+        sources = {name: text for name, text in answer["files"] if text.strip()}
+        names_by_index = {index: name for index, (name, _) in enumerate(answer["files"]) if name in sources}
+        steps = _read_steps(answer, names_by_index)
+        used_files = {step.line.file for step in steps}
+        texts = {name: text for name, text in sources.items() if name in used_files}
+        texts[LISTING] = answer["listing"]
+        return cls(invocation, texts, steps, answer["is_whole"])
 
     @property
     def last(self) -> int:
+        """The index of the last step, at which the shader has ended."""
         return len(self.steps) - 1
 
     @property
     def is_discarded(self) -> bool:
+        """True if the run passes an instruction that discards its pixel."""
         listing = self.texts[LISTING].split("\n")
-        return any(_DISCARD.match(line) for at in {s.listed[1] for s in self.steps} for line in listing[at - 1 : at])
+        discarding_lines = {number for number, text in enumerate(listing, start=1) if _DISCARD.match(text)}
+        return any(step.listing_line.number in discarding_lines for step in self.steps)
 
     @property
     def has_source(self) -> bool:
-        return len(self.texts) > 1
+        return any(name != LISTING for name in self.texts)
 
-    def after(self, at: int, move: Move, breakpoints: Collection[Line] = ()) -> int:
-        start, steps = self.steps[at], self.steps
-        lines = dict.fromkeys(range(len(start.stack)), start.line)
-        for depth in range(len(start.stack) - 1):  # The lines that the callers stand at.
-            lines[depth] = next((s.line for s in reversed(steps[:at]) if len(s.stack) == depth + 1), start.line)
-        for number in range(at + 1, self.last):
-            step, depth = steps[number], len(steps[number].stack)
-            is_new_line = depth > len(steps[number - 1].stack) or lines.get(depth - 1) != step.line
-            lines[depth - 1], deeper = step.line, depth - len(start.stack)
-            stops = {
-                Move.INTO_INSTRUCTION: True,
-                Move.OVER_INSTRUCTION: deeper <= 0,
-                Move.INTO: is_new_line or deeper < 0,
-                Move.OVER: deeper < 0 or (is_new_line and not deeper),
-                Move.OUT: deeper < 0,
-            }
-            if stops.get(move) or step.listed in breakpoints or (is_new_line and step.line in breakpoints):
-                return number
+    def after(self, start: int, move: Move, breakpoints: Collection[Line] = ()) -> int:
+        """Returns the index of the step at which a move from the step `start` stops."""
+        start_depth = len(self.steps[start].stack)
+        lines_by_depth = self._lines_by_depth(start)
+        for index in range(start + 1, self.last):
+            step = self.steps[index]
+            depth = len(step.stack)
+            enters_function = depth > len(self.steps[index - 1].stack)
+            # A return into the middle of the caller's line begins no new one.
+            begins_line = enters_function or lines_by_depth.get(depth) != step.line
+            lines_by_depth[depth] = step.line
+            is_at_breakpoint = step.listing_line in breakpoints or (begins_line and step.line in breakpoints)
+            if is_at_breakpoint or _ends_move(move, depth - start_depth, begins_line):
+                return index
         return self.last
 
-    def like(self, other: "ShaderRun", at: int) -> int:
-        """The step that stands where another run does, after as many visits, or else after its last one."""
-        if at == other.last:
+    def step_like(self, other: "ShaderRun", other_index: int) -> int:
+        """Returns the index of the step that matches one of another run, or 0 if there is none.
+
+        That is the same visit to the same instruction, or the last visit if this run has fewer.
+        """
+        if other_index == other.last:
             return self.last
-        place = other.steps[at].listed
-        visits = [number for number, step in enumerate(self.steps) if step.listed == place]
-        return visits[: sum(step.listed == place for step in other.steps[: at + 1])][-1] if visits else 0
+        line = other.steps[other_index].listing_line
+        visits = [index for index, step in enumerate(self.steps) if step.listing_line == line]
+        if not visits:
+            return 0
+        earlier_visits = sum(step.listing_line == line for step in other.steps[:other_index])
+        return visits[min(earlier_visits, len(visits) - 1)]
+
+    def _lines_by_depth(self, index: int) -> dict[int, Line]:
+        """Returns the line at which each function on the stack stands at a step, by its depth."""
+        depth = len(self.steps[index].stack)
+        lines = {depth: self.steps[index].line}
+        for step in reversed(self.steps[:index]):
+            if len(lines) >= depth:
+                break
+            if 0 < len(step.stack) < depth:
+                lines.setdefault(len(step.stack), step.line)
+        return lines
+
+
+def _ends_move(move: Move, levels_deeper: int, begins_line: bool) -> bool:
+    """Returns whether a move is over at a step that is so many calls deeper than the move's start."""
+    has_returned = levels_deeper < 0
+    match move:
+        case Move.INTO_INSTRUCTION:
+            return True
+        case Move.OVER_INSTRUCTION:
+            return levels_deeper <= 0
+        case Move.INTO:
+            return has_returned or begins_line
+        case Move.OVER:
+            return has_returned or (begins_line and levels_deeper == 0)
+        case Move.OUT:
+            return has_returned
+        case Move.CONTINUE:
+            return False
+
+
+def _read_steps(answer: Answer, source_names: dict[int, str]) -> list[Step]:
+    """Returns the steps. One without a line in the source stays on the last that had one, or else on the first."""
+    origins = [Origin(*fields) for fields in answer["origins"]]
+    listing_lines = [Line(LISTING, origin.listing_line) for origin in origins]
+    source_lines = {
+        index: Line(source_names[origin.file], origin.line)
+        for index, origin in enumerate(origins)
+        if origin.file in source_names and origin.line
+    }
+    origin_indices = answer["origin_of_steps"]
+    source_line = next((source_lines[index] for index in origin_indices if index in source_lines), None)
+    steps = []
+    for index, signatures in zip(origin_indices, answer["stacks"], strict=True):
+        source_line = source_lines.get(index, source_line)
+        functions = tuple(signature.partition("(")[0] for signature in signatures)
+        steps.append(Step(source_line or listing_lines[index], listing_lines[index], functions))
+    return steps

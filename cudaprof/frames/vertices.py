@@ -5,19 +5,26 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from cudaprof.frames.engine import Answer
 from cudaprof.frames.formats import Format
+from cudaprof.frames.helper.protocol import Answer, AttributeLayout, IndexBuffer
 
-# Takes a buffer, an offset and a length. At the buffer's end it gives less.
+# Takes a buffer's key, an offset and a length in bytes. At the buffer's end it returns less.
 ReadBuffer = Callable[[str, int, int], bytes]
+Indices = NDArray[np.int64]
+
+# Stands for the index of a row that has no vertex.
 RESTART = -1
 
 
 @dataclass(frozen=True, eq=False)
 class Attribute:
-    """A row is not `present` where the draw reads past its buffer, or restarts a strip."""
+    """An input or an output of the vertex shader, with a row of `values` for each of the draw's vertices.
+
+    A row is not `present` where the draw reads past its buffer, or restarts a strip.
+    """
 
     name: str
     is_output: bool
@@ -30,44 +37,56 @@ class Attribute:
 
 @dataclass(frozen=True, eq=False)
 class Vertices:
-    """`indices` include the base vertex, or the first one."""
+    """The vertices of one instance. The draw's base vertex, or its first vertex, is already added to `indices`."""
 
-    indices: NDArray[np.int64]
+    indices: Indices
     attributes: list[Attribute]
 
     @classmethod
-    def read(cls, layout: Answer, count: int, read: ReadBuffer) -> Self:
-        before, after = (read_indices(layout[key], count, read) for key in ("before", "after"))
-        after[before == RESTART] = RESTART
-        inputs = [_attribute(False, before, read, *each) for each in layout["before"]["attributes"]]
-        return cls(before, inputs + [_attribute(True, after, read, *each) for each in layout["after"]["attributes"]])
+    def read(cls, layout: Answer, count: int, read_buffer: ReadBuffer) -> Self:
+        input_indices = read_indices(layout["before"], count, read_buffer)
+        output_indices = read_indices(layout["after"], count, read_buffer)
+        output_indices[input_indices == RESTART] = RESTART
+        attributes = []
+        for fields in layout["before"]["attributes"]:
+            attributes.append(_read_attribute(AttributeLayout(*fields), input_indices, read_buffer, is_output=False))
+        for fields in layout["after"]["attributes"]:
+            attributes.append(_read_attribute(AttributeLayout(*fields), output_indices, read_buffer, is_output=True))
+        return cls(input_indices, attributes)
 
 
-def read_indices(side: Answer, count: int, read: ReadBuffer) -> NDArray[np.int64]:
-    if not side["indices"] or not count:
+def read_indices(side: Answer, count: int, read_buffer: ReadBuffer) -> Indices:
+    """Returns the first `count` indices of one side of the helper's layout. Those past their buffer are `RESTART`."""
+    if not side["indices"] or count == 0:
         return np.arange(side["first"], side["first"] + count)
-    buffer, offset, width, base = side["indices"]
-    data = read(buffer, offset, count * width)
-    stored = np.frombuffer(data, f"<u{width}", len(data) // width).astype(np.int64)
-    restarts = stored == (RESTART if side["restart"] is None else side["restart"] & (1 << 8 * width) - 1)
-    return np.pad(np.where(restarts, RESTART, stored + base), (0, count - len(stored)), constant_values=RESTART)
+    source = IndexBuffer(*side["indices"])
+    data = read_buffer(source.buffer, source.offset_bytes, count * source.width_bytes)
+    stored = np.frombuffer(data, f"<u{source.width_bytes}", count=len(data) // source.width_bytes)
+    indices = stored.astype(np.int64) + source.base_vertex
+    if side["restart"] is not None:
+        # RenderDoc gives that index in 32 bits, however narrow the draw's are.
+        restart_index = side["restart"] & np.iinfo(stored.dtype).max
+        indices[stored == restart_index] = RESTART
+    return np.pad(indices, (0, count - len(indices)), constant_values=RESTART)
 
 
-def _attribute(
-    is_output: bool,
-    indices: NDArray[np.int64],
-    read: ReadBuffer,
-    name: str,
-    buffer: str,
-    offset: int,
-    stride: int,
-    form: Answer,
-) -> Attribute:
-    format, used = Format(**form), indices[indices >= 0]
-    low, high = (int(used.min()), int(used.max())) if len(used) else (0, 0)
-    data = read(buffer, offset + low * stride, (high - low) * stride + format.size_bytes)
-    starts = (indices - low) * stride
-    present = (indices >= 0) & (starts + format.size_bytes <= len(data))
-    padded = np.frombuffer(data + bytes(format.size_bytes), np.uint8)
-    raw = np.lib.stride_tricks.sliding_window_view(padded, format.size_bytes)[np.where(present, starts, 0)]
-    return Attribute(name, is_output, format.decode(raw), present)
+def _read_attribute(layout: AttributeLayout, indices: Indices, read_buffer: ReadBuffer, is_output: bool) -> Attribute:
+    """Reads the part of a buffer from the lowest index to the highest, and picks each row's element from it."""
+    format = Format(**layout.format)
+    element_bytes = format.size_bytes
+    has_vertex = indices >= 0
+    lowest = 0
+    highest = 0
+    if has_vertex.any():
+        lowest = int(indices[has_vertex].min())
+        highest = int(indices[has_vertex].max())
+    offset_bytes = layout.offset_bytes + lowest * layout.stride_bytes
+    data = read_buffer(layout.buffer, offset_bytes, (highest - lowest) * layout.stride_bytes + element_bytes)
+
+    starts = (indices - lowest) * layout.stride_bytes
+    present = has_vertex & (starts + element_bytes <= len(data))
+    # Absent rows read the element at 0, which the padding provides even if there are no data.
+    padded = np.frombuffer(data + bytes(element_bytes), np.uint8)
+    elements_by_start = sliding_window_view(padded, element_bytes)
+    raw = elements_by_start[np.where(present, starts, 0)]
+    return Attribute(layout.name, is_output, format.decode(raw), present)

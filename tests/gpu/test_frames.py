@@ -6,7 +6,7 @@ from support import cudaprof, cudaprof_json
 
 from cudaprof.frames.nodes import flat
 from cudaprof.frames.replay import Replay
-from cudaprof.frames.stepping import Invocation
+from cudaprof.frames.stepping import Pixel, Vertex
 from cudaprof.sessions.opening import open_source
 from cudaprof.system.progress import Progress
 
@@ -38,8 +38,8 @@ def test_a_debugged_pixel_and_vertex_equal_the_gpu_s(build_once):
         assert replay.pixel(replay.picture(event, "Depth"), 70, 20) == [0.5]
         assert replay.coverage(picture).sum() == 64 * 72
         for invocation, output, expected in (
-            (Invocation(event, True, 70, 20), "colour", replay.pixel(picture, 70, 20)),
-            (Invocation(event, False, 5), "gl_Position", replay.vertices(event, 6).attributes[1].at(5)),
+            (Pixel(event, 70, 20), "colour", replay.pixel(picture, 70, 20)),
+            (Vertex(event, 5), "gl_Position", replay.vertices(event, 6).attributes[1].at(5)),
         ):
             run = replay.debug(invocation)
             found = dict(flat(replay.values(run, run.last)))["Outputs", output].value

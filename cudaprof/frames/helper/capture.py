@@ -5,121 +5,132 @@ from typing import Any
 
 import renderdoc as rd
 
-Answer = dict[str, Any]
-# A name, a text or a list of numbers, a type, and members.
-Node = tuple[str, Any, str, list[Any]]
+from .describing import text_of
+from .protocol import Answer
+
 _ELSEWHERE = "A capture replays only with a GPU and a driver like those that it was made with"
+_UNSUPPORTED_API = "is of an API that RenderDoc cannot replay here. Direct3D needs Windows"
+_OTHER_VERSION = "is from another version of RenderDoc. Capture it again with this one"
+_DAMAGED = "is damaged or cut short"
 _WHY_NOT_OPENED = {
     "APIHardwareUnsupported": f"was made on other hardware. {_ELSEWHERE}",
     "APIInitFailed": f"cannot be replayed, since no driver here starts for its API. {_ELSEWHERE}",
     "APIReplayFailed": f"cannot be replayed here. {_ELSEWHERE}",
-    "APIUnsupported": "is of an API that RenderDoc cannot replay here. Direct3D needs Windows",
-    "APIIncompatibleVersion": "is from another version of RenderDoc. Capture it again with this one",
-    "FileIncompatibleVersion": "is from another version of RenderDoc. Capture it again with this one",
-    **dict.fromkeys(
-        ("FileCorrupted", "APIDataCorrupted", "FileIOFailed", "CompressionFailed"), "is damaged or cut short"
-    ),
+    "APIUnsupported": _UNSUPPORTED_API,
+    "APIIncompatibleVersion": _OTHER_VERSION,
+    "FileIncompatibleVersion": _OTHER_VERSION,
+    "FileCorrupted": _DAMAGED,
+    "APIDataCorrupted": _DAMAGED,
+    "FileIOFailed": _DAMAGED,
+    "CompressionFailed": _DAMAGED,
 }
-_NUMBERS = {"Float": "f32v", "Double": "f64v", "Half": "f16v", "Bool": "u32v", "GPUPointer": "u64v"}
-_NUMBERS |= {f"{s}{n}": f"{s.lower()}{b}v" for s in "SU" for n, b in dict(Byte=8, Short=16, Int=32, Long=64).items()}  # noqa: C408
+# The device is named within a capture's first chunks, under Vulkan's key or OpenGL's.
+_CHUNKS_THAT_NAME_DEVICE = 8
+_DEVICE_KEYS = ("deviceName", "renderer")
 
 
 class Refused(Exception):
-    """Its text is for the user."""
-
-
-def text_of(owner: Any, field: str) -> str:
-    """A program may give any bytes, and RenderDoc's bindings raise at those that are not UTF-8."""
-    try:
-        return str(getattr(owner, field))
-    except UnicodeDecodeError as error:
-        return error.object.decode(errors="replace")
-
-
-def walk(actions: Any) -> Iterator[Any]:
-    for action in actions:
-        yield action
-        yield from walk(action.children)
-
-
-def numbers(variable: Any) -> list[Any]:
-    field = _NUMBERS.get(rd.VarType(variable.type).name)
-    values = getattr(variable.value, field)[: max(variable.rows, 1) * variable.columns] if field else []
-    return [float(value) for value in values] if field == "f16v" else list(values)
-
-
-def type_name(own: Any) -> str:
-    shape = f"{own.rows}x{own.columns}" if own.rows > 1 else str(own.columns) * (own.columns > 1)
-    return str(rd.VarType(own.type).name.lower().replace("sint", "int") + shape)
-
-
-def node(variable: Any, name: str = "") -> Node:
-    if members := list(variable.members):
-        return name or variable.name, "", "", [node(member) for member in members]
-    return name or variable.name, numbers(variable), type_name(variable), []
-
-
-def described(format: Any) -> Answer:
-    return {
-        **{"name": format.Name(), "packing": rd.ResourceFormatType(format.type).name, "is_bgra": format.BGRAOrder()},
-        **{"kind": rd.CompType(format.compType).name, "count": format.compCount, "width": format.compByteWidth},
-    }
+    """A question cannot be answered. The exception's text is for the user."""
 
 
 class Capture:
-    def open(self, path: str, title: str) -> Answer:
-        self._file = file = rd.OpenCaptureFile()
-        result = file.OpenFile(path, "rdc", None)
-        if result.OK() and file.LocalReplaySupport() != rd.ReplaySupport.Unsupported:
-            result, self.controller = file.OpenCapture(rd.ReplayOptions(), None)
-        elif result.OK():
-            raise Refused(f"{title} {_WHY_NOT_OPENED['APIUnsupported']}; this is {file.DriverName()}.")
-        if not result.OK():
-            why = _WHY_NOT_OPENED.get(rd.ResultCode(result.code).name, "cannot be opened")
-            raise Refused(f"{title} {why}. RenderDoc says: {result.Message().strip().splitlines()[0]}")
-        controller = self.controller
-        self.api, self.chunks = file.DriverName(), controller.GetStructuredFile().chunks
-        self._roots = controller.GetRootActions()
-        self.actions = {action.eventId: action for action in walk(self._roots)}
-        self.names = {each.resourceId: text_of(each, "name") for each in controller.GetResources()}
-        self.textures = {each.resourceId: each for each in controller.GetTextures()}
-        self.buffer_bytes = {each.resourceId: each.length for each in controller.GetBuffers()}
-        self.ids: dict[str, Any] = {}
-        self._event = -1
+    """A capture that is being replayed. `title` is what messages call it.
+
+    RenderDoc calls a draw, a dispatch, a copy or a marker an action, and a stored API call a chunk.
+    """
+
+    def __init__(self, path: str, title: str) -> None:
+        self._file = rd.OpenCaptureFile()
+        controller = _start_replay(self._file, path, title)
+        self.controller = controller
+        self.is_opengl = controller.GetAPIProperties().pipelineType == rd.GraphicsAPI.OpenGL
+        self.chunks = controller.GetStructuredFile().chunks
+        self._root_actions = controller.GetRootActions()  # The others live only as long as these do.
+        self.actions = {action.eventId: action for action in _with_descendants(self._root_actions)}
+        self.textures = {texture.resourceId: texture for texture in controller.GetTextures()}
+        self.buffer_bytes = {buffer.resourceId: buffer.length for buffer in controller.GetBuffers()}
+        self._names = {resource.resourceId: text_of(resource, "name") for resource in controller.GetResources()}
+        self._resources_by_key: dict[str, Any] = {}
+        self._replayed_event: Any = None
         self._output: Any = None
-        properties = controller.GetAPIProperties()
-        self.is_opengl = properties.pipelineType == rd.GraphicsAPI.OpenGL
-        named = (chunk.FindChildRecursively(key) for chunk in self.chunks[:8] for key in ("deviceName", "renderer"))
+
+    def about(self) -> Answer:
+        """Returns the capture's API and device, and what the replay can do."""
+        properties = self.controller.GetAPIProperties()
         return {
-            **{"api": self.api, "vendor": rd.GPUVendor(properties.vendor).name, "is_degraded": properties.degraded},
-            "device": next((each.AsString() for each in named if each), ""),
+            "api": self._file.DriverName(),
+            "vendor": rd.GPUVendor(properties.vendor).name,
+            "device": self._device_name(),
+            "is_degraded": properties.degraded,
             "debugs_shaders": properties.shaderDebugging,
         }
 
     def go_to(self, event: int) -> Any:
-        """Gives the pipeline's state. Overlays and counters leave the targets spoilt, so they `spoil` the place."""
-        if event != self._event:
+        """Replays the frame up to an event, unless it stands there, and returns the pipeline's state."""
+        if event != self._replayed_event:
             self.controller.SetFrameEvent(event, True)
-            self._event = event
-        if not (status := self.controller.GetFatalErrorStatus()).OK():
-            print(status.Message(), flush=True)
+            self._replayed_event = event
+        status = self.controller.GetFatalErrorStatus()
+        if not status.OK():
+            print(status.Message(), flush=True)  # cudaprof quotes the helper's last line.
             raise SystemExit
         return self.controller.GetPipelineState()
 
     def spoil(self) -> None:
-        self._event = -1
+        """Makes the next `go_to` replay. Call it after what spoils the targets, such as overlays and counters."""
+        self._replayed_event = None
 
-    def output(self, width: int, height: int) -> Any:
+    def new_output(self, width: int, height: int) -> Any:
+        """Returns a surface that RenderDoc can draw a texture on. The previous one is closed."""
         if self._output:
             self._output.Shutdown()
-        self._output = self.controller.CreateOutput(
-            rd.CreateHeadlessWindowingData(width, height), rd.ReplayOutputType.Texture
-        )
+        window = rd.CreateHeadlessWindowingData(width, height)
+        self._output = self.controller.CreateOutput(window, rd.ReplayOutputType.Texture)
         return self._output
 
     def name(self, resource: Any) -> str:
-        return str(self.names.get(resource, "none" if resource == rd.ResourceId.Null() else "unnamed"))
+        if resource in self._names:
+            return self._names[resource]
+        return "none" if is_null(resource) else "unnamed"
 
     def key(self, resource: Any) -> str:
-        self.ids[str(resource)] = resource
+        """Returns a text by which cudaprof can name a resource in a later question."""
+        self._resources_by_key[str(resource)] = resource
         return str(resource)
+
+    def resource(self, key: str) -> Any:
+        return self._resources_by_key[key]
+
+    def _device_name(self) -> str:
+        for chunk in self.chunks[:_CHUNKS_THAT_NAME_DEVICE]:
+            for key in _DEVICE_KEYS:
+                if name := chunk.FindChildRecursively(key):
+                    return str(name.AsString())
+        return ""
+
+
+def is_null(resource: Any) -> bool:
+    return bool(resource == rd.ResourceId.Null())
+
+
+def _start_replay(file: Any, path: str, title: str) -> Any:
+    """Opens a capture in `file`, and returns RenderDoc's controller for its replay."""
+    _require_opened(file.OpenFile(path, "rdc", None), title)
+    if file.LocalReplaySupport() == rd.ReplaySupport.Unsupported:
+        raise Refused(f"{title} {_UNSUPPORTED_API}; this is {file.DriverName()}.")
+    result, controller = file.OpenCapture(rd.ReplayOptions(), None)
+    _require_opened(result, title)
+    return controller
+
+
+def _require_opened(result: Any, title: str) -> None:
+    if not result.OK():
+        why = _WHY_NOT_OPENED.get(rd.ResultCode(result.code).name, "cannot be opened")
+        first_line = result.Message().strip().splitlines()[0]
+        raise Refused(f"{title} {why}. RenderDoc says: {first_line}")
+
+
+def _with_descendants(actions: Any) -> Iterator[Any]:
+    for action in actions:
+        yield action
+        yield from _with_descendants(action.children)

@@ -1,97 +1,171 @@
 """The targets and textures of an event, as they are after it."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import renderdoc as rd
 
-from .bindings import bound_resources
-from .capture import Answer, Capture, Refused, described
-from .state import stages
+from .bindings import bindings, level_and_layer, shader_stages
+from .capture import Capture, Refused
+from .describing import format_fields
+from .protocol import Answer
 
 _UNCAST = rd.CompType.Typeless
+_SCALE_TO_FIT = -1
 
 
-def _targets(capture: Capture, event: int) -> dict[str, tuple[Any, Any]]:
-    """An event that has none shows those of the last one that had."""
-    pipe, action, whole = capture.go_to(event), capture.actions[event], rd.Subresource(0, 0, 0)
+@dataclass(frozen=True)
+class _Image:
+    """One level and layer of a texture. `part` is RenderDoc's `Subresource`.
 
-    def part(bound: Any) -> tuple[Any, Any]:
-        return bound.resourceId, rd.Subresource(max(bound.firstMip, 0), max(bound.firstSlice, 0), 0)
+    It `is_input` if a shader has it bound, as opposed to its being a target.
+    """
 
-    def kept(found: dict[str, tuple[Any, Any]]) -> dict[str, tuple[Any, Any]]:
-        return {title: pair for title, pair in found.items() if pair[0] in capture.textures}
-
-    found = {}
-    if action.flags & rd.ActionFlags.Drawcall:
-        found = {f"Colour {n}": part(bound) for n, bound in enumerate(pipe.GetOutputTargets())}
-        found["Depth"] = part(pipe.GetDepthTarget())
-    elif not action.flags & rd.ActionFlags.Dispatch:
-        found["Destination"] = action.copyDestination, action.copyDestinationSubresource
-        found["Source"] = action.copySource, action.copySourceSubresource
-        if action.flags & rd.ActionFlags.ClearDepthStencil and action.depthOut != action.copyDestination:
-            found["Depth"] = action.depthOut, whole
-    found, earlier = kept(found), action
-    while earlier and not found:
-        found = {f"Colour {n}": (each, whole) for n, each in enumerate(earlier.outputs)}
-        found, earlier = kept(found | {"Depth": (earlier.depthOut, whole)}), earlier.previous
-    for stage in stages(pipe, action).values():
-        found |= kept({f"Texture {name}": part(bound) for name, bound, _ in bound_resources(capture, pipe, stage)})
-    return found
+    resource: Any
+    part: Any
+    is_input: bool = False
 
 
-def _size(capture: Capture, resource: Any, part: Any) -> tuple[int, int]:
-    texture = capture.textures[resource]
-    return max(texture.width >> part.mip, 1), max(texture.height >> part.mip, 1)
-
-
-def picture(capture: Capture, event: int, wanted: str) -> Answer:
-    targets = _targets(capture, event)
-    if not targets:
+def picture(capture: Capture, event: int, wanted_title: str) -> Answer:
+    """Returns the pixels of one of an event's images, or of its first if none has that title."""
+    images = _images(capture, event)
+    if not images:
         raise Refused("Nothing has been drawn into an image yet.")
-    title = wanted if wanted in targets else next(iter(targets))
-    resource, part = targets[title]
-    texture, (width, height), controller = (
-        capture.textures[resource],
-        _size(capture, resource, part),
-        capture.controller,
-    )
-    answer: Answer = {
-        "targets": list(targets),
+    title = wanted_title if wanted_title in images else next(iter(images))
+    image = images[title]
+    texture = capture.textures[image.resource]
+    answer = {
+        "targets": list(images),
         "target": title,
-        "name": capture.name(resource),
-        "size": (width, height),
+        "is_input": image.is_input,
+        "name": capture.name(image.resource),
+        "size": _size(texture, image),
+        "format": format_fields(texture.format),
+        "bottom_up": capture.is_opengl,
+        "samples": texture.msSamp,
     }
-    answer |= {"format": described(texture.format), "bottom_up": capture.is_opengl, "samples": texture.msSamp}
-    if capture.is_opengl and texture.format.compType == rd.CompType.Depth:  # OpenGL ES would read it as zeros.
-        low, high = (each.floatValue[0] for each in controller.GetMinMax(resource, part, _UNCAST))
-        answer["is_unread"] = texture.msSamp > 1 and not high
-        display, output = rd.TextureDisplay(), capture.output(width, height)
-        display.resourceId, display.subresource, display.scale = resource, part, -1
-        display.rangeMin, display.rangeMax = (low, high) if low < high else (0, 1)
-        display.green = display.blue = display.alpha = False
-        output.SetTextureDisplay(display)
-        output.Display()
-        return answer | {"range": (display.rangeMin, display.rangeMax), "bytes": output.ReadbackOutputTexture()}
-    data = controller.GetTextureData(resource, part)
-    if (slices := max(texture.depth >> part.mip, 1)) > 1:
-        data = data[len(data) // slices * min(part.slice, slices - 1) :][: len(data) // slices]
-    return answer | {"bytes": data, "is_unread": capture.is_opengl and texture.msSamp > 1 and not data.strip(b"\0")}
+    if capture.is_opengl and texture.format.compType == rd.CompType.Depth:
+        return answer | _depth_as_grey(capture, texture, image)
+    return answer | _raw_pixels(capture, texture, image)
 
 
-def pixel(capture: Capture, event: int, target: str, x: int, y: int) -> Answer:
-    """Only for OpenGL's depth. With Mesa's software Vulkan, it crashes."""
-    resource, part = _targets(capture, event)[target]
-    return {"value": capture.controller.PickPixel(resource, x, y, part, _UNCAST).floatValue[0]}
+def pixel(capture: Capture, event: int, title: str, x: int, y: int) -> Answer:
+    """Returns one pixel's depth. Ask it only of OpenGL, since it crashes Mesa's software Vulkan."""
+    image = _images(capture, event)[title]
+    value = capture.controller.PickPixel(image.resource, x, y, image.part, _UNCAST)
+    return {"value": value.floatValue[0]}
 
 
-def coverage(capture: Capture, event: int, target: str) -> Answer:
-    """Four half floats a pixel. Red is 0 where the draw did not reach."""
-    resource, part = _targets(capture, event)[target]
-    display, output = rd.TextureDisplay(), capture.output(1, 1)
-    display.resourceId, display.subresource, display.overlay = resource, part, rd.DebugOverlay.Drawcall
+def coverage(capture: Capture, event: int, title: str) -> Answer:
+    """Returns an image of four half floats a pixel, in which red is 0 where the draw did not reach."""
+    image = _images(capture, event)[title]
+    output = capture.new_output(1, 1)
+    display = _display_of(image)
+    display.overlay = rd.DebugOverlay.Drawcall
     output.SetTextureDisplay(display)
-    data = capture.controller.GetTextureData(output.GetDebugOverlayTexID(), part)
+    data = capture.controller.GetTextureData(output.GetDebugOverlayTexID(), image.part)
     display.overlay = rd.DebugOverlay.NoOverlay
     output.SetTextureDisplay(display)
     capture.spoil()
     return {"bytes": data}
+
+
+def _images(capture: Capture, event: int) -> dict[str, _Image]:
+    """Returns an event's targets and then its shaders' textures, by their titles.
+
+    An event that has no target shows those of the last one that had.
+    """
+    pipe = capture.go_to(event)
+    action = capture.actions[event]
+    images = _existing(capture, _targets(pipe, action))
+    earlier = action
+    while earlier and not images:
+        images = _existing(capture, _outputs(earlier))
+        earlier = earlier.previous
+    for stage in shader_stages(pipe, action):
+        for binding in bindings(capture, pipe, stage):
+            if binding.bound.resourceId in capture.textures:
+                images[f"Texture {binding.name}"] = _bound_image(binding.bound, is_input=True)
+    return images
+
+
+def _existing(capture: Capture, images: dict[str, _Image]) -> dict[str, _Image]:
+    """Leaves out the empty slots, and the buffers that a copy may name."""
+    return {title: image for title, image in images.items() if image.resource in capture.textures}
+
+
+def _targets(pipe: Any, action: Any) -> dict[str, _Image]:
+    """Returns what a draw renders into, or the ends of a copy or a clear."""
+    targets = {}
+    if action.flags & rd.ActionFlags.Drawcall:
+        for number, bound in enumerate(pipe.GetOutputTargets()):
+            targets[f"Colour {number}"] = _bound_image(bound)
+        targets["Depth"] = _bound_image(pipe.GetDepthTarget())
+    elif not action.flags & rd.ActionFlags.Dispatch:
+        targets["Destination"] = _Image(action.copyDestination, action.copyDestinationSubresource)
+        targets["Source"] = _Image(action.copySource, action.copySourceSubresource)
+        if action.flags & rd.ActionFlags.ClearDepthStencil and action.depthOut != action.copyDestination:
+            targets["Depth"] = _first_image(action.depthOut)
+    return targets
+
+
+def _outputs(action: Any) -> dict[str, _Image]:
+    """Returns the targets that an action lists itself, which takes no replay."""
+    outputs = {f"Colour {number}": _first_image(resource) for number, resource in enumerate(action.outputs)}
+    outputs["Depth"] = _first_image(action.depthOut)
+    return outputs
+
+
+def _bound_image(bound: Any, is_input: bool = False) -> _Image:
+    level, layer = level_and_layer(bound)
+    return _Image(bound.resourceId, rd.Subresource(level, layer, 0), is_input)
+
+
+def _first_image(resource: Any) -> _Image:
+    return _Image(resource, rd.Subresource(0, 0, 0))
+
+
+def _at_level(length: int, image: _Image) -> int:
+    """Returns a texture's width, height or depth at an image's mip level."""
+    return max(length >> int(image.part.mip), 1)
+
+
+def _size(texture: Any, image: _Image) -> tuple[int, int]:
+    return _at_level(texture.width, image), _at_level(texture.height, image)
+
+
+def _display_of(image: _Image) -> Any:
+    display = rd.TextureDisplay()
+    display.resourceId = image.resource
+    display.subresource = image.part
+    return display
+
+
+def _raw_pixels(capture: Capture, texture: Any, image: _Image) -> Answer:
+    data = capture.controller.GetTextureData(image.resource, image.part)
+    slice_count = _at_level(texture.depth, image)
+    if slice_count > 1:  # A 3D texture comes whole.
+        slice_bytes = len(data) // slice_count
+        start = slice_bytes * min(image.part.slice, slice_count - 1)
+        data = data[start : start + slice_bytes]
+    is_unread = capture.is_opengl and texture.msSamp > 1 and not data.strip(b"\0")
+    return {"bytes": data, "is_unread": is_unread}
+
+
+def _depth_as_grey(capture: Capture, texture: Any, image: _Image) -> Answer:
+    """Has RenderDoc draw a depth image over its `range`, since OpenGL ES would read its bytes as zeros."""
+    least, most = capture.controller.GetMinMax(image.resource, image.part, _UNCAST)
+    low = least.floatValue[0]
+    high = most.floatValue[0]
+    display = _display_of(image)
+    display.scale = _SCALE_TO_FIT
+    display.rangeMin, display.rangeMax = (low, high) if low < high else (0, 1)
+    display.green = display.blue = display.alpha = False
+    output = capture.new_output(*_size(texture, image))
+    output.SetTextureDisplay(display)
+    output.Display()
+    return {
+        "bytes": output.ReadbackOutputTexture(),
+        "range": (display.rangeMin, display.rangeMax),
+        "is_unread": texture.msSamp > 1 and high == 0,
+    }

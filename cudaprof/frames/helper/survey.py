@@ -4,66 +4,125 @@ from typing import Any
 
 import renderdoc as rd
 
-from .capture import Answer, Capture, text_of
+from .capture import Capture
+from .describing import text_of
+from .protocol import NO_INDEX, Answer, StoredCall
 
-_FLAGS = rd.ActionFlags
-_KINDS = {
-    "draw": _FLAGS.Drawcall,
-    "dispatch": _FLAGS.Dispatch,
-    "clear": _FLAGS.Clear,
-    "copy": _FLAGS.Copy | _FLAGS.Resolve | _FLAGS.GenMips,
+_FLAGS_BY_KIND = {
+    "draw": rd.ActionFlags.Drawcall,
+    "dispatch": rd.ActionFlags.Dispatch,
+    "clear": rd.ActionFlags.Clear,
+    "copy": rd.ActionFlags.Copy | rd.ActionFlags.Resolve | rd.ActionFlags.GenMips,
 }
-_MARKING = ("Label", "Marker", "DebugGroup")
+# A function with one of these in its name opens a marker of the program's own.
+_MARKER_WORDS = ("Label", "Marker", "DebugGroup")
 
 
 def events(capture: Capture) -> Answer:
-    """`call` and `end_call` are places among the `calls`, and `parent` one among the `events`."""
-    calls = [(c.name, c.metadata.timestampMicro, c.metadata.durationMicro, c.metadata.threadID) for c in capture.chunks]
-    found: list[Answer] = []
-    passed: set[str] = set()
+    """Returns the frame's `calls`, and its `events` with each marker before what it holds.
 
-    def own_call(action: Any) -> int:
-        return int(action.events[-1].chunkIndex) if action.events and action.events[-1].chunkIndex < len(calls) else -1
+    An event's `parent` is an index among the events. Its `call`, and a marker's `end_call`, are among the calls.
+    `since` names the functions that were called since the previous event that is no marker.
+    """
+    calls = [_stored_call(chunk) for chunk in capture.chunks]
+    event_list = _EventList(calls)
+    event_list.add(capture.controller.GetRootActions(), parent=NO_INDEX, shared_call=NO_INDEX)
+    return {"events": event_list.events, "calls": calls}
 
-    def add(actions: Any, parent: int, above: int) -> None:
+
+def _stored_call(chunk: Any) -> StoredCall:
+    metadata = chunk.metadata
+    return StoredCall(chunk.name, metadata.timestampMicro, metadata.durationMicro, metadata.threadID)
+
+
+class _EventList:
+    """Flattens RenderDoc's tree of actions."""
+
+    def __init__(self, calls: list[StoredCall]) -> None:
+        self.events: list[Answer] = []
+        self._calls = calls
+        self._functions_since: set[str] = set()
+
+    def add(self, actions: Any, parent: int, shared_call: int) -> None:
+        """Adds actions and all within them. The draws of a multi-draw have its call as their `shared_call`."""
         for action in actions:
-            passed.update(calls[e.chunkIndex][0] for e in action.events if e.chunkIndex < len(calls))
-            at = own_call(action)
-            function = calls[at][0] if at >= 0 else text_of(action, "customName").partition("(")[0]
-            row = {"event": action.eventId, "parent": parent, "label": function, "call": above if above >= 0 else at}
+            self._note_functions(action)
+            call = self._last_call(action)
+            event = {
+                "event": action.eventId,
+                "parent": parent,
+                "label": self._function(action, call),
+                "call": call if shared_call == NO_INDEX else shared_call,
+            }
             if action.children:
-                is_users = any(word in function for word in _MARKING)
-                last = action.children[-1]
-                row |= {"kind": "marker", "end_call": own_call(last) if last.flags & _FLAGS.PopMarker else -1}
-                found.append(
-                    row | {"label": (text_of(action, "customName").strip() or "(unnamed)") if is_users else function}
-                )
-                add(action.children, len(found) - 1, at if action.flags & _FLAGS.MultiAction else -1)
-            elif kind := next((kind for kind, flags in _KINDS.items() if action.flags & flags), None):
-                if kind == "draw":
-                    row |= {"vertices": action.numIndices, "instances": max(action.numInstances, 1)}
-                found.append(row | {"kind": kind, "since": sorted(passed)})
-                passed.clear()
+                self._add_marker(action, event)
+                is_multi_draw = action.flags & rd.ActionFlags.MultiAction
+                self.add(action.children, parent=len(self.events) - 1, shared_call=call if is_multi_draw else NO_INDEX)
+            elif kind := _kind(action):
+                self._add_work(action, event, kind)
 
-    add(capture.controller.GetRootActions(), -1, -1)
-    return {"events": found, "calls": calls}
+    def _add_marker(self, action: Any, event: Answer) -> None:
+        event["kind"] = "marker"
+        if any(word in event["label"] for word in _MARKER_WORDS):
+            event["label"] = text_of(action, "customName").strip() or "(unnamed)"
+        last_child = action.children[-1]
+        is_closed = last_child.flags & rd.ActionFlags.PopMarker
+        event["end_call"] = self._last_call(last_child) if is_closed else NO_INDEX
+        self.events.append(event)
+
+    def _add_work(self, action: Any, event: Answer, kind: str) -> None:
+        event["kind"] = kind
+        event["since"] = sorted(self._functions_since)
+        if kind == "draw":
+            event["vertices"] = action.numIndices
+            event["instances"] = max(action.numInstances, 1)
+        self.events.append(event)
+        self._functions_since.clear()
+
+    def _note_functions(self, action: Any) -> None:
+        """Notes the calls that lead up to an action, which RenderDoc calls its events."""
+        for api_event in action.events:
+            if api_event.chunkIndex < len(self._calls):
+                self._functions_since.add(self._calls[api_event.chunkIndex].name)
+
+    def _last_call(self, action: Any) -> int:
+        """Returns the index of the call that is the action itself."""
+        if action.events and action.events[-1].chunkIndex < len(self._calls):
+            return int(action.events[-1].chunkIndex)
+        return NO_INDEX
+
+    def _function(self, action: Any, call: int) -> str:
+        if call == NO_INDEX:
+            return text_of(action, "customName").partition("(")[0]
+        return self._calls[call].name
+
+
+def _kind(action: Any) -> str:
+    """Returns which work an action is, or "" if it is none, as the end of a marker."""
+    for kind, flags in _FLAGS_BY_KIND.items():
+        if action.flags & flags:
+            return kind
+    return ""
 
 
 def counters(capture: Capture, names: list[str]) -> Answer:
-    """Replays the frame. Those that the driver lacks are left out."""
+    """Replays the frame, and returns pairs of an event and its value for each counter that the driver offers."""
     controller = capture.controller
-    offered = [
-        each for each in (getattr(rd.GPUCounter, name) for name in names) if each in controller.EnumerateCounters()
-    ]
-    fields = {}
-    for counter in offered:
-        about = controller.DescribeCounter(counter)
-        is_float, is_wide = about.resultType == rd.CompType.Float, about.resultByteWidth == 8
-        fields[counter] = ("f", "d")[is_wide] if is_float else ("u32", "u64")[is_wide]
-    found: Answer = {counter.name: [] for counter in offered}
-    for result in controller.FetchCounters(offered) if offered else ():
-        found[rd.GPUCounter(result.counter).name].append(
-            (result.eventId, getattr(result.value, fields[result.counter]))
-        )
+    offered = controller.EnumerateCounters()
+    wanted = [getattr(rd.GPUCounter, name) for name in names]
+    fields = {counter: _value_field(controller.DescribeCounter(counter)) for counter in wanted if counter in offered}
+    results: Answer = {counter.name: [] for counter in fields}
+    if fields:
+        for result in controller.FetchCounters(list(fields)):
+            value = getattr(result.value, fields[result.counter])
+            results[rd.GPUCounter(result.counter).name].append((result.eventId, value))
     capture.spoil()
-    return {"counters": found}
+    return {"counters": results}
+
+
+def _value_field(description: Any) -> str:
+    """Returns the member of RenderDoc's union that holds a counter's value."""
+    has_64_bits = description.resultByteWidth == 8
+    if description.resultType == rd.CompType.Float:
+        return "d" if has_64_bits else "f"
+    return "u64" if has_64_bits else "u32"

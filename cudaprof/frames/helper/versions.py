@@ -9,27 +9,27 @@ SUPPORTED = "cudaprof is made for RenderDoc 1.24."
 UNSUPPORTED_STATUS = 78
 # A captured program listens on the first of these that is free. native/loopback.cpp has them too.
 PORTS = range(38920, 38928)
-# Earlier versions lack the first two of these, and later ones the others.
-_NEEDED = (
-    "ResultCode",
-    "ShaderDebugTrace.instInfo",
-    "BoundResource",
-    "PipeState.GetBindpointMapping",
-    "PipeState.GetConstantBuffer",
-)
+_LACKING_IN_EARLIER_VERSIONS = ("ResultCode", "ShaderDebugTrace.instInfo")
+_LACKING_IN_LATER_VERSIONS = ("BoundResource", "PipeState.GetBindpointMapping", "PipeState.GetConstantBuffer")
 # With this class, DebugPixel takes other arguments.
 _TOO_NEW = "DebugPixelInputs"
 
 
 def exit_unless_supported(renderdoc: Any) -> None:
-    """Goes by the calls that the module has, since a build between two releases may have either's."""
-    try:
-        attrgetter(*_NEEDED)(renderdoc)
-        if not hasattr(renderdoc, _TOO_NEW):
-            return
-    except AttributeError:
-        pass
+    """Ends the process with `UNSUPPORTED_STATUS` if RenderDoc's module lacks anything that the helper uses."""
+    if _is_supported(renderdoc):
+        return
     version = renderdoc.GetVersionString()
     print(f"RenderDoc {version} is not supported: it lacks calls that cudaprof uses. {SUPPORTED}", file=sys.stderr)
     sys.stderr.flush()
     os._exit(UNSUPPORTED_STATUS)  # RenderDoc's destructors may crash or hang.
+
+
+def _is_supported(renderdoc: Any) -> bool:
+    """Goes by the calls that the module has, since a build between two releases may have either's."""
+    try:
+        for name in (*_LACKING_IN_EARLIER_VERSIONS, *_LACKING_IN_LATER_VERSIONS):
+            attrgetter(name)(renderdoc)
+    except AttributeError:
+        return False
+    return not hasattr(renderdoc, _TOO_NEW)

@@ -4,49 +4,97 @@ from typing import Any
 
 import renderdoc as rd
 
-from .capture import Answer, Capture, Refused, described
+from .capture import Capture, Refused, is_null
+from .describing import format_fields
+from .protocol import Answer, AttributeLayout, IndexBuffer
 
-_KINDS = {"Float": ("Float", 4), "Double": ("Float", 8), "Half": ("Float", 4), "SInt": ("SInt", 4)}
+_FIRST_VIEW = 0
+# How RenderDoc stores the components of a shader's output, as a kind and a width in bytes.
+_STORED_AS = {"Float": ("Float", 4), "Double": ("Float", 8), "Half": ("Float", 4), "SInt": ("SInt", 4)}
+_OTHERS_STORED_AS = ("UInt", 4)
 
 
-def buffer(capture: Capture, key: str, offset: int, length: int) -> Answer:
-    return {"bytes": capture.controller.GetBufferData(capture.ids[key], offset, length)}
+def read_buffer(capture: Capture, key: str, offset_bytes: int, length_bytes: int) -> Answer:
+    return {"bytes": capture.controller.GetBufferData(capture.resource(key), offset_bytes, length_bytes)}
 
 
 def layout(capture: Capture, event: int, instance: int) -> Answer:
-    pipe, action = capture.go_to(event), capture.actions[event]
-    own, buffers, attributes = pipe.GetIBuffer(), pipe.GetVBuffers(), []
+    """Returns where one instance's vertices lie, `before` and `after` the vertex shader.
+
+    Each side has its `attributes`, and either `indices` or the number of its `first` vertex.
+    `restart` is the index that restarts a strip, if there is one.
+    """
+    pipe = capture.go_to(event)
+    before = _inputs(capture, pipe, capture.actions[event], instance)
+    return {"before": before, "after": _outputs(capture, pipe, instance)}
+
+
+def _inputs(capture: Capture, pipe: Any, action: Any, instance: int) -> Answer:
     indices = None
     if action.flags & rd.ActionFlags.Indexed:
-        first = own.byteOffset + action.indexOffset * own.byteStride
-        indices = capture.key(own.resourceId), first, own.byteStride, action.baseVertex
-    for each in pipe.GetVertexInputs():
-        if each.used and not each.genericEnabled and each.vertexBuffer < len(buffers):
-            bound = buffers[each.vertexBuffer]
-            element = action.instanceOffset + (instance // each.instanceRate if each.instanceRate else 0)
-            offset = bound.byteOffset + each.byteOffset + element * bound.byteStride * each.perInstance
-            stride = 0 if each.perInstance else bound.byteStride
-            attributes.append((each.name, capture.key(bound.resourceId), offset, stride, described(each.format)))
-    before = {"indices": indices, "first": action.vertexOffset, "attributes": attributes}
-    restart = pipe.GetRestartIndex() if pipe.IsRestartEnabled() else None
-    return {"before": before | {"restart": restart}, "after": _after(capture, pipe, instance)}
+        bound = pipe.GetIBuffer()
+        offset_bytes = bound.byteOffset + action.indexOffset * bound.byteStride
+        indices = IndexBuffer(capture.key(bound.resourceId), offset_bytes, bound.byteStride, action.baseVertex)
+    buffers = pipe.GetVBuffers()
+    attributes = []
+    for attribute in pipe.GetVertexInputs():
+        if attribute.used and not attribute.genericEnabled and attribute.vertexBuffer < len(buffers):
+            attributes.append(_input_layout(capture, attribute, buffers[attribute.vertexBuffer], action, instance))
+    return {
+        "indices": indices,
+        "first": action.vertexOffset,
+        "attributes": attributes,
+        "restart": pipe.GetRestartIndex() if pipe.IsRestartEnabled() else None,
+    }
 
 
-def _after(capture: Capture, pipe: Any, instance: int) -> Answer:
-    """RenderDoc puts the position first, and the other outputs in their order."""
-    mesh = capture.controller.GetPostVSData(instance, 0, rd.MeshDataStage.VSOut)
+def _input_layout(capture: Capture, attribute: Any, buffer: Any, action: Any, instance: int) -> AttributeLayout:
+    offset_bytes = buffer.byteOffset + attribute.byteOffset
+    stride_bytes = buffer.byteStride
+    if attribute.perInstance:  # All vertices read the instance's element.
+        element = action.instanceOffset
+        if attribute.instanceRate:
+            element += instance // attribute.instanceRate
+        offset_bytes += element * buffer.byteStride
+        stride_bytes = 0
+    key = capture.key(buffer.resourceId)
+    return AttributeLayout(attribute.name, key, offset_bytes, stride_bytes, format_fields(attribute.format))
+
+
+def _outputs(capture: Capture, pipe: Any, instance: int) -> Answer:
+    mesh = capture.controller.GetPostVSData(instance, _FIRST_VIEW, rd.MeshDataStage.VSOut)
     capture.spoil()
-    if mesh.vertexResourceId == rd.ResourceId.Null():
+    if is_null(mesh.vertexResourceId):
         raise Refused(f"The vertex shader's outputs cannot be read. {mesh.status}")
-    outputs = pipe.GetShaderReflection(rd.ShaderStage.Vertex).outputSignature
-    attributes, at = [], 0
-    for each in sorted(outputs, key=lambda each: each.systemValue != rd.ShaderBuiltin.Position):
-        kind, width = _KINDS.get(rd.VarType(each.varType).name, ("UInt", 4))
-        if pipe.HasAlignedPostVSData(rd.MeshDataStage.VSOut):
-            at += -at % (width * (each.compCount + (each.compCount == 3)))
-        format = {"name": kind, "packing": "Regular", "is_bgra": False, "kind": kind, "count": each.compCount}
-        place = capture.key(mesh.vertexResourceId), mesh.vertexByteOffset + at, mesh.vertexByteStride
-        attributes.append((each.varName.removeprefix("gl_PerVertex_var."), *place, format | {"width": width}))
-        at += width * each.compCount
-    indices = capture.key(mesh.indexResourceId), mesh.indexByteOffset, mesh.indexByteStride, mesh.baseVertex
-    return {"indices": indices if mesh.indexByteStride else None, "first": 0, "attributes": attributes, "restart": None}
+    indices = None
+    if mesh.indexByteStride:
+        key = capture.key(mesh.indexResourceId)
+        indices = IndexBuffer(key, mesh.indexByteOffset, mesh.indexByteStride, mesh.baseVertex)
+    return {"indices": indices, "first": 0, "attributes": _output_layouts(capture, pipe, mesh), "restart": None}
+
+
+def _output_layouts(capture: Capture, pipe: Any, mesh: Any) -> list[AttributeLayout]:
+    """Returns where RenderDoc has put each output: the position first, and the others in their order."""
+    signature = pipe.GetShaderReflection(rd.ShaderStage.Vertex).outputSignature
+    outputs = sorted(signature, key=lambda output: output.systemValue != rd.ShaderBuiltin.Position)
+    is_aligned = pipe.HasAlignedPostVSData(rd.MeshDataStage.VSOut)
+    layouts = []
+    offset_bytes = 0
+    for output in outputs:
+        kind, width = _STORED_AS.get(rd.VarType(output.varType).name, _OTHERS_STORED_AS)
+        count = output.compCount
+        if is_aligned:
+            # A vector of three is aligned like one of four.
+            alignment_bytes = width * (4 if count == 3 else count)
+            padding_bytes = -offset_bytes % alignment_bytes
+            offset_bytes += padding_bytes
+        layout = AttributeLayout(
+            name=output.varName.removeprefix("gl_PerVertex_var."),
+            buffer=capture.key(mesh.vertexResourceId),
+            offset_bytes=mesh.vertexByteOffset + offset_bytes,
+            stride_bytes=mesh.vertexByteStride,
+            format={"name": kind, "packing": "Regular", "kind": kind, "count": count, "width": width, "is_bgra": False},
+        )
+        layouts.append(layout)
+        offset_bytes += width * count
+    return layouts

@@ -8,69 +8,103 @@ from typing import Any
 
 import renderdoc as rd
 
-from .capture import Answer
+from .protocol import Answer, ApiUse
 from .versions import PORTS
 
+_WATCH_FOR_S = 0.05
+_LOOK_EVERY_S = 0.001
+# Columns of /proc/net/tcp, and the state of a socket that listens.
+_ADDRESS_COLUMN = 1
+_STATE_COLUMN = 3
+_INODE_COLUMN = 9
 _LISTENING = "0A"
-_ROUND_S = 0.05
+
+
+def hook(capture_stem: str) -> Answer:
+    """Returns the `library` to preload and the `variables` to set, for RenderDoc to capture a program.
+
+    RenderDoc's own launcher would split the arguments anew, and keep the exit status to itself.
+    """
+    options = rd.GetDefaultCaptureOptions()
+    options.hookIntoChildren = True
+    # A mapped file's path follows five other columns.
+    mapped_paths = [line.split(maxsplit=5)[-1] for line in Path("/proc/self/maps").read_text().splitlines()]
+    return {
+        "library": next(path for path in mapped_paths if path.endswith("/librenderdoc.so")),
+        "variables": {
+            "ENABLE_VULKAN_RENDERDOC_CAPTURE": "1",
+            "RENDERDOC_CAPFILE": capture_stem,
+            "RENDERDOC_CAPOPTS": options.EncodeAsString(),
+        },
+    }
 
 
 class Watcher:
+    """Keeps a connection to RenderDoc in each of a program's processes. RenderDoc calls that a target."""
+
     def __init__(self) -> None:
-        self._session = 0
-        self._sockets: set[str] = set()
+        self._seen_sockets: set[str] = set()
         self._targets: list[Any] = []
 
-    def variables(self, stem: str) -> Answer:
-        """RenderDoc's own launcher would split the arguments anew, and keep the exit status to itself."""
-        options = rd.GetDefaultCaptureOptions()
-        options.hookIntoChildren = True
-        mapped = (line.split(None, 5)[-1] for line in Path("/proc/self/maps").read_text().splitlines())
-        return {
-            "library": next(path for path in mapped if path.endswith("/librenderdoc.so")),
-            "variables": {
-                "ENABLE_VULKAN_RENDERDOC_CAPTURE": "1",
-                "RENDERDOC_CAPFILE": stem,
-                "RENDERDOC_CAPOPTS": options.EncodeAsString(),
-            },
-        }
+    def watch(self, session: int, frame: int, captures_now: bool) -> Answer:
+        """Listens to the processes of a session for a moment. Each is asked for `frame`, unless that is negative.
 
-    def watch(self, session: int, frame: int, triggers: bool) -> Answer:
-        """For a moment. A negative `frame` queues none."""
-        self._session, ends = session, time.monotonic() + _ROUND_S
-        apis: list[Any] = []
-        for target in self._targets if triggers else ():
-            target.TriggerCapture(1)
-        while time.monotonic() < ends:
-            self._connect(frame)
+        Returns the `apis` that they have begun to use, and the `path` and `frame` of a capture if one was made.
+        """
+        if captures_now:
+            for target in self._targets:
+                target.TriggerCapture(1)
+        apis: list[ApiUse] = []
+        deadline = time.monotonic() + _WATCH_FOR_S
+        while time.monotonic() < deadline:
+            self._connect_to_new_processes(session, frame)
             for target in self._targets:
                 message = target.ReceiveMessage(None)
                 if message.type == rd.TargetControlMessageType.NewCapture:
                     return {"apis": apis, "path": message.newCapture.path, "frame": message.newCapture.frameNumber}
                 if message.type == rd.TargetControlMessageType.RegisterAPI:
                     use = message.apiUse
-                    apis.append((use.name, use.presenting, use.supported, use.supportMessage))
+                    apis.append(ApiUse(use.name, use.presenting, use.supported, use.supportMessage))
             self._targets = [target for target in self._targets if target.Connected()]
-            time.sleep(0.001)
+            time.sleep(_LOOK_EVERY_S)
         return {"apis": apis}
 
-    def _connect(self, frame: int) -> None:
-        """Only to ports of the program's own session. Another may be someone else's."""
-        rows = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()[1:]]
-        ports = {f"socket:[{row[9]}]": int(row[1][-4:], 16) for row in rows if row[3] == _LISTENING}
-        if new := {key for key, port in ports.items() if port in PORTS} - self._sockets:
-            self._sockets |= new
-            for key in new & self._open_files():
-                if target := rd.CreateTargetControl("127.0.0.1", ports[key], "cudaprof", False):
-                    self._targets.append(target)
-                    if frame >= 0:
-                        target.QueueCapture(frame, 1)
+    def _connect_to_new_processes(self, session: int, frame: int) -> None:
+        """Connects only to ports that the session's processes hold, since any other may be someone else's."""
+        ports_by_socket = _listening_on_renderdoc_ports()
+        new_sockets = ports_by_socket.keys() - self._seen_sockets
+        if not new_sockets:
+            return
+        self._seen_sockets |= new_sockets
+        for socket in new_sockets & _open_files(session):
+            target = rd.CreateTargetControl("127.0.0.1", ports_by_socket[socket], "cudaprof", False)
+            if not target:
+                continue
+            self._targets.append(target)
+            if frame >= 0:
+                target.QueueCapture(frame, 1)
 
-    def _open_files(self) -> set[str]:
-        found = set()
-        for folder in Path("/proc").glob("[0-9]*"):
-            with suppress(OSError):
-                for entry in (folder / "fd").iterdir() if os.getsid(int(folder.name)) == self._session else ():
-                    with suppress(OSError):
-                        found.add(str(entry.readlink()))
-        return found
+
+def _listening_on_renderdoc_ports() -> dict[str, int]:
+    """Returns each such socket's port, by the name that the socket has among a process's open files."""
+    ports_by_socket = {}
+    _heading, *lines = Path("/proc/net/tcp").read_text().splitlines()
+    for line in lines:
+        columns = line.split()
+        port = int(columns[_ADDRESS_COLUMN].rpartition(":")[2], 16)
+        if columns[_STATE_COLUMN] == _LISTENING and port in PORTS:
+            ports_by_socket[f"socket:[{columns[_INODE_COLUMN]}]"] = port
+    return ports_by_socket
+
+
+def _open_files(session: int) -> set[str]:
+    """Returns what the processes of a session have open. Any process or file may go while this looks."""
+    names = set()
+    for process_folder in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if os.getsid(int(process_folder.name)) != session:
+                continue
+            for descriptor in (process_folder / "fd").iterdir():
+                with suppress(OSError):
+                    names.add(str(descriptor.readlink()))
+    return names

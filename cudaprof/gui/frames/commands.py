@@ -1,7 +1,7 @@
-"""What the Frame menu does, and what the debugger's keys mean in a frame."""
+"""What the Frame menu does, and what the keys of the debugger and of zooming mean in a frame."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 from cudaprof.collector.settings import NEXT_FRAME
@@ -15,36 +15,46 @@ from cudaprof.gui.session.area import SessionViews
 from cudaprof.gui.state.actions import Action, Actions
 from cudaprof.gui.state.workspace import Workspace
 
-NO_FRAME = "Open a captured frame's Frame view first."
-_IN_SHADER_BAR = ("debug", "end-debugging", "step-over", "step-into", "step-out", "hexadecimal")
-# What it does, and why it cannot.
-Meaning = tuple[Callable[[FramePane], object], Callable[[FramePane], str]]
+_NO_FRAME = "Open a captured frame's Frame view first."
+_RUN_TO_CAPTURE = "&Run to Capture a Frame"
+_FIRST_SUGGESTED_FRAME = 5
+_IN_SHADER_TOOLBAR = ("debug", "end-debugging", "step-over", "step-into", "step-out", "hexadecimal")
 
 
-def _why_no_step(pane: FramePane) -> str:
-    return "The shader has ended." * pane.shader.has_ended
+@dataclass(frozen=True)
+class _Meaning:
+    """What an action does in a frame's pane. `why_not` returns why it is disabled, or "" if it is enabled."""
+
+    run: Callable[[FramePane], object]
+    why_not: Callable[[FramePane], str] = lambda _: ""
+    title: str = ""  # In place of the action's own.
 
 
-def _going(move: Move) -> Meaning:
-    return lambda pane: pane.shader.go(move), _why_no_step
+def _shader_move(move: Move, title: str = "") -> _Meaning:
+    return _Meaning(
+        run=lambda pane: pane.shader.go(move),
+        why_not=lambda pane: "The shader has ended." if pane.shader.has_ended else "",
+        title=title,
+    )
 
 
-def _turning(step: int) -> Meaning:
-    return lambda pane: pane.shader.turn(step), partial(FramePane.why_no_neighbour, step=step)
+def _to_neighbour(step: int) -> _Meaning:
+    return _Meaning(run=lambda pane: pane.shader.turn(step), why_not=lambda pane: pane.why_no_neighbour(step))
 
 
-_IN_SHADER: dict[str, Meaning] = {
-    "debug": _going(Move.CONTINUE),
-    **{key: _going(move) for key, (_, move, _) in STEPS.items()},
-    "end-debugging": (lambda pane: pane.shader.end(), lambda _: ""),
-    "breakpoint": (lambda pane: pane.shader.toggle_breakpoint(pane.shader.editor.line), lambda _: ""),
-    "previous-lane": _turning(-1),
-    "next-lane": _turning(1),
+# Both are by the ids of other menus' actions.
+_WHILE_SHADER_IS_DEBUGGED = {
+    "debug": _shader_move(Move.CONTINUE, title="&Continue"),
+    **{action_id: _shader_move(step.move) for action_id, step in STEPS.items()},
+    "end-debugging": _Meaning(lambda pane: pane.shader.end()),
+    "breakpoint": _Meaning(lambda pane: pane.shader.toggle_breakpoint(pane.shader.editor.line)),
+    "previous-lane": _to_neighbour(-1),
+    "next-lane": _to_neighbour(1),
 }
-_IN_PICTURE: dict[str, Meaning] = {
-    "zoom-in": (lambda pane: pane.scrubber.view.zoom(1), lambda _: ""),
-    "zoom-out": (lambda pane: pane.scrubber.view.zoom(-1), lambda _: ""),
-    "zoom-all": (lambda pane: pane.scrubber.view.fit(), lambda _: ""),
+_WHILE_FRAME_IS_SHOWN = {
+    "zoom-in": _Meaning(lambda pane: pane.scrubber.view.zoom(1)),
+    "zoom-out": _Meaning(lambda pane: pane.scrubber.view.zoom(-1)),
+    "zoom-all": _Meaning(lambda pane: pane.scrubber.view.fit()),
 }
 
 
@@ -62,83 +72,98 @@ class FrameCommands:
         self._profile = profile
         self._workspace = workspace
         self._actions = actions
-        self._number = 5
-        self._views.changed.connect(self._supply)
-        self._debugging.changed.connect(self._supply)
-
-    @property
-    def _pane(self) -> FramePane | None:
-        view = self._views.in_front
-        pane = view.pane if view else None
-        return pane if isinstance(pane, FramePane) and pane.ready else None
-
-    def _supply(self) -> None:
-        for pane in self._views.findChildren(FramePane):
-            pane.set_radix(self._debugging.radix)
-            pane.shader.offer([self._actions[key] for key in _IN_SHADER_BAR])
-
-    def _on_pane(self, key: str, title: str, keys: str, meaning: Meaning) -> Action:
-        run, why_not = meaning
-        return Action(
-            key,
-            title,
-            lambda: self._pane and run(self._pane),
-            keys,
-            "",
-            lambda: why_not(self._pane) if self._pane else NO_FRAME,
-        )
+        self._suggested_frame = _FIRST_SUGGESTED_FRAME
+        views.changed.connect(self._update_panes)
+        debugging.changed.connect(self._update_panes)
 
     def actions(self) -> Iterator[Action]:
         recorder = self._profile.recorder
         yield Action("capture", "Capture Frame &Number…", self._capture_number, why_not=self._why_no_capture)
         yield Action(
             "capture-next",
-            "&Run to Capture a Frame",
-            lambda: recorder.capture_frame() if recorder.awaits_capture else self._capture(NEXT_FRAME),
-            "F12",
+            _RUN_TO_CAPTURE,
+            self._run_or_capture_next,
+            shortcut="F12",
             why_not=lambda: "" if recorder.awaits_capture else self._why_no_capture(),
-            title_now=lambda: "&Capture Next Frame" if recorder.awaits_capture else "&Run to Capture a Frame",
+            title_now=lambda: "&Capture Next Frame" if recorder.awaits_capture else _RUN_TO_CAPTURE,
         )
-        for word, keys, by in (("Previous", "[", -1), ("Next", "]", 1)):
-            yield self._on_pane(
-                f"{word.lower()}-draw", f"{word} Draw", keys, (partial(FramePane.step, by=by), lambda _: "")
-            )
-        yield self._on_pane("debug-pixel", "Debug This &Pixel", "", (FramePane.debug_pixel, lambda p: p.why_no_pixel))
-        yield self._on_pane(
-            "debug-vertex", "Debug This &Vertex", "", (FramePane.debug_vertex, lambda p: p.why_no_vertex)
-        )
+        yield self._pane_action("previous-draw", "Previous Draw", _Meaning(partial(FramePane.step, by=-1)), "[")
+        yield self._pane_action("next-draw", "Next Draw", _Meaning(partial(FramePane.step, by=1)), "]")
+        debug_pixel = _Meaning(FramePane.debug_pixel, FramePane.why_no_pixel)
+        yield self._pane_action("debug-pixel", "Debug This &Pixel", debug_pixel)
+        debug_vertex = _Meaning(FramePane.debug_vertex, FramePane.why_no_vertex)
+        yield self._pane_action("debug-vertex", "Debug This &Vertex", debug_vertex)
 
     def also_for_frames(self, action: Action) -> Action:
-        """Gives an action of the other menus its meaning for a picture or a shader, while one is shown."""
-        if not (meaning := (_IN_SHADER | _IN_PICTURE).get(action.id)):
-            return action
-        (run, why_not), usual_title = meaning, action.title_now
+        """Returns an action of another menu with its meaning for a picture or a shader, while one is shown."""
+        if action.id in _WHILE_FRAME_IS_SHOWN:
+            return _redirected(action, _WHILE_FRAME_IS_SHOWN[action.id], self._shown_pane)
+        if action.id in _WHILE_SHADER_IS_DEBUGGED:
+            return _redirected(action, _WHILE_SHADER_IS_DEBUGGED[action.id], self._pane_with_shader)
+        return action
 
-        def pane() -> FramePane | None:
-            return own if (own := self._pane) and (action.id in _IN_PICTURE or own.shader.run) else None
+    def _pane_action(self, action_id: str, title: str, meaning: _Meaning, shortcut: str = "") -> Action:
+        without_frame = Action(action_id, title, lambda: None, shortcut=shortcut, why_not=lambda: _NO_FRAME)
+        return _redirected(without_frame, meaning, self._shown_pane)
 
-        return replace(
-            action,
-            run=lambda: run(own) if (own := pane()) else action.run(),
-            why_not=lambda: why_not(own) if (own := pane()) else action.why_not(),
-            title_now=(lambda: "&Continue" if pane() else usual_title()) if usual_title else None,
-        )
+    def _shown_pane(self) -> FramePane | None:
+        view = self._views.in_front
+        if view and isinstance(view.pane, FramePane) and view.pane.ready:
+            return view.pane
+        return None
+
+    def _pane_with_shader(self) -> FramePane | None:
+        pane = self._shown_pane()
+        return pane if pane and pane.shader.run else None
+
+    def _update_panes(self) -> None:
+        """Gives every frame's pane the debugger's radix, and the actions for its shader's toolbar."""
+        for pane in self._views.findChildren(FramePane):
+            pane.set_radix(self._debugging.radix)
+            pane.shader.fill_toolbar([self._actions[action_id] for action_id in _IN_SHADER_TOOLBAR])
 
     def _why_no_capture(self) -> str:
         settings = self._workspace.settings
         if not settings:
             return "Name a program in Profile > Session Settings first."
-        return self._profile.why_busy or "A frame is captured only on this machine." * bool(settings.host)
+        if self._profile.why_busy:
+            return self._profile.why_busy
+        return "A frame is captured only on this machine." if settings.host else ""
+
+    def _run_or_capture_next(self) -> None:
+        if self._profile.recorder.awaits_capture:
+            self._profile.recorder.capture_frame()
+        else:
+            self._capture(NEXT_FRAME)
 
     def _capture_number(self) -> None:
-        if (
-            number := questions.ask_number(
-                self._views.window(), "Capture a Frame", "Frame, counted from 0:", self._number
-            )
-        ) is not None:
-            self._number = number
-            self._capture(number)
+        window = self._views.window()
+        frame = questions.ask_number(window, "Capture a Frame", "Frame, counted from 0:", self._suggested_frame)
+        if frame is not None:
+            self._suggested_frame = frame
+            self._capture(frame)
 
     def _capture(self, frame: int) -> None:
         if settings := self._workspace.settings:
             self._profile.record_in_project(replace(settings, frame=frame, repeats=1, counting=None))
+
+
+def _redirected(action: Action, meaning: _Meaning, find_pane: Callable[[], FramePane | None]) -> Action:
+    """Returns an action that has `meaning` whenever `find_pane` gives a pane, and else does what it did."""
+
+    def run() -> None:
+        if pane := find_pane():
+            meaning.run(pane)
+        else:
+            action.run()
+
+    def why_not() -> str:
+        pane = find_pane()
+        return meaning.why_not(pane) if pane else action.why_not()
+
+    def title_now() -> str:
+        if find_pane():
+            return meaning.title
+        return action.title_now() if action.title_now else action.title
+
+    return replace(action, run=run, why_not=why_not, title_now=title_now if meaning.title else action.title_now)

@@ -1,6 +1,7 @@
 """Asks a frame's replay from one thread. Nothing starts until the first question."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
+from enum import Enum, auto
 from functools import partial
 from typing import TypeVar
 
@@ -16,37 +17,54 @@ from cudaprof.system.progress import Cancelled, Progress
 T = TypeVar("T")
 
 
+class Slot(Enum):
+    """What a question is for. Only the latest question in each slot is answered."""
+
+    PICTURE = auto()
+    HIGHLIGHT = auto()
+    PIXEL = auto()
+    DETAILS = auto()  # The state or the vertices, of which only one is in view.
+    SHADER_RUN = auto()
+    SHADER_VALUES = auto()
+
+
 class Replaying(QObject):
+    """A session's `replay`, and the thread that speaks to it."""
+
     def __init__(self, parent: QObject, entry: Entry) -> None:
         super().__init__(parent)
-        self._progress, self._worker = Progress(), Worker(self)
-        self.replay = Replay(
-            partial(agreed_capture, entry.file, entry.session), f'"{entry.session.name}"', self._progress
-        )
+        self._progress = Progress()
+        self._worker = Worker(self)
+        find_capture = partial(agreed_capture, entry.file, entry.session)
+        self.replay = Replay(find_capture, f'"{entry.session.name}"', self._progress)
 
     @property
     def idle(self) -> bool:
         return self._worker.idle
 
     def ask(
-        self, slot: Hashable, work: Callable[[Replay], T], show: Callable[[T], object], say: Callable[[str], object]
+        self, slot: Slot, work: Callable[[Replay], T], show: Callable[[T], object], say: Callable[[str], object]
     ) -> None:
-        """An earlier question in its slot is dropped, or its answer is."""
+        """Has `work` done on the replay's thread. On the UI thread, `show` gets its result, or `say` its failure."""
 
-        def guarded() -> T:
+        def guarded_work() -> T:
             try:
                 return work(self.replay)
-            except (Cancelled, OSError) as error:
-                raise CudaprofError(explain(error) if isinstance(error, OSError) else "") from error
+            except OSError as error:
+                raise CudaprofError(explain(error)) from error
+            except Cancelled as error:  # Only `end` cancels, and then nobody is told.
+                raise CudaprofError("") from error
 
-        self._worker.post(guarded, show, lambda error: say(str(error)), slot)
+        self._worker.post(guarded_work, show, lambda error: say(str(error)), slot)
 
-    def drop(self, *slots: Hashable) -> None:
+    def drop(self, *slots: Slot) -> None:
+        """Gives up the open questions in these slots."""
         for slot in slots:
             self._worker.drop(slot)
 
     def end(self) -> None:
+        """Ends the thread and RenderDoc's process, and waits for both."""
         self._worker.finish()
         self._progress.cancel()
         self._worker.thread_of_jobs.join()
-        self.replay.__exit__()
+        self.replay.close()

@@ -1,6 +1,7 @@
 """The targets after the current event, with the slider that chooses it."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 from PySide6.QtCore import QSignalBlocker, Qt, QTimer, Signal
@@ -11,123 +12,194 @@ from cudaprof.debugger.radix import Radix
 from cudaprof.frames.nodes import numbers_text
 from cudaprof.frames.pictures import Picture
 from cudaprof.frames.replay import Replay
-from cudaprof.gui.frames.picture_view import PictureView, highlight_of, image_of
-from cudaprof.gui.frames.replaying import Replaying
+from cudaprof.gui.frames.images import highlight_of, image_of
+from cudaprof.gui.frames.picture_view import PictureView, PixelPlace
+from cudaprof.gui.frames.replaying import Replaying, Slot
 from cudaprof.gui.look import theme
 
 # What else an event shows waits this long, so that it does not hold up the next picture.
-REST_MS = 120
+_REST_MS = 120
+_WIDEST_TARGET_LIST_PX = 170
 _HINT = "Click a pixel for its value, or double-click it to debug it."
 
 
+@dataclass(frozen=True)
+class _Wish:
+    """Names the picture that is to be shown. Without a `target`, it is the event's first."""
+
+    event: int = 0
+    target: str = ""
+
+
+@dataclass(frozen=True)
+class _Fetched:
+    """A picture with its image, or the reason why there is nothing to see."""
+
+    picture: Picture | None
+    image: QImage
+    why_empty: str
+
+
 class Scrubber(QWidget):
-    """While a picture is on its way, only the latest wish is kept. So a drag shows some pictures, and ends right."""
+    """Shows an event's `picture`. `came_to_rest` is emitted once that has been the wanted one for a moment.
+
+    While a picture is on its way, only the latest wish is kept. So a drag skips some, and ends on the right one.
+    """
 
     came_to_rest = Signal()
 
     def __init__(self, replaying: Replaying) -> None:
         super().__init__()
-        self._replaying, self.radix = replaying, Radix.DECIMAL
         self.picture: Picture | None = None
-        self._wanted: tuple[int, str] = (0, "")
-        self._is_draw = self._is_fetching = False
-        self.resting = QTimer(self, singleShot=True, interval=REST_MS)
-        self.view, self.slider = PictureView(), QSlider(Qt.Orientation.Horizontal)
+        self._replaying = replaying
+        self._radix = Radix.DECIMAL
+        self._wish = _Wish()
+        self._is_draw = False
+        self._is_fetching = False
+
+        self.resting = QTimer(self, singleShot=True, interval=_REST_MS)
+        self.resting.timeout.connect(self.came_to_rest)
+        self.resting.timeout.connect(self._show_highlight)
         self.targets = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToContents)
-        self.targets.setMaximumWidth(170)
-        self.highlights, self.fit = QCheckBox("Highlight"), theme.button("Fit", "Fits the picture. The wheel zooms.")
-        self.caption, self.value = theme.Line(muted=True), theme.Line()
+        self.targets.setMaximumWidth(_WIDEST_TARGET_LIST_PX)
+        self.targets.textActivated.connect(self.show_target)
+        self.caption = theme.Line(muted=True)
+        self.highlights = QCheckBox("Highlight")
         self.highlights.setChecked(True)
         self.highlights.setToolTip(theme.tooltip("Marks the pixels that the draw reached, before any test."))
-        bar, layout = QHBoxLayout(), QVBoxLayout(self)
-        for widget in (self.targets, self.caption, self.highlights, self.fit):
-            bar.addWidget(widget, widget is self.caption)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addLayout(bar)
-        for part in (self.view, self.value, self.slider):
-            layout.addWidget(part, part is self.view)
+        self.highlights.toggled.connect(self._show_highlight)
+        self.view = PictureView()
         self.view.show_image(QImage(), "Replaying the frame…")
-
-        self.targets.textActivated.connect(self.show_target)
-        self.fit.clicked.connect(self.view.fit)
-        self.highlights.toggled.connect(self._highlight)
-        self.view.pointed.connect(self.show_value)
-        self.view.picked.connect(self.show_value)
+        self.view.pointed.connect(self._show_value)
+        self.view.picked.connect(self._show_value)
         self.view.zoomed.connect(self._show_caption)
-        self.resting.timeout.connect(self.came_to_rest)
-        self.resting.timeout.connect(self._highlight)
+        self.fit = theme.button("Fit", "Fits the picture. The wheel zooms.")
+        self.fit.clicked.connect(self.view.fit)
+        self.value = theme.Line()
+        self.slider = QSlider(Qt.Orientation.Horizontal)
+        self._lay_out()
 
     def show_event(self, event: int, is_draw: bool) -> None:
-        self._wanted, self._is_draw = (event, self._wanted[1]), is_draw
+        self._wish = replace(self._wish, event=event)
+        self._is_draw = is_draw
         self._fetch()
 
     def show_target(self, target: str) -> None:
-        self._wanted = self._wanted[0], target
+        self._wish = replace(self._wish, target=target)
         self._fetch()
+
+    def set_radix(self, radix: Radix) -> None:
+        self._radix = radix
+        self._show_value()
+
+    def _lay_out(self) -> None:
+        bar = QHBoxLayout()
+        bar.addWidget(self.targets)
+        bar.addWidget(self.caption, stretch=1)
+        bar.addWidget(self.highlights)
+        bar.addWidget(self.fit)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addLayout(bar)
+        layout.addWidget(self.view, stretch=1)
+        layout.addWidget(self.value)
+        layout.addWidget(self.slider)
 
     def _fetch(self) -> None:
         self.resting.stop()
-        self._replaying.drop("highlight", "pixel")
+        self._replaying.drop(Slot.HIGHLIGHT, Slot.PIXEL)
         if self._is_fetching:
             return
-        self._is_fetching, wanted = True, self._wanted
+        self._is_fetching = True
+        wish = self._wish
 
-        def read(replay: Replay) -> tuple[Picture, QImage, str]:
-            picture = replay.picture(*wanted)
-            return picture, image_of(picture), picture.why_blank
+        def read(replay: Replay) -> _Fetched:
+            picture = replay.picture(wish.event, wish.target)
+            return _Fetched(picture, image_of(picture), picture.why_blank)
 
-        def show(found: tuple[Picture | None, QImage, str]) -> None:
-            self._is_fetching, self.picture = False, found[0]
-            self._fetch() if wanted != self._wanted else self.resting.start()
-            self.view.show_image(*found[1:])
-            self._show_targets()
-            self._show_caption()
-            self.show_value()
+        def on_failure(why: str) -> None:
+            self._on_fetched(wish, _Fetched(None, QImage(), why))
 
-        self._replaying.ask("picture", read, show, lambda why: show((None, QImage(), why)))
+        self._replaying.ask(Slot.PICTURE, read, partial(self._on_fetched, wish), on_failure)
+
+    def _on_fetched(self, wish: _Wish, fetched: _Fetched) -> None:
+        self._is_fetching = False
+        self.picture = fetched.picture
+        if wish == self._wish:
+            self.resting.start()
+        else:
+            self._fetch()
+        self.view.show_image(fetched.image, fetched.why_empty)
+        self._show_targets()
+        self._show_caption()
+        self._show_value()
 
     def _show_targets(self) -> None:
         titles = list(self.picture.targets) if self.picture else []
+        listed_titles = [self.targets.itemText(index) for index in range(self.targets.count())]
         with QSignalBlocker(self.targets):
-            if titles != [self.targets.itemText(at) for at in range(self.targets.count())]:
+            if titles != listed_titles:
                 self.targets.clear()
                 self.targets.addItems(titles)
-            self.targets.setCurrentText(self.picture.target if self.picture else "")
+            if self.picture:
+                self.targets.setCurrentText(self.picture.target)
 
     def _show_caption(self) -> None:
-        picture = self.picture
-        grey = "Black {:.6g}, white {:.6g}; ".format(*picture.range) if picture and picture.range else ""
-        self.caption.setText(f"{grey}{picture.caption}, {self.view.scale:.0%}" if picture else "")
-        self.caption.setToolTip(theme.tooltip(self.caption.text()))
+        text = _caption(self.picture, self.view.scale) if self.picture else ""
+        self.caption.setText(text)
+        self.caption.setToolTip(theme.tooltip(text))
 
-    def _highlight(self) -> None:
-        picture = self.picture
-        self._replaying.drop("highlight")
+    def _show_highlight(self) -> None:
+        self._replaying.drop(Slot.HIGHLIGHT)
         self.view.show_highlight(QImage())
-        is_target = picture and not picture.target.startswith("Texture") and not self._is_fetching
-        if picture and is_target and self._is_draw and self.highlights.isChecked():
+        picture = self.picture
+        if not picture or picture.is_input or self._is_fetching:
+            return
+        if self._is_draw and self.highlights.isChecked():
             self._replaying.ask(
-                "highlight",
+                Slot.HIGHLIGHT,
                 lambda replay: highlight_of(replay.coverage(picture)),
                 self.view.show_highlight,
                 self.value.setText,
             )
 
-    def show_value(self) -> None:
-        picture, pixel = self.picture, self.view.under_pointer or self.view.chosen
-        if not picture or not pixel or picture.why_blank or not self.view.image.valid(*pixel):
-            self.value.setText(_HINT if picture else "")
+    def _show_value(self) -> None:
+        """Shows the value of the pixel under the pointer, or else of the chosen one."""
+        picture = self.picture
+        pixel = self.view.under_pointer or self.view.chosen
+        if not picture:
+            self.value.setText("")
+            return
+        if not pixel or picture.why_blank or not self.view.image.valid(*pixel):
+            self.value.setText(_HINT)
             return
 
-        def show(values: Sequence[float]) -> None:
-            text = numbers_text(values, self.radix)
-            if picture.format.is_plain_bytes:
-                stored = numbers_text([round(255 * each) for each in values], self.radix)
-                text = f"{stored} = {', '.join(f'{each:.3f}' for each in values)}"
-            self.value.setText(f"Pixel {self.radix.show(pixel)}: {text}")
+        def read(replay: Replay) -> Sequence[float]:
+            return replay.pixel(picture, *pixel)
 
-        read = partial(Replay.pixel, picture=picture, x=pixel[0], y=pixel[1])
-        if picture.raw is None:
-            self._replaying.ask("pixel", read, show, self.value.setText)
-        else:
+        def show(values: Sequence[float]) -> None:
+            self.value.setText(_pixel_text(picture, pixel, values, self._radix))
+
+        if picture.pixels.raw is None:
+            self._replaying.ask(Slot.PIXEL, read, show, self.value.setText)
+        else:  # This asks RenderDoc nothing, so it may run on the UI thread.
             show(read(self._replaying.replay))
+
+
+def _caption(picture: Picture, scale: float) -> str:
+    text = f"{picture.caption}, {scale:.0%}"
+    if picture.pixels.range:
+        black, white = picture.pixels.range
+        return f"Black {black:.6g}, white {white:.6g}; {text}"
+    return text
+
+
+def _pixel_text(picture: Picture, pixel: PixelPlace, values: Sequence[float], radix: Radix) -> str:
+    """Returns a pixel's place and value. Plain bytes are given both as stored and as fractions."""
+    if picture.format.is_plain_bytes:
+        stored = numbers_text([round(255 * value) for value in values], radix)
+        fractions = ", ".join(f"{value:.3f}" for value in values)
+        text = f"{stored} = {fractions}"
+    else:
+        text = numbers_text(values, radix)
+    return f"Pixel {radix.show(pixel)}: {text}"

@@ -1,8 +1,9 @@
 """Steps through the shader of one pixel or vertex."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
+from pathlib import PureWindowsPath
 
 from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QAction, QTextDocument
@@ -10,154 +11,217 @@ from PySide6.QtWidgets import QComboBox, QSplitter, QStackedWidget, QToolBar, QV
 
 from cudaprof.debugger.radix import Radix
 from cudaprof.debugger.running import Move
+from cudaprof.frames.helper.protocol import INPUTS, LOCALS, OUTPUTS, REGISTERS
 from cudaprof.frames.nodes import Node
 from cudaprof.frames.replay import Replay
-from cudaprof.frames.stepping import LISTING, Invocation, Line, ShaderRun
+from cudaprof.frames.stepping import LISTING, Invocation, Line, Pixel, ShaderRun
 from cudaprof.gui.debug.value_tree import ValueTree
 from cudaprof.gui.editor.editor import Dot, Editor
-from cudaprof.gui.frames.details import values_of
-from cudaprof.gui.frames.replaying import Replaying
+from cudaprof.gui.frames.node_values import values_of
+from cudaprof.gui.frames.replaying import Replaying, Slot
 from cudaprof.gui.look import theme
 from cudaprof.gui.panes.placeholder import Placeholder
 
-_NONE = "No shader is being debugged.", "Double-click a pixel of the picture, or a vertex."
+NO_SHADER = "No shader is being debugged."
+_HOW_TO_START = "Double-click a pixel of the picture, or a vertex."
 _NO_SOURCE = "The shader has no debug information. Compile it with glslangValidator -V -g for its source."
 _HEADINGS = {
     "Name": "A variable or a member. Outputs are as the shader leaves them, before blending.",
     "Value": "It is bold and red if it differs from what was shown before.",
     "Type": "With its rows and columns.",
 }
+_ICON_SIZE_PX = 18
+_WIDEST_FILE_LIST_PX = 150
+_VALUE_WIDTH_PX = 210
+_MARGIN_PX = 2
+# The heights of the text and of the variables, of which only the ratio counts.
+_HEIGHTS = [1000, 800]
 
 
 class ShaderPane(QStackedWidget):
+    """Shows a shader's `run` at one of its steps, or else says that there is none."""
+
     changed = Signal()
-    started = Signal(Invocation)
+    started = Signal(object)  # With the Invocation.
 
     def __init__(self, replaying: Replaying) -> None:
         super().__init__()
-        self._replaying, self._radix = replaying, Radix.DECIMAL
         self.run: ShaderRun | None = None
-        self.at = 0
-        self._values: tuple[object, Sequence[Node]] = None, ()
-        # By a file's text, since shaders share names. They outlast a run.
-        self._breakpoints: dict[str, set[int]] = {}
-        self.placeholder, self.status = Placeholder(*_NONE), theme.label(muted=True)
-        self.toolbar = QToolBar(iconSize=QSize(18, 18))
+        self._replaying = replaying
+        self._radix = Radix.DECIMAL
+        self._step_index = 0
+        self._shown_file = ""
+        self._shown_text = ""
+        self._variables: Sequence[Node] = ()
+        self._place_of_variables: object = None
+        # Line numbers by a file's whole text, since shaders share names. They outlast a run.
+        self._breakpoints: dict[str, set[int]] = defaultdict(set)
+
+        self.placeholder = Placeholder(NO_SHADER, _HOW_TO_START)
+        self.toolbar = QToolBar(iconSize=QSize(_ICON_SIZE_PX, _ICON_SIZE_PX))
         self.files = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToContents)
-        self.files.setMaximumWidth(150)
-        self.editor, self.tree = Editor(QTextDocument(self)), ValueTree(3, _HEADINGS)
+        self.files.setMaximumWidth(_WIDEST_FILE_LIST_PX)
+        self.files.activated.connect(lambda: self._show_file(self.files.currentData()))
+        self.status = theme.label(muted=True)
+        self.editor = Editor(QTextDocument(self))
         self.editor.setReadOnly(True)
         self.editor.setTextInteractionFlags(
             Qt.TextInteractionFlag.TextBrowserInteraction | Qt.TextInteractionFlag.TextSelectableByKeyboard
         )
-        self.tree.opened |= {("Locals",), ("Outputs",), ("Inputs",)}
-        self.tree.setColumnWidth(1, 210)
-        self._shown: Line = "", 0
-        both, self._body = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False), QWidget()
-        both.addWidget(self.editor)
-        both.addWidget(self.tree)
-        both.setSizes([1000, 800])
-        layout = QVBoxLayout(self._body)
-        layout.setContentsMargins(2, 2, 2, 2)
-        layout.setSpacing(2)
-        for part in (self.toolbar, self.status, both):
-            layout.addWidget(part, part is both)
+        self.editor.gutter_clicked.connect(self.toggle_breakpoint)
+        self.tree = ValueTree(columns=3, headings=_HEADINGS)
+        self.tree.opened |= {(LOCALS,), (OUTPUTS,), (INPUTS,)}
+        self.tree.setColumnWidth(1, _VALUE_WIDTH_PX)
+        self._body = self._make_body()
         self.addWidget(self.placeholder)
         self.addWidget(self._body)
-        self.files.activated.connect(lambda: self._show_text(self.files.currentData()))
-        self.editor.gutter_clicked.connect(self.toggle_breakpoint)
 
-    def offer(self, actions: Sequence[QAction]) -> None:
+    @property
+    def has_ended(self) -> bool:
+        return not self.run or self._step_index == self.run.last
+
+    def fill_toolbar(self, actions: Sequence[QAction]) -> None:
+        """Puts the window's actions into the toolbar. Only the first call counts."""
         if not self.toolbar.actions():
             self.toolbar.addActions(actions)
             self.toolbar.addWidget(self.files)
 
-    @property
-    def has_ended(self) -> bool:
-        return not self.run or self.at == self.run.last
-
-    def start(self, invocation: Invocation, like: ShaderRun | None = None) -> None:
-        """If it is `like` the present run, it stands where that does, and that stays if it fails."""
+    def start(self, invocation: Invocation) -> None:
+        """Debugs a pixel or a vertex from its first step."""
 
         def show(run: ShaderRun) -> None:
-            at, self.run = run.like(like, self.at) if like else 0, run
-            self.files.clear()
-            for name in run.texts:
-                self.files.addItem(name.replace("\\", "/").rpartition("/")[2], name)
-            if not run.has_source:
-                self.tree.opened.add(("Registers",))
-            self.setCurrentWidget(self._body)
-            self.started.emit(invocation)
-            self._stand(at, in_listing=bool(like) and self._shown[0] == LISTING)
+            self._show_run(run, step_index=0, in_listing=False)
 
-        if not like:
-            self.end("", f"Running the {invocation}…")
-        say = self.status.setText if like else partial(self.end, f"The {invocation} cannot be debugged.")
-        self._replaying.ask("shader", partial(Replay.debug, invocation=invocation), show, say)
+        self._give_way("", f"Running the {invocation}…")
+        on_failure = partial(self._give_way, f"The {invocation} cannot be debugged.")
+        self._replaying.ask(Slot.SHADER_RUN, partial(Replay.debug, invocation=invocation), show, on_failure)
 
     def turn(self, step: int) -> None:
-        if self.run:
-            self.start(replace(self.run.invocation, x=self.run.invocation.x + step), self.run)
+        """Goes to a neighbouring pixel or vertex, at the same place in the shader. If that fails, this run stays."""
+        present_run = self.run
+        if not present_run:
+            return
 
-    def end(self, title: str = _NONE[0], detail: str = _NONE[1]) -> None:
-        self._replaying.drop("shader", "values")
+        def show(run: ShaderRun) -> None:
+            step_index = run.step_like(present_run, self._step_index)
+            self._show_run(run, step_index, in_listing=self._shown_file == LISTING)
+
+        neighbour = present_run.invocation.neighbour(step)
+        self._replaying.ask(Slot.SHADER_RUN, partial(Replay.debug, invocation=neighbour), show, self.status.setText)
+
+    def end(self) -> None:
+        self._give_way(NO_SHADER, _HOW_TO_START)
+
+    def go(self, move: Move) -> None:
+        run = self.run
+        if not run:
+            return
+        breakpoints = {Line(file, number) for file, text in run.texts.items() for number in self._breakpoints[text]}
+        step_index = run.after(self._step_index, move, breakpoints)
+        is_by_instruction = move in (Move.OVER_INSTRUCTION, Move.INTO_INSTRUCTION)
+        is_stopped_in_listing = run.steps[step_index].listing_line in breakpoints
+        self._show_step(run, step_index, in_listing=is_by_instruction or is_stopped_in_listing)
+
+    def toggle_breakpoint(self, line: int) -> None:
+        if self.run:
+            self._breakpoints[self._shown_text] ^= {line}
+            self._mark_lines(self.run)
+
+    def set_radix(self, radix: Radix) -> None:
+        self._radix = radix
+        self._fill_tree()
+        self._show_status()
+
+    def _make_body(self) -> QWidget:
+        splitter = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
+        splitter.addWidget(self.editor)
+        splitter.addWidget(self.tree)
+        splitter.setSizes(_HEIGHTS)
+        body = QWidget()
+        layout = QVBoxLayout(body)
+        layout.setContentsMargins(_MARGIN_PX, _MARGIN_PX, _MARGIN_PX, _MARGIN_PX)
+        layout.setSpacing(_MARGIN_PX)
+        layout.addWidget(self.toolbar)
+        layout.addWidget(self.status)
+        layout.addWidget(splitter, stretch=1)
+        return body
+
+    def _give_way(self, title: str, detail: str) -> None:
+        """Forgets the run, and shows a message in its place."""
+        self._replaying.drop(Slot.SHADER_RUN, Slot.SHADER_VALUES)
         self.run = None
         self.placeholder.say(title, detail)
         self.setCurrentWidget(self.placeholder)
         self.changed.emit()
 
-    def go(self, move: Move) -> None:
-        if run := self.run:
-            stops = {(name, line) for name, text in run.texts.items() for line in self._breakpoints.get(text, ())}
-            at = run.after(self.at, move, stops)
-            is_fine = move in (Move.OVER_INSTRUCTION, Move.INTO_INSTRUCTION)
-            self._stand(at, is_fine or (run.steps[at].listed in stops))
+    def _show_run(self, run: ShaderRun, step_index: int, in_listing: bool) -> None:
+        self.run = run
+        self.files.clear()
+        for file in run.texts:
+            self.files.addItem(PureWindowsPath(file).name, file)  # That kind of path takes either slash.
+        if not run.has_source:
+            self.tree.opened.add((REGISTERS,))
+        self.setCurrentWidget(self._body)
+        self._show_step(run, step_index, in_listing)
+        self.started.emit(run.invocation)
 
-    def toggle_breakpoint(self, line: int) -> None:
-        if self.run:
-            self._breakpoints.setdefault(self.run.texts[self._shown[0]], set()).symmetric_difference_update({line})
-            self._mark()
+    def _show_step(self, run: ShaderRun, step_index: int, in_listing: bool) -> None:
+        def show_variables(variables: Sequence[Node]) -> None:
+            self._variables = variables
+            self._place_of_variables = (run.invocation, step_index)
+            self._fill_tree()
+            self._show_status()
 
-    def _stand(self, at: int, in_listing: bool) -> None:
-        run, self.at = self.run, at
-        assert run
-        self._show_text(LISTING if in_listing else run.steps[at].line[0])
+        self._step_index = step_index
+        self._show_file(LISTING if in_listing else run.steps[step_index].line.file)
         self._show_status()
-
-        def show(nodes: Sequence[Node]) -> None:
-            self._values = (run.invocation, at), nodes
-            self.set_radix(self._radix)
-
-        self._replaying.ask("values", partial(Replay.values, run=run, step=at), show, self.tree.say)
+        read = partial(Replay.values, run=run, step=step_index)
+        self._replaying.ask(Slot.SHADER_VALUES, read, show_variables, self.tree.say)
         self.changed.emit()
 
-    def _show_status(self) -> None:
-        if run := self.run:
-            own, show = run.invocation, self._radix.show
-            who = f"Pixel {show((own.x, own.y))}" if own.is_pixel else f"Vertex {show(own.x)}"
-            ending = "has ended" if run.is_whole else f"was followed for only {run.last:,} instructions"
-            ending = "was discarded" if self.has_ended and run.is_discarded else ending
-            where = ending if self.has_ended else f"is in {' › '.join(run.steps[self.at].stack)}"
-            self.status.setText(f"{who} of event {own.event} {where}." + f" {_NO_SOURCE}" * (not run.has_source))
-
-    def _show_text(self, name: str) -> None:
-        assert self.run
-        step, text = self.run.steps[self.at], self.run.texts[name]
-        if (name, hash(text)) != self._shown:
-            self._shown = name, hash(text)
+    def _show_file(self, file: str) -> None:
+        run = self.run
+        assert run
+        text = run.texts[file]
+        if file != self._shown_file or text != self._shown_text:
+            self._shown_file = file
+            self._shown_text = text
             self.editor.setPlainText(text)
-        self.files.setCurrentIndex(self.files.findData(name))
-        if line := dict((step.line, step.listed)).get(name):
+        self.files.setCurrentIndex(self.files.findData(file))
+        if line := run.steps[self._step_index].line_in(file):
             self.editor.go_to(line)
-        self._mark()
+        self._mark_lines(run)
 
-    def _mark(self) -> None:
-        assert self.run
-        step, name = self.run.steps[self.at], self._shown[0]
-        standing = 0 if self.has_ended else dict((step.line, step.listed)).get(name, 0)
-        self.editor.show_debugger(dict.fromkeys(self._breakpoints.get(self.run.texts[name], ()), Dot.FULL), standing)
+    def _mark_lines(self, run: ShaderRun) -> None:
+        dots = dict.fromkeys(self._breakpoints[self._shown_text], Dot.FULL)
+        standing_line = 0 if self.has_ended else run.steps[self._step_index].line_in(self._shown_file)
+        self.editor.show_debugger(dots, standing_line)
 
-    def set_radix(self, radix: Radix) -> None:
-        self._radix = radix
-        self.tree.show_values(values_of(self._values[1], radix), self._values[0], radix)
-        self._show_status()
+    def _fill_tree(self) -> None:
+        self.tree.show_values(values_of(self._variables, self._radix), self._place_of_variables, self._radix)
+
+    def _show_status(self) -> None:
+        if self.run:
+            self.status.setText(_status_text(self.run, self._step_index, self._radix))
+
+
+def _status_text(run: ShaderRun, step_index: int, radix: Radix) -> str:
+    invocation = run.invocation
+    if isinstance(invocation, Pixel):
+        subject = f"Pixel {radix.show((invocation.x, invocation.y))}"
+    else:
+        subject = f"Vertex {radix.show(invocation.row)}"
+    text = f"{subject} of event {invocation.event} {_progress_text(run, step_index)}."
+    if not run.has_source:
+        text += f" {_NO_SOURCE}"
+    return text
+
+
+def _progress_text(run: ShaderRun, step_index: int) -> str:
+    if step_index != run.last:
+        return f"is in {' › '.join(run.steps[step_index].stack)}"
+    if run.is_discarded:
+        return "was discarded"
+    if run.is_whole:
+        return "has ended"
+    return f"was followed for only {run.last:,} instructions"

@@ -10,7 +10,7 @@ from support import act, column_texts, processes_in, settle, show
 from cudaprof.collector.settings import Settings
 from cudaprof.frames.replay import Replay
 
-pytestmark = needs_renderdoc
+pytestmark = [needs_renderdoc, pytest.mark.usefixtures("no_display")]
 
 
 @pytest.fixture

@@ -47,7 +47,7 @@ def test_a_trend_has_each_frame_s_total():
 
 
 @needs_renderdoc
-def test_a_capture_from_other_hardware_keeps_its_table(monkeypatch):
+def test_a_capture_from_other_hardware_keeps_its_table(no_display, monkeypatch):
     monkeypatch.setenv("VK_LOADER_DRIVERS_SELECT", "lvp*")
     assert '"dear" was made on other hardware' in cudaprof("frame", "state", "h100.cpj", 16, "--trust").stderr
     assert "\n    vkCmdDrawIndexed #77 " in cudaprof("frame", "draws", "h100.cpj").stdout

@@ -1,0 +1,100 @@
+"""The variables of a shader's source, at one step of a run.
+
+RenderDoc holds values in inputs, constants and registers. A variable of the source refers to those that hold its parts.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import renderdoc as rd
+
+from .describing import numbers, type_name, variable_node
+from .protocol import CONSTANTS, GLOBALS, INPUTS, LOCALS, OUTPUTS, REGISTERS, SentNode
+
+# What holds values, by its kind and its path.
+Holders = dict[tuple[Any, str], Any]
+
+_NOT_SET = "not set"
+# RenderDoc fills a variable with the byte 0xCC until it is written. These are a float, an int and a uint of such bytes.
+_UNWRITTEN_VALUES = {-107374176.0, -858993460, 0xCCCCCCCC}
+
+
+def variable_groups(trace: Any, local_variables: Any, registers: list[Any]) -> list[SentNode]:
+    """Returns a node for each group of variables that is not empty."""
+    holders_by_kind = {
+        rd.DebugVariableType.Input: trace.inputs,
+        rd.DebugVariableType.Constant: trace.constantBlocks,
+        rd.DebugVariableType.Variable: registers,
+    }
+    holders: Holders = {}
+    for kind, variables in holders_by_kind.items():
+        for path, holder in _with_paths(variables):
+            holders[kind, path] = holder
+
+    groups: dict[str, list[SentNode]] = {
+        LOCALS: [_resolved(variable, holders) for variable in local_variables],
+        OUTPUTS: [],
+        INPUTS: [],
+        CONSTANTS: [],
+        GLOBALS: [],
+        REGISTERS: [variable_node(register) for register in registers],
+    }
+    for variable in trace.sourceVars:
+        if title := _group_of(variable):
+            groups[title].append(_resolved(variable, holders))
+    return [_with_unwritten_marked(SentNode(title, members=members)) for title, members in groups.items() if members]
+
+
+def _group_of(variable: Any) -> str:
+    """Returns the group of a variable that is not local, or "" if it is not shown."""
+    if not variable.variables:
+        return ""
+    kind = variable.variables[0].type
+    if kind == rd.DebugVariableType.Input:
+        return INPUTS
+    if kind == rd.DebugVariableType.Constant:
+        return CONSTANTS
+    if kind != rd.DebugVariableType.Variable:  # Such as a texture.
+        return ""
+    if variable.signatureIndex >= 0:
+        return OUTPUTS
+    if variable.name.startswith("gl_PerVertex"):  # Its members that the shader uses are among the outputs.
+        return ""
+    return GLOBALS
+
+
+def _with_paths(variables: Any, parent_path: str = "") -> Iterator[tuple[str, Any]]:
+    """Yields variables and their members at any depth, with paths such as `lights[2].colour`."""
+    for variable in variables:
+        if parent_path and not variable.name.startswith("["):
+            path = f"{parent_path}.{variable.name}"
+        else:
+            path = parent_path + variable.name
+        yield path, variable
+        yield from _with_paths(variable.members, path)
+
+
+def _resolved(variable: Any, holders: Holders) -> SentNode:
+    """Returns a variable of the source with the values that its holders have."""
+    name = variable.name.removeprefix("gl_PerVertex_var.")
+    parts = list(variable.variables)
+    if not parts or any((part.type, part.name) not in holders for part in parts):
+        return SentNode(name, _NOT_SET)
+    first_holder = holders[parts[0].type, parts[0].name]
+    is_held_whole = len(parts) == 1 and variable.rows * variable.columns != 1
+    if first_holder.members or is_held_whole:
+        return variable_node(first_holder, name)
+    values = []
+    for part in parts:
+        components = numbers(holders[part.type, part.name])
+        if part.component < len(components):
+            values.append(components[part.component])
+    return SentNode(name, values, type_name(variable))
+
+
+def _with_unwritten_marked(node: SentNode) -> SentNode:
+    is_unwritten = bool(node.value) and set(node.value) <= _UNWRITTEN_VALUES
+    return node._replace(
+        value=_NOT_SET if is_unwritten else node.value,
+        members=[_with_unwritten_marked(member) for member in node.members],
+    )
