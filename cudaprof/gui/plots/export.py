@@ -1,9 +1,10 @@
 """A figure as a PNG or SVG file."""
 
+import html
 from pathlib import Path
 
 from PySide6.QtCore import QBuffer
-from PySide6.QtGui import QImage, QPainter
+from PySide6.QtGui import QFont, QFontInfo, QImage, QPainter
 from PySide6.QtSvg import QSvgGenerator
 
 from cudaprof.errors import CudaprofError
@@ -42,7 +43,14 @@ def _draw_svg(view: FigureView) -> bytes:
     generator.setDescription("Drawn by cudaprof")
     with QPainter(generator) as painter:
         view.render_to(painter, vector=True)
-    return bytes(text.data().data())
+    return _with_known_fonts(bytes(text.data().data()), view.look.font)
+
+
+def _with_known_fonts(svg: bytes, font: QFont) -> bytes:
+    """Names the font that the text was measured in, and a fallback. Qt's own name may be an alias of this machine."""
+    written = f'font-family="{html.escape(font.family())}"'
+    wanted = f"font-family=\"'{html.escape(QFontInfo(font).family())}', sans-serif\""
+    return svg.replace(written.encode(), wanted.encode())
 
 
 def write_picture(picture: QImage | bytes, path: Path, progress: Progress) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import pyqtgraph as pg
 from PySide6.QtCore import QPointF
-from PySide6.QtGui import QColor
+from PySide6.QtGui import QColor, QPainter, QPen
 
 from cudaprof.analysis.counters.kernels import Row
 from cudaprof.analysis.counters.roofline import Roofline, roofline, why_no_roofline
@@ -46,7 +46,9 @@ _LEAST_RADIUS_PX = 3.5
 _MOST_ADDED_RADIUS_PX = 7
 _REACH_PX = 2
 _RIGHT_MARGIN_PX = 24
-_ROOF_PX = 2
+_ROOF_PX = 1.5
+_OUTLINE_PX = 1
+_CHOSEN_OUTLINE_PX = 3
 # The axes reach this factor beyond the outermost dot, and zoom down to this part of a decade.
 _HEADROOM = 2.5
 _LEAST_DECADES = 0.05
@@ -62,6 +64,10 @@ class Dot:
     flops_per_byte: float
     flops_per_s: float
     radius_px: float
+
+    def outline(self, colour: QColor, width_px: float) -> QPen:
+        """Returns a pen for this dot, which pyqtgraph scales by the dot's diameter."""
+        return QPen(colour, width_px / (2 * self.radius_px))
 
 
 class RooflinePlot(Plot):
@@ -79,16 +85,20 @@ class RooflinePlot(Plot):
             title += f". Not shown: {counted(left_out, 'kernel')} without a floating-point rate"
         self.chart.add_x_axis(Unit.NUMBER, title, logarithmic=True)
         self.chart.add_y_axis(Unit.FLOPS, logarithmic=True)
-        pen = pg.mkPen(self.chart.look.muted, width=_ROOF_PX)
-        for corners in self._roofs():
-            xs, ys = zip(*corners, strict=True)
-            self.chart.add_item(pg.PlotCurveItem(list(xs), list(ys), pen=pen, antialias=True))
+        self.chart.paint_area_with(self._paint_roofs, z=-1)
         self._scatter = self._scatter_item()
         self.chart.add_item(self._scatter)
         self.chart.paint_band_with(self._paint_labels, Layer.OVER_BOX)
 
-    def _roofs(self) -> list[list[tuple[float, float]]]:
-        """Returns the foot, the ridge and the right end of each roof, in the axes' coordinates."""
+    def _paint_roofs(self, surface: Surface) -> None:
+        # A curve of pyqtgraph's would need a pen that does not scale, which many readers of SVG lack.
+        surface.painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        surface.painter.setPen(QPen(surface.muted, _ROOF_PX))
+        for corners in self._roofs():
+            surface.painter.drawPolyline(corners)
+
+    def _roofs(self) -> list[list[QPointF]]:
+        """Returns where the foot, the ridge and the right end of each roof are drawn."""
         assert self.domain.vertical
         left, right = self.domain.extent
         bottom, _ = self.domain.vertical.extent
@@ -98,7 +108,8 @@ class RooflinePlot(Plot):
         roofs = []
         for peak_flops_per_s in set(self.roofline.peaks.values()):
             peak = math.log10(peak_flops_per_s)
-            roofs.append([(foot_x, foot_x + bandwidth), (peak - bandwidth, peak), (right, peak)])
+            corners = [(foot_x, foot_x + bandwidth), (peak - bandwidth, peak), (right, peak)]
+            roofs.append([self.chart.point_of(x, y) for x, y in corners])
         return roofs
 
     def _scatter_item(self) -> pg.ScatterPlotItem:
@@ -118,9 +129,9 @@ class RooflinePlot(Plot):
         return Layout(right_px=_RIGHT_MARGIN_PX)
 
     def update_items(self) -> None:
-        pens = [pg.mkPen(self.chart.look.background, width=1)] * len(self.dots)
+        pens = [dot.outline(self.chart.look.background, _OUTLINE_PX) for dot in self.dots]
         if self.chosen and self.chosen.mark is not None:
-            pens[self.chosen.mark] = pg.mkPen(theme.ACCENT, width=3)
+            pens[self.chosen.mark] = self.dots[self.chosen.mark].outline(theme.ACCENT, _CHOSEN_OUTLINE_PX)
         self._scatter.setPen(pens)
 
     def centre_of(self, dot: Dot) -> QPointF:
@@ -132,7 +143,7 @@ class RooflinePlot(Plot):
     def _paint_labels(self, surface: Surface) -> None:
         labels = Labels(surface, self.chart.area)
         for corners in self._roofs():
-            labels.avoid_line([self.chart.point_of(x, y) for x, y in corners])
+            labels.avoid_line(corners)
         for text, flops_per_s in self._roof_titles().items():
             labels.paint_before(text, self._point_of(flops_per_s / self.roofline.dram_bytes_per_s, flops_per_s))
         for dot in self.dots:
