@@ -1,5 +1,4 @@
-"""The window agrees with itself on the occupancy of a recorded kernel."""
-
+from PySide6.QtCore import Qt
 from support import FIXTURES, act, column_texts, show
 
 import cudaprof
@@ -16,3 +15,12 @@ def test_the_calculator_begins_with_the_barriers_of_the_chosen_row(qtbot, open_w
     act(qtbot, window, "calculator")
     (calculator,) = window.findChildren(OccupancyDialog)
     assert calculator.answer.text().startswith("Occupancy 25%")
+
+
+def test_a_click_on_a_curve_picks_that_value(qtbot, window):
+    act(qtbot, window, "calculator")
+    (calculator,) = window.findChildren(OccupancyDialog)
+    curve = calculator.curves["block"]
+    qtbot.mouseClick(curve, Qt.MouseButton.LeftButton, pos=curve.rect().bottomRight())
+    assert calculator.values["block"].value() == 1024
+    assert curve.now == (1024, 100)

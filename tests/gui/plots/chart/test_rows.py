@@ -1,0 +1,45 @@
+import pytest
+from plotting import FLOAT, painted_texts, turn_wheel, with_options
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QTextDocument
+from support import show
+
+from cudaprof.gui.plots.view import tooltip
+
+
+def test_a_list_that_fits_zooms_from_zero_and_the_zoom_can_be_undone(qtbot, window):
+    pane = show(qtbot, window, "summary-plot")
+    whole = pane.place.end
+    turn_wheel(pane, 2)
+    assert (pane.place.start, pane.place.end) == pytest.approx((0, whole / 1.3**2))
+    pane.navigation.step_history(forwards=False)
+    assert pane.place.end == pytest.approx(whole)
+
+
+def test_a_long_list_scrolls_and_zooms_with_control(qtbot, window):
+    pane = with_options(qtbot, window, "column-plot", table="calls")
+    whole = pane.place.end
+    turn_wheel(pane, -1)
+    assert pane.place.scroll_px > 0
+    assert pane.place.end == whole
+    turn_wheel(pane, 1, Qt.KeyboardModifier.ControlModifier)
+    assert pane.place.end < whole
+
+
+def test_a_bar_is_as_long_as_the_axis_says_and_has_its_kernels_colour(qtbot, window):
+    pane = show(qtbot, window, "summary-plot")
+    bar = pane.figure.bar(1)
+    end_x = round(pane.figure.chart.x_of(bar.value))
+    y = round(pane.figure.rect_of(1).center().y())
+    picture = pane.view.drawing.grab().toImage()
+    assert picture.pixel(end_x - 2, y) & 0xFFFFFF == bar.colour
+    assert picture.pixel(end_x + 2, y) & 0xFFFFFF != bar.colour
+
+
+def test_a_template_is_plain_text_in_the_label_the_legend_and_the_tooltip(qtbot, window):
+    pane = show(qtbot, window, "summary-plot")
+    assert sum("scale<float>" in text for text in painted_texts(pane)) == 2
+    row = next(row for row in range(pane.figure.count) if pane.figure.bar(row).name == FLOAT)
+    shown = QTextDocument()
+    shown.setHtml(tooltip(pane.view.hit(pane.figure.rect_of(row).center())))
+    assert FLOAT in shown.toPlainText()
