@@ -1,5 +1,9 @@
+import re
+
 from declared_views import PLOTS
 from plotting import drawn_as_svg
+from PySide6.QtCore import QLineF
+from PySide6.QtGui import QTransform
 from support import show
 
 
@@ -13,11 +17,31 @@ def stretched_strokes(drawing):
     return shapes
 
 
-def test_an_svg_asks_nothing_of_its_reader_that_many_lack(qtbot, open_window, counted_project):
+def numbers_in(text):
+    return [float(number) for number in re.findall(r"-?[\d.]+(?:e-?\d+)?", text)]
+
+
+def clipped_away(drawing):
+    """Returns the lines whose first stretch has its middle outside their clip."""
+    lines = []
+    for line in drawing.iterfind(".//{*}g[@clip-path]/{*}g/{*}polyline"):
+        group = line.getparent()
+        clip_id = group.getparent().get("clip-path").removeprefix("url(#").removesuffix(")")
+        left, top, _, _, right, bottom, *_ = numbers_in(drawing.find(f".//*[@id='{clip_id}']/*").get("d"))
+        x1, y1, x2, y2, *_ = numbers_in(line.get("points"))
+        middle = QTransform(*numbers_in(group.get("transform"))).map(QLineF(x1, y1, x2, y2).center())
+        is_within = left - 1 <= middle.x() <= right + 1 and top - 1 <= middle.y() <= bottom + 1
+        if group.get("stroke") != "none" and not is_within:
+            lines.append(line)
+    return lines
+
+
+def test_an_svg_looks_the_same_in_other_readers_than_qts(qtbot, open_window, counted_project):
     window = open_window(f"{counted_project}::torch")
     for key in ("overview", "timeline", *(f"{kind.key}-plot" for kind in PLOTS if kind.key != "ranks")):
         drawing = drawn_as_svg(show(qtbot, window, key))
         assert stretched_strokes(drawing) == [], key
+        assert clipped_away(drawing) == [], key
         assert drawing.findall(".//{*}image") == [], key
         assert drawing.findall(".//{*}path[@d='']") == [], key
         fonts = {text.get("font-family") for text in drawing.iterfind(".//{*}text")}

@@ -5,7 +5,8 @@ import math
 
 import pyqtgraph as pg
 from PySide6.QtCore import QRectF, Qt
-from PySide6.QtGui import QPen
+from PySide6.QtGui import QPainter, QPen
+from PySide6.QtWidgets import QStyleOptionGraphicsItem, QWidget
 
 from cudaprof.gui.plots.chart.ticks import MULTIPLES_IN_A_DECADE, logarithmic_label, round_step, tick_label
 from cudaprof.gui.plots.look import Look
@@ -61,6 +62,11 @@ class UnitAxis(pg.AxisItem):  # type: ignore[misc]
             half_line_px = self._look.line_height / 2
             return rect.adjusted(0, -half_line_px, 0, half_line_px)
         return rect.adjusted(-_OVERHANG_BEFORE_PX, 0, self.overhang_px, 0)
+
+    def paint(self, painter: QPainter, option: QStyleOptionGraphicsItem, widget: QWidget | None = None) -> None:
+        # Qt's SVG generator keeps the clip of the item before until another is set, which would hide the grid.
+        painter.setClipRect(self.boundingRect(), Qt.ClipOperation.IntersectClip)
+        super().paint(painter, option, widget)
 
     def tickSpacing(self, start: float, end: float, length_px: float) -> list[tuple[float, float]]:
         if end <= start:
