@@ -1,5 +1,7 @@
 """A painter for what pyqtgraph has no item for: plain text that is cut to fit, and bars sampled for each pixel."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 from PySide6.QtCore import QPointF, QRectF, Qt
@@ -62,7 +64,8 @@ class Surface(Look):
             x += rect.width() - metrics.horizontalAdvance(text)
         baseline = rect.center().y() + (metrics.ascent() - metrics.descent()) / 2
         self.painter.setPen(colour or self.ink)
-        self.painter.drawText(QPointF(round(x), round(baseline)), text)
+        # Rounding would send halves to the even pixel, and so space rows of an odd height unevenly.
+        self.painter.drawText(QPointF(round(x), math.floor(baseline)), text)
         if bold:
             self.painter.setFont(self.font)
 

@@ -36,12 +36,19 @@ def clipped_away(drawing):
     return lines
 
 
+def smallest_scale(drawing):
+    """Returns the smallest factor by which a rectangle is scaled across."""
+    groups = drawing.iterfind(".//{*}g[@transform]/{*}rect/..")
+    return min(abs(numbers_in(group.get("transform"))[0]) for group in groups)
+
+
 def test_an_svg_looks_the_same_in_other_readers_than_qts(qtbot, open_window, counted_project):
     window = open_window(f"{counted_project}::torch")
     for key in ("overview", "timeline", *(f"{kind.key}-plot" for kind in PLOTS if kind.key != "ranks")):
         drawing = drawn_as_svg(show(qtbot, window, key))
         assert stretched_strokes(drawing) == [], key
         assert clipped_away(drawing) == [], key
+        assert smallest_scale(drawing) > 1e-6, key
         assert drawing.findall(".//{*}image") == [], key
         assert drawing.findall(".//{*}path[@d='']") == [], key
         fonts = {text.get("font-family") for text in drawing.iterfind(".//{*}text")}

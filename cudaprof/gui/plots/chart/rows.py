@@ -7,7 +7,7 @@ from typing import Self
 
 import pyqtgraph as pg
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QBrush, QColor, QPen
+from PySide6.QtGui import QBrush, QColor, QPen, QTransform
 
 from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.plots.bars import AFTER_BAR_PX, BAR_INSET_PX, Bar, BarColumns, bar_row_px
@@ -91,30 +91,36 @@ class RowPlot(Plot):
         return None if row is None else replace(self.describe(row), mark=row)
 
     def update_items(self) -> None:
-        segments = self._segments_in_view()
-        self.bars_item.setPos(self.chart.place.start, self.chart.place.scroll_px)
-        self.bars_item.setOpts(
-            x0=[segment.start for segment in segments],
-            x1=[segment.end for segment in segments],
-            y0=[segment.top_px for segment in segments],
-            height=[segment.height_px for segment in segments],
-            brushes=[QBrush(QColor(segment.colour)) for segment in segments],
-        )
-
-    def _segments_in_view(self) -> list[Segment]:
-        """Returns the bars cut to the view and counted from its corner, since SVG keeps only six digits."""
+        # The item counts in pixels from the view's corner. SVG keeps only six digits, and its readers draw nothing
+        # that is scaled down from values as large as a counter's.
         place = self.chart.place
         one_pixel = place.width / self.chart.area.width()
-        segments = []
+        self.bars_item.setPos(place.start, place.scroll_px)
+        self.bars_item.setTransform(QTransform.fromScale(one_pixel, 1))
+        bars = self._bars_in_view(one_pixel)
+        self.bars_item.setOpts(
+            x0=[rect.left() for rect, _ in bars],
+            x1=[rect.right() for rect, _ in bars],
+            y0=[rect.top() for rect, _ in bars],
+            height=[rect.height() for rect, _ in bars],
+            brushes=[QBrush(colour) for _, colour in bars],
+        )
+
+    def _bars_in_view(self, one_pixel: float) -> list[tuple[QRectF, QColor]]:
+        """Returns the bars, cut to the view and at least a pixel long. `one_pixel` is its length on the axis."""
+        place = self.chart.place
+        bars = []
         for row in self.rows_in_view():
             row_top_px = row * self.row_px - place.scroll_px
             for segment in self.segments(row):
-                start = max(segment.start - place.start, 0)
-                end = min(segment.end - place.start, place.width)
+                start = max(segment.start, place.start)
+                end = min(segment.end, place.end)
                 if start < end:
-                    end = max(end, start + one_pixel)
-                    segments.append(replace(segment, start=start, end=end, top_px=row_top_px + segment.top_px))
-        return segments
+                    left_px = (start - place.start) / one_pixel
+                    length_px = max((end - start) / one_pixel, 1)
+                    rect = QRectF(left_px, row_top_px + segment.top_px, length_px, segment.height_px)
+                    bars.append((rect, QColor(segment.colour)))
+        return bars
 
     def paint_after_bar(self, surface: Surface, line: QRectF, value: float, text: str) -> None:
         """Paints a text where a bar of this length ends, or at the edge of the area where that is out of view."""
