@@ -125,7 +125,7 @@ class Session:
         return self.settings.host if self.settings else None
 
     @property
-    def is_frame(self) -> bool:
+    def _is_frame(self) -> bool:
         return any(outcome.manifest.tool == FRAME_TOOL for outcome in self.outcomes)
 
     @property
@@ -135,7 +135,7 @@ class Session:
         Only an open trace can tell that it lacks timestamps, so they are always among these.
         """
         offered = {Need.TIMESTAMPS}
-        offered.add(Need.FRAME if self.is_frame else Need.CUDA_RUN)
+        offered.add(Need.FRAME if self._is_frame else Need.CUDA_RUN)
         if not self._has_table("totals"):
             offered.add(Need.SINGLE_CALLS)
         return frozenset(offered)
@@ -143,12 +143,12 @@ class Session:
     @property
     def terms(self) -> Terms:
         """The words in which users know this session's events."""
-        return FRAME_TERMS if self.is_frame else CUDA_TERMS
+        return FRAME_TERMS if self._is_frame else CUDA_TERMS
 
     @property
     def tool(self) -> str:
         """The name of the tool that collected the events."""
-        if self.is_frame:
+        if self._is_frame:
             return FRAME_TOOL
         if self.settings:
             return self.settings.collector.value
@@ -186,7 +186,7 @@ class Session:
         """What became of the session, in a few words for a list."""
         if self.pending:
             return f"on {self.host}" if self.host else "recording"
-        if self.is_frame and self.settings:
+        if self._is_frame and self.settings:
             return "captured"
         endings = [str(outcome.ending) for outcome in self.outcomes if outcome.ending]
         words = list(dict.fromkeys(endings))
