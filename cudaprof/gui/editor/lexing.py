@@ -1,7 +1,7 @@
 """Lexes CUDA C++ with Pygments, one line at a time.
 
-A comment or a string may go on past the end of a line. What began it, such as `/*`, is then the
-line's opening: it is put before the next line, which can so be lexed by itself.
+A comment or a string may go on past the end of a line. What began it, such as `/*`, is called an
+opening here. With the opening put before it, the next line can be lexed by itself.
 """
 
 # mypy: allow-untyped-calls
@@ -46,6 +46,8 @@ class _LineLexer(CudaLexer):
             (r'((?:[LuU]|u8)?R"([^\\()\s]{,16})\()(?!.*?\)\2")(.*)', bygroups(String.Opening, None, String)),
             (r'((?:[LuU]|u8)?")((?:\\.|[^"\\\n])*\\)$', bygroups(String.Opening, String)),
             (rf"<<<|>>>|__\w+|(?:{'|'.join(CudaLexer.variables)})\b", Keyword.Cuda),
+            # Pygments takes 32LL for the floating-point number 32L and a name.
+            (r"-?\d[\d']*[lL][lLuU]+\b", Number),
             # These are keywords only in other dialects, and common names in CUDA programs.
             (r"(?:thread|module|pre|post)\b", Name),
             inherit,

@@ -48,6 +48,7 @@ def coloured(editor, line):
         ("k<<<1'000, threadIdx.x>>>", [("<<<", "CUDA"), ("1'000", "NUMBER"), ("threadIdx", "CUDA"), (">>>", "CUDA")]),
         ('#define URL "a://b" // c', [("#define", "DIRECTIVE"), ('"a://b"', "STRING"), ("// c", "COMMENT")]),
         ("/* a\n\n int b\n c */ int d", [(" c */", "COMMENT"), ("int", "KEYWORD")]),
+        ("32LL + 1lu", [("32LL", "NUMBER"), ("1lu", "NUMBER")]),
         ("/*/\n/ int", [("/ int", "COMMENT")]),
         ("#define A /* a\n#b */ 1", [("#b */", "COMMENT"), ("1", "NUMBER")]),
         ('f("/*", \'"\'); // /*\nint', [("int", "KEYWORD")]),
