@@ -117,7 +117,7 @@ class _Module:
         return int(self._barriers_of_code.get(symbol, 0))
 
     def _has_vanished(self, symbol: str, registers: int) -> bool:
-        """Without the source, a kernel with parameters and no code is taken to have had some."""
+        """Guesses, for want of the source, that a kernel with parameters and no code was meant to have some."""
         if registers > REGISTERS_OF_NOTHING or _HAS_PARAMETERS not in self._attributes[symbol]:
             return False
         return does_nothing(self._cubin, symbol, self._progress)

@@ -54,7 +54,7 @@ class Fates:
 
 @dataclass(frozen=True)
 class _Body:
-    """Where a function of the unoptimised build stands in the source.
+    """The source lines of a function of the unoptimised build.
 
     `places` are the lines after its opening brace. `statements` has the line of each of its
     statements, by index.

@@ -31,8 +31,8 @@ def inspect(build: Build, progress: Progress, unoptimised: bool = False) -> Insp
     sass = sass_listing(_disassembled(build, progress), folder)
 
     if not _has_users_lines(sass, texts):
-        # It has no lines, or names their files in some other way. No line is then said to have
-        # left no code.
+        # The SASS has no line information, or names the files in some other way. Compared with an
+        # unoptimised build, every line would seem to have lost its code.
         functions = {}
     elif unoptimised:
         functions = read_functions(build.ptx, folder)

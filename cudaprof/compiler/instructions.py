@@ -53,7 +53,7 @@ class Instruction:
 
     @property
     def does_work(self) -> bool:
-        """Whether it is more than a copy or a plain jump, which any declaration or brace may have."""
+        """Tells whether it is more than a copy or a plain jump, which any declaration or brace may have."""
         return self.is_conditional or self.operation not in _IDLE_OPERATIONS
 
 

@@ -80,7 +80,7 @@ class CompiledKernel:
 
     @property
     def has_several_barriers(self) -> bool:
-        """Whether its barriers are worth naming. One is what __syncthreads takes, and limits nothing."""
+        """Tells whether its barriers are worth naming. One is what __syncthreads takes, and limits nothing."""
         return self.barriers is not None and self.barriers > 1
 
     def fit(self, block: int | None = None, dynamic_shared_bytes: int = 0) -> Fit | None:

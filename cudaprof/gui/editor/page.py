@@ -36,7 +36,7 @@ _OVERTAKEN = (
 
 
 class _Guess(NamedTuple):
-    """Where the cursor was put for a function whose line the compiler had not yet told."""
+    """A function that was found by its text, before the compiler had told its line."""
 
     function: str
     cursor_position: int

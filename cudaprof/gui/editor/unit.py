@@ -72,7 +72,7 @@ class TranslationUnit(QObject):
 
     @property
     def changed_ns(self) -> int:
-        """When the source or one of its headers last changed."""
+        """The time at which the source or one of its headers last changed."""
         folder = self.path.parent
         times_ns = [stamp.changed_ns for path, stamp in self._stamps.items() if stamp and path != folder]
         return max(times_ns, default=0)
