@@ -44,7 +44,7 @@ def split_owner(owner: int) -> tuple[int, int]:
 
 @dataclass(frozen=True, eq=False)
 class SlotRuns:
-    """For each range, the first slot that it covers and the slot after its last."""
+    """Holds for each range the first slot that it covers and the slot after its last."""
 
     first: Integers
     after: Integers
