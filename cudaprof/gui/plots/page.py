@@ -80,9 +80,8 @@ class PageView(FigureView):
         self.set_overflow(height_px - self.body_rect().height())
         self.show_place()
 
-    def show_place(self) -> None:
+    def show_scrolled(self) -> None:
         self.viewport().update()
-        self.changed.emit()
 
     def render_to(self, painter: QPainter, vector: bool) -> None:
         self._paint(painter, vector)

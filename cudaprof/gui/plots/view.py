@@ -72,7 +72,12 @@ class FigureView(QAbstractScrollArea):
         raise NotImplementedError
 
     def show_place(self) -> None:
-        """Paints the figure again after `place` has changed."""
+        """Paints the figure again after `place` has changed, and has the window bring its commands up to date."""
+        self.show_scrolled()
+        self.changed.emit()
+
+    def show_scrolled(self) -> None:
+        """Paints the figure again at `place`. No command depends on scrolling, so the window is not told."""
         raise NotImplementedError
 
     def render_to(self, painter: QPainter, vector: bool) -> None:
@@ -121,7 +126,7 @@ class FigureView(QAbstractScrollArea):
     def _on_scrolled(self, scroll_px: int) -> None:
         if scroll_px != self.place.scroll_px:
             self.place.scroll_px = scroll_px
-            self.show_place()
+            self.show_scrolled()
 
     def click(self, point: QPointF, button: Qt.MouseButton) -> None:
         """Chooses what lies at the point, and follows it if it is a link."""

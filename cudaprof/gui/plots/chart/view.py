@@ -97,12 +97,11 @@ class ChartView(FigureView):
         self._header_item.update()
         self.show_place()
 
-    def show_place(self) -> None:
+    def show_scrolled(self) -> None:
         self.chart.show_scrolled_rows()
         self.figure.update_items()
         self.chart.repaint_band()
         self._fit_slider()
-        self.changed.emit()
 
     def zoom(self, steps: float) -> None:
         pointer = self._drawing.mapFromGlobal(QCursor.pos()).toPointF()

@@ -19,7 +19,8 @@ def test_a_list_that_fits_zooms_from_zero_and_the_zoom_can_be_undone(qtbot, wind
 def test_a_long_list_scrolls_and_zooms_with_control(qtbot, window):
     pane = with_options(qtbot, window, "column-plot", table="calls")
     whole = pane.place.end
-    turn_wheel(pane, -1)
+    with qtbot.assertNotEmitted(pane.changed):
+        turn_wheel(pane, -1)
     assert pane.place.scroll_px > 0
     assert pane.place.end == whole
     turn_wheel(pane, 1, Qt.KeyboardModifier.ControlModifier)
