@@ -1,1 +1,1 @@
-"""One module for each file format. Each writes the tables of `cudaprof.trace`."""
+"""Reads other tools' files and our own spools into the tables of `cudaprof.trace`. Start at formats.py."""

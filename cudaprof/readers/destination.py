@@ -20,16 +20,19 @@ from cudaprof.trace.manifest import Manifest, Problem, StoredProcess
 from cudaprof.trace.schema import WORK_TABLES
 from cudaprof.trace.writer import Device, Process, ProcessWriter
 
-# The start of 2006, before CUDA. An earlier time counts from a boot or from the start of a run, and is no date.
+# The name of a kernel or a call whose name the file lacks.
+UNNAMED = "(unnamed)"
+# The start of 2006, before CUDA. An earlier time counts from a boot or from the start of a run.
 _EARLIEST_DATE_NS = 1_136_073_600 * 10**9
 _DAY_NS = 86_400 * 10**9
 # A few launches without a kernel are refused ones, which not every file marks as such.
 _LEAST_DROPPED_SHARE = 0.01
+_MOST_QUOTED_CHARACTERS = 300
 
 
 @contextmanager
 def blaming(path: Path) -> Iterator[None]:
-    """For a value of the wrong type or size, wherever it first fails to fit a column."""
+    """Reports the file as damaged if a value has the wrong type or size for its column."""
     try:
         yield
     except (pa.ArrowNotImplementedError, ValueError, TypeError, OverflowError) as error:
@@ -41,6 +44,21 @@ def host_alias(name: str) -> str:
     return f"host {zlib.crc32(name.encode()):x}"
 
 
+def numbered_device(number: int, name: str | None = None) -> Device:
+    """Returns a GPU that its file tells from others only by a number."""
+    return Device(ordinal=number, number=number, identity=f"device:{number}", name=name)
+
+
+def unplaced_process(pid: int | None = None, program: str | None = None, has_clock: bool = True) -> Process:
+    """Returns a process of which the file says neither where nor when it ran."""
+    return Process(host=None, pid=pid, start_ns=0, origin_ns=0, program=program, has_clock=has_clock)
+
+
+def first_counter_set(part: int) -> int:
+    """Returns the id above which one file of a run numbers its sets of counters, apart from the others'."""
+    return part << 32
+
+
 class _CheckedWriter(ProcessWriter):
     """Stores work whose times cannot be right as untimed, since one such time would spoil every figure."""
 
@@ -49,28 +67,41 @@ class _CheckedWriter(ProcessWriter):
 
     def add(self, table: str, columns: Mapping[str, Any]) -> None:
         if table in WORK_TABLES and "start_ns" in columns:
-            work = {
-                key: values if isinstance(values, pa.Array) else pa.array(values) for key, values in columns.items()
-            }
-            impossible = impossible_times(work, self.mixes_processes)
-            self.impossible_calls += int(impossible.sum())
-            untimed = pc.or_(pa.array(impossible), pc.or_(work["start_ns"].is_null(), work["end_ns"].is_null()))
-            columns = work | {key: pc.if_else(untimed, None, work[key]) for key in ("start_ns", "end_ns")}
+            columns = self._without_impossible_times(columns)
         super().add(table, columns)
+
+    def _without_impossible_times(self, columns: Mapping[str, Any]) -> dict[str, pa.Array]:
+        work = {}
+        for key, values in columns.items():
+            work[key] = values if isinstance(values, pa.Array) else pa.array(values)
+        is_impossible = impossible_times(work, self.mixes_processes)
+        self.impossible_calls += int(is_impossible.sum())
+        lacks_a_time = pc.or_(work["start_ns"].is_null(), work["end_ns"].is_null())
+        is_untimed = pc.or_(pa.array(is_impossible), lacks_a_time)
+        for key in ("start_ns", "end_ns"):
+            work[key] = pc.if_else(is_untimed, None, work[key])
+        return work
 
 
 class Destination:
-    """`rank` is that of processes which name none themselves. `part` tells it from others of the same run."""
+    """Takes the processes and the warnings that a reader finds, and then gives their manifest.
+
+    `rank` is that of processes which name none themselves. `part` tells this destination from
+    others that hold files of the same run.
+    """
 
     def __init__(self, folder: Path, progress: Progress, rank: int | None = None, part: int = 0) -> None:
-        self._part = part
-        self._folder, self.progress, self._rank = folder, progress, rank
+        self.progress = progress
         self.processes: list[Process] = []
         # The ranks of the whole job, if the file tells.
         self.job_size = 0
-        self.counter_sets = itertools.count((part << 32) + 1)
+        self.counter_sets = itertools.count(first_counter_set(part) + 1)
+        self._folder = folder
+        self._rank = rank
+        self._part = part
         self._stored: dict[str, StoredProcess] = {}
         self._devices: list[Gpu] = []
+        # Used as a set that keeps its order.
         self._problems: dict[Problem, None] = {}
         self._captured_ns: int | None = None
 
@@ -82,29 +113,39 @@ class Destination:
         traces_kernels: bool = True,
         mixes_processes: bool = False,
     ) -> Iterator[ProcessWriter]:
-        """Without `traces_kernels`, the file is not meant to have a kernel for each launch call.
+        """Gives the writer of one process. Afterwards it warns of what the file has lost.
 
+        Without `traces_kernels`, the file is not meant to have a kernel for each launch call.
         With `mixes_processes`, the work may be that of several, which the file does not tell apart.
         """
-        process = replace(process, part=self._part, rank=self._rank if process.rank is None else process.rank)
-        while process.key in self._stored:  # A file may tell their processes apart by nothing.
-            process = replace(process, start_ns=process.start_ns + 1)
-        self.processes.append(process)
-        self._stored[process.key] = StoredProcess(process.key, ())
+        process = self._admit(process)
         with _CheckedWriter(self._folder, process, devices) as writer:
             writer.mixes_processes = mixes_processes
             yield writer
-            self._stored[process.key], seen = writer.finish()
-        self._devices += seen
+            stored, gpus = writer.finish()
+        self._stored[process.key] = stored
+        self._devices += gpus
         self.note_date(process.origin_ns)
         if writer.impossible_calls:
             message = (
-                f"GPU calls with times that cannot be right: {writer.impossible_calls:,}. They would outlast later "
-                "work of their own stream, or lie far outside the run, so they count as untimed."
+                f"GPU calls with times that cannot be right: {writer.impossible_calls:,}. They would "
+                "outlast later work of their own stream, or lie far outside the run, so they count as "
+                "untimed."
             )
             self.warn("impossible_times", message)
         if traces_kernels:
             self._warn_of_dropped_kernels(process)
+
+    def _admit(self, process: Process) -> Process:
+        """Lists the process, and returns it with its rank and with a key that no other has."""
+        process = replace(process, part=self._part)
+        if process.rank is None:
+            process = replace(process, rank=self._rank)
+        while process.key in self._stored:  # A file may tell its processes apart by nothing.
+            process = replace(process, start_ns=process.start_ns + 1)
+        self.processes.append(process)
+        self._stored[process.key] = StoredProcess(process.key, ())
+        return process
 
     def _warn_of_dropped_kernels(self, process: Process) -> None:
         count = count_launches(self._folder, self._stored[process.key])
@@ -112,21 +153,24 @@ class Destination:
             return
         whose = "" if process.rank is None else f" of rank {process.rank}"
         message = (
-            f"{count.without_kernel:,} of {count.launches:,} launches{whose} have no kernel in the file, so the GPU "
-            "was busier than it seems. The profiler's buffers may have been full; record a shorter span."
+            f"{count.without_kernel:,} of {count.launches:,} launches{whose} have no kernel in the file, "
+            "so the GPU was busier than it seems. The profiler's buffers may have been full; record a "
+            "shorter span."
         )
         self.warn("dropped_kernels", message, incomplete=True)
 
     def note_date(self, time_ns: int) -> None:
-        """The earliest time that can be one since 1970 becomes the time of the capture."""
+        """Dates the capture by the earliest time that is given and plausibly counts from 1970."""
         if _EARLIEST_DATE_NS <= time_ns <= time.time_ns() + _DAY_NS:
             self._captured_ns = min(time_ns, self._captured_ns or time_ns)
 
     def warn(self, code: str, message: str, incomplete: bool = False) -> None:
+        """Adds a problem to the session, unless it has the very same already."""
         self._problems[Problem(code, message, incomplete)] = None
 
     def warn_of_cut(self, path: Path) -> None:
-        self.warn("cut_file", f"{path.name} is cut short. What comes before the cut was read.", incomplete=True)
+        message = f"{path.name} is cut short. What comes before the cut was read."
+        self.warn("cut_file", message, incomplete=True)
 
     def warn_of_runs(self, count: int) -> None:
         message = f"The file holds {count:,} runs or ranks, which count together. To compare them, give each a file."
@@ -134,12 +178,18 @@ class Destination:
 
     def warn_of_failure(self, tool: str, said: str) -> None:
         """Passes on an error that the profiler left in its own file."""
-        self.warn("failed_capture", f"{tool} reported: {' '.join(said.split())[:300].rstrip('.')}.", incomplete=True)
+        quoted = " ".join(said.split())[:_MOST_QUOTED_CHARACTERS].rstrip(".")
+        self.warn("failed_capture", f"{tool} reported: {quoted}.", incomplete=True)
 
     def warn_of_counter_times(self) -> None:
         message = "The times were taken along with hardware counters, one kernel at a time. A plain run's may differ."
         self.warn("counter_times", message)
 
     def manifest(self, tool: str) -> Manifest:
-        devices = tuple(dict.fromkeys(self._devices))
-        return Manifest(tuple(self._stored.values()), devices, tuple(self._problems), tool, self._captured_ns)
+        return Manifest(
+            processes=tuple(self._stored.values()),
+            devices=tuple(dict.fromkeys(self._devices)),
+            problems=tuple(self._problems),
+            tool=tool,
+            captured_ns=self._captured_ns,
+        )

@@ -1,34 +1,59 @@
 """Translates a source's columns in bulk."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+T = TypeVar("T")
+# Arrays of NumPy or Arrow, by their columns' names.
+Columns = dict[str, Any]
 
-def translate(ids: NDArray[Any] | pa.Array, to_id: Callable[[Any], int | None]) -> pa.Array:
-    """Calls `to_id` once for each distinct value, None included."""
-    encoded = (ids if isinstance(ids, pa.Array) else pa.array(ids)).dictionary_encode(null_encoding="encode")
-    return pa.array([to_id(value) for value in encoded.dictionary.to_pylist()], pa.int64()).take(encoded.indices)
+
+def translate(values: NDArray[Any] | pa.Array, to_id: Callable[[Any], int | None]) -> pa.Array:
+    """Returns an id for each value. It calls `to_id` once for each distinct one, None included."""
+    if not isinstance(values, pa.Array):
+        values = pa.array(values)
+    encoded = values.dictionary_encode(null_encoding="encode")
+    ids = [to_id(value) for value in encoded.dictionary.to_pylist()]
+    return pa.array(ids, pa.int64()).take(encoded.indices)
 
 
 def null_if_zero(values: NDArray[Any]) -> pa.Array:
     return pa.array(values.astype(np.int64), mask=values == 0)
 
 
-def without_lacking(work: dict[str, Any]) -> dict[str, Any]:
-    """CUPTI writes 0 for the context, stream and launch that a migration lacks, and for times that were lost."""
-    nothing = pa.scalar(None, pa.int64())
-    lacking = {key: pc.equal(work[key], 0) for key in ("context", "correlation", "graph")}
-    lacking["stream"] = lacking["context"]
-    lacking["start_ns"] = lacking["end_ns"] = pc.or_(
-        pc.less(work["end_ns"], work["start_ns"]), pc.and_(pc.equal(work["start_ns"], 0), pc.equal(work["end_ns"], 0))
-    )
-    return work | {key: pc.if_else(absent.fill_null(False), nothing, work[key]) for key, absent in lacking.items()}
+def with_nulls_for_zeros(work: Columns) -> Columns:
+    """Returns GPU work with null where CUPTI writes 0.
+
+    It does so for the context, stream and launch that a migration lacks, and for lost times.
+    """
+    has_no_context = pc.equal(work["context"], 0)
+    is_backwards = pc.less(work["end_ns"], work["start_ns"])
+    is_at_zero = pc.and_(pc.equal(work["start_ns"], 0), pc.equal(work["end_ns"], 0))
+    is_untimed = pc.or_(is_backwards, is_at_zero)
+    absences = {
+        "context": has_no_context,
+        "stream": has_no_context,
+        "correlation": pc.equal(work["correlation"], 0),
+        "graph": pc.equal(work["graph"], 0),
+        "start_ns": is_untimed,
+        "end_ns": is_untimed,
+    }
+    null = pa.scalar(None, pa.int64())
+    work = dict(work)
+    for key, is_absent in absences.items():
+        work[key] = pc.if_else(is_absent.fill_null(False), null, work[key])
+    return work
 
 
-def columns_of(batch: pa.RecordBatch) -> dict[str, Any]:
+def columns_of(batch: pa.RecordBatch) -> Columns:
     return dict(zip(batch.schema.names, batch.columns, strict=True))
+
+
+def by_axis(extent: str, sizes: Iterable[T]) -> dict[str, T]:
+    """Returns up to three sizes of a `grid` or a `block` under their columns' names, such as grid_x."""
+    return {f"{extent}_{axis}": size for axis, size in zip("xyz", sizes, strict=False)}

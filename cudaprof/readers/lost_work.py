@@ -29,19 +29,22 @@ _LAST_LAUNCHES_NS = 1_000_000
 def impossible_times(work: Mapping[str, pa.Array], mixes_processes: bool) -> NDArray[np.bool_]:
     """Marks the work that ends before it starts, lies a year away, or outlasts later work of its own stream.
 
-    Different processes use the same numbers for their streams, so among their mixed work the last proves nothing.
+    Different processes use the same numbers for their streams, so among their mixed work the last
+    test proves nothing and is left out.
     """
-    timed = pc.and_(work["start_ns"].is_valid(), work["end_ns"].is_valid()).to_numpy(zero_copy_only=False)
+    is_timed = _is_known(work["start_ns"]) & _is_known(work["end_ns"])
     starts = _filled(work, "start_ns")
     ends = _filled(work, "end_ns")
-    impossible: NDArray[np.bool_] = timed & ((ends < starts) | (starts < -LONGEST_NS) | (ends > LONGEST_NS))
+    is_far_away = (starts < -LONGEST_NS) | (ends > LONGEST_NS)
+    impossible: NDArray[np.bool_] = is_timed & ((ends < starts) | is_far_away)
     if mixes_processes or "stream" not in work or not np.any(ends - starts > _LEAST_OVERSHOOT_NS):
         return impossible
 
     lanes = [_filled(work, key) for key in ("stream", "context", "device")]
     launches = _filled(work, "correlation")
+    can_be_compared = is_timed & ~impossible & _is_known(work["stream"])
     order = np.lexsort((starts, *lanes))
-    order = order[(timed & ~impossible & work["stream"].is_valid().to_numpy(zero_copy_only=False))[order]]
+    order = order[can_be_compared[order]]
     suspects = np.arange(len(order) - _OUTLASTED_NEIGHBOURS)
     for distance in range(1, _OUTLASTED_NEIGHBOURS + 1):
         earlier = order[suspects]
@@ -56,7 +59,12 @@ def impossible_times(work: Mapping[str, pa.Array], mixes_processes: bool) -> NDA
     return impossible
 
 
+def _is_known(values: pa.Array) -> NDArray[np.bool_]:
+    return np.asarray(values.is_valid().to_numpy(zero_copy_only=False))
+
+
 def _filled(work: Mapping[str, pa.Array], key: str) -> NDArray[Any]:
+    """Returns a column with 0 for what is not known."""
     if key not in work:
         return np.zeros(len(work["start_ns"]), np.int64)
     values: NDArray[Any] = work[key].cast(pa.int64()).fill_null(0).to_numpy()
@@ -65,17 +73,17 @@ def _filled(work: Mapping[str, pa.Array], key: str) -> NDArray[Any]:
 
 @dataclass(frozen=True)
 class LaunchCount:
-    """`launches` are the calls that should each have a kernel in the trace."""
+    """How many calls should each have a kernel in the trace, and how many of those have none."""
 
     launches: int = 0
     without_kernel: int = 0
 
 
 def count_launches(folder: Path, process: StoredProcess) -> LaunchCount:
-    """Counts nothing where the kernels do not say which call launched them."""
+    """Counts a stored process's launches. It counts none if its kernels do not name their calls."""
     if "api_calls" not in process.tables:
         return LaunchCount()
-    correlations = [np.zeros(1, np.uint32)]
+    correlations = [np.zeros(1, np.uint32)]  # The 0 gives every search below something to land on.
     last_end_ns = -LONGEST_NS
     for kernels in _batches(folder, process, "kernels", "correlation", "end_ns"):
         if kernels["correlation"].null_count:
@@ -92,7 +100,8 @@ def count_launches(folder: Path, process: StoredProcess) -> LaunchCount:
     missing_ids = [np.zeros(0, np.uint32)]
     for launch_ids, starts in calls.launches():
         has_kernel = launched[np.searchsorted(launched, launch_ids, "right") - 1] == launch_ids
-        with_kernel += len(np.flatnonzero(np.diff(launch_ids[has_kernel], prepend=0)))
+        is_new_id = np.diff(launch_ids[has_kernel], prepend=0) != 0
+        with_kernel += int(np.count_nonzero(is_new_id))
         last_with_kernel_ns = int(starts[has_kernel].max(initial=last_with_kernel_ns))
         missing_starts.append(starts[~has_kernel])
         missing_ids.append(launch_ids[~has_kernel])
@@ -113,26 +122,28 @@ class _Calls:
     def __init__(self, folder: Path, process: StoredProcess) -> None:
         self._folder = folder
         self._process = process
-        self._names = [
-            row for batch in _batches(folder, process, "names", "name_id", "name") for row in batch.to_pylist()
-        ]
+        self._names: list[dict[str, Any]] = []
+        for batch in _batches(folder, process, "names", "name_id", "name"):
+            self._names += batch.to_pylist()
 
     def _named(self, pattern: re.Pattern[str]) -> Iterator[pa.RecordBatch]:
         """Gives the calls of these functions that succeeded."""
         name_ids = [row["name_id"] for row in self._names if pattern.fullmatch(row["name"])]
         if not name_ids:
             return
-        for calls in _batches(self._folder, self._process, "api_calls", "name_id", "correlation", "start_ns", "result"):
+        columns = ("name_id", "correlation", "start_ns", "result")
+        for calls in _batches(self._folder, self._process, "api_calls", *columns):
             is_named = pc.is_in(calls["name_id"], pa.array(name_ids, pa.int64()))
             succeeded = pc.equal(calls["result"].fill_null(0), 0)
             yield calls.filter(pc.and_(is_named, succeeded)).select(["correlation", "start_ns"]).drop_null()
 
     def launches(self) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
-        """Gives their correlation ids and their starts, a batch at a time."""
+        """Gives the correlation ids and the starts of kernel launches, a batch at a time."""
         for calls in self._named(_LAUNCH):
             yield calls["correlation"].to_numpy().astype(np.uint32), calls["start_ns"].to_numpy()
 
     def are_captured(self, times: NDArray[Any]) -> NDArray[np.bool_]:
+        """Says for each time whether a graph was being captured then."""
         if not len(times):
             return np.zeros(0, bool)
         begins = self._starts(_BEGIN_CAPTURE)
@@ -143,7 +154,10 @@ class _Calls:
         return open_captures > 0
 
     def _starts(self, pattern: re.Pattern[str]) -> NDArray[Any]:
-        return np.sort([start for calls in self._named(pattern) for start in calls["start_ns"].to_pylist()])
+        starts = []
+        for calls in self._named(pattern):
+            starts += calls["start_ns"].to_pylist()
+        return np.sort(starts)
 
 
 def _batches(folder: Path, process: StoredProcess, table: str, *columns: str) -> Iterator[pa.RecordBatch]:

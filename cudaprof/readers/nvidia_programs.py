@@ -3,53 +3,67 @@
 import os
 import re
 import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from cudaprof.errors import CudaprofError
 from cudaprof.system.progress import Progress
 
+_PLAIN_LOCALE = {"LC_ALL": "C"}
+_MOST_QUOTED_WORDS = 60
+
 
 @dataclass(frozen=True)
 class Program:
+    """One of NVIDIA's programs. `usual_places` are patterns for its path, below the root folder."""
+
     title: str
     command: str
     usual_places: tuple[str, ...]
 
     @property
     def variable(self) -> str:
+        """The environment variable by which the user names it."""
         return f"CUDAPROF_{self.command.upper().replace('-', '_')}"
 
     def find(self) -> Path:
-        variable = self.variable
-        if chosen := os.environ.get(variable):
-            if not (named := shutil.which(chosen)):
-                raise CudaprofError(f"{variable} names {chosen}, which is not a program. Point it at {self.command}.")
-            return Path(named)
+        """Looks in its variable, on PATH and in its usual places. Raises if it is in none."""
+        if chosen := os.environ.get(self.variable):
+            path = shutil.which(chosen)
+            if not path:
+                raise CudaprofError(
+                    f"{self.variable} names {chosen}, which is not a program. Point it at {self.command}."
+                )
+            return Path(path)
         if on_path := shutil.which(self.command):
             return Path(on_path)
         for pattern in self.usual_places:
-            if found := max(Path("/").glob(pattern), default=None):
-                return found
+            if newest := max(Path("/").glob(pattern), default=None):
+                return newest
         raise CudaprofError(
-            f"{self.title} was not found. Install it and put {self.command} on PATH, or set {variable} to it."
+            f"{self.title} was not found. Install it and put {self.command} on PATH, or set {self.variable} to it."
         )
 
     def export(self, report: Path, arguments: list[str], target: Path, progress: Progress) -> None:
-        """`arguments` make it write `target`."""
+        """Runs it with arguments that make it write `target` from `report`. Raises if it does not."""
         try:
             command = [str(self.find()), *arguments]
         except CudaprofError as error:
             raise CudaprofError(f"Only {self.title} can read {report}. {error}") from error
         progress.report(f"Exporting with {self.command}")
-        succeeded, output = progress.run(command, {"LC_ALL": "C"})
-        if not succeeded or not target.exists():
-            if not output.strip() and target.exists():
-                output = target.read_text(errors="replace")
-            said, name = " ".join(output.split()[-60:]), self.command
-            raise CudaprofError(
-                f"{name} could not export {report}. It may be damaged, or from a newer {name}. {name} said: {said}"
-            )
+        succeeded, output = progress.run(command, _PLAIN_LOCALE)
+        if succeeded and target.exists():
+            return
+        if not output.strip() and target.exists():
+            output = target.read_text(errors="replace")
+        said = " ".join(output.split()[-_MOST_QUOTED_WORDS:])
+        raise CudaprofError(
+            f"{self.command} could not export {report}. "
+            f"It may be damaged, or from a newer {self.command}. {self.command} said: {said}"
+        )
 
 
 NSYS = Program(
@@ -64,22 +78,41 @@ NSYS = Program(
 NCU = Program("Nsight Compute", "ncu", ("usr/local/cuda/bin/ncu", "opt/nvidia/nsight-compute/*/ncu"))
 
 
+@contextmanager
+def exported(
+    report: Path, export: Callable[[Path, Path, Progress], None], suffix: str, progress: Progress
+) -> Iterator[Path]:
+    """Gives a temporary export of the report. An error about that file is made to name the report."""
+    with TemporaryDirectory(prefix="cudaprof-") as scratch:
+        target = Path(scratch, f"export{suffix}")
+        export(report, target, progress)
+        try:
+            yield target
+        except CudaprofError as error:
+            raise CudaprofError(str(error).replace(str(target), f"The export of {report}")) from error
+
+
 def export_sqlite(report: Path, target: Path, progress: Progress) -> None:
-    NSYS.export(report, ["export", "--type=sqlite", f"--output={target}", str(report.absolute())], target, progress)
+    """Writes a report of Nsight Systems as a database."""
+    arguments = ["export", "--type=sqlite", f"--output={target}", str(report.absolute())]
+    NSYS.export(report, arguments, target, progress)
 
 
 def export_csv(report: Path, target: Path, progress: Progress) -> None:
-    """ncu goes by a report's suffix, so it gets a link that has one."""
-    link = target.with_suffix(".ncu-rep")
+    """Writes the raw page of a report of Nsight Compute."""
+    link = target.with_suffix(".ncu-rep")  # ncu goes by a report's suffix.
     link.symlink_to(report.absolute())
     page = ["--csv", "--page=raw", "--print-units=base", "--print-kernel-base=mangled"]
     NCU.export(report, ["--import", str(link), *page, "--log-file", str(target)], target, progress)
 
 
 def report_date(target: Path, progress: Progress) -> str:
-    """Returns when the report that `export_csv` made `target` from was created, as ncu words it, or nothing."""
+    """Returns when the report behind a `target` of `export_csv` was made, as ncu words it, or nothing."""
     page = target.with_name("session.csv")
-    command = [str(NCU.find()), "--import", str(target.with_suffix(".ncu-rep")), "--csv", "--page=session"]
-    progress.run([*command, "--log-file", str(page)], {"LC_ALL": "C"})
-    created = re.search(rb'(?m)^"Created","([\w :-]*)"', page.read_bytes()) if page.exists() else None
+    link = target.with_suffix(".ncu-rep")
+    arguments = ["--import", str(link), "--csv", "--page=session", "--log-file", str(page)]
+    progress.run([str(NCU.find()), *arguments], _PLAIN_LOCALE)
+    if not page.exists():
+        return ""
+    created = re.search(rb'(?m)^"Created","([\w :-]*)"', page.read_bytes())
     return created[1].decode() if created else ""

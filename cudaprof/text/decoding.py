@@ -1,4 +1,4 @@
-"""Tells which encoding a text was saved in."""
+"""Turns bytes into text, in whichever usual encoding they were saved."""
 
 # A byte order mark decides. Without one, the first of these that fits does, and the last fits any bytes.
 _USUAL_ENCODINGS = ("utf-8", "cp1252", "latin-1")
@@ -11,3 +11,10 @@ def encoding_of(data: bytes) -> str | None:
     from bs4 import UnicodeDammit  # Only commands that read text should wait for this import.
 
     return UnicodeDammit(data, user_encodings=_USUAL_ENCODINGS).original_encoding
+
+
+def decoded_xml(data: bytes) -> str:
+    """Returns the text of an XML file, which may name its encoding, or be in that of an old Windows without saying."""
+    from bs4 import UnicodeDammit
+
+    return UnicodeDammit(data, user_encodings=["utf-8"]).unicode_markup or ""

@@ -1,1 +1,1 @@
-"""Reads the projects and logs of NVIDIA's original Visual Profiler."""
+"""Reads the projects of NVIDIA's original Visual Profiler."""

@@ -1,7 +1,9 @@
-"""The sessions in a project of NVIDIA's Visual Profiler. Their events lie beside it, in files that it does not name."""
+"""The sessions in a project of NVIDIA's Visual Profiler.
 
-from collections.abc import Iterator
-from contextlib import suppress
+Their events lie beside it, in files that it does not name.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path, PureWindowsPath
@@ -10,22 +12,24 @@ from lxml import etree
 from lxml.etree import _Element as Element
 
 from cudaprof.errors import CudaprofError
-from cudaprof.readers.classic.driver_log import ProjectLog, read_project_logs
 from cudaprof.readers.classic.signs import is_classic_xml, read_bounded
-from cudaprof.readers.destination import Destination, blaming
-from cudaprof.readers.formats import DRIVER_LOG, files_in, recognise
+from cudaprof.readers.destination import Destination, blaming, numbered_device
+from cudaprof.readers.driver.reader import ProjectLog, read_project_logs
+from cudaprof.readers.folders import PROJECT_SUFFIXES
+from cudaprof.readers.formats import DRIVER_LOG, FORMATS, files_in
+from cudaprof.readers.input.months import month_number
+from cudaprof.readers.recognising import recognise
 from cudaprof.system.progress import Progress
+from cudaprof.text.decoding import decoded_xml
 from cudaprof.trace.manifest import Manifest
 from cudaprof.trace.writer import Device
 
-VERSION_1_0 = (
-    "This is a plain-text project of the Visual Profiler 1.0. No sample of that format is known, so neither it nor its "
-    ".csn files are read. Sessions are recovered from the profiler logs and CSVs beside it, under those files' names "
-    "and without their settings."
+_VERSION_1_0 = (
+    "This is a plain-text project of the Visual Profiler 1.0. No sample of that format is known, so "
+    "neither it nor its .csn files are read. Sessions are recovered from the profiler logs and CSVs "
+    "beside it, under those files' names and without their settings."
 )
-_PROJECTS = (".cpj", ".cvp")
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_ATTRIBUTES = {
+_DEVICE_ATTRIBUTES = {
     "clock_rate": "clockFreq",
     "warp_size": "warpSize",
     "total_constant_memory": "totalConstMem",
@@ -34,108 +38,173 @@ _ATTRIBUTES = {
     "max_shared_memory_per_block": "maxShareMemPerBlock",
     "texture_alignment": "textureAlignment",
 }
+# More might not fit a column.
+_MOST_DIGITS = 9
 
 
 @dataclass(frozen=True)
 class ClassicSession:
+    """A session of such a project. `missing` names the logs that should lie beside it, and do not."""
+
     name: str
     logs: tuple[ProjectLog, ...]
     missing: tuple[str, ...] = ()
     program: str | None = None
     note: str = ""
     created: datetime | None = None
-    recovered: bool = False
+    # Whether it was made up from a log, because the project cannot be read.
+    is_recovered: bool = False
 
     def read(self, folder: Path, progress: Progress) -> Manifest:
+        """Writes the session's tables into `folder`."""
         to = Destination(folder, progress)
         if self.logs:
             with blaming(self.logs[0].path):
                 read_project_logs(self.logs, self.program, to)
         for name in self.missing:
             to.warn("missing_file", f"{name} is not beside the project.", incomplete=True)
-        if self.recovered:
-            to.warn("version_1_0", VERSION_1_0)
+        if self.is_recovered:
+            to.warn("version_1_0", _VERSION_1_0)
         return to.manifest(DRIVER_LOG.tool)
 
 
 def classic_sessions(path: Path, progress: Progress) -> list[ClassicSession]:
-    """Only files in the project's own folder are read, whatever its sessions are called."""
+    """Lists a project's sessions. Only files in its own folder are used, whatever they are called."""
     folder = path.absolute().parent
-    beside = [other for other in files_in(folder) if other.resolve().parent == folder.resolve()]
+    neighbours = [other for other in files_in(folder) if other.resolve().parent == folder.resolve()]
     data = read_bounded(path)
     if not is_classic_xml(data):
-        if not (recovered := list(_recovered(path, beside, progress))):
-            raise CudaprofError(f"{path}: {VERSION_1_0} There are none.")
-        return recovered
-    parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True)
+        return _recovered_sessions(path, neighbours, progress)
+
+    files_by_name = {other.name.lower(): other for other in neighbours}
+    elements = _parse(path, data).iterfind("session")
+    sessions = [_session(element, path.stem, files_by_name) for element in elements]
+    if any(session.logs for session in sessions):
+        return sessions
+    missing = [session.missing[0] for session in sessions if session.missing]
+    cause = f"{missing[0]} and any others must lie beside it" if missing else "it has none"
+    raise CudaprofError(f"{path} is a project of the Visual Profiler without its sessions' data: {cause}.")
+
+
+def _parse(path: Path, data: bytes) -> Element:
+    parser = etree.XMLParser(encoding="utf-8", resolve_entities=False, no_network=True, remove_comments=True)
     try:
-        root = etree.fromstring(data if data.startswith(b"<?xml") else data.decode("utf-8-sig", "replace"), parser)
+        return etree.fromstring(decoded_xml(data).encode(), parser)
     except (etree.LxmlError, ValueError) as error:
-        raise CudaprofError(f"{path} is a damaged or cut project of the Visual Profiler: {error}.") from error
-    by_name = {other.name.lower(): other for other in beside}
-    sessions = [_session(element, path.stem, by_name) for element in root.iterfind("session")]
-    if not any(session.logs for session in sessions):
-        wanted = next(
-            (f"{name} and any others must lie beside it" for s in sessions for name in s.missing), "it has none"
-        )
-        raise CudaprofError(f"{path} is a project of the Visual Profiler without its sessions' data: {wanted}.")
+        message = f"{path} is a damaged or cut project of the Visual Profiler: {error}."
+        raise CudaprofError(message) from error
+
+
+def _recovered_sessions(path: Path, neighbours: Sequence[Path], progress: Progress) -> list[ClassicSession]:
+    """Makes a session of each log beside a project, unless its name begins with another project's."""
+    projects = [other for other in neighbours if other.suffix.lower() in PROJECT_SUFFIXES]
+    sessions = []
+    for other in neighbours:
+        claimants = [project.stem for project in projects if other.name.startswith(f"{project.stem}_")]
+        owner = max(claimants, key=len, default=path.stem)
+        if owner == path.stem and other not in projects and _is_driver_log(other, progress):
+            name = other.stem.removeprefix(f"{path.stem}_")
+            sessions.append(ClassicSession(name, (ProjectLog(other),), is_recovered=True))
+    if not sessions:
+        raise CudaprofError(f"{path}: {_VERSION_1_0} There are none.")
     return sessions
 
 
-def _recovered(path: Path, beside: list[Path], progress: Progress) -> Iterator[ClassicSession]:
-    """A file whose name begins with another project's belongs to that one."""
-    stems = [other.stem for other in beside if other.suffix.lower() in _PROJECTS]
-    for other in beside:
-        owner = max((stem for stem in stems if other.name.startswith(f"{stem}_")), key=len, default=path.stem)
-        with suppress(CudaprofError):
-            if (
-                owner == path.stem
-                and other.suffix.lower() not in _PROJECTS
-                and recognise(other, progress) is DRIVER_LOG
-            ):
-                yield ClassicSession(other.stem.removeprefix(f"{path.stem}_"), (ProjectLog(other),), recovered=True)
+def _is_driver_log(path: Path, progress: Progress) -> bool:
+    try:
+        return recognise(path, FORMATS, progress) is DRIVER_LOG
+    except CudaprofError:
+        return False
 
 
-def _whole(text: str | None) -> int | None:
-    return int(text) if text and text.strip().isdecimal() and len(text) < 10 else None
-
-
-def _session(element: Element, project: str, by_name: dict[str, Path]) -> ClassicSession:
-    name, program, arguments, folder, when = (
-        element.findtext(tag, "").strip() for tag in ("name", "progpath", "cmdlineargs", "workdirpath", "datetime")
-    )
+def _session(element: Element, project: str, files_by_name: dict[str, Path]) -> ClassicSession:
+    """Reads a session's element. `files_by_name` has the project's neighbours, in lower case."""
+    name = _text(element, "name")
     logs: dict[Path, ProjectLog] = {}
     missing = []
-    for described in element.findall("device") or [etree.Element("device")]:
-        device = _device(described)
-        listed = [_whole(context.get("id") or context.findtext("number")) for context in described.iterfind("context")]
-        for context in listed or [None]:
-            on_device, in_context = f"_Device_{device.number}", f"_Context_{context or 0}"
-            endings = (on_device, in_context) if context is None else (in_context, on_device)
-            names = [f"{project}_{name}{ending}.csv" for ending in (*endings, on_device + in_context, "")]
-            found = next((by_name[each.lower()] for each in names if each.lower() in by_name), None)
-            if found and found not in logs:
-                logs[found] = ProjectLog(found, device, context)
-            else:
-                missing.append(names[0])
-    command = f"{program} {arguments}".strip()
-    note = ", ".join(filter(None, [command, folder and f"in {folder}", when and f"recorded {when}"]))
-    stem = PureWindowsPath(program.strip('"')).name or None
-    return ClassicSession(name, tuple(logs.values()), tuple(missing), stem, note, _date(when))
+    for device, context in _contexts(element):
+        file_names = _log_names(f"{project}_{name}", device, context)
+        present = [file_name.lower() for file_name in file_names if file_name.lower() in files_by_name]
+        path = files_by_name[present[0]] if present else None
+        if path and path not in logs:
+            logs[path] = ProjectLog(path, device, context)
+        else:
+            missing.append(file_names[0])
+    return ClassicSession(
+        name=name,
+        logs=tuple(logs.values()),
+        missing=tuple(missing),
+        program=PureWindowsPath(_text(element, "progpath").strip('"')).name or None,
+        note=_note(element),
+        created=_date(_text(element, "datetime")),
+    )
+
+
+def _contexts(session: Element) -> list[tuple[Device, int | None]]:
+    """Returns the device and the context of each log that a session should have."""
+    contexts = []
+    for element in session.findall("device") or [etree.Element("device")]:
+        device = _device(element)
+        numbers = [_number(context) for context in element.iterfind("context")] or [None]
+        contexts += [(device, number) for number in numbers]
+    return contexts
+
+
+def _log_names(stem: str, device: Device, context: int | None) -> list[str]:
+    """Returns the names that versions of the Visual Profiler give a log, the likeliest first."""
+    on_device = f"_Device_{device.number}"
+    in_context = f"_Context_{context or 0}"
+    endings = [on_device, in_context] if context is None else [in_context, on_device]
+    endings += [on_device + in_context, ""]
+    return [f"{stem}{ending}.csv" for ending in endings]
+
+
+def _note(session: Element) -> str:
+    parts = []
+    if command := f"{_text(session, 'progpath')} {_text(session, 'cmdlineargs')}".strip():
+        parts.append(command)
+    if folder := _text(session, "workdirpath"):
+        parts.append(f"in {folder}")
+    if when := _text(session, "datetime"):
+        parts.append(f"recorded {when}")
+    return ", ".join(parts)
 
 
 def _device(element: Element) -> Device:
-    number = _whole(element.get("id") or element.findtext("number")) or 0
     major, _, minor = element.get("computeCapability", "").partition(".")
-    attributes = {ours: value for ours, key in _ATTRIBUTES.items() if (value := _whole(element.get(key))) is not None}
-    device = Device(number, number, f"device:{number}", element.get("name"), _whole(major), _whole(minor))
-    return replace(device, multiprocessors=_whole(element.get("multProcessorCount")), further_attributes=attributes)
+    attributes = {}
+    for key, xml_key in _DEVICE_ATTRIBUTES.items():
+        value = _whole(element.get(xml_key))
+        if value is not None:
+            attributes[key] = value
+    return replace(
+        numbered_device(_number(element) or 0, element.get("name")),
+        major=_whole(major),
+        minor=_whole(minor),
+        multiprocessors=_whole(element.get("multProcessorCount")),
+        further_attributes=attributes,
+    )
+
+
+def _text(element: Element, tag: str) -> str:
+    return element.findtext(tag, "").strip()
+
+
+def _number(element: Element) -> int | None:
+    """Returns the number of a device or a context, which is an attribute or a child."""
+    return _whole(element.get("id") or element.findtext("number"))
+
+
+def _whole(text: str | None) -> int | None:
+    if text and text.strip().isdecimal() and len(text) <= _MOST_DIGITS:
+        return int(text)
+    return None
 
 
 def _date(text: str) -> datetime | None:
-    """The month is in the user's language. The note keeps the text in any case."""
-    with suppress(ValueError, OverflowError):
-        day, month, year, time = text.lower().split()
-        numbered = f"{day} {_MONTHS.index(month[:3]) + 1} {year} {time}"
-        return datetime.strptime(numbered, "%d %m %Y %H:%M:%S").astimezone()
-    return None
+    """Returns None for a date whose month is not in English. The note keeps the text in any case."""
+    try:
+        day, month, year, time = text.split()
+        return datetime.strptime(f"{day} {month_number(month)} {year} {time}", "%d %m %Y %H:%M:%S").astimezone()
+    except (ValueError, OverflowError):
+        return None

@@ -2,14 +2,13 @@
 
 import re
 from dataclasses import dataclass
-from itertools import pairwise
 
 _RULE = re.compile(r" *-{2,}(?: +-{2,})+ *")
 
 
 @dataclass(frozen=True)
 class Rule:
-    """`spans` are where each column starts and ends."""
+    """A line of dashes. `spans` are where each column starts and ends."""
 
     spans: tuple[tuple[int, int], ...]
 
@@ -19,9 +18,21 @@ class Rule:
             return None
         return cls(tuple(dashes.span() for dashes in re.finditer("-+", text)))
 
+    @property
+    def end(self) -> int:
+        """Returns where the last column ends."""
+        return self.spans[-1][1]
+
     def cells(self, text: str) -> list[str] | None:
-        """Returns None if anything stands outside the columns. The last column may be wider than its dashes."""
-        margins = [(0, self.spans[0][0]), *((left[1], right[0]) for left, right in pairwise(self.spans))]
-        if any(text[start:end].strip() for start, end in margins):
-            return None
-        return [text[start:end].strip() for start, end in self.spans[:-1]] + [text[self.spans[-1][0] :].strip()]
+        """Splits a line into its cells, or returns None if anything stands outside the columns."""
+        cells = []
+        previous_end = 0
+        for start, end in self.spans:
+            if text[previous_end:start].strip():
+                return None
+            cells.append(text[start:end].strip())
+            previous_end = end
+        # The last column may be wider than its dashes.
+        last_start, _ = self.spans[-1]
+        cells[-1] = text[last_start:].strip()
+        return cells

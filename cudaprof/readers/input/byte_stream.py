@@ -11,16 +11,21 @@ from cudaprof.readers.input import limits
 from cudaprof.results.units import size
 from cudaprof.system.progress import Progress
 
-GZIP = b"\x1f\x8b"
+_GZIP_MAGIC = b"\x1f\x8b"
 
 
 class ByteStream(io.RawIOBase):
-    """A gzip file that ends early gives what it has, and `is_cut` afterwards."""
+    """The unpacked bytes of a file. A gzip file that ends early gives what it has, and sets `is_cut`."""
 
     def __init__(self, path: Path, progress: Progress) -> None:
-        self._path, self._progress, self._file = path, progress, path.open("rb")
-        self._size, self._given, self.is_cut = path.stat().st_size, 0, False
-        self._source = gzip.GzipFile(fileobj=self._file) if self._file.peek().startswith(GZIP) else self._file
+        self.is_cut = False
+        self._path = path
+        self._progress = progress
+        self._file = path.open("rb")
+        self._file_bytes = path.stat().st_size
+        self._given_bytes = 0
+        is_packed = self._file.peek().startswith(_GZIP_MAGIC)
+        self._source = gzip.GzipFile(fileobj=self._file) if is_packed else self._file
 
     def readable(self) -> bool:
         return True
@@ -37,13 +42,17 @@ class ByteStream(io.RawIOBase):
             return 0
         except (gzip.BadGzipFile, zlib.error) as error:
             raise CudaprofError(f"{self._path} is a damaged gzip file ({error}). Copy it again.") from error
-        self._given += count
-        if max(self._given, self._size) > limits.MOST_BYTES:
-            raise CudaprofError(f"{self._path} holds more than {size(limits.MOST_BYTES)}. Record a shorter span.")
-        if self._given > max(limits.EXPANSION_FROM_BYTES, limits.MOST_EXPANSION * self._file.tell()):
-            raise CudaprofError(
-                f"{self._path} unpacks to over {limits.MOST_EXPANSION} times its size, as no real trace does. "
-                "If it is one, unpack it first."
-            )
-        self._progress.report(f"Reading {self._path.name}", self._file.tell() / (self._size + 1))
+        self._given_bytes += count
+        self._check_limits()
+        self._progress.report(f"Reading {self._path.name}", self._file.tell() / (self._file_bytes + 1))
         return count
+
+    def _check_limits(self) -> None:
+        if max(self._given_bytes, self._file_bytes) > limits.MOST_BYTES:
+            raise CudaprofError(f"{self._path} holds more than {size(limits.MOST_BYTES)}. Record a shorter span.")
+        allowed_bytes = max(limits.EXPANSION_FROM_BYTES, limits.MOST_EXPANSION * self._file.tell())
+        if self._given_bytes > allowed_bytes:
+            raise CudaprofError(
+                f"{self._path} unpacks to over {limits.MOST_EXPANSION} times its size, as no real "
+                "trace does. If it is one, unpack it first."
+            )

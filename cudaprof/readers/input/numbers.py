@@ -7,67 +7,106 @@ from collections.abc import Iterable
 from cudaprof.readers.input.limits import LONGEST_NS
 from cudaprof.readers.input.text_file import Line, TextFile
 
+# What tools and spreadsheets write in place of a number.
 ABSENT = {"", "-", "nan", "-nan", "n/a", "na", "#n/a", "null", "inf", "<overflow>", "<invalid>"}
 NS_IN = {"ns": 1, "us": 10**3, "µs": 10**3, "\u03bcs": 10**3, "ms": 10**6, "s": 10**9}
-_OTHER = {".": ",", ",": "."}
-_GROUPING = " '\u2019\u202f"
-_FORMS = {
-    mark: re.compile(
-        rf"[+-]?(?:(?:[1-9]\d{{0,2}}(?:[{other}{_GROUPING}]\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[+-]?\d+)?",
-        re.ASCII | re.IGNORECASE,
-    )
-    for mark, other in _OTHER.items()
-}
-_PLAIN = {mark: str.maketrans(mark, ".", other + _GROUPING) for mark, other in _OTHER.items()}
-_LARGEST = 1 << 31
+INT32_LIMIT = 1 << 31
+
+_OTHER_MARK = {".": ",", ",": "."}
+# These group digits under either decimal mark, as the other mark does.
+_GROUP_SEPARATORS = " '\u2019\u202f"
+_MOST_EXACT_DIGITS = 15
+_MOST_QUOTED_CHARACTERS = 40
+
+
+def _form(mark: str) -> re.Pattern[str]:
+    """Returns the pattern of a number with this decimal mark."""
+    separator = f"[{_OTHER_MARK[mark]}{_GROUP_SEPARATORS}]"
+    whole_part = rf"(?:[1-9]\d{{0,2}}(?:{separator}\d{{3}})+|\d+)"
+    digits = rf"(?:{whole_part}(?:[{mark}]\d*)?|[{mark}]\d+)"
+    return re.compile(rf"[+-]?{digits}(?:e[+-]?\d+)?", re.ASCII | re.IGNORECASE)
+
+
+_FORMS = {mark: _form(mark) for mark in _OTHER_MARK}
+# These turn a number of each form into one that `float` takes.
+_TO_PLAIN = {mark: str.maketrans(mark, ".", _OTHER_MARK[mark] + _GROUP_SEPARATORS) for mark in _OTHER_MARK}
+
+
+def is_number(text: str) -> bool:
+    """Says whether the text is a number with either decimal mark."""
+    return any(form.fullmatch(text) for form in _FORMS.values())
 
 
 class Numbers:
-    """`samples` are the file's numbers, of which the first that can be read in only one way decides.
+    """Reads the numbers of one file.
 
-    Where none does, a tool that `groups` digits means thousands by a comma, and the others a fraction by either mark.
+    The first of the `samples` that can be read in only one way decides the decimal mark. Where none
+    does, a tool that `groups_digits` means thousands by a comma, and other tools a fraction by either
+    mark. `delimiter` is that of the file's cells, or empty.
     """
 
-    def __init__(self, file: TextFile, samples: Iterable[str], groups: bool, delimiter: str) -> None:
+    def __init__(self, file: TextFile, samples: Iterable[str], groups_digits: bool, delimiter: str) -> None:
         self._file = file
-        self._mark = next((mark for text in samples if (mark := _decided(text, groups))), None)
-        self._presumed = {".": "."} | ({} if delimiter == "," else {",": ","})
-        if groups:
-            self._presumed = {",": "."} if delimiter == "," else {}
-
-    @staticmethod
-    def is_number(text: str) -> bool:
-        return any(form.fullmatch(text) for form in _FORMS.values())
+        self._mark = _proven_mark(samples, groups_digits)
+        self._presumed_marks = _presumed_marks(groups_digits, delimiter)
 
     def value(self, text: str | None, line: Line) -> float | None:
+        """Returns the number in a cell, or None for an absent one. Other text is an error."""
         if text is None or text.lower() in ABSENT:
             return None
-        if len(text) < 16 and text.isdecimal() and text.isascii():  # As most are.
+        if len(text) <= _MOST_EXACT_DIGITS and text.isdecimal() and text.isascii():  # As most are.
             return float(text)
-        seen = next((mark for mark in _OTHER if mark in text), None)
-        mark = self._mark or (self._presumed.get(seen) if seen else ".")
-        if mark and _FORMS[mark].fullmatch(text) and math.isfinite(value := float(text.translate(_PLAIN[mark]))):
-            return value
-        if not mark and self.is_number(text):
-            cause = "is ambiguous, and no other number tells whether it has a fraction. Save it without digit grouping"
-        elif self._mark and _FORMS[_OTHER[self._mark]].fullmatch(text):
-            cause = f'does not fit the decimal mark "{self._mark}" of the numbers before it. Use the same in all'
-        else:
-            cause = "is not a number"
-        raise self._file.error(line, f'"{text[:40]}" {cause}')
+        mark = self._mark or self._presumed_mark(text)
+        if mark and _FORMS[mark].fullmatch(text):
+            value = float(text.translate(_TO_PLAIN[mark]))
+            if math.isfinite(value):
+                return value
+        raise self._file.error(line, f'"{text[:_MOST_QUOTED_CHARACTERS]}" {self._fault(text, mark)}')
 
-    def whole(self, text: str | None, line: Line, scale: float = 1, below: int = _LARGEST) -> int | None:
-        """An amount, so not negative."""
-        if (value := self.value(text, line)) is not None and not 0 <= value * scale < below:
+    def whole(self, text: str | None, line: Line, scale: float = 1, below: int = INT32_LIMIT) -> int | None:
+        """Returns an amount, scaled and rounded. One that is negative or too large is an error."""
+        value = self.value(text, line)
+        if value is None:
+            return None
+        if not 0 <= value * scale < below:
             raise self._file.error(line, f'"{text}" is negative or too large')
-        return None if value is None else round(value * scale)
+        return round(value * scale)
 
     def large(self, text: str | None, line: Line, scale: float = 1) -> int | None:
-        """Nanoseconds or bytes."""
+        """Returns an amount of nanoseconds or bytes, which may need more than 32 bits."""
         return self.whole(text, line, scale, LONGEST_NS)
 
+    def _presumed_mark(self, text: str) -> str | None:
+        if "." in text:
+            return self._presumed_marks.get(".")
+        if "," in text:
+            return self._presumed_marks.get(",")
+        return "."
 
-def _decided(text: str, groups: bool) -> str | None:
-    """A spreadsheet that takes 3070.592 for a whole number saves 3.070.592, which must not pass for one."""
-    fitting = [mark for mark, form in _FORMS.items() if form.fullmatch(text)]
-    return fitting[0] if len(fitting) == 1 and (groups or fitting == ["."] or "," in text) else None
+    def _fault(self, text: str, mark: str | None) -> str:
+        if not mark and is_number(text):
+            return "is ambiguous, and no other number tells whether it has a fraction. Save it without digit grouping"
+        if self._mark and _FORMS[_OTHER_MARK[self._mark]].fullmatch(text):
+            return f'does not fit the decimal mark "{self._mark}" of the numbers before it. Use the same in all'
+        return "is not a number"
+
+
+def _proven_mark(samples: Iterable[str], groups_digits: bool) -> str | None:
+    """Returns the decimal mark of the first sample that fits only one."""
+    for text in samples:
+        fitting = [mark for mark, form in _FORMS.items() if form.fullmatch(text)]
+        if len(fitting) != 1:
+            continue
+        # A spreadsheet that takes 3070.592 for a whole number saves 3.070.592, which proves nothing.
+        if groups_digits or fitting == ["."] or "," in text:
+            return fitting[0]
+    return None
+
+
+def _presumed_marks(groups_digits: bool, delimiter: str) -> dict[str, str]:
+    """Maps the mark that a number contains to the decimal mark that it is then read with."""
+    if groups_digits:
+        return {",": "."} if delimiter == "," else {}
+    if delimiter == ",":
+        return {".": "."}
+    return {".": ".", ",": ","}

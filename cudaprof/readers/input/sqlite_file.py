@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from functools import cache, reduce
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -18,117 +18,165 @@ from cudaprof.errors import CudaprofError
 from cudaprof.readers.lookup import columns_of
 from cudaprof.trace.writer import BATCH_ROWS
 
-# Small columns, with their bits, that are fetched as one integer. Fetching a value costs more than SQLite's shifts.
+# Maps our names of columns to the file's, or to SQL. Those that the file lacks read as null.
+Wanted = Mapping[str, str]
+# Small columns, with their widths in bits, that are fetched as one integer. Fetching a value
+# costs more than SQLite's shifts.
 Pack = Mapping[str, int]
+# Returns the text that has an id, if there is one.
+Strings = Callable[[int | None], str | None]
 
-_READERS = min(os.cpu_count() or 1, 4)
+ALL_ROWS = "1"
+_THREADS = min(os.cpu_count() or 1, 4)
 _LEAST_ROW_BYTES = 8
 
 
 class SqliteFile:
+    """An open database. A table that it lacks has no rows."""
+
     def __init__(self, path: Path, uri: str, database: sqlite3.Connection) -> None:
-        self.path, self._uri = path, uri
+        self.path = path
+        self._uri = uri
         self._database = database
-        self.tables = {name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
+        listed = database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
+        self.tables = {name for (name,) in listed}
 
     def columns(self, table: str) -> set[str]:
-        return (
-            {row[1] for row in self._database.execute(f"PRAGMA table_info({table})")} if table in self.tables else set()
-        )
+        if table not in self.tables:
+            return set()
+        return {name for _, name, *_ in self._database.execute(f"PRAGMA table_info({table})")}
 
-    def _select(self, table: str, wanted: Mapping[str, str], where: str) -> str:
-        """`wanted` maps our names to theirs, or to SQL. Their columns that the file lacks are null."""
-        present = self.columns(table)
-        values = (
-            f'{"NULL" if value.isidentifier() and value not in present else value} AS "{key}"'
-            for key, value in wanted.items()
-        )
-        return f"SELECT {', '.join(values)} FROM {table} WHERE {where}"
-
-    def rows(self, table: str, where: str = "1", **wanted: str) -> list[dict[str, Any]]:
-        """For small results."""
+    def rows(self, table: str, where: str = ALL_ROWS, **wanted: str) -> list[dict[str, Any]]:
+        """Returns rows as Python objects, which suits only small results."""
         if table not in self.tables:
             return []
-        found = self._database.execute(self._select(table, wanted, where))
-        return [dict(zip(wanted, row, strict=True)) for row in found]
+        cursor = self._database.execute(self._select(table, wanted, where))
+        return [dict(zip(wanted, row, strict=True)) for row in cursor]
 
-    def batches(
-        self, table: str, wanted: Mapping[str, str], where: str = "1", packs: Sequence[Pack] = ()
-    ) -> Iterator[pa.RecordBatch]:
-        """For events, in the table's order. Several threads read ahead, each a stretch of it."""
-        for span in self.rows(table, first="min(rowid)"):
-            if (first := span["first"]) is None:
-                return
-            present, after = self.columns(table), self.estimated_rows(table) + 1
-            packs = [pack for pack in packs if all(wanted.get(key) in present for key in pack)]
-            selects = [self._select(table, own, f"({where})") for own in (_packed(wanted, packs), wanted)]
-            most_stretches = self.path.stat().st_size // (_LEAST_ROW_BYTES * BATCH_ROWS) + 1
-            step = max(BATCH_ROWS, (after - first) // most_stretches)
-            pending: deque[Future[list[pa.RecordBatch]]] = deque()
-            with ThreadPoolExecutor(_READERS, "cudaprof-sqlite") as pool:
-                for start in range(first, after, step):
-                    within = f" AND rowid BETWEEN {start} AND {min(start + step, after) - 1}"
-                    pending.append(pool.submit(self._stretch, selects[0] + within, selects[1] + within, packs))
-                    if len(pending) > _READERS:
-                        yield from pending.popleft().result()
-                while pending:
-                    yield from pending.popleft().result()
+    def values(self, table: str, column: str, where: str = ALL_ROWS) -> list[Any]:
+        """Returns one column, or the result of an expression, as Python objects."""
+        return [row["value"] for row in self.rows(table, where, value=column)]
 
-    def _stretch(self, packed: str, plain: str, packs: Sequence[Pack]) -> list[pa.RecordBatch]:
-        """A null or a negative number spoils its whole pack."""
-        batches = list(self.query(packed))
-        for values in (batch[next(iter(pack))] for batch in batches for pack in packs):
-            if values.null_count or values.to_numpy().min() < 0:
-                return list(self.query(plain))
-        return [_unpacked(batch, packs) for batch in batches]
+    def first(self, table: str, column: str, where: str = ALL_ROWS) -> Any:
+        """Returns the value in the first row that fits, or None if there is no such row."""
+        values = self.values(table, column, f"{where} LIMIT 1")
+        return values[0] if values else None
 
-    def query(self, sql: str) -> Iterator[pa.RecordBatch]:
-        """Columns must be integers or blobs. A column of nulls is taken for integers."""
-        with connect(self._uri) as database, AdbcConnection(database) as link, AdbcStatement(link) as statement:
-            statement.set_options(**{"adbc.sqlite.query.batch_rows": str(BATCH_ROWS)})
-            statement.set_sql_query(sql)
-            with pa.RecordBatchReader.from_stream(statement.execute_query()[0]) as reader:
-                if odd := [each.name for each in reader.schema if each.type not in (pa.int64(), pa.binary())]:
-                    raise sqlite3.DatabaseError(f"a value for {odd[0]} is no integer")
-                try:
-                    yield from filter(len, reader)
-                except OSError as error:  # Not to be taken for a failure to write.
-                    raise sqlite3.DatabaseError(error) from error
+    def estimated_rows(self, table: str) -> int:
+        return self.first(table, "max(rowid)") or 0
 
-    def strings(self, table: str, key: str) -> Callable[[int | None], str | None]:
-        """Looks texts up one by one, so that those which no event refers to are never read."""
+    def strings(self, table: str, key: str) -> Strings:
+        """Returns a function that looks texts up, so that those of no event are never read."""
 
         @cache
         def string(number: int | None) -> str | None:
-            found = self.rows(table, f"{key} = {number:d}", text="value") if isinstance(number, int) else []
-            return str(found[0]["text"]) if found else None
+            if not isinstance(number, int):
+                return None
+            texts = self.values(table, "value", f"{key} = {number:d}")
+            return str(texts[0]) if texts else None
 
         return string
 
-    def estimated_rows(self, table: str) -> int:
-        return sum(row["last"] or 0 for row in self.rows(table, last="max(rowid)"))
+    def batches(
+        self, table: str, wanted: Wanted, where: str = ALL_ROWS, packs: Sequence[Pack] = ()
+    ) -> Iterator[pa.RecordBatch]:
+        """Gives a large table in its own order. Several threads read ahead, each a stretch of it."""
+        stretches = self._stretches(table)
+        present = self.columns(table)
+        packs = [pack for pack in packs if all(wanted.get(key) in present for key in pack)]
+        packed_sql = self._select(table, _packed(wanted, packs), f"({where})")
+        plain_sql = self._select(table, wanted, f"({where})")
+        pending: deque[Future[list[pa.RecordBatch]]] = deque()
+        with ThreadPoolExecutor(_THREADS, "cudaprof-sqlite") as pool:
+            for first, last in stretches:
+                within = f" AND rowid BETWEEN {first} AND {last}"
+                pending.append(pool.submit(self._fetch, packed_sql + within, plain_sql + within, packs))
+                if len(pending) > _THREADS:
+                    yield from pending.popleft().result()
+            while pending:
+                yield from pending.popleft().result()
+
+    def query(self, sql: str) -> Iterator[pa.RecordBatch]:
+        """Gives the result of a query for integers and blobs. A column of nulls is taken for integers."""
+        with (
+            connect(self._uri) as database,
+            AdbcConnection(database) as connection,
+            AdbcStatement(connection) as statement,
+        ):
+            statement.set_options(**{"adbc.sqlite.query.batch_rows": str(BATCH_ROWS)})
+            statement.set_sql_query(sql)
+            stream, _ = statement.execute_query()
+            with pa.RecordBatchReader.from_stream(stream) as reader:
+                for column in reader.schema:
+                    if column.type not in (pa.int64(), pa.binary()):
+                        raise sqlite3.DatabaseError(f"a value for {column.name} is no integer")
+                try:
+                    yield from (batch for batch in reader if len(batch))
+                except OSError as error:  # Not to be taken for a failure to write.
+                    raise sqlite3.DatabaseError(error) from error
+
+    def _select(self, table: str, wanted: Wanted, where: str) -> str:
+        present = self.columns(table)
+        selected = []
+        for name, source in wanted.items():
+            is_missing = source.isidentifier() and source not in present
+            selected.append(f'{"NULL" if is_missing else source} AS "{name}"')
+        return f"SELECT {', '.join(selected)} FROM {table} WHERE {where}"
+
+    def _stretches(self, table: str) -> list[tuple[int, int]]:
+        """Returns the first and the last rowid of each stretch of the table."""
+        first = self.first(table, "min(rowid)")
+        if first is None:
+            return []
+        end = self.estimated_rows(table) + 1
+        # Rowids may have huge gaps, so the file's size bounds the number of stretches.
+        most_stretches = self.path.stat().st_size // (_LEAST_ROW_BYTES * BATCH_ROWS) + 1
+        step = max(BATCH_ROWS, (end - first) // most_stretches)
+        return [(start, min(start + step, end) - 1) for start in range(first, end, step)]
+
+    def _fetch(self, packed_sql: str, plain_sql: str, packs: Sequence[Pack]) -> list[pa.RecordBatch]:
+        """Fetches a stretch in packs, and again plainly if a null or a negative number spoilt one."""
+        batches = list(self.query(packed_sql))
+        for batch in batches:
+            for pack in packs:
+                values = batch[_carrier(pack)]
+                if values.null_count or values.to_numpy().min() < 0:
+                    return list(self.query(plain_sql))
+        return [_unpacked(batch, packs) for batch in batches]
 
 
-def _packed(wanted: Mapping[str, str], packs: Sequence[Pack]) -> dict[str, str]:
-    selected = {key: value for key, value in wanted.items() if not any(key in pack for pack in packs)}
+def _carrier(pack: Pack) -> str:
+    """Returns the name under which a pack is fetched, which is that of its highest bits."""
+    return next(iter(pack))
+
+
+def _packed(wanted: Wanted, packs: Sequence[Pack]) -> Wanted:
+    """Replaces the columns of each pack by one expression that holds them all."""
+    selected = dict(wanted)
     for pack in packs:
-        first, *others = pack
-        selected[first] = reduce(lambda sql, key: f"({sql} << {pack[key]} | {wanted[key]})", others, wanted[first])
+        carrier, *others = pack
+        sql = selected.pop(carrier)
+        for key in others:
+            sql = f"({sql} << {pack[key]} | {selected.pop(key)})"
+        selected[carrier] = sql
     return selected
 
 
 def _unpacked(batch: pa.RecordBatch, packs: Sequence[Pack]) -> pa.RecordBatch:
     columns = columns_of(batch)
     for pack in packs:
-        values, below = columns[next(iter(pack))].to_numpy(), sum(pack.values())
+        values = columns[_carrier(pack)].to_numpy()
+        bits_below = sum(pack.values())
         for key, bits in pack.items():
-            below -= bits
-            columns[key] = values >> below & (1 << bits) - 1
+            bits_below -= bits
+            mask = (1 << bits) - 1
+            columns[key] = (values >> bits_below) & mask
     return pa.record_batch(columns)
 
 
 @contextmanager
 def open_sqlite(path: Path) -> Iterator[SqliteFile]:
+    """Opens a database without changing it. Any error of SQLite meanwhile is reported as damage."""
     uri = f"{path.absolute().as_uri()}?mode=ro&immutable=1"
     try:
         with closing(sqlite3.connect(uri, uri=True)) as database:

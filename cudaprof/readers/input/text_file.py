@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
@@ -20,26 +20,52 @@ DELIMITERS = ",;\t|"
 _PADDING = DELIMITERS + '"` '
 _SAMPLE_BYTES = 8 << 20
 _BUFFER_BYTES = 1 << 20
+_NOT_IN_KEY = re.compile(r"[^a-z0-9%]")
 
 
 class Line(NamedTuple):
-    """Only a file's last line can lack its end, because it was cut off or was just saved so.
-
-    `label` names the rank that printed it, if a launcher put that before it.
-    """
+    """A line of a log, without its line break."""
 
     number: int
     text: str
+    # Only a file's last line can lack its line break, because it was cut off or was just saved so.
     ended: bool
+    # Names the rank that printed it, if a launcher put that before it.
     label: str = ""
 
     @property
     def bare(self) -> str:
-        """Without the empty cells and the quotes that a spreadsheet adds to a line that is no row."""
+        """Returns the text without the empty cells and quotes that a spreadsheet adds to a line that is no row."""
         return self.text.strip(_PADDING)
+
+    @property
+    def begins_with_digit(self) -> bool:
+        """Says whether the line begins as most rows do, and no header does."""
+        return self.bare[0].isdecimal()
+
+    @property
+    def has_open_quote(self) -> bool:
+        return self.text.count('"') % 2 == 1
+
+    @property
+    def seems_whole(self) -> bool:
+        """Says whether nothing in the line is left open. It is asked of a last line without a line break."""
+        text = self.text
+        if self.has_open_quote or text.endswith(","):
+            return False
+        return text.count("(") == text.count(")") and text.count("[") == text.count("]")
+
+
+class Header(NamedTuple):
+    """The first line of a table. `delimiter` is empty for a table of aligned text."""
+
+    delimiter: str
+    titles: list[str]
 
 
 class TextFile:
+    """A text in any usual encoding, perhaps packed. Whoever finds that it ends early sets `is_cut`."""
+
     def __init__(self, path: Path, progress: Progress) -> None:
         self.path = path
         self.is_cut = False
@@ -68,42 +94,39 @@ class TextFile:
 
     def _raw_lines(self) -> Iterator[str]:
         with self.open() as (file, stream):
-            for number, text in enumerate(iter(lambda: file.readline(MOST_LINE_CHARACTERS), ""), 1):
+            read_line = partial(file.readline, MOST_LINE_CHARACTERS)
+            for number, text in enumerate(iter(read_line, ""), 1):
                 if len(text) >= MOST_LINE_CHARACTERS:
-                    raise self.error(Line(number, "", False), f"it is longer than {MOST_LINE_CHARACTERS:,} characters")
+                    cause = f"it is longer than {MOST_LINE_CHARACTERS:,} characters"
+                    raise self.error(Line(number, "", ended=False), cause)
                 if text.endswith("\n") or not stream.is_cut:
                     yield text
 
     def cells(self, line: Line, delimiter: str) -> list[str]:
+        """Splits a line as CSV."""
         try:
-            return [cell.strip() for cell in next(csv.reader([line.text], delimiter=delimiter, skipinitialspace=True))]
+            cells = next(csv.reader([line.text], delimiter=delimiter, skipinitialspace=True))
         except csv.Error as error:
             raise self.error(line, str(error)) from error
+        return [cell.strip() for cell in cells]
 
-    def header(self, line: Line, *needed: str) -> tuple[str, list[str]] | None:
-        """The delimiter and the titles, if the line has cells with all these keys."""
-        letters = _NOT_KEY.sub("", line.text.lower())
-        if all(key in letters for key in needed):
-            for delimiter in DELIMITERS:
-                if {*needed} <= {*map(key_of, titles := self.cells(line, delimiter))}:
-                    return delimiter, titles
+    def header(self, line: Line, *needed_keys: str) -> Header | None:
+        """Returns the line as a header of CSV, if it has titles with all these keys."""
+        letters = _NOT_IN_KEY.sub("", line.text.lower())
+        if not all(key in letters for key in needed_keys):  # That is much quicker than splitting it.
+            return None
+        for delimiter in DELIMITERS:
+            titles = self.cells(line, delimiter)
+            if {key_of(title) for title in titles}.issuperset(needed_keys):
+                return Header(delimiter, titles)
         return None
 
     def error(self, line: Line, cause: str) -> CudaprofError:
+        """Returns an error that names the file and the line."""
         return CudaprofError(f"{self.path}, line {line.number}: {cause}.")
-
-
-_NOT_KEY = re.compile(r"[^a-z0-9%]")
 
 
 @lru_cache(4096)
 def key_of(title: str) -> str:
-    """`Kernel Name` and `KERNEL_NAME` are both `kernelname`."""
-    return _NOT_KEY.sub("", title.lower())
-
-
-def is_closed(text: str) -> bool:
-    """Says whether a last line without a line break seems whole: nothing in it is left open."""
-    if text.count('"') % 2 or text.endswith(","):
-        return False
-    return all(text.count(opening) == text.count(closing) for opening, closing in ("()", "[]"))
+    """Returns a title without case and punctuation. `Kernel Name` and `KERNEL_NAME` give `kernelname`."""
+    return _NOT_IN_KEY.sub("", title.lower())

@@ -13,6 +13,8 @@ _ERROR = re.compile(r"==ERROR== (?!The application returned an error code)(.*)")
 
 
 class Metric(NamedTuple):
+    """One value of a launch. `text` is the value as it was printed."""
+
     line: Line
     section: str
     name: str
@@ -21,13 +23,14 @@ class Metric(NamedTuple):
 
     @property
     def key(self) -> str:
-        """A label may be followed by the metric's own name, in parentheses."""
-        return key_of(self.name.rpartition(" (")[0] or self.name)
+        """Returns the key of its label, without the metric's own name, which may follow in parentheses."""
+        label, _, _ = self.name.rpartition(" (")
+        return key_of(label or self.name)
 
 
 @dataclass
 class Launch:
-    """`about` has what is no metric, under the keys of the CSV's columns."""
+    """A launch, or a summary of several. `about` has what is no metric, under the keys of the CSV's columns."""
 
     line: Line
     about: dict[str, str]
@@ -39,13 +42,16 @@ class Page:
 
     def __init__(self, file: TextFile) -> None:
         self.file = file
-        self.delimiter = ","  # As in its own CSV, a comma in the numbers of its text groups digits.
+        # In ncu's text a comma groups digits, just as in its own CSV.
+        self.delimiter = ","
+        # Used as a set that keeps its order.
         self.errors: dict[str, None] = {}
 
     def launches(self) -> Iterator[Launch]:
         raise NotImplementedError
 
     def lines(self) -> Iterator[Line]:
+        """Gives the file's lines, and notes the errors among them."""
         for line in self.file.lines():
             if "==ERROR==" in line.text and (error := _ERROR.search(line.bare)):
                 self.errors[error[1]] = None

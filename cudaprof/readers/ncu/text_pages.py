@@ -7,9 +7,9 @@ from cudaprof.readers.input.aligned_text import Rule
 from cudaprof.readers.input.text_file import Line
 from cudaprof.readers.ncu.launches import Launch, Metric, Page
 
-_PROCESS = re.compile(r"\[(\d{1,9})\] ([^@]*)@\S*$")
+_PROCESS = re.compile(r"\[(?P<pid>\d{1,9})\] (?P<program>[^@]*)@\S*$")
 _EXTENT = r"\(\d+, \d+, \d+\)"
-# Versions before 2022 give the time of day where later ones give the sizes.
+# Its groups are named like the CSV's columns. Versions before 2022 give the time of day in place of the sizes.
 _LAUNCH = re.compile(
     rf"(?P<kernelname>.+?)(?: (?P<gridsize>{_EXTENT})x(?P<blocksize>{_EXTENT}))?"
     r"(?:, (?P<kerneltime>\d{4}-\w{3}-\d\d [\d:]{8}))?"
@@ -17,46 +17,52 @@ _LAUNCH = re.compile(
 )
 _FACT = re.compile(r", (Context|Stream|Device|CC|Invocations) ([^,]+)")
 _BETWEEN_TABLES = re.compile(r"Section: |(?:OPT|INF|WRN|ERR)\s|==[A-Z]+==")
-# For text whose spaces were lost when it was pasted.
-_LOOSE_ROW = re.compile(r"(.+?)(?: +(%|[num]?s|SM|[KMGT]?(?:[a-z]{2,}|\w+/\w+)))? +(\d[\d.,]*)")
-# A summary has the minimum and the maximum before the average.
+# This is for text whose spaces were lost when it was pasted.
+_LOOSE_ROW = re.compile(
+    r"(?P<name>.+?)(?: +(?P<unit>%|[num]?s|SM|[KMGT]?(?:[a-z]{2,}|\w+/\w+)))? +(?P<value>\d[\d.,]*)"
+)
+# A row has a name, a unit and a value. In a summary, the minimum and the maximum come before the average.
 _COLUMN_COUNTS = (3, 5)
 
 
 class TextPage(Page):
     def launches(self) -> Iterator[Launch]:
-        process: dict[str, str] = {}
+        about_process: dict[str, str] = {}
         launch: Launch | None = None
-        table = _Table()
+        section = _Section()
         for line in self.lines():
             text = line.text.strip()
-            if named := _PROCESS.search(text):
-                process = {"processid": named[1], "processname": named[2].strip()}
+            if process := _PROCESS.search(text):
+                about_process = {"processid": process["pid"], "processname": process["program"].strip()}
             elif about := _about_launch(text):
                 if launch:
                     yield launch
-                launch = Launch(line, process | about)
-                table = _Table()
+                launch = Launch(line, about_process | about)
+                section = _Section()
             elif _BETWEEN_TABLES.match(text):
-                table = _Table()
-            elif not line.ended and table.is_cut_at(line):
+                section = _Section()
+            elif not line.ended and section.is_cut_at(line):
                 self.file.is_cut = True
-            elif launch and (metric := table.take(line)):
+            elif launch and (metric := section.take(line)):
                 launch.metrics.append(metric)
         if launch:
             yield launch
 
 
 def _about_launch(text: str) -> dict[str, str] | None:
+    """Returns what a launch's heading says, or None if the text is no such heading."""
     if ", Stream " not in text and ", Invocations " not in text:
         return None
-    if not (match := _LAUNCH.fullmatch(text)):
+    heading = _LAUNCH.fullmatch(text)
+    if not heading:
         return None
-    about = {key: value for key, value in match.groupdict().items() if value}
-    return about | {title.lower(): value for title, value in _FACT.findall(about.pop("facts"))}
+    about = {key: value for key, value in heading.groupdict().items() if value}
+    for title, value in _FACT.findall(about.pop("facts")):
+        about[title.lower()] = value
+    return about
 
 
-class _Table:
+class _Section:
     """Follows the tables of a section. Each has a rule above its rows and one below, and newer ones have titles."""
 
     def __init__(self) -> None:
@@ -65,29 +71,40 @@ class _Table:
         self._has_rows = False
 
     def is_cut_at(self, line: Line) -> bool:
-        """Values end where the rule does, so a shorter last line has lost some of its digits."""
+        """Says whether a last line has lost some of its digits. A whole value ends where the rule does."""
         if not self._rule or Rule.parse(line.text):
             return False
-        return len(line.text.rstrip()) < self._rule.spans[-1][1]
+        return len(line.text.rstrip()) < self._rule.end
 
     def take(self, line: Line) -> Metric | None:
+        """Takes the section's next line, and returns its metric if it is a row."""
         text = line.text.strip()
         if rule := Rule.parse(line.text):
-            is_closing = self._has_rows
-            self._rule = None if is_closing or len(rule.spans) not in _COLUMN_COUNTS else rule
-            self._has_titles &= not is_closing
-            self._has_rows = False
+            self._take_rule(rule)
             return None
         if text.startswith("Metric Name"):
             self._has_titles = text.endswith("Metric Value")
             return None
-        # An aligned value ends where the rule does.
-        is_aligned = self._rule and len(line.text.rstrip()) == self._rule.spans[-1][1]
+        is_aligned = self._rule and len(line.text.rstrip()) == self._rule.end
         if self._has_titles and not is_aligned and (loose := _LOOSE_ROW.fullmatch(text)):
             self._has_rows = True
-            return Metric(line, "", loose[1], loose[2] or "", loose[3])
+            return Metric(line, "", loose["name"], loose["unit"] or "", loose["value"])
         if self._rule and (cells := self._rule.cells(line.text)):
             self._has_rows = True
-            name = cells[0] if " " in cells[0] or "__" not in cells[0] else cells[0].lower()  # As the raw CSV has it.
-            return Metric(line, "", name, cells[1], cells[-1])
+            name, unit, *_, value = cells
+            is_raw_name = "__" in name and " " not in name
+            if is_raw_name:
+                name = name.lower()  # The raw page's CSV gives it so.
+            return Metric(line, "", name, unit, value)
         return None
+
+    def _take_rule(self, rule: Rule) -> None:
+        closes_table = self._has_rows
+        if closes_table:
+            self._rule = None
+            self._has_titles = False
+            self._has_rows = False
+        elif len(rule.spans) in _COLUMN_COUNTS:
+            self._rule = rule
+        else:
+            self._rule = None

@@ -1,81 +1,105 @@
 """What a Nsight Systems export holds besides CUDA: scheduling, OS calls, graphics APIs and OpenCL."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from cudaprof.readers.input.sqlite_file import SqliteFile
-from cudaprof.readers.lookup import translate
-from cudaprof.trace.writer import ProcessWriter, choices
+from cudaprof.readers.lookup import Columns, translate
+from cudaprof.readers.nsys.ids import ID_MASK, OWNER_OF_THREAD
+from cudaprof.readers.nsys.source import HOST_EVENT, ExportedProcess, Source
+from cudaprof.trace.writer import choices
 
-Columns = dict[str, Any]
-Strings = Callable[[int | None], str | None]
-
-SCHEDULING = "SCHED_EVENTS"
-# The event classes of OpenGL's debug markers that were timed on the GPU.
-_ON_THE_GPU = (55, 56, 57, 63)
-
-
-@dataclass(frozen=True)
-class SystemTable:
-    table: str
-    api: str
-    role: str
-
-    @property
-    def columns(self) -> dict[str, str]:
-        """A marker has its text where a call has its function."""
-        text = {} if self.role == "call" else {"text": "textId", "unit": "gpu"}
-        return {"name": "nameId"} | text | ({"class": "eventClass"} if self.table == "KHR_DEBUG_EVENTS" else {})
-
-
+SCHEDULING_TABLE = "SCHED_EVENTS"
+# Each has a table of calls and one of workloads, whose names begin with its key.
 _APIS = {"OPENGL": "OpenGL", "VULKAN": "Vulkan", "DX11": "DirectX 11", "DX12": "DirectX 12", "OPENCL": "OpenCL"}
-SYSTEM_TABLES = (
-    SystemTable("OSRT_API", "OS", "call"),
-    *(SystemTable(f"{prefix}_API", api, "call") for prefix, api in _APIS.items()),
-    *(SystemTable(f"{prefix}_WORKLOAD", api, "workload") for prefix, api in _APIS.items()),
-    SystemTable("KHR_DEBUG_EVENTS", "OpenGL", "marker"),
-    SystemTable("VULKAN_DEBUG_API", "Vulkan", "marker"),
-    SystemTable("D3D11_PIX_DEBUG_API", "DirectX 11", "marker"),
-    SystemTable("D3D12_PIX_DEBUG_API", "DirectX 12", "marker"),
+# The event classes of OpenGL's debug markers that were timed on the GPU.
+_GPU_MARKER_CLASSES = (55, 56, 57, 63)
+# Calls without a thread only mark where tracing began and ended.
+_HAS_THREAD = f"globalTid & {ID_MASK}"
+
+# These map our columns to the file's. A marker or a workload may have a text, which counts before its name.
+_CALL = {**HOST_EVENT, "name": "nameId"}
+_LABELLED = {**_CALL, "text": "textId", "unit": "gpu"}
+
+
+def _activities(api: str, role: str, events: Columns, process: ExportedProcess) -> Columns:
+    def name_id(string_id: int | None) -> int | None:
+        text = process.string(string_id)
+        return process.writer.name("system", text) if text else None
+
+    row_count = len(events["global_id"])
+    names = [translate(events.pop(key), name_id) for key in ("text", "name") if key in events]
+    events["name_id"] = pc.coalesce(*names)
+    events["end_ns"] = pc.coalesce(events["end_ns"], events["start_ns"])
+    events["thread"] = events.pop("global_id") & ID_MASK
+    events["api"] = _repeated(api, row_count)
+    if "class" in events:
+        is_on_gpu = np.isin(events.pop("class").fill_null(0), _GPU_MARKER_CLASSES)
+        events["role"] = choices(is_on_gpu.astype(np.int8), [role, "gpu marker"])
+    else:
+        events["role"] = _repeated(role, row_count)
+    return events
+
+
+def _repeated(label: str, row_count: int) -> pa.Array:
+    return choices(np.zeros(row_count, np.int8), [label])
+
+
+def _calls(table: str, api: str) -> Source:
+    return Source(table, "activities", _CALL, partial(_activities, api, "call"), where=_HAS_THREAD)
+
+
+def _workloads(table: str, api: str) -> Source:
+    return Source(table, "activities", _LABELLED, partial(_activities, api, "workload"))
+
+
+def _markers(table: str, api: str, columns: dict[str, str] = _LABELLED) -> Source:
+    return Source(table, "activities", columns, partial(_activities, api, "marker"))
+
+
+ACTIVITY_SOURCES = (
+    _calls("OSRT_API", "OS"),
+    *(_calls(f"{prefix}_API", api) for prefix, api in _APIS.items()),
+    *(_workloads(f"{prefix}_WORKLOAD", api) for prefix, api in _APIS.items()),
+    _markers("KHR_DEBUG_EVENTS", "OpenGL", {**_LABELLED, "class": "eventClass"}),
+    _markers("VULKAN_DEBUG_API", "Vulkan"),
+    _markers("D3D11_PIX_DEBUG_API", "DirectX 11"),
+    _markers("D3D12_PIX_DEBUG_API", "DirectX 12"),
 )
 
 
-def system_events(source: SystemTable, string: Strings, events: Columns, writer: ProcessWriter) -> Columns:
-    def named(key: str) -> Any:
-        return translate(events[key], lambda id: writer.name("system", text) if (text := string(id)) else None)
+def scheduling_sql(owners: Iterable[int]) -> str:
+    """Returns a query for the times that the threads of these processes spent on cores.
 
-    none = np.zeros(len(events["name"]), np.int8)
-    on_gpu = np.isin(events["class"].fill_null(0), _ON_THE_GPU) if "class" in events else none
-    return events | {
-        "name_id": pc.coalesce(named("text"), named("name")) if "text" in events else named("name"),
-        "end_ns": pc.coalesce(events["end_ns"], events["start_ns"]),
-        "api": choices(none, [source.api]),
-        "role": choices(on_gpu.astype(np.int8), [source.role, "gpu marker"]),
-    }
-
-
-def scheduling_sql(owner: str, owners: Iterable[int]) -> str:
-    """Rows are edges. A thread ran from one that is in until its next, if that is out. Other programs' are left out."""
+    The file has a row for each switch. A thread ran from a switch in until its next, if that is a switch out.
+    """
     return f"""
         SELECT start AS start_ns, next_start AS end_ns, globalTid AS global_id, cpu AS unit
-        FROM (SELECT *, lead(start) OVER own AS next_start, lead(isSchedIn) OVER own AS next_in FROM {SCHEDULING}
-              WHERE {owner} IN ({", ".join(map(str, owners))})
-              WINDOW own AS (PARTITION BY globalTid ORDER BY start, rowid))
-        WHERE isSchedIn AND NOT next_in"""
+        FROM (SELECT *, lead(start) OVER thread AS next_start, lead(isSchedIn) OVER thread AS next_is_in
+              FROM {SCHEDULING_TABLE}
+              WHERE {OWNER_OF_THREAD} IN ({", ".join(map(str, owners))})
+              WINDOW thread AS (PARTITION BY globalTid ORDER BY start, rowid))
+        WHERE isSchedIn AND NOT next_is_in"""
 
 
-def times_on_cores(file: SqliteFile, string: Strings, mask: int, events: Columns, writer: ProcessWriter) -> Columns:
-    def name_id(thread: int) -> int:
-        names = [string(row["name"]) for row in file.rows("ThreadNames", f"globalTid = {thread:d}", name="nameId")]
-        return writer.name("system", f"Thread {thread & mask}" + (f" ({names[-1]})" if names and names[-1] else ""))
+def times_on_cores(file: SqliteFile, events: Columns, process: ExportedProcess) -> Columns:
+    """Converts the result of `scheduling_sql` to activities, which are named after their threads."""
 
-    none = np.zeros(len(events["unit"]), np.int8)
+    def name_id(global_id: int) -> int:
+        title = f"Thread {global_id & ID_MASK}"
+        string_ids = file.values("ThreadNames", "nameId", f"globalTid = {global_id:d}")
+        if string_ids and (last_name := process.string(string_ids[-1])):
+            title += f" ({last_name})"
+        return process.writer.name("system", title)
+
+    global_ids = events.pop("global_id")
     return events | {
-        "name_id": translate(events["global_id"], name_id),
-        "api": choices(none, ["scheduler"]),
-        "role": choices(none, ["running"]),
+        "thread": global_ids & ID_MASK,
+        "name_id": translate(global_ids, name_id),
+        "api": _repeated("scheduler", len(global_ids)),
+        "role": _repeated("running", len(global_ids)),
     }

@@ -2,36 +2,78 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from enum import Enum
+from dataclasses import dataclass
+from enum import Enum, auto
 from itertools import groupby
 from typing import NamedTuple
 
-from cudaprof.readers.input.text_file import Line, TextFile, is_closed, key_of
+from cudaprof.readers.input.text_file import Header, Line, TextFile, key_of
 
-_MESSAGE = re.compile(r"==(\d{1,9})==+\s*(.*)|^={8}\s*(.*)")
+# The values of a summary's column "Type". Old versions have a section for each instead.
+GPU_ACTIVITIES = "gpu activities"
+API_CALLS = "api calls"
+
+# nvprof's own lines begin with ==PID==, or with ======== if they are about no one process.
+_MESSAGE = re.compile(r"==(?P<pid>\d{1,9})==+\s*(?P<about_process>.*)|^={8}\s*(?P<general>.*)")
 _LOSS = re.compile(
-    r"invalid timestamps|were dropped|profiling data (?:are|is) not|profiling (?:error|failed)", re.IGNORECASE
+    r"invalid timestamps|were dropped|profiling data (?:are|is) not|profiling (?:error|failed)",
+    re.IGNORECASE,
 )
+# The type of the rows below each message that begins a section.
+_SECTION_TYPES = {
+    "profiling result": GPU_ACTIVITIES,
+    "unified memory profiling result": GPU_ACTIVITIES,
+    "metric result": GPU_ACTIVITIES,
+    "event result": GPU_ACTIVITIES,
+    "api calls": API_CALLS,
+    # Its tables repeat the kernels under each range, and are left out.
+    "nvtx result": None,
+}
+
+# These are for aligned text.
 _GAP = re.compile(r"\s{2,}")
-_SECTIONS = {"profiling result": "gpu activities", "api calls": "api calls", "nvtx result": None}
-_SECTIONS |= dict.fromkeys(("unified memory profiling result", "metric result", "event result"), "gpu activities")
-_HEADING = re.compile(r'(Device) "(.*)|(Kernel): (.*)')
-_TYPED = re.compile(r"([A-Za-z][A-Za-z ()]*):\s+(.*)")
-_BEGINS_LIKE_A_NUMBER = re.compile(r"\d[\d.,]*(?:[eE][+-]?\d+)?\s?(?:[nuµm]?s|%|)", re.IGNORECASE)
-_UNITS_ROW = re.compile(r"(?:\s++(?:%|[KMGT]?B(?:/s)?|[num]?s))++\s*")
-_UNITS = ("", "%", "s", "ms", "us", "µs", "ns")
+_WORD = re.compile(r"\S+")
+_DEVICE_HEADING = 'Device "'
+_KERNEL_HEADING = "Kernel: "
+_ROW_WITH_TYPE = re.compile(r"(?P<type>[A-Za-z][A-Za-z ()]*):\s+(?P<rest>.*)")
+_LINE_OF_UNITS = re.compile(r"(?:\s++(?:%|[KMGT]?B(?:/s)?|[num]?s))++\s*")
+
+# What the leading cell holds in a row, and in the line of units below a header of CSV.
+_LEADING_NUMBER = re.compile(r"\d[\d.,]*(?:[eE][+-]?\d+)?\s?(?:[nuµm]?s|%|)", re.IGNORECASE)
+_LEADING_UNITS = ("", "%", "s", "ms", "us", "µs", "ns")
+# With fewer columns, a line of the program's output may well have a cell for each by chance.
+_LEAST_TELLING_COLUMNS = 4
 
 
-class Layout(Enum):
-    """By the columns that tell it, of which the first holds a number in every row."""
+class Content(Enum):
+    """What each row of a table stands for."""
 
-    TRACE = ("start", "duration", "name")
-    SUMMARY = ("time%", "calls", "avg", "name")
-    MIGRATIONS = ("count", "totalsize", "totaltime", "name")
-    METRICS = ("invocations", "metricname", "avg")
-    EVENTS = ("invocations", "eventname", "avg")
-    METRICS_OF_CALLS = ("context", "stream", "device", "kernel")
+    CALL = auto()
+    TOTAL = auto()
+    MIGRATION_TOTAL = auto()
+    METRIC_OF_KERNEL = auto()
+    METRICS_OF_CALL = auto()
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """A table is known by its columns. The leading one holds a number in every row."""
+
+    content: Content
+    leading_key: str
+    other_keys: tuple[str, ...]
+
+
+# The columns of a table of metrics for single calls that are no metrics.
+CALL_KEYS = ("context", "stream", "device", "kernel", "correlationid")
+_LAYOUTS = (
+    _Layout(Content.CALL, "start", ("duration", "name")),
+    _Layout(Content.TOTAL, "time%", ("calls", "avg", "name")),
+    _Layout(Content.MIGRATION_TOTAL, "count", ("totalsize", "totaltime", "name")),
+    _Layout(Content.METRIC_OF_KERNEL, "invocations", ("metricname", "avg")),
+    _Layout(Content.METRIC_OF_KERNEL, "invocations", ("eventname", "avg")),
+    _Layout(Content.METRICS_OF_CALL, "context", ("stream", "device", "kernel")),
+)
 
 
 class Printer(NamedTuple):
@@ -43,32 +85,27 @@ class Printer(NamedTuple):
 
 @dataclass(frozen=True)
 class Row:
-    """`cells` and their `units` are by key. Text has the unit within the cell."""
+    """A row of a table. Its dicts are by the columns' keys. A cell of text may hold its own unit."""
 
     line: Line
     printer: Printer
-    layout: Layout
+    content: Content
     cells: dict[str, str]
     units: dict[str, str]
     titles: dict[str, str]
 
 
-@dataclass
-class _Table:
-    layout: Layout
-    delimiter: str
-    titles: dict[str, str]
-    header: str
-    units: dict[str, str] = field(default_factory=dict)
-    # What text says once, for the rows below it.
-    carried: dict[str, str] = field(default_factory=dict)
-
-
 class NvprofTables:
+    """The output of nvprof. Once its rows have been read, the attributes hold what else it says."""
+
     def __init__(self, file: TextFile) -> None:
-        self.file, self.delimiter = file, ""
+        self.file = file
+        # That of the last header. It is empty for aligned text.
+        self.delimiter = ""
         self.commands: dict[Printer, str] = {}
+        # The messages that tell of lost data, as a set that keeps its order.
         self.losses: dict[str, None] = {}
+        # The last error or warning.
         self.complaint = ""
 
     def rows(self) -> Iterator[Row]:
@@ -77,81 +114,163 @@ class NvprofTables:
 
     def _rows_of_rank(self, label: str, lines: Iterator[Line]) -> Iterator[Row]:
         printer = Printer(label, None)
-        table = None
-        section: str | None = "gpu activities"
+        section_type: str | None = GPU_ACTIVITIES
+        table: _Table | None = None
         for line in lines:
             if message := _MESSAGE.search(line.bare):
-                said = message[2] or message[3] or ""
-                printer = Printer(label, int(message[1]) if message[1] else None)
-                subject, _, rest = said.partition(":")
-                section = _SECTIONS.get(subject.lower(), section)
-                if subject.lower() == "profiling application":
-                    self.commands[printer] = rest.strip()
-                if subject.lower() in ("error", "warning"):
-                    self.complaint = said
-                    if _LOSS.search(said):
-                        self.losses[said] = None
+                printer = Printer(label, int(message["pid"]) if message["pid"] else None)
+                said = message["about_process"] or message["general"] or ""
+                subject = self._note_message(printer, said)
+                section_type = _SECTION_TYPES.get(subject, section_type)
                 if said.endswith(":"):
                     table = None
-            elif found := self._header(line):
-                table = found if section else None  # NVTX's tables repeat the kernels under each range.
-                found.carried["type"] = section or ""
-            elif table and (cells := self._cells(line, table)):
-                yield Row(line, printer, table.layout, cells, table.units, table.titles)
+                continue
+            if new_table := self._table_begun_by(line):
+                table = None
+                if section_type:
+                    table = new_table
+                    table.carried["type"] = section_type
+                continue
+            row = table.row(line, printer) if table else None
+            if row:
+                yield row
             elif line.bare.startswith("No kernels"):
                 self.complaint = line.bare
 
-    def _header(self, line: Line) -> _Table | None:
-        if line.bare[0].isdecimal():
+    def _note_message(self, printer: Printer, said: str) -> str:
+        """Keeps what a message tells, and returns its subject: the words before its colon."""
+        subject, _, rest = said.partition(":")
+        subject = subject.lower()
+        if subject == "profiling application":
+            self.commands[printer] = rest.strip()
+        elif subject in ("error", "warning"):
+            self.complaint = said
+            if _LOSS.search(said):
+                self.losses[said] = None
+        return subject
+
+    def _table_begun_by(self, line: Line) -> "_Table | None":
+        """Returns a new table if the line is a header."""
+        if line.begins_with_digit:
             return None
-        spaced = _GAP.split(line.bare)
-        for layout in Layout:
-            as_text = ("", spaced) if {*layout.value} <= {*map(key_of, spaced)} else None
-            if header := as_text or self.file.header(line, *layout.value):
-                self.delimiter = header[0]
-                return _Table(
-                    layout,
-                    header[0],
-                    {key_of(title) or str(at): title for at, title in enumerate(header[1])},
-                    line.text,
-                )
+        aligned_titles = _GAP.split(line.bare)
+        aligned_keys = {key_of(title) for title in aligned_titles}
+        for layout in _LAYOUTS:
+            needed_keys = (layout.leading_key, *layout.other_keys)
+            if aligned_keys.issuperset(needed_keys):
+                self.delimiter = ""
+                return _TextTable(self.file, layout, aligned_titles, line)
+            if header := self.file.header(line, *needed_keys):
+                self.delimiter = header.delimiter
+                return _CsvTable(self.file, layout, header)
         return None
 
-    def _cells(self, line: Line, table: _Table) -> dict[str, str] | None:
-        keys = list(table.titles)
-        if table.delimiter:
-            texts = self.file.cells(line, table.delimiter)
-        elif heading := _HEADING.fullmatch(line.bare):
-            table.carried[(heading[1] or heading[3]).lower()] = heading[2] or heading[4]
+
+class _Table:
+    """Turns the lines below a header into rows. The subclasses split the lines."""
+
+    def __init__(self, file: TextFile, layout: _Layout, titles: list[str]) -> None:
+        # What is said once, for all rows below it.
+        self.carried: dict[str, str] = {}
+        self._file = file
+        self._layout = layout
+        # A column without a title has its place as its key.
+        self._titles = {key_of(title) or str(place): title for place, title in enumerate(titles)}
+        self._keys = list(self._titles)
+        self._units: dict[str, str] = {}
+
+    def row(self, line: Line, printer: Printer) -> Row | None:
+        """Returns None for a line that is no row, or that the end of the file has cut."""
+        texts = self._split(line)
+        if texts is None:
             return None
-        elif _UNITS_ROW.fullmatch(line.text):  # Each ends where its column's title does.
-            key_at = {title.end(): key_of(title[0]) for title in re.finditer(r"\S+", table.header)}
-            table.units = {key_at.get(unit.end(), ""): unit[0] for unit in re.finditer(r"\S+", line.text)}
+        cells = dict(zip(self._keys, texts, strict=False))
+        if not self._is_row(line, texts, cells) or not self._check_whole(line, texts, cells):
             return None
-        else:
-            text = line.text.strip()
-            if "type" in keys:
-                keys.remove("type")
-                if typed := _TYPED.fullmatch(text):
-                    table.carried["type"], text = typed[1], typed[2]
-            texts = _GAP.split(text, len(keys) - 1)
-        cells = dict(zip(keys, texts, strict=False))
-        first = cells.get(table.layout.value[0], "?")
-        if table.delimiter and not table.units and len(texts) > 1 and first.lower() in _UNITS:
-            table.units = cells
+        return Row(line, printer, self._layout.content, self.carried | cells, self._units, self._titles)
+
+    def _split(self, line: Line) -> list[str] | None:
+        """Returns the cells of a line, or None if it only tells of the rows below it."""
+        raise NotImplementedError
+
+    def _is_row(self, line: Line, texts: list[str], cells: dict[str, str]) -> bool:
+        """Tells a row from the program's own output."""
+        return bool(_LEADING_NUMBER.fullmatch(cells.get(self._layout.leading_key, "")))
+
+    def _check_whole(self, line: Line, texts: list[str], cells: dict[str, str]) -> bool:
+        """Says whether a row has all its cells. Raises if it is damaged, unless by the file's end."""
+        is_whole = all(key in cells for key in self._keys if not key.isdecimal())
+        if not line.ended and not (is_whole and line.seems_whole):
+            self._file.is_cut = True
+            return False
+        columns = len(self._keys)
+        has_surplus = any(texts[columns:])
+        # With half the cells or fewer, it is taken for output that happens to begin with a number.
+        lacks_a_few = not is_whole and len(texts) > columns // 2
+        if has_surplus or lacks_a_few:
+            raise self._file.error(line, f"it has {len(texts)} cells for {columns} columns")
+        if is_whole and cells.get("name") == "":
+            raise self._file.error(line, "it has no name")
+        return is_whole
+
+
+class _TextTable(_Table):
+    """A table whose cells are set apart by two spaces or more."""
+
+    def __init__(self, file: TextFile, layout: _Layout, titles: list[str], header: Line) -> None:
+        super().__init__(file, layout, titles)
+        self._header = header
+        # Only the first row of each type names it.
+        self._has_types = "type" in self._keys
+        if self._has_types:
+            self._keys.remove("type")
+
+    def _split(self, line: Line) -> list[str] | None:
+        bare = line.bare
+        if bare.startswith(_DEVICE_HEADING):
+            self.carried["device"] = bare.removeprefix(_DEVICE_HEADING)
             return None
-        # A line of CSV with a cell for each column is a row, even if it is a wrong one.
-        if not _BEGINS_LIKE_A_NUMBER.fullmatch(first) and not (table.delimiter and len(texts) == len(keys) > 3):
-            self.file.is_cut |= not line.ended and bool(table.delimiter) and line.text.count('"') % 2 == 1
+        if bare.startswith(_KERNEL_HEADING):
+            self.carried["kernel"] = bare.removeprefix(_KERNEL_HEADING)
             return None
-        needed = [key for key in keys if not key.isdecimal()]
-        whole = all(key in cells for key in needed)
-        if not line.ended and not (whole and is_closed(line.text)):
-            self.file.is_cut = True
-        elif any(texts[len(keys) :]) or (not whole and len(texts) > len(keys) // 2):
-            raise self.file.error(line, f"it has {len(texts)} cells for {len(keys)} columns")
-        elif whole and not cells.get("name", "?"):
-            raise self.file.error(line, "it has no name")
-        elif whole:
-            return table.carried | cells
-        return None
+        if _LINE_OF_UNITS.fullmatch(line.text):
+            self._read_units(line)
+            return None
+        text = line.text.strip()
+        typed = _ROW_WITH_TYPE.fullmatch(text) if self._has_types else None
+        if typed:
+            self.carried["type"] = typed["type"]
+            text = typed["rest"]
+        return _GAP.split(text, len(self._keys) - 1)
+
+    def _read_units(self, line: Line) -> None:
+        """Gives each unit to the column whose title ends where the unit does."""
+        keys_by_end = {title.end(): key_of(title[0]) for title in _WORD.finditer(self._header.text)}
+        self._units = {keys_by_end.get(unit.end(), ""): unit[0] for unit in _WORD.finditer(line.text)}
+
+
+class _CsvTable(_Table):
+    """A table as --csv prints it, or as a spreadsheet has saved that."""
+
+    def __init__(self, file: TextFile, layout: _Layout, header: Header) -> None:
+        super().__init__(file, layout, header.titles)
+        self._delimiter = header.delimiter
+
+    def _split(self, line: Line) -> list[str] | None:
+        texts = self._file.cells(line, self._delimiter)
+        if not self._units and len(texts) > 1:
+            cells = dict(zip(self._keys, texts, strict=False))
+            leading = cells.get(self._layout.leading_key)
+            if leading is not None and leading.lower() in _LEADING_UNITS:
+                self._units = cells
+                return None
+        return texts
+
+    def _is_row(self, line: Line, texts: list[str], cells: dict[str, str]) -> bool:
+        # A line with a cell for each column is a row, even if it is a wrong one.
+        fills_columns = len(texts) == len(self._keys) and len(texts) >= _LEAST_TELLING_COLUMNS
+        if fills_columns or super()._is_row(line, texts, cells):
+            return True
+        if not line.ended and line.has_open_quote:
+            self._file.is_cut = True
+        return False

@@ -1,0 +1,103 @@
+"""The terms in which a file format is declared. The declarations themselves are in formats.py."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cudaprof.readers.destination import Destination, blaming
+
+
+@dataclass(frozen=True)
+class Sign:
+    """Something by which a format is known.
+
+    If a file has several signs of one class, that with the highest certainty decides. A log may quote another
+    tool's, so a tool's own banner is more certain than a line that only has the right titles.
+    """
+
+    certainty: int = field(default=0, kw_only=True)
+
+
+@dataclass(frozen=True)
+class Magic(Sign):
+    """The file begins with these bytes."""
+
+    start: bytes
+
+
+@dataclass(frozen=True)
+class SqliteTable(Sign):
+    """The file is a SQLite database with a table of this name. `written_by` names the product for messages."""
+
+    name: str
+    written_by: str
+
+
+@dataclass(frozen=True)
+class JsonSign(Sign):
+    """The file is a Chrome trace with this pattern near its start. An empty pattern fits any JSON."""
+
+    pattern: str
+
+
+@dataclass(frozen=True)
+class TextSign(Sign):
+    """The file is text with this pattern, which is searched for in lower case and in UTF-8."""
+
+    pattern: str
+
+
+@dataclass(frozen=True)
+class NearMiss(Sign):
+    """Marks text of the same tool that cannot be read. `description` completes the error "FILE is ..."."""
+
+    pattern: str
+    description: str
+
+
+@dataclass(frozen=True)
+class EachFile:
+    """A reader of one file. The files of a folder are the ranks of a run, and are read side by side."""
+
+    function: Callable[[Path, Destination], None]
+
+    def read(self, paths: Sequence[Path], to: Destination) -> None:
+        for path in paths:
+            with blaming(path):
+                self.function(path, to)
+
+
+@dataclass(frozen=True)
+class AllFiles:
+    """A reader that takes all files of a folder at once, since they tell of the same processes."""
+
+    function: Callable[[Sequence[Path], Destination], None]
+
+    def read(self, paths: Sequence[Path], to: Destination) -> None:
+        self.function(paths, to)
+
+
+@dataclass(frozen=True, eq=False)
+class Format:
+    """How a kind of file is recognised and read. `tool` is stored with the session, as what wrote it.
+
+    It is sent to workers, so its reader must be a function at the top level of a module.
+    """
+
+    tool: str
+    reader: EachFile | AllFiles
+    signs: tuple[Sign, ...]
+
+    # The other fields say what becomes of such files in a folder.
+    # The format that this one is exported to. If every file has its export beside it, those are read.
+    exported_as: "Format | None" = None
+    # A job's log often lies beside the files that it tells of, and then gives way to them.
+    is_job_output: bool = False
+    # Projects keep their sessions in such files, so a project in the folder is what the user meant.
+    belongs_to_projects: bool = False
+    # A pattern for the folder in which the tool puts a run, below the one that it was given.
+    run_folder: str | None = None
+    # The name of a file that repeats the others of this format.
+    copy_name: str | None = None
+    # The suffix of files in which the tool writes the same events in a form that is not read.
+    twin_suffix: str | None = None

@@ -1,0 +1,69 @@
+"""The events of a Chrome trace, as the profilers of PyTorch and JAX write them."""
+
+import zlib
+from collections.abc import Sequence
+from functools import lru_cache
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from msgspec import Raw, Struct
+
+from cudaprof.readers.input.limits import LONGEST_NS
+
+# The values of `ph` for an event with a duration, and for one that describes a process or a thread.
+SPAN = "X"
+METADATA = "M"
+_NS_PER_US = 1000
+
+# The id of a process or a thread, as the file has it.
+RawId = int | str | None
+
+
+class Event(Struct, gc=False):
+    """An event under the format's own names. Its times are in microseconds."""
+
+    ph: str = ""
+    cat: str | None = None
+    name: str = ""
+    pid: RawId = None
+    tid: RawId = None
+    # It stays text, since a double cannot hold nanoseconds since 1970.
+    ts: Raw = Raw(b"null")
+    dur: float | str | None = None
+    # They are parsed only where they are needed.
+    args: Raw = Raw(b"{}")
+
+
+class _Named(Struct):
+    name: str | None = None
+
+
+def process_namings(events: Sequence[Event]) -> list[tuple[RawId, str | None]]:
+    """Returns the pid and the name from each event that names a process."""
+    namings = [event for event in events if event.ph == METADATA and event.name == "process_name"]
+    return [(event.pid, msgspec.json.decode(event.args, type=_Named).name) for event in namings]
+
+
+@lru_cache(1 << 12)
+def id_number(raw_id: RawId) -> int:
+    """Returns a number of 32 bits for an id, which may be signed, wider than that, or a word."""
+    if isinstance(raw_id, str) and not raw_id.removeprefix("-").isdecimal():
+        return zlib.crc32(raw_id.encode())
+    return int(raw_id or 0) & 0xFFFFFFFF
+
+
+def event_times(events: Sequence[Event]) -> dict[str, pa.Array]:
+    """Returns the columns start_ns and end_ns. A duration below zero or over a year gives no end."""
+    # Arrow parses the starts as exact decimals, all at once.
+    joined = b",".join([event.ts for event in events]).replace(b'"', b"").decode()
+    texts = pc.split_pattern(pa.array([joined]), ",").flatten()
+    starts_us = pc.round(texts.cast(pa.decimal256(45, 26)), 3).cast(pa.decimal128(22, 3))
+    starts_ns = pc.multiply(starts_us, pa.scalar(_NS_PER_US, pa.decimal128(4))).cast(pa.int64())
+
+    durations_ns = _NS_PER_US * np.array([event.dur or 0 for event in events], float)
+    is_possible = (durations_ns >= 0) & (durations_ns < LONGEST_NS)
+    durations_ns = np.rint(np.where(is_possible, durations_ns, 0)).astype(np.int64)
+    ends_ns = pc.add_checked(starts_ns, pa.array(durations_ns, mask=~is_possible))
+    return {"start_ns": starts_ns, "end_ns": ends_ns}

@@ -1,0 +1,35 @@
+"""The terms in which a table of a Nsight Systems export is mapped to one of ours."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from cudaprof.readers.input.sqlite_file import ALL_ROWS, Strings, Wanted
+from cudaprof.readers.lookup import Columns
+from cudaprof.trace.writer import ProcessWriter
+
+HOST_EVENT = {"start_ns": "start", "end_ns": "end", "global_id": "globalTid"}
+
+
+@dataclass(frozen=True)
+class ExportedProcess:
+    """One process of the file, with what is needed to name its events."""
+
+    writer: ProcessWriter
+    string: Strings
+    # The names of its NVTX domains, by their ids.
+    domains: Mapping[int, str | None]
+
+
+# Turns a batch of one process, as it was selected, into the columns of our table.
+Convert = Callable[[Columns, ExportedProcess], Columns]
+
+
+@dataclass(frozen=True)
+class Source:
+    """A table of events in the file. `columns` must select a `global_id`, which tells the process."""
+
+    name: str
+    stored_as: str
+    columns: Wanted
+    convert: Convert
+    where: str = ALL_ROWS

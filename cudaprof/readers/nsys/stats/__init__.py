@@ -1,0 +1,1 @@
+"""Reads what `nsys stats` prints of CUDA: summaries as totals, and traces as single calls."""

@@ -1,0 +1,212 @@
+"""Stores the rows that `nsys stats` printed for one run."""
+
+import re
+from collections import defaultdict
+
+from cudaprof.readers.destination import numbered_device
+from cudaprof.readers.nsys.stats.reports import (
+    API,
+    API_TRACE,
+    GPU_TRACE,
+    KERNEL,
+    LAUNCH_SUMMARY,
+    LAUNCH_TRACE,
+    MIXED_SUMMARY,
+    TRANSFER,
+    TRANSFER_SIZES,
+    Report,
+    best_report,
+)
+from cudaprof.readers.nsys.stats.tables import TRANSFER_NAME, Row
+from cudaprof.readers.nsys.stats.values import Values
+from cudaprof.readers.row_writer import Record, RowWriter
+from cudaprof.trace.schema import DIRECTIONS_WITH_MIGRATIONS, MEMORY_KINDS
+
+_DIRECTIONS = {direction.lower(): direction for direction in DIRECTIONS_WITH_MIGRATIONS}
+_SPELLED_OUT_DIRECTION = re.compile(r"(\w)\w*-to-(\w)\w*")
+_DEVICE = re.compile(r"(?P<name>.*?) ?\((?P<number>\d{1,6})\)")
+
+
+class Survey:
+    """Takes all rows of one run, and then tells which of its reports count."""
+
+    def __init__(self) -> None:
+        self.pids: set[str] = set()
+        self._reports_by_kind: dict[str, set[Report]] = defaultdict(set)
+
+    def add(self, row: Row) -> None:
+        report = row.table.report
+        self._reports_by_kind[row.kind].add(report)
+        if report is LAUNCH_TRACE:  # Its rows are kernels, together with their launch calls.
+            self._reports_by_kind[API].add(report)
+        if pid := row.cells.get("pid"):
+            self.pids.add(pid)
+
+    def source(self, kind: str) -> Report | None:
+        """Returns the report from which a kind of calls is taken."""
+        return best_report(self._reports_by_kind[kind], kind)
+
+    def is_traced(self, kind: str) -> bool:
+        source = self.source(kind)
+        return source is not None and source.is_trace
+
+
+class RunStoring:
+    """Takes every row of a run for its API calls, then every row again for the rest, and is then finished."""
+
+    def __init__(self, survey: Survey, rows: RowWriter) -> None:
+        self._rows = rows
+        self._writer = rows.writer
+        self._sources = {kind: survey.source(kind) for kind in (KERNEL, TRANSFER, API)}
+        # The ids that link work to its calls repeat between processes, so they serve only where there is one.
+        self._can_link = len(survey.pids) <= 1
+        # The trace of launches has no ids, so its calls are numbered by their threads and their starts.
+        self._launch_ids: dict[tuple[str | None, str], int] = {}
+        # Each total with its row's name, under a key that is the same only for a repeat.
+        self._totals: dict[object, tuple[str, Record]] = {}
+        self._bytes_by_name: dict[str, int | None] = {}
+        self._known_devices: set[str] = set()
+
+    def add_call(self, row: Row, values: Values) -> None:
+        report = row.table.report
+        if report is not self._sources[API] or not report.is_trace:
+            return
+        if report is LAUNCH_TRACE:
+            if _launch_key(row, "apistart") in self._launch_ids:
+                return  # A graph's kernels share their launch.
+            call = values.span(row, "apistart", "apidur")
+            call["correlation"] = self._launch_id(row, "apistart")
+        else:
+            call = values.span(row, "start", "duration")
+            call["result"] = values.whole(row, "result")
+            if self._sources[KERNEL] is LAUNCH_TRACE:
+                call["correlation"] = self._launch_id(row, "start")
+            elif self._can_link:
+                call["correlation"] = values.whole(row, "corrid")
+        call["name_id"] = self._writer.api_name(row.cells.get("apiname") or row.name)
+        call["thread"] = values.whole(row, "tid") or 0
+        self._rows.add("api_calls", call)
+
+    def add_work(self, row: Row, values: Values) -> None:
+        """Stores a row if it is GPU work or a total."""
+        report = row.table.report
+        kind = row.kind
+        if report is TRANSFER_SIZES:
+            self._bytes_by_name[row.name] = values.size_bytes(row, "total")
+        if report is not self._sources[kind] or report is API_TRACE:
+            return
+        if report is LAUNCH_TRACE:
+            self._add_launched_kernel(row, values)
+        elif report is not GPU_TRACE:
+            self._add_total(row, values)
+        elif kind == KERNEL:
+            self._add_traced_kernel(row, values)
+        else:
+            self._add_traced_transfer(row, values)
+
+    def finish(self) -> None:
+        for name, total in self._totals.values():
+            self._rows.add("totals", total | {"total_bytes": self._bytes_by_name.get(name)})
+        self._rows.flush()
+
+    def _launch_id(self, row: Row, start_key: str) -> int:
+        return self._launch_ids.setdefault(_launch_key(row, start_key), len(self._launch_ids) + 1)
+
+    def _add_launched_kernel(self, row: Row, values: Values) -> None:
+        kernel = values.span(row, "kernelstart", "kerneldur") | values.extents(row)
+        kernel["device"] = values.whole(row, "devid")
+        kernel["correlation"] = self._launch_id(row, "apistart")
+        kernel["name_id"] = self._writer.kernel_name(row.name)
+        self._rows.add("kernels", kernel)
+
+    def _add_traced_kernel(self, row: Row, values: Values) -> None:
+        kernel = self._place_of_work(row, values) | values.extents(row)
+        kernel["name_id"] = self._writer.kernel_name(row.name)
+        kernel["registers"] = values.whole(row, "regtrd")
+        kernel["static_shared_bytes"] = values.size_bytes(row, "stcsmem")
+        kernel["dynamic_shared_bytes"] = values.size_bytes(row, "dymsmem")
+        self._rows.add("kernels", kernel)
+
+    def _add_traced_transfer(self, row: Row, values: Values) -> None:
+        work = self._place_of_work(row, values)
+        work["bytes"] = values.size_bytes(row, "bytes")
+        source = row.cells.get("srcmemkd", "").lower()
+        target = row.cells.get("dstmemkd", "").lower() or source  # A memset has its target as its source.
+        work["target_memory"] = target if target in MEMORY_KINDS else None
+        if _is_memset(row):
+            self._rows.add("memsets", work)
+            return
+        work["source_memory"] = source if source in MEMORY_KINDS else None
+        work["direction"] = _direction(row)
+        self._rows.add("memcopies", work)
+
+    def _place_of_work(self, row: Row, values: Values) -> Record:
+        """Returns when and where a row of the GPU's trace ran."""
+        work = values.span(row, "start", "duration")
+        work["device"] = self._device(row)
+        context = values.whole(row, "ctx")
+        if context != 0:  # A migration has 0 for all three.
+            work["context"] = context
+            work["stream"] = values.whole(row, "strm")
+            work["correlation"] = values.whole(row, "corrid")
+        return work
+
+    def _device(self, row: Row) -> int:
+        """Returns the number of the row's GPU, and lists that GPU if it is new."""
+        text = row.cells.get("device", "")
+        numbered = _DEVICE.fullmatch(text)
+        number = int(numbered["number"]) if numbered else 0
+        if text not in self._known_devices:
+            self._known_devices.add(text)
+            name = numbered["name"] if numbered else text or None
+            self._writer.add_device(numbered_device(number, name))
+        return number
+
+    def _add_total(self, row: Row, values: Values) -> None:
+        calls = values.whole(row, "count") or values.whole(row, "numcalls")
+        if not calls:
+            return
+        report = row.table.report
+        total = self._subject_of_total(row)
+        total["calls"] = calls
+        if report is LAUNCH_SUMMARY:
+            total["total_ns"] = values.time_ns(row, "kavg", factor=calls)
+            total["min_ns"] = values.time_ns(row, "kmin")
+            total["max_ns"] = values.time_ns(row, "kmax")
+        elif report is not TRANSFER_SIZES:
+            total["total_ns"] = values.time_ns(row, "totaltime")
+            total["min_ns"] = values.time_ns(row, "min")
+            total["max_ns"] = values.time_ns(row, "max")
+        # Both mixed summaries may be there, with the same rows. In other reports, equal rows are different calls.
+        key = (row.name, *total.values()) if report is MIXED_SUMMARY else len(self._totals)
+        self._totals[key] = (row.name, total)
+
+    def _subject_of_total(self, row: Row) -> Record:
+        """Returns the columns that say what a row of a summary sums up."""
+        if row.kind == API:
+            return {"kind": "api", "name_id": self._writer.api_name(row.name)}
+        if row.kind == KERNEL:
+            return {"kind": "kernel", "name_id": self._writer.kernel_name(row.name)}
+        if _is_memset(row):
+            return {"kind": "memset"}
+        return {"kind": "memcopy", "direction": _direction(row)}
+
+
+def _launch_key(row: Row, start_key: str) -> tuple[str | None, str]:
+    return row.cells.get("tid"), row.cells[start_key]
+
+
+def _is_memset(row: Row) -> bool:
+    transfer = TRANSFER_NAME.fullmatch(row.name)
+    return transfer is not None and not transfer["direction"]
+
+
+def _direction(row: Row) -> str | None:
+    """Returns a copy's direction, which its name spells as Host-to-Device or, in older reports, as HtoD."""
+    transfer = TRANSFER_NAME.fullmatch(row.name)
+    if not transfer:
+        return None
+    direction = _SPELLED_OUT_DIRECTION.sub(r"\1to\2", transfer["direction"].lower())
+    if transfer["unified"] or transfer["old_unified"]:
+        direction = f"um_{direction}"
+    return _DIRECTIONS.get(direction)

@@ -1,0 +1,95 @@
+"""Reads the arguments of PyTorch's API calls and GPU work into columns."""
+
+from collections.abc import Sequence
+from operator import attrgetter
+from typing import Annotated, Any
+
+import msgspec
+import pyarrow as pa
+import pyarrow.compute as pc
+from msgspec import Meta, Struct, field
+
+from cudaprof.readers.input.chrome_events import Event
+from cudaprof.readers.input.numbers import INT32_LIMIT
+from cudaprof.readers.lookup import Columns, by_axis
+from cudaprof.trace.writer import hash64
+
+Int32 = Annotated[int, Meta(ge=-INT32_LIMIT, lt=INT32_LIMIT)]
+_MOST_QUOTED_CHARACTERS = 80
+
+
+class _Arguments(Struct, gc=False):
+    device: Int32 | None = None
+    context: int | None = None
+    stream: int | None = None
+    correlation: int | None = None
+    graph: int | None = field(default=None, name="graph id")
+    bytes: int | None = None
+    # A copy between peers has these two in place of its device and context.
+    in_device: Int32 | None = field(default=None, name="inDevice")
+    in_context: int | None = field(default=None, name="inContext")
+    registers: Int32 | None = field(default=None, name="registers per thread")
+    shared_bytes: Int32 | None = field(default=None, name="shared memory")
+    grid: tuple[Int32, Int32, Int32] | None = None
+    block: tuple[Int32, Int32, Int32] | None = None
+    collective: Any = field(default=None, name="Collective name")
+    group_name: Any = field(default=None, name="Process Group Name")
+    group_ranks: Any = field(default=None, name="Process Group Ranks")
+
+
+_DECODER = msgspec.json.Decoder(list[_Arguments], strict=False)
+
+
+def argument_columns(table: str, events: Sequence[Event]) -> Columns:
+    """Returns those columns of the table that come from its events' arguments."""
+    arguments = _decode(events)
+
+    def column(key: str) -> pa.Array:
+        return pa.array(map(attrgetter(key), arguments), pa.int64(), size=len(arguments))
+
+    if table == "api_calls":
+        return {"correlation": column("correlation")}
+
+    columns = {key: column(key) for key in ("correlation", "device", "context", "stream", "graph")}
+    if table == "memcopies":
+        columns["device"] = pc.coalesce(columns["device"], column("in_device"))
+        columns["context"] = pc.coalesce(columns["context"], column("in_context"))
+    if table != "kernels":
+        columns["bytes"] = column("bytes")
+        return columns
+
+    columns["registers"] = column("registers")
+    columns["shared_bytes"] = column("shared_bytes")
+    for extent in ("grid", "block"):
+        sizes = pa.array(map(attrgetter(extent), arguments), pa.list_(pa.int32()), size=len(arguments))
+        columns |= by_axis(extent, (pc.list_element(sizes, axis) for axis in range(3)))
+    columns["communicator"] = pa.array(map(_communicator, events, arguments), pa.int64(), size=len(arguments))
+    return columns
+
+
+def _decode(events: Sequence[Event]) -> list[_Arguments]:
+    """Decodes all arguments as one list. An error is made to name the event, and not its place in that list."""
+    try:
+        return _DECODER.decode(b"[" + b",".join([event.args for event in events]) + b"]")
+    except msgspec.ValidationError as error:
+        # It reads like: Expected `int`, got `str` - at `$[12].stream`
+        cause, _, place = str(error).partition(" - at `$[")
+        index, _, argument = place.partition("]")
+        event = events[int(index or 0)]
+        raise msgspec.ValidationError(
+            f"{cause}, in the argument {argument.strip('.`')} of {event.name[:_MOST_QUOTED_CHARACTERS]} "
+            f"at ts {bytes(event.ts).decode()}"
+        ) from error
+
+
+def _communicator(kernel: Event, arguments: _Arguments) -> int | None:
+    """Numbers the process group of a collective. A send or a receive involves only two of its ranks, so it has none."""
+    if arguments.group_name is None and arguments.group_ranks is None:
+        return None
+    collective = str(arguments.collective).replace("_", "")
+    if collective in ("send", "recv"):
+        return None
+    # NCCL runs an all-to-all with the kernel for sending and receiving.
+    if "SendRecv" in kernel.name and not collective.startswith("alltoall"):
+        return None
+    return hash64(f"{arguments.group_name} {arguments.group_ranks}")

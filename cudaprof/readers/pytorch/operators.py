@@ -1,0 +1,38 @@
+"""Finds the operator of PyTorch within which each API call was made."""
+
+import numpy as np
+import pyarrow as pa
+
+from cudaprof.analysis.ranges.tree import DEEPEST
+from cudaprof.analysis.timeline.rows import outermost
+from cudaprof.trace.arrays import groups
+
+_NO_OPERATOR = -1
+
+
+def enclosing_operators(calls: pa.Table, operators: pa.Table) -> pa.Array:
+    """Returns for each call the `name` of the innermost operator of its thread that holds it, or null."""
+    call_starts = calls["start_ns"].to_numpy()
+    call_ends = calls["end_ns"].to_numpy()
+    starts = operators["start_ns"].to_numpy()
+    ends = operators["end_ns"].to_numpy()
+    calls_by_thread = dict(groups(calls["thread"].to_numpy()))
+
+    innermost = np.full(len(calls), _NO_OPERATOR)
+    for thread, members in groups(operators["thread"].to_numpy()):
+        thread_calls = calls_by_thread.get(thread)
+        if thread_calls is None:
+            continue
+        # Each round peels off the outermost layer of operators, so the last to hold a call is its innermost.
+        remaining = members[np.lexsort((-ends[members], starts[members]))]
+        for _ in range(DEEPEST):
+            if not len(remaining):
+                break
+            is_outermost = outermost(starts[remaining], ends[remaining])
+            layer = remaining[is_outermost]
+            remaining = remaining[~is_outermost]
+            last_begun = np.searchsorted(starts[layer], call_starts[thread_calls], "right") - 1
+            candidates = layer[np.maximum(last_begun, 0)]
+            holds = (starts[candidates] <= call_starts[thread_calls]) & (call_ends[thread_calls] <= ends[candidates])
+            innermost[thread_calls[holds]] = candidates[holds]
+    return operators["name"].take(pa.array(innermost, mask=innermost == _NO_OPERATOR)).combine_chunks()

@@ -1,0 +1,170 @@
+"""Stores the events of one process of a PyTorch trace."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cudaprof.readers.destination import Destination
+from cudaprof.readers.input.chrome_events import id_number
+from cudaprof.readers.lookup import Columns, columns_of, translate
+from cudaprof.readers.pytorch.events import ProcessEvents, counted_device
+from cudaprof.readers.pytorch.operators import enclosing_operators
+from cudaprof.readers.row_writer import RowWriter
+from cudaprof.trace.schema import DIRECTIONS, MEMORY_KINDS, RANGE_STYLES, WORK_TABLES
+from cudaprof.trace.writer import BATCH_ROWS, ProcessWriter, choices
+
+# Such as `Memcpy HtoD (Pageable -> Device)` or `Memset (Device)`.
+_TRANSFER_NAME = re.compile(r"\w+(?: (?P<direction>\w+))?(?: \((?:(?P<source>.*) -> )?(?P<target>.*)\))?")
+_NO_LABEL = -1
+_MERGED = (
+    "The file merges several processes, and does not say which of them ran a kernel, so none is linked to its launch. "
+    "Open the folder with a file for each rank instead."
+)
+_MADE_UP_TIMES = (
+    "PyTorch read hardware counters in place of tracing, and the times that it writes then are made up. "
+    "The kernels have their counters, but no times."
+)
+_COUNTERS_LEFT_OUT = "The trace's counters belong to no single kernel of it, and are left out."
+
+
+@dataclass(frozen=True)
+class _Launchers:
+    """The correlation id of each API call, and the name id of the operator that made it."""
+
+    correlations: pa.Array
+    operator_ids: pa.Array
+
+    def operators_of(self, work_correlations: pa.Array) -> pa.Array:
+        return self.operator_ids.take(pc.index_in(work_correlations, self.correlations, skip_nulls=True))
+
+
+class ProcessStoring:
+    """Moves a process's events to its writer, with times that count from `first_ns`. Earlier times are lost ones."""
+
+    def __init__(self, events: ProcessEvents, first_ns: int, writer: ProcessWriter, to: Destination) -> None:
+        self._events = events
+        self._first_ns = first_ns
+        self._writer = writer
+        self._to = to
+        self._texts = list(events.texts)
+
+    def store(self, path: Path) -> None:
+        has_traced_kernels = "kernels" in self._events.batches_by_group
+        if has_traced_kernels and self._events.counted:
+            self._to.warn("metrics_left_out", _COUNTERS_LEFT_OUT)
+
+        writer = self._writer
+        operators = self._take("operator")
+        launchers = self._store_calls(operators)
+        for table in WORK_TABLES:
+            self._store_work(table, launchers)
+        self._store_ranges(self._take("push/pop"), "push/pop", writer.range_name)
+        self._store_ranges(operators, "operator", partial(writer.name, "operator"))
+        self._store_ranges(self._take("python"), "python", partial(writer.name, "python"))
+        if self._events.counted and not has_traced_kernels:
+            self._store_counted(RowWriter(path, self._to, writer, ["counter_set"]))
+
+    def _take(self, group: str) -> pa.Table | None:
+        """Takes a group out of the events, so that its memory is freed once it is stored."""
+        batches = self._events.batches_by_group.pop(group, None)
+        if not batches:
+            return None
+        table = pa.Table.from_batches(batches)
+        if group == "kernels" and table["communicator"].null_count == len(table):
+            return table.drop_columns("communicator")
+        # GPU work with a lost time is kept as untimed, but such an event on the host is of no use.
+        if group not in WORK_TABLES and pc.min(table["start_ns"]).as_py() < self._first_ns:
+            return table.filter(pc.greater_equal(table["start_ns"], self._first_ns))
+        return table
+
+    def _store_calls(self, operators: pa.Table | None) -> _Launchers | None:
+        """Stores the API calls, and returns their operators if those can be known."""
+        calls = self._take("api_calls")
+        if not calls:
+            return None
+        launchers = None
+        if self._events.mixes_processes:
+            calls = calls.drop_columns("correlation")
+            self._to.warn("merged", _MERGED)
+        elif operators:
+            names = enclosing_operators(calls, operators)
+            operator_ids = self._name_ids(names, partial(self._writer.name, "operator"))
+            launchers = _Launchers(calls["correlation"].combine_chunks(), operator_ids)
+        for columns in self._batches(calls):
+            columns["name_id"] = self._name_ids(columns.pop("name"), self._writer.api_name)
+            self._writer.add("api_calls", columns)
+        return launchers
+
+    def _store_work(self, table: str, launchers: _Launchers | None) -> None:
+        for columns in self._batches(self._take(table)):
+            names = columns.pop("name")
+            if table == "kernels":
+                columns["name_id"] = self._name_ids(names, self._writer.kernel_name)
+            else:
+                columns["target_memory"] = self._part_of_names(names, "target", MEMORY_KINDS)
+            if table == "memcopies":
+                columns["source_memory"] = self._part_of_names(names, "source", MEMORY_KINDS)
+                columns["direction"] = self._part_of_names(names, "direction", DIRECTIONS)
+            if launchers:
+                columns["operator_id"] = launchers.operators_of(columns["correlation"])
+            self._writer.add(table, columns)
+
+    def _store_ranges(self, ranges: pa.Table | None, style: str, id_of_name: Callable[[str], int]) -> None:
+        for columns in self._batches(ranges):
+            names = columns.pop("name")
+            columns["name_id"] = self._name_ids(names, id_of_name)
+            columns["style"] = choices(np.full(len(names), RANGE_STYLES.index(style)), RANGE_STYLES)
+            self._writer.add("ranges", columns)
+
+    def _store_counted(self, rows: RowWriter) -> None:
+        for event in self._events.counted:
+            arguments = msgspec.json.decode(event.args, type=dict)
+            counters = {(name, ""): float(value) for name, value in arguments.items() if isinstance(value, int | float)}
+            kernel = {
+                "name_id": self._writer.kernel_name(event.name),
+                "device": counted_device(event),
+                "stream": id_number(event.tid),
+            }
+            rows.add("kernels", kernel, counters)
+        rows.flush()
+        self._to.warn("no_times", _MADE_UP_TIMES)
+
+    def _batches(self, table: pa.Table | None) -> Iterator[Columns]:
+        """Gives a table in batches, with the times as they are to be stored."""
+        if table is None:
+            return
+        for start in range(0, len(table), BATCH_ROWS):
+            for batch in table.slice(start, BATCH_ROWS).combine_chunks().to_batches():
+                self._to.progress.check()
+                columns = columns_of(batch)
+                is_lost = pc.less(batch["start_ns"], self._first_ns)
+                for key in ("start_ns", "end_ns"):
+                    columns[key] = pc.if_else(is_lost, None, pc.subtract(batch[key], self._first_ns))
+                yield columns
+
+    def _name_ids(self, names: pa.Array, id_of_name: Callable[[str], int]) -> pa.Array:
+        def name_id(text_number: int | None) -> int | None:
+            if text_number is None:
+                return None
+            return id_of_name(self._texts[text_number])
+
+        return translate(names, name_id)
+
+    def _part_of_names(self, names: pa.Array, part: str, labels: Sequence[str]) -> pa.Array:
+        """Returns one part of each transfer's name as one of these labels, or null."""
+        label_numbers = {label.lower(): number for number, label in enumerate(labels)}
+
+        def label_number(text_number: int) -> int:
+            match = _TRANSFER_NAME.match(self._texts[text_number])
+            if not match or not match[part]:
+                return _NO_LABEL
+            return label_numbers.get(match[part].lower(), _NO_LABEL)
+
+        return choices(translate(names, label_number).to_numpy(), labels)
