@@ -10,17 +10,18 @@ from cudaprof.readers.spool.records import RecordKind, Records, SpoolFile
 
 
 def barriers_of_shapes(file: SpoolFile, shapes: Records) -> pa.Array:
-    """The count for each shape. It is null where no module tells, or where it could be one of several."""
+    """Returns the count for each shape. It is null where no module tells, or where it could be one of several."""
     functions = file.all(RecordKind.FUNCTION)
+    launched = functions[np.isin(functions["name"], shapes["name"])]
     variants = defaultdict(set)
-    for name, registers, barriers in functions[np.isin(functions["name"], shapes["name"])].tolist():
+    for name, registers, barriers in launched.tolist():
         variants[name].add((max(registers, FEWEST_LAUNCHED_REGISTERS), barriers))
     launches = shapes[["name", "registers"]].tolist()
     return pa.array([_barriers(variants[name], registers) for name, registers in launches], pa.int32())
 
 
 def _barriers(variants: set[tuple[int, int]], launched_registers: int) -> int | None:
-    """`variants` are the registers and barriers of all functions of one name. Triton compiles several."""
+    """Picks the count among the registers and barriers of all functions of one name. Triton compiles several."""
     counts = {barriers for _, barriers in variants}
     if len(counts) > 1:
         counts = {barriers for registers, barriers in variants if registers == launched_registers}

@@ -15,18 +15,24 @@ _MOST_DRIFT_NS = 60 * 10**9
 
 
 def clock_drifts(paths: Sequence[Path]) -> dict[Path, int]:
-    """How many nanoseconds the times in each spool are ahead of those of its host's first process."""
-    headers = {path: header for path in paths if (header := read_header(path)) and header.has_other_clock}
+    """Returns for each spool how many nanoseconds its times are ahead of those of its host's first process."""
+    starts_ns = {}
+    for path in paths:
+        header = read_header(path)
+        if header and header.has_other_clock:
+            starts_ns[path] = header.start_ns
+
     first_offsets_ns: dict[tuple[str, ...], int] = {}
     drifts_ns = dict.fromkeys(paths, 0)
-    for path in sorted(headers, key=lambda path: headers[path].start_ns):
+    for path in sorted(starts_ns, key=lambda path: starts_ns[path]):
         with path.open("rb") as file:
-            notes = SpoolFile(file).notes()
+            notes = SpoolFile(file).notes
         try:
             offset_ns = int(notes["clock_offset"][-1])
         except (IndexError, ValueError):
             continue  # The file is cut short or damaged, which reading it reports.
-        drift_ns = offset_ns - first_offsets_ns.setdefault(tuple(notes["host"]), offset_ns)
+        host = tuple(notes["host"])
+        drift_ns = offset_ns - first_offsets_ns.setdefault(host, offset_ns)
         if abs(drift_ns) < _MOST_DRIFT_NS:
             drifts_ns[path] = drift_ns
     return drifts_ns

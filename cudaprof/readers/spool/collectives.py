@@ -18,6 +18,7 @@ class Communicators:
         self._communicators: list[pa.Array] = []
 
     def add_calls(self, calls: Records) -> None:
+        """Notes the communicator of each call that began within a collective of its thread."""
         for thread, spans in self._spans_by_thread.items():
             of_thread = calls[(calls["thread"] == thread) & (calls["correlation"] != 0)]
             latest = np.searchsorted(spans["start_ns"], of_thread["start_ns"], "right") - 1
@@ -26,7 +27,7 @@ class Communicators:
             self._communicators.append(pa.array(spans["communicator"][latest[is_inside]]))
 
     def columns_of(self, kernels: Records) -> dict[str, pa.Array]:
-        """The column `communicator`, or none if the process made no collective call."""
+        """Returns the column `communicator`, or no column if the process made no collective call."""
         if not self._correlations:
             return {}
         places = pc.index_in(pa.array(kernels["correlation"]), pa.concat_arrays(self._correlations))

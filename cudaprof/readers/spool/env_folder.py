@@ -9,7 +9,8 @@ import msgspec
 
 from cudaprof.errors import CudaprofError
 from cudaprof.readers.spool.header import SELECTION_FILE, SPOOL_FOLDER
-from cudaprof.readers.spool.origin import Origin, rank_numbers, read_origin
+from cudaprof.readers.spool.origin import Origin, read_origin
+from cudaprof.readers.spool.ranks import count_ranks, rank_numbers
 from cudaprof.readers.spool.reader import read_spools
 from cudaprof.readers.spool.runs import separate_runs
 from cudaprof.system.progress import Progress
@@ -36,8 +37,9 @@ class RecordedRun:
         origin_ns = self.origins[0].start_ns
         manifest = read_spools(spools, folder, origin_ns, None, progress)
         problems = [*map(_unwatched, manifest.problems), *self._missing_ranks()]
-        if str(selection := _selection(spools[0].with_name(SELECTION_FILE))):
-            problems.append(Problem("selected", f"It was recorded only {selection}."))
+        selection = _read_selection(spools[0].with_name(SELECTION_FILE))
+        if description := str(selection):
+            problems.append(Problem("selected", f"It was recorded only {description}."))
             for done, process in enumerate(manifest.processes):
                 progress.report("Cutting out the selection", done / len(manifest.processes))
                 cut(folder, process, selection, origin_ns)
@@ -45,15 +47,17 @@ class RecordedRun:
 
     def _missing_ranks(self) -> Iterator[Problem]:
         size = max((origin.rank.size for origin in self.origins if origin.rank), default=0)
-        missing = size - len(set(rank_numbers(self.origins, None)) - {None})
+        missing = size - count_ranks(rank_numbers(self.origins, recorder_rank=None))
         if missing > 0:
-            yield Problem("missing_ranks", f"{missing} of its {size} ranks did not record into this folder.", True)
+            message = f"{missing} of its {size} ranks did not record into this folder."
+            yield Problem("missing_ranks", message, incomplete=True)
 
 
 def spools_in(folder: Path) -> list[Path] | None:
-    """Returns None if the folder is no spool folder, and holds none."""
+    """Lists the spools in a folder or in its spool folder. Returns None if neither was prepared for any."""
     for candidate in (folder, folder / SPOOL_FOLDER):
-        if (spools := sorted(candidate.glob("*.spool"))) or (candidate / SELECTION_FILE).exists():
+        spools = sorted(candidate.glob("*.spool"))
+        if spools or (candidate / SELECTION_FILE).exists():
             return spools
     return None
 
@@ -65,18 +69,21 @@ def recorded_runs(source: Path, spools: Sequence[Path]) -> list[RecordedRun]:
             f"Nothing was recorded into {source}. Check that the program used CUDA, that it had the variables of "
             "`cudaprof env`, and that it could write to the folder that CUDAPROF_SPOOL names."
         )
-    return [RecordedRun(origins) for origins in separate_runs([read_origin(path) for path in spools])]
+    runs = separate_runs([read_origin(path) for path in spools])
+    return [RecordedRun(origins) for origins in runs]
 
 
 def _unwatched(problem: Problem) -> Problem:
-    """No recorder saw the processes end."""
+    """Rewords a problem for a run whose end no recorder saw, and which may therefore still be going on."""
     if problem.code != "cut_short":
         return problem
     return replace(problem, message=f"If the job still runs, import it again afterwards. Otherwise: {problem.message}")
 
 
-def _selection(path: Path) -> Selection:
+def _read_selection(path: Path) -> Selection:
+    if not path.exists():
+        return Selection()
     try:
-        return msgspec.json.decode(path.read_bytes(), type=Selection) if path.exists() else Selection()
+        return msgspec.json.decode(path.read_bytes(), type=Selection)
     except msgspec.DecodeError as error:
         raise CudaprofError(f"{path} is damaged: {error}. Remove it to keep all that was recorded.") from error

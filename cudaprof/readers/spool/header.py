@@ -7,15 +7,18 @@ from pathlib import Path
 from cudaprof.errors import CudaprofError
 
 MAGIC = b"CPSPOOL\n"
-# Each only adds to the one before it.
+# Each version only adds to the one before it.
 VERSIONS = (1, 2)
-# In and under the folder that `cudaprof env` prepares.
-SPOOL_FOLDER, SELECTION_FILE = "spool", "cudaprof-selection.json"
+# `cudaprof env` prepares a folder of this name for the spools, and puts this file into it.
+SPOOL_FOLDER = "spool"
+SELECTION_FILE = "cudaprof-selection.json"
 HEADER = struct.Struct("<8sIIqQQII")
 
 
 @dataclass(frozen=True)
 class SpoolHeader:
+    """A header. `finished_bytes` equals the file's size once the process has handed over all that it had."""
+
     pid: int
     start_ns: int
     finished_bytes: int
@@ -25,7 +28,7 @@ class SpoolHeader:
 
 
 def read_header(path: Path) -> SpoolHeader | None:
-    """None if the process has not written it, or could not."""
+    """Returns None if the process has not written its header yet, or could not."""
     with path.open("rb") as file:
         data = file.read(HEADER.size)
     if len(data) < HEADER.size or not data.startswith(MAGIC):

@@ -1,10 +1,12 @@
 """The records in a spool file. native/spool_format.h defines them."""
 
+import os
 import struct
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from enum import IntEnum
-from typing import Any, BinaryIO
+from functools import cached_property
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +16,8 @@ from cudaprof.trace.schema import CONFIGURATION, VARIANT
 from cudaprof.trace.writer import BATCH_ROWS
 
 Records = NDArray[Any]
+Notes = Mapping[str, list[str]]
+LOST_NAME = "(name lost)"
 
 
 class RecordKind(IntEnum):
@@ -34,16 +38,17 @@ class RecordKind(IntEnum):
 
 
 def _record(**fields: str) -> np.dtype[Any]:
+    """Returns a packed little-endian layout. Each field is given by NumPy's code for its type."""
     return np.dtype([(name, "<" + code) for name, code in fields.items()])
 
 
-_CHUNK = struct.Struct("<II")
-_TEXT = struct.Struct("<QI")
+# A chunk begins with its kind and its length, and a text with its id and its length.
+_CHUNK_HEAD = struct.Struct("<II")
+_TEXT_HEAD = struct.Struct("<QI")
 _TIMES = {"start_ns": "i8", "end_ns": "i8"}
-SHAPE_FIELDS = dict.fromkeys(
-    [f"{extent}_{axis}" for extent in ("grid", "block") for axis in "xyz"]
-    + ["static_shared_bytes", "dynamic_shared_bytes", "local_bytes"],
-    "i4",
+SHAPE_SIZES = (
+    *("grid_x", "grid_y", "grid_z", "block_x", "block_y", "block_z"),
+    *("static_shared_bytes", "dynamic_shared_bytes", "local_bytes"),
 )
 _TRANSFER = _record(
     **_TIMES,
@@ -51,12 +56,12 @@ _TRANSFER = _record(
     **dict.fromkeys(("correlation", "device", "context", "stream", "graph"), "u4"),
     **dict.fromkeys(("direction", "source_memory", "target_memory"), "u1"),
 )
-RECORDS = {
+_LAYOUTS = {
     RecordKind.DEVICE: _record(
         name="u8", memory_bytes="i8", uuid="V16", ordinal="i4", multiprocessors="i4", major="u2", minor="u2"
     ),
     RecordKind.SHAPE: _record(
-        id="u8", name="u8", device="i4", context="u4", **SHAPE_FIELDS, graph="u4", registers="i4"
+        id="u8", name="u8", device="i4", context="u4", **dict.fromkeys(SHAPE_SIZES, "i4"), graph="u4", registers="i4"
     ),
     RecordKind.KERNEL: _record(**_TIMES, shape="u8", correlation="u4", stream="u4"),
     RecordKind.MEMCOPY: _TRANSFER,
@@ -71,40 +76,31 @@ RECORDS = {
 }
 
 
+class _Chunk(NamedTuple):
+    """The place of a chunk's content in its file."""
+
+    start: int
+    length: int
+
+
 class SpoolFile:
-    """Reads as far as the file makes sense; `whole_bytes` says how far that is."""
+    """An open spool. It is read as far as it makes sense, and `whole_bytes` says how far that is."""
 
     def __init__(self, file: BinaryIO) -> None:
-        self._file = file
-        self._chunks: dict[int, list[tuple[int, int]]] = defaultdict(list)
-        self.size = file.seek(0, 2)
+        self.size = file.seek(0, os.SEEK_END)
         self.bytes_read = 0
         self.whole_bytes = HEADER.size
-        while len(head := self._read(self.whole_bytes, _CHUNK.size)) == _CHUNK.size:
-            kind, length = _CHUNK.unpack(head)
-            start = self.whole_bytes + _CHUNK.size
-            if kind > max(RecordKind) or not length:
-                break
-            self._chunks[kind].append((start, min(length, self.size - start)))
-            if start + length > self.size:
-                break
-            self.whole_bytes = start + length
+        self._file = file
+        self._chunks: dict[int, list[_Chunk]] = defaultdict(list)
+        self._find_chunks()
 
-    def _read(self, start: int, length: int) -> bytes:
-        self._file.seek(start)
-        self.bytes_read += length
-        return self._file.read(length)
+    @cached_property
+    def names(self) -> dict[int, str]:
+        """The text of each name, by its id. Any other id gives `LOST_NAME`."""
+        return defaultdict(lambda: LOST_NAME, self.texts(RecordKind.NAME))
 
-    def texts(self, kind: RecordKind) -> Iterator[tuple[int, str]]:
-        for chunk in (self._read(*place) for place in self._chunks[kind]):
-            at = 0
-            while at + _TEXT.size <= len(chunk):
-                key, length = _TEXT.unpack_from(chunk, at)
-                at += _TEXT.size + length
-                if at <= len(chunk):
-                    yield key, chunk[at - length : at].decode(errors="replace")
-
-    def notes(self) -> dict[str, list[str]]:
+    @cached_property
+    def notes(self) -> Notes:
         """The values of each key, in the order of writing. A key that was never written has none."""
         notes: dict[str, list[str]] = defaultdict(list)
         for _, note in self.texts(RecordKind.NOTE):
@@ -112,21 +108,65 @@ class SpoolFile:
             notes[key].append(value)
         return notes
 
-    def batches(self, kind: RecordKind) -> Iterator[Records]:
-        record = RECORDS[kind]
-        pending = bytearray()
-        for start, length in self._chunks[kind]:
-            pending += self._read(start, length - length % record.itemsize)
-            if len(pending) >= BATCH_ROWS * record.itemsize:
-                yield np.frombuffer(pending, record)
-                pending = bytearray()
-        yield np.frombuffer(pending, record)
+    def first_note(self, key: str) -> str | None:
+        values = self.notes[key]
+        return values[0] if values else None
 
-    def last_batch(self, kind: RecordKind) -> Records:
-        """The whole records of the last chunk of this kind, if there is one."""
-        record = RECORDS[kind]
-        start, length = self._chunks[kind][-1] if self._chunks[kind] else (0, 0)
-        return np.frombuffer(self._read(start, length - length % record.itemsize), record)
+    def texts(self, kind: RecordKind) -> Iterator[tuple[int, str]]:
+        """Gives the id and the text of each whole name or note. A note's id is its time."""
+        for chunk in self._chunks[kind]:
+            content = self._read(chunk.start, chunk.length)
+            position = 0
+            while position + _TEXT_HEAD.size <= len(content):
+                text_id, length = _TEXT_HEAD.unpack_from(content, position)
+                start = position + _TEXT_HEAD.size
+                position = start + length
+                if position <= len(content):
+                    yield text_id, content[start:position].decode(errors="replace")
+
+    def batches(self, kind: RecordKind) -> Iterator[Records]:
+        """Gives all whole records of a kind. The last batch may be empty."""
+        layout = _LAYOUTS[kind]
+        pending = bytearray()
+        for chunk in self._chunks[kind]:
+            pending += self._whole_records(chunk, layout)
+            if len(pending) >= BATCH_ROWS * layout.itemsize:
+                yield np.frombuffer(pending, layout)
+                pending = bytearray()
+        yield np.frombuffer(pending, layout)
 
     def all(self, kind: RecordKind) -> Records:
         return np.concatenate(list(self.batches(kind)))
+
+    def last_chunk(self, kind: RecordKind) -> Records:
+        """Returns the records of this kind that were written last."""
+        if not self._chunks[kind]:
+            return no_records(kind)
+        layout = _LAYOUTS[kind]
+        return np.frombuffer(self._whole_records(self._chunks[kind][-1], layout), layout)
+
+    def _find_chunks(self) -> None:
+        while True:
+            head = self._read(self.whole_bytes, _CHUNK_HEAD.size)
+            if len(head) < _CHUNK_HEAD.size:
+                return
+            kind, length = _CHUNK_HEAD.unpack(head)
+            if kind > max(RecordKind) or not length:
+                return
+            start = self.whole_bytes + _CHUNK_HEAD.size
+            self._chunks[kind].append(_Chunk(start, min(length, self.size - start)))
+            if start + length > self.size:
+                return
+            self.whole_bytes = start + length
+
+    def _whole_records(self, chunk: _Chunk, layout: np.dtype[Any]) -> bytes:
+        return self._read(chunk.start, chunk.length - chunk.length % layout.itemsize)
+
+    def _read(self, start: int, length: int) -> bytes:
+        self._file.seek(start)
+        self.bytes_read += length
+        return self._file.read(length)
+
+
+def no_records(kind: RecordKind) -> Records:
+    return np.empty(0, _LAYOUTS[kind])

@@ -19,28 +19,32 @@ def separate_runs(origins: Sequence[Origin]) -> list[list[Origin]]:
     runs = _Runs(origins)
     launches = _launches(origins)
     for launch in launches:
-        for origin in launch.origins:
-            runs.unite(launch.origins[0], origin)
-    for link in (*parents_among(origins).items(), *_parts_of_one_job(launches)):
-        runs.unite(*link)
-    in_jobs = {origin for run in runs.all() if any(member.rank for member in run) for origin in run}
-    others = [origin for origin in origins if origin not in in_jobs]
-    for link in (*_steps_of_one_script(origins, in_jobs), *_side_by_side(others)):
-        runs.unite(*link)
+        runs.unite((launch.origins[0], origin) for origin in launch.origins)
+    runs.unite(parents_among(origins).items())
+    runs.unite(_parts_of_one_job(launches))
+
+    # So far, a run with a rank is one job. What is left are programs that no launcher started.
+    in_jobs: set[Origin] = set()
+    for run in runs.all():
+        if any(origin.rank for origin in run):
+            in_jobs.update(run)
+    runs.unite(_steps_of_one_script(origins, in_jobs))
+    runs.unite(_side_by_side([origin for origin in origins if origin not in in_jobs]))
     return runs.all()
 
 
 class _Runs:
-    """At first each process is a run of its own."""
+    """Groups processes into runs. At first each is a run of its own."""
 
     def __init__(self, origins: Sequence[Origin]) -> None:
         self._run_of = {origin: [origin] for origin in origins}
 
-    def unite(self, one: Origin, other: Origin) -> None:
-        smaller, larger = sorted((self._run_of[one], self._run_of[other]), key=len)
-        if smaller is not larger:
-            larger.extend(smaller)
-            self._run_of.update(dict.fromkeys(smaller, larger))
+    def unite(self, links: Iterable[Link]) -> None:
+        for first, second in links:
+            smaller, larger = sorted((self._run_of[first], self._run_of[second]), key=len)
+            if smaller is not larger:
+                larger.extend(smaller)
+                self._run_of.update(dict.fromkeys(smaller, larger))
 
     def all(self) -> list[list[Origin]]:
         runs = defaultdict(list)
@@ -67,24 +71,27 @@ class _Launch:
         self._last_of_number[rank.number] = origin
 
     def takes_again(self, origin: Origin, rank: Rank) -> bool:
-        """Whether a process whose number is taken is one more of that rank, and not the rank of a rerun."""
+        """Says whether a process whose number is taken is one more of that rank, and not the rank of a rerun."""
         holder = self._last_of_number[rank.number]
         assert holder.rank
-        return rank.is_unique or (holder.rank.launcher == rank.launcher and origin.start_ns < holder.end_ns)
+        runs_beside_holder = holder.rank.launcher == rank.launcher and origin.start_ns < holder.end_ns
+        return rank.is_unique or runs_beside_holder
 
     def was_rerun_with(self, origin: Origin, rank: Rank, origins: Sequence[Origin]) -> bool:
-        """Whether a rank that seems to fill a gap late ran beside new holders of numbers that were taken.
+        """Says whether a rank that seems to fill a gap late ran beside new holders of numbers that were taken.
 
         One script may start both a job and its rerun, and then nothing but the times tells them apart.
         """
         if rank.is_unique or rank.number in self.roster.numbers or origin.start_ns <= self.end_ns:
             return False
-        meanwhile = (other.rank for other in origins if origin.start_ns <= other.start_ns <= origin.end_ns)
-        return any(
-            other.job == rank.job and other.number in self.roster.numbers and other.task not in self.roster.tasks
-            for other in meanwhile
-            if other and other.launcher == rank.launcher
-        )
+        for other in origins:
+            if not other.rank or not origin.start_ns <= other.start_ns <= origin.end_ns:
+                continue
+            is_sibling = other.rank.launcher == rank.launcher and other.rank.job == rank.job
+            is_new_holder = other.rank.number in self.roster.numbers and other.rank.task not in self.roster.tasks
+            if is_sibling and is_new_holder:
+                return True
+        return False
 
 
 def _launches(origins: Sequence[Origin]) -> list[_Launch]:
@@ -100,10 +107,12 @@ def _launches(origins: Sequence[Origin]) -> list[_Launch]:
 
 
 def _launch_of(origin: Origin, rank: Rank, newest_first: Sequence[_Launch]) -> _Launch | None:
+    """Returns the launch of its job that a process belongs to, or None if it begins a new one."""
     for launch in newest_first:
         if rank.task in launch.roster.tasks:
             return launch
-    for launch in sorted(newest_first, key=lambda launch: rank.launcher not in launch.roster.launchers):
+    same_launcher_first = sorted(newest_first, key=lambda launch: rank.launcher not in launch.roster.launchers)
+    for launch in same_launcher_first:
         if rank.number in launch.roster.numbers:
             return launch if launch.takes_again(origin, rank) else None
         if launch.roster.admits(rank, launch.end_ns):
@@ -112,16 +121,19 @@ def _launch_of(origin: Origin, rank: Rank, newest_first: Sequence[_Launch]) -> _
 
 
 def _parts_of_one_job(launches: Sequence[_Launch]) -> Iterator[Link]:
-    """Each host's launcher may have other ids for a job, as when one calls the first host `localhost`."""
+    """Links launches that complete each other.
+
+    Each host's launcher may have other ids for a job, as when one calls the first host `localhost`.
+    """
     incomplete = [launch for launch in launches if len(launch.roster.numbers) < launch.size]
-    for one, other in combinations(incomplete, 2):
-        overlap = one.start_ns <= other.end_ns and other.start_ns <= one.end_ns
-        if overlap and one.size == other.size and one.roster.numbers.isdisjoint(other.roster.numbers):
-            yield one.origins[0], other.origins[0]
+    for first, second in combinations(incomplete, 2):
+        overlap = first.start_ns <= second.end_ns and second.start_ns <= first.end_ns
+        if overlap and first.size == second.size and first.roster.numbers.isdisjoint(second.roster.numbers):
+            yield first.origins[0], second.origins[0]
 
 
 def _steps_of_one_script(origins: Sequence[Origin], in_jobs: set[Origin]) -> Iterator[Link]:
-    """A script's programs are one run. If it starts jobs, each program goes with the next job, or else the last."""
+    """Links the programs of a script. If it starts jobs, each program goes with the next job, or else the last."""
     for script in _scripts(origins):
         jobs = [origin for origin in script if origin in in_jobs]
         anchor = (jobs or script)[-1]
@@ -153,7 +165,7 @@ def _command(origin: Origin) -> Ancestor | None:
 
 
 def _side_by_side(origins: Sequence[Origin]) -> Iterator[Link]:
-    """Programs without ranks that ran at the same time, such as a server and its client, are one run."""
+    """Links programs that ran at the same time, such as a server and its client, unless in different batch jobs."""
     last_to_end: dict[str | None, Origin] = {}
     for origin in origins:
         batch_job = origin.variables.get("SLURM_JOB_ID") or origin.variables.get("PBS_JOBID")

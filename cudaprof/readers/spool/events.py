@@ -1,0 +1,147 @@
+"""Turns the records of a spool file into the columns of our tables of events."""
+
+import uuid
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from cudaprof.readers.lookup import Columns, null_if_zero, translate
+from cudaprof.readers.spool.barriers import barriers_of_shapes
+from cudaprof.readers.spool.collectives import Communicators
+from cudaprof.readers.spool.records import LOST_NAME, SHAPE_SIZES, RecordKind, Records, SpoolFile, no_records
+from cudaprof.trace.schema import DIRECTIONS, DIRECTIONS_WITH_MIGRATIONS, MEMORY_KINDS, RANGE_STYLES
+from cudaprof.trace.writer import Device, ProcessWriter, choices
+
+
+def spool_devices(spool: SpoolFile) -> list[Device]:
+    """Returns the GPUs of a spool's process. Of several records for one, the last counts."""
+    devices = {}
+    for name, memory_bytes, uuid_bytes, ordinal, multiprocessors, major, minor in spool.all(RecordKind.DEVICE).tolist():
+        devices[ordinal] = Device(
+            ordinal=ordinal,
+            number=ordinal,
+            identity=str(uuid.UUID(bytes=uuid_bytes)),
+            name=spool.names[name],
+            major=major,
+            minor=minor,
+            multiprocessors=multiprocessors,
+            memory_bytes=memory_bytes,
+        )
+    return list(devices.values())
+
+
+class SpoolEvents:
+    """Converts the events of a spool, and gives their names to the writer. The time `zero_ns` becomes 0."""
+
+    def __init__(self, spool: SpoolFile, writer: ProcessWriter, zero_ns: int) -> None:
+        self._spool = spool
+        self._writer = writer
+        self._zero_ns = zero_ns
+        self._communicators = Communicators(spool)
+
+    def all(self) -> Iterator[tuple[str, Columns]]:
+        """Gives each batch with the name of its table. API calls come first, as the writer needs."""
+        for calls in self._spool.batches(RecordKind.CALL):
+            self._communicators.add_calls(calls)
+            yield "api_calls", self._call_columns(calls)
+        for columns in self._kernels():
+            yield "kernels", columns
+        for copies in self._spool.batches(RecordKind.MEMCOPY):
+            yield "memcopies", self._copy_columns(copies)
+        for memsets in self._spool.batches(RecordKind.MEMSET):
+            yield "memsets", self._transfer_columns(memsets)
+        for ranges in self._ranges():
+            yield "ranges", self._range_columns(ranges)
+
+    def _times(self, records: Records, keeps_start: bool = False) -> Columns:
+        """Returns the starts and the ends, with null for events whose times were lost."""
+        starts = records["start_ns"]
+        ends = records["end_ns"]
+        is_untimed = (starts <= 0) | (ends < starts)
+        return {
+            "start_ns": pa.array(starts - self._zero_ns, mask=None if keeps_start else is_untimed),
+            "end_ns": pa.array(ends - self._zero_ns, mask=is_untimed),
+        }
+
+    def _call_columns(self, calls: Records) -> Columns:
+        return self._times(calls) | {
+            "name_id": translate(calls["name"], lambda name: self._writer.api_name(self._spool.names[name])),
+            "thread": calls["thread"],
+            "result": calls["result"],
+            "correlation": null_if_zero(calls["correlation"]),
+        }
+
+    def _kernels(self) -> Iterator[Columns]:
+        """Gives batches of kernels, each kernel with the columns of the shape that it refers to."""
+        shapes = self._spool.all(RecordKind.SHAPE)
+        shapes = shapes[np.argsort(shapes["id"])]
+        shape_columns = self._shape_columns(shapes)
+        # The further id gives a search past the last shape something to land on.
+        padded_ids = np.append(shapes["id"], np.uint64(0))
+        for kernels in self._spool.batches(RecordKind.KERNEL):
+            places = np.searchsorted(padded_ids[:-1], kernels["shape"])
+            # A process that is killed between two threads' writes can leave a kernel without its shape.
+            lacks_shape = (padded_ids[places] != kernels["shape"]) | (places == len(shapes))
+            shape_places = pa.array(places, mask=lacks_shape)
+
+            columns = self._times(kernels)
+            for key, values in shape_columns.items():
+                columns[key] = values.take(shape_places)
+            if shape_places.null_count:
+                columns["name_id"] = columns["name_id"].fill_null(self._writer.kernel_name(LOST_NAME))
+            columns["stream"] = kernels["stream"]
+            columns["correlation"] = null_if_zero(kernels["correlation"])
+            yield columns | self._communicators.columns_of(kernels)
+
+    def _shape_columns(self, shapes: Records) -> dict[str, pa.Array]:
+        columns = {key: pa.array(shapes[key]) for key in ("device", "context", "registers", *SHAPE_SIZES)}
+        columns["graph"] = null_if_zero(shapes["graph"])
+        columns["barriers"] = barriers_of_shapes(self._spool, shapes)
+        columns["name_id"] = translate(shapes["name"], lambda name: self._writer.kernel_name(self._spool.names[name]))
+        return columns
+
+    def _transfer_columns(self, transfers: Records) -> Columns:
+        """Returns the columns that copies and memsets share."""
+        is_migration = transfers["direction"] >= len(DIRECTIONS)
+        return self._times(transfers) | {
+            "bytes": transfers["bytes"],
+            "device": transfers["device"].astype(np.int32),
+            "context": pa.array(transfers["context"], mask=is_migration),
+            "stream": pa.array(transfers["stream"], mask=is_migration),
+            "correlation": null_if_zero(transfers["correlation"]),
+            "graph": null_if_zero(transfers["graph"]),
+            "target_memory": _memory_kinds(transfers["target_memory"]),
+        }
+
+    def _copy_columns(self, copies: Records) -> Columns:
+        return self._transfer_columns(copies) | {
+            "source_memory": _memory_kinds(copies["source_memory"]),
+            "direction": choices(copies["direction"], DIRECTIONS_WITH_MIGRATIONS),
+        }
+
+    def _ranges(self) -> Iterator[Records]:
+        """Gives each range once. A long one is written while it is open, with no end, and again when it closes."""
+        still_open = no_records(RecordKind.RANGE)
+        for ranges in self._spool.batches(RecordKind.RANGE):
+            is_open = ranges["end_ns"] == 0
+            closed = ranges[~is_open]
+            still_open = np.concatenate([still_open, ranges[is_open]])
+            still_open = still_open[~np.isin(still_open["id"], closed["id"])]
+            yield closed
+        yield still_open
+
+    def _range_columns(self, ranges: Records) -> Columns:
+        def name_id(name: int) -> int:
+            return self._writer.range_name(self._spool.names[name])
+
+        return self._times(ranges, keeps_start=True) | {
+            "thread": ranges["thread"],
+            "style": choices(ranges["style"], RANGE_STYLES),
+            "name_id": translate(ranges["name"], name_id),
+            "domain_id": translate(ranges["domain"], lambda name: name_id(name) if name else None),
+        }
+
+
+def _memory_kinds(numbers: Records) -> pa.Array:
+    return choices(numbers.astype(int) - 1, MEMORY_KINDS)  # CUPTI counts them from 1.
