@@ -11,18 +11,22 @@ _INVISIBLE = re.compile(r"\x1b\[[\d;?]*[A-Za-z]|\x1b_bk;t=\d+\x07|[\ufeff\0]")
 
 _TIME = r"\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?"
 _DATE_AND_TIME = rf"\d{{4}}-\d\d-\d\d[T ]{_TIME}"
+# These two services follow the time with a mark of their own.
+_GITLAB_STREAM = r" \d\d[OE][ +]"
+_TEAMCITY_STEP = r"[ iWEF]: ?\t+ ?(?:\[Step \d+/\d+\] ?)?"
 _TIMESTAMPS = (
-    rf"{_DATE_AND_TIME} \d\d[OE][ +]",  # GitLab
-    rf"(?:{_DATE_AND_TIME}|{_TIME})(?: |$)",  # GitHub Actions, Azure Pipelines, Kubernetes
-    rf"\[{_TIME}\][ iWEF]: ?\t+ ?(?:\[Step \d+/\d+\] ?)?",  # TeamCity
-    rf"\[(?:{_DATE_AND_TIME}|{_TIME})\] ?",  # Jenkins
+    rf"{_DATE_AND_TIME}(?:{_GITLAB_STREAM}| |$)",  # GitLab, GitHub Actions, Azure Pipelines, Kubernetes
+    rf"{_TIME}(?: |$)",  # Jenkins
+    rf"\[{_DATE_AND_TIME}\] ?",  # Jenkins
+    rf"\[{_TIME}\](?:{_TEAMCITY_STEP}| ?)",  # TeamCity, Jenkins
     rf"[A-Z][a-z]{{2}} [ \d]\d {_TIME} ",  # ts
 )
 # These say which of several programs printed a line.
 _LABELS = (
     r" {0,6}\d{1,7}:(?: |$)",  # srun -l
     r"\[\d+,\d+\]<std(?:out|err)>: ?",  # mpirun --tag-output
-    r"\[\d+\](?: |$)(?![^\[@\"]*@\S*\s*$)",  # mpiexec -l. Nsight Compute's own `[pid] program@host` is no label.
+    # Nsight Compute's own `[pid] program@host` is no label.
+    r"\[\d+\](?: |$)(?![^\[@\"]*@\S*\s*$)",  # mpiexec -l
     r"\[[a-z]+\d+\]: ?",  # torchrun --tee
     r" {0,6}\d{1,4}>",  # MSBuild
     r"#\d+ \d+\.\d+ ",  # docker build
@@ -37,7 +41,7 @@ _MOST_PREFIXES = 4
 
 
 class LogLine(NamedTuple):
-    """`label` names the rank or job that printed the line, if the log tells. `text` keeps its line break."""
+    """A line with its line break. `label` names the rank or job that printed it, if the log tells."""
 
     number: int
     label: str
@@ -54,7 +58,10 @@ def split_prefix(text: str) -> tuple[str, str]:
         if timestamp := _ANY_TIMESTAMP.match(text):
             text = text[timestamp.end() :]
         elif labelled := _ANY_LABEL.match(text):
-            label += labelled[0].partition(" ")[0] if text.startswith("#") else labelled[0].strip()
+            if text.startswith("#"):  # docker build follows its step's number with a time.
+                label += labelled[0].partition(" ")[0]
+            else:
+                label += labelled[0].strip()
             text = text[labelled.end() :]
         else:
             break
