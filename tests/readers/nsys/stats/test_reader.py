@@ -124,3 +124,9 @@ CUDA Memory Operation Statistics (by size in KiB):
 def test_a_log_without_cuda_reports_is_refused():
     with pytest.raises(cudaprof.CudaprofError, match="has no report on CUDA"):
         stored(logs.NSYS_STATS.partition("[6/8]")[0])
+
+
+def test_a_transfer_of_an_unknown_name_has_no_direction():
+    header = "Time (%),Total Time (ns),Instances,Avg (ns),Min (ns),Max (ns),Category,Operation\n"
+    result = stored(header + "100.0,900,3,300.0,200,400,MEMORY_OPER,[CUDA Unified Memory prefetch]\n")
+    assert result.rows("totals", "kind", "direction", "calls", "total_ns") == [("memcopy", None, 3, 900)]

@@ -77,3 +77,19 @@ def test_version_1_0_gives_the_logs_beside_it_and_says_that_this_is_all():
         written(logs.DRIVER_PAIRS, f"old/{name}")
     assert [each["name"] for each in cudaprof_json("sessions", path)["sessions"]] == ["cuda_profile", "Session1"]
     assert problem_codes(cudaprof.open(path)) == {"version_1_0"}
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding", "declaration"),
+    [
+        ("Größe", "utf-8", ""),
+        ("Größe", "utf-8-sig", ""),
+        ("Größe", "cp1252", ""),
+        ("Größe", "iso-8859-1", '<?xml version="1.0" encoding="ISO-8859-1"?>'),
+        ("行列", "shift_jis", '<?xml version="1.0" encoding="Shift_JIS"?>'),
+    ],
+)
+def test_a_session_finds_its_log_in_any_encoding_of_the_project(name, encoding, declaration):
+    text = f'{declaration}<!DOCTYPE cvp><cvp version="2.1"><session><name>{name}</name></session></cvp>'
+    written(logs.DRIVER_CSV, f"p_{name}_Context_0.csv")
+    assert len(cudaprof.open(f"{written(text.encode(encoding), 'p.cvp')}::{name}").table("calls")) == 4
