@@ -25,12 +25,6 @@ BATCH_ROWS = 1 << 18
 _MOST_HOST_CHARACTERS = 64
 # As in cudaLaunchKernel_v7000.
 _API_VERSION_SUFFIX = re.compile(r"_v\d{4,5}$")
-# Readers work with these, and leave them among the columns that they hand over.
-_WORKING_COLUMNS = {
-    *("class", "global_id", "owner", "text", "text_id", "call", "end_call", "since"),
-    *("graph_node", "spelled", "symbol", "domain"),
-    *(name for table in STORED_TABLES.values() for name in table.field_names),
-}
 
 
 class UnknownColumn(LookupError):
@@ -234,7 +228,7 @@ class ProcessWriter:
         if not row_count:
             return
 
-        arrays = {name: _as_array(values) for name, values in columns.items() if name in declared.field_names}
+        arrays = {name: _as_array(values) for name, values in columns.items()}
         if declared.has_process:
             arrays[PROCESS_ID.name] = pa.repeat(self._process_id, row_count)
         if declared.has_launch and CORRELATION.name in arrays:
@@ -295,7 +289,7 @@ class ProcessWriter:
 
 
 def _require_declared(table: StoredTable, columns: Iterable[str]) -> None:
-    unknown = sorted(set(columns) - table.field_names - _WORKING_COLUMNS)
+    unknown = sorted(set(columns) - table.field_names)
     if unknown:
         declared = ", ".join(table.schema.names)
         raise UnknownColumn(f"{table.name} has no field {', '.join(unknown)}. It has: {declared}.")
