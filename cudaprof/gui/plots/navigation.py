@@ -57,6 +57,15 @@ def _with_margin(stretch: Stretch) -> Stretch:
     return start_ns - margin_ns, end_ns + margin_ns
 
 
+@dataclass(frozen=True)
+class Possibilities:
+    """What decides which commands a plot can serve."""
+
+    can_undo: bool
+    can_redo: bool
+    has_measured: bool
+
+
 class Place:
     """The user's zoom, scroll position and marks. It outlasts the figures and widgets that show it."""
 
@@ -78,6 +87,10 @@ class Place:
     @property
     def width(self) -> float:
         return self.end - self.start
+
+    @property
+    def possibilities(self) -> Possibilities:
+        return Possibilities(bool(self.history.past), bool(self.history.future), self.measured is not None)
 
 
 class Navigation(Protocol):

@@ -25,18 +25,22 @@ class _Entry:
 
 
 class Legend:
-    """A figure's legend, flowed into the last lines of `room`. It takes `height_px` of that."""
+    """A figure's legend, flowed into the last lines of `room`.
+
+    It paints within `rect`, and takes `height_px` of the room, which includes a gap above.
+    """
 
     def __init__(self, figure: Figure, look: Look, room: QRectF) -> None:
         self._entries = _flow(figure, look, room.width())
         self._left_out = len(figure.legend) - len(self._entries) + figure.unlisted
-        self._right = room.right()
+        self.rect = QRectF()
         self.height_px = 0.0
         if self._entries:
             lines_px = self._entries[-1].rect.bottom()
+            self.rect = QRectF(room.x(), room.bottom() - lines_px, room.width(), lines_px)
             self.height_px = lines_px + _GAP_ABOVE_PX
             for entry in self._entries:
-                entry.rect.translate(room.x(), room.bottom() - lines_px)
+                entry.rect.translate(self.rect.topLeft())
 
     def paint(self, surface: Surface) -> None:
         for entry in self._entries:
@@ -44,7 +48,7 @@ class Legend:
         if self._entries and self._left_out:
             rest = QRectF(self._entries[-1].rect)
             rest.setLeft(rest.right() + _BETWEEN_ENTRIES_PX)
-            rest.setRight(self._right + _BETWEEN_ENTRIES_PX)
+            rest.setRight(self.rect.right() + _BETWEEN_ENTRIES_PX)
             surface.text(rest, f"and {self._left_out:,} more", colour=surface.muted)
 
     def hit_at(self, point: QPointF) -> Hit | None:

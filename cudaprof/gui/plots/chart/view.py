@@ -43,6 +43,7 @@ class ChartView(FigureView):
         self._drawing: QWidget = self.chart.viewport()
         super().__init__(plot, look, place)
         self.chart.setParent(self.viewport())
+        self._possibilities = place.possibilities
         self._legend = Legend(plot, look, QRectF())
         self._caption_item = self._add_to_frame(PaintedItem(self.paint_caption, self.chart.surface_of, Layer.FRAME))
         self._header_item = self._add_to_frame(PaintedItem(plot.paint_header, self.chart.surface_of, Layer.FRAME))
@@ -55,7 +56,7 @@ class ChartView(FigureView):
         if not place.domain.zooms_from_start and not place.domain.vertical:
             self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
         self.horizontalScrollBar().actionTriggered.connect(self._on_slid)
-        self.chart.box.moved.connect(self.show_place)
+        self.chart.box.moved.connect(self._on_moved)
         self.chart.scene().sigMouseClicked.connect(self._on_clicked)
         self.chart.scene().sigMouseMoved.connect(self._on_hovered)
         self._drawing.installEventFilter(self)
@@ -89,7 +90,8 @@ class ChartView(FigureView):
         above_area = QRectF(self.chart.header)
         above_area.setBottom(self.chart.area.top())
         self._header_item.cover(above_area)
-        self._legend_item.cover(QRectF(above_legend.bottomLeft(), body.bottomRight()))
+        # If it touched the area, Qt would paint it again with every move.
+        self._legend_item.cover(self._legend.rect)
         self.refresh()
 
     def refresh(self) -> None:
@@ -99,6 +101,20 @@ class ChartView(FigureView):
 
     def show_scrolled(self) -> None:
         self.chart.show_scrolled_rows()
+        self._repaint()
+        self._announce_change()
+
+    def _on_moved(self) -> None:
+        self._repaint()
+        # The window answers a change by checking all its commands, which is too slow for every frame.
+        if self.place.possibilities != self._possibilities:
+            self._announce_change()
+
+    def _announce_change(self) -> None:
+        self._possibilities = self.place.possibilities
+        self.changed.emit()
+
+    def _repaint(self) -> None:
         self.figure.update_items()
         self.chart.repaint_band()
         self._fit_slider()
