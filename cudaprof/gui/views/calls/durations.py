@@ -64,9 +64,7 @@ class _OneKernel(Plot):
 
 
 def _median_pen() -> QPen:
-    pen = QPen(QColor(_MEDIAN_COLOUR), _LINE_PX, Qt.PenStyle.DashLine)
-    pen.setCosmetic(True)
-    return pen
+    return QPen(QColor(_MEDIAN_COLOUR), _LINE_PX, Qt.PenStyle.DashLine)
 
 
 class Histogram(_OneKernel):
