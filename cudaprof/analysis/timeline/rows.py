@@ -103,8 +103,14 @@ class Row:
         return self._given_lengths_ns[places]
 
     def _busy_before(self, places: Integers) -> Times:
-        """Sums the lengths of all members before each of these places."""
+        """Sums the lengths of all members before each of these rising places."""
         blocks = places // _BLOCK
+        first_place = int(blocks[0]) * _BLOCK
+        if places[-1] - first_place < len(places) * _BLOCK:
+            # The places lie so close together that it is quicker to add up all that lies between them.
+            sums_ns = np.cumsum(self._lengths_ns(slice(first_place, places[-1])), dtype=np.int64)
+            return np.asarray(self._busy_before_block_ns[blocks[0]] + np.append(0, sums_ns)[places - first_place])
+
         places_in_block = (blocks * _BLOCK)[:, None] + np.arange(_BLOCK - 1)
         is_earlier = places_in_block < places[:, None]
         lengths_ns = self._lengths_ns(np.minimum(places_in_block, places[:, None]))

@@ -1,5 +1,7 @@
 """The colours and the font of a plot."""
 
+from functools import cached_property
+
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QFont, QFontMetrics, QPalette, qGray
 
@@ -18,11 +20,20 @@ class Look:
         self.font = font
         self.background = palette.base().color()
         self.ink = palette.text().color()
-        self.muted = self.mixed(0.66)
-        self.grid = self.mixed(0.13)
-        self.shade = self.mixed(0.05)
         self.metrics = QFontMetrics(font)
         self.line_height = self.metrics.height() + _LINE_SPACING_PX
+
+    @cached_property
+    def muted(self) -> QColor:
+        return self.mixed(0.66)
+
+    @cached_property
+    def grid(self) -> QColor:
+        return self.mixed(0.13)
+
+    @cached_property
+    def shade(self) -> QColor:
+        return self.mixed(0.05)
 
     def mixed(self, ink_share: float) -> QColor:
         """Returns the opaque colour that lies this share of the way from the background to the ink."""

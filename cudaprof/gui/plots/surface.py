@@ -21,6 +21,7 @@ KEY_INDENT_PX = _SWATCH_PX + 5
 
 # More bars than this are quicker to paint as one image.
 _MOST_RECTANGLES = 300
+_MOST_SPIKES = 60
 _HIGHLIGHT_OPACITY = 0.2
 _ALPHA_SHIFT = 24
 
@@ -109,12 +110,17 @@ class Surface(Look):
         if bottoms is not None:
             low = np.floor(bottoms.clip(0, 1) * pixels).clip(0, pixels - 1)
         high = np.maximum(np.rint(tops.clip(0, 1) * pixels), low + 1)
+        # Neighbouring columns that are alike make one rectangle.
         first, after = runs(colours, high, low)
         if len(first) > _MOST_RECTANGLES and not self.vector:
-            self._bars_as_image(rect, colours, low.astype(np.int16), high.astype(np.int16))
-            return
+            # An image costs as much as its highest column, so the few spikes stay rectangles.
+            image_height = np.sort(high[first])[-_MOST_SPIKES]
+            high_in_image = np.where(high > image_height, 0, high)
+            self._bars_as_image(rect, colours, low.astype(np.int16), high_in_image.astype(np.int16))
+            is_spike = high[first] > image_height
+            first = first[is_spike]
+            after = after[is_spike]
 
-        # Neighbouring columns that are alike make one rectangle.
         column_width = rect.width() / len(colours)
         xs = rect.x() + first * column_width
         ys = rect.bottom() - high[first] / self.ratio

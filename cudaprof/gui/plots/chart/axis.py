@@ -26,10 +26,10 @@ _OPAQUE = 255
 
 
 class UnitAxis(pg.AxisItem):  # type: ignore[misc]
-    """An axis with a grid. On a `logarithmic` one, coordinates are decimal logarithms of the values.
+    """An axis with a grid. On a `logarithmic` one, coordinates are decimal logarithms of the values."""
 
-    Its last label may reach `overhang_px` beyond its right end.
-    """
+    # Qt asks for this a dozen times in each frame, and already while pyqtgraph sets the axis up.
+    _bounds = QRectF()
 
     def __init__(self, side: str, unit: Unit, look: Look, title: str = "", logarithmic: bool = False) -> None:
         # pyqtgraph's own pens are one pixel of the device wide, which is too faint at twice the size.
@@ -37,7 +37,6 @@ class UnitAxis(pg.AxisItem):  # type: ignore[misc]
         super().__init__(side, pen=QPen(Qt.PenStyle.NoPen), textPen=look.muted, tickPen=grid_pen)
         self.unit = unit
         self.origin = 0.0
-        self.overhang_px = 0.0
         self._look = look
         self.enableAutoSIPrefix(False)
         self.setStyle(tickFont=look.font, tickAlpha=_OPAQUE, maxTickLevel=0)
@@ -55,13 +54,20 @@ class UnitAxis(pg.AxisItem):  # type: ignore[misc]
             self.picture = None
             self.update()
 
-    def boundingRect(self) -> QRectF:
-        """Returns the axis with room at its ends, since pyqtgraph leaves out a label that is not wholly within."""
-        rect: QRectF = super().boundingRect()
+    def place(self, rect: QRectF, overhang_px: float = 0) -> None:
+        """Moves the axis here, once its view box is placed. Its last label may reach `overhang_px` further right."""
+        self.setGeometry(rect)
+        self.prepareGeometryChange()
+        # pyqtgraph leaves out a label that is not wholly within the bounds, so they get room at the ends.
+        with_grid: QRectF = super().boundingRect()
         if self.orientation == "left":
             half_line_px = self._look.line_height / 2
-            return rect.adjusted(0, -half_line_px, 0, half_line_px)
-        return rect.adjusted(-_OVERHANG_BEFORE_PX, 0, self.overhang_px, 0)
+            self._bounds = with_grid.adjusted(0, -half_line_px, 0, half_line_px)
+        else:
+            self._bounds = with_grid.adjusted(-_OVERHANG_BEFORE_PX, 0, overhang_px, 0)
+
+    def boundingRect(self) -> QRectF:
+        return self._bounds
 
     def paint(self, painter: QPainter, option: QStyleOptionGraphicsItem, widget: QWidget | None = None) -> None:
         # Qt's SVG generator keeps the clip of the item before until another is set, which would hide the grid.

@@ -142,11 +142,10 @@ class Chart(pg.GraphicsView):  # type: ignore[misc]
         if self.x_axis:
             height_px = self.x_axis.fixedHeight
             y = area.y() - height_px if self.x_axis.orientation == "top" else area.bottom()
-            self.x_axis.overhang_px = self.width() - area.right()
-            self.x_axis.setGeometry(QRectF(area.x(), y, area.width(), height_px))
+            self.x_axis.place(QRectF(area.x(), y, area.width(), height_px), overhang_px=self.width() - area.right())
         if self.y_axis:
             width_px = self.y_axis.fixedWidth
-            self.y_axis.setGeometry(QRectF(area.x() - width_px, area.y(), width_px, area.height()))
+            self.y_axis.place(QRectF(area.x() - width_px, area.y(), width_px, area.height()))
 
     def show_scrolled_rows(self) -> None:
         """Makes y count pixels down from the first row, wherever that is scrolled to, unless there is a y axis."""

@@ -16,7 +16,6 @@ from cudaprof.analysis.timeline.rows import NOTHING, Row
 from cudaprof.analysis.timeline.values import Samples
 from cudaprof.gui.look.colours import Argb
 from cudaprof.gui.plots.surface import Surface, runs
-from cudaprof.results.units import one_line
 from cudaprof.trace.arrays import Mask, Times
 
 # However little of a pixel is covered, it is this opaque, so that no event is overlooked.
@@ -96,12 +95,13 @@ class BarDrawing(Drawing):
         surface.strip(rect, colours)
         if not self.label or rect.height() < surface.metrics.height():
             return
+
         has_room = (widths_px > _LABEL_FROM_PX) & has_event[first_columns]
         for column, width_px in zip(first_columns[has_room].tolist(), widths_px[has_room].tolist(), strict=True):
             bar = QRectF(rect.x() + column / surface.ratio, rect.y(), width_px, rect.height())
             # A bar may cover its first column only in part.
             ink = surface.ink_on(QColor.fromRgba(int(colours[column + 1])))
-            text = one_line(self.label(int(keys[column])))
+            text = self.label(int(keys[column]))
             surface.text(bar.adjusted(_LABEL_INSET_PX, 0, -_LABEL_INSET_PX, 0), text, colour=ink)
 
 

@@ -1,7 +1,7 @@
 """Turns what a track declares into colours, drawings and entries of the legend."""
 
-from collections.abc import Callable, Iterator, Mapping
-from functools import partial
+from collections.abc import Callable, Iterator
+from functools import lru_cache
 
 import numpy as np
 
@@ -13,8 +13,10 @@ from cudaprof.gui.look import colours
 from cudaprof.gui.look.colours import Argb
 from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.views.timeline.drawings import BarDrawing, Drawing, LoadDrawing, ValueDrawing
+from cudaprof.results.units import one_line
 
 _LABEL_CHARACTERS = 60
+_LABELS_KEPT = 1000
 _VALUES_COLOUR = 0x3F90DA
 # The colour of each shade. Kernels have theirs from the session.
 _PALETTES = {
@@ -34,13 +36,14 @@ def draw_track(track: Track, subject: Subject) -> Iterator[Drawing]:
         return
     colour_of_key = colours_of_keys(track.names, track.palette, subject)
     only_colour = int(colour_of_key[0])
+    label = labels_of_keys(track.names, subject)
     for lane in track.lanes:
         if isinstance(track, ValueTrack):
             yield ValueDrawing(lane, only_colour, track.samples[lane], track.shown)
         elif track.form is Form.LOAD:
             yield LoadDrawing(lane, only_colour)
         else:
-            yield BarDrawing(lane, colour_of_key, labels_of_keys(track.names, subject))
+            yield BarDrawing(lane, colour_of_key, label)
 
 
 def colours_of_keys(names: EventNames, palette: Palette, subject: Subject) -> Argb:
@@ -57,12 +60,14 @@ def _colours_of_texts(names: EventNames, palette: Palette) -> Argb:
 
 def labels_of_keys(names: EventNames, subject: Subject) -> Callable[[int], str]:
     """Returns a function that gives the text on the bar of an event, from the event's key."""
-    return partial(_label, names, subject.short_names.within(_LABEL_CHARACTERS))
+    short_names = subject.short_names.within(_LABEL_CHARACTERS)
 
+    @lru_cache(_LABELS_KEPT)
+    def label(key: int) -> str:
+        name = names.text(key)
+        return one_line(short_names.get(name, name))
 
-def _label(names: EventNames, short_names: Mapping[str, str], key: int) -> str:
-    name = names.text(key)
-    return short_names.get(name, name)
+    return label
 
 
 def legend_of(timeline: Timeline) -> list[tuple[str, int]]:
