@@ -1,6 +1,5 @@
 """The profiler output: one row for every kernel, copy and memset."""
 
-import numpy as np
 import pyarrow as pa
 
 from cudaprof.analysis.counters.columns import counters
@@ -11,15 +10,11 @@ from cudaprof.results import columns
 from cudaprof.results.columns import Column
 from cudaprof.results.name_styles import NameStyle
 from cudaprof.results.table import Order, Table
-from cudaprof.results.units import show
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import gather
 from cudaprof.trace.needs import Need
 from cudaprof.trace.remembering import remembered
 from cudaprof.trace.trace import Trace
-
-# A file may bring hundreds of counters.
-MOST_FACTS = 24
 
 
 def _columns(trace: Trace) -> list[Column]:
@@ -61,12 +56,3 @@ def calls_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
 
     data = pa.record_batch({field: values(field) for column in shown for field in column.fields})
     return Table(tuple(shown), data, Order(columns.START.key))
-
-
-def row_facts(table: Table, row: int) -> list[tuple[str, str]]:
-    """Returns the title and the text of each cell of a row, without its name and its empty cells."""
-    facts = []
-    for column, (value,) in zip(table.columns, table.cells(np.array([row])), strict=True):
-        if value is not None and column.key != columns.NAME.key:
-            facts.append((column.title, show(value, column.unit)))
-    return facts[:MOST_FACTS]

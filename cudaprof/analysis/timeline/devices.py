@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cudaprof.analysis.calls.table import calls_table, row_facts
+from cudaprof.analysis.calls.table import calls_table
 from cudaprof.analysis.events.arrays import Events
 from cudaprof.analysis.events.labels import TRANSFER_NAMES, kernels_matching, labels, matching
 from cudaprof.analysis.events.work import load_work
@@ -15,6 +15,7 @@ from cudaprof.analysis.timeline.rows import Row, stack, union
 from cudaprof.analysis.timeline.search import Target
 from cudaprof.analysis.timeline.streams import BY_DEVICE, BY_STREAM, StreamTitles, split_work
 from cudaprof.analysis.timeline.track import Details, EventNames, Exported, Form, Palette, Track, equal_to
+from cudaprof.results.facts import row_facts
 from cudaprof.results.name_styles import NameStyle
 from cudaprof.results.units import Unit, duration, show
 from cudaprof.system.progress import Progress

@@ -8,8 +8,8 @@ from cudaprof.analysis.timeline.lanes import EventKind
 from cudaprof.analysis.timeline.search import Target
 from cudaprof.errors import CudaprofError
 from cudaprof.gui.panes.subject import Subject
-from cudaprof.gui.plots.facts import row_facts
 from cudaprof.gui.plots.navigation import Domain
+from cudaprof.results.facts import row_facts
 from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import Span
 

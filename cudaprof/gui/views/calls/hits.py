@@ -1,6 +1,6 @@
 """What the plots of single calls know about each call."""
 
-from cudaprof.analysis.calls.table import calls_table, row_facts
+from cudaprof.analysis.calls.table import calls_table
 from cudaprof.analysis.catalogue import NO_WORK
 from cudaprof.analysis.events.work import load_work
 from cudaprof.analysis.timeline.devices import work_names
@@ -10,6 +10,7 @@ from cudaprof.analysis.timeline.track import Palette
 from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.plots.figure import Hit, NothingToPlot
 from cudaprof.gui.views.timeline.tracks import colours_of_keys
+from cudaprof.results.facts import row_facts
 from cudaprof.system.progress import Progress
 from cudaprof.trace.needs import Need
 

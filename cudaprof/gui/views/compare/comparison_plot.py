@@ -15,12 +15,12 @@ from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.plots.bars import AFTER_BAR_PX, bar_length_px
 from cudaprof.gui.plots.chart.chart import Layout
 from cudaprof.gui.plots.chart.rows import RowPlot, Segment
-from cudaprof.gui.plots.facts import row_facts
 from cudaprof.gui.plots.figure import Hit, NothingToPlot
 from cudaprof.gui.plots.options import Options
 from cudaprof.gui.plots.surface import RIGHT, Surface
 from cudaprof.gui.views.compare.changes import CHANGES
 from cudaprof.reports.comparison import INTERVAL, interval, quantities
+from cudaprof.results.facts import row_facts
 from cudaprof.results.units import Unit, duration, show
 from cudaprof.system.progress import Progress
 

@@ -9,10 +9,10 @@ from cudaprof.gui.look import colours
 from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.plots.bars import Bar
 from cudaprof.gui.plots.chart.rows import BarList
-from cudaprof.gui.plots.facts import row_facts
 from cudaprof.gui.plots.figure import Hit, NothingToPlot
 from cudaprof.gui.plots.names import TITLE_CHARACTERS, name_choices, names_by_time, pick_name
 from cudaprof.gui.plots.options import Options
+from cudaprof.results.facts import row_facts
 from cudaprof.results.units import Unit, duration, show
 from cudaprof.sessions import trends
 from cudaprof.system.progress import Progress

@@ -12,12 +12,12 @@ from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.plots.bars import Bar, bar_row_px, idle_colour, paint_bars
 from cudaprof.gui.plots.chart.chart import Layout
 from cudaprof.gui.plots.chart.rows import RowPlot, Segment
-from cudaprof.gui.plots.facts import row_facts
 from cudaprof.gui.plots.figure import Hit, NothingToPlot
 from cudaprof.gui.plots.options import Options
 from cudaprof.gui.plots.page import Spots
 from cudaprof.gui.plots.surface import KEY_INDENT_PX, RIGHT, Surface
 from cudaprof.reports import ranks as reports
+from cudaprof.results.facts import row_facts
 from cudaprof.results.units import Unit, duration, one_line
 from cudaprof.system.progress import Progress
 

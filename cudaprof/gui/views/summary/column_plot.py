@@ -10,11 +10,11 @@ from cudaprof.gui.look import colours
 from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.plots.bars import Bar
 from cudaprof.gui.plots.chart.rows import BarList
-from cudaprof.gui.plots.facts import row_facts
 from cudaprof.gui.plots.figure import Hit, NothingToPlot
 from cudaprof.gui.plots.options import Options
 from cudaprof.gui.views.summary.kinds import can_plot
 from cudaprof.results.columns import Column
+from cudaprof.results.facts import row_facts
 from cudaprof.results.table import Order, Table
 from cudaprof.results.units import ABSENT, Unit, one_line, show
 from cudaprof.system.progress import Progress

@@ -8,10 +8,10 @@ from PySide6.QtCore import QPointF, QRectF
 from cudaprof.analysis.steps.phases import Phases
 from cudaprof.gui.look import colours
 from cudaprof.gui.plots.bars import idle_colour
-from cudaprof.gui.plots.facts import row_facts
 from cudaprof.gui.plots.figure import Hit, stretch_target
 from cudaprof.gui.plots.page import Spots
 from cudaprof.gui.plots.surface import CENTRE, RIGHT, Surface
+from cudaprof.results.facts import row_facts
 from cudaprof.results.units import duration, one_line
 from cudaprof.trace.arrays import Integers
 
