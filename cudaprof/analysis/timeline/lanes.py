@@ -64,6 +64,7 @@ class Lane:
 class Group:
     """The lanes under one heading, such as those of a device or a process."""
 
+    key: GroupKey
     title: str
     lanes: Sequence[Lane]
 

@@ -56,7 +56,7 @@ class Timeline:
         self.groups = []
         for key in sorted(lanes_of_group, key=_group_order):
             title = titles.get(key, _SECTION_TITLES[key.section])
-            self.groups.append(Group(title, self._in_order(lanes_of_group[key])))
+            self.groups.append(Group(key, title, self._in_order(lanes_of_group[key])))
         self.lanes = [lane for group in self.groups for lane in group.lanes]
 
     def _in_order(self, lanes: Sequence[Lane]) -> list[Lane]:

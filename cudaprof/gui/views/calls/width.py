@@ -45,7 +45,8 @@ class WidthPlot(LanePlot):
         span = span_of(drawing.lane for drawing in drawings)
         assert span
         domain = Domain.of_time((span.start_ns, span.end_ns), is_clock=not in_order)
-        super().__init__(subject, title, domain, [Shelf("", drawings)], _MOST_ROW_GROWTH)
+        only_shelf = Shelf(key=None, title="", drawings=drawings)
+        super().__init__(subject, title, domain, [only_shelf], _MOST_ROW_GROWTH)
 
         self.list_names()
         if not calls.has_cpu_time:

@@ -36,7 +36,7 @@ class _Excerpt:
     def shelf(self, role: str) -> Shelf:
         """Returns all its lanes under one heading."""
         drawings = [drawing for shelf in self.figure.shelves for drawing in shelf.drawings]
-        return Shelf(f"{role}: {self.description}, {duration(self.span.duration_ns)}", drawings)
+        return Shelf(role, f"{role}: {self.description}, {duration(self.span.duration_ns)}", drawings)
 
 
 class AlignedTimelines(LanePlot):

@@ -50,7 +50,9 @@ class TimelineFigure(LanePlot):
         for track in self.timeline.tracks:
             for drawing in draw_track(track, subject):
                 drawings[drawing.lane] = drawing
-        shelves = [Shelf(group.title, [drawings[lane] for lane in group.lanes]) for group in self.timeline.groups]
+        shelves = []
+        for group in self.timeline.groups:
+            shelves.append(Shelf(group.key, group.title, [drawings[lane] for lane in group.lanes]))
         domain = Domain.of_time((extent.start_ns, extent.end_ns), self._home(subject.trace, extent))
         super().__init__(subject, "Timeline", domain, shelves, MOST_ROW_GROWTH)
         self.list_names(*legend_of(self.timeline))

@@ -1,7 +1,7 @@
 """Lanes along a time axis: the base of the timeline, the aligned timelines and the width plot."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
 from PySide6.QtCore import QPointF, QRectF, Qt
@@ -37,8 +37,12 @@ _OUTLINE_PX = 2
 
 @dataclass(frozen=True, eq=False)
 class Shelf:
-    """Lanes under a heading, which folds them away when it is clicked. Without a title it has no heading."""
+    """Lanes under a heading, which folds them away when it is clicked. Without a title it has no heading.
 
+    Its `key` is the same in the figure that replaces this one, where it then stays folded.
+    """
+
+    key: Hashable
     title: str
     drawings: Sequence[Drawing]
 
@@ -60,7 +64,7 @@ class LanePlot(Plot):
     """Shelves of lanes, which scroll. A hit's mark is an `Item`, or the `Shelf` of a heading.
 
     Where there is room, rows grow to `most_growth` lines of text. If a lane is in `shifts_ns`, that
-    time of it is drawn at 0. `folded` holds the titles of the shelves that are folded.
+    time of it is drawn at 0. `folded` holds the keys of the shelves that are folded.
     """
 
     def __init__(
@@ -69,7 +73,7 @@ class LanePlot(Plot):
         super().__init__(subject, title, domain)
         self.shelves = shelves
         self.shifts_ns: dict[Lane, int] = {}
-        self.folded: set[str] = set()
+        self.folded: set[Hashable] = set()
         self._most_growth = most_growth
         self._heading_tops_px: dict[Shelf, float] = {}
         self._slots: dict[Lane, _Slot] = {}
@@ -90,7 +94,7 @@ class LanePlot(Plot):
 
     def choose(self, hit: Hit | None) -> None:
         if hit and isinstance(hit.mark, Shelf):
-            self.folded ^= {hit.mark.title}
+            self.folded ^= {hit.mark.key}
         else:
             self.chosen = hit
 
@@ -98,7 +102,7 @@ class LanePlot(Plot):
         """Opens the shelf that holds this lane."""
         for shelf in self.shelves:
             if any(drawing.lane is lane for drawing in shelf.drawings):
-                self.folded.discard(shelf.title)
+                self.folded.discard(shelf.key)
 
     def inherit(self, earlier: Figure) -> None:
         if isinstance(earlier, LanePlot):
@@ -137,7 +141,7 @@ class LanePlot(Plot):
         return self.chart.look.line_height + _HEADING_PADDING_PX
 
     def _unfolded(self, shelf: Shelf) -> Sequence[Drawing]:
-        return () if shelf.title in self.folded else shelf.drawings
+        return () if shelf.key in self.folded else shelf.drawings
 
     def _usual_row_px(self) -> float:
         """Returns the height at which all rows fill the area, but no less than a line of text needs."""
@@ -190,7 +194,7 @@ class LanePlot(Plot):
             if rect.intersects(self.chart.band):
                 surface.painter.fillRect(rect, surface.mixed(_HEADING_SHADE))
                 arrow_centre = QPointF(rect.x() + _FOLD_ARROW_X_PX, rect.center().y())
-                surface.fold_arrow(arrow_centre, shelf.title in self.folded)
+                surface.fold_arrow(arrow_centre, shelf.key in self.folded)
                 surface.text(rect.adjusted(_TITLE_INDENT_PX, 0, 0, 0), one_line(shelf.title), bold=True)
 
         for slot in self._slots_in_view():

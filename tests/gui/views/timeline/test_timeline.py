@@ -11,7 +11,7 @@ from support import act, column_texts, settle, show
 
 import cudaprof
 from cudaprof.analysis.timeline.devices import GpuWork
-from cudaprof.analysis.timeline.lanes import EventKind
+from cudaprof.analysis.timeline.lanes import EventKind, GroupKey, Section
 from cudaprof.gui.look import colours
 from cudaprof.gui.plots.view import tooltip
 from cudaprof.trace.filter import Filter
@@ -200,7 +200,7 @@ def test_a_match_in_a_folded_group_or_far_below_is_brought_into_view(qtbot, open
     pane = open_kernels(qtbot, open_window, [(f"k{stream}", stream, 10 * stream, 5) for stream in range(1, 81)])
     area = pane.figure.chart.area
     qtbot.mouseClick(pane.view.drawing, LEFT, pos=QPoint(40, round(area.y()) + 5))
-    assert (pane.figure.folded, pane.view.overflow_px) == ({"Device 0"}, 0)
+    assert (pane.figure.folded, pane.view.overflow_px) == ({GroupKey(Section.DEVICE, 0)}, 0)
     search(qtbot, pane, "k70")
     assert not pane.figure.folded
     assert pane.figure.chart.area.contains(centre_of(pane, pane.figure.selected))
