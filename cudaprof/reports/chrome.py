@@ -58,11 +58,13 @@ class _Writer:
         self._timeline = timeline
         self._file = file
         # Perfetto takes no negative times.
-        extent = timeline.extent
-        self._zero_ns = min(0, extent.start_ns) if extent else 0
+        self._zero_ns = 0
+        if extent := timeline.extent:
+            self._zero_ns = min(0, extent.start_ns)
         self._threads_of_rows = _assign_threads(timeline)
         self._heads = {track: _heads(track) for track in timeline.tracks if track.category}
 
+        # The arrow to work of each shape starts on this thread of the file.
         self._gpu = timeline.track(GpuWork)
         shape_count = len(self._gpu.work.shapes)
         self._launching_pids = np.full(shape_count, _NO_THREAD)

@@ -13,10 +13,13 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack
+from functools import partial
 
 STARTS = 5
-FRAMES_AT_EACH_SCALE = 20
+ROUNDS_AT_EACH_SCALE = 10
 NOTCH = 120
+# One round of the wheel, across and along: zoom in, pan left, pan right, and zoom in again.
+TURNS = [(0, NOTCH // 3), (NOTCH // 3, 0), (-NOTCH // 2, 0), (0, NOTCH // 2)]
 # A virtual machine's cores may be paused by its host. An idle process on each notes when, so the window is not blamed.
 WITNESS = """
 import os, sys, time
@@ -49,7 +52,11 @@ class Driver:
         self.window.resize(1920, 1080)
         self.window.show()
         self.window.commands.open_sources([Source.parse(source)])
-        self.beat_s, self.stalls, self.pauses, self.worst = time.monotonic(), [], [], (0, 0)
+        self.beat_s = time.monotonic()
+        self.stalls = []
+        self.pauses = []
+        self.worst_ms = 0
+        self.worst_whole_ms = 0
         self.witnesses = []
         self.heart = QTimer(interval=2, timerType=Qt.TimerType.PreciseTimer)
         self.heart.timeout.connect(self.beat)
@@ -61,11 +68,22 @@ class Driver:
         self.beat_s = now
 
     def longest_stall_ms(self):
-        """Without the machine's own pauses, and with them."""
-        lines = (line for witness in self.witnesses for line in (witness.stdout.read() or b"").splitlines())
-        self.pauses += [tuple(map(float, line.split())) for line in lines]
-        own = (b - a - max([0, *(min(b, d) - max(a, c) for c, d in self.pauses)]) for a, b in self.stalls)
-        return 1e3 * max(own), 1e3 * max(b - a for a, b in self.stalls)
+        """Returns the longest stall without the machine's own pauses, and notes the worst so far."""
+        self.beat()
+        for witness in self.witnesses:
+            for line in (witness.stdout.read() or b"").splitlines():
+                start_s, end_s = map(float, line.split())
+                self.pauses.append((start_s, end_s))
+        longest_ms = 1e3 * max(end_s - start_s - self.paused_s(start_s, end_s) for start_s, end_s in self.stalls)
+        with_pauses_ms = 1e3 * max(end_s - start_s for start_s, end_s in self.stalls)
+        self.worst_ms = max(self.worst_ms, longest_ms)
+        self.worst_whole_ms = max(self.worst_whole_ms, with_pauses_ms)
+        return longest_ms
+
+    def paused_s(self, start_s, end_s):
+        """Returns the longest part of this time in which a core was paused."""
+        overlaps_s = [min(end_s, until_s) - max(start_s, from_s) for from_s, until_s in self.pauses]
+        return max([0, *overlaps_s])
 
     def wait(self, done):
         from PySide6.QtCore import QEventLoop
@@ -75,21 +93,21 @@ class Driver:
         self.application.sync()
 
     def step(self, title, act):
+        """Times an action until the window is at rest. If the action returns a text, that stands for the time."""
         self.beat()
-        self.stalls, began = [], time.perf_counter()
+        self.stalls = []
+        began = time.perf_counter()
         note = act()
         self.wait(lambda: self.window.tasks.idle and self.window.view.pane.ready)
-        self.beat()
-        own_ms, _ = stall = self.longest_stall_ms()
-        self.worst = tuple(map(max, self.worst, stall))
+        stall_ms = self.longest_stall_ms()
         took = note if isinstance(note, str) else f"{time.perf_counter() - began:5.2f} s"
-        print(f"{title:42} {took}   longest stall {own_ms:3.0f} ms   peak {peak_gb():.2f} GB", flush=True)
+        print(f"{title:42} {took}   longest stall {stall_ms:3.0f} ms   peak {peak_gb():.2f} GB", flush=True)
 
     def open(self, key):
         self.step(f"Open {key}", self.window.actions_by_id[f"view.{key}"].trigger)
 
     def turn_wheel(self, across, along):
-        """Gives the milliseconds until the frame is on the screen."""
+        """Returns the milliseconds until the frame is on the screen."""
         from PySide6.QtCore import QPoint, QPointF, Qt
         from PySide6.QtGui import QWheelEvent
 
@@ -103,18 +121,18 @@ class Driver:
         return (time.perf_counter() - began) * 1e3
 
     def sweep(self):
-        """From the whole trace to the deepest zoom, panning and zooming at each scale."""
+        """Goes from the whole trace to the deepest zoom, and pans and zooms at each scale."""
         pane = self.window.view.pane
         pane.navigation.show_all()
         scales = []
         while pane.place.width > pane.place.domain.least * 1.01:
-            turns = [(0, NOTCH // 3), (NOTCH // 3, 0), (-NOTCH // 2, 0), (0, NOTCH // 2)] * (FRAMES_AT_EACH_SCALE // 2)
-            scales.append([self.turn_wheel(*turn) for turn in turns])
+            scales.append([self.turn_wheel(*turn) for _ in range(ROUNDS_AT_EACH_SCALE) for turn in TURNS])
         slowest = max(statistics.quantiles(frames, n=20, method="inclusive")[-1] for frames in scales)
-        every = [frame for frames in scales for frame in frames]
-        overall = statistics.quantiles(every, n=20)[-1]
+        all_frames = [frame for frames in scales for frame in frames]
+        median = statistics.median(all_frames)
+        overall = statistics.quantiles(all_frames, n=20)[-1]
         return (
-            f"{len(every)} frames, median {statistics.median(every):.1f} ms, 95th percentile {overall:.1f} ms, "
+            f"{len(all_frames)} frames, median {median:.1f} ms, 95th percentile {overall:.1f} ms, "
             f"at the worst of {len(scales)} scales {slowest:.1f} ms"
         )
 
@@ -144,11 +162,11 @@ def visit_every_view(source, witnesses):
     from cudaprof.results.table import Order
 
     driver = first_screen(source)
-    window, actions = driver.window, driver.window.actions_by_id
-    view, driver.witnesses = window.view, witnesses
-    driver.beat()
-    driver.worst = driver.longest_stall_ms()
-    print(f"Opening the session: longest stall {driver.worst[0]:.0f} ms")
+    driver.witnesses = witnesses
+    window = driver.window
+    actions = window.actions_by_id
+    view = window.view
+    print(f"Opening the session: longest stall {driver.longest_stall_ms():.0f} ms")
     driver.step("Find the steps and findings", lambda: None)
     print(view.header.totals.text(), f"at {window.width()}x{window.height()}")
     for key, options in (
@@ -161,7 +179,7 @@ def visit_every_view(source, witnesses):
     ):
         driver.open(key)
         for option, value in options.items():
-            driver.step(f"  set {option}={value}", lambda o=option, v=value: view.pane.set_option(o, v))
+            driver.step(f"  set {option}={value}", partial(view.pane.set_option, option, value))
         driver.step("  pan and zoom", driver.sweep)
     for key in (
         "histogram-plot",
@@ -177,7 +195,7 @@ def visit_every_view(source, witnesses):
     ):
         driver.open(key)
     for key in ("gpu_ns", "name", "cpu_ns", "grid", "start_ns"):
-        driver.step(f"  sort by {key}", lambda key=key: view.pane.sort(Order(key, descending=True)))
+        driver.step(f"  sort by {key}", partial(view.pane.sort, Order(key, descending=True)))
     driver.step("  Select All", view.pane.view.selectAll)
     driver.step("  scroll to the end", view.pane.view.scrollToBottom)
     driver.step("  choose a row", lambda: view.pane.view.selectRow(5_000_000 % len(view.pane.table)))
@@ -188,8 +206,9 @@ def visit_every_view(source, witnesses):
     driver.step("  undo the filter", actions["undo"].trigger)
     driver.open("overview")
     driver.step("  filter by NVTX range", lambda: view.filter_bar.narrow(nvtx_range="backward"))
-    own_ms, with_pauses_ms = driver.worst
-    print(f"Longest stall {own_ms:.0f} ms ({with_pauses_ms:.0f} ms with the machine's own pauses)")
+    print(
+        f"Longest stall {driver.worst_ms:.0f} ms ({driver.worst_whole_ms:.0f} ms with the machine's own pauses)"
+    )
     print(f"Peak memory {peak_gb():.2f} GB")
     window.close()
 

@@ -74,8 +74,10 @@ class _Source:
         if self.process is None:
             return Lane(f"Core {self.unit}", GroupKey(Section.CORES), events, stack(events, members, MOST_ROWS))
         if self.role in ("workload", "gpu marker"):
-            gpu = "" if self.unit is None else f" on GPU {self.unit}"
-            title = f"{self._title}{gpu}, process {self.pid}"
+            title = self._title
+            if self.unit is not None:
+                title += f" on GPU {self.unit}"
+            title += f", process {self.pid}"
             return Lane(title, GroupKey(Section.GRAPHICS), events, stack(events, members, MOST_ROWS))
         return thread_lane(self.process, self.thread or 0, self._title, events, members)
 

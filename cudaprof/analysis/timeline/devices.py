@@ -79,7 +79,7 @@ class GpuWork(Track):
         shapes = self.work.shapes
         is_matching_kernel = np.asarray(pc.is_in(shapes["name_id"], kernels_matching(self.trace, text)), bool)
         has_matching_label = matching(pa.array(TRANSFER_NAMES), text)[shapes["transfer_label"]]
-        is_transfer = ~matching(shapes["kind"], "kernel")
+        is_transfer = ~equal_to(shapes["kind"], "kernel")
         return np.asarray(is_matching_kernel | (is_transfer & has_matching_label))
 
     def keys_meant_by(self, target: Target) -> Mask:
@@ -169,6 +169,7 @@ def _stream_lanes(trace: Trace, progress: Progress) -> list[Lane]:
 @remembered
 def _untimed_lanes(trace: Trace, progress: Progress) -> list[Lane]:
     work = load_work(trace, progress)
+    # Untimed calls come after all others.
     untimed = slice(len(work) - work.untimed, None)
     launches = work.times["launch_start_ns"][untimed]
     launched_ns = launches.drop_null().to_numpy()
@@ -179,6 +180,7 @@ def _untimed_lanes(trace: Trace, progress: Progress) -> list[Lane]:
     for device, members in groups(device_of_shape[shapes]):
         in_order = members[np.argsort(launched_ns[members])]
         events = Events(launched_ns[in_order], np.zeros(len(in_order), np.int32), shapes[in_order])
-        group = GroupKey(Section.DEVICE, None if device == _NO_DEVICE else device)
+        known_device = None if device == _NO_DEVICE else device
+        group = GroupKey(Section.DEVICE, known_device)
         lanes.append(Lane("Times lost", group, events, [Row(events, every(len(events)))]))
     return lanes

@@ -26,9 +26,8 @@ class Launches:
         track = self._track_of[item.lane]
         if track is self._calls:
             return list(islice(self._launched_by(item), most))
-        if track is self._gpu:
-            call = self._launch_of(item)
-            return [call] if call else []
+        if track is self._gpu and (call := self._launch_of(item)):
+            return [call]
         return []
 
     def launching_lane(self, shape: int) -> Lane | None:
@@ -37,7 +36,7 @@ class Launches:
         return self._lane_of_thread.get((shapes["process"][shape].as_py(), shapes["thread"][shape].as_py()))
 
     def _launch_of(self, work: Item) -> Item | None:
-        """Returns None if the call was not recorded, or is hidden by the filter."""
+        """Returns the call that launched this work, unless it was not recorded or the filter hides it."""
         launched_ns = self._gpu.launched_ns(work)
         lane = self.launching_lane(work.key)
         if lane is None or launched_ns is None:

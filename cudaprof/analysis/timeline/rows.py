@@ -20,7 +20,7 @@ _EARLIEST_NS = np.iinfo(np.int64).min
 
 @dataclass(frozen=True, eq=False)
 class Bins:
-    """For each bin of time: an event to stand for it or `NOTHING`, and the share of it that is covered."""
+    """Each bin of time has an event that stands for it, or `NOTHING`, and a share of it that is covered."""
 
     events: Integers
     covered: NDArray[np.float64]
@@ -36,7 +36,9 @@ class Row:
     def __init__(self, events: Events, members: Indices, lengths_ns: Integers | None = None) -> None:
         self.events = events
         # A row that holds all events needs no memory of its own to list them.
-        self.members = every(len(events)) if len(members) == len(events) else members
+        if len(members) == len(events):
+            members = every(len(events))
+        self.members = members
         self._given_lengths_ns = lengths_ns
         block_sums = [np.zeros(1, np.int64)]
         for part in pieces(len(members)):
@@ -111,6 +113,7 @@ class Row:
             sums_ns = np.cumsum(self._lengths_ns(slice(first_place, places[-1])), dtype=np.int64)
             return np.asarray(self._busy_before_block_ns[blocks[0]] + np.append(0, sums_ns)[places - first_place])
 
+        # Each place adds the members before it in its own block to that block's running total.
         places_in_block = (blocks * _BLOCK)[:, None] + np.arange(_BLOCK - 1)
         is_earlier = places_in_block < places[:, None]
         lengths_ns = self._lengths_ns(np.minimum(places_in_block, places[:, None]))

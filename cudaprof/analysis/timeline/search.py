@@ -47,7 +47,14 @@ class _Source:
     matching_keys: Mask
     lanes: list[Lane]
 
-    def first_match(self, first: int) -> int | None:
+    def match_from(self, boundary: int, forwards: bool) -> Item | None:
+        """Returns the first match from this index on, or the last one before it."""
+        index = self._first_match(boundary) if forwards else self._last_match(boundary)
+        if index is None:
+            return None
+        return find_item(self.lanes, index)
+
+    def _first_match(self, first: int) -> int | None:
         """Returns the index of the first match from `first` on."""
         keys = self.events.keys[first:]
         for part in pieces(len(keys), _SCANNED_AT_ONCE):
@@ -56,7 +63,7 @@ class _Source:
                 return first + int(part.start) + int(is_match.argmax())
         return None
 
-    def last_match(self, after: int) -> int | None:
+    def _last_match(self, after: int) -> int | None:
         """Returns the index of the last match before `after`."""
         keys_backwards = self.events.keys[:after][::-1]
         for part in pieces(len(keys_backwards), _SCANNED_AT_ONCE):
@@ -84,16 +91,16 @@ class Matches:
 
     def _nearest(self, origin: Item | int | None, forwards: bool) -> Item | None:
         """Returns the match nearest to `origin`, or without one the very first or the very last."""
-        candidates: dict[tuple[int, int], Item] = {}
+        candidates = []
         for source in self._sources.values():
-            boundary = self._boundary(source, origin, forwards)
-            index = source.first_match(boundary) if forwards else source.last_match(boundary)
-            item = None if index is None else find_item(source.lanes, index)
+            item = source.match_from(self._boundary(source, origin, forwards), forwards)
             if item:
-                candidates[item.span.start_ns, source.rank] = item
+                candidates.append(item)
         if not candidates:
             return None
-        return candidates[min(candidates) if forwards else max(candidates)]
+        # The sort is stable, so matches that start together stay in the order of their sources' ranks.
+        candidates.sort(key=lambda item: item.span.start_ns)
+        return candidates[0] if forwards else candidates[-1]
 
     def _boundary(self, source: _Source, origin: Item | int | None, forwards: bool) -> int:
         """Returns the index at which a scan of the source's events sets out."""

@@ -82,11 +82,9 @@ class Ranges(ThreadTrack):
 
     def lay_out(self, loaded: ThreadEvents) -> Iterator[Lane]:
         framework_names = self.trace.query("SELECT name_id, kind FROM names WHERE kind IN ('operator', 'python')")
-        titles = {
-            _ANNOTATION: "annotations" if len(framework_names) else self.trace.terms.ranges_lane,
-            _OPERATOR: "operators",
-            _PYTHON_FRAME: "Python",
-        }
+        titles = {_ANNOTATION: self.trace.terms.ranges_lane, _OPERATOR: "operators", _PYTHON_FRAME: "Python"}
+        if len(framework_names):
+            titles[_ANNOTATION] = "annotations"
         sort_of_key = np.full(len(loaded.name_ids), _ANNOTATION, np.int8)
         for sort, name_kind in ((_OPERATOR, "operator"), (_PYTHON_FRAME, "python")):
             name_ids = framework_names["name_id"].filter(pc.equal(framework_names["kind"], name_kind))
@@ -98,7 +96,7 @@ class Ranges(ThreadTrack):
                 yield thread_lane(process, thread, titles[sort], events, members, comes_last=sort == _PYTHON_FRAME)
 
     def target_of(self, item: Item) -> Target:
-        path = tuple(self.names.text(range_.key) for range_ in (*_enclosing(item), item))
+        path = tuple(self.names.text(nested.key) for nested in (*_enclosing(item), item))
         return Target(self.kind, {"name": self.names.text(item.key)}, path=path)
 
 

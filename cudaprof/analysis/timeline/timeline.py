@@ -63,10 +63,10 @@ class Timeline:
         """Sorts the lanes of one group by thread, and those of one thread by their tracks' positions."""
         foreground_threads = {lane.thread for lane in lanes if not self.track_of[lane].is_background}
 
-        def order(lane: Lane) -> tuple[bool, bool, int, int]:
+        def order(lane: Lane) -> tuple[bool, bool, bool, int, int]:
             in_background = lane.thread not in foreground_threads
-            thread = -1 if lane.thread is None else lane.thread
-            return lane.comes_last, in_background, thread, self.track_of[lane].position
+            has_thread = lane.thread is not None
+            return lane.comes_last, in_background, has_thread, lane.thread or 0, self.track_of[lane].position
 
         return sorted(lanes, key=order)
 

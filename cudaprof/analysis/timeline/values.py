@@ -1,7 +1,7 @@
 """Tracks of values over time, such as a device's memory in use or its clock."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -22,12 +22,13 @@ from cudaprof.trace.schema import EVENT_TABLES
 # The keys of samples. A search leads to each lane's peak, since stepping through all would be no use.
 _ORDINARY = 0
 _PEAK = 1
+_KEY_COUNT = 2
 _OWNER_COLUMNS = {Section.DEVICE: "device", Section.PROCESS: "process"}
 
 
 @dataclass(frozen=True)
 class Extremes:
-    """For each of several bins, the indices of its smallest and its largest sample, or `NOTHING`."""
+    """The indices of the smallest and the largest sample in each bin of time. An empty bin has `NOTHING`."""
 
     smallest: Integers
     largest: Integers
@@ -48,7 +49,7 @@ class Samples:
         self._peaks = Peaks(values)
 
     def extremes(self, edges_ns: Times) -> Extremes:
-        """Looks at every value that holds at any time between two edges. The cost follows the bins."""
+        """Returns the extremes of the values that hold between each two edges. The cost follows the edges."""
         taken_by_edge = count_below(self.events.starts, edges_ns + 1)[:-1]
         taken_before_next_edge = count_below(self.events.starts, edges_ns)[1:]
         first = np.maximum(taken_by_edge - 1, 0)
@@ -95,11 +96,11 @@ class ValueTrack(Track):
     def load(self, progress: Progress) -> None:
         self.samples = self.trace.results.recall(self.cache_key, lambda: dict(self._read_lanes(progress)))
         self.lanes = list(self.samples)
-        counts = np.zeros(2, int)
+        counts = np.zeros(_KEY_COUNT, int)
         counts[_PEAK] = len(self.lanes)
         counts[_ORDINARY] = sum(len(lane.events) - 1 for lane in self.lanes)
-        title = EventNames.listed([self.title])
-        self.names = EventNames(title.texts, np.zeros_like(counts), counts, title.shades)
+        # Both keys stand for the one name, which is the title.
+        self.names = replace(EventNames.listed([self.title]), text_of_key=np.zeros(_KEY_COUNT, int), counts=counts)
 
     def _read_lanes(self, progress: Progress) -> Iterator[tuple[Lane, Samples]]:
         progress.report(f"Reading {self.title}")
@@ -126,15 +127,17 @@ class ValueTrack(Track):
             order = stable_order(times_ns)
             times_ns = gather(times_ns, order)
             values = gather(values, order)
-        all_events = extent(self.trace, EVENT_TABLES, progress)
-        return Samples(times_ns, values, all_events.end_ns if all_events else int(times_ns[-1]))
+        end_ns = int(times_ns[-1])
+        if recorded := extent(self.trace, EVENT_TABLES, progress):
+            end_ns = max(end_ns, recorded.end_ns)
+        return Samples(times_ns, values, end_ns)
 
     def shown(self, value: float) -> str:
         """Returns a value as the user reads it."""
         return f"{show(value, self.unit)} {self.symbol}".rstrip()
 
     def keys_matching(self, text: str) -> Mask:
-        is_matching = np.zeros(len(self.names.counts), bool)
+        is_matching = np.zeros(_KEY_COUNT, bool)
         is_matching[_PEAK] = matching(self.names.texts, text).any()
         return is_matching
 

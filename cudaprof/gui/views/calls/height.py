@@ -35,7 +35,7 @@ _TRANSPARENT = np.uint32(0)
 
 
 class HeightPlot(Plot):
-    """Where several calls share a pixel, the longest is drawn, so no outlier is hidden.
+    """A bar for each call. Where several share a pixel, the longest is drawn, so no outlier is hidden.
 
     The y axis ends at `top_ns`. A hit's mark is the index of its call.
     """
@@ -49,12 +49,14 @@ class HeightPlot(Plot):
         super().__init__(subject, title, Domain(extent, extent, _FEWEST_CALLS_IN_VIEW))
 
         self._gpu_peaks = call_peaks(subject.trace, "gpu_ns", progress)
-        self._cpu_peaks = call_peaks(subject.trace, "cpu_ns", progress) if with_cpu else None
+        self._cpu_peaks = None
+        fields: tuple[str, ...] = ("gpu_ns",)
         longest_ns = max(int(self._gpu_peaks.values.max()), 1)
-        if self._cpu_peaks:
+        if with_cpu:
+            self._cpu_peaks = call_peaks(subject.trace, "cpu_ns", progress)
+            fields = ("cpu_ns", "gpu_ns")
             longest_ns = max(longest_ns, int(self._cpu_peaks.values.max()))
         if options["shared-scale"]:
-            fields = ("cpu_ns", "gpu_ns") if with_cpu else ("gpu_ns",)
             longest_ns = max(longest_ns, _longest_of_peers_ns(subject, fields, progress))
         self.top_ns = longest_ns * _HEADROOM / int(options["zoom"])
 

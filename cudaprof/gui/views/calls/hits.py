@@ -27,7 +27,9 @@ class Calls:
         if not len(self.events):
             if Need.SINGLE_CALLS not in trace.offers:
                 raise NothingToPlot(Need.SINGLE_CALLS.value)
-            raise NothingToPlot("The times of all GPU work were lost." if len(self.work) else NO_WORK)
+            if len(self.work):
+                raise NothingToPlot("The times of all GPU work were lost.")
+            raise NothingToPlot(NO_WORK)
         self.names = work_names(trace, subject.style, progress)
         self.colour_of_shape = colours_of_keys(self.names, Palette.KERNELS, subject)
         self._table = calls_table(trace, subject.style, progress)

@@ -40,7 +40,7 @@ class _Excerpt:
 
 
 class AlignedTimelines(LanePlot):
-    """Sessions without a common step are shown whole, from their first GPU work."""
+    """The lanes of two sessions. Those without a common step are shown whole, from their first GPU work."""
 
     def __init__(self, subject: Subject, options: Options, progress: Progress) -> None:
         assert subject.compared
@@ -55,11 +55,15 @@ class AlignedTimelines(LanePlot):
         wanted: str = options["step"]
         is_numbered = wanted.isdecimal() and 1 <= int(wanted) <= step_count
         step = str(int(wanted)) if is_numbered else TYPICAL
-        shown_step = step if step_count else None
+        if step_count:
+            title = "Aligned by step"
+            shown_step = step
+        else:
+            title = "Aligned at the first GPU work"
+            shown_step = None
         self._base = _excerpt(subject, base_run, comparison.base, shown_step, progress)
         self._new = _excerpt(subject, subject.opened, comparison.new, shown_step, progress)
 
-        title = "Aligned by step" if step_count else "Aligned at the first GPU work"
         longest_ns = max(self._base.span.duration_ns, self._new.span.duration_ns)
         domain = Domain.of_time((0, longest_ns), is_clock=False)
         super().__init__(subject, title, domain, [self._base.shelf("Base"), self._new.shelf("New")], MOST_ROW_GROWTH)
@@ -76,7 +80,7 @@ class AlignedTimelines(LanePlot):
             self.unavailable["step"] = "The sessions have no common step."
 
     def describe(self, item: Item) -> Hit:
-        """Only the new session's events lead anywhere, since the window shows that session."""
+        """Describes an event. Only the new session's lead anywhere, since the window shows that session."""
         if item.lane in self._base.figure.timeline.track_of:
             return replace(self._base.figure.describe(item), target=None)
         hit = self._new.figure.describe(item)

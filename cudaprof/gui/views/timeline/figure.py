@@ -28,12 +28,12 @@ from cudaprof.trace.trace import Trace
 MOST_ARROWS = 32
 MOST_ROW_GROWTH = 1.3
 _HATCHING_OPACITY = 0.45
-# The timeline opens on so much more after the GPU work, where a loss may begin there.
+# A loss may begin where the GPU work ends, so the timeline then opens on this much more.
 _ROOM_FOR_LOSS_SHARE = 0.1
 
 
 class TimelineFigure(LanePlot):
-    """`matches` are those of the search, and `linked` the events that arrows join to the chosen one."""
+    """The timeline. `matches` are those of the search, and `linked` the events that arrows join to the chosen one."""
 
     def __init__(self, subject: Subject, options: Options, progress: Progress) -> None:
         self._losses = _losses_of(subject.opened, progress)
@@ -66,7 +66,9 @@ class TimelineFigure(LanePlot):
         if filtered:
             start_ns = max(filtered.start_ns, extent.start_ns)
             end_ns = min(filtered.end_ns, extent.end_ns)
-            return (start_ns, end_ns) if start_ns < end_ns else None
+            if start_ns >= end_ns:
+                return None
+            return start_ns, end_ns
         work = self.timeline.gpu_extent
         if not work:
             return None
@@ -90,7 +92,9 @@ class TimelineFigure(LanePlot):
         self.chart.x_axis.count_from(self.origin_ns)
 
     def matching_keys(self, lane: Lane) -> Mask | None:
-        return self.matches.keys.get(lane) if self.matches else None
+        if not self.matches:
+            return None
+        return self.matches.keys.get(lane)
 
     def describe(self, item: Item) -> Hit:
         details = self.timeline.describe(item)
@@ -105,10 +109,11 @@ class TimelineFigure(LanePlot):
 
     def inherit(self, earlier: Figure) -> None:
         super().inherit(earlier)
+        if not isinstance(earlier, TimelineFigure) or not earlier.selected:
+            return
         # The lanes are the same ones for as long as the trace and its filter are.
-        selected = earlier.selected if isinstance(earlier, TimelineFigure) else None
-        if selected and selected.lane in self.timeline.track_of:
-            self.choose(self.describe(selected))
+        if earlier.selected.lane in self.timeline.track_of:
+            self.choose(self.describe(earlier.selected))
 
     def paint_events(self, surface: Surface) -> None:
         super().paint_events(surface)

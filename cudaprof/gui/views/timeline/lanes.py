@@ -49,7 +49,7 @@ class Shelf:
 
 @dataclass(frozen=True)
 class _Slot:
-    """Where a lane stands, in pixels below the top of the first heading or lane."""
+    """The place of a lane. `top_px` counts from the top of the first heading or lane."""
 
     drawing: Drawing
     top_px: float
@@ -79,6 +79,7 @@ class LanePlot(Plot):
         self._slots: dict[Lane, _Slot] = {}
 
     def describe(self, item: Item) -> Hit:
+        """Returns what is said of an event. A hit without a mark cannot be selected."""
         raise NotImplementedError
 
     def matching_keys(self, lane: Lane) -> Mask | None:
@@ -141,7 +142,9 @@ class LanePlot(Plot):
         return self.chart.look.line_height + _HEADING_PADDING_PX
 
     def _unfolded(self, shelf: Shelf) -> Sequence[Drawing]:
-        return () if shelf.key in self.folded else shelf.drawings
+        if shelf.key in self.folded:
+            return ()
+        return shelf.drawings
 
     def _usual_row_px(self) -> float:
         """Returns the height at which all rows fill the area, but no less than a line of text needs."""
@@ -241,15 +244,16 @@ class LanePlot(Plot):
                 continue
             if point.x() < self.chart.area.x():
                 return Hit(lane.title)
-            item = self._item_between(lane, row_number, point.x(), point.x() + 1)
-            if not item:
-                item = self._item_between(lane, row_number, point.x() - _REACH_PX, point.x() + _REACH_PX)
-            return self.describe(item) if item else None
+            return self._hit_in_row(lane, row_number, point.x())
         return None
 
-    def _item_between(self, lane: Lane, row_number: int, left: float, right: float) -> Item | None:
+    def _hit_in_row(self, lane: Lane, row_number: int, x: float) -> Hit | None:
+        """Describes the event in this pixel of a row, or else one within reach of it."""
         shift_ns = self.shifts_ns.get(lane, 0)
-        start_ns = math.floor(self.chart.value_at(left)) + shift_ns
-        end_ns = math.floor(self.chart.value_at(right)) + shift_ns
-        index = lane.rows[row_number].event_within(start_ns, end_ns)
-        return None if index == NOTHING else Item(lane, index)
+        for left, right in ((x, x + 1), (x - _REACH_PX, x + _REACH_PX)):
+            start_ns = math.floor(self.chart.value_at(left)) + shift_ns
+            end_ns = math.floor(self.chart.value_at(right)) + shift_ns
+            index = lane.rows[row_number].event_within(start_ns, end_ns)
+            if index != NOTHING:
+                return self.describe(Item(lane, index))
+        return None

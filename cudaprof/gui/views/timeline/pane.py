@@ -160,9 +160,13 @@ class TimelinePane(PlotPane):
             self._search()
 
     def _search(self) -> None:
-        if self.timeline:
-            text = self.words.text().strip()
-            self._mark(self.timeline.timeline.search(text) if text else None)
+        if not self.timeline:
+            return
+        text = self.words.text().strip()
+        if text:
+            self._mark(self.timeline.timeline.search(text))
+        else:
+            self._mark(None)
 
     def _mark(self, matches: Matches | None) -> None:
         """Shows these as the matches of the text in the search field."""
@@ -179,12 +183,12 @@ class TimelinePane(PlotPane):
         self._show_details()
 
     def _show_details(self) -> None:
-        hit = self.figure.chosen if self.figure else None
-        if not hit:
+        if not self.figure or not self.figure.chosen:
             self.name.setText("")
             self.name.setToolTip("")
             self.details.setText(HINT)
             return
+        hit = self.figure.chosen
         self.name.setText(one_line(hit.name))
         self.name.setToolTip(theme.tooltip(hit.name))
         # Lines break between facts, and never within one.
