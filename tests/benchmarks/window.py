@@ -206,9 +206,7 @@ def visit_every_view(source, witnesses):
     driver.step("  undo the filter", actions["undo"].trigger)
     driver.open("overview")
     driver.step("  filter by NVTX range", lambda: view.filter_bar.narrow(nvtx_range="backward"))
-    print(
-        f"Longest stall {driver.worst_ms:.0f} ms ({driver.worst_whole_ms:.0f} ms with the machine's own pauses)"
-    )
+    print(f"Longest stall {driver.worst_ms:.0f} ms ({driver.worst_whole_ms:.0f} ms with the machine's own pauses)")
     print(f"Peak memory {peak_gb():.2f} GB")
     window.close()
 

@@ -1,5 +1,6 @@
 import gc
 import json
+import shutil
 import weakref
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import pytest
 from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtGui import QColor, QWheelEvent
 from PySide6.QtWidgets import QApplication
-from support import act, column_texts, settle, show
+from support import SAMPLE, act, column_texts, settle, show
 
 import cudaprof
 from cudaprof.analysis.timeline.devices import GpuWork
@@ -205,3 +206,12 @@ def test_a_match_in_a_folded_group_or_far_below_is_brought_into_view(qtbot, open
     assert not pane.figure.folded
     assert pane.figure.chart.area.contains(centre_of(pane, pane.figure.selected))
     assert pane.view.hit(centre_of(pane, pane.figure.selected).toPointF()).name == "k70"
+
+
+def test_an_aligned_timeline_stays_folded_when_its_step_changes(qtbot, open_window):
+    window = open_window(shutil.copytree(SAMPLE, "runs") + "/sample.cpj::model-fp32")
+    pane = show(qtbot, window, "aligned")
+    qtbot.mouseClick(pane.view.drawing, LEFT, pos=QPoint(40, round(pane.figure.chart.area.y()) + 5))
+    pane.set_option("step", "5")
+    settle(qtbot, window)
+    assert [shelf.key in pane.figure.folded for shelf in pane.figure.shelves] == [True, False]
