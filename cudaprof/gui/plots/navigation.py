@@ -1,5 +1,6 @@
 """Where the user is in a plot, and how commands move there. Nothing here imports pyqtgraph."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Protocol, Self
 
@@ -73,6 +74,8 @@ class Place:
         self.domain = domain or Domain((0, 1), (0, 1), 1)
         self.history = History(self.domain.home_zoom)
         self.scroll_px = 0
+        # The keys of the groups of rows that are folded away.
+        self.folded: set[Hashable] = set()
         self.cursor: float | None = None
         self.measured: Stretch | None = None
 

@@ -195,6 +195,7 @@ class PlotPane(Pane):
         if new.domain == old.domain:
             return
         new.scroll_px = old.scroll_px
+        new.folded = old.folded
         if new.domain.is_clock and old.domain.is_clock and same_span:
             new.cursor = old.cursor
             new.measured = old.measured

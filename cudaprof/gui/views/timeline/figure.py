@@ -108,7 +108,6 @@ class TimelineFigure(LanePlot):
             self.linked = self._launches.linked_to(self.selected, MOST_ARROWS)
 
     def inherit(self, earlier: Figure) -> None:
-        super().inherit(earlier)
         if not isinstance(earlier, TimelineFigure) or not earlier.selected:
             return
         # The lanes are the same ones for as long as the trace and its filter are.

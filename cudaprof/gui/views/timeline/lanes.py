@@ -12,7 +12,7 @@ from cudaprof.analysis.timeline.rows import NOTHING
 from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.plots.chart.chart import Layout
 from cudaprof.gui.plots.chart.plot import Plot
-from cudaprof.gui.plots.figure import Figure, Hit
+from cudaprof.gui.plots.figure import Hit
 from cudaprof.gui.plots.navigation import Domain
 from cudaprof.gui.plots.surface import Surface
 from cudaprof.gui.views.timeline.drawings import Drawing
@@ -64,7 +64,7 @@ class LanePlot(Plot):
     """Shelves of lanes, which scroll. A hit's mark is an `Item`, or the `Shelf` of a heading.
 
     Where there is room, rows grow to `most_growth` lines of text. If a lane is in `shifts_ns`, that
-    time of it is drawn at 0. `folded` holds the keys of the shelves that are folded.
+    time of it is drawn at 0.
     """
 
     def __init__(
@@ -73,7 +73,6 @@ class LanePlot(Plot):
         super().__init__(subject, title, domain)
         self.shelves = shelves
         self.shifts_ns: dict[Lane, int] = {}
-        self.folded: set[Hashable] = set()
         self._most_growth = most_growth
         self._heading_tops_px: dict[Shelf, float] = {}
         self._slots: dict[Lane, _Slot] = {}
@@ -95,7 +94,7 @@ class LanePlot(Plot):
 
     def choose(self, hit: Hit | None) -> None:
         if hit and isinstance(hit.mark, Shelf):
-            self.folded ^= {hit.mark.key}
+            self.chart.place.folded ^= {hit.mark.key}
         else:
             self.chosen = hit
 
@@ -103,11 +102,7 @@ class LanePlot(Plot):
         """Opens the shelf that holds this lane."""
         for shelf in self.shelves:
             if any(drawing.lane is lane for drawing in shelf.drawings):
-                self.folded.discard(shelf.key)
-
-    def inherit(self, earlier: Figure) -> None:
-        if isinstance(earlier, LanePlot):
-            self.folded = earlier.folded
+                self.chart.place.folded.discard(shelf.key)
 
     def populate(self) -> None:
         self.chart.add_x_axis(Unit.DURATION, on_top=True)
@@ -142,7 +137,7 @@ class LanePlot(Plot):
         return self.chart.look.line_height + _HEADING_PADDING_PX
 
     def _unfolded(self, shelf: Shelf) -> Sequence[Drawing]:
-        if shelf.key in self.folded:
+        if shelf.key in self.chart.place.folded:
             return ()
         return shelf.drawings
 
@@ -197,7 +192,7 @@ class LanePlot(Plot):
             if rect.intersects(self.chart.band):
                 surface.painter.fillRect(rect, surface.mixed(_HEADING_SHADE))
                 arrow_centre = QPointF(rect.x() + _FOLD_ARROW_X_PX, rect.center().y())
-                surface.fold_arrow(arrow_centre, shelf.key in self.folded)
+                surface.fold_arrow(arrow_centre, shelf.key in self.chart.place.folded)
                 surface.text(rect.adjusted(_TITLE_INDENT_PX, 0, 0, 0), one_line(shelf.title), bold=True)
 
         for slot in self._slots_in_view():

@@ -201,9 +201,9 @@ def test_a_match_in_a_folded_group_or_far_below_is_brought_into_view(qtbot, open
     pane = open_kernels(qtbot, open_window, [(f"k{stream}", stream, 10 * stream, 5) for stream in range(1, 81)])
     area = pane.figure.chart.area
     qtbot.mouseClick(pane.view.drawing, LEFT, pos=QPoint(40, round(area.y()) + 5))
-    assert (pane.figure.folded, pane.view.overflow_px) == ({GroupKey(Section.DEVICE, 0)}, 0)
+    assert (pane.place.folded, pane.view.overflow_px) == ({GroupKey(Section.DEVICE, 0)}, 0)
     search(qtbot, pane, "k70")
-    assert not pane.figure.folded
+    assert not pane.place.folded
     assert pane.figure.chart.area.contains(centre_of(pane, pane.figure.selected))
     assert pane.view.hit(centre_of(pane, pane.figure.selected).toPointF()).name == "k70"
 
@@ -212,6 +212,7 @@ def test_an_aligned_timeline_stays_folded_when_its_step_changes(qtbot, open_wind
     window = open_window(shutil.copytree(SAMPLE, "runs") + "/sample.cpj::model-fp32")
     pane = show(qtbot, window, "aligned")
     qtbot.mouseClick(pane.view.drawing, LEFT, pos=QPoint(40, round(pane.figure.chart.area.y()) + 5))
+    assert pane.place.folded == {"Base"}
     pane.set_option("step", "5")
     settle(qtbot, window)
-    assert [shelf.key in pane.figure.folded for shelf in pane.figure.shelves] == [True, False]
+    assert [shelf.key in pane.place.folded for shelf in pane.figure.shelves] == [True, False]
