@@ -18,6 +18,7 @@ from cudaprof.gui.plots.kind import PlotKind
 from cudaprof.gui.views.catalogue import VIEWS, plot_view
 from cudaprof.gui.views.summary.kinds import SUMMARY_PLOT
 from cudaprof.reports.manual import page_titles
+from cudaprof.sessions.opening import Source
 from cudaprof.trace.needs import Need
 
 
@@ -89,6 +90,18 @@ def test_a_view_that_a_session_cannot_have_has_no_tab_and_its_menu_entry_says_wh
     assert tabs_named(window, "Weather") == []
     assert not entry.isEnabled()
     assert entry.statusTip() == Need.FRAME.value
+
+
+def test_a_side_view_does_not_open_on_a_view_that_its_session_lacks(qtbot, declare, open_window, mixed_sqlite):
+    declare(Need.SINGLE_CALLS)
+    window = open_window(logs.written(logs.NVPROF_SUMMARY))
+    (only_totals,) = window.workspace.entries
+    window.commands.open_sources([Source(mixed_sqlite)])
+    settle(qtbot, window)
+    show(qtbot, window, "weather-plot")
+    window.views.show_beside(only_totals)
+    settle(qtbot, window)
+    assert window.views.beside.current.key == "overview"
 
 
 def test_every_view_names_a_page_of_the_manual():
