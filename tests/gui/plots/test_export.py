@@ -1,4 +1,6 @@
+import json
 import re
+from pathlib import Path
 
 from declared_views import PLOTS
 from plotting import drawn_as_svg
@@ -53,3 +55,16 @@ def test_an_svg_looks_the_same_in_other_readers_than_qts(qtbot, open_window, cou
         assert drawing.findall(".//{*}path[@d='']") == [], key
         fonts = {text.get("font-family") for text in drawing.iterfind(".//{*}text")}
         assert all(font.endswith(", sans-serif") for font in fonts), key
+
+
+def test_kernels_that_take_minutes_are_drawn_in_other_readers_too(qtbot, open_window):
+    arguments = {"device": 0, "stream": 7}
+    kernels = [
+        {"ph": "X", "cat": "kernel", "name": "solve", "pid": 0, "tid": 7, "args": arguments}
+        | {"ts": call * 200e6, "dur": (100 + call) * 1e6}
+        for call in range(40)
+    ]
+    Path("long.json").write_text(json.dumps({"traceEvents": kernels}))
+    window = open_window("long.json")
+    for key in ("summary-plot", "histogram-plot", "durations-plot", "height-plot", "width-plot", "timeline"):
+        assert smallest_scale(drawn_as_svg(show(qtbot, window, key))) > 1e-6, key

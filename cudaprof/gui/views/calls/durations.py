@@ -6,7 +6,7 @@ import numpy as np
 import pyqtgraph as pg
 from numpy.typing import ArrayLike, NDArray
 from PySide6.QtCore import QPointF, Qt
-from PySide6.QtGui import QBrush, QColor, QPen
+from PySide6.QtGui import QBrush, QColor, QPen, QTransform
 
 from cudaprof.analysis.calls.peaks import EMPTY, Peaks
 from cudaprof.analysis.calls.series import Durations, durations
@@ -98,17 +98,23 @@ class Histogram(_OneKernel):
         self.chart.paint_area_with(self._paint_median)
 
     def update_items(self) -> None:
-        """Leaves a pixel between bars. They count from the view's left edge, since SVG keeps only six digits."""
+        """Places the bars, a pixel apart.
+
+        They count in pixels from the view's left edge. SVG keeps only six digits, and its readers draw nothing that
+        is scaled down from billions of nanoseconds.
+        """
         place = self.chart.place
         pixel_width = place.width / self.chart.area.width()
         pixel_height = self._top / self.chart.area.height()
         has_calls = self.binned.counts > 0
-        lefts = self._edges[:-1][has_calls] - place.start
-        rights = self._edges[1:][has_calls] - place.start
+        edges_px = (self._edges - place.start) / pixel_width
+        lefts = edges_px[:-1][has_calls]
+        rights = edges_px[1:][has_calls]
         self._bars.setPos(place.start, 0)
+        self._bars.setTransform(QTransform.fromScale(pixel_width, 1))
         self._bars.setOpts(
             x0=lefts,
-            x1=np.maximum(rights - pixel_width, lefts + pixel_width),
+            x1=np.maximum(rights - 1, lefts + 1),
             height=np.maximum(self.binned.counts[has_calls], _LOWEST_BAR_PX * pixel_height),
         )
 
