@@ -184,15 +184,19 @@ class Launching(QObject):
             then(result)
             self.changed.emit()
 
-        def on_failure(why: str) -> None:
+        def give_up() -> None:
             self.is_busy = False
             self._last_target = None
-            if why == CANCELLED:
-                self._tasks.said.emit(why)
-            else:
-                self._tasks.failed.emit(why)
             self.changed.emit()
 
+        def on_failure(why: str) -> None:
+            self._tasks.failed.emit(why)
+            give_up()
+
+        def on_cancel() -> None:
+            self._tasks.said.emit(CANCELLED)
+            give_up()
+
         self.is_busy = True
-        self._tasks.start(self, doing, work, on_done, on_failure)
+        self._tasks.start(self, doing, work, on_done, on_failure, on_cancel=on_cancel)
         self.changed.emit()

@@ -38,6 +38,7 @@ class Task:
     status: Status
     on_done: Callable[[Any], None]
     on_failure: Callable[[str], None] | None
+    on_cancel: Callable[[], None] | None
     cancellable: bool
     progress: Progress
     wanted: bool = True
@@ -89,12 +90,14 @@ class Tasks(QObject):
         on_done: Callable[[T], None],
         on_failure: Callable[[str], None] | None = None,
         *,
+        on_cancel: Callable[[], None] | None = None,
         slot: Hashable = None,
         cancellable: bool = True,
     ) -> None:
         """Starts the work. It supersedes the owner's earlier task in the same `slot`, if one is given.
 
-        Without `on_failure`, the message of a failure is emitted as `failed`.
+        Without `on_failure`, the message of a failure is emitted as `failed`. Without `on_cancel`, the user's
+        Cancel reaches `on_failure` too.
         """
         if self._is_shut_down:
             return
@@ -106,7 +109,7 @@ class Tasks(QObject):
             status.doing = doing
             status.fraction = fraction
 
-        task = Task(owner, slot, status, on_done, on_failure, cancellable, Progress(note))
+        task = Task(owner, slot, status, on_done, on_failure, on_cancel, cancellable, Progress(note))
         task.thread = threading.Thread(target=self._run, args=(task, work), name=f"cudaprof: {doing}")
         self._tasks.append(task)
         task.thread.start()
@@ -117,7 +120,7 @@ class Tasks(QObject):
         self.start(self, doing, work, lambda _: self.said.emit(when_done))
 
     def cancel(self) -> None:
-        """Cancels the tasks at the user's wish. Their owners get that as a failure."""
+        """Cancels the tasks at the user's wish, and lets their owners know."""
         for task in self.running:
             if task.cancellable:
                 task.progress.cancel()
@@ -163,6 +166,8 @@ class Tasks(QObject):
         if task.wanted:
             if task.failure is None:
                 task.on_done(task.result)
+            elif task.was_cancelled and task.on_cancel:
+                task.on_cancel()
             elif task.on_failure:
                 task.on_failure(task.failure)
             elif not task.was_cancelled:

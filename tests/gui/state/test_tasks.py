@@ -9,3 +9,16 @@ def test_no_thread_starts_after_the_shutdown(qapp):
     tasks.shut_down()
     tasks.start_job("Reading", lambda _: None, "Done.")
     assert tasks.idle
+
+
+def test_a_cancelled_task_is_told_from_a_failed_one(qtbot):
+    def work(progress):
+        while True:
+            progress.check()
+
+    endings = []
+    tasks = Tasks()
+    tasks.start(tasks, "Building", work, endings.append, endings.append, on_cancel=lambda: endings.append("cancel"))
+    tasks.cancel()
+    qtbot.waitUntil(lambda: tasks.idle)
+    assert endings == ["cancel"]
