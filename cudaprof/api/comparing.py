@@ -19,7 +19,7 @@ from cudaprof.results.name_styles import NameStyle
 from cudaprof.sessions import trends
 from cudaprof.sessions.comparing import compare_sessions
 from cudaprof.sessions.opening import find_session, project_sessions
-from cudaprof.sessions.recording.turns import Plan, compare_in_turns, settings_of
+from cudaprof.sessions.turns import Plan, compare_in_turns, settings_of
 from cudaprof.system.progress import Progress
 from cudaprof.system.remote.outputs import output_path
 

@@ -132,7 +132,7 @@ def _in_turns(
     from cudaprof.collector.control import Control, Output
     from cudaprof.project.file import ProjectFile
     from cudaprof.reports.comparison import turn_text
-    from cudaprof.sessions.recording.turns import Plan, compare_in_turns, settings_of
+    from cudaprof.sessions.turns import Plan, compare_in_turns, settings_of
     from cudaprof.system.progress import Progress
 
     if len(folders) > 2:

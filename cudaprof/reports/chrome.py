@@ -13,10 +13,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from cudaprof.analysis.events.rows import Row
 from cudaprof.analysis.timeline.devices import GpuWork
 from cudaprof.analysis.timeline.lanes import Lane
 from cudaprof.analysis.timeline.launches import Launches
-from cudaprof.analysis.timeline.rows import Row
 from cudaprof.analysis.timeline.timeline import Timeline, load_timeline
 from cudaprof.analysis.timeline.track import Track
 from cudaprof.analysis.timeline.values import ValueTrack

@@ -5,8 +5,8 @@ from collections import Counter
 from dataclasses import asdict
 from typing import Any
 
-from cudaprof.analysis.counters.kernels import metrics_by_name, metrics_table
 from cudaprof.analysis.frames.draws import frame_totals
+from cudaprof.analysis.summary.counted_kernels import metrics_by_name, metrics_table
 from cudaprof.analysis.summary.overview import device_times
 from cudaprof.analysis.summary.tables import api_table, summary_table
 from cudaprof.reports.text import table_text

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from cudaprof.analysis.compare.noise import CHANGED, Verdict
-from cudaprof.analysis.steps.annotations import without_numbers
+from cudaprof.analysis.ranges.numbering import without_numbers
 
 Row = dict[str, Any]
 # Each draw's name with the markers above it, in the frame's order.

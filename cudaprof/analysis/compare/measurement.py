@@ -14,8 +14,8 @@ from cudaprof.analysis.compare.totals import Totals
 from cudaprof.analysis.events.work import load_work
 from cudaprof.analysis.findings.budget import Budget, main_budget
 from cudaprof.analysis.query.filtering import filtered
+from cudaprof.analysis.ranges.numbering import without_numbers
 from cudaprof.analysis.ranks.clocks import work_span
-from cudaprof.analysis.steps.annotations import without_numbers
 from cudaprof.analysis.steps.focus import Focus, find_focus
 from cudaprof.analysis.steps.phases import PhaseKind, find_phases
 from cudaprof.analysis.steps.steps import Steps

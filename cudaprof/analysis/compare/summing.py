@@ -14,7 +14,6 @@ from cudaprof.analysis.compare.slots import Slots
 from cudaprof.analysis.compare.tallies import Tallies, places_in
 from cudaprof.analysis.compare.totals import Totals
 from cudaprof.analysis.compare.traits import Variants, traits_of
-from cudaprof.analysis.counters.kernels import counted_rows
 from cudaprof.analysis.counters.metrics import AVERAGED
 from cudaprof.analysis.events.families import COPY, families_of_labels
 from cudaprof.analysis.events.labels import STATED_WORK, TRANSFER_NAMES, Labels, labels
@@ -22,6 +21,7 @@ from cudaprof.analysis.events.work import Work, load_work
 from cudaprof.analysis.frames.draws import PLURALS, frame_events
 from cudaprof.analysis.ranges.tree import range_totals
 from cudaprof.analysis.steps.focus import launch_times
+from cudaprof.analysis.summary.counted_kernels import counted_rows
 from cudaprof.results.name_styles import NameStyle
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Integers, pieces

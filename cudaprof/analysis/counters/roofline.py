@@ -1,17 +1,18 @@
 """Each kernel's rate of arithmetic against its intensity, and the GPU's limits to both."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from cudaprof.analysis.counters.columns import counters
-from cudaprof.analysis.counters.kernels import Row, counted_rows
 from cudaprof.analysis.counters.metrics import RawMetrics
 from cudaprof.hardware.metrics import DRAM_PEAK, DRAM_RATE, PIPES
 from cudaprof.results import columns as c
-from cudaprof.results.name_styles import NameStyle
 from cudaprof.system.progress import Progress
 from cudaprof.trace.trace import Trace
+
+Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -31,13 +32,12 @@ class Roofline:
         return min(self.peaks[arithmetic], flops_per_byte * self.dram_bytes_per_s)
 
 
-def roofline(trace: Trace, style: NameStyle, progress: Progress) -> Roofline | None:
-    """Returns the roofline, or None if the trace lacks the counters for it.
+def roofline(trace: Trace, rows: list[Row], progress: Progress) -> Roofline | None:
+    """Returns the roofline of these rows of the kernel table, or None if the trace lacks the counters for it.
 
     The peaks follow the clocks at which each launch was counted, so their medians stand for them.
     """
     counted = counters(trace, progress)
-    rows = counted_rows(trace, style, progress)
     if DRAM_PEAK not in counted.names or not rows:
         return None
     points = [row for row in rows if _has_place(row)]

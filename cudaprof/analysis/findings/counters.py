@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from cudaprof.analysis.counters.diagnoses import Diagnosis, diagnose
-from cudaprof.analysis.counters.kernels import metrics_by_name
 from cudaprof.analysis.events.families import is_tuned, is_users
 from cudaprof.analysis.findings.budget import Account
 from cudaprof.analysis.findings.finding import LEAST_SHARE, Suggestion
+from cudaprof.analysis.summary.counted_kernels import metrics_by_name
 from cudaprof.analysis.summary.tables import summary_table
 from cudaprof.results.name_styles import NameStyle
 from cudaprof.results.shortening import shorten

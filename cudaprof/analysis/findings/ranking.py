@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-from cudaprof.analysis.counters.kernels import metrics_by_name
 from cudaprof.analysis.findings import host, kernels, transfers
 from cudaprof.analysis.findings.budget import Account, Cause, accounts
 from cudaprof.analysis.findings.counters import from_counters, kernel_times
@@ -10,6 +9,7 @@ from cudaprof.analysis.findings.finding import LEAST_SHARE, Finding, Suggestion
 from cudaprof.analysis.findings.replay import replay_of
 from cudaprof.analysis.ranks.clocks import work_span
 from cudaprof.analysis.steps.phases import why_not_analysed
+from cudaprof.analysis.summary.counted_kernels import metrics_by_name
 from cudaprof.results.name_styles import NameStyle
 from cudaprof.system.progress import Progress
 from cudaprof.trace.needs import Need

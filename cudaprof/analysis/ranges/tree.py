@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from cudaprof.analysis.events.labels import names_of
+from cudaprof.analysis.events.rows import outermost
 from cudaprof.analysis.ranges.attribution import Attribution, RangeKind, SlotRuns, attribution, owner_sql
-from cudaprof.analysis.steps.annotations import without_numbers
-from cudaprof.analysis.timeline.rows import outermost
+from cudaprof.analysis.ranges.numbering import without_numbers
 from cudaprof.results import columns as c
 from cudaprof.results.name_styles import NameStyle
 from cudaprof.results.table import Order, Table

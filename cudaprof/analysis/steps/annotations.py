@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow.compute as pc
 
+from cudaprof.analysis.events.rows import outermost
 from cudaprof.analysis.ranges.attribution import range_end_sql
+from cudaprof.analysis.ranges.numbering import all_without_numbers
 from cudaprof.analysis.steps.focus import BEFORE_RECORDING_NS, Focus
 from cudaprof.analysis.steps.marks import LEAST_REPEATS, Evidence, Marks
 from cudaprof.analysis.steps.sequence import Sequence
-from cudaprof.analysis.timeline.rows import outermost
 from cudaprof.errors import CudaprofError
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Integers, Times, groups
@@ -18,7 +19,6 @@ from cudaprof.trace.filter import LATEST_NS
 from cudaprof.trace.schema import IS_ANNOTATION
 from cudaprof.trace.trace import Trace
 
-_NUMBER = r"\d+"
 _SOUNDS_LIKE_A_STEP = re.compile(
     r"step(?!s)|iter(?!s|ations|ator)|batch(?!_?norm|es|ed)|frame(?!s|work)", re.IGNORECASE
 )
@@ -28,11 +28,6 @@ _LEAST_SHARE = 0.5
 _NEARLY_ALL = 0.9
 _MOST_CANDIDATES = 200
 _MOST_NAMES_SHOWN = 12
-
-
-def without_numbers(name: str) -> str:
-    """Returns a range's name with # for each number, since `ProfilerStep#7` and `batch 12` each name one of many."""
-    return re.sub(_NUMBER, "#", name).replace("##", "#")
 
 
 def named_marks(trace: Trace, focus: Focus, name: str, progress: Progress) -> Marks:
@@ -164,7 +159,7 @@ def _read_ranges(
     names = trace.query("SELECT name_id, name FROM names WHERE kind IN ('range', 'operator', 'python')", progress)
     texts = names["name"].combine_chunks()
     if exact_name is None or exact_name not in texts.to_pylist():
-        texts = pc.replace_substring(pc.replace_substring_regex(texts, _NUMBER, "#"), "##", "#")
+        texts = all_without_numbers(texts)
     coded = texts.dictionary_encode()
     titles = coded.dictionary.to_pylist()
     return _Ranges(

@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 from cudaprof.analysis.events.arrays import Events
 from cudaprof.analysis.events.families import families_of_labels
 from cudaprof.analysis.events.labels import labels
+from cudaprof.analysis.events.rows import Row, union
 from cudaprof.analysis.events.work import Work, load_work
 from cudaprof.analysis.steps.roles import Roles, roles_of
-from cudaprof.analysis.timeline.rows import Row, union
 from cudaprof.results.name_styles import NameStyle
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Indices, Integers, Mask, Times, every, gather, pieces

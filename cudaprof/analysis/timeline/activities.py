@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 
 from cudaprof.analysis.events.arrays import Events
-from cudaprof.analysis.events.threads import ThreadEvents, load_threads
+from cudaprof.analysis.events.rows import stack
 from cudaprof.analysis.timeline.lanes import MOST_ROWS, GroupKey, Lane, Section
-from cudaprof.analysis.timeline.rows import stack
+from cudaprof.analysis.timeline.thread_events import ThreadEvents, load_threads
 from cudaprof.analysis.timeline.threads import ThreadTrack, thread_lane
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import every

@@ -9,9 +9,9 @@ import pyarrow.compute as pc
 from cudaprof.analysis.calls.table import calls_table
 from cudaprof.analysis.events.arrays import Events
 from cudaprof.analysis.events.labels import TRANSFER_NAMES, kernels_matching, labels, matching
+from cudaprof.analysis.events.rows import Row, stack, union
 from cudaprof.analysis.events.work import load_work
 from cudaprof.analysis.timeline.lanes import MOST_ROWS, EventKind, GroupKey, Item, Lane, Section
-from cudaprof.analysis.timeline.rows import Row, stack, union
 from cudaprof.analysis.timeline.search import Target
 from cudaprof.analysis.timeline.streams import BY_DEVICE, BY_STREAM, StreamTitles, split_work
 from cudaprof.analysis.timeline.track import Details, EventNames, Exported, Form, Palette, Track, equal_to

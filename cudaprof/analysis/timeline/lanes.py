@@ -7,7 +7,7 @@ from enum import Enum, IntEnum
 import numpy as np
 
 from cudaprof.analysis.events.arrays import Events
-from cudaprof.analysis.timeline.rows import Row
+from cudaprof.analysis.events.rows import Row
 from cudaprof.trace.filter import Span
 
 MOST_ROWS = 24

@@ -7,8 +7,8 @@ import numpy as np
 
 from cudaprof.analysis.events.arrays import Events
 from cudaprof.analysis.events.extent import extent
+from cudaprof.analysis.events.rows import Row
 from cudaprof.analysis.timeline.lanes import EventKind, GroupKey, Item, Lane, Section
-from cudaprof.analysis.timeline.rows import Row
 from cudaprof.analysis.timeline.track import Details, EventNames, Palette, Track
 from cudaprof.results.name_styles import NameStyle
 from cudaprof.system.progress import Progress

@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow.compute as pc
 
 from cudaprof.analysis.events.arrays import Events
-from cudaprof.analysis.events.threads import ThreadEvents, load_threads
+from cudaprof.analysis.events.rows import NOTHING, stack
 from cudaprof.analysis.ranges.attribution import range_end_sql
 from cudaprof.analysis.timeline.lanes import MOST_ROWS, EventKind, GroupKey, Item, Lane, Section
-from cudaprof.analysis.timeline.rows import NOTHING, stack
 from cudaprof.analysis.timeline.search import Target
+from cudaprof.analysis.timeline.thread_events import ThreadEvents, load_threads
 from cudaprof.analysis.timeline.track import EventNames, Palette, Track
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Indices, Integers, every, gather, groups

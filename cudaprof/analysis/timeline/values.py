@@ -11,8 +11,8 @@ from cudaprof.analysis.calls.peaks import Peaks
 from cudaprof.analysis.events.arrays import Events, Filling
 from cudaprof.analysis.events.extent import extent
 from cudaprof.analysis.events.labels import matching
+from cudaprof.analysis.events.rows import Row
 from cudaprof.analysis.timeline.lanes import EventKind, GroupKey, Item, Lane, Section
-from cudaprof.analysis.timeline.rows import Row
 from cudaprof.analysis.timeline.track import Details, EventNames, Form, Palette, Track
 from cudaprof.results.units import Unit, duration, show
 from cudaprof.system.progress import Progress

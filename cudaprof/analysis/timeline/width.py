@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from cudaprof.analysis.events.arrays import Events
+from cudaprof.analysis.events.rows import stack
 from cudaprof.analysis.events.work import load_work
 from cudaprof.analysis.timeline.lanes import GroupKey, Lane, Section
-from cudaprof.analysis.timeline.rows import stack
 from cudaprof.analysis.timeline.streams import BY_DEVICE, BY_STREAM, StreamTitles, WorkPart, split_work
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Integers, gather, pieces

@@ -3,8 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
+from cudaprof.analysis.events.rows import outermost
 from cudaprof.analysis.ranges.tree import DEEPEST
-from cudaprof.analysis.timeline.rows import outermost
 from cudaprof.trace.arrays import groups
 
 _NO_OPERATOR = -1

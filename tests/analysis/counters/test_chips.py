@@ -10,6 +10,7 @@ from traces import HOPPER
 
 from cudaprof.analysis.counters.diagnoses import diagnose
 from cudaprof.analysis.counters.roofline import roofline, why_no_roofline
+from cudaprof.analysis.summary.counted_kernels import counted_rows
 from cudaprof.analysis.summary.tables import kernel_table
 from cudaprof.hardware import metrics as m
 from cudaprof.results.name_styles import NameStyle
@@ -78,7 +79,7 @@ def test_every_kind_of_tensor_work_has_its_rate_and_its_roof(chip, metric):
     if "dram__bytes" in CHIPS[chip]:
         only_older_instruction = chip == "GB202" and title in ("BF16 tensor", "FP16 tensor", "TF32 tensor")
         peak = FAST_PEAK / 2 if only_older_instruction else FAST_PEAK
-        assert roofline(trace, NameStyle.FULL, Progress()).peaks == {title: peak}
+        assert roofline(trace, counted_rows(trace, NameStyle.FULL, Progress()), Progress()).peaks == {title: peak}
 
 
 @pytest.mark.parametrize("chip", CHIPS)
@@ -120,7 +121,7 @@ def test_a_chip_that_does_not_count_dram_traffic_has_rates_but_no_roofline(chip)
     assert {"flops_per_byte", "dram_bytes_per_s"}.isdisjoint(
         kernel_table(trace, NameStyle.FULL, Progress()).records()[0]
     )
-    assert roofline(trace, NameStyle.FULL, Progress()) is None
+    assert roofline(trace, counted_rows(trace, NameStyle.FULL, Progress()), Progress()) is None
     assert "this GPU does not count" in why_no_roofline(trace, Progress())
 
 

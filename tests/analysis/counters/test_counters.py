@@ -6,6 +6,7 @@ from support import CORPUS, needs_corpus, rows_of, unpacked
 import cudaprof
 from cudaprof.analysis.compare.reasons import changed_metrics
 from cudaprof.analysis.counters.roofline import roofline
+from cudaprof.analysis.summary.counted_kernels import counted_rows
 from cudaprof.results.name_styles import NameStyle
 from cudaprof.system.progress import Progress
 from cudaprof.trace.names import base_name
@@ -43,7 +44,8 @@ def test_wide_loads_and_broadcasts_are_not_called_uncoalesced(counted_project):
 
 
 def test_matrix_products_stand_under_the_roofs_of_their_precisions(counted_project):
-    found = roofline(cudaprof.open(f"{counted_project}::torch")._opened.trace, NameStyle.FULL, Progress())
+    trace = cudaprof.open(f"{counted_project}::torch")._opened.trace
+    found = roofline(trace, counted_rows(trace, NameStyle.FULL, Progress()), Progress())
     products = {row["arithmetic"]: row["flops_per_s"] * row["mean_ns"] / 1e9 for row in found.points[:3]}
     assert products == dict.fromkeys(("FP32", "FP16 tensor", "BF16 tensor"), pytest.approx(2 * 4096**3, rel=0.03))
     assert found.peaks["BF16 tensor"] == pytest.approx(132 * 4096 * 1.98e9, rel=0.03)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from traces import event, trace_of
 
-from cudaprof.analysis.timeline.rows import NOTHING
+from cudaprof.analysis.events.rows import NOTHING
 from cudaprof.analysis.timeline.values import Samples, ValueTrack
 from cudaprof.results.name_styles import NameStyle
 from cudaprof.system.progress import Progress

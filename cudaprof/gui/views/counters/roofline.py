@@ -8,8 +8,8 @@ import pyqtgraph as pg
 from PySide6.QtCore import QPointF
 from PySide6.QtGui import QColor, QPainter, QPen
 
-from cudaprof.analysis.counters.kernels import Row
 from cudaprof.analysis.counters.roofline import Roofline, roofline, why_no_roofline
+from cudaprof.analysis.summary.counted_kernels import Row, counted_rows
 from cudaprof.analysis.timeline.lanes import EventKind
 from cudaprof.analysis.timeline.search import Target
 from cudaprof.gui.look import theme
@@ -184,7 +184,7 @@ class RooflinePlot(Plot):
 def _require_roofline(subject: Subject, progress: Progress) -> Roofline:
     if not subject.trace.has("counters"):
         raise NothingToPlot(NO_COUNTERS)
-    model = roofline(subject.trace, subject.style, progress)
+    model = roofline(subject.trace, counted_rows(subject.trace, subject.style, progress), progress)
     if not model:
         raise NothingToPlot(why_no_roofline(subject.trace, progress))
     if not model.points:

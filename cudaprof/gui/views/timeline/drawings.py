@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QColor
 
+from cudaprof.analysis.events.rows import NOTHING, Row
 from cudaprof.analysis.timeline.lanes import Lane
-from cudaprof.analysis.timeline.rows import NOTHING, Row
 from cudaprof.analysis.timeline.values import Samples
 from cudaprof.gui.look.colours import Argb
 from cudaprof.gui.plots.surface import Surface, runs

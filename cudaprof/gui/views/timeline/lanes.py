@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QPen
 
+from cudaprof.analysis.events.rows import NOTHING
 from cudaprof.analysis.timeline.lanes import Item, Lane
-from cudaprof.analysis.timeline.rows import NOTHING
 from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.plots.chart.chart import Layout
 from cudaprof.gui.plots.chart.plot import Plot

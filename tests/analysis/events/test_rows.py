@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from cudaprof.analysis.events.arrays import Events
-from cudaprof.analysis.timeline.rows import NOTHING, stack, union
+from cudaprof.analysis.events.rows import NOTHING, stack, union
 
 END = 3000
 
