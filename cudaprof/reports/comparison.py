@@ -18,6 +18,7 @@ from cudaprof.analysis.compare.noise import CHANGED, CONFIDENCE, Change
 from cudaprof.errors import CudaprofError
 from cudaprof.reports.document import Block, Cell, Grid, Heading, Paragraph, as_html, as_markdown
 from cudaprof.reports.text import grid_text, table_text
+from cudaprof.results.columns import NAME
 from cudaprof.results.shortening import shorten
 from cudaprof.results.table import Table
 from cudaprof.results.units import ABSENT, Unit, counted, duration, one_line, show
@@ -211,7 +212,7 @@ def _lines(table: Table, members: dict[str, list[Row]], most_rows: int | None, w
         yield line
         if not row.get("why"):
             continue
-        indent = " " * header.rindex("Name")
+        indent = " " * header.rindex(NAME.title)
         yield f"{indent}↳ {one_line(row['why'])}"
         group = members.get(row["name"], [])
         listed = group if most_rows is None else group[:_MEMBERS_FOR_READING]
