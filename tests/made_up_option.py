@@ -2,9 +2,9 @@
 
 from cudaprof.collector.options.catalogue import OPTIONS
 from cudaprof.collector.options.kinds import Count
-from cudaprof.collector.options.option import Option
+from cudaprof.collector.options.option import RecordingOption
 
-STACK_DEPTH = Option(
+STACK_DEPTH = RecordingOption(
     name="stack_depth",
     kind=Count(least=1),
     default=8,

@@ -11,7 +11,7 @@ from typing import Any
 from cudaprof.api.profile import Profile
 from cudaprof.collector.control import Control
 from cudaprof.collector.options.catalogue import OPTIONS
-from cudaprof.collector.options.option import Option
+from cudaprof.collector.options.option import RecordingOption
 from cudaprof.collector.options.values import parse_options, with_options
 from cudaprof.collector.settings import Settings
 from cudaprof.errors import CudaprofError
@@ -63,7 +63,7 @@ def _signature_with_options(function: Callable[..., Profile]) -> inspect.Signatu
     return signature.replace(parameters=parameters + [_keyword(option) for option in OPTIONS])
 
 
-def _keyword(option: Option[Any]) -> inspect.Parameter:
+def _keyword(option: RecordingOption[Any]) -> inspect.Parameter:
     annotation = option.kind.argument_type
     default = option.default
     if default is None:

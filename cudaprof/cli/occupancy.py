@@ -13,7 +13,7 @@ from cudaprof.hardware.tuning import (
     MOST_BARRIERS,
     MOST_REGISTERS,
     MOST_THREADS,
-    Needs,
+    BlockNeeds,
     curves,
     occupancy_advice,
     occupancy_text,
@@ -45,7 +45,7 @@ def occupancy(
     if not architecture:
         known = ", ".join(other.name for other in ARCHITECTURES.values())
         raise CudaprofError(f'There is no architecture "{arch}". There are: {known}.')
-    needs = Needs(block, registers, shared, barriers)
+    needs = BlockNeeds(block, registers, shared, barriers)
     if over:
         _print_curve(curves(architecture, needs)[over], over.title(), format)
         return

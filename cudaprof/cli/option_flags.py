@@ -7,13 +7,13 @@ from typing import Annotated, Any
 
 import typer
 
-from cudaprof.collector.options.option import Option
+from cudaprof.collector.options.option import RecordingOption
 from cudaprof.collector.options.values import parse_options
 
 Command = Callable[..., None]
 
 
-def with_option_flags(helps: Mapping[Option[Any], str]) -> Callable[[Command], Command]:
+def with_option_flags(helps: Mapping[RecordingOption[Any], str]) -> Callable[[Command], Command]:
     """Gives a command a flag for each of these options, in place of its parameter `options`.
 
     That parameter receives the flags' values.
@@ -39,7 +39,7 @@ def with_option_flags(helps: Mapping[Option[Any], str]) -> Callable[[Command], C
     return decorate
 
 
-def _flag(option: Option[Any], help_text: str) -> inspect.Parameter:
+def _flag(option: RecordingOption[Any], help_text: str) -> inspect.Parameter:
     flag = typer.Option(f"--{option.dashed_name}", metavar=option.kind.metavar, help=help_text)
     # Typer knows a flag that may be repeated, and was not given, as None.
     default = None if option.default == () else option.default

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from enum import Enum
 
 from cudaprof.hardware.architectures import find_architecture
-from cudaprof.hardware.tuning import MOST_THREADS, Needs, best_block, occupancy_advice
+from cudaprof.hardware.tuning import MOST_THREADS, BlockNeeds, best_block, occupancy_advice
 from cudaprof.trace.names import demangle
 
 UNKNOWN_ARCH = "unknown"
@@ -93,7 +93,7 @@ class CompiledKernel:
             return None
         most_threads = min(self.most_threads or MOST_THREADS, MOST_THREADS)
         shared_bytes = (self.shared_bytes or 0) + dynamic_shared_bytes
-        needs = Needs(most_threads, self.registers, shared_bytes, self.barriers or 0)
+        needs = BlockNeeds(most_threads, self.registers, shared_bytes, self.barriers or 0)
         if block:
             needs = replace(needs, block=min(block, most_threads))
         else:

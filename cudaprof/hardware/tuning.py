@@ -14,7 +14,7 @@ _FEWEST_REGISTERS = 16
 
 
 @dataclass(frozen=True)
-class Needs:
+class BlockNeeds:
     """What one block takes: its threads, the registers of each, its bytes of shared memory, and its barriers."""
 
     block: int
@@ -26,7 +26,7 @@ class Needs:
         return occupancy(architecture, self.block, self.registers, self.shared, self.barriers)
 
 
-def best_block(architecture: Architecture, needs: Needs, most_threads: int = MOST_THREADS) -> int:
+def best_block(architecture: Architecture, needs: BlockNeeds, most_threads: int = MOST_THREADS) -> int:
     """Returns the block size with the highest occupancy. Of equally good ones, it is the closest to the usual."""
 
     def merit(threads: int) -> tuple[float, int]:
@@ -36,7 +36,7 @@ def best_block(architecture: Architecture, needs: Needs, most_threads: int = MOS
     return max([most_threads, *range(WARP_THREADS, most_threads, WARP_THREADS)], key=merit)
 
 
-def occupancy_advice(architecture: Architecture, needs: Needs) -> str | None:
+def occupancy_advice(architecture: Architecture, needs: BlockNeeds) -> str | None:
     """Words the smallest change that raises occupancy. Returns None if it is full, or if no one change helps."""
     percent = needs.occupancy(architecture).occupancy_percent
     for condition, changed in _changes(architecture, needs):
@@ -47,7 +47,7 @@ def occupancy_advice(architecture: Architecture, needs: Needs) -> str | None:
     return None
 
 
-def _changes(architecture: Architecture, needs: Needs) -> Iterator[tuple[str, Needs]]:
+def _changes(architecture: Architecture, needs: BlockNeeds) -> Iterator[tuple[str, BlockNeeds]]:
     """Yields each change to try, in words and as new needs. Within a resource, the smallest comes first."""
     for registers in range(needs.registers, _FEWEST_REGISTERS, -1):
         yield f"At {registers} registers", replace(needs, registers=registers)
@@ -63,7 +63,7 @@ def _changes(architecture: Architecture, needs: Needs) -> Iterator[tuple[str, Ne
     yield f"With {best}-thread blocks", replace(needs, block=best)
 
 
-def curves(architecture: Architecture, needs: Needs) -> dict[str, dict[int, float]]:
+def curves(architecture: Architecture, needs: BlockNeeds) -> dict[str, dict[int, float]]:
     """Returns the occupancy at each value of each of the needs, with the others held."""
     most_shared = architecture.shared_bytes - architecture.reserved_shared_bytes
     ranges = {
@@ -78,7 +78,7 @@ def curves(architecture: Architecture, needs: Needs) -> dict[str, dict[int, floa
     }
 
 
-def occupancy_text(architecture: Architecture, needs: Needs) -> str:
+def occupancy_text(architecture: Architecture, needs: BlockNeeds) -> str:
     """Says what the occupancy is, what limits it, and what would raise it."""
     reached = needs.occupancy(architecture)
     text = f"Occupancy {reached.occupancy_percent:.3g}%"

@@ -7,7 +7,7 @@ from typing import Any
 
 from cudaprof.collector.counting import Counting
 from cudaprof.collector.options.kinds import Count, CounterNames, OneOf, Seconds, SomeOf, Switch, Text
-from cudaprof.collector.options.option import Group, Option
+from cudaprof.collector.options.option import OptionGroup, RecordingOption
 from cudaprof.collector.settings import Collector, Settings, SystemTrace
 from cudaprof.trace.selection import Selection
 
@@ -22,7 +22,7 @@ _TRACE_TITLES = {
     SystemTrace.OPENCL: "OpenCL",
 }
 
-COLLECTOR = Option(
+COLLECTOR = RecordingOption(
     name="collector",
     kind=OneOf(Collector, COLLECTOR_TITLES),
     default=Settings.collector,
@@ -33,17 +33,17 @@ COLLECTOR = Option(
     is_listed=False,
     attribute="collector",
 )
-TRACE = Option(
+TRACE = RecordingOption(
     name="trace",
     kind=SomeOf(SystemTrace, _TRACE_TITLES),
     default=Settings.traces,
     help=f"With nsys, also: {', '.join(SystemTrace)}.",
     title="Also traced",
-    group=Group.NSYS_TRACES,
+    group=OptionGroup.NSYS_TRACES,
     has_label=False,
     attribute="traces",
 )
-TIME_LIMIT = Option(
+TIME_LIMIT = RecordingOption(
     name="time_limit",
     kind=Seconds(),
     default=Settings.time_limit_s,
@@ -54,7 +54,7 @@ TIME_LIMIT = Option(
     row=2,
     attribute="time_limit_s",
 )
-REPEATS = Option(
+REPEATS = RecordingOption(
     name="repeats",
     kind=Count(least=1),
     default=Settings.repeats,
@@ -65,7 +65,7 @@ REPEATS = Option(
     is_listed=False,
     attribute="repeats",
 )
-ALL_API_CALLS = Option(
+ALL_API_CALLS = RecordingOption(
     name="all_api_calls",
     kind=Switch(),
     default=Settings.all_api_calls,
@@ -80,7 +80,7 @@ ALL_API_CALLS = Option(
 )
 
 # The session's properties describe these together, as its `Selection` words them.
-DELAY = Option(
+DELAY = RecordingOption(
     name="delay",
     kind=Seconds(),
     default=Selection.delay_s,
@@ -88,12 +88,12 @@ DELAY = Option(
     title="After a delay of",
     tooltip="Counted from the program's start.",
     when_empty="None",
-    group=Group.RECORD_ONLY,
+    group=OptionGroup.RECORD_ONLY,
     row=1,
     is_listed=False,
     attribute="selection.delay_s",
 )
-DURATION = Option(
+DURATION = RecordingOption(
     name="duration",
     kind=Seconds(),
     default=Selection.duration_s,
@@ -101,12 +101,12 @@ DURATION = Option(
     title="For a duration of",
     tooltip="The program runs on afterwards.",
     when_empty="To the end",
-    group=Group.RECORD_ONLY,
+    group=OptionGroup.RECORD_ONLY,
     row=2,
     is_listed=False,
     attribute="selection.duration_s",
 )
-NVTX_RANGE = Option(
+NVTX_RANGE = RecordingOption(
     name="nvtx_range",
     kind=Text("NAME"),
     default=Selection.nvtx_range,
@@ -115,26 +115,26 @@ NVTX_RANGE = Option(
     title="Inside NVTX range",
     tooltip="Work that is launched while a range of this name is open.",
     when_empty="Any",
-    group=Group.RECORD_ONLY,
+    group=OptionGroup.RECORD_ONLY,
     row=3,
     is_listed=False,
     variable="CUDAPROF_NVTX_RANGE",
     attribute="selection.nvtx_range",
 )
-PROFILER_API = Option(
+PROFILER_API = RecordingOption(
     name="profiler_api",
     kind=Switch(),
     default=Selection.profiler_api,
     help="Record only between cudaProfilerStart and cudaProfilerStop.",
     title="Between cudaProfilerStart and Stop",
     tooltip="In PyTorch: torch.cuda.profiler.start() and stop().",
-    group=Group.RECORD_ONLY,
+    group=OptionGroup.RECORD_ONLY,
     row=4,
     is_listed=False,
     variable="CUDAPROF_PROFILER_API",
     attribute="selection.profiler_api",
 )
-SKIP = Option(
+SKIP = RecordingOption(
     name="skip",
     kind=Count(),
     default=Selection.skip_kernels,
@@ -142,12 +142,12 @@ SKIP = Option(
     title="Skip kernels",
     tooltip="Leaves out the first kernels of each process.",
     when_empty="None",
-    group=Group.RECORD_ONLY,
+    group=OptionGroup.RECORD_ONLY,
     row=5,
     is_listed=False,
     attribute="selection.skip_kernels",
 )
-TAKE = Option(
+TAKE = RecordingOption(
     name="take",
     kind=Count(least=1),
     default=Selection.take_kernels,
@@ -155,14 +155,14 @@ TAKE = Option(
     title="Take kernels",
     tooltip="Keeps only this many after those skipped.",
     when_empty="All",
-    group=Group.RECORD_ONLY,
+    group=OptionGroup.RECORD_ONLY,
     row=6,
     is_listed=False,
     attribute="selection.take_kernels",
 )
 
 # The session's properties describe these together, as its `Counting` words them.
-COUNTERS = Option(
+COUNTERS = RecordingOption(
     name="counters",
     kind=CounterNames(),
     default=(),
@@ -170,11 +170,11 @@ COUNTERS = Option(
     title="Further metrics",
     tooltip="By Nsight Compute's names. Each becomes a column.",
     when_empty="Such as dram__bytes_read.sum, one on each line",
-    group=Group.COUNTERS,
+    group=OptionGroup.COUNTERS,
     is_listed=False,
     attribute="counting.counters",
 )
-COUNTERS_FOR = Option(
+COUNTERS_FOR = RecordingOption(
     name="counters_for",
     kind=Text("WORDS"),
     default=None,
@@ -182,11 +182,11 @@ COUNTERS_FOR = Option(
     title="Name has the words",
     tooltip="All of them, in any case.",
     when_empty="Any",
-    group=Group.COUNTED_LAUNCHES,
+    group=OptionGroup.COUNTED_LAUNCHES,
     is_listed=False,
     attribute="counting.kernels",
 )
-COUNTERS_SKIP = Option(
+COUNTERS_SKIP = RecordingOption(
     name="counters_skip",
     kind=Count(),
     default=Counting.skip,
@@ -194,11 +194,11 @@ COUNTERS_SKIP = Option(
     title="Skip launches",
     tooltip="Leaves out the first ones.",
     when_empty="None",
-    group=Group.COUNTED_LAUNCHES,
+    group=OptionGroup.COUNTED_LAUNCHES,
     is_listed=False,
     attribute="counting.skip",
 )
-COUNTERS_TAKE = Option(
+COUNTERS_TAKE = RecordingOption(
     name="counters_take",
     kind=Count(),
     default=Counting.take,
@@ -206,13 +206,13 @@ COUNTERS_TAKE = Option(
     title="Take launches",
     tooltip="Reads the counters of this many after those skipped.",
     when_empty="All",
-    group=Group.COUNTED_LAUNCHES,
+    group=OptionGroup.COUNTED_LAUNCHES,
     is_listed=False,
     attribute="counting.take",
 )
 
 # As `cudaprof record --help` lists them.
-OPTIONS: list[Option[Any]] = [
+OPTIONS: list[RecordingOption[Any]] = [
     COLLECTOR,
     TRACE,
     TIME_LIMIT,

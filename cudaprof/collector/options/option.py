@@ -11,7 +11,7 @@ from cudaprof.collector.settings import Settings
 T = TypeVar("T")
 
 
-class Group(Enum):
+class OptionGroup(Enum):
     """A box of the settings dialog. Its value is the box's title."""
 
     RUN = "Run"
@@ -22,7 +22,7 @@ class Group(Enum):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Option(Generic[T]):
+class RecordingOption(Generic[T]):
     """One choice of how to record.
 
     The flag, the API's argument, the dialog's field, the attribute in the .cpj and the collector's
@@ -47,7 +47,7 @@ class Option(Generic[T]):
     # Whether the session's properties give it a row of its own, unless it has its default.
     is_listed: bool = True
 
-    group: Group = Group.RUN
+    group: OptionGroup = OptionGroup.RUN
     # Its place in the group. Without one it comes last.
     row: int = sys.maxsize
     # Whether its field needs its title beside it. The group's title may say enough.

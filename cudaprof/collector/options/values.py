@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 from cudaprof.collector.counting import counting_of
 from cudaprof.collector.options.catalogue import OPTIONS
-from cudaprof.collector.options.option import Option
+from cudaprof.collector.options.option import RecordingOption
 from cudaprof.collector.settings import Settings
 from cudaprof.trace.selection import Selection
 
-Values = dict[Option[Any], Any]
+Values = dict[RecordingOption[Any], Any]
 
 
 class ShownOption(NamedTuple):

@@ -18,7 +18,7 @@ from PySide6.QtWidgets import (
 from cudaprof.collector.counting import parse_counters
 from cudaprof.collector.options import kinds
 from cudaprof.collector.options.catalogue import OPTIONS
-from cudaprof.collector.options.option import Group, Option
+from cudaprof.collector.options.option import OptionGroup, RecordingOption
 from cudaprof.collector.options.values import Values
 from cudaprof.collector.settings import Settings
 from cudaprof.gui.dialogs import forms
@@ -43,7 +43,7 @@ class OptionField(ABC):
 
     widget: QWidget
 
-    def __init__(self, option: Option[Any]) -> None:
+    def __init__(self, option: RecordingOption[Any]) -> None:
         self.option = option
         self.explanation = option.tooltip or option.help
 
@@ -62,7 +62,7 @@ class OptionField(ABC):
 class SwitchField(OptionField):
     widget: QCheckBox
 
-    def __init__(self, option: Option[Any]) -> None:
+    def __init__(self, option: RecordingOption[Any]) -> None:
         super().__init__(option)
         self.widget = QCheckBox(option.title)
 
@@ -81,7 +81,7 @@ class CountField(OptionField):
 
     widget: QSpinBox
 
-    def __init__(self, option: Option[Any], kind: kinds.Count) -> None:
+    def __init__(self, option: RecordingOption[Any], kind: kinds.Count) -> None:
         super().__init__(option)
         self._least = kind.least
         minimum = kind.least - 1 if option.default is None else kind.least
@@ -104,7 +104,7 @@ class SecondsField(OptionField):
 
     widget: QDoubleSpinBox
 
-    def __init__(self, option: Option[Any]) -> None:
+    def __init__(self, option: RecordingOption[Any]) -> None:
         super().__init__(option)
         self.widget = QDoubleSpinBox(suffix=" s", decimals=3, maximum=_LONGEST_S)
         self.widget.setSpecialValueText(option.when_empty)
@@ -121,7 +121,7 @@ class TextField(OptionField):
 
     widget: QLineEdit
 
-    def __init__(self, option: Option[Any]) -> None:
+    def __init__(self, option: RecordingOption[Any]) -> None:
         super().__init__(option)
         self.widget = QLineEdit(placeholderText=option.when_empty)
 
@@ -135,7 +135,7 @@ class TextField(OptionField):
 class OneOfField(OptionField):
     widget: QComboBox
 
-    def __init__(self, option: Option[Any], kind: kinds.OneOf[Any]) -> None:
+    def __init__(self, option: RecordingOption[Any], kind: kinds.OneOf[Any]) -> None:
         super().__init__(option)
         self._members = kind.members
         self.widget = QComboBox()
@@ -152,7 +152,7 @@ class OneOfField(OptionField):
 class SomeOfField(OptionField):
     """A row of check boxes."""
 
-    def __init__(self, option: Option[Any], kind: kinds.SomeOf[Any]) -> None:
+    def __init__(self, option: RecordingOption[Any], kind: kinds.SomeOf[Any]) -> None:
         super().__init__(option)
         self.boxes = {member: QCheckBox(kind.titles[member]) for member in kind.members}
         self.widget = forms.side_by_side(*self.boxes.values())
@@ -170,7 +170,7 @@ class CounterNamesField(OptionField):
 
     widget: QPlainTextEdit
 
-    def __init__(self, option: Option[Any]) -> None:
+    def __init__(self, option: RecordingOption[Any]) -> None:
         super().__init__(option)
         self.sets = {name: QRadioButton(title) for name, title in _COUNTER_SETS.items()}
         self.widget = forms.lines(option.when_empty, 3)
@@ -194,7 +194,7 @@ class CounterNamesField(OptionField):
         return set_rows + super().rows()
 
 
-def _field_for(option: Option[Any]) -> OptionField:
+def _field_for(option: RecordingOption[Any]) -> OptionField:
     match option.kind:
         case kinds.Switch():
             return SwitchField(option)
@@ -221,10 +221,10 @@ class OptionFields:
         for option, field in self._fields.items():
             field.fill(option.default)
 
-    def __getitem__(self, option: Option[Any]) -> OptionField:
+    def __getitem__(self, option: RecordingOption[Any]) -> OptionField:
         return self._fields[option]
 
-    def box(self, group: Group) -> QGroupBox:
+    def box(self, group: OptionGroup) -> QGroupBox:
         """Returns a form with the fields of this group's options."""
         options = [option for option in self._fields if option.group is group]
         rows: list[Row] = []
@@ -236,6 +236,6 @@ class OptionFields:
         for option, field in self._fields.items():
             field.fill(option.value_in(settings))
 
-    def read(self, ignored: set[Group]) -> Values:
+    def read(self, ignored: set[OptionGroup]) -> Values:
         """Returns the values of all options but those of the `ignored` groups."""
         return {option: field.read() for option, field in self._fields.items() if option.group not in ignored}

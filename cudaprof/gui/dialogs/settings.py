@@ -17,7 +17,7 @@ from PySide6.QtWidgets import (
 )
 
 from cudaprof.collector.options.catalogue import COLLECTOR, COLLECTOR_TITLES, COUNTERS
-from cudaprof.collector.options.option import Group
+from cudaprof.collector.options.option import OptionGroup
 from cudaprof.collector.options.values import Values, with_options
 from cudaprof.collector.settings import Collector, Settings, parse_environment
 from cudaprof.compiler.build_settings import split_words
@@ -106,14 +106,14 @@ class SettingsDialog(QDialog):
         tab = QWidget()
         layout = QVBoxLayout(tab)
         layout.addWidget(self._program_group())
-        layout.addWidget(side_by_side(self.options.box(Group.RUN), self.options.box(Group.RECORD_ONLY)))
+        layout.addWidget(side_by_side(self.options.box(OptionGroup.RUN), self.options.box(OptionGroup.RECORD_ONLY)))
         layout.addWidget(self._trace_group())
         layout.addWidget(self.unavailable)
         return tab
 
     def _counters_tab(self) -> QWidget:
         return _explained_tab(
-            [self.options.box(Group.COUNTERS), self.options.box(Group.COUNTED_LAUNCHES)], _ABOUT_COUNTERS
+            [self.options.box(OptionGroup.COUNTERS), self.options.box(OptionGroup.COUNTED_LAUNCHES)], _ABOUT_COUNTERS
         )
 
     def _sources_tab(self) -> QWidget:
@@ -141,7 +141,7 @@ class SettingsDialog(QDialog):
         return QFileDialog.getExistingDirectory(self, "Working Folder", self.folder.text())
 
     def _trace_group(self) -> QWidget:
-        boxes = self.options.box(Group.NSYS_TRACES)
+        boxes = self.options.box(OptionGroup.NSYS_TRACES)
         boxes.setEnabled(self._uses_nsys)
         self.collector.currentIndexChanged.connect(lambda: boxes.setEnabled(self._uses_nsys))
         return boxes
@@ -218,9 +218,9 @@ class SettingsDialog(QDialog):
     def _read_options(self) -> Values:
         without_effect = set()
         if not self._uses_nsys:
-            without_effect.add(Group.NSYS_TRACES)
+            without_effect.add(OptionGroup.NSYS_TRACES)
         if not self.options[COUNTERS].read():
-            without_effect.add(Group.COUNTED_LAUNCHES)
+            without_effect.add(OptionGroup.COUNTED_LAUNCHES)
         return self.options.read(ignored=without_effect)
 
     def _finish(self, start: bool) -> None:

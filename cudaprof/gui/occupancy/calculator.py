@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QComboBox, QDialog, QHBoxLayout, QLabel, QSpinBox,
 
 from cudaprof.gui.look import theme
 from cudaprof.hardware.architectures import ARCHITECTURES, KIB, find_architecture
-from cudaprof.hardware.tuning import MOST_BARRIERS, MOST_REGISTERS, MOST_THREADS, Needs, curves, occupancy_text
+from cudaprof.hardware.tuning import MOST_BARRIERS, MOST_REGISTERS, MOST_THREADS, BlockNeeds, curves, occupancy_text
 from cudaprof.results.units import Unit
 
 _FIELD_GAP_PX = 12
@@ -19,7 +19,7 @@ class _Axis:
     unit: Unit
 
 
-# By the fields of `Needs`.
+# By the fields of `BlockNeeds`.
 _AXES = {
     "block": _Axis("Threads per block", Unit.COUNT),
     "registers": _Axis("Registers per thread", Unit.COUNT),
@@ -86,7 +86,7 @@ class OccupancyDialog(QDialog):
 
     def _work_out(self) -> None:
         architecture = list(ARCHITECTURES.values())[self.arch.currentIndex()]
-        needs = Needs(**{need: field.value() for need, field in self.values.items()})
+        needs = BlockNeeds(**{need: field.value() for need, field in self.values.items()})
         self.answer.setText(occupancy_text(architecture, needs))
         percent = needs.occupancy(architecture).occupancy_percent
         for need, points in curves(architecture, needs).items():

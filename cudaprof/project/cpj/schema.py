@@ -5,14 +5,14 @@ from typing import Any
 from lxml import etree
 
 from cudaprof.collector.options import catalogue
-from cudaprof.collector.options.option import Option
+from cudaprof.collector.options.option import RecordingOption
 from cudaprof.resources import RESOURCES
 
 VERSION = "5"
 _XS = "{http://www.w3.org/2001/XMLSchema}"
 
 # Stored projects have these options in a form of their own. Any other is an attribute with its name.
-_FIXED_ATTRIBUTES: dict[Option[Any], str] = {
+_FIXED_ATTRIBUTES: dict[RecordingOption[Any], str] = {
     catalogue.COLLECTOR: "collector",
     catalogue.REPEATS: "repeats",
     catalogue.TIME_LIMIT: "time-limit-s",
@@ -33,7 +33,7 @@ _IN_ELEMENTS = (
 )
 
 
-def option_attributes() -> dict[Option[Any], str]:
+def option_attributes() -> dict[RecordingOption[Any], str]:
     """Returns the options that are attributes of <settings>, with the attributes' names."""
     attributes = dict(_FIXED_ATTRIBUTES)
     for option in catalogue.OPTIONS:

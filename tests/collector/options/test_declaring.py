@@ -18,7 +18,7 @@ from support import ROOT
 import cudaprof.api  # Its signatures are made on import, so before any test declares an option.
 from cudaprof.collector.options import catalogue, kinds
 from cudaprof.collector.options.catalogue import OPTIONS
-from cudaprof.collector.options.option import Group, Option
+from cudaprof.collector.options.option import OptionGroup, RecordingOption
 from cudaprof.collector.options.values import option_variables, with_options
 from cudaprof.collector.settings import Collector, Settings, SystemTrace
 from cudaprof.errors import CudaprofError
@@ -106,7 +106,7 @@ def test_an_unknown_keyword_is_refused_with_the_nearest_known_one():
         cudaprof.record(["true"], timelimit=1)
 
 
-@pytest.mark.parametrize("group", Group)
+@pytest.mark.parametrize("group", OptionGroup)
 def test_the_dialog_shows_it_in_whichever_group_it_names(qtbot, declare, group):
     declare(replace(STACK_DEPTH, group=group))
     dialog = open_dialog(qtbot, Settings("app"))
@@ -155,7 +155,9 @@ def test_a_project_with_a_bad_value_or_an_unknown_option_is_refused(declare):
     ids=["switch", "count", "seconds", "text", "one-of", "some-of"],
 )
 def test_each_kind_of_value_survives_the_project_and_the_dialog(qtbot, declare, kind, default, value, variable):
-    option = Option(name="new", kind=kind, default=default, help="", title="New", variable="NEW", group=Group.RUN)
+    option = RecordingOption(
+        name="new", kind=kind, default=default, help="", title="New", variable="NEW", group=OptionGroup.RUN
+    )
     declare(option)
     given = with_options(Settings("app"), {option: value})
     assert option_variables(given) == {"NEW": variable}
@@ -168,7 +170,9 @@ def test_each_kind_of_value_survives_the_project_and_the_dialog(qtbot, declare, 
 
 
 def test_consent_covers_only_an_option_that_chooses_code_and_is_given(declare):
-    plugin = Option(name="plugin", kind=kinds.Text("FILE"), default=None, help="", title="Plugin", chooses_code=True)
+    plugin = RecordingOption(
+        name="plugin", kind=kinds.Text("FILE"), default=None, help="", title="Plugin", chooses_code=True
+    )
     plain = Settings("app")
     Request(plain).agree()
     declare(plugin)
