@@ -1,7 +1,7 @@
-"""Declares an option that cudaprof does not have. As a script, it is cudaprof with that option."""
+"""Declares options that cudaprof does not have. As a script, it is cudaprof with those options."""
 
 from cudaprof.collector.options.catalogue import OPTIONS
-from cudaprof.collector.options.kinds import Count
+from cudaprof.collector.options.kinds import Count, Switch
 from cudaprof.collector.options.option import RecordingOption
 
 STACK_DEPTH = RecordingOption(
@@ -12,9 +12,17 @@ STACK_DEPTH = RecordingOption(
     title="Stack depth",
     variable="CUDAPROF_STACK_DEPTH",
 )
+SYMBOLS = RecordingOption(
+    name="symbols",
+    kind=Switch(),
+    default=True,
+    help="Look up the names of functions.",
+    title="Symbols",
+    variable="CUDAPROF_SYMBOLS",
+)
 
 if __name__ == "__main__":
-    OPTIONS.append(STACK_DEPTH)
+    OPTIONS.extend([STACK_DEPTH, SYMBOLS])
 
     from cudaprof.cli.main import main
 

@@ -40,7 +40,10 @@ def with_option_flags(helps: Mapping[RecordingOption[Any], str]) -> Callable[[Co
 
 
 def _flag(option: RecordingOption[Any], help_text: str) -> inspect.Parameter:
-    flag = typer.Option(f"--{option.dashed_name}", metavar=option.kind.metavar, help=help_text)
+    names = f"--{option.dashed_name}"
+    if option.default is True:
+        names += f"/--no-{option.dashed_name}"
+    flag = typer.Option(names, metavar=option.kind.metavar, help=help_text)
     # Typer knows a flag that may be repeated, and was not given, as None.
     default = None if option.default == () else option.default
     annotation = Annotated[option.kind.flag_type, flag]  # type: ignore[name-defined]

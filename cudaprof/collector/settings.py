@@ -60,8 +60,8 @@ class Settings:
     frame: int | None = None
     # The names of the variables whose values a pack or a copy has left out.
     withheld: tuple[str, ...] = ()
-    # The names and values of the options that have no attribute above, unless they have their defaults.
-    further_options: tuple[tuple[str, object], ...] = ()
+    # The name and value of each declared option that has no attribute above, and differs from its default.
+    options_without_attribute: tuple[tuple[str, object], ...] = ()
 
     def __post_init__(self) -> None:
         if not self.program:

@@ -48,7 +48,7 @@ class ValueKind(Generic[T]):
 
 
 class Switch(ValueKind[bool]):
-    """Off unless it is given."""
+    """On or off. With `default=True` it also gets a flag that turns it off, such as --no-stacks."""
 
     flag_type = argument_type = bool
     xsd_type = "xs:boolean"
@@ -70,7 +70,7 @@ class Switch(ValueKind[bool]):
 
 
 class Count(ValueKind[int]):
-    """A whole number that is not negative."""
+    """A whole number that is `least` or more."""
 
     flag_type = argument_type = int
     metavar = "N"
@@ -88,7 +88,7 @@ class Count(ValueKind[int]):
 
 
 class Seconds(ValueKind[float]):
-    """A length of time, which the collector is told in nanoseconds."""
+    """A length of time. The user gives it in seconds, but the option's `variable` holds whole nanoseconds."""
 
     flag_type = argument_type = float
     metavar = "SECONDS"

@@ -39,6 +39,8 @@ class RecordingOption(Generic[T]):
 
     # The environment variable through which the collector learns of it. `cudaprof env` offers
     # exactly the options that have one, since there no recorder is present to act on the others.
+    # `Seconds` arrive there as nanoseconds, so name such a variable ..._NS. A `Switch` arrives as 1 or 0.
+    # The variable is not set while both the value and the default are off, zero or empty.
     variable: str | None = None
     # For `cudaprof env`, if `help` does not fit there.
     env_help: str | None = None
@@ -58,7 +60,7 @@ class RecordingOption(Generic[T]):
     when_empty: str = ""
 
     # The attribute of `Settings` that holds it, such as "selection.delay_s". An option without
-    # one is kept in `Settings.further_options`, and is read with `value_in`.
+    # one is kept in `Settings.options_without_attribute`, and is read with `value_in`.
     attribute: str | None = None
 
     @property
@@ -68,10 +70,10 @@ class RecordingOption(Generic[T]):
     def value_in(self, settings: Settings) -> T | None:
         """Returns the option's value in these settings, which is its default if it was not given."""
         if self.attribute is None:
-            return cast(T | None, dict(settings.further_options).get(self.name, self.default))
+            return cast(T | None, dict(settings.options_without_attribute).get(self.name, self.default))
         holder: Any = settings
         for name in self.attribute.split("."):
-            if holder is None:
+            if holder is None:  # As `counting` is, if no counters are read.
                 return self.default
             holder = getattr(holder, name)
         return cast(T | None, holder)

@@ -35,23 +35,27 @@ def with_options(settings: Settings, values: Values) -> Settings:
 
     Options that are not named keep the values that they have.
     """
-    further_options = []
-    # The attributes of the settings themselves, and of each of their two parts.
-    attributes: dict[str, dict[str, Any]] = {"": {}, "selection": {}, "counting": {}}
+    # A value is kept in one of three places. Those with an attribute are checked by the class that has it.
+    without_attribute = []
+    in_settings: dict[str, Any] = {}
+    in_parts: dict[str, dict[str, Any]] = {"selection": {}, "counting": {}}
     for option in OPTIONS:
         value = values.get(option, option.value_in(settings))
-        if option.attribute:  # The class that has the attribute checks it.
-            part, _, name = option.attribute.rpartition(".")
-            attributes[part][name] = value
-        elif value != option.default:
-            option.kind.check(value, option.title)
-            further_options.append((option.name, value))
+        if option.attribute is None:
+            if value != option.default:
+                option.kind.check(value, option.title)
+                without_attribute.append((option.name, value))
+        elif "." in option.attribute:
+            part, name = option.attribute.split(".")
+            in_parts[part][name] = value
+        else:
+            in_settings[option.attribute] = value
     return replace(
         settings,
-        **attributes[""],
-        selection=Selection(**attributes["selection"]),
-        counting=counting_of(**attributes["counting"]),
-        further_options=tuple(further_options),
+        **in_settings,
+        selection=Selection(**in_parts["selection"]),
+        counting=counting_of(**in_parts["counting"]),
+        options_without_attribute=tuple(without_attribute),
     )
 
 
@@ -62,11 +66,14 @@ def changed_options(settings: Settings) -> Values:
 
 
 def option_variables(settings: Settings) -> dict[str, str]:
-    """Returns the collector's variables, in alphabetical order. What is off, zero or empty has none."""
+    """Returns the collector's variables, in alphabetical order.
+
+    A value that is off, zero or empty gets one only if it has to override a default that is not.
+    """
     variables = {}
     for option in OPTIONS:
         value = option.value_in(settings)
-        if option.variable and value:
+        if option.variable and value is not None and (value or option.default):
             variables[option.variable] = option.kind.to_variable(value)
     return dict(sorted(variables.items()))
 

@@ -11,8 +11,8 @@ from pathlib import Path
 import api_stub
 import made_up_option
 import pytest
-from made_up_option import STACK_DEPTH
-from PySide6.QtWidgets import QLabel
+from made_up_option import STACK_DEPTH, SYMBOLS
+from PySide6.QtWidgets import QCheckBox, QLabel
 from support import ROOT
 
 import cudaprof.api  # Its signatures are made on import, so before any test declares an option.
@@ -30,6 +30,7 @@ from cudaprof.project.model import Project
 from cudaprof.reports.properties import session_section
 
 SHOW_VARIABLE = ["sh", "-c", 'echo "$CUDAPROF_STACK_DEPTH"']
+SHOW_SWITCH = ["sh", "-c", 'echo "$CUDAPROF_SYMBOLS"']
 
 
 @pytest.fixture
@@ -73,6 +74,41 @@ def test_the_flag_reaches_the_collector_and_the_project_and_is_run_again(scripte
 def test_env_has_the_flag(cupti_double):
     printed = run_with_option("env", "--stack-depth", "20", "--format", "json").stdout
     assert json.loads(printed)["variables"]["CUDAPROF_STACK_DEPTH"] == "20"
+
+
+def test_a_switch_that_is_on_by_default_has_a_flag_that_turns_it_off(scripted, declare):
+    help_text = run_with_option("record", "--help").stdout
+    assert "--no-symbols" in help_text
+    assert "--no-profiler-api" not in help_text
+    assert run_with_option("record", "-p", "usual.cpj", "--", *SHOW_SWITCH).stdout == "1\n"
+    assert run_with_option("record", "--no-symbols", "--", *SHOW_SWITCH).stdout == "0\n"
+    assert 'symbols="false"' in Path("cudaprof.cpj").read_text()
+
+    declare(SYMBOLS)
+    (session,) = ProjectFile.named("cudaprof.cpj").read().sessions
+    assert ["Symbols", "no"] in session_section(session).rows
+    assert cudaprof.rerun("cudaprof.cpj").output == "0\n"
+
+
+def test_env_turns_off_a_switch_that_is_on_by_default(cupti_double):
+    printed = run_with_option("env", "--no-symbols", "--format", "json").stdout
+    assert json.loads(printed)["variables"]["CUDAPROF_SYMBOLS"] == "0"
+
+
+def test_the_api_turns_off_a_switch_that_is_on_by_default(scripted, declare):
+    declare(SYMBOLS)
+    assert cudaprof.record(SHOW_SWITCH, symbols=False).output == "0\n"
+    assert cudaprof.record(SHOW_SWITCH).output == "1\n"
+
+
+def test_the_dialog_turns_off_a_switch_that_is_on_by_default(qtbot, declare):
+    declare(SYMBOLS)
+    dialog = open_dialog(qtbot, Settings("app"))
+    (box,) = [box for box in dialog.findChildren(QCheckBox) if box.text() == "Symbols"]
+    assert box.isChecked()
+    box.setChecked(False)
+    dialog.start.click()
+    assert SYMBOLS.value_in(dialog.settings) is False
 
 
 def test_the_api_takes_it_and_checks_it(scripted, declare):
@@ -146,13 +182,15 @@ def test_a_project_with_a_bad_value_or_an_unknown_option_is_refused(declare):
     ("kind", "default", "value", "variable"),
     [
         (kinds.Switch(), False, True, "1"),
+        (kinds.Switch(), True, False, "0"),
         (kinds.Count(), None, 3, "3"),
+        (kinds.Count(), 8, 0, "0"),
         (kinds.Seconds(), None, 1.5, "1500000000"),
         (kinds.Text("NAME"), None, " a<b>\x1b 100%41 größe ", " a<b>\x1b 100%41 größe "),
         (catalogue.COLLECTOR.kind, Collector.CUPTI, Collector.NSYS, "nsys"),
         (catalogue.TRACE.kind, (), (SystemTrace.OS, SystemTrace.VULKAN), "os vulkan"),
     ],
-    ids=["switch", "count", "seconds", "text", "one-of", "some-of"],
+    ids=["switch", "switch-off", "count", "count-zero", "seconds", "text", "one-of", "some-of"],
 )
 def test_each_kind_of_value_survives_the_project_and_the_dialog(qtbot, declare, kind, default, value, variable):
     option = RecordingOption(
