@@ -19,10 +19,18 @@ from cudaprof.trace.arrays import Indices, Integers, Mask, Times, every, gather,
 from cudaprof.trace.filter import LATEST_NS
 from cudaprof.trace.needs import Need
 from cudaprof.trace.remembering import remembered
+from cudaprof.trace.schema import DIRECTIONS_WITH_MIGRATIONS, MEMORY_KINDS
 from cudaprof.trace.trace import Trace
 
 # The launch time of work that was already queued when the recording began.
 BEFORE_RECORDING_NS = -LATEST_NS // 2
+# The columns by which shapes can be picked, each with the values that it can have.
+CHOICES = {
+    "kind": ("kernel", "graph", "memcopy", "memset"),
+    "direction": DIRECTIONS_WITH_MIGRATIONS,
+    "source_memory": MEMORY_KINDS,
+    "target_memory": MEMORY_KINDS,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +72,9 @@ class Focus:
         return f"{process} on device {self.device}"
 
     def shapes_where(self, key: str, value: str) -> Mask:
+        """Marks the focus's shapes that have this value in one of the columns in `CHOICES`."""
+        if value not in CHOICES.get(key, ()):  # Or a slip of the pen would match nothing, without a word.
+            raise ValueError(f"No shape can have {key} = {value}. The choices are: {CHOICES}.")
         return np.asarray(self.shapes & np.asarray(pc.equal(self.work.shapes[key], value).fill_null(False), bool))
 
     def shapes_of(self, kind: str) -> Mask:
