@@ -22,9 +22,9 @@ def findings(
         step_range = terminal.valid_text(step_range)
     with terminal.progress_bar() as progress:
         opened = open_source(source, run, progress).filtered(wanted, progress)
-        ranked = ranking.findings(opened.trace, step_range, progress)
+        assessment = ranking.assess(opened.trace, step_range, progress)
         has_steps = bool(find_steps(opened.trace, step_range, progress))
-        why_none = "" if ranked else ranking.why_none(opened.trace, step_range, progress)
+    ranked = assessment.findings
     if format is Format.JSON:
         warnings = list(map(str, opened.problems))
         terminal.print_json({"findings": finding_records(ranked), "per_step": has_steps, "warnings": warnings})
@@ -32,6 +32,6 @@ def findings(
         terminal.print_records("findings", finding_records(ranked), format, [])
     elif ranked:
         print(findings_text(ranked, has_steps, terminal.width_of(sys.stdout)), flush=True)
-    if why_none:
-        terminal.notice(why_none)
+    if assessment.why_none:
+        terminal.notice(assessment.why_none)
     terminal.warn(opened.problems)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from cudaprof.analysis.findings.gaps import explain_gaps
 from cudaprof.analysis.findings.sample import Sample
 from cudaprof.analysis.steps.focus import find_focus
-from cudaprof.analysis.steps.phases import find_phases
+from cudaprof.analysis.steps.phases import find_phases, find_steps
 from cudaprof.analysis.steps.stalls import stalls_ns
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Times
@@ -136,9 +136,11 @@ class Account:
         return Cause.HOST_GAPS if each_ns >= self.gaps.long_ns else Cause.WAITS
 
 
-@remembered
 def accounts(trace: Trace, range_name: str | None, progress: Progress) -> list[Account]:
-    """Returns an account for each loop in their order or, if there is no loop, one for the run."""
+    """Returns an account for each loop in their order or, if there is no loop, one for the run.
+
+    They are not remembered, since one can take 100 MB.
+    """
     focus = find_focus(trace, progress)
     phases = find_phases(trace, range_name, progress)
     if not focus or not phases:
@@ -150,12 +152,13 @@ def accounts(trace: Trace, range_name: str | None, progress: Progress) -> list[A
     return [Account(sample) for sample in samples if len(sample)]
 
 
+@remembered
 def main_budget(trace: Trace, range_name: str | None, progress: Progress) -> Budget:
     """Returns the budget of the main loop's mean steady step. It is empty if there is no loop, or no work in it."""
-    phases = find_phases(trace, range_name, progress)
-    if not phases or not phases.main:
+    focus = find_focus(trace, progress)
+    steps = find_steps(trace, range_name, progress)
+    if not focus or not steps:
         return {}
-    for account in accounts(trace, range_name, progress):
-        if account.sample.loop is phases.main:
-            return account.budget
-    return {}
+    progress.report("Accounting for the time")
+    sample = Sample(trace, focus, steps, progress)
+    return Account(sample).budget if len(sample) else {}

@@ -1,14 +1,15 @@
 """What to fix first: a short list, ranked by the time that each remedy should save in the steady state."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from cudaprof.analysis.findings import host, kernels, transfers
-from cudaprof.analysis.findings.budget import Account, Cause, accounts
+from cudaprof.analysis.findings.budget import Account, Budget, Cause, accounts
 from cudaprof.analysis.findings.counters import from_counters, kernel_times
 from cudaprof.analysis.findings.finding import LEAST_SHARE, Finding, Suggestion
 from cudaprof.analysis.findings.replay import replay_of
 from cudaprof.analysis.ranks.clocks import work_span
-from cudaprof.analysis.steps.phases import why_not_analysed
+from cudaprof.analysis.steps.phases import find_steps, why_not_analysed
 from cudaprof.analysis.summary.counted_kernels import metrics_by_name
 from cudaprof.results.name_styles import NameStyle
 from cudaprof.system.progress import Progress
@@ -28,12 +29,41 @@ _BUSY_SHARE = 0.85
 _RULES = (*host.RULES, *transfers.RULES, *kernels.RULES)
 
 
+@dataclass(frozen=True)
+class Assessment:
+    """What to fix, the largest saving first, or else `why_none`. `main_budget` is that of the main loop, if any."""
+
+    findings: list[Finding]
+    why_none: str
+    main_budget: Budget
+
+
 @remembered
-def findings(trace: Trace, range_name: str | None, progress: Progress) -> list[Finding]:
-    """Returns what to fix, the largest saving first. Without timestamps, only counters can tell."""
+def assess(trace: Trace, range_name: str | None, progress: Progress) -> Assessment:
+    """Works out the findings. Without timestamps, only counters can tell."""
+    unmet_need = why_not_analysed(trace, "Findings")
     if Need.CUDA_RUN not in trace.offers:
-        return []
-    judged = _long_enough(accounts(trace, range_name, progress))
+        return Assessment([], unmet_need, {})
+    all_accounts = accounts(trace, range_name, progress)
+    judged = _long_enough(all_accounts)
+    ranked = _findings(trace, judged, progress)
+    why_none = ""
+    if not ranked:
+        why_none = unmet_need or _why_none(judged)
+
+    main_loop = find_steps(trace, range_name, progress)
+    main_budget: Budget = {}
+    for account in all_accounts:
+        if main_loop and account.sample.loop is main_loop:
+            main_budget = account.budget
+    return Assessment(ranked, why_none, main_budget)
+
+
+def findings(trace: Trace, range_name: str | None, progress: Progress) -> list[Finding]:
+    return assess(trace, range_name, progress).findings
+
+
+def _findings(trace: Trace, judged: list[Account], progress: Progress) -> list[Finding]:
     progress.report("Looking for findings")
     whole_ns = sum(account.elapsed_ns * account.repeats for account in judged)
     from_times: list[Finding] = []
@@ -51,12 +81,8 @@ def findings(trace: Trace, range_name: str | None, progress: Progress) -> list[F
     return _ranked([*_ranked(worthwhile)[:MOST_FINDINGS], *counted])
 
 
-def why_none(trace: Trace, range_name: str | None, progress: Progress) -> str:
-    """Says why there is no finding."""
-    unmet_need = why_not_analysed(trace, "Findings")
-    if unmet_need:
-        return unmet_need
-    judged = _long_enough(accounts(trace, range_name, progress))
+def _why_none(judged: list[Account]) -> str:
+    """Says why these accounts gave no finding."""
     if not judged:
         return TOO_SHORT
     if any(account.gaps.lacks_kernels for account in judged):

@@ -1,6 +1,5 @@
 """The calls of a loop's steady steps, with the idle gaps between them and what the host did meanwhile."""
 
-import weakref
 from dataclasses import dataclass
 
 import numpy as np
@@ -55,8 +54,7 @@ class Sample:
     """
 
     def __init__(self, trace: Trace, focus: Focus, loop: Steps | None, progress: Progress) -> None:
-        # The trace remembers its samples. A strong link back would keep all its events until the next collection.
-        self.trace: Trace = weakref.proxy(trace)
+        self.trace = trace
         self.focus = focus
         self.loop = loop
         self._progress = progress
@@ -111,7 +109,7 @@ class Sample:
         return float(amounts.sum(dtype=float)) / len(self.steps)
 
     def where(self, key: str, value: str) -> Mask:
-        """Marks the calls whose shape has this value."""
+        """Marks the calls that have this value. `focus.CHOICES` lists the keys and their values."""
         return np.asarray(self.focus.shapes_where(key, value)[self.shapes])
 
     def short_name(self, label: int) -> str:

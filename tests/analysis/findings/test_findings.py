@@ -1,12 +1,13 @@
 """Each stake is checked against the same program with its remedy. tests/gpu/test_remedies.py does so on a GPU."""
 
+import gc
 from functools import partial
 
 import pytest
 from running import FP32_GEMM, GEMM, Program, repeated
 
-from cudaprof.analysis.findings.budget import main_budget
-from cudaprof.analysis.findings.ranking import findings, why_none
+from cudaprof.analysis.findings.budget import Account, accounts, main_budget
+from cudaprof.analysis.findings.ranking import assess, findings
 from cudaprof.analysis.steps.phases import find_steps
 from cudaprof.system.progress import Progress
 
@@ -157,7 +158,7 @@ def test_a_well_behaved_program_gets_none_whatever_its_warm_up():
         program.launch(WORK, 1000)
 
     trace = traced(step)
-    assert (codes(trace), why_none(trace, None, Progress())[:18]) == ([], "Nothing stands out")
+    assert (codes(trace), assess(trace, None, Progress()).why_none[:18]) == ([], "Nothing stands out")
 
 
 def test_idle_time_of_unknown_cause_stands_out_too():
@@ -205,3 +206,17 @@ def test_compiling_is_not_taken_for_a_waiting_gpu_where_there_are_no_steps():
         program.host(30_000)
         program.launch(f"triton_poi_fused_{number}", 500)
     assert codes(program.trace()) == []
+
+
+def test_the_arrays_behind_the_findings_are_not_kept():
+    trace = traced(lambda program, _: program.launch(WORK, 1000))
+    assessment = assess(trace, None, Progress())
+    assert assessment.main_budget == main_budget(trace, None, Progress()) != {}
+    assert not [kept for kept in gc.get_objects() if type(kept) is Account and kept.sample.trace is trace]
+
+
+@pytest.mark.parametrize(("key", "value"), [("kind", "kernels"), ("colour", "red")])
+def test_a_rule_that_asks_for_calls_that_cannot_be_is_told_so(key, value):
+    (account,) = accounts(traced(lambda program, _: program.launch(WORK, 1000)), None, Progress())
+    with pytest.raises(ValueError, match=r"The choices are: .*'memset'"):
+        account.sample.where(key, value)

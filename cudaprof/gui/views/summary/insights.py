@@ -7,9 +7,8 @@ from typing import Self
 from PySide6.QtCore import QRectF
 
 from cudaprof.analysis.events.labels import shown_names
-from cudaprof.analysis.findings.budget import main_budget
 from cudaprof.analysis.findings.finding import Finding
-from cudaprof.analysis.findings.ranking import findings, why_none
+from cudaprof.analysis.findings.ranking import assess, findings
 from cudaprof.analysis.steps.phases import NO_STEPS, find_phases
 from cudaprof.analysis.timeline.lanes import EventKind
 from cudaprof.analysis.timeline.search import Target
@@ -57,10 +56,11 @@ class Insights:
             return cls(findings=findings(trace, None, progress), notes=[note], shown_names=names)
 
         phases = find_phases(trace, None, progress)
-        ranked = findings(trace, None, progress)
-        notes = [] if ranked else [why_none(trace, None, progress)]
+        assessment = assess(trace, None, progress)
+        ranked = assessment.findings
+        notes = [] if ranked else [assessment.why_none]
         if phases and phases.main:
-            steady_state = SteadyStateBar(phases.main, main_budget(trace, None, progress))
+            steady_state = SteadyStateBar(phases.main, assessment.main_budget)
             return cls(StepChart(phases), ranked, notes, names, steady_state)
         # Nobody looks for steps within a graphics frame.
         if Need.CUDA_RUN in trace.offers:
