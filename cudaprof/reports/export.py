@@ -12,12 +12,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from cudaprof.analysis.query.sql import run_sql, whole_table
-from cudaprof.analysis.query.user_tables import WORK, user_tables
+from cudaprof.analysis.query.user_tables import user_tables
 from cudaprof.errors import CudaprofError, choice
 from cudaprof.reports.chrome import write_chrome
 from cudaprof.reports.spreadsheet import write_csv
 from cudaprof.system.files import writing_output
 from cudaprof.system.progress import Progress
+from cudaprof.trace.declaration import WORK
 from cudaprof.trace.trace import Trace
 
 

@@ -1,6 +1,6 @@
 """The terms in which a stored table is declared. The declarations themselves are in schema.py."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
 
@@ -37,6 +37,8 @@ class Field:
     is_optional: bool = False
     # For the id of an entry in `names`: the column in which users see that entry's text.
     shown_as: str | None = None
+    # Kept out of users' SQL and exports.
+    is_internal: bool = False
 
     @property
     def sql_type(self) -> str:
@@ -53,7 +55,7 @@ class Computed:
 
 
 @dataclass(frozen=True)
-class View:
+class SqlView:
     """A table as users query and export it, with names in place of ids."""
 
     name: str
@@ -88,7 +90,7 @@ class Rows(Enum):
     FACTS = auto()
 
 
-PROCESS_ID = Field("process_id", INT64, "The process that the row belongs to.")
+PROCESS_ID = Field("process_id", INT64, "The process that the row belongs to.", is_internal=True)
 START = Field("start_ns", INT64, "When it began.", is_time=True)
 END = Field("end_ns", INT64, "When it ended. A range that was never closed has no end.", is_time=True)
 TIME = Field("time_ns", INT64, "When it happened or was read.", is_time=True)
@@ -108,6 +110,8 @@ LAUNCH = (CORRELATION, LAUNCH_START, LAUNCH_END, LAUNCH_THREAD)
 
 # What users see in place of `process_id`.
 PROCESS_COLUMNS = ("process", "pid", "rank")
+# The view that unites all kinds of GPU work.
+WORK = "work"
 
 _TIME_FIELDS = {
     Rows.INTERVALS: (START, END),
@@ -129,8 +133,8 @@ class StoredTable:
     rows: Rows
     # `process_id` and the times that `rows` implies are added to these.
     fields: tuple[Field, ...]
-    # None gives users one view of the same name, with all columns.
-    views: tuple[View, ...] | None = None
+    # None gives users one view of the same name. A column that no view lists is added to the end of each.
+    views: tuple[SqlView, ...] | None = None
     # SQL for the name of a row that has no `name_id`.
     name_sql: str | None = None
     obeys_name_filter: bool = True
@@ -206,17 +210,34 @@ class StoredTable:
         return self.computed
 
     @property
-    def all_views(self) -> tuple[View, ...]:
-        """The declared views, or else one with all columns."""
-        if self.views is not None:
-            return self.views
+    def all_views(self) -> tuple[SqlView, ...]:
+        """The views that users have of this table. Together they show every column that is not internal."""
+        if self.views is None:
+            return (SqlView(self.name, self.row_is, self._shown_columns),)
+        listed = {name for view in self.views for name in view.column_names}
+        unlisted = [name for name in self._shown_columns if name not in listed]
+        return tuple(replace(view, columns=(*view.columns, *unlisted)) for view in self.views)
+
+    @property
+    def _shown_columns(self) -> tuple[str, ...]:
         columns = []
         if self.has(NAME) or self.name_sql:
             columns.append("name")
         for field in self.all_fields:
-            if field.name not in (PROCESS_ID.name, NAME.name):
+            if not field.is_internal and field.name != NAME.name:
                 columns.append(field.shown_as or field.name)
         if self.rows is not Rows.FACTS:
             columns += [column.name for column in self.all_computed]
             columns += PROCESS_COLUMNS
-        return (View(self.name, self.row_is, tuple(columns)),)
+        return tuple(columns)
+
+
+def by_name(*tables: StoredTable) -> dict[str, StoredTable]:
+    """Returns the tables by their names. It refuses two tables or two views of one name, since one would be lost."""
+    table_names = [table.name for table in tables]
+    view_names = [view.name for table in tables for view in table.all_views]
+    for names in (table_names, view_names):
+        for name in names:
+            if [WORK, *names].count(name) > 1:
+                raise ValueError(f"The table {name} is declared twice.")
+    return dict(zip(table_names, tables, strict=True))

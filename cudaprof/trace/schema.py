@@ -23,8 +23,9 @@ from cudaprof.trace.declaration import (
     Computed,
     Field,
     Rows,
+    SqlView,
     StoredTable,
-    View,
+    by_name,
 )
 
 # In the order of CUPTI's and Nsight Systems' numbers.
@@ -60,7 +61,9 @@ _COUNTER_SET = Field("counter_set", INT64, "The id that joins a launch to its va
 _BYTES = Field("bytes", INT64, "How much was copied or set.")
 _DIRECTION = Field("direction", CHOICE, "Where a copy goes, such as HtoD. A migration's begins with UM_.")
 _TARGET_MEMORY = Field("target_memory", CHOICE, "The kind of memory that was written, such as device.")
-_IDENTITY = Field("identity", TEXT, "The GPU's UUID, or else a text that tells it from the session's others.")
+_IDENTITY = Field(
+    "identity", TEXT, "The GPU's UUID, or else a text that tells it from the session's others.", is_internal=True
+)
 _COPY_NAME = "'memcpy ' || coalesce(direction, 'unknown')"
 
 # What a launch call says of a kernel's size.
@@ -70,7 +73,9 @@ VARIANT = (_REGISTERS.name, _STATIC_SHARED.name)
 
 # GPU work.
 
-FIRST_OF_LAUNCH = Field("first_of_launch", BOOL, "Whether it is charged with the time of its launch call.")
+FIRST_OF_LAUNCH = Field(
+    "first_of_launch", BOOL, "Whether it is charged with the time of its launch call.", is_internal=True
+)
 _WORK_FIELDS = (
     DEVICE,
     Field("context", INT64, "The id of the CUDA context."),
@@ -79,8 +84,16 @@ _WORK_FIELDS = (
     *LAUNCH,
     FIRST_OF_LAUNCH,
     Field("operator_id", INT64, "The framework's operator that launched it.", is_optional=True, shown_as="operator"),
-    Field("stated_call_ns", INT64, "The call time that a file without API calls states.", is_optional=True),
-    Field("stated_cpu_ns", INT64, "The CPU time that a file without API calls states.", is_optional=True),
+    Field(
+        "stated_call_ns",
+        INT64,
+        "The call time that a file without API calls states.",
+        is_optional=True,
+        is_internal=True,
+    ),
+    Field(
+        "stated_cpu_ns", INT64, "The CPU time that a file without API calls states.", is_optional=True, is_internal=True
+    ),
 )
 _WORK_TIMES = (
     Computed("gpu_ns", "end_ns - start_ns", "How long it ran on the GPU."),
@@ -121,7 +134,13 @@ KERNELS = StoredTable(
         _DYNAMIC_SHARED,
         Field("local_bytes", INT32, "The local memory of each thread."),
         Field("shared_bytes", INT32, _SHARED_EXPLANATION, is_optional=True),
-        Field("stated_occupancy", FLOAT, "The occupancy that a file states, in percent.", is_optional=True),
+        Field(
+            "stated_occupancy",
+            FLOAT,
+            "The occupancy that a file states, in percent.",
+            is_optional=True,
+            is_internal=True,
+        ),
         replace(_COUNTER_SET, is_optional=True),
         Field(
             "communicator",
@@ -134,7 +153,7 @@ KERNELS = StoredTable(
     work_kind="kernel",
     computed=_WORK_TIMES,
     views=(
-        View(
+        SqlView(
             "kernels",
             "kernel",
             columns=(
@@ -148,7 +167,7 @@ KERNELS = StoredTable(
             name_kind="kernel",
             exports_counters=True,
         ),
-        View("graphs", "graph launch that was traced as a whole", _WORK_COLUMNS, name_kind="graph"),
+        SqlView("graphs", "graph launch that was traced as a whole", _WORK_COLUMNS, name_kind="graph"),
     ),
 )
 
@@ -167,7 +186,7 @@ MEMCOPIES = StoredTable(
     work_kind="memcopy",
     computed=_WORK_TIMES,
     views=(
-        View(
+        SqlView(
             "memcopies",
             "copy or migration",
             (*_WORK_COLUMNS, "bytes", "direction", "source_memory", "target_memory"),
@@ -183,7 +202,7 @@ MEMSETS = StoredTable(
     name_sql="'memset'",
     work_kind="memset",
     computed=_WORK_TIMES,
-    views=(View("memsets", "memset", (*_WORK_COLUMNS, "bytes", "target_memory")),),
+    views=(SqlView("memsets", "memset", (*_WORK_COLUMNS, "bytes", "target_memory")),),
 )
 
 # Events on the host.
@@ -195,7 +214,7 @@ API_CALLS = StoredTable(
     "CUDA call",
     Rows.INTERVALS,
     fields=(NAME, THREAD, CORRELATION, Field("result", INT64, "The error code that the call returned, or 0.")),
-    views=(View("api_calls", "CUDA call", (*_HOST_COLUMNS, "correlation", "result")),),
+    views=(SqlView("api_calls", "CUDA call", (*_HOST_COLUMNS, "correlation", "result")),),
 )
 
 RANGES = StoredTable(
@@ -209,7 +228,7 @@ RANGES = StoredTable(
         Field("style", CHOICE, f"One of: {', '.join(RANGE_STYLES)}."),
     ),
     obeys_name_filter=False,
-    views=(View("ranges", "range or mark", (*_HOST_COLUMNS, "style", "domain")),),
+    views=(SqlView("ranges", "range or mark", (*_HOST_COLUMNS, "style", "domain")),),
 )
 
 ACTIVITIES = StoredTable(
@@ -224,7 +243,7 @@ ACTIVITIES = StoredTable(
         Field("unit", INT32, "The core or GPU that it ran on."),
     ),
     obeys_name_filter=False,
-    views=(View("activities", "other event of Nsight Systems", (*_HOST_COLUMNS, "api", "role", "unit")),),
+    views=(SqlView("activities", "other event of Nsight Systems", (*_HOST_COLUMNS, "api", "role", "unit")),),
 )
 
 # Counters, and sources without single events.
@@ -238,10 +257,16 @@ COUNTERS = StoredTable(
         Field("counter", TEXT, "The name of the counter or metric."),
         Field("unit", TEXT, "The unit of its value."),
         Field("value", FLOAT, "Its value for that launch."),
-        Field("of_set", BOOL, "Whether it was recorded only for other columns to be worked out.", is_optional=True),
+        Field(
+            "of_set",
+            BOOL,
+            "Whether it was recorded only for other columns to be worked out.",
+            is_optional=True,
+            is_internal=True,
+        ),
     ),
     has_process=False,
-    views=(View("counters", "value of a counter", ("counter_set", "counter", "unit", "value")),),
+    views=(SqlView("counters", "value of a counter", ("counter_set", "counter", "unit", "value")),),
 )
 
 COUNTED = StoredTable(
@@ -261,7 +286,7 @@ COUNTED = StoredTable(
     facts_sql="""SELECT launch.* EXCLUDE (process_id, identity), device
                  FROM {stored} launch LEFT JOIN devices USING (identity)""",
     views=(
-        View(
+        SqlView(
             "counted",
             "launch of the counter pass",
             ("name", "device", *CONFIGURATION, *VARIANT, "counter_set"),
@@ -277,7 +302,7 @@ TOTALS = StoredTable(
     fields=(
         Field("kind", TEXT, "One of: kernel, memcopy, memset, api."),
         NAME,
-        _DIRECTION,
+        replace(_DIRECTION, is_internal=True),
         Field("calls", INT64, "How many calls the row sums up."),
         Field("total_ns", INT64, "The time of all those calls."),
         Field("min_ns", INT64, "The time of the shortest."),
@@ -287,7 +312,7 @@ TOTALS = StoredTable(
     ),
     name_sql=f"CASE kind WHEN 'memcopy' THEN {_COPY_NAME} WHEN 'memset' THEN 'memset' END",
     views=(
-        View(
+        SqlView(
             "totals",
             "row of a file that has no single calls",
             columns=(
@@ -325,7 +350,7 @@ DRAWS = StoredTable(
     "event or marker of a graphics frame",
     Rows.FACTS,
     fields=(NAME, *_DRAW_FIELDS),
-    views=(View("draws", "event or marker of a graphics frame", (*(field.name for field in _DRAW_FIELDS), "name")),),
+    views=(SqlView("draws", "event or marker of a graphics frame", (*(field.name for field in _DRAW_FIELDS), "name")),),
 )
 
 # What the events refer to.
@@ -350,8 +375,10 @@ DEVICES = StoredTable(
     "GPU that the process saw",
     Rows.FACTS,
     fields=(
-        Field("ordinal", INT32, "The process's own number for it, which a stored `device` refers to."),
-        Field("number", INT32, "The number that it should have in the session."),
+        Field(
+            "ordinal", INT32, "The process's own number for it, which a stored `device` refers to.", is_internal=True
+        ),
+        Field("number", INT32, "The number that it should have in the session.", is_internal=True),
         _IDENTITY,
         Field("name", TEXT, "Its model."),
         Field("major", INT32, "A part of its compute capability."),
@@ -359,7 +386,7 @@ DEVICES = StoredTable(
         Field("multiprocessors", INT32, "How many multiprocessors it has."),
         Field("memory_bytes", INT64, "How much memory it has."),
     ),
-    views=(View("devices", "GPU", ("device", "name", "major", "minor", "multiprocessors", "memory_bytes")),),
+    views=(SqlView("devices", "GPU", ("device", "name", "major", "minor", "multiprocessors", "memory_bytes")),),
 )
 
 PROCESSES = StoredTable(
@@ -371,30 +398,35 @@ PROCESSES = StoredTable(
         Field("pid", INT64, "The system's id for the process."),
         Field("program", TEXT, "The name of its program."),
         Field("rank", INT32, "The process's rank in its job."),
-        Field("origin_ns", INT64, "What its stored times count from; since 1970 where the source says."),
-        Field("has_clock", BOOL, "False if the source has only durations. Work is then end to end.", is_optional=True),
+        Field(
+            "origin_ns", INT64, "What its stored times count from; since 1970 where the source says.", is_internal=True
+        ),
+        Field(
+            "has_clock",
+            BOOL,
+            "False if the source has only durations. Work is then end to end.",
+            is_optional=True,
+            is_internal=True,
+        ),
     ),
-    views=(View("processes", "process", (*PROCESS_COLUMNS, "program", "host")),),
+    views=(SqlView("processes", "process", (*PROCESS_COLUMNS, "program", "host")),),
 )
 
-STORED_TABLES = {
-    table.name: table
-    for table in (
-        KERNELS,
-        MEMCOPIES,
-        MEMSETS,
-        API_CALLS,
-        RANGES,
-        ACTIVITIES,
-        COUNTERS,
-        COUNTED,
-        TOTALS,
-        DRAWS,
-        NAMES,
-        DEVICES,
-        PROCESSES,
-    )
-}
+STORED_TABLES = by_name(
+    KERNELS,
+    MEMCOPIES,
+    MEMSETS,
+    API_CALLS,
+    RANGES,
+    ACTIVITIES,
+    COUNTERS,
+    COUNTED,
+    TOTALS,
+    DRAWS,
+    NAMES,
+    DEVICES,
+    PROCESSES,
+)
 
 WORK_TABLES = tuple(name for name, table in STORED_TABLES.items() if table.work_kind)
 EVENT_TABLES = tuple(name for name, table in STORED_TABLES.items() if table.has_times)

@@ -9,13 +9,26 @@ from traces import HOPPER, event, launched, launches, process, trace_of
 
 import cudaprof
 from cudaprof.analysis.query.filtering import filtered
-from cudaprof.analysis.query.sql import first_rows, table_columns
+from cudaprof.analysis.query.sql import first_rows, table_columns, whole_table
 from cudaprof.project.file import ProjectFile, new_session
 from cudaprof.sessions.importing import Planned, add_sessions
 from cudaprof.system.progress import Progress
 from cudaprof.trace.checksums import DamagedData
 from cudaprof.trace.cutting import cut
-from cudaprof.trace.declaration import DEVICE, FLOAT, INT64, LAUNCH, NAME, STREAM, THREAD, Field, Rows, StoredTable
+from cudaprof.trace.declaration import (
+    DEVICE,
+    FLOAT,
+    INT64,
+    LAUNCH,
+    NAME,
+    STREAM,
+    THREAD,
+    Field,
+    Rows,
+    SqlView,
+    StoredTable,
+    by_name,
+)
 from cudaprof.trace.filter import Filter, Span
 from cudaprof.trace.manifest import Manifest
 from cudaprof.trace.schema import KERNELS, STORED_TABLES
@@ -190,6 +203,36 @@ def test_a_field_that_is_newer_than_the_files_reads_as_null(table, monkeypatch):
     added = Field("added", INT64, "No file has it.")
     monkeypatch.setitem(STORED_TABLES, table.name, replace(table, fields=(*table.fields, added)))
     assert trace_of(stored).query(f"SELECT added FROM {table.name}").to_pylist() == [{"added": None}]
+
+
+@pytest.mark.parametrize("table", STORED_TABLES.values(), ids=lambda table: table.name)
+def test_a_new_field_reaches_the_users_views_unless_it_is_internal(table, monkeypatch):
+    added = (Field("added", INT64, "No view lists it."), Field("hidden", INT64, "Nor this.", is_internal=True))
+    monkeypatch.setitem(STORED_TABLES, table.name, replace(table, fields=(*table.fields, *added)))
+    columns = table_columns(trace_of(write_every_table()), Progress())
+    for view in table.all_views:
+        assert set(columns[view.name]) == {*view.column_names, "added"}
+    assert ("added" in columns["work"]) == bool(table.work_kind)
+
+
+def test_a_new_field_of_the_kernels_is_exported(monkeypatch):
+    monkeypatch.setitem(STORED_TABLES, KERNELS.name, replace(KERNELS, fields=(*KERNELS.fields, TAG)))
+    trace = trace_of(kernels=[event("add", 0, 10, tag=7)])
+    assert rows_of(trace, whole_table(trace, "kernels", Progress()))[0][-1] == 7
+
+
+@pytest.mark.parametrize(
+    "twin",
+    [
+        StoredTable("kernels", "twin", Rows.FACTS, (TAG,), views=()),
+        StoredTable("work", "twin", Rows.FACTS, (TAG,)),
+        StoredTable("twins", "twin", Rows.FACTS, (TAG,), views=(SqlView("graphs", "twin", ("tag",)),)),
+    ],
+    ids=lambda table: table.name,
+)
+def test_a_name_cannot_be_declared_twice(twin):
+    with pytest.raises(ValueError, match="declared twice"):
+        by_name(KERNELS, twin)
 
 
 def test_any_field_may_be_lacking_from_a_file():

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from cudaprof.system.progress import Progress
-from cudaprof.trace.declaration import NAME, Computed, StoredTable, View
+from cudaprof.trace.declaration import NAME, WORK, Computed, SqlView, StoredTable
 from cudaprof.trace.needs import Need
 from cudaprof.trace.remembering import remembered
 from cudaprof.trace.schema import PROCESSES, STORED_TABLES
@@ -11,8 +11,6 @@ from cudaprof.trace.trace import Trace
 
 # The trace's own views have the same names, so these stand in a schema of their own.
 SCHEMA = "shown"
-# The table that unites all kinds of GPU work.
-WORK = "work"
 
 
 @dataclass(frozen=True)
@@ -58,7 +56,7 @@ def _define(trace: Trace, progress: Progress) -> None:
         trace.query(f"CREATE OR REPLACE VIEW {SCHEMA}.{name} AS {query}", progress)
 
 
-def _query(trace: Trace, stored: StoredTable, view: View) -> str:
+def _query(trace: Trace, stored: StoredTable, view: SqlView) -> str:
     source, values = _joined(stored, view)
     if stored.work_kind and Need.TIMESTAMPS not in trace.offers:
         # The stored times then give only the order of the work.
@@ -79,7 +77,7 @@ def _query(trace: Trace, stored: StoredTable, view: View) -> str:
     return query
 
 
-def _joined(stored: StoredTable, view: View) -> tuple[str, dict[str, str]]:
+def _joined(stored: StoredTable, view: SqlView) -> tuple[str, dict[str, str]]:
     """Returns the stored table joined to those that its ids refer to, and SQL for each column that this adds."""
     values = {}
     source = f"main.{stored.name} stored"
