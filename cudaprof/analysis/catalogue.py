@@ -28,7 +28,8 @@ class TableKind:
     title: str
     build: Callable[[Trace, NameStyle, Progress], Table]
     when_empty: str
-    events: EventKind = EventKind.WORK
+    # The kind of events that a row stands for. With None, a row leads nowhere.
+    events: EventKind | None = None
     # A row stands for the events that have its values in these fields, as far as the table shows them.
     traits: tuple[str, ...] = ("name",)
     # Whether each row is one piece of GPU work, and has that one's index as its number.
@@ -43,9 +44,11 @@ class TableKind:
             return Need.SINGLE_CALLS.value
         return self.when_empty
 
-    def target(self, table: Table, row: int) -> Target:
-        """Returns what the timeline should show for this row."""
-        target = self.target_of(table.record(row))
+    def target(self, table: Table, row: int) -> Target | None:
+        """Returns what the timeline should show for this row, if it stands for any events."""
+        if self.events is None:
+            return None
+        target = self._events_like(self.events, table.record(row))
         if isinstance(table, Tree) and self.events is EventKind.RANGE:
             # Marking goes by name, which would take in the ranges under other parents.
             name_repeats = len(table.rows_named(target.name)) > 1
@@ -54,30 +57,50 @@ class TableKind:
             return replace(target, index=row)
         return target
 
-    def target_of(self, record: Mapping[str, Any]) -> Target:
+    def row_name(self, record: Mapping[str, Any]) -> str:
+        """Returns what a plot calls a row: the name of its events or, if it has none, its first value."""
+        if self.events is None:
+            return str(next(iter(record.values())))
+        return self._events_like(self.events, record).name
+
+    def _events_like(self, events: EventKind, record: Mapping[str, Any]) -> Target:
         """Returns the events that share the traits of a row with these values."""
         traits = {key: record[key] for key in self.traits if key in record}
-        return Target(self.events, traits, from_ns=record.get(c.FIRST.key))
+        return Target(events, traits, from_ns=record.get(c.FIRST.key))
 
 
 NO_WORK = "No kernel, copy or memset was recorded."
+_NO_COPIES = "No memory copy was recorded."
 _LAUNCH_TRAITS = c.fields_of([c.NAME, c.DEVICE, *LAUNCH_COLUMNS, c.BARRIERS])
 _COPY_TRAITS = c.fields_of([c.DIRECTION, c.SOURCE_MEMORY, c.TARGET_MEMORY, c.DEVICE])
 TABLES = (
-    TableKind("summary", "Summary", summary_table, NO_WORK),
-    TableKind("kernels", "Kernels", kernel_table, "No kernel was recorded.", traits=_LAUNCH_TRAITS),
-    TableKind("memcopies", "Memcopies", memcopy_table, "No memory copy was recorded.", traits=_COPY_TRAITS),
+    TableKind("summary", "Summary", summary_table, NO_WORK, EventKind.WORK),
+    TableKind("kernels", "Kernels", kernel_table, "No kernel was recorded.", EventKind.WORK, traits=_LAUNCH_TRAITS),
+    TableKind("memcopies", "Memcopies", memcopy_table, _NO_COPIES, EventKind.WORK, traits=_COPY_TRAITS),
     TableKind("api", "API Calls", api_table, "No CUDA API call was recorded.", EventKind.CALL),
     TableKind("ranges", "NVTX", ranges_table, "No NVTX range was recorded.", EventKind.RANGE),
-    TableKind("calls", "Profiler Output", calls_table, NO_WORK, lists_single_calls=True),
+    TableKind("calls", "Profiler Output", calls_table, NO_WORK, EventKind.WORK, lists_single_calls=True),
+)
+FRAME_TABLES = (
+    TableKind("draws", "Draws", draws_table, NO_DRAWS, EventKind.SYSTEM, traits=("event",)),
+    TableKind("states", "States", states_table, NO_DRAWS, EventKind.SYSTEM, traits=("event",)),
 )
 
-DRAWS = TableKind("draws", "Draws", draws_table, NO_DRAWS, EventKind.SYSTEM, traits=("event",))
-FRAME_TABLES = (DRAWS, TableKind("states", "States", states_table, NO_DRAWS, EventKind.SYSTEM, traits=("event",)))
+
+def by_key(*kinds: TableKind) -> dict[str, TableKind]:
+    """Returns the tables by their keys. It refuses two with one key, since one would be lost."""
+    kinds_by_key = {}
+    for kind in kinds:
+        if kind.key in kinds_by_key:
+            raise ValueError(f"The table {kind.key} is declared twice.")
+        kinds_by_key[kind.key] = kind
+    return kinds_by_key
+
+
+TABLE_KINDS = by_key(*TABLES, *FRAME_TABLES)
 
 
 def table_kind(key: str) -> TableKind:
-    kinds = {kind.key: kind for kind in (*TABLES, *FRAME_TABLES)}
-    if key not in kinds:
-        raise CudaprofError(f'There is no table "{key}". There are: {", ".join(kinds)}.')
-    return kinds[key]
+    if key not in TABLE_KINDS:
+        raise CudaprofError(f'There is no table "{key}". There are: {", ".join(TABLE_KINDS)}.')
+    return TABLE_KINDS[key]

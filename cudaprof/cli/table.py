@@ -9,18 +9,14 @@ from cudaprof.results.name_styles import NameStyle
 from cudaprof.trace.filter import Filter
 
 ROWS_FOR_READING = 1000
+# Importing `analysis.catalogue` would slow every command's start, so a test compares this with its keys.
+TABLES_HELP = "summary, kernels, memcopies, api, ranges or calls; of a frame, also draws or states."
 
 
 def table(
     wanted: Filter,
     source: SourceArgument,
-    key: Annotated[
-        str,
-        typer.Argument(
-            metavar="[TABLE]",
-            help="summary, kernels, memcopies, api, ranges or calls; of a frame, also draws or states.",
-        ),
-    ] = "summary",
+    key: Annotated[str, typer.Argument(metavar="[TABLE]", help=TABLES_HELP)] = "summary",
     sort: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="A column's key or title. Amounts sort largest first.")
     ] = None,

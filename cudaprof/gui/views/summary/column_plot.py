@@ -41,7 +41,7 @@ class _ColumnBars:
         return [self._bar(row, record) for row, record in zip(rows.tolist(), records, strict=True)]
 
     def _bar(self, row: int, record: dict[str, Any]) -> Bar:
-        name = self._kind.target_of(record).name
+        name = self._kind.row_name(record)
         value, text = self._value_and_text(record)
         suffix = f" #{row + 1:,}"
         if "calls" in record:
