@@ -29,9 +29,19 @@ class Offering(Protocol):
 class UnmetNeed(CudaprofError):
     """Raised by an analysis that was given a trace without what it needs. Catch it where the analysis is optional."""
 
-    def __init__(self, need: Need, advice: str = "") -> None:
-        super().__init__(f"{need.value} {advice}".rstrip())
+    def __init__(self, source: Offering, need: Need, advice: str = "") -> None:
+        super().__init__(f"{need.value} {advice}" if advice else why_lacking(source, need))
         self.need = need
+
+
+def why_lacking(source: Offering, need: Need) -> str:
+    """Tells the user that the source does not meet the need, and what it has instead."""
+    if need is Need.TIMESTAMPS and Need.SINGLE_CALLS not in source.offers:
+        return Need.SINGLE_CALLS.value
+    message: str = need.value
+    if need is Need.TIMESTAMPS:
+        message += " The height and width plots show its calls in order."
+    return message
 
 
 def first_unmet(source: Offering, wanted: Iterable[Need]) -> Need | None:
@@ -45,7 +55,7 @@ def first_unmet(source: Offering, wanted: Iterable[Need]) -> Need | None:
 def needs(*wanted: Need, advice: str = "") -> Callable[[Analysis], Analysis]:
     """Declares the needs of a function whose first argument is a trace.
 
-    The function then raises `UnmetNeed` for a trace that lacks one. `advice` ends the message.
+    The function then raises `UnmetNeed` for a trace that lacks one. `advice` replaces the usual end of its message.
     """
 
     def declare(analysis: Analysis) -> Analysis:
@@ -53,7 +63,7 @@ def needs(*wanted: Need, advice: str = "") -> Callable[[Analysis], Analysis]:
         def checked(source: Offering, *arguments: Any, **keywords: Any) -> Any:
             unmet = first_unmet(source, wanted)
             if unmet:
-                raise UnmetNeed(unmet, advice)
+                raise UnmetNeed(source, unmet, advice)
             return analysis(source, *arguments, **keywords)
 
         return cast(Analysis, checked)

@@ -1,9 +1,7 @@
 """When a trace's events begin and end."""
 
-from cudaprof.errors import CudaprofError
 from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import Span
-from cudaprof.trace.needs import Need
 from cudaprof.trace.remembering import remembered
 from cudaprof.trace.schema import STORED_TABLES
 from cudaprof.trace.trace import Trace
@@ -22,15 +20,3 @@ def extent(trace: Trace, tables: tuple[str, ...], progress: Progress) -> Span | 
     if row["first_ns"] is None:
         return None
     return Span(row["first_ns"], row["last_ns"])
-
-
-def require_clock(trace: Trace) -> None:
-    if Need.TIMESTAMPS not in trace.offers:
-        raise CudaprofError(why_no_timeline(trace))
-
-
-def why_no_timeline(trace: Trace) -> str:
-    """Tells the user of a trace without timestamps what it has instead."""
-    if Need.SINGLE_CALLS not in trace.offers:
-        return Need.SINGLE_CALLS.value
-    return f"{Need.TIMESTAMPS.value} The height and width plots show its calls in order."

@@ -26,7 +26,7 @@ def filtered(trace: Trace, wanted: Filter, progress: Progress) -> Trace:
     """Returns the part of the whole trace that the filter keeps."""
     trace = trace.whole
     if wanted.span and Need.TIMESTAMPS not in trace.offers:
-        raise UnmetNeed(Need.TIMESTAMPS, "It cannot be filtered by time.")
+        raise UnmetNeed(trace, Need.TIMESTAMPS, "It cannot be filtered by time.")
 
     conditions = {}
     for table in STORED_TABLES.values():

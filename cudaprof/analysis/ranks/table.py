@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from cudaprof.analysis.events.extent import require_clock
 from cudaprof.analysis.ranks.clocks import TiedClocks, tied_clocks
 from cudaprof.analysis.ranks.members import Member, find_members
 from cudaprof.analysis.ranks.stragglers import Straggler, find_straggler
@@ -15,6 +14,7 @@ from cudaprof.results.name_styles import NameStyle
 from cudaprof.results.table import Order, Table
 from cudaprof.system.progress import Progress
 from cudaprof.system.workers import spread
+from cudaprof.trace.needs import Need, needs
 from cudaprof.trace.remembering import remembered
 from cudaprof.trace.trace import Trace
 
@@ -39,8 +39,8 @@ class Ranks:
     clock_error_ns: int | None
 
 
+@needs(Need.TIMESTAMPS)
 def find_ranks(trace: Trace, style: NameStyle, progress: Progress) -> Ranks:
-    require_clock(trace)
     everyone = _measure(trace, progress)
     working = {member: times for member, times in everyone.items() if times}
     workless = []

@@ -6,7 +6,6 @@ from typing import TypeVar
 
 import numpy as np
 
-from cudaprof.analysis.events.extent import require_clock
 from cudaprof.analysis.timeline.activities import Activities
 from cudaprof.analysis.timeline.devices import GpuBusy, GpuWork, UntimedWork
 from cudaprof.analysis.timeline.lanes import Group, GroupKey, Item, Lane, Section, span_of
@@ -18,6 +17,7 @@ from cudaprof.results.name_styles import NameStyle
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Mask
 from cudaprof.trace.filter import Span
+from cudaprof.trace.needs import Need, needs
 from cudaprof.trace.trace import Trace
 
 # A new track is added here. Where its lanes stand follows from its `position`, not from this list.
@@ -34,9 +34,9 @@ _SECTION_TITLES = {
 SomeTrack = TypeVar("SomeTrack", bound=Track)
 
 
+@needs(Need.TIMESTAMPS)
 def load_timeline(trace: Trace, style: NameStyle, progress: Progress, losses: Sequence[Loss] = ()) -> "Timeline":
     """Loads every declared track. Their events stay with the trace, so a second call is quick."""
-    require_clock(trace)
     tracks = [declared(trace, style) for declared in TRACKS]
     tracks.append(LostData(trace, style, losses))
     for track in tracks:

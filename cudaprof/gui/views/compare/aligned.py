@@ -7,7 +7,7 @@ from itertools import zip_longest
 from cudaprof.analysis.catalogue import NO_WORK
 from cudaprof.analysis.compare.comparability import Side
 from cudaprof.analysis.compare.step_sizes import steps_correspond
-from cudaprof.analysis.events.extent import extent, why_no_timeline
+from cudaprof.analysis.events.extent import extent
 from cudaprof.analysis.timeline.lanes import Item
 from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.plots.figure import Hit, NothingToPlot, stretch_target
@@ -21,7 +21,7 @@ from cudaprof.results.units import duration
 from cudaprof.sessions.opening import OpenRun, open_run
 from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import Span
-from cudaprof.trace.needs import Need
+from cudaprof.trace.needs import Need, why_lacking
 from cudaprof.trace.schema import WORK_TABLES
 
 
@@ -49,7 +49,7 @@ class AlignedTimelines(LanePlot):
         base_run = open_run(base_entry.file, base_entry.session, base_entry.run)
         for opened in (base_run, subject.opened):
             if Need.TIMESTAMPS not in opened.trace.offers:
-                raise NothingToPlot(f"{opened.session.name}: {why_no_timeline(opened.trace)}")
+                raise NothingToPlot(f"{opened.session.name}: {why_lacking(opened.trace, Need.TIMESTAMPS)}")
 
         step_count = _common_step_count(comparison.base, comparison.new)
         wanted: str = options["step"]

@@ -1,9 +1,8 @@
 """The declaration of the timeline as a view."""
 
-from cudaprof.analysis.events.extent import why_no_timeline
 from cudaprof.gui.plots.kind import PlotKind
 from cudaprof.gui.plots.options import LEGEND, Option
-from cudaprof.trace.needs import Need
+from cudaprof.trace.needs import Need, why_lacking
 
 _AXIS = Option(
     "axis",
@@ -19,5 +18,5 @@ TIMELINE = PlotKind(
     "cudaprof.gui.views.timeline.figure:TimelineFigure",
     (_AXIS, LEGEND),
     needs=(Need.TIMESTAMPS,),
-    why_unmet=why_no_timeline,
+    why_unmet=lambda trace: why_lacking(trace, Need.TIMESTAMPS),
 )
