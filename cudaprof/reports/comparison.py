@@ -20,13 +20,12 @@ from cudaprof.reports.document import Block, Cell, Grid, Heading, Paragraph, as_
 from cudaprof.reports.text import grid_text, table_text
 from cudaprof.results.columns import NAME
 from cudaprof.results.shortening import shorten
-from cudaprof.results.table import Table
+from cudaprof.results.table import Record, Table
 from cudaprof.results.units import ABSENT, Unit, counted, duration, one_line, show
 from cudaprof.system.files import writing_output
 
 ROWS_FOR_READING = 15
 INTERVAL = f"{CONFIDENCE:.0%} interval"
-Row = dict[str, Any]
 _IN_TERMINAL = ("name", "verdict", "base_ns", "new_ns", "change_ns", "change_percent", "contribution_percent")
 _NAME_CHARACTERS = 70
 _MEMBERS_FOR_READING = 6
@@ -171,7 +170,7 @@ def _totals(comparison: Comparison) -> Grid:
     return Grid(("Total", "Verdict", "Base", "New", "Change", INTERVAL), rows, numbers=range(2, 6))
 
 
-def _first_rows(table: Table, most_rows: int | None) -> tuple[list[Row], str]:
+def _first_rows(table: Table, most_rows: int | None) -> tuple[list[Record], str]:
     """Returns the rows to show, and a line about the others if there are any."""
     rows = table.rows()
     shown = table.take(rows[:most_rows]).to_pylist()
@@ -185,7 +184,7 @@ def _first_rows(table: Table, most_rows: int | None) -> tuple[list[Row], str]:
     )
 
 
-def _members_of_groups(comparison: Comparison) -> dict[str, list[Row]]:
+def _members_of_groups(comparison: Comparison) -> dict[str, list[Record]]:
     members = defaultdict(list)
     for member in comparison.tables.members.records():
         members[member["group"]].append(member)
@@ -202,7 +201,7 @@ def comparison_text(comparison: Comparison, groupings: list[Grouping], most_rows
     return "\n\n".join([*sections, one_line(method(comparison))])
 
 
-def _lines(table: Table, members: dict[str, list[Row]], most_rows: int | None, width: int | None) -> Iterator[str]:
+def _lines(table: Table, members: dict[str, list[Record]], most_rows: int | None, width: int | None) -> Iterator[str]:
     """Yields a table of changes for the terminal. Under a row stand its reason and, for a group, its members."""
     shown, rest = _first_rows(table, most_rows)
     only = (table.columns[0].key, *_IN_TERMINAL)
@@ -226,7 +225,7 @@ def _lines(table: Table, members: dict[str, list[Row]], most_rows: int | None, w
         yield rest
 
 
-def _changes(table: Table, members: dict[str, list[Row]], most_rows: int | None) -> Iterator[Block]:
+def _changes(table: Table, members: dict[str, list[Record]], most_rows: int | None) -> Iterator[Block]:
     """Yields a table of changes for a report, in which a group's members follow it as rows."""
     name_column = table.columns[0]
     shown, rest = _first_rows(table, most_rows)
@@ -237,7 +236,7 @@ def _changes(table: Table, members: dict[str, list[Row]], most_rows: int | None)
     short_names = shorten(names, _NAME_CHARACTERS) if name_column.unit is Unit.NAME else {}
     longest_ns = max(row[key] or 0 for row in shown for key in ("base_ns", "new_ns")) or math.inf
 
-    def cells(row: Row, name: str, prefix: str = "") -> list[Cell]:
+    def cells(row: Record, name: str, prefix: str = "") -> list[Cell]:
         whole = f"{name}\n\nReplaces {row['replaces']}" if row.get("replaces") else name
         line = [
             Cell(prefix + short_names.get(name, name), is_code=True, whole=whole),

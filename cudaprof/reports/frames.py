@@ -3,18 +3,16 @@
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from cudaprof.analysis.frames.draws import are_times_meaningful, frame_events
 from cudaprof.debugger.radix import Radix
 from cudaprof.frames.nodes import Node, NodePath, flat, numbers_text
 from cudaprof.frames.vertices import RESTART, Vertices
+from cudaprof.results.table import Record
 from cudaprof.results.units import ABSENT, one_line
 from cudaprof.sessions.opening import OpenRun
 from cudaprof.system.progress import Progress
 from cudaprof.trace.schema import STATISTICS
-
-Record = dict[str, Any]
 
 _MARKER_KEYS = ("event", "name", "path", "vertices", "gpu_ns", "share_percent", *STATISTICS)
 _WORK_KEYS = (*_MARKER_KEYS, "kind", "instances", "least_ns", "most_ns", "state")

@@ -11,7 +11,7 @@ from cudaprof.analysis.summary.overview import device_times
 from cudaprof.analysis.summary.tables import api_table, summary_table
 from cudaprof.reports.text import table_text
 from cudaprof.results.name_styles import NameStyle
-from cudaprof.results.table import Table
+from cudaprof.results.table import Record, Table
 from cudaprof.results.units import counted, duration, one_line
 from cudaprof.sessions.opening import OpenRun
 from cudaprof.system.progress import Progress
@@ -26,7 +26,6 @@ _COUNTERS_NEED_WIDTH = 150
 _NOTEBOOK_WIDTH = 109
 _NOTEBOOK_ROWS = 15
 _PLURALS = {"kernel": "kernels", "graph": "graphs", "memcopy": "memcopies", "memset": "memsets"}
-Row = dict[str, Any]
 
 
 def summary_json(opened: OpenRun, style: NameStyle, progress: Progress) -> dict[str, Any]:
@@ -55,7 +54,7 @@ def summary_json(opened: OpenRun, style: NameStyle, progress: Progress) -> dict[
     }
 
 
-def _rows_of_kind(work: list[Row], kind: str, has_bytes: bool = True) -> list[Row]:
+def _rows_of_kind(work: list[Record], kind: str, has_bytes: bool = True) -> list[Record]:
     rows = [dict(row) for row in work if row["kind"] == kind]
     for row in rows:
         del row["kind"]

@@ -14,7 +14,10 @@ from cudaprof.results.columns import Column
 from cudaprof.results.units import Unit
 from cudaprof.trace.arrays import Mask, every, gather, narrowest, stable_order
 
+# The numbers of some of a table's rows.
 Rows = NDArray[np.integer[Any]]
+# The values of one row, by field.
+Record = dict[str, Any]
 _BATCH_ROWS = 1 << 15
 
 
@@ -127,11 +130,11 @@ class Table:
         largest: float | None = pc.max(sizes).as_py()
         return largest
 
-    def record(self, row: int) -> dict[str, Any]:
+    def record(self, row: int) -> Record:
         (record,) = self.take(np.array([row])).to_pylist()
         return dict(record)
 
-    def records(self) -> list[dict[str, Any]]:
+    def records(self) -> list[Record]:
         """Returns all rows in their order. It is meant for a table that is short."""
         return list(self.take(self.rows()).to_pylist())
 

@@ -5,17 +5,16 @@ A GPU starts on the next draws while a long one ends, so that one's time holds a
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 from cudaprof.analysis.compare.noise import CHANGED, Verdict
 from cudaprof.analysis.ranges.numbering import without_numbers
+from cudaprof.results.table import Record
 
-Row = dict[str, Any]
 # Each draw's name with the markers above it, in the frame's order.
 Draws = Mapping[str, Sequence[str]]
 
 
-def _overlapped(rows: Sequence[Row], draws: Draws) -> Iterator[tuple[Row, Row]]:
+def _overlapped(rows: Sequence[Record], draws: Draws) -> Iterator[tuple[Record, Record]]:
     """Yields each draw that moved against a changed draw before it, and by less, together with that draw."""
     by_name = {row["name"]: row for row in rows}
     cause = None
@@ -32,11 +31,11 @@ def _overlapped(rows: Sequence[Row], draws: Draws) -> Iterator[tuple[Row, Row]]:
             unexplained_ns = change_ns
 
 
-def doubted_draws(rows: Sequence[Row], draws: Draws) -> list[Row]:
+def doubted_draws(rows: Sequence[Record], draws: Draws) -> list[Record]:
     """Returns the rows, without a verdict for the draws whose change may be a neighbour's."""
     causes = {row["name"]: cause for row, cause in _overlapped(rows, draws)}
 
-    def doubted(row: Row) -> Row:
+    def doubted(row: Record) -> Record:
         if row["name"] not in causes or row["verdict"] not in CHANGED:
             return row
         _, _, name_without_markers = causes[row["name"]]["name"].rpartition(" / ")
@@ -48,14 +47,14 @@ def doubted_draws(rows: Sequence[Row], draws: Draws) -> list[Row]:
     return [doubted(row) for row in rows]
 
 
-def doubted_groups(groups: Sequence[Row], rows: Sequence[Row], draws: Draws) -> list[Row]:
+def doubted_groups(groups: Sequence[Record], rows: Sequence[Record], draws: Draws) -> list[Record]:
     """Returns the markers or families, without a verdict for those with half their change in overlapped draws."""
     overlapped_ns: dict[str, float] = defaultdict(float)
     for row, _ in _overlapped(rows, draws):
         for key in _groups_of(row, draws):
             overlapped_ns[key] += row["change_ns"]
 
-    def doubted(group: Row) -> Row:
+    def doubted(group: Record) -> Record:
         key = without_numbers(group["name"]) if "name" in group else group["family"]
         if group["verdict"] in CHANGED and overlapped_ns[key] / group["change_ns"] >= 0.5:
             return group | {"verdict": str(Verdict.INCONCLUSIVE)}
@@ -64,7 +63,7 @@ def doubted_groups(groups: Sequence[Row], rows: Sequence[Row], draws: Draws) -> 
     return [doubted(group) for group in groups]
 
 
-def _groups_of(row: Row, draws: Draws) -> set[str]:
+def _groups_of(row: Record, draws: Draws) -> set[str]:
     """Returns a draw's family, and the path of each marker above it."""
     markers = draws[row["name"]]
     paths = [" › ".join(markers[:depth]) for depth in range(1, len(markers) + 1)]

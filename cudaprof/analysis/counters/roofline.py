@@ -1,7 +1,6 @@
 """Each kernel's rate of arithmetic against its intensity, and the GPU's limits to both."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -9,10 +8,9 @@ from cudaprof.analysis.counters.columns import counters
 from cudaprof.analysis.counters.metrics import RawMetrics
 from cudaprof.hardware.metrics import DRAM_PEAK, DRAM_RATE, PIPES
 from cudaprof.results import columns as c
+from cudaprof.results.table import Record
 from cudaprof.system.progress import Progress
 from cudaprof.trace.trace import Trace
-
-Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -20,7 +18,7 @@ class Roofline:
     """All that a roofline plot shows."""
 
     # The rows of the kernel table that have a place in it.
-    points: list[Row]
+    points: list[Record]
     # The names of the counted kernels that have none.
     without_arithmetic: list[str]
     dram_bytes_per_s: float
@@ -32,7 +30,7 @@ class Roofline:
         return min(self.peaks[arithmetic], flops_per_byte * self.dram_bytes_per_s)
 
 
-def roofline(trace: Trace, rows: list[Row], progress: Progress) -> Roofline | None:
+def roofline(trace: Trace, rows: list[Record], progress: Progress) -> Roofline | None:
     """Returns the roofline of these rows of the kernel table, or None if the trace lacks the counters for it.
 
     The peaks follow the clocks at which each launch was counted, so their medians stand for them.
@@ -48,7 +46,7 @@ def roofline(trace: Trace, rows: list[Row], progress: Progress) -> Roofline | No
     return Roofline(points, list(names_without_place), float(np.nanmedian(raw[DRAM_PEAK])), peaks)
 
 
-def _has_place(row: Row) -> bool:
+def _has_place(row: Record) -> bool:
     """Tells whether a row has a rate and an intensity. No traffic is an endless intensity; unknown traffic is none."""
     return bool(row.get(c.FLOPS.key)) and row.get(c.DRAM.key) is not None
 

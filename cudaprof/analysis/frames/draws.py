@@ -4,7 +4,6 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +13,7 @@ from cudaprof.analysis.timeline.search import Target
 from cudaprof.errors import CudaprofError
 from cudaprof.results import columns as c
 from cudaprof.results.name_styles import NameStyle
-from cudaprof.results.table import Order, Table
+from cudaprof.results.table import Order, Record, Table
 from cudaprof.results.tree import NO_PARENT, Tree
 from cudaprof.results.units import Unit, counted, duration
 from cudaprof.system.progress import Progress
@@ -22,7 +21,6 @@ from cudaprof.trace.remembering import remembered
 from cudaprof.trace.schema import STATISTICS
 from cudaprof.trace.trace import Trace
 
-Row = dict[str, Any]
 NO_DRAWS = "No draw of a graphics frame was recorded."
 PLURALS = {"draw": "draws", "dispatch": "dispatches", "copy": "copies", "clear": "clears"}
 _SUMMED = ("gpu_ns", "vertices", *STATISTICS)
@@ -32,7 +30,7 @@ _ARROW_TYPES = {Unit.TEXT: pa.string(), Unit.NAME: pa.string(), Unit.PERCENT: pa
 
 
 @remembered
-def frame_events(trace: Trace, progress: Progress) -> list[Row]:
+def frame_events(trace: Trace, progress: Progress) -> list[Record]:
     """Returns in order the events that the filter keeps, and the markers around them.
 
     A row has the fields of `draws`, with `parent` as an index into this list, and also `name`, `depth`, `path`,
@@ -47,7 +45,7 @@ def frame_events(trace: Trace, progress: Progress) -> list[Row]:
     _sum_into_parents(rows_by_place)
     frame_ns = _sum(row["gpu_ns"] for row in _work(rows_by_place.values()))
 
-    events: list[Row] = []
+    events: list[Record] = []
     index_of_place: dict[int, int] = {}
     for row in rows_by_place.values():
         if row["shows"] is None:
@@ -66,7 +64,7 @@ def frame_events(trace: Trace, progress: Progress) -> list[Row]:
     return events
 
 
-def _sum_into_parents(rows_by_place: dict[int, Row]) -> None:
+def _sum_into_parents(rows_by_place: dict[int, Record]) -> None:
     """Adds each row's figures to its parent's, and sets `shows`. Going backwards, children come before parents."""
     for row in reversed(rows_by_place.values()):
         row.setdefault("shows", None if _is_marker(row) else row["event"])
@@ -78,11 +76,11 @@ def _sum_into_parents(rows_by_place: dict[int, Row]) -> None:
             parent[key] = _sum([parent[key], row[key]])
 
 
-def _is_marker(row: Row) -> bool:
+def _is_marker(row: Record) -> bool:
     return bool(row["kind"] == "marker")
 
 
-def _work(rows: Iterable[Row]) -> list[Row]:
+def _work(rows: Iterable[Record]) -> list[Record]:
     return [row for row in rows if not _is_marker(row)]
 
 
@@ -92,7 +90,7 @@ def _sum(values: Iterable[int | None]) -> int | None:
     return sum(known) if known else None
 
 
-def work_at(trace: Trace, event: int) -> tuple[Row, Row | None]:
+def work_at(trace: Trace, event: int) -> tuple[Record, Record | None]:
     """Returns a draw, dispatch or copy, and the last one of its kind before it, whatever the filter."""
     work = _work(frame_events(trace.whole, Progress()))
     wanted = next((row for row in work if row["event"] == event), None)
@@ -169,7 +167,7 @@ def states_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
     return _table(columns + _used_statistics(rows), rows, Order(c.DRAW_TIME.key, descending=True))
 
 
-def _short_label(row: Row) -> str:
+def _short_label(row: Record) -> str:
     if _is_marker(row):
         return str(row["label"])
     return _API_PREFIX.sub("", row["label"])
@@ -181,17 +179,17 @@ def _time_column(trace: Trace) -> c.Column:
     return replace(c.DRAW_TIME, title="Time (not meaningful)")
 
 
-def _used_statistics(rows: list[Row]) -> list[c.Column]:
+def _used_statistics(rows: list[Record]) -> list[c.Column]:
     """Returns the pipeline statistics that are not 0 or absent throughout."""
     return [column for column in c.PIPELINE_STATISTICS if any(row[column.key] for row in rows)]
 
 
-def _table(columns: list[c.Column], rows: list[Row], order: Order) -> Table:
+def _table(columns: list[c.Column], rows: list[Record], order: Order) -> Table:
     schema = pa.schema([(column.key, _ARROW_TYPES.get(column.unit, pa.int64())) for column in columns])
     return Table.of(tuple(columns), pa.Table.from_pylist(rows, schema), order)
 
 
-def _tree(columns: list[c.Column], rows: list[Row]) -> Tree:
+def _tree(columns: list[c.Column], rows: list[Record]) -> Tree:
     table = _table(columns, rows, Order(c.EVENT.key))
     parents = np.array([row["parent"] for row in rows], np.int64)
     return Tree(table.columns, table.data, table.order, parents)

@@ -4,13 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any
 
 from cudaprof.analysis.ranks.clocks import find_clocks, process_spans
+from cudaprof.results.table import Record
 from cudaprof.system.progress import Progress
 from cudaprof.trace.trace import Trace
-
-_Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -41,7 +39,7 @@ def find_members(trace: Trace, progress: Progress) -> list[Member]:
     trace = trace.whole
     _folder, stored = trace.stored
     clock_of = {process: clock for clock in find_clocks(trace, progress) for process in clock.processes}
-    numbered: dict[object, list[_Row]] = defaultdict(list)
+    numbered: dict[object, list[Record]] = defaultdict(list)
     for row in trace.query("FROM processes ORDER BY process", progress).to_pylist():
         if row["process_id"] not in stored:
             continue  # It is of an extra pass.
@@ -59,7 +57,7 @@ def find_members(trace: Trace, progress: Progress) -> list[Member]:
     return [replace(member, shares_rank=holders[member.rank] > 1) for member in members]
 
 
-def _side_by_side(trace: Trace, rows: Sequence[_Row], progress: Progress) -> list[Sequence[_Row]]:
+def _side_by_side(trace: Trace, rows: Sequence[Record], progress: Progress) -> list[Sequence[Record]]:
     """Returns each working process by itself if any two work at once, and otherwise all of them as one group."""
     if len(rows) < 2:
         return [rows]

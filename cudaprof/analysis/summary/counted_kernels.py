@@ -1,7 +1,6 @@
 """The kernels that have hardware counters, by launch configuration and by name."""
 
 from collections import defaultdict
-from typing import Any
 
 import pyarrow as pa
 
@@ -9,16 +8,14 @@ from cudaprof.analysis.counters.metrics import AVERAGED, averaged
 from cudaprof.analysis.summary.tables import kernel_table
 from cudaprof.results import columns as c
 from cudaprof.results.name_styles import NameStyle
-from cudaprof.results.table import Order, Table
+from cudaprof.results.table import Order, Record, Table
 from cudaprof.system.progress import Progress
 from cudaprof.trace.remembering import remembered
 from cudaprof.trace.trace import Trace
 
-Row = dict[str, Any]
-
 
 @remembered
-def counted_rows(trace: Trace, style: NameStyle, progress: Progress) -> list[Row]:
+def counted_rows(trace: Trace, style: NameStyle, progress: Progress) -> list[Record]:
     """Returns the rows of the kernel table that have metrics, the most time first."""
     if not trace.has("counters"):
         return []
@@ -26,7 +23,7 @@ def counted_rows(trace: Trace, style: NameStyle, progress: Progress) -> list[Row
     return [row for row in rows if any(row.get(column.key) is not None for column in AVERAGED)]
 
 
-def metrics_by_name(trace: Trace, style: NameStyle, progress: Progress) -> dict[str, Row]:
+def metrics_by_name(trace: Trace, style: NameStyle, progress: Progress) -> dict[str, Record]:
     """Returns each kernel's metrics, with the time of its counted launch configurations as `total_ns`."""
     groups = defaultdict(list)
     for row in counted_rows(trace, style, progress):
@@ -34,7 +31,7 @@ def metrics_by_name(trace: Trace, style: NameStyle, progress: Progress) -> dict[
     return {name: averaged(rows) | {"total_ns": _total_ns(rows)} for name, rows in groups.items()}
 
 
-def _total_ns(rows: list[Row]) -> int | None:
+def _total_ns(rows: list[Record]) -> int | None:
     """Returns the time of the rows, or None if none has a time."""
     times = [row["total_ns"] for row in rows if row["total_ns"] is not None]
     return sum(times) if times else None

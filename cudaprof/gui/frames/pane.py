@@ -10,7 +10,7 @@ from PySide6.QtCore import QPoint, QSignalBlocker, Qt
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QSplitter, QTabWidget
 
-from cudaprof.analysis.frames.draws import NO_DRAWS, Row, event_tree, frame_events, work_at
+from cudaprof.analysis.frames.draws import NO_DRAWS, event_tree, frame_events, work_at
 from cudaprof.analysis.timeline.lanes import EventKind
 from cudaprof.analysis.timeline.search import Target
 from cudaprof.debugger.radix import Radix
@@ -31,6 +31,7 @@ from cudaprof.gui.state.workspace import Entry
 from cudaprof.gui.tables.model import Content
 from cudaprof.gui.tables.view import TableView
 from cudaprof.project.consent import EXPLANATION, Request
+from cudaprof.results.table import Record
 from cudaprof.sessions.replaying import replay_request
 from cudaprof.system.progress import Progress
 
@@ -46,7 +47,7 @@ _WIDEST_TARGET_PX = 65536
 class _Events:
     """A frame's events, as rows and as the tree that shows them."""
 
-    rows: list[Row]
+    rows: list[Record]
     tree: Content
 
 
@@ -59,12 +60,12 @@ class FramePane(Pane):
     def __init__(self, tasks: Tasks, entry: Entry) -> None:
         columns = QSplitter(childrenCollapsible=False)
         super().__init__(tasks, columns)
-        self.current: Row | None = None
+        self.current: Record | None = None
         self.replaying = Replaying(self, entry)
         self._entry = entry
         self._radix = Radix.DECIMAL
         self._open_request: Request | None = None
-        self._rows: list[Row] = []
+        self._rows: list[Record] = []
         self._stops: list[int] = []  # For each position of the slider, the index of its row.
 
         self.trust = QAction("Trust and Replay", self)

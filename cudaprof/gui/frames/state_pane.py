@@ -5,7 +5,6 @@ from functools import lru_cache
 
 from PySide6.QtWidgets import QWidget
 
-from cudaprof.analysis.frames.draws import Row
 from cudaprof.debugger.radix import Radix
 from cudaprof.frames.helper.protocol import Role
 from cudaprof.frames.nodes import Node, NodePath, changed
@@ -15,6 +14,7 @@ from cudaprof.gui.debug.value_tree import ValueTree
 from cudaprof.gui.frames.node_values import values_of
 from cudaprof.gui.frames.replaying import Replaying, Slot
 from cudaprof.gui.look import theme
+from cudaprof.results.table import Record
 
 _HEADINGS = {
     "Stage": "In the order in which a draw passes through them. A red one holds a value that differs.",
@@ -43,7 +43,7 @@ class StatePane(QWidget):
         self.note = theme.Line(muted=True)
         lay_out(self, [self.note], self.tree)
 
-    def show_event(self, row: Row, previous: Row | None) -> None:
+    def show_event(self, row: Record, previous: Record | None) -> None:
         """Asks for an event's state, to compare it with that of the `previous` event of its kind."""
         event = row["event"]
         earlier_event = event

@@ -5,7 +5,6 @@ from functools import lru_cache, partial
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QSpinBox, QWidget
 
-from cudaprof.analysis.frames.draws import Row
 from cudaprof.debugger.radix import Radix
 from cudaprof.frames.replay import Replay
 from cudaprof.frames.vertices import Vertices
@@ -14,6 +13,7 @@ from cudaprof.gui.debug.pane import lay_out
 from cudaprof.gui.frames.replaying import Replaying, Slot
 from cudaprof.gui.look import theme
 from cudaprof.reports.frames import vertex_cells, vertex_columns
+from cudaprof.results.table import Record
 
 _LARGEST_IN_SPIN_BOX = 2**31 - 1
 _KEPT_ROWS = 256
@@ -29,7 +29,7 @@ class VerticesPane(QWidget):
         self.vertices: Vertices | None = None
         self._replaying = replaying
         self._radix = Radix.DECIMAL
-        self._event: Row | None = None
+        self._event: Record | None = None
 
         self.grid = Grid()
         self.grid.activated.connect(self.activated)
@@ -39,7 +39,7 @@ class VerticesPane(QWidget):
         hint = theme.label("Double-click a vertex to debug it.", muted=True)
         lay_out(self, [self.instance, hint], self.grid)
 
-    def show_event(self, row: Row) -> None:
+    def show_event(self, row: Record) -> None:
         self._event = row
         instance_count = row["instances"] or 1
         self.instance.setMaximum(min(instance_count - 1, _LARGEST_IN_SPIN_BOX))

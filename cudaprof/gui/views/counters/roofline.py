@@ -9,7 +9,7 @@ from PySide6.QtCore import QPointF
 from PySide6.QtGui import QColor, QPainter, QPen
 
 from cudaprof.analysis.counters.roofline import Roofline, roofline, why_no_roofline
-from cudaprof.analysis.summary.counted_kernels import Row, counted_rows
+from cudaprof.analysis.summary.counted_kernels import counted_rows
 from cudaprof.analysis.timeline.lanes import EventKind
 from cudaprof.analysis.timeline.search import Target
 from cudaprof.gui.look import theme
@@ -23,6 +23,7 @@ from cudaprof.gui.plots.surface import Surface
 from cudaprof.gui.views.counters.kinds import NO_COUNTERS
 from cudaprof.gui.views.counters.labels import Labels
 from cudaprof.results import columns
+from cudaprof.results.table import Record
 from cudaprof.results.units import Unit, counted, one_line, show
 from cudaprof.system.progress import Progress
 
@@ -60,7 +61,7 @@ _SLOPE_LABEL_SHARE = 1 / 8
 class Dot:
     """A row of the kernel table as it is drawn. Its area follows the kernel's time."""
 
-    row: Row
+    row: Record
     flops_per_byte: float
     flops_per_s: float
     radius_px: float
