@@ -35,7 +35,8 @@ class Pipe:
     The sum is unknown if a `required` metric is absent. Below `least_share` of a kernel's operations it is ignored.
     """
 
-    title: str
+    # Identifies it. It is the value of a kernel's column `arithmetic`, which scripts read.
+    name: str
     operations: dict[str, int]
     peaks: dict[str, int]
     is_tensor: bool = False
@@ -47,22 +48,22 @@ def _instruction(name: str) -> str:
     return f"smsp__sass_thread_inst_executed_op_{name}_pred_on.sum"
 
 
-def _scalar(title: str, letter: str, lanes: int = 1) -> Pipe:
+def _scalar(name: str, letter: str, lanes: int = 1) -> Pipe:
     """Describes an ordinary pipe, whose instructions begin with `letter` and work on `lanes` values at once."""
     fma = _instruction(f"{letter}fma")
     add = _instruction(f"{letter}add")
     mul = _instruction(f"{letter}mul")
     operations = {fma: 2 * lanes, add: lanes, mul: lanes}
-    return Pipe(title, operations, {fma + PEAK_RATE: 2 * lanes}, required=tuple(operations))
+    return Pipe(name, operations, {fma + PEAK_RATE: 2 * lanes}, required=tuple(operations))
 
 
 def _tensor_operations(types: str) -> str:
     return f"sm__ops_path_tensor_src_{types}.sum"
 
 
-def _tensor(title: str, types: Sequence[str], peaks: Sequence[str]) -> Pipe:
+def _tensor(name: str, types: Sequence[str], peaks: Sequence[str]) -> Pipe:
     return Pipe(
-        f"{title} tensor",
+        f"{name} tensor",
         dict.fromkeys(map(_tensor_operations, types), 1),
         {f"sm__ops_path_tensor_{path}.sum{PEAK_RATE}": 1 for path in peaks},
         is_tensor=True,

@@ -11,8 +11,8 @@ LATEST_NS = 1 << 62
 # The micro sign and the Greek mu look alike, and people type either. A bare number is in seconds.
 _NS_IN = {"ns": 1, "us": 10**3, "µs": 10**3, "μs": 10**3, "ms": 10**6, "s": 10**9, "": 10**9}
 _NUMBER = r"-?(?:\d+(?:\.\d+)?|\.\d+)"
-_UNIT = r"[nuµμm]?s|"
-_OPTIONAL_TIME = rf"\s*(?:({_NUMBER})\s*({_UNIT}))?\s*"
+_UNIT = r"[nuµμm]?s"
+_OPTIONAL_TIME = rf"\s*(?:({_NUMBER})\s*({_UNIT})?)?\s*"
 _SPAN = re.compile(rf"{_OPTIONAL_TIME}(?:\.\.|to){_OPTIONAL_TIME}")
 
 

@@ -94,7 +94,7 @@ def _ratio(top: Values, bottom: Values) -> Values:
 
 def derived(raw: RawMetrics) -> dict[c.Column, pa.Array]:
     """Works out the metrics' columns. Those that have no value in any row are left out."""
-    pipe_titles, flops_per_s = _arithmetic(raw)
+    pipe_names, flops_per_s = _arithmetic(raw)
     # Bulk copies by the tensor memory accelerator are no requests, and their bytes are not counted.
     moved_bytes = np.where(raw.total(m.REQUESTS) == 0, np.nan, m.SECTOR_BYTES * raw[m.MOVED_SECTORS])
     numbers = {
@@ -113,8 +113,8 @@ def derived(raw: RawMetrics) -> dict[c.Column, pa.Array]:
     }
     arrays = {column: nan_to_null(values) for column, values in numbers.items()}
     arrays[c.BOUND] = pa.array(map(bound, arrays[c.SM].to_pylist(), arrays[c.MEMORY].to_pylist()), pa.string())
-    arrays[c.PIPE] = pipe_titles
-    return {column: arrays[column] for column in COLUMNS if arrays[column].null_count < len(pipe_titles)}
+    arrays[c.PIPE] = pipe_names
+    return {column: arrays[column] for column in COLUMNS if arrays[column].null_count < len(pipe_names)}
 
 
 def _arithmetic(raw: RawMetrics) -> tuple[pa.Array, Values]:
@@ -139,8 +139,8 @@ def _arithmetic(raw: RawMetrics) -> tuple[pa.Array, Values]:
     saw_tensor_work = (rates[is_tensor] > 0).any(axis=0)
     is_absent = (best_share <= 0) | is_outweighed
     is_absent |= ~saw_tensor_work & _may_hide_tensor_work(raw, best_share, half_share)
-    titles = pa.array([pipe.title for pipe in m.PIPES]).take(pa.array(best, mask=is_absent))
-    return titles, np.where(is_absent, np.nan, best_rate)
+    names = pa.array([pipe.name for pipe in m.PIPES]).take(pa.array(best, mask=is_absent))
+    return names, np.where(is_absent, np.nan, best_rate)
 
 
 def _may_hide_tensor_work(raw: RawMetrics, best_share: Values, half_share: Values) -> NDArray[np.bool_]:

@@ -22,7 +22,7 @@ class Roofline:
     # The names of the counted kernels that have none.
     without_arithmetic: list[str]
     dram_bytes_per_s: float
-    # The highest rate of each kind of arithmetic that the points do.
+    # The highest rate of each kind of arithmetic that the points do, by the name of its pipe.
     peaks: dict[str, float]
 
     def roof(self, arithmetic: str, flops_per_byte: float) -> float:
@@ -41,8 +41,8 @@ def roofline(trace: Trace, rows: list[Record], progress: Progress) -> Roofline |
     points = [row for row in rows if _has_place(row)]
     names_without_place = dict.fromkeys(row["name"] for row in rows if not _has_place(row))
     raw = RawMetrics(counted, counted.of(counted.sets), len(counted.sets))
-    used_pipes = {row[c.PIPE.key] for row in points}
-    peaks = {pipe.title: float(np.nanmedian(raw.peak(pipe))) for pipe in PIPES if pipe.title in used_pipes}
+    used_names = {row[c.PIPE.key] for row in points}
+    peaks = {pipe.name: float(np.nanmedian(raw.peak(pipe))) for pipe in PIPES if pipe.name in used_names}
     return Roofline(points, list(names_without_place), float(np.nanmedian(raw[DRAM_PEAK])), peaks)
 
 

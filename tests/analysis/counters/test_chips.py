@@ -13,6 +13,7 @@ from cudaprof.analysis.counters.roofline import roofline, why_no_roofline
 from cudaprof.analysis.summary.counted_kernels import counted_rows
 from cudaprof.analysis.summary.tables import kernel_table
 from cudaprof.hardware import metrics as m
+from cudaprof.hardware.metrics import PIPES
 from cudaprof.results.name_styles import NameStyle
 from cudaprof.system.progress import Progress
 from cudaprof.trace.trace import Trace
@@ -128,3 +129,7 @@ def test_a_chip_that_does_not_count_dram_traffic_has_rates_but_no_roofline(chip)
 def test_a_fault_keeps_its_stake_where_the_throughputs_are_unknown():
     (fault,) = diagnose({"bank_conflict_percent": 50})
     assert fault.share == 0.5
+
+
+def test_a_name_identifies_one_pipe():
+    assert len({pipe.name for pipe in PIPES}) == len(PIPES)
