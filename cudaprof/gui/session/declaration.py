@@ -13,7 +13,7 @@ from cudaprof.trace.needs import Need, Offering, first_unmet
 from cudaprof.trace.terms import Terms
 
 
-class Group(Enum):
+class ViewGroup(Enum):
     """The place of a view's tab and of its menu entry."""
 
     # A tab of its own, and an entry in the Frame menu.
@@ -44,7 +44,7 @@ class View:
     make_pane: Callable[[PaneContext], Pane]
     # The page of docs/ that F1 opens, without ".md".
     manual_page: str
-    group: Group = Group.MAIN
+    group: ViewGroup = ViewGroup.MAIN
     # A session that lacks one of these has no tab for the view, and its menu entry says why.
     needs: tuple[Need, ...] = ()
     # A session that lacks one of these has no tab for the view until it is opened from the menu.

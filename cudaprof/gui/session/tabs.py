@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import QHBoxLayout, QTabBar, QVBoxLayout, QWidget
 
-from cudaprof.gui.session.declaration import Group, View
+from cudaprof.gui.session.declaration import View, ViewGroup
 from cudaprof.project.model import Session
 
 # The views of each of these groups share one tab, and have a second row of tabs below it.
-SHARED_TABS = {Group.PLOTS: "Plots", Group.COMPARISON: "Compare"}
+SHARED_TABS = {ViewGroup.PLOTS: "Plots", ViewGroup.COMPARISON: "Compare"}
 
 
 class _Row(QTabBar):
@@ -17,19 +17,19 @@ class _Row(QTabBar):
 
     def __init__(self, views: Iterable[View], session: Session) -> None:
         super().__init__(documentMode=True, expanding=False)
-        self._meanings: list[View | Group] = []
+        self._meanings: list[View | ViewGroup] = []
         for view in views:
             self.add(view, view.tab_text(session.terms), is_visible=view.has_tab_in(session))
 
     @property
-    def chosen(self) -> View | Group:
+    def chosen(self) -> View | ViewGroup:
         return self._meanings[self.currentIndex()]
 
-    def add(self, meaning: View | Group, text: str, is_visible: bool = True) -> None:
+    def add(self, meaning: View | ViewGroup, text: str, is_visible: bool = True) -> None:
         self._meanings.append(meaning)
         self.setTabVisible(self.addTab(text), is_visible)
 
-    def choose(self, meaning: View | Group) -> None:
+    def choose(self, meaning: View | ViewGroup) -> None:
         """Makes a tab the current one. If it was hidden, it stays visible from now on."""
         index = self._meanings.index(meaning)
         self.setTabVisible(index, True)
@@ -45,7 +45,7 @@ class SessionTabs(QWidget):
         super().__init__()
         views = list(views)
         self.main_row = _Row([view for view in views if view.group not in SHARED_TABS], session)
-        self.group_rows: dict[Group, _Row] = {}
+        self.group_rows: dict[ViewGroup, _Row] = {}
         self.second_row = QHBoxLayout()
         for group, text in SHARED_TABS.items():
             self.main_row.add(group, text)
@@ -75,7 +75,7 @@ class SessionTabs(QWidget):
 
     def _on_change(self) -> None:
         chosen = self.main_row.chosen
-        if isinstance(chosen, Group):
+        if isinstance(chosen, ViewGroup):
             chosen = self.group_rows[chosen].chosen
         assert isinstance(chosen, View)
         self.view_wanted.emit(chosen.key)

@@ -19,7 +19,7 @@ from cudaprof.gui.plots.kind import PlotKind
 from cudaprof.gui.plots.pane import PlotPane
 from cudaprof.gui.session import destinations
 from cudaprof.gui.session.comparison_bar import Choice, ComparisonBar
-from cudaprof.gui.session.declaration import Group, PaneContext, View
+from cudaprof.gui.session.declaration import PaneContext, View, ViewGroup
 from cudaprof.gui.session.filter_bar import FilterBar
 from cudaprof.gui.session.header import SessionHeader
 from cudaprof.gui.session.pane_stack import PaneStack
@@ -160,7 +160,7 @@ class SessionView(QWidget):
 
     def compare_with(self, base: Entry) -> None:
         self.comparison.choose_base(base)
-        if self.current.group is not Group.COMPARISON:
+        if self.current.group is not ViewGroup.COMPARISON:
             self.show_tab(destinations.COMPARISON)
 
     def jump(self) -> None:
@@ -229,7 +229,7 @@ class SessionView(QWidget):
         pane = self.pane
         self.tabs.show_view(view)
         self._warnings_holder.setVisible(self._wants_warnings(view) and bool(self.warnings.texts))
-        self.comparison.setVisible(view.group is Group.COMPARISON and not self._has_failed)
+        self.comparison.setVisible(view.group is ViewGroup.COMPARISON and not self._has_failed)
         self._stack.setCurrentWidget(self.placeholder if self._has_failed else pane)
         for key, button in self._option_buttons.items():
             button.setVisible(key == view.key)
@@ -238,7 +238,7 @@ class SessionView(QWidget):
     def _wants_warnings(self, view: View) -> bool:
         """Returns whether the session's warnings stand above the view."""
         # A frame's warnings say how its times came about, so they also stand above every plot of those.
-        plots_this_session = view.plot is not None and view.group is not Group.COMPARISON
+        plots_this_session = view.plot is not None and view.group is not ViewGroup.COMPARISON
         return view.shows_warnings or (plots_this_session and Need.FRAME in self.entry.session.offers)
 
     @property

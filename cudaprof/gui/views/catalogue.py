@@ -12,7 +12,7 @@ from cudaprof.gui.panes.pane import Pane
 from cudaprof.gui.plots.kind import PlotKind
 from cudaprof.gui.plots.pane import PlotPane
 from cudaprof.gui.session import destinations
-from cudaprof.gui.session.declaration import Group, PaneContext, View
+from cudaprof.gui.session.declaration import PaneContext, View, ViewGroup
 from cudaprof.gui.tables.pane import AnalysisPane
 from cudaprof.gui.views.calls.kinds import DURATIONS, HEIGHT_PLOT, HISTOGRAM, WIDTH_PLOT
 from cudaprof.gui.views.compare.changes import CHANGES, ChangesPane
@@ -39,7 +39,7 @@ def plot_view(kind: PlotKind, **fields: Any) -> View:
         "title": kind.title,
         "make_pane": lambda context: PlotPane(kind, context.tasks, context.preferences),
         "manual_page": "plots",
-        "group": Group.PLOTS,
+        "group": ViewGroup.PLOTS,
         "plot": kind,
         "plot_name": kind.key,
     }
@@ -53,7 +53,7 @@ def _changes_view(grouping: Grouping, tab_title: str) -> View:
         kind.title,
         lambda context: ChangesPane(kind, context.tasks),
         manual_page="comparing",
-        group=Group.COMPARISON,
+        group=ViewGroup.COMPARISON,
         tab_title=tab_title,
     )
 
@@ -70,14 +70,16 @@ def _by_key(*views: View) -> dict[str, View]:
 
 
 VIEWS = _by_key(
-    View(destinations.FRAME, "Frame", _frame_pane, manual_page="frames", group=Group.FRAME, needs=(Need.FRAME,)),
-    table_view(destinations.DRAWS, manual_page="frames", group=Group.FRAME, needs=(Need.FRAME,), shows_warnings=True),
-    table_view("states", manual_page="frames", group=Group.FRAME, needs=(Need.FRAME,)),
+    View(destinations.FRAME, "Frame", _frame_pane, manual_page="frames", group=ViewGroup.FRAME, needs=(Need.FRAME,)),
+    table_view(
+        destinations.DRAWS, manual_page="frames", group=ViewGroup.FRAME, needs=(Need.FRAME,), shows_warnings=True
+    ),
+    table_view("states", manual_page="frames", group=ViewGroup.FRAME, needs=(Need.FRAME,)),
     plot_view(
         OVERVIEW,
         key=destinations.OVERVIEW,
         manual_page="window",
-        group=Group.MAIN,
+        group=ViewGroup.MAIN,
         shortcut="Ctrl+1",
         shows_warnings=True,
     ),
@@ -86,7 +88,7 @@ VIEWS = _by_key(
         key=destinations.TIMELINE,
         make_pane=lambda context: TimelinePane(context.tasks, context.preferences),
         manual_page="timeline",
-        group=Group.MAIN,
+        group=ViewGroup.MAIN,
         shortcut="Ctrl+2",
     ),
     table_view("summary", shortcut="Ctrl+3", tab_needs=(Need.CUDA_RUN,)),
@@ -110,14 +112,14 @@ VIEWS = _by_key(
         COMPARISON,
         key=destinations.COMPARISON,
         manual_page="comparing",
-        group=Group.COMPARISON,
+        group=ViewGroup.COMPARISON,
         tab_title="Comparison",
         shortcut="Ctrl+0",
     ),
     _changes_view(Grouping.KERNELS, "By {work}"),
     _changes_view(Grouping.FAMILIES, "By {family}"),
     _changes_view(Grouping.RANGES, "By {range}"),
-    plot_view(ALIGNED, key="aligned", manual_page="comparing", group=Group.COMPARISON, plot_name="timeline"),
+    plot_view(ALIGNED, key="aligned", manual_page="comparing", group=ViewGroup.COMPARISON, plot_name="timeline"),
 )
 
 
@@ -126,7 +128,7 @@ def plotted_views(of_two_sessions: bool) -> dict[str, View]:
     return {
         view.plot_name: view
         for view in VIEWS.values()
-        if view.plot and (view.group is Group.COMPARISON) == of_two_sessions
+        if view.plot and (view.group is ViewGroup.COMPARISON) == of_two_sessions
     }
 
 

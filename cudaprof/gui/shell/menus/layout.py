@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QMenu, QMenuBar, QToolBar, QToolButton
 from cudaprof.debugger.sanitizer import Tool
 from cudaprof.gui.debug.docks import TITLES as DEBUG_PANES
 from cudaprof.gui.look.theme import Scheme
-from cudaprof.gui.session.declaration import Group, View
+from cudaprof.gui.session.declaration import View, ViewGroup
 from cudaprof.gui.state.actions import Actions
 from cudaprof.results.name_styles import NameStyle
 
@@ -152,13 +152,13 @@ def _file_menu(recent_projects: QMenu) -> Menu:
 
 
 def _view_menu(views: Collection[View]) -> Menu:
-    plots = Menu("&Plots", _action_ids(views, Group.PLOTS), _PLOTS_OF_CHOICE)
-    compare = Menu("Co&mpare", _action_ids(views, Group.COMPARISON), ["report"])
+    plots = Menu("&Plots", _action_ids(views, ViewGroup.PLOTS), _PLOTS_OF_CHOICE)
+    compare = Menu("Co&mpare", _action_ids(views, ViewGroup.COMPARISON), ["report"])
     names = Menu("&Names", [f"names.{style}" for style in NameStyle])
     colours = Menu("&Colours", [f"scheme.{scheme}" for scheme in Scheme], ["colour", "reset-colours"])
     return Menu(
         "&View",
-        [*_action_ids(views, Group.MAIN), plots, compare, "options"],
+        [*_action_ids(views, ViewGroup.MAIN), plots, compare, "options"],
         [names, colours],
         ["sessions", "output"],
     )
@@ -168,10 +168,10 @@ def _frame_menu(views: Collection[View]) -> Menu:
     return Menu(
         "F&rame",
         ["capture", "capture-next"],
-        _action_ids(views, Group.FRAME),
+        _action_ids(views, ViewGroup.FRAME),
         ["previous-draw", "next-draw", "debug-pixel", "debug-vertex"],
     )
 
 
-def _action_ids(views: Collection[View], group: Group) -> list[str]:
+def _action_ids(views: Collection[View], group: ViewGroup) -> list[str]:
     return [view.action_id for view in views if view.group is group]
