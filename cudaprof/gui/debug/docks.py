@@ -107,7 +107,7 @@ class DebugDocks:
             self._window.tabifyDockWidget(self._standing.output, self._docks[key])
 
     def _add_dock(self, key: str, pane: QWidget, area: Qt.DockWidgetArea) -> None:
-        dock = self._standing.add(TITLES[key], pane, area)
+        dock = self._standing.add(key, TITLES[key], pane, area)
         dock.hide()
         if isinstance(pane, DebugPane):
             dock.visibilityChanged.connect(pane.set_in_view)
