@@ -8,8 +8,6 @@ PROJECTS = "Projects (*.cpj)"
 # Profiles are recognised by their content, and come under any name.
 TRACES = "All files (*)"
 ANY_SOURCE = f"All files (*);;{PROJECTS}"
-GPU_WORK = "GPU work as CSV (*.csv);;GPU work as Parquet (*.parquet)"
-EVENTS = f"Chrome trace, for Perfetto (*.json);;{GPU_WORK}"
 PACKS = "Packs (*.cpz)"
 CSV = "CSV (*.csv)"
 REPORTS = "HTML (*.html);;Markdown (*.md)"

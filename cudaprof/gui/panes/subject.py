@@ -14,6 +14,7 @@ from cudaprof.results.name_styles import NameStyle
 from cudaprof.results.table import Table
 from cudaprof.sessions.opening import OpenRun
 from cudaprof.system.progress import Progress
+from cudaprof.trace.schema import DRAWS
 from cudaprof.trace.trace import Trace
 
 
@@ -57,6 +58,9 @@ class Subject:
         return self.opened.trace
 
     def has_kernel(self, shown_name: str) -> bool:
+        """Returns whether a CUDA kernel has this name. Draws are stored as kernels too, but are none."""
+        if self.trace.has(DRAWS.name):
+            return False
         return shown_name in self.short_names and shown_name not in TRANSFER_NAMES
 
     def against(self, base: Entry, comparison: Comparison) -> Self:

@@ -116,7 +116,7 @@ class SessionViews(QSplitter):
 
     def _bookmark(self, entry: Entry, side: _Side) -> Bookmark:
         """Returns where the user left the run on this side, or else where a run opens."""
-        at_start = Bookmark(visited=History(destinations.first_view(entry.session)))
+        at_start = Bookmark(visited=History(destinations.first_view(self._views, entry.session)))
         return self._bookmarks.setdefault((side, entry.key), at_start)
 
     def _follow_workspace(self) -> None:

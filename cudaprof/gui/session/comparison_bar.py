@@ -22,9 +22,11 @@ from cudaprof.reports.comparison import INTERVAL, interval, method, write_report
 from cudaprof.results.units import one_line
 from cudaprof.sessions.comparing import compare_sessions
 from cudaprof.system.progress import Progress
-from cudaprof.trace.needs import Need
+from cudaprof.trace.needs import Need, first_unmet
 
 _METRIC_TITLES = {Metric.ELAPSED: "Elapsed time", Metric.KERNELS: "Kernel time", Metric.STEP: "Median step"}
+# A frame has neither an elapsed time nor steps. Every session can be judged by the sum of its GPU work.
+_METRIC_NEEDS = {Metric.ELAPSED: [Need.CUDA_RUN], Metric.KERNELS: [], Metric.STEP: [Need.CUDA_RUN]}
 # What Qt takes as the index of a list in which nothing is chosen.
 _NONE_CHOSEN = -1
 
@@ -122,7 +124,7 @@ class ComparisonBar(QWidget):
         """Takes the subject of the session that is to be judged."""
         self._new = subject
         # Without a choice, the list only names what decides.
-        if subject and not _has_choice_of_metric(subject):
+        if subject and _possible_metrics(subject) == [Metric.KERNELS]:
             self.judged_by.setEnabled(False)
             self.judged_by.setItemText(self.judged_by.currentIndex(), f"{subject.trace.terms.work.capitalize()} time")
         self._reload()
@@ -165,7 +167,7 @@ class ComparisonBar(QWidget):
             self._show_absence(_NO_OTHER_SESSION)
 
     def _start_comparing(self, base: Entry, new: Subject) -> None:
-        metric = self.choice.metric if _has_choice_of_metric(new) else Metric.KERNELS
+        metric = self.choice.metric if self.choice.metric in _possible_metrics(new) else Metric.KERNELS
         criteria = Criteria(metric, self.choice.tolerance_percent, new.style, new.trace.filter)
         self._show_absence(_COMPARING)
         work = partial(_compared, base, new, criteria, self._last_compared)
@@ -232,9 +234,8 @@ class ComparisonBar(QWidget):
             self.warnings.add(warning, Severity.WARNING)
 
 
-def _has_choice_of_metric(subject: Subject) -> bool:
-    """Returns False for a frame, which has neither an elapsed time nor steps. The sum of its draws decides."""
-    return Need.CUDA_RUN in subject.trace.offers
+def _possible_metrics(subject: Subject) -> list[Metric]:
+    return [metric for metric, needs in _METRIC_NEEDS.items() if not first_unmet(subject.trace, needs)]
 
 
 def _measures_the_same(earlier: Subject, new: Subject) -> bool:

@@ -54,6 +54,8 @@ class View:
     shortcut: str = ""
     # Whether the session's warnings stand above it.
     shows_warnings: bool = False
+    # Even without `shows_warnings`, they stand above it in a session that offers this.
+    shows_warnings_for: Need | None = None
     # What `cudaprof plot` draws, and the name by which `--view` asks for it.
     plot: PlotKind | None = None
     plot_name: str = ""
@@ -69,6 +71,9 @@ class View:
 
     def has_tab_in(self, source: Offering) -> bool:
         return first_unmet(source, (*self.needs, *self.tab_needs)) is None
+
+    def shows_warnings_in(self, source: Offering) -> bool:
+        return self.shows_warnings or self.shows_warnings_for in source.offers
 
     def tab_text(self, terms: Terms) -> str:
         """Returns the text of its tab, in the words of a CUDA program or of a graphics frame."""

@@ -1,9 +1,11 @@
 """The keys of the views that the window turns to by itself: on opening, after a double click, or on a command."""
 
+from collections.abc import Mapping
+
 from cudaprof.analysis.timeline.lanes import EventKind
 from cudaprof.analysis.timeline.search import Target
+from cudaprof.gui.session.declaration import View
 from cudaprof.project.model import Session
-from cudaprof.trace.needs import Need
 
 OVERVIEW = "overview"
 TIMELINE = "timeline"
@@ -12,9 +14,9 @@ DRAWS = "draws"
 COMPARISON = "comparison"
 
 
-def first_view(session: Session) -> str:
-    """Returns the key of the view that a session opens on."""
-    if Need.FRAME in session.offers:
+def first_view(views: Mapping[str, View], session: Session) -> str:
+    """Returns the key of the view that a session opens on: its draws if it has that view, and else its overview."""
+    if views[DRAWS].has_tab_in(session):
         return DRAWS
     return OVERVIEW
 

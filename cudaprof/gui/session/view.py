@@ -30,7 +30,6 @@ from cudaprof.sessions.opening import open_run
 from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import Filter
 from cudaprof.trace.manifest import Problem
-from cudaprof.trace.needs import Need
 
 
 @dataclass(frozen=True)
@@ -123,7 +122,7 @@ class SessionView(QWidget):
     @property
     def chosen_kernel(self) -> str | None:
         """The shown name of the CUDA kernel that the chosen row or bar stands for, if it stands for one."""
-        if not self.subject or not self.pane.ready or Need.CUDA_RUN not in self.subject.trace.offers:
+        if not self.subject or not self.pane.ready:
             return None
         target = self.pane.target
         if not target or target.kind is not EventKind.WORK:
@@ -203,11 +202,13 @@ class SessionView(QWidget):
         target = self.pane.target
         if not target:
             return
-        is_draw = "event" in target.traits or target.kind is EventKind.WORK
+        has_frame_view = self._views[destinations.FRAME].has_tab_in(self.entry.session)
+        is_gpu_work = "event" in target.traits or target.kind is EventKind.WORK
+        is_single_call = target.index is not None
         kernel = self.chosen_kernel
-        if is_draw and Need.FRAME in self.entry.session.offers:
+        if is_gpu_work and has_frame_view:
             self._show_target(destinations.FRAME, target)
-        elif kernel and target.index is None and self.current.key != destinations.TIMELINE:
+        elif kernel and not is_single_call and self.current.key != destinations.TIMELINE:
             self.source_wanted.emit(kernel, self.jump)
         else:
             self.jump()
@@ -228,18 +229,12 @@ class SessionView(QWidget):
         view = self.current
         pane = self.pane
         self.tabs.show_view(view)
-        self._warnings_holder.setVisible(self._wants_warnings(view) and bool(self.warnings.texts))
+        self._warnings_holder.setVisible(view.shows_warnings_in(self.entry.session) and bool(self.warnings.texts))
         self.comparison.setVisible(view.group is ViewGroup.COMPARISON and not self._has_failed)
         self._stack.setCurrentWidget(self.placeholder if self._has_failed else pane)
         for key, button in self._option_buttons.items():
             button.setVisible(key == view.key)
         self.changed.emit()
-
-    def _wants_warnings(self, view: View) -> bool:
-        """Returns whether the session's warnings stand above the view."""
-        # A frame's warnings say how its times came about, so they also stand above every plot of those.
-        plots_this_session = view.plot is not None and view.group is not ViewGroup.COMPARISON
-        return view.shows_warnings or (plots_this_session and Need.FRAME in self.entry.session.offers)
 
     @property
     def _stored_problems(self) -> Sequence[Problem]:

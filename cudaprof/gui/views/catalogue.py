@@ -40,6 +40,8 @@ def plot_view(kind: PlotKind, **fields: Any) -> View:
         "make_pane": lambda context: PlotPane(kind, context.tasks, context.preferences),
         "manual_page": "plots",
         "group": ViewGroup.PLOTS,
+        # A frame's warnings say how its times came about, so they stand above every plot of those.
+        "shows_warnings_for": Need.FRAME,
         "plot": kind,
         "plot_name": kind.key,
     }
@@ -113,13 +115,21 @@ VIEWS = _by_key(
         key=destinations.COMPARISON,
         manual_page="comparing",
         group=ViewGroup.COMPARISON,
+        shows_warnings_for=None,
         tab_title="Comparison",
         shortcut="Ctrl+0",
     ),
     _changes_view(Grouping.KERNELS, "By {work}"),
     _changes_view(Grouping.FAMILIES, "By {family}"),
     _changes_view(Grouping.RANGES, "By {range}"),
-    plot_view(ALIGNED, key="aligned", manual_page="comparing", group=ViewGroup.COMPARISON, plot_name="timeline"),
+    plot_view(
+        ALIGNED,
+        key="aligned",
+        manual_page="comparing",
+        group=ViewGroup.COMPARISON,
+        shows_warnings_for=None,
+        plot_name="timeline",
+    ),
 )
 
 

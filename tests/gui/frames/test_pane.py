@@ -111,3 +111,13 @@ def test_the_button_captures_the_next_frame_and_every_view_opens(qtbot, window, 
     assert window.view.header.totals.text().startswith("9 draws, 1 dispatch, 1 copy")
     for key in (*COMMON_VIEWS, "states"):
         assert show(qtbot, window, key).ready, key
+
+
+def test_a_frame_opens_on_its_draws_which_are_no_kernels_and_leave_no_choice_of_metric(qtbot, window):
+    view = window.view
+    assert view.current.key == "draws"
+    assert not view.comparison.judged_by.isEnabled()
+    assert view.comparison.judged_by.currentText() == "Draw time"
+    show(qtbot, window, "summary").view.select(0)
+    assert view.pane.target
+    assert view.chosen_kernel is None

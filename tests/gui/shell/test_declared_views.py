@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import logs
 import pytest
@@ -15,7 +16,7 @@ from typer.testing import CliRunner
 from cudaprof.cli.main import app
 from cudaprof.gui.dialogs.manual import Manual
 from cudaprof.gui.plots.kind import PlotKind
-from cudaprof.gui.views.catalogue import VIEWS, plot_view
+from cudaprof.gui.views.catalogue import VIEWS, plot_view, plotted_views
 from cudaprof.gui.views.summary.kinds import SUMMARY_PLOT
 from cudaprof.reports.manual import page_titles
 from cudaprof.sessions.opening import Source
@@ -135,3 +136,13 @@ def test_pyqtgraph_is_imported_only_when_a_plot_is_shown():
     done = subprocess.run([sys.executable, "-c", OPEN_THEN_PLOT], capture_output=True, text=True, timeout=120)
     assert done.stdout.splitlines() == ["overview False", "kernels False", "summary-plot True"], done.stderr
     assert done.returncode == 0
+
+
+def test_a_frame_s_warnings_stand_above_its_own_plots_and_a_run_s_only_above_its_overview():
+    def warned_in(need):
+        session = SimpleNamespace(offers={need})
+        return {key for key, view in VIEWS.items() if view.shows_warnings_in(session) and not view.why_absent(session)}
+
+    own_plots = {view.key for view in plotted_views(of_two_sessions=False).values()}
+    assert warned_in(Need.FRAME) == own_plots | {"draws"}
+    assert warned_in(Need.CUDA_RUN) == {"overview"}

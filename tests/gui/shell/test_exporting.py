@@ -4,7 +4,10 @@ import json
 import stat
 from pathlib import Path
 
+import logs
 from support import act
+
+from cudaprof.gui.dialogs import files
 
 
 def test_exported_events_have_no_more_readers_than_their_file(qtbot, open_window, mixed_sqlite, answer):
@@ -25,3 +28,12 @@ def test_the_events_are_exported(qtbot, window, answer, tmp_path):
         sum(event.get("cat") == "gpu kernel" for event in json.loads(Path("events.json").read_text())["traceEvents"])
         == 43
     )
+
+
+def test_a_chrome_trace_is_offered_only_for_events_with_timestamps(qtbot, open_window, mixed_sqlite, monkeypatch):
+    asked = []
+    monkeypatch.setattr(files, "ask_to_save", lambda parent, title, path, kinds: asked.append((path.name, kinds)))
+    for source in (mixed_sqlite, logs.written(logs.DRIVER_PAIRS)):
+        act(qtbot, open_window(source), "export-events")
+    tables = "GPU work as CSV (*.csv);;GPU work as Parquet (*.parquet)"
+    assert asked == [("events.json", f"Chrome trace, for Perfetto (*.json);;{tables}"), ("events.csv", tables)]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from PySide6.QtWidgets import QMenu, QWidget
 
@@ -18,7 +19,23 @@ from cudaprof.gui.state.tasks import Tasks
 from cudaprof.gui.state.workspace import Workspace
 from cudaprof.reports.export import export
 from cudaprof.sessions.opening import Source
-from cudaprof.trace.needs import Need
+from cudaprof.trace.needs import Need, first_unmet
+
+
+class _EventFormat(NamedTuple):
+    """A kind of file that Export Events offers for a trace that meets its `needs`."""
+
+    title: str
+    suffix: str
+    needs: tuple[Need, ...] = ()
+
+
+# The first that is offered is the one suggested.
+_EVENT_FORMATS = (
+    _EventFormat("Chrome trace, for Perfetto", ".json", needs=(Need.TIMESTAMPS,)),
+    _EventFormat("GPU work as CSV", ".csv"),
+    _EventFormat("GPU work as Parquet", ".parquet"),
+)
 
 
 def project_actions(
@@ -64,10 +81,9 @@ def _export_events(tasks: Tasks, view: SessionView) -> None:
     """Asks for a file, and writes the events that the filter keeps into it."""
     assert view.subject
     trace = view.subject.trace
-    if Need.TIMESTAMPS in trace.offers:
-        path = files.ask_to_save(view, "Export Events", Path("events.json"), files.EVENTS)
-    else:
-        path = files.ask_to_save(view, "Export Events", Path("events.csv"), files.GPU_WORK)
+    offered = [kind for kind in _EVENT_FORMATS if not first_unmet(trace, kind.needs)]
+    kinds = ";;".join(f"{kind.title} (*{kind.suffix})" for kind in offered)
+    path = files.ask_to_save(view, "Export Events", Path(f"events{offered[0].suffix}"), kinds)
     if path:
         access = view.entry.file.session_access(view.entry.session.id)
         work = partial(export, trace, path, None, None, (), access=access)
