@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QDialog, QDialogButtonBox, QTextEdit, QVBoxLayout,
 from cudaprof.gui.look import theme
 from cudaprof.project.consent import EXPLANATION, LABEL_COLUMNS, Request
 
-_SIZE = (760, 340)
+_SIZE_PX = (760, 340)
 
 
 class ConsentDialog(QDialog):
@@ -36,7 +36,7 @@ class ConsentDialog(QDialog):
         layout.addWidget(buttons)
         cancel.setDefault(True)
         cancel.setFocus()
-        self.resize(*_SIZE)
+        self.resize(*_SIZE_PX)
 
     def _indent_wrapped_lines(self) -> None:
         """Keeps the rest of a long value out of the labels' column, where it could pass for another line."""

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QFileDialog, QWidget
 
+# The kinds of file that a dialog offers, as Qt takes them: ";;" separates one from the next.
 PROJECTS = "Projects (*.cpj)"
 # Profiles are recognised by their content, and come under any name.
 TRACES = "All files (*)"
@@ -34,7 +35,13 @@ def ask_to_save(parent: QWidget, title: str, suggested: Path, kinds: str, replac
     dialog = QFileDialog(parent, title, str(suggested), kinds, acceptMode=QFileDialog.AcceptMode.AcceptSave)
     dialog.setOption(QFileDialog.Option.DontConfirmOverwrite, not replacing)
     dialog.setDefaultSuffix(suggested.suffix)
-    dialog.filterSelected.connect(lambda kind: dialog.setDefaultSuffix(kind.rpartition(".")[2].rstrip(")")))
+    dialog.filterSelected.connect(lambda kind: dialog.setDefaultSuffix(_suffix_of(kind)))
     path = Path(dialog.selectedFiles()[0]) if dialog.exec() else None
     dialog.deleteLater()
     return path
+
+
+def _suffix_of(kind: str) -> str:
+    """Returns "svg" for "SVG (*.svg)"."""
+    _, _, after_dot = kind.rpartition(".")
+    return after_dot.rstrip(")")

@@ -42,6 +42,7 @@ class Manual(QDialog):
         self.search.returnPressed.connect(self._find)
 
     def _on_source(self, url: QUrl) -> None:
+        # A link within the page has no path.
         self.page = PurePosixPath(url.path()).stem or self.page
         self.contents.setCurrentRow(self._pages.index(self.page))
 
@@ -55,6 +56,7 @@ class Manual(QDialog):
             self.show_page(self._pages[row])
 
     def _find(self) -> None:
+        """Goes to the next match, and starts from the top again after the last."""
         if not self.browser.find(self.search.text()):
             self.browser.moveCursor(QTextCursor.MoveOperation.Start)
             self.browser.find(self.search.text())

@@ -35,6 +35,7 @@ _COUNTER_SETS = {
     "full": "Full: also divergence, and arithmetic for the roofline",
 }
 
+# A row of a form: its label, its field and its explanation.
 Row = tuple[str, QWidget, str]
 
 
@@ -77,7 +78,7 @@ class SwitchField(OptionField):
 
 
 class CountField(OptionField):
-    """A field for a whole number. If the option may be absent, the number below its least stands for that."""
+    """A field for a whole number. If the option may be absent, one less than its least value stands for that."""
 
     widget: QSpinBox
 
@@ -173,7 +174,7 @@ class CounterNamesField(OptionField):
     def __init__(self, option: RecordingOption[Any]) -> None:
         super().__init__(option)
         self.sets = {name: QRadioButton(title) for name, title in _COUNTER_SETS.items()}
-        self.widget = forms.lines(option.when_empty, 3)
+        self.widget = forms.lines(option.when_empty, shown=3)
 
     def fill(self, value: tuple[str, ...]) -> None:
         largest = _NO_SET

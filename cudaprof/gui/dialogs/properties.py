@@ -20,7 +20,8 @@ from cudaprof.reports.spreadsheet import cell_text
 from cudaprof.results.units import one_line
 
 LIVE_MS = 1000
-_WIDEST_COLUMN = 460
+_WIDEST_COLUMN_PX = 460
+_COLUMN_GAP_PX = 16
 
 
 def _titles(sections: list[Section]) -> list[str]:
@@ -62,7 +63,8 @@ class PropertiesDialog(QDialog):
                 item.setToolTip(column, theme.tooltip(text))
         if has_new_rows:
             for column in range(self.tree.columnCount()):
-                self.tree.setColumnWidth(column, min(self.tree.sizeHintForColumn(column) + 16, _WIDEST_COLUMN))
+                needed_px = self.tree.sizeHintForColumn(column) + _COLUMN_GAP_PX
+                self.tree.setColumnWidth(column, min(needed_px, _WIDEST_COLUMN_PX))
         self._search()
 
     def _build(self) -> None:

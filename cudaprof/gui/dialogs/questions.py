@@ -4,6 +4,9 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QColorDialog, QInputDialog, QMessageBox, QWidget
 
+_LARGEST_NUMBER = 2**30
+_RGB_MASK = 0xFFFFFF
+
 
 def choose(parent: QWidget, question: str, detail: str, *choices: str) -> str | None:
     """Offers a button for each choice, and returns the chosen one, or None for Cancel."""
@@ -27,16 +30,17 @@ def ask_text(parent: QWidget, title: str, label: str, text: str, lines: bool = F
 
 
 def ask_number(parent: QWidget, title: str, label: str, number: int) -> int | None:
-    number, is_accepted = QInputDialog.getInt(parent, title, label, number, 0, 1 << 30)
+    number, is_accepted = QInputDialog.getInt(parent, title, label, number, minValue=0, maxValue=_LARGEST_NUMBER)
     return number if is_accepted else None
 
 
 def ask_colour(parent: QWidget, colour: int) -> int | None:
+    """Returns the chosen colour as 0xRRGGBB, or None for Cancel."""
     chosen = QColorDialog.getColor(QColor(colour), parent, "Choose Colour")
-    return chosen.rgb() & 0xFFFFFF if chosen.isValid() else None
+    return chosen.rgb() & _RGB_MASK if chosen.isValid() else None
 
 
-def pick(parent: QWidget, question: str, choices: list[str]) -> list[str]:
-    """Offers a list of choices, and returns a list of the chosen one, which is empty for Cancel."""
+def pick(parent: QWidget, question: str, choices: list[str]) -> str | None:
+    """Offers a list of choices, and returns the chosen one, or None for Cancel."""
     answer, accepted = QInputDialog.getItem(parent, "cudaprof", question, choices, editable=False)
-    return [answer] if accepted else []
+    return answer if accepted else None

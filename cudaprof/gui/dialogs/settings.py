@@ -29,7 +29,7 @@ from cudaprof.gui.panes.banners import Banners, Severity
 from cudaprof.project.model import Project
 from cudaprof.system.remote.sources import parse_source_map
 
-_LEAST_WIDTH = 680
+_LEAST_WIDTH_PX = 680
 _ABOUT_COUNTERS = (
     "The program runs a second time for the counters, so its timings stay true. Each chosen launch is replayed several "
     "times. Kernels in CUDA graphs, and those that wait for other processes, are left out."
@@ -59,7 +59,7 @@ class SettingsDialog(QDialog):
     ) -> None:
         super().__init__(parent)
         self.setWindowTitle("Session Settings")
-        self.setMinimumWidth(_LEAST_WIDTH)
+        self.setMinimumWidth(_LEAST_WIDTH_PX)
         self.settings = settings
         self.session_name = name
         self.start_wanted = False
@@ -67,15 +67,16 @@ class SettingsDialog(QDialog):
         self._unavailable = unavailable
         self._why_no_device = why_no_device
         self._why_busy = why_busy
+        # The names of the variables whose values a pack has left out.
         self._withheld = settings.withheld if settings else ()
 
         self.name = QLineEdit(name or "", placeholderText="The program's name")
         self.host = QLineEdit(placeholderText="This machine")
-        self.source_map = lines("/folder/there=folder/here, one on each line", 3)
+        self.source_map = lines("/folder/there=folder/here, one on each line", shown=3)
         self.program = QLineEdit(placeholderText="./app, python, torchrun…")
         self.arguments = QLineEdit(placeholderText="Quoted as in a shell")
         self.folder = QLineEdit(placeholderText="The project's folder")
-        self.environment = lines("NAME=VALUE, one on each line", 3)
+        self.environment = lines("NAME=VALUE, one on each line", shown=3)
         self.options = OptionFields()
         self.collector = cast(OneOfField, self.options[COLLECTOR]).widget
         self.unavailable = theme.label(muted=True, scale=0.9)
@@ -229,7 +230,7 @@ class SettingsDialog(QDialog):
         name = self.name.text().strip() or None
         try:
             settings = self._read()
-            self._project.new_name(name, settings.program)
+            self._project.new_name(name, settings.program)  # This raises if the name is taken.
         except CudaprofError as error:
             self.errors.add(str(error), Severity.ERROR)
             return

@@ -29,10 +29,10 @@ def titled(title: theme.Line, pane: QWidget) -> QWidget:
 
 
 class CodePanes(QObject):
-    """The two listings. `views` and `holders` have the keys of `TITLES`.
+    """The two listings. `views` has each by its key in `TITLES`, and `holders` has it with its title above.
 
-    `function` is the name of the one that was last turned to. Where a line has code in several
-    functions, that one's is shown.
+    `function` names the function that was last turned to. Where a line has code in several, that one's is
+    shown. A row's places are the source lines that it comes from, of which inlined code has several.
     """
 
     places_chosen = Signal(ListingView, object)  # The view that was clicked, and the row's places.

@@ -76,6 +76,7 @@ class SourceCommands:
 
     def also_for_sources(self, action: Action) -> Action:
         """Gives an action of the other menus its meaning for a source, if it has one."""
+        # By an action's id, its title and what it does while a source is shown.
         meanings: dict[str, tuple[str, PageCommand]] = {
             "save": ("&Save", self._sources.save),
             "close": ("&Close File", self._sources.close),

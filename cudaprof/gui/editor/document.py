@@ -18,6 +18,7 @@ class Document(QObject):
     """The text in the editor, `qt`, and the `file` as it was last read or written.
 
     It is overtaken while it has unsaved edits and another program has changed the file as well.
+    Its draft is a copy of the unsaved edits, which outlasts a crash.
     """
 
     state_changed = Signal()
@@ -28,6 +29,7 @@ class Document(QObject):
         self.file = file
         self.path = file.path
         self.is_overtaken = False
+        # A stamp changes whenever the file does, and is None while the file is gone.
         self._last_seen_stamp = file.stamp
         self._draft_timer = QTimer(self, singleShot=True, interval=_DRAFT_AFTER_MS)
         self._draft_timer.timeout.connect(self.keep_draft)
@@ -73,6 +75,7 @@ class Document(QObject):
         self._adopt(self.file.write(self.text))
 
     def discard(self) -> None:
+        """Stops counting the text as edited, and deletes its draft. The text itself stays."""
         self.qt.setModified(False)
         self.keep_draft()
 
@@ -88,7 +91,7 @@ class Document(QObject):
         if stamp == self._last_seen_stamp:
             return
         self._last_seen_stamp = stamp
-        with suppress(OSError, CudaprofError):
+        with suppress(OSError, CudaprofError):  # If the file is gone or unreadable, the editor keeps its text.
             file = TextFile.read(self.path)
             if self.modified and file.text == self.file.text:  # It was only touched.
                 self.file = file

@@ -35,6 +35,7 @@ def read_draft(file: TextFile) -> Draft | None:
 def write_draft(file: TextFile, draft: Draft) -> None:
     path = _draft_path(file)
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    # An empty line matches no version, so the draft is still overtaken when it is read.
     first_line = b"" if draft.is_overtaken else _version_line(file)
     write_durably(path, first_line + b"\n" + encoded(draft.text))
 

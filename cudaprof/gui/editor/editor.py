@@ -20,7 +20,7 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QApplication, QPlainTextEdit, QToolTip, QWidget
 
 from cudaprof.gui.editor.highlighter import Highlighter
-from cudaprof.gui.editor.notes import HeadroomLayout, Note, NoteBlock
+from cudaprof.gui.editor.notes import HeadroomLayout, Note, NoteStack
 from cudaprof.gui.look import theme
 
 _TAB_SPACES = 4
@@ -67,7 +67,7 @@ class VisibleLine:
 
 
 class Editor(QPlainTextEdit):
-    """Edits a document, whose lines count from 1.
+    """Edits a document, whose lines count from 1. Qt calls them blocks, and counts them from 0.
 
     `standing` is the line at which a debugged program stands, or 0. While it is read-only for
     debugging, it shows no notes or marks, since they are of another build.
@@ -78,7 +78,7 @@ class Editor(QPlainTextEdit):
 
     def __init__(self, document: QTextDocument) -> None:
         super().__init__()
-        self.notes: dict[int, NoteBlock] = {}
+        self.notes: dict[int, NoteStack] = {}
         self.mark_of: Callable[[int], Mark | None] = lambda line: None
         self.dots: Mapping[int, Dot] = {}
         self.standing = 0
@@ -114,14 +114,14 @@ class Editor(QPlainTextEdit):
         if not well_in_view.contains(self.cursorRect()):
             self.centerCursor()
 
-    def lay_out(self, notes: Sequence[Note]) -> NoteBlock:
-        return NoteBlock(notes, self.viewport().width())
+    def lay_out(self, notes: Sequence[Note]) -> NoteStack:
+        return NoteStack(notes, self.viewport().width())
 
     def show_notes(self, notes_by_line: Mapping[int, Sequence[Note]]) -> None:
         if self.isReadOnly():
             notes_by_line = {}
         self.notes = {line: self.lay_out(notes) for line, notes in notes_by_line.items() if notes}
-        heights = {line - 1: note_block.height for line, note_block in self.notes.items()}
+        heights = {line - 1: note_stack.height for line, note_stack in self.notes.items()}
         if heights != self._layout.heights:
             self._layout.heights = heights
             self._layout.documentSizeChanged.emit(self._layout.documentSize())
@@ -238,8 +238,8 @@ class Editor(QPlainTextEdit):
         self.ensureCursorVisible()
 
     def _paint_background(self, painter: QPainter, line: VisibleLine) -> None:
-        if note_block := self.notes.get(line.number):
-            note_block.paint(painter, line.top, self.palette())
+        if note_stack := self.notes.get(line.number):
+            note_stack.paint(painter, line.top, self.palette())
         if line.number == self.standing:
             painter.fillRect(line.row, theme.with_alpha(theme.WARNING, _STANDING_ALPHA))
         elif line.number == self.line:

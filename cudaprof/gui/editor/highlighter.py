@@ -12,7 +12,8 @@ _MOST_COLOURED_CHARACTERS = 5000
 class Highlighter(QSyntaxHighlighter):
     """Follows comments and strings through the whole text, and colours only the lines in view.
 
-    Colouring all of a large file would take seconds.
+    Colouring all of a large file would take seconds. A block is Qt's word for a line. An opening is what
+    began a comment or a string that goes on in the next line, such as `/*`.
     """
 
     def __init__(self, document: QTextDocument) -> None:

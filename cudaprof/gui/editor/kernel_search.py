@@ -40,6 +40,7 @@ class KernelSearch:
         self._views = views
         self._tasks = tasks
         self._workspace = workspace
+        # The settings of sessions to whose host the user did not want to connect.
         self._declined: set[Settings] = set()
 
     def show_kernel(self, shown_name: str, otherwise: Callable[[], object] | None = None) -> None:
@@ -63,11 +64,11 @@ class KernelSearch:
             elif otherwise and view is self._views.active:
                 otherwise()
 
-        open_files = self._open_files(name)
+        open_files = self._open_files_defining(name)
         work = partial(_find_files, name, view.entry.file, session, source_map, searches_host, open_files)
         self._tasks.start(view, "Looking for the source", work, open_source, slot="source")
 
-    def _open_files(self, name: str) -> list[Path]:
+    def _open_files_defining(self, name: str) -> list[Path]:
         """Returns the files in which the open sources define a kernel of this name."""
         kernels = [kernel for page in self._sources.pages for kernel in page.unit.compiled.kernels]
         return sorted({Path(kernel.file) for kernel in kernels if kernel.file and kernel.name == name})
@@ -94,7 +95,7 @@ class KernelSearch:
         if len(files) == 1:
             return files[0]
         picked = questions.pick(self._window, f"Which {base_name(name)} ran?", [str(file) for file in files])
-        return Path(picked[0]) if picked else None
+        return Path(picked) if picked else None
 
 
 def _find_files(
@@ -108,7 +109,8 @@ def _find_files(
 ) -> list[Path]:
     """Returns the files that may define a kernel, preferring those that are open.
 
-    `source_map` is that of the project's present settings, and stands in if the session has none.
+    `source_map` pairs folders where the program was built with folders here. It is that of the project's
+    present settings, and stands in if the session has none.
     """
     files = []
     if searches_host and session.settings:
@@ -118,4 +120,5 @@ def _find_files(
         folders = [Path(folder_here) for _, folder_here in source_map]
         folders += source_folders(project, session)
         files = on_this_machine(files_defining(name, folders, program_of(project, session), progress))
-    return [file for file in files if file in open_files] or files or open_files
+    found_and_open = [file for file in files if file in open_files]
+    return found_and_open or files or open_files

@@ -59,7 +59,7 @@ _LEXER = _LineLexer()
 
 
 def pieces(code: str) -> Iterator[tuple[str, Ink | None]]:
-    """Splits a line into pieces, and yields each with its ink. Plain text has none."""
+    """Splits a line into pieces, and yields each with its ink, which gives its colour. Plain text has none."""
     for token_type, text in _tokens(code):
         while token_type.parent is not None and token_type not in _INKS:
             token_type = token_type.parent

@@ -79,7 +79,7 @@ class ListingView(QAbstractScrollArea):
     def reveal(self, row: int) -> None:
         """Scrolls a row to near the top, unless it is well in view."""
         if not self._top_row <= row < self._top_row + self.page_rows - _ROWS_BELOW:
-            rows_above = min(_ROWS_ABOVE, self.page_rows // 4)
+            rows_above = min(_ROWS_ABOVE, self.page_rows // 4)  # Fewer in a low view.
             self.verticalScrollBar().setValue(row - rows_above)
 
     def choose(self, row: int, extending: bool = False) -> None:

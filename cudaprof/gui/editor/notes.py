@@ -42,7 +42,7 @@ class Note:
 
 
 class HeadroomLayout(QPlainTextDocumentLayout):
-    """Leaves room above some blocks. `heights` has the pixels for each, by its number.
+    """Leaves room above some blocks, as Qt calls the lines of a text. `heights` has the pixels, by block number.
 
     A block's own margin would count as an edit, and a plain text editor ignores it.
     """
@@ -63,8 +63,8 @@ class HeadroomLayout(QPlainTextDocumentLayout):
         return super().blockBoundingRect(block)
 
 
-class NoteBlock:
-    """The notes above one line, wrapped to a width. `rects` has the place of each in the block."""
+class NoteStack:
+    """The notes above one line, wrapped to a width. `rects` has the place of each among them."""
 
     def __init__(self, notes: Sequence[Note], width: int) -> None:
         self.notes = notes
@@ -82,7 +82,7 @@ class NoteBlock:
         self.height = top + _BOTTOM_MARGIN_PX
 
     def note_at(self, point: QPoint) -> Note | None:
-        """Returns the note at a point, which counts from the block's top left corner."""
+        """Returns the note at a point, which counts from the top left corner of the notes."""
         for note, rect in zip(self.notes, self.rects, strict=True):
             if rect.contains(point):
                 return note

@@ -1,4 +1,8 @@
-"""Lays a unit's results over one of its files: kernels' lenses, the compiler's messages and lines' fates."""
+"""Lays a unit's results over one of its files: kernels' lenses, the compiler's messages and lines' fates.
+
+A lens is the figures and advice that stand above a kernel. A line's fate is what the compiler did with it,
+such as removing it.
+"""
 
 from collections import defaultdict
 from functools import partial
@@ -28,8 +32,8 @@ _MOST_NAME_CHARACTERS = 70
 class Overlay(QObject):
     """Keeps results at their lines, though the text may have been edited since it was compiled.
 
-    `lenses` goes by the compiled line of a kernel's name. A line has one for each instance of a
-    template and each architecture.
+    So a line has two numbers: the compiled one, and the current one in the editor. `lenses` goes by the
+    compiled line of a kernel's name, which has one for each instance of a template and each architecture.
     """
 
     def __init__(self, document: Document, editor: Editor, unit: TranslationUnit) -> None:
@@ -81,10 +85,10 @@ class Overlay(QObject):
         unit = self._unit
         kernels = [kernel for kernel in unit.compiled.kernels if kernel.file == str(self._document.path)]
         changed_ns = None if is_edited else unit.changed_ns
-        removed = unit.inspection.fates.removed if unit.inspection else {}
+        removed_lines = unit.inspection.fates.removed if unit.inspection else {}
         self.lenses = defaultdict(list)
-        for lens in lenses(kernels, measured, changed_ns, removed):
-            self.lenses[lens.kernel.line or 1].append(lens)
+        for lens in lenses(kernels, measured, changed_ns, removed_lines):
+            self.lenses[lens.kernel.line or 1].append(lens)  # One whose line is not known stands at the top.
         self._follow_edits()
 
     def _follow_edits(self) -> None:
@@ -103,6 +107,7 @@ class Overlay(QObject):
         self._show_notes()
 
     def _moved_since(self, analysis: Analysis) -> dict[int, int]:
+        """Returns the current number of each line that is still there, by its number in the analysis."""
         analysed_lines = analysis.texts.get(self._document.path)
         if not analysed_lines:
             return {}

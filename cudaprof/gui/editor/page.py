@@ -43,6 +43,8 @@ class _Guess(NamedTuple):
 
 
 class SourcePage(QWidget):
+    """A file's editor, with the PTX and SASS of its unit as `code`. `kept` names the files that a build left."""
+
     place_wanted = Signal(Path, int, str)  # A file, a line, and the function to prefer there.
 
     def __init__(self, file: TextFile, unit: TranslationUnit, actions: Actions) -> None:
@@ -134,7 +136,9 @@ class SourcePage(QWidget):
 
     def show_symbol(self, name: str) -> None:
         """Goes to a function or a variable in the listings, and to its source, which may be a header."""
-        users_places = [place for place in self.code.show_symbol(name) if place.file in self.unit.files]
+        # Inlined code has several places, the innermost first.
+        places = self.code.show_symbol(name)
+        users_places = [place for place in places if place.file in self.unit.files]
         if users_places:
             outermost = users_places[-1]
             self.place_wanted.emit(outermost.file, outermost.line, name)
@@ -170,7 +174,7 @@ class SourcePage(QWidget):
         if guess and self.unit.build:
             self._guess = None
             if guess.cursor_position == self.editor.textCursor().position():
-                self.show_line(0, guess.function)
+                self.show_line(line=0, function=guess.function)
 
     def _refresh_code(self) -> None:
         self.code.refresh()

@@ -33,7 +33,10 @@ _DISCARD = "Discard"
 
 
 class SourcePages(QObject):
-    """Opens, saves and closes sources. Their runtime lines show what the active session `measured`."""
+    """Opens, saves and closes sources. Each has a page, and files that are compiled together share a unit.
+
+    `measured` has the figures of the active session's kernels, which the pages show above their source.
+    """
 
     changed = Signal()
     added = Signal(SourcePage)
@@ -55,7 +58,7 @@ class SourcePages(QObject):
         self._preferences = preferences
         self.pages: list[SourcePage] = []
         self.measured: Measured | None = None
-        self._measured_run: object = None
+        self._measured_run: object = None  # The file, session and run that `measured` was last read for.
         self._is_debugging = False
         # The text that the user has agreed to lose, for each page that was last asked about.
         self._discarded_texts: dict[SourcePage, str] = {}
@@ -98,6 +101,7 @@ class SourcePages(QObject):
             self.refresh()
 
     def shows_listing(self, key: str) -> bool:
+        """Returns whether the user wants the listing "ptx" or "sass" beside the source."""
         return bool(self._preferences.get(f"show-{key}", True))
 
     def toggle_listing(self, key: str) -> None:
@@ -133,8 +137,11 @@ class SourcePages(QObject):
         self._follow_files()
         return True
 
-    def may_close(self, pages: list[SourcePage]) -> bool:
-        """Asks about each unsaved page. It discards nothing yet, since closing may still be called off."""
+    def ask_before_closing(self, pages: list[SourcePage]) -> bool:
+        """Asks whether to save each unsaved page, and returns False if closing is to be called off.
+
+        It only notes what is to be discarded, since something else may still call it off.
+        """
         self._discarded_texts = {}
         discarded_texts = {}
         for page in pages:
@@ -150,7 +157,7 @@ class SourcePages(QObject):
         return True
 
     def close(self, page: SourcePage) -> None:
-        if not self.may_close([page]):
+        if not self.ask_before_closing([page]):
             return
         page.document.discard()
         tab = self._tab_of(page)
@@ -243,7 +250,7 @@ class SourcePages(QObject):
             if path in page.unit.files:
                 return page.unit.path
         if path.suffix == ".cu":
-            return named_path.absolute()  # A link's includes count from the link's folder.
+            return named_path.absolute()  # A symbolic link's includes count from the link's folder.
         return None
 
     def _add(self, file: TextFile, unit_path: Path) -> SourcePage:
@@ -289,6 +296,7 @@ class SourcePages(QObject):
 
 
 def _find_unit_path(header: Path, folders: list[Path], progress: Progress) -> Path:
+    """Returns the source in which a header is compiled."""
     unit_path = unit_of(header, folders, progress)
     # A project's folders must not lead from a file here to one on a host, whose compiling would connect.
     if HostSources.holding(unit_path) != HostSources.holding(header):

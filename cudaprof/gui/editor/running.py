@@ -27,7 +27,7 @@ _NOT_ALONE = "If it is part of a larger program, give that one's build command i
 
 
 class SourceRunner(QObject):
-    """Does Build and Run. While a program is being recorded, the latest wish waits for its end."""
+    """Does Build and Run. While a program is being recorded, the source last asked for waits for its end."""
 
     def __init__(
         self,
@@ -61,7 +61,7 @@ class SourceRunner(QObject):
             self._tasks.start(self, f"Building {source.name}", work, self._record, slot="build")
 
     def why_no_gpu(self, source: Path) -> str:
-        """Returns why this machine cannot run the source, or nothing if it can or a host is to."""
+        """Returns why this machine cannot run the source, or "" if it can or if the source is to run on a host."""
         settings = self._workspace.placed_settings
         is_mapped_to_host = settings and settings.host and settings.paths.there(source)
         if is_mapped_to_host or HostSources.holding(source):
@@ -96,7 +96,7 @@ def build_to_run(source: Path, plan: BuildPlan, project_settings: Settings | Non
     except CompileError as error:
         raise CudaprofError(f"{error} {_NOT_ALONE}") from error
     settings = plan.program_settings(source, program, project_settings)
-    Request(settings).agree()  # They hold only the user's own choices, and what was required above.
+    Request(settings).agree()  # These hold only the user's own choices, and what was agreed to above.
     return settings
 
 

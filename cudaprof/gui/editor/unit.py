@@ -34,7 +34,8 @@ class TranslationUnit(QObject):
     """A source with its headers, which the pages of all those files share.
 
     The `latest` analysis may have failed, and `compiled` is the last one that did not.
-    `inspection` has the code of that one's chosen `build`, once it has been read.
+    That has a build for each architecture, of which `build` is the chosen one.
+    `inspection` has its PTX and SASS, once they have been read.
     """
 
     changed = Signal()
@@ -73,7 +74,7 @@ class TranslationUnit(QObject):
     @property
     def changed_ns(self) -> int:
         """The time at which the source or one of its headers last changed."""
-        folder = self.path.parent
+        folder = self.path.parent  # It is watched after a failure, but is no part of the source.
         times_ns = [stamp.changed_ns for path, stamp in self._stamps.items() if stamp and path != folder]
         return max(times_ns, default=0)
 
@@ -83,8 +84,9 @@ class TranslationUnit(QObject):
             return
         self._usual_arch = arch
         build = self.build
-        is_build_right = build and (build.invocation.archs or build.arch == arch)
-        if not is_build_right:
+        user_named_archs = build and build.invocation.archs
+        is_built_for_it = build and build.arch == arch
+        if not user_named_archs and not is_built_for_it:
             self.analyse()
 
     def follow_files(self) -> None:

@@ -38,11 +38,11 @@ def _shader_move(move: Move, title: str = "") -> _Meaning:
     )
 
 
-def _to_neighbour(step: int) -> _Meaning:
-    return _Meaning(run=lambda pane: pane.shader.turn(step), why_not=lambda pane: pane.why_no_neighbour(step))
+def _to_neighbour(offset: int) -> _Meaning:
+    return _Meaning(run=lambda pane: pane.shader.turn(offset), why_not=lambda pane: pane.why_no_neighbour(offset))
 
 
-# Both are by the ids of other menus' actions.
+# These two tables give other menus' actions, by their ids, a meaning in a frame.
 _WHILE_SHADER_IS_DEBUGGED = {
     "debug": _shader_move(Move.CONTINUE, title="&Continue"),
     **{action_id: _shader_move(step.move) for action_id, step in STEPS.items()},

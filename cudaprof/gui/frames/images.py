@@ -27,7 +27,7 @@ def image_of(picture: Picture) -> QImage:
 
 
 def highlight_of(covered: NDArray[np.bool_]) -> QImage:
-    """Returns a layer that tints the covered pixels and outlines them."""
+    """Returns a layer that tints and outlines what a draw has `covered`, a mask of height by width."""
     height, width = covered.shape
     edge_px = max(width, height) // _PIXELS_PER_EDGE_WIDTH + 1
     neighbours = _shifted_four_ways(covered, edge_px)

@@ -40,6 +40,7 @@ _WHY_ASKED = f"Replaying runs its shaders and graphics calls on this machine. {E
 _LEAST_NAME_WIDTH_PX = 120
 # The widths of the events, the picture and the details, of which only the ratios count.
 _WIDTHS = [2700, 4300, 3800]
+# This only bounds a pixel's x. Whether the draw reached that pixel is for the replay to say.
 _WIDEST_TARGET_PX = 65536
 
 
@@ -54,7 +55,8 @@ class _Events:
 class FramePane(Pane):
     """Steps through a frame, once the user has agreed to replay it.
 
-    `current` is the row of the event that is shown. That is always a piece of work, and never a marker.
+    An event is a piece of work, such as a draw, or a marker, which names the events within it. `current` is
+    the row of the event that is shown. That is always work, and the slider has a stop for each piece of it.
     """
 
     def __init__(self, tasks: Tasks, entry: Entry) -> None:
@@ -64,7 +66,7 @@ class FramePane(Pane):
         self.replaying = Replaying(self, entry)
         self._entry = entry
         self._radix = Radix.DECIMAL
-        self._open_request: Request | None = None
+        self._unanswered_request: Request | None = None
         self._rows: list[Record] = []
         self._stops: list[int] = []  # For each position of the slider, the index of its row.
 
@@ -116,6 +118,7 @@ class FramePane(Pane):
         return Target(EventKind.WORK, {"name": self.current["name"]})
 
     def builder(self, subject: Subject) -> Callable[[Progress], Request | _Events]:
+        """The work returns the events, or else the request to replay, if the user has yet to agree to it."""
         trace = subject.trace
 
         def build(progress: Progress) -> Request | _Events:
@@ -124,13 +127,15 @@ class FramePane(Pane):
                 request = replay_request(self._entry.file, self._entry.session)
                 if not request.is_agreed:
                     return request
-            return _Events(frame_events(trace, progress), Content.of(event_tree(trace, progress), None, ""))
+            return _Events(
+                frame_events(trace, progress), Content.of(event_tree(trace, progress), order=None, containing="")
+            )
 
         return build
 
     def display(self, built: Request | _Events) -> None:
         if isinstance(built, Request):
-            self._open_request = built
+            self._unanswered_request = built
             self.ready = False
             self.pages.setCurrentWidget(self.question)
             return
@@ -152,6 +157,7 @@ class FramePane(Pane):
         if not self.ready:  # The user has yet to agree to the replay.
             self.when_ready(partial(self.show_target, target))
             return
+        # The frame's own tables give the number of the event, and other views its name.
         key = "event" if "event" in target.traits else "name"
         for index, row in enumerate(self._rows):
             if row[key] == target.traits.get(key):
@@ -192,11 +198,11 @@ class FramePane(Pane):
             return reason
         return "" if self.vertices.grid.selected_rows else "Choose a vertex first."
 
-    def why_no_neighbour(self, step: int) -> str:
+    def why_no_neighbour(self, offset: int) -> str:
         """Returns why the shader cannot turn to a neighbouring pixel or vertex, or "" if it can."""
         if not self.shader.run or not self.subject:
             return NO_SHADER
-        neighbour = self.shader.run.invocation.neighbour(step)
+        neighbour = self.shader.run.invocation.neighbour(offset)
         if isinstance(neighbour, Pixel):
             exists = 0 <= neighbour.x < _WIDEST_TARGET_PX
         else:
@@ -230,8 +236,8 @@ class FramePane(Pane):
             self.scrubber.view.choose((invocation.x, invocation.y))
 
     def _on_trust(self) -> None:
-        assert self._open_request
-        self._open_request.agree()
+        assert self._unanswered_request
+        self._unanswered_request.agree()
         self.reload()
 
     def _on_context_menu(self, position: QPoint) -> None:

@@ -15,8 +15,8 @@ _ZOOM_STEP = 1.5
 _LEAST_WIDTH_PX = 200
 _MESSAGE_MARGIN_PX = 16
 _WHEEL_ANGLE_OF_ONE_NOTCH = 120
-# The chosen pixel has two frames at these distances, so that one of them shows on any colour.
-_FRAME_DISTANCES_PX = {"black": 3, "white": 2}
+# The chosen pixel has two outlines at these distances, so that one of them shows on any colour.
+_OUTLINE_DISTANCES_PX = {"black": 3, "white": 2}
 _STEPS_BY_KEY: dict[int, tuple[int, int]] = {
     Qt.Key.Key_Left: (-1, 0),
     Qt.Key.Key_Right: (1, 0),
@@ -87,6 +87,7 @@ class PictureView(QWidget):
         """Zooms about a point of the widget, by default the chosen pixel. Zooming out ends where the picture fits."""
         if around is None:
             around = self._usual_zoom_point()
+        # This point of the picture stays where it is in the widget.
         held_point = self._in_picture(around)
         scale = min(self.scale * _ZOOM_STEP**steps, _LARGEST_SCALE)
         self._centre = held_point + (self._middle - around) / scale
@@ -143,7 +144,7 @@ class PictureView(QWidget):
                 if not layer.isNull():
                     painter.drawImage(QRectF(self._origin, layer.size().toSizeF() * self.scale), layer)
             if self.chosen:
-                self._paint_frames(painter, *self.chosen)
+                self._paint_outlines(painter, *self.chosen)
 
     @property
     def _fitting_scale(self) -> float:
@@ -196,8 +197,8 @@ class PictureView(QWidget):
         painter.setPen(self.palette().text().color())
         painter.drawText(area, flags, self.why_empty)
 
-    def _paint_frames(self, painter: QPainter, x: int, y: int) -> None:
+    def _paint_outlines(self, painter: QPainter, x: int, y: int) -> None:
         cell = QRectF(self.point_of(x, y), self.point_of(x + 1, y + 1))
-        for colour, distance_px in _FRAME_DISTANCES_PX.items():
+        for colour, distance_px in _OUTLINE_DISTANCES_PX.items():
             painter.setPen(QPen(QColor(colour), 1))
             painter.drawRect(cell.adjusted(-distance_px, -distance_px, distance_px, distance_px))

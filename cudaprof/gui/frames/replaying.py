@@ -1,4 +1,4 @@
-"""Asks a frame's replay from one thread. Nothing starts until the first question."""
+"""Puts questions to a frame's replay in RenderDoc, all from one thread. Nothing starts until the first."""
 
 from collections.abc import Callable
 from enum import Enum, auto

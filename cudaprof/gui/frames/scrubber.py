@@ -1,4 +1,4 @@
-"""The targets after the current event, with the slider that chooses it."""
+"""The render targets as the current event leaves them, with the slider that chooses the event."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -25,7 +25,7 @@ _HINT = "Click a pixel for its value, or double-click it to debug it."
 
 @dataclass(frozen=True)
 class _Wish:
-    """Names the picture that is to be shown. Without a `target`, it is the event's first."""
+    """Names the picture that is to be shown. Without a `target`, it is of the event's first render target."""
 
     event: int = 0
     target: str = ""
@@ -182,7 +182,7 @@ class Scrubber(QWidget):
 
         if picture.pixels.raw is None:
             self._replaying.ask(Slot.PIXEL, read, show, self.value.setText)
-        else:  # This asks RenderDoc nothing, so it may run on the UI thread.
+        else:  # The picture brought its raw values, so this asks RenderDoc nothing and may run on the UI thread.
             show(read(self._replaying.replay))
 
 

@@ -39,7 +39,10 @@ _HEIGHTS = [1000, 800]
 
 
 class ShaderPane(QStackedWidget):
-    """Shows a shader's `run` at one of its steps, or else says that there is none."""
+    """Shows a shader's `run` at one of its steps, or else says that there is none.
+
+    A run has the texts of the shader's source files, and one of its instructions, called the listing.
+    """
 
     changed = Signal()
     started = Signal(object)  # With the Invocation.
@@ -53,6 +56,7 @@ class ShaderPane(QStackedWidget):
         self._shown_file = ""
         self._shown_text = ""
         self._variables: Sequence[Node] = ()
+        # The invocation and the step that the variables are of.
         self._place_of_variables: object = None
         # Line numbers by a file's whole text, since shaders share names. They outlast a run.
         self._breakpoints: dict[str, set[int]] = defaultdict(set)
@@ -92,12 +96,12 @@ class ShaderPane(QStackedWidget):
         def show(run: ShaderRun) -> None:
             self._show_run(run, step_index=0, in_listing=False)
 
-        self._give_way("", f"Running the {invocation}…")
-        on_failure = partial(self._give_way, f"The {invocation} cannot be debugged.")
+        self._drop_run("", f"Running the {invocation}…")
+        on_failure = partial(self._drop_run, f"The {invocation} cannot be debugged.")
         self._replaying.ask(Slot.SHADER_RUN, partial(Replay.debug, invocation=invocation), show, on_failure)
 
-    def turn(self, step: int) -> None:
-        """Goes to a neighbouring pixel or vertex, at the same place in the shader. If that fails, this run stays."""
+    def turn(self, offset: int) -> None:
+        """Goes to the pixel or vertex at this offset, and the same place in the shader. On failure, this run stays."""
         present_run = self.run
         if not present_run:
             return
@@ -106,11 +110,11 @@ class ShaderPane(QStackedWidget):
             step_index = run.step_like(present_run, self._step_index)
             self._show_run(run, step_index, in_listing=self._shown_file == LISTING)
 
-        neighbour = present_run.invocation.neighbour(step)
+        neighbour = present_run.invocation.neighbour(offset)
         self._replaying.ask(Slot.SHADER_RUN, partial(Replay.debug, invocation=neighbour), show, self.status.setText)
 
     def end(self) -> None:
-        self._give_way(NO_SHADER, _HOW_TO_START)
+        self._drop_run(NO_SHADER, _HOW_TO_START)
 
     def go(self, move: Move) -> None:
         run = self.run
@@ -146,7 +150,7 @@ class ShaderPane(QStackedWidget):
         layout.addWidget(splitter, stretch=1)
         return body
 
-    def _give_way(self, title: str, detail: str) -> None:
+    def _drop_run(self, title: str, detail: str) -> None:
         """Forgets the run, and shows a message in its place."""
         self._replaying.drop(Slot.SHADER_RUN, Slot.SHADER_VALUES)
         self.run = None

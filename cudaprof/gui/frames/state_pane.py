@@ -46,7 +46,7 @@ class StatePane(QWidget):
     def show_event(self, row: Record, previous: Record | None) -> None:
         """Asks for an event's state, to compare it with that of the `previous` event of its kind."""
         event = row["event"]
-        earlier_event = event
+        earlier_event = event  # Compared with itself, nothing differs.
         note = f"Event {event}"
         if previous:
             earlier_event = previous["event"]

@@ -93,7 +93,7 @@ def apply(scheme: Scheme) -> None:
     else:
         QApplication.setPalette(palette(dark=scheme == Scheme.DARK))
 
-    for_check_boxes = QPalette()
+    for_check_boxes = QPalette()  # This undoes what the dark scheme has set.
     if scheme == Scheme.DARK:
         # Fusion outlines a check box in a darker colour still, so it takes a lighter inside to be seen.
         for_check_boxes = QApplication.palette()

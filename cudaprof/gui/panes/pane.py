@@ -23,6 +23,7 @@ class Pane(QWidget):
 
     A subclass supplies `builder`, `display` and `release`. It may add controls to `bar`, which is above the
     content, and to `body`, which is beside it. `ready` is true while what was built belongs to the present subject.
+    `search` is the field that Edit > Search turns to, if the pane has one.
     """
 
     changed = Signal()
@@ -36,10 +37,10 @@ class Pane(QWidget):
         self.subject: Subject | None = None
         self.ready = False
         self.search: QLineEdit | None = None
-        self._is_stale = False
+        self._builds_when_shown = False
         self._when_ready: Callable[[], object] | None = None
         self._outdated_timer = QTimer(self, singleShot=True, interval=_OUTDATED_MS)
-        self._outdated_timer.timeout.connect(self._give_way)
+        self._outdated_timer.timeout.connect(self._show_loading)
 
         self.placeholder = Placeholder()
         self._content = content
@@ -106,12 +107,12 @@ class Pane(QWidget):
     def reload(self) -> None:
         """Builds the content again: now if the pane is visible, and else when it is next shown."""
         self.ready = False
-        self._is_stale = True
+        self._builds_when_shown = True
         self.tasks.abandon(self)
         if self.subject and self.isVisible():
             self._load(self.subject)
         else:
-            self._give_way()
+            self._show_loading()
 
     def when_ready(self, then: Callable[[], object]) -> None:
         """Calls `then` as soon as the content is built. It replaces any call that is still waiting."""
@@ -122,7 +123,7 @@ class Pane(QWidget):
             self._when_ready = then
 
     def showEvent(self, event: QShowEvent) -> None:
-        if self._is_stale and self.subject:
+        if self._builds_when_shown and self.subject:
             self._load(self.subject)
 
     def say(self, title: str, detail: str = "") -> None:
@@ -138,11 +139,11 @@ class Pane(QWidget):
             self.say(why, "If there should be some, see the session's warnings and settings.")
 
     def _load(self, subject: Subject) -> None:
-        self._is_stale = False
+        self._builds_when_shown = False
         self._outdated_timer.start()
         self.tasks.start(self, "Building the view", self.builder(subject), self._on_built, self._on_failure)
 
-    def _give_way(self) -> None:
+    def _show_loading(self) -> None:
         self.say("", "Loading…")
         self.release()
 
@@ -151,13 +152,14 @@ class Pane(QWidget):
         self.ready = True
         self.pages.setCurrentWidget(self._content)
         self.display(built)
+        # `display` may have taken `ready` back, and the call then goes on waiting.
         if self._when_ready:
             self.when_ready(self._when_ready)
         self.changed.emit()
 
     def _on_failure(self, message: str) -> None:
         self._outdated_timer.stop()
-        self._is_stale = True
+        self._builds_when_shown = True
         self._when_ready = None
         self.release()
         self.say("This view was not built.", f"{message} Open its tab again to retry.")

@@ -30,7 +30,8 @@ class Compared:
 class Subject:
     """A run under the user's filter, with the names and colours that all its views share.
 
-    `peers` are all the sessions that are open. Only the views of a comparison get one with `compared`.
+    `totals` has the time of each name within the filter, and `peers` are all the sessions that are open.
+    Only the views of a comparison get a subject with `compared`.
     """
 
     opened: OpenRun
@@ -51,7 +52,14 @@ class Subject:
         assigned = assign(totals_table(trace.whole, style, progress), colours)
         short_names = ShortNames(labels(trace, style).texts.to_pylist())
         totals = totals_table(trace, style, progress)
-        return cls(opened, style, totals, Colours({**colours, **assigned}), short_names, peers)
+        return cls(
+            opened=opened,
+            style=style,
+            totals=totals,
+            colours=Colours({**colours, **assigned}),
+            short_names=short_names,
+            peers=peers,
+        )
 
     @property
     def trace(self) -> Trace:

@@ -27,6 +27,7 @@ from cudaprof.sessions.recording.recovery import read_recovered
 from cudaprof.sessions.sample import sample_project
 from cudaprof.system.progress import Progress
 
+# What is to happen once a command has succeeded.
 Then = Callable[[], object]
 ABANDON = "Abandon the Run and Delete"
 _LEAVE_VALUES_OUT = "Leave Values Out"
@@ -164,10 +165,10 @@ class ProjectCommands(QObject):
         workspace = self._workspace
         if workspace.file:
             path: Path | None = workspace.file.path
-            adopted = []
+            files_to_copy = []
         else:
             path = self._ask_for_project("Save Project")
-            adopted = workspace.files
+            files_to_copy = workspace.files
         if not path:
             return
         settings = workspace.settings
@@ -175,15 +176,15 @@ class ProjectCommands(QObject):
 
         def work(progress: Progress) -> _Destination:
             file = ProjectFile.named(path)
-            # From here on, the settings' folder counts from the project's. That makes them another request.
+            # Consent covers the working folder, which now counts from the project's, so it is given anew.
             if settings and was_agreed:
                 Request(file.placed(settings)).agree()
             file.change(lambda project: replace(project, settings=settings or project.settings))
-            copies = [copy_session(entry.file, entry.session, file, progress) for entry in adopted]
+            copies = [copy_session(entry.file, entry.session, file, progress) for entry in files_to_copy]
             return _Destination(file, copies[-1].id if copies else None)
 
         def done() -> None:
-            workspace.set_files([entry for entry in workspace.files if entry not in adopted])
+            workspace.set_files([entry for entry in workspace.files if entry not in files_to_copy])
             self._tasks.said.emit(f"Saved {ProjectFile.named(path).path}.")
             then()
 
@@ -232,17 +233,18 @@ class ProjectCommands(QObject):
             self.packed.emit(f"Packed into {path}. {contents}")
 
         work = partial(pack, file, project.sessions, path, is_whole=True, with_values=with_values)
+        # As with `Tasks.start_job`, the tasks themselves own it, so that nothing abandons it.
         self._tasks.start(self._tasks, "Packing", work, done)
 
     def delete(self) -> None:
         file = self._workspace.file
         assert file
         sessions = self._workspace.project.sessions
-        unfetched = left_behind(sessions)
-        abandon = bool(unfetched)
+        unfetched_warning = left_behind(sessions)
+        abandon = bool(unfetched_warning)
         detail = (
             f"{file.path} and its {counted(len(sessions), 'session')} are removed for good. "
-            f"Programs and imported files stay.{unfetched}"
+            f"Programs and imported files stay.{unfetched_warning}"
         )
         if not questions.choose(self._dialog_parent, "Delete this project?", detail, ABANDON if abandon else "Delete"):
             return
@@ -325,6 +327,7 @@ class ProjectCommands(QObject):
 
         def done(result: tuple[_Destination, Project]) -> None:
             destination, project = result
+            # A project that the user has closed or left meanwhile is not opened again.
             user_has_left = self._workspace.file != file_at_start
             if user_has_left and destination.file == file_at_start:
                 return
@@ -345,5 +348,5 @@ def _create(path: Path) -> ProjectFile:
 
 
 def _import(file: ProjectFile, path: Path, progress: Progress) -> _Destination:
-    session = import_file(file, path, None, progress)
+    session = import_file(file, path, name=None, progress=progress)
     return _Destination(file, session.id)

@@ -63,6 +63,6 @@ def _fingerprint(file: ProjectFile) -> object:
     """Returns a value that changes when the file is written, replaced or removed."""
     try:
         status = file.path.stat()
-    except OSError:
+    except OSError:  # The read that follows reports the fault.
         return file
     return file, status.st_ino, status.st_mtime_ns, status.st_size

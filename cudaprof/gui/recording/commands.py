@@ -41,7 +41,7 @@ class ProfileCommands(QObject):
         self._workspace = workspace
         self._tasks = tasks
         self._projects = projects
-        self._session_name: str | None = None
+        self._session_name: str | None = None  # For the next recording only.
         self._unavailable: dict[Collector, str] = {}
         self.why_no_device = "Looking for the NVIDIA driver."
         self.why_occupied: Callable[[], str] = lambda: ""
@@ -52,9 +52,9 @@ class ProfileCommands(QObject):
         tasks.start(self, "Looking for the driver", lambda _: driver.cuda_version(), self._on_driver, cancellable=False)
 
     def actions(self) -> Iterator[Action]:
-        yield Action("settings", "Session S&ettings…", self.edit_settings, "Ctrl+,", "settings")
-        yield Action("start", "&Start", self.start, "F5", "start", lambda: self.why_no_start)
-        yield Action("stop", "S&top", self.recorder.stop, "Shift+F5", "stop", self._why_no_stop)
+        yield Action("settings", "Session S&ettings…", self.edit_settings, "Ctrl+,", icon="settings")
+        yield Action("start", "&Start", self.start, "F5", icon="start", why_not=lambda: self.why_no_start)
+        yield Action("stop", "S&top", self.recorder.stop, "Shift+F5", icon="stop", why_not=self._why_no_stop)
         yield Action("devices", "&Device Properties", self.show_devices, why_not=lambda: self.why_no_device)
 
     @property
@@ -97,9 +97,9 @@ class ProfileCommands(QObject):
             workspace.settings,
             self._session_name,
             workspace.project,
-            self.why_no_device,
-            self.why_busy,
-            self._unavailable,
+            why_no_device=self.why_no_device,
+            why_busy=self.why_busy,
+            unavailable=self._unavailable,
         )
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         # The dialog's fields can hide part of what they were filled with, so its OK is no agreement to that.
@@ -138,7 +138,7 @@ class ProfileCommands(QObject):
         self._projects.with_project(lambda: self.record(settings))
 
     def may_run(self, question: str, request: Request) -> bool:
-        """Returns whether the settings are whole and the user has agreed to the request, asking if need be."""
+        """Returns whether every variable has its value and the user has agreed to the request, asking if need be."""
         try:
             if request.settings:
                 request.settings.require_values()

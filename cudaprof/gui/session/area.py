@@ -80,7 +80,7 @@ class SessionViews(QSplitter):
         if self.beside and self.beside is not before:
             self.beside.header.close_button.show()
             self.beside.header.close_button.clicked.connect(lambda: self.show_beside(None))
-            self.setSizes([self.width()] * self.count())
+            self.setSizes([self.width()] * self.count())  # Qt scales these down to equal shares.
             if self.main and not self.main.current.why_absent(self.beside.entry.session):
                 self.beside.show_tab(self.main.current.key)
         self._announce()
@@ -90,7 +90,7 @@ class SessionViews(QSplitter):
             view.shut_down()
 
     def _replace(self, old: SessionView | None, entry: Entry | None, side: _Side) -> SessionView | None:
-        """Returns the view of `entry` on this side. That is still the old one if it shows the same events."""
+        """Puts a view of `entry` on this side, and returns it. The old one stays if it shows the same events."""
         peers = tuple(self._workspace.entries)
         if old and entry and entry.has_events_of(old.entry):
             old.update_entry(entry, peers)

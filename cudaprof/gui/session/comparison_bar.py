@@ -55,7 +55,7 @@ _NO_OTHER_SESSION = Absence("There is no other session to compare with.", "Recor
 
 
 class ComparisonBar(QWidget):
-    """Compares a session with a base, but only while it is visible.
+    """Compares this session, called the new one, with a base, but only while the bar is visible.
 
     `subject` is what the comparison's views are made from. While there is none, `absence` says why.
     """
@@ -69,9 +69,10 @@ class ComparisonBar(QWidget):
         self.absence = _LOADING
         self._tasks = tasks
         self._new: Subject | None = None
+        # Its measurements are used again if only the metric or the tolerance changes.
         self._last_compared: Subject | None = None
         self._possible_bases: list[Entry] = []
-        self._is_stale = False
+        self._compares_when_shown = False
 
         self.base = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.base.setMaximumWidth(280)
@@ -143,7 +144,7 @@ class ComparisonBar(QWidget):
             self._tasks.start_job("Writing", lambda _: write_report(comparison, path), f"Wrote {path}.")
 
     def showEvent(self, event: QShowEvent) -> None:
-        if self._is_stale:
+        if self._compares_when_shown:
             self._reload()
 
     def _on_criteria_set(self) -> None:
@@ -153,14 +154,16 @@ class ComparisonBar(QWidget):
 
     def _reload(self) -> None:
         self._tasks.abandon(self)
-        self._is_stale = not self.isVisible()
+        self._compares_when_shown = not self.isVisible()
         new = self._new
         if not (new and self._last_compared and _measures_the_same(self._last_compared, new)):
             self._last_compared = None
-        if not new or self._is_stale:
+        if not new or self._compares_when_shown:
             self._show_absence(_LOADING)
-        elif base := self._offer_bases(new):
-            self._start_comparing(base, new)
+            return
+        self._list_bases(new)
+        if self.base.currentIndex() != _NONE_CHOSEN:
+            self._start_comparing(self._possible_bases[self.base.currentIndex()], new)
         elif self._possible_bases:
             self._show_absence(_NO_EARLIER_SESSION)
         else:
@@ -168,13 +171,12 @@ class ComparisonBar(QWidget):
 
     def _start_comparing(self, base: Entry, new: Subject) -> None:
         metric = self.choice.metric if self.choice.metric in _possible_metrics(new) else Metric.KERNELS
-        criteria = Criteria(metric, self.choice.tolerance_percent, new.style, new.trace.filter)
+        criteria = Criteria(metric, self.choice.tolerance_percent, style=new.style, filter=new.trace.filter)
         self._show_absence(_COMPARING)
         work = partial(_compared, base, new, criteria, self._last_compared)
         self._tasks.start(self, "Comparing", work, self._on_compared, self._on_failure)
 
-    def _offer_bases(self, new: Subject) -> Entry | None:
-        """Fills the list of bases, and returns the one that it shows."""
+    def _list_bases(self, new: Subject) -> None:
         stored = [entry for entry in new.peers if not entry.session.pending]
         self._possible_bases = [entry for entry in stored if entry.session_key != new.opened.session_key]
         index = self._index_of_base(new, stored)
@@ -183,7 +185,6 @@ class ComparisonBar(QWidget):
             self.base.addItems([one_line(entry.session.name) for entry in self._possible_bases])
             self.base.setCurrentIndex(index)
         self.base.setEnabled(bool(self._possible_bases))
-        return None if index == _NONE_CHOSEN else self._possible_bases[index]
 
     def _index_of_base(self, new: Subject, stored: list[Entry]) -> int:
         """Returns the place in the list of the chosen base, or else of the session before the new one."""
@@ -206,7 +207,7 @@ class ComparisonBar(QWidget):
         self.changed.emit()
 
     def _on_failure(self, message: str) -> None:
-        self._is_stale = True
+        self._compares_when_shown = True
         self._show_absence(Absence("The sessions were not compared.", f"{message} Open this tab again to retry."))
 
     def _show_absence(self, absence: Absence) -> None:

@@ -28,7 +28,7 @@ _MOST_POPUP_WIDTH_PX = 700
 
 
 class _ChoiceList(QComboBox):
-    """The values that one field of the filter can take. It is worth its room once it has `least_offered`."""
+    """The values that one field of the filter can take. It `is_needed` if it offers at least `least_offered`."""
 
     def __init__(self, title_of_all: str, least_offered: int = 2) -> None:
         super().__init__(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
@@ -53,7 +53,7 @@ class _ChoiceList(QComboBox):
 
 
 class FilterBar(QWidget):
-    """Emits `changed` for each new filter, and `failed` with the reason why a typed time span is none."""
+    """Emits `changed` for each new filter, and `failed` with the reason why a typed time span was refused."""
 
     changed = Signal()
     failed = Signal(str)

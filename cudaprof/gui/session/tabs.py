@@ -13,7 +13,7 @@ SHARED_TABS = {ViewGroup.PLOTS: "Plots", ViewGroup.COMPARISON: "Compare"}
 
 
 class _Row(QTabBar):
-    """A row of tabs, each of which stands for a view or for a group of views."""
+    """A row of tabs, each of which stands for a view or for a group of views. That is called its meaning."""
 
     def __init__(self, views: Iterable[View], session: Session) -> None:
         super().__init__(documentMode=True, expanding=False)

@@ -36,7 +36,7 @@ from cudaprof.trace.manifest import Problem
 class Bookmark:
     """The user's place in a session. It outlasts the `SessionView`, so that they can come back to it."""
 
-    visited: History[str]
+    visited: History[str]  # The keys of the views that were shown.
     filters: History[Filter] = field(default_factory=lambda: History(Filter()))
     comparison: Choice = field(default_factory=Choice)
 
@@ -64,6 +64,7 @@ class SessionView(QWidget):
         self._preferences = context.preferences
         self._has_failed = False
         self._has_listed_filter_choices = False
+        # The buttons that open the plots' options, by the keys of their views.
         self._option_buttons: dict[str, QWidget] = {}
 
         self.header = SessionHeader()
@@ -82,7 +83,7 @@ class SessionView(QWidget):
         self._add_warnings(self._stored_problems)
         self._show_header()
         self._show_current()
-        self._prepare()
+        self._make_subject()
 
     def _lay_out(self) -> None:
         holder_layout = QVBoxLayout(self._warnings_holder)
@@ -99,10 +100,10 @@ class SessionView(QWidget):
         self.header.badge.clicked.connect(lambda: self.show_tab(destinations.OVERVIEW))
         self.tabs.view_wanted.connect(self.show_tab)
         self.comparison.changed.connect(self.changed)
-        self.filter_bar.changed.connect(self._prepare)
+        self.filter_bar.changed.connect(self._make_subject)
         self.filter_bar.failed.connect(self._tasks.failed)
-        self._stack.added.connect(self._adopt)
-        self._preferences.names_changed.connect(self._prepare)
+        self._stack.added.connect(self._connect_pane)
+        self._preferences.names_changed.connect(self._make_subject)
 
     @property
     def current(self) -> View:
@@ -136,7 +137,7 @@ class SessionView(QWidget):
             self.entry = entry
             self._peers = peers
             self._show_header()
-            self._prepare()
+            self._make_subject()
 
     def show_tab(self, key: str) -> None:
         self.visited.go(key)
@@ -183,21 +184,21 @@ class SessionView(QWidget):
     def close_down(self) -> None:
         """Deletes it, and frees the memory now. Qt's references would keep it until the garbage collector came."""
         self._tasks.abandon(self)
-        self._preferences.names_changed.disconnect(self._prepare)
+        self._preferences.names_changed.disconnect(self._make_subject)
         self.shut_down()
         self._set_subject(None)
         self.hide()
         self.deleteLater()
 
-    def _adopt(self, view: View, pane: Pane) -> None:
+    def _connect_pane(self, view: View, pane: Pane) -> None:
         pane.changed.connect(self._on_pane_changed)
-        pane.jump_wanted.connect(self._on_activated)
+        pane.jump_wanted.connect(self._on_double_click)
         pane.menu_wanted.connect(self.menu_wanted)
         if view.group in SHARED_TABS and isinstance(pane, PlotPane):
             self._option_buttons[view.key] = pane.panel_button
             self.tabs.second_row.addWidget(pane.panel_button)
 
-    def _on_activated(self) -> None:
+    def _on_double_click(self) -> None:
         """Follows a double click: from a draw to its frame, from a kernel to its source, and else to the timeline."""
         target = self.pane.target
         if not target:
@@ -248,7 +249,7 @@ class SessionView(QWidget):
         for problem in problems:
             self.warnings.add(str(problem), Severity.WARNING)
 
-    def _prepare(self) -> None:
+    def _make_subject(self) -> None:
         """Starts to make the subject for the present filter, name style and colours."""
         entry = self.entry
         peers = self._peers
@@ -267,10 +268,10 @@ class SessionView(QWidget):
             return Subject.of(opened, style, colours, peers, progress)
 
         doing = "Filtering" if already_open else "Opening the session"
-        self._tasks.start(self, doing, work, self._on_prepared, self._on_failure, slot="subject")
+        self._tasks.start(self, doing, work, self._on_subject_made, self._on_failure, slot="subject")
         self.changed.emit()
 
-    def _on_prepared(self, subject: Subject) -> None:
+    def _on_subject_made(self, subject: Subject) -> None:
         self._has_failed = False
         self._preferences.remember_colours(subject.colours.by_key)
         self.header.show_totals(subject)

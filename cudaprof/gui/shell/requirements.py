@@ -112,5 +112,6 @@ def check_window() -> str:
     return "Qt has its libraries and a display"
 
 
+# Run as a script, it prints the packages to install.
 if __name__ == "__main__":
     print(*missing_packages(_platform()))

@@ -53,8 +53,9 @@ class Window(QMainWindow):
 
     def __init__(self) -> None:
         super().__init__()
-        self._may_close = False
+        # `close_without_asking` sets the first at once, and the second when no recording runs any more.
         self._closes_after_recording = False
+        self._may_close = False
         self.preferences = Preferences(self)
         if self.preferences.scheme is not theme.Scheme.SYSTEM:
             theme.apply(self.preferences.scheme)
@@ -148,6 +149,7 @@ class Window(QMainWindow):
 
     def _lay_out(self) -> None:
         self.welcome = Placeholder(actions=[self.actions_by_id[key] for key in ("start", "open", "sample")])
+        # This page stands in the centre while a recording runs.
         self.live = Placeholder(actions=[self.actions_by_id[key] for key in ("capture-next", "stop")])
         self.pages = QStackedWidget()
         for page in (self.welcome, self.live, self.views, self.sources.stack):
@@ -256,8 +258,8 @@ class Window(QMainWindow):
         menu.deleteLater()
 
     def _show_stored_output(self) -> None:
-        pane_is_live = self.profile.recorder.running or self.debug.why_busy
-        if not pane_is_live:
+        shows_running_program = self.profile.recorder.running or self.debug.why_busy
+        if not shows_running_program:
             self._stored_output.show(self.view.entry if self.view else None)
 
     def _on_driver_checked(self) -> None:
@@ -314,7 +316,7 @@ class Window(QMainWindow):
         """Closes at once if nothing would be lost. Otherwise it asks, and closes later if the user agrees."""
         if self._may_close:
             self._shut_down()
-        elif not self.sources.may_close(self.sources.pages):
+        elif not self.sources.ask_before_closing(self.sources.pages):
             event.ignore()
         elif self.profile.recorder.running:
             event.ignore()

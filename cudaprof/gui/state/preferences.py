@@ -31,7 +31,7 @@ class Preferences(QObject):
         """Returns the stored value, or `default` if none of that type is stored."""
         try:
             value = json.loads(str(self._store.value(key, "")))
-        except ValueError:
+        except ValueError:  # Nothing is stored, or it is no JSON.
             return default
         return value if isinstance(value, type(default)) else default
 

@@ -80,6 +80,7 @@ class Tasks(QObject):
 
     @property
     def idle(self) -> bool:
+        """True once every task has ended, even those that are no longer wanted."""
         return not self._tasks
 
     def start(
@@ -96,6 +97,7 @@ class Tasks(QObject):
     ) -> None:
         """Starts the work. It supersedes the owner's earlier task in the same `slot`, if one is given.
 
+        `doing` is the text for the status bar, and `on_done` gets what the work returns.
         Without `on_failure`, the message of a failure is emitted as `failed`. Without `on_cancel`, the user's
         Cancel reaches `on_failure` too.
         """
@@ -109,7 +111,16 @@ class Tasks(QObject):
             status.doing = doing
             status.fraction = fraction
 
-        task = Task(owner, slot, status, on_done, on_failure, on_cancel, cancellable, Progress(note))
+        task = Task(
+            owner=owner,
+            slot=slot,
+            status=status,
+            on_done=on_done,
+            on_failure=on_failure,
+            on_cancel=on_cancel,
+            cancellable=cancellable,
+            progress=Progress(note),
+        )
         task.thread = threading.Thread(target=self._run, args=(task, work), name=f"cudaprof: {doing}")
         self._tasks.append(task)
         task.thread.start()
@@ -155,7 +166,7 @@ class Tasks(QObject):
         except Exception as error:
             traceback.print_exc()
             task.failure = f"cudaprof met an error of its own: {error!r}. The terminal has the details."
-        del work
+        del work  # It may hold much memory, which is to be returned too.
         return_free_memory()
         self._finished.emit(task)
 

@@ -12,7 +12,7 @@ from cudaprof.project.model import Project, Session
 
 @dataclass(frozen=True)
 class Entry:
-    """A run of a session, as the tree lists it."""
+    """One run of a session, with the project file that holds it. A session has a run for each repeat."""
 
     file: ProjectFile
     session: Session
@@ -39,6 +39,7 @@ class Entry:
 class Workspace(QObject):
     """Holds the project, the settings for the next recording, and the sessions of other opened `files`.
 
+    `file` is where the `project` is stored, and None while none is open.
     Sessions are stored as they are made. Only the settings, and files without a project, can be unsaved.
     """
 
@@ -58,12 +59,13 @@ class Workspace(QObject):
             return self.project.settings
         for session in reversed(self.project.sessions):
             if session.settings:
+                # Start is to record a run, even if that session captured a frame.
                 return replace(session.settings, frame=None)
         return None
 
     @property
     def placed_settings(self) -> Settings | None:
-        """The settings as they would run, with their folder counted from the project's."""
+        """The settings as they would run, with a relative working folder taken from the project's folder."""
         if self.file and self.settings:
             return self.file.placed(self.settings)
         return self.settings

@@ -12,9 +12,12 @@ from cudaprof.gui.tables.model import TableModel
 from cudaprof.results.columns import VERDICT
 from cudaprof.results.units import ABSENT, Unit
 
-PADDING = 7
-INDENT = 16
-_SWATCH = 10
+PADDING_PX = 7
+INDENT_PX = 16
+# The side of the square that shows a kernel's colour.
+_SWATCH_PX = 10
+_BAR_SIDE_MARGIN_PX = 2
+_BAR_TOP_MARGIN_PX = 3
 _STRIPE_ALPHA = 0.035
 _SELECTION_ALPHA = 0.28
 _BAR_ALPHA = 0.3
@@ -22,7 +25,7 @@ _BAR_ALPHA = 0.3
 
 @dataclass(frozen=True)
 class _Strip:
-    """The part of one column that is to be painted. `tops` has the upper edge of each of its rows."""
+    """The part of one column that is to be painted. `tops` has the y of the upper edge of each row."""
 
     column: int
     rect: QRect
@@ -42,13 +45,13 @@ class Cells:
         tree = self._model.tree
         if tree:
             depth = int(tree.depths[self._model.rows[row]])
-            return INDENT * (depth + 1)
-        return INDENT if self.colours else 0
+            return INDENT_PX * (depth + 1)
+        return INDENT_PX if self.colours else 0
 
     def paint(self, painter: QPainter, view: QTableView, area: QRect) -> None:
         """Paints the cells that lie in this area of the view."""
         first_row = view.rowAt(area.y())
-        if first_row < 0:
+        if first_row < 0:  # The area lies below the last row.
             return
         row_height = view.verticalHeader().defaultSectionSize()
         edges = range(view.rowViewportPosition(first_row), area.bottom() + 1, row_height)
@@ -96,16 +99,18 @@ class Cells:
                 painter.fillRect(_inner_rect(strip, row), theme.with_alpha(QColor(colour), _BAR_ALPHA))
 
     def _paint_swatches(self, painter: QPainter, strip: _Strip, colours: Colours) -> None:
-        left = strip.rect.x() + PADDING
+        left = strip.rect.x() + PADDING_PX
         for row, top in strip.tops.items():
             colour = QColor(colours.of(self._model.value(row, strip.column)))
-            painter.fillRect(left, top + (strip.row_height - _SWATCH) // 2, _SWATCH, _SWATCH, colour)
+            painter.fillRect(left, top + (strip.row_height - _SWATCH_PX) // 2, _SWATCH_PX, _SWATCH_PX, colour)
 
     def _paint_fold_arrows(self, painter: QPainter, strip: _Strip, colour: QColor) -> None:
         for row, top in strip.tops.items():
             table_row = self._model.rows[row]
             if self._model.has_children[table_row]:
-                centre = QPointF(strip.rect.x() + PADDING + self.indent(row) - INDENT / 2, top + strip.row_height / 2)
+                centre = QPointF(
+                    strip.rect.x() + PADDING_PX + self.indent(row) - INDENT_PX / 2, top + strip.row_height / 2
+                )
                 theme.paint_fold_arrow(painter, centre, table_row in self._model.folded, colour)
 
     def _paint_texts(self, painter: QPainter, view: QTableView, strip: _Strip) -> None:
@@ -120,13 +125,13 @@ class Cells:
         metrics = view.fontMetrics()
         is_left_aligned = self._model.columns[strip.column].unit.is_text
         baseline = (strip.row_height + metrics.ascent() - metrics.descent()) // 2
-        right = strip.rect.right() - PADDING
-        margin = strip.rect.x() + PADDING
+        right = strip.rect.right() - PADDING_PX
+        margin = strip.rect.x() + PADDING_PX
         widths = {text: metrics.horizontalAdvance(text) for text in set(texts.values())}
         for row, text in texts.items():
             left = margin + self.indent(row) if strip.column == 0 else margin
             width = widths[text]
-            if width > right - left + 1:
+            if width > right - left + 1:  # Both ends count, as in a QRect.
                 width = right - left
                 text = metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, width)
             painter.drawText(left if is_left_aligned else right - width, strip.tops[row] + baseline, text)
@@ -141,5 +146,6 @@ def selected_ranges(view: QTableView) -> list[range]:
 
 def _inner_rect(strip: _Strip, row: int, share: float = 1) -> QRect:
     """Returns this share of a cell's width, less a small margin."""
-    width = round((strip.rect.width() - 4) * share)
-    return QRect(strip.rect.x() + 2, strip.tops[row] + 3, width, strip.row_height - 6)
+    width = round((strip.rect.width() - 2 * _BAR_SIDE_MARGIN_PX) * share)
+    height = strip.row_height - 2 * _BAR_TOP_MARGIN_PX
+    return QRect(strip.rect.x() + _BAR_SIDE_MARGIN_PX, strip.tops[row] + _BAR_TOP_MARGIN_PX, width, height)

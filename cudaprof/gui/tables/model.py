@@ -18,8 +18,9 @@ from cudaprof.results.units import Unit, show
 from cudaprof.trace.arrays import Mask
 
 Index = QModelIndex | QPersistentModelIndex
-PAGE_ROWS = 64
-MOST_PAGES = 16
+_PAGE_ROWS = 64
+_MOST_PAGES = 16
+_MOST_FITTED_NAMES = 1024
 # Longer texts may be cut, so they get a tooltip.
 _SHORT_CHARACTERS = 30
 _ROOT = QModelIndex()
@@ -28,7 +29,11 @@ _EXACT_UNITS = {Unit.DURATION: "ns", Unit.TIMESTAMP: "ns", Unit.BYTES: "bytes", 
 
 @dataclass(frozen=True, eq=False)
 class Content:
-    """A table in some order, with what takes too long to work out on the UI thread."""
+    """A table in some order, with what takes too long to work out on the UI thread.
+
+    `rows` are the table's numbers for the rows that match the search, in that order. `largest` has the
+    value that fills a cell's bar, by the key of its column.
+    """
 
     table: Table
     order: Order
@@ -53,7 +58,10 @@ def alignment(column: Column) -> Qt.AlignmentFlag:
 
 
 class TableModel(QAbstractTableModel):
-    """Shows a `Content`. `rows` has the table's row for each shown one, without those that are folded away."""
+    """Shows a `Content`. `rows` has the table's row for each shown one, without those that are folded away.
+
+    In a tree, `folded` and `has_children` go by the table's rows. The methods take the shown ones.
+    """
 
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
@@ -62,8 +70,9 @@ class TableModel(QAbstractTableModel):
         self.rows: Rows = np.zeros(0, np.int32)
         self.folded: frozenset[int] = frozenset()
         self.has_children: Mask = np.zeros(0, bool)
+        # By the number of a page, a list of values for each column.
         self._pages: dict[int, list[list[Any]]] = {}
-        self._fit: Callable[[str], str] = str
+        self._fit_name: Callable[[str], str] = str
 
     @property
     def tree(self) -> Tree | None:
@@ -87,24 +96,26 @@ class TableModel(QAbstractTableModel):
     def fit_names(self, metrics: QFontMetrics, width: int) -> None:
         """Shortens kernel names to this many pixels from now on."""
         if self.content:
-            self._fit = lru_cache(1024)(partial(self.content.names.fit, metrics=metrics, width_px=width))
+            self._fit_name = lru_cache(_MOST_FITTED_NAMES)(
+                partial(self.content.names.fit, metrics=metrics, width_px=width)
+            )
 
     def value(self, row: int, column: int) -> Any:
         """Returns a cell's exact value. Values are fetched by the page, and the latest pages are kept."""
         assert self.content
-        page, row_in_page = divmod(row, PAGE_ROWS)
+        page, row_in_page = divmod(row, _PAGE_ROWS)
         if page not in self._pages:
-            if len(self._pages) >= MOST_PAGES:
+            if len(self._pages) >= _MOST_PAGES:
                 oldest_page = next(iter(self._pages))
                 del self._pages[oldest_page]
-            self._pages[page] = self.content.table.cells(self.rows[page * PAGE_ROWS : (page + 1) * PAGE_ROWS])
+            self._pages[page] = self.content.table.cells(self.rows[page * _PAGE_ROWS : (page + 1) * _PAGE_ROWS])
         return self._pages[page][column][row_in_page]
 
     def text(self, row: int, column: int) -> str:
         value = self.value(row, column)
         unit = self.columns[column].unit
         if unit is Unit.NAME and value is not None:
-            return self._fit(value)
+            return self._fit_name(value)
         return show(value, unit)
 
     def bar(self, row: int, column: int) -> float:

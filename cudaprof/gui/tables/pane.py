@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from PySide6.QtCore import QSignalBlocker, Qt
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QLineEdit
 
 from cudaprof.analysis.catalogue import TableKind
 from cudaprof.analysis.timeline.search import Target
@@ -45,14 +45,15 @@ class Described(Protocol):
 class TablePane(Pane):
     """Shows a table that can be sorted, searched, copied and exported. A subclass's `builder` supplies it."""
 
+    search: QLineEdit
+
     def __init__(self, kind: Described, tasks: Tasks) -> None:
         self.view = TableView()
         super().__init__(tasks, self.view)
         self.kind = kind
         self.order: Order | None = None
-        self.filter = self.add_search("Search rows (Ctrl+F)", self._arrange)
-        self.search = self.filter
-        self.filter.returnPressed.connect(self._arrange)
+        self.search = self.add_search("Search rows (Ctrl+F)", self._arrange)
+        self.search.returnPressed.connect(self._arrange)
         self.count = theme.label(muted=True, wrap=False)
         self.bar.addWidget(self.count)
         self.bar.addStretch()
@@ -102,7 +103,7 @@ class TablePane(Pane):
     def arranger(self) -> Callable[[Table], Content]:
         """Returns a function that sorts and searches a table as the user wants it now. Any thread may call it."""
         order = self.order
-        words = self.filter.text()
+        words = self.search.text()
         return lambda table: Content.of(table, order, words)
 
     def display(self, built: Content) -> None:
@@ -148,10 +149,10 @@ class TablePane(Pane):
         row = self._row_of(target)
         if row is None or self.view.select(row):
             return
-        with QSignalBlocker(self.filter):
-            self.filter.clear()
-        self.filter.setClearButtonEnabled(False)  # It hides itself by the signal that was blocked.
-        self.filter.setClearButtonEnabled(True)
+        with QSignalBlocker(self.search):
+            self.search.clear()
+        self.search.setClearButtonEnabled(False)  # It hides itself by the signal that was blocked.
+        self.search.setClearButtonEnabled(True)
         self.view.table_model.folded = frozenset()
         self._arrange(partial(self.view.select, row))
 

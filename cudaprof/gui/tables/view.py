@@ -5,16 +5,21 @@ from PySide6.QtCore import QItemSelectionModel, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QKeySequence, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QHeaderView, QTableView
 
-from cudaprof.gui.tables.cells import INDENT, PADDING, Cells, selected_ranges
+from cudaprof.gui.tables.cells import INDENT_PX, PADDING_PX, Cells, selected_ranges
 from cudaprof.gui.tables.model import Content, TableModel
 from cudaprof.results import columns
 from cudaprof.results.table import Order, Rows
 
-LEAST_NAME_WIDTH = 300
-WIDEST_TEXT = 460
-BAR_ROOM = 16
-SORT_ARROW_ROOM = 20
-MEASURED_ROWS = 50
+_LEAST_NAME_WIDTH_PX = 300
+_WIDEST_TEXT_PX = 460
+_BAR_ROOM_PX = 16
+_SORT_ARROW_ROOM_PX = 20
+_ROW_PADDING_PX = 8
+_SPARE_WIDTH_PX = 4
+# Columns are sized by so many rows at each end of the table, and are never narrower than this text.
+_MEASURED_ROWS = 50
+_NARROWEST_TEXT = "000 ms"
+_NO_SECTION = -1
 
 
 class TableView(QTableView):
@@ -23,7 +28,7 @@ class TableView(QTableView):
     order_wanted = Signal(object)
     copy_wanted = Signal()
 
-    def __init__(self, least_name_width: int = LEAST_NAME_WIDTH) -> None:
+    def __init__(self, least_name_width: int = _LEAST_NAME_WIDTH_PX) -> None:
         super().__init__()
         self._least_name_width = least_name_width
         self.table_model = TableModel(self)
@@ -37,17 +42,18 @@ class TableView(QTableView):
         header = self.horizontalHeader()
         row_header.hide()
         row_header.setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
-        row_header.setDefaultSectionSize(self.fontMetrics().height() + 8)
+        row_header.setDefaultSectionSize(self.fontMetrics().height() + _ROW_PADDING_PX)
         # A header that shares the selection asks about every row of a column, which hangs Select All for minutes.
         row_header.setSelectionModel(QItemSelectionModel(self.table_model, self))
         header.setSelectionModel(QItemSelectionModel(self.table_model, self))
         header.setSectionsMovable(True)
         header.setSortIndicatorShown(True)
-        header.sectionPressed.disconnect()
+        header.sectionPressed.disconnect()  # Qt would select the column.
         header.sectionClicked.connect(self._on_header_clicked)
         header.sectionResized.connect(self._on_section_resized)
+        # The names' column takes the spare width, until the user sets its width.
         self._name_stretches = True
-        self._arranging = False
+        self._is_stretching_now = False
 
     def show_content(self, content: Content | None) -> None:
         model = self.table_model
@@ -88,8 +94,11 @@ class TableView(QTableView):
         """Hides or shows the children of the row that is shown at this place."""
         model = self.table_model
         scrolled = self.verticalScrollBar().value()
-        row = frozenset([int(model.rows[place])])
-        model.show(model.content, model.folded | row if folded else model.folded - row)
+        row = int(model.rows[place])
+        if folded:
+            model.show(model.content, model.folded | {row})
+        else:
+            model.show(model.content, model.folded - {row})
         self.setCurrentIndex(model.index(place, 0))
         self.verticalScrollBar().setValue(scrolled)
 
@@ -97,7 +106,7 @@ class TableView(QTableView):
         index = self.indexAt(event.position().toPoint())
         model = self.table_model
         if model.tree and index.column() == 0:
-            text_left = self.columnViewportPosition(0) + PADDING + self.cells.indent(index.row())
+            text_left = self.columnViewportPosition(0) + PADDING_PX + self.cells.indent(index.row())
             if event.position().x() < text_left:
                 self.fold(index.row(), model.rows[index.row()] not in model.folded)
                 return
@@ -122,7 +131,7 @@ class TableView(QTableView):
 
     def _show_order(self, content: Content) -> None:
         keys = [column.key for column in content.table.columns]
-        section = keys.index(content.order.key) if content.order.key in keys else -1
+        section = keys.index(content.order.key) if content.order.key in keys else _NO_SECTION
         order = Qt.SortOrder.DescendingOrder if content.order.descending else Qt.SortOrder.AscendingOrder
         self.horizontalHeader().setSortIndicator(section, order)
 
@@ -143,7 +152,7 @@ class TableView(QTableView):
     def _size_columns(self) -> None:
         """Makes each column wide enough for its title and for its first and last rows. The names get the rest."""
         count = self.table_model.rowCount()
-        measured_rows = {*range(min(count, MEASURED_ROWS)), *range(max(count - MEASURED_ROWS, 0), count)}
+        measured_rows = {*range(min(count, _MEASURED_ROWS)), *range(max(count - _MEASURED_ROWS, 0), count)}
         for number, column in enumerate(self.table_model.columns):
             self.setColumnHidden(number, column is columns.DEPTH)
             if number > 0 or not self._has_names():
@@ -153,24 +162,24 @@ class TableView(QTableView):
     def _needed_width(self, number: int, rows: list[int]) -> int:
         column = self.table_model.columns[number]
         measure = self.fontMetrics().horizontalAdvance
-        texts = ["000 ms", *(self.table_model.text(row, number) for row in rows)]
-        width = min(max(map(measure, texts)), WIDEST_TEXT) + 4
+        texts = [_NARROWEST_TEXT, *(self.table_model.text(row, number) for row in rows)]
+        width = min(max(map(measure, texts)), _WIDEST_TEXT_PX) + _SPARE_WIDTH_PX
         if column.has_bar:
-            width += BAR_ROOM
-        return max(width, measure(column.title) + SORT_ARROW_ROOM) + 2 * PADDING
+            width += _BAR_ROOM_PX
+        return max(width, measure(column.title) + _SORT_ARROW_ROOM_PX) + 2 * PADDING_PX
 
     def _stretch_names(self) -> None:
         if self._has_names() and self._name_stretches:
             others = self.horizontalHeader().length() - self.columnWidth(0)
-            self._arranging = True
+            self._is_stretching_now = True
             self.setColumnWidth(0, max(self._least_name_width, self.viewport().width() - others))
-            self._arranging = False
+            self._is_stretching_now = False
 
     def _on_section_resized(self, section: int) -> None:
         if section == 0 and self._has_names():
-            if not self._arranging:
-                self._name_stretches = False  # Once the user has set a width, it stays.
+            if not self._is_stretching_now:
+                self._name_stretches = False
             self._fit_names()
 
     def _fit_names(self) -> None:
-        self.table_model.fit_names(self.fontMetrics(), self.columnWidth(0) - 2 * PADDING - INDENT)
+        self.table_model.fit_names(self.fontMetrics(), self.columnWidth(0) - 2 * PADDING_PX - INDENT_PX)

@@ -44,7 +44,7 @@ def test_a_header_click_sorts_by_value_and_a_second_reverses(qtbot, window):
 
 def test_filter_copy_and_export_agree_and_keep_exact_values(qtbot, window, answer, tmp_path):
     pane = show(qtbot, window, "summary")
-    pane.filter.setText("SCALE")
+    pane.search.setText("SCALE")
     qtbot.waitUntil(lambda: pane.count.text() == "2 of 8 rows")
     pane.view.selectAll()
     window.actions_by_id["copy"].trigger()
@@ -61,7 +61,7 @@ def test_filter_copy_and_export_agree_and_keep_exact_values(qtbot, window, answe
 
 def test_a_filter_that_matches_nothing_says_so(qtbot, window):
     pane = show(qtbot, window, "summary")
-    pane.filter.setText("nothing")
+    pane.search.setText("nothing")
     qtbot.waitUntil(pane.placeholder.isVisible)
     assert pane.placeholder.title.text() == "No row matches the search."
 

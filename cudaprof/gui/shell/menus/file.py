@@ -19,6 +19,7 @@ from cudaprof.gui.state.tasks import Tasks
 from cudaprof.gui.state.workspace import Workspace
 from cudaprof.reports.export import export
 from cudaprof.sessions.opening import Source
+from cudaprof.system.progress import Progress
 from cudaprof.trace.needs import Need, first_unmet
 
 
@@ -57,22 +58,24 @@ def project_actions(
     def save_as() -> None:
         projects.save_as(sessions.active.entry.session.name if sessions.active else None)
 
-    yield Action("new", "&New Project…", projects.new, "Ctrl+N", "new", if_recording)
-    yield Action("open", "&Open…", projects.open, "Ctrl+O", "open", if_recording)
+    yield Action("new", "&New Project…", projects.new, "Ctrl+N", icon="new", why_not=if_recording)
+    yield Action("open", "&Open…", projects.open, "Ctrl+O", icon="open", why_not=if_recording)
     yield Action("open-folder", "Open &Folder of Ranks…", projects.open_folder, why_not=if_recording)
     yield Action("open-remote", "Open on a &Host…", projects.open_on_host, why_not=if_recording)
     yield Action("sample", "Open Sa&mple Project", projects.open_sample, icon="session", why_not=if_recording)
-    yield Action("save", "&Save", projects.save, "Ctrl+S", "save", if_nothing_is_open)
+    yield Action("save", "&Save", projects.save, "Ctrl+S", icon="save", why_not=if_nothing_is_open)
     yield Action("save-as", "Save &As…", save_as, "Ctrl+Shift+S", why_not=if_nothing_is_open)
     yield Action("pack", "Pac&k into One File…", projects.pack, why_not=if_no_project)
-    yield Action("import", "&Import into Project…", projects.import_files, "Ctrl+I", "import", if_recording)
+    yield Action(
+        "import", "&Import into Project…", projects.import_files, "Ctrl+I", icon="import", why_not=if_recording
+    )
     yield Action("close", "&Close Project", projects.close, "Ctrl+W", why_not=if_nothing_is_open)
     yield Action("delete", "&Delete Project…", projects.delete, why_not=if_no_project)
 
 
 def export_actions(front: Front, tasks: Tasks) -> Iterator[Action]:
     with_content = front.pane.where(lambda pane: pane.has_content, front.pane.why_absent)
-    yield with_content.action("export", "&Export…", lambda pane: pane.export(), "Ctrl+Shift+E", "export")
+    yield with_content.action("export", "&Export…", lambda pane: pane.export(), "Ctrl+Shift+E", icon="export")
     opened = front.view.where(lambda view: view.subject, NO_SESSION)
     yield opened.action("export-events", "Export E&vents…", partial(_export_events, tasks))
 
@@ -86,7 +89,10 @@ def _export_events(tasks: Tasks, view: SessionView) -> None:
     path = files.ask_to_save(view, "Export Events", Path(f"events{offered[0].suffix}"), kinds)
     if path:
         access = view.entry.file.session_access(view.entry.session.id)
-        work = partial(export, trace, path, None, None, (), access=access)
+
+        def work(progress: Progress) -> None:
+            export(trace, path, table=None, format=None, inputs=(), progress=progress, access=access)
+
         tasks.start_job("Exporting", work, f"Exported the events to {path}.")
 
 

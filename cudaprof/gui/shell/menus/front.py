@@ -49,11 +49,15 @@ class Operand(Generic[T]):
         def why_not() -> str:
             return self.why_absent if self.find() is None else ""
 
-        return Action(id, title, run_on_operand, shortcut, icon, why_not)
+        return Action(id, title, run_on_operand, shortcut, icon=icon, why_not=why_not)
 
 
 class Front:
-    """The operands in the active session. All are absent while a source or a recording is shown in its place."""
+    """The operands in the active session. All are absent while a source or a recording is shown in its place.
+
+    `navigation` zooms and pans a plot, `stretch` is a selected part of its axis, and `target` is what the
+    chosen row or bar stands for.
+    """
 
     def __init__(self, views: SessionViews) -> None:
         self._views = views

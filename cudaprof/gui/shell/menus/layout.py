@@ -34,6 +34,7 @@ class Menu:
                     menu.addAction(actions[item])
 
 
+# These plot the row, bar or cell that is chosen.
 _PLOTS_OF_CHOICE = ["plot-column", "plot-counters", "plot-histogram", "plot-durations"]
 
 # This one also opens on a right click in the list of sessions.
@@ -94,7 +95,7 @@ _DEBUG_MENU = Menu(
     ["breakpoint", "condition", "every-launch"],
     [_FOCUS_MENU, "freeze", "thaw"],
     [Menu("Pa&nes", [f"pane.{key}" for key in DEBUG_PANES]), "hexadecimal", "count-allocations"],
-    list(Tool),
+    list(Tool),  # Each of the sanitizer's tools is the id of its action.
 )
 _HELP_MENU = Menu("&Help", ["manual", "about"])
 

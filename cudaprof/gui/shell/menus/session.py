@@ -160,9 +160,9 @@ class SessionCommands:
     def _delete(self) -> None:
         entry = self._entry
         session = entry.session
-        unfetched = left_behind([session])
-        choices = [_STOP_AND_FETCH, ABANDON] if unfetched else ["Delete"]
-        detail = f"Its data is removed for good.{unfetched}"
+        unfetched_warning = left_behind([session])
+        choices = [_STOP_AND_FETCH, ABANDON] if unfetched_warning else ["Delete"]
+        detail = f"Its data is removed for good.{unfetched_warning}"
         choice = questions.choose(self._parent, f'Delete "{session.name}"?', detail, *choices)
         if choice == _STOP_AND_FETCH:
             self._fetch(entry, stop=True)

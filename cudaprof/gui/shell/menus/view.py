@@ -88,7 +88,7 @@ def _plotting_the_choice(front: Front) -> Iterator[Action]:
         if target.index is None or session_has("counted"):
             call = MEAN
         else:
-            call = str(target.index + 1)
+            call = str(target.index + 1)  # The plot counts calls from 1.
         front.active.plot(COUNTER_PLOT, kernel=target.name, call=call)
 
     def plot_histogram(target: Target) -> None:

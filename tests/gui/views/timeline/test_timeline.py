@@ -119,7 +119,7 @@ def test_a_row_of_any_table_jumps_to_the_timeline_and_back(qtbot, window, key):
 
 
 def test_an_event_is_found_in_its_table_even_if_a_search_hid_it(qtbot, window, pane):
-    show(qtbot, window, "calls").filter.setText("node")
+    show(qtbot, window, "calls").search.setText("node")
     qtbot.waitUntil(lambda: len(column_texts(window.view.pane, "name")) == 24)
     search(qtbot, show(qtbot, window, "timeline"), "blur")
     index = pane.figure.selected.index
