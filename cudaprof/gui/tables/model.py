@@ -23,7 +23,7 @@ _MOST_PAGES = 16
 _MOST_FITTED_NAMES = 1024
 # Longer texts may be cut, so they get a tooltip.
 _SHORT_CHARACTERS = 30
-_ROOT = QModelIndex()
+ROOT = QModelIndex()
 _EXACT_UNITS = {Unit.DURATION: "ns", Unit.TIMESTAMP: "ns", Unit.BYTES: "bytes", Unit.BANDWIDTH: "bytes per second"}
 
 
@@ -124,10 +124,10 @@ class TableModel(QAbstractTableModel):
         largest = self.content.largest.get(self.columns[column].key)
         return abs(self.value(row, column) or 0) / largest if largest else 0
 
-    def rowCount(self, parent: Index = _ROOT) -> int:
+    def rowCount(self, parent: Index = ROOT) -> int:
         return 0 if parent.isValid() else len(self.rows)
 
-    def columnCount(self, parent: Index = _ROOT) -> int:
+    def columnCount(self, parent: Index = ROOT) -> int:
         return 0 if parent.isValid() else len(self.columns)
 
     def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
