@@ -12,10 +12,11 @@ _ACCESS = re.compile(
 _SPACES = {"": "generic", "G": "global", "S": "shared", "L": "local"}
 _SIZE_IN_BITS = re.compile(r"\.[USF]?(?P<bits>8|16|64|128)\b")
 _USUAL_SIZE_BYTES = 4
+# Such as `@!P0 `, the condition under which an instruction runs.
 _PREDICATE = re.compile(r"^@\S+ ")
 # The result's register comes first, or after a predicate that is set. Stores and reductions have no result.
 _RESULT = re.compile(r"(?!ST|RED)\S+ (?:U?P\w,\s*)?R(?P<register>\d+)")
-# The names of instructions on doubles begin with D.
+# A 64-bit result fills two registers. The names of instructions on doubles begin with D.
 _HAS_64_BIT_RESULT = re.compile(r"\S*(\.64|WIDE)|D")
 
 

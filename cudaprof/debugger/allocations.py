@@ -16,7 +16,8 @@ if platform.machine() == "aarch64":
 else:
     _ARGUMENT_REGISTERS = ("$rdi", "$rsi", "$rdx", "$rcx")
     _RESULT_REGISTER = "$rax"
-_SCRATCH_ADDRESS = "($sp - 16384)"  # Below the frames of the call that writes there.
+# Unused stack to which cuCtxGetCurrent may write its result, below the frames of that call.
+_SCRATCH_ADDRESS = "($sp - 16384)"
 _CUDA_SUCCESS = 0
 
 
@@ -56,6 +57,7 @@ class Allocations:
     """Keeps the allocations that are `live`, by address or handle.
 
     Each call stops the program twice: at its start for the arguments, and on its return, since it may fail.
+    Unless it has counted `from_the_start` of the program, earlier allocations are missing.
     """
 
     def __init__(self, debugger: Debugger) -> None:
@@ -80,6 +82,7 @@ class Allocations:
         self.from_the_start = not has_started
         if wanted:
             for function, effect in _DRIVER_CALLS.items():
+                # With -f, the breakpoint waits for a driver that is not loaded yet.
                 self._insert(f"-f --function {function}", partial(self._on_call, effect))
 
     def take_stop(self, stop: Fields) -> bool:
@@ -96,9 +99,9 @@ class Allocations:
 
     def _on_call(self, effect: _Effect, stop: Fields) -> None:
         arguments = [self._debugger.number(register) for register in _ARGUMENT_REGISTERS]
-        return_address = self._gdb.ask("-stack-list-frames 1 1")["stack"][0]["addr"]
-        location = f"-p {stop['thread-id']} *{return_address}"
-        self._insert(location, partial(self._on_return, effect, arguments))
+        caller = self._gdb.ask("-stack-list-frames 1 1")["stack"][0]
+        on_return_in_this_thread = f"-p {stop['thread-id']} *{caller['addr']}"
+        self._insert(on_return_in_this_thread, partial(self._on_return, effect, arguments))
 
     def _on_return(self, effect: _Effect, arguments: list[int], stop: Fields) -> None:
         self._gdb.ask(f"-break-delete {stop['bkptno']}")
@@ -111,7 +114,7 @@ class Allocations:
                 self._add(result_pointer, size_bytes)
             case _Effect.ALLOCATES_PITCHED:
                 result_pointer, pitch_pointer, _width, height = arguments
-                self._add(result_pointer, self._read_word(pitch_pointer) * height)
+                self._add(result_pointer, self._read_64_bits(pitch_pointer) * height)
             case _Effect.FREES:
                 address, *_ = arguments
                 self.live.pop(address, None)
@@ -121,7 +124,7 @@ class Allocations:
     def _add(self, result_pointer: int, size_bytes: int) -> None:
         if size_bytes:
             allocation = Allocation(self._current_context(), size_bytes)
-            self.live[self._read_word(result_pointer)] = allocation
+            self.live[self._read_64_bits(result_pointer)] = allocation
 
     def _drop_destroyed_contexts(self) -> None:
         rows = table_rows(self._gdb.ask("-cuda-info-contexts"))
@@ -130,7 +133,7 @@ class Allocations:
             if allocation.context not in contexts:
                 del self.live[address]
 
-    def _read_word(self, address: int | str) -> int:
+    def _read_64_bits(self, address: int | str) -> int:
         return self._debugger.number(f"*(unsigned long long*){address}")
 
     def _current_context(self) -> int:
@@ -140,4 +143,4 @@ class Allocations:
             self._debugger.evaluate(f"((int(*)(void*))cuCtxGetCurrent)({_SCRATCH_ADDRESS})")
         finally:
             self._gdb.ask("-gdb-set may-call-functions off")
-        return self._read_word(_SCRATCH_ADDRESS)
+        return self._read_64_bits(_SCRATCH_ADDRESS)

@@ -33,6 +33,7 @@ class Breakpoints:
         self._paths = paths
         self._numbers: dict[Breakpoint, str] = {}
         self._refused: BreakpointStates = {}
+        # For `never_set`: that a breakpoint was once set, or else the last reason that gdb had against it.
         self._best_state_by_number: dict[str, BreakpointState] = {}
         gdb.on_breakpoint = self._note_state
 
@@ -86,7 +87,7 @@ class Breakpoints:
             self._best_state_by_number[row["number"]] = state
 
     def _insert(self, point: Breakpoint) -> str:
-        """Sets a breakpoint in gdb and returns its number."""
+        """Sets a breakpoint in gdb and returns its number. With -f, it is pending until its code is loaded."""
         require_harmless(point.condition)
         location, name = self._location(point)
         row = self._gdb.ask(f"-break-insert -f {location}", name).get("bkpt")
@@ -97,7 +98,7 @@ class Breakpoints:
             self._note_state(row)
             return number
         if "pending" in row:
-            # With a condition that was added afterwards, gdb would disable it at the start.
+            # It is set anew with its condition (-c). gdb would disable it at the start if that were added afterwards.
             self._delete(number)
             row = self._gdb.ask(f"-break-insert -f -c {{}} {location}", point.condition, name)["bkpt"]
             return str(row["number"])

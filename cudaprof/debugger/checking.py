@@ -22,6 +22,7 @@ SANITIZER = Program(
     usual_places=("usr/local/cuda/bin/compute-sanitizer",),
 )
 _LONGEST_EXIT_CODE_DIGITS = 3
+_EXIT_CODE_IF_UNKNOWN = 1
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ def check(command: Command, tool: Tool, progress: Progress, stdin: int | None, o
 
 def _options(tool: Tool, folder: str) -> list[str]:
     """Returns the options that make compute-sanitizer write `report.xml` and `log` into a folder."""
-    escaped_folder = folder.replace("%", "%%")
+    escaped_folder = folder.replace("%", "%%")  # compute-sanitizer expands macros such as %p in a file's name.
     options = ["--tool", tool, "--xml", "--strip-paths", "no", "--print-limit", str(MOST_ERRORS)]
     options += ["--save", f"{escaped_folder}/report.xml", "--log-file", f"{escaped_folder}/log"]
     if tool is Tool.RACECHECK:
@@ -94,9 +95,11 @@ def _run_on_host(host: Host, command: Command, tool: Tool, progress: Progress, o
     agent = Agent.on(host, chosen_folder(), progress)
     folder = os.fsdecode(host.run("mktemp -d", progress)).strip()
     status_file = f"{folder}/status"
+    # This runs the words that follow it, and writes their exit code into the file.
     noting_status = words("sh", "-c", '"$@" </dev/null 2>&1; echo $? >"$0"', status_file)
     sanitizer = f"{tool_on_host(SANITIZER)} {words(*_options(tool, folder), *command.arguments)}"
-    # The agent ends the check when the connection ends. There is no status then, and nobody to fetch the report.
+    # The agent's `tend` ends the check if the connection is lost. No status is written then, and since nobody
+    # will fetch the report, its folder is removed.
     script = f"""{script_start(command)} {agent.script("tend")} {noting_status} {sanitizer}
         [ -e {words(status_file)} ] || rm -rf {words(folder)}"""
     with host.connected(script, progress) as connection:
@@ -112,7 +115,7 @@ def _collect_from_host(host: Host, folder: str, progress: Progress) -> _Run:
     status, _, rest = host.run(script, progress).partition(b"\0")
     log, _, rest = rest.partition(b"\0")
     report, _, _ = rest.partition(b"\0")
-    exit_code = 1
+    exit_code = _EXIT_CODE_IF_UNKNOWN
     if status.strip().isdigit():
         exit_code = int(status[:_LONGEST_EXIT_CODE_DIGITS])
     return _Run(report, log, exit_code)

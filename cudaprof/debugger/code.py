@@ -1,4 +1,4 @@
-"""The GPU's modules that are loaded, and their functions."""
+"""The GPU's modules that are loaded, and their functions. A module is the code of one cubin in one context."""
 
 import re
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ from cudaprof.trace.names import demangle
 
 # cuda-gdb has no table of modules, but keeps each as a file that is named by its handles.
 _MODULE_FILE = re.compile(r"/elf\.(?P<context>[\da-f]+)\.(?P<module>[\da-f]+)\.o\.\w+")
+# A line of `maint print msymbols` whose type is T or t, for text.
 _CODE_SYMBOL = re.compile(r"^\[ *\d+\] [Tt] 0x(?P<address>[\da-f]+) (?P<symbol>\S+)", re.MULTILINE)
 _LOWEST_GPU_ADDRESS = 2**32
 
@@ -48,6 +49,7 @@ def loaded_functions(debugger: Debugger) -> list[Function]:
 
 
 def _read_modules(debugger: Debugger) -> list[Module]:
+    # The pattern ^$ matches no source, so only the object files are listed.
     files = debugger.gdb.ask("-file-list-exec-source-files --group-by-objfile -- ^$")["files"]
     loaded = []
     for file in files:

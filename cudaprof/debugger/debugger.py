@@ -21,6 +21,7 @@ MOST_ELEMENTS = 256
 MOST_FRAMES = 200
 NOT_ON_GPU = "The focus is on the host. Stop in a kernel, or choose one of its warps in CUDA Info."
 _NO_SUCH_THREAD = "No such thread is on the GPU now: it has ended, or has not begun, or never will."
+_WITH_SOURCE_LINES = 4  # A mode of -data-disassemble.
 _SETTINGS = (
     "mi-async on",
     "breakpoint pending on",
@@ -37,7 +38,11 @@ _OPTIONAL_SETTINGS = (
 
 
 class Debugger:
-    """Reads a stopped program and moves the focus in it. `position` is None unless the program is stopped."""
+    """Reads a stopped program and moves the focus in it. `position` is None unless the program is stopped.
+
+    The focus is the thread, of the GPU or of the host, that the user looks at. gdb answers for one thread at a time.
+    A `switch` takes both to another thread, and a `visit` takes only gdb there.
+    """
 
     def __init__(self, command: Command, on_output: OnOutput) -> None:
         self.command = command
@@ -92,6 +97,14 @@ class Debugger:
         """Returns an expression's value as an unsigned number of 64 bits."""
         return int(self.evaluate(f"(unsigned long long)({expression})"), 0)
 
+    def disassemble(self, start: int, end: int) -> list[Fields]:
+        """Returns gdb's listing of the instructions that begin from `start` to just before `end`.
+
+        It has an entry for each source line, with its instructions under `line_asm_insn`. Where gdb knows no
+        lines, each entry is an instruction itself.
+        """
+        return list(self.gdb.ask(f"-data-disassemble -s {start} -e {end} -- {_WITH_SOURCE_LINES}")["asm_insns"])
+
     def remembered(self, key: Hashable, work: Callable[[], T]) -> T:
         """Returns the result of `work`, which is kept under `key` until the program goes on."""
         if key not in self._remembered:
@@ -122,7 +135,7 @@ class Debugger:
         """Takes gdb's record of a stop, and returns where the program now stands."""
         self._stop_count += 1
         self._remembered = {}
-        return self._read_position(Focus.from_record(stop), int(stop.get("thread-id", 1)))
+        return self._update_position(Focus.from_record(stop), int(stop.get("thread-id", 1)))
 
     def switch(self, where: str) -> Position:
         """Moves the focus to the GPU's thread that `where` names in cuda-gdb's words.
@@ -135,7 +148,7 @@ class Debugger:
         except Refused as error:
             raise Refused(_NO_SUCH_THREAD) from error
         focus = Focus.from_record(answer) or before.focus
-        after = self._read_position(focus, before.host_thread)
+        after = self._update_position(focus, before.host_thread)
         level = before.level
         if 0 < level < len(after.frames) and after.frames[level].function == before.frame.function:
             return self.select_frame(level)
@@ -143,7 +156,7 @@ class Debugger:
 
     def switch_to_host(self, thread: int) -> Position:
         self.gdb.console(f"thread {thread}")
-        return self._read_position(None, thread)
+        return self._update_position(None, thread)
 
     def select_frame(self, level: int) -> Position:
         self.gdb.ask(f"-stack-select-frame {level}")
@@ -172,7 +185,7 @@ class Debugger:
         """Turns gdb to the host and leaves `position` as it is. Use it within `looking_around`."""
         self.gdb.console(f"thread {self.here.host_thread}")
 
-    def _read_position(self, focus: Focus | None, host_thread: int) -> Position:
+    def _update_position(self, focus: Focus | None, host_thread: int) -> Position:
         """Sets `position` from the thread that gdb has been turned to, and returns it."""
         stack = self.gdb.ask(f"-stack-list-frames 0 {MOST_FRAMES - 1}")["stack"]
         frames = tuple(map(Frame.from_record, stack))
@@ -180,7 +193,9 @@ class Debugger:
         lanes: tuple[Lane, ...] = ()
         if focus:
             lanes = self.remembered(("lanes", focus.warp_key), self._read_lanes)
-        self.position = Position(self._stop_count, focus, host_thread, frames, lanes=lanes)
+        self.position = Position(
+            stop_number=self._stop_count, focus=focus, host_thread=host_thread, frames=frames, lanes=lanes
+        )
         return self.position
 
     def _fetch_sources(self, frames: tuple[Frame, ...]) -> None:

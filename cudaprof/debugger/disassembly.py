@@ -1,7 +1,7 @@
-"""The code of the whole address space, the host's and the GPU's, a stretch at a time."""
+"""The code of the whole address space, the host's and the GPU's, a stretch of at most 2 KiB at a time."""
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -19,8 +19,8 @@ _LONGEST_HOST_INSTRUCTION_BYTES = 15
 _LONGEST_GPU_FUNCTION_BYTES = 64 * 1024 * 1024
 _GPU_STRETCH_BYTES = 2048
 _HOST_STRETCH_BYTES = 512
-# A reading of the host's code from just anywhere is taken to have fallen into step after this much.
-_IN_STEP_AFTER_BYTES = 128
+# Disassembly that starts within a host's instruction is taken to have found the true boundaries after this much.
+_ALIGNED_AFTER_BYTES = 128
 _IDENTIFIER = re.compile(r"[A-Za-z_][\w:]*")
 # A line of `info files`. `maint info sections` would say which sections hold code,
 # but it crashes cuda-gdb 13.0 once a module is loaded.
@@ -55,7 +55,7 @@ class _Region:
         return _GPU_STRETCH_BYTES if self.on_gpu else _HOST_STRETCH_BYTES
 
     @property
-    def latest_end(self) -> int:
+    def furthest_end(self) -> int:
         return self.start + _LONGEST_GPU_FUNCTION_BYTES if self.end is None else self.end
 
 
@@ -71,7 +71,10 @@ def around(debugger: Debugger, address: int) -> list[Instruction]:
 
 
 def after(debugger: Debugger, address: int, inclusive: bool = False) -> list[Instruction]:
-    """Returns the next stretch of code after an address, however far on it is. After the last there is none."""
+    """Returns the next stretch of code after an address, however far on it is. After the last there is none.
+
+    Regions that gdb refuses to read are skipped, such as the GPU's while no kernel is on it.
+    """
     regions = _regions(debugger)
     first_index = max(_index_at(regions, address), 0)
     for region in regions[first_index:]:
@@ -87,7 +90,7 @@ def after(debugger: Debugger, address: int, inclusive: bool = False) -> list[Ins
 
 
 def before(debugger: Debugger, address: int) -> list[Instruction]:
-    """Returns the last stretch of code before an address, however far back it is."""
+    """Returns the last stretch of code before an address, however far back. It skips the regions that `after` does."""
     earlier_regions = [region for region in _regions(debugger) if region.start < address]
     for region in reversed(earlier_regions):
         with suppress(Refused), _turned_to(debugger, region.on_gpu):
@@ -151,11 +154,11 @@ def _region_holding(debugger: Debugger, address: int) -> _Region | None:
 
 
 def _may_be_code(debugger: Debugger, address: int) -> bool:
-    return any(region.start <= address < region.latest_end for region in _regions(debugger))
+    return any(region.start <= address < region.furthest_end for region in _regions(debugger))
 
 
 def _end_of(debugger: Debugger, region: _Region) -> int:
-    """Returns where a region ends. gdb must be turned to its side."""
+    """Returns where a region ends. For one on the GPU, call it within `_turned_to`."""
     if region.end is not None:
         return region.end
     return debugger.remembered(("end", region), lambda: _search_end(debugger, region))
@@ -172,11 +175,11 @@ def _search_end(debugger: Debugger, region: _Region) -> int:
 
     regions = _regions(debugger)
     next_index = _index_at(regions, region.start) + 1
-    limit = region.latest_end
+    limit = region.furthest_end
     if next_index < len(regions):
         limit = min(limit, regions[next_index].start)
     addresses = range(region.start, limit, GPU_INSTRUCTION_BYTES)
-    instruction_count = bisect_right(addresses, False, key=is_beyond)
+    instruction_count = bisect_left(addresses, True, key=is_beyond)
     return region.start + instruction_count * GPU_INSTRUCTION_BYTES
 
 
@@ -209,8 +212,7 @@ def _disassemble(debugger: Debugger, start: int, end: int) -> list[Instruction]:
     if start >= end:
         return []
     code: list[Instruction] = []
-    # gdb groups the instructions by source line, if it knows the lines.
-    for source_line in debugger.gdb.ask(f"-data-disassemble -s {start} -e {end} -- 4")["asm_insns"]:
+    for source_line in debugger.disassemble(start, end):
         for row in source_line.get("line_asm_insn", [source_line]):
             if "inst" not in row:
                 return code
@@ -221,8 +223,8 @@ def _disassemble(debugger: Debugger, start: int, end: int) -> list[Instruction]:
 def _disassemble_unaligned(debugger: Debugger, start: int, end: int, end_is_instruction: bool) -> list[Instruction]:
     """Returns the host's instructions before `end`, where `start` may lie within one.
 
-    They differ in length, so a reading from just anywhere is wrong until it falls into step, and its beginning
-    is dropped. If an instruction is known to begin at `end`, only a reading that meets it counts.
+    They differ in length, so the first few may be misread, and are dropped. If an instruction is known to begin
+    at `end`, each possible first byte is tried until the disassembly has one there too.
     """
     for first_byte in range(start, start + _LONGEST_HOST_INSTRUCTION_BYTES):
         if end_is_instruction:
@@ -232,8 +234,8 @@ def _disassemble_unaligned(debugger: Debugger, start: int, end: int, end_is_inst
             code = _disassemble(debugger, first_byte, end)
             is_usable = bool(code)
         if is_usable:
-            in_step = range(start + _IN_STEP_AFTER_BYTES, end)
-            return [instruction for instruction in code if instruction.address in in_step]
+            aligned = range(start + _ALIGNED_AFTER_BYTES, end)
+            return [instruction for instruction in code if instruction.address in aligned]
     return []
 
 

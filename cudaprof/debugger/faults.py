@@ -27,18 +27,19 @@ def find_fault(debugger: Debugger, stop: Fields) -> Fault:
     """Returns the exception that gdb's record of a stop reports, and moves the focus to a lane at fault."""
     position = debugger.here
     name = stop.get("exception_name") or stop["signal-meaning"]
-    address = int(stop.get("pc", "0"), 16)
+    address = int(stop.get("pc", "0"), 16)  # Of the instruction at fault. The warp stands at `frame.address`.
     frame = position.frames[0]
     lanes = _reported_lanes(position)
     if address and position.focus:
-        is_near = 0 <= frame.address - address <= _MOST_BYTES_LATE
+        ran_straight = 0 <= frame.address - address <= _MOST_BYTES_LATE
+        # The listing has the instruction at fault, and all that the warp has run since if that is known.
         end = address + 1
-        if is_near:
+        if ran_straight:
             end = max(end, frame.address)
-        listing = debugger.gdb.ask(f"-data-disassemble -s {address} -e {end} -- 4")["asm_insns"]
+        listing = debugger.disassemble(address, end)
         if listing and "line" in listing[0]:
             frame = replace(Frame.from_record(listing[0]), function=frame.function, address=address)
-        if not lanes and is_near and "Address" in name:
+        if not lanes and ran_straight and "Address" in name:
             lanes = _lanes_at_fault(debugger, _instructions(listing), is_misaligned="Misaligned" in name)
     if lanes and debugger.focus.lane not in lanes:
         to_lane(debugger, lanes[0])

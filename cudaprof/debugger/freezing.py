@@ -44,10 +44,10 @@ class Freezer:
         if warp in self._places:
             raise Refused(IS_FROZEN)
 
-    def count_moved(self) -> int:
-        """Returns how many frozen warps have moved since the last call, as at a barrier that another had to pass.
+    def refreeze(self) -> int:
+        """Freezes the frozen warps again where they now stand, and returns how many had moved or ended.
 
-        Those that are still on the GPU stay frozen, where they now stand.
+        They move when another warp of their block steps over a barrier.
         """
         before = self._places
         if self._debugger.position:

@@ -40,6 +40,8 @@ def check_host(command: Command, tool: Program, progress: Progress) -> ProgramOn
     host = command.paths.host
     assert host
     name = command.arguments[0]
+    # It prints the program's first four bytes, and then what cuobjdump says of debug information and of each
+    # kernel's registers (REG:).
     script = f"""{script_start(command)} command -v {tool_on_host(tool)} >/dev/null || exit {_NO_TOOL}
         p=$(command -v {words(name)}) && [ -f "$p" ] && [ -x "$p" ] || exit {_NO_PROGRAM}
         head -c 4 "$p"; cuobjdump -res-usage "$p" 2>&1 | grep -E 'has debug info|REG:' | sort -u | tail -n 99"""

@@ -175,6 +175,6 @@ def filtered_rows(runner: Runner, page: InfoPage, filter_text: str) -> list[Row]
     """
     row_filter = RowFilter(filter_text, page.columns, runner.debugger.radix)
     rows = list(page.read_rows(runner))
-    if page is WARPS and not row_filter.keys <= info_rows.BRIEF_WARP_KEYS:
+    if page is WARPS and not info_rows.BRIEF_WARP_KEYS.issuperset(row_filter.keys):
         rows = info_rows.with_warp_details(runner.debugger, rows)
     return list(filter(row_filter, rows))

@@ -44,7 +44,7 @@ class NumberType:
     def show(self, data: bytes, radix: Radix) -> str:
         """Returns one number as text. In hexadecimal, a whole number shows its bits, and others stay as they are."""
         layout = struct.Struct(f"<{self.code}")
-        (number,) = layout.unpack(data.rjust(layout.size, b"\0"))
+        (number,) = layout.unpack(data.rjust(layout.size, b"\0"))  # Zeros stand in for missing lower bytes.
         if self.digits:
             return f"{number:.{self.digits}g}"
         if radix is Radix.HEXADECIMAL:
@@ -99,7 +99,7 @@ def read_memory(debugger: Debugger, expression: str, space: Space | None, offset
     address = _address(debugger, expression, offset_bytes)
     *first_spaces, last_space = _likely_spaces(debugger, type_name)
     for likely_space in first_spaces:
-        with suppress(Refused):
+        with suppress(Refused):  # The user is told only why the last space failed.
             return _read_page(debugger, likely_space, address)
     return _read_page(debugger, last_space, address)
 
@@ -129,9 +129,9 @@ def _read_page(debugger: Debugger, space: Space, address: int) -> Page:
             debugger.visit_host()
         data = read(_PAGE_WORDS)
         if not data and read(1):
-            # The first count that cannot be read has the last that can as its index.
-            readable_words = bisect_left(range(1, _PAGE_WORDS), True, key=lambda count: not read(count))
-            data = read(readable_words)
+            counts = range(1, _PAGE_WORDS)
+            first_unreadable = counts.start + bisect_left(counts, True, key=lambda count: not read(count))
+            data = read(first_unreadable - 1)
     if not data:
         raise Refused(f"There is no {space} memory at {address:#x}.")
     return Page(space, address, data)
@@ -150,6 +150,7 @@ def _read_words(debugger: Debugger, space: Space, address: int, word_count: int)
     """Returns so many words, or nothing if any of them cannot be read."""
     word_type = "unsigned int" if space is Space.HOST else f"@{space} unsigned int"
     try:
+        # In gdb, `X@N` is the array of N elements that begins with X.
         text = debugger.evaluate(f"*({word_type}*){address}@{word_count}")
     except Refused:
         return b""

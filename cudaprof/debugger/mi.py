@@ -24,7 +24,7 @@ _EXIT_WITHIN_S = 2
 _MOST_WARNINGS = 20
 _LAST_WORDS_LINES = 3
 _LAST_WORDS_CHARACTERS = 400
-# Prompts, empty lines, and all notices but two.
+# Prompts, `*running`, all of gdb's notices (which begin with =) but two, and empty lines.
 _IGNORED_LINE = re.compile(r"\(gdb\)|\*running|=(?!thread-group-started|breakpoint-modified)|$")
 
 
@@ -64,11 +64,11 @@ class Gdb:
         self._answers: SimpleQueue[Fields | None] = SimpleQueue()
         self._stops: SimpleQueue[Fields | None] = SimpleQueue()
         self._writing = Lock()
-        self._token = 0
+        self._token = 0  # The number before the last command, which gdb repeats in its answer.
         self._program_pid = 0
         self._program_runs = False
         self._printed: list[str] = []
-        self._last_words: deque[str] = deque(maxlen=_LAST_WORDS_LINES)
+        self._last_words: deque[str] = deque(maxlen=_LAST_WORDS_LINES)  # Quoted if gdb ends unexpectedly.
         self._reader = Thread(target=self._read, name="cudaprof: reading the debugger")
         self._reader.start()
 
@@ -132,7 +132,7 @@ class Gdb:
         return record
 
     def _why_gone(self) -> str:
-        ending = Ending(self._process.wait(), 0)
+        ending = Ending(self._process.wait(), wall_ns=0)
         message = f"{self._site.name} stopped unexpectedly ({ending})."
         if self._last_words:
             last_words = " ".join(self._last_words)[-_LAST_WORDS_CHARACTERS:]
@@ -154,9 +154,9 @@ class Gdb:
     def _parse(self, line: str) -> Fields:
         try:
             record = parse_response(line)
-        except ValueError:
+        except ValueError:  # A line that cannot be parsed counts as plain output.
             return {"type": "output", "message": None, "payload": line}
-        if self._paths != SourcePaths():
+        if self._paths != SourcePaths():  # The default leaves every path as it is.
             self._translate_paths(record["payload"])
         return record
 
@@ -187,7 +187,7 @@ class Gdb:
         elif message == "breakpoint-modified":
             self.on_breakpoint(payload["bkpt"])
         elif message == "thread-group-started":
-            if not self._program_pid:
+            if not self._program_pid:  # The first process is the program.
                 self._program_pid = int(payload["pid"])
         elif kind == "console":
             self._printed.append(payload)

@@ -1,6 +1,6 @@
 """Moves the focus between lanes, warps and blocks.
 
-A `step` is 1 for the next and -1 for the previous. After the last comes the first again.
+A `direction` is 1 for the next and -1 for the previous. After the last comes the first again.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -26,38 +26,40 @@ class _Block:
     sm: SmKey
 
 
-def next_lane(debugger: Debugger, step: int) -> Position:
+def next_lane(debugger: Debugger, direction: int) -> Position:
     """Moves the focus to the nearest active lane in that direction."""
     lanes = debugger.here.lanes
-    for number in _others_in_turn(range(LANES), debugger.focus.lane, step):
+    for number in _others_in_turn(range(LANES), debugger.focus.lane, direction):
         if lanes[number].state is LaneState.ACTIVE:
             return to_lane(debugger, number)
     raise Refused("No other lane of this warp is active.")
 
 
-def next_warp(debugger: Debugger, step: int) -> Position:
+def next_warp(debugger: Debugger, direction: int) -> Position:
     """Moves the focus to the neighbouring warp. After a block's last comes the next block's first."""
     focus = debugger.focus
     warps = _active_warps(debugger, _block_in_focus(debugger))
     if focus.warp_key in warps:
-        index = warps.index(focus.warp_key) + step
+        index = warps.index(focus.warp_key) + direction
         if 0 <= index < len(warps):
             return to_warp(debugger, warps[index], focus.lane)
-    if other_warps := _warps_of_next_block(debugger, step):
+    # Without another block, it goes round within this one.
+    if other_warps := _warps_of_next_block(debugger, direction):
         warps = other_warps
     if warps:
-        warp = warps[0] if step > 0 else warps[-1]
+        warp = warps[0] if direction > 0 else warps[-1]
         if warp != focus.warp_key:
             return to_warp(debugger, warp, focus.lane)
     raise Refused("No other warp is active.")
 
 
-def next_block(debugger: Debugger, step: int) -> Position:
+def next_block(debugger: Debugger, direction: int) -> Position:
     """Moves the focus to the same thread of the neighbouring block, or to the nearest that is active."""
     focus = debugger.focus
-    warps = _warps_of_next_block(debugger, step)
+    warps = _warps_of_next_block(debugger, direction)
     if not warps:
         raise Refused("No other block is on the GPU now.")
+    # The matching warp is the last whose first active thread is no later than the last thread of the warp in focus.
     last_thread = max(_launch_order(lane.thread) for lane in debugger.here.lanes if lane.thread)
     chosen = warps[0]
     for warp in warps:
@@ -119,10 +121,10 @@ def host_threads(debugger: Debugger) -> dict[int, str]:
     return debugger.remembered("host threads", read)
 
 
-def _others_in_turn(items: Sequence[T], start: int, step: int) -> Iterator[T]:
+def _others_in_turn(items: Sequence[T], start: int, direction: int) -> Iterator[T]:
     """Yields all items but the one at `start`, beginning with its neighbour and going round at the end."""
     for distance in range(1, len(items)):
-        yield items[(start + step * distance) % len(items)]
+        yield items[(start + direction * distance) % len(items)]
 
 
 def _launch_order(index: Coordinates) -> Coordinates:
@@ -172,8 +174,8 @@ def _warps_of_first_active(debugger: Debugger, blocks: Iterable[_Block]) -> list
     return []
 
 
-def _warps_of_next_block(debugger: Debugger, step: int) -> list[WarpKey]:
+def _warps_of_next_block(debugger: Debugger, direction: int) -> list[WarpKey]:
     """Returns the active warps of the nearest other block that has any."""
     blocks = _blocks(debugger)
     start = blocks.index(_block_in_focus(debugger))
-    return _warps_of_first_active(debugger, _others_in_turn(blocks, start, step))
+    return _warps_of_first_active(debugger, _others_in_turn(blocks, start, direction))

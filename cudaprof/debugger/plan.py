@@ -62,7 +62,7 @@ class Breakpoint:
         file = match["file"]
         if (folder / file).is_file():
             file = str((folder / file).resolve())
-        return cls(file, line, condition=require_harmless(condition))
+        return cls(file=file, line=line, condition=require_harmless(condition))
 
     @classmethod
     def at_kernel(cls, name: str) -> "Breakpoint":
@@ -83,7 +83,10 @@ class Breakpoint:
 
 @dataclass(frozen=True)
 class Plan:
-    """The breakpoints and watches of a project. A place has at most one breakpoint."""
+    """The breakpoints and watches of a project. A place has at most one breakpoint.
+
+    A watch is an expression that is shown at every stop. With `at_every_launch`, the program stops in each kernel.
+    """
 
     breakpoints: tuple[Breakpoint, ...] = ()
     watches: tuple[str, ...] = ()

@@ -137,7 +137,7 @@ class Lane:
             state=LaneState(row["state"]),
             thread=coordinates(row["threadIdx"]),
             address=int(row["physical_pc"], 16),
-            exception=row.get("exception", "").removeprefix("None"),
+            exception=row.get("exception", "").removeprefix("None"),  # cuda-gdb's word for no exception.
         )
 
 
@@ -146,6 +146,7 @@ class Position:
     """What is in focus at one stop of the program. Without a `focus`, that is `host_thread`.
 
     `frames` has the innermost first, and `level` is the index of the one that was chosen.
+    `lanes` are all 32 of the warp in focus, and none on the host. `stop_number` counts the program's stops from 1.
     """
 
     stop_number: int

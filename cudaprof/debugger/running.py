@@ -43,7 +43,8 @@ class Wishes:
 class Runner:
     """Runs and steps a debugger's program.
 
-    One thread waits in `go`. Meanwhile any other may call `pause` and `wish`.
+    One thread waits in `go`. Meanwhile any other may call `pause` and `wish`. A wish is only noted at first.
+    To grant it is to tell gdb, which is done while the program is stopped.
     """
 
     def __init__(self, debugger: Debugger, wishes: Wishes) -> None:
@@ -55,10 +56,10 @@ class Runner:
         self._lock = Lock()
         self._wishes = replace(wishes, plan=_without_watches(wishes.plan))
         self._granted = Wishes()
-        self._under_way: Move | None = None
+        self._under_way: Move | None = None  # None while the program is stopped.
         self._has_started = False
-        self._pause_wanted = False
-        self._interrupt_sent = False
+        self._pause_wanted = False  # The user has asked for a pause, and `go` has not returned since.
+        self._interrupt_sent = False  # The next SIGINT is ours, for a pause or to grant wishes.
         self._breaks_on_launch = False
 
     def pause(self) -> None:
@@ -97,14 +98,15 @@ class Runner:
             if move is Move.OUT and self.freezer.frozen:
                 stop = self._step_out_by_lines(self.debugger.here)
             else:
-                stop = self._go(move, before)
+                stop = self._go_past_internal_stops(move, before)
         except Refused:
             if not self.debugger.position:
                 self.debugger.position = before
             raise
         finally:
             self._pause_wanted = False
-        return replace(stop, unheld_warps=self.freezer.count_moved())
+        moved_warp_count = self.freezer.refreeze()
+        return replace(stop, unheld_warps=moved_warp_count)
 
     def _must_stop_to_grant(self) -> bool:
         return self._under_way is Move.CONTINUE and self._wishes != self._granted
@@ -133,16 +135,16 @@ class Runner:
         """Steps over lines until the chosen frame has returned. gdb's own way would let every warp run."""
         start_depth = len(start.frames) - start.level
         while True:
-            stop = self._go(Move.OVER, self.debugger.here)
+            stop = self._go_past_internal_stops(Move.OVER, self.debugger.here)
             now = stop.position
             if stop.cause is not Cause.STEP or not now or now.warp_key != start.warp_key:
                 return stop
             if self._pause_wanted or len(now.frames) < start_depth:
                 return stop
 
-    def _go(self, move: Move, start: Position | None) -> Stop:
-        """Makes a move, and goes on with it after each stop that was only for our own purposes."""
-        if start and start.level and move is not Move.OUT:
+    def _go_past_internal_stops(self, move: Move, start: Position | None) -> Stop:
+        """Makes a move, and goes on with it after each stop that the user did not ask for."""
+        if start and start.level and move is not Move.OUT:  # Only stepping out goes by the chosen frame.
             start = self.debugger.select_frame(0)
         self.debugger.leave()
         record = self._resume(move)
@@ -191,6 +193,9 @@ class Runner:
         if start.focus:
             self.debugger.visit_lane(start.focus.warp_key, start.focus.lane)
             return self._resume(move)
+        return self._complete_host_step(move, start)
+
+    def _complete_host_step(self, move: Move, start: Position) -> Fields:
         self._gdb.console(f"thread {start.host_thread}")
         wanted_depth = len(start.frames)
         if move is Move.OUT:
@@ -198,12 +203,13 @@ class Runner:
         extra_frames = int(self._gdb.ask("-stack-info-depth")["depth"]) - wanted_depth
         if extra_frames <= 0:
             return self._resume(move)
+        # Stepping out of the outermost extra frame leaves them all.
         self._gdb.ask(f"-stack-select-frame {extra_frames - 1}")
         record = self._resume(Move.OUT)
         has_returned = record.get("reason", "function-finished") == "function-finished"
         if has_returned and move in (Move.OVER, Move.INTO):
             line = int(record["frame"].get("line", 0))
-            if line == start.frames[0].line:
+            if line == start.frames[0].line:  # The rest of that line has yet to run.
                 return self._resume(move)
         return record
 

@@ -18,11 +18,13 @@ _API_ERROR = "api"
 _RACE = "race"
 
 _LOG_PREFIX = "========="
+# Its groups are an address, and the remark in the next line on where that lies.
 _NEAREST_ALLOCATION = re.compile(r"Access to (0x\w+) .*\n=+ +(and is .* allocation .*)")
 # The tool's own trouble. Races are logged as errors too, and are left out.
 _COMPLAINT = re.compile(r"^=+ (?:Error|Internal Sanitizer Error): (?!Potential|Race|\w+ hazard)(.*)", re.MULTILINE)
 _SUMMARY = re.compile(r"SUMMARY: (?P<count>\d+)")
 _TOOLKIT_FILE = re.compile(r"/tmpxft_|/targets/[^/]+/include/|/cuda[^/]*/(bin/\.\./)?include/")
+# The errors that CUDA calls return once a kernel has faulted.
 _ECHO_OF_FAULT = re.compile("LaunchFailure|LAUNCH_FAILED|IllegalAddress|ILLEGAL_ADDRESS|MisalignedAddress|ErrorUnknown")
 
 
@@ -48,7 +50,7 @@ def read_check(tool: Tool, report: bytes, log: str, exit_code: int) -> Check:
     warnings = [f"compute-sanitizer said: {complaint}" for complaint in complaints]
     if not errors:
         warnings += _doubts_about_clean_run(log, exit_code)
-    is_complete = not warnings
+    is_complete = not warnings  # The warnings below cast no doubt on what was checked.
     if "not printed" in log or "Maximum number of" in log:
         warnings.append(f"There are more errors. compute-sanitizer reports the first {MOST_ERRORS:,}.")
     if any(not error.line for error in errors):

@@ -1,4 +1,4 @@
-"""Where the debugger and its program run: on this machine, or on a host."""
+"""Where the debugger and its program run: on this machine, or on a host that is reached by ssh."""
 
 import codecs
 import re
@@ -27,6 +27,7 @@ CUDA_GDB = Program(
     command="cuda-gdb",
     usual_places=("usr/local/cuda/bin/cuda-gdb",),
 )
+# No greeting, no .gdbinit, and the machine interface. The program and its arguments follow.
 _OPTIONS = ("-q", "-nx", "--interpreter=mi3", "--args")
 _ELF_MAGIC = b"\x7fELF"
 _TERMINAL_NAME = re.compile(rb"/dev/[\w/]+\n")
@@ -105,7 +106,7 @@ class _Here:
 
 
 class _OnHost:
-    """gdb on another host. If the connection is lost, the agent there ends gdb and all that it has started."""
+    """gdb on another host. Our agent there tends it: if the connection is lost, it ends gdb and all it started."""
 
     def __init__(self, host: Host, command: Command, on_output: OnOutput) -> None:
         self.name = f"cuda-gdb on {host}"

@@ -25,6 +25,7 @@ class Stop:
     """How a run or a step came to an end. Only a program that has exited has no `position`.
 
     `why` words the cause for the user, and is empty after a step. `unheld_warps` counts the frozen warps that moved.
+    It `is_alarming` if the program has failed or crashed.
     """
 
     cause: Cause
@@ -46,13 +47,13 @@ def explain_stop(debugger: Debugger, record: Fields) -> Stop:
     position = debugger.arrive(record)
     if signal.startswith("CUDA_EXCEPTION"):
         fault = find_fault(debugger, record)  # This may move the focus.
-        return Stop(Cause.GPU_EXCEPTION, fault.name, debugger.here, fault, is_alarming=True)
+        return Stop(Cause.GPU_EXCEPTION, fault.name, debugger.here, fault=fault, is_alarming=True)
     if signal:
         meaning = record.get("signal-meaning", "")
         return Stop(Cause.SIGNAL, f"{signal} ({meaning})", position, is_alarming=signal != "SIGINT")
     if reason != "breakpoint-hit":
         return Stop(Cause.STEP, "", position)
-    if "bkptno" in record:
+    if "bkptno" in record:  # A stop at a launch is reported as a breakpoint without a number.
         return Stop(Cause.BREAKPOINT, "Breakpoint", position, warning=condition_warning)
     return Stop(Cause.KERNEL_LAUNCH, "Kernel launch", position, warning=condition_warning)
 

@@ -12,7 +12,7 @@ _PART = re.compile(
         \s* ,?""",
     re.VERBOSE,
 )
-_AXES = {"device": 1, "sm": 1, "warp": 1, "lane": 1, "kernel": 1, "block": 3, "thread": 3}
+_AXIS_COUNTS = {"device": 1, "sm": 1, "warp": 1, "lane": 1, "kernel": 1, "block": 3, "thread": 3}
 _LARGEST_NUMBER = 2**31 - 1
 _HOW_TO_TYPE = 'Write coordinates as in "block 1,0,0 thread 5", "thread 37", "lane 5" or "sm 3 warp 2".'
 
@@ -27,13 +27,13 @@ def parse_coordinates(text: str, radix: Radix) -> dict[str, Coordinates]:
     left_over = _PART.sub("", text).strip()
     if not parts or left_over:
         raise Refused(_HOW_TO_TYPE)
-    implied_names = {0: "thread"} if len(parts) == 1 else {0: "block", 1: "thread"}
+    implied_names_by_index = {0: "thread"} if len(parts) == 1 else {0: "block", 1: "thread"}
     parsed: dict[str, Coordinates] = {}
     for index, (typed_name, typed_numbers) in enumerate(parts):
-        name = typed_name or implied_names.get(index)
+        name = typed_name or implied_names_by_index.get(index)
         if not name or name in parsed:
             raise Refused(_HOW_TO_TYPE)
-        parsed[name] = _parse_numbers(typed_numbers, _AXES[name], radix)
+        parsed[name] = _parse_numbers(typed_numbers, _AXIS_COUNTS[name], radix)
     return parsed
 
 

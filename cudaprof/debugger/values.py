@@ -14,14 +14,14 @@ from cudaprof.debugger.position import LaneState
 # The names that lead to a value, such as ("point", "tags", "[2]").
 ValuePath = tuple[str, ...]
 
-_FOLDED = "{…}"
+_FOLDED = "{…}"  # Shown for a value that must be expanded to be seen.
 # gdb gives a structure the value `{...}`, and an array its length in brackets.
 _AGGREGATE = re.compile(r"\{\.\.\.\}|\[\w+\]")
 _ACCESS_SPECIFIERS = ("public", "private", "protected")
 _QUALIFIER_OR_SPACE = re.compile(r"@\w+|\b(const|volatile|restrict|__restrict__)\b|\s")
-# Unnamed ones, placeholders, and the constants RZ and PT.
+# Registers without a name, placeholders, and the constants RZ and PT.
 _EMPTY_REGISTER = re.compile(r"$|\(dummy|U?[RP]Z$|U?PT$")
-# These come as unions of every type, which take long to print and longer to read.
+# xmm, ymm and zmm. These come as unions of every type, which take long to print and longer to read.
 _VECTOR_REGISTER = re.compile(r".mm")
 
 
@@ -66,12 +66,13 @@ def registers(debugger: Debugger) -> list[Value]:
     on_gpu = bool(debugger.here.focus)
     names = debugger.remembered(("registers", on_gpu), read_names)
     numbers = [str(number) for number, name in enumerate(names) if _is_worth_showing(name)]
+    # N asks for each register's natural format.
     answer = debugger.gdb.ask(f"-data-list-register-values --skip-unavailable N {' '.join(numbers)}")
     return [Value(names[int(row["number"])], row["value"]) for row in answer["register-values"]]
 
 
 def across_lanes(debugger: Debugger, expressions: Sequence[str]) -> dict[str, dict[int, Value]]:
-    """Returns the expressions and then the chosen frame's numbers, each with its value by lane.
+    """Returns the expressions and then the chosen frame's numeric variables, each with its value by lane.
 
     An inactive lane has no value, nor has one that lacks the chosen frame.
     """
@@ -87,7 +88,7 @@ def across_lanes(debugger: Debugger, expressions: Sequence[str]) -> dict[str, di
                 if position.level:
                     debugger.gdb.ask(f"-stack-select-frame {position.level}")
                 local_rows = _local_rows(debugger) if local_names else {}
-            except Refused:
+            except Refused:  # A divergent lane may have a shorter stack.
                 continue
             for name, by_lane in values.items():
                 by_lane[number] = _read_flat(debugger, name, local_rows)
@@ -100,7 +101,7 @@ def variable_object(debugger: Debugger, expression: str) -> Iterator[Fields]:
 
     One that was kept would stay bound to the thread that it was made in.
     """
-    variable = debugger.gdb.ask("-var-create v * {}", f"({expression})")
+    variable = debugger.gdb.ask("-var-create v * {}", f"({expression})")  # Named v, in the current frame.
     try:
         yield variable
     finally:
