@@ -1,4 +1,4 @@
-"""Stores a frame's API calls, and the markers that are ranges among them."""
+"""Stores a frame's API calls, and as ranges its markers, which are named groups of its draws and other work."""
 
 import re
 from collections.abc import Iterable
@@ -10,6 +10,8 @@ from cudaprof.frames.helper.protocol import NO_INDEX, StoredCall
 from cudaprof.trace.writer import ProcessWriter
 
 _NS_PER_US = 1000
+# From one call's start to the next: a nanosecond for the first to last, and one between the two.
+_LEAST_DISTANCE_NS = 2
 # RenderDoc stores some things of its own among the calls.
 _INTERNAL = "Internal::"
 _BEGINNING_OF_FRAME = "Internal::Beginning of Capture"
@@ -29,7 +31,7 @@ _CALLS_BY_LANE = {
 
 @dataclass(slots=True)
 class Call:
-    """An API call. Times count from the capture's first call, and threads from 1."""
+    """An API call. Times count from the capture's first call, and threads from 1. Its work has its `correlation`."""
 
     name: str
     thread: int
@@ -71,8 +73,7 @@ def _set_apart(calls: list[Call]) -> None:
     latest_by_thread: dict[int, Call] = {}
     for call in sorted(calls, key=lambda call: call.start_ns):
         if previous := latest_by_thread.get(call.thread):
-            # This leaves a nanosecond for the previous call, and one between the two.
-            delay_ns = max(previous.start_ns + 2 - call.start_ns, 0)
+            delay_ns = max(previous.start_ns + _LEAST_DISTANCE_NS - call.start_ns, 0)
             call.start_ns += delay_ns
             call.end_ns += delay_ns
             previous.end_ns = min(previous.end_ns, call.start_ns - 1)
@@ -126,6 +127,7 @@ def _marker_spans(events: list[Event], calls: list[Call]) -> dict[int, _Span]:
             closing = calls[marker.end_call]
             if opening.thread == closing.thread and opening.start_ns < closing.start_ns:
                 spans[index] = _Span(opening.thread, opening.start_ns, closing.end_ns)
+    # Work that was called outside a marker's span, or on another thread, disqualifies that marker.
     for event in events:
         if event.is_marker or event.call == NO_INDEX:
             continue

@@ -69,7 +69,7 @@ class Engine:
     def ask(self, progress: Progress, question: str, *arguments: object) -> Answer:
         """Returns the answer to one of the questions in `helper/serving.py`. Cancelling kills the helper."""
         answer = None
-        with progress.interruptible(self.kill), suppress(BrokenPipeError):
+        with progress.interruptible(self.kill), suppress(BrokenPipeError):  # A dead helper is reported below.
             self._send(question, arguments)
             answer = self._receive()
         if answer is None:
@@ -104,7 +104,7 @@ class Engine:
         if status == UNSUPPORTED_STATUS:
             remedy = f"Build that one, and set {_PYTHON_VARIABLE} to a Python that imports it."
             return CudaprofError(f"{last_words} {remedy}")
-        message = f"RenderDoc's process died ({Ending(status, 0)})."
+        message = f"RenderDoc's process died ({Ending(status, wall_ns=0)})."
         if status != -signal.SIGKILL:
             message += " The driver or the capture may be at fault."
         if last_words:

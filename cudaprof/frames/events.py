@@ -7,19 +7,18 @@ from cudaprof.frames.helper.protocol import NO_INDEX
 
 @dataclass(frozen=True)
 class Event:
-    """A marker, or a piece of work: a draw, a dispatch, a copy or a clear. `event` is RenderDoc's number for it.
+    """A piece of work (a draw, a dispatch, a copy or a clear), or a marker, which is a named group of events.
 
-    `parent` is its marker's index among the events. `call`, and a marker's `end_call`, are indices among the API
-    calls. Any of them may be `NO_INDEX`. `since` names the functions that were called since the previous work.
+    Each of the three indices is `NO_INDEX` where there is none.
     """
 
-    event: int
+    event: int  # RenderDoc's number for it.
     kind: str
     label: str
-    parent: int
-    call: int
-    end_call: int = NO_INDEX
-    since: list[str] = field(default_factory=list)
+    parent: int  # The index of its marker among the events.
+    call: int  # The index among the API calls of the one that made it.
+    end_call: int = NO_INDEX  # And of the one that closed a marker.
+    since: list[str] = field(default_factory=list)  # The functions that were called since the previous work.
     vertices: int | None = None
     instances: int | None = None
 

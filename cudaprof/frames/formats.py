@@ -22,7 +22,7 @@ _BITS_OF_UNSIGNED_HALF = 15
 
 @dataclass(frozen=True)
 class Format:
-    """How an element is stored, in RenderDoc's words.
+    """How an element, which is a pixel or one attribute of a vertex, is stored, in RenderDoc's words.
 
     Unless `packing` says otherwise, it has `count` components of one `kind`, each of `width` bytes.
     """
@@ -67,7 +67,8 @@ class Format:
         else:
             values = self._decode_regular(raw)
         if self.is_bgra:
-            return values[..., [2, 1, 0, *range(3, values.shape[-1])]]
+            red_first = [2, 1, 0, *range(3, values.shape[-1])]
+            return values[..., red_first]
         return values
 
     def _decode_regular(self, raw: Bytes) -> NDArray[Any]:
@@ -79,6 +80,7 @@ class Format:
         values: NDArray[Any] = raw.view(f"<{code}{self.width}")
         if self.kind in _NORMALISED_KINDS:
             largest = np.float32(np.iinfo(values.dtype).max)
+            # The lowest signed number, such as -128, would come out below -1.
             values = np.maximum(values / largest, -1, dtype=np.float32)
         return values
 
@@ -98,7 +100,7 @@ class Format:
         """Returns the component that lies in some bits of each word."""
         mask = (1 << bits) - 1
         values: NDArray[Any] = ((words >> first_bit) & mask).astype(np.int64)
-        if self.kind == "Float":  # It is a half without the sign and the last bits.
+        if self.kind == "Float":  # A packed float is a half without its sign and its lowest bits.
             return np.asarray(values << (_BITS_OF_UNSIGNED_HALF - bits), np.uint16).view(np.float16)
         largest = mask
         if self.kind in _SIGNED_KINDS:  # In two's complement, the upper half of the values is negative.

@@ -48,12 +48,14 @@ def capture(settings: Settings, log: Path, control: Control, progress: Progress)
         family = Family()
         program = _start(family, command, _hooked_environment(command, hook, log.parent), output)
         try:
-            # The guard is left only after the program has been ended.
+            # The guard ends the program if cudaprof is killed, and keeps the ports blocked until then.
+            # Through the ExitStack, it stays until the `finally` below has ended the program.
             guard.enter_context(guarding(family, blockers))
-            return _FrameWait(engine, program, family, settings, log, control).wait(progress)
+            waiting = _FrameWait(engine, program=program, family=family, settings=settings, log=log, control=control)
+            return waiting.wait(progress)
         finally:
             family.end(_GRACE_S)
-            program.poll()
+            program.poll()  # This reaps it.
 
 
 def _hooked_environment(command: Command, hook: Answer, scratch: Path) -> dict[str, str]:
@@ -92,6 +94,7 @@ class _FrameWait:
     def __init__(
         self,
         engine: Engine,
+        *,
         program: subprocess.Popen[bytes],
         family: Family,
         settings: Settings,
@@ -109,13 +112,15 @@ class _FrameWait:
         self._limit_s = settings.time_limit_s or _usual_limit_s(settings.frame)
         self._began = time.monotonic()
         self._relayed_bytes = 0
-        self._is_presenting = False
+        self._is_presenting = False  # It shows frames, with an API that can be captured.
+        # The first API that it shows frames with and that cannot be captured, and when that was.
         self._unsupported_use: ApiUse | None = None
         self._unsupported_since_s = 0.0
 
     def wait(self, progress: Progress) -> CapturedFrame:
         while True:
-            # Noted before watching, so that no last message is missed. A script may leave the program behind it.
+            # Noted before watching, so that no last message is missed. All its processes count, since a script may
+            # end and leave the real program running.
             has_ended = self._program.poll() is not None and not self._family.members()
             news = self._engine.ask(progress, "watch", self._program.pid, self._frame, self._take_capture_request())
             elapsed_s = time.monotonic() - self._began
@@ -171,7 +176,7 @@ class _FrameWait:
                     f"{self._subject} uses an unsupported API: {_why_unsupported(self._unsupported_use)}"
                 )
         if has_ended:
-            ending = Ending(self._program.returncode, 0)
+            ending = Ending(self._program.returncode, wall_ns=0)
             raise CudaprofError(f"{self._subject} ended ({ending}) {self._shortfall(has_ended)}")
         if is_late:
             raise CudaprofError(f"{self._subject} ran for {self._limit_s:g} s {self._shortfall(has_ended)}")

@@ -13,7 +13,7 @@ from cudaprof.frames.helper.protocol import Role, SentNode
 NodePath = tuple[str, ...]
 
 # A number below this surely fits a float of 32 bits.
-_SINGLE_LIMIT = 3e38
+_FLOAT32_LIMIT = 3e38
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def read_nodes(sent_nodes: Sequence[Any]) -> tuple[Node, ...]:
         sent = SentNode(*fields)
         name = _unused_name(sent.name, nodes)
         value = sent.value if isinstance(sent.value, str) else tuple(sent.value)
-        nodes[name] = Node(name, value, sent.type, read_nodes(sent.members), Role(sent.role))
+        nodes[name] = Node(name, value, type=sent.type, members=read_nodes(sent.members), role=Role(sent.role))
     return tuple(nodes.values())
 
 
@@ -70,8 +70,8 @@ def numbers_text(numbers: Sequence[float], radix: Radix) -> str:
 def _number_text(number: float, radix: Radix) -> str:
     if isinstance(number, int):
         return radix.show(number)
-    is_single = abs(number) < _SINGLE_LIMIT and float(np.float32(number)) == number
-    text = str(np.float32(number)) if is_single else str(number)
+    is_float32 = abs(number) < _FLOAT32_LIMIT and float(np.float32(number)) == number
+    text = str(np.float32(number)) if is_float32 else str(number)
     return text.removesuffix(".0")
 
 

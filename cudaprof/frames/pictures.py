@@ -1,4 +1,4 @@
-"""A target or a texture as it is after some event."""
+"""A target, which is an image that is drawn into, or a texture, as it is after some event."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -16,7 +16,7 @@ Range = tuple[float, float]
 _UNIT_RANGE = (0.0, 1.0)
 _SHOWN_CHANNELS = 4
 _COLOUR_CHANNELS = 3
-# A byte times this stands in each of three channels.
+# Multiplying a byte by this repeats it in red, green and blue.
 _TO_GREY = np.uint32(0x010101)
 _UNREAD = (
     "RenderDoc reads only zeros from this multisampled image, as it may on OpenGL whatever that holds. "
@@ -28,8 +28,9 @@ _UNREAD = (
 class Pixels:
     """An image's content, with the top row first.
 
-    `shown` has four bytes a pixel: RGB or BGR, and one that is unused. Depths and whole numbers are spread over
-    `range`. `raw` has each pixel's stored bytes, or is None if values must be asked for one by one.
+    Both arrays are indexed by row, column and byte. `shown` has four bytes a pixel: RGB or BGR, and one that is unused.
+    Depths and whole numbers are spread over `range`. `raw` has each pixel's stored bytes, or is None if values must
+    be asked for one by one.
     """
 
     shown: Bytes

@@ -48,6 +48,7 @@ def kept_local() -> Iterator[list[int]]:
             try:
                 blocker.bind((address, port))
             except OSError as error:
-                if error.errno != errno.EADDRINUSE:  # Whoever has that port keeps RenderDoc from it as well.
-                    raise CudaprofError(f"A capture needs the loopback interface: {error.strerror}.") from error
+                if error.errno == errno.EADDRINUSE:
+                    continue  # Whoever has that port keeps RenderDoc from it as well.
+                raise CudaprofError(f"A capture needs the loopback interface: {error.strerror}.") from error
         yield [blocker.fileno() for blocker in blockers]

@@ -95,20 +95,20 @@ def _survey(replay: Replay, progress: Progress) -> _Frame:
 def _write_events(writer: ProcessWriter, frame: _Frame, start_ns: int) -> None:
     """Stores all events as `draws`, and the timed work also as `kernels`, end to end from `start_ns`.
 
-    A name holds the markers and a count within them, so it outlasts changes elsewhere in the frame.
+    A name is like `scene / tiles / vkCmdDraw #2`. It counts within its markers, so it outlasts changes elsewhere.
     """
     draws = []
     kernels = []
     counts = Counter[str]()
     for place, (event, path) in enumerate(zip(frame.events, _paths(frame.events), strict=True)):
         row = _listed_fields(frame, event, place)
-        draws.append(row)
         if event.is_marker:
+            draws.append(row)
             continue
         counts[path] += 1
         name_id = writer.name("kernel", f"{path} #{counts[path]}")
         row |= {"name_id": name_id, "label": f"{event.label} #{counts[path]}"}
-        row |= _measured_fields(frame, event)
+        draws.append(row | _measured_fields(frame, event))
         if timing := frame.timings.by_event.get(event.event):
             end_ns = start_ns + timing.gpu_ns
             kernel = {

@@ -19,6 +19,7 @@ from cudaprof.frames.vertices import RESTART, Vertices, read_indices
 from cudaprof.system.progress import Progress
 
 _SOFTWARE_DEVICE = re.compile(r"llvmpipe|lavapipe|softpipe|swrast|SwiftShader|Basic Render", re.IGNORECASE)
+# The helper tells a draw's coverage by an overlay: an image of half floats, with red where the draw reached.
 _OVERLAY_CHANNELS = 4
 _OVERLAY_CHANNEL_BYTES = 2
 
@@ -58,7 +59,8 @@ class Replay:
     @property
     def device(self) -> str:
         """The name of the device that replays the frame."""
-        # The capture names the device that it was made on, which may have been a GPU.
+        # The capture names the device that it was made on. Unless that is llvmpipe or the like, it is not the
+        # software driver that replays it.
         name: str = self._about["device"]
         if self.is_software and "pipe" not in name.lower():
             return "a software driver"
@@ -103,7 +105,7 @@ class Replay:
         return list(picture.format.decode(picture.pixels.raw[y, x]).tolist())
 
     def coverage(self, picture: Picture) -> NDArray[np.bool_]:
-        """Returns which pixels a picture's draw reached, before any test."""
+        """Returns by row and column which pixels a picture's draw reached, before any depth or stencil test."""
         data = self.ask("coverage", picture.event, picture.target)["bytes"]
         width, height = picture.size
         if len(data) != width * height * _OVERLAY_CHANNELS * _OVERLAY_CHANNEL_BYTES:
@@ -140,6 +142,7 @@ class Replay:
 
     @property
     def _about(self) -> Answer:
+        """What the helper said of the capture on opening it. This opens it if need be."""
         self._opened_engine()
         return self._opening_answer
 
@@ -164,6 +167,7 @@ class Replay:
         return bytes(self.ask("buffer", buffer, offset_bytes, length_bytes)["bytes"])
 
     def _index_of(self, vertex: Vertex) -> int:
+        """Returns the index by which a row of a draw finds its vertex in the vertex buffers."""
         inputs = self.ask("layout", vertex.event, vertex.instance)["before"]
         # RenderDoc adds the first vertex of a draw without indices itself.
         indices = read_indices(inputs | {"first": 0}, vertex.row + 1, self._read_buffer)

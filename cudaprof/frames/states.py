@@ -30,26 +30,27 @@ class State:
 def read_states(replay: Replay, work: list[Event], progress: Progress) -> dict[int, State]:
     """Returns the state of each draw and dispatch, by its event.
 
-    Asking for one replays the frame up to it. So a draw after calls that only bring data takes the last draw's.
+    Asking for a state is slow, since it replays the frame up to that event. So a draw shares the state of the draw
+    just before it, if the calls in between only bring data.
     """
     states_by_event = {}
-    states_by_facts: dict[object, State] = {}
-    last_draws_state = None
+    states_by_settings: dict[object, State] = {}
+    previous_draw_state = None
     for done, event in enumerate(work):
-        if event.is_draw and last_draws_state and all(map(_ONLY_BRINGS_DATA.search, event.since)):
-            states_by_event[event.event] = last_draws_state
+        if event.is_draw and previous_draw_state and all(map(_ONLY_BRINGS_DATA.search, event.since)):
+            states_by_event[event.event] = previous_draw_state
             continue
-        last_draws_state = None
+        previous_draw_state = None
         if not event.runs_shaders:
             continue
         progress.report("Reading the draws' states", done / len(work))
         stages = _without_data(replay.state(event.event))
-        facts = tuple((path, node.text()) for path, node in flat(stages))
-        if facts not in states_by_facts:
-            states_by_facts[facts] = State(len(states_by_facts) + 1, _summary(stages))
-        states_by_event[event.event] = states_by_facts[facts]
+        settings = tuple((path, node.text()) for path, node in flat(stages))
+        if settings not in states_by_settings:
+            states_by_settings[settings] = State(len(states_by_settings) + 1, _summary(stages))
+        states_by_event[event.event] = states_by_settings[settings]
         if event.is_draw:
-            last_draws_state = states_by_facts[facts]
+            previous_draw_state = states_by_settings[settings]
     return states_by_event
 
 

@@ -1,4 +1,7 @@
-"""One whole run of a shader, and the moves of a debugger within it. A move only chooses among the run's steps."""
+"""One whole run of a shader, and the moves of a debugger within it. A move only chooses among the run's steps.
+
+A step is one instruction that was run, and its depth is the number of functions on its stack.
+"""
 
 import re
 from collections.abc import Collection
@@ -21,8 +24,8 @@ class Pixel:
     x: int
     y: int
 
-    def neighbour(self, step: int) -> Self:
-        return replace(self, x=self.x + step)
+    def neighbour(self, direction: int) -> Self:
+        return replace(self, x=self.x + direction)
 
     def __str__(self) -> str:
         return f"pixel {self.x},{self.y}"
@@ -36,8 +39,8 @@ class Vertex:
     row: int
     instance: int = 0
 
-    def neighbour(self, step: int) -> Self:
-        return replace(self, row=self.row + step)
+    def neighbour(self, direction: int) -> Self:
+        return replace(self, row=self.row + direction)
 
     def __str__(self) -> str:
         if self.instance:
@@ -174,7 +177,7 @@ def _ends_move(move: Move, levels_deeper: int, begins_line: bool) -> bool:
 
 
 def _read_steps(answer: Answer, source_names: dict[int, str]) -> list[Step]:
-    """Returns the steps. One without a line in the source stays on the last that had one, or else on the first."""
+    """Returns the steps. One without a source line takes that of the last step with one, or else of the first."""
     origins = [Origin(*fields) for fields in answer["origins"]]
     listing_lines = [Line(LISTING, origin.listing_line) for origin in origins]
     source_lines = {

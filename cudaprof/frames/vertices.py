@@ -15,13 +15,13 @@ from cudaprof.frames.helper.protocol import Answer, AttributeLayout, IndexBuffer
 ReadBuffer = Callable[[str, int, int], bytes]
 Indices = NDArray[np.int64]
 
-# Stands for the index of a row that has no vertex.
+# Stands for the index of a row that has no vertex, as where the draw ends one strip of primitives and starts the next.
 RESTART = -1
 
 
 @dataclass(frozen=True, eq=False)
 class Attribute:
-    """An input or an output of the vertex shader, with a row of `values` for each of the draw's vertices.
+    """An input or an output of the vertex shader. `values` has a row for each vertex and a column for each component.
 
     A row is not `present` where the draw reads past its buffer, or restarts a strip.
     """
@@ -56,7 +56,7 @@ class Vertices:
 
 
 def read_indices(side: Answer, count: int, read_buffer: ReadBuffer) -> Indices:
-    """Returns the first `count` indices of one side of the helper's layout. Those past their buffer are `RESTART`."""
+    """Returns the first `count` indices of a layout's `before` or `after`. Those past their buffer are `RESTART`."""
     if not side["indices"] or count == 0:
         return np.arange(side["first"], side["first"] + count)
     source = IndexBuffer(*side["indices"])
@@ -87,6 +87,6 @@ def _read_attribute(layout: AttributeLayout, indices: Indices, read_buffer: Read
     present = has_vertex & (starts + element_bytes <= len(data))
     # Absent rows read the element at 0, which the padding provides even if there are no data.
     padded = np.frombuffer(data + bytes(element_bytes), np.uint8)
-    elements_by_start = sliding_window_view(padded, element_bytes)
+    elements_by_start = sliding_window_view(padded, element_bytes)  # Row n is the element that begins at byte n.
     raw = elements_by_start[np.where(present, starts, 0)]
     return Attribute(layout.name, is_output, format.decode(raw), present)

@@ -1,4 +1,7 @@
-"""The shaders of an event, the textures and buffers that each has bound, and how."""
+"""The shaders of an event, the textures and buffers that each has bound, and how.
+
+`pipe` is RenderDoc's `PipeState` at the event, and `action` its description of that draw or dispatch.
+"""
 
 import struct
 from collections.abc import Iterator
@@ -51,9 +54,10 @@ def bindings(capture: Capture, pipe: Any, stage: Any) -> Iterator[Binding]:
     """Yields the resources that a stage's shader uses, first those that it only reads."""
     shader = pipe.GetShaderReflection(stage)
     mapping = pipe.GetBindpointMapping(stage)
-    read_only = pipe.GetReadOnlyResources(stage, False)
+    only_used = False
+    read_only = pipe.GetReadOnlyResources(stage, only_used)
     yield from _bindings_of(capture, stage, shader.readOnlyResources, mapping.readOnlyResources, read_only)
-    writable = pipe.GetReadWriteResources(stage, False)
+    writable = pipe.GetReadWriteResources(stage, only_used)
     yield from _bindings_of(capture, stage, shader.readWriteResources, mapping.readWriteResources, writable)
 
 
@@ -69,7 +73,7 @@ def _bindings_of(capture: Capture, stage: Any, declarations: Any, bind_points: A
         elif array := arrays_by_point.get((point.bindset, point.bind)):
             for element, bound in enumerate(array.resources, array.firstIndex):
                 name = f"{declaration.name}[{element}]" if point.arraySize > 1 else declaration.name
-                yield Binding(stage, name, bound, point.bindset, point.bind, element)
+                yield Binding(stage, name, bound, descriptor_set=point.bindset, number=point.bind, element=element)
 
 
 def _opengl_buffer_binding(capture: Capture, stage: Any, declaration: Any, number: int) -> Iterator[Binding]:

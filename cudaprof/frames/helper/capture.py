@@ -68,16 +68,18 @@ class Capture:
     def go_to(self, event: int) -> Any:
         """Replays the frame up to an event, unless it stands there, and returns the pipeline's state."""
         if event != self._replayed_event:
-            self.controller.SetFrameEvent(event, True)
+            even_if_current = True
+            self.controller.SetFrameEvent(event, even_if_current)
             self._replayed_event = event
         status = self.controller.GetFatalErrorStatus()
         if not status.OK():
-            print(status.Message(), flush=True)  # cudaprof quotes the helper's last line.
+            # The replay cannot go on. The helper ends, and cudaprof quotes its last line.
+            print(status.Message(), flush=True)
             raise SystemExit
         return self.controller.GetPipelineState()
 
-    def spoil(self) -> None:
-        """Makes the next `go_to` replay. Call it after what spoils the targets, such as overlays and counters."""
+    def forget_position(self) -> None:
+        """Makes the next `go_to` replay. Call it after what overwrites the targets, such as overlays and counters."""
         self._replayed_event = None
 
     def new_output(self, width: int, height: int) -> Any:

@@ -1,4 +1,7 @@
-"""The state of the stages that run no shader: the rasteriser, the depth and stencil tests, and blending."""
+"""The state of the stages that run no shader: the rasteriser, the depth and stencil tests, and blending.
+
+`pipe` is RenderDoc's `PipeState`. What that lacks comes from its state for OpenGL or for Vulkan.
+"""
 
 from typing import Any
 

@@ -1,4 +1,7 @@
-"""The targets and textures of an event, as they are after it."""
+"""The images that an event draws into (its targets) and its textures, as they are after it.
+
+`pipe` is RenderDoc's `PipeState` at the event, and `action` its description of that draw, dispatch, copy or clear.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,13 +13,13 @@ from .capture import Capture, Refused
 from .describing import format_fields
 from .protocol import Answer
 
-_UNCAST = rd.CompType.Typeless
+_OWN_TYPE = rd.CompType.Typeless  # Has RenderDoc read a texture as its format says, without a cast.
 _SCALE_TO_FIT = -1
 
 
 @dataclass(frozen=True)
 class _Image:
-    """One level and layer of a texture. `part` is RenderDoc's `Subresource`.
+    """One level and layer of a texture. `part` is RenderDoc's `Subresource`, of level, layer and sample.
 
     It `is_input` if a shader has it bound, as opposed to its being a target.
     """
@@ -52,21 +55,21 @@ def picture(capture: Capture, event: int, wanted_title: str) -> Answer:
 def pixel(capture: Capture, event: int, title: str, x: int, y: int) -> Answer:
     """Returns one pixel's depth. Ask it only of OpenGL, since it crashes Mesa's software Vulkan."""
     image = _images(capture, event)[title]
-    value = capture.controller.PickPixel(image.resource, x, y, image.part, _UNCAST)
+    value = capture.controller.PickPixel(image.resource, x, y, image.part, _OWN_TYPE)
     return {"value": value.floatValue[0]}
 
 
 def coverage(capture: Capture, event: int, title: str) -> Answer:
     """Returns an image of four half floats a pixel, in which red is 0 where the draw did not reach."""
     image = _images(capture, event)[title]
-    output = capture.new_output(1, 1)
+    output = capture.new_output(1, 1)  # Only its overlay is read, which has the texture's size.
     display = _display_of(image)
     display.overlay = rd.DebugOverlay.Drawcall
     output.SetTextureDisplay(display)
     data = capture.controller.GetTextureData(output.GetDebugOverlayTexID(), image.part)
     display.overlay = rd.DebugOverlay.NoOverlay
     output.SetTextureDisplay(display)
-    capture.spoil()
+    capture.forget_position()
     return {"bytes": data}
 
 
@@ -148,13 +151,14 @@ def _raw_pixels(capture: Capture, texture: Any, image: _Image) -> Answer:
         slice_bytes = len(data) // slice_count
         start = slice_bytes * min(image.part.slice, slice_count - 1)
         data = data[start : start + slice_bytes]
+    # On OpenGL, a multisampled image may read as zeros whatever it holds.
     is_unread = capture.is_opengl and texture.msSamp > 1 and not data.strip(b"\0")
     return {"bytes": data, "is_unread": is_unread}
 
 
 def _depth_as_grey(capture: Capture, texture: Any, image: _Image) -> Answer:
     """Has RenderDoc draw a depth image over its `range`, since OpenGL ES would read its bytes as zeros."""
-    least, most = capture.controller.GetMinMax(image.resource, image.part, _UNCAST)
+    least, most = capture.controller.GetMinMax(image.resource, image.part, _OWN_TYPE)
     low = least.floatValue[0]
     high = most.floatValue[0]
     display = _display_of(image)

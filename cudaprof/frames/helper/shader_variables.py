@@ -1,6 +1,7 @@
 """The variables of a shader's source, at one step of a run.
 
-RenderDoc holds values in inputs, constants and registers. A variable of the source refers to those that hold its parts.
+RenderDoc keeps values in inputs, constants and registers, which are called holders here. A variable of the source has
+only references, each to one component of a holder: a float3 has three.
 """
 
 from collections.abc import Iterator
@@ -56,7 +57,7 @@ def _group_of(variable: Any) -> str:
         return CONSTANTS
     if kind != rd.DebugVariableType.Variable:  # Such as a texture.
         return ""
-    if variable.signatureIndex >= 0:
+    if variable.signatureIndex >= 0:  # The signature lists the shader's inputs and outputs.
         return OUTPUTS
     if variable.name.startswith("gl_PerVertex"):  # Its members that the shader uses are among the outputs.
         return ""
@@ -77,18 +78,20 @@ def _with_paths(variables: Any, parent_path: str = "") -> Iterator[tuple[str, An
 def _resolved(variable: Any, holders: Holders) -> SentNode:
     """Returns a variable of the source with the values that its holders have."""
     name = variable.name.removeprefix("gl_PerVertex_var.")
-    parts = list(variable.variables)
-    if not parts or any((part.type, part.name) not in holders for part in parts):
+    references = list(variable.variables)
+    if not references or any((reference.type, reference.name) not in holders for reference in references):
         return SentNode(name, _NOT_SET)
-    first_holder = holders[parts[0].type, parts[0].name]
-    is_held_whole = len(parts) == 1 and variable.rows * variable.columns != 1
-    if first_holder.members or is_held_whole:
+    first_holder = holders[references[0].type, references[0].name]
+    is_scalar = variable.rows == 1 and variable.columns == 1
+    # Only a scalar fits in one component. For anything else, a lone reference is taken to mean its whole holder.
+    means_whole_holder = len(references) == 1 and not is_scalar
+    if first_holder.members or means_whole_holder:  # A holder with members is a structure or an array.
         return variable_node(first_holder, name)
     values = []
-    for part in parts:
-        components = numbers(holders[part.type, part.name])
-        if part.component < len(components):
-            values.append(components[part.component])
+    for reference in references:
+        components = numbers(holders[reference.type, reference.name])
+        if reference.component < len(components):
+            values.append(components[reference.component])
     return SentNode(name, values, type_name(variable))
 
 

@@ -24,7 +24,7 @@ class ShaderDebugger:
         self._controller = capture.controller
         self._trace: Any = None
         self._steps: list[Any] = []
-        # RenderDoc has an info for only some instructions. Each holds until the next.
+        # An info has an instruction's source line and local variables. One without an info shares the last before it.
         self._infos: list[Any] = []
         self._instructions_with_info: list[int] = []
         # A step lists only what it changes, so the registers are built up from the first steps.
@@ -61,7 +61,7 @@ class ShaderDebugger:
 
     def _follow(self, trace: Any, why_no_run: str) -> None:
         """Follows a run that has just been started to its end. If none was started, the last run is kept."""
-        self._capture.spoil()
+        self._capture.forget_position()
         if not trace.debugger:
             self._controller.FreeTrace(trace)
             raise Refused(why_no_run)
@@ -88,9 +88,10 @@ class ShaderDebugger:
         }
 
     def _origins(self, shader: Any) -> list[Origin]:
+        """Returns the place in the source and in the disassembly of each info."""
         places = [info.lineInfo for info in self._infos]
         origins = [Origin(place.fileIndex, place.lineStart, place.disassemblyLine) for place in places]
-        # Debian's 1.24 counts the files of OpSource from 1.
+        # Debian's 1.24 counts the files of SPIR-V's OpSource from 1, which shows in that none has the index 0.
         if not shader.debugInfo.sourceDebugInformation and all(origin.file != 0 for origin in origins):
             return [origin._replace(file=origin.file - 1) for origin in origins]
         return origins
@@ -106,6 +107,7 @@ class ShaderDebugger:
         for step in self._steps[self._applied_steps : count]:
             for change in step.changes:
                 self._registers.pop(change.before.name, None)
-                if change.after.name:  # Otherwise it has gone out of scope.
+                is_still_in_scope = bool(change.after.name)
+                if is_still_in_scope:
                     self._registers[change.after.name] = change.after
         self._applied_steps = count

@@ -1,4 +1,7 @@
-"""The pipeline's state at an event, stage by stage."""
+"""The pipeline's state at an event, stage by stage.
+
+`pipe` is RenderDoc's `PipeState` at the event, and `action` its description of that draw, dispatch, copy or clear.
+"""
 
 from typing import Any
 
@@ -100,7 +103,8 @@ def _constants(capture: Capture, pipe: Any, stage: Any, block_index: int) -> Sen
     """Returns one block of a shader's constants, with their values."""
     shader = pipe.GetShaderReflection(stage)
     block = shader.constantBlocks[block_index]
-    buffer = pipe.GetConstantBuffer(stage, block_index, 0)
+    array_element = 0
+    buffer = pipe.GetConstantBuffer(stage, block_index, array_element)
     if stage == rd.ShaderStage.Compute:
         pipeline = pipe.GetComputePipelineObject()
     else:

@@ -36,7 +36,7 @@ def _stored_call(chunk: Any) -> StoredCall:
 
 
 class _EventList:
-    """Flattens RenderDoc's tree of actions."""
+    """Flattens RenderDoc's tree of actions. One with children becomes a marker, and a draw, copy or the like work."""
 
     def __init__(self, calls: list[StoredCall]) -> None:
         self.events: list[Answer] = []
@@ -47,11 +47,11 @@ class _EventList:
         """Adds actions and all within them. The draws of a multi-draw have its call as their `shared_call`."""
         for action in actions:
             self._note_functions(action)
-            call = self._last_call(action)
+            call = self._own_call(action)
             event = {
                 "event": action.eventId,
                 "parent": parent,
-                "label": self._function(action, call),
+                "label": self._function_name(action, call),
                 "call": call if shared_call == NO_INDEX else shared_call,
             }
             if action.children:
@@ -67,7 +67,7 @@ class _EventList:
             event["label"] = text_of(action, "customName").strip() or "(unnamed)"
         last_child = action.children[-1]
         is_closed = last_child.flags & rd.ActionFlags.PopMarker
-        event["end_call"] = self._last_call(last_child) if is_closed else NO_INDEX
+        event["end_call"] = self._own_call(last_child) if is_closed else NO_INDEX
         self.events.append(event)
 
     def _add_work(self, action: Any, event: Answer, kind: str) -> None:
@@ -85,13 +85,13 @@ class _EventList:
             if api_event.chunkIndex < len(self._calls):
                 self._functions_since.add(self._calls[api_event.chunkIndex].name)
 
-    def _last_call(self, action: Any) -> int:
-        """Returns the index of the call that is the action itself."""
+    def _own_call(self, action: Any) -> int:
+        """Returns the index of the call that is the action itself, which is the last of those that lead up to it."""
         if action.events and action.events[-1].chunkIndex < len(self._calls):
             return int(action.events[-1].chunkIndex)
         return NO_INDEX
 
-    def _function(self, action: Any, call: int) -> str:
+    def _function_name(self, action: Any, call: int) -> str:
         if call == NO_INDEX:
             return text_of(action, "customName").partition("(")[0]
         return self._calls[call].name
@@ -116,7 +116,7 @@ def counters(capture: Capture, names: list[str]) -> Answer:
         for result in controller.FetchCounters(list(fields)):
             value = getattr(result.value, fields[result.counter])
             results[rd.GPUCounter(result.counter).name].append((result.eventId, value))
-    capture.spoil()
+    capture.forget_position()
     return {"counters": results}
 
 

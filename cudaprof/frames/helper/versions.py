@@ -6,13 +6,13 @@ from operator import attrgetter
 from typing import Any
 
 SUPPORTED = "cudaprof is made for RenderDoc 1.24."
-UNSUPPORTED_STATUS = 78
+UNSUPPORTED_STATUS = 78  # The exit code for any other version: EX_CONFIG of sysexits.h.
 # A captured program listens on the first of these that is free. native/loopback.cpp has them too.
 PORTS = range(38920, 38928)
 _LACKING_IN_EARLIER_VERSIONS = ("ResultCode", "ShaderDebugTrace.instInfo")
 _LACKING_IN_LATER_VERSIONS = ("BoundResource", "PipeState.GetBindpointMapping", "PipeState.GetConstantBuffer")
 # With this class, DebugPixel takes other arguments.
-_TOO_NEW = "DebugPixelInputs"
+_CLASS_OF_LATER_VERSIONS = "DebugPixelInputs"
 
 
 def exit_unless_supported(renderdoc: Any) -> None:
@@ -32,4 +32,4 @@ def _is_supported(renderdoc: Any) -> bool:
             attrgetter(name)(renderdoc)
     except AttributeError:
         return False
-    return not hasattr(renderdoc, _TOO_NEW)
+    return not hasattr(renderdoc, _CLASS_OF_LATER_VERSIONS)

@@ -1,5 +1,9 @@
-"""Where a draw's vertices lie, before and after the vertex shader."""
+"""Where a draw's vertices lie, before and after the vertex shader.
 
+`pipe` is RenderDoc's `PipeState` at the draw, and `action` its description of the draw.
+"""
+
+import math
 from typing import Any
 
 import renderdoc as rd
@@ -53,7 +57,7 @@ def _input_layout(capture: Capture, attribute: Any, buffer: Any, action: Any, in
     stride_bytes = buffer.byteStride
     if attribute.perInstance:  # All vertices read the instance's element.
         element = action.instanceOffset
-        if attribute.instanceRate:
+        if attribute.instanceRate:  # So many instances share an element. With 0, all do.
             element += instance // attribute.instanceRate
         offset_bytes += element * buffer.byteStride
         stride_bytes = 0
@@ -63,7 +67,7 @@ def _input_layout(capture: Capture, attribute: Any, buffer: Any, action: Any, in
 
 def _outputs(capture: Capture, pipe: Any, instance: int) -> Answer:
     mesh = capture.controller.GetPostVSData(instance, _FIRST_VIEW, rd.MeshDataStage.VSOut)
-    capture.spoil()
+    capture.forget_position()
     if is_null(mesh.vertexResourceId):
         raise Refused(f"The vertex shader's outputs cannot be read. {mesh.status}")
     indices = None
@@ -86,8 +90,7 @@ def _output_layouts(capture: Capture, pipe: Any, mesh: Any) -> list[AttributeLay
         if is_aligned:
             # A vector of three is aligned like one of four.
             alignment_bytes = width * (4 if count == 3 else count)
-            padding_bytes = -offset_bytes % alignment_bytes
-            offset_bytes += padding_bytes
+            offset_bytes = math.ceil(offset_bytes / alignment_bytes) * alignment_bytes
         layout = AttributeLayout(
             name=output.varName.removeprefix("gl_PerVertex_var."),
             buffer=capture.key(mesh.vertexResourceId),

@@ -11,6 +11,7 @@ import renderdoc as rd
 from .protocol import Answer, ApiUse
 from .versions import PORTS
 
+_FRAMES_IN_CAPTURE = 1
 _WATCH_FOR_S = 0.05
 _LOOK_EVERY_S = 0.001
 # Columns of /proc/net/tcp, and the state of a socket that listens.
@@ -47,13 +48,14 @@ class Watcher:
         self._targets: list[Any] = []
 
     def watch(self, session: int, frame: int, captures_now: bool) -> Answer:
-        """Listens to the processes of a session for a moment. Each is asked for `frame`, unless that is negative.
+        """Listens for a moment to the processes of a Unix session, whose id is the program's pid.
 
+        Each is asked for `frame`, unless that is negative. With `captures_now`, each is asked for its next frame.
         Returns the `apis` that they have begun to use, and the `path` and `frame` of a capture if one was made.
         """
         if captures_now:
             for target in self._targets:
-                target.TriggerCapture(1)
+                target.TriggerCapture(_FRAMES_IN_CAPTURE)
         apis: list[ApiUse] = []
         deadline = time.monotonic() + _WATCH_FOR_S
         while time.monotonic() < deadline:
@@ -77,12 +79,13 @@ class Watcher:
             return
         self._seen_sockets |= new_sockets
         for socket in new_sockets & _open_files(session):
-            target = rd.CreateTargetControl("127.0.0.1", ports_by_socket[socket], "cudaprof", False)
+            evicts_other_client = False
+            target = rd.CreateTargetControl("127.0.0.1", ports_by_socket[socket], "cudaprof", evicts_other_client)
             if not target:
                 continue
             self._targets.append(target)
             if frame >= 0:
-                target.QueueCapture(frame, 1)
+                target.QueueCapture(frame, _FRAMES_IN_CAPTURE)
 
 
 def _listening_on_renderdoc_ports() -> dict[str, int]:
