@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial, reduce
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QModelIndex, Signal
 from PySide6.QtWidgets import QLineEdit, QWidget
 
-from cudaprof.debugger.breakpoints import BreakpointState
+from cudaprof.debugger.breakpoints import BreakpointState, BreakpointStates
 from cudaprof.debugger.errors import Refused
 from cudaprof.debugger.plan import Breakpoint, Plan, require_harmless
 from cudaprof.gui.debug.debugging import Debugging
@@ -52,7 +52,7 @@ class BreakpointsPane(QWidget):
         super().__init__()
         self._debugging = debugging
         self._open_files = open_files
-        self._shown: object = None
+        self._shown: tuple[tuple[Breakpoint, ...], BreakpointStates] | None = None
 
         self.grid = Grid()
         self.grid.when_empty = "There are no breakpoints. Click beside a line's number, or type one above."
@@ -72,7 +72,7 @@ class BreakpointsPane(QWidget):
         debugging.changed.connect(self._refresh)
         self._refresh()
 
-    def _chosen(self) -> list[Breakpoint]:
+    def _chosen_or_complain(self) -> list[Breakpoint]:
         """Returns the selected breakpoints, and tells the user if there is none."""
         rows = self.grid.selected_rows
         if not rows:
@@ -80,12 +80,18 @@ class BreakpointsPane(QWidget):
         return [self._debugging.plan.breakpoints[row] for row in rows]
 
     def _ask_condition(self) -> None:
-        if chosen := self._chosen():
+        if chosen := self._chosen_or_complain():
             ask_condition(self, self._debugging, chosen[0])
 
     def _edit_chosen(self, edit: Callable[[Plan, Breakpoint], Plan]) -> None:
-        chosen = self._chosen()
-        self._debugging.keeper.edit(lambda plan: reduce(edit, chosen, plan))
+        chosen = self._chosen_or_complain()
+
+        def edit_each(plan: Plan) -> Plan:
+            for point in chosen:
+                plan = edit(plan, point)
+            return plan
+
+        self._debugging.keeper.edit(edit_each)
 
     def _add(self) -> None:
         text = self.new.text().strip()

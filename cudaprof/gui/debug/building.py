@@ -54,6 +54,7 @@ def build_for_debugging(
 ) -> Command:
     """Builds a source with -G, and returns the command that runs it, with the arguments of any `settings`.
 
+    `settings` say on which host it is built, or else `project_settings` do.
     The result lies beside the optimised program and does not replace it, since sessions may name that.
     """
     Request(settings).require()

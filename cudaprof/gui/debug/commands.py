@@ -305,7 +305,7 @@ class DebugCommands(QObject):
 
     def _debug_source(self) -> None:
         if page := self._sources.current:
-            self.debug(Target(None, page.unit.path, self._workspace.placed_settings))
+            self.debug(Target(settings=None, source=page.unit.path, project_settings=self._workspace.placed_settings))
 
     def _check(self, tool: Tool) -> None:
         def start(command: Command) -> None:
@@ -325,7 +325,12 @@ class DebugCommands(QObject):
     def _make_panes(self) -> DebugDocks:
         if not self._panes:
             self._panes = DebugDocks(
-                self._docks, self.debugging, self._sources, self._actions, self._tasks, self._preferences
+                standing=self._docks,
+                debugging=self.debugging,
+                sources=self._sources,
+                actions=self._actions,
+                tasks=self._tasks,
+                preferences=self._preferences,
             )
         return self._panes
 
@@ -342,7 +347,7 @@ class DebugCommands(QObject):
 
     def _freeze_or_thaw(self) -> None:
         if focus := self.debugging.focus:
-            self.debugging.freeze(self.debugging.frozen ^ {focus.warp_key})
+            self.debugging.freeze(self.debugging.frozen.symmetric_difference({focus.warp_key}))
 
     def _toggle_breakpoint(self) -> None:
         if page := self._sources.current:
@@ -356,7 +361,7 @@ class DebugCommands(QObject):
             ask_condition(self._docks.window, self.debugging, point)
 
     def _on_change(self) -> None:
-        """Refreshes the notices and the actions if what they depend on has changed. A move to another lane does not."""
+        """Refreshes the notices and the actions, if what they depend on has changed. The lane is no part of that."""
         debugging = self.debugging
         circumstances = (
             debugging.state,

@@ -58,7 +58,7 @@ class Debugging(QObject):
     """The window's debugger, as the UI thread sees it. `runs` counts how often one has been started.
 
     While the program runs, `position` is where it last stood. Once it has ended, `breakpoint_states`
-    has only the breakpoints that were never set.
+    has only the breakpoints that were never set. `keeper` edits and stores the plan.
     """
 
     changed = Signal()
@@ -208,8 +208,8 @@ class Debugging(QObject):
     ) -> None:
         """Has `work` done on the debugger's thread, and gives its result to `on_done` on the UI thread.
 
-        It supersedes an open question in the same `slot`, unless that is None. Without `on_refusal`,
-        a refusal goes to the status bar. Nothing happens if no debugger runs.
+        `slot` is any key, such as the asking pane. A question supersedes an open one with the same, unless it is None.
+        Without `on_refusal`, a refusal goes to the status bar. Nothing happens if no debugger runs.
         """
         if not self._link:
             return
@@ -227,15 +227,15 @@ class Debugging(QObject):
 
         self._link.worker.post(lambda: work(runner), on_done, on_failure, slot)
 
-    def turn(self, move: Callable[..., Position], *arguments: Any) -> None:
-        """Moves the focus, or chooses a frame. `move` takes the debugger, and then `arguments`."""
+    def turn(self, to_position: Callable[..., Position], *arguments: Any) -> None:
+        """Moves the focus, or chooses a frame. `to_position` takes the debugger, and then `arguments`."""
         if self.state is State.STOPPED:
-            self.ask(None, lambda runner: move(runner.debugger, *arguments), self._on_moved)
+            self.ask(None, lambda runner: to_position(runner.debugger, *arguments), self._on_moved)
 
     def freeze(self, warps: frozenset[WarpKey]) -> None:
         """Freezes these warps, and thaws all others."""
         self.frozen = warps
-        self._order(lambda runner: runner.freezer.freeze(warps))
+        self._do_in_background(lambda runner: runner.freezer.freeze(warps))
         self.changed.emit()
 
     def switch_radix(self) -> None:
@@ -243,7 +243,7 @@ class Debugging(QObject):
         radix = Radix.DECIMAL if self.radix is Radix.HEXADECIMAL else Radix.HEXADECIMAL
         self.radix = radix
         self._preferences.set(_HEXADECIMAL_PREFERENCE, radix is Radix.HEXADECIMAL)
-        self._order(lambda runner: runner.debugger.set_radix(radix))
+        self._do_in_background(lambda runner: runner.debugger.set_radix(radix))
         self.changed.emit()
 
     def switch_counting(self) -> None:
@@ -254,15 +254,16 @@ class Debugging(QObject):
         wanted = not self.plan.at_every_launch
         self.keeper.edit(lambda plan: replace(plan, at_every_launch=wanted))
 
-    def _order(self, work: Callable[[Runner], object]) -> None:
-        """Has `work` done on the debugger's thread, with no use for its result."""
+    def _do_in_background(self, work: Callable[[Runner], object]) -> None:
         self.ask(None, work, lambda _: None)
 
     def _run(self, run: Callable[[Runner], Stop], on_refusal: Callable[[str], None]) -> None:
+        """Has the debugger's thread `run` the program to its next stop, and then shows that."""
+
         def work(runner: Runner) -> _Outcome:
             stop = run(runner)
             if stop.position:
-                runner.grant()
+                runner.grant()  # Breakpoints may have changed meanwhile, or been left out for frozen warps.
                 states = runner.breakpoints.states()
             else:
                 states = runner.breakpoints.never_set()
@@ -291,7 +292,7 @@ class Debugging(QObject):
 
     def _ask_why_it_ended(self) -> None:
         # Any question fails now, with the reason.
-        self._order(lambda runner: runner.debugger.gdb.ask("-list-features"))
+        self._do_in_background(lambda runner: runner.debugger.gdb.ask("-list-features"))
 
     def _fail(self, message: str) -> None:
         self.end()

@@ -49,8 +49,8 @@ class DisassemblyPane(DebugPane):
         super().__init__(debugging)
         self.code: list[Instruction] = []
         self._row_addresses: list[int | None] = []  # Rows such as headings have None.
-        self._is_filling_view = False
-        self._last_growth: object = None
+        self._is_filling_view = False  # The scrolling that this causes must not make the listing grow.
+        self._last_edge: Instruction | None = None  # Beyond which more code was last asked for.
 
         self.view = ListingView()
         self.view.verticalScrollBar().valueChanged.connect(self._grow_if_near_end)
@@ -123,7 +123,7 @@ class DisassemblyPane(DebugPane):
 
         self._is_filling_view = True
         self.view.show_rows(rows, longest_text, "There is no code here.")
-        self.view.mark(self._rows_in_focus(), None)
+        self.view.mark(self._rows_in_focus(), shown=None)
         if anchor and anchor.address in self._row_addresses:
             self.view.verticalScrollBar().setValue(self._row_addresses.index(anchor.address) - anchor.rows_above)
         self._is_filling_view = False
@@ -148,10 +148,9 @@ class DisassemblyPane(DebugPane):
         """Adds a stretch of code at one end. What lies far the other way is dropped."""
         code = self.code
         edge = code[-1] if downwards else code[0]
-        growth = (id(code), edge.address)
-        if growth == self._last_growth:  # It is under way, or there is no more code.
+        if edge is self._last_edge:  # The answer is still to come, or there is no more code.
             return
-        self._last_growth = growth
+        self._last_edge = edge
 
         def read(runner: Runner) -> list[Instruction]:
             if downwards:
@@ -159,7 +158,8 @@ class DisassemblyPane(DebugPane):
             return disassembly.before(runner.debugger, edge.address)
 
         def show(more: list[Instruction]) -> None:
-            if not more or code is not self.code:
+            has_jumped_meanwhile = code is not self.code
+            if not more or has_jumped_meanwhile:
                 return
             if downwards:
                 self._show((code + more)[-_MOST_INSTRUCTIONS:], self._anchor())

@@ -46,6 +46,7 @@ class DebugDocks:
 
     def __init__(
         self,
+        *,
         standing: Docks,
         debugging: Debugging,
         sources: SourcePages,
@@ -57,7 +58,7 @@ class DebugDocks:
         self._window = standing.window
         self._debugging = debugging
         self._preferences = preferences
-        self._usual_layout: QByteArray | None = None  # Kept while the debugger's is in use.
+        self._usual_layout: QByteArray | None = None  # The arrangement to go back to. None unless debugging.
 
         self.toolbar = DebugToolbar(debugging, actions)
         self.values = ValuesPane(debugging)

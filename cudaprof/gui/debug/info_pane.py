@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QLineEdit, QTabBar
 from cudaprof.debugger import info, moves
 from cudaprof.debugger.freezing import FREEZING
 from cudaprof.debugger.info import PAGES, InfoPage
-from cudaprof.debugger.info_rows import warp_details, warp_of_row, whole_number
+from cudaprof.debugger.info_rows import BRIEF_WARP_KEYS, warp_details, warp_of_row, whole_number
 from cudaprof.debugger.listing import Cell, CellKind, Column, Row, converted_filter
 from cudaprof.debugger.plan import Breakpoint
 from cudaprof.debugger.position import Position, SmKey, WarpKey
@@ -68,10 +68,10 @@ class InfoPane(DebugPane):
         super().__init__(debugging)
         self.rows: list[Row] = []
         self.details: WarpDetails = {}
-        self._stop_of_details: object = None
+        self._stop_of_details: tuple[int, int] | None = None  # The numbers of its run and of the stop in that.
         self._page_of_rows = info.WARPS  # This lags behind `page` until the debugger has answered.
         self._filters = dict.fromkeys(PAGES.values(), "")
-        self._radix = debugging.radix
+        self._radix = debugging.radix  # That in which the filters are written.
 
         self.tabs = QTabBar(documentMode=True, drawBase=False)
         self._pages_by_tab = list(PAGES.values())
@@ -210,7 +210,8 @@ class InfoPane(DebugPane):
         if self._page_of_rows is not info.WARPS or self.debugging.state is not State.STOPPED:
             return
         in_view = self.grid.shown_rows
-        brief_rows = [row for row in self.rows[in_view.start : in_view.stop] if "pc" not in row]
+        # A filter that looks at the details has fetched them already.
+        brief_rows = [row for row in self.rows[in_view.start : in_view.stop] if BRIEF_WARP_KEYS.issuperset(row)]
         details = self.details
         missing_sms = {warp_of_row(row).sm_key for row in brief_rows} - details.keys()
 
@@ -218,7 +219,8 @@ class InfoPane(DebugPane):
             return {sm: warp_details(runner.debugger, sm) for sm in missing_sms}
 
         def show(new_details: WarpDetails) -> None:
-            if details is self.details:  # Or they are of an earlier stop.
+            is_same_stop = details is self.details
+            if is_same_stop:
                 details.update(new_details)
                 self.grid.fit_columns(only_wider=True)
                 self.grid.viewport().update()

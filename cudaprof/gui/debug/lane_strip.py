@@ -10,7 +10,7 @@ from cudaprof.gui.debug.debugging import Debugging
 from cudaprof.gui.debug.lanes_pane import describe_lane
 from cudaprof.gui.look import theme
 
-PITCH_PX = 8
+PITCH_PX = 8  # From one lane to the next.
 _GAP_PX = 2
 _STRIP_HEIGHT_PX = 24
 _FOCUS_HEIGHT_PX = 22
@@ -49,7 +49,7 @@ class LaneStrip(QWidget):
         colour = self._colour(state, is_focus)
         if state is LaneState.DIVERGENT:
             painter.setPen(colour)
-            painter.drawRect(rect.adjusted(0, 0, -1, -1))
+            painter.drawRect(rect.adjusted(0, 0, -1, -1))  # An outline is a pixel larger than its rectangle.
         else:
             painter.fillRect(rect, colour)
 

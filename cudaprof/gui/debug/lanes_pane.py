@@ -15,6 +15,7 @@ from cudaprof.gui.debug.grid import Grid, Look
 from cudaprof.gui.debug.pane import DebugPane, lay_out
 from cudaprof.gui.look import theme
 
+# By a watch's or a local's name, and then by the lane's number.
 ValuesByLane = dict[str, dict[int, Value]]
 
 _STATE_ROW_TITLE = "lane is"

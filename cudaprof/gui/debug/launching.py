@@ -74,7 +74,7 @@ class Launching(QObject):
         self._preferences = preferences
         self._banners = banners
         self._last_target: Target | None = None
-        self._circumstances_of_last: object = None
+        self._project_of_last_target: object = None
         self.is_busy = False
 
     @property
@@ -83,12 +83,12 @@ class Launching(QObject):
 
         That is the last target, until the project or its settings change; else those settings; else the source in view.
         """
-        if self._last_target and self._circumstances_of_last == self._circumstances:
+        if self._last_target and self._project_of_last_target == self._project_and_settings:
             return self._last_target
         if settings := self._workspace.placed_settings:
             return Target(settings)
         if page := self._sources.current:
-            return Target(None, page.unit.path)
+            return Target(settings=None, source=page.unit.path)
         return None
 
     def prepare_debugging(self, target: Target, on_ready: OnReady, kernel: str | None = None) -> None:
@@ -119,7 +119,7 @@ class Launching(QObject):
             self._start_task(_LOOKING, lambda _: agreed_command(settings), on_ready)
 
     @property
-    def _circumstances(self) -> object:
+    def _project_and_settings(self) -> object:
         return self._workspace.file, self._workspace.settings
 
     def _request(self, target: Target) -> Request:
@@ -135,7 +135,7 @@ class Launching(QObject):
         if not self._profile.may_run(question, request):
             return False
         self._last_target = target
-        self._circumstances_of_last = self._circumstances
+        self._project_of_last_target = self._project_and_settings
         return True
 
     def _build(self, target: Target, source: Path, on_ready: OnReady) -> None:

@@ -22,7 +22,7 @@ class MemoryPane(DebugPane):
         super().__init__(debugging)
         self._expression = ""
         self._offset_bytes = 0
-        self._position: Position | None = None
+        self._position: Position | None = None  # At which `_page` was read.
         self._page: Page | None = None
         self._page_at_last_position: Page | None = None
 
@@ -96,7 +96,7 @@ class MemoryPane(DebugPane):
         radix = self.debugging.radix
         size_bytes = self._chosen_type.size_bytes
         texts = page.texts(self._chosen_type, radix)
-        earlier_texts = texts
+        earlier_texts = texts  # Nothing is marked unless the same memory was shown before.
         earlier = self._page_at_last_position
         if earlier and earlier.space is page.space and earlier.address == page.address:
             earlier_texts = earlier.texts(self._chosen_type, radix)

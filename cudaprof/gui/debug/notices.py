@@ -102,7 +102,7 @@ def _was_edited_since_build(source: Path, program: Path) -> bool:
         is_newer = source.stat().st_mtime > program.stat().st_mtime
         # An interpreter is older than any source, but does not name it.
         return is_newer and mentions(program, source.name)
-    except OSError:
+    except OSError:  # The warning is only a hint, so a file that cannot be read gives none.
         return False
 
 

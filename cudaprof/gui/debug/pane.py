@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 _NOT_DEBUGGING = "No program is being debugged. Debug > Start Debugging starts one."
 _RUNNING = "The program is running. Debug > Pause stops it."
-# A step is mostly over sooner, and the panes should not blink.
+# Values are cleared once the program has run this long. A step is mostly over sooner, and the panes should not blink.
 _STALE_AFTER_MS = 700
 _MARGIN_PX = 2
 
@@ -60,7 +60,7 @@ class DebugPane(QWidget):
         raise NotImplementedError
 
     def ask(self, work: Callable[[Runner], T], show: Callable[[T], object]) -> None:
-        """Has `work` done on the debugger's thread, in place of this pane's last question. A refusal is said."""
+        """Has `work` done on the debugger's thread, in place of this pane's last question. `say` shows a refusal."""
         self.debugging.ask(self, work, show, self.say)
 
     def set_in_view(self, is_in_view: bool) -> None:

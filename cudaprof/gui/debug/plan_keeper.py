@@ -1,4 +1,4 @@
-"""The breakpoints and watches: they change at once in the window, and are stored in the project behind it."""
+"""The plan of breakpoints and watches. It changes at once in the window, and is stored in the background."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -52,7 +52,7 @@ class PlanKeeper(QObject):
         """Stores the edits that still wait. Call it after the tasks have ended."""
         for file, edits in self._waiting_edits.items():
             if edits:
-                with suppress(CudaprofError):
+                with suppress(CudaprofError):  # The window is closing, and can no longer say so.
                     _store(file, edits)
         self._waiting_edits = {}
 
@@ -74,7 +74,8 @@ class PlanKeeper(QObject):
         stored = Plan()
         if file:
             stored = self._workspace.project.debugging.placed(file.path.parent)
-        if file == self._file and (stored == self._last_read or file in self._waiting_edits):
+        is_being_written = file in self._waiting_edits  # The file then lags behind `plan`.
+        if file == self._file and (stored == self._last_read or is_being_written):
             return
         previous_plan = self.plan
         had_no_project = self._file is None
@@ -92,5 +93,6 @@ def _store(file: ProjectFile, edits: list[Edit]) -> None:
             plan = edit(plan)
         return plan
 
-    if file.path.exists():  # Or a project that was deleted meanwhile would come back.
-        edit_plan(file, apply_all)
+    if not file.path.exists():  # Writing would bring back a project that was deleted meanwhile.
+        return
+    edit_plan(file, apply_all)

@@ -106,7 +106,7 @@ class SourceMarks(QObject):
         """Shows a page's breakpoints, and the line where the program stands unless that is 0."""
         points = self._breakpoints_in(page)
         editor_lines = {}
-        if points or stopped_line:  # Otherwise comparing the texts would be wasted.
+        if points or stopped_line:  # Comparing the texts takes time, so only pages with a mark do it.
             editor_lines = _editor_lines(page)
         dots = {editor_lines[point.line]: self._dot(point) for point in points if point.line in editor_lines}
         page.editor.show_debugger(dots, editor_lines.get(stopped_line, 0))

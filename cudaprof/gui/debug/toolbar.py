@@ -50,13 +50,14 @@ class DebugToolbar(QToolBar):
         self.addAction(to_next)
 
     def _on_typed(self) -> None:
-        self._shown_coordinates = None
+        self._shown_coordinates = None  # The typed text is replaced even if it names the same thread.
         self._debugging.turn(moves.to_typed, self.coordinates.text())
 
     def _refresh(self) -> None:
         focus = self._debugging.focus
         radix = self._debugging.radix
-        if self._shown_coordinates != (focus, radix):  # Otherwise what the user is typing stays.
+        # The field is rewritten only after a change, so that what the user is typing stays.
+        if self._shown_coordinates != (focus, radix):
             self._shown_coordinates = (focus, radix)
             self.coordinates.setText(focus.text(radix) if focus else "")
         self.status.setText(self._status_text())

@@ -87,9 +87,11 @@ class ValueTree(QTreeWidget):
         self.opened: set[ValuePath] = set()
         self.items_by_path: dict[ValuePath, Item] = {}
         self._why_empty = ""
+        # What was last shown, with which the next values are compared.
         self._subject: object = None
         self._radix: Radix | None = None
         self._texts: dict[ValuePath, str] = {}
+        # The paths that are marked, and their ancestors.
         self._changed: set[ValuePath] = set()
         self._holding_changes: set[ValuePath] = set()
         self.setUniformRowHeights(True)
@@ -144,7 +146,7 @@ class ValueTree(QTreeWidget):
             path = (*parent_path, value.name)
             item = _bring_to_row(parent, path, row)
             self.items_by_path[path] = item
-            item.show_value(value, radix, path in self._changed, path in self._holding_changes)
+            item.show_value(value, radix, is_changed=path in self._changed, holds_change=path in self._holding_changes)
             self._fill(item, path, value.children, radix)
             if value.children and path in self.opened:
                 item.setExpanded(True)

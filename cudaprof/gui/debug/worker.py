@@ -39,7 +39,7 @@ class Worker(QObject):
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self._queue: SimpleQueue[_Job | None] = SimpleQueue()
+        self._queue: SimpleQueue[_Job | None] = SimpleQueue()  # None ends the thread.
         self._undelivered: list[_Job] = []
         self._job_ended.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
         self.thread_of_jobs = Thread(target=self._run_jobs, name="cudaprof: asking the debugger")
@@ -56,7 +56,7 @@ class Worker(QObject):
         on_failure: Callable[[CudaprofError], object],
         slot: Hashable = None,
     ) -> None:
-        """Queues a job. If it has a `slot`, it supersedes any earlier job with the same."""
+        """Queues a job. `slot` is any key but None, by which it supersedes earlier jobs with the same."""
         self.drop(slot)
         job = _Job(work, on_done, on_failure, slot)
         self._undelivered.append(job)
