@@ -4,18 +4,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from PySide6.QtCore import QAbstractTableModel, QEvent, QModelIndex, Qt
+from PySide6.QtCore import QAbstractTableModel, QEvent, Qt
 from PySide6.QtGui import QColor, QKeyEvent, QKeySequence, QPainter, QPaintEvent
 from PySide6.QtWidgets import QAbstractItemView, QApplication, QHeaderView, QTableView
 
 from cudaprof.gui.look import theme
-from cudaprof.gui.tables.model import Index
+from cudaprof.gui.tables.model import ROOT, Index
 
 Role = Qt.ItemDataRole
 # A column's title and its tooltip.
 Heading = tuple[str, str]
 
-_ROOT = QModelIndex()
 _MEASURED_ROWS = 60
 _NARROWEST_COLUMN_PX = 24
 _WIDEST_COLUMN_PX = 420
@@ -118,20 +117,20 @@ class _Model(QAbstractTableModel):
             take()
             self.endResetModel()
         elif row_count < self.row_count:
-            self.beginRemoveRows(_ROOT, row_count, self.row_count - 1)
+            self.beginRemoveRows(ROOT, row_count, self.row_count - 1)
             take()
             self.endRemoveRows()
         elif row_count > self.row_count:
-            self.beginInsertRows(_ROOT, self.row_count, row_count - 1)
+            self.beginInsertRows(ROOT, self.row_count, row_count - 1)
             take()
             self.endInsertRows()
         else:
             take()
 
-    def rowCount(self, parent: Index = _ROOT) -> int:
+    def rowCount(self, parent: Index = ROOT) -> int:
         return 0 if parent.isValid() else self.row_count
 
-    def columnCount(self, parent: Index = _ROOT) -> int:
+    def columnCount(self, parent: Index = ROOT) -> int:
         return 0 if parent.isValid() else len(self.columns)
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = Role.DisplayRole) -> Any:
