@@ -42,14 +42,17 @@ class JsonSign(Sign):
 
 @dataclass(frozen=True)
 class TextSign(Sign):
-    """The file is text with this pattern, which is searched for in lower case and in UTF-8."""
+    """The file is text with this pattern. Case does not matter, and classes such as `\\w` take only ASCII."""
 
     pattern: str
 
 
 @dataclass(frozen=True)
 class NearMiss(Sign):
-    """Marks text of the same tool that cannot be read. `description` completes the error "FILE is ..."."""
+    """Marks text of the same tool that cannot be read.
+
+    `pattern` is like that of a `TextSign`. `description` completes the error "FILE is ...".
+    """
 
     pattern: str
     description: str

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import TextIO, TypeVar
 
@@ -20,6 +21,8 @@ _ADVICE = "`cudaprof manual` lists the formats that it reads."
 _UNKNOWN = "in a format that cudaprof does not know"
 _SQLITE_MAGIC = "SQLite format 3"
 _JSON_START = re.compile(r'\s*(\[\s*[{\]]|\{\s*["}]|[\[{]\s*$)')
+# In a pattern, the case of an escape such as \S, or of (?P<name>), is part of its meaning.
+_SYNTAX_OR_CHARACTER = re.compile(r"(?P<syntax>\\.|\(\?P)|.")
 _START_BYTES = 512
 _START_CHARACTERS = 4096
 _PIECE_CHARACTERS = 1 << 20
@@ -110,10 +113,10 @@ def _search_text(path: Path, text: str, rest: TextIO, formats: Sequence[Format])
     for _ in range(MOST_BYTES_BEFORE_HEADER // _PIECE_CHARACTERS):
         lowered = text.lower().replace("\xa0", " ").encode()
         for sign, format in _surest_first(formats, TextSign):
-            if re.search(sign.pattern.encode(), lowered):
+            if _for_lowered_text(sign.pattern).search(lowered):
                 return format
         for near_miss, _format in _surest_first(formats, NearMiss):
-            if re.search(near_miss.pattern.encode(), lowered):
+            if _for_lowered_text(near_miss.pattern).search(lowered):
                 description = near_miss.description
                 break
         more = rest.read(_PIECE_CHARACTERS)
@@ -121,3 +124,10 @@ def _search_text(path: Path, text: str, rest: TextIO, formats: Sequence[Format])
             break
         text = text[-_OVERLAP_CHARACTERS:] + more
     raise UnknownFormat(f"{path} is {description}. {_ADVICE}")
+
+
+@cache
+def _for_lowered_text(pattern: str) -> re.Pattern[bytes]:
+    """Puts a pattern into lower case, like the text. Searching with re.IGNORECASE would be slower."""
+    lowered = _SYNTAX_OR_CHARACTER.sub(lambda part: part["syntax"] or part[0].lower(), pattern)
+    return re.compile(lowered.encode())

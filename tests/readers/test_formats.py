@@ -68,6 +68,16 @@ def test_a_made_up_format_names_a_file_that_it_cannot_read(content, words):
         cudaprof.open(written(content, "run.txt"))
 
 
+@pytest.mark.parametrize("heading", ["# ÜBER-TALLY v1", "# über-tally V1"])
+@pytest.mark.parametrize("pattern", ["ÜBER-TALLY v1", r"\A# \S+-(?P<Tool>[A-Z]{5})\WV\d"])
+def test_case_does_not_matter_in_a_sign(monkeypatch, pattern, heading):
+    signs = (TextSign(pattern), NearMiss("TALLY v0", "too old"))
+    monkeypatch.setattr(formats, "FORMATS", (Format(tool="tally", reader=EachFile(read_tally), signs=signs),))
+    assert stored(f"{heading}\nblur 100 300\n").manifest.tool == "tally"
+    with pytest.raises(cudaprof.CudaprofError, match="is too old"):
+        stored("# Tally V0\nblur\n")
+
+
 def test_no_two_formats_are_equally_certain():
     """Between such signs the order of the declarations would decide. No file has two magic numbers."""
     formats_by_sign = defaultdict(set)
