@@ -15,8 +15,7 @@ from itertools import groupby
 
 from cudaprof.compiler.kernel import UNKNOWN_ARCH, CompiledKernel, Doubt
 from cudaprof.text.log_lines import log_lines
-
-_UNNAMED = "(unnamed)"
+from cudaprof.trace.names import UNNAMED
 
 _ENTRY = re.compile(r"Compiling entry function(?: '(?P<symbol>[^'\s]*)'?)?(?: for '(?P<arch>[^']+)')?")
 _PROPERTIES = re.compile(r"Function properties for (?P<symbol>[^'\s]\S*)")
@@ -95,7 +94,7 @@ class _Reports:
 
     def _read_line(self, line: str) -> None:
         if match := _ENTRY.search(line):
-            self._begin(_Function(match["symbol"] or _UNNAMED, match["arch"] or UNKNOWN_ARCH))
+            self._begin(_Function(match["symbol"] or UNNAMED, match["arch"] or UNKNOWN_ARCH))
         elif match := _PROPERTIES.search(line):
             self._awaiting_frame.append(match["symbol"])
         elif match := _SPILL_WARNING.search(line):
@@ -120,7 +119,7 @@ class _Reports:
         owners = [kernel for kernel in self._open if kernel.symbol == symbol]
         if len(owners) == 1:
             owners[0].frame = frame
-        elif self._caller_index is not None and symbol != _UNNAMED:
+        elif self._caller_index is not None and symbol != UNNAMED:
             caller = self._kernels[self._caller_index]
             spill_bytes = caller.callee_spill_bytes + (frame.spill_bytes or 0)
             self._kernels[self._caller_index] = replace(caller, callee_spill_bytes=spill_bytes)
@@ -131,8 +130,8 @@ class _Reports:
     def _take_frames_symbol(self) -> str:
         """Returns whose frame has come. If several await theirs, none can be told from another."""
         if len(self._awaiting_frame) > 1:
-            self._awaiting_frame = [_UNNAMED] * len(self._awaiting_frame)
-        return self._awaiting_frame.pop() if self._awaiting_frame else _UNNAMED
+            self._awaiting_frame = [UNNAMED] * len(self._awaiting_frame)
+        return self._awaiting_frame.pop() if self._awaiting_frame else UNNAMED
 
     def _end(self, registers: int, line: str) -> None:
         if len(self._open) > 1 or self._mixed_ends:
@@ -145,7 +144,7 @@ class _Reports:
             # The log begins within this report, so the last frame was the kernel's own.
             self._add_partial(self._unclaimed_callees.pop(), Doubt.CUT)
         else:
-            self._add_partial(_Function(_UNNAMED), Doubt.CUT)
+            self._add_partial(_Function(UNNAMED), Doubt.CUT)
 
     def _add_whole(self, function: _Function, registers: int, last_line: str) -> None:
         callee_spill_bytes = 0

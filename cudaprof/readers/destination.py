@@ -20,8 +20,6 @@ from cudaprof.trace.manifest import Manifest, Problem, StoredProcess
 from cudaprof.trace.schema import WORK_TABLES
 from cudaprof.trace.writer import Device, Process, ProcessWriter
 
-# The name of a kernel or a call whose name the file lacks.
-UNNAMED = "(unnamed)"
 # The start of 2006, before CUDA. An earlier time counts from a boot or from the start of a run.
 _EARLIEST_DATE_NS = 1_136_073_600 * 10**9
 _DAY_NS = 86_400 * 10**9

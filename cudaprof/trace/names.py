@@ -5,6 +5,9 @@ import re
 import sys
 from functools import cache
 
+# Stands for a name that a file lacks.
+UNNAMED = "(unnamed)"
+
 _CLOSING_BRACKETS = {"(": ")", "[": "]", "{": "}", "<": ">"}
 _LESS_THAN_OPERATOR = re.compile(r"\boperator(<<?)")
 

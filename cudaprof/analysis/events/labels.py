@@ -10,10 +10,10 @@ from cudaprof.results.name_styles import NameStyle, styled
 from cudaprof.trace.arrays import Mask
 from cudaprof.trace.database import quoted
 from cudaprof.trace.filter import exact_name
+from cudaprof.trace.names import UNNAMED
 from cudaprof.trace.schema import DIRECTIONS_WITH_MIGRATIONS
 from cudaprof.trace.trace import Trace
 
-UNNAMED = "(unnamed)"
 # Copies come first, in the order of their directions, then memsets, then kernels.
 TRANSFER_NAMES = (*(f"memcpy {direction}" for direction in DIRECTIONS_WITH_MIGRATIONS), "memset")
 MEMSET_LABEL = len(DIRECTIONS_WITH_MIGRATIONS)

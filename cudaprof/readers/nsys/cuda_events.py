@@ -2,10 +2,10 @@
 
 import pyarrow.compute as pc
 
-from cudaprof.readers.destination import UNNAMED
 from cudaprof.readers.lookup import Columns, by_axis, translate, with_nulls_for_zeros
 from cudaprof.readers.nsys.ids import ID_MASK
 from cudaprof.readers.nsys.source import HOST_EVENT, ExportedProcess, Source
+from cudaprof.trace.names import UNNAMED
 from cudaprof.trace.schema import DIRECTIONS_WITH_MIGRATIONS, MEMORY_KINDS, RANGE_STYLES
 from cudaprof.trace.writer import choices
 

@@ -4,11 +4,12 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from cudaprof.readers.destination import UNNAMED, Destination, numbered_device
+from cudaprof.readers.destination import Destination, numbered_device
 from cudaprof.readers.input.numbers import ABSENT
 from cudaprof.readers.nvprof.log_values import Values
 from cudaprof.readers.nvprof.tables import API_CALLS, CALL_KEYS, GPU_ACTIVITIES, Content, Row
 from cudaprof.readers.row_writer import CounterValues, Record, RowWriter
+from cudaprof.trace.names import UNNAMED
 from cudaprof.trace.schema import DIRECTIONS_WITH_MIGRATIONS, MEMORY_KINDS
 
 RANGE_EDGE = re.compile(

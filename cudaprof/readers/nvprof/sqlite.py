@@ -7,10 +7,11 @@ from pathlib import Path, PureWindowsPath
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cudaprof.readers.destination import UNNAMED, Destination
+from cudaprof.readers.destination import Destination
 from cudaprof.readers.input.sqlite_file import ALL_ROWS, SqliteFile, Strings, Wanted, open_sqlite
 from cudaprof.readers.lookup import Columns, by_axis, columns_of, translate, with_nulls_for_zeros
 from cudaprof.resources import RESOURCES
+from cudaprof.trace.names import UNNAMED
 from cudaprof.trace.schema import DIRECTIONS_WITH_MIGRATIONS, MEMORY_KINDS, RANGE_STYLES
 from cudaprof.trace.writer import Device, Process, ProcessWriter, choices
 
