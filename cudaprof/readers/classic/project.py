@@ -174,14 +174,14 @@ def _device(element: Element) -> Device:
     major, _, minor = element.get("computeCapability", "").partition(".")
     attributes = {}
     for key, xml_key in _DEVICE_ATTRIBUTES.items():
-        value = _whole(element.get(xml_key))
+        value = _integer(element.get(xml_key))
         if value is not None:
             attributes[key] = value
     return replace(
         numbered_device(_number(element) or 0, element.get("name")),
-        major=_whole(major),
-        minor=_whole(minor),
-        multiprocessors=_whole(element.get("multProcessorCount")),
+        major=_integer(major),
+        minor=_integer(minor),
+        multiprocessors=_integer(element.get("multProcessorCount")),
         further_attributes=attributes,
     )
 
@@ -192,10 +192,10 @@ def _text(element: Element, tag: str) -> str:
 
 def _number(element: Element) -> int | None:
     """Returns the number of a device or a context, which is an attribute or a child."""
-    return _whole(element.get("id") or element.findtext("number"))
+    return _integer(element.get("id") or element.findtext("number"))
 
 
-def _whole(text: str | None) -> int | None:
+def _integer(text: str | None) -> int | None:
     if text and text.strip().isdecimal() and len(text) <= _MOST_DIGITS:
         return int(text)
     return None

@@ -109,7 +109,7 @@ def _store_log(entry: ProjectLog, log: DriverLog, clock: _Clock, rows: RowWriter
     for row in log.rows():
         work = _times(log, row, clock, is_adjusted=log.is_by_profiler or bool(listed_device))
         work["device"] = (listed_device or log.device).ordinal
-        work["stream"] = log.numbers.whole(row.cells.get("streamid"), row.line)
+        work["stream"] = log.numbers.integer(row.cells.get("streamid"), row.line)
         work["context"] = log.context if entry.context is None else entry.context
         if copy := COPY_METHOD.fullmatch(row.cells["method"]):
             rows.add("memcopies", work | _copy_columns(log, row, copy))
@@ -121,7 +121,7 @@ def _store_log(entry: ProjectLog, log: DriverLog, clock: _Clock, rows: RowWriter
 
 
 def _time_ns(log: DriverLog, row: Row, key: str) -> int | None:
-    return log.numbers.large(row.cells.get(key), row.line, NS_IN["us"])
+    return log.numbers.large_integer(row.cells.get(key), row.line, NS_IN["us"])
 
 
 def _times(log: DriverLog, row: Row, clock: _Clock, is_adjusted: bool) -> Record:
@@ -155,11 +155,11 @@ def _returns_at_once(row: Row) -> bool:
 
 def _copy_columns(log: DriverLog, row: Row, copy: re.Match[str]) -> Record:
     numbers = log.numbers
-    direction = _NUMBERED_DIRECTIONS.get(numbers.whole(row.cells.get("memtransferdir"), row.line))
+    direction = _NUMBERED_DIRECTIONS.get(numbers.integer(row.cells.get("memtransferdir"), row.line))
     if copy["source"]:
         direction = _DIRECTIONS.get(f"{copy['source']}to{copy['target']}".lower())
-    host_memory = _HOST_MEMORIES.get(numbers.whole(row.cells.get("memtransferhostmemtype"), row.line))
-    columns = {"direction": direction, "bytes": numbers.large(row.cells.get("memtransfersize"), row.line)}
+    host_memory = _HOST_MEMORIES.get(numbers.integer(row.cells.get("memtransferhostmemtype"), row.line))
+    columns = {"direction": direction, "bytes": numbers.large_integer(row.cells.get("memtransfersize"), row.line)}
     if direction:
         source, _, target = direction.partition("to")
         memories = {"H": host_memory, "D": "device", "A": "array"}
@@ -172,7 +172,7 @@ def _kernel_columns(log: DriverLog, row: Row) -> Record:
     columns: Record = {}
     for key, text in row.cells.items():
         if key in KERNEL_COLUMNS:
-            columns[KERNEL_COLUMNS[key]] = log.numbers.whole(text, row.line)
+            columns[KERNEL_COLUMNS[key]] = log.numbers.integer(text, row.line)
     if "grid_y" in columns:  # Grids had two dimensions.
         columns.setdefault("grid_z", 1)
     if occupancy := log.numbers.value(row.cells.get("occupancy"), row.line):

@@ -63,7 +63,7 @@ class Numbers:
                 return value
         raise self._file.error(line, f'"{text[:_MOST_QUOTED_CHARACTERS]}" {self._fault(text, mark)}')
 
-    def whole(self, text: str | None, line: Line, scale: float = 1, below: int = INT32_LIMIT) -> int | None:
+    def integer(self, text: str | None, line: Line, scale: float = 1, below: int = INT32_LIMIT) -> int | None:
         """Returns an amount, scaled and rounded. One that is negative or too large is an error."""
         value = self.value(text, line)
         if value is None:
@@ -72,9 +72,9 @@ class Numbers:
             raise self._file.error(line, f'"{text}" is negative or too large')
         return round(value * scale)
 
-    def large(self, text: str | None, line: Line, scale: float = 1) -> int | None:
+    def large_integer(self, text: str | None, line: Line, scale: float = 1) -> int | None:
         """Returns an amount of nanoseconds or bytes, which may need more than 32 bits."""
-        return self.whole(text, line, scale, LONGEST_NS)
+        return self.integer(text, line, scale, LONGEST_NS)
 
     def _presumed_mark(self, text: str) -> str | None:
         if "." in text:

@@ -141,12 +141,12 @@ def _add_gpu_event(rows: RowWriter, event: Event, row: Record) -> None:
         rows.add("kernels", row)
     elif arguments.memcpy_details is not None:
         row["direction"] = _direction(event.name)
-        row["bytes"] = _whole(details, "size")
+        row["bytes"] = _integer(details, "size")
         row["source_memory"] = _memory_kind(details, "kind_src")
         row["target_memory"] = _memory_kind(details, "kind_dst")
         rows.add("memcopies", row)
     elif arguments.memset_details is not None:
-        row["bytes"] = _whole(details, "num_bytes")
+        row["bytes"] = _integer(details, "num_bytes")
         row["target_memory"] = _memory_kind(details, "kind")
         rows.add("memsets", row)
 
@@ -154,9 +154,9 @@ def _add_gpu_event(rows: RowWriter, event: Event, row: Record) -> None:
 def _launch_columns(details: Mapping[str, str]) -> Record:
     """Returns a kernel's sizes. XLA's occupancy is left out, since it counts threads where all others count warps."""
     launch = {
-        "registers": _whole(details, "regs"),
-        "static_shared_bytes": _whole(details, "static_shared"),
-        "dynamic_shared_bytes": _whole(details, "dynamic_shared"),
+        "registers": _integer(details, "regs"),
+        "static_shared_bytes": _integer(details, "static_shared"),
+        "dynamic_shared_bytes": _integer(details, "dynamic_shared"),
     }
     for extent in ("grid", "block"):
         sizes = re.findall(r"\d+", details.get(extent, ""))
@@ -172,7 +172,7 @@ def _direction(name: str) -> str | None:
     return direction if direction in DIRECTIONS else None
 
 
-def _whole(details: Mapping[str, str], key: str) -> int | None:
+def _integer(details: Mapping[str, str], key: str) -> int | None:
     return int(details[key]) if key in details else None
 
 

@@ -59,7 +59,7 @@ def measured(launch: Launch, numbers: Numbers, file: TextFile) -> Measured:
     columns: Record = {}
     for extent in ("grid", "block"):
         sizes = re.findall(r"\d{1,10}", launch.about.get(f"{extent}size", ""))
-        columns |= by_axis(extent, (numbers.whole(size, launch.line) for size in sizes))
+        columns |= by_axis(extent, (numbers.integer(size, launch.line) for size in sizes))
 
     durations_ns = []
     values: CounterValues = {}
@@ -71,11 +71,11 @@ def measured(launch: Launch, numbers: Numbers, file: TextFile) -> Measured:
         if key in DURATION_KEYS:
             if unit != "ns":
                 raise file.error(metric.line, f'the duration\'s unit is "{metric.unit}", which is no time')
-            durations_ns.append(numbers.large(text, metric.line, scale))
+            durations_ns.append(numbers.large_integer(text, metric.line, scale))
         elif key in _OCCUPANCY_KEYS:
             columns.setdefault("stated_occupancy", numbers.value(text, metric.line))
         elif key in _COLUMN_OF_KEY:
-            columns.setdefault(_COLUMN_OF_KEY[key], numbers.whole(text, metric.line, scale))
+            columns.setdefault(_COLUMN_OF_KEY[key], numbers.integer(text, metric.line, scale))
         elif is_number(text):
             # A label may repeat, for a metric's mean, extremes and sum. The first keeps its name.
             name = metric.name

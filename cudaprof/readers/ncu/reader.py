@@ -94,7 +94,7 @@ class _Storing:
         else:
             self._to.warn_of_counter_times()
 
-        if calls := self._whole(launch, "invocations"):
+        if calls := self._integer(launch, "invocations"):
             total_ns = None if gpu_ns is None else gpu_ns * calls
             total = {"kind": "kernel", "name_id": name_id, "calls": calls, "total_ns": total_ns}
             rows.add("totals", total, values.counters)
@@ -102,8 +102,8 @@ class _Storing:
         kernel = values.columns | {
             "name_id": name_id,
             "device": values.device.ordinal,
-            "context": self._whole(launch, "context"),
-            "stream": self._whole(launch, "stream"),
+            "context": self._integer(launch, "context"),
+            "stream": self._integer(launch, "stream"),
         }
         if gpu_ns is not None:
             kernel["start_ns"] = self._last_end_ns
@@ -115,11 +115,11 @@ class _Storing:
         for rows in self._rows_by_process.values():
             rows.flush()
 
-    def _whole(self, launch: Launch, key: str) -> int | None:
-        return self._numbers.whole(launch.about.get(key), launch.line)
+    def _integer(self, launch: Launch, key: str) -> int | None:
+        return self._numbers.integer(launch.about.get(key), launch.line)
 
     def _rows_of(self, launch: Launch) -> RowWriter:
-        pid = self._whole(launch, "processid")
+        pid = self._integer(launch, "processid")
         key = (launch.line.label, pid)
         if key not in self._rows_by_process:
             process = unplaced_process(pid, launch.about.get("processname") or None, has_clock=False)

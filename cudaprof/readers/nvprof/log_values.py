@@ -33,7 +33,7 @@ class Values:
     def count(self, row: Row, *keys: str) -> int | None:
         for key in keys:
             if text := row.cells.get(key):
-                return self._numbers.whole(text, row.line)
+                return self._numbers.integer(text, row.line)
         return None
 
     def time_ns(self, row: Row, key: str) -> int | None:
@@ -53,7 +53,7 @@ class Values:
         texts = row.cells.get(f"{extent}size", "").strip("()").split()
         if not texts:
             texts = [row.cells.get(extent + axis, "") for axis in "xyz"]
-        return by_axis(extent, (self._numbers.whole(text, row.line) for text in texts))
+        return by_axis(extent, (self._numbers.integer(text, row.line) for text in texts))
 
     def metric(self, row: Row, key: str) -> tuple[float, str] | None:
         """Returns a metric's value and unit, with sizes in bytes. Returns None if it is no number."""
@@ -82,5 +82,5 @@ class Values:
             if scale is None:
                 cause = f'"{text}" has no unit, and no row of units is below the header'
                 raise self._file.error(row.line, cause)
-            return self._numbers.large(number, row.line, scale)
+            return self._numbers.large_integer(number, row.line, scale)
         return None

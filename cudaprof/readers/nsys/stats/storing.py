@@ -78,13 +78,13 @@ class RunStoring:
             call["correlation"] = self._launch_id(row, "apistart")
         else:
             call = values.span(row, "start", "duration")
-            call["result"] = values.whole(row, "result")
+            call["result"] = values.integer(row, "result")
             if self._sources[KERNEL] is LAUNCH_TRACE:
                 call["correlation"] = self._launch_id(row, "start")
             elif self._can_link:
-                call["correlation"] = values.whole(row, "corrid")
+                call["correlation"] = values.integer(row, "corrid")
         call["name_id"] = self._writer.api_name(row.cells.get("apiname") or row.name)
-        call["thread"] = values.whole(row, "tid") or 0
+        call["thread"] = values.integer(row, "tid") or 0
         self._rows.add("api_calls", call)
 
     def add_work(self, row: Row, values: Values) -> None:
@@ -114,7 +114,7 @@ class RunStoring:
 
     def _add_launched_kernel(self, row: Row, values: Values) -> None:
         kernel = values.span(row, "kernelstart", "kerneldur") | values.extents(row)
-        kernel["device"] = values.whole(row, "devid")
+        kernel["device"] = values.integer(row, "devid")
         kernel["correlation"] = self._launch_id(row, "apistart")
         kernel["name_id"] = self._writer.kernel_name(row.name)
         self._rows.add("kernels", kernel)
@@ -122,7 +122,7 @@ class RunStoring:
     def _add_traced_kernel(self, row: Row, values: Values) -> None:
         kernel = self._place_of_work(row, values) | values.extents(row)
         kernel["name_id"] = self._writer.kernel_name(row.name)
-        kernel["registers"] = values.whole(row, "regtrd")
+        kernel["registers"] = values.integer(row, "regtrd")
         kernel["static_shared_bytes"] = values.size_bytes(row, "stcsmem")
         kernel["dynamic_shared_bytes"] = values.size_bytes(row, "dymsmem")
         self._rows.add("kernels", kernel)
@@ -144,11 +144,11 @@ class RunStoring:
         """Returns when and where a row of the GPU's trace ran."""
         work = values.span(row, "start", "duration")
         work["device"] = self._device(row)
-        context = values.whole(row, "ctx")
+        context = values.integer(row, "ctx")
         if context != 0:  # A migration has 0 for all three.
             work["context"] = context
-            work["stream"] = values.whole(row, "strm")
-            work["correlation"] = values.whole(row, "corrid")
+            work["stream"] = values.integer(row, "strm")
+            work["correlation"] = values.integer(row, "corrid")
         return work
 
     def _device(self, row: Row) -> int:
@@ -163,7 +163,7 @@ class RunStoring:
         return number
 
     def _add_total(self, row: Row, values: Values) -> None:
-        calls = values.whole(row, "count") or values.whole(row, "numcalls")
+        calls = values.integer(row, "count") or values.integer(row, "numcalls")
         if not calls:
             return
         report = row.table.report

@@ -24,8 +24,8 @@ class Values:
         delimiter = first.table.delimiter if first and is_csv else ""
         self._numbers = Numbers(file, _number_texts(file), groups_digits=not is_csv, delimiter=delimiter)
 
-    def whole(self, row: Row, key: str) -> int | None:
-        return self._numbers.large(row.cells.get(key), row.line)
+    def integer(self, row: Row, key: str) -> int | None:
+        return self._numbers.large_integer(row.cells.get(key), row.line)
 
     def time_ns(self, row: Row, key: str, factor: int = 1) -> int | None:
         """Returns a time, multiplied by `factor` before it is rounded."""
@@ -45,7 +45,7 @@ class Values:
         if not text:
             return None
         scale = self._scale(row, _BYTES_IN, row.table.units.get(key, ""))
-        return self._numbers.large(text, row.line, scale)
+        return self._numbers.large_integer(text, row.line, scale)
 
     def span(self, row: Row, start_key: str, duration_key: str) -> Record:
         """Returns the columns of a call's start and end, or none if a time is absent."""
@@ -62,7 +62,7 @@ class Values:
             texts = row.cells.get(f"{extent}xyz", "").split()
             if not texts:
                 texts = [row.cells.get(prefix + axis, "") for axis in "xyz"]
-            columns |= by_axis(extent, (self._numbers.whole(text, row.line) for text in texts))
+            columns |= by_axis(extent, (self._numbers.integer(text, row.line) for text in texts))
         return columns
 
     def _scale(self, row: Row, scales: Mapping[str, int], unit: str) -> int:
