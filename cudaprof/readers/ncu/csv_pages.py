@@ -1,4 +1,19 @@
-"""Finds the launches in Nsight Compute's CSV: its details page, with a row for each metric, or its raw page."""
+"""Finds the launches in Nsight Compute's CSV.
+
+Its details page has a row for each metric of each launch:
+
+    "ID","Process ID",...,"Kernel Name",...,"Metric Name","Metric Unit","Metric Value"
+    "0","1547",...,"blend(float *)",...,"Duration","us","235.62"
+
+Its raw page has a column for each metric, a row of units, and then a row for each launch:
+
+    "ID","Process ID",...,"Kernel Name",...,"gpu__time_duration.sum"
+    "","",...,"",...,"us"
+    "0","1547",...,"blend(float *)",...,"235.62"
+
+The program's output may stand between the lines. Users also append runs to one file, and sort its lines.
+A title's key is the title in lower case and without spaces or punctuation, such as `processid`.
+"""
 
 import re
 from collections.abc import Iterator
@@ -10,12 +25,12 @@ from cudaprof.readers.input.text_file import Header, Line, TextFile, key_of
 from cudaprof.readers.ncu.gathering import Place, Row, gather_launches
 from cudaprof.readers.ncu.launches import Launch, Metric, Page
 
-# On the raw page, every other column is a metric.
+# The keys of the columns that describe a launch. On the raw page, all further columns are metrics.
 _ABOUT_LAUNCH = {
     *("", "id", "processid", "processname", "hostname", "kernelname", "kerneltime"),
     *("context", "stream", "blocksize", "gridsize", "device", "cc", "invocations"),
 }
-# --print-summary has a row for all launches of a kernel.
+# With --print-summary, a row stands for all launches of a kernel, and has their average.
 _RENAMED = {"average": "metricvalue"}
 _ID = re.compile(r"\d[\d.,]{0,20}")
 # A spreadsheet may add a fraction to an id, or group its digits.
@@ -37,12 +52,11 @@ class CsvPage(Page):
     @cached_property
     def _is_in_order(self) -> bool:
         """Says whether the rows are as ncu wrote them. Only such a file can be read without holding all of it."""
-        last = (0, 0)
+        last = Place(table=0, id=0)
         for row in self._rows(with_metrics=False):
-            table, launch_id = row.place
-            if launch_id is None or (table, launch_id) < last:
+            if row.place.id is None or row.place < last:
                 return False
-            last = (table, launch_id)
+            last = row.place
         return True
 
     @cached_property
@@ -58,120 +72,123 @@ class CsvPage(Page):
         return self.file.header(line, "processid", "kernelname")
 
     def _rows(self, with_metrics: bool = True) -> Iterator[Row]:
-        """Gives the rows, among which ncu's own messages and the program's output may stand anywhere.
-
-        Without metrics, the rows that only continue a launch are left out, which saves parsing them.
-        """
+        """Gives the rows. Without metrics, those that only continue a launch are left out, which saves parsing them."""
         if not self._first_header:
             return
-        # Sorting a file's lines can put rows above its header, and the headers of appended runs side by side.
-        table = _Table(self.file, self._first_header, is_above_header=True)
+        # Sorting a file's lines can put rows above its header.
+        table = _Table(self.file, self._first_header, number=0, is_above_header=True)
         self.delimiter = table.delimiter
-        table_number = 0
-        follows_rows = False
-        # The start that all further rows of the last launch have, if they are to be left out.
-        repeated_start = None
         for line in map(_without_output, self.lines()):
-            if repeated_start and line.ended and line.text.startswith(repeated_start):
+            if not with_metrics and table.continues_last_launch(line):
                 continue
             if header := self._header_in(line):
-                table = table.followed_by(header, keeps_units=not follows_rows)
+                table = table.followed_by(header)
                 self.delimiter = table.delimiter
-                if follows_rows:
-                    table_number += 1
-                follows_rows = False
-                repeated_start = None
                 if not line.ended:
                     self.file.is_cut = True
-            elif launch := table.launch_in(line, with_metrics):
-                follows_rows = not table.is_above_header
-                if not with_metrics:
-                    repeated_start = table.id_cell(line) or repeated_start
-                yield Row(Place(table_number, _id_of(launch)), launch)
+            elif row := table.take(line, with_metrics):
+                yield row
 
 
 class _Table:
-    """Reads the lines that have the columns of one header."""
+    """Takes the lines that have the columns of one header. `number` counts the runs that were appended."""
 
-    def __init__(self, file: TextFile, header: Header, is_above_header: bool = False) -> None:
+    def __init__(self, file: TextFile, header: Header, number: int, is_above_header: bool = False) -> None:
         self.delimiter = header.delimiter
-        self.is_above_header = is_above_header
+        self._number = number
+        self._is_above_header = is_above_header
         self._file = file
         self._titles = header.titles
         self._keys = [_RENAMED.get(key, key) for key in map(key_of, header.titles)]
         self._is_raw_page = "metricvalue" not in self._keys
-        # On the details page, only the row of a rule has the cells after the value.
+        # On the details page, the cells after the value are only in the rows of ncu's advice, which it calls rules.
         self._least_cells = len(self._keys) if self._is_raw_page else self._keys.index("metricvalue") + 1
-        # The raw page has a row of these below its header.
         self._units: list[str] = []
+        self._last_row: Line | None = None
 
-    def followed_by(self, header: Header, keeps_units: bool) -> "_Table":
-        """Returns the table below a further header. Units can be kept only if the titles are the same."""
-        table = _Table(self._file, header)
-        if keeps_units and header.titles == self._titles:
+    def followed_by(self, header: Header) -> "_Table":
+        """Returns the table below a further header, which begins the next run if it comes after this one's rows."""
+        if self._last_row and not self._is_above_header:
+            return _Table(self._file, header, number=self._number + 1)
+        # Sorting has moved the header, or has put the headers of appended runs side by side.
+        table = _Table(self._file, header, number=self._number)
+        if header.titles == self._titles:
             table._units = self._units
         return table
 
-    def id_cell(self, line: Line) -> str | None:
-        """Returns the start of a row up to and with its first delimiter, if that cell is the launch's id."""
-        if self._keys[0] != "id":
-            return None
-        return line.text[: line.text.index(self.delimiter) + 1]
+    def continues_last_launch(self, line: Line) -> bool:
+        """Says whether a whole line begins with the id of the last row, without parsing it."""
+        if not self._last_row or self._keys[0] != "id" or not line.ended:
+            return False
+        last_text = self._last_row.text
+        return line.text.startswith(last_text[: last_text.index(self.delimiter) + 1])
 
-    def launch_in(self, line: Line, with_metrics: bool) -> Launch | None:
-        """Returns a row as a launch with that row's metrics, or None for any other line."""
+    def take(self, line: Line, with_metrics: bool) -> Row | None:
+        """Takes the table's next line, and returns it if it is a launch's row. It keeps the first row of units."""
         texts = self._split(line)
         if texts is None:
             return None
+        if self._is_cut_short(line, texts):
+            if line.text.startswith('"') or line.begins_with_digit:  # Any other is the program's output.
+                self._file.is_cut = True
+            return None
         cells = dict(zip(self._keys, texts, strict=False))
         if not _is_launch(cells):
-            if not self._units and cells.get("processid") == "":
-                self._units = texts + [""] * len(self._keys)
+            is_row_of_units = cells.get("processid") == ""
+            if is_row_of_units and not self._units:
+                self._units = texts + [""] * len(self._keys)  # It may lack its last cells.
             return None
         if len(texts) < self._least_cells or any(texts[len(self._keys) :]):
             raise self._file.error(line, f"it has {len(texts)} cells for {len(self._keys)} columns")
 
+        self._last_row = line
         launch = Launch(line, {key: text for key, text in cells.items() if key in _ABOUT_LAUNCH})
-        if with_metrics and self._is_raw_page:
-            launch.metrics = self._raw_metrics(line, texts)
-        elif with_metrics and cells.get("metricname"):  # The row of a rule has no metric.
-            section = cells.get("sectionname", "")
-            unit = cells.get("metricunit", "")
-            launch.metrics = [Metric(line, section, cells["metricname"], unit, cells["metricvalue"])]
-        return launch
+        if with_metrics:
+            launch.metrics = self._raw_metrics(line, texts) if self._is_raw_page else _details_metrics(line, cells)
+        return Row(Place(self._number, _id_of(launch)), launch)
 
     def _split(self, line: Line) -> list[str] | None:
-        """Returns a line's cells, or None if it is cut short, or stands above the header and does not fit it."""
-        if self.is_above_header and line.text.count(self.delimiter) < self._least_cells - 1:
+        """Returns a line's cells, or None if it stands above the header and does not fit it."""
+        if self._is_above_header and line.text.count(self.delimiter) < self._least_cells - 1:
             return None
         texts = self._file.cells(line, self.delimiter)
-        if self.is_above_header and not self._least_cells <= len(texts) <= len(self._keys):
-            return None
-        if not line.ended and (line.has_open_quote or len(texts) < self._least_cells):
-            if line.text.startswith('"') or line.begins_with_digit:
-                self._file.is_cut = True
+        if self._is_above_header and not self._least_cells <= len(texts) <= len(self._keys):
             return None
         return texts
+
+    def _is_cut_short(self, line: Line, texts: list[str]) -> bool:
+        return not line.ended and (line.has_open_quote or len(texts) < self._least_cells)
 
     def _raw_metrics(self, line: Line, texts: list[str]) -> list[Metric]:
         units = self._units or [""] * len(self._keys)
         return [
-            Metric(line, "", title.lower(), unit, text)
+            Metric(line, title.lower(), unit, text)
             for key, title, unit, text in zip(self._keys, self._titles, units, texts, strict=False)
             if key not in _ABOUT_LAUNCH
         ]
 
 
+def _details_metrics(line: Line, cells: dict[str, str]) -> list[Metric]:
+    """Returns the one metric in a row of the details page. A row of advice has none."""
+    name = cells.get("metricname")
+    if not name:
+        return []
+    unit = cells.get("metricunit", "")
+    return [Metric(line, name, unit, text=cells["metricvalue"], section=cells.get("sectionname", ""))]
+
+
 def _without_output(line: Line) -> Line:
-    """Removes what the program printed at the start of a header or a row."""
+    """Removes what the program printed, without a line break, before a header or a row."""
     if line.text.startswith('"'):
         return line
     start = _HEADER_START.search(line.text) or _ROW_START.search(line.text)
     if not start:
         return line
     before = line.text[: start.start()]
-    is_part_of_table = before.endswith(('",', "Process "))
-    if is_part_of_table:
+    follows_quoted_cell = before.endswith('",')
+    # In a header with `Process ID,Process ID,`, the first title's end looks like the title `ID`.
+    is_within_title = before.endswith("Process ")
+    if follows_quoted_cell or is_within_title:
         return line
     return line._replace(text=line.text[start.start() :])
 

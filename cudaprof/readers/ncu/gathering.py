@@ -32,17 +32,15 @@ def gather_launches(rows: Iterable[Row]) -> list[Launch]:
         identity = tuple(map(launch.about.get, _IDENTITY_KEYS))
         alike_rows[place, identity].append(launch)
 
-    ranked = []
+    keyed_launches = []
     for (place, _), alike in alike_rows.items():
         # Launches that share an id are of different runs, and all of one run come before the next.
         for run, launch in enumerate(_told_apart(alike)):
-            if place.id is None:
-                order = (place.table, 0, 0, launch.line.number)
-            else:
-                order = (place.table, run, place.id, launch.line.number)
-            ranked.append((order, launch))
-    ranked.sort(key=itemgetter(0))
-    return [launch for _, launch in ranked]
+            run_and_id = (0, 0) if place.id is None else (run, place.id)
+            sort_key = (place.table, run_and_id, launch.line.number)
+            keyed_launches.append((sort_key, launch))
+    keyed_launches.sort(key=itemgetter(0))
+    return [launch for _, launch in keyed_launches]
 
 
 def _told_apart(rows: list[Launch]) -> list[Launch]:
@@ -53,6 +51,7 @@ def _told_apart(rows: list[Launch]) -> list[Launch]:
     metrics = [metric for row in rows for metric in row.metrics]
     counts = Counter((metric.section, metric.name) for metric in metrics)
     duration_counts = [counts[metric.section, metric.name] for metric in metrics if metric.key in DURATION_KEYS]
+    # Without a duration, the rarest metric tells.
     launch_count = min(duration_counts or counts.values(), default=1)
     first = rows[0]
     if launch_count == 1:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from cudaprof.readers.input.text_file import Line, TextFile, key_of
 
+# The keys of a kernel's duration: one for the details page, and two for the raw page.
 DURATION_KEYS = ("duration", "gputimedurationsum", "gputimedurationavg")
 # The program's own exit status says nothing about what was collected.
 _ERROR = re.compile(r"==ERROR== (?!The application returned an error code)(.*)")
@@ -16,14 +17,14 @@ class Metric(NamedTuple):
     """One value of a launch. `text` is the value as it was printed."""
 
     line: Line
-    section: str
     name: str
     unit: str
     text: str
+    section: str = ""
 
     @property
     def key(self) -> str:
-        """Returns the key of its label, without the metric's own name, which may follow in parentheses."""
+        """The `key_of` its name. Of a name such as `Duration (gpu__time_duration.sum)`, only the label counts."""
         label, _, _ = self.name.rpartition(" (")
         return key_of(label or self.name)
 
@@ -38,7 +39,7 @@ class Launch:
 
 
 class Page:
-    """The output of ncu. Once its launches have been read, `errors` has what ncu itself complained of."""
+    """One page of ncu's output, as its --page chooses. After the launches, `errors` has what ncu complained of."""
 
     def __init__(self, file: TextFile) -> None:
         self.file = file

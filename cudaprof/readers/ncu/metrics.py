@@ -39,7 +39,8 @@ _ATTRIBUTE = re.compile(rf"{_ATTRIBUTE_PREFIX}\w+", re.ASCII)
 _KEPT_ATTRIBUTES = ("clock_rate", "l2_cache_size", "warp_size")
 _DEVICE_NAME_METRIC = f"{_ATTRIBUTE_PREFIX}display_name"
 _MULTIPROCESSOR_LIMIT = 1 << 16
-# A device is a number, or a name that may be followed by one. A spreadsheet may add a fraction or an exponent.
+# A device is a number, or a name that may be followed by one. A spreadsheet may add a fraction to the number, and
+# zeros or an exponent to a compute capability.
 _DEVICE = re.compile(r"(?P<number>\d{1,6})(?:[.,]0+)?|(?P<name>.*?)(?: \((?P<number_after_name>\d{1,6})\))?")
 _CAPABILITY = re.compile(r"(?P<major>\d\d?)(?:[.,](?P<minor>\d)0*)?(?:[eE]\+?0+)?")
 
@@ -55,7 +56,7 @@ class Measured:
 
 
 def measured(launch: Launch, numbers: Numbers, file: TextFile) -> Measured:
-    """Sorts a launch's metrics. Where several give the same column, the first counts."""
+    """Divides a launch's metrics into columns and counters. Where several give the same column, the first counts."""
     columns: Record = {}
     for extent in ("grid", "block"):
         sizes = re.findall(r"\d{1,10}", launch.about.get(f"{extent}size", ""))
@@ -66,7 +67,7 @@ def measured(launch: Launch, numbers: Numbers, file: TextFile) -> Measured:
     repeats: Counter[tuple[str, str]] = Counter()
     for metric in launch.metrics:
         key = metric.key
-        text, _, _ = metric.text.partition(" (")
+        text, _, _ = metric.text.partition(" (")  # What follows in parentheses is no part of the number.
         unit, scale = _in_base_unit(metric.unit)
         if key in DURATION_KEYS:
             if unit != "ns":
@@ -87,7 +88,8 @@ def measured(launch: Launch, numbers: Numbers, file: TextFile) -> Measured:
     device = _device(launch, values)
     columns["barriers"] = _barriers(values, device)
     counters = {(name, unit): value for (name, unit), value in values.items() if not name.startswith(_ATTRIBUTE_PREFIX)}
-    return Measured(durations_ns[0] if durations_ns else None, columns, counters, device)
+    gpu_ns = durations_ns[0] if durations_ns else None
+    return Measured(gpu_ns, columns, counters, device)
 
 
 @lru_cache(256)
@@ -123,10 +125,10 @@ def _barriers(values: CounterValues, device: Device) -> int | None:
     stated = by_name.get(_BARRIER_COUNT)
     if stated is not None and 0 <= stated <= MOST_BARRIERS:
         return int(stated)
-    blocks = next((int(by_name[name]) for name in _BARRIER_LIMITS if name in by_name), 0)
+    allowed_blocks = next((int(by_name[name]) for name in _BARRIER_LIMITS if name in by_name), 0)
     architecture = find_architecture(f"{device.major}.{device.minor}")
-    if architecture and architecture.barriers and 0 < blocks < architecture.max_blocks:
-        return min(architecture.barriers // blocks, MOST_BARRIERS)
+    if architecture and architecture.barriers and 0 < allowed_blocks < architecture.max_blocks:
+        return min(architecture.barriers // allowed_blocks, MOST_BARRIERS)
     return None
 
 

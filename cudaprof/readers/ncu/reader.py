@@ -39,6 +39,7 @@ def read_ncu_report(path: Path, to: Destination) -> None:
 
 
 def _read(page: Page, to: Destination) -> None:
+    """Reads the page anew for its first launch, for its decimal mark, and to store it."""
     file = page.file
     first = next(page.launches(), None)
     if not first:
@@ -94,7 +95,7 @@ class _Storing:
         else:
             self._to.warn_of_counter_times()
 
-        if calls := self._integer(launch, "invocations"):
+        if calls := self._integer(launch, "invocations"):  # Only a summary has this column.
             total_ns = None if gpu_ns is None else gpu_ns * calls
             total = {"kind": "kernel", "name_id": name_id, "calls": calls, "total_ns": total_ns}
             rows.add("totals", total, values.counters)
@@ -119,6 +120,7 @@ class _Storing:
         return self._numbers.integer(launch.about.get(key), launch.line)
 
     def _rows_of(self, launch: Launch) -> RowWriter:
+        """Returns the writer of the launch's process, and opens it if that is new."""
         pid = self._integer(launch, "processid")
         key = (launch.line.label, pid)
         if key not in self._rows_by_process:

@@ -1,4 +1,16 @@
-"""Finds the launches in what Nsight Compute prints without --csv: its details page, its raw page, or a summary."""
+"""Finds the launches in what Nsight Compute prints without --csv: its details page, its raw page, or a summary.
+
+    [9] app@127.0.0.1
+      blend(float *, int) (1056, 1, 1)x(256, 1, 1), Context 1, Stream 7, Device 0, CC 9.0
+        Section: GPU Speed Of Light Throughput
+        ----------------- ----------- ------------
+        Metric Name       Metric Unit Metric Value
+        ----------------- ----------- ------------
+        Duration                   us       125.50
+        ----------------- ----------- ------------
+
+A line of dashes is called a rule.
+"""
 
 import re
 from collections.abc import Iterator
@@ -16,8 +28,9 @@ _LAUNCH = re.compile(
     r"(?P<facts>(?:, (?:Context|Stream|Device|CC|Invocations|Block Size|Grid Size) [^,]+)+)"
 )
 _FACT = re.compile(r", (Context|Stream|Device|CC|Invocations) ([^,]+)")
+# A section's title, a piece of ncu's advice, or one of its messages.
 _BETWEEN_TABLES = re.compile(r"Section: |(?:OPT|INF|WRN|ERR)\s|==[A-Z]+==")
-# This is for text whose spaces were lost when it was pasted.
+# A row of text whose spaces were lost when it was pasted.
 _LOOSE_ROW = re.compile(
     r"(?P<name>.+?)(?: +(?P<unit>%|[num]?s|SM|[KMGT]?(?:[a-z]{2,}|\w+/\w+)))? +(?P<value>\d[\d.,]*)"
 )
@@ -83,19 +96,19 @@ class _Section:
             self._take_rule(rule)
             return None
         if text.startswith("Metric Name"):
-            self._has_titles = text.endswith("Metric Value")
+            self._has_titles = text.endswith("Metric Value")  # Those of a summary end otherwise.
             return None
         is_aligned = self._rule and len(line.text.rstrip()) == self._rule.end
         if self._has_titles and not is_aligned and (loose := _LOOSE_ROW.fullmatch(text)):
             self._has_rows = True
-            return Metric(line, "", loose["name"], loose["unit"] or "", loose["value"])
+            return Metric(line, loose["name"], loose["unit"] or "", loose["value"])
         if self._rule and (cells := self._rule.cells(line.text)):
             self._has_rows = True
             name, unit, *_, value = cells
             is_raw_name = "__" in name and " " not in name
             if is_raw_name:
                 name = name.lower()  # The raw page's CSV gives it so.
-            return Metric(line, "", name, unit, value)
+            return Metric(line, name, unit, value)
         return None
 
     def _take_rule(self, rule: Rule) -> None:
