@@ -1,4 +1,12 @@
-"""Finds the rows in a log of the driver, which has CSV or lines of key=[ value ]."""
+"""Finds the rows in a log of the driver, which has CSV or lines of key=[ value ].
+
+    # CUDA_DEVICE 0 Tesla C2050
+    # CUDA_CONTEXT 1
+    method,gputime,cputime,occupancy
+    method=[ blur ] gputime=[ 1290.240 ] cputime=[ 21.000 ] occupancy=[ 0.167 ]
+
+In CSV, that row is `blur,1290.240,21.000,0.167`. Times are in microseconds. The lines with # are called remarks.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -82,22 +90,23 @@ class DriverLog:
         self._delimiter = ""
         self._titles: list[str] = []
 
-        first = next(self.rows(), None)
+        first = next(self.rows(), None)  # On the way, that notes the titles and the remarks.
         if not first and not self._titles:
             raise CudaprofError(f"{file.path} ends before its line of columns, or lacks one with method and gputime.")
         keys = {key_of(title) for title in self._titles}
-        delimiter = ""
         if first:
             keys.update(first.cells)
-            if "=[" not in first.line.text:
-                delimiter = self._delimiter
+        is_csv = first is not None and "=[" not in first.line.text
+        delimiter = self._delimiter if is_csv else ""
+        # A log without rows must not deny the other logs of its process their clock.
         self.has_clock = not first or "timestamp" in keys or "gpustarttimestamp" in keys
-        if "localblocksize" in keys:
+        if "localblocksize" in keys:  # That column is the Visual Profiler's.
             self.is_by_profiler = True
         self.numbers = Numbers(file, self._number_texts(), groups_digits=False, delimiter=delimiter)
 
     def rows(self) -> Iterator[Row]:
         """Gives the whole rows. A last one with fewer cells than others of its kind has been cut."""
+        # Of the whole rows so far, for copies and for kernels.
         fewest_cells: dict[str, int] = {}
         for row, is_closed in self._candidates():
             cells = row.cells

@@ -49,7 +49,8 @@ def read_project_logs(listed: Sequence[ProjectLog], program: str | None, to: Des
 
     to.note_date(clock.origin_ns or 0)
     contexts = {(log.device.ordinal, log.context) for log in logs}
-    if not listed[0].device and len(contexts) < len(logs):
+    is_of_project = listed[0].device is not None
+    if not is_of_project and len(contexts) < len(logs):
         message = "Some logs have the same device and context. If they are separate runs, open each by itself."
         to.warn("not_ranks", message)
     if rows.counters:
@@ -66,6 +67,7 @@ class _Clock:
         self._last_end_ns = 0
 
     def turn_to_next_log(self) -> None:
+        """Lets the next log's work overlap the last one's, unless all is laid end to end."""
         if self.is_known:
             self._last_end_ns = 0
 
@@ -146,11 +148,12 @@ def _times(log: DriverLog, row: Row, clock: _Clock, is_adjusted: bool) -> Record
 
 
 def _returns_at_once(row: Row) -> bool:
-    """Says whether the call does not wait for the GPU. A kernel with counters does wait."""
+    """Says whether the call does not wait for the GPU."""
     method = row.cells["method"]
     if copy := COPY_METHOD.fullmatch(method):
         return bool(copy["is_async"]) or "dtod" in method.lower()
-    return KNOWN_KEYS.issuperset(row.cells)
+    has_counters = not KNOWN_KEYS.issuperset(row.cells)
+    return not has_counters
 
 
 def _copy_columns(log: DriverLog, row: Row, copy: re.Match[str]) -> Record:

@@ -10,7 +10,7 @@ from cudaprof.errors import CudaprofError
 from cudaprof.readers.destination import Destination, unplaced_process
 from cudaprof.readers.input.numbers import ABSENT, Numbers
 from cudaprof.readers.input.text_file import TextFile
-from cudaprof.readers.nvprof.log_process import RANGE_EDGE, LogProcess
+from cudaprof.readers.nvprof.log_process import RANGE_EDGE, LogProcess, is_function
 from cudaprof.readers.nvprof.log_values import Values, split_unit
 from cudaprof.readers.nvprof.tables import Content, NvprofTables, Printer, Row
 from cudaprof.readers.row_writer import RowWriter
@@ -40,6 +40,7 @@ def read_nvprof_log(path: Path, to: Destination) -> None:
         for printer, survey in surveys.items():
             executable = tables.commands.get(printer, "").partition(" ")[0]
             program = PureWindowsPath(executable).name or None
+            # Totals and metrics have no starts, but a log of only API calls or ranges does.
             has_clock = survey.has_gpu_trace or not survey.has_totals_or_metrics
             process = unplaced_process(printer.pid, program, has_clock)
             writer = stack.enter_context(to.writer(process, traces_kernels=survey.has_gpu_trace))
@@ -107,7 +108,7 @@ def _store_api_calls(tables: NvprofTables, processes: dict[Printer, LogProcess])
 def _is_api_call(row: Row) -> bool:
     """Tells a call on the host from GPU work and markers, which one table may mix it with."""
     cells = row.cells
-    if row.content is not Content.CALL or cells["name"].startswith(("[", "=")):
+    if row.content is not Content.CALL or not is_function(cells["name"]):
         return False
     if "stream" not in cells:
         return True

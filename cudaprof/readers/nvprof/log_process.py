@@ -47,8 +47,10 @@ class LogProcess:
         self._has_gpu_trace = has_gpu_trace
         self._has_api_calls = False
         self._device_numbers: dict[str, int] = {}
+        # Text cuts off the number after a GPU's name, so several contexts under one name may be several GPUs.
         self._contexts_of_cut_names: dict[str, set[str]] = defaultdict(set)
         self._ranges: list[Record] = []
+        # Those of `_ranges` that have no end yet, by their names' ids.
         self._open_ranges: dict[int, list[Record]] = defaultdict(list)
         self._totals: list[Record] = []
         # By the kernel's name, and by the device or the line that tells it from others of that name.
@@ -89,7 +91,7 @@ class LogProcess:
             self._add_range_edge(row, edge["edge"].lower(), edge["text"])
         elif transfer := _TRANSFER.match(name):
             self._add_transfer(row, transfer)
-        elif _is_kernel(name):
+        elif is_function(name):
             self._add_kernel(row)
 
     def _add_kernel(self, row: Row) -> None:
@@ -156,7 +158,7 @@ class LogProcess:
             if transfer["direction"]:
                 return {"kind": "memcopy", "direction": _direction(transfer)}
             return {"kind": "memset"}
-        if _is_kernel(name):
+        if is_function(name):
             return {"kind": "kernel", "name_id": self._kernel_name(name)}
         return None
 
@@ -175,7 +177,7 @@ class LogProcess:
             self._totals.append(total)
 
     def _add_metric_of_kernel(self, row: Row) -> None:
-        self._device(row)
+        self._list_device(row)
         cells = row.cells
         kernel = cells.get("kernel", UNNAMED)
         calls = self._values.count(row, "invocations") or 1
@@ -184,7 +186,7 @@ class LogProcess:
         self._add_metric(measured, name, row, "avg")
 
     def _add_metrics_of_call(self, row: Row) -> None:
-        self._device(row)
+        self._list_device(row)
         kernel = row.cells["kernel"]
         measured = self._measured.setdefault((kernel, str(row.line.number)), _Measured(kernel, calls=1))
         for key, title in row.titles.items():
@@ -235,11 +237,11 @@ class LogProcess:
         work = self._times(row)
         work["context"] = self._values.count(row, "context")
         work["stream"] = self._values.count(row, "stream")
-        work["device"] = self._device(row)
+        work["device"] = self._list_device(row)
         return work
 
-    def _device(self, row: Row) -> int | None:
-        """Returns the number of the row's GPU, and lists that GPU if it is new."""
+    def _list_device(self, row: Row) -> int | None:
+        """Lists the row's GPU if it is new, and returns its number."""
         name = row.cells.get("device", "")
         if name in ABSENT:
             return None
@@ -254,8 +256,8 @@ class LogProcess:
         return self._device_numbers[name]
 
 
-def _is_kernel(name: str) -> bool:
-    """Tells a kernel from transfers, page faults, markers and the like."""
+def is_function(name: str) -> bool:
+    """Tells a kernel or an API function from transfers, page faults, markers and the like."""
     return not name.startswith(("[", "="))
 
 

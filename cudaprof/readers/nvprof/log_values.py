@@ -46,7 +46,7 @@ class Values:
         """Returns the size of a copy or a memset. A migration has it in a column of its own."""
         if row.cells.get("size", "") not in ABSENT:
             return self.size_bytes(row, "size")
-        return self._amount(row, _BYTES_IN | {"": 1}, "unifiedmemory")
+        return self._amount(row, _BYTES_IN | {"": 1}, "unifiedmemory")  # Without a unit, it is in bytes.
 
     def extent(self, row: Row, extent: str) -> dict[str, int | None]:
         """Returns the columns of the `grid` or `block`. Text has one cell for it, and CSV has three."""

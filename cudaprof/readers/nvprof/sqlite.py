@@ -27,8 +27,8 @@ _MARKERS = f"{_PREFIX}MARKER"
 _TIMES = {"start_ns": "start", "end_ns": "end"}
 _CALL = {
     **_TIMES,
-    "name": "cbid",
-    "thread": "threadId & 0xFFFFFFFF",
+    "name": "cbid",  # CUPTI's number for the function.
+    "thread": "threadId & 0xFFFFFFFF",  # As an unsigned number of 32 bits.
     "correlation": "correlationId",
     "result": "returnValue",
 }
@@ -72,17 +72,21 @@ _MIGRATION = {
                          ELSE {DIRECTIONS_WITH_MIGRATIONS.index("UM_DtoD")} END""",
 }
 
-# A range is two rows with one id. Flag 1 marks an instant, 2 a start and 4 an end.
+# A marker's `flags` say which of these it is. A range is a start and an end with one id.
+_INSTANT = 1
+_START = 2
+_END = 4
+# A marker's `objectId` has four bytes of pid and then four of thread. Each instant is a group of its own.
 _RANGES_SQL = f"""
-    SELECT max(CASE WHEN flags & 3 THEN timestamp END) AS start_ns,
-           max(CASE WHEN flags & 5 THEN timestamp END) AS end_ns,
+    SELECT max(CASE WHEN flags & {_START | _INSTANT} THEN timestamp END) AS start_ns,
+           max(CASE WHEN flags & {_END | _INSTANT} THEN timestamp END) AS end_ns,
            max(name) AS name,
            max({{domain}}) AS domain,
-           CASE WHEN max(flags & 1) THEN {RANGE_STYLES.index("mark")}
+           CASE WHEN max(flags & {_INSTANT}) THEN {RANGE_STYLES.index("mark")}
                 ELSE {RANGE_STYLES.index("push/pop")} END AS style,
-           max(CASE WHEN flags & 3 THEN substr(objectId, 5, 4) END) AS thread
+           max(CASE WHEN flags & {_START | _INSTANT} THEN substr(objectId, 5, 4) END) AS thread
     FROM {_MARKERS}
-    GROUP BY CASE WHEN flags & 1 THEN -rowid ELSE id END
+    GROUP BY CASE WHEN flags & {_INSTANT} THEN -rowid ELSE id END
     HAVING start_ns IS NOT NULL"""
 
 _DEVICE = {
@@ -253,7 +257,7 @@ class _Events:
 
 
 def _with_labels(transfers: Columns) -> Columns:
-    """Replaces CUPTI's numbers for directions and kinds of memory by our words."""
+    """Replaces CUPTI's numbers for directions and kinds of memory by our words. One without a word, as -1, is null."""
     if "direction" in transfers:
         numbers = transfers["direction"].fill_null(-1).to_numpy()
         transfers["direction"] = choices(numbers, DIRECTIONS_WITH_MIGRATIONS)

@@ -1,4 +1,13 @@
-"""Finds the tables in nvprof's output, as text or CSV, among the program's own."""
+"""Finds the tables in nvprof's output, as text or CSV, among the program's own.
+
+    ==79== Profiling application: ./app
+    ==79== Profiling result:
+                Type  Time(%)      Time  Calls       Avg       Min       Max  Name
+     GPU activities:   75.00%  3.0000ms    100  30.000us  20.000us  90.000us  add(float*)
+                       25.00%  1.0000ms      2  500.00us     800ns  999.20us  [CUDA memcpy HtoD]
+
+CSV has its units in a line below the header. A column is known by the `key_of` its title, such as `time%`.
+"""
 
 import re
 from collections.abc import Iterator
@@ -113,41 +122,40 @@ class NvprofTables:
             yield from self._rows_of_rank(label, lines)
 
     def _rows_of_rank(self, label: str, lines: Iterator[Line]) -> Iterator[Row]:
-        printer = Printer(label, None)
+        """Gives the rows that one rank printed. nvprof's last messages tell whose they are, and of what type."""
+        printer = Printer(label, pid=None)
         section_type: str | None = GPU_ACTIVITIES
         table: _Table | None = None
         for line in lines:
             if message := _MESSAGE.search(line.bare):
                 printer = Printer(label, int(message["pid"]) if message["pid"] else None)
                 said = message["about_process"] or message["general"] or ""
-                subject = self._note_message(printer, said)
-                section_type = _SECTION_TYPES.get(subject, section_type)
-                if said.endswith(":"):
+                self._note_message(printer, said)
+                section_type = _SECTION_TYPES.get(_subject_of(said), section_type)
+                if said.endswith(":"):  # A heading ends the table above it, but a warning does not.
                     table = None
                 continue
             if new_table := self._table_begun_by(line):
+                self.delimiter = new_table.delimiter
                 table = None
-                if section_type:
+                if section_type:  # The tables of other sections are left out.
                     table = new_table
                     table.carried["type"] = section_type
                 continue
-            row = table.row(line, printer) if table else None
+            row = table.take(line, printer) if table else None
             if row:
                 yield row
             elif line.bare.startswith("No kernels"):
                 self.complaint = line.bare
 
-    def _note_message(self, printer: Printer, said: str) -> str:
-        """Keeps what a message tells, and returns its subject: the words before its colon."""
-        subject, _, rest = said.partition(":")
-        subject = subject.lower()
+    def _note_message(self, printer: Printer, said: str) -> None:
+        subject = _subject_of(said)
         if subject == "profiling application":
-            self.commands[printer] = rest.strip()
+            self.commands[printer] = said.partition(":")[2].strip()
         elif subject in ("error", "warning"):
             self.complaint = said
             if _LOSS.search(said):
                 self.losses[said] = None
-        return subject
 
     def _table_begun_by(self, line: Line) -> "_Table | None":
         """Returns a new table if the line is a header."""
@@ -158,19 +166,24 @@ class NvprofTables:
         for layout in _LAYOUTS:
             needed_keys = (layout.leading_key, *layout.other_keys)
             if aligned_keys.issuperset(needed_keys):
-                self.delimiter = ""
                 return _TextTable(self.file, layout, aligned_titles, line)
             if header := self.file.header(line, *needed_keys):
-                self.delimiter = header.delimiter
                 return _CsvTable(self.file, layout, header)
         return None
+
+
+def _subject_of(said: str) -> str:
+    """Returns the words before a message's colon, in lower case."""
+    return said.partition(":")[0].lower()
 
 
 class _Table:
     """Turns the lines below a header into rows. The subclasses split the lines."""
 
+    delimiter = ""
+
     def __init__(self, file: TextFile, layout: _Layout, titles: list[str]) -> None:
-        # What is said once, for all rows below it.
+        # The cells that are printed once for all rows below them: the type, the device and the kernel.
         self.carried: dict[str, str] = {}
         self._file = file
         self._layout = layout
@@ -179,27 +192,32 @@ class _Table:
         self._keys = list(self._titles)
         self._units: dict[str, str] = {}
 
-    def row(self, line: Line, printer: Printer) -> Row | None:
-        """Returns None for a line that is no row, or that the end of the file has cut."""
-        texts = self._split(line)
+    def take(self, line: Line, printer: Printer) -> Row | None:
+        """Takes the table's next line. Returns None if it is no row, or if the end of the file has cut it."""
+        texts = self._take_cells(line)
         if texts is None:
             return None
         cells = dict(zip(self._keys, texts, strict=False))
-        if not self._is_row(line, texts, cells) or not self._check_whole(line, texts, cells):
+        if not self._is_row(texts, cells):
+            is_cut_csv = self.delimiter and not line.ended and line.has_open_quote
+            if is_cut_csv:
+                self._file.is_cut = True
+            return None
+        if not self._check_whole(line, texts, cells):
             return None
         return Row(line, printer, self._layout.content, self.carried | cells, self._units, self._titles)
 
-    def _split(self, line: Line) -> list[str] | None:
-        """Returns the cells of a line, or None if it only tells of the rows below it."""
+    def _take_cells(self, line: Line) -> list[str] | None:
+        """Returns a line's cells. A heading or a line of units is kept for the rows below it, and gives None."""
         raise NotImplementedError
 
-    def _is_row(self, line: Line, texts: list[str], cells: dict[str, str]) -> bool:
+    def _is_row(self, texts: list[str], cells: dict[str, str]) -> bool:
         """Tells a row from the program's own output."""
         return bool(_LEADING_NUMBER.fullmatch(cells.get(self._layout.leading_key, "")))
 
     def _check_whole(self, line: Line, texts: list[str], cells: dict[str, str]) -> bool:
-        """Says whether a row has all its cells. Raises if it is damaged, unless by the file's end."""
-        is_whole = all(key in cells for key in self._keys if not key.isdecimal())
+        """Says whether a row has all its cells. One cut by the file's end sets `is_cut`, and other damage raises."""
+        is_whole = all(key in cells for key in self._keys if not key.isdecimal())  # Only titled columns count.
         if not line.ended and not (is_whole and line.seems_whole):
             self._file.is_cut = True
             return False
@@ -225,7 +243,7 @@ class _TextTable(_Table):
         if self._has_types:
             self._keys.remove("type")
 
-    def _split(self, line: Line) -> list[str] | None:
+    def _take_cells(self, line: Line) -> list[str] | None:
         bare = line.bare
         if bare.startswith(_DEVICE_HEADING):
             self.carried["device"] = bare.removeprefix(_DEVICE_HEADING)
@@ -254,10 +272,10 @@ class _CsvTable(_Table):
 
     def __init__(self, file: TextFile, layout: _Layout, header: Header) -> None:
         super().__init__(file, layout, header.titles)
-        self._delimiter = header.delimiter
+        self.delimiter = header.delimiter
 
-    def _split(self, line: Line) -> list[str] | None:
-        texts = self._file.cells(line, self._delimiter)
+    def _take_cells(self, line: Line) -> list[str] | None:
+        texts = self._file.cells(line, self.delimiter)
         if not self._units and len(texts) > 1:
             cells = dict(zip(self._keys, texts, strict=False))
             leading = cells.get(self._layout.leading_key)
@@ -266,11 +284,7 @@ class _CsvTable(_Table):
                 return None
         return texts
 
-    def _is_row(self, line: Line, texts: list[str], cells: dict[str, str]) -> bool:
+    def _is_row(self, texts: list[str], cells: dict[str, str]) -> bool:
         # A line with a cell for each column is a row, even if it is a wrong one.
         fills_columns = len(texts) == len(self._keys) and len(texts) >= _LEAST_TELLING_COLUMNS
-        if fills_columns or super()._is_row(line, texts, cells):
-            return True
-        if not line.ended and line.has_open_quote:
-            self._file.is_cut = True
-        return False
+        return fills_columns or super()._is_row(texts, cells)

@@ -57,21 +57,32 @@ def read_nsys_stats(paths: Sequence[Path], to: Destination) -> None:
             to.warn_of_cut(file.path)
 
 
+class _RunCounter:
+    """Takes the first row of each table. A report that comes again, or another rank's, begins the next run."""
+
+    def __init__(self) -> None:
+        self.run = 0
+        self._rank_label = ""
+        self._reports_of_run: set[tuple[Report, bool]] = set()
+
+    def begin_table(self, first_row: Row) -> None:
+        # The two mixed summaries have the same columns. The one with API calls nearly always begins with one.
+        report = (first_row.table.report, first_row.kind == API)
+        is_other_rank = first_row.line.label != self._rank_label
+        if self._reports_of_run and (report in self._reports_of_run or is_other_rank):
+            self.run += 1
+            self._reports_of_run.clear()
+        self._reports_of_run.add(report)
+        self._rank_label = first_row.line.label
+
+
 def _rows_of_runs(files: Sequence[TextFile]) -> Iterator[_RowOfRun]:
-    """Gives each row with the number of its run. A report that comes again, or another rank's, begins the next."""
-    run = 0
-    label = ""
+    """Gives each row with the number of its run."""
+    counter = _RunCounter()
     table: Table | None = None
-    seen: set[tuple[Report, bool]] = set()
     for file in files:
         for row in stats_rows(file):
             if row.table is not table:
                 table = row.table
-                # The two mixed summaries have the same columns. The one with API calls nearly always begins with one.
-                variant = (table.report, row.kind == API)
-                if seen and (variant in seen or row.line.label != label):
-                    run += 1
-                    seen.clear()
-                seen.add(variant)
-                label = row.line.label
-            yield _RowOfRun(run, file, row)
+                counter.begin_table(row)
+            yield _RowOfRun(counter.run, file, row)

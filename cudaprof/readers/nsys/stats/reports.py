@@ -11,7 +11,7 @@ API = "api"
 
 @dataclass(frozen=True, eq=False)
 class Report:
-    """A report, which is known by the keys of its columns."""
+    """A report, which is known by the keys of its columns. `Total Time (ns)` has the key `totaltime`."""
 
     # Every row has a number in these columns.
     number_keys: tuple[str, ...]
@@ -33,7 +33,7 @@ class Report:
         return self.number_keys + self.text_keys + self.optional_keys
 
 
-GPU_TRACE = Report(
+GPU_TRACE = Report(  # cuda_gpu_trace
     number_keys=("start", "duration"),
     text_keys=("name",),
     certainty=10,
@@ -41,61 +41,61 @@ GPU_TRACE = Report(
     optional_keys=("strm",),
     is_trace=True,
 )
-API_TRACE = Report(
+API_TRACE = Report(  # cuda_api_trace
     number_keys=("start", "duration", "result"),
     text_keys=("name",),
     certainty=9,
     merits={API: 4},
     is_trace=True,
 )
-LAUNCH_TRACE = Report(
+LAUNCH_TRACE = Report(  # cuda_kern_exec_trace
     number_keys=("apistart", "kernelstart", "kerneldur"),
     text_keys=("name",),
     certainty=8,
     merits={KERNEL: 5, API: 1},
     is_trace=True,
 )
-LAUNCH_SUMMARY = Report(
+LAUNCH_SUMMARY = Report(  # cuda_kern_exec_sum
     number_keys=("count", "kavg"),
     text_keys=("name",),
     certainty=7,
     merits={KERNEL: 1},
 )
-MIXED_SUMMARY = Report(
+MIXED_SUMMARY = Report(  # cuda_gpu_sum and cuda_api_gpu_sum
     number_keys=("totaltime", "count"),
     text_keys=("category", "operation"),
     certainty=6,
     merits={KERNEL: 2, TRANSFER: 2, API: 2},
     has_simple_cells=True,
 )
-TRANSFER_TIMES = Report(
+TRANSFER_TIMES = Report(  # cuda_gpu_mem_time_sum
     number_keys=("totaltime", "count"),
     text_keys=("operation",),
     certainty=5,
     merits={TRANSFER: 3},
     has_simple_cells=True,
 )
-TRANSFER_SIZES = Report(
+TRANSFER_SIZES = Report(  # cuda_gpu_mem_size_sum
     number_keys=("total", "count"),
     text_keys=("operation",),
     certainty=4,
     merits={TRANSFER: 1},
     has_simple_cells=True,
 )
-API_SUMMARY = Report(
+API_SUMMARY = Report(  # cuda_api_sum
     number_keys=("totaltime", "numcalls"),
     text_keys=("name",),
     certainty=3,
     merits={API: 3},
     has_simple_cells=True,
 )
-GRID_SUMMARY = Report(
+GRID_SUMMARY = Report(  # cuda_gpu_kern_gb_sum
     number_keys=("totaltime", "count"),
     text_keys=("gridxyz", "name"),
     certainty=2,
     merits={KERNEL: 3},
 )
-KERNEL_SUMMARY = Report(
+KERNEL_SUMMARY = Report(  # cuda_gpu_kern_sum
     number_keys=("totaltime", "count"),
     text_keys=("name",),
     certainty=1,

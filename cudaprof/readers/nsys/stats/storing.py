@@ -1,4 +1,7 @@
-"""Stores the rows that `nsys stats` printed for one run."""
+"""Stores the rows that `nsys stats` printed for one run.
+
+The keys of cells follow nsys's short titles: `regtrd` is Reg/Trd, the registers per thread.
+"""
 
 import re
 from collections import defaultdict
@@ -42,13 +45,13 @@ class Survey:
         if pid := row.cells.get("pid"):
             self.pids.add(pid)
 
-    def source(self, kind: str) -> Report | None:
+    def best_for(self, kind: str) -> Report | None:
         """Returns the report from which a kind of calls is taken."""
         return best_report(self._reports_by_kind[kind], kind)
 
     def is_traced(self, kind: str) -> bool:
-        source = self.source(kind)
-        return source is not None and source.is_trace
+        report = self.best_for(kind)
+        return report is not None and report.is_trace
 
 
 class RunStoring:
@@ -57,30 +60,31 @@ class RunStoring:
     def __init__(self, survey: Survey, rows: RowWriter) -> None:
         self._rows = rows
         self._writer = rows.writer
-        self._sources = {kind: survey.source(kind) for kind in (KERNEL, TRANSFER, API)}
+        self._best_reports = {kind: survey.best_for(kind) for kind in (KERNEL, TRANSFER, API)}
         # The ids that link work to its calls repeat between processes, so they serve only where there is one.
         self._can_link = len(survey.pids) <= 1
         # The trace of launches has no ids, so its calls are numbered by their threads and their starts.
         self._launch_ids: dict[tuple[str | None, str], int] = {}
         # Each total with its row's name, under a key that is the same only for a repeat.
         self._totals: dict[object, tuple[str, Record]] = {}
+        # The sizes of transfers come in a report of their own.
         self._bytes_by_name: dict[str, int | None] = {}
         self._known_devices: set[str] = set()
 
     def add_call(self, row: Row, values: Values) -> None:
         report = row.table.report
-        if report is not self._sources[API] or not report.is_trace:
+        if report is not self._best_reports[API] or not report.is_trace:
             return
         if report is LAUNCH_TRACE:
             if _launch_key(row, "apistart") in self._launch_ids:
                 return  # A graph's kernels share their launch.
             call = values.span(row, "apistart", "apidur")
-            call["correlation"] = self._launch_id(row, "apistart")
+            call["correlation"] = self._number_launch(row, "apistart")
         else:
             call = values.span(row, "start", "duration")
             call["result"] = values.integer(row, "result")
-            if self._sources[KERNEL] is LAUNCH_TRACE:
-                call["correlation"] = self._launch_id(row, "start")
+            if self._best_reports[KERNEL] is LAUNCH_TRACE:
+                call["correlation"] = self._number_launch(row, "start")
             elif self._can_link:
                 call["correlation"] = values.integer(row, "corrid")
         call["name_id"] = self._writer.api_name(row.cells.get("apiname") or row.name)
@@ -93,7 +97,7 @@ class RunStoring:
         kind = row.kind
         if report is TRANSFER_SIZES:
             self._bytes_by_name[row.name] = values.size_bytes(row, "total")
-        if report is not self._sources[kind] or report is API_TRACE:
+        if report is not self._best_reports[kind] or report is API_TRACE:
             return
         if report is LAUNCH_TRACE:
             self._add_launched_kernel(row, values)
@@ -109,13 +113,14 @@ class RunStoring:
             self._rows.add("totals", total | {"total_bytes": self._bytes_by_name.get(name)})
         self._rows.flush()
 
-    def _launch_id(self, row: Row, start_key: str) -> int:
+    def _number_launch(self, row: Row, start_key: str) -> int:
+        """Returns the id of the row's launch call, and gives a new call the next one."""
         return self._launch_ids.setdefault(_launch_key(row, start_key), len(self._launch_ids) + 1)
 
     def _add_launched_kernel(self, row: Row, values: Values) -> None:
         kernel = values.span(row, "kernelstart", "kerneldur") | values.extents(row)
         kernel["device"] = values.integer(row, "devid")
-        kernel["correlation"] = self._launch_id(row, "apistart")
+        kernel["correlation"] = self._number_launch(row, "apistart")
         kernel["name_id"] = self._writer.kernel_name(row.name)
         self._rows.add("kernels", kernel)
 
@@ -143,7 +148,7 @@ class RunStoring:
     def _place_of_work(self, row: Row, values: Values) -> Record:
         """Returns when and where a row of the GPU's trace ran."""
         work = values.span(row, "start", "duration")
-        work["device"] = self._device(row)
+        work["device"] = self._list_device(row)
         context = values.integer(row, "ctx")
         if context != 0:  # A migration has 0 for all three.
             work["context"] = context
@@ -151,8 +156,8 @@ class RunStoring:
             work["correlation"] = values.integer(row, "corrid")
         return work
 
-    def _device(self, row: Row) -> int:
-        """Returns the number of the row's GPU, and lists that GPU if it is new."""
+    def _list_device(self, row: Row) -> int:
+        """Lists the row's GPU if it is new, and returns its number."""
         text = row.cells.get("device", "")
         numbered = _DEVICE.fullmatch(text)
         number = int(numbered["number"]) if numbered else 0

@@ -1,4 +1,13 @@
-"""Finds the CUDA reports in the output of `nsys stats`, as columns, CSV or a boxed table, among anything else."""
+"""Finds the CUDA reports in the output of `nsys stats`, as columns, CSV or a boxed table, among anything else.
+
+    [6/8] Executing 'cuda_gpu_kern_sum' stats report
+
+     Time (%)  Total Time (ns)  Instances   Avg (ns)           Name
+     --------  ---------------  ---------  -----------  -------------------
+         75.0        3,000,000          3  1,000,000.0  blend(float *, int)
+
+The line of dashes is called a rule. A column is known by the `key_of` its title without the unit, such as `totaltime`.
+"""
 
 import re
 from collections.abc import Iterator
@@ -86,6 +95,7 @@ class Row:
 
 
 def stats_rows(file: TextFile) -> Iterator[Row]:
+    """Gives the rows of the reports on CUDA. Outside those, there is no `table`, and lines are passed over."""
     table = None
     size_unit = ""
     for line in file.lines():
@@ -106,6 +116,7 @@ def stats_rows(file: TextFile) -> Iterator[Row]:
 
 
 def _seems_header(line: Line) -> bool:
+    """Says whether a line has a title with a unit, and is neither a row of numbers nor one about a transfer."""
     return not line.begins_with_digit and bool(_SIGN_OF_HEADER.search(line.text)) and "[CUDA " not in line.text
 
 
@@ -119,7 +130,7 @@ def _table_begun_by(file: TextFile, header: Line, size_unit: str) -> Table | Non
         if report is KERNEL_SUMMARY and "instances" not in map(key_of, titles):
             return None
         if report and _FOREIGN_KEYS.isdisjoint(keys):
-            return Table(report, delimiter, keys, {"total": size_unit} | units)
+            return Table(report, delimiter, keys, units={"total": size_unit} | units)
     return None
 
 
@@ -156,6 +167,7 @@ def _row(file: TextFile, line: Line, table: Table) -> Row | None:
 
 
 def _split(file: TextFile, line: Line, table: Table) -> list[str]:
+    """Splits a line into cells. Aligned text that does not fit its rule is split at spaces, where that is safe."""
     most_splits = len(table.keys) - 1  # The last cell is a name, which may hold anything.
     if table.delimiter == BOX and line.text.lstrip().startswith(BOX):
         return [text.strip() for text in line.text.split(BOX, most_splits)]

@@ -20,9 +20,9 @@ class Values:
     def __init__(self, file: TextFile) -> None:
         self._file = file
         first = next(stats_rows(file), None)
-        is_csv = first is not None and first.table.delimiter not in ("", BOX)
-        delimiter = first.table.delimiter if first and is_csv else ""
-        self._numbers = Numbers(file, _number_texts(file), groups_digits=not is_csv, delimiter=delimiter)
+        csv_delimiter = first.table.delimiter if first and first.table.delimiter != BOX else ""
+        # nsys groups digits in aligned text and in boxes, but not in CSV.
+        self._numbers = Numbers(file, _number_texts(file), groups_digits=not csv_delimiter, delimiter=csv_delimiter)
 
     def integer(self, row: Row, key: str) -> int | None:
         return self._numbers.large_integer(row.cells.get(key), row.line)
