@@ -53,7 +53,7 @@ def unplaced_process(pid: int | None = None, program: str | None = None, has_clo
 
 
 def first_counter_set(part: int) -> int:
-    """Returns the id above which one file of a run numbers its sets of counters, apart from the others'."""
+    """Returns the id above which a file of a run numbers its sets of counters. Each has 32 bits to itself."""
     return part << 32
 
 
@@ -84,8 +84,8 @@ class _CheckedWriter(ProcessWriter):
 class Destination:
     """Takes the processes and the warnings that a reader finds, and then gives their manifest.
 
-    `rank` is that of processes which name none themselves. `part` tells this destination from
-    others that hold files of the same run.
+    `rank` is that of processes which name none themselves. `part` is the number of its file, where each file
+    of a run has a destination of its own.
     """
 
     def __init__(self, folder: Path, progress: Progress, rank: int | None = None, part: int = 0) -> None:
@@ -93,6 +93,7 @@ class Destination:
         self.processes: list[Process] = []
         # The ranks of the whole job, if the file tells.
         self.job_size = 0
+        # The ids that are still free for sets of counters, which are the values that one launch or total has.
         self.counter_sets = itertools.count(first_counter_set(part) + 1)
         self._folder = folder
         self._rank = rank
@@ -139,10 +140,11 @@ class Destination:
         process = replace(process, part=self._part)
         if process.rank is None:
             process = replace(process, rank=self._rank)
-        while process.key in self._stored:  # A file may tell its processes apart by nothing.
+        # A key is made of the host, the pid and the start, and a file may give the same for several processes.
+        while process.key in self._stored:
             process = replace(process, start_ns=process.start_ns + 1)
         self.processes.append(process)
-        self._stored[process.key] = StoredProcess(process.key, ())
+        self._stored[process.key] = StoredProcess(process.key, tables=())  # This reserves the key.
         return process
 
     def _warn_of_dropped_kernels(self, process: Process) -> None:

@@ -27,7 +27,7 @@ from cudaprof.readers.spool.env_folder import spools_in
 from cudaprof.system.progress import Progress
 from cudaprof.trace.manifest import Manifest
 
-_TIME_UNIT = r"\([^()\n]{0,2}s\)"
+_TIME_UNIT = r"\([^()\n]{0,2}s\)"  # Such as (ns).
 _CELL_END = r'"?\s{0,40}[,;\t|]'
 
 
@@ -97,6 +97,7 @@ FORMATS = (
         reader=EachFile(read_nvprof_log),
         signs=(
             TextSign(r"==\d{0,9}==+ (?:nvprof is|profiling (?:application|result))", certainty=50),
+            # With a unit after it, `Start` is a title of `nsys stats`.
             _line_with(r"start(?! \()", "duration", "name", "stream", certainty=20),
             _line_with(r"time\(%\)", "calls", "avg", "name", certainty=20),
             _line_with("invocations", "(?:metric|event).name", "avg", certainty=20),

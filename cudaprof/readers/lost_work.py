@@ -40,11 +40,14 @@ def impossible_times(work: Mapping[str, pa.Array], mixes_processes: bool) -> NDA
     if mixes_processes or "stream" not in work or not np.any(ends - starts > _LEAST_OVERSHOOT_NS):
         return impossible
 
-    lanes = [_filled(work, key) for key in ("stream", "context", "device")]
+    # A stream is known by these three numbers together.
+    stream_keys = [_filled(work, key) for key in ("stream", "context", "device")]
     launches = _filled(work, "correlation")
     can_be_compared = is_timed & ~impossible & _is_known(work["stream"])
-    order = np.lexsort((starts, *lanes))
+    # The numbers of the rows that can be compared, stream by stream, and in each by their starts.
+    order = np.lexsort((starts, *stream_keys))
     order = order[can_be_compared[order]]
+    # These are places in `order`. Each round keeps those whose work also outlasts the next neighbour.
     suspects = np.arange(len(order) - _OUTLASTED_NEIGHBOURS)
     for distance in range(1, _OUTLASTED_NEIGHBOURS + 1):
         earlier = order[suspects]
@@ -52,8 +55,8 @@ def impossible_times(work: Mapping[str, pa.Array], mixes_processes: bool) -> NDA
         outlasts = ends[earlier] > ends[later] + _LEAST_OVERSHOOT_NS
         # The branches of a graph share one launch, and may run side by side under one stream's number.
         outlasts &= launches[earlier] != launches[later]
-        for lane in lanes:
-            outlasts &= lane[earlier] == lane[later]
+        for numbers in stream_keys:
+            outlasts &= numbers[earlier] == numbers[later]
         suspects = suspects[outlasts]
     impossible[order[suspects]] = True
     return impossible
@@ -83,37 +86,58 @@ def count_launches(folder: Path, process: StoredProcess) -> LaunchCount:
     """Counts a stored process's launches. It counts none if its kernels do not name their calls."""
     if "api_calls" not in process.tables:
         return LaunchCount()
-    correlations = [np.zeros(1, np.uint32)]  # The 0 gives every search below something to land on.
-    last_end_ns = -LONGEST_NS
-    for kernels in _batches(folder, process, "kernels", "correlation", "end_ns"):
-        if kernels["correlation"].null_count:
-            return LaunchCount()
-        correlations.append(kernels["correlation"].to_numpy().astype(np.uint32))
-        last_end_ns = max(last_end_ns, pc.max(kernels["end_ns"]).as_py() or last_end_ns)
-    launched = np.concatenate(correlations)
-    launched.sort()
+    kernels = _stored_kernels(folder, process)
+    if kernels is None:
+        return LaunchCount()
 
     calls = _Calls(folder, process)
     with_kernel = 0
     last_with_kernel_ns = -LONGEST_NS
     missing_starts = [np.zeros(0, np.int64)]
     missing_ids = [np.zeros(0, np.uint32)]
+    # A runtime call and the driver call within it share an id, and count as one launch.
     for launch_ids, starts in calls.launches():
-        has_kernel = launched[np.searchsorted(launched, launch_ids, "right") - 1] == launch_ids
+        has_kernel = kernels.include(launch_ids)
         is_new_id = np.diff(launch_ids[has_kernel], prepend=0) != 0
         with_kernel += int(np.count_nonzero(is_new_id))
         last_with_kernel_ns = int(starts[has_kernel].max(initial=last_with_kernel_ns))
         missing_starts.append(starts[~has_kernel])
         missing_ids.append(launch_ids[~has_kernel])
 
-    # A runtime call and the driver call within it share an id.
     _, first_of_id = np.unique(np.concatenate(missing_ids), return_index=True)
-    starts = np.concatenate(missing_starts)[first_of_id]
-    starts = starts[~calls.are_captured(starts)]
-    is_at_end = starts > last_with_kernel_ns
-    if is_at_end.any() and np.median(starts[is_at_end]) < last_end_ns + _LAST_LAUNCHES_NS:
-        starts = starts[~is_at_end]  # Most of those were still queued when the recording stopped.
-    return LaunchCount(with_kernel + len(starts), len(starts))
+    lost_starts = np.concatenate(missing_starts)[first_of_id]
+    lost_starts = lost_starts[~calls.are_captured(lost_starts)]
+    is_at_end = lost_starts > last_with_kernel_ns
+    if is_at_end.any() and np.median(lost_starts[is_at_end]) < kernels.last_end_ns + _LAST_LAUNCHES_NS:
+        lost_starts = lost_starts[~is_at_end]  # Most of those were still queued when the recording stopped.
+    return LaunchCount(launches=with_kernel + len(lost_starts), without_kernel=len(lost_starts))
+
+
+@dataclass(frozen=True)
+class _Kernels:
+    """The stored kernels of one process. A kernel has the correlation id of the call that launched it."""
+
+    sorted_ids: NDArray[np.uint32]
+    last_end_ns: int
+
+    def include(self, launch_ids: NDArray[Any]) -> NDArray[np.bool_]:
+        """Says for each launch whether its kernel is among them."""
+        places = np.searchsorted(self.sorted_ids, launch_ids, "right") - 1
+        return np.asarray(self.sorted_ids[places] == launch_ids)
+
+
+def _stored_kernels(folder: Path, process: StoredProcess) -> _Kernels | None:
+    """Returns None if any kernel lacks its correlation id."""
+    correlations = [np.zeros(1, np.uint32)]  # The 0 gives every search something to land on.
+    last_end_ns = -LONGEST_NS
+    for kernels in _batches(folder, process, "kernels", "correlation", "end_ns"):
+        if kernels["correlation"].null_count:
+            return None
+        correlations.append(kernels["correlation"].to_numpy().astype(np.uint32))
+        last_end_ns = max(last_end_ns, pc.max(kernels["end_ns"]).as_py() or last_end_ns)
+    ids = np.concatenate(correlations)
+    ids.sort()
+    return _Kernels(ids, last_end_ns)
 
 
 class _Calls:

@@ -57,7 +57,7 @@ class Program:
         succeeded, output = progress.run(command, _PLAIN_LOCALE)
         if succeeded and target.exists():
             return
-        if not output.strip() and target.exists():
+        if not output.strip() and target.exists():  # For ncu, the target is also the log that has its errors.
             output = target.read_text(errors="replace")
         said = " ".join(output.split()[-_MOST_QUOTED_WORDS:])
         raise CudaprofError(
@@ -67,15 +67,17 @@ class Program:
 
 
 NSYS = Program(
-    "Nsight Systems",
-    "nsys",
-    (
+    title="Nsight Systems",
+    command="nsys",
+    usual_places=(
         "opt/nvidia/nsight-systems*/*/bin/nsys",
         "usr/local/cuda/bin/nsys",
         "opt/nvidia/nsight-compute/*/host/target-linux-*/nsys",
     ),
 )
-NCU = Program("Nsight Compute", "ncu", ("usr/local/cuda/bin/ncu", "opt/nvidia/nsight-compute/*/ncu"))
+NCU = Program(
+    title="Nsight Compute", command="ncu", usual_places=("usr/local/cuda/bin/ncu", "opt/nvidia/nsight-compute/*/ncu")
+)
 
 
 @contextmanager
@@ -109,7 +111,7 @@ def export_csv(report: Path, target: Path, progress: Progress) -> None:
 def report_date(target: Path, progress: Progress) -> str:
     """Returns when the report behind a `target` of `export_csv` was made, as ncu words it, or nothing."""
     page = target.with_name("session.csv")
-    link = target.with_suffix(".ncu-rep")
+    link = target.with_suffix(".ncu-rep")  # `export_csv` has made it.
     arguments = ["--import", str(link), "--csv", "--page=session", "--log-file", str(page)]
     progress.run([str(NCU.find()), *arguments], _PLAIN_LOCALE)
     if not page.exists():

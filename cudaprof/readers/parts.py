@@ -1,4 +1,4 @@
-"""Reads the files of a run's ranks side by side."""
+"""Reads the files of a run's ranks side by side. Each file is called a part."""
 
 import shutil
 import tempfile
@@ -49,8 +49,8 @@ def read_parts(read: ReadPart[T], paths: Sequence[Path], folder: Path, progress:
     return merged([part.manifest for part in parts]), [part.result for part in parts]
 
 
-def _attempt(read: ReadPart[T], attempts: Path, item: tuple[int, Path], progress: Progress) -> _Part[T]:
-    number, path = item
+def _attempt(read: ReadPart[T], attempts: Path, numbered: tuple[int, Path], progress: Progress) -> _Part[T]:
+    number, path = numbered
     for needed in (path, attempts):
         if not needed.exists():
             raise CudaprofError(

@@ -28,7 +28,7 @@ _START_CHARACTERS = 4096
 _PIECE_CHARACTERS = 1 << 20
 # Pieces overlap, so that a sign is not missed where one ends.
 _OVERLAP_CHARACTERS = 1024
-# A program may print a stray zero, but a file that begins with more is no text.
+# A program may print a stray zero byte, but a file that begins with more is no text.
 _MOST_ZEROS = 4
 
 
@@ -79,6 +79,7 @@ def _recognise_text(path: Path, formats: Sequence[Format], progress: Progress) -
             cause = "is cut short" if stream.is_cut else "is empty"
             raise UnknownFormat(f"{path} {cause}. The profiler that wrote it may have been interrupted.")
         is_json = _begins_like_json(text)
+        # A Chrome trace has its events under traceEvents or in a bare list, and each has the key ph.
         if is_json and ('"traceEvents"' in text or '"ph"' in text):
             return _recognise_json(path, text, formats)
         if text.startswith(_SQLITE_MAGIC):
@@ -90,7 +91,7 @@ def _recognise_text(path: Path, formats: Sequence[Format], progress: Progress) -
         except UnknownFormat:
             if not is_json:
                 raise
-    # The events may come further on. If there are none, the reader says so.
+    # It is JSON whose events may come further on. The format that takes any JSON gets it, and says if there are none.
     return _recognise_json(path, "", formats)
 
 
@@ -111,7 +112,7 @@ def _search_text(path: Path, text: str, rest: TextIO, formats: Sequence[Format])
     """Searches a piece at a time, beginning with `text`, since a program's output may come first."""
     description = _UNKNOWN
     for _ in range(MOST_BYTES_BEFORE_HEADER // _PIECE_CHARACTERS):
-        lowered = text.lower().replace("\xa0", " ").encode()
+        lowered = text.lower().replace("\xa0", " ").encode()  # Text from a web page has no-break spaces.
         for sign, format in _surest_first(formats, TextSign):
             if _for_lowered_text(sign.pattern).search(lowered):
                 return format

@@ -38,7 +38,7 @@ _DEVICE_ATTRIBUTES = {
     "max_shared_memory_per_block": "maxShareMemPerBlock",
     "texture_alignment": "textureAlignment",
 }
-# More might not fit a column.
+# A number with more digits might not fit a column of 32 bits.
 _MOST_DIGITS = 9
 
 
@@ -114,7 +114,7 @@ def _is_driver_log(path: Path, progress: Progress) -> bool:
     try:
         return recognise(path, FORMATS, progress) is DRIVER_LOG
     except CudaprofError:
-        return False
+        return False  # Any file may lie beside a project.
 
 
 def _session(element: Element, project: str, files_by_name: dict[str, Path]) -> ClassicSession:
@@ -126,7 +126,7 @@ def _session(element: Element, project: str, files_by_name: dict[str, Path]) -> 
         file_names = _log_names(f"{project}_{name}", device, context)
         present = [file_name.lower() for file_name in file_names if file_name.lower() in files_by_name]
         path = files_by_name[present[0]] if present else None
-        if path and path not in logs:
+        if path and path not in logs:  # One file cannot be the log of two contexts.
             logs[path] = ProjectLog(path, device, context)
         else:
             missing.append(file_names[0])
@@ -143,7 +143,7 @@ def _session(element: Element, project: str, files_by_name: dict[str, Path]) -> 
 def _contexts(session: Element) -> list[tuple[Device, int | None]]:
     """Returns the device and the context of each log that a session should have."""
     contexts = []
-    for element in session.findall("device") or [etree.Element("device")]:
+    for element in session.findall("device") or [etree.Element("device")]:  # An empty one stands for device 0.
         device = _device(element)
         numbers = [_number(context) for context in element.iterfind("context")] or [None]
         contexts += [(device, number) for number in numbers]

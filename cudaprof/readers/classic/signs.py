@@ -31,6 +31,7 @@ def is_classic(path: Path, head: bytes | None = None) -> bool:
         with path.open("rb") as file:
             head = file.read(_HEAD_BYTES)
     head = head[:_HEAD_BYTES].removeprefix(codecs.BOM_UTF8).strip()
+    # A .data folder beside it shows that it is one of ours, however damaged.
     may_be_version_1_0 = (
         _is_plain_text(head) and path.suffix.lower() == ".cpj" and not path.with_suffix(".data").exists()
     )

@@ -44,7 +44,8 @@ class ByteStream(io.RawIOBase):
             raise CudaprofError(f"{self._path} is a damaged gzip file ({error}). Copy it again.") from error
         self._given_bytes += count
         self._check_limits()
-        self._progress.report(f"Reading {self._path.name}", self._file.tell() / (self._file_bytes + 1))
+        done = self._file.tell() / (self._file_bytes + 1)  # The file may be empty.
+        self._progress.report(f"Reading {self._path.name}", done)
         return count
 
     def _check_limits(self) -> None:

@@ -16,6 +16,9 @@ from cudaprof.readers.input.limits import LONGEST_NS
 SPAN = "X"
 METADATA = "M"
 _NS_PER_US = 1000
+# Types for microseconds, with 19 digits before the point, and 26 or 3 after it.
+_AS_WRITTEN = pa.decimal256(45, 26)
+_ROUNDED = pa.decimal128(22, 3)
 
 # The id of a process or a thread, as the file has it.
 RawId = int | str | None
@@ -56,10 +59,10 @@ def id_number(raw_id: RawId) -> int:
 
 def event_times(events: Sequence[Event]) -> dict[str, pa.Array]:
     """Returns the columns start_ns and end_ns. A duration below zero or over a year gives no end."""
-    # Arrow parses the starts as exact decimals, all at once.
+    # Arrow parses the starts as exact decimals, all at once. They are rounded to 3 places, which are nanoseconds.
     joined = b",".join([event.ts for event in events]).replace(b'"', b"").decode()
     texts = pc.split_pattern(pa.array([joined]), ",").flatten()
-    starts_us = pc.round(texts.cast(pa.decimal256(45, 26)), 3).cast(pa.decimal128(22, 3))
+    starts_us = pc.round(texts.cast(_AS_WRITTEN), 3).cast(_ROUNDED)
     starts_ns = pc.multiply(starts_us, pa.scalar(_NS_PER_US, pa.decimal128(4))).cast(pa.int64())
 
     durations_ns = _NS_PER_US * np.array([event.dur or 0 for event in events], float)

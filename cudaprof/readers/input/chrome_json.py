@@ -1,4 +1,10 @@
-"""Parses a Chrome trace piece by piece, so that memory does not follow its size."""
+"""Parses a Chrome trace piece by piece, so that memory does not follow its size.
+
+    {"schemaVersion": 1, "traceEvents": [ {"ph": "X", ...}, {"ph": "X", ...} ], "traceName": "..."}
+
+The head is the text up to and with the bracket that opens the events, and the tail is that after the closing one.
+A trace may also be the bare list.
+"""
 
 import re
 from collections.abc import Iterator
@@ -20,7 +26,9 @@ from cudaprof.text.log_lines import split_prefix
 T = TypeVar("T")
 
 PIECE_BYTES = 4 << 20
+# This much of the first line is searched for a prefix, such as the timestamp of a CI log.
 _LONGEST_PREFIX = 1024
+# So many places are tried for cutting a text between two events, before more of the file is read.
 _MOST_TRIES = 64
 _EVENTS_BEGIN = re.compile(rb'\A\s*\[|"traceEvents"\s*:\s*\[')
 _BETWEEN_OBJECTS = re.compile(rb"\}\s*,\s*(?=\{)")
@@ -42,7 +50,6 @@ class ChromeJson:
         self.is_cut = False
         self._path = path
         self._progress = progress
-        # The text up to and with the bracket that opens the events, and that after the closing one.
         self._head = b""
         self._tail = b""
         self._parsed_bytes = 0
@@ -135,11 +142,12 @@ class ChromeJson:
             position = _ERROR_POSITION.search(message)
             fault_at = int(position[1]) if position else len(listed)
             last_of_text = len(listed) - 2  # Our own bracket follows it.
+            # Either of these faults means that the text has the list's own closing bracket.
             if "trailing characters" in message:
                 return _ListEnd(last_of_text - listed.rindex(b"]", 0, fault_at - 1))
             if "trailing comma in array" in message and fault_at <= last_of_text:
                 return _ListEnd(last_of_text - listed.index(b"]", fault_at - 1))
-            if fault_at >= last_of_text:
+            if fault_at >= last_of_text:  # All was well until the text ran out.
                 return None
             if not may_mend:
                 raise self.damaged(error) from error
@@ -157,7 +165,7 @@ class ChromeJson:
                 break
             end = between.start()
             decoded = self._decode(text[: end + 1])
-            if isinstance(decoded, _ListEnd):
+            if isinstance(decoded, _ListEnd):  # The place is in the tail, so this is left to `_last_events`.
                 break
             if decoded is not None:
                 self._parsed_bytes += between.end()
@@ -178,7 +186,7 @@ class ChromeJson:
         decoded = self._decode(text.rstrip().removesuffix(b","))
         if isinstance(decoded, list):
             return decoded
-        events, _ = self._whole_events(text)
+        events, _ = self._whole_events(text)  # The last event is cut.
         return events
 
 

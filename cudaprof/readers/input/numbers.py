@@ -64,7 +64,7 @@ class Numbers:
         raise self._file.error(line, f'"{text[:_MOST_QUOTED_CHARACTERS]}" {self._fault(text, mark)}')
 
     def integer(self, text: str | None, line: Line, scale: float = 1, below: int = INT32_LIMIT) -> int | None:
-        """Returns an amount, scaled and rounded. One that is negative or too large is an error."""
+        """Returns the number, multiplied by `scale` and rounded. One that is negative or too large is an error."""
         value = self.value(text, line)
         if value is None:
             return None
@@ -84,6 +84,7 @@ class Numbers:
         return "."
 
     def _fault(self, text: str, mark: str | None) -> str:
+        """Words why a text could not be read with this decimal mark."""
         if not mark and is_number(text):
             return "is ambiguous, and no other number tells whether it has a fraction. Save it without digit grouping"
         if self._mark and _FORMS[_OTHER_MARK[self._mark]].fullmatch(text):
@@ -98,13 +99,14 @@ def _proven_mark(samples: Iterable[str], groups_digits: bool) -> str | None:
         if len(fitting) != 1:
             continue
         # A spreadsheet that takes 3070.592 for a whole number saves 3.070.592, which proves nothing.
-        if groups_digits or fitting == ["."] or "," in text:
+        is_grouped_by_points = fitting == [","] and "," not in text
+        if groups_digits or not is_grouped_by_points:
             return fitting[0]
     return None
 
 
 def _presumed_marks(groups_digits: bool, delimiter: str) -> dict[str, str]:
-    """Maps the mark that a number contains to the decimal mark that it is then read with."""
+    """Maps the mark that a number contains to the decimal mark that it is read with. Others are ambiguous."""
     if groups_digits:
         return {",": "."} if delimiter == "," else {}
     if delimiter == ",":

@@ -26,8 +26,10 @@ Pack = Mapping[str, int]
 # Returns the text that has an id, if there is one.
 Strings = Callable[[int | None], str | None]
 
+# A condition in SQL that is always true.
 ALL_ROWS = "1"
 _THREADS = min(os.cpu_count() or 1, 4)
+# No row of events takes less of a file.
 _LEAST_ROW_BYTES = 8
 
 
@@ -63,6 +65,7 @@ class SqliteFile:
         return values[0] if values else None
 
     def estimated_rows(self, table: str) -> int:
+        """Returns the highest rowid, which unlike a count needs no pass over the table."""
         return self.first(table, "max(rowid)") or 0
 
     def strings(self, table: str, key: str) -> Strings:
@@ -83,6 +86,7 @@ class SqliteFile:
         """Gives a large table in its own order. Several threads read ahead, each a stretch of it."""
         stretches = self._stretches(table)
         present = self.columns(table)
+        # A pack is of use only if the table has all its columns.
         packs = [pack for pack in packs if all(wanted.get(key) in present for key in pack)]
         packed_sql = self._select(table, _packed(wanted, packs), f"({where})")
         plain_sql = self._select(table, wanted, f"({where})")
@@ -124,7 +128,7 @@ class SqliteFile:
         return f"SELECT {', '.join(selected)} FROM {table} WHERE {where}"
 
     def _stretches(self, table: str) -> list[tuple[int, int]]:
-        """Returns the first and the last rowid of each stretch of the table."""
+        """Divides a table into stretches of about a batch, and returns the first and the last rowid of each."""
         first = self.first(table, "min(rowid)")
         if first is None:
             return []

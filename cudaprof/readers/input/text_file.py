@@ -28,7 +28,7 @@ class Line(NamedTuple):
 
     number: int
     text: str
-    # Only a file's last line can lack its line break, because it was cut off or was just saved so.
+    # Whether it had a line break. Only a file's last line can lack one, because it was cut off or was just saved so.
     ended: bool
     # Names the rank that printed it, if a launcher put that before it.
     label: str = ""
@@ -88,7 +88,7 @@ class TextFile:
     def lines(self) -> Iterator[Line]:
         """Gives the lines that hold anything, without prefixes. Those of each rank come together."""
         for number, label, text in log_lines(self._raw_lines()):
-            line = Line(number, text.removesuffix("\n"), text.endswith("\n"), label)
+            line = Line(number, text.removesuffix("\n"), ended=text.endswith("\n"), label=label)
             if line.bare:
                 yield line
 
@@ -99,7 +99,8 @@ class TextFile:
                 if len(text) >= MOST_LINE_CHARACTERS:
                     cause = f"it is longer than {MOST_LINE_CHARACTERS:,} characters"
                     raise self.error(Line(number, "", ended=False), cause)
-                if text.endswith("\n") or not stream.is_cut:
+                is_cut_off = stream.is_cut and not text.endswith("\n")  # A packed file has ended within this line.
+                if not is_cut_off:
                     yield text
 
     def cells(self, line: Line, delimiter: str) -> list[str]:

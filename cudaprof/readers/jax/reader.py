@@ -18,6 +18,7 @@ from cudaprof.trace.schema import DIRECTIONS, MEMORY_KINDS
 from cudaprof.trace.writer import Device
 
 _GPU = re.compile(r"/device:GPU:(\d{1,6})")
+# An event's details are like `regs:32 grid:4,1,1 block:128,1,1`.
 _DETAIL = re.compile(r"(\w+):(\S+)")
 _COPY = re.compile(r"Memcpy(?P<source>[HDP])2(?P<target>[HDP])")
 _API_FUNCTION = re.compile(r"(?:cu|cuda|hip)[A-Z]\w+")
@@ -74,7 +75,7 @@ def _store(path: Path, spans: Sequence[Event], gpu_of_pid: Mapping[RawId, int], 
         rows = RowWriter(path, to, writer)
         for event, row in _with_times([event for event in spans if event.pid not in gpu_of_pid]):
             _add_host_event(rows, event, row)
-        rows.flush()
+        rows.flush()  # The writer links work to the calls that it has been given before.
         to.progress.check()
         for event, row in _with_times([event for event in spans if event.pid in gpu_of_pid]):
             row["device"] = gpu_of_pid[event.pid]
@@ -95,6 +96,7 @@ def _with_times(events: Sequence[Event]) -> Iterator[tuple[Event, Record]]:
 
 
 def _add_host_event(rows: RowWriter, event: Event, row: Record) -> None:
+    """Adds an API call, a step's range, a Python function or an operator, unless XLA did not know the event's name."""
     arguments = _ARGUMENTS.decode(event.args)
     writer = rows.writer
     row["thread"] = id_number(event.tid)

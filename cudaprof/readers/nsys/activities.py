@@ -22,11 +22,14 @@ _GPU_MARKER_CLASSES = (55, 56, 57, 63)
 _HAS_THREAD = f"globalTid & {ID_MASK}"
 
 # These map our columns to the file's. A marker or a workload may have a text, which counts before its name.
+# Our `unit` is the GPU or the core that an activity ran on.
 _CALL = {**HOST_EVENT, "name": "nameId"}
 _LABELLED = {**_CALL, "text": "textId", "unit": "gpu"}
 
 
 def _activities(api: str, role: str, events: Columns, process: ExportedProcess) -> Columns:
+    """Converts the events of one API. `role` says whether they are its calls, its workloads or its markers."""
+
     def name_id(string_id: int | None) -> int | None:
         text = process.string(string_id)
         return process.writer.name("system", text) if text else None
@@ -34,7 +37,7 @@ def _activities(api: str, role: str, events: Columns, process: ExportedProcess) 
     row_count = len(events["global_id"])
     names = [translate(events.pop(key), name_id) for key in ("text", "name") if key in events]
     events["name_id"] = pc.coalesce(*names)
-    events["end_ns"] = pc.coalesce(events["end_ns"], events["start_ns"])
+    events["end_ns"] = pc.coalesce(events["end_ns"], events["start_ns"])  # An event without an end is an instant.
     events["thread"] = events.pop("global_id") & ID_MASK
     events["api"] = _repeated(api, row_count)
     if "class" in events:
@@ -50,15 +53,17 @@ def _repeated(label: str, row_count: int) -> pa.Array:
 
 
 def _calls(table: str, api: str) -> Source:
-    return Source(table, "activities", _CALL, partial(_activities, api, "call"), where=_HAS_THREAD)
+    return Source(
+        table, stored_as="activities", columns=_CALL, convert=partial(_activities, api, "call"), where=_HAS_THREAD
+    )
 
 
 def _workloads(table: str, api: str) -> Source:
-    return Source(table, "activities", _LABELLED, partial(_activities, api, "workload"))
+    return Source(table, stored_as="activities", columns=_LABELLED, convert=partial(_activities, api, "workload"))
 
 
 def _markers(table: str, api: str, columns: dict[str, str] = _LABELLED) -> Source:
-    return Source(table, "activities", columns, partial(_activities, api, "marker"))
+    return Source(table, stored_as="activities", columns=columns, convert=partial(_activities, api, "marker"))
 
 
 ACTIVITY_SOURCES = (
@@ -73,7 +78,7 @@ ACTIVITY_SOURCES = (
 
 
 def scheduling_sql(owners: Iterable[int]) -> str:
-    """Returns a query for the times that the threads of these processes spent on cores.
+    """Returns a query for the times that the threads of these processes spent on cores. See ids.py for `owners`.
 
     The file has a row for each switch. A thread ran from a switch in until its next, if that is a switch out.
     """

@@ -17,14 +17,14 @@ _NVTX_MARK = 34
 _NVTX_PUSH_POP = 59
 _NVTX_START_END = 60
 
-# Small columns are fetched together, as wide as CUPTI's fields or as CUDA's limits allow.
+# The columns of each pack are fetched as one integer. Each has as many bits as CUPTI's field or CUDA's limit needs.
 PACKS = (
     {"name": 32, "correlation": 32},
     {"device": 32, "context": 32},
     {"grid_x": 32, "grid_y": 16, "grid_z": 16},
     {"block_x": 16, "block_y": 16, "block_z": 16, "registers": 16},
     {"local_bytes": 24, "static_shared_bytes": 20, "dynamic_shared_bytes": 20},
-    {"spelled": 32, "symbol": 32},
+    {"demangled": 32, "symbol": 32},
 )
 _HALF_BITS = 32
 _LOW_HALF = (1 << _HALF_BITS) - 1
@@ -48,7 +48,7 @@ _KERNEL = {
     "local_bytes": "localMemoryPerThread",
     "static_shared_bytes": "staticSharedMemory",
     "dynamic_shared_bytes": "dynamicSharedMemory",
-    "spelled": "demangledName",
+    "demangled": "demangledName",
     "symbol": "mangledName",
 }
 _GRAPH = {**_WORK, "graph": "graphId"}
@@ -93,15 +93,15 @@ def _work(work: Columns) -> Columns:
 
 def _kernels(kernels: Columns, process: ExportedProcess) -> Columns:
     # The ids of a kernel's two names are joined, so that each pair is looked up once. Adding 1 makes room for null.
-    spelled_ids = kernels.pop("spelled").fill_null(-1).to_numpy() + 1
+    demangled_ids = kernels.pop("demangled").fill_null(-1).to_numpy() + 1
     symbol_ids = kernels.pop("symbol").fill_null(-1).to_numpy() + 1
 
     def name_id(pair: int) -> int:
-        spelled = process.string((pair >> _HALF_BITS) - 1)
+        demangled = process.string((pair >> _HALF_BITS) - 1)
         symbol = process.string((pair & _LOW_HALF) - 1)
-        return process.writer.kernel_name(symbol or spelled or UNNAMED, spelled)
+        return process.writer.kernel_name(symbol or demangled or UNNAMED, demangled)
 
-    kernels["name_id"] = translate(spelled_ids << _HALF_BITS | symbol_ids, name_id)
+    kernels["name_id"] = translate(demangled_ids << _HALF_BITS | symbol_ids, name_id)
     return _work(kernels)
 
 
@@ -113,7 +113,7 @@ def _graphs(graphs: Columns, process: ExportedProcess) -> Columns:
 def _transfers(transfers: Columns, _: ExportedProcess) -> Columns:
     for key, labels in _TRANSFER_LABELS.items():
         if key in transfers:
-            transfers[key] = choices(transfers[key].fill_null(-1).to_numpy(), labels)
+            transfers[key] = choices(transfers[key].fill_null(-1).to_numpy(), labels)  # -1 has no label.
     return _work(transfers)
 
 
@@ -121,6 +121,7 @@ def _ranges(ranges: Columns, process: ExportedProcess) -> Columns:
     def name_id(text: str | None) -> int | None:
         return None if text is None else process.writer.range_name(text)
 
+    # A range has either the id of a text that the program registered with NVTX, or a text of its own.
     registered_names = translate(ranges["text_id"], lambda string_id: name_id(process.string(string_id)))
     literal_names = translate(ranges["text"], lambda text: name_id(text.decode(errors="replace")))
     styles = ranges["style"].to_numpy()
@@ -135,11 +136,11 @@ def _ranges(ranges: Columns, process: ExportedProcess) -> Columns:
     }
 
 
-CALL_SOURCE = Source("CUPTI_ACTIVITY_KIND_RUNTIME", "api_calls", _CALL, _calls)
+CALL_SOURCE = Source("CUPTI_ACTIVITY_KIND_RUNTIME", stored_as="api_calls", columns=_CALL, convert=_calls)
 WORK_SOURCES = (
-    Source("CUPTI_ACTIVITY_KIND_KERNEL", "kernels", _KERNEL, _kernels),
-    Source(GRAPH_TABLE, "kernels", _GRAPH, _graphs),
-    Source("CUPTI_ACTIVITY_KIND_MEMCPY", "memcopies", _MEMCOPY, _transfers),
-    Source("CUPTI_ACTIVITY_KIND_MEMSET", "memsets", _MEMSET, _transfers),
+    Source("CUPTI_ACTIVITY_KIND_KERNEL", stored_as="kernels", columns=_KERNEL, convert=_kernels),
+    Source(GRAPH_TABLE, stored_as="kernels", columns=_GRAPH, convert=_graphs),
+    Source("CUPTI_ACTIVITY_KIND_MEMCPY", stored_as="memcopies", columns=_MEMCOPY, convert=_transfers),
+    Source("CUPTI_ACTIVITY_KIND_MEMSET", stored_as="memsets", columns=_MEMSET, convert=_transfers),
 )
-RANGE_SOURCE = Source(NVTX_TABLE, "ranges", _RANGE, _ranges, where=_IS_RANGE_OR_MARK)
+RANGE_SOURCE = Source(NVTX_TABLE, stored_as="ranges", columns=_RANGE, convert=_ranges, where=_IS_RANGE_OR_MARK)

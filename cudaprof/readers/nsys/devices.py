@@ -45,7 +45,10 @@ _HERTZ_PER_KILOHERTZ = 1000
 
 
 def nsys_devices(file: SqliteFile, pid: int) -> list[Device]:
-    """Returns the file's GPUs, with the ordinals that this process had for them."""
+    """Returns the file's GPUs, with the ordinals that this process had for them.
+
+    The file numbers all GPUs of the machine, but a process may have seen only some, or in another order.
+    """
     number_column = "id" if "id" in file.columns(_GPU_TABLE) else "deviceId"
     fields_by_number = _fields_by_number(file, number_column)
     attributes_by_number = _attributes_by_number(file, number_column)

@@ -11,13 +11,14 @@ _TABLE = "DIAGNOSTIC_EVENT"
 # The values of its column `severity`.
 _WARNING = 2
 _ERROR = 3
-# Those that are left out here come from any program that does not use CUDA.
+# The two messages that are excluded here come from any program that does not use CUDA.
 _IS_ABOUT_CUDA = """(text LIKE '%CUPTI%' OR text LIKE '%CUDA%')
     AND text NOT LIKE '%CUDA events%collected%' AND text NOT LIKE 'CUDA profiling might%'"""
 _MOST_DIAGNOSTICS = 3
 
 
 def warn_of_gaps(file: SqliteFile, owners_using_cuda: Container[int], to: Destination) -> None:
+    """Adds the warnings to `to`. An owner is the id of a process; see ids.py."""
     if graph_count := file.estimated_rows(GRAPH_TABLE):
         message = (
             f"Graph launches traced as a whole: {graph_count:,}. Each counts as kernel time, and the work inside it is "

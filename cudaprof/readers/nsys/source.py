@@ -7,6 +7,7 @@ from cudaprof.readers.input.sqlite_file import ALL_ROWS, Strings, Wanted
 from cudaprof.readers.lookup import Columns
 from cudaprof.trace.writer import ProcessWriter
 
+# Maps our columns to the file's, for any event of a thread.
 HOST_EVENT = {"start_ns": "start", "end_ns": "end", "global_id": "globalTid"}
 
 
@@ -15,6 +16,7 @@ class ExportedProcess:
     """One process of the file, with what is needed to name its events."""
 
     writer: ProcessWriter
+    # Looks up the file's texts, which events refer to by ids.
     string: Strings
     # The names of its NVTX domains, by their ids.
     domains: Mapping[int, str | None]

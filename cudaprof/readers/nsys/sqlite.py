@@ -1,6 +1,7 @@
 """Reads the SQLite export of Nsight Systems.
 
 Such a file holds its program's whole environment, so only the strings that events refer to are copied.
+An owner is the id of a process, with its machine and its pid; see ids.py.
 """
 
 from collections import defaultdict
@@ -97,7 +98,7 @@ class _Export:
         process = Process(
             host=self._host,
             pid=pid,
-            # An export lacks the start, so that serves to keep equal pids of different machines apart.
+            # An export lacks a process's start. This made-up one keeps equal pids of different machines apart.
             start_ns=self._origin_ns + machine,
             origin_ns=self._origin_ns,
             program=PureWindowsPath(str(program_path)).name if program_path else None,

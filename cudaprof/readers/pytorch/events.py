@@ -62,12 +62,16 @@ def numbered_texts() -> dict[str, int]:
 
 
 class ProcessEvents:
-    """The events of one process. Their column `name` has numbers from `texts`, which all processes of a file share."""
+    """The events of one process. `label` is that of its pids, if the trace is merged.
+
+    Their column `name` has numbers from `texts`, which comes from `numbered_texts` and serves all processes of a file.
+    """
 
     def __init__(self, texts: dict[str, int], label: str = "") -> None:
         self.texts = texts
         self.label = label
         self.batches_by_group: dict[str, list[pa.RecordBatch]] = {}
+        # The kernels that have hardware counters, and no real times.
         self.counted: list[Event] = []
         self.pid: int | None = None
         self._calling_pids: set[RawId] = set()

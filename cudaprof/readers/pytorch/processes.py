@@ -22,12 +22,14 @@ _READ_CATEGORIES = {*GROUP_OF_CATEGORY, COUNTED_CATEGORY}
 class Processes:
     """Takes the events of a file, and shares them out among its processes.
 
-    A kernel's pid is its device's number, so only a label or its place in the file tells whose it is.
+    A kernel's pid is its device's number, so only its place in the file tells whose it is, or a label
+    that a merging tool has put before each pid, as in "rank1_4100".
     PyTorch writes a process's first host event before its GPU work. In traces that were joined end to
     end, the work therefore belongs to the process of the last host event.
     """
 
     def __init__(self) -> None:
+        # By the label and the number of a pid.
         self._programs: dict[tuple[str, int], str | None] = {}
         self._texts = numbered_texts()
         self._by_label: dict[str, ProcessEvents] = {}
@@ -41,13 +43,13 @@ class Processes:
         for pid, program in process_namings(events):
             self._programs[split_label(pid)] = program
         spans = _spans_by_category(events)
-        if self._continue_last_process(spans):
+        if self._are_of_last_process(spans):
             self._joined[-1].add(spans)
             return
         events_by_owner: dict[ProcessEvents, list[Event]] = defaultdict(list)
         for event in events:
             if event.ph == SPAN and event.cat in _READ_CATEGORIES:
-                events_by_owner[self._owner(event)].append(event)
+                events_by_owner[self._assign(event)].append(event)
         for owner, owned in events_by_owner.items():
             owner.add(_spans_by_category(owned))
 
@@ -64,7 +66,7 @@ class Processes:
     def program_of(self, process: ProcessEvents) -> str | None:
         return self._programs.get((process.label, process.pid or 0))
 
-    def _continue_last_process(self, spans: EventsByCategory) -> bool:
+    def _are_of_last_process(self, spans: EventsByCategory) -> bool:
         """Says whether all these events belong to the process that is being read, as in nearly every file."""
         for category, events in spans.items():
             for raw_pid in {event.pid for event in events}:
@@ -78,7 +80,8 @@ class Processes:
             return False
         return not self._joined_pids or self._joined_pids[-1] != pid
 
-    def _owner(self, event: Event) -> ProcessEvents:
+    def _assign(self, event: Event) -> ProcessEvents:
+        """Returns the process of the file's next event, and begins a new one where it must."""
         label, pid = split_label(event.pid)
         if label:
             if label not in self._by_label:
@@ -86,7 +89,7 @@ class Processes:
             return self._by_label[label]
         if not self._is_shuffled and self._begins_process(event.cat, pid):
             self._is_shuffled = pid in self._joined_pids
-            if self._joined_pids:
+            if self._joined_pids:  # The first process is there from the start.
                 self._joined.append(ProcessEvents(self._texts))
             self._joined_pids.append(pid)
         return self._joined[-1]

@@ -17,7 +17,7 @@ from cudaprof.readers.pytorch.storing import ProcessStoring
 from cudaprof.trace.schema import WORK_TABLES
 from cudaprof.trace.writer import Process
 
-# A time of 0 is a lost one if all other events come at least this much later.
+# A time of 0 is a lost one if the gap before all other events is longer than this, and than they last together.
 _LEAST_GAP_NS = 60 * 10**9
 
 
@@ -36,7 +36,7 @@ def read_kineto(path: Path, to: Destination) -> None:
             raise CudaprofError(f"{path} is cut short before its first event.")
         if facts.schema_version is None:
             raise CudaprofError(f"{path} is a Chrome trace, but has none of the events that PyTorch's profiler writes.")
-        processes = [ProcessEvents(texts={})]
+        processes = [ProcessEvents(texts={})]  # It is PyTorch's, but nothing was recorded.
     if isinstance(facts.job.world_size, int):
         to.job_size = facts.job.world_size
 

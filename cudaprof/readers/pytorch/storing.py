@@ -53,6 +53,7 @@ class ProcessStoring:
         self._first_ns = first_ns
         self._writer = writer
         self._to = to
+        # The events' column `name` has places in this list.
         self._texts = list(events.texts)
 
     def store(self, path: Path) -> None:
@@ -72,13 +73,13 @@ class ProcessStoring:
             self._store_counted(RowWriter(path, self._to, writer, ["counter_set"]))
 
     def _take(self, group: str) -> pa.Table | None:
-        """Takes a group out of the events, so that its memory is freed once it is stored."""
+        """Takes out the events of one table or one style of ranges, so that their memory is freed once stored."""
         batches = self._events.batches_by_group.pop(group, None)
         if not batches:
             return None
         table = pa.Table.from_batches(batches)
         if group == "kernels" and table["communicator"].null_count == len(table):
-            return table.drop_columns("communicator")
+            return table.drop_columns("communicator")  # It is stored only for a process with collectives.
         # GPU work with a lost time is kept as untimed, but such an event on the host is of no use.
         if group not in WORK_TABLES and pc.min(table["start_ns"]).as_py() < self._first_ns:
             return table.filter(pc.greater_equal(table["start_ns"], self._first_ns))

@@ -10,9 +10,10 @@ from cudaprof.readers.spool.records import RecordKind, Records, SpoolFile
 
 
 def barriers_of_shapes(file: SpoolFile, shapes: Records) -> pa.Array:
-    """Returns the count for each shape. It is null where no module tells, or where it could be one of several."""
+    """Returns the barriers for each record of a launch's shape, or null where no module tells, or several differ."""
     functions = file.all(RecordKind.FUNCTION)
     launched = functions[np.isin(functions["name"], shapes["name"])]
+    # For each name, the registers that a launch of each function would have, and its barriers.
     variants = defaultdict(set)
     for name, registers, barriers in launched.tolist():
         variants[name].add((max(registers, FEWEST_LAUNCHED_REGISTERS), barriers))

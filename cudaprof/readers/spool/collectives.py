@@ -11,9 +11,11 @@ class Communicators:
     """Takes all API calls of one process, and then tells its kernels' communicators."""
 
     def __init__(self, file: SpoolFile) -> None:
+        # Within each span, one thread launched only the collectives of one communicator.
         spans = file.all(RecordKind.COLLECTIVE)
         spans = spans[np.argsort(spans["start_ns"])]
         self._spans_by_thread = {thread: spans[spans["thread"] == thread] for thread in np.unique(spans["thread"])}
+        # These run in parallel, with an entry for each call within a span.
         self._correlations: list[pa.Array] = []
         self._communicators: list[pa.Array] = []
 

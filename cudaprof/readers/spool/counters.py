@@ -17,7 +17,10 @@ _ROLLUPS = ("sum", "avg", "min", "max")
 
 
 def counter_tables(spool: SpoolFile, writer: ProcessWriter, first_set: int) -> Iterator[tuple[str, Columns]]:
-    """Gives the counted launches and their values. `first_set` keeps the ids of several processes apart."""
+    """Gives the table of the launches whose counters were read, and that of their values.
+
+    A launch's values are a counter set. `first_set` is added to its id, to keep those of several processes apart.
+    """
     yield "counted", _launches(spool, writer, first_set)
     yield "counters", _values(spool, first_set)
 
@@ -29,6 +32,7 @@ def _launches(spool: SpoolFile, writer: ProcessWriter, first_set: int) -> Column
     columns["name_id"] = [writer.kernel_name(spool.names[name]) for name in launches["name"].tolist()]
     columns["identity"] = [str(uuid.UUID(bytes=uuid_bytes)) for uuid_bytes in launches["uuid"].tolist()]
 
+    # Each has the registers and shared memory of one launch. Spools of version 1 have none.
     variants = spool.all(RecordKind.VARIANT)
     variant_places = pc.index_in(pa.array(launches["id"]), pa.array(variants["counted"]))
     for key in VARIANT:

@@ -35,7 +35,7 @@ class RecordedRun:
         """Writes the run's tables into `folder`."""
         spools = [origin.path for origin in self.origins]
         origin_ns = self.origins[0].start_ns
-        manifest = read_spools(spools, folder, origin_ns, None, progress)
+        manifest = read_spools(spools, folder, origin_ns, rank=None, progress=progress)
         problems = [*map(_unwatched, manifest.problems), *self._missing_ranks()]
         selection = _read_selection(spools[0].with_name(SELECTION_FILE))
         if description := str(selection):

@@ -55,7 +55,7 @@ class SpoolEvents:
             yield "ranges", self._range_columns(ranges)
 
     def _times(self, records: Records, keeps_start: bool = False) -> Columns:
-        """Returns the starts and the ends, with null for events whose times were lost."""
+        """Returns the starts and the ends, with null for lost times. With `keeps_start`, only an end can be null."""
         starts = records["start_ns"]
         ends = records["end_ns"]
         is_untimed = (starts <= 0) | (ends < starts)
@@ -73,11 +73,11 @@ class SpoolEvents:
         }
 
     def _kernels(self) -> Iterator[Columns]:
-        """Gives batches of kernels, each kernel with the columns of the shape that it refers to."""
+        """Gives batches of kernels, each with the columns of its shape: a record of what alike launches share."""
         shapes = self._spool.all(RecordKind.SHAPE)
         shapes = shapes[np.argsort(shapes["id"])]
         shape_columns = self._shape_columns(shapes)
-        # The further id gives a search past the last shape something to land on.
+        # One more id gives a search past the last shape something to land on.
         padded_ids = np.append(shapes["id"], np.uint64(0))
         for kernels in self._spool.batches(RecordKind.KERNEL):
             places = np.searchsorted(padded_ids[:-1], kernels["shape"])
@@ -103,7 +103,7 @@ class SpoolEvents:
 
     def _transfer_columns(self, transfers: Records) -> Columns:
         """Returns the columns that copies and memsets share."""
-        is_migration = transfers["direction"] >= len(DIRECTIONS)
+        is_migration = transfers["direction"] >= len(DIRECTIONS)  # Their numbers follow the ordinary ones.
         return self._times(transfers) | {
             "bytes": transfers["bytes"],
             "device": transfers["device"].astype(np.int32),

@@ -17,13 +17,16 @@ HEADER = struct.Struct("<8sIIqQQII")
 
 @dataclass(frozen=True)
 class SpoolHeader:
-    """A header. `finished_bytes` equals the file's size once the process has handed over all that it had."""
+    """What a process says of itself at the start of its spool."""
 
     pid: int
     start_ns: int
+    # It equals the file's size once the process has handed over all that it had.
     finished_bytes: int
     kernels: int
+    # The error that stopped the recording, or 0.
     stop_errno: int
+    # Whether CUPTI's clock is not the time of day.
     has_other_clock: bool
 
 

@@ -61,7 +61,7 @@ def parents_among(origins: Sequence[Origin]) -> dict[Origin, Origin]:
             by_identity[origin.lineage[0].identity].append(origin)
     parents = {}
     for origin in origins:
-        for ancestor in reversed(origin.lineage[1:]):
+        for ancestor in reversed(origin.lineage[1:]):  # The nearest comes last, and so counts.
             for parent in by_identity.get(ancestor.identity, ()):
                 # A shell may become the last program of its script, and that program did not start the earlier ones.
                 if parent.lineage[0].command_hash == ancestor.command_hash:

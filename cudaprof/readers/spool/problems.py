@@ -1,4 +1,4 @@
-"""Words what a spool file says went wrong, or could not be recorded."""
+"""Words what a spool file says went wrong, or could not be recorded. Its collector left that in notes, by keys."""
 
 import errno
 import os
@@ -103,6 +103,7 @@ def _untraceable(spool: SpoolFile) -> Iterator[Problem]:
         message = "NVTX events that were submitted with times of their own (nvtxEventSubmit) are not recorded."
         yield Problem("deferred_nvtx", message)
     if causes := notes["no_migrations"]:
+        # The names include those of API calls, such as cuMemAllocManaged and cudaMallocManaged.
         uses_managed_memory = any("AllocManaged" in name or "allocManaged" in name for name in names)
         if uses_managed_memory:
             message = f"Unified-memory migrations cannot be traced on this system ({causes[0]})."

@@ -19,6 +19,7 @@ def spool_ranks(paths: Sequence[Path], recorder_rank: int | None) -> dict[Path, 
 def rank_numbers(origins: Sequence[Origin], recorder_rank: int | None) -> Numbering:
     """Returns the launcher's numbering, unless another that the variables allow tells more processes apart."""
     by_launcher = _numbers_by_launcher(origins, recorder_rank)
+    # A program that starts its own workers may number them itself.
     by_program = [number_in(origin.variables, "RANK") for origin in origins]
     best = by_launcher
     for other in (by_program, _numbers_by_node(origins, by_launcher)):
@@ -33,6 +34,7 @@ def count_ranks(numbering: Numbering) -> int:
 
 def _numbers_by_launcher(origins: Sequence[Origin], recorder_rank: int | None) -> Numbering:
     ranks = [origin.rank for origin in origins if origin.rank]
+    # A rank of the job with the most ranks. Jobs may be nested, as when srun starts a torchrun on each node.
     widest = max(ranks, key=lambda rank: rank.size, default=None)
     if widest is None or (widest.size == 1 and recorder_rank is not None):
         return [recorder_rank] * len(origins)

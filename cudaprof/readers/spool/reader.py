@@ -35,9 +35,11 @@ class _Run:
 
     origin_ns: int
     ranks: Mapping[Path, int | None]
+    # How far each spool's times are ahead of those of its host's first process.
     drifts_ns: Mapping[Path, int]
 
     def read_spool(self, path: Path, part: int, folder: Path, progress: Progress) -> tuple[Manifest, None]:
+        """Stores one spool for `read_parts`, which is told nothing beside its manifest."""
         header = read_header(path)
         if header is None:
             return Manifest(problems=(NEVER_BEGUN,)), None

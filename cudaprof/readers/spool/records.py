@@ -1,4 +1,8 @@
-"""The records in a spool file. native/spool_format.h defines them."""
+"""The records in a spool file. native/spool_format.h defines them.
+
+A spool is a header and then chunks, each with records of one kind. Records refer to texts by the ids of names.
+A note is a text "key=value", by which the collector says anything that is no event.
+"""
 
 import os
 import struct
@@ -15,6 +19,7 @@ from cudaprof.readers.spool.header import HEADER
 from cudaprof.trace.schema import CONFIGURATION, VARIANT
 from cudaprof.trace.writer import BATCH_ROWS
 
+# A NumPy array of records of one kind, with a field for each of its layout's.
 Records = NDArray[Any]
 Notes = Mapping[str, list[str]]
 LOST_NAME = "(name lost)"
@@ -24,17 +29,17 @@ class RecordKind(IntEnum):
     NAME = 0
     NOTE = 1
     DEVICE = 2
-    SHAPE = 3
+    SHAPE = 3  # What launches of one kernel usually have in common.
     KERNEL = 4
     MEMCOPY = 5
     MEMSET = 6
     CALL = 7
     RANGE = 8
-    COUNTED = 9
+    COUNTED = 9  # A launch whose counters were read.
     COUNTER = 10
-    VARIANT = 11
-    COLLECTIVE = 12
-    FUNCTION = 13
+    VARIANT = 11  # The registers and shared memory of a counted launch.
+    COLLECTIVE = 12  # A span in which a thread launched NCCL's work for one communicator.
+    FUNCTION = 13  # A function of a module that was loaded.
 
 
 def _record(**fields: str) -> np.dtype[Any]:
@@ -146,6 +151,7 @@ class SpoolFile:
         return np.frombuffer(self._whole_records(self._chunks[kind][-1], layout), layout)
 
     def _find_chunks(self) -> None:
+        """Lists the chunks, up to the first that is cut or makes no sense. What is left of a cut one counts."""
         while True:
             head = self._read(self.whole_bytes, _CHUNK_HEAD.size)
             if len(head) < _CHUNK_HEAD.size:

@@ -1,4 +1,10 @@
-"""Tells apart the runs that recorded into one folder."""
+"""Tells apart the runs that recorded into one folder.
+
+An origin is one recorded process. A launcher, such as mpirun or torchrun, starts a job and numbers its ranks.
+A launch is here one start of a job, and not a kernel's. A rerun may have the same ids as the first launch.
+A rank's task is the process that was given its number, and may be a script that runs several programs.
+A rank `is_unique` if its launcher gives no rerun the same ids.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -37,6 +43,7 @@ class _Runs:
     """Groups processes into runs. At first each is a run of its own."""
 
     def __init__(self, origins: Sequence[Origin]) -> None:
+        # The processes of one run share one list.
         self._run_of = {origin: [origin] for origin in origins}
 
     def unite(self, links: Iterable[Link]) -> None:
@@ -62,6 +69,7 @@ class _Launch:
         self.end_ns = first.end_ns
         self.origins: list[Origin] = []
         self.roster = Roster()
+        # The holder of each rank's number, which is the last process that came with it.
         self._last_of_number: dict[int, Origin] = {}
 
     def add(self, origin: Origin, rank: Rank) -> None:
@@ -95,6 +103,7 @@ class _Launch:
 
 
 def _launches(origins: Sequence[Origin]) -> list[_Launch]:
+    """Groups the processes that have ranks. They must be in the order of their starts."""
     by_job: dict[str, list[_Launch]] = defaultdict(list)
     for origin in origins:
         if rank := origin.rank:

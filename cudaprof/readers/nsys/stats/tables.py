@@ -116,7 +116,7 @@ def stats_rows(file: TextFile) -> Iterator[Row]:
 
 
 def _seems_header(line: Line) -> bool:
-    """Says whether a line has a title with a unit, and is neither a row of numbers nor one about a transfer."""
+    """Says whether a line has a telling title, mostly one with a unit, and is no row of numbers or of a transfer."""
     return not line.begins_with_digit and bool(_SIGN_OF_HEADER.search(line.text)) and "[CUDA " not in line.text
 
 
