@@ -104,11 +104,13 @@ class _Table:
         # On the details page, the cells after the value are only in the rows of ncu's advice, which it calls rules.
         self._least_cells = len(self._keys) if self._is_raw_page else self._keys.index("metricvalue") + 1
         self._units: list[str] = []
-        self._last_row: Line | None = None
+        self._has_rows = False
+        # The last row's text up to and with its first delimiter, if that cell is the launch's id.
+        self._last_id_cell: str | None = None
 
     def followed_by(self, header: Header) -> "_Table":
         """Returns the table below a further header, which begins the next run if it comes after this one's rows."""
-        if self._last_row and not self._is_above_header:
+        if self._has_rows and not self._is_above_header:
             return _Table(self._file, header, number=self._number + 1)
         # Sorting has moved the header, or has put the headers of appended runs side by side.
         table = _Table(self._file, header, number=self._number)
@@ -118,10 +120,7 @@ class _Table:
 
     def continues_last_launch(self, line: Line) -> bool:
         """Says whether a whole line begins with the id of the last row, without parsing it."""
-        if not self._last_row or self._keys[0] != "id" or not line.ended:
-            return False
-        last_text = self._last_row.text
-        return line.text.startswith(last_text[: last_text.index(self.delimiter) + 1])
+        return self._last_id_cell is not None and line.ended and line.text.startswith(self._last_id_cell)
 
     def take(self, line: Line, with_metrics: bool) -> Row | None:
         """Takes the table's next line, and returns it if it is a launch's row. It keeps the first row of units."""
@@ -141,7 +140,9 @@ class _Table:
         if len(texts) < self._least_cells or any(texts[len(self._keys) :]):
             raise self._file.error(line, f"it has {len(texts)} cells for {len(self._keys)} columns")
 
-        self._last_row = line
+        self._has_rows = True
+        if self._keys[0] == "id":
+            self._last_id_cell = line.text[: line.text.index(self.delimiter) + 1]
         launch = Launch(line, {key: text for key, text in cells.items() if key in _ABOUT_LAUNCH})
         if with_metrics:
             launch.metrics = self._raw_metrics(line, texts) if self._is_raw_page else _details_metrics(line, cells)
