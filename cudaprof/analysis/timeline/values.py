@@ -10,20 +10,19 @@ from numpy.typing import NDArray
 from cudaprof.analysis.calls.peaks import Peaks
 from cudaprof.analysis.events.arrays import Events, Filling
 from cudaprof.analysis.events.extent import extent
-from cudaprof.analysis.events.labels import matching
 from cudaprof.analysis.events.rows import Row
-from cudaprof.analysis.timeline.lanes import EventKind, GroupKey, Item, Lane, Section
+from cudaprof.analysis.timeline.lanes import EventKind, Item, Lane, Section
+from cudaprof.analysis.timeline.series import find_series, lane_titles
 from cudaprof.analysis.timeline.track import Details, EventNames, Form, Palette, Track
 from cudaprof.results.units import Unit, duration, show
 from cudaprof.system.progress import Progress
-from cudaprof.trace.arrays import Integers, Mask, Times, count_below, every, gather, is_sorted, stable_order
+from cudaprof.trace.arrays import Integers, Mask, Times, count_below, every, gather, is_sorted, narrowest, stable_order
 from cudaprof.trace.schema import EVENT_TABLES
 
-# The keys of samples. A search leads to each lane's peak, since stepping through all would be no use.
-_ORDINARY = 0
-_PEAK = 1
-_KEY_COUNT = 2
-_OWNER_COLUMNS = {Section.DEVICE: "device", Section.PROCESS: "process"}
+# The lane of number n has the key 2n for its ordinary samples, and 2n + 1 for its peak. A search leads to
+# the peak alone, since stepping through all samples would be no use.
+_KEYS_IN_LANE = 2
+_PEAK_OFFSET = 1
 
 
 @dataclass(frozen=True)
@@ -37,13 +36,15 @@ class Extremes:
 class Samples:
     """The values of one lane, by their rising times. Each holds until the next, and the last until `end_ns`."""
 
-    def __init__(self, times_ns: Times, values: NDArray[np.float64], end_ns: int) -> None:
+    def __init__(self, times_ns: Times, values: NDArray[np.float64], end_ns: int, lane_number: int = 0) -> None:
         self.values = values
         self.end_ns = max(end_ns, int(times_ns[-1]))
         self.smallest = float(values.min())
         self.largest = float(values.max())
-        keys = np.full(len(values), _ORDINARY, np.int8)
-        keys[values.argmax()] = _PEAK
+        ordinary_key = _KEYS_IN_LANE * lane_number
+        self.peak_key = ordinary_key + _PEAK_OFFSET
+        keys = np.full(len(values), ordinary_key, narrowest(self.peak_key))
+        keys[values.argmax()] = self.peak_key
         self.events = Events(times_ns, np.diff(times_ns, append=self.end_ns), keys)
         self._troughs = Peaks(values, smallest=True)
         self._peaks = Peaks(values)
@@ -52,10 +53,12 @@ class Samples:
         """Returns the extremes of the values that hold between each two edges. The cost follows the edges."""
         taken_by_edge = count_below(self.events.starts, edges_ns + 1)[:-1]
         taken_before_next_edge = count_below(self.events.starts, edges_ns)[1:]
+        # A bin begins with the last sample that was taken by its edge, since that one still holds.
         first = np.maximum(taken_by_edge - 1, 0)
         # Far zoomed in, a bin may be empty of time, and then shows the value at its edge.
         after = np.maximum(taken_before_next_edge, taken_by_edge)
-        after[edges_ns[:-1] > self.end_ns] = 0
+        is_past_end = edges_ns[:-1] > self.end_ns
+        after[is_past_end] = 0
         return Extremes(self._troughs.find(first, after), self._peaks.find(first, after))
 
 
@@ -72,10 +75,11 @@ class _SampleRow(Row):
 
 
 class ValueTrack(Track):
-    """A quantity that was sampled over time, with a lane for each device or each process.
+    """A quantity that was sampled over time, with a lane for each series.
 
-    `table` is a view, or a query in brackets. It has the expressions `time` and `value`, and the
-    column `device` or `process`, as `section` says. A sample without a value is left out.
+    `table` is a view, or a query in brackets, and `time` and `value` are SQL over its columns. A sample
+    without a value is left out. Samples form one series if they agree in those of the columns `process`,
+    `device` and `name_id` that the table has. Its lane stands with its device or its process, as `section` says.
     Values are shown in `unit`, and followed by `symbol` where no unit fits, as for watts.
     """
 
@@ -96,27 +100,26 @@ class ValueTrack(Track):
     def load(self, progress: Progress) -> None:
         self.samples = self.trace.results.recall(self.cache_key, lambda: dict(self._read_lanes(progress)))
         self.lanes = list(self.samples)
-        counts = np.zeros(_KEY_COUNT, int)
-        counts[_PEAK] = len(self.lanes)
-        counts[_ORDINARY] = sum(len(lane.events) - 1 for lane in self.lanes)
-        # Both keys stand for the one name, which is the title.
-        self.names = replace(EventNames.listed([self.title]), text_of_key=np.zeros(_KEY_COUNT, int), counts=counts)
+        lane_of_key = np.repeat(np.arange(len(self.lanes)), _KEYS_IN_LANE)
+        counts = np.ones(len(lane_of_key), int)
+        counts[::_KEYS_IN_LANE] = [len(lane.events) - 1 for lane in self.lanes]
+        titles = EventNames.listed([lane.title for lane in self.lanes])
+        self.names = replace(titles, text_of_key=lane_of_key, counts=counts)
 
     def _read_lanes(self, progress: Progress) -> Iterator[tuple[Lane, Samples]]:
         progress.report(f"Reading {self.title}")
         rows = f"""(
-            SELECT {_OWNER_COLUMNS[self.section]} AS owner, {self.time} AS at_ns, ({self.value})::DOUBLE AS sampled
+            SELECT *, {self.time} AS at_ns, ({self.value})::DOUBLE AS sampled
             FROM {self.table} WHERE at_ns IS NOT NULL AND isfinite(sampled)
         )"""
-        owners = self.trace.query(f"SELECT owner, count(*) AS count FROM {rows} GROUP BY ALL ORDER BY ALL", progress)
-        for owner in owners.to_pylist():
-            number = "NULL" if owner["owner"] is None else owner["owner"]
-            sql = f"SELECT at_ns, sampled FROM {rows} WHERE owner IS NOT DISTINCT FROM {number}"
-            samples = self._read_samples(sql, owner["count"], progress)
-            group = GroupKey(self.section, owner["owner"])
-            yield Lane(self.title, group, samples.events, [_SampleRow(samples)]), samples
+        all_series = find_series(self.trace, rows, progress)
+        titles = lane_titles(self.title, all_series, self.section)
+        for lane_number, (series, title) in enumerate(zip(all_series, titles, strict=True)):
+            sql = f"SELECT at_ns, sampled FROM {rows} WHERE {series.condition}"
+            samples = self._read_samples(sql, series.count, lane_number, progress)
+            yield Lane(title, series.group(self.section), samples.events, [_SampleRow(samples)]), samples
 
-    def _read_samples(self, sql: str, count: int, progress: Progress) -> Samples:
+    def _read_samples(self, sql: str, count: int, lane_number: int, progress: Progress) -> Samples:
         times = Filling(count, np.int64)
         values = np.empty(count, np.float64)
         for batch in self.trace.batches(sql, progress):
@@ -130,16 +133,15 @@ class ValueTrack(Track):
         end_ns = int(times_ns[-1])
         if recorded := extent(self.trace, EVENT_TABLES, progress):
             end_ns = max(end_ns, recorded.end_ns)
-        return Samples(times_ns, values, end_ns)
+        return Samples(times_ns, values, end_ns, lane_number)
 
     def shown(self, value: float) -> str:
         """Returns a value as the user reads it."""
         return f"{show(value, self.unit)} {self.symbol}".rstrip()
 
     def keys_matching(self, text: str) -> Mask:
-        is_matching = np.zeros(_KEY_COUNT, bool)
-        is_matching[_PEAK] = matching(self.names.texts, text).any()
-        return is_matching
+        is_peak = np.arange(len(self.names.counts)) % _KEYS_IN_LANE == _PEAK_OFFSET
+        return np.asarray(super().keys_matching(text) & is_peak)
 
     def describe(self, item: Item) -> Details:
         samples = self.samples[item.lane]
@@ -150,4 +152,4 @@ class ValueTrack(Track):
             ("Minimum", self.shown(samples.smallest)),
             ("Maximum", self.shown(samples.largest)),
         ]
-        return Details(self.title, facts)
+        return Details(item.lane.title, facts)

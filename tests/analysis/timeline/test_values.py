@@ -5,6 +5,7 @@ import pytest
 from traces import event, trace_of
 
 from cudaprof.analysis.events.rows import NOTHING
+from cudaprof.analysis.timeline.lanes import Section
 from cudaprof.analysis.timeline.values import Samples, ValueTrack
 from cudaprof.results.name_styles import NameStyle
 from cudaprof.system.progress import Progress
@@ -44,3 +45,29 @@ def test_each_device_has_its_samples_in_order_and_the_last_holds_to_the_end():
         for lane, samples in track.samples.items()
     }
     assert loaded == {0: [((10, 30), 1), ((30, 100), 3)], None: [((5, 100), 9)]}
+
+
+@pytest.mark.parametrize(
+    ("section", "lanes"),
+    [
+        (Section.DEVICE, [(0, "Clock, process PID", [1]), (1, "Clock, process PID", [2]), (0, "Clock", [3])]),
+        (Section.PROCESS, [(0, "Clock, device 0", [1]), (0, "Clock, device 1", [2]), (7, "Clock, device 0", [3])]),
+    ],
+)
+def test_each_process_has_its_own_lane_for_each_device(monkeypatch, section, lanes):
+    rows = "(FROM (VALUES (0, 0, 10, 1), (0, 1, 20, 2), (7, 0, 30, 3)) AS readings(process, device, time_ns, hertz))"
+    monkeypatch.setattr(Readings, "table", rows)
+    monkeypatch.setattr(Readings, "section", section)
+    track = Readings(trace_of(kernels=[event("k", 0, 100)]), NameStyle.FULL)
+    track.load(Progress())
+    pid = str(track.trace.query("SELECT pid FROM processes")[0][0])
+    titles = {lane: lane.title.replace(f"process {pid}", "process PID") for lane in track.lanes}
+    assert [(lane.group.number, titles[lane], track.samples[lane].values.tolist()) for lane in track.lanes] == lanes
+
+
+def test_series_that_would_have_one_title_are_numbered(monkeypatch):
+    rows = "(FROM (VALUES (0, 1, 10, 1), (0, 2, 20, 2)) AS readings(device, name_id, time_ns, hertz))"
+    monkeypatch.setattr(Readings, "table", rows)
+    track = Readings(trace_of(kernels=[event("k", 0, 100)]), NameStyle.FULL)
+    track.load(Progress())
+    assert [lane.title for lane in track.lanes] == ["Clock", "Clock (2)"]

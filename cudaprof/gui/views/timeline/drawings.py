@@ -16,6 +16,7 @@ from cudaprof.analysis.timeline.lanes import Lane
 from cudaprof.analysis.timeline.values import Samples
 from cudaprof.gui.look.colours import Argb
 from cudaprof.gui.plots.surface import Surface, runs
+from cudaprof.results.units import one_line
 from cudaprof.trace.arrays import Mask, Times
 
 # However little of a pixel is covered, it is this opaque, so that no event is overlooked.
@@ -144,12 +145,12 @@ class ValueDrawing(Drawing):
 
     @property
     def title_lines(self) -> list[str]:
-        return [self.lane.title, f"{self.shown(self.bottom)} to {self.shown(self.top)}"]
+        return [one_line(self.lane.title), f"{self.shown(self.bottom)} to {self.shown(self.top)}"]
 
     def paint_row(self, surface: Surface, rect: QRectF, row: Row, edges_ns: Times, matching: Mask | None) -> None:
         extremes = self.samples.extremes(edges_ns)
         opacities = np.where(extremes.largest != NOTHING, 1.0, 0.0)
-        if matching is not None and not matching.any():
+        if matching is not None and not matching[self.samples.peak_key]:
             opacities *= _UNMATCHED_OPACITY
         lows = self._heights(self.samples.values[extremes.smallest])
         highs = self._heights(self.samples.values[extremes.largest])

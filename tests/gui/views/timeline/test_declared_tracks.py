@@ -25,6 +25,7 @@ from cudaprof.trace.writer import Process, ProcessWriter
 
 TABLES = (
     StoredTable("power", "reading of a sensor", Rows.SAMPLES, (DEVICE, Field("watts", FLOAT, "The power drawn."))),
+    StoredTable("heat", "reading of a sensor", Rows.SAMPLES, (DEVICE, NAME, Field("celsius", FLOAT, "How hot it is."))),
     StoredTable("locks", "wait for a lock", Rows.INTERVALS, (NAME, THREAD)),
 )
 
@@ -34,6 +35,12 @@ class Power(ValueTrack):
     table = "power"
     value = "watts"
     symbol = "W"
+
+
+class Heat(ValueTrack):
+    title = "Heat"
+    table = "heat"
+    value = "celsius"
 
 
 class Locks(ThreadTrack):
@@ -61,12 +68,22 @@ def write_run(folder, progress):
         return Manifest((writer.finish()[0],), tool="nsys")
 
 
+def write_two_sensors(folder, progress):
+    with ProcessWriter(folder, Process("host", 1, 0, 0), [HOPPER]) as writer:
+        kernel = {"name_id": writer.kernel_name("add"), "device": 0, "stream": 7}
+        writer.add_rows("kernels", [kernel | {"start_ns": 0, "end_ns": 4000}])
+        sensors = [writer.name("sensor", name) for name in ("core", "memory")]
+        columns = {"time_ns": [0, 1000, 2000, 3000], "device": [0] * 4, "name_id": sensors * 2}
+        writer.add("heat", columns | {"celsius": [80.0, 30.0, 81.0, 31.0]})
+        return Manifest((writer.finish()[0],), tool="nsys")
+
+
 @pytest.fixture
-def project(monkeypatch):
+def project(monkeypatch, request):
     for table in TABLES:
         monkeypatch.setitem(STORED_TABLES, table.name, table)
-    monkeypatch.setattr(timeline, "TRACKS", [Power, Locks, *timeline.TRACKS])
-    planned = Planned(new_session("made up", imported_from="nowhere"), write_run)
+    monkeypatch.setattr(timeline, "TRACKS", [Power, Heat, Locks, *timeline.TRACKS])
+    planned = Planned(new_session("made up", imported_from="nowhere"), getattr(request, "param", write_run))
     add_sessions(ProjectFile.named("p"), [planned], None, Progress())
     return "p.cpj"
 
@@ -151,3 +168,22 @@ def test_values_are_exported_as_counter_events_and_intervals_as_slices(project):
     assert processes[spike["pid"]] == "Device 0: H200"
     (lock,) = (event for event in events if event.get("cat") == "lock")
     assert (lock["ph"], lock["name"], lock["ts"], lock["dur"]) == ("X", "allocator lock", 10_000, 20_000)
+
+
+@pytest.mark.parametrize("project", [write_two_sensors], indirect=True)
+def test_each_sensor_has_its_own_lane_match_and_exported_counter(project, pane):
+    drawings = pane.figure.shelves[0].drawings[-2:]
+    drawn = {drawing.lane.title: drawing.samples.values.tolist() for drawing in drawings}
+    assert drawn == {"Heat: core": [80, 81], "Heat: memory": [30, 31]}
+
+    pane.words.setText("memory")
+    pane.step()
+    assert (pane.count.text(), pane.name.text()) == ("1 match", "Heat: memory")
+    assert pane.figure.selected.span == Span(3000, 4000)
+
+    cudaprof.open(project).export("trace.json")
+    exported = {}
+    for event in json.loads(Path("trace.json").read_text())["traceEvents"]:
+        if event["ph"] == "C":
+            exported.setdefault(event["name"], []).append(event["args"]["value"])
+    assert exported == drawn
