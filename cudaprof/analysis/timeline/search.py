@@ -32,7 +32,9 @@ class Target:
     def name(self) -> str:
         if "name" in self.traits:
             return str(self.traits["name"])
-        return f"memcpy {self.traits['direction'] or 'unknown'}"
+        if "direction" in self.traits:
+            return f"memcpy {self.traits['direction'] or 'unknown'}"
+        return ", ".join(str(value) for value in self.traits.values())
 
 
 @dataclass(frozen=True, eq=False)

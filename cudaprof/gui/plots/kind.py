@@ -35,7 +35,7 @@ class PlotKind:
         return {option.key: option.default for option in self.options}
 
     def option(self, key: str) -> Option:
-        return next(option for option in self.options if option.key == key)
+        return {option.key: option for option in self.options}[key]
 
     def build(self, subject: Subject, options: Options, progress: Progress) -> Figure:
         """Works out the figure, or raises `NothingToPlot`. Call it off the UI thread."""

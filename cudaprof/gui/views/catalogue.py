@@ -68,7 +68,20 @@ def _frame_pane(context: PaneContext) -> Pane:
 
 
 def _by_key(*views: View) -> dict[str, View]:
-    return {view.key: view for view in views}
+    """Returns the views by their keys. It refuses a key or a name for `--view` that would hide another view."""
+    by_key: dict[str, View] = {}
+    plot_names = set()
+    for view in views:
+        if view.key in by_key:
+            raise ValueError(f'Two views have the key "{view.key}".')
+        by_key[view.key] = view
+        if view.plot:
+            # A plot of one session and a plot of two may share a name.
+            plot_name = (view.plot_name, view.group is ViewGroup.COMPARISON)
+            if plot_name in plot_names:
+                raise ValueError(f'Two views are plotted by the name "{view.plot_name}".')
+            plot_names.add(plot_name)
+    return by_key
 
 
 VIEWS = _by_key(

@@ -72,8 +72,11 @@ def column_plot(subject: Subject, options: Options, progress: Progress) -> BarLi
     if not len(table):
         raise NothingToPlot(kind.why_empty(subject.trace))
     numeric = [column for column in table.columns if can_plot(column)]
-    named = next((column for column in numeric if column.is_called(options["column"])), None)
-    column = named or next(column for column in numeric if column.has_bar)
+    if not numeric:
+        raise NothingToPlot(f"{kind.title} has no column of numbers.")
+    named = [column for column in numeric if column.is_called(options["column"])]
+    with_bar = [column for column in numeric if column.has_bar]
+    column = (named or with_bar or numeric)[0]
 
     bars = _ColumnBars(subject, kind, table, column)
     leading = bars.fetch(slice(_ROWS_FOR_LEGEND))
