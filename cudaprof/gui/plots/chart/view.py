@@ -43,7 +43,7 @@ class ChartView(FigureView):
         self._drawing: QWidget = self.chart.viewport()
         super().__init__(plot, look, place)
         self.chart.setParent(self.viewport())
-        self._possibilities = place.possibilities
+        self._announced_possibilities = place.possibilities
         self._legend = Legend(plot, look, QRectF())
         self._caption_item = self._add_to_frame(PaintedItem(self.paint_caption, self.chart.surface_of, Layer.FRAME))
         self._header_item = self._add_to_frame(PaintedItem(plot.paint_header, self.chart.surface_of, Layer.FRAME))
@@ -101,23 +101,16 @@ class ChartView(FigureView):
 
     def show_scrolled(self) -> None:
         self.chart.show_scrolled_rows()
-        self._repaint()
-        self._announce_change()
+        self._on_moved()
 
     def _on_moved(self) -> None:
-        self._repaint()
-        # The window answers a change by checking all its commands, which is too slow for every frame.
-        if self.place.possibilities != self._possibilities:
-            self._announce_change()
-
-    def _announce_change(self) -> None:
-        self._possibilities = self.place.possibilities
-        self.changed.emit()
-
-    def _repaint(self) -> None:
         self.figure.update_items()
         self.chart.repaint_band()
         self._fit_slider()
+        # The window answers a change by checking all its commands, which is too slow for every frame.
+        if self.place.possibilities != self._announced_possibilities:
+            self._announced_possibilities = self.place.possibilities
+            self.changed.emit()
 
     def zoom(self, steps: float) -> None:
         pointer = self._drawing.mapFromGlobal(QCursor.pos()).toPointF()
