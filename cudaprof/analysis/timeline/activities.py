@@ -22,6 +22,7 @@ _SHOWN = """(
     UNION ALL SELECT process, api, role, thread, NULL, -1 - unit, start_ns, end_ns
     FROM activities WHERE role = 'running'
 )"""
+# Stored names have hashes as ids, which may be negative too, but hardly ever lie this near to zero.
 _MOST_CORES = 1 << 16
 # Activities that agree in these columns share a lane.
 _LANE_COLUMNS = ("process", "api", "role", "thread", "unit")
@@ -71,7 +72,7 @@ class _Source:
 
     def lane(self, events: Events) -> Lane:
         members = every(len(events))
-        if self.process is None:
+        if self.process is None:  # Only a core's lane has no process.
             return Lane(f"Core {self.unit}", GroupKey(Section.CORES), events, stack(events, members, MOST_ROWS))
         if self.role in ("workload", "gpu marker"):
             title = self._title

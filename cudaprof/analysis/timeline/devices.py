@@ -1,4 +1,7 @@
-"""The tracks of a device: how busy it was, the work in its streams, and work whose times were lost."""
+"""The tracks of a device: how busy it was, the work in its streams, and work whose times were lost.
+
+Calls that agree in all but their times have one *shape*, which is a row of `Work.shapes` and their key here.
+"""
 
 from collections.abc import Iterator
 
@@ -61,7 +64,7 @@ class GpuBusy(Track):
 
 
 class GpuWork(Track):
-    """Kernels, copies and memsets, with a lane for each stream. An event's key is its shape."""
+    """Kernels, copies and memsets, with a lane for each stream."""
 
     kind = EventKind.WORK
     position = 20
@@ -171,6 +174,7 @@ def _untimed_lanes(trace: Trace, progress: Progress) -> list[Lane]:
     work = load_work(trace, progress)
     # Untimed calls come after all others.
     untimed = slice(len(work) - work.untimed, None)
+    # Those whose launch is not known either have no place in time, and are left out.
     launches = work.times["launch_start_ns"][untimed]
     launched_ns = launches.drop_null().to_numpy()
     shapes = work.shape_of_call[untimed][np.asarray(launches.is_valid(), bool)]

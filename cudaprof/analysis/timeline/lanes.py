@@ -10,6 +10,7 @@ from cudaprof.analysis.events.arrays import Events
 from cudaprof.analysis.events.rows import Row
 from cudaprof.trace.filter import Span
 
+# Events that overlap stand in rows below each other, of which a lane has at most so many.
 MOST_ROWS = 24
 
 
@@ -71,7 +72,7 @@ class Group:
 
 @dataclass(frozen=True)
 class Item:
-    """One event of a lane. For GPU work, `index` is also its row in the profiler output."""
+    """One event of a lane. `index` is into `lane.events`, and for GPU work also its row in the profiler output."""
 
     lane: Lane
     index: int
@@ -82,6 +83,7 @@ class Item:
 
     @property
     def key(self) -> int:
+        """The number by which the event's track knows its name and its colour."""
         return int(self.lane.events.keys[self.index])
 
     @property

@@ -31,7 +31,7 @@ class Launches:
         return []
 
     def launching_lane(self, shape: int) -> Lane | None:
-        """Returns the lane of API calls of the thread that launched work of this shape."""
+        """Returns the lane of API calls of the thread that launched the work in this row of `Work.shapes`."""
         shapes = self._gpu.work.shapes
         return self._lane_of_thread.get((shapes["process"][shape].as_py(), shapes["thread"][shape].as_py()))
 

@@ -14,18 +14,20 @@ _SCANNED_AT_ONCE = 1 << 16
 
 @dataclass(frozen=True)
 class Target:
-    """The events that a row or a bar stands for: those of `kind` with these `traits`.
-
-    `index` picks one call. A range has the `path` of those that enclose it, and only the one at
-    `from_ns` is meant if it is `alone`. With a `span`, that stretch of time is meant instead.
-    """
+    """The events that a table's row or a plot's bar stands for."""
 
     kind: EventKind
+    # The values that the events share, by column, such as {"name": "gemm"}.
     traits: Mapping[str, Any]
+    # Picks one piece of GPU work, by its row in the profiler output.
     index: int | None = None
+    # The first of the events is looked for from this time on.
     from_ns: int | None = None
+    # For a range: the names of those that enclose it, and then its own.
     path: tuple[str, ...] = ()
+    # Whether only that first event is meant, and no others with the same traits.
     alone: bool = False
+    # If given, this stretch of time is meant, and no event.
     span: Span | None = None
 
     @property
@@ -41,10 +43,10 @@ class Target:
 class _Source:
     """Events that are scanned together, and the lanes that share them.
 
-    Of matches that start at the same time, the one from the source of lower `rank` comes first.
+    Of matches that start at the same time, the one from the source of lower `number` comes first.
     """
 
-    rank: int
+    number: int
     events: Events
     matching_keys: Mask
     lanes: list[Lane]
@@ -84,7 +86,7 @@ class Matches:
         self._sources: dict[Events, _Source] = {}
         for lane, matching_keys in keys.items():
             if matching_keys.any():
-                source = _Source(len(self._sources), lane.events, matching_keys, [])
+                source = _Source(number=len(self._sources), events=lane.events, matching_keys=matching_keys, lanes=[])
                 self._sources.setdefault(lane.events, source).lanes.append(lane)
 
     def step(self, origin: Item | int, forwards: bool) -> Item | None:
@@ -100,7 +102,7 @@ class Matches:
                 candidates.append(item)
         if not candidates:
             return None
-        # The sort is stable, so matches that start together stay in the order of their sources' ranks.
+        # The sort is stable, so matches that start together stay in the order of their sources' numbers.
         candidates.sort(key=lambda item: item.span.start_ns)
         return candidates[0] if forwards else candidates[-1]
 
@@ -113,7 +115,7 @@ class Matches:
         if origin.lane.events is source.events:
             return origin.index + 1 if forwards else origin.index
         origin_source = self._sources.get(origin.lane.events)
-        if origin_source and origin_source.rank > source.rank:
-            # Its events that start together with the origin count as earlier.
+        if origin_source and origin_source.number > source.number:
+            # This source comes before the origin's, so its events that start with the origin count as earlier.
             return first_from(source.events, origin.span.start_ns + 1)
         return first_from(source.events, origin.span.start_ns)

@@ -29,6 +29,7 @@ def split_work(work: Work, fields: Sequence[str]) -> Iterator[WorkPart]:
     if not fields:
         yield WorkPart(every(len(work.events)))
         return
+    # The calls of one shape agree in these fields, so it is enough to group the shapes, which are few.
     shapes = pa.table({field: work.shapes[field] for field in fields})
     shapes = shapes.append_column("shape", [np.arange(len(work.shapes))])
     grouped = shapes.group_by(fields).aggregate([("shape", "list")])
@@ -36,7 +37,8 @@ def split_work(work: Work, fields: Sequence[str]) -> Iterator[WorkPart]:
 
     part_of_shape = np.zeros(len(work.shapes), narrowest(len(combinations)))
     for number, combination in enumerate(combinations):
-        part_of_shape[combination.pop("shape_list")] = number
+        its_shapes = combination.pop("shape_list")
+        part_of_shape[its_shapes] = number
     for number, members in groups(gather(part_of_shape, work.events.keys)):
         yield WorkPart(members, **combinations[number])
 

@@ -48,12 +48,13 @@ class _GrowingEvents:
         return Events(self._starts.values, self._durations.values, self._keys.values)
 
 
-def load_threads(trace: Trace, table: str, end: str, progress: Progress) -> ThreadEvents:
-    """Reads the events of a table, or of a query in brackets. `end` is SQL for an event's end."""
+def load_threads(trace: Trace, table: str, end_sql: str, progress: Progress) -> ThreadEvents:
+    """Reads the events of a table, or of a query in brackets. `end_sql` gives an event's end."""
     activity = f"Reading the {_TITLES.get(table, 'system activity')}"
     progress.report(activity)
+    # An owner is one number for a thread and its process.
     events = f"""(SELECT {owner_sql("thread")} AS owner, coalesce(name_id, 0) AS name_id, start_ns,
-                  {end} - start_ns AS duration_ns FROM {table} WHERE start_ns <= {end})"""
+                  {end_sql} - start_ns AS duration_ns FROM {table} WHERE start_ns <= {end_sql})"""
 
     # Counting first lets each thread's arrays be made in their final size.
     counts = trace.query(f"SELECT owner, name_id, count(*) AS count FROM {events} GROUP BY ALL", progress)
@@ -74,7 +75,7 @@ def load_threads(trace: Trace, table: str, end: str, progress: Progress) -> Thre
         for thread, rows in groups(keys_in(owners, batch["owner"])):
             threads[thread].add(starts[rows], durations[rows], keys[rows])
         read_count += len(batch)
-        progress.report(activity, read_count / (event_count + 1))
+        progress.report(activity, read_count / max(event_count, 1))
 
     by_thread = {split_owner(owner): thread.finish() for owner, thread in zip(owners.to_pylist(), threads, strict=True)}
     return ThreadEvents(by_thread, names_of(trace, name_ids), name_ids.to_numpy(), name_counts)

@@ -22,7 +22,7 @@ ORDINARY_CALL = 0
 WAITING_CALL = 1
 _WAITS = re.compile("Synchronize|StreamWait")
 
-# What a range is, which decides its lane. A thread's lanes stand in the order of these numbers.
+# The role of a range, which decides its lane. A thread's lanes stand in the order of these numbers.
 _ANNOTATION = 0
 _OPERATOR = 1
 _PYTHON_FRAME = 2
@@ -46,14 +46,19 @@ class ThreadTrack(Track):
 
     def _load_anew(self, progress: Progress) -> tuple[list[Lane], EventNames]:
         loaded = self.read(progress)
-        names = EventNames(loaded.names, np.arange(len(loaded.names)), loaded.counts, self.shades(loaded))
+        names = EventNames(
+            texts=loaded.names,
+            text_of_key=np.arange(len(loaded.names)),
+            counts=loaded.counts,
+            shades=self.shades(loaded),
+        )
         return list(self.lay_out(loaded)), names
 
     def read(self, progress: Progress) -> ThreadEvents:
         return load_threads(self.trace, self.table, "end_ns", progress)
 
     def shades(self, loaded: ThreadEvents) -> Integers:
-        """Picks a colour for each name. By default it is one that the name has in every session."""
+        """Returns a number for each name, which picks its colour. By default it is the same in every session."""
         return loaded.name_ids
 
     def lay_out(self, loaded: ThreadEvents) -> Iterator[Lane]:
@@ -66,7 +71,14 @@ def thread_lane(
 ) -> Lane:
     """Returns a lane of this thread, with those of `events` whose indices are the `members`."""
     rows = stack(events, members, MOST_ROWS)
-    return Lane(f"Thread {thread} {title}", GroupKey(Section.PROCESS, process), events, rows, thread, comes_last)
+    return Lane(
+        f"Thread {thread} {title}",
+        GroupKey(Section.PROCESS, process),
+        events,
+        rows,
+        thread=thread,
+        comes_last=comes_last,
+    )
 
 
 class Ranges(ThreadTrack):
@@ -85,15 +97,15 @@ class Ranges(ThreadTrack):
         titles = {_ANNOTATION: self.trace.terms.ranges_lane, _OPERATOR: "operators", _PYTHON_FRAME: "Python"}
         if len(framework_names):
             titles[_ANNOTATION] = "annotations"
-        sort_of_key = np.full(len(loaded.name_ids), _ANNOTATION, np.int8)
-        for sort, name_kind in ((_OPERATOR, "operator"), (_PYTHON_FRAME, "python")):
+        role_of_key = np.full(len(loaded.name_ids), _ANNOTATION, np.int8)
+        for role, name_kind in ((_OPERATOR, "operator"), (_PYTHON_FRAME, "python")):
             name_ids = framework_names["name_id"].filter(pc.equal(framework_names["kind"], name_kind))
-            sort_of_key[np.isin(loaded.name_ids, name_ids)] = sort
+            role_of_key[np.isin(loaded.name_ids, name_ids)] = role
 
         for (process, thread), events in loaded.by_thread.items():
-            for sort, members in groups(gather(sort_of_key, events.keys)):
+            for role, members in groups(gather(role_of_key, events.keys)):
                 # Python frames are many rows deep, and would push the other threads out of view.
-                yield thread_lane(process, thread, titles[sort], events, members, comes_last=sort == _PYTHON_FRAME)
+                yield thread_lane(process, thread, titles[role], events, members, comes_last=role == _PYTHON_FRAME)
 
     def target_of(self, item: Item) -> Target:
         path = tuple(self.names.text(nested.key) for nested in (*_enclosing(item), item))

@@ -43,22 +43,26 @@ class Palette(Enum):
 
 @dataclass(frozen=True, eq=False)
 class EventNames:
-    """What the keys of a track's events stand for.
-
-    By key, `text_of_key` is a place among `texts`, and `counts` the number of events.
-    By text, `shades` picks a colour of the track's palette, and wraps around it.
-    """
+    """What a track's keys stand for. Each event has a *key*, a small number that it shares with those like it."""
 
     texts: pa.Array
+    # For each key, the index of its text.
     text_of_key: Integers
+    # For each key, how many events have it.
     counts: Integers
+    # For each text, the number of its colour in the track's palette. It wraps around.
     shades: Integers
 
     @classmethod
     def listed(cls, texts: Sequence[str]) -> "EventNames":
         """Returns names whose keys are their places in the list, each of one event, all in one colour."""
         count = len(texts)
-        return cls(pa.array(texts, pa.string()), np.arange(count), np.ones(count, int), np.zeros(count, int))
+        return cls(
+            texts=pa.array(texts, pa.string()),
+            text_of_key=np.arange(count),
+            counts=np.ones(count, int),
+            shades=np.zeros(count, int),
+        )
 
     def text(self, key: int) -> str:
         return str(self.texts[self.text_of_key[key]].as_py())

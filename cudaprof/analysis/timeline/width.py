@@ -53,6 +53,7 @@ def width_lanes(trace: Trace, in_order: bool, split: str, with_cpu: bool, progre
 
 def _end_to_end(events: Events, cpu_ns: Integers | None) -> Events:
     """Moves each call to where the one before it ends, on the GPU and, if that is given, on the CPU."""
+    # Each entry first holds the room that the call before it takes. Their running total gives the starts.
     starts = np.zeros(len(events), np.int64)
     for part in pieces(len(events) - 1):
         room_ns = events.durations[part]

@@ -49,7 +49,7 @@ class Curve(QWidget):
         spare = _SPARE_SHARE * max(self.points)
         extent = (-spare, max(self.points) + spare)
         look = Look(self.palette(), self.font())
-        self._chart = Chart(look, Place(Domain(extent, extent, 1)))
+        self._chart = Chart(look, Place(Domain(extent, least_width=1)))
         self._chart.add_x_axis(self._unit, self._title)
         self._chart.add_y_axis(Unit.PERCENT, (-100 * _SPARE_SHARE, 100 * (1 + _SPARE_SHARE)))
         self._line = pg.PlotCurveItem(pen=pg.mkPen(theme.ACCENT, width=2), antialias=True)

@@ -24,12 +24,15 @@ _ROW_PADDING_PX = 5
 _RGB_MASK = 0xFFFFFF
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Bar:
-    """A bar that is labelled with `name` and `suffix`, and has `text` at its end. `hit` describes it."""
+    """A bar that is labelled with `name` and `suffix`, and has `text` at its end. `hit` describes it.
+
+    The name is shortened where it does not fit, and the suffix never. `value` is the length, or None if unknown.
+    """
 
     name: str
-    suffix: str
+    suffix: str = ""
     value: float | None
     text: str
     colour: int
@@ -49,6 +52,7 @@ class BarColumns:
 
     @classmethod
     def fitting(cls, bars: Sequence[Bar], look: Look, whole_px: float) -> Self:
+        """Returns the widths that these bars need, in a plot that is `whole_px` wide."""
         names_px = [look.width_of(bar.name[:_MEASURED_CHARACTERS] + bar.suffix) for bar in bars]
         texts_px = [look.width_of(bar.text) for bar in bars]
         name_px = min(max(names_px, default=0) + _NAME_SPARE_PX, round(whole_px * _MOST_NAME_SHARE))

@@ -22,12 +22,16 @@ class NothingToPlot(CudaprofError):
 
 @dataclass(frozen=True)
 class Hit:
-    """What lies under the pointer. `mark` is the figure's own note of it. A single click follows a `link`."""
+    """What lies under the pointer."""
 
     name: str
+    # The rows of its tooltip, each a title and a value.
     facts: Sequence[tuple[str, str]] = ()
+    # What it leads to in another view.
     target: Target | None = None
-    mark: Any = field(default=None, compare=False)
+    # What the figure finds it by once it is chosen, such as the number of its row.
+    handle: Any = field(default=None, compare=False)
+    # Whether a single click leads to the target, and not only a double one.
     link: bool = False
 
 
@@ -37,28 +41,28 @@ def name_hit(subject: Subject, name: str, row: int) -> Hit:
 
 
 def stretch_target(name: str, span: Span) -> Target:
-    """Returns a target that leads to this stretch of the timeline."""
+    """Returns a target that leads to this stretch of the timeline. Its kind is one that no table lists."""
     return Target(EventKind.BUSY, {"name": name}, span=span)
 
 
 class Figure:
-    """The base of `Plot` and `Page`. It is made off the UI thread, and a `FigureView` shows it.
-
-    `legend` has names with their colours, and `unlisted` counts the names that it leaves out.
-    Three fields tell the options panel about this session, each by the option's key: `choices` has the choices
-    that depend on the session, `used` which of them was taken, and `unavailable` why an option has no effect.
-    """
+    """The base of `Plot` and `Page`. It is made off the UI thread, and a `FigureView` shows it."""
 
     def __init__(self, subject: Subject, title: str, domain: Domain | None = None) -> None:
         self.subject = subject
         self.title = title
         self.domain = domain
+        # What the user has clicked.
+        self.chosen: Hit | None = None
+        # Names with their colours, and the number of further names that the legend leaves out.
         self.legend: Sequence[tuple[str, int]] = ()
         self.unlisted = 0
+        # By an option's key: the values that this session offers for it, each with its title.
         self.choices: dict[str, Mapping[str, str]] = {}
+        # By an option's key: which of those is shown. It is absent if the session lacks what was asked for.
         self.used: dict[str, str] = {}
+        # By an option's key: why it has no effect in this session.
         self.unavailable: dict[str, str] = {}
-        self.chosen: Hit | None = None
 
     @property
     def caption(self) -> str:

@@ -71,6 +71,7 @@ def plot_to_file(
     if work := figure.remainder():
         figure.complete(work(progress))
     _require_choices(kind, figure, options)
+    # An option that has no effect is worth a warning only if it is switched on.
     warnings += [why for key, why in figure.unavailable.items() if options[key]]
     if not _write(figure, Look(theme.palette(dark), QApplication.font()), size, path, progress):
         warnings.append("Not every row fits. Filter, or give a taller --size.")

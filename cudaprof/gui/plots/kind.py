@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.plots.figure import Figure, NothingToPlot
-from cudaprof.gui.plots.options import LEGEND, Option, Options
+from cudaprof.gui.plots.options import LEGEND, Options, PlotOption
 from cudaprof.system.progress import Progress
 from cudaprof.trace.needs import Need, first_unmet
 from cudaprof.trace.trace import Trace
@@ -26,7 +26,7 @@ class PlotKind:
     key: str
     title: str
     factory: str
-    options: tuple[Option, ...] = ()
+    options: tuple[PlotOption, ...] = ()
     needs: tuple[Need, ...] = ()
     why_unmet: Callable[[Trace], str] | None = None
 
@@ -34,7 +34,7 @@ class PlotKind:
     def defaults(self) -> dict[str, bool | str]:
         return {option.key: option.default for option in self.options}
 
-    def option(self, key: str) -> Option:
+    def option(self, key: str) -> PlotOption:
         return {option.key: option for option in self.options}[key]
 
     def build(self, subject: Subject, options: Options, progress: Progress) -> Figure:

@@ -1,11 +1,12 @@
 """Where the user is in a plot, and how commands move there. Nothing here imports pyqtgraph."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Protocol, Self
 
 from cudaprof.gui.state.history import History
 
+# The start and the end of a part of an axis.
 Stretch = tuple[float, float]
 
 _NARROWEST_TIME_NS = 100
@@ -22,23 +23,23 @@ class Zoom:
 
 @dataclass(frozen=True)
 class Domain:
-    """What a plot's x axis runs over.
-
-    The plot opens on `home`, and zooms from the whole `extent` down to a width of `least`.
-    With `is_clock`, x is the time since recording began. With `zooms_from_start`, zooming keeps the left
-    edge in place, as bars that begin at zero need. A plot that also zooms in y has a `vertical` domain.
-    """
+    """What a plot's x axis runs over. The user can zoom from the whole `extent` down to `least_width`."""
 
     extent: Stretch
-    home: Stretch
-    least: float
+    _: KW_ONLY
+    least_width: float
+    # What the plot opens on, unless that is the whole extent.
+    home: Stretch | None = None
+    # Whether x is the time since recording began.
     is_clock: bool = False
+    # Whether zooming keeps the left edge in place, as bars that begin at zero need.
     zooms_from_start: bool = False
+    # The domain of the y axis, if the plot zooms in y too.
     vertical: "Domain | None" = None
 
     @property
     def home_zoom(self) -> Zoom:
-        return Zoom(self.home, self.vertical.home if self.vertical else None)
+        return Zoom(self.home or self.extent, self.vertical.home_zoom.x if self.vertical else None)
 
     @property
     def whole_zoom(self) -> Zoom:
@@ -49,7 +50,7 @@ class Domain:
         """Returns a domain in nanoseconds, with a small margin on both sides."""
         home = home or extent
         whole = (min(extent[0], home[0]), max(extent[1], home[1]))
-        return cls(_with_margin(whole), _with_margin(home), _NARROWEST_TIME_NS, is_clock)
+        return cls(_with_margin(whole), least_width=_NARROWEST_TIME_NS, home=_with_margin(home), is_clock=is_clock)
 
 
 def _with_margin(stretch: Stretch) -> Stretch:
@@ -71,11 +72,12 @@ class Place:
     """The user's zoom, scroll position and marks. It outlasts the figures and widgets that show it."""
 
     def __init__(self, domain: Domain | None = None) -> None:
-        self.domain = domain or Domain((0, 1), (0, 1), 1)
+        self.domain = domain or Domain((0, 1), least_width=1)
         self.history = History(self.domain.home_zoom)
         self.scroll_px = 0
         # The keys of the groups of rows that are folded away.
         self.folded: set[Hashable] = set()
+        # The marks on the x axis: where the user last clicked, and what they dragged over.
         self.cursor: float | None = None
         self.measured: Stretch | None = None
 

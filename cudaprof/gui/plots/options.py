@@ -1,11 +1,12 @@
 """A plot's options, as data. The panel and the command line are made from them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from cudaprof.errors import CudaprofError
 
+# The value of each of a plot's options, by its key.
 Options = Mapping[str, Any]
 # The most choices that a list in the panel takes from a session.
 MOST_OFFERED = 500
@@ -14,19 +15,19 @@ _SWITCHES = {"yes": True, "true": True, "on": True, "1": True, "no": False, "fal
 
 
 @dataclass(frozen=True)
-class Option:
-    """A switch, whose default is a truth value, or a choice. `choices` has the title of each value.
-
-    A choice without `choices` takes them from the session, and is not remembered. An error of the command line
-    lists those by their titles, unless `listed_by_key` is set.
-    """
+class PlotOption:
+    """An option of a plot. It is a switch if its default is a truth value, and else a choice."""
 
     key: str
     title: str
+    _: KW_ONLY
     default: bool | str
     explanation: str
+    # The title of each value. A choice without any takes them from the session, and is not remembered.
     choices: Mapping[str, str] = field(default_factory=dict)
+    # Whether its value is kept in the preferences, for every plot of its kind.
     remembered: bool = True
+    # Whether an error of the command line lists the session's choices by their values, and not by their titles.
     listed_by_key: bool = False
 
     @property
@@ -47,13 +48,15 @@ class Option:
         return word
 
 
-LEGEND = Option("legend", "Legend", True, "The names of the colours, longest total time first.")
-CPU_TIME = Option("cpu", "CPU time", False, "The launch call's duration, plus the GPU time after it returned.")
-HEIGHT_ZOOM = Option(
+LEGEND = PlotOption("legend", "Legend", default=True, explanation="The names of the colours, longest total time first.")
+CPU_TIME = PlotOption(
+    "cpu", "CPU time", default=False, explanation="The launch call's duration, plus the GPU time after it returned."
+)
+HEIGHT_ZOOM = PlotOption(
     "zoom",
     "Height zoom",
-    "1",
-    "Stretches the bars. Those that are cut off have their tips marked.",
-    {str(factor): f"{factor:,}×" for factor in _ZOOM_FACTORS},
+    default="1",
+    explanation="Stretches the bars. Those that are cut off have their tips marked.",
+    choices={str(factor): f"{factor:,}×" for factor in _ZOOM_FACTORS},
     remembered=False,
 )

@@ -6,7 +6,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QCheckBox, QComboBox, QVBoxLayout, QWidget
 
 from cudaprof.gui.look import theme
-from cudaprof.gui.plots.options import Option, Options
+from cudaprof.gui.plots.options import Options, PlotOption
 from cudaprof.results.units import one_line
 
 _WIDTH_PX = 240
@@ -18,7 +18,7 @@ class OptionsPanel(QWidget):
 
     option_set = Signal(str, object)
 
-    def __init__(self, options: Sequence[Option]) -> None:
+    def __init__(self, options: Sequence[PlotOption]) -> None:
         super().__init__()
         self._options = options
         self.controls: dict[str, QCheckBox | QComboBox] = {}
@@ -36,12 +36,12 @@ class OptionsPanel(QWidget):
             layout.addWidget(self.reasons[option.key])
         layout.addStretch()
 
-    def _switch(self, option: Option) -> QCheckBox:
+    def _switch(self, option: PlotOption) -> QCheckBox:
         box = QCheckBox(option.title)
         box.clicked.connect(lambda checked: self.option_set.emit(option.key, checked))
         return box
 
-    def _choice(self, option: Option) -> QComboBox:
+    def _choice(self, option: PlotOption) -> QComboBox:
         box = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         box.activated.connect(lambda index: self.option_set.emit(option.key, box.itemData(index)))
         return box
@@ -64,7 +64,7 @@ class OptionsPanel(QWidget):
                 control.setCurrentIndex(control.findData(values[option.key]))
 
 
-def _fill(box: QComboBox, option: Option, choices: Mapping[str, str]) -> None:
+def _fill(box: QComboBox, option: PlotOption, choices: Mapping[str, str]) -> None:
     box.clear()
     for index, (key, title) in enumerate(choices.items()):
         box.addItem(one_line(title), key)

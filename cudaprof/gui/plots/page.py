@@ -92,7 +92,7 @@ class PageView(FigureView):
 
     def _paint(self, painter: QPainter, vector: bool) -> float:
         """Paints what is in view, and returns the height of the whole page."""
-        surface = Surface(painter, self.look.palette, self.look.font, painter.deviceTransform().m11(), vector)
+        surface = Surface.on(painter, self.look, vector)
         painter.fillRect(self.viewport().rect(), surface.background)
         self.paint_caption(surface)
         body = self.body_rect()

@@ -45,17 +45,19 @@ class PlotPane(Pane):
         self.place = Place()
         self._preferences = preferences
         self._unremembered_options: dict[str, bool | str] = {}
+        # The filter's span in the figure that was last shown.
         self._filtered_span: Span | None = None
         self._holder_layout = QVBoxLayout(self._holder)
         self._holder_layout.setContentsMargins(0, 0, 0, 0)
 
         self.panel = OptionsPanel(kind.options)
-        self.panel.show_options(self.options, {}, {})
+        self.panel.show_options(self.options, choices={}, unavailable={})
         self.panel.option_set.connect(self.set_option)
         self.body.addWidget(self.panel)
         self.panel_button = theme.button("Options", "View Options (Ctrl+Shift+O)")
         self.panel_button.setCheckable(True)
         self.panel_button.clicked.connect(self.toggle_panel)
+        # Whoever shows the pane puts this button into a bar.
         self.panel_button.setParent(self)
         self.panel_button.hide()
         preferences.options_changed.connect(self._on_options_changed)
@@ -128,7 +130,7 @@ class PlotPane(Pane):
     def display(self, built: Figure | str) -> None:
         if isinstance(built, str):
             self.release()
-            self.panel.show_options(self.options, {}, {})
+            self.panel.show_options(self.options, choices={}, unavailable={})
             self.say_empty(built)
             return
         self.panel.show_options(self.options | built.used, built.choices, built.unavailable)
@@ -186,7 +188,10 @@ class PlotPane(Pane):
             view.setFocus()
 
     def _carry_place_over(self, figure: Figure) -> None:
-        """Keeps the place on the clock through a change of filter or options, unless the filter moves in time."""
+        """Fits `place` to a new figure.
+
+        The zoom and the marks survive a new domain if both are clocks, and the filter's span is the same.
+        """
         old = self.place
         span = figure.subject.trace.filter.span
         same_span = span == self._filtered_span
@@ -199,7 +204,8 @@ class PlotPane(Pane):
         if new.domain.is_clock and old.domain.is_clock and same_span:
             new.cursor = old.cursor
             new.measured = old.measured
-            if old.history.past:
+            has_zoomed = bool(old.history.past)
+            if has_zoomed:
                 new.history.go(old.history.current)
         self.place = new
 

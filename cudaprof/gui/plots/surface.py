@@ -1,6 +1,7 @@
 """A painter for what pyqtgraph has no item for: plain text that is cut to fit, and bars sampled for each pixel."""
 
 import math
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,31 +22,43 @@ KEY_INDENT_PX = _SWATCH_PX + 5
 
 # More bars than this are quicker to paint as one image.
 _MOST_RECTANGLES = 300
+# Up to so many of the highest bars are kept out of that image.
 _MOST_SPIKES = 60
 _HIGHLIGHT_OPACITY = 0.2
 _ALPHA_SHIFT = 24
 
 
-def runs(*arrays: NDArray[np.generic]) -> tuple[Integers, Integers]:
-    """Returns the starts and the ends of the stretches in which none of these arrays changes."""
+def unchanging_stretches(*arrays: NDArray[np.generic]) -> tuple[Integers, Integers]:
+    """Returns the first index, and the one after the last, of each stretch in which none of the arrays changes."""
     differs = np.any([array[1:] != array[:-1] for array in arrays], axis=0)
     changes = np.flatnonzero(differs) + 1
     return np.append(0, changes), np.append(changes, len(arrays[0]))
 
 
 class Surface(Look):
-    """A painter in a look. It has `ratio` pixels for each unit of length. A `vector` surface is given no images."""
+    """A painter in a look. A `vector` surface, which is one for SVG, is given no images.
 
-    def __init__(self, painter: QPainter, palette: QPalette, font: QFont, ratio: float, vector: bool = False) -> None:
+    Lengths are in Qt's pixels, each of which is `pixel_ratio` of the device's. A *column* is a strip across the
+    height of a rectangle. Arrays have an entry for each column from left to right, and share out its width evenly.
+    """
+
+    def __init__(
+        self, painter: QPainter, palette: QPalette, font: QFont, pixel_ratio: float, vector: bool = False
+    ) -> None:
         super().__init__(palette, font)
         self.painter = painter
-        self.ratio = ratio
+        self.pixel_ratio = pixel_ratio
         self.vector = vector
         painter.setFont(font)
 
+    @classmethod
+    def on(cls, painter: QPainter, look: Look, vector: bool) -> Self:
+        horizontal_scale = painter.deviceTransform().m11()
+        return cls(painter, look.palette, look.font, pixel_ratio=horizontal_scale, vector=vector)
+
     def columns(self, rect: QRectF) -> int:
         """Returns how many of the device's pixels the rectangle is wide."""
-        return max(round(rect.width() * self.ratio), 1)
+        return max(round(rect.width() * self.pixel_ratio), 1)
 
     def text(
         self, rect: QRectF, text: str, side: Qt.AlignmentFlag = LEFT, colour: QColor | None = None, bold: bool = False
@@ -104,14 +117,14 @@ class Surface(Look):
         self, rect: QRectF, colours: Argb, tops: NDArray[np.floating], bottoms: NDArray[np.floating] | None = None
     ) -> None:
         """Paints a column of each colour between these shares of the rectangle's height, at least a pixel high."""
-        pixels = rect.height() * self.ratio
+        pixels = rect.height() * self.pixel_ratio
         # The ends of each column, in the device's pixels above the rectangle's bottom.
         low = np.zeros(len(tops))
         if bottoms is not None:
             low = np.floor(bottoms.clip(0, 1) * pixels).clip(0, pixels - 1)
         high = np.maximum(np.rint(tops.clip(0, 1) * pixels), low + 1)
         # Neighbouring columns that are alike make one rectangle.
-        first, after = runs(colours, high, low)
+        first, after = unchanging_stretches(colours, high, low)
         if len(first) > _MOST_RECTANGLES and not self.vector:
             # An image costs as much as its highest column, so the few spikes stay rectangles.
             image_height = np.sort(high[first])[-_MOST_SPIKES]
@@ -123,30 +136,32 @@ class Surface(Look):
 
         column_width = rect.width() / len(colours)
         xs = rect.x() + first * column_width
-        ys = rect.bottom() - high[first] / self.ratio
+        ys = rect.bottom() - high[first] / self.pixel_ratio
         widths = (after - first) * column_width
-        heights = (high - low)[first] / self.ratio
+        heights = (high - low)[first] / self.pixel_ratio
         boxes = np.column_stack([xs, ys, widths, heights])
         self.painter.setPen(Qt.PenStyle.NoPen)
         for colour, members in groups(colours[first]):
-            is_visible = colour >> _ALPHA_SHIFT
-            if is_visible:
+            alpha = colour >> _ALPHA_SHIFT
+            if alpha:
                 self.painter.setBrush(QColor.fromRgba(colour))
                 self.painter.drawRects([QRectF(*box) for box in boxes[members].tolist()])
         self.painter.setBrush(Qt.BrushStyle.NoBrush)
 
     def _bars_as_image(self, rect: QRectF, colours: Argb, low: NDArray[np.int16], high: NDArray[np.int16]) -> None:
-        # The image has a row for each level, from the highest down.
+        # The image has a row for each level, from the highest down. `covered` and `pixels` are levels by columns.
         levels = np.arange(high.max() - 1, -1, -1, dtype=np.int16)[:, None]
         covered = levels < high
         if low.any():
             covered &= levels >= low
+        # What is not covered becomes 0, which is transparent.
         pixels = covered * _premultiplied(colours)
         image = QImage(pixels.data, len(colours), len(levels), QImage.Format.Format_ARGB32_Premultiplied)
-        self.painter.drawImage(rect.adjusted(0, rect.height() - len(levels) / self.ratio, 0, 0), image)
+        self.painter.drawImage(rect.adjusted(0, rect.height() - len(levels) / self.pixel_ratio, 0, 0), image)
 
 
 def _premultiplied(colours: Argb) -> Argb:
+    """Returns the colours with each channel multiplied by the alpha, which is the form that Qt paints from."""
     image = QImage(colours.data, len(colours), 1, QImage.Format.Format_ARGB32)
     image = image.convertToFormat(QImage.Format.Format_ARGB32_Premultiplied)
     return np.frombuffer(image.constBits(), np.uint32).copy()

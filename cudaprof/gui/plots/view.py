@@ -15,6 +15,7 @@ from cudaprof.results.units import one_line
 
 _SCROLL_STEP_PX = 24
 _PAGE_SHARE = 0.75
+# A scroll bar's range is a 32-bit number.
 _MOST_SCROLL_PX = 2**31 - 1
 _SIDE_MARGIN_PX = 10
 _END_MARGIN_PX = 6
@@ -39,8 +40,10 @@ class FigureView(QAbstractScrollArea):
     `overflow_px` is how much of the figure's height does not fit.
     """
 
+    # The window's commands may have to be brought up to date.
     changed = Signal()
     chosen = Signal()
+    # The user has double-clicked what is chosen, or clicked a link.
     activated = Signal()
     menu_wanted = Signal(QPoint)
     height_zoom_wanted = Signal(int)

@@ -51,10 +51,10 @@ class UnitAxis(pg.AxisItem):  # type: ignore[misc]
         """Makes the ticks count from this coordinate instead of zero."""
         if origin != self.origin:
             self.origin = origin
-            self.picture = None
+            self.picture = None  # pyqtgraph would reuse its drawing of the old ticks.
             self.update()
 
-    def place(self, rect: QRectF, overhang_px: float = 0) -> None:
+    def move_to(self, rect: QRectF, overhang_px: float = 0) -> None:
         """Moves the axis here, once its view box is placed. Its last label may reach `overhang_px` further right."""
         self.setGeometry(rect)
         self.prepareGeometryChange()
@@ -75,6 +75,7 @@ class UnitAxis(pg.AxisItem):  # type: ignore[misc]
         super().paint(painter, option, widget)
 
     def tickSpacing(self, start: float, end: float, length_px: float) -> list[tuple[float, float]]:
+        """Returns pyqtgraph's list of levels of ticks, each a step and an origin. There is only one level here."""
         if end <= start:
             return []
         width = end - start
@@ -116,6 +117,7 @@ class UnitAxis(pg.AxisItem):  # type: ignore[misc]
         return [math.log10(number * step) for number in numbers]
 
     def tickStrings(self, values: list[float], scale: float, step: float | None) -> list[str]:
+        # `tickValues` gives no step for a logarithmic axis.
         if step is None:
             return [logarithmic_label(10**value, self.unit) for value in values]
         largest = max(abs(end - self.origin) for end in self.range)

@@ -27,10 +27,10 @@ class PlotBox(pg.ViewBox):  # type: ignore[misc]
         self.disableAutoRange()
         self.setMouseEnabled(x=True, y=domain.vertical is not None)
         first, last = domain.extent
-        self.setLimits(xMin=first, xMax=last, minXRange=min(domain.least, last - first))
+        self.setLimits(xMin=first, xMax=last, minXRange=min(domain.least_width, last - first))
         if domain.vertical:
             first, last = domain.vertical.extent
-            self.setLimits(yMin=first, yMax=last, minYRange=min(domain.vertical.least, last - first))
+            self.setLimits(yMin=first, yMax=last, minYRange=min(domain.vertical.least_width, last - first))
         self._show(place.history.current)
         # A zoom that was carried over from another figure may reach beyond this one's limits.
         place.history.current = self._shown_zoom()
@@ -43,7 +43,7 @@ class PlotBox(pg.ViewBox):  # type: ignore[misc]
         """Magnifies about a point of the scene, as far as the domain allows."""
         domain = self.place.domain
         # At its limit the view would otherwise creep towards the pointer.
-        factor = min(factor, max(self.place.width / domain.least, 1))
+        factor = min(factor, max(self.place.width / domain.least_width, 1))
         centre = self.mapSceneToView(about)
         if domain.zooms_from_start:
             centre.setX(self.place.start)

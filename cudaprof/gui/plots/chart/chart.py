@@ -19,6 +19,7 @@ from cudaprof.gui.plots.surface import Surface
 from cudaprof.results.units import Unit
 from cudaprof.trace.arrays import Times
 
+# The y axis keeps room for a label this long.
 _WIDEST_TICKS = {Unit.FLOPS: "0.00 GFLOP/s", Unit.PERCENT: "100%"}
 _WIDEST_TICK = "0000.0 ms"
 _AXIS_GAP_PX = 12
@@ -111,8 +112,7 @@ class Chart(pg.GraphicsView):  # type: ignore[misc]
         self._painted_in_band.append(item)
 
     def surface_of(self, painter: QPainter) -> Surface:
-        pixel_ratio = painter.deviceTransform().m11()
-        return Surface(painter, self.look.palette, self.look.font, pixel_ratio, self._exporting_vectors)
+        return Surface.on(painter, self.look, vector=self._exporting_vectors)
 
     def arrange(self, body: QRectF, layout: Layout) -> None:
         """Places the header, the axes and the view box within `body`."""
@@ -132,6 +132,7 @@ class Chart(pg.GraphicsView):  # type: ignore[misc]
         self.box.setGeometry(self.area)
         self._place_axes()
         for item in self._painted_in_area:
+            # It is a child of the view box, but is to count from the scene's corner.
             item.setPos(-self.area.topLeft())
             item.cover(self.area)
         for item in self._painted_in_band:
@@ -142,10 +143,10 @@ class Chart(pg.GraphicsView):  # type: ignore[misc]
         if self.x_axis:
             height_px = self.x_axis.fixedHeight
             y = area.y() - height_px if self.x_axis.orientation == "top" else area.bottom()
-            self.x_axis.place(QRectF(area.x(), y, area.width(), height_px), overhang_px=self.width() - area.right())
+            self.x_axis.move_to(QRectF(area.x(), y, area.width(), height_px), overhang_px=self.width() - area.right())
         if self.y_axis:
             width_px = self.y_axis.fixedWidth
-            self.y_axis.place(QRectF(area.x() - width_px, area.y(), width_px, area.height()))
+            self.y_axis.move_to(QRectF(area.x() - width_px, area.y(), width_px, area.height()))
 
     def show_scrolled_rows(self) -> None:
         """Makes y count pixels down from the first row, wherever that is scrolled to, unless there is a y axis."""

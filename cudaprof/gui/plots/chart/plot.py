@@ -33,8 +33,12 @@ class Plot(Figure):
         """Returns the room that the plot needs around its area, when the whole of it is this wide."""
         return Layout()
 
-    def lay_out_rows(self) -> float:
-        """Returns how high the rows that scroll are in all. It is asked after a resize and after a choice."""
+    def lay_out_rows(self) -> None:
+        """Places rows whose heights depend on the area or on the user. It is called after a resize and a choice."""
+
+    @property
+    def all_rows_px(self) -> float:
+        """The height of all rows together. They scroll if that is more than the area's."""
         return 0
 
     def update_items(self) -> None:

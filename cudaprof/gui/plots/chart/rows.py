@@ -19,11 +19,12 @@ from cudaprof.gui.plots.surface import RIGHT, Surface
 from cudaprof.results.units import Unit
 
 _MOST_ZOOM = 10_000
+# A `BarList` fetches its bars a page at a time, and keeps the pages that it used last.
 _ROWS_IN_PAGE = 64
 _PAGES_KEPT = 8
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Segment:
     """A bar from `start` to `end` on the axis, `top_px` below the top of its row."""
 
@@ -35,14 +36,16 @@ class Segment:
 
 
 class RowPlot(Plot):
-    """`count` rows of one height, under an axis from zero to `largest`. A hit's mark is its row."""
+    """`count` rows of one height, under an axis from zero to `largest`.
+
+    A row is known by its number from the top, which is also the `handle` of its hit.
+    """
 
     follows_pointer = True
 
     def __init__(self, subject: Subject, title: str, count: int, largest: float, unit: Unit) -> None:
         end = largest if largest > 0 else 1
-        extent = (0, end)
-        super().__init__(subject, title, Domain(extent, extent, end / _MOST_ZOOM, zooms_from_start=True))
+        super().__init__(subject, title, Domain((0, end), least_width=end / _MOST_ZOOM, zooms_from_start=True))
         self.count = count
         self._unit = unit
 
@@ -59,6 +62,7 @@ class RowPlot(Plot):
         raise NotImplementedError
 
     def describe(self, row: int) -> Hit:
+        """Returns what is said of a row when the user points at it."""
         raise NotImplementedError
 
     def populate(self) -> None:
@@ -68,7 +72,8 @@ class RowPlot(Plot):
         self.chart.paint_band_with(self._paint_backgrounds, Layer.FRAME)
         self.chart.paint_band_with(self._paint_rows, Layer.OVER_BOX)
 
-    def lay_out_rows(self) -> float:
+    @property
+    def all_rows_px(self) -> float:
         return self.count * self.row_px
 
     def rows_in_view(self) -> range:
@@ -88,16 +93,16 @@ class RowPlot(Plot):
 
     def hit_at(self, point: QPointF) -> Hit | None:
         row = self.row_at(point)
-        return None if row is None else replace(self.describe(row), mark=row)
+        return None if row is None else replace(self.describe(row), handle=row)
 
     def update_items(self) -> None:
         # The item counts in pixels from the view's corner. SVG keeps only six digits, and its readers draw nothing
         # that is scaled down from values as large as a counter's.
         place = self.chart.place
-        one_pixel = place.width / self.chart.area.width()
+        value_per_px = place.width / self.chart.area.width()
         self.bars_item.setPos(place.start, place.scroll_px)
-        self.bars_item.setTransform(QTransform.fromScale(one_pixel, 1))
-        bars = self._bars_in_view(one_pixel)
+        self.bars_item.setTransform(QTransform.fromScale(value_per_px, 1))
+        bars = self._bars_in_view(value_per_px)
         self.bars_item.setOpts(
             x0=[rect.left() for rect, _ in bars],
             x1=[rect.right() for rect, _ in bars],
@@ -106,8 +111,8 @@ class RowPlot(Plot):
             brushes=[QBrush(colour) for _, colour in bars],
         )
 
-    def _bars_in_view(self, one_pixel: float) -> list[tuple[QRectF, QColor]]:
-        """Returns the bars, cut to the view and at least a pixel long. `one_pixel` is its length on the axis."""
+    def _bars_in_view(self, value_per_px: float) -> list[tuple[QRectF, QColor]]:
+        """Returns the bars, cut to the view and at least a pixel long."""
         place = self.chart.place
         bars = []
         for row in self.rows_in_view():
@@ -116,8 +121,8 @@ class RowPlot(Plot):
                 start = max(segment.start, place.start)
                 end = min(segment.end, place.end)
                 if start < end:
-                    left_px = (start - place.start) / one_pixel
-                    length_px = max((end - start) / one_pixel, 1)
+                    left_px = (start - place.start) / value_per_px
+                    length_px = max((end - start) / value_per_px, 1)
                     rect = QRectF(left_px, row_top_px + segment.top_px, length_px, segment.height_px)
                     bars.append((rect, QColor(segment.colour)))
         return bars
@@ -134,8 +139,8 @@ class RowPlot(Plot):
         hovered = None if self.chart.pointer is None else self.row_at(self.chart.pointer)
         if hovered is not None:
             surface.painter.fillRect(self.rect_of(hovered), surface.shade)
-        if self.chosen and self.chosen.mark in self.rows_in_view():
-            surface.highlight(self.rect_of(self.chosen.mark))
+        if self.chosen and self.chosen.handle in self.rows_in_view():
+            surface.highlight(self.rect_of(self.chosen.handle))
 
     def _paint_rows(self, surface: Surface) -> None:
         for row in self.rows_in_view():
@@ -152,6 +157,7 @@ class BarList(RowPlot):
         self,
         subject: Subject,
         title: str,
+        *,
         count: int,
         fetch: Callable[[slice], Sequence[Bar]],
         largest: float,
@@ -171,20 +177,22 @@ class BarList(RowPlot):
     def of_bars(cls, subject: Subject, title: str, bars: Sequence[Bar], unit: Unit) -> Self:
         """Returns the list of bars that are all at hand."""
         largest = max((bar.value or 0 for bar in bars), default=0)
-        return cls(subject, title, len(bars), bars.__getitem__, largest, unit)
+        return cls(subject, title, count=len(bars), fetch=lambda rows: bars[rows], largest=largest, unit=unit)
 
     def bar(self, row: int) -> Bar:
         page, place_in_page = divmod(row, _ROWS_IN_PAGE)
         return self._page(page)[place_in_page]
 
     def layout(self, width_px: float) -> Layout:
+        # Only the first page is measured, since there may be millions of rows.
         columns = BarColumns.fitting(self._page(0), self.chart.look, width_px)
         self._name_px = columns.name_px
-        return Layout(columns.before_bars_px, columns.text_px, most_height_px=self.lay_out_rows())
+        return Layout(left_px=columns.before_bars_px, right_px=columns.text_px, most_height_px=self.all_rows_px)
 
     def segments(self, row: int) -> list[Segment]:
         bar = self.bar(row)
-        return [Segment(0, bar.value or 0, BAR_INSET_PX, self.row_px - 2 * BAR_INSET_PX, bar.colour)]
+        height_px = self.row_px - 2 * BAR_INSET_PX
+        return [Segment(start=0, end=bar.value or 0, top_px=BAR_INSET_PX, height_px=height_px, colour=bar.colour)]
 
     def paint_row(self, surface: Surface, row: int, rect: QRectF) -> None:
         bar = self.bar(row)

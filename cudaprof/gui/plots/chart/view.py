@@ -20,8 +20,10 @@ from cudaprof.gui.plots.view import FigureView
 
 _ZOOM_STEP = 1.3
 _PAN_STEP = 0.1
+# Qt counts the wheel's turn in eighths of a degree.
 _WHEEL_NOTCH = 120
 _SLIDER_STEPS = 10**6
+# The cursor and the measured stretch lie over all of a plot's own items.
 _MARKS_Z = 100
 _LABEL_PADDING_PX = 12
 # Far zoomed in, one of the slider's own steps would be many screens, so its arrows and its track pan instead.
@@ -95,7 +97,8 @@ class ChartView(FigureView):
         self.refresh()
 
     def refresh(self) -> None:
-        self.set_overflow(self.figure.lay_out_rows() - self.chart.area.height())
+        self.figure.lay_out_rows()
+        self.set_overflow(self.figure.all_rows_px - self.chart.area.height())
         self._header_item.update()
         self.show_place()
 
@@ -124,7 +127,7 @@ class ChartView(FigureView):
 
     def show_stretch(self, start: float, end: float) -> None:
         # pyqtgraph would keep the view's width for a stretch without one.
-        lacking = max(self.place.domain.least - (end - start), 0)
+        lacking = max(self.place.domain.least_width - (end - start), 0)
         self.chart.box.show_zoom(Zoom((start - lacking / 2, end + lacking / 2)))
 
     def step_history(self, forwards: bool) -> None:
@@ -161,21 +164,25 @@ class ChartView(FigureView):
         return super().eventFilter(watched, event)
 
     def _on_wheel(self, event: QWheelEvent) -> None:
-        across = event.angleDelta().x() / _WHEEL_NOTCH
-        along = event.angleDelta().y() / _WHEEL_NOTCH
+        """Zooms, but scrolls over the rows' titles and in a list of bars that does not fit.
+
+        Shift pans. Ctrl zooms such a list, and the height of any other plot.
+        """
+        notches_x = event.angleDelta().x() / _WHEEL_NOTCH
+        notches_y = event.angleDelta().y() / _WHEEL_NOTCH
         with_shift = event.modifiers() & Qt.KeyboardModifier.ShiftModifier
         with_control = event.modifiers() & Qt.KeyboardModifier.ControlModifier
         is_list = self.place.domain.zooms_from_start
         over_titles = event.position().x() < self.chart.area.x()
         scrolls = over_titles or (is_list and self.overflow_px > 0)
-        if abs(across) > abs(along) or with_shift:
-            self.pan(-(across or along))
+        if abs(notches_x) > abs(notches_y) or with_shift:
+            self.pan(-(notches_x or notches_y))
         elif with_control and not is_list:
-            self.height_zoom_wanted.emit(round(along))
+            self.height_zoom_wanted.emit(round(notches_y))
         elif scrolls and not with_control:
             self.wheelEvent(event)
         else:
-            self._zoom_about(event.position(), along)
+            self._zoom_about(event.position(), notches_y)
         event.accept()
 
     def _on_hovered(self, point: QPointF | None) -> None:

@@ -15,9 +15,9 @@ from cudaprof.analysis.timeline.search import Target
 from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.plots.chart.plot import Plot
 from cudaprof.gui.plots.figure import Hit, NothingToPlot
-from cudaprof.gui.plots.names import names_by_time, pick_name
+from cudaprof.gui.plots.names import TITLE_CHARACTERS, name_choices, names_by_time, pick_name
 from cudaprof.gui.plots.navigation import Domain
-from cudaprof.gui.plots.options import MOST_OFFERED, Options
+from cudaprof.gui.plots.options import Options
 from cudaprof.gui.plots.surface import Surface
 from cudaprof.gui.views.calls.hits import Calls
 from cudaprof.gui.views.timeline.drawings import with_opacity
@@ -26,7 +26,7 @@ from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import count_below
 from cudaprof.trace.needs import Need
 
-_NAME_CHARACTERS = 60
+# The y axis reaches this factor above the largest value.
 _HEADROOM = 1.05
 _MEDIAN_COLOUR = 0x888888
 _LINE_PX = 1.5
@@ -51,14 +51,15 @@ class _OneKernel(Plot):
         self.durations = timed
         self.colour = subject.colours.of(self.name)
 
-        short_names = subject.short_names.within(_NAME_CHARACTERS)
-        super().__init__(subject, f"{title} of {short_names[self.name]}", self.arrange(timed, subject))
+        domain = self.prepare(timed, subject)
+        short_name = subject.short_names.within(TITLE_CHARACTERS)[self.name]
+        super().__init__(subject, f"{title} of {short_name}", domain)
         self.legend = [(self.name, self.colour), (f"Median {duration(timed.median_ns)}", _MEDIAN_COLOUR)]
-        self.choices["kernel"] = {name: short_names[name] for name in [*names[:MOST_OFFERED], self.name]}
+        self.choices["kernel"] = name_choices(subject, names, self.name)
         if picked_name:
             self.used["kernel"] = self.name
 
-    def arrange(self, timed: Durations, subject: Subject) -> Domain:
+    def prepare(self, timed: Durations, subject: Subject) -> Domain:
         """Works out what is drawn, and returns what the x axis runs over."""
         raise NotImplementedError
 
@@ -73,12 +74,12 @@ class Histogram(_OneKernel):
     def __init__(self, subject: Subject, options: Options, progress: Progress) -> None:
         super().__init__(subject, "Durations", options, progress)
 
-    def arrange(self, timed: Durations, subject: Subject) -> Domain:
+    def prepare(self, timed: Durations, subject: Subject) -> Domain:
         self.binned = timed.histogram()
         self._edges = self._on_axis(self.binned.edges_ns)
         self._top = int(self.binned.counts.max()) * _HEADROOM
         extent = (float(self._edges[0]), float(self._edges[-1]))
-        return Domain(extent, extent, least=float(np.diff(self._edges).max()))
+        return Domain(extent, least_width=float(np.diff(self._edges).max()))
 
     def _on_axis(self, times_ns: ArrayLike) -> NDArray[np.float64]:
         """Returns the x coordinates of durations."""
@@ -146,13 +147,13 @@ class Histogram(_OneKernel):
 class OverTime(_OneKernel):
     """A dot for each call. Calls that share a dot's width show their shortest and longest, and a band between.
 
-    A hit's mark is the place of its call among `durations`.
+    A hit's `handle` is the index of its call in `durations`.
     """
 
     def __init__(self, subject: Subject, options: Options, progress: Progress) -> None:
         super().__init__(subject, "Each call", options, progress)
 
-    def arrange(self, timed: Durations, subject: Subject) -> Domain:
+    def prepare(self, timed: Durations, subject: Subject) -> Domain:
         self._longest = Peaks(timed.gpu_ns)
         self._shortest = Peaks(timed.gpu_ns, smallest=True)
         self._top_ns = max(int(timed.gpu_ns.max()), 1) * _HEADROOM
@@ -175,9 +176,11 @@ class OverTime(_OneKernel):
         surface.painter.drawLine(QPointF(area.left(), median_y), QPointF(area.right(), median_y))
 
         columns = math.ceil(area.width() / _DOT_PX)
+        # The calls of a column are those from the count at its left edge up to that at its right.
         begun = count_below(self.durations.starts_ns, self.chart.edges(columns))
         longest = self._longest.find(begun[:-1], begun[1:])
         shortest = self._shortest.find(begun[:-1], begun[1:])
+        # These are shares of the area's height. A column without calls has any, and is transparent.
         highs = self.durations.gpu_ns[longest] / self._top_ns
         lows = self.durations.gpu_ns[shortest] / self._top_ns
         opacities = np.where(longest == EMPTY, 0.0, 1.0)
@@ -185,11 +188,11 @@ class OverTime(_OneKernel):
         half_dot = _DOT_PX / 2 / area.height()
         for heights in (highs, lows):
             surface.bars(area, with_opacity(self.colour, opacities), heights + half_dot, heights - half_dot)
-        if self.chosen and self.chosen.mark is not None:
-            self._paint_ring(surface, self.chosen.mark)
+        if self.chosen and self.chosen.handle is not None:
+            self._paint_ring(surface, self.chosen.handle)
 
-    def _paint_ring(self, surface: Surface, place: int) -> None:
-        centre = self.chart.point_of(int(self.durations.starts_ns[place]), int(self.durations.gpu_ns[place]))
+    def _paint_ring(self, surface: Surface, index: int) -> None:
+        centre = self.chart.point_of(int(self.durations.starts_ns[index]), int(self.durations.gpu_ns[index]))
         if self.chart.area.contains(centre):
             surface.painter.setPen(QPen(surface.ink, _LINE_PX))
             surface.painter.drawEllipse(centre, _RING_RADIUS_PX, _RING_RADIUS_PX)
@@ -201,5 +204,5 @@ class OverTime(_OneKernel):
         if not self.chart.area.contains(point) or first == after:
             return None
         distances_ns = np.abs(self.durations.gpu_ns[first:after] - self.chart.values_at(point).y())
-        place = first + int(distances_ns.argmin())
-        return self.calls.hit(int(self.durations.calls[place]), mark=place)
+        index = first + int(distances_ns.argmin())
+        return self.calls.hit(int(self.durations.calls[index]), handle=index)

@@ -28,7 +28,9 @@ from cudaprof.trace.arrays import Integers, Mask
 # On the axis, calls are counted from 1, and each stands centred on its number.
 _FIRST_CALL_STARTS_AT = 0.5
 _FEWEST_CALLS_IN_VIEW = 8
+# The y axis reaches this factor above the longest call.
 _HEADROOM = 1.02
+# A bar that is this wide leaves its last pixel blank.
 _GAPS_FROM_PX = 4
 _TIP_PX = 3
 _TRANSPARENT = np.uint32(0)
@@ -37,17 +39,18 @@ _TRANSPARENT = np.uint32(0)
 class HeightPlot(Plot):
     """A bar for each call. Where several share a pixel, the longest is drawn, so no outlier is hidden.
 
-    The y axis ends at `top_ns`. A hit's mark is the index of its call.
+    The y axis ends at `top_ns`. A hit's `handle` is the index of its call.
     """
 
     def __init__(self, subject: Subject, options: Options, progress: Progress) -> None:
         self._calls = Calls(subject, progress)
         with_cpu = options["cpu"] and self._calls.has_cpu_time
         title = "GPU and CPU time of each call" if with_cpu else "GPU time of each call"
-        places = max(len(self._calls.events), _FEWEST_CALLS_IN_VIEW)
-        extent = (_FIRST_CALL_STARTS_AT, _FIRST_CALL_STARTS_AT + places)
-        super().__init__(subject, title, Domain(extent, extent, _FEWEST_CALLS_IN_VIEW))
+        room_for_calls = max(len(self._calls.events), _FEWEST_CALLS_IN_VIEW)
+        extent = (_FIRST_CALL_STARTS_AT, _FIRST_CALL_STARTS_AT + room_for_calls)
+        super().__init__(subject, title, Domain(extent, least_width=_FEWEST_CALLS_IN_VIEW))
 
+        # Peaks find the longest call between any two, without going through them all.
         self._gpu_peaks = call_peaks(subject.trace, "gpu_ns", progress)
         self._cpu_peaks = None
         fields: tuple[str, ...] = ("gpu_ns",)
@@ -73,7 +76,7 @@ class HeightPlot(Plot):
         self.chart.paint_area_with(self._paint_calls)
 
     def _calls_between(self, edges: NDArray[np.floating]) -> tuple[Integers, Integers]:
-        """Returns, for each column between two places on the axis, its first call and the one after its last."""
+        """Returns, for each column between two of these x coordinates, its first call and the one after its last."""
         call_at_edge = np.floor(edges - _FIRST_CALL_STARTS_AT).astype(np.int64)
         first = call_at_edge[:-1]
         after = np.maximum(call_at_edge[1:], first + 1)
@@ -81,8 +84,8 @@ class HeightPlot(Plot):
         return first.clip(0, count), after.clip(0, count)
 
     def _paint_calls(self, surface: Surface) -> None:
-        if self.chosen and self.chosen.mark is not None:
-            self._highlight(surface, self.chosen.mark)
+        if self.chosen and self.chosen.handle is not None:
+            self._highlight(surface, self.chosen.handle)
         columns = round(self.chart.area.width())
         calls_per_column = self.chart.place.width / columns
         # The columns lie on a grid that does not move with the view, or panning would make them shimmer.
@@ -129,7 +132,7 @@ class HeightPlot(Plot):
         calls_in_pixel = int(after[0] - first[0])
         if calls_in_pixel > 1:
             which_call += f", the longest of {calls_in_pixel:,} here"
-        hit = self._calls.hit(index, mark=index)
+        hit = self._calls.hit(index, handle=index)
         return replace(hit, facts=[("Call", which_call), *hit.facts])
 
     def measure(self, length: float) -> str:

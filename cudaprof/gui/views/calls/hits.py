@@ -1,7 +1,7 @@
 """What the plots of single calls know about each call."""
 
 from cudaprof.analysis.calls.table import calls_table
-from cudaprof.analysis.catalogue import NO_WORK
+from cudaprof.analysis.catalogue import table_kind
 from cudaprof.analysis.events.work import load_work
 from cudaprof.analysis.timeline.devices import work_names
 from cudaprof.analysis.timeline.lanes import EventKind
@@ -12,7 +12,6 @@ from cudaprof.gui.plots.figure import Hit, NothingToPlot
 from cudaprof.gui.views.timeline.tracks import colours_of_keys
 from cudaprof.results.facts import row_facts
 from cudaprof.system.progress import Progress
-from cudaprof.trace.needs import Need
 
 NO_CPU_TIME = "This session has no launch calls, so CPU time is not known."
 
@@ -25,12 +24,11 @@ class Calls:
         self.work = load_work(trace, progress)
         self.events = self.work.events
         if not len(self.events):
-            if Need.SINGLE_CALLS not in trace.offers:
-                raise NothingToPlot(Need.SINGLE_CALLS.value)
             if len(self.work):
                 raise NothingToPlot("The times of all GPU work were lost.")
-            raise NothingToPlot(NO_WORK)
+            raise NothingToPlot(table_kind("calls").why_empty(trace))
         self.names = work_names(trace, subject.style, progress)
+        # Calls that agree in all but their times have one shape, whose number is their key in `events`.
         self.colour_of_shape = colours_of_keys(self.names, Palette.KERNELS, subject)
         self._table = calls_table(trace, subject.style, progress)
 
@@ -38,7 +36,7 @@ class Calls:
     def has_cpu_time(self) -> bool:
         return bool(self.work.times["cpu_ns"].null_count < len(self.work))
 
-    def hit(self, index: int, mark: object) -> Hit:
+    def hit(self, index: int, handle: object) -> Hit:
         """Returns the hit for the call in this row of the profiler output."""
         name = self.names.text(int(self.work.shape_of_call[index]))
-        return Hit(name, row_facts(self._table, index), Target(EventKind.WORK, {"name": name}, index), mark)
+        return Hit(name, row_facts(self._table, index), Target(EventKind.WORK, {"name": name}, index), handle=handle)

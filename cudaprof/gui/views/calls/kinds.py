@@ -1,62 +1,62 @@
 """The declarations of the plots of single calls."""
 
 from cudaprof.gui.plots.kind import PlotKind
-from cudaprof.gui.plots.options import CPU_TIME, HEIGHT_ZOOM, LEGEND, Option
+from cudaprof.gui.plots.options import CPU_TIME, HEIGHT_ZOOM, LEGEND, PlotOption
 
-_SHARED_SCALE = Option(
+_SHARED_SCALE = PlotOption(
     "shared-scale",
     "Scale shared between sessions",
-    False,
-    "The axis reaches the longest call of any session.",
+    default=False,
+    explanation="The axis reaches the longest call of any session.",
 )
-_PLACE = Option(
+_PLACE = PlotOption(
     "place",
     "Place bars",
-    "timestamp",
-    "Where they ran, or end to end without the gaps.",
-    {"timestamp": "At their timestamps", "order": "In order"},
+    default="timestamp",
+    explanation="Where they ran, or end to end without the gaps.",
+    choices={"timestamp": "At their timestamps", "order": "In order"},
 )
-_SPLIT = Option(
+_SPLIT = PlotOption(
     "split",
     "Split",
-    "none",
-    "A lane for each device or stream.",
-    {"none": "Not at all", "device": "By device", "stream": "By stream"},
+    default="none",
+    explanation="A lane for each device or stream.",
+    choices={"none": "Not at all", "device": "By device", "stream": "By stream"},
 )
-_OCCUPANCY = Option(
+_OCCUPANCY = PlotOption(
     "occupancy",
     "Occupancy as height",
-    False,
-    "A full lane is 100%. Work without an occupancy is a thin line.",
+    default=False,
+    explanation="A full lane is 100%. Work without an occupancy is a thin line.",
 )
-_KERNEL = Option(
+_KERNEL = PlotOption(
     "kernel",
     "Kernel",
-    "",
-    "A kernel or a copy. Unless one is named, the kernel with the most time.",
+    default="",
+    explanation="A kernel or a copy. Unless one is named, the kernel with the most time.",
 )
 
 HEIGHT_PLOT = PlotKind(
     "height",
     "Height Plot",
-    "cudaprof.gui.views.calls.height:HeightPlot",
-    (HEIGHT_ZOOM, CPU_TIME, _SHARED_SCALE, LEGEND),
+    factory="cudaprof.gui.views.calls.height:HeightPlot",
+    options=(HEIGHT_ZOOM, CPU_TIME, _SHARED_SCALE, LEGEND),
 )
 WIDTH_PLOT = PlotKind(
     "width",
     "Width Plot",
-    "cudaprof.gui.views.calls.width:WidthPlot",
-    (_PLACE, _SPLIT, CPU_TIME, _OCCUPANCY, LEGEND),
+    factory="cudaprof.gui.views.calls.width:WidthPlot",
+    options=(_PLACE, _SPLIT, CPU_TIME, _OCCUPANCY, LEGEND),
 )
 HISTOGRAM = PlotKind(
     "histogram",
     "Histogram",
-    "cudaprof.gui.views.calls.durations:Histogram",
-    (_KERNEL, LEGEND),
+    factory="cudaprof.gui.views.calls.durations:Histogram",
+    options=(_KERNEL, LEGEND),
 )
 DURATIONS = PlotKind(
     "durations",
     "Durations over Time",
-    "cudaprof.gui.views.calls.durations:OverTime",
-    (_KERNEL, LEGEND),
+    factory="cudaprof.gui.views.calls.durations:OverTime",
+    options=(_KERNEL, LEGEND),
 )

@@ -15,7 +15,8 @@ from cudaprof.gui.views.timeline.tracks import labels_of_keys
 from cudaprof.system.progress import Progress
 from cudaprof.trace.needs import Need
 
-_MOST_ROW_GROWTH = 6
+# Where there is room, a row grows to the height of so many lines of text.
+_MOST_ROW_LINES = 6
 # Work without an occupancy is drawn as if it had this one.
 _THIN_LINE_PERCENT = 2
 _NO_OCCUPANCY = "No kernel here ran on a device whose architecture cudaprof knows."
@@ -39,14 +40,14 @@ class WidthPlot(LanePlot):
         drawings = []
         label = labels_of_keys(calls.names, subject)
         for lanes in width_lanes(subject.trace, in_order, options["split"], with_cpu, progress):
-            drawings.append(BarDrawing(lanes.gpu, calls.colour_of_shape, label, heights))
+            drawings.append(BarDrawing(lanes.gpu, calls.colour_of_shape, label=label, heights=heights))
             if lanes.cpu:
                 drawings.append(BarDrawing(lanes.cpu, calls.colour_of_shape, is_thin=True))
         span = span_of(drawing.lane for drawing in drawings)
         assert span
         domain = Domain.of_time((span.start_ns, span.end_ns), is_clock=not in_order)
         only_shelf = Shelf(key=None, title="", drawings=drawings)
-        super().__init__(subject, title, domain, [only_shelf], _MOST_ROW_GROWTH)
+        super().__init__(subject, title, domain, [only_shelf], _MOST_ROW_LINES)
 
         self.list_names()
         if not calls.has_cpu_time:
@@ -55,4 +56,4 @@ class WidthPlot(LanePlot):
             self.unavailable["occupancy"] = _NO_OCCUPANCY
 
     def describe(self, item: Item) -> Hit:
-        return self._calls.hit(item.index, mark=item)
+        return self._calls.hit(item.index, handle=item)

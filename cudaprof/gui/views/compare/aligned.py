@@ -14,14 +14,14 @@ from cudaprof.gui.plots.figure import Hit, NothingToPlot, stretch_target
 from cudaprof.gui.plots.navigation import Domain
 from cudaprof.gui.plots.options import MOST_OFFERED, Options
 from cudaprof.gui.views.compare.kinds import TYPICAL
-from cudaprof.gui.views.timeline.figure import MOST_ROW_GROWTH, TimelineFigure
+from cudaprof.gui.views.timeline.figure import MOST_ROW_LINES, TimelineFigure
 from cudaprof.gui.views.timeline.kinds import TIMELINE
 from cudaprof.gui.views.timeline.lanes import LanePlot, Shelf
 from cudaprof.results.units import duration
 from cudaprof.sessions.opening import OpenRun, open_run
 from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import Span
-from cudaprof.trace.needs import Need, why_lacking
+from cudaprof.trace.needs import first_unmet, why_lacking
 from cudaprof.trace.schema import WORK_TABLES
 
 
@@ -48,10 +48,11 @@ class AlignedTimelines(LanePlot):
         comparison = subject.compared.comparison
         base_run = open_run(base_entry.file, base_entry.session, base_entry.run)
         for opened in (base_run, subject.opened):
-            if Need.TIMESTAMPS not in opened.trace.offers:
-                raise NothingToPlot(f"{opened.session.name}: {why_lacking(opened.trace, Need.TIMESTAMPS)}")
+            if unmet := first_unmet(opened.trace, TIMELINE.needs):
+                raise NothingToPlot(f"{opened.session.name}: {why_lacking(opened.trace, unmet)}")
 
         step_count = _common_step_count(comparison.base, comparison.new)
+        # A step that the sessions lack gives way to the typical one.
         wanted: str = options["step"]
         is_numbered = wanted.isdecimal() and 1 <= int(wanted) <= step_count
         step = str(int(wanted)) if is_numbered else TYPICAL
@@ -66,7 +67,7 @@ class AlignedTimelines(LanePlot):
 
         longest_ns = max(self._base.span.duration_ns, self._new.span.duration_ns)
         domain = Domain.of_time((0, longest_ns), is_clock=False)
-        super().__init__(subject, title, domain, [self._base.shelf("Base"), self._new.shelf("New")], MOST_ROW_GROWTH)
+        super().__init__(subject, title, domain, [self._base.shelf("Base"), self._new.shelf("New")], MOST_ROW_LINES)
         for excerpt in (self._base, self._new):
             self.shifts_ns |= dict.fromkeys(excerpt.figure.timeline.lanes, excerpt.span.start_ns)
         self.legend = _interleaved(self._base.figure.legend, self._new.figure.legend)
@@ -80,7 +81,7 @@ class AlignedTimelines(LanePlot):
             self.unavailable["step"] = "The sessions have no common step."
 
     def describe(self, item: Item) -> Hit:
-        """Describes an event. Only the new session's lead anywhere, since the window shows that session."""
+        """Describes an event. One of the base has no target, since the window's other views show the new session."""
         if item.lane in self._base.figure.timeline.track_of:
             return replace(self._base.figure.describe(item), target=None)
         hit = self._new.figure.describe(item)

@@ -27,7 +27,9 @@ from cudaprof.system.progress import Progress
 _NAME_SHARE = 0.34
 _GAP_PX = 10
 _PADDING_PX = 3
+_BAR_INSET_PX = 1
 _BELOW_TOTALS_PX = 9
+# Room is kept for texts as long as these.
 _WIDEST_CHANGE = "+000.0 ms, +000.0%"
 _WIDEST_TIME = "000.0 ms"
 _LONGEST_FACT = 300
@@ -49,6 +51,8 @@ class Time:
 
 @dataclass(frozen=True)
 class Pair:
+    """A total or a row, in both sessions. The `note` stands below its name."""
+
     name: str
     base: Time
     new: Time
@@ -84,7 +88,9 @@ class ComparisonPlot(RowPlot):
         self.totals = [_total_pair(title, quantity) for title, quantity in self._quantities.items()]
         self.pairs = [self._row_pair(subject, record) for record in self._table.records()]
         longest_ns = max(pair.longer_ns for pair in self.pairs)
-        super().__init__(subject, f"Time {comparison.basis}", len(self.pairs), longest_ns, Unit.DURATION)
+        super().__init__(
+            subject, f"Time {comparison.basis}", count=len(self.pairs), largest=longest_ns, unit=Unit.DURATION
+        )
         self.legend = [
             (f"Above: {comparison.base.name}", colours.BASE),
             (f"Below, in colour: {comparison.new.name}", colours.NEW),
@@ -116,14 +122,16 @@ class ComparisonPlot(RowPlot):
             left_px=round(width_px * _NAME_SHARE) + _GAP_PX,
             right_px=time_px + self._change_px,
             header_px=len(self.totals) * self.row_px + _BELOW_TOTALS_PX,
-            most_height_px=self.lay_out_rows(),
+            most_height_px=self.all_rows_px,
         )
 
     def segments(self, row: int) -> list[Segment]:
         line_px = self.chart.look.metrics.height()
+        height_px = line_px - 2 * _BAR_INSET_PX
         segments = []
         for line, time in enumerate(self.pairs[row].times):
-            segments.append(Segment(0, time.ns or 0, _PADDING_PX + line * line_px + 1, line_px - 2, time.colour))
+            top_px = _PADDING_PX + line * line_px + _BAR_INSET_PX
+            segments.append(Segment(start=0, end=time.ns or 0, top_px=top_px, height_px=height_px, colour=time.colour))
         return segments
 
     def paint_row(self, surface: Surface, row: int, rect: QRectF) -> None:
@@ -159,7 +167,8 @@ class ComparisonPlot(RowPlot):
     def _paint_total_bar(self, surface: Surface, time: Time, line: QRectF, longest_ns: float) -> None:
         area = self.chart.area
         length_px = bar_length_px(time.ns, longest_ns, area.width())
-        surface.fill(area.x(), line.y() + 1, length_px, line.height() - 2, QColor(time.colour))
+        height_px = line.height() - 2 * _BAR_INSET_PX
+        surface.fill(area.x(), line.y() + _BAR_INSET_PX, length_px, height_px, QColor(time.colour))
         after_bar = line.adjusted(0, 0, -self._change_px, 0)
         after_bar.setLeft(area.x() + length_px + AFTER_BAR_PX)
         surface.text(after_bar, time.text, colour=surface.muted)

@@ -2,46 +2,46 @@
 
 from cudaprof.analysis.compare.criteria import Grouping
 from cudaprof.gui.plots.kind import PlotKind
-from cudaprof.gui.plots.options import LEGEND, Option
+from cudaprof.gui.plots.options import LEGEND, PlotOption
 
 # The choice of the option "step" that stands for each session's steady step closest to its median.
 TYPICAL = "typical"
 
-_KERNEL = Option(
+_KERNEL = PlotOption(
     "kernel",
     "Kernel",
-    "",
-    "A call of a kernel or a copy. Unless one is named, the steady step.",
+    default="",
+    explanation="A call of a kernel or a copy. Unless one is named, the steady step.",
 )
-_GROUPING = Option(
+_GROUPING = PlotOption(
     "by",
     "A pair for each",
-    Grouping.KERNELS.value,
-    "They are ordered by how much time they gained or lost.",
-    {"kernels": "Kernel", "families": "Family", "ranges": "NVTX range"},
+    default=Grouping.KERNELS.value,
+    explanation="They are ordered by how much time they gained or lost.",
+    choices={"kernels": "Kernel", "families": "Family", "ranges": "NVTX range"},
 )
-_STEP = Option(
+_STEP = PlotOption(
     "step",
     "Step",
-    TYPICAL,
-    "A step's number, or each session's steady step closest to its median.",
+    default=TYPICAL,
+    explanation="A step's number, or each session's steady step closest to its median.",
 )
 
 TREND = PlotKind(
     "trend",
     "Across Sessions",
-    "cudaprof.gui.views.compare.trend:trend_plot",
-    (_KERNEL, LEGEND),
+    factory="cudaprof.gui.views.compare.trend:trend_plot",
+    options=(_KERNEL, LEGEND),
 )
 COMPARISON = PlotKind(
     "comparison",
     "Comparison Plot",
-    "cudaprof.gui.views.compare.comparison_plot:ComparisonPlot",
-    (_GROUPING, LEGEND),
+    factory="cudaprof.gui.views.compare.comparison_plot:ComparisonPlot",
+    options=(_GROUPING, LEGEND),
 )
 ALIGNED = PlotKind(
     "aligned",
     "Aligned Timelines",
-    "cudaprof.gui.views.compare.aligned:AlignedTimelines",
-    (_STEP, LEGEND),
+    factory="cudaprof.gui.views.compare.aligned:AlignedTimelines",
+    options=(_STEP, LEGEND),
 )

@@ -40,6 +40,7 @@ def trend_plot(subject: Subject, options: Options, progress: Progress) -> Trend:
     wanted = options["kernel"]
     step_is_meant = wanted == STEP or (not wanted and trends.step_time(unfiltered.trace, progress))
     picked = STEP if step_is_meant else pick_name(names, wanted)
+    # Where no name has the wanted words, the first stands in.
     shown = picked or names[0]
     if shown == STEP:
         title = "The steady step"
@@ -57,7 +58,9 @@ def trend_plot(subject: Subject, options: Options, progress: Progress) -> Trend:
         bar_colour = colour if entry.session_key == unfiltered.session_key else colours.BASE
         # The first fact would repeat the session's name.
         hit = partial(Hit, record["session"], row_facts(table, row)[1:])
-        bars.append(Bar(record["session"], "", record["time_ns"], _text(record), bar_colour, hit))
+        bars.append(
+            Bar(name=record["session"], value=record["time_ns"], text=_text(record), colour=bar_colour, hit=hit)
+        )
 
     plot = Trend.of_bars(subject, f"{title}, in each session", bars, Unit.DURATION)
     plot.legend = [("This session", colour)]

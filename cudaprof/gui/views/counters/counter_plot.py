@@ -51,7 +51,7 @@ def counter_plot(subject: Subject, options: Options, progress: Progress) -> BarL
 
     readings.sort(key=lambda reading: reading.value, reverse=True)
     colour = subject.colours.of(name)
-    target = Target(EventKind.WORK, {"name": name}, row)
+    target = Target(EventKind.WORK, {"name": name}, index=row)
     bars = [_bar(reading, colour, target) for reading in readings if reading.unit == unit]
     axis_unit = Unit.PERCENT if unit == _PERCENT else Unit.NUMBER
     plot = BarList.of_bars(subject, _title(subject, name, row, unit), bars, axis_unit)
@@ -67,7 +67,7 @@ def counter_plot(subject: Subject, options: Options, progress: Progress) -> BarL
         plot.used["kernel"] = name
     if call == options["call"]:
         plot.used["call"] = call
-    if options["unit"] in ("", unit):
+    if not options["unit"] or options["unit"] == unit:
         plot.used["unit"] = unit
     return plot
 
@@ -82,6 +82,7 @@ def _title(subject: Subject, name: str, row: int | None, unit: str) -> str:
 
 def _rows_by_call(subject: Subject, name: str, progress: Progress) -> dict[str, int]:
     """Returns the kernel's rows of the profiler output by their numbers, if single calls have counters of their own."""
+    # This table holds the launches of a separate counter pass, which are not the calls that were timed.
     if subject.trace.has("counted"):
         return {}
     rows = calls_table(subject.trace, subject.style, progress).rows_named(name)
@@ -111,4 +112,4 @@ def _units_by_frequency(readings: list[_Reading]) -> list[str]:
 def _bar(reading: _Reading, colour: int, target: Target) -> Bar:
     text = show(reading.value, Unit.NUMBER)
     hit = partial(Hit, reading.counter, [("Value", text)], target)
-    return Bar(one_line(reading.counter), "", max(reading.value, 0), text, colour, hit)
+    return Bar(name=one_line(reading.counter), value=max(reading.value, 0), text=text, colour=colour, hit=hit)

@@ -1,40 +1,40 @@
 """The declarations of the counter plot and the roofline."""
 
 from cudaprof.gui.plots.kind import PlotKind
-from cudaprof.gui.plots.options import LEGEND, Option
+from cudaprof.gui.plots.options import LEGEND, PlotOption
 
 # The choice of the option "call" that stands for all of a kernel's calls.
 MEAN = "mean"
 NO_COUNTERS = "No hardware counter was recorded."
 
-_KERNEL = Option(
+_KERNEL = PlotOption(
     "kernel",
     "Kernel",
-    "",
-    "Unless one is named, the kernel with the most time that has counters.",
+    default="",
+    explanation="Unless one is named, the kernel with the most time that has counters.",
 )
-_CALL = Option(
+_CALL = PlotOption(
     "call",
     "Call",
-    MEAN,
-    "The mean of the kernel's calls, or one call by its row in the profiler output.",
+    default=MEAN,
+    explanation="The mean of the kernel's calls, or one call by its row in the profiler output.",
 )
-_UNIT = Option(
+_UNIT = PlotOption(
     "unit",
     "Unit",
-    "",
-    "Only counters of one unit can share an axis. Unless one is named, the commonest.",
+    default="",
+    explanation="Only counters of one unit can share an axis. Unless one is named, the commonest.",
 )
 
 COUNTER_PLOT = PlotKind(
     "counters",
     "Counter Plot",
-    "cudaprof.gui.views.counters.counter_plot:counter_plot",
-    (_KERNEL, _CALL, _UNIT, LEGEND),
+    factory="cudaprof.gui.views.counters.counter_plot:counter_plot",
+    options=(_KERNEL, _CALL, _UNIT, LEGEND),
 )
 ROOFLINE = PlotKind(
     "roofline",
     "Roofline",
-    "cudaprof.gui.views.counters.roofline:RooflinePlot",
-    (LEGEND,),
+    factory="cudaprof.gui.views.counters.roofline:RooflinePlot",
+    options=(LEGEND,),
 )

@@ -1,4 +1,8 @@
-"""The roofline plot. Both axes are logarithmic, so its coordinates are decimal logarithms."""
+"""The roofline plot. Both axes are logarithmic, so its coordinates are decimal logarithms.
+
+A *roof* is the highest rate that one kind of arithmetic can reach at each intensity. It rises from its *foot*
+along the slope that the memory's bandwidth allows, and is flat from its *ridge* on.
+"""
 
 import math
 from collections import defaultdict
@@ -27,7 +31,7 @@ from cudaprof.results.table import Record
 from cudaprof.results.units import Unit, counted, one_line, show
 from cudaprof.system.progress import Progress
 
-# A kernel whose data stays in the caches has no end of intensity, and is drawn at this one.
+# A kernel whose data stays in the caches has an infinite intensity, and is drawn at this one.
 MOST_INTENSITY = 1e5
 
 _FACTS = (
@@ -72,7 +76,7 @@ class Dot:
 
 
 class RooflinePlot(Plot):
-    """A dot for each kernel, under a roof for each kind of arithmetic. A hit's mark is the index of its dot."""
+    """A dot for each kernel, under a roof for each kind of arithmetic. A hit's `handle` is the index of its dot."""
 
     def __init__(self, subject: Subject, options: Options, progress: Progress) -> None:
         self.roofline = _require_roofline(subject, progress)
@@ -103,13 +107,13 @@ class RooflinePlot(Plot):
         assert self.domain.vertical
         left, right = self.domain.extent
         bottom, _ = self.domain.vertical.extent
-        bandwidth = math.log10(self.roofline.dram_bytes_per_s)
+        log_bandwidth = math.log10(self.roofline.dram_bytes_per_s)
         # Some readers of SVG do not clip, so the slope must not begin below the plot.
-        foot_x = max(left, bottom - bandwidth)
+        foot_x = max(left, bottom - log_bandwidth)
         roofs = []
         for peak_flops_per_s in set(self.roofline.peaks.values()):
-            peak = math.log10(peak_flops_per_s)
-            corners = [(foot_x, foot_x + bandwidth), (peak - bandwidth, peak), (right, peak)]
+            log_peak = math.log10(peak_flops_per_s)
+            corners = [(foot_x, foot_x + log_bandwidth), (log_peak - log_bandwidth, log_peak), (right, log_peak)]
             roofs.append([self.chart.point_of(x, y) for x, y in corners])
         return roofs
 
@@ -131,8 +135,8 @@ class RooflinePlot(Plot):
 
     def update_items(self) -> None:
         pens = [dot.outline(self.chart.look.background, _OUTLINE_PX) for dot in self.dots]
-        if self.chosen and self.chosen.mark is not None:
-            pens[self.chosen.mark] = self.dots[self.chosen.mark].outline(theme.ACCENT, _CHOSEN_OUTLINE_PX)
+        if self.chosen and self.chosen.handle is not None:
+            pens[self.chosen.handle] = self.dots[self.chosen.handle].outline(theme.ACCENT, _CHOSEN_OUTLINE_PX)
         self._scatter.setPen(pens)
 
     def centre_of(self, dot: Dot) -> QPointF:
@@ -175,7 +179,7 @@ class RooflinePlot(Plot):
         roof_flops_per_s = self.roofline.roof(dot.row[columns.PIPE.key], dot.flops_per_byte)
         facts.append(("Of its roof", show(100 * dot.flops_per_s / roof_flops_per_s, Unit.PERCENT)))
         name = dot.row["name"]
-        return Hit(name, facts, Target(EventKind.WORK, {"name": name}), index)
+        return Hit(name, facts, Target(EventKind.WORK, {"name": name}), handle=index)
 
     def _reaches(self, dot: Dot, point: QPointF) -> bool:
         offset = point - self.centre_of(dot)
@@ -217,4 +221,4 @@ def _domain(model: Roofline, dots: list[Dot]) -> Domain:
 
 def _logarithmic_domain(values: list[float]) -> Domain:
     extent = (math.log10(min(values) / _HEADROOM), math.log10(max(values) * _HEADROOM))
-    return Domain(extent, extent, _LEAST_DECADES)
+    return Domain(extent, least_width=_LEAST_DECADES)

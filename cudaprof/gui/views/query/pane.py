@@ -83,7 +83,7 @@ class QueryPane(TablePane):
 
     def run(self) -> None:
         self._query = self.editor.toPlainText()
-        self.order = None
+        self.order = None  # The new result has the order of its query, until the user sorts it.
         self.reload()
 
     def builder(self, subject: Subject) -> Callable[[Progress], _Answer]:
@@ -120,6 +120,7 @@ class QueryPane(TablePane):
             self.count.setText(f"{self.count.text()}; there are more, which `cudaprof sql` prints")
 
     def say_empty(self, why: str) -> None:
+        """Leaves out the usual advice to see the session's warnings, since a query may well give no rows."""
         if self.subject and self.subject.trace.filter:
             super().say_empty(why)
         else:

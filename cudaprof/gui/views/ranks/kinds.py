@@ -7,7 +7,7 @@ from cudaprof.trace.needs import Need
 RANKS_PLOT = PlotKind(
     "ranks",
     "Ranks",
-    "cudaprof.gui.views.ranks.ranks_plot:ranks_plot",
+    factory="cudaprof.gui.views.ranks.ranks_plot:ranks_plot",
     needs=(Need.TIMESTAMPS,),
     why_unmet=lambda trace: NO_RANKS,
 )

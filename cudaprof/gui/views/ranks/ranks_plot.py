@@ -1,4 +1,4 @@
-"""Each rank's time as a stacked bar, under the straggler and the kernels that make it so."""
+"""Each rank's time as a stacked bar, under the straggler, which holds the others up, and its slow kernels."""
 
 from functools import partial
 
@@ -44,7 +44,7 @@ class RanksPlot(RowPlot):
 
     def __init__(self, subject: Subject, ranks: Ranks) -> None:
         title = f"Each rank's {duration(ranks.span_ns)}"
-        super().__init__(subject, title, len(ranks.members), ranks.span_ns, Unit.DURATION)
+        super().__init__(subject, title, count=len(ranks.members), largest=ranks.span_ns, unit=Unit.DURATION)
         self.ranks = ranks
         self._table_rows = _table_rows_in_order(ranks)
         self._records = ranks.table.records()
@@ -63,7 +63,7 @@ class RanksPlot(RowPlot):
             + _BELOW_KEY_PX
         )
         title_px = min(max(map(look.width_of, self.titles)) + _TITLE_SPARE_PX, width_px * _MOST_TITLE_SHARE)
-        return Layout(left_px=title_px + _GAP_PX, header_px=header_px, most_height_px=self.lay_out_rows())
+        return Layout(left_px=title_px + _GAP_PX, header_px=header_px, most_height_px=self.all_rows_px)
 
     def paint_header(self, surface: Surface) -> None:
         line = QRectF(self.chart.header)
@@ -88,17 +88,24 @@ class RanksPlot(RowPlot):
 
     def segments(self, row: int) -> list[Segment]:
         times = self._records[self._table_rows[row]]
+        height_px = self.row_px - 2 * _INSET_PX
         segments = []
         start_ns = 0
         for key, colour in self._part_colours().items():
-            segments.append(Segment(start_ns, start_ns + times[key], _INSET_PX, self.row_px - 2 * _INSET_PX, colour))
-            start_ns += times[key]
+            end_ns = start_ns + times[key]
+            segments.append(Segment(start=start_ns, end=end_ns, top_px=_INSET_PX, height_px=height_px, colour=colour))
+            start_ns = end_ns
 
+        # Communication that ran during compute is a thin line under the end of that part.
         hidden_ns = times["communication_ns"] - times["exposed_communication_ns"]
-        compute_ns = times["compute_ns"]
-        line_top_px = self.row_px - _INSET_PX - _HIDDEN_LINE_PX
-        segments.append(Segment(compute_ns - hidden_ns, compute_ns, line_top_px, _HIDDEN_LINE_PX, theme.WARNING.rgb()))
-        return segments
+        thin_line = Segment(
+            start=times["compute_ns"] - hidden_ns,
+            end=times["compute_ns"],
+            top_px=self.row_px - _INSET_PX - _HIDDEN_LINE_PX,
+            height_px=_HIDDEN_LINE_PX,
+            colour=theme.WARNING.rgb(),
+        )
+        return [*segments, thin_line]
 
     def paint_row(self, surface: Surface, row: int, rect: QRectF) -> None:
         straggler = self.ranks.straggler
@@ -116,7 +123,7 @@ class RanksPlot(RowPlot):
 
 
 def _table_rows_in_order(ranks: Ranks) -> list[int]:
-    """Returns the rows of the table with those first that the verdict names, since there may be more than fit."""
+    """Returns the table's rows. The ranks that the verdict names come first, since not all may fit."""
     named = list(ranks.workless)
     if ranks.straggler:
         named = [ranks.straggler.member, *ranks.straggler.also, *named]
@@ -131,7 +138,7 @@ def _slow_kernel_bars(subject: Subject, ranks: Ranks) -> list[Bar]:
     for kernel in ranks.straggler.kernels[:_MOST_KERNELS]:
         hit = partial(Hit, kernel.name, target=Target(EventKind.WORK, {"name": kernel.name}))
         colour = subject.colours.of(kernel.name)
-        bars.append(Bar(kernel.name, "", kernel.excess_ns, reports.excess(kernel), colour, hit))
+        bars.append(Bar(name=kernel.name, value=kernel.excess_ns, text=reports.excess(kernel), colour=colour, hit=hit))
     return bars
 
 

@@ -49,7 +49,8 @@ class _ColumnBars:
         colour = colours.CALL
         if self._kind.events is EventKind.WORK:
             colour = self._subject.colours.of(name)
-        return Bar(one_line(name), suffix, value, text, colour, partial(self._hit, row, name))
+        hit = partial(self._hit, row, name)
+        return Bar(name=one_line(name), suffix=suffix, value=value, text=text, colour=colour, hit=hit)
 
     def _value_and_text(self, record: dict[str, Any]) -> tuple[float | None, str]:
         unit = self._column.unit
@@ -82,7 +83,8 @@ def column_plot(subject: Subject, options: Options, progress: Progress) -> BarLi
     leading = bars.fetch(slice(_ROWS_FOR_LEGEND))
     largest = leading[0].value or 0
     unit = _AXIS_UNITS.get(column.unit, column.unit)
-    plot = BarList(subject, f"{kind.title}: {column.title}", len(bars.rows), bars.fetch, largest, unit)
+    title = f"{kind.title}: {column.title}"
+    plot = BarList(subject, title, count=len(bars.rows), fetch=bars.fetch, largest=largest, unit=unit)
     if kind.events is EventKind.WORK:
         plot.list_names(names=list(dict.fromkeys(bar.name for bar in leading)))
     else:

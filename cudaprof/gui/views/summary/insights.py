@@ -32,6 +32,7 @@ _GAP_PX = 8
 _BELOW_HEADING_PX = 4
 _INDENT_PX = 10
 _STRIPE_PX = 3
+_STRIPE_INSET_PX = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,22 +47,26 @@ class Insights:
 
     @classmethod
     def of(cls, trace: Trace, style: NameStyle, progress: Progress) -> Self:
-        if trace.filter != trace.filter.coarse:
+        hides_some_work = trace.filter != trace.filter.coarse
+        if hides_some_work:
             return cls(notes=[FILTERED])
         names = shown_names(trace, style)
+        step_range = None  # No NVTX range is named as the step, so the loop is looked for.
         if Need.TIMESTAMPS not in trace.offers:
             note = f"{Need.TIMESTAMPS.value} Steps and most findings need those."
             if Need.SINGLE_CALLS not in trace.offers:
                 note = Need.SINGLE_CALLS.value
-            return cls(findings=findings(trace, None, progress), notes=[note], shown_names=names)
+            return cls(findings=findings(trace, step_range, progress), notes=[note], shown_names=names)
 
-        phases = find_phases(trace, None, progress)
-        assessment = assess(trace, None, progress)
+        phases = find_phases(trace, step_range, progress)
+        assessment = assess(trace, step_range, progress)
         ranked = assessment.findings
         notes = [] if ranked else [assessment.why_none]
         if phases and phases.main:
             steady_state = SteadyStateBar(phases.main, assessment.main_budget)
-            return cls(StepChart(phases), ranked, notes, names, steady_state)
+            return cls(
+                chart=StepChart(phases), findings=ranked, notes=notes, shown_names=names, steady_state=steady_state
+            )
         # Nobody looks for steps within a graphics frame.
         if Need.CUDA_RUN in trace.offers:
             notes.insert(0, NO_STEPS)
@@ -93,7 +98,8 @@ class Insights:
         line.translate(0, surface.paragraph(line, f"Remedy: {finding.remedy}"))
         whole = QRectF(first_line)
         whole.setBottom(line.y())
-        surface.fill(whole.x(), whole.y() + 2, _STRIPE_PX, whole.height() - 4, theme.WARNING)
+        stripe_height_px = whole.height() - 2 * _STRIPE_INSET_PX
+        surface.fill(whole.x(), whole.y() + _STRIPE_INSET_PX, _STRIPE_PX, stripe_height_px, theme.WARNING)
         spots.add(link_rect, link)
         spots.add(whole, Hit(finding.title, target=link.target))
         return whole.height()

@@ -2,44 +2,46 @@
 
 from cudaprof.analysis.catalogue import TABLES
 from cudaprof.gui.plots.kind import PlotKind
-from cudaprof.gui.plots.options import LEGEND, Option
+from cudaprof.gui.plots.options import LEGEND, PlotOption
 from cudaprof.results.columns import Column
 
-_BAR_LENGTH = Option(
+_BAR_LENGTH = PlotOption(
     "value",
     "Bar length",
-    "percent",
-    "Each name's share of the time, its total time, or its time per call.",
-    {"percent": "Percent", "absolute": "Absolute", "average": "Average"},
+    default="percent",
+    explanation="Each name's share of the time, its total time, or its time per call.",
+    choices={"percent": "Percent", "absolute": "Absolute", "average": "Average"},
 )
-_IDLE_TIME = Option(
+_IDLE_TIME = PlotOption(
     "idle",
     "GPU idle time",
-    False,
-    "Adds the time in which nothing at all ran. Percentages are then of elapsed time.",
+    default=False,
+    explanation="Adds the time in which nothing at all ran. Percentages are then of elapsed time.",
 )
-_TABLE = Option(
+_TABLE = PlotOption(
     "table",
     "Table",
-    "kernels",
-    "The table whose rows are plotted.",
-    {table.key: table.title for table in TABLES},
+    default="kernels",
+    explanation="The table whose rows are plotted.",
+    choices={table.key: table.title for table in TABLES},
     remembered=False,
 )
-_COLUMN = Option("column", "Column", "", "Any column of numbers. Bars are sorted by it.", listed_by_key=True)
+_COLUMN = PlotOption(
+    "column", "Column", default="", explanation="Any column of numbers. Bars are sorted by it.", listed_by_key=True
+)
 
-OVERVIEW = PlotKind("overview", "Overview", "cudaprof.gui.views.summary.overview:overview")
+OVERVIEW = PlotKind("overview", "Overview", factory="cudaprof.gui.views.summary.overview:overview")
 SUMMARY_PLOT = PlotKind(
     "summary",
     "Summary Plot",
-    "cudaprof.gui.views.summary.summary_plot:summary_plot",
-    (_BAR_LENGTH, _IDLE_TIME, LEGEND),
+    factory="cudaprof.gui.views.summary.summary_plot:summary_plot",
+    options=(_BAR_LENGTH, _IDLE_TIME, LEGEND),
 )
 COLUMN_PLOT = PlotKind(
     "column",
     "Column Plot",
-    "cudaprof.gui.views.summary.column_plot:column_plot",
-    (_TABLE, _COLUMN, LEGEND),
+    factory="cudaprof.gui.views.summary.column_plot:column_plot",
+    options=(_TABLE, _COLUMN, LEGEND),
 )
 
 

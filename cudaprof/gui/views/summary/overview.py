@@ -22,6 +22,7 @@ MOST_CALLS_AT_ONCE = 200_000
 _FINDINGS_SHARE = 0.42
 _TWO_COLUMNS_FROM_PX = 900
 _GAP_PX = 12
+# Stands in for the insights until they are worked out.
 _AWAITED = Insights(notes=["That is the whole run, with set-up and warm-up. Its steady state and the findings follow."])
 
 
@@ -34,7 +35,7 @@ class Overview(Page):
 
     def paint_page(self, surface: Surface, first_line: QRectF, spots: Spots) -> float:
         line = QRectF(first_line)
-        # Set-up and warm-up make up most of many a run, so the whole of it leads only where there are no steps.
+        # Set-up and warm-up often take most of a run, so the steady step comes first if there is one.
         steady_state = self.insights.steady_state
         if steady_state:
             line.translate(0, steady_state.paint(surface, line, spots) + _GAP_PX)

@@ -22,10 +22,11 @@ _TIP_PX = 2
 # Bars wider than this are set apart by so many of the device's pixels.
 _GAPS_FROM_PX = 5
 _GAP_COLUMNS = 2
-# A warm-up step may take a hundred times as long, so the chart ends a little above the steady ones,
-# and at most that far above a few times their median.
+# A warm-up step may take a hundred times as long, so the chart ends this factor above the longest steady one.
 _HEADROOM = 1.3
+# For that, no steady step counts as longer than so many times their median.
 _MOST_MEDIANS = 3
+# Steps that are not steady are paler. This is the alpha of a colour 0xAARRGGBB.
 _UNSTEADY_ALPHA = 0x70000000
 _LEAST_PHASE_SHARE = 0.01
 
@@ -74,6 +75,7 @@ class StepChart:
         # A bar that is cut off keeps its proportions.
         full_height_ns = np.maximum(step_ns, self._top_ns)
         bottoms = np.zeros(len(step_of_column))
+        # From the bottom up: where kernels, copies and idle time end, each on top of the one before.
         layers = [(kernel_ns, colours.KERNELS), (busy_ns, colours.COPIES), (step_ns, idle_colour(surface))]
         for top_ns, colour in layers:
             tops = top_ns / full_height_ns

@@ -24,26 +24,26 @@ _TITLES = {
 
 
 def summary_plot(subject: Subject, options: Options, progress: Progress) -> BarList:
-    length = options["value"]
-    bars = _time_bars(subject, "mean_ns" if length == "average" else "total_ns")
+    measure = options["value"]
+    bars = _time_bars(subject, "mean_ns" if measure == "average" else "total_ns")
     if not bars:
         raise NothingToPlot(NO_WORK)
-    title = _TITLES[length]
+    title = _TITLES[measure]
     whole_ns = sum(bar.value or 0 for bar in bars)
 
-    why_no_idle = _why_no_idle_time(subject, length)
+    why_no_idle = _why_no_idle_time(subject, measure)
     legend_head = []
     if options["idle"] and not why_no_idle:
         devices = [device for device in device_times(subject.trace, progress).devices if device.used]
         bars.append(_idle_bar(sum(device.idle_ns or 0 for device in devices)))
         legend_head.append((IDLE, colours.IDLE))
         whole_ns = sum(device.whole_ns for device in devices)
-        if length == "percent":
+        if measure == "percent":
             title = "Share of elapsed time"
 
     bars.sort(key=lambda bar: bar.value or 0, reverse=True)
     unit = Unit.DURATION
-    if length == "percent":
+    if measure == "percent":
         unit = Unit.PERCENT
         bars = [_as_share(bar, whole_ns) for bar in bars]
     plot = BarList.of_bars(subject, title, bars, unit)
@@ -53,10 +53,10 @@ def summary_plot(subject: Subject, options: Options, progress: Progress) -> BarL
     return plot
 
 
-def _why_no_idle_time(subject: Subject, length: str) -> str | None:
+def _why_no_idle_time(subject: Subject, measure: str) -> str | None:
     if Need.TIMESTAMPS not in subject.trace.offers:
         return Need.TIMESTAMPS.value
-    if length == "average":
+    if measure == "average":
         return "Idle time has no average."
     return None
 
@@ -79,7 +79,7 @@ def _time_bars(subject: Subject, time_key: str) -> list[Bar]:
 
 def _idle_bar(idle_ns: int) -> Bar:
     text = duration(idle_ns)
-    return Bar(IDLE, "", idle_ns, text, colours.IDLE, partial(Hit, IDLE, [("Total", text)]))
+    return Bar(name=IDLE, value=idle_ns, text=text, colour=colours.IDLE, hit=partial(Hit, IDLE, [("Total", text)]))
 
 
 def _as_share(bar: Bar, whole_ns: float) -> Bar:

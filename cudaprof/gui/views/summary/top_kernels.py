@@ -12,7 +12,7 @@ from cudaprof.gui.plots.figure import Hit, name_hit
 from cudaprof.gui.plots.page import Spots
 from cudaprof.gui.plots.surface import RIGHT, Surface
 from cudaprof.results.units import Unit, counted, show
-from cudaprof.trace.needs import Need
+from cudaprof.trace.schema import DRAWS
 
 MOST_KERNELS = 10
 MOST_TRANSFERS = 4
@@ -36,7 +36,7 @@ class TopKernels:
             self._heading = f"Top {subject.trace.terms.work}s and copies"
         self._rest = ""
         if unlisted := len(records) - len(listed):
-            table = "Draws" if Need.FRAME in subject.trace.offers else "The Summary"
+            table = "Draws" if subject.trace.has(DRAWS.name) else "The Summary"
             self._rest = f"{table} has {unlisted:,} more."
 
     def paint(self, surface: Surface, first_line: QRectF, chosen: Hit | None, spots: Spots) -> float:
@@ -53,4 +53,5 @@ def _bar(subject: Subject, row: int, record: Mapping[str, Any], whole_ns: int) -
     total_ns = record["total_ns"]
     percent = None if total_ns is None else 100 * total_ns / whole_ns
     text = "   ".join([show(total_ns, Unit.DURATION), show(percent, Unit.PERCENT), counted(record["calls"], "call")])
-    return Bar(name, "", total_ns, text, subject.colours.of(name), partial(name_hit, subject, name, row))
+    hit = partial(name_hit, subject, name, row)
+    return Bar(name=name, value=total_ns, text=text, colour=subject.colours.of(name), hit=hit)

@@ -15,7 +15,7 @@ from cudaprof.analysis.events.rows import NOTHING, Row
 from cudaprof.analysis.timeline.lanes import Lane
 from cudaprof.analysis.timeline.values import Samples
 from cudaprof.gui.look.colours import Argb
-from cudaprof.gui.plots.surface import Surface, runs
+from cudaprof.gui.plots.surface import Surface, unchanging_stretches
 from cudaprof.results.units import one_line
 from cudaprof.trace.arrays import Mask, Times
 
@@ -38,7 +38,7 @@ _ALPHA_SHIFT = np.uint32(24)
 def with_opacity(colours: Argb | int, opacities: NDArray[np.floating]) -> Argb:
     """Returns the colours with these opacities, each from 0 to 1, in place of their own."""
     alphas = (opacities * 255).astype(np.uint32)
-    return np.asarray(colours & _RGB_BITS | alphas << _ALPHA_SHIFT, np.uint32)
+    return np.asarray((colours & _RGB_BITS) | (alphas << _ALPHA_SHIFT), np.uint32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +63,7 @@ class Drawing:
 
 @dataclass(frozen=True, eq=False)
 class BarDrawing(Drawing):
-    """A bar for each event. `colours`, `label` and `heights`, a share of the row's, go by the event's key."""
+    """A bar for each event. Its key picks its colour, its label and its height, which is a share of the row's."""
 
     colours: Argb
     label: Callable[[int], str] | None = None
@@ -79,13 +79,16 @@ class BarDrawing(Drawing):
         has_event = bins.events != NOTHING
         if not has_event.any():
             return
+        # There is a key for each column. An empty column gets any, and is transparent.
         keys = row.events.keys[bins.events]
-        first_columns, after_columns = runs(bins.events)
-        widths_px = (after_columns - first_columns) / surface.ratio
+        # Neighbouring columns of one event make a bar.
+        first_columns, after_columns = unchanging_stretches(bins.events)
+        widths_px = (after_columns - first_columns) / surface.pixel_ratio
 
         covered = np.ceil(bins.covered * _OPACITY_STEPS) / _OPACITY_STEPS
         opacities = np.where(has_event, _FAINTEST_OPACITY + (1 - _FAINTEST_OPACITY) * covered, 0)
-        opacities[after_columns[widths_px > _SEAM_FROM_PX] - 1] *= _SEAM_OPACITY
+        seam_columns = after_columns[widths_px > _SEAM_FROM_PX] - 1
+        opacities[seam_columns] *= _SEAM_OPACITY
         if matching is not None:
             opacities[~matching[keys]] *= _UNMATCHED_OPACITY
         colours = with_opacity(self.colours[keys], opacities)
@@ -99,7 +102,7 @@ class BarDrawing(Drawing):
 
         has_room = (widths_px > _LABEL_FROM_PX) & has_event[first_columns]
         for column, width_px in zip(first_columns[has_room].tolist(), widths_px[has_room].tolist(), strict=True):
-            bar = QRectF(rect.x() + column / surface.ratio, rect.y(), width_px, rect.height())
+            bar = QRectF(rect.x() + column / surface.pixel_ratio, rect.y(), width_px, rect.height())
             # A bar may cover its first column only in part.
             ink = surface.ink_on(QColor.fromRgba(int(colours[column + 1])))
             text = self.label(int(keys[column]))

@@ -26,7 +26,8 @@ from cudaprof.trace.needs import Need
 from cudaprof.trace.trace import Trace
 
 MOST_ARROWS = 32
-MOST_ROW_GROWTH = 1.3
+# Where there is room, a row grows to the height of so many lines of text.
+MOST_ROW_LINES = 1.3
 _HATCHING_OPACITY = 0.45
 # A loss may begin where the GPU work ends, so the timeline then opens on this much more.
 _ROOM_FOR_LOSS_SHARE = 0.1
@@ -53,8 +54,8 @@ class TimelineFigure(LanePlot):
         shelves = []
         for group in self.timeline.groups:
             shelves.append(Shelf(group.key, group.title, [drawings[lane] for lane in group.lanes]))
-        domain = Domain.of_time((extent.start_ns, extent.end_ns), self._home(subject.trace, extent))
-        super().__init__(subject, "Timeline", domain, shelves, MOST_ROW_GROWTH)
+        domain = Domain.of_time((extent.start_ns, extent.end_ns), home=self._home(subject.trace, extent))
+        super().__init__(subject, "Timeline", domain, shelves, MOST_ROW_LINES)
         self.list_names(*legend_of(self.timeline))
 
     def _home(self, trace: Trace, extent: Span) -> Stretch | None:
@@ -98,8 +99,8 @@ class TimelineFigure(LanePlot):
 
     def describe(self, item: Item) -> Hit:
         details = self.timeline.describe(item)
-        mark = item if self.timeline.track_of[item.lane].can_be_chosen else None
-        return Hit(details.name, details.facts, details.target, mark)
+        handle = item if self.timeline.track_of[item.lane].can_be_chosen else None
+        return Hit(details.name, details.facts, details.target, handle=handle)
 
     def choose(self, hit: Hit | None) -> None:
         super().choose(hit)

@@ -1,22 +1,22 @@
 """The declaration of the timeline as a view."""
 
 from cudaprof.gui.plots.kind import PlotKind
-from cudaprof.gui.plots.options import LEGEND, Option
+from cudaprof.gui.plots.options import LEGEND, PlotOption
 from cudaprof.trace.needs import Need, why_lacking
 
-_AXIS = Option(
+_AXIS = PlotOption(
     "axis",
     "Time counts from",
-    "capture",
-    "A click sets the cursor: at the start of the event under it, if there is one.",
-    {"capture": "The capture's start", "cursor": "The cursor", "viewport": "The viewport's start"},
+    default="capture",
+    explanation="A click sets the cursor: at the start of the event under it, if there is one.",
+    choices={"capture": "The capture's start", "cursor": "The cursor", "viewport": "The viewport's start"},
 )
 
 TIMELINE = PlotKind(
     "timeline",
     "Timeline",
-    "cudaprof.gui.views.timeline.figure:TimelineFigure",
-    (_AXIS, LEGEND),
+    factory="cudaprof.gui.views.timeline.figure:TimelineFigure",
+    options=(_AXIS, LEGEND),
     needs=(Need.TIMESTAMPS,),
     why_unmet=lambda trace: why_lacking(trace, Need.TIMESTAMPS),
 )

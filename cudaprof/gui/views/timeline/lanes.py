@@ -33,6 +33,7 @@ _TITLES_MEASURED = 200
 # The pointer finds an event that is this near, if there is none right under it.
 _REACH_PX = 3
 _OUTLINE_PX = 2
+_BETWEEN_ROWS_PX = 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,24 +62,26 @@ class _Slot:
 
 
 class LanePlot(Plot):
-    """Shelves of lanes, which scroll. A hit's mark is an `Item`, or the `Shelf` of a heading.
+    """Shelves of lanes, which scroll. A hit's `handle` is an `Item`, or the `Shelf` of a heading.
 
-    Where there is room, rows grow to `most_growth` lines of text. If a lane is in `shifts_ns`, that
-    time of it is drawn at 0.
+    Where there is room, rows grow to `most_row_lines` lines of text. A lane in `shifts_ns` is moved
+    left by so much time.
     """
 
     def __init__(
-        self, subject: Subject, title: str, domain: Domain, shelves: Sequence[Shelf], most_growth: float
+        self, subject: Subject, title: str, domain: Domain, shelves: Sequence[Shelf], most_row_lines: float
     ) -> None:
         super().__init__(subject, title, domain)
         self.shelves = shelves
         self.shifts_ns: dict[Lane, int] = {}
-        self._most_growth = most_growth
+        self._most_row_lines = most_row_lines
+        # What `lay_out_rows` works out. A lane that is folded away has no slot.
         self._heading_tops_px: dict[Shelf, float] = {}
         self._slots: dict[Lane, _Slot] = {}
+        self._all_rows_px = 0
 
     def describe(self, item: Item) -> Hit:
-        """Returns what is said of an event. A hit without a mark cannot be selected."""
+        """Returns what is said of an event. A hit without a `handle` cannot be selected."""
         raise NotImplementedError
 
     def matching_keys(self, lane: Lane) -> Mask | None:
@@ -88,15 +91,22 @@ class LanePlot(Plot):
     @property
     def selected(self) -> Item | None:
         """The event that the user has chosen."""
-        if self.chosen and isinstance(self.chosen.mark, Item):
-            return self.chosen.mark
+        if self.chosen and isinstance(self.chosen.handle, Item):
+            return self.chosen.handle
         return None
 
     def choose(self, hit: Hit | None) -> None:
-        if hit and isinstance(hit.mark, Shelf):
-            self.chart.place.folded ^= {hit.mark.key}
+        if hit and isinstance(hit.handle, Shelf):
+            self._toggle(hit.handle)
         else:
             self.chosen = hit
+
+    def _toggle(self, shelf: Shelf) -> None:
+        folded = self.chart.place.folded
+        if shelf.key in folded:
+            folded.remove(shelf.key)
+        else:
+            folded.add(shelf.key)
 
     def unfold(self, lane: Lane) -> None:
         """Opens the shelf that holds this lane."""
@@ -117,7 +127,7 @@ class LanePlot(Plot):
         wanted_px = _TITLE_INDENT_PX + widest_px + _AFTER_TITLE_PX
         return Layout(left_px=min(wanted_px, round(width_px * _WIDEST_TITLES_SHARE)))
 
-    def lay_out_rows(self) -> float:
+    def lay_out_rows(self) -> None:
         usual_row_px = self._usual_row_px()
         self._heading_tops_px = {}
         self._slots = {}
@@ -130,7 +140,11 @@ class LanePlot(Plot):
                 slot = _Slot(drawing, y + _ABOVE_LANE_PX, int(usual_row_px * drawing.thickness))
                 self._slots[drawing.lane] = slot
                 y += _ABOVE_LANE_PX + slot.height_px + _BELOW_LANE_PX
-        return y
+        self._all_rows_px = y
+
+    @property
+    def all_rows_px(self) -> float:
+        return self._all_rows_px
 
     @property
     def _heading_px(self) -> int:
@@ -153,7 +167,7 @@ class LanePlot(Plot):
                 rows += drawing.thickness * len(drawing.lane.rows)
         filling_px = room_px // max(rows, 1)
         line_px = self.chart.look.line_height
-        return min(max(filling_px, line_px + 1), self._most_growth * line_px)
+        return min(max(filling_px, line_px + _BETWEEN_ROWS_PX), self._most_row_lines * line_px)
 
     def _across_band(self, top_px: float, height_px: float) -> QRectF:
         """Returns the part of the chart where something stands that was laid out at this height."""
@@ -172,7 +186,7 @@ class LanePlot(Plot):
     def row_rect(self, lane: Lane, row_number: int) -> QRectF:
         """Returns the part of the area, or the place above or below it, where a row of an unfolded lane is."""
         slot = self._slots[lane]
-        rect = self._across_band(slot.top_px + row_number * slot.row_px, slot.row_px - 1)
+        rect = self._across_band(slot.top_px + row_number * slot.row_px, slot.row_px - _BETWEEN_ROWS_PX)
         rect.setLeft(self.chart.area.x())
         return rect
 
@@ -222,7 +236,9 @@ class LanePlot(Plot):
     def outline(self, surface: Surface, item: Item) -> None:
         rect = self.rect_of(item)
         if rect:
-            surface.painter.setPen(QPen(surface.ink, _OUTLINE_PX, j=Qt.PenJoinStyle.MiterJoin))
+            pen = QPen(surface.ink, _OUTLINE_PX)
+            pen.setJoinStyle(Qt.PenJoinStyle.MiterJoin)
+            surface.painter.setPen(pen)
             surface.painter.drawRect(rect.adjusted(-1, 0, 1, 0))
 
     def hit_at(self, point: QPointF) -> Hit | None:
@@ -230,7 +246,7 @@ class LanePlot(Plot):
             return None
         for shelf, top_px in self._heading_tops_px.items():
             if self._across_band(top_px, self._heading_px).contains(point):
-                return Hit(shelf.title, mark=shelf)
+                return Hit(shelf.title, handle=shelf)
         for slot in self._slots_in_view():
             lane = slot.drawing.lane
             lane_top = self._across_band(slot.top_px, slot.height_px).y()

@@ -28,18 +28,19 @@ HINT = "Click an event for its details. Drag to measure. The wheel, W and S zoom
 _REVEALED_SHARE = 0.3
 _ACTIVATED_SHARE = 0.8
 _STRETCH_SHARE = 0.2
-# A shorter event is framed as if it took this long.
-_SHORTEST_FRAMED_NS = 100
+# A shorter event is zoomed to as if it took this long.
+_SHORTEST_EVENT_NS = 100
 _VISIBLE_FROM_PX = 2
 
 
 class TimelinePane(PlotPane):
     def __init__(self, tasks: Tasks, preferences: Preferences) -> None:
         super().__init__(TIMELINE, tasks, preferences)
+        # The text that the figure's matches were found for.
         self._searched_text = ""
         self.words = self.add_search("Search (Ctrl+F)", self._search_if_changed)
         self.words.returnPressed.connect(self.step)
-        self.search = self.words
+        self.search = self.words  # Ctrl+F leads there.
         previous_button = theme.button("Previous", "Previous Match (Shift+F3)")
         previous_button.clicked.connect(lambda: self.step(forwards=False))
         next_button = theme.button("Next", "Next Match (F3)")
@@ -78,7 +79,7 @@ class TimelinePane(PlotPane):
 
     def activate(self) -> None:
         if self.timeline and self.timeline.selected:
-            self._frame(self.timeline.selected, _ACTIVATED_SHARE)
+            self._zoom_to(self.timeline.selected, _ACTIVATED_SHARE)
 
     def step(self, forwards: bool = True) -> None:
         """Goes to the next or the previous match, from the chosen event or else from the edge of the view."""
@@ -92,27 +93,28 @@ class TimelinePane(PlotPane):
             self.reveal(match)
 
     def show_target(self, target: Target) -> None:
-        """Shows what a row or a bar stands for. Of many events, all are marked and the first is chosen."""
-        if not self.timeline:
+        """Shows what a row or a bar stands for. Of many events, all become matches and the first is chosen."""
+        figure = self.timeline
+        if not figure:
             return
         if target.span:
             self._show_measured(target.span)
             return
-        timeline = self.timeline.timeline
-        marked = None
+        timeline = figure.timeline
+        shown_matches = None
         if target.index is None:
             matches = timeline.find(target)
             item = matches.step(target.from_ns or int(self.place.domain.extent[0]), forwards=True)
             if not target.alone:
-                marked = matches
+                shown_matches = matches
         else:
             item = find_item(timeline.track(GpuWork).lanes, target.index)
 
-        self.words.setText(exactly(target.name) if marked else "")
+        self.words.setText(exactly(target.name) if shown_matches else "")
         self.words.setCursorPosition(0)
-        self._mark(marked)
+        self._show_matches(shown_matches)
         if item:
-            self._frame(item, _REVEALED_SHARE)
+            self._zoom_to(item, _REVEALED_SHARE)
             self.reveal(item)
         else:
             self.tasks.said.emit("It has no place on the timeline, since its times were lost.")
@@ -130,7 +132,7 @@ class TimelinePane(PlotPane):
         span = item.span
         width_px = span.duration_ns / self.place.width * self.view.width()
         if 0 < width_px < _VISIBLE_FROM_PX or span.duration_ns > self.place.width:
-            self._frame(item, _REVEALED_SHARE)
+            self._zoom_to(item, _REVEALED_SHARE)
         elif span.start_ns < self.place.start or span.end_ns > self.place.end:
             self._centre_on(span, self.place.width)
         figure.unfold(item.lane)
@@ -141,9 +143,9 @@ class TimelinePane(PlotPane):
         if row.top() < area.top() or row.bottom() > area.bottom():
             self.view.scroll_to(self.place.scroll_px + row.top() - area.center().y())
 
-    def _frame(self, item: Item, share: float) -> None:
+    def _zoom_to(self, item: Item, share: float) -> None:
         """Zooms so that an event takes this share of the view's width."""
-        self._centre_on(item.span, max(item.span.duration_ns, _SHORTEST_FRAMED_NS) / share)
+        self._centre_on(item.span, max(item.span.duration_ns, _SHORTEST_EVENT_NS) / share)
 
     def _show_measured(self, span: Span) -> None:
         self.place.measured = (span.start_ns, span.end_ns)
@@ -160,15 +162,16 @@ class TimelinePane(PlotPane):
             self._search()
 
     def _search(self) -> None:
-        if not self.timeline:
+        figure = self.timeline
+        if not figure:
             return
         text = self.words.text().strip()
         if text:
-            self._mark(self.timeline.timeline.search(text))
+            self._show_matches(figure.timeline.search(text))
         else:
-            self._mark(None)
+            self._show_matches(None)
 
-    def _mark(self, matches: Matches | None) -> None:
+    def _show_matches(self, matches: Matches | None) -> None:
         """Shows these as the matches of the text in the search field."""
         assert self.timeline
         assert self.view
