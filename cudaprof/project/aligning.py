@@ -71,7 +71,7 @@ def _shifts(folder: Path, processes: Sequence[StoredProcess], progress: Progress
         return {}
     progress.report("Aligning the clocks")
     trace = Trace(folder, [replace(process, shift_ns=0) for process in processes])
-    _, stored = trace.stored
+    stored = trace.stored_processes
     process_ids = trace.query("SELECT process_id FROM processes ORDER BY process")["process_id"].to_pylist()
     shifts_ns = {}
     for group in tied_clocks(trace, progress):

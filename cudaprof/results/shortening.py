@@ -58,7 +58,10 @@ def _cut(text: str, width: int) -> str:
 
 
 def _cut_apart(texts: list[str], width: int, resume_at: int) -> dict[str, str]:
-    """Maps each text to a cut of it. Texts that would be cut alike go on from the word in which they differ."""
+    """Maps each text to a cut of it. Texts that would be cut alike go on from the word in which they differ.
+
+    `resume_at` is the index from which the texts go on after their function's name. With 0, nothing is skipped.
+    """
     texts_by_cut = defaultdict(list)
     for text in texts:
         texts_by_cut[_cut(_without_middle(text, width, resume_at), width)].append(text)
@@ -86,7 +89,7 @@ def _first_differing_word(texts: list[str], width: int) -> int:
     """Returns where the word begins in which the texts first differ, going back by at most a quarter of the width."""
     if len(texts) < 2:
         return 0
-    common = os.path.commonprefix(texts)  # noqa: RUF071
+    common = os.path.commonprefix(texts)  # noqa: RUF071 (These are no paths, so characters are meant.)
     most_characters_back = max(width // 4, 1)
     begun_word = _WORD_END.search(common[-most_characters_back:])
     assert begun_word, "the pattern also matches an empty word"

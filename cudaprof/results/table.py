@@ -35,6 +35,9 @@ class Order:
         return cls(column.key, descending=not is_rising)
 
 
+UNSORTED = Order("")
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     """Columns with their data, which may have millions of rows. So sorting and filtering give only row numbers.
@@ -94,14 +97,15 @@ class Table:
             return pa.array(every(len(self)))
         column = self.column(order.key)
         first, *others = [self.data[field] for field in column.fields]
-        values = _held_values(first)
+        values = _dictionary_or_values(first)
         for other in others:
-            values = pc.multiply(values.cast(pa.int64()), _held_values(other))
+            values = pc.multiply(values.cast(pa.int64()), _dictionary_or_values(other))
 
         if pa.types.is_dictionary(first.type):
+            # `values` then has one entry for each distinct value, and not for each row.
             if column.unit.is_text:
                 values = pc.utf8_lower(values)
-            return _ranks(values).take(first.indices)
+            return _sorted_places(values).take(first.indices)
         if column.unit is Unit.DIFFERENCE:
             return pc.abs(values)
         return values
@@ -126,7 +130,7 @@ class Table:
 
     def largest(self, column: Column) -> float | None:
         """Returns the largest size of any value in the column, or None if it has no value."""
-        sizes = pc.abs(_held_values(self.data[column.key]))
+        sizes = pc.abs(_dictionary_or_values(self.data[column.key]))
         largest: float | None = pc.max(sizes).as_py()
         return largest
 
@@ -165,16 +169,16 @@ class Table:
         return cells
 
 
-def _held_values(array: pa.Array) -> pa.Array:
+def _dictionary_or_values(array: pa.Array) -> pa.Array:
     """Returns the dictionary of an encoded array, and any other array as it is."""
     return array.dictionary if pa.types.is_dictionary(array.type) else array
 
 
-def _ranks(values: pa.Array) -> pa.Array:
+def _sorted_places(values: pa.Array) -> pa.Array:
     """Returns each value's place in their order, in the narrowest type. A null stays null."""
-    rank_type = pa.from_numpy_dtype(narrowest(len(values)))
-    ranks = pc.rank(values, tiebreaker="dense").cast(rank_type)
-    return pc.if_else(values.is_valid(), ranks, None)
+    place_type = pa.from_numpy_dtype(narrowest(len(values)))
+    places = pc.rank(values, tiebreaker="dense").cast(place_type)
+    return pc.if_else(values.is_valid(), places, None)
 
 
 def _in_plain_type(array: pa.Array) -> pa.Array:

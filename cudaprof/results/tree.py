@@ -62,11 +62,13 @@ class Tree(Table):
         for level in reversed(levels[1:]):
             np.add.at(subtree_sizes, self.parents[level], subtree_sizes[level])
 
-        ranks = stable_order(flat_order)
+        # Sorting an order inverts it, which gives each row's place in it.
+        flat_places = stable_order(flat_order)
         # `NO_PARENT` indexes the extra entry at the end, which stands just before the first row.
         places = np.full(len(self) + 1, -1)
         for level in levels:
-            rows = level[np.lexsort((ranks[level], self.parents[level]))]
+            # The level's rows, with siblings side by side and in their order.
+            rows = level[np.lexsort((flat_places[level], self.parents[level]))]
             parents = self.parents[rows]
             # A row follows its parent and the subtrees of its earlier siblings.
             sizes_before = np.cumsum(subtree_sizes[rows]) - subtree_sizes[rows]

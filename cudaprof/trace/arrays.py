@@ -16,6 +16,7 @@ Mask = NDArray[np.bool_]
 PIECE = 1 << 20
 # This many values fit into the processor's cache.
 CACHED = 1 << 15
+# The bits of an int64 without its sign.
 _PACKED_BITS = 63
 
 # Holds the longest result of `every` for as long as any part of it is in use.
@@ -91,11 +92,12 @@ def count_below(values: Integers, keys: Integers) -> Integers:
     if remaining < CACHED:
         return np.asarray(first + np.searchsorted(values[first:after], keys))
 
+    # Each key's answer lies from its count to `remaining` above that.
     counts = np.full(len(keys), first)
     while remaining > 1:
         half = remaining // 2
         is_in_upper_half = values[half - 1 :].take(counts) < keys
-        counts += half * is_in_upper_half
+        counts += half * is_in_upper_half  # Adds `half` where it is true, and else 0.
         remaining -= half
     return np.asarray(counts + (values[counts] < keys))
 

@@ -1,4 +1,4 @@
-"""Cuts a stored process down to a selection. Both collectors record a little more than was asked for."""
+"""Cuts a stored process down to a selection. Our collector and nsys record a little more than was asked for."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -77,7 +77,7 @@ def cut(folder: Path, process: StoredProcess, selection: Selection, started_ns: 
     for table in STORED_TABLES.values():
         if not table.has_times or table.name not in process.tables:
             continue
-        kept = None
+        kept = None  # Most tables can be judged row by row.
         if table is KERNELS:
             kept = taken_kernels
         elif table.rows is Rows.SAMPLES:
@@ -130,14 +130,17 @@ def _samples_in_force(files: _Files, table: StoredTable, conditions: list[_Condi
     """Tells which samples are the latest of their series at some time that is kept."""
     samples = files.read(table, ["time_ns", *table.series_columns])
     times_ns = _times(samples["time_ns"])
+    # A key of -1 stands for a device or a name that is not known.
     series = [np.asarray(samples[column].fill_null(-1)) for column in table.series_columns]
     order = np.lexsort((times_ns, *series))
+    # The rows of each two samples that follow one another in that order.
     earlier = order[:-1]
     later = order[1:]
 
     is_same_series = np.ones(len(later), bool)
     for keys in series:
         is_same_series &= keys[earlier] == keys[later]
+    # A sample holds until just before the next of its series, and the last one for ever.
     last_valid_ns = np.full(len(samples), _LATEST_NS)
     last_valid_ns[earlier[is_same_series]] = times_ns[later[is_same_series]] - 1
     return _meet_all(conditions, times_ns, np.maximum(times_ns, last_valid_ns))

@@ -68,7 +68,7 @@ class Database:
         try:
             return os.fsencode(folder).decode()
         except UnicodeDecodeError:
-            pass
+            pass  # Such a folder is reached through a descriptor instead.
         if folder not in self._aliases:
             descriptor = os.open(folder, os.O_RDONLY)
             self._held.callback(os.close, descriptor)

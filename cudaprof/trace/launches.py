@@ -20,6 +20,7 @@ class Launches:
     """Takes all API calls of one process, and then links what they launched."""
 
     def __init__(self) -> None:
+        # An array for each of `_CALL_COLUMNS`, with an entry for each call.
         self._calls: dict[str, NDArray[Any]] = {name: np.zeros(0, kind) for name, kind in _CALL_COLUMNS.items()}
         # For each call, whether some work has been charged with its time. None until linking begins.
         self._is_charged: Mask | None = None
@@ -43,6 +44,7 @@ class Launches:
             return {}
 
         wanted = correlations.fill_null(_NO_CORRELATION).to_numpy().astype(np.uint32)
+        # For each event, the index of its call. It is some other call's where `has_call` is false.
         calls = np.minimum(np.searchsorted(known, wanted), len(known) - 1)
         has_call = (known[calls] == wanted) & (wanted != _NO_CORRELATION)
 

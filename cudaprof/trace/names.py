@@ -45,13 +45,17 @@ def _demangle_as_gcc(symbol: str) -> str | None:
 
 def split_signature(name: str) -> tuple[str, str] | None:
     """Returns the function's identifier and its template arguments, or None if `name` is no C++ signature."""
+    # What closes each bracket that is open, the innermost last.
     awaited_brackets: list[str] = []
+    # The word that is being read outside all brackets, and the bracketed text that has followed it.
     identifier = ""
     arguments = ""
+    # Those two, as they were when a list of parameters last began.
     function = None
     in_operators = _places_in_operators(name)
     for place, character in enumerate(name):
         was_in_brackets = bool(awaited_brackets)
+        # Within parentheses, a < may be a comparison, so there it opens no bracket.
         is_less_than = character == "<" and (")" in awaited_brackets or place in in_operators)
         if character in _CLOSING_BRACKETS and not is_less_than:
             # Return types and scopes hold brackets too; the function is the last name to take parameters.

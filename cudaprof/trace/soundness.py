@@ -33,7 +33,7 @@ def _read_through(path: Path, table: str) -> None:
             for batch in file.iter_batches(BATCH_ROWS, use_threads=False):
                 batch.validate(full=True)
     except (PermissionError, MemoryError):
-        raise
+        raise  # These say nothing about the file's content.
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise DamagedData(path, str(error).partition("\n")[0].rstrip(". ")) from error
 

@@ -36,19 +36,20 @@ class Trace:
     The view `work` unites kernels, memcopies and memsets. Queries may come from several threads.
     Unless it offers `Need.TIMESTAMPS`, start times give only the order of the work.
     The tables that an extra pass stored hold that pass's rows, whichever run is open.
-    A frame's draws, dispatches and copies stand in `kernels`, end to end after its last API call.
+    A graphics frame's draws, dispatches and copies stand in `kernels`, end to end after its last API call.
     """
 
     def __init__(
         self, folder: Path, processes: Sequence[StoredProcess], *passes: tuple[Path, Sequence[StoredProcess]]
     ) -> None:
         """`passes` are the folders and processes of the session's extra runs, such as its counter pass."""
-        self._folder = folder
+        self.folder = folder
         self._files: list[ProcessFiles] = []
         for run_folder, run_processes in ((folder, processes), *passes):
             require_tables(run_folder, run_processes)
             self._files += [ProcessFiles(run_folder, process) for process in run_processes]
         self._has_checksums = all(files.process.checksums for files in self._files)
+        # The columns that each table's files have. `_connect` fills it.
         self._stored_columns: dict[str, frozenset[str]] = {}
         self._whole: Trace | None = None
         self.results = SharedResults()
@@ -57,7 +58,7 @@ class Trace:
         if not self._has_checksums:
             self._require_known_columns()
             self._require_names()
-        self._held = self._stored_tables_and_optional_fields()
+        self._stored_names = self._stored_tables_and_optional_fields()
         # The needs of views and analyses that this trace meets.
         self.offers = self._met_needs()
 
@@ -68,18 +69,18 @@ class Trace:
 
     @property
     def small_results(self) -> SharedResults:
-        """The place to remember small results. A trace without a filter shares them with the whole."""
+        """The place for results that are small enough to keep for as long as the whole trace, if no filter is set."""
         return self.results if self.filter else self.whole.results
 
     @property
-    def stored(self) -> tuple[Path, dict[int, StoredProcess]]:
-        """The run's folder, and its processes by `process_id`, for work on each process by itself."""
-        processes = [files.process for files in self._files if files.folder == self._folder]
-        return self._folder.absolute(), {hash64(process.key): process for process in processes}
+    def stored_processes(self) -> dict[int, StoredProcess]:
+        """The processes in `folder` by their `process_id`. Those of the extra passes are left out."""
+        processes = [files.process for files in self._files if files.folder == self.folder]
+        return {hash64(process.key): process for process in processes}
 
     def has(self, name: str) -> bool:
         """Tells whether the table, or the optional field, of this name was stored."""
-        return name in self._held
+        return name in self._stored_names
 
     @property
     def terms(self) -> Terms:
@@ -146,9 +147,9 @@ class Trace:
         self._require_sound_files()
         cause = str(error).partition("\n")[0]
         if not self._has_checksums:
-            raise DamagedData(self._folder, cause) from error
+            raise DamagedData(self.folder, cause) from error
         if isinstance(error, _DATA_ERRORS):
-            raise CudaprofError(f"The data in {self._folder} cannot be read: {cause}.") from error
+            raise CudaprofError(f"The data in {self.folder} cannot be read: {cause}.") from error
 
     def _require_sound_files(self) -> None:
         for files in self._files:
@@ -167,7 +168,7 @@ class Trace:
             FROM ({used_ids}) used ANTI JOIN (FROM names WHERE name IS NOT NULL) USING (name_id)
             WHERE used.name_id IS NOT NULL""")
         if len(unnamed):
-            raise DamagedData(self._folder, "the names of some events are lost")
+            raise DamagedData(self.folder, "the names of some events are lost")
 
     def _met_needs(self) -> frozenset[Need]:
         met = {Need.FRAME if self.has(DRAWS.name) else Need.CUDA_RUN}
@@ -186,6 +187,7 @@ class Trace:
         return names
 
     def _connect(self, narrowing: Narrowing) -> None:
+        """Gives this trace a database of its own, whose views have the rows that the narrowing keeps."""
         self.filter = narrowing.filter
         self._database = Database(self._is_small())
         with self._explaining_cursor(Progress()) as cursor:

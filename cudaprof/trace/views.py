@@ -29,7 +29,7 @@ class Narrowing:
     conditions: Mapping[str, str] = field(default_factory=dict)
     # Further tables that the conditions use, by name.
     tables: Mapping[str, pa.Table] = field(default_factory=dict)
-    # The conditions call this as `in_range(owner, time)`.
+    # The conditions call `in_range(thread, time)` to ask whether a thread was then in the filter's NVTX range.
     in_range: Callable[[pa.Array, pa.Array], pa.Array] | None = None
 
 
@@ -59,6 +59,7 @@ class ViewMaker:
         self._cursor = cursor
         self._files = files
         self._stored_columns = stored_columns
+        # These two are found out while processes and devices are numbered, and tell `_events` what it can leave out.
         self._offsets_ns: list[int] = []
         self._devices_are_renumbered = False
 
@@ -85,6 +86,7 @@ class ViewMaker:
         self._run(f"CREATE VIEW work AS {' UNION ALL BY NAME '.join(work)}")
 
     def _run(self, sql: str, **given: pa.Table) -> None:
+        """Runs a statement, which may read the `given` tables by their keywords."""
         for name, table in given.items():
             self._cursor.register(name, table)
         self._cursor.execute(sql)
@@ -137,6 +139,7 @@ class ViewMaker:
             CREATE TABLE seen_devices AS
             SELECT process, seen.* FROM {self._stored(DEVICES.name)} seen JOIN processes USING (process_id)""")
         self._run("SELECT identity, number, ordinal FROM seen_devices ORDER BY process, number")
+        # Each GPU gets the number that it asks for or, if another has that, the next that is free.
         numbers: dict[str, int] = {}
         for identity, wanted_number, ordinal in self._cursor.fetchall():
             if identity not in numbers:
@@ -159,6 +162,7 @@ class ViewMaker:
         Joins are left out where they would change nothing, which is the common case of one process.
         """
         source = f"{self._stored(table.name)} event"
+        # SQL for each column of the result, by its name.
         values = {}
         for declared in table.all_fields:
             values[declared.name] = f'event."{declared.name}"'
@@ -166,7 +170,7 @@ class ViewMaker:
                 values[declared.name] += " + processes.offset_ns"
         del values[PROCESS_ID.name]
 
-        values["process"] = "0"
+        values["process"] = "0"  # The number of a process that is alone.
         if len(self._offsets_ns) > 1:
             source += " JOIN processes USING (process_id)"
             values["process"] = "processes.process"

@@ -37,6 +37,7 @@ class Process:
 
     host: str | None
     pid: int | None
+    # It only goes into the `key`, where it tells apart processes with one pid.
     start_ns: int
     # Event times count from here. It is since 1970 where the source says.
     origin_ns: int
@@ -44,7 +45,7 @@ class Process:
     rank: int | None = None
     # Without a clock, the source has durations alone, and its work is stored end to end.
     has_clock: bool = True
-    # Files of two hosts may tell their processes apart by nothing else.
+    # Numbers processes whose keys would else be alike, as they may be in the files of two hosts.
     part: int = 0
 
     @property
@@ -237,7 +238,7 @@ class ProcessWriter:
             self._add_unlisted_devices(arrays[DEVICE.name])
 
         if table not in self._files:
-            path = StoredProcess(self._process.key, ()).path(self._folder, table)
+            path = StoredProcess(self._process.key, tables=()).path(self._folder, table)
             self._files[table] = _TableFile(path, declared, arrays)
             self._open_files.callback(self._files[table].close)
         batch = self._files[table].write(arrays, row_count)
@@ -285,7 +286,8 @@ class ProcessWriter:
         used = set(ordinals.drop_null().unique().to_pylist())
         listed = {device.ordinal for device in self._devices}
         for ordinal in used - listed:
-            self._devices.append(Device(ordinal, ordinal, f"{self._process.host or 'device'}:{ordinal}"))
+            identity = f"{self._process.host or 'device'}:{ordinal}"
+            self._devices.append(Device(ordinal=ordinal, number=ordinal, identity=identity))
 
 
 def _require_declared(table: StoredTable, columns: Iterable[str]) -> None:

@@ -11,7 +11,7 @@ from cudaprof.analysis.counters.columns import counters
 from cudaprof.analysis.query.user_tables import SCHEMA, define_user_tables, user_tables
 from cudaprof.errors import CudaprofError
 from cudaprof.results.columns import Column
-from cudaprof.results.table import Order, Table
+from cudaprof.results.table import UNSORTED, Table
 from cudaprof.results.units import Unit
 from cudaprof.system.progress import Progress
 from cudaprof.trace.database import is_out_of_memory
@@ -164,4 +164,4 @@ def for_reading(result: pa.Table) -> Table:
             unit = Unit.NAME if name == "name" and not values.null_count else Unit.TEXT
             arrays[name] = values.cast(pa.string())
         columns.append(Column(name, name, unit, "A column of the query's result."))
-    return Table.of(tuple(columns), pa.table(arrays), Order(""))
+    return Table.of(tuple(columns), pa.table(arrays), UNSORTED)

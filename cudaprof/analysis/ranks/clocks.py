@@ -161,8 +161,7 @@ def clock_problems(trace: Trace) -> list[Problem]:
 
 @remembered
 def _clock_problems(trace: Trace, progress: Progress) -> list[Problem]:
-    _folder, processes = trace.stored
-    if Need.TIMESTAMPS not in trace.offers or len(processes) < 2 or len(tied_clocks(trace, progress)) < 2:
+    if Need.TIMESTAMPS not in trace.offers or len(trace.stored_processes) < 2 or len(tied_clocks(trace, progress)) < 2:
         return []
     spans = [span for _, span in group_spans(trace, progress)]
     if not spans:

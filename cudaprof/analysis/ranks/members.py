@@ -37,7 +37,7 @@ def find_members(trace: Trace, progress: Progress) -> list[Member]:
     Processes with one number on one host are one rank, unless they work at the same time.
     """
     trace = trace.whole
-    _folder, stored = trace.stored
+    stored = trace.stored_processes
     clock_of = {process: clock for clock in find_clocks(trace, progress) for process in clock.processes}
     numbered: dict[object, list[Record]] = defaultdict(list)
     for row in trace.query("FROM processes ORDER BY process", progress).to_pylist():

@@ -11,7 +11,7 @@ from cudaprof.analysis.ranks.stragglers import Straggler, find_straggler
 from cudaprof.analysis.ranks.times import RankTimes, StoredRank, rank_times, read_rank
 from cudaprof.results import columns as c
 from cudaprof.results.name_styles import NameStyle
-from cudaprof.results.table import Order, Table
+from cudaprof.results.table import UNSORTED, Table
 from cudaprof.system.progress import Progress
 from cudaprof.system.workers import spread
 from cudaprof.trace.needs import Need, needs
@@ -81,7 +81,7 @@ def _table(ranks: Mapping[Member, RankTimes], span_ns: int) -> Table:
         for member, times in ranks.items()
     ]
     schema = pa.schema([(column.key, pa.string() if column.unit.is_text else pa.int64()) for column in COLUMNS])
-    return Table.of(COLUMNS, pa.Table.from_pylist(rows, schema), Order(""))
+    return Table.of(COLUMNS, pa.Table.from_pylist(rows, schema), UNSORTED)
 
 
 def _working_clocks(trace: Trace, working: Mapping[Member, RankTimes], progress: Progress) -> list[TiedClocks]:
@@ -113,7 +113,8 @@ def _measure(trace: Trace, progress: Progress) -> dict[Member, RankTimes | None]
 
 
 def _stored_ranks(trace: Trace, members: Sequence[Member]) -> list[StoredRank]:
-    folder, stored = trace.stored
+    folder = trace.folder.absolute()
+    stored = trace.stored_processes
     with_offsets = {}
     for row in trace.query("SELECT process, process_id, offset_ns FROM processes").to_pylist():
         if row["process_id"] in stored:
