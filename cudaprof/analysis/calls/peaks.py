@@ -47,6 +47,8 @@ class Peaks:
     def find(self, first: Integers, after: Integers) -> Integers:
         """Returns the index of the best value of each `values[first:after]`, or `EMPTY`."""
         best = np.where(first < after, first, EMPTY)
+        # The stretches that may still hold a better value. From here on, `first` and `after` bound only those,
+        # and count in entries of the present level.
         unsettled = np.flatnonzero(after - first > 1)
         first = first[unsettled]
         after = after[unsettled]
@@ -54,6 +56,7 @@ class Peaks:
         level = 0
         while len(unsettled):
             # This level settles both ends of a stretch, and leaves the whole groups between to the next.
+            # `entries` has a row for each stretch, with the few entries at either end of it.
             lowest = first[:, None]
             highest = after[:, None] - 1
             entries = np.hstack([lowest + steps, highest - steps]).clip(lowest, highest)

@@ -20,8 +20,9 @@ MOST_BINS = 60
 WIDE_SPREAD = 20
 # So many durations are enough to tell the step in which the timer ticks.
 _CALLS_FOR_TICK = 4096
-# Where all calls took equally long, their bin has so many empty ones on each side, each this share wide.
+# Where all calls took equally long, their bin has this many empty ones on each side.
 _BINS_BESIDE = 5
+# A bin's width is then that duration divided by this.
 _BINS_PER_DURATION = 50
 
 
@@ -76,16 +77,17 @@ class Durations:
 
         # All calls took equally long, which needs an axis around it too.
         width_ns = max(least_ns // _BINS_PER_DURATION, 1)
-        bins_before = min(least_ns, _BINS_BESIDE)
-        return least_ns + width_ns * np.arange(-bins_before, _BINS_BESIDE + 2)
+        bins_before = min(least_ns, _BINS_BESIDE)  # No edge may be negative.
+        last_edge = 1 + _BINS_BESIDE  # The calls' own bin lies between the edges 0 and 1.
+        return least_ns + width_ns * np.arange(-bins_before, last_edge + 1)
 
 
 def durations(trace: Trace, style: NameStyle, name: str, progress: Progress) -> Durations | None:
     """Returns the calls of this kernel or copy, or None if none of them was timed."""
     work = load_work(trace, progress)
-    named = labels(trace, style)
+    all_labels = labels(trace, style)
     events = work.events
-    shape_has_name = work.labels_of_shapes(named) == named.texts.index(name).as_py()
+    shape_has_name = work.labels_of_shapes(all_labels) == all_labels.texts.index(name).as_py()
     calls = np.flatnonzero(gather(shape_has_name, events.keys)).astype(np.int32)
     if not len(calls):
         return None

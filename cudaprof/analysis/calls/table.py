@@ -32,21 +32,22 @@ def _columns(trace: Trace) -> list[Column]:
 def calls_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
     """Returns a row for each call. The rows are numbered as in `Work`, whose memory they share."""
     work = load_work(trace, progress)
-    named = labels(trace, style)
-    counted = counters(trace, progress)
+    all_labels = labels(trace, style)
+    all_counters = counters(trace, progress)
     shown = _columns(trace)
     # The counters of a separate pass belong to no call of this run.
     if not trace.has("counted"):
-        shown += counted.columns
+        shown += all_counters.columns
 
     by_call = dict(zip(work.times.schema.names, work.times.columns, strict=True))
-    label_of_call = gather(work.labels_of_shapes(named), work.shape_of_call)
-    by_call[columns.NAME.key] = pa.DictionaryArray.from_arrays(label_of_call, named.texts, safe=False)
+    label_of_call = gather(work.labels_of_shapes(all_labels), work.shape_of_call)
+    by_call[columns.NAME.key] = pa.DictionaryArray.from_arrays(label_of_call, all_labels.texts, safe=False)
     if Need.TIMESTAMPS not in trace.offers:
         by_call[columns.START.key] = pa.nulls(len(work), pa.int64())
 
+    # Whatever is not a time is held once for each shape, which all calls that differ only in their times share.
     by_shape = dict(zip(work.shapes.schema.names, work.shapes.columns, strict=True))
-    by_shape |= counted.of(work.shapes["counter_set"])
+    by_shape |= all_counters.of(work.shapes["counter_set"])
     shape_of_call = pa.array(work.shape_of_call)
 
     def values(field: str) -> pa.Array:

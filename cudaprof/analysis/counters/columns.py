@@ -1,4 +1,4 @@
-"""Hardware counters and metrics, as columns. A kernel's `counter_set` names its values."""
+"""Hardware counters and metrics, as columns. A *counter set* is the values of one launch, and has an id."""
 
 from dataclasses import dataclass
 
@@ -27,8 +27,8 @@ class Counters:
     names: tuple[str, ...]
     units: tuple[str, ...]
     # The names of those that were only recorded for other columns to be worked out from.
-    of_sets: frozenset[str]
-    # The ids of the counter sets. A set is the values of one launch.
+    auxiliary_names: frozenset[str]
+    # The ids of the counter sets.
     sets: pa.Array
     # Indexed by counter and then by set, with NaN where a set lacks the counter.
     values: NDArray[np.float64]
@@ -36,7 +36,9 @@ class Counters:
     @property
     def shown_columns(self) -> list[c.Column]:
         """The columns of the counters that were recorded for their own sake."""
-        return [column for column, name in zip(self.columns, self.names, strict=True) if name not in self.of_sets]
+        return [
+            column for column, name in zip(self.columns, self.names, strict=True) if name not in self.auxiliary_names
+        ]
 
     def of(self, sets: pa.Array) -> dict[str, pa.Array]:
         """Returns each counter's values in these sets, by the key of its column."""
@@ -48,6 +50,7 @@ class Counters:
 
     def means(self, sets: pa.Array | pa.ChunkedArray) -> dict[str, pa.Array]:
         """Takes a list of sets for each row. Returns each counter's mean over those of them that have it."""
+        # For each listed set that is known: the row that lists it, and its values by counter.
         places = pc.index_in(pc.list_flatten(sets), self.sets)
         rows = np.asarray(pc.list_parent_indices(sets))[np.asarray(places.is_valid(), bool)]
         listed_values = self.values[:, np.asarray(places.drop_null())]
@@ -86,12 +89,12 @@ def _counters(trace: Trace, progress: Progress) -> Counters:
         name, _, unit = identity.partition("\0")
         names.append(name)
         units.append(unit)
-    of_sets = trace.query("SELECT counter FROM counters GROUP BY counter HAVING bool_and(of_set)")
+    auxiliary_names = trace.query("SELECT counter FROM counters GROUP BY counter HAVING bool_and(of_set)")
     return Counters(
         columns=tuple(map(_column, names, units)),
         names=tuple(names),
         units=tuple(units),
-        of_sets=frozenset(of_sets["counter"].to_pylist()),
+        auxiliary_names=frozenset(auxiliary_names["counter"].to_pylist()),
         sets=sets.dictionary,
         values=values,
     )

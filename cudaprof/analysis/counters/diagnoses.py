@@ -8,7 +8,7 @@ from cudaprof.results import columns as c
 from cudaprof.results.units import Unit, show
 
 UNCOALESCED_PERCENT = 50
-# A warp that reads one address wastes most of a sector too, but needs only that one.
+# Memory moves in sectors of 32 bytes. A warp that reads one address wastes most of one too, but needs only that one.
 SCATTERED_SECTORS = 6
 CONFLICTS_PERCENT = 30
 DIVERGENT_PERCENT = 30
@@ -56,32 +56,32 @@ def faults(metrics: Mapping[str, Any]) -> Iterator[Diagnosis]:
     sectors = metrics.get(c.SECTORS.key) or 0
     if used is not None and used < UNCOALESCED_PERCENT and sectors >= SCATTERED_SECTORS:
         yield Diagnosis(
-            "uncoalesced",
-            "Uncoalesced memory access",
-            memory_share * (1 - used / 100),
-            f"uses {used:.0f}% of the bytes that it moves: a warp's access takes {sectors:.0f} sectors",
-            "Let neighbouring threads access neighbouring addresses: index by threadIdx.x last, keep a struct of "
-            "arrays, or pass the data through shared memory.",
+            code="uncoalesced",
+            title="Uncoalesced memory access",
+            share=memory_share * (1 - used / 100),
+            evidence=f"uses {used:.0f}% of the bytes that it moves: a warp's access takes {sectors:.0f} sectors",
+            remedy="Let neighbouring threads access neighbouring addresses: index by threadIdx.x last, keep a struct "
+            "of arrays, or pass the data through shared memory.",
         )
 
     conflicts = metrics.get(c.CONFLICTS.key) or 0
     if conflicts >= CONFLICTS_PERCENT:
         yield Diagnosis(
-            "bank_conflicts",
-            "Bank conflicts in shared memory",
-            memory_share * conflicts / 100,
-            f"repeats {conflicts:.0f}% of its accesses to shared memory, because lanes meet in one bank",
-            "Pad the rows, as in tile[32][33], or swizzle the index.",
+            code="bank_conflicts",
+            title="Bank conflicts in shared memory",
+            share=memory_share * conflicts / 100,
+            evidence=f"repeats {conflicts:.0f}% of its accesses to shared memory, because lanes meet in one bank",
+            remedy="Pad the rows, as in tile[32][33], or swizzle the index.",
         )
 
     inactive = metrics.get(c.DIVERGENCE.key) or 0
     if inactive >= DIVERGENT_PERCENT:
         yield Diagnosis(
-            "divergence",
-            "Divergent warps",
-            inactive / 100,
-            f"has {inactive:.0f}% of its lanes inactive in the average instruction",
-            "Let the threads of a warp take the same branches, and make blocks a multiple of 32 threads.",
+            code="divergence",
+            title="Divergent warps",
+            share=inactive / 100,
+            evidence=f"has {inactive:.0f}% of its lanes inactive in the average instruction",
+            remedy="Let the threads of a warp take the same branches, and make blocks a multiple of 32 threads.",
         )
 
 
@@ -101,11 +101,13 @@ def _diagnose_bound(metrics: Mapping[str, Any]) -> Diagnosis:
         evidence += ", so easing one alone gains little"
     if bound == "compute":
         remedy = "Do less arithmetic, or cheaper: lower precision, tensor cores, fast intrinsics."
-        return Diagnosis("compute_bound", "A compute-bound kernel", 1 - memory / sm, evidence, remedy)
+        share = 1 - memory / sm  # Beyond that, the memory would be the limit.
+        return Diagnosis("compute_bound", "A compute-bound kernel", share, evidence, remedy)
     remedy = "Move fewer bytes: use smaller types, fuse it with its neighbours, or reuse data in shared memory."
     if c.COALESCING.key not in metrics:
         remedy += " --counters memory tells whether its accesses are coalesced."
-    return Diagnosis("memory_bound", "A memory-bound kernel", 1 - sm / memory, evidence, remedy)
+    share = 1 - sm / memory  # Beyond that, the multiprocessors would be the limit.
+    return Diagnosis("memory_bound", "A memory-bound kernel", share, evidence, remedy)
 
 
 def _diagnose_latency(evidence: str, busiest_percent: float, achieved_percent: float | None) -> Diagnosis:

@@ -1,4 +1,7 @@
-"""Matches the launches of the counter pass with the rows of the kernel table."""
+"""Matches the launches of the counter pass with the rows of the kernel table.
+
+The counter pass is a further run of the program. Its launches are the *counted* ones, and the open run's the *timed*.
+"""
 
 from collections import defaultdict
 from typing import NamedTuple
@@ -14,9 +17,10 @@ from cudaprof.trace.trace import Trace
 # The counter pass has the compiler's count of registers, and a trace has what the launch was given.
 # That is at least `FEWEST_LAUNCHED_REGISTERS`, and at least this if the kernel can call printf or assert.
 _LEAST_REGISTERS_WITH_CALLS = 32
-_KERNEL = ("name_id", *CONFIGURATION)
+_NAME_AND_CONFIGURATION = ("name_id", *CONFIGURATION)
 _ALIKE = " AND ".join(f"launch.{key} = grouped.{key}" for key in (*CONFIGURATION, *VARIANT))
-# The sets of the launches that are like a row of `grouped`. They may have run on another GPU than any of this run.
+# SQL for the counter sets of the launches that are like a row of `grouped`, which is the kernel table in the making.
+# A launch has no device if it ran on another GPU than any of this run.
 COUNTED_SETS = f"""(
     SELECT list(counter_set) FROM counted_launches launch JOIN kernel_labels USING (name_id)
     WHERE kernel_labels.label = grouped.label AND coalesce(launch.device = grouped.device, true) AND {_ALIKE})"""
@@ -43,7 +47,7 @@ def _matched(trace: Trace, progress: Progress) -> pa.Table:
     launches = trace.query(sql, progress)
     matched = []
     for launch in launches.to_pylist():
-        kernel = tuple(launch[key] for key in _KERNEL)
+        kernel = tuple(launch[key] for key in _NAME_AND_CONFIGURATION)
         # A C++ name stands for one piece of code. Where no variant was stored, it can only be the one that ran.
         if len(timed[kernel]) == 1 and (launch["registers"] is None or launch["is_cpp"]):
             (variant,) = timed[kernel]
@@ -58,16 +62,19 @@ def _matched(trace: Trace, progress: Progress) -> pa.Table:
 
 def _variants(trace: Trace, table: str, progress: Progress) -> dict[tuple[int, ...], set[_Variant]]:
     """Returns the variants in a table, by name and launch configuration."""
-    sql = f"SELECT DISTINCT {', '.join((*_KERNEL, *VARIANT))} FROM {table} WHERE registers IS NOT NULL"
+    sql = f"SELECT DISTINCT {', '.join((*_NAME_AND_CONFIGURATION, *VARIANT))} FROM {table} WHERE registers IS NOT NULL"
     variants = defaultdict(set)
     for row in trace.query(sql, progress).to_pylist():
-        kernel = tuple(row[key] for key in _KERNEL)
+        kernel = tuple(row[key] for key in _NAME_AND_CONFIGURATION)
         variants[kernel].add(_Variant(row["registers"], row["static_shared_bytes"]))
     return variants
 
 
 def _as_traced(compiled: _Variant, timed: set[_Variant], counted: set[_Variant]) -> _Variant | None:
-    """Returns which of the `timed` variants this one is, if any. `counted` are all those of the counter pass."""
+    """Returns which of the `timed` variants this one is, if any. `counted` are all those of the counter pass.
+
+    A trace may show more registers than the compiler counted, so each number that it may show is tried in turn.
+    """
     for registers in (compiled.registers, max(compiled.registers, FEWEST_LAUNCHED_REGISTERS)):
         variant = compiled._replace(registers=registers)
         if variant in timed:

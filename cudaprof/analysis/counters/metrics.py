@@ -1,4 +1,8 @@
-"""What a kernel's raw counters come to: throughputs, hit rates, coalescing, and what bounds it."""
+"""What a kernel's raw counters come to: throughputs, hit rates, coalescing, and what bounds it.
+
+A *pipe* is a kind of arithmetic, such as FP32 or BF16 on the tensor cores. Its *share* is its rate against its peak.
+Arrays have an entry for each row of a table, unless a comment says otherwise.
+"""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -29,8 +33,9 @@ AVERAGED = (
 COLUMNS = (c.BOUND, *AVERAGED, c.PIPE, c.FLOPS, c.INTENSITY)
 # A kernel that keeps neither the memory nor the multiprocessors this busy is bound by latency.
 BUSY_PERCENT = 60
+_NS_IN_SECOND = 1e9
 # Some GPUs run scalar FP16 on the tensor cores, for up to this many times its share of its own peak.
-_TENSOR_CYCLES_OF_HALF = 4
+_TENSOR_SHARE_PER_FP16_SHARE = 4
 # Nsight Compute's details page has labels in place of names.
 _LABELS = {
     m.SM_THROUGHPUT: "Compute (SM) Throughput [%]",
@@ -123,12 +128,13 @@ def _arithmetic(raw: RawMetrics) -> tuple[pa.Array, Values]:
     Both are absent where the kernel's main work may be of a kind that the counters cannot rate.
     """
     # These are indexed by pipe and then by row.
-    rates = np.array([1e9 * _ratio(raw.operations(pipe), raw[m.DURATION]) for pipe in m.PIPES])
+    rates = np.array([_NS_IN_SECOND * _ratio(raw.operations(pipe), raw[m.DURATION]) for pipe in m.PIPES])
     peaks = np.array([raw.peak(pipe) for pipe in m.PIPES])
     shares = np.nan_to_num(_ratio(rates, peaks))
-    half_share = shares[m.PIPES.index(m.SCALAR_FP16)].copy()
+    fp16_share = shares[m.PIPES.index(m.SCALAR_FP16)].copy()
     for pipe, pipe_shares in zip(m.PIPES, shares, strict=True):
         pipe_shares[pipe_shares < pipe.least_share] = 0
+    # For each row, the index of the pipe with the highest share.
     best = shares.argmax(axis=0)
     best_share = shares.max(axis=0)
     best_rate = rates[best, np.arange(len(best))]
@@ -138,17 +144,18 @@ def _arithmetic(raw: RawMetrics) -> tuple[pa.Array, Values]:
     is_tensor = np.array([pipe.is_tensor for pipe in m.PIPES])
     saw_tensor_work = (rates[is_tensor] > 0).any(axis=0)
     is_absent = (best_share <= 0) | is_outweighed
-    is_absent |= ~saw_tensor_work & _may_hide_tensor_work(raw, best_share, half_share)
+    is_absent |= ~saw_tensor_work & _may_hide_tensor_work(raw, best_share, fp16_share)
     names = pa.array([pipe.name for pipe in m.PIPES]).take(pa.array(best, mask=is_absent))
     return names, np.where(is_absent, np.nan, best_rate)
 
 
-def _may_hide_tensor_work(raw: RawMetrics, best_share: Values, half_share: Values) -> NDArray[np.bool_]:
+def _may_hide_tensor_work(raw: RawMetrics, best_share: Values, fp16_share: Values) -> NDArray[np.bool_]:
     """Tells where the tensor cores may have outdone the best scalar arithmetic, with uncounted operations."""
     active_share = raw[m.TENSOR_ACTIVE] / 100
-    was_busy = active_share > np.maximum(best_share, _TENSOR_CYCLES_OF_HALF * half_share)
+    was_busy = active_share > np.maximum(best_share, _TENSOR_SHARE_PER_FP16_SHARE * fp16_share)
     lacks_fp4 = raw.has_any(m.BLACKWELL_SIGNS) & ~raw.has_any([m.FP4_OPERATIONS])
     lacks_kinds = ~raw.has_any(m.FP16_INTO_FP32) | lacks_fp4
+    # Where the tensor cores' activity is unknown, it is enough that some kinds of their work are not counted.
     return np.where(np.isnan(active_share), lacks_kinds, was_busy)
 
 
@@ -159,7 +166,7 @@ def averaged(rows: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
     for column in AVERAGED:
         measured = [row for row in rows if row.get(column.key) is not None]
         if measured:
-            weights = [row["total_ns"] or 1 for row in measured]
+            weights = [row["total_ns"] or 1 for row in measured]  # Rows without a time weigh alike.
             weighted = [row[column.key] * weight for row, weight in zip(measured, weights, strict=True)]
             means[column.key] = sum(weighted) / sum(weights)
     if not means:

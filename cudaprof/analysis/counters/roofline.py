@@ -1,4 +1,4 @@
-"""Each kernel's rate of arithmetic against its intensity, and the GPU's limits to both."""
+"""Each kernel's rate of arithmetic against its intensity (operations per byte), and the GPU's limits to both."""
 
 from dataclasses import dataclass
 
@@ -17,9 +17,9 @@ from cudaprof.trace.trace import Trace
 class Roofline:
     """All that a roofline plot shows."""
 
-    # The rows of the kernel table that have a place in it.
+    # The rows of the kernel table that have a rate and an intensity.
     points: list[Record]
-    # The names of the counted kernels that have none.
+    # The names of the counted kernels that lack either.
     without_arithmetic: list[str]
     dram_bytes_per_s: float
     # The highest rate of each kind of arithmetic that the points do, by the name of its pipe.
@@ -38,16 +38,16 @@ def roofline(trace: Trace, rows: list[Record], progress: Progress) -> Roofline |
     counted = counters(trace, progress)
     if DRAM_PEAK not in counted.names or not rows:
         return None
-    points = [row for row in rows if _has_place(row)]
-    names_without_place = dict.fromkeys(row["name"] for row in rows if not _has_place(row))
+    points = [row for row in rows if _is_plottable(row)]
+    unplottable_names = dict.fromkeys(row["name"] for row in rows if not _is_plottable(row))
     raw = RawMetrics(counted, counted.of(counted.sets), len(counted.sets))
     used_names = {row[c.PIPE.key] for row in points}
     peaks = {pipe.name: float(np.nanmedian(raw.peak(pipe))) for pipe in PIPES if pipe.name in used_names}
-    return Roofline(points, list(names_without_place), float(np.nanmedian(raw[DRAM_PEAK])), peaks)
+    return Roofline(points, list(unplottable_names), float(np.nanmedian(raw[DRAM_PEAK])), peaks)
 
 
-def _has_place(row: Record) -> bool:
-    """Tells whether a row has a rate and an intensity. No traffic is an endless intensity; unknown traffic is none."""
+def _is_plottable(row: Record) -> bool:
+    """Tells whether a row has a rate and an intensity. With no DRAM traffic at all, its intensity is infinite."""
     return bool(row.get(c.FLOPS.key)) and row.get(c.DRAM.key) is not None
 
 

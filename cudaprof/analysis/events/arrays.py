@@ -13,7 +13,10 @@ from cudaprof.trace.arrays import Integers, Times
 
 @dataclass(frozen=True, eq=False)
 class Events:
-    """Events in the order of their starts. What an event is can be looked up by its key."""
+    """Events in the order of their starts. Each array has an entry for each, and times are in nanoseconds.
+
+    A *key* is a small number by which the events' owner looks up what the event is, such as its name.
+    """
 
     starts: Times
     durations: Integers
@@ -29,7 +32,7 @@ class Events:
 
 
 class Filling:
-    """An array of known length that is filled batch by batch, in the narrowest type that its values allow."""
+    """An array of known length that is filled batch by batch, and widens to 64 bits if a value needs that."""
 
     def __init__(self, length: int, kind: type[np.signedinteger[Any]] = np.int32) -> None:
         self.values: NDArray[Any] = np.empty(length, kind)

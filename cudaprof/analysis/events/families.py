@@ -1,4 +1,4 @@
-"""What kind of work a kernel's name suggests."""
+"""The *family* of a kernel: what kind of work its name suggests, such as GEMM or elementwise."""
 
 from collections.abc import Sequence
 
@@ -60,7 +60,7 @@ def families(names: Sequence[str]) -> list[str]:
 
     whole_names = pa.array(names, pa.string())
     family_of_name = np.full(len(names), OTHER, object)
-    # A kernel that works out the layout of the tokens sends nothing.
+    # Those libraries also have kernels that only work out a layout, and send nothing.
     decided = named_like(whole_names, _COMMUNICATION_LIBRARY) & ~named_like(whole_names, "layout")
     family_of_name[decided] = COLLECTIVE
     for texts in (pa.array(functions, pa.string()), pa.array(surroundings, pa.string())):

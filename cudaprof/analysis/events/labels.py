@@ -1,4 +1,4 @@
-"""What GPU work is called in tables, as small numbers that SQL can group by."""
+"""What GPU work is called in tables. A *label* is a small number for such a name, which SQL can group by."""
 
 from dataclasses import dataclass
 
@@ -20,7 +20,7 @@ MEMSET_LABEL = len(DIRECTIONS_WITH_MIGRATIONS)
 DIRECTION_TYPE = f"ENUM({', '.join(map(quoted, DIRECTIONS_WITH_MIGRATIONS))})"
 # SQL for the label of a row that has a `direction`.
 COPY_LABEL = f"enum_code(coalesce(direction, 'unknown')::{DIRECTION_TYPE})::INTEGER"
-# The `totals` of GPU work, each with its label.
+# A subquery of the `totals` of GPU work, which a file states in place of single calls, each with its label.
 STATED_WORK = f"""(SELECT CASE totals.kind WHEN 'kernel' THEN label WHEN 'memset' THEN {MEMSET_LABEL}
                   ELSE {COPY_LABEL} END AS label, totals.*
                   FROM totals LEFT JOIN kernel_labels USING (name_id) WHERE totals.kind != 'api')"""

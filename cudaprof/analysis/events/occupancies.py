@@ -20,7 +20,7 @@ _SCHEMA = pa.schema(
         "with_registers": pa.int32(),
         "with_shared": pa.int32(),
         "with_barriers": pa.int32(),
-        "worked_out": pa.float64(),
+        "theoretical_percent": pa.float64(),
         "limiter": pa.string(),
     }
 )
@@ -29,11 +29,14 @@ _SCHEMA = pa.schema(
 JOIN_OCCUPANCIES = f"""LEFT JOIN occupancies
     ON (on_device = device AND threads = {_THREADS} AND with_registers = registers AND with_shared = {SHARED_BYTES}
         AND with_barriers = {_BARRIERS})"""
-OCCUPANCY = "coalesce(stated_occupancy, worked_out) AS occupancy_percent"
+OCCUPANCY = "coalesce(stated_occupancy, theoretical_percent) AS occupancy_percent"
 
 
 def occupancies(trace: Trace, kernels: pa.Table) -> dict[str, pa.Table]:
-    """Returns the table that `JOIN_OCCUPANCIES` needs for these kernels, without devices of unknown architecture."""
+    """Returns the table that `JOIN_OCCUPANCIES` needs for these kernels, to give to a query.
+
+    It has a row for each launch configuration, but for those on a device of unknown architecture.
+    """
     configurations = trace.query(
         f"""SELECT device AS on_device, threads, registers AS with_registers, with_shared, with_barriers, major, minor
             FROM (SELECT DISTINCT device, {_THREADS} AS threads, registers, {SHARED_BYTES} AS with_shared,
@@ -48,5 +51,5 @@ def occupancies(trace: Trace, kernels: pa.Table) -> dict[str, pa.Table]:
             reached = occupancy(
                 architecture, row["threads"], row["with_registers"], row["with_shared"], row["with_barriers"]
             )
-            rows.append(row | {"worked_out": reached.occupancy_percent, "limiter": reached.limiter})
+            rows.append(row | {"theoretical_percent": reached.occupancy_percent, "limiter": reached.limiter})
     return {"occupancies": pa.Table.from_pylist(rows, _SCHEMA)}

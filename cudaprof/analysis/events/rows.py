@@ -12,7 +12,7 @@ from cudaprof.trace.arrays import PIECE, Indices, Integers, Mask, Times, count_b
 
 # Stands for the index of an event where there is none.
 NOTHING = -1
-# A running total of the time is kept for every so many events, which costs a byte for each event.
+# A row keeps one running total of its time for each block of this many events, which costs a byte for each event.
 _BLOCK = 8
 _TIMES_AT_ONCE = 1 << 16
 _EARLIEST_NS = np.iinfo(np.int64).min
@@ -20,9 +20,11 @@ _EARLIEST_NS = np.iinfo(np.int64).min
 
 @dataclass(frozen=True, eq=False)
 class Bins:
-    """Each bin of time has an event that stands for it, or `NOTHING`, and a share of it that is covered."""
+    """What a row shows in consecutive bins of time, such as pixels. Each array has an entry for each bin."""
 
+    # The index of the event that stands for the bin, or `NOTHING`.
     events: Integers
+    # The share of the bin in which any event runs, from 0 to 1.
     covered: NDArray[np.float64]
 
 
@@ -61,6 +63,7 @@ class Row:
         The event at a bin's start stands for it, so that colours appear in proportion to time.
         Where none runs then, the first that starts within the bin does.
         """
+        # These have an entry for each edge. `latest` is the place of the last member to have begun by then.
         begun = self._begun_by(edges_ns)
         latest = np.maximum(begun - 1, 0)
         since_ns = edges_ns - self.events.starts[self.members[latest]]
@@ -70,6 +73,7 @@ class Row:
 
         # One that starts just on the next edge belongs to the next bin.
         begun_before_edge = np.where(starts_on_edge, begun - 1, begun)
+        # These have an entry for each bin, so `[:-1]` is its left edge and `[1:]` its right.
         starts_within = begun_before_edge[1:] > begun[:-1]
         places = np.where(starts_within, begun[:-1], NOTHING)
         places = np.where(runs_at_edge[:-1], latest[:-1], places)
@@ -114,6 +118,7 @@ class Row:
             return np.asarray(self._busy_before_block_ns[blocks[0]] + np.append(0, sums_ns)[places - first_place])
 
         # Each place adds the members before it in its own block to that block's running total.
+        # The arrays have a row for each place, and a column for each member of its block but the last.
         places_in_block = (blocks * _BLOCK)[:, None] + np.arange(_BLOCK - 1)
         is_earlier = places_in_block < places[:, None]
         lengths_ns = self._lengths_ns(np.minimum(places_in_block, places[:, None]))
@@ -150,6 +155,7 @@ def _stretches(events: Events, members: Indices) -> Iterator[_Stretch]:
         if size >= len(members):
             cut = len(members)
         else:
+            # The last event that overlaps none before it begins the next stretch.
             cut = int(np.flatnonzero(starts >= _latest_end_before(ends))[-1])
         if cut == 0:
             # The whole piece hangs together, so a longer one is needed.
@@ -214,13 +220,16 @@ def _take_turns(starts: Times, ends: Times) -> tuple[Integers, int]:
     places = np.arange(len(starts))
     overlaps = starts < _latest_end_before(ends)
     already_ended = np.searchsorted(ends, starts[overlaps], "right")
-    row_count = int(np.max(places[overlaps] - already_ended, initial=0)) + 1
+    still_open = places[overlaps] - already_ended
+    row_count = int(np.max(still_open, initial=0)) + 1
+    # A chain is a run of events that each overlap an earlier one. Every chain begins in the top row.
     first_of_chain = np.maximum.accumulate(np.where(overlaps, 0, places))
     return (places - first_of_chain) % row_count, row_count
 
 
 def union(events: Events, members: Indices) -> Row:
     """Returns a row that covers the times at which any of these events runs."""
+    # Events that overlap are merged. The first stands for them all, with the length of them all.
     first_members = []
     lengths_ns = []
     for stretch in _stretches(events, members):

@@ -38,8 +38,11 @@ class Work:
     A call's *shape* is everything about it but its times. Programs repeat few shapes, so each is held once.
     """
 
+    # A row for each call, with the columns of `_TIMES`.
     times: pa.RecordBatch
+    # For each call, its row in `shapes`.
     shape_of_call: Integers
+    # A row for each shape, with the columns that `_describe_shapes` gives it.
     shapes: pa.RecordBatch
 
     def __len__(self) -> int:
@@ -63,6 +66,7 @@ class Work:
         return int(self.times["gpu_ns"].null_count)
 
     def labels_of_shapes(self, labels: Labels) -> Integers:
+        """Returns for each shape the number of its name among `labels`."""
         places = pc.index_in(self.shapes["name_id"], labels.of_kernels["name_id"])
         kernel_labels = labels.of_kernels["label"].take(places)
         all_labels = pc.coalesce(kernel_labels, self.shapes["transfer_label"])
@@ -71,11 +75,13 @@ class Work:
 
 @remembered
 def load_work(trace: Trace, progress: Progress) -> Work:
+    """Reads the times of every call with a hash of its shape, and afterwards what each of those shapes is."""
     progress.report(_READING)
     count = trace.query("SELECT count(*) FROM work", progress)[0][0].as_py()
     times = {key: Filling(count, kind) for key, kind in _TIMES.items()}
     is_known = {key: np.empty(count, bool) for key in _TIMES}
     tally = _ShapeTally()
+    # For each call, the place of its shape in the tally.
     tallied_shapes = Filling(count)
     for batch in trace.batches(f"SELECT {_shape_hash(trace)} AS hash, {', '.join(_TIMES)} FROM work", progress):
         rows = slice(tallied_shapes.filled, tallied_shapes.filled + len(batch))
@@ -91,7 +97,7 @@ def load_work(trace: Trace, progress: Progress) -> Work:
     # From here on, each array is let go as soon as it has been used, so that little is held twice.
     del tallied_shapes
 
-    times["start_ns"].values[~is_known["gpu_ns"]] = LATEST_NS
+    times["start_ns"].values[~is_known["gpu_ns"]] = LATEST_NS  # Sorts the untimed calls last.
     order = stable_order(times["start_ns"].values)
     arrays = {key: _ordered_array(times.pop(key).values, is_known.pop(key), order) for key in _TIMES}
     return Work(pa.record_batch(arrays), gather(shape_of_call, order), shapes)
@@ -114,8 +120,8 @@ class _ShapeTally:
         self.calls = np.zeros(0, np.int64)
         self.timed_calls = np.zeros(0, np.int64)
         self.total_ns = np.zeros(0, np.int64)
-        # Each shape has a call that starts by this time. None if some shape was met only without a time.
-        self.all_met_ns: int | None = -LATEST_NS
+        # The calls that start by this time show every shape. None if some shape was met only without a time.
+        self.all_met_by_ns: int | None = -LATEST_NS
 
     def add(self, calls: pa.RecordBatch) -> Integers:
         """Counts the calls, and returns the place of each one's shape among `hashes`."""
@@ -131,10 +137,10 @@ class _ShapeTally:
 
     def _add_new_shapes(self, calls: pa.RecordBatch) -> None:
         firsts = pa.table(calls).group_by("hash").aggregate([("start_ns", "min")])
-        if self.all_met_ns is None or firsts["start_ns_min"].null_count:
-            self.all_met_ns = None
+        if self.all_met_by_ns is None or firsts["start_ns_min"].null_count:
+            self.all_met_by_ns = None
         else:
-            self.all_met_ns = max(self.all_met_ns, pc.max(firsts["start_ns_min"]).as_py())
+            self.all_met_by_ns = max(self.all_met_by_ns, pc.max(firsts["start_ns_min"]).as_py())
         self.hashes = pa.concat_arrays([self.hashes, firsts["hash"].combine_chunks()])
         zeros = np.zeros(len(firsts), np.int64)
         self.calls = np.append(self.calls, zeros)
@@ -157,7 +163,7 @@ def _shape_hash(trace: Trace) -> str:
 
 def _describe_shapes(trace: Trace, tally: _ShapeTally, progress: Progress) -> pa.RecordBatch:
     """Returns a row for each shape. A loop meets them all in its first steps, so only those are read again."""
-    is_early = "true" if tally.all_met_ns is None else f"start_ns <= {tally.all_met_ns}"
+    is_early = "true" if tally.all_met_by_ns is None else f"start_ns <= {tally.all_met_by_ns}"
     columns = ["shapes.*", "tally.*"]
     for field in KERNELS.fields:
         if field.name in _OPTIONAL_IN_SHAPE and not trace.has(field.name):

@@ -1,4 +1,7 @@
-"""A frame's draws under their markers, and grouped by state."""
+"""A graphics frame's draws under their markers, and grouped by pipeline state.
+
+A *marker* is a named group of events. *Work* is any other event: a draw, a dispatch, a copy or a clear.
+"""
 
 import re
 from collections import Counter, defaultdict
@@ -34,7 +37,8 @@ def frame_events(trace: Trace, progress: Progress) -> list[Record]:
     """Returns in order the events that the filter keeps, and the markers around them.
 
     A row has the fields of `draws`, with `parent` as an index into this list, and also `name`, `depth`, `path`,
-    `share_percent` and `shows`. A marker has the sums of the events in it, and `shows` the last of them.
+    `share_percent` and `shows`. A marker has the sums of the events in it.
+    `shows` is the number of the event to show for a row: its own or, for a marker, that of the last one in it.
     """
     is_kept = "true"
     if trace.filter:

@@ -18,7 +18,7 @@ from cudaprof.trace.views import Narrowing
 
 MOST_OFFERED_RANGES = 200
 _HAS_MATCHING_NAME = "name_id IN (FROM matching_names)"
-# Correlations repeat between processes.
+# One number for a launch call. Its correlation alone may repeat in another process.
 _LAUNCH_ID = "(process::BIGINT << 32) + correlation"
 
 
@@ -52,7 +52,7 @@ def _conditions(table: StoredTable, wanted: Filter) -> list[str]:
         if table.has(field):
             conditions.append(f"{field.name} = {value:d}")
         elif table.rows is Rows.TOTALS:
-            conditions.append("false")  # They may include what ran elsewhere.
+            conditions.append("false")  # Totals may include what ran on other devices and streams.
     if wanted.nvtx_range is not None:
         conditions.append(_in_nvtx_range(table))
     if table is API_CALLS:
@@ -104,7 +104,7 @@ def _has_name(table: StoredTable) -> str:
 
 
 def _is_kept_call(wanted: Filter) -> str:
-    """A call stays with what it launched. Under a filter by name alone, its own name also keeps it."""
+    """An API call stays with what it launched. Under a filter by name alone, its own name also keeps it."""
     launched = [f"SELECT {_LAUNCH_ID} FROM {table.name}" for table in STORED_TABLES.values() if table.has_launch]
     launched_kept_row = f"{_LAUNCH_ID} IN ({' UNION ALL '.join(launched)})"
     if wanted.device is None and wanted.stream is None:

@@ -45,15 +45,16 @@ def whole_table(trace: Trace, name: str, progress: Progress) -> str:
     table = tables[name]
 
     sort_columns = []
-    has_times = Need.TIMESTAMPS in trace.offers
-    if has_times and table.start_column and _count_rows(trace, name, progress) <= MOST_SORTED_ROWS:
+    has_timestamps = Need.TIMESTAMPS in trace.offers
+    if has_timestamps and table.start_column and _count_rows(trace, name, progress) <= MOST_SORTED_ROWS:
         sort_columns.append(table.start_column)
 
     # Counters belong to the launches of the counter pass if there was one, and else to the run's own.
-    is_of_pass = name == COUNTED.name
-    owns_counters = is_of_pass if trace.has(COUNTED.name) else not is_of_pass
+    lists_counter_pass = name == COUNTED.name
+    owns_counters = lists_counter_pass if trace.has(COUNTED.name) else not lists_counter_pass
     if table.exports_counters and owns_counters and trace.has(COUNTERS.name):
         _define_counter_columns(trace, progress)
+        # A join may reorder the rows, so they are numbered before it.
         return f"""SELECT * EXCLUDE (place) FROM (SELECT *, row_number() OVER () AS place FROM {name})
                    LEFT JOIN main.counter_columns USING (counter_set)
                    ORDER BY {", ".join([*sort_columns, "place"])}"""
@@ -63,7 +64,7 @@ def whole_table(trace: Trace, name: str, progress: Progress) -> str:
 
 
 def _count_rows(trace: Trace, table: str, progress: Progress) -> int:
-    result, _ = first_rows(trace, f"SELECT count(*) AS row_count FROM {table}", 1, progress)
+    result, _ = first_rows(trace, f"SELECT count(*) AS row_count FROM {table}", most=1, progress=progress)
     return int(result["row_count"][0].as_py())
 
 
@@ -87,7 +88,7 @@ def run_sql(trace: Trace, sql: str, progress: Progress, most: int | None = None)
                 yield batch
         except (duckdb.Error, OSError, pa.ArrowInvalid) as error:
             if is_out_of_memory(error):
-                raise
+                raise  # `Trace.cursor` words this one.
             raise CudaprofError(f"The query failed. {_cause(error)}") from error
 
 
@@ -101,6 +102,7 @@ def _result_batches(cursor: duckdb.DuckDBPyConnection, sql: str, most: int | Non
         result = result.limit(most)
 
     names = _made_distinct(result.columns)
+    # The result's own names may repeat, so its columns are taken by their places: #1, #2 and so on.
     casts = [f"#{place}::{_plain_type(str(kind))} AS c{place}" for place, kind in enumerate(result.types, 1)]
     with result.project(", ".join(casts)).to_arrow_reader(STREAMED_ROWS) as reader:
         is_empty = True

@@ -57,17 +57,17 @@ def _define(trace: Trace, progress: Progress) -> None:
 
 
 def _query(trace: Trace, stored: StoredTable, view: SqlView) -> str:
-    source, values = _joined(stored, view)
+    source, sql_of_column = _joined(stored, view)
     if stored.work_kind and Need.TIMESTAMPS not in trace.offers:
         # The stored times then give only the order of the work.
-        values |= {"start_ns": "NULL::BIGINT", "end_ns": "NULL::BIGINT"}
+        sql_of_column |= {"start_ns": "NULL::BIGINT", "end_ns": "NULL::BIGINT"}
 
     columns = []
     for column in view.columns:
         if isinstance(column, Computed):
             columns.append(f'{column.sql} AS "{column.name}"')
-        elif column in values:
-            columns.append(f'{values[column]} AS "{column}"')
+        elif column in sql_of_column:
+            columns.append(f'{sql_of_column[column]} AS "{column}"')
         else:
             columns.append(f'stored."{column}"')
 
@@ -79,22 +79,22 @@ def _query(trace: Trace, stored: StoredTable, view: SqlView) -> str:
 
 def _joined(stored: StoredTable, view: SqlView) -> tuple[str, dict[str, str]]:
     """Returns the stored table joined to those that its ids refer to, and SQL for each column that this adds."""
-    values = {}
+    sql_of_column = {}
     source = f"main.{stored.name} stored"
     if stored.name_sql:
         source = f"(SELECT *, {stored.name_sql} AS stated_name FROM main.{stored.name}) stored"
-        values["name"] = "stated_name"
+        sql_of_column["name"] = "stated_name"
     if NAME in stored.fields:
         source += " LEFT JOIN main.names ON names.name_id = stored.name_id"
-        values["name"] = "coalesce(stated_name, names.name)" if stored.name_sql else "names.name"
+        sql_of_column["name"] = "coalesce(stated_name, names.name)" if stored.name_sql else "names.name"
 
     if "process" in view.columns and stored.name != PROCESSES.name:
         source += " JOIN main.processes ON processes.process = stored.process"
-        values |= {"pid": "processes.pid", "rank": "processes.rank"}
+        sql_of_column |= {"pid": "processes.pid", "rank": "processes.rank"}
 
     for field in stored.fields:
         if field.shown_as and field != NAME:
             alias = f"{field.shown_as}_names"
             source += f" LEFT JOIN main.names {alias} ON {alias}.name_id = stored.{field.name}"
-            values[field.shown_as] = f"{alias}.name"
-    return source, values
+            sql_of_column[field.shown_as] = f"{alias}.name"
+    return source, sql_of_column

@@ -1,9 +1,11 @@
 """Which NVTX ranges a launch belongs to: those open on its thread or, if that has none, those open in its process.
 
 Time is cut into *slots* wherever a range begins or ends, once for each thread and once for each process. A launch falls
-into one slot and a range covers two runs of them, so no launch is ever compared with a range.
+into one slot of each kind, and a range covers a *run* of consecutive slots of each, so no launch is ever compared with
+a range. An *owner* is one number for a thread and its process.
 
-PyTorch's operators hold only their own thread's launches, and do not keep those from the process's annotations.
+PyTorch's operators hold only their own thread's launches. A launch inside one still belongs to its process's
+annotations too.
 """
 
 from dataclasses import dataclass
@@ -33,7 +35,7 @@ class RangeKind(IntEnum):
 
 
 def owner_sql(thread: str) -> str:
-    """Returns SQL for an *owner*: one number for a thread and its process."""
+    """Returns SQL for the owner of a row, whose thread is in this column."""
     return f"((process::BIGINT << {_THREAD_BITS}) + coalesce({thread}, 0))"
 
 
@@ -77,10 +79,11 @@ class Attribution:
         self.ends = ends
         self.name_ids = name_ids
         self.kinds = kinds
-        self.slot_count = NO_SLOT + 1
-        self._cuts_by_owner, self.thread_slots = self._cut(owners)
-        self._cuts_by_process, self.process_slots = self._cut(self.processes)
+        self.slot_count = NO_SLOT + 1  # `_add_slots` raises it.
+        self._cuts_by_owner, self.thread_slots = self._add_slots(owners)
+        self._cuts_by_process, self.process_slots = self._add_slots(self.processes)
 
+        # For each range, whether it also holds launches of its process's other threads.
         reaches_other_threads = kinds == RangeKind.ANNOTATION
         if not reaches_other_threads.all():
             # The Python frames around an annotation hold what it holds.
@@ -88,10 +91,10 @@ class Attribution:
             reaches_other_threads |= (kinds == RangeKind.PYTHON) & is_on_annotated_thread
             self.process_slots.first[~reaches_other_threads] = NO_SLOT
             self.process_slots.after[~reaches_other_threads] = NO_SLOT
-        # A launch in such a slot of its thread does not look to the ranges of its process.
+        # A launch inside such a range of its own thread does not look to the ranges of its process.
         self._is_deciding_slot = self.covered(reaches_other_threads)
 
-    def _cut(self, keys: Integers) -> tuple[dict[int, _Cuts], SlotRuns]:
+    def _add_slots(self, keys: Integers) -> tuple[dict[int, _Cuts], SlotRuns]:
         """Gives slots to each key, which is an owner or a process. Returns their cuts, and each range's slots."""
         cuts_by_key = {}
         runs = SlotRuns(np.zeros(len(keys), np.int64), np.zeros(len(keys), np.int64))

@@ -1,4 +1,8 @@
-"""The NVTX tree: each range's CPU time, and the GPU work launched inside it."""
+"""The NVTX tree: each range's CPU time, and the GPU work launched inside it.
+
+Work is summed by *slot*, a stretch of one thread's or process's time in which no range begins or ends. A range covers
+a *run* of consecutive slots. attribution.py makes both.
+"""
 
 from dataclasses import dataclass
 
@@ -49,6 +53,7 @@ class _Nodes:
 
     # The node of each range that is shown.
     of_range: Integers
+    # These have an entry for each node.
     parents: Integers
     depths: Integers
     name_ids: Integers
@@ -87,6 +92,7 @@ def ranges_table(trace: Trace, style: NameStyle, progress: Progress, launched: S
     """Returns the tree. If `launched` is given, only work that was launched in that span counts."""
     ranges = attribution(trace, progress)
     running_sums = _sum_work_by_slot(trace, ranges, launched, progress)
+    # The indices of the ranges that appear in the tree.
     shown = np.flatnonzero(_holds_work(ranges, running_sums) | _meets_filter(trace, ranges))
     nodes = _merge(ranges, shown)
 
@@ -97,6 +103,7 @@ def ranges_table(trace: Trace, style: NameStyle, progress: Progress, launched: S
     kinds = np.zeros(len(nodes), np.int8)
     kinds[nodes.of_range] = ranges.kinds[shown]
     on_own_thread = _sum_by_node(running_sums, ranges.thread_slots.of(shown), nodes)
+    # The work that other threads launched meanwhile, outside any range of their own.
     inferred = _sum_by_node(running_sums, ranges.process_slots.of(shown), nodes)
 
     data = {
@@ -133,7 +140,7 @@ def _sum_work_by_slot(trace: Trace, ranges: Attribution, launched: Span | None, 
                   FROM {table} WHERE {is_counted}"""
         for batch in trace.batches(sql, progress):
             for slots in ranges.slots(batch["owner"].to_numpy(), batch["launch_start_ns"].to_numpy()):
-                next_slots = slots + 1
+                next_slots = slots + 1  # So that the running sum at a slot is of those before it.
                 np.add.at(sums[count_column], next_slots, 1)
                 np.add.at(sums[time_column], next_slots, batch["gpu_ns"].to_numpy())
     for values in sums.values():

@@ -1,7 +1,8 @@
 """Which processes share a clock, and how far hosts' clocks differ.
 
-A collective ends at nearly the same moment on all its ranks. That ties two clocks together only if both ranks are
-known to have been in it: the stages of a pipeline run the same collectives equally often, but each in its own group.
+A collective, such as an all-reduce, ends at nearly the same moment on all its ranks. That *ties* two clocks together,
+so that their times can be compared, but only if both ranks are known to have been in it: the stages of a pipeline run
+the same collectives equally often, but each in its own group.
 """
 
 from collections import defaultdict
@@ -27,7 +28,7 @@ _ENDS_TOGETHER = "(?i)all_?reduce|all_?gather|reduce_?scatter"
 # Clocks that nothing ties together are worth a warning once they lengthen the timeline by this share.
 _NOTICEABLE_SHARE = 0.01
 
-# The calls of each process, by communicator and kernel.
+# The calls of each process, by communicator (the group of ranks that take part) and kernel.
 _Collectives = Mapping[int, Mapping[tuple[int, int], Calls]]
 
 
@@ -41,7 +42,7 @@ class Clock:
 
 @dataclass(frozen=True)
 class TiedClocks:
-    """Clocks whose times can be compared. Each has its skew against the first."""
+    """Clocks whose times can be compared. Each has its skew, which is how far it is ahead of the first."""
 
     skews: Mapping[Clock, Skew]
 
@@ -61,6 +62,7 @@ def find_clocks(trace: Trace, progress: Progress) -> list[Clock]:
            FROM processes ORDER BY process""",
         progress,
     )
+    # A key is a host's name, or else a number.
     sharing = defaultdict(list)
     for row in rows.to_pylist():
         sharing[row["host"] or row["origin_ns"]].append(row["process"])
@@ -81,7 +83,7 @@ def _tied_clocks(trace: Trace, progress: Progress) -> list[TiedClocks]:
     groups = []
     while untied:
         reached = [untied.pop(0)]
-        skews = {reached[0]: Skew(0, 0)}
+        skews = {reached[0]: Skew(ahead_ns=0, error_ns=0)}
         # The list grows meanwhile, so a host that shares nothing with the first is tied to it through another.
         for reference in reached:
             progress.check()

@@ -13,7 +13,7 @@ from cudaprof.trace.trace import Trace
 
 @dataclass(frozen=True)
 class Member:
-    """A rank, a process that has none, or one of several workers that their launcher gave one number."""
+    """A rank, a process that has none, or one of several workers that their launcher gave the same rank."""
 
     rank: int | None
     host: str | None
@@ -34,30 +34,32 @@ class Member:
 def find_members(trace: Trace, progress: Progress) -> list[Member]:
     """Returns the ranks of the whole trace.
 
-    Processes with one number on one host are one rank, unless they work at the same time.
+    Processes with the same rank on one host are one member, unless they work at the same time.
     """
     trace = trace.whole
     stored = trace.stored_processes
     clock_of = {process: clock for clock in find_clocks(trace, progress) for process in clock.processes}
-    numbered: dict[object, list[Record]] = defaultdict(list)
+    # Processes go together by their rank and their clock. One without a rank stays by itself.
+    alike: dict[object, list[Record]] = defaultdict(list)
     for row in trace.query("FROM processes ORDER BY process", progress).to_pylist():
         if row["process_id"] not in stored:
             continue  # It is of an extra pass.
         if row["rank"] is None:
-            numbered[row["process"]].append(row)
+            alike[row["process"]].append(row)
         else:
-            numbered[row["rank"], clock_of[row["process"]]].append(row)
+            alike[row["rank"], clock_of[row["process"]]].append(row)
 
     members = []
-    for rows in numbered.values():
-        for group in _side_by_side(trace, rows, progress):
+    for rows in alike.values():
+        for group in _split_if_concurrent(trace, rows, progress):
             first = group[0]
-            members.append(Member(first["rank"], first["host"], first["pid"], tuple(row["process"] for row in group)))
-    holders = Counter(member.rank for member in members)
-    return [replace(member, shares_rank=holders[member.rank] > 1) for member in members]
+            processes = tuple(row["process"] for row in group)
+            members.append(Member(rank=first["rank"], host=first["host"], pid=first["pid"], processes=processes))
+    members_per_rank = Counter(member.rank for member in members)
+    return [replace(member, shares_rank=members_per_rank[member.rank] > 1) for member in members]
 
 
-def _side_by_side(trace: Trace, rows: Sequence[Record], progress: Progress) -> list[Sequence[Record]]:
+def _split_if_concurrent(trace: Trace, rows: Sequence[Record], progress: Progress) -> list[Sequence[Record]]:
     """Returns each working process by itself if any two work at once, and otherwise all of them as one group."""
     if len(rows) < 2:
         return [rows]

@@ -1,4 +1,7 @@
-"""How far one clock is ahead of another, by the ends of collectives that two ranks shared."""
+"""How far one clock is ahead of another, by the ends of collectives that two ranks shared.
+
+*Our* calls are on the clock that is measured, and *their* calls on the one that it is measured against.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -35,6 +38,7 @@ class Skew:
 
 def measure_skew(shared: Sequence[tuple[Calls, Calls]], hosts_differ: bool) -> Skew | None:
     """Takes our calls and the other rank's, for each kernel that they shared. Returns None if those do not tell."""
+    # Calls are paired by their order, so both ranks must have equally many.
     pairs = [
         (our_calls, their_calls)
         for our_calls, their_calls in shared
@@ -56,22 +60,26 @@ def _skew(pairs: Sequence[tuple[Calls, Calls]], hosts_differ: bool) -> Skew | No
     ahead_ns = int(np.sort(gaps_ns)[len(gaps_ns) // 2])
     error_ns = _spread_ns(gaps_ns - ahead_ns)
     usual_ns = max(calls.usual_ns for pair in pairs for calls in pair)
-    # Two recordings may hold equally many calls and yet begin at different ones. Right clocks then match as they are.
-    unmoved_ns = np.concatenate(
+
+    # Two recordings may hold equally many calls and yet begin at different ones, so that the pairs are wrong.
+    # If each of our calls ends close to one of theirs as it is, the clocks agree.
+    gaps_to_nearest_ns = np.concatenate(
         [_gaps_to_nearest(our_calls.ends_ns, their_calls.ends_ns) for our_calls, their_calls in pairs]
     )
-    if len(unmoved_ns) >= LEAST_CALLS and _spread_ns(unmoved_ns) <= min(error_ns, usual_ns):
-        return Skew(0, _spread_ns(unmoved_ns))
+    if len(gaps_to_nearest_ns) >= LEAST_CALLS and _spread_ns(gaps_to_nearest_ns) <= min(error_ns, usual_ns):
+        return Skew(ahead_ns=0, error_ns=_spread_ns(gaps_to_nearest_ns))
     if error_ns > usual_ns:  # The calls would not even have overlapped.
         return None
-    # Ranks that may be on one host are moved only by more than one of them could have ended late.
+
+    # A small distance counts as error. Ranks that may share a host, and so a clock, must be a whole call apart.
     least_ns = error_ns if hosts_differ else usual_ns
     if abs(ahead_ns) <= least_ns:
-        return Skew(0, abs(ahead_ns) + error_ns)
+        return Skew(ahead_ns=0, error_ns=abs(ahead_ns) + error_ns)
     return Skew(ahead_ns, error_ns)
 
 
 def _spread_ns(gaps_ns: Times) -> int:
+    """Returns the size that nearly all of the gaps stay within."""
     return round(float(np.percentile(np.abs(gaps_ns), _ERROR_PERCENTILE)))
 
 

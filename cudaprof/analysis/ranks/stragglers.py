@@ -1,4 +1,8 @@
-"""Finds the rank that the others wait for."""
+"""Finds the *straggler*: the rank that the others wait for.
+
+The *usual* time is the median of the ranks that are not slow, and the straggler's *lag* is its time beyond that.
+Communication is *exposed* where no compute overlaps it, which is how a rank's waiting shows.
+"""
 
 import math
 from collections import defaultdict
@@ -12,9 +16,9 @@ from cudaprof.analysis.ranks.times import KernelSum, RankTimes
 from cudaprof.results.name_styles import NameStyle
 from cudaprof.trace.trace import Trace
 
-# A straggler's lag passes this share of the usual time, and this many times the others' own scatter.
+# A straggler's lag passes this share of the usual time, and this many times the others' median deviation.
 _LEAST_SHARE = 0.03
-_LEAST_SCATTERS = 4
+_LEAST_DEVIATIONS = 4
 # Where several ranks are slow, at least this share of all, and this many, must be left to show what is usual.
 _LEAST_USUAL_SHARE = 0.25
 _LEAST_USUAL_RANKS = 2
@@ -63,12 +67,12 @@ def find_straggler(trace: Trace, style: NameStyle, ranks: Mapping[Member, RankTi
     idle_ns = {member: span_ns - times.busy_ns for member, times in ranks.items()}
 
     candidates = []
-    slow_in_compute = _laggard("compute", compute_ns, _LEAST_SHARE * median(compute_ns.values()))
+    slow_in_compute = _straggler_by("compute", compute_ns, _LEAST_SHARE * median(compute_ns.values()))
     if slow_in_compute:
         candidates.append(slow_in_compute)
     usual_kernel_ns = median(times.compute_ns + times.exposed_ns for times in ranks.values())
     for cause, times_ns in (("copies", copy_ns), ("idle", idle_ns)):
-        candidate = _laggard(cause, times_ns, _LEAST_SHARE * usual_kernel_ns)
+        candidate = _straggler_by(cause, times_ns, _LEAST_SHARE * usual_kernel_ns)
         if candidate and _is_waited_for(candidate, ranks):
             candidates.append(candidate)
     if not candidates:
@@ -90,7 +94,7 @@ def _is_one_job(ranks: Mapping[Member, RankTimes]) -> bool:
     return have_ranks or last_start_ns < first_end_ns
 
 
-def _laggard(cause: str, times_ns: Mapping[Member, int], least_lag_ns: float) -> Straggler | None:
+def _straggler_by(cause: str, times_ns: Mapping[Member, int], least_lag_ns: float) -> Straggler | None:
     """Returns the rank with the most of this time, if it stands out.
 
     It tries the largest group of slow ranks first. Several are slow only if a gap parts them from the rest.
@@ -105,12 +109,12 @@ def _laggard(cause: str, times_ns: Mapping[Member, int], least_lag_ns: float) ->
         if slow_count > 1 and least_slow_ns - max(rest_ns) <= least_lag_ns:
             continue
         usual_ns = round(median(rest_ns))
-        scatter_ns = median(abs(time_ns - usual_ns) for time_ns in rest_ns)
-        if least_slow_ns - usual_ns > max(least_lag_ns, _LEAST_SCATTERS * scatter_ns):
+        deviation_ns = median(abs(time_ns - usual_ns) for time_ns in rest_ns)
+        if least_slow_ns - usual_ns > max(least_lag_ns, _LEAST_DEVIATIONS * deviation_ns):
             slowest = slow[0]
             also_slow = set(slow[1:])
             also = [member for member in times_ns if member in also_slow]
-            return Straggler(slowest, cause, times_ns[slowest] - usual_ns, usual_ns, also=also)
+            return Straggler(slowest, cause, lag_ns=times_ns[slowest] - usual_ns, usual_ns=usual_ns, also=also)
     return None
 
 
@@ -139,7 +143,9 @@ def _slow_kernels(
         usual = [_sum_of(times, name_ids) for times in usual_ranks]
         usual_calls = round(median(kernel.calls for kernel in usual))
         usual_ns = round(median(kernel.total_ns for kernel in usual))
-        kernels.append(SlowKernel(name, slow.calls, usual_calls, slow.total_ns, usual_ns))
+        kernels.append(
+            SlowKernel(name, calls=slow.calls, usual_calls=usual_calls, total_ns=slow.total_ns, usual_ns=usual_ns)
+        )
     kernels.sort(key=lambda kernel: (-kernel.excess_ns, kernel.name))
     return [kernel for kernel in kernels[:_MOST_KERNELS] if kernel.excess_ns > _LEAST_KERNEL_SHARE * straggler.lag_ns]
 

@@ -1,6 +1,9 @@
-"""The ranks of a run side by side."""
+"""The ranks of a run side by side.
 
-from collections.abc import Mapping, Sequence
+A *member* is what gets a row: mostly a rank. Hosts' clocks are *tied* if collectives show how far they differ.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -30,8 +33,10 @@ class Ranks:
     # Those of them that did no GPU work at all.
     workless: Sequence[Member]
     table: Table
+    # From the first GPU work to the last. Where clocks are not tied, the longest group's counts.
     span_ns: int
     straggler: Straggler | None
+    # How many clocks the working members have between them.
     clocks: int
     # How many of the clocks nothing ties to the first.
     unaligned: int
@@ -43,11 +48,8 @@ class Ranks:
 def find_ranks(trace: Trace, style: NameStyle, progress: Progress) -> Ranks:
     everyone = _measure(trace, progress)
     working = {member: times for member, times in everyone.items() if times}
-    workless = []
-    if not trace.filter:  # A filter may have hidden a rank's work.
-        ranks_with_work = {member.rank for member in working}
-        # A process without a rank need not have any.
-        workless = [member for member in everyone if member.rank is not None and member.rank not in ranks_with_work]
+    # Under a filter, a rank's work may only be hidden.
+    workless = [] if trace.filter else _workless(everyone, working)
     listed = {member: times or RankTimes() for member, times in everyone.items() if times or member in workless}
 
     groups = _working_clocks(trace, working, progress)
@@ -64,6 +66,12 @@ def find_ranks(trace: Trace, style: NameStyle, progress: Progress) -> Ranks:
         unaligned=sum(len(group.skews) for group in groups[1:]),
         clock_error_ns=max((abs(skew.ahead_ns) + skew.error_ns for skew in ties), default=None),
     )
+
+
+def _workless(everyone: Iterable[Member], working: Iterable[Member]) -> list[Member]:
+    """Returns the members whose rank did no GPU work. None is expected of a process without a rank."""
+    ranks_with_work = {member.rank for member in working}
+    return [member for member in everyone if member.rank is not None and member.rank not in ranks_with_work]
 
 
 def _table(ranks: Mapping[Member, RankTimes], span_ns: int) -> Table:

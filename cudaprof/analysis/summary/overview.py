@@ -50,14 +50,18 @@ class DeviceTimes:
 
 
 class _Intervals:
-    """The times of one device's work. Room that is never filled takes no memory."""
+    """The times of one device's work, cut to `within` if that is given. Room that is never filled takes no memory."""
 
-    def __init__(self, room: int) -> None:
+    def __init__(self, room: int, within: Span | None) -> None:
         self._starts = np.empty(room, np.int64)
         self._ends = np.empty(room, np.int64)
+        self._within = within
         self.count = 0
 
     def add(self, starts: Times, ends: Times) -> None:
+        if self._within:
+            starts = starts.clip(self._within.start_ns, self._within.end_ns)
+            ends = ends.clip(self._within.start_ns, self._within.end_ns)
         part = slice(self.count, self.count + len(starts))
         self._starts[part] = starts
         self._ends[part] = ends
@@ -67,18 +71,17 @@ class _Intervals:
         """Returns the time from the first start to the last end. There must be an interval."""
         return Span(int(self._starts[: self.count].min()), int(self._ends[: self.count].max()))
 
-    def busy_ns(self, within: Span | None) -> int:
-        """Returns the time that any interval covers. The intervals are cut to `within` for good."""
+    def busy_ns(self) -> int:
+        """Returns the time that any interval covers."""
         if not self.count:
             return 0
         starts = self._starts[: self.count]
         ends = self._ends[: self.count]
-        for times in (starts, ends):
-            times.sort(kind="stable")  # Quickest on what is nearly sorted.
-            if within:
-                times.clip(within.start_ns, within.end_ns, out=times)
+        # Which start goes with which end changes nothing that is covered, so both may be sorted in place.
+        starts.sort(kind="stable")  # Quickest on what is nearly sorted.
+        ends.sort(kind="stable")
 
-        # With starts and ends each sorted by itself, the gaps are where a start comes after the end before it.
+        # The gaps are then where a start comes after the end before it.
         next_starts = starts[1:]
         gaps_ns = 0
         for part in pieces(len(next_starts), CACHED):
@@ -105,21 +108,25 @@ def adopt_digest(trace: Trace, stored: dict[str, Any]) -> None:
 def _device_times(trace: Trace, progress: Progress) -> DeviceTimes:
     wanted = trace.filter
     work_count = trace.whole.query("SELECT count(*) FROM work", progress)[0][0].as_py()
-    work: dict[int, _Intervals] = defaultdict(lambda: _Intervals(work_count))
+    work: dict[int, _Intervals] = defaultdict(lambda: _Intervals(work_count, within=wanted.span))
 
+    # By device: the time in the kernels that the filter keeps, and then in all the work that it keeps.
     _add_work(trace, [KERNELS.name], work, progress)
-    kernel_ns = {device: intervals.busy_ns(wanted.span) for device, intervals in work.items()}
+    kernel_ns = _busy_by_device(work)
     _add_work(trace, [table for table in WORK_TABLES if table != KERNELS.name], work, progress)
-    kept_ns = {device: intervals.busy_ns(wanted.span) for device, intervals in work.items()}
+    kept_ns = _busy_by_device(work)
     span = _span(trace, work.values(), progress)
-    span_of_device = defaultdict(lambda: span, _spans_by_own_clock(trace, progress))
+    own_spans = _spans_by_own_clock(trace, progress)
 
+    # By device: the time in any work, since what the filter hides is no idle time.
     busy_ns = kept_ns
     hides_work_in_span = wanted != Filter(span=wanted.span, device=wanted.device)
     if hides_work_in_span:
-        work.clear()
+        work = defaultdict(lambda: _Intervals(work_count, within=span))
+        for device, own_span in own_spans.items():
+            work[device] = _Intervals(work_count, within=own_span)
         _add_work(trace.whole, WORK_TABLES, work, progress)
-        busy_ns = {device: intervals.busy_ns(span_of_device[device]) for device, intervals in work.items()}
+        busy_ns = _busy_by_device(work)
 
     uses = []
     sql = "SELECT device, name, major || '.' || minor AS compute_capability FROM devices ORDER BY device"
@@ -129,7 +136,7 @@ def _device_times(trace: Trace, progress: Progress) -> DeviceTimes:
             continue
         idle_ns = None
         if Need.TIMESTAMPS in trace.offers:
-            idle_ns = span_of_device[device].duration_ns - busy_ns.get(device, 0)
+            idle_ns = own_spans.get(device, span).duration_ns - busy_ns.get(device, 0)
         use = DeviceUse(
             **row,
             used=device in kept_ns,
@@ -142,8 +149,15 @@ def _device_times(trace: Trace, progress: Progress) -> DeviceTimes:
     return DeviceTimes(span, tuple(uses))
 
 
+def _busy_by_device(work: dict[int, _Intervals]) -> dict[int, int]:
+    return {device: intervals.busy_ns() for device, intervals in work.items()}
+
+
 def _add_work(trace: Trace, tables: Iterable[str], work: dict[int, _Intervals], progress: Progress) -> None:
-    """Adds the rows of these tables to `work`, by device. A device whose work has no times gets an empty entry."""
+    """Adds the rows of these tables to `work`, by device. A device whose work has no times gets an empty entry.
+
+    Work whose device is not known goes under -1.
+    """
     for table in tables:
         for batch in trace.batches(f"SELECT coalesce(device, -1) AS device, start_ns, end_ns FROM {table}", progress):
             batch_devices = batch["device"].unique().to_pylist()
@@ -162,7 +176,8 @@ def _add_work(trace: Trace, tables: Iterable[str], work: dict[int, _Intervals], 
 def _spans_by_own_clock(trace: Trace, progress: Progress) -> dict[int, Span]:
     """Returns each device's span if the clocks are not all aligned, and otherwise nothing.
 
-    Each group of tied clocks counts from its own first work, for as long as the longest group worked.
+    Clocks are *tied* if their times can be compared.
+    Each such group counts from its own first work, for as long as the longest group worked.
     """
     if len(tied_clocks(trace, progress)) < 2:
         return {}
@@ -194,7 +209,8 @@ def _span(trace: Trace, kept_work: Iterable[_Intervals], progress: Progress) -> 
     recorded = extent(trace.whole, EVENT_TABLES, progress) or work
     start_ns = work.start_ns
     if wanted.start_ns != -LATEST_NS:
-        start_ns = max(wanted.start_ns, min(recorded.start_ns, 0))
+        recording_start_ns = min(recorded.start_ns, 0)  # It begins at 0, unless some event is earlier.
+        start_ns = max(wanted.start_ns, recording_start_ns)
     end_ns = work.end_ns
     if wanted.end_ns != LATEST_NS:
         end_ns = min(wanted.end_ns, recorded.end_ns)

@@ -20,7 +20,7 @@ from cudaprof.trace.trace import Trace
 LAUNCH_COLUMNS = (c.GRID, c.BLOCK, c.REGISTERS, c.STATIC_SHARED, c.DYNAMIC_SHARED)
 _SPREAD = (c.MEAN, c.MEDIAN, c.MIN, c.MAX)
 _SHARE = "100 * total_ns / nullif(sum(total_ns) OVER (), 0) AS share_percent"
-# What `_statistics` gives for single calls, this gives for the rows of `totals`.
+# Some files state only totals. What `_statistics` gives for single calls, this gives for the rows of `totals`.
 _STATED = """sum(calls)::BIGINT AS calls, coalesce(sum(calls) FILTER (total_ns IS NULL), 0)::BIGINT AS untimed_calls,
     sum(total_ns)::BIGINT AS total_ns, sum(total_ns) / sum(calls) FILTER (total_ns IS NOT NULL) AS mean_ns,
     min(min_ns) AS min_ns, max(max_ns) AS max_ns, sum(total_bytes)::BIGINT AS total_bytes"""
@@ -102,8 +102,8 @@ def _summary(trace: Trace, style: NameStyle, progress: Progress) -> pa.Table:
 
 def kernel_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
     """Returns a row for each kernel, launch configuration and device."""
-    counted = counters(trace, progress)
-    data = _kernel_rows(trace, style, bool(counted.columns), progress)
+    all_counters = counters(trace, progress)
+    data = _kernel_rows(trace, style, progress, has_counters=bool(all_counters.columns))
 
     time_columns = [c.NAME, c.CALLS, c.UNTIMED, c.TOTAL, c.MEAN]
     configuration_columns = [c.OCCUPANCY, c.LIMITER, *launch_columns(trace)]
@@ -113,20 +113,21 @@ def kernel_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
     configuration_columns.append(c.DEVICE)
     fields = {field: data[field] for field in c.fields_of(time_columns + configuration_columns)}
 
-    means = counted.means(data["sets"]) if counted.columns else {}
-    metrics = derived(RawMetrics(counted, means, len(data)))
+    means = all_counters.means(data["sets"]) if all_counters.columns else {}
+    metrics = derived(RawMetrics(all_counters, means, len(data)))
     fields |= means
     fields |= {column.key: values for column, values in metrics.items()}
-    return _by_total((*time_columns, *metrics, *configuration_columns, *counted.shown_columns), pa.table(fields))
+    return _by_total((*time_columns, *metrics, *configuration_columns, *all_counters.shown_columns), pa.table(fields))
 
 
-def _kernel_rows(trace: Trace, style: NameStyle, has_counters: bool, progress: Progress) -> pa.Table:
+def _kernel_rows(trace: Trace, style: NameStyle, progress: Progress, has_counters: bool) -> pa.Table:
     """Groups the kernels. If there are counters, the column `sets` lists the counter sets of each row."""
     label_tables = labels(trace, style).tables
     launch_fields = ", ".join(c.fields_of(LAUNCH_COLUMNS))
     keys = f"label, device, {launch_fields}, shared_bytes, stated_occupancy, barriers"
     has_counter_pass = trace.has("counted")
 
+    # The counter sets come from a separate pass if there was one, and else from this run's own launches.
     sets_of_run = ""
     if has_counters and not has_counter_pass:
         sets_of_run = ", list(counter_set) AS sets"
