@@ -1,1 +1,1 @@
-"""Tables as text, CSV and JSON."""
+"""Results as text, CSV, JSON, Markdown and HTML, and exports for other tools."""

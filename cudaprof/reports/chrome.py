@@ -1,6 +1,7 @@
 """The timeline as a Chrome trace, which Perfetto opens.
 
 Each group of lanes becomes a process, each lane of intervals a thread, and each lane of values a counter.
+An event's phase, `ph`, is M for a title, X for an interval, C for a value, and s and f for the two ends of an arrow.
 """
 
 import json
@@ -64,7 +65,7 @@ class _Writer:
         self._threads_of_rows = _assign_threads(timeline)
         self._heads = {track: _heads(track) for track in timeline.tracks if track.category}
 
-        # The arrow to work of each shape starts on this thread of the file.
+        # For each shape of GPU work (all about it but its times), the thread on which the arrows to it start.
         self._gpu = timeline.track(GpuWork)
         shape_count = len(self._gpu.work.shapes)
         self._launching_pids = np.full(shape_count, _NO_THREAD)
@@ -132,6 +133,7 @@ class _Writer:
         """Writes, for each event, its entry of every array and every plain text, in this order."""
         joined = pc.binary_join_element_wise(*parts, "")
         if len(joined):
+            # Arrow holds all the texts end to end in one buffer, which may have room to spare after them.
             _validity, _offsets, characters = joined.buffers()
             self._file.write(characters[: pc.sum(pc.binary_length(joined)).as_py()])
 
@@ -143,7 +145,7 @@ def _assign_threads(timeline: Timeline) -> dict[Lane, list[_Thread]]:
     gets a thread of its own.
     """
     threads_of_rows: dict[Lane, list[_Thread]] = {}
-    tid = len(timeline.groups)
+    tid = len(timeline.groups)  # Threads are numbered after the processes, so that no id is used twice.
     for pid, group in enumerate(timeline.groups, 1):
         for lane in group.lanes:
             if not timeline.track_of[lane].category:
@@ -167,7 +169,7 @@ def _nests(row: Row, above: Row) -> bool:
 
 
 def _heads(track: Track) -> pa.Array:
-    """Returns, for each of the track's keys, the text of an event up to its time."""
+    """Returns, for each of the track's keys, the text that its events begin with, up to their time."""
     phase = "C" if isinstance(track, ValueTrack) else "X"
     heads = []
     for exported in track.exported():

@@ -1,8 +1,10 @@
-"""A comparison as JSON, for a terminal, and as a report to pass on."""
+"""A comparison as JSON, for a terminal, and as a report to pass on.
 
-import math
+A *group* is a row that sums up several kernels, its *members*. A *turn* is one run of each of two commands.
+"""
+
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -27,6 +29,8 @@ from cudaprof.system.files import writing_output
 ROWS_FOR_READING = 15
 INTERVAL = f"{CONFIDENCE:.0%} interval"
 _IN_TERMINAL = ("name", "verdict", "base_ns", "new_ns", "change_ns", "change_percent", "contribution_percent")
+_TIME_KEYS = ("base_ns", "new_ns")
+_NUMBER_TITLES = ("Base", "New", "Difference", "Change", INTERVAL, "Of the change")
 _NAME_CHARACTERS = 70
 _MEMBERS_FOR_READING = 6
 
@@ -59,7 +63,7 @@ def comparison_json(comparison: Comparison) -> dict[str, Any]:
         "unseen_percent": comparison.unseen_percent,
         "tolerance_percent": comparison.criteria.tolerance,
         "kernel_time_change_percent": comparison.kernels.change.percent,
-        "step_time_change_percent": comparison.step and comparison.step.change.percent,
+        "step_time_change_percent": comparison.step.change.percent if comparison.step else None,
         "per_step": comparison.per_step,
         "in_turns": comparison.in_turns,
         "base": _side_json(comparison.base),
@@ -68,7 +72,7 @@ def comparison_json(comparison: Comparison) -> dict[str, Any]:
         "kernel_time": _quantity_json(comparison.kernels),
         "gpu_time": _quantity_json(comparison.gpu),
         "step_time": _quantity_json(comparison.step),
-        **{str(key): comparison.table(key).records() for key in Grouping},
+        **{str(grouping): comparison.table(grouping).records() for grouping in Grouping},
         "members": comparison.tables.members.records(),
         "warnings": list(comparison.warnings),
     }
@@ -81,6 +85,7 @@ def _warm_up_ns(side: Side) -> float | None:
 
 
 def _measured_elapsed(comparison: Comparison) -> Quantity | None:
+    """Returns the elapsed time with the change that was measured, which may not be the one that is judged."""
     elapsed = comparison.elapsed
     return Quantity(elapsed.base_ns, elapsed.new_ns, elapsed.measured) if elapsed else None
 
@@ -134,6 +139,7 @@ def turn_text(turn: int, comparison: Comparison) -> str:
 
 
 def quantities(comparison: Comparison) -> dict[str, Quantity]:
+    """Returns the totals that are worth showing, by their titles."""
     by_kernels = comparison.metric is Metric.KERNELS
     by_title = {
         f"Elapsed {comparison.basis}": _measured_elapsed(comparison),
@@ -145,14 +151,14 @@ def quantities(comparison: Comparison) -> dict[str, Quantity]:
     return {title: quantity for title, quantity in by_title.items() if quantity}
 
 
-def _title(comparison: Comparison, key: Grouping) -> str:
+def _title(comparison: Comparison, grouping: Grouping) -> str:
     terms = comparison.new.terms
     subjects = {
         Grouping.KERNELS: f"{terms.work}s and copies",
         Grouping.FAMILIES: "families",
         Grouping.RANGES: f"{terms.range}s",
     }
-    subject = subjects[key]
+    subject = subjects[grouping]
     return f"{subject[0].upper()}{subject[1:]}, {comparison.basis}"
 
 
@@ -165,9 +171,10 @@ def _totals(comparison: Comparison) -> Grid:
     for title, quantity in quantities(comparison).items():
         change = quantity.change
         figures = (duration(quantity.base_ns), duration(quantity.new_ns), show(change.percent, Unit.CHANGE))
-        verdict = Cell(str(change.verdict), mood=change.verdict)
+        verdict = Cell(str(change.verdict), css_class=change.verdict)
         rows.append([Cell(title), verdict, *map(Cell, figures), Cell(interval(change.low, change.high))])
-    return Grid(("Total", "Verdict", "Base", "New", "Change", INTERVAL), rows, numbers=range(2, 6))
+    number_titles = ("Base", "New", "Change", INTERVAL)
+    return Grid(("Total", "Verdict", *number_titles), rows, numbers=_after_name_and_verdict(number_titles))
 
 
 def _first_rows(table: Table, most_rows: int | None) -> tuple[list[Record], str]:
@@ -193,15 +200,17 @@ def _members_of_groups(comparison: Comparison) -> dict[str, list[Record]]:
 
 def comparison_text(comparison: Comparison, groupings: list[Grouping], most_rows: int | None, width: int | None) -> str:
     sections = [f"{one_line(_heading(comparison))}\n{one_line(headline(comparison))}", grid_text(_totals(comparison))]
-    for key in groupings:
-        table = comparison.table(key)
+    for grouping in groupings:
+        table = comparison.table(grouping)
         if len(table):
-            lines = _lines(table, _members_of_groups(comparison), most_rows, width)
-            sections.append("\n".join([_title(comparison, key), *lines]))
+            lines = _terminal_table(table, _members_of_groups(comparison), most_rows, width)
+            sections.append("\n".join([_title(comparison, grouping), *lines]))
     return "\n\n".join([*sections, one_line(method(comparison))])
 
 
-def _lines(table: Table, members: dict[str, list[Record]], most_rows: int | None, width: int | None) -> Iterator[str]:
+def _terminal_table(
+    table: Table, members: dict[str, list[Record]], most_rows: int | None, width: int | None
+) -> Iterator[str]:
     """Yields a table of changes for the terminal. Under a row stand its reason and, for a group, its members."""
     shown, rest = _first_rows(table, most_rows)
     only = (table.columns[0].key, *_IN_TERMINAL)
@@ -211,13 +220,13 @@ def _lines(table: Table, members: dict[str, list[Record]], most_rows: int | None
         yield line
         if not row.get("why"):
             continue
-        indent = " " * header.rindex(NAME.title)
+        indent = " " * header.rindex(NAME.title)  # Names are the last column.
         yield f"{indent}↳ {one_line(row['why'])}"
         group = members.get(row["name"], [])
         listed = group if most_rows is None else group[:_MEMBERS_FOR_READING]
         short_names = shorten([member["name"] for member in listed], _NAME_CHARACTERS)
         for member in listed:
-            times = " → ".join(show(member[key], Unit.DURATION) for key in ("base_ns", "new_ns"))
+            times = " → ".join(show(member[key], Unit.DURATION) for key in _TIME_KEYS)
             yield f"{indent}  · {one_line(short_names[member['name']])}: {times}"
         if len(listed) < len(group):
             yield f"{indent}  · and {len(group) - len(listed):,} more; --limit 0 prints all"
@@ -225,40 +234,63 @@ def _lines(table: Table, members: dict[str, list[Record]], most_rows: int | None
         yield rest
 
 
-def _changes(table: Table, members: dict[str, list[Record]], most_rows: int | None) -> Iterator[Block]:
+def _report_table(table: Table, members: dict[str, list[Record]], most_rows: int | None) -> Iterator[Block]:
     """Yields a table of changes for a report, in which a group's members follow it as rows."""
     name_column = table.columns[0]
     shown, rest = _first_rows(table, most_rows)
-    has_why = "why" in shown[0]
-    names = [row[name_column.key] for row in shown]
+    # Each row, with its name and what stands before that.
+    listed: list[tuple[Record, str, str]] = []
     for row in shown:
-        names += [member["name"] for member in members.get(row[name_column.key], ())]
-    short_names = shorten(names, _NAME_CHARACTERS) if name_column.unit is Unit.NAME else {}
-    longest_ns = max(row[key] or 0 for row in shown for key in ("base_ns", "new_ns")) or math.inf
-
-    def cells(row: Record, name: str, prefix: str = "") -> list[Cell]:
-        whole = f"{name}\n\nReplaces {row['replaces']}" if row.get("replaces") else name
-        line = [
-            Cell(prefix + short_names.get(name, name), is_code=True, whole=whole),
-            Cell(row.get("verdict", ""), mood=row.get("verdict", "")),
-            *(Cell(show(row[key], Unit.DURATION), bar=(row[key] or 0) / longest_ns) for key in ("base_ns", "new_ns")),
-            Cell(show(row["change_ns"], Unit.DIFFERENCE)),
-            Cell(show(row.get("change_percent"), Unit.CHANGE)),
-            Cell(interval(row.get("low_percent"), row.get("high_percent"))),
-            Cell(show(row.get("contribution_percent"), Unit.PERCENT)),
-        ]
-        return [*line, Cell(row.get("why") or "")] if has_why else line
+        name = row[name_column.key]
+        listed.append((row, name, ""))
+        listed += [(member, member["name"], "· ") for member in members.get(name, ())]
+    short_names: dict[str, str] = {}
+    if name_column.unit is Unit.NAME:
+        short_names = shorten([name for _, name, _ in listed], _NAME_CHARACTERS)
+    longest_ns = max(row[key] or 0 for row in shown for key in _TIME_KEYS)
+    has_why = "why" in shown[0]
 
     rows = []
-    for row in shown:
-        rows.append(cells(row, row[name_column.key]))
-        rows += [cells(member, member["name"], "· ") for member in members.get(row[name_column.key], ())]
-    titles = [name_column.title, "Verdict", "Base", "New", "Difference", "Change", INTERVAL, "Of the change"]
+    for row, name, prefix in listed:
+        tooltip = name
+        if row.get("replaces"):
+            tooltip += f"\n\nReplaces {row['replaces']}"
+        verdict = row.get("verdict", "")
+        cells = [
+            Cell(prefix + short_names.get(name, name), is_code=True, tooltip=tooltip),
+            Cell(verdict, css_class=verdict),
+            *_number_cells(row, longest_ns),
+        ]
+        if has_why:
+            cells.append(Cell(row.get("why") or ""))
+        rows.append(cells)
+
+    titles = [name_column.title, "Verdict", *_NUMBER_TITLES]
     if has_why:
         titles.append("Why")
-    yield Grid(titles, rows, numbers=range(2, 8))
+    yield Grid(titles, rows, numbers=_after_name_and_verdict(_NUMBER_TITLES))
     if rest:
         yield Paragraph(rest)
+
+
+def _number_cells(row: Record, longest_ns: float) -> list[Cell]:
+    """Returns a cell for each of `_NUMBER_TITLES`. A time of `longest_ns` fills its cell with its bar."""
+    time_cells = []
+    for key in _TIME_KEYS:
+        bar = (row[key] or 0) / longest_ns if longest_ns else 0
+        time_cells.append(Cell(show(row[key], Unit.DURATION), bar=bar))
+    return [
+        *time_cells,
+        Cell(show(row["change_ns"], Unit.DIFFERENCE)),
+        Cell(show(row.get("change_percent"), Unit.CHANGE)),
+        Cell(interval(row.get("low_percent"), row.get("high_percent"))),
+        Cell(show(row.get("contribution_percent"), Unit.PERCENT)),
+    ]
+
+
+def _after_name_and_verdict(titles: Sequence[str]) -> range:
+    """Returns the places of these columns in a grid that begins with those two."""
+    return range(2, 2 + len(titles))
 
 
 def _session_cells(role: str, side: Side) -> list[Cell]:
@@ -267,21 +299,22 @@ def _session_cells(role: str, side: Side) -> list[Cell]:
 
 
 def _report(comparison: Comparison, most_rows: int | None, failure: str) -> Iterator[Block]:
-    yield Heading(_heading(comparison), 2)
+    yield Heading(_heading(comparison), level=2)
     yield Paragraph(headline(comparison), strong=True)
     if failure:
         yield Paragraph(f"The gate failed. {failure}", strong=True)
     yield from (Paragraph(f"Warning: {warning}") for warning in comparison.warnings)
     yield _totals(comparison)
     yield Paragraph(method(comparison))
-    for key in Grouping:
-        table = comparison.table(key)
+    for grouping in Grouping:
+        table = comparison.table(grouping)
         if len(table):
-            yield Heading(_title(comparison, key), 3)
-            yield from _changes(table, _members_of_groups(comparison), most_rows)
+            yield Heading(_title(comparison, grouping), level=3)
+            yield from _report_table(table, _members_of_groups(comparison), most_rows)
     sessions = [_session_cells("Base", comparison.base), _session_cells("New", comparison.new)]
-    yield Heading("Sessions", 3)
-    yield Grid(("Side", "Session", "Runs", "Steps", "Devices"), sessions, numbers=[2])
+    yield Heading("Sessions", level=3)
+    titles = ("Side", "Session", "Runs", "Steps", "Devices")
+    yield Grid(titles, sessions, numbers=[titles.index("Runs")])
 
 
 def comparison_markdown(comparison: Comparison, most_rows: int | None = ROWS_FOR_READING, failure: str = "") -> str:

@@ -21,13 +21,13 @@ code { font-size: 12px; overflow-wrap: anywhere; display: block; min-width: 22em
 
 @dataclass(frozen=True)
 class Cell:
-    """A cell of a grid. Only HTML shows `whole` (on hovering), the `bar` (from 0 to 1) and the `mood`."""
+    """A cell of a grid. Only HTML shows the `tooltip`, the `bar` (from 0 to 1) and the `css_class`."""
 
     text: str
     is_code: bool = False
-    whole: str = ""
+    tooltip: str = ""
     bar: float | None = None
-    mood: str = ""
+    css_class: str = ""
 
 
 @dataclass(frozen=True)
@@ -120,9 +120,9 @@ def _html_cell(tag: str, cell: Cell, is_number: bool) -> str:
     if cell.bar is not None:
         classes.append("bar")
         style = f"background-size: {cell.bar:.1%} 1.4em"
-    if cell.mood:
-        classes.append(cell.mood)
-    attributes = {"class": " ".join(classes), "title": cell.whole, "style": style}
+    if cell.css_class:
+        classes.append(cell.css_class)
+    attributes = {"class": " ".join(classes), "title": cell.tooltip, "style": style}
     opening = "".join(f' {key}="{html.escape(value)}"' for key, value in attributes.items() if value)
     text = html.escape(one_line(cell.text))
     if cell.is_code:

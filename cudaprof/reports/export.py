@@ -45,13 +45,14 @@ def export(
     """Writes a table, or the timeline, to `path`. For `ALL_TABLES`, that is a folder.
 
     A name that ends in .gz is packed. The files in `inputs` are never replaced.
-    `access` is that of the session, so that a copy of its events has no more readers than it has.
+    `access` is the session's mask of permissions, so that a copy has no more readers than it has.
     """
     export_format = _choose_format(path, format)
     is_timeline = export_format is ExportFormat.CHROME
     if is_timeline and table:
         raise CudaprofError("A Chrome trace holds the whole timeline. A table is chosen only for CSV and Parquet.")
-    if table == ALL_TABLES or (path.is_dir() and not table and not is_timeline):
+    names_only_a_folder = path.is_dir() and not table and not is_timeline
+    if table == ALL_TABLES or names_only_a_folder:
         path.mkdir(parents=True, exist_ok=True)
         for name in user_tables():
             export(trace, path / f"{name}.{export_format}", name, export_format, inputs, progress, access)
@@ -91,7 +92,7 @@ def _default_table(trace: Trace) -> str:
 def _open_output(path: Path, access: int) -> Iterator[BinaryIO]:
     with writing_output(path, access) as file:
         if path.suffix.lower() == ".gz":
-            with gzip.GzipFile("", "wb", _GZIP_LEVEL, file) as packed:
+            with gzip.GzipFile(filename="", mode="wb", compresslevel=_GZIP_LEVEL, fileobj=file) as packed:
                 yield cast(BinaryIO, packed)
         else:
             yield file

@@ -1,4 +1,8 @@
-"""What `analyze` prints of compiled kernels."""
+"""What `analyze` prints of compiled kernels.
+
+A *lens* is a kernel with its occupancy (`fit`) and the advice on it. A kernel has a *doubt* if its figures are not
+known. A source line's *fate* is what the compiler made of it.
+"""
 
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -78,7 +82,7 @@ def _facts(lens: Lens) -> list[str]:
 
 def _indented(text: str, width: int | None) -> str:
     if not width:
-        width = len(_INDENT + text)
+        width = len(_INDENT + text)  # Wide enough for one line.
     return textwrap.fill(text, width, initial_indent=_INDENT, subsequent_indent=2 * _INDENT)
 
 

@@ -34,10 +34,11 @@ def _yes_or_no(value: int) -> str:
     return "yes" if value else "no"
 
 
-def _kilohertz(value: int) -> str:
+def _from_kilohertz(value: int) -> str:
     return f"{value / 1000:,.0f} MHz"
 
 
+# These three hold what is shown of a device, by key: its state at some moment, its main attributes, and its limits.
 _STATE = {
     "sm_clock_mhz": _Wording("SM clock", "{:,} MHz".format),
     "memory_clock_mhz": _Wording("Memory clock", "{:,} MHz".format),
@@ -51,9 +52,9 @@ _STATE = {
 }
 _MAIN = {
     "multiprocessor_count": _Wording("Multiprocessors", _count),
-    "clock_rate": _Wording("Highest SM clock", _kilohertz),
+    "clock_rate": _Wording("Highest SM clock", _from_kilohertz),
     "total_memory": _Wording("Memory", size),
-    "memory_clock_rate": _Wording("Highest memory clock", _kilohertz),
+    "memory_clock_rate": _Wording("Highest memory clock", _from_kilohertz),
     "global_memory_bus_width": _Wording("Memory bus", "{:,} bits".format),
     "memory_bandwidth": _Wording("Peak memory bandwidth", lambda value: show(value, Unit.BANDWIDTH)),
     "l2_cache_size": _Wording("L2 cache", size),

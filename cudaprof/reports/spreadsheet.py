@@ -14,8 +14,10 @@ from cudaprof.results.table import Rows, Table
 from cudaprof.system.files import writing_output
 from cudaprof.system.progress import Progress
 
-# A spreadsheet that is set to another delimiter begins a cell there, whatever the quotes say.
+# A spreadsheet may run a cell that begins with = + - @, a tab or a line break. One that is set to another delimiter
+# also begins a cell after each semicolon, tab or line break, whatever the quotes say.
 _FORMULA = r"(^|[;\t\r\n])(\s*[=+\-@])|^([\t\r\n])"
+# An apostrophe before it makes it plain text.
 _AS_TEXT = r"\1'\2\3"
 
 
@@ -23,7 +25,7 @@ def write_csv(batches: Iterable[pa.RecordBatch], target: BinaryIO, delimiter: st
     for number, batch in enumerate(batches):
         if number == 0:
             target.write((delimiter.join(map(_title, batch.schema.names)) + "\n").encode())
-        safe = pa.record_batch([_as_text(array) for array in batch.columns], names=batch.schema.names)
+        safe = pa.record_batch([_without_formulas(array) for array in batch.columns], names=batch.schema.names)
         text = io.BytesIO()
         csv.write_csv(safe, text, csv.WriteOptions(include_header=False, delimiter=delimiter))
         target.write(text.getbuffer())
@@ -36,9 +38,11 @@ def _title(name: str) -> str:
     return '"' + cell_text(name).replace('"', '""') + '"'
 
 
-def _as_text(array: pa.Array) -> pa.Array:
+def _without_formulas(array: pa.Array) -> pa.Array:
     """Puts an apostrophe before text that starts like a formula, which a spreadsheet would run."""
-    return pc.replace_substring_regex(array, _FORMULA, _AS_TEXT) if pa.types.is_string(array.type) else array
+    if not pa.types.is_string(array.type):
+        return array
+    return pc.replace_substring_regex(array, _FORMULA, _AS_TEXT)
 
 
 def export_csv(table: Table, rows: Rows, path: Path, progress: Progress) -> None:

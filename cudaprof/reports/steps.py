@@ -1,4 +1,8 @@
-"""What `steps` and `findings` print."""
+"""What `steps` and `findings` print.
+
+A step is one turn of a program's loop, and is *steady* after the warm-up. A *budget* shares a steady step's time out
+among causes. A finding's *stake* is the time that its remedy should save.
+"""
 
 import textwrap
 from collections.abc import Sequence
@@ -28,17 +32,27 @@ FINDING_SCHEMA = pa.schema(
         "loop": pa.int64(),
     }
 )
-_WIDEST = 110
+_WIDEST_PARAGRAPH = 110
 # A smaller share of a step is not worth a line.
 LEAST_SHOWN_SHARE = 0.0005
 
 
 def steps_json(phases: Phases | None, budget: Budget) -> dict[str, Any]:
+    """Returns what `steps --format json` prints. It has the same keys if no loop was found."""
     steps = phases.main if phases else None
-    described: dict[str, Any] = {"range": None, "count": 0, "warm_up": 0, "steady": 0, "elapsed_ns": None}
-    described |= {**dict.fromkeys(PARTS), "prefill": 0, "prefill_ns": None}
+    described: dict[str, Any] = {
+        "range": None,
+        "count": 0,
+        "warm_up": 0,
+        "steady": 0,
+        "elapsed_ns": None,
+        **dict.fromkeys(PARTS),
+        "prefill": 0,
+        "prefill_ns": None,
+    }
     if steps:
-        described |= steps.medians | {
+        described |= steps.medians
+        described |= {
             "range": steps.range,
             "count": len(steps),
             "warm_up": int(steps.warm_up.sum()),
@@ -55,16 +69,18 @@ def steps_json(phases: Phases | None, budget: Budget) -> dict[str, Any]:
 
 
 def phase_records(phases: Phases | None) -> list[dict[str, Any]]:
+    if not phases:
+        return []
     return [
         {
             "kind": str(phase.kind),
             "start_ns": phase.span.start_ns,
             "duration_ns": phase.span.duration_ns,
             "kernel_ns": phase.kernel_ns,
-            "steps": phase.steps and len(phase.steps),
-            "elapsed_ns": phase.steps and phase.steps.elapsed_ns,
+            "steps": len(phase.steps) if phase.steps else None,
+            "elapsed_ns": phase.steps.elapsed_ns if phase.steps else None,
         }
-        for phase in (phases.phases if phases else ())
+        for phase in phases.phases
     ]
 
 
@@ -83,7 +99,7 @@ def shown_causes(budget: Budget) -> Budget:
 
 
 def steps_text(phases: Phases, budget: Budget) -> str:
-    """Gives all but the table of single steps."""
+    """Returns what `steps` prints above its table of single steps."""
     steps = phases.main
     assert steps
     medians = {part: duration(ns) for part, ns in steps.medians.items()}
@@ -92,34 +108,47 @@ def steps_text(phases: Phases, budget: Budget) -> str:
         f"kernels {medians['kernel_ns']}, copies {medians['copy_ns']}, idle {medians['idle_ns']}.",
         f"{one_line(str(steps))}.",
     ]
-    causes = [
-        [Cell(cause.heading), Cell(duration(ns)), Cell(show(100 * ns / max(steps.elapsed_ns, 1), Unit.PERCENT))]
-        for cause, ns in shown_causes(budget).items()
-    ]
-    phase_rows = []
-    loop_numbers = iter(range(1, len(phases.loops) + 1))
+    return "\n\n".join(["\n".join(heading), grid_text(_causes_grid(steps, budget)), grid_text(_phases_grid(phases))])
+
+
+def _causes_grid(steps: Steps, budget: Budget) -> Grid:
+    rows = []
+    for cause, ns in shown_causes(budget).items():
+        share_percent = 100 * ns / max(steps.elapsed_ns, 1)
+        rows.append([Cell(cause.heading), Cell(duration(ns)), Cell(show(share_percent, Unit.PERCENT))])
+    return Grid(("Cause", "In a step", "Share"), rows, numbers=(1, 2))
+
+
+def _phases_grid(phases: Phases) -> Grid:
+    rows = []
+    loops_listed = 0
     for phase in phases.phases:
         name = str(phase.kind)
         detail = ""
         if phase.steps:
+            loops_listed += 1
             if len(phases.loops) > 1:
-                name += f" {next(loop_numbers)}"
+                name += f" {loops_listed}"
             detail = f"{counted(phase.steps.steady_count, 'steady step')} of {duration(phase.steps.elapsed_ns)}"
         times = (show(phase.span.start_ns, Unit.TIMESTAMP), duration(phase.span.duration_ns), duration(phase.kernel_ns))
-        phase_rows.append([Cell(text) for text in (name, *times, detail)])
-    sections = [
-        "\n".join(heading),
-        grid_text(Grid(("Cause", "In a step", "Share"), causes, numbers=(1, 2))),
-        grid_text(Grid(("Phase", "Start", "Time", "In kernels", ""), phase_rows, numbers=(1, 2, 3))),
-    ]
-    return "\n\n".join(sections)
+        rows.append([Cell(text) for text in (name, *times, detail)])
+    return Grid(("Phase", "Start", "Time", "In kernels", ""), rows, numbers=(1, 2, 3))
 
 
 def finding_records(findings: Sequence[Finding]) -> list[dict[str, Any]]:
     return [
-        {key: getattr(finding, key) for key in ("code", "title", "stake_ns", "stake_percent", "evidence", "remedy")}
-        | {key: getattr(finding.span, key, None) for key in ("start_ns", "end_ns")}
-        | {"kernel": finding.kernel, "loop": finding.loop}
+        {
+            "code": finding.code,
+            "title": finding.title,
+            "stake_ns": finding.stake_ns,
+            "stake_percent": finding.stake_percent,
+            "evidence": finding.evidence,
+            "remedy": finding.remedy,
+            "start_ns": finding.span.start_ns if finding.span else None,
+            "end_ns": finding.span.end_ns if finding.span else None,
+            "kernel": finding.kernel,
+            "loop": finding.loop,
+        }
         for finding in findings
     ]
 
@@ -135,11 +164,11 @@ def stake(finding: Finding, has_steps: bool) -> str:
 
 
 def findings_text(findings: Sequence[Finding], has_steps: bool, width: int | None) -> str:
+    line_width = min(width or _WIDEST_PARAGRAPH, _WIDEST_PARAGRAPH)
+
     def paragraph(text: str) -> str:
         indent = "   "
-        return textwrap.fill(
-            one_line(text), min(width or _WIDEST, _WIDEST), initial_indent=indent, subsequent_indent=indent
-        )
+        return textwrap.fill(one_line(text), line_width, initial_indent=indent, subsequent_indent=indent)
 
     sections = []
     for rank, finding in enumerate(findings, 1):

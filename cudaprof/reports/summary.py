@@ -19,10 +19,10 @@ from cudaprof.trace.needs import Need
 from cudaprof.trace.trace import Trace
 
 _BRIEF = ("name", "calls", "untimed_calls", "failed_calls", "total_ns", "share_percent", "mean_ns")
-_SPREAD = (*_BRIEF, "median_ns", "min_ns", "max_ns")
-_SPREAD_NEEDS_WIDTH = 110
+_WITH_SPREAD = (*_BRIEF, "median_ns", "min_ns", "max_ns")
+_WIDTH_FOR_SPREAD = 110
 _BRIEF_COUNTERS = ("name", "bound", "sm_percent", "memory_percent", "achieved_occupancy_percent", "dram_bytes_per_s")
-_COUNTERS_NEED_WIDTH = 150
+_WIDTH_FOR_ALL_COUNTERS = 150
 _NOTEBOOK_WIDTH = 109
 _NOTEBOOK_ROWS = 15
 _PLURALS = {"kernel": "kernels", "graph": "graphs", "memcopy": "memcopies", "memset": "memsets"}
@@ -45,7 +45,7 @@ def summary_json(opened: OpenRun, style: NameStyle, progress: Progress) -> dict[
         "selection": selection or None,
         "complete": not any(problem.incomplete for problem in opened.problems),
         "kernels": kernels,
-        "memcopies": [{"direction": row["name"].split()[-1]} | row for row in _rows_of_kind(work, "memcopy")],
+        "memcopies": [_with_direction(row) for row in _rows_of_kind(work, "memcopy")],
         "memsets": _rows_of_kind(work, "memset"),
         "graphs": _rows_of_kind(work, "graph", has_bytes=False),
         "api": [{"failed_calls": 0} | row for row in api_table(opened.trace, style, progress).records()],
@@ -54,11 +54,15 @@ def summary_json(opened: OpenRun, style: NameStyle, progress: Progress) -> dict[
     }
 
 
+def _with_direction(copies: Record) -> Record:
+    return {"direction": copies["name"].removeprefix("memcpy ")} | copies
+
+
 def _rows_of_kind(work: list[Record], kind: str, has_bytes: bool = True) -> list[Record]:
     rows = [dict(row) for row in work if row["kind"] == kind]
     for row in rows:
         del row["kind"]
-        row.setdefault("untimed_calls", 0)
+        row.setdefault("untimed_calls", 0)  # The table has that column only if it counts something.
         if not has_bytes:
             row.pop("total_bytes", None)
     return rows
@@ -96,7 +100,7 @@ def summary_text(
     else:
         sections = [f"{_heading(opened)}\n{totals(opened.trace, work)}"]
 
-    shown_columns = _SPREAD if _has_room(width, _SPREAD_NEEDS_WIDTH) else _BRIEF
+    shown_columns = _WITH_SPREAD if _has_room(width, _WIDTH_FOR_SPREAD) else _BRIEF
     if len(work):
         text = table_text(work, work.rows()[:most_rows], width, shown_columns)
         if most_rows and len(work) > most_rows:
@@ -105,7 +109,7 @@ def summary_text(
 
     metrics = metrics_table(opened.trace, style, progress)
     if len(metrics):
-        shown_metrics = None if _has_room(width, _COUNTERS_NEED_WIDTH) else _BRIEF_COUNTERS
+        shown_metrics = None if _has_room(width, _WIDTH_FOR_ALL_COUNTERS) else _BRIEF_COUNTERS
         sections.append("Counters\n" + table_text(metrics, metrics.rows()[:most_rows], width, shown_metrics))
 
     if most_rows is None:

@@ -12,10 +12,11 @@ from cudaprof.results.units import Unit, one_line, show
 
 BAR_WIDTH = 8
 LEAST_NAME_WIDTH = 24
+# The characters that are filled by 0 to 7 eighths.
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 _GAP = "  "
-# The cells of one column, from the top.
-Block = list[str]
+# The cells of one column, from the top. Once they are padded to one width, they are a *block*.
+Cells = list[str]
 
 
 def table_text(table: Table, rows: Rows, width: int | None = None, only: tuple[str, ...] | None = None) -> str:
@@ -23,15 +24,15 @@ def table_text(table: Table, rows: Rows, width: int | None = None, only: tuple[s
 
     Names come last, so that the numbers line up. With a `width`, they are shortened to fit it.
     """
-    blocks: list[Block] = []
-    names: Block = []
+    blocks: list[Cells] = []
+    names: Cells = []
     for column, values in zip(table.columns, table.cells(rows), strict=True):
         if only and column.key not in only:
             continue
         texts = [show(value, column.unit) for value in values]
         if isinstance(table, Tree):
             if column is columns.DEPTH:
-                continue
+                continue  # The indentation of the names shows it.
             if column in (columns.RANGE, columns.EVENT_NAME):
                 texts = ["  " * depth + text for depth, text in zip(table.depths[rows], texts, strict=True)]
         cells = [one_line(column.title), *texts]
@@ -46,7 +47,7 @@ def table_text(table: Table, rows: Rows, width: int | None = None, only: tuple[s
     return "\n".join(_side_by_side(blocks))
 
 
-def _fitted(cells: Block, other_blocks: list[Block], width: int | None) -> Block:
+def _fitted(cells: Cells, other_blocks: list[Cells], width: int | None) -> Cells:
     """Shortens the names below a title to the room that the other columns leave."""
     if not width:
         return cells
@@ -84,7 +85,7 @@ def sections_text(sections: list[Section]) -> str:
     return "\n\n".join(texts)
 
 
-def _side_by_side(blocks: list[Block]) -> list[str]:
+def _side_by_side(blocks: list[Cells]) -> list[str]:
     return [_GAP.join(cells).rstrip() for cells in zip(*blocks, strict=True)]
 
 
@@ -95,6 +96,6 @@ def _aligned(cells: list[str], left: bool) -> list[str]:
 
 def _bar(percent: float | None) -> str:
     eighths = round((percent or 0) / 100 * BAR_WIDTH * 8)
-    full_blocks, last_eighths = divmod(eighths, 8)
-    bar = "█" * full_blocks + _EIGHTHS[last_eighths]
+    full_characters, last_eighths = divmod(eighths, 8)
+    bar = "█" * full_characters + _EIGHTHS[last_eighths]
     return bar[:BAR_WIDTH].ljust(BAR_WIDTH)
