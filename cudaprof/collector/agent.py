@@ -1,4 +1,7 @@
-"""Our agent on another host: puts it there, and asks it about the machine. native/agent.h is the other side."""
+"""The agent is our small native program that runs things on another host (native/agent.h).
+
+This module puts it there, and asks it about the machine.
+"""
 
 import hashlib
 import os
@@ -28,10 +31,10 @@ _DEVICE = re.compile(
     r"^(?P<uuid>[\da-f]{32})(?P<attributes>(?: [a-z]\w{0,99}=-?\d{1,18})*)\t(?P<name>.{0,255})$",
     re.MULTILINE | re.ASCII,
 )
-_READING = re.compile(r"\d{1,9}(\.\d+)?")
+_NUMBER = re.compile(r"\d{1,9}(\.\d+)?")
 
 
-class _State(NamedTuple):
+class _Reading(NamedTuple):
     """One reading of a GPU's state. `factor` turns nvidia-smi's unit into ours."""
 
     key: str
@@ -39,20 +42,20 @@ class _State(NamedTuple):
     factor: int = 1
 
 
-_STATES = (
-    _State("sm_clock_mhz", "clocks.sm"),
-    _State("memory_clock_mhz", "clocks.mem"),
-    _State("memory_used_bytes", "memory.used", 1 << 20),
-    _State("memory_free_bytes", "memory.free", 1 << 20),
-    _State("utilization_percent", "utilization.gpu"),
-    _State("power_mw", "power.draw", 1000),
-    _State("power_limit_mw", "enforced.power.limit", 1000),
-    _State("temperature_c", "temperature.gpu"),
+_READINGS = (
+    _Reading("sm_clock_mhz", "clocks.sm"),
+    _Reading("memory_clock_mhz", "clocks.mem"),
+    _Reading("memory_used_bytes", "memory.used", 1 << 20),
+    _Reading("memory_free_bytes", "memory.free", 1 << 20),
+    _Reading("utilization_percent", "utilization.gpu"),
+    _Reading("power_mw", "power.draw", 1000),
+    _Reading("power_limit_mw", "enforced.power.limit", 1000),
+    _Reading("temperature_c", "temperature.gpu"),
 )
 
 
 class HostCuda(NamedTuple):
-    """The CUDA version of a host's driver, as 13000 or else 0, and a CUPTI that the host has for it."""
+    """The CUDA version of a host's driver (13000 for 13.0, 0 without one), and a CUPTI that the host has for it."""
 
     version: int
     cupti: PurePosixPath | None
@@ -65,7 +68,7 @@ def chosen_folder() -> str | None:
 
 @dataclass(frozen=True)
 class Agent:
-    """The agent as it is installed on a host. `home` holds all that we keep there."""
+    """The agent as it is installed on a host. `machine` is its CPU, and `home` holds all that we keep there."""
 
     host: Host
     machine: str
@@ -83,7 +86,7 @@ class Agent:
         home = PurePosixPath(system["home"])
         files = kit.own_files((kit.AGENT, *kit.COLLECTOR), system["machine"])
         libraries = _install(host, home / "collector", files, progress)
-        return cls(host, system["machine"], home, libraries)
+        return cls(host, machine=system["machine"], home=home, libraries=libraries)
 
     def script(self, *arguments: object, settings: Settings | None = None) -> str:
         """Returns a shell command that runs the agent. With `settings`, it sees the driver as their program does."""
@@ -112,7 +115,7 @@ class Agent:
 
     def gpus(self, settings: Settings, progress: Progress) -> tuple[Gpu, ...]:
         """Returns the GPUs that the program sees, with their present state as far as nvidia-smi tells it."""
-        query = ",".join(["uuid", "driver_version", *(state.smi_name for state in _STATES)])
+        query = ",".join(["uuid", "driver_version", *(reading.smi_name for reading in _READINGS)])
         list_devices = self.script("devices", settings=settings)
         script = f"{list_devices}; nvidia-smi --query-gpu={query} --format=csv,nounits"
         _, output, _ = self.host.attempt(script, progress)
@@ -137,9 +140,9 @@ def _state(said: str, identity: str) -> dict[str, int | str]:
     if not row:
         return {}
     values: dict[str, int | str] = {"driver_version": row["driver"]}
-    for state, reading in zip(_STATES, row["readings"].split(", "), strict=False):
-        if _READING.fullmatch(reading):
-            values[state.key] = round(float(reading) * state.factor)
+    for reading, text in zip(_READINGS, row["readings"].split(", "), strict=False):
+        if _NUMBER.fullmatch(text):
+            values[reading.key] = round(float(text) * reading.factor)
     return values
 
 

@@ -16,7 +16,7 @@ _LONGEST_FIRST_LINE = 200
 
 @dataclass(frozen=True)
 class Command:
-    """A program that is ready to be started.
+    """A program that is ready to be started. `arguments` begin with its name.
 
     With `pid_file`, this starts a tool that runs the program, whose pid then appears in that file.
     If `paths` have a host, it runs there, and `environment` holds only what is to be added.
@@ -36,7 +36,13 @@ def plain_command(settings: Settings) -> Command:
     words = (settings.program, *settings.arguments)
     if settings.host:
         folder = Path(settings.working_folder or ".")
-        return Command(Path(settings.program), words, folder, dict(settings.environment), paths=settings.paths)
+        return Command(
+            executable=Path(settings.program),
+            arguments=words,
+            folder=folder,
+            environment=dict(settings.environment),
+            paths=settings.paths,
+        )
     if sys.platform != "linux":
         raise CudaprofError("Recording needs Linux. Name a Linux machine as the host.")
     folder = Path(settings.working_folder or ".").absolute()
@@ -52,7 +58,7 @@ def plain_command(settings: Settings) -> Command:
             "CUDA serves only one. Run cudaprof outside that profiler, or unset the variable."
         )
     executable = _find_program(settings.program, folder, environment.get("PATH", os.defpath))
-    return Command(executable, words, folder, environment, paths=settings.paths)
+    return Command(executable=executable, arguments=words, folder=folder, environment=environment, paths=settings.paths)
 
 
 def _find_program(program: str, folder: Path, search_path: str) -> Path:
@@ -88,6 +94,7 @@ def start_error(command: Command, error: OSError) -> CudaprofError:
         return CudaprofError(f"{program} is not executable here: it is built for another system, or lacks a #! line.")
     if error.errno != errno.ENOENT:
         return CudaprofError(f"{program} cannot start: {error.strerror}.")
+    # The file exists, so what is missing is whatever would run it.
     with command.executable.open("rb") as file:
         first_line = file.readline(_LONGEST_FIRST_LINE).decode(errors="replace").removesuffix("\n")
     missing = "its dynamic loader"

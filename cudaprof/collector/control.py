@@ -57,7 +57,9 @@ class Control:
     on_status: Callable[[Status], None] | None = None
     on_notice: Callable[[str], None] = lambda _: None
     stop_requested: bool = False
+    # The user wants the next graphics frame captured.
     capture_requested: bool = False
+    # The last signal that asked us to end.
     interrupted_by: int | None = None
     pending_signals: deque[ReceivedSignal] = field(default_factory=deque)
 
@@ -73,6 +75,7 @@ class Control:
         if threading.current_thread() is threading.main_thread():
             for number in forwarded_signals():
                 # One that is ignored, as under nohup, must stay so for the program to inherit.
+                # None is a handler from outside Python, which we could not put back.
                 if signal.getsignal(number) not in (signal.SIG_IGN, None):
                     earlier_handlers[number] = signal.signal(number, self._receive)
         try:

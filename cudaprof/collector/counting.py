@@ -8,10 +8,12 @@ from cudaprof.errors import CudaprofError
 from cudaprof.hardware.metrics import SETS
 
 USUAL_LAUNCHES = 3
-# Sizes that follow the input would otherwise make every launch a new configuration.
+# A configuration is a launch's grid, block and shared memory. Only this many of a kernel's are counted,
+# since sizes that follow the input would make every launch a new one.
 MOST_CONFIGURATIONS = 16
 MOST_LAUNCHES = 2**31 - 1
-# A kernel with one of these in its name waits for another process, which does not replay its own half.
+# A kernel with one of these in its name waits for another process. Reading counters runs a kernel several
+# times, and that process would answer only once.
 WAITING_WORDS = (
     "nccl",
     "nvshmem",

@@ -36,7 +36,12 @@ class Places:
         """Returns the places for a copy of our libraries that is in this folder."""
         if not can_be_preloaded(libraries):
             raise CudaprofError(f"The collector cannot be loaded from {libraries}, which has a space or a colon.")
-        return cls(libraries / cupti.COLLECTOR.name, libraries / cupti.PRELOAD.name, cupti_library, spool)
+        return cls(
+            collector=libraries / cupti.COLLECTOR.name,
+            preload=libraries / cupti.PRELOAD.name,
+            cupti=cupti_library,
+            spool=spool,
+        )
 
 
 def require_collector() -> None:
@@ -60,7 +65,9 @@ def injected(
             scratch = stack.enter_context(TemporaryDirectory(prefix="cudaprof-"))
             preload = Path(scratch, preload.name)
             preload.symlink_to(cupti.PRELOAD)
-        places = Places(cupti.COLLECTOR, preload, cupti.find_cupti(), spool.path.absolute())
+        places = Places(
+            collector=cupti.COLLECTOR, preload=preload, cupti=cupti.find_cupti(), spool=spool.path.absolute()
+        )
         added = variables(settings, places, extra_pass, started_ns)
         for name in LIST_VARIABLES:
             if inherited := command.environment.get(name):

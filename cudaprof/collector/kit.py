@@ -10,7 +10,7 @@ from pathlib import Path
 from cudaprof.collector import cupti
 from cudaprof.errors import CudaprofError
 
-WHEELS = "CUDAPROF_WHEELS"
+WHEELS_VARIABLE = "CUDAPROF_WHEELS"
 AGENT = "cudaprof-agent"
 COLLECTOR = (cupti.COLLECTOR.name, cupti.PRELOAD.name)
 # The contents of files, by their names.
@@ -27,7 +27,8 @@ def cupti_files(major: int, machine: str, companions: Sequence[str] = ()) -> Fil
     """Returns CUPTI for a `machine`, with the `companions` that it loads from its own folder."""
     name = f"libcupti.so.{major}"
     installed = cupti.installed_cupti([major])
-    if installed and installed.name != name and _is_like_ours(machine):  # The user chose it.
+    # Only a library that the user chose with CUDAPROF_CUPTI can have another name.
+    if installed and installed.name != name and _is_like_ours(machine):
         return {name: installed.read_bytes()}
     package = "nvidia-cuda-cupti-cu12" if major == 12 else "nvidia-cuda-cupti"
     wheel = f"CUPTI {major}, from `pip download --no-deps --platform manylinux_2_25_{machine} {package}`"
@@ -41,7 +42,7 @@ def _is_like_ours(machine: str) -> bool:
 
 def _files(names: Sequence[str], machine: str, folder: Path | None, wanted_wheel: str) -> Files:
     """Takes the files from the first named wheel that has them all, or else from a folder of this machine."""
-    for path in os.environ.get(WHEELS, "").split(os.pathsep):
+    for path in os.environ.get(WHEELS_VARIABLE, "").split(os.pathsep):
         if path:
             files = _files_in_wheel(Path(path), names, machine)
             if files.keys() == set(names):
@@ -49,7 +50,8 @@ def _files(names: Sequence[str], machine: str, folder: Path | None, wanted_wheel
     if folder and _is_like_ours(machine) and all((folder / name).is_file() for name in names):
         return {name: (folder / name).read_bytes() for name in names}
     raise CudaprofError(
-        f"There is no {names[0]} here for Linux on {machine}. With --wheel or {WHEELS}, name a wheel of {wanted_wheel}."
+        f"There is no {names[0]} here for Linux on {machine}. "
+        f"With --wheel or {WHEELS_VARIABLE}, name a wheel of {wanted_wheel}."
     )
 
 

@@ -22,6 +22,7 @@ _APIS = {
 
 # nsys mixes its own messages into the program's output and hides its pid. This shell undoes both.
 # It also marks the program's family, of which nsys is no member: it must outlive a Stop to write its report.
+# Its arguments are the mark, the pid's file, the descriptors for stdout and stderr, and then the program.
 _UNWRAP = 'export "$1=1"; echo $$ >"$2"; exec >"/dev/fd/$3" 2>"/dev/fd/$4"; shift 4; exec "$@"'
 
 
@@ -44,7 +45,7 @@ def _flags(settings: Settings, spool: SpoolFolder) -> list[str]:
     apis = ["cuda", "nvtx"] + [_APIS[trace] for trace in settings.traces if trace in _APIS]
     scheduling = "process-tree" if SystemTrace.SCHEDULING in settings.traces else "none"
     graph_detail = "graph" if SystemTrace.GRAPHS in settings.traces else "node"
-    report = str(spool.nsys_report.absolute()).replace("%", "%%")
+    report = str(spool.nsys_report.absolute()).replace("%", "%%")  # nsys expands patterns such as %p.
     flags = [
         f"--trace={','.join(apis)}",
         "--sample=none",

@@ -20,7 +20,8 @@ from cudaprof.system.files import PRIVATE, access_of, replacing
 USUAL_MOUNT = "/cudaprof"
 _LIBRARY_FOLDER = "lib"
 _OWNER_WRITES = 0o600
-# A container's user needs no more. It can list neither folder, and cannot remove the spools of others.
+# Modes of folders for a container's user, who needs no more: neither lets it list the folder, and the sticky
+# bit keeps it from removing the spools of others.
 _MAY_ENTER = 0o711
 _MAY_ADD_FILES = 0o1733
 
@@ -67,6 +68,7 @@ def prepare(
 ) -> dict[str, str]:
     """Fills the folder, and returns the variables that make a program record into it.
 
+    `seen_as` is the folder's path for that program, and `machine` what `uname -m` prints where it runs.
     It may be called again while programs run, since files are replaced and not rewritten.
     """
     files = kit.own_files(kit.COLLECTOR, machine) | kit.cupti_files(cuda_major, machine)
@@ -130,11 +132,12 @@ def _shell_exports(variables: dict[str, str]) -> str:
 
 
 def _pod_parts(folder: Path, seen_as: PurePosixPath, variables: dict[str, str]) -> str:
-    import yaml  # Not sooner, since every command imports this module.
+    import yaml  # Not at the top, since every command imports this module and would wait for it.
 
     class QuotingDumper(yaml.SafeDumper):
         def choose_scalar_style(self) -> str:
             # Kubernetes takes more bare words for numbers or truth values than PyYAML does: 1e3, y.
+            # So keys stay bare, and every value is quoted.
             return "" if self.simple_key_context else '"'
 
     # Kubernetes would expand $(NAME) in a value.

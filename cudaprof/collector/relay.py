@@ -16,8 +16,8 @@ from cudaprof.collector import relay_process
 from cudaprof.collector.control import Output, ReceivedSignal, forwarded_signals
 
 # How long the relay process may take to report a signal that came to the whole process group.
-WITNESS_WAIT_S = 0.1
-_WINDOW_ROWS_AND_COLUMNS = (40, 120)
+SIGNAL_REPORT_WAIT_S = 0.1
+_LOG_ROWS_AND_COLUMNS = (40, 120)
 _REPORT_BYTES = 256
 
 
@@ -39,13 +39,15 @@ class Relay:
         self.hung_up = False
         self.drained = False
         self.write_failed = False
-        self._witnessed: list[ReceivedSignal] = []
+        # The signals that the relay process has received. Its other reports land here too, and match no signal.
+        self._reported: list[ReceivedSignal] = []
         channels = [_open_channel(target) for target in _targets(output)]
         if channels:
-            self._ends = [channel.program_end for channel in channels]
+            self._program_ends = [channel.program_end for channel in channels]
         else:
-            self._ends = [os.dup(1), os.dup(2)]
-        self.outputs = (self._ends[0], self._ends[-1])
+            self._program_ends = [os.dup(1), os.dup(2)]
+        # A single channel serves as both.
+        self.outputs = (self._program_ends[0], self._program_ends[-1])
         self._reports, report_end = os.pipe()
         self._process = _start_process(log, report_end, channels)
 
@@ -62,8 +64,8 @@ class Relay:
 
     def close_outputs(self) -> None:
         """Closes our copies of the outputs. Call it once the program has its own."""
-        while self._ends:
-            os.close(self._ends.pop())
+        while self._program_ends:
+            os.close(self._program_ends.pop())
 
     def listen(self, timeout_s: float) -> None:
         """Takes in what the relay process reports, and waits this long if it reports nothing."""
@@ -78,23 +80,27 @@ class Relay:
         self.hung_up |= relay_process.HUNG_UP in reports
         self.drained |= relay_process.DRAINED in reports
         self.write_failed |= relay_process.WRITE_FAILED in reports
-        self._witnessed += [ReceivedSignal(number, time.monotonic()) for number in reports]
+        self._reported += [ReceivedSignal(number, time.monotonic()) for number in reports]
 
-    def saw(self, ours: ReceivedSignal) -> bool:
-        """Returns whether a signal that the recorder received came to its whole process group."""
-        while not self._has_witnessed(ours):
-            left_s = ours.received_s + WITNESS_WAIT_S - time.monotonic()
+    def await_same_signal(self, ours: ReceivedSignal) -> bool:
+        """Returns whether the relay process got a signal too, which then came to our whole process group.
+
+        It waits a moment for that report.
+        """
+        while not self._was_reported(ours):
+            left_s = ours.received_s + SIGNAL_REPORT_WAIT_S - time.monotonic()
             if left_s <= 0:
                 return False
             self.listen(left_s)
         return True
 
-    def _has_witnessed(self, ours: ReceivedSignal) -> bool:
-        earliest_s = ours.received_s - WITNESS_WAIT_S
-        return any(seen.number == ours.number and seen.received_s > earliest_s for seen in self._witnessed)
+    def _was_reported(self, ours: ReceivedSignal) -> bool:
+        earliest_s = ours.received_s - SIGNAL_REPORT_WAIT_S
+        return any(seen.number == ours.number and seen.received_s > earliest_s for seen in self._reported)
 
 
 def _targets(output: Output) -> list[int]:
+    """Returns the target of each channel that is needed."""
     if output is Output.DIRECT:
         return []
     if output is Output.RELAYED:
@@ -123,16 +129,16 @@ def _start_process(log: Path, report_end: int, channels: list[_Channel]) -> subp
 def _open_channel(target: int) -> _Channel:
     """Opens a terminal for a terminal, since programs buffer, colour and draw by that, and else a pipe.
 
-    The window, which has no target, counts as a terminal.
+    Output that only goes into the log, as for cudaprof's window, also gets a terminal.
     """
-    is_for_window = target == relay_process.NO_TARGET
-    if not is_for_window and not os.isatty(target):
+    is_log_only = target == relay_process.NO_TARGET
+    if not is_log_only and not os.isatty(target):
         source, program_end = os.pipe()
         return _Channel(program_end, source, target)
     source, program_end = os.openpty()
     modes = termios.tcgetattr(program_end)
     modes[tty.OFLAG] &= ~termios.OPOST  # Line ends stay as the program writes them.
     termios.tcsetattr(program_end, termios.TCSANOW, modes)
-    size = _WINDOW_ROWS_AND_COLUMNS if is_for_window else termios.tcgetwinsize(target)
+    size = _LOG_ROWS_AND_COLUMNS if is_log_only else termios.tcgetwinsize(target)
     termios.tcsetwinsize(program_end, size)
     return _Channel(program_end, source, target)

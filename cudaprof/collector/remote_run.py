@@ -33,6 +33,7 @@ _LARGEST_MESSAGE = 1 << 16
 _OUTPUTS = {b"1": 1, b"2": 2}
 _END = b"e"
 _STATUS = re.compile(rb"(?P<elapsed_ns>\d{1,18}) (?P<kernels>\d{1,18})")
+# The agent's pid, the start and the host's name. The second line is there once the program has ended.
 _JOURNAL = re.compile(
     rb"\d+ (?P<started_ns>\d{1,19}) \S*\n"
     rb"(?:(?P<status>-?\d{1,3}) (?P<wall_ns>-?\d{1,18}) (?P<stopped_by>-|user|limit)"
@@ -66,6 +67,7 @@ class RemoteRun:
         self._folder = agent.home / "runs" / f"{session_id}-{number}"
         # A new connection goes on with each output from here.
         self._received_bytes = dict.fromkeys(_OUTPUTS, 0)
+        # Whether the present connection has brought any message.
         self._has_advanced = False
 
     def start(self, cupti: PurePosixPath) -> None:
@@ -83,12 +85,12 @@ class RemoteRun:
         settings = self._settings
         folder = on_host(settings.working_folder or "")
         limit_ns = round((settings.time_limit_s or 0) * 1e9)
-        job = [f"c{self._channels()}", f"d{folder}", f"l{limit_ns}"]
+        job = [f"c{self._channels()}", f"d{folder}", f"l{limit_ns}"]  # Channels, directory, limit.
         job += [f"={name}={value}" for name, value in settings.environment]
         places = injection.Places.in_folder(self._agent.libraries, cupti, self._folder)
         variables = injection.variables(settings, places, pass_of(self._number))
         job += [_variable_word(name, value) for name, value in variables.items()]
-        job += [f"a{word}" for word in (settings.program, *settings.arguments)]
+        job += [f"a{word}" for word in (settings.program, *settings.arguments)]  # Arguments.
         job.append(".")  # The job is whole.
         return job
 
@@ -101,6 +103,7 @@ class RemoteRun:
     def _start_error(self, failure: str) -> CudaprofError:
         """Explains the agent's answer, which is the step that failed and an error number."""
         step, _, number = failure.partition(" ")
+        # The answer is the host's, so it is cut to a size that strerror and a message can take.
         cause = os.strerror(int(number[:3])) if number.isdecimal() else failure[:200]
         if step == "folder":
             return CudaprofError(f"The working folder {self._settings.working_folder} on {self._host}: {cause}.")
@@ -183,7 +186,7 @@ class RemoteRun:
         except BrokenPipeError:
             _send_signal(connection, "SIGPIPE")
         except OSError:
-            pass  # The session has it.
+            pass  # As on a full disk. The output is still in the session's log.
 
     def bring(self, spool: SpoolFolder) -> None:
         """Downloads the run's spool files into a folder here."""
@@ -230,6 +233,7 @@ class RemoteRun:
 
 
 def _variable_word(name: str, value: str) -> str:
+    """Returns the word of a job that sets one of the collector's variables."""
     if name in injection.LIST_VARIABLES:
         return f"+{name}={value}"  # Appended to what the host has.
     if name in injection.TIME_VARIABLES:

@@ -32,7 +32,10 @@ BACKGROUND_GRACE_S = 2
 
 @dataclass(frozen=True)
 class _Started:
-    """What we have started. `process` is the program, or else nsys, which then writes the program's `pid_file`."""
+    """What we have started. With our own collector, `process` is the program and the two families are one.
+
+    Otherwise `process` is nsys. The program then writes its pid into `pid_file`, and has a family without nsys.
+    """
 
     process: subprocess.Popen[bytes]
     process_family: Family
@@ -63,12 +66,13 @@ def run(command: Command, settings: Settings, spool: SpoolFolder, log: Path, num
             outputs = relay.outputs
         process = _start(command, process_family, outputs, control)
         relay.close_outputs()
-        journal = Journal(started_ns, socket.gethostname(), process_family.first)
+        journal = Journal(started_ns, host=socket.gethostname(), program=process_family.first)
         spool.write_journal(journal)
 
         started = _Started(process, process_family, program_family, command.pid_file)
         status = Status(number, elapsed_s=0, kernels=None, log=log)
-        return _Watch(started, settings.time_limit_s, spool, relay, control, status).until_end(journal)
+        watch = _Watch(started, spool, relay, control, time_limit_s=settings.time_limit_s, status=status)
+        return watch.until_end(journal)
 
 
 def _start(command: Command, family: Family, outputs: tuple[int, int], control: Control) -> subprocess.Popen[bytes]:
@@ -95,10 +99,11 @@ class _Watch:
     def __init__(
         self,
         started: _Started,
-        time_limit_s: float | None,
         spool: SpoolFolder,
         relay: Relay,
         control: Control,
+        *,
+        time_limit_s: float | None,
         status: Status,
     ) -> None:
         self._process = started.process
@@ -114,6 +119,7 @@ class _Watch:
         self._control = control
         self._status = status
         self._started_s = time.monotonic()
+        # Stopping sets both: its reason, and the elapsed time at which SIGKILL follows our SIGTERM.
         self._stopped_by: str | None = None
         self._kill_at_s = 0.0
 
@@ -132,20 +138,24 @@ class _Watch:
         return replace(
             journal,
             ending=replace(ending, stopped_by=self._stopped_by),
-            left_running=self._has_heirs(),
+            left_running=self._has_leftovers(),
             output_lost=self._relay.write_failed,
         )
 
     def _await_process(self, journal: Journal) -> Journal:
         """Returns the journal with the time at which the program itself began."""
         while self._process.poll() is None:
-            if not self._has_begun and self._program_appeared():
+            if not self._has_begun and (pid := self._pid_in_file()) is not None:
+                self._begin_with_program(pid)
                 journal = replace(journal, started_ns=time.time_ns())
                 self._spool.write_journal(journal)
             self._forward_signals()
-            self._step()
-        if not self._has_begun and not self._program_appeared():
-            raise nsys.start_error(self._spool, Ending(self._process.returncode, 0))
+            self._tick()
+        if not self._has_begun:
+            pid = self._pid_in_file()
+            if pid is None:
+                raise nsys.start_error(self._spool, Ending(self._process.returncode, wall_ns=0))
+            self._begin_with_program(pid)
         return journal
 
     def _await_background(self, ended_s: float) -> None:
@@ -158,7 +168,7 @@ class _Watch:
             if not is_announced and self._elapsed_s > ended_s + BACKGROUND_GRACE_S:
                 self._control.on_notice("The program has ended. Waiting for its CUDA processes in the background.")
                 is_announced = True
-            self._step()
+            self._tick()
 
     def _await_output(self) -> None:
         if not self._relay.hung_up:
@@ -166,12 +176,13 @@ class _Watch:
         while self._relay.hung_up and not self._relay.drained and not self._control.pending_signals:
             self._relay.listen(POLL_S)  # A pager may be slow to read.
 
-    def _has_heirs(self) -> bool:
+    def _has_leftovers(self) -> bool:
         """Returns whether any process is left that would record into our spool folder if it started CUDA."""
         return not self._relay.hung_up or bool(self._family.members())
 
     def _background_remains(self, ended_s: float) -> bool:
-        if self._elapsed_s < ended_s + BACKGROUND_GRACE_S and self._has_heirs():
+        """Tells whether there is still something to wait for, after a program that ended at `ended_s`."""
+        if self._elapsed_s < ended_s + BACKGROUND_GRACE_S and self._has_leftovers():
             return True
         if self._stopped_by and self._elapsed_s > self._kill_at_s + KILL_AFTER_S:
             return False  # Stuck in the driver, beyond any signal.
@@ -179,20 +190,22 @@ class _Watch:
             return True
         return self._stopped_by is not None and bool(self._family.members())
 
-    def _program_appeared(self) -> bool:
-        """Looks for the program that nsys starts. Once it is there, it is adopted and our clock starts anew."""
+    def _pid_in_file(self) -> int | None:
+        """Returns the pid of the program that nsys starts, or None while that is not yet written."""
         assert self._pid_file
         try:
-            pid = int(self._pid_file.read_text())
+            return int(self._pid_file.read_text())
         except (OSError, ValueError):
-            return False
+            return None
+
+    def _begin_with_program(self, pid: int) -> None:
+        """Adopts the program that nsys has started, and starts our clock anew."""
         self._has_begun = True
         self._started_s = time.monotonic()
         self._program = self._process_family.member_known_as(pid) or self._family.member_known_as(pid)
         self._family.adopt(lambda process: process == self._program)
-        return True
 
-    def _step(self) -> None:
+    def _tick(self) -> None:
         """Waits a moment, stops or kills the program if that is due, and reports the status."""
         self._relay.listen(POLL_S)
         if self._has_begun and not self._stopped_by:
@@ -234,9 +247,10 @@ class _Watch:
         self._family.send(signal.SIGTERM)
 
     def _forward_signals(self) -> None:
+        """Passes on the signals that we received, unless the program has received them itself."""
         while self._has_begun and self._control.pending_signals:
             received = self._control.pending_signals.popleft()
-            if not self._relay.saw(received):
+            if not self._relay.await_same_signal(received):
                 self._family.send_to(self._program, received.number)
             elif self._program and not processes.shares_our_group(self._program):
                 # It came to our whole group, as Ctrl+C does, but the program is in another.

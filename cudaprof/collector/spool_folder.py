@@ -20,7 +20,9 @@ class Journal:
     host: str
     program: RunningProcess | None
     ending: Ending | None = None
+    # Some process of the program's was still there when the recording ended.
     left_running: bool = False
+    # Some of its output could not be written to where it was going.
     output_lost: bool = False
     # The CUDA version of another host's driver, as 13000, or 0 if it has none.
     host_cuda_version: int | None = None
@@ -80,11 +82,13 @@ class SpoolFolder:
 
 
 def _is_locked(path: Path) -> bool:
-    import fcntl
+    import fcntl  # Not at the top, since Windows lacks it.
 
     with path.open("rb") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except OSError as error:
-            return isinstance(error, BlockingIOError)
+        except BlockingIOError:
+            return True
+        except OSError:  # The file system has no locks.
+            return False
     return False

@@ -166,7 +166,7 @@ def test_other_systems_take_the_collector_from_wheels(monkeypatch):
         with zipfile.ZipFile(f"cudaprof-1-py3-none-linux_{machine}.whl", "w") as wheel:
             for name in (*kit.COLLECTOR, "libcupti.so.13"):
                 wheel.writestr(f"some/lib/{name}", machine)
-    monkeypatch.setenv(kit.WHEELS, os.pathsep.join(sorted(map(str, Path().glob("*.whl")))))
+    monkeypatch.setenv(kit.WHEELS_VARIABLE, os.pathsep.join(sorted(map(str, Path().glob("*.whl")))))
     assert kit.own_files(kit.COLLECTOR, "x86_64") == dict.fromkeys(kit.COLLECTOR, b"x86_64")
     assert kit.cupti_files(13, "aarch64") == {"libcupti.so.13": b"aarch64"}
 
