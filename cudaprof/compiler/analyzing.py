@@ -19,7 +19,7 @@ NO_KERNEL = "defines no kernel. A template counts only where it is instantiated.
 # How an ELF file, a static library and a fatbin begin.
 _BINARY_MAGIC = (b"\x7fELF", b"!<arch>", b"\x50\xed\x55\xba")
 _MAGIC_BYTES = max(len(magic) for magic in _BINARY_MAGIC)
-# Each is compiled in turn, until one instantiates a kernel of the header.
+# A unit is a source that includes a header. Each is compiled in turn, until one instantiates a kernel of it.
 _MOST_UNITS = 8
 
 

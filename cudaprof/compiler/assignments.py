@@ -33,7 +33,7 @@ def unread_assignments(code: Mapping[Place, str], removed: set[Place], idle: set
     certain = {assignment for assignment in assignments if assignment.place in removed}
     suspects = {assignment for assignment in assignments if assignment.place in idle} - certain
 
-    # A suspect whose variable is read is cleared, and what it reads may then clear others.
+    # A suspect may be unread. One whose variable is read is cleared, and what it reads may then clear others.
     while True:
         read = _words_read(code, removed | {suspect.place for suspect in suspects})
         cleared = {suspect for suspect in suspects if suspect.variable in read}

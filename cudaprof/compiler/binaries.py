@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 from cudaprof.compiler.kernel import CompiledKernel
 from cudaprof.compiler.toolkit import last_words, run_tool
-from cudaprof.compiler.vanishing import REGISTERS_OF_NOTHING, does_nothing
+from cudaprof.compiler.vanishing import MOST_REGISTERS_WITHOUT_WORK, does_nothing
 from cudaprof.errors import CudaprofError
 from cudaprof.hardware.architectures import KIB
 from cudaprof.system.progress import Progress
@@ -25,7 +25,7 @@ _BARRIERS = re.compile(r"EIATTR_NUM_BARRIERS\s+Format:\s+\w+\s+Value:\s+(\w+)")
 _BARRIERS_OF_CODE = re.compile(r"^\.text\.(\S+)\s+bar = (\d+)", re.MULTILINE)
 _HAS_PARAMETERS = "EIATTR_KPARAM_INFO"
 _HAS_EXITS = "EIATTR_EXIT_INSTR_OFFSETS"
-# From this one on, a binary counts the driver's own shared memory. ptxas and launches do not.
+# From sm_90 on, a binary counts the driver's own shared memory. ptxas and launches do not.
 _FIRST_SM_WITH_RESERVED_SHARED = 90
 _RESERVED_SHARED_BYTES = KIB
 
@@ -101,7 +101,8 @@ class _Module:
         )
 
     def _without_reserved(self, shared_bytes: int) -> int:
-        if int(self._sm.rstrip("af")) < _FIRST_SM_WITH_RESERVED_SHARED:
+        sm_number = int(self._sm.rstrip("af"))  # A variant has a letter, as 90a.
+        if sm_number < _FIRST_SM_WITH_RESERVED_SHARED:
             return shared_bytes
         return max(shared_bytes - _RESERVED_SHARED_BYTES, 0)
 
@@ -118,6 +119,6 @@ class _Module:
 
     def _has_vanished(self, symbol: str, registers: int) -> bool:
         """Guesses, for want of the source, that a kernel with parameters and no code was meant to have some."""
-        if registers > REGISTERS_OF_NOTHING or _HAS_PARAMETERS not in self._attributes[symbol]:
+        if registers > MOST_REGISTERS_WITHOUT_WORK or _HAS_PARAMETERS not in self._attributes[symbol]:
             return False
         return does_nothing(self._cubin, symbol, self._progress)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cudaprof.compiler.compile_commands import find_command
-from cudaprof.compiler.flags import SortedFlags, sort_flags
+from cudaprof.compiler.flags import SiftedFlags, sift_flags
 from cudaprof.errors import CudaprofError
 
 # nvcc takes this machine's GPU for it, or else its own default.
@@ -44,18 +44,18 @@ class BuildSettings:
     def invocation(self, source: Path) -> Invocation:
         """Returns how to compile a source. The user's choices override the compilation database's."""
         folder = self.folder
-        from_database = SortedFlags()
+        from_database = SiftedFlags()
         if self.compile_commands:
             command = find_command(self.compile_commands, source)
             folder = command.folder
-            from_database = sort_flags(command.arguments, command.folder)
-        from_user = sort_flags(self.flags, self.folder)
+            from_database = sift_flags(command.arguments, command.folder)
+        from_user = sift_flags(self.flags, self.folder)
 
         includes = [f"-I{(self.folder / include).absolute()}" for include in self.includes]
         defines = [f"-D{define}" for define in self.defines]
         return Invocation(
             archs=self.archs or from_user.archs or from_database.archs,
-            # The first folder to have a header counts, and the last of other flags.
+            # nvcc takes a header from the first folder that has it, but obeys the last of other flags.
             flags=(*includes, *from_database.kept, *defines, *from_user.kept),
             folder=folder.absolute(),
         )

@@ -22,7 +22,7 @@ class CompileCommand:
 
 
 def find_command(database: Path, source: Path) -> CompileCommand:
-    """Returns nvcc's arguments for a source, without its name. A header borrows the nearest source's.
+    """Returns nvcc's arguments for a source, without that source itself. A header borrows the nearest source's.
 
     `database` may be the file or its folder.
     """

@@ -1,7 +1,11 @@
 """Which branches of a PTX function decide whether an instruction runs.
 
 An instruction is known by its index, and the index after the last stands for the function's end.
+Its successors may run directly after it. Its post-dominators lie on every path from it to the end,
+and include itself.
+
 A set of instructions is an integer with a bit for each, since a function may have many thousands.
+So `a | b` is a union, `a & b` an intersection, and `a & ~b` is `a` without `b`.
 """
 
 from collections import defaultdict
@@ -18,19 +22,20 @@ def deciding_branches(
 ) -> defaultdict[int, list[int]]:
     """Returns, for each instruction, the branches on which it is control-dependent.
 
-    Those are the ones with a way that always leads to it, and another that may avoid it.
+    Such a branch has one successor after which the instruction is sure to run, and another that may avoid it.
     """
     successors = [_successors(index, instructions, labels) for index in range(len(instructions))]
     post_dominators = _post_dominators(successors)
     branches = defaultdict(list)
-    for branch, ways in enumerate(successors):
-        if len(ways) < 2:
+    for branch, choices in enumerate(successors):
+        if len(choices) < 2:
             continue
-        sure_on_some_way = 0
-        for way in ways:
-            sure_on_some_way |= post_dominators[way]
-        sure_on_every_way = post_dominators[branch] & ~_only(branch)
-        for decided in _members(sure_on_some_way & ~sure_on_every_way):
+        sure_after_some_choice = 0
+        for successor in choices:
+            sure_after_some_choice |= post_dominators[successor]
+        # The branch is left out, since that of a loop decides whether it runs again itself.
+        sure_after_every_choice = post_dominators[branch] & ~_set_of(branch)
+        for decided in _members(sure_after_some_choice & ~sure_after_every_choice):
             branches[decided].append(branch)
     return branches
 
@@ -53,30 +58,39 @@ def _successors(index: int, instructions: Sequence[Instruction], labels: Mapping
 
 
 def _post_dominators(successors: Sequence[Sequence[int]]) -> list[int]:
-    """Returns, for each instruction, the set that lies on every way from it to the end."""
+    """Returns, for each instruction, the set of its post-dominators.
+
+    Each set starts full, and shrinks to the instruction and what all its successors' sets share.
+    """
     end = len(successors)
-    everything = _only(end + 1) - 1
-    post_dominators = [everything] * end + [_only(end)]
+    everything = _set_up_to(end)
+    post_dominators = [everything] * end + [_set_of(end)]
     has_changed = True
     while has_changed:
         has_changed = False
         for index in reversed(range(end)):
             common = post_dominators[index]
             for successor in successors[index]:
-                common &= post_dominators[successor] | _only(index)
+                common &= post_dominators[successor] | _set_of(index)
             if common != post_dominators[index]:
                 post_dominators[index] = common
                 has_changed = True
     return post_dominators
 
 
-def _only(index: int) -> int:
+def _set_of(index: int) -> int:
     """Returns the set of this one instruction."""
     return 1 << index
 
 
+def _set_up_to(last: int) -> int:
+    """Returns the set of the instructions from 0 to `last`, inclusive."""
+    return (1 << (last + 1)) - 1
+
+
 def _members(bits: int) -> Iterator[int]:
-    digits = f"{bits:b}"[::-1]
+    """Yields the indices in a set. Its binary digits are searched as text, since each shift would copy it."""
+    digits = f"{bits:b}"[::-1]  # Reversed, so that digit i stands for instruction i.
     index = digits.find("1")
     while index >= 0:
         yield index

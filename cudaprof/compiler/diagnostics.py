@@ -76,7 +76,7 @@ def read_diagnostics(output: str, folder: Path) -> list[Diagnostic]:
             diagnostics.append(placed)
             last_placed = placed
         elif match := _OF_A_TOOL.match(line):
-            diagnostics.append(Diagnostic(match["severity"] != "warning", match["message"]))
+            diagnostics.append(Diagnostic(is_error=match["severity"] != "warning", message=match["message"]))
         elif match := _OF_THE_LINKER.search(line):
             diagnostics.append(Diagnostic.error(match[0]))
         elif match := _INSTANTIATION.search(line):

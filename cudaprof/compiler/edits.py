@@ -29,6 +29,7 @@ def moved_lines(old: list[str], new: list[str]) -> dict[int, int]:
     matcher = SequenceMatcher(None, old[head : len(old) - tail], new[head : len(new) - tail])
     first_line = head + 1
     for _, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+        # Lines are paired in order. An inserted or a deleted stretch is empty on one side, and pairs none.
         for offset in range(min(old_end - old_start, new_end - new_start)):
             moved[first_line + old_start + offset] = first_line + new_start + offset
     return moved

@@ -17,7 +17,10 @@ _NO_STATEMENT = re.compile(r"\s*#.*|(?:[\s{}();,]|else\b|do\b)*")
 
 
 class Fate(Enum):
-    """What became of a line. Of several fates that a line may have, the lowest `rank` counts."""
+    """What became of a line. Of several fates that a line may have, the lowest `rank` counts.
+
+    Each member is its rank, the word that marks such a line, and an explanation.
+    """
 
     CODE = 1, "", "It has code."
     INLINED = 2, "inlined", "It has code, which stands in the functions that call it."
@@ -123,6 +126,7 @@ class _Judge:
     def __init__(self, texts: SourceTexts) -> None:
         self.fates: dict[Place, Fate] = {}
         self._texts = texts
+        # Lines with a statement that both leads to an effect and is more than a copy or a jump.
         self._with_live_work: set[Place] = set()
 
     def note_code(self, sass: Listing) -> None:
@@ -139,7 +143,7 @@ class _Judge:
             self._note(place, Fate.UNUSED)
 
     def note_called(self, body: _Body, statements: Liveness, is_optimised_away: bool) -> None:
-        """Notes why each line of a function would have no code, for those that have none."""
+        """Notes for each line why it would have no code. A line that has some keeps that better fate."""
         for place in body.places:
             self._note(place, Fate.NONE)
         for index, place in body.statements.items():
@@ -169,6 +173,7 @@ class _Judge:
         return fate is not None and not fate.has_code and place not in self._with_live_work
 
     def _note(self, place: Place, fate: Fate) -> None:
+        """Keeps the fate if it is the line's best so far. A line without code or a statement gets none."""
         known = self.fates.get(place)
         if known and known.rank <= fate.rank:
             return

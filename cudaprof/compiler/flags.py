@@ -1,4 +1,4 @@
-"""Sorts a build's nvcc flags into those that shape the code, and those that would clash with ours."""
+"""Sifts a build's nvcc flags: keeps those that shape the code, and drops those that would clash with ours."""
 
 import re
 import shlex
@@ -29,6 +29,7 @@ _PASSED_ON = {
     *("Xcompiler", "Xptxas", "Xlinker", "Xnvlink", "Xcudafe", "Xfatbin"),
     *("compiler-options", "ptxas-options"),
 }
+# These mean -c and -rdc=true together, of which only the second shapes the code.
 _RELOCATABLE_OBJECT = {"dc", "device-c"}
 _OPTIONS_FILE = {"--options-file", "-optf"}
 _MOST_NESTED_FILES = 8
@@ -38,15 +39,15 @@ _VIRTUAL_ARCH = re.compile(r"(?:compute|lto)_(\d+[af]?)")
 
 
 @dataclass(frozen=True)
-class SortedFlags:
+class SiftedFlags:
     """The flags to keep, and the architectures that the others named."""
 
     kept: tuple[str, ...] = ()
     archs: tuple[str, ...] = ()
 
 
-def sort_flags(words: Sequence[str], folder: Path) -> SortedFlags:
-    """Sorts nvcc's arguments. The names of option files count from `folder`."""
+def sift_flags(words: Sequence[str], folder: Path) -> SiftedFlags:
+    """Sifts nvcc's arguments. The names of option files count from `folder`."""
     kept = []
     targets = []
     remaining = _with_option_files_read(words, folder)
@@ -65,7 +66,7 @@ def sort_flags(words: Sequence[str], folder: Path) -> SortedFlags:
             kept.append("-rdc=true")
         elif name not in _DROPPED_SWITCHES:
             kept.append(word)
-    return SortedFlags(tuple(kept), _named_archs(" ".join(targets)))
+    return SiftedFlags(tuple(kept), _named_archs(" ".join(targets)))
 
 
 def _take_value(flag: str, remaining: Iterator[str]) -> str:

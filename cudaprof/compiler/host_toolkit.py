@@ -15,6 +15,7 @@ from cudaprof.system.remote.ssh import MOST_BYTES, words
 # What nvcc keeps of unit.cu, the file of ours through which it sees a source.
 KEPT_PTX = "unit.ptx"
 KEPT_PREPROCESSED = "unit.cpp1.ii"
+# The file that takes what nvcc prints.
 _OUTPUT = "said"
 _NOT_FOUND_STATUS = 127
 
@@ -40,6 +41,7 @@ def nvcc_on_host(
     else:
         target = ""
         sent_back = [_OUTPUT, product.name, KEPT_PTX, KEPT_PREPROCESSED]
+    # Without the root of our copies, a path is the host's own.
     host_flags = [flag.replace(str(sources.root), "") for flag in flags]
     script = f"""{_entering(sources, folder)}
         command -v nvcc >/dev/null || exit {_NOT_FOUND_STATUS}

@@ -34,7 +34,8 @@ class Instruction:
     """`reads` and `writes` name registers, parameters and variables on the stack.
 
     `target` is the label that a branch leads to, or the symbol of a called function. `address` is
-    the register through which memory is loaded or stored.
+    the register through which memory is loaded or stored. `stack_offset` is what it adds to a stack
+    pointer. `has_effect` says that it may matter even if nothing reads what it writes, as a store does.
     """
 
     operation: str
@@ -75,7 +76,7 @@ def writers_by_name(instructions: Sequence[Instruction]) -> defaultdict[str, lis
 
 def _parse(statement: Statement) -> Instruction:
     parts = _PARTS.match(statement.text)
-    if not parts:
+    if not parts:  # What is not understood must not be taken for removable.
         return Instruction("", has_effect=True)
     operation, *modifiers = parts["opcode"].split(".")
     operands = parts["operands"]
@@ -140,7 +141,7 @@ def _names(operands: str, scope: int) -> list[str]:
 def _name_stack_variables(instructions: Sequence[Instruction]) -> None:
     """Turns each load and store on the stack into a read or a write of a variable's name.
 
-    A variable is known by the offset at which it begins.
+    A variable is known by the offset at which it begins. It has escaped if its address is passed on.
     """
     pointers = _stack_pointers(instructions)
     escaped = [f"stack {offset}" for offset in _escaped_variables(instructions, pointers)]
@@ -148,6 +149,7 @@ def _name_stack_variables(instructions: Sequence[Instruction]) -> None:
     for instruction in instructions:
         variable = pointers.get(instruction.address)
         if instruction.address in _STACK_POINTERS:
+            # The offset may lie within a variable, which is then the last to start at or before it.
             variable = starts[bisect_right(starts, instruction.stack_offset) - 1]
 
         if variable is not None and instruction.operation == "st":
@@ -162,7 +164,7 @@ def _name_stack_variables(instructions: Sequence[Instruction]) -> None:
 
 
 def _stack_pointers(instructions: Sequence[Instruction]) -> dict[str, int]:
-    """Returns the registers that can only point into one variable on the stack, each with that."""
+    """Returns the registers that can only point into one variable on the stack, each with that one's offset."""
     writers = writers_by_name(instructions)
     pointers: dict[str, int] = {}
     for instruction in instructions:

@@ -51,7 +51,8 @@ class Fit:
 class CompiledKernel:
     """A kernel as compiled for one architecture. What its origin does not tell is None.
 
-    `spill_bytes` are those that it stores itself, and `most_threads` its launch bounds.
+    `spill_bytes` are those that it stores itself, and `callee_spill_bytes` those of the functions
+    that it calls. `most_threads` are its launch bounds.
     """
 
     symbol: str
@@ -93,7 +94,9 @@ class CompiledKernel:
             return None
         most_threads = min(self.most_threads or MOST_THREADS, MOST_THREADS)
         shared_bytes = (self.shared_bytes or 0) + dynamic_shared_bytes
-        needs = BlockNeeds(most_threads, self.registers, shared_bytes, self.barriers or 0)
+        needs = BlockNeeds(
+            block=most_threads, registers=self.registers, shared=shared_bytes, barriers=self.barriers or 0
+        )
         if block:
             needs = replace(needs, block=min(block, most_threads))
         else:

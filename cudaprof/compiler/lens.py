@@ -1,4 +1,7 @@
-"""The two lines that stand above a kernel: what was measured, and what the compiler says."""
+"""A lens is the two lines that the editor shows above a kernel.
+
+The runtime line has what was measured, and the static line what the compiler says.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -124,7 +127,8 @@ def _runtime_line(kernel: CompiledKernel, measured: Measured | None, figures: Fi
 
     facts = [_time_fact(figures), *_counter_facts(figures)]
     doubt = why_outdated
-    if measured.arch and measured.arch != kernel.arch.rstrip("af"):
+    plain_arch = kernel.arch.rstrip("af")  # Code for sm_90a runs on an sm_90.
+    if measured.arch and measured.arch != plain_arch:
         facts.append(f"on {measured.arch}")  # Other registers are then to be expected.
     elif not doubt:
         doubt = _why_another_build(kernel, figures)
@@ -179,6 +183,7 @@ def _why_another_build(kernel: CompiledKernel, figures: Figures) -> str:
     if kernel.registers is None or kernel.shared_bytes is None:
         return ""
     registers = figures["registers"]
+    # A launch may report more than its kernel uses, since it is given a least number.
     if registers not in (None, kernel.registers, max(kernel.registers, FEWEST_LAUNCHED_REGISTERS)):
         return f"of another build, with {registers} registers"
 

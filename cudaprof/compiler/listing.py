@@ -17,7 +17,7 @@ _SASS_PLACE = re.compile(r'\s*//## File "(?P<file>.*?)", line (?P<line>\d+)')
 _SASS_CODE = re.compile(r"\s*/\*(?P<address>[0-9a-f]+)\*/\s+(?P<guard>@\S+ )?(?P<instruction>.*?)\s*;")
 _SASS_TARGET = re.compile(r"`\((\.L\w+)\)")
 _SASS_LABEL = re.compile(r"([\w$.]+):")
-# ptxas takes the last escape in a file's name for the end of its folder.
+# ptxas takes the backslash of a file name's last escape for the end of its folder, so \303\244 comes as \303/244.
 _CUT_ESCAPE = re.compile(r"(\\[23][0-7]{2})/([2][0-7]{2})(?=[^/]*$)")
 _MOST_ROW_CHARACTERS = 400
 
@@ -46,7 +46,10 @@ _BLANK_ROW = Row("", RowKind.OTHER)
 
 
 class Listing:
-    """Rows of code. `symbols` has the index of each function's and variable's row, by its name."""
+    """Rows of code. `symbols` has the index of each function's and variable's row, by its name.
+
+    `widest` is the text of the longest row.
+    """
 
     def __init__(self, rows: list[Row], symbols: dict[str, int]) -> None:
         self.rows = rows
@@ -116,7 +119,7 @@ def sass_listing(lines: Sequence[str], folder: Path) -> Listing:
 
 
 class _SassReader:
-    """Makes rows of SASS. A run of comments gives the places of the instructions after it."""
+    """Makes rows of SASS. Comments that follow one another give the places of the instructions after them."""
 
     def __init__(self, folder: Path, branch_targets: set[str]) -> None:
         self.rows: list[Row] = []
@@ -126,7 +129,7 @@ class _SassReader:
         self._files: dict[str, Path] = {}
         self._function = ""
         self._places: Places = ()
-        self._is_within_run = False
+        self._is_gathering_places = False
 
     def read(self, line: str) -> None:
         if place := _SASS_PLACE.match(line):
@@ -142,13 +145,13 @@ class _SassReader:
         return self._files[name]
 
     def _add_place(self, place: Place) -> None:
-        if not self._is_within_run:
+        if not self._is_gathering_places:
             self._places = ()
-            self._is_within_run = True
+            self._is_gathering_places = True
         self._places += (place,)
 
     def _add_instruction(self, address: str, guard: str, instruction: str) -> None:
-        self._is_within_run = False
+        self._is_gathering_places = False
         if not guard and self._branches_to_itself(instruction):
             # That ends a function. Its label goes too, and so do the NOPs that follow.
             self.rows.pop()

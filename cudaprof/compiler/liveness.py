@@ -12,6 +12,7 @@ from cudaprof.compiler.ptx import Function
 class Liveness:
     """A function's statements, by index: those that lead to an effect, and those that do work.
 
+    An effect is what can be seen outside the function, such as a store. Work is more than a copy or a jump.
     A function whose every call is without effect has no live statement.
     """
 

@@ -14,7 +14,7 @@ from cudaprof.trace.names import base_name
 
 SOURCES = (".cu", ".cuh")
 HEADERS = (".cuh", ".h", ".hpp", ".inl")
-# The folder may be a whole home.
+# A search ends after this many files and folders, since it may have begun in a whole home folder.
 _MOST_ENTRIES = 30_000
 _LARGEST_FILE_BYTES = 4 * 2**20
 _LONGEST_PATH_BYTES = 512
@@ -118,7 +118,7 @@ def _sources_under(folders: Iterable[Path], progress: Progress) -> Iterator[Path
         if folder in seen:
             continue
         seen.add(folder)
-        with suppress(OSError), os.scandir(folder) as entries:
+        with suppress(OSError), os.scandir(folder) as entries:  # A folder may be closed to us.
             for entry in entries:
                 entry_count += 1
                 if entry.name.startswith(".") or entry.name in _PASSED_OVER:
@@ -136,7 +136,7 @@ def _matching(files: Iterable[Path], word: str, pattern: str) -> list[Path]:
     """
     matching = []
     for file in dict.fromkeys(file.resolve() for file in files):
-        with suppress(OSError):
+        with suppress(OSError):  # What cannot be read does not match.
             if file.is_file() and file.stat().st_size < _LARGEST_FILE_BYTES:
                 text = file.read_text("utf-8", "replace")
                 if word in text and re.search(pattern, without_comments(text)):
@@ -153,6 +153,7 @@ def _defining_by_macro(kernel: str, files: Iterable[Path]) -> list[Path]:
 
 def _inclusion_pattern(header: Path) -> str:
     """Returns a pattern for a directive that names the header by any ending of its path."""
+    # For /a/b/x.h this nests to ((a/)?b/)?, which allows x.h, b/x.h and a/b/x.h.
     folders = ""
     for folder in header.absolute().parts[1:-1]:
         folders = f"(?:{folders}{re.escape(folder)}/)?"

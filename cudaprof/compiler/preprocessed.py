@@ -9,7 +9,7 @@ from cudaprof.system.remote.sources import named_by_compiler
 
 # The start of an included file. That of a system header has further flags, and does not match.
 _INCLUDED = re.compile(rb'\n# 1 "([^"<]+)" 1\n')
-# It says which line of which file comes next.
+# A marker, such as `# 12 "a.cu"`, says which line of which file comes next.
 _MARKER = re.compile(rb'\n# (?P<line>\d+) "(?P<name>[^"]+)"[ \d]*(?=\n)')
 _EXCERPT_BYTES = 4000
 
@@ -33,6 +33,7 @@ class Preprocessed:
         """Returns an excerpt from the start of a source line on, or nothing if it is not there."""
         markers = list(_MARKER.finditer(self._data))
         names = self._names_for(place.file, {marker["name"] for marker in markers})
+        # A marker's stretch of text reaches to the next one.
         ends = [marker.start() for marker in markers[1:]] + [len(self._data)]
         for marker, end in zip(markers, ends, strict=True):
             lines_before = place.line - int(marker["line"])

@@ -82,6 +82,7 @@ def _unescaped(escape: re.Match[bytes]) -> bytes:
 def placed_lines(ptx: str, folder: Path) -> Iterator[PlacedLine]:
     """Yields each line before the debugging sections, with its function and its source lines."""
     files = {number: named_file(path, folder) for number, path in _FILE.findall(ptx)}
+    # Inlined code names its caller by a position, which an earlier .loc has given with its own callers.
     places_at: dict[str, Places] = {}
     symbol = ""
     places: Places = ()

@@ -6,6 +6,8 @@ A kernel's report has these lines, and the properties of device functions stand 
     ptxas info    : Function properties for k
         40 bytes stack frame, 24 bytes spill stores, 36 bytes spill loads
     ptxas info    : Used 128 registers, used 1 barriers, 512 bytes smem
+
+The third line is a function's frame. In a parallel build, the lines of several reports may be mixed.
 """
 
 import re
@@ -71,7 +73,7 @@ def read_build_log(lines: Iterable[str]) -> list[CompiledKernel]:
 
 
 class _Reports:
-    """Reads one job's reports. Nothing is kept by name, since kernels of two files may share one."""
+    """Reads one job's reports. They are not kept by name, since kernels of two files may share one."""
 
     def __init__(self) -> None:
         self._kernels: list[CompiledKernel] = []
@@ -79,16 +81,19 @@ class _Reports:
         # if several are open at once, all that can be done is to count their ends.
         self._open: list[_Function] = []
         self._mixed_ends = 0
+        # The symbols whose "Function properties" have come, and whose frames have not.
         self._awaiting_frame: list[str] = []
-        # Device functions come before their caller's last line, or after it.
+        # A device function that comes before its caller's last line waits here to be claimed.
         self._unclaimed_callees: list[_Function] = []
+        # One that comes after it belongs to this one of `_kernels`, until the next report begins.
         self._caller_index: int | None = None
+        # The spills that ptxas has warned of, by symbol, in case no report shows them.
         self._warned_spill_bytes: dict[str, int] = {}
 
     def read(self, lines: Iterable[str]) -> list[CompiledKernel]:
         for line in lines:
             self._read_line(line)
-        self._give_up()
+        self._close_as_partial()
         self._add_unreported_spills()
         return list(dict.fromkeys(self._kernels))
 
@@ -106,16 +111,17 @@ class _Reports:
             if _is_whole(line):
                 self._end(int(match["registers"]), line)
         elif _FAILURE.search(line) and len(self._open) == 1:
-            self._give_up()
+            self._close_as_partial()
 
     def _begin(self, kernel: _Function) -> None:
         if not self._open:
-            self._give_up()  # What is left over is not this kernel's.
+            self._close_as_partial()  # What is left over is not this kernel's.
         self._open.append(kernel)
         self._caller_index = None
 
     def _add_frame(self, frame: _Frame) -> None:
-        symbol = self._take_frames_symbol()
+        """Gives a frame to its own kernel, or else counts it as that of a device function."""
+        symbol = self._pop_awaiting_symbol()
         owners = [kernel for kernel in self._open if kernel.symbol == symbol]
         if len(owners) == 1:
             owners[0].frame = frame
@@ -127,17 +133,18 @@ class _Reports:
         else:
             self._unclaimed_callees.append(_Function(symbol, frame=frame))
 
-    def _take_frames_symbol(self) -> str:
+    def _pop_awaiting_symbol(self) -> str:
         """Returns whose frame has come. If several await theirs, none can be told from another."""
         if len(self._awaiting_frame) > 1:
             self._awaiting_frame = [UNNAMED] * len(self._awaiting_frame)
         return self._awaiting_frame.pop() if self._awaiting_frame else UNNAMED
 
     def _end(self, registers: int, line: str) -> None:
+        """Takes in a report's last line."""
         if len(self._open) > 1 or self._mixed_ends:
             self._mixed_ends += 1
             if self._mixed_ends == len(self._open):
-                self._give_up()
+                self._close_as_partial()
         elif self._open:
             self._add_whole(self._open.pop(), registers, line)
         elif self._unclaimed_callees:
@@ -167,7 +174,7 @@ class _Reports:
         )
         self._kernels.append(kernel)
 
-    def _give_up(self) -> None:
+    def _close_as_partial(self) -> None:
         """Keeps what is known of the open reports, and of spills that no kernel has claimed."""
         doubt = Doubt.MIXED if self._mixed_ends else Doubt.CUT
         for kernel in self._open:
@@ -191,7 +198,7 @@ class _Reports:
     def _add_partial(self, function: _Function, doubt: Doubt) -> None:
         frame = function.frame
         if not frame.spill_bytes:
-            # That proves nothing here, since those of the functions that it calls may be missing.
+            # Its spills are then unknown rather than 0, since those of the functions that it calls may be missing.
             frame = _Frame(frame.stack_bytes)
         kernel = CompiledKernel(
             symbol=function.symbol,

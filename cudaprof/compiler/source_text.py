@@ -74,7 +74,7 @@ def line_of(kernel: str, text: str) -> int | None:
 def first_line_of(lines: Sequence[str], line: int) -> int:
     """Returns the line on which a declaration begins, given the line with its name."""
     while 1 < line <= len(lines):
-        line_above = without_comments(lines[line - 2])
+        line_above = without_comments(_line_or_empty(lines, line - 1))
         if _BETWEEN_DECLARATIONS.search(line_above):
             break
         line -= 1

@@ -12,8 +12,8 @@ from cudaprof.compiler.toolkit import run_tool
 from cudaprof.system.progress import Progress
 from cudaprof.trace.names import base_name
 
-# No kernel with more can be without work, so only the others are disassembled.
-REGISTERS_OF_NOTHING = 10
+# A kernel with more registers than this has work, so only the others need to be disassembled.
+MOST_REGISTERS_WITHOUT_WORK = 10
 _PTX_EFFECT = re.compile(r"(@\S+\s+)?(st|atom|red|call|cp|sust|trap|multimem|stmatrix)\b")
 _PTX_IDLE = re.compile(r"(ret|bra|mov|ld\.param|cvta|bar|barrier)\b")
 _SASS_INSTRUCTION = re.compile(r"/\*([0-9a-f]{4,})\*/\s+(?:@\S+\s+)?(\w+)[\w.]*\s*([^;]*)")
@@ -31,7 +31,7 @@ def has_vanished(
     progress: Progress,
 ) -> bool:
     """Returns whether a kernel has statements in its source, and no work in its code."""
-    if not function.place or (kernel.registers or 0) > REGISTERS_OF_NOTHING:
+    if not function.place or (kernel.registers or 0) > MOST_REGISTERS_WITHOUT_WORK:
         return False
     if any(_PTX_EFFECT.match(statement.text) for statement in function.statements):
         return False
