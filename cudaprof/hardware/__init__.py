@@ -1,1 +1,1 @@
-"""This machine: the driver, GPU architectures, occupancy and running processes."""
+"""The driver, devices, GPU architectures, their metrics, and occupancy."""

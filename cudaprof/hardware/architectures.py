@@ -8,6 +8,8 @@ KIB = 1024
 
 @dataclass(frozen=True)
 class Architecture:
+    """The limits of one multiprocessor, at the compute capability `major`.`minor`."""
+
     major: int
     minor: int
     max_warps: int
@@ -26,6 +28,7 @@ class Architecture:
 
     @property
     def shared_step_bytes(self) -> int:
+        """A block's shared memory is rounded up to a multiple of this."""
         return 128 if self.major >= 8 else 256
 
     @property
@@ -46,29 +49,29 @@ class Architecture:
 ARCHITECTURES = {
     (architecture.major, architecture.minor): architecture
     for architecture in (
-        Architecture(3, 0, 64, 16, 48 * KIB),
-        Architecture(3, 5, 64, 16, 48 * KIB),
-        Architecture(3, 7, 64, 16, 112 * KIB, registers=128 * KIB),
-        Architecture(5, 0, 64, 32, 64 * KIB),
-        Architecture(5, 2, 64, 32, 96 * KIB),
-        Architecture(6, 0, 64, 32, 64 * KIB),
-        Architecture(6, 1, 64, 32, 96 * KIB),
-        Architecture(7, 0, 64, 32, 96 * KIB),
-        Architecture(7, 2, 64, 32, 96 * KIB),
-        Architecture(7, 5, 32, 16, 64 * KIB),
-        Architecture(8, 0, 64, 32, 164 * KIB),
-        Architecture(8, 6, 48, 16, 100 * KIB),
-        Architecture(8, 7, 48, 16, 164 * KIB),
-        Architecture(8, 8, 48, 16, 100 * KIB),
-        Architecture(8, 9, 48, 24, 100 * KIB),
-        Architecture(9, 0, 64, 32, 228 * KIB),
-        Architecture(10, 0, 64, 32, 228 * KIB),
-        Architecture(10, 1, 48, 24, 228 * KIB),  # CUDA 13 calls it sm_110.
-        Architecture(10, 3, 64, 32, 228 * KIB),
-        Architecture(10, 7, 32, 16, 228 * KIB),
-        Architecture(11, 0, 48, 24, 228 * KIB),
-        Architecture(12, 0, 48, 24, 100 * KIB),
-        Architecture(12, 1, 48, 24, 100 * KIB),
+        Architecture(3, 0, max_warps=64, max_blocks=16, shared_bytes=48 * KIB),
+        Architecture(3, 5, max_warps=64, max_blocks=16, shared_bytes=48 * KIB),
+        Architecture(3, 7, max_warps=64, max_blocks=16, shared_bytes=112 * KIB, registers=128 * KIB),
+        Architecture(5, 0, max_warps=64, max_blocks=32, shared_bytes=64 * KIB),
+        Architecture(5, 2, max_warps=64, max_blocks=32, shared_bytes=96 * KIB),
+        Architecture(6, 0, max_warps=64, max_blocks=32, shared_bytes=64 * KIB),
+        Architecture(6, 1, max_warps=64, max_blocks=32, shared_bytes=96 * KIB),
+        Architecture(7, 0, max_warps=64, max_blocks=32, shared_bytes=96 * KIB),
+        Architecture(7, 2, max_warps=64, max_blocks=32, shared_bytes=96 * KIB),
+        Architecture(7, 5, max_warps=32, max_blocks=16, shared_bytes=64 * KIB),
+        Architecture(8, 0, max_warps=64, max_blocks=32, shared_bytes=164 * KIB),
+        Architecture(8, 6, max_warps=48, max_blocks=16, shared_bytes=100 * KIB),
+        Architecture(8, 7, max_warps=48, max_blocks=16, shared_bytes=164 * KIB),
+        Architecture(8, 8, max_warps=48, max_blocks=16, shared_bytes=100 * KIB),
+        Architecture(8, 9, max_warps=48, max_blocks=24, shared_bytes=100 * KIB),
+        Architecture(9, 0, max_warps=64, max_blocks=32, shared_bytes=228 * KIB),
+        Architecture(10, 0, max_warps=64, max_blocks=32, shared_bytes=228 * KIB),
+        Architecture(10, 1, max_warps=48, max_blocks=24, shared_bytes=228 * KIB),  # CUDA 13 calls it sm_110.
+        Architecture(10, 3, max_warps=64, max_blocks=32, shared_bytes=228 * KIB),
+        Architecture(10, 7, max_warps=32, max_blocks=16, shared_bytes=228 * KIB),
+        Architecture(11, 0, max_warps=48, max_blocks=24, shared_bytes=228 * KIB),
+        Architecture(12, 0, max_warps=48, max_blocks=24, shared_bytes=100 * KIB),
+        Architecture(12, 1, max_warps=48, max_blocks=24, shared_bytes=100 * KIB),
     )
 }
 

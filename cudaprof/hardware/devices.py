@@ -78,11 +78,13 @@ def _state(nvml: Any, identity: str) -> dict[str, int | str]:
         "temperature_c": lambda gpu: nvml.nvmlDeviceGetTemperature(gpu, nvml.NVML_TEMPERATURE_GPU),
     }
     state = {}
-    for prefix in ("GPU", "MIG"):
-        with suppress(nvml.NVMLError):
+    for prefix in ("GPU", "MIG"):  # It is a whole GPU, or a partition of one.
+        try:
             handle = nvml.nvmlDeviceGetHandleByUUID(f"{prefix}-{identity}")
-            for key, read in readings.items():
-                with suppress(nvml.NVMLError):
-                    state[key] = read(handle)
-            break
+        except nvml.NVMLError:
+            continue
+        for key, read in readings.items():
+            with suppress(nvml.NVMLError):  # Not every device has every reading.
+                state[key] = read(handle)
+        break
     return state

@@ -21,11 +21,11 @@ def _control_group_caps(root: Path) -> Iterator[int]:
     """
     try:
         memberships = os.fsdecode((root / "proc/self/cgroup").read_bytes()).splitlines()
-    except OSError:
+    except OSError:  # Only Linux has control groups.
         return
     for membership in memberships:
         _, controllers, group = membership.split(":", 2)
-        if not controllers:
+        if not controllers:  # Version 2 of control groups names none.
             mount = "sys/fs/cgroup"
             cap_name = "memory.max"
         elif "memory" in controllers.split(","):

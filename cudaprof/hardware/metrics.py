@@ -31,7 +31,8 @@ class Pipe:
     """A kind of arithmetic, and the metrics that count it.
 
     `operations` and `peaks` map each metric to the number of operations that one count of it stands for.
-    GPUs differ in the metrics that they have: all of a GPU's `operations` are summed, and its first peak is the roof.
+    GPUs differ in the metrics that they have: all of a GPU's `operations` are summed, and the first of the `peaks`
+    that it has is the roof, which is the highest rate that the pipe can reach.
     The sum is unknown if a `required` metric is absent. Below `least_share` of a kernel's operations it is ignored.
     """
 
@@ -53,19 +54,24 @@ def _scalar(name: str, letter: str, lanes: int = 1) -> Pipe:
     fma = _instruction(f"{letter}fma")
     add = _instruction(f"{letter}add")
     mul = _instruction(f"{letter}mul")
+    # A multiply-add is two operations.
     operations = {fma: 2 * lanes, add: lanes, mul: lanes}
-    return Pipe(name, operations, {fma + PEAK_RATE: 2 * lanes}, required=tuple(operations))
+    return Pipe(name, operations, peaks={fma + PEAK_RATE: 2 * lanes}, required=tuple(operations))
 
 
 def _tensor_operations(types: str) -> str:
     return f"sm__ops_path_tensor_src_{types}.sum"
 
 
-def _tensor(name: str, types: Sequence[str], peaks: Sequence[str]) -> Pipe:
+def _tensor(name: str, types: Sequence[str], peak_paths: Sequence[str]) -> Pipe:
+    """Describes the tensor cores' work on these types of operands.
+
+    A path is the part of a metric's name that says which instruction works on which types.
+    """
     return Pipe(
-        f"{name} tensor",
-        dict.fromkeys(map(_tensor_operations, types), 1),
-        {f"sm__ops_path_tensor_{path}.sum{PEAK_RATE}": 1 for path in peaks},
+        name=f"{name} tensor",
+        operations=dict.fromkeys(map(_tensor_operations, types), 1),
+        peaks={f"sm__ops_path_tensor_{path}.sum{PEAK_RATE}": 1 for path in peak_paths},
         is_tensor=True,
     )
 
@@ -84,6 +90,7 @@ def _fastest_first(*types: str) -> list[str]:
     return [path for instruction in ("", "utchmma", "hmma") for path in _dense(instruction, *types)]
 
 
+# Types as the metrics name them: that of the operands, and after "dst" that of the sums.
 _BF16 = "bf16_dst_fp32"
 _TF32 = "tf32_dst_fp32"
 _FP16 = ("fp16_dst_fp16", "fp16_dst_fp32")
@@ -96,6 +103,7 @@ _FP6_TO_FP4 = ("fp4_fp6_dst_fp16", "fp4_fp6_dst_fp32")
 _FP4 = "fp4_dst_fp32"
 
 _FP32 = _scalar("FP32", "f")
+# These instructions work on two values at once.
 _PAIRED_FP32 = {_instruction("ffma2"): 4, _instruction("fadd2"): 2, _instruction("fmul2"): 2}
 # The compiler also loads constants with a half-precision multiply-add, which is no arithmetic of the user's.
 SCALAR_FP16 = replace(_scalar("FP16", "h", lanes=2), least_share=0.03)

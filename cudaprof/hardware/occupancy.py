@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from cudaprof.hardware.architectures import Architecture
 
 WARP_THREADS = 32
+# A warp's registers are rounded up to a multiple of this.
 REGISTER_STEP = 256
 # A launch is given this many, however few its kernel uses.
 FEWEST_LAUNCHED_REGISTERS = 16
@@ -25,6 +26,7 @@ def occupancy(
     `shared_bytes` is static plus dynamic, without the driver's reserve.
     """
     warps = _round_up(block_threads, WARP_THREADS) // WARP_THREADS
+    # How many blocks each resource has room for.
     # Of equal limits the first is named: fewer registers gain nothing once the block size binds too.
     limits = {"block size": min(architecture.max_warps // warps, architecture.max_blocks)}
     if registers:
@@ -45,4 +47,4 @@ def occupancy(
 
 
 def _round_up(value: int, step: int) -> int:
-    return -(-value // step) * step
+    return (value + step - 1) // step * step

@@ -11,6 +11,8 @@ from typing import Any
 # The name, the bytes of memory and the attributes of each device.
 Devices = Iterator[tuple[str, int, dict[str, int]]]
 _PREFIX = "CU_DEVICE_ATTRIBUTE_"
+_NAME_BYTES = 256
+_UUID_BYTES = 16
 
 
 def through_pycuda() -> Devices:
@@ -31,6 +33,7 @@ def through_bindings() -> Devices:
     from cuda.bindings import driver
 
     def checked(status: Any, value: Any = None) -> Any:
+        """Takes what a call returns: a status, which is 0 for success, and perhaps a value."""
         if status:
             raise RuntimeError(status.name)
         return value
@@ -41,14 +44,14 @@ def through_bindings() -> Devices:
         known = driver.CUdevice_attribute.__members__.items()
         answers = {name.removeprefix(_PREFIX): driver.cuDeviceGetAttribute(key, device) for name, key in known}
         attributes = {name: value for name, (status, value) in answers.items() if not status}
-        name = checked(*driver.cuDeviceGetName(256, device)).partition(b"\0")[0].decode()
+        name = checked(*driver.cuDeviceGetName(_NAME_BYTES, device)).partition(b"\0")[0].decode()
         yield name, checked(*driver.cuDeviceTotalMem(device)), attributes
 
 
 def identity(ordinal: int) -> str:
     """Returns a device's UUID, straight from the driver, since pycuda has no call for it."""
     driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
-    buffer = ctypes.create_string_buffer(16)
+    buffer = ctypes.create_string_buffer(_UUID_BYTES)
     driver.cuDeviceGetUuid_v2(buffer, ordinal)
     return str(uuid.UUID(bytes=buffer.raw))
 

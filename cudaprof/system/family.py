@@ -1,7 +1,7 @@
 """The only place where cudaprof signals another process. collector/native/agent_family.cpp does it on other hosts.
 
-A number does not name a process: it may come from another PID namespace, or have passed to a stranger since it was
-read. So nothing here takes a number on trust. A signal goes only to a process that is proven to be ours.
+A pid alone names no process: it may come from another PID namespace, or have passed to a stranger since it was
+read. So nothing here takes a pid on trust. A signal goes only to a process that is proven to be ours.
 """
 
 import errno
@@ -19,9 +19,9 @@ from cudaprof.system import processes
 from cudaprof.system.processes import ProcessStatus, RunningProcess
 
 _POLL_S = 0.02
-# A process that is stuck in a driver outlasts even SIGKILL.
+# How long we wait for the killed. A process that is stuck in a driver outlasts even SIGKILL.
 _DYING_S = 2
-# From a kernel before 5.1, and from a container whose filter does not know the call.
+# The errors of pidfd_send_signal from a kernel before 5.1, and from a container whose filter does not know the call.
 _NO_PIDFD = (errno.ENOSYS, errno.EPERM)
 
 
@@ -35,6 +35,7 @@ class Family:
     def __init__(self, mark: str | None = None) -> None:
         # The random part is in the name, so that a family within a family carries both marks.
         self.mark = mark or f"CUDAPROF_FAMILY_{os.urandom(8).hex()}"
+        # The process that was started, as /proc shows it. `_child` is the same one, as `Popen` has it.
         self.first: RunningProcess | None = None
         self._child: Popen[Any] | None = None
         self._has_session = False
@@ -59,25 +60,25 @@ class Family:
         return [status.process for status in self._statuses()]
 
     def member_known_as(self, pid: int) -> RunningProcess | None:
-        """Returns the member that has this number in its own PID namespace, if there is one."""
+        """Returns the member that has this pid in its own PID namespace, if there is one."""
         return next((member for member in self.members() if processes.namespace_pids(member.pid)[-1] == pid), None)
 
-    def send(self, number: int) -> None:
+    def send(self, signal_number: int) -> None:
         """Signals all members, parents first. A shell whose child ended before it would go on with its script."""
-        self._send(self.members(), number)
+        self._send(self.members(), signal_number)
 
-    def send_to(self, member: RunningProcess | None, number: int) -> None:
-        """Signals one member. None, like `first` where /proc does not show it, is the process that was started."""
+    def send_to(self, member: RunningProcess | None, signal_number: int) -> None:
+        """Signals one member. None means the process that was started, for which `first` is None without /proc."""
         if member is None or member == self.first:
-            self._send_to_child(number)
+            self._send_to_child(signal_number)
         elif member in self.members():
-            _send_through_proc(member, number)
+            _send_through_proc(member, signal_number)
 
-    def send_to_group_of(self, member: RunningProcess, number: int) -> None:
+    def send_to_group_of(self, member: RunningProcess, signal_number: int) -> None:
         """Signals the members that share a process group with this one."""
         statuses = self._statuses()
         groups = [status.group for status in statuses if status.process == member]
-        self._send([status.process for status in statuses if status.group in groups], number)
+        self._send([status.process for status in statuses if status.group in groups], signal_number)
 
     def kill(self) -> None:
         """Kills all members, including any that are born meanwhile. It does not wait for them to die."""
@@ -111,7 +112,7 @@ class Family:
         with self._lock:
             proven = self._proven | {self.first}
             members: dict[int, ProcessStatus] = {}
-            # Parents come first, so a number counts as a parent's only if its holder is the older of the two.
+            # Parents come first, so a pid counts as a parent's only if its holder is the older of the two.
             for status in statuses:
                 is_related = status.parent in members or status.session in members
                 if is_related or status.process in proven or self._is_marked(status.process):
@@ -120,68 +121,68 @@ class Family:
         return [status for status in members.values() if not status.has_ended]
 
     def _is_marked(self, process: RunningProcess) -> bool:
-        if self.first and process.start_ticks < self.first.start_ticks:
+        if self.first and process.start_ticks < self.first.start_ticks:  # Too old to have inherited it.
             return False
         return processes.was_started_with(process, self.mark)
 
-    def _send(self, members: list[RunningProcess], number: int) -> None:
+    def _send(self, members: list[RunningProcess], signal_number: int) -> None:
         if self.first is None:
-            self._send_without_proc(number)
+            self._send_without_proc(signal_number)
         for member in members:
-            if not _send_through_proc(member, number) and member == self.first:
-                self._send_to_child(number)
+            if not _send_through_proc(member, signal_number) and member == self.first:
+                self._send_to_child(signal_number)
 
-    def _send_to_child(self, number: int) -> None:
+    def _send_to_child(self, signal_number: int) -> None:
         if self._child:
             with suppress(PermissionError):  # It has become another user's, as under sudo.
-                self._child.send_signal(number)
+                self._child.send_signal(signal_number)
 
-    def _send_without_proc(self, number: int) -> None:
+    def _send_without_proc(self, signal_number: int) -> None:
         """Signals the child's group, on a system without /proc.
 
-        A child keeps its number, which is also that of its group, until we have waited for it.
+        A child keeps its pid, which is also that of its group, until we have waited for it.
         """
         if self._child is None or self._child.returncode is not None:
             return
         if self._has_session:
             with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._child.pid, number)
+                os.killpg(self._child.pid, signal_number)
         else:
-            self._send_to_child(number)
+            self._send_to_child(signal_number)
 
 
 def kill_child(child: Popen[Any]) -> None:
-    """Kills a child and leaves what it has started. A child keeps its number until we have waited for it."""
+    """Kills a child and leaves what it has started. A child keeps its pid until we have waited for it."""
     child.kill()
 
 
-def _send_through_proc(process: RunningProcess, number: int) -> bool:
-    """Returns False if this system has no safe way to reach the process."""
+def _send_through_proc(process: RunningProcess, signal_number: int) -> bool:
+    """Signals a process if it still runs. Returns False only if this system has no safe way to reach it."""
     try:
         # The open folder stands for one process for ever, so it is opened before that process is checked.
         handle = os.open(process.folder, os.O_RDONLY | os.O_DIRECTORY)
     except OSError:
-        return True
+        return True  # It is gone or hidden from us, so there is nothing to reach.
     try:
-        with suppress(ProcessLookupError, PermissionError):
-            if not process.is_running or _send_through_pidfd(handle, number):
+        with suppress(ProcessLookupError, PermissionError):  # It has just ended, or is another user's.
+            if not process.is_running or _send_through_pidfd(handle, signal_number):
                 return True
             if not processes.proc_is_ours():
                 return False
             # Linux gives pids out in turn, so it would have to go through all of them between these two lines.
             if process.is_running:
-                os.kill(process.pid, number)
+                os.kill(process.pid, signal_number)
         return True
     finally:
         os.close(handle)
 
 
-def _send_through_pidfd(handle: int, number: int) -> bool:
-    """Returns False if the kernel or this Python lacks the call."""
+def _send_through_pidfd(handle: int, signal_number: int) -> bool:
+    """Signals the process whose folder in /proc is open. Returns False if the kernel or Python lacks the call."""
     if not hasattr(signal, "pidfd_send_signal"):
         return False
     try:
-        signal.pidfd_send_signal(handle, number)
+        signal.pidfd_send_signal(handle, signal_number)
     except OSError as error:
         return error.errno not in _NO_PIDFD
     return True

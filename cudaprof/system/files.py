@@ -14,8 +14,11 @@ PUBLIC = 0o777
 PRIVATE = 0o700
 _FILE_MODE = 0o666
 _READERS = ((stat.S_IRGRP, stat.S_IRWXG), (stat.S_IROTH, stat.S_IRWXO))
-# With this many characters of a file's name, that of its partial file stays within 255 bytes.
+# A file is first written as a hidden partial file beside it. With this many characters of the file's name,
+# the partial one's stays within 255 bytes.
 _KEPT_CHARACTERS = 50
+# The hexadecimal digits that tell two writers' partial files apart.
+_RANDOM_DIGITS = 12
 
 
 def access_of(*paths: Path) -> int:
@@ -28,6 +31,7 @@ def access_of(*paths: Path) -> int:
 
 
 def access_of_mode(mode: int) -> int:
+    """Returns the access that lets in the group and the others only as far as they may read with this mode."""
     access = PRIVATE
     for may_read, all_permissions in _READERS:
         if mode & may_read:
@@ -61,7 +65,7 @@ def replacing(path: Path, durable: bool = False, access: int = PUBLIC) -> Iterat
 
     The new file keeps those permissions of the old one that are within `access`. Of two writers, the later one wins.
     """
-    partial = path.with_name(f"{_partial_prefix(path)}{secrets.token_hex(6)}.partial")
+    partial = path.with_name(f"{_partial_prefix(path)}{secrets.token_hex(_RANDOM_DIGITS // 2)}.partial")
     try:
         with create(partial, access & access_of(path)) as file:
             yield file
@@ -71,10 +75,10 @@ def replacing(path: Path, durable: bool = False, access: int = PUBLIC) -> Iterat
         with suppress(FileNotFoundError):
             partial.chmod(path.stat().st_mode & access)
         partial.replace(path)
-    except OSError as error:
+    except OSError as error:  # The user knows the file, and not its partial one.
         raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
-        with suppress(OSError):
+        with suppress(OSError):  # After a success it is gone already.
             partial.unlink()
 
 
@@ -99,7 +103,7 @@ def remove_partials(path: Path) -> None:
     """Removes what killed writers of `path` have left. The caller holds a lock that keeps other writers out."""
     if len(path.name) > _KEPT_CHARACTERS:
         return  # The partial files of another name may begin alike.
-    for partial in path.parent.glob(f"{glob.escape(_partial_prefix(path))}{'[0-9a-f]' * 12}.partial"):
+    for partial in path.parent.glob(f"{glob.escape(_partial_prefix(path))}{'[0-9a-f]' * _RANDOM_DIGITS}.partial"):
         with suppress(OSError):
             partial.unlink()
 

@@ -1,4 +1,8 @@
-"""Recognises that a process is one rank of many, and names their common job."""
+"""Recognises that a process is one rank of many, and names their common job.
+
+A launcher, such as mpirun, srun or torchrun, starts a task for each rank, and gives it its number in a variable.
+A lineage is a process followed by its ancestors.
+"""
 
 import hashlib
 import os
@@ -39,7 +43,7 @@ class Rank:
 
 @dataclass(frozen=True)
 class _Launcher:
-    """The names of a launcher's variables. If `unique` is set, the values of `job` are those of no other run."""
+    """The names of a launcher's variables. Where `unique` has a value, no other run has the values of `job`."""
 
     rank: str
     size: str
@@ -51,15 +55,24 @@ _TORCHRUN_ID = "TORCHELASTIC_RUN_ID"
 _OPEN_MPI_KEY = "OMPI_MCA_orte_precondition_transports"
 _SLURM_STEP = ("SLURM_JOB_ID", "SLURM_STEP_ID", "SLURM_RESTART_COUNT")
 _OPEN_MPI = _Launcher(
-    "OMPI_COMM_WORLD_RANK",
-    "OMPI_COMM_WORLD_SIZE",
-    ("PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid", _OPEN_MPI_KEY),
-    _OPEN_MPI_KEY,
+    rank="OMPI_COMM_WORLD_RANK",
+    size="OMPI_COMM_WORLD_SIZE",
+    job=("PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid", _OPEN_MPI_KEY),
+    unique=_OPEN_MPI_KEY,
 )
-_PMI = _Launcher("PMI_RANK", "PMI_SIZE", ("PMI_KVSNAME", "PMI_JOBID", "PBS_JOBID", *_SLURM_STEP), "SLURM_STEP_ID")
-_SLURM = _Launcher("SLURM_PROCID", "SLURM_STEP_NUM_TASKS", _SLURM_STEP, "SLURM_STEP_ID")
+_PMI = _Launcher(
+    rank="PMI_RANK",
+    size="PMI_SIZE",
+    job=("PMI_KVSNAME", "PMI_JOBID", "PBS_JOBID", *_SLURM_STEP),
+    unique="SLURM_STEP_ID",
+)
+_SLURM = _Launcher(rank="SLURM_PROCID", size="SLURM_STEP_NUM_TASKS", job=_SLURM_STEP, unique="SLURM_STEP_ID")
 # torchrun, DeepSpeed, accelerate, Kubernetes operators and programs that start their own workers all use these.
-_TORCH = _Launcher("RANK", "WORLD_SIZE", (_TORCHRUN_ID, "MASTER_ADDR", "MASTER_PORT", "TORCHELASTIC_RESTART_COUNT"))
+_TORCH = _Launcher(
+    rank="RANK",
+    size="WORLD_SIZE",
+    job=(_TORCHRUN_ID, "MASTER_ADDR", "MASTER_PORT", "TORCHELASTIC_RESTART_COUNT"),
+)
 _SIGNS_OF_TORCH_JOB = (*_TORCH.job, "LOCAL_RANK")
 _MPI_AGENTS = ("mpirun", "orterun", "orted", "prterun", "prte", "prted", "hydra_pmi_proxy")
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -73,7 +86,7 @@ def number_in(variables: Mapping[str, str], name: str) -> int | None:
 
 
 def find_rank(environment: Mapping[str, str] = os.environ) -> Rank | None:
-    """Returns the rank of this process, as a recorder."""
+    """Returns the rank under which this process records, or None if it is part of no job."""
     # People export RANK themselves, so that alone makes no job.
     if not any(name in environment for name in _SIGNS_OF_TORCH_JOB):
         environment = _without_torch_rank(environment)
@@ -93,7 +106,7 @@ def rank_of(variables: Mapping[str, str], lineage: Sequence[Ancestor]) -> Rank |
     if not launcher:
         return None
     rank = Rank(
-        job="",
+        job="",  # It is worked out last.
         number=int(variables[launcher.rank]),
         size=int(variables[launcher.size]),
         variable=launcher.rank,
@@ -118,6 +131,7 @@ def _is_inherited(rank: Rank, outer: Rank, lineage: Sequence[Ancestor]) -> bool:
     if not rank.task or not outer.task:
         return False
     identities = [ancestor.identity for ancestor in lineage]
+    # The later a process stands in the lineage, the older it is.
     return identities.index(rank.task) >= identities.index(outer.task)
 
 
@@ -155,7 +169,7 @@ def _job_names(launcher: _Launcher, variables: Mapping[str, str], lineage: Seque
                 return [ancestor.hydra_port]
     names = [variables[name] for name in launcher.job if name in variables]
     if launcher is _TORCH and lineage and variables.get("MASTER_ADDR") in _LOOPBACK:
-        names.append(lineage[0].machine)
+        names.append(lineage[0].machine)  # Jobs on other machines have the same loopback address.
     return names
 
 

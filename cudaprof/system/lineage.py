@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cudaprof.system.processes import PROC, ProcessStatus, read_status, this_pid
+from cudaprof.system.processes import PROC, ProcessStatus, RunningProcess, read_status, this_pid
 
 _NS_PER_SECOND = 10**9
 
@@ -19,6 +19,8 @@ class Ancestor:
     """One process of a lineage, which begins with the process in question and goes on with its parent.
 
     `variables` are those that it was started with. `is_recorded` says that the collector's were among them.
+    `identity` is BOOT_ID:PID:START_TICKS, and `group` its process group. `hydra_port` is set for a proxy of
+    MPICH's launcher. `controls_jobs` says that it ignores SIGTTOU, as a shell with job control does.
     """
 
     identity: str
@@ -75,22 +77,27 @@ def our_lineage() -> list[Ancestor]:
 
 def _describe(status: ProcessStatus, boot: str) -> Ancestor:
     process = status.process
-    ignored_signals = re.search(r"^SigIgn:\s*(\w+)", _read(process.folder / "status"), re.MULTILINE)
     # MPICH's launcher names the job in no variable. But its proxies, one on each host, all report to one port.
     hydra_port = re.search(r"hydra_pmi_proxy\0--control-port\0([^\0]+)", _read(process.folder / "cmdline"))
     entries = _read(process.folder / "environ").split("\0")
     executable = ""
-    with suppress(OSError):
+    with suppress(OSError):  # Another user's process keeps it to itself.
         executable = (process.folder / "exe").readlink().name
     return Ancestor(
         identity=f"{boot}:{process.pid}:{process.start_ticks}",
         started_ns=_started_ns(process.start_ticks),
         group=status.group,
-        controls_jobs=bool(ignored_signals and int(ignored_signals[1], 16) >> (signal.SIGTTOU - 1) & 1),
+        controls_jobs=_ignores(process, signal.SIGTTOU),
         hydra_port=hydra_port[1] if hydra_port else "",
         executable=executable,
         variables=dict(entry.split("=", 1) for entry in entries if "=" in entry),
     )
+
+
+def _ignores(process: RunningProcess, signal_number: int) -> bool:
+    """Reads the process's mask of ignored signals, whose lowest bit stands for signal 1."""
+    mask = re.search(r"^SigIgn:\s*(\w+)", _read(process.folder / "status"), re.MULTILINE)
+    return bool(mask and int(mask[1], 16) & (1 << (signal_number - 1)))
 
 
 def _started_ns(ticks: int) -> int:

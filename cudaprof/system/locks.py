@@ -1,4 +1,8 @@
-"""Locks that hold between hosts, also on a file system whose own locks fail, or reach only one host."""
+"""Locks that hold between hosts, also on a file system whose own locks fail, or reach only one host.
+
+So a second file doubles the system's lock. Short work takes a lease, which runs out unless its holder renews it.
+Long work leaves a mark, a file with its host's name, which it keeps fresh by writing it again.
+"""
 
 import socket
 import threading
@@ -9,9 +13,9 @@ from pathlib import Path
 
 from filelock import FileLock, SoftFileLease, Timeout
 
-# Longer than NFS caches a file's times, and than hosts' clocks differ.
+# A file counts as fresh for this long: longer than NFS caches a file's times, and than hosts' clocks differ.
 FRESH_S = 120
-# Longer than NFS holds back what was written, and than a lease lasts.
+# A file may seem unwritten for this long: longer than NFS holds back what was written, and than a lease lasts.
 UNWRITTEN_S = 35
 _TOUCH_EVERY_S = 10
 
@@ -20,7 +24,7 @@ def _lock_if_possible(held: ExitStack, path: Path, wait_s: float) -> bool:
     """Takes the file system's own lock, and returns False if it has none. Raises `Timeout` if it is held."""
     try:
         held.enter_context(FileLock(path, timeout=wait_s, thread_local=False, fallback_to_soft=False))
-    except Timeout:
+    except Timeout:  # It is an OSError too.
         raise
     except (OSError, NotImplementedError):
         return False
@@ -37,7 +41,7 @@ def in_turn(path: Path, wait_s: float) -> Iterator[None]:
 
 
 def _take_lease(held: ExitStack, path: Path, wait_s: float) -> None:
-    """Waits for the lease, and removes an empty one. Its holder was killed, and it would never run out."""
+    """Waits for the lease. One that stays empty is removed: its holder was killed, and it would never run out."""
     deadline = time.monotonic() + wait_s
     while True:
         try:
@@ -76,7 +80,7 @@ def claimed(path: Path) -> Iterator[None]:
                 mark.write_bytes(host)
 
     with ExitStack() as held:
-        is_locked = _lock_if_possible(held, path, 0)
+        is_locked = _lock_if_possible(held, path, wait_s=0)
         # On this host the lock is proof enough: having got it, we know that the mark's maker is dead.
         if is_fresh(mark) and not (is_locked and mark.read_bytes() in (host, b"")):
             raise Timeout(str(path))

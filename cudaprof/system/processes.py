@@ -19,7 +19,7 @@ _GROUP = 2
 _SESSION = 3
 _THREADS = 17
 _START_TICKS = 19
-_ENDED_STATES = (b"Z", b"X")
+_ENDED_STATES = (b"Z", b"X")  # Zombie, and dead.
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,9 @@ class ProcessStatus:
 
 
 def read_status(pid: int) -> ProcessStatus | None:
+    """Returns None if there is no such process."""
     try:
+        # The program's name stands in parentheses, and may itself have spaces and parentheses.
         fields = (PROC / str(pid) / "stat").read_bytes().rpartition(b")")[2].split()
     except OSError:
         return None
@@ -125,6 +127,7 @@ def was_started_with(process: RunningProcess, variable: str) -> bool:
         environment = (process.folder / "environ").read_bytes()
     except OSError:
         return False
+    # NULs part the entries. The process is checked last, since its pid may have passed to another meanwhile.
     return b"\0%b=" % variable.encode() in b"\0" + environment and process.is_running
 
 

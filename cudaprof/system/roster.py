@@ -12,7 +12,9 @@ class Roster:
         self.numbers: set[int] = set()
         self.tasks: set[str] = set()
         self.launchers: set[str] = set()
-        self._agents_by_node: dict[int, str | None] = {}
+        # The nodes of torchrun that have a rank here. Each node has one launcher.
+        self._nodes: set[int] = set()
+        # The ranks in MPI or Slurm that started ours, by their job.
         self._outer_by_job: dict[str, Roster] = {}
         for rank in ranks:
             self.add(rank)
@@ -24,7 +26,7 @@ class Roster:
         if rank.launcher:
             self.launchers.add(rank.launcher)
         if rank.node is not None:
-            self._agents_by_node.setdefault(rank.node, rank.launcher)
+            self._nodes.add(rank.node)
         if rank.outer:
             self._outer_by_job.setdefault(rank.outer.job, Roster()).add(rank.outer)
 
@@ -36,8 +38,8 @@ class Roster:
         """Tells whether a rank that the run lacks can be of it. `ended_ns` is when the others ended, if all have."""
         if rank.is_unique or rank.launcher in self.launchers:
             return True
-        if rank.node in self._agents_by_node:
-            return False
+        if rank.node in self._nodes:
+            return False  # In this run, its node has another launcher.
         if rank.outer:
             outer_roster = self._outer_by_job.get(rank.outer.job)
             if outer_roster and rank.outer.number not in outer_roster.numbers:

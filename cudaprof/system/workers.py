@@ -16,6 +16,8 @@ Result = TypeVar("Result")
 LEAST_ITEMS = 48
 LEAST_BYTES = 32 << 20
 CLUSTER_WAIT_S = 15
+_IDLE_WORKER_LIVES_S = 3
+_CHECK_CANCELLED_EVERY_S = 0.1
 # Without this variable, Python imports from the current folder first, which may be that of somebody else's project.
 _SAFE_PATH = "PYTHONSAFEPATH"
 _cluster: ContextVar[Executor | None] = ContextVar("cluster", default=None)
@@ -90,7 +92,9 @@ def _on_local_cores(
     import loky
 
     _start_resource_trackers()
-    pool = loky.get_reusable_executor(min(_usable_cores(), len(items)), timeout=3, env={_SAFE_PATH: "1"})
+    pool = loky.get_reusable_executor(
+        min(_usable_cores(), len(items)), timeout=_IDLE_WORKER_LIVES_S, env={_SAFE_PATH: "1"}
+    )
     try:
         return _gathered([pool.submit(work, item, Progress()) for item in items], doing, progress)
     except loky.BrokenProcessPool as error:
@@ -101,7 +105,7 @@ def _on_local_cores(
 
 
 def _start_resource_trackers() -> None:
-    """Starts the two Python processes that loky would start beside its workers, and without their `env`."""
+    """Starts loky's two helper processes with `_SAFE_PATH`. Left to itself, it gives `env` only to its workers."""
     import multiprocessing.resource_tracker
 
     import loky.backend.resource_tracker
@@ -122,7 +126,7 @@ def _start_resource_trackers() -> None:
 def _gathered(futures: list[Future[Result]], doing: str, progress: Progress) -> list[Result]:
     for done, future in enumerate(futures):
         progress.report(doing, done / len(futures))
-        while not wait([future], 0.1).done:
+        while not wait([future], _CHECK_CANCELLED_EVERY_S).done:
             progress.check()
         future.result()  # A failure is raised before the others are awaited.
     progress.report(doing, 1)

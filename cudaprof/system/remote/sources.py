@@ -1,6 +1,7 @@
 """Where a program's sources are on this machine, when it was built elsewhere.
 
 A host's file that no mapping covers has a copy here, whose path says whose it is. Edits to it go back to the host.
+A second file, the seen one, keeps the text that the host last had.
 """
 
 import hashlib
@@ -20,14 +21,15 @@ from cudaprof.system.progress import Progress
 from cudaprof.system.remote.ssh import Host
 from cudaprof.system.remote.transfer import download, list_files, upload, within
 
+# Pairs of a folder where the program was built, and the same folder on this machine.
 SourceMap = tuple[tuple[str, str], ...]
 # As `find -size` takes it. A larger file is no source.
-_LARGEST = "-16384k"
+_SIZE_LIMIT = "-16384k"
 # Held while copies are fetched or edits are sent.
-_IN_STEP = threading.RLock()
+_SYNCING = threading.RLock()
 
 
-def _hosts() -> Path:
+def _copies_folder() -> Path:
     return platformdirs.user_data_path("cudaprof").resolve() / "hosts"
 
 
@@ -51,19 +53,19 @@ class HostSources:
     @classmethod
     def holding(cls, path: Path) -> "HostSources | None":
         """Returns the copies among which the path lies, or None if it is an ordinary path of this machine."""
-        if _hosts() not in path.parents:
+        if _copies_folder() not in path.parents:
             return None
-        host_folder = path.relative_to(_hosts()).parts[0]
+        host_folder = path.relative_to(_copies_folder()).parts[0]
         return cls(Host(unquote(host_folder)))
 
     @property
     def root(self) -> Path:
-        return _hosts() / quote(self.host.name, "@")
+        return _copies_folder() / quote(self.host.name, "@")
 
     @property
     def _seen(self) -> Path:
         """The folder that has each file as the host last had it, which tells our edits from the host's."""
-        return _hosts().with_name("hosts-seen") / self.root.name
+        return _copies_folder().with_name("hosts-seen") / self.root.name
 
     def here(self, path: str) -> Path:
         return within(self.root, posixpath.normpath(f"/{path}"))
@@ -74,25 +76,27 @@ class HostSources:
     def fetch(self, paths: Iterable[Path], progress: Progress) -> None:
         """Sends our edits, and then brings these copies up to date. Those that the host lacks are passed over."""
         wanted = {self.there(path): path for path in paths if path.is_relative_to(self.root)}
-        with _IN_STEP:
+        with _SYNCING:
             for folder in (self.root.parent, self._seen.parent):
                 make_private_folder(folder)
             self.send_edits(progress)
-            listed = list_files(self.host, list(wanted), progress, "-maxdepth", "0", "-size", _LARGEST)
+            listed = list_files(self.host, list(wanted), progress, "-maxdepth", "0", "-size", _SIZE_LIMIT)
             files = {within(self._seen, file.path): file for file in listed if file.path in wanted}
             before = {seen: seen.read_bytes() for seen in files if seen.is_file()}
             try:
                 download(self.host, files, progress)
-            finally:  # Or the old text would be taken for an edit.
+            finally:  # Also after a failure: a copy that lags behind its seen file would be taken for an edit.
                 for seen in filter(Path.is_file, files):
-                    self._take(seen, wanted[files[seen].path], before.get(seen))
+                    self._update_copy(seen, wanted[files[seen].path], before.get(seen))
 
     @staticmethod
-    def _take(seen: Path, copy: Path, seen_before: bytes | None) -> None:
+    def _update_copy(seen: Path, copy: Path, seen_before: bytes | None) -> None:
         """Gives the copy the host's new text, unless the user has edited it."""
         text = seen.read_bytes()
-        if copy.exists() and (copy.read_bytes() != seen_before or text == seen_before):
-            return
+        if copy.exists():
+            is_edited = copy.read_bytes() != seen_before
+            if is_edited or text == seen_before:
+                return
         copy.parent.mkdir(parents=True, exist_ok=True)
         write_durably(copy, text)
         changed_ns = seen.stat().st_mtime_ns
@@ -100,7 +104,7 @@ class HostSources:
 
     def send_edits(self, progress: Progress) -> None:
         """Writes each copy that was edited here back to the host."""
-        with _IN_STEP:
+        with _SYNCING:
             for seen in [path for path in self._seen.rglob("*") if path.is_file()]:
                 copy = self.root / seen.relative_to(self._seen)
                 if not copy.is_file():
@@ -112,6 +116,7 @@ class HostSources:
 
     def _send(self, copy: Path, seen: Path, edited: bytes, old: bytes, progress: Progress) -> None:
         """Replaces the host's file if that is still as we knew it. If not, our text is put beside it."""
+        # The host may have our new text already, as when its answer to an earlier sending was lost.
         sums = "|".join(hashlib.sha256(text).hexdigest() for text in (old, edited))
         path = self.there(copy)
         script = f"""case $(sha256sum <"$path" | head -c 64) in

@@ -22,7 +22,9 @@ from cudaprof.errors import CudaprofError
 from cudaprof.system.family import kill_child
 from cudaprof.system.progress import Progress
 
+# The longest answer that we take from a host.
 MOST_BYTES = 256 << 20
+_PIECE_BYTES = 1 << 16
 # Any login shell, csh and fish too, passes this on unchanged. The script is the first line of the input, in octal.
 _COMMAND = """exec sh -c 'read -r s; eval "$(printf "$s")"'"""
 # A login script may print before ours begins.
@@ -66,7 +68,7 @@ class Host:
         with _without_keyboard_signals():
             process = Popen(command, stdin=PIPE, stdout=PIPE, stderr=errors)
         assert process.stdin
-        with suppress(OSError):
+        with suppress(OSError):  # If ssh has failed, reading tells why.
             process.stdin.write(b"echo; echo %b; %b\n" % (_BEGINNING.encode(), line))
             process.stdin.flush()
         return process
@@ -118,11 +120,11 @@ class Connection:
     def begin(self) -> None:
         """Reads past whatever the login printed before our script began."""
         for _ in range(_MOST_LINES_BEFORE):
-            line = self.output.readline(1 << 16)
+            line = self.output.readline(_PIECE_BYTES)
             if line == f"{_BEGINNING}\n".encode():
                 return
             if not line:
-                self.status()
+                self.status()  # It raises if the fault is ssh's.
                 break
         raise CudaprofError(f"{self._host} did not start a shell. {self.complaint}")
 
@@ -138,13 +140,13 @@ class Connection:
         """Reads exactly `count` bytes, or raises."""
         data = self.output.read(count)
         if len(data) < count:
-            self.status()
+            self.status()  # It raises if the fault is ssh's.
             raise CudaprofError(f"{self._host} stopped answering. {self.complaint}")
         return data
 
     def read_some(self) -> bytes:
         assert isinstance(self.output, BufferedReader)
-        return self.output.read1(1 << 16)
+        return self.output.read1(_PIECE_BYTES)
 
     def status(self) -> int:
         """Waits for the script's exit status. Raises `Disconnected` if it was ssh that failed."""
@@ -168,7 +170,10 @@ def _in_octal(script: str) -> bytes:
 
 @contextmanager
 def _without_keyboard_signals() -> Iterator[None]:
-    """Keeps Ctrl+C from what is started meanwhile. In a session of its own, ssh could not ask for a password."""
+    """Keeps Ctrl+C from what is started meanwhile.
+
+    A session of its own would do that too, but there ssh could not ask for a password.
+    """
     if sys.platform == "win32":
         yield
         return
@@ -185,6 +190,7 @@ def _ssh(host: Host) -> tuple[str, ...]:
     ssh = shutil.which("ssh")
     if not ssh:
         raise CudaprofError("ssh was not found. Install OpenSSH's client.")
+    # -G prints the settings that ssh would use for this host.
     settings = subprocess.run([ssh, "-G", "--", host.name], stdin=DEVNULL, capture_output=True, check=False).stdout
     options = ["RemoteCommand=none", "ClearAllForwardings=yes"]
     if b"\nserveraliveinterval 0\n" in settings:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from cudaprof.errors import CudaprofError
 from cudaprof.system.progress import Progress
-from cudaprof.system.remote.ssh import Connection, Host, words
+from cudaprof.system.remote.ssh import Host, words
 
 _PIECE_BYTES = 1 << 20
 _CHECKSUM_DIGITS = 64
@@ -36,7 +36,7 @@ def list_files(host: Host, paths: Sequence[str], progress: Progress, *conditions
     if not paths:
         return []
     find = words("find", "-L", *paths, *conditions, "-type", "f", "-printf", r"%s %T@ %p\0")
-    # A host without find is an error, but a path that is missing is not.
+    # A host without find is an error, but a path that is missing is not. The bare `find` has the shell say so.
     listing = host.run(f"command -v find >/dev/null || find || exit; {find} 2>/dev/null; true", progress)
     files = []
     for entry in listing.split(b"\0"):
@@ -67,6 +67,7 @@ def download(host: Host, copies: Mapping[Path, HostFile], progress: Progress) ->
 
 
 def _partial(copy: Path, file: HostFile) -> Path:
+    """Returns where a download grows. The name follows the size and date, so only the same version is resumed."""
     return copy.with_name(f".{hashlib.sha256(ascii(file).encode()).hexdigest()[:16]}.partial")
 
 
@@ -89,7 +90,7 @@ def _download(host: Host, copies: Mapping[Path, HostFile], progress: Progress) -
                     progress.report(f"Copying from {host}", (done_bytes + offset) / total_bytes)
                     target.write(connection.read(min(_PIECE_BYTES, file.size_bytes - offset)))
             done_bytes += file.size_bytes
-            if _agrees(partial, connection):
+            if _checksum(partial) == connection.read(_CHECKSUM_DIGITS):
                 os.utime(partial, ns=(file.changed_ns, file.changed_ns))
                 partial.replace(copy)
             else:
@@ -111,16 +112,16 @@ def _sending_script(file: HostFile, held_bytes: int) -> str:
     """Returns a script that prints the rest of the file, padded with zeros if it has shrunk, and then its checksum."""
     path = words(file.path)
     lines = [
-        f"[ -r {path} ] || cat {path} || exit",
+        f"[ -r {path} ] || cat {path} || exit",  # cat says why it cannot be read.
         f"{{ tail -c +{held_bytes + 1} {path}; cat /dev/zero; }} | head -c {file.size_bytes - held_bytes}",
         f"head -c {file.size_bytes} {path} | sha256sum | head -c {_CHECKSUM_DIGITS}",
     ]
     return "\n".join(lines)
 
 
-def _agrees(partial: Path, connection: Connection) -> bool:
-    with partial.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest().encode() == connection.read(_CHECKSUM_DIGITS)
+def _checksum(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest().encode()
 
 
 def upload(host: Host, data: bytes, path: str, then: str, progress: Progress) -> bytes:
