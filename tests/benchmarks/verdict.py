@@ -68,16 +68,16 @@ def floor(project):
         print(f"  {title[:56]:56} {times.mean() / 1e3:10.2f} µs   spread {spread:7.2%}   expected {expected:7.2%}")
 
     def report_rows(kind, tallies, own_floor, rows):
-        together, _ = samples(tallies, [], [(own_floor, rows)], in_step=True)
+        together, _ = samples(tallies, [], [(own_floor, rows)], same_steps=True)
         for row in np.flatnonzero(rows & together.ns.all(axis=0)):
-            expected = np.mean(together.expected[:, row] ** 2) ** 0.5
+            expected = np.mean(together.deviation[:, row] ** 2) ** 0.5
             report(kind, tallies[0].names[row] or kind, together.ns[:, row], expected)
 
     for program, sides in measured(project).items():
         steps = [side.runs[0].within(Scope.STEP) for side in sides]
         print(f"{program}, {len(steps)} runs on {sides[0].devices}")
         report_rows("all kernels", [step.totals.kernels for step in steps], noise.ALL_KERNELS, np.ones(1, bool))
-        report("idle", "idle", np.array([step.clock.ns[IDLE] for step in steps]), noise.HOST_SHARE)
+        report("idle", "idle", np.array([step.clock.ns[IDLE] for step in steps]), noise.IDLE_SHARE)
         first = steps[0].totals
         rows = [step.totals.rows.for_names(first.rows.names) for step in steps]
         report_rows("one kernel", rows, noise.ONE_KERNEL, first.is_kernel)

@@ -5,5 +5,6 @@ Start at `judging.compare`. Each session is a *side*, the *base* or the *new* on
 judge that against the `noise`, `changes` makes the tables, and `headline` words the result.
 
 A *row* is a name under which work is shown. A *block* is a stretch of neighbouring steady steps; how the blocks differ
-shows a run's own noise. A *floor* is noise between runs that no single run can show.
+shows a run's own noise. A *floor* is noise between runs that no single run can show. A *clock* is a run's elapsed time,
+split into kernels, copies and idle time. A *deviation* is a standard deviation.
 """

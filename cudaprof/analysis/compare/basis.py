@@ -40,7 +40,7 @@ def choose_basis(base: Side, new: Side, criteria: Criteria) -> Basis:
     obstacle = _why_not_timed_alike(base, new) or _why_no_work(base, new, criteria) or why_unrelated(base, new)
     if obstacle:
         return Basis(obstacle=obstacle)
-    is_partial = bool(base.flaw or new.flaw or base.selection != new.selection or criteria.filter.span)
+    is_partial = may_lack_work(base, new, criteria)
     if steps_correspond(base, new):
         basis = _per_step(base, new, criteria, is_partial)
     else:
@@ -52,6 +52,11 @@ def choose_basis(base: Side, new: Side, criteria: Criteria) -> Basis:
     elif not is_same and base.whole.kernel_calls and not shared_time(base.whole, new.whole):
         basis.warnings.insert(0, "No kernel is in both. They are taken for one program by their NVTX ranges alone.")
     return basis
+
+
+def may_lack_work(base: Side, new: Side, criteria: Criteria) -> bool:
+    """Tells whether a side may be *partial*: cut short by a flaw, by a selection of its own, or by a filter by time."""
+    return bool(base.flaw or new.flaw or base.selection != new.selection or criteria.filter.span)
 
 
 def _numbers_of_steps(base: Side, new: Side) -> str:
@@ -99,6 +104,7 @@ def _per_step(base: Side, new: Side, criteria: Criteria, is_partial: bool) -> Ba
 
 
 def _share_beside_steps(state: SteadyState) -> float:
+    """Returns the time of the work beside the steps, as a share of the time of all steps."""
     return float(state.beside_steps.clock.ns.sum() / max(len(state.steps) * state.steps.elapsed_ns, 1))
 
 
@@ -209,8 +215,8 @@ def _repeats_more_or_less(base: Side, new: Side, tolerance: float) -> bool:
     """
     for more, fewer in ((base.whole, new.whole), (new.whole, base.whole)):
         fewer_calls = fewer.rows.for_names(more.rows.names).calls
-        oftener = more.is_kernel & (fewer_calls > 0) & (more.rows.calls > fewer_calls * (1 + tolerance / 100))
-        has_loop = bool(base.steps or new.steps) or np.sum(oftener) >= _SEVERAL_KERNELS
-        if has_loop and more.rows.ns[oftener].sum() > _NEARLY_ALL * more.kernel_ns:
+        runs_more_often = more.is_kernel & (fewer_calls > 0) & (more.rows.calls > fewer_calls * (1 + tolerance / 100))
+        has_loop = bool(base.steps or new.steps) or np.sum(runs_more_often) >= _SEVERAL_KERNELS
+        if has_loop and more.rows.ns[runs_more_often].sum() > _NEARLY_ALL * more.kernel_ns:
             return True
     return False

@@ -1,4 +1,9 @@
-"""The tables of a comparison: what changed in each kernel, copy, family and range, and why."""
+"""The tables of a comparison: what changed in each kernel, copy, family and range, and why.
+
+Three numberings meet here. Each run has its *own rows*. The *common names* are those of all runs together, sorted.
+The table's *rows* are the common names, except that kernels which replaced each other share one. A run's *name map*
+gives the common name of each of its own rows, and its *row map* the table's row. Both have -1 where there is none.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -33,6 +38,7 @@ FAMILY_COLUMNS = (c.FAMILY, *_CHANGE, c.CONTRIBUTION, *_DETAIL)
 RANGE_COLUMNS = (c.RANGE_PATH, *_CHANGE, c.CONTRIBUTION, *_DETAIL)
 _LARGEST_FIRST = Order(c.DIFFERENCE.key, descending=True)
 _NAME_CHARACTERS = 60
+# The values in each column, by its key.
 Columns = dict[str, Any]
 # The counters of each row, by their keys.
 _Metrics = dict[int, dict[str, float]]
@@ -54,7 +60,7 @@ class ChangeTables:
         kernels = _as_arrow(self.kernels)
         members = _as_arrow(self.members)
         group_of_member = places_in(kernels["name"].to_pylist(), members["group"].to_pylist())
-        parents = np.append(np.full(len(kernels), -1), group_of_member)
+        parents = np.append(np.full(len(kernels), -1), group_of_member)  # The kernels' rows have no parent.
         data = pa.concat_tables([kernels, members.drop_columns("group")], promote_options="default")
         data = data.append_column("depth", pa.array((parents >= 0).astype(np.int64)))
         table = Table.of((*self.kernels.columns, c.DEPTH), data, _LARGEST_FIRST)
@@ -66,30 +72,33 @@ def _as_arrow(table: Table) -> pa.Table:
 
 
 def change_tables(
-    base: Sequence[Totals], new: Sequence[Totals], tolerance: float | None, in_step: bool
+    base: Sequence[Totals], new: Sequence[Totals], *, tolerance: float | None, same_steps: bool
 ) -> ChangeTables:
     """Compares the sides row by row.
 
-    `base` and `new` have an entry for each run. Without a `tolerance`, no row gets a verdict.
+    `base` and `new` have an entry for each run. Without a `tolerance`, no row gets a verdict. `same_steps` says that
+    the same steps are counted in every run.
     """
-    return _Judge(base, new, tolerance, in_step).tables()
+    return _Judge(base, new, tolerance, same_steps).tables()
 
 
 class _Judge:
     """Makes the tables from the runs of both sides, which it holds in one list, the base's first."""
 
-    def __init__(self, base: Sequence[Totals], new: Sequence[Totals], tolerance: float | None, in_step: bool) -> None:
+    def __init__(
+        self, base: Sequence[Totals], new: Sequence[Totals], tolerance: float | None, same_steps: bool
+    ) -> None:
         self._runs = [*base, *new]
         self._base_runs = len(base)
         self._tolerance = tolerance
-        self._in_step = in_step
+        self._same_steps = same_steps
         self._kernel_change_ns = fmean(run.kernel_ns for run in new) - fmean(run.kernel_ns for run in base)
 
     def tables(self) -> ChangeTables:
         kernels, members = self._kernels()
         families = self._families()
         ranges = self._ranges()
-        # The side with more draws, since one that came or went hides its followers too.
+        # The draws are those of the side that has more, since a draw that came or went overlaps its followers too.
         draws = max(self._runs[-1].draws, self._runs[0].draws, key=len)
         if draws:
             draw_rows = kernels.records()
@@ -114,7 +123,6 @@ class _Judge:
 
     def _kernels(self) -> tuple[Table, Table]:
         """Returns the table of kernels and copies, and that of its groups' members."""
-        # At first each name has a row of its own. Then kernels that replaced each other are merged into one row.
         by_name = _on_common_names([run.rows for run in self._runs])
         names = by_name[0].names
         name_maps = [places_in(names, run.rows.names) for run in self._runs]
@@ -139,10 +147,7 @@ class _Judge:
         columns["replaces"] = [None for _ in row_names]
         columns["members"] = np.ones(len(row_names))
 
-        comparable_row_of_name = row_of_name.copy()
-        for group in groups:  # Of several kernels, no two are known to stand for each other.
-            comparable_row_of_name[[*group.old, *group.new]] = -1
-        reasons = self._reasons(columns, _row_maps(name_maps, comparable_row_of_name))
+        reasons = self._reasons(columns, _row_maps(name_maps, _without_groups(row_of_name, groups)))
         for swap in swaps:
             row = int(row_of_name[swap.new[0]])
             columns["replaces"][row] = names[swap.old[0]]
@@ -157,7 +162,7 @@ class _Judge:
         return _table(KERNEL_COLUMNS + metric_columns, columns), members
 
     def _families_of_names(self, name_maps: Sequence[Integers], count: int) -> NDArray[np.object_]:
-        """Returns the family of each common name. `name_maps` has for each run the common name of its rows, or -1."""
+        """Returns the family of each of the `count` common names."""
         families = np.empty(count, object)
         for run, name_map in zip(self._runs, name_maps, strict=True):
             ran = name_map >= 0
@@ -182,10 +187,13 @@ class _Judge:
         return mean(tallies[: self._base_runs]), mean(tallies[self._base_runs :])
 
     def _judged(self, tallies: Sequence[Tallies], floors: Sequence[tuple[Floor, Mask]] = ()) -> Columns:
-        """Returns the columns with each row's times, change and verdict. Each floor holds for the rows it marks."""
+        """Returns the columns with each row's times, change and verdict, from the tallies of each run.
+
+        Each floor of noise holds for the rows that its mask marks. By default, that of one kernel holds for all.
+        """
         count = len(tallies[0])
         floors = floors or [(noise.ONE_KERNEL, np.ones(count, bool))]
-        sides = samples(tallies[: self._base_runs], tallies[self._base_runs :], floors, self._in_step)
+        sides = samples(tallies[: self._base_runs], tallies[self._base_runs :], floors, same_steps=self._same_steps)
         changes = noise.judge_all(*sides, self._tolerance or 0, tests=max(count, 1))
         if self._tolerance is None:
             changes.verdicts[:] = str(Verdict.INCONCLUSIVE)
@@ -206,7 +214,11 @@ class _Judge:
     def _reasons(self, columns: Columns, row_maps: Sequence[Integers]) -> dict[int, list[str]]:
         changed = np.isin(columns["verdict"], [str(verdict) for verdict in CHANGED])
         reasons = changed_calls(
-            columns["base_calls"], columns["new_calls"], columns["base_ns"], columns["new_ns"], changed
+            base_calls=columns["base_calls"],
+            new_calls=columns["new_calls"],
+            base_ns=columns["base_ns"],
+            new_ns=columns["new_ns"],
+            changed=changed,
         )
         for row, text in changed_traits(self._runs, row_maps, self._base_runs):
             reasons[row].append(text)
@@ -216,7 +228,7 @@ class _Judge:
         return reasons
 
     def _add_metrics(self, columns: Columns, row_maps: Sequence[Integers]) -> tuple[c.Column, ...]:
-        """Adds each side's value of the counters that any row has, and gives their columns."""
+        """Adds to `columns` each side's value of the counters that any row has, and returns what it added."""
         added = []
         metrics_of_side = dict(zip(("base", "new"), self._side_metrics(row_maps), strict=True))
         for metric in AVERAGED:
@@ -242,8 +254,15 @@ def _merged_rows(swaps: Sequence[Substitution], count: int) -> tuple[Integers, I
     return np.unique(merged_into, return_inverse=True)
 
 
+def _without_groups(row_of_name: Integers, groups: Sequence[Substitution]) -> Integers:
+    """Gives the members of groups no row, since no two of them are known to stand for each other."""
+    row_of_name = row_of_name.copy()
+    for group in groups:
+        row_of_name[[*group.old, *group.new]] = -1
+    return row_of_name
+
+
 def _row_maps(name_maps: Sequence[Integers], row_of_name: Integers) -> list[Integers]:
-    """Returns for each run the comparison's row of each of its own rows, or -1."""
     with_absent = np.append(row_of_name, -1)  # The index -1 then gives -1.
     return [with_absent[name_map] for name_map in name_maps]
 
@@ -260,7 +279,7 @@ def _name_group(columns: Columns, row: int, swap: Substitution) -> None:
     short_name = shorten([longest], _NAME_CHARACTERS)[longest]
     name = f"Group of {count} {columns['family'][row]} kernels, with {short_name}"
     if name in columns["name"]:
-        name += f" [{row}]"
+        name += f" [{row}]"  # Members find their group by its name, so no two may share one.
     columns["name"][row] = name
     columns["members"][row] = count
 

@@ -1,4 +1,4 @@
-"""Splits a run's elapsed time into that in kernels, in copies alone, and idle. Work that overlaps counts once."""
+"""A run's *clock*: its elapsed time, split into kernels, copies alone, and idle. Work that overlaps counts once."""
 
 from dataclasses import replace
 
@@ -13,7 +13,7 @@ from cudaprof.analysis.steps.steps import Steps
 from cudaprof.analysis.steps.warm_up import upper_limit
 from cudaprof.trace.arrays import Mask, Times
 
-# A clock is a `Tallies` with these three rows.
+# A clock is a `Tallies` with these three rows, and no calls.
 KERNELS, COPIES, IDLE = range(3)
 _LONGEST_STALL_OF_A_MACHINE_NS = 10**8
 
@@ -29,20 +29,22 @@ def kernels_and_rest(clock: Tallies) -> Tallies:
 
 
 def clock_of_step(steps: Steps, counted: Mask) -> Tallies:
-    """Returns the clock of the mean counted step, with its swings from block to block."""
+    """Returns the clock of the mean of the `counted` steps, with how far each block of steps differs from that."""
     clock = _clock(
         kernel_ns=float(steps.kernel_ns[counted].mean()),
         copy_ns=float(steps.copy_ns[counted].mean()),
         idle_ns=float(steps.idle_ns[counted].mean()),
     )
-    counts = steps_of_block(counted)
-    if not len(counts):
+    block_sizes = steps_of_block(counted)
+    if not len(block_sizes):
         return clock
     blocks = block_of_step(counted)[counted]
-    parts = (steps.kernel_ns, steps.copy_ns, _noisy_idle_ns(steps, counted))
-    sums = np.array([np.bincount(blocks, part[counted], len(counts)) for part in parts], float)
-    means = sums.sum(axis=1, keepdims=True) / counts.sum()
-    return replace(clock, swings=np.where(counts > 0, share_of(sums, counts) - means, 0))
+    rows = (steps.kernel_ns, steps.copy_ns, _noisy_idle_ns(steps, counted))
+    # Of shape (rows, blocks).
+    block_ns = np.array([np.bincount(blocks, step_ns[counted], len(block_sizes)) for step_ns in rows], float)
+    mean_ns = block_ns.sum(axis=1, keepdims=True) / block_sizes.sum()
+    offsets_ns = np.where(block_sizes > 0, share_of(block_ns, block_sizes) - mean_ns, 0)
+    return replace(clock, block_offsets_ns=offsets_ns)
 
 
 def _noisy_idle_ns(steps: Steps, counted: Mask) -> Times:
@@ -59,20 +61,23 @@ def _noisy_idle_ns(steps: Steps, counted: Mask) -> Times:
 
 
 def clock_beside_steps(phases: Phases, only_steps: bool) -> Tallies:
-    """Returns the time that does not belong to the main loop's steps.
+    """Returns the time after the warm-up that does not belong to the main loop. With `only_steps`, that is none.
 
     Outside any loop, the host's time is mostly spent once, on compiling or saving. So only the GPU's counts.
     """
-    times = np.zeros(3)
+    if only_steps:
+        return _clock(0, 0, 0)
+    total_ns = np.zeros(3)
     for phase in phases.phases:
-        if only_steps or phase.is_warm_up or phase.steps is phases.main:
+        if phase.is_warm_up or phase.steps is phases.main:
             continue
         loop = phase.steps
         if loop:
-            times += len(loop) * clock_of_step(loop, loop.steady).ns
+            total_ns += len(loop) * clock_of_step(loop, loop.steady).ns
         else:
-            times += phase.kernel_ns, phase.copy_ns, 0
-    return _clock(*times)
+            total_ns[KERNELS] += phase.kernel_ns
+            total_ns[COPIES] += phase.copy_ns
+    return _clock(*total_ns)
 
 
 def clock_of_run(phases: Phases | None) -> Tallies:

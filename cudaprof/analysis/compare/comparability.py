@@ -17,15 +17,16 @@ ALIKE = 0.5
 _INTERPRETER = re.compile(r"(python|pt_main_thread|torchrun|julia|java|ba?sh|sh|mpirun|srun|env)[\d.]*", re.IGNORECASE)
 # With only one range in common, sides must also share this much of their kernel time.
 _KINDRED = 0.1
-# nvprof's text keeps this much of a device's name.
-_CUT_NAME = 15
+# nvprof's text keeps this many characters of a device's name.
+_CUT_NAME_LENGTH = 15
 
 
 @dataclass(frozen=True, eq=False)
 class Side:
     """One of the two sessions in a comparison. A fact that is not known of it is None.
 
-    `subject` is its program or script, and `flaw` says why its runs may lack work.
+    `subject` is its program or script. `selection` words the part of the program that was recorded, and `flaw` why its
+    runs may lack work; both may be empty. `has_true_times` is false for a frame that a software driver replayed.
     """
 
     name: str
@@ -44,6 +45,7 @@ class Side:
 
     @property
     def steps(self) -> Steps | None:
+        """The first run's steps, if every run has steps."""
         return self.runs[0].steps if all(run.steps for run in self.runs) else None
 
     @property
@@ -53,10 +55,12 @@ class Side:
 
     @property
     def programs(self) -> frozenset[str]:
+        """The names of the programs that did GPU work, but for interpreters and launchers, which tell nothing."""
         return frozenset(name for name in self.runs[0].programs if not _INTERPRETER.fullmatch(name))
 
     @property
     def whole(self) -> Totals:
+        """The totals of its whole first run."""
         return self.runs[0].whole.totals
 
 
@@ -123,6 +127,10 @@ def why_unrelated(base: Side, new: Side) -> str:
     return f"These look like unrelated programs: {', '.join(evidence)}."
 
 
+def _are_same_name(first: str, second: str) -> bool:
+    return first == second or first == second[:_CUT_NAME_LENGTH] or second == first[:_CUT_NAME_LENGTH]
+
+
 def differences(base: Side, new: Side) -> Iterator[str]:
     """Yields a warning for each difference in how the sides were recorded."""
     facts = {
@@ -131,7 +139,7 @@ def differences(base: Side, new: Side) -> Iterator[str]:
         "collectors": (base.collector, new.collector),
     }
     for what, (before, after) in facts.items():
-        if before and after and before not in (after, after[:_CUT_NAME]) and after != before[:_CUT_NAME]:
+        if before and after and not _are_same_name(before, after):
             yield f"The {what} differ: {before} and {after}. The change may come from that."
     if base.selection != new.selection:
         yield f"Different parts were recorded: {base.selection or 'everything'} and {new.selection or 'everything'}."

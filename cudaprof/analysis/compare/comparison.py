@@ -8,7 +8,7 @@ from cudaprof.analysis.compare.changes import ChangeTables
 from cudaprof.analysis.compare.comparability import Side
 from cudaprof.analysis.compare.criteria import Criteria, Grouping, Metric
 from cudaprof.analysis.compare.elapsed import MOST_UNSEEN_PERCENT, Elapsed
-from cudaprof.analysis.compare.kernel_time import Sides
+from cudaprof.analysis.compare.kernel_time import SideSamples
 from cudaprof.analysis.compare.measurement import Scope
 from cudaprof.analysis.compare.noise import Change, Verdict, judge
 from cudaprof.errors import choice
@@ -25,7 +25,7 @@ class Quantity:
     change: Change
 
     @classmethod
-    def of(cls, sides: Sides, tolerance: float) -> "Quantity":
+    def of(cls, sides: SideSamples, tolerance: float) -> "Quantity":
         base, new = sides
         return cls(fmean(run.ns for run in base), fmean(run.ns for run in new), judge(base, new, tolerance))
 
@@ -54,6 +54,7 @@ class Comparison:
 
     @property
     def deciding(self) -> Quantity | None:
+        """The time by which the metric judges, if there is one."""
         if self.metric is Metric.ELAPSED:
             elapsed = self.elapsed
             return Quantity(elapsed.base_ns, elapsed.judged_new_ns, elapsed.judged) if elapsed else None
@@ -61,6 +62,7 @@ class Comparison:
 
     @property
     def judged(self) -> Change:
+        """The change on which the verdict rests. It may leave out the host's noise, unlike `_measured`."""
         if self.obstacle or not self.deciding:
             return Change(Verdict.INCONCLUSIVE)
         return self.deciding.change
@@ -94,6 +96,7 @@ class Comparison:
 
     @property
     def noun(self) -> str:
+        """The word for a piece of work: "kernel", or "draw" in a frame."""
         return self.new.terms.work
 
     @property
@@ -118,9 +121,12 @@ class Comparison:
             return f"It cannot be told whether it is over {limit} slower."
         if max(judged.low, measured.low) > limit_percent:
             return f"It is more than {limit} slower."
-        is_sighted = judged.verdict is Verdict.FASTER or (self.unseen_percent or 0) < MOST_UNSEEN_PERCENT
-        is_below = judged.high <= limit_percent and (measured.percent or 0) <= limit_percent
-        if measured.high <= limit_percent or (is_below and is_sighted):
+        if measured.high <= limit_percent:
+            return ""
+        # The kernels' narrower interval may pass instead, unless the host's noise could hide a large slowdown.
+        is_judged_below = judged.high <= limit_percent and (measured.percent or 0) <= limit_percent
+        little_can_hide = judged.verdict is Verdict.FASTER or (self.unseen_percent or 0) < MOST_UNSEEN_PERCENT
+        if is_judged_below and little_can_hide:
             return ""
         return f"It may be more than {limit} slower, up to {max(judged.high, measured.high):.1f}%. {self._advice}"
 
@@ -134,6 +140,7 @@ class Comparison:
 
     @property
     def _measured(self) -> Change:
+        """The change with all its noise, the host's too."""
         if self.metric is Metric.ELAPSED and self.elapsed:
             return self.elapsed.measured
         return self.judged

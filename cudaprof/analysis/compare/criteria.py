@@ -42,8 +42,8 @@ class Criteria:
 def parse_percent(text: str) -> float:
     try:
         value = float(text.strip().removesuffix("%"))
-        if math.isfinite(value) and value >= 0:
-            return value
     except ValueError:
-        pass
-    raise CudaprofError(f'"{text}" is no percentage. Write it as 3% or 2.5.')
+        value = math.nan
+    if not math.isfinite(value) or value < 0:
+        raise CudaprofError(f'"{text}" is no percentage. Write it as 3% or 2.5.')
+    return value

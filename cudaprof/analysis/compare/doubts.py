@@ -2,6 +2,7 @@
 
 from statistics import fmean
 
+from cudaprof.analysis.compare.basis import may_lack_work
 from cudaprof.analysis.compare.comparison import Comparison
 from cudaprof.analysis.compare.criteria import Metric
 from cudaprof.analysis.compare.measurement import Scope
@@ -24,7 +25,7 @@ def doubt_of(comparison: Comparison) -> str:
     if doubt:
         return doubt
     if comparison.verdict is Verdict.SLOWER:
-        return ""
+        return ""  # The remaining doubts only suggest that the program is slower than it seems.
     return _longer_set_up(comparison) or _longer_elsewhere(comparison) or _slower_kernels_elsewhere(comparison)
 
 
@@ -37,21 +38,22 @@ def _other_number_of_steps(comparison: Comparison) -> str:
     """
     base = comparison.base
     new = comparison.new
-    is_partial = base.flaw or new.flaw or base.selection != new.selection or comparison.criteria.filter.span
-    is_partial = is_partial or (base.selection and base.command)
+    # Where only a part of the program was recorded, the number of its steps says nothing about the whole.
+    is_recorded_in_part = base.selection and base.command
+    is_partial = may_lack_work(base, new, comparison.criteria) or is_recorded_in_part
     if comparison.scope is not Scope.STEP or is_partial or not (base.steps and new.steps):
         return ""
+    if abs(len(new.steps) - len(base.steps)) <= 1:
+        return ""  # A loop's end is known only to within a step.
     is_same_command = base.command is not None and base.command == new.command
     are_inferred = Evidence.KERNELS in (base.steps.marks.evidence, new.steps.marks.evidence)
-    if abs(len(new.steps) - len(base.steps)) <= 1:
-        return ""
     may_be_the_change = is_same_command or are_inferred or may_be_regrouped(base, new)
     if not may_be_the_change:
         return ""
     step_percent = comparison.judged.percent or 0
     run_percent = (100 + step_percent) * len(new.steps) / len(base.steps) - 100
     if comparison.verdict is Verdict.SAME:
-        # A framework's profiler is mostly on for as many steps as the user likes.
+        # An imported file with a selection is from a profiler that is mostly on for as many steps as the user likes.
         agree = bool(base.selection) or abs(run_percent) <= comparison.criteria.tolerance
     else:
         agree = run_percent * step_percent > 0
@@ -84,8 +86,8 @@ def _longer_set_up(comparison: Comparison) -> str:
         "kernels": (before.kernel_ns, after.kernel_ns, 1),
         "copies": (before.copy_ns, after.copy_ns, _BEYOND_CHANCE),
     }
-    for what, (before_ns, after_ns, by_chance) in times.items():
-        if after_ns > by_chance * before_ns + much_ns:
+    for what, (before_ns, after_ns, factor_by_chance) in times.items():
+        if after_ns > factor_by_chance * before_ns + much_ns:
             return (
                 f"The steady state is no slower, but the {what} before it take {duration(after_ns)} instead of"
                 f" {duration(before_ns)}. If those do not matter, use --metric step."
@@ -104,7 +106,7 @@ def _longer_elsewhere(comparison: Comparison) -> str:
     judged_ns = first.within(Scope.STEADY_RUN).clock.ns.sum()
     if comparison.base.flaw or comparison.new.flaw or after_ns <= _BEYOND_CHANCE * before_ns + _MUCH * judged_ns:
         return ""
-    if first.is_all:
+    if first.clock_covers_all:
         where = "between and after its loops"
     else:
         where = "outside the loops of the process and device that were timed"
@@ -119,11 +121,9 @@ def _slower_kernels_elsewhere(comparison: Comparison) -> str:
 
     The clock is that of one process and device, and the others need not keep in step with it.
     """
-    is_all = all(run.is_all for run in (*comparison.base.runs, *comparison.new.runs))
+    clocks_cover_all = all(run.clock_covers_all for run in (*comparison.base.runs, *comparison.new.runs))
     kernels = comparison.kernels
-    if is_all or kernels.change.verdict is not Verdict.SLOWER:
-        return ""
-    if comparison.verdict is Verdict.FASTER:
+    if clocks_cover_all or kernels.change.verdict is not Verdict.SLOWER or comparison.verdict is Verdict.FASTER:
         return ""
     return (
         f"The process and device that were timed are no slower, but all kernels together take"

@@ -15,11 +15,15 @@ Draws = Mapping[str, Sequence[str]]
 
 
 def _overlapped(rows: Sequence[Record], draws: Draws) -> Iterator[tuple[Record, Record]]:
-    """Yields each draw that moved against a changed draw before it, and by less, together with that draw."""
+    """Yields each draw that moved against a changed draw before it, and by less, together with that draw.
+
+    That earlier draw is the *cause*. Several draws in a row may offset its change, until none of it is left.
+    """
     by_name = {row["name"]: row for row in rows}
     cause = None
     unexplained_ns = 0.0
-    for row in filter(None, map(by_name.get, draws)):
+    rows_in_frame_order = [by_name[name] for name in draws if name in by_name]
+    for row in rows_in_frame_order:
         change_ns = row["change_ns"]
         is_in_both = row["base_calls"] and row["new_calls"]
         offsets_cause = change_ns * unexplained_ns < 0 and abs(change_ns) < abs(unexplained_ns)
@@ -55,7 +59,8 @@ def doubted_groups(groups: Sequence[Record], rows: Sequence[Record], draws: Draw
             overlapped_ns[key] += row["change_ns"]
 
     def doubted(group: Record) -> Record:
-        key = without_numbers(group["name"]) if "name" in group else group["family"]
+        is_marker = "name" in group
+        key = without_numbers(group["name"]) if is_marker else group["family"]
         if group["verdict"] in CHANGED and overlapped_ns[key] / group["change_ns"] >= 0.5:
             return group | {"verdict": str(Verdict.INCONCLUSIVE)}
         return group

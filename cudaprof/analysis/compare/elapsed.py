@@ -28,7 +28,7 @@ _MUCH_IDLE = 0.25
 
 @dataclass(frozen=True)
 class Elapsed:
-    """The change of the elapsed time, as `measured` with all its noise, and as `judged` in the verdict that stands.
+    """The change of the elapsed time: `measured` has all its noise, and `judged` is what the verdict rests on.
 
     Where the kernels decide, `unseen_percent` is the largest change of the rest that its noise allows. Like all
     changes here, it is a share of the base's elapsed time.
@@ -53,19 +53,21 @@ class Elapsed:
 def judge_elapsed(
     base: Sequence[Scoped],
     new: Sequence[Scoped],
+    *,
     tolerance: float,
-    host_share: float,
-    in_step: bool,
+    idle_share: float,
+    same_steps: bool,
     turns: Turns | None,
 ) -> Elapsed:
     """Judges the change of the elapsed time.
 
-    `host_share` is the deviation of idle time between runs. `in_step` says that the runs have the same steps.
+    `base` and `new` have an entry for each run. `idle_share` is the relative deviation of idle time between runs.
+    `same_steps` says that the same steps are counted in every run.
     """
-    parts = _Parts(base, new, tolerance, host_share, in_step, turns)
+    parts = _Parts(base, new, tolerance=tolerance, idle_share=idle_share, same_steps=same_steps, turns=turns)
     measured, by_rest = parts.changes_of_whole_and_rest(noise.PAGEABLE_COPY.share)
     if (by_rest.is_beyond_noise or measured.is_beyond_noise) and _may_be_a_busy_host([*base, *new]):
-        measured, by_rest = parts.changes_of_whole_and_rest(noise.PAGEABLE_COPY_ON_A_BUSY_HOST)
+        measured, by_rest = parts.changes_of_whole_and_rest(noise.BUSY_HOST_COPY_SHARE)
     elapsed = Elapsed(
         base_ns=float(parts.whole_ns[: len(base)].mean()),
         new_ns=float(parts.whole_ns[len(base) :].mean()),
@@ -76,14 +78,23 @@ def judge_elapsed(
     )
     if by_rest.low is None or by_rest.high is None or by_rest.is_beyond_noise or measured.verdict in CHANGED:
         return elapsed
+    return _judged_by_kernels(
+        elapsed,
+        parts.change_by_kernels(),
+        unseen_percent=max(-by_rest.low, by_rest.high),
+        is_held_up=base[0].clock.ns[IDLE] > _MUCH_IDLE * elapsed.base_ns,
+        tolerance=tolerance,
+    )
 
-    # The rest did not move beyond its noise, so the kernels, which are far steadier, may decide.
-    unseen_percent = max(-by_rest.low, by_rest.high)
+
+def _judged_by_kernels(
+    elapsed: Elapsed, by_kernels: Change, *, unseen_percent: float, is_held_up: bool, tolerance: float
+) -> Elapsed:
+    """Lets the kernels decide if they can, since they are far steadier. The rest did not move beyond its noise."""
+    measured = elapsed.measured
     elapsed = replace(elapsed, unseen_percent=unseen_percent)
-    by_kernels = parts.change_by_kernels()
     inconclusive = replace(elapsed, judged=replace(measured, verdict=Verdict.INCONCLUSIVE))
     if by_kernels.verdict in CHANGED:
-        is_held_up = base[0].clock.ns[IDLE] > _MUCH_IDLE * elapsed.base_ns
         if not _clock_agrees(measured, by_kernels, is_held_up):
             return inconclusive
         if abs(measured.percent or 0) > abs(by_kernels.percent or 0) + _FAR_MORE_POINTS:
@@ -103,24 +114,25 @@ class _Parts:
         self,
         base: Sequence[Scoped],
         new: Sequence[Scoped],
+        *,
         tolerance: float,
-        host_share: float,
-        in_step: bool,
+        idle_share: float,
+        same_steps: bool,
         turns: Turns | None,
     ) -> None:
         self._runs = [*base, *new]
         self._base = slice(0, len(base))
         self._new = slice(len(base), None)
         self._tolerance = tolerance
-        self._host_share = host_share
+        self._host_share = idle_share
         self._turns = turns
         clocks = [kernels_and_rest(run.clock) for run in self._runs]
         self._kernel_ns, self._rest_ns = np.array([clock.ns for clock in clocks]).T
         self.whole_ns: Floats = self._kernel_ns + self._rest_ns
 
         # A few steps with more time in kernels did more work. A few that idled longer may have met a busy machine.
-        kernel_variance_within, _ = variance_within(clocks, in_step, robust=True).T
-        _, self._rest_variance_within = variance_within(clocks, in_step).T
+        kernel_variance_within, _ = variance_within(clocks, same_steps=same_steps, robust=True).T
+        _, self._rest_variance_within = variance_within(clocks, same_steps=same_steps).T
         self._kernel_variance = kernel_variance_within + np.square([_kernel_floor_ns(run) for run in self._runs])
 
     def change_by_kernels(self) -> Change:
@@ -138,9 +150,9 @@ class _Parts:
     def _change(self, ns: Floats, variance: Floats, varies_with_host: bool) -> Change:
         if self._turns:
             return self._turns.judge(ns, self._tolerance, varies_with_host)
-        expected = share_of(np.sqrt(variance), ns)
-        before = Samples(ns[self._base, None], expected[self._base, None])
-        after = Samples(ns[self._new, None], expected[self._new, None])
+        deviation = share_of(np.sqrt(variance), ns)
+        before = Samples(ns[self._base, None], deviation[self._base, None])
+        after = Samples(ns[self._new, None], deviation[self._new, None])
         return judge_all(before, after, self._tolerance, tests=1)[0]
 
 
@@ -156,9 +168,9 @@ def _clock_agrees(measured: Change, by_kernels: Change, is_held_up: bool) -> boo
 
 
 def _at_least(by_kernels: Change, measured: Change) -> Change:
-    """Returns the change to report when the kernels' part decides.
+    """Returns the change to report where the clock moved far further than the kernels.
 
-    Where the clock moved far further than the kernels, their part gives the verdict but not the size.
+    The clock gives its size. The kernels give the verdict, and the end of the interval that is nearer to zero.
     """
     if by_kernels.verdict is Verdict.SLOWER:
         return replace(measured, verdict=Verdict.SLOWER, low=by_kernels.low)
@@ -172,21 +184,21 @@ def _kernel_floor_ns(run: Scoped) -> float:
     # A kernel that communicates waits for other ranks, and so for their hosts.
     waiting_ns = min(run.totals.families.for_names([COLLECTIVE]).ns[0], kernel_ns)
     of_few_calls = 0.0
-    if not run.clock.swings.size:  # With too few steps for blocks, the run does not show the noise of its calls.
-        of_few_calls = noise.CALL_SHARE / math.sqrt(max(kernels.measured[0], 1))
-    of_all_kernels_ns = noise.ALL_KERNELS.of(np.array([kernel_ns]), kernels.calls)[0]
-    return math.hypot(of_all_kernels_ns, of_few_calls * kernel_ns, noise.HOST_SHARE * waiting_ns)
+    if not run.clock.block_count:  # With too few steps for blocks, the run does not show the noise of its calls.
+        of_few_calls = noise.CALL_SHARE / math.sqrt(max(kernels.observed_calls[0], 1))
+    of_all_kernels_ns = noise.ALL_KERNELS.deviation_ns(np.array([kernel_ns]), kernels.calls)[0]
+    return math.hypot(of_all_kernels_ns, of_few_calls * kernel_ns, noise.IDLE_SHARE * waiting_ns)
 
 
-def _rest_floor_ns(run: Scoped, host_share: float, pageable_share: float) -> float:
+def _rest_floor_ns(run: Scoped, idle_share: float, pageable_share: float) -> float:
     """Returns the least noise of a run's time outside kernels.
 
     A slow host is slow at copying and at launching, so these two deviations add up.
     """
     totals = run.totals
-    pageable = min(totals.variants.ns[totals.may_page].sum() / max(totals.copy_ns, 1), 1)
-    copy_share = pageable * pageable_share + (1 - pageable) * noise.PINNED_COPY.share
-    return float(copy_share * run.clock.ns[COPIES] + host_share * run.clock.ns[IDLE])
+    pageable_weight = min(totals.variants.ns[totals.may_page].sum() / max(totals.copy_ns, 1), 1)
+    copy_share = pageable_weight * pageable_share + (1 - pageable_weight) * noise.PINNED_COPY.share
+    return float(copy_share * run.clock.ns[COPIES] + idle_share * run.clock.ns[IDLE])
 
 
 def _may_be_a_busy_host(runs: Sequence[Scoped]) -> bool:
@@ -195,7 +207,8 @@ def _may_be_a_busy_host(runs: Sequence[Scoped]) -> bool:
     taken_ns = []
     for run in runs:
         variants = run.totals.variants
-        moved_bytes.append(np.sum(variants.calls * np.maximum(variants.traits["size"], 1), where=run.totals.may_page))
+        sizes = np.maximum(variants.traits["size"], 1)  # Where sizes are unknown, the calls are counted.
+        moved_bytes.append(np.sum(variants.calls * sizes, where=run.totals.may_page))
         taken_ns.append(np.sum(variants.ns, where=run.totals.may_page))
     copy_the_same = 0 < max(moved_bytes) <= _ABOUT_AS_MUCH * min(moved_bytes)
     return bool(copy_the_same and max(taken_ns) < _MOST_BY_LOAD * min(taken_ns))

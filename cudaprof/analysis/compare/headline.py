@@ -17,10 +17,12 @@ from cudaprof.results.shortening import shorten
 from cudaprof.results.units import duration
 from cudaprof.trace.needs import Need
 
+# From this factor on, a change is given as "1.7x" and not in percent.
 _BIG_FACTOR = 1.5
 # One part, family or row is named as the only reason if it has this share of the change.
 _MOST = 0.6
 _NEARLY_ALL = 0.9
+# The one kernel that explains a change is sought among this many of the first rows.
 _CANDIDATE_ROWS = 3
 _NAME_CHARACTERS = 50
 _IDLE_IN = {
@@ -92,6 +94,7 @@ def _why_unsure(comparison: Comparison) -> str:
 
 def _reason(comparison: Comparison, quantity: Quantity) -> str:
     """Names the part of the time that moved furthest in the verdict's direction, and the next if that leaves much."""
+    # Multiplied by this sign, a change in the verdict's direction is positive.
     sign = 1 if quantity.change.verdict is Verdict.SLOWER else -1
     kernel_ns = comparison.kernels.new_ns - comparison.kernels.base_ns
     if comparison.metric is Metric.KERNELS:
@@ -102,6 +105,7 @@ def _reason(comparison: Comparison, quantity: Quantity) -> str:
 
     base = [run.within(comparison.scope) for run in comparison.base.runs]
     new = [run.within(comparison.scope) for run in comparison.new.runs]
+    # The change of each part of the clock: kernels, copies and idle time.
     moved_ns = np.mean([run.clock.ns for run in new], axis=0) - np.mean([run.clock.ns for run in base], axis=0)
     copy_ns = fmean(run.totals.copy_ns for run in new) - fmean(run.totals.copy_ns for run in base)
 
@@ -109,8 +113,8 @@ def _reason(comparison: Comparison, quantity: Quantity) -> str:
         if part == IDLE:
             return _takes("the GPU idles", moved_ns[IDLE]) + _when_idle(comparison, moved_ns[IDLE])
         summed_ns = kernel_ns if part == KERNELS else copy_ns
-        # The clock counts work that overlaps once, so what the sum of that work does not explain is overlap.
-        if 2 * sign * summed_ns <= sign * moved_ns[part]:
+        # The clock counts work that overlaps once. If the work's sum explains at most half, the rest is overlap.
+        if sign * summed_ns <= sign * moved_ns[part] / 2:
             what = "its kernels" if part == KERNELS else "its copies and kernels"
             return f"{what} overlap {'less' if sign > 0 else 'more'}"
         if part == KERNELS:
@@ -160,21 +164,21 @@ def _in_one_kernel(row: dict[str, Any]) -> str:
 
 
 def _when_idle(comparison: Comparison, change_ns: float) -> str:
-    """Names the cause in the main loop's budget, if the change of the idle time lies there."""
+    """Names the cause of idle time that changed most, if the causes together explain over half of `change_ns`."""
 
     def mean_ns(side: Side, cause: Cause) -> float:
         return fmean(run.steady.budget.get(cause, 0) if run.steady else 0 for run in side.runs)
 
     if not comparison.per_step:
         return ""
-    moved = {
+    explained_ns = {
         cause: np.sign(change_ns) * (mean_ns(comparison.new, cause) - mean_ns(comparison.base, cause))
         for cause in _IDLE_IN
     }
-    cause = max(moved, key=moved.__getitem__)
-    if 2 * sum(moved.values()) <= abs(change_ns):
+    if sum(explained_ns.values()) <= abs(change_ns) / 2:
         return ""
-    is_nearly_all = moved[cause] >= _NEARLY_ALL * sum(ns for ns in moved.values() if ns > 0)
+    cause = max(explained_ns, key=lambda cause: explained_ns[cause])
+    is_nearly_all = explained_ns[cause] >= _NEARLY_ALL * sum(ns for ns in explained_ns.values() if ns > 0)
     if is_nearly_all:
         return _IDLE_IN[cause]
     return f", above all{_IDLE_IN[cause]}"

@@ -24,7 +24,7 @@ def compare(base: Side, new: Side, criteria: Criteria) -> Comparison:
     basis = choose_basis(base, new, criteria)
     scope = basis.scope
     counted_steps = _steady_in_all(base, new) if basis.has_common_step else None
-    in_step = counted_steps is not None
+    same_steps = counted_steps is not None
     before = [run.within(scope, counted_steps) for run in base.runs]
     after = [run.within(scope, counted_steps) for run in new.runs]
     base_totals = [run.totals for run in before]
@@ -33,8 +33,8 @@ def compare(base: Side, new: Side, criteria: Criteria) -> Comparison:
     if not obstacle and not all(run.rows.calls.any() for run in (*base_totals, *new_totals)):
         obstacle = f"There is nothing to compare: the steady steps have no GPU work with {criteria.filter}."
 
-    tables = change_tables(base_totals, new_totals, None if obstacle else tolerance, in_step)
-    of_kernels = kernel_samples(base_totals, new_totals, in_step)
+    tables = change_tables(base_totals, new_totals, tolerance=None if obstacle else tolerance, same_steps=same_steps)
+    of_kernels = kernel_samples(base_totals, new_totals, same_steps=same_steps)
     kernels = Quantity.of(of_kernels, tolerance)
     gpu = Quantity.of(with_copies(base_totals, new_totals, of_kernels, tables.kernels), tolerance)
     step = None
@@ -45,8 +45,10 @@ def compare(base: Side, new: Side, criteria: Criteria) -> Comparison:
     turns = turns_of(base, new)
     elapsed = None
     if has_elapsed and not obstacle:
-        host_share = noise.ONE_TIME_HOST_SHARE if scope is Scope.WHOLE_RUN else noise.HOST_SHARE
-        elapsed = judge_elapsed(before, after, tolerance, host_share, in_step, turns)
+        idle_share = noise.ONE_TIME_IDLE_SHARE if scope is Scope.WHOLE_RUN else noise.IDLE_SHARE
+        elapsed = judge_elapsed(
+            before, after, tolerance=tolerance, idle_share=idle_share, same_steps=same_steps, turns=turns
+        )
     metric = criteria.metric
     if metric is Metric.ELAPSED and not has_elapsed:
         metric = Metric.KERNELS

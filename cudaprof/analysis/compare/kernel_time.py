@@ -10,22 +10,23 @@ from cudaprof.analysis.compare import noise
 from cudaprof.analysis.compare.noise import CHANGED, Floats, Sample, share_of
 from cudaprof.analysis.compare.tallies import samples
 from cudaprof.analysis.compare.totals import Totals
-from cudaprof.analysis.compare.traits import UNKNOWN, kinds_of
+from cudaprof.analysis.compare.traits import UNKNOWN, combination_numbers
 from cudaprof.analysis.events.labels import TRANSFER_NAMES
 from cudaprof.analysis.steps.steps import Steps
 from cudaprof.results.table import Table
 from cudaprof.trace.arrays import Integers, Mask
 
 # A sample for each of the base's runs, and one for each of the new side's.
-Sides = tuple[list[Sample], list[Sample]]
-# The standard error of a median is this many median absolute deviations, over the root of the count.
-_MEDIAN_ERROR = 1.2533 * 1.4826
+SideSamples = tuple[list[Sample], list[Sample]]
+# A median's standard error is √(π/2) times a mean's: this many median distances from it, over the root of the count.
+_MEDIAN_ERROR = 1.2533 * noise.DEVIATION_PER_MEDIAN_DISTANCE
 
 
-def kernel_samples(base: Sequence[Totals], new: Sequence[Totals], in_step: bool) -> Sides:
+def kernel_samples(base: Sequence[Totals], new: Sequence[Totals], *, same_steps: bool) -> SideSamples:
+    """Returns the summed time of all kernels in each run."""
     floors = [(noise.ALL_KERNELS, np.ones(1, bool))]
-    before, after = samples([run.kernels for run in base], [run.kernels for run in new], floors, in_step)
-    return before.first_column(), after.first_column()
+    before, after = samples([run.kernels for run in base], [run.kernels for run in new], floors, same_steps=same_steps)
+    return before.first_row(), after.first_row()
 
 
 def step_sample(steps: Steps) -> Sample:
@@ -33,25 +34,27 @@ def step_sample(steps: Steps) -> Sample:
 
     Whatever part of a step is not kernels depends on the host, which is far less steady than the GPU.
     """
-    times = steps.step_ns[steps.steady]
+    steady_ns = steps.step_ns[steps.steady]
     median_ns = max(steps.medians["step_ns"], 1)
-    within = _MEDIAN_ERROR * float(np.median(np.abs(times - median_ns))) / median_ns / math.sqrt(len(times))
-    host = noise.HOST_SHARE * max(1 - steps.medians["kernel_ns"] / median_ns, 0)
-    return Sample(median_ns, math.hypot(noise.ALL_KERNELS.share, host, within))
+    median_distance_ns = float(np.median(np.abs(steady_ns - median_ns)))
+    of_steps = _MEDIAN_ERROR * median_distance_ns / median_ns / math.sqrt(len(steady_ns))
+    of_host = noise.IDLE_SHARE * max(1 - steps.medians["kernel_ns"] / median_ns, 0)
+    return Sample(median_ns, math.hypot(noise.ALL_KERNELS.share, of_host, of_steps))
 
 
-def with_copies(base: Sequence[Totals], new: Sequence[Totals], kernels: Sides, rows: Table) -> Sides:
-    """Adds the copies that the other side lacks, and all of a direction whose change repeats have confirmed.
+def with_copies(base: Sequence[Totals], new: Sequence[Totals], kernels: SideSamples, rows: Table) -> SideSamples:
+    """Returns the samples of the `kernels` with the time of the copies that count. `rows` is the table of changes.
 
-    The same copy varies far more between runs than a kernel does, so the others are left out.
+    The same copy varies far more between runs than a kernel does. So a copy counts only if the other side lacks it, or
+    if repeats have confirmed a change in its direction.
     """
     runs = [*base, *new]
     copies = _Copies.joined([_copies_of(run, number) for number, run in enumerate(runs)])
     counts_in_full = _transfers_that_count_in_full(base, new, rows)[copies.row]
     share = np.where(counts_in_full, 1, _share_lacking(copies, len(base), len(new)))
 
-    pageable_deviation_ns = noise.PAGEABLE_COPY.of(copies.ns, copies.calls)
-    pinned_deviation_ns = noise.PINNED_COPY.of(copies.ns, copies.calls)
+    pageable_deviation_ns = noise.PAGEABLE_COPY.deviation_ns(copies.ns, copies.calls)
+    pinned_deviation_ns = noise.PINNED_COPY.deviation_ns(copies.ns, copies.calls)
     deviation_ns = np.where(copies.may_page, pageable_deviation_ns, pinned_deviation_ns)
     counted_ns = np.bincount(copies.run, share * copies.ns, len(runs))
     # Copies of one run are slow together, so their deviations add up.
@@ -61,13 +64,16 @@ def with_copies(base: Sequence[Totals], new: Sequence[Totals], kernels: Sides, r
     summed = []
     for number, sample in enumerate([*base_kernels, *new_kernels]):
         total_ns = sample.ns + float(counted_ns[number])
-        total_deviation_ns = math.hypot(sample.ns * sample.expected, counted_deviation_ns[number])
+        total_deviation_ns = math.hypot(sample.ns * sample.deviation, counted_deviation_ns[number])
         summed.append(Sample(total_ns, total_deviation_ns / max(total_ns, 1)))
     return summed[: len(base)], summed[len(base) :]
 
 
 class _Copies(NamedTuple):
-    """Copies, with an entry in each array for those of one run that are alike in direction, memory and size."""
+    """Copies, with an entry in each array for those of one run that are alike in direction, memory and size.
+
+    `run` is the run's number, counting the base's first. `row` stands for the direction.
+    """
 
     run: Integers
     row: Integers
@@ -96,6 +102,7 @@ def _copies_of(run: Totals, number: int) -> _Copies:
         may_page=run.may_page[is_copy],
     )
 
+    # What the rows hold beyond the single copies was stated as totals.
     transfers = len(TRANSFER_NAMES)
     stated_calls = run.rows.calls[:transfers] - np.bincount(single.row, single.calls, transfers)
     stated_ns = run.rows.ns[:transfers] - np.bincount(single.row, single.ns, transfers)
@@ -125,7 +132,7 @@ def _transfers_that_count_in_full(base: Sequence[Totals], new: Sequence[Totals],
 
 def _share_lacking(copies: _Copies, base_runs: int, new_runs: int) -> Floats:
     """Returns for each entry the share of its side's calls that the other side does not make."""
-    kinds = kinds_of(copies.row, copies.memory, copies.size)
+    kinds = combination_numbers(copies.row, copies.memory, copies.size)
     is_new = copies.run >= base_runs
     base_calls = np.bincount(kinds, np.where(is_new, 0, copies.calls))[kinds] / base_runs
     new_calls = np.bincount(kinds, np.where(is_new, copies.calls, 0))[kinds] / new_runs

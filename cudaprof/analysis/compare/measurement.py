@@ -47,13 +47,13 @@ class Scope(Enum):
 
 @dataclass(frozen=True, eq=False)
 class Scoped:
-    """A part of a run. `clock` splits its elapsed time, in which work that overlaps counts once."""
+    """A run's figures within a `Scope`. `totals` sums its calls, and `clock` splits its elapsed time."""
 
     totals: Totals
     clock: Tallies
 
-    def times(self, factor: float) -> "Scoped":
-        return Scoped(self.totals.times(factor), self.clock.times(factor))
+    def scaled(self, factor: float) -> "Scoped":
+        return Scoped(self.totals.scaled(factor), self.clock.scaled(factor))
 
     def plus(self, other: "Scoped") -> "Scoped":
         return Scoped(self.totals.plus(other.totals), self.clock.plus(other.clock))
@@ -77,20 +77,19 @@ class SteadyState:
 
 @dataclass(frozen=True, eq=False)
 class Measurement:
-    """All that a comparison knows of one run.
-
-    Its clocks follow one process and device, and `is_all` tells whether no other worked. Without timestamps they are 0.
-    `unjudged_ns` is time that is neither warm-up nor on that clock: idle time between and after the loops, and that in
-    which only other processes or devices worked.
-    """
+    """All that a comparison knows of one run. Its clocks follow one process and device, or are 0 without timestamps."""
 
     filter: Filter
     whole: Scoped
     steady: SteadyState | None
     has_elapsed_time: bool
-    is_all: bool
+    # Whether no other process or device worked.
+    clock_covers_all: bool
     warm_up_ns: int
+    # Time that is neither warm-up nor on the clock: idle time between and after the loops, and that in which only other
+    # processes or devices worked.
     unjudged_ns: int
+    # The number of steps in each of its loops.
     steps_of_loops: tuple[int, ...]
     started_ns: int
     range_names: frozenset[str]
@@ -113,16 +112,17 @@ class Measurement:
             step = replace(step, clock=clock_of_step(steady.steps, counted))
         if scope is Scope.STEP:
             return step
-        with_rest = step.plus(steady.beside_steps.times(1 / len(steady.steps)))
+        with_rest = step.plus(steady.beside_steps.scaled(1 / len(steady.steps)))
         if scope is Scope.STEP_WITH_REST:
             return with_rest
-        return with_rest.times(len(steady.steps))
+        return with_rest.scaled(len(steady.steps))
 
 
 def measure(trace: Trace, wanted: Filter, style: NameStyle, range_name: str | None, progress: Progress) -> Measurement:
     """Measures a run, and reuses what `trace` has already worked out.
 
     Steps are sought in all the work within the filter's time, process and device. Its other parts apply afterwards.
+    With a `range_name`, the steps are those ranges, and no work beside them counts.
     """
 
     def with_filter(needed: Filter) -> Trace:
@@ -130,19 +130,19 @@ def measure(trace: Trace, wanted: Filter, style: NameStyle, range_name: str | No
             return trace
         return filtered(trace.whole, needed, progress)
 
-    stepped = with_filter(wanted.coarse)
-    phases = find_phases(stepped, range_name, progress)
-    focus = find_focus(stepped, progress) if phases else None
-    budget = main_budget(stepped, range_name, progress)
+    coarse = with_filter(wanted.coarse)
+    phases = find_phases(coarse, range_name, progress)
+    focus = find_focus(coarse, progress) if phases else None
+    budget = main_budget(coarse, range_name, progress)
     launch_ns = _launch_ns(focus, phases.main) if focus and phases and phases.main else 0
-    is_all = not focus or focus.is_all
+    clock_covers_all = not focus or focus.is_all
     unjudged_ns = phases.unjudged_idle_ns if phases else 0
-    if phases and not is_all:
-        span = work_span(stepped, progress)
+    if phases and not clock_covers_all:
+        span = work_span(coarse, progress)
         if span:
             unjudged_ns += max(span.duration_ns - phases.span.duration_ns, 0)
-    kept = stepped if wanted == wanted.coarse else with_filter(wanted)
-    del stepped, focus  # Their events are freed before those of `kept` are loaded.
+    kept = coarse if wanted == wanted.coarse else with_filter(wanted)
+    del coarse, focus  # Their events are freed before those of `kept` are loaded.
 
     only_steps = range_name is not None
     sums = RunSums(kept, style, slots_of(phases, only_steps), progress)
@@ -163,7 +163,7 @@ def measure(trace: Trace, wanted: Filter, style: NameStyle, range_name: str | No
         whole=Scoped(sums.whole(), clock_of_run(phases)),
         steady=steady,
         has_elapsed_time=phases is not None,
-        is_all=is_all,
+        clock_covers_all=clock_covers_all,
         warm_up_ns=phases.warm_up_ns if phases else 0,
         unjudged_ns=unjudged_ns,
         steps_of_loops=tuple(len(loop) for loop in phases.loops) if phases else (),
@@ -177,8 +177,10 @@ def _launch_ns(focus: Focus, steps: Steps) -> float:
     """Returns the mean time of a kernel's launch call in the steady steps, from a sample of them."""
     first, last = np.flatnonzero(steps.steady)[[0, -1]]
     start, stop = np.searchsorted(focus.events.starts, [steps.starts[first], steps.ends[last]])
-    # An odd stride is less likely to meet the same call of every step.
-    sampled = slice(start, stop, max((stop - start) // _SAMPLED_LAUNCHES, 1) | 1)
+    stride = (stop - start) // _SAMPLED_LAUNCHES
+    if stride % 2 == 0:
+        stride += 1  # An odd stride is less likely to meet the same call of every step.
+    sampled = slice(start, stop, stride)
     is_kernel = focus.shapes_of("kernel")[focus.events.keys[sampled]]
     call_ns = focus.work.timed("call_ns")[sampled][is_kernel]
     return float(call_ns[call_ns > 0].mean()) if call_ns.any() else 0

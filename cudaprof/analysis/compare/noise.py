@@ -12,42 +12,49 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 CONFIDENCE = 0.99
+# The standard deviation of normally distributed values, over their median distance from their median.
+DEVIATION_PER_MEDIAN_DISTANCE = 1.4826
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Floor:
-    """The standard deviation between runs that no number of calls averages away: a share, and a time for each call.
+    """The standard deviation between runs that no number of calls averages away.
 
-    In short calls, that time is at most the share `short_call`.
+    It has two parts: a `share` of the time, and `per_call_ns` for each call. So that short calls are not swamped, the
+    second is at most `most_per_call_share` of the time.
     """
 
     share: float
     per_call_ns: float
-    short_call: float
+    most_per_call_share: float
 
-    def of(self, total_ns: Floats, calls: Floats) -> Floats:
-        """Returns the deviation of each of these times, in nanoseconds."""
-        return np.hypot(self.share * total_ns, np.minimum(self.per_call_ns * calls, self.short_call * total_ns))
+    def deviation_ns(self, total_ns: Floats, calls: Floats) -> Floats:
+        of_calls_ns = np.minimum(self.per_call_ns * calls, self.most_per_call_share * total_ns)
+        return np.hypot(self.share * total_ns, of_calls_ns)
 
 
 # Fitted to the spread that `tests/benchmarks/verdict.py floor` shows, over all its programs together.
-ALL_KERNELS = Floor(0.0025, 15, 0.01)
-ONE_KERNEL = Floor(0.003, 200, 0.02)
-PINNED_COPY = Floor(0.02, 200, 0.04)
-PAGEABLE_COPY = Floor(0.10, 200, 0.04)
-# Where other work competes for the host's memory, the same copies can take half as long again in a whole run.
-PAGEABLE_COPY_ON_A_BUSY_HOST = 0.25
-HOST_SHARE = 0.07
+ALL_KERNELS = Floor(share=0.0025, per_call_ns=15, most_per_call_share=0.01)
+ONE_KERNEL = Floor(share=0.003, per_call_ns=200, most_per_call_share=0.02)
+PINNED_COPY = Floor(share=0.02, per_call_ns=200, most_per_call_share=0.04)
+PAGEABLE_COPY = Floor(share=0.10, per_call_ns=200, most_per_call_share=0.04)
+
+# The shares below are standard deviations between runs too, each as a share of the time that it applies to.
+# Where other work competes for the host's memory, the same pageable copies can take half as long again in a whole run.
+BUSY_HOST_COPY_SHARE = 0.25
+# Time in which the GPU waits for a host.
+IDLE_SHARE = 0.07
 # What the host does only once, such as allocating, varies far more than what it repeats.
-ONE_TIME_HOST_SHARE = 0.2
+ONE_TIME_IDLE_SHARE = 0.2
 # What a single call differs by at least, which matters where there are too few to tell.
 CALL_SHARE = 0.02
+# A draw in a graphics frame differs by a share of its time, and by a fixed time.
 DRAW_SHARE = 0.02
 DRAW_NS = 500
 
-# The floor counts for as much as this many repeats, unless they show more than twice as much noise.
+# The floor counts for as much as this many repeats, unless they contradict it with over twice its deviation.
 _FLOOR_WEIGHT = 6
-_CONTRADICTED = 2**2
+_CONTRADICTING_FACTOR = 2
 # Repeats run back to back, so this part of the floor, such as the GPU's temperature, is the same in all.
 _DRIFT = 0.5
 # A wider interval tells nothing more, and its bounds might overflow.
@@ -66,29 +73,30 @@ CHANGED = {Verdict.FASTER, Verdict.SLOWER}
 
 @dataclass(frozen=True)
 class Sample:
-    """A time in one run. `expected` is its relative standard deviation between runs, as far as one run can tell."""
+    """A time in one run. `deviation` is the standard deviation expected between runs, as a share of that time."""
 
     ns: float
-    expected: float
+    deviation: float
 
 
 @dataclass(frozen=True, eq=False)
 class Samples:
-    """Many times in the runs of one side, as in `Sample`. Both arrays have a row for each run."""
+    """The `Sample` of each row of a table, in each run of one side. Both arrays are of shape (runs, rows)."""
 
     ns: Floats
-    expected: Floats
+    deviation: Floats
 
     @classmethod
     def of(cls, samples: Sequence[Sample]) -> "Samples":
+        """Makes a single row from a sample for each run."""
         ns = np.array([[sample.ns] for sample in samples], float)
-        expected = np.array([[sample.expected] for sample in samples])
-        return cls(ns, expected)
+        deviation = np.array([[sample.deviation] for sample in samples])
+        return cls(ns, deviation)
 
-    def first_column(self) -> list[Sample]:
-        """Returns the first of the times in each run."""
-        pairs = zip(self.ns[:, 0], self.expected[:, 0], strict=True)
-        return [Sample(float(ns), float(expected)) for ns, expected in pairs]
+    def first_row(self) -> list[Sample]:
+        """Returns the first row's sample in each run."""
+        pairs = zip(self.ns[:, 0], self.deviation[:, 0], strict=True)
+        return [Sample(float(ns), float(deviation)) for ns, deviation in pairs]
 
 
 @dataclass(frozen=True)
@@ -107,7 +115,7 @@ class Change:
 
 @dataclass(frozen=True, eq=False)
 class Changes:
-    """Many changes, with an entry in each array for each. Percentages are NaN where one side has no time."""
+    """The `Change` of each row of a table, as arrays. Percentages are NaN where one side has no time."""
 
     verdicts: NDArray[np.str_]
     percent: Floats
@@ -121,7 +129,7 @@ class Changes:
         return Change(verdict, float(self.percent[row]), float(self.low[row]), float(self.high[row]))
 
 
-def of_draw(median_ns: float, spread_ns: float) -> float:
+def draw_deviation_ns(median_ns: float, spread_ns: float) -> float:
     """Returns a draw's deviation between captures. `spread_ns` is half the distance between its replays' quartiles."""
     return math.hypot(spread_ns, DRAW_SHARE * median_ns, DRAW_NS)
 
@@ -141,6 +149,7 @@ def judge_all(base: Samples, new: Samples, tolerance: float, tests: int) -> Chan
     after = new.ns.mean(axis=0)
     changes = changes_within(share_of(after, before), _half_widths(base, new, tests), tolerance)
 
+    # A row that one side lacks has no ratio. It has a verdict only if every run of the other side has it.
     one_sided = (before == 0) | (after == 0)
     in_every_run = np.all(base.ns > 0, axis=0) | np.all(new.ns > 0, axis=0)
     came_or_went = np.where(before > 0, str(Verdict.FASTER), str(Verdict.SLOWER))
@@ -174,37 +183,40 @@ def _half_widths(base: Samples, new: Samples, tests: int) -> Floats:
     Single runs have only the floor to go by. With repeats, it is pooled with the spread that they show.
     """
     risk = (1 - CONFIDENCE) / tests
-    floor = (np.mean(base.expected**2, axis=0) + np.mean(new.expected**2, axis=0)) / 2
+    floor_variance = (np.mean(base.deviation**2, axis=0) + np.mean(new.deviation**2, axis=0)) / 2
     freedom = len(base.ns) + len(new.ns) - 2
     if not freedom:
-        return np.asarray(critical_value(risk, 0) * np.sqrt(2 * floor))
+        return np.asarray(critical_value(risk, 0) * np.sqrt(2 * floor_variance))
 
+    # The sum of the runs' squared distances from their side's mean, as shares of that mean.
     squares = sum(len(side.ns) * share_of(side.ns, side.ns.mean(axis=0)).var(axis=0) for side in (base, new))
-    is_contradicted = squares > _CONTRADICTED * floor * freedom
-    weight = np.where(is_contradicted, 0, _FLOOR_WEIGHT)
-    variance = (weight * floor + squares) / (weight + freedom)
-    spread = variance * (1 / len(base.ns) + 1 / len(new.ns)) + 2 * _DRIFT**2 * floor
+    is_contradicted = squares > _CONTRADICTING_FACTOR**2 * floor_variance * freedom
+    floor_weight = np.where(is_contradicted, 0, _FLOOR_WEIGHT)
+    variance_of_run = (floor_weight * floor_variance + squares) / (floor_weight + freedom)
+    variance_of_drift = 2 * _DRIFT**2 * floor_variance
+    variance_of_change = variance_of_run * (1 / len(base.ns) + 1 / len(new.ns)) + variance_of_drift
     critical = np.where(is_contradicted, critical_value(risk, freedom), critical_value(risk, freedom + _FLOOR_WEIGHT))
-    return np.asarray(critical * np.sqrt(spread))
+    return np.asarray(critical * np.sqrt(variance_of_change))
 
 
 @lru_cache
 def critical_value(risk: float, freedom: int) -> float:
-    """Returns what |t| exceeds with probability `risk`. With no degrees of freedom, the variance counts as known."""
+    """Returns what Student's |t| exceeds with probability `risk`. With a `freedom` of 0, the variance is known."""
     if not freedom:
         return NormalDist().inv_cdf(1 - risk / 2)
+    # t is √freedom · tan(angle), so the angle has bounds. It is found by halving, down to a float's precision.
     low = 0.0
     high = math.pi / 2
     for _ in range(60):
         angle = (low + high) / 2
-        if _within(angle, freedom) < 1 - risk:
+        if _probability_below(angle, freedom) < 1 - risk:
             low = angle
         else:
             high = angle
     return math.sqrt(freedom) * math.tan(high)
 
 
-def _within(angle: float, freedom: int) -> float:
+def _probability_below(angle: float, freedom: int) -> float:
     """Returns the probability that |t| is below √freedom · tan(angle). For whole degrees it is a finite sum."""
     odd = freedom % 2
     term = math.cos(angle) if odd else 1.0

@@ -7,7 +7,7 @@ import numpy as np
 
 from cudaprof.analysis.compare.noise import Floats
 from cudaprof.analysis.compare.totals import Totals
-from cudaprof.analysis.compare.traits import UNKNOWN, kinds_of, trait_text
+from cudaprof.analysis.compare.traits import UNKNOWN, combination_numbers, trait_text
 from cudaprof.analysis.counters.metrics import AVERAGED, bound
 from cudaprof.results import columns as c
 from cudaprof.results.units import Unit, duration, show
@@ -29,7 +29,7 @@ _METRIC_TITLES = {
 
 
 def changed_calls(
-    base_calls: Floats, new_calls: Floats, base_ns: Floats, new_ns: Floats, changed: Mask
+    *, base_calls: Floats, new_calls: Floats, base_ns: Floats, new_ns: Floats, changed: Mask
 ) -> dict[int, list[str]]:
     """Returns the reasons of each row whose calls differ in number or, if the row `changed`, in their time."""
     reasons: dict[int, list[str]] = defaultdict(list)
@@ -48,11 +48,12 @@ def changed_calls(
 
 
 def changed_traits(runs: Sequence[Totals], row_maps: Sequence[Integers], base_runs: int) -> Iterator[tuple[int, str]]:
-    """Yields each row with a trait whose values differ between the sides, and the words for that.
+    """Yields each row in which a trait, such as the grid, differs between the sides, and the words for that.
 
-    `row_maps` has for each run the comparison's row of each of its own rows, or -1. Of a side's values, the one is
-    named that has most time among those that the other side lacks.
+    The first `base_runs` of the runs are the base's. `row_maps` has for each run the comparison's row of each of its
+    own rows, or -1.
     """
+    # These arrays have an entry for each variant of each run.
     rows = np.concatenate([places[run.variants.rows] for run, places in zip(runs, row_maps, strict=True)])
     is_new = np.concatenate([np.full(len(run.variants.rows), number >= base_runs) for number, run in enumerate(runs)])
     ran = np.concatenate([run.variants.calls > 0 for run in runs]) & (rows >= 0)
@@ -67,9 +68,12 @@ def changed_traits(runs: Sequence[Totals], row_maps: Sequence[Integers], base_ru
 
 
 def _differing_values(rows: Integers, values: Integers, is_new: Mask, ns: Floats) -> Iterator[tuple[int, int, int]]:
-    """Yields each row whose sides have different values, with one of the base and one of the new side."""
-    # A kind is a row together with one of its values.
-    kinds = kinds_of(rows, values)
+    """Yields each row whose sides have different values, with one of the base and one of the new side.
+
+    Of a side's values, that with most time is chosen, and if possible one that the other side lacks.
+    """
+    # A kind is a row together with one of its values. The arrays below have an entry for each kind.
+    kinds = combination_numbers(rows, values)
     count = int(kinds.max()) + 1
     _, firsts = np.unique(kinds, return_index=True)
     row_of_kind = rows[firsts]
@@ -80,7 +84,7 @@ def _differing_values(rows: Integers, values: Integers, is_new: Mask, ns: Floats
     time_of_kind = np.bincount(kinds, ns, count)
 
     def named_values(in_side: Mask, in_other_side: Mask) -> dict[int, int]:
-        """Returns each row's most telling value. That is sorted last, and so replaces the row's others."""
+        """Returns each row's chosen value. That is sorted last, and so replaces the row's others in the dict."""
         candidates = np.flatnonzero(in_side & row_differs)
         candidates = candidates[np.lexsort((time_of_kind[candidates], ~in_other_side[candidates]))]
         return dict(zip(row_of_kind[candidates].tolist(), value_of_kind[candidates].tolist(), strict=True))

@@ -12,28 +12,33 @@ from cudaprof.trace.arrays import Integers, Mask, Times
 from cudaprof.trace.filter import LATEST_NS, Span
 
 _LEAST_BLOCKS = 3
+_NO_BLOCK = -1
 # The ranges of a phase with less than this share of the main loop's kernel time are not worth a pass over the run.
 _NEGLIGIBLE = 0.01
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Slots:
-    """A run's launch times, cut into slots. One lies before the first of the `cuts`, between two, or after the last.
+    """A run's time, cut into *slots*: one before the first of the `cuts`, one between each two, and one after the last.
 
-    Each slot belongs to a part: one of the three named here, or the steady steps of a further loop. `weight_of_part` is
-    how often a part counts in the steady state beside the main loop. The main loop's steady steps also lie in blocks.
+    A call lies in the slot in which it was launched. Each slot belongs to a *part* of the run: one of the three named
+    here, or, from 3 on, the steady steps of a further loop. The main loop's steady steps also lie in *blocks*, which
+    are stretches of neighbouring steps.
     """
 
-    STEADY: ClassVar[int] = 0
+    STEADY: ClassVar[int] = 0  # The main loop's steady steps.
     WARM_UP: ClassVar[int] = 1
     OTHER_WORK: ClassVar[int] = 2
 
     cuts: Times
     part_of_slot: Integers
-    block_of_slot: Integers
+    block_of_slot: Integers  # Negative for a slot in no block.
+    # How often each part counts in the work beside the main loop.
     weight_of_part: Floats
     steps_of_block: Floats
     steady_steps: int = 0
+    # NVTX ranges are summed over spans of time, and not by slot. The first span reaches from the first steady step to
+    # the last, and may hold other steps too. The others are those of the work beside the main loop.
     steady_launches: Span | None = None
     steps_in_steady_launches: int = 0
     other_launches: tuple[Span, ...] = ()
@@ -43,8 +48,9 @@ def block_of_step(counted: Mask) -> Integers:
     """Returns each step's block, or -1. Blocks go by the steps' numbers, so runs with as many have the same ones."""
     count = len(counted)
     if counted.sum() < _LEAST_BLOCKS:
-        return np.full(count, -1)
-    return np.where(counted, np.arange(count) * min(count, MOST_BLOCKS) // count, -1)
+        return np.full(count, _NO_BLOCK)
+    blocks = min(count, MOST_BLOCKS)
+    return np.where(counted, np.arange(count) * blocks // count, _NO_BLOCK)
 
 
 def steps_of_block(counted: Mask) -> Floats:
@@ -60,13 +66,14 @@ def slots_of(phases: Phases | None, only_steps: bool) -> Slots:
     With `only_steps`, what lies between or around the steps does not count.
     """
     if not phases or not phases.main:
-        return Slots(np.zeros(0, np.int64), np.zeros(1, np.int64), np.full(1, -1), np.ones(1), np.zeros(0))
+        return _one_slot()
     main = phases.main
+    # The part of the work between and around the steps. As warm-up, it does not count.
     around = Slots.WARM_UP if only_steps else Slots.OTHER_WORK
     weights = {Slots.STEADY: 0.0, Slots.WARM_UP: 0.0, Slots.OTHER_WORK: 1.0}
     cuts: list[Times] = []
     parts: list[Integers] = [np.array([Slots.WARM_UP])]
-    blocks: list[Integers] = [np.array([-1])]
+    blocks: list[Integers] = [np.array([_NO_BLOCK])]
     other_launches = []
     closings = [*(phase.opens_ns for phase in phases.phases[1:]), LATEST_NS]
     for phase, closes_ns in zip(phases.phases, closings, strict=True):
@@ -77,24 +84,25 @@ def slots_of(phases: Phases | None, only_steps: bool) -> Slots:
         if not loop:
             cuts.append(np.array([phase.opens_ns]))
             parts.append(np.array([Slots.WARM_UP if phase.is_warm_up else around]))
-            blocks.append(np.array([-1]))
+            blocks.append(np.array([_NO_BLOCK]))
             continue
-        steady_part = Slots.STEADY
-        block = block_of_step(loop.steady)
-        if loop is not main:
+        if loop is main:
+            steady_part = Slots.STEADY
+            block = block_of_step(loop.steady)
+        else:
             steady_part = len(weights)
-            weights[steady_part] = len(loop) / loop.steady_count
-            block[:] = -1
+            weights[steady_part] = len(loop) / loop.steady_count  # Its steady steps stand for all its steps.
+            block = np.full(len(loop), _NO_BLOCK)
         # Each step gives two slots: its own, and the one until the next opens.
         in_phase = loop.marks.opens >= phase.opens_ns
         cuts.append(_interleaved(loop.marks.opens, loop.marks.closes, in_phase))
         part_of_step = np.where(loop.steady, steady_part, Slots.WARM_UP)
         parts.append(_interleaved(part_of_step, np.full(len(loop), around), in_phase))
-        blocks.append(_interleaved(block, np.full(len(loop), -1), in_phase))
+        blocks.append(_interleaved(block, np.full(len(loop), _NO_BLOCK), in_phase))
 
     first, last = np.flatnonzero(main.steady)[[0, -1]].tolist()
     return Slots(
-        cuts=np.maximum.accumulate(np.concatenate(cuts)),
+        cuts=np.maximum.accumulate(np.concatenate(cuts)),  # They are searched, so none may lie before an earlier one.
         part_of_slot=np.concatenate(parts).astype(np.int8),
         block_of_slot=np.concatenate(blocks).astype(np.int8),
         weight_of_part=np.array([weights[part] for part in range(len(weights))]),
@@ -103,6 +111,17 @@ def slots_of(phases: Phases | None, only_steps: bool) -> Slots:
         steady_launches=Span(int(main.marks.opens[first]), int(main.marks.closes[last])),
         steps_in_steady_launches=last - first + 1,
         other_launches=tuple(other_launches),
+    )
+
+
+def _one_slot() -> Slots:
+    """Returns the slots of a run without steps, which is all one part."""
+    return Slots(
+        cuts=np.zeros(0, np.int64),
+        part_of_slot=np.zeros(1, np.int64),
+        block_of_slot=np.full(1, _NO_BLOCK),
+        weight_of_part=np.ones(1),
+        steps_of_block=np.zeros(0),
     )
 
 

@@ -13,13 +13,14 @@ from cudaprof.analysis.compare.totals import Totals
 from cudaprof.analysis.compare.traits import UNKNOWN
 from cudaprof.trace.names import base_name, split_signature
 
+# Applied in this order, these patterns and their replacements take out what the tools spell differently.
 _REWRITES = (
     (r"\(anonymous namespace\)|<unnamed>|_GLOBAL__N_\w*", "unnamed"),
     (r"\(bool\)1|\btrue\b", "1"),
     (r"\(bool\)0|\bfalse\b", "0"),
     (r"\([\w:<>, ]+\)(?=-?\d)|\b[a-z][a-z ]*=(?=-?\d)", ""),  # (int)4 and nvprof's int=4
     (r"__int64", "long long"),
-    (r"(?<=\d)[ul]+\b", ""),
+    (r"(?<=\d)[ul]+\b", ""),  # 4ul
     (r"\bconst\b|\w+::|\s", ""),
 )
 
@@ -44,9 +45,10 @@ def same_kernels(old: set[str], new: set[str]) -> dict[str, str]:
         old_names = _by_key(old - new - spellings.keys(), key)
         new_names = _by_key(new - old - set(spellings.values()), key)
         shared_keys = old_names.keys() & new_names.keys()
-        sole_keys = [key for key in shared_keys if len(old_names[key]) == len(new_names[key]) == 1]
-        return [(old_names[key][0], new_names[key][0]) for key in sole_keys]
+        namesakes = [(old_names[shared], new_names[shared]) for shared in shared_keys]
+        return [(olds[0], news[0]) for olds, news in namesakes if len(olds) == len(news) == 1]
 
+    # Each attempt ignores more of a name than the one before.
     spellings.update(unmatched_pairs(_plain))
     spellings.update(unmatched_pairs(_instance))
     for old_name, new_name in unmatched_pairs(base_name):

@@ -12,7 +12,7 @@ from cudaprof.analysis.compare.totals import Totals
 from cudaprof.analysis.events.labels import TRANSFER_NAMES
 from cudaprof.analysis.steps.marks import Evidence
 
-# Steps with calls or threads within this factor of each other do about the same.
+# Amounts of calls, threads or bytes agree roughly within the first factor, and closely within the second.
 _ABOUT_AS_MUCH = 1.25
 _NEARLY_AS_MUCH = 1.1
 # A batch has grown if the kernels with this share of the calls have grown with it.
@@ -56,10 +56,10 @@ def is_regrouped(base: Side, new: Side) -> bool:
         return True
     if not may_be_regrouped(base, new):
         return False
-    in_a_step, in_the_run = _growths(before, after)
-    if abs(in_the_run) < math.log(_NEARLY_AS_MUCH):
+    step_growth, run_growth = _log_growths(before, after)
+    if abs(run_growth) < math.log(_NEARLY_AS_MUCH):
         return True
-    return _launch_about_as_often(before, after) and abs(in_the_run) < abs(in_a_step) / 2
+    return _launch_about_as_often(before, after) and abs(run_growth) < abs(step_growth) / 2
 
 
 def may_be_regrouped(base: Side, new: Side) -> bool:
@@ -68,8 +68,8 @@ def may_be_regrouped(base: Side, new: Side) -> bool:
     after = new.runs[0].steady
     if not (before and after):
         return False
-    in_a_step, in_the_run = _growths(before, after)
-    return abs(in_a_step) > math.log(_ABOUT_AS_MUCH) and abs(in_the_run) < abs(in_a_step)
+    step_growth, run_growth = _log_growths(before, after)
+    return abs(step_growth) > math.log(_ABOUT_AS_MUCH) and abs(run_growth) < abs(step_growth)
 
 
 def _launch_about_as_often(before: SteadyState, after: SteadyState) -> bool:
@@ -79,32 +79,33 @@ def _launch_about_as_often(before: SteadyState, after: SteadyState) -> bool:
 
 def _batch_makes_up_for_steps(before: SteadyState, after: SteadyState) -> bool:
     """Tells whether a step's uploads, or many of its kernels, grew by just the factor by which the steps shrank."""
-    fewer_steps = math.log(len(before.steps) / len(after.steps))
-    if abs(fewer_steps) < math.log(_ABOUT_AS_MUCH):
+    log_shrinkage = math.log(len(before.steps) / len(after.steps))
+    if abs(log_shrinkage) < math.log(_ABOUT_AS_MUCH):
         return False
-    growths = _growth_of_rows(before.step.totals, after.step.totals)
-    makes_up = np.abs(growths - fewer_steps) < math.log(_NEARLY_AS_MUCH)
+    growths = _log_growth_of_rows(before.step.totals, after.step.totals)
+    makes_up = np.abs(growths - log_shrinkage) < math.log(_NEARLY_AS_MUCH)
     totals = before.step.totals
     share_of_calls = totals.rows.calls[makes_up & totals.is_kernel].sum() / max(totals.kernel_calls, 1)
     return bool(makes_up[TRANSFER_NAMES.index("memcpy HtoD")] or share_of_calls >= _MANY_CALLS)
 
 
-def _growths(before: SteadyState, after: SteadyState) -> tuple[float, float]:
+def _log_growths(before: SteadyState, after: SteadyState) -> tuple[float, float]:
     """Returns the logarithms of the factors by which the work of a step, and that of all steps, have grown."""
     totals = before.step.totals
-    growths = _growth_of_rows(totals, after.step.totals)
+    growths = _log_growth_of_rows(totals, after.step.totals)
     in_both = totals.is_kernel & ~np.isnan(growths) & (totals.rows.ns > 0)
-    in_a_step = 0.0
+    step_growth = 0.0
     if in_both.any():
-        in_a_step = float(np.average(growths[in_both], weights=totals.rows.ns[in_both]))
-    return in_a_step, in_a_step + math.log(len(after.steps) / len(before.steps))
+        step_growth = float(np.average(growths[in_both], weights=totals.rows.ns[in_both]))
+    return step_growth, step_growth + math.log(len(after.steps) / len(before.steps))
 
 
-def _growth_of_rows(base: Totals, new: Totals) -> Floats:
+def _log_growth_of_rows(base: Totals, new: Totals) -> Floats:
     """Returns the logarithm of the factor by which each base row's threads or bytes grew, or NaN if a side lacks it."""
 
     def work_of_rows(totals: Totals) -> Floats:
         variants = totals.variants
+        # A kernel has threads and a copy has a size. With neither, a call counts as 1.
         work = np.maximum(np.maximum(variants.threads, variants.traits["size"]), 1)
         return np.asarray(np.bincount(variants.rows, variants.calls * work, len(totals.rows)), float)
 

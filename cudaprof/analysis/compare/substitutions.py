@@ -22,7 +22,7 @@ _SAME_CALLS = 1e-6
 
 @dataclass(frozen=True)
 class Substitution:
-    """Kernels that replaced others, as rows with the most time first. `calls` is how many the new ones gained."""
+    """Kernels that replaced others, by their rows, the longest first. `calls` is how many the new ones gained."""
 
     old: tuple[int, ...]
     new: tuple[int, ...]
@@ -35,6 +35,7 @@ def substitutions(base: Tallies, new: Tallies, families: Sequence[str]) -> list[
     Kernels are paired one for one where as many calls left as came. Then all that a library's family lost goes with
     all that it gained. Last, the two main kernels are paired if neither side has the other's.
     """
+    # Losers have fewer calls than before and winners more. Both lists hold the rows that are still without a partner.
     gains = new.calls - base.calls
     is_kernel = np.array(families, object) != COPY
     losers = _longest(base, is_kernel & (gains < -_SAME_CALLS))
@@ -63,6 +64,7 @@ def substitutions(base: Tallies, new: Tallies, families: Sequence[str]) -> list[
 
 
 def _longest(tallies: Tallies, rows: Mask) -> list[int]:
+    """Returns those of the marked rows that have most time, the longest first."""
     candidates = np.flatnonzero(rows)
     return list(candidates[np.argsort(-tallies.ns[candidates], kind="stable")][:_MOST_PAIRED].tolist())
 
@@ -72,15 +74,15 @@ def _likely_pairs(
 ) -> list[tuple[int, int]]:
     """Pairs kernels with like names of which as many calls left as came. The likeliest pair comes first."""
     words = {row: frozenset(re.findall(r"[A-Za-z]+|\d+", names[row])) for row in (*losers, *winners)}
-    bases = {row: base_name(names[row]) for row in words}
-    instances = Counter(bases.values())
+    templates = {row: base_name(names[row]) for row in words}
+    instances = Counter(templates.values())
     likeness_of_pair = {}
     for loser in losers:
         for winner in winners:
             if abs(gains[loser] + gains[winner]) > _SAME_CALLS or families[loser] != families[winner]:
                 continue
             likeness = len(words[loser] & words[winner]) / max(len(words[loser] | words[winner]), 1)
-            are_only_instances = bases[loser] == bases[winner] and instances[bases[loser]] == 2
+            are_only_instances = templates[loser] == templates[winner] and instances[templates[loser]] == 2
             if likeness >= _LEAST_LIKENESS or are_only_instances:
                 likeness_of_pair[loser, winner] = likeness
     return sorted(likeness_of_pair, key=lambda pair: -likeness_of_pair[pair])

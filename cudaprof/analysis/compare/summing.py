@@ -33,7 +33,8 @@ from cudaprof.trace.trace import Trace
 class RunSums:
     """Goes through a run's calls once, and can then give the totals of each part of the run.
 
-    A label stands for a kernel's full name, and a row for its name as shown, so several labels may share a row.
+    Calls are grouped ever more coarsely. A *shape* is everything about a call but its times. A *label* is the number of
+    a full name, and a *row* that of a name as shown. `Slots` has the run's *parts*, and the *blocks* of its steps.
     """
 
     def __init__(self, trace: Trace, style: NameStyle, slots: Slots, progress: Progress) -> None:
@@ -59,7 +60,10 @@ class RunSums:
         self._count(work)
 
     def _count(self, work: Work) -> None:
-        """Sums calls, times and squared times by shape and part, and the steady steps' times by label and block."""
+        """Fills `_calls`, `_ns` and `_variance`, of shape (shapes, parts), and `_block_ns`, of shape (labels, blocks).
+
+        They are flat while they are summed, as `bincount` needs. A *cell* is a place in such a flat array.
+        """
         slots = self._slots
         events = work.events
         launches = launch_times(work)
@@ -84,6 +88,7 @@ class RunSums:
         by_shape_and_part = (len(work.shapes), parts)
         self._calls = calls.reshape(by_shape_and_part)
         self._ns = total_ns.reshape(by_shape_and_part)
+        # The variance of a sum of calls is the sum of their squared distances from their mean.
         self._variance = np.maximum(squares.reshape(by_shape_and_part) - share_of(self._ns**2, self._calls), 0)
         self._block_ns = block_ns.reshape(len(self._full_names), blocks)
 
@@ -94,10 +99,10 @@ class RunSums:
         weights[Slots.STEADY] = 1 / slots.steady_steps
         by_label = self._by_label(weights)
         if len(slots.steps_of_block):
-            swings = share_of(self._block_ns, slots.steps_of_block) - by_label.ns[:, None]
-            swings[:, slots.steps_of_block == 0] = 0
-            by_label = replace(by_label, swings=swings, variance=np.zeros(len(by_label)))
-        ranges = self._ranges(slots.steady_launches).times(1 / slots.steps_in_steady_launches)
+            offsets_ns = share_of(self._block_ns, slots.steps_of_block) - by_label.ns[:, None]
+            offsets_ns[:, slots.steps_of_block == 0] = 0
+            by_label = replace(by_label, block_offsets_ns=offsets_ns, variance_outside_blocks=np.zeros(len(by_label)))
+        ranges = self._ranges(slots.steady_launches).scaled(1 / slots.steps_in_steady_launches)
         return self._totals(by_label, weights, ranges)
 
     def beside_steps(self) -> Totals:
@@ -119,7 +124,7 @@ class RunSums:
         if self._trace.has("totals"):
             by_label = by_label.plus(self._stated())
         for label, draw in self._draws_by_label().items():
-            by_label.variance[label] += noise.of_draw(draw["gpu_ns"], draw["spread_ns"]) ** 2
+            by_label.variance_outside_blocks[label] += noise.draw_deviation_ns(draw["gpu_ns"], draw["spread_ns"]) ** 2
         return self._totals(by_label, weights, self._ranges(None))
 
     def _by_label(self, weights: Floats) -> Tallies:
@@ -132,9 +137,9 @@ class RunSums:
             names=self._full_names,
             calls=summed(self._calls @ weights),
             ns=summed(self._ns @ weights),
-            measured=summed(self._calls @ (weights > 0)),
-            swings=np.zeros((len(self._full_names), 0)),
-            variance=summed(self._variance @ weights**2),
+            observed_calls=summed(self._calls @ (weights > 0)),
+            block_offsets_ns=np.zeros((len(self._full_names), 0)),
+            variance_outside_blocks=summed(self._variance @ weights**2),
         )
 
     def _stated(self) -> Tallies:
@@ -155,7 +160,7 @@ class RunSums:
 
     def _totals(self, by_label: Tallies, weights: Floats, ranges: Tallies) -> Totals:
         family_names = sorted(set(self._family_of_label) - {COPY})
-        # Where one shown name stands for several kernels, the one with most time gives the family.
+        # Where one shown name stands for several kernels, that with most time is written last, and so gives the family.
         family_of_row = np.empty(len(self._names), object)
         by_time = np.argsort(by_label.ns, kind="stable")
         family_of_row[self._row_of_label[by_time]] = np.array(self._family_of_label, object)[by_time]
@@ -165,7 +170,10 @@ class RunSums:
             families=by_label.grouped(places_in(family_names, self._family_of_label), family_names),
             ranges=ranges,
             variants=Variants(
-                self._row_of_label[self._label_of_shape], self._traits, self._calls @ weights, self._ns @ weights
+                rows=self._row_of_label[self._label_of_shape],
+                traits=self._traits,
+                calls=self._calls @ weights,
+                ns=self._ns @ weights,
             ),
             family_of_row=family_of_row.tolist(),
             metrics=self._metrics,

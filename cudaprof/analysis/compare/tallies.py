@@ -1,4 +1,8 @@
-"""Calls and times by name, with what one run can tell of their noise."""
+"""Calls and times by name, with what one run can tell of their noise.
+
+A run's steady steps are cut into *blocks* of neighbouring steps. The more a time differs from block to block, the less
+certain its mean is.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,42 +13,52 @@ from cudaprof.analysis.compare import noise
 from cudaprof.analysis.compare.noise import Floats, Floor, Samples, share_of
 from cudaprof.trace.arrays import Integers, Mask
 
-# Neighbouring steps are alike, so the spread is taken between this many stretches of them.
+# Neighbouring steps are alike, so single steps would understate the noise. It is taken between at most so many blocks.
 MOST_BLOCKS = 20
-_SPREAD_IN_MEDIAN_DEVIATIONS = 1.4826
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Tallies:
-    """The calls and the time of some names, with an entry in each array for each name.
-
-    `calls` and `ns` may be means over steps, while `measured` counts the calls behind them. `swings` has how far the
-    mean in each block of steady steps lies from `ns`. `variance` is the uncertainty of whatever is in no block.
-    """
+    """The calls and the time of some names in one run. A *row* is one name, and each array has an entry for each."""
 
     names: Sequence[str]
+    # These two may be means over steps.
     calls: Floats
     ns: Floats
-    measured: Floats
-    swings: Floats
-    variance: Floats
+    # How many calls were really timed to arrive at them.
+    observed_calls: Floats
+    # Of shape (rows, blocks): the time in each block's mean step, less `ns`. There may be no blocks.
+    block_offsets_ns: Floats
+    # The variance, in ns², of the part of `ns` that lies in no block.
+    variance_outside_blocks: Floats
 
     @classmethod
     def of(cls, totals: Mapping[str, tuple[float, float]]) -> "Tallies":
         """Makes tallies from the calls and the time of each name, when nothing is known of their noise."""
         calls, ns = np.array(list(totals.values()), float).reshape(-1, 2).T
-        return cls(list(totals), calls, ns, calls, np.zeros((len(ns), 0)), np.zeros(len(ns)))
+        return cls(
+            names=list(totals),
+            calls=calls,
+            ns=ns,
+            observed_calls=calls,
+            block_offsets_ns=np.zeros((len(ns), 0)),
+            variance_outside_blocks=np.zeros(len(ns)),
+        )
+
+    @property
+    def block_count(self) -> int:
+        return int(self.block_offsets_ns.shape[1])
 
     def __len__(self) -> int:
         return len(self.names)
 
-    def times(self, factor: float) -> "Tallies":
+    def scaled(self, factor: float) -> "Tallies":
         return replace(
             self,
             calls=factor * self.calls,
             ns=factor * self.ns,
-            swings=factor * self.swings,
-            variance=factor**2 * self.variance,
+            block_offsets_ns=factor * self.block_offsets_ns,
+            variance_outside_blocks=factor**2 * self.variance_outside_blocks,
         )
 
     def plus(self, others: "Tallies") -> "Tallies":
@@ -56,12 +70,12 @@ class Tallies:
             self,
             calls=self.calls + others.calls,
             ns=self.ns + others.ns,
-            measured=self.measured + others.measured,
-            variance=self.variance + others.variance,
+            observed_calls=self.observed_calls + others.observed_calls,
+            variance_outside_blocks=self.variance_outside_blocks + others.variance_outside_blocks,
         )
 
     def grouped(self, group_of_row: Integers, names: Sequence[str]) -> "Tallies":
-        """Sums the rows of each group. A row whose group is -1 is left out."""
+        """Sums the rows into new ones with these `names`. `group_of_row` has each row's new one, or -1 to drop it."""
         kept = group_of_row >= 0
 
         def summed(values: Floats) -> Floats:
@@ -73,9 +87,9 @@ class Tallies:
             names=names,
             calls=summed(self.calls),
             ns=summed(self.ns),
-            measured=summed(self.measured),
-            swings=summed(self.swings),
-            variance=summed(self.variance),
+            observed_calls=summed(self.observed_calls),
+            block_offsets_ns=summed(self.block_offsets_ns),
+            variance_outside_blocks=summed(self.variance_outside_blocks),
         )
 
     def for_names(self, names: Sequence[str]) -> "Tallies":
@@ -93,48 +107,63 @@ def places_in(known: Sequence[str], names: Sequence[str]) -> Integers:
     return np.array([place_of_name.get(name, -1) for name in names], np.int64)
 
 
-def variance_within(runs: Sequence[Tallies], in_step: bool, robust: bool = False) -> Floats:
-    """Returns the variance of each run's times that its own steps and calls show.
+def variance_within(runs: Sequence[Tallies], *, same_steps: bool, robust: bool = False) -> Floats:
+    """Returns the variance of each time, as far as its own run shows it, in an array of shape (runs, rows).
 
-    Runs that are `in_step` have the same steps in each block. What those have in common, such as a larger batch or an
-    evaluation, is then part of the program and no noise. If it is to be `robust`, neither are a few odd blocks.
+    `same_steps` says that a block has the same steps in every run. What all runs then show in a block, such as a larger
+    batch or an evaluation, is part of the program and no noise. With `robust` too, a few odd blocks are ignored.
     """
-    outside_blocks = np.array([run.variance for run in runs])
-    if not in_step or min(run.swings.shape[1] for run in runs) < 2:
-        return np.asarray(outside_blocks + [_variance_of_mean(run.swings, robust=False) for run in runs])
-    ns = np.array([run.ns for run in runs])[..., None]
-    swings = np.array([run.swings for run in runs])
-    relative = share_of(swings, ns)
-    # Taking the runs' mean away also takes a part of each run's own noise, which the root puts back.
-    unshared = (relative - relative.mean(axis=0)) * ns * np.sqrt(len(runs) / (len(runs) - 1))
-    in_blocks = np.minimum(_variance_of_mean(unshared, robust), _variance_of_mean(swings, robust=False))
+    outside_blocks = np.array([run.variance_outside_blocks for run in runs])
+    in_blocks = np.array([_variance_of_mean(run.block_offsets_ns) for run in runs])
+    if same_steps and all(run.block_count >= 2 for run in runs):
+        unshared_ns = _unshared_offsets_ns(runs)
+        of_unshared = _robust_variance_of_mean(unshared_ns) if robust else _variance_of_mean(unshared_ns)
+        # A quiet run must not take on the noise of the others.
+        in_blocks = np.minimum(of_unshared, in_blocks)
     return np.asarray(outside_blocks + in_blocks)
 
 
-def _variance_of_mean(swings: Floats, robust: bool) -> Floats:
-    blocks = swings.shape[-1]
+def _unshared_offsets_ns(runs: Sequence[Tallies]) -> Floats:
+    """Returns the blocks' offsets less what the runs have in common, in an array of shape (runs, rows, blocks)."""
+    ns = np.array([run.ns for run in runs])[..., None]
+    relative_offsets = share_of(np.array([run.block_offsets_ns for run in runs]), ns)
+    in_common = relative_offsets.mean(axis=0)
+    # Taking the runs' mean away also takes a part of each run's own noise, which this factor puts back.
+    correction = np.sqrt(len(runs) / (len(runs) - 1))
+    return np.asarray((relative_offsets - in_common) * ns * correction)
+
+
+def _variance_of_mean(offsets_ns: Floats) -> Floats:
+    """Returns the variance of the mean over the blocks, which are the last axis. It is 0 without two blocks."""
+    blocks = offsets_ns.shape[-1]
     if blocks < 2:
-        return np.zeros(swings.shape[:-1])
-    if robust:
-        deviations = np.abs(swings - np.median(swings, axis=-1, keepdims=True))
-        return np.asarray((_SPREAD_IN_MEDIAN_DEVIATIONS * np.median(deviations, axis=-1)) ** 2 / blocks)
-    return np.asarray(swings.var(axis=-1, ddof=1) / blocks)
+        return np.zeros(offsets_ns.shape[:-1])
+    return np.asarray(offsets_ns.var(axis=-1, ddof=1) / blocks)
+
+
+def _robust_variance_of_mean(offsets_ns: Floats) -> Floats:
+    """Estimates the same variance from the blocks' median distance from their median, which outliers do not move."""
+    distances_ns = np.abs(offsets_ns - np.median(offsets_ns, axis=-1, keepdims=True))
+    deviation_ns = noise.DEVIATION_PER_MEDIAN_DISTANCE * np.median(distances_ns, axis=-1)
+    return np.asarray(deviation_ns**2 / offsets_ns.shape[-1])
 
 
 def samples(
-    base: Sequence[Tallies], new: Sequence[Tallies], floors: Sequence[tuple[Floor, Mask]], in_step: bool
+    base: Sequence[Tallies], new: Sequence[Tallies], floors: Sequence[tuple[Floor, Mask]], *, same_steps: bool
 ) -> tuple[Samples, Samples]:
-    """Returns the times of both sides' runs with their expected deviations.
+    """Returns the times of the base's runs and of the new side's, each with how far it may differ in another run.
 
-    All runs have the same names. Each of the floors holds for the rows that it marks.
+    That is the noise which the run itself shows, together with a *floor*: the noise between runs that no single run
+    can show. Each of the `floors` comes with a mask of the rows for which it holds. All runs have the same rows.
     """
     runs = [*base, *new]
+    # These arrays are of shape (runs, rows).
     ns = np.array([run.ns for run in runs])
     calls = np.array([run.calls for run in runs])
-    measured = np.array([run.measured for run in runs])
-    least_variance = share_of((noise.CALL_SHARE * ns) ** 2, measured)
-    variance = np.maximum(variance_within(runs, in_step), least_variance)
+    observed_calls = np.array([run.observed_calls for run in runs])
+    least_variance = share_of((noise.CALL_SHARE * ns) ** 2, observed_calls)  # A few calls may agree by luck.
+    variance = np.maximum(variance_within(runs, same_steps=same_steps), least_variance)
     for floor, rows in floors:
-        variance += np.where(rows, floor.of(ns, calls) ** 2, 0)
-    expected = share_of(np.sqrt(variance), ns)
-    return Samples(ns[: len(base)], expected[: len(base)]), Samples(ns[len(base) :], expected[len(base) :])
+        variance += np.where(rows, floor.deviation_ns(ns, calls) ** 2, 0)
+    deviation = share_of(np.sqrt(variance), ns)
+    return Samples(ns[: len(base)], deviation[: len(base)]), Samples(ns[len(base) :], deviation[len(base) :])

@@ -19,19 +19,19 @@ _HOST_COPY_ROWS = [row for row, direction in enumerate(DIRECTIONS_WITH_MIGRATION
 
 @dataclass(frozen=True, eq=False)
 class Totals:
-    """The calls and times in one part of a run.
+    """The calls and times in one part of a run."""
 
-    `rows` has the copies first and then the kernels, and `family_of_row` an entry for each.
-    Families go by full names, whatever the name style. `metrics` has the counters of the variants that were counted.
-    `draws` has a frame's draws in their order, each with the markers above it.
-    """
-
+    # By name as shown: first each kind of copy, as in `TRANSFER_NAMES`, and then the kernels.
     rows: Tallies
+    # A kernel's family goes by its full name, whatever the name style.
     families: Tallies
     ranges: Tallies
+    # The same work as in `rows`, told apart further by grid, size and the like.
     variants: Variants
     family_of_row: Sequence[str]
+    # The hardware counters of each variant that has some, by their keys.
     metrics: Mapping[int, Mapping[str, float | None]]
+    # A frame's draws in their order, each with the markers above it.
     draws: Mapping[str, Sequence[str]]
 
     @property
@@ -68,15 +68,15 @@ class Totals:
         migrates = np.isin(self.variants.rows, _MIGRATION_ROWS)
         reaches_host = np.isin(self.variants.rows, _HOST_COPY_ROWS)
         memory_is_unknown = self.variants.traits["memory"] == UNKNOWN
-        return np.asarray(migrates | self.variants.having("pageable") | (reaches_host & memory_is_unknown))
+        return np.asarray(migrates | self.variants.copies_with("pageable") | (reaches_host & memory_is_unknown))
 
-    def times(self, factor: float) -> "Totals":
+    def scaled(self, factor: float) -> "Totals":
         return replace(
             self,
-            rows=self.rows.times(factor),
-            families=self.families.times(factor),
-            ranges=self.ranges.times(factor),
-            variants=self.variants.times(factor),
+            rows=self.rows.scaled(factor),
+            families=self.families.scaled(factor),
+            ranges=self.ranges.scaled(factor),
+            variants=self.variants.scaled(factor),
         )
 
     def plus(self, others: "Totals") -> "Totals":

@@ -1,4 +1,7 @@
-"""What launches of one name may differ in, held as numbers so that a million of them compare at once."""
+"""*Traits* are what launches of one name may differ in, such as the grid.
+
+Each is held as one number, so that a million of them compare at once.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -12,17 +15,18 @@ from cudaprof.trace.arrays import Integers, Mask
 from cudaprof.trace.schema import MEMORY_KINDS
 
 UNKNOWN = -1
-# The second and third extents of a grid or a block are below 2¹⁶.
+# The x, y and z of a grid or a block are packed into one number, in which y and z get this many bits each.
 _EXTENT_BITS = 16
+# A copy's two kinds of memory are packed as source * len(_MEMORIES) + target. The first kind stands for none.
 _MEMORIES = ("", *MEMORY_KINDS)
 _UNITS = {"registers": Unit.COUNT, "shared": Unit.BYTES, "size": Unit.BYTES}
 
 
 @dataclass(frozen=True, eq=False)
 class Variants:
-    """The ways in which a run's kernels and copies were launched. Each array has an entry for each shape.
+    """A run's calls and times by *variant*: the calls that are alike in all but their times, as a shape in `Work`.
 
-    `rows` has the shape's row in the run's totals.
+    Each array, and each of the `traits`, has an entry for each variant. `rows` has its name's row in the run's totals.
     """
 
     rows: Integers
@@ -30,13 +34,13 @@ class Variants:
     calls: Floats
     ns: Floats
 
-    def times(self, factor: float) -> "Variants":
+    def scaled(self, factor: float) -> "Variants":
         return replace(self, calls=factor * self.calls, ns=factor * self.ns)
 
     def plus(self, others: "Variants") -> "Variants":
         return replace(self, calls=self.calls + others.calls, ns=self.ns + others.ns)
 
-    def having(self, memory: str) -> Mask:
+    def copies_with(self, memory: str) -> Mask:
         """Marks the copies from or to this kind of memory."""
         codes = self.traits["memory"]
         source, target = np.divmod(codes, len(_MEMORIES))
@@ -93,10 +97,11 @@ def _volume(extents: Integers) -> Floats:
     return np.where(extents == UNKNOWN, 0, np.prod(_axes(extents), axis=0, dtype=float))
 
 
-def kinds_of(*columns: Integers) -> Integers:
+def combination_numbers(*columns: Integers) -> Integers:
     """Numbers the distinct combinations of these columns from 0, and gives each entry's number."""
-    kinds = np.zeros(len(columns[0]), np.int64)
+    numbers = np.zeros(len(columns[0]), np.int64)
     for column in columns:
         distinct, codes = np.unique(column, return_inverse=True)
-        _, kinds = np.unique(kinds * len(distinct) + codes, return_inverse=True)
-    return kinds
+        # Numbering them anew after each column keeps the product from overflowing.
+        _, numbers = np.unique(numbers * len(distinct) + codes, return_inverse=True)
+    return numbers

@@ -23,12 +23,12 @@ _SAME_LAUNCHES = 0.02
 class Turns:
     """Runs that alternated, `count` on each side.
 
-    `host_speed` has the logarithm of a launch call's time in each run, the base's first, if both launch alike.
+    `log_launch_ns` has the logarithm of a launch call's time in each run, the base's first, if both launch alike.
     That call runs the same driver code on both sides, so it shows how quick the host happened to be.
     """
 
     count: int
-    host_speed: Floats | None
+    log_launch_ns: Floats | None
 
     def judge(self, ns: Floats, tolerance: float, varies_with_host: bool) -> Change:
         """Judges the change between times in `ns`, which has one for each run, the base's first."""
@@ -42,34 +42,39 @@ class Turns:
 
     def host_speed_explains(self, ns: Floats) -> bool:
         """Tells whether allowing for the host's speed is sound, and narrows the interval."""
-        if self.host_speed is None or not ns.all():
+        if self.log_launch_ns is None or not ns.all():
             return False
-        shift, deviations = self._split(self.host_speed)
+        shift, deviations = self._split(self.log_launch_ns)
         freedom = 2 * self.count - 2
-        error = math.sqrt(np.sum(deviations**2) / freedom * 2 / self.count)
-        if not error or abs(shift) > critical_value(_RISK_OF_UNLIKE_HOSTS, freedom) * error:
+        error_of_shift = math.sqrt(np.sum(deviations**2) / freedom * 2 / self.count)
+        if not error_of_shift or abs(shift) > critical_value(_RISK_OF_UNLIKE_HOSTS, freedom) * error_of_shift:
             return False  # The change itself may have slowed the launches.
         return self._fit_with_host_speed(ns).half_width < self._plain_fit(ns).half_width
 
     def _split(self, values: Floats) -> tuple[float, Floats]:
-        """Returns the difference between the sides' means, and each run's deviation from its side's."""
+        """Returns the *shift* from the base's mean to the new side's, and each run's deviation from its side's mean."""
         sides = values.reshape(2, self.count)
         means = sides.mean(axis=1)
         return float(means[1] - means[0]), (sides - means[:, None]).ravel()
 
     def _plain_fit(self, ns: Floats) -> "_Fit":
         _, deviations = self._split(np.log(ns))
-        return _Fit(0, _half_width(deviations, 2 * self.count - 2, 2 / self.count))
+        half_width = _half_width(deviations, freedom=2 * self.count - 2, variance_factor=2 / self.count)
+        return _Fit(by_host=0, half_width=half_width)
 
     def _fit_with_host_speed(self, ns: Floats) -> "_Fit":
         """Fits the times against the host's speed in each run, by an analysis of covariance."""
-        assert self.host_speed is not None
-        shift, host_deviations = self._split(self.host_speed)
+        assert self.log_launch_ns is not None
+        shift, host_deviations = self._split(self.log_launch_ns)
         _, deviations = self._split(np.log(ns))
-        squares = float(np.sum(host_deviations**2))
-        slope = max(float(np.sum(host_deviations * deviations)) / squares, 0)
-        leverage = 2 / self.count + shift**2 / squares
-        return _Fit(slope * shift, _half_width(deviations - slope * host_deviations, 2 * self.count - 3, leverage))
+        host_squares = float(np.sum(host_deviations**2))
+        slope = max(float(np.sum(host_deviations * deviations)) / host_squares, 0)  # A slow host speeds nothing up.
+        half_width = _half_width(
+            deviations - slope * host_deviations,
+            freedom=2 * self.count - 3,  # Two means and the slope were fitted.
+            variance_factor=2 / self.count + shift**2 / host_squares,
+        )
+        return _Fit(by_host=slope * shift, half_width=half_width)
 
 
 @dataclass(frozen=True)
@@ -80,9 +85,10 @@ class _Fit:
     half_width: float
 
 
-def _half_width(residuals: Floats, freedom: int, leverage: float) -> float:
+def _half_width(residuals: Floats, *, freedom: int, variance_factor: float) -> float:
+    """Returns half the width of a change's interval. The change's variance is `variance_factor` times one run's."""
     variance = max(float(np.sum(residuals**2)) / freedom, noise.ALL_KERNELS.share**2)
-    return critical_value((1 - CONFIDENCE) / _LOOKS, freedom) * math.sqrt(variance * leverage)
+    return critical_value((1 - CONFIDENCE) / _LOOKS, freedom) * math.sqrt(variance * variance_factor)
 
 
 def turns_of(base: Side, new: Side) -> Turns | None:
@@ -93,7 +99,9 @@ def turns_of(base: Side, new: Side) -> Turns | None:
     started = np.array([[run.started_ns for run in side.runs] for side in (base, new)])
     first_of_turn = started.min(axis=0)
     last_of_turn = started.max(axis=0)
-    if np.any(first_of_turn == last_of_turn) or np.any(last_of_turn[:-1] >= first_of_turn[1:]):
+    starts_coincide = np.any(first_of_turn == last_of_turn)
+    turns_overlap = np.any(last_of_turn[:-1] >= first_of_turn[1:])
+    if starts_coincide or turns_overlap:
         return None
     states = [run.steady for run in (*base.runs, *new.runs) if run.steady and run.steady.launch_ns]
     if len(states) < 2 * count:
