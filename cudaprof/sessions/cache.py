@@ -6,6 +6,7 @@ import shutil
 import tempfile
 import time
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import platformdirs
@@ -14,13 +15,16 @@ from cudaprof.errors import CudaprofError
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.packing import is_pack, unpack
 from cudaprof.project.verifying import require_intact_session
+from cudaprof.resources import RESOURCES
 from cudaprof.sessions.importing import files_of, import_file, require_file
 from cudaprof.system.files import PRIVATE, make_private_folder
 from cudaprof.system.progress import Progress
 
 MOST_BYTES = 4 << 30
-# Raise this when a reader's results change, so that files are read again.
-READERS_VERSION = 5
+_PACKAGE = Path(__file__).parent.parent
+# Code in any other folder of the package may shape a conversion. So do the lists of API names for nvprof's files.
+_NOT_CONVERTING = ("gui", "cli", "__pycache__")
+_API_NAME_LISTS = "cupti-*.txt"
 _PROJECT = "trace.cpj"
 _PARTIAL = "partial-"
 _ABANDONED_S = 24 * 3600
@@ -31,7 +35,7 @@ def cache_folder() -> Path:
 
 
 def converted(source: Path, progress: Progress) -> ProjectFile:
-    """Returns the cached project of a file, and converts the file first if it is new or has changed."""
+    """Returns the cached project of a file. It is converted first if it is new, or if it or cudaprof has changed."""
     require_file(source)
     identity = _identity(source, progress)
     entry = cache_folder() / hashlib.sha256(ascii(identity).encode()).hexdigest()[:24]
@@ -40,7 +44,7 @@ def converted(source: Path, progress: Progress) -> ProjectFile:
     if not _is_whole(file):
         _convert(source, identity, file, progress)
         _evict(entry, source)
-    with suppress(OSError):
+    with suppress(OSError):  # A cache that cannot be written to can still be read.
         os.utime(entry)  # Eviction goes by this date.
     return file
 
@@ -59,7 +63,7 @@ def _convert(source: Path, identity: tuple[object, ...], cached: ProjectFile, pr
             raise CudaprofError(f"{source} changed while it was read. Open it once it is complete.")
         if not _is_whole(cached):  # Another process may have been quicker.
             shutil.rmtree(cached.path.parent, ignore_errors=True)
-            with suppress(OSError):
+            with suppress(OSError):  # Or it may have been just now.
                 new_entry.rename(cached.path.parent)
 
 
@@ -69,7 +73,22 @@ def _identity(source: Path, progress: Progress) -> tuple[object, ...]:
     for path in files_of(source, progress):
         status = path.stat()
         states.append((path.name, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
-    return READERS_VERSION, source.resolve(), states
+    return _code_version(), source.resolve(), states
+
+
+@cache
+def _code_version() -> str:
+    """Returns a hash of the paths, sizes and dates of the code that converts files. Reading it all would be slower."""
+    paths = [str(path) for path in RESOURCES.glob(_API_NAME_LISTS)]
+    for folder, subfolders, names in os.walk(_PACKAGE):
+        subfolders[:] = [name for name in subfolders if name not in _NOT_CONVERTING]
+        paths += [f"{folder}/{name}" for name in names if name.endswith(".py")]
+    states = []
+    for path in sorted(paths):
+        with suppress(FileNotFoundError):  # An editor's lock may be a link to nowhere.
+            status = os.stat(path)  # noqa: PTH116
+            states.append((path, status.st_size, status.st_mtime_ns))
+    return hashlib.sha256(ascii(states).encode()).hexdigest()
 
 
 def _is_whole(file: ProjectFile) -> bool:
@@ -83,7 +102,10 @@ def _is_whole(file: ProjectFile) -> bool:
 
 
 def _evict(keep: Path, source: Path) -> None:
-    """Removes entries until the cache is within its size, the least recently opened first."""
+    """Removes entries until the cache is within its size, the least recently opened first.
+
+    The entry to `keep` stays, and so does one that holds the `source`, as the copy of a host's file does.
+    """
     with suppress(FileNotFoundError):  # Another process is evicting too.
         total_bytes = 0
         for entry in sorted(cache_folder().iterdir(), key=lambda entry: -entry.stat().st_mtime):

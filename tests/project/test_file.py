@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import tarfile
+from pathlib import Path
 
 import pytest
 from support import CUDAPROF, FIXTURES, calls_by_name, cudaprof_json
@@ -73,6 +74,23 @@ def test_the_cache_is_bounded_and_mends_itself(mixed_sqlite, monkeypatch):
     (entry,) = cache.cache_folder().iterdir()
     next(entry.rglob("kernels/*.parquet")).unlink()
     assert calls_by_name(cudaprof.open(mixed_sqlite))["node"] == 24
+
+
+def test_a_cached_file_is_converted_again_once_a_reader_has_changed(mixed_sqlite, monkeypatch, tmp_path):
+    def entry_after_writing(name, code):
+        path = tmp_path / "package" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(code)
+        return cache.converted(Path(mixed_sqlite), Progress())
+
+    monkeypatch.setattr(cache, "_PACKAGE", tmp_path / "package")
+    monkeypatch.setattr(cache, "_code_version", cache._code_version.__wrapped__)  # As in a new process each time.
+    first = entry_after_writing("readers/nsys/reader.py", "old")
+    assert entry_after_writing("gui/window.py", "any") == first
+    monkeypatch.setattr(cache, "MOST_BYTES", 1)
+    second = entry_after_writing("readers/nsys/reader.py", "newer")
+    assert second != first
+    assert list(cache.cache_folder().iterdir()) == [second.path.parent]
 
 
 def test_a_stored_overview_equals_a_fresh_one_and_is_passed_over_unless_it_fits(mixed_sqlite, monkeypatch):
