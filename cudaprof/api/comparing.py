@@ -102,7 +102,7 @@ def compare_commands(
 ) -> Comparison:
     """Records two commands in turns until their comparison is decided, as `cudaprof compare --commands` does."""
     criteria = _criteria(metric, tolerance, names, step_range)
-    plan = Plan(_settings(base, base_cwd), _settings(new, new_cwd), criteria, turns, fail_above)
+    plan = Plan(_settings(base, base_cwd), _settings(new, new_cwd), criteria, most_turns=turns, gate_percent=fail_above)
     file = ProjectFile.named(output_path(project))
     control = Control(Output.LOG_ONLY)
     with control.forwarding_signals():

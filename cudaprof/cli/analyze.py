@@ -156,7 +156,7 @@ def _fetch_from_host(file: Path, progress: Progress) -> Path:
 
     named = Source.parse(file)
     if is_source(named.path):
-        return named.code(progress)
+        return named.editable_path(progress)
     return named.local(progress).path
 
 
@@ -210,7 +210,7 @@ def _print_kernels(lenses: Sequence["Lens"], format: Format, with_runtime: bool)
         print(kernels_text(lenses, with_runtime, terminal.width_of(sys.stdout)))
     else:
         records = [lens_record(lens, with_runtime) for lens in lenses]
-        terminal.print_records("kernels", records, format, [])
+        terminal.print_records("kernels", records, format)
 
 
 def _tell_of_builds(builds: Sequence["Build"]) -> None:

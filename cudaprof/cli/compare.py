@@ -14,6 +14,7 @@ from cudaprof.trace.filter import Filter
 
 if TYPE_CHECKING:
     from cudaprof.analysis.compare.comparison import Comparison
+    from cudaprof.sessions.turns import Plan
 
 
 class ReportFormat(StrEnum):
@@ -70,12 +71,12 @@ def compare(
 
     if step_range:
         step_range = terminal.valid_text(step_range)
-    criteria = Criteria(metric, parse_percent(tolerance), names, wanted, step_range)
+    criteria = Criteria(metric, parse_percent(tolerance), style=names, filter=wanted, step_range=step_range)
     gate = None if fail_above is None else parse_percent(fail_above)
     for path in reports or ():
         report.require_report_name(path)
     if commands:
-        comparison = _in_turns(base, new, folders or [], project, criteria, turns or MOST_TURNS, gate)
+        comparison = _in_turns(_plan(base, new, folders or [], criteria, turns=turns, gate=gate), project)
     elif turns or project or folders:
         raise CudaprofError("--turns, --project and --cwd are for --commands.")
     else:
@@ -126,20 +127,25 @@ def _print(
     sys.stdout.flush()
 
 
-def _in_turns(
-    base: str, new: str, folders: list[str], project: Path | None, criteria: Criteria, turns: int, gate: float | None
-) -> "Comparison":
-    from cudaprof.collector.control import Control, Output
-    from cudaprof.project.file import ProjectFile
-    from cudaprof.reports.comparison import turn_text
-    from cudaprof.sessions.turns import Plan, compare_in_turns, settings_of
-    from cudaprof.system.progress import Progress
+def _plan(
+    base: str, new: str, folders: list[str], criteria: Criteria, *, turns: int | None, gate: float | None
+) -> "Plan":
+    from cudaprof.sessions.turns import Plan, settings_of
 
     if len(folders) > 2:
         raise CudaprofError("Give --cwd once for both commands, or twice for one each.")
-    base_folder = folders[0] if folders else None
-    new_folder = folders[-1] if folders else None
-    plan = Plan(settings_of(base, base_folder), settings_of(new, new_folder), criteria, turns, gate)
+    base_settings = settings_of(base, folders[0] if folders else None)
+    new_settings = settings_of(new, folders[-1] if folders else None)
+    return Plan(base_settings, new_settings, criteria, most_turns=turns or MOST_TURNS, gate_percent=gate)
+
+
+def _in_turns(plan: "Plan", project: Path | None) -> "Comparison":
+    from cudaprof.collector.control import Control, Output
+    from cudaprof.project.file import ProjectFile
+    from cudaprof.reports.comparison import turn_text
+    from cudaprof.sessions.turns import compare_in_turns
+    from cudaprof.system.progress import Progress
+
     file = ProjectFile.named(project or Path("cudaprof.cpj"))
     # Standard output is the comparison's, and no run may use up the input of the next.
     control = Control(Output.LOG_ONLY, on_notice=terminal.notice)

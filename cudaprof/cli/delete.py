@@ -37,7 +37,8 @@ def delete(
 
     named = Source.parse(source)
     named.require_own()
-    if everything == (named.session_name is not None):
+    names_a_session = named.session_name is not None
+    if (everything and names_a_session) or not (everything or names_a_session):
         raise CudaprofError("Name one session, as project.cpj::session, or a whole project.cpj with --all.")
     file = ProjectFile.named(named.path)
     project = file.read()

@@ -43,7 +43,7 @@ def devices(
             for gpu in gpus
             for key, value in {**gpu.attributes, **gpu.state}.items()
         ]
-        terminal.print_records("devices", records, format, [])
+        terminal.print_csv(records)
     elif gpus:
         print(sections_text(sections))
     if not gpus:

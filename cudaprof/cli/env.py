@@ -45,7 +45,7 @@ def env(
     # A batch job and Apptainer run as this user. Other containers seldom do.
     is_batch_job = starter is Starter.SHELL and mount is None
     for_other_users = not is_batch_job and starter is not Starter.APPTAINER
-    settings = with_options(Settings(program="any"), options)
+    settings = with_options(Settings(program="any"), options)  # Only the options are used.
     variables = prepare(folder, seen_as, settings, cuda or _our_cuda_major(), machine, for_other_users)
 
     spool = folder / SPOOL_FOLDER
@@ -53,7 +53,7 @@ def env(
         terminal.print_json({"folder": str(folder), "mount": str(seen_as), "spool": str(spool), "variables": variables})
     elif format is Format.CSV:
         records = [{"name": name, "value": value} for name, value in variables.items()]
-        terminal.print_records("", records, format, [])
+        terminal.print_csv(records)
     else:
         terminal.print_for_shell(instructions(starter, folder, seen_as, variables))
     if for_other_users:

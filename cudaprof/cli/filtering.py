@@ -10,7 +10,7 @@ import typer
 from cudaprof.cli.terminal import valid_text
 from cudaprof.trace.filter import Filter, Span
 
-# The flags that hide none of a device's work at the times they keep.
+# The flags for commands that measure idle time. The others hide some of a device's work, which would pass for idle.
 COARSE = ("span", "device", "process")
 _LARGEST_ID = 2**63 - 1
 
@@ -37,11 +37,18 @@ def _flags(
     wanted_span = None if span is None else Span.parse(span)
     if nvtx_range:
         nvtx_range = valid_text(nvtx_range)
-    return Filter(wanted_span, device, stream, process, valid_text(name.strip()), nvtx_range)
+    return Filter(
+        span=wanted_span,
+        device=device,
+        stream=stream,
+        pid=process,
+        name=valid_text(name.strip()),
+        nvtx_range=nvtx_range,
+    )
 
 
 def with_filter(command: Callable[..., None], only: Container[str] | None = None) -> Callable[..., None]:
-    """Gives the command these flags in place of its first parameter, which receives their `Filter`."""
+    """Gives the command all the flags, or `only` some, in place of its first parameter. That gets their `Filter`."""
     flags = {key: flag for key, flag in inspect.signature(_flags).parameters.items() if not only or key in only}
 
     @wraps(command)

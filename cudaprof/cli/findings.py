@@ -29,7 +29,7 @@ def findings(
         warnings = list(map(str, opened.problems))
         terminal.print_json({"findings": finding_records(ranked), "per_step": has_steps, "warnings": warnings})
     elif format is Format.CSV:
-        terminal.print_records("findings", finding_records(ranked), format, [])
+        terminal.print_csv(finding_records(ranked))
     elif ranked:
         print(findings_text(ranked, has_steps, terminal.width_of(sys.stdout)), flush=True)
     if assessment.why_none:

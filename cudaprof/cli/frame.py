@@ -54,7 +54,10 @@ HexOption = Annotated[bool, typer.Option("--hex", help="Whole numbers in hexadec
 
 @dataclass(frozen=True)
 class _ReplayedEvent:
-    """An event with its frame's replay. `row` and `previous`, the last of its kind before it, are of `frame draws`."""
+    """An event with its frame's replay.
+
+    `row` is the event's row in `frame draws`, and `previous` that of the last event of its kind before it.
+    """
 
     replay: "Replay"
     row: dict[str, Any]
@@ -138,7 +141,7 @@ def vertices(
         _require_in_draw("instance", instance, replayed.row["instances"])
         drawn = replayed.replay.vertices(event, count, instance)
     if format is Format.JSON:
-        terminal.print_records("vertices", vertex_records(drawn), format, [])
+        terminal.print_records("vertices", vertex_records(drawn), format)
         return
     titles = [column.title for column in vertex_columns(drawn)]
     rows = [dict(zip(titles, vertex_cells(drawn, row, _radix(is_hex)), strict=True)) for row in range(count)]
@@ -176,7 +179,7 @@ def image(
         terminal.print_json(record | details)
     else:
         cells = {key.title(): text for key, text in record.items() if text}
-        terminal.print_records("", [record], format, [cells])
+        terminal.print_records("image", [record], format, [cells])
 
 
 @app.command()
@@ -258,7 +261,7 @@ def _print_nodes(
     if format is Format.JSON:
         terminal.print_json({key: node_records(nodes, changed), **(further_keys or {})})
     elif format is Format.CSV:
-        terminal.print_records(key, node_records(nodes, changed, as_text=True), format, [])
+        terminal.print_csv(node_records(nodes, changed, as_text=True))
     else:
         print(nodes_text(nodes, changed or frozenset(), radix))
 

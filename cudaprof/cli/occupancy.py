@@ -53,7 +53,7 @@ def occupancy(
     if format is Format.JSON:
         terminal.print_json(record)
     elif format is Format.CSV:
-        terminal.print_records("", [record], format, [])
+        terminal.print_csv([record])
     else:
         print(occupancy_text(architecture, needs))
 

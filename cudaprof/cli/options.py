@@ -70,6 +70,7 @@ def _name_wheels(wheels: list[Path] | None) -> None:
         os.environ["CUDAPROF_WHEELS"] = os.pathsep.join(map(str, wheels))
 
 
+# Its callback hands the wheels on through the environment, so a command that takes it never reads its value.
 WheelOption = Annotated[
     list[Path] | None,
     typer.Option(

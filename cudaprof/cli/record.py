@@ -76,7 +76,7 @@ def record(
     settings = with_options(program, options)
     output = Output.DIRECT if direct_output else Output.RELAYED
     Request(settings).agree()
-    record_and_report(ProjectFile.named(project), settings, session, names, quiet, output)
+    record_and_report(ProjectFile.named(project), settings, session, names, quiet=quiet, output=output)
 
 
 def record_and_report(
@@ -84,6 +84,7 @@ def record_and_report(
     settings: Settings,
     session: str | None,
     names: NameStyle,
+    *,
     quiet: bool = False,
     output: Output = Output.RELAYED,
 ) -> NoReturn:
@@ -119,7 +120,8 @@ def record_and_report(
 
 def _await_enter(control: Control) -> None:
     """Asks for the frame once the user presses Enter, or for a stop if the input ends first."""
-    if os.read(0, 1):
+    first_byte_of_input = os.read(0, 1)
+    if first_byte_of_input:
         control.capture_requested = True
     else:
         control.stop_requested = True

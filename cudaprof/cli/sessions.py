@@ -19,7 +19,10 @@ def sessions(
 
     with terminal.progress_bar() as progress:
         source = Source.parse(project)
-        file = source.project_file(progress) if source.host or project.exists() else ProjectFile.named(project)
+        if source.host or project.exists():
+            file = source.project_file(progress)
+        else:
+            file = ProjectFile.named(project)  # It may be named without its suffix.
         stored = read_recovered(file, progress).sessions
     has_notes = any(session.note for session in stored)
     records = [_record(session) for session in stored]

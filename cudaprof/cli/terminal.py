@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 from cudaprof.cli.options import Format
+from cudaprof.collector.ending import SHELL_SIGNAL_BASE
 from cudaprof.results.units import one_line
 from cudaprof.system.progress import Progress
 
@@ -74,21 +75,29 @@ def _finite(value: object) -> object:
     return value
 
 
-def print_records(key: str, records: list[dict[str, Any]], format: Format, shown: list[dict[str, str]]) -> None:
+def print_records(
+    key: str, records: list[dict[str, Any]], format: Format, shown: list[dict[str, str]] | None = None
+) -> None:
     """Prints records under a JSON key, or as CSV. A table for reading is made of `shown` in their place."""
     if format is Format.JSON:
         print_json({key: records})
-    elif records and format is Format.CSV:
-        import pyarrow as pa
-
-        from cudaprof.reports.spreadsheet import write_csv
-
-        flat = [{key: _cell(value) for key, value in row.items()} for row in records]
-        write_csv([pa.RecordBatch.from_pylist(flat)], sys.stdout.buffer)
-    elif records:
+    elif format is Format.CSV:
+        print_csv(records)
+    elif shown:
         from cudaprof.reports.text import records_text
 
         print(records_text(shown))
+
+
+def print_csv(records: list[dict[str, Any]]) -> None:
+    if not records:
+        return
+    import pyarrow as pa
+
+    from cudaprof.reports.spreadsheet import write_csv
+
+    flat = [{key: _cell(value) for key, value in record.items()} for record in records]
+    write_csv([pa.RecordBatch.from_pylist(flat)], sys.stdout.buffer)
 
 
 def valid_text(text: str) -> str:
@@ -107,8 +116,8 @@ def unwind_on_signals() -> None:
     if sys.platform != "linux":
         return
     for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) is not signal.SIG_IGN:  # As under nohup.
-            signal.signal(number, lambda number, _: sys.exit(128 + number))
+        if signal.getsignal(number) is not signal.SIG_IGN:  # One that is ignored, as under nohup, stays so.
+            signal.signal(number, lambda number, _: sys.exit(SHELL_SIGNAL_BASE + number))
 
 
 @contextmanager

@@ -1,4 +1,7 @@
-"""Puts the hosts of a freshly stored run on one clock."""
+"""Puts the hosts of a freshly stored run on one clock, by a *shift* that is added to each process's times.
+
+The shifts come from the collectives in which ranks met, which are told apart by their *communicator*.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -26,19 +29,18 @@ def align_stored(file: ProjectFile, session: Session, run: int) -> Session:
     A failure is passed over, since the ranks view then says how far the clocks differ.
     """
 
-    def store_shifts(project: Project) -> Project:
+    def with_shifts(project: Project, shifts: dict[str, int]) -> Project:
         current = project.session_by_id(session.id)
         for outcome in current.outcomes_of(run):
             current = current.with_outcome(replace(outcome, manifest=_shifted(outcome.manifest, shifts)))
         return project.with_session(current)
 
-    stored_ranks = sum(not outcome.pending for outcome in session.outcomes_of(run))
-    if stored_ranks != session.ranks:
+    if not session.has_stored_all_ranks(run):
         return session
     with suppress(OSError, CudaprofError):
         shifts = _shifts(file.run_folder(session.id, run), session.processes(run), Progress())
         if shifts:
-            return file.change(store_shifts).session_by_id(session.id)
+            return file.change(lambda project: with_shifts(project, shifts)).session_by_id(session.id)
     return session
 
 
@@ -52,7 +54,7 @@ def trusted_shifts(folder: Path, processes: Sequence[StoredProcess]) -> list[Sto
 def _has_communicators(folder: Path, processes: Sequence[StoredProcess]) -> bool:
     for process in processes:
         if "kernels" in process.tables:
-            # Opening the trace says what is wrong with a file.
+            # A damaged file is passed over here, since opening the trace will say what is wrong with it.
             with suppress(OSError, ValueError), read_parquet(process.path(folder, "kernels")) as kernels:
                 if "communicator" in kernels.schema_arrow.names:
                     return True

@@ -50,8 +50,9 @@ class Capture:
 class Request:
     """What is about to run or connect.
 
-    `settings` must be placed, since the same command in another folder is another program. `host_folder` is where
-    the host keeps a run. `build` is only shown: build commands are the user's own, and no part of a project.
+    A project's `settings` must come through `ProjectFile.placed`, since the same command in another folder is another
+    program. `plan` has the debugger's breakpoints and watches. `host_folder` is where the host keeps a run. `build` is
+    only shown: build commands are the user's own, and no part of a project.
     """
 
     settings: Settings | None = None
@@ -174,6 +175,7 @@ def _marker(*content: object) -> Path:
 
 
 def _is_remembered(marker: Path) -> bool:
+    # `Path.exists` would raise for a folder that may not be entered.
     return marker in _agreed_in_this_process or os.path.exists(marker)  # noqa: PTH110
 
 

@@ -9,16 +9,16 @@ from cudaprof.project.model import Session, StoredFile
 def needed_files(file: ProjectFile, session: Session) -> list[StoredFile]:
     """Lists the files without which the session is damaged. Raises at a link that leads out of the project."""
     needed = []
-    for outcome in session.passes:
+    for outcome in session.all_outcomes:
         needed += outcome.stored_files(file.run_folder(session.id, outcome.run))
     for stored in needed:
-        file.own(stored.path)
+        file.confined(stored.path)
     return needed
 
 
 def all_paths(file: ProjectFile, session: Session) -> list[Path]:
     """Lists the paths of the needed files, and those of the logs and digests, which may be absent."""
     paths = [stored.path for stored in needed_files(file, session)]
-    paths += [file.log(session.id, outcome) for outcome in session.passes]
+    paths += [file.log(session.id, outcome) for outcome in session.all_outcomes]
     paths += [file.digest(session.id, run) for run in session.runs]
     return paths

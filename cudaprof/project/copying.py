@@ -11,7 +11,7 @@ from dataclasses import replace
 from cudaprof.collector.settings import Settings
 from cudaprof.errors import CudaprofError
 from cudaprof.project.digests import write_digest
-from cudaprof.project.file import ProjectFile, new_session
+from cudaprof.project.file import ProjectFile, new_session_id
 from cudaprof.project.model import Project, Session
 from cudaprof.project.verifying import has_checksums, verified
 from cudaprof.project.withholding import Withholding, variables_of
@@ -53,13 +53,14 @@ def copy_project(source: ProjectFile, target: ProjectFile, progress: Progress) -
         if target.path.exists():
             raise CudaprofError(f"{target.path} exists, and its sessions would be lost. Choose another name.")
 
+    require_free()
+    project = source.read()
+
     def make_project(_: Project, copies: Sequence[Session]) -> Project:
-        require_free()
+        require_free()  # Another process may have made one while we copied.
         plan = project.debugging.placed(source.path.parent).portable(target.path.parent)
         return Project(moved(project.settings, source, target), tuple(copies), plan)
 
-    require_free()
-    project = source.read()
     sessions = [replace(session, settings=moved(session.settings, source, target)) for session in project.sessions]
     _copy(source, sessions, target, make_project, progress)
 
@@ -72,13 +73,13 @@ def _copy(
     progress: Progress,
 ) -> list[Session]:
     """Returns the copies as the target names them. `add` puts them into the project once their files are there."""
-    target.read_or_new()
+    target.read_or_new()  # Refuses a target that is no project, before the long work.
     copies = []
     for done, session in enumerate(sessions):
         if session.pending:
             raise CudaprofError(f'"{session.name}" is still being recorded. Wait until it is stored, or fetch it.')
         progress.report("Checking the sessions", done / len(sessions))
-        copies.append(replace(verified(source, session), id=new_session("").id))
+        copies.append(replace(verified(source, session), id=new_session_id()))
     with target.adding([copy.id for copy in copies], source.access):
         for done, (session, copy) in enumerate(zip(sessions, copies, strict=True)):
             progress.report("Copying the sessions", done / len(sessions))
@@ -99,8 +100,8 @@ def _copy_files(source: ProjectFile, session_id: str, target: ProjectFile, copy_
     arrivals = source.arrivals(session_id)
     new_folder = target.make_session_folder(copy_id, source.session_access(session_id))
     for path in old_folder.rglob("*"):
-        # No rank that is still to come may join the copy.
-        if not source.own(path).is_file() or path == arrivals:
+        # The list of arrivals is left out, so that no rank that is still to come joins the copy.
+        if not source.confined(path).is_file() or path == arrivals:
             continue
         progress.check()
         copied = new_folder / path.relative_to(old_folder)

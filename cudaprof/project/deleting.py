@@ -19,7 +19,7 @@ def delete_session(file: ProjectFile, session_id: str, abandon: bool = False) ->
 
     A session that its host still has is deleted only if the user chose to `abandon` it.
     """
-    deleted = []
+    deleted = []  # Receives the session as it is while the project is locked.
 
     def forget(project: Project) -> Project:
         deleted.append(project.session_by_id(session_id))
@@ -100,7 +100,7 @@ def _require_deletable(file: ProjectFile, sessions: Sequence[Session], abandon: 
 
 
 def _require_ended(file: ProjectFile, session: Session) -> None:
-    for outcome in session.passes:
+    for outcome in session.all_outcomes:
         if outcome.pending and _is_recording(file.spool(session.id, outcome)):
             raise CudaprofError(f'"{session.name}" is still being recorded. Stop that first.')
 
@@ -116,10 +116,11 @@ def _is_recording(spool: SpoolFolder) -> bool:
 
 
 def _remove_data(file: ProjectFile, session: Session) -> None:
+    """Removes a session's files. A link out of the project raises, and what lies behind it is then left alone."""
     with suppress(CudaprofError):
         _remove(file, file.arrivals(session.id))
-    for outcome in session.passes:
-        with suppress(CudaprofError):  # A link out of the project is not followed.
+    for outcome in session.all_outcomes:
+        with suppress(CudaprofError):
             shutil.rmtree(file.spool(session.id, outcome).path, ignore_errors=True)
             for stored in outcome.stored_files(file.run_folder(session.id, outcome.run)):
                 _remove(file, stored.path)
@@ -129,9 +130,9 @@ def _remove_data(file: ProjectFile, session: Session) -> None:
 
 def _remove(file: ProjectFile, path: Path) -> None:
     """Removes a file, and the folders that this leaves empty."""
-    file.own(path.parent)
+    file.confined(path.parent)
     path.unlink(missing_ok=True)
     for folder in path.parents:
         if folder.is_relative_to(file.data_folder):
-            with suppress(OSError):
+            with suppress(OSError):  # It is not empty.
                 folder.rmdir()

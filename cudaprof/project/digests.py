@@ -1,4 +1,4 @@
-"""The overview and summary of a large run, stored beside its tables so that they need not be read for those."""
+"""A *digest* is the overview and summary of a large run. It is stored, so that showing those reads no tables."""
 
 import json
 import zlib
@@ -21,9 +21,8 @@ LEAST_BYTES = 8 << 20
 
 def write_digest(file: ProjectFile, session: Session, run: int) -> None:
     """Stores a large run's digest once all its ranks are there. If that fails, the run only opens more slowly."""
-    stored_ranks = sum(not outcome.pending for outcome in session.outcomes_of(run))
     with suppress(OSError, CudaprofError):
-        if stored_ranks == session.ranks and sum(_sizes(file, session, run)) >= LEAST_BYTES:
+        if session.has_stored_all_ranks(run) and sum(_sizes(file, session, run)) >= LEAST_BYTES:
             folder = file.run_folder(session.id, run)
             trace = Trace(folder, trusted_shifts(folder, session.processes(run)))
             with ThreadPoolExecutor(1, "cudaprof-digest") as pool:  # The overview leaves a core idle.

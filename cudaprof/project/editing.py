@@ -16,7 +16,8 @@ def edit_session(file: ProjectFile, session_id: str, *, name: str | None = None,
     def edit(project: Project) -> Project:
         session = project.session_by_id(session_id)
         if name is not None:
-            session = replace(session, name=project.without_session(session_id).new_name(name, ""))
+            project.without_session(session_id).require_free_name(name)
+            session = replace(session, name=name)
         if note is not None:
             session = replace(session, note=note)
         return project.with_session(session)

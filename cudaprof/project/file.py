@@ -1,4 +1,7 @@
-"""A project on disk: where its parts lie, and how it is changed while others use it."""
+"""A project on disk: where its parts lie, and how it is changed while others use it.
+
+An *access* is a mask of permissions. What is made from a file gets its access, and so has no more readers.
+"""
 
 import errno
 import os
@@ -32,9 +35,13 @@ class DiskFull(CudaprofError):
     """The project cannot be written for lack of room, which deleting can still make."""
 
 
+def new_session_id() -> str:
+    return secrets.token_hex(6)
+
+
 def new_session(name: str, **fields: Any) -> Session:
     """Returns a session with a fresh id, dated now."""
-    return Session(secrets.token_hex(6), name, datetime.now().astimezone().replace(microsecond=0), **fields)
+    return Session(new_session_id(), name, datetime.now().astimezone().replace(microsecond=0), **fields)
 
 
 def sync(paths: Iterable[Path]) -> None:
@@ -66,7 +73,7 @@ class ProjectFile:
 
     @property
     def lock(self) -> Path:
-        return self.own(self.data_folder / "lock")
+        return self.confined(self.data_folder / "lock")
 
     @property
     def backup(self) -> Path:
@@ -88,26 +95,26 @@ class ProjectFile:
         return folder
 
     def session_folder(self, session_id: str) -> Path:
-        return self.own(self.data_folder / session_id)
+        return self.confined(self.data_folder / session_id)
 
     def run_folder(self, session_id: str, run: int) -> Path:
-        return self.own(self.data_folder / session_id / str(run))
+        return self.confined(self.data_folder / session_id / str(run))
 
     def log(self, session_id: str, outcome: Outcome) -> Path:
-        return self.own(self.run_folder(session_id, outcome.run) / f"output-{outcome.rank or 0}.log")
+        return self.confined(self.run_folder(session_id, outcome.run) / f"output-{outcome.rank or 0}.log")
 
     def digest(self, session_id: str, run: int) -> Path:
-        return self.own(self.run_folder(session_id, run) / "overview.json")
+        return self.confined(self.run_folder(session_id, run) / "overview.json")
 
     def arrivals(self, session_id: str) -> Path:
         """Returns the file that lists the ranks that have joined a session, for as long as more are expected."""
-        return self.own(self.session_folder(session_id) / "ranks.json")
+        return self.confined(self.session_folder(session_id) / "ranks.json")
 
     def capture(self, session_id: str) -> Path:
-        return self.own(self.run_folder(session_id, 1) / CAPTURE_FILE)
+        return self.confined(self.run_folder(session_id, 1) / CAPTURE_FILE)
 
     def spool(self, session_id: str, outcome: Outcome) -> SpoolFolder:
-        return SpoolFolder(self.own(self.run_folder(session_id, outcome.run) / f"spool-{outcome.rank or 0}"))
+        return SpoolFolder(self.confined(self.run_folder(session_id, outcome.run) / f"spool-{outcome.rank or 0}"))
 
     def placed(self, settings: Settings) -> Settings:
         """Returns stored settings with absolute folders. Those count from the project's, which is also the default."""
@@ -135,14 +142,15 @@ class ProjectFile:
             return str(path.relative_to(self.path.parent))
         return str(path)
 
-    def own(self, path: Path) -> Path:
-        """Returns the path if it stays within the project's data. Links in someone else's project may lead anywhere."""
+    def confined(self, path: Path) -> Path:
+        """Returns the path, or raises if it leaves the project's data. Links in another's project may lead anywhere."""
         if not path.resolve().is_relative_to(self.data_folder.resolve()):
             raise CudaprofError(f"{path} is a link out of the project, and is not followed. Replace it with a copy.")
         return path
 
     def read(self) -> Project:
         remedy = ""
+        # `Path.is_file` would raise for a data folder that may not be entered.
         if os.path.isfile(self.backup):  # noqa: PTH113
             remedy = f" To get its sessions back, copy {self.backup} over it."
         try:
@@ -184,7 +192,7 @@ class ProjectFile:
         except BaseException:
             for session_id in set(session_ids) - self._named_sessions():
                 shutil.rmtree(self.session_folder(session_id), ignore_errors=True)
-            with suppress(OSError):
+            with suppress(OSError):  # It stays unless it is empty.
                 self.data_folder.rmdir()
             raise
 
@@ -211,7 +219,7 @@ class ProjectFile:
         known_ids = {session.id for session in before.sessions}
         for session in after.sessions:
             if session.id not in known_ids:
-                with suppress(FileNotFoundError):
+                with suppress(FileNotFoundError):  # A session need not have a folder.
                     restrict(self.session_folder(session.id), self.access)
 
     def _make_data_folder(self, access: int = PUBLIC) -> None:

@@ -66,7 +66,11 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Session:
-    """A recording, which has `settings`, or an import. `outcomes` has one for each timed run and rank."""
+    """A recording, which has `settings`, or an import.
+
+    A recording runs its program once for each repeat. These are the *timed runs*, and `outcomes` has one for each of
+    them and each rank. An *extra pass* is one more run, for what would spoil the timings, such as counters.
+    """
 
     id: str
     name: str
@@ -84,7 +88,7 @@ class Session:
     host_folder: str | None = None
 
     @property
-    def passes(self) -> tuple[Outcome, ...]:
+    def all_outcomes(self) -> tuple[Outcome, ...]:
         """Every outcome that has files: those of the timed runs, then those of the extra passes."""
         return self.outcomes + self.extra_passes
 
@@ -109,7 +113,7 @@ class Session:
     @property
     def pending(self) -> bool:
         """Whether some run has yet to be stored."""
-        return any(outcome.pending for outcome in self.passes)
+        return any(outcome.pending for outcome in self.all_outcomes)
 
     @property
     def origin(self) -> str:
@@ -197,7 +201,10 @@ class Session:
         return ", ".join(words)
 
     def outcomes_of(self, run: int) -> list[Outcome]:
-        return [outcome for outcome in self.passes if outcome.run == run]
+        return [outcome for outcome in self.all_outcomes if outcome.run == run]
+
+    def has_stored_all_ranks(self, run: int) -> bool:
+        return sum(not outcome.pending for outcome in self.outcomes_of(run)) == self.ranks
 
     def processes(self, run: int) -> list[StoredProcess]:
         return [process for outcome in self.outcomes_of(run) for process in outcome.manifest.processes]
@@ -329,6 +336,10 @@ class Project:
     def name_of_rerun(self, session: Session) -> str:
         """Returns a free name that continues the session's, such as train-3 after train-2."""
         return self.new_name(None, re.sub(r"-\d{1,3}$", "", session.name))
+
+    def require_free_name(self, wanted: str | None) -> None:
+        """Raises if the user wants a name that no new session can have."""
+        self.new_name(wanted, stem="")
 
     def new_name(self, wanted: str | None, stem: str) -> str:
         """Returns the name that the user wants, which must be free, or else a free one made from `stem`."""

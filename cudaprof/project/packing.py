@@ -22,6 +22,8 @@ from cudaprof.system.progress import Progress
 PROJECT = "project.cpj"
 LARGEST_PROJECT_BYTES = 64 << 20
 _LOG_SUFFIX = ".log"
+_ZIP_SIGNATURE = b"PK\x03\x04"
+# What `zipfile` raises for a damaged archive.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, UnicodeError)
 
 
@@ -29,7 +31,7 @@ def is_pack(path: Path) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        return file.read(4) == b"PK\x03\x04"
+        return file.read(len(_ZIP_SIGNATURE)) == _ZIP_SIGNATURE
 
 
 def _name_in_pack(file: ProjectFile, path: Path) -> str:
@@ -46,12 +48,14 @@ def pack(
     sessions: Sequence[Session],
     target: Path,
     progress: Progress,
+    *,
     is_whole: bool,
     with_values: bool = False,
 ) -> str:
     """Writes the pack, and returns sentences that say what it holds.
 
-    Unless it `is_whole`, the project's own settings and breakpoints are left out.
+    Unless it `is_whole`, the project's own settings and breakpoints are left out. Only `with_values` does it hold the
+    values of environment variables, which may be secrets.
     """
     _require_packable(file, sessions, target)
     checked = []
@@ -78,7 +82,7 @@ def pack(
 
 def _add_file(archive: zipfile.ZipFile, path: Path, name: str, withholding: Withholding | None) -> None:
     is_log = path.suffix == _LOG_SUFFIX
-    # Stand-ins may make a log longer than it was, and its size must be allowed for before it is written.
+    # The stand-ins for withheld values may make a log longer, and zip must allow for its size before it is written.
     with path.open("rb") as original, archive.open(_member(path, name), "w", force_zip64=is_log) as copy:
         if withholding and is_log:
             withholding.copy_output(original, copy)
@@ -115,7 +119,7 @@ def _contents(packed: Project, paths: Sequence[Path], with_values: bool) -> str:
         parts.append("the programs' output")
     if any(session.note for session in packed.sessions):
         parts.append("notes")
-    outcomes = [outcome for session in packed.sessions for outcome in session.passes]
+    outcomes = [outcome for session in packed.sessions for outcome in session.all_outcomes]
     parts += dict.fromkeys(extra.contents for outcome in outcomes for extra in outcome.extra_files)
     if packed.debugging != Plan():
         parts.append("breakpoints and watches")
@@ -153,7 +157,8 @@ def unpack(source: Path, file: ProjectFile, progress: Progress) -> Project:
 
 def _members_of(archive: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
     for member in archive.infolist():
-        if member.header_offset < 0 or member.compress_type > zipfile.ZIP_DEFLATED:
+        is_packed_our_way = member.compress_type <= zipfile.ZIP_DEFLATED
+        if member.header_offset < 0 or not is_packed_our_way:
             raise zipfile.BadZipFile("its list of files is wrong")
     return {member.filename: member for member in archive.infolist()}
 

@@ -19,7 +19,7 @@ def require_intact_session(file: ProjectFile, session: Session) -> None:
 def verified(file: ProjectFile, session: Session) -> Session:
     """Raises if the session is damaged. One that had no checksums is read through, and is returned with them."""
     require_intact_session(file, session)
-    for outcome in session.passes:
+    for outcome in session.all_outcomes:
         if not _has_checksums(outcome):
             folder = file.run_folder(session.id, outcome.run)
             require_sound(folder, outcome.manifest.processes)
@@ -36,7 +36,7 @@ def intact_capture(file: ProjectFile, session: Session) -> Path:
 
 def has_checksums(session: Session) -> bool:
     """Tells whether all tables have checksums, which formats before 5 did not store."""
-    return all(map(_has_checksums, session.passes))
+    return all(map(_has_checksums, session.all_outcomes))
 
 
 def _has_checksums(outcome: Outcome) -> bool:

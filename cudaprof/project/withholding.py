@@ -30,8 +30,8 @@ class Withholding:
     """Leaves the values out of settings, and puts a stand-in wherever other text repeats one of `variables`."""
 
     def __init__(self, variables: Iterable[tuple[str, str]]) -> None:
-        self._names = {os.fsencode(value): name for name, value in variables if len(value) >= SHORTEST_SOUGHT}
-        longest_first = sorted(self._names, key=len, reverse=True)
+        self._name_of_value = {os.fsencode(value): name for name, value in variables if len(value) >= SHORTEST_SOUGHT}
+        longest_first = sorted(self._name_of_value, key=len, reverse=True)
         self._pattern = re.compile(b"|".join(map(re.escape, longest_first)) or _NOTHING)
 
     def project(self, project: Project) -> Project:
@@ -39,13 +39,13 @@ class Withholding:
         return Project(self._settings(project.settings), sessions, self._plan(project.debugging))
 
     def session(self, session: Session) -> Session:
-        for outcome in session.passes:
+        for outcome in session.all_outcomes:
             session = session.with_outcome(self._outcome(outcome))
         return replace(session, settings=self._settings(session.settings), note=self._text(session.note))
 
     def copy_output(self, log: IO[bytes], target: IO[bytes]) -> None:
         """Copies a log without the values. It goes in pieces, and holds back an end that may begin a value."""
-        longest = max(map(len, self._names), default=0)
+        longest = max(map(len, self._name_of_value), default=0)
         held = b""
         while piece := log.read(_PIECE_BYTES):
             held += piece
@@ -78,4 +78,4 @@ class Withholding:
         return os.fsdecode(self._bytes(os.fsencode(text)))
 
     def _bytes(self, data: bytes) -> bytes:
-        return self._pattern.sub(lambda match: os.fsencode(stand_in(self._names[match[0]])), data)
+        return self._pattern.sub(lambda match: os.fsencode(stand_in(self._name_of_value[match[0]])), data)

@@ -21,10 +21,12 @@ from cudaprof.trace.manifest import NOT_MEANINGFUL
 from cudaprof.trace.trace import Trace
 
 Stored = tuple[ProjectFile, Session]
-# These print sizes rounded, or not at all.
+# These tools print the sizes of copies rounded, or not at all.
 _LOGS = {"nvprof (log)", "nsys (log)", "driver"}
 # These have several spellings of one name. Within any other tool, a name that differs at all is another kernel.
 _UNSTEADY_SPELLERS = {"nsys", "nsys (log)", "nvprof (log)", "ncu"}
+# A device's name may end in a number, as " (0)". One that ncu does not name is called by its capability, as "CC 9.0".
+_NO_PART_OF_A_MODEL = re.compile(r" \(\d+\)$|^CC .*")
 # These tools see only a part of a program, so whole runs compare only among their own files.
 _PARTS_SEEN = {
     "ncu": "the kernels that ncu profiled",
@@ -38,13 +40,15 @@ def measure_session(
     session: Session,
     criteria: Criteria,
     progress: Progress,
+    *,
     known: OpenRun | None = None,
-    place: int | None = None,
+    process_place: int | None = None,
     measured: Sequence[Measurement] = (),
 ) -> Side:
     """Measures all runs of a session but the first ones, which are `measured` already.
 
-    `known` is a run that is open. The filter's process is each run's at this `place`.
+    `known` is a run that is open already. Process ids differ between runs, so if the filter names a process,
+    `process_place` says which of each run's processes is meant, counting from 0.
     """
     if session.pending:
         raise CudaprofError(f'"{session.name}" is still being recorded. Wait until it is stored.')
@@ -53,10 +57,10 @@ def measure_session(
         progress.report(f"Measuring {session.name}", (run - 1) / len(session.runs))
         trace = open_run(file, session, run, known).trace
         wanted = criteria.filter
-        if place is not None:
+        if process_place is not None:
             pids = _pids(trace)
-            if place < len(pids):
-                wanted = replace(wanted, pid=pids[place])
+            if process_place < len(pids):
+                wanted = replace(wanted, pid=pids[process_place])
         runs.append(measure(trace, wanted, criteria.style, criteria.step_range, progress))
     return _side(session, runs)
 
@@ -65,7 +69,7 @@ def _side(session: Session, runs: Sequence[Measurement]) -> Side:
     settings = session.settings
     codes = {problem.code for problem in session.problems()}
     drivers = {str(gpu.state["driver_version"]) for gpu in session.devices if "driver_version" in gpu.state}
-    devices = [re.sub(r" \(\d+\)$|^CC .*", "", name or "") for name in session.device_names]
+    devices = [_NO_PART_OF_A_MODEL.sub("", name or "") for name in session.device_names]
     return Side(
         session.name,
         runs,
@@ -122,8 +126,8 @@ def compare_sessions(
     tools_differ = len(tools) > 1
 
     def measure_both(criteria: Criteria) -> tuple[Side, Side]:
-        before = measure_session(*base, criteria, progress, known, place)
-        after = measure_session(*new, criteria, progress, known, place)
+        before = measure_session(*base, criteria, progress, known=known, process_place=place)
+        after = measure_session(*new, criteria, progress, known=known, process_place=place)
         if tools_differ and tools & _LOGS:
             before = without_sizes(before)
             after = without_sizes(after)
@@ -132,6 +136,7 @@ def compare_sessions(
         return before, after
 
     sides = measure_both(criteria)
+    # If only some runs took an NVTX range for their step, all are measured again with that range.
     missed = missed_range(*sides) if criteria.step_range is None else None
     if missed:
         with suppress(CudaprofError):  # It may be another process that has the range.

@@ -24,6 +24,7 @@ from cudaprof.sessions.recording.record import record
 from cudaprof.system.progress import Progress
 
 _TRIAL = Settings(sys.executable, ("-I", "-S", trial_program.__file__), time_limit_s=120)
+_QUOTED_OUTPUT_CHARACTERS = 500
 
 
 class Verdict(StrEnum):
@@ -71,7 +72,7 @@ def _collector() -> Path:
 
 def _driver() -> str:
     problem = cupti.machine_problem()
-    if problem and problem.code != "no_cupti":
+    if problem and problem.code != "no_cupti":  # That has a check of its own.
         raise CudaprofError(problem.message)
     return f"supports CUDA {driver.cuda_version()}"
 
@@ -86,7 +87,7 @@ def _cupti() -> Path:
 
 
 def _environment() -> str:
-    plain_command(_TRIAL)
+    plain_command(_TRIAL)  # Raises if no program could be recorded in this environment.
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     if visible in ("", "-1"):
         raise CudaprofError(f'CUDA_VISIBLE_DEVICES is "{visible}", which hides every GPU. Unset it.')
@@ -105,7 +106,8 @@ def _trial() -> str:
         recorded = record(file, _TRIAL, None, Control(Output.LOG_ONLY), Progress())
         session = recorded.session
         if recorded.status:
-            raise CudaprofError(read_output(file, session, 1).strip()[-500:] or session.problems()[0].message)
+            last_output = read_output(file, session, 1).strip()[-_QUOTED_OUTPUT_CHARACTERS:]
+            raise CudaprofError(last_output or session.problems()[0].message)
         if session.problems():
             raise CudaprofError(recorded.storing_error or " ".join(problem.message for problem in session.problems()))
     return f"recorded a memset on {session.device_names[0]}"

@@ -106,7 +106,7 @@ def import_sessions(
 ) -> list[Session]:
     """Imports all sessions of a source, or `only` one. After a failure or a cancel, the project is as it was."""
     require_file(source)
-    file.read_or_new().new_name(name, "")  # A name that is taken is refused before the long work.
+    file.read_or_new().require_free_name(name)  # Before the long work.
     if is_pack(source):
         with TemporaryDirectory(prefix="cudaprof-") as scratch:
             unpacked = ProjectFile(Path(scratch, "packed.cpj").resolve())
@@ -124,7 +124,7 @@ def add_sessions(
 ) -> list[Session]:
     """Adds all the planned sessions or none. Their data gets `access`, and so does the project if it is new."""
     with file.adding([plan.session.id for plan in planned], access):
-        sessions = [_stored(file, plan, access, progress) for plan in planned]
+        sessions = [_store(file, plan, access, progress) for plan in planned]
         project = file.change(lambda project: project.with_new_sessions(sessions, name), access)
     return [project.session_by_id(session.id) for session in sessions]
 
@@ -132,14 +132,15 @@ def add_sessions(
 def adopt_sessions(
     file: ProjectFile, other: ProjectFile, name: str | None, progress: Progress, only: str | None
 ) -> list[Session]:
-    """Copies sessions from a project that will not stay, so their folders count from this project's."""
+    """Copies sessions from a temporary project, such as an unpacked one. Relative folders stay as they are."""
     sessions = other.read().sessions if only is None else (other.read().session(only),)
     if name is not None and len(sessions) > 1:
         raise CudaprofError(f"--session names one session, but there are {len(sessions)}. Choose one with ::NAME.")
     return copy_sessions(other, sessions, file, progress, name)
 
 
-def _stored(file: ProjectFile, planned: Planned, access: int, progress: Progress) -> Session:
+def _store(file: ProjectFile, planned: Planned, access: int, progress: Progress) -> Session:
+    """Writes a planned session's files, and returns the session. The project does not name it yet."""
     folder = file.run_folder(planned.session.id, 1)
     try:
         file.make_session_folder(planned.session.id, access)
@@ -151,7 +152,8 @@ def _stored(file: ProjectFile, planned: Planned, access: int, progress: Progress
         if manifest.tool == FRAME_TOOL:  # The user has captured this frame, or has named its .rdc file.
             Request(capture=Capture.at(file.capture(planned.session.id))).agree()
     except OSError as error:
-        if error.filename and not str(error.filename).startswith(str(file.data_folder)) and folder.exists():
+        is_outside_project = error.filename and not str(error.filename).startswith(str(file.data_folder))
+        if is_outside_project and folder.exists():
             raise  # It is an input that cannot be read.
         raise file.write_error(error) from error
     session = replace(planned.session, created=_date(manifest.captured_ns) or planned.session.created)

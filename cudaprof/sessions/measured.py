@@ -18,8 +18,9 @@ from cudaprof.sessions.opening import OpenRun
 from cudaprof.system.progress import Progress
 from cudaprof.trace.trace import Trace
 
-# An origin before 2007 is no time of day.
+# A clock that starts before 2007, when CUDA appeared, does not count from 1970.
 _EARLIEST_NS = 1_170_000_000 * 10**9
+# The oldest that nvcc still compiles for.
 _OLDEST_CAPABILITY = (7, 5)
 
 
@@ -93,8 +94,11 @@ def _began_ns(trace: Trace) -> int | None:
 
 
 def _compiled_by_ns(program: Path | None, began_ns: int | None) -> int | None:
-    """Returns the latest time at which the kernels that ran can have been compiled."""
-    with suppress(OSError):
+    """Returns the latest time at which the kernels that ran can have been compiled.
+
+    A program with a `.nv_fatbin` section holds its kernels itself, so they are no newer than its file.
+    """
+    with suppress(OSError):  # The program may be gone.
         if program and began_ns and mentions(program, ".nv_fatbin"):
             return min(program.stat().st_mtime_ns, began_ns)
     return began_ns

@@ -39,19 +39,20 @@ def mirrored(host: Host, path: str, progress: Progress) -> Path:
     copy = within(entry, posixpath.basename(path))
     originals = _files_at(host, path, progress)
     parent = posixpath.dirname(path)
+    # Each of the host's files, by the path of its copy.
     copies = {within(entry, original.path.removeprefix(parent)): original for original in originals}
     for folder in (cache_folder(), entry):
         make_private_folder(folder)
     download(host, copies, progress)
     access = _access_on(host, path, progress)
     restrict(copy, access)
-    os.utime(entry)
+    os.utime(entry)  # Eviction goes by this date.
     if is_classic(copy):
         copies |= _logs_of_classic_project(host, parent, copy, progress)
         download(host, copies, progress)
     elif copy.is_file() and copy.suffix.lower() == SUFFIX:
         return _mirror_project(host, originals[0], ProjectFile(copy), access, progress)
-    for cached in list(entry.rglob("*")):
+    for cached in list(entry.rglob("*")):  # What is gone on the host goes here too.
         if cached.is_file() and cached not in copies:
             cached.unlink()
     return copy
@@ -100,6 +101,7 @@ def _mirror_project(host: Host, original: HostFile, copy: ProjectFile, access: i
         return replace(settings, host=host.name, working_folder=folder, source_map=())
 
     project = copy.read()
+    # The copy of the .cpj stays as the host has it, so the adjusted project gets a folder of its own.
     file = ProjectFile(copy.path.parent / "here" / copy.path.name)
     sessions = [session for session in project.sessions if not session.pending]
     named = {path for session in sessions for path in all_paths(file, session)}

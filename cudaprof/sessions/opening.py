@@ -74,7 +74,7 @@ class Source:
 
         return Source(mirrored(self.host, self.path.as_posix(), progress), self.session_name)
 
-    def code(self, progress: Progress) -> Path:
+    def editable_path(self, progress: Progress) -> Path:
         """Returns the path at which to edit a source file. One on a host gets a copy, whose edits go back."""
         if not self.host:
             return self.path
@@ -90,7 +90,7 @@ class Source:
         if self.host:
             raise CudaprofError(f"{self} is on another host, so it can only be read. `cudaprof copy` brings it here.")
         if is_classic(self.path):
-            ProjectFile(self.path).read()  # Says how to convert it.
+            ProjectFile(self.path).read()  # This raises, and says how to convert it.
         if not self.is_project:
             raise CudaprofError(f"{self.path} is not a project. Name a session as project.cpj::session.")
 
@@ -157,7 +157,7 @@ def _stored(file: ProjectFile, session: Session, run: int) -> tuple[Path, list[S
     processes = session.processes(run)
     for process in processes:
         for table in process.tables:
-            file.own(process.path(folder, table))
+            file.confined(process.path(folder, table))
     return folder, processes
 
 
@@ -198,7 +198,7 @@ def pack_source(text: str | os.PathLike[str], target: Path, progress: Progress, 
         raise CudaprofError(f"{target} is what is being packed. Choose another name.")
     is_whole = source.session_name is None
     sessions = file.read().sessions if is_whole else (session,)
-    contents = pack(file, sessions, target, progress, is_whole, with_values)
+    contents = pack(file, sessions, target, progress, is_whole=is_whole, with_values=with_values)
     return f"Packed {counted(len(sessions), 'session')} into {target} ({size(target.stat().st_size)}). {contents}"
 
 

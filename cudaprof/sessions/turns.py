@@ -82,7 +82,7 @@ class _Contender:
     side: Side
 
     def __init__(
-        self, file: ProjectFile, name: str, settings: Settings, plan: Plan, control: Control, progress: Progress
+        self, name: str, settings: Settings, *, file: ProjectFile, plan: Plan, control: Control, progress: Progress
     ) -> None:
         self._file = file
         self._criteria = plan.criteria
@@ -111,8 +111,8 @@ def compare_in_turns(
 
     Who goes first alternates, so that neither always follows.
     """
-    base = _Contender(file, "base", plan.base, plan, control, progress)
-    new = _Contender(file, "new", plan.new, plan, control, progress)
+    base = _Contender("base", plan.base, file=file, plan=plan, control=control, progress=progress)
+    new = _Contender("new", plan.new, file=file, plan=plan, control=control, progress=progress)
     order = [base, new]
     for turn in range(1, plan.most_turns + 1):
         for contender in order:

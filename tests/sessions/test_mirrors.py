@@ -27,7 +27,7 @@ def test_what_is_private_on_a_host_is_private_here(server, mixed_sqlite):
 
 def test_copies_of_a_hosts_sources_are_private(server):
     (server.home / "kernel.cu").write_text("secret")
-    copy = Source.parse(f"{server.name}:kernel.cu").code(Progress())
+    copy = Source.parse(f"{server.name}:kernel.cu").editable_path(Progress())
     assert (copy.read_text(), [mode(folder) for folder in Path(".data/cudaprof").glob("hosts*")]) == (
         "secret",
         [0o700] * 2,

@@ -117,7 +117,7 @@ class ProjectCommands(QObject):
 
     def _open_code(self, source: Source) -> None:
         if source.host:
-            self._tasks.start(self, f"Opening {source}", source.code, self.code_wanted.emit)
+            self._tasks.start(self, f"Opening {source}", source.editable_path, self.code_wanted.emit)
         else:
             self.code_wanted.emit(source.path)
 

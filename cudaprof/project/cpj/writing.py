@@ -56,5 +56,5 @@ def _add_session(parent: Element, session: Session) -> None:
     if session.settings:
         add_settings(element, session.settings)
     add_text(element, "imported-from", session.imported_from)
-    for outcome in session.passes:
+    for outcome in session.all_outcomes:
         add_outcome(element, outcome)

@@ -25,7 +25,7 @@ def capture_frame(
 
     A capture that cannot be replayed or stored is left beside the project.
     """
-    file.read_or_new().new_name(name, "")  # A name that is taken is refused before the program runs.
+    file.read_or_new().require_free_name(name)  # Before the program runs.
     settings = settings.in_absolute_folder()
     with TemporaryDirectory(prefix="cudaprof-") as scratch:
         log = Path(scratch, "output.log")

@@ -1,6 +1,8 @@
 """Finds the session that other ranks of a recorder's run have begun.
 
-A session's folder has a list of the ranks that have arrived, until the last has. No rank joins a session without one.
+Under a launcher such as mpirun, each rank has its own recorder, and all must store into one session. That session's
+folder has a list of the ranks that have *arrived*, until the last has. No rank joins a session without such a list.
+A `Roster` of those ranks tells from their launchers whether a further one can be of the same run.
 """
 
 import json
@@ -63,14 +65,14 @@ def note_arrival(file: ProjectFile, session: Session, rank: Rank) -> None:
 def _sessions_without(file: ProjectFile, project: Project, rank: Rank) -> list[_OpenSession]:
     """Returns the job's sessions that still wait for this rank, the newest first."""
     waiting = []
-    is_superseded = False
+    is_superseded = False  # Whether this rank has been in a later run than the sessions that remain.
     for session in reversed(project.sessions):
         if session.job != rank.job:
             continue
         arrivals = _read_arrivals(file, session)
         roster = Roster(arrival.rank for arrival in arrivals)
         if not arrivals or rank.number in roster.numbers:
-            is_superseded = True  # This rank has been in a later run than those that remain.
+            is_superseded = True
         elif not is_superseded or roster.has_agent_of(rank):
             waiting.append(_OpenSession(session, arrivals, roster))
     return waiting
@@ -79,7 +81,7 @@ def _sessions_without(file: ProjectFile, project: Project, rank: Rank) -> list[_
 def _is_same_run(file: ProjectFile, candidate: _OpenSession, settings: Settings, rank: Rank) -> bool:
     session = candidate.session
     if _is_being_recorded(file, session):
-        return candidate.roster.admits(rank, None)
+        return candidate.roster.admits(rank, ended_ns=None)
     if not candidate.roster.admits(rank, _ended_ns(candidate)):
         return False
     if session.origin == settings.command_line:

@@ -19,7 +19,7 @@ from cudaprof.project.model import Outcome, Recorded, Session
 from cudaprof.readers.nvidia_programs import NSYS
 from cudaprof.system.progress import Progress
 
-# With more cores than this, importing what stores a run can overlap the program's start.
+# The modules that store a run are slow to import. With more cores than this, that is done while the program starts.
 _CORES_FOR_THE_PROGRAM = 2
 
 

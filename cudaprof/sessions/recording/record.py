@@ -20,6 +20,8 @@ from cudaprof.sessions.recording.remote import RemoteSite
 from cudaprof.system.launcher import Rank
 from cudaprof.system.progress import Progress
 
+_STDIN = 0
+
 
 def record(
     file: ProjectFile,
@@ -48,14 +50,14 @@ def record(
             f"Put cudaprof before the launcher: cudaprof record {first.example_flags} -- mpirun ..."
         )
     if settings.host:
-        rank = None
+        rank = None  # The launcher's job is here, and the program runs elsewhere.
     recorder = recorder_for(file, settings, name, control, progress, rank)
     for number in range(1, settings.repeats + 1):
         timed = recorder.run(number)
         if timed.storing_error or not has_work(timed.session, number, rank) or control.is_cut_short:
             return timed
         if timed.status:
-            break
+            break  # A program that failed is not repeated, but its extra passes still run.
 
     recorded = timed
     for extra_pass in extra_passes:
@@ -79,20 +81,20 @@ def recorder_for(
     Request(settings).require()
     site: LocalSite | RemoteSite
     if settings.host:
-        file.read_or_new().new_name(name, "")  # A name that is taken is refused before we connect.
+        file.read_or_new().require_free_name(name)  # Before we connect.
         site = RemoteSite(file, settings, chosen_folder(), control, progress)
         site.prepare()
     else:
         settings = settings.in_absolute_folder()
         site = LocalSite(file, settings, control, progress)
-    return Recorder(file, settings, name, rank, control, site)
+    return Recorder(file, settings, name=name, rank=rank, control=control, site=site)
 
 
 def _input_offset() -> int | None:
     """Returns how far our input has been read, if it is a file and so can be read again."""
-    with suppress(OSError):
-        if stat.S_ISREG(os.fstat(0).st_mode):
-            return os.lseek(0, 0, os.SEEK_CUR)
+    with suppress(OSError):  # It may be closed.
+        if stat.S_ISREG(os.fstat(_STDIN).st_mode):
+            return os.lseek(_STDIN, 0, os.SEEK_CUR)
     return None
 
 
@@ -110,6 +112,7 @@ class Recorder:
         self,
         file: ProjectFile,
         settings: Settings,
+        *,
         name: str | None,
         rank: Rank | None,
         control: Control,
@@ -121,7 +124,7 @@ class Recorder:
         self._name = name
         self._rank = rank
         self._control = control
-        self._session_id = ""
+        self._session_id = ""  # Until the first run.
         self._input_offset = _input_offset()
 
     def run(self, number: int) -> Recorded:
@@ -146,7 +149,7 @@ class Recorder:
         control.on_notice(f"Running the program again, to read the {extra_pass.collects}.")
         usual_output = control.output
         if self._input_offset is not None and usual_output is not Output.LOG_ONLY:
-            os.lseek(0, self._input_offset, os.SEEK_SET)
+            os.lseek(_STDIN, self._input_offset, os.SEEK_SET)
             control.output = Output.LOG_WITH_INPUT
         else:
             control.output = Output.LOG_ONLY

@@ -22,7 +22,7 @@ def read_recovered(file: ProjectFile, progress: Progress) -> Project:
     pending = []
     for session in project.sessions:
         if not session.host:  # Opening a project connects nowhere.
-            pending += [(session.id, outcome) for outcome in session.passes if outcome.pending]
+            pending += [(session.id, outcome) for outcome in session.all_outcomes if outcome.pending]
     for session_id, outcome in pending:
         with suppress(Timeout, OSError, CudaprofError):
             _recover(file, session_id, outcome, progress)
@@ -36,10 +36,10 @@ def _recover(file: ProjectFile, session_id: str, outcome: Outcome, progress: Pro
             file.change(lambda project: _given_up(project, session_id, outcome))
         return
     for entry in spool.path.iterdir():
-        file.own(entry)  # Raises for a link that leads out of the project.
+        file.confined(entry)  # Raises for a link that leads out of the project.
     with spool.lock():
         session = file.read().session_by_id(session_id)
-        if outcome in session.passes and session.settings and not spool.program_is_running():
+        if outcome in session.all_outcomes and session.settings and not spool.program_is_running():
             from cudaprof.sessions.recording.storing import store
 
             store(file, session, outcome, spool.read_journal(), progress)
@@ -48,7 +48,7 @@ def _recover(file: ProjectFile, session_id: str, outcome: Outcome, progress: Pro
 def _given_up(project: Project, session_id: str, outcome: Outcome) -> Project:
     """Returns the project with a pending outcome marked as lost."""
     session = project.session_by_id(session_id)
-    if outcome not in session.passes:  # Its recorder has just finished.
+    if outcome not in session.all_outcomes:  # Its recorder has just finished.
         return project
     lost = replace(outcome, pending=False, manifest=Manifest(problems=(_loss(outcome),)))
     return project.with_session(session.with_outcome(lost))

@@ -78,7 +78,10 @@ class RemoteSite:
         return Recorded(stored, journal.ending.status if journal.ending else NOT_STORED)
 
     def _gpus(self, session: Session) -> tuple[Gpu, ...]:
-        """Returns what the host says of its GPUs, unless an earlier run has asked it."""
+        """Returns what the host says of its GPUs, unless an earlier run has asked it.
+
+        Without an answer, the session keeps the few attributes that the collector saw.
+        """
         with suppress(CudaprofError):
             if not any(gpu.state for gpu in session.devices):
                 return self._agent.gpus(self._settings, self._progress)
@@ -98,11 +101,11 @@ def fetch(file: ProjectFile, session: Session, control: Control, progress: Progr
     assert session.settings
     control.output = Output.LOG_ONLY
     site = RemoteSite(file, session.settings, session.host_folder, control, progress)
-    outcome = next(outcome for outcome in session.passes if outcome.pending)
+    outcome = next(outcome for outcome in session.all_outcomes if outcome.pending)
     spool = file.spool(session.id, outcome)
     spool.path.mkdir(parents=True, exist_ok=True)
     for entry in spool.path.iterdir():
-        file.own(entry)  # Raises for a link that leads out of the project.
+        file.confined(entry)  # Raises for a link that leads out of the project.
     try:
         with spool.lock():
             return site.finish(session, outcome)

@@ -56,15 +56,15 @@ def store(
     outcome: Outcome,
     journal: Journal | None,
     progress: Progress,
-    gpus: Callable[[], Sequence[Gpu]] = tuple,
+    gpus: Callable[[], Sequence[Gpu]] = lambda: (),
 ) -> Session:
     """Stores a pending outcome, and returns the session with it. The caller holds the spool folder's lock.
 
     That folder is removed only once the project names the tables. `gpus` returns what the machine says
-    of its devices. It is called late, so that it may still be at work.
+    of its devices. It is called last, so that another thread can find that out meanwhile.
     """
     spool = file.spool(session.id, outcome)
-    run = _FinishedRun(session, outcome.rank, spool, journal, file.log(session.id, outcome))
+    run = _FinishedRun(session, rank=outcome.rank, spool=spool, journal=journal, log=file.log(session.id, outcome))
     extra_pass = pass_of(outcome.run)
     staged = run.staging_folder
     shutil.rmtree(staged, ignore_errors=True)
@@ -139,7 +139,7 @@ def _move_tables(staged: Path, manifest: Manifest, folder: Path, file: ProjectFi
     paths = [process.path(staged, table) for process in manifest.processes for table in process.tables]
     sync(paths)
     for path in paths:
-        target = file.own(folder / path.relative_to(staged))
+        target = file.confined(folder / path.relative_to(staged))
         target.parent.mkdir(exist_ok=True)
         path.replace(target)
 

@@ -63,9 +63,9 @@ def test_it_runs_after_the_counter_pass_with_its_variables_and_keeps_its_tables(
     control = Control(Output.LOG_ONLY, on_status=statuses.append, on_notice=notices.append)
     file, session = recorded(replace(settings, counting=Counting(("basic",))), control)
 
-    assert [outcome.run for outcome in session.passes] == [1, COUNTERS.run, MARKS.run]
+    assert [outcome.run for outcome in session.all_outcomes] == [1, COUNTERS.run, MARKS.run]
     assert (session.runs, session.problems()) == ([1], [])
-    outputs = [file.log(session.id, outcome).read_text() for outcome in session.passes]
+    outputs = [file.log(session.id, outcome).read_text() for outcome in session.all_outcomes]
     assert outputs == ["[]\n", "[]\n", "[push:marked launch:k pop sleep:1200]\n"]
     (process,) = session.processes(MARKS.run)
     folder = file.run_folder(session.id, MARKS.run)
