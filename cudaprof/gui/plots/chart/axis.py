@@ -38,6 +38,7 @@ class UnitAxis(pg.AxisItem):  # type: ignore[misc]
         self.unit = unit
         self.origin = 0.0
         self._look = look
+        self._title = title
         self.enableAutoSIPrefix(False)
         self.setStyle(tickFont=look.font, tickAlpha=_OPAQUE, maxTickLevel=0)
         self.setStyle(tickTextOffset=_AFTER_Y_LABEL_PX if side == "left" else _BESIDE_X_LABEL_PX)
@@ -56,6 +57,9 @@ class UnitAxis(pg.AxisItem):  # type: ignore[misc]
 
     def move_to(self, rect: QRectF, overhang_px: float = 0) -> None:
         """Moves the axis here, once its view box is placed. Its last label may reach `overhang_px` further right."""
+        if self._title:
+            fitting_title = self._look.metrics.elidedText(self._title, Qt.TextElideMode.ElideRight, round(rect.width()))
+            self.setLabel(html.escape(fitting_title))
         self.setGeometry(rect)
         self.prepareGeometryChange()
         # pyqtgraph leaves out a label that is not wholly within the bounds, so they get room at the ends.

@@ -5,6 +5,7 @@ from typing import Any
 
 import pyqtgraph as pg
 from PySide6.QtCore import QPointF, Qt, Signal
+from PySide6.QtWidgets import QGraphicsRectItem
 
 from cudaprof.gui.plots.navigation import Place, Stretch, Zoom
 
@@ -91,6 +92,19 @@ class PlotBox(pg.ViewBox):  # type: ignore[misc]
         if _differ(shown, self.place.history.current):
             self.place.history.go(shown, gesture)
         self.moved.emit()
+
+
+class BoxSurround(QGraphicsRectItem):
+    """An invisible item that hands the view box those drags that begin beside it, as over the titles of rows."""
+
+    def __init__(self, box: PlotBox) -> None:
+        super().__init__()
+        self._box = box
+        self.setFlag(self.GraphicsItemFlag.ItemHasNoContents)
+        self.setAcceptedMouseButtons(Qt.MouseButton.NoButton)
+
+    def mouseDragEvent(self, event: Any) -> None:
+        self._box.mouseDragEvent(event)
 
 
 def _differ(first: Zoom, second: Zoom) -> bool:

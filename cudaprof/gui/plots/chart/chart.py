@@ -11,7 +11,7 @@ from PySide6.QtGui import QPainter
 from PySide6.QtWidgets import QGraphicsItem
 
 from cudaprof.gui.plots.chart.axis import UnitAxis
-from cudaprof.gui.plots.chart.box import PlotBox
+from cudaprof.gui.plots.chart.box import BoxSurround, PlotBox
 from cudaprof.gui.plots.chart.painted import PaintedItem, PaintMethod
 from cudaprof.gui.plots.look import Look
 from cudaprof.gui.plots.navigation import Place, Stretch
@@ -44,6 +44,7 @@ class Layout:
     right_px: float = 0
     header_px: float = 0
     most_height_px: float = math.inf
+    shows_x_axis: bool = True
 
 
 class Chart(pg.GraphicsView):  # type: ignore[misc]
@@ -70,6 +71,9 @@ class Chart(pg.GraphicsView):  # type: ignore[misc]
         self.setCacheMode(self.CacheModeFlag.CacheNone)
         self.box = PlotBox(place)
         self.addItem(self.box)
+        self._surround = BoxSurround(self.box)
+        self._surround.setZValue(Layer.FRAME)
+        self.addItem(self._surround)
 
     def add_x_axis(self, unit: Unit, title: str = "", on_top: bool = False, logarithmic: bool = False) -> UnitAxis:
         axis = UnitAxis("top" if on_top else "bottom", unit, self.look, title, logarithmic)
@@ -120,16 +124,20 @@ class Chart(pg.GraphicsView):  # type: ignore[misc]
         area = body.adjusted(layout.left_px, layout.header_px, -layout.right_px, 0)
         if self.y_axis:
             area.adjust(self.y_axis.fixedWidth, self.look.line_height / 2, 0, 0)
-        if self.x_axis and self.x_axis.orientation == "top":
-            area.adjust(0, self.x_axis.fixedHeight, 0, 0)
-        elif self.x_axis:
-            area.adjust(0, 0, 0, -self.x_axis.fixedHeight)
+        if self.x_axis:
+            self.x_axis.setVisible(layout.shows_x_axis)
+            axis_px = self.x_axis.fixedHeight if layout.shows_x_axis else 0
+            if self.x_axis.orientation == "top":
+                area.adjust(0, axis_px, 0, 0)
+            else:
+                area.adjust(0, 0, 0, -axis_px)
         area.setWidth(max(area.width(), 1))
         area.setHeight(max(min(area.height(), layout.most_height_px), 1))
         self.area = area.toRect().toRectF()
         self.band = QRectF(body.x(), self.area.y(), body.width(), self.area.height())
 
         self.box.setGeometry(self.area)
+        self._surround.setRect(QRectF(self.band.topLeft(), body.bottomRight()))
         self._place_axes()
         for item in self._painted_in_area:
             # It is a child of the view box, but is to count from the scene's corner.

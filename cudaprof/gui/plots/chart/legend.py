@@ -12,6 +12,7 @@ from cudaprof.gui.plots.surface import KEY_INDENT_PX, Surface
 
 _MOST_LINES = 2
 _WIDEST_NAME_PX = 250
+_NARROWEST_NAME_PX = 30
 _BETWEEN_ENTRIES_PX = 16
 _GAP_ABOVE_PX = 6
 
@@ -59,17 +60,25 @@ def _flow(figure: Figure, look: Look, width_px: float) -> list[_Entry]:
     """Returns the entries that fit, placed from the top left corner on."""
     short_names = figure.subject.short_names
     last_line_px = width_px - look.width_of("and 0,000 more")
-    entries = []
+
+    def fitted(name: str, room_px: float) -> tuple[str, float]:
+        """Returns the name, shortened for an entry of at most this width, and the width of that entry."""
+        name_px = min(max(room_px - KEY_INDENT_PX, _NARROWEST_NAME_PX), _WIDEST_NAME_PX)
+        text = short_names.fit(name, look.metrics, name_px)
+        return text, KEY_INDENT_PX + min(look.width_of(text), name_px)
+
+    entries: list[_Entry] = []
     x = 0.0
     line = 1
     for name, colour in figure.legend:
-        text = short_names.fit(name, look.metrics, _WIDEST_NAME_PX)
-        entry_px = KEY_INDENT_PX + min(look.width_of(text), _WIDEST_NAME_PX)
+        text, entry_px = fitted(name, width_px)
         if line == _MOST_LINES and x + entry_px > last_line_px:
             break
-        if x + entry_px > width_px:
+        if entries and x + entry_px > width_px:
             x = 0
             line += 1
+            if line == _MOST_LINES:
+                text, entry_px = fitted(name, last_line_px)
         rect = QRectF(x, (line - 1) * look.line_height, entry_px, look.line_height)
         is_work = name in short_names
         target = Target(EventKind.WORK, {"name": name}) if is_work else None

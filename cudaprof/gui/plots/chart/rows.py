@@ -19,6 +19,7 @@ from cudaprof.gui.plots.surface import RIGHT, Surface
 from cudaprof.results.units import Unit
 
 _MOST_ZOOM = 10_000
+_TIP_PX = 3
 # A `BarList` fetches its bars a page at a time, and keeps the pages that it used last.
 _ROWS_IN_PAGE = 64
 _PAGES_KEPT = 8
@@ -145,6 +146,16 @@ class RowPlot(Plot):
     def _paint_rows(self, surface: Surface) -> None:
         for row in self.rows_in_view():
             self.paint_row(surface, row, self.rect_of(row))
+            self._mark_cut_tips(surface, row)
+
+    def _mark_cut_tips(self, surface: Surface, row: int) -> None:
+        """Marks the bars that go on beyond the view, which would else all look equally long."""
+        area = self.chart.area
+        pixel_beyond_view = self.chart.value_at(area.right() + 1)
+        for segment in self.segments(row):
+            if segment.start < pixel_beyond_view < segment.end:
+                y = self.rect_of(row).y() + segment.top_px
+                surface.fill(area.right() - _TIP_PX, y, _TIP_PX, segment.height_px, surface.ink)
 
 
 class BarList(RowPlot):

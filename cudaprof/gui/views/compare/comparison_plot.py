@@ -118,9 +118,13 @@ class ComparisonPlot(RowPlot):
 
     def layout(self, width_px: float) -> Layout:
         time_px = AFTER_BAR_PX + self.chart.look.width_of(_WIDEST_TIME) + _GAP_PX
+        left_px = round(width_px * _NAME_SHARE) + _GAP_PX
+        right_px = time_px + self._change_px
+        has_room_for_two_ticks = width_px - left_px - right_px >= time_px
         return Layout(
-            left_px=round(width_px * _NAME_SHARE) + _GAP_PX,
-            right_px=time_px + self._change_px,
+            left_px=left_px,
+            right_px=right_px,
+            shows_x_axis=has_room_for_two_ticks,
             header_px=len(self.totals) * self.row_px + _BELOW_TOTALS_PX,
             most_height_px=self.all_rows_px,
         )
@@ -152,8 +156,9 @@ class ComparisonPlot(RowPlot):
             self._paint_change(surface, total, rect)
         header = self.chart.header
         surface.fill(header.x(), header.bottom() - _BELOW_TOTALS_PX // 2, header.width(), 1, surface.muted)
-        before_axis = QRectF(header.bottomLeft(), self.chart.area.topLeft() - QPointF(2 * _GAP_PX, 0))
-        surface.text(before_axis, _AXIS_NOTE, RIGHT, surface.muted)
+        if self.chart.x_axis and self.chart.x_axis.isVisible():
+            before_axis = QRectF(header.bottomLeft(), self.chart.area.topLeft() - QPointF(2 * _GAP_PX, 0))
+            surface.text(before_axis, _AXIS_NOTE, RIGHT, surface.muted)
 
     def _total_rect(self, index: int) -> QRectF:
         header = self.chart.header

@@ -17,13 +17,15 @@ class Labels:
     def __init__(self, surface: Surface, area: QRectF) -> None:
         self._surface = surface
         self._area = area
-        self._taken: list[QRectF | QPainterPath] = []
+        self._lines: list[QPainterPath] = []
+        # The dots and the labels so far.
+        self._taken: list[QRectF] = []
 
     def avoid_line(self, corners: Sequence[QPointF]) -> None:
         line = QPainterPath()
         line.addPolygon(QPolygonF(corners))
         # Qt would take the line itself for the edge of a filled shape.
-        self._taken.append(QPainterPathStroker().createStroke(line))
+        self._lines.append(QPainterPathStroker().createStroke(line))
 
     def avoid_dot(self, centre: QPointF, radius_px: float) -> None:
         corner = QPointF(radius_px, radius_px)
@@ -39,28 +41,37 @@ class Labels:
             self._taken.append(label)
 
     def paint_beside(self, text: str, centre: QPointF, radius_px: float) -> None:
-        """Paints a label at the first free place around a dot, or nowhere if there is none."""
+        """Paints a label at the first free place around a dot. It crosses a line rather than be left out."""
         if not self._area.contains(centre):
             return
-        for label in _places_around(centre, radius_px + _GAP_PX, self._rect_for(text)):
-            if self._area.contains(label) and not any(taken.intersects(label) for taken in self._taken):
-                self._surface.text(label, text)
-                self._taken.append(label)
-                return
+        places = _places_around(centre, radius_px + _GAP_PX, self._rect_for(text), self._area)
+        free = [place for place in places if self._area.contains(place) and not _meets(place, self._taken)]
+        off_lines = [place for place in free if not _meets(place, self._lines)]
+        if free:
+            label = (off_lines or free)[0]
+            self._surface.text(label, text)
+            self._taken.append(label)
 
     def _rect_for(self, text: str) -> QRectF:
         return QRectF(0, 0, self._surface.width_of(text), self._surface.metrics.height())
 
 
-def _places_around(centre: QPointF, distance_px: float, label: QRectF) -> list[QRectF]:
+def _meets(label: QRectF, shapes: Sequence[QRectF | QPainterPath]) -> bool:
+    return any(shape.intersects(label) for shape in shapes)
+
+
+def _places_around(centre: QPointF, distance_px: float, label: QRectF, area: QRectF) -> list[QRectF]:
     """Returns the places for a label, best first. Those above come last, since a dot often lies just under a roof."""
     right = centre.x() + distance_px
     left = centre.x() - distance_px - label.width()
-    middle = centre.x() - label.width() / 2
+    # Above or below the dot, a label is centred as far as the area's edges let it.
+    middle = max(min(centre.x() - label.width() / 2, area.right() - label.width()), area.left())
     level = centre.y() - label.height() / 2
     lower = centre.y()
     below = centre.y() + distance_px
     above = centre.y() - distance_px - label.height()
     beside = [(right, level), (right, lower), (left, level), (left, lower)]
-    farther = [(right, below), (left, below), (middle, below), (middle, above)]
-    return [label.translated(x, y) for x, y in beside + farther]
+    farther = [(right, below), (left, below), (middle, below)]
+    # Two dots may lie on each other, and their labels are then stacked.
+    stacked = [(middle, below + lines * label.height()) for lines in (0.5, 1)]
+    return [label.translated(x, y) for x, y in (*beside, *farther, *stacked, (middle, above))]

@@ -1,7 +1,7 @@
 """The roofline plot. Both axes are logarithmic, so its coordinates are decimal logarithms.
 
-A *roof* is the highest rate that one kind of arithmetic can reach at each intensity. It rises from its *foot*
-along the slope that the memory's bandwidth allows, and is flat from its *ridge* on.
+A *roof* is the highest rate that one kind of arithmetic can reach at each intensity. It rises along
+the slope that the memory's bandwidth allows, and is flat from its *ridge* on.
 """
 
 import math
@@ -103,18 +103,22 @@ class RooflinePlot(Plot):
             surface.painter.drawPolyline(corners)
 
     def _roofs(self) -> list[list[QPointF]]:
-        """Returns where the foot, the ridge and the right end of each roof are drawn."""
-        assert self.domain.vertical
-        left, right = self.domain.extent
-        bottom, _ = self.domain.vertical.extent
+        """Returns the corners of each roof, cut to the view, since some readers of SVG do not clip."""
+        zoom = self.chart.place.history.current
+        assert zoom.y
+        left, right = zoom.x
+        bottom, top = zoom.y
         log_bandwidth = math.log10(self.roofline.dram_bytes_per_s)
-        # Some readers of SVG do not clip, so the slope must not begin below the plot.
-        foot_x = max(left, bottom - log_bandwidth)
         roofs = []
         for peak_flops_per_s in set(self.roofline.peaks.values()):
             log_peak = math.log10(peak_flops_per_s)
-            corners = [(foot_x, foot_x + log_bandwidth), (log_peak - log_bandwidth, log_peak), (right, log_peak)]
-            roofs.append([self.chart.point_of(x, y) for x, y in corners])
+            # On the slope, y is x + log_bandwidth.
+            first_x = max(left, bottom - log_bandwidth)
+            last_x = right if log_peak <= top else min(right, top - log_bandwidth)
+            if log_peak < bottom or first_x >= last_x:
+                continue
+            ridge_x = min(max(log_peak - log_bandwidth, first_x), last_x)
+            roofs.append([self.chart.point_of(x, min(x + log_bandwidth, log_peak)) for x in (first_x, ridge_x, last_x)])
         return roofs
 
     def _scatter_item(self) -> pg.ScatterPlotItem:

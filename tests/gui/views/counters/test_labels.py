@@ -31,3 +31,16 @@ def test_a_label_without_room_is_left_out(qapp):
     surface = RecordingSurface()
     Labels(surface, QRectF(0, 0, 40, 40)).paint_beside("a name that is wider than the plot", QPointF(20, 20), 4)
     assert surface.rects == []
+
+
+def test_two_dots_in_a_corner_between_lines_both_keep_their_labels(qapp):
+    surface = RecordingSurface()
+    labels = Labels(surface, QRectF(0, 0, 300, 200))
+    labels.avoid_line([QPointF(200, 200), QPointF(260, 10), QPointF(300, 10)])
+    dots = [QPointF(280, 18), QPointF(280, 21)]
+    for dot in dots:
+        labels.avoid_dot(dot, 5)
+    for dot in dots:
+        labels.paint_beside("a rather long kernel's name", dot, 5)
+    first, second = surface.rects
+    assert not first.intersects(second)
