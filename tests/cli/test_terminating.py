@@ -30,7 +30,7 @@ main()
 # The query never ends, so the signal cannot come too late. It comes once the query has used a second of CPU time.
 SIGNALLED_IN_QUERY = """
 import signal, sys
-from cudaprof.analysis import sql
+from cudaprof.analysis.query import sql
 from cudaprof.cli import main, terminal
 
 original = sql.first_rows
