@@ -3,12 +3,18 @@ import signal
 import sqlite3
 import subprocess
 from contextlib import closing
+from pathlib import Path
 
 import pytest
-from support import CUDAPROF, ROOT, calls_by_name, cudaprof_json, problem_codes
+from support import CUDAPROF, ROOT, calls_by_name, cudaprof_json, problem_codes, processes_in, wait_for
 from support import cudaprof as run
 
 import cudaprof
+from cudaprof.collector.command import plain_command
+from cudaprof.collector.control import Control, Output
+from cudaprof.collector.run import run as run_once
+from cudaprof.collector.settings import Collector, Settings
+from cudaprof.collector.spool_folder import SpoolFolder
 
 REPORT = "NVIDIA Tegra Profiler Report"
 
@@ -95,6 +101,33 @@ def test_an_nsys_that_fails_before_the_program_starts_takes_the_blame(monkeypatc
     monkeypatch.setenv("CUDAPROF_NSYS", "/bin/false")
     done = run("record", "--collector", "nsys", "--", "true")
     assert (done.returncode, "Nsight Systems failed (exit code 1) before" in done.stderr) == (2, True)
+
+
+def use_as_nsys(monkeypatch, script):
+    Path("nsys").write_text(f"#!/bin/sh\n{script}\n")
+    Path("nsys").chmod(0o755)
+    monkeypatch.setenv("CUDAPROF_NSYS", str(Path("nsys").absolute()))
+
+
+def test_ctrl_c_ends_an_nsys_that_never_starts_the_program(monkeypatch, tmp_path):
+    use_as_nsys(monkeypatch, "touch hanging; exec sleep 600")
+    command = [*CUDAPROF, "record", "--collector", "nsys", "--", "true"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as recorder:
+        wait_for(Path("hanging").exists)
+        recorder.send_signal(signal.SIGINT)
+        assert "stopped before Nsight Systems had started the program" in recorder.stderr.read()
+    assert "sleep" not in processes_in(tmp_path)
+
+
+def test_the_status_follows_the_programs_own_clock(monkeypatch, tmp_path):
+    use_as_nsys(monkeypatch, f'sleep 2; exec "{ROOT}/tests/doubles/nsys" "$@"')
+    settings = Settings("sleep", ("1",), collector=Collector.NSYS)
+    spool = SpoolFolder(tmp_path / "spool")
+    spool.path.mkdir()
+    times_s = []
+    control = Control(Output.LOG_ONLY, on_status=lambda status: times_s.append(status.elapsed_s))
+    run_once(plain_command(settings), settings, spool, tmp_path / "log", 1, control)
+    assert times_s != sorted(times_s)  # The clock began anew, and the reports went on.
 
 
 def test_it_asks_for_further_traces_and_the_project_remembers_them(tmp_path, monkeypatch):
