@@ -26,7 +26,7 @@ class ReportFormat(StrEnum):
 
 
 def compare(
-    wanted: Filter,
+    wanted: Filter,  # cli/filtering.py makes it from the filter's flags.
     base: Annotated[
         str, typer.Argument(metavar="BASE", help="The session before the change, with all its repeats; or its command.")
     ],
@@ -35,10 +35,11 @@ def compare(
         bool, typer.Option("--commands", help="BASE and NEW are commands. Record them in turns until it is decided.")
     ] = False,
     turns: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help=f"With --commands, run each at most N times: {MOST_TURNS}.")
+        int | None,
+        typer.Option(min=1, metavar="N", help=f"With --commands, run each at most N times. Default: {MOST_TURNS}."),
     ] = None,
     project: Annotated[
-        Path | None, output_option("--project", "-p", help="With --commands, where the runs are stored: cudaprof.cpj.")
+        Path | None, output_option("--project", "-p", help="With --commands, where the runs go. Default: cudaprof.cpj.")
     ] = None,
     folders: Annotated[
         list[str] | None,
@@ -53,9 +54,9 @@ def compare(
     fail_above: Annotated[
         str | None, typer.Option(metavar="PERCENT", help="Exit 1 unless NEW is surely no more than this slower.")
     ] = None,
-    by: Annotated[Grouping | None, typer.Option(help="Print only this table.")] = None,
+    by: Annotated[Grouping | None, typer.Option(help="In a table or CSV, print only these rows.")] = None,
     limit: Annotated[
-        int | None, typer.Option(min=0, metavar="N", help="Rows of a table or of Markdown: 15, or 0 for all.")
+        int | None, typer.Option(min=0, metavar="N", help="Rows of a table or of Markdown; 0 for all. Default: 15.")
     ] = None,
     step_range: Annotated[
         str | None, typer.Option(metavar="NAME", help="The NVTX range that is the step. Else it is found out.")
@@ -85,11 +86,11 @@ def compare(
             new_session = find_session(new, progress)
             comparison = compare_sessions(base_session, new_session, criteria, progress)
 
-    failure = None if gate is None else comparison.gate_failure(gate)
-    _print(comparison, format, by, limit, failure)
+    failure = "" if gate is None else comparison.gate_failure(gate)
+    _print(comparison, format, by, limit, failure, has_gate=gate is not None)
     terminal.warn(comparison.warnings)
     for path in reports or ():
-        report.write_report(comparison, path, _most_rows(limit), failure or "")
+        report.write_report(comparison, path, _most_rows(limit), failure)
     if failure:
         terminal.notice(f"the gate failed. {failure}")
         raise typer.Exit(terminal.GATE_FAILED)
@@ -105,22 +106,28 @@ def _most_rows(limit: int | None) -> int | None:
 
 
 def _print(
-    comparison: "Comparison", format: ReportFormat, by: Grouping | None, limit: int | None, failure: str | None
+    comparison: "Comparison",
+    format: ReportFormat,
+    by: Grouping | None,
+    limit: int | None,
+    failure: str,
+    *,
+    has_gate: bool,
 ) -> None:
-    """Prints the comparison. `failure` says why the gate failed; it is empty if that passed, and None without one."""
+    """Prints the comparison. `failure` says why the gate failed, or is empty."""
     from cudaprof.reports import comparison as report
     from cudaprof.reports.spreadsheet import write_csv
 
     if format is ReportFormat.JSON:
-        gate_passed = None if failure is None else not failure
+        gate_passed = not failure if has_gate else None
         terminal.print_json(report.comparison_json(comparison) | {"gate_passed": gate_passed})
     elif format is ReportFormat.CSV:
         table = comparison.table(by or Grouping.KERNELS)
         write_csv(table.batches(table.rows()[: limit or None]), sys.stdout.buffer)
     elif format is ReportFormat.MARKDOWN:
-        print(report.comparison_markdown(comparison, _most_rows(limit), failure or ""), end="")
+        print(report.comparison_markdown(comparison, _most_rows(limit), failure), end="")
     elif format is ReportFormat.HTML:
-        sys.stdout.buffer.write(report.comparison_html(comparison, failure or "").encode(errors="replace"))
+        sys.stdout.buffer.write(report.comparison_html(comparison, failure).encode(errors="replace"))
     else:
         groupings = [by] if by else list(Grouping)
         print(report.comparison_text(comparison, groupings, _most_rows(limit), terminal.width_of(sys.stdout)))
