@@ -28,11 +28,11 @@ class TableKind:
     title: str
     build: Callable[[Trace, NameStyle, Progress], Table]
     when_empty: str
-    # The kind of events that a row stands for. With None, a row leads nowhere.
+    # The kind of events that a row stands for. With None, a row does not link to the timeline.
     events: EventKind | None = None
-    # A row stands for the events that have its values in these fields, as far as the table shows them.
+    # A row stands for the events that match it in these fields. Fields that the table lacks are ignored.
     traits: tuple[str, ...] = ("name",)
-    # Whether each row is one piece of GPU work, and has that one's index as its number.
+    # Whether each row is one piece of GPU work, so that a row's number is that work's index.
     lists_single_calls: bool = False
 
     @property
@@ -50,7 +50,7 @@ class TableKind:
             return None
         target = self._events_like(self.events, table.record(row))
         if isinstance(table, Tree) and self.events is EventKind.RANGE:
-            # Marking goes by name, which would take in the ranges under other parents.
+            # The timeline highlights by name, which would include ranges of this name under other parents.
             name_repeats = len(table.rows_named(target.name)) > 1
             return replace(target, path=tuple(table.path(row)), alone=name_repeats)
         if self.lists_single_calls:
@@ -88,7 +88,7 @@ FRAME_TABLES = (
 
 
 def by_key(*kinds: TableKind) -> dict[str, TableKind]:
-    """Returns the tables by their keys. It refuses two with one key, since one would be lost."""
+    """Returns the tables by their keys. Raises if two tables have the same key."""
     kinds_by_key = {}
     for kind in kinds:
         if kind.key in kinds_by_key:

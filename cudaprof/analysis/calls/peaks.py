@@ -1,4 +1,4 @@
-"""Finds the largest value in each of many stretches of a long array, at a cost that follows the stretches."""
+"""Finds the largest value in each of many stretches of a long array, without scanning the stretches."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ class Peaks:
     """An index of where the largest values are, or with `smallest` of where the smallest are.
 
     It is a pyramid. Level 0 is the values. Each further level holds, for every `_GROUP` entries of
-    the level below, the index of the best value among them.
+    the level below, the index of the *best* (largest or smallest) value among them.
     """
 
     def __init__(self, values: NDArray[Any], smallest: bool = False) -> None:

@@ -18,7 +18,7 @@ FEWEST_BINS = 10
 MOST_BINS = 60
 # Durations that differ by more than this factor are binned by their logarithm.
 WIDE_SPREAD = 20
-# So many durations are enough to tell the step in which the timer ticks.
+# This many durations are enough to tell the timer's resolution, its *tick*.
 _CALLS_FOR_TICK = 4096
 # Where all calls took equally long, their bin has this many empty ones on each side.
 _BINS_BESIDE = 5
@@ -28,7 +28,7 @@ _BINS_PER_DURATION = 50
 
 @remembered
 def call_peaks(trace: Trace, field: str, progress: Progress) -> Peaks:
-    """Returns an index of the longest calls by this one of their times, `gpu_ns` or `cpu_ns`."""
+    """Returns an index of the longest calls by `field`, which is `gpu_ns` or `cpu_ns`."""
     return Peaks(load_work(trace, progress).timed(field))
 
 
@@ -39,7 +39,7 @@ def longest_call_ns(trace: Trace, field: str, progress: Progress) -> int:
 
 @dataclass(frozen=True, eq=False)
 class Binned:
-    """A histogram. Each count is of the calls from one edge up to, but without, the next."""
+    """A histogram. Each count is of the calls from one edge (inclusive) to the next (exclusive)."""
 
     edges_ns: Integers
     counts: Integers
@@ -69,13 +69,13 @@ class Durations:
         return Binned(edges_ns, counts, is_logarithmic)
 
     def _even_edges(self, least_ns: int, after_ns: int, bins: int) -> Integers:
-        # A timer ticks in steps, and bins that hold unequal numbers of them would show a false pattern.
+        # Bins that hold unequal numbers of the timer's ticks would show a false pattern.
         tick_ns = max(int(np.gcd.reduce(self.gpu_ns[:_CALLS_FOR_TICK] - least_ns)), 1)
         width_ns = math.ceil((after_ns - least_ns) / (bins * tick_ns)) * tick_ns
         if width_ns < after_ns - least_ns:
             return np.arange(least_ns, after_ns + width_ns, width_ns)
 
-        # All calls took equally long, which needs an axis around it too.
+        # All calls took equally long. Empty bins on both sides give the plot an axis.
         width_ns = max(least_ns // _BINS_PER_DURATION, 1)
         bins_before = min(least_ns, _BINS_BESIDE)  # No edge may be negative.
         last_edge = 1 + _BINS_BESIDE  # The calls' own bin lies between the edges 0 and 1.
@@ -87,6 +87,7 @@ def durations(trace: Trace, style: NameStyle, name: str, progress: Progress) -> 
     work = load_work(trace, progress)
     all_labels = labels(trace, style)
     events = work.events
+    # Calls that differ only in their times share a *shape*, and `events.keys` has each call's shape.
     shape_has_name = work.labels_of_shapes(all_labels) == all_labels.texts.index(name).as_py()
     calls = np.flatnonzero(gather(shape_has_name, events.keys)).astype(np.int32)
     if not len(calls):

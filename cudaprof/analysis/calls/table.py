@@ -45,7 +45,7 @@ def calls_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
     if Need.TIMESTAMPS not in trace.offers:
         by_call[columns.START.key] = pa.nulls(len(work), pa.int64())
 
-    # Whatever is not a time is held once for each shape, which all calls that differ only in their times share.
+    # Calls that differ only in their times share a *shape*. Every other column is held once for each shape.
     by_shape = dict(zip(work.shapes.schema.names, work.shapes.columns, strict=True))
     by_shape |= all_counters.of(work.shapes["counter_set"])
     shape_of_call = pa.array(work.shape_of_call)

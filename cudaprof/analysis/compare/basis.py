@@ -1,4 +1,7 @@
-"""Chooses what of two sessions is compared, and tells whether that holds the same work on both sides."""
+"""Chooses which part of two sessions is compared, and tells whether that part holds the same work in both.
+
+Each session is a *side*, the base or the new one. Work *beside the steps* is outside the main loop and the warm-up.
+"""
 
 from dataclasses import dataclass, field
 from statistics import fmean
@@ -17,16 +20,16 @@ _MARK_THE_STEP = "Mark the step with an NVTX range of one name in both."
 _LITTLE_BESIDE_STEPS = 0.1
 # Work that is left out matters from this share of the run on, or if it changed by this share.
 _MUCH_LEFT_OUT = 0.25
-# A side seems to do more steps if at least so many kernels, with this share of its time, run more often.
+# A side seems to do more steps if at least this many kernels, with this share of its kernel time, run more often.
 _SEVERAL_KERNELS = 3
 _NEARLY_ALL = 0.8
 
 
 @dataclass
 class Basis:
-    """What of the two sides is compared, and what speaks against a verdict.
+    """Which part of the two sides is compared, and what speaks against a verdict.
 
-    An `obstacle` rules out every verdict. A `doubt` rules out only the overall one, and the rows still hold.
+    An `obstacle` rules out every verdict. A `doubt` rules out only the overall verdict, and not those of the rows.
     """
 
     scope: Scope = Scope.WHOLE_RUN
@@ -49,7 +52,7 @@ def choose_basis(base: Side, new: Side, criteria: Criteria) -> Basis:
     is_same = same_program(base, new)
     if is_same is False:
         basis.warnings.insert(0, "The programs' names differ. Their kernels or NVTX ranges are alike.")
-    elif not is_same and base.whole.kernel_calls and not shared_time(base.whole, new.whole):
+    elif is_same is None and base.whole.kernel_calls and not shared_time(base.whole, new.whole):
         basis.warnings.insert(0, "No kernel is in both. They are taken for one program by their NVTX ranges alone.")
     return basis
 
@@ -60,7 +63,7 @@ def may_lack_work(base: Side, new: Side, criteria: Criteria) -> bool:
 
 
 def _numbers_of_steps(base: Side, new: Side) -> str:
-    """Words both sides' numbers of steps, as in "20 and 39/40", where the new side's runs differ."""
+    """Words both sides' numbers of steps, such as "20 and 39/40" if the new side has runs of 39 and of 40."""
 
     def numbers(side: Side) -> str:
         return "/".join(f"{count:,}" for count in side.step_counts)
@@ -75,12 +78,12 @@ def _steady_states(side: Side) -> list[SteadyState]:
 def _per_step(base: Side, new: Side, criteria: Criteria, is_partial: bool) -> Basis:
     """Chooses the basis for two sides whose steps are the same unit.
 
-    What runs beside the steps can be shared among them only if both sides have as many, and ran to their end.
+    Work beside the steps can be shared among them only if all runs have equally many steps, and ran to their end.
     """
     is_uneven = len({*base.step_counts, *new.step_counts}) > 1
     cut_off = [side.name for side in (base, new) if any(state.steps.is_cut_off for state in _steady_states(side))]
     if not (is_uneven or is_partial or cut_off):
-        # With much else shared in, it would be a step in name only.
+        # A time per step would mislead if much of that time came from work beside the steps.
         states = [*_steady_states(base), *_steady_states(new)]
         is_mostly_steps = all(_share_beside_steps(state) < _LITTLE_BESIDE_STEPS for state in states)
         if is_mostly_steps or criteria.metric is Metric.STEP:
@@ -118,7 +121,7 @@ def _per_run(base: Side, new: Side, criteria: Criteria, is_partial: bool) -> Bas
     if criteria.metric is Metric.STEP:
         return Basis(obstacle=f"The sessions have no common step. {_MARK_THE_STEP}")
     if base.steps and base.runs[0].steps_of_loops == new.runs[0].steps_of_loops:
-        return Basis(Scope.STEADY_RUN)  # They have the same loops, of which another is the busiest.
+        return Basis(Scope.STEADY_RUN)  # The sides have the same loops, but differ in which is the busiest.
     if is_regrouped(base, new):
         warning = f"The runs divide about the same work into {numbers} steps, so all their steps are compared together."
         return Basis(Scope.STEADY_RUN, warnings=[warning])
@@ -126,7 +129,7 @@ def _per_run(base: Side, new: Side, criteria: Criteria, is_partial: bool) -> Bas
         obstacle = f"One launches all its kernels more often, as a run with more steps would. {_MARK_THE_STEP}"
         return Basis(obstacle=obstacle)
     if base.steps and new.steps:
-        # Where only the kernels show the steps, a change of the kernels may well change what is taken for one.
+        # Steps that were inferred from the kernels may differ only because the kernels changed, so are no obstacle.
         if Evidence.KERNELS not in (base.steps.marks.evidence, new.steps.marks.evidence):
             obstacle = f"The runs have {numbers} steps that are not alike, so the work may differ. {_MARK_THE_STEP}"
             return Basis(obstacle=obstacle)
@@ -178,7 +181,7 @@ def _kernels_beside_steps(side: Side) -> tuple[float, float]:
 
 
 def _left_out(base: Side, new: Side, tolerance: float) -> str:
-    """Says how the work beside the steps differs, which a comparison per step leaves out, if it does."""
+    """Says how the work beside the steps differs, or returns "". A comparison per step leaves that work out."""
     before_ns, before_calls = _kernels_beside_steps(base)
     after_ns, after_calls = _kernels_beside_steps(new)
     steps = [state.step.totals for state in (*_steady_states(base), *_steady_states(new))]
@@ -211,7 +214,7 @@ def _host_left_out(base: Side, new: Side, slack_ns: float) -> str:
 def _repeats_more_or_less(base: Side, new: Side, tolerance: float) -> bool:
     """Tells whether one side seems to have done more steps than the other.
 
-    A run of one or two steps shows none, but its kernels give it away.
+    No loop is detected in a run of one or two steps, so this goes by the numbers of kernel calls.
     """
     for more, fewer in ((base.whole, new.whole), (new.whole, base.whole)):
         fewer_calls = fewer.rows.for_names(more.rows.names).calls

@@ -1,8 +1,11 @@
 """The tables of a comparison: what changed in each kernel, copy, family and range, and why.
 
-Three numberings meet here. Each run has its *own rows*. The *common names* are those of all runs together, sorted.
-The table's *rows* are the common names, except that kernels which replaced each other share one. A run's *name map*
-gives the common name of each of its own rows, and its *row map* the table's row. Both have -1 where there is none.
+A *side* is the base session or the new one. Kernels and copies are numbered in three ways:
+- A run's *own rows* are the rows of its `Totals`.
+- The *common names* are the names of all runs together, sorted.
+- The table's *rows* are the common names, except that kernels which replaced each other (a *swap*) share a row.
+
+A run's *name map* turns its own rows into common names, and its *row map* into the table's rows. -1 stands for none.
 """
 
 from collections.abc import Sequence
@@ -46,7 +49,7 @@ _Metrics = dict[int, dict[str, float]]
 
 @dataclass(frozen=True, eq=False)
 class ChangeTables:
-    """The tables of a comparison. A row of `kernels` may be a group of several, which are then rows of `members`."""
+    """The tables of a comparison. A row of `kernels` may be a group of kernels, which `members` then lists."""
 
     kernels: Table
     members: Table
@@ -83,7 +86,7 @@ def change_tables(
 
 
 class _Judge:
-    """Makes the tables from the runs of both sides, which it holds in one list, the base's first."""
+    """Makes the tables from the runs of both sides, which it holds in one list with the base's runs first."""
 
     def __init__(
         self, base: Sequence[Totals], new: Sequence[Totals], tolerance: float | None, same_steps: bool
@@ -98,7 +101,7 @@ class _Judge:
         kernels, members = self._kernels()
         families = self._families()
         ranges = self._ranges()
-        # The draws are those of the side that has more, since a draw that came or went overlaps its followers too.
+        # Only frames have draws. The longer list is taken, since a draw that came or went overlaps its followers too.
         draws = max(self._runs[-1].draws, self._runs[0].draws, key=len)
         if draws:
             draw_rows = kernels.records()
@@ -122,7 +125,7 @@ class _Judge:
         return _table(RANGE_COLUMNS, columns)
 
     def _kernels(self) -> tuple[Table, Table]:
-        """Returns the table of kernels and copies, and that of its groups' members."""
+        """Returns the table of kernels and copies, and the table of the kernels within groups."""
         by_name = _on_common_names([run.rows for run in self._runs])
         names = by_name[0].names
         name_maps = [places_in(names, run.rows.names) for run in self._runs]
@@ -189,7 +192,7 @@ class _Judge:
     def _judged(self, tallies: Sequence[Tallies], floors: Sequence[tuple[Floor, Mask]] = ()) -> Columns:
         """Returns the columns with each row's times, change and verdict, from the tallies of each run.
 
-        Each floor of noise holds for the rows that its mask marks. By default, that of one kernel holds for all.
+        A *floor* is the least noise between runs, and holds for the rows in its mask. The default is `ONE_KERNEL`.
         """
         count = len(tallies[0])
         floors = floors or [(noise.ONE_KERNEL, np.ones(count, bool))]
@@ -255,7 +258,7 @@ def _merged_rows(swaps: Sequence[Substitution], count: int) -> tuple[Integers, I
 
 
 def _without_groups(row_of_name: Integers, groups: Sequence[Substitution]) -> Integers:
-    """Gives the members of groups no row, since no two of them are known to stand for each other."""
+    """Maps the members of groups to -1, since it is not known which member replaced which."""
     row_of_name = row_of_name.copy()
     for group in groups:
         row_of_name[[*group.old, *group.new]] = -1
@@ -268,7 +271,7 @@ def _row_maps(name_maps: Sequence[Integers], row_of_name: Integers) -> list[Inte
 
 
 def _is_group(swap: Substitution, before: Tallies, after: Tallies) -> bool:
-    """Tells whether a row's time on either side is that of several kernels."""
+    """Tells whether more than one of a swap's kernels ran on either side."""
     rows = [*swap.old, *swap.new]
     return any(np.count_nonzero(side.calls[rows]) > 1 for side in (before, after))
 

@@ -1,4 +1,7 @@
-"""A run's *clock*: its elapsed time, split into kernels, copies alone, and idle. Work that overlaps counts once."""
+"""A run's *clock*: its elapsed time, split into kernels, copies with no kernel beside them, and idle time.
+
+Work that overlaps counts once. A *block* is a stretch of neighbouring steady steps.
+"""
 
 from dataclasses import replace
 
@@ -23,13 +26,13 @@ def _clock(kernel_ns: float, copy_ns: float, idle_ns: float) -> Tallies:
 
 
 def kernels_and_rest(clock: Tallies) -> Tallies:
-    """Returns the clock as two rows: the time in kernels, and all other."""
+    """Returns the clock as two rows: the time in kernels, and all other time."""
     is_rest = np.arange(len(clock)) != KERNELS
     return clock.grouped(is_rest.astype(int), ["kernels", "rest"])
 
 
 def clock_of_step(steps: Steps, counted: Mask) -> Tallies:
-    """Returns the clock of the mean of the `counted` steps, with how far each block of steps differs from that."""
+    """Returns the clock of the mean of the `counted` steps, with each block's offset from that mean."""
     clock = _clock(
         kernel_ns=float(steps.kernel_ns[counted].mean()),
         copy_ns=float(steps.copy_ns[counted].mean()),
@@ -48,9 +51,9 @@ def clock_of_step(steps: Steps, counted: Mask) -> Tallies:
 
 
 def _noisy_idle_ns(steps: Steps, counted: Mask) -> Times:
-    """Returns each step's idle time without the stalls that are the program's own, and so no noise.
+    """Returns each step's idle time without the program's own stalls, which are not noise.
 
-    Those keep a beat, or are very long. Others may be the machine's.
+    A stall counts as the program's if it is periodic or very long. Other stalls may be the machine's.
     """
     idle_ns = steps.idle_ns
     stalled_ns = stalls_ns(steps)
@@ -61,9 +64,9 @@ def _noisy_idle_ns(steps: Steps, counted: Mask) -> Times:
 
 
 def clock_beside_steps(phases: Phases, only_steps: bool) -> Tallies:
-    """Returns the time after the warm-up that does not belong to the main loop. With `only_steps`, that is none.
+    """Returns the time after the warm-up that does not belong to the main loop. It is 0 with `only_steps`.
 
-    Outside any loop, the host's time is mostly spent once, on compiling or saving. So only the GPU's counts.
+    Outside any loop, the host's time is mostly spent once, on compiling or saving. So only GPU time counts there.
     """
     if only_steps:
         return _clock(0, 0, 0)

@@ -16,17 +16,17 @@ from cudaprof.trace.terms import CUDA_TERMS, Terms
 ALIKE = 0.5
 _INTERPRETER = re.compile(r"(python|pt_main_thread|torchrun|julia|java|ba?sh|sh|mpirun|srun|env)[\d.]*", re.IGNORECASE)
 # With only one range in common, sides must also share this much of their kernel time.
-_KINDRED = 0.1
+_LEAST_SHARED_WITH_ONE_RANGE = 0.1
 # nvprof's text keeps this many characters of a device's name.
 _CUT_NAME_LENGTH = 15
 
 
 @dataclass(frozen=True, eq=False)
 class Side:
-    """One of the two sessions in a comparison. A fact that is not known of it is None.
+    """One of the two sessions in a comparison. A field that is not known is None.
 
-    `subject` is its program or script. `selection` words the part of the program that was recorded, and `flaw` why its
-    runs may lack work; both may be empty. `has_true_times` is false for a frame that a software driver replayed.
+    `subject` is its program or script. `selection` describes which part of the program was recorded, and `flaw` says
+    why its runs may lack work; both may be empty. `has_true_times` is false for a frame replayed by a software driver.
     """
 
     name: str
@@ -55,7 +55,7 @@ class Side:
 
     @property
     def programs(self) -> frozenset[str]:
-        """The names of the programs that did GPU work, but for interpreters and launchers, which tell nothing."""
+        """The names of the programs that did GPU work, except interpreters and launchers, which run anything."""
         return frozenset(name for name in self.runs[0].programs if not _INTERPRETER.fullmatch(name))
 
     @property
@@ -65,7 +65,7 @@ class Side:
 
 
 def shared_time(base: Totals, new: Totals) -> float:
-    """Returns the share of kernel time in kernels that both sides have, by base name. The lesser side's counts."""
+    """Returns the share of a side's kernel time in kernels that both have, by base name: the smaller of the two."""
     before = base.kernel_times
     after = new.kernel_times
     if before and before.keys() == after.keys():
@@ -99,7 +99,7 @@ def same_program(base: Side, new: Side) -> bool | None:
 def why_unrelated(base: Side, new: Side) -> str:
     """Says why the sides look like different programs, if they do.
 
-    Kernel names alone mislead both ways: a new data type renames all, and any two models share a library's.
+    Kernel names alone mislead both ways: a new data type renames all kernels, and unrelated models share libraries.
     """
     is_same = same_program(base, new)
     if is_same:
@@ -115,9 +115,10 @@ def why_unrelated(base: Side, new: Side) -> str:
     both_have_ranges = bool(before and after)
     ranges_alike = both_have_ranges and common_ranges >= ALIKE * len(before | after)
     ranges_differ = both_have_ranges and not ranges_alike
-    if shared >= ALIKE and not (is_same is False and ranges_differ):
+    programs_and_ranges_differ = is_same is False and ranges_differ
+    if shared >= ALIKE and not programs_and_ranges_differ:
         return ""
-    if ranges_alike and (common_ranges > 1 or shared >= _KINDRED):
+    if ranges_alike and (common_ranges > 1 or shared >= _LEAST_SHARED_WITH_ONE_RANGE):
         return ""
     evidence = [f"they share {shared:.0%} of their kernel time"]
     if is_same is False:

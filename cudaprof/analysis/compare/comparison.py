@@ -34,8 +34,9 @@ class Quantity:
 class Comparison:
     """Two sessions, compared.
 
-    `metric` is what decides: the one asked for, or kernel time where the elapsed time cannot be had.
-    `gpu` is kernel time with the copies that count. `obstacle` says why there is no overall verdict, if so.
+    `metric` decides the verdict. It is the metric asked for, or kernel time if the elapsed time is not available.
+    `gpu` is kernel time plus the copies that `with_copies` counts. `step` is the median step.
+    `in_turns` says that the sides' runs alternated. `obstacle` says why there is no overall verdict, or is empty.
     """
 
     base: Side
@@ -110,9 +111,9 @@ class Comparison:
         return table
 
     def gate_failure(self, limit_percent: float) -> str:
-        """Says why a gate at this limit fails, or returns an empty text if it passes.
+        """Says why a gate fails, or returns "" if it passes. A *gate* checks that a slowdown is within a limit.
 
-        Passing takes evidence: the whole interval must lie below the limit, and so must what the clock measured.
+        Passing takes evidence: the whole interval must lie below the limit, and so must the measured change.
         """
         limit = f"{limit_percent:g}%"
         judged = self.judged
@@ -131,7 +132,7 @@ class Comparison:
         return f"It may be more than {limit} slower, up to {max(judged.high, measured.high):.1f}%. {self._advice}"
 
     def is_gate_certain(self, limit_percent: float) -> bool:
-        """Tells whether the change lies on one side of the limit with all its noise, the host's too."""
+        """Tells whether the whole interval, including the host's noise, lies on one side of the limit."""
         low = self._measured.low
         high = self._measured.high
         if low is None or high is None:
@@ -140,7 +141,7 @@ class Comparison:
 
     @property
     def _measured(self) -> Change:
-        """The change with all its noise, the host's too."""
+        """The change with an interval that includes all noise, also the host's."""
         if self.metric is Metric.ELAPSED and self.elapsed:
             return self.elapsed.measured
         return self.judged

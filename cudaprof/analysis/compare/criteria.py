@@ -9,6 +9,7 @@ from cudaprof.results.name_styles import NameStyle
 from cudaprof.trace.filter import Filter
 
 TOLERANCE_PERCENT = 2.0
+# By default, two commands that are recorded in turns each run at most this many times.
 MOST_TURNS = 20
 
 
@@ -26,7 +27,10 @@ class Grouping(StrEnum):
 
 @dataclass(frozen=True)
 class Criteria:
-    """`tolerance` is in percent. `step_range` names the NVTX range of a step, if that is not to be found out."""
+    """The options of a comparison.
+
+    `tolerance` is in percent. `step_range` names the NVTX range of a step. With None, the steps are detected.
+    """
 
     metric: Metric = Metric.ELAPSED
     tolerance: float = TOLERANCE_PERCENT

@@ -1,4 +1,4 @@
-"""The reasons why a verdict on the steady state may not be true of the program. Each makes it inconclusive."""
+"""The reasons why a verdict on the steady state may not be true of the program. Each makes the verdict inconclusive."""
 
 from statistics import fmean
 
@@ -11,9 +11,9 @@ from cudaprof.analysis.compare.step_sizes import may_be_regrouped
 from cudaprof.analysis.steps.marks import Evidence
 from cudaprof.results.units import duration
 
-# What lies outside the steady state spoils a verdict if it grew by this share of that state.
+# What lies outside the steady state spoils a verdict if it grew by this share of the time that is judged.
 _MUCH = 0.1
-# Copies and the host's time that occur only once can differ by this factor by chance.
+# A copy or a host time that occurs only once can differ by this factor by chance.
 _BEYOND_CHANCE = 2
 
 
@@ -33,8 +33,8 @@ def _other_number_of_steps(comparison: Comparison) -> str:
     """Words a doubt if the sides ran different numbers of steps.
 
     The number of steps may be the user's choice, or the very change, as with a solver that converges more slowly.
-    It is taken for a choice only if the commands differ, the steps are marked or end in an update or a token, and
-    their size does not make up for their number.
+    The number counts as a choice only if the commands differ, the steps were not inferred from the kernels alone, and
+    the steps' size does not make up for their number.
     """
     base = comparison.base
     new = comparison.new
@@ -53,7 +53,7 @@ def _other_number_of_steps(comparison: Comparison) -> str:
     step_percent = comparison.judged.percent or 0
     run_percent = (100 + step_percent) * len(new.steps) / len(base.steps) - 100
     if comparison.verdict is Verdict.SAME:
-        # An imported file with a selection is from a profiler that is mostly on for as many steps as the user likes.
+        # A selection here is an imported file's, whose profiler mostly ran for as many steps as the user chose.
         agree = bool(base.selection) or abs(run_percent) <= comparison.criteria.tolerance
     else:
         agree = run_percent * step_percent > 0
@@ -68,7 +68,7 @@ def _other_number_of_steps(comparison: Comparison) -> str:
 def _longer_set_up(comparison: Comparison) -> str:
     """Words a doubt if the work before the steady state grew.
 
-    Set-up and first steps are left out, which must not hide that real work grew there, such as a prompt's.
+    The verdict leaves set-up and first steps out, yet real work may have grown there, such as reading an LLM's prompt.
     """
     base = comparison.base.runs[0].steady
     new = comparison.new.runs[0].steady
@@ -98,7 +98,7 @@ def _longer_set_up(comparison: Comparison) -> str:
 def _longer_elsewhere(comparison: Comparison) -> str:
     """Words a doubt if time that is not judged grew.
 
-    What the host does once varies too much to judge, and another process has no part in the clock.
+    That is the host's one-time work, which varies too much to judge, and the work of other processes and devices.
     """
     before_ns = fmean(run.unjudged_ns for run in comparison.base.runs)
     after_ns = fmean(run.unjudged_ns for run in comparison.new.runs)
@@ -119,7 +119,7 @@ def _longer_elsewhere(comparison: Comparison) -> str:
 def _slower_kernels_elsewhere(comparison: Comparison) -> str:
     """Words a doubt if the kernels of other processes or devices slowed.
 
-    The clock is that of one process and device, and the others need not keep in step with it.
+    The elapsed time (the *clock*) is measured on one process and device, and the others need not keep in step.
     """
     clocks_cover_all = all(run.clock_covers_all for run in (*comparison.base.runs, *comparison.new.runs))
     kernels = comparison.kernels

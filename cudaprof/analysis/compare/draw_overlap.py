@@ -1,6 +1,6 @@
 """Withholds the verdicts of draws whose change may belong to a neighbour.
 
-A GPU starts on the next draws while a long one ends, so that one's time holds a part of theirs.
+A GPU starts on the next draws while a long draw ends, so the long draw's time includes a part of their time.
 """
 
 from collections import defaultdict
@@ -15,9 +15,9 @@ Draws = Mapping[str, Sequence[str]]
 
 
 def _overlapped(rows: Sequence[Record], draws: Draws) -> Iterator[tuple[Record, Record]]:
-    """Yields each draw that moved against a changed draw before it, and by less, together with that draw.
+    """Yields (draw, cause) for each draw whose change is opposite to, and smaller than, that of a draw before it.
 
-    That earlier draw is the *cause*. Several draws in a row may offset its change, until none of it is left.
+    That earlier draw is the *cause*. Several draws in a row may offset the cause's change, until none is left.
     """
     by_name = {row["name"]: row for row in rows}
     cause = None
@@ -52,7 +52,7 @@ def doubted_draws(rows: Sequence[Record], draws: Draws) -> list[Record]:
 
 
 def doubted_groups(groups: Sequence[Record], rows: Sequence[Record], draws: Draws) -> list[Record]:
-    """Returns the markers or families, without a verdict for those with half their change in overlapped draws."""
+    """Returns the markers or families, without a verdict where overlapped draws make up at least half the change."""
     overlapped_ns: dict[str, float] = defaultdict(float)
     for row, _ in _overlapped(rows, draws):
         for key in _groups_of(row, draws):

@@ -1,4 +1,8 @@
-"""Judges the elapsed time, whose two parts differ greatly in their noise: the time in kernels, and the rest."""
+"""Judges the elapsed time, whose two parts differ greatly in their noise: the time in kernels, and the rest.
+
+The *rest* is copies and idle time. A run's *clock* is its measured elapsed time. A *floor* is the least standard
+deviation between runs.
+"""
 
 import math
 from collections.abc import Sequence
@@ -14,15 +18,15 @@ from cudaprof.analysis.compare.tallies import variance_within
 from cudaprof.analysis.compare.turns import Turns
 from cudaprof.analysis.events.families import COLLECTIVE
 
-# `same` is said only if a change of the rest that could have gone unseen is below this.
+# The verdict `same` requires that the rest's noise could hide only a change below this.
 MOST_UNSEEN_PERCENT = 10
-# Runs copy the same if their pageable bytes lie within this factor.
+# Runs copy the same amount if their pageable bytes lie within this factor.
 _ABOUT_AS_MUCH = 1.1
 # A host's load makes the same copies take at most this many times as long.
 _MOST_BY_LOAD = 2
-# The clock moved far further than the kernels if it did by this many more percentage points.
+# The clock moved far further than the kernels if its change is larger by this many percentage points.
 _FAR_MORE_POINTS = 5
-# The host holds the GPU up if that idles for this share of the time.
+# The host holds the GPU up if the GPU idles for this share of the time.
 _MUCH_IDLE = 0.25
 
 
@@ -44,7 +48,7 @@ class Elapsed:
 
     @property
     def judged_new_ns(self) -> float:
-        """The new time that goes with the judged change, in which the rest may be the base's."""
+        """The base's time with the judged change applied. It differs from `new_ns` where noise was left out."""
         if self.judged.percent is None:
             return self.new_ns
         return self.base_ns * (1 + self.judged.percent / 100)
@@ -76,6 +80,7 @@ def judge_elapsed(
         unseen_percent=None,
         is_host_speed_removed=bool(turns and turns.host_speed_explains(parts.whole_ns)),
     )
+    # The measured change stands, unless it shows no clear change and the rest moved only within its noise.
     if by_rest.low is None or by_rest.high is None or by_rest.is_beyond_noise or measured.verdict in CHANGED:
         return elapsed
     return _judged_by_kernels(
@@ -90,7 +95,7 @@ def judge_elapsed(
 def _judged_by_kernels(
     elapsed: Elapsed, by_kernels: Change, *, unseen_percent: float, is_held_up: bool, tolerance: float
 ) -> Elapsed:
-    """Lets the kernels decide if they can, since they are far steadier. The rest did not move beyond its noise."""
+    """Lets the far steadier kernels decide if they can. It is called only if the rest stayed within its noise."""
     measured = elapsed.measured
     elapsed = replace(elapsed, unseen_percent=unseen_percent)
     inconclusive = replace(elapsed, judged=replace(measured, verdict=Verdict.INCONCLUSIVE))
@@ -98,7 +103,7 @@ def _judged_by_kernels(
         if not _clock_agrees(measured, by_kernels, is_held_up):
             return inconclusive
         if abs(measured.percent or 0) > abs(by_kernels.percent or 0) + _FAR_MORE_POINTS:
-            return replace(elapsed, judged=_at_least(by_kernels, measured))
+            return replace(elapsed, judged=_with_kernels_verdict(by_kernels, measured))
     elif unseen_percent >= max(MOST_UNSEEN_PERCENT, tolerance):
         return inconclusive
     return replace(elapsed, judged=by_kernels, kernels_decide=True)
@@ -107,7 +112,7 @@ def _judged_by_kernels(
 class _Parts:
     """The two parts of each run's elapsed time. Arrays have an entry for each run, the base's first.
 
-    A part is judged with the other held at the base's mean, so that its change is a share of the whole.
+    A part is judged with the other part held at the base's mean, so that a change is a share of the whole time.
     """
 
     def __init__(
@@ -124,7 +129,7 @@ class _Parts:
         self._base = slice(0, len(base))
         self._new = slice(len(base), None)
         self._tolerance = tolerance
-        self._host_share = idle_share
+        self._idle_share = idle_share
         self._turns = turns
         clocks = [kernels_and_rest(run.clock) for run in self._runs]
         self._kernel_ns, self._rest_ns = np.array([clock.ns for clock in clocks]).T
@@ -141,7 +146,7 @@ class _Parts:
 
     def changes_of_whole_and_rest(self, pageable_share: float) -> tuple[Change, Change]:
         """Judges the whole time and the rest, given the deviation between runs of copies from pageable memory."""
-        floors_ns = [_rest_floor_ns(run, self._host_share, pageable_share) for run in self._runs]
+        floors_ns = [_rest_floor_ns(run, self._idle_share, pageable_share) for run in self._runs]
         rest_variance = self._rest_variance_within + np.square(floors_ns)
         whole = self._change(self.whole_ns, self._kernel_variance + rest_variance, varies_with_host=True)
         rest = self._change(self._rest_ns + self._kernel_ns[self._base].mean(), rest_variance, varies_with_host=True)
@@ -159,7 +164,7 @@ class _Parts:
 def _clock_agrees(measured: Change, by_kernels: Change, is_held_up: bool) -> bool:
     """Tells whether the clock moved the way the kernels did.
 
-    A host that holds the GPU up can swallow what its kernels gain or lose, so the clock must then show most of it.
+    If the GPU often waits for the host, idle time can absorb the kernels' change, so the clock must show over half.
     """
     shown_share = (measured.percent or 0) / (by_kernels.percent or 1)
     if is_held_up:
@@ -167,7 +172,7 @@ def _clock_agrees(measured: Change, by_kernels: Change, is_held_up: bool) -> boo
     return shown_share > 0
 
 
-def _at_least(by_kernels: Change, measured: Change) -> Change:
+def _with_kernels_verdict(by_kernels: Change, measured: Change) -> Change:
     """Returns the change to report where the clock moved far further than the kernels.
 
     The clock gives its size. The kernels give the verdict, and the end of the interval that is nearer to zero.
@@ -178,13 +183,13 @@ def _at_least(by_kernels: Change, measured: Change) -> Change:
 
 
 def _kernel_floor_ns(run: Scoped) -> float:
-    """Returns the deviation between runs of the time in kernels, which no length of a run lowers."""
+    """Returns the deviation between runs of the time in kernels, which a longer run does not reduce."""
     kernel_ns = run.clock.ns[KERNELS]
     kernels = run.totals.kernels
     # A kernel that communicates waits for other ranks, and so for their hosts.
     waiting_ns = min(run.totals.families.for_names([COLLECTIVE]).ns[0], kernel_ns)
     of_few_calls = 0.0
-    if not run.clock.block_count:  # With too few steps for blocks, the run does not show the noise of its calls.
+    if not run.clock.block_count:  # The run has too few steps to show the noise of its calls.
         of_few_calls = noise.CALL_SHARE / math.sqrt(max(kernels.observed_calls[0], 1))
     of_all_kernels_ns = noise.ALL_KERNELS.deviation_ns(np.array([kernel_ns]), kernels.calls)[0]
     return math.hypot(of_all_kernels_ns, of_few_calls * kernel_ns, noise.IDLE_SHARE * waiting_ns)

@@ -43,7 +43,7 @@ def headline(comparison: Comparison) -> str:
     times = f"{duration(quantity.base_ns)} → {duration(quantity.new_ns)}"
     if change.percent is None:
         return f"{subject} cannot be compared, since a side has none ({times})."
-    # A change that leaves the noise of the rest out is not the difference of two measured times.
+    # A change that leaves the host's noise out is not the difference of two measured times, so only one time is shown.
     is_adjusted = comparison.kernels_decide or (comparison.elapsed and comparison.elapsed.is_host_speed_removed)
     if is_adjusted:
         subject += f" of {duration(quantity.base_ns)}"
@@ -93,7 +93,7 @@ def _why_unsure(comparison: Comparison) -> str:
 
 
 def _reason(comparison: Comparison, quantity: Quantity) -> str:
-    """Names the part of the time that moved furthest in the verdict's direction, and the next if that leaves much."""
+    """Names the part of the time that moved furthest in the verdict's direction, and if needed the second too."""
     # Multiplied by this sign, a change in the verdict's direction is positive.
     sign = 1 if quantity.change.verdict is Verdict.SLOWER else -1
     kernel_ns = comparison.kernels.new_ns - comparison.kernels.base_ns
@@ -105,7 +105,7 @@ def _reason(comparison: Comparison, quantity: Quantity) -> str:
 
     base = [run.within(comparison.scope) for run in comparison.base.runs]
     new = [run.within(comparison.scope) for run in comparison.new.runs]
-    # The change of each part of the clock: kernels, copies and idle time.
+    # The change of each part of the elapsed time (the *clock*): kernels, copies and idle time.
     moved_ns = np.mean([run.clock.ns for run in new], axis=0) - np.mean([run.clock.ns for run in base], axis=0)
     copy_ns = fmean(run.totals.copy_ns for run in new) - fmean(run.totals.copy_ns for run in base)
 
@@ -113,7 +113,7 @@ def _reason(comparison: Comparison, quantity: Quantity) -> str:
         if part == IDLE:
             return _takes("the GPU idles", moved_ns[IDLE]) + _when_idle(comparison, moved_ns[IDLE])
         summed_ns = kernel_ns if part == KERNELS else copy_ns
-        # The clock counts work that overlaps once. If the work's sum explains at most half, the rest is overlap.
+        # The clock counts overlapping work once. If the summed work explains at most half, the overlap has changed.
         if sign * summed_ns <= sign * moved_ns[part] / 2:
             what = "its kernels" if part == KERNELS else "its copies and kernels"
             return f"{what} overlap {'less' if sign > 0 else 'more'}"
@@ -134,7 +134,7 @@ def _takes(subject: str, change_ns: float) -> str:
 
 
 def _in_kernels(comparison: Comparison, change_ns: float) -> str:
-    """Names the kernel, or else the family, that has most of the change in kernel time, if one has."""
+    """Names the kernel, or else the family of kernels, that explains most of the change in kernel time, if any."""
     kernels = comparison.tables.kernels
     for row in map(kernels.record, kernels.rows()[:_CANDIDATE_ROWS].tolist()):
         if row["family"] != COPY and row["members"] == 1 and _explains_most(row):

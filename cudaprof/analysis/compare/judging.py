@@ -1,4 +1,4 @@
-"""Compares two sessions."""
+"""Compares two sessions, which are called the *sides*: the base and the new one."""
 
 from dataclasses import replace
 
@@ -20,6 +20,7 @@ from cudaprof.trace.arrays import Mask
 
 
 def compare(base: Side, new: Side, criteria: Criteria) -> Comparison:
+    """Judges the sides by each metric. An *obstacle* is a text that says why there is no overall verdict."""
     tolerance = criteria.tolerance
     basis = choose_basis(base, new, criteria)
     scope = basis.scope
@@ -34,9 +35,9 @@ def compare(base: Side, new: Side, criteria: Criteria) -> Comparison:
         obstacle = f"There is nothing to compare: the steady steps have no GPU work with {criteria.filter}."
 
     tables = change_tables(base_totals, new_totals, tolerance=None if obstacle else tolerance, same_steps=same_steps)
-    of_kernels = kernel_samples(base_totals, new_totals, same_steps=same_steps)
-    kernels = Quantity.of(of_kernels, tolerance)
-    gpu = Quantity.of(with_copies(base_totals, new_totals, of_kernels, tables.kernels), tolerance)
+    kernel_time_samples = kernel_samples(base_totals, new_totals, same_steps=same_steps)
+    kernels = Quantity.of(kernel_time_samples, tolerance)
+    gpu = Quantity.of(with_copies(base_totals, new_totals, kernel_time_samples, tables.kernels), tolerance)
     step = None
     if basis.has_common_step and not obstacle:
         step = Quantity.of((_median_steps(base), _median_steps(new)), tolerance)
@@ -87,7 +88,7 @@ def _has_elapsed_time(base: Side, new: Side, criteria: Criteria) -> bool:
 def _steady_in_all(base: Side, new: Side) -> Mask | None:
     """Marks the steps that are steady in every run, or returns None if steps cannot be paired.
 
-    Where all runs have as many steps, which may differ in size, the same ones must be compared.
+    Steps may differ in size, so where all runs have equally many, the same steps must be counted in each run.
     """
     masks = [run.steps.steady for run in (*base.runs, *new.runs) if run.steps]
     if len({len(mask) for mask in masks}) > 1:

@@ -1,4 +1,7 @@
-"""The samples for the two other metrics: the kernels' summed time with the copies that count, and the median step."""
+"""The samples for the metrics `kernels` (summed kernel time, with some copies) and `step` (the median step).
+
+A *sample* is one run's time with its expected deviation. A *transfer* is one kind of copy, as in `TRANSFER_NAMES`.
+"""
 
 import math
 from collections.abc import Sequence
@@ -18,7 +21,7 @@ from cudaprof.trace.arrays import Integers, Mask
 
 # A sample for each of the base's runs, and one for each of the new side's.
 SideSamples = tuple[list[Sample], list[Sample]]
-# A median's standard error is √(π/2) times a mean's: this many median distances from it, over the root of the count.
+# A median's standard error is this factor times the median absolute deviation, over √count. 1.2533 is √(π/2).
 _MEDIAN_ERROR = 1.2533 * noise.DEVIATION_PER_MEDIAN_DISTANCE
 
 
@@ -43,10 +46,10 @@ def step_sample(steps: Steps) -> Sample:
 
 
 def with_copies(base: Sequence[Totals], new: Sequence[Totals], kernels: SideSamples, rows: Table) -> SideSamples:
-    """Returns the samples of the `kernels` with the time of the copies that count. `rows` is the table of changes.
+    """Adds the time of the copies that count to the samples of the `kernels`. `rows` is the table of changes.
 
     The same copy varies far more between runs than a kernel does. So a copy counts only if the other side lacks it, or
-    if repeats have confirmed a change in its direction.
+    if repeats have confirmed that the copies of its direction changed.
     """
     runs = [*base, *new]
     copies = _Copies.joined([_copies_of(run, number) for number, run in enumerate(runs)])
@@ -70,9 +73,9 @@ def with_copies(base: Sequence[Totals], new: Sequence[Totals], kernels: SideSamp
 
 
 class _Copies(NamedTuple):
-    """Copies, with an entry in each array for those of one run that are alike in direction, memory and size.
+    """Groups of copies. Each array has an entry for each group: one run's copies of one direction, memory and size.
 
-    `run` is the run's number, counting the base's first. `row` stands for the direction.
+    `run` is the run's number, with the base's runs first. `row` is the index into `TRANSFER_NAMES`.
     """
 
     run: Integers
@@ -89,7 +92,7 @@ class _Copies(NamedTuple):
 
 
 def _copies_of(run: Totals, number: int) -> _Copies:
-    """Returns a run's copies, with those of which its file states only the totals."""
+    """Returns a run's copies, including the copies for which an imported file states only totals."""
     variants = run.variants
     is_copy = (variants.rows < len(TRANSFER_NAMES)) & (variants.calls > 0)
     single = _Copies(
@@ -131,7 +134,7 @@ def _transfers_that_count_in_full(base: Sequence[Totals], new: Sequence[Totals],
 
 
 def _share_lacking(copies: _Copies, base_runs: int, new_runs: int) -> Floats:
-    """Returns for each entry the share of its side's calls that the other side does not make."""
+    """Returns for each group of copies the share of its side's calls that the other side does not make."""
     kinds = combination_numbers(copies.row, copies.memory, copies.size)
     is_new = copies.run >= base_runs
     base_calls = np.bincount(kinds, np.where(is_new, 0, copies.calls))[kinds] / base_runs

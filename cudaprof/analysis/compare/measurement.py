@@ -29,13 +29,13 @@ _SAMPLED_LAUNCHES = 1 << 18
 
 
 class Scope(Enum):
-    """What of a run is compared."""
+    """Which part of a run is compared."""
 
     # The main loop's mean steady step.
     STEP = auto()
-    # That step, with its share of the other loops and of the work after the set-up.
+    # That step, plus one step's share of the work *beside the steps*: other loops, and other work after the set-up.
     STEP_WITH_REST = auto()
-    # All steps at the steady rate, and that other work.
+    # All steps at the steady rate, plus all the work beside the steps.
     STEADY_RUN = auto()
     # Everything.
     WHOLE_RUN = auto()
@@ -61,10 +61,10 @@ class Scoped:
 
 @dataclass(frozen=True, eq=False)
 class SteadyState:
-    """The mean steady step of a run's main loop, and the work that comes beside it.
+    """The mean steady step of a run's main loop, and the work beside the steps.
 
-    `launch_ns` is the mean time of a call that launches a kernel, which shows how quick the host was just then.
-    `warm_up` has the work that comes before the steady state, unless an autotuner's trials are among it.
+    `launch_ns` is the mean time of a call that launches a kernel, which shows the host's speed in this run.
+    `warm_up` has the work before the steady state. It is None if an autotuner ran, or the user named the step's range.
     """
 
     steps: Steps
@@ -77,7 +77,11 @@ class SteadyState:
 
 @dataclass(frozen=True, eq=False)
 class Measurement:
-    """All that a comparison knows of one run. Its clocks follow one process and device, or are 0 without timestamps."""
+    """All that a comparison knows of one run.
+
+    A *clock* is elapsed time, split into kernels, copies and idle. It follows one process and device, and is 0 without
+    timestamps.
+    """
 
     filter: Filter
     whole: Scoped
@@ -86,7 +90,7 @@ class Measurement:
     # Whether no other process or device worked.
     clock_covers_all: bool
     warm_up_ns: int
-    # Time that is neither warm-up nor on the clock: idle time between and after the loops, and that in which only other
+    # Time that is neither warm-up nor on the clock: idle time between and after the loops, and time in which only other
     # processes or devices worked.
     unjudged_ns: int
     # The number of steps in each of its loops.
@@ -102,7 +106,7 @@ class Measurement:
     def within(self, scope: Scope, counted: Mask | None = None) -> Scoped:
         """Returns the run's figures within a scope.
 
-        The clock is that of the `counted` steps, if these are given, and else of all steady ones.
+        The clock is that of the `counted` steps, or by default that of all steady steps.
         """
         steady = self.steady
         if scope is Scope.WHOLE_RUN or not steady:
@@ -121,8 +125,8 @@ class Measurement:
 def measure(trace: Trace, wanted: Filter, style: NameStyle, range_name: str | None, progress: Progress) -> Measurement:
     """Measures a run, and reuses what `trace` has already worked out.
 
-    Steps are sought in all the work within the filter's time, process and device. Its other parts apply afterwards.
-    With a `range_name`, the steps are those ranges, and no work beside them counts.
+    Steps are sought under the *coarse* filter: only its time, process and device. The whole filter applies afterwards.
+    With a `range_name`, the steps are the NVTX ranges of that name, and no work beside them counts.
     """
 
     def with_filter(needed: Filter) -> Trace:

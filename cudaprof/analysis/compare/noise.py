@@ -21,7 +21,7 @@ class Floor:
     """The standard deviation between runs that no number of calls averages away.
 
     It has two parts: a `share` of the time, and `per_call_ns` for each call. So that short calls are not swamped, the
-    second is at most `most_per_call_share` of the time.
+    second part is at most `most_per_call_share` of the time.
     """
 
     share: float
@@ -40,22 +40,22 @@ PINNED_COPY = Floor(share=0.02, per_call_ns=200, most_per_call_share=0.04)
 PAGEABLE_COPY = Floor(share=0.10, per_call_ns=200, most_per_call_share=0.04)
 
 # The shares below are standard deviations between runs too, each as a share of the time that it applies to.
-# Where other work competes for the host's memory, the same pageable copies can take half as long again in a whole run.
+# Where other work competes for the host's memory, the same pageable copies can take 50% longer throughout a run.
 BUSY_HOST_COPY_SHARE = 0.25
 # Time in which the GPU waits for a host.
 IDLE_SHARE = 0.07
 # What the host does only once, such as allocating, varies far more than what it repeats.
 ONE_TIME_IDLE_SHARE = 0.2
-# What a single call differs by at least, which matters where there are too few to tell.
+# The least deviation of a single call, which matters where there are too few calls to show their own spread.
 CALL_SHARE = 0.02
 # A draw in a graphics frame differs by a share of its time, and by a fixed time.
 DRAW_SHARE = 0.02
 DRAW_NS = 500
 
-# The floor counts for as much as this many repeats, unless they contradict it with over twice its deviation.
+# The floor counts for as much as this many repeats, or for nothing if the repeats deviate over twice as much.
 _FLOOR_WEIGHT = 6
 _CONTRADICTING_FACTOR = 2
-# Repeats run back to back, so this part of the floor, such as the GPU's temperature, is the same in all.
+# Repeats run back to back, so this part of the floor, such as the GPU's temperature, does not average out.
 _DRIFT = 0.5
 # A wider interval tells nothing more, and its bounds might overflow.
 _LARGEST_LOG = 12
@@ -130,7 +130,7 @@ class Changes:
 
 
 def draw_deviation_ns(median_ns: float, spread_ns: float) -> float:
-    """Returns a draw's deviation between captures. `spread_ns` is half the distance between its replays' quartiles."""
+    """Returns a draw's deviation between captures. `spread_ns` is half the interquartile range of its replays."""
     return math.hypot(spread_ns, DRAW_SHARE * median_ns, DRAW_NS)
 
 
@@ -180,7 +180,7 @@ def changes_within(ratios: Floats, half_widths: Floats, tolerance: float) -> Cha
 def _half_widths(base: Samples, new: Samples, tests: int) -> Floats:
     """Returns half the width of each row's interval, for the logarithm of its ratio.
 
-    Single runs have only the floor to go by. With repeats, it is pooled with the spread that they show.
+    Single runs have only the floor to go by. With repeats, the floor is pooled with the repeats' own spread.
     """
     risk = (1 - CONFIDENCE) / tests
     floor_variance = (np.mean(base.deviation**2, axis=0) + np.mean(new.deviation**2, axis=0)) / 2
@@ -201,10 +201,10 @@ def _half_widths(base: Samples, new: Samples, tests: int) -> Floats:
 
 @lru_cache
 def critical_value(risk: float, freedom: int) -> float:
-    """Returns what Student's |t| exceeds with probability `risk`. With a `freedom` of 0, the variance is known."""
+    """Returns what Student's |t| exceeds with probability `risk`. 0 degrees of `freedom` means a known variance."""
     if not freedom:
         return NormalDist().inv_cdf(1 - risk / 2)
-    # t is √freedom · tan(angle), so the angle has bounds. It is found by halving, down to a float's precision.
+    # t is √freedom · tan(angle), so the angle has bounds. It is found by bisection, down to a float's precision.
     low = 0.0
     high = math.pi / 2
     for _ in range(60):
@@ -217,7 +217,7 @@ def critical_value(risk: float, freedom: int) -> float:
 
 
 def _probability_below(angle: float, freedom: int) -> float:
-    """Returns the probability that |t| is below √freedom · tan(angle). For whole degrees it is a finite sum."""
+    """Returns the probability that |t| is below √freedom · tan(angle). A whole `freedom` makes it a finite sum."""
     odd = freedom % 2
     term = math.cos(angle) if odd else 1.0
     total = 0.0

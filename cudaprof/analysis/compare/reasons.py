@@ -13,10 +13,10 @@ from cudaprof.results import columns as c
 from cudaprof.results.units import Unit, duration, show
 from cudaprof.trace.arrays import Integers, Mask
 
-# Between like runs, the counters of a short kernel move by a few points.
+# A counter is mentioned if it moved by at least this many percentage points. A short kernel's move a few by chance.
 _LEAST_POINTS = 10
 _MOST_METRICS = 3
-# The number of calls, and the time of one, are mentioned if they moved by more than these shares.
+# The number of calls, and the time per call, are mentioned if they moved by more than these shares.
 _OTHER_CALLS = 0.001
 _OTHER_TIME = 0.01
 _METRIC_TITLES = {
@@ -50,10 +50,10 @@ def changed_calls(
 def changed_traits(runs: Sequence[Totals], row_maps: Sequence[Integers], base_runs: int) -> Iterator[tuple[int, str]]:
     """Yields each row in which a trait, such as the grid, differs between the sides, and the words for that.
 
-    The first `base_runs` of the runs are the base's. `row_maps` has for each run the comparison's row of each of its
-    own rows, or -1.
+    The first `base_runs` of the runs are the base's. Each of the `row_maps` turns a run's own rows into the
+    comparison's rows, or into -1.
     """
-    # These arrays have an entry for each variant of each run.
+    # These arrays have an entry for each variant of each run. A variant is the calls that differ only in their times.
     rows = np.concatenate([places[run.variants.rows] for run, places in zip(runs, row_maps, strict=True)])
     is_new = np.concatenate([np.full(len(run.variants.rows), number >= base_runs) for number, run in enumerate(runs)])
     ran = np.concatenate([run.variants.calls > 0 for run in runs]) & (rows >= 0)
@@ -68,9 +68,9 @@ def changed_traits(runs: Sequence[Totals], row_maps: Sequence[Integers], base_ru
 
 
 def _differing_values(rows: Integers, values: Integers, is_new: Mask, ns: Floats) -> Iterator[tuple[int, int, int]]:
-    """Yields each row whose sides have different values, with one of the base and one of the new side.
+    """Yields (row, base value, new value) for each row whose sides have different sets of values.
 
-    Of a side's values, that with most time is chosen, and if possible one that the other side lacks.
+    Of a side's values, one that the other side lacks is preferred, and then the value with most time.
     """
     # A kind is a row together with one of its values. The arrays below have an entry for each kind.
     kinds = combination_numbers(rows, values)
@@ -83,14 +83,14 @@ def _differing_values(rows: Integers, values: Integers, is_new: Mask, ns: Floats
     row_differs = np.isin(row_of_kind, row_of_kind[in_base != in_new])
     time_of_kind = np.bincount(kinds, ns, count)
 
-    def named_values(in_side: Mask, in_other_side: Mask) -> dict[int, int]:
-        """Returns each row's chosen value. That is sorted last, and so replaces the row's others in the dict."""
+    def chosen_values(in_side: Mask, in_other_side: Mask) -> dict[int, int]:
+        """Returns each row's chosen value. The best candidate is sorted last, so it overwrites the others."""
         candidates = np.flatnonzero(in_side & row_differs)
         candidates = candidates[np.lexsort((time_of_kind[candidates], ~in_other_side[candidates]))]
         return dict(zip(row_of_kind[candidates].tolist(), value_of_kind[candidates].tolist(), strict=True))
 
-    before = named_values(in_base, in_new)
-    after = named_values(in_new, in_base)
+    before = chosen_values(in_base, in_new)
+    after = chosen_values(in_new, in_base)
     for row in sorted(before.keys() & after.keys()):
         yield row, before[row], after[row]
 

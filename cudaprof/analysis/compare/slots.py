@@ -13,7 +13,7 @@ from cudaprof.trace.filter import LATEST_NS, Span
 
 _LEAST_BLOCKS = 3
 _NO_BLOCK = -1
-# The ranges of a phase with less than this share of the main loop's kernel time are not worth a pass over the run.
+# A phase with less than this share of the main loop's kernel time is not worth a pass to sum its NVTX ranges.
 _NEGLIGIBLE = 0.01
 
 
@@ -21,8 +21,8 @@ _NEGLIGIBLE = 0.01
 class Slots:
     """A run's time, cut into *slots*: one before the first of the `cuts`, one between each two, and one after the last.
 
-    A call lies in the slot in which it was launched. Each slot belongs to a *part* of the run: one of the three named
-    here, or, from 3 on, the steady steps of a further loop. The main loop's steady steps also lie in *blocks*, which
+    A call lies in the slot in which it was launched. Each slot belongs to a *part* of the run: one of the three below,
+    or, numbered from 3 on, the steady steps of another loop. The main loop's steady steps also lie in *blocks*, which
     are stretches of neighbouring steps.
     """
 
@@ -37,15 +37,15 @@ class Slots:
     weight_of_part: Floats
     steps_of_block: Floats
     steady_steps: int = 0
-    # NVTX ranges are summed over spans of time, and not by slot. The first span reaches from the first steady step to
-    # the last, and may hold other steps too. The others are those of the work beside the main loop.
+    # NVTX ranges are summed over spans of time, and not by slot. `steady_launches` reaches from the first steady step
+    # to the last, and may hold other steps too. `other_launches` has the spans of the work beside the main loop.
     steady_launches: Span | None = None
     steps_in_steady_launches: int = 0
     other_launches: tuple[Span, ...] = ()
 
 
 def block_of_step(counted: Mask) -> Integers:
-    """Returns each step's block, or -1. Blocks go by the steps' numbers, so runs with as many have the same ones."""
+    """Returns each step's block, or -1. Blocks go by the steps' numbers, so equally long runs get the same blocks."""
     count = len(counted)
     if counted.sum() < _LEAST_BLOCKS:
         return np.full(count, _NO_BLOCK)
@@ -68,8 +68,8 @@ def slots_of(phases: Phases | None, only_steps: bool) -> Slots:
     if not phases or not phases.main:
         return _one_slot()
     main = phases.main
-    # The part of the work between and around the steps. As warm-up, it does not count.
-    around = Slots.WARM_UP if only_steps else Slots.OTHER_WORK
+    # The part for work between and around the steps. Filing that work under warm-up leaves it uncounted.
+    outside_part = Slots.WARM_UP if only_steps else Slots.OTHER_WORK
     weights = {Slots.STEADY: 0.0, Slots.WARM_UP: 0.0, Slots.OTHER_WORK: 1.0}
     cuts: list[Times] = []
     parts: list[Integers] = [np.array([Slots.WARM_UP])]
@@ -83,7 +83,7 @@ def slots_of(phases: Phases | None, only_steps: bool) -> Slots:
         loop = phase.steps
         if not loop:
             cuts.append(np.array([phase.opens_ns]))
-            parts.append(np.array([Slots.WARM_UP if phase.is_warm_up else around]))
+            parts.append(np.array([Slots.WARM_UP if phase.is_warm_up else outside_part]))
             blocks.append(np.array([_NO_BLOCK]))
             continue
         if loop is main:
@@ -97,12 +97,12 @@ def slots_of(phases: Phases | None, only_steps: bool) -> Slots:
         in_phase = loop.marks.opens >= phase.opens_ns
         cuts.append(_interleaved(loop.marks.opens, loop.marks.closes, in_phase))
         part_of_step = np.where(loop.steady, steady_part, Slots.WARM_UP)
-        parts.append(_interleaved(part_of_step, np.full(len(loop), around), in_phase))
+        parts.append(_interleaved(part_of_step, np.full(len(loop), outside_part), in_phase))
         blocks.append(_interleaved(block, np.full(len(loop), _NO_BLOCK), in_phase))
 
     first, last = np.flatnonzero(main.steady)[[0, -1]].tolist()
     return Slots(
-        cuts=np.maximum.accumulate(np.concatenate(cuts)),  # They are searched, so none may lie before an earlier one.
+        cuts=np.maximum.accumulate(np.concatenate(cuts)),  # A binary search needs them in rising order.
         part_of_slot=np.concatenate(parts).astype(np.int8),
         block_of_slot=np.concatenate(blocks).astype(np.int8),
         weight_of_part=np.array([weights[part] for part in range(len(weights))]),

@@ -32,12 +32,12 @@ def _plain(text: str) -> str:
 
 
 def _instance(name: str) -> str:
-    """Returns a name without its parameters, among which Nsight's tools write T1 for a template's argument."""
+    """Returns a name without its parameter list, in which Nsight's tools write T1 for a template's argument."""
     return _plain("".join(split_signature(name) or name))
 
 
 def same_kernels(old: set[str], new: set[str]) -> dict[str, str]:
-    """Maps each name that only `old` has to the one name that only `new` has for the same kernel."""
+    """Maps old spellings to new ones, for the kernels that both sets have under different names."""
     spellings: dict[str, str] = {}
 
     def unmatched_pairs(key: Callable[[str], str]) -> list[tuple[str, str]]:
@@ -85,7 +85,7 @@ def respelled(base: Side, new: Side) -> Side:
 def without_sizes(side: Side) -> Side:
     """Returns the side without the sizes of its copies.
 
-    A log's sizes are rounded or missing, so beside a log, copies are alike by their direction alone.
+    A log's sizes are rounded or missing, so a comparison with a log matches copies by their direction alone.
     """
 
     def unsized(totals: Totals) -> Totals:

@@ -1,4 +1,4 @@
-"""Whether the steps of two sessions are the same unit of work."""
+"""Whether the steps of two sessions (the *sides*) are the same unit of work."""
 
 import math
 
@@ -17,7 +17,7 @@ _ABOUT_AS_MUCH = 1.25
 _NEARLY_AS_MUCH = 1.1
 # A batch has grown if the kernels with this share of the calls have grown with it.
 _MANY_CALLS = 0.25
-# Runs whose numbers of steps lie within this factor have as many.
+# Runs whose numbers of steps lie within this factor count as having equally many.
 _ABOUT_AS_MANY = 1.02
 
 
@@ -43,10 +43,10 @@ def steps_correspond(base: Side, new: Side) -> bool:
 
 
 def is_regrouped(base: Side, new: Side) -> bool:
-    """Tells whether one does the other's work in fewer and larger steps, as with a larger batch or a graph of many.
+    """Tells whether one side does the other's work in fewer, larger steps, as with a larger batch or a CUDA graph.
 
-    With larger grids, the sums need only agree roughly, since an optimiser's work stays. With more calls, which a
-    deeper model has too, they must agree closely.
+    If the steps grew by larger grids, the runs' total work need only agree roughly, since an optimiser's work per step
+    stays the same. If they grew by more calls, which a deeper model causes too, the totals must agree closely.
     """
     before = base.runs[0].steady
     after = new.runs[0].steady
@@ -63,7 +63,7 @@ def is_regrouped(base: Side, new: Side) -> bool:
 
 
 def may_be_regrouped(base: Side, new: Side) -> bool:
-    """Tells whether the steps differ in their work, and the whole runs less so."""
+    """Tells whether the work per step differs, and the work of all steps together differs less."""
     before = base.runs[0].steady
     after = new.runs[0].steady
     if not (before and after):
@@ -78,7 +78,7 @@ def _launch_about_as_often(before: SteadyState, after: SteadyState) -> bool:
 
 
 def _batch_makes_up_for_steps(before: SteadyState, after: SteadyState) -> bool:
-    """Tells whether a step's uploads, or many of its kernels, grew by just the factor by which the steps shrank."""
+    """Tells whether a step's uploads, or many of its kernels, grew by the factor by which the step count fell."""
     log_shrinkage = math.log(len(before.steps) / len(after.steps))
     if abs(log_shrinkage) < math.log(_ABOUT_AS_MUCH):
         return False
@@ -117,7 +117,7 @@ def _log_growth_of_rows(base: Totals, new: Totals) -> Floats:
 
 
 def missed_range(base: Side, new: Side) -> str | None:
-    """Returns a range that was taken for the step in some runs, and that the others have but passed over."""
+    """Returns an NVTX range that all runs have, but that only some of them took for the step."""
     if steps_correspond(base, new) or is_regrouped(base, new):
         return None
     runs = (*base.runs, *new.runs)

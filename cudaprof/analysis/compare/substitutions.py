@@ -16,7 +16,7 @@ from cudaprof.trace.names import base_name
 _LEAST_LIKENESS = 0.6
 # Pairing takes quadratic time, so only this many of each side's kernels are tried.
 _MOST_PAIRED = 300
-# Calls may be means over steps, of which the two sides have counted different ones.
+# Numbers of calls are equal if they differ by at most this. They may be means over different steps, and so inexact.
 _SAME_CALLS = 1e-6
 
 
@@ -32,8 +32,9 @@ class Substitution:
 def substitutions(base: Tallies, new: Tallies, families: Sequence[str]) -> list[Substitution]:
     """Pairs the kernels that left with those that replaced them. All three arguments have the same rows.
 
-    Kernels are paired one for one where as many calls left as came. Then all that a library's family lost goes with
-    all that it gained. Last, the two main kernels are paired if neither side has the other's.
+    First, kernels with similar names are paired if one lost as many calls as the other gained. Then, within a family
+    whose kernels a library picks, all that lost calls go with all that gained. Last, each side's longest kernel is
+    paired with the other side's, if each runs only on its own side.
     """
     # Losers have fewer calls than before and winners more. Both lists hold the rows that are still without a partner.
     gains = new.calls - base.calls
@@ -72,7 +73,7 @@ def _longest(tallies: Tallies, rows: Mask) -> list[int]:
 def _likely_pairs(
     names: Sequence[str], losers: list[int], winners: list[int], gains: list[float], families: Sequence[str]
 ) -> list[tuple[int, int]]:
-    """Pairs kernels with like names of which as many calls left as came. The likeliest pair comes first."""
+    """Pairs each loser with the similarly named winners that gained as many calls. The likeliest pair is first."""
     words = {row: frozenset(re.findall(r"[A-Za-z]+|\d+", names[row])) for row in (*losers, *winners)}
     templates = {row: base_name(names[row]) for row in words}
     instances = Counter(templates.values())

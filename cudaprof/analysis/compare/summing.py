@@ -33,8 +33,9 @@ from cudaprof.trace.trace import Trace
 class RunSums:
     """Goes through a run's calls once, and can then give the totals of each part of the run.
 
-    Calls are grouped ever more coarsely. A *shape* is everything about a call but its times. A *label* is the number of
-    a full name, and a *row* that of a name as shown. `Slots` has the run's *parts*, and the *blocks* of its steps.
+    Calls are grouped at three levels. A *shape* is everything about a call but its times. A *label* is the number of a
+    full name, and a *row* is the number of a name as shown. `Slots` defines the run's *parts*, such as the warm-up, and
+    its *blocks*, which are stretches of neighbouring steady steps.
     """
 
     def __init__(self, trace: Trace, style: NameStyle, slots: Slots, progress: Progress) -> None:
@@ -62,7 +63,7 @@ class RunSums:
     def _count(self, work: Work) -> None:
         """Fills `_calls`, `_ns` and `_variance`, of shape (shapes, parts), and `_block_ns`, of shape (labels, blocks).
 
-        They are flat while they are summed, as `bincount` needs. A *cell* is a place in such a flat array.
+        The arrays are flat while they are summed, as `bincount` needs. A *cell* is a place in such a flat array.
         """
         slots = self._slots
         events = work.events
@@ -160,7 +161,7 @@ class RunSums:
 
     def _totals(self, by_label: Tallies, weights: Floats, ranges: Tallies) -> Totals:
         family_names = sorted(set(self._family_of_label) - {COPY})
-        # Where one shown name stands for several kernels, that with most time is written last, and so gives the family.
+        # Where one shown name stands for several kernels, the longest is written last, and so gives the family.
         family_of_row = np.empty(len(self._names), object)
         by_time = np.argsort(by_label.ns, kind="stable")
         family_of_row[self._row_of_label[by_time]] = np.array(self._family_of_label, object)[by_time]

@@ -13,21 +13,21 @@ from cudaprof.analysis.compare import noise
 from cudaprof.analysis.compare.noise import Floats, Floor, Samples, share_of
 from cudaprof.trace.arrays import Integers, Mask
 
-# Neighbouring steps are alike, so single steps would understate the noise. It is taken between at most so many blocks.
+# Neighbouring steps are alike, so single steps would understate the noise. A run has at most this many blocks.
 MOST_BLOCKS = 20
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Tallies:
-    """The calls and the time of some names in one run. A *row* is one name, and each array has an entry for each."""
+    """The calls and the time of some names in one run. A *row* is one name, and has an entry in each array."""
 
     names: Sequence[str]
     # These two may be means over steps.
     calls: Floats
     ns: Floats
-    # How many calls were really timed to arrive at them.
+    # How many calls were really timed to arrive at `calls` and `ns`.
     observed_calls: Floats
-    # Of shape (rows, blocks): the time in each block's mean step, less `ns`. There may be no blocks.
+    # Of shape (rows, blocks): the time in each block's mean step, minus `ns`. There may be no blocks.
     block_offsets_ns: Floats
     # The variance, in ns², of the part of `ns` that lies in no block.
     variance_outside_blocks: Floats
@@ -62,7 +62,7 @@ class Tallies:
         )
 
     def plus(self, others: "Tallies") -> "Tallies":
-        """Returns the sum of both tallies. The others must have no blocks of their own."""
+        """Returns the sum of both tallies. `others` must have no blocks of their own."""
         if others.names != self.names:
             names = list(dict.fromkeys([*self.names, *others.names]))
             return self.for_names(names).plus(others.for_names(names))
@@ -75,7 +75,7 @@ class Tallies:
         )
 
     def grouped(self, group_of_row: Integers, names: Sequence[str]) -> "Tallies":
-        """Sums the rows into new ones with these `names`. `group_of_row` has each row's new one, or -1 to drop it."""
+        """Sums the rows into groups with these `names`. `group_of_row` has each row's group, or -1 to drop the row."""
         kept = group_of_row >= 0
 
         def summed(values: Floats) -> Floats:
@@ -111,7 +111,7 @@ def variance_within(runs: Sequence[Tallies], *, same_steps: bool, robust: bool =
     """Returns the variance of each time, as far as its own run shows it, in an array of shape (runs, rows).
 
     `same_steps` says that a block has the same steps in every run. What all runs then show in a block, such as a larger
-    batch or an evaluation, is part of the program and no noise. With `robust` too, a few odd blocks are ignored.
+    batch or an evaluation, is part of the program and not noise. `robust` then also ignores outlying blocks.
     """
     outside_blocks = np.array([run.variance_outside_blocks for run in runs])
     in_blocks = np.array([_variance_of_mean(run.block_offsets_ns) for run in runs])
@@ -124,7 +124,7 @@ def variance_within(runs: Sequence[Tallies], *, same_steps: bool, robust: bool =
 
 
 def _unshared_offsets_ns(runs: Sequence[Tallies]) -> Floats:
-    """Returns the blocks' offsets less what the runs have in common, in an array of shape (runs, rows, blocks)."""
+    """Returns the blocks' offsets minus what the runs have in common, in an array of shape (runs, rows, blocks)."""
     ns = np.array([run.ns for run in runs])[..., None]
     relative_offsets = share_of(np.array([run.block_offsets_ns for run in runs]), ns)
     in_common = relative_offsets.mean(axis=0)
@@ -142,7 +142,7 @@ def _variance_of_mean(offsets_ns: Floats) -> Floats:
 
 
 def _robust_variance_of_mean(offsets_ns: Floats) -> Floats:
-    """Estimates the same variance from the blocks' median distance from their median, which outliers do not move."""
+    """Estimates `_variance_of_mean` from the blocks' median absolute deviation, which outliers do not move."""
     distances_ns = np.abs(offsets_ns - np.median(offsets_ns, axis=-1, keepdims=True))
     deviation_ns = noise.DEVIATION_PER_MEDIAN_DISTANCE * np.median(distances_ns, axis=-1)
     return np.asarray(deviation_ns**2 / offsets_ns.shape[-1])
@@ -153,8 +153,8 @@ def samples(
 ) -> tuple[Samples, Samples]:
     """Returns the times of the base's runs and of the new side's, each with how far it may differ in another run.
 
-    That is the noise which the run itself shows, together with a *floor*: the noise between runs that no single run
-    can show. Each of the `floors` comes with a mask of the rows for which it holds. All runs have the same rows.
+    That deviation combines the noise within the run with a *floor*: the noise between runs that no single run can
+    show. Each of the `floors` comes with a mask of the rows for which it holds. All runs have the same rows.
     """
     runs = [*base, *new]
     # These arrays are of shape (runs, rows).

@@ -1,4 +1,4 @@
-"""The calls and times of a run's kernels, copies, families and ranges, in a steady step or any other part of it."""
+"""The calls and times of a run's kernels, copies, families and ranges, in a steady step or another part of the run."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -12,7 +12,7 @@ from cudaprof.analysis.events.labels import TRANSFER_NAMES
 from cudaprof.trace.arrays import Integers, Mask
 from cudaprof.trace.schema import DIRECTIONS_WITH_MIGRATIONS
 
-# A copy's row is the number of its direction, in whose name H stands for the host and UM for managed memory.
+# A copy's row is the index of its direction. In a direction's name, H is the host and UM is managed memory.
 _MIGRATION_ROWS = [row for row, direction in enumerate(DIRECTIONS_WITH_MIGRATIONS) if direction.startswith("UM_")]
 _HOST_COPY_ROWS = [row for row, direction in enumerate(DIRECTIONS_WITH_MIGRATIONS) if "H" in direction]
 
@@ -23,13 +23,13 @@ class Totals:
 
     # By name as shown: first each kind of copy, as in `TRANSFER_NAMES`, and then the kernels.
     rows: Tallies
-    # A kernel's family goes by its full name, whatever the name style.
+    # By kind of kernel, such as collectives. A kernel's family goes by its full name, whatever the name style.
     families: Tallies
     ranges: Tallies
     # The same work as in `rows`, told apart further by grid, size and the like.
     variants: Variants
     family_of_row: Sequence[str]
-    # The hardware counters of each variant that has some, by their keys.
+    # The hardware counters, by the variant's index and then by the counter's key.
     metrics: Mapping[int, Mapping[str, float | None]]
     # A frame's draws in their order, each with the markers above it.
     draws: Mapping[str, Sequence[str]]
@@ -93,7 +93,7 @@ class Totals:
 def mean_metrics(runs: Sequence[Totals], row_maps: Sequence[Integers]) -> dict[int, dict[str, float]]:
     """Returns the counters of each row of a comparison, weighted by time.
 
-    `row_maps` has for each run the comparison's row of each of its own rows, or -1.
+    Each of the `row_maps` turns a run's own rows into the comparison's rows, or into -1.
     """
     weighted_sums: dict[tuple[int, str], float] = defaultdict(float)
     weights_ns: dict[tuple[int, str], float] = defaultdict(float)

@@ -1,6 +1,6 @@
 """*Traits* are what launches of one name may differ in, such as the grid.
 
-Each is held as one number, so that a million of them compare at once.
+Each trait is held as one number, so that NumPy can compare a million launches at once.
 """
 
 from dataclasses import dataclass, replace
@@ -26,7 +26,7 @@ _UNITS = {"registers": Unit.COUNT, "shared": Unit.BYTES, "size": Unit.BYTES}
 class Variants:
     """A run's calls and times by *variant*: the calls that are alike in all but their times, as a shape in `Work`.
 
-    Each array, and each of the `traits`, has an entry for each variant. `rows` has its name's row in the run's totals.
+    Each array, also those in `traits`, has an entry for each variant. `rows` has the variant's row in `Totals.rows`.
     """
 
     rows: Integers

@@ -9,11 +9,11 @@ from cudaprof.analysis.compare import noise
 from cudaprof.analysis.compare.comparability import Side
 from cudaprof.analysis.compare.noise import CONFIDENCE, Change, Floats, changes_within, critical_value
 
-# With fewer, the runs tell too little of their own noise, and the floors are needed.
+# With fewer turns, the runs tell too little of their own noise, and the fixed estimates in noise.py are needed.
 LEAST_TURNS = 4
 # The verdict is looked at after every turn. That is about as risky as this many separate looks.
 _LOOKS = 4
-# The host's speed is taken out only if the sides agree in it as two like ones would, with this risk.
+# The host's speed is allowed for only if a t-test at this level finds no difference in it between the sides.
 _RISK_OF_UNLIKE_HOSTS = 0.05
 # Runs launch alike if their steps' numbers of kernels differ by at most this share.
 _SAME_LAUNCHES = 0.02
@@ -23,15 +23,16 @@ _SAME_LAUNCHES = 0.02
 class Turns:
     """Runs that alternated, `count` on each side.
 
-    `log_launch_ns` has the logarithm of a launch call's time in each run, the base's first, if both launch alike.
-    That call runs the same driver code on both sides, so it shows how quick the host happened to be.
+    `log_launch_ns` has the logarithm of a launch call's mean time in each run, with the base's runs first. That call
+    runs the same driver code on both sides, so it shows the host's speed. The field is None if a run lacks that time,
+    or if the runs launch different numbers of kernels.
     """
 
     count: int
     log_launch_ns: Floats | None
 
     def judge(self, ns: Floats, tolerance: float, varies_with_host: bool) -> Change:
-        """Judges the change between times in `ns`, which has one for each run, the base's first."""
+        """Judges the change between the sides. `ns` has a time for each run, with the base's runs first."""
         if not ns.all():
             return Change(noise.Verdict.INCONCLUSIVE)
         ratio = ns[self.count :].mean() / ns[: self.count].mean()

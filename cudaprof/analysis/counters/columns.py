@@ -26,7 +26,7 @@ class Counters:
     columns: tuple[c.Column, ...]
     names: tuple[str, ...]
     units: tuple[str, ...]
-    # The names of those that were only recorded for other columns to be worked out from.
+    # The names of the counters that were recorded only to derive other columns.
     auxiliary_names: frozenset[str]
     # The ids of the counter sets.
     sets: pa.Array
@@ -49,7 +49,7 @@ class Counters:
         }
 
     def means(self, sets: pa.Array | pa.ChunkedArray) -> dict[str, pa.Array]:
-        """Takes a list of sets for each row. Returns each counter's mean over those of them that have it."""
+        """Takes a list of sets for each row. Returns each counter's mean in each row, skipping sets that lack it."""
         # For each listed set that is known: the row that lists it, and its values by counter.
         places = pc.index_in(pc.list_flatten(sets), self.sets)
         rows = np.asarray(pc.list_parent_indices(sets))[np.asarray(places.is_valid(), bool)]

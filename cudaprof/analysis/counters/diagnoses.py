@@ -8,14 +8,15 @@ from cudaprof.results import columns as c
 from cudaprof.results.units import Unit, show
 
 UNCOALESCED_PERCENT = 50
-# Memory moves in sectors of 32 bytes. A warp that reads one address wastes most of one too, but needs only that one.
+# Memory moves in sectors of 32 bytes, and an access is scattered if it takes at least this many. Wasted bytes alone do
+# not tell: a warp that reads a single address wastes most of a sector too.
 SCATTERED_SECTORS = 6
 CONFLICTS_PERCENT = 30
 DIVERGENT_PERCENT = 30
 LOW_ACHIEVED_PERCENT = 50
 # Throughputs that differ by fewer percentage points limit a kernel about equally.
 _BALANCED_POINTS = 10
-# What well-tuned kernels reach.
+# The throughput that well-tuned kernels reach.
 _REACHABLE_PERCENT = 85
 
 
@@ -25,7 +26,7 @@ class Diagnosis:
 
     code: str
     title: str
-    # The most of the kernel's time that the remedy can save.
+    # The largest share of the kernel's time that the remedy can save.
     share: float
     # Completes a sentence that begins with the kernel's name.
     evidence: str

@@ -1,6 +1,6 @@
 """Matches the launches of the counter pass with the rows of the kernel table.
 
-The counter pass is a further run of the program. Its launches are the *counted* ones, and the open run's the *timed*.
+The counter pass is a further run of the program. Its launches are the *counted* ones, and the main run's are *timed*.
 """
 
 from collections import defaultdict
@@ -15,12 +15,12 @@ from cudaprof.trace.schema import CONFIGURATION, VARIANT
 from cudaprof.trace.trace import Trace
 
 # The counter pass has the compiler's count of registers, and a trace has what the launch was given.
-# That is at least `FEWEST_LAUNCHED_REGISTERS`, and at least this if the kernel can call printf or assert.
+# A launch gets at least `FEWEST_LAUNCHED_REGISTERS`, and at least this many if the kernel can call printf or assert.
 _LEAST_REGISTERS_WITH_CALLS = 32
 _NAME_AND_CONFIGURATION = ("name_id", *CONFIGURATION)
 _ALIKE = " AND ".join(f"launch.{key} = grouped.{key}" for key in (*CONFIGURATION, *VARIANT))
 # SQL for the counter sets of the launches that are like a row of `grouped`, which is the kernel table in the making.
-# A launch has no device if it ran on another GPU than any of this run.
+# A launch on a GPU that this run did not use has a null device, and `coalesce` lets it match every device.
 COUNTED_SETS = f"""(
     SELECT list(counter_set) FROM counted_launches launch JOIN kernel_labels USING (name_id)
     WHERE kernel_labels.label = grouped.label AND coalesce(launch.device = grouped.device, true) AND {_ALIKE})"""
@@ -40,7 +40,7 @@ def counted_launches(trace: Trace, progress: Progress) -> dict[str, pa.Table]:
 
 @remembered
 def _matched(trace: Trace, progress: Progress) -> pa.Table:
-    """Returns the counted launches whose variant is known to be one of this run's, with this run's figures for it."""
+    """Returns the counted launches that match a timed `_Variant`, each with that variant's fields filled in."""
     timed = _variants(trace, "kernels", progress)
     counted = _variants(trace, "counted", progress)
     sql = "SELECT counted.*, mangled IS NOT NULL AS is_cpp FROM counted JOIN names USING (name_id)"
@@ -48,7 +48,7 @@ def _matched(trace: Trace, progress: Progress) -> pa.Table:
     matched = []
     for launch in launches.to_pylist():
         kernel = tuple(launch[key] for key in _NAME_AND_CONFIGURATION)
-        # A C++ name stands for one piece of code. Where no variant was stored, it can only be the one that ran.
+        # The only timed variant matches if the launch stored no variant, or has a C++ name (one piece of code).
         if len(timed[kernel]) == 1 and (launch["registers"] is None or launch["is_cpp"]):
             (variant,) = timed[kernel]
             matched.append(launch | variant._asdict())
@@ -71,7 +71,7 @@ def _variants(trace: Trace, table: str, progress: Progress) -> dict[tuple[int, .
 
 
 def _as_traced(compiled: _Variant, timed: set[_Variant], counted: set[_Variant]) -> _Variant | None:
-    """Returns which of the `timed` variants this one is, if any. `counted` are all those of the counter pass.
+    """Returns which of the `timed` variants `compiled` is, if any. `counted` has the counter pass's variants.
 
     A trace may show more registers than the compiler counted, so each number that it may show is tried in turn.
     """
@@ -80,7 +80,7 @@ def _as_traced(compiled: _Variant, timed: set[_Variant], counted: set[_Variant])
         if variant in timed:
             return variant
     with_calls = compiled._replace(registers=max(compiled.registers, _LEAST_REGISTERS_WITH_CALLS))
-    # No variant of a kernel that makes such calls is traced with fewer.
+    # If the kernel calls printf or assert, none of its timed variants has fewer registers than that minimum.
     if with_calls in timed and with_calls not in counted and min(timed).registers == _LEAST_REGISTERS_WITH_CALLS:
         return with_calls
     return None

@@ -34,7 +34,7 @@ COLUMNS = (c.BOUND, *AVERAGED, c.PIPE, c.FLOPS, c.INTENSITY)
 # A kernel that keeps neither the memory nor the multiprocessors this busy is bound by latency.
 BUSY_PERCENT = 60
 _NS_IN_SECOND = 1e9
-# Some GPUs run scalar FP16 on the tensor cores, for up to this many times its share of its own peak.
+# Some GPUs run scalar FP16 on the tensor cores, whose share is then at most this many times FP16's share.
 _TENSOR_SHARE_PER_FP16_SHARE = 4
 # Nsight Compute's details page has labels in place of names.
 _LABELS = {
@@ -49,7 +49,7 @@ _LABELS = {
 
 
 def bound(sm_percent: float | None, memory_percent: float | None) -> str | None:
-    """Returns what limits a kernel with these throughputs, or None if one is unknown."""
+    """Returns what limits a kernel with these throughputs, or None if either throughput is unknown."""
     if sm_percent is None or memory_percent is None:
         return None
     if max(sm_percent, memory_percent) < BUSY_PERCENT:
@@ -100,7 +100,7 @@ def _ratio(top: Values, bottom: Values) -> Values:
 def derived(raw: RawMetrics) -> dict[c.Column, pa.Array]:
     """Works out the metrics' columns. Those that have no value in any row are left out."""
     pipe_names, flops_per_s = _arithmetic(raw)
-    # Bulk copies by the tensor memory accelerator are no requests, and their bytes are not counted.
+    # Bulk copies by the tensor memory accelerator do not count as requests, and their bytes are not counted.
     moved_bytes = np.where(raw.total(m.REQUESTS) == 0, np.nan, m.SECTOR_BYTES * raw[m.MOVED_SECTORS])
     numbers = {
         c.SM: raw[m.SM_THROUGHPUT],
@@ -139,7 +139,7 @@ def _arithmetic(raw: RawMetrics) -> tuple[pa.Array, Values]:
     best_share = shares.max(axis=0)
     best_rate = rates[best, np.arange(len(best))]
 
-    # A pipe whose peak is unknown has no share, and yet it may have done more.
+    # A pipe whose peak is unknown has no share, and yet its rate may exceed the best pipe's.
     is_outweighed = (np.isnan(peaks) & (rates > best_rate)).any(axis=0)
     is_tensor = np.array([pipe.is_tensor for pipe in m.PIPES])
     saw_tensor_work = (rates[is_tensor] > 0).any(axis=0)
@@ -155,12 +155,12 @@ def _may_hide_tensor_work(raw: RawMetrics, best_share: Values, fp16_share: Value
     was_busy = active_share > np.maximum(best_share, _TENSOR_SHARE_PER_FP16_SHARE * fp16_share)
     lacks_fp4 = raw.has_any(m.BLACKWELL_SIGNS) & ~raw.has_any([m.FP4_OPERATIONS])
     lacks_kinds = ~raw.has_any(m.FP16_INTO_FP32) | lacks_fp4
-    # Where the tensor cores' activity is unknown, it is enough that some kinds of their work are not counted.
+    # Where the tensor cores' activity is unknown, any kind of tensor work without a counter may be hidden.
     return np.where(np.isnan(active_share), lacks_kinds, was_busy)
 
 
 def averaged(rows: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
-    """Averages the metrics of rows of the kernel table, weighted by their time. Returns nothing if none has any."""
+    """Averages the metrics of rows of the kernel table, weighted by their time. Returns {} if no row has any."""
     rows = list(rows)
     means = {}
     for column in AVERAGED:

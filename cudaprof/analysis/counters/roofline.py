@@ -22,7 +22,7 @@ class Roofline:
     # The names of the counted kernels that lack either.
     without_arithmetic: list[str]
     dram_bytes_per_s: float
-    # The highest rate of each kind of arithmetic that the points do, by the name of its pipe.
+    # The peak rate of each kind of arithmetic (*pipe*) that the points use, by its name.
     peaks: dict[str, float]
 
     def roof(self, arithmetic: str, flops_per_byte: float) -> float:
@@ -33,7 +33,7 @@ class Roofline:
 def roofline(trace: Trace, rows: list[Record], progress: Progress) -> Roofline | None:
     """Returns the roofline of these rows of the kernel table, or None if the trace lacks the counters for it.
 
-    The peaks follow the clocks at which each launch was counted, so their medians stand for them.
+    A peak varies with the GPU's clock rate from launch to launch, so the median over the launches is taken.
     """
     counted = counters(trace, progress)
     if DRAM_PEAK not in counted.names or not rows:

@@ -55,7 +55,8 @@ Budget = dict[Cause, int]
 class Account:
     """What is known about the time of one loop, or of a run without steps.
 
-    `usual_share` has the part of each call's gap that is no periodic stall. `repeats` is the number of steps.
+    A call's *gap* is the GPU's idle time just before it. `usual_share` has the share of each gap that is not a periodic
+    stall. `repeats` is the number of steps.
     """
 
     def __init__(self, sample: Sample) -> None:
@@ -75,7 +76,7 @@ class Account:
     def _budget(self) -> Budget:
         """Splits a step's time by cause.
 
-        The steps give the time in kernels, in copies and idle exactly. The sample tells how each of them splits.
+        The loop gives the exact times in kernels, in copies and idle. The sampled calls tell how those times split.
         """
         sample = self.sample
         kernel_ns = sample.per_step(sample.work[sample.is_kernel].merged().lengths)
@@ -132,14 +133,15 @@ class Account:
     def _cause_of_trailing_idle(self) -> Cause:
         if self.gaps.lacks_kernels or not self.sample.has_launch.any():
             return Cause.UNKNOWN
-        each_ns = self.trailing_idle_ns * len(self.sample.steps) / max(self.sample.begins_stretch.sum(), 1)
-        return Cause.HOST_GAPS if each_ns >= self.gaps.long_ns else Cause.WAITS
+        # The time is judged per stretch of back-to-back steps, since only a stretch's end has no call after it.
+        per_stretch_ns = self.trailing_idle_ns * len(self.sample.steps) / max(self.sample.begins_stretch.sum(), 1)
+        return Cause.HOST_GAPS if per_stretch_ns >= self.gaps.long_ns else Cause.WAITS
 
 
 def accounts(trace: Trace, range_name: str | None, progress: Progress) -> list[Account]:
     """Returns an account for each loop in their order or, if there is no loop, one for the run.
 
-    They are not remembered, since one can take 100 MB.
+    The accounts are not cached, since each can take 100 MB.
     """
     focus = find_focus(trace, progress)
     phases = find_phases(trace, range_name, progress)

@@ -1,4 +1,4 @@
-"""The findings that hardware counters give. Unlike the others, they need neither a long run nor a clock."""
+"""The findings that hardware counters give. Unlike other findings, they need no long run and no timestamps."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -25,7 +25,7 @@ _MOST_KERNELS = 6
 # A shorter kernel is mostly its launch, and its counters say only that.
 _LEAST_CALL_NS = 10_000
 _NAME_CHARACTERS = 60
-# The code of a framework's kernel cannot be changed, but what it is given can.
+# The code of a framework's kernel cannot be changed, but its inputs can.
 _FRAMEWORK_REMEDIES = {
     "uncoalesced": "It walks a tensor against its layout. Avoid the transpose, or keep the tensor in that layout.",
     "memory_bound": "Move fewer bytes: use smaller types, or fuse it with its neighbours, as torch.compile does.",
@@ -33,7 +33,7 @@ _FRAMEWORK_REMEDIES = {
 
 
 def kernel_times(trace: Trace, account: Account | None, progress: Progress) -> dict[str, float]:
-    """Returns each kernel's time in a step of the account's loop or, without one, in the run."""
+    """Returns each kernel's time in a step of the account's loop or, without an account, in the run."""
     if account is None:
         rows = summary_table(trace, NameStyle.FULL, progress).records()
         return {row["name"]: row["total_ns"] or 0 for row in rows if row["kind"] == "kernel"}
@@ -44,7 +44,7 @@ def kernel_times(trace: Trace, account: Account | None, progress: Progress) -> d
 
 
 def from_counters(trace: Trace, account: Account | None, progress: Progress) -> Iterator[Suggestion]:
-    """Yields the faults of each kernel that has a good share of the kernels' time, or else what bounds it."""
+    """Yields suggestions for the kernels with most time: a kernel's faults or, if it has none, what bounds it."""
     counted = metrics_by_name(trace, NameStyle.FULL, progress)
     if not counted:
         return
@@ -63,7 +63,7 @@ def from_counters(trace: Trace, account: Account | None, progress: Progress) -> 
                 saving_ns=times[name] * diagnosis.share,
                 evidence=f"{short_names[name]} runs for {duration(times[name])} {each_step}. It {diagnosis.evidence}.",
                 remedy=diagnosis.remedy,
-                span=_usual_call(trace, name, totals[name]["median_ns"] or 0, progress),
+                span=_call_nearest_median(trace, name, totals[name]["median_ns"] or 0, progress),
                 kernel=name,
                 is_upper_bound=True,
             )
@@ -85,7 +85,7 @@ def _worth_saying(name: str, metrics: Mapping[str, object]) -> list[Diagnosis]:
     return faults or bounds
 
 
-def _usual_call(trace: Trace, name: str, median_ns: float, progress: Progress) -> Span | None:
+def _call_nearest_median(trace: Trace, name: str, median_ns: float, progress: Progress) -> Span | None:
     if Need.TIMESTAMPS not in trace.offers:
         return None
     sql = f"""SELECT start_ns, end_ns FROM kernels JOIN names USING (name_id)

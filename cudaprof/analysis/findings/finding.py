@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from cudaprof.trace.filter import Span
 
+# A saving below this share of the time is not worth a finding.
 LEAST_SHARE = 0.05
 
 
@@ -26,10 +27,11 @@ class Finding:
     """A suggestion as the user sees it, weighed against the whole program.
 
     `stake_ns` is what the remedy should save in a step of its loop or, without steps, in the run.
-    Where nothing tells how much of it can be had, it `is_upper_bound`.
-    `stake_percent` is that saving as a share of the steady state of all loops. `loop` counts from 1, and is None unless
-    there are several. `span` is an example, unless the session has no clock. `kernel` is the full name of the kernel
-    that the finding is about.
+    `stake_percent` is that saving as a share of the steady state of all loops.
+    `is_upper_bound` says that the stake is only the most that the remedy can save.
+    `loop` counts from 1, and is None unless there are several loops.
+    `span` is an example on the timeline, or None without timestamps.
+    `kernel` is the full name of the kernel that the finding is about.
     """
 
     code: str

@@ -1,4 +1,4 @@
-"""Why the GPU was idle before each call."""
+"""Why the GPU was idle before each *call* (a kernel, copy or memset). That idle time is the call's *gap*."""
 
 from dataclasses import dataclass
 
@@ -12,9 +12,9 @@ from cudaprof.trace.arrays import Mask, Times
 TINY_COPY_BYTES = 64 << 10
 # Work starts at the earliest about this long after its launch call has returned.
 _LAUNCH_LATENCY_NS = 5000
-# A GPU takes a few microseconds between two kernels even if both are queued.
+# Shorter delays of queued work are normal: a GPU takes a few microseconds between two kernels even if both are queued.
 _LEAST_QUEUED_NS = 20_000
-# The host's time between two launches is long if it is that of many launch calls, within these bounds.
+# The host's time between two launches is long from this many launch calls on, clipped to these bounds.
 _LONG_IN_LAUNCHES = 20
 _LONG_NS = (50_000, 300_000)
 
@@ -23,9 +23,9 @@ _LONG_NS = (50_000, 300_000)
 class Gaps:
     """Each call's gap, split by cause. The times of a call add up to its gap.
 
-    `blocked` has the calls in which the host waited for the GPU. A call `follows_wait` if one of those let the GPU run
-    dry before it. A copy `is_staged` if it may go through pageable memory. Host time between two launches is long from
-    `long_ns` on.
+    `blocked` has the API calls in which the host waited for the GPU. A call `follows_wait` if such a wait let the GPU
+    run dry before the call. A copy `is_staged` if it may go through pageable memory. Host time between two launches
+    counts as long if it is at least `long_ns`. `lacks_kernels` says that many launches have no kernel in the trace.
     """
 
     start_up_ns: Times
@@ -70,9 +70,10 @@ def explain_gaps(sample: Sample) -> Gaps:
     staging_ns = take(launches[is_staged].overlap(gaps))
     allocating_ns = take(sample.allocations.times.overlap(gaps))
 
-    blocks = sample.is_copy & sample.has_launch & (launches.ends + _LAUNCH_LATENCY_NS >= sample.work.ends)
-    blocks &= is_staged | sample.where("direction", "DtoH")
-    blocked = sample.waits.times + launches[blocks]
+    # A staged copy or a download blocked the host if its launch call returned only when the copy was done.
+    is_blocking = sample.is_copy & sample.has_launch & (launches.ends + _LAUNCH_LATENCY_NS >= sample.work.ends)
+    is_blocking &= is_staged | sample.where("direction", "DtoH")
+    blocked = sample.waits.times + launches[is_blocking]
     follows_wait = _follows_wait(sample, blocked)
     in_waits_ns = take(sample.waits.times.overlap(gaps))
 
@@ -115,9 +116,10 @@ def _start_up_ns(sample: Sample) -> Times:
 
 
 def _follows_wait(sample: Sample, blocked: Intervals) -> Mask:
-    """Marks the calls that were launched only after a wait which ended once the GPU had nothing left to do."""
+    """Marks the first call launched after each wait that ended when the GPU had nothing left to do."""
     wait_ends = np.sort(blocked.ends)
+    # The next two arrays hold, for each call, a number of waits.
     ended_before_launch = np.searchsorted(wait_ends, sample.launches.starts, "right")
     ended_while_busy = np.searchsorted(wait_ends, sample.gaps.starts - _LAUNCH_LATENCY_NS)
-    is_first_since = np.diff(np.maximum.accumulate(ended_before_launch), prepend=0) > 0
-    return np.asarray((ended_before_launch > ended_while_busy) & is_first_since & (sample.gaps.lengths > 0))
+    is_first_since_wait = np.diff(np.maximum.accumulate(ended_before_launch), prepend=0) > 0
+    return np.asarray((ended_before_launch > ended_while_busy) & is_first_since_wait & (sample.gaps.lengths > 0))

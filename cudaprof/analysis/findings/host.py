@@ -1,4 +1,8 @@
-"""The findings about time in which the GPU is idle."""
+"""The findings about time in which the GPU is idle.
+
+A *call* is a kernel, copy or memset. Its *gap* is the idle time just before it, and its *label* numbers its name.
+Each rule gets a loop's `Account` of time by cause, and a `Replay` that predicts what a change would save.
+"""
 
 from collections.abc import Iterator
 
@@ -21,8 +25,8 @@ MANY = 20
 _LEAST_LAUNCH_SHARE = 0.1
 _LEAST_UNEXPLAINED_SHARE = 0.2
 _GAP_IN_A_GRAPH_NS = 1000
-# What happens at least this often in a step is worded as happening in each.
-_EVENLY = 0.7
+# What happens at least this many times per step is worded as happening in each step.
+_NEARLY_EVERY_STEP = 0.7
 # A value that is read back is made by at most this many calls.
 _CALLS_FOR_A_VALUE = 5
 # A library that plans for a new shape takes at least this long.
@@ -36,7 +40,7 @@ def long_host_gaps(account: Account, replay: Replay) -> Iterator[Suggestion]:
     idle_ns = account.budget[Cause.HOST_GAPS]
     if not idle_ns:
         return
-    # The host's work may begin while the GPU is still busy, and then only its end shows as a gap.
+    # The host's work may begin while the GPU is still busy, and then only the work's end shows as a gap.
     saving_ns = replay.saving_ns(
         host_ns=np.maximum(replay.host_ns - usual_ns, 0), restart_ns=np.maximum(replay.restart_ns - usual_ns, 0)
     )
@@ -46,8 +50,8 @@ def long_host_gaps(account: Account, replay: Replay) -> Iterator[Suggestion]:
     example = sample.span
     if sample.per_step(usual_ns) > account.trailing_idle_ns:
         label = sample.label_with_most(usual_ns)
-        before_it = (sample.labels == label) & (usual_ns > 0)
-        longest = before_it & (usual_ns >= usual_ns[before_it].mean() / 2)
+        has_gap_before_label = (sample.labels == label) & (usual_ns > 0)
+        longest = has_gap_before_label & (usual_ns >= usual_ns[has_gap_before_label].mean() / 2)
         gap_ns = float(usual_ns[longest].mean())
         how_often = _how_often(sample, longest, "gap")
         evidence += (
@@ -61,7 +65,7 @@ def long_host_gaps(account: Account, replay: Replay) -> Iterator[Suggestion]:
 
 def _how_often(sample: Sample, calls: Mask, noun: str) -> str:
     in_a_step = sample.per_step(calls)
-    if in_a_step >= _EVENLY:
+    if in_a_step >= _NEARLY_EVERY_STEP:
         return counted(round(in_a_step), noun)
     return f"a share of {counted(int(calls.sum()), noun)}"
 
@@ -72,7 +76,7 @@ def _remedy_for_gaps_before(sample: Sample, label: int, gap_ns: float) -> str:
         return (
             "An upload follows, so the CPU may be preparing data. Do that ahead: in PyTorch, with DataLoader workers."
         )
-    # A product also follows every other gap, so only a long one points at its library.
+    # Matrix products follow many ordinary gaps too, so only a long gap points at their library.
     if roles.matrix[label] and roles.built_on_demand[label] and gap_ns >= _PLANNING_NS:
         return (
             "If the program itself is not busy there, the library may be planning for each new shape. Pad to a few "
@@ -132,6 +136,7 @@ def synchronization(account: Account, replay: Replay) -> Iterator[Suggestion]:
     if count < (2 if sample.loop else MANY):
         return
     by_step_and_gap = waits[np.lexsort((replay.restart_ns[waits], sample.step_of_call[waits]))]
+    # In this order, the last wait of each step has the longest gap.
     is_needed = np.append(np.diff(sample.step_of_call[by_step_and_gap]) > 0, True)
     needless = by_step_and_gap[~is_needed]
     still_waits = replay.follows_wait.copy()
@@ -161,18 +166,19 @@ def synchronization(account: Account, replay: Replay) -> Iterator[Suggestion]:
 
 
 def _calls_for_reads(sample: Sample, waits: Integers, after_reads: Integers) -> Mask:
-    """Marks the launches that go when values are read together.
+    """Marks the calls that would disappear if values were read back together.
 
-    Those are the downloads and, where a step reads many, the few calls between two waits that make each value.
+    These are the downloads and, where a step reads many values, the few calls between two waits that make each value.
+    `waits` has the calls that follow a wait, and `after_reads` those that follow a needless download.
     """
-    goes = np.zeros(len(sample), bool)
-    goes[after_reads - 1] = True
+    disappears = np.zeros(len(sample), bool)
+    disappears[after_reads - 1] = True
     if len(after_reads) >= MANY * len(sample.steps):
         calls_since_wait = after_reads - waits[np.maximum(np.searchsorted(waits, after_reads) - 1, 0)]
         for distance in range(2, _CALLS_FOR_A_VALUE + 1):
             is_between = (distance <= calls_since_wait) & (calls_since_wait <= _CALLS_FOR_A_VALUE)
-            goes[after_reads[is_between] - distance] = True
-    return goes
+            disappears[after_reads[is_between] - distance] = True
+    return disappears
 
 
 def launch_cost(account: Account, replay: Replay) -> Iterator[Suggestion]:
@@ -223,7 +229,7 @@ def launched_singly(sample: Sample) -> Mask:
 def are_many(sample: Sample, calls: Mask) -> bool:
     """Tells whether the marked calls are many enough for a finding.
 
-    A step that is itself tiny is many of them over the run.
+    If the step itself is tiny, the calls are counted over all sampled steps, and not only per step.
     """
     is_step_tiny = sample.step_ns < MANY * TINY_KERNEL_NS
     return bool(sample.per_step(calls) >= MANY or (is_step_tiny and calls.sum() >= MANY * MANY / 2))

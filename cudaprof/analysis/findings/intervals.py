@@ -28,12 +28,13 @@ class Intervals:
     def merged(self) -> "Intervals":
         """Returns the time that any of these intervals covers, as intervals that are in order and do not touch."""
         ordered = self[np.argsort(self.starts, kind="stable")]
-        reach = np.maximum.accumulate(ordered.ends)
-        begins_one = np.append(True, ordered.starts[1:] > reach[:-1])[: len(self)]
-        return Intervals(ordered.starts[begins_one], reach[np.roll(begins_one, -1)])
+        latest_ends = np.maximum.accumulate(ordered.ends)
+        begins_merged = np.append(True, ordered.starts[1:] > latest_ends[:-1])[: len(self)]
+        ends_merged = np.roll(begins_merged, -1)
+        return Intervals(ordered.starts[begins_merged], latest_ends[ends_merged])
 
     def overlap(self, others: "Intervals") -> Times:
-        """Returns for each of the others how much of it these intervals cover."""
+        """Returns, for each interval in `others`, how much of its time `self` covers."""
         merged = self.merged()
         if not len(merged):
             return np.zeros(len(others), np.int64)

@@ -1,4 +1,7 @@
-"""The findings about kernels that their names, times and launch configurations give."""
+"""The findings that follow from kernels' names, times and launch configurations.
+
+A *label* numbers a kernel's name. Calls that differ only in their times share a *shape*.
+"""
 
 from collections.abc import Iterator
 
@@ -21,7 +24,7 @@ _MOST_KERNELS = 2
 # A multiprocessor needs about this many threads to stay busy. A grid with a quarter of them is too small.
 _THREADS_TO_HIDE_LATENCY = 512
 _FEW_THREADS = 0.25
-# So is one whose blocks reach no more than this share of the multiprocessors.
+# A grid is also too small if its blocks reach at most this share of the multiprocessors.
 _FEW_MULTIPROCESSORS = 0.5
 _OCCUPANCY_REMEDIES = {
     "registers": "Use fewer registers, with __launch_bounds__ or less unrolling.",
@@ -30,15 +33,16 @@ _OCCUPANCY_REMEDIES = {
 }
 # The names of cuBLAS's, cuDNN's and CUTLASS's kernels that multiply in FP32, without tensor cores.
 _FP32_PRODUCT = r"sgemm|scudnn|f32f32_f32f32_f32.*ffma"
+# Major versions of the compute capability.
 _FIRST_WITH_TENSOR_CORES = 7
 _FIRST_WITH_TF32 = 8
-# The share of such a product's time that tensor cores save. Those of data-centre GPUs are by far the quicker.
+# The share of an FP32 product's time that tensor cores save. Data-centre GPUs have far quicker tensor cores.
 _SAVED_IN_DATA_CENTRES = 0.85
 _SAVED_ELSEWHERE = 0.5
 
 
 def _share_alone(sample: Sample) -> NDArray[np.float64]:
-    """Returns the part of each kernel's time in which no other ran. Kernels side by side fill the device together."""
+    """Returns the share of each kernel's time in which no other ran. Concurrent kernels fill the device together."""
     kernels = sample.work[sample.is_kernel]
     busy_until = np.maximum.accumulate(np.append(sample.span.start_ns, kernels.ends))[:-1]
     shared = Intervals(kernels.starts, np.minimum(kernels.ends, busy_until))
@@ -113,7 +117,7 @@ def low_occupancy(account: Account, replay: Replay) -> Iterator[Suggestion]:
 
 
 def _worst_kernels(sample: Sample, lost_share: NDArray[np.float64]) -> Iterator[tuple[Mask, int]]:
-    """Yields, for each kernel that loses most time, its calls that lose any and the one that loses most."""
+    """Yields for each of the kernels that lose most time: a mask of its calls that lose any, and its worst call."""
     lost_ns = lost_share * sample.work.lengths
     by_label = np.bincount(sample.labels, lost_ns)
     for label in np.argsort(-by_label)[:_MOST_KERNELS]:
@@ -136,7 +140,7 @@ def fp32_products(account: Account, replay: Replay) -> Iterator[Suggestion]:
         return
     is_for_data_centres = device.minor == 0 and device.major < 12  # V100, A100, H100 and B200, but not RTX 50.
     saved = _SAVED_IN_DATA_CENTRES if is_for_data_centres else _SAVED_ELSEWHERE
-    # However quick the arithmetic, a kernel takes as long as a tiny one.
+    # However quick the arithmetic, a kernel takes at least as long as a tiny kernel.
     beyond_launch = np.maximum(1 - TINY_KERNEL_NS / np.maximum(sample.work.lengths, 1), 0)
     saving_ns = replay.saving_if_quicker(np.where(products, saved * beyond_launch, 0))
     evidence = (

@@ -21,7 +21,7 @@ NOTHING_STANDS_OUT = "Nothing stands out"
 TOO_SHORT = "There is too little GPU work to judge: that takes 1 ms of steady steps, or a run of 10 ms."
 LACKS_KERNELS = "Many launches have no kernel in the trace, so the time in which the GPU seems idle cannot be judged."
 MOST_FINDINGS = 6
-# Without steps, set-up cannot be told from the rest, and a run shorter than this is little else.
+# Without steps, set-up cannot be told from the rest, and a run shorter than this is mostly set-up.
 _LEAST_RUN_NS = 10**7
 _LEAST_STEPS_NS = 10**6
 # With less of the time in computation than this, something does stand out, even if no remedy is known.
@@ -31,7 +31,10 @@ _RULES = (*host.RULES, *transfers.RULES, *kernels.RULES)
 
 @dataclass(frozen=True)
 class Assessment:
-    """What to fix, the largest saving first, or else `why_none`. `main_budget` is that of the main loop, if any."""
+    """What to fix, the largest saving first. If there is nothing, `why_none` says why.
+
+    `main_budget` has the time of the main loop's step by cause, and is empty without a loop.
+    """
 
     findings: list[Finding]
     why_none: str
@@ -40,7 +43,7 @@ class Assessment:
 
 @remembered
 def assess(trace: Trace, range_name: str | None, progress: Progress) -> Assessment:
-    """Works out the findings. Without timestamps, only counters can tell."""
+    """Works out the findings. Without timestamps, only hardware counters give any."""
     unmet_need = why_not_analysed(trace, "Findings")
     if Need.CUDA_RUN not in trace.offers:
         return Assessment([], unmet_need, {})
@@ -64,21 +67,22 @@ def findings(trace: Trace, range_name: str | None, progress: Progress) -> list[F
 
 
 def _findings(trace: Trace, judged: list[Account], progress: Progress) -> list[Finding]:
+    """Runs the rules on each *account*, which holds what is known of one loop's time, and ranks the findings."""
     progress.report("Looking for findings")
     whole_ns = sum(account.elapsed_ns * account.repeats for account in judged)
-    from_times: list[Finding] = []
-    counted: list[Finding] = []
+    timing_findings: list[Finding] = []
+    counter_findings: list[Finding] = []
     for number, account in enumerate(judged, 1):
         replay = replay_of(account)
         suggestions = [suggestion for rule in _RULES for suggestion in rule(account, replay)]
         loop = number if len(judged) > 1 else None
-        from_times += _weighed(suggestions, whole_ns / account.repeats, loop)
+        timing_findings += _weighed(suggestions, whole_ns / account.repeats, loop)
         if account.sample.loop:
-            counted += _weighed(from_counters(trace, account, progress), whole_ns / account.repeats, loop)
+            counter_findings += _weighed(from_counters(trace, account, progress), whole_ns / account.repeats, loop)
     if not any(account.sample.loop for account in judged) and metrics_by_name(trace, NameStyle.FULL, progress):
-        counted = _weighed(from_counters(trace, None, progress), _run_ns(trace, progress), None)
-    worthwhile = [finding for finding in from_times if finding.stake_percent >= 100 * LEAST_SHARE]
-    return _ranked([*_ranked(worthwhile)[:MOST_FINDINGS], *counted])
+        counter_findings = _weighed(from_counters(trace, None, progress), _run_ns(trace, progress), None)
+    worthwhile = [finding for finding in timing_findings if finding.stake_percent >= 100 * LEAST_SHARE]
+    return _ranked([*_ranked(worthwhile)[:MOST_FINDINGS], *counter_findings])
 
 
 def _why_none(judged: list[Account]) -> str:
@@ -115,9 +119,9 @@ def _run_ns(trace: Trace, progress: Progress) -> float:
 
 
 def _weighed(suggestions: Iterable[Suggestion], whole_ns: float, loop: int | None) -> list[Finding]:
-    """Turns suggestions into findings, with their stakes as shares.
+    """Turns suggestions into findings, with each saving (its *stake*) as a share of `whole_ns`.
 
-    `whole_ns` is the time of all loops, for each step of this one.
+    `whole_ns` is the time of all loops, divided by the number of steps in this loop.
     """
     return [
         Finding(

@@ -1,7 +1,7 @@
 """Predicts what a remedy saves, by replaying the calls with one of their times changed.
 
 The host and the GPU work side by side. A call starts once the host has launched it and the GPU is free, and a wait
-holds the host until the GPU is done. So time saved on one side counts only as far as the other does not hide it.
+holds the host until the GPU is done. So time saved on one side counts only where the other side does not hide it.
 """
 
 from dataclasses import dataclass, replace
@@ -22,8 +22,9 @@ _BLOCKED_LAUNCH = 4
 class Replay:
     """The times that decide how long a loop takes, with an entry in each array for each call.
 
-    `gpu_ns` is its time on the GPU, and `host_ns` the host's own time since the launch before. If it `follows_wait`,
-    the GPU is idle for `restart_ns` before it instead. `between_ns` is the GPU's pause before queued work.
+    `gpu_ns` is the call's time on the GPU, and `host_ns` the host's own time since the previous launch. `between_ns` is
+    the GPU's pause before the call, if the call was already queued. If a call `follows_wait`, the GPU idles for
+    `restart_ns` before it, in place of those two.
     """
 
     gpu_ns: Floats
@@ -37,17 +38,18 @@ class Replay:
     def step_ns(self) -> float:
         """The mean time of a step.
 
-        Between two waits, the GPU starves for as long as the launch that lags most is behind the work before it.
+        A call's *lag* is how far its launch comes after the end of all earlier work, had the GPU never starved.
+        Between two waits, the GPU starves for as long as the largest lag exceeds the first call's.
         """
         firsts = np.flatnonzero(np.append(True, self.follows_wait[1:]))
         launched_ns = np.cumsum(np.where(self.follows_wait, 0, self.host_ns))
         work_ns = self.gpu_ns + np.where(self.follows_wait, 0, self.between_ns)
-        lead_ns = launched_ns - (np.cumsum(work_ns) - work_ns)
-        starved_ns = np.maximum.reduceat(lead_ns, firsts) - lead_ns[firsts]
+        lag_ns = launched_ns - (np.cumsum(work_ns) - work_ns)
+        starved_ns = np.maximum.reduceat(lag_ns, firsts) - lag_ns[firsts]
         return float(work_ns.sum() + starved_ns.sum() + self.restart_ns[firsts].sum()) / self.steps
 
     def saving_ns(self, **changes: Floats | Mask) -> float:
-        """Returns the time that a step saves with these of the arrays replaced."""
+        """Returns the time that a step saves if the arrays named in `changes` are replaced."""
         return max(self.step_ns - replace(self, **changes).step_ns, 0)  # type: ignore[arg-type]
 
     def saving_if_quicker(self, saved_share: Floats) -> float:

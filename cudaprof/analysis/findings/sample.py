@@ -18,7 +18,7 @@ from cudaprof.trace.database import quoted
 from cudaprof.trace.filter import Span
 from cudaprof.trace.trace import Trace
 
-# A long run is judged by this many calls from the middle of its steady steps.
+# A long run is judged by about this many calls from the middle of its steady steps.
 MOST_CALLS = 500_000
 _ALLOCATING_CALLS = (
     r"^(cuda(Malloc|Free|Host(Alloc|Register|Unregister))|cuMem(Alloc|Free|Host(Alloc|Register)|Create|Map|Unmap))"
@@ -47,9 +47,10 @@ class Device:
 
 
 class Sample:
-    """The calls by which a loop is judged. Arrays have an entry for each, in the order of their starts.
+    """The calls by which a loop is judged. Arrays have an entry for each call, in the order of their starts.
 
-    A call's gap is the idle time just before it.
+    A *call* is a kernel, copy or memset, and its *gap* is the idle time just before it. Its *label* numbers its name,
+    and its *shape* numbers all about it but its times. `focus` is the process and device that are followed.
     Without a `loop`, the whole run counts as one step.
     """
 
@@ -141,7 +142,7 @@ class Sample:
     def lacks_kernels(self) -> bool:
         """Tells whether many launch calls in the steps have no work with a time, as when a profiler dropped it."""
         calls = self.trace.query(
-            f"""SELECT start_ns, end_ns FROM api_calls WHERE {self._is_within_span} AND coalesce(result, 0) = 0
+            f"""SELECT start_ns, end_ns FROM api_calls WHERE {self._within_span_sql} AND coalesce(result, 0) = 0
                 AND name_id IN (SELECT name_id FROM names WHERE regexp_matches(name, {quoted(_KERNEL_LAUNCHES)}))
                 AND end_ns IS NOT NULL""",
             self._progress,
@@ -152,7 +153,7 @@ class Sample:
         launches = launches[self.steps.overlap(Intervals(launches.starts, launches.starts + 1)) > 0]
         with_work = self._launches_of_process()
         has_work = np.searchsorted(with_work, launches.ends, "right") > np.searchsorted(with_work, launches.starts)
-        return bool(np.sum(~has_work) > max(_LOST_SHARE * len(launches), self._launches_in_flight()))
+        return bool(np.sum(~has_work) > max(_LOST_SHARE * len(launches), self._excused_launches()))
 
     def _launches_of_process(self) -> Times:
         """Returns when the process launched timed work in the span, on any device and whatever the filter hides."""
@@ -164,7 +165,7 @@ class Sample:
         return np.asarray(self.trace.whole.query(sql, self._progress)["launch_start_ns"].to_numpy())
 
     def follows_untimed(self) -> Mask:
-        """Marks the first call after each one whose times were lost, and which so may have filled its gap."""
+        """Marks each call that follows a call whose times were lost. The lost call may have filled the gap."""
         work = self.focus.work
         untimed = slice(len(work.events), None)
         is_in_focus = self.focus.shapes[work.shape_of_call[untimed]]
@@ -172,16 +173,16 @@ class Sample:
         following = np.searchsorted(np.maximum.accumulate(self.launches.starts), launches.drop_null().to_numpy())
         return np.isin(np.arange(len(self)), following[following > 0])
 
-    def _launches_in_flight(self) -> float:
+    def _excused_launches(self) -> float:
         """Returns how many launch calls in a step may lack their work.
 
-        Those that a program makes while it captures a graph run nothing, and neither may a recording's last.
+        Launches that are captured into a graph run nothing, and a recording may end before its last launch runs.
         """
         kernels_of_graphs = len(self) - len(distinct(self.launches.starts))
         return 1 + kernels_of_graphs / (len(self.steps) if self.loop else 1)
 
     @property
-    def _is_within_span(self) -> str:
+    def _within_span_sql(self) -> str:
         return f"process = {self.focus.process} AND start_ns BETWEEN {self.span.start_ns} AND {self.span.end_ns}"
 
     def _calls_in_steps(self) -> tuple[Indices, Times]:
@@ -194,12 +195,12 @@ class Sample:
         return calls[inside], steps[inside]
 
     def _host_calls(self, pattern: str) -> HostCalls:
-        """Finds the API calls whose names match. Only the threads that launch work can hold it up."""
+        """Finds the API calls whose names match. Only the threads that launch work can hold the GPU up."""
         threads = self.focus.work.shapes["thread"].filter(pa.array(self.focus.shapes)).unique()
         calls = self.trace.query(
             f"""SELECT start_ns, end_ns, name_id FROM api_calls
                 WHERE name_id IN (SELECT name_id FROM names WHERE regexp_matches(name, {quoted(pattern)}))
-                AND {self._is_within_span} AND end_ns IS NOT NULL AND (thread IS NULL OR thread IN (FROM launching))
+                AND {self._within_span_sql} AND end_ns IS NOT NULL AND (thread IS NULL OR thread IN (FROM launching))
                 ORDER BY 1""",
             self._progress,
             {"launching": pa.table({"thread": threads})},

@@ -1,4 +1,7 @@
-"""The findings about copies and communication."""
+"""The findings about copies and communication.
+
+Each rule gets a loop's `Account` of time by cause, and a `Replay` that predicts what a change would save.
+"""
 
 from collections.abc import Iterator
 
@@ -13,7 +16,7 @@ from cudaprof.analysis.findings.sample import Device, Sample
 from cudaprof.results.units import Unit, counted, duration, show, size
 from cudaprof.trace.arrays import Mask
 
-# Nearly every program copies a little, so these kinds are faulted only from this share of the time on.
+# Nearly every program copies a little, so some rules report copies only if they cost at least this share of the time.
 _LEAST_COPY_SHARE = 0.1
 
 
@@ -41,7 +44,7 @@ def _exposed_ns(sample: Sample, calls: Mask, hiding: Mask) -> float:
 def tiny_copies(account: Account, replay: Replay) -> Iterator[Suggestion]:
     """Suggests merging many small copies.
 
-    A small download that the host waits for is a wait, and counts among those.
+    A small download that the host waits for is left to `host.synchronization`.
     """
     sample = account.sample
     gaps = account.gaps
@@ -49,12 +52,12 @@ def tiny_copies(account: Account, replay: Replay) -> Iterator[Suggestion]:
     tiny = sample.is_copy & (sample.bytes < TINY_COPY_BYTES) & launched_singly(sample) & ~is_awaited
     if not are_many(sample, tiny):
         return
-    goes = tiny & (replay.host_ns < gaps.long_ns)
+    loses_host_time = tiny & (replay.host_ns < gaps.long_ns)
     saving_ns = replay.saving_ns(
         gpu_ns=np.where(tiny, 0, replay.gpu_ns),
         between_ns=np.where(tiny, 0, replay.between_ns),
-        host_ns=np.where(goes, 0, replay.host_ns),
-        restart_ns=np.where(goes, 0, replay.restart_ns),
+        host_ns=np.where(loses_host_time, 0, replay.host_ns),
+        restart_ns=np.where(loses_host_time, 0, replay.restart_ns),
     )
     evidence = (
         f"{counted(round(sample.per_step(tiny)), 'copy', 'copies')} {sample.each_step} move under"
@@ -93,7 +96,7 @@ def pageable_copies(account: Account, replay: Replay) -> Iterator[Suggestion]:
 def no_overlap(account: Account, replay: Replay) -> Iterator[Suggestion]:
     """Suggests running pinned copies beside kernels.
 
-    Uploads, kernels and downloads each have an engine of their own, so at best only the longest of them shows.
+    Uploads, kernels and downloads each have their own engine, so at best only the longest of the three counts.
     """
     sample = account.sample
     pinned = _between_device_and(sample, "pinned")
@@ -124,7 +127,7 @@ def no_overlap(account: Account, replay: Replay) -> Iterator[Suggestion]:
 def migrations(account: Account, replay: Replay) -> Iterator[Suggestion]:
     """Reports the time in which managed memory moves.
 
-    A kernel waits for the pages that it touches, so this time counts even while one runs.
+    A kernel waits for the pages that it touches, so this time counts even while a kernel runs.
     """
     sample = account.sample
     migrating = sample.where("direction", "UM_HtoD") | sample.where("direction", "UM_DtoH")
@@ -160,8 +163,8 @@ def exposed_communication(account: Account, replay: Replay) -> Iterator[Suggesti
     exposed_ns = account.budget[Cause.COMMUNICATION]
     if not exposed_ns:
         return
-    talking = sample.is_communication
-    label = sample.label_with_most(np.where(talking, sample.own_ns, 0))
+    communicates = sample.is_communication
+    label = sample.label_with_most(np.where(communicates, sample.own_ns, 0))
     evidence = (
         f"Kernels communicate for {duration(exposed_ns)} {sample.each_step} with no computation beside them, mostly"
         f" {sample.short_name(label)}. That includes any time spent waiting for another rank."
@@ -170,9 +173,9 @@ def exposed_communication(account: Account, replay: Replay) -> Iterator[Suggesti
         "See in the ranks view whether one rank is late. If none is, communicate on another stream while the next "
         "part is computed, or send fewer bytes."
     )
-    computing_ns = _exposed_ns(sample, sample.is_kernel & ~talking, talking)
-    example = sample.example(sample.work[talking])
-    # What there is no computation to hide can still be halved, with a smaller type.
+    computing_ns = _exposed_ns(sample, sample.is_kernel & ~communicates, communicates)
+    example = sample.example(sample.work[communicates])
+    # Even with no computation to hide behind, a smaller data type can halve the communication.
     saving_ns = max(min(exposed_ns, computing_ns), exposed_ns / 2)
     yield Suggestion("communication", "Communication is not hidden", saving_ns, evidence, remedy, example)
 

@@ -36,9 +36,9 @@ _ARROW_TYPES = {Unit.TEXT: pa.string(), Unit.NAME: pa.string(), Unit.PERCENT: pa
 def frame_events(trace: Trace, progress: Progress) -> list[Record]:
     """Returns in order the events that the filter keeps, and the markers around them.
 
-    A row has the fields of `draws`, with `parent` as an index into this list, and also `name`, `depth`, `path`,
-    `share_percent` and `shows`. A marker has the sums of the events in it.
-    `shows` is the number of the event to show for a row: its own or, for a marker, that of the last one in it.
+    A row has the fields of the table `draws`, with `parent` as an index into this list, and also `name`, `depth`,
+    `path`, `share_percent` and `shows`. A marker has the sums of the events in it.
+    `shows` is the number of the event to show for a row: the row's own or, for a marker, that of its last event.
     """
     is_kept = "true"
     if trace.filter:
@@ -113,7 +113,7 @@ def draw_target(trace: Trace, event: int) -> Target:
 
 
 def frame_start_ns(trace: Trace) -> int | None:
-    """Returns when the first call began. Those that fill Vulkan's command buffers may be older, and do not count."""
+    """Returns when the first API call began, ignoring calls on Vulkan's command buffers, which may be older."""
     sql = "SELECT min(start_ns) FROM api_calls JOIN names USING (name_id) WHERE NOT name ~ 'vk(Cmd.*|.*CommandBuffer)'"
     start_ns: int | None = trace.query(sql)[0][0].as_py()
     return start_ns
@@ -135,13 +135,13 @@ def frame_totals(trace: Trace) -> str:
 
 
 def are_times_meaningful(trace: Trace) -> bool:
-    """Tells whether a real GPU replayed the frame. All its events say the same."""
+    """Tells whether a real GPU replayed the frame. All events carry the same flag, so the first is read."""
     events = frame_events(trace.whole, Progress())
     return not events or bool(events[0]["is_meaningful"])
 
 
 def event_tree(trace: Trace, progress: Progress) -> Tree:
-    """Returns the events by their short names and their numbers alone, to step through."""
+    """Returns a tree of only the events' short names and numbers, for stepping through the frame."""
     rows = [row | {"name": _short_label(row)} for row in frame_events(trace, progress)]
     return _tree([c.EVENT_NAME, c.EVENT, c.DEPTH], rows)
 

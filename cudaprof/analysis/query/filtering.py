@@ -65,11 +65,12 @@ def _conditions(table: StoredTable, wanted: Filter) -> list[str]:
 
 def _in_span(table: StoredTable, span: Span) -> str:
     if table.rows is Rows.TOTALS:
-        return "false"
+        return "false"  # Totals have no times.
     if table.rows is Rows.RANGES:
+        # A range that was never closed has no end, and is kept.
         return f"start_ns < {span.end_ns} AND coalesce(end_ns >= {span.start_ns}, true)"
     if table.rows is Rows.SAMPLES:
-        # The last reading before the span tells the value at its start.
+        # The last reading before the span tells the value at its start. The final reading has no `until_ns`.
         return f"time_ns < {span.end_ns} AND coalesce(until_ns > {span.start_ns} OR time_ns >= {span.start_ns}, true)"
 
     start = table.start_column
@@ -85,7 +86,7 @@ def _in_nvtx_range(table: StoredTable) -> str:
     if table.rows is Rows.TOTALS:
         return "false"
     if table.rows in (Rows.RANGES, Rows.SAMPLES):
-        return "true"  # No range holds them. They are the surroundings of what is kept.
+        return "true"  # These rows belong to no range, and stay as context for the work that is kept.
     if table.has_launch:
         return f"in_range({owner_sql('launch_thread')}, launch_start_ns)"
     thread = THREAD.name if table.has(THREAD) else "NULL"
@@ -104,7 +105,7 @@ def _has_name(table: StoredTable) -> str:
 
 
 def _is_kept_call(wanted: Filter) -> str:
-    """An API call stays with what it launched. Under a filter by name alone, its own name also keeps it."""
+    """Returns SQL that keeps an API call if its work is kept or, under a filter by name alone, its name matches."""
     launched = [f"SELECT {_LAUNCH_ID} FROM {table.name}" for table in STORED_TABLES.values() if table.has_launch]
     launched_kept_row = f"{_LAUNCH_ID} IN ({' UNION ALL '.join(launched)})"
     if wanted.device is None and wanted.stream is None:
@@ -127,7 +128,10 @@ def _matching_names(trace: Trace, text: str, progress: Progress) -> dict[str, pa
 
 
 def _range_test(trace: Trace, name: str, progress: Progress) -> Callable[[pa.Array, pa.Array], pa.Array]:
-    """Returns a function that tells whether threads were, at given times, in a range of this name."""
+    """Returns a function that tells whether threads were, at given times, in a range of this name.
+
+    An *owner* is one number for a thread and its process. A *slot* is a stretch in which no range begins or ends.
+    """
     ranges = attribution(trace, progress)
     is_covered = ranges.covered(ranges.named(trace, name))
 

@@ -49,7 +49,7 @@ def whole_table(trace: Trace, name: str, progress: Progress) -> str:
     if has_timestamps and table.start_column and _count_rows(trace, name, progress) <= MOST_SORTED_ROWS:
         sort_columns.append(table.start_column)
 
-    # Counters belong to the launches of the counter pass if there was one, and else to the run's own.
+    # Counters belong to the counter pass (a separate run, in the table `counted`) if there was one, else to this run.
     lists_counter_pass = name == COUNTED.name
     owns_counters = lists_counter_pass if trace.has(COUNTED.name) else not lists_counter_pass
     if table.exports_counters and owns_counters and trace.has(COUNTERS.name):
@@ -69,7 +69,7 @@ def _count_rows(trace: Trace, table: str, progress: Progress) -> int:
 
 
 def _define_counter_columns(trace: Trace, progress: Progress) -> None:
-    """Makes `counter_columns`, with a row for each counter set and a column for each counter."""
+    """Makes `counter_columns`, with a row for each counter set (one launch's values) and a column for each counter."""
     values = counters(trace, progress)
     wide = pa.table({"counter_set": values.sets} | values.of(values.sets))
     trace.query("CREATE TABLE IF NOT EXISTS counter_columns AS FROM wide", progress, {"wide": wide})
@@ -88,7 +88,7 @@ def run_sql(trace: Trace, sql: str, progress: Progress, most: int | None = None)
                 yield batch
         except (duckdb.Error, OSError, pa.ArrowInvalid) as error:
             if is_out_of_memory(error):
-                raise  # `Trace.cursor` words this one.
+                raise  # `Trace.cursor` gives this error its message.
             raise CudaprofError(f"The query failed. {_cause(error)}") from error
 
 

@@ -9,7 +9,7 @@ from cudaprof.trace.remembering import remembered
 from cudaprof.trace.schema import PROCESSES, STORED_TABLES
 from cudaprof.trace.trace import Trace
 
-# The trace's own views have the same names, so these stand in a schema of their own.
+# The trace's own views have the same names, so the users' tables stand in a separate schema.
 SCHEMA = "shown"
 
 
@@ -35,7 +35,7 @@ def user_tables() -> dict[str, UserTable]:
 
 def define_user_tables(trace: Trace, progress: Progress) -> None:
     """Makes the users' tables in the trace's database, if it lacks them."""
-    # A trace without a filter shares its database with the whole.
+    # A trace without a filter shares its database with `trace.whole`.
     _define(trace if trace.filter else trace.whole, progress)
 
 
@@ -78,7 +78,7 @@ def _query(trace: Trace, stored: StoredTable, view: SqlView) -> str:
 
 
 def _joined(stored: StoredTable, view: SqlView) -> tuple[str, dict[str, str]]:
-    """Returns the stored table joined to those that its ids refer to, and SQL for each column that this adds."""
+    """Returns the stored table joined to the tables that its ids refer to, and SQL for each added column."""
     sql_of_column = {}
     source = f"main.{stored.name} stored"
     if stored.name_sql:

@@ -1,11 +1,11 @@
-"""Which NVTX ranges a launch belongs to: those open on its thread or, if that has none, those open in its process.
+"""Which NVTX ranges a launch belongs to: the ranges open on its thread or, if there are none, in its process.
 
 Time is cut into *slots* wherever a range begins or ends, once for each thread and once for each process. A launch falls
-into one slot of each kind, and a range covers a *run* of consecutive slots of each, so no launch is ever compared with
-a range. An *owner* is one number for a thread and its process.
+into one thread slot and one process slot. A range covers a *run* of consecutive slots of each kind, so no launch is
+ever compared with a range. An *owner* is one number for a thread and its process.
 
-PyTorch's operators hold only their own thread's launches. A launch inside one still belongs to its process's
-annotations too.
+A PyTorch operator's range holds only its own thread's launches. A launch inside an operator still belongs to its
+process's *annotations* too, which are the ranges that the program's author opened.
 """
 
 from dataclasses import dataclass
@@ -86,12 +86,12 @@ class Attribution:
         # For each range, whether it also holds launches of its process's other threads.
         reaches_other_threads = kinds == RangeKind.ANNOTATION
         if not reaches_other_threads.all():
-            # The Python frames around an annotation hold what it holds.
+            # A Python frame around an annotation must hold all of that annotation's launches.
             is_on_annotated_thread = np.isin(owners, owners[reaches_other_threads])
             reaches_other_threads |= (kinds == RangeKind.PYTHON) & is_on_annotated_thread
             self.process_slots.first[~reaches_other_threads] = NO_SLOT
             self.process_slots.after[~reaches_other_threads] = NO_SLOT
-        # A launch inside such a range of its own thread does not look to the ranges of its process.
+        # A thread slot *decides* if such a range covers it. A launch there ignores the ranges of other threads.
         self._is_deciding_slot = self.covered(reaches_other_threads)
 
     def _add_slots(self, keys: Integers) -> tuple[dict[int, _Cuts], SlotRuns]:
@@ -122,7 +122,7 @@ class Attribution:
         return np.cumsum(change_in_open_ranges) > 0
 
     def slots(self, owners: Integers, times: Times) -> tuple[Integers, Integers]:
-        """Returns for each launch its slot on its thread and, unless that decides, its slot in its process."""
+        """Returns for each launch its thread slot and its process slot, which is `NO_SLOT` if the first decides."""
         thread_slots = np.full(len(times), NO_SLOT)
         process_slots = np.full(len(times), NO_SLOT)
         for owner, launches in groups(owners):
@@ -156,7 +156,7 @@ def _attribution(trace: Trace, progress: Progress) -> Attribution:
 
 
 def range_end_sql(trace: Trace, progress: Progress) -> str:
-    """Returns SQL for a range's end. One that was never closed lasts until the trace's last event."""
+    """Returns SQL for a range's end. A range that was never closed lasts until the trace's last event."""
     last_ns = 0
     unclosed = trace.whole.query("SELECT 1 FROM ranges WHERE end_ns IS NULL LIMIT 1", progress)
     if len(unclosed):

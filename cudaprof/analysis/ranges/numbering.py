@@ -1,4 +1,4 @@
-"""Names of ranges that differ only in a number, as `ProfilerStep#7` and `batch 12` do from their neighbours."""
+"""Takes the numbers out of ranges' names, so that `batch 12` and `batch 13` count as one name."""
 
 import re
 
@@ -9,7 +9,7 @@ _NUMBER = r"\d+"
 
 
 def without_numbers(name: str) -> str:
-    """Returns a range's name with # for each number."""
+    """Returns a range's name with # for each number. `ProfilerStep#7` gets only one #."""
     return re.sub(_NUMBER, "#", name).replace("##", "#")
 
 

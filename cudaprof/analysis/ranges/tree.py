@@ -65,7 +65,8 @@ class _Nodes:
 def range_totals(trace: Trace, launched: Span | None, progress: Progress) -> dict[str, tuple[int, int]]:
     """Returns the count and the time of the kernels in each annotation that has any, by its path.
 
-    Names that differ only in a number are merged if each occurs once, as those of steps do. `layer 3` stays itself.
+    An *annotation* is a range that the program's author opened.
+    Names that differ only in a number are merged if each occurs once, as `step 7` does. A recurring `layer 3` is not.
     """
     tree = ranges_table(trace, NameStyle.FULL, progress, launched)
     paths: list[str] = []
@@ -140,7 +141,7 @@ def _sum_work_by_slot(trace: Trace, ranges: Attribution, launched: Span | None, 
                   FROM {table} WHERE {is_counted}"""
         for batch in trace.batches(sql, progress):
             for slots in ranges.slots(batch["owner"].to_numpy(), batch["launch_start_ns"].to_numpy()):
-                next_slots = slots + 1  # So that the running sum at a slot is of those before it.
+                next_slots = slots + 1  # The running sum at a slot then covers only the earlier slots.
                 np.add.at(sums[count_column], next_slots, 1)
                 np.add.at(sums[time_column], next_slots, batch["gpu_ns"].to_numpy())
     for values in sums.values():
@@ -158,7 +159,7 @@ def _holds_work(ranges: Attribution, running_sums: _RunningSums) -> Mask:
 
 
 def _meets_filter(trace: Trace, ranges: Attribution) -> Mask:
-    """Tells which ranges meet the filter themselves. None does if it picks work by name, device or stream."""
+    """Tells which ranges meet the filter themselves. None meets a filter by name, device or stream."""
     wanted = trace.filter
     meets = np.full(len(ranges.starts), not wanted.picks_work)
     if wanted.nvtx_range is not None:
@@ -174,7 +175,7 @@ def _meets_filter(trace: Trace, ranges: Attribution) -> Mask:
 
 
 def _nest(ranges: Attribution, shown: Integers) -> tuple[Integers, Integers]:
-    """Returns for each shown range the place in `shown` of the one around it, and its depth."""
+    """Returns for each shown range the index in `shown` of its enclosing range, and its depth."""
     starts = ranges.starts[shown]
     ends = ranges.ends[shown]
     enclosing = np.full(len(shown), NO_PARENT)
@@ -188,7 +189,7 @@ def _nest(ranges: Attribution, shown: Integers) -> tuple[Integers, Integers]:
             inner = inner[~is_outer]
             if not len(inner):
                 break
-            # Ranges are in the order of their starts, so the one around is the last outer one before.
+            # Ranges are in the order of their starts, so a range's parent is the last outer range before it.
             enclosing[inner] = outer[np.searchsorted(outer, inner) - 1]
             depths[inner] = depth
     return enclosing, depths

@@ -1,8 +1,8 @@
 """Which processes share a clock, and how far hosts' clocks differ.
 
 A collective, such as an all-reduce, ends at nearly the same moment on all its ranks. That *ties* two clocks together,
-so that their times can be compared, but only if both ranks are known to have been in it: the stages of a pipeline run
-the same collectives equally often, but each in its own group.
+so that their times can be compared. Both ranks must be known to have been in the same collective, since the stages of
+a pipeline run the same collectives equally often, but each stage in its own group.
 """
 
 from collections import defaultdict
@@ -23,7 +23,7 @@ from cudaprof.trace.schema import WORK_TABLES
 from cudaprof.trace.trace import Trace
 
 UNALIGNED = "unaligned_clocks"
-# No rank can end one of these before all have begun it. A broadcast or a send lets some go early.
+# No rank can end one of these collectives before all have begun it. A broadcast or a send lets some ranks end early.
 _ENDS_TOGETHER = "(?i)all_?reduce|all_?gather|reduce_?scatter"
 # Clocks that nothing ties together are worth a warning once they lengthen the timeline by this share.
 _NOTICEABLE_SHARE = 0.01
@@ -62,7 +62,7 @@ def find_clocks(trace: Trace, progress: Progress) -> list[Clock]:
            FROM processes ORDER BY process""",
         progress,
     )
-    # A key is a host's name, or else a number.
+    # A key is a host's name, or else an origin in ns.
     sharing = defaultdict(list)
     for row in rows.to_pylist():
         sharing[row["host"] or row["origin_ns"]].append(row["process"])
@@ -84,7 +84,7 @@ def _tied_clocks(trace: Trace, progress: Progress) -> list[TiedClocks]:
     while untied:
         reached = [untied.pop(0)]
         skews = {reached[0]: Skew(ahead_ns=0, error_ns=0)}
-        # The list grows meanwhile, so a host that shares nothing with the first is tied to it through another.
+        # `reached` grows during the loop, so a clock can be tied to the first clock through another.
         for reference in reached:
             progress.check()
             for clock in list(untied):
@@ -112,7 +112,7 @@ def _collectives(trace: Trace, progress: Progress) -> _Collectives:
 
 
 def _skews(clock: Clock, reference: Clock, calls: _Collectives) -> Iterator[Skew]:
-    """Yields a measurement for each process of `clock` that shared collectives with one of `reference`."""
+    """Yields a measurement for each process of `clock` that shared collectives with a process of `reference`."""
     for process in clock.processes:
         for other in reference.processes:
             our_calls = calls.get(process, {})
@@ -149,7 +149,7 @@ def covering(spans: Collection[Span]) -> Span:
 
 
 def work_span(trace: Trace, progress: Progress) -> Span | None:
-    """Returns the time from the first GPU work to the last. Of groups that nothing ties, the longest counts."""
+    """Returns the time from the first GPU work to the last: the longest such span, if some clocks are not tied."""
     if len(tied_clocks(trace, progress)) < 2:
         return extent(trace, WORK_TABLES, progress)
     spans = [span for _, span in group_spans(trace, progress)]
@@ -157,7 +157,7 @@ def work_span(trace: Trace, progress: Progress) -> Span | None:
 
 
 def clock_problems(trace: Trace) -> list[Problem]:
-    """Returns a warning if the timeline shows hosts apart, and nothing tells whether they or only their clocks were."""
+    """Returns a warning if the timeline shows hosts' work at different times, which may be due to untied clocks."""
     return _clock_problems(trace.whole, Progress())
 
 

@@ -13,7 +13,7 @@ from cudaprof.trace.trace import Trace
 
 @dataclass(frozen=True)
 class Member:
-    """A rank, a process that has none, or one of several workers that their launcher gave the same rank."""
+    """A rank, a process without a rank, or one of several workers to which their launcher gave the same rank."""
 
     rank: int | None
     host: str | None
@@ -39,11 +39,11 @@ def find_members(trace: Trace, progress: Progress) -> list[Member]:
     trace = trace.whole
     stored = trace.stored_processes
     clock_of = {process: clock for clock in find_clocks(trace, progress) for process in clock.processes}
-    # Processes go together by their rank and their clock. One without a rank stays by itself.
+    # Processes go together by their rank and their host's clock. A process without a rank stays by itself.
     alike: dict[object, list[Record]] = defaultdict(list)
     for row in trace.query("FROM processes ORDER BY process", progress).to_pylist():
         if row["process_id"] not in stored:
-            continue  # It is of an extra pass.
+            continue  # The process belongs to an extra pass, such as the counter pass.
         if row["rank"] is None:
             alike[row["process"]].append(row)
         else:

@@ -1,6 +1,6 @@
 """How far one clock is ahead of another, by the ends of collectives that two ranks shared.
 
-*Our* calls are on the clock that is measured, and *their* calls on the one that it is measured against.
+*Our* calls are on the clock that is measured, and *their* calls on the reference clock.
 """
 
 from collections.abc import Sequence
@@ -26,9 +26,9 @@ class Calls:
 class Skew:
     """How one clock stands to another."""
 
-    # How far it is shown to be ahead.
+    # How far the measured clock is ahead, or 0 if that cannot be told from noise.
     ahead_ns: int
-    # How far the ends of collectives differ even once that is allowed for.
+    # How far the ends of collectives differ even after `ahead_ns` is taken off.
     error_ns: int
 
     def then(self, further: "Skew") -> "Skew":
@@ -37,7 +37,7 @@ class Skew:
 
 
 def measure_skew(shared: Sequence[tuple[Calls, Calls]], hosts_differ: bool) -> Skew | None:
-    """Takes our calls and the other rank's, for each kernel that they shared. Returns None if those do not tell."""
+    """Takes (our calls, their calls) for each shared kernel. Returns None if the calls do not show the skew."""
     # Calls are paired by their order, so both ranks must have equally many.
     pairs = [
         (our_calls, their_calls)
@@ -62,7 +62,7 @@ def _skew(pairs: Sequence[tuple[Calls, Calls]], hosts_differ: bool) -> Skew | No
     usual_ns = max(calls.usual_ns for pair in pairs for calls in pair)
 
     # Two recordings may hold equally many calls and yet begin at different ones, so that the pairs are wrong.
-    # If each of our calls ends close to one of theirs as it is, the clocks agree.
+    # If each of our calls ends close to one of their calls without any shift, the clocks agree.
     gaps_to_nearest_ns = np.concatenate(
         [_gaps_to_nearest(our_calls.ends_ns, their_calls.ends_ns) for our_calls, their_calls in pairs]
     )
@@ -84,7 +84,7 @@ def _spread_ns(gaps_ns: Times) -> int:
 
 
 def _gaps_to_nearest(our_ends: Times, their_ends: Times) -> Times:
-    """Returns the distance to the nearest of their ends, for those of ours that lie between two of theirs."""
+    """Returns, for each of `our_ends` that lies between two of `their_ends`, the distance to the nearer."""
     their_ends = np.sort(their_ends)
     after = np.searchsorted(their_ends, our_ends)
     is_between = (after > 0) & (after < len(their_ends))

@@ -16,13 +16,13 @@ from cudaprof.analysis.ranks.times import KernelSum, RankTimes
 from cudaprof.results.name_styles import NameStyle
 from cudaprof.trace.trace import Trace
 
-# A straggler's lag passes this share of the usual time, and this many times the others' median deviation.
+# A straggler's lag exceeds this share of the usual time, and this many times the others' median deviation.
 _LEAST_SHARE = 0.03
 _LEAST_DEVIATIONS = 4
 # Where several ranks are slow, at least this share of all, and this many, must be left to show what is usual.
 _LEAST_USUAL_SHARE = 0.25
 _LEAST_USUAL_RANKS = 2
-# The others wait for a rank if their exposed communication is longer than its own by this share of its lag.
+# The others wait for a rank if their exposed communication exceeds that rank's by this share of its lag.
 _LEAST_WAITED_SHARE = 0.5
 _MOST_KERNELS = 10
 # A kernel is listed only if it explains this much of the lag.
@@ -49,7 +49,7 @@ class Straggler:
     """The rank that holds the others up."""
 
     member: Member
-    # One of compute, copies and idle: what it has `lag_ns` more of than the usual.
+    # "compute", "copies" or "idle": the kind of time in which this rank exceeds `usual_ns` by `lag_ns`.
     cause: str
     lag_ns: int
     usual_ns: int
@@ -97,7 +97,7 @@ def _is_one_job(ranks: Mapping[Member, RankTimes]) -> bool:
 def _straggler_by(cause: str, times_ns: Mapping[Member, int], least_lag_ns: float) -> Straggler | None:
     """Returns the rank with the most of this time, if it stands out.
 
-    It tries the largest group of slow ranks first. Several are slow only if a gap parts them from the rest.
+    The largest group of slow ranks is tried first. Several ranks count as slow only if a gap parts them from the rest.
     """
     slowest_first = sorted(times_ns, key=lambda member: -times_ns[member])
     least_usual_count = max(math.ceil(_LEAST_USUAL_SHARE * len(times_ns)), _LEAST_USUAL_RANKS)

@@ -30,15 +30,15 @@ class Ranks:
 
     # The member of each row of the table.
     members: Sequence[Member]
-    # Those of them that did no GPU work at all.
+    # The members that did no GPU work at all.
     workless: Sequence[Member]
     table: Table
-    # From the first GPU work to the last. Where clocks are not tied, the longest group's counts.
+    # From the first GPU work to the last. Where clocks are not tied, the longest span of any tied group.
     span_ns: int
     straggler: Straggler | None
     # How many clocks the working members have between them.
     clocks: int
-    # How many of the clocks nothing ties to the first.
+    # How many of those clocks are not tied to the first clock.
     unaligned: int
     # The largest error of any tie between clocks.
     clock_error_ns: int | None
@@ -69,7 +69,7 @@ def find_ranks(trace: Trace, style: NameStyle, progress: Progress) -> Ranks:
 
 
 def _workless(everyone: Iterable[Member], working: Iterable[Member]) -> list[Member]:
-    """Returns the members whose rank did no GPU work. None is expected of a process without a rank."""
+    """Returns the members whose rank did no GPU work. A process without a rank is not expected to do any."""
     ranks_with_work = {member.rank for member in working}
     return [member for member in everyone if member.rank is not None and member.rank not in ranks_with_work]
 
@@ -98,7 +98,7 @@ def _working_clocks(trace: Trace, working: Mapping[Member, RankTimes], progress:
 
 
 def _span_ns(group: TiedClocks, working: Mapping[Member, RankTimes]) -> int:
-    """Returns how long a group of tied clocks worked. Across groups, their error would count as idle time."""
+    """Returns how long a group of tied clocks worked. Across groups, clock offsets would count as idle time."""
     processes = set(group.processes)
     ranks = [times for member, times in working.items() if member.processes[0] in processes]
     return max(rank.last_ns for rank in ranks) - min(rank.first_ns for rank in ranks)

@@ -1,4 +1,4 @@
-"""What one rank did on its GPUs. Each is worked out by itself, so that any number of them fit in memory."""
+"""What one rank did on its GPUs. Ranks are summed up separately, so that any number of them fit in memory."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -37,7 +37,7 @@ class RankTimes:
     exposed_ns: int = 0
     # The copies and memsets that no kernel overlapped.
     copy_ns: int = 0
-    # The kernels that are no collectives, by `name_id`.
+    # The kernels that are not collectives, by `name_id`.
     kernels: Mapping[int, KernelSum] = field(default_factory=dict)
 
     @property
@@ -95,7 +95,7 @@ def _read_spans(path: Path, offset_ns: int) -> pa.Table:
 def rank_times(work: pa.Table, names: Mapping[int, str]) -> RankTimes | None:
     """Sums up a rank's work, or returns None if none of it has times.
 
-    `work` has `start_ns`, `end_ns` and `name_id`, which only kernels have set.
+    `work` has `start_ns`, `end_ns` and `name_id`. Only kernels have a `name_id`; it is null for other work.
     """
     work = work.filter(pc.and_(work["start_ns"].is_valid(), work["end_ns"].is_valid()))
     if not len(work):
@@ -131,7 +131,7 @@ def _collectives(name_ids: pa.ChunkedArray, names: Mapping[int, str]) -> list[in
 def _covered_ns(starts: Times, ends: Times) -> int:
     """Returns the time that any of the intervals covers. They are in the order of their starts."""
     latest_ends = np.maximum.accumulate(ends)
-    # Each adds what it reaches beyond those before it.
+    # Each interval adds the time by which it reaches beyond all earlier intervals.
     new_from = starts.copy()
     new_from[1:] = np.maximum(starts[1:], latest_ends[:-1])
     return int((latest_ends - new_from).clip(0).sum())

@@ -1,4 +1,7 @@
-"""Finds the NVTX range that is a program's step."""
+"""Finds the NVTX range that is a program's step.
+
+Each candidate is a `Marks`: the bounds of all ranges of one name. `Focus` is the process and device that are followed.
+"""
 
 import re
 from dataclasses import dataclass
@@ -23,7 +26,7 @@ _SOUNDS_LIKE_A_STEP = re.compile(
     r"step(?!s)|iter(?!s|ations|ator)|batch(?!_?norm|es|ed)|frame(?!s|work)", re.IGNORECASE
 )
 _SOUNDS_LIKE_A_PART = re.compile(r"layer|block|micro|optimizer\.step|::", re.IGNORECASE)
-# A range is a candidate if it launches this share of the kernel time.
+# A range is a candidate if it launches at least this share of the kernel time.
 _LEAST_SHARE = 0.5
 _NEARLY_ALL = 0.9
 _MOST_CANDIDATES = 200
@@ -50,7 +53,7 @@ class Annotations:
         self._shares: dict[Marks, float] = {}
         for marks in _annotations(trace, sequence.focus, progress):
             inside_ns = sequence.kernel_ns_launched(marks.opens, marks.closes)
-            # A range that is called a step is one also beside a long set-up or evaluation.
+            # A range named like a step is weighed only within its own loop, so a long set-up does not rule it out.
             compared_ns = whole_ns
             if len(marks) >= LEAST_REPEATS and _is_called_step(marks):
                 compared_ns = max(sequence.kernel_ns(marks.region(sequence)), 1)
@@ -59,11 +62,11 @@ class Annotations:
 
     def called_step(self) -> Marks | None:
         """Returns the range whose name says that it is the step, however rarely it occurs."""
-        return self._outermost([marks for marks in self._shares if _is_called_step(marks)])
+        return self._best([marks for marks in self._shares if _is_called_step(marks)])
 
     def agreeing_with(self, loop: Marks | None) -> Marks | None:
         """Returns a range of any name that is the step, unless the `loop` that the kernels show speaks against it."""
-        return self._outermost([marks for marks in self._shares if self._is_credible(marks, loop)])
+        return self._best([marks for marks in self._shares if self._is_credible(marks, loop)])
 
     def _is_credible(self, marks: Marks, loop: Marks | None) -> bool:
         if _SOUNDS_LIKE_A_PART.search(str(marks.range)):
@@ -78,10 +81,10 @@ class Annotations:
             return len(marks) >= min(LEAST_REPEATS, len(loop))
         return abs(len(marks) - len(loop)) <= 1
 
-    def _outermost(self, candidates: list[Marks]) -> Marks | None:
+    def _best(self, candidates: list[Marks]) -> Marks | None:
         """Chooses the range that is the step.
 
-        Of ranges that hold about as much work, PyTorch's own wins, and then the one that occurs least.
+        Among the ranges with about the most work, PyTorch's ProfilerStep wins, and then the rarest that repeats enough.
         """
         most = max((self._shares[marks] for marks in candidates), default=0)
         fitting = [marks for marks in candidates if self._shares[marks] >= _NEARLY_ALL * most]
@@ -99,16 +102,17 @@ def _is_called_step(marks: Marks) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class _Ranges:
-    """Ranges in the order of their starts, grouped under titles. Names that differ only in numbers may share one."""
+    """Ranges in the order of their starts, grouped under *titles*: names, mostly with # for their numbers."""
 
     starts: Times
     ends: Times
     title_of_range: Integers
     titles: list[str]
+    # How many different names share each title.
     names_of_title: Integers
 
     def marks_of(self, titles: list[int]) -> list[Marks]:
-        """Returns the outermost ranges of each of these titles as marks. The longest in all come first."""
+        """Returns the outermost ranges of each of these titles as marks. The longest total time comes first."""
         kept = np.flatnonzero(np.isin(self.title_of_range, titles))
         candidates = []
         for title, members in groups(self.title_of_range[kept]):
@@ -137,7 +141,7 @@ def _annotations(trace: Trace, focus: Focus, progress: Progress) -> list[Marks]:
 
 
 def _ranges_with_name(trace: Trace, focus: Focus, name: str, progress: Progress) -> list[Marks]:
-    """Returns the ranges of any kind with this name, which may leave their numbers out."""
+    """Returns the ranges of any kind with this name. `name` may leave the ranges' numbers out."""
     ranges = _read_ranges(trace, focus, "style != 'mark'", name, progress)
     if not ranges:
         return []
@@ -148,7 +152,7 @@ def _ranges_with_name(trace: Trace, focus: Focus, name: str, progress: Progress)
 def _read_ranges(
     trace: Trace, focus: Focus, condition: str, exact_name: str | None, progress: Progress
 ) -> _Ranges | None:
-    """Reads the focused process's ranges that meet a condition. Titles keep their numbers if one is `exact_name`."""
+    """Reads the focused process's ranges that meet a condition. Titles keep numbers if a name is `exact_name`."""
     ranges = trace.query(
         f"""SELECT name_id, start_ns, {range_end_sql(trace, progress)} AS end_ns FROM ranges
             WHERE {condition} AND process = {focus.process} AND name_id IS NOT NULL ORDER BY 2, 3 DESC""",

@@ -37,9 +37,10 @@ CHOICES = {
 class Focus:
     """The GPU work of one process on one device.
 
-    `members` are its timed calls among those of `work`, and `shapes` marks their shapes.
-    `launches` has an entry for each timed call of `work`, and `label_of_shape` for each shape. `names`, `families` and
-    `roles` have one for each label.
+    A *call* is a kernel, copy or memset. Its *label* numbers its name, and its *shape* all about it but its times.
+    `work` has the calls of all processes and devices. `members` are the indices of the focus's timed calls in `work`,
+    and `shapes` marks the focus's shapes. `launches` has an entry for each timed call of `work`, and `label_of_shape`
+    for each shape. `names`, `families` and `roles` have an entry for each label.
     """
 
     work: Work
@@ -73,7 +74,7 @@ class Focus:
 
     def shapes_where(self, key: str, value: str) -> Mask:
         """Marks the focus's shapes that have this value in one of the columns in `CHOICES`."""
-        if value not in CHOICES.get(key, ()):  # Or a slip of the pen would match nothing, without a word.
+        if value not in CHOICES.get(key, ()):  # A typo would otherwise silently match nothing.
             raise ValueError(f"No shape can have {key} = {value}. The choices are: {CHOICES}.")
         return np.asarray(self.shapes & np.asarray(pc.equal(self.work.shapes[key], value).fill_null(False), bool))
 
@@ -112,7 +113,8 @@ class Focus:
 def launch_times(work: Work) -> Times:
     """Returns when each piece of work was launched.
 
-    Work without a known launch counts as launched when it began, or before the recording if it came first.
+    Work without a known launch counts as launched when it began. If it precedes all work with a known launch, it
+    counts as launched before the recording.
     """
     launches = work.times["launch_start_ns"][: len(work.events)]
     if not launches.null_count:
@@ -126,9 +128,9 @@ def launch_times(work: Work) -> Times:
 
 @remembered
 def find_focus(trace: Trace, progress: Progress) -> Focus | None:
-    """Chooses the process and device to follow, or returns None if none has work on a clock.
+    """Chooses the process and device to follow, or returns None if no work has timestamps.
 
-    It takes the first that has at least half as much GPU time as the busiest, so that like runs choose alike.
+    It takes the first that has at least half as much GPU time as the busiest, so that similar runs choose alike.
     """
     if Need.TIMESTAMPS not in trace.offers:
         return None

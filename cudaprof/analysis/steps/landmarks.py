@@ -1,4 +1,8 @@
-"""Finds the steps that end in a known way: with an optimiser's update, or with the choice of a token."""
+"""Finds the steps that end in a known way: with an optimiser's update, or with the choice of a token.
+
+Such a kernel is a *landmark*. A *place* is a call's index in the order of launch, and a *label* numbers its name.
+A *burst* is a series of landmarks with no matrix kernel among them. `lasts` has the last place of each burst.
+"""
 
 import numpy as np
 
@@ -7,11 +11,12 @@ from cudaprof.analysis.steps.marks import LEAST_REPEATS, Evidence, Marks, calls_
 from cudaprof.analysis.steps.sequence import Region, Sequence
 from cudaprof.trace.arrays import Integers
 
-# With fewer of all updates than this share, a size is an exception and not another optimiser's.
+# A size of burst that makes up less than this share of all bursts is an exception, and not another optimiser's.
 _LEAST_SHARE_OF_UPDATES = 0.1
 _NEARLY_ALL = 0.9
 _SAMPLED_STEPS = 200
-# With less of the loop's calls in usual steps, the landmark is that of a side line, such as an evaluation's argmax.
+# At least this share of the calls must lie in steps of usual length. Otherwise the landmark is incidental, such as an
+# evaluation's argmax.
 _LEAST_SHARE_IN_UPDATES = 0.2
 _LEAST_SHARE_IN_TOKENS = 0.5
 
@@ -45,7 +50,7 @@ def token_steps(sequence: Sequence, region: Region) -> Marks | None:
 def _takes_input(sequence: Sequence, lasts: Integers) -> bool:
     """Tells whether most stretches between these places are whole passes of a model.
 
-    A pass reads embeddings or an upload, or is waited for. A router's choice of experts, in each layer, is not.
+    A pass reads embeddings or an upload, or is waited for. Routing to experts in each layer does none of these.
     """
     roles = sequence.focus.roles
     lasts = lasts[:_SAMPLED_STEPS]
@@ -57,7 +62,7 @@ def _takes_input(sequence: Sequence, lasts: Integers) -> bool:
 
 
 def _ends_of_bursts(sequence: Sequence, region: Region, places: Integers) -> Integers:
-    """Keeps the last of each burst of places, within which no matrix kernel runs. A burst must follow such a kernel."""
+    """Keeps the last place of each burst. A burst before the first matrix kernel is dropped."""
     if len(places) < LEAST_REPEATS:
         return places[:0]
     products_before = np.searchsorted(sequence.places_of(sequence.focus.roles.matrix, region), places)
@@ -68,14 +73,14 @@ def _ends_of_bursts(sequence: Sequence, region: Region, places: Integers) -> Int
 def _of_the_last_optimizer(sequence: Sequence, updates: Integers, lasts: Integers) -> Integers:
     """Keeps the bursts of only the last optimiser, if several take turns, as in a GAN.
 
-    They are told apart by how many blocks their parameters need. `lasts` has the last update of each burst.
+    Optimisers are told apart by their bursts' *size*: the number of thread blocks that their parameters need.
     """
     updates = updates[updates <= lasts[-1]]
     burst_of_update = np.searchsorted(lasts, updates)
     labels = sequence.labels[updates]
     blocks = sequence.focus.blocks[sequence.shapes[updates]]
 
-    # Clipping, averaging or logging may add kernels now and then, so only one that is in all bursts is measured.
+    # Clipping, averaging or logging may add kernels now and then, so only the kernel in most bursts is measured.
     pairs = np.unique(labels.astype(np.int64) * len(lasts) + burst_of_update)
     bursts_of_label = np.bincount(pairs // len(lasts))
     measured = labels == bursts_of_label.argmax()
@@ -87,7 +92,7 @@ def _of_the_last_optimizer(sequence: Sequence, updates: Integers, lasts: Integer
         return lasts
     turns: list[Integers] = [lasts[sizes == size] for size in distinct_sizes[recurs]]
     if max(places[0] for places in turns) > min(places[-1] for places in turns):
-        return lasts  # One followed the other, so they took no turns.
+        return lasts  # One optimiser began after another had ended, so they took no turns.
     fewest = min(len(places) for places in turns)
     rarest = [places for places in turns if len(places) <= fewest + 1]
     return max(rarest, key=lambda places: int(places[-1]))
@@ -105,7 +110,7 @@ def _of_the_last_pass(sequence: Sequence, region: Region, lasts: Integers) -> In
 
 
 def _marks(sequence: Sequence, region: Region, markers: Integers, evidence: Evidence) -> Marks:
-    """Marks a step at each marker.
+    """Marks a step at each marker, which is the place of a step's last landmark.
 
     What follows the marker, such as reading the loss, is part of its step until the next pass gets its input.
     """

@@ -1,4 +1,7 @@
-"""Finds the nested loops in a stretch of a program, by the calls that occur once in each of their turns."""
+"""Finds the nested loops in a stretch of a program, by the calls that occur once in each of their turns.
+
+A *turn* is one round of a loop. A *place* is a call's index in the order of launch, and a *label* numbers its name.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,12 +14,13 @@ from cudaprof.trace.arrays import Integers, pieces, stable_order
 _MOST_MARKERS = 40
 _MOST_LABELS = 300
 _SAMPLED_TURNS = 40
-# A label is part of a loop's body if this share of its turns has it.
+# A label is part of a loop's body if at least this share of the loop's turns has it.
 _USUALLY = 0.75
 # A turn that is this many times as long as the usual one holds something else too.
 _LONG_TURN = 4
+# A loop's usual turns and its body must hold this share of its calls, and its reach this share of the widest loop's.
 _LEAST_EXPLAINED = 0.5
-# The lengths of a regular loop's middle half lie within this factor.
+# A loop is regular if the upper and lower quartile of its turns' lengths lie within this factor.
 _REGULAR = 1.25
 # Loops whose numbers of turns lie within this factor are one loop, seen through different calls.
 _SAME_LOOP = 1.5
@@ -26,9 +30,11 @@ _BURST = 8
 
 @dataclass(frozen=True, eq=False)
 class Level:
-    """One loop. `markers` has the place of a call that occurs once in each turn, and `votes` counts such calls.
+    """One loop. `markers` has the places of a call that occurs once in each turn.
 
-    The labels in `body` are those of a usual turn, which has `products` matrix kernels and may wait for the GPU.
+    `votes` counts the labels that occur as often as that call. `body` has the labels of a usual turn, and `kernels`
+    counts the kernels among them. A usual turn runs `products` matrix kernels, and `waits` says whether it waits for
+    the GPU.
     """
 
     markers: Integers
@@ -82,8 +88,8 @@ def nested_levels(sequence: Sequence, region: Region, occurrences: Occurrences) 
     widest = max(levels, key=lambda level: len(level.reach)).reach
     nested: list[Level] = []
     for level in sorted(levels, key=lambda level: (-level.votes, len(level))):
-        spans_it = len(level.reach) >= _LEAST_EXPLAINED * len(widest)
-        if spans_it and not any(_is_same_loop(level, known) for known in nested):
+        reaches_far_enough = len(level.reach) >= _LEAST_EXPLAINED * len(widest)
+        if reaches_far_enough and not any(_is_same_loop(level, known) for known in nested):
             nested.append(level)
     return sorted(nested, key=len)
 
@@ -105,7 +111,7 @@ def _candidates(occurrences: Occurrences, waits: Integers) -> Iterator[tuple[Int
     counts, votes = np.unique(occurrences.counts[occurrences.counts >= 2], return_counts=True)
     for choice in np.argsort(-votes, kind="stable")[:_MOST_MARKERS]:
         voters = np.flatnonzero(occurrences.counts == counts[choice])
-        # The one that comes last is nearest to the end of a turn.
+        # The label that occurs last is nearest to the end of a turn.
         places = occurrences.of(voters[occurrences.last_places[voters].argmax()])
         if len(waits) == counts[choice]:  # The host's waits vote like one more label.
             yield places, int(votes[choice]) + 1
@@ -124,7 +130,7 @@ def _ends_of_bursts(places: Integers) -> Integers:
     A call that occurs several times in a row, and then not for long, marks a turn with each such burst.
     """
     distances = np.diff(places)
-    # The mean distance as a call in between would see it, which the short ones within a burst hardly lower.
+    # The mean distance, weighted by length so that the short distances within a burst hardly lower it.
     long_distance = np.square(distances, dtype=float).sum() / distances.sum()
     return np.asarray(places[np.append(distances * _BURST > long_distance, True)])
 
