@@ -1,4 +1,8 @@
-"""Finds the loops that a program runs one after another, and tells its own from those of set-up and autotuning."""
+"""Finds the loops that a program runs one after another, and leaves out those of set-up and autotuning.
+
+A *place* is an index into the `Sequence` of GPU calls, and a `Region` is a stretch of places. A call's *label* is a
+number for its name, and its *shape* a number for all but its times.
+"""
 
 import numpy as np
 
@@ -11,23 +15,25 @@ from cudaprof.system.progress import Progress
 from cudaprof.trace.trace import Trace
 
 _MOST_SEARCHES = 16
-# Beside the loops that are known, a stretch with less than this share of their time is not searched.
+# A region is not searched if it has at most this share of the time of the loops found so far.
 _NEGLIGIBLE = 0.02
-# An autotuner adds a call of its own to every trial, and tries several variants.
+# An autotuner adds a call of its own to every trial. It shows by at least this share and this number of such calls,
+# beside at least this many new kernels.
 _TRIAL_SHARE = 0.1
 _LEAST_TRIALS = 10
 _LEAST_VARIANTS = 3
-# A search meets at least so many, and this share, of its new matrix kernels in its second half.
+# Without such calls, at least this many and this share of a region's new matrix kernels first run in its second half.
 _LEAST_LATE_VARIANTS = 5
 _LATE_SHARE = 0.2
 _SAMPLED_CALLS = 1 << 16
 
 
 def find_loops(trace: Trace, sequence: Sequence, progress: Progress) -> list[Marks]:
-    """Returns the program's own loops in their order. At most one of them is marked by a range."""
+    """Returns the program's own loops in their order. At most one of them is marked by an NVTX range."""
     annotations = Annotations(trace, sequence, progress)
     annotated = annotations.called_step()
     if annotated is None:
+        # No range is named like a step. Another range may still be the step, if it fits the busiest loop of kernels.
         loops = _search(sequence, [], progress)
         busiest = max(loops, key=lambda loop: sequence.kernel_ns(loop.region(sequence)), default=None)
         annotated = annotations.agreeing_with(busiest)
@@ -39,28 +45,30 @@ def find_loops(trace: Trace, sequence: Sequence, progress: Progress) -> list[Mar
 def is_autotuning(sequence: Sequence, region: Region) -> bool:
     """Tells whether the region tries variants of kernels, one after another."""
     focus = sequence.focus
-    stride = max(len(region) // _SAMPLED_CALLS, 1) | 1  # An odd one is less likely to meet the same call each turn.
+    stride = max(len(region) // _SAMPLED_CALLS, 1) | 1  # An odd stride less often hits the same call of a loop.
     shapes = sequence.shapes[region.places][::stride]
+    # A kernel is new at the place where it is launched for the first time.
     new_places = np.searchsorted(sequence.launches, focus.launches[focus.first_launches])
     is_inside = (region.start <= new_places) & (new_places < region.stop)
     trials = focus.roles.trial[focus.label_of_shape[shapes]].sum()
     if trials >= max(_LEAST_TRIALS, _TRIAL_SHARE * len(shapes)):
         return bool(is_inside.sum() >= _LEAST_VARIANTS)
 
-    # cuDNN adds no call of its own. But a program's loop meets its kernels early, while a search keeps meeting more.
+    # cuDNN adds no call of its own. But a loop launches all its kernels early, while a search keeps launching new ones.
     new_labels = focus.label_of_shape[focus.events.keys[focus.first_launches]]
-    is_product = focus.roles.matrix[new_labels]
-    new_products = new_places[is_inside & is_product]
-    met_late = np.sum(new_products > region.start + len(region) // 2)
-    if met_late < max(_LEAST_LATE_VARIANTS, _LATE_SHARE * len(new_products)):
+    is_matrix = focus.roles.matrix[new_labels]
+    new_matrix_places = new_places[is_inside & is_matrix]
+    late_count = np.sum(new_matrix_places > region.start + len(region) // 2)
+    if late_count < max(_LEAST_LATE_VARIANTS, _LATE_SHARE * len(new_matrix_places)):
         return False
-    tried = np.unique(new_labels[is_inside & is_product])
+    # A search also drops most of what it tried, so those kernels are missing from the calls after the region.
+    tried = np.unique(new_labels[is_inside & is_matrix])
     kept = focus.label_of_shape[sequence.shapes[region.stop :][:_SAMPLED_CALLS]]
     return bool(np.sum(~np.isin(tried, kept)) >= _LEAST_TRIALS)
 
 
 def _search(sequence: Sequence, known: list[Marks], progress: Progress) -> list[Marks]:
-    """Looks for a loop in the largest stretch that has none yet, until only small ones are left."""
+    """Returns the `known` loop, if any, and the others. It searches the largest region without a loop first."""
     loops = list(known)
     tuning: list[Marks] = []
     unsearched = _around(sequence.whole, known[0].region(sequence)) if known else [sequence.whole]
@@ -81,7 +89,7 @@ def _search(sequence: Sequence, known: list[Marks], progress: Progress) -> list[
             tuning.append(loop)
         elif not _only_initialises(sequence, covered) or len(covered) > len(sequence) / 2:
             loops.append(loop)
-    # With no loop after them, the trials were the purpose: the program is a benchmark.
+    # Autotuning with no loop after it was the program's purpose, as in a benchmark, so it counts as a loop.
     if not known:
         last_opened = max((loop.opens[0] for loop in loops), default=-np.inf)
         loops += [loop for loop in tuning if loop.opens[0] > last_opened]
@@ -98,7 +106,7 @@ def _around(region: Region, taken: Region) -> list[Region]:
 def _weight_ns(sequence: Sequence, region: Region) -> int:
     """Returns how much a region matters, in nanoseconds.
 
-    A loop may matter by its copies or by its host's time, so the time that it spans counts.
+    That is its kernel time or, if longer, the time that it spans, since copies and the host's time matter too.
     """
     if not len(region):
         return 0
@@ -110,7 +118,7 @@ def _weight_ns(sequence: Sequence, region: Region) -> int:
 def _only_initialises(sequence: Sequence, region: Region) -> bool:
     """Tells whether a region does nothing but set a model up.
 
-    Making or uploading a model's parameters repeats too, for each of them.
+    Such a region looks like a loop, since each of the model's parameters is made or uploaded by the same calls.
     """
     roles = sequence.focus.roles
     return not len(sequence.places_of(roles.kernel & ~roles.initialiser, region))

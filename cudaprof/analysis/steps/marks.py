@@ -1,4 +1,7 @@
-"""Where the launches of a loop's steps begin and end."""
+"""Where the launches of a loop's steps begin and end.
+
+A *place* is an index into the `Sequence` of GPU calls, and a call's *label* is a number for its name.
+"""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -22,11 +25,12 @@ class Evidence(StrEnum):
 
 @dataclass(frozen=True, eq=False)
 class Marks:
-    """The bounds of a loop's steps. Each holds what was launched from when it `opens` until before it `closes`."""
+    """The bounds of a loop's steps. Step i holds what was launched from `opens[i]` until before `closes[i]`."""
 
     evidence: Evidence
     opens: Times
     closes: Times
+    # The name of the NVTX range that marks the steps, if one does.
     range: str | None = None
 
     def __len__(self) -> int:
@@ -39,7 +43,7 @@ class Marks:
 def marks_at(sequence: Sequence, region: Region, lasts: Integers, evidence: Evidence) -> Marks:
     """Returns the marks of the steps whose last calls are at the places in `lasts`."""
     first = _first_place(sequence, region, lasts)
-    # The kernels of one graph launch share their launch time, so they cannot be told into several steps.
+    # The kernels of one graph launch share their launch time, so they cannot be split among several steps.
     closes = distinct(sequence.launches[lasts]) + 1
     return Marks(evidence, np.append(sequence.launches[first], closes[:-1]), closes)
 
@@ -47,7 +51,8 @@ def marks_at(sequence: Sequence, region: Region, lasts: Integers, evidence: Evid
 def _first_place(sequence: Sequence, region: Region, lasts: Integers) -> int:
     """Returns the place of the first step's first call.
 
-    The first step is as long as the others, or reaches back over trials and set-up to the calls that it lacks.
+    The first step is assumed to have as many calls as the others. If it then lacks kernels that the second step has,
+    and exactly those ran earlier, it reaches back to them, over any trials and set-up in between.
     """
     labels = sequence.labels
     usual_length = int(np.median(np.diff(lasts)))
@@ -72,8 +77,8 @@ def common_beginning(first: Integers, second: Integers) -> int:
 def calls_after_marker(sequence: Sequence, region: Region, markers: Integers) -> int:
     """Tells how many calls of a step follow its marker, which is a call that occurs once in each step.
 
-    They are those that still follow the last marker, when no further step begins. If the program went on with
-    something like a step's beginning, the calls before the first marker show that they belong to the next step.
+    These are the calls that follow the last marker just as they follow the marker before. But what comes after the loop
+    may look like a step's beginning, so calls that also precede the first marker are left to the next step.
     """
     labels = sequence.labels
     first, second = markers[:2].tolist()

@@ -22,15 +22,15 @@ from cudaprof.trace.trace import Trace
 
 NOT_IN_FRAMES = "Steps and findings are for CUDA programs. Draws and States show where a frame's time goes."
 NO_STEPS = "No repeating step was found. Mark each with an NVTX range, or run more of them."
-# A loop beside the main one counts if it has this share of the main one's time in kernels, or in any GPU work.
+# A loop beside the main one counts if it has at least this share of the main loop's kernel time or GPU time.
 _LEAST_SHARE = 0.05
-# A loop can be the main one if it has this share of the busiest loop's GPU time.
-_A_GOOD_PART = 0.2
-# Loops that only their kernels show are not what the program is about if they have less of its kernel time.
+# A loop can be the main one if it has at least this share of the busiest loop's GPU time.
+_LEAST_SHARE_FOR_MAIN = 0.2
+# If only repeating kernels show the main loop, the loops need at least this share of the run's kernel time to count.
 _LEAST_SHARE_OF_RUN = 0.25
-# Warm-up in which the GPU mostly idles, and for this long, compiles kernels or loads their libraries.
+# Warm-up counts as compilation if the GPU idles in it for more than this time, and for more than this share.
 _LEAST_COMPILATION_NS = 10**8
-_MOSTLY = 0.8
+_COMPILATION_IDLE_SHARE = 0.8
 
 
 class PhaseKind(StrEnum):
@@ -64,7 +64,7 @@ class Phase:
 
 @dataclass(frozen=True, eq=False)
 class Phases:
-    """All phases of the focused process and device. `main` has the steps of the loop that matters most.
+    """All phases of the process and device that `find_focus` chose. `main` has the steps of the most important loop.
 
     `start_up_ns` is the idle time in which kernels were compiled or loaded. `unjudged_idle_ns` is all other idle time
     between and after the loops.
@@ -90,6 +90,7 @@ class Phases:
             return self.start_up_ns
         total_ns = sum(phase.span.duration_ns for phase in self.phases if phase.is_warm_up)
         for loop in self.loops:
+            # Warm-up steps after the first steady step lie within the loop's own phase.
             later = slice(_first_steady(loop), None)
             total_ns += int(loop.step_ns[later][loop.warm_up[later]].sum())
         return total_ns
@@ -100,7 +101,7 @@ def why_no_steps(trace: Trace) -> str:
 
 
 def why_not_analysed(trace: Trace, results: str) -> str:
-    """Says which need of steps and findings the trace does not meet, if any. `results` names what is lacking."""
+    """Says why the trace can have no steps or findings, or returns "". `results` is the message's word for them."""
     reasons = {
         Need.CUDA_RUN: NOT_IN_FRAMES,
         Need.TIMESTAMPS: f"{Need.TIMESTAMPS.value} {results} need those.",
@@ -159,7 +160,7 @@ def _idle_outside_loops_ns(phases: tuple[Phase, ...], start_up: StartUp) -> int:
 def _main_loop(loops: list[Steps]) -> Steps | None:
     """Chooses the loop whose step is reported.
 
-    Of those that do a good part of the work, takes the one that the author marked, or trains, or is busiest.
+    Among the loops with enough GPU time, it prefers one marked by a range, then one that trains, then the busiest.
     The host's time plays no part, so that a slower host does not make another loop the main one.
     """
 
@@ -168,7 +169,7 @@ def _main_loop(loops: list[Steps]) -> Steps | None:
         return evidence is Evidence.RANGE, evidence is Evidence.OPTIMIZER, _steady_busy_ns(loop)
 
     busiest_ns = max((_steady_busy_ns(loop) for loop in loops), default=0)
-    candidates = [loop for loop in loops if _steady_busy_ns(loop) >= _A_GOOD_PART * busiest_ns]
+    candidates = [loop for loop in loops if _steady_busy_ns(loop) >= _LEAST_SHARE_FOR_MAIN * busiest_ns]
     return max(candidates, key=rank, default=None)
 
 
@@ -177,14 +178,15 @@ def _steady_busy_ns(loop: Steps) -> int:
 
 
 def _matters_beside(main: Steps, loop: Steps) -> bool:
-    by_kernels = loop.kernel_ns[loop.steady].sum() >= _LEAST_SHARE * main.kernel_ns[main.steady].sum() > 0
+    main_kernel_ns = main.kernel_ns[main.steady].sum()
+    by_kernels = main_kernel_ns > 0 and loop.kernel_ns[loop.steady].sum() >= _LEAST_SHARE * main_kernel_ns
     return bool(loop is main or by_kernels or _steady_busy_ns(loop) >= _LEAST_SHARE * _steady_busy_ns(main))
 
 
 def _is_mostly_outside(loops: list[Steps], phases: tuple[Phase, ...]) -> bool:
     in_loops_ns = sum(int(loop.kernel_ns.sum()) for loop in loops)
-    untuned_ns = sum(phase.kernel_ns for phase in phases if phase.kind is not PhaseKind.AUTOTUNING)
-    return in_loops_ns < _LEAST_SHARE_OF_RUN * untuned_ns
+    outside_autotuning_ns = sum(phase.kernel_ns for phase in phases if phase.kind is not PhaseKind.AUTOTUNING)
+    return in_loops_ns < _LEAST_SHARE_OF_RUN * outside_autotuning_ns
 
 
 def _first_steady(loop: Steps) -> int:
@@ -192,7 +194,7 @@ def _first_steady(loop: Steps) -> int:
 
 
 class _Beginning(NamedTuple):
-    """Where a phase begins, among the launches and on the GPU."""
+    """Where a phase begins: at `opens_ns` among the launches, and at `start_ns` on the GPU."""
 
     kind: PhaseKind
     opens_ns: int
@@ -225,15 +227,15 @@ def _phases(sequence: Sequence, timer: Timer, loops: list[Steps]) -> tuple[Phase
         (kernel_ns,), (copy_ns,) = timer.busy_between(edges)
         kind = beginning.kind
         if loops and not beginning.steps:
-            kind = _closer_look(kind, sequence, region, span.duration_ns - int(kernel_ns + copy_ns), span)
+            kind = _refined_kind(kind, sequence, region, span.duration_ns - int(kernel_ns + copy_ns), span)
         phases.append(Phase(kind, int(beginning.opens_ns), span, int(kernel_ns), int(copy_ns), beginning.steps))
     return tuple(phases)
 
 
-def _closer_look(kind: PhaseKind, sequence: Sequence, region: Region, idle_ns: int, span: Span) -> PhaseKind:
+def _refined_kind(kind: PhaseKind, sequence: Sequence, region: Region, idle_ns: int, span: Span) -> PhaseKind:
     """Returns the kind of a phase outside the loops, which may turn out to be autotuning or compilation."""
     if is_autotuning(sequence, region):
         return PhaseKind.AUTOTUNING
-    if kind is PhaseKind.WARM_UP and idle_ns > max(_LEAST_COMPILATION_NS, _MOSTLY * span.duration_ns):
+    if kind is PhaseKind.WARM_UP and idle_ns > max(_LEAST_COMPILATION_NS, _COMPILATION_IDLE_SHARE * span.duration_ns):
         return PhaseKind.COMPILATION
     return kind

@@ -1,4 +1,8 @@
-"""Finds the step of a program that has neither annotations nor landmarks, by which of its nested loops is one."""
+"""Finds a program's step by repetition alone: it decides which of the nested loops is the loop of steps.
+
+A `Level` is one of those loops, and a *turn* is one round of it. Its *markers* are the indices of a call that occurs
+once in each turn. Its *body* has the *labels* of a usual turn, which are numbers for the calls' names.
+"""
 
 from dataclasses import replace
 
@@ -9,22 +13,23 @@ from cudaprof.analysis.steps.marks import LEAST_REPEATS, Evidence, Marks, calls_
 from cudaprof.analysis.steps.sequence import Region, Sequence
 from cudaprof.trace.arrays import Integers
 
-# One layer of a network has fewer matrix kernels than this, and a network has fewer layers.
+# One layer of a network has fewer matrix kernels (`Level.products`) than this.
 _PRODUCTS_OF_A_MODEL = 16
+# A network has fewer layers than this.
 _MOST_LAYERS = 100
-# So few parts are the halves or quarters of a step, such as its stages or chunks.
+# At most this many inner turns are only the parts of a step, such as its stages or chunks.
 _FEW_PARTS = 4
 _MANY_TURNS = 10
-# An inner loop varies in length if this share of the outer turns is unusual, but within this factor.
+# An inner loop varies if its number of turns is unusual in over this share of the outer turns, but within this factor.
 _SOME_TURNS = 0.2
 _MOST_VARIATION = 3
-# A turn that is waited for is a step if it has at least this many different kernels.
+# A turn that the host waits for is a step if it has at least this many different kernels.
 _KERNELS_OF_A_STEP = 3
-# Turns may recur with a period of up to this many, from which this share of the unusual turns may depart.
+# Turns may recur with a period of at most this many. Mismatches may number at most this share of the unusual turns.
 _LONGEST_PERIOD = 128
 _EXCEPTIONS = 0.1
 _SAMPLED_CALLS = 1 << 18
-# A turn belongs to its loop if it has most of this many of the body's rarest labels.
+# A turn belongs to its loop if it has more than half of the body's rarest labels, of which this many are tested.
 _TELLING_LABELS = 8
 # An embedding is looked for among this many calls before the first layer.
 _CALLS_OF_A_PASS = 5000
@@ -47,12 +52,12 @@ def repeating_steps(sequence: Sequence, region: Region) -> Marks | None:
     markers = _without_other_phases(step, occurrences)
     if len(markers) < 2:
         return None
-    is_outermost = len(step) < 2 * len(levels[0])
+    is_outermost = len(step) < 2 * len(levels[0])  # The outermost loop's turns hold fewer than two steps on average.
     if is_outermost:
         markers = _whole_periods(sequence, markers, step)
         if _are_layers_of_one_pass(sequence, replace(step, markers=markers)):
             return None
-    # Two turns could be chance, unless each holds a loop of its own.
+    # Two turns could be chance, unless each holds a loop of its own. The last level is the innermost.
     if len(markers) < LEAST_REPEATS and step is levels[-1]:
         return None
     return marks_at(sequence, region, markers + calls_after_marker(sequence, region, markers), Evidence.KERNELS)
@@ -76,8 +81,9 @@ def _is_collection_of_steps(outer: Level, inner: Level) -> bool:
     if inner.products >= _PRODUCTS_OF_A_MODEL:
         return True
     varies = np.mean(turns_within != usual) > _SOME_TURNS and many <= _MOST_VARIATION * few
+    # Periodic checks would come after a fixed number of turns. `votes` counts the calls that could be the marker.
     if varies and len(outer) >= _MANY_TURNS and outer.votes > 1:
-        return False  # Each step goes on until it is done, as a search or a solver does. Checks would keep a beat.
+        return False  # Each outer turn is a step that iterates until it is done, as a solver does.
     if inner.waits and inner.kernels >= _KERNELS_OF_A_STEP:
         return True
     if _looks_like_a_layer(inner) and usual < _MOST_LAYERS:
@@ -114,24 +120,26 @@ def _signatures(sequence: Sequence, markers: Integers) -> Integers:
 def _whole_periods(sequence: Sequence, markers: Integers, level: Level) -> Integers:
     """Joins turns that differ and recur in a fixed order, as layers of one kind in different sizes do.
 
-    Turns that are nearly all alike are steps, of which some do more, unless they may be a network's equal layers.
+    Returns the markers of the joined turns. Turns that are nearly all alike are not joined, since they are steps of
+    which a few do extra work. The exception is turns that look like a network's layers.
     """
     signatures = _signatures(sequence, markers)
     _, counts = np.unique(signatures, return_counts=True)
-    others = len(signatures) - counts.max()
-    if others < LEAST_REPEATS or (counts.max() >= _FEW_PARTS * others and not _looks_like_a_layer(level)):
+    unusual_turns = len(signatures) - counts.max()
+    are_nearly_all_alike = counts.max() >= _FEW_PARTS * unusual_turns
+    if unusual_turns < LEAST_REPEATS or (are_nearly_all_alike and not _looks_like_a_layer(level)):
         return markers
     # Turns that each wait for their result and recur in a long order are the batches of an epoch.
     longest = _FEW_PARTS if level.waits else _LONGEST_PERIOD
     for period in range(2, min(longest, len(signatures) // LEAST_REPEATS) + 1):
         mismatches = np.sum(signatures[period:] != signatures[:-period])
-        if mismatches <= _EXCEPTIONS * others:
+        if mismatches <= _EXCEPTIONS * unusual_turns:
             return markers[(len(markers) - 1) % period :: period]
     return markers
 
 
 def _are_layers_of_one_pass(sequence: Sequence, level: Level) -> bool:
-    """Tells whether a level's turns are layers, and no steps.
+    """Tells whether a level's turns are layers rather than steps.
 
     A network that runs once repeats too. Its layers follow an embedding, or else they differ in size.
     """
@@ -142,4 +150,5 @@ def _are_layers_of_one_pass(sequence: Sequence, level: Level) -> bool:
     before = sequence.labels[max(first - _CALLS_OF_A_PASS, 0) : first]
     follows_embedding = lookup[before].any() and not lookup[level.body].any()
     _, counts = np.unique(_signatures(sequence, level.markers), return_counts=True)
-    return bool(follows_embedding or (level.kernels > 1 and 2 * counts.max() < counts.sum()))
+    differ_in_size = level.kernels > 1 and 2 * counts.max() < counts.sum()
+    return bool(follows_embedding or differ_in_size)

@@ -10,12 +10,13 @@ from cudaprof.analysis.events.labels import TRANSFER_NAMES
 from cudaprof.trace.arrays import Mask
 
 _UPDATE = r"adam|sgd|rmsprop|optimizer|multi_tensor_apply|addcdiv|triton_for_fused"
-# PyTorch copies, zeroes and measures lists of tensors with the same kernel that updates them.
+# PyTorch copies, zeroes and measures lists of tensors with the same kernel that updates them. These words tell so.
 _NO_UPDATE = r"Copy|Zero|LpNorm|L2Norm|non_finite|sgdgmm"
-# Sampling ends in an argmax too. A top-k by many blocks is over a vocabulary; a router's, over experts, takes one.
+# Sampling ends in an argmax too. Only the multi-block top-k counts, which runs over a vocabulary:
+# the top-k with which a router picks experts takes one block.
 _SAMPLER = r"argmax|mbtopk::gatherTopK|SamplingFromProb|multinomial"
 _LOOKUP = r"indexSelect|embedding|vectorized_gather"
-# Inductor names a fused kernel after the operators around it, among them attention and matrix products.
+# Inductor names a fused kernel after the operators around it, so its name may suggest a matrix product that it is not.
 _FUSED_AROUND = r"^triton_(poi|red|per)_"
 # Triton and Inductor empty the cache before each trial by zeroing integers. XLA checks each trial's result.
 _TRIAL = r"FillFunctor<int>|Redzone|DelayKernel|xla_\w+_comparison|buffer_comparator"
@@ -25,7 +26,7 @@ _COMPILED_AT_RUN_TIME = r"^cupy_|_fusion(_\d+)?$|^wrapped_|cudapy"
 
 @dataclass(frozen=True, eq=False)
 class Roles:
-    """What each label does in a program. Each mask has an entry for each label."""
+    """What GPU work does in a program. Each mask has an entry for each *label*, which is the number of a name."""
 
     kernel: Mask
     # Matrix products, attention and convolutions.
@@ -46,7 +47,7 @@ class Roles:
 
 
 def roles_of(names: pa.Array, families: pa.Array) -> Roles:
-    kernel = np.arange(len(names)) >= len(TRANSFER_NAMES)
+    kernel = np.arange(len(names)) >= len(TRANSFER_NAMES)  # Copies and memsets have the first labels.
     return Roles(
         kernel=kernel,
         matrix=is_in(families, MATRIX_FAMILIES) & ~named_like(names, _FUSED_AROUND),

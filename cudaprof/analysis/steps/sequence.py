@@ -1,4 +1,8 @@
-"""A program's GPU work in the order in which it was launched, which is the order in which its loops show."""
+"""A program's GPU work in the order in which it was launched, which is the order in which its loops show.
+
+A *call* is a kernel, copy or memset, and its *place* is its index in that order. Its *label* is a number for its name,
+and its *shape* a number for all but its times.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -36,7 +40,10 @@ class Region:
 
 
 class Sequence:
-    """The focus's calls in the order of launch. `calls` has the call at each place, and `launches` its launch time."""
+    """The calls of one process on one device, the `focus`, in the order of launch.
+
+    For each place, `calls` has the call's index in `focus.events`, and `launches` its launch time.
+    """
 
     def __init__(self, trace: Trace, focus: Focus, progress: Progress) -> None:
         self.focus = focus
@@ -58,7 +65,10 @@ class Sequence:
 
     @cached_property
     def labels(self) -> Integers:
-        """The label at each place. A library's matrix kernels of one family share a label, since size picks one."""
+        """The label at each place.
+
+        A library picks among its matrix kernels by the input's size, so those of one family share a label here.
+        """
         focus = self.focus
         stands_for = np.arange(len(focus.names), dtype=focus.label_of_shape.dtype)
         chosen_by_size = focus.roles.matrix & is_tuned(focus.names)
@@ -68,14 +78,14 @@ class Sequence:
         return gather(stands_for[focus.label_of_shape], self.shapes)
 
     def places_of(self, role: Mask, region: Region) -> Integers:
-        """Returns the places in the region whose label has the role."""
+        """Returns the places in the region whose label has the role, which is one of the masks in `Roles`."""
         if not role.any():
             return np.zeros(0, np.int64)
         return region.start + np.flatnonzero(gather(role, self.labels[region.places]))
 
     @cached_property
     def waits(self) -> Integers:
-        """The places after which the host waited for the GPU, or asked for a result that it is about to wait for."""
+        """The places after which the host waited for the GPU, or at which it copied a result from the GPU."""
         focus = self.focus
         sql = f"""SELECT start_ns FROM api_calls WHERE process = {focus.process} AND start_ns IS NOT NULL
                   AND name_id IN (SELECT name_id FROM names WHERE regexp_matches(name, {quoted(WAITING_CALLS)}))"""
@@ -87,6 +97,7 @@ class Sequence:
 
     @cached_property
     def _kernel_ns_before(self) -> Times:
+        """For each place and for the end, the total time of the kernels before it."""
         is_kernel = self.focus.shapes_of("kernel")
         events = self.focus.events
         before = np.zeros(len(self) + 1, np.int64)
@@ -100,7 +111,7 @@ class Sequence:
         return int(self._kernel_ns_before[region.stop] - self._kernel_ns_before[region.start])
 
     def kernel_ns_launched(self, opens: Times, closes: Times) -> int:
-        """Returns the time of the kernels that were launched between each of `opens` and its one of `closes`."""
+        """Returns the total time of the kernels launched from any `opens[i]` until before `closes[i]`."""
         before_opens = self._kernel_ns_before[np.searchsorted(self.launches, opens)]
         before_closes = self._kernel_ns_before[np.searchsorted(self.launches, closes)]
         return int(np.sum(before_closes - before_opens))

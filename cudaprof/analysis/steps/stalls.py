@@ -6,17 +6,21 @@ from cudaprof.analysis.steps.steps import Steps
 from cudaprof.analysis.steps.warm_up import upper_limit
 from cudaprof.trace.arrays import Times
 
-# A step stalled if it idled for this much of a usual step longer than the others do.
+# A stalled step's idle time exceeds the usual idle time by more than this share of the median step.
 _STALL_SHARE = 0.2
 # If more than this share of the steps stall, that is the program's usual pace.
 _MOST_STALLED = 0.4
-_MOSTLY = 0.8
-# A stall that is shorter than the usual one by more than this factor is taken for the machine's.
-_ALIKE = 1.5
+# Stalls are periodic if at least this share of the steps on the period stall, and hold this share of the stalled time.
+_PERIODIC_SHARE = 0.8
+# A stall that is shorter than the usual stall by this factor or more is taken for noise from the machine.
+_NOISE_FACTOR = 1.5
 
 
 def stalls_ns(loop: Steps) -> Times:
-    """Returns each step's idle time beyond the usual, if it is one of a few steady steps that stall again and again."""
+    """Returns each stalled step's idle time beyond the usual, and 0 for the other steps.
+
+    Stalls count only if at least two steady steps have one. Steps that read a prompt (`prefill`) are left out.
+    """
     counted = loop.steady & ~loop.prefill
     if not counted.any():
         return np.zeros(len(loop), np.int64)
@@ -30,19 +34,19 @@ def stalls_ns(loop: Steps) -> Times:
 
 
 def period_of(loop: Steps, stalled_ns: Times) -> int | None:
-    """Returns the number of steps from one stall to the next, if most of the stalled time keeps such a beat."""
+    """Returns the number of steps from one stall to the next, or None if the stalls are not periodic."""
     if not stalled_ns.any():
         return None
-    # A machine adds small stalls of its own between the program's.
+    # A machine adds small stalls of its own. In this mean each stall is weighted by its length, so those hardly count.
     usual_ns = np.square(stalled_ns, dtype=float).sum() / stalled_ns.sum()
-    stalled = np.flatnonzero(stalled_ns * _ALIKE > usual_ns)
+    stalled = np.flatnonzero(stalled_ns * _NOISE_FACTOR > usual_ns)
     if len(stalled) < 2:
         return None
     period = int(np.median(np.diff(stalled)))
-    beat = np.bincount(stalled % period).argmax()
-    on_beat = loop.steady & (np.arange(len(loop)) % period == beat)
-    keeps_beat = np.isin(np.flatnonzero(on_beat), stalled).mean() >= _MOSTLY
-    has_most_time = stalled_ns[on_beat].sum() >= _MOSTLY * stalled_ns.sum()
-    if period > 1 and keeps_beat and has_most_time:
+    offset = np.bincount(stalled % period).argmax()
+    is_due = loop.steady & (np.arange(len(loop)) % period == offset)
+    stalls_when_due = np.isin(np.flatnonzero(is_due), stalled).mean() >= _PERIODIC_SHARE
+    has_most_time = stalled_ns[is_due].sum() >= _PERIODIC_SHARE * stalled_ns.sum()
+    if period > 1 and stalls_when_due and has_most_time:
         return period
     return None

@@ -27,11 +27,12 @@ _ORIGINS = {
 
 @dataclass(frozen=True, eq=False)
 class Steps:
-    """The steps of one loop, with an entry in each array for each.
+    """The steps of one loop, with an entry for each step in every array.
 
     A step lasts from `starts` until its last GPU work is done, at `ends`.
     Work that overlaps counts once, and as a kernel if one ran. The `steady` steps are all but warm-up and a last
     one that the recording cut off. `where` names the process and device, unless the trace has no other.
+    `kernels` counts a step's kernels, and `prefill` marks the steps in which a language model reads its prompt.
     """
 
     marks: Marks
@@ -80,7 +81,7 @@ class Steps:
 
     @cached_property
     def elapsed_ns(self) -> int:
-        """The mean steady step, in which work that happens now and then has its share."""
+        """The mean time of a steady step. Unlike the median, it includes work that happens only now and then."""
         return round(self.mean(self.step_ns))
 
     @property
@@ -91,7 +92,7 @@ class Steps:
 
     @property
     def typical(self) -> int:
-        """The steady step that is closest to the median."""
+        """The index of the steady step whose time is closest to the median."""
         distances = np.abs(self.step_ns - self.medians["step_ns"])
         return int(np.where(self.steady, distances, LATEST_NS).argmin())
 
@@ -125,7 +126,8 @@ def joined(marks: Marks) -> Marks:
 class Timer:
     """Measures when the work that was launched between given times ran.
 
-    Work that `begins_mid_run`, as in a filter's time span, has no first steps that would warm up.
+    `begins_mid_run` tells that a filter's time span hides the run's start. No opening warm-up is then looked for,
+    and only the first step is set apart in its place.
     """
 
     def __init__(self, focus: Focus, start_up: StartUp, begins_mid_run: bool) -> None:
@@ -152,13 +154,15 @@ class Timer:
 
     def steps(self, marks: Marks) -> Steps:
         """Times the marked steps. A step starts once it has opened and all earlier work is done."""
-        # Opens and closes take turns, so every second result is of a step, and the others of what lies between.
+        # Opens and closes alternate. So `finished` has an open at each even index and a close at each odd one,
+        # and `launched` has the steps' kernels at the odd indices.
         finished, launched = self._launched_between(np.column_stack([marks.opens, marks.closes]).ravel())
         starts = np.maximum(marks.opens, finished[:-1:2])
-        if starts[0] == BEFORE_RECORDING_NS:
+        if starts[0] == BEFORE_RECORDING_NS:  # The first work was already queued when the recording began.
             starts[0] = self._focus.events.starts[self._focus.members[0]]
         ends = np.maximum(marks.closes, finished[1::2])
         kernels = launched[1::2]
+        # Between these edges, the even intervals are the steps and the odd ones the gaps.
         edges = np.column_stack([starts, ends]).ravel()
         kernel_ns, copy_ns = (times[::2].copy() for times in self.busy_between(edges))
         step_ns = ends - starts
@@ -170,7 +174,7 @@ class Timer:
             is_warm_up = warm_up.compiling_steps(step_ns, idle_ns, kernels, start_up_ns[::2], builds[::2])
             first_steady = 1 if self._begins_mid_run else warm_up.first_steady_step(step_ns, kernels)
             is_warm_up[:first_steady] = True
-            if is_warm_up.all():
+            if is_warm_up.all():  # At least one step must be steady.
                 is_warm_up[-1] = False
         is_prefill = np.zeros(len(marks), bool)
         if marks.evidence is Evidence.TOKEN:
@@ -189,7 +193,11 @@ class Timer:
         )
 
     def _launched_between(self, cuts: Times) -> tuple[Times, Integers]:
-        """Returns, for each cut and the end, when all earlier launches were done and the kernels since the last cut."""
+        """Returns two arrays, with an entry for each of the rising times `cuts` and one for the run's end.
+
+        The first tells when all work launched earlier had finished. The second counts the kernels launched since the
+        previous cut.
+        """
         focus = self._focus
         events = focus.events
         is_kernel = focus.shapes_of("kernel")
@@ -197,7 +205,7 @@ class Timer:
         kernels = np.zeros(len(cuts) + 1, np.int64)
         for part in pieces(len(focus.members)):
             calls = focus.members[part]
-            slots = np.searchsorted(cuts, gather(focus.launches, calls), "right")
-            np.maximum.at(finished, slots, events.starts[calls] + events.durations[calls])
-            kernels += np.bincount(slots[is_kernel[events.keys[calls]]], minlength=len(kernels))
+            next_cuts = np.searchsorted(cuts, gather(focus.launches, calls), "right")
+            np.maximum.at(finished, next_cuts, events.starts[calls] + events.durations[calls])
+            kernels += np.bincount(next_cuts[is_kernel[events.keys[calls]]], minlength=len(kernels))
         return np.maximum.accumulate(finished), kernels

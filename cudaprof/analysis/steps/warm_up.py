@@ -1,26 +1,30 @@
-"""Tells the steps that a long run would consist of from those that happen only at its start or end."""
+"""Tells the steps that a long run would consist of from those that happen only at its start or end.
+
+Each array has an entry for each step. `kernels` counts a step's kernels, and `later` is the second half of the steps.
+"""
 
 import numpy as np
 
 from cudaprof.trace.arrays import Integers, Mask, Times
 
+# A step is slow if it exceeds the median both by this factor and by this many median absolute deviations.
+# A normal distribution has one value in 20,000 that far out.
 _SLOW = 1.25
-# In median absolute deviations. A normal distribution has one value in 20,000 beyond this.
 _FAR_OUT = 6
 _VERY_SLOW = 2
-# A step with new kernels searched among variants if it takes this many times as long as any step without.
+# A step with new kernels searched among variants if it takes over this many times as long as any step without them.
 _SEARCHING = 5
 # Steps are of one kind if their numbers of kernels differ by at most this share.
 _ALIKE = 0.05
 _MOST_SUSPECTS = 100
-# A program never stops compiling if it does so in this share of its later steps.
+# A program never stops compiling if it does so in more than this share of its later steps.
 _AGAIN_AND_AGAIN = 0.25
-# Among so many first steps, one that launches more than the others is warm-up.
+# Among this many first steps, a step that launches more kernels than usual is warm-up.
 _FIRST_STEPS = 3
-# Without a sign of compiling, only so many steps, or this share of them, can be taken for warm-up.
+# Without a sign of compiling, at most this many steps are warm-up, or this share of the steps if that is more.
 _MOST_FIRST_STEPS = 4
 _MOST_FIRST_SHARE = 0.1
-# A step compiled something if this share of its extra time passed just before kernels that had never run.
+# A step compiled something if over this share of its extra time passed just before kernels that had never run.
 _COMPILING_SHARE = 0.3
 # The kernel times of most tokens lie within this share of their median.
 _UNIFORM = 0.15
@@ -29,7 +33,7 @@ _KERNELS_OF_A_PROMPT = 3
 
 
 def upper_limit(values: Integers, least_factor: float = _SLOW) -> float:
-    """Returns the value above which one of these is an exception."""
+    """Returns the value above which one of the `values` is an outlier."""
     median = float(np.median(values))
     return max(least_factor * median, median + _FAR_OUT * float(np.median(np.abs(values - median))))
 
@@ -37,21 +41,24 @@ def upper_limit(values: Integers, least_factor: float = _SLOW) -> float:
 def compiling_steps(step_ns: Times, idle_ns: Times, kernels: Integers, start_up_ns: Times, builds: Mask) -> Mask:
     """Marks the steps that are slow because they compiled, loaded or tuned kernels.
 
-    A step `builds` if a kernel runs in it for the first time that is compiled or loaded on demand. `start_up_ns` is
-    its idle time that is known to go into that.
+    `builds` marks the steps with the first launch of a kernel that is compiled or loaded on demand. `start_up_ns` is
+    each step's idle time that is known to go into compiling and loading.
     """
     later = slice(len(step_ns) // 2, None)
     is_slow = step_ns > upper_limit(step_ns[later])
     compiles = is_slow & (start_up_ns > _COMPILING_SHARE * (step_ns - np.median(step_ns[later])))
 
     # Planning and searching also take time elsewhere in the step than just before the new kernels.
-    slowest_familiar_ns = step_ns[~builds].max(initial=0)
-    for step in np.flatnonzero(is_slow & (2 * idle_ns > step_ns))[:_MOST_SUSPECTS]:
+    # So each slow step that mostly idles is compared with the other steps.
+    slowest_without_build_ns = step_ns[~builds].max(initial=0)
+    is_mostly_idle = 2 * idle_ns > step_ns
+    for step in np.flatnonzero(is_slow & is_mostly_idle)[:_MOST_SUSPECTS]:
         is_alike = np.abs(kernels - kernels[step]) <= _ALIKE * kernels[step]
-        is_quicker_next_time = 0 < _VERY_SLOW * step_ns[step + 1 :][is_alike[step + 1 :]].max(initial=0) < step_ns[step]
+        slowest_repeat_ns = step_ns[step + 1 :][is_alike[step + 1 :]].max(initial=0)  # 0 if no later step is alike.
+        is_quicker_next_time = 0 < _VERY_SLOW * slowest_repeat_ns < step_ns[step]
         is_first_of_its_kind = not is_alike[1:step].any()  # As the first step with an evaluation is.
         compiles[step] |= is_quicker_next_time and (builds[step] or (step > 1 and is_first_of_its_kind))
-        compiles[step] |= builds[step] and 0 < _SEARCHING * slowest_familiar_ns < step_ns[step]
+        compiles[step] |= builds[step] and 0 < _SEARCHING * slowest_without_build_ns < step_ns[step]
 
     if compiles[later].mean() > _AGAIN_AND_AGAIN and compiles[later].sum() > 1:
         compiles[:] = False  # The program never stops compiling, so that is its steady state.
@@ -66,14 +73,15 @@ def first_steady_step(step_ns: Times, kernels: Integers) -> int:
     count = len(step_ns)
     later = slice(count // 2, None)
     early = min(max(_MOST_FIRST_STEPS, int(_MOST_FIRST_SHARE * count)), count // 2)
-    # Capturing a graph, for one, follows steps that look steady.
-    never_again = np.flatnonzero(step_ns[: min(early, count // 4)] > _VERY_SLOW * step_ns[early:].max())
-    first_steady = int(never_again.max(initial=0)) + 1
+    # Warm-up lasts through a step near the start that is far slower than every step from `early` on. The steps
+    # before such a step may look steady, as they do before a graph is captured.
+    uniquely_slow = np.flatnonzero(step_ns[: min(early, count // 4)] > _VERY_SLOW * step_ns[early:].max())
+    first_steady = int(uniquely_slow.max(initial=0)) + 1
 
-    is_odd = step_ns > upper_limit(step_ns[later])
+    is_unusual = step_ns > upper_limit(step_ns[later])
     launches_more = _differs_from_usual(kernels) & (kernels > np.median(kernels[later]))
-    is_odd[:_FIRST_STEPS] |= launches_more[:_FIRST_STEPS]
-    while first_steady < early and is_odd[first_steady]:
+    is_unusual[:_FIRST_STEPS] |= launches_more[:_FIRST_STEPS]
+    while first_steady < early and is_unusual[first_steady]:
         first_steady += 1
     return first_steady
 

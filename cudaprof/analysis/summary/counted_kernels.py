@@ -38,7 +38,7 @@ def _total_ns(rows: list[Record]) -> int | None:
 
 
 def metrics_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
-    """Returns a row for each name, with the metrics that any has."""
+    """Returns a row for each name, and a column for each metric that at least one row has."""
     rows = [{"name": name} | row for name, row in metrics_by_name(trace, style, progress).items()]
     metrics = [column for column in (c.BOUND, *AVERAGED) if any(column.key in row for row in rows)]
     columns = (c.NAME, c.TOTAL, *metrics)

@@ -19,9 +19,9 @@ from cudaprof.trace.trace import Trace
 
 @dataclass(frozen=True)
 class DeviceUse:
-    """How one device spent the span. The times add up to it. Overlap counts once, as a kernel if one ran.
+    """How one device spent the span. The times add up to the span. Overlap counts once, as a kernel if one ran.
 
-    Where clocks are not aligned, each device has the span by its own clock.
+    The span is that of `DeviceTimes`. But if the processes' clocks are not aligned, each device has its own span.
     """
 
     device: int
@@ -44,13 +44,16 @@ class DeviceUse:
 class DeviceTimes:
     """How all devices spent a span."""
 
-    # From the first GPU work of the whole trace to the last, unless the filter names another.
+    # From the first GPU work of the whole trace to the last, unless the filter has a span.
     span: Span
     devices: tuple[DeviceUse, ...]
 
 
 class _Intervals:
-    """The times of one device's work, cut to `within` if that is given. Room that is never filled takes no memory."""
+    """The times of one device's work, cut to `within` if that is given.
+
+    `room` is the most intervals that may be added. It can be generous, since unfilled room takes no memory.
+    """
 
     def __init__(self, room: int, within: Span | None) -> None:
         self._starts = np.empty(room, np.int64)
@@ -174,28 +177,28 @@ def _add_work(trace: Trace, tables: Iterable[str], work: dict[int, _Intervals], 
 
 
 def _spans_by_own_clock(trace: Trace, progress: Progress) -> dict[int, Span]:
-    """Returns each device's span if the clocks are not all aligned, and otherwise nothing.
+    """Returns each device's span, or an empty dict if all processes' clocks are aligned.
 
-    Clocks are *tied* if their times can be compared.
-    Each such group counts from its own first work, for as long as the longest group worked.
+    Clocks are *tied* if their times can be compared. The span of each group of tied clocks begins with that group's
+    first work, and is as long as the longest group worked.
     """
     if len(tied_clocks(trace, progress)) < 2:
         return {}
     groups = group_spans(trace.whole, progress)
     longest_ns = max((span.duration_ns for _, span in groups), default=0)
     wanted = trace.filter.span or Span(-LATEST_NS, LATEST_NS)
-    of_process = {}
+    span_of_process = {}
     for group, span in groups:
         start_ns = max(span.start_ns, wanted.start_ns)
         end_ns = min(span.start_ns + longest_ns, wanted.end_ns)
-        of_process.update(dict.fromkeys(group.processes, Span(start_ns, max(start_ns, end_ns))))
+        span_of_process.update(dict.fromkeys(group.processes, Span(start_ns, max(start_ns, end_ns))))
 
-    users = trace.whole.query("SELECT DISTINCT device, process FROM work WHERE end_ns IS NOT NULL", progress)
-    of_device = defaultdict(set)
-    for user in users.to_pylist():
-        of_device[user["device"]].add(of_process[user["process"]])
+    pairs = trace.whole.query("SELECT DISTINCT device, process FROM work WHERE end_ns IS NOT NULL", progress)
+    spans_of_device = defaultdict(set)
+    for pair in pairs.to_pylist():
+        spans_of_device[pair["device"]].add(span_of_process[pair["process"]])
     # Files that do not name their hosts may give one device to several clocks.
-    return {device: covering(spans) for device, spans in of_device.items()}
+    return {device: covering(spans) for device, spans in spans_of_device.items()}
 
 
 def _span(trace: Trace, kept_work: Iterable[_Intervals], progress: Progress) -> Span:
@@ -205,7 +208,7 @@ def _span(trace: Trace, kept_work: Iterable[_Intervals], progress: Progress) -> 
     if not wanted:
         return work
 
-    # An open end reaches as far as the GPU work, and no end further than the recording.
+    # Where the filter's span is open, the GPU work bounds it. A bound that is given is cut to the recording.
     recorded = extent(trace.whole, EVENT_TABLES, progress) or work
     start_ns = work.start_ns
     if wanted.start_ns != -LATEST_NS:

@@ -1,4 +1,7 @@
-"""Tables that group calls: the summary, and the kernel, memcopy and API tables."""
+"""Tables that group calls: the summary, and the kernel, memcopy and API tables.
+
+A *label* is the number of a name of GPU work. `labels` gives the queries their tables `kernel_labels` and `labels`.
+"""
 
 from typing import Any
 
@@ -20,11 +23,11 @@ from cudaprof.trace.trace import Trace
 LAUNCH_COLUMNS = (c.GRID, c.BLOCK, c.REGISTERS, c.STATIC_SHARED, c.DYNAMIC_SHARED)
 _SPREAD = (c.MEAN, c.MEDIAN, c.MIN, c.MAX)
 _SHARE = "100 * total_ns / nullif(sum(total_ns) OVER (), 0) AS share_percent"
-# Some files state only totals. What `_statistics` gives for single calls, this gives for the rows of `totals`.
+# Some files have no single calls, only the table `totals`. This SQL sums up its rows, as `_statistics` sums up calls.
 _STATED = """sum(calls)::BIGINT AS calls, coalesce(sum(calls) FILTER (total_ns IS NULL), 0)::BIGINT AS untimed_calls,
     sum(total_ns)::BIGINT AS total_ns, sum(total_ns) / sum(calls) FILTER (total_ns IS NOT NULL) AS mean_ns,
     min(min_ns) AS min_ns, max(max_ns) AS max_ns, sum(total_bytes)::BIGINT AS total_bytes"""
-# These columns appear only if they count something.
+# These columns appear only if some row is not zero in them.
 _MISHAPS = (c.UNTIMED, c.FAILED)
 # `__syncthreads` takes one barrier, which limits nothing.
 _USUAL_BARRIERS = 1
@@ -45,7 +48,7 @@ def _statistics(duration: str, with_median: bool = True) -> str:
 
 
 def _by_total(columns: tuple[c.Column, ...], data: pa.Table) -> Table:
-    """Makes a table that has the most time first."""
+    """Makes a table that is sorted by total time, without those of the `_MISHAPS` that are all zero."""
     shown = tuple(column for column in columns if column not in _MISHAPS or pc.sum(data[column.key]).as_py())
     return Table.of(shown, data, Order(c.TOTAL.key, descending=True))
 
@@ -121,7 +124,10 @@ def kernel_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
 
 
 def _kernel_rows(trace: Trace, style: NameStyle, progress: Progress, has_counters: bool) -> pa.Table:
-    """Groups the kernels. If there are counters, the column `sets` lists the counter sets of each row."""
+    """Groups the kernels. If there are counters, the column `sets` lists each row's counter sets.
+
+    A *counter set* is the id that joins one launch to its values in the table `counters`.
+    """
     label_tables = labels(trace, style).tables
     launch_fields = ", ".join(c.fields_of(LAUNCH_COLUMNS))
     keys = f"label, device, {launch_fields}, shared_bytes, stated_occupancy, barriers"

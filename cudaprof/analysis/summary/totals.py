@@ -19,7 +19,7 @@ _SUMS = pa.schema(
 
 @remembered
 def totals_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
-    """Returns the summary's first columns, which are much quicker to have than its medians."""
+    """Returns the summary's first columns, without its medians, which take much longer to compute."""
     data = trace.query(
         f"""WITH labelled AS (
                 SELECT label, calls, timed, total_ns FROM sums JOIN kernel_labels USING (name_id)
@@ -35,7 +35,10 @@ def totals_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
 
 
 def _sums(trace: Trace, progress: Progress) -> pa.Table:
-    """Sums the work in a way that holds for every style of names. A transfer has its label as its `name_id`."""
+    """Sums the work by `name_id`, so that the sums serve every style of names.
+
+    Copies and memsets have no `name_id`. That column holds their *label*, the number of their name in `labels`.
+    """
     sums = "count(*) AS calls, count(gpu_ns) AS timed, sum(gpu_ns)::BIGINT AS total_ns"
     sql = f"""SELECT 'kernel' AS kind, name_id, {sums} FROM kernels GROUP BY ALL
               UNION ALL SELECT 'memcopy', {COPY_LABEL}, {sums} FROM memcopies GROUP BY ALL

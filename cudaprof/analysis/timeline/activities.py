@@ -13,8 +13,9 @@ from cudaprof.analysis.timeline.threads import ThreadTrack, thread_lane
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import every
 
-# A thread's time on a core is shown twice: in the core's lane, which has no process, and in the
-# thread's lane under the core's name. That name is not stored, so it gets the id -1 - core.
+# The activities as they are shown. `unit` is the number of a core or a GPU.
+# The role 'running' is a thread's time on a core, and is shown twice: in the core's lane, which has no process, and
+# in the thread's lane under the core's name. That name is not stored, so it gets the id -1 - core.
 _SHOWN = """(
     SELECT CASE WHEN role != 'running' THEN process END AS process, api, role,
            CASE WHEN role IN ('call', 'marker') THEN thread END AS thread, unit, name_id, start_ns, end_ns
@@ -26,15 +27,15 @@ _SHOWN = """(
 _MOST_CORES = 1 << 16
 # Activities that agree in these columns share a lane.
 _LANE_COLUMNS = ("process", "api", "role", "thread", "unit")
-_LISTED = ", ".join(_LANE_COLUMNS)
+_LANE_SQL = ", ".join(_LANE_COLUMNS)
 _NUMBERED_LANES = f"""(
-    SELECT *, row_number() OVER (ORDER BY {_LISTED}) - 1 AS lane FROM (SELECT DISTINCT {_LISTED} FROM {_SHOWN})
+    SELECT *, row_number() OVER (ORDER BY {_LANE_SQL}) - 1 AS lane FROM (SELECT DISTINCT {_LANE_SQL} FROM {_SHOWN})
 )"""
 _IN_LANE = " AND ".join(f"shown.{column} IS NOT DISTINCT FROM lanes.{column}" for column in _LANE_COLUMNS)
 
 
 class Activities(ThreadTrack):
-    """The table `activities`. It is read as if each of its lanes were a thread, of the lane's number."""
+    """The table `activities`. `ThreadTrack` splits events by thread, so each lane's number is passed as the thread."""
 
     position = 80
     category = "system"
@@ -53,14 +54,14 @@ class Activities(ThreadTrack):
         return replace(loaded, names=pa.array(names, pa.string()))
 
     def lay_out(self, loaded: ThreadEvents) -> Iterator[Lane]:
-        sql = f"SELECT {_LISTED}, pid FROM {_NUMBERED_LANES} LEFT JOIN processes USING (process) ORDER BY lane"
-        sources = [_Source(**row) for row in self.trace.query(sql).to_pylist()]
+        sql = f"SELECT {_LANE_SQL}, pid FROM {_NUMBERED_LANES} LEFT JOIN processes USING (process) ORDER BY lane"
+        sources = [_LaneTraits(**row) for row in self.trace.query(sql).to_pylist()]
         for (_, lane_number), events in loaded.by_thread.items():
             yield sources[lane_number].lane(events)
 
 
 @dataclass(frozen=True)
-class _Source:
+class _LaneTraits:
     """What the activities of one lane have in common. `unit` is the number of a core or a GPU."""
 
     process: int | None

@@ -1,6 +1,7 @@
 """The tracks of a device: how busy it was, the work in its streams, and work whose times were lost.
 
-Calls that agree in all but their times have one *shape*, which is a row of `Work.shapes` and their key here.
+Calls that agree in all but their times have one *shape*, a row of `Work.shapes`. In these tracks, an event's *key*
+is the index of its shape.
 """
 
 from collections.abc import Iterator
@@ -27,7 +28,7 @@ from cudaprof.trace.remembering import remembered
 from cudaprof.trace.trace import Trace
 
 _NO_DEVICE = -1
-# The details of a call begin with its times, and the time since its launch follows them.
+# A call's details begin with this many facts about its times. "Since launch" is inserted after them.
 _FACTS_OF_TIME = 4
 _EXPORTED_FIELDS = (
     "device",
@@ -118,7 +119,7 @@ class GpuWork(Track):
 
 
 class UntimedWork(Track):
-    """Work whose times were lost. It stands where it was launched."""
+    """Work whose times were lost. It is drawn at the time of its launch."""
 
     kind = EventKind.UNTIMED
     position = 30
@@ -174,7 +175,7 @@ def _untimed_lanes(trace: Trace, progress: Progress) -> list[Lane]:
     work = load_work(trace, progress)
     # Untimed calls come after all others.
     untimed = slice(len(work) - work.untimed, None)
-    # Those whose launch is not known either have no place in time, and are left out.
+    # A call whose launch time is unknown too cannot be placed, and is left out.
     launches = work.times["launch_start_ns"][untimed]
     launched_ns = launches.drop_null().to_numpy()
     shapes = work.shape_of_call[untimed][np.asarray(launches.is_valid(), bool)]

@@ -10,12 +10,12 @@ from cudaprof.analysis.events.arrays import Events
 from cudaprof.analysis.events.rows import Row
 from cudaprof.trace.filter import Span
 
-# Events that overlap stand in rows below each other, of which a lane has at most so many.
+# Events that overlap are stacked in rows. A lane has at most this many rows.
 MOST_ROWS = 24
 
 
 class EventKind(Enum):
-    """What an event is to the tables and plots that lead to the timeline."""
+    """The sort of an event, by which a table or a plot says what it wants found on the timeline."""
 
     WORK = "work"
     CALL = "call"
@@ -28,7 +28,7 @@ class EventKind(Enum):
 
 
 class Section(IntEnum):
-    """A sort of group. Those with lower values stand higher on the timeline."""
+    """A kind of group of lanes. Sections with lower values stand higher on the timeline."""
 
     LOST_DATA = 1
     DEVICE = 2
@@ -47,7 +47,7 @@ class GroupKey:
 
 @dataclass(frozen=True, eq=False)
 class Lane:
-    """A titled strip of the timeline. It shows those of `events` that its `rows` hold.
+    """A titled strip of the timeline. It shows only the `events` whose indices are in its `rows`.
 
     Several lanes may share their `events`. `thread` is set in the lanes of a process's threads.
     A lane that `comes_last` stands below all others of its group.
@@ -72,7 +72,7 @@ class Group:
 
 @dataclass(frozen=True)
 class Item:
-    """One event of a lane. `index` is into `lane.events`, and for GPU work also its row in the profiler output."""
+    """One event of a lane. `index` is its index in `lane.events`, and for GPU work also its row in the calls table."""
 
     lane: Lane
     index: int

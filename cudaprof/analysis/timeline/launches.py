@@ -22,7 +22,7 @@ class Launches:
         self._lane_of_thread = {(lane.group.number, lane.thread): lane for lane in self._calls.lanes}
 
     def linked_to(self, item: Item, most: int) -> list[Item]:
-        """Returns the launch call of GPU work, or the first `most` pieces of work of a launch call."""
+        """For GPU work, returns its launch call. For an API call, returns the work that it launched, up to `most`."""
         track = self._track_of[item.lane]
         if track is self._calls:
             return list(islice(self._launched_by(item), most))
@@ -31,7 +31,7 @@ class Launches:
         return []
 
     def launching_lane(self, shape: int) -> Lane | None:
-        """Returns the lane of API calls of the thread that launched the work in this row of `Work.shapes`."""
+        """Returns the launching thread's lane of API calls. `shape` is a row of `Work.shapes`, and GPU work's key."""
         shapes = self._gpu.work.shapes
         return self._lane_of_thread.get((shapes["process"][shape].as_py(), shapes["thread"][shape].as_py()))
 

@@ -20,13 +20,13 @@ from cudaprof.trace.trace import Trace
 
 # After these problems, a process recorded nothing more.
 _FINAL_PROBLEMS = ("cut_short", "disk_full", "write_failed", "other_profiler")
-# The end of a run that was cut short may not be known. Its loss then lasts this share of the trace.
+# The end of a run that was cut short may not be known. So its loss is shown for at least this share of the trace.
 _LEAST_TAIL_SHARE = 0.03
 
 
 @dataclass(frozen=True)
 class Loss:
-    """Data that is missing: from the span's start on if it is `placed`, or else from anywhere in it."""
+    """Missing data. If `placed`, the loss began at the span's start. Otherwise it lies somewhere within the span."""
 
     span: Span
     placed: bool
@@ -61,9 +61,9 @@ def _lane(loss: Loss, key: int) -> Lane:
 
 
 def find_losses(trace: Trace, problems: Sequence[Problem], wall_ns: int | None, progress: Progress) -> Iterator[Loss]:
-    """Yields a loss for each problem that made the run incomplete. `wall_ns` is how long it ran.
+    """Yields a loss for each problem that made the run incomplete. `wall_ns` is how long the run took.
 
-    Untimed work is not among them, since the timeline marks each such call where it was launched.
+    Work whose times were lost gets no loss, since the timeline marks each such call where it was launched.
     """
     for problem in problems:
         if not problem.incomplete or problem.code == "untimed":
@@ -79,7 +79,7 @@ def find_losses(trace: Trace, problems: Sequence[Problem], wall_ns: int | None, 
 
 
 def _end_of_work_ns(trace: Trace, pid: int | None, progress: Progress) -> int | None:
-    """Returns when the last GPU work of this process ended, or that of any process without a `pid`."""
+    """Returns when the last GPU work of the process `pid` ended. If `pid` is None, all processes count."""
     sql = "SELECT max(end_ns) FROM work"
     if pid is not None:
         sql += f" WHERE process IN (SELECT process FROM processes WHERE pid = {pid:d})"

@@ -1,4 +1,7 @@
-"""Says which events are looked for on the timeline, and steps through those that match."""
+"""Says which events are looked for on the timeline, and steps through those that match.
+
+Events that are alike share a *key*, a small number. So a search's result is a mask over the keys.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -19,15 +22,15 @@ class Target:
     kind: EventKind
     # The values that the events share, by column, such as {"name": "gemm"}.
     traits: Mapping[str, Any]
-    # Picks one piece of GPU work, by its row in the profiler output.
+    # Picks one piece of GPU work, by its row in the calls table.
     index: int | None = None
     # The first of the events is looked for from this time on.
     from_ns: int | None = None
-    # For a range: the names of those that enclose it, and then its own.
+    # For a range: the names of the ranges that enclose it, and then its own name.
     path: tuple[str, ...] = ()
     # Whether only that first event is meant, and no others with the same traits.
     alone: bool = False
-    # If given, this stretch of time is meant, and no event.
+    # If given, the target is this stretch of time rather than an event.
     span: Span | None = None
 
     @property
@@ -52,7 +55,7 @@ class _Source:
     lanes: list[Lane]
 
     def match_from(self, boundary: int, forwards: bool) -> Item | None:
-        """Returns the first match from this index on, or the last one before it."""
+        """Returns the first match from the index `boundary` on or, going backwards, the last match before it."""
         index = self._first_match(boundary) if forwards else self._last_match(boundary)
         if index is None:
             return None
@@ -90,11 +93,11 @@ class Matches:
                 self._sources.setdefault(lane.events, source).lanes.append(lane)
 
     def step(self, origin: Item | int, forwards: bool) -> Item | None:
-        """Returns the next match after an event or from a time on, or the one before. It wraps around."""
+        """Returns the next or the previous match, wrapping around. `origin` is an event, or a time in nanoseconds."""
         return self._nearest(origin, forwards) or self._nearest(None, forwards)
 
     def _nearest(self, origin: Item | int | None, forwards: bool) -> Item | None:
-        """Returns the match nearest to `origin`, or without one the very first or the very last."""
+        """Returns the nearest match in this direction. With no `origin`, that is the very first or the very last."""
         candidates = []
         for source in self._sources.values():
             item = source.match_from(self._boundary(source, origin, forwards), forwards)
@@ -116,6 +119,6 @@ class Matches:
             return origin.index + 1 if forwards else origin.index
         origin_source = self._sources.get(origin.lane.events)
         if origin_source and origin_source.number > source.number:
-            # This source comes before the origin's, so its events that start with the origin count as earlier.
+            # This source comes before the origin's, so its events with the origin's start count as earlier.
             return first_from(source.events, origin.span.start_ns + 1)
         return first_from(source.events, origin.span.start_ns)

@@ -13,7 +13,7 @@ _SERIES_COLUMNS = ("process", "device", "name_id")
 
 @dataclass(frozen=True)
 class Series:
-    """The `count` samples that meet the SQL `condition`. What their table does not tell of them is None."""
+    """The `count` samples that meet the SQL `condition`. A field that their table lacks is None."""
 
     condition: str
     count: int
@@ -27,7 +27,7 @@ class Series:
 
 
 def find_series(trace: Trace, rows: str, progress: Progress) -> list[Series]:
-    """Returns the series among `rows`, a query in brackets, by process, device and name."""
+    """Returns a series for each process, device and name in `rows`, which is an SQL query in brackets."""
     present = trace.query(f"FROM {rows} LIMIT 0").column_names
     selected = [column if column in present else f"NULL::BIGINT AS {column}" for column in _SERIES_COLUMNS]
     sql = f"""
@@ -48,7 +48,7 @@ def _equals_sql(column: str, number: int | None) -> str:
 
 
 def lane_titles(track_title: str, all_series: Sequence[Series], section: Section) -> list[str]:
-    """Returns a title for each series. No two in a group are the same, or a Chrome trace would join them."""
+    """Returns a title for each series. Titles are unique in a group of lanes, or a Chrome trace would join them."""
     has_several_processes = len({series.process for series in all_series}) > 1
     uses: Counter[tuple[GroupKey, str]] = Counter()
     titles = []

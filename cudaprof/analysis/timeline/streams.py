@@ -15,7 +15,7 @@ BY_STREAM = ("device", "process", "pid", "stream")
 
 @dataclass(frozen=True, eq=False)
 class WorkPart:
-    """The indices of some timed calls, and what they have in common. What was not split by is None."""
+    """The indices of some timed calls, and what they have in common. Fields that the split did not use are None."""
 
     members: Indices
     device: int | None = None
@@ -29,7 +29,8 @@ def split_work(work: Work, fields: Sequence[str]) -> Iterator[WorkPart]:
     if not fields:
         yield WorkPart(every(len(work.events)))
         return
-    # The calls of one shape agree in these fields, so it is enough to group the shapes, which are few.
+    # Calls that agree in all but their times share a *shape*, whose index is their key in `work.events`.
+    # So it is enough to group the shapes, which are few.
     shapes = pa.table({field: work.shapes[field] for field in fields})
     shapes = shapes.append_column("shape", [np.arange(len(work.shapes))])
     grouped = shapes.group_by(fields).aggregate([("shape", "list")])
@@ -47,7 +48,7 @@ class StreamTitles:
     """Names the parts of work that was split by stream."""
 
     def __init__(self, work: Work) -> None:
-        # Migrations have no stream. Nor has anything in a log that names none.
+        # Unified memory's migrations ("UM_") have no stream. Neither has any work from a log that names no streams.
         directions = work.shapes["direction"].filter(work.shapes["stream"].is_null()).to_pylist()
         are_migrations = all(str(direction).startswith("UM_") for direction in directions)
         self._without_stream = "Migrations" if are_migrations else "Unknown stream"

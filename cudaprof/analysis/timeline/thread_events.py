@@ -17,7 +17,7 @@ _TITLES = {"api_calls": "API calls", "ranges": "NVTX ranges"}
 
 @dataclass(frozen=True, eq=False)
 class ThreadEvents:
-    """The events of one table. An event's key is the place of its name in `names`, `name_ids` and `counts`."""
+    """The events of one table. An event's *key* is the index of its name in `names`, `name_ids` and `counts`."""
 
     # Keyed by process and thread.
     by_thread: dict[tuple[int, int], Events]
@@ -52,7 +52,7 @@ def load_threads(trace: Trace, table: str, end_sql: str, progress: Progress) -> 
     """Reads the events of a table, or of a query in brackets. `end_sql` gives an event's end."""
     activity = f"Reading the {_TITLES.get(table, 'system activity')}"
     progress.report(activity)
-    # An owner is one number for a thread and its process.
+    # An *owner* packs a process and a thread into one number.
     events = f"""(SELECT {owner_sql("thread")} AS owner, coalesce(name_id, 0) AS name_id, start_ns,
                   {end_sql} - start_ns AS duration_ns FROM {table} WHERE start_ns <= {end_sql})"""
 
@@ -64,13 +64,14 @@ def load_threads(trace: Trace, table: str, end_sql: str, progress: Progress) -> 
 
     sql = f"FROM {events}"
     if table != "api_calls":
-        # Of events that start together, the enclosing one comes first. Calls are too many to sort in SQL.
+        # Of events that start together, the enclosing one comes first. API calls are too many to sort in SQL.
         sql += " ORDER BY start_ns, duration_ns DESC"
     event_count = int(owner_counts.sum())
     read_count = 0
     for batch in trace.batches(sql, progress):
         starts = batch["start_ns"].to_numpy()
         durations = batch["duration_ns"].to_numpy()
+        # `keys_in` turns each value into its index among the distinct values.
         keys = keys_in(name_ids, batch["name_id"])
         for thread, rows in groups(keys_in(owners, batch["owner"])):
             threads[thread].add(starts[rows], durations[rows], keys[rows])

@@ -17,7 +17,7 @@ from cudaprof.analysis.timeline.track import EventNames, Palette, Track
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Indices, Integers, every, gather, groups
 
-# The shades of `Palette.CALLS`.
+# A *shade* is the number of a colour in a palette. These are the shades of `Palette.CALLS`.
 ORDINARY_CALL = 0
 WAITING_CALL = 1
 _WAITS = re.compile("Synchronize|StreamWait")
@@ -58,7 +58,7 @@ class ThreadTrack(Track):
         return load_threads(self.trace, self.table, "end_ns", progress)
 
     def shades(self, loaded: ThreadEvents) -> Integers:
-        """Returns a number for each name, which picks its colour. By default it is the same in every session."""
+        """Returns each name's shade. The default is the name's id, a hash that is the same in every session."""
         return loaded.name_ids
 
     def lay_out(self, loaded: ThreadEvents) -> Iterator[Lane]:
@@ -69,7 +69,7 @@ class ThreadTrack(Track):
 def thread_lane(
     process: int, thread: int, title: str, events: Events, members: Indices, comes_last: bool = False
 ) -> Lane:
-    """Returns a lane of this thread, with those of `events` whose indices are the `members`."""
+    """Returns a lane of this thread, which shows the `events` at the indices `members`."""
     rows = stack(events, members, MOST_ROWS)
     return Lane(
         f"Thread {thread} {title}",
@@ -97,6 +97,7 @@ class Ranges(ThreadTrack):
         titles = {_ANNOTATION: self.trace.terms.ranges_lane, _OPERATOR: "operators", _PYTHON_FRAME: "Python"}
         if len(framework_names):
             titles[_ANNOTATION] = "annotations"
+        # An event's key is the index of its name in `loaded`.
         role_of_key = np.full(len(loaded.name_ids), _ANNOTATION, np.int8)
         for role, name_kind in ((_OPERATOR, "operator"), (_PYTHON_FRAME, "python")):
             name_ids = framework_names["name_id"].filter(pc.equal(framework_names["kind"], name_kind))

@@ -1,4 +1,7 @@
-"""The timeline of a trace: the lanes of all declared tracks, in their groups."""
+"""The timeline of a trace: the lanes of all declared tracks, in their groups.
+
+A `Track` is one sort of event, such as GPU work. A `Lane` is one titled strip, and a `Group` the lanes under a heading.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -23,6 +26,7 @@ from cudaprof.trace.trace import Trace
 # A new track is added here. Where its lanes stand follows from its `position`, not from this list.
 TRACKS: list[type[Track]] = [GpuWork, GpuBusy, UntimedWork, ApiCalls, Ranges, Activities]
 
+# The titles of the groups that belong to no known device or process.
 _SECTION_TITLES = {
     Section.LOST_DATA: "Lost data",
     Section.DEVICE: "Unknown device",
@@ -36,7 +40,7 @@ SomeTrack = TypeVar("SomeTrack", bound=Track)
 
 @needs(Need.TIMESTAMPS)
 def load_timeline(trace: Trace, style: NameStyle, progress: Progress, losses: Sequence[Loss] = ()) -> "Timeline":
-    """Loads every declared track. Their events stay with the trace, so a second call is quick."""
+    """Loads every declared track. The trace remembers their events, so a second call is quick."""
     tracks = [declared(trace, style) for declared in TRACKS]
     tracks.append(LostData(trace, style, losses))
     for track in tracks:
@@ -60,7 +64,10 @@ class Timeline:
         self.lanes = [lane for group in self.groups for lane in group.lanes]
 
     def _in_order(self, lanes: Sequence[Lane]) -> list[Lane]:
-        """Sorts the lanes of one group by thread, and those of one thread by their tracks' positions."""
+        """Sorts the lanes of one group by thread, and those of one thread by their tracks' positions.
+
+        Lanes without a thread precede the threads' lanes. Threads that have only background tracks follow the others.
+        """
         foreground_threads = {lane.thread for lane in lanes if not self.track_of[lane].is_background}
 
         def order(lane: Lane) -> tuple[bool, bool, bool, int, int]:
@@ -71,7 +78,7 @@ class Timeline:
         return sorted(lanes, key=order)
 
     def track(self, declared: type[SomeTrack]) -> SomeTrack:
-        """Returns the loaded track of this declaration."""
+        """Returns the loaded track of this class."""
         return next(track for track in self.tracks if isinstance(track, declared))
 
     @property
@@ -89,11 +96,11 @@ class Timeline:
         return self.track_of[item.lane].describe(item)
 
     def search(self, text: str) -> Matches:
-        """Finds the events whose names hold all words of `text`, or are just that if it is in quotes."""
+        """Finds the events whose names hold all words of `text`, or equal `text` if that is in quotes."""
         return self._matches(lambda track: track.keys_matching(text))
 
     def find(self, target: Target) -> Matches:
-        """Finds the events that a row or a bar stands for."""
+        """Finds the events that a table's row or a plot's bar stands for."""
 
         def keys_of(track: Track) -> Mask:
             if track.kind is target.kind:
@@ -103,6 +110,7 @@ class Timeline:
         return self._matches(keys_of)
 
     def _matches(self, keys_of: Callable[[Track], Mask]) -> Matches:
+        """`keys_of` marks a track's matching *keys*, the numbers that events share with those like them."""
         keys_by_track = {track: keys_of(track) for track in self.tracks if track.is_searched}
         count = sum(int(track.names.counts[keys].sum()) for track, keys in keys_by_track.items())
         searched_lanes = [lane for lane in self.lanes if self.track_of[lane].is_searched]

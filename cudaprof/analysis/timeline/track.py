@@ -1,6 +1,6 @@
 """What declares a track: one sort of thing that the timeline shows.
 
-Painting, search, the details and the Chrome export ask the track, and know none by name.
+Painting, search, the details and the Chrome export use only this interface, and know no particular track.
 """
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
@@ -50,12 +50,12 @@ class EventNames:
     text_of_key: Integers
     # For each key, how many events have it.
     counts: Integers
-    # For each text, the number of its colour in the track's palette. It wraps around.
+    # For each text, the number of its colour in the track's palette. Numbers beyond the palette wrap around.
     shades: Integers
 
     @classmethod
     def listed(cls, texts: Sequence[str]) -> "EventNames":
-        """Returns names whose keys are their places in the list, each of one event, all in one colour."""
+        """Returns names in which key i stands for `texts[i]` and has one event. All have the same colour."""
         count = len(texts)
         return cls(
             texts=pa.array(texts, pa.string()),
@@ -118,7 +118,7 @@ class Track:
         return cast(Hashable, type(self))
 
     def load(self, progress: Progress) -> None:
-        """Sets `lanes` and `names`. Lanes should be remembered with the trace, as this is called again."""
+        """Sets `lanes` and `names`. Each new timeline calls this, so remember the lanes with the trace."""
         raise NotImplementedError
 
     def keys_matching(self, text: str) -> Mask:
@@ -126,7 +126,7 @@ class Track:
         return matching(self.names.texts, text)[self.names.text_of_key]
 
     def keys_meant_by(self, target: Target) -> Mask:
-        """Tells for each key whether it is one that the target, which is of this track's kind, stands for."""
+        """Tells for each key whether the target stands for its events. The target must be of this track's kind."""
         return equal_to(self.names.texts, target.traits["name"])[self.names.text_of_key]
 
     def describe(self, item: Item) -> Details:

@@ -19,15 +19,15 @@ from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Integers, Mask, Times, count_below, every, gather, is_sorted, narrowest, stable_order
 from cudaprof.trace.schema import EVENT_TABLES
 
-# The lane of number n has the key 2n for its ordinary samples, and 2n + 1 for its peak. A search leads to
-# the peak alone, since stepping through all samples would be no use.
+# A search matches events by their *key*. Lane n has the key 2n for its ordinary samples, and 2n + 1 for its peak.
+# Only the peak's key is ever matched, since stepping through all samples would be no use.
 _KEYS_IN_LANE = 2
 _PEAK_OFFSET = 1
 
 
 @dataclass(frozen=True)
 class Extremes:
-    """The indices of the smallest and the largest sample in each bin of time. An empty bin has `NOTHING`."""
+    """The indices of the smallest and the largest sample in each bin of time. An empty bin has `peaks.EMPTY`."""
 
     smallest: Integers
     largest: Integers
@@ -50,15 +50,19 @@ class Samples:
         self._peaks = Peaks(values)
 
     def extremes(self, edges_ns: Times) -> Extremes:
-        """Returns the extremes of the values that hold between each two edges. The cost follows the edges."""
+        """Returns the extremes of the values that hold in each *bin*, the time from one edge to the next.
+
+        The cost grows with the number of edges rather than of samples.
+        """
+        # For each bin, the numbers of samples taken up to its start, and before its end.
         taken_by_edge = count_below(self.events.starts, edges_ns + 1)[:-1]
         taken_before_next_edge = count_below(self.events.starts, edges_ns)[1:]
         # A bin begins with the last sample that was taken by its edge, since that one still holds.
         first = np.maximum(taken_by_edge - 1, 0)
-        # Far zoomed in, a bin may be empty of time, and then shows the value at its edge.
+        # Far zoomed in, a bin may have no length, and then shows the value at its edge.
         after = np.maximum(taken_before_next_edge, taken_by_edge)
         is_past_end = edges_ns[:-1] > self.end_ns
-        after[is_past_end] = 0
+        after[is_past_end] = 0  # Makes these bins empty.
         return Extremes(self._troughs.find(first, after), self._peaks.find(first, after))
 
 
@@ -78,8 +82,8 @@ class ValueTrack(Track):
     """A quantity that was sampled over time, with a lane for each series.
 
     `table` is a view, or a query in brackets, and `time` and `value` are SQL over its columns. A sample
-    without a value is left out. Samples form one series if they agree in those of the columns `process`,
-    `device` and `name_id` that the table has. Its lane stands with its device or its process, as `section` says.
+    without a value is left out. Samples form one series if they agree in `process`, `device` and `name_id`, as far as
+    the table has those columns. A series' lane stands with its device or its process, as `section` says.
     Values are shown in `unit`, and followed by `symbol` where no unit fits, as for watts.
     """
 
@@ -101,6 +105,7 @@ class ValueTrack(Track):
         self.samples = self.trace.results.recall(self.cache_key, lambda: dict(self._read_lanes(progress)))
         self.lanes = list(self.samples)
         lane_of_key = np.repeat(np.arange(len(self.lanes)), _KEYS_IN_LANE)
+        # Each lane has one peak, and all its other samples are ordinary.
         counts = np.ones(len(lane_of_key), int)
         counts[::_KEYS_IN_LANE] = [len(lane.events) - 1 for lane in self.lanes]
         titles = EventNames.listed([lane.title for lane in self.lanes])

@@ -1,4 +1,4 @@
-"""The lanes of the width plot, which has a bar for each call, as wide as it took long."""
+"""The lanes of the width plot, which has a bar for each call, as wide as the call's duration."""
 
 from dataclasses import dataclass
 
@@ -52,7 +52,7 @@ def width_lanes(trace: Trace, in_order: bool, split: str, with_cpu: bool, progre
 
 
 def _end_to_end(events: Events, cpu_ns: Integers | None) -> Events:
-    """Moves each call to where the one before it ends, on the GPU and, if that is given, on the CPU."""
+    """Moves each call to where the one before it ends. With `cpu_ns`, a call is as long as the longer of its times."""
     # Each entry first holds the room that the call before it takes. Their running total gives the starts.
     starts = np.zeros(len(events), np.int64)
     for part in pieces(len(events) - 1):
