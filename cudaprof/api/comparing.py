@@ -53,7 +53,7 @@ class Comparison:
         return self._compared.table(name).arrow()
 
     def passes(self, fail_above: float) -> bool:
-        """Returns whether the new session is surely no more than so many percent slower."""
+        """Returns whether the new session is surely at most `fail_above` percent slower."""
         return not self._compared.gate_failure(fail_above)
 
     def write_report(self, path: str | os.PathLike[str]) -> None:
@@ -120,7 +120,7 @@ def _settings(command: str | Sequence[str | os.PathLike[str]], cwd: str | os.Pat
 def trend(project: str | os.PathLike[str], name: str | None = None, *, names: str = "full") -> pa.Table:
     """Returns a row for each session, with the time of its steady step.
 
-    With `name`, it is the time of a call of the kernels whose names have these words.
+    With `name`, the time is instead that of one call of the kernels whose names have the words in `name`.
     """
     measure = trends.call_time(name, choice(NameStyle, names, "name style")) if name else trends.step_time
     return trends.trend(project_sessions(project, Progress()), measure, Progress()).arrow()

@@ -81,7 +81,7 @@ class Profile:
     def exit_status(self) -> int | None:
         """The program's exit code, or the negated signal as in `subprocess`, or None for an import.
 
-        Of several ranks, it is that of the first that failed.
+        With several ranks, it is the status of the first rank that failed.
         """
         outcomes = self._opened.session.outcomes_of(self._opened.run)
         statuses = [outcome.ending.status for outcome in outcomes if outcome.ending]
@@ -119,7 +119,7 @@ class Profile:
     def steps(self, range: str | None = None) -> Steps | None:
         """Returns the steps of the main loop, or None if nothing repeats.
 
-        `range` names the step's NVTX range, which is otherwise found out.
+        `range` names the NVTX range that marks a step. Without it, the step is detected.
         """
         phases = find_phases(self._opened.trace, range, Progress())
         if not phases or not phases.main:

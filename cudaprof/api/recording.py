@@ -37,7 +37,7 @@ def record(
 ) -> Profile:
     """Records `command` as `cudaprof record` does, and returns its first run. A program that fails raises nothing.
 
-    The keywords are that command's options, such as `time_limit` for --time-limit.
+    The other keywords are the options of `cudaprof record`, such as `time_limit` for --time-limit.
     """
     _refuse_unknown_keywords(options)
     if isinstance(command, str) or not command:
@@ -101,7 +101,7 @@ def rerun(
 ) -> Profile:
     """Records a new session with the settings of an earlier one, as `cudaprof rerun` does.
 
-    Settings that this user neither made nor agreed to raise an error that shows them, unless `trust` agrees to them.
+    If this user neither made the settings nor agreed to them, an error shows them. `trust=True` agrees to them.
     """
     file, earlier = find_own_session(os.fspath(source), Progress())
     settings = settings_for_rerun(file, earlier, _variables(env))

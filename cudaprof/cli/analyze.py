@@ -150,7 +150,7 @@ def _read_session(session: str, progress: Progress) -> tuple["Measured", str]:
 
 
 def _fetch_from_host(file: Path, progress: Progress) -> Path:
-    """Returns the copy here of a file that is named as HOST:PATH."""
+    """Fetches a file that is named as HOST:PATH, and returns its local copy."""
     from cudaprof.compiler.locating import is_source
     from cudaprof.sessions.opening import Source
 
@@ -175,7 +175,10 @@ def _chosen_lenses(
     measured: "Measured | None",
     block: int | None,
 ) -> list["Lens"]:
-    """Returns the lenses of the kernels whose names have these words, or raises if none has."""
+    """Returns a `Lens`, all that is reported of a kernel, for each kernel whose name has these words.
+
+    Raises if no name has them.
+    """
     from cudaprof.compiler.lens import lenses
     from cudaprof.reports.kernels import has_words
 
@@ -220,13 +223,13 @@ def _tell_of_builds(builds: Sequence["Build"]) -> None:
     for build in builds:
         warnings += [diagnostic.message for diagnostic in build.diagnostics if not diagnostic.file]
         kept += build.kept
-    terminal.warn(dict.fromkeys(warnings))
+    terminal.warn(dict.fromkeys(warnings))  # Each warning once, in order.
     if kept:
         terminal.notice(f"The PTX and the cubin are in {kept[0].parent}.")
 
 
 def _apply_gates(lenses: Sequence["Lens"], on_spills: bool, least_percent: float | None) -> None:
-    """Names each kernel that fails a gate, and then exits if there was one."""
+    """Names each kernel that fails --fail-on-spills or --fail-below, and exits if any does."""
     from cudaprof.reports.kernels import gate_failures
 
     failures = list(gate_failures(lenses, on_spills, least_percent))

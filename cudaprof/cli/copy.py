@@ -22,6 +22,7 @@ def copy(
     terminal.unwind_on_signals()
     with terminal.progress_bar() as progress:
         named = Source.parse(source).local(progress)
+        # A "classic" file is a project of NVIDIA's Visual Profiler.
         holds_sessions = named.is_project or is_classic(named.path) or is_pack(named.path)
         if holds_sessions and named.session_name is None:
             copy_project(named.project_file(progress), file, progress)

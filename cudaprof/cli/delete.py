@@ -26,9 +26,9 @@ def delete(
     def confirm(what: str, sessions: Sequence[Session]) -> None:
         if not abandon:
             require_fetched(sessions)
-        left = left_behind(sessions)
-        if left:
-            terminal.notice(one_line(f"warning:{left}"))
+        left_on_hosts = left_behind(sessions)  # Sentences, each with a space before it.
+        if left_on_hosts:
+            terminal.notice(one_line(f"warning:{left_on_hosts}"))
         if yes:
             return
         if not sys.stdin.isatty():

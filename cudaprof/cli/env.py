@@ -19,6 +19,7 @@ from cudaprof.errors import CudaprofError
 from cudaprof.hardware import driver
 from cudaprof.readers.spool.header import SPOOL_FOLDER
 
+# The help of each option that reaches the collector as a variable. The others need a recorder, and none will run.
 _COLLECTOR_OPTIONS = {option: option.env_help or option.help for option in OPTIONS if option.variable}
 
 
@@ -71,7 +72,7 @@ def _seen_as(folder: Path, starter: Starter, mount: str | None) -> PurePosixPath
 
 
 def _our_cuda_major() -> int:
-    """Returns the newest CUPTI that our driver serves, or the oldest of all if it serves none."""
+    """Returns the newest major version of CUPTI that this machine's driver supports, or else the oldest of all."""
     version = driver.cuda_version()
     return max(cupti.majors_for(version.major if version else None), default=min(cupti.CUPTI_MAJORS))
 

@@ -31,7 +31,7 @@ def fetch(
     if not sessions:
         terminal.notice(f"{file.path.name} has nothing to fetch.")
 
-    # A session that is refused must not keep the user's own from being fetched.
+    # Failures are raised only at the end, so that one refused session does not keep the others from being fetched.
     failures = []
     agreed = []
     for session in sessions:

@@ -10,12 +10,12 @@ import typer
 from cudaprof.cli.terminal import valid_text
 from cudaprof.trace.filter import Filter, Span
 
-# The flags for commands that measure idle time. The others hide some of a device's work, which would pass for idle.
+# The flags for commands that measure idle time. Other flags hide some of a device's work, which would look idle.
 COARSE = ("span", "device", "process")
 _LARGEST_ID = 2**63 - 1
 
 
-def _id(explanation: str) -> Any:
+def _id_option(explanation: str) -> Any:
     return typer.Option(metavar="N", min=0, max=_LARGEST_ID, help=explanation)
 
 
@@ -23,9 +23,9 @@ def _flags(
     span: Annotated[
         str | None, typer.Option(metavar="FROM..TO", help="Only what overlaps this time, such as 1.5s..2s.")
     ] = None,
-    device: Annotated[int | None, _id("Only this device.")] = None,
-    stream: Annotated[int | None, _id("Only this stream.")] = None,
-    process: Annotated[int | None, _id("Only the process with this id.")] = None,
+    device: Annotated[int | None, _id_option("Only this device.")] = None,
+    stream: Annotated[int | None, _id_option("Only this stream.")] = None,
+    process: Annotated[int | None, _id_option("Only the process with this id.")] = None,
     name: Annotated[
         str, typer.Option(metavar="WORDS", help='Only work whose name has these words, or is this "exact name".')
     ] = "",
@@ -33,7 +33,7 @@ def _flags(
         str | None, typer.Option("--range", metavar="NAME", help="Only what was launched inside this NVTX range.")
     ] = None,
 ) -> Filter:
-    """Turns the flags into a filter. Its signature is what declares them."""
+    """Turns the flags into a filter. This function's signature also declares the flags."""
     wanted_span = None if span is None else Span.parse(span)
     if nvtx_range:
         nvtx_range = valid_text(nvtx_range)
@@ -48,7 +48,7 @@ def _flags(
 
 
 def with_filter(command: Callable[..., None], only: Container[str] | None = None) -> Callable[..., None]:
-    """Gives the command all the flags, or `only` some, in place of its first parameter. That gets their `Filter`."""
+    """Gives the command the filter's flags, or `only` those named. Its first parameter receives them as a `Filter`."""
     flags = {key: flag for key, flag in inspect.signature(_flags).parameters.items() if not only or key in only}
 
     @wraps(command)

@@ -56,7 +56,7 @@ HexOption = Annotated[bool, typer.Option("--hex", help="Whole numbers in hexadec
 class _ReplayedEvent:
     """An event with its frame's replay.
 
-    `row` is the event's row in `frame draws`, and `previous` that of the last event of its kind before it.
+    `row` is the event's row in `frame draws`, and `previous` the row of the last earlier event of its kind, if any.
     """
 
     replay: "Replay"
@@ -205,7 +205,7 @@ def debug(
         groups = replayed.replay.values(run, step)
     if run.has_source:
         groups = tuple(group for group in groups if group.name != REGISTERS)
-    has_ended = step == run.last and run.is_whole
+    has_ended = step == run.last and run.is_whole  # A long shader is followed only part of the way.
     is_discarded = has_ended and run.is_discarded
     outcome = {"line": run.steps[step].line.number, "ended": has_ended, "discarded": is_discarded}
     _print_nodes("variables", groups, format, _radix(is_hex), further_keys=outcome)
@@ -274,7 +274,7 @@ def _parse_pixel(text: str) -> tuple[int, int]:
 
 
 def _picture_called(replay: "Replay", event: int, target: str) -> "Picture":
-    """Returns the image that has a title, in any case, or without a title the event's first."""
+    """Returns the image of the render target called `target`, ignoring case. For "", it is the event's first."""
     first = replay.picture(event)
     if not target:
         return first

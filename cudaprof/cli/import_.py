@@ -37,7 +37,7 @@ def import_(
         with terminal.progress_bar() as progress, on_cluster(scheduler):
             local = source.local(progress)
             only = source.session_name
-            if source.host and local.is_project:
+            if source.host and local.is_project:  # `local` is then our copy of the host's project.
                 sessions = adopt_sessions(file, ProjectFile(local.path), session, progress, only)
             else:
                 sessions = import_sessions(file, local.path, session, progress, only)

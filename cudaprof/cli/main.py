@@ -52,16 +52,16 @@ INTERRUPTED = 130
 app = typer.Typer(
     pretty_exceptions_enable=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]}
 )
-# Whatever follows the program's name is that program's own.
+# Whatever follows the program's name is an argument of that program, even if it looks like one of our flags.
 for command_with_program in (record.record, debug.debug, check.check):
     app.command(context_settings={"allow_interspersed_args": False}, no_args_is_help=True)(command_with_program)
 app.add_typer(frame.app, name="frame")
 app.command("import")(import_.import_)
-for reading in (summary.summary, table.table, ranges.ranges, compare.compare, sql.sql, export.export):
-    app.command()(with_filter(reading))
+for command_on_events in (summary.summary, table.table, ranges.ranges, compare.compare, sql.sql, export.export):
+    app.command()(with_filter(command_on_events))
 app.command(cls=plot.PlotCommand)(with_filter(plot.plot))
-for stepwise in (steps.steps, findings.findings, ranks.ranks):
-    app.command()(with_filter(stepwise, COARSE))
+for command_on_idle_time in (steps.steps, findings.findings, ranks.ranks):
+    app.command()(with_filter(command_on_idle_time, COARSE))
 for command in (
     trend.trend,
     sessions.sessions,
@@ -103,7 +103,7 @@ def cudaprof(
 
 
 def _with_default_command(arguments: list[str]) -> list[str]:
-    """Returns the arguments, after `window` if they begin with a source or are none."""
+    """Puts the command `window` before the arguments, if there are none or the first names something to open."""
     if arguments and not _is_source(arguments[0]):
         return arguments
     return ["window", *arguments]
@@ -119,7 +119,7 @@ def _is_source(word: str) -> bool:
 
 
 def _open_closed_streams() -> None:
-    """Puts the null device in place of a closed stream, or the next file that is opened would take its place."""
+    """Puts the null device in place of a closed stream, or the next file opened would get its descriptor."""
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
             null = os.open(os.devnull, os.O_RDWR)

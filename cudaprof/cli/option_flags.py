@@ -14,7 +14,7 @@ Command = Callable[..., None]
 
 
 def with_option_flags(helps: Mapping[RecordingOption[Any], str]) -> Callable[[Command], Command]:
-    """Gives a command a flag for each of these options, in place of its parameter `options`.
+    """Gives a command a flag for each option in `helps`, with that help text, in place of its parameter `options`.
 
     That parameter receives the flags' values.
     """
@@ -44,7 +44,7 @@ def _flag(option: RecordingOption[Any], help_text: str) -> inspect.Parameter:
     if option.default is True:
         names += f"/--no-{option.dashed_name}"
     flag = typer.Option(names, metavar=option.kind.metavar, help=help_text)
-    # Typer knows a flag that may be repeated, and was not given, as None.
+    # For a repeatable flag that was not given, Typer uses None rather than an empty tuple.
     default = None if option.default == () else option.default
     annotation = Annotated[option.kind.flag_type, flag]  # type: ignore[name-defined]
     return inspect.Parameter(option.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)

@@ -58,10 +58,10 @@ def plot(
     from cudaprof.gui.state.workspace import Entry
     from cudaprof.gui.views.catalogue import view_to_plot
 
-    declared = view_to_plot(view, of_two_sessions=new is not None)
-    assert declared.plot
+    chosen_view = view_to_plot(view, of_two_sessions=new is not None)
+    assert chosen_view.plot
     size_px = None if size is None else _parse_size(size)
-    options = parse_options(declared.plot, settings or [])
+    options = parse_options(chosen_view.plot, settings or [])
     require_image_name(output)
 
     with terminal.progress_bar() as progress:
@@ -71,10 +71,10 @@ def plot(
         else:
             base = Entry.first_of(*find_session(source, progress))
             opened = open_source(new, run, progress)
-        if why_absent := declared.why_absent(opened.trace):
+        if why_absent := chosen_view.why_absent(opened.trace):
             raise CudaprofError(why_absent)
         opened = opened.filtered(wanted, progress)
-        notes = plot_to_file(opened, base, declared.plot, options, names, size_px, dark, output, progress)
+        notes = plot_to_file(opened, base, chosen_view.plot, options, names, size_px, dark, output, progress)
     terminal.warn([*notes, *opened.problems])
 
 

@@ -130,7 +130,8 @@ def _await_enter(control: Control) -> None:
 def _is_ours_to_report(session: Session, status: int) -> bool:
     """Returns whether this recorder reports on the session.
 
-    Of many ranks the last one does, and one that failed, since its launcher will now kill the others.
+    Each rank of a job has its own recorder, and the last to store its run reports. So does a rank that failed, since
+    the launcher will now kill the other ranks.
     """
     assert session.settings
     if session.job is None or status != 0:
@@ -160,7 +161,7 @@ def _print_summary(file: ProjectFile, session: Session, names: NameStyle) -> Non
 
 
 def _exit_like(status: int) -> NoReturn:
-    """Exits with the program's status, so that a shell or launcher sees what it would have.
+    """Exits with the program's status, so that a shell or launcher sees the same as without cudaprof.
 
     A negative status is a signal. We die of it too, but without a core dump.
     """
@@ -171,7 +172,7 @@ def _exit_like(status: int) -> NoReturn:
         import resource
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        if number != signal.SIGKILL:
+        if number != signal.SIGKILL:  # Its handler cannot be set.
             signal.signal(number, signal.SIG_DFL)
         signal.raise_signal(number)
     raise typer.Exit(SHELL_SIGNAL_BASE + number)

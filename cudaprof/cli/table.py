@@ -9,7 +9,7 @@ from cudaprof.results.name_styles import NameStyle
 from cudaprof.trace.filter import Filter
 
 ROWS_FOR_READING = 1000
-# Importing `analysis.catalogue` would slow every command's start, so a test compares this with its keys.
+# Importing `analysis.catalogue` would slow every command's start, so this repeats its keys. A test compares the two.
 TABLES_HELP = "summary, kernels, memcopies, api, ranges or calls; of a frame, also draws or states."
 
 

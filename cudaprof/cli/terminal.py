@@ -38,14 +38,14 @@ def warn(problems: Iterable[object]) -> None:
 
 
 def width_of(stream: TextIO) -> int | None:
-    """Returns the terminal's columns, or None for a file or a pipe, which get names whole."""
+    """Returns the terminal's columns, or None for a file or a pipe, where names are not shortened."""
     if not stream.isatty():
         return None
     return os.get_terminal_size(stream.fileno()).columns or None
 
 
 def print_for_shell(text: str | Path) -> None:
-    """Prints what a script will use as it is, so a path keeps the bytes of its name even if those are no UTF-8."""
+    """Prints text for a script to use. A path keeps its exact bytes, even if they are not valid UTF-8."""
     sys.stdout.flush()
     sys.stdout.buffer.write(os.fsencode(text) + b"\n")
 
@@ -78,7 +78,7 @@ def _finite(value: object) -> object:
 def print_records(
     key: str, records: list[dict[str, Any]], format: Format, shown: list[dict[str, str]] | None = None
 ) -> None:
-    """Prints records under a JSON key, or as CSV. A table for reading is made of `shown` in their place."""
+    """Prints records under a JSON key, or as CSV. For `Format.TABLE`, it prints the rows of `shown` instead."""
     if format is Format.JSON:
         print_json({key: records})
     elif format is Format.CSV:
@@ -101,7 +101,7 @@ def print_csv(records: list[dict[str, Any]]) -> None:
 
 
 def valid_text(text: str) -> str:
-    """Replaces the bytes of an argument that are no text."""
+    """Puts "?" in place of each byte of a command-line argument that could not be decoded."""
     return text.encode(errors="replace").decode()
 
 
@@ -112,7 +112,7 @@ def _cell(value: object) -> object:
 
 
 def unwind_on_signals() -> None:
-    """Makes a signal to end unwind the stack, which stops what was started and removes what is half written."""
+    """Makes SIGTERM and SIGHUP raise `SystemExit`, so that cleanup stops our children and removes partial files."""
     if sys.platform != "linux":
         return
     for number in (signal.SIGTERM, signal.SIGHUP):
@@ -134,7 +134,7 @@ def progress_bar() -> Iterator[Progress]:
 
 
 class _Bar:
-    """Appears once a piece of work has taken long, or at once if its length is unknown. It goes when that is done."""
+    """A progress bar. It appears once work has taken long, or at once if the work's length is unknown."""
 
     def __init__(self) -> None:
         self._shown: rich.progress.Progress | None = None

@@ -1,6 +1,6 @@
 """The agent is our small native program that runs things on another host (native/agent.h).
 
-This module puts it there, and asks it about the machine.
+This module installs the agent on a host, and asks it about that machine.
 """
 
 import hashlib
@@ -24,7 +24,7 @@ from cudaprof.system.remote.transfer import upload
 FOLDER_VARIABLE = "CUDAPROF_HOST_FOLDER"
 _USUAL_FOLDER = '"${XDG_CACHE_HOME:-$HOME/.cache}/cudaprof"'
 
-# A host's answers are not trusted, so these bound every part of them.
+# A host's answers are not trusted, so these patterns limit what is accepted from them.
 _SYSTEM = re.compile(r"Linux (?P<machine>\w+)\n(?P<home>/.+)\n")
 _PROBE = re.compile(r"(?P<cuda_version>\d{1,6})\n(?:(?P<cupti>.+)\n)?")
 _DEVICE = re.compile(
@@ -68,7 +68,10 @@ def chosen_folder() -> str | None:
 
 @dataclass(frozen=True)
 class Agent:
-    """The agent as it is installed on a host. `machine` is its CPU, and `home` holds all that we keep there."""
+    """The agent as it is installed on a host. `machine` is what `uname -m` prints there.
+
+    `home` holds all that we keep on the host. Its subfolder `libraries` has the agent and the collector.
+    """
 
     host: Host
     machine: str
@@ -89,7 +92,7 @@ class Agent:
         return cls(host, machine=system["machine"], home=home, libraries=libraries)
 
     def script(self, *arguments: object, settings: Settings | None = None) -> str:
-        """Returns a shell command that runs the agent. With `settings`, it sees the driver as their program does."""
+        """Returns a shell command that runs the agent. With `settings`, it gets the program's variables for CUDA."""
         environment = settings.environment if settings else ()
         assignments = [f"{name}={value}" for name, value in environment if _bears_on_gpus(name)]
         return words("env", *assignments, self.libraries / kit.AGENT, *arguments)
@@ -105,7 +108,7 @@ class Agent:
         return HostCuda(int(answer["cuda_version"]), library)
 
     def send_cupti(self, cuda_version: int, companions: Sequence[str], progress: Progress) -> PurePosixPath:
-        """Installs a CUPTI that suits the host's driver, and returns its path there."""
+        """Installs a CUPTI for the host's driver, with the `companions` that it loads, and returns its path there."""
         majors = cupti.majors_for(CudaVersion.of(cuda_version).major or None)
         if not majors:
             raise CudaprofError(f"The driver on {self.host} is too old for CUDA 12. Update it to 525 or later.")
@@ -149,7 +152,7 @@ def _state(said: str, identity: str) -> dict[str, int | str]:
 def _install(host: Host, stem: PurePosixPath, files: kit.Files, progress: Progress) -> PurePosixPath:
     """Puts files on the host, and returns their folder.
 
-    Its name is `stem` and a hash of their contents, so that each version is sent once.
+    The folder's name is `stem` and a hash of the files' contents, so that each version is sent once.
     """
     digest = hashlib.sha256(b"".join(files.values())).hexdigest()
     folder = stem.with_name(f"{stem.name}-{digest[:12]}")
@@ -157,6 +160,7 @@ def _install(host: Host, stem: PurePosixPath, files: kit.Files, progress: Progre
     for name, data in files.items():
         if name.encode() not in listing.split():
             progress.report(f"Sending {name} to {host}")
+            # `upload` runs this script with the temporary file as $new, and its final name as $path.
             upload(host, data, str(folder / name), 'chmod 755 "$new" && mv "$new" "$path"', progress)
             progress.report(f"Sending {name} to {host}", 1)
     return folder

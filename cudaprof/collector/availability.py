@@ -9,14 +9,14 @@ from cudaprof.errors import CudaprofError
 from cudaprof.hardware.gpu import Gpu
 from cudaprof.readers.nvidia_programs import NSYS
 
-OLDEST_FOR_CUPTI_13 = (7, 5)
+OLDEST_FOR_CUPTI_13 = (7, 5)  # A compute capability.
 
 
 def unavailable_collectors(gpus: Sequence[Gpu]) -> dict[Collector, str]:
     """Returns the collectors that cannot record here, each with the reason."""
     reasons = {}
     try:
-        _require_ours(gpus)
+        _require_cupti_collector(gpus)
     except CudaprofError as error:
         reasons[Collector.CUPTI] = str(error)
     try:
@@ -30,7 +30,7 @@ def _is_too_old_for_cupti_13(gpu: Gpu) -> bool:
     return gpu.compute_capability is not None and gpu.compute_capability < OLDEST_FOR_CUPTI_13
 
 
-def _require_ours(gpus: Sequence[Gpu]) -> None:
+def _require_cupti_collector(gpus: Sequence[Gpu]) -> None:
     require_collector()
     if problem := cupti.machine_problem():
         raise CudaprofError(problem.message)

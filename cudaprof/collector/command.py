@@ -18,8 +18,8 @@ _LONGEST_FIRST_LINE = 200
 class Command:
     """A program that is ready to be started. `arguments` begin with its name.
 
-    With `pid_file`, this starts a tool that runs the program, whose pid then appears in that file.
-    If `paths` have a host, it runs there, and `environment` holds only what is to be added.
+    With `pid_file`, the command starts a tool such as nsys, which runs the program. The program's pid then appears
+    in that file. If `paths.host` is set, the command runs there, and `environment` holds only the variables to add.
     """
 
     executable: Path
@@ -31,7 +31,7 @@ class Command:
 
 
 def plain_command(settings: Settings) -> Command:
-    """Returns the command without any collector. On this machine, raises if it could not start."""
+    """Returns the command without any collector. Without a host, raises if the program could not start."""
     settings.require_values()
     words = (settings.program, *settings.arguments)
     if settings.host:
@@ -66,7 +66,7 @@ def _find_program(program: str, folder: Path, search_path: str) -> Path:
         return _find_on_path(program, folder, search_path)
     path = folder / program
     if not path.exists():
-        # A shell completes paths from its own folder, whichever the program is to work in.
+        # Tab completion gives a path from the shell's folder, which may not be the program's working folder.
         path = Path(program).absolute()
     if not path.exists():
         raise CudaprofError(f"No such program: {program} does not exist. Check the path, and that it has been built.")

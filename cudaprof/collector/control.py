@@ -1,4 +1,4 @@
-"""The line between a recording and whoever started it."""
+"""How a recording and whoever started it talk to each other."""
 
 import signal
 import threading
@@ -17,8 +17,8 @@ from cudaprof.collector.passes import Pass, pass_of
 class Output(Enum):
     """Where the program's output goes."""
 
-    RELAYED = auto()  # To ours, and into the session.
-    DIRECT = auto()  # The program writes to ours itself, and the session keeps none.
+    RELAYED = auto()  # To our stdout and stderr, and into the session.
+    DIRECT = auto()  # The program writes to our stdout and stderr itself, and the session keeps no copy.
     LOG_ONLY = auto()  # Into the session alone. The program has no input.
     LOG_WITH_INPUT = auto()  # Into the session alone. The program reads our input.
 
@@ -38,7 +38,7 @@ class Status:
 
     @property
     def extra_pass(self) -> Pass | None:
-        """The pass that is running, or None during a timed run."""
+        """The extra run that is going on, such as the counter pass, or None during a timed run."""
         return pass_of(self.run)
 
 
@@ -51,7 +51,7 @@ class ReceivedSignal(NamedTuple):
 
 @dataclass
 class Control:
-    """Carries requests to a recording, which polls for them, and its reports back through the callbacks."""
+    """Carries requests to a recording, which polls for them. The recording reports back through the callbacks."""
 
     output: Output = Output.RELAYED
     on_status: Callable[[Status], None] | None = None
@@ -74,7 +74,7 @@ class Control:
         earlier_handlers = {}
         if threading.current_thread() is threading.main_thread():
             for number in forwarded_signals():
-                # One that is ignored, as under nohup, must stay so for the program to inherit.
+                # A signal that is ignored, as under nohup, must stay ignored for the program to inherit that.
                 # None is a handler from outside Python, which we could not put back.
                 if signal.getsignal(number) not in (signal.SIG_IGN, None):
                     earlier_handlers[number] = signal.signal(number, self._receive)

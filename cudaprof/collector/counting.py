@@ -8,8 +8,8 @@ from cudaprof.errors import CudaprofError
 from cudaprof.hardware.metrics import SETS
 
 USUAL_LAUNCHES = 3
-# A configuration is a launch's grid, block and shared memory. Only this many of a kernel's are counted,
-# since sizes that follow the input would make every launch a new one.
+# A configuration is a launch's grid, block and shared memory. At most this many are counted for each kernel,
+# since sizes that follow the input would give every launch a new configuration.
 MOST_CONFIGURATIONS = 16
 MOST_LAUNCHES = 2**31 - 1
 # A kernel with one of these in its name waits for another process. Reading counters runs a kernel several
@@ -38,13 +38,13 @@ _NO_COUNTERS = f"Name the counters: {', '.join(SETS)}, or metrics."
 
 @dataclass(frozen=True)
 class Counting:
-    """What the counter pass reads."""
+    """What is read in the counter pass, the program's extra run for hardware counters."""
 
-    # Names of sets and of metrics.
+    # Names of single metrics, and of the sets of metrics in `SETS`.
     counters: tuple[str, ...]
     # Words that a kernel's name must have.
     kernels: str = ""
-    # These count the launches of each kernel and launch configuration. A `take` of 0 is all of them.
+    # For each kernel and configuration, `skip` launches are left out and the next `take` are read (0 for all).
     skip: int = 0
     take: int = USUAL_LAUNCHES
 
@@ -105,7 +105,7 @@ def parse_counters(texts: Sequence[str]) -> tuple[str, ...]:
 
 
 def counting_of(counters: tuple[str, ...], kernels: str | None, skip: int, take: int) -> Counting | None:
-    """Returns None if no counters are named. Launches may then not be chosen either."""
+    """Returns what to count, or None without `counters`. Raises if launches are chosen but no counters."""
     if counters:
         words = (kernels or "").split()
         return Counting(counters, " ".join(words), skip, take)

@@ -17,7 +17,7 @@ TOOLKIT = Path("/usr/local/cuda")
 
 
 def no_driver(host: str | None) -> Problem:
-    """Returns the problem that a host, or else this machine, has no driver."""
+    """Returns the problem of a missing driver on `host`, or on this machine if that is None."""
     return Problem(
         "no_driver",
         f"No NVIDIA driver was found (libcuda.so.1), so nothing can be recorded on {host or 'this machine'}. "
@@ -34,7 +34,7 @@ def majors_for(driver_major: int | None) -> list[int]:
 
 
 def find_cupti() -> Path | None:
-    """Returns the newest CUPTI that the driver can serve. A program that has loaded its own keeps that one."""
+    """Returns the newest CUPTI that the driver can serve. A program that has loaded a CUPTI keeps its own."""
     version = driver.cuda_version()
     return installed_cupti(majors_for(version.major if version else None))
 

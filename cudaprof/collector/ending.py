@@ -7,19 +7,19 @@ from dataclasses import dataclass
 
 from cudaprof.trace.manifest import Problem
 
-# A shell reports a program that a signal ended with this plus the signal's number.
+# If a signal ends a program, a shell reports this number plus the signal's as the exit code.
 SHELL_SIGNAL_BASE = 128
 _LAST_STANDARD_SIGNAL = 31
 # The values of `Ending.stopped_by`, as they are stored.
 BY_USER = "user"
 BY_TIME_LIMIT = "time limit"
 
-_CRASH = "Run it under gdb to see where."
+_CRASH_REMEDY = "Run it under gdb to see where."
 _SIGNAL_REMEDIES = {
-    "SIGSEGV": _CRASH,
-    "SIGBUS": _CRASH,
-    "SIGFPE": _CRASH,
-    "SIGILL": _CRASH,
+    "SIGSEGV": _CRASH_REMEDY,
+    "SIGBUS": _CRASH_REMEDY,
+    "SIGFPE": _CRASH_REMEDY,
+    "SIGILL": _CRASH_REMEDY,
     "SIGABRT": "Its output may name the assertion or exception that failed.",
     "SIGKILL": "If nobody killed it, it may have run out of memory: see dmesg.",
     "SIGPIPE": "Whatever was reading its output stopped reading.",

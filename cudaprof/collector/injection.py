@@ -16,7 +16,7 @@ from cudaprof.collector.spool_folder import SpoolFolder
 from cudaprof.errors import CudaprofError
 from cudaprof.trace.selection import Selection
 
-# Variables that are lists, which the program may need for itself. Ours are appended to them.
+# Variables that are lists, which the program may need for itself. Our entries are appended to the program's.
 LIST_VARIABLES = ("LD_PRELOAD", "ASAN_OPTIONS")
 # Variables that are times by the clock of the program's machine.
 TIME_VARIABLES = ("CUDAPROF_FROM_NS", "CUDAPROF_UNTIL_NS")
@@ -24,7 +24,7 @@ TIME_VARIABLES = ("CUDAPROF_FROM_NS", "CUDAPROF_UNTIL_NS")
 
 @dataclass(frozen=True)
 class Places:
-    """The paths of our libraries and of the spool folder, as the program sees them."""
+    """The paths of our libraries and of the spool folder, where the collector writes, as the program sees them."""
 
     collector: PurePath
     preload: PurePath
@@ -33,7 +33,7 @@ class Places:
 
     @classmethod
     def in_folder(cls, libraries: PurePath, cupti_library: PurePath, spool: PurePath) -> "Places":
-        """Returns the places for a copy of our libraries that is in this folder."""
+        """Returns the places for a copy of our libraries in the folder `libraries`."""
         if not can_be_preloaded(libraries):
             raise CudaprofError(f"The collector cannot be loaded from {libraries}, which has a space or a colon.")
         return cls(
@@ -61,7 +61,7 @@ def injected(
     """Gives the command with the collector's variables. The program must end before the context does."""
     with ExitStack() as stack:
         preload = cupti.PRELOAD
-        if not can_be_preloaded(preload):
+        if not can_be_preloaded(preload):  # Reach the library through a link in a temporary folder.
             scratch = stack.enter_context(TemporaryDirectory(prefix="cudaprof-"))
             preload = Path(scratch, preload.name)
             preload.symlink_to(cupti.PRELOAD)
@@ -104,7 +104,7 @@ def variables(
 def _most_kernels(selection: Selection) -> int | None:
     """Returns after how many kernels the collector may stop.
 
-    It can count to the limit itself only if no other condition decides which kernels count.
+    The collector can count to the limit itself only if no other condition decides which kernels count.
     """
     has_other_condition = selection.delay_s or selection.nvtx_range or selection.profiler_api
     if selection.take_kernels is None or has_other_condition:

@@ -1,4 +1,4 @@
-"""The files that record on another machine: from this installation, or from Linux wheels that the user names."""
+"""The files needed to record on another machine. They come from this installation, or from the user's Linux wheels."""
 
 import os
 import platform
@@ -24,7 +24,7 @@ def own_files(names: Sequence[str], machine: str) -> Files:
 
 
 def cupti_files(major: int, machine: str, companions: Sequence[str] = ()) -> Files:
-    """Returns CUPTI for a `machine`, with the `companions` that it loads from its own folder."""
+    """Returns CUPTI for a `machine`, with the `companions`: libraries that CUPTI loads from its own folder."""
     name = f"libcupti.so.{major}"
     installed = cupti.installed_cupti([major])
     # Only a library that the user chose with CUDAPROF_CUPTI can have another name.
@@ -41,7 +41,10 @@ def _is_like_ours(machine: str) -> bool:
 
 
 def _files(names: Sequence[str], machine: str, folder: Path | None, wanted_wheel: str) -> Files:
-    """Takes the files from the first named wheel that has them all, or else from a folder of this machine."""
+    """Takes the files from the first named wheel that has them all, or else from `folder` on this machine.
+
+    `wanted_wheel` describes, for the error message, the wheel that would have them.
+    """
     for path in os.environ.get(WHEELS_VARIABLE, "").split(os.pathsep):
         if path:
             files = _files_in_wheel(Path(path), names, machine)
@@ -56,7 +59,7 @@ def _files(names: Sequence[str], machine: str, folder: Path | None, wanted_wheel
 
 
 def _files_in_wheel(path: Path, names: Sequence[str], machine: str) -> Files:
-    """Returns those of the files that the wheel has. One for another system has none."""
+    """Returns the named files that the wheel has. A wheel for another system or CPU gives none."""
     try:
         with zipfile.ZipFile(path) as wheel:
             if "linux" not in path.name or not path.stem.endswith(machine):

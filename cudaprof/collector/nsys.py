@@ -21,17 +21,18 @@ _APIS = {
 }
 
 # nsys mixes its own messages into the program's output and hides its pid. This shell undoes both.
-# It also marks the program's family, of which nsys is no member: it must outlive a Stop to write its report.
-# Its arguments are the mark, the pid's file, the descriptors for stdout and stderr, and then the program.
+# It also exports the *mark*, the variable by which a Stop finds the program and its children (`system/family.py`).
+# nsys itself gets no mark, since it must outlive a Stop to write its report.
+# The shell's arguments are the mark, the pid's file, the descriptors for stdout and stderr, and then the program.
 _UNWRAP = 'export "$1=1"; echo $$ >"$2"; exec >"/dev/fd/$3" 2>"/dev/fd/$4"; shift 4; exec "$@"'
 
 
 def under_nsys(
     command: Command, settings: Settings, spool: SpoolFolder, outputs: tuple[int, int], mark: str
 ) -> Command:
-    """Returns the command that runs the program under nsys, with its `outputs` and its family's `mark`.
+    """Returns the command that runs the program under nsys, with `outputs` as its stdout and stderr.
 
-    nsys records the whole run. The selection is cut out afterwards, to mean the same for both collectors.
+    nsys records the whole run. The part that the user selected is cut out afterwards, as with our own collector.
     """
     nsys = NSYS.find().absolute()
     pid_file = spool.path.absolute() / "pid"

@@ -17,11 +17,11 @@ def _unchanged(settings: Settings) -> Settings:
 
 @dataclass(frozen=True, kw_only=True)
 class Pass:
-    """One more run under our own collector, after the timed runs. Only its `tables` are kept."""
+    """One more run under our own collector, after the timed runs. Only the named `tables` of it are kept."""
 
     # As in "the counter pass". It also names the pass in the .cpj.
     name: str
-    # A plural, as in "Reading the counters".
+    # What it collects, as a plural that completes "Reading the ...".
     collects: str
     # The run number, which names its folder. It is 0 or less, since timed runs count from 1.
     run: int
@@ -36,7 +36,7 @@ class Pass:
     failure_codes: frozenset[str] = frozenset()
     # Takes out of the session's settings what does not fit this pass.
     adjusted: Callable[[Settings], Settings] = _unchanged
-    # Libraries that CUPTI loads from its own folder for this pass, and which a host then needs too.
+    # Libraries that CUPTI loads from its own folder for this pass, and which a remote host then needs too.
     cupti_companions: tuple[str, ...] = ()
 
     @property
@@ -64,7 +64,7 @@ def _nothing_counted(settings: Settings) -> Problem:
 
 
 def _without_duration_and_counts(settings: Settings) -> Settings:
-    """The counter pass is far slower, and sees no graph's kernels, so neither limit would fit it."""
+    """Drops the duration, since the counter pass is far slower, and the counts, since it sees no graph's kernels."""
     selection = replace(settings.selection, duration_s=None, skip_kernels=0, take_kernels=None)
     return replace(settings, selection=selection)
 

@@ -1,4 +1,7 @@
-"""A folder with the collector, for programs that a container engine or a batch system starts."""
+"""A folder with the collector, for programs that a container engine or a batch system starts.
+
+The folder has our libraries, and a spool folder into which each recorded process writes its *spool* file.
+"""
 
 import csv
 import io
@@ -20,8 +23,8 @@ from cudaprof.system.files import PRIVATE, access_of, replacing
 USUAL_MOUNT = "/cudaprof"
 _LIBRARY_FOLDER = "lib"
 _OWNER_WRITES = 0o600
-# Modes of folders for a container's user, who needs no more: neither lets it list the folder, and the sticky
-# bit keeps it from removing the spools of others.
+# The least modes that a container's user needs on our folders. Neither mode lets that user list a folder, and the
+# sticky bit keeps them from removing the spools of others.
 _MAY_ENTER = 0o711
 _MAY_ADD_FILES = 0o1733
 
@@ -40,7 +43,7 @@ def _holds_recording(folder: Path) -> bool:
 
 
 def _make_folders(folder: Path, for_other_users: bool) -> None:
-    """Makes the folder and those in it, as far as they are missing. One that exists keeps its permissions."""
+    """Makes the folder and its subfolders, if they are missing. A folder that exists keeps its permissions."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     for path, shared_mode in _shared_modes(folder).items():
         with suppress(FileExistsError):
@@ -50,7 +53,7 @@ def _make_folders(folder: Path, for_other_users: bool) -> None:
 
 
 def closed_folders(folder: Path) -> dict[Path, int]:
-    """Returns the folders that keep a program of another user from recording, each with the mode that it lacks."""
+    """Returns the folders that keep a program of another user from recording, each with the mode that it needs."""
     closed = {}
     for path, shared_mode in _shared_modes(folder).items():
         needed_by_others = shared_mode & stat.S_IRWXO
@@ -69,13 +72,14 @@ def prepare(
     """Fills the folder, and returns the variables that make a program record into it.
 
     `seen_as` is the folder's path for that program, and `machine` what `uname -m` prints where it runs.
-    It may be called again while programs run, since files are replaced and not rewritten.
+    This function may be called again while programs run, since files are replaced and not rewritten.
     """
     files = kit.own_files(kit.COLLECTOR, machine) | kit.cupti_files(cuda_major, machine)
     seen_libraries = seen_as / _LIBRARY_FOLDER
     seen_cupti = seen_libraries / f"libcupti.so.{cuda_major}"
     places = injection.Places.in_folder(seen_libraries, seen_cupti, seen_as / SPOOL_FOLDER)
 
+    # The selection says which part of a run to keep. It is stored with the spools, for their import.
     selection = json.dumps(asdict(settings.selection)).encode()
     selection_file = folder / SPOOL_FOLDER / SELECTION_FILE
     if _holds_recording(folder) and selection_file.exists() and selection_file.read_bytes() != selection:
@@ -91,7 +95,7 @@ def prepare(
 
 
 def _write_libraries(folder: Path, files: kit.Files) -> None:
-    """Writes them so that whoever may enter the folder can load them, whatever our umask is."""
+    """Writes the files so that whoever may enter the folder can load them, whatever our umask is."""
     folder_mode = folder.stat().st_mode
     mode = _OWNER_WRITES
     if folder_mode & stat.S_IXGRP:

@@ -1,4 +1,7 @@
-"""Gives a program outputs of the kind it would have had, and starts the process that relays them."""
+"""Starts the relay process, which copies a program's output to our own outputs and into a log.
+
+The program writes to a terminal or a pipe, whichever it would have had without cudaprof.
+"""
 
 import os
 import select
@@ -32,7 +35,7 @@ class _Channel(NamedTuple):
 class Relay:
     """The recorder's side of the relay process. `outputs` are to be the program's stdout and stderr.
 
-    `hung_up` is set once no process holds them, and `drained` once all that was written is passed on.
+    `hung_up` is set once every writer has closed the outputs, and `drained` once all that was written is passed on.
     """
 
     def __init__(self, log: Path, output: Output) -> None:
@@ -44,9 +47,9 @@ class Relay:
         channels = [_open_channel(target) for target in _targets(output)]
         if channels:
             self._program_ends = [channel.program_end for channel in channels]
-        else:
+        else:  # `Output.DIRECT`: the program writes to our stdout and stderr itself.
             self._program_ends = [os.dup(1), os.dup(2)]
-        # A single channel serves as both.
+        # A single channel serves as both stdout and stderr.
         self.outputs = (self._program_ends[0], self._program_ends[-1])
         self._reports, report_end = os.pipe()
         self._process = _start_process(log, report_end, channels)
@@ -59,7 +62,7 @@ class Relay:
         os.close(self._reports)
         assert self._process.stdin
         self._process.stdin.close()
-        # It lives on for as long as a background process has output.
+        # The relay process lives on while a background process holds the outputs, so a thread waits for it.
         threading.Thread(target=self._process.wait, daemon=True).start()
 
     def close_outputs(self) -> None:
@@ -73,19 +76,19 @@ class Relay:
         if not readable:
             return
         reports = os.read(self._reports, _REPORT_BYTES)
-        if not reports:  # It was killed.
+        if not reports:  # The relay process was killed.
             self.hung_up = True
             self.drained = True
-            time.sleep(timeout_s)
+            time.sleep(timeout_s)  # `select` returns at once on a closed pipe.
         self.hung_up |= relay_process.HUNG_UP in reports
         self.drained |= relay_process.DRAINED in reports
         self.write_failed |= relay_process.WRITE_FAILED in reports
         self._reported += [ReceivedSignal(number, time.monotonic()) for number in reports]
 
     def await_same_signal(self, ours: ReceivedSignal) -> bool:
-        """Returns whether the relay process got a signal too, which then came to our whole process group.
+        """Returns whether the relay process got the signal `ours` too, after waiting a moment for its report.
 
-        It waits a moment for that report.
+        If it did, the signal was sent to our whole process group.
         """
         while not self._was_reported(ours):
             left_s = ours.received_s + SIGNAL_REPORT_WAIT_S - time.monotonic()
@@ -116,7 +119,7 @@ def _start_process(log: Path, report_end: int, channels: list[_Channel]) -> subp
     script = [sys.executable, "-I", "-S", relay_process.__file__]
     command = [*script, str(log), str(report_end), numbers, *routes]
     passed = [report_end, *(channel.source for channel in channels)]
-    # It inherits the blocking, and lifts it once it has its handlers.
+    # The relay process starts with these signals blocked, and unblocks them once it has its handlers.
     earlier_mask = signal.pthread_sigmask(signal.SIG_BLOCK, signals)
     try:
         return subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=passed)
@@ -127,9 +130,9 @@ def _start_process(log: Path, report_end: int, channels: list[_Channel]) -> subp
 
 
 def _open_channel(target: int) -> _Channel:
-    """Opens a terminal for a terminal, since programs buffer, colour and draw by that, and else a pipe.
+    """Opens a pseudo-terminal if `target` is a terminal, and else a pipe. Programs buffer and colour by which it is.
 
-    Output that only goes into the log, as for cudaprof's window, also gets a terminal.
+    Output that only goes into the log, as for cudaprof's window, also gets a pseudo-terminal.
     """
     is_log_only = target == relay_process.NO_TARGET
     if not is_log_only and not os.isatty(target):

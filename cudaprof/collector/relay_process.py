@@ -3,7 +3,7 @@
 It is a process of its own so that the output keeps flowing if the recorder is killed. It also tells the recorder
 which signals reached the whole process group, and so need no forwarding.
 
-A source is our end of a pipe or a terminal that the program writes to. Its target is where that output belongs.
+A source is our end of a pipe or a terminal that the program writes to. Its target is the descriptor to copy it to.
 
 usage: relay_process.py LOG REPORT_FD SIGNAL,SIGNAL... [SOURCE_FD:TARGET_FD]...
 """
@@ -17,6 +17,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 
+# The log keeps at most this much of the output's start, and of its end.
 HEAD_BYTES = 16 << 20
 TAIL_BYTES = 1 << 20
 _PIECE_BYTES = 1 << 16
@@ -25,14 +26,14 @@ _POLL_MS = 100
 _ONLY_HANG_UP = 0
 # The reports to the recorder. Any other byte is the number of a signal.
 HUNG_UP = b"\xfe"  # No process holds the outputs any more.
-DRAINED = b"\xff"  # All that they wrote is passed on.
+DRAINED = b"\xff"  # All output has been passed on.
 WRITE_FAILED = b"\xfd"  # A target is still there, but did not take some output.
 # For output that only goes into the log.
 NO_TARGET = -1
 
 
 class Log:
-    """Keeps the start and the end of a long output. If it cannot be written, the run goes on without it."""
+    """Keeps the start and the end of a long output. If the log cannot be written, the run goes on without it."""
 
     def __init__(self, path: str) -> None:
         self._lock = threading.Lock()
@@ -77,7 +78,7 @@ def write_all(fd: int, data: bytes) -> None:
 
 
 def copy(source: int, target: int, log: Log, report: Callable[[bytes], None]) -> None:
-    """Copies a source to its end, and closes it. If the target is gone, that closing tells the program."""
+    """Copies a source to its end, and closes it. If the target is gone, closing early lets the program notice."""
     has_reported = False
     while data := _read_piece(source):
         log.add(data)
@@ -88,7 +89,7 @@ def copy(source: int, target: int, log: Log, report: Callable[[bytes], None]) ->
         except OSError as error:
             if _target_is_gone(error, source):
                 break
-            # Its disk may be full. We read on, since closing the source would kill the program with SIGPIPE.
+            # The target's disk may be full. We read on, since closing the source would kill the program with SIGPIPE.
             if not has_reported:
                 report(WRITE_FAILED)
                 has_reported = True
@@ -105,7 +106,7 @@ def _read_piece(source: int) -> bytes:
 
 def _target_is_gone(write_error: OSError, source: int) -> bool:
     """Tells whether the target's reader has left, or its terminal has hung up."""
-    # Once a terminal has hung up, isatty no longer knows it for one. So we ask the source, which the recorder
+    # Once a terminal has hung up, isatty is false for it. So we ask the source, which the recorder
     # has made a terminal exactly if the target was one.
     target_is_terminal = os.isatty(source)
     return target_is_terminal or write_error.errno in (errno.EPIPE, errno.ECONNRESET)
@@ -123,7 +124,7 @@ def await_hang_up(sources: list[int]) -> None:
 
 
 def main(log_path: str, report_fd: str, signals: str, *routes: str) -> None:
-    import termios  # `Log` also serves on systems without it.
+    import termios  # Not at the top, since `Log` is also used on systems without termios.
 
     channels = []
     for route in routes:

@@ -28,9 +28,9 @@ FLAGS = [
 ]
 # Versions of glibc are given by the x of 2.x.
 OLDEST_GLIBC = 17
-FROM_THE_START = 0
-# glibc 2.34 gave these functions new versions. Linking against empty libraries of the old names asks for the old
-# versions, which every glibc has. They are listed by library, and by the version that brought them.
+FROM_THE_START = 0  # Stands for the first version that glibc has on a CPU.
+# glibc 2.34 moved these functions into libc, under new symbol versions. Linking against stubs of their old libraries
+# asks for the old versions, which every glibc has. The functions are listed by library, and by their first version.
 MOVED = {
     "libdl.so.2": {FROM_THE_START: ["dlopen", "dlsym", "dlerror", "dladdr"]},
     "libpthread.so.0": {
@@ -72,7 +72,7 @@ class _Compiler:
         self._header_folders = [folder for folder in candidates if folder.is_dir()]
 
     def run(self, *arguments: str | Path) -> str:
-        """Runs it with our flags, and returns what it printed."""
+        """Runs the compiler with our flags, and returns what it printed."""
         includes = [f"-isystem{folder}" for folder in self._header_folders]
         command = [*self._command, *FLAGS, *includes, *arguments]
         return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
@@ -80,7 +80,8 @@ class _Compiler:
     def link_flags(self) -> list[str]:
         flags = ["-s", "-Wl,--as-needed", "-Wl,--gc-sections"]
         # A private C++ library cannot clash with the one that the recorded program brings, such as conda's.
-        if Path(self.run("-print-file-name=libstdc++.a").strip()).is_absolute():
+        has_static_library = Path(self.run("-print-file-name=libstdc++.a").strip()).is_absolute()
+        if has_static_library:
             flags += ["-static-libstdc++", "-static-libgcc"]
         return flags
 
@@ -100,7 +101,7 @@ class _Compiler:
         return output
 
     def old_library(self, name: str) -> Path:
-        """Returns an empty library with this name, which has its `MOVED` functions in their old versions."""
+        """Builds a stub of the library `name`, with its `MOVED` functions, empty and in their old versions."""
         by_version: dict[str, list[str]] = {}
         for minor, functions in MOVED[name].items():
             by_version.setdefault(_version_name(minor), []).extend(functions)
@@ -133,11 +134,12 @@ def compile_collector(sources: Path, target: Path) -> None:
         loopback = sources.parents[1] / "frames/native/loopback.cpp"
         compiler.run(*shared, "-fno-exceptions", loopback, libdl, "-o", target / "libcudaprof_loopback.so")
 
-        # These are linked even if only the C++ library, which comes later, turns out to need them.
+        # --no-as-needed keeps the stubs even if only the C++ library, which is linked later, turns out to need them.
         old_glibc: list[str | Path] = [objects.pop("old_glibc"), "-Wl,--no-as-needed", libdl, libpthread]
         old_glibc.append("-Wl,--as-needed")
         agent = [path for stem, path in objects.items() if stem.startswith("agent")]
         collector = [path for path in objects.values() if path not in agent]
+        # With --wrap, agent.cpp can ask for the version of glibc's entry point that every glibc has.
         compiler.run(*link, *agent, *old_glibc, "-Wl,--wrap=__libc_start_main", "-o", target / "cudaprof-agent")
         exports = f"-Wl,--version-script={sources / 'exports.map'}"
         compiler.run(*shared, exports, *collector, *old_glibc, "-o", target / "libcudaprof.so")

@@ -1,6 +1,6 @@
 """Every recording option. To add one, declare it here and put it into `OPTIONS`.
 
-Type checkers cannot read this list, so `python tests/api_stub.py` then writes it into the API's stub.
+Type checkers cannot read this list, so then run `python tests/api_stub.py`, which writes it into the API's stub.
 """
 
 from typing import Any
@@ -79,7 +79,7 @@ ALL_API_CALLS = RecordingOption(
     attribute="all_api_calls",
 )
 
-# The session's properties describe these together, as its `Selection` words them.
+# These have no rows of their own in a session's properties (`is_listed`), since `Selection` describes them together.
 DELAY = RecordingOption(
     name="delay",
     kind=Seconds(),
@@ -161,7 +161,7 @@ TAKE = RecordingOption(
     attribute="selection.take_kernels",
 )
 
-# The session's properties describe these together, as its `Counting` words them.
+# These have no rows of their own either, since `Counting` describes them together.
 COUNTERS = RecordingOption(
     name="counters",
     kind=CounterNames(),
@@ -211,7 +211,7 @@ COUNTERS_TAKE = RecordingOption(
     attribute="counting.take",
 )
 
-# As `cudaprof record --help` lists them.
+# In the order in which `cudaprof record --help` lists them.
 OPTIONS: list[RecordingOption[Any]] = [
     COLLECTOR,
     TRACE,

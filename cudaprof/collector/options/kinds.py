@@ -16,10 +16,11 @@ Member = TypeVar("Member", bound=StrEnum)
 class ValueKind(Generic[T]):
     """The type of an option's value. The settings dialog has a field for each subclass."""
 
-    # What the command line and the Python API take. None is added if it is the option's default.
+    # The types that the command line and the Python API take. An option whose default is None also takes None.
     flag_type: Any
     argument_type: Any
     metavar: str | None = None
+    # The attribute's type in the XML schema of the project file, the .cpj.
     xsd_type = "xs:string"
 
     def parse(self, given: Any, name: str) -> T:

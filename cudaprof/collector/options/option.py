@@ -37,20 +37,20 @@ class RecordingOption(Generic[T]):
     # Its name in the dialog, in the session's properties and in messages.
     title: str
 
-    # The environment variable through which the collector learns of it. `cudaprof env` offers
-    # exactly the options that have one, since there no recorder is present to act on the others.
-    # `Seconds` arrive there as nanoseconds, so name such a variable ..._NS. A `Switch` arrives as 1 or 0.
+    # The environment variable that passes the value to the collector. `cudaprof env` offers only the options
+    # that have a variable, since its program runs without a recorder to act on the others.
+    # `Seconds` arrive as nanoseconds, so name such a variable ..._NS. A `Switch` arrives as 1 or 0.
     # The variable is not set while both the value and the default are off, zero or empty.
     variable: str | None = None
     # For `cudaprof env`, if `help` does not fit there.
     env_help: str | None = None
-    # Whether its value decides what code runs, as a library's path would. Consent then covers it.
+    # Whether its value decides what code runs, as a library's path would. The user must then agree to the value.
     chooses_code: bool = False
-    # Whether the session's properties give it a row of its own, unless it has its default.
+    # Whether the session's properties give it a row of its own when its value is not the default.
     is_listed: bool = True
 
     group: OptionGroup = OptionGroup.RUN
-    # Its place in the group. Without one it comes last.
+    # The position of its field in the group. By default it comes last.
     row: int = sys.maxsize
     # Whether its field needs its title beside it. The group's title may say enough.
     has_label: bool = True

@@ -1,4 +1,4 @@
-"""Puts the values of options into settings, and takes them out for the collector and the reader."""
+"""Puts the values of options into settings, and takes them out for the collector and for display."""
 
 import shlex
 from collections.abc import Mapping
@@ -22,7 +22,7 @@ class ShownOption(NamedTuple):
 
 
 def parse_options(given: Mapping[str, Any]) -> Values:
-    """Returns the values for what flags or keywords gave, by the options' names. None is no value."""
+    """Parses what flags or keywords gave. `given` is keyed by the options' names, and None in it means not given."""
     values: Values = {}
     for option in OPTIONS:
         if given.get(option.name) is not None:
@@ -35,7 +35,8 @@ def with_options(settings: Settings, values: Values) -> Settings:
 
     Options that are not named keep the values that they have.
     """
-    # A value is kept in one of three places. Those with an attribute are checked by the class that has it.
+    # A value is kept in an attribute of `Settings`, in an attribute of one of its parts, or in a list for options
+    # without an attribute. Only the last are checked here, since each class checks its own attributes.
     without_attribute = []
     in_settings: dict[str, Any] = {}
     in_parts: dict[str, dict[str, Any]] = {"selection": {}, "counting": {}}
@@ -68,7 +69,7 @@ def changed_options(settings: Settings) -> Values:
 def option_variables(settings: Settings) -> dict[str, str]:
     """Returns the collector's variables, in alphabetical order.
 
-    A value that is off, zero or empty gets one only if it has to override a default that is not.
+    A value that is off, zero or empty gets a variable only if the option's default is none of those.
     """
     variables = {}
     for option in OPTIONS:
@@ -90,7 +91,7 @@ def listed_options(settings: Settings) -> list[ShownOption]:
 def flags_choosing_code(settings: Settings) -> list[str]:
     """Returns the options that the user must have agreed to, each as a flag with its exact value.
 
-    One that has its default is left out, so that declaring it voids no earlier agreement.
+    An option at its default is left out, so that adding a new option to cudaprof voids no earlier agreement.
     """
     flags = []
     for option, value in changed_options(settings).items():
