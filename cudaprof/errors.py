@@ -11,14 +11,14 @@ class CudaprofError(Exception):
 
 
 def explain(error: CudaprofError | OSError) -> str:
-    """Words an error for the user, without the number that the system gives its own."""
+    """Words an error for the user, without the `[Errno N]` of an OSError."""
     if not isinstance(error, OSError) or not error.strerror:
         return str(error)
     return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
 
 
 def choice(choices: type[Choice], text: str, what: str) -> Choice:
-    """Returns the choice that the text names, or raises an error that lists them all."""
+    """Returns the choice that the text names, or raises an error that lists all choices and calls them `what`."""
     if text not in tuple(choices):
         raise CudaprofError(f'There is no {what} "{text}". There are: {", ".join(choices)}.')
     return choices(text)

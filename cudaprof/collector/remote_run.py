@@ -1,4 +1,7 @@
-"""One run of a program on another host. It goes on there whatever becomes of the connection."""
+"""One run of a program on another host. The program keeps running even if the connection is lost.
+
+The agent, our small native program on that host, starts the run and reports on it.
+"""
 
 import errno
 import os
@@ -29,11 +32,12 @@ RECONNECT_AFTER_S = (0.2, 1, 3, 10)
 # The agent sends messages, each of which has a header with its kind and its length.
 _HEADER = struct.Struct("<cI")
 _LARGEST_MESSAGE = 1 << 16
-# The kinds that carry output, with the descriptor that it goes to.
+# The kinds of message that carry the program's output, each with the file descriptor to write it to.
 _OUTPUTS = {b"1": 1, b"2": 2}
-_END = b"e"
+_END = b"e"  # The last message, which carries the journal. Any other kind carries a status.
 _STATUS = re.compile(rb"(?P<elapsed_ns>\d{1,18}) (?P<kernels>\d{1,18})")
-# The agent's pid, the start and the host's name. The second line is there once the program has ended.
+# The journal's first line has the agent's pid, the start time and the host's name.
+# Its second line is there once the program has ended.
 _JOURNAL = re.compile(
     rb"\d+ (?P<started_ns>\d{1,19}) \S*\n"
     rb"(?:(?P<status>-?\d{1,3}) (?P<wall_ns>-?\d{1,18}) (?P<stopped_by>-|user|limit)"
@@ -44,7 +48,7 @@ _SPOOL = re.compile(r"\d{1,10}-\d{1,19}\.spool", re.ASCII)
 
 # We send single bytes: this one, or the number of a signal.
 _STOP = b"s"
-# The host's numbers, which are Linux's whatever this machine is.
+# The host runs Linux, whose signal numbers may differ from this machine's.
 _SIGNALS = {"SIGHUP": 1, "SIGINT": 2, "SIGQUIT": 3, "SIGUSR1": 10, "SIGUSR2": 12, "SIGPIPE": 13, "SIGTERM": 15}
 
 
@@ -65,10 +69,9 @@ class RemoteRun:
         self._control = control
         self._progress = progress
         self._folder = agent.home / "runs" / f"{session_id}-{number}"
-        # A new connection goes on with each output from here.
+        # By kind of output. A new connection resumes each output at this offset.
         self._received_bytes = dict.fromkeys(_OUTPUTS, 0)
-        # Whether the present connection has brought any message.
-        self._has_advanced = False
+        self._has_received_message = False  # Over the present connection.
 
     def start(self, cupti: PurePosixPath) -> None:
         """Starts the program, with the host's CUPTI at this path."""
@@ -81,7 +84,7 @@ class RemoteRun:
             raise self._start_error(failure.decode(errors="replace"))
 
     def _job(self, cupti: PurePosixPath) -> list[str]:
-        """Returns the words that native/agent_run.cpp reads. The first character of each says what it is."""
+        """Describes the run as words for native/agent_run.cpp. A word's first character gives its meaning."""
         settings = self._settings
         folder = on_host(settings.working_folder or "")
         limit_ns = round((settings.time_limit_s or 0) * 1e9)
@@ -91,7 +94,7 @@ class RemoteRun:
         variables = injection.variables(settings, places, pass_of(self._number))
         job += [_variable_word(name, value) for name, value in variables.items()]
         job += [f"a{word}" for word in (settings.program, *settings.arguments)]  # Arguments.
-        job.append(".")  # The job is whole.
+        job.append(".")  # Marks the end of the job.
         return job
 
     def _channels(self) -> str:
@@ -103,7 +106,7 @@ class RemoteRun:
     def _start_error(self, failure: str) -> CudaprofError:
         """Explains the agent's answer, which is the step that failed and an error number."""
         step, _, number = failure.partition(" ")
-        # The answer is the host's, so it is cut to a size that strerror and a message can take.
+        # The host may send anything, so the answer is cut to a size that strerror and a message can take.
         cause = os.strerror(int(number[:3])) if number.isdecimal() else failure[:200]
         if step == "folder":
             return CudaprofError(f"The working folder {self._settings.working_folder} on {self._host}: {cause}.")
@@ -118,12 +121,12 @@ class RemoteRun:
         """Passes output and signals on until the program has ended, and returns the run's journal."""
         log = Log(os.devnull if self._control.output is Output.DIRECT else str(log_path))
         try:
-            said = self._reconnecting(lambda: self._follow(log, log_path))
+            raw_journal = self._reconnecting(lambda: self._follow(log, log_path))
         finally:
             log.close()
-        if not said:
+        if not raw_journal:
             raise Gone(f"{self._host} does not have the recording {self._folder}.")
-        fields = _JOURNAL.fullmatch(said)
+        fields = _JOURNAL.fullmatch(raw_journal)
         if not fields:
             raise CudaprofError(f"The recording {self._folder} on {self._host} is damaged.")
         ending = None
@@ -169,7 +172,7 @@ class RemoteRun:
         if length > _LARGEST_MESSAGE:
             raise CudaprofError(f"{self._host} sent something that is no part of a recording.")
         data = connection.read(length)
-        self._has_advanced = True
+        self._has_received_message = True
         return kind, data
 
     def _report_status(self, data: bytes, log_path: Path) -> None:
@@ -211,16 +214,16 @@ class RemoteRun:
     def _reconnecting(self, work: Callable[[], T]) -> T:
         """Does the work again whenever the connection is lost.
 
-        It gives up after several attempts in a row that brought nothing, or after one if the user
-        would rather stop.
+        Gives up after several attempts in a row that brought no message. One such attempt is enough
+        if the user has asked to stop or has sent a signal.
         """
         failures = 0
         while True:
-            self._has_advanced = False
+            self._has_received_message = False
             try:
                 return work()
             except Disconnected:
-                if self._has_advanced:
+                if self._has_received_message:
                     failures = 0
                 elif self._control.pending_signals or self._control.stop_requested:
                     raise

@@ -39,12 +39,12 @@ class SystemTrace(StrEnum):
 
 @dataclass(frozen=True)
 class Settings:
-    """A program, and how to record it. The options among these are declared in `options.catalogue`."""
+    """A program, and how to record it. The recording options are declared in `options.catalogue`."""
 
     program: str
     arguments: tuple[str, ...] = ()
     working_folder: str | None = None
-    # Only what the user set for the session. The rest is inherited, and never stored.
+    # Only what the user set for the session. Other variables are inherited, and never stored.
     environment: tuple[tuple[str, str], ...] = ()
     collector: Collector = Collector.CUPTI
     time_limit_s: float | None = None
@@ -53,12 +53,12 @@ class Settings:
     selection: Selection = field(default_factory=Selection)
     traces: tuple[SystemTrace, ...] = ()
     counting: Counting | None = None
-    # With a host, the program and the working folder are that one's.
+    # With a host, the program and the working folder are paths on that host.
     host: str | None = None
     source_map: SourceMap = ()
     # The graphics frame to capture, in place of CUDA work.
     frame: int | None = None
-    # The names of the variables whose values a pack or a copy has left out.
+    # The names of environment variables whose values were left out when the session was packed or copied.
     withheld: tuple[str, ...] = ()
     # The name and value of each declared option that has no attribute above, and differs from its default.
     options_without_attribute: tuple[tuple[str, object], ...] = ()
@@ -70,7 +70,7 @@ class Settings:
         self._check_combination()
         if self.repeats < 1:
             raise CudaprofError(f"Repeats must be 1 or more, not {self.repeats}.")
-        self._check_passed_texts()
+        self._check_texts_for_program()
 
     def _check_combination(self) -> None:
         if self.traces and self.collector is not Collector.NSYS:
@@ -80,7 +80,7 @@ class Settings:
         if self.host and self.frame is not None:
             raise CudaprofError("A frame is captured only on this machine. Capture it there, and open HOST:FILE.rdc.")
 
-    def _check_passed_texts(self) -> None:
+    def _check_texts_for_program(self) -> None:
         texts = [self.program, *self.arguments, self.working_folder, self.selection.nvtx_range]
         for name, value in self.environment:
             if not name or "=" in name:
@@ -92,7 +92,7 @@ class Settings:
     def require_values(self) -> None:
         """Raises if the value of a variable is withheld, since the program would do other work without it.
 
-        This user's own value is never sent in its place.
+        The value in the current user's environment is never used instead.
         """
         if self.withheld:
             flags = " ".join(f"-e {shlex.quote(name)}=VALUE" for name in self.withheld)

@@ -1,4 +1,7 @@
-"""The folder that one run records into. It holds all that is needed to finish the session without its recorder."""
+"""The folder that one run records into. It holds all that is needed to store the run if the recorder dies.
+
+The recorder is the cudaprof process that started the program. A spool is the file of one process's events.
+"""
 
 import json
 import socket
@@ -22,9 +25,9 @@ class Journal:
     ending: Ending | None = None
     # Some process of the program's was still there when the recording ended.
     left_running: bool = False
-    # Some of its output could not be written to where it was going.
+    # Some of the program's output could not be written to its destination.
     output_lost: bool = False
-    # The CUDA version of another host's driver, as 13000, or 0 if it has none.
+    # For a run on another host, its driver's CUDA version (such as 13000), or 0 without a driver. Else None.
     host_cuda_version: int | None = None
 
 
@@ -39,7 +42,7 @@ class SpoolFolder:
         return self.path / "report.nsys-rep"
 
     def lock(self) -> AbstractContextManager[None]:
-        """Claims the folder, to record into it or recover it. Raises `Timeout` at once if another has."""
+        """Claims the folder, to record into it or recover it. Raises `Timeout` at once if it is claimed already."""
         return claimed(self.path / "lock")
 
     def spools(self) -> list[Path]:
@@ -56,7 +59,7 @@ class SpoolFolder:
     def program_is_running(self) -> bool:
         journal = self.read_journal()
         if journal and journal.host != socket.gethostname() and not journal.ending:
-            # Another machine's processes cannot be seen from here, but their writing can.
+            # Another machine's processes cannot be seen from here, but a recent write to a spool can.
             return any(is_fresh(path) for path in self.spools())
         if journal and journal.program and journal.program.is_running:
             return True

@@ -1,4 +1,4 @@
-"""Gives the kernels of whatever file has some: a source, a binary or a build's log."""
+"""Reads the compiled kernels out of a source, a binary or a build's log."""
 
 import io
 from dataclasses import dataclass, field
@@ -19,7 +19,7 @@ NO_KERNEL = "defines no kernel. A template counts only where it is instantiated.
 # How an ELF file, a static library and a fatbin begin.
 _BINARY_MAGIC = (b"\x7fELF", b"!<arch>", b"\x50\xed\x55\xba")
 _MAGIC_BYTES = max(len(magic) for magic in _BINARY_MAGIC)
-# A unit is a source that includes a header. Each is compiled in turn, until one instantiates a kernel of it.
+# A header's units are the sources that include it. At most this many are tried, until one instantiates a kernel.
 _MOST_UNITS = 8
 
 
@@ -34,7 +34,8 @@ class Analyzed:
 def analyze(path: Path, settings: BuildSettings, progress: Progress, usual_arch: str = NATIVE_ARCH) -> Analyzed:
     """Returns a file's kernels, or raises if it has none.
 
-    In what is compiled already, the settings' architectures only choose among those that it has.
+    A source is compiled for the settings' architectures, or else for `usual_arch`. In a binary or a log,
+    the settings' architectures only filter the kernels.
     """
     with path.open("rb") as file:  # It may be a pipe, which can be read only once.
         start = file.read(_MAGIC_BYTES)
@@ -91,7 +92,7 @@ def _kernels_of_log(path: Path, data: bytes) -> list[CompiledKernel]:
 
 
 def _for_archs(path: Path, kernels: list[CompiledKernel], archs: tuple[str, ...]) -> list[CompiledKernel]:
-    """Returns the kernels that may be for these architectures, or all if none is named."""
+    """Returns the kernels for these architectures or for an unknown one. Without `archs`, returns all."""
     if not archs:
         return kernels
     present = list(dict.fromkeys(kernel.arch for kernel in kernels))

@@ -1,6 +1,6 @@
 """Finds assignments whose results nothing reads, by a function's text.
 
-Even an unoptimised build drops such plain arithmetic, so its PTX cannot tell.
+Even an unoptimised build drops such plain arithmetic, so its PTX does not show these assignments.
 """
 
 import re
@@ -24,16 +24,16 @@ class _Assignment:
 
 
 def unread_assignments(code: Mapping[Place, str], removed: set[Place], idle: set[Place]) -> set[Place]:
-    """Returns the lines that compute an unread local variable from an unread one.
+    """Returns the lines that compute an unread local variable from an unread variable.
 
-    `code` has a function's lines without comments. `removed` are those known to be removed, and
-    `idle` those that may be, since no build has needed work for them.
+    `code` has a function's lines without comments. `removed` are the lines that the compiler is known to have
+    removed. `idle` lines may have been removed: neither the optimised nor the unoptimised build needs work for them.
     """
     assignments = _local_assignments(code)
     certain = {assignment for assignment in assignments if assignment.place in removed}
     suspects = {assignment for assignment in assignments if assignment.place in idle} - certain
 
-    # A suspect may be unread. One whose variable is read is cleared, and what it reads may then clear others.
+    # A suspect is cleared if a surviving line reads its variable. It then survives too, and may clear other suspects.
     while True:
         read = _words_read(code, removed | {suspect.place for suspect in suspects})
         cleared = {suspect for suspect in suspects if suspect.variable in read}
@@ -42,8 +42,8 @@ def unread_assignments(code: Mapping[Place, str], removed: set[Place], idle: set
         suspects -= cleared
 
     unread = certain | suspects
-    variables = {assignment.variable for assignment in unread}
-    return {assignment.place for assignment in unread if variables & _words(assignment.value)}
+    unread_variables = {assignment.variable for assignment in unread}
+    return {assignment.place for assignment in unread if unread_variables & _words(assignment.value)}
 
 
 def _local_assignments(code: Mapping[Place, str]) -> list[_Assignment]:

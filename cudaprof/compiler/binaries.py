@@ -21,19 +21,20 @@ _USAGE = re.compile(
 _ATTRIBUTES = re.compile(r"^\.nv\.info\.(\S+)\n((?:[ \t].*\n)+)", re.MULTILINE)
 _LAUNCH_BOUNDS = re.compile(r"EIATTR_(?:MAX_THREADS|REQNTID)\s+Format:\s+\w+\s+Value:\s+(\w+) (\w+) (\w+)")
 _BARRIERS = re.compile(r"EIATTR_NUM_BARRIERS\s+Format:\s+\w+\s+Value:\s+(\w+)")
-# Older modules have the count with their code instead.
+# Older cubins state the number of barriers in the function's .text section instead.
 _BARRIERS_OF_CODE = re.compile(r"^\.text\.(\S+)\s+bar = (\d+)", re.MULTILINE)
 _HAS_PARAMETERS = "EIATTR_KPARAM_INFO"
 _HAS_EXITS = "EIATTR_EXIT_INSTR_OFFSETS"
-# From sm_90 on, a binary counts the driver's own shared memory. ptxas and launches do not.
+# From sm_90 on, a binary's figure includes the shared memory that the driver reserves.
+# The figures of ptxas and of recorded launches leave it out.
 _FIRST_SM_WITH_RESERVED_SHARED = 90
 _RESERVED_SHARED_BYTES = KIB
 
 
 def read_binary(path: Path, progress: Progress) -> list[CompiledKernel]:
-    """Returns a binary's kernels, by architecture and symbol."""
+    """Returns a binary's kernels, sorted by architecture and symbol."""
     kernels = set()
-    # Each module is taken out and read by itself, since two may have kernels of one name.
+    # Each cubin is extracted and read by itself, since two may have kernels of the same name.
     with TemporaryDirectory(prefix="cudaprof-") as scratch:
         _cuobjdump(path, ["-xelf", "all", str(path.absolute())], progress, Path(scratch))
         for cubin in sorted(Path(scratch).glob("*.cubin")):
@@ -96,7 +97,7 @@ class _Module:
             spill_bytes=spill_bytes,
             spill_load_bytes=spill_bytes,
             most_threads=self._most_threads(symbol),
-            optimised_away=self._has_vanished(symbol, registers),
+            optimised_away=self._seems_optimised_away(symbol, registers),
             barriers=self._barriers(symbol),
         )
 
@@ -117,8 +118,8 @@ class _Module:
             return int(stated[1], 16)
         return int(self._barriers_of_code.get(symbol, 0))
 
-    def _has_vanished(self, symbol: str, registers: int) -> bool:
-        """Guesses, for want of the source, that a kernel with parameters and no code was meant to have some."""
+    def _seems_optimised_away(self, symbol: str, registers: int) -> bool:
+        """Guesses, for want of the source, that a kernel with parameters but no work was optimised away."""
         if registers > MOST_REGISTERS_WITHOUT_WORK or _HAS_PARAMETERS not in self._attributes[symbol]:
             return False
         return does_nothing(self._cubin, symbol, self._progress)

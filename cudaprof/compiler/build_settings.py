@@ -10,14 +10,14 @@ from cudaprof.compiler.compile_commands import find_command
 from cudaprof.compiler.flags import SiftedFlags, sift_flags
 from cudaprof.errors import CudaprofError
 
-# nvcc takes this machine's GPU for it, or else its own default.
+# With this, nvcc compiles for this machine's GPU, or without a GPU for its default architecture.
 NATIVE_ARCH = "native"
 _ARCH = re.compile(r"(?:sm_?)?(?P<major>\d\d?)\.?(?P<minor>\d[af]?)")
 
 
 @dataclass(frozen=True)
 class Invocation:
-    """How nvcc is run, which is in `folder`. `archs` is empty if the user has named none."""
+    """How nvcc is run. `folder` is its working directory. `archs` is empty if the user has named none."""
 
     archs: tuple[str, ...]
     flags: tuple[str, ...]
@@ -26,9 +26,9 @@ class Invocation:
 
 @dataclass(frozen=True)
 class BuildSettings:
-    """What the user has chosen. Relative includes count from `folder`.
+    """What the user has chosen. Include paths are relative to `folder`.
 
-    `keep` is the folder in which the PTX and the cubin are kept. Without it, neither is.
+    `keep` is the folder in which the PTX and the cubin are kept. If it is None, neither file is kept.
     """
 
     archs: tuple[str, ...] = ()
@@ -73,7 +73,7 @@ def parse_archs(lists: Iterable[str]) -> tuple[str, ...]:
 
 
 def split_words(text: str, what: str) -> tuple[str, ...]:
-    """Splits a text as a shell would. `what` names it in the message if it cannot be split."""
+    """Splits a text as a shell would. `what` is the error message's name for the text."""
     try:
         return tuple(shlex.split(text))
     except ValueError as error:

@@ -15,16 +15,17 @@ _FILE_NAME = "compile_commands.json"
 
 @dataclass(frozen=True)
 class CompileCommand:
-    """Arguments, and the folder from which their relative paths count."""
+    """A compiler's arguments, and its working directory."""
 
     arguments: list[str]
     folder: Path
 
 
 def find_command(database: Path, source: Path) -> CompileCommand:
-    """Returns nvcc's arguments for a source, without that source itself. A header borrows the nearest source's.
+    """Returns nvcc's arguments for a source, without the source's own path.
 
-    `database` may be the file or its folder.
+    A header gets the arguments of the nearest source in the folder tree.
+    `database` is compile_commands.json, or the folder that holds it.
     """
     fetch_with_host([database, database / _FILE_NAME], Progress())
     if database.is_dir():
@@ -59,7 +60,7 @@ def _read_commands(database: Path, source: Path) -> dict[Path, CompileCommand]:
             folder = named_by_compiler(database.parent, entry["directory"])
             if entry["file"].endswith(".cu") or Path(entry["file"]).name == source.name:
                 words = entry.get("arguments") or shlex.split(entry["command"])
-                arguments = [os.fspath(word) for word in words]  # It refuses what is no string.
+                arguments = [os.fspath(word) for word in words]  # fspath raises TypeError for a non-string.
                 commands[named_by_compiler(folder, entry["file"])] = CompileCommand(arguments, folder)
     except KeyError as error:
         raise CudaprofError(f"{database} is no compilation database: an entry lacks {error}.") from error

@@ -1,4 +1,4 @@
-"""Compiles a .cu file's device code, and places its kernels in the source."""
+"""Compiles a .cu file's device code, and finds each kernel's source line."""
 
 import re
 import shutil
@@ -29,8 +29,8 @@ _PTX_TARGET = re.compile(r"^\.target (\w+)", re.MULTILINE)
 class Build:
     """A source's device code for one architecture.
 
-    `files` has the lines of the source and of the user's own headers. `kept` are the files that
-    were written at the user's wish.
+    `files` has the lines of the source and of the user's own headers. `kept` are the PTX and
+    cubin files that the user asked to keep.
     """
 
     source: Path
@@ -50,7 +50,7 @@ def compile_source(
     progress: Progress,
     usual_arch: str = NATIVE_ARCH,
 ) -> list[Build]:
-    """Returns a build for each architecture that the settings name, or else for the usual one."""
+    """Returns a build for each architecture that the settings name, or else for `usual_arch`."""
     invocation = settings.invocation(source)
     archs = invocation.archs or (usual_arch,)
     with ThreadPoolExecutor(thread_name_prefix="cudaprof-nvcc") as pool:
@@ -103,7 +103,7 @@ def _source_order(kernel: CompiledKernel) -> tuple[str, int, str]:
 
 
 def unoptimised_functions(source: Path, arch: str, invocation: Invocation, progress: Progress) -> dict[str, Function]:
-    """Returns the functions of a build for debugging. Code that only builds optimised has none."""
+    """Returns the PTX functions of a debug build by symbol, or nothing if that build fails."""
     flags = ["-ptx", f"-arch={arch}", "-w", *UNOPTIMISED]
     try:
         with run_nvcc(source, invocation, flags, "out.ptx", progress) as run:
@@ -122,12 +122,12 @@ def build_program(
     """Builds a program of the source alone, for this machine's GPU unless the settings name others."""
     invocation = settings.invocation(source)
     flags = [*_architecture_flags(invocation.archs), *flags]
-    if HostSources.holding(source):
+    if HostSources.holding(source):  # The source belongs to a remote host, and is built there.
         with run_nvcc(source, invocation, flags, target, progress):
-            return  # The host has put it in its place.
+            return  # The host has already moved the program to `target`.
     with run_nvcc(source, invocation, flags, "program", progress) as run:
         target.parent.mkdir(parents=True, exist_ok=True)
-        target.unlink(missing_ok=True)  # It may be running.
+        target.unlink(missing_ok=True)  # The old program may be running.
         shutil.copy(run.product, target)
 
 
@@ -143,7 +143,7 @@ def _architecture_flags(archs: Sequence[str]) -> list[str]:
 
 
 def _keep_files(build: Build, settings: BuildSettings) -> Build:
-    """Writes the files that the settings ask for. One that cannot be written is only a warning."""
+    """Writes the files that the settings ask for. A failure to write only adds a warning."""
     if not settings.keep:
         return build
     contents = {}

@@ -1,8 +1,8 @@
 """Which branches of a PTX function decide whether an instruction runs.
 
 An instruction is known by its index, and the index after the last stands for the function's end.
-Its successors may run directly after it. Its post-dominators lie on every path from it to the end,
-and include itself.
+An instruction's successors are those that may run directly after it. Its post-dominators lie on
+every path from it to the end, and include the instruction itself.
 
 A set of instructions is an integer with a bit for each, since a function may have many thousands.
 So `a | b` is a union, `a & b` an intersection, and `a & ~b` is `a` without `b`.
@@ -33,7 +33,7 @@ def deciding_branches(
         sure_after_some_choice = 0
         for successor in choices:
             sure_after_some_choice |= post_dominators[successor]
-        # The branch is left out, since that of a loop decides whether it runs again itself.
+        # The branch itself is left out, since a loop's branch decides whether that same branch runs again.
         sure_after_every_choice = post_dominators[branch] & ~_set_of(branch)
         for decided in _members(sure_after_some_choice & ~sure_after_every_choice):
             branches[decided].append(branch)
@@ -44,7 +44,7 @@ def _successors(index: int, instructions: Sequence[Instruction], labels: Mapping
     """Returns the instructions that may run directly after this one."""
     instruction = instructions[index]
     end = len(instructions)
-    if instruction.operation == "brx":  # It jumps by a table.
+    if instruction.operation == "brx":  # It jumps by a table, so any label may be its target.
         return list(labels.values())
     if instruction.operation == "bra":
         target = labels.get(instruction.target, end)
@@ -89,7 +89,7 @@ def _set_up_to(last: int) -> int:
 
 
 def _members(bits: int) -> Iterator[int]:
-    """Yields the indices in a set. Its binary digits are searched as text, since each shift would copy it."""
+    """Yields the indices in a set. The bits are searched as text, since each shift would copy the integer."""
     digits = f"{bits:b}"[::-1]  # Reversed, so that digit i stands for instruction i.
     index = digits.find("1")
     while index >= 0:

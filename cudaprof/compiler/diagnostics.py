@@ -9,7 +9,7 @@ from cudaprof.compiler.toolkit import last_words
 from cudaprof.errors import CudaprofError
 from cudaprof.system.remote.sources import named_by_compiler, shown_path
 
-# The front end writes a place as file(3), and the host's preprocessor as file:3:14.
+# nvcc's front end writes a place as file(3), and the host compiler's preprocessor as file:3:14.
 _AT_A_LINE = re.compile(
     r"(?P<file>.+?)(?:\((?P<front_end_line>\d+)\)|:(?P<host_line>\d+)(?::\d+)?): "
     r"(?:fatal |catastrophic )?(?P<severity>error|warning)[^:]*: (?P<message>.*)",
@@ -65,8 +65,8 @@ class CompileError(CudaprofError):
 def read_diagnostics(output: str, folder: Path) -> list[Diagnostic]:
     """Returns the errors and warnings in nvcc's output, each once.
 
-    An error inside a template is repeated at the line that asked for the instance, which may be
-    the only one in the user's own files.
+    An error inside a template is repeated at the line that instantiates the template, since
+    the error's own line may not be in the user's files.
     """
     diagnostics = []
     last_placed = None
@@ -97,7 +97,7 @@ def _placed_diagnostic(line: str, folder: Path) -> Diagnostic | None:
 
 
 def _repeated_at(instantiation: re.Match[str], inner: Diagnostic | None, folder: Path) -> list[Diagnostic]:
-    """Returns an error's repetition at the line that instantiates. A warning has none."""
+    """Returns a copy of the error `inner`, placed at the instantiating line. A warning is not copied."""
     if not inner or not inner.is_error:
         return []
     file = inner.file
@@ -108,5 +108,5 @@ def _repeated_at(instantiation: re.Match[str], inner: Diagnostic | None, folder:
 
 
 def _is_about_no_gpu(diagnostic: Diagnostic) -> bool:
-    """Tells nvcc's warning that it takes its default architecture, for want of a GPU."""
+    """Recognises nvcc's warning that it takes its default architecture, for want of a GPU."""
     return not diagnostic.is_error and "-arch=native" in diagnostic.message

@@ -19,7 +19,7 @@ def shared_ends(old: Sequence[str], new: Sequence[str]) -> tuple[int, int]:
 def moved_lines(old: list[str], new: list[str]) -> dict[int, int]:
     """Returns where each line of the old text now is, counting from 1.
 
-    A line that was changed stays itself, and one that was deleted is left out.
+    An edited line maps to its edited version, and a deleted line is left out.
     """
     # Matching is slow, so it is given only the part that differs.
     head, tail = shared_ends(old, new)

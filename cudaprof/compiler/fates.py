@@ -17,9 +17,9 @@ _NO_STATEMENT = re.compile(r"\s*#.*|(?:[\s{}();,]|else\b|do\b)*")
 
 
 class Fate(Enum):
-    """What became of a line. Of several fates that a line may have, the lowest `rank` counts.
+    """What became of a line. Of several fates that a line may have, the best counts: that of the lowest `rank`.
 
-    Each member is its rank, the word that marks such a line, and an explanation.
+    Each member's value is its rank, the word that marks such a line, and an explanation.
     """
 
     CODE = 1, "", "It has code."
@@ -59,8 +59,8 @@ class Fates:
 class _Body:
     """The source lines of a function of the unoptimised build.
 
-    `places` are the lines after its opening brace. `statements` has the line of each of its
-    statements, by index.
+    `places` are the lines after its opening brace. `statements` has the source line of each
+    PTX statement, by its index in the function.
     """
 
     places: list[Place]
@@ -73,7 +73,7 @@ def fates(
     unoptimised: Mapping[str, Function],
     texts: SourceTexts,
 ) -> Fates:
-    """Returns each line's fate. A line of a template has the best that it has in any instance."""
+    """Returns each line's fate. A line of a template gets its best fate among the instances."""
     kernel_symbols = [symbol for symbol, function in unoptimised.items() if function.is_kernel]
     reached = liveness(unoptimised, kernel_symbols)
     optimised_away = {kernel.name for kernel in kernels if kernel.optimised_away}
@@ -104,7 +104,7 @@ def _body_of(function: Function, texts: SourceTexts) -> _Body:
             statements[index] = statement.places[0]
     last_line = max((place.line for place in statements.values()), default=start.line)
     if last_line > start.line:
-        # What stands at the signature only takes the parameters in.
+        # The statements on the signature's line only load the parameters.
         statements = {index: place for index, place in statements.items() if place != start}
 
     opening_line = _opening_line(start, last_line, texts)
@@ -143,7 +143,7 @@ class _Judge:
             self._note(place, Fate.UNUSED)
 
     def note_called(self, body: _Body, statements: Liveness, is_optimised_away: bool) -> None:
-        """Notes for each line why it would have no code. A line that has some keeps that better fate."""
+        """Notes why each line of a called function would have no code. A line with code keeps its better fate."""
         for place in body.places:
             self._note(place, Fate.NONE)
         for index, place in body.statements.items():
@@ -157,7 +157,7 @@ class _Judge:
                 self._note(place, Fate.REMOVED)
 
     def remove_unread_assignments(self, body: _Body) -> None:
-        """Overrules the other evidence, so it is called once all of that has been noted."""
+        """Marks unread assignments as removed. This overrules the other evidence, so call it last."""
         code = {place: self._texts.code(place) for place in body.places}
         removed = {place for place in body.places if self.fates.get(place) is Fate.REMOVED}
         idle = {place for place in body.places if self._is_idle(place)}
@@ -168,12 +168,12 @@ class _Judge:
         return [place.line for place in body.places if self.fates.get(place) is Fate.REMOVED]
 
     def _is_idle(self, place: Place) -> bool:
-        """Returns whether a line has a statement, and neither build has needed work for it."""
+        """Returns whether a line has a statement, but no optimised code and no live work in the unoptimised build."""
         fate = self.fates.get(place)
         return fate is not None and not fate.has_code and place not in self._with_live_work
 
     def _note(self, place: Place, fate: Fate) -> None:
-        """Keeps the fate if it is the line's best so far. A line without code or a statement gets none."""
+        """Keeps the fate if it is the line's best so far. A line with neither code nor a statement gets no fate."""
         known = self.fates.get(place)
         if known and known.rank <= fate.rank:
             return

@@ -40,14 +40,14 @@ _VIRTUAL_ARCH = re.compile(r"(?:compute|lto)_(\d+[af]?)")
 
 @dataclass(frozen=True)
 class SiftedFlags:
-    """The flags to keep, and the architectures that the others named."""
+    """The flags to keep, and the architectures that the dropped flags named."""
 
     kept: tuple[str, ...] = ()
     archs: tuple[str, ...] = ()
 
 
 def sift_flags(words: Sequence[str], folder: Path) -> SiftedFlags:
-    """Sifts nvcc's arguments. The names of option files count from `folder`."""
+    """Sifts nvcc's arguments. The paths of option files are relative to `folder`."""
     kept = []
     targets = []
     remaining = _with_option_files_read(words, folder)
@@ -59,7 +59,7 @@ def sift_flags(words: Sequence[str], folder: Path) -> SiftedFlags:
         if name in _TARGETS:
             targets.append(_take_value(word, remaining))
         elif name in _DROPPED_WITH_VALUE:
-            _take_value(word, remaining)
+            _take_value(word, remaining)  # Skips the value.
         elif name in _PASSED_ON and not equals:
             kept += [word, _take_value(word, remaining)]
         elif name in _RELOCATABLE_OBJECT:
@@ -82,7 +82,7 @@ def _named_archs(targets: str) -> tuple[str, ...]:
 
 
 def _with_option_files_read(words: Sequence[str], folder: Path, depth: int = 0) -> Iterator[str]:
-    """Yields the words, with each option file's in its place. CMake keeps the includes in one."""
+    """Yields the words, with each option file replaced by its contents. CMake keeps the includes in such a file."""
     remaining = iter(words)
     for word in remaining:
         name, _, _ = word.partition("=")

@@ -1,4 +1,7 @@
-"""Runs nvcc and build commands on the host whose sources they are."""
+"""Runs nvcc and build commands on the remote host that the sources belong to.
+
+A host's files have copies on this machine, under `HostSources.root`. `HostSources.there` gives a copy's remote path.
+"""
 
 import io
 import shutil
@@ -12,11 +15,11 @@ from cudaprof.system.progress import Progress
 from cudaprof.system.remote.sources import HostSources
 from cudaprof.system.remote.ssh import MOST_BYTES, words
 
-# What nvcc keeps of unit.cu, the file of ours through which it sees a source.
+# nvcc compiles unit.cu, a file of ours that only includes the source. With --keep, it leaves these two files.
 KEPT_PTX = "unit.ptx"
 KEPT_PREPROCESSED = "unit.cpp1.ii"
-# The file that takes what nvcc prints.
-_OUTPUT = "said"
+# The file on the host that receives what nvcc prints.
+_OUTPUT_FILE = "said"
 _NOT_FOUND_STATUS = 127
 
 
@@ -30,20 +33,20 @@ def nvcc_on_host(
 ) -> tuple[bool, str]:
     """Compiles a host's source there. Returns whether that succeeded, and what nvcc printed.
 
-    A `product` that is the host's stays there. Any other is brought here, with the intermediate
-    files beside it.
+    `product` is the file to make. If its path is under `sources.root`, it stays on the host. Otherwise
+    it is downloaded, and the intermediate files are put beside it.
     """
     progress.report(f"Running nvcc on {sources.host}")
     sources.fetch([source], progress)
     if product.is_relative_to(sources.root):
         target = sources.there(product)
-        sent_back = [_OUTPUT]
+        sent_back = [_OUTPUT_FILE]
     else:
-        target = ""
-        sent_back = [_OUTPUT, product.name, KEPT_PTX, KEPT_PREPROCESSED]
-    # Without the root of our copies, a path is the host's own.
+        target = ""  # The script then leaves the product in its scratch folder.
+        sent_back = [_OUTPUT_FILE, product.name, KEPT_PTX, KEPT_PREPROCESSED]
+    # Taking the root off a copy's path leaves the path on the host.
     host_flags = [flag.replace(str(sources.root), "") for flag in flags]
-    script = f"""{_entering(sources, folder)}
+    script = f"""{_script_start(sources, folder)}
         command -v nvcc >/dev/null || exit {_NOT_FOUND_STATUS}
         scratch=$(mktemp -d) || exit
         trap 'rm -rf "$scratch"' EXIT
@@ -53,7 +56,7 @@ def nvcc_on_host(
         {{
             nvcc {words(*host_flags)} --keep --keep-dir="$scratch" "$scratch/unit.cu" -o "$product" &&
             if [ "$target" ]; then mkdir -p "${{target%/*}}" && mv -f "$product" "$target"; fi
-        }} >"$scratch/{_OUTPUT}" 2>&1
+        }} >"$scratch/{_OUTPUT_FILE}" 2>&1
         failed=$?
         cd "$scratch"
         tar cf - {words(*sent_back)} 2>/dev/null | gzip -1
@@ -69,7 +72,7 @@ def nvcc_on_host(
 
 
 def _unpack(packed: bytes, names: Sequence[str], folder: Path) -> str:
-    """Writes the named files into a folder, but for nvcc's output, which it returns.
+    """Writes the named files of an archive into a folder. nvcc's output is returned instead of written.
 
     A host is not trusted, so anything else in its archive is an error.
     """
@@ -82,7 +85,7 @@ def _unpack(packed: bytes, names: Sequence[str], folder: Path) -> str:
             expected.remove(member.name)
             file = archive.extractfile(member)
             assert file
-            if member.name == _OUTPUT:
+            if member.name == _OUTPUT_FILE:
                 output = file.read().decode(errors="replace")
             else:
                 with (folder / member.name).open("wb") as copy:
@@ -91,13 +94,13 @@ def _unpack(packed: bytes, names: Sequence[str], folder: Path) -> str:
 
 
 def build_on_host(sources: HostSources, command: Sequence[str], folder: Path, progress: Progress) -> tuple[bool, str]:
-    """Sends the edits, and runs a command. Returns whether it succeeded, and what it printed."""
+    """Uploads the edited copies, and runs a command. Returns whether it succeeded, and what it printed."""
     sources.send_edits(progress)
-    script = f"{_entering(sources, folder)}; {words(*command)} </dev/null 2>&1 || exit 1"
+    script = f"{_script_start(sources, folder)}; {words(*command)} </dev/null 2>&1 || exit 1"
     status, output, complaint = sources.host.attempt(script, progress)
     return status == 0, output.decode(errors="replace") + complaint
 
 
-def _entering(sources: HostSources, folder: Path) -> str:
+def _script_start(sources: HostSources, folder: Path) -> str:
     """Returns the start of a script that has the toolkit on its PATH, and runs in that folder."""
     return f"PATH=$PATH:/usr/local/cuda/bin; {words('cd', sources.there(folder))} || exit"

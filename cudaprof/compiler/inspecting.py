@@ -32,7 +32,7 @@ def inspect(build: Build, progress: Progress, unoptimised: bool = False) -> Insp
 
     if not _has_users_lines(sass, texts):
         # The SASS has no line information, or names the files in some other way. Compared with an
-        # unoptimised build, every line would seem to have lost its code.
+        # unoptimised build, every line would seem to have lost its code, so nothing is compared.
         functions = {}
     elif unoptimised:
         functions = read_functions(build.ptx, folder)

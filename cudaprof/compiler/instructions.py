@@ -17,7 +17,7 @@ _PURE_OPERATIONS = {
     *("popc", "clz", "bfind", "brev", "bfe", "bfi"),
     *("set", "setp", "selp", "slct", "mov", "prmt", "cvt", "cvta", "isspacep", "ld", "ldu"),
 }
-# With one of these, an instruction's order among the others matters.
+# With one of these modifiers, an instruction's order among the other instructions matters.
 _ORDERING_MODIFIERS = {"volatile", "relaxed", "acquire", "cc"}
 _ADDRESSING_OPERATIONS = {"add", "sub", "mov", "cvta"}
 _IDLE_OPERATIONS = {"bra", "ret", "mov"}
@@ -31,11 +31,11 @@ _STACK_OFFSET = re.compile(r"%SPL?(?:\+|, )(\d+)")
 
 @dataclass
 class Instruction:
-    """`reads` and `writes` name registers, parameters and variables on the stack.
+    """A PTX instruction. `reads` and `writes` name registers, parameters and variables on the stack.
 
     `target` is the label that a branch leads to, or the symbol of a called function. `address` is
-    the register through which memory is loaded or stored. `stack_offset` is what it adds to a stack
-    pointer. `has_effect` says that it may matter even if nothing reads what it writes, as a store does.
+    the register through which memory is loaded or stored. `stack_offset` is the constant added to a stack
+    pointer. `has_effect` says that the instruction may matter even if nothing reads its `writes`, as a store does.
     """
 
     operation: str
@@ -54,7 +54,7 @@ class Instruction:
 
     @property
     def does_work(self) -> bool:
-        """Tells whether it is more than a copy or a plain jump, which any declaration or brace may have."""
+        """Whether this is more than a copy or a plain jump, which even a declaration or a brace may compile to."""
         return self.is_conditional or self.operation not in _IDLE_OPERATIONS
 
 
@@ -129,7 +129,7 @@ def _add_operands(instruction: Instruction, modifiers: list[str], operands: str,
 
 
 def _names(operands: str, scope: int) -> list[str]:
-    """Returns the names in the operands. Those of a call's parameters get its scope added."""
+    """Returns the names in the operands. All calls name their parameters alike, so those get `scope` appended."""
     names = []
     for name in _NAME.findall(operands):
         if name.startswith(("param", "retval")):
@@ -141,7 +141,7 @@ def _names(operands: str, scope: int) -> list[str]:
 def _name_stack_variables(instructions: Sequence[Instruction]) -> None:
     """Turns each load and store on the stack into a read or a write of a variable's name.
 
-    A variable is known by the offset at which it begins. It has escaped if its address is passed on.
+    A variable is known by the offset at which it begins. A variable has escaped if its address is passed on.
     """
     pointers = _stack_pointers(instructions)
     escaped = [f"stack {offset}" for offset in _escaped_variables(instructions, pointers)]
@@ -158,13 +158,13 @@ def _name_stack_variables(instructions: Sequence[Instruction]) -> None:
         elif variable is not None:
             instruction.reads.append(f"stack {variable}")
         elif instruction.has_effect or instruction.address or instruction.is_call:
-            # Once a variable's address is passed on, whatever reads memory may read it.
+            # Once a variable's address is passed on, whatever reads memory may read that variable.
             instruction.reads += escaped
         instruction.reads.append(instruction.address)
 
 
 def _stack_pointers(instructions: Sequence[Instruction]) -> dict[str, int]:
-    """Returns the registers that can only point into one variable on the stack, each with that one's offset."""
+    """Returns the registers that can only point into one variable on the stack, each with that variable's offset."""
     writers = writers_by_name(instructions)
     pointers: dict[str, int] = {}
     for instruction in instructions:
@@ -185,7 +185,7 @@ def _stack_pointers(instructions: Sequence[Instruction]) -> dict[str, int]:
 
 
 def _escaped_variables(instructions: Sequence[Instruction], pointers: dict[str, int]) -> set[int]:
-    """Returns the variables whose address goes anywhere but into another of the `pointers`."""
+    """Returns the offsets of the variables whose address goes anywhere but into another of the `pointers`."""
     escaped: set[int] = set()
     for instruction in instructions:
         makes_pointer = instruction.writes and all(name in pointers for name in instruction.writes)

@@ -16,7 +16,7 @@ _OPTIMISED_AWAY = (
 
 
 def name_of(symbol: str) -> str:
-    """Returns a symbol's readable name. That of an `extern "C"` function is the symbol itself."""
+    """Returns a symbol's readable name. The symbol of an `extern "C"` function is readable already."""
     if not symbol.startswith("_Z"):
         return symbol
     return demangle(symbol) or symbol
@@ -49,10 +49,10 @@ class Fit:
 
 @dataclass(frozen=True)
 class CompiledKernel:
-    """A kernel as compiled for one architecture. What its origin does not tell is None.
+    """A kernel as compiled for one architecture. A field is None if the build, binary or log does not give it.
 
-    `spill_bytes` are those that it stores itself, and `callee_spill_bytes` those of the functions
-    that it calls. `most_threads` are its launch bounds.
+    `spill_bytes` are the kernel's own spill stores, and `callee_spill_bytes` those of the functions
+    that it calls. `most_threads` is the largest block that its launch bounds allow.
     """
 
     symbol: str
@@ -81,13 +81,13 @@ class CompiledKernel:
 
     @property
     def has_several_barriers(self) -> bool:
-        """Tells whether its barriers are worth naming. One is what __syncthreads takes, and limits nothing."""
+        """Tells whether its barriers are worth naming. __syncthreads takes one barrier, which limits nothing."""
         return self.barriers is not None and self.barriers > 1
 
     def fit(self, block: int | None = None, dynamic_shared_bytes: int = 0) -> Fit | None:
-        """Returns its occupancy, or None if its registers or its architecture are not known.
+        """Returns the kernel's occupancy, or None if its registers or its architecture are not known.
 
-        Without a `block` size, it is for the best that the launch bounds allow.
+        Without a `block` size, uses the best size that the launch bounds allow.
         """
         architecture = find_architecture(self.arch)
         if not architecture or self.registers is None:
@@ -106,7 +106,7 @@ class CompiledKernel:
         return Fit(needs.block, reached.occupancy_percent, reached.limiter, advice)
 
     def code_advice(self) -> str | None:
-        """Returns what to do about its worst fault that no launch can change, if it has one."""
+        """Returns advice on the kernel's worst fault that no launch configuration can mend, or None."""
         if self.optimised_away:
             return _OPTIMISED_AWAY
         if self.all_spill_bytes:

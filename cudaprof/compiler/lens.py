@@ -22,7 +22,7 @@ Figures = Mapping[str, Any]
 _WARNING_BELOW_OCCUPANCY_PERCENT = 50
 _BAD_BELOW_OCCUPANCY_PERCENT = 25
 _BAD_BELOW_THROUGHPUT_PERCENT = 30
-# A launch pads the static shared memory to the alignment of what follows it.
+# A launch reports the static shared memory padded to an alignment, which dynamic shared memory may raise.
 _SHARED_ALIGNMENT_BYTES = 16
 _MOST_DYNAMIC_SHARED_ALIGNMENT_BYTES = 1024
 _WHOLE_NUMBERS_FROM_GB_PER_S = 10
@@ -30,7 +30,7 @@ _SEPARATOR = " · "
 
 
 class Level(Enum):
-    """A judgement. Its value is a sign, which says the same as its colour."""
+    """A judgement. The value is a symbol that says the same as the level's colour."""
 
     GOOD = "✔"
     WARNING = "▲"
@@ -60,8 +60,8 @@ class Lens:
 class Measured:
     """A session's kernels by their full names, each with its metrics and its costliest launch.
 
-    `began_ns` is when the session began. `code_ns` is when its program was built, if that is known
-    and earlier, and else the same.
+    `began_ns` is when the session began. `code_ns` is when the program was built. If that time is
+    unknown or later, `code_ns` equals `began_ns`.
     """
 
     session: str
@@ -71,9 +71,9 @@ class Measured:
     kernels: Mapping[str, Figures]
 
     def why_outdated(self, changed_ns: int | None) -> str:
-        """Returns why it may not be of a source that last changed then, or else nothing.
+        """Returns why the measurements may not match the source, or "" if there is no such reason.
 
-        `changed_ns` is None for a source with unsaved edits.
+        `changed_ns` is when the source last changed, or None if it has unsaved edits.
         """
         if changed_ns is None or (self.began_ns and self.began_ns < changed_ns):
             return "older than the source"
@@ -129,7 +129,7 @@ def _runtime_line(kernel: CompiledKernel, measured: Measured | None, figures: Fi
     doubt = why_outdated
     plain_arch = kernel.arch.rstrip("af")  # Code for sm_90a runs on an sm_90.
     if measured.arch and measured.arch != plain_arch:
-        facts.append(f"on {measured.arch}")  # Other registers are then to be expected.
+        facts.append(f"on {measured.arch}")  # Register counts differ by architecture, so builds are not compared.
     elif not doubt:
         doubt = _why_another_build(kernel, figures)
     if not doubt and not measured.began_ns:
@@ -179,11 +179,11 @@ def _runtime_level(figures: Figures) -> Level:
 
 
 def _why_another_build(kernel: CompiledKernel, figures: Figures) -> str:
-    """Returns how the kernel that ran differs from the compiled one, or else nothing."""
+    """Returns how the kernel that ran differs from the compiled one, or "" if no difference is known."""
     if kernel.registers is None or kernel.shared_bytes is None:
         return ""
     registers = figures["registers"]
-    # A launch may report more than its kernel uses, since it is given a least number.
+    # A launch gets at least FEWEST_LAUNCHED_REGISTERS, so it may report more registers than its kernel uses.
     if registers not in (None, kernel.registers, max(kernel.registers, FEWEST_LAUNCHED_REGISTERS)):
         return f"of another build, with {registers} registers"
 

@@ -17,7 +17,8 @@ _SASS_PLACE = re.compile(r'\s*//## File "(?P<file>.*?)", line (?P<line>\d+)')
 _SASS_CODE = re.compile(r"\s*/\*(?P<address>[0-9a-f]+)\*/\s+(?P<guard>@\S+ )?(?P<instruction>.*?)\s*;")
 _SASS_TARGET = re.compile(r"`\((\.L\w+)\)")
 _SASS_LABEL = re.compile(r"([\w$.]+):")
-# ptxas takes the backslash of a file name's last escape for the end of its folder, so \303\244 comes as \303/244.
+# Bytes beyond ASCII in a path are octal escapes. ptxas mistakes the last backslash for a folder separator,
+# so \303\244 comes as \303/244.
 _CUT_ESCAPE = re.compile(r"(\\[23][0-7]{2})/([2][0-7]{2})(?=[^/]*$)")
 _MOST_ROW_CHARACTERS = 400
 
@@ -30,7 +31,10 @@ class RowKind(Enum):
 
 
 class Row(NamedTuple):
-    """A line of a listing. `function` is the symbol of the function that it stands in."""
+    """A line of a listing. `function` is the symbol of the function that it stands in.
+
+    `places` are its source lines: the innermost first, and then the calls into which that was inlined.
+    """
 
     text: str
     kind: RowKind
@@ -61,7 +65,7 @@ class Listing:
                 self._rows_of[place].append(index)
 
     def rows_of(self, place: Place) -> list[int]:
-        """Returns the indices of the rows that came of a source line."""
+        """Returns the indices of the rows that were compiled from a source line."""
         return self._rows_of.get(place, [])
 
 
@@ -119,7 +123,7 @@ def sass_listing(lines: Sequence[str], folder: Path) -> Listing:
 
 
 class _SassReader:
-    """Makes rows of SASS. Comments that follow one another give the places of the instructions after them."""
+    """Makes rows of SASS. A run of `//## File` comments gives the source lines of the instructions after it."""
 
     def __init__(self, folder: Path, branch_targets: set[str]) -> None:
         self.rows: list[Row] = []
@@ -153,7 +157,7 @@ class _SassReader:
     def _add_instruction(self, address: str, guard: str, instruction: str) -> None:
         self._is_gathering_places = False
         if not guard and self._branches_to_itself(instruction):
-            # That ends a function. Its label goes too, and so do the NOPs that follow.
+            # Such a branch ends a function. Its label's row is dropped, and without places so are the NOPs after it.
             self.rows.pop()
             self._places = ()
         elif self._places or instruction != "NOP":

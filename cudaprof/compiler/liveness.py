@@ -1,4 +1,4 @@
-"""Which statements of unoptimised PTX lead to an effect. It errs on the side of finding one."""
+"""Which statements of unoptimised PTX lead to an effect. In doubt, a statement is taken to lead to one."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,10 +10,10 @@ from cudaprof.compiler.ptx import Function
 
 @dataclass(frozen=True)
 class Liveness:
-    """A function's statements, by index: those that lead to an effect, and those that do work.
+    """A function's statements, by index: the `live` ones lead to an effect, and the `working` ones do work.
 
     An effect is what can be seen outside the function, such as a store. Work is more than a copy or a jump.
-    A function whose every call is without effect has no live statement.
+    If no call of a function is live, none of the function's own statements is live.
     """
 
     live: set[int]
@@ -71,7 +71,7 @@ def _pure_functions(bodies: Mapping[str, Sequence[Instruction]]) -> set[str]:
 
 
 def _live_instructions(body: Sequence[Instruction], labels: Mapping[str, int], pure: set[str]) -> set[int]:
-    """Works backwards from the effects, to what they read and to the branches that decide them."""
+    """Works backwards from the effects, to the writers of what they read and the branches that control them."""
     writers = writers_by_name(body)
     branches = deciding_branches(body, labels)
     waiting = [index for index, instruction in enumerate(body) if _is_seen_outside(instruction, pure)]

@@ -1,4 +1,4 @@
-"""Finds the file that defines a kernel, and the one that compiles a header."""
+"""Finds the file that defines a kernel, and a header's unit: a .cu file that includes the header."""
 
 import mmap
 import os
@@ -18,7 +18,7 @@ HEADERS = (".cuh", ".h", ".hpp", ".inl")
 _MOST_ENTRIES = 30_000
 _LARGEST_FILE_BYTES = 4 * 2**20
 _LONGEST_PATH_BYTES = 512
-_PASSED_OVER = ("site-packages", "node_modules", "__pycache__", "CMakeFiles")
+_SKIPPED_NAMES = ("site-packages", "node_modules", "__pycache__", "CMakeFiles")
 _PATH_END = re.compile(rb"\.cuh?(?=\0)")
 _PATH = re.compile(rb"/[^\0-\x1f]+$")
 
@@ -29,7 +29,7 @@ def is_source(path: Path) -> bool:
 
 
 def mentions(program: Path | None, text: str) -> bool:
-    """Returns whether a program's bytes have this text. One that cannot be read has none."""
+    """Returns whether a program's bytes have this text. An unreadable program gives False."""
     if not program:
         return False
     with suppress(OSError, ValueError), _contents(program) as data:
@@ -43,9 +43,9 @@ def defining(kernel: str, files: Iterable[Path]) -> list[Path]:
 
 
 def files_defining(kernel: str, folders: Sequence[Path], program: Path | None, progress: Progress) -> list[Path]:
-    """Returns the file that defines a program's kernel, from its paths or else from the folders.
+    """Returns the file that defines a kernel: among the sources that the program names, or else in the folders.
 
-    There are several if the program does not tell which of them it was built from.
+    Returns several files if the program does not tell which of them it was built from.
     """
     if named := defining(kernel, _sources_named_by(program)):
         return named
@@ -61,13 +61,13 @@ def files_defining(kernel: str, folders: Sequence[Path], program: Path | None, p
 def unit_of(header: Path, folders: Sequence[Path], progress: Progress) -> Path:
     """Returns a source that includes the header, or else the header itself.
 
-    Only in such a source do its templates have instances.
+    Only in such a source are the header's templates instantiated.
     """
     return next(units_of(header, folders, progress), header)
 
 
 def units_of(header: Path, folders: Sequence[Path], progress: Progress) -> Iterator[Path]:
-    """Yields the sources nearby that include a header: directly, then through ever more others."""
+    """Yields the sources nearby that include a header: first directly, then through one other header, and so on."""
     seen = {header}
     headers = [header]
     while headers:
@@ -94,7 +94,7 @@ def _contents(program: Path) -> Iterator[mmap.mmap]:
 
 
 def _sources_named_by(program: Path | None) -> list[Path]:
-    """Returns the paths of a program's sources, which it has if built with -lineinfo or -g."""
+    """Returns the paths of a program's sources, which the program holds if built with -lineinfo or -g."""
     if not program:
         return []
     paths = set()
@@ -121,7 +121,7 @@ def _sources_under(folders: Iterable[Path], progress: Progress) -> Iterator[Path
         with suppress(OSError), os.scandir(folder) as entries:  # A folder may be closed to us.
             for entry in entries:
                 entry_count += 1
-                if entry.name.startswith(".") or entry.name in _PASSED_OVER:
+                if entry.name.startswith(".") or entry.name in _SKIPPED_NAMES:
                     continue
                 if entry.is_dir(follow_symlinks=False):
                     waiting.append(Path(entry.path))

@@ -1,4 +1,4 @@
-"""Runs nvcc on a source, here or on the source's host."""
+"""Runs nvcc on a source, here or on the remote host that the source belongs to."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,7 +15,7 @@ from cudaprof.system.progress import Progress
 from cudaprof.system.remote.sources import HostSources
 
 _DEVICE_DEBUG_FLAGS = {"-G", "--device-debug"}
-_NOT_IN_AN_INCLUDE = '"\n\\'
+_CHARACTERS_UNSAFE_IN_INCLUDE = '"\n\\'
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,10 @@ def run_nvcc(
 ) -> Iterator[NvccRun]:
     """Compiles into a scratch folder, which lasts as long as the context, or raises `CompileError`.
 
-    `product_name` may instead be the whole path of a file on the source's host.
+    `product_name` names the output file in that folder. For a remote source it may instead be an absolute
+    path among the `HostSources`, and the output then stays on the host.
     """
-    if any(character in str(source.absolute()) for character in _NOT_IN_AN_INCLUDE):
+    if any(character in str(source.absolute()) for character in _CHARACTERS_UNSAFE_IN_INCLUDE):
         raise CudaprofError(f"{source} cannot be compiled: its path has a quotation mark, a backslash or a line break.")
     flags = [*phase_flags, *invocation.flags]
     if _DEVICE_DEBUG_FLAGS.isdisjoint(flags):
@@ -71,7 +72,7 @@ def _nvcc_here(source: Path, flags: list[str], folder: Path, product: Path, prog
     """Returns whether the product was made, and what nvcc printed."""
     if not folder.is_dir():
         raise CudaprofError(f"nvcc is to run in {folder}, which does not exist. Configure the build again.")
-    # nvcc hands its paths to a shell, so it sees the source only through a file that includes it.
+    # nvcc hands its paths to a shell, so it is given a file of ours that only includes the source.
     unit = product.with_name("unit.cu")
     unit.write_bytes(b'#include "%b"\n' % bytes(source.absolute()))
     arguments = ["--keep", f"--keep-dir={product.parent}", *flags, str(unit), "-o", str(product)]
@@ -80,7 +81,7 @@ def _nvcc_here(source: Path, flags: list[str], folder: Path, product: Path, prog
 
 
 def fetch_named_files(source: Path, files: Iterable[Path], progress: Progress) -> None:
-    """Brings the files that the compiler named, if the source is a host's.
+    """Downloads the files that the compiler named, if the source belongs to a remote host.
 
     A source can name any path with `#line`, so the paths themselves must not choose the host.
     """

@@ -7,7 +7,7 @@ from pathlib import Path
 from cudaprof.compiler.ptx import Place
 from cudaprof.system.remote.sources import named_by_compiler
 
-# The start of an included file. That of a system header has further flags, and does not match.
+# The line marker at the start of an included file. A system header's marker has further flags, and does not match.
 _INCLUDED = re.compile(rb'\n# 1 "([^"<]+)" 1\n')
 # A marker, such as `# 12 "a.cu"`, says which line of which file comes next.
 _MARKER = re.compile(rb'\n# (?P<line>\d+) "(?P<name>[^"]+)"[ \d]*(?=\n)')
@@ -15,7 +15,7 @@ _EXCERPT_BYTES = 4000
 
 
 class Preprocessed:
-    """The preprocessor's output. Relative names in it count from `folder`."""
+    """The preprocessor's output. File names in it are relative to `folder`."""
 
     def __init__(self, data: bytes, folder: Path) -> None:
         self._data = data
@@ -30,10 +30,10 @@ class Preprocessed:
         return files
 
     def text_from(self, place: Place) -> str:
-        """Returns an excerpt from the start of a source line on, or nothing if it is not there."""
+        """Returns an excerpt of the output that begins at a source line, or "" if the output lacks that line."""
         markers = list(_MARKER.finditer(self._data))
         names = self._names_for(place.file, {marker["name"] for marker in markers})
-        # A marker's stretch of text reaches to the next one.
+        # A marker's stretch of text reaches to the next marker.
         ends = [marker.start() for marker in markers[1:]] + [len(self._data)]
         for marker, end in zip(markers, ends, strict=True):
             lines_before = place.line - int(marker["line"])
@@ -49,7 +49,7 @@ class Preprocessed:
 
     def _names_for(self, file: Path, names: set[bytes]) -> set[bytes]:
         """Returns those of the names that lead to this file."""
-        suffix = os.fsencode(file.suffix)  # It spares most names the look at the disk.
+        suffix = os.fsencode(file.suffix)  # Checked first, since resolving a name needs the disk.
         return {name for name in names if name.endswith(suffix) and self._file(name) == file}
 
     def _file(self, name: bytes) -> Path:

@@ -32,7 +32,7 @@ class Place(NamedTuple):
     line: int
 
 
-# The innermost first, and then the calls into which it was inlined.
+# An instruction's source lines: its own line first, and then the calls into which that line was inlined.
 Places = tuple[Place, ...]
 
 
@@ -48,7 +48,7 @@ class Statement(NamedTuple):
     """An instruction without its semicolon.
 
     Every call's parameters have the same names, within braces of their own. `scope` counts the
-    braces opened so far, and so tells them apart.
+    braces opened so far, and so tells one call's parameters from another's.
     """
 
     text: str
@@ -69,7 +69,7 @@ class Function:
 
 
 def named_file(path: str, folder: Path) -> Path:
-    """Returns the file that PTX or SASS names. They write bytes beyond ASCII in octal."""
+    """Returns the file that PTX or SASS names. Both write bytes beyond ASCII as octal escapes."""
     return named_by_compiler(folder, os.fsdecode(_ESCAPE.sub(_unescaped, path.encode())))
 
 
@@ -82,7 +82,8 @@ def _unescaped(escape: re.Match[bytes]) -> bytes:
 def placed_lines(ptx: str, folder: Path) -> Iterator[PlacedLine]:
     """Yields each line before the debugging sections, with its function and its source lines."""
     files = {number: named_file(path, folder) for number, path in _FILE.findall(ptx)}
-    # Inlined code names its caller by a position, which an earlier .loc has given with its own callers.
+    # Inlined code names its caller by a position, which an earlier .loc has declared.
+    # This maps each position so far to its own place and those of its callers.
     places_at: dict[str, Places] = {}
     symbol = ""
     places: Places = ()
@@ -136,7 +137,7 @@ class _FunctionReader:
         self.function = function
         self.has_body = False
         self._scope = 0
-        self._unfinished = ""  # A call takes several lines.
+        self._unfinished = ""  # The start of a statement that spans several lines, as a call does.
 
     def read(self, line: PlacedLine) -> None:
         if self.has_body:

@@ -32,7 +32,9 @@ _SPILL_WARNING = re.compile(
 )
 _FAILURE = re.compile(r"ptxas\b.* (?:error|fatal) +:")
 _USED = re.compile(r"Used (?P<registers>\d+) registers")
-_WHOLE_ITEM = re.compile(r"(?:registers|barriers|stack size|[a-z]mem(?:\[\d+\])?|textures|surfaces|samplers)\s*$")
+_ENDS_IN_WHOLE_FIGURE = re.compile(
+    r"(?:registers|barriers|stack size|[a-z]mem(?:\[\d+\])?|textures|surfaces|samplers)\s*$"
+)
 _BARRIERS = re.compile(r"used (\d+) barriers")
 # Old versions give the kernel's own bytes and those of its arguments, as 2048+16.
 _SHARED = re.compile(r"(\d+)(?:\+(\d+))? bytes smem")
@@ -64,28 +66,29 @@ def read_ptxas_log(lines: Iterable[str]) -> list[CompiledKernel]:
 def read_build_log(lines: Iterable[str]) -> list[CompiledKernel]:
     """Returns the kernels in a build's log.
 
-    Those that a cut or mixed log tells only in part have a `doubt`, so that no spill goes unseen.
+    A kernel that a cut or mixed log reports only in part is kept with a `doubt`, so that no spill goes unseen.
     """
     kernels = []
+    # A line's label is the prefix that names the job which printed it.
     for _, lines_of_job in groupby(log_lines(lines), lambda line: line.label):
         kernels += _Reports().read(line.text for line in lines_of_job)
     return list(dict.fromkeys(kernels))
 
 
 class _Reports:
-    """Reads one job's reports. They are not kept by name, since kernels of two files may share one."""
+    """Reads one job's reports. They are not keyed by name, since kernels of two files may share a name."""
 
     def __init__(self) -> None:
         self._kernels: list[CompiledKernel] = []
         # The kernels whose reports have begun. A report's last line does not name its kernel, so
-        # if several are open at once, all that can be done is to count their ends.
+        # if several are open at once, all that can be done is to count their last lines in `_mixed_ends`.
         self._open: list[_Function] = []
         self._mixed_ends = 0
         # The symbols whose "Function properties" have come, and whose frames have not.
         self._awaiting_frame: list[str] = []
-        # A device function that comes before its caller's last line waits here to be claimed.
+        # Device functions reported before their caller's last line. The next kernel that may call one claims them.
         self._unclaimed_callees: list[_Function] = []
-        # One that comes after it belongs to this one of `_kernels`, until the next report begins.
+        # A device function reported after that line belongs to `_kernels[_caller_index]`, until the next report.
         self._caller_index: int | None = None
         # The spills that ptxas has warned of, by symbol, in case no report shows them.
         self._warned_spill_bytes: dict[str, int] = {}
@@ -111,7 +114,7 @@ class _Reports:
             if _is_whole(line):
                 self._end(int(match["registers"]), line)
         elif _FAILURE.search(line) and len(self._open) == 1:
-            self._close_as_partial()
+            self._close_as_partial()  # ptxas has failed, so the open report will get no last line.
 
     def _begin(self, kernel: _Function) -> None:
         if not self._open:
@@ -134,7 +137,7 @@ class _Reports:
             self._unclaimed_callees.append(_Function(symbol, frame=frame))
 
     def _pop_awaiting_symbol(self) -> str:
-        """Returns whose frame has come. If several await theirs, none can be told from another."""
+        """Returns the symbol that a frame belongs to, or UNNAMED if no symbol or several await a frame."""
         if len(self._awaiting_frame) > 1:
             self._awaiting_frame = [UNNAMED] * len(self._awaiting_frame)
         return self._awaiting_frame.pop() if self._awaiting_frame else UNNAMED
@@ -219,7 +222,7 @@ def _number(digits: str | None) -> int | None:
 
 def _is_whole(last_line: str) -> bool:
     """Returns whether a report's last line is not cut within one of its figures."""
-    return last_line.endswith("\n") or bool(_WHOLE_ITEM.search(last_line))
+    return last_line.endswith("\n") or bool(_ENDS_IN_WHOLE_FIGURE.search(last_line))
 
 
 def _shared_bytes(last_line: str) -> int:

@@ -7,7 +7,7 @@ from pathlib import Path
 from cudaprof.compiler.ptx import Place
 from cudaprof.trace.names import base_name
 
-# A string is matched too, since what looks like a comment within it is none.
+# A string is matched too, since what looks like a comment within it is not a comment.
 _STRING_OR_COMMENT = re.compile(r'(?P<string>"(?:\\.|[^"\\\n])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _BETWEEN_DECLARATIONS = re.compile(
     r"^\s*(#|$)"  # A directive, or a blank line.
@@ -47,7 +47,7 @@ def source_lines(path: Path) -> list[str]:
 
 
 def without_comments(text: str) -> str:
-    """Takes the comments out of a text, but for their line breaks, so lines keep their numbers."""
+    """Removes a text's comments but keeps their line breaks, so that lines keep their numbers."""
 
     def replacement(match: re.Match[str]) -> str:
         if match["string"]:

@@ -15,7 +15,7 @@ _LARGEST_MIB = 16
 
 @dataclass(frozen=True)
 class Stamp:
-    """What changes whenever a file does."""
+    """File metadata that is compared to notice that a file has changed."""
 
     changed_ns: int
     size_bytes: int
@@ -68,7 +68,7 @@ class TextFile:
         )
 
     def write(self, text: str) -> Self:
-        """Saves a text, and returns the file as it then is. It is replaced only by a whole one."""
+        """Saves a text, and returns the file as it then is. The file is replaced atomically."""
         if self.path.exists() and not self.path.stat().st_mode & stat.S_IWUSR:
             raise CudaprofError(f"{self.path} is read-only.")
         data = encoded(text.replace("\n", self.newline))

@@ -17,9 +17,9 @@ _QUOTED_WORDS_OF_BUILD = 60
 
 
 def _search_path() -> str:
-    """Returns PATH, followed by the toolkit's usual folder and those of NVIDIA's packages.
+    """Returns PATH, followed by the toolkit's usual folder and the bin folders of NVIDIA's Python packages.
 
-    cudaprof brings these packages because some installs of nvcc lack the disassemblers.
+    cudaprof installs these packages because some installs of nvcc lack the disassemblers.
     """
     folders = [os.environ.get("PATH", os.defpath), "/usr/local/cuda/bin"]
     folders += [str(folder) for folder in Path(sysconfig.get_path("purelib")).glob("nvidia/cu*/bin")]
@@ -42,7 +42,7 @@ def run_tool(name: str, arguments: list[str], progress: Progress, folder: Path |
 
 
 def run_build(command: Sequence[str], folder: Path, progress: Progress) -> None:
-    """Runs the user's build command, on the host if the folder is a host's. Raises if it fails."""
+    """Runs the user's build command, on a remote host if the folder belongs to one. Raises if it fails."""
     progress.report(f"Running {command[0]}")
     if sources := HostSources.holding(folder):
         succeeded, output = build_on_host(sources, command, folder, progress)

@@ -1,4 +1,4 @@
-"""Tells the kernels that were written to do work, and compile to none."""
+"""Detects kernels that have vanished: their source does work, but the optimiser has removed all of it."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -12,12 +12,12 @@ from cudaprof.compiler.toolkit import run_tool
 from cudaprof.system.progress import Progress
 from cudaprof.trace.names import base_name
 
-# A kernel with more registers than this has work, so only the others need to be disassembled.
+# A kernel with more registers than this has work, and need not be disassembled.
 MOST_REGISTERS_WITHOUT_WORK = 10
 _PTX_EFFECT = re.compile(r"(@\S+\s+)?(st|atom|red|call|cp|sust|trap|multimem|stmatrix)\b")
 _PTX_IDLE = re.compile(r"(ret|bra|mov|ld\.param|cvta|bar|barrier)\b")
 _SASS_INSTRUCTION = re.compile(r"/\*([0-9a-f]{4,})\*/\s+(?:@\S+\s+)?(\w+)[\w.]*\s*([^;]*)")
-# What is left of a test of the thread's index, and of a barrier.
+# The opcodes that remain even in a vanished kernel, from a test of the thread's index or from a barrier.
 _SASS_LEFT_OVER = re.compile(r"U?(MOV|LDCU?|IMAD|IADD3?|VIADD|LEA|SHF|ISETP|LOP3|PLOP3)|S2U?R|EXIT|NOP|BAR|WARPSYNC")
 # A body with nothing but `return`, barriers, casts to void and directives.
 _EMPTY_BODY = re.compile(r"[^{]*\{(?:[\s;]|return\b|__sync\w+\(\)|\(void\)\s*\(?\w+\)?|#[^\n]*)*\}")
@@ -50,7 +50,7 @@ def _has_statements(kernel_name: str, place: Place, preprocessed: Preprocessed) 
 
 
 def does_nothing(cubin: Path, symbol: str, progress: Progress) -> bool:
-    """Returns whether a kernel's SASS is no more than a test of its index and barriers."""
+    """Returns whether a kernel's SASS is no more than barriers and a test of the thread's index."""
     succeeded, output = run_tool("cuobjdump", ["-sass", "-fun", symbol, str(cubin)], progress)
     instructions = _SASS_INSTRUCTION.findall(output)
     if not succeeded or not instructions:
@@ -67,9 +67,10 @@ def without_switched_off(
     kernels: list[CompiledKernel],
     compile_unoptimised: Callable[[], Mapping[str, Function]],
 ) -> list[CompiledKernel]:
-    """Clears `optimised_away` where a template's arguments have switched its statements off.
+    """Clears `optimised_away` for a template instance whose arguments have switched its statements off.
 
-    Only compiling it again can tell, so that is done only if an instance seems to have vanished.
+    Such an instance does no work even unoptimised. Checking that takes a second build, which is made only if
+    some instance seems to have vanished.
     """
     suspects = {kernel.name for kernel in kernels if kernel.optimised_away and "<" in kernel.name}
     if not suspects:

@@ -1,4 +1,4 @@
-"""Reads from a GPU's instructions which memory one of them accessed."""
+"""Reads from the text of a SASS instruction which memory it accesses."""
 
 import re
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ _SIZE_IN_BITS = re.compile(r"\.[USF]?(?P<bits>8|16|64|128)\b")
 _USUAL_SIZE_BYTES = 4
 # Such as `@!P0 `, the condition under which an instruction runs.
 _PREDICATE = re.compile(r"^@\S+ ")
-# The result's register comes first, or after a predicate that is set. Stores and reductions have no result.
+# The result's register comes first, or after a predicate result. Stores and reductions write no register.
 _RESULT = re.compile(r"(?!ST|RED)\S+ (?:U?P\w,\s*)?R(?P<register>\d+)")
 # A 64-bit result fills two registers. The names of instructions on doubles begin with D.
 _HAS_64_BIT_RESULT = re.compile(r"\S*(\.64|WIDE)|D")
@@ -24,7 +24,7 @@ _HAS_64_BIT_RESULT = re.compile(r"\S*(\.64|WIDE)|D")
 class Access:
     """A load, store or atomic operation at the address in a register, plus an offset.
 
-    A wide address has its upper half in the next register. `space` is in cuda-gdb's words.
+    A wide address has its upper half in the next register. `space` is cuda-gdb's name for the memory space.
     """
 
     space: str

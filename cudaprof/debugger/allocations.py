@@ -56,8 +56,8 @@ class Allocation:
 class Allocations:
     """Keeps the allocations that are `live`, by address or handle.
 
-    Each call stops the program twice: at its start for the arguments, and on its return, since it may fail.
-    Unless it has counted `from_the_start` of the program, earlier allocations are missing.
+    Each driver call stops the program twice: on entry for the arguments, and on return, since the call may fail.
+    `from_the_start` is False if counting began while the program ran, so that earlier allocations are missing.
     """
 
     def __init__(self, debugger: Debugger) -> None:

@@ -33,12 +33,12 @@ class Breakpoints:
         self._paths = paths
         self._numbers: dict[Breakpoint, str] = {}
         self._refused: BreakpointStates = {}
-        # For `never_set`: that a breakpoint was once set, or else the last reason that gdb had against it.
+        # For `never_set`. Once a breakpoint is set, its entry is final. Until then it is gdb's last objection.
         self._best_state_by_number: dict[str, BreakpointState] = {}
         gdb.on_breakpoint = self._note_state
 
     def set_exactly(self, wanted: Iterable[Breakpoint]) -> None:
-        """Sets those that are enabled, and deletes all others. One that gdb has refused is not tried again."""
+        """Sets the enabled breakpoints, and deletes all others. A refused breakpoint is not tried again."""
         enabled = [point for point in wanted if point.enabled]
         for point in list(self._numbers):
             if point not in enabled:
@@ -71,7 +71,7 @@ class Breakpoints:
     def never_set(self) -> BreakpointStates:
         """Returns the breakpoints that were at no time set, with the reasons.
 
-        At its end a program unloads its kernels, so gdb can then no longer tell.
+        This goes by the states noted earlier, since a program unloads its kernels at its end and gdb cannot then tell.
         """
         states = dict(self._refused)
         for point, number in self._numbers.items():
@@ -98,7 +98,8 @@ class Breakpoints:
             self._note_state(row)
             return number
         if "pending" in row:
-            # It is set anew with its condition (-c). gdb would disable it at the start if that were added afterwards.
+            # gdb would disable a pending breakpoint at the program's start if its condition were added afterwards.
+            # So the breakpoint is set anew, together with the condition (-c).
             self._delete(number)
             row = self._gdb.ask(f"-break-insert -f -c {{}} {location}", point.condition, name)["bkpt"]
             return str(row["number"])
@@ -118,7 +119,7 @@ class Breakpoints:
         return f"--source {{}} --line {point.line}", self._paths.there(path) or path.name
 
     def _force_condition(self, number: str, condition: str) -> None:
-        """Adds a condition by force, since cuda-gdb knows none of a kernel's names before it is loaded."""
+        """Adds a condition by force, since cuda-gdb knows none of a kernel's names before the kernel is loaded."""
         self._gdb.ask(f"-break-condition --force {number} {{}}", condition)
         for warning in self._gdb.warnings:
             if "syntax error" in warning:
@@ -133,7 +134,7 @@ class Breakpoints:
 
 
 def _state(row: Fields, wanted_line: int = 0) -> BreakpointState:
-    """Returns the state in a row of gdb's table. With `wanted_line`, it says if gdb has chosen another line."""
+    """Returns the state in a row of gdb's table. The text says so if gdb chose a line other than `wanted_line`."""
     locations = row.get("locations", [row])
     resolved = [location for location in locations if location.get("addr", "").startswith("0x")]
     # A kernel's line also has a location in its launch stub on the host, which cuda-gdb disables.

@@ -27,7 +27,7 @@ _EXIT_CODE_IF_UNKNOWN = 1
 
 @dataclass(frozen=True)
 class _Run:
-    """What a run of compute-sanitizer left. A file that it did not write is empty."""
+    """What a run of compute-sanitizer left. `report` or `log` is empty if that file was not written."""
 
     report: bytes
     log: bytes
@@ -37,7 +37,7 @@ class _Run:
 def check(command: Command, tool: Tool, progress: Progress, stdin: int | None, output: int) -> Check:
     """Checks a program, and returns its errors with the paths that their sources have on this machine.
 
-    `stdin` and `output` are descriptors for the program. On a host it has no input.
+    `stdin` and `output` are descriptors for the program. On a remote host the program gets no input.
     """
     progress.report(f"Running {tool}")
     paths = command.paths
@@ -64,7 +64,7 @@ def _options(tool: Tool, folder: str) -> list[str]:
 def _run_here(command: Command, tool: Tool, progress: Progress, stdin: int | None, output: int) -> _Run:
     sanitizer = SANITIZER.find().absolute()
     with TemporaryDirectory(prefix="cudaprof-") as folder:
-        family = Family()
+        family = Family()  # compute-sanitizer, and every process that it starts.
         with family.start(
             [str(sanitizer), *_options(tool, folder), str(command.executable), *command.arguments[1:]],
             command.environment,
@@ -98,14 +98,14 @@ def _run_on_host(host: Host, command: Command, tool: Tool, progress: Progress, o
     # This runs the words that follow it, and writes their exit code into the file.
     noting_status = words("sh", "-c", '"$@" </dev/null 2>&1; echo $? >"$0"', status_file)
     sanitizer = f"{tool_on_host(SANITIZER)} {words(*_options(tool, folder), *command.arguments)}"
-    # The agent's `tend` ends the check if the connection is lost. No status is written then, and since nobody
-    # will fetch the report, its folder is removed.
+    # The agent is our small native program on the host. Its `tend` command ends the check if the connection is lost.
+    # No status is written then, and since nobody will fetch the report, its folder is removed.
     script = f"""{script_start(command)} {agent.script("tend")} {noting_status} {sanitizer}
         [ -e {words(status_file)} ] || rm -rf {words(folder)}"""
     with host.connected(script, progress) as connection:
         for data in iter(connection.read_some, b""):
             write_all(output, data)
-        connection.status()
+        connection.status()  # Waits for the script to end.
     return _collect_from_host(host, folder, progress)
 
 

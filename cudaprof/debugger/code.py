@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from cudaprof.debugger.debugger import Debugger
 from cudaprof.trace.names import demangle
 
-# cuda-gdb has no table of modules, but keeps each as a file that is named by its handles.
+# cuda-gdb has no table of modules, but keeps each as a file named after the context's and the module's handles.
 _MODULE_FILE = re.compile(r"/elf\.(?P<context>[\da-f]+)\.(?P<module>[\da-f]+)\.o\.\w+")
 # A line of `maint print msymbols` whose type is T or t, for text.
 _CODE_SYMBOL = re.compile(r"^\[ *\d+\] [Tt] 0x(?P<address>[\da-f]+) (?P<symbol>\S+)", re.MULTILINE)
@@ -41,7 +41,7 @@ def modules(debugger: Debugger) -> list[Module]:
 
 
 def loaded_functions(debugger: Debugger) -> list[Function]:
-    """Returns the functions of all modules that are on the GPU."""
+    """Returns those functions of all modules that CUDA has loaded onto the GPU."""
     loaded: list[Function] = []
     for module in modules(debugger):
         loaded.extend(function for function in module.functions if function.is_loaded)

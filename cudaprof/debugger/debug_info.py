@@ -13,7 +13,7 @@ NO_LINES = f"This code has no debug information, so there are instructions but n
 def lacks_debug_info(program: Path, progress: Progress) -> bool:
     """Returns whether a program holds kernels, and none of them has debug information.
 
-    For a program that only loads its kernels, such as Python, the lack shows once it stops in one.
+    A program that loads its kernels at run time, such as Python, gives False. The lack shows at a stop in a kernel.
     """
     if not mentions(program, ".nv_fatbin"):
         return False

@@ -41,7 +41,7 @@ class Debugger:
     """Reads a stopped program and moves the focus in it. `position` is None unless the program is stopped.
 
     The focus is the thread, of the GPU or of the host, that the user looks at. gdb answers for one thread at a time.
-    A `switch` takes both to another thread, and a `visit` takes only gdb there.
+    The `switch` methods move both the focus and gdb to another thread. The `visit` methods move only gdb.
     """
 
     def __init__(self, command: Command, on_output: OnOutput) -> None:
@@ -113,7 +113,7 @@ class Debugger:
         return result
 
     def table(self, name: str, scope: str = "") -> list[Fields]:
-        """Returns the rows of one of cuda-gdb's tables, which must not depend on the focus."""
+        """Returns the rows of one of cuda-gdb's tables. They are cached, so the table must not depend on the focus."""
         command = f"-cuda-info-{name} {scope}".strip()
         return self.remembered(command, lambda: table_rows(self.gdb.ask(command)))
 
@@ -123,7 +123,7 @@ class Debugger:
         return {WarpKey(sm.device, sm.sm, int(row["warp"])): row for row in rows}
 
     def warp_row(self, warp: WarpKey) -> Fields | None:
-        """Returns cuda-gdb's row for a warp, or None if that slot is empty."""
+        """Returns cuda-gdb's row for a warp, or None if that warp slot of the multiprocessor is empty."""
         return self.warps(warp.sm_key).get(warp)
 
     def leave(self) -> None:
@@ -138,7 +138,7 @@ class Debugger:
         return self._update_position(Focus.from_record(stop), int(stop.get("thread-id", 1)))
 
     def switch(self, where: str) -> Position:
-        """Moves the focus to the GPU's thread that `where` names in cuda-gdb's words.
+        """Moves the focus to the GPU's thread that `where` names in cuda-gdb's syntax, such as `sm 3 warp 2`.
 
         The chosen frame stays chosen, if that thread has the same function at that level.
         """
@@ -199,7 +199,7 @@ class Debugger:
         return self.position
 
     def _fetch_sources(self, frames: tuple[Frame, ...]) -> None:
-        """Copies the frames' sources from the host, if there is one. Each is tried once."""
+        """Downloads the frames' sources if the program runs on a remote host. Each file is tried once."""
         new_sources = {frame.file for frame in frames if frame.line} - self._fetched_sources
         if not new_sources:
             return

@@ -19,7 +19,7 @@ _LONGEST_HOST_INSTRUCTION_BYTES = 15
 _LONGEST_GPU_FUNCTION_BYTES = 64 * 1024 * 1024
 _GPU_STRETCH_BYTES = 2048
 _HOST_STRETCH_BYTES = 512
-# Disassembly that starts within a host's instruction is taken to have found the true boundaries after this much.
+# Disassembly that starts inside a host instruction is assumed to find the true boundaries within this many bytes.
 _ALIGNED_AFTER_BYTES = 128
 _IDENTIFIER = re.compile(r"[A-Za-z_][\w:]*")
 # A line of `info files`. `maint info sections` would say which sections hold code,
@@ -41,7 +41,7 @@ class Instruction:
 
 @dataclass(frozen=True)
 class _Region:
-    """A section of the host's code, or one function of the GPU. Only the former has its end listed."""
+    """A section of the host's code, or one function of the GPU. gdb lists no end for a GPU function."""
 
     start: int
     end: int | None = None
@@ -60,7 +60,7 @@ class _Region:
 
 
 def around(debugger: Debugger, address: int) -> list[Instruction]:
-    """Returns a stretch of code before an address, and one from it on."""
+    """Returns the stretch of code before an address, followed by the stretch that begins there."""
     region = _region_holding(debugger, address)
     if not region:  # Such as code that the program has generated.
         return _disassemble(debugger, address, address + _HOST_STRETCH_BYTES)
@@ -71,9 +71,9 @@ def around(debugger: Debugger, address: int) -> list[Instruction]:
 
 
 def after(debugger: Debugger, address: int, inclusive: bool = False) -> list[Instruction]:
-    """Returns the next stretch of code after an address, however far on it is. After the last there is none.
+    """Returns the next stretch of code after an address, in a later region if need be, or [] if no code follows.
 
-    Regions that gdb refuses to read are skipped, such as the GPU's while no kernel is on it.
+    Regions that gdb refuses to read are skipped, such as the GPU's while no kernel is on the GPU.
     """
     regions = _regions(debugger)
     first_index = max(_index_at(regions, address), 0)
@@ -90,7 +90,7 @@ def after(debugger: Debugger, address: int, inclusive: bool = False) -> list[Ins
 
 
 def before(debugger: Debugger, address: int) -> list[Instruction]:
-    """Returns the last stretch of code before an address, however far back. It skips the regions that `after` does."""
+    """Returns the last stretch of code before an address, in an earlier region if need be. Skips unreadable regions."""
     earlier_regions = [region for region in _regions(debugger) if region.start < address]
     for region in reversed(earlier_regions):
         with suppress(Refused), _turned_to(debugger, region.on_gpu):
@@ -108,7 +108,7 @@ def before(debugger: Debugger, address: int) -> list[Instruction]:
 def address_of(debugger: Debugger, typed: str) -> int:
     """Returns the address of a function or another symbol, or the value of an expression.
 
-    A kernel goes before its launch stub on the host, which has the same name.
+    A kernel is preferred to its launch stub on the host, which has the same name.
     """
     for function in loaded_functions(debugger):
         if typed in (function.symbol, function.name, base_name(function.name)):
@@ -221,9 +221,9 @@ def _disassemble(debugger: Debugger, start: int, end: int) -> list[Instruction]:
 
 
 def _disassemble_unaligned(debugger: Debugger, start: int, end: int, end_is_instruction: bool) -> list[Instruction]:
-    """Returns the host's instructions before `end`, where `start` may lie within one.
+    """Returns the host's instructions before `end`, where `start` may lie inside an instruction.
 
-    They differ in length, so the first few may be misread, and are dropped. If an instruction is known to begin
+    Instructions differ in length, so the first few may be misread, and are dropped. If an instruction is known to begin
     at `end`, each possible first byte is tried until the disassembly has one there too.
     """
     for first_byte in range(start, start + _LONGEST_HOST_INSTRUCTION_BYTES):

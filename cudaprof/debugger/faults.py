@@ -9,7 +9,7 @@ from cudaprof.debugger.mi import Fields
 from cudaprof.debugger.moves import to_lane
 from cudaprof.debugger.position import Frame, LaneState, Position, WarpKey
 
-# A warp that stands further past the exception is not taken to have run straight there.
+# A warp that stopped at most this many bytes past the faulting instruction is assumed not to have branched since.
 _MOST_BYTES_LATE = 1024
 
 
@@ -27,12 +27,12 @@ def find_fault(debugger: Debugger, stop: Fields) -> Fault:
     """Returns the exception that gdb's record of a stop reports, and moves the focus to a lane at fault."""
     position = debugger.here
     name = stop.get("exception_name") or stop["signal-meaning"]
-    address = int(stop.get("pc", "0"), 16)  # Of the instruction at fault. The warp stands at `frame.address`.
+    address = int(stop.get("pc", "0"), 16)  # Of the faulting instruction, or 0. The warp is at `frame.address`.
     frame = position.frames[0]
     lanes = _reported_lanes(position)
     if address and position.focus:
         ran_straight = 0 <= frame.address - address <= _MOST_BYTES_LATE
-        # The listing has the instruction at fault, and all that the warp has run since if that is known.
+        # The listing has the instruction at fault, and if the warp ran straight, all that it has run since.
         end = address + 1
         if ran_straight:
             end = max(end, frame.address)

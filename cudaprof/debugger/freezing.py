@@ -1,4 +1,7 @@
-"""Frozen warps. cuda-gdb cannot hold a warp while the GPU runs, but it steps one warp while the others stand."""
+"""Frozen warps, which the user wants to stay where they are.
+
+cuda-gdb cannot hold a warp while the GPU runs, but it can step one warp while the others stand still.
+"""
 
 from cudaprof.debugger.debugger import Debugger
 from cudaprof.debugger.errors import Refused
@@ -16,7 +19,7 @@ _PLACE_COLUMNS = ("kernel", "blockIdx", "active_physical_pc", "active_lanes_mask
 
 
 class Freezer:
-    """Keeps the set of frozen warps, refuses moves that would run them, and notices when one has moved."""
+    """Keeps the set of frozen warps, refuses moves that would run them, and notices when such a warp has moved."""
 
     def __init__(self, debugger: Debugger) -> None:
         self._debugger = debugger
@@ -27,7 +30,7 @@ class Freezer:
         return frozenset(self._places)
 
     def freeze(self, warps: frozenset[WarpKey]) -> None:
-        """Freezes these warps where they stand, and thaws all others. One that has ended is left out."""
+        """Freezes these warps where they stand, and thaws all others. A warp that has ended is left out."""
         places = {}
         for warp in warps:
             if row := self._debugger.warp_row(warp):

@@ -31,7 +31,7 @@ def script_start(command: Command) -> str:
 
 
 def tool_on_host(tool: Program) -> str:
-    """Returns a shell word for a tool: what its variable names on the host, or else its usual name."""
+    """Returns a shell word for a tool: the value of the host's environment variable for it, or else its command."""
     return f'"${{{tool.variable}:-{tool.command}}}"'
 
 
@@ -40,7 +40,7 @@ def check_host(command: Command, tool: Program, progress: Progress) -> ProgramOn
     host = command.paths.host
     assert host
     name = command.arguments[0]
-    # It prints the program's first four bytes, and then what cuobjdump says of debug information and of each
+    # The script prints the program's first four bytes, and then what cuobjdump says of debug information and of each
     # kernel's registers (REG:).
     script = f"""{script_start(command)} command -v {tool_on_host(tool)} >/dev/null || exit {_NO_TOOL}
         p=$(command -v {words(name)}) && [ -f "$p" ] && [ -x "$p" ] || exit {_NO_PROGRAM}

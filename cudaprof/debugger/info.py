@@ -1,4 +1,4 @@
-"""The pages of CUDA Info."""
+"""The pages of CUDA Info, the debugger's pane that lists what is on the GPU."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass

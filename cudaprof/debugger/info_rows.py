@@ -1,4 +1,4 @@
-"""Reads the rows of CUDA Info from cuda-gdb. A row's keys are those of its page's columns."""
+"""Reads the rows of the debugger's CUDA Info pane from cuda-gdb. A row's keys name its page's columns in `info.py`."""
 
 from collections.abc import Iterator
 
@@ -92,7 +92,7 @@ def block_rows(runner: Runner) -> Iterator[Row]:
 
 
 def warp_rows(runner: Runner) -> Iterator[Row]:
-    """Yields only which warps there are, which takes one question for each GPU. `warp_details` has the rest."""
+    """Yields only which warps there are, which takes one gdb command for each GPU. `warp_details` has the rest."""
     frozen = runner.freezer.frozen
     for warp in _resident_warps(runner.debugger):
         yield {
@@ -119,7 +119,7 @@ def warp_details(debugger: Debugger, sm: SmKey) -> dict[WarpKey, Row]:
 
 
 def with_warp_details(debugger: Debugger, brief_rows: list[Row]) -> list[Row]:
-    """Returns rows of `warp_rows` with all their cells, which takes one question for each multiprocessor."""
+    """Returns rows of `warp_rows` with all their cells, which takes one gdb command for each multiprocessor."""
     warps = [warp_of_row(row) for row in brief_rows]
     details: dict[WarpKey, Row] = {}
     for sm in dict.fromkeys(warp.sm_key for warp in warps):

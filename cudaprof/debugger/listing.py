@@ -1,4 +1,4 @@
-"""The tables of CUDA Info: their columns, how cells read, and how a filter chooses rows."""
+"""The tables of the debugger's CUDA Info pane: their columns, how cells are shown, and how a filter chooses rows."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -49,7 +49,8 @@ class Column:
 class RowFilter:
     """Tests whether a row meets every term of a filter. `keys` are the columns that the terms look at.
 
-    `column=value` wants that number in a column, or a word that begins so. Any other word may stand anywhere.
+    `column=value` matches that number, or in a text column a word that begins with `value`.
+    A bare word matches anywhere in any column.
     """
 
     def __init__(self, text: str, columns: Sequence[Column], radix: Radix) -> None:

@@ -14,7 +14,7 @@ from cudaprof.debugger.radix import Radix
 from cudaprof.debugger.values import variable_object
 
 _WORD_BYTES = 4
-_PAGE_WORDS = MOST_ELEMENTS  # gdb prints no more of one array.
+_PAGE_WORDS = MOST_ELEMENTS  # gdb prints at most this many elements of an array.
 PAGE_BYTES = _PAGE_WORDS * _WORD_BYTES
 _ADDRESS_SPACE_BYTES = 2**64
 _FLOATING_POINT_TYPE = re.compile(r"\b(float|double)$")
@@ -33,7 +33,8 @@ class Space(StrEnum):
 class NumberType:
     """A way to read memory as numbers. `code` is that of the `struct` module.
 
-    A floating-point type has the `digits` to show. One that `struct` lacks may be the upper bytes of one that it has.
+    Only a floating-point type has `digits`, the significant digits to show. `size_bytes` is less than the size of
+    `code` for bfloat16, which `struct` lacks and which is read as the upper bytes of a float.
     """
 
     name: str
@@ -42,7 +43,7 @@ class NumberType:
     digits: int | None = None
 
     def show(self, data: bytes, radix: Radix) -> str:
-        """Returns one number as text. In hexadecimal, a whole number shows its bits, and others stay as they are."""
+        """Returns one number as text. In hexadecimal, an integer shows its bits. Floats are always decimal."""
         layout = struct.Struct(f"<{self.code}")
         (number,) = layout.unpack(data.rjust(layout.size, b"\0"))  # Zeros stand in for missing lower bytes.
         if self.digits:
@@ -60,7 +61,7 @@ _NUMBER_TYPES = (
     NumberType("long long", 8, "q"),
     NumberType("unsigned long long", 8, "Q"),
     NumberType("half", 2, "e", digits=5),
-    NumberType("bfloat16", 2, "f", digits=4),  # It is the upper half of a float.
+    NumberType("bfloat16", 2, "f", digits=4),
     NumberType("short", 2, "h"),
     NumberType("byte", 1, "B"),
 )
@@ -85,8 +86,8 @@ class Page:
 def read_memory(debugger: Debugger, expression: str, space: Space | None, offset_bytes: int = 0) -> Page:
     """Returns a page from where `expression` points.
 
-    Without a `space`, the expression may also be a structure or a floating-point variable, which is read where
-    it lies. Its type then tells the space, or else the first space that can be read counts.
+    Without a `space`, the expression may also be a structure or a floating-point variable, which is read at
+    its own address. The space is then the one that the type names, or else the first that can be read.
     """
     require_harmless(expression)
     if space:
@@ -128,7 +129,7 @@ def _read_page(debugger: Debugger, space: Space, address: int) -> Page:
         if space is Space.HOST:
             debugger.visit_host()
         data = read(_PAGE_WORDS)
-        if not data and read(1):
+        if not data and read(1):  # The memory ends within the page. Bisect for how many words can be read.
             counts = range(1, _PAGE_WORDS)
             first_unreadable = counts.start + bisect_left(counts, True, key=lambda count: not read(count))
             data = read(first_unreadable - 1)
@@ -147,7 +148,7 @@ def _require_reachable(debugger: Debugger, space: Space) -> None:
 
 
 def _read_words(debugger: Debugger, space: Space, address: int, word_count: int) -> bytes:
-    """Returns so many words, or nothing if any of them cannot be read."""
+    """Returns `word_count` words, or no bytes if any of them cannot be read."""
     word_type = "unsigned int" if space is Space.HOST else f"@{space} unsigned int"
     try:
         # In gdb, `X@N` is the array of N elements that begins with X.

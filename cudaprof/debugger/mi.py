@@ -47,9 +47,9 @@ def _refusal(error: Fields) -> Refused:
 
 
 class Gdb:
-    """Sends commands to gdb and reads its records. One thread asks and waits; any may interrupt or close.
+    """Sends commands to gdb and reads its records. One thread asks and waits; any thread may interrupt or close.
 
-    `warnings` are those since the last question. `on_breakpoint` is called when gdb has changed
+    `warnings` are gdb's since the last `ask`. `on_breakpoint` is called when gdb has changed
     a breakpoint and `on_end` when gdb has ended, both on the thread that reads its records.
     """
 
@@ -63,11 +63,11 @@ class Gdb:
         # In both queues, None says that gdb has ended.
         self._answers: SimpleQueue[Fields | None] = SimpleQueue()
         self._stops: SimpleQueue[Fields | None] = SimpleQueue()
-        self._writing = Lock()
-        self._token = 0  # The number before the last command, which gdb repeats in its answer.
+        self._write_lock = Lock()
+        self._token = 0  # The number prefixed to the latest command, which gdb repeats in its answer.
         self._program_pid = 0
         self._program_runs = False
-        self._printed: list[str] = []
+        self._printed: list[str] = []  # gdb's console output, which `console` returns.
         self._last_words: deque[str] = deque(maxlen=_LAST_WORDS_LINES)  # Quoted if gdb ends unexpectedly.
         self._reader = Thread(target=self._read, name="cudaprof: reading the debugger")
         self._reader.start()
@@ -75,7 +75,7 @@ class Gdb:
     def ask(self, command: str, *data: str) -> Fields:
         """Sends a command and returns its answer. Raises Refused if that is an error.
 
-        `command` must be our own text. Anything else goes in `data`, which is quoted into its `{}`s.
+        `command` must be our own text. Anything else goes in `data`, whose items are quoted and fill the `{}`s.
         """
         if data:
             command = command.format(*map(quoted, data))
@@ -99,7 +99,7 @@ class Gdb:
         """Returns the record of the program's next stop. Raises Refused if gdb could not run it."""
         self._printed = []
         stop = self._next(self._stops)
-        if "msg" in stop:
+        if "msg" in stop:  # An error came in place of a stop.
             raise _refusal(stop)
         return stop
 
@@ -115,12 +115,12 @@ class Gdb:
             self._process.wait(_EXIT_WITHIN_S)
         self._site.close()
         self._reader.join()
-        with self._writing, suppress(OSError), self._process:
+        with self._write_lock, suppress(OSError), self._process:
             pass  # Leaving a process's context closes its pipes.
 
     def _write(self, line: str) -> None:
         assert self._process.stdin
-        with self._writing, suppress(OSError, ValueError):  # If gdb has ended, the reader says so.
+        with self._write_lock, suppress(OSError, ValueError):  # If gdb has ended, the reader says so.
             self._process.stdin.write(f"{line}\n".encode())
             self._process.stdin.flush()
 

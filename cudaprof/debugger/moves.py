@@ -1,4 +1,4 @@
-"""Moves the focus between lanes, warps and blocks.
+"""Moves the focus, which is the thread that the user looks at, between lanes, warps and blocks.
 
 A `direction` is 1 for the next and -1 for the previous. After the last comes the first again.
 """
@@ -36,14 +36,14 @@ def next_lane(debugger: Debugger, direction: int) -> Position:
 
 
 def next_warp(debugger: Debugger, direction: int) -> Position:
-    """Moves the focus to the neighbouring warp. After a block's last comes the next block's first."""
+    """Moves the focus to the neighbouring warp. After a block's last warp comes the next block's first."""
     focus = debugger.focus
     warps = _active_warps(debugger, _block_in_focus(debugger))
     if focus.warp_key in warps:
         index = warps.index(focus.warp_key) + direction
         if 0 <= index < len(warps):
             return to_warp(debugger, warps[index], focus.lane)
-    # Without another block, it goes round within this one.
+    # The move leaves the block. If no other block is active, it wraps around within this block.
     if other_warps := _warps_of_next_block(debugger, direction):
         warps = other_warps
     if warps:
@@ -100,7 +100,7 @@ def to_block(debugger: Debugger, kernel: int, index: Coordinates | None = None) 
 
 
 def to_typed(debugger: Debugger, text: str) -> Position:
-    """Moves the focus to coordinates that the user has typed. Those left out stay as they are."""
+    """Moves the focus to coordinates that the user has typed. Coordinates that are left out keep their values."""
     wanted = parse_coordinates(text, debugger.radix)
     focus = debugger.here.focus
     if focus and ("block" in wanted or "thread" in wanted):

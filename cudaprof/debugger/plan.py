@@ -1,4 +1,4 @@
-"""What the user wants of a debugger: where to stop, and what to watch. It is data, until debugging starts."""
+"""What the user wants of a debugger: where to stop, and what to watch. This is plain data, which needs no gdb."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -12,7 +12,7 @@ _STRING_OR_CHARACTER = re.compile(r""" "(\\.|[^"\\])*" | '(\\.|[^'\\])' """, re.
 # Assignments of any kind, increments and decrements, but not ==, !=, <= or >=.
 _CHANGING_OPERATOR = re.compile(r"(?<![=!<>])=(?!=)|<<=|>>=|\+\+|--")
 _FILE_AND_LINE = re.compile(r"(?P<file>.+):(?P<line>\d{1,9})", re.ASCII)
-_IN_PROJECT = "./"
+_PROJECT_FOLDER_PREFIX = "./"
 
 
 def require_harmless(expression: str) -> str:
@@ -46,7 +46,7 @@ class Breakpoint:
     def parse(cls, text: str, folder: Path) -> "Breakpoint":
         """Parses `FILE:LINE` or a function, and perhaps `if CONDITION`.
 
-        A file that is not found from `folder` stays as it was typed, and counts by its name.
+        A file that is not found from `folder` stays as it was typed, and is matched by its name.
         """
         place, _, condition = f"{text} ".partition(" if ")
         place = place.strip()
@@ -94,7 +94,7 @@ class Plan:
 
     @property
     def has_stops(self) -> bool:
-        """Whether it would stop a program anywhere."""
+        """Whether the plan would stop a program anywhere."""
         return self.at_every_launch or any(point.enabled for point in self.breakpoints)
 
     def with_breakpoint(self, new: Breakpoint) -> "Plan":
@@ -125,15 +125,15 @@ class Plan:
             path = Path(point.file)
             if not path.is_relative_to(folder):
                 return point
-            return replace(point, file=f"{_IN_PROJECT}{path.relative_to(folder)}")
+            return replace(point, file=f"{_PROJECT_FOLDER_PREFIX}{path.relative_to(folder)}")
 
         return self.changed(relative)
 
     def placed(self, folder: Path) -> "Plan":
-        """Returns a stored plan with whole paths, for a project that is now in `folder`."""
+        """Returns a stored plan with absolute paths, for a project that is now in `folder`."""
 
         def absolute(point: Breakpoint) -> Breakpoint:
-            if not point.file.startswith(_IN_PROJECT):
+            if not point.file.startswith(_PROJECT_FOLDER_PREFIX):
                 return point
             return replace(point, file=str(folder / point.file))
 

@@ -48,7 +48,7 @@ class WarpKey:
         return SmKey(self.device, self.sm)
 
     def lane_words(self, lane: int) -> str:
-        """Returns how cuda-gdb is told of one of this warp's lanes."""
+        """Names one of this warp's lanes in cuda-gdb's syntax."""
         return f"device {self.device} sm {self.sm} warp {self.warp} lane {lane}"
 
 
@@ -143,9 +143,9 @@ class Lane:
 
 @dataclass(frozen=True)
 class Position:
-    """What is in focus at one stop of the program. Without a `focus`, that is `host_thread`.
+    """What is in focus at one stop of the program. If `focus` is None, `host_thread` is in focus.
 
-    `frames` has the innermost first, and `level` is the index of the one that was chosen.
+    `frames` has the innermost first, and `level` is the index of the chosen frame.
     `lanes` are all 32 of the warp in focus, and none on the host. `stop_number` counts the program's stops from 1.
     """
 

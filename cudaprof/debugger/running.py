@@ -31,7 +31,8 @@ class Move(Enum):
 class Wishes:
     """Says where the program is to stop, and whether its allocations are counted.
 
-    Two wishes hold for one stop only: `in_first_kernel`, whichever that is, and `in_kernel`, a breakpoint at one.
+    Two wishes are dropped once they are met: `in_first_kernel` stops in whichever kernel is launched first,
+    and `in_kernel` is a breakpoint at a certain kernel.
     """
 
     plan: Plan = field(default_factory=Plan)
@@ -43,8 +44,8 @@ class Wishes:
 class Runner:
     """Runs and steps a debugger's program.
 
-    One thread waits in `go`. Meanwhile any other may call `pause` and `wish`. A wish is only noted at first.
-    To grant it is to tell gdb, which is done while the program is stopped.
+    One thread waits in `go`. Meanwhile any other thread may call `pause` and `wish`.
+    `wish` only notes the wishes. `grant` passes them to gdb, and is called while the program is stopped.
     """
 
     def __init__(self, debugger: Debugger, wishes: Wishes) -> None:
@@ -76,7 +77,7 @@ class Runner:
                 self._interrupt()
 
     def grant(self, with_stops: bool = True) -> None:
-        """Tells gdb the wishes, while the program is stopped. Without stops, it is to pass every breakpoint."""
+        """Tells gdb the wishes, while the program is stopped. With `with_stops` false, the user's stops are off."""
         wishes = self._wishes
         self._granted = wishes
         breakpoints: list[Breakpoint] = []
@@ -91,7 +92,7 @@ class Runner:
         self._set_break_on_launch(break_on_launch)
 
     def go(self, move: Move) -> Stop:
-        """Makes a move and waits until the program stops. After Refused, it stands where it stood."""
+        """Makes a move and waits until the program stops. If Refused is raised, the position is as before."""
         before = self.debugger.position
         self._require_possible(move)
         try:
@@ -132,13 +133,13 @@ class Runner:
                 raise Refused(f"Nothing on this stack called {position.frame.function}. Step over, or continue.")
 
     def _step_out_by_lines(self, start: Position) -> Stop:
-        """Steps over lines until the chosen frame has returned. gdb's own way would let every warp run."""
+        """Steps over lines until the chosen frame has returned. gdb's `finish` would let every warp run."""
         start_depth = len(start.frames) - start.level
         while True:
             stop = self._go_past_internal_stops(Move.OVER, self.debugger.here)
             now = stop.position
             if stop.cause is not Cause.STEP or not now or now.warp_key != start.warp_key:
-                return stop
+                return stop  # Something other than this warp's step has stopped the program.
             if self._pause_wanted or len(now.frames) < start_depth:
                 return stop
 
@@ -165,6 +166,7 @@ class Runner:
     def _resume(self, move: Move) -> Fields:
         """Lets the program go on, and returns gdb's record of its next stop."""
         # To leave a breakpoint, cuda-gdb steps every warp that stands at one, frozen or not.
+        # So the user's breakpoints are off while any warp is frozen.
         self.grant(with_stops=not self.freezer.frozen)
         if self._has_started:
             self._gdb.ask(f"-exec-{move.value}")
@@ -214,7 +216,7 @@ class Runner:
         return record
 
     def _drop_fulfilled_wishes(self, record: Fields) -> None:
-        """Forgets the wishes for one stop that this stop in a kernel has met."""
+        """After a stop in a kernel, forgets `in_first_kernel`, and also `in_kernel` if that breakpoint was hit."""
         hit = self.breakpoints.numbered(record.get("bkptno", ""))
         with self._lock:
             self._wishes = replace(self._wishes, in_first_kernel=False)

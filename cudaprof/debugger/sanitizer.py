@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cudaprof.debugger.radix import Coordinates, Radix
 
-MOST_ERRORS = 1000
+MOST_ERRORS = 1000  # compute-sanitizer is told to report at most this many.
 
 
 class Tool(StrEnum):
@@ -49,7 +49,7 @@ class CheckError:
 
 @dataclass(frozen=True)
 class Check:
-    """The result of a check. One without errors vouches for the program only if it `is_complete`."""
+    """The result of a check. Having no errors vouches for the program only if the check `is_complete`."""
 
     tool: Tool
     errors: list[CheckError]

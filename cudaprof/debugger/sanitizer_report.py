@@ -18,9 +18,9 @@ _API_ERROR = "api"
 _RACE = "race"
 
 _LOG_PREFIX = "========="
-# Its groups are an address, and the remark in the next line on where that lies.
+# Its groups are an address, and the remark in the next line on where the address lies.
 _NEAREST_ALLOCATION = re.compile(r"Access to (0x\w+) .*\n=+ +(and is .* allocation .*)")
-# The tool's own trouble. Races are logged as errors too, and are left out.
+# An error of compute-sanitizer itself. Races are logged in the same form, and are left out.
 _COMPLAINT = re.compile(r"^=+ (?:Error|Internal Sanitizer Error): (?!Potential|Race|\w+ hazard)(.*)", re.MULTILINE)
 _SUMMARY = re.compile(r"SUMMARY: (?P<count>\d+)")
 _TOOLKIT_FILE = re.compile(r"/tmpxft_|/targets/[^/]+/include/|/cuda[^/]*/(bin/\.\./)?include/")
@@ -36,7 +36,7 @@ class _Place:
 
 
 def read_check(tool: Tool, report: bytes, log: str, exit_code: int) -> Check:
-    """Returns what a run of compute-sanitizer found. Raises if it has checked nothing."""
+    """Returns what a run of compute-sanitizer found. Raises if the run checked nothing."""
     errors = _without_repeats(_read_errors(report))
     errors = _with_nearest_allocations(errors, log)
     complaints = _COMPLAINT.findall(log)
@@ -70,7 +70,7 @@ def _doubts_about_clean_run(log: str, exit_code: int) -> list[str]:
 
 
 def _with_nearest_allocations(errors: list[CheckError], log: str) -> list[CheckError]:
-    """Adds to each message how far its address lies from an allocation, which only the log says."""
+    """Adds to each message how far the error's address lies from an allocation, which only the log says."""
     remarks_by_address = dict(_NEAREST_ALLOCATION.findall(log))
     completed = []
     for error in errors:

@@ -79,10 +79,10 @@ class _Here:
         with command.executable.open("rb") as file:
             _require_binary(command.arguments[0], file.read(len(_ELF_MAGIC)))
         self.name = gdb.name
-        self._family = Family()
+        self._family = Family()  # gdb, and every process that it starts.
         self.process = self._family.start(
             [str(gdb), *_OPTIONS, str(command.executable), *command.arguments[1:]],
-            # gdb quotes the arguments for sh, and hands them to whichever shell this names.
+            # gdb quotes the arguments for sh, and hands them to whichever shell SHELL names.
             command.environment | {"SHELL": "/bin/sh"},
             stdin=PIPE,
             stdout=PIPE,
@@ -96,7 +96,7 @@ class _Here:
         return self._terminal.name
 
     def kill_program(self, pid: int) -> None:
-        # The program may have ended long ago, and a stranger may have its number.
+        # The program may have ended long ago, and an unrelated process may have its pid now.
         if program := self._family.member_known_as(pid):
             self._family.send_to_group_of(program, signal.SIGKILL)
 
@@ -106,7 +106,10 @@ class _Here:
 
 
 class _OnHost:
-    """gdb on another host. Our agent there tends it: if the connection is lost, it ends gdb and all it started."""
+    """gdb on another host, run by the `tend` command of the agent, our small native program there.
+
+    If the connection is lost, the agent ends gdb and all that gdb has started.
+    """
 
     def __init__(self, host: Host, command: Command, on_output: OnOutput) -> None:
         self.name = f"cuda-gdb on {host}"
@@ -129,7 +132,7 @@ class _OnHost:
         return answer
 
     def _relay(self, answers: SimpleQueue[str | Refused]) -> None:
-        """Opens a terminal on the host and passes its output on. `answers` gets its name, or the failure."""
+        """Opens a terminal on the host and passes its output on. `answers` gets the terminal's name, or an error."""
         try:
             with self._host.connected(self._agent.script("terminal"), self._progress) as ssh:
                 first_line = ssh.output.readline(_LONGEST_TERMINAL_NAME)

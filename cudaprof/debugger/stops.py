@@ -24,8 +24,8 @@ class Cause(Enum):
 class Stop:
     """How a run or a step came to an end. Only a program that has exited has no `position`.
 
-    `why` words the cause for the user, and is empty after a step. `unheld_warps` counts the frozen warps that moved.
-    It `is_alarming` if the program has failed or crashed.
+    `why` words the cause for the user, and is empty after a step. `unheld_warps` counts the warps that moved
+    although the user had frozen them. `is_alarming` says that the program has failed or crashed.
     """
 
     cause: Cause
@@ -43,7 +43,7 @@ def explain_stop(debugger: Debugger, record: Fields) -> Stop:
     signal = record.get("signal-name", "")
     if "exited" in reason:
         return _explain_exit(record)
-    condition_warning = _condition_warning(debugger)  # The next question clears gdb's warnings.
+    condition_warning = _condition_warning(debugger)  # Read first, since the next command clears gdb's warnings.
     position = debugger.arrive(record)
     if signal.startswith("CUDA_EXCEPTION"):
         fault = find_fault(debugger, record)  # This may move the focus.

@@ -7,15 +7,15 @@ import time
 from collections.abc import Callable
 from threading import Thread
 
-_LOOK_EVERY_S = 0.05
+_POLL_EVERY_S = 0.05
 _READ_BYTES = 64 * 1024
-_MOST_BYTES_AT_A_LOOK = 1024 * 1024
+_MOST_BYTES_PER_POLL = 1024 * 1024
 
 
 class Terminal:
     """A pseudo-terminal whose output is passed to `on_output`, on a thread of its own.
 
-    A program is given its `name` or its `descriptor`. It has no input: a read from it finds the end at once.
+    Give a program the terminal's `name` or `descriptor`. The terminal has no input: a read returns no bytes at once.
     """
 
     def __init__(self, on_output: Callable[[str], object]) -> None:
@@ -40,16 +40,16 @@ class Terminal:
         decoder = codecs.getincrementaldecoder("utf-8")("replace")
         while True:
             # Noted before reading, so that what was written just before the close is not lost.
-            is_last_look = self._is_closing
+            is_last_poll = self._is_closing
             if data := self._read_waiting():
                 self._on_output(decoder.decode(data))
-            if is_last_look:
+            if is_last_poll:
                 return
-            time.sleep(_LOOK_EVERY_S)
+            time.sleep(_POLL_EVERY_S)
 
     def _read_waiting(self) -> bytes:
         data = b""
-        while len(data) < _MOST_BYTES_AT_A_LOOK:
+        while len(data) < _MOST_BYTES_PER_POLL:
             readable, _, _ = select.select([self._our_end], [], [], 0)
             if not readable:
                 break
@@ -59,7 +59,7 @@ class Terminal:
 
 def _make_output_only(descriptor: int) -> None:
     """Makes a terminal pass output on unchanged, and never wait for input."""
-    import termios  # Not every system has these.
+    import termios  # Not at the top, since Windows lacks these modules.
     import tty
 
     modes = termios.tcgetattr(descriptor)

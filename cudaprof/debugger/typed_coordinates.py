@@ -18,9 +18,9 @@ _HOW_TO_TYPE = 'Write coordinates as in "block 1,0,0 thread 5", "thread 37", "la
 
 
 def parse_coordinates(text: str, radix: Radix) -> dict[str, Coordinates]:
-    """Returns the numbers by their names, in the order typed. A block or a thread is filled up to three axes.
+    """Returns the numbers by their names, in the order typed. A block or a thread is padded with zeros to three axes.
 
-    Without names, one part is a thread, and two are a block and a thread.
+    A part is a name with its numbers. Without names, one part is a thread, and two are a block and a thread.
     """
     text = text.lower()
     parts = _PART.findall(text)

@@ -27,9 +27,9 @@ _VECTOR_REGISTER = re.compile(r".mm")
 
 @dataclass(frozen=True)
 class Value:
-    """A variable, a watch or a member. It has `children` only if it was asked for expanded.
+    """A variable, a watch or a member. `children` are read only if the value's path is among those `expanded`.
 
-    If it has `failed`, `text` says why.
+    If reading has `failed`, `text` says why.
     """
 
     name: str
@@ -74,7 +74,7 @@ def registers(debugger: Debugger) -> list[Value]:
 def across_lanes(debugger: Debugger, expressions: Sequence[str]) -> dict[str, dict[int, Value]]:
     """Returns the expressions and then the chosen frame's numeric variables, each with its value by lane.
 
-    An inactive lane has no value, nor has one that lacks the chosen frame.
+    An inactive lane has no value, nor has a lane whose stack lacks the chosen frame.
     """
     warp = debugger.focus.warp_key
     local_names = [name for name, row in _local_rows(debugger).items() if _is_number(row)]
@@ -99,7 +99,7 @@ def across_lanes(debugger: Debugger, expressions: Sequence[str]) -> dict[str, di
 def variable_object(debugger: Debugger, expression: str) -> Iterator[Fields]:
     """Provides gdb's object for an expression, and deletes it afterwards.
 
-    One that was kept would stay bound to the thread that it was made in.
+    An object that was kept would stay bound to the thread that it was made in.
     """
     variable = debugger.gdb.ask("-var-create v * {}", f"({expression})")  # Named v, in the current frame.
     try:
@@ -109,7 +109,7 @@ def variable_object(debugger: Debugger, expression: str) -> Iterator[Fields]:
 
 
 def _local_rows(debugger: Debugger) -> dict[str, Fields]:
-    """Returns gdb's row for each local variable, by name. Only those of simple types have a value."""
+    """Returns gdb's row for each local variable, by name. Only variables of simple types have a value."""
     rows: dict[str, Fields] = {}
     for row in debugger.gdb.ask("-stack-list-variables --simple-values")["variables"]:
         rows.setdefault(row["name"], row)  # Of several with one name, the innermost is listed first.
@@ -157,7 +157,7 @@ def _evaluate(debugger: Debugger, expression: str) -> str:
     try:
         return debugger.evaluate(f"({require_harmless(expression)})")
     except Refused as error:
-        if "max-value-size" in str(error):  # It is too large to print, but can be expanded.
+        if "max-value-size" in str(error):  # The value is too large to print, but can be expanded.
             return _FOLDED
         raise
 

@@ -1,4 +1,4 @@
-"""Stores a frame's API calls, and as ranges its markers, which are named groups of its draws and other work."""
+"""Stores a graphics frame's API calls. Its markers, named groups of draws and other work, are stored as ranges."""
 
 import re
 from collections.abc import Iterable
@@ -10,7 +10,7 @@ from cudaprof.frames.helper.protocol import NO_INDEX, StoredCall
 from cudaprof.trace.writer import ProcessWriter
 
 _NS_PER_US = 1000
-# From one call's start to the next: a nanosecond for the first to last, and one between the two.
+# A thread's calls start at least this far apart, which leaves 1 ns for a call and 1 ns for the gap after it.
 _LEAST_DISTANCE_NS = 2
 # RenderDoc stores some things of its own among the calls.
 _INTERNAL = "Internal::"
@@ -31,7 +31,10 @@ _CALLS_BY_LANE = {
 
 @dataclass(slots=True)
 class Call:
-    """An API call. Times count from the capture's first call, and threads from 1. Its work has its `correlation`."""
+    """An API call. Times count from the capture's first call, and threads are numbered from 1.
+
+    `correlation` is the id that links the call to its work on the GPU.
+    """
 
     name: str
     thread: int
@@ -54,7 +57,7 @@ class _Span:
 
 
 def read_calls(sent_calls: Iterable[Any]) -> list[Call]:
-    """Returns the calls in the helper's answer, in its order. No two of a thread overlap."""
+    """Returns the calls that the RenderDoc helper process sent, in the same order. No two of a thread overlap."""
     stored_calls = [StoredCall(*fields) for fields in sent_calls]
     first_us = min((stored.start_us for stored in stored_calls), default=0)
     thread_numbers: dict[int, int] = {}
@@ -69,7 +72,7 @@ def read_calls(sent_calls: Iterable[Any]) -> list[Call]:
 
 
 def _set_apart(calls: list[Call]) -> None:
-    """Sets calls that start in one microsecond some nanoseconds apart, which keeps their order."""
+    """Delays calls that start in the same microsecond by a few nanoseconds each, so that their order is kept."""
     latest_by_thread: dict[int, Call] = {}
     for call in sorted(calls, key=lambda call: call.start_ns):
         if previous := latest_by_thread.get(call.thread):
@@ -81,7 +84,7 @@ def _set_apart(calls: list[Call]) -> None:
 
 
 def calls_of_frame(calls: list[Call]) -> list[Call]:
-    """Returns the program's calls within the frame. Before those, a capture holds the ones that made its resources."""
+    """Returns the program's calls within the frame. A capture begins with earlier calls, which made resources."""
     first = next((index for index, call in enumerate(calls) if call.name == _BEGINNING_OF_FRAME), 0)
     return [call for call in calls[first:] if not call.name.startswith(_INTERNAL)]
 
@@ -103,7 +106,7 @@ def write_lanes(writer: ProcessWriter, calls: list[Call], api: str) -> None:
 
 
 def write_ranges(writer: ProcessWriter, events: list[Event], calls: list[Call]) -> None:
-    """Stores each marker that is a range in time. Of several with the same span, the innermost counts."""
+    """Stores each marker that has a span in time. Of several markers with the same span, the innermost is stored."""
     name_ids = {span: writer.range_name(events[index].label) for index, span in _marker_spans(events, calls).items()}
     rows = [
         {
@@ -119,7 +122,7 @@ def write_ranges(writer: ProcessWriter, events: list[Event], calls: list[Call]) 
 
 
 def _marker_spans(events: list[Event], calls: list[Call]) -> dict[int, _Span]:
-    """Returns by index the markers that open and close on one thread, around the calls of all their work."""
+    """Returns the spans by event index. A marker has one if it opens and closes on one thread, around all its work."""
     spans = {}
     for index, marker in enumerate(events):
         if marker.is_marker and NO_INDEX not in (marker.call, marker.end_call):

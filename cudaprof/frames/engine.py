@@ -1,4 +1,4 @@
-"""The helper process that holds RenderDoc, which may crash and is built for another Python than ours."""
+"""The helper process that runs RenderDoc. RenderDoc may crash, and is built for a different Python than ours."""
 
 import json
 import os
@@ -84,7 +84,10 @@ class Engine:
         self._process.stdin.flush()
 
     def _receive(self) -> Answer | None:
-        """Returns the next answer with its data under `bytes`, or None if the helper died before that was whole."""
+        """Returns the next answer, or None if the helper died before sending all of it.
+
+        An answer is a line of JSON, followed by raw data whose length is under `bytes`. The data replaces that length.
+        """
         assert self._process.stdout
         line = self._process.stdout.readline()
         if not line.endswith(b"\n"):

@@ -1,4 +1,4 @@
-"""A frame's events, as the helper lists them."""
+"""A graphics frame's events, as the helper process that runs RenderDoc lists them."""
 
 from dataclasses import dataclass, field
 
@@ -9,15 +9,15 @@ from cudaprof.frames.helper.protocol import NO_INDEX
 class Event:
     """A piece of work (a draw, a dispatch, a copy or a clear), or a marker, which is a named group of events.
 
-    Each of the three indices is `NO_INDEX` where there is none.
+    `parent`, `call` and `end_call` are `NO_INDEX` where there is no such marker or call.
     """
 
-    event: int  # RenderDoc's number for it.
+    event: int  # RenderDoc's event id.
     kind: str
     label: str
-    parent: int  # The index of its marker among the events.
-    call: int  # The index among the API calls of the one that made it.
-    end_call: int = NO_INDEX  # And of the one that closed a marker.
+    parent: int  # The enclosing marker, as an index into the events.
+    call: int  # The API call that made the event, as an index into the calls.
+    end_call: int = NO_INDEX  # For a marker, the index of the call that closed it.
     since: list[str] = field(default_factory=list)  # The functions that were called since the previous work.
     vertices: int | None = None
     instances: int | None = None

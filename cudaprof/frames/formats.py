@@ -11,7 +11,7 @@ from cudaprof.errors import CudaprofError
 Bytes = NDArray[np.uint8]
 
 _SIGNED_KINDS = ("SNorm", "SInt", "SScaled")
-# Their whole numbers stand for fractions from 0, or -1, to 1.
+# In these kinds, integers stand for fractions from 0 to 1, or from -1 to 1 if signed.
 _NORMALISED_KINDS = ("UNorm", "UNormSRGB", "SNorm", "Depth")
 # The bits of each component, from the lowest.
 _PACKED_BITS = {"R10G10B10A2": (10, 10, 10, 2), "R5G6B5": (5, 6, 5), "R11G11B10": (11, 11, 10), "D24S8": (24, 8)}
@@ -22,9 +22,9 @@ _BITS_OF_UNSIGNED_HALF = 15
 
 @dataclass(frozen=True)
 class Format:
-    """How an element, which is a pixel or one attribute of a vertex, is stored, in RenderDoc's words.
+    """How an element (a pixel, or one attribute of a vertex) is stored. `packing` and `kind` are RenderDoc's names.
 
-    Unless `packing` says otherwise, it has `count` components of one `kind`, each of `width` bytes.
+    With the `packing` "Regular", an element has `count` components of one `kind`, each of `width` bytes.
     """
 
     name: str
@@ -58,7 +58,7 @@ class Format:
         raw = np.ascontiguousarray(raw)
         if self.packing in _DEPTH_BEFORE_STENCIL:
             return _depth_and_stencil(raw, _DEPTH_BEFORE_STENCIL[self.packing])
-        if self.packing == "S8":
+        if self.packing == "S8":  # Only a byte of stencil.
             return raw
         if self.packing in _PACKED_BITS:
             values = self._decode_packed(raw)

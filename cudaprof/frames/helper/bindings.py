@@ -1,6 +1,6 @@
 """The shaders of an event, the textures and buffers that each has bound, and how.
 
-`pipe` is RenderDoc's `PipeState` at the event, and `action` its description of that draw or dispatch.
+`pipe` is RenderDoc's `PipeState` at the event, and `action` is RenderDoc's description of that draw or dispatch.
 """
 
 import struct
@@ -28,7 +28,7 @@ _GRAPHICS_STAGES = (
 class Binding:
     """A resource that a shader uses, under the shader's name for it. `bound` is RenderDoc's `BoundResource`.
 
-    It lies in a descriptor set, at a binding's number, and at an element of that binding's array.
+    `number` is the binding's number within `descriptor_set`, and `element` the index into that binding's array.
     """
 
     stage: Any
@@ -62,7 +62,7 @@ def bindings(capture: Capture, pipe: Any, stage: Any) -> Iterator[Binding]:
 
 
 def _bindings_of(capture: Capture, stage: Any, declarations: Any, bind_points: Any, arrays: Any) -> Iterator[Binding]:
-    """Follows each of a shader's declarations to its bind point, and that to the array of what is bound there."""
+    """Yields what is bound to a shader's declarations. Each names a bind point, which has an array of resources."""
     arrays_by_point = {(array.bindPoint.bindset, array.bindPoint.bind): array for array in arrays}
     for declaration in declarations:
         point = bind_points[declaration.bindPoint]
@@ -113,7 +113,7 @@ def sampler_facts(capture: Capture, binding: Binding) -> dict[str, Any]:
 
 
 def buffer_facts(capture: Capture, binding: Binding) -> dict[str, Any]:
-    """Returns which part of a buffer is bound and how that begins, or nothing if the binding is no buffer's."""
+    """Returns which part of a buffer is bound and its first words, or nothing if the binding is not a buffer."""
     resource = binding.bound.resourceId
     whole_bytes = capture.buffer_bytes.get(resource)
     if not whole_bytes:
@@ -138,7 +138,7 @@ def buffer_facts(capture: Capture, binding: Binding) -> dict[str, Any]:
 
 
 def _holds(opengl_slots: Any, binding: Binding) -> bool:
-    """Returns whether a binding's resource is in these slots. Each kind of resource has numbers of its own."""
+    """Returns whether a binding's resource is in these slots. OpenGL numbers each kind's slots separately."""
     if binding.number >= len(opengl_slots):
         return False
     return bool(opengl_slots[binding.number].resourceId == binding.bound.resourceId)

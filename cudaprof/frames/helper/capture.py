@@ -1,4 +1,4 @@
-"""An open capture, and what all questions about it share."""
+"""An open RenderDoc capture: the state shared by all the questions that cudaprof asks this helper process."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -45,7 +45,7 @@ class Capture:
         self.controller = controller
         self.is_opengl = controller.GetAPIProperties().pipelineType == rd.GraphicsAPI.OpenGL
         self.chunks = controller.GetStructuredFile().chunks
-        self._root_actions = controller.GetRootActions()  # The others live only as long as these do.
+        self._root_actions = controller.GetRootActions()  # Kept, since their descendants are freed with them.
         self.actions = {action.eventId: action for action in _with_descendants(self._root_actions)}
         self.textures = {texture.resourceId: texture for texture in controller.GetTextures()}
         self.buffer_bytes = {buffer.resourceId: buffer.length for buffer in controller.GetBuffers()}
@@ -66,7 +66,7 @@ class Capture:
         }
 
     def go_to(self, event: int) -> Any:
-        """Replays the frame up to an event, unless it stands there, and returns the pipeline's state."""
+        """Replays the frame up to an event, unless the replay is there already, and returns the pipeline's state."""
         if event != self._replayed_event:
             even_if_current = True
             self.controller.SetFrameEvent(event, even_if_current)
@@ -79,7 +79,7 @@ class Capture:
         return self.controller.GetPipelineState()
 
     def forget_position(self) -> None:
-        """Makes the next `go_to` replay. Call it after what overwrites the targets, such as overlays and counters."""
+        """Makes the next `go_to` replay. Call it after overlays, counters or the like overwrite the render targets."""
         self._replayed_event = None
 
     def new_output(self, width: int, height: int) -> Any:

@@ -27,7 +27,7 @@ _VALUE_FIELDS = {
 
 
 def text_of(owner: Any, field: str) -> str:
-    """Returns a text field. A program may give any bytes, and RenderDoc's bindings raise at those that are no UTF-8."""
+    """Returns a text field. The captured program may supply any bytes, and RenderDoc raises on invalid UTF-8."""
     try:
         return str(getattr(owner, field))
     except UnicodeDecodeError as error:
@@ -40,7 +40,7 @@ def in_words(enumeration: Any, value: int) -> str:
 
 
 def format_fields(format: Any) -> Answer:
-    """Returns the fields of cudaprof's `Format` for one of RenderDoc's."""
+    """Returns the fields of cudaprof's `Format` for one of RenderDoc's resource formats."""
     return {
         "name": format.Name(),
         "packing": rd.ResourceFormatType(format.type).name,
