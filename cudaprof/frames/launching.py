@@ -1,4 +1,7 @@
-"""Runs a program under RenderDoc until it has given a frame."""
+"""Runs a program under RenderDoc until one of its frames has been captured.
+
+An `Engine` is the helper process that speaks to RenderDoc. A `Family` is the program and all that it starts.
+"""
 
 import subprocess
 import sys
@@ -19,12 +22,12 @@ from cudaprof.system.family import Family
 from cudaprof.system.guard import guarding
 from cudaprof.system.progress import Progress
 
-# A program may show a logo with one API before it draws with another.
+# How long to wait after an unsupported API appears. A program may show a logo with one API, then draw with another.
 UNSUPPORTED_WAIT_S = 3
-# Without a time limit, a numbered frame has this long, and more for each frame before it.
+# Without a time limit, the wait for frame N is this long, plus the time that N frames take at the slowest rate.
 _USUAL_WAIT_S = 30
 _SLOWEST_FRAMES_PER_S = 10
-_GRACE_S = 2
+_GRACE_TO_END_S = 2
 _MOST_QUOTED_BYTES = 300
 _CAPTURE_STEM = "frame"
 # RenderDoc adds the frame's number and .rdc.
@@ -54,12 +57,12 @@ def capture(settings: Settings, log: Path, control: Control, progress: Progress)
             waiting = _FrameWait(engine, program=program, family=family, settings=settings, log=log, control=control)
             return waiting.wait(progress)
         finally:
-            family.end(_GRACE_S)
-            program.poll()  # This reaps it.
+            family.end(_GRACE_TO_END_S)
+            program.poll()  # Reaps the ended process.
 
 
 def _hooked_environment(command: Command, hook: Answer, scratch: Path) -> dict[str, str]:
-    """Returns the program's environment with RenderDoc preloaded, and the library that keeps it off the network."""
+    """Returns the program's environment with RenderDoc preloaded, and a library that keeps RenderDoc on loopback."""
     preload = ports.loopback_library(scratch)
     if programs_preload := command.environment.get("LD_PRELOAD"):
         preload = f"{programs_preload}:{preload}"
@@ -67,7 +70,7 @@ def _hooked_environment(command: Command, hook: Answer, scratch: Path) -> dict[s
         **command.environment,
         **hook["variables"],
         "LD_PRELOAD": f"{preload}:{hook['library']}",
-        # Once it is loaded, RenderDoc sets LD_PRELOAD to this, for the program's children.
+        # Once loaded, RenderDoc sets LD_PRELOAD to this value, for the program's children.
         "RENDERDOC_ORIGPRELOAD": preload,
     }
 
@@ -89,7 +92,7 @@ def _start(family: Family, command: Command, environment: dict[str, str], output
 
 
 class _FrameWait:
-    """Watches a running program until it gives its frame, or until it is clear why it will not."""
+    """Watches a running program until its frame is captured, or until it is clear that no capture will come."""
 
     def __init__(
         self,
@@ -107,20 +110,20 @@ class _FrameWait:
         self._family = family
         self._log = log
         self._control = control
-        self._subject = settings.subject
+        self._program_name = settings.subject
         self._frame = settings.frame
         self._limit_s = settings.time_limit_s or _usual_limit_s(settings.frame)
         self._began = time.monotonic()
         self._relayed_bytes = 0
-        self._is_presenting = False  # It shows frames, with an API that can be captured.
-        # The first API that it shows frames with and that cannot be captured, and when that was.
+        self._is_presenting = False  # The program shows frames, with an API that can be captured.
+        # The first unsupported API with which the program showed frames, and the elapsed time when it began to.
         self._unsupported_use: ApiUse | None = None
         self._unsupported_since_s = 0.0
 
     def wait(self, progress: Progress) -> CapturedFrame:
         while True:
-            # Noted before watching, so that no last message is missed. All its processes count, since a script may
-            # end and leave the real program running.
+            # Checked before watching, so that no last message is missed. All the program's processes must have
+            # ended, since a script may end and leave the real program running.
             has_ended = self._program.poll() is not None and not self._family.members()
             news = self._engine.ask(progress, "watch", self._program.pid, self._frame, self._take_capture_request())
             elapsed_s = time.monotonic() - self._began
@@ -134,7 +137,7 @@ class _FrameWait:
             self._raise_if_hopeless(has_ended, elapsed_s)
 
     def _take_capture_request(self) -> bool:
-        """Returns whether to capture now. A request waits until the program presents frames."""
+        """Returns whether to capture now. The user's request waits until the program presents frames."""
         if self._control.capture_requested and self._is_presenting:
             self._control.capture_requested = False
             return True
@@ -150,7 +153,7 @@ class _FrameWait:
             sys.stdout.flush()
 
     def _unannounced_capture(self) -> CapturedFrame | None:
-        """Returns a capture that the program wrote just before it ended, too late to tell of it."""
+        """Returns a capture that the program wrote just before it ended, too late for RenderDoc to announce it."""
         for path in self._log.parent.glob(f"{_CAPTURE_PREFIX}*.rdc"):
             return CapturedFrame(path, int(path.stem.removeprefix(_CAPTURE_PREFIX)))
         return None
@@ -170,19 +173,19 @@ class _FrameWait:
             raise CudaprofError("The program was stopped before a frame was captured.")
         is_late = self._limit_s is not None and elapsed_s > self._limit_s
         if self._unsupported_use and not self._is_presenting:
-            has_had_its_chance = elapsed_s > self._unsupported_since_s + UNSUPPORTED_WAIT_S
-            if has_ended or is_late or has_had_its_chance:
+            has_waited_for_other_api = elapsed_s > self._unsupported_since_s + UNSUPPORTED_WAIT_S
+            if has_ended or is_late or has_waited_for_other_api:
                 raise CudaprofError(
-                    f"{self._subject} uses an unsupported API: {_why_unsupported(self._unsupported_use)}"
+                    f"{self._program_name} uses an unsupported API: {_why_unsupported(self._unsupported_use)}"
                 )
         if has_ended:
             ending = Ending(self._program.returncode, wall_ns=0)
-            raise CudaprofError(f"{self._subject} ended ({ending}) {self._shortfall(has_ended)}")
+            raise CudaprofError(f"{self._program_name} ended ({ending}) {self._why_no_frame(has_ended)}")
         if is_late:
-            raise CudaprofError(f"{self._subject} ran for {self._limit_s:g} s {self._shortfall(has_ended)}")
+            raise CudaprofError(f"{self._program_name} ran for {self._limit_s:g} s {self._why_no_frame(has_ended)}")
 
-    def _shortfall(self, has_ended: bool) -> str:
-        """Returns the rest of a sentence on a program that gave no frame, with advice."""
+    def _why_no_frame(self, has_ended: bool) -> str:
+        """Returns the end of the error message for a program that gave no frame, with advice."""
         if not self._is_presenting:
             text = "and never presented a frame with Vulkan or OpenGL. Check that it has a display, and draws."
             if last_output := last_line(self._log.read_bytes()[-_MOST_QUOTED_BYTES:]):

@@ -33,9 +33,9 @@ class Node:
 
 
 def read_nodes(sent_nodes: Sequence[Any]) -> tuple[Node, ...]:
-    """Returns the nodes in the helper's answer.
+    """Returns the nodes that RenderDoc's helper process has sent.
 
-    Of several with one name, such as shadowed variables, the later ones are numbered.
+    If siblings share a name, as shadowed variables do, the later siblings are numbered: `x`, `x (2)`.
     """
     nodes: dict[str, Node] = {}
     for fields in sent_nodes:
@@ -55,7 +55,7 @@ def flat(nodes: Sequence[Node], parent_path: NodePath = ()) -> Iterator[tuple[No
 
 
 def changed(before: Sequence[Node], now: Sequence[Node]) -> frozenset[NodePath]:
-    """Returns the paths of the values that differ, came or went."""
+    """Returns the paths of the values that differ, or that are in only one of the two trees."""
     old_texts = {path: node.text() for path, node in flat(before)}
     new_texts = {path: node.text() for path, node in flat(now)}
     paths = old_texts.keys() | new_texts.keys()
@@ -63,7 +63,7 @@ def changed(before: Sequence[Node], now: Sequence[Node]) -> frozenset[NodePath]:
 
 
 def numbers_text(numbers: Sequence[float], radix: Radix) -> str:
-    """Returns numbers with commas between them. A float gets the fewest digits that tell it from its neighbours."""
+    """Returns numbers with commas between them. A float gets the fewest digits that identify it exactly."""
     return ", ".join(_number_text(number, radix) for number in numbers)
 
 

@@ -1,4 +1,4 @@
-"""A target, which is an image that is drawn into, or a texture, as it is after some event."""
+"""A render target or a texture, as it is after one event of a frame, read from the answer of RenderDoc's helper."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -29,8 +29,8 @@ class Pixels:
     """An image's content, with the top row first.
 
     Both arrays are indexed by row, column and byte. `shown` has four bytes a pixel: RGB or BGR, and one that is unused.
-    Depths and whole numbers are spread over `range`. `raw` has each pixel's stored bytes, or is None if values must
-    be asked for one by one.
+    Depths and integers are scaled from `range`. `raw` has each pixel's stored bytes. If `raw` is None, the helper
+    must be asked for each pixel's value.
     """
 
     shown: Bytes
@@ -41,9 +41,9 @@ class Pixels:
 
 @dataclass(frozen=True, eq=False)
 class Picture:
-    """One of an event's images. `target` is its title, and `targets` are the titles of all of them.
+    """One of an event's images. `target` is its title, and `targets` are the titles of all the event's images.
 
-    It `is_input` if a shader has it bound as a texture. If it cannot be read it is black, and `why_blank` says why.
+    `is_input` is true for a texture that a shader has bound. An unreadable image is black, and `why_blank` says why.
     """
 
     event: int
@@ -101,7 +101,7 @@ def _read_pixels(answer: Answer, format: Format) -> Pixels:
     if len(data) == 0 or len(data) % (width * height) != 0:  # Such as a compressed format.
         raise CudaprofError(format.why_not_shown)
     raw = data.reshape(height, width, -1)
-    if "range" in answer:  # RenderDoc has drawn it, the right way up.
+    if "range" in answer:  # A depth image that RenderDoc has already drawn in grey, with the top row first.
         return Pixels(_with_four_channels(raw), range=tuple(answer["range"]))
     if answer["bottom_up"]:
         raw = raw[::-1]
@@ -111,7 +111,7 @@ def _read_pixels(answer: Answer, format: Format) -> Pixels:
 
 
 def _decoded(raw: Bytes, format: Format) -> Pixels:
-    """Spreads depths and whole numbers over their own range, and cuts colours off at 0 and 1."""
+    """Shows depths and integers from their least value (black) to their greatest (white). Clips colours to 0-1."""
     channel_count = 1 if format.is_depth else _COLOUR_CHANNELS
     values = format.decode(raw)[..., :channel_count]
     is_colour = values.dtype.kind == "f" and not format.is_depth
@@ -124,7 +124,7 @@ def _decoded(raw: Bytes, format: Format) -> Pixels:
 
 
 def _as_levels(values: NDArray[Any], shown_range: Range) -> Bytes:
-    """Returns values as bytes to show. It works in place, since a picture is large."""
+    """Maps `shown_range` onto the bytes 0-255. The steps reuse one array, since a picture is large."""
     low, high = shown_range
     with np.errstate(invalid="ignore", over="ignore"):
         levels = np.subtract(values, low, dtype=np.float32)
@@ -135,13 +135,13 @@ def _as_levels(values: NDArray[Any], shown_range: Range) -> Bytes:
 
 
 def _with_four_channels(image: Bytes) -> Bytes:
-    """Returns a single channel as grey, and fills two or three up with zeros."""
+    """Returns the image with four channels. A single channel becomes grey, and two or three are padded with zeros."""
     height, width, channel_count = image.shape
     if channel_count == _SHOWN_CHANNELS:
         return np.ascontiguousarray(image)
     if channel_count == 1:
         return (image.astype(np.uint32) * _TO_GREY).view(np.uint8)
     shown = np.zeros((height, width, _SHOWN_CHANNELS), np.uint8)
-    for channel in range(channel_count):  # This is faster than one copy of all.
+    for channel in range(channel_count):  # This is faster than copying all channels at once.
         shown[..., channel] = image[..., channel]
     return shown

@@ -1,7 +1,7 @@
-"""Keeps other hosts from RenderDoc, which would serve captures to anyone on every network interface.
+"""Keeps other hosts away from RenderDoc, which would serve captures to anyone on every network interface.
 
 A preloaded library moves RenderDoc's ports to 127.0.0.1. A process can lose that library and keep RenderDoc's Vulkan
-layer, so the ports are also made impossible to open on all interfaces.
+layer, so `kept_local` also stops any process from binding those ports to the wildcard address, 0.0.0.0.
 """
 
 import errno
@@ -20,7 +20,7 @@ LOOPBACK_LIBRARY = cupti.LIBRARIES / "libcudaprof_loopback.so"
 
 
 def loopback_library(scratch: Path) -> str:
-    """Returns a path for LD_PRELOAD. That is a link in `scratch` if the library's own path cannot stand there."""
+    """Returns the library's path for LD_PRELOAD, or a link in `scratch` if that path has a space or a colon."""
     if not LOOPBACK_LIBRARY.exists():
         raise CudaprofError(
             "This cudaprof was built without the library that keeps RenderDoc off the network. "
@@ -37,7 +37,7 @@ def loopback_library(scratch: Path) -> str:
 def kept_local() -> Iterator[list[int]]:
     """Holds RenderDoc's ports on another loopback address than 127.0.0.1, and yields the sockets' descriptors.
 
-    Linux then refuses those ports on all interfaces, and still grants them on 127.0.0.1.
+    Linux then refuses to bind those ports to 0.0.0.0, but still allows them on 127.0.0.1.
     """
     # Each capture has an address of its own, so that several can run at once.
     third_byte, fourth_byte = os.urandom(2)
@@ -49,6 +49,6 @@ def kept_local() -> Iterator[list[int]]:
                 blocker.bind((address, port))
             except OSError as error:
                 if error.errno == errno.EADDRINUSE:
-                    continue  # Whoever has that port keeps RenderDoc from it as well.
+                    continue  # The port's present holder blocks RenderDoc just as well.
                 raise CudaprofError(f"A capture needs the loopback interface: {error.strerror}.") from error
         yield [blocker.fileno() for blocker in blockers]

@@ -1,4 +1,4 @@
-"""Replays a frame again and again, for each event's time and statistics."""
+"""Replays a frame again and again, for the GPU time and statistics of each event, such as a draw or a copy."""
 
 import time
 from collections import defaultdict
@@ -32,7 +32,7 @@ class Timing:
 
 @dataclass(frozen=True)
 class Timings:
-    """The times of the events for which the driver gave any, and how often the frame was replayed for them."""
+    """The timing of each event that the driver timed, and how often the frame was replayed."""
 
     by_event: dict[int, Timing]
     replays: int

@@ -1,4 +1,7 @@
-"""Stores a capture as a run. Its draws stand in for kernels, so that tables, plots and comparisons serve them too."""
+"""Stores a RenderDoc capture as a run. Draws stand in for kernels, so tables, plots and comparisons serve them too.
+
+An event is either work (a draw, a dispatch, a clear or a copy) or a marker, which is a named group of events.
+"""
 
 import shutil
 from collections import Counter
@@ -39,7 +42,8 @@ class _Frame:
 def is_capture(path: Path) -> bool:
     """Returns whether a file is named like a capture.
 
-    It raises for a capture under another name, since whoever opens a trace or a pack does not mean to run anything.
+    Raises for a capture under another name. Opening a capture runs its shaders, and a user who takes the file
+    for a trace does not mean to run anything.
     """
     if not path.is_file():
         return False
@@ -55,10 +59,10 @@ def is_capture(path: Path) -> bool:
 
 
 def read_capture(source: Path, folder: Path, progress: Progress, title: str | None = None) -> Manifest:
-    """Replays a capture, and stores its tables and a copy of it in `folder`. `title` is what messages call it."""
+    """Replays a capture, and puts its tables and a copy of the file in `folder`. Messages call the file `title`."""
     progress.report("Replaying the frame")
     with Replay(lambda: source, title or str(source), progress) as replay:
-        frame = _survey(replay, progress)
+        frame = _measure_frame(replay, progress)
     shutil.copyfile(source, folder / CAPTURE_FILE)
 
     destination = Destination(folder, progress)
@@ -75,7 +79,7 @@ def read_capture(source: Path, folder: Path, progress: Progress, title: str | No
     return destination.manifest(FRAME_TOOL)
 
 
-def _survey(replay: Replay, progress: Progress) -> _Frame:
+def _measure_frame(replay: Replay, progress: Progress) -> _Frame:
     answer = replay.ask("events")
     events = [Event(**fields) for fields in answer["events"]]
     work = [event for event in events if not event.is_marker]
@@ -95,13 +99,14 @@ def _survey(replay: Replay, progress: Progress) -> _Frame:
 def _write_events(writer: ProcessWriter, frame: _Frame, start_ns: int) -> None:
     """Stores all events as `draws`, and the timed work also as `kernels`, end to end from `start_ns`.
 
-    A name is like `scene / tiles / vkCmdDraw #2`. It counts within its markers, so it outlasts changes elsewhere.
+    A name is like `scene / tiles / vkCmdDraw #2`. The number counts only events with the same path of markers and
+    label, so the name survives changes elsewhere in the frame.
     """
     draws = []
     kernels = []
     counts = Counter[str]()
     for place, (event, path) in enumerate(zip(frame.events, _paths(frame.events), strict=True)):
-        row = _listed_fields(frame, event, place)
+        row = _fields_of_any_event(frame, event, place)
         if event.is_marker:
             draws.append(row)
             continue
@@ -126,7 +131,7 @@ def _write_events(writer: ProcessWriter, frame: _Frame, start_ns: int) -> None:
 
 
 def _paths(events: list[Event]) -> list[str]:
-    """Returns each event's label after those of its markers, as in `scene / tiles / vkCmdDraw`."""
+    """Returns each event's path: the labels of its markers and then its own, as in `scene / tiles / vkCmdDraw`."""
     paths: list[str] = []
     for event in events:
         if event.parent == NO_INDEX:
@@ -136,7 +141,7 @@ def _paths(events: list[Event]) -> list[str]:
     return paths
 
 
-def _listed_fields(frame: _Frame, event: Event, place: int) -> dict[str, Any]:
+def _fields_of_any_event(frame: _Frame, event: Event, place: int) -> dict[str, Any]:
     return {
         "place": place,
         "event": event.event,
@@ -160,12 +165,12 @@ def _measured_fields(frame: _Frame, event: Event) -> dict[str, Any]:
 
 
 def _warn(destination: Destination, frame: _Frame) -> None:
-    untimed = sum(event.runs_shaders and event.event not in frame.timings.by_event for event in frame.events)
+    untimed_count = sum(event.runs_shaders and event.event not in frame.timings.by_event for event in frame.events)
     if frame.is_software:
         text = "The frame was replayed by a software driver, so its GPU times are not meaningful."
         destination.warn(NOT_MEANINGFUL, text)
-    elif untimed:
-        text = f"The driver gave no GPU time for {untimed:,} draws and dispatches."
+    elif untimed_count:
+        text = f"The driver gave no GPU time for {untimed_count:,} draws and dispatches."
         destination.warn("untimed_draws", text, incomplete=True)
     if frame.is_degraded:
         text = "RenderDoc replays this frame with reduced support, so it may not be faithful."

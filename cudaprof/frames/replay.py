@@ -1,4 +1,4 @@
-"""A capture, open for questions."""
+"""A RenderDoc capture, open for questions. The helper, a separate process that `Engine` runs, answers them."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -25,10 +25,10 @@ _OVERLAY_CHANNEL_BYTES = 2
 
 
 class Replay:
-    """Answers questions about a frame, which must all come from one thread.
+    """Answers questions about a frame. All the questions must come from one thread.
 
-    The first one opens the capture, as does the next after a crash. `find` returns its file,
-    and `title` is what messages call it.
+    The first question opens the capture, and so does the first after a crash of the helper.
+    `find` returns the capture's file, and messages call the capture `title`.
     """
 
     def __init__(self, find: Callable[[], Path], title: str, progress: Progress) -> None:
@@ -59,8 +59,8 @@ class Replay:
     @property
     def device(self) -> str:
         """The name of the device that replays the frame."""
-        # The capture names the device that it was made on. Unless that is llvmpipe or the like, it is not the
-        # software driver that replays it.
+        # The capture names the device that it was made on. When a software driver replays it, that name
+        # is kept only if it is itself a software driver's, such as llvmpipe.
         name: str = self._about["device"]
         if self.is_software and "pipe" not in name.lower():
             return "a software driver"
@@ -79,7 +79,7 @@ class Replay:
         return bool(self._about["is_degraded"])
 
     def ask(self, question: str, *arguments: object) -> Answer:
-        """Returns the helper's answer as it comes. The other methods read theirs into values."""
+        """Returns the helper's raw answer. The methods below convert such answers into typed values."""
         engine = self._opened_engine()
         try:
             return engine.ask(self._progress, question, *arguments)
@@ -88,11 +88,11 @@ class Replay:
             raise
 
     def counters(self, names: list[str]) -> dict[str, list[Any]]:
-        """Replays the frame, and returns pairs of an event and its value for each counter that the driver offers."""
+        """Replays the frame, and returns (event, value) pairs for each named counter that the driver offers."""
         return dict(self.ask("counters", names)["counters"])
 
     def picture(self, event: int, target: str = "") -> Picture:
-        """Returns one of an event's images, or its first if none has the title `target`."""
+        """Returns the event's image with the title `target`, or else the event's first image."""
         return Picture.read(event, self.ask("picture", event, target))
 
     def pixel(self, picture: Picture, x: int, y: int) -> Sequence[float]:
@@ -135,14 +135,14 @@ class Replay:
         return ShaderRun.read(invocation, answer)
 
     def values(self, run: ShaderRun, step: int) -> tuple[Node, ...]:
-        """Returns a shader's variables at a step of a run, with a node for each group of them."""
+        """Returns a shader's variables at a step of a run, with a node for each group, such as the locals."""
         if self._debugged != run.invocation:
             self.debug(run.invocation)
         return read_nodes(self.ask("values", step)["groups"])
 
     @property
     def _about(self) -> Answer:
-        """What the helper said of the capture on opening it. This opens it if need be."""
+        """The helper's description of the capture. Reading this opens the capture if need be."""
         self._opened_engine()
         return self._opening_answer
 
@@ -167,9 +167,9 @@ class Replay:
         return bytes(self.ask("buffer", buffer, offset_bytes, length_bytes)["bytes"])
 
     def _index_of(self, vertex: Vertex) -> int:
-        """Returns the index by which a row of a draw finds its vertex in the vertex buffers."""
+        """Returns where a vertex lies in the vertex buffers, as an index. `vertex.row` is its place in the draw."""
         inputs = self.ask("layout", vertex.event, vertex.instance)["before"]
-        # RenderDoc adds the first vertex of a draw without indices itself.
+        # For a draw without indices, RenderDoc itself adds the first vertex's number, so 0 is passed here.
         indices = read_indices(inputs | {"first": 0}, vertex.row + 1, self._read_buffer)
         index = int(indices[vertex.row])
         if index == RESTART:

@@ -10,8 +10,8 @@ from cudaprof.frames.nodes import Node, flat
 from cudaprof.frames.replay import Replay
 from cudaprof.system.progress import Progress
 
-# The functions that leave the state as it is.
-_ONLY_BRINGS_DATA = re.compile(
+# Matches the API functions that leave the state as it is: those that only draw, mark, synchronise or supply data.
+_KEEPS_STATE = re.compile(
     r"Draw(?!Buffer)|Uniform|PushConstants|Bind(Vertex|Index|Descriptor|Buffer|Texture|Sampler)|Label|Marker|DebugGroup"
     r"|Attrib|(Buffer|Tex\w*)Sub|ActiveTexture|Barrier|Internal::"
 )
@@ -28,16 +28,16 @@ class State:
 
 
 def read_states(replay: Replay, work: list[Event], progress: Progress) -> dict[int, State]:
-    """Returns the state of each draw and dispatch, by its event.
+    """Returns the state of each draw and dispatch, by its event's number.
 
     Asking for a state is slow, since it replays the frame up to that event. So a draw shares the state of the draw
-    just before it, if the calls in between only bring data.
+    just before it, if all the API functions called in between (`event.since`) keep the state.
     """
     states_by_event = {}
     states_by_settings: dict[object, State] = {}
     previous_draw_state = None
     for done, event in enumerate(work):
-        if event.is_draw and previous_draw_state and all(map(_ONLY_BRINGS_DATA.search, event.since)):
+        if event.is_draw and previous_draw_state and all(map(_KEEPS_STATE.search, event.since)):
             states_by_event[event.event] = previous_draw_state
             continue
         previous_draw_state = None
@@ -55,6 +55,7 @@ def read_states(replay: Replay, work: list[Event], progress: Progress) -> dict[i
 
 
 def _without_data(nodes: Sequence[Node]) -> tuple[Node, ...]:
+    """Leaves out what is only fed to the pipeline, such as constants and textures. That is no part of a state."""
     return tuple(replace(node, members=_without_data(node.members)) for node in nodes if node.role not in _DATA_ROLES)
 
 

@@ -1,6 +1,7 @@
 """One whole run of a shader, and the moves of a debugger within it. A move only chooses among the run's steps.
 
 A step is one instruction that was run, and its depth is the number of functions on its stack.
+A shader's texts are its source files and its listing, which is the disassembly.
 """
 
 import re
@@ -61,7 +62,7 @@ class Line(NamedTuple):
 
 @dataclass(frozen=True)
 class Step:
-    """The instruction that runs next. Without debug information, `line` is in the listing too.
+    """The instruction that runs next. `line` is its source line, or without debug information its listing line.
 
     `stack` names the functions that are under way, the outermost first.
     """
@@ -80,9 +81,9 @@ class Step:
 
 @dataclass(frozen=True, eq=False)
 class ShaderRun:
-    """All steps of one invocation. `texts` has by name the sources that they pass through, and the listing.
+    """All steps of one invocation. `texts` has, by name, the listing and the sources that the steps pass through.
 
-    Unless it `is_whole`, it was too long to follow to its end.
+    `is_whole` is false if the run was too long to follow to its end.
     """
 
     invocation: Invocation
@@ -124,7 +125,7 @@ class ShaderRun:
             step = self.steps[index]
             depth = len(step.stack)
             enters_function = depth > len(self.steps[index - 1].stack)
-            # A return into the middle of the caller's line begins no new one.
+            # A return into the middle of the caller's line does not begin a new line.
             begins_line = enters_function or lines_by_depth.get(depth) != step.line
             lines_by_depth[depth] = step.line
             is_at_breakpoint = step.listing_line in breakpoints or (begins_line and step.line in breakpoints)
@@ -133,9 +134,9 @@ class ShaderRun:
         return self.last
 
     def step_like(self, other: "ShaderRun", other_index: int) -> int:
-        """Returns the index of the step that matches one of another run, or 0 if there is none.
+        """Returns the index of the step that matches step `other_index` of another run, or 0 if none does.
 
-        That is the same visit to the same instruction, or the last visit if this run has fewer.
+        The nth visit to an instruction matches this run's nth visit to it, or its last visit if there are fewer.
         """
         if other_index == other.last:
             return self.last
@@ -147,7 +148,7 @@ class ShaderRun:
         return visits[min(earlier_visits, len(visits) - 1)]
 
     def _lines_by_depth(self, index: int) -> dict[int, Line]:
-        """Returns the line at which each function on the stack stands at a step, by its depth."""
+        """Returns the current line of each function on the stack at step `index`, by the function's depth."""
         depth = len(self.steps[index].stack)
         lines = {depth: self.steps[index].line}
         for step in reversed(self.steps[:index]):
@@ -159,7 +160,7 @@ class ShaderRun:
 
 
 def _ends_move(move: Move, levels_deeper: int, begins_line: bool) -> bool:
-    """Returns whether a move is over at a step that is so many calls deeper than the move's start."""
+    """Returns whether a move is over at a step that is `levels_deeper` calls deeper than the move's start."""
     has_returned = levels_deeper < 0
     match move:
         case Move.INTO_INSTRUCTION:
@@ -177,7 +178,7 @@ def _ends_move(move: Move, levels_deeper: int, begins_line: bool) -> bool:
 
 
 def _read_steps(answer: Answer, source_names: dict[int, str]) -> list[Step]:
-    """Returns the steps. One without a source line takes that of the last step with one, or else of the first."""
+    """Returns the steps. A step without a source line takes the latest one before it, or else the run's first."""
     origins = [Origin(*fields) for fields in answer["origins"]]
     listing_lines = [Line(LISTING, origin.listing_line) for origin in origins]
     source_lines = {

@@ -1,4 +1,8 @@
-"""A draw's vertices, before and after the vertex shader."""
+"""A draw's vertices, before and after the vertex shader.
+
+A layout is the answer in which RenderDoc's helper process says which buffers hold the vertices, and where.
+A row is a vertex's place in the draw.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,7 +15,7 @@ from numpy.typing import NDArray
 from cudaprof.frames.formats import Format
 from cudaprof.frames.helper.protocol import Answer, AttributeLayout, IndexBuffer
 
-# Takes a buffer's key, an offset and a length in bytes. At the buffer's end it returns less.
+# Takes a buffer's key, an offset and a length in bytes. Returns fewer bytes if the buffer ends sooner.
 ReadBuffer = Callable[[str, int, int], bytes]
 Indices = NDArray[np.int64]
 
@@ -56,7 +60,7 @@ class Vertices:
 
 
 def read_indices(side: Answer, count: int, read_buffer: ReadBuffer) -> Indices:
-    """Returns the first `count` indices of a layout's `before` or `after`. Those past their buffer are `RESTART`."""
+    """Returns the first `count` indices of a layout's `before` or `after`. Rows past the buffer get `RESTART`."""
     if not side["indices"] or count == 0:
         return np.arange(side["first"], side["first"] + count)
     source = IndexBuffer(*side["indices"])
@@ -64,7 +68,7 @@ def read_indices(side: Answer, count: int, read_buffer: ReadBuffer) -> Indices:
     stored = np.frombuffer(data, f"<u{source.width_bytes}", count=len(data) // source.width_bytes)
     indices = stored.astype(np.int64) + source.base_vertex
     if side["restart"] is not None:
-        # RenderDoc gives that index in 32 bits, however narrow the draw's are.
+        # RenderDoc gives the restart index in 32 bits, even if the draw's indices are narrower.
         restart_index = side["restart"] & np.iinfo(stored.dtype).max
         indices[stored == restart_index] = RESTART
     return np.pad(indices, (0, count - len(indices)), constant_values=RESTART)

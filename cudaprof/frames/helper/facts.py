@@ -1,4 +1,4 @@
-"""Makes the nodes that the pipeline's state is told in. A fact is a node with a value and no members."""
+"""Makes the leaves of the tree that describes the pipeline's state. A fact is a node with a value and no members."""
 
 from typing import Any
 

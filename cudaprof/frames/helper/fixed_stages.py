@@ -1,6 +1,7 @@
 """The state of the stages that run no shader: the rasteriser, the depth and stencil tests, and blending.
 
-`pipe` is RenderDoc's `PipeState`. What that lacks comes from its state for OpenGL or for Vulkan.
+`pipe` is RenderDoc's `PipeState`. Settings that `pipe` lacks come from RenderDoc's OpenGL or Vulkan state.
+A `fact` is one named value in the tree that describes the state.
 """
 
 from typing import Any
@@ -77,7 +78,7 @@ def _stencil_facts(side: str, face: Any) -> list[SentNode]:
 
 
 def blending(capture: Capture, pipe: Any) -> SentNode:
-    """Returns each colour target with its blending, and the constant factor if any of them uses it."""
+    """Returns each colour target with its blending, and the constant factor if any target blends with that factor."""
     members = []
     uses_factor = False
     for number, (target, blend) in enumerate(zip(pipe.GetOutputTargets(), pipe.GetColorBlends(), strict=False)):

@@ -1,6 +1,7 @@
-"""The images that an event draws into (its targets) and its textures, as they are after it.
+"""The images that an event draws into (its targets) and the textures that it uses, as they are after the event.
 
-`pipe` is RenderDoc's `PipeState` at the event, and `action` its description of that draw, dispatch, copy or clear.
+`pipe` is RenderDoc's `PipeState` at the event, and `action` describes that draw, dispatch, copy or clear.
+An image's title, such as "Colour 0" or "Depth", identifies it within its event.
 """
 
 from dataclasses import dataclass
@@ -21,7 +22,7 @@ _SCALE_TO_FIT = -1
 class _Image:
     """One level and layer of a texture. `part` is RenderDoc's `Subresource`, of level, layer and sample.
 
-    It `is_input` if a shader has it bound, as opposed to its being a target.
+    `is_input` is true for a texture that a shader has bound, and false for a target.
     """
 
     resource: Any
@@ -30,7 +31,7 @@ class _Image:
 
 
 def picture(capture: Capture, event: int, wanted_title: str) -> Answer:
-    """Returns the pixels of one of an event's images, or of its first if none has that title."""
+    """Returns the pixels of the event's image with that title, or else of the event's first image."""
     images = _images(capture, event)
     if not images:
         raise Refused("Nothing has been drawn into an image yet.")
@@ -53,7 +54,7 @@ def picture(capture: Capture, event: int, wanted_title: str) -> Answer:
 
 
 def pixel(capture: Capture, event: int, title: str, x: int, y: int) -> Answer:
-    """Returns one pixel's depth. Ask it only of OpenGL, since it crashes Mesa's software Vulkan."""
+    """Returns one pixel's depth. Call this only for OpenGL, since it crashes Mesa's software Vulkan."""
     image = _images(capture, event)[title]
     value = capture.controller.PickPixel(image.resource, x, y, image.part, _OWN_TYPE)
     return {"value": value.floatValue[0]}
@@ -76,14 +77,14 @@ def coverage(capture: Capture, event: int, title: str) -> Answer:
 def _images(capture: Capture, event: int) -> dict[str, _Image]:
     """Returns an event's targets and then its shaders' textures, by their titles.
 
-    An event that has no target shows those of the last one that had.
+    An event that has no target gets the targets of the latest earlier event that has any.
     """
     pipe = capture.go_to(event)
     action = capture.actions[event]
-    images = _existing(capture, _targets(pipe, action))
+    images = _only_textures(capture, _targets(pipe, action))
     earlier = action
     while earlier and not images:
-        images = _existing(capture, _outputs(earlier))
+        images = _only_textures(capture, _outputs(earlier))
         earlier = earlier.previous
     for stage in shader_stages(pipe, action):
         for binding in bindings(capture, pipe, stage):
@@ -92,13 +93,13 @@ def _images(capture: Capture, event: int) -> dict[str, _Image]:
     return images
 
 
-def _existing(capture: Capture, images: dict[str, _Image]) -> dict[str, _Image]:
-    """Leaves out the empty slots, and the buffers that a copy may name."""
+def _only_textures(capture: Capture, images: dict[str, _Image]) -> dict[str, _Image]:
+    """Leaves out unbound targets, and the buffers that a copy may read or write."""
     return {title: image for title, image in images.items() if image.resource in capture.textures}
 
 
 def _targets(pipe: Any, action: Any) -> dict[str, _Image]:
-    """Returns what a draw renders into, or the ends of a copy or a clear."""
+    """Returns what a draw renders into, or the destination and source of a copy or a clear. A dispatch has none."""
     targets = {}
     if action.flags & rd.ActionFlags.Drawcall:
         for number, bound in enumerate(pipe.GetOutputTargets()):
@@ -108,14 +109,14 @@ def _targets(pipe: Any, action: Any) -> dict[str, _Image]:
         targets["Destination"] = _Image(action.copyDestination, action.copyDestinationSubresource)
         targets["Source"] = _Image(action.copySource, action.copySourceSubresource)
         if action.flags & rd.ActionFlags.ClearDepthStencil and action.depthOut != action.copyDestination:
-            targets["Depth"] = _first_image(action.depthOut)
+            targets["Depth"] = _first_level_and_layer(action.depthOut)
     return targets
 
 
 def _outputs(action: Any) -> dict[str, _Image]:
-    """Returns the targets that an action lists itself, which takes no replay."""
-    outputs = {f"Colour {number}": _first_image(resource) for number, resource in enumerate(action.outputs)}
-    outputs["Depth"] = _first_image(action.depthOut)
+    """Returns the targets that RenderDoc lists in the action itself. Unlike `_targets`, this needs no replay."""
+    outputs = {f"Colour {number}": _first_level_and_layer(resource) for number, resource in enumerate(action.outputs)}
+    outputs["Depth"] = _first_level_and_layer(action.depthOut)
     return outputs
 
 
@@ -124,7 +125,7 @@ def _bound_image(bound: Any, is_input: bool = False) -> _Image:
     return _Image(bound.resourceId, rd.Subresource(level, layer, 0), is_input)
 
 
-def _first_image(resource: Any) -> _Image:
+def _first_level_and_layer(resource: Any) -> _Image:
     return _Image(resource, rd.Subresource(0, 0, 0))
 
 
@@ -151,20 +152,23 @@ def _raw_pixels(capture: Capture, texture: Any, image: _Image) -> Answer:
         slice_bytes = len(data) // slice_count
         start = slice_bytes * min(image.part.slice, slice_count - 1)
         data = data[start : start + slice_bytes]
-    # On OpenGL, a multisampled image may read as zeros whatever it holds.
+    # On OpenGL, a multisampled image may read as zeros whatever it holds. Such an image counts as unread.
     is_unread = capture.is_opengl and texture.msSamp > 1 and not data.strip(b"\0")
     return {"bytes": data, "is_unread": is_unread}
 
 
 def _depth_as_grey(capture: Capture, texture: Any, image: _Image) -> Answer:
-    """Has RenderDoc draw a depth image over its `range`, since OpenGL ES would read its bytes as zeros."""
+    """Has RenderDoc draw a depth image in grey, since OpenGL ES would read the image's bytes as zeros.
+
+    The answer's `range` has the depths that are drawn as black and as white.
+    """
     least, most = capture.controller.GetMinMax(image.resource, image.part, _OWN_TYPE)
     low = least.floatValue[0]
     high = most.floatValue[0]
     display = _display_of(image)
     display.scale = _SCALE_TO_FIT
     display.rangeMin, display.rangeMax = (low, high) if low < high else (0, 1)
-    display.green = display.blue = display.alpha = False
+    display.green = display.blue = display.alpha = False  # RenderDoc draws a lone channel as grey.
     output = capture.new_output(*_size(texture, image))
     output.SetTextureDisplay(display)
     output.Display()

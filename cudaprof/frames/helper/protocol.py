@@ -1,6 +1,7 @@
-"""What the helper's answers hold. This module does not import RenderDoc, so cudaprof's own Python may import it.
+"""The types in the answers of the helper, which is the separate process that runs RenderDoc.
 
-A named tuple travels as a JSON list, from which cudaprof makes it again.
+This module does not import RenderDoc, so cudaprof's own process may import these types too.
+A named tuple travels as a JSON list, from which cudaprof rebuilds the tuple.
 """
 
 from collections.abc import Sequence
@@ -22,7 +23,7 @@ REGISTERS = "Registers"
 
 
 class Role(IntEnum):
-    """What a node means in the pipeline's state, so that nobody has to go by its name."""
+    """What a node means in the pipeline's state, so that no code has to match on the node's name."""
 
     OTHER = auto()
     SHADER = auto()
@@ -63,7 +64,7 @@ class StoredCall(NamedTuple):
 
 
 class IndexBuffer(NamedTuple):
-    """Says where a draw's indices lie. `buffer` is a key for the question of that name."""
+    """Says where a draw's indices lie. `buffer` is the key by which the helper's "buffer" question reads them."""
 
     buffer: str
     offset_bytes: int
@@ -72,7 +73,7 @@ class IndexBuffer(NamedTuple):
 
 
 class AttributeLayout(NamedTuple):
-    """Says where a vertex attribute lies. `format` has the fields of cudaprof's `Format`."""
+    """Says where a vertex attribute lies. `buffer` is a key as above, and `format` has the fields of `Format`."""
 
     name: str
     buffer: str
@@ -82,7 +83,10 @@ class AttributeLayout(NamedTuple):
 
 
 class Origin(NamedTuple):
-    """Says where a shader's instruction comes from. `file` indexes the shader's sources, and an unknown `line` is 0."""
+    """Says where a shader's instruction comes from. `listing_line` is its line in the disassembly.
+
+    `file` is an index into the shader's sources, and `line` is 0 if it is unknown.
+    """
 
     file: int
     line: int

@@ -1,7 +1,7 @@
-"""Answers cudaprof's questions.
+"""The main loop of the helper, the separate process that runs RenderDoc and answers cudaprof's questions.
 
-A question is a line of JSON with its name and its arguments. An answer is a line of JSON too, which is
-followed by as many raw bytes as its `bytes` says.
+A question is a line of JSON with its name and its arguments. An answer is a line of JSON too.
+Raw data may follow that line, and the answer's `bytes` field gives their length.
 """
 
 import json
@@ -41,7 +41,7 @@ def serve() -> None:
 
 
 def _first_questions() -> Questions:
-    """Returns the questions that need no capture. One of them, `open`, adds the others."""
+    """Returns the questions that need no capture. One of them, `open`, adds the questions about its capture."""
 
     def open_capture(path: str, title: str) -> Answer:
         capture = Capture(path, title)

@@ -1,7 +1,8 @@
 """The variables of a shader's source, at one step of a run.
 
 RenderDoc keeps values in inputs, constants and registers, which are called holders here. A variable of the source has
-only references, each to one component of a holder: a float3 has three.
+no value of its own. Its `variables` are references, each to one component of a holder: a float3 has three.
+`trace` is RenderDoc's `ShaderDebugTrace` of the run.
 """
 
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ import renderdoc as rd
 from .describing import numbers, type_name, variable_node
 from .protocol import CONSTANTS, GLOBALS, INPUTS, LOCALS, OUTPUTS, REGISTERS, SentNode
 
-# What holds values, by its kind and its path.
+# The holders, by their kind (input, constant or register) and their path.
 Holders = dict[tuple[Any, str], Any]
 
 _NOT_SET = "not set"
@@ -59,7 +60,7 @@ def _group_of(variable: Any) -> str:
         return ""
     if variable.signatureIndex >= 0:  # The signature lists the shader's inputs and outputs.
         return OUTPUTS
-    if variable.name.startswith("gl_PerVertex"):  # Its members that the shader uses are among the outputs.
+    if variable.name.startswith("gl_PerVertex"):  # This block's used members are already among the outputs.
         return ""
     return GLOBALS
 
@@ -96,6 +97,7 @@ def _resolved(variable: Any, holders: Holders) -> SentNode:
 
 
 def _with_unwritten_marked(node: SentNode) -> SentNode:
+    """Returns the tree with "not set" for each value whose components all still hold RenderDoc's filler."""
     is_unwritten = bool(node.value) and set(node.value) <= _UNWRITTEN_VALUES
     return node._replace(
         value=_NOT_SET if is_unwritten else node.value,

@@ -24,23 +24,24 @@ class ShaderDebugger:
         self._controller = capture.controller
         self._trace: Any = None
         self._steps: list[Any] = []
-        # An info has an instruction's source line and local variables. One without an info shares the last before it.
+        # An info is RenderDoc's record of an instruction's source line and local variables.
+        # An instruction without an info uses the nearest info before it.
         self._infos: list[Any] = []
         self._instructions_with_info: list[int] = []
-        # A step lists only what it changes, so the registers are built up from the first steps.
+        # A step lists only what it changes, so the registers are built up by applying the steps in order.
         self._registers: dict[str, Any] = {}
         self._applied_steps = 0
 
     def run_pixel(self, event: int, x: int, y: int) -> Answer:
         shader, listing = self._debuggable_shader(event, rd.ShaderStage.Pixel)
         trace = self._controller.DebugPixel(x, y, _ANY_SAMPLE, _ANY_PRIMITIVE)
-        self._follow(trace, why_no_run="This draw does not cover that pixel.")
+        self._collect_steps(trace, why_no_run="This draw does not cover that pixel.")
         return self._described_run(shader, listing)
 
     def run_vertex(self, event: int, row: int, instance: int, index: int) -> Answer:
         shader, listing = self._debuggable_shader(event, rd.ShaderStage.Vertex)
         trace = self._controller.DebugVertex(row, instance, index, _FIRST_VIEW)
-        self._follow(trace, why_no_run="That vertex cannot be debugged.")
+        self._collect_steps(trace, why_no_run="That vertex cannot be debugged.")
         return self._described_run(shader, listing)
 
     def values(self, step_number: int) -> Answer:
@@ -59,8 +60,8 @@ class ShaderDebugger:
             raise Refused(f"RenderDoc cannot debug this shader: {shader.debugInfo.debugStatus}")
         return shader, self._controller.DisassembleShader(pipe.GetGraphicsPipelineObject(), shader, "")
 
-    def _follow(self, trace: Any, why_no_run: str) -> None:
-        """Follows a run that has just been started to its end. If none was started, the last run is kept."""
+    def _collect_steps(self, trace: Any, why_no_run: str) -> None:
+        """Collects the steps of a new run. If RenderDoc could not start it, this raises and keeps the last run."""
         self._capture.forget_position()
         if not trace.debugger:
             self._controller.FreeTrace(trace)
@@ -77,7 +78,7 @@ class ShaderDebugger:
         self._instructions_with_info = [info.instruction for info in self._infos]
 
     def _described_run(self, shader: Any, listing: str) -> Answer:
-        """Returns the shader's texts, and for each step its index among the `origins` and its stack."""
+        """Returns the shader's sources and disassembly, and for each step an index into `origins` and a call stack."""
         return {
             "files": [(text_of(file, "filename"), text_of(file, "contents")) for file in shader.debugInfo.files],
             "listing": listing,
@@ -91,12 +92,13 @@ class ShaderDebugger:
         """Returns the place in the source and in the disassembly of each info."""
         places = [info.lineInfo for info in self._infos]
         origins = [Origin(place.fileIndex, place.lineStart, place.disassemblyLine) for place in places]
-        # Debian's 1.24 counts the files of SPIR-V's OpSource from 1, which shows in that none has the index 0.
+        # Debian's RenderDoc 1.24 numbers the files of SPIR-V's OpSource from 1. Then no origin has file 0.
         if not shader.debugInfo.sourceDebugInformation and all(origin.file != 0 for origin in origins):
             return [origin._replace(file=origin.file - 1) for origin in origins]
         return origins
 
     def _info_index(self, step: Any) -> int:
+        """Returns the index of the last info at or before the step's instruction, or 0 if there is none."""
         return max(bisect_right(self._instructions_with_info, step.nextInstruction) - 1, 0)
 
     def _apply_steps(self, count: int) -> None:

@@ -1,6 +1,7 @@
 """The pipeline's state at an event, stage by stage.
 
-`pipe` is RenderDoc's `PipeState` at the event, and `action` its description of that draw, dispatch, copy or clear.
+`pipe` is RenderDoc's `PipeState` at the event, and `action` describes that draw, dispatch, copy or clear.
+The state is a tree of `SentNode`s, and a `fact` is a leaf with one named value.
 """
 
 from typing import Any
@@ -25,7 +26,7 @@ _SHADER_TITLES = {
 
 
 def state(capture: Capture, event: int) -> Answer:
-    """Returns the stages that a draw or a dispatch passes through. For any other event, it names the resources."""
+    """Returns the stages that a draw or a dispatch passes through. For any other event, returns its resources."""
     pipe = capture.go_to(event)
     action = capture.actions[event]
     shaders = {stage: _shader(capture, pipe, stage) for stage in shader_stages(pipe, action)}
@@ -35,7 +36,7 @@ def state(capture: Capture, event: int) -> Answer:
     if not action.flags & rd.ActionFlags.Drawcall:
         return {"stages": [_resources(capture, action)]}
 
-    fragment_shader = shaders.pop(rd.ShaderStage.Fragment, None)
+    fragment_shader = shaders.pop(rd.ShaderStage.Fragment, None)  # The only shader that follows the rasteriser.
     stages = [_vertex_input(capture, pipe, action), *shaders.values(), fixed_stages.rasteriser(capture, pipe)]
     if fragment_shader:
         stages.append(fragment_shader)
@@ -129,6 +130,7 @@ def _constants(capture: Capture, pipe: Any, stage: Any, block_index: int) -> Sen
 
 
 def _binding(capture: Capture, binding: Binding) -> SentNode:
+    """Returns a texture, a sampler or a buffer that a shader uses."""
     resource = binding.bound.resourceId
     sampling = sampler_facts(capture, binding)
     if resource in capture.textures:

@@ -1,4 +1,8 @@
-"""The whole frame: its events, its API calls, and what the GPU counts for each event."""
+"""The whole frame: its events, its API calls, and what the GPU counts for each event.
+
+An event is either work (a draw, a dispatch, a clear or a copy) or a marker, which is a named group of events.
+RenderDoc calls both an action, and calls a stored API call a chunk.
+"""
 
 from typing import Any
 
@@ -19,10 +23,10 @@ _MARKER_WORDS = ("Label", "Marker", "DebugGroup")
 
 
 def events(capture: Capture) -> Answer:
-    """Returns the frame's `calls`, and its `events` with each marker before what it holds.
+    """Returns the frame's `calls`, and its `events` with each marker before the events inside it.
 
-    An event's `parent` is an index among the events. Its `call`, and a marker's `end_call`, are among the calls.
-    `since` names the functions that were called since the previous event that is no marker.
+    An event's `parent` is an index among the events. Its `call` and a marker's `end_call` are indices among the calls.
+    `since` names the API functions that were called since the previous work.
     """
     calls = [_stored_call(chunk) for chunk in capture.chunks]
     event_list = _EventList(calls)
@@ -36,7 +40,7 @@ def _stored_call(chunk: Any) -> StoredCall:
 
 
 class _EventList:
-    """Flattens RenderDoc's tree of actions. One with children becomes a marker, and a draw, copy or the like work."""
+    """Flattens RenderDoc's tree of actions. An action with children becomes a marker."""
 
     def __init__(self, calls: list[StoredCall]) -> None:
         self.events: list[Answer] = []
@@ -44,7 +48,7 @@ class _EventList:
         self._functions_since: set[str] = set()
 
     def add(self, actions: Any, parent: int, shared_call: int) -> None:
-        """Adds actions and all within them. The draws of a multi-draw have its call as their `shared_call`."""
+        """Adds actions and their descendants. `shared_call` is the multi-draw call that issued them, or `NO_INDEX`."""
         for action in actions:
             self._note_functions(action)
             call = self._own_call(action)
@@ -80,13 +84,13 @@ class _EventList:
         self._functions_since.clear()
 
     def _note_functions(self, action: Any) -> None:
-        """Notes the calls that lead up to an action, which RenderDoc calls its events."""
+        """Notes the API calls that lead up to an action. RenderDoc lists these calls as `action.events`."""
         for api_event in action.events:
             if api_event.chunkIndex < len(self._calls):
                 self._functions_since.add(self._calls[api_event.chunkIndex].name)
 
     def _own_call(self, action: Any) -> int:
-        """Returns the index of the call that is the action itself, which is the last of those that lead up to it."""
+        """Returns the index of the API call that issued the action, which is the last in `action.events`."""
         if action.events and action.events[-1].chunkIndex < len(self._calls):
             return int(action.events[-1].chunkIndex)
         return NO_INDEX
@@ -98,7 +102,7 @@ class _EventList:
 
 
 def _kind(action: Any) -> str:
-    """Returns which work an action is, or "" if it is none, as the end of a marker."""
+    """Returns an action's kind of work, or "" for an action that is no work, such as the end of a marker."""
     for kind, flags in _FLAGS_BY_KIND.items():
         if action.flags & flags:
             return kind
@@ -106,15 +110,15 @@ def _kind(action: Any) -> str:
 
 
 def counters(capture: Capture, names: list[str]) -> Answer:
-    """Replays the frame, and returns pairs of an event and its value for each counter that the driver offers."""
+    """Replays the frame, and returns (event, value) pairs for each named counter that the driver offers."""
     controller = capture.controller
     offered = controller.EnumerateCounters()
     wanted = [getattr(rd.GPUCounter, name) for name in names]
-    fields = {counter: _value_field(controller.DescribeCounter(counter)) for counter in wanted if counter in offered}
-    results: Answer = {counter.name: [] for counter in fields}
-    if fields:
-        for result in controller.FetchCounters(list(fields)):
-            value = getattr(result.value, fields[result.counter])
+    field_of = {counter: _value_field(controller.DescribeCounter(counter)) for counter in wanted if counter in offered}
+    results: Answer = {counter.name: [] for counter in field_of}
+    if field_of:
+        for result in controller.FetchCounters(list(field_of)):
+            value = getattr(result.value, field_of[result.counter])
             results[rd.GPUCounter(result.counter).name].append((result.eventId, value))
     capture.forget_position()
     return {"counters": results}

@@ -1,4 +1,7 @@
-"""What cudaprof expects of RenderDoc. This module does not import it, so cudaprof's own Python may import this."""
+"""What cudaprof expects of RenderDoc.
+
+This module does not import RenderDoc, so it serves cudaprof's own process as well as the helper process.
+"""
 
 import os
 import sys
@@ -7,11 +10,12 @@ from typing import Any
 
 SUPPORTED = "cudaprof is made for RenderDoc 1.24."
 UNSUPPORTED_STATUS = 78  # The exit code for any other version: EX_CONFIG of sysexits.h.
-# A captured program listens on the first of these that is free. native/loopback.cpp has them too.
+# A captured program listens on the first of these ports that is free. native/loopback.cpp repeats the range.
 PORTS = range(38920, 38928)
+# Names in RenderDoc's module that the helper needs.
 _LACKING_IN_EARLIER_VERSIONS = ("ResultCode", "ShaderDebugTrace.instInfo")
 _LACKING_IN_LATER_VERSIONS = ("BoundResource", "PipeState.GetBindpointMapping", "PipeState.GetConstantBuffer")
-# With this class, DebugPixel takes other arguments.
+# In the versions that have this class, DebugPixel takes other arguments.
 _CLASS_OF_LATER_VERSIONS = "DebugPixelInputs"
 
 
@@ -26,7 +30,7 @@ def exit_unless_supported(renderdoc: Any) -> None:
 
 
 def _is_supported(renderdoc: Any) -> bool:
-    """Goes by the calls that the module has, since a build between two releases may have either's."""
+    """Checks the module's names and not its version, since a build between two releases may have the API of either."""
     try:
         for name in (*_LACKING_IN_EARLIER_VERSIONS, *_LACKING_IN_LATER_VERSIONS):
             attrgetter(name)(renderdoc)

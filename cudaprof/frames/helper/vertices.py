@@ -1,6 +1,7 @@
 """Where a draw's vertices lie, before and after the vertex shader.
 
-`pipe` is RenderDoc's `PipeState` at the draw, and `action` its description of the draw.
+`pipe` is RenderDoc's `PipeState` at the draw, and `action` describes the draw.
+A key is the text by which cudaprof names a buffer to `read_buffer`.
 """
 
 import math
@@ -13,7 +14,7 @@ from .describing import format_fields
 from .protocol import Answer, AttributeLayout, IndexBuffer
 
 _FIRST_VIEW = 0
-# How RenderDoc stores the components of a shader's output, as a kind and a width in bytes.
+# How RenderDoc stores the components of a shader's output, by the output's type: a kind and a width in bytes.
 _STORED_AS = {"Float": ("Float", 4), "Double": ("Float", 8), "Half": ("Float", 4), "SInt": ("SInt", 4)}
 _OTHERS_STORED_AS = ("UInt", 4)
 
@@ -42,7 +43,8 @@ def _inputs(capture: Capture, pipe: Any, action: Any, instance: int) -> Answer:
     buffers = pipe.GetVBuffers()
     attributes = []
     for attribute in pipe.GetVertexInputs():
-        if attribute.used and not attribute.genericEnabled and attribute.vertexBuffer < len(buffers):
+        comes_from_buffer = not attribute.genericEnabled and attribute.vertexBuffer < len(buffers)
+        if attribute.used and comes_from_buffer:
             attributes.append(_input_layout(capture, attribute, buffers[attribute.vertexBuffer], action, instance))
     return {
         "indices": indices,
@@ -57,7 +59,7 @@ def _input_layout(capture: Capture, attribute: Any, buffer: Any, action: Any, in
     stride_bytes = buffer.byteStride
     if attribute.perInstance:  # All vertices read the instance's element.
         element = action.instanceOffset
-        if attribute.instanceRate:  # So many instances share an element. With 0, all do.
+        if attribute.instanceRate:  # The number of instances that share an element. 0 means all of them.
             element += instance // attribute.instanceRate
         offset_bytes += element * buffer.byteStride
         stride_bytes = 0

@@ -1,4 +1,4 @@
-"""Speaks to RenderDoc inside a running program, and in the processes that it starts."""
+"""Speaks to RenderDoc inside a running program, and in the processes that the program starts."""
 
 import os
 import time
@@ -24,7 +24,7 @@ _LISTENING = "0A"
 def hook(capture_stem: str) -> Answer:
     """Returns the `library` to preload and the `variables` to set, for RenderDoc to capture a program.
 
-    RenderDoc's own launcher would split the arguments anew, and keep the exit status to itself.
+    RenderDoc's own launcher is not used, since it would split the arguments again and hide the exit status.
     """
     options = rd.GetDefaultCaptureOptions()
     options.hookIntoChildren = True
@@ -41,7 +41,7 @@ def hook(capture_stem: str) -> Answer:
 
 
 class Watcher:
-    """Keeps a connection to RenderDoc in each of a program's processes. RenderDoc calls that a target."""
+    """Keeps a connection to RenderDoc in each of a program's processes. RenderDoc calls such a process a target."""
 
     def __init__(self) -> None:
         self._seen_sockets: set[str] = set()
@@ -50,8 +50,9 @@ class Watcher:
     def watch(self, session: int, frame: int, captures_now: bool) -> Answer:
         """Listens for a moment to the processes of a Unix session, whose id is the program's pid.
 
-        Each is asked for `frame`, unless that is negative. With `captures_now`, each is asked for its next frame.
-        Returns the `apis` that they have begun to use, and the `path` and `frame` of a capture if one was made.
+        Each new process is asked to capture frame number `frame`, unless the number is negative.
+        With `captures_now`, each connected process is asked to capture its next frame.
+        Returns the `apis` that came into use, and the `path` and `frame` of a capture if one was made.
         """
         if captures_now:
             for target in self._targets:
@@ -72,7 +73,7 @@ class Watcher:
         return {"apis": apis}
 
     def _connect_to_new_processes(self, session: int, frame: int) -> None:
-        """Connects only to ports that the session's processes hold, since any other may be someone else's."""
+        """Connects only to ports that the session's processes hold, since any other port may be another program's."""
         ports_by_socket = _listening_on_renderdoc_ports()
         new_sockets = ports_by_socket.keys() - self._seen_sockets
         if not new_sockets:
@@ -89,7 +90,7 @@ class Watcher:
 
 
 def _listening_on_renderdoc_ports() -> dict[str, int]:
-    """Returns each such socket's port, by the name that the socket has among a process's open files."""
+    """Returns the port of each such socket, by the socket's name in /proc/PID/fd, as in `socket:[1234]`."""
     ports_by_socket = {}
     _heading, *lines = Path("/proc/net/tcp").read_text().splitlines()
     for line in lines:
@@ -101,7 +102,7 @@ def _listening_on_renderdoc_ports() -> dict[str, int]:
 
 
 def _open_files(session: int) -> set[str]:
-    """Returns what the processes of a session have open. Any process or file may go while this looks."""
+    """Returns the names of the files that a session's processes have open. Any of them may vanish during the scan."""
     names = set()
     for process_folder in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
