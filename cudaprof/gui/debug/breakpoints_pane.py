@@ -1,4 +1,7 @@
-"""The list of breakpoints, with their conditions and how they stand."""
+"""The list of breakpoints, with their conditions and states.
+
+The breakpoints are part of the project's `Plan`, which `debugging.keeper` edits and stores.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -26,7 +29,7 @@ _HEADINGS = (
 
 
 def ask_condition(parent: QWidget, debugging: Debugging, point: Breakpoint) -> None:
-    """Asks for a breakpoint's condition until one is harmless or the user cancels, and puts it into the plan."""
+    """Asks for a breakpoint's condition and puts it into the plan. Asks again if the condition has side effects."""
     label = "Stop only where this is true, such as threadIdx.x == 5:"
     suggestion = point.condition
     while True:
@@ -62,7 +65,7 @@ class BreakpointsPane(QWidget):
         self.condition = theme.button("Condition…")
         self.condition.clicked.connect(self._ask_condition)
         self.switch = theme.button("Enable or Disable")
-        self.switch.clicked.connect(lambda: self._edit_chosen(_with_switched))
+        self.switch.clicked.connect(lambda: self._edit_chosen(_with_enabled_toggled))
         self.remove = theme.button("Remove")
         self.remove.clicked.connect(lambda: self._edit_chosen(Plan.without_breakpoint))
         every_launch = theme.button("")
@@ -104,7 +107,7 @@ class BreakpointsPane(QWidget):
             self.new.clear()
 
     def _folder_for(self, typed_place: str) -> Path:
-        """Returns the folder that a typed place counts from. A bare name is that of an open file, if one has it."""
+        """Returns the folder for a typed FILE:LINE: that of an open file named FILE, or else the working folder."""
         for path in self._open_files():
             if typed_place.startswith(f"{path.name}:"):
                 return path.parent
@@ -126,12 +129,12 @@ class BreakpointsPane(QWidget):
         self.grid.fit_columns()
 
 
-def _with_switched(plan: Plan, point: Breakpoint) -> Plan:
+def _with_enabled_toggled(plan: Plan, point: Breakpoint) -> Plan:
     return plan.with_breakpoint(replace(point, enabled=not point.enabled))
 
 
 def _cells(point: Breakpoint, state: BreakpointState | None) -> list[Look]:
-    """Returns a breakpoint's row. It has no `state` until a debugger has been told of it."""
+    """Returns a breakpoint's row. `state` is None until a debugger has been told of the breakpoint."""
     if not point.enabled:
         state_text = "disabled"
     elif state:

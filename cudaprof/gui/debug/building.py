@@ -1,4 +1,4 @@
-"""Finds the source of a program without debug information, and builds it with -G. It runs off the UI thread."""
+"""Finds the source of a program without debug information, and builds it with -G. Runs off the UI thread."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -21,7 +21,7 @@ from cudaprof.system.progress import Progress
 class Inspection:
     """What was found out about a program.
 
-    If it lacks debug information, `sources` are files that it may have been built from alone, the likeliest first.
+    If the program lacks debug information, `sources` are candidates for its single source file, the likeliest first.
     """
 
     command: Command
@@ -36,7 +36,7 @@ def agreed_command(settings: Settings) -> Command:
 
 
 def inspect_program(settings: Settings, kernel: str | None, open_files: list[Path], progress: Progress) -> Inspection:
-    """Looks whether a program has debug information, and if not, for its source, by its name or that of `kernel`."""
+    """Checks a program for debug information. If it has none, seeks its source by the program's name or by `kernel`."""
     command = agreed_command(settings)
     if settings.host:
         if not check_debuggable_on_host(command, progress).lacks_debug_info:
@@ -52,10 +52,10 @@ def inspect_program(settings: Settings, kernel: str | None, open_files: list[Pat
 def build_for_debugging(
     source: Path, plan: BuildPlan, settings: Settings | None, project_settings: Settings | None, progress: Progress
 ) -> Command:
-    """Builds a source with -G, and returns the command that runs it, with the arguments of any `settings`.
+    """Builds a source with -G, and returns the command that runs the new program, with the arguments of any `settings`.
 
-    `settings` say on which host it is built, or else `project_settings` do.
-    The result lies beside the optimised program and does not replace it, since sessions may name that.
+    `settings` name the host to build on, or else `project_settings` do.
+    The new program does not replace the optimised one, since recorded sessions may refer to the optimised one.
     """
     Request(settings).require()
     plan.request(source, project_settings).require()
@@ -87,5 +87,5 @@ def _sources_on_host(settings: Settings, kernel: str | None, open_files: list[Pa
     open_on_host = [path for path in open_files if settings.paths.there(path)]
     candidates = files_on_host(kernel, settings, progress) + open_on_host
     sources = [path for path in candidates if path.suffix == ".cu"]
-    # Those that are named like the program come first.
+    # Sources that are named like the program come first.
     return sorted(sources, key=lambda path: path.stem != settings.subject)

@@ -1,4 +1,4 @@
-"""Runs the memory check, and lists its errors."""
+"""Runs a check of the program under one of compute-sanitizer's tools, and lists the errors found."""
 
 from contextlib import closing
 from pathlib import Path
@@ -35,7 +35,7 @@ class CheckPane(QWidget):
         self._tasks = tasks
         self._working_folder = Path()
         self._errors: list[CheckError] = []
-        self._radix = debugging.radix
+        self._radix = debugging.radix  # Decimal or hexadecimal, as the errors were last listed.
 
         self.grid = Grid()
         self.grid.when_empty = "Choose a check above. It runs the program under compute-sanitizer."
@@ -77,7 +77,7 @@ class CheckPane(QWidget):
         self.verdict.setText(verdict)
         self.grid.say(why_empty)
         self._list_errors()
-        self._debugging.changed.emit()  # The actions depend on whether a check is running.
+        self._debugging.changed.emit()  # Some menu actions are disabled while a check is running.
 
     def _follow_radix(self) -> None:
         if self._debugging.radix is not self._radix:

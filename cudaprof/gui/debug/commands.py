@@ -1,4 +1,8 @@
-"""What the Debug menu does."""
+"""What the Debug menu does.
+
+The focus is the GPU thread that the debugger looks at. A check is a run under compute-sanitizer.
+`Obstacles` gives the reason why an action is disabled.
+"""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -41,7 +45,7 @@ class Step(NamedTuple):
     shortcut: str
 
 
-# By the ids of their actions.
+# The stepping commands, by the ids of their actions.
 STEPS = {
     "step-over": Step("Step &Over", Move.OVER, "F10"),
     "step-into": Step("Step &Into", Move.INTO, "F11"),
@@ -125,7 +129,7 @@ class DebugCommands(QObject):
         return self._obstacles.busy()
 
     def debug(self, target: Target, kernel: str | None = None) -> None:
-        """Debugs a target, and stops once in `kernel`. Without that or a breakpoint, it stops in the first kernel."""
+        """Debugs a target, and stops once in `kernel`. With no `kernel` and no breakpoint, stops in the first."""
 
         def start(command: Command) -> None:
             self._clear_output()
@@ -361,7 +365,7 @@ class DebugCommands(QObject):
             ask_condition(self._docks.window, self.debugging, point)
 
     def _on_change(self) -> None:
-        """Refreshes the notices and the actions, if what they depend on has changed. The lane is no part of that."""
+        """Refreshes the notices and the actions, if what they depend on has changed. The lane does not count."""
         debugging = self.debugging
         circumstances = (
             debugging.state,
@@ -379,9 +383,10 @@ class DebugCommands(QObject):
             self.changed.emit()
 
     def _on_stop(self, stop: Stop) -> None:
-        """Brings up the output when the program has ended, and the disassembly when it stands at no line."""
+        """Brings up the output when the program has ended, and the disassembly when it stops without a source line."""
         place = self.debugging.place
-        if not stop.position:
+        has_exited = not stop.position
+        if has_exited:
             self._docks.output.show()
             self._docks.output.raise_()
         elif place and not place.line:

@@ -1,4 +1,8 @@
-"""The state of debugging, which every pane shows, and all that changes it."""
+"""The state of debugging, which every pane shows, and all that changes it.
+
+The plan is the project's breakpoints and watches. `Wishes` are the plan and the other options for a running debugger,
+and to grant them is to pass them to gdb. A question is a job for the `Worker`, the thread that speaks to gdb.
+"""
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
@@ -55,15 +59,15 @@ class _Outcome:
 
 
 class Debugging(QObject):
-    """The window's debugger, as the UI thread sees it. `runs` counts how often one has been started.
+    """The window's debugger, as the UI thread sees it. `runs` counts how often debugging has been started.
 
-    While the program runs, `position` is where it last stood. Once it has ended, `breakpoint_states`
+    While the program runs, `position` is where it last stopped. Once the program has ended, `breakpoint_states`
     has only the breakpoints that were never set. `keeper` edits and stores the plan.
     """
 
     changed = Signal()
     began = Signal()
-    stopped = Signal(object)  # With the Stop, also at the program's end.
+    stopped = Signal(object)  # Carries the Stop. Also emitted when the program ends.
     moved = Signal()  # There is a new position.
     output_arrived = Signal(str)
     _debugger_ended = Signal()
@@ -94,7 +98,7 @@ class Debugging(QObject):
     def plan(self) -> Plan:
         """The breakpoints and watches.
 
-        While a debugger runs, this leaves out what someone else has added to the project since the user agreed.
+        While a debugger runs, this leaves out what someone else has added to the project without the user's consent.
         """
         return self.keeper.plan if self.is_off else self._agreed_plan
 
@@ -114,9 +118,9 @@ class Debugging(QObject):
 
     @property
     def place(self) -> Frame | None:
-        """The chosen frame, while the program is stopped.
+        """The chosen stack frame, while the program is stopped.
 
-        After an exception it is where that happened, and not where the warp came to stand.
+        After a GPU exception, the warp's innermost frame is where the exception happened, not where the warp halted.
         """
         position = self.position
         if not position or self.state is not State.STOPPED:
@@ -127,9 +131,9 @@ class Debugging(QObject):
         return position.frame
 
     def start(self, command: Command, kernel: str | None) -> None:
-        """Starts a program under the debugger. It stops in `kernel` once, besides where the plan says.
+        """Starts a program under the debugger. The program stops once in `kernel`, and wherever the plan says.
 
-        With no place at all to stop at, it stops in its first kernel.
+        If neither gives a place to stop, the program stops in its first kernel.
         """
         debugger = Debugger(command, self.output_arrived.emit)
         debugger.gdb.on_end = self._debugger_ended.emit
@@ -208,7 +212,8 @@ class Debugging(QObject):
     ) -> None:
         """Has `work` done on the debugger's thread, and gives its result to `on_done` on the UI thread.
 
-        `slot` is any key, such as the asking pane. A question supersedes an open one with the same, unless it is None.
+        `slot` is any key, such as the asking pane. A question supersedes any open question with the same `slot`.
+        With None as its `slot`, a question supersedes nothing.
         Without `on_refusal`, a refusal goes to the status bar. Nothing happens if no debugger runs.
         """
         if not self._link:
@@ -228,7 +233,7 @@ class Debugging(QObject):
         self._link.worker.post(lambda: work(runner), on_done, on_failure, slot)
 
     def turn(self, to_position: Callable[..., Position], *arguments: Any) -> None:
-        """Moves the focus, or chooses a frame. `to_position` takes the debugger, and then `arguments`."""
+        """Moves the focus, or chooses a stack frame, by calling `to_position(debugger, *arguments)`."""
         if self.state is State.STOPPED:
             self.ask(None, lambda runner: to_position(runner.debugger, *arguments), self._on_moved)
 
@@ -239,7 +244,7 @@ class Debugging(QObject):
         self.changed.emit()
 
     def switch_radix(self) -> None:
-        """Switches between decimal and hexadecimal, and remembers it. Only the user's own action may call this."""
+        """Switches between decimal and hexadecimal, and saves that preference. Call it only at the user's wish."""
         radix = Radix.DECIMAL if self.radix is Radix.HEXADECIMAL else Radix.HEXADECIMAL
         self.radix = radix
         self._preferences.set(_HEXADECIMAL_PREFERENCE, radix is Radix.HEXADECIMAL)
@@ -258,7 +263,7 @@ class Debugging(QObject):
         self.ask(None, work, lambda _: None)
 
     def _run(self, run: Callable[[Runner], Stop], on_refusal: Callable[[str], None]) -> None:
-        """Has the debugger's thread `run` the program to its next stop, and then shows that."""
+        """Has the debugger's thread `run` the program to its next stop, and then publishes that stop."""
 
         def work(runner: Runner) -> _Outcome:
             stop = run(runner)
@@ -281,7 +286,7 @@ class Debugging(QObject):
         self.breakpoint_states = outcome.breakpoint_states
         if outcome.stop.position:
             self._on_moved(outcome.stop.position)
-        else:
+        else:  # The program has exited.
             self.end()
         self.stopped.emit(outcome.stop)
 
@@ -291,7 +296,7 @@ class Debugging(QObject):
         self.moved.emit()
 
     def _ask_why_it_ended(self) -> None:
-        # Any question fails now, with the reason.
+        # gdb has ended, so any question fails, and the failure tells the user why.
         self._do_in_background(lambda runner: runner.debugger.gdb.ask("-list-features"))
 
     def _fail(self, message: str) -> None:
@@ -312,6 +317,6 @@ class Debugging(QObject):
         if self._link:
             self._agreed_plan = agreed_part(self.keeper.plan)
             self._link.runner.wish(self._agreed_plan, self.counts_allocations)
-        if self.state is State.STOPPED:
+        if self.state is State.STOPPED:  # While the program runs, the wishes are only noted.
             self.ask("wishes", grant, on_granted)
         self.changed.emit()

@@ -1,4 +1,4 @@
-"""Disassembly that follows the focus, and grows as it is scrolled."""
+"""Disassembly that follows the thread in the debugger's focus, and grows as it is scrolled."""
 
 import linecache
 from collections.abc import Iterator
@@ -22,13 +22,13 @@ from cudaprof.gui.look import theme
 
 _MOST_INSTRUCTIONS = 4000
 _MOST_SOURCE_CHARACTERS = 200
-# A jump leaves so many rows above its target, and the listing grows upwards once it has fewer above the view.
+# A jump leaves this many rows above its target. The listing grows upwards once fewer rows lie above the view.
 _ROWS_ABOVE = 3
 
 
 @dataclass(frozen=True)
 class _Anchor:
-    """Says how the view is scrolled: the instruction at `address` has so many rows above it in the view."""
+    """Says how the view is scrolled: the instruction at `address` is `rows_above` rows from the top of the view."""
 
     address: int
     rows_above: int
@@ -49,8 +49,8 @@ class DisassemblyPane(DebugPane):
         super().__init__(debugging)
         self.code: list[Instruction] = []
         self._row_addresses: list[int | None] = []  # Rows such as headings have None.
-        self._is_filling_view = False  # The scrolling that this causes must not make the listing grow.
-        self._last_edge: Instruction | None = None  # Beyond which more code was last asked for.
+        self._is_filling_view = False  # Filling the view scrolls it, which must not make the listing grow.
+        self._last_edge: Instruction | None = None  # The instruction beyond which more code was last requested.
 
         self.view = ListingView()
         self.view.verticalScrollBar().valueChanged.connect(self._grow_if_near_end)
@@ -93,7 +93,7 @@ class DisassemblyPane(DebugPane):
             return _read_around(runner, disassembly.address_of(runner.debugger, typed))
 
         if typed and self.debugging.state is State.STOPPED:
-            # Not `self.ask`: a refusal goes to the status bar, and the code stays in view.
+            # `self.ask` would show a refusal in place of the code. This way, a refusal goes to the status bar.
             self.debugging.ask(self, find, self._jump)
 
     def _jump(self, destination: _Destination) -> None:
@@ -145,7 +145,7 @@ class DisassemblyPane(DebugPane):
             self._grow(downwards=False)
 
     def _grow(self, downwards: bool) -> None:
-        """Adds a stretch of code at one end. What lies far the other way is dropped."""
+        """Adds a stretch of code at one end. If the listing gets too long, code is dropped from the other end."""
         code = self.code
         edge = code[-1] if downwards else code[0]
         if edge is self._last_edge:  # The answer is still to come, or there is no more code.
@@ -187,7 +187,7 @@ def _rows(code: list[Instruction], radix: Radix) -> Iterator[tuple[int | None, R
 
 def _headings_between(previous: Instruction | None, instruction: Instruction) -> Iterator[Row]:
     """Yields a row for a gap in the code, for a new function, and for a new source line."""
-    # No instruction of the host is longer than one of the GPU.
+    # No host instruction is longer than a GPU instruction, so a larger distance is a gap in either kind of code.
     if previous and instruction.address - previous.address > GPU_INSTRUCTION_BYTES:
         yield Row(f"… no code up to {instruction.address:#x}", RowKind.OTHER)
     is_same_function = previous and previous.function == instruction.function

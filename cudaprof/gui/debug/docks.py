@@ -33,15 +33,15 @@ TITLES = {
     "check": "Memory Check",
 }
 _LAYOUT_NAME = "debugging"
-# Shares of the window in the first arrangement, by the keys of the panes.
+# Shares of the window when debugging for the first time, by the keys of the panes.
 _WIDTHS_PERCENT = {"values": 30}
 _HEIGHTS_PERCENT = {"values": 40, "stack": 18, "lanes": 28}
 
 
 class DebugDocks:
-    """The debugger's panes and its toolbar. `standing` are the docks that the window always has.
+    """The debugger's panes and its toolbar. `standing` has the docks that the window always has.
 
-    The window has one arrangement for debugging and one for the rest, and remembers both.
+    The window has one arrangement of docks while debugging and another at all other times, and remembers both.
     """
 
     def __init__(
@@ -54,7 +54,7 @@ class DebugDocks:
         tasks: Tasks,
         preferences: Preferences,
     ) -> None:
-        self._standing = standing
+        self._permanent_docks = standing
         self._window = standing.window
         self._debugging = debugging
         self._preferences = preferences
@@ -105,10 +105,10 @@ class DebugDocks:
             self._add_dock(key, bottom_pane, Qt.DockWidgetArea.BottomDockWidgetArea)
         self._window.tabifyDockWidget(self._docks["values"], self._docks["registers"])
         for key in at_the_bottom:
-            self._window.tabifyDockWidget(self._standing.output, self._docks[key])
+            self._window.tabifyDockWidget(self._permanent_docks.output, self._docks[key])
 
     def _add_dock(self, key: str, pane: QWidget, area: Qt.DockWidgetArea) -> None:
-        dock = self._standing.add(key, TITLES[key], pane, area)
+        dock = self._permanent_docks.add(key, TITLES[key], pane, area)
         dock.hide()
         if isinstance(pane, DebugPane):
             dock.visibilityChanged.connect(pane.set_in_view)
@@ -122,17 +122,17 @@ class DebugDocks:
             if not self._window.restoreState(self._preferences.layout(_LAYOUT_NAME)):
                 self._arrange_for_the_first_time()
             self.toolbar.show()
-            self._standing.toolbar.hide()
+            self._permanent_docks.toolbar.hide()
         elif not is_debugging and self._usual_layout is not None:
             self._preferences.remember_layout(_LAYOUT_NAME, self._window.saveState())
             self._window.restoreState(self._usual_layout)
             self._usual_layout = None
 
     def _arrange_for_the_first_time(self) -> None:
-        self._standing.sessions.hide()
+        self._permanent_docks.sessions.hide()
         for key, dock in self._docks.items():
             dock.setVisible(key != "check")
-        self._standing.output.show()
+        self._permanent_docks.output.show()
         self.show("values")
         self.show("lanes")
         self._resize(_WIDTHS_PERCENT, self._window.width(), Qt.Orientation.Horizontal)

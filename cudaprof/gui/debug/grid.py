@@ -1,4 +1,4 @@
-"""The table that the debugger's panes share. Its cells are asked for as they are shown, and change in place."""
+"""The table that the debugger's panes share. A callback supplies each cell when it is shown."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ Role = Qt.ItemDataRole
 # A column's title and its tooltip.
 Heading = tuple[str, str]
 
-_MEASURED_ROWS = 60
+_MEASURED_ROWS = 60  # Columns are fitted to at most this many rows, plus the last row.
 _NARROWEST_COLUMN_PX = 24
 _WIDEST_COLUMN_PX = 420
 _WIDEST_ROW_TITLE_PX = 180
@@ -57,7 +57,7 @@ def is_copying(event: QEvent) -> bool:
 
 
 def claim_copy_key(event: QEvent) -> bool:
-    """Keeps the key for Copy from the window's own action, and returns whether the event was that."""
+    """Keeps Ctrl+C for the widget, so that the window's Copy action does not fire. Returns whether it was claimed."""
     if event.type() == QEvent.Type.ShortcutOverride and is_copying(event):
         event.accept()
         return True
@@ -106,7 +106,7 @@ class _Model(QAbstractTableModel):
     def set_cells(self, columns: Sequence[Heading], row_count: int, look: CellLooks, row_titles: Sequence[str]) -> None:
         """Takes new content. The model is reset only if the number of columns changes."""
 
-        def take() -> None:
+        def store_content() -> None:
             self.columns = columns
             self.row_titles = row_titles
             self.row_count = row_count
@@ -114,18 +114,18 @@ class _Model(QAbstractTableModel):
 
         if len(columns) != len(self.columns):
             self.beginResetModel()
-            take()
+            store_content()
             self.endResetModel()
         elif row_count < self.row_count:
             self.beginRemoveRows(ROOT, row_count, self.row_count - 1)
-            take()
+            store_content()
             self.endRemoveRows()
         elif row_count > self.row_count:
             self.beginInsertRows(ROOT, self.row_count, row_count - 1)
-            take()
+            store_content()
             self.endInsertRows()
         else:
-            take()
+            store_content()
 
     def rowCount(self, parent: Index = ROOT) -> int:
         return 0 if parent.isValid() else self.row_count
@@ -156,7 +156,7 @@ class _Model(QAbstractTableModel):
 
 
 class Grid(QTableView):
-    """A read-only table, which shows `when_empty` if it has no rows. Unless `by_rows`, single cells are selected."""
+    """A read-only table, which shows `when_empty` if it has no rows. `by_rows` selects whole rows, not cells."""
 
     def __init__(self, by_rows: bool = True) -> None:
         super().__init__(showGrid=not by_rows, wordWrap=False, cornerButtonEnabled=False)

@@ -1,4 +1,4 @@
-"""CUDA Info: what is on the GPU, page by page."""
+"""CUDA Info: what is on the GPU. Each page is a tab with one table, such as the kernels, blocks or warps."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
@@ -19,6 +19,7 @@ from cudaprof.gui.debug.grid import Grid, Look, focus_tint
 from cudaprof.gui.debug.pane import DebugPane, lay_out
 from cudaprof.gui.look import theme
 
+# The cells that the rows of warps lack at first. They are fetched for one multiprocessor (SM) at a time.
 WarpDetails = dict[SmKey, dict[WarpKey, Row]]
 
 
@@ -59,19 +60,19 @@ _BUTTONS = {
 
 
 class InfoPane(DebugPane):
-    """Shows the `rows` of one page, which has a filter of its own.
+    """Shows the `rows` of one page. Each page has a filter of its own.
 
-    The rows of warps lack most cells. Those are fetched into `details` as the rows come into view.
+    The rows of warps lack most cells. The missing cells are fetched into `details` as the rows come into view.
     """
 
     def __init__(self, debugging: Debugging) -> None:
         super().__init__(debugging)
         self.rows: list[Row] = []
         self.details: WarpDetails = {}
-        self._stop_of_details: tuple[int, int] | None = None  # The numbers of its run and of the stop in that.
+        self._stop_of_details: tuple[int, int] | None = None  # (run, stop number) at which `details` were read.
         self._page_of_rows = info.WARPS  # This lags behind `page` until the debugger has answered.
         self._filters = dict.fromkeys(PAGES.values(), "")
-        self._radix = debugging.radix  # That in which the filters are written.
+        self._radix = debugging.radix  # Decimal or hexadecimal, as the filters are written.
 
         self.tabs = QTabBar(documentMode=True, drawBase=False)
         self._pages_by_tab = list(PAGES.values())
@@ -100,7 +101,7 @@ class InfoPane(DebugPane):
         self.tabs.setCurrentIndex(self._pages_by_tab.index(PAGES[key]))
 
     def open_row(self, number: int) -> None:
-        """Turns the focus to what a row is about, or sets a breakpoint at a function."""
+        """Moves the debugger's focus to a row's kernel, block, warp or lane. A function's row sets a breakpoint."""
         row = self.rows[number]
         page = self._page_of_rows
         if page is info.FUNCTIONS:
@@ -210,7 +211,7 @@ class InfoPane(DebugPane):
         if self._page_of_rows is not info.WARPS or self.debugging.state is not State.STOPPED:
             return
         in_view = self.grid.shown_rows
-        # A filter that looks at the details has fetched them already.
+        # A brief row lacks its details. Rows are already complete if the filter needed the details.
         brief_rows = [row for row in self.rows[in_view.start : in_view.stop] if BRIEF_WARP_KEYS.issuperset(row)]
         details = self.details
         missing_sms = {warp_of_row(row).sm_key for row in brief_rows} - details.keys()

@@ -1,4 +1,4 @@
-"""The 32 lanes of the warp in focus, small enough for a toolbar. A click turns to one."""
+"""The 32 lanes of the warp in focus, small enough for a toolbar. A click moves the debugger's focus to a lane."""
 
 from PySide6.QtCore import QEvent, QRectF, Qt
 from PySide6.QtGui import QColor, QHelpEvent, QMouseEvent, QPainter, QPaintEvent
@@ -19,7 +19,7 @@ _DASH_HEIGHT_PX = 1
 
 
 class LaneStrip(QWidget):
-    """An active lane is filled, a divergent one hollow, and an inactive one a dash. The one in focus is taller."""
+    """An active lane is filled, a divergent lane hollow, and an inactive lane a dash. The lane in focus is taller."""
 
     def __init__(self, debugging: Debugging) -> None:
         super().__init__()
@@ -29,7 +29,7 @@ class LaneStrip(QWidget):
 
     @property
     def _lanes(self) -> tuple[Lane, ...]:
-        """The lanes of the warp in focus, or none without one."""
+        """The lanes of the warp in focus, or none if no warp is in focus."""
         position = self._debugging.position
         return position.lanes if position else ()
 

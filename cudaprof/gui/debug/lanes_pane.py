@@ -1,4 +1,4 @@
-"""Every watch and local across the 32 lanes of the warp in focus."""
+"""Every watched expression and local variable, across the 32 lanes of the warp in the debugger's focus."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -42,13 +42,15 @@ def describe_lane(number: int, lane: Lane, radix: Radix) -> str:
 
 @dataclass(frozen=True)
 class _Reading:
+    """Values, with the position and the radix in which the debugger read them."""
+
     values: ValuesByLane
     position: Position
     radix: Radix
 
 
 class LanesPane(DebugPane):
-    """A column for each lane. The first row has their states, and each other row a watch or a local."""
+    """A column for each lane. The first row has the lanes' states, and each other row a watch or a local."""
 
     def __init__(self, debugging: Debugging) -> None:
         super().__init__(debugging)
@@ -105,7 +107,7 @@ class LanesPane(DebugPane):
         self._follow_focus()
 
     def _values_to_compare(self, reading: _Reading) -> ValuesByLane:
-        """Returns the values last shown if they are this warp's, so that only what a step has changed is marked."""
+        """Returns the values last shown, against which changes are marked. Another warp or radix gives none."""
         last = self._shown
         if last and last.position.warp_key == reading.position.warp_key and last.radix is reading.radix:
             return last.values
@@ -128,7 +130,7 @@ class LanesPane(DebugPane):
             titles_px = self.grid.verticalHeader().sizeHint().width()
             if titles_px + self.grid.horizontalHeader().length() <= self.grid.contentsRect().width():
                 return
-        self._fit_at(1.0)
+        self._fit_at(1.0)  # No scale fits the warp, so the text keeps its full size.
 
     def _fit_at(self, text_scale: float) -> None:
         font = self.font()

@@ -1,4 +1,7 @@
-"""Decides what is to be debugged or checked, and builds it with -G if the user wants that."""
+"""Decides what is to be debugged or checked, and builds it with -G if the user wants that.
+
+A check is a run under compute-sanitizer.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -39,7 +42,8 @@ _DEBUG_ANYWAY = "Debug Anyway"
 class Target:
     """What is to be run: the program that `settings` name, or a `source` that is built first.
 
-    With both, what is built runs in that program's place. With only a source, `project_settings` say where it is built.
+    With both, the newly built program runs in place of the program in `settings`.
+    With only a source, `project_settings` say where the source is built.
     """
 
     settings: Settings | None
@@ -81,7 +85,8 @@ class Launching(QObject):
     def usual(self) -> Target | None:
         """What is run unless the user names something else.
 
-        That is the last target, until the project or its settings change; else those settings; else the source in view.
+        In order of preference: the last target, unless the project or its settings have changed since;
+        the program in the project's settings; the source in view.
         """
         if self._last_target and self._project_of_last_target == self._project_and_settings:
             return self._last_target
@@ -92,9 +97,9 @@ class Launching(QObject):
         return None
 
     def prepare_debugging(self, target: Target, on_ready: OnReady, kernel: str | None = None) -> None:
-        """Calls `on_ready` later, unless the user declines or a step fails.
+        """Calls `on_ready` later with the command to debug, unless the user declines or a step fails.
 
-        For a program without debug information it offers a build, and `kernel` helps to find the source.
+        For a program without debug information, the user is offered a build, and `kernel` helps to find the source.
         """
         request = replace(self._request(target), plan=self._debugging.plan)
         if not self._accept(target, "Debug this program?", request):
@@ -130,7 +135,7 @@ class Launching(QObject):
         return Request(target.settings)
 
     def _accept(self, target: Target, question: str, request: Request) -> bool:
-        """Returns whether the user agrees to run a target, which then becomes the usual one."""
+        """Returns whether the user agrees to run a target, which then becomes the `usual` target."""
         self._banners.clear(Severity.ERROR)
         if not self._profile.may_run(question, request):
             return False
@@ -158,7 +163,7 @@ class Launching(QObject):
             on_ready(inspection.command)
 
     def _first_buildable(self, sources: tuple[Path, ...]) -> Path | None:
-        """Returns the first source that is not built by a command of the user's, to which -G cannot be added."""
+        """Returns the first source without a build command of the user's own. -G cannot be added to such a command."""
         for source in sources:
             if not BuildPlan.of(source, self._preferences).command:
                 return source

@@ -1,4 +1,4 @@
-"""A page of memory, of any space."""
+"""Shows one KiB (a page) of the debugged program's memory, from any memory space."""
 
 from collections.abc import Hashable
 
@@ -16,13 +16,13 @@ _PADDING_PX = 12
 
 
 class MemoryPane(DebugPane):
-    """Shows memory as numbers of a chosen type, and marks those that differ from the last position's."""
+    """Shows memory as numbers of a chosen type, and marks those that changed since the debugger's last position."""
 
     def __init__(self, debugging: Debugging) -> None:
         super().__init__(debugging)
         self._expression = ""
         self._offset_bytes = 0
-        self._position: Position | None = None  # At which `_page` was read.
+        self._position: Position | None = None  # The stop and the thread at which `_page` was read.
         self._page: Page | None = None
         self._page_at_last_position: Page | None = None
 
@@ -67,7 +67,7 @@ class MemoryPane(DebugPane):
         if not self._expression:
             self.say("Type where to look, such as out, tile or &point, and Enter.")
             return
-        # These are taken now, since the question is asked later and on another thread.
+        # The choices are copied now, since `read_memory` runs later and on another thread.
         expression = self._expression
         space = self._chosen_space
         offset_bytes = self._offset_bytes

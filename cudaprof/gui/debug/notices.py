@@ -1,4 +1,4 @@
-"""What the window says when the program stops, beyond where."""
+"""The banners that the window shows when the debugged program stops or ends, such as an exception's description."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ from cudaprof.gui.panes.banners import Banners, Severity
 from cudaprof.results.units import counted
 from cudaprof.system.remote.sources import shown_path
 
-_MOST_UNSET_BREAKPOINTS = 3
+_MOST_UNSET_BREAKPOINTS = 3  # At most this many breakpoints that were never set get a banner.
 _HOW_TO_REMAP = "If it is elsewhere, say where in Session Settings > Sources."
 
 
@@ -32,7 +32,7 @@ class Notice:
 
 
 class NoticeBanners:
-    """Keeps a banner for each notice that holds. It is added only once, so one that is dismissed stays away."""
+    """Keeps a banner for each notice that applies. A banner is added only once, so a dismissed banner stays away."""
 
     def __init__(self, debugging: Debugging, banners: Banners) -> None:
         self._debugging = debugging
@@ -41,7 +41,7 @@ class NoticeBanners:
 
     def refresh(self) -> None:
         if self._debugging.state is State.RUNNING and self._debugging.stop:
-            return  # Those of the last stop stay until the next.
+            return  # The banners of the last stop stay until the next stop.
         notices = list(_notices(self._debugging))
         texts = {notice.text for notice in notices}
         for text in self._shown_texts - texts:
@@ -100,7 +100,7 @@ def _about_the_source(source: Path, command: Command | None) -> Iterator[Notice]
 def _was_edited_since_build(source: Path, program: Path) -> bool:
     try:
         is_newer = source.stat().st_mtime > program.stat().st_mtime
-        # An interpreter is older than any source, but does not name it.
+        # If the program is an interpreter, it may be older than the source, but it does not contain the source's name.
         return is_newer and mentions(program, source.name)
     except OSError:  # The warning is only a hint, so a file that cannot be read gives none.
         return False

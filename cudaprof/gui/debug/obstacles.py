@@ -44,6 +44,7 @@ class Obstacles:
         return "A recording is running." if self._profile.recorder.running else ""
 
     def no_usual_start(self) -> str:
+        """For starting the usual target, which is what runs unless the user names something else."""
         if reason := self.no_start():
             return reason
         return "" if self._launching.usual else _NOTHING_TO_RUN

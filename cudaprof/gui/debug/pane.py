@@ -33,9 +33,9 @@ def lay_out(pane: QWidget, bar: list[QWidget], body: QWidget) -> None:
 
 
 class DebugPane(QWidget):
-    """A pane about the stopped program. It asks the debugger only while it is in view and the answer may differ.
+    """A pane about the stopped program. It asks the debugger only while in view, and if the answer may differ.
 
-    A subclass implements `fetch` and `say`, and overrides `depends_on` if it has choices of its own.
+    A subclass implements `fetch` and `say`, and overrides `depends_on` if its content depends on anything else.
     """
 
     def __init__(self, debugging: Debugging) -> None:
@@ -48,11 +48,11 @@ class DebugPane(QWidget):
         debugging.changed.connect(self.refresh)
 
     def depends_on(self, position: Position) -> Hashable:
-        """Returns all that the content depends on, besides the stop and the radix. A change makes it fetch again."""
+        """Returns all that the content depends on, besides the stop and the radix. A change calls `fetch` again."""
         return position.focus, position.host_thread, position.level
 
     def fetch(self, position: Position) -> None:
-        """Asks the debugger for the content at a position, and shows it once it has come."""
+        """Asks the debugger for the content at a position, and shows the content when the answer arrives."""
         raise NotImplementedError
 
     def say(self, why_empty: str) -> None:
@@ -60,7 +60,7 @@ class DebugPane(QWidget):
         raise NotImplementedError
 
     def ask(self, work: Callable[[Runner], T], show: Callable[[T], object]) -> None:
-        """Has `work` done on the debugger's thread, in place of this pane's last question. `say` shows a refusal."""
+        """Has `work` done on the debugger's thread, superseding this pane's earlier `work`. `say` shows a refusal."""
         self.debugging.ask(self, work, show, self.say)
 
     def set_in_view(self, is_in_view: bool) -> None:
@@ -71,7 +71,7 @@ class DebugPane(QWidget):
         debugging = self.debugging
         position = debugging.position
         is_running = debugging.state is State.RUNNING
-        if is_running and position:
+        if is_running and position:  # The position is that of the last stop, whose content stays for a moment.
             self._going_stale.start()
             return
         self._going_stale.stop()

@@ -17,7 +17,7 @@ Edit = Callable[[Plan], Plan]
 
 
 class PlanKeeper(QObject):
-    """Holds the open project's `plan`. One made without a project goes into the next project that has none.
+    """Holds the open project's `plan`. A plan made without a project goes into the next project, if that has none.
 
     The edits are stored, and not their result, so that what another window has stored meanwhile is kept.
     """
@@ -30,17 +30,17 @@ class PlanKeeper(QObject):
         self._workspace = workspace
         self._tasks = tasks
         self._file: ProjectFile | None = None
-        self._last_read = Plan()
-        # A file has an entry for as long as a task is writing to it, with the edits that wait for that task.
+        self._last_read = Plan()  # The plan as it was last taken from the project.
+        # A file has an entry while a task is writing to it. The entry lists the edits that wait for that task to end.
         self._waiting_edits: dict[ProjectFile, list[Edit]] = {}
         workspace.changed.connect(self._follow_project)
 
     def edit(self, edit: Edit) -> None:
-        """Applies an edit of the user's. It is called again later, on another thread, with the stored plan."""
+        """Applies the user's edit. The function `edit` is called again later, on another thread, on the stored plan."""
         edited = edit(self.plan)
         if edited == self.plan:
             return
-        agree_to_edit(self.plan, edited)
+        agree_to_edit(self.plan, edited)  # What the user has added needs no further consent.
         self.plan = edited
         if self._file in self._waiting_edits:
             self._waiting_edits[self._file].append(edit)
@@ -49,10 +49,10 @@ class PlanKeeper(QObject):
         self.changed.emit()
 
     def shut_down(self) -> None:
-        """Stores the edits that still wait. Call it after the tasks have ended."""
+        """Stores the edits that still wait. Call this after the background tasks have ended."""
         for file, edits in self._waiting_edits.items():
             if edits:
-                with suppress(CudaprofError):  # The window is closing, and can no longer say so.
+                with suppress(CudaprofError):  # The window is closing, and can no longer show an error.
                     _store(file, edits)
         self._waiting_edits = {}
 
@@ -69,7 +69,7 @@ class PlanKeeper(QObject):
         self._tasks.start(self, "Saving", lambda _: _store(file, edits), on_done, on_failure, cancellable=False)
 
     def _follow_project(self) -> None:
-        """Takes the plan from the project, if that is another one or someone else has changed it."""
+        """Takes the plan from the project, if another project was opened or someone else has changed the plan."""
         file = self._workspace.file
         stored = Plan()
         if file:

@@ -1,4 +1,4 @@
-"""Breakpoints and the stopped line, in the open sources."""
+"""Marks the breakpoints, and the line where the program has stopped, in the open sources. A page is one open file."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,7 +16,7 @@ from cudaprof.gui.editor.pages import SourcePages
 
 @dataclass(frozen=True)
 class _FileChange:
-    """A change to a saved file. `new_lines` gives the new number of each old line that is left."""
+    """A change to a saved file. `new_lines` gives the new number of each old line that remains."""
 
     file: str
     new_lines: dict[int, int]
@@ -25,19 +25,19 @@ class _FileChange:
         return plan.changed(self._moved)
 
     def _moved(self, point: Breakpoint) -> Breakpoint:
-        """Returns a breakpoint at its new line. One whose line is gone goes to the next that is left."""
+        """Returns a breakpoint at its new line. If its line is gone, the breakpoint goes to the next remaining line."""
         if point.file != self.file:
             return point
-        lines_left = [line for line in self.new_lines if line >= point.line]
-        if not lines_left:
+        remaining_lines = [line for line in self.new_lines if line >= point.line]
+        if not remaining_lines:
             return point
-        return replace(point, line=self.new_lines[min(lines_left)])
+        return replace(point, line=self.new_lines[min(remaining_lines)])
 
 
 class SourceMarks(QObject):
     """Marks the editors' margins, and sets a breakpoint on a click there.
 
-    A breakpoint's line counts in the file as it is saved, and moves when that changes.
+    A breakpoint's line number refers to the saved file, not to the editor's text. It moves when the file changes.
     """
 
     def __init__(self, debugging: Debugging, sources: SourcePages) -> None:
@@ -45,14 +45,14 @@ class SourceMarks(QObject):
         self._debugging = debugging
         self._sources = sources
         self._waiting_changes: list[_FileChange] = []
-        sources.added.connect(self._adopt)
+        sources.added.connect(self._connect_page)
         debugging.changed.connect(self._refresh)
         debugging.moved.connect(self._show_place)
 
     def breakpoint_at(self, page: SourcePage, editor_line: int) -> Breakpoint | None:
-        """Returns the plan's breakpoint at a line of an editor, or else a new one for that line.
+        """Returns the existing breakpoint at a line of an editor, or else a new breakpoint for that line.
 
-        For a line that has not been saved yet, it tells the user so and returns None.
+        For a line that has not been saved yet, this tells the user so and returns None.
         """
         saved_lines = {now: saved for saved, now in _editor_lines(page).items()}
         if editor_line not in saved_lines:
@@ -73,7 +73,7 @@ class SourceMarks(QObject):
         else:
             self._debugging.keeper.edit(lambda plan: plan.with_breakpoint(point))
 
-    def _adopt(self, page: SourcePage) -> None:
+    def _connect_page(self, page: SourcePage) -> None:
         page.editor.gutter_clicked.connect(partial(self.toggle, page))
         page.editor.blockCountChanged.connect(self._refresh)
         page.document.file_changed.connect(partial(self._on_file_changed, str(page.path)))
@@ -103,10 +103,10 @@ class SourceMarks(QObject):
         self._sources.set_debugging(is_debugging)
 
     def _mark(self, page: SourcePage, stopped_line: int) -> None:
-        """Shows a page's breakpoints, and the line where the program stands unless that is 0."""
+        """Shows a page's breakpoints, and the line where the program has stopped. A `stopped_line` of 0 is none."""
         points = self._breakpoints_in(page)
         editor_lines = {}
-        if points or stopped_line:  # Comparing the texts takes time, so only pages with a mark do it.
+        if points or stopped_line:  # Comparing the texts takes time, so pages without a mark skip it.
             editor_lines = _editor_lines(page)
         dots = {editor_lines[point.line]: self._dot(point) for point in points if point.line in editor_lines}
         page.editor.show_debugger(dots, editor_lines.get(stopped_line, 0))
@@ -120,7 +120,7 @@ class SourceMarks(QObject):
         return Dot.CONDITIONAL if point.condition else Dot.FULL
 
     def _show_place(self) -> None:
-        """Shows the source of the chosen frame, or of its nearest caller that has one. The keyboard's focus stays."""
+        """Shows the source of the chosen stack frame, or of its nearest caller with a source. Keyboard focus stays."""
         place = self._debugging.place
         position = self._debugging.position
         if not place or not position:

@@ -16,13 +16,13 @@ _HEADINGS = (
     ("Function", "The innermost first. Click one to see its values."),
     ("Place", "Its line, or else its address."),
 )
-# Stands for the GPU's thread in the list of threads. gdb numbers the host's from 1.
+# Stands for the GPU's thread in the list of threads. gdb numbers the host's threads from 1.
 _GPU_THREAD = 0
 
 
 @dataclass(frozen=True)
 class _GpuThread:
-    """The GPU's thread that was last in focus. One can turn back to it until the program goes on."""
+    """The GPU's thread that was last in focus. The user can switch back to it until the program resumes."""
 
     focus: Focus
     run: int
@@ -56,7 +56,7 @@ class StackPane(DebugPane):
 
     def _show_frames(self, position: Position) -> None:
         frames = list(position.frames)
-        if place := self.debugging.place:  # After an exception, this is not quite where the warp stands.
+        if place := self.debugging.place:  # After an exception, this is where it happened, not where the warp halted.
             frames[position.level] = place
 
         def look(row: int, column: int) -> Look:

@@ -1,4 +1,4 @@
-"""The debugger's toolbar: steps, the focus, and the radix."""
+"""The debugger's toolbar: stepping, choosing the thread in focus, and switching between decimal and hexadecimal."""
 
 from PySide6.QtCore import QSize
 from PySide6.QtGui import QAction
@@ -12,7 +12,7 @@ from cudaprof.gui.state.actions import Actions
 
 _ICON_SIZE_PX = 18
 _RUNNING_ACTIONS = ("debug", "pause", "end-debugging", "step-over", "step-into", "step-out")
-_WIDE_COORDINATES = "block (1000,0,0) thread (1000,0,0)"
+_TEXT_FOR_FIELD_WIDTH = "block (1000,0,0) thread (1000,0,0)"
 _COORDINATES_TIP = 'The thread in focus. Type "block 1 thread 5", or "lane 5", and Enter.'
 
 
@@ -27,7 +27,7 @@ class DebugToolbar(QToolBar):
         self.strip = LaneStrip(debugging)
         self.coordinates = QLineEdit(placeholderText="on the host")
         self.coordinates.setToolTip(theme.tooltip(_COORDINATES_TIP))
-        self.coordinates.setFixedWidth(self.fontMetrics().horizontalAdvance(_WIDE_COORDINATES))
+        self.coordinates.setFixedWidth(self.fontMetrics().horizontalAdvance(_TEXT_FOR_FIELD_WIDTH))
         self.coordinates.returnPressed.connect(self._on_typed)
         self.status = theme.Line()
         self.status.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)

@@ -1,4 +1,7 @@
-"""A tree of values that changes in place, so that expansion, scrolling and selection stay."""
+"""A tree of values that changes in place, so that expansion, scrolling and selection stay.
+
+A value's path is the names that lead to it from the top of the tree. A marked value is drawn as changed.
+"""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -40,7 +43,7 @@ class Item(QTreeWidgetItem):
         self._shown: object = None
 
     def show_value(self, value: Value, radix: Radix, is_changed: bool, holds_change: bool) -> None:
-        """Shows a value. Its text is marked if it has changed, and its name if something within it has."""
+        """Shows a value. The text is marked if the value has changed, and the name if one of its members has."""
         wanted = (value, radix, is_changed, holds_change)
         if wanted == self._shown:
             return
@@ -73,10 +76,10 @@ class Item(QTreeWidgetItem):
 
 
 class ValueTree(QTreeWidget):
-    """Shows names, values and, with three columns, types. `headings` has their tooltips by their titles.
+    """Shows names, values and, with three columns, types. `headings` maps the columns' titles to tooltips.
 
     `opened` has the paths that the user has expanded, also of values that are out of scope now.
-    `opening` is emitted when one is added, and `deleting` when Delete is pressed.
+    `opening` is emitted when a path is added to `opened`, and `deleting` when Delete is pressed.
     """
 
     opening = Signal()
@@ -111,9 +114,9 @@ class ValueTree(QTreeWidget):
     def show_values(
         self, values: Sequence[Value], subject: object, radix: Radix, changed: Collection[ValuePath] | None = None
     ) -> None:
-        """Shows the values of a `subject`, such as a position, and marks those at the `changed` paths.
+        """Shows values, and marks those at the `changed` paths. `subject` says where they were read, such as a stop.
 
-        Without `changed`, it marks those that differ from the last subject's. So expanding a value
+        Without `changed`, a new subject marks the values that differ from those last shown. So expanding a value
         or switching the radix marks nothing new.
         """
         texts = dict(_texts_by_path(values, ()))
@@ -178,7 +181,7 @@ class ValueTree(QTreeWidget):
 
 
 def _shown_name(name: str, radix: Radix) -> str:
-    """Returns a value's name, with an element's index in the radix."""
+    """Returns a value's name, with an array index such as `[12]` rewritten in the radix."""
     if element := _ELEMENT_NAME.fullmatch(name):
         return f"[{radix.show(int(element['index']))}]"
     return name
@@ -187,7 +190,7 @@ def _shown_name(name: str, radix: Radix) -> str:
 def _bring_to_row(parent: QTreeWidgetItem, path: ValuePath, row: int) -> Item:
     """Returns the item for a path, at that row of its parent.
 
-    If it stands further down, the items in between are removed. If there is none, it is made.
+    If the item is further down, the items in between are removed. If there is no such item, a new one is inserted.
     """
     for old_row in range(row, parent.childCount()):
         child = parent.child(old_row)

@@ -1,4 +1,4 @@
-"""The watches and locals of the thread in focus, and its registers."""
+"""The watched expressions, local variables and registers of the thread in the debugger's focus."""
 
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass
@@ -18,14 +18,14 @@ from cudaprof.gui.debug.pane import DebugPane, lay_out
 from cudaprof.gui.debug.value_tree import Item, ValueTree
 from cudaprof.gui.look import theme
 
-# The two groups of the tree. Every path in it begins with one of them.
+# The two groups of the tree. A value's path, the names that lead to it, begins with its group.
 _WATCHES = "Watches"
 _LOCALS = "Locals"
 
 
 @dataclass(frozen=True)
 class _Reading:
-    """Values with the position and the radix that they were read in. The window may be ahead of both."""
+    """Values with the position and the radix that they were read in. The window's own may have changed since."""
 
     values: list[Value]
     position: Position
@@ -127,11 +127,11 @@ def _read_groups(debugger: Debugger, watches: tuple[str, ...], opened: Collectio
 
 
 def _paths_within(group: str, paths: Collection[ValuePath]) -> set[ValuePath]:
-    """Returns the paths that begin with a group, without it."""
+    """Returns the paths that begin with `group`, with that first name removed."""
     return {path[1:] for path in paths if path[0] == group}
 
 
 def _group(name: str, members: list[Value], why_none: str = "") -> Value:
-    """Returns the row above a group. As a failed value, its text is muted and is never marked as changed."""
+    """Returns a group's heading row. `failed` is set only so that its text is muted and never marked as changed."""
     text = "" if members else why_none
     return Value(name, text, expandable=True, children=tuple(members), failed=True)

@@ -1,4 +1,4 @@
-"""The one thread that speaks to a debugger, which answers one question at a time."""
+"""The one thread that speaks to a debugger, since a debugger answers only one question at a time."""
 
 import traceback
 from collections.abc import Callable, Hashable
@@ -40,7 +40,7 @@ class Worker(QObject):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self._queue: SimpleQueue[_Job | None] = SimpleQueue()  # None ends the thread.
-        self._undelivered: list[_Job] = []
+        self._undelivered: list[_Job] = []  # The jobs whose end has not reached the UI thread yet.
         self._job_ended.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
         self.thread_of_jobs = Thread(target=self._run_jobs, name="cudaprof: asking the debugger")
         self.thread_of_jobs.start()
@@ -56,14 +56,14 @@ class Worker(QObject):
         on_failure: Callable[[CudaprofError], object],
         slot: Hashable = None,
     ) -> None:
-        """Queues a job. `slot` is any key but None, by which it supersedes earlier jobs with the same."""
+        """Queues a job. It supersedes earlier jobs with the same `slot`, which is any key. None supersedes nothing."""
         self.drop(slot)
         job = _Job(work, on_done, on_failure, slot)
         self._undelivered.append(job)
         self._queue.put(job)
 
     def drop(self, slot: Hashable) -> None:
-        """Gives up the jobs in a slot: they are not started, and their callbacks are not called."""
+        """Gives up the jobs with this `slot`. Waiting jobs are not started, and no callback is called."""
         if slot is None:
             return
         for job in self._undelivered:
@@ -71,7 +71,7 @@ class Worker(QObject):
                 job.is_wanted = False
 
     def finish(self) -> None:
-        """Gives up all jobs. The thread ends once the job that it is running does."""
+        """Gives up all jobs. The thread ends once its current job has finished."""
         for job in self._undelivered:
             job.is_wanted = False
         self._queue.put(None)

@@ -1,4 +1,4 @@
-"""Asks in the window before something from a project runs or connects."""
+"""Asks for the user's consent before a project's command is run, or its host is connected to."""
 
 from PySide6.QtGui import QTextBlockFormat, QTextCursor, QTextOption
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QTextEdit, QVBoxLayout, QWidget
@@ -10,7 +10,7 @@ _SIZE_PX = (760, 340)
 
 
 class ConsentDialog(QDialog):
-    """Shows a request whole. Enter and Escape both decline, so that a stray key agrees to nothing."""
+    """Shows the full text of a request. Enter and Escape both decline, so that a stray key agrees to nothing."""
 
     def __init__(self, parent: QWidget, question: str, request: Request) -> None:
         super().__init__(parent)
@@ -39,7 +39,7 @@ class ConsentDialog(QDialog):
         self.resize(*_SIZE_PX)
 
     def _indent_wrapped_lines(self) -> None:
-        """Keeps the rest of a long value out of the labels' column, where it could pass for another line."""
+        """Keeps the rest of a long value out of the labels' column, where it could pass for a labelled line."""
         indent = self.details.fontMetrics().horizontalAdvance(" " * LABEL_COLUMNS)
         hanging = QTextBlockFormat()
         hanging.setLeftMargin(indent)

@@ -22,7 +22,7 @@ def ask_to_open(parent: QWidget, title: str, folder: Path, kinds: str) -> list[P
 
 
 def ask_for_folder(parent: QWidget, title: str, folder: Path) -> list[Path]:
-    """Returns the chosen folder, or none, in a list like that of `ask_to_open`."""
+    """Returns the chosen folder in a list, as `ask_to_open` does. The list is empty for Cancel."""
     path = QFileDialog.getExistingDirectory(parent, title, str(folder))
     return [Path(path)] if path else []
 
@@ -30,7 +30,7 @@ def ask_for_folder(parent: QWidget, title: str, folder: Path) -> list[Path]:
 def ask_to_save(parent: QWidget, title: str, suggested: Path, kinds: str, replacing: bool = True) -> Path | None:
     """Returns the path to write, or None for Cancel. The chosen kind supplies the suffix.
 
-    With `replacing`, the dialog asks before it returns a file that exists.
+    With `replacing`, the user must confirm the choice of a file that exists.
     """
     dialog = QFileDialog(parent, title, str(suggested), kinds, acceptMode=QFileDialog.AcceptMode.AcceptSave)
     dialog.setOption(QFileDialog.Option.DontConfirmOverwrite, not replacing)

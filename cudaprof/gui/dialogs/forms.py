@@ -17,7 +17,7 @@ from cudaprof.gui.look import theme
 
 
 def group(title: str, *rows: tuple[str, QWidget, str]) -> QGroupBox:
-    """Returns a titled form. Each row is a label, which may be empty, a field and its explanation."""
+    """Returns a titled form. Each row is (label, field, tooltip). A field with an empty label fills the row."""
     box = QGroupBox(title)
     form = QFormLayout(box)
     for label, field, explanation in rows:
@@ -30,7 +30,7 @@ def group(title: str, *rows: tuple[str, QWidget, str]) -> QGroupBox:
 
 
 def side_by_side(*parts: QWidget) -> QWidget:
-    """Returns a row of the parts, which share its width. A tool button keeps its own."""
+    """Returns a row of the parts, which share its width. A tool button keeps its natural width."""
     row = QWidget()
     layout = QHBoxLayout(row)
     layout.setContentsMargins(0, 0, 0, 0)
@@ -41,7 +41,7 @@ def side_by_side(*parts: QWidget) -> QWidget:
 
 
 def with_browse(field: QLineEdit, ask: Callable[[], str]) -> QWidget:
-    """Returns the field with a button that fills it with what `ask` returns, unless that is empty."""
+    """Returns the field with a Browse button, which puts the result of `ask` into the field unless it is empty."""
     button = QToolButton()
     button.setText("Browse…")
     button.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
@@ -50,7 +50,7 @@ def with_browse(field: QLineEdit, ask: Callable[[], str]) -> QWidget:
 
 
 def lines(hint: str, shown: int) -> QPlainTextEdit:
-    """Returns a field for several lines, which is as high as `shown` of them."""
+    """Returns a field for several lines, high enough to show `shown` lines."""
     field = QPlainTextEdit(placeholderText=hint, tabChangesFocus=True)
     field.setFixedHeight((shown + 1) * field.fontMetrics().lineSpacing())
     return field

@@ -25,7 +25,7 @@ class Manual(QDialog):
         super().__init__(parent)
         self.setWindowTitle("cudaprof Manual")
         self._pages = list(page_titles())
-        self.page = ""
+        self.page = ""  # The name of the page in view, without ".html".
         self.contents = QListWidget()
         self.browser = _Browser(openExternalLinks=True)
         self.contents.addItems(list(page_titles().values()))
@@ -33,16 +33,16 @@ class Manual(QDialog):
         layout = QGridLayout(self)
         layout.addWidget(self.search, 0, 0)
         layout.addWidget(self.contents, 1, 0)
-        layout.addWidget(self.browser, 0, 1, 2, 1)
+        layout.addWidget(self.browser, 0, 1, 2, 1)  # Spans both rows.
         for side in (self.search, self.contents):
             side.setFixedWidth(180)
         self.resize(1040, 680)
         self.contents.currentRowChanged.connect(self._on_row)
-        self.browser.sourceChanged.connect(self._on_source)
+        self.browser.sourceChanged.connect(self._on_navigated)
         self.search.returnPressed.connect(self._find)
 
-    def _on_source(self, url: QUrl) -> None:
-        # A link within the page has no path.
+    def _on_navigated(self, url: QUrl) -> None:
+        # A link within the page has no path, so the page stays the same.
         self.page = PurePosixPath(url.path()).stem or self.page
         self.contents.setCurrentRow(self._pages.index(self.page))
 

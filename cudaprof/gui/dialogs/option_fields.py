@@ -27,7 +27,7 @@ from cudaprof.hardware.metrics import SETS
 _LARGEST_COUNT = 2**31 - 1
 _LONGEST_S = 1e7
 _NO_SET = ""
-# Each set holds those before it.
+# The titles of the sets of counters. Each set includes the sets before it.
 _COUNTER_SETS = {
     _NO_SET: "None",
     "basic": "Basic: SM and memory throughput, achieved occupancy, DRAM traffic",
@@ -55,7 +55,7 @@ class OptionField(ABC):
     def read(self) -> Any: ...
 
     def rows(self) -> list[Row]:
-        """Returns its rows for `forms.group`."""
+        """Returns the field's rows for `forms.group`."""
         label = self.option.title if self.option.has_label else ""
         return [(label, self.widget, self.explanation)]
 
@@ -78,7 +78,7 @@ class SwitchField(OptionField):
 
 
 class CountField(OptionField):
-    """A field for a whole number. If the option may be absent, one less than its least value stands for that."""
+    """A field for a whole number. If the option may be None, the value just below `kind.least` stands for None."""
 
     widget: QSpinBox
 
@@ -118,7 +118,7 @@ class SecondsField(OptionField):
 
 
 class TextField(OptionField):
-    """A line of text. An empty one stands for the option's default."""
+    """A line of text. An empty line stands for the option's default."""
 
     widget: QLineEdit
 
@@ -138,7 +138,7 @@ class OneOfField(OptionField):
 
     def __init__(self, option: RecordingOption[Any], kind: kinds.OneOf[Any]) -> None:
         super().__init__(option)
-        self._members = kind.members
+        self._enum = kind.members
         self.widget = QComboBox()
         for member, title in kind.titles.items():
             self.widget.addItem(title, member.value)
@@ -147,7 +147,7 @@ class OneOfField(OptionField):
         self.widget.setCurrentIndex(self.widget.findData(str(value)))
 
     def read(self) -> Any:
-        return self._members(self.widget.currentData())
+        return self._enum(self.widget.currentData())
 
 
 class SomeOfField(OptionField):
@@ -215,7 +215,7 @@ def _field_for(option: RecordingOption[Any]) -> OptionField:
 
 
 class OptionFields:
-    """A field for each declared option. They begin with the defaults."""
+    """A field for each declared option. Each field starts at its option's default."""
 
     def __init__(self) -> None:
         self._fields = {option: _field_for(option) for option in OPTIONS}

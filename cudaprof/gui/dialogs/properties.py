@@ -1,4 +1,4 @@
-"""Lists of properties, for devices and for sessions. They block nothing."""
+"""Non-modal dialogs that list the properties of devices or of sessions."""
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import (
@@ -43,7 +43,7 @@ class PropertiesDialog(QDialog):
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
         buttons.addButton("Copy All", QDialogButtonBox.ButtonRole.ActionRole).clicked.connect(self.copy)
         buttons.rejected.connect(self.reject)
-        self.search.textChanged.connect(self._search)
+        self.search.textChanged.connect(self._hide_unmatched_rows)
         layout = QVBoxLayout(self)
         for part in (self.search, self.tree, self.status, buttons):
             layout.addWidget(part)
@@ -51,12 +51,12 @@ class PropertiesDialog(QDialog):
         self.resize(760, 600)
 
     def show_sections(self, sections: list[Section]) -> None:
-        """Shows the sections. If their rows' titles are as before, only the values change, and nothing moves."""
+        """Shows the sections. If the rows' titles are as before, only the values change, and the layout stays."""
         rows = [row for section in sections for row in section.rows]
         has_new_rows = _titles(sections) != _titles(self.sections)
         self.sections = sections
         if has_new_rows:
-            self._build()
+            self._make_empty_rows()
         for item, row in zip(self._items, rows, strict=True):
             for column, text in enumerate(row):
                 item.setText(column, one_line(text))
@@ -65,9 +65,9 @@ class PropertiesDialog(QDialog):
             for column in range(self.tree.columnCount()):
                 needed_px = self.tree.sizeHintForColumn(column) + _COLUMN_GAP_PX
                 self.tree.setColumnWidth(column, min(needed_px, _WIDEST_COLUMN_PX))
-        self._search()
+        self._hide_unmatched_rows()
 
-    def _build(self) -> None:
+    def _make_empty_rows(self) -> None:
         self.tree.clear()
         self.tree.setColumnCount(max(len(row) for section in self.sections for row in section.rows))
         self._items = []
@@ -79,7 +79,7 @@ class PropertiesDialog(QDialog):
             self._items += [QTreeWidgetItem(heading) for _ in section.rows]
         self.tree.expandAll()
 
-    def _search(self) -> None:
+    def _hide_unmatched_rows(self) -> None:
         words = self.search.text().lower().split()
         for item in self._items:
             text = " ".join(item.text(column) for column in range(item.columnCount())).lower()
@@ -114,8 +114,8 @@ class DevicesDialog(PropertiesDialog):
             self.status.setText("The driver knows of no device.")
             return
         self.show_sections(device_sections(machine.gpus, "Now"))
-        live = "Their state is live." if machine.gpus[0].state else "NVML does not tell their state."
-        self.status.setText(f"Attributes through {machine.source}. {live}")
+        about_state = "Their state is live." if machine.gpus[0].state else "NVML does not tell their state."
+        self.status.setText(f"Attributes through {machine.source}. {about_state}")
         self._timer.start()
 
     def _read_state(self) -> None:

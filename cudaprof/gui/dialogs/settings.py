@@ -41,10 +41,10 @@ _ABOUT_SOURCES = (
 
 
 class SettingsDialog(QDialog):
-    """Asks how to record. Once it is accepted, `settings`, `session_name` and `start_wanted` hold the answer.
+    """Asks how to record. Once the dialog is accepted, `settings`, `session_name` and `start_wanted` hold the answer.
 
-    `why_no_device` and `why_busy` say why no recording can start now, and are empty if one can.
-    `unavailable` has the collectors that this machine cannot serve, each with the reason.
+    `why_no_device` and `why_busy` say why no recording can start now, and are empty if nothing prevents it.
+    `unavailable` has the collectors (CUPTI or nsys) that cannot be used on this machine, each with the reason.
     """
 
     def __init__(
@@ -67,7 +67,7 @@ class SettingsDialog(QDialog):
         self._unavailable = unavailable
         self._why_no_device = why_no_device
         self._why_busy = why_busy
-        # The names of the variables whose values a pack has left out.
+        # The environment variables whose values were left out when the project was packed for sharing.
         self._withheld = settings.withheld if settings else ()
 
         self.name = QLineEdit(name or "", placeholderText="The program's name")
@@ -156,7 +156,7 @@ class SettingsDialog(QDialog):
         return model.item(self.collector.findData(collector.value))
 
     def _explain_unavailable_collectors(self) -> None:
-        """Says why they are disabled, and chooses the first collector that is not."""
+        """Says why each unavailable collector is disabled, and selects the first available collector."""
         explanations = []
         for collector, reason in self._unavailable.items():
             self._item_of(collector).setToolTip(theme.tooltip(reason))
@@ -167,7 +167,7 @@ class SettingsDialog(QDialog):
             self.options[COLLECTOR].fill(available[0])
 
     def _follow_host(self) -> None:
-        """Enables what is possible where the program is to run. What this machine lacks does not matter on another."""
+        """Enables the collectors and Start to suit the host field. On a host, this machine's limits do not matter."""
         if self.host.text().strip():
             why_not = self._why_busy
             possible = {Collector.CUPTI}
@@ -190,7 +190,7 @@ class SettingsDialog(QDialog):
         self.program.setText(settings.program)
         self.arguments.setText(shlex.join(settings.arguments))
         self.folder.setText(settings.working_folder or "")
-        # A name whose value a pack left out stands alone, and is refused until it is given one or is removed.
+        # A withheld variable is listed without "=VALUE". It is refused until the user adds a value or removes the line.
         assignments = [f"{name}={value}" for name, value in settings.environment]
         self.environment.setPlainText("\n".join([*assignments, *settings.withheld]))
         self.options.fill(settings)
@@ -204,7 +204,8 @@ class SettingsDialog(QDialog):
             working_folder=self.folder.text().strip() or None,
             host=self.host.text().strip() or None,
             source_map=parse_source_map(_filled_lines(self.source_map)),
-            # `with_values` puts these back into the arguments. Those that the user has removed are forgotten.
+            # `with_values` puts these variables' new values back into the arguments that held them.
+            # A withheld variable that the user has removed is forgotten.
             withheld=tuple(name for name, _ in variables if name in self._withheld),
         )
         return with_options(settings.with_values(variables), self._read_options())
@@ -225,7 +226,7 @@ class SettingsDialog(QDialog):
         return self.options.read(ignored=without_effect)
 
     def _finish(self, start: bool) -> None:
-        """Accepts the dialog, unless it has a mistake, which it then shows."""
+        """Accepts the dialog. If a field has a mistake, shows the mistake and stays open."""
         self.errors.clear()
         name = self.name.text().strip() or None
         try:

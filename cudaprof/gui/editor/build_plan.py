@@ -1,7 +1,7 @@
 """A source's build settings as the user wrote them.
 
-They are kept among the user's preferences, and never in a project: flags can name programs, which
-merely opening a source would then run.
+The settings are kept among the user's preferences, and never in a project. Compiler flags can name programs,
+so a project's flags could run anything as soon as a source was opened.
 """
 
 import os
@@ -24,9 +24,9 @@ _MOST_REMEMBERED = 200
 
 @dataclass(frozen=True)
 class BuildPlan:
-    """The fields of the dialog. Paths count from the source's folder.
+    """The fields of the build settings dialog. Paths are relative to the source's folder.
 
-    `includes` and `defines` have an item on each line.
+    `includes` and `defines` have an item on each line. `command` is the user's own build command, such as make.
     """
 
     archs: str = ""
@@ -43,7 +43,7 @@ class BuildPlan:
 
     @classmethod
     def of(cls, source: Path, preferences: Preferences) -> Self:
-        """Returns a source's plan. A new source compiles like the last one in its folder."""
+        """Returns a source's plan. A source without a plan compiles like the newest plan in its folder."""
         stored_plans = preferences.get(_PREFERENCE, {})
         if str(source) in stored_plans:
             return cls._from_stored(stored_plans[str(source)])
@@ -62,14 +62,14 @@ class BuildPlan:
         return cls(**values)
 
     def remember(self, source: Path, preferences: Preferences) -> None:
-        """Stores it as the newest plan, and forgets the oldest if there are too many."""
+        """Stores this plan as the newest, and forgets the oldest if there are too many."""
         stored_plans = preferences.get(_PREFERENCE, {})
         stored_plans.pop(str(source), None)
         stored_plans[str(source)] = asdict(self)
         preferences.set(_PREFERENCE, dict(list(stored_plans.items())[-_MOST_REMEMBERED:]))
 
     def output_folder(self, source: Path) -> Path:
-        # `Path.expanduser` would raise for an unknown user, which may be half typed.
+        # `Path.expanduser` would raise for an unknown user, as in a half-typed `~name`.
         return _beside(source, os.path.expanduser(self.folder or USUAL_FOLDER))  # noqa: PTH111
 
     def settings(self, source: Path) -> BuildSettings:
@@ -88,9 +88,9 @@ class BuildPlan:
         )
 
     def program_settings(self, source: Path, program: Path, project_settings: Settings | None) -> Settings:
-        """Returns how to run a program that was built of the source alone."""
+        """Returns how to run a program that was built from this one source."""
         arguments = split_words(self.arguments, "arguments")
-        if sources := HostSources.holding(source):
+        if sources := HostSources.holding(source):  # The source is a local copy of a host's file, so it runs there.
             settings = Settings(
                 program=sources.there(program),
                 arguments=arguments,
@@ -105,9 +105,9 @@ class BuildPlan:
         return replace(settings, environment=project_settings.environment, counting=project_settings.counting)
 
     def request(self, source: Path, project_settings: Settings | None, nvcc_flags: Sequence[str] = ()) -> Request:
-        """Returns what building and running the source alone would take from the project's settings.
+        """Returns what the user must consent to before this one source is built and run.
 
-        That is their variables, and their host if they map the source to it. Often it is nothing.
+        Consent is needed only if the project's settings add environment variables, or map the source to their host.
         """
         if not project_settings:
             return Request()

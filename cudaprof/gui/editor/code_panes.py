@@ -13,7 +13,7 @@ from cudaprof.gui.editor.unit import TranslationUnit
 from cudaprof.gui.look import theme
 
 TITLES = {"ptx": "PTX", "sass": "SASS"}
-# A function's first code is looked for within so many rows of its heading.
+# A function's first code is looked for in at most this many rows from its heading.
 _MOST_ROWS_BEFORE_CODE = 500
 
 
@@ -29,10 +29,11 @@ def titled(title: theme.Line, pane: QWidget) -> QWidget:
 
 
 class CodePanes(QObject):
-    """The two listings. `views` has each by its key in `TITLES`, and `holders` has it with its title above.
+    """The two listings. By the keys of `TITLES`, `views` has each listing, and `holders` wraps it with its title.
 
-    `function` names the function that was last turned to. Where a line has code in several, that one's is
-    shown. A row's places are the source lines that it comes from, of which inlined code has several.
+    `function` names the function that the user last went to. If a source line has code in several functions,
+    the code in `function` is shown. A row's places are the source lines that it comes from: several, if inlined.
+    `unit` is the source with its headers, and its `inspection` has the compiled code.
     """
 
     places_chosen = Signal(ListingView, object)  # The view that was clicked, and the row's places.

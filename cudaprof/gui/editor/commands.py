@@ -1,4 +1,8 @@
-"""What the Source menu does, and what the other menus do while a source is shown."""
+"""What the Source menu does, and what the other menus do while a source is shown.
+
+A page is one open file, and its `unit` is the source and headers that are compiled together.
+A `Lens` is what the editor reports about one kernel, such as its registers and its measured launch.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -75,8 +79,8 @@ class SourceCommands:
         yield Action("calculator", "&Occupancy Calculator", self._open_calculator)
 
     def also_for_sources(self, action: Action) -> Action:
-        """Gives an action of the other menus its meaning for a source, if it has one."""
-        # By an action's id, its title and what it does while a source is shown.
+        """Returns an action of another menu, such as Save, changed to act on the source while one is shown."""
+        # For each action's id: the title and the command that apply while a source is shown.
         meanings: dict[str, tuple[str, PageCommand]] = {
             "save": ("&Save", self._sources.save),
             "close": ("&Close File", self._sources.close),
@@ -132,7 +136,7 @@ class SourceCommands:
             self._tasks.failed.emit(explain(error))
 
     def _build(self, page: SourcePage, then_run: bool = False) -> None:
-        """Saves all the files that are compiled together with this page's, and compiles them."""
+        """Saves all the files of this page's unit, and compiles the unit."""
         unit = page.unit
         for unsaved in self._sources.unsaved:
             if unsaved.path in unit.files and not self._sources.save(unsaved):
@@ -152,7 +156,7 @@ class SourceCommands:
         dialog.open()
 
     def _open_calculator(self) -> None:
-        """Opens the calculator on the kernel at the cursor, or else on the chosen row's."""
+        """Opens the calculator on the kernel at the cursor, or else on the kernel chosen in the session's view."""
         dialog = OccupancyDialog(self._window)
         page = self._sources.current
         lens = page.overlay.lens_at(page.editor.line) if page else None
@@ -170,6 +174,7 @@ def _fill_from_lens(dialog: OccupancyDialog, lens: Lens) -> None:
 
 
 def _fill_from_chosen_row(dialog: OccupancyDialog, view: SessionView) -> None:
+    # The traits are the values, by column, that the launches of the chosen row share.
     row = view.pane.target.traits if view.pane.ready and view.pane.target else {}
     threads = None
     if row.get("block_x"):

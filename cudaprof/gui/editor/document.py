@@ -17,8 +17,8 @@ _DRAFT_AFTER_MS = 500
 class Document(QObject):
     """The text in the editor, `qt`, and the `file` as it was last read or written.
 
-    It is overtaken while it has unsaved edits and another program has changed the file as well.
-    Its draft is a copy of the unsaved edits, which outlasts a crash.
+    `is_overtaken` is true while there are unsaved edits and another program has changed the file as well.
+    The draft is a copy of the unsaved edits on disk, which outlasts a crash.
     """
 
     state_changed = Signal()
@@ -50,7 +50,7 @@ class Document(QObject):
 
     @property
     def is_unsaved(self) -> bool:
-        """Tells whether closing would lose text, which it also would if the file is gone."""
+        """Whether closing would lose text: there are unsaved edits, or the file is gone."""
         return self.modified or self._last_seen_stamp is None
 
     def restore_draft(self) -> bool:
@@ -63,7 +63,7 @@ class Document(QObject):
         return True
 
     def keep_draft(self) -> None:
-        """Writes the unsaved edits to the draft, or deletes it if there are none."""
+        """Writes the unsaved edits to the draft, or deletes the draft if there are none."""
         self._draft_timer.stop()
         with suppress(OSError):  # The text is still in the window.
             if self.modified:
@@ -80,7 +80,7 @@ class Document(QObject):
         self.keep_draft()
 
     def reload(self) -> None:
-        """Takes the file's text in place of the editor's. Undo brings that back."""
+        """Takes the file's text in place of the editor's. Undo brings the editor's text back."""
         file = TextFile.read(self.path)
         self._replace_text(file.text)
         self._adopt(file)
@@ -93,16 +93,16 @@ class Document(QObject):
         self._last_seen_stamp = stamp
         with suppress(OSError, CudaprofError):  # If the file is gone or unreadable, the editor keeps its text.
             file = TextFile.read(self.path)
-            if self.modified and file.text == self.file.text:  # It was only touched.
+            if self.modified and file.text == self.file.text:  # The file's text is unchanged.
                 self.file = file
             elif self.modified and file.text != self.text:
                 self.is_overtaken = True
                 self.state_changed.emit()
-            else:
+            else:  # There are no edits, or the file now has the same edits.
                 self.reload()
 
     def _keep_draft_soon(self) -> None:
-        # If each key restarted the timer, steady typing would never be kept.
+        # If each key restarted the timer, no draft would be written during steady typing.
         if not self._draft_timer.isActive():
             self._draft_timer.start()
 

@@ -18,7 +18,7 @@ _MOST_NAME_CHARACTERS = 100
 
 @dataclass(frozen=True)
 class Draft:
-    """An edited text. It is overtaken if another program has changed the file since the edits began."""
+    """An edited text. `is_overtaken` is true if another program has changed the file since the edits began."""
 
     text: str
     is_overtaken: bool
@@ -35,7 +35,7 @@ def read_draft(file: TextFile) -> Draft | None:
 def write_draft(file: TextFile, draft: Draft) -> None:
     path = _draft_path(file)
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    # An empty line matches no version, so the draft is still overtaken when it is read.
+    # An empty line matches no version, so `read_draft` reports this draft as overtaken again.
     first_line = b"" if draft.is_overtaken else _version_line(file)
     write_durably(path, first_line + b"\n" + encoded(draft.text))
 

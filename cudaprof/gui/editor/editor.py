@@ -24,11 +24,11 @@ from cudaprof.gui.editor.notes import HeadroomLayout, Note, NoteStack
 from cudaprof.gui.look import theme
 
 _TAB_SPACES = 4
-_STANDING_ALPHA = 0.3
+_STOPPED_LINE_ALPHA = 0.3
 _CURSOR_LINE_ALPHA = 0.14
 _DIMMING_ALPHA = 0.58
 _MARK_GAP_PX = 16
-# A line that is gone to is centred if it would be nearer than this to the bottom.
+# `go_to` centres a line that is out of view, or nearer than this to the bottom.
 _ROOM_BELOW_PX = 60
 
 _FEWEST_GUTTER_DIGITS = 2
@@ -67,10 +67,11 @@ class VisibleLine:
 
 
 class Editor(QPlainTextEdit):
-    """Edits a document, whose lines count from 1. Qt calls them blocks, and counts them from 0.
+    """Edits a document, whose lines count from 1. Qt calls lines blocks, and counts blocks from 0.
 
-    `standing` is the line at which a debugged program stands, or 0. While it is read-only for
-    debugging, it shows no notes or marks, since they are of another build.
+    A `Note` is a row of text above a line, and a click calls its `follow`, if it has one.
+    `standing` is the line at which a debugged program has stopped, or 0. While the editor is read-only for
+    debugging, it shows no notes or marks, since those describe another build.
     """
 
     resized = Signal()
@@ -134,12 +135,12 @@ class Editor(QPlainTextEdit):
             self.update_all()
 
     def update_all(self) -> None:
-        """Has both the text and the gutter painted again."""
+        """Schedules a repaint of both the text and the gutter."""
         self.viewport().update()
         self.gutter.update()
 
     def find_text(self, text: str, forwards: bool) -> bool:
-        """Selects the next match, going round at the end, and returns whether there is one."""
+        """Selects the next match, wrapping around at the end, and returns whether there is one."""
         document = self.document()
         if forwards:
             flags = QTextDocument.FindFlag(0)
@@ -156,7 +157,7 @@ class Editor(QPlainTextEdit):
         return True
 
     def find_typed(self, text: str) -> bool:
-        """Searches from the start of the last match, so that it grows with what is typed."""
+        """Searches from the start of the last match, so that the match grows with what is typed."""
         cursor = self.textCursor()
         cursor.setPosition(cursor.selectionStart())
         self.setTextCursor(cursor)
@@ -213,7 +214,7 @@ class Editor(QPlainTextEdit):
         return super().viewportEvent(event)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        # Return is taken with any modifier. With Shift, Qt would put U+2028 into the file.
+        # Return is handled here, whatever the modifiers. With Shift, Qt would put U+2028 into the file.
         if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and not self.isReadOnly():
             self._begin_indented_line()
         else:
@@ -241,7 +242,7 @@ class Editor(QPlainTextEdit):
         if note_stack := self.notes.get(line.number):
             note_stack.paint(painter, line.top, self.palette())
         if line.number == self.standing:
-            painter.fillRect(line.row, theme.with_alpha(theme.WARNING, _STANDING_ALPHA))
+            painter.fillRect(line.row, theme.with_alpha(theme.WARNING, _STOPPED_LINE_ALPHA))
         elif line.number == self.line:
             painter.fillRect(line.row, theme.with_alpha(theme.ACCENT, _CURSOR_LINE_ALPHA))
 

@@ -1,4 +1,4 @@
-"""Finds text in whichever of a page's panes was last used."""
+"""Finds text in an open source's editor, PTX or SASS, whichever pane was last used."""
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent

@@ -47,6 +47,6 @@ class GoToField(QLineEdit):
 
 
 def _plainest_first(name: str) -> tuple[bool, int]:
-    """Sorts short names first, and a function before its own variables, such as `f(int)::tile`."""
+    """A sort key. Variables within functions, such as `f(int)::tile`, come last. Otherwise shorter names come first."""
     _, _, after_parameters = name.rpartition(")")
     return "::" in after_parameters, len(name)

@@ -5,8 +5,8 @@ from PySide6.QtGui import QSyntaxHighlighter, QTextDocument
 
 from cudaprof.gui.editor.qt_text import qt_length
 
-_NOTHING_OPEN = -1  # It is the state that Qt gives a new block.
-_MOST_COLOURED_CHARACTERS = 5000
+_NOTHING_OPEN = -1  # Also the state that Qt gives a new block.
+_MOST_COLOURED_CHARACTERS = 5000  # In each line.
 
 
 class Highlighter(QSyntaxHighlighter):
@@ -17,21 +17,21 @@ class Highlighter(QSyntaxHighlighter):
     """
 
     def __init__(self, document: QTextDocument) -> None:
-        from cudaprof.gui.editor import lexing  # Pygments is slow to load, so it waits for an editor.
+        from cudaprof.gui.editor import lexing  # Pygments is slow to load, so it is imported with the first editor.
 
         super().__init__(document)
         self._lexing = lexing
         self._in_view = range(0)
-        # A block's state must be a number, so it is the index here of what the block leaves open.
+        # Qt keeps one number as each block's state. That number is the index, in this list, of the block's opening.
         self._openings: list[str] = []
         document.blockCountChanged.connect(self.forget_view)
 
     def show_blocks(self, numbers: range) -> None:
-        """Colours those of these blocks that were not in view before."""
+        """Notes that these blocks are now in view, and colours the ones that were not in view before."""
         newly_in_view = [number for number in numbers if number not in self._in_view]
         self._in_view = numbers
         document = self.document()
-        with QSignalBlocker(document):  # It would report new colours as an edit.
+        with QSignalBlocker(document):  # The document would report new colours as an edit.
             for number in newly_in_view:
                 self.rehighlightBlock(document.findBlockByNumber(number))
 
@@ -54,7 +54,7 @@ class Highlighter(QSyntaxHighlighter):
         return self._openings.index(opening)
 
     def _colour(self, opening: str, text: str) -> None:
-        end = -qt_length(opening)  # The opening stands before the line's start.
+        end = -qt_length(opening)  # The opening is lexed too, but lies before position 0 of the line.
         for piece, ink in self._lexing.pieces(opening + text):
             start = max(end, 0)
             end += qt_length(piece)

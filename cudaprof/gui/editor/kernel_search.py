@@ -1,4 +1,4 @@
-"""Leads from a kernel in a session to its source."""
+"""Finds and opens the source of a kernel that a session has recorded."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -46,7 +46,7 @@ class KernelSearch:
     def show_kernel(self, shown_name: str, otherwise: Callable[[], object] | None = None) -> None:
         """Opens the source of one of the active session's kernels, named as that session shows it.
 
-        A double-click passes what to do `otherwise`, when no source is opened.
+        `otherwise` is called if no source is opened. A double-click passes it, and the menu's action does not.
         """
         view = self._views.active
         assert view
@@ -69,7 +69,7 @@ class KernelSearch:
         self._tasks.start(view, "Looking for the source", work, open_source, slot="source")
 
     def _open_files_defining(self, name: str) -> list[Path]:
-        """Returns the files in which the open sources define a kernel of this name."""
+        """Returns the files that define a kernel of this name, among the open sources and their headers."""
         kernels = [kernel for page in self._sources.pages for kernel in page.unit.compiled.kernels]
         return sorted({Path(kernel.file) for kernel in kernels if kernel.file and kernel.name == name})
 
@@ -78,7 +78,7 @@ class KernelSearch:
         if not settings or not settings.host:
             return False
         request = Request(settings)
-        if settings in self._declined and not asks_again:  # A double-click does not nag.
+        if settings in self._declined and not asks_again:  # A double-click does not repeat a declined question.
             return request.is_agreed
         if obtain_consent(self._window, "Connect to this host to look for the kernel's source?", request):
             return True
@@ -86,7 +86,7 @@ class KernelSearch:
         return False
 
     def _choose_file(self, name: str, files: list[Path]) -> Path | None:
-        """Returns the only file, or the one that the user picks. If there is none, it says so."""
+        """Returns the only file, or the one that the user picks. If there is no file, tells the user."""
         if not files:
             self._tasks.said.emit(
                 f"No source of {base_name(name)} was found near the program or the project. If you have it, open it."
@@ -107,10 +107,10 @@ def _find_files(
     open_files: list[Path],
     progress: Progress,
 ) -> list[Path]:
-    """Returns the files that may define a kernel, preferring those that are open.
+    """Returns the files that may define a kernel, preferring `open_files`, which are known to define it.
 
-    `source_map` pairs folders where the program was built with folders here. It is that of the project's
-    present settings, and stands in if the session has none.
+    `source_map` pairs folders where the program was built with folders on this machine. It comes from the project's
+    present settings. The search on a host uses the session's own map instead, if the session has one.
     """
     files = []
     if searches_host and session.settings:

@@ -1,7 +1,7 @@
 """Lexes CUDA C++ with Pygments, one line at a time.
 
-A comment or a string may go on past the end of a line. What began it, such as `/*`, is called an
-opening here. With the opening put before it, the next line can be lexed by itself.
+A comment or a string may go on past the end of a line. The token that began it, such as `/*`, is called an
+opening here. With the opening as a prefix, the next line can be lexed by itself.
 """
 
 # mypy: allow-untyped-calls
@@ -15,7 +15,7 @@ from pygments.token import Comment, Keyword, Name, Number, Punctuation, String, 
 from cudaprof.gui.editor.inks import Ink
 
 _OPENINGS = (Comment.Opening, String.Opening)
-# A type that is not here has the ink of its parent type.
+# An ink is a colour. A token type that is not listed has the ink of its parent type.
 _INKS = {
     Comment: Ink.COMMENT,
     Comment.Preproc: Ink.DIRECTIVE,
@@ -42,7 +42,7 @@ class _LineLexer(CudaLexer):
             inherit,
         ],
         "statements": [
-            # A raw string without its end, and a plain one that ends with a backslash.
+            # A raw string without its end, and a plain string that ends with a backslash.
             (r'((?:[LuU]|u8)?R"([^\\()\s]{,16})\()(?!.*?\)\2")(.*)', bygroups(String.Opening, None, String)),
             (r'((?:[LuU]|u8)?")((?:\\.|[^"\\\n])*\\)$', bygroups(String.Opening, String)),
             (rf"<<<|>>>|__\w+|(?:{'|'.join(CudaLexer.variables)})\b", Keyword.Cuda),
@@ -67,14 +67,14 @@ def pieces(code: str) -> Iterator[tuple[str, Ink | None]]:
 
 
 def opening_of(code: str) -> str:
-    """Returns what began the comment or the string that a line leaves open, or else nothing."""
+    """Returns the opening of the comment or the string that a line leaves open, or else ""."""
     if not _may_stay_open(code):
         return ""
     return next((text for token_type, text in _tokens(code) if token_type in _OPENINGS), "")
 
 
 def _may_stay_open(code: str) -> bool:
-    """Rules most lines out without lexing them, since every line of a file is asked about."""
+    """Rules most lines out without lexing them, since `opening_of` is called for every line of a file."""
     _, comment_start, after_it = code.rpartition("/*")
     if comment_start and "*/" not in after_it:
         return True
