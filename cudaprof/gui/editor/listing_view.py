@@ -16,14 +16,17 @@ _MARKED_ALPHA = 0.18
 _PADDING_PX = 6
 _MESSAGE_PADDING_PX = 12
 _SIDEWAYS_STEP_PX = 20
-# A row that is revealed has some others around it.
+# `reveal` leaves this many rows in view above and below the row that it shows.
 _ROWS_ABOVE = 4
 _ROWS_BELOW = 2
 _NO_ROW = -1
 
 
 class ListingView(QAbstractScrollArea):
-    """Paints only the rows in view. The selection reaches from an anchor to the `current` row."""
+    """Paints only the rows in view. The selection reaches from the anchor, where it began, to the `current` row.
+
+    The `marked` rows, such as the code of the editor's line, are tinted more faintly than the selected ones.
+    """
 
     row_chosen = Signal(int)
 
@@ -58,7 +61,7 @@ class ListingView(QAbstractScrollArea):
         return self.verticalScrollBar().value()
 
     def show_rows(self, rows: Sequence[Row], widest_text: str, when_empty: str) -> None:
-        """Shows these rows, or the text `when_empty`. The same rows keep their marks and selection."""
+        """Shows these rows, or the text `when_empty`. Marks and selection stay only if the rows do."""
         if rows is not self.rows:
             self.rows = rows
             self._widest_text = widest_text
@@ -69,7 +72,7 @@ class ListingView(QAbstractScrollArea):
         self.viewport().update()
 
     def mark(self, rows: Sequence[int], shown: int | None) -> None:
-        """Marks these rows. With a row that is to be `shown`, it scrolls there and selects nothing."""
+        """Marks these rows. If a row is given as `shown`, it also clears the selection and scrolls to that row."""
         self.marked = frozenset(rows)
         if shown is not None:
             self._clear_selection()
@@ -77,9 +80,9 @@ class ListingView(QAbstractScrollArea):
         self.viewport().update()
 
     def reveal(self, row: int) -> None:
-        """Scrolls a row to near the top, unless it is well in view."""
+        """Scrolls a row to near the top, unless it is in view with some rows below it."""
         if not self._top_row <= row < self._top_row + self.page_rows - _ROWS_BELOW:
-            rows_above = min(_ROWS_ABOVE, self.page_rows // 4)  # Fewer in a low view.
+            rows_above = min(_ROWS_ABOVE, self.page_rows // 4)  # Fewer in a short view.
             self.verticalScrollBar().setValue(row - rows_above)
 
     def choose(self, row: int, extending: bool = False) -> None:
@@ -100,7 +103,7 @@ class ListingView(QAbstractScrollArea):
         QApplication.clipboard().setText("\n".join(self.rows[row].text for row in self.selected))
 
     def find_text(self, text: str, forwards: bool) -> bool:
-        """Chooses the next row with this text, going round at the end. Returns whether one has it."""
+        """Chooses the next row with this text, wrapping around at the end. Returns whether a row was found."""
         step = 1 if forwards else -1
         return self._find(text, self.current + step, step)
 

@@ -32,7 +32,10 @@ _UNLIMITED_HEIGHT_PX = 10_000
 
 @dataclass(frozen=True)
 class Note:
-    """A row of text. With a `level` it has a sign and a `title`, and with `follow` it is a link."""
+    """A row of text. With a `level` it begins with the level's sign, such as ✔, and a `title`.
+
+    With `follow` it is a link, and a click calls that function.
+    """
 
     text: str
     level: Level | None = None
@@ -44,7 +47,7 @@ class Note:
 class HeadroomLayout(QPlainTextDocumentLayout):
     """Leaves room above some blocks, as Qt calls the lines of a text. `heights` has the pixels, by block number.
 
-    A block's own margin would count as an edit, and a plain text editor ignores it.
+    A block's top margin would not do: setting it counts as an edit, and a plain text editor ignores it.
     """
 
     def __init__(self, document: QTextDocument) -> None:
@@ -55,6 +58,7 @@ class HeadroomLayout(QPlainTextDocumentLayout):
         rect = super().blockBoundingRect(block)
         if not block.isValid() or not block.layout().lineCount():
             return rect
+        # Moving the block's text down makes its rectangle taller, so the rectangle is then asked for again.
         line = block.layout().lineAt(0)
         headroom = self.heights.get(block.blockNumber(), 0)
         if line.y() == headroom:
@@ -64,7 +68,7 @@ class HeadroomLayout(QPlainTextDocumentLayout):
 
 
 class NoteStack:
-    """The notes above one line, wrapped to a width. `rects` has the place of each among them."""
+    """The notes above one line, wrapped to a width. `rects` has each note's rectangle within the stack."""
 
     def __init__(self, notes: Sequence[Note], width: int) -> None:
         self.notes = notes

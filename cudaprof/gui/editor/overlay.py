@@ -1,7 +1,7 @@
-"""Lays a unit's results over one of its files: kernels' lenses, the compiler's messages and lines' fates.
+"""Shows in a file's editor what compiling it found: kernels' lenses, the compiler's messages and lines' fates.
 
 A lens is the figures and advice that stand above a kernel. A line's fate is what the compiler did with it,
-such as removing it.
+such as removing it. The unit is the source, with its headers, that the file was compiled in.
 """
 
 from collections import defaultdict
@@ -32,8 +32,8 @@ _MOST_NAME_CHARACTERS = 70
 class Overlay(QObject):
     """Keeps results at their lines, though the text may have been edited since it was compiled.
 
-    So a line has two numbers: the compiled one, and the current one in the editor. `lenses` goes by the
-    compiled line of a kernel's name, which has one for each instance of a template and each architecture.
+    So a line has two numbers: the compiled one, and the current one in the editor. `lenses` is keyed by the
+    compiled line of a kernel's name. A kernel has a lens for each instance of its template and each architecture.
     """
 
     def __init__(self, document: Document, editor: Editor, unit: TranslationUnit) -> None:
@@ -42,7 +42,7 @@ class Overlay(QObject):
         self._editor = editor
         self._unit = unit
         self.lenses: dict[int, list[Lens]] = {}
-        self._first_shown: dict[int, int] = {}  # For each line of `lenses`, an index into its list.
+        self._first_shown: dict[int, int] = {}  # For each key of `lenses`, the index of the lens on top.
         self._compiled_to_current: dict[int, int] = {}
         self._current_to_compiled: dict[int, int] = {}
         self._messages: dict[int, list[Note]] = {}  # By the current line.
@@ -81,14 +81,17 @@ class Overlay(QObject):
                 self._show_first(line, names.index(kernel_name))
 
     def refresh(self, measured: Measured | None, is_edited: bool) -> None:
-        """Takes up the unit's results. `is_edited` tells whether any of its files has unsaved edits."""
+        """Shows the unit's results, with the `measured` figures of the active session.
+
+        `is_edited` tells whether any of the unit's files has unsaved edits.
+        """
         unit = self._unit
         kernels = [kernel for kernel in unit.compiled.kernels if kernel.file == str(self._document.path)]
         changed_ns = None if is_edited else unit.changed_ns
         removed_lines = unit.inspection.fates.removed if unit.inspection else {}
         self.lenses = defaultdict(list)
         for lens in lenses(kernels, measured, changed_ns, removed_lines):
-            self.lenses[lens.kernel.line or 1].append(lens)  # One whose line is not known stands at the top.
+            self.lenses[lens.kernel.line or 1].append(lens)  # A kernel with no known line stands at the top.
         self._follow_edits()
 
     def _follow_edits(self) -> None:
@@ -97,7 +100,7 @@ class Overlay(QObject):
         self._compiled_to_current = moved
         self._current_to_compiled = {current: compiled for compiled, current in moved.items()}
 
-        if unit.latest is not unit.compiled:  # The messages are of a later text, which failed.
+        if unit.latest is not unit.compiled:  # A later text failed to compile, and the messages have its lines.
             moved = self._moved_since(unit.latest)
         errors_first = sorted(unit.latest.diagnostics, key=lambda diagnostic: not diagnostic.is_error)
         self._messages = defaultdict(list)
@@ -117,9 +120,9 @@ class Overlay(QObject):
         compiled_lines = self._unit.compiled.texts.get(self._document.path, [])
         notes: dict[int, list[Note]] = defaultdict(list)
         for line in self.lenses:
-            start = first_line_of(compiled_lines, line)
-            if start in self._compiled_to_current:
-                notes[self._compiled_to_current[start]] = self._kernel_notes(line)
+            declaration_start = first_line_of(compiled_lines, line)
+            if declaration_start in self._compiled_to_current:
+                notes[self._compiled_to_current[declaration_start]] = self._kernel_notes(line)
         for line, messages in self._messages.items():
             notes[line] += messages[:_MOST_MESSAGES_OF_LINE]
         self._editor.show_notes(notes)
@@ -140,12 +143,12 @@ class Overlay(QObject):
         most_height = _MOST_HEIGHT_SHARE * self._editor.viewport().height()
         notes: list[Note] = []
         for shown_count, lens in enumerate(instances):
-            with_this = notes + self._heading_notes(lens, short_names) + self._lens_notes(lens)
-            if notes and self._editor.lay_out(with_this).height > most_height:
+            notes_with_lens = notes + self._heading_notes(lens, short_names) + self._lens_notes(lens)
+            if notes and self._editor.lay_out(notes_with_lens).height > most_height:
                 show_next = partial(self._show_first, line, self._first_shown.get(line, 0) + shown_count)
                 left_out = len(instances) - shown_count
                 return [*notes, Note(f"Show the next of {left_out:,} more", follow=show_next)]
-            notes = with_this
+            notes = notes_with_lens
         return notes
 
     def _heading_notes(self, lens: Lens, short_names: dict[str, str]) -> list[Note]:
@@ -161,7 +164,7 @@ class Overlay(QObject):
 
     def _lens_notes(self, lens: Lens) -> list[Note]:
         unit = self._unit
-        static = lens.static
+        static = lens.static  # What the compiler reported, whereas `lens.runtime` was measured.
         if unit.is_compiling or unit.latest is not unit.compiled or self._document.modified:
             static = Line(Level.UNKNOWN, f"before the last change: {static.text}")
         notes = [
@@ -175,6 +178,7 @@ class Overlay(QObject):
         return notes
 
     def _mark(self, current_line: int) -> Mark | None:
+        """Returns the mark that shows a line's fate, or None if it has no fate or was edited since."""
         inspection = self._unit.inspection
         place = self.compiled_place(current_line)
         if not inspection or not place:

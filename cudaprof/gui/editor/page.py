@@ -1,4 +1,4 @@
-"""One open source file: its editor, its code, its problems, and a bar to steer them."""
+"""One open source file: its editor, its PTX and SASS, the compiler's messages, and a toolbar."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -30,20 +30,23 @@ _BUTTON_ACTIONS = ("show-ptx", "show-sass", "unoptimised", "build-settings", "bu
 # The widths of the source, the PTX and the SASS. Qt scales them down to fit.
 _PANE_WIDTHS = [5400, 2300, 2300]
 _RESTORED = "Edits that were not saved last time have been restored. Undo goes back to the file as it is."
-_OVERTAKEN = (
+_CHANGED_ELSEWHERE = (
     "Another program has changed this file, and your edits are unsaved. Save keeps yours; Source > Reload takes theirs."
 )
 
 
 class _Guess(NamedTuple):
-    """A function that was found by its text, before the compiler had told its line."""
+    """A function that was searched for in the text, since its line was not yet known, and where the cursor went."""
 
     function: str
     cursor_position: int
 
 
 class SourcePage(QWidget):
-    """A file's editor, with the PTX and SASS of its unit as `code`. `kept` names the files that a build left."""
+    """A file's editor. Its `unit` is the source, with its headers, that the file is compiled in.
+
+    `code` holds the unit's two listings, PTX and SASS. The label `kept` names the files that a build left.
+    """
 
     place_wanted = Signal(Path, int, str)  # A file, a line, and the function to prefer there.
 
@@ -142,7 +145,7 @@ class SourcePage(QWidget):
         if users_places:
             outermost = users_places[-1]
             self.place_wanted.emit(outermost.file, outermost.line, name)
-            self.code.show_symbol(name)  # The listings have followed the cursor away from the heading.
+            self.code.show_symbol(name)  # Moving the cursor has scrolled the listings, so scroll them back.
 
     def refresh(self, measured: Measured | None, is_edited: bool, is_debugging: bool) -> None:
         """Shows the unit's results. While debugging, the page shows only its text, read-only."""
@@ -164,7 +167,7 @@ class SourcePage(QWidget):
     def _set_read_only(self, is_read_only: bool) -> None:
         if is_read_only != self.editor.isReadOnly():
             self.editor.setReadOnly(is_read_only)
-            # Qt would take the cursor away, which chooses the line for a breakpoint.
+            # Qt hides a read-only editor's cursor, but the user needs it to choose the line for a breakpoint.
             flags = self.editor.textInteractionFlags() | Qt.TextInteractionFlag.TextSelectableByKeyboard
             self.editor.setTextInteractionFlags(flags)
 
@@ -215,9 +218,9 @@ class SourcePage(QWidget):
 
     def _refresh_banners(self) -> None:
         if self.document.is_overtaken:
-            self.banners.add(_OVERTAKEN, Severity.WARNING)
+            self.banners.add(_CHANGED_ELSEWHERE, Severity.WARNING)
         else:
-            self.banners.withdraw(_OVERTAKEN)
+            self.banners.withdraw(_CHANGED_ELSEWHERE)
         if not self.document.modified:
             self.banners.withdraw(_RESTORED)
 
@@ -229,7 +232,7 @@ class SourcePage(QWidget):
         self.code.show_place(self.overlay.compiled_place(self.editor.line))
 
     def _on_code_chosen(self, view: ListingView, places: Places) -> None:
-        """Goes to the innermost of a row's places that is in this file, and names them all."""
+        """Goes to the source of a listing's row. Inlined code has several places: the innermost in this file wins."""
         in_this_file = next((place for place in places if place.file == self.path), None)
         if in_this_file:
             with QSignalBlocker(self.editor):  # The listing that was clicked must not scroll.

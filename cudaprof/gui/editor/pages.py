@@ -1,4 +1,4 @@
-"""The open source files, as tabs beside the session's."""
+"""The open source files, as tabs beside the session's tab."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -33,7 +33,7 @@ _DISCARD = "Discard"
 
 
 class SourcePages(QObject):
-    """Opens, saves and closes sources. Each has a page, and files that are compiled together share a unit.
+    """Opens, saves and closes sources. Each has a page, and files compiled together share a `TranslationUnit`.
 
     `measured` has the figures of the active session's kernels, which the pages show above their source.
     """
@@ -60,7 +60,7 @@ class SourcePages(QObject):
         self.measured: Measured | None = None
         self._measured_run: object = None  # The file, session and run that `measured` was last read for.
         self._is_debugging = False
-        # The text that the user has agreed to lose, for each page that was last asked about.
+        # The text that the user has agreed to lose, by page, from the last `ask_before_closing`.
         self._discarded_texts: dict[SourcePage, str] = {}
 
         self.stack = QStackedWidget()
@@ -117,11 +117,12 @@ class SourcePages(QObject):
 
     def reveal(self, path: Path, line: int) -> None:
         """Shows the line at which a debugged program stands, and leaves the focus where it is."""
+        # `standing` is the line that the editor already marks for the debugger, or 0.
         self._turn_to(path, lambda page: page.editor.go_to(page.editor.standing or line))
 
     def save(self, page: SourcePage) -> bool:
-        """Saves a page, and returns whether that was done. Its unit then analyses it again."""
-        page.document.follow_file()
+        """Saves a page, and returns whether that was done. The saved file is then compiled again."""
+        page.document.follow_file()  # This notices whether another program has changed the file.
         if page.document.is_overtaken:
             question = f"Replace the other program's changes to {page.path.name}?"
             if not questions.choose(self._window, question, "They will be lost.", "Replace"):
@@ -132,7 +133,7 @@ class SourcePages(QObject):
         except (CudaprofError, OSError) as error:
             self._tasks.failed.emit(f"It was not saved, and your edits are kept. {explain(error)}")
             return False
-        if sources := HostSources.holding(page.path):
+        if sources := HostSources.holding(page.path):  # The file is the local copy of a host's file.
             self._tasks.start(self, f"Saving on {sources.host}", sources.send_edits, lambda _: None, cancellable=False)
         self._follow_files()
         return True
@@ -140,7 +141,7 @@ class SourcePages(QObject):
     def ask_before_closing(self, pages: list[SourcePage]) -> bool:
         """Asks whether to save each unsaved page, and returns False if closing is to be called off.
 
-        It only notes what is to be discarded, since something else may still call it off.
+        Nothing is discarded yet, since something else may still call the closing off. `shut_down` reads the answers.
         """
         self._discarded_texts = {}
         discarded_texts = {}
@@ -218,7 +219,7 @@ class SourcePages(QObject):
         return next((page for page in self.pages if page.path == path), None)
 
     def _turn_to(self, named_path: Path, then: Callable[[SourcePage], object]) -> None:
-        """Shows a file's page, once it is open, and `then` acts on it."""
+        """Shows a file's page, opening the file if need be, and calls `then` with the page."""
         path = named_path.resolve()
 
         def show(page: SourcePage) -> None:
@@ -298,7 +299,8 @@ class SourcePages(QObject):
 def _find_unit_path(header: Path, folders: list[Path], progress: Progress) -> Path:
     """Returns the source in which a header is compiled."""
     unit_path = unit_of(header, folders, progress)
-    # A project's folders must not lead from a file here to one on a host, whose compiling would connect.
+    # The folders come from a project, and must not lead from a local header to a host's source: compiling that
+    # source would connect to the host. The header is then compiled by itself.
     if HostSources.holding(unit_path) != HostSources.holding(header):
         return header
     return unit_path

@@ -16,7 +16,7 @@ _FRAME_AND_SCROLL_BAR_PX = 22
 
 
 class ProblemList(QListWidget):
-    """Lists all errors, and those warnings that do not already stand at a line of the page's file."""
+    """Lists all errors, and the warnings from outside `file`. The editor shows that file's warnings at their lines."""
 
     place_wanted = Signal(Path, int)
 

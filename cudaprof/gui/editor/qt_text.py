@@ -1,7 +1,7 @@
 """Where Qt's strings differ from Python's."""
 
-# Python keeps bytes that are no UTF-8 as surrogates, which Qt cannot hold. In Qt, characters for
-# private use stand for them.
+# Python keeps each byte that is not valid UTF-8 as a lone surrogate, which Qt cannot hold. In Qt, a character
+# from Unicode's private use area stands for each such byte.
 _FIRST_SURROGATE = 0xDC00
 _FIRST_PRIVATE = 0x10FE00
 _TO_QT = {_FIRST_SURROGATE + byte: _FIRST_PRIVATE + byte for byte in range(0x80, 0x100)}

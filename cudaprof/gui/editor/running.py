@@ -23,11 +23,11 @@ from cudaprof.sessions.host_sources import built_on_host
 from cudaprof.system.progress import Progress
 from cudaprof.system.remote.sources import HostSources
 
-_NOT_ALONE = "If it is part of a larger program, give that one's build command in the build settings."
+_BUILD_COMMAND_HINT = "If it is part of a larger program, give that one's build command in the build settings."
 
 
 class SourceRunner(QObject):
-    """Does Build and Run. While a program is being recorded, the source last asked for waits for its end."""
+    """Carries out Build and Run. During a recording, the latest request waits until that recording ends."""
 
     def __init__(
         self,
@@ -63,6 +63,7 @@ class SourceRunner(QObject):
     def why_no_gpu(self, source: Path) -> str:
         """Returns why this machine cannot run the source, or "" if it can or if the source is to run on a host."""
         settings = self._workspace.placed_settings
+        # `paths.there` gives the source's path on the host, if it has one.
         is_mapped_to_host = settings and settings.host and settings.paths.there(source)
         if is_mapped_to_host or HostSources.holding(source):
             return ""
@@ -81,8 +82,8 @@ class SourceRunner(QObject):
 
 
 def build_to_run(source: Path, plan: BuildPlan, project_settings: Settings | None, progress: Progress) -> Settings:
-    """Builds by the plan's command, or else the source alone. Returns how to run the program."""
-    _request(source, plan, project_settings).require()
+    """Runs the plan's build command, or else builds the source alone. Returns the settings to run the program with."""
+    _request(source, plan, project_settings).require()  # This raises unless the user has consented.
     source = built_on_host(source, project_settings, progress)
     if plan.command:
         if not project_settings:
@@ -94,9 +95,9 @@ def build_to_run(source: Path, plan: BuildPlan, project_settings: Settings | Non
     try:
         build_program(source, plan.settings(source), (), program, progress)
     except CompileError as error:
-        raise CudaprofError(f"{error} {_NOT_ALONE}") from error
+        raise CudaprofError(f"{error} {_BUILD_COMMAND_HINT}") from error
     settings = plan.program_settings(source, program, project_settings)
-    Request(settings).agree()  # These hold only the user's own choices, and what was agreed to above.
+    Request(settings).agree()  # The settings hold only the user's own choices, and what was consented to above.
     return settings
 
 

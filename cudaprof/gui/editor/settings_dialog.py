@@ -17,7 +17,7 @@ _LINES_IN_VIEW = 2
 
 
 class BuildSettingsDialog(QDialog):
-    """Edits a plan. Once the dialog is accepted, `plan` holds the new one."""
+    """Edits a source's `BuildPlan`. Once the dialog is accepted, `plan` holds the edited plan."""
 
     def __init__(self, parent: QWidget, source: Path, plan: BuildPlan) -> None:
         super().__init__(parent)
@@ -50,14 +50,19 @@ class BuildSettingsDialog(QDialog):
         self.defines.setPlainText(plan.defines)
         self.flags = QLineEdit(plan.flags, placeholderText="Such as -std=c++20 --use_fast_math")
         self.compile_commands = QLineEdit(plan.compile_commands, placeholderText="None")
-        database = with_browse(self.compile_commands, self._ask_for_database)
+        compile_commands_row = with_browse(self.compile_commands, self._ask_for_compile_commands)
+        # Each row of a group is a label, a widget and an explanation.
         return group(
             "Compile",
             ("Architectures", self.archs, "Such as sm_80, sm_90. Each gets its own lines."),
             ("Includes", self.includes, "Relative ones count from the source's folder."),
             ("Defines", self.defines, "Macros, as after -D."),
             ("Flags", self.flags, "For nvcc. Those that choose the phase or the output are left out."),
-            ("compile_commands.json", database, "The file's flags are taken from it, and those above are added."),
+            (
+                "compile_commands.json",
+                compile_commands_row,
+                "The file's flags are taken from it, and those above are added.",
+            ),
         )
 
     def _keep_group(self, plan: BuildPlan) -> QWidget:
@@ -86,7 +91,7 @@ class BuildSettingsDialog(QDialog):
             ("Build command", self.command, "Such as make. The program of the session settings is then recorded."),
         )
 
-    def _ask_for_database(self) -> str:
+    def _ask_for_compile_commands(self) -> str:
         path, _ = QFileDialog.getOpenFileName(self, "Open", str(self._source.parent), "*.json")
         return path
 
@@ -117,7 +122,7 @@ class BuildSettingsDialog(QDialog):
         """Accepts the dialog if every field can be understood, and otherwise says which cannot."""
         self.errors.clear()
         plan = self._entered_plan()
-        try:
+        try:  # These calls are made only for the errors that they raise.
             plan.settings(self._source).invocation(self._source)
             split_words(plan.arguments, "arguments")
             split_words(plan.command, "build command")

@@ -31,11 +31,11 @@ class Analysis:
 
 
 class TranslationUnit(QObject):
-    """A source with its headers, which the pages of all those files share.
+    """A source with its headers. The editor's pages of all those files share one unit.
 
     The `latest` analysis may have failed, and `compiled` is the last one that did not.
-    That has a build for each architecture, of which `build` is the chosen one.
-    `inspection` has its PTX and SASS, once they have been read.
+    `compiled` has a build for each architecture, and `build` is the one for the chosen architecture.
+    `inspection` has that build's PTX and SASS, once they have been read.
     """
 
     changed = Signal()
@@ -55,7 +55,7 @@ class TranslationUnit(QObject):
         self._usual_arch = usual_arch
         self._chosen_arch = ""
         self._runs_afterwards = False
-        # Each watched file's stamp, from when the latest analysis began.
+        # Each watched file's stamp, from when the latest analysis began. A stamp changes whenever its file does.
         self._stamps: dict[Path, Stamp | None] = {path: None, path.resolve(): None}
         self.analyse()
 
@@ -74,7 +74,7 @@ class TranslationUnit(QObject):
     @property
     def changed_ns(self) -> int:
         """The time at which the source or one of its headers last changed."""
-        folder = self.path.parent  # It is watched after a failure, but is no part of the source.
+        folder = self.path.parent  # The folder is watched after a failure, but is no part of the source.
         times_ns = [stamp.changed_ns for path, stamp in self._stamps.items() if stamp and path != folder]
         return max(times_ns, default=0)
 
@@ -97,7 +97,7 @@ class TranslationUnit(QObject):
     def analyse(self, then_run: bool = False) -> None:
         self._stamps = {path: stamp_of(path) for path in self._stamps}
         self.is_compiling = True
-        if then_run:  # The wish outlasts an analysis that a later one supersedes.
+        if then_run:  # This is never cleared here, so the program still runs if a later analysis supersedes this one.
             self._runs_afterwards = True
         work = partial(_analyse, self.path, self.plan, self._usual_arch)
         doing = f"Compiling {self.path.name}"
@@ -138,7 +138,8 @@ class TranslationUnit(QObject):
     def _watch_files_of(self, analysis: Analysis) -> None:
         files = {self.path, self.path.resolve(), *analysis.texts}
         if not analysis.builds:
-            # A failure does not name all the headers. The folder changes if a missing one is added.
+            # A failure does not name all the headers, so the known ones stay watched. The folder is watched too,
+            # since it changes when a missing header is added.
             files |= {*self._stamps, self.path.parent}
         # Known files keep their stamps, so that a change during the analysis is noticed.
         self._stamps = {path: self._stamps.get(path, stamp_of(path)) for path in files}
@@ -167,4 +168,5 @@ def _analyse(path: Path, plan: BuildPlan, usual_arch: str, progress: Progress) -
     texts = {file: source_lines(file) for file in named_files if file.is_file()}
     for build in builds:
         texts.update(build.files)
-    return Analysis(builds, list(dict.fromkeys(diagnostics)), texts)
+    distinct_diagnostics = list(dict.fromkeys(diagnostics))
+    return Analysis(builds, distinct_diagnostics, texts)

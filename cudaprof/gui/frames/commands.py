@@ -1,4 +1,4 @@
-"""What the Frame menu does, and what the keys of the debugger and of zooming mean in a frame."""
+"""What the Frame menu does, and what the debugging and zooming actions do in a captured graphics frame."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -39,6 +39,7 @@ def _shader_move(move: Move, title: str = "") -> _Meaning:
 
 
 def _to_neighbour(offset: int) -> _Meaning:
+    """Returns the meaning of debugging the pixel or vertex at this offset from the one being debugged."""
     return _Meaning(run=lambda pane: pane.shader.turn(offset), why_not=lambda pane: pane.why_no_neighbour(offset))
 
 
@@ -95,7 +96,7 @@ class FrameCommands:
         yield self._pane_action("debug-vertex", "Debug This &Vertex", debug_vertex)
 
     def also_for_frames(self, action: Action) -> Action:
-        """Returns an action of another menu with its meaning for a picture or a shader, while one is shown."""
+        """Returns another menu's action, redirected to a frame's pane if either table above lists it."""
         if action.id in _WHILE_FRAME_IS_SHOWN:
             return _redirected(action, _WHILE_FRAME_IS_SHOWN[action.id], self._shown_pane)
         if action.id in _WHILE_SHADER_IS_DEBUGGED:
@@ -149,7 +150,7 @@ class FrameCommands:
 
 
 def _redirected(action: Action, meaning: _Meaning, find_pane: Callable[[], FramePane | None]) -> Action:
-    """Returns an action that has `meaning` whenever `find_pane` gives a pane, and else does what it did."""
+    """Returns an action that has `meaning` whenever `find_pane` gives a pane, and else behaves like `action`."""
 
     def run() -> None:
         if pane := find_pane():
@@ -166,4 +167,5 @@ def _redirected(action: Action, meaning: _Meaning, find_pane: Callable[[], Frame
             return meaning.title
         return action.title_now() if action.title_now else action.title
 
-    return replace(action, run=run, why_not=why_not, title_now=title_now if meaning.title else action.title_now)
+    changing_title = title_now if meaning.title else action.title_now
+    return replace(action, run=run, why_not=why_not, title_now=changing_title)

@@ -11,16 +11,16 @@ from cudaprof.errors import CudaprofError
 from cudaprof.frames.pictures import Picture
 from cudaprof.system.files import writing_output
 
-# The highlight's colours, in premultiplied ARGB. Of white and black, one shows on any colour.
+# The highlight's colours, in premultiplied ARGB. The edge is white and black, so that it shows on any colour.
 _TINT = 0x40400040
 _INNER_EDGE = 0xFFFFFFFF
 _OUTER_EDGE = 0xFF000000
-# An edge gets a pixel wider for each so many pixels of the picture, which is shrunk to fit.
+# A large picture is shown shrunk, so the edge gains a pixel for every this many pixels of the picture's longer side.
 _PIXELS_PER_EDGE_WIDTH = 400
 
 
 def image_of(picture: Picture) -> QImage:
-    """Returns a picture as an opaque image, whatever the target's alpha holds."""
+    """Returns a picture as an opaque image, whatever its alpha channel holds."""
     layout = QImage.Format.Format_ARGB32 if picture.pixels.is_bgra else QImage.Format.Format_RGBA8888
     width, height = picture.size
     return QImage(picture.pixels.shown.data, width, height, layout).convertToFormat(QImage.Format.Format_RGB32)
@@ -39,12 +39,12 @@ def highlight_of(covered: NDArray[np.bool_]) -> QImage:
 
 
 def _shifted_four_ways(mask: NDArray[np.bool_], distance: int) -> list[NDArray[np.bool_]]:
-    """Returns for each pixel the values at a distance above, below, left and right. Outside they are False."""
+    """Returns four masks, of each pixel's neighbour at `distance` above, below, left and right. Outside is False."""
     padded = np.pad(mask, distance)
     before = slice(None, -2 * distance)
-    level = slice(distance, -distance)
+    unshifted = slice(distance, -distance)
     after = slice(2 * distance, None)
-    return [padded[before, level], padded[after, level], padded[level, before], padded[level, after]]
+    return [padded[before, unshifted], padded[after, unshifted], padded[unshifted, before], padded[unshifted, after]]
 
 
 def write_png(picture: Picture, path: Path) -> None:

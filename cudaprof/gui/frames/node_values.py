@@ -1,4 +1,4 @@
-"""Lets the debugger's tree of values show a frame's nodes."""
+"""Turns a graphics frame's `Node`s, such as a shader's variables, into the `Value`s that the debugger's tree shows."""
 
 from collections.abc import Sequence
 

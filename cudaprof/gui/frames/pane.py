@@ -1,4 +1,4 @@
-"""The frame debugger's view: the tree of events, the scrubber, and the current event's details."""
+"""The frame debugger's view: the tree of events, the scrubber (a picture and a slider), and an event's details."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -40,7 +40,7 @@ _WHY_ASKED = f"Replaying runs its shaders and graphics calls on this machine. {E
 _LEAST_NAME_WIDTH_PX = 120
 # The widths of the events, the picture and the details, of which only the ratios count.
 _WIDTHS = [2700, 4300, 3800]
-# This only bounds a pixel's x. Whether the draw reached that pixel is for the replay to say.
+# No render target is wider. This only bounds a pixel's x: the replay says whether the draw reached that pixel.
 _WIDEST_TARGET_PX = 65536
 
 
@@ -56,7 +56,7 @@ class FramePane(Pane):
     """Steps through a frame, once the user has agreed to replay it.
 
     An event is a piece of work, such as a draw, or a marker, which names the events within it. `current` is
-    the row of the event that is shown. That is always work, and the slider has a stop for each piece of it.
+    the row of the event that is shown. That event is never a marker. The slider has a stop for each piece of work.
     """
 
     def __init__(self, tasks: Tasks, entry: Entry) -> None:
@@ -118,7 +118,7 @@ class FramePane(Pane):
         return Target(EventKind.WORK, {"name": self.current["name"]})
 
     def builder(self, subject: Subject) -> Callable[[Progress], Request | _Events]:
-        """The work returns the events, or else the request to replay, if the user has yet to agree to it."""
+        """Returns the task that lists the events. If the user has yet to consent, it gives the request instead."""
         trace = subject.trace
 
         def build(progress: Progress) -> Request | _Events:
@@ -157,7 +157,7 @@ class FramePane(Pane):
         if not self.ready:  # The user has yet to agree to the replay.
             self.when_ready(partial(self.show_target, target))
             return
-        # The frame's own tables give the number of the event, and other views its name.
+        # A target from the frame's own tables has the event's number. One from another view has only its name.
         key = "event" if "event" in target.traits else "name"
         for index, row in enumerate(self._rows):
             if row[key] == target.traits.get(key):
@@ -176,7 +176,7 @@ class FramePane(Pane):
         self.replaying.end()
 
     def step(self, by: int) -> None:
-        """Goes so many events on, or back. Markers do not count."""
+        """Goes forward by this many events, or back if `by` is negative. Markers do not count."""
         self.scrubber.slider.setValue(self.scrubber.slider.value() + by)
 
     def set_radix(self, radix: Radix) -> None:
@@ -188,6 +188,7 @@ class FramePane(Pane):
     def why_no_pixel(self) -> str:
         """Returns why no pixel can be debugged now, or "" if one can."""
         picture = self.scrubber.picture
+        # An input is a texture that the shader reads, and not a render target.
         if not picture or picture.is_input or not self.scrubber.view.chosen:
             return "Click a pixel of a draw's target first."
         return self._why_no_draw()
@@ -244,7 +245,7 @@ class FramePane(Pane):
         self.menu_wanted.emit(self.events.viewport().mapToGlobal(position))
 
     def _first_choice(self) -> int:
-        """Returns the row to show in a new list: that of the event shown before, or else the last draw's."""
+        """Returns the row to show in a new list: the event shown before, else the last draw, else the last stop."""
         for index in self._stops:
             if self.current and self._rows[index]["event"] == self.current["event"]:
                 return index
@@ -252,7 +253,7 @@ class FramePane(Pane):
         return draws[-1] if draws else self._stops[-1]
 
     def _choose(self, row_index: int) -> None:
-        # Selecting a row shows it, but one within a folded marker cannot be selected.
+        # Selecting a row calls `_show_row` through a signal, but a row within a folded marker cannot be selected.
         if not self.events.select(row_index, is_centred=False):
             self._show_row(row_index)
 
@@ -272,7 +273,7 @@ class FramePane(Pane):
         self.scrubber.show_event(event, is_draw=self.current["kind"] == "draw")
 
     def _show_details(self) -> None:
-        """Fills the tab that is in view. The other is left, since each answer costs a replay."""
+        """Fills the State or the Vertices tab, but only the one in view, since each costs a replay."""
         if not self.current or not self.subject:
             return
         row, previous = work_at(self.subject.trace, self.current["event"])

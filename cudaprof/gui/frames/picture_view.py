@@ -49,7 +49,8 @@ class PictureView(QWidget):
         self.why_empty = ""
         self.chosen: PixelPlace | None = None
         self.under_pointer: PixelPlace | None = None
-        # Without a zoom, the picture fits the widget. With one, `_centre` is its point in the widget's middle.
+        # `_zoom` is the scale, or None while the picture is fitted to the widget.
+        # While zoomed, `_centre` is the point of the picture that lies in the widget's middle.
         self._zoom: float | None = None
         self._centre = QPointF()
         self._press: _Press | None = None
@@ -64,7 +65,7 @@ class PictureView(QWidget):
         return self._origin + QPointF(x, y) * self.scale
 
     def show_image(self, image: QImage, why_empty: str = "") -> None:
-        """Shows an image without a highlight. The zoom and the chosen pixel stay, unless its size is another."""
+        """Shows an image without a highlight. The zoom and the chosen pixel stay, unless the size changes."""
         if not image.isNull() and not self.image.isNull() and image.size() != self.image.size():
             self._zoom = None
             self.chosen = None

@@ -1,4 +1,4 @@
-"""Puts questions to a frame's replay in RenderDoc, all from one thread. Nothing starts until the first."""
+"""Puts questions to a frame's replay in RenderDoc, all from one thread. The first question starts the replay."""
 
 from collections.abc import Callable
 from enum import Enum, auto

@@ -17,7 +17,7 @@ from cudaprof.gui.frames.picture_view import PictureView, PixelPlace
 from cudaprof.gui.frames.replaying import Replaying, Slot
 from cudaprof.gui.look import theme
 
-# What else an event shows waits this long, so that it does not hold up the next picture.
+# An event's highlight and details are fetched only after this pause, so that they do not hold up the next picture.
 _REST_MS = 120
 _WIDEST_TARGET_LIST_PX = 170
 _HINT = "Click a pixel for its value, or double-click it to debug it."
@@ -25,7 +25,7 @@ _HINT = "Click a pixel for its value, or double-click it to debug it."
 
 @dataclass(frozen=True)
 class _Wish:
-    """Names the picture that is to be shown. Without a `target`, it is of the event's first render target."""
+    """Names the picture that is to be shown. An empty `target` means the event's first render target."""
 
     event: int = 0
     target: str = ""
@@ -41,9 +41,9 @@ class _Fetched:
 
 
 class Scrubber(QWidget):
-    """Shows an event's `picture`. `came_to_rest` is emitted once that has been the wanted one for a moment.
+    """Shows an event's `picture`. `came_to_rest` is emitted once the wanted picture has stayed for a moment.
 
-    While a picture is on its way, only the latest wish is kept. So a drag skips some, and ends on the right one.
+    While a picture is on its way, only the latest `_Wish` is kept. So a drag skips events, but shows its last one.
     """
 
     came_to_rest = Signal()
@@ -108,7 +108,7 @@ class Scrubber(QWidget):
     def _fetch(self) -> None:
         self.resting.stop()
         self._replaying.drop(Slot.HIGHLIGHT, Slot.PIXEL)
-        if self._is_fetching:
+        if self._is_fetching:  # `_on_fetched` will fetch the newer wish.
             return
         self._is_fetching = True
         wish = self._wish
@@ -153,6 +153,7 @@ class Scrubber(QWidget):
         self._replaying.drop(Slot.HIGHLIGHT)
         self.view.show_highlight(QImage())
         picture = self.picture
+        # An input is a texture that the draw reads, so it has no highlight.
         if not picture or picture.is_input or self._is_fetching:
             return
         if self._is_draw and self.highlights.isChecked():
@@ -188,7 +189,7 @@ class Scrubber(QWidget):
 
 def _caption(picture: Picture, scale: float) -> str:
     text = f"{picture.caption}, {scale:.0%}"
-    if picture.pixels.range:
+    if picture.pixels.range:  # The values that are shown as black and as white.
         black, white = picture.pixels.range
         return f"Black {black:.6g}, white {white:.6g}; {text}"
     return text

@@ -41,7 +41,8 @@ _HEIGHTS = [1000, 800]
 class ShaderPane(QStackedWidget):
     """Shows a shader's `run` at one of its steps, or else says that there is none.
 
-    A run has the texts of the shader's source files, and one of its instructions, called the listing.
+    A run is the recorded steps of one invocation, which is a pixel or a vertex. Its `texts` are the shader's source
+    files and the listing, which is the text of the shader's instructions.
     """
 
     changed = Signal()
@@ -58,7 +59,7 @@ class ShaderPane(QStackedWidget):
         self._variables: Sequence[Node] = ()
         # The invocation and the step that the variables are of.
         self._place_of_variables: object = None
-        # Line numbers by a file's whole text, since shaders share names. They outlast a run.
+        # Line numbers, keyed by a file's whole text since different shaders share file names. They outlast a run.
         self._breakpoints: dict[str, set[int]] = defaultdict(set)
 
         self.placeholder = Placeholder(NO_SHADER, _HOW_TO_START)
@@ -74,7 +75,7 @@ class ShaderPane(QStackedWidget):
         )
         self.editor.gutter_clicked.connect(self.toggle_breakpoint)
         self.tree = ValueTree(columns=3, headings=_HEADINGS)
-        self.tree.opened |= {(LOCALS,), (OUTPUTS,), (INPUTS,)}
+        self.tree.opened |= {(LOCALS,), (OUTPUTS,), (INPUTS,)}  # The paths of the nodes that start expanded.
         self.tree.setColumnWidth(1, _VALUE_WIDTH_PX)
         self._body = self._make_body()
         self.addWidget(self.placeholder)
@@ -101,7 +102,7 @@ class ShaderPane(QStackedWidget):
         self._replaying.ask(Slot.SHADER_RUN, partial(Replay.debug, invocation=invocation), show, on_failure)
 
     def turn(self, offset: int) -> None:
-        """Goes to the pixel or vertex at this offset, and the same place in the shader. On failure, this run stays."""
+        """Debugs the pixel or vertex at this offset, from the matching step. On failure, the present run stays."""
         present_run = self.run
         if not present_run:
             return
@@ -162,7 +163,7 @@ class ShaderPane(QStackedWidget):
         self.run = run
         self.files.clear()
         for file in run.texts:
-            self.files.addItem(PureWindowsPath(file).name, file)  # That kind of path takes either slash.
+            self.files.addItem(PureWindowsPath(file).name, file)  # A Windows path splits at either slash.
         if not run.has_source:
             self.tree.opened.add((REGISTERS,))
         self.setCurrentWidget(self._body)
@@ -197,6 +198,7 @@ class ShaderPane(QStackedWidget):
         self._mark_lines(run)
 
     def _mark_lines(self, run: ShaderRun) -> None:
+        """Shows a dot at each breakpoint, and marks the line at which the shader stands. Line 0 is none."""
         dots = dict.fromkeys(self._breakpoints[self._shown_text], Dot.FULL)
         standing_line = 0 if self.has_ended else run.steps[self._step_index].line_in(self._shown_file)
         self.editor.show_debugger(dots, standing_line)

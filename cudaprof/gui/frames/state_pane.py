@@ -1,4 +1,4 @@
-"""The pipeline's state at the current event."""
+"""The graphics pipeline's state at the current event of a frame, as a tree of its stages."""
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -46,13 +46,14 @@ class StatePane(QWidget):
     def show_event(self, row: Record, previous: Record | None) -> None:
         """Asks for an event's state, to compare it with that of the `previous` event of its kind."""
         event = row["event"]
-        earlier_event = event  # Compared with itself, nothing differs.
+        earlier_event = event  # Without a previous event, it is compared with itself, and nothing differs.
         note = f"Event {event}"
         if previous:
             earlier_event = previous["event"]
             note += f"; red differs from {earlier_event}"
 
         def read(_: Replay) -> tuple[Sequence[Node], Sequence[Node]]:
+            # `_state_at` asks the same replay, through a cache.
             return self._state_at(earlier_event), self._state_at(event)
 
         def show(states: tuple[Sequence[Node], Sequence[Node]]) -> None:

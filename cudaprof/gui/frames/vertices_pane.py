@@ -20,7 +20,7 @@ _KEPT_ROWS = 256
 
 
 class VerticesPane(QWidget):
-    """Shows the `vertices` of one instance. `activated` is emitted when the user wants to debug the chosen one."""
+    """Shows the `vertices` of one instance. `activated` is emitted when the user wants to debug a vertex."""
 
     activated = Signal()
 
@@ -76,9 +76,9 @@ class VerticesPane(QWidget):
         columns = vertex_columns(vertices)
         cells_of_row = lru_cache(_KEPT_ROWS)(partial(vertex_cells, vertices, radix=self._radix))
 
-        def look(row: int, column: int) -> Look:
+        def cell_look(row: int, column: int) -> Look:
             return Look(cells_of_row(row)[column], is_number=columns[column].is_number)
 
         headings = [(column.title, column.explanation) for column in columns]
-        self.grid.show_cells(headings, len(vertices.indices), look)
+        self.grid.show_cells(headings, len(vertices.indices), cell_look)
         self.grid.fit_columns()

@@ -56,7 +56,7 @@ WAITING_CALL = 0xD6B06A
 BUSY = 0x4F9A6B
 LOST = 0xD5482F
 
-# So many names are assigned a colour by their time. Further kernels get one by their name alone.
+# At most this many names, the most time first, are assigned a colour. Other kernels get one by their name alone.
 _MOST_ASSIGNED = 64
 
 
@@ -87,7 +87,7 @@ class Colours:
 def assign(totals: Table, known: Mapping[str, int]) -> dict[str, int]:
     """Returns the colours of a session's main kernels, by `colour_key`.
 
-    A kernel keeps its `known` colour. One that has none gets the colour that covers the least time so far.
+    A kernel keeps its `known` colour. Any other kernel gets the colour whose kernels have the least time so far.
     """
     main_rows = totals.take(totals.rows()[:_MOST_ASSIGNED]).to_pylist()
     # The extra nanosecond spreads kernels without times over the colours, too.

@@ -1,4 +1,4 @@
-"""Fits names into so many pixels, keeping them distinct."""
+"""Fits names into a width in pixels, keeping them distinct."""
 
 from collections.abc import Iterable
 from functools import lru_cache, partial
@@ -19,7 +19,7 @@ _GENEROSITY = 1.05
 
 
 class ShortNames:
-    """Shortens a set of names. Make it off the UI thread, since it parses them.
+    """Shortens a set of names. Construct it off the UI thread, since that parses every name.
 
     `within(characters)` maps each name to a distinct text of at most that length.
     """

@@ -93,9 +93,9 @@ def apply(scheme: Scheme) -> None:
     else:
         QApplication.setPalette(palette(dark=scheme == Scheme.DARK))
 
-    for_check_boxes = QPalette()  # This undoes what the dark scheme has set.
+    for_check_boxes = QPalette()  # An empty palette undoes what an earlier dark scheme set.
     if scheme == Scheme.DARK:
-        # Fusion outlines a check box in a darker colour still, so it takes a lighter inside to be seen.
+        # Qt's Fusion style outlines a check box darker than the dark window, so the box needs a lighter inside.
         for_check_boxes = QApplication.palette()
         for_check_boxes.setColor(QPalette.ColorRole.Base, _DARK_CHECK_BOX)
     QApplication.setPalette(for_check_boxes, "QCheckBox")  # type: ignore[arg-type]
@@ -130,7 +130,7 @@ def with_alpha(colour: QColor, alpha: float) -> QColor:
 
 
 def icon(name: str, colour: QColor | None = None) -> QIcon:
-    """Returns an icon in a colour, or else in that of text as it is now. Ask again when the palette changes."""
+    """Returns an icon in `colour`, by default the present colour of text. Ask again when the palette changes."""
     colour = colour or text_colour()
     svg = (RESOURCES / "icons" / f"{name}.svg").read_bytes()
     renderer = QSvgRenderer(QByteArray(svg.replace(b"currentColor", colour.name().encode())))

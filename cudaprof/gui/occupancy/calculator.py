@@ -1,4 +1,4 @@
-"""The dialog that works out a kernel's occupancy from what it needs."""
+"""The dialog that works out a kernel's occupancy from its needs: threads, registers, shared memory and barriers."""
 
 from dataclasses import dataclass
 
@@ -19,7 +19,7 @@ class _Axis:
     unit: Unit
 
 
-# By the fields of `BlockNeeds`.
+# The keys are the field names of `BlockNeeds`.
 _AXES = {
     "block": _Axis("Threads per block", Unit.COUNT),
     "registers": _Axis("Registers per thread", Unit.COUNT),

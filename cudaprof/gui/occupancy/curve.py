@@ -18,7 +18,7 @@ _SPARE_SHARE = 0.03
 
 
 class Curve(QWidget):
-    """The occupancy at each value of one of a kernel's needs. A click or a drag picks a value.
+    """The occupancy at each value of one resource, such as registers. A click or a drag picks a value.
 
     `points` has the percentage for each value, and `now` is the kernel's own value and percentage.
     """
@@ -62,7 +62,7 @@ class Curve(QWidget):
         self._fit_chart()
 
     def _update_items(self) -> None:
-        # A value between two steps is rounded up to the next.
+        # pyqtgraph takes one more edge than steps. Each step ends at its value, so a value between two rounds up.
         values = list(self.points)
         edges = [values[0], *values]
         self._line.setData(edges, list(self.points.values()), stepMode="center")

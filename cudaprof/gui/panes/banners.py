@@ -55,7 +55,7 @@ class Banner(QWidget):
 
 
 class Banners(QWidget):
-    """A stack of banners, of which a few are shown at a time. Dismissing one brings the next."""
+    """A stack of banners. Only a few are shown at a time, errors by preference. Dismissing one shows the next."""
 
     def __init__(self) -> None:
         super().__init__()

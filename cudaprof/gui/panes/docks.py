@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QDockWidget, QMainWindow, QWidget
 
 from cudaprof.gui.panes.output_pane import OutputPane
 
-# Users' saved layouts know these docks by these names, which must not follow a change of title.
+# By a dock's key, its name in users' saved layouts. These names must stay even if a dock's title changes.
 # Any other dock is saved under its key.
 _NAMES_IN_SAVED_LAYOUTS = {
     "sessions": "Sessions",

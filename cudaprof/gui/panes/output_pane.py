@@ -38,10 +38,10 @@ class OutputPane(QPlainTextEdit):
         self.add_output(text)
 
     def add_output(self, text: str) -> None:
-        """Appends text. The unfinished last line is written anew, so that a progress bar stays one line."""
+        """Appends text. The unfinished last line is replaced, so that a progress bar stays one line."""
         lines = (self._last_line + text)[-_MOST_CHARACTERS:].split("\n")
         if len(lines) > _MOST_LINES or len(text) > _MOST_CHARACTERS:
-            # The notice must not itself be pushed out at the top.
+            # Qt drops the lines beyond `_MOST_LINES` from the top, which must not take the notice.
             kept_count = _MOST_LINES - 2
             lines = [_LEFT_OUT, *lines[-kept_count:]]
         self._last_line = _OVERWRITTEN.sub("", lines[-1])

@@ -14,7 +14,7 @@ from cudaprof.gui.state.tasks import Tasks
 from cudaprof.system.progress import Progress
 
 TYPING_PAUSE_MS = 200
-# What is shown stays this long while its replacement is built. It then gives way, and frees its memory.
+# Old content stays this long while its replacement is built. It is then freed, and "Loading…" is shown.
 _OUTDATED_MS = 300
 
 
@@ -22,8 +22,8 @@ class Pane(QWidget):
     """The base of every view's widget. It shows its content, or a placeholder that says why there is none.
 
     A subclass supplies `builder`, `display` and `release`. It may add controls to `bar`, which is above the
-    content, and to `body`, which is beside it. `ready` is true while what was built belongs to the present subject.
-    `search` is the field that Edit > Search turns to, if the pane has one.
+    content, and to `body`, which is beside it. `search` is the field that Edit > Search turns to, if there is one.
+    The content is built from `subject`, a filtered run. `ready` is true once it is built for the present subject.
     """
 
     changed = Signal()
@@ -58,7 +58,7 @@ class Pane(QWidget):
 
     @property
     def target(self) -> Target | None:
-        """What the chosen row or bar stands for."""
+        """The events that the chosen row or bar stands for."""
         raise NotImplementedError
 
     @property
@@ -83,7 +83,7 @@ class Pane(QWidget):
         raise NotImplementedError
 
     def show_target(self, target: Target) -> None:
-        """Chooses what stands for the target. Only the views that a jump can lead to need this."""
+        """Chooses the target's row or bar. Only views that the user can jump to from another view need this."""
         raise NotImplementedError
 
     def shut_down(self) -> None:
@@ -132,7 +132,7 @@ class Pane(QWidget):
         self.pages.setCurrentWidget(self.placeholder)
 
     def say_empty(self, why: str) -> None:
-        """Says why there is nothing to show. While a filter is on, that is given as the reason instead."""
+        """Says why there is nothing to show. While a filter is on, the filter is given as the reason instead."""
         if self.subject and (wanted := self.subject.trace.filter):
             self.say("Nothing here matches the filter.", f"It keeps only {wanted}. Undo or clear it to see more.")
         else:
@@ -152,7 +152,7 @@ class Pane(QWidget):
         self.ready = True
         self.pages.setCurrentWidget(self._content)
         self.display(built)
-        # `display` may have taken `ready` back, and the call then goes on waiting.
+        # `display` may have set `ready` to False again, in which case `when_ready` keeps the call waiting.
         if self._when_ready:
             self.when_ready(self._when_ready)
         self.changed.emit()

@@ -31,7 +31,7 @@ class Subject:
     """A run under the user's filter, with the names and colours that all its views share.
 
     `totals` has the time of each name within the filter, and `peers` are all the sessions that are open.
-    Only the views of a comparison get a subject with `compared`.
+    `compared` is None except in the subjects of a comparison's views.
     """
 
     opened: OpenRun
@@ -48,7 +48,7 @@ class Subject:
     ) -> Self:
         """Works out the subject, starting from the remembered `colours`. Call it off the UI thread."""
         trace = opened.trace
-        # Colours go by the whole trace, so that a filter does not change them.
+        # Colours are assigned from the unfiltered trace, so that a filter does not change them.
         assigned = assign(totals_table(trace.whole, style, progress), colours)
         short_names = ShortNames(labels(trace, style).texts.to_pylist())
         totals = totals_table(trace, style, progress)
@@ -66,7 +66,7 @@ class Subject:
         return self.opened.trace
 
     def has_kernel(self, shown_name: str) -> bool:
-        """Returns whether a CUDA kernel has this name. Draws are stored as kernels too, but are none."""
+        """Returns whether a CUDA kernel has this name. A frame's draws are stored as kernels, but do not count."""
         if self.trace.has(DRAWS.name):
             return False
         return shown_name in self.short_names and shown_name not in TRANSFER_NAMES

@@ -1,4 +1,4 @@
-"""A named horizontal bar, and a few of them painted without an axis."""
+"""A named horizontal bar, and the painting of a short list of such bars without an axis."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ _RGB_MASK = 0xFFFFFF
 
 @dataclass(frozen=True, kw_only=True)
 class Bar:
-    """A bar that is labelled with `name` and `suffix`, and has `text` at its end. `hit` describes it.
+    """A bar that is labelled with `name` and `suffix`, and has `text` at its end. `hit` gives its tooltip and link.
 
     The name is shortened where it does not fit, and the suffix never. `value` is the length, or None if unknown.
     """
@@ -77,7 +77,10 @@ def bar_length_px(value: float | None, largest: float, longest_px: float) -> int
 def paint_bars(
     surface: Surface, first_line: QRectF, bars: Sequence[Bar], short_names: ShortNames, chosen: Hit | None, spots: Spots
 ) -> float:
-    """Paints a row for each bar from `first_line` down, adds the rows to `spots`, and returns their height."""
+    """Paints a row for each bar from `first_line` down, and returns the rows' total height.
+
+    Each row is added to `spots`, the parts of the page that can be pointed at.
+    """
     columns = BarColumns.fitting(bars, surface, first_line.width())
     left = first_line.x() + columns.before_bars_px
     longest_px = first_line.right() - columns.text_px - left

@@ -33,9 +33,9 @@ def draw_picture(view: FigureView, path: Path) -> QImage | bytes:
 
 def _draw_svg(view: FigureView) -> bytes:
     # pyqtgraph's own exporter fails on the paths that recent versions of Qt write, so Qt's generator is used.
-    text = QBuffer()
-    generator = QSvgGenerator(QSvgGenerator.SvgVersion.Svg11)  # The smaller profile cannot clip.
-    generator.setOutputDevice(text)
+    svg_buffer = QBuffer()
+    generator = QSvgGenerator(QSvgGenerator.SvgVersion.Svg11)  # The other version, SVG Tiny, cannot clip.
+    generator.setOutputDevice(svg_buffer)
     generator.setResolution(view.drawing.logicalDpiX())
     generator.setSize(view.drawing.size())
     generator.setViewBox(view.drawing.rect())
@@ -43,11 +43,11 @@ def _draw_svg(view: FigureView) -> bytes:
     generator.setDescription("Drawn by cudaprof")
     with QPainter(generator) as painter:
         view.render_to(painter, vector=True)
-    return _with_known_fonts(bytes(text.data().data()), view.look.font)
+    return _with_known_fonts(bytes(svg_buffer.data().data()), view.look.font)
 
 
 def _with_known_fonts(svg: bytes, font: QFont) -> bytes:
-    """Names the font that the text was measured in, and a fallback. Qt's own name may be an alias of this machine."""
+    """Names the font that the text was measured in, and a fallback. Qt may write an alias that other machines lack."""
     written = f'font-family="{html.escape(font.family())}"'
     wanted = f"font-family=\"'{html.escape(QFontInfo(font).family())}', sans-serif\""
     return svg.replace(written.encode(), wanted.encode())

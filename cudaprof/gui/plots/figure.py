@@ -1,4 +1,4 @@
-"""What plots and pages have in common: a title, a legend, and something to say about each point."""
+"""What plots (with axes) and pages (without) share: a title, a legend, and a `Hit` for what is pointed at."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -27,11 +27,11 @@ class Hit:
     name: str
     # The rows of its tooltip, each a title and a value.
     facts: Sequence[tuple[str, str]] = ()
-    # What it leads to in another view.
+    # The events that it leads to in another view.
     target: Target | None = None
-    # What the figure finds it by once it is chosen, such as the number of its row.
+    # The figure's own identifier for the thing that was hit, such as the number of its row.
     handle: Any = field(default=None, compare=False)
-    # Whether a single click leads to the target, and not only a double one.
+    # Whether a single click leads to the target. Otherwise it takes a double click.
     link: bool = False
 
 
@@ -41,7 +41,7 @@ def name_hit(subject: Subject, name: str, row: int) -> Hit:
 
 
 def stretch_target(name: str, span: Span) -> Target:
-    """Returns a target that leads to this stretch of the timeline. Its kind is one that no table lists."""
+    """Returns a target that leads to this stretch of the timeline. Its kind is BUSY, which no table lists."""
     return Target(EventKind.BUSY, {"name": name}, span=span)
 
 
@@ -51,7 +51,7 @@ class Figure:
     def __init__(self, subject: Subject, title: str, domain: Domain | None = None) -> None:
         self.subject = subject
         self.title = title
-        self.domain = domain
+        self.domain = domain  # What the x axis runs over, if there is one.
         # What the user has clicked.
         self.chosen: Hit | None = None
         # Names with their colours, and the number of further names that the legend leaves out.
@@ -59,7 +59,7 @@ class Figure:
         self.unlisted = 0
         # By an option's key: the values that this session offers for it, each with its title.
         self.choices: dict[str, Mapping[str, str]] = {}
-        # By an option's key: which of those is shown. It is absent if the session lacks what was asked for.
+        # By an option's key: the value that is shown. The key is absent if the session lacks the value asked for.
         self.used: dict[str, str] = {}
         # By an option's key: why it has no effect in this session.
         self.unavailable: dict[str, str] = {}
@@ -75,7 +75,7 @@ class Figure:
         return caption
 
     def list_names(self, *first: tuple[str, int], names: Sequence[str] | None = None) -> None:
-        """Makes a legend of the `first` entries and then `names`, which default to the session's, by their time."""
+        """Makes a legend of the `first` entries and then `names`. The default is the session's names, by their time."""
         if names is None:
             totals = self.subject.totals
             names = totals.take(totals.rows())["name"].to_pylist()
@@ -87,10 +87,11 @@ class Figure:
         self.chosen = hit
 
     def remainder(self) -> Callable[[Progress], Any] | None:
-        """Returns the work for a slow part, if the figure is first shown without one. `complete` takes its result."""
+        """Returns the work for a slow part that is added after the figure is shown, or None if there is none."""
         return None
 
     def complete(self, remainder: Any) -> None:
+        """Adds the slow part, given what the work from `remainder()` returned."""
         raise NotImplementedError
 
     def inherit(self, earlier: "Figure") -> None:

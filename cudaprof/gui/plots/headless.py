@@ -52,7 +52,10 @@ def plot_to_file(
     path: Path,
     progress: Progress,
 ) -> list[str]:
-    """Writes the picture and returns the warnings. Without a `size`, it grows to hold its lanes or bars."""
+    """Writes the picture and returns the warnings. Without a `size`, the picture grows to hold its rows.
+
+    With a `base`, the `opened` run's session is first compared with that one.
+    """
     application = QApplication.instance() or QApplication(["cudaprof", "-platform", "offscreen"])
     peers = [Entry.first_of(opened.file, session) for session in opened.file.read().sessions]
     subject = Subject.of(opened, style, Preferences(application).colours, peers, progress)
@@ -68,8 +71,8 @@ def plot_to_file(
         warnings += comparison.warnings
 
     figure = kind.build(subject, options, progress)
-    if work := figure.remainder():
-        figure.complete(work(progress))
+    if build_slow_part := figure.remainder():
+        figure.complete(build_slow_part(progress))
     _require_choices(kind, figure, options)
     # An option that has no effect is worth a warning only if it is switched on.
     warnings += [why for key, why in figure.unavailable.items() if options[key]]
@@ -79,9 +82,10 @@ def plot_to_file(
 
 
 def _require_choices(kind: PlotKind, figure: Figure, options: Options) -> None:
-    """Fails on a choice that the session lacks, for which the window would fall back on a default."""
+    """Raises if an option names something that the session lacks. The window would show a default instead."""
     for key, choices in figure.choices.items():
         if key not in figure.used:
+            # `choices` maps each value to its title.
             offered = list(choices if kind.option(key).listed_by_key else choices.values())
             listed = ", ".join(offered[:_MOST_CHOICES_NAMED])
             raise CudaprofError(f'There is no {key} "{options[key]}" to plot. There are: {listed}.')

@@ -47,7 +47,7 @@ class PlotKind:
             if subject.trace.filter:
                 raise NothingToPlot(f"Nothing has {subject.trace.filter}.") from None
             raise
-        if not options.get(LEGEND.key):
+        if not options.get(LEGEND.key):  # The option is off, or this kind of plot does not have it.
             figure.legend = ()
         return figure
 

@@ -13,7 +13,7 @@ _MID_GREY = 128
 
 
 class Look:
-    """The colours and the measures of text that follow from a palette and a font."""
+    """The colours and the measures of text that follow from a palette and a font. `ink` is the colour of text."""
 
     def __init__(self, palette: QPalette, font: QFont) -> None:
         self.palette = palette
@@ -43,8 +43,8 @@ class Look:
         return QColor(*channels)
 
     def ink_on(self, colour: QColor) -> QColor:
-        """Returns a colour in which text can be read on this one."""
-        if colour.alphaF() < 0.5:
+        """Returns a colour for text that is readable on a background of `colour`."""
+        if colour.alphaF() < 0.5:  # The plot's own background mostly shows through.
             return self.muted
         return QColor("black" if qGray(colour.rgb()) > _MID_GREY else "white")
 

@@ -20,13 +20,14 @@ def names_by_time(subject: Subject) -> list[str]:
 
 
 def pick_name(names: list[str], words: str) -> str | None:
-    """Returns the name that equals `words`, or else the first that holds them all, or else None."""
+    """Returns the name that equals `words`, or else the first name that contains every word, or else None."""
     if words in names:
         return words
-    return next(compress(names, matching(pa.array(names), words)), None)
+    is_match = matching(pa.array(names), words)
+    return next(compress(names, is_match), None)
 
 
 def name_choices(subject: Subject, names: list[str], shown: str) -> dict[str, str]:
-    """Returns the first names and the one that is shown, each with its short form, as an option's choices."""
+    """Returns an option's choices: the first `MOST_OFFERED` names and the `shown` one, mapped to their short forms."""
     short = subject.short_names.within(TITLE_CHARACTERS)
     return {name: short.get(name, name) for name in [*names[:MOST_OFFERED], shown]}

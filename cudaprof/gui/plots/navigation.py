@@ -28,7 +28,7 @@ class Domain:
     extent: Stretch
     _: KW_ONLY
     least_width: float
-    # What the plot opens on, unless that is the whole extent.
+    # The stretch that the plot opens on. None stands for the whole extent.
     home: Stretch | None = None
     # Whether x is the time since recording began.
     is_clock: bool = False
@@ -39,6 +39,7 @@ class Domain:
 
     @property
     def home_zoom(self) -> Zoom:
+        # `vertical` is a domain of its own, so its `x` is this plot's y.
         return Zoom(self.home or self.extent, self.vertical.home_zoom.x if self.vertical else None)
 
     @property
@@ -61,7 +62,7 @@ def _with_margin(stretch: Stretch) -> Stretch:
 
 @dataclass(frozen=True)
 class Possibilities:
-    """What decides which commands a plot can serve."""
+    """Whether a zoom can be undone or redone, and whether a stretch is dragged over. Commands depend on these."""
 
     can_undo: bool
     can_redo: bool
@@ -108,7 +109,7 @@ class Navigation(Protocol):
         """Zooms in, or out for negative steps, about the pointer if it is on the plot."""
 
     def pan(self, steps: float) -> None:
-        """Moves right, or left for negative steps, by a tenth of the view for each."""
+        """Moves right, or left for negative steps, by a tenth of the view per step."""
 
     def show_all(self) -> None:
         """Shows the domain's whole extent."""

@@ -23,11 +23,11 @@ class PlotOption:
     _: KW_ONLY
     default: bool | str
     explanation: str
-    # The title of each value. A choice without any takes them from the session, and is not remembered.
+    # The title of each value. If a choice has none, its values come from the session, and it is not remembered.
     choices: Mapping[str, str] = field(default_factory=dict)
     # Whether its value is kept in the preferences, for every plot of its kind.
     remembered: bool = True
-    # Whether an error of the command line lists the session's choices by their values, and not by their titles.
+    # When the command line refuses a value, it lists the session's choices: by value if this is set, else by title.
     listed_by_key: bool = False
 
     @property

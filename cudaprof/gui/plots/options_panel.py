@@ -14,7 +14,10 @@ _LIST_SPARE_PX = 30
 
 
 class OptionsPanel(QWidget):
-    """A control for each option, with the reason below it if it is disabled. Both are found by the option's key."""
+    """A control for each option. A label below a disabled control says why it is disabled.
+
+    `controls` and `reasons` hold the controls and those labels, by the option's key.
+    """
 
     option_set = Signal(str, object)
 
@@ -68,7 +71,8 @@ def _fill(box: QComboBox, option: PlotOption, choices: Mapping[str, str]) -> Non
     box.clear()
     for index, (key, title) in enumerate(choices.items()):
         box.addItem(one_line(title), key)
-        # The title of a choice from the session may be a shortened name, and its key is then the whole one.
-        if not option.choices:
+        # A choice from the session may have a shortened name as its title. Its key is the full name.
+        is_from_session = not option.choices
+        if is_from_session:
             box.setItemData(index, theme.tooltip(key), Qt.ItemDataRole.ToolTipRole)
     box.view().setMinimumWidth(box.view().sizeHintForColumn(0) + _LIST_SPARE_PX)

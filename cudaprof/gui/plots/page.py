@@ -21,7 +21,10 @@ class _Spot:
 
 
 class Spots:
-    """The parts of a painted page that can be pointed at. Where they overlap, the one added first counts."""
+    """The parts of a painted page that can be pointed at. Where they overlap, the one added first counts.
+
+    Each part has a `Hit`, which holds its tooltip and what a click on it leads to.
+    """
 
     def __init__(self) -> None:
         self._spots: list[_Spot] = []
@@ -53,7 +56,7 @@ class Page(Figure):
 
 
 class PageView(FigureView):
-    """The view of a `Page`."""
+    """The widget that shows a `Page`."""
 
     figure: Page
 

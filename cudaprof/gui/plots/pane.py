@@ -32,7 +32,8 @@ _PANEL_PREFERENCE = "options-panel"
 class PlotPane(Pane):
     """Shows one kind of plot, beside the panel of its options.
 
-    Each figure gets a new `view`, while the user's `place` is carried over where it still makes sense.
+    A new filter or option builds a new figure, and each figure gets a new widget, `view`. `place` is the user's zoom,
+    scroll position and marks, and is carried over where it still makes sense.
     """
 
     chosen = Signal()
@@ -45,7 +46,7 @@ class PlotPane(Pane):
         self.place = Place()
         self._preferences = preferences
         self._unremembered_options: dict[str, bool | str] = {}
-        # The filter's span in the figure that was last shown.
+        # The filter's time span in the figure that was last shown.
         self._filtered_span: Span | None = None
         self._holder_layout = QVBoxLayout(self._holder)
         self._holder_layout.setContentsMargins(0, 0, 0, 0)
@@ -70,7 +71,7 @@ class PlotPane(Pane):
 
     @property
     def navigation(self) -> Navigation | None:
-        """What zooms and pans the plot, or None if nothing is shown that does."""
+        """What zooms and pans the plot, or None if no plot that zooms is shown."""
         return self.view.navigation if self.view else None
 
     @property
@@ -92,14 +93,15 @@ class PlotPane(Pane):
     def set_option(self, key: str, value: bool | str) -> None:
         """Sets an option for every plot of this kind if it is remembered, and else for this one."""
         option = self.kind.option(key)
-        if option.remembered and (option.choices or option.is_switch):
+        has_fixed_values = option.choices or option.is_switch  # Other options take their values from the session.
+        if option.remembered and has_fixed_values:
             self._preferences.set_option(self.kind.key, key, value)
         else:
             self._unremembered_options[key] = value
             self.reload()
 
     def zoom_height(self, steps: int) -> None:
-        """Moves the option `HEIGHT_ZOOM` by so many of its choices, if the plot has it."""
+        """Steps the option `HEIGHT_ZOOM` through its zoom factors, if the plot has that option."""
         if HEIGHT_ZOOM not in self.kind.options:
             return
         factors = list(HEIGHT_ZOOM.choices)
@@ -138,8 +140,8 @@ class PlotPane(Pane):
             built.inherit(self.view.figure)
         self._carry_place_over(built)
         self._show(built)
-        if work := built.remainder():
-            self.tasks.start(self, "Completing the view", work, self._on_completed)
+        if build_slow_part := built.remainder():
+            self.tasks.start(self, "Completing the view", build_slow_part, self._on_completed)
 
     def release(self) -> None:
         if self.view:
@@ -171,7 +173,7 @@ class PlotPane(Pane):
 
     def _show(self, figure: Figure) -> None:
         """Replaces the view. The new one is laid out when this returns."""
-        self.release()
+        self.release()  # If the old view had the focus, this hands it to the pane.
         had_focus = self.hasFocus()
         view = view_of(figure, Look(self.palette(), self.font()), self.place)
         view.changed.connect(self.changed)
@@ -190,7 +192,8 @@ class PlotPane(Pane):
     def _carry_place_over(self, figure: Figure) -> None:
         """Fits `place` to a new figure.
 
-        The zoom and the marks survive a new domain if both are clocks, and the filter's span is the same.
+        A domain is what the x axis runs over. If it changes, the zoom and the marks survive only if both domains
+        are the time since recording began, and the filter's time span is the same.
         """
         old = self.place
         span = figure.subject.trace.filter.span

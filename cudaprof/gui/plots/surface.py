@@ -17,12 +17,12 @@ LEFT = Qt.AlignmentFlag.AlignLeft
 CENTRE = Qt.AlignmentFlag.AlignHCenter
 RIGHT = Qt.AlignmentFlag.AlignRight
 _SWATCH_PX = 10
-# The text of a key begins this far from the left of its swatch.
+# The text of a legend's entry begins this far from the left of its swatch.
 KEY_INDENT_PX = _SWATCH_PX + 5
 
 # More bars than this are quicker to paint as one image.
 _MOST_RECTANGLES = 300
-# Up to so many of the highest bars are kept out of that image.
+# At most this many of the highest bars, called spikes, are kept out of that image.
 _MOST_SPIKES = 60
 _HIGHLIGHT_OPACITY = 0.2
 _ALPHA_SHIFT = 24
@@ -36,10 +36,10 @@ def unchanging_stretches(*arrays: NDArray[np.generic]) -> tuple[Integers, Intege
 
 
 class Surface(Look):
-    """A painter in a look. A `vector` surface, which is one for SVG, is given no images.
+    """A `QPainter` with the colours and the font of a `Look`. A `vector` surface is for SVG, and paints no images.
 
-    Lengths are in Qt's pixels, each of which is `pixel_ratio` of the device's. A *column* is a strip across the
-    height of a rectangle. Arrays have an entry for each column from left to right, and share out its width evenly.
+    Lengths are in Qt's pixels, each of which is `pixel_ratio` of the device's. A *column* is a vertical strip
+    of a rectangle. Arrays have an entry for each column from left to right, and the columns are equally wide.
     """
 
     def __init__(
@@ -116,14 +116,14 @@ class Surface(Look):
     def bars(
         self, rect: QRectF, colours: Argb, tops: NDArray[np.floating], bottoms: NDArray[np.floating] | None = None
     ) -> None:
-        """Paints a column of each colour between these shares of the rectangle's height, at least a pixel high."""
-        pixels = rect.height() * self.pixel_ratio
+        """Paints a column of each colour, at least a pixel high. `tops` and `bottoms` are shares of the height."""
+        device_height = rect.height() * self.pixel_ratio
         # The ends of each column, in the device's pixels above the rectangle's bottom.
         low = np.zeros(len(tops))
         if bottoms is not None:
-            low = np.floor(bottoms.clip(0, 1) * pixels).clip(0, pixels - 1)
-        high = np.maximum(np.rint(tops.clip(0, 1) * pixels), low + 1)
-        # Neighbouring columns that are alike make one rectangle.
+            low = np.floor(bottoms.clip(0, 1) * device_height).clip(0, device_height - 1)
+        high = np.maximum(np.rint(tops.clip(0, 1) * device_height), low + 1)
+        # Neighbouring columns that are alike make one rectangle, from column `first` to just before `after`.
         first, after = unchanging_stretches(colours, high, low)
         if len(first) > _MOST_RECTANGLES and not self.vector:
             # An image costs as much as its highest column, so the few spikes stay rectangles.
@@ -149,7 +149,7 @@ class Surface(Look):
         self.painter.setBrush(Qt.BrushStyle.NoBrush)
 
     def _bars_as_image(self, rect: QRectF, colours: Argb, low: NDArray[np.int16], high: NDArray[np.int16]) -> None:
-        # The image has a row for each level, from the highest down. `covered` and `pixels` are levels by columns.
+        # `levels` has how high each row of the image lies, top row first. `covered` and `pixels` are rows by columns.
         levels = np.arange(high.max() - 1, -1, -1, dtype=np.int16)[:, None]
         covered = levels < high
         if low.any():

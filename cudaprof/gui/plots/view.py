@@ -20,12 +20,12 @@ _MOST_SCROLL_PX = 2**31 - 1
 _SIDE_MARGIN_PX = 10
 _END_MARGIN_PX = 6
 _BELOW_CAPTION_PX = 4
-_LONGEST_NAME = 1200
+_MOST_NAME_CHARACTERS = 1200
 
 
 def tooltip(hit: Hit) -> str:
     """Returns the hit's name and facts as HTML that shows them as plain text."""
-    text = theme.tooltip(hit.name[:_LONGEST_NAME])
+    text = theme.tooltip(hit.name[:_MOST_NAME_CHARACTERS])
     rows = [
         f"<tr><td>{html.escape(title)}&nbsp;&nbsp;</td><td>{html.escape(value)}</td></tr>" for title, value in hit.facts
     ]
@@ -35,8 +35,9 @@ def tooltip(hit: Hit) -> str:
 
 
 class FigureView(QAbstractScrollArea):
-    """Shows one figure in one look. Points are in pixels of `drawing`, the widget that takes the mouse.
+    """Shows one figure, in the colours and font of `look`, at the zoom and scroll position in `place`.
 
+    Points are in pixels of `drawing`, the widget that takes the mouse.
     `overflow_px` is how much of the figure's height does not fit.
     """
 
@@ -118,7 +119,7 @@ class FigureView(QAbstractScrollArea):
         surface.text(self.caption_rect(), one_line(self.figure.caption), bold=True)
 
     def set_overflow(self, overflow_px: float) -> None:
-        """Fits the vertical scroll bar to so much hidden height, and keeps the place if that is still there."""
+        """Fits the vertical scroll bar to this much hidden height, and keeps the scroll position within it."""
         self.overflow_px = min(max(round(overflow_px), 0), _MOST_SCROLL_PX)
         self.place.scroll_px = min(self.place.scroll_px, self.overflow_px)
         bar = self.verticalScrollBar()
@@ -154,7 +155,7 @@ class FigureView(QAbstractScrollArea):
             if hit and hit.target and event.button() == Qt.MouseButton.LeftButton:
                 self.activated.emit()
             return True
-        # The menu swallows the release of the right button, so its press must not begin a click or a drag.
+        # The context menu swallows the right button's release. So its press is dropped too, or it would begin a drag.
         return isinstance(event, QMouseEvent) and event.button() == Qt.MouseButton.RightButton
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:

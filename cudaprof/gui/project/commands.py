@@ -49,7 +49,11 @@ class _Destination:
 
 
 class ProjectCommands(QObject):
-    """Opens, saves and changes projects. The work runs off the UI thread, and ends in a change of the workspace."""
+    """Opens, saves and changes projects. The work runs off the UI thread, and ends in a change of the workspace.
+
+    The workspace is what the window has open: `file` is the project's file, and `files` are the sessions of trace
+    files opened beside it. A `Source` is any path that can be opened, whether a project, a trace or source code.
+    """
 
     # The session with this id is to be selected.
     session_wanted = Signal(str)
@@ -59,7 +63,7 @@ class ProjectCommands(QObject):
     opening = Signal()
     # A new project is open, and has no settings yet.
     created = Signal()
-    # A pack was written, and this says what it holds.
+    # The project was packed into one file. The message says what that file holds.
     packed = Signal(str)
 
     def __init__(self, parent: QWidget, workspace: Workspace, tasks: Tasks, preferences: Preferences) -> None:
@@ -136,7 +140,7 @@ class ProjectCommands(QObject):
         """Lists the file's sessions beside the project, and selects the one that is named or else the last."""
 
         def work(progress: Progress) -> tuple[list[Entry], str]:
-            file = source.project_file(progress)
+            file = source.project_file(progress)  # A trace file is opened as a project of its own.
             project = file.read()
             shown = project.sessions[-1] if source.session_name is None else project.session(source.session_name)
             return [Entry(file, session) for session in project.sessions], shown.id
@@ -161,7 +165,7 @@ class ProjectCommands(QObject):
             self.with_project(import_all)
 
     def save(self, then: Then = _nothing) -> None:
-        """Saves the settings, and calls `then`. If no project is open, it makes one that takes the opened files."""
+        """Saves the settings, and calls `then`. With no project open, it makes one and copies the opened files in."""
         workspace = self._workspace
         if workspace.file:
             path: Path | None = workspace.file.path
@@ -176,7 +180,8 @@ class ProjectCommands(QObject):
 
         def work(progress: Progress) -> _Destination:
             file = ProjectFile.named(path)
-            # Consent covers the working folder, which now counts from the project's, so it is given anew.
+            # The user's consent to run the settings includes their working folder. That folder is now relative
+            # to the project's folder, so the consent is recorded again.
             if settings and was_agreed:
                 Request(file.placed(settings)).agree()
             file.change(lambda project: replace(project, settings=settings or project.settings))
@@ -233,20 +238,21 @@ class ProjectCommands(QObject):
             self.packed.emit(f"Packed into {path}. {contents}")
 
         work = partial(pack, file, project.sessions, path, is_whole=True, with_values=with_values)
-        # As with `Tasks.start_job`, the tasks themselves own it, so that nothing abandons it.
+        # The task's owner is `Tasks` itself, as in `Tasks.start_job`, so that `abandon(self)` does not drop it.
         self._tasks.start(self._tasks, "Packing", work, done)
 
     def delete(self) -> None:
         file = self._workspace.file
         assert file
         sessions = self._workspace.project.sessions
-        unfetched_warning = left_behind(sessions)
-        abandon = bool(unfetched_warning)
+        unfetched_warning = left_behind(sessions)  # This is empty unless a recording is still on its host.
+        abandon_runs = bool(unfetched_warning)
         detail = (
             f"{file.path} and its {counted(len(sessions), 'session')} are removed for good. "
             f"Programs and imported files stay.{unfetched_warning}"
         )
-        if not questions.choose(self._dialog_parent, "Delete this project?", detail, ABANDON if abandon else "Delete"):
+        button = ABANDON if abandon_runs else "Delete"
+        if not questions.choose(self._dialog_parent, "Delete this project?", detail, button):
             return
 
         def done(kept_folder: Path | None) -> None:
@@ -266,7 +272,9 @@ class ProjectCommands(QObject):
         # The watcher would report the missing file as a fault.
         self.watcher.timer.stop()
         self._tasks.abandon(self)
-        self._tasks.start(self, "Deleting", lambda _: delete_project(file, abandon), done, failed, cancellable=False)
+        self._tasks.start(
+            self, "Deleting", lambda _: delete_project(file, abandon_runs), done, failed, cancellable=False
+        )
 
     def edit(self, doing: str, change: Callable[[ProjectFile], object]) -> None:
         """Applies a change to the project's file, and shows the result."""
@@ -313,7 +321,7 @@ class ProjectCommands(QObject):
             then()
 
     def _ask_for_project(self, title: str) -> Path | None:
-        """Asks for a project's path. There is no question about replacing, since an existing one is added to."""
+        """Asks for a project's path. An existing project is added to, so the dialog does not ask about replacing."""
         suggested = self._folder / "project.cpj"
         return files.ask_to_save(self._dialog_parent, title, suggested, files.PROJECTS, replacing=False)
 
@@ -342,7 +350,7 @@ class ProjectCommands(QObject):
 
 def _create(path: Path) -> ProjectFile:
     file = ProjectFile.named(path)
-    # Any change writes a file that does not exist yet.
+    # A change creates the file if it is missing, even a change that alters nothing.
     file.change(lambda project: project)
     return file
 

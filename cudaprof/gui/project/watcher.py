@@ -1,4 +1,4 @@
-"""Follows what others, such as a terminal, do to the open project."""
+"""Follows what other processes, such as cudaprof in a terminal, do to the open project."""
 
 from functools import partial
 
@@ -17,7 +17,7 @@ class ProjectWatcher(QObject):
     """Reads the project again when its file changes.
 
     It polls, since no notification comes when another host writes to a shared folder.
-    `mended` carries the message of an earlier failure that no longer holds.
+    `mended` carries the message of an earlier failure to read the project, so that its banner can be withdrawn.
     """
 
     mended = Signal(str)
@@ -26,19 +26,19 @@ class ProjectWatcher(QObject):
         super().__init__(parent)
         self._workspace = workspace
         self._tasks = tasks
-        self._last_seen: object = None
+        self._last_fingerprint: object = None
         self._last_failure = ""
         self.timer = QTimer(self, interval=_POLL_MS)
-        self.timer.timeout.connect(self._look)
+        self.timer.timeout.connect(self._poll)
         self.timer.start()
 
-    def _look(self) -> None:
+    def _poll(self) -> None:
         file = self._workspace.file
         if not file:
             return
-        seen = _fingerprint(file)
-        if seen != self._last_seen:
-            self._last_seen = seen
+        fingerprint = _fingerprint(file)
+        if fingerprint != self._last_fingerprint:
+            self._last_fingerprint = fingerprint
             read = partial(read_recovered, file)
             done = partial(self._on_read, file)
             self._tasks.start(self, "Reading the project", read, done, self._on_failure, slot="catch up")

@@ -29,6 +29,7 @@ _ELSEWHERE = "To record on another, name it as the host in Session Settings."
 class ProfileCommands(QObject):
     """Knows whether a recording can start, asks for the user's consent, and starts it.
 
+    Each `why_…` is a reason for the user, or "" if nothing is in the way.
     `why_no_device` is "" once a driver is found. The window sets `why_occupied` to a function that
     returns why another feature, such as the debugger, rules a recording out.
     """
@@ -67,6 +68,7 @@ class ProfileCommands(QObject):
 
     def why_not_recorded(self, settings: Settings | None) -> str:
         """Returns why a recording with these settings cannot start now, or "" if it can."""
+        # Neither recording on another host nor capturing a graphics frame needs CUDA on this machine.
         needs_no_cuda_here = settings and (settings.host or settings.frame is not None)
         if needs_no_cuda_here:
             return self.why_busy
@@ -102,7 +104,8 @@ class ProfileCommands(QObject):
             unavailable=self._unavailable,
         )
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        # The dialog's fields can hide part of what they were filled with, so its OK is no agreement to that.
+        # The dialog's fields can hide part of their text. So OK counts as consent to run the new settings only if
+        # the old ones had consent: `set_settings` records it, and `take_stored_settings` does not.
         was_agreed = Request(workspace.placed_settings).is_agreed
 
         def accepted() -> None:
@@ -138,7 +141,7 @@ class ProfileCommands(QObject):
         self._projects.with_project(lambda: self.record(settings))
 
     def may_run(self, question: str, request: Request) -> bool:
-        """Returns whether every variable has its value and the user has agreed to the request, asking if need be."""
+        """Returns whether every environment variable has its value and the user consents, asking if need be."""
         try:
             if request.settings:
                 request.settings.require_values()
@@ -162,5 +165,5 @@ def _find_unavailable_collectors(_: Progress) -> dict[Collector, str]:
     """Returns the collectors that cannot work on this machine, each with the reason."""
     try:
         return unavailable_collectors(find_gpus().gpus)
-    except CudaprofError:  # A session's own environment may yet show it a device.
+    except CudaprofError:  # No device is visible here, but a session's own environment may reveal one.
         return unavailable_collectors([])

@@ -35,7 +35,7 @@ class Recorder(QObject):
         super().__init__(parent)
         self._tasks = tasks
         self._control: Control | None = None
-        self._frame: int | None = None
+        self._frame: int | None = None  # The graphics frame to capture: a number, `NEXT_FRAME`, or None for none.
 
     @property
     def running(self) -> bool:
@@ -60,7 +60,7 @@ class Recorder(QObject):
         self._follow(settings, run)
 
     def fetch(self, file: ProjectFile, session: Session) -> None:
-        """Takes up a session that is still on its host. It goes on as a recording, and Stop stops its program."""
+        """Reconnects to a session that is still on its host. It is followed like a recording, and Stop stops it."""
         assert session.settings
         self._follow(session.settings, partial(fetch, file, session))
 
@@ -74,6 +74,7 @@ class Recorder(QObject):
             text = _describe(status, settings, control.stop_requested)
             progress.report(text, _fraction_done(status, settings))
             self.progressed.emit(text)
+            # An extra pass runs the program once more, such as for counters. Its output is not shown.
             if not status.extra_pass and (output := log.read_new(status)):
                 self.output_arrived.emit(output)
 

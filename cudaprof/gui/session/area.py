@@ -1,4 +1,4 @@
-"""The session that the tree has selected, and perhaps a second one beside it."""
+"""The session that is selected in the list of sessions, and perhaps a second one beside it."""
 
 from collections.abc import Hashable, Mapping
 from enum import IntEnum
@@ -23,7 +23,10 @@ class _Side(IntEnum):
 
 
 class SessionViews(QSplitter):
-    """Shows up to two sessions, and passes on the signals of their `SessionView`s."""
+    """Shows up to two sessions, and passes on the signals of their `SessionView`s.
+
+    An `Entry` is one run of a session. A `View` is the declaration of one tab, such as the timeline.
+    """
 
     changed = Signal()
     menu_wanted = Signal(QPoint)
@@ -66,7 +69,7 @@ class SessionViews(QSplitter):
         return [view for view in (self.main, self.beside) if view]
 
     def show_main(self, entry: Entry | None) -> None:
-        """Shows a run on the left. If it is another than before, that side becomes the active one."""
+        """Shows a run on the left. If the run is a different one, the left becomes the active side."""
         is_same_run = self.main and entry and entry.key == self.main.entry.key
         if not is_same_run:
             self._beside_is_active = False
@@ -81,6 +84,7 @@ class SessionViews(QSplitter):
             self.beside.header.close_button.show()
             self.beside.header.close_button.clicked.connect(lambda: self.show_beside(None))
             self.setSizes([self.width()] * self.count())  # Qt scales these down to equal shares.
+            # `current` is the left side's tab, which the other session may lack.
             if self.main and not self.main.current.why_absent(self.beside.entry.session):
                 self.beside.show_tab(self.main.current.key)
         self._announce()
@@ -109,20 +113,20 @@ class SessionViews(QSplitter):
             new.source_wanted.connect(self.source_wanted)
             new.menu_wanted.connect(self.menu_wanted)
         if old:
-            # It is deleted only later, and must give up its place in the splitter now.
+            # Qt deletes the old view only later, but it must give up its place in the splitter now.
             old.setParent(self.parentWidget())
             self.setSizes(sizes)
         return new
 
     def _bookmark(self, entry: Entry, side: _Side) -> Bookmark:
-        """Returns where the user left the run on this side, or else where a run opens."""
+        """Returns the tab, filter and comparison that the user left the run with on this side, or else the defaults."""
         at_start = Bookmark(visited=History(destinations.first_view(self._views, entry.session)))
         return self._bookmarks.setdefault((side, entry.key), at_start)
 
     def _follow_workspace(self) -> None:
         if self.main:
             main_entry = self._workspace.current(self.main.entry)
-            # If it is gone, the tree selects another.
+            # If the run is gone, the list of sessions selects another.
             if main_entry:
                 self.show_main(main_entry)
         if self.beside:

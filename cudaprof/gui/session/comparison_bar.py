@@ -42,7 +42,7 @@ class Choice:
 
 @dataclass(frozen=True)
 class Absence:
-    """Why there is no comparison, as a placeholder says it."""
+    """Why there is no comparison, as the title and the detail that the views show instead."""
 
     title: str
     detail: str
@@ -57,7 +57,8 @@ _NO_OTHER_SESSION = Absence("There is no other session to compare with.", "Recor
 class ComparisonBar(QWidget):
     """Compares this session, called the new one, with a base, but only while the bar is visible.
 
-    `subject` is what the comparison's views are made from. While there is none, `absence` says why.
+    A `Subject` is a filtered run that views are made from. `subject` is the new session's, with the comparison added.
+    While it is None, `absence` says why.
     """
 
     changed = Signal()
@@ -69,7 +70,7 @@ class ComparisonBar(QWidget):
         self.absence = _LOADING
         self._tasks = tasks
         self._new: Subject | None = None
-        # Its measurements are used again if only the metric or the tolerance changes.
+        # The last comparison's measurements are used again if only the metric or the tolerance changes.
         self._last_compared: Subject | None = None
         self._possible_bases: list[Entry] = []
         self._compares_when_shown = False
@@ -124,7 +125,7 @@ class ComparisonBar(QWidget):
     def set_new(self, subject: Subject | None) -> None:
         """Takes the subject of the session that is to be judged."""
         self._new = subject
-        # Without a choice, the list only names what decides.
+        # With only one possible metric, the list is disabled and merely names that metric.
         if subject and _possible_metrics(subject) == [Metric.KERNELS]:
             self.judged_by.setEnabled(False)
             self.judged_by.setItemText(self.judged_by.currentIndex(), f"{subject.trace.terms.work.capitalize()} time")
@@ -156,7 +157,8 @@ class ComparisonBar(QWidget):
         self._tasks.abandon(self)
         self._compares_when_shown = not self.isVisible()
         new = self._new
-        if not (new and self._last_compared and _measures_the_same(self._last_compared, new)):
+        can_reuse_measurements = new and self._last_compared and _measures_the_same(self._last_compared, new)
+        if not can_reuse_measurements:
             self._last_compared = None
         if not new or self._compares_when_shown:
             self._show_absence(_LOADING)
@@ -191,6 +193,7 @@ class ComparisonBar(QWidget):
         base_keys = [entry.session_key for entry in self._possible_bases]
         if self.choice.base and self.choice.base.session_key in base_keys:
             return base_keys.index(self.choice.base.session_key)
+        # Up to the new session, `stored` and the list have the same entries, and so the same indexes.
         before_new = _NONE_CHOSEN
         for index, entry in enumerate(stored):
             if entry.session_key == new.opened.session_key:
@@ -227,7 +230,7 @@ class ComparisonBar(QWidget):
         self.verdict.setPalette(palette)
         self.verdict.setText(change.verdict.capitalize())
         text = one_line(headline(comparison))
-        if change.low is not None:
+        if change.low is not None:  # `low` and `high` bound the confidence interval.
             text += f"  ·  {INTERVAL} {interval(change.low, change.high)}"
         self.headline.setText(text)
         self.headline.setToolTip(theme.tooltip(method(comparison)))

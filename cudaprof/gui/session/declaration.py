@@ -20,15 +20,15 @@ class ViewGroup(Enum):
     FRAME = auto()
     # A tab of its own, and an entry in the View menu.
     MAIN = auto()
-    # In the row below the tab Plots, and in View > Plots.
+    # In the row of tabs below "Plots", and in View > Plots.
     PLOTS = auto()
-    # In the row below the tab Compare, and in View > Compare. Its subject has a comparison.
+    # In the row of tabs below "Compare", and in View > Compare. Its pane is given a comparison.
     COMPARISON = auto()
 
 
 @dataclass(frozen=True)
 class PaneContext:
-    """What a pane may be made from. The events come later, with its subject."""
+    """What a pane may be made from. The events come later, through `Pane.set_subject`."""
 
     entry: Entry
     tasks: Tasks
@@ -52,9 +52,9 @@ class View:
     # The tab's text, if it is not the title. It may name the fields of `Terms`, as in "By {work}".
     tab_title: str = ""
     shortcut: str = ""
-    # Whether the session's warnings stand above it.
+    # Whether the session's warnings stand above the view.
     shows_warnings: bool = False
-    # Even without `shows_warnings`, they stand above it in a session that offers this.
+    # Even without `shows_warnings`, the warnings are shown in a session that meets this need.
     shows_warnings_for: Need | None = None
     # What `cudaprof plot` draws, and the name by which `--view` asks for it.
     plot: PlotKind | None = None

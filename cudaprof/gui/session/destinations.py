@@ -15,18 +15,18 @@ COMPARISON = "comparison"
 
 
 def first_view(views: Mapping[str, View], session: Session) -> str:
-    """Returns the key of the view that a session opens on: its draws if it has that view, and else its overview."""
+    """Returns the key of the view that a session opens on: a graphics frame's draws, or else the overview."""
     if views[DRAWS].has_tab_in(session):
         return DRAWS
     return OVERVIEW
 
 
 def table_listing(target: Target) -> str:
-    """Returns the key of the table that has a row for the target."""
+    """Returns the key of the table that has a row for the target, which is the event or events chosen."""
     if target.kind is EventKind.CALL:
         return "api"
     if target.kind is EventKind.RANGE:
         return "ranges"
-    if target.index is None:
+    if target.index is None:  # The target is GPU work by name, and not one call of it.
         return "summary"
     return "calls"

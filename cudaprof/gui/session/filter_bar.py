@@ -28,7 +28,10 @@ _MOST_POPUP_WIDTH_PX = 700
 
 
 class _ChoiceList(QComboBox):
-    """The values that one field of the filter can take. It `is_needed` if it offers at least `least_offered`."""
+    """The values that one field of the filter can take.
+
+    The list `is_needed` if a value is chosen, or if it offers at least `least_offered` values.
+    """
 
     def __init__(self, title_of_all: str, least_offered: int = 2) -> None:
         super().__init__(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
@@ -68,7 +71,7 @@ class FilterBar(QWidget):
         self.span.setToolTip(
             theme.tooltip("A time span such as 1.5s..2s, then Enter. Or drag on the timeline, then T.")
         )
-        # The keys are fields of `Filter`. Even a single range leaves out what ran outside it.
+        # The keys are fields of `Filter`. Even a single range is worth offering: it leaves out what ran outside it.
         self.boxes = {
             "nvtx_range": _ChoiceList("All ranges", least_offered=1),
             "pid": _ChoiceList("All processes"),
@@ -145,7 +148,7 @@ class FilterBar(QWidget):
         self._hide_needless()
 
     def _hide_needless(self) -> None:
-        """Hides the lists with nothing to choose from while room is short, as it is side by side."""
+        """Hides the lists with nothing to choose from while room is short, as with two sessions side by side."""
         for box in self.boxes.values():
             box.setVisible(self.width() >= _ROOMY_WIDTH_PX or box.is_needed)
 
@@ -153,7 +156,7 @@ class FilterBar(QWidget):
         self.narrow(**{field: self.boxes[field].itemData(index)})
 
     def _on_span_typed(self, text: str) -> None:
-        """The field's clear button works at once, while a span waits for Enter."""
+        """Applies an emptied field at once, as after its clear button. A typed span waits for Enter."""
         if not text:
             self.narrow(span=None)
 
@@ -181,7 +184,7 @@ class FilterBar(QWidget):
 
 
 def _show_text(field: QLineEdit, text: str) -> None:
-    """Leaves a field alone that already says this, since the user may be typing in it."""
+    """Sets a field's text, unless it has that text already: the user may be typing in it."""
     if field.text().strip() != text:
         field.setText(text)
         field.setCursorPosition(0)

@@ -1,4 +1,4 @@
-"""What stands above a session's views: what it was, how much it holds, and what went wrong."""
+"""What stands above a session's views: what ran, how much was recorded, and what went wrong."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,7 @@ _MOST_PROBLEMS_IN_TOOLTIP = 5
 
 
 class SessionHeader(QWidget):
-    """Names a run and sums it up. The `badge` stands for its warnings, and a side view shows the `close_button`."""
+    """Names a run and sums it up. The `badge` stands for its warnings, and only a side view has `close_button`."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -71,7 +71,7 @@ class SessionHeader(QWidget):
         self.badge.setVisible(bool(problems))
 
     def show_active(self, is_active: bool) -> None:
-        """Dims the title of the side that commands do not apply to."""
+        """Dims the title unless commands apply to this session, for when two are shown side by side."""
         role = QPalette.ColorRole.WindowText if is_active else QPalette.ColorRole.PlaceholderText
         self.title.setForegroundRole(role)
 
@@ -79,6 +79,7 @@ class SessionHeader(QWidget):
 def _facts(entry: Entry) -> str:
     """Returns one line on what ran, where and when, and how it ended."""
     session = entry.session
+    # `selected_part` says which part of the run was recorded.
     facts = [session.selected_part, device_list(session.device_names)]
     if session.rank_count > 1:
         facts.append(f"{session.rank_count} ranks")

@@ -12,7 +12,7 @@ from cudaprof.gui.session.declaration import PaneContext, View, ViewGroup
 
 
 class PaneStack(QStackedWidget):
-    """Keeps each pane supplied with its subject, or with the reason why it has none.
+    """Keeps each pane supplied with its subject, the filtered run that it shows, or with the reason why it has none.
 
     `added` is emitted with the view and its pane, before the pane is supplied.
     """
@@ -40,7 +40,7 @@ class PaneStack(QStackedWidget):
         return self.panes[key]
 
     def set_subject(self, subject: Subject | None) -> None:
-        """Supplies the views of this session alone. Those of a comparison follow the comparison's bar."""
+        """Supplies every pane except those of a comparison, which get their subject from the `ComparisonBar`."""
         self._subject = subject
         for key in list(self.panes):
             if self._views[key].group is not ViewGroup.COMPARISON:

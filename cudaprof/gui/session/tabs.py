@@ -13,7 +13,7 @@ SHARED_TABS = {ViewGroup.PLOTS: "Plots", ViewGroup.COMPARISON: "Compare"}
 
 
 class _Row(QTabBar):
-    """A row of tabs, each of which stands for a view or for a group of views. That is called its meaning."""
+    """A row of tabs. A tab's meaning is the view, or the group of views, that it stands for."""
 
     def __init__(self, views: Iterable[View], session: Session) -> None:
         super().__init__(documentMode=True, expanding=False)

@@ -34,7 +34,7 @@ from cudaprof.trace.manifest import Problem
 
 @dataclass(frozen=True)
 class Bookmark:
-    """The user's place in a session. It outlasts the `SessionView`, so that they can come back to it."""
+    """The user's place in a session. It outlasts the `SessionView`, so that the user can come back to that place."""
 
     visited: History[str]  # The keys of the views that were shown.
     filters: History[Filter] = field(default_factory=lambda: History(Filter()))
@@ -42,9 +42,12 @@ class Bookmark:
 
 
 class SessionView(QWidget):
-    """Opens the run off the UI thread. `subject` is None until that is done.
+    """Shows a run, with a tab for each `View`. A view's widget is its pane.
 
-    `source_wanted` carries a kernel's shown name, and what to call if its source is not found.
+    The panes are made from `subject`, the filtered run. It is None until the run has been opened off the UI thread.
+
+    `peers` are all the open sessions. `source_wanted` carries a kernel's shown name, and what to call if its source
+    is not found.
     """
 
     changed = Signal()
@@ -75,7 +78,7 @@ class SessionView(QWidget):
         self.placeholder = Placeholder()
         self._stack = PaneStack(views, context, self.comparison)
         self._stack.addWidget(self.placeholder)
-        # The banners show and hide themselves, so it takes a widget around them to hide them on other tabs.
+        # The banners show and hide themselves, so hiding them on some tabs needs a widget around them.
         self._warnings_holder = QWidget()
         self._lay_out()
         self._connect()
@@ -164,7 +167,7 @@ class SessionView(QWidget):
             self.show_tab(destinations.COMPARISON)
 
     def jump(self) -> None:
-        """Goes from a row or a bar to the timeline, and from there to the table that lists the event."""
+        """Shows the chosen row or bar in the timeline or, if the timeline is shown, the chosen event in its table."""
         target = self.pane.target
         if not target:
             return
@@ -177,12 +180,12 @@ class SessionView(QWidget):
             self._show_target(destinations.TIMELINE, target)
 
     def shut_down(self) -> None:
-        """Ends what its panes keep running, such as a frame's replay."""
+        """Ends what the panes keep running, such as a frame's replay."""
         for pane in self.panes.values():
             pane.shut_down()
 
     def close_down(self) -> None:
-        """Deletes it, and frees the memory now. Qt's references would keep it until the garbage collector came."""
+        """Deletes the widget, and frees its trace now. Qt's references would keep that until a garbage collection."""
         self._tasks.abandon(self)
         self._preferences.names_changed.disconnect(self._make_subject)
         self.shut_down()
@@ -215,7 +218,7 @@ class SessionView(QWidget):
             self.jump()
 
     def _on_pane_changed(self) -> None:
-        # The filter's choices wait for the first view, so as not to delay it.
+        # The filter's choices are listed only once the first pane is built, so as not to delay that pane.
         if self.subject and self.pane.ready and not self._has_listed_filter_choices:
             self._has_listed_filter_choices = True
             work = partial(filter_choices, self.subject.trace)
@@ -276,7 +279,8 @@ class SessionView(QWidget):
         self._preferences.remember_colours(subject.colours.by_key)
         self.header.show_totals(subject)
         self.header.show_problems(subject.opened.problems)
-        # Some warnings are known only once the events are read. A banner that was dismissed stays away.
+        # Some warnings are known only once the events are read. Only those are added, and only for the first subject,
+        # so that a dismissed banner does not come back.
         if not self.subject:
             stored = self._stored_problems
             self._add_warnings([problem for problem in subject.opened.problems if problem not in stored])

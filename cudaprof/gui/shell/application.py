@@ -25,9 +25,9 @@ def configure(application: QApplication) -> None:
     application.setWindowIcon(QIcon(str(RESOURCES / "icons/cudaprof.svg")))
     # Fusion follows the system's light or dark scheme on every platform.
     application.setStyle("Fusion")
-    # Painting calls into Qt often. After each call it waits this long for a busy thread to give Python back.
+    # Painting calls into Qt often, and after each call may wait this long for a busy thread to release the GIL.
     sys.setswitchinterval(_THREAD_SWITCH_S)
-    # A full garbage collection would otherwise walk through every module, and stall a frame.
+    # A full garbage collection would otherwise walk through every module, and stall the window.
     gc.freeze()
 
 

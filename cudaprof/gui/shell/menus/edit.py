@@ -1,4 +1,8 @@
-"""What the Edit menu does: copying, searching and filtering."""
+"""What the Edit menu does: copying, searching and filtering.
+
+`front.table`, `front.view` and the like are `Operand`s: what the user has in front of them. `.action(…)` declares an
+action that is called with the operand, and is disabled without one. `.where(condition, why_not)` adds a condition.
+"""
 
 import math
 from collections.abc import Iterator
@@ -32,9 +36,11 @@ def _copying(front: Front) -> Iterator[Action]:
 def _searching(front: Front) -> Iterator[Action]:
     yield front.view.action("find", "&Search", _focus_search, "Ctrl+F")
 
-    searched = front.timeline.where(lambda pane: pane.timeline and pane.timeline.matches, "Search the timeline first.")
-    yield searched.action("next", "&Next Match", lambda pane: pane.step(forwards=True), "F3")
-    yield searched.action("previous", "&Previous Match", lambda pane: pane.step(forwards=False), "Shift+F3")
+    with_matches = front.timeline.where(
+        lambda pane: pane.timeline and pane.timeline.matches, "Search the timeline first."
+    )
+    yield with_matches.action("next", "&Next Match", lambda pane: pane.step(forwards=True), "F3")
+    yield with_matches.action("previous", "&Previous Match", lambda pane: pane.step(forwards=False), "Shift+F3")
 
     querying = front.view.where(lambda view: isinstance(view.pane, QueryPane), "Open the SQL view first.")
     yield querying.action("query", "Run &Query", _run_query, "Ctrl+Return")
@@ -57,6 +63,7 @@ def _filtering(front: Front) -> Iterator[Action]:
         end_ns = max(math.ceil(end), start_ns + 1)
         front.active.filter_bar.narrow(span=Span(start_ns, end_ns))
 
+    # A target is what the chosen row or bar stands for, and a stretch is the selected part of a plot's x axis.
     yield front.view.action("filter", "Filter by Na&me", lambda view: view.filter_bar.name.setFocus(), "Ctrl+L")
     named = front.target.where(lambda target: target.kind in _FILTERED_BY_NAME, NO_TARGET)
     yield named.action("filter-target", "Filter to Th&is", filter_to_target, "Ctrl+Shift+L")

@@ -31,7 +31,7 @@ class _EventFormat(NamedTuple):
     needs: tuple[Need, ...] = ()
 
 
-# The first that is offered is the one suggested.
+# The dialog suggests the first of these that the trace can be exported as.
 _EVENT_FORMATS = (
     _EventFormat("Chrome trace, for Perfetto", ".json", needs=(Need.TIMESTAMPS,)),
     _EventFormat("GPU work as CSV", ".csv"),
@@ -42,15 +42,16 @@ _EVENT_FORMATS = (
 def project_actions(
     projects: ProjectCommands, workspace: Workspace, sessions: SessionViews, recorder: Recorder
 ) -> Iterator[Action]:
-    def if_recording() -> str:
+    # Each of these three returns why an action is disabled, or "" if it is enabled.
+    def why_busy_recording() -> str:
         return recorder.why_busy
 
-    def if_nothing_is_open() -> str:
+    def why_nothing_to_act_on() -> str:
         if not (workspace.file or workspace.files or workspace.settings):
             return recorder.why_busy or "Nothing is open."
         return recorder.why_busy
 
-    def if_no_project() -> str:
+    def why_no_project() -> str:
         if not workspace.file:
             return recorder.why_busy or "No project is open."
         return recorder.why_busy
@@ -58,22 +59,23 @@ def project_actions(
     def save_as() -> None:
         projects.save_as(sessions.active.entry.session.name if sessions.active else None)
 
-    yield Action("new", "&New Project…", projects.new, "Ctrl+N", icon="new", why_not=if_recording)
-    yield Action("open", "&Open…", projects.open, "Ctrl+O", icon="open", why_not=if_recording)
-    yield Action("open-folder", "Open &Folder of Ranks…", projects.open_folder, why_not=if_recording)
-    yield Action("open-remote", "Open on a &Host…", projects.open_on_host, why_not=if_recording)
-    yield Action("sample", "Open Sa&mple Project", projects.open_sample, icon="session", why_not=if_recording)
-    yield Action("save", "&Save", projects.save, "Ctrl+S", icon="save", why_not=if_nothing_is_open)
-    yield Action("save-as", "Save &As…", save_as, "Ctrl+Shift+S", why_not=if_nothing_is_open)
-    yield Action("pack", "Pac&k into One File…", projects.pack, why_not=if_no_project)
+    yield Action("new", "&New Project…", projects.new, "Ctrl+N", icon="new", why_not=why_busy_recording)
+    yield Action("open", "&Open…", projects.open, "Ctrl+O", icon="open", why_not=why_busy_recording)
+    yield Action("open-folder", "Open &Folder of Ranks…", projects.open_folder, why_not=why_busy_recording)
+    yield Action("open-remote", "Open on a &Host…", projects.open_on_host, why_not=why_busy_recording)
+    yield Action("sample", "Open Sa&mple Project", projects.open_sample, icon="session", why_not=why_busy_recording)
+    yield Action("save", "&Save", projects.save, "Ctrl+S", icon="save", why_not=why_nothing_to_act_on)
+    yield Action("save-as", "Save &As…", save_as, "Ctrl+Shift+S", why_not=why_nothing_to_act_on)
+    yield Action("pack", "Pac&k into One File…", projects.pack, why_not=why_no_project)
     yield Action(
-        "import", "&Import into Project…", projects.import_files, "Ctrl+I", icon="import", why_not=if_recording
+        "import", "&Import into Project…", projects.import_files, "Ctrl+I", icon="import", why_not=why_busy_recording
     )
-    yield Action("close", "&Close Project", projects.close, "Ctrl+W", why_not=if_nothing_is_open)
-    yield Action("delete", "&Delete Project…", projects.delete, why_not=if_no_project)
+    yield Action("close", "&Close Project", projects.close, "Ctrl+W", why_not=why_nothing_to_act_on)
+    yield Action("delete", "&Delete Project…", projects.delete, why_not=why_no_project)
 
 
 def export_actions(front: Front, tasks: Tasks) -> Iterator[Action]:
+    # `.action(…)` is called with the pane or view in front, and is disabled while the condition of `.where(…)` fails.
     with_content = front.pane.where(lambda pane: pane.has_content, front.pane.why_absent)
     yield with_content.action("export", "&Export…", lambda pane: pane.export(), "Ctrl+Shift+E", icon="export")
     opened = front.view.where(lambda view: view.subject, NO_SESSION)
@@ -116,7 +118,7 @@ class RecentProjects(QMenu):
             self.addAction("No project has been opened yet").setEnabled(False)
 
     def _add_project(self, path: Path) -> None:
-        # A single ampersand would mark a key.
+        # Qt would take a single ampersand for the mark of a shortcut.
         item = self.addAction(str(path).replace("&", "&&"))
         item.triggered.connect(lambda: self._projects.open_sources([Source(path)]))
         item.setEnabled(not self._recorder.running)

@@ -30,7 +30,7 @@ class Operand(Generic[T]):
     why_absent: str
 
     def where(self, condition: Callable[[T], object], why_absent: str) -> "Operand[T]":
-        """Returns an operand that is also absent while it does not meet the condition."""
+        """Returns the same operand with a further condition. While that fails, the operand counts as absent."""
 
         def find() -> T | None:
             operand = self.find()
@@ -53,7 +53,7 @@ class Operand(Generic[T]):
 
 
 class Front:
-    """The operands in the active session. All are absent while a source or a recording is shown in its place.
+    """The operands in the active session. All are absent while a source file or a recording hides the session.
 
     `navigation` zooms and pans a plot, `stretch` is a selected part of its axis, and `target` is what the
     chosen row or bar stands for.

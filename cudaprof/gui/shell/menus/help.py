@@ -11,7 +11,7 @@ from cudaprof.gui.state.actions import Action
 
 
 class HelpCommands:
-    """The manual opens at the page that `page_wanted` returns at that moment."""
+    """Shows the manual and the version. `page_wanted` is asked for the manual's page each time the manual opens."""
 
     def __init__(self, parent: QWidget, banners: Banners, page_wanted: Callable[[], str]) -> None:
         self._parent = parent

@@ -14,7 +14,7 @@ from cudaprof.results.name_styles import NameStyle
 
 
 class Menu:
-    """A menu as data. Lines separate its sections, which hold the ids of actions, and submenus."""
+    """A menu as data. Separators stand between its sections. Each item of a section is an action's id or a submenu."""
 
     def __init__(self, title: str, *sections: Sequence["str | Menu | QMenu"]) -> None:
         self.title = title
@@ -34,10 +34,10 @@ class Menu:
                     menu.addAction(actions[item])
 
 
-# These plot the row, bar or cell that is chosen.
+# These actions plot the row, bar or cell that is chosen.
 _PLOTS_OF_CHOICE = ["plot-column", "plot-counters", "plot-histogram", "plot-durations"]
 
-# This one also opens on a right click in the list of sessions.
+# This menu is in the menu bar, and also opens on a right click in the list of sessions.
 SESSION_MENU = Menu(
     "&Session",
     ["rename", "annotate"],
@@ -46,7 +46,7 @@ SESSION_MENU = Menu(
     ["close-file", "delete-session"],
     ["properties"],
 )
-# This one opens only on a right click in a view.
+# This menu opens only on a right click in a view.
 PANE_MENU = Menu(
     "",
     ["to-source", "debug-kernel", "debug-pixel", "to-timeline", "to-table", "launch"],

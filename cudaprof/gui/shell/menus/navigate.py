@@ -1,4 +1,8 @@
-"""What the Navigate menu does: going from one view to another, zooming and panning."""
+"""What the Navigate menu does: going from one view to another, zooming and panning.
+
+`front.view`, `front.plot` and the like are `Operand`s: what the user has in front of them. `.action(…)` declares an
+action that is called with the operand, and is disabled without one. `.where(condition, why_not)` adds a condition.
+"""
 
 from collections.abc import Iterator
 
@@ -20,6 +24,7 @@ def navigate_actions(front: Front) -> Iterator[Action]:
 
 
 def _jumping(front: Front) -> Iterator[Action]:
+    # A pane's target is what its chosen row, bar or event stands for.
     def has_target_off_timeline(view: SessionView) -> bool:
         return view.current.key != destinations.TIMELINE and view.pane.target is not None
 

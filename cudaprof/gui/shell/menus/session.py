@@ -25,7 +25,10 @@ _STOP_AND_FETCH = "Stop and Fetch"
 
 
 class SessionCommands:
-    """Acts on the active session, or on the `clicked` one while its context menu is open."""
+    """Acts on the active session, or on the `clicked` one while its context menu is open.
+
+    Each `_why_no_…` method returns why an action is disabled, or "" if it is enabled.
+    """
 
     def __init__(
         self,
@@ -70,7 +73,7 @@ class SessionCommands:
 
     @property
     def _other_view(self) -> SessionView | None:
-        """An open view of another session than the one that is acted on. The active view is preferred."""
+        """An open view of a session other than the one that is acted on. The active view is preferred."""
         for view in (self._views.active, *self._views.open_views):
             if view and view.entry.session_key != self._entry.session_key:
                 return view
@@ -140,6 +143,7 @@ class SessionCommands:
     def _copy_settings(self) -> None:
         session = self._entry.session
         assert session.settings
+        # Without `frame`, the next recording is an ordinary run, even if this session captured a graphics frame.
         self._workspace.take_stored_settings(replace(session.settings, frame=None))
         self._tasks.said.emit(f'The next recording has the settings of "{session.name}".')
 
@@ -160,7 +164,7 @@ class SessionCommands:
     def _delete(self) -> None:
         entry = self._entry
         session = entry.session
-        unfetched_warning = left_behind([session])
+        unfetched_warning = left_behind([session])  # This is empty unless the recording is still on its host.
         choices = [_STOP_AND_FETCH, ABANDON] if unfetched_warning else ["Delete"]
         detail = f"Its data is removed for good.{unfetched_warning}"
         choice = questions.choose(self._parent, f'Delete "{session.name}"?', detail, *choices)

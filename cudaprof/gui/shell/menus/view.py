@@ -1,4 +1,8 @@
-"""What the View menu does: turning to a view, plotting what is chosen, and setting how things look."""
+"""What the View menu does: turning to a view, plotting what is chosen, and setting how things look.
+
+`front.view`, `front.plot` and the like are `Operand`s: what the user has in front of them. `.action(…)` declares an
+action that is called with the operand, and is disabled without one. `.where(condition, why_not)` adds a condition.
+"""
 
 from collections.abc import Iterator
 from functools import partial
@@ -38,7 +42,7 @@ _NAME_STYLE_TITLES = {
 
 
 def turning_to(view: View, sessions: SessionViews, sources: SourcePages, recorder: Recorder) -> Action:
-    """Declares the action that shows a view of the active session, even if a source is in front of that."""
+    """Declares the action that shows a view of the active session, even while a source file hides the session."""
 
     def why_not() -> str:
         if recorder.running or not sessions.active:
@@ -54,8 +58,8 @@ def turning_to(view: View, sessions: SessionViews, sources: SourcePages, recorde
 
 
 def view_actions(front: Front, preferences: Preferences, docks: Docks) -> Iterator[Action]:
-    compared = front.view.where(lambda view: view.comparison.subject, "Compare two sessions first.")
-    yield compared.action("report", "Write &Report…", lambda view: view.comparison.write_report())
+    with_comparison = front.view.where(lambda view: view.comparison.subject, "Compare two sessions first.")
+    yield with_comparison.action("report", "Write &Report…", lambda view: view.comparison.write_report())
 
     with_options = front.plot.where(lambda pane: pane.kind.options, "This view has none.")
     yield with_options.action("options", "View &Options", PlotPane.toggle_panel, "Ctrl+Shift+O")
@@ -84,9 +88,11 @@ def _plotting_the_choice(front: Front) -> Iterator[Action]:
         return subject is not None and subject.trace.has(table)
 
     def plot_counters(target: Target) -> None:
-        # Counters that were read in a pass of their own belong to no single call of this run.
-        if target.index is None or session_has("counted"):
-            call = MEAN
+        # The table "counted" lists the launches of the counter pass, a separate run of the program.
+        # Counters that were read there belong to no single call of this run.
+        has_counter_pass = session_has("counted")
+        if target.index is None or has_counter_pass:
+            call = MEAN  # The mean of all the kernel's calls.
         else:
             call = str(target.index + 1)  # The plot counts calls from 1.
         front.active.plot(COUNTER_PLOT, kernel=target.name, call=call)
@@ -99,8 +105,9 @@ def _plotting_the_choice(front: Front) -> Iterator[Action]:
 
     on_number = front.table.where(is_on_number, "Choose a cell with a number first.")
     yield on_number.action("plot-column", "Plot This &Column", plot_column)
-    counted = front.gpu_work.where(lambda _: session_has("counters"), "Choose a kernel in a session that has counters.")
-    yield counted.action("plot-counters", "Plot Its C&ounters", plot_counters)
+    no_counters = "Choose a kernel in a session that has counters."
+    with_counters = front.gpu_work.where(lambda _: session_has("counters"), no_counters)
+    yield with_counters.action("plot-counters", "Plot Its C&ounters", plot_counters)
     yield front.gpu_work.action("plot-histogram", "Plot Its &Histogram", plot_histogram)
     yield front.gpu_work.action("plot-durations", "Plot Its &Durations over Time", plot_durations)
 
