@@ -1,4 +1,4 @@
-"""Checks what Qt needs from the system before it starts, because Qt itself aborts with no useful word."""
+"""Checks what Qt needs from the system before Qt starts, since Qt aborts without a useful message."""
 
 import ctypes
 import importlib.util
@@ -17,7 +17,7 @@ class _Packages(NamedTuple):
     fedora: str
 
 
-_ALWAYS = {
+_FOR_ANY_PLATFORM = {
     "libEGL.so.1": _Packages("libegl1", "libglvnd-egl"),
     "libGL.so.1": _Packages("libgl1", "libglvnd-glx"),
     "libglib-2.0.so.0": _Packages("libglib2.0-0", "glib2"),
@@ -69,7 +69,7 @@ def missing_packages(platform: str | None) -> list[str]:
     """Returns the packages of this distribution that Qt needs on the platform, and that are not installed."""
     if sys.platform != "linux":
         return []
-    needed = dict(_ALWAYS)
+    needed = dict(_FOR_ANY_PLATFORM)
     if platform == "xcb":
         needed |= _FOR_X11
     missing = []
@@ -112,6 +112,6 @@ def check_window() -> str:
     return "Qt has its libraries and a display"
 
 
-# Run as a script, it prints the packages to install.
+# Run as a script, this module prints the packages to install.
 if __name__ == "__main__":
     print(*missing_packages(_platform()))

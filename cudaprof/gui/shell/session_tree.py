@@ -27,7 +27,7 @@ class _Icons:
 
 
 class SessionTree(QTreeWidget):
-    """Follows the workspace. `entry` is the selected run, and `menu_wanted` carries the one that was clicked."""
+    """Lists the workspace's sessions. `entry` is the selected run. `menu_wanted` carries a right-clicked run."""
 
     entry_changed = Signal()
     menu_wanted = Signal(object, QPoint)
@@ -53,7 +53,7 @@ class SessionTree(QTreeWidget):
         return next((entry for item, entry in self._items if item is wanted), None)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        """Leaves the selection alone on a right click, so that another session can be opened beside it."""
+        """Leaves the selection alone on a right click, so that a session can be opened beside the selected one."""
         if event.button() != Qt.MouseButton.RightButton:
             super().mousePressEvent(event)
 
@@ -66,7 +66,7 @@ class SessionTree(QTreeWidget):
             self.menu_wanted.emit(entry, event.globalPos())
 
     def select(self, session_id: str, run: int | None = None) -> None:
-        """Selects a run of a session, or else its first."""
+        """Selects a run of a session. Without `run`, the session's first run is selected."""
         for item, entry in self._items:
             if entry.session.id == session_id and run in (None, entry.run):
                 self.setCurrentItem(item)
@@ -110,7 +110,7 @@ class SessionTree(QTreeWidget):
         item.setIcon(0, icons.of(session))
         date_and_state = f"{session.created:%Y-%m-%d %H:%M}, {session.state}"
         item.setToolTip(0, theme.tooltip(session.origin, date_and_state, session.note))
-        # The runs are listed first, so that `select` prefers a run's own row to that of its session.
+        # The runs go into `_items` first, so that `select` prefers a run's own row to that of its session.
         if len(session.runs) > 1:
             for run in session.runs:
                 self._items.append((QTreeWidgetItem(item, [f"Run {run}"]), replace(entry, run=run)))

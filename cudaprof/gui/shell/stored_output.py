@@ -10,7 +10,7 @@ from cudaprof.system.progress import Progress
 
 
 class StoredOutput(QObject):
-    """Reads a run's output off the UI thread, unless the pane holds it already."""
+    """Reads a run's output off the UI thread, unless the pane holds that output already."""
 
     def __init__(self, pane: OutputPane, tasks: Tasks) -> None:
         super().__init__(pane)
@@ -31,7 +31,7 @@ class StoredOutput(QObject):
             return read_output(entry.file, entry.session, entry.run) if entry else ""
 
         def done(text: str) -> None:
-            if entry and entry.session.settings:
+            if entry and entry.session.settings:  # An imported session has no settings.
                 self._pane.show_output(text, when_empty="The program wrote nothing.")
             else:
                 self._pane.show_output(text, when_empty="A recorded program's output appears here.")

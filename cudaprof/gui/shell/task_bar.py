@@ -11,7 +11,7 @@ _BAR_STEPS = 1000
 
 
 class TaskBar(QWidget):
-    """Shows the newest task. It appears only for work that outlasts one refresh, so that it does not flicker."""
+    """Shows the newest task. To avoid flicker, the bar appears only for work that outlasts one refresh."""
 
     def __init__(self, tasks: Tasks) -> None:
         super().__init__()

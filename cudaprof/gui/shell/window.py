@@ -1,4 +1,4 @@
-"""The main window. It lays the parts out and connects them; the work is theirs."""
+"""The main window. It only lays out and connects its parts, which do the work."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -49,12 +49,13 @@ _OUTPUT_HEIGHT_PX = 160
 
 
 class Window(QMainWindow):
-    """Makes the parts, and hands each the other parts that it uses. To them it is only a parent widget."""
+    """Makes the parts, and hands each part the others that it uses. The parts know the window only as their parent."""
 
     def __init__(self) -> None:
         super().__init__()
-        # `close_without_asking` sets the first at once, and the second when no recording runs any more.
+        # Set as soon as the window is to close, which may have to wait until a recording is stored.
         self._closes_after_recording = False
+        # Set once that wait is over. `closeEvent` then asks nothing.
         self._may_close = False
         self.preferences = Preferences(self)
         if self.preferences.scheme is not theme.Scheme.SYSTEM:
@@ -83,6 +84,7 @@ class Window(QMainWindow):
         return self.views.active
 
     def _make_commands(self) -> None:
+        # `commands` opens and saves projects, and `profile` starts and stops recordings.
         self.commands = ProjectCommands(self, self.workspace, self.tasks, self.preferences)
         self.profile = ProfileCommands(self, self.workspace, self.tasks, self.commands)
         self.debug = DebugCommands(
@@ -97,6 +99,7 @@ class Window(QMainWindow):
             workspace=self.workspace,
             preferences=self.preferences,
         )
+        # No recording may start while the debugger or the sanitizer runs a program.
         self.profile.why_occupied = lambda: self.debug.why_busy
         self.source_commands = SourceCommands(
             self,
@@ -133,7 +136,7 @@ class Window(QMainWindow):
         fill_toolbar(self.docks.toolbar, self.actions_by_id)
 
     def _general_actions(self) -> Iterator[Action]:
-        front = Front(self.views)
+        front = Front(self.views)  # Finds the table, plot or row that an action applies to.
         recorder = self.profile.recorder
         yield from project_actions(self.commands, self.workspace, self.views, recorder)
         yield from export_actions(front, self.tasks)
@@ -242,6 +245,7 @@ class Window(QMainWindow):
         return self.view.current.manual_page
 
     def _show_session_menu(self, entry: Entry, at: QPoint) -> None:
+        # While the menu is open, its commands apply to the clicked session instead of the active one.
         self._session_commands.clicked = entry
         self._pop_up(SESSION_MENU, at, only_enabled=False)
         self._session_commands.clicked = None
@@ -313,7 +317,7 @@ class Window(QMainWindow):
             self.close()
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        """Closes at once if nothing would be lost. Otherwise it asks, and closes later if the user agrees."""
+        """Closes at once if nothing would be lost. Otherwise asks first, and closes later if the user agrees."""
         if self._may_close:
             self._shut_down()
         elif not self.sources.ask_before_closing(self.sources.pages):

@@ -13,9 +13,9 @@ from cudaprof.gui.look import theme
 class Action:
     """Something that the user can do. A feature declares it, and a menu names it by its `id`.
 
-    `why_not` returns the reason why it is disabled now, or "" if it is enabled.
-    With `checked` it is a switch, and the switches of one `group` exclude each other.
-    `title_now` is for a title that changes.
+    `why_not` returns the reason why the action is disabled now, or "" if it is enabled.
+    An action with `checked` is a toggle, and the toggles of one `group` exclude each other.
+    `title_now` returns the present title, if the title changes.
     """
 
     id: str
@@ -30,7 +30,7 @@ class Action:
 
 
 class Actions:
-    """The window's `QAction`s by id. They are added once every part has declared its own."""
+    """The window's `QAction`s by id. Each is built from an `Action` that a part of the window declares."""
 
     def __init__(self, window: QWidget) -> None:
         self._window = window
@@ -83,7 +83,7 @@ class Actions:
 
 def _show_reason(built: QAction, why_not: str) -> None:
     """Enables the action, or disables it and puts the reason into its tips."""
-    name = built.iconText()
+    name = built.iconText()  # The title without its "&".
     keys = built.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
     if keys:
         name += f" ({keys})"

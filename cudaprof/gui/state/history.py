@@ -9,7 +9,7 @@ _GESTURE_PAUSE_S = 0.8
 
 
 class History(Generic[T]):
-    """A value with those that came before it and those that were undone. The nearest is last in each list."""
+    """The current value, with earlier values in `past` and undone ones in `future`. Each list ends with its nearest."""
 
     def __init__(self, current: T) -> None:
         self.current = current
@@ -41,8 +41,8 @@ class History(Generic[T]):
         else:
             self._move(self.past, self.future)
 
-    def _move(self, ahead: list[T], behind: list[T]) -> None:
-        if ahead:
-            behind.append(self.current)
-            self.current = ahead.pop()
+    def _move(self, source: list[T], destination: list[T]) -> None:
+        if source:
+            destination.append(self.current)
+            self.current = source.pop()
             self._gesture = ""

@@ -28,7 +28,7 @@ class Preferences(QObject):
         self._store = QSettings(QSettings.Format.IniFormat, QSettings.Scope.UserScope, "cudaprof", "cudaprof", self)
 
     def get(self, key: str, default: Any) -> Any:
-        """Returns the stored value, or `default` if none of that type is stored."""
+        """Returns the stored value, or `default` unless a value of the same type as `default` is stored."""
         try:
             value = json.loads(str(self._store.value(key, "")))
         except ValueError:  # Nothing is stored, or it is no JSON.
@@ -64,12 +64,12 @@ class Preferences(QObject):
 
     @property
     def colours(self) -> dict[str, int]:
-        """The kernels' colours by `colour_key`. One that the user chose wins over one that was assigned."""
+        """The kernels' colours, by a hash of the name (`colour_key`). A chosen colour wins over an assigned one."""
         stored = self.get("colours", {}) | self.get("chosen-colours", {})
         return {key: colour & _RGB_MASK for key, colour in stored.items() if isinstance(colour, int)}
 
     def remember_colours(self, assigned: Mapping[str, int]) -> None:
-        """Stores assigned colours. Once there are too many, the oldest are forgotten."""
+        """Stores automatically assigned colours. Once there are too many, the oldest are forgotten."""
         known = self.get("colours", {}) | dict(assigned)
         newest = list(known.items())[-_MOST_COLOURS:]
         self.set("colours", dict(newest))

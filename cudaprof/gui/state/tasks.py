@@ -30,7 +30,8 @@ class Status:
 class Task:
     """One piece of work and its thread. A task that is no longer `wanted` ends without a callback.
 
-    Nothing in a task refers back to it, so that its result is freed without the garbage collector.
+    A `slot` is any label: a new task supersedes the task with the same `owner` and slot.
+    No field refers back to the task, so its result is freed without the garbage collector.
     """
 
     owner: QObject
@@ -95,7 +96,7 @@ class Tasks(QObject):
         slot: Hashable = None,
         cancellable: bool = True,
     ) -> None:
-        """Starts the work. It supersedes the owner's earlier task in the same `slot`, if one is given.
+        """Starts the work. If a `slot` is given, the owner's earlier task in that slot is dropped.
 
         `doing` is the text for the status bar, and `on_done` gets what the work returns.
         Without `on_failure`, the message of a failure is emitted as `failed`. Without `on_cancel`, the user's
@@ -127,7 +128,7 @@ class Tasks(QObject):
         self.changed.emit()
 
     def start_job(self, doing: str, work: Callable[[Progress], object], when_done: str) -> None:
-        """Starts work that goes on whichever view the user turns to. At its end, the status bar says `when_done`."""
+        """Starts work that belongs to no view, and so outlives any. At its end, the status bar says `when_done`."""
         self.start(self, doing, work, lambda _: self.said.emit(when_done))
 
     def cancel(self) -> None:
@@ -137,9 +138,9 @@ class Tasks(QObject):
                 task.progress.cancel()
 
     def abandon(self, owner: QObject) -> None:
-        """Drops the tasks of an owner and of its children, without callbacks. Call it before deleting the owner."""
-        family = {owner, *owner.findChildren(QObject)}
-        self._abandon(lambda task: task.owner in family)
+        """Drops the tasks of an owner and of its children, without callbacks. Call this before deleting the owner."""
+        owner_and_children = {owner, *owner.findChildren(QObject)}
+        self._abandon(lambda task: task.owner in owner_and_children)
 
     def shut_down(self) -> None:
         """Drops all tasks, and waits for their threads. No task starts afterwards."""
@@ -166,7 +167,7 @@ class Tasks(QObject):
         except Exception as error:
             traceback.print_exc()
             task.failure = f"cudaprof met an error of its own: {error!r}. The terminal has the details."
-        del work  # It may hold much memory, which is to be returned too.
+        del work  # The function may hold much memory, which the next line is to return too.
         return_free_memory()
         self._finished.emit(task)
 

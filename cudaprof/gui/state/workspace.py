@@ -31,7 +31,7 @@ class Entry:
         return self.file, self.session.id, self.run
 
     def has_events_of(self, other: "Entry") -> bool:
-        """Returns whether the other entry differs from this one at most in its name or its note."""
+        """Returns whether the other entry differs from this one at most in its session's name or note."""
         renamed = replace(other.session, name=self.session.name, note=self.session.note)
         return self == replace(other, session=renamed)
 
@@ -54,12 +54,12 @@ class Workspace(QObject):
 
     @property
     def saved_settings(self) -> Settings | None:
-        """The project's settings. A project made in a terminal has none, and takes those of its last recording."""
+        """The project's settings. A project made in a terminal has none, so its last recording's stand in."""
         if self.project.settings:
             return self.project.settings
         for session in reversed(self.project.sessions):
             if session.settings:
-                # Start is to record a run, even if that session captured a frame.
+                # The Start button is to record a run, even if that session captured a graphics frame.
                 return replace(session.settings, frame=None)
         return None
 
@@ -86,14 +86,14 @@ class Workspace(QObject):
         return [Entry.first_of(self.file, session) for session in self.project.sessions]
 
     def current(self, entry: Entry) -> Entry | None:
-        """Returns the same run as it is now, or None if it is gone."""
+        """Returns an up-to-date entry for the same run, or None if the run is gone."""
         for listed in self.entries:
             if listed.session_key == entry.session_key and entry.run in listed.session.runs:
                 return replace(listed, run=entry.run)
         return None
 
     def show_project(self, file: ProjectFile | None, project: Project) -> None:
-        """Takes a project that was read. Unsaved settings are kept if it is the one that was open already."""
+        """Takes a project that was read. Unsaved settings are kept if the same project was open already."""
         keep_settings = file is not None and file == self.file and self.modified
         self.file = file
         self.project = project
@@ -102,7 +102,7 @@ class Workspace(QObject):
         self.changed.emit()
 
     def set_settings(self, settings: Settings | None) -> None:
-        """Takes settings that the user made, which therefore run without a question."""
+        """Takes settings that the user made, and remembers them as agreed to, so they run without asking."""
         self.take_stored_settings(settings)
         Request(self.placed_settings).agree()
 
@@ -112,6 +112,6 @@ class Workspace(QObject):
         self.changed.emit()
 
     def set_files(self, files: list[Entry]) -> None:
-        without_repeats = {entry.key: entry for entry in files}
-        self.files = list(without_repeats.values())
+        without_duplicates = {entry.key: entry for entry in files}
+        self.files = list(without_duplicates.values())
         self.changed.emit()

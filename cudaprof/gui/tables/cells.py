@@ -34,14 +34,14 @@ class _Strip:
 
 
 class Cells:
-    """Paints from the model directly, column by column. A delegate would cost a dozen calls into Python a cell."""
+    """Paints from the model directly, column by column. A Qt delegate would cost a dozen Python calls per cell."""
 
     def __init__(self, model: TableModel) -> None:
         self._model = model
         self.colours: Colours | None = None
 
     def indent(self, row: int) -> int:
-        """Returns the room before the text of a row's first cell, for its fold arrow or its colour."""
+        """Returns the pixels before the text of a row's first cell, which hold a fold arrow or a colour swatch."""
         tree = self._model.tree
         if tree:
             depth = int(tree.depths[self._model.rows[row]])
@@ -75,7 +75,7 @@ class Cells:
                 painter.fillRect(0, top, width, row_height, stripe)
 
     def _paint_marks(self, painter: QPainter, view: QTableView, strip: _Strip) -> None:
-        """Paints what stands behind or before the column's texts."""
+        """Paints the column's bars or verdict colours behind its texts, or its swatches or fold arrows left of them."""
         column = self._model.columns[strip.column]
         is_first = strip.column == 0
         if column.has_bar:
@@ -117,19 +117,19 @@ class Cells:
         """Paints absent values in grey, and then the others, so that the pen changes only twice."""
         texts = {row: self._model.text(row, strip.column) for row in strip.tops}
         painter.setPen(view.palette().placeholderText().color())
-        self._draw(painter, view, strip, {row: text for row, text in texts.items() if text == ABSENT})
+        self._draw_texts(painter, view, strip, {row: text for row, text in texts.items() if text == ABSENT})
         painter.setPen(view.palette().text().color())
-        self._draw(painter, view, strip, {row: text for row, text in texts.items() if text != ABSENT})
+        self._draw_texts(painter, view, strip, {row: text for row, text in texts.items() if text != ABSENT})
 
-    def _draw(self, painter: QPainter, view: QTableView, strip: _Strip, texts: dict[int, str]) -> None:
+    def _draw_texts(self, painter: QPainter, view: QTableView, strip: _Strip, texts: dict[int, str]) -> None:
         metrics = view.fontMetrics()
         is_left_aligned = self._model.columns[strip.column].unit.is_text
         baseline = (strip.row_height + metrics.ascent() - metrics.descent()) // 2
         right = strip.rect.right() - PADDING_PX
-        margin = strip.rect.x() + PADDING_PX
+        padded_left = strip.rect.x() + PADDING_PX
         widths = {text: metrics.horizontalAdvance(text) for text in set(texts.values())}
         for row, text in texts.items():
-            left = margin + self.indent(row) if strip.column == 0 else margin
+            left = padded_left + self.indent(row) if strip.column == 0 else padded_left
             width = widths[text]
             if width > right - left + 1:  # Both ends count, as in a QRect.
                 width = right - left
@@ -145,7 +145,7 @@ def selected_ranges(view: QTableView) -> list[range]:
 
 
 def _inner_rect(strip: _Strip, row: int, share: float = 1) -> QRect:
-    """Returns this share of a cell's width, less a small margin."""
+    """Returns a cell's rectangle less a small margin, cut to `share` of its width."""
     width = round((strip.rect.width() - 2 * _BAR_SIDE_MARGIN_PX) * share)
     height = strip.row_height - 2 * _BAR_TOP_MARGIN_PX
     return QRect(strip.rect.x() + _BAR_SIDE_MARGIN_PX, strip.tops[row] + _BAR_TOP_MARGIN_PX, width, height)

@@ -29,10 +29,10 @@ _EXACT_UNITS = {Unit.DURATION: "ns", Unit.TIMESTAMP: "ns", Unit.BYTES: "bytes", 
 
 @dataclass(frozen=True, eq=False)
 class Content:
-    """A table in some order, with what takes too long to work out on the UI thread.
+    """A sorted and searched table, with everything that takes too long to work out on the UI thread.
 
-    `rows` are the table's numbers for the rows that match the search, in that order. `largest` has the
-    value that fills a cell's bar, by the key of its column.
+    `rows` has the indices into `table` of the rows that match the search, sorted by `order`. `largest` has, by
+    column key, the value at which a cell's bar is full.
     """
 
     table: Table
@@ -43,12 +43,12 @@ class Content:
 
     @classmethod
     def of(cls, table: Table, order: Order | None, containing: str) -> "Content":
-        """Keeps the rows with the words in `containing`, and sorts them by `order` if the table has its column."""
+        """Keeps the rows with the words in `containing`, sorted by `order` if the table has that column."""
         if not order or all(column.key != order.key for column in table.columns):
             order = table.order
         largest = {column.key: table.largest(column) or 0 for column in table.columns if column.has_bar}
-        named = [table.data[column.key] for column in table.columns if column.unit is Unit.NAME]
-        names = ShortNames(name for values in named for name in values.dictionary.to_pylist())
+        name_columns = [table.data[column.key] for column in table.columns if column.unit is Unit.NAME]
+        names = ShortNames(name for values in name_columns for name in values.dictionary.to_pylist())
         return cls(table, order, table.rows(order, containing), largest, names)
 
 
@@ -58,9 +58,9 @@ def alignment(column: Column) -> Qt.AlignmentFlag:
 
 
 class TableModel(QAbstractTableModel):
-    """Shows a `Content`. `rows` has the table's row for each shown one, without those that are folded away.
+    """Shows a `Content`. A method's `row` is a position on screen, and `rows[row]` is that row's index in the table.
 
-    In a tree, `folded` and `has_children` go by the table's rows. The methods take the shown ones.
+    In a tree, `rows` leaves out the children of `folded` rows. `folded` and `has_children` use the table's indices.
     """
 
     def __init__(self, parent: QObject | None = None) -> None:
@@ -72,6 +72,7 @@ class TableModel(QAbstractTableModel):
         self.has_children: Mask = np.zeros(0, bool)
         # By the number of a page, a list of values for each column.
         self._pages: dict[int, list[list[Any]]] = {}
+        # Shortens a kernel's name. Until `fit_names` is called, names stay whole.
         self._fit_name: Callable[[str], str] = str
 
     @property
@@ -156,7 +157,7 @@ class TableModel(QAbstractTableModel):
         column = self.columns[section]
         if role == Qt.ItemDataRole.DisplayRole:
             if self.content and self.content.order.key == column.key:
-                return f" {column.title} \N{EM SPACE}"  # Qt's arrow would lie over a right-aligned title.
+                return f" {column.title} \N{EM SPACE}"  # The space is for Qt's sort arrow.
             return f" {column.title} "
         if role == Qt.ItemDataRole.ToolTipRole:
             return theme.tooltip(column.explanation)

@@ -29,7 +29,7 @@ MOST_COPIED_ROWS = 100_000
 
 
 class Described(Protocol):
-    """What a pane must know of its table besides the rows."""
+    """A kind of table: what a pane must know besides the rows. A `Target` is the events that a row stands for."""
 
     @property
     def key(self) -> str: ...
@@ -101,7 +101,7 @@ class TablePane(Pane):
             super().set_subject(subject)
 
     def arranger(self) -> Callable[[Table], Content]:
-        """Returns a function that sorts and searches a table as the user wants it now. Any thread may call it."""
+        """Returns a function that sorts and searches a table as the user wants it now. Any thread may call that."""
         order = self.order
         words = self.search.text()
         return lambda table: Content.of(table, order, words)
@@ -130,7 +130,7 @@ class TablePane(Pane):
         self._arrange()
 
     def _arrange(self, then: Callable[[], object] = lambda: None) -> None:
-        """Sorts and searches the table that is built already, and calls `then` once that is shown."""
+        """Sorts and searches the table that is built already, and calls `then` once the result is shown."""
         table = self.table
         arrange = self.arranger()
         if table is None:
@@ -145,18 +145,20 @@ class TablePane(Pane):
         self.tasks.start(self, "Sorting and searching", lambda _: arrange(table), done, slot="order")
 
     def show_target(self, target: Target) -> None:
-        """Selects the row that stands for the target. A search or a fold that hides it is undone."""
+        """Selects the row that stands for the target. A search or a fold that hides the row is undone."""
         row = self._row_of(target)
         if row is None or self.view.select(row):
             return
         with QSignalBlocker(self.search):
             self.search.clear()
-        self.search.setClearButtonEnabled(False)  # It hides itself by the signal that was blocked.
+        # The blocked signal would have hidden the field's clear button. Turning the button off and on does so too.
+        self.search.setClearButtonEnabled(False)
         self.search.setClearButtonEnabled(True)
         self.view.table_model.folded = frozenset()
         self._arrange(partial(self.view.select, row))
 
     def _row_of(self, target: Target) -> int | None:
+        """Finds the target's row by its index or its name. In a tree, the path decides among rows of one name."""
         table = self.table
         if table is None:
             return None
@@ -200,7 +202,7 @@ class TablePane(Pane):
 
 
 def _gives_same_rows(old: Subject, new: Subject) -> bool:
-    """Returns whether the subjects differ only in what a table is not built from, such as colours."""
+    """Returns whether both subjects give the same table. They may differ in other things, such as colours."""
     return old.trace == new.trace and old.style == new.style and old.compared == new.compared
 
 

@@ -1,4 +1,4 @@
-"""The grid. Its selection is read as ranges, and a tree's rows fold."""
+"""The widget that shows a table or a tree. A *place* is a row's position among the rows that are shown."""
 
 import numpy as np
 from PySide6.QtCore import QItemSelectionModel, Qt, Signal
@@ -16,14 +16,14 @@ _BAR_ROOM_PX = 16
 _SORT_ARROW_ROOM_PX = 20
 _ROW_PADDING_PX = 8
 _SPARE_WIDTH_PX = 4
-# Columns are sized by so many rows at each end of the table, and are never narrower than this text.
+# Columns are sized by this many rows at each end of the table, and are never narrower than this text.
 _MEASURED_ROWS = 50
 _NARROWEST_TEXT = "000 ms"
 _NO_SECTION = -1
 
 
 class TableView(QTableView):
-    """Shows a table's rows. It only asks for sorting and copying, which its owner does off the UI thread."""
+    """Shows a table's rows. Sorting and copying are only signalled: the pane does them off the UI thread."""
 
     order_wanted = Signal(object)
     copy_wanted = Signal()
@@ -53,6 +53,7 @@ class TableView(QTableView):
         header.sectionResized.connect(self._on_section_resized)
         # The names' column takes the spare width, until the user sets its width.
         self._name_stretches = True
+        # Tells our own resizing of that column from the user's.
         self._is_stretching_now = False
 
     def show_content(self, content: Content | None) -> None:
@@ -68,20 +69,20 @@ class TableView(QTableView):
 
     @property
     def current_row(self) -> int | None:
-        """The table's number for the chosen row, or None if none is chosen."""
+        """The chosen row's index in the table, or None if no row is chosen."""
         if not self.currentIndex().isValid() or not self.selectionModel().hasSelection():
             return None
         return int(self.table_model.rows[self.currentIndex().row()])
 
     def selected_rows(self) -> Rows:
-        """Returns the table's numbers for the selected rows, in the order shown."""
+        """Returns the selected rows' indices in the table, in the order shown."""
         is_selected = np.zeros(self.table_model.rowCount(), bool)
         for rows in selected_ranges(self):
             is_selected[rows.start : rows.stop] = True
         return self.table_model.rows[is_selected]
 
     def select(self, row: int, is_centred: bool = True) -> bool:
-        """Selects a row by the table's number for it. Returns False if that row is not shown."""
+        """Selects a row by its index in the table. Returns False if that row is not shown."""
         places = np.flatnonzero(self.table_model.rows == row)
         if not len(places):
             return False
@@ -107,7 +108,8 @@ class TableView(QTableView):
         model = self.table_model
         if model.tree and index.column() == 0:
             text_left = self.columnViewportPosition(0) + PADDING_PX + self.cells.indent(index.row())
-            if event.position().x() < text_left:
+            is_on_fold_arrow = event.position().x() < text_left
+            if is_on_fold_arrow:
                 self.fold(index.row(), model.rows[index.row()] not in model.folded)
                 return
         super().mousePressEvent(event)
@@ -139,7 +141,7 @@ class TableView(QTableView):
         content = self.table_model.content
         if not content:
             return
-        self._show_order(content)  # Until the new order has arrived.
+        self._show_order(content)  # Qt has moved the sort arrow. It goes back until the sorted rows arrive.
         column = content.table.columns[section]
         if column.key == content.order.key:
             self.order_wanted.emit(Order(column.key, not content.order.descending))
@@ -154,7 +156,7 @@ class TableView(QTableView):
         count = self.table_model.rowCount()
         measured_rows = {*range(min(count, _MEASURED_ROWS)), *range(max(count - _MEASURED_ROWS, 0), count)}
         for number, column in enumerate(self.table_model.columns):
-            self.setColumnHidden(number, column is columns.DEPTH)
+            self.setColumnHidden(number, column is columns.DEPTH)  # A tree shows depth by indenting.
             if number > 0 or not self._has_names():
                 self.setColumnWidth(number, self._needed_width(number, sorted(measured_rows)))
         self._stretch_names()

@@ -33,14 +33,14 @@ def table_view(key: str, manual_page: str = "tables", **fields: Any) -> View:
 
 
 def plot_view(kind: PlotKind, **fields: Any) -> View:
-    """Declares the view of a plot. Unless `fields` of `View` say otherwise, it stands under Plots."""
+    """Declares the view of a plot. `fields` of `View` override the usual ones, such as the group Plots."""
     usual_fields: dict[str, Any] = {
         "key": f"{kind.key}-plot",
         "title": kind.title,
         "make_pane": lambda context: PlotPane(kind, context.tasks, context.preferences),
         "manual_page": "plots",
         "group": ViewGroup.PLOTS,
-        # A frame's warnings say how its times came about, so they stand above every plot of those.
+        # A graphics frame's warnings say how its times were measured, so every plot of a frame shows them.
         "shows_warnings_for": Need.FRAME,
         "plot": kind,
         "plot_name": kind.key,
@@ -68,7 +68,7 @@ def _frame_pane(context: PaneContext) -> Pane:
 
 
 def _by_key(*views: View) -> dict[str, View]:
-    """Returns the views by their keys. It refuses a key or a name for `--view` that would hide another view."""
+    """Returns the views by their keys. Raises if two views share a key, or a name for `--view`."""
     by_key: dict[str, View] = {}
     plot_names = set()
     for view in views:
@@ -84,6 +84,8 @@ def _by_key(*views: View) -> dict[str, View]:
     return by_key
 
 
+# `destinations` has the keys of the views that other code turns to. Braces in a tab's title name a field of `Terms`,
+# so "{work}" reads "kernel" for a program and "draw" for a frame. `View` explains the other fields.
 VIEWS = _by_key(
     View(destinations.FRAME, "Frame", _frame_pane, manual_page="frames", group=ViewGroup.FRAME, needs=(Need.FRAME,)),
     table_view(
@@ -157,7 +159,7 @@ def plotted_views(of_two_sessions: bool) -> dict[str, View]:
 
 def view_to_plot(name: str, of_two_sessions: bool) -> View:
     """Returns the view that `cudaprof plot --view NAME` draws."""
-    # The summary is the flag's default, and the summary of two sessions is their comparison.
+    # The summary is the default of `--view`, and the summary of two sessions is their comparison.
     if of_two_sessions and name == SUMMARY_PLOT.key:
         return VIEWS[destinations.COMPARISON]
 

@@ -1,4 +1,4 @@
-"""One step of each of two sessions, starting together."""
+"""The timelines of two sessions, each cut to one step (a turn of the program's loop), and starting together."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -34,13 +34,13 @@ class _Excerpt:
     description: str
 
     def shelf(self, role: str) -> Shelf:
-        """Returns all its lanes under one heading."""
+        """Returns all the excerpt's lanes under one heading. `role` is "Base" or "New"."""
         drawings = [drawing for shelf in self.figure.shelves for drawing in shelf.drawings]
         return Shelf(role, f"{role}: {self.description}, {duration(self.span.duration_ns)}", drawings)
 
 
 class AlignedTimelines(LanePlot):
-    """The lanes of two sessions. Those without a common step are shown whole, from their first GPU work."""
+    """The lanes of two sessions. Sessions without a common step are shown whole, from their first GPU work."""
 
     def __init__(self, subject: Subject, options: Options, progress: Progress) -> None:
         assert subject.compared
@@ -68,11 +68,13 @@ class AlignedTimelines(LanePlot):
         longest_ns = max(self._base.span.duration_ns, self._new.span.duration_ns)
         domain = Domain.of_time((0, longest_ns), is_clock=False)
         super().__init__(subject, title, domain, [self._base.shelf("Base"), self._new.shelf("New")], MOST_ROW_LINES)
+        # Each session's lanes are moved left, so that both excerpts start at 0.
         for excerpt in (self._base, self._new):
             self.shifts_ns |= dict.fromkeys(excerpt.figure.timeline.lanes, excerpt.span.start_ns)
         self.legend = _interleaved(self._base.figure.legend, self._new.figure.legend)
         self.unlisted = max(self._base.figure.unlisted, self._new.figure.unlisted)
 
+        # For the options' panel: the steps to offer, and the step in use unless it only stands in for the wanted one.
         numbers = map(str, range(1, min(step_count, MOST_OFFERED) + 1))
         self.choices["step"] = {choice: choice for choice in (TYPICAL, *numbers, step)}
         if is_numbered or wanted == TYPICAL:
@@ -81,7 +83,7 @@ class AlignedTimelines(LanePlot):
             self.unavailable["step"] = "The sessions have no common step."
 
     def describe(self, item: Item) -> Hit:
-        """Describes an event. One of the base has no target, since the window's other views show the new session."""
+        """Describes an event. The base's events link nowhere, since the other views show the new session."""
         if item.lane in self._base.figure.timeline.track_of:
             return replace(self._base.figure.describe(item), target=None)
         hit = self._new.figure.describe(item)
@@ -98,7 +100,8 @@ def _common_step_count(base: Side, new: Side) -> int:
 
 
 def _excerpt(subject: Subject, opened: OpenRun, side: Side, step: str | None, progress: Progress) -> _Excerpt:
-    """Cuts a run to a `step`, which is a number from 1 on or `TYPICAL`, or without one to its GPU work."""
+    """Cuts a run to a `step`, which is `TYPICAL` or a number from 1 on. With no step, all its GPU work is kept."""
+    # What the comparison measured of this run.
     run = side.runs[list(opened.session.runs).index(opened.run)]
     span: Span | None
     if step and run.steps:

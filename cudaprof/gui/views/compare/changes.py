@@ -1,4 +1,4 @@
-"""The tables of a comparison, as views of the new session."""
+"""The tables that compare a new session with a base session. They are shown among the new session's views."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -41,7 +41,7 @@ class ChangesKind:
         return comparison.table(self.grouping)
 
     def target(self, table: Table, row: int) -> Target | None:
-        """Returns a row's kernel. Only what the new session has is on its timeline, and a group only by its members."""
+        """Returns a row's kernel for the timeline. None if the new session lacks it, or the row is no single kernel."""
         record = table.record(row)
         if self.grouping is not Grouping.KERNELS or record["new_ns"] is None:
             return None

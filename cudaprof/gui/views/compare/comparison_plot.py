@@ -1,4 +1,7 @@
-"""The comparison plot: a pair of bars for each total, above a pair for each kernel, family or range."""
+"""The comparison plot: a pair of bars for each total, above a pair for each kernel, family or range.
+
+A pair has the base session's time above the new session's. A family is a class of kernels, and a range is NVTX's.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -24,7 +27,7 @@ from cudaprof.results.facts import row_facts
 from cudaprof.results.units import Unit, duration, show
 from cudaprof.system.progress import Progress
 
-_NAME_SHARE = 0.34
+_NAME_WIDTH_SHARE = 0.34
 _GAP_PX = 10
 _PADDING_PX = 3
 _BAR_INSET_PX = 1
@@ -32,9 +35,9 @@ _BELOW_TOTALS_PX = 9
 # Room is kept for texts as long as these.
 _WIDEST_CHANGE = "+000.0 ms, +000.0%"
 _WIDEST_TIME = "000.0 ms"
-_LONGEST_FACT = 300
+_MOST_FACT_CHARACTERS = 300
 _AXIS_NOTE = "Scale of the rows below"
-_SIGNS: dict[str, str] = {Verdict.FASTER: "▼", Verdict.SLOWER: "▲"}
+_VERDICT_ARROWS: dict[str, str] = {Verdict.FASTER: "▼", Verdict.SLOWER: "▲"}
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,8 @@ class Pair:
 class ComparisonPlot(RowPlot):
     """A pair of bars in each row.
 
-    The totals stay in view above the axis, on a scale of their own, since they would dwarf most rows.
+    The totals are painted in the header, above the axis, and do not scroll. They have a scale of their own, since they
+    would dwarf most rows.
     """
 
     def __init__(self, subject: Subject, options: Options, progress: Progress) -> None:
@@ -118,7 +122,7 @@ class ComparisonPlot(RowPlot):
 
     def layout(self, width_px: float) -> Layout:
         time_px = AFTER_BAR_PX + self.chart.look.width_of(_WIDEST_TIME) + _GAP_PX
-        left_px = round(width_px * _NAME_SHARE) + _GAP_PX
+        left_px = round(width_px * _NAME_WIDTH_SHARE) + _GAP_PX
         right_px = time_px + self._change_px
         has_room_for_two_ticks = width_px - left_px - right_px >= time_px
         return Layout(
@@ -194,9 +198,9 @@ class ComparisonPlot(RowPlot):
         room.setLeft(rect.right() - self._change_px)
         upper, lower = self._lines(room)
         surface.text(upper, pair.change, RIGHT)
-        if pair.verdict in _SIGNS:
+        if pair.verdict in _VERDICT_ARROWS:
             colour = QColor(colours.VERDICTS[pair.verdict])
-            surface.text(lower, f"{_SIGNS[pair.verdict]} {pair.verdict}", RIGHT, colour, bold=True)
+            surface.text(lower, f"{_VERDICT_ARROWS[pair.verdict]} {pair.verdict}", RIGHT, colour, bold=True)
         else:
             surface.text(lower, pair.verdict, RIGHT, surface.muted)
 
@@ -209,7 +213,7 @@ class ComparisonPlot(RowPlot):
 
     def describe(self, row: int) -> Hit:
         table_row = self._table_rows[row]
-        facts = [(title, text[:_LONGEST_FACT]) for title, text in row_facts(self._table, table_row) if text]
+        facts = [(title, text[:_MOST_FACT_CHARACTERS]) for title, text in row_facts(self._table, table_row) if text]
         return Hit(self.pairs[row].name, facts, self._kind.target(self._table, table_row))
 
 

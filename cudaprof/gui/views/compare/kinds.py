@@ -4,7 +4,7 @@ from cudaprof.analysis.compare.criteria import Grouping
 from cudaprof.gui.plots.kind import PlotKind
 from cudaprof.gui.plots.options import LEGEND, PlotOption
 
-# The choice of the option "step" that stands for each session's steady step closest to its median.
+# This value of the option "step" picks, in each session, the steady step whose time is closest to the median.
 TYPICAL = "typical"
 
 _KERNEL = PlotOption(

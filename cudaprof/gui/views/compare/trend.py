@@ -1,4 +1,4 @@
-"""The steady step's time, or a kernel's, in each open session."""
+"""A bar for each open session: the time of its steady step (a turn of its loop after warm-up), or of a kernel."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -18,7 +18,7 @@ from cudaprof.sessions import trends
 from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import Filter, exactly
 
-# The choice of the option "kernel" that stands for no kernel.
+# This value of the option "kernel" plots the steady step instead of a kernel.
 STEP = "steady step"
 
 
@@ -38,9 +38,10 @@ def trend_plot(subject: Subject, options: Options, progress: Progress) -> Trend:
         unfiltered = unfiltered.filtered(Filter(), progress)
 
     wanted = options["kernel"]
+    # With nothing named, the step is plotted if this session has one.
     step_is_meant = wanted == STEP or (not wanted and trends.step_time(unfiltered.trace, progress))
     picked = STEP if step_is_meant else pick_name(names, wanted)
-    # Where no name has the wanted words, the first stands in.
+    # If no name has the wanted words, the first name stands in.
     shown = picked or names[0]
     if shown == STEP:
         title = "The steady step"
@@ -51,10 +52,10 @@ def trend_plot(subject: Subject, options: Options, progress: Progress) -> Trend:
         measure = trends.call_time(exactly(shown), subject.style)
         colour = subject.colours.of(shown)
 
-    peers = [entry for entry in subject.peers if not entry.session.pending]
-    table = trends.trend([(entry.file, entry.session) for entry in peers], measure, progress, unfiltered)
+    stored_entries = [entry for entry in subject.peers if not entry.session.pending]
+    table = trends.trend([(entry.file, entry.session) for entry in stored_entries], measure, progress, unfiltered)
     bars = []
-    for row, (entry, record) in enumerate(zip(peers, table.records(), strict=True)):
+    for row, (entry, record) in enumerate(zip(stored_entries, table.records(), strict=True)):
         bar_colour = colour if entry.session_key == unfiltered.session_key else colours.BASE
         # The first fact would repeat the session's name.
         hit = partial(Hit, record["session"], row_facts(table, row)[1:])

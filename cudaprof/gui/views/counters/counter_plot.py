@@ -34,15 +34,15 @@ class _Reading:
 
 
 def counter_plot(subject: Subject, options: Options, progress: Progress) -> BarList:
-    counted_names = sets_by_name(subject.trace, subject.style, progress)
-    names = [row["name"] for row in subject.totals.records() if row["name"] in counted_names]
+    names_with_counters = sets_by_name(subject.trace, subject.style, progress)
+    names = [row["name"] for row in subject.totals.records() if row["name"] in names_with_counters]
     if not names:
         raise NothingToPlot(NO_COUNTERS)
     picked_name = pick_name(names, options["kernel"])
     name = picked_name or names[0]
 
     rows_by_call = _rows_by_call(subject, name, progress)
-    row = rows_by_call.get(options["call"])
+    row = rows_by_call.get(options["call"])  # None stands for the mean of all calls.
     call = MEAN if row is None else options["call"]
     readings = _readings(subject, name, row, progress)
 
@@ -55,10 +55,11 @@ def counter_plot(subject: Subject, options: Options, progress: Progress) -> BarL
     bars = [_bar(reading, colour, target) for reading in readings if reading.unit == unit]
     axis_unit = Unit.PERCENT if unit == _PERCENT else Unit.NUMBER
     plot = BarList.of_bars(subject, _title(subject, name, row, unit), bars, axis_unit)
-    # Many counters differ only in how their names end.
+    # Many counters differ only in how their names end, so the names are shortened in a way that keeps them distinct.
     plot.short_names = ShortNames(bar.name for bar in bars)
     plot.legend = [(name, colour)]
 
+    # For the options' panel: the values to offer, and the values in use unless they only stand in for the wanted ones.
     calls = [MEAN, *islice(rows_by_call, MOST_OFFERED), call]
     plot.choices["kernel"] = name_choices(subject, names, name)
     plot.choices["call"] = {choice: choice for choice in calls}
@@ -81,8 +82,11 @@ def _title(subject: Subject, name: str, row: int | None, unit: str) -> str:
 
 
 def _rows_by_call(subject: Subject, name: str, progress: Progress) -> dict[str, int]:
-    """Returns the kernel's rows of the profiler output by their numbers, if single calls have counters of their own."""
-    # This table holds the launches of a separate counter pass, which are not the calls that were timed.
+    """Maps the number of each of the kernel's calls to its row in the table of calls.
+
+    The result is empty if the timed calls have no counters of their own.
+    """
+    # The table "counted" holds the launches of a separate counter pass, which are not the calls that were timed.
     if subject.trace.has("counted"):
         return {}
     rows = calls_table(subject.trace, subject.style, progress).rows_named(name)
@@ -90,7 +94,7 @@ def _rows_by_call(subject: Subject, name: str, progress: Progress) -> dict[str, 
 
 
 def _readings(subject: Subject, name: str, row: int | None, progress: Progress) -> list[_Reading]:
-    """Returns the known counters of the call in this row, or else the kernel's means."""
+    """Returns the counters of the call in `row`, or the kernel's means if `row` is None. Unknown ones are left out."""
     recorded = counters(subject.trace, progress)
     if row is None:
         sets = sets_by_name(subject.trace, subject.style, progress)[name]

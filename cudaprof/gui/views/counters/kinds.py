@@ -3,7 +3,7 @@
 from cudaprof.gui.plots.kind import PlotKind
 from cudaprof.gui.plots.options import LEGEND, PlotOption
 
-# The choice of the option "call" that stands for all of a kernel's calls.
+# This value of the option "call" plots the mean of all of a kernel's calls.
 MEAN = "mean"
 NO_COUNTERS = "No hardware counter was recorded."
 

@@ -18,13 +18,13 @@ class Labels:
         self._surface = surface
         self._area = area
         self._lines: list[QPainterPath] = []
-        # The dots and the labels so far.
+        # The rectangles of the dots, and of the labels painted so far.
         self._taken: list[QRectF] = []
 
     def avoid_line(self, corners: Sequence[QPointF]) -> None:
         line = QPainterPath()
         line.addPolygon(QPolygonF(corners))
-        # Qt would take the line itself for the edge of a filled shape.
+        # The line's outline is kept, since Qt's `intersects` would treat the bare line as the edge of a filled shape.
         self._lines.append(QPainterPathStroker().createStroke(line))
 
     def avoid_dot(self, centre: QPointF, radius_px: float) -> None:
@@ -41,7 +41,7 @@ class Labels:
             self._taken.append(label)
 
     def paint_beside(self, text: str, centre: QPointF, radius_px: float) -> None:
-        """Paints a label at the first free place around a dot. It crosses a line rather than be left out."""
+        """Paints a label at the first free place around a dot. It lies on a line only if no other place is free."""
         if not self._area.contains(centre):
             return
         places = _places_around(centre, radius_px + _GAP_PX, self._rect_for(text), self._area)
@@ -61,9 +61,10 @@ def _meets(label: QRectF, shapes: Sequence[QRectF | QPainterPath]) -> bool:
 
 
 def _places_around(centre: QPointF, distance_px: float, label: QRectF, area: QRectF) -> list[QRectF]:
-    """Returns the places for a label, best first. Those above come last, since a dot often lies just under a roof."""
+    """Returns the places for a label, best first. Above comes last, since a roof's line often runs there."""
     right = centre.x() + distance_px
     left = centre.x() - distance_px - label.width()
+    # These are values of x and y for the label's top left corner.
     # Above or below the dot, a label is centred as far as the area's edges let it.
     middle = max(min(centre.x() - label.width() / 2, area.right() - label.width()), area.left())
     level = centre.y() - label.height() / 2

@@ -1,7 +1,7 @@
 """The roofline plot. Both axes are logarithmic, so its coordinates are decimal logarithms.
 
-A *roof* is the highest rate that one kind of arithmetic can reach at each intensity. It rises along
-the slope that the memory's bandwidth allows, and is flat from its *ridge* on.
+A *roof* is the highest rate that one kind of arithmetic can reach at each *intensity*, which is operations per byte
+of DRAM traffic. A roof rises along the slope that the memory's bandwidth allows, and is flat from its *ridge* on.
 """
 
 import math
@@ -31,9 +31,10 @@ from cudaprof.results.table import Record
 from cudaprof.results.units import Unit, counted, one_line, show
 from cudaprof.system.progress import Progress
 
-# A kernel whose data stays in the caches has an infinite intensity, and is drawn at this one.
+# A kernel whose data stays in the caches has an infinite intensity, and is drawn at this intensity instead.
 MOST_INTENSITY = 1e5
 
+# The columns in a dot's tooltip.
 _FACTS = (
     columns.TOTAL,
     columns.BOUND,
@@ -45,17 +46,19 @@ _FACTS = (
     columns.MEMORY,
     columns.ACHIEVED,
 )
-_MOST_LABELLED = 12
+_MOST_LABELLED_DOTS = 12
 _LABEL_CHARACTERS = 32
 _LEAST_RADIUS_PX = 3.5
 _MOST_ADDED_RADIUS_PX = 7
+# The pointer finds a dot from this far outside it.
 _REACH_PX = 2
 _RIGHT_MARGIN_PX = 24
 _ROOF_PX = 1.5
 _OUTLINE_PX = 1
 _CHOSEN_OUTLINE_PX = 3
-# The axes reach this factor beyond the outermost dot, and zoom down to this part of a decade.
+# The axes reach beyond the outermost dot by this factor.
 _HEADROOM = 2.5
+# Fully zoomed in, an axis spans this many powers of ten.
 _LEAST_DECADES = 0.05
 # The memory's slope is labelled at this share of the lowest roof, clear of that roof's own label.
 _SLOPE_LABEL_SHARE = 1 / 8
@@ -71,7 +74,7 @@ class Dot:
     radius_px: float
 
     def outline(self, colour: QColor, width_px: float) -> QPen:
-        """Returns a pen for this dot, which pyqtgraph scales by the dot's diameter."""
+        """Returns a pen for the dot's outline. pyqtgraph multiplies a pen's width by the dot's diameter."""
         return QPen(colour, width_px / (2 * self.radius_px))
 
 
@@ -96,7 +99,7 @@ class RooflinePlot(Plot):
         self.chart.paint_band_with(self._paint_labels, Layer.OVER_BOX)
 
     def _paint_roofs(self, surface: Surface) -> None:
-        # A curve of pyqtgraph's would need a pen that does not scale, which many readers of SVG lack.
+        # Painted directly, since a pyqtgraph curve needs a cosmetic pen, which many readers of SVG do not support.
         surface.painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         surface.painter.setPen(QPen(surface.muted, _ROOF_PX))
         for corners in self._roofs():
@@ -115,7 +118,8 @@ class RooflinePlot(Plot):
             # On the slope, y is x + log_bandwidth.
             first_x = max(left, bottom - log_bandwidth)
             last_x = right if log_peak <= top else min(right, top - log_bandwidth)
-            if log_peak < bottom or first_x >= last_x:
+            is_out_of_view = log_peak < bottom or first_x >= last_x
+            if is_out_of_view:
                 continue
             ridge_x = min(max(log_peak - log_bandwidth, first_x), last_x)
             roofs.append([self.chart.point_of(x, min(x + log_bandwidth, log_peak)) for x in (first_x, ridge_x, last_x)])
@@ -158,12 +162,13 @@ class RooflinePlot(Plot):
         for dot in self.dots:
             labels.avoid_dot(self.centre_of(dot), dot.radius_px)
         short_names = self.subject.short_names.within(_LABEL_CHARACTERS)
-        for dot in self.dots[:_MOST_LABELLED]:
+        for dot in self.dots[:_MOST_LABELLED_DOTS]:
             labels.paint_beside(one_line(short_names[dot.row["name"]]), self.centre_of(dot), dot.radius_px)
 
     def _roof_titles(self) -> dict[str, float]:
-        """Returns the titles of the roofs and of the memory's slope, each with the rate at which it stands."""
+        """Returns the titles of the roofs and of the memory's slope, each with the rate at which it is painted."""
         peaks = self.roofline.peaks
+        # Kinds of arithmetic whose peaks read the same share one title.
         kinds_by_rate = defaultdict(list)
         for arithmetic, peak_flops_per_s in peaks.items():
             kinds_by_rate[show(peak_flops_per_s, Unit.FLOPS)].append(arithmetic)

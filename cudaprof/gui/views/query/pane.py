@@ -28,7 +28,7 @@ _TABLE_LIST_WIDTH_PX = 200
 
 
 class _QueryRows:
-    """Describes a query's result to the table's pane."""
+    """Tells `TablePane` what it must know of a query's result besides the rows."""
 
     key = "sql"
     has_colours = False
@@ -42,7 +42,7 @@ class _QueryRows:
 
 @dataclass(frozen=True, eq=False)
 class _Answer:
-    """The tables that a query may use, and its rows or else the reason why there are none."""
+    """`tables` has the columns of each table that a query may use. `content` is the result, or an error's message."""
 
     tables: dict[str, list[str]]
     content: Content | str
@@ -70,7 +70,7 @@ class QueryPane(TablePane):
 
         self.run_button = theme.button("Run Query", "Run Query (Ctrl+Enter)")
         self.run_button.clicked.connect(self.run)
-        # The menu has Ctrl+Return. Qt's Enter is the key on the number pad.
+        # The menu binds Ctrl+Return. This adds the number pad's key, which Qt calls Enter.
         keypad = QShortcut(QKeySequence("Ctrl+Enter"), self, context=Qt.ShortcutContext.WidgetWithChildrenShortcut)
         keypad.activated.connect(self.run)
 
@@ -101,7 +101,7 @@ class QueryPane(TablePane):
         return answer
 
     def display(self, built: _Answer | Content) -> None:
-        """Shows a new answer, or the rows of the last one after they were sorted or searched."""
+        """Shows a new answer, or the last answer's `Content` after it was sorted or searched."""
         if isinstance(built, Content):
             self._show_content(built)
             return

@@ -1,4 +1,7 @@
-"""Each rank's time as a stacked bar, under the straggler, which holds the others up, and its slow kernels."""
+"""The ranks plot: each rank's time as a stacked bar.
+
+A header names the *straggler*, which is the rank that holds the others up, and lists that rank's slow kernels.
+"""
 
 from functools import partial
 
@@ -23,10 +26,10 @@ from cudaprof.system.progress import Progress
 
 _MOST_KERNELS = 5
 _GAP_PX = 10
-_BETWEEN_KEYS_PX = 18
-_BELOW_KEY_PX = 6
+_BETWEEN_LEGEND_ENTRIES_PX = 18
+_BELOW_LEGEND_PX = 6
 _INSET_PX = 2
-_HIDDEN_LINE_PX = 4
+_THIN_LINE_PX = 4
 _MOST_TITLE_SHARE = 1 / 3
 # Room for a title to be bold.
 _TITLE_SPARE_PX = 20
@@ -40,7 +43,7 @@ _PART_TITLES = {
 
 
 class RanksPlot(RowPlot):
-    """A row for each rank, under a header with the verdict. `titles` has the title of each row."""
+    """A row for each rank, under the header. `ranks.members` has the rank of each row of `ranks.table`."""
 
     def __init__(self, subject: Subject, ranks: Ranks) -> None:
         title = f"Each rank's {duration(ranks.span_ns)}"
@@ -60,7 +63,7 @@ class RanksPlot(RowPlot):
             + look.paragraph_height(reports.clocks(self.ranks), width_px)
             + _GAP_PX
             + look.line_height
-            + _BELOW_KEY_PX
+            + _BELOW_LEGEND_PX
         )
         title_px = min(max(map(look.width_of, self.titles)) + _TITLE_SPARE_PX, width_px * _MOST_TITLE_SHARE)
         return Layout(left_px=title_px + _GAP_PX, header_px=header_px, most_height_px=self.all_rows_px)
@@ -75,7 +78,7 @@ class RanksPlot(RowPlot):
         line.translate(0, surface.paragraph(line, reports.clocks(self.ranks), surface.muted) + _GAP_PX)
         for key, colour in self._part_colours().items():
             surface.key(line, _PART_TITLES[key], colour)
-            line.setLeft(line.x() + KEY_INDENT_PX + surface.width_of(_PART_TITLES[key]) + _BETWEEN_KEYS_PX)
+            line.setLeft(line.x() + KEY_INDENT_PX + surface.width_of(_PART_TITLES[key]) + _BETWEEN_LEGEND_ENTRIES_PX)
 
     def _part_colours(self) -> dict[str, int]:
         """Returns the colour of each part of a bar, from left to right."""
@@ -96,13 +99,13 @@ class RanksPlot(RowPlot):
             segments.append(Segment(start=start_ns, end=end_ns, top_px=_INSET_PX, height_px=height_px, colour=colour))
             start_ns = end_ns
 
-        # Communication that ran during compute is a thin line under the end of that part.
+        # Communication that ran during compute is a thin line along the bottom of the compute part, at its end.
         hidden_ns = times["communication_ns"] - times["exposed_communication_ns"]
         thin_line = Segment(
             start=times["compute_ns"] - hidden_ns,
             end=times["compute_ns"],
-            top_px=self.row_px - _INSET_PX - _HIDDEN_LINE_PX,
-            height_px=_HIDDEN_LINE_PX,
+            top_px=self.row_px - _INSET_PX - _THIN_LINE_PX,
+            height_px=_THIN_LINE_PX,
             colour=theme.WARNING.rgb(),
         )
         return [*segments, thin_line]
@@ -123,7 +126,7 @@ class RanksPlot(RowPlot):
 
 
 def _table_rows_in_order(ranks: Ranks) -> list[int]:
-    """Returns the table's rows. The ranks that the verdict names come first, since not all may fit."""
+    """Orders the table's rows. The ranks that the header names come first, since not all rows may fit in view."""
     named = list(ranks.workless)
     if ranks.straggler:
         named = [ranks.straggler.member, *ranks.straggler.also, *named]

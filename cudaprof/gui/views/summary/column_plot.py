@@ -19,8 +19,9 @@ from cudaprof.results.table import Order, Table
 from cudaprof.results.units import ABSENT, Unit, one_line, show
 from cudaprof.system.progress import Progress
 
-# Units whose values are written in a way that suits no tick.
+# The axis uses another unit for these, whose own formats do not suit tick labels.
 _AXIS_UNITS = {Unit.EXTENT: Unit.COUNT, Unit.ID: Unit.COUNT, Unit.TIMESTAMP: Unit.DURATION}
+# The legend takes its names from at most this many of the longest bars.
 _ROWS_FOR_LEGEND = 1000
 
 
@@ -32,7 +33,7 @@ class _ColumnBars:
         self._kind = kind
         self._table = table
         self._column = column
-        # A tree would keep each row below its parent, so this takes the order of the base class.
+        # `Table.rows` is called directly, since a tree's own `rows` would keep each row below its parent.
         self.rows = Table.rows(table, Order(column.key, descending=True))
 
     def fetch(self, part: slice) -> list[Bar]:
@@ -43,6 +44,7 @@ class _ColumnBars:
     def _bar(self, row: int, record: dict[str, Any]) -> Bar:
         name = self._kind.row_name(record)
         value, text = self._value_and_text(record)
+        # After the name stands the row's number or, if the row sums several calls, their count.
         suffix = f" #{row + 1:,}"
         if "calls" in record:
             suffix = f" ({record['calls']:,})"
@@ -90,6 +92,7 @@ def column_plot(subject: Subject, options: Options, progress: Progress) -> BarLi
     else:
         plot.legend = [(column.title, colours.CALL)]
     plot.choices["column"] = {column.key: column.title for column in numeric}
-    if named or not options["column"]:
+    shows_what_was_wanted = named or not options["column"]
+    if shows_what_was_wanted:
         plot.used["column"] = column.key
     return plot

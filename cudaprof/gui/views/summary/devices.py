@@ -23,7 +23,7 @@ _OTHER_WORK_INK_SHARE = 0.3
 class DeviceBars:
     def __init__(self, trace: Trace, devices: Sequence[DeviceUse]) -> None:
         self._devices = devices
-        # A frame's draws are replayed one by one and laid end to end, so it has no time between them.
+        # A graphics frame's draws are replayed one by one and laid end to end, so a frame has no idle time.
         self._is_replayed = Need.FRAME in trace.offers
         self._basis = "in the filter's time span" if trace.filter.span else "from the first GPU work to the last"
 
@@ -31,7 +31,7 @@ class DeviceBars:
         """Paints the bars from `first_line` down, and returns their height with a gap after each."""
         line = QRectF(first_line)
         for device in self._devices:
-            # Work whose times are all unknown has no bar, since it did not take no time.
+            # A device whose times are all unknown gets no bar, which would claim that its work took no time.
             if device.used and (device.kernel_ns or device.copy_ns or device.hidden_ns):
                 line.translate(0, self._paint_device(surface, line, device, spots) + _GAP_PX)
         unused = [str(device.device) for device in self._devices if not device.used]
@@ -42,6 +42,7 @@ class DeviceBars:
 
     def _paint_device(self, surface: Surface, first_line: QRectF, device: DeviceUse, spots: Spots) -> float:
         parts = self._busy_parts(device, surface)
+        # These words follow the bar's total time.
         basis = "of GPU work; idle time is not known"
         if device.idle_ns is not None and not self._is_replayed:
             parts.append(Part("Idle", device.idle_ns, idle_colour(surface), "Nothing ran."))

@@ -37,7 +37,10 @@ _STRIPE_INSET_PX = 2
 
 @dataclass(frozen=True, eq=False)
 class Insights:
-    """`notes` say why there is no chart, or no finding. `shown_names` has the name in the window of each kernel."""
+    """The chart of steps, the steady state's bar, and the findings, which are ranked advice on what to fix.
+
+    `notes` say why there is no chart, or no finding. `shown_names` maps each kernel's name to its name in the window.
+    """
 
     chart: StepChart | None = None
     findings: Sequence[Finding] = ()
@@ -47,12 +50,14 @@ class Insights:
 
     @classmethod
     def of(cls, trace: Trace, style: NameStyle, progress: Progress) -> Self:
+        # `coarse` is the filter with only its time span, device and process.
         hides_some_work = trace.filter != trace.filter.coarse
         if hides_some_work:
             return cls(notes=[FILTERED])
         names = shown_names(trace, style)
         step_range = None  # No NVTX range is named as the step, so the loop is looked for.
         if Need.TIMESTAMPS not in trace.offers:
+            # A need's value is a sentence that says what the trace lacks.
             note = f"{Need.TIMESTAMPS.value} Steps and most findings need those."
             if Need.SINGLE_CALLS not in trace.offers:
                 note = Need.SINGLE_CALLS.value
@@ -62,7 +67,7 @@ class Insights:
         assessment = assess(trace, step_range, progress)
         ranked = assessment.findings
         notes = [] if ranked else [assessment.why_none]
-        if phases and phases.main:
+        if phases and phases.main:  # A main loop was found.
             steady_state = SteadyStateBar(phases.main, assessment.main_budget)
             return cls(
                 chart=StepChart(phases), findings=ranked, notes=notes, shown_names=names, steady_state=steady_state
@@ -105,7 +110,7 @@ class Insights:
         return whole.height()
 
     def _link(self, finding: Finding) -> Hit:
-        """Returns the link to the finding's kernel, or to its time if it is about no kernel."""
+        """Returns a link to the finding's kernel or, if the finding names no kernel, to its span on the timeline."""
         if finding.span and not finding.kernel:
             return Hit(LINK, target=stretch_target(finding.title, finding.span), link=True)
         name = self.shown_names[finding.kernel or ""]

@@ -1,4 +1,7 @@
-"""The first screen: the steady step by cause, the steps, the findings, the top kernels, and each device's whole run."""
+"""The first screen: the steady step by cause, the steps, the findings, the top kernels, and each device's whole run.
+
+A *step* is one turn of the program's main loop. Each part paints from a given line down, and returns its height.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -17,9 +20,9 @@ from cudaprof.gui.views.summary.insights import Insights
 from cudaprof.gui.views.summary.top_kernels import TopKernels
 from cudaprof.system.progress import Progress
 
-# With more calls than this, the window shows the rest of the overview before it has the steps and findings.
+# With more calls than this, the overview is first shown without the steps and findings, which follow.
 MOST_CALLS_AT_ONCE = 200_000
-_FINDINGS_SHARE = 0.42
+_FINDINGS_WIDTH_SHARE = 0.42
 _TWO_COLUMNS_FROM_PX = 900
 _GAP_PX = 12
 # Stands in for the insights until they are worked out.
@@ -54,7 +57,7 @@ class Overview(Page):
         return line.y() - first_line.y()
 
     def _paint_findings_and_kernels(self, surface: Surface, first_line: QRectF, spots: Spots) -> float:
-        """Paints them side by side if there is room, and returns their height."""
+        """Paints the findings and the top kernels, side by side if there is room, and returns their height."""
         if not self.insights.findings:
             return self._top_kernels.paint(surface, first_line, self.chosen, spots)
         if first_line.width() < _TWO_COLUMNS_FROM_PX:
@@ -63,7 +66,7 @@ class Overview(Page):
             return findings_px + self._top_kernels.paint(surface, below, self.chosen, spots)
 
         left_column = QRectF(first_line)
-        left_column.setWidth(round(first_line.width() * _FINDINGS_SHARE))
+        left_column.setWidth(round(first_line.width() * _FINDINGS_WIDTH_SHARE))
         right_column = QRectF(first_line)
         right_column.setLeft(left_column.right() + 2 * _GAP_PX)
         findings_px = self.insights.paint_findings(surface, left_column, spots)
@@ -71,6 +74,7 @@ class Overview(Page):
         return max(findings_px, kernels_px)
 
     def remainder(self) -> Callable[[Progress], Insights] | None:
+        """Returns the slow work that was put off, if any. Its result is passed to `complete`."""
         if self.insights is _AWAITED:
             return partial(Insights.of, self.subject.trace, self.subject.style)
         return None

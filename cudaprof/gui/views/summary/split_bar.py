@@ -1,4 +1,4 @@
-"""One bar that splits a time into parts, with their key below it."""
+"""One bar that splits a time into parts, with a legend below the bar."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,10 +26,11 @@ class Part:
 
 
 def paint_split_bar(surface: Surface, heading: QRectF, parts: Sequence[Part], spots: Spots) -> float:
-    """Paints the bar and its key below the line `heading`, and returns their height with that line's."""
+    """Paints the bar and its legend below the line `heading`. Returns the height from that line's top down."""
     whole_ns = max(sum(part.ns for part in parts), 1)
     bar = QRectF(heading.x(), heading.bottom() + _ABOVE_BAR_PX, heading.width(), _BAR_PX)
     left = bar.x()
+    # The place of the next entry in the legend.
     key = QRectF(bar.x(), bar.bottom() + _BELOW_BAR_PX, 0, surface.line_height)
     for part in parts:
         share = part.ns / whole_ns
@@ -40,7 +41,8 @@ def paint_split_bar(surface: Surface, heading: QRectF, parts: Sequence[Part], sp
 
         text = f"{part.title} {duration(part.ns)} ({show(100 * share, Unit.PERCENT)})"
         key.setWidth(KEY_INDENT_PX + surface.width_of(text))
-        if key.right() > bar.right() and key.x() > bar.x():
+        needs_new_line = key.right() > bar.right() and key.x() > bar.x()
+        if needs_new_line:
             key.moveTo(bar.x(), key.bottom())
         surface.key(key, text, part.colour)
 

@@ -1,4 +1,4 @@
-"""The overview's first bar: the mean steady step, split by cause."""
+"""The overview's first bar: the mean time of a step (a turn of the main loop) after warm-up, split by cause."""
 
 from PySide6.QtCore import QRectF
 
@@ -31,6 +31,6 @@ class SteadyStateBar:
         ]
 
     def paint(self, surface: Surface, first_line: QRectF, spots: Spots) -> float:
-        """Paints the title, the bar and its key from `first_line` down, and returns their height."""
+        """Paints the title, the bar and its legend from `first_line` down, and returns their height."""
         surface.text(first_line, self._title, bold=True)
         return paint_split_bar(surface, first_line, self.parts, spots)

@@ -1,4 +1,7 @@
-"""The overview's chart of steps: a bar for each, split into kernels, copies and idle time."""
+"""The overview's chart of steps: a bar for each, split into kernels, copies and idle time.
+
+A *step* is one turn of the program's main loop. A *column* is one physical pixel of the chart's width.
+"""
 
 from functools import partial
 
@@ -19,12 +22,12 @@ _CHART_PX = 56
 _WIDEST_BAR_PX = 84
 _TITLE_GAP_PX = 20
 _TIP_PX = 2
-# Bars wider than this are set apart by so many of the device's pixels.
+# Bars wider than `_GAPS_FROM_PX` are set apart by `_GAP_COLUMNS` blank columns.
 _GAPS_FROM_PX = 5
 _GAP_COLUMNS = 2
-# A warm-up step may take a hundred times as long, so the chart ends this factor above the longest steady one.
+# A warm-up step may take a hundred times as long, so the chart's top is the longest steady step times this.
 _HEADROOM = 1.3
-# For that, no steady step counts as longer than so many times their median.
+# In finding that top, a steady step counts as at most this many times the median.
 _MOST_MEDIANS = 3
 # Steps that are not steady are paler. This is the alpha of a colour 0xAARRGGBB.
 _UNSTEADY_ALPHA = 0x70000000
@@ -32,7 +35,7 @@ _LEAST_PHASE_SHARE = 0.01
 
 
 class StepChart:
-    """A bar for each step. Where steps share a pixel the first is drawn, since the longest would show only pauses."""
+    """Of steps that share a column, the first is drawn. Drawing the longest would show only the pauses."""
 
     def __init__(self, phases: Phases) -> None:
         assert phases.main
@@ -106,7 +109,7 @@ class StepChart:
 
 
 def _phases_text(phases: Phases) -> str:
-    """Names the phases in their order, without those that are too short to matter."""
+    """Names the run's phases, such as set-up and loops, in order. Very short ones are left out, unless loops."""
     least_ns = _LEAST_PHASE_SHARE * phases.span.duration_ns
     shown = [phase for phase in phases.phases if phase.steps or phase.span.duration_ns >= least_ns]
     return " → ".join(f"{phase.kind} {duration(phase.span.duration_ns)}" for phase in shown)

@@ -1,4 +1,4 @@
-"""The summary plot: a bar for each name."""
+"""The summary plot: a bar for each name of a kernel or a copy."""
 
 from dataclasses import replace
 from functools import partial
@@ -32,11 +32,11 @@ def summary_plot(subject: Subject, options: Options, progress: Progress) -> BarL
     whole_ns = sum(bar.value or 0 for bar in bars)
 
     why_no_idle = _why_no_idle_time(subject, measure)
-    legend_head = []
+    idle_legend = []
     if options["idle"] and not why_no_idle:
         devices = [device for device in device_times(subject.trace, progress).devices if device.used]
         bars.append(_idle_bar(sum(device.idle_ns or 0 for device in devices)))
-        legend_head.append((IDLE, colours.IDLE))
+        idle_legend.append((IDLE, colours.IDLE))
         whole_ns = sum(device.whole_ns for device in devices)
         if measure == "percent":
             title = "Share of elapsed time"
@@ -47,7 +47,7 @@ def summary_plot(subject: Subject, options: Options, progress: Progress) -> BarL
         unit = Unit.PERCENT
         bars = [_as_share(bar, whole_ns) for bar in bars]
     plot = BarList.of_bars(subject, title, bars, unit)
-    plot.list_names(*legend_head)
+    plot.list_names(*idle_legend)
     if why_no_idle:
         plot.unavailable["idle"] = why_no_idle
     return plot

@@ -34,15 +34,15 @@ class TopKernels:
         self._heading = "Copies. No kernel ran"
         if kernel_rows:
             self._heading = f"Top {subject.trace.terms.work}s and copies"
-        self._rest = ""
+        self._unlisted_note = ""
         if unlisted := len(records) - len(listed):
             table = "Draws" if subject.trace.has(DRAWS.name) else "The Summary"
-            self._rest = f"{table} has {unlisted:,} more."
+            self._unlisted_note = f"{table} has {unlisted:,} more."
 
     def paint(self, surface: Surface, first_line: QRectF, chosen: Hit | None, spots: Spots) -> float:
         """Paints a heading and the bars from `first_line` down, and returns their height."""
         surface.text(first_line, self._heading, bold=True)
-        surface.text(first_line, self._rest, RIGHT, surface.muted)
+        surface.text(first_line, self._unlisted_note, RIGHT, surface.muted)
         heading_px = first_line.height() + _BELOW_HEADING_PX
         below_heading = first_line.translated(0, heading_px)
         return heading_px + paint_bars(surface, below_heading, self.bars, self._short_names, chosen, spots)

@@ -18,8 +18,8 @@ _HEAD_HALF_WIDTH_PX = 4
 def paint_arrow(surface: Surface, call: QRectF, work: QRectF, area: QRectF) -> None:
     """Paints an arrow between the bars of a call and its work.
 
-    Devices stand above threads, so it rises. Where an end lies beside the `area`, the arrow runs
-    along that end's lane.
+    The arrow points up, since the devices' lanes stand above the threads'. If the call or the work lies left or right
+    of the visible `area`, the arrow runs along that event's lane.
     """
     tail = QPointF(call.x() + min(call.width() / 2, _INSET_PX), call.top())
     tip = QPointF(work.x() + min(work.width() / 2, _INSET_PX), work.bottom() + 1)

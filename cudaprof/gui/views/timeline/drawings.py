@@ -1,6 +1,7 @@
 """The ways to draw a lane: as bars, as a load, or as values over time.
 
-Each asks its events what lies in every column of pixels, so its cost follows the pixels.
+A drawing asks what lies in each column of pixels, so its cost grows with the pixels and not with the events.
+An event's *key* is a small number that it shares with events like it, and by which its colour and label are looked up.
 """
 
 from collections.abc import Callable
@@ -49,7 +50,7 @@ class Drawing:
 
     @property
     def thickness(self) -> float:
-        """How high each of its rows is, as a multiple of the usual height."""
+        """How high each of the lane's rows is, as a multiple of the usual height."""
         return 1
 
     @property
@@ -57,13 +58,16 @@ class Drawing:
         return [self.lane.title]
 
     def paint_row(self, surface: Surface, rect: QRectF, row: Row, edges_ns: Times, matching: Mask | None) -> None:
-        """Paints a row, given the edges of its columns. Events whose keys are not `matching` are dimmed."""
+        """Paints a row, given the times at its columns' edges.
+
+        During a search, `matching` tells for each key whether it was found. Other events are dimmed.
+        """
         raise NotImplementedError
 
 
 @dataclass(frozen=True, eq=False)
 class BarDrawing(Drawing):
-    """A bar for each event. Its key picks its colour, its label and its height, which is a share of the row's."""
+    """A bar for each event. `colours`, `label` and `heights` go by its key. A height is a share of the row's."""
 
     colours: Argb
     label: Callable[[int], str] | None = None
@@ -79,7 +83,7 @@ class BarDrawing(Drawing):
         has_event = bins.events != NOTHING
         if not has_event.any():
             return
-        # There is a key for each column. An empty column gets any, and is transparent.
+        # There is a key for each column. An empty column gets an arbitrary key, and is transparent.
         keys = row.events.keys[bins.events]
         # Neighbouring columns of one event make a bar.
         first_columns, after_columns = unchanging_stretches(bins.events)
@@ -103,7 +107,7 @@ class BarDrawing(Drawing):
         has_room = (widths_px > _LABEL_FROM_PX) & has_event[first_columns]
         for column, width_px in zip(first_columns[has_room].tolist(), widths_px[has_room].tolist(), strict=True):
             bar = QRectF(rect.x() + column / surface.pixel_ratio, rect.y(), width_px, rect.height())
-            # A bar may cover its first column only in part.
+            # The text's colour suits the bar's second column, since the first may be only partly covered.
             ink = surface.ink_on(QColor.fromRgba(int(colours[column + 1])))
             text = self.label(int(keys[column]))
             surface.text(bar.adjusted(_LABEL_INSET_PX, 0, -_LABEL_INSET_PX, 0), text, colour=ink)
@@ -127,7 +131,7 @@ class LoadDrawing(Drawing):
 class ValueDrawing(Drawing):
     """A stepped area. Each column is pale up to its smallest value, and solid from there to its largest.
 
-    The scale takes in zero and all samples, and stands below the title. `shown` gives a value's text.
+    The scale includes zero and all samples, and its range is written below the title. `shown` gives a value's text.
     """
 
     colour: int
@@ -153,6 +157,7 @@ class ValueDrawing(Drawing):
     def paint_row(self, surface: Surface, rect: QRectF, row: Row, edges_ns: Times, matching: Mask | None) -> None:
         extremes = self.samples.extremes(edges_ns)
         opacities = np.where(extremes.largest != NOTHING, 1.0, 0.0)
+        # The lane counts as found by a search if its largest sample is.
         if matching is not None and not matching[self.samples.peak_key]:
             opacities *= _UNMATCHED_OPACITY
         lows = self._heights(self.samples.values[extremes.smallest])

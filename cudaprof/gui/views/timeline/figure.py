@@ -1,4 +1,4 @@
-"""The timeline: the lanes of every track, the launch arrows, and what was lost."""
+"""The timeline: the lanes of every track, the launch arrows, and hatching where data was lost."""
 
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QBrush, QColor
@@ -26,15 +26,15 @@ from cudaprof.trace.needs import Need
 from cudaprof.trace.trace import Trace
 
 MOST_ARROWS = 32
-# Where there is room, a row grows to the height of so many lines of text.
+# Where there is room, a row grows to the height of at most this many lines of text.
 MOST_ROW_LINES = 1.3
 _HATCHING_OPACITY = 0.45
-# A loss may begin where the GPU work ends, so the timeline then opens on this much more.
+# A loss may begin where the GPU work ends, so with losses the timeline opens on this share more time.
 _ROOM_FOR_LOSS_SHARE = 0.1
 
 
 class TimelineFigure(LanePlot):
-    """The timeline. `matches` are those of the search, and `linked` the events that arrows join to the chosen one."""
+    """The timeline. `matches` has the search's results. `linked` has the events that arrows join to the chosen one."""
 
     def __init__(self, subject: Subject, options: Options, progress: Progress) -> None:
         self._losses = _losses_of(subject.opened, progress)
@@ -61,7 +61,7 @@ class TimelineFigure(LanePlot):
     def _home(self, trace: Trace, extent: Span) -> Stretch | None:
         """Returns the stretch on which the timeline opens, or None for all of it.
 
-        That is the filter's span, or else the GPU work, since starting CUDA often takes far longer.
+        The stretch is the filter's span, or else that of the GPU work, since starting CUDA often takes far longer.
         """
         filtered = trace.filter.span
         if filtered:
@@ -109,16 +109,17 @@ class TimelineFigure(LanePlot):
             self.linked = self._launches.linked_to(self.selected, MOST_ARROWS)
 
     def inherit(self, earlier: Figure) -> None:
+        """Keeps the event that was selected in the figure that this one replaces."""
         if not isinstance(earlier, TimelineFigure) or not earlier.selected:
             return
-        # The lanes are the same ones for as long as the trace and its filter are.
+        # Both figures share their lane objects, unless the trace or its filter has changed.
         if earlier.selected.lane in self.timeline.track_of:
             self.choose(self.describe(earlier.selected))
 
     def paint_events(self, surface: Surface) -> None:
         super().paint_events(surface)
         for loss in self._losses:
-            if loss.placed:
+            if loss.placed:  # It is known when the loss began.
                 self._hatch(surface, loss.span)
         for other_end in self.linked:
             assert self.selected

@@ -1,4 +1,8 @@
-"""Lanes along a time axis: the base of the timeline, the aligned timelines and the width plot."""
+"""Lanes along a time axis: the base of the timeline, the aligned timelines and the width plot.
+
+A *lane* is a titled strip of events, with more than one row if they overlap. The chart's `area` holds the events, and
+its `band` is that area together with the titles on its left.
+"""
 
 import math
 from collections.abc import Hashable, Iterator, Sequence
@@ -28,7 +32,7 @@ _FOLD_ARROW_X_PX = 8
 _TITLE_INDENT_PX = 18
 _AFTER_TITLE_PX = 8
 _WIDEST_TITLES_SHARE = 0.25
-# A shelf may have thousands of lanes, and only so many of their titles are measured.
+# A shelf may have thousands of lanes, and at most this many of their titles are measured.
 _TITLES_MEASURED = 200
 # The pointer finds an event that is this near, if there is none right under it.
 _REACH_PX = 3
@@ -38,9 +42,9 @@ _BETWEEN_ROWS_PX = 1
 
 @dataclass(frozen=True, eq=False)
 class Shelf:
-    """Lanes under a heading, which folds them away when it is clicked. Without a title it has no heading.
+    """Lanes under a heading. A click on the heading folds the lanes away. A shelf without a title has no heading.
 
-    Its `key` is the same in the figure that replaces this one, where it then stays folded.
+    `key` identifies the shelf when the figure is built again, so that a folded shelf stays folded.
     """
 
     key: Hashable
@@ -50,7 +54,7 @@ class Shelf:
 
 @dataclass(frozen=True)
 class _Slot:
-    """The place of a lane. `top_px` counts from the top of the first heading or lane."""
+    """Where a lane is laid out. `top_px` counts from the top of the first heading or lane."""
 
     drawing: Drawing
     top_px: float
@@ -64,8 +68,8 @@ class _Slot:
 class LanePlot(Plot):
     """Shelves of lanes, which scroll. A hit's `handle` is an `Item`, or the `Shelf` of a heading.
 
-    Where there is room, rows grow to `most_row_lines` lines of text. A lane in `shifts_ns` is moved
-    left by so much time.
+    Where there is room, rows grow to `most_row_lines` lines of text. `shifts_ns` has the time by which
+    a lane is moved left.
     """
 
     def __init__(
@@ -81,11 +85,11 @@ class LanePlot(Plot):
         self._all_rows_px = 0
 
     def describe(self, item: Item) -> Hit:
-        """Returns what is said of an event. A hit without a `handle` cannot be selected."""
+        """Returns an event's name and facts. A hit without a `handle` cannot be selected."""
         raise NotImplementedError
 
     def matching_keys(self, lane: Lane) -> Mask | None:
-        """Tells which keys of a lane a search has found. The others are dimmed, unless this is None."""
+        """Tells for each key (see `Item.key`) of a lane whether a search found it. With None, no event is dimmed."""
         return None
 
     @property
@@ -170,7 +174,7 @@ class LanePlot(Plot):
         return min(max(filling_px, line_px + _BETWEEN_ROWS_PX), self._most_row_lines * line_px)
 
     def _across_band(self, top_px: float, height_px: float) -> QRectF:
-        """Returns the part of the chart where something stands that was laid out at this height."""
+        """Returns the rectangle across the band for something laid out at `top_px`, allowing for scrolling."""
         band = self.chart.band
         return QRectF(band.x(), band.y() + top_px - self.chart.place.scroll_px, band.width(), height_px)
 
@@ -184,7 +188,7 @@ class LanePlot(Plot):
                 yield slot
 
     def row_rect(self, lane: Lane, row_number: int) -> QRectF:
-        """Returns the part of the area, or the place above or below it, where a row of an unfolded lane is."""
+        """Returns the rectangle of a row of an unfolded lane. If scrolled away, it lies above or below the area."""
         slot = self._slots[lane]
         rect = self._across_band(slot.top_px + row_number * slot.row_px, slot.row_px - _BETWEEN_ROWS_PX)
         rect.setLeft(self.chart.area.x())
@@ -259,7 +263,7 @@ class LanePlot(Plot):
         return None
 
     def _hit_in_row(self, lane: Lane, row_number: int, x: float) -> Hit | None:
-        """Describes the event in this pixel of a row, or else one within reach of it."""
+        """Describes the event in this pixel of a row, or else an event within `_REACH_PX` of the pixel."""
         shift_ns = self.shifts_ns.get(lane, 0)
         for left, right in ((x, x + 1), (x - _REACH_PX, x + _REACH_PX)):
             start_ns = math.floor(self.chart.value_at(left)) + shift_ns

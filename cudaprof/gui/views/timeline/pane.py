@@ -18,29 +18,30 @@ from cudaprof.results.units import counted, one_line
 from cudaprof.trace.filter import Span, exactly
 
 if TYPE_CHECKING:
-    # It imports pyqtgraph, which the first screen does without.
+    # `figure` imports pyqtgraph, which the first screen does without.
     from cudaprof.gui.views.timeline.figure import TimelineFigure
 
 HINT = "Click an event for its details. Drag to measure. The wheel, W and S zoom; Shift+drag, A and D pan."
 
-# The share of the view's width that is given to an event that is brought into view, to one that is
-# double-clicked, and to a stretch of time that another view points at.
-_REVEALED_SHARE = 0.3
-_ACTIVATED_SHARE = 0.8
-_STRETCH_SHARE = 0.2
+# The share of the view's width that each of these fills after zooming to it.
+_REVEALED_SHARE = 0.3  # An event that is brought into view.
+_ACTIVATED_SHARE = 0.8  # An event that is double-clicked.
+_STRETCH_SHARE = 0.2  # A stretch of time that another view points at.
 # A shorter event is zoomed to as if it took this long.
 _SHORTEST_EVENT_NS = 100
 _VISIBLE_FROM_PX = 2
 
 
 class TimelinePane(PlotPane):
+    """`place`, from the base class, has the visible stretch of time, the scroll position and the user's marks."""
+
     def __init__(self, tasks: Tasks, preferences: Preferences) -> None:
         super().__init__(TIMELINE, tasks, preferences)
         # The text that the figure's matches were found for.
         self._searched_text = ""
         self.words = self.add_search("Search (Ctrl+F)", self._search_if_changed)
         self.words.returnPressed.connect(self.step)
-        self.search = self.words  # Ctrl+F leads there.
+        self.search = self.words  # Ctrl+F focuses a pane's `search`.
         previous_button = theme.button("Previous", "Previous Match (Shift+F3)")
         previous_button.clicked.connect(lambda: self.step(forwards=False))
         next_button = theme.button("Next", "Next Match (F3)")
@@ -60,7 +61,7 @@ class TimelinePane(PlotPane):
         self.chosen.connect(self._on_chosen)
 
     def _add_below(self, label: QLabel, lines: int) -> None:
-        """Adds a label of a fixed size, so that the lanes stay where they are whatever it says."""
+        """Adds a label of a fixed size, so that the lanes stay where they are whatever the label says."""
         label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         label.setFixedHeight(lines * label.fontMetrics().lineSpacing() + 1)
         layout = self.layout()
@@ -93,7 +94,7 @@ class TimelinePane(PlotPane):
             self.reveal(match)
 
     def show_target(self, target: Target) -> None:
-        """Shows what a row or a bar stands for. Of many events, all become matches and the first is chosen."""
+        """Shows the events that another view's row or bar stands for. Several become matches, with the first chosen."""
         figure = self.timeline
         if not figure:
             return
@@ -105,7 +106,7 @@ class TimelinePane(PlotPane):
         if target.index is None:
             matches = timeline.find(target)
             item = matches.step(target.from_ns or int(self.place.domain.extent[0]), forwards=True)
-            if not target.alone:
+            if not target.alone:  # `alone` asks for only that first event.
                 shown_matches = matches
         else:
             item = find_item(timeline.track(GpuWork).lanes, target.index)
@@ -125,13 +126,15 @@ class TimelinePane(PlotPane):
             self.reveal(self.timeline.linked[0])
 
     def reveal(self, item: Item) -> None:
-        """Chooses an event and brings it into view. The zoom is kept if the event can be seen at it."""
+        """Chooses an event and brings it into view. The zoom changes only if the event is too narrow or too wide."""
         figure = self.timeline
         assert figure
         assert self.view
         span = item.span
         width_px = span.duration_ns / self.place.width * self.view.width()
-        if 0 < width_px < _VISIBLE_FROM_PX or span.duration_ns > self.place.width:
+        is_too_narrow = 0 < width_px < _VISIBLE_FROM_PX
+        is_too_wide = span.duration_ns > self.place.width
+        if is_too_narrow or is_too_wide:
             self._zoom_to(item, _REVEALED_SHARE)
         elif span.start_ns < self.place.start or span.end_ns > self.place.end:
             self._centre_on(span, self.place.width)
@@ -152,7 +155,7 @@ class TimelinePane(PlotPane):
         self._centre_on(span, span.duration_ns / _STRETCH_SHARE)
 
     def _centre_on(self, span: Span, width_ns: float) -> None:
-        """Shows so much time, with the span in its middle."""
+        """Shows `width_ns` of time, with the span in the middle."""
         assert self.navigation
         middle_ns = (span.start_ns + span.end_ns) / 2
         self.navigation.show_stretch(middle_ns - width_ns / 2, middle_ns + width_ns / 2)

@@ -1,4 +1,8 @@
-"""Turns what a track declares into colours, drawings and entries of the legend."""
+"""Turns what a track, such as that of the API calls, declares into colours, drawings and entries of the legend.
+
+Each event has a *key*, a small number that it shares with events like it. A track's `EventNames` maps each key to a
+*text*, which is the event's name, and each text to a *shade*, which is the number of a colour in the track's palette.
+"""
 
 from collections.abc import Callable, Iterator
 from functools import lru_cache
@@ -18,7 +22,7 @@ from cudaprof.results.units import one_line
 _LABEL_CHARACTERS = 60
 _LABELS_KEPT = 1000
 _VALUES_COLOUR = 0x3F90DA
-# The colour of each shade. Kernels have theirs from the session.
+# Each palette's colours, by shade. `Palette.KERNELS` is absent, since kernels take their colours from the session.
 _PALETTES = {
     Palette.CALLS: {ORDINARY_CALL: colours.CALL, WAITING_CALL: colours.WAITING_CALL},
     Palette.PALE: dict(enumerate(colours.RANGE_COLOURS)),
@@ -26,7 +30,7 @@ _PALETTES = {
     Palette.LOST: {0: colours.LOST},
     Palette.VALUES: {0: _VALUES_COLOUR},
 }
-# The colours that the legend explains, where the timeline has them.
+# The legend explains these colours, if the timeline uses them.
 _MEANINGS = {colours.LOST: "Lost", colours.CALL: "API call", colours.WAITING_CALL: "Waiting call"}
 
 
@@ -35,13 +39,13 @@ def draw_track(track: Track, subject: Subject) -> Iterator[Drawing]:
     if not track.lanes:
         return
     colour_of_key = colours_of_keys(track.names, track.palette, subject)
-    only_colour = int(colour_of_key[0])
+    first_colour = int(colour_of_key[0])  # Lanes of values and of load are drawn in one colour.
     label = labels_of_keys(track.names, subject)
     for lane in track.lanes:
         if isinstance(track, ValueTrack):
-            yield ValueDrawing(lane, only_colour, track.samples[lane], track.shown)
+            yield ValueDrawing(lane, first_colour, track.samples[lane], track.shown)
         elif track.form is Form.LOAD:
-            yield LoadDrawing(lane, only_colour)
+            yield LoadDrawing(lane, first_colour)
         else:
             yield BarDrawing(lane, colour_of_key, label)
 
@@ -55,7 +59,7 @@ def colours_of_keys(names: EventNames, palette: Palette, subject: Subject) -> Ar
 def _colours_of_texts(names: EventNames, palette: Palette) -> Argb:
     colour_of_shade = _PALETTES[palette]
     listed = np.array([colour_of_shade[shade] for shade in range(len(colour_of_shade))], np.uint32)
-    return listed[names.shades % len(listed)]
+    return listed[names.shades % len(listed)]  # With more shades than colours, the colours repeat.
 
 
 def labels_of_keys(names: EventNames, subject: Subject) -> Callable[[int], str]:
@@ -71,7 +75,7 @@ def labels_of_keys(names: EventNames, subject: Subject) -> Callable[[int], str]:
 
 
 def legend_of(timeline: Timeline) -> list[tuple[str, int]]:
-    """Returns the meanings of the colours in use, but for those of kernels."""
+    """Returns a meaning and a colour for each of the `_MEANINGS` that the timeline uses."""
     in_use: set[int] = set()
     for track in timeline.tracks:
         if track.lanes and track.palette is not Palette.KERNELS:
