@@ -33,7 +33,7 @@ class Architecture:
 
     @property
     def barriers(self) -> int | None:
-        """The block barriers that its resident blocks share. Before sm_90 they set no limit."""
+        """The number of barriers that a multiprocessor's blocks share. None before sm_90, where they set no limit."""
         if self.major < 9:
             return None
         if (self.major, self.minor) in ((9, 0), (10, 0)):
@@ -42,7 +42,7 @@ class Architecture:
 
     @property
     def register_banks(self) -> int:
-        """The number of equal parts of the register file. A warp's registers all come from one."""
+        """The number of equal parts of the register file. A warp's registers all come from one part."""
         return 2 if (self.major, self.minor) == (6, 0) else 4
 
 

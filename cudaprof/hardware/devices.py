@@ -22,14 +22,14 @@ class NoDriver(CudaprofError):
 
 @dataclass(frozen=True)
 class Machine:
-    """This machine's GPUs. `source` names the library that told their attributes."""
+    """This machine's GPUs. `source` names the library that reported their attributes."""
 
     source: str
     gpus: tuple[Gpu, ...]
 
 
 def find_gpus(environment: Mapping[str, str] | None = None) -> Machine:
-    """Lists the GPUs, from a process of its own: one that has started CUDA holds the driver, and cannot fork."""
+    """Lists the GPUs. A child process asks, since a process that has started CUDA holds the driver and cannot fork."""
     if driver.cuda_version() is None:
         raise NoDriver("No NVIDIA driver was found on this machine.")
     try:
@@ -47,7 +47,7 @@ def find_gpus(environment: Mapping[str, str] | None = None) -> Machine:
     if done.returncode:
         cause = done.stderr.strip().rpartition("\n")[2] or f"exit status {done.returncode}"
         raise CudaprofError(f"The devices cannot be listed ({cause}). Check nvidia-smi and CUDA_VISIBLE_DEVICES.")
-    answer = json.loads(done.stdout.splitlines()[-1])
+    answer = json.loads(done.stdout.splitlines()[-1])  # The probe prints its answer last, as one line.
     return Machine(answer["source"], with_state([Gpu(**gpu) for gpu in answer["devices"]]))
 
 
@@ -78,7 +78,7 @@ def _state(nvml: Any, identity: str) -> dict[str, int | str]:
         "temperature_c": lambda gpu: nvml.nvmlDeviceGetTemperature(gpu, nvml.NVML_TEMPERATURE_GPU),
     }
     state = {}
-    for prefix in ("GPU", "MIG"):  # It is a whole GPU, or a partition of one.
+    for prefix in ("GPU", "MIG"):  # The identity may be that of a whole GPU, or of a partition of one.
         try:
             handle = nvml.nvmlDeviceGetHandleByUUID(f"{prefix}-{identity}")
         except nvml.NVMLError:

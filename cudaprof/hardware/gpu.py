@@ -6,7 +6,10 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Gpu:
-    """A GPU. Its `attributes` have CUDA's names, in lower case, and CUDA's units. Its `state` comes from NVML."""
+    """A GPU. Its `identity` is its UUID, where that is known.
+
+    Its `attributes` have CUDA's names, in lower case, and CUDA's units. Its `state`, such as clocks, comes from NVML.
+    """
 
     identity: str
     name: str | None

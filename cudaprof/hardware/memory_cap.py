@@ -15,7 +15,7 @@ def usable_bytes(root: Path = Path("/")) -> int | None:
 
 
 def _control_group_caps(root: Path) -> Iterator[int]:
-    """Yields the caps of our control group and of those above it.
+    """Yields the caps of our control group and of the groups above it.
 
     A group's cap binds all the groups below it. Slurm, for one, caps the job and runs each task further down.
     """
@@ -25,7 +25,7 @@ def _control_group_caps(root: Path) -> Iterator[int]:
         return
     for membership in memberships:
         _, controllers, group = membership.split(":", 2)
-        if not controllers:  # Version 2 of control groups names none.
+        if not controllers:  # Version 2 of control groups names no controllers.
             mount = "sys/fs/cgroup"
             cap_name = "memory.max"
         elif "memory" in controllers.split(","):

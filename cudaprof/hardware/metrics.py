@@ -14,7 +14,7 @@ DRAM_RATE = "dram__bytes.sum.per_second"
 DRAM_PEAK = "dram__bytes.sum" + PEAK_RATE
 L1_HITS = "l1tex__t_sector_hit_rate.pct"
 L2_HITS = "lts__t_sector_hit_rate.pct"
-# Of global loads, and of global stores.
+# Each of these two is a pair: the metric for global loads, and that for global stores.
 SECTORS = tuple(f"l1tex__t_sectors_pipe_lsu_mem_global_op_{op}.sum" for op in ("ld", "st"))
 REQUESTS = tuple(f"l1tex__t_requests_pipe_lsu_mem_global_op_{op}.sum" for op in ("ld", "st"))
 USED_BYTES = "smsp__sass_data_bytes_mem_global.sum"
@@ -31,12 +31,12 @@ class Pipe:
     """A kind of arithmetic, and the metrics that count it.
 
     `operations` and `peaks` map each metric to the number of operations that one count of it stands for.
-    GPUs differ in the metrics that they have: all of a GPU's `operations` are summed, and the first of the `peaks`
-    that it has is the roof, which is the highest rate that the pipe can reach.
-    The sum is unknown if a `required` metric is absent. Below `least_share` of a kernel's operations it is ignored.
+    GPUs differ in the metrics that they have. Whichever `operations` a GPU has are summed, and the sum is unknown if
+    a `required` metric is absent. The first of the `peaks` that the GPU has gives the roof, which is the highest rate
+    that the pipe can reach. A pipe that reaches less than `least_share` of its roof is ignored.
     """
 
-    # Identifies it. It is the value of a kernel's column `arithmetic`, which scripts read.
+    # Identifies the pipe. Scripts read this name in a kernel's column `arithmetic`.
     name: str
     operations: dict[str, int]
     peaks: dict[str, int]
@@ -85,16 +85,16 @@ def _dense(instruction: str, *types: str) -> list[str]:
 def _fastest_first(*types: str) -> list[str]:
     """Lists the dense paths of all instructions, the fastest first.
 
-    Hopper and Blackwell keep the older instruction, at a lower peak.
+    Hopper and Blackwell still have the older instruction, hmma, but at a lower peak.
     """
     return [path for instruction in ("", "utchmma", "hmma") for path in _dense(instruction, *types)]
 
 
-# Types as the metrics name them: that of the operands, and after "dst" that of the sums.
+# Data types as the metrics name them: the operands' type, then "dst", then the type of the sums.
 _BF16 = "bf16_dst_fp32"
 _TF32 = "tf32_dst_fp32"
 _FP16 = ("fp16_dst_fp16", "fp16_dst_fp32")
-# Turing's name for FP16 with sums in FP32. It has neither of the other two types, nor sparse matrices.
+# Turing's name for FP16 with sums in FP32. Despite the name, Turing has no BF16 or TF32, nor sparse matrices.
 _TURING_FP16 = "fp16_bf16_tf32_dst_fp32"
 _FP8 = ("fp8_dst_fp16", "fp8_dst_fp32")
 # Blackwell runs these types by one instruction. B200 counts all three together, and the later chips count FP8 apart.
@@ -123,12 +123,12 @@ PIPES = (
     _tensor("FP6/FP4", _FP6_TO_FP4, [*_dense("", *_FP6_TO_FP4), *_dense("utcqmma", *_FP6_TO_FP4)]),
     _tensor("FP4", [_FP4], [*_dense("", _FP4), *_dense("utcomma", _FP4)]),
     _tensor("FP64", ["fp64"], ["src_fp64"]),
-    # It has no roof. It is counted so that a product of integers is not judged by the scaling at its end.
+    # This pipe has no roof. It is counted so that an integer matrix product is not judged by its final scaling.
     _tensor("Integer", ["int8", "int4", "int1"], []),
 )
 # Every GPU with tensor cores has one of these metrics.
 FP16_INTO_FP32 = tuple(map(_tensor_operations, ("fp16", "fp16_dst_fp32", _TURING_FP16)))
-# A GPU that has one of these metrics also has FP4_OPERATIONS.
+# A GPU that has one of these metrics also has the metric `FP4_OPERATIONS`.
 BLACKWELL_SIGNS = (
     _tensor_operations("fp8_dst_fp32"),
     f"sm__ops_path_tensor_op_utchmma_src_fp16_dst_fp32_sparsity_off.sum{PEAK_RATE}",

@@ -7,7 +7,7 @@ from cudaprof.hardware.architectures import Architecture
 WARP_THREADS = 32
 # A warp's registers are rounded up to a multiple of this.
 REGISTER_STEP = 256
-# A launch is given this many, however few its kernel uses.
+# A launch is given at least this many registers per thread, however few its kernel uses.
 FEWEST_LAUNCHED_REGISTERS = 16
 
 
@@ -23,11 +23,11 @@ def occupancy(
 ) -> Occupancy:
     """Works out a launch's occupancy, with the largest shared-memory carve-out.
 
-    `shared_bytes` is static plus dynamic, without the driver's reserve.
+    `registers` is per thread. `shared_bytes` is static plus dynamic, without the driver's reserve.
     """
     warps = _round_up(block_threads, WARP_THREADS) // WARP_THREADS
     # How many blocks each resource has room for.
-    # Of equal limits the first is named: fewer registers gain nothing once the block size binds too.
+    # Of equal limits the first is reported: fewer registers gain nothing while the block size sets the same limit.
     limits = {"block size": min(architecture.max_warps // warps, architecture.max_blocks)}
     if registers:
         warp_registers = _round_up(registers * WARP_THREADS, REGISTER_STEP)

@@ -24,7 +24,7 @@ def through_pycuda() -> Devices:
         for name, attribute in driver.device_attribute.names.items():
             try:
                 attributes[name] = int(device.get_attribute(attribute))
-            except driver.Error:  # Newer than the driver.
+            except driver.Error:  # The attribute is newer than the driver.
                 continue
         yield device.name(), device.total_memory(), attributes
 
@@ -57,7 +57,7 @@ def identity(ordinal: int) -> str:
 
 
 def has_pycuda() -> bool:
-    """Tells whether pycuda can be loaded. One that was built for a toolkit that has since gone cannot."""
+    """Tells whether pycuda can be loaded. That fails if it was built for a CUDA toolkit that has since gone."""
     try:
         return bool(importlib.import_module("pycuda.driver"))
     except ImportError:

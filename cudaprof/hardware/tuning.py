@@ -15,7 +15,7 @@ _FEWEST_REGISTERS = 16
 
 @dataclass(frozen=True)
 class BlockNeeds:
-    """What one block takes: its threads, the registers of each, its bytes of shared memory, and its barriers."""
+    """What one block takes. `block` counts its threads, `registers` is per thread, and `shared` is in bytes."""
 
     block: int
     registers: int
@@ -27,7 +27,7 @@ class BlockNeeds:
 
 
 def best_block(architecture: Architecture, needs: BlockNeeds, most_threads: int = MOST_THREADS) -> int:
-    """Returns the block size with the highest occupancy. Of equally good ones, it is the closest to the usual."""
+    """Returns the block size with the highest occupancy. A tie goes to the size closest to `_USUAL_THREADS`."""
 
     def merit(threads: int) -> tuple[float, int]:
         reached = replace(needs, block=threads).occupancy(architecture)
@@ -37,7 +37,7 @@ def best_block(architecture: Architecture, needs: BlockNeeds, most_threads: int 
 
 
 def occupancy_advice(architecture: Architecture, needs: BlockNeeds) -> str | None:
-    """Words the smallest change that raises occupancy. Returns None if it is full, or if no one change helps."""
+    """Describes the smallest change that raises occupancy. None if occupancy is full, or no single change helps."""
     percent = needs.occupancy(architecture).occupancy_percent
     for condition, changed in _changes(architecture, needs):
         better = changed.occupancy(architecture).occupancy_percent
@@ -48,7 +48,7 @@ def occupancy_advice(architecture: Architecture, needs: BlockNeeds) -> str | Non
 
 
 def _changes(architecture: Architecture, needs: BlockNeeds) -> Iterator[tuple[str, BlockNeeds]]:
-    """Yields each change to try, in words and as new needs. Within a resource, the smallest comes first."""
+    """Yields each change to try, in words and as new needs. For each resource, the smallest change comes first."""
     for registers in range(needs.registers, _FEWEST_REGISTERS, -1):
         yield f"At {registers} registers", replace(needs, registers=registers)
     step = architecture.shared_step_bytes
@@ -64,7 +64,7 @@ def _changes(architecture: Architecture, needs: BlockNeeds) -> Iterator[tuple[st
 
 
 def curves(architecture: Architecture, needs: BlockNeeds) -> dict[str, dict[int, float]]:
-    """Returns the occupancy at each value of each of the needs, with the others held."""
+    """Returns, for each field of `needs`, the occupancy at each of its values while the other fields stay fixed."""
     most_shared = architecture.shared_bytes - architecture.reserved_shared_bytes
     ranges = {
         "block": range(WARP_THREADS, MOST_THREADS + 1, WARP_THREADS),

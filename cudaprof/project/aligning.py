@@ -1,6 +1,7 @@
 """Puts the hosts of a freshly stored run on one clock, by a *shift* that is added to each process's times.
 
-The shifts come from the collectives in which ranks met, which are told apart by their *communicator*.
+The shifts come from collectives, such as an all-reduce, which the ranks end together. A collective's *communicator*
+tells which ranks took part.
 """
 
 from collections.abc import Sequence
@@ -45,7 +46,7 @@ def align_stored(file: ProjectFile, session: Session, run: int) -> Session:
 
 
 def trusted_shifts(folder: Path, processes: Sequence[StoredProcess]) -> list[StoredProcess]:
-    """Returns the processes without the shifts that earlier versions made, which knew of no communicators."""
+    """Returns the processes, with their shifts zeroed if those are from a cudaprof that stored no communicators."""
     if any(process.shift_ns for process in processes) and not _has_communicators(folder, processes):
         return [replace(process, shift_ns=0) for process in processes]
     return list(processes)
@@ -67,13 +68,14 @@ def _shifted(manifest: Manifest, shifts: dict[str, int]) -> Manifest:
 
 
 def _shifts(folder: Path, processes: Sequence[StoredProcess], progress: Progress) -> dict[str, int]:
-    """Returns what is to be added to the times of each process that has a wrong clock, by its key."""
+    """Returns the shift in nanoseconds of each process whose clock is off, by the process's key."""
     # Only sources with timestamps know communicators.
     if len(processes) < 2 or not _has_communicators(folder, processes):
         return {}
     progress.report("Aligning the clocks")
     trace = Trace(folder, [replace(process, shift_ns=0) for process in processes])
     stored = trace.stored_processes
+    # A clock names its processes by their numbers in the trace, which index this list.
     process_ids = trace.query("SELECT process_id FROM processes ORDER BY process")["process_id"].to_pylist()
     shifts_ns = {}
     for group in tied_clocks(trace, progress):

@@ -1,8 +1,10 @@
 """The gate through which a project's contents pass before they run or connect.
 
-A project can claim anything, so what this user made or agreed to is remembered outside it, by its content. Whatever
-takes settings from the user calls `agree`. Whatever starts a program, a debugger, a replay or ssh for a project calls
-`require`.
+A project can claim anything, so agreements are kept outside the project, in the user's data folder. Each thing that
+the user made or agreed to has a *marker* there: an empty file, named by a hash of that thing.
+
+Code that takes settings from the user calls `Request.agree`. Code that starts a program, a debugger, a replay or ssh
+for a project calls `Request.require`.
 """
 
 import hashlib
@@ -25,7 +27,7 @@ EXPLANATION = (
     "It can do whatever you can, so go on only if you trust all of it."
 )
 LABEL_COLUMNS = 13
-# A home folder that cannot be written to must not keep users from running what they have just typed.
+# The markers that could not be written. A read-only home must not keep users from running what they have just typed.
 _agreed_in_this_process: set[Path] = set()
 
 
@@ -35,7 +37,7 @@ class NotAgreed(CudaprofError):
 
 @dataclass(frozen=True)
 class Capture:
-    """A graphics frame's file. It is known by its content, so an agreement holds for its copies and for no other."""
+    """A graphics frame's file. An agreement goes by the hash, so it holds for the file's copies and no other file."""
 
     path: Path
     sha256: str
@@ -77,7 +79,7 @@ class Request:
 
     @property
     def text(self) -> str:
-        """Describes the request as plain text, in which nothing can hide or pass for another line."""
+        """Describes the request as plain text, in which no value can hide characters or fake a line."""
         return "\n".join(f"{label + ':':<{LABEL_COLUMNS}}{_visible(value)}" for label, value in self._rows())
 
     def _rows(self) -> list[tuple[str, str]]:
@@ -105,7 +107,7 @@ class Request:
         return rows
 
     def _markers(self) -> list[Path]:
-        """Lists the files whose presence means agreement. Options such as a time limit choose no code, so have none."""
+        """Lists the markers that the request needs. Options that choose no code, such as a time limit, do not count."""
         markers = [_marker("expression", expression) for expression in expressions_of(self.plan)]
         if self.capture:
             markers.append(_marker("capture", self.capture.sha256))
@@ -128,7 +130,7 @@ def expressions_of(plan: Plan) -> set[str]:
 
 
 def agree_to_edit(before: Plan, after: Plan) -> None:
-    """Remembers what the user added to a plan. Editing a plan is no agreement to what it already held."""
+    """Remembers what the user added to a plan. Editing is no agreement to what the plan already held."""
     for expression in expressions_of(after) - expressions_of(before):
         _remember(_marker("expression", expression))
 
@@ -147,7 +149,10 @@ def _folder(settings: Settings) -> str:
 
 
 def _program_elsewhere(settings: Settings) -> str | None:
-    """Returns the file that runs when a relative path leads nowhere from the working folder, but does from ours."""
+    """Returns the program's absolute path if its relative path is found only from cudaprof's own current folder.
+
+    Returns None in the usual cases, such as a program that is found from the working folder of the settings.
+    """
     if settings.host or os.sep not in settings.program:
         return None
     ours = Path(settings.program)
@@ -164,7 +169,7 @@ def _described(breakpoint: Breakpoint) -> str:
 
 
 def _visible(text: str) -> str:
-    """Spells out line breaks, terminal escapes, and characters that have no width or turn the text around."""
+    """Spells out line breaks, terminal escapes, and characters that have no width or reverse the text's direction."""
     return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
 
 

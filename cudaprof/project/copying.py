@@ -1,6 +1,7 @@
-"""Copies sessions and projects. Data goes first, so a copy that fails or is cancelled leaves the target as it was.
+"""Copies sessions and projects. The data is copied before the target's .cpj names it, so a copy that fails or is
+cancelled leaves the target as it was.
 
-A copy has no more readers than its original.
+Nobody may read a copy who may not read its original.
 """
 
 import os
@@ -37,7 +38,7 @@ def copy_sessions(
 ) -> list[Session]:
     """Copies all the sessions or none, with their settings as given. `name` is for a single session.
 
-    If the target's .cpj has more readers than the source's, it is not given the values of the variables.
+    If more users may read the target's .cpj than the source's, the values of environment variables are left out.
     """
     has_more_readers = target.path.exists() and access_of(target.path) & ~access_of(source.path)
     if has_more_readers:
@@ -72,7 +73,7 @@ def _copy(
     add: Callable[[Project, Sequence[Session]], Project],
     progress: Progress,
 ) -> list[Session]:
-    """Returns the copies as the target names them. `add` puts them into the project once their files are there."""
+    """Copies the sessions' files, and then has `add` put the copies into the project. Returns the copies as stored."""
     target.read_or_new()  # Refuses a target that is no project, before the long work.
     copies = []
     for done, session in enumerate(sessions):
@@ -87,7 +88,8 @@ def _copy(
                 _copy_files(source, session.id, target, copy.id, progress)
             except OSError as error:
                 raise target.write_error(error) from error
-            if not has_checksums(session):  # Its old digest names no checksums, and would be passed over.
+            # `verified` gave the copy checksums. The copied digest (the stored overview) lacks them, and is stale.
+            if not has_checksums(session):
                 for run in copy.runs:
                     write_digest(target, copy, run)
         project = target.change(lambda project: add(project, copies), source.access)
@@ -100,7 +102,7 @@ def _copy_files(source: ProjectFile, session_id: str, target: ProjectFile, copy_
     arrivals = source.arrivals(session_id)
     new_folder = target.make_session_folder(copy_id, source.session_access(session_id))
     for path in old_folder.rglob("*"):
-        # The list of arrivals is left out, so that no rank that is still to come joins the copy.
+        # `arrivals` lists the ranks that have joined the session. It is left out, so that no late rank joins the copy.
         if not source.confined(path).is_file() or path == arrivals:
             continue
         progress.check()

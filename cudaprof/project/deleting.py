@@ -15,9 +15,9 @@ from cudaprof.system.files import remove_partials
 
 
 def delete_session(file: ProjectFile, session_id: str, abandon: bool = False) -> None:
-    """Deletes a session. The project forgets it first, so that a kill leaves at worst some files too many.
+    """Deletes a session. The project forgets it first, so that a kill leaves at worst some unused files.
 
-    A session that its host still has is deleted only if the user chose to `abandon` it.
+    A session that is yet to be fetched from a remote host is deleted only if the user chose to `abandon` it.
     """
     deleted = []  # Receives the session as it is while the project is locked.
 
@@ -35,7 +35,7 @@ def delete_session(file: ProjectFile, session_id: str, abandon: bool = False) ->
 
 
 def _delete_on_full_disk(file: ProjectFile, session: Session, abandon: bool) -> None:
-    """The data goes first, to make room for the project's new text. If that is not enough, so does the backup."""
+    """Removes the data first, to make room for the new .cpj. If that is not enough, the backup is removed too."""
     _require_deletable(file, [session], abandon)
     _remove_data(file, session)
     with suppress(DiskFull):
@@ -52,7 +52,7 @@ def _delete_on_full_disk(file: ProjectFile, session: Session, abandon: bool) -> 
 
 
 def delete_project(file: ProjectFile, abandon: bool = False) -> Path | None:
-    """Deletes a project. Returns its data folder if that stays, as when it holds other files or is only linked to."""
+    """Deletes a project. Returns the data folder if it is kept, because it holds other files or lies behind a link."""
     file.read()  # Refuses a file that is no project before a lock is made beside it.
     with ExitStack() as held:
         with suppress(DiskFull):  # Then no other writer can take the lock or save the project either.
@@ -74,7 +74,7 @@ def delete_project(file: ProjectFile, abandon: bool = False) -> Path | None:
 
 
 def left_behind(sessions: Iterable[Session]) -> str:
-    """Returns a sentence for each session that its host still has, since deleting connects nowhere."""
+    """Returns a sentence for each session that is still on a remote host. Deleting never connects to the host."""
     return "".join(
         f' "{session.name}" has not been fetched: its program may run on, and its recording stays on {session.host}, '
         f"in {session.host_folder or '~/.cache/cudaprof'}/runs."
@@ -84,7 +84,7 @@ def left_behind(sessions: Iterable[Session]) -> str:
 
 
 def require_fetched(sessions: Iterable[Session]) -> None:
-    """Raises for a session that its host still has. Without the session, nothing could stop or remove that run."""
+    """Raises if a session is still on a remote host. Once it is deleted, nothing could stop or remove that run."""
     left = left_behind(sessions)
     if left:
         raise CudaprofError(
@@ -116,7 +116,7 @@ def _is_recording(spool: SpoolFolder) -> bool:
 
 
 def _remove_data(file: ProjectFile, session: Session) -> None:
-    """Removes a session's files. A link out of the project raises, and what lies behind it is then left alone."""
+    """Removes a session's files. A path that links out of the project raises `CudaprofError`, and is skipped."""
     with suppress(CudaprofError):
         _remove(file, file.arrivals(session.id))
     for outcome in session.all_outcomes:
@@ -130,7 +130,7 @@ def _remove_data(file: ProjectFile, session: Session) -> None:
 
 def _remove(file: ProjectFile, path: Path) -> None:
     """Removes a file, and the folders that this leaves empty."""
-    file.confined(path.parent)
+    file.confined(path.parent)  # Raises if a link leads out of the project.
     path.unlink(missing_ok=True)
     for folder in path.parents:
         if folder.is_relative_to(file.data_folder):

@@ -1,4 +1,4 @@
-"""A *digest* is the overview and summary of a large run. It is stored, so that showing those reads no tables."""
+"""A *digest* is the overview and summary of a large run. With it stored, both are shown without reading the tables."""
 
 import json
 import zlib
@@ -14,8 +14,9 @@ from cudaprof.project.model import Session
 from cudaprof.system.progress import Progress
 from cudaprof.trace.trace import Trace
 
-# Raise this when the overview's results change, so that stored ones are passed over.
+# Raise this when the overview's results change, so that stored digests are ignored.
 VERSION = 2
+# A run counts as large if its tables take at least this many bytes.
 LEAST_BYTES = 8 << 20
 
 
@@ -25,7 +26,8 @@ def write_digest(file: ProjectFile, session: Session, run: int) -> None:
         if session.has_stored_all_ranks(run) and sum(_sizes(file, session, run)) >= LEAST_BYTES:
             folder = file.run_folder(session.id, run)
             trace = Trace(folder, trusted_shifts(folder, session.processes(run)))
-            with ThreadPoolExecutor(1, "cudaprof-digest") as pool:  # The overview leaves a core idle.
+            # The summary gets a thread of its own, since working out the overview leaves a core idle.
+            with ThreadPoolExecutor(1, "cudaprof-digest") as pool:
                 summed = pool.submit(summary.digest, trace, Progress())
                 figures = totals.digest(trace, Progress()) | overview.digest(trace, Progress()) | summed.result()
             digest = {"of": _subject(file, session, run), "checksum": _checksum(figures), "figures": figures}
@@ -50,7 +52,7 @@ def _sizes(file: ProjectFile, session: Session, run: int) -> list[int]:
 
 
 def _subject(file: ProjectFile, session: Session, run: int) -> list[object]:
-    """Lists all that the figures depend on."""
+    """Lists all that the figures depend on. A digest stores this list as "of", and is stale if the list changes."""
     processes = session.processes(run)
     checksums = [process.checksum(table) for process in processes for table in process.tables]
     return [VERSION, _sizes(file, session, run), checksums, [process.shift_ns for process in processes]]

@@ -1,4 +1,4 @@
-"""Renames and annotates sessions, and keeps breakpoints."""
+"""Renames and annotates sessions, and stores a project's breakpoints and watches."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -11,7 +11,7 @@ from cudaprof.project.model import Project
 
 
 def edit_session(file: ProjectFile, session_id: str, *, name: str | None = None, note: str | None = None) -> None:
-    """Gives a session a new name or note. What is None stays as it is."""
+    """Gives a session a new name or note. An argument that is None changes nothing."""
 
     def edit(project: Project) -> Project:
         session = project.session_by_id(session_id)
@@ -37,7 +37,7 @@ def edit_plan(file: ProjectFile, edit: Callable[[Plan], Plan]) -> Project:
 
 
 def add_breakpoints(file: ProjectFile, breakpoints: Iterable[Breakpoint]) -> None:
-    """Adds breakpoints that the user has typed."""
+    """Adds breakpoints that the user has typed, and remembers them as agreed to, so they run without asking."""
     typed = tuple(breakpoints)
     Request(plan=Plan(typed)).agree()
     edit_plan(file, lambda plan: reduce(Plan.with_breakpoint, typed, plan))

@@ -1,6 +1,7 @@
 """A project on disk: where its parts lie, and how it is changed while others use it.
 
-An *access* is a mask of permissions. What is made from a file gets its access, and so has no more readers.
+An *access* is a mask of permissions. A file that is made from another gets the other's access, so that nobody may read
+it who may not read the original.
 """
 
 import errno
@@ -32,7 +33,7 @@ LOCK_WAIT_S = 120
 
 
 class DiskFull(CudaprofError):
-    """The project cannot be written for lack of room, which deleting can still make."""
+    """The project cannot be written for lack of room, but deleting a session may still work."""
 
 
 def new_session_id() -> str:
@@ -77,7 +78,7 @@ class ProjectFile:
 
     @property
     def backup(self) -> Path:
-        """A copy of the project file as it was last saved, in case an editor or a merge breaks that."""
+        """A copy of the project file as it was last saved, in case an editor or a merge breaks the original."""
         return self.data_folder / "last-saved.xml"
 
     @property
@@ -89,7 +90,7 @@ class ProjectFile:
         return self.access & access_of(self.session_folder(session_id))
 
     def make_session_folder(self, session_id: str, access: int) -> Path:
-        """Makes a folder that is closed to those who may not read the project, and to those outside `access`."""
+        """Makes a session's folder, with only the permissions that both the project and `access` allow."""
         folder = self.session_folder(session_id)
         folder.mkdir(access & self.access, parents=True)
         return folder
@@ -117,16 +118,16 @@ class ProjectFile:
         return SpoolFolder(self.confined(self.run_folder(session_id, outcome.run) / f"spool-{outcome.rank or 0}"))
 
     def placed(self, settings: Settings) -> Settings:
-        """Returns stored settings with absolute folders. Those count from the project's, which is also the default."""
+        """Makes the folders in stored settings absolute. A relative or unset folder starts at the project's folder."""
         project_folder = self.path.parent
         source_map = tuple((built_in, str(project_folder / local)) for built_in, local in settings.source_map)
-        if settings.host:
+        if settings.host:  # The working folder is on that host.
             return replace(settings, source_map=source_map)
         working_folder = str(project_folder / (settings.working_folder or ""))
         return replace(settings, working_folder=working_folder, source_map=source_map)
 
     def portable(self, settings: Settings) -> Settings:
-        """Returns the settings to store. A folder within the project's becomes relative, and so moves with it."""
+        """Returns the settings to store. Folders inside the project's folder become relative, so they move with it."""
         source_map = tuple((built_in, self._relative_if_inside(local)) for built_in, local in settings.source_map)
         settings = replace(settings, source_map=source_map)
         folder = Path(settings.working_folder or "").resolve()
@@ -143,7 +144,7 @@ class ProjectFile:
         return str(path)
 
     def confined(self, path: Path) -> Path:
-        """Returns the path, or raises if it leaves the project's data. Links in another's project may lead anywhere."""
+        """Returns the path, or raises if it leaves the data folder. Links in a foreign project may lead anywhere."""
         if not path.resolve().is_relative_to(self.data_folder.resolve()):
             raise CudaprofError(f"{path} is a link out of the project, and is not followed. Replace it with a copy.")
         return path
@@ -161,7 +162,7 @@ class ProjectFile:
             raise CudaprofError(f"{error}{remedy}") from error
 
     def read_or_new(self) -> Project:
-        """Returns the project, or an empty one if there is none. Raises if only its .cpj has been lost."""
+        """Returns the project, or an empty one if there is none. Raises if the .cpj is lost but its sessions remain."""
         if self.path.exists():
             return self.read()
         if self.backup.exists() and b"<session " in self.backup.read_bytes():
@@ -172,16 +173,16 @@ class ProjectFile:
         return Project()
 
     def _named_sessions(self) -> set[str]:
-        """Returns the ids of the project's sessions, or none if it cannot be read, as after some failures."""
+        """Returns the ids of the sessions that the .cpj names, or an empty set if the .cpj cannot be read."""
         with suppress(CudaprofError, OSError):
             return {session.id for session in self.read().sessions}
         return set()
 
     @contextmanager
     def adding(self, session_ids: Iterable[str], access: int) -> Iterator[None]:
-        """Surrounds the writing of new sessions and the change that names them. A failure leaves none of their files.
+        """Wraps the writing of new sessions' files and the `change` that adds them to the project.
 
-        If the project is new, its data folder gets `access`.
+        A failure removes the files of each session that was not added. A new project's data folder gets `access`.
         """
         try:
             self._make_data_folder(access)
@@ -192,30 +193,33 @@ class ProjectFile:
         except BaseException:
             for session_id in set(session_ids) - self._named_sessions():
                 shutil.rmtree(self.session_folder(session_id), ignore_errors=True)
-            with suppress(OSError):  # It stays unless it is empty.
+            with suppress(OSError):  # The data folder is removed only if it is empty.
                 self.data_folder.rmdir()
             raise
 
     def change(self, change: Callable[[Project], Project], access: int = PUBLIC) -> Project:
-        """Applies `change` to the project as it is on disk now. Write any data first.
+        """Applies `change` to the project as it is on disk now. Write the sessions' files before calling this.
 
-        A project that does not exist is created with `access`. One that does keeps its permissions.
+        A project that does not exist is created with `access`. An existing project keeps its permissions.
         """
-        self.read_or_new()  # Leaves no data folder beside a file that is not a project.
+        self.read_or_new()  # Refuses a file that is no project, before locking makes a data folder beside it.
         with self.locked():
             before = self.read_or_new()
             project = change(before)
             self._restrict_new_sessions(before, project)
             data = cpj.serialize(project)
             for path in (self.path, self.backup):
-                remove_partials(path)
+                remove_partials(path)  # What killed writers have left.
             write_durably(self.path, data, PUBLIC if self.path.exists() else access)
-            with suppress(OSError):  # The change is made, whatever becomes of the copy.
+            with suppress(OSError):  # The change is made, whatever becomes of the backup.
                 write_durably(self.backup, data, self.access)
         return project
 
     def _restrict_new_sessions(self, before: Project, after: Project) -> None:
-        """Closes the folders of new sessions. A recording makes its folder within a change, and fills it afterwards."""
+        """Limits new sessions' folders to the project's access.
+
+        A recording makes its folder within a change, and fills the folder afterwards.
+        """
         known_ids = {session.id for session in before.sessions}
         for session in after.sessions:
             if session.id not in known_ids:

@@ -21,7 +21,7 @@ _MOST_OUTCOMES_NAMED = 4
 
 @dataclass(frozen=True)
 class ExtraFile:
-    """A file that a run needs besides its tables. `contents` tells the user what such files give away."""
+    """A file that a run needs besides its tables. `contents` tells a user who shares it what such a file holds."""
 
     name: str
     checksum: int | None
@@ -30,7 +30,7 @@ class ExtraFile:
 
 @dataclass(frozen=True)
 class StoredFile:
-    """A file that a run needs. One that was stored in a format before 5 has no checksum."""
+    """A file that a run needs. It has no checksum if it was stored before version 5 of the format."""
 
     path: Path
     checksum: int | None
@@ -38,7 +38,7 @@ class StoredFile:
 
 @dataclass(frozen=True)
 class Outcome:
-    """What one recorder, or one import, made of one run. It is `pending` until its events are stored."""
+    """The result of one run, from one recorder or import. An outcome is `pending` until its events are stored."""
 
     run: int
     rank: int | None = None
@@ -68,8 +68,8 @@ class Outcome:
 class Session:
     """A recording, which has `settings`, or an import.
 
-    A recording runs its program once for each repeat. These are the *timed runs*, and `outcomes` has one for each of
-    them and each rank. An *extra pass* is one more run, for what would spoil the timings, such as counters.
+    A recording runs its program once for each repeat. These are the *timed runs*, and `outcomes` has an entry for each
+    timed run and rank. An *extra pass* is one more run, for what would spoil the timings, such as counters.
     """
 
     id: str
@@ -77,14 +77,14 @@ class Session:
     created: datetime
     settings: Settings | None = None
     imported_from: str | None = None
-    # The launcher's job, if each of its `ranks` ran a recorder.
+    # The job of a launcher such as mpirun, if each of the job's `ranks` ran a recorder (a `cudaprof record`).
     job: str | None = None
     ranks: int = 1
     outcomes: tuple[Outcome, ...] = ()
     note: str = ""
     # One outcome for each extra pass that has begun.
     extra_passes: tuple[Outcome, ...] = ()
-    # Where its host keeps a run until it is fetched, if not in the usual folder.
+    # Where a remote host keeps a run until it is fetched, if not in the usual folder.
     host_folder: str | None = None
 
     @property
@@ -101,8 +101,8 @@ class Session:
     def rank_count(self) -> int:
         """How many ranks took part.
 
-        That may be more than `ranks`, which counts recorders: an import has none, and one may be
-        around a launcher.
+        That may be more than `ranks`, which counts recorders: an import has no recorder, and a single recorder may
+        have started a launcher with many ranks.
         """
         seen_ranks: set[int | None] = set()
         for outcome in self.outcomes:
@@ -117,7 +117,7 @@ class Session:
 
     @property
     def origin(self) -> str:
-        """The command that was recorded, after its host, or the file that was imported."""
+        """The command that was recorded, prefixed by any remote host, or else the file that was imported."""
         if self.settings is None:
             return self.imported_from or ""
         if self.host:
@@ -134,13 +134,13 @@ class Session:
 
     @property
     def offers(self) -> frozenset[Need]:
-        """The needs that its traces may meet, as far as that is known before one is opened.
+        """What the session's traces offer to views, as far as that is known before a trace is opened.
 
-        Only an open trace can tell that it lacks timestamps, so they are always among these.
+        Only an open trace can tell that it lacks timestamps, so `Need.TIMESTAMPS` is always included.
         """
         offered = {Need.TIMESTAMPS}
         offered.add(Need.FRAME if self._is_frame else Need.CUDA_RUN)
-        if not self._has_table("totals"):
+        if not self._has_table("totals"):  # That table stands in for single calls where a file has only totals.
             offered.add(Need.SINGLE_CALLS)
         return frozenset(offered)
 
@@ -167,7 +167,7 @@ class Session:
 
     @property
     def devices(self) -> list[Gpu]:
-        """Each device once, from the outcome that knows most of it. Later outcomes only name it."""
+        """Each device once, from the outcome that has the most attributes for it. Later outcomes only name it."""
         by_identity: dict[str, Gpu] = {}
         for outcome in self.outcomes:
             for gpu in outcome.manifest.devices:
@@ -226,7 +226,7 @@ class Session:
 
     def with_outcome(self, outcome: Outcome) -> "Session":
         """Returns the session with this outcome added, or in place of the one of the same run and rank."""
-        if pass_of(outcome.run):
+        if pass_of(outcome.run):  # Extra passes have run numbers of their own.
             return replace(self, extra_passes=_including(self.extra_passes, outcome))
         outcomes = _including(self.outcomes, outcome)
         in_order = sorted(outcomes, key=lambda other: (other.run, other.rank or 0))
@@ -244,7 +244,7 @@ class Session:
         return any(table in process.tables for process in processes)
 
     def _problems_of(self, outcomes: tuple[Outcome, ...]) -> list[Problem]:
-        """Returns each problem once. One that only some of the outcomes had begins with their names."""
+        """Returns each problem once. A problem that only some outcomes had is prefixed by their runs and ranks."""
         affected_by: dict[Problem, list[Outcome]] = {}
         for outcome in outcomes:
             its_problems = [self._not_stored_yet()] if outcome.pending else outcome.manifest.problems
@@ -338,15 +338,15 @@ class Project:
         return self.new_name(None, re.sub(r"-\d{1,3}$", "", session.name))
 
     def require_free_name(self, wanted: str | None) -> None:
-        """Raises if the user wants a name that no new session can have."""
+        """Raises if the name that the user wants is taken or invalid."""
         self.new_name(wanted, stem="")
 
     def new_name(self, wanted: str | None, stem: str) -> str:
-        """Returns the name that the user wants, which must be free, or else a free one made from `stem`."""
+        """Returns `wanted`, and raises if that is taken. If `wanted` is None, returns a free name made from `stem`."""
         return _new_name({session.name for session in self.sessions}, wanted, stem)
 
     def with_new_sessions(self, sessions: Iterable[Session], wanted: str | None) -> "Project":
-        """Appends the sessions, each under the name that is `wanted` or else a free one made from its own."""
+        """Appends the sessions, under the `wanted` name. With None, each gets a free name made from its own."""
         taken = {session.name for session in self.sessions}
         added = []
         for session in sessions:
@@ -381,7 +381,7 @@ def _free_name(taken: set[str], stem: str) -> str:
 class Recorded:
     """The result of a recording, with the exit status of its last run.
 
-    If `storing_error` is set, that run's spool is kept, to be recovered or fetched.
+    If `storing_error` is set, that run's spool (the collector's raw files) is kept, to be recovered or fetched.
     """
 
     session: Session

@@ -1,4 +1,4 @@
-"""A project as one file. It is a zip archive, of which only the files that its project names are ever unpacked."""
+"""A *pack* is a project as one zip archive. Only the files that the packed .cpj names are ever unpacked."""
 
 import os
 import shutil
@@ -39,7 +39,7 @@ def _name_in_pack(file: ProjectFile, path: Path) -> str:
 
 
 def variable_names(project: Project, sessions: Sequence[Session]) -> list[str]:
-    """Lists the variables that have values in the project's own settings or in these sessions."""
+    """Lists the environment variables that have values in the project's own settings or in these sessions."""
     return sorted({name for name, _ in variables_of(replace(project, sessions=tuple(sessions)))})
 
 
@@ -54,8 +54,8 @@ def pack(
 ) -> str:
     """Writes the pack, and returns sentences that say what it holds.
 
-    Unless it `is_whole`, the project's own settings and breakpoints are left out. Only `with_values` does it hold the
-    values of environment variables, which may be secrets.
+    The project's own settings and breakpoints are included only if `is_whole`. The values of environment variables,
+    which may be secrets, are included only if `with_values`.
     """
     _require_packable(file, sessions, target)
     checked = []
@@ -77,12 +77,12 @@ def pack(
         for done, path in enumerate(paths):
             progress.report("Packing", done / len(paths))
             _add_file(archive, path, _name_in_pack(file, path), withholding)
-    return _contents(packed, paths, with_values)
+    return _describe_contents(packed, paths, with_values)
 
 
 def _add_file(archive: zipfile.ZipFile, path: Path, name: str, withholding: Withholding | None) -> None:
     is_log = path.suffix == _LOG_SUFFIX
-    # The stand-ins for withheld values may make a log longer, and zip must allow for its size before it is written.
+    # The stand-ins for withheld values may make a log longer, so a log gets zip64 in case it outgrows plain zip.
     with path.open("rb") as original, archive.open(_member(path, name), "w", force_zip64=is_log) as copy:
         if withholding and is_log:
             withholding.copy_output(original, copy)
@@ -111,7 +111,7 @@ def _member(path: Path, name: str) -> zipfile.ZipInfo:
     return member
 
 
-def _contents(packed: Project, paths: Sequence[Path], with_values: bool) -> str:
+def _describe_contents(packed: Project, paths: Sequence[Path], with_values: bool) -> str:
     parts = ["the events with their names", "the names of hosts and GPUs"]
     if packed.settings or any(session.settings for session in packed.sessions):
         parts.append("command lines and folders")
@@ -133,7 +133,7 @@ def _contents(packed: Project, paths: Sequence[Path], with_values: bool) -> str:
 
 
 def unpack(source: Path, file: ProjectFile, progress: Progress) -> Project:
-    """Makes a new project with the permissions of the pack, in a folder that exists and that others cannot enter."""
+    """Makes a new project with the pack's permissions. Its folder must exist, and must be closed to other users."""
     try:
         with zipfile.ZipFile(source) as archive:
             members = _members_of(archive)
@@ -157,7 +157,7 @@ def unpack(source: Path, file: ProjectFile, progress: Progress) -> Project:
 
 def _members_of(archive: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
     for member in archive.infolist():
-        is_packed_our_way = member.compress_type <= zipfile.ZIP_DEFLATED
+        is_packed_our_way = member.compress_type <= zipfile.ZIP_DEFLATED  # We only store or deflate.
         if member.header_offset < 0 or not is_packed_our_way:
             raise zipfile.BadZipFile("its list of files is wrong")
     return {member.filename: member for member in archive.infolist()}

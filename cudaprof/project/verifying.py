@@ -17,7 +17,7 @@ def require_intact_session(file: ProjectFile, session: Session) -> None:
 
 
 def verified(file: ProjectFile, session: Session) -> Session:
-    """Raises if the session is damaged. One that had no checksums is read through, and is returned with them."""
+    """Returns the session, or raises if it is damaged. Tables without checksums are read in full, and get them."""
     require_intact_session(file, session)
     for outcome in session.all_outcomes:
         if not _has_checksums(outcome):
@@ -28,14 +28,14 @@ def verified(file: ProjectFile, session: Session) -> Session:
 
 
 def intact_capture(file: ProjectFile, session: Session) -> Path:
-    """Returns the path of a frame's capture, once that has been checked against its checksum."""
+    """Returns the path of a frame's capture, after checking the file against its checksum."""
     path = file.capture(session.id)
     require_intact(path, session.outcomes[0].manifest.capture_checksum)
     return path
 
 
 def has_checksums(session: Session) -> bool:
-    """Tells whether all tables have checksums, which formats before 5 did not store."""
+    """Tells whether all tables have checksums, which are stored since version 5 of the format."""
     return all(map(_has_checksums, session.all_outcomes))
 
 

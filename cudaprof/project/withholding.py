@@ -17,7 +17,7 @@ _NOTHING = b"(?!)"  # This pattern matches nowhere.
 
 
 def variables_of(project: Project) -> list[tuple[str, str]]:
-    """Lists the names and values that the project's own settings and its sessions set."""
+    """Lists the environment variables, as names and values, of the project's own settings and of its sessions."""
     all_settings = [project.settings, *(session.settings for session in project.sessions)]
     variables: list[tuple[str, str]] = []
     for settings in all_settings:
@@ -27,7 +27,10 @@ def variables_of(project: Project) -> list[tuple[str, str]]:
 
 
 class Withholding:
-    """Leaves the values out of settings, and puts a stand-in wherever other text repeats one of `variables`."""
+    """Drops the environment from settings, and replaces the values of `variables` in other text by "<value of NAME>".
+
+    A method that is named after a thing, such as `session`, returns that thing without the values.
+    """
 
     def __init__(self, variables: Iterable[tuple[str, str]]) -> None:
         self._name_of_value = {os.fsencode(value): name for name, value in variables if len(value) >= SHORTEST_SOUGHT}
@@ -44,14 +47,15 @@ class Withholding:
         return replace(session, settings=self._settings(session.settings), note=self._text(session.note))
 
     def copy_output(self, log: IO[bytes], target: IO[bytes]) -> None:
-        """Copies a log without the values. It goes in pieces, and holds back an end that may begin a value."""
+        """Copies a log without the values. The end of each piece is held back, in case a value begins there."""
         longest = max(map(len, self._name_of_value), default=0)
         held = b""
         while piece := log.read(_PIECE_BYTES):
             held += piece
             cut = max(0, len(held) - longest)
             for match in self._pattern.finditer(held):
-                if match.start() < cut < match.end():
+                cuts_a_value = match.start() < cut < match.end()
+                if cuts_a_value:
                     cut = match.start()
             target.write(self._bytes(held[:cut]))
             held = held[cut:]
@@ -61,7 +65,7 @@ class Withholding:
         if settings is None:
             return None
         names = [*settings.withheld, *(name for name, _ in settings.environment)]
-        # Only its own values are sought in the arguments, since giving those again must restore the command.
+        # In the arguments, only these settings' own values are replaced: a rerun asks for just those, to put them back.
         arguments = tuple(map(Withholding(settings.environment)._text, settings.arguments))
         return replace(settings, arguments=arguments, environment=(), withheld=tuple(dict.fromkeys(names)))
 

@@ -1,4 +1,4 @@
-"""The terms in which a file format is declared. The declarations themselves are in formats.py."""
+"""The classes with which a file format is declared. The declarations themselves are in formats.py."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -9,10 +9,10 @@ from cudaprof.readers.destination import Destination, blaming
 
 @dataclass(frozen=True)
 class Sign:
-    """Something by which a format is known.
+    """Something in a file's content by which its format is recognised.
 
-    If a file has several signs of one class, that with the highest certainty decides. A log may quote another
-    tool's, so a tool's own banner is more certain than a line that only has the right titles.
+    If a file has several signs of one class, the sign with the highest certainty decides. A log may quote another
+    tool's log, so a tool's own banner is more certain than a line that only has the right titles.
     """
 
     certainty: int = field(default=0, kw_only=True)
@@ -49,7 +49,7 @@ class TextSign(Sign):
 
 @dataclass(frozen=True)
 class NearMiss(Sign):
-    """Marks text of the same tool that cannot be read.
+    """Marks text that the format's tool wrote, but that we cannot read.
 
     `pattern` is like that of a `TextSign`. `description` completes the error "FILE is ...".
     """
@@ -72,7 +72,7 @@ class EachFile:
 
 @dataclass(frozen=True)
 class AllFiles:
-    """A reader that takes all files of a folder at once, since they tell of the same processes."""
+    """A reader that takes all files of a folder at once, since they describe the same processes."""
 
     function: Callable[[Sequence[Path], Destination], None]
 
@@ -84,7 +84,7 @@ class AllFiles:
 class Format:
     """How a kind of file is recognised and read. `tool` is stored with the session, as what wrote it.
 
-    It is sent to workers, so its reader must be a function at the top level of a module.
+    A format is sent to worker processes, so its reader must be a function at the top level of a module.
     """
 
     tool: str
@@ -92,15 +92,15 @@ class Format:
     signs: tuple[Sign, ...]
 
     # The other fields say what becomes of such files in a folder.
-    # The format that this one is exported to. If every file has its export beside it, those are read.
+    # The format that this one is exported to. If each file has its export beside it, only the exports are read.
     exported_as: "Format | None" = None
-    # A job's log often lies beside the files that it tells of, and then gives way to them.
+    # Whether such files are what a job printed. They are passed over if the folder also has real profiles.
     is_job_output: bool = False
-    # Projects keep their sessions in such files, so a project in the folder is what the user meant.
+    # Whether projects keep their sessions in such files. If the folder has a project, the user is told to name it.
     belongs_to_projects: bool = False
-    # A pattern for the folder in which the tool puts a run, below the one that it was given.
+    # A pattern for the folder in which the tool puts a run, below the output folder that the tool was given.
     run_folder: str | None = None
-    # The name of a file that repeats the others of this format.
+    # The name of a file that repeats the other files of this format, and is passed over if there are any.
     copy_name: str | None = None
     # The suffix of files in which the tool writes the same events in a form that is not read.
     twin_suffix: str | None = None

@@ -1,4 +1,4 @@
-"""Where readers put what they find: the tables of one run, and what a project must know of them."""
+"""Where readers put what they find: the tables of one run, and the manifest that lists them for a project."""
 
 import itertools
 import time
@@ -23,7 +23,7 @@ from cudaprof.trace.writer import Device, Process, ProcessWriter
 # The start of 2006, before CUDA. An earlier time counts from a boot or from the start of a run.
 _EARLIEST_DATE_NS = 1_136_073_600 * 10**9
 _DAY_NS = 86_400 * 10**9
-# A few launches without a kernel are refused ones, which not every file marks as such.
+# Up to this share of launches may lack a kernel without a warning. Not every file marks the launches that failed.
 _LEAST_DROPPED_SHARE = 0.01
 _MOST_QUOTED_CHARACTERS = 300
 
@@ -38,12 +38,12 @@ def blaming(path: Path) -> Iterator[None]:
 
 
 def host_alias(name: str) -> str:
-    """Tells a file's host from others, without copying its name into a project that may be shared."""
+    """Returns an alias that tells hosts apart, so that their names stay out of a project that may be shared."""
     return f"host {zlib.crc32(name.encode()):x}"
 
 
 def numbered_device(number: int, name: str | None = None) -> Device:
-    """Returns a GPU that its file tells from others only by a number."""
+    """Returns a GPU that the file identifies only by a number."""
     return Device(ordinal=number, number=number, identity=f"device:{number}", name=name)
 
 
@@ -53,7 +53,7 @@ def unplaced_process(pid: int | None = None, program: str | None = None, has_clo
 
 
 def first_counter_set(part: int) -> int:
-    """Returns the id above which a file of a run numbers its sets of counters. Each has 32 bits to itself."""
+    """Returns the id above which a run's file number `part` numbers its sets of counters. Each file has 2**32 ids."""
     return part << 32
 
 
@@ -84,16 +84,16 @@ class _CheckedWriter(ProcessWriter):
 class Destination:
     """Takes the processes and the warnings that a reader finds, and then gives their manifest.
 
-    `rank` is that of processes which name none themselves. `part` is the number of its file, where each file
-    of a run has a destination of its own.
+    `rank` is given to the processes that have no rank. If each file of a run has a destination of its own, `part` is
+    the number of this destination's file.
     """
 
     def __init__(self, folder: Path, progress: Progress, rank: int | None = None, part: int = 0) -> None:
         self.progress = progress
         self.processes: list[Process] = []
-        # The ranks of the whole job, if the file tells.
+        # The number of ranks in the whole job, or 0 if the file does not say.
         self.job_size = 0
-        # The ids that are still free for sets of counters, which are the values that one launch or total has.
+        # Gives out ids for sets of counters. A set is the counters' values for one launch, or for one kernel's total.
         self.counter_sets = itertools.count(first_counter_set(part) + 1)
         self._folder = folder
         self._rank = rank
@@ -112,10 +112,10 @@ class Destination:
         traces_kernels: bool = True,
         mixes_processes: bool = False,
     ) -> Iterator[ProcessWriter]:
-        """Gives the writer of one process. Afterwards it warns of what the file has lost.
+        """Gives the writer of one process. Afterwards, warns of impossible times and of missing kernels.
 
         Without `traces_kernels`, the file is not meant to have a kernel for each launch call.
-        With `mixes_processes`, the work may be that of several, which the file does not tell apart.
+        With `mixes_processes`, the work may come from several processes, which the file does not tell apart.
         """
         process = self._admit(process)
         with _CheckedWriter(self._folder, process, devices) as writer:
@@ -136,7 +136,7 @@ class Destination:
             self._warn_of_dropped_kernels(process)
 
     def _admit(self, process: Process) -> Process:
-        """Lists the process, and returns it with its rank and with a key that no other has."""
+        """Lists the process, and returns it with its rank and with a key that no other process has."""
         process = replace(process, part=self._part)
         if process.rank is None:
             process = replace(process, rank=self._rank)
@@ -160,12 +160,12 @@ class Destination:
         self.warn("dropped_kernels", message, incomplete=True)
 
     def note_date(self, time_ns: int) -> None:
-        """Dates the capture by the earliest time that is given and plausibly counts from 1970."""
+        """Dates the capture by the earliest time passed here. A time that cannot be a Unix time is ignored."""
         if _EARLIEST_DATE_NS <= time_ns <= time.time_ns() + _DAY_NS:
             self._captured_ns = min(time_ns, self._captured_ns or time_ns)
 
     def warn(self, code: str, message: str, incomplete: bool = False) -> None:
-        """Adds a problem to the session, unless it has the very same already."""
+        """Adds a problem to the session, unless the same problem was added before."""
         self._problems[Problem(code, message, incomplete)] = None
 
     def warn_of_cut(self, path: Path) -> None:

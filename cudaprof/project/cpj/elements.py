@@ -55,7 +55,7 @@ def add(parent: Element, tag: str, **attributes: object) -> Element:
 
 
 def add_text(parent: Element, tag: str, text: str | None, **attributes: object) -> None:
-    """Appends an element with a text, unless that is None. What XML cannot hold is percent-encoded."""
+    """Appends an element, unless `text` is None. A text that XML cannot hold is percent-encoded."""
     if text is None:
         return
     if _NOT_XML.search(text):

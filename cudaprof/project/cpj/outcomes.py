@@ -1,4 +1,7 @@
-"""Reads and writes what became of a session's timed runs and extra passes."""
+"""Reads and writes what became of a session's timed runs and extra passes.
+
+An *extra pass* is one more run of the program, for what would spoil the timings. Each has a fixed run number below 0.
+"""
 
 from lxml import etree
 from lxml.etree import _Element as Element
@@ -10,7 +13,7 @@ from cudaprof.project.cpj.elements import add, add_text, child_text, flag, integ
 from cudaprof.project.model import Outcome
 from cudaprof.trace.manifest import Manifest, Problem, StoredProcess
 
-# Stored projects have the counter pass in an element of its own. Any other is a <pass> with its name.
+# The counter pass keeps the element that existing projects have for it. Any other pass is a <pass name="...">.
 PASS_TAGS = ("counter-pass", "pass")
 
 
@@ -112,7 +115,7 @@ def _add_device(parent: Element, device: Gpu) -> None:
     add_text(element, "identity", device.identity)
     add_text(element, "name", device.name)
     for tag, values in (("attributes", device.attributes), ("state", device.state)):
-        if values:  # Their names keep their underscores.
+        if values:  # Not through `add`, which would turn the underscores in these names into dashes.
             etree.SubElement(element, tag, {key: str(value) for key, value in values.items()})
 
 

@@ -1,4 +1,4 @@
-"""Reads a project of any of our formats."""
+"""Reads a .cpj, in the present version of our format or an older one."""
 
 from datetime import datetime
 from pathlib import Path
@@ -21,13 +21,14 @@ class BrokenProject(CudaprofError):
 
 
 def parse(data: bytes, path: Path) -> Project:
-    """Returns the project that a .cpj holds. `path` names it in messages."""
+    """Returns the project that a .cpj holds. `path` names the file in messages."""
     _refuse_other_contents(data, path)
     parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True)
     try:
         root = etree.fromstring(data, parser)
         _refuse_newer_format(root, path)
-        if next(root.iter(etree.Entity), None) is not None:
+        has_entities = next(root.iter(etree.Entity), None) is not None
+        if has_entities:
             raise ValueError("it uses XML entities")
         schema().assertValid(root)
         return Project(

@@ -1,4 +1,4 @@
-"""Which attributes the recording options have in a .cpj, and the schema that knows them."""
+"""The XML attributes that hold the recording options in a .cpj, and the schema that allows those attributes."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from cudaprof.resources import RESOURCES
 VERSION = "5"
 _XS = "{http://www.w3.org/2001/XMLSchema}"
 
-# Stored projects have these options in a form of their own. Any other is an attribute with its name.
+# These options keep the attribute names that existing projects have. Any other attribute is named after its option.
 _FIXED_ATTRIBUTES: dict[RecordingOption[Any], str] = {
     catalogue.COLLECTOR: "collector",
     catalogue.REPEATS: "repeats",
@@ -24,6 +24,7 @@ _FIXED_ATTRIBUTES: dict[RecordingOption[Any], str] = {
     catalogue.SKIP: "skip-kernels",
     catalogue.TAKE: "take-kernels",
 }
+# These options are stored in child elements of <settings>.
 _IN_ELEMENTS = (
     catalogue.NVTX_RANGE,
     catalogue.COUNTERS,
@@ -43,7 +44,7 @@ def option_attributes() -> dict[RecordingOption[Any], str]:
 
 
 def schema() -> etree.XMLSchema:
-    """Returns the format's schema, with the declared options in place of its wildcard for them.
+    """Returns the format's schema, with the declared options' attributes in place of its `anyAttribute` wildcard.
 
     An option that we do not know is thus refused. If it were ignored, saving would lose it.
     """

@@ -10,7 +10,7 @@ from cudaprof.errors import CudaprofError
 from cudaprof.project.cpj.elements import add, add_text, child_text, child_texts, integer, read_child
 from cudaprof.project.cpj.schema import option_attributes
 
-# The others are left out while they have their defaults.
+# Any other option is left out while it has its default value.
 _ALWAYS_WRITTEN = (COLLECTOR, REPEATS)
 
 
@@ -39,6 +39,7 @@ def _name_and_value(assignment: str) -> tuple[str, str]:
 
 
 def _read_mapping(element: Element) -> tuple[str, str]:
+    """Returns a folder where the program was built, and the same folder on this machine."""
     return child_text(element, "there") or "", child_text(element, "here") or ""
 
 

@@ -1,6 +1,6 @@
 """The sessions in a project of NVIDIA's Visual Profiler.
 
-Their events lie beside it, in files that it does not name.
+The sessions' events are in logs beside the project file. That file does not name the logs, so they are found by name.
 """
 
 from collections.abc import Sequence
@@ -44,7 +44,7 @@ _MOST_DIGITS = 9
 
 @dataclass(frozen=True)
 class ClassicSession:
-    """A session of such a project. `missing` names the logs that should lie beside it, and do not."""
+    """A session of such a project. `missing` names the logs that should lie beside the project, and do not."""
 
     name: str
     logs: tuple[ProjectLog, ...]
@@ -52,7 +52,7 @@ class ClassicSession:
     program: str | None = None
     note: str = ""
     created: datetime | None = None
-    # Whether it was made up from a log, because the project cannot be read.
+    # Whether the session was made from a log alone, because the project cannot be read.
     is_recovered: bool = False
 
     def read(self, folder: Path, progress: Progress) -> Manifest:
@@ -69,11 +69,11 @@ class ClassicSession:
 
 
 def classic_sessions(path: Path, progress: Progress) -> list[ClassicSession]:
-    """Lists a project's sessions. Only files in its own folder are used, whatever they are called."""
+    """Lists a project's sessions. No name in the project, and no link, leads to a file outside its folder."""
     folder = path.absolute().parent
     neighbours = [other for other in files_in(folder) if other.resolve().parent == folder.resolve()]
     data = read_bounded(path)
-    if not is_classic_xml(data):
+    if not is_classic_xml(data):  # Version 1.0 wrote plain text, which we cannot read.
         return _recovered_sessions(path, neighbours, progress)
 
     files_by_name = {other.name.lower(): other for other in neighbours}
@@ -96,10 +96,11 @@ def _parse(path: Path, data: bytes) -> Element:
 
 
 def _recovered_sessions(path: Path, neighbours: Sequence[Path], progress: Progress) -> list[ClassicSession]:
-    """Makes a session of each log beside a project, unless its name begins with another project's."""
+    """Makes a session of each log beside a project, unless the log's name begins with another project's name."""
     projects = [other for other in neighbours if other.suffix.lower() in PROJECT_SUFFIXES]
     sessions = []
     for other in neighbours:
+        # A log belongs to the project with the longest name that its own name begins with, or else to this project.
         claimants = [project.stem for project in projects if other.name.startswith(f"{project.stem}_")]
         owner = max(claimants, key=len, default=path.stem)
         if owner == path.stem and other not in projects and _is_driver_log(other, progress):
@@ -118,7 +119,7 @@ def _is_driver_log(path: Path, progress: Progress) -> bool:
 
 
 def _session(element: Element, project: str, files_by_name: dict[str, Path]) -> ClassicSession:
-    """Reads a session's element. `files_by_name` has the project's neighbours, in lower case."""
+    """Reads a session's element. `files_by_name` has the files beside the project, by their lower-case names."""
     name = _text(element, "name")
     logs: dict[Path, ProjectLog] = {}
     missing = []
@@ -143,7 +144,7 @@ def _session(element: Element, project: str, files_by_name: dict[str, Path]) -> 
 def _contexts(session: Element) -> list[tuple[Device, int | None]]:
     """Returns the device and the context of each log that a session should have."""
     contexts = []
-    for element in session.findall("device") or [etree.Element("device")]:  # An empty one stands for device 0.
+    for element in session.findall("device") or [etree.Element("device")]:  # With no <device>, device 0 is meant.
         device = _device(element)
         numbers = [_number(context) for context in element.iterfind("context")] or [None]
         contexts += [(device, number) for number in numbers]

@@ -1,4 +1,4 @@
-"""Tells a project of NVIDIA's Visual Profiler from ours, which has the same suffix. Free of heavy imports."""
+"""Tells a project of NVIDIA's Visual Profiler from ours: both end in .cpj. This module avoids heavy imports."""
 
 import codecs
 import re
@@ -19,25 +19,25 @@ def read_bounded(path: Path) -> bytes:
 
 
 def is_classic_xml(head: bytes) -> bool:
-    """Says whether a file that begins so is a project of the Visual Profiler 1.1 or later."""
+    """Says whether a file that begins with `head` is a project of the Visual Profiler 1.1 or later."""
     return bool(_CLASSIC_XML.search(head[:_HEAD_BYTES]))
 
 
 def is_classic(path: Path, head: bytes | None = None) -> bool:
-    """Says whether a file is a project of the Visual Profiler. `head` is its start, if that is at hand."""
+    """Says whether a file is a project of the Visual Profiler. `head` is its first bytes, if already read."""
     if head is None:
         if not path.is_file():
             return False
         with path.open("rb") as file:
             head = file.read(_HEAD_BYTES)
     head = head[:_HEAD_BYTES].removeprefix(codecs.BOM_UTF8).strip()
-    # A .data folder beside it shows that it is one of ours, however damaged.
+    # A .data folder beside the file shows that the project is one of ours, however damaged.
     may_be_version_1_0 = (
         _is_plain_text(head) and path.suffix.lower() == ".cpj" and not path.with_suffix(".data").exists()
     )
     if not may_be_version_1_0:
         return is_classic_xml(head)
-    # Nothing is known of version 1.0 but that its .cpj was plain text, and each session had a .csn file.
+    # Nothing is known of version 1.0 except that its .cpj was plain text, and each session had a .csn file.
     if b".csn" in head.lower():
         return True
     return any(other.suffix.lower() == ".csn" for other in path.parent.iterdir())
