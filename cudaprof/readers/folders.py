@@ -22,7 +22,7 @@ FilesByFormat = dict[Format, list[Path]]
 def choose_files(
     folder: Path, paths: Sequence[Path], formats: Sequence[Format], to: Destination
 ) -> tuple[Format, list[Path]]:
-    """Returns the one format that a folder's profiles have, and those files. It warns of the others."""
+    """Returns the one format that a folder's profiles have, and those profiles. Warns of other files."""
     files: FilesByFormat = {}
     passed_over = []
     for path in paths:
@@ -33,6 +33,7 @@ def choose_files(
 
     _drop_repeats(files)
     passed_over += _drop_job_output(files)
+    # A twin repeats a profile's events in a form that is not read, so it needs no warning.
     twin_suffixes = tuple(format.twin_suffix for format in files if format.twin_suffix)
     passed_over = [name for name in passed_over if not name.endswith(twin_suffixes)]
 
@@ -49,7 +50,7 @@ def choose_files(
 
 
 def _drop_repeats(files: FilesByFormat) -> None:
-    """Removes the files that hold the same events as others."""
+    """Removes files that repeat others' events: reports that all have their exports, and a tool's own copy."""
     for format, paths in list(files.items()):
         if format.exported_as:
             exported = {path.stem for path in files.get(format.exported_as, ())}
@@ -60,7 +61,7 @@ def _drop_repeats(files: FilesByFormat) -> None:
 
 
 def _drop_job_output(files: FilesByFormat) -> list[str]:
-    """Removes what jobs printed, unless there is nothing else. Returns the names of those files."""
+    """Removes the logs that jobs printed, unless there are no other profiles. Returns the removed names."""
     if all(format.is_job_output for format in files):
         return []
     names = []
@@ -82,7 +83,7 @@ def _require_one_format(folder: Path, files: FilesByFormat) -> None:
 
 @dataclass(frozen=True)
 class _Membership:
-    """The ranks in one file, and how many the whole job has. That is 0 if the file does not tell."""
+    """The ranks in one file, and how many the whole job has. `job_size` is 0 if the file does not tell."""
 
     ranks: frozenset[int]
     job_size: int

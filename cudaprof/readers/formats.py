@@ -1,4 +1,7 @@
-"""Declares the file formats of other tools, and reads a file or a folder of any of them."""
+"""Declares the file formats of other tools, and reads a file or a folder in any of these formats.
+
+A format is recognised by its signs, which declaration.py defines. Where several fit, the highest `certainty` wins.
+"""
 
 from pathlib import Path
 
@@ -53,7 +56,7 @@ DRIVER_LOG = Format(
     belongs_to_projects=True,
 )
 
-# A new format needs only an entry here. Their order has no meaning.
+# A new format needs only an entry here. The order of the entries has no meaning.
 FORMATS = (
     _NSYS_DATABASE,
     DRIVER_LOG,
@@ -156,7 +159,8 @@ FORMATS = (
 
 
 def files_in(folder: Path) -> list[Path]:
-    """Lists the files that naming a folder stands for: its spools, or else all visible files."""
+    """Lists the files to read for a folder: its spools (our collector's files), or else all visible files."""
+    # A tool may put its run in a subfolder, which then takes the folder's place.
     for format in FORMATS:
         if format.run_folder:
             runs = list(folder.glob(format.run_folder))

@@ -1,4 +1,4 @@
-"""Translates a source's columns in bulk."""
+"""Converts whole columns of a profiler's file to the form that our tables need."""
 
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
@@ -29,7 +29,8 @@ def null_if_zero(values: NDArray[Any]) -> pa.Array:
 def with_nulls_for_zeros(work: Columns) -> Columns:
     """Returns GPU work with null where CUPTI writes 0.
 
-    It does so for the context, stream and launch that a migration lacks, and for lost times.
+    CUPTI writes 0 for lost times, and for ids that do not apply: a unified-memory migration has no context,
+    stream or correlation id.
     """
     has_no_context = pc.equal(work["context"], 0)
     is_backwards = pc.less(work["end_ns"], work["start_ns"])

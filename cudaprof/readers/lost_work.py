@@ -15,22 +15,23 @@ from cudaprof.readers.input.limits import LONGEST_NS
 from cudaprof.trace.manifest import StoredProcess
 from cudaprof.trace.writer import BATCH_ROWS, read_parquet
 
-# A dependent launch may overlap the kernel before it, so one neighbour or a few microseconds prove nothing.
+# Work has impossible times if it outlasts this many successors in its stream, each by more than the overshoot below.
+# Less proves nothing, since a dependent launch may overlap the kernel before it.
 _OUTLASTED_NEIGHBOURS = 2
 _LEAST_OVERSHOOT_NS = 1_000_000
 
 _LAUNCH = re.compile(r"(cu|cuda|hip(Ext)?(Module)?)Launch(Cooperative)?Kernel(Ex|ExC)?(_ptsz)?|cudaLaunch(_ptsz)?")
 _BEGIN_CAPTURE = re.compile(r"(cu|cuda|hip)StreamBeginCapture\w*")
 _END_CAPTURE = re.compile(r"(cu|cuda|hip)StreamEndCapture\w*")
-# A recording that stops while the program runs misses the kernels of the last launches before it.
+# A recording that stops while the program runs misses the kernels of its last launches. Those launches are not
+# counted if their median start is less than this long after the last kernel's end.
 _LAST_LAUNCHES_NS = 1_000_000
 
 
 def impossible_times(work: Mapping[str, pa.Array], mixes_processes: bool) -> NDArray[np.bool_]:
     """Marks the work that ends before it starts, lies a year away, or outlasts later work of its own stream.
 
-    Different processes use the same numbers for their streams, so among their mixed work the last
-    test proves nothing and is left out.
+    With `mixes_processes` the last test is left out, since different processes use the same numbers for their streams.
     """
     is_timed = _is_known(work["start_ns"]) & _is_known(work["end_ns"])
     starts = _filled(work, "start_ns")
@@ -83,7 +84,7 @@ class LaunchCount:
 
 
 def count_launches(folder: Path, process: StoredProcess) -> LaunchCount:
-    """Counts a stored process's launches. It counts none if its kernels do not name their calls."""
+    """Counts a stored process's launches. It counts none if any kernel lacks its correlation id."""
     if "api_calls" not in process.tables:
         return LaunchCount()
     kernels = _stored_kernels(folder, process)
@@ -109,7 +110,7 @@ def count_launches(folder: Path, process: StoredProcess) -> LaunchCount:
     lost_starts = lost_starts[~calls.are_captured(lost_starts)]
     is_at_end = lost_starts > last_with_kernel_ns
     if is_at_end.any() and np.median(lost_starts[is_at_end]) < kernels.last_end_ns + _LAST_LAUNCHES_NS:
-        lost_starts = lost_starts[~is_at_end]  # Most of those were still queued when the recording stopped.
+        lost_starts = lost_starts[~is_at_end]  # Most of their kernels were still queued when the recording stopped.
     return LaunchCount(launches=with_kernel + len(lost_starts), without_kernel=len(lost_starts))
 
 
@@ -121,7 +122,7 @@ class _Kernels:
     last_end_ns: int
 
     def include(self, launch_ids: NDArray[Any]) -> NDArray[np.bool_]:
-        """Says for each launch whether its kernel is among them."""
+        """Says for each launch whether its kernel is stored."""
         places = np.searchsorted(self.sorted_ids, launch_ids, "right") - 1
         return np.asarray(self.sorted_ids[places] == launch_ids)
 
@@ -151,7 +152,7 @@ class _Calls:
             self._names += batch.to_pylist()
 
     def _named(self, pattern: re.Pattern[str]) -> Iterator[pa.RecordBatch]:
-        """Gives the calls of these functions that succeeded."""
+        """Gives the calls that succeeded, of the functions whose names fit the pattern."""
         name_ids = [row["name_id"] for row in self._names if pattern.fullmatch(row["name"])]
         if not name_ids:
             return
@@ -174,7 +175,7 @@ class _Calls:
         ends = self._starts(_END_CAPTURE)
         open_captures = np.searchsorted(begins, times) - np.searchsorted(ends, times)
         if len(ends) and (not len(begins) or ends[0] < begins[0]):
-            open_captures += 1  # That capture began before the recording.
+            open_captures += 1  # The first capture began before the recording.
         return open_captures > 0
 
     def _starts(self, pattern: re.Pattern[str]) -> NDArray[Any]:

@@ -1,4 +1,4 @@
-"""The installed Nsight Systems and Nsight Compute, which alone can read their reports."""
+"""The installed Nsight Systems and Nsight Compute, which are the only programs that can read their own reports."""
 
 import os
 import re
@@ -26,11 +26,11 @@ class Program:
 
     @property
     def variable(self) -> str:
-        """The environment variable by which the user names it."""
+        """The environment variable by which the user gives the program's path."""
         return f"CUDAPROF_{self.command.upper().replace('-', '_')}"
 
     def find(self) -> Path:
-        """Looks in its variable, on PATH and in its usual places. Raises if it is in none."""
+        """Returns the program's path, from `variable`, PATH or `usual_places`. Raises if it is not found."""
         if chosen := os.environ.get(self.variable):
             path = shutil.which(chosen)
             if not path:
@@ -48,7 +48,7 @@ class Program:
         )
 
     def export(self, report: Path, arguments: list[str], target: Path, progress: Progress) -> None:
-        """Runs it with arguments that make it write `target` from `report`. Raises if it does not."""
+        """Runs the program with `arguments`, which must make it write `target` from `report`. Raises on failure."""
         try:
             command = [str(self.find()), *arguments]
         except CudaprofError as error:
@@ -84,7 +84,7 @@ NCU = Program(
 def exported(
     report: Path, export: Callable[[Path, Path, Progress], None], suffix: str, progress: Progress
 ) -> Iterator[Path]:
-    """Gives a temporary export of the report. An error about that file is made to name the report."""
+    """Gives a temporary export of the report. Errors that name the export are reworded to name the report."""
     with TemporaryDirectory(prefix="cudaprof-") as scratch:
         target = Path(scratch, f"export{suffix}")
         export(report, target, progress)
@@ -109,7 +109,7 @@ def export_csv(report: Path, target: Path, progress: Progress) -> None:
 
 
 def report_date(target: Path, progress: Progress) -> str:
-    """Returns when the report behind a `target` of `export_csv` was made, as ncu words it, or nothing."""
+    """Returns the date of the report that `export_csv` wrote to `target`, as ncu prints it, or an empty text."""
     page = target.with_name("session.csv")
     link = target.with_suffix(".ncu-rep")  # `export_csv` has made it.
     arguments = ["--import", str(link), "--csv", "--page=session", "--log-file", str(page)]

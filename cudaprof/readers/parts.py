@@ -1,4 +1,4 @@
-"""Reads the files of a run's ranks side by side. Each file is called a part."""
+"""Reads the files of a run's ranks in parallel. Each file is called a part."""
 
 import shutil
 import tempfile
@@ -32,7 +32,7 @@ class _Part(Generic[T]):
 def read_parts(read: ReadPart[T], paths: Sequence[Path], folder: Path, progress: Progress) -> tuple[Manifest, list[T]]:
     """Reads all files into `folder`. Returns their joint manifest, and what else `read` gave for each.
 
-    Each attempt writes into a folder of its own, so a worker that dies, or is only thought dead,
+    Each attempt to read a file writes into a folder of its own, so a worker that dies, or is only thought dead,
     spoils nothing.
     """
     attempts = folder.absolute() / "attempts"

@@ -1,4 +1,4 @@
-"""Tells a file's format by its content."""
+"""Tells a file's format by its content. A sign, such as magic bytes or a pattern, is what a format is known by."""
 
 import re
 from collections.abc import Sequence
@@ -28,7 +28,7 @@ _START_CHARACTERS = 4096
 _PIECE_CHARACTERS = 1 << 20
 # Pieces overlap, so that a sign is not missed where one ends.
 _OVERLAP_CHARACTERS = 1024
-# A program may print a stray zero byte, but a file that begins with more is no text.
+# A program may print a stray zero byte, but a file with more than this many near its start is no text.
 _MOST_ZEROS = 4
 
 
@@ -91,7 +91,7 @@ def _recognise_text(path: Path, formats: Sequence[Format], progress: Progress) -
         except UnknownFormat:
             if not is_json:
                 raise
-    # It is JSON whose events may come further on. The format that takes any JSON gets it, and says if there are none.
+    # The file is JSON whose events may come later. An empty text fits only the format that takes any JSON.
     return _recognise_json(path, "", formats)
 
 
@@ -116,7 +116,7 @@ def _search_text(path: Path, text: str, rest: TextIO, formats: Sequence[Format])
         for sign, format in _surest_first(formats, TextSign):
             if _for_lowered_text(sign.pattern).search(lowered):
                 return format
-        for near_miss, _format in _surest_first(formats, NearMiss):
+        for near_miss, _format in _surest_first(formats, NearMiss):  # Such a sign only makes the error more exact.
             if _for_lowered_text(near_miss.pattern).search(lowered):
                 description = near_miss.description
                 break

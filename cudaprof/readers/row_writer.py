@@ -1,4 +1,4 @@
-"""Stores the rows of a log, which are parsed one at a time, in batches."""
+"""Takes the rows of a log one at a time, and stores them in batches."""
 
 from collections import defaultdict
 from collections.abc import Container
@@ -33,7 +33,7 @@ class RowWriter:
         self._waiting: dict[str, list[Record]] = defaultdict(list)
 
     def add(self, table: str, row: Record, counters: CounterValues | None = None) -> None:
-        """Adds a row. If it comes with counters, it is given the id of their set."""
+        """Adds a row. Its `counters`, if any, are stored as one set, whose id goes into the row."""
         if counters:
             row["counter_set"] = self._add_counters(counters)
         self._waiting[table].append(row)

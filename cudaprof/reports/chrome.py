@@ -1,5 +1,6 @@
 """The timeline as a Chrome trace, which Perfetto opens.
 
+A track is one kind of events, shown in lanes. A lane has rows, whose members are indices of events that do not overlap.
 Each group of lanes becomes a process, each lane of intervals a thread, and each lane of values a counter.
 An event's phase, `ph`, is M for a title, X for an interval, C for a value, and s and f for the two ends of an arrow.
 """
@@ -45,7 +46,7 @@ class _Thread:
 
 
 def write_chrome(trace: Trace, file: BinaryIO, progress: Progress) -> None:
-    """Writes every track that has a category, and an arrow from each launch call to its work."""
+    """Writes every track that declares a Chrome category, and an arrow from each launch call to its work."""
     timeline = load_timeline(trace, NameStyle.FULL, progress)
     file.write(b'{"displayTimeUnit":"ns","traceEvents":[')
     _Writer(timeline, file).write_events(progress)
@@ -123,6 +124,7 @@ class _Writer:
         at_call = [',"ph":"s","ts":', self._timestamps(np.asarray(launched_ns.filter(has_call)))]
         at_call += [',"pid":', _as_text(self._launching_pids[shapes])]
         at_call += [',"tid":', _as_text(self._launching_tids[shapes]), "}"]
+        # "bp":"e" binds the arrow's end to the interval that encloses it.
         at_work = [',"ph":"f","bp":"e","ts":', self._timestamps(lane.events.starts[members]), thread.ending]
         self._write_joined(*head, *at_call, *head, *at_work)
 
@@ -130,7 +132,7 @@ class _Writer:
         return _microseconds(times_ns - self._zero_ns)
 
     def _write_joined(self, *parts: pa.Array | str) -> None:
-        """Writes, for each event, its entry of every array and every plain text, in this order."""
+        """Writes the parts in order, once for each event. An array gives that event's entry, and a str is repeated."""
         joined = pc.binary_join_element_wise(*parts, "")
         if len(joined):
             # Arrow holds all the texts end to end in one buffer, which may have room to spare after them.
@@ -159,7 +161,7 @@ def _assign_threads(timeline: Timeline) -> dict[Lane, list[_Thread]]:
 
 
 def _nests(row: Row, above: Row) -> bool:
-    """Tells whether each event of a row lies within one of the row above."""
+    """Tells whether each event of a row lies within an event of the row above."""
     events = row.events
     preceding_places = np.searchsorted(above.members, row.members) - 1
     outer = above.members[preceding_places]
@@ -169,7 +171,7 @@ def _nests(row: Row, above: Row) -> bool:
 
 
 def _heads(track: Track) -> pa.Array:
-    """Returns, for each of the track's keys, the text that its events begin with, up to their time."""
+    """Returns the text that an event begins with, up to its time, indexed by the event's entry in `events.keys`."""
     phase = "C" if isinstance(track, ValueTrack) else "X"
     heads = []
     for exported in track.exported():

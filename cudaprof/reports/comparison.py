@@ -1,6 +1,7 @@
 """A comparison as JSON, for a terminal, and as a report to pass on.
 
 A *group* is a row that sums up several kernels, its *members*. A *turn* is one run of each of two commands.
+The two *sides* are the base session and the new one. `basis` is a phrase such as "per steady step".
 """
 
 from collections import defaultdict
@@ -85,7 +86,7 @@ def _warm_up_ns(side: Side) -> float | None:
 
 
 def _measured_elapsed(comparison: Comparison) -> Quantity | None:
-    """Returns the elapsed time with the change that was measured, which may not be the one that is judged."""
+    """Returns the elapsed time with its measured change. The judged change may leave out the host's noise."""
     elapsed = comparison.elapsed
     return Quantity(elapsed.base_ns, elapsed.new_ns, elapsed.measured) if elapsed else None
 
@@ -130,7 +131,7 @@ def method(comparison: Comparison) -> str:
 
 
 def turn_text(turn: int, comparison: Comparison) -> str:
-    """Says where a comparison in turns stands."""
+    """Returns a line of progress after a turn: the change so far, or the verdict if there is no figure."""
     quantity = _measured_elapsed(comparison) if comparison.metric is Metric.ELAPSED else comparison.deciding
     if not quantity or comparison.obstacle:
         return f"Turn {turn}: {comparison.verdict}"
@@ -178,16 +179,16 @@ def _totals(comparison: Comparison) -> Grid:
 
 
 def _first_rows(table: Table, most_rows: int | None) -> tuple[list[Record], str]:
-    """Returns the rows to show, and a line about the others if there are any."""
+    """Returns the rows to show, and a line about the rows left out, which is empty if there are none."""
     rows = table.rows()
     shown = table.take(rows[:most_rows]).to_pylist()
     if len(shown) == len(rows):
         return shown, ""
     verdicts = table.take(rows[len(shown) :])["verdict"]
-    decided = pc.is_in(verdicts, pa.array([str(verdict) for verdict in CHANGED])).true_count
+    changed_count = pc.is_in(verdicts, pa.array([str(verdict) for verdict in CHANGED])).true_count
     return (
         shown,
-        f"… and {len(verdicts):,} more, with smaller differences; {decided or 'none'} of them faster or slower.",
+        f"… and {len(verdicts):,} more, with smaller differences; {changed_count or 'none'} of them faster or slower.",
     )
 
 
@@ -238,7 +239,7 @@ def _report_table(table: Table, members: dict[str, list[Record]], most_rows: int
     """Yields a table of changes for a report, in which a group's members follow it as rows."""
     name_column = table.columns[0]
     shown, rest = _first_rows(table, most_rows)
-    # Each row, with its name and what stands before that.
+    # Each row, with its name and the name's prefix.
     listed: list[tuple[Record, str, str]] = []
     for row in shown:
         name = row[name_column.key]
@@ -289,7 +290,7 @@ def _number_cells(row: Record, longest_ns: float) -> list[Cell]:
 
 
 def _after_name_and_verdict(titles: Sequence[str]) -> range:
-    """Returns the places of these columns in a grid that begins with those two."""
+    """Returns the indices of these columns in a grid whose first two columns are the name and the verdict."""
     return range(2, 2 + len(titles))
 
 
@@ -333,7 +334,10 @@ def require_report_name(path: Path) -> None:
 def write_report(
     comparison: Comparison, path: Path, most_rows: int | None = ROWS_FOR_READING, failure: str = ""
 ) -> None:
-    """Writes Markdown with up to `most_rows` in each table, or HTML with all, by the path's suffix."""
+    """Writes Markdown with at most `most_rows` in each table, or HTML with all rows, by the path's suffix.
+
+    `failure` says why the comparison failed its gate, the limit on slowdown. It is empty otherwise.
+    """
     require_report_name(path)
     if path.suffix.lower() == ".html":
         text = comparison_html(comparison, failure)

@@ -1,4 +1,4 @@
-"""A short document as Markdown, or as one HTML page that needs nothing else. All text in it stays text."""
+"""A short document as Markdown, or as one HTML page that needs nothing else. All text is escaped."""
 
 import html
 import re
@@ -32,7 +32,7 @@ class Cell:
 
 @dataclass(frozen=True)
 class Grid:
-    """A table of cells. `numbers` are the columns that are aligned right."""
+    """A table of cells. `numbers` are the indices of the columns that are aligned right."""
 
     titles: Sequence[str]
     rows: Sequence[Sequence[Cell]]

@@ -42,10 +42,10 @@ def export(
     progress: Progress,
     access: int,
 ) -> None:
-    """Writes a table, or the timeline, to `path`. For `ALL_TABLES`, that is a folder.
+    """Writes a table, or the timeline, to `path`. For `ALL_TABLES`, `path` is a folder.
 
-    A name that ends in .gz is packed. The files in `inputs` are never replaced.
-    `access` is the session's mask of permissions, so that a copy has no more readers than it has.
+    A file whose name ends in .gz is gzipped. The files in `inputs` are never replaced.
+    `access` is the session's mask of permissions, so that the export has no more readers than the session.
     """
     export_format = _choose_format(path, format)
     is_timeline = export_format is ExportFormat.CHROME
@@ -72,7 +72,7 @@ def export(
 
 
 def _choose_format(path: Path, named: str | None) -> ExportFormat:
-    """Returns the format that the user named, by itself or by its suffix, or else that of the path."""
+    """Returns the format that the user named, as in "chrome" or "json", or else the format of the path's suffix."""
     if named:
         return _FORMATS_BY_SUFFIX.get(f".{named}") or choice(ExportFormat, named, "format")
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
@@ -82,7 +82,7 @@ def _choose_format(path: Path, named: str | None) -> ExportFormat:
 
 
 def _default_table(trace: Trace) -> str:
-    """Returns `work`, unless the session has only totals and that would be a header and nothing else."""
+    """Returns `work`, unless the session has only totals, in which case `work` would have no rows."""
     if trace.has("totals") and not trace.has("kernels"):
         return "totals"
     return WORK

@@ -1,4 +1,7 @@
-"""A frame's draws, state, variables and vertices as text and as JSON."""
+"""A frame's draws, state, variables and vertices as text and as JSON.
+
+State and variables come as trees of `Node`, each a named value with its members.
+"""
 
 import math
 from collections.abc import Collection, Sequence
@@ -53,7 +56,7 @@ def numbers_for_json(numbers: Sequence[float] | None) -> list[float | str] | Non
 
 
 def node_records(nodes: Sequence[Node], changed: Collection[NodePath] | None, as_text: bool = False) -> list[Record]:
-    """Returns a record for each node at any depth. Unless `changed` is None, each says whether it is among those.
+    """Returns a record for each node at any depth. Unless `changed` is None, a record says whether its node changed.
 
     With `as_text`, as for CSV, paths and values are single texts.
     """

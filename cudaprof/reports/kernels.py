@@ -91,7 +91,7 @@ def source_text(build: Build, fates: Fates, words: str) -> str:
     kernels = [kernel for kernel in build.kernels if has_words(kernel.name, words)]
     lines = []
     for file in dict.fromkeys(Path(kernel.file) for kernel in kernels if kernel.file):
-        if file not in build.files:  # It is a library's.
+        if file not in build.files:  # The file belongs to a library.
             continue
         lines.append(one_line(f"// {file}, {build.arch}"))
         for number, text in enumerate(build.files[file], 1):
@@ -102,7 +102,7 @@ def source_text(build: Build, fates: Fates, words: str) -> str:
 
 
 def _fate_word(fate: Fate | None) -> str:
-    """Returns a word also for the fates that the editor shows by dimming alone."""
+    """Returns a word also for the fates without a `word`, which the editor only dims."""
     if fate is None:
         return ""
     if fate.word:
@@ -138,7 +138,7 @@ def _code_text(build: Build, lines: list[str]) -> str:
 
 
 def gate_failures(lenses: Sequence[Lens], on_spills: bool, least_percent: float | None) -> Iterator[str]:
-    """Yields a message for each failure. Passing takes evidence, as it does for a comparison."""
+    """Yields a message for each failure. A kernel also fails if the figure to be checked is not known."""
     for lens in lenses:
         failures = []
         if on_spills:

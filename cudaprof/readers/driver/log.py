@@ -1,4 +1,4 @@
-"""Finds the rows in a log of the driver, which has CSV or lines of key=[ value ].
+"""Finds the rows in a log of the CUDA driver's profiler, which has CSV or lines of key=[ value ].
 
     # CUDA_DEVICE 0 Tesla C2050
     # CUDA_CONTEXT 1
@@ -6,6 +6,7 @@
     method=[ blur ] gputime=[ 1290.240 ] cputime=[ 21.000 ] occupancy=[ 0.167 ]
 
 In CSV, that row is `blur,1290.240,21.000,0.167`. Times are in microseconds. The lines with # are called remarks.
+A column's key is its title in lower case, without spaces or punctuation.
 """
 
 import re
@@ -22,11 +23,11 @@ _SETTING = re.compile(
     r"#\s*(?:CUDA|OPENCL)_(?P<subject>DEVICE(?:_NAME)?|CONTEXT)[\s,;]+(?P<number>\d{1,6})\b[\s,;]*(?P<name>.*)",
     re.IGNORECASE,
 )
-# A spreadsheet's errors begin with # too.
+# A spreadsheet's errors begin with # too, but are no remarks.
 _REMARK = re.compile(r"#(?!DIV/|N/A|VALUE|REF|NAME|NUM|NULL|##+[,;\t])|NV_[a-z]+:", re.IGNORECASE)
 _PAIR = re.compile(r"\b(\w+)=\[([^\[\]]*)\]")
 
-# These map the keys that CUDA and OpenCL have had over the years to ours.
+# These map the keys of all versions of CUDA and OpenCL to our names. An extent is a grid or a block.
 _EXTENTS = {
     "gridsize": "grid",
     "ndrangesize": "grid",
@@ -66,7 +67,7 @@ KNOWN_KEYS = {
     *KERNEL_COLUMNS,
     *_EXTENTS,
 }
-# A last line with fewer is taken to be cut.
+# A last line with fewer cells is taken to be cut.
 _FEWEST_CELLS = 3
 
 
@@ -79,7 +80,7 @@ class Row:
 
 
 class DriverLog:
-    """One file, which tells of one context. `device` and `context` follow its remarks as it is read."""
+    """The log of one CUDA context. `device` and `context` are set from its remarks as it is read."""
 
     def __init__(self, file: TextFile) -> None:
         self.file = file
@@ -90,7 +91,7 @@ class DriverLog:
         self._delimiter = ""
         self._titles: list[str] = []
 
-        first = next(self.rows(), None)  # On the way, that notes the titles and the remarks.
+        first = next(self.rows(), None)  # Reading this far also sets the titles and takes the remarks.
         if not first and not self._titles:
             raise CudaprofError(f"{file.path} ends before its line of columns, or lacks one with method and gputime.")
         keys = {key_of(title) for title in self._titles}
@@ -98,15 +99,15 @@ class DriverLog:
             keys.update(first.cells)
         is_csv = first is not None and "=[" not in first.line.text
         delimiter = self._delimiter if is_csv else ""
-        # A log without rows must not deny the other logs of its process their clock.
+        # A process has a clock only if all its logs do, so a log without rows counts as having one.
         self.has_clock = not first or "timestamp" in keys or "gpustarttimestamp" in keys
         if "localblocksize" in keys:  # That column is the Visual Profiler's.
             self.is_by_profiler = True
         self.numbers = Numbers(file, self._number_texts(), groups_digits=False, delimiter=delimiter)
 
     def rows(self) -> Iterator[Row]:
-        """Gives the whole rows. A last one with fewer cells than others of its kind has been cut."""
-        # Of the whole rows so far, for copies and for kernels.
+        """Gives the whole rows. A last line with fewer cells than any row of its kind is taken to be cut."""
+        # The fewest cells that a whole row has had so far, by its kind: copy or kernel.
         fewest_cells: dict[str, int] = {}
         for row, is_closed in self._candidates():
             cells = row.cells
@@ -175,7 +176,7 @@ def _key(title: str) -> str:
 
 
 def _cells_of_pairs(pairs: Sequence[tuple[str, str]]) -> dict[str, str]:
-    """Returns the cells that CSV would have, where an extent takes one for each axis."""
+    """Returns the cells that CSV would have, where a grid or a block has a cell for each axis."""
     cells = {}
     for title, text in pairs:
         key = _key(title)

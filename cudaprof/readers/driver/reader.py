@@ -1,4 +1,4 @@
-"""Stores logs of the driver as the contexts of one process."""
+"""Stores logs of the CUDA driver's profiler as one process. Each log is of one context."""
 
 import re
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ from cudaprof.trace.writer import Device
 _EXTRAS = ("stated_call_ns", "stated_cpu_ns", "stated_occupancy", "counter_set")
 _HEXADECIMAL = re.compile(r"(0x)?[0-9a-f]{1,16}", re.IGNORECASE)
 _DIRECTIONS = {direction.lower(): direction for direction in DIRECTIONS}
-# Only the oldest logs need a copy's number for its direction, and later ones count differently.
+# The values of `memtransferdir` in the oldest logs. Later logs number differently, but name the direction in `method`.
 _NUMBERED_DIRECTIONS: dict[int | None, str] = {0: "HtoD", 1: "DtoH"}
 _HOST_MEMORIES: dict[int | None, str] = {0: "pageable", 1: "pinned"}
 
@@ -36,7 +36,7 @@ def read_driver_logs(paths: Sequence[Path], to: Destination) -> None:
 
 
 def read_project_logs(listed: Sequence[ProjectLog], program: str | None, to: Destination) -> None:
-    """Stores the logs as one process, of which each is a context."""
+    """Stores the logs as one process, with a context for each log."""
     logs = [DriverLog(TextFile(entry.path, to.progress)) for entry in listed]
     clock = _Clock(is_known=all(log.has_clock for log in logs))
     with to.writer(unplaced_process(program=program, has_clock=clock.is_known)) as writer:
@@ -58,7 +58,7 @@ def read_project_logs(listed: Sequence[ProjectLog], program: str | None, to: Des
 
 
 class _Clock:
-    """Gives the work its starts. Unless it `is_known`, all work is laid end to end."""
+    """Gives each row its start. `is_known` means that the logs have timestamps; otherwise rows are laid end to end."""
 
     def __init__(self, is_known: bool) -> None:
         self.is_known = is_known
@@ -72,7 +72,7 @@ class _Clock:
             self._last_end_ns = 0
 
     def place(self, log: DriverLog, row: Row, gpu_ns: int) -> int:
-        """Returns the start of the next row, which lasts this long."""
+        """Returns the start of the next row, which lasts `gpu_ns`."""
         if not self.is_known:
             start_ns = self._last_end_ns
         elif row.cells.get("gpustarttimestamp"):
@@ -103,7 +103,7 @@ class _Clock:
 
 
 def _store_log(entry: ProjectLog, log: DriverLog, clock: _Clock, rows: RowWriter) -> None:
-    """Stores one log. What its project says of its device and context counts before its own word."""
+    """Stores one log. A device or a context in `entry` overrides the one that the log names."""
     clock.turn_to_next_log()
     listed_device = entry.device
     if listed_device and not listed_device.name:
@@ -130,7 +130,7 @@ def _times(log: DriverLog, row: Row, clock: _Clock, is_adjusted: bool) -> Record
     """Returns the row's times on the GPU and on the CPU.
 
     The driver's cputime leaves out the GPU's time where the call does not wait for it. The Visual
-    Profiler has added that, and its logs are `is_adjusted`.
+    Profiler adds the GPU's time to cputime, and `is_adjusted` is true for its logs.
     """
     gpu_ns = _time_ns(log, row, "gputime")
     call_ns = _time_ns(log, row, "cputime")
@@ -148,7 +148,7 @@ def _times(log: DriverLog, row: Row, clock: _Clock, is_adjusted: bool) -> Record
 
 
 def _returns_at_once(row: Row) -> bool:
-    """Says whether the call does not wait for the GPU."""
+    """Says whether the call does not wait for the GPU. A launch waits only if counters are read."""
     method = row.cells["method"]
     if copy := COPY_METHOD.fullmatch(method):
         return bool(copy["is_async"]) or "dtod" in method.lower()

@@ -1,4 +1,4 @@
-"""A file's content, unpacked if it is gzip, within the limits."""
+"""A file's content, unpacked if it is gzip, within the size limits of limits.py."""
 
 import gzip
 import io

@@ -32,10 +32,10 @@ class Event(Struct, gc=False):
     name: str = ""
     pid: RawId = None
     tid: RawId = None
-    # It stays text, since a double cannot hold nanoseconds since 1970.
+    # The start stays text, since a double cannot hold nanoseconds since 1970.
     ts: Raw = Raw(b"null")
     dur: float | str | None = None
-    # They are parsed only where they are needed.
+    # The arguments are parsed only where they are needed.
     args: Raw = Raw(b"{}")
 
 
@@ -51,7 +51,7 @@ def process_namings(events: Sequence[Event]) -> list[tuple[RawId, str | None]]:
 
 @lru_cache(1 << 12)
 def id_number(raw_id: RawId) -> int:
-    """Returns a number of 32 bits for an id, which may be signed, wider than that, or a word."""
+    """Returns an unsigned 32-bit number for an id. The id may be negative, wider than 32 bits, or a word."""
     if isinstance(raw_id, str) and not raw_id.removeprefix("-").isdecimal():
         return zlib.crc32(raw_id.encode())
     return int(raw_id or 0) & 0xFFFFFFFF

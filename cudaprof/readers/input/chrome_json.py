@@ -1,8 +1,8 @@
-"""Parses a Chrome trace piece by piece, so that memory does not follow its size.
+"""Parses a Chrome trace piece by piece, so that memory use does not grow with the file.
 
     {"schemaVersion": 1, "traceEvents": [ {"ph": "X", ...}, {"ph": "X", ...} ], "traceName": "..."}
 
-The head is the text up to and with the bracket that opens the events, and the tail is that after the closing one.
+The head is the text up to and including the bracket that opens the events. The tail follows the closing bracket.
 A trace may also be the bare list.
 """
 
@@ -28,7 +28,7 @@ T = TypeVar("T")
 PIECE_BYTES = 4 << 20
 # This much of the first line is searched for a prefix, such as the timestamp of a CI log.
 _LONGEST_PREFIX = 1024
-# So many places are tried for cutting a text between two events, before more of the file is read.
+# At most this many places are tried for cutting a text between two events, before more of the file is read.
 _MOST_TRIES = 64
 _EVENTS_BEGIN = re.compile(rb'\A\s*\[|"traceEvents"\s*:\s*\[')
 _BETWEEN_OBJECTS = re.compile(rb"\}\s*,\s*(?=\{)")
@@ -67,7 +67,7 @@ class ChromeJson:
         self.is_cut |= source.is_cut
 
     def rest(self, kind: type[T]) -> T:
-        """Returns what stands beside the events, decoded as this type."""
+        """Returns the trace's other keys, from its head and its tail, decoded as `kind`."""
         text = b"{}"
         if not self._is_bare_list:
             text = self._head + b"]" + (self._tail or b"}")
@@ -78,7 +78,7 @@ class ChromeJson:
         except (msgspec.DecodeError, RecursionError) as error:
             if not self._tail or "truncated" not in str(error):
                 raise self.damaged(error) from error
-        # The file is cut after its events, so only what stands before them can be had.
+        # The file is cut after its events, so the head alone is decoded.
         self._tail = b""
         self.is_cut = True
         return self.rest(kind)
@@ -99,7 +99,7 @@ class ChromeJson:
         return self._head.strip() == b"["
 
     def _read_head(self, file: TextIO) -> bytes:
-        """Reads up to the first event, and returns what it has read beyond that."""
+        """Reads up to the first event, and returns the text that was read beyond the head."""
         first_line = file.readline(_LONGEST_PREFIX).removeprefix("\ufeff")
         _, printed = split_prefix(first_line)
         self._has_prefixes = printed != first_line
@@ -130,7 +130,7 @@ class ChromeJson:
     def _decode(self, text: bytes, may_mend: bool = True) -> list[Event] | _ListEnd | None:
         """Returns the events that make up the text, or where their list ends within it.
 
-        Returns None if the text stops inside an event.
+        Returns None if the text stops inside an event. Invalid JSON is tried once more, after `mended` repairs it.
         """
         listed = b"".join((b"[", text, b"]"))
         try:
@@ -141,7 +141,7 @@ class ChromeJson:
             message = str(error)
             position = _ERROR_POSITION.search(message)
             fault_at = int(position[1]) if position else len(listed)
-            last_of_text = len(listed) - 2  # Our own bracket follows it.
+            last_of_text = len(listed) - 2  # The index before the bracket that was added above.
             # Either of these faults means that the text has the list's own closing bracket.
             if "trailing characters" in message:
                 return _ListEnd(last_of_text - listed.rindex(b"]", 0, fault_at - 1))
@@ -156,7 +156,7 @@ class ChromeJson:
     def _whole_events(self, text: bytes) -> tuple[list[Event], bytes]:
         """Returns the whole events at the start of the text, and the text that is left.
 
-        A place that looks as if it lay between two events does so if all before it parses.
+        A `},{` may also lie inside an event. It is a gap between events only if the text before it parses.
         """
         end = len(text)
         for _ in range(_MOST_TRIES):
@@ -173,7 +173,7 @@ class ChromeJson:
         return [], text
 
     def _last_events(self, text: bytes) -> list[Event]:
-        """Returns the events in the file's last text, and keeps what follows them."""
+        """Returns the events in the file's last text, and sets the tail and `is_cut`."""
         text = mended(text)
         decoded = self._decode(text)
         if isinstance(decoded, _ListEnd):

@@ -2,22 +2,22 @@
 
 import re
 
-# It writes a name's quotation marks as they are. The first of them is not followed by what
-# follows a string.
+# PyTorch does not escape the quotation marks in a name. Such a mark is told from the name's end by what
+# comes next: neither the object's end nor another key.
 _NAME_WITH_QUOTES = re.compile(
     rb'(?P<key>"name": ?")'
     rb'(?P<name>(?:[^"\\\n]|\\.)*+"(?!\s*(?:\}\s*[,\]}]|,\s*"[^"]*"\s*:))[^\n]{0,4096}?)'
     rb'(?=",\s*"pid":)'
 )
 _ESCAPE_OR_QUOTE = re.compile(rb'(?P<escape>\\.)|"')
-# Under some locales it writes fractions with a comma. In JSON, a key would follow that comma.
+# Under some locales PyTorch writes fractions with a comma. In valid JSON, a key would follow that comma.
 _DECIMAL_COMMA = re.compile(rb'("(?<!\\"): ?-?\d+),(?=\d+(?:e[+-]?\d+)?\s*(?:\}|,\s*"))')
-# It writes names with raw line breaks and backslashes.
+# PyTorch writes names with raw line breaks and backslashes.
 _CONTROLS_TO_SPACES = bytes.maketrans(bytes(range(32)), b" " * 32)
 _ESCAPE_OR_FAULT = re.compile(
     rb'(?P<escape>\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})'
     rb"|(?P<backslash>\\)"
-    rb'|(?<=": )-?(?:inf(?:inity)?|nan)\b',  # Such as the bandwidth of a copy without length.
+    rb'|(?<=": )-?(?:inf(?:inity)?|nan)\b',  # Such as the bandwidth of a copy without duration.
     re.IGNORECASE,
 )
 

@@ -1,8 +1,8 @@
 """Limits on input, which no real file comes near. docs/formats.md lists these."""
 
-# This is the size of a trace or a log once it is unpacked.
+# The largest size of a trace or a log, once it is unpacked.
 MOST_BYTES = 64 << 30
-# Real traces unpack to 10 to 30 times their size. The ratio counts once this much has come out.
+# Real traces unpack to 10 to 30 times their size. The ratio is checked only beyond `EXPANSION_FROM_BYTES`.
 MOST_EXPANSION = 300
 EXPANSION_FROM_BYTES = 64 << 20
 MOST_LINE_CHARACTERS = 4 << 20
@@ -12,5 +12,5 @@ MOST_JSON_VALUE_BYTES = 64 << 20
 MOST_BYTES_BEFORE_HEADER = 64 << 20
 MOST_PROJECT_BYTES = 64 << 20
 MOST_COUNTERS = 10_000
-# This is just over a year.
+# The longest time, just over a year.
 LONGEST_NS = 1 << 55

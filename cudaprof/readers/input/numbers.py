@@ -1,4 +1,4 @@
-"""Numbers in text, with a decimal point or comma. Which it is holds for a whole file."""
+"""Numbers in text, with a decimal point or comma. One decimal mark holds for a whole file."""
 
 import math
 import re
@@ -13,7 +13,7 @@ NS_IN = {"ns": 1, "us": 10**3, "µs": 10**3, "\u03bcs": 10**3, "ms": 10**6, "s":
 INT32_LIMIT = 1 << 31
 
 _OTHER_MARK = {".": ",", ",": "."}
-# These group digits under either decimal mark, as the other mark does.
+# Digits may be grouped by these characters, or by whichever of point and comma is not the decimal mark.
 _GROUP_SEPARATORS = " '\u2019\u202f"
 _MOST_EXACT_DIGITS = 15
 _MOST_QUOTED_CHARACTERS = 40
@@ -40,9 +40,9 @@ def is_number(text: str) -> bool:
 class Numbers:
     """Reads the numbers of one file.
 
-    The first of the `samples` that can be read in only one way decides the decimal mark. Where none
-    does, a tool that `groups_digits` means thousands by a comma, and other tools a fraction by either
-    mark. `delimiter` is that of the file's cells, or empty.
+    The first of the `samples` that can be read in only one way decides the decimal mark. If none does,
+    `_presumed_marks` decides. `groups_digits` says that the file's tool writes thousands as 1,000.
+    `delimiter` separates the file's cells, and is empty for aligned text.
     """
 
     def __init__(self, file: TextFile, samples: Iterable[str], groups_digits: bool, delimiter: str) -> None:
@@ -54,7 +54,7 @@ class Numbers:
         """Returns the number in a cell, or None for an absent one. Other text is an error."""
         if text is None or text.lower() in ABSENT:
             return None
-        if len(text) <= _MOST_EXACT_DIGITS and text.isdecimal() and text.isascii():  # As most are.
+        if len(text) <= _MOST_EXACT_DIGITS and text.isdecimal() and text.isascii():  # A shortcut for most cells.
             return float(text)
         mark = self._mark or self._presumed_mark(text)
         if mark and _FORMS[mark].fullmatch(text):
@@ -106,7 +106,7 @@ def _proven_mark(samples: Iterable[str], groups_digits: bool) -> str | None:
 
 
 def _presumed_marks(groups_digits: bool, delimiter: str) -> dict[str, str]:
-    """Maps the mark that a number contains to the decimal mark that it is read with. Others are ambiguous."""
+    """Maps the mark that a number contains to the decimal mark to read it with. A mark left out is ambiguous."""
     if groups_digits:
         return {",": "."} if delimiter == "," else {}
     if delimiter == ",":

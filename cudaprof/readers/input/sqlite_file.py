@@ -18,7 +18,7 @@ from cudaprof.errors import CudaprofError
 from cudaprof.readers.lookup import columns_of
 from cudaprof.trace.writer import BATCH_ROWS
 
-# Maps our names of columns to the file's, or to SQL. Those that the file lacks read as null.
+# Maps our names of columns to the file's, or to SQL expressions. A column that the file lacks reads as null.
 Wanted = Mapping[str, str]
 # Small columns, with their widths in bits, that are fetched as one integer. Fetching a value
 # costs more than SQLite's shifts.
@@ -29,7 +29,7 @@ Strings = Callable[[int | None], str | None]
 # A condition in SQL that is always true.
 ALL_ROWS = "1"
 _THREADS = min(os.cpu_count() or 1, 4)
-# No row of events takes less of a file.
+# A row of events takes at least this many bytes of a file.
 _LEAST_ROW_BYTES = 8
 
 
@@ -69,7 +69,7 @@ class SqliteFile:
         return self.first(table, "max(rowid)") or 0
 
     def strings(self, table: str, key: str) -> Strings:
-        """Returns a function that looks texts up, so that those of no event are never read."""
+        """Returns a function that looks up a text by its id, so that texts which no event uses are never read."""
 
         @cache
         def string(number: int | None) -> str | None:
@@ -83,7 +83,7 @@ class SqliteFile:
     def batches(
         self, table: str, wanted: Wanted, where: str = ALL_ROWS, packs: Sequence[Pack] = ()
     ) -> Iterator[pa.RecordBatch]:
-        """Gives a large table in its own order. Several threads read ahead, each a stretch of it."""
+        """Gives a large table in its own order. Several threads read ahead, each a stretch of rowids."""
         stretches = self._stretches(table)
         present = self.columns(table)
         # A pack is of use only if the table has all its columns.
@@ -116,7 +116,7 @@ class SqliteFile:
                         raise sqlite3.DatabaseError(f"a value for {column.name} is no integer")
                 try:
                     yield from (batch for batch in reader if len(batch))
-                except OSError as error:  # Not to be taken for a failure to write.
+                except OSError as error:  # Callers would take an OSError for a failure to write.
                     raise sqlite3.DatabaseError(error) from error
 
     def _select(self, table: str, wanted: Wanted, where: str) -> str:
@@ -139,7 +139,7 @@ class SqliteFile:
         return [(start, min(start + step, end) - 1) for start in range(first, end, step)]
 
     def _fetch(self, packed_sql: str, plain_sql: str, packs: Sequence[Pack]) -> list[pa.RecordBatch]:
-        """Fetches a stretch in packs, and again plainly if a null or a negative number spoilt one."""
+        """Fetches a stretch with packed columns, and again unpacked if a null or a negative number spoilt a pack."""
         batches = list(self.query(packed_sql))
         for batch in batches:
             for pack in packs:
@@ -150,7 +150,7 @@ class SqliteFile:
 
 
 def _carrier(pack: Pack) -> str:
-    """Returns the name under which a pack is fetched, which is that of its highest bits."""
+    """Returns the name under which a pack is fetched, which is that of its first column, in the highest bits."""
     return next(iter(pack))
 
 

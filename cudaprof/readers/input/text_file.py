@@ -28,9 +28,9 @@ class Line(NamedTuple):
 
     number: int
     text: str
-    # Whether it had a line break. Only a file's last line can lack one, because it was cut off or was just saved so.
+    # Whether it had a line break. Only a file's last line can lack one, and that line may still be whole.
     ended: bool
-    # Names the rank that printed it, if a launcher put that before it.
+    # The prefix by which a launcher, such as mpirun, named the rank that printed the line.
     label: str = ""
 
     @property
@@ -40,7 +40,7 @@ class Line(NamedTuple):
 
     @property
     def begins_with_digit(self) -> bool:
-        """Says whether the line begins as most rows do, and no header does."""
+        """Says whether the line begins with a digit, as most rows do and no header does."""
         return self.bare[0].isdecimal()
 
     @property
@@ -49,7 +49,7 @@ class Line(NamedTuple):
 
     @property
     def seems_whole(self) -> bool:
-        """Says whether nothing in the line is left open. It is asked of a last line without a line break."""
+        """Says whether a last line without a line break looks whole: no open quote or bracket, and no final comma."""
         text = self.text
         if self.has_open_quote or text.endswith(","):
             return False
@@ -64,7 +64,7 @@ class Header(NamedTuple):
 
 
 class TextFile:
-    """A text in any usual encoding, perhaps packed. Whoever finds that it ends early sets `is_cut`."""
+    """A text in any usual encoding, perhaps gzipped. Any reader that finds it cut short sets `is_cut`."""
 
     def __init__(self, path: Path, progress: Progress) -> None:
         self.path = path
@@ -86,7 +86,7 @@ class TextFile:
         self.is_cut |= stream.is_cut
 
     def lines(self) -> Iterator[Line]:
-        """Gives the lines that hold anything, without prefixes. Those of each rank come together."""
+        """Gives the lines that hold anything, without the prefixes of launchers and CI logs, rank by rank."""
         for number, label, text in log_lines(self._raw_lines()):
             line = Line(number, text.removesuffix("\n"), ended=text.endswith("\n"), label=label)
             if line.bare:
@@ -112,9 +112,9 @@ class TextFile:
         return [cell.strip() for cell in cells]
 
     def header(self, line: Line, *needed_keys: str) -> Header | None:
-        """Returns the line as a header of CSV, if it has titles with all these keys."""
+        """Returns the line as a header of CSV, if it has titles with all these keys (see `key_of`)."""
         letters = _NOT_IN_KEY.sub("", line.text.lower())
-        if not all(key in letters for key in needed_keys):  # That is much quicker than splitting it.
+        if not all(key in letters for key in needed_keys):  # Much quicker than splitting the line.
             return None
         for delimiter in DELIMITERS:
             titles = self.cells(line, delimiter)

@@ -1,4 +1,4 @@
-"""Reads the trace JSON of JAX's profiler, which is XLA's and has no categories."""
+"""Reads the trace JSON of JAX's profiler, which XLA writes. Its events have no category field."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -23,7 +23,7 @@ _DETAIL = re.compile(r"(\w+):(\S+)")
 _COPY = re.compile(r"Memcpy(?P<source>[HDP])2(?P<target>[HDP])")
 _API_FUNCTION = re.compile(r"(?:cu|cuda|hip)[A-Z]\w+")
 _PYTHON_PREFIX = "$"
-# XLA keeps the earliest this many events when it writes JSON.
+# XLA writes at most this many events to JSON, and keeps the earliest.
 _MOST_EVENTS = 1_000_000
 _TRUNCATED = (
     f"XLA keeps only the first {_MOST_EVENTS:,} events in its JSON, and the file has that many. Trace fewer steps."
@@ -67,7 +67,7 @@ def read_jax_trace(path: Path, to: Destination) -> None:
 
 
 def _store(path: Path, spans: Sequence[Event], gpu_of_pid: Mapping[RawId, int], to: Destination) -> None:
-    # Each host has a file that is named after it, with GPUs of its own. The file does not name their models.
+    # Each host writes its own file, which is named after the host. The file does not name the GPUs' models.
     host = host_alias(path.name.partition(".")[0])
     numbers = sorted(set(gpu_of_pid.values()))
     devices = [Device(ordinal=number, number=number, identity=f"{host}:{number}") for number in numbers]
@@ -75,7 +75,7 @@ def _store(path: Path, spans: Sequence[Event], gpu_of_pid: Mapping[RawId, int], 
         rows = RowWriter(path, to, writer)
         for event, row in _with_times([event for event in spans if event.pid not in gpu_of_pid]):
             _add_host_event(rows, event, row)
-        rows.flush()  # The writer links work to the calls that it has been given before.
+        rows.flush()  # The writer can link GPU work only to the calls that it already has.
         to.progress.check()
         for event, row in _with_times([event for event in spans if event.pid in gpu_of_pid]):
             row["device"] = gpu_of_pid[event.pid]
@@ -113,9 +113,9 @@ def _add_host_event(rows: RowWriter, event: Event, row: Record) -> None:
 
 
 def _api_function(event: Event, arguments: _Arguments) -> str | None:
-    """Returns the function that a host event is a call of, if it is one.
+    """Returns the API function that a host event calls, or None if the event is no API call.
 
-    XLA names a launch after its kernel and a copy after its direction, so those get their usual function.
+    XLA names a launch after its kernel and a copy after its direction, so the usual function is assumed for both.
     """
     if arguments.correlation_id is None:
         is_function = event.name.startswith("cu") and _API_FUNCTION.fullmatch(event.name)
@@ -154,7 +154,7 @@ def _add_gpu_event(rows: RowWriter, event: Event, row: Record) -> None:
 
 
 def _launch_columns(details: Mapping[str, str]) -> Record:
-    """Returns a kernel's sizes. XLA's occupancy is left out, since it counts threads where all others count warps."""
+    """Returns a kernel's sizes. XLA's occupancy is left out, since it counts threads where other tools count warps."""
     launch = {
         "registers": _integer(details, "regs"),
         "static_shared_bytes": _integer(details, "static_shared"),

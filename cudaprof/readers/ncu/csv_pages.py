@@ -35,7 +35,7 @@ _RENAMED = {"average": "metricvalue"}
 _ID = re.compile(r"\d[\d.,]{0,20}")
 # A spreadsheet may add a fraction to an id, or group its digits.
 _ADDED_TO_ID = re.compile(r"[.,]0{1,2}$|[.,]")
-# What a program printed without a line break stands before these.
+# These find a header or a row behind text that the program printed without a line break.
 _HEADER_START = re.compile(r'"ID","Process ID",|ID[,;\t]Process ID[,;\t]')
 _ROW_START = re.compile(r'"\d+","\d+","')
 
@@ -72,7 +72,7 @@ class CsvPage(Page):
         return self.file.header(line, "processid", "kernelname")
 
     def _rows(self, with_metrics: bool = True) -> Iterator[Row]:
-        """Gives the rows. Without metrics, those that only continue a launch are left out, which saves parsing them."""
+        """Gives the rows. Without metrics, the further rows of a launch are skipped, which saves parsing them."""
         if not self._first_header:
             return
         # Sorting a file's lines can put rows above its header.
@@ -91,7 +91,10 @@ class CsvPage(Page):
 
 
 class _Table:
-    """Takes the lines that have the columns of one header. `number` counts the runs that were appended."""
+    """Takes the lines that have the columns of one header.
+
+    `number` counts the appended runs from 0. With `is_above_header`, the lines come before the file's first header.
+    """
 
     def __init__(self, file: TextFile, header: Header, number: int, is_above_header: bool = False) -> None:
         self.delimiter = header.delimiter
@@ -101,15 +104,15 @@ class _Table:
         self._titles = header.titles
         self._keys = [_RENAMED.get(key, key) for key in map(key_of, header.titles)]
         self._is_raw_page = "metricvalue" not in self._keys
-        # On the details page, the cells after the value are only in the rows of ncu's advice, which it calls rules.
+        # On the details page, only the rows of ncu's advice have cells after the metric's value.
         self._least_cells = len(self._keys) if self._is_raw_page else self._keys.index("metricvalue") + 1
         self._units: list[str] = []
         self._has_rows = False
-        # The last row's text up to and with its first delimiter, if that cell is the launch's id.
+        # The last row's text up to and including its first delimiter, if that cell is the launch's id.
         self._last_id_cell: str | None = None
 
     def followed_by(self, header: Header) -> "_Table":
-        """Returns the table below a further header, which begins the next run if it comes after this one's rows."""
+        """Returns the table below a further header. A header after this table's rows begins the next run."""
         if self._has_rows and not self._is_above_header:
             return _Table(self._file, header, number=self._number + 1)
         # Sorting has moved the header, or has put the headers of appended runs side by side.
@@ -128,14 +131,14 @@ class _Table:
         if texts is None:
             return None
         if self._is_cut_short(line, texts):
-            if line.text.startswith('"') or line.begins_with_digit:  # Any other is the program's output.
+            if line.text.startswith('"') or line.begins_with_digit:  # Any other line is the program's output.
                 self._file.is_cut = True
             return None
         cells = dict(zip(self._keys, texts, strict=False))
         if not _is_launch(cells):
             is_row_of_units = cells.get("processid") == ""
             if is_row_of_units and not self._units:
-                self._units = texts + [""] * len(self._keys)  # It may lack its last cells.
+                self._units = texts + [""] * len(self._keys)  # Padded, since the row may lack its last cells.
             return None
         if len(texts) < self._least_cells or any(texts[len(self._keys) :]):
             raise self._file.error(line, f"it has {len(texts)} cells for {len(self._keys)} columns")
@@ -149,7 +152,7 @@ class _Table:
         return Row(Place(self._number, _id_of(launch)), launch)
 
     def _split(self, line: Line) -> list[str] | None:
-        """Returns a line's cells, or None if it stands above the header and does not fit it."""
+        """Returns a line's cells, or None if the line is above the header and does not fit the columns."""
         if self._is_above_header and line.text.count(self.delimiter) < self._least_cells - 1:
             return None
         texts = self._file.cells(line, self.delimiter)

@@ -12,7 +12,7 @@ _IDENTITY_KEYS = ("processid", "kernelname", "blocksize", "gridsize", "device", 
 
 
 class Place(NamedTuple):
-    """The place of a launch. Each appended run has a table of its own, and numbers its launches from 0."""
+    """A launch's place in the file. Each appended run has its own table, whose ids (if any) count from 0."""
 
     table: int
     id: int | None
@@ -34,8 +34,8 @@ def gather_launches(rows: Iterable[Row]) -> list[Launch]:
 
     keyed_launches = []
     for (place, _), alike in alike_rows.items():
-        # Launches that share an id are of different runs, and all of one run come before the next.
-        for run, launch in enumerate(_told_apart(alike)):
+        # Launches that share an id are of different runs, and are sorted run by run.
+        for run, launch in enumerate(_split_into_launches(alike)):
             run_and_id = (0, 0) if place.id is None else (run, place.id)
             sort_key = (place.table, run_and_id, launch.line.number)
             keyed_launches.append((sort_key, launch))
@@ -43,15 +43,15 @@ def gather_launches(rows: Iterable[Row]) -> list[Launch]:
     return [launch for _, launch in keyed_launches]
 
 
-def _told_apart(rows: list[Launch]) -> list[Launch]:
-    """Returns the launches among rows that agree in all but their metrics. There is one for each duration.
+def _split_into_launches(rows: list[Launch]) -> list[Launch]:
+    """Returns the launches among rows that agree in all but their metrics. Each duration makes a launch.
 
-    There are several in a file without the ID column, and where a run was appended without its header.
+    Several launches agree in a file without the ID column, and where a run was appended without its header.
     """
     metrics = [metric for row in rows for metric in row.metrics]
     counts = Counter((metric.section, metric.name) for metric in metrics)
     duration_counts = [counts[metric.section, metric.name] for metric in metrics if metric.key in DURATION_KEYS]
-    # Without a duration, the rarest metric tells.
+    # Without a duration, the rarest metric gives the count.
     launch_count = min(duration_counts or counts.values(), default=1)
     first = rows[0]
     if launch_count == 1:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from cudaprof.readers.input.text_file import Line, TextFile, key_of
 
-# The keys of a kernel's duration: one for the details page, and two for the raw page.
+# The `Metric.key` of a kernel's duration: one for ncu's details page, and two for its raw page.
 DURATION_KEYS = ("duration", "gputimedurationsum", "gputimedurationavg")
 # The program's own exit status says nothing about what was collected.
 _ERROR = re.compile(r"==ERROR== (?!The application returned an error code)(.*)")
@@ -24,14 +24,14 @@ class Metric(NamedTuple):
 
     @property
     def key(self) -> str:
-        """The `key_of` its name. Of a name such as `Duration (gpu__time_duration.sum)`, only the label counts."""
+        """The name without case and punctuation. Of `Duration (gpu__time_duration.sum)`, only `Duration` counts."""
         label, _, _ = self.name.rpartition(" (")
         return key_of(label or self.name)
 
 
 @dataclass
 class Launch:
-    """A launch, or a summary of several. `about` has what is no metric, under the keys of the CSV's columns."""
+    """A launch, or a summary of several. `about` has its facts that are no metrics, under keys such as `kernelname`."""
 
     line: Line
     about: dict[str, str]
@@ -39,11 +39,11 @@ class Launch:
 
 
 class Page:
-    """One page of ncu's output, as its --page chooses. After the launches, `errors` has what ncu complained of."""
+    """One page of ncu's output, as --page chooses. Once the launches are read, `errors` has ncu's error messages."""
 
     def __init__(self, file: TextFile) -> None:
         self.file = file
-        # In ncu's text a comma groups digits, just as in its own CSV.
+        # Decides how numbers are read. Text keeps this default, since its commas group digits as in ncu's own CSV.
         self.delimiter = ","
         # Used as a set that keeps its order.
         self.errors: dict[str, None] = {}

@@ -15,7 +15,7 @@ from cudaprof.readers.ncu.launches import DURATION_KEYS, Launch
 from cudaprof.readers.row_writer import CounterValues, Record
 from cudaprof.trace.writer import Device
 
-# These metrics are columns of every kernel. Each has one key on the details page and one on the raw page.
+# These metrics are columns of every kernel. ncu's details page and raw page have different keys for them.
 _COLUMN_OF_KEY = {
     "registersperthread": "registers",
     "launchregistersperthread": "registers",
@@ -39,7 +39,7 @@ _ATTRIBUTE = re.compile(rf"{_ATTRIBUTE_PREFIX}\w+", re.ASCII)
 _KEPT_ATTRIBUTES = ("clock_rate", "l2_cache_size", "warp_size")
 _DEVICE_NAME_METRIC = f"{_ATTRIBUTE_PREFIX}display_name"
 _MULTIPROCESSOR_LIMIT = 1 << 16
-# A device is a number, or a name that may be followed by one. A spreadsheet may add a fraction to the number, and
+# A device's cell has a number, a name, or both. A spreadsheet may add a fraction to the number, and
 # zeros or an exponent to a compute capability.
 _DEVICE = re.compile(r"(?P<number>\d{1,6})(?:[.,]0+)?|(?P<name>.*?)(?: \((?P<number_after_name>\d{1,6})\))?")
 _CAPABILITY = re.compile(r"(?P<major>\d\d?)(?:[.,](?P<minor>\d)0*)?(?:[eE]\+?0+)?")
@@ -47,7 +47,7 @@ _CAPABILITY = re.compile(r"(?P<major>\d\d?)(?:[.,](?P<minor>\d)0*)?(?:[eE]\+?0+)
 
 @dataclass(frozen=True)
 class Measured:
-    """What the metrics of a launch tell. `columns` are those of the table of kernels."""
+    """What the metrics of a launch tell. `columns` belong to our table `kernels`."""
 
     gpu_ns: int | None
     columns: Record
@@ -56,7 +56,7 @@ class Measured:
 
 
 def measured(launch: Launch, numbers: Numbers, file: TextFile) -> Measured:
-    """Divides a launch's metrics into columns and counters. Where several give the same column, the first counts."""
+    """Divides a launch's metrics into columns and counters. If several metrics give one column, the first wins."""
     columns: Record = {}
     for extent in ("grid", "block"):
         sizes = re.findall(r"\d{1,10}", launch.about.get(f"{extent}size", ""))
@@ -119,7 +119,8 @@ def _ns_in(time_unit: re.Match[str]) -> int:
 def _barriers(values: CounterValues, device: Device) -> int | None:
     """Returns the barriers that a block uses.
 
-    The details page states only how many blocks they allow. The result is then the most that allow so many.
+    The details page states only how many blocks the barriers allow on a multiprocessor. The result is then the
+    highest count of barriers that allows that many blocks.
     """
     by_name = {name: value for (name, _), value in values.items()}
     stated = by_name.get(_BARRIER_COUNT)

@@ -39,7 +39,7 @@ def read_ncu_report(path: Path, to: Destination) -> None:
 
 
 def _read(page: Page, to: Destination) -> None:
-    """Reads the page anew for its first launch, for its decimal mark, and to store it."""
+    """Goes through the page three times: for its first launch, for its decimal mark, and to store its launches."""
     file = page.file
     first = next(page.launches(), None)
     if not first:
@@ -62,7 +62,7 @@ def _read(page: Page, to: Destination) -> None:
 
 
 def _note_date(text: str, to: Destination) -> None:
-    """Dates the capture, if the text is a date. ncu does not name its zone, so the local one is taken."""
+    """Dates the capture, if the text is a date. ncu does not name its time zone, so the local one is taken."""
     if date := _DATE.fullmatch(text):
         with suppress(ValueError):
             month = month_number(date["month"])
@@ -78,7 +78,7 @@ class _Storing:
         self._numbers = numbers
         self._to = to
         self._stack = stack
-        # By the label of the rank that printed it, and by the pid.
+        # The key is the launcher's label for the rank, and the pid.
         self._rows_by_process: dict[tuple[str, int | None], RowWriter] = {}
         self._last_end_ns = 0
 
@@ -86,7 +86,7 @@ class _Storing:
         values = measured(launch, self._numbers, self._file)
         gpu_ns = values.gpu_ns
         if gpu_ns is None and self._file.is_cut and self._last_end_ns:
-            return  # The cut took its duration.
+            return  # The file was cut short before this launch's duration.
         rows = self._rows_of(launch)
         name_id = rows.writer.kernel_name(launch.about["kernelname"])
         rows.writer.add_device(values.device)
@@ -120,7 +120,7 @@ class _Storing:
         return self._numbers.integer(launch.about.get(key), launch.line)
 
     def _rows_of(self, launch: Launch) -> RowWriter:
-        """Returns the writer of the launch's process, and opens it if that is new."""
+        """Returns the writer of the launch's process, and opens one if the process is new."""
         pid = self._integer(launch, "processid")
         key = (launch.line.label, pid)
         if key not in self._rows_by_process:

@@ -21,7 +21,8 @@ from cudaprof.readers.ncu.launches import Launch, Metric, Page
 
 _PROCESS = re.compile(r"\[(?P<pid>\d{1,9})\] (?P<program>[^@]*)@\S*$")
 _EXTENT = r"\(\d+, \d+, \d+\)"
-# Its groups are named like the CSV's columns. Versions before 2022 give the time of day in place of the sizes.
+# A launch's heading. The groups are named like the CSV's columns.
+# Versions before 2022 give the time of day in place of the sizes.
 _LAUNCH = re.compile(
     rf"(?P<kernelname>.+?)(?: (?P<gridsize>{_EXTENT})x(?P<blocksize>{_EXTENT}))?"
     r"(?:, (?P<kerneltime>\d{4}-\w{3}-\d\d [\d:]{8}))?"
@@ -76,7 +77,7 @@ def _about_launch(text: str) -> dict[str, str] | None:
 
 
 class _Section:
-    """Follows the tables of a section. Each has a rule above its rows and one below, and newer ones have titles."""
+    """Follows the tables of a section. Each has a rule above and below its rows. Newer tables also have titles."""
 
     def __init__(self) -> None:
         self._rule: Rule | None = None
@@ -96,7 +97,7 @@ class _Section:
             self._take_rule(rule)
             return None
         if text.startswith("Metric Name"):
-            self._has_titles = text.endswith("Metric Value")  # Those of a summary end otherwise.
+            self._has_titles = text.endswith("Metric Value")  # A summary's titles end otherwise.
             return None
         is_aligned = self._rule and len(line.text.rstrip()) == self._rule.end
         if self._has_titles and not is_aligned and (loose := _LOOSE_ROW.fullmatch(text)):
@@ -107,7 +108,7 @@ class _Section:
             name, unit, *_, value = cells
             is_raw_name = "__" in name and " " not in name
             if is_raw_name:
-                name = name.lower()  # The raw page's CSV gives it so.
+                name = name.lower()  # To match the names from the raw page's CSV.
             return Metric(line, name, unit, value)
         return None
 

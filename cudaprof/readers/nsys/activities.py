@@ -14,14 +14,14 @@ from cudaprof.readers.nsys.source import HOST_EVENT, ExportedProcess, Source
 from cudaprof.trace.writer import choices
 
 SCHEDULING_TABLE = "SCHED_EVENTS"
-# Each has a table of calls and one of workloads, whose names begin with its key.
+# Each API has a table of calls and one of workloads (its work on the GPU). The tables' names begin with the key.
 _APIS = {"OPENGL": "OpenGL", "VULKAN": "Vulkan", "DX11": "DirectX 11", "DX12": "DirectX 12", "OPENCL": "OpenCL"}
 # The event classes of OpenGL's debug markers that were timed on the GPU.
 _GPU_MARKER_CLASSES = (55, 56, 57, 63)
 # Calls without a thread only mark where tracing began and ended.
 _HAS_THREAD = f"globalTid & {ID_MASK}"
 
-# These map our columns to the file's. A marker or a workload may have a text, which counts before its name.
+# These map our columns to the file's. A marker or a workload may have a text, which overrides its name.
 # Our `unit` is the GPU or the core that an activity ran on.
 _CALL = {**HOST_EVENT, "name": "nameId"}
 _LABELLED = {**_CALL, "text": "textId", "unit": "gpu"}
@@ -78,9 +78,10 @@ ACTIVITY_SOURCES = (
 
 
 def scheduling_sql(owners: Iterable[int]) -> str:
-    """Returns a query for the times that the threads of these processes spent on cores. See ids.py for `owners`.
+    """Returns a query for the times that the threads of these processes spent on cores.
 
-    The file has a row for each switch. A thread ran from a switch in until its next, if that is a switch out.
+    An owner is a process's id: a global id without its thread bits. The file has a row for each context switch.
+    A thread ran from a switch in until its next switch, if that is a switch out.
     """
     return f"""
         SELECT start AS start_ns, next_start AS end_ns, globalTid AS global_id, cpu AS unit

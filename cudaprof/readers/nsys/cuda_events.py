@@ -17,7 +17,8 @@ _NVTX_MARK = 34
 _NVTX_PUSH_POP = 59
 _NVTX_START_END = 60
 
-# The columns of each pack are fetched as one integer. Each has as many bits as CUPTI's field or CUDA's limit needs.
+# The columns of each pack are fetched as one integer, for speed.
+# A column's number is its width in bits, which CUPTI's field or CUDA's limit sets.
 PACKS = (
     {"name": 32, "correlation": 32},
     {"device": 32, "context": 32},
@@ -29,7 +30,7 @@ PACKS = (
 _HALF_BITS = 32
 _LOW_HALF = (1 << _HALF_BITS) - 1
 
-# These map our columns to the file's.
+# These map our columns to the file's. A `global_id` holds the ids of the machine, the process and the thread.
 _WORK = {
     "start_ns": "start",
     "end_ns": "end",
@@ -87,7 +88,7 @@ def _work(work: Columns) -> Columns:
     del work["global_id"]
     node_ids = work.pop("graph_node")
     if "graph" not in work:
-        work["graph"] = pc.shift_right(node_ids, _HALF_BITS)  # A node's id has its graph's in the high half.
+        work["graph"] = pc.shift_right(node_ids, _HALF_BITS)  # The high half of a node's id is its graph's id.
     return with_nulls_for_zeros(work)
 
 
@@ -113,7 +114,7 @@ def _graphs(graphs: Columns, process: ExportedProcess) -> Columns:
 def _transfers(transfers: Columns, _: ExportedProcess) -> Columns:
     for key, labels in _TRANSFER_LABELS.items():
         if key in transfers:
-            transfers[key] = choices(transfers[key].fill_null(-1).to_numpy(), labels)  # -1 has no label.
+            transfers[key] = choices(transfers[key].fill_null(-1).to_numpy(), labels)  # -1 becomes null again.
     return _work(transfers)
 
 

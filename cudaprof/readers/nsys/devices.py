@@ -1,4 +1,4 @@
-"""The GPUs in a Nsight Systems export, whose tables for them have changed over the years."""
+"""The GPUs in a Nsight Systems export. Old and new exports list them in different tables."""
 
 from typing import Any
 
@@ -45,7 +45,7 @@ _HERTZ_PER_KILOHERTZ = 1000
 
 
 def nsys_devices(file: SqliteFile, pid: int) -> list[Device]:
-    """Returns the file's GPUs, with the ordinals that this process had for them.
+    """Returns the file's GPUs, each with its ordinal: the number by which this process knew it.
 
     The file numbers all GPUs of the machine, but a process may have seen only some, or in another order.
     """
@@ -68,7 +68,7 @@ def nsys_devices(file: SqliteFile, pid: int) -> list[Device]:
 
 
 def _fields_by_number(file: SqliteFile, number_column: str) -> dict[int, dict[str, Any]]:
-    """Returns what either table knows of each GPU."""
+    """Returns the fields of `Device` that either table has for each GPU, `number` among them."""
     rows = file.rows(_GPU_TABLE, number=number_column, **_FIELDS)
     rows += file.rows(_OLD_GPU_TABLE, number="deviceId", **_OLD_FIELDS)
     fields_by_number: dict[int, dict[str, Any]] = {}

@@ -1,4 +1,4 @@
-"""Warns of what a Nsight Systems export lacks, mostly by its own diagnostics."""
+"""Warns of what a Nsight Systems export lacks, mostly from the diagnostics that nsys wrote into it."""
 
 from collections.abc import Container
 
@@ -26,19 +26,19 @@ def warn_of_gaps(file: SqliteFile, owners_using_cuda: Container[int], to: Destin
         )
         to.warn("graphs_not_expanded", message)
 
-    # Helper processes that never touch CUDA draw this diagnostic too.
+    # Helper processes that never touch CUDA get this diagnostic too.
     owners_with_losses = file.values(_TABLE, OWNER_OF_PROCESS, "text LIKE 'Not all CUDA events%'")
     if any(owner in owners_using_cuda for owner in owners_with_losses):
         message = "Nsight Systems reports that it may not have collected all CUDA events."
         to.warn("cut_short", message, incomplete=True)
 
-    _pass_on(file, _ERROR, to)
-    # Its warnings about CUDA come in sound captures too, so they count only where they explain an empty one.
+    _warn_of_diagnostics(file, _ERROR, to)
+    # nsys warns about CUDA in good captures too, so its warnings are passed on only if there is no GPU work.
     if not any(file.estimated_rows(source.name) for source in WORK_SOURCES):
-        _pass_on(file, _WARNING, to)
+        _warn_of_diagnostics(file, _WARNING, to)
 
 
-def _pass_on(file: SqliteFile, severity: int, to: Destination) -> None:
+def _warn_of_diagnostics(file: SqliteFile, severity: int, to: Destination) -> None:
     rows = file.rows(_TABLE, _IS_ABOUT_CUDA, severity="severity", text="text")
     texts = dict.fromkeys(str(row["text"]) for row in rows if row["severity"] == severity)
     for text in list(texts)[:_MOST_DIAGNOSTICS]:

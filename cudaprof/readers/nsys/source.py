@@ -1,4 +1,4 @@
-"""The terms in which a table of a Nsight Systems export is mapped to one of ours."""
+"""The types that declare how a table of a Nsight Systems export becomes one of our tables."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -22,13 +22,13 @@ class ExportedProcess:
     domains: Mapping[int, str | None]
 
 
-# Turns a batch of one process, as it was selected, into the columns of our table.
+# Turns a batch of one process's rows, as `Source.columns` selected them, into the columns of our table.
 Convert = Callable[[Columns, ExportedProcess], Columns]
 
 
 @dataclass(frozen=True)
 class Source:
-    """A table of events in the file. `columns` must select a `global_id`, which tells the process."""
+    """A table of events in the file, `stored_as` one of ours. The process is told by `global_id` in `columns`."""
 
     name: str
     stored_as: str

@@ -62,7 +62,7 @@ class _Export:
 
     def read(self) -> None:
         file = self._file
-        self._store_source(CALL_SOURCE)  # The writer links work to the calls that it has been given before.
+        self._store_source(CALL_SOURCE)  # The writer can link GPU work only to the calls that it already has.
         for source in (*WORK_SOURCES, RANGE_SOURCE):
             self._store_source(source)
         owners_using_cuda = set(self._processes)
@@ -72,7 +72,7 @@ class _Export:
         if SCHEDULING_TABLE in file.tables and self._processes:
             self._store("activities", file.query(scheduling_sql(self._processes)), partial(times_on_cores, file))
         if not self._processes:
-            self._process(owner=0)  # The devices are stored with a process.
+            self._process(owner=0)  # Devices can be stored only with a process, so one is made up.
         warn_of_gaps(file, owners_using_cuda, self._to)
 
     def _store_source(self, source: Source) -> None:
@@ -98,7 +98,7 @@ class _Export:
         process = Process(
             host=self._host,
             pid=pid,
-            # An export lacks a process's start. This made-up one keeps equal pids of different machines apart.
+            # An export lacks a process's start. This made-up start keeps equal pids of different machines apart.
             start_ns=self._origin_ns + machine,
             origin_ns=self._origin_ns,
             program=PureWindowsPath(str(program_path)).name if program_path else None,

@@ -20,7 +20,7 @@ _TEXT_KEYS = ("name", "kernel", "device", "type", "metricname", "metricdescripti
 
 @dataclass
 class _Survey:
-    """What kinds of rows one process printed. Its ranges count as none of them."""
+    """What kinds of rows one process printed. Rows of NVTX ranges set none of these flags."""
 
     has_api_calls: bool = False
     has_gpu_trace: bool = False
@@ -45,7 +45,7 @@ def read_nvprof_log(path: Path, to: Destination) -> None:
             process = unplaced_process(printer.pid, program, has_clock)
             writer = stack.enter_context(to.writer(process, traces_kernels=survey.has_gpu_trace))
             processes[printer] = LogProcess(RowWriter(path, to, writer), values, survey.has_gpu_trace)
-        # API calls take a pass of their own, since work is linked to those that are stored before it.
+        # API calls take a pass of their own, since GPU work can be linked only to calls that are already stored.
         if any(survey.has_api_calls for survey in surveys.values()):
             _store_api_calls(tables, processes)
         for row in tables.rows():
@@ -106,7 +106,7 @@ def _store_api_calls(tables: NvprofTables, processes: dict[Printer, LogProcess])
 
 
 def _is_api_call(row: Row) -> bool:
-    """Tells a call on the host from GPU work and markers, which one table may mix it with."""
+    """Tells a call on the host from GPU work and markers, since one table may hold all three."""
     cells = row.cells
     if row.content is not Content.CALL or not is_function(cells["name"]):
         return False

@@ -16,7 +16,7 @@ RANGE_EDGE = re.compile(
     r"\[(?P<edge>Range start|Range end|Marker)\] ?(?P<text>.*?)(?: \(Domain: [^()]*\))?", re.IGNORECASE
 )
 _TRANSFER = re.compile(r"\[(?:CUDA|(?P<unified>Unified Memory)) (?:memset|memcpy (?P<direction>\w+))\]", re.IGNORECASE)
-# Text puts the id after the name, where CSV has a column for it.
+# nvprof's text puts the correlation id after the name, whereas CSV has a column for it.
 _CORRELATION = re.compile(r" \[(\d{1,9})\]\)?$")
 _DEVICE_NUMBER = re.compile(r"\((\d{1,6})\)$")
 _DIRECTIONS = {direction.lower(): direction for direction in DIRECTIONS_WITH_MIGRATIONS}
@@ -35,7 +35,7 @@ class _Measured:
 
 
 class LogProcess:
-    """Takes a process's API calls, then its other rows, and is then finished.
+    """Stores one process. Call `add_api_call` for its API calls, then `add` for its other rows, then `finish`.
 
     Where a log lists single calls, its summary would count them twice, and is left out.
     """
@@ -50,10 +50,10 @@ class LogProcess:
         # Text cuts off the number after a GPU's name, so several contexts under one name may be several GPUs.
         self._contexts_of_cut_names: dict[str, set[str]] = defaultdict(set)
         self._ranges: list[Record] = []
-        # Those of `_ranges` that have no end yet, by their names' ids.
+        # The ranges in `_ranges` that have no end yet, by their names' ids.
         self._open_ranges: dict[int, list[Record]] = defaultdict(list)
         self._totals: list[Record] = []
-        # By the kernel's name, and by the device or the line that tells it from others of that name.
+        # The key is the kernel's name, with its device or, for the metrics of a single call, its line's number.
         self._measured: dict[tuple[str, str], _Measured] = {}
 
     def add_api_call(self, row: Row) -> None:
@@ -114,7 +114,7 @@ class LogProcess:
             work |= {"direction": _direction(transfer), "source_memory": source, "target_memory": target}
             self.rows.add("memcopies", work)
         else:
-            work["target_memory"] = target or source
+            work["target_memory"] = target or source  # A memset has no direction, and only one memory.
             self.rows.add("memsets", work)
 
     def _add_range_edge(self, row: Row, edge: str, text: str) -> None:
@@ -177,7 +177,7 @@ class LogProcess:
             self._totals.append(total)
 
     def _add_metric_of_kernel(self, row: Row) -> None:
-        self._list_device(row)
+        self._register_device(row)
         cells = row.cells
         kernel = cells.get("kernel", UNNAMED)
         calls = self._values.count(row, "invocations") or 1
@@ -186,7 +186,7 @@ class LogProcess:
         self._add_metric(measured, name, row, "avg")
 
     def _add_metrics_of_call(self, row: Row) -> None:
-        self._list_device(row)
+        self._register_device(row)
         kernel = row.cells["kernel"]
         measured = self._measured.setdefault((kernel, str(row.line.number)), _Measured(kernel, calls=1))
         for key, title in row.titles.items():
@@ -199,7 +199,7 @@ class LogProcess:
             measured.values[name, unit] = value
 
     def _store_totals(self, to: Destination) -> None:
-        """Stores the totals, with their kernels' metrics. Without a summary, metrics make their own."""
+        """Stores the totals, with their kernels' metrics. Without a summary, each measured kernel gets a total."""
         measured_kernels = list(self._measured.values())
         metrics_by_name_id: dict[int | None, CounterValues] = {
             self._kernel_name(measured.kernel): measured.values for measured in measured_kernels
@@ -237,11 +237,11 @@ class LogProcess:
         work = self._times(row)
         work["context"] = self._values.count(row, "context")
         work["stream"] = self._values.count(row, "stream")
-        work["device"] = self._list_device(row)
+        work["device"] = self._register_device(row)
         return work
 
-    def _list_device(self, row: Row) -> int | None:
-        """Lists the row's GPU if it is new, and returns its number."""
+    def _register_device(self, row: Row) -> int | None:
+        """Gives the row's GPU to the writer if it is new, and returns its number."""
         name = row.cells.get("device", "")
         if name in ABSENT:
             return None

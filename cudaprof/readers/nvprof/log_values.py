@@ -43,13 +43,13 @@ class Values:
         return self._amount(row, _BYTES_IN, *keys)
 
     def transferred_bytes(self, row: Row) -> int | None:
-        """Returns the size of a copy or a memset. A migration has it in a column of its own."""
+        """Returns the size of a copy or a memset. A unified-memory migration has a separate column for its size."""
         if row.cells.get("size", "") not in ABSENT:
             return self.size_bytes(row, "size")
         return self._amount(row, _BYTES_IN | {"": 1}, "unifiedmemory")  # Without a unit, it is in bytes.
 
     def extent(self, row: Row, extent: str) -> dict[str, int | None]:
-        """Returns the columns of the `grid` or `block`. Text has one cell for it, and CSV has three."""
+        """Returns the columns of the `grid` or `block`. nvprof's text has one cell for all axes, and CSV has three."""
         texts = row.cells.get(f"{extent}size", "").strip("()").split()
         if not texts:
             texts = [row.cells.get(extent + axis, "") for axis in "xyz"]
@@ -71,7 +71,7 @@ class Values:
         return value, unit
 
     def _amount(self, row: Row, scales: Mapping[str, int], *keys: str) -> int | None:
-        """Reads the first of these cells that has a value, by its own unit or else by its column's."""
+        """Reads the first of these cells that has a value, scaled by the cell's unit or else by its column's."""
         for key in keys:
             text = row.cells.get(key, "")
             if text in ABSENT:

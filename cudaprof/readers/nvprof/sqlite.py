@@ -72,11 +72,12 @@ _MIGRATION = {
                          ELSE {DIRECTIONS_WITH_MIGRATIONS.index("UM_DtoD")} END""",
 }
 
-# A marker's `flags` say which of these it is. A range is a start and an end with one id.
+# The bits of an NVTX marker's `flags`. A range is a start and an end with one id.
 _INSTANT = 1
 _START = 2
 _END = 4
-# A marker's `objectId` has four bytes of pid and then four of thread. Each instant is a group of its own.
+# A marker's `objectId` has four bytes of pid and then four of thread. A group is one range or one instant.
+# The negated rowid gives each instant a group of its own, and `max` picks the value from the marker that has it.
 _RANGES_SQL = f"""
     SELECT max(CASE WHEN flags & {_START | _INSTANT} THEN timestamp END) AS start_ns,
            max(CASE WHEN flags & {_END | _INSTANT} THEN timestamp END) AS end_ns,
@@ -107,7 +108,7 @@ _DEVICE_ATTRIBUTES = {
     "max_registers_per_block": "maxRegistersPerBlock",
     "max_shared_memory_per_block": "maxSharedMemoryPerBlock",
 }
-_NAMES_A_PROCESS = "objectKind = 1"
+_IS_PROCESS_NAME = "objectKind = 1"
 
 
 def read_nvprof_sqlite(path: Path, to: Destination) -> None:
@@ -136,7 +137,7 @@ def _count_rows(file: SqliteFile, *tables: str) -> int:
 
 
 def _since_origin(columns: Columns, origin_ns: int) -> Columns:
-    """Moves times that count from 1970 to the origin. A time of 0 was lost, and becomes null."""
+    """Makes times count from `origin_ns`, and not from 1970. A time of 0 was lost, and becomes null."""
     for key in _TIMES:
         times = columns[key]
         columns[key] = pc.if_else(pc.greater(times, 0), pc.subtract(times, origin_ns), None)
@@ -148,7 +149,7 @@ def _process(file: SqliteFile, string: Strings) -> Process:
     firsts_ns = [file.first(_PREFIX + table, "min(start)", "start > 0") for table in _TIMED_TABLES]
     firsts_ns.append(file.first(_MARKERS, "min(timestamp)", "timestamp > 0"))
     origin_ns = min((time_ns for time_ns in firsts_ns if isinstance(time_ns, int)), default=0)
-    command = string(file.first(f"{_PREFIX}NAME", "name", _NAMES_A_PROCESS)) or ""
+    command = string(file.first(f"{_PREFIX}NAME", "name", _IS_PROCESS_NAME)) or ""
     program = PureWindowsPath(command.partition(" ")[0]).name or None
     return Process(host=None, pid=_pid(file), start_ns=origin_ns, origin_ns=origin_ns, program=program)
 
@@ -158,10 +159,10 @@ def _pid(file: SqliteFile) -> int | None:
         pid: int | None = file.first(_PREFIX + table, "processId")
         if pid is not None:
             return pid
-    return _first_word(file.first(f"{_PREFIX}NAME", "objectId", _NAMES_A_PROCESS))
+    return _leading_uint32(file.first(f"{_PREFIX}NAME", "objectId", _IS_PROCESS_NAME))
 
 
-def _first_word(blob: object) -> int | None:
+def _leading_uint32(blob: object) -> int | None:
     """Returns the number in the first four bytes of a blob."""
     if not isinstance(blob, bytes):
         return None
@@ -236,7 +237,7 @@ class _Events:
                 "end_ns": ranges["end_ns"],
                 "name_id": translate(ranges["name"], self._range_name),
                 "domain_id": translate(ranges["domain"], self._range_name),
-                "thread": translate(ranges["thread"], _first_word),
+                "thread": translate(ranges["thread"], _leading_uint32),
                 "style": choices(ranges["style"].to_numpy(), RANGE_STYLES),
             }
 
@@ -257,12 +258,12 @@ class _Events:
 
 
 def _with_labels(transfers: Columns) -> Columns:
-    """Replaces CUPTI's numbers for directions and kinds of memory by our words. One without a word, as -1, is null."""
+    """Replaces CUPTI's numbers for directions and kinds of memory by our words. An unknown number becomes null."""
     if "direction" in transfers:
         numbers = transfers["direction"].fill_null(-1).to_numpy()
         transfers["direction"] = choices(numbers, DIRECTIONS_WITH_MIGRATIONS)
     for key in ("source_memory", "target_memory"):
         if key in transfers:
             numbers = transfers[key].fill_null(-1).to_numpy()
-            transfers[key] = choices(numbers - 1, MEMORY_KINDS)  # They count from 1 here.
+            transfers[key] = choices(numbers - 1, MEMORY_KINDS)  # CUPTI counts these kinds from 1.
     return transfers

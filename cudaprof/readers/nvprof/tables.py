@@ -1,4 +1,4 @@
-"""Finds the tables in nvprof's output, as text or CSV, among the program's own.
+"""Finds the tables in nvprof's output, as text or CSV, among the program's own output.
 
     ==79== Profiling application: ./app
     ==79== Profiling result:
@@ -6,7 +6,7 @@
      GPU activities:   75.00%  3.0000ms    100  30.000us  20.000us  90.000us  add(float*)
                        25.00%  1.0000ms      2  500.00us     800ns  999.20us  [CUDA memcpy HtoD]
 
-CSV has its units in a line below the header. A column is known by the `key_of` its title, such as `time%`.
+CSV has its units in a line below the header. A column's key is its title without case or punctuation, such as `time%`.
 """
 
 import re
@@ -35,7 +35,7 @@ _SECTION_TYPES = {
     "metric result": GPU_ACTIVITIES,
     "event result": GPU_ACTIVITIES,
     "api calls": API_CALLS,
-    # Its tables repeat the kernels under each range, and are left out.
+    # This section's tables repeat the kernels under each range, and are left out.
     "nvtx result": None,
 }
 
@@ -50,7 +50,7 @@ _LINE_OF_UNITS = re.compile(r"(?:\s++(?:%|[KMGT]?B(?:/s)?|[num]?s))++\s*")
 # What the leading cell holds in a row, and in the line of units below a header of CSV.
 _LEADING_NUMBER = re.compile(r"\d[\d.,]*(?:[eE][+-]?\d+)?\s?(?:[nuµm]?s|%|)", re.IGNORECASE)
 _LEADING_UNITS = ("", "%", "s", "ms", "us", "µs", "ns")
-# With fewer columns, a line of the program's output may well have a cell for each by chance.
+# With fewer columns than this, a line of the program's output may well have a cell for each by chance.
 _LEAST_TELLING_COLUMNS = 4
 
 
@@ -73,7 +73,7 @@ class _Layout:
     other_keys: tuple[str, ...]
 
 
-# The columns of a table of metrics for single calls that are no metrics.
+# In a table of metrics for single calls, these columns describe the call. All others are metrics.
 CALL_KEYS = ("context", "stream", "device", "kernel", "correlationid")
 _LAYOUTS = (
     _Layout(Content.CALL, "start", ("duration", "name")),
@@ -86,7 +86,7 @@ _LAYOUTS = (
 
 
 class Printer(NamedTuple):
-    """The process that printed a table. Ranks on different hosts may have one pid, but not one label."""
+    """The process that printed a table. Ranks on different hosts may share a pid, but not a launcher's label."""
 
     label: str
     pid: int | None
@@ -109,7 +109,7 @@ class NvprofTables:
 
     def __init__(self, file: TextFile) -> None:
         self.file = file
-        # That of the last header. It is empty for aligned text.
+        # The delimiter of the last header. It is empty for aligned text.
         self.delimiter = ""
         self.commands: dict[Printer, str] = {}
         # The messages that tell of lost data, as a set that keeps its order.
@@ -122,7 +122,7 @@ class NvprofTables:
             yield from self._rows_of_rank(label, lines)
 
     def _rows_of_rank(self, label: str, lines: Iterator[Line]) -> Iterator[Row]:
-        """Gives the rows that one rank printed. nvprof's last messages tell whose they are, and of what type."""
+        """Gives the rows that one rank printed. The messages above a row tell its process and its section."""
         printer = Printer(label, pid=None)
         section_type: str | None = GPU_ACTIVITIES
         table: _Table | None = None
@@ -138,7 +138,7 @@ class NvprofTables:
             if new_table := self._table_begun_by(line):
                 self.delimiter = new_table.delimiter
                 table = None
-                if section_type:  # The tables of other sections are left out.
+                if section_type:  # It is None in a section that is left out.
                     table = new_table
                     table.carried["type"] = section_type
                 continue
@@ -187,7 +187,7 @@ class _Table:
         self.carried: dict[str, str] = {}
         self._file = file
         self._layout = layout
-        # A column without a title has its place as its key.
+        # A column without a title has its index as its key.
         self._titles = {key_of(title) or str(place): title for place, title in enumerate(titles)}
         self._keys = list(self._titles)
         self._units: dict[str, str] = {}
@@ -216,14 +216,14 @@ class _Table:
         return bool(_LEADING_NUMBER.fullmatch(cells.get(self._layout.leading_key, "")))
 
     def _check_whole(self, line: Line, texts: list[str], cells: dict[str, str]) -> bool:
-        """Says whether a row has all its cells. One cut by the file's end sets `is_cut`, and other damage raises."""
+        """Says whether a row has all its cells. A cut last row sets `is_cut`, and other damage raises."""
         is_whole = all(key in cells for key in self._keys if not key.isdecimal())  # Only titled columns count.
         if not line.ended and not (is_whole and line.seems_whole):
             self._file.is_cut = True
             return False
         columns = len(self._keys)
         has_surplus = any(texts[columns:])
-        # With half the cells or fewer, it is taken for output that happens to begin with a number.
+        # With half the cells or fewer, the line is taken for output that happens to begin with a number.
         lacks_a_few = not is_whole and len(texts) > columns // 2
         if has_surplus or lacks_a_few:
             raise self._file.error(line, f"it has {len(texts)} cells for {columns} columns")
@@ -238,7 +238,7 @@ class _TextTable(_Table):
     def __init__(self, file: TextFile, layout: _Layout, titles: list[str], header: Line) -> None:
         super().__init__(file, layout, titles)
         self._header = header
-        # Only the first row of each type names it.
+        # Only the first row of each type has a cell for the type, so the type is carried, and is no column.
         self._has_types = "type" in self._keys
         if self._has_types:
             self._keys.remove("type")
@@ -285,6 +285,6 @@ class _CsvTable(_Table):
         return texts
 
     def _is_row(self, texts: list[str], cells: dict[str, str]) -> bool:
-        # A line with a cell for each column is a row, even if it is a wrong one.
+        # A line with a cell for each column is a row even without its number, so that damage is reported.
         fills_columns = len(texts) == len(self._keys) and len(texts) >= _LEAST_TELLING_COLUMNS
         return fills_columns or super()._is_row(texts, cells)

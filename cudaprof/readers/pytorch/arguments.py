@@ -25,7 +25,7 @@ class _Arguments(Struct, gc=False):
     correlation: int | None = None
     graph: int | None = field(default=None, name="graph id")
     bytes: int | None = None
-    # A copy between peers has these two in place of its device and context.
+    # A copy between GPUs has the next two fields in place of its device and context.
     in_device: Int32 | None = field(default=None, name="inDevice")
     in_context: int | None = field(default=None, name="inContext")
     registers: Int32 | None = field(default=None, name="registers per thread")
@@ -83,13 +83,13 @@ def _decode(events: Sequence[Event]) -> list[_Arguments]:
 
 
 def _communicator(kernel: Event, arguments: _Arguments) -> int | None:
-    """Numbers the process group of a collective. A send or a receive involves only two of its ranks, so it has none."""
+    """Returns an id for a collective's process group. A send or a receive involves only two ranks, and gets None."""
     if arguments.group_name is None and arguments.group_ranks is None:
         return None
     collective = str(arguments.collective).replace("_", "")
     if collective in ("send", "recv"):
         return None
-    # NCCL runs an all-to-all with the kernel for sending and receiving.
+    # A SendRecv kernel is a send or a receive too, except where NCCL runs an all-to-all with it.
     if "SendRecv" in kernel.name and not collective.startswith("alltoall"):
         return None
     return hash64(f"{arguments.group_name} {arguments.group_ranks}")

@@ -31,7 +31,7 @@ GROUP_OF_CATEGORY = {
     "Operator": "operator",
     "operator": "operator",
 }
-# With hardware counters, PyTorch writes this category in place of kernels.
+# With hardware counters, PyTorch writes this category in place of kernels. Such kernels are called counted.
 COUNTED_CATEGORY = "cuda_profiler_range"
 # Old traces have annotations among the operators. Their names begin with one of these.
 _ANNOTATIONS = ("ProfilerStep#", "Optimizer.")
@@ -51,7 +51,7 @@ def split_label(pid: RawId) -> tuple[str, int]:
 
 
 def counted_device(event: Event) -> int:
-    """Returns the GPU of a kernel with counters, which has it only as its pid."""
+    """Returns the GPU of a kernel with counters, whose event has the GPU's number as its pid."""
     _, number = split_label(event.pid)
     return number
 
@@ -62,9 +62,9 @@ def numbered_texts() -> dict[str, int]:
 
 
 class ProcessEvents:
-    """The events of one process. `label` is that of its pids, if the trace is merged.
+    """The events of one process. `label` is the prefix of its pids, if the trace is merged.
 
-    Their column `name` has numbers from `texts`, which comes from `numbered_texts` and serves all processes of a file.
+    The column `name` holds numbers, which `texts` gives to the names. All processes of a file share one `texts`.
     """
 
     def __init__(self, texts: dict[str, int], label: str = "") -> None:
@@ -116,6 +116,7 @@ class ProcessEvents:
         if group == "api_calls":
             self._calling_pids.update([event.pid for event in events])
         if group not in WORK_TABLES:
+            # A host event with an impossible duration has no end, and is kept as an instant.
             columns["end_ns"] = pc.coalesce(columns["end_ns"], columns["start_ns"])
             columns["thread"] = pa.array([id_number(event.tid) for event in events], pa.int64())
             if self.pid is None:

@@ -27,7 +27,7 @@ class _Job(Struct):
 
 
 class Facts(Struct):
-    """The keys beside `traceEvents`. Jobs add their own, which are not read."""
+    """The keys beside `traceEvents`. Jobs may add other keys, which are not read."""
 
     schema_version: Any = field(default=None, name="schemaVersion")
     base_ns: int = field(default=0, name="baseTimeNanoseconds")
@@ -42,18 +42,18 @@ class Facts(Struct):
     def device(self, number: int, rank: int | None) -> Device:
         """Describes a GPU that this rank used. Unless the file names its host, no other rank is taken to share it."""
         if self.host:
-            owner = self.host
+            identity_prefix = self.host
         elif rank is None:
-            owner = "device"
+            identity_prefix = "device"
         else:
-            owner = f"rank {rank}"
+            identity_prefix = f"rank {rank}"
         properties = self._properties(number)
         # AMD's version 9.0 is not sm_90, and must not get its occupancy.
         is_amd = _AMD.search(properties.name or "")
         return Device(
             ordinal=number,
             number=number,
-            identity=f"{owner}:{number}",
+            identity=f"{identity_prefix}:{number}",
             name=properties.name,
             major=None if is_amd else properties.major,
             minor=None if is_amd else properties.minor,
@@ -65,7 +65,7 @@ class Facts(Struct):
         for device in self.devices:
             if device.id == number:
                 return device
-        # ROCm numbers a device differently in events and in the list. If all are of one model, it is of that too.
+        # ROCm numbers a device differently in events and in the list. If the list has only one model, that is assumed.
         models = {device.name for device in self.devices}
         if len(models) == 1:
             return self.devices[0]

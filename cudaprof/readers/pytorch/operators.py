@@ -11,7 +11,7 @@ _NO_OPERATOR = -1
 
 
 def enclosing_operators(calls: pa.Table, operators: pa.Table) -> pa.Array:
-    """Returns for each call the `name` of the innermost operator of its thread that holds it, or null."""
+    """Returns for each call the `name` of the innermost operator that encloses it on its thread, or null."""
     call_starts = calls["start_ns"].to_numpy()
     call_ends = calls["end_ns"].to_numpy()
     starts = operators["start_ns"].to_numpy()
@@ -24,7 +24,7 @@ def enclosing_operators(calls: pa.Table, operators: pa.Table) -> pa.Array:
         thread_calls = calls_by_thread.get(thread)
         if thread_calls is None:
             continue
-        # Each round peels off the outermost layer of operators, so the last to hold a call is its innermost.
+        # Each round peels off the outermost layer of operators, so the last operator to hold a call is the innermost.
         remaining = thread_operators[np.lexsort((-ends[thread_operators], starts[thread_operators]))]
         for _ in range(DEEPEST):
             if not len(remaining):

@@ -22,20 +22,19 @@ _READ_CATEGORIES = {*GROUP_OF_CATEGORY, COUNTED_CATEGORY}
 class Processes:
     """Takes the events of a file, and shares them out among its processes.
 
-    A kernel's pid is its device's number, so only its place in the file tells whose it is, or a label
-    that a merging tool has put before each pid, as in "rank1_4100".
-    PyTorch writes a process's first host event before its GPU work. In traces that were joined end to
-    end, the work therefore belongs to the process of the last host event.
+    A kernel's pid is its device's number, and does not tell its process. Some merging tools put a label before
+    each pid, as in "rank1_4100", and then the label tells. Other traces are joined end to end. PyTorch writes a
+    process's first host event before its GPU work, so such work belongs to the process of the last host event.
     """
 
     def __init__(self) -> None:
-        # By the label and the number of a pid.
+        # The name of each process's program, by the label and the number of its pid.
         self._programs: dict[tuple[str, int], str | None] = {}
         self._texts = numbered_texts()
         self._by_label: dict[str, ProcessEvents] = {}
         # The processes without a label, and their pids, in the file's order.
-        self._joined = [ProcessEvents(self._texts)]
-        self._joined_pids: list[int] = []
+        self._unlabelled = [ProcessEvents(self._texts)]
+        self._unlabelled_pids: list[int] = []
         # If a pid comes back after another, the place of an event tells nothing.
         self._is_shuffled = False
 
@@ -44,7 +43,7 @@ class Processes:
             self._programs[split_label(pid)] = program
         spans = _spans_by_category(events)
         if self._are_of_last_process(spans):
-            self._joined[-1].add(spans)
+            self._unlabelled[-1].add(spans)
             return
         events_by_owner: dict[ProcessEvents, list[Event]] = defaultdict(list)
         for event in events:
@@ -54,14 +53,14 @@ class Processes:
             owner.add(_spans_by_category(owned))
 
     def finish(self) -> list[ProcessEvents]:
-        """Returns the processes that have events. Those whose work cannot be told apart are returned as one."""
-        if self._is_shuffled or not all(process.has_work for process in self._joined):
-            first, *others = self._joined
+        """Returns the processes that have events. Unlabelled ones are merged if their work cannot be told apart."""
+        if self._is_shuffled or not all(process.has_work for process in self._unlabelled):
+            first, *others = self._unlabelled
             for other in others:
                 first.absorb(other)
-            self._joined = [first]
+            self._unlabelled = [first]
         labelled = sorted(self._by_label.values(), key=lambda process: _numbers_in(process.label))
-        return [process for process in (*labelled, *self._joined) if not process.is_empty]
+        return [process for process in (*labelled, *self._unlabelled) if not process.is_empty]
 
     def program_of(self, process: ProcessEvents) -> str | None:
         return self._programs.get((process.label, process.pid or 0))
@@ -78,25 +77,25 @@ class Processes:
     def _begins_process(self, category: str | None, pid: int) -> bool:
         if category not in _HOST_CATEGORIES:
             return False
-        return not self._joined_pids or self._joined_pids[-1] != pid
+        return not self._unlabelled_pids or self._unlabelled_pids[-1] != pid
 
     def _assign(self, event: Event) -> ProcessEvents:
-        """Returns the process of the file's next event, and begins a new one where it must."""
+        """Returns the process of the file's next event, and begins a new process at a new label or host pid."""
         label, pid = split_label(event.pid)
         if label:
             if label not in self._by_label:
                 self._by_label[label] = ProcessEvents(self._texts, label)
             return self._by_label[label]
         if not self._is_shuffled and self._begins_process(event.cat, pid):
-            self._is_shuffled = pid in self._joined_pids
-            if self._joined_pids:  # The first process is there from the start.
-                self._joined.append(ProcessEvents(self._texts))
-            self._joined_pids.append(pid)
-        return self._joined[-1]
+            self._is_shuffled = pid in self._unlabelled_pids
+            if self._unlabelled_pids:  # The first process is there from the start.
+                self._unlabelled.append(ProcessEvents(self._texts))
+            self._unlabelled_pids.append(pid)
+        return self._unlabelled[-1]
 
 
 def ranks_of(processes: Sequence[ProcessEvents]) -> list[int]:
-    """Returns the number in each label. Where that is no rank, as in "[TP00-PP01]", the processes count from 0."""
+    """Returns the number in each label. If the numbers are no ranks, as in "[TP00-PP01]", the ranks count from 0."""
     numbers = [_numbers_in(process.label) for process in processes]
     have_one_number = all(len(in_label) == 1 for in_label in numbers)
     if have_one_number and len(set(numbers)) == len(numbers):

@@ -17,20 +17,20 @@ from cudaprof.readers.pytorch.storing import ProcessStoring
 from cudaprof.trace.schema import WORK_TABLES
 from cudaprof.trace.writer import Process
 
-# A time of 0 is a lost one if the gap before all other events is longer than this, and than they last together.
+# A start of 0 counts as lost if the next event is later than both this gap and the span of the other starts.
 _LEAST_GAP_NS = 60 * 10**9
 
 
 def read_kineto(path: Path, to: Destination) -> None:
     json = ChromeJson(path, to.progress)
-    in_file = Processes()
+    found_processes = Processes()
     try:
         for piece in json.events():
-            in_file.add(piece)
+            found_processes.add(piece)
     except (msgspec.MsgspecError, RecursionError) as error:
         raise json.damaged(error) from error
     facts = json.rest(Facts)
-    processes = in_file.finish()
+    processes = found_processes.finish()
     if not processes:
         if json.is_cut:
             raise CudaprofError(f"{path} is cut short before its first event.")
@@ -42,7 +42,7 @@ def read_kineto(path: Path, to: Destination) -> None:
 
     ranks: Sequence[int | None] = [facts.job.rank]
     if len(processes) > 1:
-        # What stands beside the events of a merged trace is that of its first rank.
+        # The `facts` of a merged trace describe only its first rank, so their rank and host are not used.
         ranks = ranks_of(processes)
         facts.host_name = None
     for events, rank in zip(processes, ranks, strict=True):
@@ -53,7 +53,7 @@ def read_kineto(path: Path, to: Destination) -> None:
             pid=events.pid,
             start_ns=origin_ns,
             origin_ns=origin_ns,
-            program=in_file.program_of(events),
+            program=found_processes.program_of(events),
             rank=rank,
         )
         devices = [facts.device(number, rank) for number in _used_devices(events)]

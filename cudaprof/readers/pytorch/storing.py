@@ -36,7 +36,7 @@ _COUNTERS_LEFT_OUT = "The trace's counters belong to no single kernel of it, and
 
 @dataclass(frozen=True)
 class _Launchers:
-    """The correlation id of each API call, and the name id of the operator that made it."""
+    """The correlation id of each API call, and the name id of the operator that made the call."""
 
     correlations: pa.Array
     operator_ids: pa.Array
@@ -46,14 +46,14 @@ class _Launchers:
 
 
 class ProcessStoring:
-    """Moves a process's events to its writer, with times that count from `first_ns`. Earlier times are lost ones."""
+    """Moves a process's events to its writer, with times that count from `first_ns`. Earlier starts were lost."""
 
     def __init__(self, events: ProcessEvents, first_ns: int, writer: ProcessWriter, to: Destination) -> None:
         self._events = events
         self._first_ns = first_ns
         self._writer = writer
         self._to = to
-        # The events' column `name` has places in this list.
+        # The events' column `name` has indices into this list.
         self._texts = list(events.texts)
 
     def store(self, path: Path) -> None:
@@ -79,8 +79,8 @@ class ProcessStoring:
             return None
         table = pa.Table.from_batches(batches)
         if group == "kernels" and table["communicator"].null_count == len(table):
-            return table.drop_columns("communicator")  # It is stored only for a process with collectives.
-        # GPU work with a lost time is kept as untimed, but such an event on the host is of no use.
+            return table.drop_columns("communicator")  # Only a process with collectives stores it.
+        # GPU work with a lost time is kept as untimed, but a host event with a lost time is dropped.
         if group not in WORK_TABLES and pc.min(table["start_ns"]).as_py() < self._first_ns:
             return table.filter(pc.greater_equal(table["start_ns"], self._first_ns))
         return table
@@ -125,6 +125,7 @@ class ProcessStoring:
             self._writer.add("ranges", columns)
 
     def _store_counted(self, rows: RowWriter) -> None:
+        """Stores the kernels that have hardware counters in place of times."""
         for event in self._events.counted:
             arguments = msgspec.json.decode(event.args, type=dict)
             counters = {(name, ""): float(value) for name, value in arguments.items() if isinstance(value, int | float)}
@@ -159,7 +160,7 @@ class ProcessStoring:
         return translate(names, name_id)
 
     def _part_of_names(self, names: pa.Array, part: str, labels: Sequence[str]) -> pa.Array:
-        """Returns one part of each transfer's name as one of these labels, or null."""
+        """Returns the group `part` of `_TRANSFER_NAME` for each name, as one of these labels or null."""
         label_numbers = {label.lower(): number for number, label in enumerate(labels)}
 
         def label_number(text_number: int) -> int:

@@ -10,10 +10,10 @@ from cudaprof.readers.spool.records import RecordKind, Records, SpoolFile
 
 
 def barriers_of_shapes(file: SpoolFile, shapes: Records) -> pa.Array:
-    """Returns the barriers for each record of a launch's shape, or null where no module tells, or several differ."""
+    """Returns the barriers of each shape (what alike launches share), or null if no module tells or modules differ."""
     functions = file.all(RecordKind.FUNCTION)
     launched = functions[np.isin(functions["name"], shapes["name"])]
-    # For each name, the registers that a launch of each function would have, and its barriers.
+    # Triton compiles several functions of one name. Each variant is the registers of a launch, and the barriers.
     variants = defaultdict(set)
     for name, registers, barriers in launched.tolist():
         variants[name].add((max(registers, FEWEST_LAUNCHED_REGISTERS), barriers))
@@ -22,7 +22,7 @@ def barriers_of_shapes(file: SpoolFile, shapes: Records) -> pa.Array:
 
 
 def _barriers(variants: set[tuple[int, int]], launched_registers: int) -> int | None:
-    """Picks the count among the registers and barriers of all functions of one name. Triton compiles several."""
+    """Returns the barriers that all variants agree on, or else those of the variants with the launch's registers."""
     counts = {barriers for _, barriers in variants}
     if len(counts) > 1:
         counts = {barriers for registers, barriers in variants if registers == launched_registers}

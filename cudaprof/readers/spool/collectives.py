@@ -15,7 +15,7 @@ class Communicators:
         spans = file.all(RecordKind.COLLECTIVE)
         spans = spans[np.argsort(spans["start_ns"])]
         self._spans_by_thread = {thread: spans[spans["thread"] == thread] for thread in np.unique(spans["thread"])}
-        # These run in parallel, with an entry for each call within a span.
+        # Two lists of equal shape: the correlation id and the communicator of each call within a span.
         self._correlations: list[pa.Array] = []
         self._communicators: list[pa.Array] = []
 

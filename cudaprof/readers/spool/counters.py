@@ -1,4 +1,4 @@
-"""The part of a spool file that a counter pass writes."""
+"""Reads the hardware counters in a spool file. They come from the counter pass, an extra run of the program."""
 
 import uuid
 from collections.abc import Iterator
@@ -12,14 +12,14 @@ from cudaprof.readers.spool.records import RecordKind, SpoolFile
 from cudaprof.trace.schema import CONFIGURATION, VARIANT
 from cudaprof.trace.writer import ProcessWriter
 
-# A metric that ends in one of these has the unit of its counter.
+# A metric is named COUNTER.SUFFIX. These suffixes keep the counter's unit.
 _ROLLUPS = ("sum", "avg", "min", "max")
 
 
 def counter_tables(spool: SpoolFile, writer: ProcessWriter, first_set: int) -> Iterator[tuple[str, Columns]]:
     """Gives the table of the launches whose counters were read, and that of their values.
 
-    A launch's values are a counter set. `first_set` is added to its id, to keep those of several processes apart.
+    A launch's values are a counter set. `first_set` is added to its id, to keep the sets of processes apart.
     """
     yield "counted", _launches(spool, writer, first_set)
     yield "counters", _values(spool, first_set)
@@ -32,7 +32,7 @@ def _launches(spool: SpoolFile, writer: ProcessWriter, first_set: int) -> Column
     columns["name_id"] = [writer.kernel_name(spool.names[name]) for name in launches["name"].tolist()]
     columns["identity"] = [str(uuid.UUID(bytes=uuid_bytes)) for uuid_bytes in launches["uuid"].tolist()]
 
-    # Each has the registers and shared memory of one launch. Spools of version 1 have none.
+    # A variant has the registers and shared memory of one launch. Spools of version 1 have none.
     variants = spool.all(RecordKind.VARIANT)
     variant_places = pc.index_in(pa.array(launches["id"]), pa.array(variants["counted"]))
     for key in VARIANT:

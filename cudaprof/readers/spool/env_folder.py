@@ -1,4 +1,7 @@
-"""The spool folder that programs wrote by the variables of `cudaprof env`, with no recorder beside them."""
+"""Reads a folder of spools, one for each process, that programs wrote under the variables of `cudaprof env`.
+
+No recorder watched those programs. The selection is the part of a run that the user asked to keep.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -36,7 +39,7 @@ class RecordedRun:
         spools = [origin.path for origin in self.origins]
         origin_ns = self.origins[0].start_ns
         manifest = read_spools(spools, folder, origin_ns, rank=None, progress=progress)
-        problems = [*map(_unwatched, manifest.problems), *self._missing_ranks()]
+        problems = [*map(_reworded_for_live_job, manifest.problems), *self._missing_ranks()]
         selection = _read_selection(spools[0].with_name(SELECTION_FILE))
         if description := str(selection):
             problems.append(Problem("selected", f"It was recorded only {description}."))
@@ -54,7 +57,7 @@ class RecordedRun:
 
 
 def spools_in(folder: Path) -> list[Path] | None:
-    """Lists the spools in a folder or in its spool folder. Returns None if neither was prepared for any."""
+    """Lists the spools in a folder or in its spool folder. Returns None if neither has spools or a selection file."""
     for candidate in (folder, folder / SPOOL_FOLDER):
         spools = sorted(candidate.glob("*.spool"))
         if spools or (candidate / SELECTION_FILE).exists():
@@ -73,7 +76,7 @@ def recorded_runs(source: Path, spools: Sequence[Path]) -> list[RecordedRun]:
     return [RecordedRun(origins) for origins in runs]
 
 
-def _unwatched(problem: Problem) -> Problem:
+def _reworded_for_live_job(problem: Problem) -> Problem:
     """Rewords a problem for a run whose end no recorder saw, and which may therefore still be going on."""
     if problem.code != "cut_short":
         return problem

@@ -15,7 +15,7 @@ from cudaprof.trace.writer import Device, ProcessWriter, choices
 
 
 def spool_devices(spool: SpoolFile) -> list[Device]:
-    """Returns the GPUs of a spool's process. Of several records for one, the last counts."""
+    """Returns the GPUs of a spool's process. Of several records for one GPU, the last counts."""
     devices = {}
     for name, memory_bytes, uuid_bytes, ordinal, multiprocessors, major, minor in spool.all(RecordKind.DEVICE).tolist():
         devices[ordinal] = Device(
@@ -73,7 +73,7 @@ class SpoolEvents:
         }
 
     def _kernels(self) -> Iterator[Columns]:
-        """Gives batches of kernels, each with the columns of its shape: a record of what alike launches share."""
+        """Gives batches of kernels, with the columns of their shapes. A shape is a record that alike launches share."""
         shapes = self._spool.all(RecordKind.SHAPE)
         shapes = shapes[np.argsort(shapes["id"])]
         shape_columns = self._shape_columns(shapes)
@@ -103,7 +103,7 @@ class SpoolEvents:
 
     def _transfer_columns(self, transfers: Records) -> Columns:
         """Returns the columns that copies and memsets share."""
-        is_migration = transfers["direction"] >= len(DIRECTIONS)  # Their numbers follow the ordinary ones.
+        is_migration = transfers["direction"] >= len(DIRECTIONS)  # Migrations' directions are numbered last.
         return self._times(transfers) | {
             "bytes": transfers["bytes"],
             "device": transfers["device"].astype(np.int32),
@@ -121,7 +121,7 @@ class SpoolEvents:
         }
 
     def _ranges(self) -> Iterator[Records]:
-        """Gives each range once. A long one is written while it is open, with no end, and again when it closes."""
+        """Gives each range once. A long range is written twice: while open, with no end, and when it closes."""
         still_open = no_records(RecordKind.RANGE)
         for ranges in self._spool.batches(RecordKind.RANGE):
             is_open = ranges["end_ns"] == 0

@@ -9,7 +9,7 @@ from cudaprof.errors import CudaprofError
 MAGIC = b"CPSPOOL\n"
 # Each version only adds to the one before it.
 VERSIONS = (1, 2)
-# `cudaprof env` prepares a folder of this name for the spools, and puts this file into it.
+# `cudaprof env` prepares a folder of this name for the spools, and puts `SELECTION_FILE` into it.
 SPOOL_FOLDER = "spool"
 SELECTION_FILE = "cudaprof-selection.json"
 HEADER = struct.Struct("<8sIIqQQII")
@@ -21,9 +21,9 @@ class SpoolHeader:
 
     pid: int
     start_ns: int
-    # It equals the file's size once the process has handed over all that it had.
+    # Equals the file's size once the process has written all its records.
     finished_bytes: int
-    kernels: int
+    kernels: int  # How many kernels have been recorded so far.
     # The error that stopped the recording, or 0.
     stop_errno: int
     # Whether CUPTI's clock is not the time of day.

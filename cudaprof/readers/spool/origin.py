@@ -14,9 +14,10 @@ from cudaprof.system.lineage import Ancestor, parse_lineage
 
 @dataclass(frozen=True, eq=False)
 class Origin:
-    """One spool's process. Its times are those of its first and last signs of life, by its host's clock.
+    """One spool's process. Its times are its first and last signs of life, by its host's clock.
 
-    `variables` are those that launchers set. `lineage` begins with the process itself, and goes on to its parent.
+    `variables` are the environment variables that launchers, such as mpirun, set.
+    `lineage` begins with the process itself, and goes on to its parent.
     """
 
     path: Path
@@ -45,7 +46,7 @@ def read_origin(path: Path) -> Origin:
 
 
 def _last_signs_of_life(spool: SpoolFile) -> list[int]:
-    """Returns the times of a spool's notes and, unless one of them marks its end, those of its last events."""
+    """Returns the times of the collector's notes and, unless a note marks the spool's end, of the last events."""
     times_ns = [noted_ns for noted_ns, _ in spool.texts(RecordKind.NOTE)]
     if not spool.notes["ended"]:
         for kind in (RecordKind.CALL, RecordKind.KERNEL):
@@ -54,16 +55,16 @@ def _last_signs_of_life(spool: SpoolFile) -> list[int]:
 
 
 def parents_among(origins: Sequence[Origin]) -> dict[Origin, Origin]:
-    """Returns for each process the nearest of these that started it, directly or not, if there is one."""
+    """Maps each process to its nearest ancestor among `origins`. A process without such an ancestor is left out."""
     by_identity = defaultdict(list)
     for origin in origins:
         if origin.lineage:
             by_identity[origin.lineage[0].identity].append(origin)
     parents = {}
     for origin in origins:
-        for ancestor in reversed(origin.lineage[1:]):  # The nearest comes last, and so counts.
+        for ancestor in reversed(origin.lineage[1:]):  # The nearest comes last, and overwrites the others.
             for parent in by_identity.get(ancestor.identity, ()):
-                # A shell may become the last program of its script, and that program did not start the earlier ones.
+                # A shell may exec its script's last program, which keeps the identity but did not start the others.
                 if parent.lineage[0].command_hash == ancestor.command_hash:
                     parents[origin] = parent
     return parents

@@ -1,4 +1,7 @@
-"""Words what a spool file says went wrong, or could not be recorded. Its collector left that in notes, by keys."""
+"""Words, for the user, what went wrong in a recording or could not be recorded.
+
+The collector reports such things in its spool file as notes, which are lists of texts by key.
+"""
 
 import errno
 import os
@@ -18,7 +21,7 @@ _ERRNO_MASK = 0xFFFF
 _MOST_KERNELS_NAMED = 4
 
 _NO_PERMISSION = "INSUFFICIENT_PRIVILEGES"
-# Why counters could not be read, by a part of the error.
+# Why counters could not be read, by a substring of the error.
 _COUNTER_CAUSES = {
     _NO_PERMISSION: (
         "This user may not read them. Record as root, or in a container with --cap-add SYS_ADMIN. To allow everyone, "
@@ -55,7 +58,8 @@ def _early_ending(spool: SpoolFile, header: SpoolHeader) -> Problem | None:
     if header.stop_errno:
         cause = os.strerror(header.stop_errno & _ERRNO_MASK)
         return Problem("write_failed", f"Recording stopped early: {cause}. {_DISK_REMEDY}", incomplete=True)
-    if header.finished_bytes == spool.size == spool.whole_bytes:
+    is_complete = header.finished_bytes == spool.size == spool.whole_bytes
+    if is_complete:
         return None
     message = (
         f"{_process_title(spool, header)} ended before it could hand over its last records, as after SIGKILL or the "

@@ -11,13 +11,13 @@ Numbering = list[int | None]
 
 
 def spool_ranks(paths: Sequence[Path], recorder_rank: int | None) -> dict[Path, int | None]:
-    """Numbers the spools of one run. The recorder's rank serves where no launcher inside it numbered several."""
+    """Numbers the spools of one run. All get `recorder_rank` unless the recorded command numbered several ranks."""
     origins = [read_origin(path) for path in paths]
     return dict(zip(paths, rank_numbers(origins, recorder_rank), strict=True))
 
 
 def rank_numbers(origins: Sequence[Origin], recorder_rank: int | None) -> Numbering:
-    """Returns the launcher's numbering, unless another that the variables allow tells more processes apart."""
+    """Returns the launcher's numbering, unless RANK or LOCAL_RANK tells more processes apart."""
     by_launcher = _numbers_by_launcher(origins, recorder_rank)
     # A program that starts its own workers may number them itself.
     by_program = [number_in(origin.variables, "RANK") for origin in origins]
@@ -45,7 +45,7 @@ def _numbers_by_launcher(origins: Sequence[Origin], recorder_rank: int | None) -
         if not rank:
             numbers.append(None)
             continue
-        # What runs around the workers has its node's number, which would be taken for a worker's.
+        # A process of the outer job has its node's number as its rank, which would be taken for a worker's.
         runs_around_workers = rank.size < widest.size and (origin in parents or rank.variable != widest.variable)
         numbers.append(None if runs_around_workers else rank.number)
     return numbers

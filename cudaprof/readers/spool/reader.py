@@ -21,7 +21,7 @@ from cudaprof.trace.writer import Process, ProcessWriter
 def read_spools(paths: Sequence[Path], folder: Path, origin_ns: int, rank: int | None, progress: Progress) -> Manifest:
     """Writes the tables of one run into `folder`, with times that count from `origin_ns`.
 
-    `rank` is the recorder's. It serves for a process that no launcher numbered among several.
+    `rank` is the recorder's own rank. The processes get it unless the recorded command numbered several ranks.
     """
     paths = [path.absolute() for path in paths]
     run = _Run(origin_ns, spool_ranks(paths, rank), clock_drifts(paths))
@@ -31,7 +31,7 @@ def read_spools(paths: Sequence[Path], folder: Path, origin_ns: int, rank: int |
 
 @dataclass(frozen=True)
 class _Run:
-    """What can be known of a spool only by looking at all of its run. It is sent to the workers that read them."""
+    """The facts about each spool that take the whole run to work out. Each worker that reads a spool gets a copy."""
 
     origin_ns: int
     ranks: Mapping[Path, int | None]
@@ -39,7 +39,7 @@ class _Run:
     drifts_ns: Mapping[Path, int]
 
     def read_spool(self, path: Path, part: int, folder: Path, progress: Progress) -> tuple[Manifest, None]:
-        """Stores one spool for `read_parts`, which is told nothing beside its manifest."""
+        """Stores one spool and returns its manifest. The None is the further result that `read_parts` expects."""
         header = read_header(path)
         if header is None:
             return Manifest(problems=(NEVER_BEGUN,)), None

@@ -1,6 +1,6 @@
 """The records in a spool file. native/spool_format.h defines them.
 
-A spool is a header and then chunks, each with records of one kind. Records refer to texts by the ids of names.
+A spool is a header and then chunks, each with records of one kind. A name is a text that records refer to by id.
 A note is a text "key=value", by which the collector says anything that is no event.
 """
 
@@ -19,7 +19,7 @@ from cudaprof.readers.spool.header import HEADER
 from cudaprof.trace.schema import CONFIGURATION, VARIANT
 from cudaprof.trace.writer import BATCH_ROWS
 
-# A NumPy array of records of one kind, with a field for each of its layout's.
+# A NumPy array of records of one kind, with the fields that `_LAYOUTS` gives that kind.
 Records = NDArray[Any]
 Notes = Mapping[str, list[str]]
 LOST_NAME = "(name lost)"
@@ -89,7 +89,7 @@ class _Chunk(NamedTuple):
 
 
 class SpoolFile:
-    """An open spool. It is read as far as it makes sense, and `whole_bytes` says how far that is."""
+    """An open spool. It is read up to any damage or cut. `whole_bytes` is where its last whole chunk ends."""
 
     def __init__(self, file: BinaryIO) -> None:
         self.size = file.seek(0, os.SEEK_END)
@@ -151,7 +151,7 @@ class SpoolFile:
         return np.frombuffer(self._whole_records(self._chunks[kind][-1], layout), layout)
 
     def _find_chunks(self) -> None:
-        """Lists the chunks, up to the first that is cut or makes no sense. What is left of a cut one counts."""
+        """Lists the chunks, up to the first that is cut or invalid. The rest of a cut chunk is listed too."""
         while True:
             head = self._read(self.whole_bytes, _CHUNK_HEAD.size)
             if len(head) < _CHUNK_HEAD.size:

@@ -3,7 +3,7 @@
 An origin is one recorded process. A launcher, such as mpirun or torchrun, starts a job and numbers its ranks.
 A launch is here one start of a job, and not a kernel's. A rerun may have the same ids as the first launch.
 A rank's task is the process that was given its number, and may be a script that runs several programs.
-A rank `is_unique` if its launcher gives no rerun the same ids.
+A rank `is_unique` if its launcher gives no rerun the same ids. A roster lists the ranks that a launch has so far.
 """
 
 from collections import defaultdict
@@ -79,16 +79,17 @@ class _Launch:
         self._last_of_number[rank.number] = origin
 
     def takes_again(self, origin: Origin, rank: Rank) -> bool:
-        """Says whether a process whose number is taken is one more of that rank, and not the rank of a rerun."""
+        """Says whether a process whose rank number is taken is a further process of that rank, and not of a rerun."""
         holder = self._last_of_number[rank.number]
         assert holder.rank
         runs_beside_holder = holder.rank.launcher == rank.launcher and origin.start_ns < holder.end_ns
         return rank.is_unique or runs_beside_holder
 
     def was_rerun_with(self, origin: Origin, rank: Rank, origins: Sequence[Origin]) -> bool:
-        """Says whether a rank that seems to fill a gap late ran beside new holders of numbers that were taken.
+        """Says whether a process that starts after this launch's end, with a number that it lacks, is of a rerun.
 
-        One script may start both a job and its rerun, and then nothing but the times tells them apart.
+        It is if, while it ran, its launcher started a new task with a number that this launch already has.
+        One script may start both a job and its rerun, and then only the times tell the two apart.
         """
         if rank.is_unique or rank.number in self.roster.numbers or origin.start_ns <= self.end_ns:
             return False
@@ -103,7 +104,7 @@ class _Launch:
 
 
 def _launches(origins: Sequence[Origin]) -> list[_Launch]:
-    """Groups the processes that have ranks. They must be in the order of their starts."""
+    """Groups the processes that have ranks into launches. `origins` must be in the order of their starts."""
     by_job: dict[str, list[_Launch]] = defaultdict(list)
     for origin in origins:
         if rank := origin.rank:
@@ -132,7 +133,7 @@ def _launch_of(origin: Origin, rank: Rank, newest_first: Sequence[_Launch]) -> _
 def _parts_of_one_job(launches: Sequence[_Launch]) -> Iterator[Link]:
     """Links launches that complete each other.
 
-    Each host's launcher may have other ids for a job, as when one calls the first host `localhost`.
+    Each host's launcher may have other ids for a job, as when one launcher calls the first host `localhost`.
     """
     incomplete = [launch for launch in launches if len(launch.roster.numbers) < launch.size]
     for first, second in combinations(incomplete, 2):
@@ -142,7 +143,7 @@ def _parts_of_one_job(launches: Sequence[_Launch]) -> Iterator[Link]:
 
 
 def _steps_of_one_script(origins: Sequence[Origin], in_jobs: set[Origin]) -> Iterator[Link]:
-    """Links the programs of a script. If it starts jobs, each program goes with the next job, or else the last."""
+    """Links the programs of a script. If it starts jobs, each program joins the next job, or else the last job."""
     for script in _scripts(origins):
         jobs = [origin for origin in script if origin in in_jobs]
         anchor = (jobs or script)[-1]

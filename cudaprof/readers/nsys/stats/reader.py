@@ -34,7 +34,7 @@ def read_nsys_stats(paths: Sequence[Path], to: Destination) -> None:
         cause = "is cut short before its first row" if files[0].is_cut else "has no report on CUDA"
         raise CudaprofError(f"{paths[0]} is output of `nsys stats` that {cause}. Open the .nsys-rep or the .sqlite.")
 
-    # Calls take a pass of their own, since work is linked to those that are stored before it.
+    # API calls take a pass of their own, since GPU work can be linked only to calls that are already stored.
     pass_for_calls = groupby(_rows_of_runs(files), attrgetter("run"))
     pass_for_work = groupby(_rows_of_runs(files), attrgetter("run"))
     for (run, rows_for_calls), (_, rows_for_work) in zip(pass_for_calls, pass_for_work, strict=True):
@@ -58,7 +58,7 @@ def read_nsys_stats(paths: Sequence[Path], to: Destination) -> None:
 
 
 class _RunCounter:
-    """Takes the first row of each table. A report that comes again, or another rank's, begins the next run."""
+    """Numbers the runs. A table begins the next run if its report has come before, or if another rank printed it."""
 
     def __init__(self) -> None:
         self.run = 0
@@ -66,7 +66,7 @@ class _RunCounter:
         self._reports_of_run: set[tuple[Report, bool]] = set()
 
     def begin_table(self, first_row: Row) -> None:
-        # The two mixed summaries have the same columns. The one with API calls nearly always begins with one.
+        # cuda_gpu_sum and cuda_api_gpu_sum are one `Report`, but the latter nearly always begins with an API call.
         report = (first_row.table.report, first_row.kind == API)
         is_other_rank = first_row.line.label != self._rank_label
         if self._reports_of_run and (report in self._reports_of_run or is_other_rank):

@@ -17,9 +17,9 @@ class Report:
     number_keys: tuple[str, ...]
     # Every row has a text in these.
     text_keys: tuple[str, ...]
-    # If a header has the columns of several reports, it is that of the one with the highest certainty.
+    # If a header has the columns of several reports, the report with the highest certainty is chosen.
     certainty: int
-    # Several reports may tell of the same calls. For each kind, only the one with the highest merit counts.
+    # Several reports may tell of the same calls. Each kind of calls is read from the report with the highest merit.
     merits: Mapping[str, int]
     # The report has these columns too, but a row may leave them empty.
     optional_keys: tuple[str, ...] = ()
@@ -124,6 +124,6 @@ def report_with(keys: Collection[str]) -> Report | None:
 
 
 def best_report(reports: Collection[Report], kind: str) -> Report | None:
-    """Returns the one among these reports that counts for a kind of calls, if any tells of that kind."""
+    """Returns the report with the highest merit for a kind of calls, or None if none tells of that kind."""
     telling = [report for report in reports if kind in report.merits]
     return max(telling, key=lambda report: report.merits[kind], default=None)

@@ -1,6 +1,7 @@
 """Stores the rows that `nsys stats` printed for one run.
 
 The keys of cells follow nsys's short titles: `regtrd` is Reg/Trd, the registers per thread.
+A report is either a trace, with a row for each call, or a summary, whose rows are stored as totals.
 """
 
 import re
@@ -31,7 +32,7 @@ _DEVICE = re.compile(r"(?P<name>.*?) ?\((?P<number>\d{1,6})\)")
 
 
 class Survey:
-    """Takes all rows of one run, and then tells which of its reports count."""
+    """Takes all rows of one run, and then tells which report to read for each kind of calls."""
 
     def __init__(self) -> None:
         self.pids: set[str] = set()
@@ -55,17 +56,17 @@ class Survey:
 
 
 class RunStoring:
-    """Takes every row of a run for its API calls, then every row again for the rest, and is then finished."""
+    """Stores one run. Give every row to `add_call`, then every row to `add_work`, and then call `finish`."""
 
     def __init__(self, survey: Survey, rows: RowWriter) -> None:
         self._rows = rows
         self._writer = rows.writer
         self._best_reports = {kind: survey.best_for(kind) for kind in (KERNEL, TRANSFER, API)}
-        # The ids that link work to its calls repeat between processes, so they serve only where there is one.
+        # Correlation ids link work to its calls. They repeat between processes, so they serve only a single process.
         self._can_link = len(survey.pids) <= 1
-        # The trace of launches has no ids, so its calls are numbered by their threads and their starts.
+        # `LAUNCH_TRACE` has no such ids, so its calls are numbered by their threads and their starts.
         self._launch_ids: dict[tuple[str | None, str], int] = {}
-        # Each total with its row's name, under a key that is the same only for a repeat.
+        # Each total with its row's name, under a key that only a duplicate row shares.
         self._totals: dict[object, tuple[str, Record]] = {}
         # The sizes of transfers come in a report of their own.
         self._bytes_by_name: dict[str, int | None] = {}
@@ -136,7 +137,7 @@ class RunStoring:
         work = self._place_of_work(row, values)
         work["bytes"] = values.size_bytes(row, "bytes")
         source = row.cells.get("srcmemkd", "").lower()
-        target = row.cells.get("dstmemkd", "").lower() or source  # A memset has its target as its source.
+        target = row.cells.get("dstmemkd", "").lower() or source  # nsys lists a memset's target as its source.
         work["target_memory"] = target if target in MEMORY_KINDS else None
         if _is_memset(row):
             self._rows.add("memsets", work)
@@ -148,16 +149,16 @@ class RunStoring:
     def _place_of_work(self, row: Row, values: Values) -> Record:
         """Returns when and where a row of the GPU's trace ran."""
         work = values.span(row, "start", "duration")
-        work["device"] = self._list_device(row)
+        work["device"] = self._register_device(row)
         context = values.integer(row, "ctx")
-        if context != 0:  # A migration has 0 for all three.
+        if context != 0:  # A unified-memory migration has 0 for the three ids below.
             work["context"] = context
             work["stream"] = values.integer(row, "strm")
             work["correlation"] = values.integer(row, "corrid")
         return work
 
-    def _list_device(self, row: Row) -> int:
-        """Lists the row's GPU if it is new, and returns its number."""
+    def _register_device(self, row: Row) -> int:
+        """Gives the row's GPU to the writer if it is new, and returns its number."""
         text = row.cells.get("device", "")
         numbered = _DEVICE.fullmatch(text)
         number = int(numbered["number"]) if numbered else 0
@@ -182,7 +183,7 @@ class RunStoring:
             total["total_ns"] = values.time_ns(row, "totaltime")
             total["min_ns"] = values.time_ns(row, "min")
             total["max_ns"] = values.time_ns(row, "max")
-        # Both mixed summaries may be there, with the same rows. In other reports, equal rows are different calls.
+        # cuda_gpu_sum and cuda_api_gpu_sum may repeat each other's rows. Elsewhere, equal rows are different calls.
         key = (row.name, *total.values()) if report is MIXED_SUMMARY else len(self._totals)
         self._totals[key] = (row.name, total)
 

@@ -6,7 +6,7 @@
      --------  ---------------  ---------  -----------  -------------------
          75.0        3,000,000          3  1,000,000.0  blend(float *, int)
 
-The line of dashes is called a rule. A column is known by the `key_of` its title without the unit, such as `totaltime`.
+The line of dashes is called a rule. A column's key is its title without unit, case or spaces, such as `totaltime`.
 """
 
 import re
@@ -42,7 +42,7 @@ _ALIGNED_TITLE = re.compile(
     r"(?:Num Calls|(?:API|Queue|Kernel|Total|Thread) (?:Start|Dur|Name|Function|Time)|[^\s(]+)(?: ?\([^()]*\))?"
 )
 _NEXT_REPORT = re.compile(r"Processing \[|\*\* |\[\d+/\d+\] |Generat(?:ing|ed)|.* Statistics\b.*:")
-# Reports title the same column differently, above all those of 2020 and 2021.
+# Reports title the same column differently, especially reports of 2020 and 2021.
 _RENAMED = {
     "instances": "count",
     "operations": "count",
@@ -54,12 +54,12 @@ _RENAMED = {
 }
 # Those old reports give the unit of sizes above the table.
 _SIZE_UNIT = re.compile(r"by size in (\w+)")
-# The summaries of NVTX, MPI and graphics have the columns of CUDA's, and one of these besides.
+# The summaries of NVTX, MPI and graphics have the columns of CUDA's, and one of these keys besides.
 _FOREIGN_KEYS = {"range", "nvtxrange", "style", "source"}
 _API_REPORTS = (API_SUMMARY, API_TRACE)
 _API_FUNCTION = re.compile(r"_{0,2}cu(?:da|[A-Z])")
 _KIND_OF_CATEGORY = {"CUDA_API": API, "CUDA_KERNEL": KERNEL, "MEMORY_OPER": TRANSFER}
-# A line with fewer words is no row, whatever they are.
+# A line with fewer words is no row, even if the words are numbers.
 _LEAST_WORDS_OF_ROW = 4
 
 
@@ -95,7 +95,7 @@ class Row:
 
 
 def stats_rows(file: TextFile) -> Iterator[Row]:
-    """Gives the rows of the reports on CUDA. Outside those, there is no `table`, and lines are passed over."""
+    """Gives the rows of the reports on CUDA. Outside such a report, `table` is None and lines are skipped."""
     table = None
     size_unit = ""
     for line in file.lines():
@@ -116,7 +116,7 @@ def stats_rows(file: TextFile) -> Iterator[Row]:
 
 
 def _seems_header(line: Line) -> bool:
-    """Says whether a line has a telling title, mostly one with a unit, and is no row of numbers or of a transfer."""
+    """Says whether a line has a typical title, mostly one with a unit, and is no row, such as a transfer's."""
     return not line.begins_with_digit and bool(_SIGN_OF_HEADER.search(line.text)) and "[CUDA " not in line.text
 
 
@@ -157,7 +157,7 @@ def _row(file: TextFile, line: Line, table: Table) -> Row | None:
         file.is_cut = True
         return None
     has_numbers = all(is_number(cells.get(key, "")) for key in report.number_keys)
-    # A line of CSV with a cell for each column is a row, even if it is a wrong one.
+    # A line of CSV with a cell for each column is a row even without numbers, so that damage is reported.
     if not has_numbers and not (table.delimiter and is_whole):
         return None
     if not is_whole or any(texts[len(table.keys) :]):
@@ -177,12 +177,12 @@ def _split(file: TextFile, line: Line, table: Table) -> list[str]:
         return cells
     words = line.text.split(None, most_splits)
     can_split_at_spaces = table.report.has_simple_cells and "gridxyz" not in table.keys
-    if not can_split_at_spaces and _seem_row(words):
+    if not can_split_at_spaces and _look_like_row(words):
         raise file.error(line, "its cells are not below their titles. Save the report as it was printed, or as CSV")
     return [word.strip() for word in words]
 
 
-def _seem_row(words: list[str]) -> bool:
+def _look_like_row(words: list[str]) -> bool:
     """Says whether most of these words are numbers, as in a row."""
     numbers = [word for word in words if is_number(word)]
     return len(words) >= _LEAST_WORDS_OF_ROW and len(numbers) > len(words) // 2

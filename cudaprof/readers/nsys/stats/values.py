@@ -10,7 +10,7 @@ from cudaprof.readers.nsys.stats.tables import BOX, Row, stats_rows
 from cudaprof.readers.row_writer import Record
 
 _BYTES_IN = {"b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30}
-# The trace of GPU work has a column for each axis, such as GrdX. Other reports have one for all three.
+# The trace of GPU work has a column for each axis, such as GrdX. Other reports have one column for all three.
 _AXIS_PREFIXES = {"grid": "grd", "block": "blk"}
 
 
@@ -48,7 +48,7 @@ class Values:
         return self._numbers.large_integer(text, row.line, scale)
 
     def span(self, row: Row, start_key: str, duration_key: str) -> Record:
-        """Returns the columns of a call's start and end, or none if a time is absent."""
+        """Returns the columns of a call's start and end, or no columns if a time is absent."""
         start_ns = self.time_ns(row, start_key)
         duration_ns = self.time_ns(row, duration_key)
         if start_ns is None or duration_ns is None:
@@ -72,7 +72,7 @@ class Values:
 
 
 def _number_texts(file: TextFile) -> Iterator[str]:
-    """Gives the cells, but for those with three sizes, which would look like one number with grouped digits."""
+    """Gives samples for the decimal mark. A cell of three sizes is left out: it looks like a grouped number."""
     for row in stats_rows(file):
         for key, text in row.cells.items():
             if not key.endswith("xyz"):
