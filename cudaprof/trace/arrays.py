@@ -19,7 +19,7 @@ CACHED = 1 << 15
 # The bits of an int64 without its sign.
 _PACKED_BITS = 63
 
-# Holds the longest result of `every` for as long as any part of it is in use.
+# Has one entry, the longest array that `every` has made. The entry vanishes once no slice of the array is in use.
 _shared_range: WeakValueDictionary[str, Indices] = WeakValueDictionary()
 
 
@@ -66,7 +66,7 @@ def stable_order(values: NDArray[Any]) -> Indices:
 
 
 def distinct(values: Times) -> Times:
-    """Does what `np.unique` does, which would hold every other thread up while it hashes."""
+    """Returns the distinct values in rising order. `np.unique` would hold every other thread up while it hashes."""
     ordered = np.sort(values, axis=None)
     is_new = np.ones(len(ordered), bool)
     is_new[1:] = ordered[1:] != ordered[:-1]
@@ -86,13 +86,13 @@ def count_below(values: Integers, keys: Integers) -> Integers:
 
     It takes each step of the binary search for all keys at once, which lets their cache misses overlap.
     """
-    keys = keys.astype(values.dtype, copy=False)  # Or NumPy would convert all of `values`.
+    keys = keys.astype(values.dtype, copy=False)  # Otherwise NumPy would convert all of `values`.
     first, after = np.searchsorted(values, keys[[0, -1]]).tolist()
     remaining = after - first
-    if remaining < CACHED:
+    if remaining < CACHED:  # With few cache misses, NumPy's own search will do.
         return np.asarray(first + np.searchsorted(values[first:after], keys))
 
-    # Each key's answer lies from its count to `remaining` above that.
+    # The answer for `keys[i]` always lies between `counts[i]` and `counts[i] + remaining`.
     counts = np.full(len(keys), first)
     while remaining > 1:
         half = remaining // 2

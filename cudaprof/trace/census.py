@@ -10,7 +10,7 @@ from cudaprof.trace.manifest import Problem, StoredProcess
 from cudaprof.trace.schema import API_CALLS, WORK_TABLES
 from cudaprof.trace.writer import read_parquet
 
-# The runtime and the driver share these numbers.
+# These two tables are by CUDA error code. The runtime and the driver share these codes.
 _FAULTS = {
     700: "an illegal memory access",
     702: "a kernel that ran past the watchdog's limit",
@@ -22,7 +22,7 @@ _FAULTS = {
     718: "an invalid program counter",
     719: "a failed launch",
 }
-_REFUSALS = {
+_CODE_LOADING_PROBLEMS = {
     209: Problem(
         "no_kernel_image", "The program has no code for this GPU (CUDA error 209). Build it with -arch=native."
     ),
@@ -43,9 +43,9 @@ def count_work(folder: Path, processes: Sequence[StoredProcess]) -> int:
 
 
 def gpu_problems(folder: Path, processes: Sequence[StoredProcess]) -> list[Problem]:
-    """Returns the problems that the error codes of CUDA calls, and work without times, point to."""
+    """Returns the problems that show in the error codes of CUDA calls, or in GPU work that has lost its times."""
     codes = _result_codes(folder, processes)
-    problems = [problem for code, problem in _REFUSALS.items() if code in codes]
+    problems = [problem for code, problem in _CODE_LOADING_PROBLEMS.items() if code in codes]
     fault = next((code for code in _FAULTS if code in codes), None)
     if fault:
         message = f"The GPU faulted on {_FAULTS[fault]} (CUDA error {fault}). compute-sanitizer can find the line."

@@ -55,7 +55,7 @@ def require_tables(folder: Path, processes: Iterable[StoredProcess]) -> None:
 
 
 def require_intact(path: Path, expected: int | None) -> None:
-    """Raises if the file is missing or has changed. One from a format before 5 has no checksum to tell."""
+    """Raises if the file is missing or has changed. `expected` is None in projects from before format 5."""
     if not path.is_file():
         raise CudaprofError(f"{path} is missing. A project needs its .data folder beside it; move both together.")
     if expected is None:
@@ -68,5 +68,5 @@ def require_intact(path: Path, expected: int | None) -> None:
 
 @lru_cache(_MOST_REMEMBERED)
 def _checksum_of_version(path: Path, _version: tuple[int, ...]) -> int:
-    """Reads each version of a file only once, since comparisons and trends open a run several times."""
+    """Remembers checksums, since comparisons and trends open a run several times. `_version` is for the cache's key."""
     return checksum(path)

@@ -1,4 +1,7 @@
-"""Cuts a stored process down to a selection. Our collector and nsys record a little more than was asked for."""
+"""Cuts a stored process down to a `Selection`, the part of a run that the user asked for.
+
+That is needed because our collector and nsys both record a little more.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -25,7 +28,7 @@ _PROFILER_STOP = ("cudaProfilerStop", "cuProfilerStop")
 
 @dataclass(frozen=True)
 class _Condition:
-    """The spans of time in which one condition of a selection holds. They may overlap."""
+    """The spans of time in which one condition of a selection holds. The spans may overlap."""
 
     # In rising order.
     starts_ns: Times
@@ -86,7 +89,7 @@ def cut(folder: Path, process: StoredProcess, selection: Selection, started_ns: 
 
 
 def _time_conditions(files: _Files, selection: Selection, started_ns: int) -> list[_Condition]:
-    """Returns the conditions that do not count kernels, on the process's own clock."""
+    """Returns the conditions of the delay and duration, the NVTX range and the profiler API, on the process's clock."""
     origin_ns = files.read(PROCESSES, ["origin_ns"])["origin_ns"][0].as_py()
     from_ns, until_ns = selection.span_ns(started_ns)
     from_ns = from_ns - origin_ns if from_ns else _EARLIEST_NS
@@ -106,7 +109,10 @@ def _time_conditions(files: _Files, selection: Selection, started_ns: int) -> li
 
 
 def _take_kernels(files: _Files, conditions: list[_Condition], selection: Selection) -> tuple[Mask, list[_Condition]]:
-    """Returns which kernels stay, and the conditions that keep other events to the span of their launches."""
+    """Applies `skip_kernels` and `take_kernels` to the kernels that meet the `conditions`.
+
+    Returns which kernels stay, and further conditions that limit other events to the span of those kernels' launches.
+    """
     kernels = files.read(KERNELS, ["launch_start_ns", "start_ns"])
     launches_ns = _beginnings(KERNELS, kernels)
     candidates = np.flatnonzero(_meet_all(conditions, launches_ns, launches_ns))
@@ -118,7 +124,7 @@ def _take_kernels(files: _Files, conditions: list[_Condition], selection: Select
     if selection.skip_kernels:
         first_launch_ns = launches_ns[chosen[:1]]  # Empty if all kernels are skipped.
         further_conditions.append(_Condition.during(first_launch_ns, np.full_like(first_launch_ns, _LATEST_NS)))
-    if len(chosen) == selection.take_kernels:
+    if len(chosen) == selection.take_kernels:  # If the limit was never reached, the span has no end.
         further_conditions.append(_Condition.during([_EARLIEST_NS], [launches_ns[chosen[-1]]]))
 
     taken = np.zeros(len(launches_ns), bool)
@@ -127,13 +133,13 @@ def _take_kernels(files: _Files, conditions: list[_Condition], selection: Select
 
 
 def _samples_in_force(files: _Files, table: StoredTable, conditions: list[_Condition]) -> Mask:
-    """Tells which samples are the latest of their series at some time that is kept."""
+    """Tells which samples still hold at some time that is kept. A series is the samples of one device and name."""
     samples = files.read(table, ["time_ns", *table.series_columns])
     times_ns = _times(samples["time_ns"])
     # A key of -1 stands for a device or a name that is not known.
     series = [np.asarray(samples[column].fill_null(-1)) for column in table.series_columns]
     order = np.lexsort((times_ns, *series))
-    # The rows of each two samples that follow one another in that order.
+    # `earlier[i]` and `later[i]` are the rows of two neighbours in that order.
     earlier = order[:-1]
     later = order[1:]
 
@@ -147,7 +153,7 @@ def _samples_in_force(files: _Files, table: StoredTable, conditions: list[_Condi
 
 
 def _rewrite(path: Path, table: StoredTable, conditions: list[_Condition], kept: Mask | None) -> None:
-    """Keeps the rows that `kept` marks or, if it is None, those that meet the conditions."""
+    """Keeps the rows that `kept` marks or, if `kept` is None, the rows that meet the conditions."""
     partial = path.with_suffix(".partial")
     with read_parquet(path) as source, open_parquet(partial, table, source.schema_arrow) as target:
         rows_done = 0
@@ -163,7 +169,7 @@ def _rewrite(path: Path, table: StoredTable, conditions: list[_Condition], kept:
 
 
 def _rows_meeting(conditions: list[_Condition], table: StoredTable, batch: pa.RecordBatch) -> Mask:
-    """A range counts for as long as it is open, and any other event only as it begins."""
+    """Tells which rows meet the conditions: a range at any time while it is open, any other event as it begins."""
     starts_ns = _beginnings(table, batch)
     ends_ns = _times(batch["end_ns"]) if table.rows is Rows.RANGES else starts_ns
     return _meet_all(conditions, starts_ns, ends_ns)

@@ -12,7 +12,7 @@ import duckdb
 from cudaprof.errors import CudaprofError
 from cudaprof.hardware.memory_cap import usable_bytes
 
-# Results, plots and a second session's queries lie outside DuckDB's count, and need the rest.
+# DuckDB's share of the usable memory. The rest is for results, plots and a second session's queries.
 MEMORY_SHARE = 0.4
 # With less than this for each thread, DuckDB runs out of memory in queries that fewer threads would finish.
 _THREAD_BYTES = 128 << 20
@@ -27,7 +27,7 @@ def quoted(text: str) -> str:
 def is_out_of_memory(error: Exception) -> bool:
     """Tells whether a query ran out of memory, or of room to spill.
 
-    It goes by the words of DuckDB's error, since a result that is streamed through Arrow keeps only those.
+    It goes by the message, since DuckDB's errors lose their type when a result is streamed through Arrow.
     """
     message = str(error)
     could_not_spill = message.startswith("IO Error") and f"/{_SPILL_FOLDER}" in message
@@ -35,7 +35,7 @@ def is_out_of_memory(error: Exception) -> bool:
 
 
 class Database:
-    """An empty database in memory. Its folder for spilling goes when it does."""
+    """An empty database in memory. Its folder for spilling is removed when the database is freed."""
 
     def __init__(self, is_small: bool) -> None:
         """The data `is_small` if handing work to other threads would cost more than it saves."""

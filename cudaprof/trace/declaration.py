@@ -33,7 +33,7 @@ class Field:
     explanation: str
     # A moment on the process's clock, which is moved onto the session's clock when it is read.
     is_time: bool = False
-    # Stored only if the source has it, so that `Trace.has` can tell.
+    # Stored only if the source has such values, so that `Trace.has` can tell whether it did.
     is_optional: bool = False
     # For the id of an entry in `names`: the column in which users see that entry's text.
     shown_as: str | None = None
@@ -63,7 +63,7 @@ class SqlView:
     row_is: str
     # Each is a column of the stored table, a field's `shown_as`, `pid`, `rank`, or a computed one.
     columns: tuple[str | Computed, ...]
-    # Shows only the rows whose name is of this kind.
+    # Shows only the rows whose entry in `names` has this `kind`.
     name_kind: str | None = None
     # An export adds a column for each counter of the row's `counter_set`.
     exports_counters: bool = False
@@ -82,7 +82,7 @@ class Rows(Enum):
     RANGES = auto()
     # Each happens at `time_ns`.
     POINTS = auto()
-    # Each is a reading at `time_ns`, and holds until the next of its process, device and name.
+    # Each is a reading at `time_ns`, and holds until the next reading with the same process, device and name.
     SAMPLES = auto()
     # Each sums up the whole run, so a filter by time keeps none.
     TOTALS = auto()
@@ -105,7 +105,7 @@ CORRELATION = Field("correlation", INT64, "The id that a CUDA call shares with w
 LAUNCH_START = Field("launch_start_ns", INT64, "When the launch call began.", is_time=True)
 LAUNCH_END = Field("launch_end_ns", INT64, "When the launch call returned.", is_time=True)
 LAUNCH_THREAD = Field("launch_thread", INT64, "The thread that made the launch call.")
-# Readers give the correlation, and the writer looks the others up in `api_calls`.
+# Readers give the correlation, and the writer looks the other three fields up in `api_calls`.
 LAUNCH = (CORRELATION, LAUNCH_START, LAUNCH_END, LAUNCH_THREAD)
 
 # What users see in place of `process_id`.
@@ -133,21 +133,21 @@ class StoredTable:
     rows: Rows
     # `process_id` and the times that `rows` implies are added to these.
     fields: tuple[Field, ...]
-    # None gives users one view of the same name. A column that no view lists is added to the end of each.
+    # With None, users get one view, named as the table is. A column that no view lists is added to every view.
     views: tuple[SqlView, ...] | None = None
     # SQL for the name of a row that has no `name_id`.
     name_sql: str | None = None
     obeys_name_filter: bool = True
     # Set for GPU work, whose rows are also in `work` with this as their `kind`.
     work_kind: str | None = None
-    # Further columns of the trace's view. Each may use those before it.
+    # Further columns of the table as our own queries see it in a `Trace`. Each may use the columns before it.
     computed: tuple[Computed, ...] = ()
-    # For facts: the query that makes the trace's view from the files, which it calls {stored}.
+    # For `Rows.FACTS`: the query that makes the table's view in a `Trace`. {stored} stands for the files' rows.
     facts_sql: str = "FROM {stored}"
     has_process: bool = True
 
     def __post_init__(self) -> None:
-        """Refuses a declaration that the filter would pass over without a word."""
+        """Refuses a repeated field, and any time, device or stream that the filter would silently ignore."""
         names = [field.name for field in self.all_fields]
         if len(set(names)) < len(names):
             raise ValueError(f"{self.name} has a field twice. Its process and its times come with `rows`.")
@@ -160,8 +160,8 @@ class StoredTable:
     @cached_property
     def all_fields(self) -> tuple[Field, ...]:
         """Every stored column, in the order of the files."""
-        owner = (PROCESS_ID,) if self.has_process else ()
-        return (*owner, *_TIME_FIELDS[self.rows], *self.fields)
+        process_fields = (PROCESS_ID,) if self.has_process else ()
+        return (*process_fields, *_TIME_FIELDS[self.rows], *self.fields)
 
     @cached_property
     def field_names(self) -> frozenset[str]:
@@ -199,7 +199,7 @@ class StoredTable:
 
     @property
     def all_computed(self) -> tuple[Computed, ...]:
-        """The declared computed columns, after those that come with `rows`."""
+        """The computed columns that `rows` implies, followed by the declared ones."""
         if self.rows is Rows.SAMPLES:
             series = ", ".join(["process", *self.series_columns])
             next_time = f"lead(time_ns) OVER (PARTITION BY {series} ORDER BY time_ns)"

@@ -1,4 +1,4 @@
-"""Which events a view shows. Free of heavy imports, since the command line is built from it."""
+"""Which events a view shows. Free of heavy imports, since the command line's parser imports this module."""
 
 import re
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ _SPAN = re.compile(rf"{_OPTIONAL_TIME}(?:\.\.|to){_OPTIONAL_TIME}")
 
 @dataclass(frozen=True)
 class Span:
-    """A stretch of time, counted from the beginning of the recording. An open end is `LATEST_NS` away."""
+    """A stretch of time, counted from the beginning of the recording. An open end is `-LATEST_NS` or `LATEST_NS`."""
 
     start_ns: int
     end_ns: int
@@ -59,7 +59,10 @@ def _exact_seconds(time_ns: int) -> str:
 
 @dataclass(frozen=True)
 class Filter:
-    """An event is kept if it meets every condition. `name` is words that a name must hold, or a name in quotes."""
+    """An event is kept if it meets every condition.
+
+    `name` is either words that the event's name must contain, or an exact name in quotes.
+    """
 
     span: Span | None = None
     device: int | None = None
@@ -84,12 +87,12 @@ class Filter:
 
     @property
     def coarse(self) -> "Filter":
-        """This filter without the conditions that hide some of a device's work, which would then pass for idle time."""
+        """This filter without its stream, name and NVTX range. The work that those hide would pass for idle time."""
         return Filter(span=self.span, device=self.device, pid=self.pid)
 
     @property
     def picks_work(self) -> bool:
-        """Tells whether the filter asks something that only GPU work can answer."""
+        """Tells whether the filter picks GPU work by its device, stream or name."""
         return self.device is not None or self.stream is not None or bool(self.name)
 
 

@@ -17,7 +17,7 @@ _NO_CORRELATION = 0
 
 
 class Launches:
-    """Takes all API calls of one process, and then links what they launched."""
+    """Takes all API calls of one process, and then finds each event's call by the correlation id that they share."""
 
     def __init__(self) -> None:
         # An array for each of `_CALL_COLUMNS`, with an entry for each call.
@@ -35,7 +35,10 @@ class Launches:
             values[filled:] = calls[name].to_numpy()
 
     def link(self, correlations: pa.Array, is_work: bool) -> dict[str, pa.Array]:
-        """Returns the launch fields of events with these correlations. They are null where no call matches."""
+        """Returns the launch fields of events with these correlations. The fields are null where no call matches.
+
+        GPU work, which `is_work` marks, also gets `FIRST_OF_LAUNCH`.
+        """
         if self._is_charged is None:
             self._sort_calls()
             self._is_charged = np.zeros(len(self._calls["correlation"]), bool)
@@ -44,7 +47,7 @@ class Launches:
             return {}
 
         wanted = correlations.fill_null(_NO_CORRELATION).to_numpy().astype(np.uint32)
-        # For each event, the index of its call. It is some other call's where `has_call` is false.
+        # For each event, the index of its call. The index means nothing where `has_call` is false.
         calls = np.minimum(np.searchsorted(known, wanted), len(known) - 1)
         has_call = (known[calls] == wanted) & (wanted != _NO_CORRELATION)
 

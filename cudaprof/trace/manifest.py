@@ -1,4 +1,4 @@
-"""What a project remembers of a stored trace. Free of heavy imports, since recording starts with these."""
+"""What a project remembers of a stored trace. Free of heavy imports, since recording needs it at its start."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +8,7 @@ from cudaprof.hardware.gpu import Gpu
 FRAME_TOOL = "renderdoc"
 # In the folder of a run that is a graphics frame.
 CAPTURE_FILE = "capture.rdc"
-# The code of the problem that a frame's times are those of a software driver.
+# A `Problem.code`: a software driver replayed the frame, so its times say nothing about a GPU.
 NOT_MEANINGFUL = "software_driver"
 
 
@@ -50,13 +50,14 @@ class StoredProcess:
 
 @dataclass(frozen=True)
 class Manifest:
-    """What a reader has stored of one run, and what it learnt about it."""
+    """What a reader has stored of one run, and what it learnt about that run."""
 
     processes: tuple[StoredProcess, ...] = ()
     devices: tuple[Gpu, ...] = ()
     problems: tuple[Problem, ...] = ()
     # What wrote an imported file.
     tool: str | None = None
-    # When that file says it was recorded, since 1970. It becomes the session's date.
+    # When the imported file was recorded, since 1970, if the file says so. It becomes the session's date.
     captured_ns: int | None = None
+    # The checksum of a frame's `CAPTURE_FILE`.
     capture_checksum: int | None = None

@@ -50,7 +50,7 @@ def split_signature(name: str) -> tuple[str, str] | None:
     # The word that is being read outside all brackets, and the bracketed text that has followed it.
     identifier = ""
     arguments = ""
-    # Those two, as they were when a list of parameters last began.
+    # `identifier` and `arguments`, as they were when a list of parameters last began.
     function = None
     in_operators = _places_in_operators(name)
     for place, character in enumerate(name):

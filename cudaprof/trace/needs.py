@@ -1,4 +1,4 @@
-"""What a view or an analysis needs of a trace. It declares that once, and need not ask what the source was."""
+"""What a view or an analysis needs of a trace. Needs are declared, so that no view asks where a trace came from."""
 
 from collections.abc import Callable, Iterable
 from enum import Enum
@@ -11,7 +11,7 @@ Analysis = TypeVar("Analysis", bound=Callable[..., Any])
 
 
 class Need(Enum):
-    """Something that only some sources offer. Its value tells the user that it is lacking."""
+    """Something that only some sources offer. Each value is the message for a session that lacks it."""
 
     SINGLE_CALLS = "This session has totals, but no single calls."
     TIMESTAMPS = "This session has durations, but no timestamps."

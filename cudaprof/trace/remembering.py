@@ -19,7 +19,7 @@ class SharedResults:
     def recall(self, key: Hashable, work_out: Callable[[], Result]) -> Result:
         """Returns the result for this key, and calls `work_out` if there is none yet.
 
-        A thread that comes second waits for the first, and takes over if that one is cancelled.
+        A thread that comes second waits for the first, and takes over if the first is cancelled.
         """
         with self._locks.setdefault(key, threading.Lock()):
             if key not in self._results:

@@ -68,7 +68,7 @@ _COPY_NAME = "'memcpy ' || coalesce(direction, 'unknown')"
 
 # What a launch call says of a kernel's size.
 CONFIGURATION = tuple(field.name for field in (*_GRID, *_BLOCK, _DYNAMIC_SHARED))
-# What tells compiled variants apart that share a name, as Triton's do.
+# The fields that tell apart compiled variants of a kernel that share a name, as Triton's do.
 VARIANT = (_REGISTERS.name, _STATIC_SHARED.name)
 
 # GPU work.

@@ -11,7 +11,10 @@ _NS_IN_SECOND = 1e9
 
 @dataclass(frozen=True)
 class Selection:
-    """Work is kept if it was launched while every condition held. Kernels are counted last, in each process."""
+    """Work is kept if it was launched while every condition held.
+
+    `skip_kernels` and `take_kernels` count only the kernels that meet the other conditions, in each process by itself.
+    """
 
     delay_s: float = 0
     duration_s: float | None = None

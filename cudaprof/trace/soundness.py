@@ -39,7 +39,7 @@ def _read_through(path: Path, table: str) -> None:
 
 
 def _require_intact_column_names(path: Path, table: StoredTable, columns: set[str]) -> None:
-    """A file may be older than a field. But if it has an unknown column in its place, the name was damaged."""
+    """Raises if a file both lacks a column and has an unknown one. A file that only lacks a column may just be old."""
     has_unknown_column = bool(columns - table.field_names)
     lacking = [field.name for field in table.all_fields if not field.is_optional and field.name not in columns]
     if has_unknown_column and lacking:

@@ -13,7 +13,7 @@ class Terms:
     family: str
     # A named stretch of the host's time.
     range: str
-    # The timeline's lane that holds those.
+    # The timeline's lane that holds the ranges.
     ranges_lane: str
     # All that was recorded.
     whole: str

@@ -23,10 +23,10 @@ from cudaprof.trace.views import Narrowing, ProcessFiles, ViewMaker
 from cudaprof.trace.writer import hash64
 
 STREAMED_ROWS = 1 << 18
-# Below this, handing work to other threads costs more than it saves.
+# If a trace's files are smaller than this in all, handing work to other threads costs more than it saves.
 _ONE_THREAD_BYTES = 1 << 18
 _READ_ERRORS = (duckdb.Error, pa.ArrowException, OSError, UnicodeError)
-# A mistake in a query raises none of these.
+# Errors that point to the data. A mistake in a query raises none of these.
 _DATA_ERRORS = (duckdb.IOException, duckdb.InvalidInputException, duckdb.DataError, OSError)
 
 
@@ -34,7 +34,7 @@ class Trace:
     """Has a view of each stored table, with one clock and one numbering of processes and devices.
 
     The view `work` unites kernels, memcopies and memsets. Queries may come from several threads.
-    Unless it offers `Need.TIMESTAMPS`, start times give only the order of the work.
+    Unless the trace offers `Need.TIMESTAMPS`, start times give only the order of the work.
     The tables that an extra pass stored hold that pass's rows, whichever run is open.
     A graphics frame's draws, dispatches and copies stand in `kernels`, end to end after its last API call.
     """
@@ -42,7 +42,7 @@ class Trace:
     def __init__(
         self, folder: Path, processes: Sequence[StoredProcess], *passes: tuple[Path, Sequence[StoredProcess]]
     ) -> None:
-        """`passes` are the folders and processes of the session's extra runs, such as its counter pass."""
+        """`passes` has the folder and processes of each extra pass: a further run, such as one that reads counters."""
         self.folder = folder
         self._files: list[ProcessFiles] = []
         for run_folder, run_processes in ((folder, processes), *passes):
@@ -51,14 +51,17 @@ class Trace:
         self._has_checksums = all(files.process.checksums for files in self._files)
         # The columns that each table's files have. `_connect` fills it.
         self._stored_columns: dict[str, frozenset[str]] = {}
-        self._whole: Trace | None = None
+        self._whole: Trace | None = None  # Set only in the traces that `narrowed` returns.
+        # What analyses have worked out from this trace.
         self.results = SharedResults()
 
         self._connect(Narrowing())
+        # `require_tables` has found any damage in files with checksums. Older projects have no checksums, so
+        # their files are searched for two kinds of damage that would make no query fail.
         if not self._has_checksums:
-            self._require_known_columns()
-            self._require_names()
-        self._stored_names = self._stored_tables_and_optional_fields()
+            self._require_intact_column_names()
+            self._require_named_events()
+        self._stored_tables_and_fields = self._find_tables_and_optional_fields()
         # The needs of views and analyses that this trace meets.
         self.offers = self._met_needs()
 
@@ -69,18 +72,21 @@ class Trace:
 
     @property
     def small_results(self) -> SharedResults:
-        """The place for results that are small enough to keep for as long as the whole trace, if no filter is set."""
+        """The cache for results that take little memory, such as the summary.
+
+        All traces of a run that have no filter share the whole trace's cache. A filtered trace uses its own.
+        """
         return self.results if self.filter else self.whole.results
 
     @property
     def stored_processes(self) -> dict[int, StoredProcess]:
-        """The processes in `folder` by their `process_id`. Those of the extra passes are left out."""
+        """The processes in `folder` by their `process_id`. The processes of extra passes are left out."""
         processes = [files.process for files in self._files if files.folder == self.folder]
         return {hash64(process.key): process for process in processes}
 
     def has(self, name: str) -> bool:
         """Tells whether the table, or the optional field, of this name was stored."""
-        return name in self._stored_names
+        return name in self._stored_tables_and_fields
 
     @property
     def terms(self) -> Terms:
@@ -88,9 +94,9 @@ class Trace:
         return FRAME_TERMS if Need.FRAME in self.offers else CUDA_TERMS
 
     def narrowed(self, narrowing: Narrowing) -> "Trace":
-        """Returns the part of the whole trace that a filter keeps.
+        """Returns a new trace with the rows of the whole trace that a filter keeps.
 
-        It has results of its own even without a filter, so what is worked out from it goes when it does.
+        The new trace has its own `results`, even if the filter is empty, so that they are freed with it.
         """
         trace = copy.copy(self.whole)
         trace._whole = self.whole
@@ -102,8 +108,8 @@ class Trace:
     def query(
         self, sql: str, progress: Progress | None = None, given: Mapping[str, pa.Table] | None = None
     ) -> pa.Table:
-        """Returns the result of a query. `given` holds further tables for it, by name."""
-        with self._explaining_cursor(progress or Progress()) as cursor:
+        """Returns the result of a query. `given` holds further tables that the query reads, by name."""
+        with self._damage_checking_cursor(progress or Progress()) as cursor:
             for name, table in (given or {}).items():
                 cursor.register(name, table)
             result = cursor.sql(sql)
@@ -112,7 +118,7 @@ class Trace:
     def batches(self, sql: str, progress: Progress) -> Iterator[pa.RecordBatch]:
         """Yields in batches a result that is too large to hold twice."""
         with (
-            self._explaining_cursor(progress) as cursor,
+            self._damage_checking_cursor(progress) as cursor,
             cursor.sql(sql).to_arrow_reader(STREAMED_ROWS) as reader,
         ):
             for batch in reader:
@@ -121,7 +127,10 @@ class Trace:
 
     @contextmanager
     def cursor(self, progress: Progress) -> Iterator[duckdb.DuckDBPyConnection]:
-        """Gives a cursor for a user's query. Of its errors, only a lack of memory is explained."""
+        """Gives a cursor for SQL that the user wrote, and so may be wrong.
+
+        Running out of memory becomes a `CudaprofError`. Every other error is raised unchanged.
+        """
         with self._database.connection.cursor() as cursor, progress.interruptible(cursor.interrupt):
             cursor.execute("SET enable_progress_bar = false")
             try:
@@ -132,21 +141,21 @@ class Trace:
                 raise
 
     @contextmanager
-    def _explaining_cursor(self, progress: Progress) -> Iterator[duckdb.DuckDBPyConnection]:
-        """Gives a cursor for our own queries, whose errors may be signs of damaged files."""
+    def _damage_checking_cursor(self, progress: Progress) -> Iterator[duckdb.DuckDBPyConnection]:
+        """Wraps `cursor` for our own SQL. That SQL should not fail, so an error starts a search for damaged files."""
         with self.cursor(progress) as cursor:
             try:
                 yield cursor
             except _READ_ERRORS as error:
                 if not is_out_of_memory(error) and not isinstance(error, duckdb.InterruptException):
-                    self._explain(error)
+                    self._raise_if_data_is_at_fault(error)
                 raise
 
-    def _explain(self, error: Exception) -> None:
-        """Raises an error for the user, unless the files are sound and the fault is in our query."""
+    def _raise_if_data_is_at_fault(self, error: Exception) -> None:
+        """Raises an error for the user if the files caused a query's `error`. Returns if our SQL is to blame."""
         self._require_sound_files()
         cause = str(error).partition("\n")[0]
-        if not self._has_checksums:
+        if not self._has_checksums:  # Damage cannot be ruled out then.
             raise DamagedData(self.folder, cause) from error
         if isinstance(error, _DATA_ERRORS):
             raise CudaprofError(f"The data in {self.folder} cannot be read: {cause}.") from error
@@ -155,13 +164,13 @@ class Trace:
         for files in self._files:
             require_sound(files.folder, [files.process])
 
-    def _require_known_columns(self) -> None:
-        """Looks for damage if a file has an unknown column. One whose name is damaged would else read as null."""
+    def _require_intact_column_names(self) -> None:
+        """Checks the files if any has an unknown column. A column with a damaged name would otherwise read as null."""
         if any(columns - STORED_TABLES[table].field_names for table, columns in self._stored_columns.items()):
             self._require_sound_files()
 
-    def _require_names(self) -> None:
-        """Raises if an event has lost its name. That passes every query, and would trip the code after it."""
+    def _require_named_events(self) -> None:
+        """Raises if an event's `name_id` has no text in `names`. Code that reads query results expects a name."""
         tables = [table for table in STORED_TABLES.values() if table.has_times and table.has(NAME)]
         used_ids = " UNION ".join(f"SELECT DISTINCT name_id FROM {table.name}" for table in tables)
         unnamed = self.query(f"""
@@ -179,7 +188,7 @@ class Trace:
             met.add(Need.SINGLE_CALLS)
         return frozenset(met)
 
-    def _stored_tables_and_optional_fields(self) -> set[str]:
+    def _find_tables_and_optional_fields(self) -> set[str]:
         names = set(self._stored_columns)
         for table, columns in self._stored_columns.items():
             optional = {field.name for field in STORED_TABLES[table].fields if field.is_optional}
@@ -190,7 +199,7 @@ class Trace:
         """Gives this trace a database of its own, whose views have the rows that the narrowing keeps."""
         self.filter = narrowing.filter
         self._database = Database(self._is_small())
-        with self._explaining_cursor(Progress()) as cursor:
+        with self._damage_checking_cursor(Progress()) as cursor:
             ViewMaker(self._database, cursor, self._files, self._stored_columns).make_views(narrowing)
 
     def _is_small(self) -> bool:

@@ -44,8 +44,8 @@ class ProcessFiles:
 class ViewMaker:
     """Fills one database with a view of each declared table.
 
-    `stored_columns` holds the columns that each table's files have. Tables that it lacks are added
-    to it, so that the next database of the same run need not look at the files again.
+    `stored_columns` holds the columns that each table's files have. The maker fills in the missing
+    entries, so that the next database of the same run need not look at the files again.
     """
 
     def __init__(
@@ -74,7 +74,7 @@ class ViewMaker:
             )
 
         tables = [table for table in STORED_TABLES.values() if table.name not in (PROCESSES.name, DEVICES.name)]
-        # The condition on API calls asks which of the launched rows are kept, so those come first.
+        # The condition on API calls reads the views of the tables with launches, so those views are made first.
         for table in sorted(tables, key=lambda table: not table.has_launch):
             if table.rows is Rows.FACTS:
                 query = table.facts_sql.format(stored=self._stored(table.name))
@@ -92,7 +92,7 @@ class ViewMaker:
         self._cursor.execute(sql)
 
     def _stored(self, name: str) -> str:
-        """Returns a subquery of the table's files, with each declared field, as null where they lack it."""
+        """Returns a subquery of the table's files, with every declared field. A field that they lack is null."""
         table = STORED_TABLES[name]
         paths = []
         for files in self._files:
@@ -119,7 +119,7 @@ class ViewMaker:
         return f"(SELECT {', '.join(columns)} {source})"
 
     def _number_processes(self) -> None:
-        """Makes `processes`. A process's `offset_ns` takes its times to the session's clock."""
+        """Makes `processes`. Adding a process's `offset_ns` to its times puts them on the session's clock."""
         processes = [files.process for files in self._files]
         shifts_ns = {hash64(process.key): process.shift_ns for process in processes if process.shift_ns}
         self._run(
@@ -139,7 +139,8 @@ class ViewMaker:
             CREATE TABLE seen_devices AS
             SELECT process, seen.* FROM {self._stored(DEVICES.name)} seen JOIN processes USING (process_id)""")
         self._run("SELECT identity, number, ordinal FROM seen_devices ORDER BY process, number")
-        # Each GPU gets the number that it asks for or, if another has that, the next that is free.
+        # Each GPU gets its stored `number` or, if that is taken, the next free one. `ordinal` is the process's own
+        # number for the GPU, which its events carry.
         numbers: dict[str, int] = {}
         for identity, wanted_number, ordinal in self._cursor.fetchall():
             if identity not in numbers:

@@ -28,7 +28,7 @@ _API_VERSION_SUFFIX = re.compile(r"_v\d{4,5}$")
 
 
 class UnknownColumn(LookupError):
-    """A mistake in a reader. It is no ValueError, since readers blame those on the file."""
+    """A mistake in a reader. It is no ValueError, since readers blame any ValueError on the file."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Process:
     pid: int | None
     # It only goes into the `key`, where it tells apart processes with one pid.
     start_ns: int
-    # Event times count from here. It is since 1970 where the source says.
+    # Event times count from here. The origin itself counts from 1970, if the source tells the date.
     origin_ns: int
     program: str | None = None
     rank: int | None = None
@@ -109,7 +109,7 @@ def read_parquet(path: Path) -> Iterator[pq.ParquetFile]:
 @contextmanager
 def open_parquet(path: Path, table: StoredTable, schema: pa.Schema) -> Iterator[pq.ParquetWriter]:
     """Opens a file for writing these columns of the table."""
-    # Times and correlations mostly rise, so their differences pack far better than they do.
+    # Times and correlations mostly rise, so their differences compress far better than their values.
     can_rise = {CORRELATION.name} | {declared.name for declared in table.all_fields if declared.is_time}
     rising = [name for name in schema.names if name in can_rise]
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -128,7 +128,7 @@ def open_parquet(path: Path, table: StoredTable, schema: pa.Schema) -> Iterator[
 
 
 class _TableFile:
-    """One table of one process, open for writing. It has the optional fields that any batch has."""
+    """One table of one process, open for writing. An optional field is stored once any batch has it."""
 
     def __init__(self, path: Path, table: StoredTable, given: Collection[str]) -> None:
         self._path = path
@@ -196,7 +196,7 @@ class ProcessWriter:
         self._open_files.close()
 
     def kernel_name(self, symbol: str, spelled: str | None = None) -> int:
-        """Returns a kernel's `name_id`. `spelled` is the source's demangling, for symbols that ours cannot read."""
+        """Returns a kernel's `name_id`. `spelled` is the source's demangled name, used if `demangle` gives none."""
         name_id = hash64(f"kernel {symbol}")
         if name_id in self._names:
             return name_id
@@ -259,7 +259,7 @@ class ProcessWriter:
         self.add(table, columns)
 
     def add_device(self, device: Device) -> None:
-        """Adds a device, in place of any with its ordinal."""
+        """Adds a device, which replaces any device with the same ordinal."""
         self._devices = [other for other in self._devices if other.ordinal != device.ordinal]
         self._devices.append(device)
 
