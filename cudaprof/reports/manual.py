@@ -72,7 +72,7 @@ def page_html(name: str, with_contents: bool = False) -> str:
             token.attrSet("id", _anchor(following.content))
         for child in following.children or []:
             if child.type == "link_open":
-                _lead_to_html(child)
+                _point_at_html(child)
     body = markdown.renderer.render(tokens, markdown.options, {})
     titles = page_titles()
     if with_contents:
@@ -87,8 +87,8 @@ def _anchor(heading: str) -> str:
     return re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-")
 
 
-def _lead_to_html(link: "Token") -> None:
-    """Points a link at the HTML page. One into the source tree is dropped, since that is not installed."""
+def _point_at_html(link: "Token") -> None:
+    """Points a link at the HTML page. A link into the source tree loses its target, which is not installed."""
     target = str(link.attrs.pop("href"))
     if not target.startswith("../"):
         link.attrSet("href", re.sub(r"^([\w-]+)\.md", r"\1.html", target))

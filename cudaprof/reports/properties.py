@@ -38,7 +38,7 @@ def _from_kilohertz(value: int) -> str:
     return f"{value / 1000:,.0f} MHz"
 
 
-# These three hold what is shown of a device, by key: its state at some moment, its main attributes, and its limits.
+# What is shown of a device. The keys of `_STATE` are those of `Gpu.state`; `_MAIN` and `_LIMITS` are for attributes.
 _STATE = {
     "sm_clock_mhz": _Wording("SM clock", "{:,} MHz".format),
     "memory_clock_mhz": _Wording("Memory clock", "{:,} MHz".format),
@@ -157,8 +157,8 @@ def _program_facts(settings: Settings) -> Iterator[tuple[str, str | None]]:
     yield "Command", settings.command_line
     usual_folder = "The home folder" if settings.host else "The project's"
     yield "Working folder", settings.working_folder or usual_folder
-    for there, here in settings.source_map:
-        yield "Sources", f"{there} is {here}"
+    for built_in, local_folder in settings.source_map:
+        yield "Sources", f"{built_in} is {local_folder}"
     for name, value in settings.environment:
         yield "Variable", f"{name}={value}"
     for name in settings.withheld:

@@ -1,4 +1,7 @@
-"""The ranks of a run in words and as JSON."""
+"""The ranks of a run in words and as JSON.
+
+A `Member` is a rank, or a process that has none. The *straggler* is the member that the others wait for.
+"""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -11,15 +14,17 @@ from cudaprof.results.units import Unit, counted, duration, one_line, show
 
 NO_RANKS = "The GPU work of fewer than two ranks or processes was recorded."
 _MOST_NAMED = 8
+# What a straggler does for longer than the others, by its `cause`.
 _CAUSES = {"compute": "computes", "copies": "copies", "idle": "leaves its GPU idle"}
 
 
 def verdict(ranks: Ranks) -> str:
     """Says which rank the others wait for, and which did no GPU work."""
-    return one_line(_of_straggler(ranks) + _listed("No GPU work at all", ranks.workless))
+    return one_line(_straggler_sentences(ranks) + _listing_sentence("No GPU work at all", ranks.workless))
 
 
-def _listed(title: str, members: Sequence[Member]) -> str:
+def _listing_sentence(title: str, members: Sequence[Member]) -> str:
+    """Returns a sentence to append, with a space before it, or an empty text if there are no members."""
     if not members:
         return ""
     names = ", ".join(map(str, members[:_MOST_NAMED]))
@@ -28,7 +33,7 @@ def _listed(title: str, members: Sequence[Member]) -> str:
     return f" {title}: {names}."
 
 
-def _of_straggler(ranks: Ranks) -> str:
+def _straggler_sentences(ranks: Ranks) -> str:
     if len(ranks.members) < 2:
         return NO_RANKS
     straggler = ranks.straggler
@@ -43,7 +48,7 @@ def _of_straggler(ranks: Ranks) -> str:
     text = f"The straggler is {who}: it {lag}."
     if straggler.cause == "idle":
         text += " Look at its host's side in the timeline, such as loading data."
-    return text + _listed("Also slow", straggler.also)
+    return text + _listing_sentence("Also slow", straggler.also)
 
 
 def clocks(ranks: Ranks) -> str:
@@ -72,7 +77,7 @@ def excess(kernel: SlowKernel) -> str:
     return text
 
 
-def _who(member: Member) -> dict[str, Any]:
+def _member_json(member: Member) -> dict[str, Any]:
     return {"rank": member.rank, "host": member.host, "pid": member.pid}
 
 
@@ -80,10 +85,10 @@ def _straggler_json(ranks: Ranks) -> dict[str, Any] | None:
     straggler = ranks.straggler
     if not straggler:
         return None
-    return _who(straggler.member) | {
+    return _member_json(straggler.member) | {
         "cause": straggler.cause,
         "lag_ns": straggler.lag_ns,
-        "also": [_who(member) for member in straggler.also],
+        "also": [_member_json(member) for member in straggler.also],
         "kernels": [asdict(kernel) | {"excess_ns": kernel.excess_ns} for kernel in straggler.kernels],
     }
 

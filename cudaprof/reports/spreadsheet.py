@@ -14,10 +14,10 @@ from cudaprof.results.table import Rows, Table
 from cudaprof.system.files import writing_output
 from cudaprof.system.progress import Progress
 
-# A spreadsheet may run a cell that begins with = + - @, a tab or a line break. One that is set to another delimiter
-# also begins a cell after each semicolon, tab or line break, whatever the quotes say.
+# A spreadsheet may run a cell that begins with = + - @, a tab or a line break. If it expects another delimiter than
+# ours, it also begins a cell after each semicolon, tab or line break, even inside quotes.
 _FORMULA = r"(^|[;\t\r\n])(\s*[=+\-@])|^([\t\r\n])"
-# An apostrophe before it makes it plain text.
+# An apostrophe before a formula makes it plain text.
 _AS_TEXT = r"\1'\2\3"
 
 

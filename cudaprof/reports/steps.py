@@ -1,7 +1,8 @@
 """What `steps` and `findings` print.
 
 A step is one turn of a program's loop, and is *steady* after the warm-up. A *budget* shares a steady step's time out
-among causes. A finding's *stake* is the time that its remedy should save.
+among causes. A finding's *stake* is the time that its remedy should save. A *prefill* is a step in which a language
+model reads its prompt.
 """
 
 import textwrap

@@ -18,6 +18,7 @@ from cudaprof.system.progress import Progress
 from cudaprof.trace.needs import Need
 from cudaprof.trace.trace import Trace
 
+# Keys of the columns that are shown. Each `_WIDTH_FOR_...` is the least terminal width that gets more columns.
 _BRIEF = ("name", "calls", "untimed_calls", "failed_calls", "total_ns", "share_percent", "mean_ns")
 _WITH_SPREAD = (*_BRIEF, "median_ns", "min_ns", "max_ns")
 _WIDTH_FOR_SPREAD = 110
@@ -62,7 +63,7 @@ def _rows_of_kind(work: list[Record], kind: str, has_bytes: bool = True) -> list
     rows = [dict(row) for row in work if row["kind"] == kind]
     for row in rows:
         del row["kind"]
-        row.setdefault("untimed_calls", 0)  # The table has that column only if it counts something.
+        row.setdefault("untimed_calls", 0)  # The table lacks that column if all calls have times.
         if not has_bytes:
             row.pop("total_bytes", None)
     return rows

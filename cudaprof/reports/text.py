@@ -22,7 +22,7 @@ Cells = list[str]
 def table_text(table: Table, rows: Rows, width: int | None = None, only: tuple[str, ...] | None = None) -> str:
     """Lays out these rows, and `only` the columns with those keys if it is given.
 
-    Names come last, so that the numbers line up. With a `width`, they are shortened to fit it.
+    Names come last, so that the numbers line up. With a `width`, names are shortened so that the lines fit it.
     """
     blocks: list[Cells] = []
     names: Cells = []
@@ -48,7 +48,7 @@ def table_text(table: Table, rows: Rows, width: int | None = None, only: tuple[s
 
 
 def _fitted(cells: Cells, other_blocks: list[Cells], width: int | None) -> Cells:
-    """Shortens the names below a title to the room that the other columns leave."""
+    """Shortens the names to the room that the other columns leave. The first cell is the title, and stays."""
     if not width:
         return cells
     title, *names = cells

@@ -10,7 +10,7 @@ MOST_FACTS = 24
 
 
 def row_facts(table: Table, row: int) -> list[tuple[str, str]]:
-    """Returns the title and the text of each cell that has a value, but for the name."""
+    """Returns the title and the text of each cell that has a value, except for the row's name."""
     facts = []
     for column, (value,) in zip(table.columns, table.cells(np.array([row])), strict=True):
         if value is not None and column.key != "name":

@@ -1,4 +1,4 @@
-"""The three styles in which kernel names are shown. Free of heavy imports, since the command line is built from it."""
+"""The three styles in which kernel names are shown. Free of heavy imports, so that the command line starts fast."""
 
 import itertools
 from collections import defaultdict
@@ -28,7 +28,7 @@ def styled(names: Iterable[str], style: NameStyle) -> dict[str, str]:
 
 
 def _with_suffixes(base_names: dict[str, str]) -> dict[str, str]:
-    """Numbers the names that share a base name. It skips a number if some kernel is called just that."""
+    """Numbers the names that share a base name. "scale_0" is skipped if it is another kernel's base name."""
     names_by_base = defaultdict(list)
     for name, base in base_names.items():
         names_by_base[base].append(name)

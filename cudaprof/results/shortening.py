@@ -32,7 +32,7 @@ def shorten(names: Iterable[str], width: int) -> dict[str, str]:
 
 
 def _compact_where_distinct(names: set[str], width: int) -> dict[str, str]:
-    """Maps each name that is too long to its compact form, unless another has that form, and the rest to themselves."""
+    """Maps each name to itself or, if it is too long, to its compact form. No two names get the same compact form."""
     texts = {name: name if len(name) <= width else _compact(name) for name in names}
     uses = Counter(texts.values())
     for name, text in texts.items():
@@ -58,9 +58,9 @@ def _cut(text: str, width: int) -> str:
 
 
 def _cut_apart(texts: list[str], width: int, resume_at: int) -> dict[str, str]:
-    """Maps each text to a cut of it. Texts that would be cut alike go on from the word in which they differ.
+    """Cuts each text to `width`. Texts that would end up alike lose their middle instead, as in "scale<…float>".
 
-    `resume_at` is the index from which the texts go on after their function's name. With 0, nothing is skipped.
+    The middle reaches from the function's name to the index `resume_at`. With 0, no middle is left out.
     """
     texts_by_cut = defaultdict(list)
     for text in texts:
@@ -77,7 +77,7 @@ def _cut_apart(texts: list[str], width: int, resume_at: int) -> dict[str, str]:
 
 
 def _without_middle(text: str, width: int, resume_at: int) -> str:
-    """Leaves out what stands between the function's name, which gets at most half the width, and `resume_at`."""
+    """Leaves out the text between the function's name and `resume_at`. The name gets at most half the width."""
     function_and_bracket = len(text.partition("<")[0]) + 1
     head_length = min(function_and_bracket, width // 2)
     if resume_at <= head_length:
@@ -86,7 +86,7 @@ def _without_middle(text: str, width: int, resume_at: int) -> str:
 
 
 def _first_differing_word(texts: list[str], width: int) -> int:
-    """Returns where the word begins in which the texts first differ, going back by at most a quarter of the width."""
+    """Returns the start of the first word in which the texts differ, at most `width` / 4 before the difference."""
     if len(texts) < 2:
         return 0
     common = os.path.commonprefix(texts)  # noqa: RUF071 (These are no paths, so characters are meant.)

@@ -42,7 +42,8 @@ UNSORTED = Order("")
 class Table:
     """Columns with their data, which may have millions of rows. So sorting and filtering give only row numbers.
 
-    Text is dictionary-encoded. Any other column may be, if all its fields share their indices.
+    Text is dictionary-encoded. Any other column may be encoded too, if all its fields share their indices.
+    A column has one field in `data`, except for an *extent* such as a grid, which has one for each of x, y and z.
     """
 
     columns: tuple[Column, ...]
@@ -55,7 +56,7 @@ class Table:
         arrays = {}
         for column in columns:
             for field in column.fields:
-                # Picking rows from one contiguous array costs by the rows picked; from chunks, by the rows there are.
+                # Taking a few rows from a contiguous array is quick. From chunks, it costs as much as all the rows.
                 array = data[field].combine_chunks()
                 data = data.drop_columns(field)  # Frees the chunks.
                 arrays[field] = array.dictionary_encode() if column.unit.is_text else array
@@ -65,7 +66,7 @@ class Table:
         return len(self.data)
 
     def column(self, key: str) -> Column:
-        """Returns the column with just this key, or else the first whose key or title it is in any case."""
+        """Returns the column with exactly this key, or else the first whose key or title matches, ignoring case."""
         for column in self.columns:
             if column.key == key:
                 return column
@@ -111,7 +112,7 @@ class Table:
         return values
 
     def containing(self, words: str) -> Mask:
-        """Tells which rows have each of the words in some text column, in any case."""
+        """Tells which rows have each of the words in some text column, ignoring case."""
         texts = [self.data[column.key] for column in self.columns if column.unit.is_text]
         has_all_words = np.ones(len(self), bool)
         for word in words.split():
@@ -129,7 +130,7 @@ class Table:
         return np.flatnonzero(np.asarray(names.indices) == code)
 
     def largest(self, column: Column) -> float | None:
-        """Returns the largest size of any value in the column, or None if it has no value."""
+        """Returns the largest absolute value in the column, or None if the column has no value."""
         sizes = pc.abs(_dictionary_or_values(self.data[column.key]))
         largest: float | None = pc.max(sizes).as_py()
         return largest
@@ -175,7 +176,7 @@ def _dictionary_or_values(array: pa.Array) -> pa.Array:
 
 
 def _sorted_places(values: pa.Array) -> pa.Array:
-    """Returns each value's place in their order, in the narrowest type. A null stays null."""
+    """Returns each value's rank among the sorted values, in the narrowest type. A null stays null."""
     place_type = pa.from_numpy_dtype(narrowest(len(values)))
     places = pc.rank(values, tiebreaker="dense").cast(place_type)
     return pc.if_else(values.is_valid(), places, None)

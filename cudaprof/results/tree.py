@@ -62,9 +62,9 @@ class Tree(Table):
         for level in reversed(levels[1:]):
             np.add.at(subtree_sizes, self.parents[level], subtree_sizes[level])
 
-        # Sorting an order inverts it, which gives each row's place in it.
+        # The argsort of a permutation is its inverse: for each row, its place in `flat_order`.
         flat_places = stable_order(flat_order)
-        # `NO_PARENT` indexes the extra entry at the end, which stands just before the first row.
+        # `NO_PARENT` indexes the extra entry at the end. That entry stays -1, so the first root gets place 0.
         places = np.full(len(self) + 1, -1)
         for level in levels:
             # The level's rows, with siblings side by side and in their order.

@@ -89,7 +89,7 @@ def show(value: Any, unit: Unit) -> str:
         case Unit.EXACT if not isinstance(value, int):
             return f"{value:.12g}"
         case Unit.DIFFERENCE:
-            sign = "+" if value >= 0.5 else ""  # Less rounds to 0, and a negative value brings its own sign.
+            sign = "+" if value >= 0.5 else ""  # Below 0.5 it rounds to 0, or has its own minus sign.
             return sign + duration(round(value))
         case Unit.CHANGE if abs(value) >= _LEAST_SHOWN_PERCENT:
             return f"{value:+,.1f}%"

@@ -1,4 +1,7 @@
-"""Keeps the conversions of files that were opened by themselves, each as a project that only this user can reach."""
+"""Caches the conversions of files that were opened without being imported into a project.
+
+Each *entry* is a folder with one project, which only this user can reach.
+"""
 
 import hashlib
 import os
@@ -22,11 +25,12 @@ from cudaprof.system.progress import Progress
 
 MOST_BYTES = 4 << 30
 _PACKAGE = Path(__file__).parent.parent
-# Code in any other folder of the package may shape a conversion. So do the lists of API names for nvprof's files.
+# A conversion may depend on any code outside these folders, and on the lists of API names for nvprof's files.
 _NOT_CONVERTING = ("gui", "cli", "__pycache__")
 _API_NAME_LISTS = "cupti-*.txt"
 _PROJECT = "trace.cpj"
-_PARTIAL = "partial-"
+# Marks a folder in which an entry is being built. After `_ABANDONED_S`, such a folder counts as left over.
+_PARTIAL_PREFIX = "partial-"
 _ABANDONED_S = 24 * 3600
 
 
@@ -35,13 +39,13 @@ def cache_folder() -> Path:
 
 
 def converted(source: Path, progress: Progress) -> ProjectFile:
-    """Returns the cached project of a file. It is converted first if it is new, or if it or cudaprof has changed."""
+    """Returns the cached project of a file. A file is converted first if it is new, or it or cudaprof has changed."""
     require_file(source)
     identity = _identity(source, progress)
     entry = cache_folder() / hashlib.sha256(ascii(identity).encode()).hexdigest()[:24]
     file = ProjectFile(entry / _PROJECT)
     make_private_folder(cache_folder())
-    if not _is_whole(file):
+    if not _is_intact(file):
         _convert(source, identity, file, progress)
         _evict(entry, source)
     with suppress(OSError):  # A cache that cannot be written to can still be read.
@@ -51,7 +55,7 @@ def converted(source: Path, progress: Progress) -> ProjectFile:
 
 def _convert(source: Path, identity: tuple[object, ...], cached: ProjectFile, progress: Progress) -> None:
     """Builds the entry aside and then renames it, so that no other process sees half of one."""
-    with tempfile.TemporaryDirectory(prefix=_PARTIAL, dir=cache_folder()) as partial:
+    with tempfile.TemporaryDirectory(prefix=_PARTIAL_PREFIX, dir=cache_folder()) as partial:
         new_entry = Path(partial, "entry")
         new_entry.mkdir(PRIVATE)
         new = ProjectFile(new_entry / _PROJECT)
@@ -61,9 +65,9 @@ def _convert(source: Path, identity: tuple[object, ...], cached: ProjectFile, pr
             import_file(new, source, None, progress)
         if _identity(source, progress) != identity:
             raise CudaprofError(f"{source} changed while it was read. Open it once it is complete.")
-        if not _is_whole(cached):  # Another process may have been quicker.
+        if not _is_intact(cached):  # Another process may have been quicker.
             shutil.rmtree(cached.path.parent, ignore_errors=True)
-            with suppress(OSError):  # Or it may have been just now.
+            with suppress(OSError):  # Another process may have made the entry since that check.
                 new_entry.rename(cached.path.parent)
 
 
@@ -91,8 +95,8 @@ def _code_version() -> str:
     return hashlib.sha256(ascii(states).encode()).hexdigest()
 
 
-def _is_whole(file: ProjectFile) -> bool:
-    """Tells whether an entry has all its files intact. Cleaners of cache folders remove single ones."""
+def _is_intact(file: ProjectFile) -> bool:
+    """Tells whether an entry has all its files intact. Programs that clean caches may remove single files."""
     try:
         for session in file.read().sessions:
             require_intact_session(file, session)
@@ -104,12 +108,12 @@ def _is_whole(file: ProjectFile) -> bool:
 def _evict(keep: Path, source: Path) -> None:
     """Removes entries until the cache is within its size, the least recently opened first.
 
-    The entry to `keep` stays, and so does one that holds the `source`, as the copy of a host's file does.
+    The entry to `keep` stays, and so does an entry that contains `source`: hosts' files are copied into the cache.
     """
     with suppress(FileNotFoundError):  # Another process is evicting too.
         total_bytes = 0
         for entry in sorted(cache_folder().iterdir(), key=lambda entry: -entry.stat().st_mtime):
-            if entry.name.startswith(_PARTIAL):
+            if entry.name.startswith(_PARTIAL_PREFIX):
                 unwanted = time.time() - entry.stat().st_mtime > _ABANDONED_S
             else:
                 total_bytes += sum(path.stat().st_size for path in entry.rglob("*") if path.is_file())

@@ -1,4 +1,4 @@
-"""Measures sessions for a comparison."""
+"""Measures sessions for a comparison. Each run gives a `Measurement`, and each of the two sessions a `Side`."""
 
 import re
 from collections.abc import Sequence
@@ -22,12 +22,12 @@ from cudaprof.trace.trace import Trace
 
 Stored = tuple[ProjectFile, Session]
 # These tools print the sizes of copies rounded, or not at all.
-_LOGS = {"nvprof (log)", "nsys (log)", "driver"}
-# These have several spellings of one name. Within any other tool, a name that differs at all is another kernel.
-_UNSTEADY_SPELLERS = {"nsys", "nsys (log)", "nvprof (log)", "ncu"}
-# A device's name may end in a number, as " (0)". One that ncu does not name is called by its capability, as "CC 9.0".
-_NO_PART_OF_A_MODEL = re.compile(r" \(\d+\)$|^CC .*")
-# These tools see only a part of a program, so whole runs compare only among their own files.
+_TOOLS_WITHOUT_EXACT_SIZES = {"nvprof (log)", "nsys (log)", "driver"}
+# These tools may spell one kernel's name in several ways. For any other tool, a different name is another kernel.
+_TOOLS_WITH_SEVERAL_SPELLINGS = {"nsys", "nsys (log)", "nvprof (log)", "ncu"}
+# A device's name may end in a number, as " (0)". ncu may give only the capability, as "CC 9.0".
+_NOT_MODEL_NAME = re.compile(r" \(\d+\)$|^CC .*")
+# The part of a program that each of these tools sees. A whole run compares only with another of the same tool.
 _PARTS_SEEN = {
     "ncu": "the kernels that ncu profiled",
     "torch.profiler": "what torch.profiler was on for",
@@ -45,7 +45,7 @@ def measure_session(
     process_place: int | None = None,
     measured: Sequence[Measurement] = (),
 ) -> Side:
-    """Measures all runs of a session but the first ones, which are `measured` already.
+    """Measures a session's runs. `measured` holds the results for its first runs, which are not measured again.
 
     `known` is a run that is open already. Process ids differ between runs, so if the filter names a process,
     `process_place` says which of each run's processes is meant, counting from 0.
@@ -69,7 +69,7 @@ def _side(session: Session, runs: Sequence[Measurement]) -> Side:
     settings = session.settings
     codes = {problem.code for problem in session.problems()}
     drivers = {str(gpu.state["driver_version"]) for gpu in session.devices if "driver_version" in gpu.state}
-    devices = [_NO_PART_OF_A_MODEL.sub("", name or "") for name in session.device_names]
+    devices = [_NOT_MODEL_NAME.sub("", name or "") for name in session.device_names]
     return Side(
         session.name,
         runs,
@@ -88,7 +88,7 @@ def _side(session: Session, runs: Sequence[Measurement]) -> Side:
 
 
 def _flaw(session: Session, problem_codes: set[str]) -> str:
-    """Says why the session's runs may lack work, if they may."""
+    """Says why the session's runs may lack work. The text is empty if there is no such reason."""
     for ending in (outcome.ending for outcome in session.outcomes if outcome.ending):
         if ending.stopped_by:
             return f"did not end by itself ({ending})"
@@ -128,10 +128,10 @@ def compare_sessions(
     def measure_both(criteria: Criteria) -> tuple[Side, Side]:
         before = measure_session(*base, criteria, progress, known=known, process_place=place)
         after = measure_session(*new, criteria, progress, known=known, process_place=place)
-        if tools_differ and tools & _LOGS:
+        if tools_differ and tools & _TOOLS_WITHOUT_EXACT_SIZES:
             before = without_sizes(before)
             after = without_sizes(after)
-        if tools_differ or tools & _UNSTEADY_SPELLERS:
+        if tools_differ or tools & _TOOLS_WITH_SEVERAL_SPELLINGS:
             before = respelled(before, after)
         return before, after
 
@@ -139,6 +139,6 @@ def compare_sessions(
     # If only some runs took an NVTX range for their step, all are measured again with that range.
     missed = missed_range(*sides) if criteria.step_range is None else None
     if missed:
-        with suppress(CudaprofError):  # It may be another process that has the range.
+        with suppress(CudaprofError):  # The range may belong to another process than the measured one.
             sides = measure_both(replace(criteria, step_range=missed))
     return compare(*sides, criteria)

@@ -72,7 +72,7 @@ def _collector() -> Path:
 
 def _driver() -> str:
     problem = cupti.machine_problem()
-    if problem and problem.code != "no_cupti":  # That has a check of its own.
+    if problem and problem.code != "no_cupti":  # `_cupti` reports a missing CUPTI.
         raise CudaprofError(problem.message)
     return f"supports CUDA {driver.cuda_version()}"
 

@@ -50,14 +50,15 @@ def _listing_commands(program: str) -> list[str]:
 
 
 def on_this_machine(paths: Iterable[Path]) -> list[Path]:
-    """Leaves out the copies of hosts' files. A project's folders may lead to them, and opening one connects."""
+    """Leaves out the copies of hosts' files. A project may point at a copy, and opening it connects to its host."""
     return [path for path in paths if not HostSources.holding(path.resolve())]
 
 
 def built_on_host(source: Path, settings: Settings | None, progress: Progress) -> Path:
     """Returns the file to build in place of `source`.
 
-    For a local file that is mapped to a host's, that is the copy of the host's file. Raises if the two differ.
+    If the settings map `source` to a file on the host, the result is our copy of the host's file, and an error is
+    raised if that copy differs from `source`. Otherwise the result is `source` itself.
     """
     if not settings or not settings.remote or HostSources.holding(source):
         return source

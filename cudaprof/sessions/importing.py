@@ -28,7 +28,7 @@ from cudaprof.trace.census import gpu_problems
 from cudaprof.trace.checksums import with_checksums
 from cudaprof.trace.manifest import FRAME_TOOL, Manifest
 
-# What a session's name leaves out of its file's: all of .pt.trace.json.gz, or else the last suffix.
+# A session is named after its file, without these suffixes: all of .pt.trace.json.gz, or else the last suffix.
 _SUFFIXES = re.compile(r"(\.pt\.trace)?\.json(\.gz)?$|(?<=.)\.[^.]*$")
 
 
@@ -52,7 +52,7 @@ class Planned:
 
 def files_of(source: Path, progress: Progress) -> list[Path]:
     """Lists all the files that go into an import of `source`."""
-    if is_classic(source):
+    if is_classic(source):  # A project of the Visual Profiler, whose events are in separate logs.
         logs = [log.path for session in classic_sessions(source, progress) for log in session.logs]
         return [source, *logs]
     if source.is_dir():
@@ -61,7 +61,7 @@ def files_of(source: Path, progress: Progress) -> list[Path]:
 
 
 def _plan(source: Path, modified_ns: int, only: str | None, progress: Progress) -> list[Planned]:
-    """Lists the sessions in a source. Each is dated `modified_ns`, until its file says when it was captured."""
+    """Lists the sessions in a source, or `only` the one of that name. `modified_ns` dates those that have no date."""
     origin = source.resolve().name if source.is_dir() else source.name
 
     def plan(
@@ -71,7 +71,7 @@ def _plan(source: Path, modified_ns: int, only: str | None, progress: Progress) 
         return Planned(replace(session, created=created or _date(modified_ns) or session.created), read)
 
     spools = spools_in(source) if source.is_dir() else None
-    if spools is not None:
+    if spools is not None:  # The folder holds our own collector's raw files, perhaps of several runs.
         planned = []
         for number, run in enumerate(recorded_runs(source, spools), 1):
             name = origin if number == 1 else f"{origin}-{number}"
@@ -122,7 +122,7 @@ def import_sessions(
 def add_sessions(
     file: ProjectFile, planned: list[Planned], name: str | None, progress: Progress, access: int = PUBLIC
 ) -> list[Session]:
-    """Adds all the planned sessions or none. Their data gets `access`, and so does the project if it is new."""
+    """Adds all the planned sessions or none. `access` masks the permissions of their data, and of a new project."""
     with file.adding([plan.session.id for plan in planned], access):
         sessions = [_store(file, plan, access, progress) for plan in planned]
         project = file.change(lambda project: project.with_new_sessions(sessions, name), access)

@@ -1,4 +1,7 @@
-"""What a session can tell the source lens: its kernels' figures, their age, and where their sources may be."""
+"""What a session can tell the source lens, which shows measurements beside a kernel's code.
+
+That is each kernel's figures, when the kernels were compiled, and where their sources may be.
+"""
 
 import math
 import os
@@ -20,14 +23,14 @@ from cudaprof.trace.trace import Trace
 
 # A clock that starts before 2007, when CUDA appeared, does not count from 1970.
 _EARLIEST_NS = 1_170_000_000 * 10**9
-# The oldest that nvcc still compiles for.
+# The oldest compute capability that nvcc still compiles for.
 _OLDEST_CAPABILITY = (7, 5)
 
 
 def program_of(file: ProjectFile, session: Session) -> Path | None:
     """Returns the path of the recorded program.
 
-    It is None for a program on a host, and for one that was found on PATH, as an interpreter or a launcher is.
+    It is None for a program on another host, and for one that was found on PATH, as an interpreter or a launcher is.
     """
     if not session.settings or session.host or os.sep not in session.settings.program:
         return None
@@ -105,7 +108,7 @@ def _compiled_by_ns(program: Path | None, began_ns: int | None) -> int | None:
 
 
 def _kernel_figures(rows: list[dict[str, Any]]) -> dict[str, Any]:
-    """Merges the kernel table's rows for one kernel, of which there is one for each launch configuration."""
+    """Merges one kernel's rows, one for each launch configuration. Threads, registers and memory are the first's."""
     first = rows[0]
     calls = sum(row["calls"] for row in rows)
     timed_calls = calls - sum(row.get("untimed_calls", 0) for row in rows)

@@ -47,12 +47,12 @@ def mirrored(host: Host, path: str, progress: Progress) -> Path:
     access = _access_on(host, path, progress)
     restrict(copy, access)
     os.utime(entry)  # Eviction goes by this date.
-    if is_classic(copy):
+    if is_classic(copy):  # A project of the Visual Profiler.
         copies |= _logs_of_classic_project(host, parent, copy, progress)
         download(host, copies, progress)
     elif copy.is_file() and copy.suffix.lower() == SUFFIX:
         return _mirror_project(host, originals[0], ProjectFile(copy), access, progress)
-    for cached in list(entry.rglob("*")):  # What is gone on the host goes here too.
+    for cached in list(entry.rglob("*")):  # Removes the copies of files that the host no longer has.
         if cached.is_file() and cached not in copies:
             cached.unlink()
     return copy
@@ -79,7 +79,7 @@ def _logs_of_classic_project(host: Host, folder: str, copy: Path, progress: Prog
 
 
 def _access_on(host: Host, path: str, progress: Progress) -> int:
-    """Returns who may read the path on its host. Whatever is copied from its mirror keeps to that."""
+    """Returns a mask of permissions for our copy, which shuts out whoever may not read the path on its host."""
     paths = [path]
     if path.lower().endswith(SUFFIX):
         paths.append(f"{path[: -len(SUFFIX)]}.data")
@@ -92,7 +92,7 @@ def _access_on(host: Host, path: str, progress: Progress) -> int:
 
 
 def _mirror_project(host: Host, original: HostFile, copy: ProjectFile, access: int, progress: Progress) -> Path:
-    """Makes a read-only project whose settings name the host, where its programs and sources are."""
+    """Makes a read-only project whose settings name the host, since its programs and sources are there."""
 
     def seen_from_here(settings: Settings | None) -> Settings | None:
         if not settings or settings.host or settings.collector is Collector.NSYS:
@@ -122,7 +122,7 @@ def _mirror_project(host: Host, original: HostFile, copy: ProjectFile, access: i
 
 
 def _discard_damaged(file: ProjectFile, session: Session) -> None:
-    """Removes copies that were damaged here. They still have their size and date, and would never be fetched again."""
+    """Removes copies that were damaged here. With size and date unchanged, they would never be fetched again."""
     for stored in needed_files(file, session):
         _discard_unless_intact(stored.path, stored.checksum)
 

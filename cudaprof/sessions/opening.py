@@ -48,7 +48,7 @@ class Source:
 
     @classmethod
     def parse(cls, source: str | os.PathLike[str]) -> "Source":
-        """Reads `[HOST:]PATH[::SESSION]`. A path that exists here goes before any other reading of the text."""
+        """Reads `[HOST:]PATH[::SESSION]`. If the whole text is a path that exists here, it is taken as that."""
         text = os.fspath(source)
         if os.path.lexists(text):
             return cls(Path(text))
@@ -63,11 +63,11 @@ class Source:
 
     @property
     def is_project(self) -> bool:
-        """Whether it is our own kind of project, on this machine. The Visual Profiler's is converted, like a trace."""
+        """Whether it is our own kind of project, on this machine. A Visual Profiler project counts as a trace."""
         return not self.host and self.path.suffix.lower() == SUFFIX and not is_classic(self.path)
 
     def local(self, progress: Progress) -> "Source":
-        """Returns the source as it is on this machine. One on a host is copied here first."""
+        """Returns the source as it is on this machine. A source on a host is copied here first."""
         if not self.host:
             return self
         from cudaprof.sessions.mirror import mirrored
@@ -75,7 +75,7 @@ class Source:
         return Source(mirrored(self.host, self.path.as_posix(), progress), self.session_name)
 
     def editable_path(self, progress: Progress) -> Path:
-        """Returns the path at which to edit a source file. One on a host gets a copy, whose edits go back."""
+        """Returns the path at which to edit a source file. A host's file is copied here, and edits are sent back."""
         if not self.host:
             return self.path
         from cudaprof.sessions.mirror import resolved
@@ -106,7 +106,7 @@ class Source:
         return files
 
     def project_file(self, progress: Progress) -> ProjectFile:
-        """Returns the project that holds this source's sessions. For any other file, that is in the cache."""
+        """Returns the project that holds this source's sessions. A trace is converted to a project in the cache."""
         if self.host:
             return self.local(progress).project_file(progress)
         if self.is_project:
@@ -138,7 +138,7 @@ class OpenRun:
 
 
 def open_run(file: ProjectFile, session: Session, run: int = 1, known: OpenRun | None = None) -> OpenRun:
-    """Opens a run. If `known` is that run, it is given back with its filter and what it has worked out."""
+    """Opens a run. If `known` is that run, `known` is returned, with its filter and its cached results."""
     if known and (known.session_key, known.run) == ((file, session.id), run):
         return known
     if run not in session.runs:
@@ -147,7 +147,7 @@ def open_run(file: ProjectFile, session: Session, run: int = 1, known: OpenRun |
     folder, processes = _stored(file, session, run)
     trace = Trace(folder, trusted_shifts(folder, processes), *passes)
     read_digest(file, session, run, trace)
-    clock_problems(trace)  # They are remembered, so that the window's thread never has to work them out.
+    clock_problems(trace)  # Caches the result, so that the window's thread never has to work it out.
     return OpenRun(file, session, run, trace)
 
 

@@ -11,7 +11,7 @@ from cudaprof.resources import RESOURCES
 
 
 def sample_project(folder: Path | None = None) -> ProjectFile:
-    """Returns a copy of the sample, which can be recorded into. One that is already in `folder` is left as it is."""
+    """Returns a copy of the sample, which can be recorded into. A copy that is already in `folder` is not changed."""
     bundled = ProjectFile(RESOURCES / "sample" / "sample.cpj")
     copy = ProjectFile.named((folder or platformdirs.user_data_path("cudaprof")) / bundled.path.name)
     is_new = not copy.path.exists()
@@ -22,7 +22,8 @@ def sample_project(folder: Path | None = None) -> ProjectFile:
             target.parent.mkdir(parents=True, exist_ok=True)
             if not target.exists():
                 shutil.copyfile(source, target)
-    # A sample.cpj that was already in a folder of the user's choice may be anybody's, and so may its programs.
+    # Consent to run the programs is given only for our own copy. A sample.cpj that was already in a folder of the
+    # user's choice may be anybody's, and so may its programs.
     if is_new or folder is None:
         for session in bundled.read().sessions:
             assert session.settings

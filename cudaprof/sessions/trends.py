@@ -38,7 +38,7 @@ COLUMNS = tuple(_TYPES)
 
 
 def step_time(trace: Trace, progress: Progress) -> float | None:
-    """Returns the mean steady step in nanoseconds, or None if there is none. A graphics frame is one step."""
+    """Returns the mean nanoseconds of a loop's step after the warm-up, or None. A graphics frame is one step."""
     if Need.FRAME in trace.offers:
         return _frame_time(trace, progress)
     steps = find_steps(trace, None, progress)
@@ -53,7 +53,7 @@ def _frame_time(trace: Trace, progress: Progress) -> float | None:
 
 
 def call_time(words: str, style: NameStyle) -> Measure:
-    """Returns a measure of the mean call of the work whose name has these words, or is this name in quotes."""
+    """Returns a function that measures the mean time of a call. `words` picks the work, as a `Filter.name` does."""
     whole_name = exact_name(words)
 
     def is_wanted(name: str) -> bool:

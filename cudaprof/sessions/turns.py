@@ -1,4 +1,4 @@
-"""Records two commands in turns, until their comparison is decided."""
+"""Records two commands in turns, until their comparison is decided. A *turn* is one run of each command."""
 
 import shlex
 from collections.abc import Callable
@@ -20,8 +20,8 @@ from cudaprof.sessions.comparing import compare_sessions, measure_session
 from cudaprof.sessions.recording.record import has_work, recorder_for
 from cudaprof.system.progress import Progress
 
-# One run of each may be the one that fills a cache, so no verdict is final before the second turn.
-_TURNS_FOR_A_CHANGE = 2
+# The first run of a command may be slow because it fills a cache, so no verdict is final before the second turn.
+_LEAST_TURNS_FOR_ANY_VERDICT = 2
 _SHELL_SYNTAX = frozenset(("&&", "||", "|", ";", "&", ">", ">>", "<", "2>", "2>&1"))
 
 
@@ -109,7 +109,7 @@ def compare_in_turns(
 ) -> Comparison:
     """Records each command into a session of the project, and returns their comparison.
 
-    Who goes first alternates, so that neither always follows.
+    The command that goes first alternates, so that neither always runs second.
     """
     base = _Contender("base", plan.base, file=file, plan=plan, control=control, progress=progress)
     new = _Contender("new", plan.new, file=file, plan=plan, control=control, progress=progress)
@@ -122,7 +122,9 @@ def compare_in_turns(
         on_turn(turn, comparison)
         if _is_decided(comparison, turn, plan.gate_percent):
             break
-    if comparison.obstacle:  # The sides may need another look, for a range that only one took for its step.
+    # An obstacle is a reason why the sides cannot be compared. It may be that only one side took an NVTX range for
+    # its step, which `compare_sessions` mends by measuring both again.
+    if comparison.obstacle:
         return compare_sessions((file, base.session), (file, new.session), plan.criteria, progress)
     return comparison
 
@@ -139,13 +141,13 @@ def _require_success(file: ProjectFile, recorded: Recorded, run: int) -> None:
 
 
 def _is_decided(comparison: Comparison, turn: int, gate_percent: float | None) -> bool:
-    if turn < _TURNS_FOR_A_CHANGE:
+    if turn < _LEAST_TURNS_FOR_ANY_VERDICT:
         return False
     if comparison.obstacle:
         return True  # More runs do not make unlike programs comparable.
     if comparison.verdict not in CHANGED and turn < LEAST_TURNS:
-        return False
+        return False  # Only "faster" or "slower" may end the turns this early.
     if gate_percent is not None:
-        # A gate may be clear although the change lies too near the tolerance for a verdict.
+        # The change may be surely on one side of the gate even while the verdict is inconclusive.
         return comparison.is_gate_certain(gate_percent)
     return comparison.verdict is not Verdict.INCONCLUSIVE

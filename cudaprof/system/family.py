@@ -1,4 +1,4 @@
-"""The only place where cudaprof signals another process. collector/native/agent_family.cpp does it on other hosts.
+"""The only place where cudaprof signals another process. collector/native/agent_family.cpp does so on other hosts.
 
 A pid alone names no process: it may come from another PID namespace, or have passed to a stranger since it was
 read. So nothing here takes a pid on trust. A signal goes only to a process that is proven to be ours.
@@ -19,7 +19,7 @@ from cudaprof.system import processes
 from cudaprof.system.processes import ProcessStatus, RunningProcess
 
 _POLL_S = 0.02
-# How long we wait for the killed. A process that is stuck in a driver outlasts even SIGKILL.
+# How long we wait for killed processes to die. A process that is stuck in a driver outlasts even SIGKILL.
 _DYING_S = 2
 # The errors of pidfd_send_signal from a kernel before 5.1, and from a container whose filter does not know the call.
 _NO_PIDFD = (errno.ENOSYS, errno.EPERM)
@@ -38,14 +38,14 @@ class Family:
         # The process that was started, as /proc shows it. `_child` is the same one, as `Popen` has it.
         self.first: RunningProcess | None = None
         self._child: Popen[Any] | None = None
-        self._has_session = False
+        self._child_leads_session = False
         self._proven: set[RunningProcess] = set()
         self._lock = Lock()
 
     def start(self, arguments: Sequence[str], environment: Mapping[str, str], **options: Any) -> Popen[Any]:
         """Starts the first member. The options are those of `Popen`."""
         self._child = Popen(arguments, env={**environment, self.mark: "1"}, **options)
-        self._has_session = options.get("start_new_session", False)
+        self._child_leads_session = options.get("start_new_session", False)
         self.first = processes.find_child(self._child.pid)
         return self._child
 
@@ -56,7 +56,7 @@ class Family:
             self._proven |= adopted
 
     def members(self) -> list[RunningProcess]:
-        """Returns those that still run, parents first."""
+        """Returns the members that still run, parents first."""
         return [status.process for status in self._statuses()]
 
     def member_known_as(self, pid: int) -> RunningProcess | None:
@@ -68,7 +68,7 @@ class Family:
         self._send(self.members(), signal_number)
 
     def send_to(self, member: RunningProcess | None, signal_number: int) -> None:
-        """Signals one member. None means the process that was started, for which `first` is None without /proc."""
+        """Signals one member. None means the process that was started, since without /proc `first` is None."""
         if member is None or member == self.first:
             self._send_to_child(signal_number)
         elif member in self.members():
@@ -112,7 +112,7 @@ class Family:
         with self._lock:
             proven = self._proven | {self.first}
             members: dict[int, ProcessStatus] = {}
-            # Parents come first, so a pid counts as a parent's only if its holder is the older of the two.
+            # The oldest come first, so a younger process that has reused a parent's pid is never taken for the parent.
             for status in statuses:
                 is_related = status.parent in members or status.session in members
                 if is_related or status.process in proven or self._is_marked(status.process):
@@ -121,7 +121,7 @@ class Family:
         return [status for status in members.values() if not status.has_ended]
 
     def _is_marked(self, process: RunningProcess) -> bool:
-        if self.first and process.start_ticks < self.first.start_ticks:  # Too old to have inherited it.
+        if self.first and process.start_ticks < self.first.start_ticks:  # Too old to have inherited the mark.
             return False
         return processes.was_started_with(process, self.mark)
 
@@ -144,7 +144,7 @@ class Family:
         """
         if self._child is None or self._child.returncode is not None:
             return
-        if self._has_session:
+        if self._child_leads_session:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._child.pid, signal_number)
         else:
@@ -152,7 +152,7 @@ class Family:
 
 
 def kill_child(child: Popen[Any]) -> None:
-    """Kills a child and leaves what it has started. A child keeps its pid until we have waited for it."""
+    """Kills a child, but not what it has started. That is safe: a child keeps its pid until we have waited for it."""
     child.kill()
 
 
@@ -169,7 +169,7 @@ def _send_through_proc(process: RunningProcess, signal_number: int) -> bool:
                 return True
             if not processes.proc_is_ours():
                 return False
-            # Linux gives pids out in turn, so it would have to go through all of them between these two lines.
+            # Linux gives pids out in turn, so to reuse this pid it would have to use up all others between two lines.
             if process.is_running:
                 os.kill(process.pid, signal_number)
         return True

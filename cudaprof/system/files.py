@@ -13,9 +13,10 @@ from typing import BinaryIO
 PUBLIC = 0o777
 PRIVATE = 0o700
 _FILE_MODE = 0o666
+# For the group and for the others: the permission to read, and all their permissions.
 _READERS = ((stat.S_IRGRP, stat.S_IRWXG), (stat.S_IROTH, stat.S_IRWXO))
 # A file is first written as a hidden partial file beside it. With this many characters of the file's name,
-# the partial one's stays within 255 bytes.
+# the partial file's name stays within 255 bytes.
 _KEPT_CHARACTERS = 50
 # The hexadecimal digits that tell two writers' partial files apart.
 _RANDOM_DIGITS = 12
@@ -49,13 +50,13 @@ def restrict(path: Path, access: int) -> None:
 
 
 def make_private_folder(path: Path) -> None:
-    """Makes a folder that only this user can enter. One that exists is closed to others."""
+    """Makes a folder that only this user can enter. If the folder exists, it is closed to others."""
     path.mkdir(PRIVATE, parents=True, exist_ok=True)
     restrict(path, PRIVATE)
 
 
 def create(path: Path, access: int) -> BinaryIO:
-    """Opens a new file for writing. It has its permissions from the start, since whoever opens it may keep reading."""
+    """Opens a new file for writing. Its permissions are set at once, since a later chmod stops no open reader."""
     return open(path, "xb", opener=lambda name, flags: os.open(name, flags, _FILE_MODE & access))
 
 
@@ -85,7 +86,7 @@ def replacing(path: Path, durable: bool = False, access: int = PUBLIC) -> Iterat
 def writing_output(path: Path, access: int = PUBLIC) -> AbstractContextManager[BinaryIO]:
     """Opens a file that the user has named. A link, a pipe or a device stays what it is, and gets the content.
 
-    A project's own files are written with `replacing`, since their links may be anybody's.
+    A project's own files are written with `replacing`, since a link in somebody else's project may lead anywhere.
     """
     if path.exists() and not path.is_file():
         return path.open("wb")

@@ -1,4 +1,7 @@
-"""A process that kills a family if cudaprof dies before it. Its arguments are the family's mark and first member."""
+"""The guard is a process that kills a `Family`, a program with all that it has started, if cudaprof dies first.
+
+Its arguments are the family's `mark`, and then the pid and start time of the family's first member, if known.
+"""
 
 import subprocess
 import sys
@@ -12,7 +15,7 @@ from cudaprof.system.processes import RunningProcess
 
 @contextmanager
 def guarding(family: Family, descriptors: Sequence[int] = ()) -> Iterator[None]:
-    """Keeps the family from outliving cudaprof while the block lasts. The guard holds `descriptors` till it goes."""
+    """Keeps the family from outliving cudaprof while the block lasts. The guard keeps `descriptors` open too."""
     command = [sys.executable, "-P", "-m", __name__, family.mark]
     if family.first:
         command += map(str, astuple(family.first))
@@ -27,7 +30,7 @@ def _guard(mark: str, *first: str) -> None:
     family = Family(mark)
     if first:
         family.first = RunningProcess(*map(int, first))
-    sys.stdin.buffer.read()  # The kernel closes cudaprof's end of the pipe, however it dies.
+    sys.stdin.buffer.read()  # The kernel closes cudaprof's end of the pipe, however cudaprof dies.
     family.end()
 
 

@@ -1,7 +1,7 @@
 """Recognises that a process is one rank of many, and names their common job.
 
 A launcher, such as mpirun, srun or torchrun, starts a task for each rank, and gives it its number in a variable.
-A lineage is a process followed by its ancestors.
+A lineage is a process followed by its ancestors. An agent is a launcher's process that serves only one run.
 """
 
 import hashlib
@@ -17,7 +17,7 @@ from cudaprof.system.lineage import Ancestor, our_lineage
 class Rank:
     """A process's place in a job. A rerun may have the same `job`, so the other fields tell runs apart.
 
-    Processes are named by their identity. Whatever the system does not show is None.
+    Processes are named by their `Ancestor.identity`. Whatever the system does not show is None.
     """
 
     job: str
@@ -29,21 +29,23 @@ class Rank:
     is_unique: bool = False
     # The process that was first given the number: this one, or else a script that may run further programs.
     task: str | None = None
+    # The task is such a script.
     is_in_script: bool = False
-    # The task's parent. If it is an agent, such as torchrun or mpirun, it serves this one run.
+    # The task's parent.
     launcher: str | None = None
+    # That parent is an agent, such as torchrun or mpirun.
     is_of_agent: bool = False
     # torchrun's number for that agent.
     node: int | None = None
-    # When the launcher started, or without one the task.
+    # When the launcher started, or when the task did if no launcher is known.
     launched_ns: int | None = None
-    # The rank in MPI or Slurm of the task that started these workers.
+    # If MPI or Slurm started this rank's launcher, as in `srun torchrun`: the rank that it has there.
     outer: "Rank | None" = None
 
 
 @dataclass(frozen=True)
 class _Launcher:
-    """The names of a launcher's variables. Where `unique` has a value, no other run has the values of `job`."""
+    """The names of a launcher's variables. If the variable `unique` is set, the `job` variables identify one run."""
 
     rank: str
     size: str
@@ -96,7 +98,8 @@ def find_rank(environment: Mapping[str, str] = os.environ) -> Rank | None:
     is_worker = "LOCAL_RANK" in environment or _TORCHRUN_ID in environment
     if not rank or rank.variable != _TORCH.rank or is_worker:
         return rank
-    # This may be a node's recorder, around workers that WORLD_SIZE counts already. Kubeflow also counts the nodes.
+    # This process has RANK but is no worker. It may record a whole node, while WORLD_SIZE counts the workers of all
+    # nodes. Kubeflow gives the number of nodes in PET_NNODES.
     return rank.outer or replace(rank, size=number_in(environment, "PET_NNODES") or rank.size)
 
 
@@ -127,7 +130,7 @@ def rank_of(variables: Mapping[str, str], lineage: Sequence[Ancestor]) -> Rank |
 
 
 def _is_inherited(rank: Rank, outer: Rank, lineage: Sequence[Ancestor]) -> bool:
-    """Tells whether the outer launcher's task already had this rank, which then cannot tell its processes apart."""
+    """Tells whether RANK was set in the outer launcher's task or above it, and so is alike in all its processes."""
     if not rank.task or not outer.task:
         return False
     identities = [ancestor.identity for ancestor in lineage]
@@ -155,7 +158,8 @@ def _innermost_launcher(variables: Mapping[str, str]) -> _Launcher | None:
     launchers = [launcher for launcher in sizes if sizes[launcher] > 1 or launcher in (_OPEN_MPI, _PMI)]
     if not launchers:
         return None
-    # RANK is from further in only if it counts more ranks. Otherwise it is a copy, or was exported for them all.
+    # RANK comes from an inner launcher only if WORLD_SIZE is larger than the other launcher's size. Otherwise it is
+    # a copy of that launcher's rank, or was exported for all ranks.
     if _TORCH in launchers and sizes[_TORCH] > sizes[launchers[0]]:
         return _TORCH
     return launchers[0]
@@ -194,8 +198,8 @@ def _with_lineage(rank: Rank, launcher: _Launcher, variables: Mapping[str, str],
     if parent:
         rank = replace(rank, launcher=parent.identity, launched_ns=parent.started_ns)
     if launcher is _PMI and any(ancestor.hydra_port for ancestor in lineage):
-        # One step of Slurm may run mpiexec many times. And it starts each host's ranks without waiting for the other
-        # hosts, so a late proxy is no sign of a rerun.
+        # One step of Slurm may run mpiexec many times. And mpiexec starts each host's ranks without waiting for the
+        # other hosts, so a launcher that started late is no sign of a rerun.
         rank = replace(rank, is_unique=False, launched_ns=None)
     if not parent:
         return rank

@@ -1,4 +1,4 @@
-"""The processes that led to a process. collector/native/lineage.cpp notes the same facts in a spool."""
+"""The processes that led to a process. collector/native/lineage.cpp notes the same facts in a spool file."""
 
 import os
 import re
@@ -18,7 +18,7 @@ _NS_PER_SECOND = 10**9
 class Ancestor:
     """One process of a lineage, which begins with the process in question and goes on with its parent.
 
-    `variables` are those that it was started with. `is_recorded` says that the collector's were among them.
+    `variables` is the environment that it was started with. `is_recorded` says that this had the collector's variables.
     `identity` is BOOT_ID:PID:START_TICKS, and `group` its process group. `hydra_port` is set for a proxy of
     MPICH's launcher. `controls_jobs` says that it ignores SIGTTOU, as a shell with job control does.
     """
@@ -44,7 +44,7 @@ class Ancestor:
 
 
 def parse_lineage(notes: Sequence[str]) -> list[Ancestor]:
-    """Reads a spool's notes, each of which has a line of `key=value` for each fact. A damaged one ends the lineage."""
+    """Reads a spool's notes, each of which has a line of `key=value` for each fact. A damaged note ends the list."""
     lineage = []
     with suppress(KeyError, ValueError):
         for note in notes:

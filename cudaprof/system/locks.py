@@ -1,6 +1,6 @@
 """Locks that hold between hosts, also on a file system whose own locks fail, or reach only one host.
 
-So a second file doubles the system's lock. Short work takes a lease, which runs out unless its holder renews it.
+So a second file backs up the system's lock. Short work takes a lease, which runs out unless its holder renews it.
 Long work leaves a mark, a file with its host's name, which it keeps fresh by writing it again.
 """
 
@@ -41,7 +41,7 @@ def in_turn(path: Path, wait_s: float) -> Iterator[None]:
 
 
 def _take_lease(held: ExitStack, path: Path, wait_s: float) -> None:
-    """Waits for the lease. One that stays empty is removed: its holder was killed, and it would never run out."""
+    """Waits for the lease. A lease file that stays empty is removed: its holder was killed, and it never expires."""
     deadline = time.monotonic() + wait_s
     while True:
         try:
@@ -68,7 +68,7 @@ def is_fresh(path: Path) -> bool:
 def claimed(path: Path) -> Iterator[None]:
     """Holds a lock around long work, and raises `Timeout` at once if another has it.
 
-    Other hosts go by the age of a mark that is kept fresh, since they cannot stay to watch a lease run out.
+    Other hosts go by the age of the mark, since a caller that does not wait cannot watch a lease run out.
     """
     mark = path.with_suffix(".claim")
     host = socket.gethostname().encode()
@@ -81,10 +81,11 @@ def claimed(path: Path) -> Iterator[None]:
 
     with ExitStack() as held:
         is_locked = _lock_if_possible(held, path, wait_s=0)
-        # On this host the lock is proof enough: having got it, we know that the mark's maker is dead.
+        # A fresh mark means that the lock is held, unless we got the system's lock and the mark names no other host.
+        # In that case the mark's maker is dead.
         if is_fresh(mark) and not (is_locked and mark.read_bytes() in (host, b"")):
             raise Timeout(str(path))
-        with suppress(OSError):  # On a full disk, it must still be possible to delete.
+        with suppress(OSError):  # Deleting takes this lock too, and must work on a full disk.
             mark.write_bytes(host)
         keeper = threading.Thread(target=keep_fresh, name="cudaprof-claim")
         keeper.start()

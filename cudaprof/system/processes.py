@@ -1,7 +1,7 @@
 """Running processes, as /proc shows them. A system without /proc shows none.
 
 Every pid here is a name in /proc. If /proc was mounted by another PID namespace, as under a bare `unshare --pid`,
-that is not the number which system calls take.
+such a pid is not the number which system calls take.
 """
 
 import os
@@ -24,7 +24,7 @@ _ENDED_STATES = (b"Z", b"X")  # Zombie, and dead.
 
 @dataclass(frozen=True)
 class RunningProcess:
-    """A process, which its start time tells from a later one with the same pid."""
+    """A process. Its start time tells it apart from a later process with the same pid."""
 
     pid: int
     start_ticks: int
@@ -40,7 +40,7 @@ class RunningProcess:
 
 @dataclass(frozen=True)
 class ProcessStatus:
-    """A process and its relations. One that has ended keeps its pid until its parent has waited for it."""
+    """A process and its relations. A process that has ended keeps its pid until its parent has waited for it."""
 
     process: RunningProcess
     parent: int
@@ -112,7 +112,7 @@ def shares_our_group(process: RunningProcess) -> bool:
 
 
 def find_child(child_pid: int) -> RunningProcess | None:
-    """Finds a child of this process, for which nobody has waited yet, by the number that starting it gave."""
+    """Finds a child of this process, for which nobody has waited yet, by the pid that `Popen` gave."""
     statuses: Sequence[ProcessStatus | None] = [read_status(child_pid)] if proc_is_ours() else all_statuses()
     parent = this_pid()
     for status in statuses:
@@ -127,7 +127,7 @@ def was_started_with(process: RunningProcess, variable: str) -> bool:
         environment = (process.folder / "environ").read_bytes()
     except OSError:
         return False
-    # NULs part the entries. The process is checked last, since its pid may have passed to another meanwhile.
+    # NULs separate the entries. The process is checked last, since its pid may have passed to another meanwhile.
     return b"\0%b=" % variable.encode() in b"\0" + environment and process.is_running
 
 

@@ -1,4 +1,4 @@
-"""How long work reports where it stands, and learns that it is no longer wanted."""
+"""Lets slow work report its progress, and learn that it has been cancelled."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -40,7 +40,7 @@ class Progress:
 
     @contextmanager
     def interruptible(self, interrupt: Callable[[], None]) -> Iterator[None]:
-        """Surrounds a blocking call, which cancelling ends by calling `interrupt`."""
+        """Surrounds a blocking call. `cancel` calls `interrupt`, which must make that call return."""
         self._interrupts.append(interrupt)
         try:
             self.check()

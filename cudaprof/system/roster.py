@@ -1,4 +1,7 @@
-"""Tells whether a rank is of the same run as earlier ranks with its job's ids."""
+"""Tells whether a rank is of the same run as earlier ranks of its job, since a rerun may have the same job ids.
+
+`Rank` defines a task, a launcher and an outer rank.
+"""
 
 from collections.abc import Iterable
 
@@ -14,7 +17,7 @@ class Roster:
         self.launchers: set[str] = set()
         # The nodes of torchrun that have a rank here. Each node has one launcher.
         self._nodes: set[int] = set()
-        # The ranks in MPI or Slurm that started ours, by their job.
+        # The outer ranks of the ranks here, by their job.
         self._outer_by_job: dict[str, Roster] = {}
         for rank in ranks:
             self.add(rank)
@@ -44,5 +47,5 @@ class Roster:
             outer_roster = self._outer_by_job.get(rank.outer.job)
             if outer_roster and rank.outer.number not in outer_roster.numbers:
                 return outer_roster.admits(rank.outer, ended_ns)
-        # A job's launchers meet before they start any rank, so one that came after the ranks' end is of a rerun.
+        # A job's launchers meet before they start any rank, so a launcher that started after the end is a rerun's.
         return ended_ns is None or rank.launched_ns is None or rank.launched_ns <= ended_ns

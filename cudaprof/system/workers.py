@@ -12,7 +12,7 @@ from cudaprof.system.progress import Progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-# Less than this is done before other processes would have started.
+# Work that is below both limits is done sooner than worker processes would start.
 LEAST_ITEMS = 48
 LEAST_BYTES = 32 << 20
 CLUSTER_WAIT_S = 15
@@ -25,7 +25,7 @@ _cluster: ContextVar[Executor | None] = ContextVar("cluster", default=None)
 
 @contextmanager
 def on_cluster(address: str | None) -> Iterator[None]:
-    """Sends what is `spread` meanwhile to a Dask cluster, whose workers must see our files under the same paths."""
+    """Makes `spread` use a Dask cluster within the block. Its workers must see our files under the same paths."""
     if address is None:
         yield
         return
@@ -67,7 +67,7 @@ def _require_usable(address: str) -> None:
 def spread(
     work: Callable[[Item, Progress], Result], items: Sequence[Item], total_bytes: int, doing: str, progress: Progress
 ) -> list[Result]:
-    """Returns the results of `work` in the order of `items`. A cluster may do an item twice, so it must allow that."""
+    """Returns the results of `work` in the order of `items`. A cluster may call `work` twice for one item."""
     cluster = _cluster.get()
     if cluster:
         return _gathered([cluster.submit(work, item, Progress()) for item in items], doing, progress)
@@ -105,7 +105,7 @@ def _on_local_cores(
 
 
 def _start_resource_trackers() -> None:
-    """Starts loky's two helper processes with `_SAFE_PATH`. Left to itself, it gives `env` only to its workers."""
+    """Starts loky's two helper processes with `_SAFE_PATH`. loky itself gives `env` only to its workers."""
     import multiprocessing.resource_tracker
 
     import loky.backend.resource_tracker

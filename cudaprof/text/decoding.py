@@ -1,11 +1,11 @@
 """Turns bytes into text, in whichever usual encoding they were saved."""
 
-# A byte order mark decides. Without one, the first of these that fits does, and the last fits any bytes.
+# A byte order mark decides. Without one, the first of these that fits is taken. The last fits any bytes.
 _USUAL_ENCODINGS = ("utf-8", "cp1252", "latin-1")
 
 
 def encoding_of(data: bytes) -> str | None:
-    """Returns the name of a codec, which leaves the byte order mark in the text. Empty data has none."""
+    """Returns the name of the data's codec, or None for empty data. The codec leaves a byte order mark in the text."""
     if not data:
         return None  # Beautiful Soup would print that it could not decode it.
     from bs4 import UnicodeDammit  # Only commands that read text should wait for this import.

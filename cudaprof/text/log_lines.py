@@ -36,7 +36,7 @@ _LABELS = (
 )
 _ANY_TIMESTAMP = re.compile("|".join(_TIMESTAMPS))
 _ANY_LABEL = re.compile("|".join(_LABELS))
-# A CI log of a container that runs a launcher has this many prefixes on a line.
+# A CI log of a container that runs a launcher has at most this many prefixes on a line.
 _MOST_PREFIXES = 4
 
 
@@ -50,7 +50,7 @@ class LogLine(NamedTuple):
 
 def split_prefix(text: str) -> tuple[str, str]:
     """Returns the line's label, which may be empty, and the line as it was printed."""
-    if "\x1b" in text or "\ufeff" in text or "\0" in text:  # That is quicker than the pattern.
+    if "\x1b" in text or "\ufeff" in text or "\0" in text:  # These tests are quicker than the pattern.
         text = _INVISIBLE.sub("", text)
     text = text.replace("\xa0", " ")  # Text that was copied from a web page has these.
     label = ""

@@ -1,4 +1,4 @@
-"""Works out what the user should know about a finished run."""
+"""Works out what the user should know about a finished run, mostly from its `Journal`: what the recorder saw of it."""
 
 import shutil
 from collections.abc import Iterator, Sequence
@@ -42,7 +42,7 @@ def no_work_problems(
 ) -> list[Problem]:
     """Says that a run has no CUDA work, and the likeliest cause unless the `known` problems give one.
 
-    `had_work` tells whether it had some before the selection was cut out.
+    `had_work` tells whether the run had any work before it was cut down to the user's selection.
     """
     no_work = Problem("no_cuda_work", "No CUDA work was recorded.")
     has_started_cuda = had_work or bool(spool.spools())
@@ -60,7 +60,7 @@ def no_work_problems(
 def pass_problems(
     extra_pass: Pass, manifest: Manifest, session: Session, journal: Journal | None, log: Path
 ) -> Iterator[Problem]:
-    """Yields the problems of an extra pass. None makes the session incomplete, since its events are whole."""
+    """Yields the problems of an extra pass. They never make the session incomplete: the timed runs are whole."""
     assert session.settings
     for problem in manifest.problems:
         if problem.code == "cut_short":
@@ -96,8 +96,8 @@ def _usual_statuses(session: Session) -> set[int]:
 def _cuda_version(journal: Journal | None) -> CudaVersion | None:
     """Returns the version of the driver where the program ran, or None if there is no driver."""
     if not journal or journal.host_cuda_version is None:
-        return driver.cuda_version()
-    if journal.host_cuda_version == 0:
+        return driver.cuda_version()  # This machine's.
+    if journal.host_cuda_version == 0:  # The program ran on another host, which has no driver.
         return None
     return CudaVersion.of(journal.host_cuda_version)
 

@@ -1,8 +1,9 @@
 """Finds the session that other ranks of a recorder's run have begun.
 
 Under a launcher such as mpirun, each rank has its own recorder, and all must store into one session. That session's
-folder has a list of the ranks that have *arrived*, until the last has. No rank joins a session without such a list.
-A `Roster` of those ranks tells from their launchers whether a further one can be of the same run.
+folder has a list of the ranks that have *arrived*, which the last rank removes. No rank joins a session without such
+a list. A `Roster` of the listed ranks tells from their launchers whether a further rank can be of the same run.
+`Rank` defines a job, a task and an agent.
 """
 
 import json
@@ -27,7 +28,7 @@ class _Arrival:
 
 
 @dataclass(frozen=True)
-class _OpenSession:
+class _WaitingSession:
     """A session that still waits for some of its ranks."""
 
     session: Session
@@ -36,15 +37,16 @@ class _OpenSession:
 
 
 def session_to_join(file: ProjectFile, project: Project, settings: Settings, rank: Rank) -> Session | None:
-    """Returns the session of a rank's run, or None if it is the first. The caller holds the project's lock."""
-    waiting = _sessions_without(file, project, rank)
+    """Returns the session of a rank's run, or None for the first rank. The caller holds the project's lock."""
+    waiting = _sessions_waiting_for(file, project, rank)
     candidates = [candidate for candidate in waiting if _is_same_run(file, candidate, settings, rank)]
     if not candidates:
         return None
     of_same_command = [other for other in candidates if other.session.origin == settings.command_line]
     if of_same_command:
         candidates = of_same_command
-    # If each rank's script records several programs in turn, a slow rank has the oldest of their sessions still to do.
+    # Each rank's script may record several programs in turn. Their sessions then share tasks, and a slow rank must
+    # join the oldest of those sessions first.
     newest = candidates[0]
     for candidate in reversed(candidates):
         if candidate.roster.tasks & newest.roster.tasks:
@@ -62,10 +64,10 @@ def note_arrival(file: ProjectFile, session: Session, rank: Rank) -> None:
         output.write(json.dumps([asdict(arrival) for arrival in arrivals]).encode())
 
 
-def _sessions_without(file: ProjectFile, project: Project, rank: Rank) -> list[_OpenSession]:
+def _sessions_waiting_for(file: ProjectFile, project: Project, rank: Rank) -> list[_WaitingSession]:
     """Returns the job's sessions that still wait for this rank, the newest first."""
     waiting = []
-    is_superseded = False  # Whether this rank has been in a later run than the sessions that remain.
+    is_superseded = False  # Set once a newer session of the job waits for no rank, or has this rank already.
     for session in reversed(project.sessions):
         if session.job != rank.job:
             continue
@@ -74,11 +76,11 @@ def _sessions_without(file: ProjectFile, project: Project, rank: Rank) -> list[_
         if not arrivals or rank.number in roster.numbers:
             is_superseded = True
         elif not is_superseded or roster.has_agent_of(rank):
-            waiting.append(_OpenSession(session, arrivals, roster))
+            waiting.append(_WaitingSession(session, arrivals, roster))
     return waiting
 
 
-def _is_same_run(file: ProjectFile, candidate: _OpenSession, settings: Settings, rank: Rank) -> bool:
+def _is_same_run(file: ProjectFile, candidate: _WaitingSession, settings: Settings, rank: Rank) -> bool:
     session = candidate.session
     if _is_being_recorded(file, session):
         return candidate.roster.admits(rank, ended_ns=None)
@@ -108,7 +110,7 @@ def _is_being_recorded(file: ProjectFile, session: Session) -> bool:
     return False
 
 
-def _ended_ns(candidate: _OpenSession) -> int:
+def _ended_ns(candidate: _WaitingSession) -> int:
     """Returns when the last of the ranks that have arrived ended."""
     lasted_ns = {outcome.rank: outcome.ending.wall_ns for outcome in candidate.session.outcomes if outcome.ending}
     return max(arrival.arrived_ns + lasted_ns.get(arrival.rank.number, 0) for arrival in candidate.arrivals)

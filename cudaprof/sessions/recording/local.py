@@ -19,7 +19,7 @@ from cudaprof.project.model import Outcome, Recorded, Session
 from cudaprof.readers.nvidia_programs import NSYS
 from cudaprof.system.progress import Progress
 
-# The modules that store a run are slow to import. With more cores than this, that is done while the program starts.
+# The modules that store a run are slow to import. With more cores than this, they load as the program starts.
 _CORES_FOR_THE_PROGRAM = 2
 
 
@@ -50,7 +50,7 @@ class LocalSite:
         journal = run(self._command, self._settings, spool, log, outcome.run, self._control)
         assert journal.ending
         with ThreadPoolExecutor() as pool:
-            # Not sooner, since a second user of the driver would slow the program's start.
+            # The driver is asked only now, since a second user of it would slow the program's start.
             gpus = pool.submit(self._gpus, session, outcome)
             from cudaprof.sessions.recording.storing import store
 

@@ -33,7 +33,8 @@ def record(
 ) -> Recorded:
     """Records the timed runs and then the extra passes into a new session, or captures a frame.
 
-    `rank` is this process's, if a launcher started it. The ranks of one job share a session.
+    An extra pass is one more run, for what would spoil the timings, such as counters.
+    `rank` is given if a launcher started this process. The ranks of one job share a session.
     """
     settings.require_values()
     Request(settings).require()
@@ -63,7 +64,7 @@ def record(
     for extra_pass in extra_passes:
         recorded = recorder.run_pass(extra_pass)
         if recorded.storing_error and settings.host:
-            return recorded  # Its status says that something is left to fetch.
+            return recorded  # This keeps the pass's status, which says that something is left to fetch.
         if recorded.storing_error or control.is_cut_short:
             break
     return replace(recorded, status=timed.status)
@@ -141,7 +142,7 @@ class Recorder:
                 raise
 
     def run_pass(self, extra_pass: Pass) -> Recorded:
-        """Records an extra pass. The user has seen the program's output once, so it is only logged.
+        """Records an extra pass. The user has seen the program's output once, so this time it is only logged.
 
         An input that is a file is given to the program again.
         """
@@ -161,7 +162,7 @@ class Recorder:
     def _begin(self, project: Project, outcome: Outcome, held: ExitStack) -> Project:
         """Returns the project with the pending outcome, and leaves the lock of its spool folder in `held`.
 
-        The folder is locked before the project names it, or it would be taken for abandoned.
+        The folder is locked before the project names it, or another cudaprof would take the run for abandoned.
         """
         is_first_run = not self._session_id
         if is_first_run:
@@ -191,7 +192,7 @@ class Recorder:
         return session
 
     def _withdraw(self, project: Project, outcome: Outcome) -> Project:
-        """Removes a run that did not start, with its session if that has no other."""
+        """Removes a run that did not start, and its session too if the session has no other run."""
         session = project.session_by_id(self._session_id).without_outcome(outcome)
         if session.outcomes:
             shutil.rmtree(self._file.spool(session.id, outcome).path, ignore_errors=True)

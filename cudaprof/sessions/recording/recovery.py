@@ -16,12 +16,12 @@ from cudaprof.trace.manifest import Manifest, Problem
 def read_recovered(file: ProjectFile, progress: Progress) -> Project:
     """Reads a project, after storing those of its runs that were abandoned.
 
-    A run that cannot be recovered yet stays pending, and keeps no other session from opening.
+    A run that cannot be recovered yet stays pending, without an error, so that the other sessions still open.
     """
     project = file.read()
     pending = []
     for session in project.sessions:
-        if not session.host:  # Opening a project connects nowhere.
+        if not session.host:  # Opening a project must not connect to any host.
             pending += [(session.id, outcome) for outcome in session.all_outcomes if outcome.pending]
     for session_id, outcome in pending:
         with suppress(Timeout, OSError, CudaprofError):
@@ -32,7 +32,8 @@ def read_recovered(file: ProjectFile, progress: Progress) -> Project:
 def _recover(file: ProjectFile, session_id: str, outcome: Outcome, progress: Progress) -> None:
     spool = file.spool(session_id, outcome)
     if not spool.path.is_dir():
-        if spool.path.parent.is_dir():  # Otherwise the data folder may just not have been moved along yet.
+        # If the folder above is missing too, the user may have moved the project and not yet its data folder.
+        if spool.path.parent.is_dir():
             file.change(lambda project: _given_up(project, session_id, outcome))
         return
     for entry in spool.path.iterdir():

@@ -22,7 +22,10 @@ NOT_STORED = 2
 
 
 class RemoteSite:
-    """Records runs on the host of the settings, in its `folder`. Making one connects, and installs our agent."""
+    """Records runs on the settings' host, in `folder` there.
+
+    The constructor connects, and installs our *agent*: the small program that starts and watches the user's program.
+    """
 
     def __init__(
         self, file: ProjectFile, settings: Settings, folder: str | None, control: Control, progress: Progress
@@ -40,9 +43,9 @@ class RemoteSite:
     def prepare(self) -> None:
         """Sends a CUPTI if the host has none. Call it before `record`.
 
-        It does so even if there is no driver: a login node may start the program where there is one.
+        CUPTI is sent even if the host has no driver: a login node may start the program on a node that has one.
         """
-        Request(self._settings, host_folder=self._folder).agree()  # The user chose it, and a fetch will need it.
+        Request(self._settings, host_folder=self._folder).agree()  # A later fetch needs consent to the folder.
         if self._cupti:
             return
         companions: list[str] = []
@@ -56,11 +59,11 @@ class RemoteSite:
     def record(self, session: Session, outcome: Outcome) -> Recorded:
         """Runs the program and stores the run. Raises only if the program did not start."""
         assert self._cupti
-        with suppress(Disconnected):  # It may have started.
+        with suppress(Disconnected):  # The program may have started all the same.
             self._run_of(session, outcome).start(self._cupti)
         try:
             return self.finish(session, outcome)
-        except Gone:
+        except Gone:  # The host does not have the run, so nothing is kept there.
             raise
         except (CudaprofError, OSError) as error:
             kept = f"The recording is kept on {self._agent.host}, where the program may still run"

@@ -10,12 +10,12 @@ from cudaprof.project.model import Session
 
 
 def settings_for_rerun(file: ProjectFile, session: Session, variables: Iterable[tuple[str, str]]) -> Settings:
-    """Returns the session's settings, placed, with the variables that the user has added."""
+    """Returns the session's settings, with absolute folders and with the variables that the user has added."""
     if not session.settings:
         raise CudaprofError(f'"{session.name}" was imported, so it has no program to run.')
     stored = file.placed(session.settings)
     settings = stored.with_values(variables)
     settings.require_values()
-    if Request(stored).is_agreed:  # All that differs is then the user's own.
+    if Request(stored).is_agreed:  # The new settings differ only by the user's own variables.
         Request(settings).agree()
     return settings

@@ -1,4 +1,4 @@
-"""Turns the spool folder of a finished run into its part of a session."""
+"""Turns a finished run's spool folder, which holds the collector's raw files, into tables of a session."""
 
 import shutil
 from collections.abc import Callable, Iterable, Sequence
@@ -58,10 +58,10 @@ def store(
     progress: Progress,
     gpus: Callable[[], Sequence[Gpu]] = lambda: (),
 ) -> Session:
-    """Stores a pending outcome, and returns the session with it. The caller holds the spool folder's lock.
+    """Stores a pending run, and returns the updated session. The caller holds the spool folder's lock.
 
-    That folder is removed only once the project names the tables. `gpus` returns what the machine says
-    of its devices. It is called last, so that another thread can find that out meanwhile.
+    The spool folder is removed only once the project names the tables. `gpus` returns what the machine says
+    of its devices. It is called after the tables are written, so that another thread can ask the driver meanwhile.
     """
     spool = file.spool(session.id, outcome)
     run = _FinishedRun(session, rank=outcome.rank, spool=spool, journal=journal, log=file.log(session.id, outcome))
@@ -123,7 +123,7 @@ def _read_events(run: _FinishedRun, progress: Progress) -> Manifest:
 
 
 def _stage_pass(run: _FinishedRun, extra_pass: Pass, progress: Progress) -> Manifest:
-    """Writes the tables of an extra pass, and returns a manifest of only those that it is run for."""
+    """Writes the tables of an extra pass, and returns a manifest of only the tables that the pass is run for."""
     manifest = read_spools(run.spool.spools(), run.staging_folder, run.started_ns, None, progress)
     processes = []
     for process in manifest.processes:
@@ -145,7 +145,7 @@ def _move_tables(staged: Path, manifest: Manifest, folder: Path, file: ProjectFi
 
 
 def _without_known_attributes(devices: Iterable[Gpu], session: Session) -> tuple[Gpu, ...]:
-    """Returns the devices, and only the name of one that the session already knows as well."""
+    """Returns the devices. A device keeps only its identity and name if the session has as many of its attributes."""
     known_counts = {gpu.identity: len(gpu.attributes) for gpu in session.devices}
     listed = []
     for gpu in devices:

@@ -1,7 +1,7 @@
 """Where a program's sources are on this machine, when it was built elsewhere.
 
-A host's file that no mapping covers has a copy here, whose path says whose it is. Edits to it go back to the host.
-A second file, the seen one, keeps the text that the host last had.
+The user can map the host's folders to local ones. Any other file of the host gets a *copy* here, in a folder named
+after the host. Edits to the copy go back to the host. A second file, the *seen* file, keeps the host's last known text.
 """
 
 import hashlib
@@ -52,7 +52,7 @@ class HostSources:
 
     @classmethod
     def holding(cls, path: Path) -> "HostSources | None":
-        """Returns the copies among which the path lies, or None if it is an ordinary path of this machine."""
+        """Returns the `HostSources` whose folder contains the path, or None for an ordinary path of this machine."""
         if _copies_folder() not in path.parents:
             return None
         host_folder = path.relative_to(_copies_folder()).parts[0]
@@ -63,7 +63,7 @@ class HostSources:
         return _copies_folder() / quote(self.host.name, "@")
 
     @property
-    def _seen(self) -> Path:
+    def _seen_root(self) -> Path:
         """The folder that has each file as the host last had it, which tells our edits from the host's."""
         return _copies_folder().with_name("hosts-seen") / self.root.name
 
@@ -74,14 +74,14 @@ class HostSources:
         return str(PurePosixPath("/", *path.relative_to(self.root).parts))
 
     def fetch(self, paths: Iterable[Path], progress: Progress) -> None:
-        """Sends our edits, and then brings these copies up to date. Those that the host lacks are passed over."""
+        """Sends our edits, and then brings these copies up to date. Files that the host lacks are skipped."""
         wanted = {self.there(path): path for path in paths if path.is_relative_to(self.root)}
         with _SYNCING:
-            for folder in (self.root.parent, self._seen.parent):
+            for folder in (self.root.parent, self._seen_root.parent):
                 make_private_folder(folder)
             self.send_edits(progress)
             listed = list_files(self.host, list(wanted), progress, "-maxdepth", "0", "-size", _SIZE_LIMIT)
-            files = {within(self._seen, file.path): file for file in listed if file.path in wanted}
+            files = {within(self._seen_root, file.path): file for file in listed if file.path in wanted}
             before = {seen: seen.read_bytes() for seen in files if seen.is_file()}
             try:
                 download(self.host, files, progress)
@@ -105,8 +105,8 @@ class HostSources:
     def send_edits(self, progress: Progress) -> None:
         """Writes each copy that was edited here back to the host."""
         with _SYNCING:
-            for seen in [path for path in self._seen.rglob("*") if path.is_file()]:
-                copy = self.root / seen.relative_to(self._seen)
+            for seen in [path for path in self._seen_root.rglob("*") if path.is_file()]:
+                copy = self.root / seen.relative_to(self._seen_root)
                 if not copy.is_file():
                     continue
                 edited = copy.read_bytes()
@@ -115,7 +115,7 @@ class HostSources:
                     self._send(copy, seen, edited, old, progress)
 
     def _send(self, copy: Path, seen: Path, edited: bytes, old: bytes, progress: Progress) -> None:
-        """Replaces the host's file if that is still as we knew it. If not, our text is put beside it."""
+        """Replaces the host's file if it has not changed there. If it has, our text is put beside it."""
         # The host may have our new text already, as when its answer to an earlier sending was lost.
         sums = "|".join(hashlib.sha256(text).hexdigest() for text in (old, edited))
         path = self.there(copy)
@@ -175,7 +175,7 @@ class SourcePaths:
         return Path(path)
 
     def there(self, path: Path) -> str | None:
-        """Returns the path as the program knows it, or None if the host has no such file. A bare name stays."""
+        """Returns the path as the program knows it, or None if the host has no such file. A relative path stays."""
         sources = HostSources.holding(path)
         if sources:
             return sources.there(path)

@@ -27,7 +27,7 @@ MOST_BYTES = 256 << 20
 _PIECE_BYTES = 1 << 16
 # Any login shell, csh and fish too, passes this on unchanged. The script is the first line of the input, in octal.
 _COMMAND = """exec sh -c 'read -r s; eval "$(printf "$s")"'"""
-# A login script may print before ours begins.
+# Our script prints this line first, since a login script may print other lines before it.
 _BEGINNING = "cudaprof begins"
 _MOST_LINES_BEFORE = 1000
 _SSH_FAILED = 255
@@ -68,7 +68,7 @@ class Host:
         with _without_keyboard_signals():
             process = Popen(command, stdin=PIPE, stdout=PIPE, stderr=errors)
         assert process.stdin
-        with suppress(OSError):  # If ssh has failed, reading tells why.
+        with suppress(OSError):  # If ssh has failed, the next read reports why.
             process.stdin.write(b"echo; echo %b; %b\n" % (_BEGINNING.encode(), line))
             process.stdin.flush()
         return process
@@ -89,7 +89,7 @@ class Host:
                     pass  # Leaving the block closes its pipes and waits for it.
 
     def attempt(self, script: str, progress: Progress, data: bytes = b"") -> tuple[int, bytes, str]:
-        """Returns a script's exit status, output and last complaint. It must read `data` before it prints much."""
+        """Returns a script's exit status, output and end of stderr. It must read `data` before it prints much."""
         with self.connected(script, progress) as connection:
             connection.send(data, last=True)
             output = connection.output.read(MOST_BYTES + 1)
@@ -129,7 +129,7 @@ class Connection:
         raise CudaprofError(f"{self._host} did not start a shell. {self.complaint}")
 
     def send(self, data: bytes, last: bool = False) -> None:
-        with suppress(OSError):  # Reading tells why.
+        with suppress(OSError):  # The next read reports the failure.
             self._input.write(data)
             if last:
                 self._input.close()
@@ -172,7 +172,7 @@ def _in_octal(script: str) -> bytes:
 def _without_keyboard_signals() -> Iterator[None]:
     """Keeps Ctrl+C from what is started meanwhile.
 
-    A session of its own would do that too, but there ssh could not ask for a password.
+    Starting ssh in a new session would do that too, but ssh could then not ask for a password.
     """
     if sys.platform == "win32":
         yield

@@ -36,7 +36,7 @@ def list_files(host: Host, paths: Sequence[str], progress: Progress, *conditions
     if not paths:
         return []
     find = words("find", "-L", *paths, *conditions, "-type", "f", "-printf", r"%s %T@ %p\0")
-    # A host without find is an error, but a path that is missing is not. The bare `find` has the shell say so.
+    # A host without find is an error, but a path that is missing is not. The bare `find` makes the shell print why.
     listing = host.run(f"command -v find >/dev/null || find || exit; {find} 2>/dev/null; true", progress)
     files = []
     for entry in listing.split(b"\0"):
@@ -128,7 +128,7 @@ def upload(host: Host, data: bytes, path: str, then: str, progress: Progress) ->
     """Sends data to a file beside `path`, runs the script `then`, and returns that script's output.
 
     The script finds the new file as "$new", and `path` as "$path".
-    Others cannot read it until that script sets its permissions.
+    Other users cannot read the new file until that script sets its permissions.
     """
     script = f"""path={words(path)}; new=$path.{secrets.token_hex(4)}; trap 'rm -f "$new"' EXIT
         mkdir -p "${{path%/*}}" && (umask 077; cat >"$new") &&
