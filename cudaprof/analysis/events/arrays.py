@@ -13,9 +13,9 @@ from cudaprof.trace.arrays import Integers, Times
 
 @dataclass(frozen=True, eq=False)
 class Events:
-    """Events in the order of their starts. Each array has an entry for each, and times are in nanoseconds.
+    """Events in the order of their starts. Each array has an entry per event, and times are in nanoseconds.
 
-    A *key* is a small number by which the events' owner looks up what the event is, such as its name.
+    A *key* is an index into a table, held elsewhere, that describes the event, such as a table of names.
     """
 
     starts: Times
@@ -52,5 +52,5 @@ class Filling:
 
 
 def keys_in(known: pa.Array, ids: pa.Array) -> Integers:
-    """Returns where each of `ids` stands in `known`."""
+    """Returns the index in `known` of each of `ids`."""
     return np.asarray(pc.index_in(ids, known))

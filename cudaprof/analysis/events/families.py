@@ -17,10 +17,10 @@ COPY = "copy"
 COLLECTIVE = "collective"
 GEMM = "GEMM"
 MATRIX_FAMILIES = (GEMM, "attention", "convolution")
-# Libraries choose among the kernels of these families by size and type.
+# Libraries choose among the kernels of these families by the size and type of the data.
 SWAPPED_BY_LIBRARIES = (*MATRIX_FAMILIES, COLLECTIVE, "FFT")
 
-# The first that matches wins: an attention kernel's name also holds "gemm", and so does a convolution's.
+# The first pattern that matches wins, since the names of attention and convolution kernels may also hold "gemm".
 _FAMILIES = {
     COLLECTIVE: r"nccl|rccl|nvshmem|all_?reduce|all_?gather|reduce_?scatter|all_?to_?all|cross_device_reduce",
     "attention": r"fmha|flash|attention|attn|sdpa|mha_|compute_dot_do_o|convert_dq_to",
@@ -34,9 +34,10 @@ _FAMILIES = {
     "reduction": r"reduc|triton_(red|per)_|argm(ax|in)|(^|[^a-z])sum([^a-z]|$)",
     "elementwise": r"elementwise|pointwise|triton_poi|dropout|distribution|for_each|transform|axpy|fill|loop_\w*fusion",
 }
-# These libraries call their kernels "dispatch" or "combine", so only the namespace tells.
+# These libraries call their kernels "dispatch" or "combine", so only the namespace shows that they communicate.
 _COMMUNICATION_LIBRARY = r"^(void )?(deep_ep|quickreduce|mscclpp|pplx)::"
 _TUNED = r"cutlass|cublas|cudnn|xmma|nvjet|nccl|fmha|flash|triton_|cub::|_fft|(sm\d+|ampere|volta|turing)_"
+# Further kernels that come with a framework or library, and that the user did not write.
 _FRAMEWORK = r"at::native|at::cuda|^cupy_|^(loop|input|gemm|wrapped)_\w*fusion|thrust::|gemv|splitKreduce"
 
 
@@ -48,7 +49,7 @@ def named_like(names: pa.Array, pattern: str) -> Mask:
 def families(names: Sequence[str]) -> list[str]:
     """Returns the family of each name.
 
-    The function's own name decides. Only if that says nothing do its scopes and template arguments.
+    The function's own name decides. If no pattern matches it, the function's scopes and template arguments decide.
     """
     functions = []
     surroundings = []
@@ -60,7 +61,7 @@ def families(names: Sequence[str]) -> list[str]:
 
     whole_names = pa.array(names, pa.string())
     family_of_name = np.full(len(names), OTHER, object)
-    # Those libraries also have kernels that only work out a layout, and send nothing.
+    # Communication libraries also have kernels that only work out a layout, and send nothing.
     decided = named_like(whole_names, _COMMUNICATION_LIBRARY) & ~named_like(whole_names, "layout")
     family_of_name[decided] = COLLECTIVE
     for texts in (pa.array(functions, pa.string()), pa.array(surroundings, pa.string())):
@@ -72,7 +73,7 @@ def families(names: Sequence[str]) -> list[str]:
 
 
 def families_of_labels(trace: Trace) -> pa.Array:
-    """Gives the family of each of the trace's labels, by their full names."""
+    """Returns the family of each label of the trace. A label is the number that `labels` gives a full name."""
 
     def work_out() -> pa.Array:
         return pa.array(families(labels(trace, NameStyle.FULL).texts.to_pylist()), pa.string())
@@ -86,10 +87,10 @@ def is_in(families_of_names: pa.Array, wanted: Sequence[str]) -> Mask:
 
 
 def is_tuned(names: pa.Array) -> Mask:
-    """Tells the kernels of libraries that chose their code and launch configuration on purpose."""
+    """Tells which kernels come from a library that has already tuned their code and launch configuration."""
     return named_like(names, _TUNED)
 
 
 def is_users(names: pa.Array) -> Mask:
-    """Tells the kernels whose code the user can change, as far as their names show."""
+    """Tells which kernels have code that the user can change, as far as their names show."""
     return ~is_tuned(names) & ~named_like(names, _FRAMEWORK)

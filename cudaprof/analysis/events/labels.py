@@ -14,13 +14,13 @@ from cudaprof.trace.names import UNNAMED
 from cudaprof.trace.schema import DIRECTIONS_WITH_MIGRATIONS
 from cudaprof.trace.trace import Trace
 
-# Copies come first, in the order of their directions, then memsets, then kernels.
+# Labels count from 0: first the copies, one for each direction, then memsets, then kernels.
 TRANSFER_NAMES = (*(f"memcpy {direction}" for direction in DIRECTIONS_WITH_MIGRATIONS), "memset")
 MEMSET_LABEL = len(DIRECTIONS_WITH_MIGRATIONS)
 DIRECTION_TYPE = f"ENUM({', '.join(map(quoted, DIRECTIONS_WITH_MIGRATIONS))})"
 # SQL for the label of a row that has a `direction`.
 COPY_LABEL = f"enum_code(coalesce(direction, 'unknown')::{DIRECTION_TYPE})::INTEGER"
-# A subquery of the `totals` of GPU work, which a file states in place of single calls, each with its label.
+# Some files state only `totals`, and no single calls. This subquery gives the totals of GPU work, with their labels.
 STATED_WORK = f"""(SELECT CASE totals.kind WHEN 'kernel' THEN label WHEN 'memset' THEN {MEMSET_LABEL}
                   ELSE {COPY_LABEL} END AS label, totals.*
                   FROM totals LEFT JOIN kernel_labels USING (name_id) WHERE totals.kind != 'api')"""
@@ -28,11 +28,11 @@ STATED_WORK = f"""(SELECT CASE totals.kind WHEN 'kernel' THEN label WHEN 'memset
 
 @dataclass(frozen=True)
 class Labels:
-    """Numbers the names of GPU work in one style. Kernels that are called alike in it share a label."""
+    """Numbers the names of GPU work in one `NameStyle`. Kernels whose names are equal in that style share a label."""
 
     # The text of each label.
     texts: pa.Array
-    # Has the columns `name_id`, `kind` and `label`.
+    # A row for each stored name of a kernel or graph, with the columns `name_id`, `kind` and `label`.
     of_kernels: pa.Table
 
     @property
@@ -51,7 +51,7 @@ class Labels:
 
 
 def labels(trace: Trace, style: NameStyle) -> Labels:
-    """Returns the labels of the whole trace, so that a filter changes no number."""
+    """Returns the labels of the whole trace, so that a name has the same label under any filter."""
     return trace.whole.results.recall((labels, style), lambda: _labels(trace.whole, style))
 
 
@@ -93,7 +93,7 @@ def matching(names: pa.Array, text: str) -> Mask:
 
 
 def kernels_matching(trace: Trace, text: str) -> pa.Array:
-    """Returns the ids of the kernels' names that match in any style."""
+    """Returns the ids of the kernel names that match `text` in at least one `NameStyle`."""
     name_ids = []
     for style in NameStyle:
         style_labels = labels(trace, style)

@@ -12,7 +12,7 @@ from cudaprof.trace.trace import Trace
 # A damaged file may hold sizes whose product overflows.
 _THREADS = "TRY(block_x * block_y * block_z)"
 _BARRIERS = "coalesce(barriers, 0)"
-# These names differ from those of the kernels' columns, so that a query can join the two and select `*`.
+# The table `occupancies`. No column is named like a kernel's, so a query can join both tables and select `*`.
 _SCHEMA = pa.schema(
     {
         "on_device": pa.int32(),
@@ -25,17 +25,18 @@ _SCHEMA = pa.schema(
     }
 )
 
-# A query that joins this to its kernels can select `OCCUPANCY` and `limiter`.
+# A query of kernels that includes this join can select `OCCUPANCY` and `limiter`.
 JOIN_OCCUPANCIES = f"""LEFT JOIN occupancies
     ON (on_device = device AND threads = {_THREADS} AND with_registers = registers AND with_shared = {SHARED_BYTES}
         AND with_barriers = {_BARRIERS})"""
+# An occupancy that the imported file states wins over the calculated one.
 OCCUPANCY = "coalesce(stated_occupancy, theoretical_percent) AS occupancy_percent"
 
 
 def occupancies(trace: Trace, kernels: pa.Table) -> dict[str, pa.Table]:
     """Returns the table that `JOIN_OCCUPANCIES` needs for these kernels, to give to a query.
 
-    It has a row for each launch configuration, but for those on a device of unknown architecture.
+    The table has a row for each launch configuration, except on devices of unknown architecture.
     """
     configurations = trace.query(
         f"""SELECT device AS on_device, threads, registers AS with_registers, with_shared, with_barriers, major, minor

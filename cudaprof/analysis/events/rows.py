@@ -12,7 +12,7 @@ from cudaprof.trace.arrays import PIECE, Indices, Integers, Mask, Times, count_b
 
 # Stands for the index of an event where there is none.
 NOTHING = -1
-# A row keeps one running total of its time for each block of this many events, which costs a byte for each event.
+# A row keeps a running total of its busy time after each block of this many events, which costs a byte per event.
 _BLOCK = 8
 _TIMES_AT_ONCE = 1 << 16
 _EARLIEST_NS = np.iinfo(np.int64).min
@@ -22,16 +22,16 @@ _EARLIEST_NS = np.iinfo(np.int64).min
 class Bins:
     """What a row shows in consecutive bins of time, such as pixels. Each array has an entry for each bin."""
 
-    # The index of the event that stands for the bin, or `NOTHING`.
+    # The index of the event that the bin shows, or `NOTHING`.
     events: Integers
     # The share of the bin in which any event runs, from 0 to 1.
     covered: NDArray[np.float64]
 
 
 class Row:
-    """Events that do not overlap. No method's cost follows their number.
+    """Events that do not overlap. Queries use binary search and running totals, so none visits every event.
 
-    `members` are rising indices into `events`. `lengths_ns`, if given, replace their durations.
+    `members` are the row's events, as rising indices into `events`. `lengths_ns`, if given, replace their durations.
     A *place* is an index into `members`.
     """
 
@@ -54,16 +54,16 @@ class Row:
         return bool(place < len(self.members) and self.members[place] == index)
 
     def event_within(self, start_ns: int, end_ns: int) -> int:
-        """Returns the index of the event that stands for this time, or `NOTHING`."""
+        """Returns the index of the event that `sample` picks for this span, or `NOTHING`."""
         return int(self.sample(np.array([start_ns, end_ns])).events[0])
 
     def sample(self, edges_ns: Times) -> Bins:
         """Returns what lies in each bin between two of these rising edges.
 
-        The event at a bin's start stands for it, so that colours appear in proportion to time.
-        Where none runs then, the first that starts within the bin does.
+        A bin shows the event that runs at its left edge, so that colours appear in proportion to time.
+        If no event runs at that edge, the bin shows the first event that starts within it.
         """
-        # These have an entry for each edge. `latest` is the place of the last member to have begun by then.
+        # These arrays have an entry per edge. `latest` is the place of the last member to have begun by the edge.
         begun = self._begun_by(edges_ns)
         latest = np.maximum(begun - 1, 0)
         since_ns = edges_ns - self.events.starts[self.members[latest]]
@@ -71,9 +71,9 @@ class Row:
         starts_on_edge = since_ns == 0
         runs_at_edge = (begun > 0) & ((since_ns < lengths_ns) | starts_on_edge)
 
-        # One that starts just on the next edge belongs to the next bin.
+        # An event that starts exactly on a bin's right edge belongs to the next bin.
         begun_before_edge = np.where(starts_on_edge, begun - 1, begun)
-        # These have an entry for each bin, so `[:-1]` is its left edge and `[1:]` its right.
+        # These arrays have an entry per bin. `[:-1]` picks the bins' left edges, and `[1:]` their right edges.
         starts_within = begun_before_edge[1:] > begun[:-1]
         places = np.where(starts_within, begun[:-1], NOTHING)
         places = np.where(runs_at_edge[:-1], latest[:-1], places)
@@ -82,11 +82,11 @@ class Row:
         busy_ns = self._busy_before(latest) + np.clip(since_ns, 0, lengths_ns)
         widths_ns = np.diff(edges_ns)
         covered = np.diff(busy_ns) / np.maximum(widths_ns, 1)
-        # Far zoomed in, a bin may be empty of time, and then shows what runs at its edge.
+        # Far zoomed in, a bin may be 0 ns wide, and then shows what runs at its edge.
         return Bins(events, np.where(widths_ns > 0, covered, runs_at_edge[:-1]))
 
     def busy_until(self, times_ns: Times) -> Times:
-        """Returns how long any member has run before each of these rising times."""
+        """Returns the members' total running time before each of these rising times."""
         busy_ns = np.zeros(len(times_ns), np.int64)
         if not len(self.members):
             return busy_ns
@@ -132,7 +132,7 @@ def _latest_end_before(ends: Times) -> Times:
 
 
 def outermost(starts: Times, ends: Times) -> Mask:
-    """Marks the events that no earlier one encloses. Their ends rise as their starts do."""
+    """Marks the events that no earlier event encloses. The marked events end in the order in which they start."""
     latest_end = _latest_end_before(ends)
     return (ends > latest_end) | (starts >= latest_end)
 
@@ -155,10 +155,10 @@ def _stretches(events: Events, members: Indices) -> Iterator[_Stretch]:
         if size >= len(members):
             cut = len(members)
         else:
-            # The last event that overlaps none before it begins the next stretch.
+            # The next stretch begins at the last event that overlaps no earlier event.
             cut = int(np.flatnonzero(starts >= _latest_end_before(ends))[-1])
         if cut == 0:
-            # The whole piece hangs together, so a longer one is needed.
+            # Every event after the first overlaps an earlier one, so look further for a place to cut.
             size *= 2
             continue
         yield _Stretch(members[:cut], starts[:cut], ends[:cut])
@@ -167,9 +167,9 @@ def _stretches(events: Events, members: Indices) -> Iterator[_Stretch]:
 
 
 def stack(events: Events, members: Indices, most_rows: int) -> list[Row]:
-    """Lays events out in rows, each below those that enclose it.
+    """Lays events out in rows, each event below the events that enclose it.
 
-    What needs more than `most_rows` shares the last row, where each event is cut off by the next.
+    Events that do not fit into `most_rows` rows join the last row, where each event is cut off when the next starts.
     """
     last_row = most_rows - 1
     parts_of_row: dict[int, list[Indices]] = defaultdict(list)
@@ -215,7 +215,7 @@ def _row_numbers(starts: Times, ends: Times, most_rows: int) -> Integers:
 def _take_turns(starts: Times, ends: Times) -> tuple[Integers, int]:
     """Returns the row of each event and the number of rows, for events of which none encloses another.
 
-    Those that overlap take turns among as many rows as there are ever events open at once.
+    Overlapping events are dealt round-robin into the rows. There are as many rows as events ever run at once.
     """
     places = np.arange(len(starts))
     overlaps = starts < _latest_end_before(ends)
@@ -229,7 +229,7 @@ def _take_turns(starts: Times, ends: Times) -> tuple[Integers, int]:
 
 def union(events: Events, members: Indices) -> Row:
     """Returns a row that covers the times at which any of these events runs."""
-    # Events that overlap are merged. The first stands for them all, with the length of them all.
+    # Overlapping events are merged into the first of them, whose length then reaches to their latest end.
     first_members = []
     lengths_ns = []
     for stretch in _stretches(events, members):

@@ -17,7 +17,7 @@ from cudaprof.trace.schema import KERNELS
 from cudaprof.trace.trace import Trace
 
 _READING = "Reading the GPU work"
-# Each with the type that it starts out in. Durations widen only if one needs it.
+# The time columns of the SQL view `work`, each with its initial type. A column widens only if a value needs 64 bits.
 _TIMES: dict[str, type[np.int32] | type[np.int64]] = {
     "start_ns": np.int64,
     "gpu_ns": np.int32,
@@ -25,9 +25,10 @@ _TIMES: dict[str, type[np.int32] | type[np.int64]] = {
     "call_ns": np.int32,
     "launch_start_ns": np.int64,
 }
+# The columns that make up a call's shape, which `Work` defines.
 _SHAPE = """name_id, direction, process, launch_thread, device, stream, grid_x, grid_y, grid_z, block_x, block_y,
     block_z, registers, static_shared_bytes, dynamic_shared_bytes, bytes, source_memory, target_memory, kind"""
-# These are hashed only where they were stored, which saves time.
+# These columns are part of the shape only if the trace stores them, which saves time in hashing.
 _OPTIONAL_IN_SHAPE = ("operator_id", "counter_set", "shared_bytes", "stated_occupancy", "barriers")
 
 
@@ -55,7 +56,7 @@ class Work:
         return Events(starts_ns, self.timed("gpu_ns"), self.shape_of_call[: len(starts_ns)])
 
     def timed(self, key: str) -> Integers:
-        """Returns one of the times of each timed call, without a copy. It is 0 where it is not known."""
+        """Returns the column `key` of `times` for the timed calls, without a copy. An unknown value reads as 0."""
         array = self.times[key]
         _validity, values = array.buffers()
         return np.frombuffer(values, f"int{array.type.bit_width}")[: len(self) - self.untimed]
@@ -66,7 +67,7 @@ class Work:
         return int(self.times["gpu_ns"].null_count)
 
     def labels_of_shapes(self, labels: Labels) -> Integers:
-        """Returns for each shape the number of its name among `labels`."""
+        """Returns each shape's label, which is the index of its name in `labels.texts`."""
         places = pc.index_in(self.shapes["name_id"], labels.of_kernels["name_id"])
         kernel_labels = labels.of_kernels["label"].take(places)
         all_labels = pc.coalesce(kernel_labels, self.shapes["transfer_label"])
@@ -75,13 +76,13 @@ class Work:
 
 @remembered
 def load_work(trace: Trace, progress: Progress) -> Work:
-    """Reads the times of every call with a hash of its shape, and afterwards what each of those shapes is."""
+    """Reads in two passes: first each call's times and a hash of its shape, then the columns of each shape."""
     progress.report(_READING)
     count = trace.query("SELECT count(*) FROM work", progress)[0][0].as_py()
     times = {key: Filling(count, kind) for key, kind in _TIMES.items()}
     is_known = {key: np.empty(count, bool) for key in _TIMES}
     tally = _ShapeTally()
-    # For each call, the place of its shape in the tally.
+    # For each call, the index of its shape in `tally.hashes`.
     tallied_shapes = Filling(count)
     for batch in trace.batches(f"SELECT {_shape_hash(trace)} AS hash, {', '.join(_TIMES)} FROM work", progress):
         rows = slice(tallied_shapes.filled, tallied_shapes.filled + len(batch))
@@ -104,7 +105,7 @@ def load_work(trace: Trace, progress: Progress) -> Work:
 
 
 def _ordered_array(values: Integers, is_known: Mask, order: Integers) -> pa.Array:
-    """Makes an Arrow array whose nulls keep their values in its buffer, where `Work.timed` reads them."""
+    """Returns `values[order]` as an Arrow array. Unknown values are null, but stay in the buffer for `Work.timed`."""
     values = gather(values, order)
     validity = None
     if not is_known.all():
@@ -113,18 +114,18 @@ def _ordered_array(values: Integers, is_known: Mask, order: Integers) -> pa.Arra
 
 
 class _ShapeTally:
-    """The hashes of the shapes that have been met, each with its calls, its timed calls and their time."""
+    """The hashes of the shapes met so far. For each, it counts all calls and timed calls, and sums the GPU time."""
 
     def __init__(self) -> None:
         self.hashes = pa.array([], pa.int64())
         self.calls = np.zeros(0, np.int64)
         self.timed_calls = np.zeros(0, np.int64)
         self.total_ns = np.zeros(0, np.int64)
-        # The calls that start by this time show every shape. None if some shape was met only without a time.
+        # Every shape has a call that starts by this time. None if a shape was first met only in calls without a start.
         self.all_met_by_ns: int | None = -LATEST_NS
 
     def add(self, calls: pa.RecordBatch) -> Integers:
-        """Counts the calls, and returns the place of each one's shape among `hashes`."""
+        """Counts the calls, and returns for each call the index of its shape in `hashes`."""
         places = pc.index_in(calls["hash"], self.hashes)
         if places.null_count:
             self._add_new_shapes(calls.filter(places.is_null()))
@@ -157,12 +158,12 @@ def _shape_columns(trace: Trace) -> str:
 
 
 def _shape_hash(trace: Trace) -> str:
-    """Returns SQL for the hash. It is signed, since DuckDB cannot push a larger number down into an Arrow table."""
+    """Returns SQL for a shape's hash. It has 63 bits, since DuckDB cannot push a larger number down into Arrow."""
     return f"(hash({_shape_columns(trace)}) >> 1)::BIGINT"
 
 
 def _describe_shapes(trace: Trace, tally: _ShapeTally, progress: Progress) -> pa.RecordBatch:
-    """Returns a row for each shape. A loop meets them all in its first steps, so only those are read again."""
+    """Returns a row for each shape. Only calls up to `tally.all_met_by_ns` are read: in a loop, its first steps."""
     is_early = "true" if tally.all_met_by_ns is None else f"start_ns <= {tally.all_met_by_ns}"
     columns = ["shapes.*", "tally.*"]
     for field in KERNELS.fields:

@@ -1,9 +1,9 @@
-"""Plots with axes and zoom, on pyqtgraph. Importing this folder takes long, so start-up must not."""
+"""Plots with axes and zoom, on pyqtgraph. This package is slow to import, so start-up must not import it."""
 
 import os
 
-# pyqtgraph takes the binding of Qt that is already loaded, unless this variable names another. A user may have
-# set it for a program of their own, which must still inherit it.
+# pyqtgraph takes the binding of Qt that is already loaded, unless this environment variable names another. A user
+# may have set the variable for the profiled program, so it is removed only during the import.
 _BINDING_VARIABLE = "PYQTGRAPH_QT_LIB"
 
 

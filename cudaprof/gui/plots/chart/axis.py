@@ -15,12 +15,12 @@ from cudaprof.results.units import Unit
 _LABEL_GAP_PX = 16
 _AFTER_Y_LABEL_PX = 7
 _BESIDE_X_LABEL_PX = 3
-# The first label may reach this far before the axis.
+# The first label of an x axis may reach this far left of the axis.
 _OVERHANG_BEFORE_PX = 40
-# The room for a tick of a logarithmic axis, in heights of a line.
+# The room that a tick of a logarithmic axis needs, in line heights.
 _LOGARITHMIC_X_LINES = 4
 _LOGARITHMIC_Y_LINES = 2.5
-# How many more ticks than pyqtgraph would set.
+# The factor by which ticks are denser than pyqtgraph's default.
 _DENSITY = 1.2
 _OPAQUE = 255
 
@@ -28,11 +28,11 @@ _OPAQUE = 255
 class UnitAxis(pg.AxisItem):  # type: ignore[misc]
     """An axis with a grid. On a `logarithmic` one, coordinates are decimal logarithms of the values."""
 
-    # Qt asks for this a dozen times in each frame, and already while pyqtgraph sets the axis up.
+    # The cached `boundingRect`. Qt asks for it a dozen times in each frame, and already during pyqtgraph's `__init__`.
     _bounds = QRectF()
 
     def __init__(self, side: str, unit: Unit, look: Look, title: str = "", logarithmic: bool = False) -> None:
-        # pyqtgraph's own pens are one pixel of the device wide, which is too faint at twice the size.
+        # pyqtgraph's own pens are one device pixel wide, which is too faint at 200% scaling.
         grid_pen = QPen(look.grid, 1)
         super().__init__(side, pen=QPen(Qt.PenStyle.NoPen), textPen=look.muted, tickPen=grid_pen)
         self.unit = unit
@@ -56,13 +56,13 @@ class UnitAxis(pg.AxisItem):  # type: ignore[misc]
             self.update()
 
     def move_to(self, rect: QRectF, overhang_px: float = 0) -> None:
-        """Moves the axis here, once its view box is placed. Its last label may reach `overhang_px` further right."""
+        """Moves the axis to `rect`. Place the view box first. The last label may reach `overhang_px` further right."""
         if self._title:
             fitting_title = self._look.metrics.elidedText(self._title, Qt.TextElideMode.ElideRight, round(rect.width()))
             self.setLabel(html.escape(fitting_title))
         self.setGeometry(rect)
         self.prepareGeometryChange()
-        # pyqtgraph leaves out a label that is not wholly within the bounds, so they get room at the ends.
+        # pyqtgraph leaves out a label that is not wholly within the bounds, so the bounds are extended at both ends.
         with_grid: QRectF = super().boundingRect()
         if self.orientation == "left":
             half_line_px = self._look.line_height / 2
@@ -74,7 +74,7 @@ class UnitAxis(pg.AxisItem):  # type: ignore[misc]
         return self._bounds
 
     def paint(self, painter: QPainter, option: QStyleOptionGraphicsItem, widget: QWidget | None = None) -> None:
-        # Qt's SVG generator keeps the clip of the item before until another is set, which would hide the grid.
+        # Qt's SVG generator keeps the previous item's clip until a new clip is set, which would hide the grid.
         painter.setClipRect(self.boundingRect(), Qt.ClipOperation.IntersectClip)
         super().paint(painter, option, widget)
 
@@ -104,7 +104,7 @@ class UnitAxis(pg.AxisItem):  # type: ignore[misc]
         return list(super().tickValues(start, end, length_px))
 
     def _logarithmic_ticks(self, start: float, end: float, length_px: float) -> list[float]:
-        """Returns the powers of ten, and their doubles and quintuples where there is room."""
+        """Returns the powers of ten, and 2 and 5 times each if there is room, all as logarithms."""
         decade_px = length_px / (end - start)
         lines = _LOGARITHMIC_Y_LINES if self.orientation == "left" else _LOGARITHMIC_X_LINES
         doubles_fit = decade_px * math.log10(2) >= lines * self._look.line_height
@@ -115,7 +115,7 @@ class UnitAxis(pg.AxisItem):  # type: ignore[misc]
         ticks = [tick for tick in ticks if start <= tick <= end]
         if len(ticks) >= 2:
             return ticks
-        # Within so narrow a range, even steps give a better scale.
+        # The range is too narrow for two such ticks, so the ticks get evenly spaced values.
         ((step, _),) = super().tickSpacing(10**start, 10**end, length_px / 2)
         numbers = range(math.ceil(10**start / step), math.floor(10**end / step) + 1)
         return [math.log10(number * step) for number in numbers]

@@ -9,15 +9,19 @@ from PySide6.QtWidgets import QGraphicsRectItem
 
 from cudaprof.gui.plots.navigation import Place, Stretch, Zoom
 
-# Changes of one gesture in quick succession are undone together.
+# The gestures that the zoom history knows. Changes by one gesture in quick succession are undone together.
 ZOOMING = "zoom"
 PANNING = "pan"
 
+# A move enters the history only if it exceeds this share of the visible range.
 _LEAST_MOVE_SHARE = 1e-6
 
 
 class PlotBox(pg.ViewBox):  # type: ignore[misc]
-    """Shows what `place` says, and records each of its own moves there. It emits `moved` after either."""
+    """Shows the current zoom of `place`, and records each zoom and pan in the history of `place`.
+
+    `place.domain` gives the limits of the axes. `moved` is emitted after a zoom, pan, undo, redo or measurement.
+    """
 
     moved = Signal()
 
@@ -43,7 +47,7 @@ class PlotBox(pg.ViewBox):  # type: ignore[misc]
     def zoom_by(self, factor: float, about: QPointF) -> None:
         """Magnifies about a point of the scene, as far as the domain allows."""
         domain = self.place.domain
-        # At its limit the view would otherwise creep towards the pointer.
+        # At the deepest zoom, an unlimited factor would make the view creep towards the pointer.
         factor = min(factor, max(self.place.width / domain.least_width, 1))
         centre = self.mapSceneToView(about)
         if domain.zooms_from_start:
@@ -63,7 +67,7 @@ class PlotBox(pg.ViewBox):  # type: ignore[misc]
         self.moved.emit()
 
     def mouseDragEvent(self, event: Any, axis: int | None = None) -> None:
-        """Measures a stretch. It pans instead with Shift or the middle button, and in a plot that zooms both ways."""
+        """Measures the x range dragged over. Pans instead with Shift or the middle button, or if y zooms too."""
         event.accept()
         with_shift = event.modifiers() & Qt.KeyboardModifier.ShiftModifier
         if with_shift or event.button() == Qt.MouseButton.MiddleButton or self.place.domain.vertical:
@@ -88,14 +92,14 @@ class PlotBox(pg.ViewBox):  # type: ignore[misc]
 
     def _record(self, gesture: str) -> None:
         shown = self._shown_zoom()
-        # At a limit pyqtgraph's range wavers in its last digits, which is no step for the user to undo.
+        # At a limit pyqtgraph's range wavers in its last digits, which must not become an undo step.
         if _differ(shown, self.place.history.current):
             self.place.history.go(shown, gesture)
         self.moved.emit()
 
 
 class BoxSurround(QGraphicsRectItem):
-    """An invisible item that hands the view box those drags that begin beside it, as over the titles of rows."""
+    """An invisible item that forwards drags to the view box when they begin outside the box, as over row titles."""
 
     def __init__(self, box: PlotBox) -> None:
         super().__init__()

@@ -19,7 +19,7 @@ from cudaprof.gui.plots.surface import Surface
 from cudaprof.results.units import Unit
 from cudaprof.trace.arrays import Times
 
-# The y axis keeps room for a label this long.
+# The y axis keeps room for a label this long: by unit, and for all other units.
 _WIDEST_TICKS = {Unit.FLOPS: "0.00 GFLOP/s", Unit.PERCENT: "100%"}
 _WIDEST_TICK = "0000.0 ms"
 _AXIS_GAP_PX = 12
@@ -28,7 +28,7 @@ _BEYOND_SHARE = 0.02
 
 
 class Layer(IntEnum):
-    """What is painted over what. The view box with its items lies between `UNDER_BOX` and `OVER_BOX`."""
+    """Z values, from back to front. The view box with its items lies between `UNDER_BOX` and `OVER_BOX`."""
 
     FRAME = -400
     GRID = -300
@@ -38,7 +38,7 @@ class Layer(IntEnum):
 
 @dataclass(frozen=True)
 class Layout:
-    """The room that a plot keeps free beside and above its area, and how high that area may grow."""
+    """The room that a plot keeps free beside and above its view box, and how high the box may grow."""
 
     left_px: float = 0
     right_px: float = 0
@@ -48,10 +48,11 @@ class Layout:
 
 
 class Chart(pg.GraphicsView):  # type: ignore[misc]
-    """A widget with one view box. All rectangles and points are in its pixels, which are the scene's too.
+    """A widget with one view box. All rectangles and points are in the widget's pixels, which equal the scene's.
 
-    `area` is the view box. `band` is as high as that and as wide as the plot, so it holds the titles of rows
-    too. `header` lies above both and above an axis on top. `pointer` is where the mouse is, if on the chart.
+    `area` is the rectangle of the view box. `band` is `area` widened to the whole plot, so it includes row titles.
+    `header` lies above `band`, and above the x axis if the axis is on top.
+    `pointer` is the mouse's position, or None off the chart. `place` holds the user's zoom and scroll position.
     """
 
     def __init__(self, look: Look, place: Place) -> None:
@@ -84,7 +85,7 @@ class Chart(pg.GraphicsView):  # type: ignore[misc]
         return axis
 
     def add_y_axis(self, unit: Unit, shown: Stretch | None = None, logarithmic: bool = False) -> UnitAxis:
-        """Adds an axis on the left. It stays at `shown`, which a plot that zooms in y does not give."""
+        """Adds an axis on the left, fixed to the range `shown`. A plot that zooms in y leaves `shown` out."""
         axis = UnitAxis("left", unit, self.look, logarithmic=logarithmic)
         axis.setWidth(self.look.width_of(_WIDEST_TICKS.get(unit, _WIDEST_TICK)) + _AXIS_GAP_PX)
         if shown:
@@ -100,7 +101,7 @@ class Chart(pg.GraphicsView):  # type: ignore[misc]
         axis.linkedViewChanged(self.box)
 
     def add_item(self, item: QGraphicsItem) -> None:
-        """Adds one of pyqtgraph's items. It is in the axes' coordinates; without a y axis, y is pixels of rows."""
+        """Adds a pyqtgraph item in the axes' coordinates. Without a y axis, y counts pixels down from the first row."""
         self.box.addItem(item, ignoreBounds=True)
 
     def paint_area_with(self, paint: PaintMethod, z: float = 1) -> None:
@@ -140,7 +141,7 @@ class Chart(pg.GraphicsView):  # type: ignore[misc]
         self._surround.setRect(QRectF(self.band.topLeft(), body.bottomRight()))
         self._place_axes()
         for item in self._painted_in_area:
-            # It is a child of the view box, but is to count from the scene's corner.
+            # The item is a child of the view box, but paints in the scene's coordinates.
             item.setPos(-self.area.topLeft())
             item.cover(self.area)
         for item in self._painted_in_band:
@@ -184,7 +185,7 @@ class Chart(pg.GraphicsView):  # type: ignore[misc]
         return QPointF(self.box.mapSceneToView(point))
 
     def x_of(self, value: float) -> float:
-        """Returns where a value is drawn, or a place just outside the area, since Qt cannot paint at any distance."""
+        """Returns a value's x in pixels, clamped to just outside the area, since Qt cannot paint very far outside."""
         beyond = _BEYOND_SHARE * self.place.width
         near_value = min(max(value, self.place.start - beyond), self.place.end + beyond)
         return self.point_of(near_value, 0).x()
@@ -193,9 +194,9 @@ class Chart(pg.GraphicsView):  # type: ignore[misc]
         return self.values_at(QPointF(x, 0)).x()
 
     def edges(self, columns: int) -> Times:
-        """Returns the edges of so many columns across the view, as whole values of x.
+        """Cuts the view into `columns` columns, and returns their edges as integer values of the x axis.
 
-        They lie on a grid that does not move with the view, so that a dense plot does not shimmer as it is panned.
+        The edges lie on a grid that does not move with the view, so a dense plot does not shimmer as it is panned.
         """
         # Panning changes the last digits of the view's width, which must not change the grid.
         step = float(f"{self.place.width / columns:.9g}")

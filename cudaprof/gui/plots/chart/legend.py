@@ -1,4 +1,4 @@
-"""The legend below a plot. pyqtgraph's own lies over the data, does not wrap, and reads names as HTML."""
+"""The legend below a plot. pyqtgraph's own legend lies over the data, does not wrap, and reads names as HTML."""
 
 from dataclasses import dataclass
 
@@ -26,9 +26,9 @@ class _Entry:
 
 
 class Legend:
-    """A figure's legend, flowed into the last lines of `room`.
+    """A figure's legend, wrapped into lines at the bottom of `room`.
 
-    It paints within `rect`, and takes `height_px` of the room, which includes a gap above.
+    The legend paints within `rect`. `height_px` is the height of `rect` plus a gap above it.
     """
 
     def __init__(self, figure: Figure, look: Look, room: QRectF) -> None:
@@ -59,6 +59,7 @@ class Legend:
 def _flow(figure: Figure, look: Look, width_px: float) -> list[_Entry]:
     """Returns the entries that fit, placed from the top left corner on."""
     short_names = figure.subject.short_names
+    # The last line keeps room for the count of the entries that are left out.
     last_line_px = width_px - look.width_of("and 0,000 more")
 
     def fitted(name: str, room_px: float) -> tuple[str, float]:
@@ -80,6 +81,7 @@ def _flow(figure: Figure, look: Look, width_px: float) -> list[_Entry]:
             if line == _MOST_LINES:
                 text, entry_px = fitted(name, last_line_px)
         rect = QRectF(x, (line - 1) * look.line_height, entry_px, look.line_height)
+        # Only a name of GPU work leads to another view. An entry such as "CPU time" has no target.
         is_work = name in short_names
         target = Target(EventKind.WORK, {"name": name}) if is_work else None
         entries.append(_Entry(rect, text, colour, Hit(name, target=target)))

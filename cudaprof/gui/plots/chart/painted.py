@@ -13,11 +13,11 @@ PaintMethod = Callable[[Surface], None]
 
 
 class PaintedItem(QGraphicsItem):
-    """Has a bound method paint a rectangle, in pixels of the scene.
+    """Calls a bound method to paint the rectangle given to `cover`, in pixels of the scene.
 
-    Qt cannot paint in nanoseconds at deep zoom, nor ten million bars in a frame, so such things are
-    sampled for each pixel. The method's object is held weakly: pyqtgraph's items refer to each other, so
-    they wait for the garbage collector, and a figure's memory must not.
+    Qt cannot paint in nanoseconds at deep zoom, nor ten million bars in a frame, so such plots sample their data
+    for each pixel. The method is held weakly, so that its figure's memory is freed at once: pyqtgraph's items
+    refer to each other, and live until the garbage collector runs.
     """
 
     def __init__(self, paint: PaintMethod, surface_of: Callable[[QPainter], Surface], z: float) -> None:
@@ -37,7 +37,7 @@ class PaintedItem(QGraphicsItem):
 
     def paint(self, painter: QPainter, option: QStyleOptionGraphicsItem, widget: QWidget | None = None) -> None:
         paint = self._paint()
-        # An empty clip would leave a path in an SVG that some readers warn of.
+        # An empty clip would leave a path in an SVG that some SVG viewers warn of.
         if paint and not self._rect.isEmpty():
             painter.save()
             painter.setClipRect(self._rect, Qt.ClipOperation.IntersectClip)

@@ -13,13 +13,14 @@ from cudaprof.results.units import show
 class Plot(Figure):
     """A figure that is drawn on a chart.
 
-    Its constructor runs off the UI thread, so it works out the data and makes no item. The methods below run
+    The constructor runs off the UI thread, so it works out the data and makes no Qt item. The methods below run
     on the UI thread, once `chart` is set. A change of theme gives the plot a new chart to populate.
+    A *choice* is the user's selecting something in the plot, which sets `chosen`.
     """
 
     chart: Chart
     domain: Domain
-    # Whether what it paints depends on `chart.pointer`.
+    # Whether what the plot paints depends on `chart.pointer`.
     follows_pointer = False
 
     def __init__(self, subject: Subject, title: str, domain: Domain) -> None:
@@ -30,7 +31,7 @@ class Plot(Figure):
         raise NotImplementedError
 
     def layout(self, width_px: float) -> Layout:
-        """Returns the room that the plot needs around its area, when the whole of it is this wide."""
+        """Returns the room that the plot needs around `chart.area`, when the whole plot is `width_px` wide."""
         return Layout()
 
     def lay_out_rows(self) -> None:
@@ -38,20 +39,20 @@ class Plot(Figure):
 
     @property
     def all_rows_px(self) -> float:
-        """The height of all rows together. They scroll if that is more than the area's."""
+        """The height of all rows together. The rows scroll if they are higher than `chart.area`."""
         return 0
 
     def update_items(self) -> None:
         """Brings the items up to date. It is called after any zoom, pan, scroll, resize or choice."""
 
     def paint_header(self, surface: Surface) -> None:
-        """Paints `chart.header`, if the layout has one, and whatever stands beside an axis on top."""
+        """Paints `chart.header`, if the layout has one, and the space beside an x axis that is on top."""
 
     def hit_at(self, point: QPointF) -> Hit | None:
         """Returns what lies at a point of the chart."""
         raise NotImplementedError
 
     def measure(self, length: float) -> str:
-        """Returns the label of a measured length of the x axis."""
+        """Returns the label for a length of the x axis that the user has measured by dragging."""
         assert self.chart.x_axis
         return show(length, self.chart.x_axis.unit)

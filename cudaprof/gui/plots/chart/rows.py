@@ -1,4 +1,4 @@
-"""Plots that are a list of rows with horizontal bars. Only the rows in view have items, so it may be of any length."""
+"""Plots that are a list of rows with horizontal bars. Only rows in view are drawn, so a list may be of any length."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -19,6 +19,7 @@ from cudaprof.gui.plots.surface import RIGHT, Surface
 from cudaprof.results.units import Unit
 
 _MOST_ZOOM = 10_000
+# The width of the mark on a bar that the view cuts off.
 _TIP_PX = 3
 # A `BarList` fetches its bars a page at a time, and keeps the pages that it used last.
 _ROWS_IN_PAGE = 64
@@ -39,7 +40,7 @@ class Segment:
 class RowPlot(Plot):
     """`count` rows of one height, under an axis from zero to `largest`.
 
-    A row is known by its number from the top, which is also the `handle` of its hit.
+    A row is known by its number from the top, which is also the `handle` of the `Hit` that describes the row.
     """
 
     follows_pointer = True
@@ -97,8 +98,8 @@ class RowPlot(Plot):
         return None if row is None else replace(self.describe(row), handle=row)
 
     def update_items(self) -> None:
-        # The item counts in pixels from the view's corner. SVG keeps only six digits, and its readers draw nothing
-        # that is scaled down from values as large as a counter's.
+        # The item counts in pixels from the view's corner. SVG keeps only six digits, and SVG viewers draw nothing
+        # that is scaled down from values as large as a hardware counter's.
         place = self.chart.place
         value_per_px = place.width / self.chart.area.width()
         self.bars_item.setPos(place.start, place.scroll_px)
@@ -113,7 +114,7 @@ class RowPlot(Plot):
         )
 
     def _bars_in_view(self, value_per_px: float) -> list[tuple[QRectF, QColor]]:
-        """Returns the bars, cut to the view and at least a pixel long."""
+        """Returns the bars in pixels from the view's corner, cut to the view and at least a pixel long."""
         place = self.chart.place
         bars = []
         for row in self.rows_in_view():
@@ -129,7 +130,7 @@ class RowPlot(Plot):
         return bars
 
     def paint_after_bar(self, surface: Surface, line: QRectF, value: float, text: str) -> None:
-        """Paints a text where a bar of this length ends, or at the edge of the area where that is out of view."""
+        """Paints a text after the end of a bar of length `value`, or at the area's edge if the end is out of view."""
         area = self.chart.area
         bar_end = min(max(self.chart.x_of(value), area.x()), area.right())
         rest = QRectF(line)
@@ -149,7 +150,7 @@ class RowPlot(Plot):
             self._mark_cut_tips(surface, row)
 
     def _mark_cut_tips(self, surface: Surface, row: int) -> None:
-        """Marks the bars that go on beyond the view, which would else all look equally long."""
+        """Marks the bars that go on beyond the view, which would otherwise all look equally long."""
         area = self.chart.area
         pixel_beyond_view = self.chart.value_at(area.right() + 1)
         for segment in self.segments(row):
@@ -161,7 +162,7 @@ class RowPlot(Plot):
 class BarList(RowPlot):
     """A named bar in each row. `fetch` returns the bars of a slice of the rows, and is asked as they come into view.
 
-    `short_names` shortens the bars' names. It knows those of the session's GPU work, unless it is replaced.
+    `short_names` shortens the bars' names. By default it knows the names of the session's GPU work.
     """
 
     def __init__(
@@ -186,7 +187,7 @@ class BarList(RowPlot):
 
     @classmethod
     def of_bars(cls, subject: Subject, title: str, bars: Sequence[Bar], unit: Unit) -> Self:
-        """Returns the list of bars that are all at hand."""
+        """Returns a `BarList` of bars that are all in memory already."""
         largest = max((bar.value or 0 for bar in bars), default=0)
         return cls(subject, title, count=len(bars), fetch=lambda rows: bars[rows], largest=largest, unit=unit)
 

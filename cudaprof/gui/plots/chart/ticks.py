@@ -13,9 +13,9 @@ MULTIPLES_IN_A_DECADE = (1, 2, 5)
 _TIME_UNITS = {"s": 10**9, "ms": 10**6, "µs": 10**3, "ns": 1}
 _BYTE_UNITS = {"TiB": 2**40, "GiB": 2**30, "MiB": 2**20, "KiB": 2**10, "B": 1}
 _RATE_SYMBOLS = {Unit.BANDWIDTH: "B/s", Unit.FLOPS: "FLOP/s"}
-# Units that have fractions. The others count whole things, and their ticks are at least 1 apart.
+# The smallest distance between ticks, for units that have fractions. In other units, ticks are at least 1 apart.
 _FINEST_STEPS = {Unit.PERCENT: 1e-4, Unit.NUMBER: 1e-9}
-# Plain numbers whose ticks are this far apart get a prefix, as in 500 M.
+# Plain numbers whose ticks are at least this far apart get a prefix, as in 500 M.
 _PREFIX_FROM_STEP = 10**6
 _ROUNDING_ERROR = 1e-9
 
@@ -32,7 +32,7 @@ def round_step(least: float, unit: Unit) -> float:
 def tick_label(value: float, step: float, largest: float, unit: Unit) -> str:
     """Returns the text of a tick, with enough digits to tell it from the next, which is `step` away.
 
-    `largest` is the largest magnitude on the axis, so that all its ticks have the same unit.
+    `largest` is the largest magnitude on the axis, and gives all ticks of the axis the same unit.
     """
     if unit is Unit.PERCENT:
         return f"{value:.8g}%"
@@ -44,7 +44,7 @@ def tick_label(value: float, step: float, largest: float, unit: Unit) -> str:
 
 
 def logarithmic_label(value: float, unit: Unit) -> str:
-    """Returns the text of a tick on a logarithmic axis, in a unit of its own and without trailing zeros."""
+    """Returns the text of a tick on a logarithmic axis, in the unit that suits this tick, without trailing zeros."""
     rounded = Decimal(f"{value:.6g}").normalize()
     last_digit = 10.0 ** int(rounded.as_tuple().exponent)
     return tick_label(float(rounded), last_digit, float(rounded), unit)

@@ -1,4 +1,4 @@
-"""Shows a plot on a chart, between its caption and its legend, and moves about in it."""
+"""Shows a plot on a chart, between its caption and its legend, and handles zooming and panning."""
 
 from typing import Any
 
@@ -18,15 +18,17 @@ from cudaprof.gui.plots.navigation import Navigation, Place, Stretch, Zoom
 from cudaprof.gui.plots.surface import CENTRE, Surface
 from cudaprof.gui.plots.view import FigureView
 
+# One step zooms by this factor, or pans by this share of the view's width.
 _ZOOM_STEP = 1.3
 _PAN_STEP = 0.1
 # Qt counts the wheel's turn in eighths of a degree.
 _WHEEL_NOTCH = 120
 _SLIDER_STEPS = 10**6
-# The cursor and the measured stretch lie over all of a plot's own items.
+# The marks lie over a plot's own items. They are the cursor (the last click) and the stretch measured by dragging.
 _MARKS_Z = 100
 _LABEL_PADDING_PX = 12
-# Far zoomed in, one of the slider's own steps would be many screens, so its arrows and its track pan instead.
+# The slider is the horizontal scroll bar. Far zoomed in, one of its `_SLIDER_STEPS` would be many screens, so
+# its arrows and its track pan by this many pan steps instead.
 _PAN_STEPS_OF_SLIDER = {
     QAbstractSlider.SliderAction.SliderSingleStepAdd: 1,
     QAbstractSlider.SliderAction.SliderSingleStepSub: -1,
@@ -36,7 +38,7 @@ _PAN_STEPS_OF_SLIDER = {
 
 
 class ChartView(FigureView):
-    """The view of a `Plot`. It is its own `Navigation`."""
+    """The widget that shows a `Plot`. It also implements `Navigation`. `place` holds the user's zoom and marks."""
 
     figure: Plot
 
@@ -54,8 +56,10 @@ class ChartView(FigureView):
         plot.chart = self.chart
         plot.populate()
 
+        is_list = place.domain.zooms_from_start
+        zooms_in_y = place.domain.vertical is not None
         # Rows would jump if the slider came and went with the zoom.
-        if not place.domain.zooms_from_start and not place.domain.vertical:
+        if not is_list and not zooms_in_y:
             self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
         self.horizontalScrollBar().actionTriggered.connect(self._on_slid)
         self.chart.box.moved.connect(self._on_moved)
@@ -92,7 +96,7 @@ class ChartView(FigureView):
         above_area = QRectF(self.chart.header)
         above_area.setBottom(self.chart.area.top())
         self._header_item.cover(above_area)
-        # If it touched the area, Qt would paint it again with every move.
+        # If the legend's item touched the area, Qt would repaint the legend with every zoom and pan.
         self._legend_item.cover(self._legend.rect)
         self.refresh()
 
@@ -110,7 +114,8 @@ class ChartView(FigureView):
         self.figure.update_items()
         self.chart.repaint_band()
         self._fit_slider()
-        # The window answers a change by checking all its commands, which is too slow for every frame.
+        # On `changed` the window checks all its commands, which is too slow for every frame. So the signal is
+        # sent only when undo, redo or a measured stretch becomes available or unavailable.
         if self.place.possibilities != self._announced_possibilities:
             self._announced_possibilities = self.place.possibilities
             self.changed.emit()
@@ -126,9 +131,9 @@ class ChartView(FigureView):
         self.chart.box.show_zoom(self.place.domain.whole_zoom)
 
     def show_stretch(self, start: float, end: float) -> None:
-        # pyqtgraph would keep the view's width for a stretch without one.
-        lacking = max(self.place.domain.least_width - (end - start), 0)
-        self.chart.box.show_zoom(Zoom((start - lacking / 2, end + lacking / 2)))
+        # A short stretch is widened, since pyqtgraph would keep the view's width for a stretch of width 0.
+        lacking_width = max(self.place.domain.least_width - (end - start), 0)
+        self.chart.box.show_zoom(Zoom((start - lacking_width / 2, end + lacking_width / 2)))
 
     def step_history(self, forwards: bool) -> None:
         self.chart.box.step_history(forwards)
@@ -164,9 +169,9 @@ class ChartView(FigureView):
         return super().eventFilter(watched, event)
 
     def _on_wheel(self, event: QWheelEvent) -> None:
-        """Zooms, but scrolls over the rows' titles and in a list of bars that does not fit.
+        """The wheel zooms, except that it scrolls when over the rows' titles or in a list of bars that does not fit.
 
-        Shift pans. Ctrl zooms such a list, and the height of any other plot.
+        With Shift it pans. With Ctrl it zooms the x axis of a list of bars, and the height of any other plot.
         """
         notches_x = event.angleDelta().x() / _WHEEL_NOTCH
         notches_y = event.angleDelta().y() / _WHEEL_NOTCH

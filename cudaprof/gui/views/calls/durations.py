@@ -30,7 +30,7 @@ from cudaprof.trace.needs import Need
 _HEADROOM = 1.05
 _MEDIAN_COLOUR = 0x888888
 _LINE_PX = 1.5
-# However few calls a bin holds, its bar is this high.
+# The bar of a bin that holds any call is at least this high.
 _LOWEST_BAR_PX = 2
 _DOT_PX = 4
 _BAND_OPACITY = 0.31
@@ -38,7 +38,7 @@ _RING_RADIUS_PX = 7
 
 
 class _OneKernel(Plot):
-    """A plot of the kernel or copy that the option `kernel` names. `name` is its name."""
+    """A plot of the kernel or copy that the option `kernel` names, by default the kernel with the most time."""
 
     def __init__(self, subject: Subject, title: str, options: Options, progress: Progress) -> None:
         self.calls = Calls(subject, progress)
@@ -101,22 +101,22 @@ class Histogram(_OneKernel):
     def update_items(self) -> None:
         """Places the bars, a pixel apart.
 
-        They count in pixels from the view's left edge. SVG keeps only six digits, and its readers draw nothing that
-        is scaled down from billions of nanoseconds.
+        The bars' x counts in pixels from the view's left edge, because SVG keeps only six digits, and SVG viewers
+        draw nothing that is scaled down from billions of nanoseconds.
         """
         place = self.chart.place
-        pixel_width = place.width / self.chart.area.width()
-        pixel_height = self._top / self.chart.area.height()
+        x_per_px = place.width / self.chart.area.width()
+        calls_per_px = self._top / self.chart.area.height()
         has_calls = self.binned.counts > 0
-        edges_px = (self._edges - place.start) / pixel_width
+        edges_px = (self._edges - place.start) / x_per_px
         lefts = edges_px[:-1][has_calls]
         rights = edges_px[1:][has_calls]
         self._bars.setPos(place.start, 0)
-        self._bars.setTransform(QTransform.fromScale(pixel_width, 1))
+        self._bars.setTransform(QTransform.fromScale(x_per_px, 1))
         self._bars.setOpts(
             x0=lefts,
             x1=np.maximum(rights - 1, lefts + 1),
-            height=np.maximum(self.binned.counts[has_calls], _LOWEST_BAR_PX * pixel_height),
+            height=np.maximum(self.binned.counts[has_calls], _LOWEST_BAR_PX * calls_per_px),
         )
 
     def _paint_median(self, surface: Surface) -> None:
@@ -145,7 +145,7 @@ class Histogram(_OneKernel):
 
 
 class OverTime(_OneKernel):
-    """A dot for each call. Calls that share a dot's width show their shortest and longest, and a band between.
+    """A dot for each call. Where calls share a column, the shortest and longest get dots, with a band between them.
 
     A hit's `handle` is the index of its call in `durations`.
     """
@@ -176,11 +176,11 @@ class OverTime(_OneKernel):
         surface.painter.drawLine(QPointF(area.left(), median_y), QPointF(area.right(), median_y))
 
         columns = math.ceil(area.width() / _DOT_PX)
-        # The calls of a column are those from the count at its left edge up to that at its right.
+        # `begun` counts the calls that start before each edge, so column i has the calls `begun[i]:begun[i + 1]`.
         begun = count_below(self.durations.starts_ns, self.chart.edges(columns))
         longest = self._longest.find(begun[:-1], begun[1:])
         shortest = self._shortest.find(begun[:-1], begun[1:])
-        # These are shares of the area's height. A column without calls has any, and is transparent.
+        # These are shares of the area's height. A column without calls gets meaningless heights, but is transparent.
         highs = self.durations.gpu_ns[longest] / self._top_ns
         lows = self.durations.gpu_ns[shortest] / self._top_ns
         opacities = np.where(longest == EMPTY, 0.0, 1.0)

@@ -1,4 +1,4 @@
-"""The height plot: a bar for each call, in order, as tall as it took long."""
+"""The height plot: a bar for each call, in order, whose height is the call's duration."""
 
 from dataclasses import replace
 from functools import partial
@@ -30,8 +30,9 @@ _FIRST_CALL_STARTS_AT = 0.5
 _FEWEST_CALLS_IN_VIEW = 8
 # The y axis reaches this factor above the longest call.
 _HEADROOM = 1.02
-# A bar that is this wide leaves its last pixel blank.
+# A bar that is at least this wide leaves its last pixel blank.
 _GAPS_FROM_PX = 4
+# The height of the mark on a bar that the top of the plot cuts off.
 _TIP_PX = 3
 _TRANSPARENT = np.uint32(0)
 
@@ -50,7 +51,7 @@ class HeightPlot(Plot):
         extent = (_FIRST_CALL_STARTS_AT, _FIRST_CALL_STARTS_AT + room_for_calls)
         super().__init__(subject, title, Domain(extent, least_width=_FEWEST_CALLS_IN_VIEW))
 
-        # Peaks find the longest call between any two, without going through them all.
+        # A `Peaks` index finds the longest call in any range of calls, without visiting every call.
         self._gpu_peaks = call_peaks(subject.trace, "gpu_ns", progress)
         self._cpu_peaks = None
         fields: tuple[str, ...] = ("gpu_ns",)
@@ -79,6 +80,7 @@ class HeightPlot(Plot):
         """Returns, for each column between two of these x coordinates, its first call and the one after its last."""
         call_at_edge = np.floor(edges - _FIRST_CALL_STARTS_AT).astype(np.int64)
         first = call_at_edge[:-1]
+        # Zoomed in, a column may lie within a single call, and must still show that call.
         after = np.maximum(call_at_edge[1:], first + 1)
         count = len(self._calls.events)
         return first.clip(0, count), after.clip(0, count)
@@ -93,8 +95,8 @@ class HeightPlot(Plot):
         first, after = self._calls_between((first_column + np.arange(columns + 1)) * calls_per_column)
         has_bar = first < after
         if 1 / calls_per_column >= _GAPS_FROM_PX:
-            is_last_of_call = first[1:] != first[:-1]
-            has_bar[:-1] &= ~is_last_of_call
+            is_last_column_of_call = first[1:] != first[:-1]
+            has_bar[:-1] &= ~is_last_column_of_call
 
         # The CPU time is painted first, and so shows as a cap above the GPU time.
         if self._cpu_peaks:
@@ -105,7 +107,7 @@ class HeightPlot(Plot):
         self._paint_bars(surface, self._gpu_peaks.values[longest], bar_colours, has_bar)
 
     def _paint_bars(self, surface: Surface, times_ns: Integers, bar_colours: Argb | np.uint32, has_bar: Mask) -> None:
-        """Paints a bar in each column that has one, and marks the tips of those that are cut off."""
+        """Paints a bar in each column where `has_bar` is true, and marks the tips of bars that are cut off."""
         area = self.chart.area
         heights = times_ns / self.top_ns
         surface.bars(area, np.where(has_bar, bar_colours, _TRANSPARENT), heights)
@@ -140,7 +142,7 @@ class HeightPlot(Plot):
 
 
 def _longest_of_peers_ns(subject: Subject, fields: tuple[str, ...], progress: Progress) -> int:
-    """Returns the largest of these times of any call, in any run of any open session."""
+    """Returns the largest time in the columns `fields`, over all runs of all open sessions (the peers)."""
     remembered = subject.trace.whole.results
     longest_ns = 0
     for peer in subject.peers:

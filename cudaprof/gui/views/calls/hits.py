@@ -17,7 +17,7 @@ NO_CPU_TIME = "This session has no launch calls, so CPU time is not known."
 
 
 class Calls:
-    """A session's timed calls. Making it raises `NothingToPlot` if there are none."""
+    """A session's timed calls of GPU work. The constructor raises `NothingToPlot` if there are none."""
 
     def __init__(self, subject: Subject, progress: Progress) -> None:
         trace = subject.trace
@@ -28,7 +28,7 @@ class Calls:
                 raise NothingToPlot("The times of all GPU work were lost.")
             raise NothingToPlot(table_kind("calls").why_empty(trace))
         self.names = work_names(trace, subject.style, progress)
-        # Calls that agree in all but their times have one shape, whose number is their key in `events`.
+        # Calls that agree in all but their times share a *shape*. `events.keys` has the number of each call's shape.
         self.colour_of_shape = colours_of_keys(self.names, Palette.KERNELS, subject)
         self._table = calls_table(trace, subject.style, progress)
 
@@ -37,6 +37,6 @@ class Calls:
         return bool(self.work.times["cpu_ns"].null_count < len(self.work))
 
     def hit(self, index: int, handle: object) -> Hit:
-        """Returns the hit for the call in this row of the profiler output."""
+        """Returns the tooltip and link of the call in row `index` of the calls table. The plot finds it by `handle`."""
         name = self.names.text(int(self.work.shape_of_call[index]))
         return Hit(name, row_facts(self._table, index), Target(EventKind.WORK, {"name": name}, index), handle=handle)

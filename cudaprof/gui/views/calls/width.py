@@ -1,4 +1,4 @@
-"""The width plot: a bar for each call, as wide as it took long."""
+"""The width plot: a bar for each call, whose width is the call's duration."""
 
 import numpy as np
 
@@ -15,14 +15,16 @@ from cudaprof.gui.views.timeline.tracks import labels_of_keys
 from cudaprof.system.progress import Progress
 from cudaprof.trace.needs import Need
 
-# Where there is room, a row grows to the height of so many lines of text.
+# Where there is room, a row grows to at most the height of this many lines of text.
 _MOST_ROW_LINES = 6
-# Work without an occupancy is drawn as if it had this one.
+# Work without an occupancy is drawn as if it had this occupancy.
 _THIN_LINE_PERCENT = 2
 _NO_OCCUPANCY = "No kernel here ran on a device whose architecture cudaprof knows."
 
 
 class WidthPlot(LanePlot):
+    """Lanes of GPU time, and optionally thin lanes of CPU time, all in one `Shelf` (a group of lanes)."""
+
     def __init__(self, subject: Subject, options: Options, progress: Progress) -> None:
         calls = Calls(subject, progress)
         self._calls = calls
