@@ -201,11 +201,11 @@ class LogProcess:
     def _store_totals(self, to: Destination) -> None:
         """Stores the totals, with their kernels' metrics. Without a summary, each measured kernel gets a total."""
         measured_kernels = list(self._measured.values())
-        metrics_by_name_id: dict[int | None, CounterValues] = {
-            self._kernel_name(measured.kernel): measured.values for measured in measured_kernels
-        }
+        measured_by_name_id: dict[int | None, list[_Measured]] = defaultdict(list)
+        for measured in measured_kernels:
+            measured_by_name_id[self._kernel_name(measured.kernel)].append(measured)
         for total in self._totals:
-            self.rows.add("totals", total, metrics_by_name_id.get(total.get("name_id")))
+            self.rows.add("totals", total, _mean_metrics(measured_by_name_id[total.get("name_id")]))
         if not measured_kernels:
             return
         if self._has_gpu_trace:
@@ -269,3 +269,14 @@ def _direction(transfer: re.Match[str]) -> str | None:
 def _memory_kind(row: Row, key: str) -> str | None:
     kind = row.cells.get(key, "").lower()
     return kind if kind in MEMORY_KINDS else None
+
+
+def _mean_metrics(measurements: list[_Measured]) -> CounterValues:
+    """Returns each metric's mean over all calls of a kernel, which may have been measured by GPU or by call."""
+    sums: CounterValues = defaultdict(float)
+    calls: CounterValues = defaultdict(float)
+    for measured in measurements:
+        for metric, value in measured.values.items():
+            sums[metric] += value * measured.calls
+            calls[metric] += measured.calls
+    return {metric: total / calls[metric] for metric, total in sums.items()}

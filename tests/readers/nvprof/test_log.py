@@ -48,6 +48,24 @@ def test_nvprofs_metrics_become_columns():
     assert rows_of(found, "ipc", "gld_throughput [byte/s]") == [(1.5, 2 << 20)]
 
 
+def test_metrics_from_several_gpus_are_averaged_into_a_kernels_total():
+    log = """\
+==79== Profiling result:
+            Type  Time(%)      Time     Calls       Avg       Min       Max  Name
+ GPU activities:  100.00%  4.0000ms         4  1.0000ms  1.0000ms  1.0000ms  scale(float*, int)
+
+==79== Metric result:
+Invocations      Metric Name      Metric Description         Min         Max         Avg
+Device "Tesla K80 (0)"
+    Kernel: scale(float*, int)
+          3   gld_efficiency     Global Load Efficiency   20.00%      20.00%      20.00%
+Device "Tesla K80 (1)"
+    Kernel: scale(float*, int)
+          1   gld_efficiency     Global Load Efficiency  100.00%     100.00%     100.00%
+"""
+    assert rows_of(opened(log).table("kernels"), "calls", "gld_efficiency [%]") == [(4, 40)]
+
+
 def test_nvprofs_summary_of_migrations_counts():
     migrations = """
 ==79== Unified Memory profiling result:
