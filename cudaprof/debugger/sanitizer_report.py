@@ -139,8 +139,8 @@ def _read_error(record: Element, message: str) -> CheckError:
 def _read_race(record: Element, message: str) -> CheckError:
     earlier = record.find(".//thread0")
     later = record.find(".//thread1")
-    assert earlier is not None
-    assert later is not None
+    if earlier is None or later is None:  # The report was cut short within this record.
+        return CheckError(kind=_RACE, message=message)
     earlier_place = _read_place(earlier.find(".//where"))
     later_place = _read_place(later.find(".//where"))
     return CheckError(
