@@ -130,7 +130,7 @@ def progress_bar() -> Iterator[Progress]:
     try:
         yield Progress(bar.update)
     finally:
-        bar.erase()
+        bar.close()
 
 
 class _Bar:
@@ -139,8 +139,16 @@ class _Bar:
     def __init__(self) -> None:
         self._shown: rich.progress.Progress | None = None
         self._began_s: float | None = None
+        self._is_closed = False
+
+    def close(self) -> None:
+        """Erases the bar for good. A later report would draw it amid the command's output."""
+        self._is_closed = True
+        self.erase()
 
     def update(self, doing: str, fraction: float | None) -> None:
+        if self._is_closed:
+            return
         if self._began_s is None:
             self._began_s = time.monotonic()
         is_long = fraction is None or time.monotonic() - self._began_s > SHOW_PROGRESS_AFTER_S
