@@ -56,7 +56,7 @@ def families(names: Sequence[str]) -> list[str]:
     for name in names:
         function, arguments = split_signature(name) or (name, "")
         functions.append(function)
-        scopes = name.partition(function)[0]
+        scopes = name[: max(name.find(function), 0)]
         surroundings.append(scopes + arguments)
 
     whole_names = pa.array(names, pa.string())

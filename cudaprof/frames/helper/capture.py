@@ -128,7 +128,7 @@ def _start_replay(file: Any, path: str, title: str) -> Any:
 def _require_opened(result: Any, title: str) -> None:
     if not result.OK():
         why = _WHY_NOT_OPENED.get(rd.ResultCode(result.code).name, "cannot be opened")
-        first_line = result.Message().strip().splitlines()[0]
+        first_line = result.Message().strip().partition("\n")[0]
         raise Refused(f"{title} {why}. RenderDoc says: {first_line}")
 
 
