@@ -125,7 +125,7 @@ class Driver:
         pane = self.window.view.pane
         pane.navigation.show_all()
         scales = []
-        while pane.place.width > pane.place.domain.least * 1.01:
+        while pane.place.width > pane.place.domain.least_width * 1.01:
             scales.append([self.turn_wheel(*turn) for _ in range(ROUNDS_AT_EACH_SCALE) for turn in TURNS])
         slowest = max(statistics.quantiles(frames, n=20, method="inclusive")[-1] for frames in scales)
         all_frames = [frame for frames in scales for frame in frames]
