@@ -138,7 +138,7 @@ def small_disk(tmp_path):
 @pytest.fixture
 def open_window(qtbot, qapp, tmp_path):
     """Gives a function that opens a window on some sources. A thread or window left behind fails the test."""
-    from PySide6.QtCore import QEvent, QSettings
+    from PySide6.QtCore import QEvent, QSettings, QTimer
 
     from cudaprof.gui.shell.application import configure
     from cudaprof.gui.shell.window import Window
@@ -147,6 +147,21 @@ def open_window(qtbot, qapp, tmp_path):
     configure(qapp)
     QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, str(tmp_path / ".config"))
     windows = []
+
+    # A dialog that nobody answers would block the test for ever, since no timeout can interrupt Qt's own loop.
+    modal_at_each_look = [None]
+    unanswered = []
+
+    def close_unanswered_dialog():
+        dialog = qapp.activeModalWidget()
+        if dialog and dialog is modal_at_each_look[-1]:
+            unanswered.append(type(dialog).__name__)
+            dialog.close()
+        modal_at_each_look.append(dialog)
+
+    watchdog = QTimer(interval=30_000)
+    watchdog.timeout.connect(close_unanswered_dialog)
+    watchdog.start()
 
     def start(*sources):
         window = Window()
@@ -157,10 +172,12 @@ def open_window(qtbot, qapp, tmp_path):
         return window
 
     yield start
+    watchdog.stop()
     for window in windows:
         window.close_without_asking()
         qtbot.waitUntil(window.isHidden, timeout=60_000)
         window.deleteLater()
     qapp.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    assert unanswered == []
     assert [thread.name for thread in threading.enumerate() if thread.name.startswith("cudaprof")] == []
     assert [widget for widget in qapp.topLevelWidgets() if widget.isVisible()] == []

@@ -5,6 +5,14 @@ from cudaprof.hardware import driver
 
 
 @pytest.fixture
+def tmp_path(tmp_path):
+    """Sources are also looked for one folder above a program, and must not be found in another test's."""
+    inner = tmp_path / "in"
+    inner.mkdir()
+    return inner
+
+
+@pytest.fixture
 def answer(monkeypatch):
     """Gives a function that sets what the next modal dialogs answer."""
 

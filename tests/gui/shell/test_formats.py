@@ -18,10 +18,17 @@ OWN = {
     "pytorch": lambda: FIXTURES / "stack.json.gz",
     "system": lambda: unpacked("system.sqlite", Path()),
 }
-OTHERS = list(json.loads((CORPUS / "expected.json").read_text())) if CORPUS.is_dir() else []
 
 
-@pytest.mark.parametrize("name", [*OWN, *OTHERS])
+def corpus_files():
+    """Lists every file of the corpus. The readers' tests go through each session of those that have several."""
+    if not CORPUS.is_dir():
+        return []
+    sources = json.loads((CORPUS / "expected.json").read_text())
+    return sorted({source.partition("::")[0] for source in sources})
+
+
+@pytest.mark.parametrize("name", [*OWN, *corpus_files()])
 def test_every_view_opens_without_an_error(qtbot, open_window, mixed_sqlite, name):
     window = open_window(mixed_sqlite)
     failures = []
