@@ -10,6 +10,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import forking
 import pytest
 
 ROOT = Path(__file__).parent.parent
@@ -39,6 +40,8 @@ needs_corpus = pytest.mark.skipif(not CORPUS.is_dir(), reason=NO_CORPUS)
 
 
 def cudaprof(*arguments, **options):
+    if options.keys() <= {"env"} and (done := forking.run(list(map(str, arguments)), **options)):
+        return done
     options = {
         "capture_output": True,
         "text": True,
