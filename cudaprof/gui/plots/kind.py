@@ -29,6 +29,8 @@ class PlotKind:
     options: tuple[PlotOption, ...] = ()
     needs: tuple[Need, ...] = ()
     why_unmet: Callable[[Trace], str] | None = None
+    # False for a figure that is a `Page`.
+    uses_pyqtgraph: bool = True
 
     @property
     def defaults(self) -> dict[str, bool | str]:
@@ -37,11 +39,16 @@ class PlotKind:
     def option(self, key: str) -> PlotOption:
         return {option.key: option for option in self.options}[key]
 
+    def import_factory(self) -> FigureFactory:
+        """Returns the factory. In the window, the first call must come from the UI thread, as loading.py explains."""
+        factory: FigureFactory = pkgutil.resolve_name(self.factory)
+        return factory
+
     def build(self, subject: Subject, options: Options, progress: Progress) -> Figure:
         """Works out the figure, or raises `NothingToPlot`. Call it off the UI thread."""
         try:
             self._require_needs(subject.trace)
-            make_figure: FigureFactory = pkgutil.resolve_name(self.factory)
+            make_figure = self.import_factory()
             figure = make_figure(subject, options, progress)
         except NothingToPlot:
             if subject.trace.filter:

@@ -15,6 +15,7 @@ from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.plots.export import draw_picture, write_picture
 from cudaprof.gui.plots.figure import Figure, NothingToPlot
 from cudaprof.gui.plots.kind import PlotKind
+from cudaprof.gui.plots.loading import load_plot
 from cudaprof.gui.plots.look import Look
 from cudaprof.gui.plots.navigation import Navigation, Place
 from cudaprof.gui.plots.options import HEIGHT_ZOOM
@@ -120,8 +121,10 @@ class PlotPane(Pane):
         """Returns the work that gives the figure, or the reason why there is none."""
         kind = self.kind
         options = self.options
+        tasks = self.tasks
 
         def build(progress: Progress) -> Figure | str:
+            load_plot(kind, tasks, progress)
             try:
                 return kind.build(subject, options, progress)
             except NothingToPlot as error:

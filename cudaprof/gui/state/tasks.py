@@ -5,6 +5,7 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable, Hashable
+from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -16,6 +17,7 @@ from cudaprof.system.progress import Cancelled, Progress
 
 T = TypeVar("T")
 CANCELLED = "Cancelled."
+_CANCEL_CHECK_S = 0.05
 
 
 @dataclass
@@ -68,12 +70,14 @@ class Tasks(QObject):
     # This message is for the status bar.
     said = Signal(str)
     _finished = Signal(object)
+    _call_wanted = Signal(object, object)
 
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
         self._tasks: list[Task] = []
         self._is_shut_down = False
         self._finished.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
+        self._call_wanted.connect(self._call, Qt.ConnectionType.QueuedConnection)
 
     @property
     def running(self) -> list[Task]:
@@ -130,6 +134,20 @@ class Tasks(QObject):
     def start_job(self, doing: str, work: Callable[[Progress], object], when_done: str) -> None:
         """Starts work that belongs to no view, and so outlives any. At its end, the status bar says `when_done`."""
         self.start(self, doing, work, lambda _: self.said.emit(when_done))
+
+    def call_on_ui_thread(self, function: Callable[[], object], progress: Progress) -> None:
+        """Has the UI thread call a function for a task, which waits for that. A cancelled task stops waiting."""
+        outcome: Future[object] = Future()
+        self._call_wanted.emit(function, outcome)
+        while wait([outcome], _CANCEL_CHECK_S).not_done:
+            progress.check()
+        outcome.result()  # This raises what the function raised.
+
+    def _call(self, function: Callable[[], object], outcome: Future[object]) -> None:
+        try:
+            outcome.set_result(function())
+        except Exception as error:
+            outcome.set_exception(error)
 
     def cancel(self) -> None:
         """Cancels the tasks at the user's wish, and lets their owners know."""

@@ -138,6 +138,26 @@ def test_pyqtgraph_is_imported_only_when_a_plot_is_shown():
     assert done.returncode == 0
 
 
+NOTE_IMPORTS_OF_TASKS = """
+import sys, threading
+
+def note(event, arguments):
+    is_of_qt = event == "import" and arguments[0].startswith(("PySide6", "pyqtgraph", "cudaprof.gui"))
+    if is_of_qt and threading.current_thread() is not threading.main_thread():
+        print("A task imported", arguments[0])
+
+sys.addaudithook(note)
+"""
+
+
+def test_no_task_imports_anything_of_qt():
+    # PySide crashed in about one of 25 starts when a task imported pyqtgraph while the window handled events.
+    shutil.copytree(SAMPLE, "runs")
+    script = NOTE_IMPORTS_OF_TASKS + OPEN_THEN_PLOT
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=120)
+    assert (done.returncode, "A task imported" in done.stdout) == (0, False), done.stdout + done.stderr
+
+
 def test_a_frame_s_warnings_stand_above_its_own_plots_and_a_run_s_only_above_its_overview():
     def warned_in(need):
         session = SimpleNamespace(offers={need})

@@ -22,3 +22,10 @@ def test_a_cancelled_task_is_told_from_a_failed_one(qtbot):
     tasks.cancel()
     qtbot.waitUntil(lambda: tasks.idle)
     assert endings == ["cancel"]
+
+
+def test_closing_ends_a_task_that_waits_for_the_ui_thread(qapp):
+    tasks = Tasks()
+    tasks.start_job("Loading", lambda progress: tasks.call_on_ui_thread(lambda: None, progress), "Done.")
+    tasks.shut_down()  # It waits for the task's thread, and handles no event meanwhile.
+    assert tasks.running == []

@@ -30,7 +30,9 @@ _COLUMN = PlotOption(
     "column", "Column", default="", explanation="Any column of numbers. Bars are sorted by it.", listed_by_key=True
 )
 
-OVERVIEW = PlotKind("overview", "Overview", factory="cudaprof.gui.views.summary.overview:overview")
+OVERVIEW = PlotKind(
+    "overview", "Overview", factory="cudaprof.gui.views.summary.overview:overview", uses_pyqtgraph=False
+)
 SUMMARY_PLOT = PlotKind(
     "summary",
     "Summary Plot",
