@@ -1,9 +1,10 @@
 """Locks that hold between hosts, also on a file system whose own locks fail, or reach only one host.
 
-So a second file backs up the system's lock. Short work takes a lease, which runs out unless its holder renews it.
-Long work leaves a mark, a file with its host's name, which it keeps fresh by writing it again.
+So a second file backs up the system's lock. For short work it is a *lease*, which expires unless its holder renews it.
+For long work it is a *mark*: a file that holds the name of the working host, which touches it every few seconds.
 """
 
+import os
 import socket
 import threading
 import time
@@ -13,9 +14,9 @@ from pathlib import Path
 
 from filelock import FileLock, SoftFileLease, Timeout
 
-# A file counts as fresh for this long: longer than NFS caches a file's times, and than hosts' clocks differ.
+# A file is fresh if it was changed less than this long ago. That allows for NFS's cache and for hosts' unequal clocks.
 FRESH_S = 120
-# A file may seem unwritten for this long: longer than NFS holds back what was written, and than a lease lasts.
+# A file that is still empty at this age was abandoned. By then NFS has passed on any write, and a lease has expired.
 UNWRITTEN_S = 35
 _TOUCH_EVERY_S = 10
 
@@ -33,7 +34,7 @@ def _lock_if_possible(held: ExitStack, path: Path, wait_s: float) -> bool:
 
 @contextmanager
 def in_turn(path: Path, wait_s: float) -> Iterator[None]:
-    """Holds a lock around short work, and waits up to `wait_s` for others' turns."""
+    """Holds a lock around short work. It waits about `wait_s` for the system's lock, and again for the lease."""
     with ExitStack() as held:
         _lock_if_possible(held, path, wait_s)
         _take_lease(held, path.with_suffix(".lease"), wait_s)
@@ -41,7 +42,11 @@ def in_turn(path: Path, wait_s: float) -> Iterator[None]:
 
 
 def _take_lease(held: ExitStack, path: Path, wait_s: float) -> None:
-    """Waits for the lease. A lease file that stays empty is removed: its holder was killed, and it never expires."""
+    """Waits for the lease.
+
+    A holder that is killed before it has written its lease leaves an empty file. Such a file would never expire, so
+    it is removed.
+    """
     deadline = time.monotonic() + wait_s
     while True:
         try:
@@ -64,11 +69,19 @@ def is_fresh(path: Path) -> bool:
     return False
 
 
+def _host_in(mark: Path) -> bytes:
+    """Returns the host that a mark names. It is empty if the mark is gone, or if a kill or a full disk left it so."""
+    try:
+        return mark.read_bytes()
+    except FileNotFoundError:
+        return b""
+
+
 @contextmanager
 def claimed(path: Path) -> Iterator[None]:
     """Holds a lock around long work, and raises `Timeout` at once if another has it.
 
-    Other hosts go by the age of the mark, since a caller that does not wait cannot watch a lease run out.
+    It uses a mark and no lease, because only a caller that waits can see that a lease is not being renewed.
     """
     mark = path.with_suffix(".claim")
     host = socket.gethostname().encode()
@@ -77,13 +90,17 @@ def claimed(path: Path) -> Iterator[None]:
     def keep_fresh() -> None:
         while not ended.wait(_TOUCH_EVERY_S):
             with suppress(OSError):
-                mark.write_bytes(host)
+                if _host_in(mark):
+                    os.utime(mark)  # Writing it again would leave it empty for a moment, as a dead maker's is.
+                else:
+                    mark.write_bytes(host)
 
     with ExitStack() as held:
         is_locked = _lock_if_possible(held, path, wait_s=0)
-        # A fresh mark means that the lock is held, unless we got the system's lock and the mark names no other host.
-        # In that case the mark's maker is dead.
-        if is_fresh(mark) and not (is_locked and mark.read_bytes() in (host, b"")):
+        # On this host, a living maker of the mark would have kept us from getting the system's lock.
+        names_other_host = _host_in(mark) not in (host, b"")
+        maker_is_dead = is_locked and not names_other_host
+        if is_fresh(mark) and not maker_is_dead:
             raise Timeout(str(path))
         with suppress(OSError):  # Deleting takes this lock too, and must work on a full disk.
             mark.write_bytes(host)
