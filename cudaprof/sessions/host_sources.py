@@ -26,11 +26,13 @@ def files_on_host(kernel: str | None, settings: Settings, progress: Progress) ->
     Request(settings).require()
     folder = words(on_host(settings.working_folder or ""))
     sought = base_name(kernel) if kernel else "__global__"
-    keep_mentions = f"xargs -0 -r grep -lsZF -e {words(sought)} --"
+    # This passes on the files that mention it. -l lists them, -Z ends each in a NUL, and -F takes it as plain text.
+    keep_mentioning = f"xargs -0 -r grep -lsZF -e {words(sought)} --"
     for list_candidates in _listing_commands(settings.program):
-        _, output, _ = settings.remote.attempt(f"cd {folder} && {list_candidates} | {keep_mentions}", progress)
-        host_paths = os.fsdecode(output).split("\0")[:_MOST_FILES]
-        paths = [settings.paths.here(path) for path in host_paths if path]
+        _, output, _ = settings.remote.attempt(f"cd {folder} && {list_candidates} | {keep_mentioning}", progress)
+        # A file is listed twice if it lies under both of the folders that were searched.
+        host_paths = list(dict.fromkeys(os.fsdecode(output).split("\0")))
+        paths = [settings.paths.here(path) for path in host_paths[:_MOST_FILES] if path]
         settings.paths.fetch(paths, progress)
         if kernel:
             sources = defining(kernel, paths)
@@ -44,17 +46,22 @@ def files_on_host(kernel: str | None, settings: Settings, progress: Progress) ->
 def _listing_commands(program: str) -> list[str]:
     """Returns shell commands that list a program's likely sources, the surest first. Each path ends in a NUL."""
     quoted = words(on_host(program))
+    # The paths of sources that the compiler has left in the program's binary.
     named_in_program = rf"grep -aoE '/[[:print:]]+\.cuh?' {quoted} | sort -u | tr '\n' '\0'"
+    # The sources under the program's folder and under the working folder.
     near_program = f'timeout 20 find "$(cd "$(dirname {quoted})" && pwd -P)" "$(pwd -P)" {_FIND_SOURCES}'
     return [named_in_program, near_program]
 
 
 def on_this_machine(paths: Iterable[Path]) -> list[Path]:
-    """Leaves out the copies of hosts' files. A project may point at a copy, and opening it connects to its host."""
+    """Leaves out the copies of hosts' files.
+
+    Opening such a copy connects to its host. A project's folders may lead to one, but must cause no connection unasked.
+    """
     return [path for path in paths if not HostSources.holding(path.resolve())]
 
 
-def built_on_host(source: Path, settings: Settings | None, progress: Progress) -> Path:
+def source_to_build(source: Path, settings: Settings | None, progress: Progress) -> Path:
     """Returns the file to build in place of `source`.
 
     If the settings map `source` to a file on the host, the result is our copy of the host's file, and an error is
@@ -69,7 +76,11 @@ def built_on_host(source: Path, settings: Settings | None, progress: Progress) -
     sources = HostSources(settings.remote)
     copy = sources.here(host_path)
     sources.fetch([copy], progress)
-    if not copy.is_file() or copy.read_bytes() != source.read_bytes():
+    if not copy.is_file():
+        raise CudaprofError(
+            f"{host_path} on {settings.host} is what would be built, but is absent. Copy {source} over."
+        )
+    if copy.read_bytes() != source.read_bytes():
         raise CudaprofError(
             f"{host_path} on {settings.host} differs from {source}, and is what would be built. Copy it over."
         )

@@ -14,7 +14,7 @@ import cudaprof as api
 from cudaprof.collector.control import Control
 from cudaprof.collector.settings import Settings
 from cudaprof.project.file import ProjectFile
-from cudaprof.sessions.host_sources import built_on_host, files_on_host
+from cudaprof.sessions.host_sources import files_on_host, source_to_build
 from cudaprof.sessions.recording import record as recording
 from cudaprof.sessions.recording import remote as remote_recording
 from cudaprof.system.progress import Progress
@@ -161,7 +161,7 @@ def test_what_runs_or_connects_refuses_by_itself(ssh, tmp_path):
         lambda: recording.record(file, remote, None, Control(), Progress()),
         lambda: remote_recording.fetch(file, file.read().sessions[0], Control(), Progress()),
         lambda: files_on_host("add", remote, Progress()),
-        lambda: built_on_host(tmp_path / "k.cu", remote, Progress()),
+        lambda: source_to_build(tmp_path / "k.cu", remote, Progress()),
     ]
     for attempt in attempts:
         with pytest.raises(api.CudaprofError, match="have not run it or agreed"):

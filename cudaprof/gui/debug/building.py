@@ -13,7 +13,7 @@ from cudaprof.debugger.sites import check_debuggable_on_host
 from cudaprof.errors import CudaprofError
 from cudaprof.gui.editor.build_plan import BuildPlan
 from cudaprof.project.consent import Request
-from cudaprof.sessions.host_sources import built_on_host, files_on_host, on_this_machine
+from cudaprof.sessions.host_sources import files_on_host, on_this_machine, source_to_build
 from cudaprof.system.progress import Progress
 
 
@@ -59,7 +59,7 @@ def build_for_debugging(
     """
     Request(settings).require()
     plan.request(source, project_settings).require()
-    source = built_on_host(source, settings or project_settings, progress)
+    source = source_to_build(source, settings or project_settings, progress)
     program = plan.output_folder(source) / f"{source.stem}-debug"
     try:
         build_program(source, plan.settings(source), UNOPTIMISED, program, progress)

@@ -19,7 +19,7 @@ from cudaprof.gui.recording.commands import ProfileCommands
 from cudaprof.gui.state.tasks import Tasks
 from cudaprof.gui.state.workspace import Workspace
 from cudaprof.project.consent import Request
-from cudaprof.sessions.host_sources import built_on_host
+from cudaprof.sessions.host_sources import source_to_build
 from cudaprof.system.progress import Progress
 from cudaprof.system.remote.sources import HostSources
 
@@ -84,7 +84,7 @@ class SourceRunner(QObject):
 def build_to_run(source: Path, plan: BuildPlan, project_settings: Settings | None, progress: Progress) -> Settings:
     """Runs the plan's build command, or else builds the source alone. Returns the settings to run the program with."""
     _request(source, plan, project_settings).require()  # This raises unless the user has consented.
-    source = built_on_host(source, project_settings, progress)
+    source = source_to_build(source, project_settings, progress)
     if plan.command:
         if not project_settings:
             raise CudaprofError("Name the program that the build command makes, in Profile > Session Settings.")
