@@ -10,7 +10,7 @@ from cudaprof.trace.manifest import Problem, StoredProcess
 from cudaprof.trace.schema import API_CALLS, WORK_TABLES
 from cudaprof.trace.writer import read_parquet
 
-# These two tables are by CUDA error code. The runtime and the driver share these codes.
+# Both dictionaries are keyed by CUDA's error code, which the runtime and the driver share.
 _FAULTS = {
     700: "an illegal memory access",
     702: "a kernel that ran past the watchdog's limit",

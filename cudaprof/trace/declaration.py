@@ -125,7 +125,10 @@ _TIME_FIELDS = {
 
 @dataclass(frozen=True)
 class StoredTable:
-    """All there is to know of a table in order to write, read, filter, cut, query and export it."""
+    """All there is to know of a table in order to write, read, filter, cut, query and export it.
+
+    A `Trace` has an internal SQL view of the table, for our own queries. Users query its `views`, which build on that.
+    """
 
     name: str
     # Completes "A row for each ...".
@@ -140,10 +143,11 @@ class StoredTable:
     obeys_name_filter: bool = True
     # Set for GPU work, whose rows are also in `work` with this as their `kind`.
     work_kind: str | None = None
-    # Further columns of the table as our own queries see it in a `Trace`. Each may use the columns before it.
+    # Further columns of the internal view. Each may use the columns before it.
     computed: tuple[Computed, ...] = ()
-    # For `Rows.FACTS`: the query that makes the table's view in a `Trace`. {stored} stands for the files' rows.
+    # For `Rows.FACTS`: the query that makes the internal view. {stored} stands for the files' rows.
     facts_sql: str = "FROM {stored}"
+    # False for `names`, whose rows all processes share.
     has_process: bool = True
 
     def __post_init__(self) -> None:
@@ -201,6 +205,7 @@ class StoredTable:
     def all_computed(self) -> tuple[Computed, ...]:
         """The computed columns that `rows` implies, followed by the declared ones."""
         if self.rows is Rows.SAMPLES:
+            # The internal view has the process's number, `process`, in place of the stored `process_id`.
             series = ", ".join(["process", *self.series_columns])
             next_time = f"lead(time_ns) OVER (PARTITION BY {series} ORDER BY time_ns)"
             return (Computed("until_ns", next_time, "When the next reading was taken."), *self.computed)
@@ -238,6 +243,8 @@ def by_name(*tables: StoredTable) -> dict[str, StoredTable]:
     view_names = [view.name for table in tables for view in table.all_views]
     for names in (table_names, view_names):
         for name in names:
-            if [WORK, *names].count(name) > 1:
-                raise ValueError(f"The table {name} is declared twice.")
+            if name == WORK:
+                raise ValueError(f"The name {WORK} is declared twice, since the view of all GPU work has it.")
+            if names.count(name) > 1:
+                raise ValueError(f"The table or view {name} is declared twice.")
     return dict(zip(table_names, tables, strict=True))

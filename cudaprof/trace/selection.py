@@ -32,6 +32,11 @@ class Selection:
         if self.take_kernels is not None and self.take_kernels < 1:
             raise CudaprofError(f"The number of kernels to take must be 1 or more, not {self.take_kernels}.")
 
+    @property
+    def is_everything(self) -> bool:
+        limits = (self.delay_s, self.duration_s, self.skip_kernels, self.take_kernels)
+        return not (any(limits) or self.nvtx_range or self.profiler_api)
+
     def span_ns(self, started_ns: int) -> tuple[int | None, int | None]:
         """Returns the clock times between which a program started at `started_ns` is recorded. None is no limit."""
         from_ns = started_ns + round(self.delay_s * _NS_IN_SECOND)

@@ -55,7 +55,7 @@ def _conditions(table: StoredTable, wanted: Filter) -> list[str]:
             conditions.append("false")  # Totals may include what ran on other devices and streams.
     if wanted.nvtx_range is not None:
         conditions.append(_in_nvtx_range(table))
-    if table is API_CALLS:
+    if table is API_CALLS:  # A call follows the work that it launched, so `_is_kept_call` also tests its name.
         if wanted.picks_work:
             conditions.append(_is_kept_call(wanted))
     elif wanted.name and table.obeys_name_filter:
@@ -74,6 +74,7 @@ def _in_span(table: StoredTable, span: Span) -> str:
         return f"time_ns < {span.end_ns} AND coalesce(until_ns > {span.start_ns} OR time_ns >= {span.start_ns}, true)"
 
     start = table.start_column
+    # The test after OR keeps an event of no length that lies just at the span's start.
     overlaps = f"{start} < {span.end_ns} AND ({table.end_column} > {span.start_ns} OR {start} >= {span.start_ns})"
     if not table.has_launch:
         return overlaps
@@ -83,6 +84,7 @@ def _in_span(table: StoredTable, span: Span) -> str:
 
 
 def _in_nvtx_range(table: StoredTable) -> str:
+    """Returns SQL that keeps what was launched in the range. It calls `in_range`, which `_range_test` makes."""
     if table.rows is Rows.TOTALS:
         return "false"
     if table.rows in (Rows.RANGES, Rows.SAMPLES):
@@ -106,6 +108,7 @@ def _has_name(table: StoredTable) -> str:
 
 def _is_kept_call(wanted: Filter) -> str:
     """Returns SQL that keeps an API call if its work is kept or, under a filter by name alone, its name matches."""
+    # These tables' names stand for the views that are already filtered.
     launched = [f"SELECT {_LAUNCH_ID} FROM {table.name}" for table in STORED_TABLES.values() if table.has_launch]
     launched_kept_row = f"{_LAUNCH_ID} IN ({' UNION ALL '.join(launched)})"
     if wanted.device is None and wanted.stream is None:

@@ -60,6 +60,7 @@ def store(
 ) -> Session:
     """Stores a pending run, and returns the updated session. The caller holds the spool folder's lock.
 
+    `outcome` is the run's entry in the project, and `outcome.run` its number.
     The spool folder is removed only once the project names the tables. `gpus` returns what the machine says
     of its devices. It is called after the tables are written, so that another thread can ask the driver meanwhile.
     """
@@ -102,7 +103,7 @@ def _stage_timed_run(run: _FinishedRun, progress: Progress) -> Manifest:
     folder = run.staging_folder
     manifest = _read_events(run, progress)
     had_work = count_work(folder, manifest.processes) > 0
-    if str(run.settings.selection):
+    if not run.settings.selection.is_everything:
         progress.report("Cutting out the selection")
         for process in manifest.processes:
             cut(folder, process, run.settings.selection, run.started_ns)
@@ -145,7 +146,7 @@ def _move_tables(staged: Path, manifest: Manifest, folder: Path, file: ProjectFi
 
 
 def _without_known_attributes(devices: Iterable[Gpu], session: Session) -> tuple[Gpu, ...]:
-    """Returns the devices. A device keeps only its identity and name if the session has as many of its attributes."""
+    """Drops a device's attributes if the session already holds at least as many, so that they are stored only once."""
     known_counts = {gpu.identity: len(gpu.attributes) for gpu in session.devices}
     listed = []
     for gpu in devices:

@@ -80,10 +80,11 @@ class BarDrawing(Drawing):
 
     def paint_row(self, surface: Surface, rect: QRectF, row: Row, edges_ns: Times, matching: Mask | None) -> None:
         bins = row.sample(edges_ns)
+        # For each column of pixels, `bins.events` has an index into `row.events`, or NOTHING.
         has_event = bins.events != NOTHING
         if not has_event.any():
             return
-        # There is a key for each column. An empty column gets an arbitrary key, and is transparent.
+        # NOTHING is -1, so an empty column gets the last event's key. It is painted transparent.
         keys = row.events.keys[bins.events]
         # Neighbouring columns of one event make a bar.
         first_columns, after_columns = unchanging_stretches(bins.events)
@@ -155,6 +156,7 @@ class ValueDrawing(Drawing):
         return [one_line(self.lane.title), f"{self.shown(self.bottom)} to {self.shown(self.top)}"]
 
     def paint_row(self, surface: Surface, rect: QRectF, row: Row, edges_ns: Times, matching: Mask | None) -> None:
+        # For each column of pixels, these are the indices of its smallest and its largest sample, or NOTHING.
         extremes = self.samples.extremes(edges_ns)
         opacities = np.where(extremes.largest != NOTHING, 1.0, 0.0)
         # The lane counts as found by a search if its largest sample is.
