@@ -1,5 +1,6 @@
 """`cudaprof window`. Qt is imported only once the system is known to have what it needs."""
 
+import gc
 from typing import Annotated
 
 import typer
@@ -13,6 +14,7 @@ def window(
     ] = None,
 ) -> None:
     """Open the window. This is what `cudaprof` does without a command."""
+    gc.disable()  # Imports make many objects and no garbage. The window turns the collector on again.
     from cudaprof.gui.shell.requirements import check_window
     from cudaprof.sessions.opening import Source
 

@@ -5,6 +5,7 @@ xvfb-run -s "-screen 0 1920x1080x24" python tests/benchmarks/window.py big.cpj
 """
 
 import argparse
+import gc
 import os
 import resource
 import statistics
@@ -40,6 +41,8 @@ class Driver:
         from PySide6.QtWidgets import QApplication
 
         import cudaprof.cli.main  # noqa: F401 (the real command waits for it too)
+
+        gc.disable()  # As the real command does, until `configure`.
         from cudaprof.gui.shell.application import configure
         from cudaprof.gui.shell.requirements import check_window
         from cudaprof.gui.shell.window import Window

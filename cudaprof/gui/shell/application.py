@@ -29,6 +29,7 @@ def configure(application: QApplication) -> None:
     sys.setswitchinterval(_THREAD_SWITCH_S)
     # A full garbage collection would otherwise walk through every module, and stall the window.
     gc.freeze()
+    gc.enable()
 
 
 def run(sources: Sequence[Source], debugged: Settings | None = None) -> None:
