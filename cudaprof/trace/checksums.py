@@ -5,6 +5,7 @@ Parquet's own checksums cover only the pages, and DuckDB does not read them. So 
 
 import zlib
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -13,6 +14,7 @@ from cudaprof.errors import CudaprofError
 from cudaprof.trace.manifest import CAPTURE_FILE, FRAME_TOOL, Manifest, StoredProcess
 
 _PIECE_BYTES = 1 << 18
+_CHECKING_THREADS = 4
 _MOST_REMEMBERED = 1 << 14
 
 
@@ -49,9 +51,14 @@ def with_checksums(folder: Path, manifest: Manifest) -> Manifest:
 
 def require_tables(folder: Path, processes: Iterable[StoredProcess]) -> None:
     """Raises unless every table of these processes is there and agrees with its checksum."""
-    for process in processes:
-        for table in process.tables:
-            require_intact(process.path(folder, table), process.checksum(table))
+    with ThreadPoolExecutor(_CHECKING_THREADS) as pool:
+        checks = [
+            pool.submit(require_intact, process.path(folder, table), process.checksum(table))
+            for process in processes
+            for table in process.tables
+        ]
+    for check in checks:
+        check.result()
 
 
 def require_intact(path: Path, expected: int | None) -> None:

@@ -21,7 +21,6 @@ from cudaprof.project.file import ProjectFile
 from cudaprof.project.model import Project
 from cudaprof.project.packing import pack, variable_names
 from cudaprof.results.units import counted
-from cudaprof.sessions.importing import import_file
 from cudaprof.sessions.opening import Source
 from cudaprof.sessions.recording.recovery import read_recovered
 from cudaprof.sessions.sample import sample_project
@@ -356,5 +355,8 @@ def _create(path: Path) -> ProjectFile:
 
 
 def _import(file: ProjectFile, path: Path, progress: Progress) -> _Destination:
+    # This imports every reader, which the first screen of a stored project does without.
+    from cudaprof.sessions.importing import import_file
+
     session = import_file(file, path, name=None, progress=progress)
     return _Destination(file, session.id)

@@ -49,7 +49,7 @@ class Actions:
         for action in actions:
             self._declared.append(action)
             self._built[action.id] = self._build(action)
-        self.refresh_icons()
+            self._draw_icon(action)
 
     def refresh(self) -> None:
         """Asks every action whether it is enabled and checked now, and what its title is."""
@@ -67,8 +67,11 @@ class Actions:
     def refresh_icons(self) -> None:
         """Draws the icons again, in the colours of the present palette."""
         for action in self._declared:
-            if action.icon:
-                self._built[action.id].setIcon(theme.icon(action.icon))
+            self._draw_icon(action)
+
+    def _draw_icon(self, action: Action) -> None:
+        if action.icon:
+            self._built[action.id].setIcon(theme.icon(action.icon))
 
     def _build(self, action: Action) -> QAction:
         built = QAction(action.title, self._window, checkable=action.checked is not None)
