@@ -35,5 +35,5 @@ def record(
 ) -> Profile:
     """Records `command` as `cudaprof record` does, and returns its first run. A program that fails raises nothing.
 
-    The keywords are that command's options, such as `time_limit` for --time-limit.
+    The other keywords are the options of `cudaprof record`, such as `time_limit` for --time-limit.
     """
