@@ -12,8 +12,8 @@ from cudaprof.system.family import Family
 
 PACKAGE = ROOT / "cudaprof"
 SIGNALLING = {"kill", "killpg", "terminate", "send_signal", "pidfd_send_signal", "pthread_kill"}
-# These are a Family, and an Engine, whose `kill` goes through family.py.
-SAFE_OWNERS = {"family", "self._family", "self"}
+# Each of these is a Family, or an Engine, whose `kill` goes through family.py.
+SAFE_OWNERS = {"family", "self._family", "self._process_family", "self._program_family", "self"}
 SHELL_COMMAND = re.compile(r"(^|[;&|{(]\s*)(kill|pkill|killall)\s+[-$\d]", re.MULTILINE)
 NATIVE_CALL = re.compile(r"\b(kill|killpg|sigqueue|tgkill)\((?!getpid\(\))|SYS_\w*kill, (?!getpid\(\))|PIDFD_SEND")
 
