@@ -3,16 +3,9 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from plotting import with_options
 from PySide6.QtCore import QPointF, Qt
 from support import SAMPLE, act, column_texts, settle, show
-
-
-def with_options(qtbot, window, key, **options):
-    pane = show(qtbot, window, key)
-    for option, value in options.items():
-        pane.set_option(option.replace("_", "-"), value)
-    settle(qtbot, window)
-    return pane
 
 
 def colour_at(pane, point):
