@@ -8,6 +8,9 @@ from functools import lru_cache
 
 from cudaprof.trace.names import split_signature
 
+# The most characters that a name may take inside a sentence.
+WIDTH_IN_SENTENCE = 60
+
 _SCOPE = re.compile(r"(?:\(anonymous namespace\)|<unnamed>|\b\w+)::")
 _WORD_END = re.compile(r"\w*$")
 _MOST_REMEMBERED = 1 << 14

@@ -27,7 +27,7 @@ from cudaprof.analysis.compare.totals import Totals, mean_metrics
 from cudaprof.analysis.counters.metrics import AVERAGED
 from cudaprof.analysis.events.families import COPY
 from cudaprof.results import columns as c
-from cudaprof.results.shortening import shorten
+from cudaprof.results.shortening import WIDTH_IN_SENTENCE, shorten
 from cudaprof.results.table import Order, Table
 from cudaprof.results.tree import Tree
 from cudaprof.results.units import Unit, show
@@ -40,7 +40,6 @@ MEMBER_COLUMNS = (c.NAME, c.GROUP, c.BASE_TIME, c.NEW_TIME, c.DIFFERENCE, c.BASE
 FAMILY_COLUMNS = (c.FAMILY, *_CHANGE, c.CONTRIBUTION, *_DETAIL)
 RANGE_COLUMNS = (c.RANGE_PATH, *_CHANGE, c.CONTRIBUTION, *_DETAIL)
 _LARGEST_FIRST = Order(c.DIFFERENCE.key, descending=True)
-_NAME_CHARACTERS = 60
 # The values in each column, by its key.
 Columns = dict[str, Any]
 # The counters of each row, by their keys.
@@ -279,7 +278,7 @@ def _is_group(swap: Substitution, before: Tallies, after: Tallies) -> bool:
 def _name_group(columns: Columns, row: int, swap: Substitution) -> None:
     count = len(swap.old) + len(swap.new)
     longest = columns["name"][row]
-    short_name = shorten([longest], _NAME_CHARACTERS)[longest]
+    short_name = shorten([longest], WIDTH_IN_SENTENCE)[longest]
     name = f"Group of {count} {columns['family'][row]} kernels, with {short_name}"
     if name in columns["name"]:
         name += f" [{row}]"  # Members find their group by its name, so no two may share one.
@@ -288,7 +287,7 @@ def _name_group(columns: Columns, row: int, swap: Substitution) -> None:
 
 
 def _substitution_text(swap: Substitution, names: Sequence[str]) -> str:
-    short_names = shorten([names[row] for row in (*swap.old, *swap.new)], _NAME_CHARACTERS)
+    short_names = shorten([names[row] for row in (*swap.old, *swap.new)], WIDTH_IN_SENTENCE)
     replaced = short_names[names[swap.old[0]]]
     if len(swap.old) > 1:
         replaced += f" and {len(swap.old) - 1} more"

@@ -13,7 +13,7 @@ from cudaprof.analysis.findings.finding import LEAST_SHARE, Suggestion
 from cudaprof.analysis.summary.counted_kernels import metrics_by_name
 from cudaprof.analysis.summary.tables import summary_table
 from cudaprof.results.name_styles import NameStyle
-from cudaprof.results.shortening import shorten
+from cudaprof.results.shortening import WIDTH_IN_SENTENCE, shorten
 from cudaprof.results.units import duration
 from cudaprof.system.progress import Progress
 from cudaprof.trace.database import quoted
@@ -24,7 +24,6 @@ from cudaprof.trace.trace import Trace
 _MOST_KERNELS = 6
 # A shorter kernel is mostly its launch, and its counters say only that.
 _LEAST_CALL_NS = 10_000
-_NAME_CHARACTERS = 60
 # The code of a framework's kernel cannot be changed, but its inputs can.
 _FRAMEWORK_REMEDIES = {
     "uncoalesced": "It walks a tensor against its layout. Avoid the transpose, or keep the tensor in that layout.",
@@ -54,7 +53,7 @@ def from_counters(trace: Trace, account: Account | None, progress: Progress) -> 
     least_ns = max(LEAST_SHARE * sum(times.values()), 1)
     names = [name for name in counted if times.get(name, 0) >= least_ns]
     names = [name for name in names if (totals[name]["mean_ns"] or 0) >= _LEAST_CALL_NS]
-    short_names = shorten(names, _NAME_CHARACTERS)
+    short_names = shorten(names, WIDTH_IN_SENTENCE)
     for name in sorted(names, key=times.__getitem__, reverse=True)[:_MOST_KERNELS]:
         for diagnosis in _worth_saying(name, counted[name]):
             yield Suggestion(

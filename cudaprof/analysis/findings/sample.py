@@ -11,7 +11,7 @@ from cudaprof.analysis.findings.intervals import Intervals
 from cudaprof.analysis.steps.focus import BEFORE_RECORDING_NS, Focus
 from cudaprof.analysis.steps.sequence import WAITING_CALLS
 from cudaprof.analysis.steps.steps import Steps
-from cudaprof.results.shortening import shorten
+from cudaprof.results.shortening import WIDTH_IN_SENTENCE, shorten
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Indices, Integers, Mask, Times, distinct
 from cudaprof.trace.database import quoted
@@ -26,7 +26,6 @@ _ALLOCATING_CALLS = (
 _KERNEL_LAUNCHES = r"^(cuda|cu|hip)Launch(Cooperative)?Kernel"
 # With more than this share of the launches left without a kernel, the GPU only seems to idle.
 _LOST_SHARE = 0.05
-_NAME_CHARACTERS = 60
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +114,7 @@ class Sample:
 
     def short_name(self, label: int) -> str:
         name = self.focus.names[label].as_py()
-        return shorten([name], _NAME_CHARACTERS)[name]
+        return shorten([name], WIDTH_IN_SENTENCE)[name]
 
     def label_with_most(self, amounts: NDArray[np.generic]) -> int:
         return int(np.bincount(self.labels, amounts.astype(float)).argmax())
