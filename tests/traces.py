@@ -4,7 +4,9 @@ import itertools
 import json
 from pathlib import Path
 
+from cudaprof.trace.ownership import Owner
 from cudaprof.trace.schema import STORED_TABLES
+from cudaprof.trace.stacks import Frame, FrameKind
 from cudaprof.trace.trace import Trace
 from cudaprof.trace.writer import Device, Process, ProcessWriter
 
@@ -20,7 +22,13 @@ def launched(name, at_ns, start_ns, end_ns, **fields):
     """A kernel and its launch call."""
     number, thread = next(_numbers), fields.pop("thread", 1)
     call = event("cudaLaunchKernel", at_ns, at_ns + 1, correlation=number, thread=thread)
+    if "stack" in fields:
+        call["stack"] = fields.pop("stack")
     return event(name, start_ns, end_ns, correlation=number, **fields), call
+
+
+def user_line(line, file="/home/ada/train.py", function="main"):
+    return Frame(FrameKind.PYTHON, function, file, line, Owner.USER)
 
 
 def launches(*pairs):
@@ -28,12 +36,14 @@ def launches(*pairs):
 
 
 def process(*, origin_ns=0, devices=(HOPPER,), **tables):
-    """Each table is a list of `event`s. A copy's name is its direction."""
+    """Each table is a list of `event`s. A copy's name is its direction. A `stack` is a list of frames."""
     defaults = {"device": 0, "stream": 7, "thread": 1, "style": "push/pop"}
     with ProcessWriter(Path("trace"), Process("host", next(_numbers), 0, origin_ns), devices) as writer:
         names = {"api_calls": writer.api_name, "kernels": writer.kernel_name, "ranges": writer.range_name}
+        names["operator_calls"] = writer.range_name
         for table in sorted(tables):
-            rows = [defaults | {"direction": row["name"]} | row for row in tables[table]]
+            rows = [defaults | {"direction": row.get("name")} | row for row in tables[table]]
+            rows = [row | {"stack_id": writer.stacks.add(row["stack"])} if "stack" in row else row for row in rows]
             rows = [row | {"name_id": names[table](row["name"])} if table in names else row for row in rows]
             declared = STORED_TABLES[table].field_names
             writer.add_rows(table, [{key: row[key] for key in row.keys() & declared} for row in rows])

@@ -107,6 +107,8 @@ LAUNCH_END = Field("launch_end_ns", INT64, "When the launch call returned.", is_
 LAUNCH_THREAD = Field("launch_thread", INT64, "The thread that made the launch call.")
 # Readers give the correlation, and the writer looks the other three fields up in `api_calls`.
 LAUNCH = (CORRELATION, LAUNCH_START, LAUNCH_END, LAUNCH_THREAD)
+# GPU work has the stack of its launch call, unless the reader gives it another, as for a node of a graph.
+STACK = Field("stack_id", INT64, "The row of `stacks` with the code that caused it.", is_optional=True)
 
 # What users see in place of `process_id`.
 PROCESS_COLUMNS = ("process", "pid", "rank")

@@ -7,27 +7,32 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from cudaprof.trace.arrays import Integers, Mask
-from cudaprof.trace.declaration import LAUNCH_END, LAUNCH_START, LAUNCH_THREAD
+from cudaprof.trace.declaration import LAUNCH_END, LAUNCH_START, LAUNCH_THREAD, STACK
 from cudaprof.trace.schema import FIRST_OF_LAUNCH
 
 _CALL_COLUMNS = {"correlation": np.uint32, "start_ns": np.int64, "end_ns": np.int64, "thread": np.uint32}
 # Each field of a launched event, with the column of the call that fills it.
 _LINKED_COLUMNS = {LAUNCH_START.name: "start_ns", LAUNCH_END.name: "end_ns", LAUNCH_THREAD.name: "thread"}
 _NO_CORRELATION = 0
+_NO_STACK = 0
 
 
 class Launches:
     """Takes all API calls of one process, and then finds each event's call by the correlation id that they share."""
 
     def __init__(self) -> None:
-        # An array for each of `_CALL_COLUMNS`, with an entry for each call.
+        # An array for each of `_CALL_COLUMNS`, with an entry for each call. Stacks join them if any call has one.
         self._calls: dict[str, NDArray[Any]] = {name: np.zeros(0, kind) for name, kind in _CALL_COLUMNS.items()}
         # For each call, whether some work has been charged with its time. None until linking begins.
         self._is_charged: Mask | None = None
 
     def add(self, calls: pa.RecordBatch) -> None:
         assert self._is_charged is None, "calls must be written before what they launch"
-        calls = calls.select(list(_CALL_COLUMNS)).drop_null()
+        columns = {name: calls[name] for name in _CALL_COLUMNS}
+        if STACK.name in calls.schema.names:
+            columns[STACK.name] = calls[STACK.name].fill_null(_NO_STACK)
+            self._calls.setdefault(STACK.name, np.full(len(self._calls["correlation"]), _NO_STACK, np.int64))
+        calls = pa.record_batch(columns).drop_null()
         for name, values in self._calls.items():
             filled = len(values)
             # In place, so that millions are never held twice.
@@ -37,7 +42,7 @@ class Launches:
     def link(self, correlations: pa.Array, is_work: bool) -> dict[str, pa.Array]:
         """Returns the launch fields of events with these correlations. The fields are null where no call matches.
 
-        GPU work, which `is_work` marks, also gets `FIRST_OF_LAUNCH`.
+        GPU work, which `is_work` marks, also gets `FIRST_OF_LAUNCH` and the call's stack.
         """
         if self._is_charged is None:
             self._sort_calls()
@@ -54,15 +59,19 @@ class Launches:
         linked = {field: self._calls[column][calls] for field, column in _LINKED_COLUMNS.items()}
         if is_work:
             linked[FIRST_OF_LAUNCH.name] = _charge_first(calls, has_call, self._is_charged)
-        return {field: pa.array(values, mask=~has_call) for field, values in linked.items()}
+        arrays = {field: pa.array(values, mask=~has_call) for field, values in linked.items()}
+        if is_work and STACK.name in self._calls:
+            stack_ids = self._calls[STACK.name][calls]
+            arrays[STACK.name] = pa.array(stack_ids, mask=~has_call | (stack_ids == _NO_STACK))
+        return arrays
 
     def _sort_calls(self) -> None:
         correlations = self._calls["correlation"]
         if np.any(correlations[1:] <= correlations[:-1]):
             # A runtime call shares its id with driver calls inside it. The outermost, which starts first, counts.
             order = np.lexsort((self._calls["start_ns"], correlations))
-            for name in _CALL_COLUMNS:
-                self._calls[name] = self._calls[name][order]
+            for name, values in self._calls.items():
+                self._calls[name] = values[order]
 
 
 def _charge_first(calls: Integers, has_call: Mask, is_charged: Mask) -> Mask:

@@ -17,6 +17,7 @@ class Need(Enum):
     TIMESTAMPS = "This session has durations, but no timestamps."
     CUDA_RUN = "This session is a graphics frame, and no run of a CUDA program."
     FRAME = "This session is no graphics frame."
+    STACKS = "This session has no stacks. `cudaprof record` keeps them, as does torch.profiler with `with_stack=True`."
 
 
 class Offering(Protocol):

@@ -17,6 +17,7 @@ from cudaprof.trace.declaration import (
     LAUNCH,
     NAME,
     PROCESS_COLUMNS,
+    STACK,
     STREAM,
     TEXT,
     THREAD,
@@ -27,6 +28,8 @@ from cudaprof.trace.declaration import (
     StoredTable,
     by_name,
 )
+from cudaprof.trace.ownership import Owner
+from cudaprof.trace.stacks import FrameKind
 
 # In the order of CUPTI's and Nsight Systems' numbers.
 DIRECTIONS = ("unknown", "HtoD", "DtoH", "HtoA", "AtoH", "AtoA", "AtoD", "DtoA", "DtoD", "HtoH", "PtoP")
@@ -83,6 +86,7 @@ _WORK_FIELDS = (
     Field("graph", INT64, "The id of the CUDA graph that it is a node of."),
     *LAUNCH,
     FIRST_OF_LAUNCH,
+    STACK,
     Field("operator_id", INT64, "The framework's operator that launched it.", is_optional=True, shown_as="operator"),
     Field(
         "stated_call_ns",
@@ -213,7 +217,7 @@ API_CALLS = StoredTable(
     "api_calls",
     "CUDA call",
     Rows.INTERVALS,
-    fields=(NAME, THREAD, CORRELATION, Field("result", INT64, "The error code that the call returned, or 0.")),
+    fields=(NAME, THREAD, CORRELATION, Field("result", INT64, "The error code that the call returned, or 0."), STACK),
     views=(SqlView("api_calls", "CUDA call", (*_HOST_COLUMNS, "correlation", "result")),),
 )
 
@@ -244,6 +248,76 @@ ACTIVITIES = StoredTable(
     ),
     obeys_name_filter=False,
     views=(SqlView("activities", "other event of Nsight Systems", (*_HOST_COLUMNS, "api", "role", "unit")),),
+)
+
+# The code behind the events.
+
+STACKS = StoredTable(
+    "stacks",
+    "distinct stack, which is its parent's with one more frame",
+    Rows.FACTS,
+    fields=(
+        Field("stack_id", INT64, "The id by which events refer to it."),
+        Field("parent_id", INT64, "The stack without its last frame."),
+        Field("kind", TEXT, f"What its last frame is. One of: {', '.join(FrameKind)}."),
+        Field("name", TEXT, "That frame's function, module, operator or autograd node."),
+        Field("file", TEXT, "That frame's source file."),
+        Field("line", INT32, "That frame's line."),
+        Field("owner", TEXT, f"Whose code that frame is. One of: {', '.join(Owner)}."),
+        Field("detail", TEXT, "A module's class, or the binary of a native function."),
+        Field("user_function", TEXT, "The user's innermost function in the whole stack."),
+        Field("user_file", TEXT, "That function's file."),
+        Field("user_line", INT32, "That function's line."),
+        Field("module", TEXT, "The path of the innermost PyTorch module."),
+        Field("operator", TEXT, "The innermost operator."),
+        Field("is_backward", BOOL, "Whether it ran in the backward pass."),
+    ),
+    has_process=False,
+    facts_sql="SELECT DISTINCT ON (stack_id) * FROM {stored}",
+)
+
+SOURCE_LINES = StoredTable(
+    "source_lines",
+    "line that a stack names, as it read when it ran",
+    Rows.FACTS,
+    fields=(
+        Field("file", TEXT, "Its source file."),
+        Field("line", INT32, "Its number, from 1."),
+        Field("text", TEXT, "Its text."),
+    ),
+    has_process=False,
+    facts_sql="SELECT DISTINCT ON (file, line) * FROM {stored}",
+)
+
+HOST_SAMPLES = StoredTable(
+    "host_samples",
+    "span in which a thread made no CUDA call, and was seen in one stack",
+    Rows.INTERVALS,
+    fields=(THREAD, STACK),
+    obeys_name_filter=False,
+)
+
+OPERATOR_CALLS = StoredTable(
+    "operator_calls",
+    "call of an operator whose arguments are known, and which launched work",
+    Rows.RANGES,
+    fields=(
+        NAME,
+        THREAD,
+        Field("shapes", TEXT, "A JSON list with the sizes of each argument, which are [] unless it is a tensor."),
+        Field("types", TEXT, "A JSON list with each tensor's type, such as bfloat16, and null for other arguments."),
+        Field("settings", TEXT, "A JSON list with each argument that is a flag or a list of sizes, and else null."),
+    ),
+    obeys_name_filter=False,
+)
+
+THREADS = StoredTable(
+    "threads",
+    "thread whose name is known",
+    Rows.FACTS,
+    fields=(THREAD, Field("name", TEXT, "Its name.")),
+    facts_sql="SELECT process, named.* EXCLUDE (process_id) FROM {stored} named JOIN processes USING (process_id)",
+    views=(SqlView("threads", "thread whose name is known", ("thread", "name", *PROCESS_COLUMNS)),),
 )
 
 # Counters, and sources without single events.
@@ -408,6 +482,13 @@ PROCESSES = StoredTable(
             is_optional=True,
             is_internal=True,
         ),
+        Field(
+            "recording_ns_per_call",
+            INT64,
+            "An estimate of what recording added to the host's time, for each CUDA call.",
+            is_optional=True,
+            is_internal=True,
+        ),
     ),
     views=(SqlView("processes", "process", (*PROCESS_COLUMNS, "program", "host")),),
 )
@@ -419,6 +500,11 @@ STORED_TABLES = by_name(
     API_CALLS,
     RANGES,
     ACTIVITIES,
+    STACKS,
+    SOURCE_LINES,
+    HOST_SAMPLES,
+    OPERATOR_CALLS,
+    THREADS,
     COUNTERS,
     COUNTED,
     TOTALS,

@@ -13,14 +13,14 @@ from cudaprof.system.progress import Progress
 from cudaprof.trace.checksums import DamagedData, require_tables
 from cudaprof.trace.database import Database, is_out_of_memory
 from cudaprof.trace.declaration import NAME
+from cudaprof.trace.ids import hash64
 from cudaprof.trace.manifest import StoredProcess
 from cudaprof.trace.needs import Need
 from cudaprof.trace.remembering import SharedResults
-from cudaprof.trace.schema import DRAWS, STORED_TABLES, TOTALS
+from cudaprof.trace.schema import DRAWS, STACKS, STORED_TABLES, TOTALS
 from cudaprof.trace.soundness import require_sound
 from cudaprof.trace.terms import CUDA_TERMS, FRAME_TERMS, Terms
 from cudaprof.trace.views import Narrowing, ProcessFiles, ViewMaker
-from cudaprof.trace.writer import hash64
 
 STREAMED_ROWS = 1 << 18
 # If a trace's files are smaller than this in all, handing work to other threads costs more than it saves.
@@ -186,6 +186,8 @@ class Trace:
             met.add(Need.TIMESTAMPS)
         if not self.has(TOTALS.name):
             met.add(Need.SINGLE_CALLS)
+        if self.has(STACKS.name):
+            met.add(Need.STACKS)
         return frozenset(met)
 
     def _find_tables_and_optional_fields(self) -> set[str]:

@@ -13,9 +13,9 @@ from duckdb.func import PythonUDFType
 from cudaprof.trace.database import Database, quoted
 from cudaprof.trace.declaration import DEVICE, PROCESS_ID, Rows, StoredTable
 from cudaprof.trace.filter import Filter
+from cudaprof.trace.ids import hash64
 from cudaprof.trace.manifest import StoredProcess
 from cudaprof.trace.schema import DEVICES, PROCESSES, STORED_TABLES
-from cudaprof.trace.writer import hash64
 
 _SHIFTS = pa.schema([("process_id", pa.int64()), ("shift_ns", pa.int64())])
 

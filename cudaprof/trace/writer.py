@@ -1,6 +1,5 @@
 """Writes the events of one process as Parquet."""
 
-import hashlib
 import os
 import re
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
@@ -11,15 +10,18 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from cudaprof.hardware.gpu import Gpu
-from cudaprof.trace.declaration import CORRELATION, DEVICE, PROCESS_ID, StoredTable
+from cudaprof.trace.declaration import CORRELATION, DEVICE, PROCESS_ID, STACK, StoredTable
+from cudaprof.trace.ids import hash64
 from cudaprof.trace.launches import Launches
 from cudaprof.trace.manifest import StoredProcess
 from cudaprof.trace.names import demangle
-from cudaprof.trace.schema import API_CALLS, DEVICES, NAMES, PROCESSES, STORED_TABLES
+from cudaprof.trace.schema import API_CALLS, DEVICES, NAMES, PROCESSES, STACKS, STORED_TABLES
+from cudaprof.trace.stacks import StackWriter
 
 BATCH_ROWS = 1 << 18
 _MOST_HOST_CHARACTERS = 64
@@ -47,6 +49,8 @@ class Process:
     has_clock: bool = True
     # Numbers processes whose keys would else be alike, as they may be in the files of two hosts.
     part: int = 0
+    # An estimate of what recording added to the host's time, for each CUDA call that was recorded.
+    recording_ns_per_call: int | None = None
 
     @property
     def key(self) -> str:
@@ -85,12 +89,6 @@ class Device:
         }
         attributes = {key: value for key, value in known.items() if isinstance(value, int)}
         return Gpu(self.identity, self.name, attributes)
-
-
-def hash64(text: str) -> int:
-    """Returns an id for the text that is the same in every process."""
-    digest = hashlib.blake2b(text.encode(), digest_size=8).digest()
-    return int.from_bytes(digest, "little", signed=True)
 
 
 def choices(codes: NDArray[Any], labels: Sequence[str]) -> pa.DictionaryArray:
@@ -180,6 +178,8 @@ class ProcessWriter:
     """Writes the tables of one process. Give it the API calls before what they launch, then call `finish`."""
 
     def __init__(self, folder: Path, process: Process, devices: Sequence[Device]) -> None:
+        # Gives out the `stack_id` of events.
+        self.stacks = StackWriter()
         self._folder = folder
         self._process = process
         self._process_id = hash64(process.key)
@@ -233,7 +233,7 @@ class ProcessWriter:
         if declared.has_process:
             arrays[PROCESS_ID.name] = pa.repeat(self._process_id, row_count)
         if declared.has_launch and CORRELATION.name in arrays:
-            arrays |= self._launches.link(arrays[CORRELATION.name], is_work=declared.work_kind is not None)
+            arrays |= self._linked_to_calls(declared, arrays)
         if DEVICE.name in arrays:
             self._add_unlisted_devices(arrays[DEVICE.name])
 
@@ -272,6 +272,7 @@ class ProcessWriter:
             for name_id, name in self._names.items()
         ]
         self.add_rows(NAMES.name, names)
+        self.add_rows(STACKS.name, self.stacks.rows())
         self._open_files.close()
         self._launches = Launches()  # Frees the calls.
 
@@ -281,6 +282,13 @@ class ProcessWriter:
         stored = StoredProcess(self._process.key, tuple(sorted(self._files)), rank=rank)
         devices = sorted(self._devices, key=lambda device: device.number)
         return stored, tuple(device.gpu for device in devices)
+
+    def _linked_to_calls(self, table: StoredTable, arrays: Mapping[str, pa.Array]) -> dict[str, pa.Array]:
+        """Returns the fields that events take from their launch calls. An event's own stack comes first."""
+        linked = self._launches.link(arrays[CORRELATION.name], is_work=table.work_kind is not None)
+        if STACK.name in linked and STACK.name in arrays:
+            linked[STACK.name] = pc.coalesce(arrays[STACK.name], linked[STACK.name])
+        return linked
 
     def _add_unlisted_devices(self, ordinals: pa.Array) -> None:
         used = set(ordinals.drop_null().unique().to_pylist())

@@ -5,8 +5,8 @@
 
 namespace cudaprof::format {
 
-// Version 1 lacks the kinds from Variant on, and never sets `has_other_clock`.
-constexpr uint32_t VERSION = 2;
+// Version 1 lacks the kinds from Variant on, and never sets `has_other_clock`. Version 2 lacks those from Node on.
+constexpr uint32_t VERSION = 3;
 
 enum class Kind : uint32_t {
   Name,
@@ -23,6 +23,14 @@ enum class Kind : uint32_t {
   Variant,
   Collective,
   Function,
+  Node,
+  CallStack,
+  ShapeStack,
+  TransferStack,
+  HostSample,
+  OperatorCall,
+  SourceLine,
+  Thread,
   COUNT
 };
 
@@ -30,6 +38,17 @@ enum class Kind : uint32_t {
 enum Direction : uint8_t { UM_HTOD = 11, UM_DTOH = 12, UM_DTOD = 13 };
 
 enum class RangeStyle : uint8_t { PushPop, StartEnd, Mark };
+
+// What a Node is, and so what its fields hold. Those that are not mentioned are 0.
+enum class NodeKind : uint8_t {
+  Python,     // `name` is the function, `detail` its file as Python has it, and `place` the line.
+  Native,     // `name` is the binary's path and `detail` its build id in hex, if any. `place` is an address within the
+              // call instruction, as the binary's own tables count. Code outside all binaries has no name.
+  Module,     // `name` is its path or, for an outermost module, its class. `detail` is its class.
+  Operator,   // `name` is the operator.
+  Backward,   // `name` is the autograd node. Its parent is the forward operator's stack, if that is known.
+  Traceback,  // `name` is a Python traceback, the outermost frame first: the lines that were compiled into this code.
+};
 
 #pragma pack(push, 1)
 
@@ -149,6 +168,72 @@ struct Function {
   int32_t registers;
   int32_t barriers;
 };
+
+// A stack is the id of its innermost node. Nodes may be written more than once, and in any order.
+struct Node {
+  uint64_t id;
+  uint64_t parent;  // 0 for an outermost node.
+  uint64_t name, detail;
+  uint64_t place;
+  NodeKind kind;
+};
+
+// The stack of the calls with this correlation. It may be written more than once, and before or after them.
+struct CallStack {
+  uint64_t stack;
+  uint32_t correlation;
+};
+
+// Where the node of a graph was captured or added, for the kernels of this shape. Each node has shapes of its own.
+struct ShapeStack {
+  uint64_t shape;
+  uint64_t stack;
+};
+
+// The same for the copy or memset with this start and correlation.
+struct TransferStack {
+  int64_t start_ns;
+  uint64_t stack;
+  uint32_t correlation;
+};
+
+// While the process made no CUDA call, this thread was seen in this stack. The sample stands for the whole span.
+struct HostSample {
+  int64_t start_ns, end_ns;
+  uint64_t stack;
+  uint32_t thread;
+};
+
+// One of the few calls of an operator whose arguments were read. It made a CUDA call, itself or through others.
+// `arguments` is a JSON list. A tensor is {"sizes":[...],"type":N}, where N is PyTorch's ScalarType. A flag, an integer
+// and a list of integers are themselves, for convolutions and attention only. All else is null.
+struct OperatorCall {
+  int64_t start_ns, end_ns;
+  uint64_t name;
+  uint64_t arguments;
+  uint32_t thread;
+};
+
+// A line that a Python node names, outside installed packages. A file that changed after the process began has none.
+struct SourceLine {
+  uint64_t file;  // The node's `detail`.
+  uint64_t text;
+  uint32_t line;
+};
+
+// A thread that made a call. The last record of a thread counts.
+struct Thread {
+  uint64_t name;
+  uint32_t thread;
+};
+
+// Notes about stacks:
+//   stacks=                     They were asked for.
+//   directory=PATH              The working directory, from which relative files count.
+//   unknown_python=VERSION      This Python's frames cannot be read.
+//   unknown_pytorch=VERSION     Nor can this PyTorch's operators, so backward work has no forward line.
+//   no_memory_reads=            The system forbids process_vm_readv: there are no modules and no host samples.
+//   stack_cost=CALLS OPS NS     So far we saw these many calls and operators, and spent this long. The last counts.
 
 #pragma pack(pop)
 

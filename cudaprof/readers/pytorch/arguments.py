@@ -12,7 +12,7 @@ from msgspec import Meta, Struct, field
 from cudaprof.readers.input.chrome_events import Event
 from cudaprof.readers.input.numbers import INT32_LIMIT
 from cudaprof.readers.lookup import Columns, by_axis
-from cudaprof.trace.writer import hash64
+from cudaprof.trace.ids import hash64
 
 Int32 = Annotated[int, Meta(ge=-INT32_LIMIT, lt=INT32_LIMIT)]
 _MOST_QUOTED_CHARACTERS = 80
