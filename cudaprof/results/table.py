@@ -80,16 +80,14 @@ class Table:
         """Returns the rows that have every word of `containing` in a text column, in order. Absent values come last."""
         order = order or self.order
         values = self._sort_values(order)
-        numbers = values.fill_null(0).to_numpy()
-        if order.descending:
-            # Negating the lowest integer would overflow, and flipping its bits does not.
-            numbers = -numbers if numbers.dtype.kind == "f" else ~numbers
-        rows = stable_order(numbers)
+        rows = stable_order(_with_zero_for_null(values), order.descending)
         if containing.split():
             rows = rows[gather(self.containing(containing), rows)]
         if values.null_count:
             is_absent = gather(values.is_null().to_numpy(zero_copy_only=False), rows)
-            rows = np.concatenate([rows[~is_absent], rows[is_absent]])
+            absent_rows = rows[is_absent]
+            rows = rows[~is_absent]  # This frees the longer array before the next is made.
+            rows = np.concatenate([rows, absent_rows])
         return rows
 
     def _sort_values(self, order: Order) -> pa.Array:
@@ -173,6 +171,13 @@ class Table:
 def _dictionary_or_values(array: pa.Array) -> pa.Array:
     """Returns the dictionary of an encoded array, and any other array as it is."""
     return array.dictionary if pa.types.is_dictionary(array.type) else array
+
+
+def _with_zero_for_null(values: pa.Array) -> NDArray[Any]:
+    """Returns the numbers for NumPy. `fill_null` would copy them even if none is null."""
+    if values.null_count:
+        values = values.fill_null(0)
+    return np.asarray(values)
 
 
 def _sorted_places(values: pa.Array) -> pa.Array:

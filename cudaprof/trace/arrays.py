@@ -43,23 +43,29 @@ def is_sorted(values: NDArray[Any]) -> bool:
     return bool(np.all(values[1:] >= values[:-1]))
 
 
-def stable_order(values: NDArray[Any]) -> Indices:
-    """Does a stable `argsort`. Sorting each value with its position packed in behind it is several times quicker."""
-    if is_sorted(values):
+def stable_order(values: NDArray[Any], descending: bool = False) -> Indices:
+    """Does a stable `argsort`. Equal values keep their order in either direction."""
+    if is_sorted(values[::-1] if descending else values):
         return np.arange(len(values), dtype=np.int32)
     if values.dtype.kind == "f":
-        return np.argsort(values, kind="stable").astype(np.int32)
+        return np.argsort(-values if descending else values, kind="stable").astype(np.int32)
 
     least = int(values.min())
-    value_bits = (int(values.max()) - least).bit_length()
+    most = int(values.max())
     position_bits = len(values).bit_length()
-    if value_bits + position_bits > _PACKED_BITS:
-        return np.argsort(values, kind="stable").astype(np.int32)
+    if (most - least).bit_length() + position_bits > _PACKED_BITS:
+        # Negating the lowest integer would overflow, and flipping its bits does not.
+        return np.argsort(~values if descending else values, kind="stable").astype(np.int32)
 
-    packed = np.empty(len(values), np.int64)
+    # Sorting each value with its position packed in behind it is several times quicker than `argsort`.
+    packed = values.astype(np.int64)
+    if descending:
+        np.subtract(most, packed, out=packed)
+    else:
+        packed -= least
+    packed <<= position_bits
     for part in pieces(len(values)):
-        above_least = values[part].astype(np.int64) - least
-        packed[part] = (above_least << position_bits) | np.arange(part.start, part.stop)
+        packed[part] |= np.arange(part.start, part.stop)
     packed.sort()
     packed &= (1 << position_bits) - 1
     return packed.astype(np.int32)

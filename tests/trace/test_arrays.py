@@ -12,6 +12,24 @@ def test_counting_and_sorting_agree_with_numpy(length):
     assert np.array_equal(count_below(np.sort(values), keys), np.searchsorted(np.sort(values), keys))
 
 
+@pytest.mark.parametrize("descending", [False, True])
+@pytest.mark.parametrize(
+    "values",
+    [
+        np.array([3, 1, 3, 2, 1]),
+        np.array([1, 1, 2, 2]),
+        np.array([2, 2, 1, 1]),
+        np.array([127, -128, 0, 127], np.int8),
+        np.array([0, -(2**63), 2**63 - 1, 0]),
+        np.array([0.5, -1.5, 0.5, 2.0]),
+    ],
+    ids=["mixed", "rising", "falling", "narrow", "too wide to pack", "floats"],
+)
+def test_equal_values_keep_their_order_in_either_direction(values, descending):
+    expected = sorted(range(len(values)), key=values.tolist().__getitem__, reverse=descending)
+    assert stable_order(values, descending).tolist() == expected
+
+
 def test_counting_arrays_share_their_memory():
     long, short = every(1000), every(3)
     assert (short.tolist(), np.shares_memory(long, short)) == ([0, 1, 2], True)
