@@ -2,16 +2,30 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from cudaprof.analysis.events.rows import outermost
 from cudaprof.analysis.ranges.tree import DEEPEST
-from cudaprof.trace.arrays import groups
+from cudaprof.trace.arrays import CACHED, groups, pieces
 
 _NO_OPERATOR = -1
+# The whole trace is in memory during the search, so its calls go in parts that add little to that.
+# Each part scans all operators, which is why there are few.
+_MOST_PARTS = 16
 
 
 def enclosing_operators(calls: pa.Table, operators: pa.Table) -> pa.Array:
     """Returns for each call the `name` of the innermost operator that encloses it on its thread, or null."""
+    names = []
+    for part in pieces(len(calls), max(CACHED, len(calls) // _MOST_PARTS + 1)):
+        some_calls = calls[part]
+        begun = pc.less_equal(operators["start_ns"], pc.max(some_calls["start_ns"]))
+        not_ended = pc.greater_equal(operators["end_ns"], pc.min(some_calls["end_ns"]))
+        names.append(_innermost_names(some_calls, operators.filter(pc.and_(begun, not_ended))))
+    return pa.concat_arrays(names)
+
+
+def _innermost_names(calls: pa.Table, operators: pa.Table) -> pa.Array:
     call_starts = calls["start_ns"].to_numpy()
     call_ends = calls["end_ns"].to_numpy()
     starts = operators["start_ns"].to_numpy()

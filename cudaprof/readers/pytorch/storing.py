@@ -74,6 +74,7 @@ class ProcessStoring:
 
     def _take(self, group: str) -> pa.Table | None:
         """Takes out the events of one table or one style of ranges, so that their memory is freed once stored."""
+        pa.default_memory_pool().release_unused()  # Arrow would keep what the last group has freed.
         batches = self._events.batches_by_group.pop(group, None)
         if not batches:
             return None
