@@ -142,6 +142,8 @@ class Session:
         offered.add(Need.FRAME if self._is_frame else Need.CUDA_RUN)
         if not self._has_table("totals"):  # That table stands in for single calls where a file has only totals.
             offered.add(Need.SINGLE_CALLS)
+        if self._has_table("stacks"):
+            offered.add(Need.STACKS)
         return frozenset(offered)
 
     @property

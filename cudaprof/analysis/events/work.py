@@ -29,7 +29,7 @@ _TIMES: dict[str, type[np.int32] | type[np.int64]] = {
 _SHAPE = """name_id, direction, process, launch_thread, device, stream, grid_x, grid_y, grid_z, block_x, block_y,
     block_z, registers, static_shared_bytes, dynamic_shared_bytes, bytes, source_memory, target_memory, kind"""
 # These columns are part of the shape only if the trace stores them, which saves time in hashing.
-_OPTIONAL_IN_SHAPE = ("operator_id", "counter_set", "shared_bytes", "stated_occupancy", "barriers")
+_OPTIONAL_IN_SHAPE = ("operator_id", "counter_set", "shared_bytes", "stated_occupancy", "barriers", "stack_id")
 
 
 @dataclass(frozen=True, eq=False)

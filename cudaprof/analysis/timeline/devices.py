@@ -86,7 +86,12 @@ class GpuWork(Track):
         is_transfer = ~equal_to(shapes["kind"], "kernel")
         return np.asarray(is_matching_kernel | (is_transfer & has_matching_label))
 
+    def has_events_of(self, target: Target) -> bool:
+        return target.kind in (EventKind.WORK, EventKind.CODE)
+
     def keys_meant_by(self, target: Target) -> Mask:
+        if target.kind is EventKind.CODE:
+            return self._keys_launched_by(target)
         is_meant = np.ones(len(self.work.shapes), bool)
         for trait, value in target.traits.items():
             if trait == "name":
@@ -94,6 +99,14 @@ class GpuWork(Track):
             else:
                 is_meant &= equal_to(self.work.shapes[trait], value)
         return is_meant
+
+    def _keys_launched_by(self, code: Target) -> Mask:
+        stack_ids = pa.array(code.stack_ids, pa.int64())
+        return np.asarray(pc.is_in(self.work.shapes["stack_id"], stack_ids), bool)
+
+    def stack_id_of(self, item: Item, progress: Progress) -> int | None:
+        stack_id: int | None = self.work.shapes["stack_id"][item.key].as_py()
+        return stack_id
 
     def describe(self, item: Item) -> Details:
         name = self.names.text(item.key)

@@ -25,6 +25,8 @@ class EventKind(Enum):
     UNTIMED = "untimed"
     LOSS = "loss"
     SAMPLE = "sample"
+    # The GPU work that some of the program's code launched.
+    CODE = "code"
 
 
 class Section(IntEnum):

@@ -32,6 +32,8 @@ class Target:
     alone: bool = False
     # If given, the target is this stretch of time rather than an event.
     span: Span | None = None
+    # The stacks behind it, if they are known. The one with the most time comes first.
+    stack_ids: tuple[int, ...] = ()
 
     @property
     def name(self) -> str:

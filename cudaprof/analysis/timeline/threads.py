@@ -1,7 +1,8 @@
 """The tracks of a thread: its API calls and its ranges."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
@@ -14,8 +15,10 @@ from cudaprof.analysis.timeline.lanes import MOST_ROWS, EventKind, GroupKey, Ite
 from cudaprof.analysis.timeline.search import Target
 from cudaprof.analysis.timeline.thread_events import ThreadEvents, load_threads
 from cudaprof.analysis.timeline.track import EventNames, Palette, Track
+from cudaprof.results.units import one_line
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Indices, Integers, every, gather, groups
+from cudaprof.trace.trace import Trace
 
 # A *shade* is the number of a colour in a palette. These are the shades of `Palette.CALLS`.
 ORDINARY_CALL = 0
@@ -32,7 +35,7 @@ class ThreadTrack(Track):
     """Intervals on the host, with a lane for each thread that has any.
 
     `table` is a view, or a query in brackets, with the columns `process`, `thread`, `name_id`,
-    `start_ns` and `end_ns`. A lane is called "Thread 12" and then `title`.
+    `start_ns` and `end_ns`. A lane is called "Thread 12", or by the thread's name, and then `title`.
     """
 
     kind = EventKind.SYSTEM
@@ -52,7 +55,8 @@ class ThreadTrack(Track):
             counts=loaded.counts,
             shades=self.shades(loaded),
         )
-        return list(self.lay_out(loaded)), names
+        thread_names = _thread_names(self.trace)
+        return [_with_thread_in_title(lane, thread_names) for lane in self.lay_out(loaded)], names
 
     def read(self, progress: Progress) -> ThreadEvents:
         return load_threads(self.trace, self.table, "end_ns", progress)
@@ -72,13 +76,27 @@ def thread_lane(
     """Returns a lane of this thread, which shows the `events` at the indices `members`."""
     rows = stack(events, members, MOST_ROWS)
     return Lane(
-        f"Thread {thread} {title}",
+        title,
         GroupKey(Section.PROCESS, process),
         events,
         rows,
         thread=thread,
         comes_last=comes_last,
     )
+
+
+def _thread_names(trace: Trace) -> dict[tuple[int | None, int], str]:
+    """Returns the names that are known, by process and thread."""
+    rows = trace.query("SELECT process, thread, name FROM threads").to_pylist()
+    return {(row["process"], row["thread"]): row["name"] for row in rows}
+
+
+def _with_thread_in_title(lane: Lane, thread_names: Mapping[tuple[int | None, int], str]) -> Lane:
+    if lane.thread is None:
+        return lane
+    # Several threads may share a name, so the id stays.
+    name = thread_names.get((lane.group.number, lane.thread)) or "Thread"
+    return replace(lane, title=f"{one_line(name)} {lane.thread} {lane.title}")
 
 
 class Ranges(ThreadTrack):
@@ -140,3 +158,13 @@ class ApiCalls(ThreadTrack):
 
     def target_of(self, item: Item) -> Target:
         return Target(self.kind, {"name": self.names.text(item.key)})
+
+    def stack_id_of(self, item: Item, progress: Progress) -> int | None:
+        # Keeping a stack with each of millions of calls would take more memory than these rare queries are worth.
+        stack_id: int | None = self.trace.query(
+            f"""SELECT min(stack_id) FROM api_calls
+                WHERE process = {item.lane.group.number} AND coalesce(thread, 0) = {item.lane.thread}
+                      AND start_ns = {item.span.start_ns} AND end_ns = {item.span.end_ns}""",
+            progress,
+        )[0][0].as_py()
+        return stack_id

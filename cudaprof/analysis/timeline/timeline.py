@@ -103,7 +103,7 @@ class Timeline:
         """Finds the events that a table's row or a plot's bar stands for."""
 
         def keys_of(track: Track) -> Mask:
-            if track.kind is target.kind:
+            if track.has_events_of(target):
                 return track.keys_meant_by(target)
             return np.zeros(len(track.names.counts), bool)
 

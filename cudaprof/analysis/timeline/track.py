@@ -125,8 +125,12 @@ class Track:
         """Tells for each key whether a search for this text finds it."""
         return matching(self.names.texts, text)[self.names.text_of_key]
 
+    def has_events_of(self, target: Target) -> bool:
+        """Tells whether the target's events are of the sort that this track shows."""
+        return target.kind is self.kind
+
     def keys_meant_by(self, target: Target) -> Mask:
-        """Tells for each key whether the target stands for its events. The target must be of this track's kind."""
+        """Tells for each key whether the target stands for its events. Ask `has_events_of` first."""
         return equal_to(self.names.texts, target.traits["name"])[self.names.text_of_key]
 
     def describe(self, item: Item) -> Details:
@@ -139,6 +143,10 @@ class Track:
 
     def target_of(self, item: Item) -> Target | None:
         """Returns what finds the event in a table, or None if no table lists it."""
+        return None
+
+    def stack_id_of(self, item: Item, progress: Progress) -> int | None:
+        """Returns the stack that caused the event, if it is known. This may take a query."""
         return None
 
     def exported(self) -> Iterator[Exported]:

@@ -1,10 +1,13 @@
 import pytest
-from traces import event, launched, launches, trace_of
+from traces import event, launched, launches, trace_of, user_line
 
+from cudaprof.analysis.code.stacks import stacks_of
 from cudaprof.analysis.timeline.devices import GpuWork
-from cudaprof.analysis.timeline.lanes import find_item
+from cudaprof.analysis.timeline.lanes import EventKind, Item, find_item
 from cudaprof.analysis.timeline.launches import Launches
 from cudaprof.analysis.timeline.losses import find_losses
+from cudaprof.analysis.timeline.search import Target
+from cudaprof.analysis.timeline.threads import ApiCalls
 from cudaprof.analysis.timeline.timeline import TRACKS, load_timeline
 from cudaprof.analysis.timeline.width import width_lanes
 from cudaprof.results.name_styles import NameStyle
@@ -39,6 +42,26 @@ def test_lanes_stand_by_device_and_stream_then_by_process_and_thread(trace):
         ("Thread 1 API", 1),
         ("Thread 2 API", 1),
     ]
+
+
+def test_a_lane_carries_the_name_of_its_thread():
+    work = launches(launched("add", 10, 100, 200), launched("mul", 20, 150, 300, thread=2))
+    _, process = timeline_of(trace_of(**work, threads=[{"thread": 2, "name": "pt_autograd_0"}])).groups
+    assert [lane.title for lane in process.lanes] == ["Thread 1 API", "pt_autograd_0 2 API"]
+
+
+def test_events_lead_to_their_stacks_and_a_stack_to_its_work():
+    lines = [3, 9, 3]
+    pairs = [launched("add", 10 * n, 100 * n, 100 * n + 50, stack=[user_line(line)]) for n, line in enumerate(lines)]
+    trace = trace_of(**launches(*pairs))
+    timeline = timeline_of(trace)
+    stacks = stacks_of(trace, Progress())
+    for track in (timeline.track(GpuWork), timeline.track(ApiCalls)):
+        stack_ids = [track.stack_id_of(Item(track.lanes[0], index), Progress()) for index in range(3)]
+        assert [stacks.site(stack_id).user_line for stack_id in stack_ids] == lines
+
+    matches = timeline.find(Target(EventKind.CODE, {"name": "train.py:3"}, stack_ids=(stack_ids[0],)))
+    assert (matches.count, matches.step(1, forwards=True).span) == (2, Span(200, 250))
 
 
 def test_work_leads_to_its_launch_call_and_back(trace):
