@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from cudaprof.analysis.calls.table import calls_table
+from cudaprof.analysis.code.flame import flame_tree
+from cudaprof.analysis.code.tables import function_table, line_table, module_table, operator_table
 from cudaprof.analysis.frames.draws import NO_DRAWS, draws_table, states_table
 from cudaprof.analysis.ranges.tree import ranges_table
 from cudaprof.analysis.summary.tables import LAUNCH_COLUMNS, api_table, kernel_table, memcopy_table, summary_table
@@ -81,6 +83,13 @@ TABLES = (
     TableKind("ranges", "NVTX", ranges_table, "No NVTX range was recorded.", EventKind.RANGE),
     TableKind("calls", "Profiler Output", calls_table, NO_WORK, EventKind.WORK, lists_single_calls=True),
 )
+CODE_TABLES = (
+    TableKind("lines", "Lines", line_table, Need.STACKS.value),
+    TableKind("functions", "Functions", function_table, Need.STACKS.value),
+    TableKind("modules", "Modules", module_table, Need.STACKS.value),
+    TableKind("operators", "Operators", operator_table, Need.STACKS.value),
+    TableKind("flame", "Flame Graph", flame_tree, Need.STACKS.value),
+)
 FRAME_TABLES = (
     TableKind("draws", "Draws", draws_table, NO_DRAWS, EventKind.SYSTEM, traits=("event",)),
     TableKind("states", "States", states_table, NO_DRAWS, EventKind.SYSTEM, traits=("event",)),
@@ -97,7 +106,7 @@ def by_key(*kinds: TableKind) -> dict[str, TableKind]:
     return kinds_by_key
 
 
-TABLE_KINDS = by_key(*TABLES, *FRAME_TABLES)
+TABLE_KINDS = by_key(*TABLES, *CODE_TABLES, *FRAME_TABLES)
 
 
 def table_kind(key: str) -> TableKind:

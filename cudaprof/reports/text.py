@@ -31,16 +31,16 @@ def table_text(table: Table, rows: Rows, width: int | None = None, only: tuple[s
             continue
         texts = [show(value, column.unit) for value in values]
         if isinstance(table, Tree):
-            if column is columns.DEPTH:
+            if column.key == columns.DEPTH.key:
                 continue  # The indentation of the names shows it.
-            if column in (columns.RANGE, columns.EVENT_NAME):
+            if column in (columns.RANGE, columns.EVENT_NAME, columns.CODE_NAME):
                 texts = ["  " * depth + text for depth, text in zip(table.depths[rows], texts, strict=True)]
         cells = [one_line(column.title), *texts]
         if column.unit is Unit.NAME:
             names = cells
             continue
         blocks.append(_aligned(cells, left=column.unit.is_text))
-        if column is columns.SHARE:
+        if column in (columns.SHARE, columns.CODE_SHARE):
             blocks.append([" " * BAR_WIDTH, *map(_bar, values)])
     if names:
         blocks.append(_fitted(names, blocks, width))

@@ -150,6 +150,41 @@ TRANSFER_TIME = Column("transfer_ns", "Copy time", Unit.DURATION, "Their GPU tim
 FIRST = Column("first_ns", "First", Unit.TIMESTAMP, "When the range was first opened, since the recording began.")
 DEPTH = Column("depth", "Depth", Unit.ID, "How many ranges enclose it.")
 
+# Code.
+
+CODE_NAME = Column(
+    "name", "Code", Unit.TEXT, "The line, function, module or operator. In brackets: work that has none."
+)
+CODE_KIND = Column(
+    "kind", "Kind", Unit.TEXT, "python, native, module, operator, backward, or work for a kernel or copy."
+)
+SITE = Column("site", "Where", Unit.TEXT, "Your line. For a function, module or operator, that with most of its time.")
+FILE = Column("file", "File", Unit.TEXT, "That line's file, as it was called where the program ran.")
+LINE = Column("line", "Line", Unit.ID, "That line's number.")
+FUNCTION = Column("function", "Function", Unit.TEXT, "The function that holds the line.")
+SOURCE_TEXT = Column("text", "Source", Unit.TEXT, "The line as it read when the program ran.")
+OWNER = Column("owner", "Owner", Unit.TEXT, "Whose code it is: user, package or platform.")
+CODE_KERNELS = Column("kernels", "Kernels", Unit.COUNT, "The kernels that it launched, forward and backward.")
+CODE_SHARE = Column("share_percent", "Share", Unit.PERCENT, "Its part of all kernel time.", has_bar=True)
+BACKWARD_TIME = Column("backward_ns", "Backward", Unit.DURATION, "The part of its kernel time in the backward pass.")
+BACKWARD_SHARE = Column("backward_percent", "Backward share", Unit.PERCENT, "The same, in percent of its kernel time.")
+INCLUSIVE_TIME = Column(
+    "inclusive_ns", "With children", Unit.DURATION, "Its kernel time and that of all that it calls.", has_bar=True
+)
+CODE_TRANSFERS = Column("transfers", "Copies", Unit.COUNT, "The memcopies and memsets that it launched.")
+WAITS = Column("waits", "Waits", Unit.COUNT, "Its calls that wait for the GPU: synchronisations and blocking copies.")
+WAIT_TIME = Column(
+    "wait_ns", "Wait time", Unit.DURATION, "The host's time in those, and in copies to pageable memory.", has_bar=True
+)
+MODEL = Column("model", "Model", Unit.TEXT, "The outermost module, from which its path starts.")
+MODULE_CLASS = Column("class", "Class", Unit.TEXT, "The module's class.")
+MAIN_MODULE = Column("module", "Mostly in", Unit.TEXT, "The innermost module that holds more than half of its time.")
+MAIN_WORK = Column(
+    "mostly", "Mostly", Unit.NAME, "The operator, or else the kernel or copy, with most of its GPU time."
+)
+MAIN_SHARE = Column("mostly_percent", "Its share", Unit.PERCENT, "That one's part of the row's GPU time.")
+CODE_DEPTH = Column("depth", "Depth", Unit.ID, "How many rows stand above it in the tree.")
+
 # Steps.
 
 STEP = Column("step", "Step", Unit.ID, "The step's number.")

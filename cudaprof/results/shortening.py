@@ -1,4 +1,4 @@
-"""Shortens long kernel names so that they stay distinct."""
+"""Shortens long kernel names and paths so that they stay distinct."""
 
 import os
 import re
@@ -31,6 +31,23 @@ def shorten(names: Iterable[str], width: int) -> dict[str, str]:
             number = f" #{uses[text]}"
             text = _cut(text, width - len(number)) + number
         shortened[name] = text
+    return shortened
+
+
+def short_paths(paths: Iterable[str]) -> dict[str, str]:
+    """Maps each path to its file's name, after as many of its folders as tell it from the other paths."""
+    unsettled = {path: re.split(r"[/\\]", path) for path in paths}
+    shortened = {}
+    kept_parts = 1
+    while unsettled:
+        endings = {path: "/".join(parts[-kept_parts:]) for path, parts in unsettled.items()}
+        uses = Counter(endings.values())
+        for path, ending in endings.items():
+            is_whole = kept_parts >= len(unsettled[path])
+            if is_whole or uses[ending] == 1:
+                shortened[path] = path if is_whole else ending
+                del unsettled[path]
+        kept_parts += 1
     return shortened
 
 

@@ -1,1 +1,1 @@
-"""From GPU work to the code that caused it. `stacks.py` is where to start."""
+"""From GPU work to the code that caused it. `charges.py` is where to start."""

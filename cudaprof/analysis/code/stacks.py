@@ -1,8 +1,10 @@
 """Looks up the frames and the site of a `stack_id`, and the text of a line."""
 
-import numpy as np
+from functools import cached_property
+
 import pyarrow as pa
 
+from cudaprof.results.shortening import short_paths
 from cudaprof.system.progress import Progress
 from cudaprof.trace.ownership import Owner
 from cudaprof.trace.remembering import remembered
@@ -14,40 +16,65 @@ _SITE_COLUMNS = ("user_function", "user_file", "user_line", "module", "operator"
 
 
 class Stacks:
-    """The stacks of a session. It is meant for single look-ups: to sum up, join the table `stacks` in SQL."""
+    """The stacks of a session. It is meant for look-ups: to sum up, see `charges.py`."""
 
     def __init__(self, stacks: pa.Table, source_lines: pa.Table) -> None:
-        self._stacks = stacks.sort_by("stack_id").combine_chunks()
-        self._ids = self._stacks["stack_id"].to_numpy()
+        self._columns = stacks.to_pydict()
+        self._rows = {stack_id: row for row, stack_id in enumerate(self._columns["stack_id"])}
+        self._last_frames: dict[int, Frame] = {}
         self._texts = {(row["file"], row["line"]): row["text"] for row in source_lines.to_pylist()}
 
     def site(self, stack_id: int | None) -> Site:
         """Returns what the stack comes down to. An unknown stack has a site of which nothing is known."""
-        row = self._row(stack_id)
+        row = self._rows.get(stack_id)
         if row is None:
             return Site()
-        return Site(*(self._stacks[column][row].as_py() for column in _SITE_COLUMNS))
+        return Site(*(self._columns[column][row] for column in _SITE_COLUMNS))
 
     def frames(self, stack_id: int | None) -> list[Frame]:
         """Returns the stack's frames, the outermost first."""
-        frames = []
-        while (row := self._row(stack_id)) is not None:
-            kind, name, file, line, owner, detail = (self._stacks[column][row].as_py() for column in _FRAME_COLUMNS)
-            frames.append(Frame(FrameKind(kind), name, file, line, Owner(owner), detail))
-            stack_id = self._stacks["parent_id"][row].as_py()
+        frames: list[Frame] = []
+        # No stack is deeper than the table is long, unless the parents in a damaged file form a ring.
+        while (row := self._rows.get(stack_id)) is not None and len(frames) < len(self._rows):
+            frames.append(self._last_frame(row))
+            stack_id = self._columns["parent_id"][row]
         return frames[::-1]
 
     def text(self, file: str | None, line: int | None) -> str | None:
         """Returns the line as it read when the program ran, if it was kept."""
         return self._texts.get((file, line))
 
-    def _row(self, stack_id: int | None) -> int | None:
-        if stack_id is None:
-            return None
-        row = int(np.searchsorted(self._ids, stack_id))
-        if row == len(self._ids) or self._ids[row] != stack_id:
-            return None
-        return row
+    def kept_lines(self, file: str) -> dict[int, str]:
+        """Returns the text of all lines of this file that were kept, by their numbers."""
+        return {line: text for (its_file, line), text in self._texts.items() if its_file == file and text is not None}
+
+    def place(self, file: str | None, line: int | None, function: str | None = None) -> str | None:
+        """Words a place in the code as "train.py:21", with as many folders as tell the session's files apart.
+
+        Code without debug information has no file, and is called by its function.
+        """
+        if file is None:
+            return function
+        short_file = self._short_files.get(file, file)
+        return short_file if line is None else f"{short_file}:{line}"
+
+    def site_text(self, site: Site) -> str | None:
+        """Words the user's line of a site as `place` does, or returns None if it has none."""
+        return self.place(site.user_file, site.user_line, site.user_function)
+
+    @cached_property
+    def _short_files(self) -> dict[str, str]:
+        """The user's files need differ only from each other, so that a library's `model.py` lengthens none."""
+        owners = dict(zip(self._columns["file"], self._columns["owner"], strict=True))
+        owners.pop(None, None)
+        users_files = [file for file, owner in owners.items() if owner == Owner.USER]
+        return short_paths(owners) | short_paths(users_files)
+
+    def _last_frame(self, row: int) -> Frame:
+        if row not in self._last_frames:
+            kind, name, file, line, owner, detail = (self._columns[column][row] for column in _FRAME_COLUMNS)
+            self._last_frames[row] = Frame(FrameKind(kind), name, file, line, Owner(owner), detail)
+        return self._last_frames[row]
 
 
 def stacks_of(trace: Trace, progress: Progress) -> Stacks:

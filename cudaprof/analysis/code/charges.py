@@ -1,0 +1,167 @@
+"""Sums up GPU work and waits by the code that caused them. The tables, the flame graph and the margin regroup these.
+
+A *charge* is all that one stack spent on one kernel or kind of copy, or on waiting. A program has few of them.
+"""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from cudaprof.analysis.code.stacks import Stacks, stacks_of
+from cudaprof.analysis.steps.sequence import WAITING_CALLS
+from cudaprof.results import columns as c
+from cudaprof.system.progress import Progress
+from cudaprof.trace.database import quoted
+from cudaprof.trace.needs import Need
+from cudaprof.trace.ownership import Owner
+from cudaprof.trace.remembering import remembered
+from cudaprof.trace.schema import MEMCOPIES, MEMSETS
+from cudaprof.trace.stacks import Frame, FrameKind, Site
+from cudaprof.trace.trace import Trace
+
+# The indices of some charges.
+Members = Sequence[int]
+Amounts = NDArray[Any]
+Key = TypeVar("Key", bound=Hashable)
+
+_SUMMED = (c.CODE_KERNELS, c.KERNEL_TIME, c.CODE_TRANSFERS, c.TRANSFER_TIME, c.WAITS, c.WAIT_TIME)
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """Where a charge comes from."""
+
+    stack_id: int | None
+    frames: tuple[Frame, ...]
+    site: Site
+
+    @cached_property
+    def own_frames(self) -> tuple[Frame, ...]:
+        """The frames that stay when libraries fold away. Where none is the user's, those of packages stand in."""
+        has_users_frame = any(is_function(frame) and frame.owner is Owner.USER for frame in self.frames)
+        shown_owner = Owner.USER if has_users_frame else Owner.PACKAGE
+        return tuple(frame for frame in self.frames if not is_function(frame) or frame.owner is shown_owner)
+
+    @cached_property
+    def modules(self) -> tuple[Frame, ...]:
+        """The modules that call one another, the outermost first."""
+        modules: list[Frame] = []
+        for frame in self.frames:
+            if frame in modules:  # A checkpointed module runs again beneath its own backward node.
+                del modules[modules.index(frame) + 1 :]
+            elif frame.kind is FrameKind.MODULE:
+                modules.append(frame)
+        return tuple(modules)
+
+
+def is_function(frame: Frame) -> bool:
+    return frame.kind in (FrameKind.PYTHON, FrameKind.NATIVE)
+
+
+@dataclass(frozen=True, eq=False)
+class Charges:
+    """All charges of a trace. `origins`, `work_names` and each array of `amounts` have an entry for each."""
+
+    stacks: Stacks
+    origins: list[Origin]
+    # The full name of the kernel or copy. It is None for waits.
+    work_names: list[str | None]
+    # The amounts by the keys of their columns.
+    amounts: Mapping[str, Amounts]
+    # Whether the source has the API calls that tell of waits.
+    knows_waits: bool
+
+    @cached_property
+    def gpu_ns(self) -> list[int]:
+        return list((self.amounts[c.KERNEL_TIME.key] + self.amounts[c.TRANSFER_TIME.key]).tolist())
+
+    @cached_property
+    def kernel_ns(self) -> int:
+        """The time of all kernels."""
+        return int(self.amounts[c.KERNEL_TIME.key].sum())
+
+    def sums(self, rows: Sequence[Members]) -> dict[str, Amounts]:
+        """Returns each amount for rows that consist of these charges."""
+        members = np.fromiter(chain.from_iterable(rows), np.int64)
+        row_of_member = np.repeat(np.arange(len(rows)), [len(row) for row in rows])
+        sums = {}
+        for key, amounts in self.amounts.items():
+            sums[key] = np.zeros(len(rows), amounts.dtype)
+            np.add.at(sums[key], row_of_member, amounts[members])
+        return sums
+
+    def heaviest(self, keyed: Iterable[tuple[Key, int]]) -> tuple[Key, int] | None:
+        """Takes pairs of a key and a charge. Returns the key with most GPU time and that time, or None without any."""
+        times_ns: dict[Key, int] = {}
+        for key, charge in keyed:
+            times_ns[key] = times_ns.get(key, 0) + self.gpu_ns[charge]
+        return max(times_ns.items(), key=lambda entry: entry[1], default=None)
+
+
+def knows_code(trace: Trace) -> bool:
+    """Tells whether any work leads to code. Sessions that older versions imported have operators, but no stacks."""
+    return Need.STACKS in trace.offers or trace.has("operator_id")
+
+
+@remembered
+def charges_of(trace: Trace, progress: Progress) -> Charges:
+    """Returns the charges of the work and the calls that the filter keeps. A trace that knows no code has none."""
+    stacks = stacks_of(trace, progress)
+    summed = trace.query(_charges_sql(trace), progress)
+    keys = list(zip(summed["stack_id"].to_pylist(), summed["operator"].to_pylist(), strict=True))
+    origins_by_key = {key: _origin(stacks, *key) for key in set(keys)}
+    origins = [origins_by_key[key] for key in keys]
+
+    amounts = {column.key: summed[column.key].to_numpy() for column in _SUMMED}
+    is_backward = np.array([bool(origin.site.is_backward) for origin in origins], bool)
+    amounts[c.BACKWARD_TIME.key] = np.where(is_backward, amounts[c.KERNEL_TIME.key], 0)
+    return Charges(stacks, origins, summed["work_name"].to_pylist(), amounts, knows_waits=trace.has("api_calls"))
+
+
+def _origin(stacks: Stacks, stack_id: int | None, operator: str | None) -> Origin:
+    frames = stacks.frames(stack_id)
+    site = stacks.site(stack_id)
+    if operator is not None and site.operator is None:
+        frames.append(Frame(FrameKind.OPERATOR, operator))
+        site = replace(site, operator=operator)
+    return Origin(stack_id, tuple(frames), site)
+
+
+def _charges_sql(trace: Trace) -> str:
+    is_blocking_copy = "regexp_matches(name, '^(cuda|cu)Memcpy') AND NOT contains(name, 'Async')"
+    waiting_names = f"""SELECT name_id FROM names
+                        WHERE kind = 'api' AND (regexp_matches(name, {quoted(WAITING_CALLS)}) OR {is_blocking_copy})"""
+    transfers = "count(*) AS transfers, sum(gpu_ns) AS transfer_ns"
+    sums = ", ".join(f"coalesce(sum({column.key}), 0)::BIGINT AS {column.key}" for column in _SUMMED)
+    return f"""
+        WITH parts AS (
+            SELECT stack_id, operator_id, name_id, count(*) AS kernels, sum(gpu_ns) AS kernel_ns
+            FROM kernels GROUP BY ALL
+            UNION ALL BY NAME
+            SELECT stack_id, operator_id, {MEMCOPIES.name_sql} AS transfer, {transfers} FROM memcopies GROUP BY ALL
+            UNION ALL BY NAME
+            SELECT stack_id, operator_id, {MEMSETS.name_sql} AS transfer, {transfers} FROM memsets GROUP BY ALL
+            UNION ALL BY NAME
+            SELECT stack_id, count(*) AS waits, sum(duration_ns) AS wait_ns
+            FROM api_calls WHERE name_id IN ({waiting_names}) GROUP BY ALL
+            UNION ALL BY NAME
+            -- A copy to pageable memory holds the host even if it is called asynchronous.
+            SELECT stack_id, sum(duration_ns) AS wait_ns
+            FROM api_calls SEMI JOIN (FROM memcopies WHERE direction = 'DtoH' AND target_memory = 'pageable')
+                           USING (process, correlation)
+            WHERE name_id NOT IN ({waiting_names}) GROUP BY ALL)
+        SELECT stack_id, operator.name AS operator, coalesce(kernel.name, transfer) AS work_name, {sums}
+        FROM parts LEFT JOIN names kernel USING (name_id) LEFT JOIN names operator ON operator.name_id = operator_id
+        WHERE {knows_code(trace)} GROUP BY ALL ORDER BY ALL"""
+
+
+def percent(parts: Amounts, wholes: Amounts | int) -> pa.Array:
+    """Returns the parts in percent of the wholes, and null where a whole is 0."""
+    wholes = np.broadcast_to(wholes, parts.shape)
+    return pa.array(100 * parts / np.maximum(wholes, 1), mask=wholes == 0)

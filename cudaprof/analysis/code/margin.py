@@ -1,0 +1,79 @@
+"""The time of each line of one file, and the text to show beside it."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+from cudaprof.analysis.code.charges import charges_of
+from cudaprof.analysis.code.rows import COSTS, CodeTable, Row, code_table
+from cudaprof.analysis.code.stacks import stacks_of
+from cudaprof.results import columns as c
+from cudaprof.results.table import Order
+from cudaprof.system.progress import Progress
+from cudaprof.trace.trace import Trace
+
+_LARGEST_SOURCE_BYTES = 1 << 22
+
+
+@dataclass(frozen=True)
+class SourceText:
+    """The lines of a file by their numbers. It is for the screen alone: exports hold only the lines that were kept."""
+
+    lines: dict[int, str]
+    # Whether these are all lines of the file on disk, and not just those that the session kept.
+    is_whole: bool
+
+
+def source_files(trace: Trace, progress: Progress) -> list[str]:
+    """Returns the user's files that caused work or waits, those with most GPU time of their own first."""
+    charges = charges_of(trace, progress)
+    own_ns: dict[str, int] = {}
+    for origin, gpu_ns in zip(charges.origins, charges.gpu_ns, strict=True):
+        for frame in origin.own_frames:
+            if frame.file is not None:
+                own_ns.setdefault(frame.file, 0)
+        if origin.site.user_file in own_ns:
+            own_ns[origin.site.user_file] += gpu_ns
+    return sorted(own_ns, key=lambda file: (-own_ns[file], file))
+
+
+def margin_table(trace: Trace, file: str, progress: Progress) -> CodeTable:
+    """Returns a row for each line of the file that some stack passes through, in the file's order.
+
+    A row's costs are those of `line_table`. A further column adds the kernel time of the functions that it calls.
+    """
+    charges = charges_of(trace, progress)
+    rows: dict[int, Row] = defaultdict(lambda: Row({}))
+    for charge, origin in enumerate(charges.origins):
+        for line in {frame.line for frame in origin.frames if frame.file == file and frame.line is not None}:
+            rows[line].inclusive_members.append(charge)
+        if origin.site.user_file == file and origin.site.user_line is not None:
+            rows[origin.site.user_line].members.append(charge)
+    for line, row in rows.items():
+        row.values = {c.LINE: line, c.SOURCE_TEXT: charges.stacks.text(file, line)}
+    columns = (c.LINE, c.INCLUSIVE_TIME, *COSTS, c.SOURCE_TEXT)
+    return code_table(charges, list(rows.values()), columns, Order(c.LINE.key))
+
+
+def source_text(trace: Trace, file: str, progress: Progress) -> SourceText:
+    """Returns the file on disk if it agrees with every line that the session kept of it, and else those lines.
+
+    A session can name any path. So a file of which it kept no text is not even opened.
+    """
+    kept = stacks_of(trace, progress).kept_lines(file)
+    if any(text.strip() for text in kept.values()):
+        on_disk = _lines_on_disk(Path(file))
+        if all(line in on_disk and on_disk[line].strip() == text.strip() for line, text in kept.items()):
+            return SourceText(on_disk, is_whole=True)
+    return SourceText(dict(sorted(kept.items())), is_whole=False)
+
+
+def _lines_on_disk(path: Path) -> dict[int, str]:
+    """Returns no lines unless the path is a plain file of a source's size."""
+    try:
+        if not path.is_file() or not 0 < path.stat().st_size <= _LARGEST_SOURCE_BYTES:
+            return {}
+        with path.open(encoding="utf-8-sig", errors="replace") as source:
+            return {number: text.rstrip("\n") for number, text in enumerate(source, start=1)}
+    except (OSError, ValueError):
+        return {}

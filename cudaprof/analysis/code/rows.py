@@ -1,0 +1,89 @@
+"""Makes a table of rows that each stand for some charges."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from cudaprof.analysis.code.charges import Charges, Members, percent
+from cudaprof.results import columns as c
+from cudaprof.results.table import Order, Table
+from cudaprof.results.tree import NO_PARENT, Tree
+from cudaprof.results.units import Unit
+
+NO_STACK = "(no stack)"
+COSTS = (
+    *(c.KERNEL_TIME, c.CODE_SHARE, c.CODE_KERNELS, c.BACKWARD_TIME, c.BACKWARD_SHARE),
+    *(c.CODE_TRANSFERS, c.TRANSFER_TIME, c.WAITS, c.WAIT_TIME),
+)
+
+
+@dataclass(eq=False)
+class Row:
+    """A row while it is gathered."""
+
+    # What it shows besides its costs.
+    values: dict[c.Column, Any]
+    # The charges that its costs sum up.
+    members: list[int] = field(default_factory=list)
+    # Those and the charges of all that it calls.
+    inclusive_members: list[int] = field(default_factory=list)
+    parent: int = NO_PARENT
+
+
+@dataclass(frozen=True, eq=False)
+class CodeTable(Table):
+    """A table whose rows stand for stacks."""
+
+    # For each row, the stacks of its work and of all that it calls. None stands for the work that has no stack.
+    stack_ids: Sequence[frozenset[int | None]]
+
+
+@dataclass(frozen=True, eq=False)
+class CodeTree(Tree, CodeTable):
+    """Such a table whose rows nest."""
+
+
+def code_table(charges: Charges, rows: Sequence[Row], columns: tuple[c.Column, ...], order: Order) -> CodeTable:
+    """Returns a table of the rows, in their order. `columns` may name any cost, and any of the rows' values."""
+    data = _costs(charges, rows)
+    for column in columns:
+        if column.key not in data:
+            data[column.key] = pa.array([row.values.get(column) for row in rows], _type_of(column))
+    table = Table.of(columns, pa.table(data), order)
+    stack_ids = [_stack_ids(charges, row.inclusive_members or row.members) for row in rows]
+    return CodeTable(table.columns, table.data, table.order, stack_ids)
+
+
+def code_tree(charges: Charges, rows: Sequence[Row], columns: tuple[c.Column, ...], order: Order) -> CodeTree:
+    """Returns a tree as `code_table` returns a table. A parent comes before its children in `rows`."""
+    for row in rows:
+        row.values[c.CODE_DEPTH] = 0 if row.parent == NO_PARENT else rows[row.parent].values[c.CODE_DEPTH] + 1
+    table = code_table(charges, rows, (*columns, c.CODE_DEPTH), order)
+    parents = np.array([row.parent for row in rows], np.int64)
+    return CodeTree(table.columns, table.data, table.order, stack_ids=table.stack_ids, parents=parents)
+
+
+def _costs(charges: Charges, rows: Sequence[Row]) -> dict[str, Any]:
+    sums = charges.sums([row.members for row in rows])
+    kernel_ns = sums[c.KERNEL_TIME.key]
+    costs: dict[str, Any] = dict(sums)
+    costs[c.CODE_SHARE.key] = percent(kernel_ns, charges.kernel_ns)
+    costs[c.BACKWARD_SHARE.key] = percent(sums[c.BACKWARD_TIME.key], kernel_ns)
+    costs[c.INCLUSIVE_TIME.key] = charges.sums([row.inclusive_members for row in rows])[c.KERNEL_TIME.key]
+    if not charges.knows_waits:
+        for column in (c.WAITS, c.WAIT_TIME):
+            costs[column.key] = pa.nulls(len(rows), pa.int64())
+    return costs
+
+
+def _stack_ids(charges: Charges, members: Members) -> frozenset[int | None]:
+    return frozenset(charges.origins[charge].stack_id for charge in members)
+
+
+def _type_of(column: c.Column) -> pa.DataType:
+    if column.unit.is_text:
+        return pa.string()
+    return pa.float64() if column.unit is Unit.PERCENT else pa.int64()
