@@ -27,6 +27,7 @@ def record(
     nvtx_range: str | None = None,
     profiler_api: bool = False,
     all_api_calls: bool = False,
+    stacks: bool = True,
     counters: str | Sequence[str] = (),
     counters_for: str | None = None,
     counters_skip: int = 0,

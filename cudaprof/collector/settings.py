@@ -50,6 +50,8 @@ class Settings:
     time_limit_s: float | None = None
     repeats: int = 1
     all_api_calls: bool = False
+    # What a recording is asked for. Whether a stored session has stacks is told only by its tables.
+    stacks: bool = True
     selection: Selection = field(default_factory=Selection)
     traces: tuple[SystemTrace, ...] = ()
     counting: Counting | None = None

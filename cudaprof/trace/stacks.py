@@ -85,6 +85,10 @@ class StackWriter:
             parent_id = self.below(parent_id, frame)
         return parent_id
 
+    def site(self, stack_id: int) -> Site:
+        """Returns what a stack comes down to."""
+        return self._nodes[stack_id].site
+
     def rows(self) -> list[dict[str, Any]]:
         """Returns the rows of the table `stacks`."""
         return [

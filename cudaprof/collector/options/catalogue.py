@@ -78,6 +78,17 @@ ALL_API_CALLS = RecordingOption(
     variable="CUDAPROF_ALL_API_CALLS",
     attribute="all_api_calls",
 )
+STACKS = RecordingOption(
+    name="stacks",
+    kind=Switch(),
+    default=Settings.stacks,
+    help="Record the code behind each call. Without it, recording costs a little less.",
+    title="Stacks",
+    tooltip="Records the line, module and operator behind each call. Nsight Systems does not.",
+    row=5,
+    variable="CUDAPROF_STACKS",
+    attribute="stacks",
+)
 
 # These have no rows of their own in a session's properties (`is_listed`), since `Selection` describes them together.
 DELAY = RecordingOption(
@@ -223,6 +234,7 @@ OPTIONS: list[RecordingOption[Any]] = [
     NVTX_RANGE,
     PROFILER_API,
     ALL_API_CALLS,
+    STACKS,
     COUNTERS,
     COUNTERS_FOR,
     COUNTERS_SKIP,

@@ -9,6 +9,9 @@ import pyarrow as pa
 from cudaprof.readers.lookup import Columns, null_if_zero, translate
 from cudaprof.readers.spool.barriers import barriers_of_shapes
 from cudaprof.readers.spool.collectives import Communicators
+from cudaprof.readers.spool.event_stacks import CallStacks, CapturedStacks
+from cudaprof.readers.spool.nodes import NO_STACK, NodeStacks
+from cudaprof.readers.spool.operator_calls import argument_columns
 from cudaprof.readers.spool.records import LOST_NAME, SHAPE_SIZES, RecordKind, Records, SpoolFile, no_records
 from cudaprof.trace.schema import DIRECTIONS, DIRECTIONS_WITH_MIGRATIONS, MEMORY_KINDS, RANGE_STYLES
 from cudaprof.trace.writer import Device, ProcessWriter, choices
@@ -31,20 +34,29 @@ def spool_devices(spool: SpoolFile) -> list[Device]:
     return list(devices.values())
 
 
+def thread_rows(spool: SpoolFile) -> list[dict[str, object]]:
+    """Returns the rows of the table `threads`. Of several records for one thread, the last counts."""
+    names = {thread: spool.known_name(name) for name, thread in spool.all(RecordKind.THREAD).tolist()}
+    return [{"thread": thread, "name": name} for thread, name in names.items() if name]
+
+
 class SpoolEvents:
     """Converts the events of a spool, and gives their names to the writer. The time `zero_ns` becomes 0."""
 
-    def __init__(self, spool: SpoolFile, writer: ProcessWriter, zero_ns: int) -> None:
+    def __init__(self, spool: SpoolFile, writer: ProcessWriter, stacks: NodeStacks, zero_ns: int) -> None:
         self._spool = spool
         self._writer = writer
         self._zero_ns = zero_ns
         self._communicators = Communicators(spool)
+        self._stacks = stacks
+        self._call_stacks = CallStacks(spool, stacks)
+        self._captured_stacks = CapturedStacks(spool, stacks, self._call_stacks)
 
     def all(self) -> Iterator[tuple[str, Columns]]:
         """Gives each batch with the name of its table. API calls come first, as the writer needs."""
         for calls in self._spool.batches(RecordKind.CALL):
             self._communicators.add_calls(calls)
-            yield "api_calls", self._call_columns(calls)
+            yield "api_calls", self._call_columns(calls) | self._call_stacks.columns_of(calls)
         for columns in self._kernels():
             yield "kernels", columns
         for copies in self._spool.batches(RecordKind.MEMCOPY):
@@ -53,6 +65,10 @@ class SpoolEvents:
             yield "memsets", self._transfer_columns(memsets)
         for ranges in self._ranges():
             yield "ranges", self._range_columns(ranges)
+        for samples in self._spool.batches(RecordKind.HOST_SAMPLE):
+            yield "host_samples", self._sample_columns(samples)
+        for operator_calls in self._spool.batches(RecordKind.OPERATOR_CALL):
+            yield "operator_calls", self._operator_columns(operator_calls)
 
     def _times(self, records: Records, keeps_start: bool = False) -> Columns:
         """Returns the starts and the ends, with null for lost times. With `keeps_start`, only an end can be null."""
@@ -92,6 +108,7 @@ class SpoolEvents:
                 columns["name_id"] = columns["name_id"].fill_null(self._writer.kernel_name(LOST_NAME))
             columns["stream"] = kernels["stream"]
             columns["correlation"] = null_if_zero(kernels["correlation"])
+            columns |= self._captured_stacks.columns_of_kernels(kernels, columns["graph"])
             yield columns | self._communicators.columns_of(kernels)
 
     def _shape_columns(self, shapes: Records) -> dict[str, pa.Array]:
@@ -112,6 +129,7 @@ class SpoolEvents:
             "correlation": null_if_zero(transfers["correlation"]),
             "graph": null_if_zero(transfers["graph"]),
             "target_memory": _memory_kinds(transfers["target_memory"]),
+            **self._captured_stacks.columns_of_transfers(transfers),
         }
 
     def _copy_columns(self, copies: Records) -> Columns:
@@ -140,6 +158,19 @@ class SpoolEvents:
             "style": choices(ranges["style"], RANGE_STYLES),
             "name_id": translate(ranges["name"], name_id),
             "domain_id": translate(ranges["domain"], lambda name: name_id(name) if name else None),
+        }
+
+    def _sample_columns(self, samples: Records) -> Columns:
+        places = self._stacks.places(samples["stack"])
+        has_stack = places != NO_STACK
+        samples = samples[has_stack]
+        return self._times(samples) | {"thread": samples["thread"], "stack_id": self._stacks.ids(places[has_stack])}
+
+    def _operator_columns(self, calls: Records) -> Columns:
+        return self._times(calls, keeps_start=True) | {
+            "thread": calls["thread"],
+            "name_id": translate(calls["name"], lambda name: self._writer.range_name(self._spool.names[name])),
+            **argument_columns(self._spool, calls),
         }
 
 

@@ -43,6 +43,7 @@ def spool_problems(spool: SpoolFile, header: SpoolHeader) -> Iterator[Problem]:
         yield ending
     yield from _cupti_problems(spool, header)
     yield from _untraceable(spool)
+    yield from _stack_problems(spool.notes)
 
 
 def _process_title(spool: SpoolFile, header: SpoolHeader) -> str:
@@ -112,6 +113,27 @@ def _untraceable(spool: SpoolFile) -> Iterator[Problem]:
         if uses_managed_memory:
             message = f"Unified-memory migrations cannot be traced on this system ({causes[0]})."
             yield Problem("no_migrations", message, incomplete=True)
+
+
+def _stack_problems(notes: Notes) -> Iterator[Problem]:
+    if versions := notes["unknown_python"]:
+        message = (
+            f"The stacks of Python {versions[0]} cannot be read, so no Python line is named. All times are recorded. "
+            "For lines, use CPython 3.10 to 3.14."
+        )
+        yield Problem("unknown_python", message)
+    if versions := notes["unknown_pytorch"]:
+        message = (
+            f"The operators of PyTorch {versions[0]} cannot be read. So no operator or shape is named, and work of "
+            "the backward pass does not lead to its forward line. All times are recorded."
+        )
+        yield Problem("unknown_pytorch", message)
+    if notes["no_memory_reads"]:
+        message = (
+            "This system forbids process_vm_readv, as some sandboxes do. So PyTorch's modules are not named, nor is "
+            "what the host did in long gaps. Allow that system call to see them."
+        )
+        yield Problem("no_memory_reads", message)
 
 
 def _counter_problems(notes: Notes) -> Iterator[Problem]:

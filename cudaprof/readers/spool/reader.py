@@ -7,9 +7,12 @@ from pathlib import Path
 from cudaprof.readers.destination import blaming, first_counter_set
 from cudaprof.readers.parts import read_parts
 from cudaprof.readers.spool.clocks import clock_drifts
+from cudaprof.readers.spool.cost import recording_ns_per_call
 from cudaprof.readers.spool.counters import counter_tables
-from cudaprof.readers.spool.events import SpoolEvents, spool_devices
+from cudaprof.readers.spool.events import SpoolEvents, spool_devices, thread_rows
+from cudaprof.readers.spool.frames import NodeFrames
 from cudaprof.readers.spool.header import read_header
+from cudaprof.readers.spool.nodes import NodeStacks
 from cudaprof.readers.spool.problems import NEVER_BEGUN, spool_problems
 from cudaprof.readers.spool.ranks import spool_ranks
 from cudaprof.readers.spool.records import SpoolFile
@@ -52,9 +55,14 @@ class _Run:
                 origin_ns=self.origin_ns,
                 program=spool.first_note("program"),
                 rank=self.ranks[path],
+                recording_ns_per_call=recording_ns_per_call(spool.notes),
             )
             with ProcessWriter(folder, process, spool_devices(spool)) as writer:
-                events = SpoolEvents(spool, writer, zero_ns=self.origin_ns + self.drifts_ns[path])
+                frames = NodeFrames(spool)
+                stacks = NodeStacks(spool, frames, writer.stacks)
+                writer.add_rows("source_lines", frames.source_rows())
+                writer.add_rows("threads", thread_rows(spool))
+                events = SpoolEvents(spool, writer, stacks, zero_ns=self.origin_ns + self.drifts_ns[path])
                 for batches in (events.all(), counter_tables(spool, writer, first_counter_set(part))):
                     for table, columns in batches:
                         writer.add(table, columns)

@@ -40,6 +40,23 @@ class RecordKind(IntEnum):
     VARIANT = 11  # The registers and shared memory of a counted launch.
     COLLECTIVE = 12  # A span in which a thread launched NCCL's work for one communicator.
     FUNCTION = 13  # A function of a module that was loaded.
+    NODE = 14  # A frame and its parent. A stack is the id of its innermost node.
+    CALL_STACK = 15
+    SHAPE_STACK = 16  # Where the kernel node of a graph was captured.
+    TRANSFER_STACK = 17  # The same for a copy or memset.
+    HOST_SAMPLE = 18
+    OPERATOR_CALL = 19
+    SOURCE_LINE = 20
+    THREAD = 21
+
+
+class NodeKind(IntEnum):
+    PYTHON = 0
+    NATIVE = 1
+    MODULE = 2
+    OPERATOR = 3
+    BACKWARD = 4
+    TRACEBACK = 5  # The user's lines that torch.compile compiled into the code of its parent.
 
 
 def _record(**fields: str) -> np.dtype[Any]:
@@ -78,6 +95,14 @@ _LAYOUTS = {
     RecordKind.VARIANT: _record(counted="i8", **dict.fromkeys(VARIANT, "i4")),
     RecordKind.COLLECTIVE: _record(**_TIMES, communicator="i8", thread="u4"),
     RecordKind.FUNCTION: _record(name="u8", registers="i4", barriers="i4"),
+    RecordKind.NODE: _record(id="u8", parent="u8", name="u8", detail="u8", place="u8", kind="u1"),
+    RecordKind.CALL_STACK: _record(stack="u8", correlation="u4"),
+    RecordKind.SHAPE_STACK: _record(shape="u8", stack="u8"),
+    RecordKind.TRANSFER_STACK: _record(start_ns="i8", stack="u8", correlation="u4"),
+    RecordKind.HOST_SAMPLE: _record(**_TIMES, stack="u8", thread="u4"),
+    RecordKind.OPERATOR_CALL: _record(**_TIMES, name="u8", arguments="u8", thread="u4"),
+    RecordKind.SOURCE_LINE: _record(file="u8", text="u8", line="i4"),
+    RecordKind.THREAD: _record(name="u8", thread="u4"),
 }
 
 
@@ -103,6 +128,11 @@ class SpoolFile:
     def names(self) -> dict[int, str]:
         """The text of each name, by its id. Any other id gives `LOST_NAME`."""
         return defaultdict(lambda: LOST_NAME, self.texts(RecordKind.NAME))
+
+    def known_name(self, name_id: int) -> str | None:
+        """Returns the text of a name, or None if it is not in the file."""
+        text = self.names.get(name_id, LOST_NAME)
+        return None if text == LOST_NAME else text
 
     @cached_property
     def notes(self) -> Notes:
@@ -142,6 +172,10 @@ class SpoolFile:
 
     def all(self, kind: RecordKind) -> Records:
         return np.concatenate(list(self.batches(kind)))
+
+    def count(self, kind: RecordKind) -> int:
+        """Returns how many whole records of a kind there are, without reading them."""
+        return sum(chunk.length // _LAYOUTS[kind].itemsize for chunk in self._chunks[kind])
 
     def last_chunk(self, kind: RecordKind) -> Records:
         """Returns the records of this kind that were written last."""

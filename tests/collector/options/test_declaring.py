@@ -198,7 +198,7 @@ def test_each_kind_of_value_survives_the_project_and_the_dialog(qtbot, declare, 
     )
     declare(option)
     given = with_options(Settings("app"), {option: value})
-    assert option_variables(given) == {"NEW": variable}
+    assert option_variables(given) == option_variables(Settings("app")) | {"NEW": variable}
     for settings in (given, Settings("app")):
         assert loaded(stored(settings)) == settings
         dialog = open_dialog(qtbot, settings)

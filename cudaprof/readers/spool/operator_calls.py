@@ -1,0 +1,65 @@
+"""Reads the arguments that the collector noted for some calls of PyTorch's operators."""
+
+import json
+from functools import cache
+
+import msgspec
+import pyarrow as pa
+
+from cudaprof.readers.lookup import Columns
+from cudaprof.readers.spool.records import Records, SpoolFile
+
+# PyTorch's names for the numbers of c10::ScalarType. Its versions only ever add to them.
+_TYPE_NAMES = dict(
+    enumerate(
+        (
+            *("uint8", "int8", "int16", "int32", "int64", "float16", "float32", "float64"),
+            *("complex32", "complex64", "complex128", "bool", "qint8", "quint8", "qint32", "bfloat16"),
+            *("quint4x2", "quint2x4", "bits1x8", "bits2x4", "bits4x2", "bits8", "bits16"),
+            *("float8_e5m2", "float8_e4m3fn", "float8_e5m2fnuz", "float8_e4m3fnuz", "uint16", "uint32", "uint64"),
+            *(f"uint{bits}" for bits in range(1, 8)),
+            *(f"int{bits}" for bits in range(1, 8)),
+            *("float8_e8m0fnu", "float4_e2m1fn_x2"),
+        )
+    )
+)
+_COLUMNS = ("shapes", "types", "settings")
+
+
+class _Tensor(msgspec.Struct):
+    sizes: list[int]
+    type: int
+
+
+_Argument = _Tensor | bool | int | list[int] | None
+
+
+def argument_columns(spool: SpoolFile, calls: Records) -> Columns:
+    """Returns the shapes, types and settings of these calls. They are null where the arguments are lost."""
+
+    @cache
+    def texts_of(name_id: int) -> dict[str, str]:
+        return _argument_texts(spool.names[name_id])
+
+    rows = [texts_of(name_id) for name_id in calls["arguments"].tolist()]
+    return {column: pa.array([row.get(column) for row in rows], pa.string()) for column in _COLUMNS}
+
+
+def _argument_texts(noted: str) -> dict[str, str]:
+    try:
+        arguments = msgspec.json.decode(noted, type=list[_Argument])
+    except msgspec.DecodeError:
+        return {}
+    shapes: list[list[int]] = []
+    types: list[str | None] = []
+    settings: list[_Argument] = []
+    for argument in arguments:
+        if isinstance(argument, _Tensor):
+            shapes.append(argument.sizes)
+            types.append(_TYPE_NAMES.get(argument.type))
+            settings.append(None)
+        else:
+            shapes.append([])
+            types.append(None)
+            settings.append(argument)
+    return {"shapes": json.dumps(shapes), "types": json.dumps(types), "settings": json.dumps(settings)}
