@@ -8,7 +8,9 @@ from cudaprof.analysis.calls.table import calls_table
 from cudaprof.analysis.code.flame import flame_tree
 from cudaprof.analysis.code.tables import function_table, line_table, module_table, operator_table
 from cudaprof.analysis.frames.draws import NO_DRAWS, draws_table, states_table
+from cudaprof.analysis.gaps.table import NO_GAPS, gaps_table
 from cudaprof.analysis.ranges.tree import ranges_table
+from cudaprof.analysis.steps.phases import why_not_analysed
 from cudaprof.analysis.summary.tables import LAUNCH_COLUMNS, api_table, kernel_table, memcopy_table, summary_table
 from cudaprof.analysis.timeline.lanes import EventKind
 from cudaprof.analysis.timeline.search import Target
@@ -18,6 +20,7 @@ from cudaprof.results.name_styles import NameStyle
 from cudaprof.results.table import Table
 from cudaprof.results.tree import Tree
 from cudaprof.system.progress import Progress
+from cudaprof.trace.filter import Span
 from cudaprof.trace.needs import Need
 from cudaprof.trace.trace import Trace
 
@@ -36,6 +39,8 @@ class TableKind:
     traits: tuple[str, ...] = ("name",)
     # Whether each row is one piece of GPU work, so that a row's number is that work's index.
     lists_single_calls: bool = False
+    # Whether each row is a stretch of time, with a `start_ns` and a `duration_ns`.
+    lists_spans: bool = False
 
     @property
     def has_colours(self) -> bool:
@@ -44,10 +49,16 @@ class TableKind:
     def why_empty(self, trace: Trace) -> str:
         if self.lists_single_calls and Need.SINGLE_CALLS not in trace.offers:
             return Need.SINGLE_CALLS.value
+        if self.lists_spans:
+            return why_not_analysed(trace, self.title) or self.when_empty
         return self.when_empty
 
     def target(self, table: Table, row: int) -> Target | None:
         """Returns what the timeline should show for this row, if it stands for any events."""
+        if self.lists_spans:
+            record = table.record(row)
+            span = Span(record["start_ns"], record["start_ns"] + record["duration_ns"])
+            return Target(EventKind.BUSY, {"name": self.title}, span=span)
         if self.events is None:
             return None
         target = self._events_like(self.events, table.record(row))
@@ -90,6 +101,7 @@ CODE_TABLES = (
     TableKind("operators", "Operators", operator_table, Need.STACKS.value),
     TableKind("flame", "Flame Graph", flame_tree, Need.STACKS.value),
 )
+GAPS = TableKind("gaps", "Gaps", gaps_table, NO_GAPS, lists_spans=True)
 FRAME_TABLES = (
     TableKind("draws", "Draws", draws_table, NO_DRAWS, EventKind.SYSTEM, traits=("event",)),
     TableKind("states", "States", states_table, NO_DRAWS, EventKind.SYSTEM, traits=("event",)),
@@ -106,7 +118,7 @@ def by_key(*kinds: TableKind) -> dict[str, TableKind]:
     return kinds_by_key
 
 
-TABLE_KINDS = by_key(*TABLES, *CODE_TABLES, *FRAME_TABLES)
+TABLE_KINDS = by_key(*TABLES, *CODE_TABLES, GAPS, *FRAME_TABLES)
 
 
 def table_kind(key: str) -> TableKind:

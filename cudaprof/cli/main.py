@@ -22,6 +22,7 @@ from cudaprof.cli import (
     fetch,
     findings,
     frame,
+    gaps,
     import_,
     manual,
     occupancy,
@@ -60,7 +61,7 @@ app.command("import")(import_.import_)
 for command_on_events in (summary.summary, table.table, ranges.ranges, compare.compare, sql.sql, export.export):
     app.command()(with_filter(command_on_events))
 app.command(cls=plot.PlotCommand)(with_filter(plot.plot))
-for command_on_idle_time in (steps.steps, findings.findings, ranks.ranks):
+for command_on_idle_time in (steps.steps, findings.findings, gaps.gaps, ranks.ranks):
     app.command()(with_filter(command_on_idle_time, COARSE))
 for command in (
     trend.trend,

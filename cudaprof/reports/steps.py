@@ -12,7 +12,8 @@ from typing import Any
 import pyarrow as pa
 
 from cudaprof.analysis.findings.budget import Budget
-from cudaprof.analysis.findings.finding import Finding
+from cudaprof.analysis.findings.finding import Culprit, Finding
+from cudaprof.analysis.findings.recording_cost import RecordingCost
 from cudaprof.analysis.steps.phases import Phases
 from cudaprof.analysis.steps.steps import PARTS, Steps
 from cudaprof.reports.document import Cell, Grid
@@ -31,14 +32,19 @@ FINDING_SCHEMA = pa.schema(
         "end_ns": pa.int64(),
         "kernel": pa.string(),
         "loop": pa.int64(),
+        "file": pa.string(),
+        "line": pa.int64(),
+        "text": pa.string(),
+        "inferred": pa.bool_(),
     }
 )
 _WIDEST_PARAGRAPH = 110
+_INDENT = "   "
 # A smaller share of a step is not worth a line.
 LEAST_SHOWN_SHARE = 0.0005
 
 
-def steps_json(phases: Phases | None, budget: Budget) -> dict[str, Any]:
+def steps_json(phases: Phases | None, budget: Budget, cost: RecordingCost | None) -> dict[str, Any]:
     """Returns what `steps --format json` prints. It has the same keys if no loop was found."""
     steps = phases.main if phases else None
     described: dict[str, Any] = {
@@ -64,6 +70,8 @@ def steps_json(phases: Phases | None, budget: Budget) -> dict[str, Any]:
         }
     return described | {
         "budget": [{"cause": str(cause), "ns": ns} for cause, ns in budget.items()],
+        "recording_idle_ns": cost.idle_ns if cost else None,
+        "recording_idle_percent": cost.idle_percent if cost else None,
         "phases": phase_records(phases),
         "steps": steps.table().records() if steps else [],
     }
@@ -99,7 +107,7 @@ def shown_causes(budget: Budget) -> Budget:
     return {cause: budget[cause] for cause in largest_first if budget[cause] > least_ns}
 
 
-def steps_text(phases: Phases, budget: Budget) -> str:
+def steps_text(phases: Phases, budget: Budget, cost: RecordingCost | None) -> str:
     """Returns what `steps` prints above its table of single steps."""
     steps = phases.main
     assert steps
@@ -109,14 +117,18 @@ def steps_text(phases: Phases, budget: Budget) -> str:
         f"kernels {medians['kernel_ns']}, copies {medians['copy_ns']}, idle {medians['idle_ns']}.",
         f"{one_line(str(steps))}.",
     ]
-    return "\n\n".join(["\n".join(heading), grid_text(_causes_grid(steps, budget)), grid_text(_phases_grid(phases))])
+    causes = grid_text(causes_grid(budget))
+    if cost:
+        causes += f"\n{cost}"
+    return "\n\n".join(["\n".join(heading), causes, grid_text(_phases_grid(phases))])
 
 
-def _causes_grid(steps: Steps, budget: Budget) -> Grid:
+def causes_grid(budget: Budget) -> Grid:
     rows = []
     for cause, ns in shown_causes(budget).items():
-        share_percent = 100 * ns / max(steps.elapsed_ns, 1)
-        rows.append([Cell(cause.heading), Cell(duration(ns)), Cell(show(share_percent, Unit.PERCENT))])
+        share = ns / max(sum(budget.values()), 1)
+        share_cell = Cell(show(100 * share, Unit.PERCENT), bar=share)
+        rows.append([Cell(cause.heading, tooltip=cause.explanation), Cell(duration(ns)), share_cell])
     return Grid(("Cause", "In a step", "Share"), rows, numbers=(1, 2))
 
 
@@ -149,9 +161,27 @@ def finding_records(findings: Sequence[Finding]) -> list[dict[str, Any]]:
             "end_ns": finding.span.end_ns if finding.span else None,
             "kernel": finding.kernel,
             "loop": finding.loop,
+            **_line_record(finding.culprit),
         }
         for finding in findings
     ]
+
+
+def _line_record(culprit: Culprit | None) -> dict[str, Any]:
+    if not culprit:
+        return dict.fromkeys(("file", "line", "text", "inferred"))
+    return {"file": culprit.file, "line": culprit.line, "text": culprit.text, "inferred": culprit.is_inferred}
+
+
+def quoted_line(finding: Finding) -> str:
+    """Returns the finding's line as "train.py:21  x = f(y)", or "" if its text is not known.
+
+    An inferred line is not quoted, since it is only the CUDA call after the time in question.
+    """
+    culprit = finding.culprit
+    if not culprit or not culprit.text or culprit.is_inferred:
+        return ""
+    return one_line(f"{culprit.place}  {culprit.text}")
 
 
 def stake(finding: Finding, has_steps: bool) -> str:
@@ -168,13 +198,15 @@ def findings_text(findings: Sequence[Finding], has_steps: bool, width: int | Non
     line_width = min(width or _WIDEST_PARAGRAPH, _WIDEST_PARAGRAPH)
 
     def paragraph(text: str) -> str:
-        indent = "   "
-        return textwrap.fill(one_line(text), line_width, initial_indent=indent, subsequent_indent=indent)
+        return textwrap.fill(one_line(text), line_width, initial_indent=_INDENT, subsequent_indent=_INDENT)
 
     sections = []
     for rank, finding in enumerate(findings, 1):
         lines = [f"{rank}. {finding.title}: the remedy {stake(finding, has_steps)}"]
-        lines += [paragraph(finding.evidence), paragraph(f"Remedy: {finding.remedy}")]
+        lines.append(paragraph(finding.evidence))
+        if quotation := quoted_line(finding):
+            lines.append(f"{_INDENT}> {quotation}")
+        lines.append(paragraph(f"Remedy: {finding.remedy}"))
         if finding.span:
             lines.append(paragraph(f"Example: --span {finding.span}"))
         sections.append("\n".join(lines))

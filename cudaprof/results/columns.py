@@ -198,6 +198,23 @@ STEP_COPIES = Column(
 STEP_IDLE = Column("idle_ns", "Idle", Unit.DURATION, "The time in which nothing ran.", has_bar=True)
 KERNEL_COUNT = Column("kernels", "Kernels", Unit.COUNT, "Kernels launched in the step.")
 
+# Gaps.
+
+GAP_START = Column("start_ns", "Start", Unit.TIMESTAMP, "When the GPU fell idle, since the recording began.")
+GAP_TIME = Column("duration_ns", "Idle", Unit.DURATION, "How long the GPU ran nothing.", has_bar=True)
+GAP_PHASE = Column(
+    "phase", "Phase", Unit.TEXT, "loop or other work; in start-up, set-up, compilation, autotuning or warm-up."
+)
+CAUSE = Column("cause", "Cause", Unit.TEXT, "The cause with the largest part of the gap, as in a step's budget.")
+GAP_SITE = Column(
+    "site", "Where", Unit.TEXT, "Your line that holds most of the gap. If inferred, the CUDA calls around it."
+)
+WITHIN = Column("within", "In", Unit.TEXT, "What that line was in, such as a DataLoader, or an operator of a module.")
+NEXT_WORK = Column("next", "Next work", Unit.NAME, "The kernel, copy or memset that ended the gap.")
+IS_INFERRED = Column(
+    "inferred", "Inferred", Unit.ID, "Whether the host was not sampled, so that the line is only that of the next call."
+)
+
 # Comparisons.
 
 VERDICT = Column(

@@ -5,7 +5,7 @@ from enum import StrEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from cudaprof.analysis.findings.gaps import explain_gaps
+from cudaprof.analysis.findings.gaps import Gaps, explain_gaps
 from cudaprof.analysis.findings.sample import Sample
 from cudaprof.analysis.steps.focus import find_focus
 from cudaprof.analysis.steps.phases import find_phases, find_steps
@@ -52,6 +52,18 @@ _WORDS = {
 Budget = dict[Cause, int]
 
 
+def idle_by_cause(gaps: Gaps) -> dict[Cause, Times]:
+    """Returns each cause's part of each gap. The time in which kernels were loaded belongs to none."""
+    return {
+        Cause.COPIES: gaps.staging_ns,
+        Cause.LAUNCH: gaps.launching_ns,
+        Cause.WAITS: gaps.waiting_ns + gaps.allocating_ns,
+        Cause.HOST_GAPS: gaps.host_ns,
+        Cause.QUEUED: gaps.queued_ns,
+        Cause.UNKNOWN: gaps.unknown_ns,
+    }
+
+
 class Account:
     """What is known about the time of one loop, or of a run without steps.
 
@@ -61,7 +73,7 @@ class Account:
 
     def __init__(self, sample: Sample) -> None:
         self.sample = sample
-        self.gaps = explain_gaps(sample)
+        self.gaps = explain_gaps(sample, sample.lacks_kernels())
         loop = sample.loop
         self.repeats = len(loop) if loop else 1
         self.stalls_ns: Times = np.zeros(self.repeats, np.int64)
@@ -108,16 +120,7 @@ class Account:
 
     def _shares_of_idle_time(self) -> dict[Cause, float]:
         sample = self.sample
-        gaps = self.gaps
-        parts = {
-            Cause.COPIES: gaps.staging_ns,
-            Cause.LAUNCH: gaps.launching_ns,
-            Cause.WAITS: gaps.waiting_ns + gaps.allocating_ns,
-            Cause.HOST_GAPS: gaps.host_ns,
-            Cause.QUEUED: gaps.queued_ns,
-            Cause.UNKNOWN: gaps.unknown_ns,
-        }
-        times = {cause: sample.per_step(ns * self.usual_share) for cause, ns in parts.items()}
+        times = {cause: sample.per_step(ns * self.usual_share) for cause, ns in idle_by_cause(self.gaps).items()}
         times[self._cause_of_trailing_idle()] += self.trailing_idle_ns
         total_ns = sum(times.values())
         if not total_ns:
@@ -154,13 +157,19 @@ def accounts(trace: Trace, range_name: str | None, progress: Progress) -> list[A
     return [Account(sample) for sample in samples if len(sample)]
 
 
-@remembered
-def main_budget(trace: Trace, range_name: str | None, progress: Progress) -> Budget:
-    """Returns the budget of the main loop's mean steady step. It is empty if there is no loop, or no work in it."""
+def main_account(trace: Trace, range_name: str | None, progress: Progress) -> Account | None:
+    """Returns the account of the main loop, or None if there is no loop, or no work in it."""
     focus = find_focus(trace, progress)
     steps = find_steps(trace, range_name, progress)
     if not focus or not steps:
-        return {}
+        return None
     progress.report("Accounting for the time")
     sample = Sample(trace, focus, steps, progress)
-    return Account(sample).budget if len(sample) else {}
+    return Account(sample) if len(sample) else None
+
+
+@remembered
+def main_budget(trace: Trace, range_name: str | None, progress: Progress) -> Budget:
+    """Returns the budget of the main loop's mean steady step. It is empty if there is no loop, or no work in it."""
+    account = main_account(trace, range_name, progress)
+    return account.budget if account else {}

@@ -1,16 +1,68 @@
 """One thing to fix."""
 
 from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+from numpy.typing import NDArray
 
 from cudaprof.trace.filter import Span
 
 # A saving below this share of the time is not worth a finding.
 LEAST_SHARE = 0.05
+Amounts = NDArray[Any]
+
+
+class Blamed(Enum):
+    """Whose stack is to blame for a kernel, copy or memset, or for the idle time before it."""
+
+    # That of the work itself.
+    WORK = auto()
+    # That of the wait which let the GPU run dry before the work.
+    WAITS = auto()
+    # Those of the calls that allocated or freed memory while the GPU idled.
+    ALLOCATIONS = auto()
+    # Those in which the host was sampled while the GPU idled.
+    HOST_TIME = auto()
+    # Any of these, by the cause of the idle time.
+    IDLE_TIME = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class Blame:
+    """What a suggestion is about. `amounts` has the part of that which belongs to each call of the sample."""
+
+    kind: Blamed
+    amounts: Amounts
+
+
+@dataclass(frozen=True)
+class Culprit:
+    """The user's line that holds most of what a finding or a gap is about, with its `share` of that.
+
+    `place` words it as "train.py:21", and `text` is the line itself, if that was kept. Code without debug information
+    has a place, but no file. `within` says what the line was mostly in, such as a DataLoader or a module.
+    If it `is_inferred`, the host was not sampled, and this is only the line of the CUDA call that ended the time.
+    `previous_place` is then that of the call before. `stack_id` is the heaviest of the line's stacks.
+    """
+
+    place: str
+    file: str | None
+    line: int | None
+    text: str | None
+    share: float
+    within: str | None
+    is_inferred: bool
+    previous_place: str | None
+    stack_id: int
 
 
 @dataclass(frozen=True)
 class Suggestion:
-    """What a rule has found in one loop. `saving_ns` is what its remedy should save in a step."""
+    """What a rule has found in one loop. `saving_ns` is what its remedy should save in a step.
+
+    Its line is found from `blame` or, without one, from the launches of its `kernel`.
+    """
 
     code: str
     title: str
@@ -18,6 +70,7 @@ class Suggestion:
     evidence: str
     remedy: str
     span: Span | None
+    blame: Blame | None = None
     kernel: str | None = None
     is_upper_bound: bool = False
 
@@ -32,6 +85,8 @@ class Finding:
     `loop` counts from 1, and is None unless there are several loops.
     `span` is an example on the timeline, or None without timestamps.
     `kernel` is the full name of the kernel that the finding is about.
+    `culprit` is its line, if stacks were recorded and one line holds a fair part. `accusation` is the sentence about
+    its lines, with which the `evidence` ends.
     """
 
     code: str
@@ -44,3 +99,5 @@ class Finding:
     kernel: str | None = None
     loop: int | None = None
     is_upper_bound: bool = False
+    culprit: Culprit | None = None
+    accusation: str = ""

@@ -43,10 +43,10 @@ class Gaps:
     lacks_kernels: bool
 
 
-def explain_gaps(sample: Sample) -> Gaps:
+def explain_gaps(sample: Sample, lacks_kernels: bool) -> Gaps:
     """Shares out the GPU's idle gaps among their causes.
 
-    Each cause in turn takes its part of what is left of each gap.
+    Each cause in turn takes its part of what is left of each gap. If the trace `lacks_kernels`, no cause is known.
     """
     gaps = sample.gaps
     launches = sample.launches
@@ -58,7 +58,6 @@ def explain_gaps(sample: Sample) -> Gaps:
         return taken_ns
 
     start_up_ns = take(_start_up_ns(sample))
-    lacks_kernels = sample.lacks_kernels()
     unknown_ns = take(np.where(~sample.has_launch | sample.follows_untimed() | lacks_kernels, left_ns, 0))
 
     since_queued_ns = gaps.ends - np.maximum(gaps.starts, launches.ends + _LAUNCH_LATENCY_NS)

@@ -9,8 +9,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from cudaprof.analysis.findings.budget import Account, Cause
-from cudaprof.analysis.findings.finding import Suggestion
+from cudaprof.analysis.findings.finding import Blame, Blamed, Suggestion
 from cudaprof.analysis.findings.intervals import Intervals
+from cudaprof.analysis.findings.recording_cost import recording_cost
 from cudaprof.analysis.findings.replay import Replay
 from cudaprof.analysis.findings.sample import Sample
 from cudaprof.analysis.steps.stalls import period_of
@@ -60,7 +61,9 @@ def long_host_gaps(account: Account, replay: Replay) -> Iterator[Suggestion]:
         )
         remedy = _remedy_for_gaps_before(sample, label, gap_ns) or remedy
         example = sample.example(sample.gaps[longest]) or example
-    yield Suggestion("idle", "The GPU waits for the CPU", saving_ns, evidence, remedy, example)
+    # Steps that stall are left out, or a checkpoint's line would be blamed for the usual gaps too.
+    blame = Blame(Blamed.HOST_TIME, np.where(account.usual_share < 1, 0, usual_ns))
+    yield Suggestion("idle", "The GPU waits for the CPU", saving_ns, evidence, remedy, example, blame)
 
 
 def _how_often(sample: Sample, calls: Mask, noun: str) -> str:
@@ -99,7 +102,18 @@ def periodic_stalls(account: Account, replay: Replay) -> Iterator[Suggestion]:
     evidence = f"{when}, the GPU is idle for {duration(float(stalls_ns.mean()))} longer than in the others."
     remedy = "Look for checkpoints, logging, evaluation or a new epoch. Do them less often, or in another thread."
     example = _longest_gap_in(account.sample, loop.span(int(stalled[stalls_ns.argmax()])))
-    yield Suggestion("periodic_stall", "Some steps stall", account.budget[Cause.PERIODIC], evidence, remedy, example)
+    saving_ns = account.budget[Cause.PERIODIC]
+    yield Suggestion("periodic_stall", "Some steps stall", saving_ns, evidence, remedy, example, _excess_idle(account))
+
+
+def _excess_idle(account: Account) -> Blame:
+    """Blames each line for its mean idle time in the steps that stall, less that in the other steps."""
+    sample = account.sample
+    stalls = account.stalls_ns[sample.step_numbers] > 0
+    stalled_steps = int(stalls.sum())
+    other_steps = len(stalls) - stalled_steps
+    weights = np.where(stalls, 1 / max(stalled_steps, 1), -1 / max(other_steps, 1))
+    return Blame(Blamed.IDLE_TIME, sample.gaps.lengths * weights[sample.step_of_call])
 
 
 def _longest_gap_in(sample: Sample, step: Span) -> Span:
@@ -120,9 +134,9 @@ def allocation(account: Account, replay: Replay) -> Iterator[Suggestion]:
         f" memory, mostly {calls.commonest}. The GPU is idle for {duration(idle_ns)} during them."
     )
     remedy = "Allocate once, before the loop, or from a pool with cudaMallocAsync."
-    yield Suggestion(
-        "allocation", "Memory is allocated in the loop", idle_ns, evidence, remedy, sample.example(in_steps)
-    )
+    example = sample.example(in_steps)
+    blame = Blame(Blamed.ALLOCATIONS, account.gaps.allocating_ns * account.usual_share)
+    yield Suggestion("allocation", "Memory is allocated in the loop", idle_ns, evidence, remedy, example, blame)
 
 
 def synchronization(account: Account, replay: Replay) -> Iterator[Suggestion]:
@@ -162,7 +176,8 @@ def synchronization(account: Account, replay: Replay) -> Iterator[Suggestion]:
     batched = _calls_for_reads(sample, waits, needless[reads_back]) & (replay.host_ns < account.gaps.long_ns)
     saving_ns = replay.saving_ns(follows_wait=still_waits, host_ns=np.where(batched, 0, replay.host_ns))
     example = sample.example(sample.gaps[needless])
-    yield Suggestion("synchronization", "Needless synchronization", saving_ns, evidence, remedy, example)
+    blame = Blame(Blamed.WAITS, np.bincount(needless, minlength=len(sample)))
+    yield Suggestion("synchronization", "Needless synchronization", saving_ns, evidence, remedy, example, blame)
 
 
 def _calls_for_reads(sample: Sample, waits: Integers, after_reads: Integers) -> Mask:
@@ -198,26 +213,30 @@ def launch_cost(account: Account, replay: Replay) -> Iterator[Suggestion]:
     )
     saving_ns = min(saving_ns, idle_ns)
     example = sample.example(sample.gaps[single & (account.gaps.launching_ns > 0)])
+    cost = recording_cost(account, replay)
+    recording = f" {cost}" if cost else ""
 
     tiny = single & (sample.work.lengths < TINY_KERNEL_NS)
     if are_many(sample, tiny) and 2 * tiny.sum() > sample.is_kernel.sum():
         evidence = (
             f"{counted(round(sample.per_step(tiny)), 'kernel')} {sample.each_step} take under"
             f" {duration(TINY_KERNEL_NS)}, {duration(sample.per_step(sample.work.lengths[tiny]))} in all."
-            f" The GPU idles for {duration(idle_ns)} between launches."
+            f" The GPU idles for {duration(idle_ns)} between launches.{recording}"
         )
         remedy = "Replay them as a CUDA graph, or fuse them into fewer kernels, as torch.compile does."
-        yield Suggestion("tiny_kernels", "Many tiny kernels", saving_ns, evidence, remedy, example)
+        blame = Blame(Blamed.WORK, tiny)
+        yield Suggestion("tiny_kernels", "Many tiny kernels", saving_ns, evidence, remedy, example, blame)
     else:
         evidence = (
             f"The GPU idles for {duration(idle_ns)} {sample.each_step} between"
             f" {counted(round(sample.per_step(single)), 'launch', 'launches')}, since it finishes each before the next"
-            " arrives. Recording slows launches a little."
+            f" arrives.{recording or ' Recording slows launches a little.'}"
         )
         remedy = "Launch less often: use CUDA graphs, torch.compile or a larger batch."
         if 2 * single.sum() < sample.is_kernel.sum():
             remedy = "Most kernels are in graphs already. Capture the others too, or use a larger batch."
-        yield Suggestion("idle", "The GPU waits for launches", saving_ns, evidence, remedy, example)
+        blame = Blame(Blamed.WORK, np.where(single, account.gaps.launching_ns, 0))
+        yield Suggestion("idle", "The GPU waits for launches", saving_ns, evidence, remedy, example, blame)
 
 
 def launched_singly(sample: Sample) -> Mask:
@@ -251,7 +270,9 @@ def queued_idle(account: Account, replay: Replay) -> Iterator[Suggestion]:
         "shares the GPU, which nvidia-smi lists."
     )
     delays = Intervals(sample.gaps.ends - queued_ns, sample.gaps.ends)[(sample.labels == label) & (queued_ns > 0)]
-    yield Suggestion("queued_idle", "Launched work does not start", idle_ns, evidence, remedy, sample.example(delays))
+    blame = Blame(Blamed.WORK, queued_ns)
+    example = sample.example(delays)
+    yield Suggestion("queued_idle", "Launched work does not start", idle_ns, evidence, remedy, example, blame)
 
 
 def unexplained_idle(account: Account, replay: Replay) -> Iterator[Suggestion]:

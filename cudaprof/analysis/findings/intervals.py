@@ -8,6 +8,15 @@ from cudaprof.trace.arrays import Integers, Mask, Times
 
 
 @dataclass(frozen=True, eq=False)
+class Pairs:
+    """Intervals of two sets that overlap. For each pair, these are its index in either set and the time in common."""
+
+    own: Integers
+    other: Integers
+    ns: Times
+
+
+@dataclass(frozen=True, eq=False)
 class Intervals:
     starts: Times
     ends: Times
@@ -46,3 +55,12 @@ class Intervals:
             return np.asarray(covered_before[latest] + covered_in_latest)
 
         return covered_until(others.ends) - covered_until(others.starts)
+
+    def pairs(self, others: "Intervals") -> Pairs:
+        """Returns all pairs that overlap. The intervals of `self` must be in order, and not overlap each other."""
+        firsts = np.searchsorted(self.ends, others.starts, "right")
+        counts = np.maximum(np.searchsorted(self.starts, others.ends) - firsts, 0)
+        other = np.repeat(np.arange(len(others)), counts)
+        own = firsts[other] + np.arange(len(other)) - (np.cumsum(counts) - counts)[other]
+        ns = np.minimum(self.ends[own], others.ends[other]) - np.maximum(self.starts[own], others.starts[other])
+        return Pairs(own, other, np.maximum(ns, 0))

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from cudaprof.analysis.events.families import is_users, named_like
 from cudaprof.analysis.findings.budget import Account
-from cudaprof.analysis.findings.finding import Suggestion
+from cudaprof.analysis.findings.finding import Blame, Blamed, Suggestion
 from cudaprof.analysis.findings.host import TINY_KERNEL_NS
 from cudaprof.analysis.findings.intervals import Intervals
 from cudaprof.analysis.findings.replay import Replay
@@ -95,7 +95,8 @@ def small_grids(account: Account, replay: Replay) -> Iterator[Suggestion]:
         remedy = "Split its work into more blocks, or run other kernels beside it on other streams."
         saving_ns = replay.saving_if_quicker(np.where(calls, unused, 0))
         example = sample.example(sample.work[calls])
-        yield Suggestion("small_grid", "A grid too small for the device", saving_ns, evidence, remedy, example)
+        blame = Blame(Blamed.WORK, calls * sample.work.lengths)
+        yield Suggestion("small_grid", "A grid too small for the device", saving_ns, evidence, remedy, example, blame)
 
 
 def low_occupancy(account: Account, replay: Replay) -> Iterator[Suggestion]:
@@ -113,7 +114,8 @@ def low_occupancy(account: Account, replay: Replay) -> Iterator[Suggestion]:
         remedy += " This helps only if the kernel waits for memory or for its own results."
         saving_ns = replay.saving_if_quicker(np.where(calls, shortfall, 0))
         example = sample.example(sample.work[calls])
-        yield Suggestion("low_occupancy", "Low occupancy", saving_ns, evidence, remedy, example)
+        blame = Blame(Blamed.WORK, calls * sample.work.lengths)
+        yield Suggestion("low_occupancy", "Low occupancy", saving_ns, evidence, remedy, example, blame)
 
 
 def _worst_kernels(sample: Sample, lost_share: NDArray[np.float64]) -> Iterator[tuple[Mask, int]]:
@@ -154,7 +156,8 @@ def fp32_products(account: Account, replay: Replay) -> Iterator[Suggestion]:
             'torch.set_float32_matmul_precision("high") or torch.autocast; in cuBLAS, CUBLAS_TF32_TENSOR_OP_MATH.'
         )
     example = sample.example(sample.work[products])
-    yield Suggestion("fp32_matmul", "Matrix products without tensor cores", saving_ns, evidence, remedy, example)
+    blame = Blame(Blamed.WORK, products * sample.work.lengths)
+    yield Suggestion("fp32_matmul", "Matrix products without tensor cores", saving_ns, evidence, remedy, example, blame)
 
 
 RULES = (small_grids, low_occupancy, fp32_products)

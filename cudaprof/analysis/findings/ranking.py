@@ -4,9 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from cudaprof.analysis.findings import host, kernels, transfers
+from cudaprof.analysis.findings.accusations import accuse
 from cudaprof.analysis.findings.budget import Account, Budget, Cause, accounts
 from cudaprof.analysis.findings.counters import from_counters, kernel_times
 from cudaprof.analysis.findings.finding import LEAST_SHARE, Finding, Suggestion
+from cudaprof.analysis.findings.recording_cost import RecordingCost, recording_cost
 from cudaprof.analysis.findings.replay import replay_of
 from cudaprof.analysis.ranks.clocks import work_span
 from cudaprof.analysis.steps.phases import find_steps, why_not_analysed
@@ -26,6 +28,9 @@ _LEAST_RUN_NS = 10**7
 _LEAST_STEPS_NS = 10**6
 # With less of the time in computation than this, something does stand out, even if no remedy is known.
 _BUSY_SHARE = 0.85
+# A finding with at least this share on one line is quick to follow. It may be listed from this stake on.
+_ONE_LINE_SHARE = 0.8
+_LEAST_PERCENT_OF_ONE_LINE = 2
 _RULES = (*host.RULES, *transfers.RULES, *kernels.RULES)
 
 
@@ -33,12 +38,14 @@ _RULES = (*host.RULES, *transfers.RULES, *kernels.RULES)
 class Assessment:
     """What to fix, the largest saving first. If there is nothing, `why_none` says why.
 
-    `main_budget` has the time of the main loop's step by cause, and is empty without a loop.
+    `main_budget` has the time of the main loop's step by cause, and is empty without a loop. `recording_cost` is
+    the part of that step's idle time that recording caused, if the session can tell.
     """
 
     findings: list[Finding]
     why_none: str
     main_budget: Budget
+    recording_cost: RecordingCost | None = None
 
 
 @remembered
@@ -55,11 +62,10 @@ def assess(trace: Trace, range_name: str | None, progress: Progress) -> Assessme
         why_none = unmet_need or _why_none(judged)
 
     main_loop = find_steps(trace, range_name, progress)
-    main_budget: Budget = {}
     for account in all_accounts:
         if main_loop and account.sample.loop is main_loop:
-            main_budget = account.budget
-    return Assessment(ranked, why_none, main_budget)
+            return Assessment(ranked, why_none, account.budget, recording_cost(account))
+    return Assessment(ranked, why_none, {})
 
 
 def findings(trace: Trace, range_name: str | None, progress: Progress) -> list[Finding]:
@@ -76,13 +82,32 @@ def _findings(trace: Trace, judged: list[Account], progress: Progress) -> list[F
         replay = replay_of(account)
         suggestions = [suggestion for rule in _RULES for suggestion in rule(account, replay)]
         loop = number if len(judged) > 1 else None
-        timing_findings += _weighed(suggestions, whole_ns / account.repeats, loop)
+        scales = _Scales(trace, account, whole_ns / account.repeats, loop, progress)
+        timing_findings += scales.weigh(suggestions, least_percent=_LEAST_PERCENT_OF_ONE_LINE)
         if account.sample.loop:
-            counter_findings += _weighed(from_counters(trace, account, progress), whole_ns / account.repeats, loop)
+            counter_findings += scales.weigh(from_counters(trace, account, progress))
     if not any(account.sample.loop for account in judged) and metrics_by_name(trace, NameStyle.FULL, progress):
-        counter_findings = _weighed(from_counters(trace, None, progress), _run_ns(trace, progress), None)
-    worthwhile = [finding for finding in timing_findings if finding.stake_percent >= 100 * LEAST_SHARE]
-    return _ranked([*_ranked(worthwhile)[:MOST_FINDINGS], *counter_findings])
+        scales = _Scales(trace, None, _run_ns(trace, progress), None, progress)
+        counter_findings = scales.weigh(from_counters(trace, None, progress))
+    return _ranked([*_worthwhile(timing_findings)[:MOST_FINDINGS], *counter_findings])
+
+
+def _worthwhile(candidates: list[Finding]) -> list[Finding]:
+    """Returns the findings that are worth the user's time, the largest first.
+
+    A large fault makes all others look small. So a finding about one line is weighed against the time that is left
+    once the larger findings are mended.
+    """
+    kept = []
+    left_percent = 100.0
+    for finding in _ranked(candidates):
+        culprit = finding.culprit
+        is_one_line = culprit and not culprit.is_inferred and culprit.share >= _ONE_LINE_SHARE
+        whole_percent = left_percent if is_one_line else 100
+        if finding.stake_percent >= LEAST_SHARE * whole_percent:
+            kept.append(finding)
+            left_percent -= finding.stake_percent
+    return kept
 
 
 def _why_none(judged: list[Account]) -> str:
@@ -118,26 +143,43 @@ def _run_ns(trace: Trace, progress: Progress) -> float:
     return span.duration_ns if span else sum(kernel_times(trace, None, progress).values())
 
 
-def _weighed(suggestions: Iterable[Suggestion], whole_ns: float, loop: int | None) -> list[Finding]:
-    """Turns suggestions into findings, with each saving (its *stake*) as a share of `whole_ns`.
+@dataclass(frozen=True)
+class _Scales:
+    """Turns one loop's suggestions into findings, with each saving (its *stake*) as a share of `whole_ns`.
 
     `whole_ns` is the time of all loops, divided by the number of steps in this loop.
     """
-    return [
-        Finding(
+
+    trace: Trace
+    account: Account | None
+    whole_ns: float
+    loop: int | None
+    progress: Progress
+
+    def weigh(self, suggestions: Iterable[Suggestion], least_percent: float = 0) -> list[Finding]:
+        """Leaves out what is under `least_percent`, so that no line is sought for it."""
+        large = [suggestion for suggestion in suggestions if self._percent(suggestion) >= least_percent]
+        return [self._finding(suggestion) for suggestion in large]
+
+    def _percent(self, suggestion: Suggestion) -> float:
+        return min(100 * suggestion.saving_ns / max(self.whole_ns, 1), 100)
+
+    def _finding(self, suggestion: Suggestion) -> Finding:
+        culprit, accusation = accuse(self.trace, self.account, suggestion, self.progress)
+        return Finding(
             code=suggestion.code,
             title=suggestion.title,
             stake_ns=round(suggestion.saving_ns),
-            stake_percent=min(100 * suggestion.saving_ns / max(whole_ns, 1), 100),
-            evidence=suggestion.evidence,
+            stake_percent=self._percent(suggestion),
+            evidence=f"{suggestion.evidence} {accusation}".rstrip(),
             remedy=suggestion.remedy,
             span=suggestion.span,
             kernel=suggestion.kernel,
-            loop=loop,
+            loop=self.loop,
             is_upper_bound=suggestion.is_upper_bound,
+            culprit=culprit,
+            accusation=accusation,
         )
-        for suggestion in suggestions
-    ]
 
 
 def _ranked(unordered: list[Finding]) -> list[Finding]:

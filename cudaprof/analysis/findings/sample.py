@@ -24,6 +24,7 @@ _ALLOCATING_CALLS = (
     r"^(cuda(Malloc|Free|Host(Alloc|Register|Unregister))|cuMem(Alloc|Free|Host(Alloc|Register)|Create|Map|Unmap))"
 )
 _KERNEL_LAUNCHES = r"^(cuda|cu|hip)Launch(Cooperative)?Kernel"
+_BY_LAUNCHING_THREAD = "(thread IS NULL OR thread IN (FROM launching))"
 # With more than this share of the launches left without a kernel, the GPU only seems to idle.
 _LOST_SHARE = 0.05
 
@@ -50,10 +51,12 @@ class Sample:
 
     A *call* is a kernel, copy or memset, and its *gap* is the idle time just before it. Its *label* numbers its name,
     and its *shape* numbers all about it but its times. `focus` is the process and device that are followed.
-    Without a `loop`, the whole run counts as one step.
+    Without a `loop`, the whole run counts as one step, or else each of the `stretches` does.
     """
 
-    def __init__(self, trace: Trace, focus: Focus, loop: Steps | None, progress: Progress) -> None:
+    def __init__(
+        self, trace: Trace, focus: Focus, loop: Steps | None, progress: Progress, stretches: Intervals | None = None
+    ) -> None:
         self.trace = trace
         self.focus = focus
         self.loop = loop
@@ -62,8 +65,8 @@ class Sample:
             self.step_numbers = _chosen_steps(loop)
             self.steps = Intervals(loop.starts, loop.ends)[self.step_numbers]
         else:
-            self.step_numbers = np.zeros(1, np.int64)
-            self.steps = _middle_of_run(focus)
+            self.steps = stretches or _middle_of_run(focus)
+            self.step_numbers = np.arange(len(self.steps))
         self.span = Span(int(self.steps.starts[0]), int(self.steps.ends[-1]))
 
         self.calls, self.step_of_call = self._calls_in_steps()
@@ -154,6 +157,16 @@ class Sample:
         has_work = np.searchsorted(with_work, launches.ends, "right") > np.searchsorted(with_work, launches.starts)
         return bool(np.sum(~has_work) > max(_LOST_SHARE * len(launches), self._excused_launches()))
 
+    def api_call_starts(self) -> Times:
+        """Returns when the launching threads made any recorded CUDA call in the span, in rising order."""
+        sql = f"SELECT start_ns FROM api_calls WHERE {self._within_span_sql} AND {_BY_LAUNCHING_THREAD}"
+        calls = self.trace.whole.query(sql, self._progress, self._launching_threads())
+        return np.sort(calls["start_ns"].to_numpy())
+
+    def _launching_threads(self) -> dict[str, pa.Table]:
+        threads = self.focus.work.shapes["thread"].filter(pa.array(self.focus.shapes)).unique()
+        return {"launching": pa.table({"thread": threads})}
+
     def _launches_of_process(self) -> Times:
         """Returns when the process launched timed work in the span, on any device and whatever the filter hides."""
         if not self.trace.filter:
@@ -195,14 +208,13 @@ class Sample:
 
     def _host_calls(self, pattern: str) -> HostCalls:
         """Finds the API calls whose names match. Only the threads that launch work can hold the GPU up."""
-        threads = self.focus.work.shapes["thread"].filter(pa.array(self.focus.shapes)).unique()
-        calls = self.trace.query(
+        # A filter by device keeps only the calls that launch work.
+        calls = self.trace.whole.query(
             f"""SELECT start_ns, end_ns, name_id FROM api_calls
                 WHERE name_id IN (SELECT name_id FROM names WHERE regexp_matches(name, {quoted(pattern)}))
-                AND {self._within_span_sql} AND end_ns IS NOT NULL AND (thread IS NULL OR thread IN (FROM launching))
-                ORDER BY 1""",
+                AND {self._within_span_sql} AND end_ns IS NOT NULL AND {_BY_LAUNCHING_THREAD} ORDER BY 1""",
             self._progress,
-            {"launching": pa.table({"thread": threads})},
+            self._launching_threads(),
         )
         sql = """SELECT name FROM calls JOIN names USING (name_id)
                  GROUP BY name ORDER BY sum(end_ns - start_ns) DESC LIMIT 1"""

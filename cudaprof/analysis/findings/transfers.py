@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from cudaprof.analysis.findings.budget import Account, Cause
-from cudaprof.analysis.findings.finding import Suggestion
+from cudaprof.analysis.findings.finding import Blame, Blamed, Suggestion
 from cudaprof.analysis.findings.gaps import TINY_COPY_BYTES
 from cudaprof.analysis.findings.host import MANY, are_many, launched_singly
 from cudaprof.analysis.findings.replay import Replay
@@ -64,7 +64,9 @@ def tiny_copies(account: Account, replay: Replay) -> Iterator[Suggestion]:
         f" {size(TINY_COPY_BYTES)} each, {size(sample.per_step(sample.bytes[tiny]))} in all."
     )
     remedy = "Gather the data in one buffer and copy that once, or keep it on the device."
-    yield Suggestion("tiny_copies", "Many tiny copies", saving_ns, evidence, remedy, sample.example(sample.work[tiny]))
+    example = sample.example(sample.work[tiny])
+    blame = Blame(Blamed.WORK, tiny)
+    yield Suggestion("tiny_copies", "Many tiny copies", saving_ns, evidence, remedy, example, blame)
 
 
 def pageable_copies(account: Account, replay: Replay) -> Iterator[Suggestion]:
@@ -90,7 +92,8 @@ def pageable_copies(account: Account, replay: Replay) -> Iterator[Suggestion]:
         "non_blocking=True."
     )
     example = sample.example(sample.work[pageable])
-    yield Suggestion("pageable_copies", "Copies from pageable memory", saving_ns, evidence, remedy, example)
+    blame = Blame(Blamed.WORK, pageable * sample.bytes)
+    yield Suggestion("pageable_copies", "Copies from pageable memory", saving_ns, evidence, remedy, example, blame)
 
 
 def no_overlap(account: Account, replay: Replay) -> Iterator[Suggestion]:
@@ -121,7 +124,8 @@ def no_overlap(account: Account, replay: Replay) -> Iterator[Suggestion]:
     )
     remedy = "Copy the next batch on a second stream while this one is computed."
     example = sample.example(sample.work[pinned])
-    yield Suggestion("no_overlap", "Copies and kernels take turns", saving_ns, evidence, remedy, example)
+    blame = Blame(Blamed.WORK, pinned * sample.work.lengths)
+    yield Suggestion("no_overlap", "Copies and kernels take turns", saving_ns, evidence, remedy, example, blame)
 
 
 def migrations(account: Account, replay: Replay) -> Iterator[Suggestion]:
@@ -140,7 +144,9 @@ def migrations(account: Account, replay: Replay) -> Iterator[Suggestion]:
     )
     remedy = "Keep the host from touching it in the loop, or move it ahead of time with cudaMemPrefetchAsync."
     example = sample.example(sample.work[migrating].merged())
-    yield Suggestion("migration", "Managed memory migrates", moving_ns, evidence, remedy, example)
+    # A migration has no launch. The kernels that it holds up are those that touch the memory.
+    blame = Blame(Blamed.WORK, sample.is_kernel * sample.work[migrating].overlap(sample.work))
+    yield Suggestion("migration", "Managed memory migrates", moving_ns, evidence, remedy, example, blame)
 
 
 def device_copies(account: Account, replay: Replay) -> Iterator[Suggestion]:
@@ -155,7 +161,8 @@ def device_copies(account: Account, replay: Replay) -> Iterator[Suggestion]:
     )
     remedy = "Swap the buffers instead of copying one into the other, or let a kernel write where the data is needed."
     example = sample.example(sample.work[within])
-    yield Suggestion("device_copies", "Copies within the device", saving_ns, evidence, remedy, example)
+    blame = Blame(Blamed.WORK, within * sample.work.lengths)
+    yield Suggestion("device_copies", "Copies within the device", saving_ns, evidence, remedy, example, blame)
 
 
 def exposed_communication(account: Account, replay: Replay) -> Iterator[Suggestion]:
@@ -177,7 +184,8 @@ def exposed_communication(account: Account, replay: Replay) -> Iterator[Suggesti
     example = sample.example(sample.work[communicates])
     # Even with no computation to hide behind, a smaller data type can halve the communication.
     saving_ns = max(min(exposed_ns, computing_ns), exposed_ns / 2)
-    yield Suggestion("communication", "Communication is not hidden", saving_ns, evidence, remedy, example)
+    blame = Blame(Blamed.WORK, communicates * sample.own_ns)
+    yield Suggestion("communication", "Communication is not hidden", saving_ns, evidence, remedy, example, blame)
 
 
 RULES = (tiny_copies, pageable_copies, no_overlap, migrations, device_copies, exposed_communication)

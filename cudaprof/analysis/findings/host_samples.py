@@ -1,0 +1,90 @@
+"""What the host was doing in the GPU's gaps, as far as its stack was sampled there."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from cudaprof.analysis.code.stacks import Stacks
+from cudaprof.analysis.findings.intervals import Intervals
+from cudaprof.analysis.findings.sample import Sample
+from cudaprof.system.progress import Progress
+from cudaprof.trace.arrays import Integers, Times
+from cudaprof.trace.stacks import Frame, FrameKind
+
+# In arrays, this stands for a stack or a thread that is not known.
+NO_STACK = 0
+_NO_THREAD = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Sightings:
+    """Stacks that were seen in gaps. For each sighting, these are the gap's index, the stack, and for how long."""
+
+    gaps: Integers
+    stack_ids: Integers
+    ns: Times
+
+
+def sampled_stacks(
+    sample: Sample, calls: Integers, launch_stacks: Integers, stacks: Stacks, progress: Progress
+) -> Sightings:
+    """Returns the sightings in the gaps before these calls, which were launched from `launch_stacks`."""
+    samples = sample.trace.whole.query(
+        f"""SELECT thread, start_ns, end_ns, stack_id FROM host_samples
+            WHERE process = {sample.focus.process} AND end_ns > {sample.span.start_ns}
+            AND start_ns < {sample.span.end_ns} ORDER BY start_ns""",
+        progress,
+    ).drop_null()
+    sampled_threads, starts, ends, stack_ids = (column.to_numpy() for column in samples.columns)
+    threads = _waited_for(sample, calls, launch_stacks, np.unique(sampled_threads), stacks)
+    # What the host does once it has launched the work no longer holds the GPU up.
+    gaps = Intervals(sample.gaps.starts[calls], np.minimum(sample.gaps.ends, sample.launches.starts)[calls])
+
+    parts = [np.zeros((3, 0), np.int64)]
+    for thread in np.intersect1d(threads, sampled_threads):
+        its_samples = np.flatnonzero(sampled_threads == thread)
+        its_gaps = np.flatnonzero(threads == thread)
+        pairs = Intervals(starts, ends)[its_samples].pairs(gaps[its_gaps])
+        parts.append(np.array([its_gaps[pairs.other], stack_ids[its_samples[pairs.own]], pairs.ns]))
+    gap_indices, seen_ids, ns = np.concatenate(parts, axis=1)
+    return Sightings(gap_indices, _with_operators(seen_ids, launch_stacks[gap_indices], stacks), ns)
+
+
+def _waited_for(
+    sample: Sample, calls: Integers, launch_stacks: Integers, sampled_threads: Integers, stacks: Stacks
+) -> Integers:
+    """Returns the thread that the GPU waited for in each gap, which is normally the one that launched the call.
+
+    Autograd's threads work for the thread that called `backward()`. That is taken to be the sampled thread which
+    launches most. A thread of autograd's shows by a backward stack, or by having none.
+    """
+    focus = sample.focus
+    thread_of_shape = focus.values("thread")
+    launches = {
+        thread: focus.values("calls")[focus.shapes & (thread_of_shape == thread)].sum() for thread in sampled_threads
+    }
+    caller = max(launches, key=launches.__getitem__, default=_NO_THREAD)
+
+    threads = thread_of_shape[sample.shapes[calls]]
+    backward_ids = [stack_id for stack_id in np.unique(launch_stacks).tolist() if stacks.site(stack_id).is_backward]
+    is_autograds = np.isin(launch_stacks, [NO_STACK, *backward_ids]) & ~np.isin(threads, sampled_threads)
+    return np.where(is_autograds, caller, threads)
+
+
+def _with_operators(seen_ids: Integers, launch_ids: Integers, stacks: Stacks) -> Integers:
+    """Replaces a sampled stack by that of the launch after it, if Python stood still between the two.
+
+    Samples may lack operators. The time was then spent within the launch's operator, as when cuDNN builds a plan.
+    """
+    pairs = pa.table({"seen": seen_ids, "launch": launch_ids}).group_by(["seen", "launch"]).aggregate([])
+    refined_ids = seen_ids.copy()
+    for seen_id, launch_id in zip(pairs["seen"].to_pylist(), pairs["launch"].to_pylist(), strict=True):
+        lacks_operator = not stacks.site(seen_id).operator and stacks.site(launch_id).operator
+        if lacks_operator and _python_frames(stacks, seen_id) == _python_frames(stacks, launch_id):
+            refined_ids[(seen_ids == seen_id) & (launch_ids == launch_id)] = launch_id
+    return refined_ids
+
+
+def _python_frames(stacks: Stacks, stack_id: int) -> list[Frame]:
+    return [frame for frame in stacks.frames(stack_id) if frame.kind is FrameKind.PYTHON]

@@ -1,0 +1,133 @@
+"""Finds the longest gaps in all work of one process on one device, and tells those of start-up from the others.
+
+A *call* is a kernel, copy or memset, and is known by its index among the focus's events.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from cudaprof.analysis.steps.focus import Focus
+from cudaprof.analysis.steps.phases import PhaseKind, Phases
+from cudaprof.analysis.steps.start_up import StartUp
+from cudaprof.system.progress import Progress
+from cudaprof.trace.arrays import Integers, Mask, Times, pieces
+from cudaprof.trace.filter import Span
+
+# A GPU pauses for a few microseconds between any two kernels.
+LEAST_GAP_NS = 10_000
+MOST_GAPS = 1000
+_KINDS = list(PhaseKind)
+_NOT_START_UP = (PhaseKind.LOOP, PhaseKind.OTHER_WORK)
+
+
+@dataclass(frozen=True)
+class Tally:
+    """The number of some gaps, their total time, and the longest one's."""
+
+    count: int = 0
+    total_ns: int = 0
+    longest_ns: int = 0
+
+    def including(self, lengths_ns: Times) -> "Tally":
+        longest_ns = int(lengths_ns.max(initial=self.longest_ns))
+        return Tally(self.count + len(lengths_ns), self.total_ns + int(lengths_ns.sum()), longest_ns)
+
+
+@dataclass(frozen=True)
+class Gap:
+    """The idle time between the end of the call `after` and the start of the call `before`."""
+
+    after: int
+    before: int
+    span: Span
+    phase: PhaseKind
+
+
+@dataclass(frozen=True)
+class Found:
+    """The longest gaps, the longest first. The tallies are of all gaps that were searched, and of those left out."""
+
+    gaps: list[Gap]
+    searched: Tally
+    left_out: Tally
+
+
+def search(
+    focus: Focus, phases: Phases, start_up: StartUp, span: Span | None, with_start_up: bool, progress: Progress
+) -> Found:
+    """Finds the longest gaps that overlap the `span`, if one is given."""
+    searched = Tally()
+    left_out = Tally()
+    candidates = []
+    for gaps in _all_gaps(focus):
+        progress.check()
+        starts = gaps["start_ns"].to_numpy()
+        ends = gaps["end_ns"].to_numpy()
+        lengths_ns = ends - starts
+        kinds = _phase_kinds(focus, phases, start_up, gaps["before"].to_numpy(), lengths_ns)
+        in_span = np.ones(len(gaps), bool)
+        if span:
+            in_span = (ends > span.start_ns) & (starts < span.end_ns)
+        is_wanted = with_start_up | ~_is_start_up(kinds)
+        left_out = left_out.including(lengths_ns[in_span & ~is_wanted])
+        rows = np.flatnonzero(in_span & is_wanted)
+        searched = searched.including(lengths_ns[rows])
+
+        if len(rows) > MOST_GAPS:
+            rows = rows[np.argpartition(-lengths_ns[rows], MOST_GAPS)[:MOST_GAPS]]
+        for row, kind in zip(gaps.take(rows).to_pylist(), kinds[rows], strict=True):
+            candidates.append(Gap(row["after"], row["before"], Span(row["start_ns"], row["end_ns"]), _KINDS[kind]))
+    candidates.sort(key=lambda gap: (-gap.span.duration_ns, gap.span.start_ns))
+    return Found(candidates[:MOST_GAPS], searched, left_out)
+
+
+def _all_gaps(focus: Focus) -> Iterator[pa.Table]:
+    """Yields the gaps piece by piece, so that ten million calls need little memory."""
+    events = focus.events
+    # Each piece begins with the call that has ended last so far.
+    ended_last = focus.members[0]
+    for part in pieces(len(focus.members)):
+        calls = np.append(ended_last, focus.members[part])
+        starts = events.starts[calls]
+        ends = starts + events.durations[calls]
+        busy_until = np.maximum.accumulate(ends)
+        last_ending = np.maximum.accumulate(np.where(ends == busy_until, np.arange(len(calls)), 0))
+        ended_last = calls[last_ending[-1]]
+
+        places = np.flatnonzero(starts[1:] - busy_until[:-1] >= LEAST_GAP_NS)
+        yield pa.table(
+            {
+                "after": calls[last_ending[places]],
+                "before": calls[places + 1],
+                "start_ns": busy_until[places],
+                "end_ns": starts[places + 1],
+            }
+        )
+
+
+def _is_start_up(kinds: Integers) -> Mask:
+    return np.isin(kinds, [_KINDS.index(kind) for kind in _NOT_START_UP], invert=True)
+
+
+def _phase_kinds(focus: Focus, phases: Phases, start_up: StartUp, calls: Integers, gaps_ns: Times) -> Integers:
+    """Returns the phase of the gap before each call, as an index into `_KINDS`. It is that of the call's launch."""
+    launches = focus.launches[calls]
+    opens = [phase.opens_ns for phase in phases.phases]
+    kinds_of_phases = np.array([_KINDS.index(phase.kind) for phase in phases.phases])
+    kinds = kinds_of_phases[np.maximum(np.searchsorted(opens, launches, "right") - 1, 0)]
+
+    # A step that compiles or tunes kernels is warm-up, even in the middle of its loop.
+    in_loop = kinds == _KINDS.index(PhaseKind.LOOP)
+    for loop in phases.loops:
+        steps = np.searchsorted(loop.marks.opens, launches, "right") - 1
+        warms_up = in_loop & (steps >= 0) & (launches < loop.marks.closes[steps]) & loop.warm_up[steps]
+        kinds[warms_up] = _KINDS.index(PhaseKind.WARM_UP)
+
+    # Outside the loops, a gap is start-up if it mostly went into building or loading the kernel that follows.
+    _, gaps, firsts = np.intersect1d(calls, focus.first_launches, assume_unique=True, return_indices=True)
+    loads = gaps[2 * start_up.idle_ns[firsts] > gaps_ns[gaps]]
+    kinds[loads[kinds[loads] == _KINDS.index(PhaseKind.OTHER_WORK)]] = _KINDS.index(PhaseKind.COMPILATION)
+    return np.asarray(kinds)

@@ -1,0 +1,78 @@
+"""What `gaps` prints. A *gap* is a stretch in which the GPU runs nothing, between two pieces of work."""
+
+from collections import defaultdict
+from dataclasses import asdict
+from typing import Any
+
+from cudaprof.analysis.gaps.search import LEAST_GAP_NS, Tally
+from cudaprof.analysis.gaps.table import LongestGaps
+from cudaprof.reports.document import Cell, Grid
+from cudaprof.reports.text import grid_text, table_text
+from cudaprof.results import columns as c
+from cudaprof.results.table import Record, Rows, Table
+from cudaprof.results.units import Unit, counted, duration, show
+
+_MOST_GROUPS = 5
+_SHOWN_COLUMNS = (c.GAP_START, c.GAP_TIME, c.GAP_PHASE, c.CAUSE, c.GAP_SITE, c.NEXT_WORK)
+
+
+def gaps_json(gaps: LongestGaps, rows: Rows) -> dict[str, Any]:
+    return {
+        "gaps": gaps.table.take(rows).to_pylist(),
+        "searched": asdict(gaps.searched),
+        "start_up_left_out": asdict(gaps.left_out),
+    }
+
+
+def gaps_text(gaps: LongestGaps, rows: Rows, width: int | None) -> str:
+    """Returns the gaps summed up by cause and line, and then these rows. A loop repeats each of its gaps."""
+    table = gaps.table
+    searched = gaps.searched
+    heading = (
+        f"The GPU is idle for {duration(searched.total_ns)}{gaps.where}, in {counted(searched.count, 'gap')}"
+        f" of {duration(LEAST_GAP_NS)} or more."
+    )
+    if len(table) < searched.count:
+        heading += f" Of the {len(table):,} longest:"
+    shown = tuple(column.key for column in _SHOWN_COLUMNS if _has_values(table, column))
+    return "\n\n".join([heading, grid_text(_groups_grid(table)), table_text(table, rows, width, shown)])
+
+
+def start_up_note(left_out: Tally) -> str:
+    """Tells of the gaps of start-up that are not listed."""
+    return (
+        f"Left out as start-up: {counted(left_out.count, 'gap')}, of {duration(left_out.total_ns)} in all and"
+        f" {duration(left_out.longest_ns)} at most. --start-up lists those too."
+    )
+
+
+def _has_values(table: Table, column: c.Column) -> bool:
+    return bool(table.data[column.key].null_count < len(table))
+
+
+def _groups_grid(table: Table) -> Grid:
+    described = [column for column in (c.CAUSE, c.GAP_SITE, c.WITHIN, c.SOURCE_TEXT) if _has_values(table, column)]
+    groups: dict[tuple[str, str], list[Record]] = defaultdict(list)
+    for record in table.records():
+        groups[record[c.CAUSE.key], record[c.GAP_SITE.key]].append(record)
+
+    rows = []
+    for records in sorted(groups.values(), key=_total_ns, reverse=True)[:_MOST_GROUPS]:
+        longest = records[0]
+        numbers = [f"{len(records):,}", duration(_total_ns(records)), duration(longest[c.GAP_TIME.key])]
+        texts = [show(_commonest(records, column), Unit.TEXT) for column in described]
+        rows.append([Cell(text) for text in (*numbers, *texts)])
+    return Grid(("Gaps", "Total", "Longest", *(column.title for column in described)), rows, numbers=(0, 1, 2))
+
+
+def _total_ns(records: list[Record]) -> int:
+    return sum(record[c.GAP_TIME.key] for record in records)
+
+
+def _commonest(records: list[Record], column: c.Column) -> str | None:
+    """Returns the column's value in the gaps that have more than half of the time, if they share one."""
+    by_value: dict[str | None, list[Record]] = defaultdict(list)
+    for record in records:
+        by_value[record[column.key]].append(record)
+    value = max(by_value, key=lambda value: _total_ns(by_value[value]))
+    return value if 2 * _total_ns(by_value[value]) > _total_ns(records) else None
