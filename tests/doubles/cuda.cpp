@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstdlib>
 #include <cstring>
 #include <ctime>
@@ -15,6 +16,7 @@
 #include <mutex>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "cuda_double.h"
@@ -40,7 +42,12 @@ CUpti_BuffersCallbackRequestFunc request;
 CUpti_BuffersCallbackCompleteFunc complete;
 CUpti_CallbackFunc subscriber;
 void* subscriber_data;
-uint32_t last_correlation;
+std::atomic<uint32_t> last_correlation;
+// Of the driver call that this thread is in. The runtime call around it shares it.
+thread_local uint32_t own_correlation;
+// A node's handle is its id. `double_launch_graph` runs the nodes captured since it last ran, or else the same again.
+uint64_t last_node;
+std::vector<uint64_t> captured_nodes, instantiated_nodes;
 uint64_t gpu_free_ns;
 size_t dropped;
 bool faulted;
@@ -51,6 +58,12 @@ const char* const CALLS[] = {nullptr,           "cudaLaunchKernel_v7000",      "
                              "cudaMemset_v3020", "cudaDeviceSynchronize_v3020", "cudaGraphLaunch_v10000",
                              "cudaGetDevice_v3020"};
 enum Call { LAUNCH = 1, MEMCPY, MEMSET, SYNCHRONIZE, GRAPH_LAUNCH, GET_DEVICE };
+const std::pair<CUpti_CallbackId, const char*> DRIVER_CALLS[] = {
+    {CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, "cuLaunchKernel"},
+    {CUPTI_DRIVER_TRACE_CBID_cuMemcpyHtoD_v2, "cuMemcpyHtoD_v2"},
+    {CUPTI_DRIVER_TRACE_CBID_cuMemsetD8_v2, "cuMemsetD8_v2"},
+    {CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize, "cuCtxSynchronize"},
+    {CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch, "cuGraphLaunch"}};
 
 int setting(const char* name, int unset) { return getenv(name) ? atoi(getenv(name)) : unset; }
 
@@ -120,7 +133,7 @@ template <typename Work>
 int call(Call id, Work work) {
   uint64_t start_ns = now();
   std::unique_lock lock(mutex);
-  uint32_t correlation = ++last_correlation;
+  uint32_t correlation = own_correlation ?: ++last_correlation;
   work(correlation, lock);
   int result = faulted ? 700 : 0;
   if (kinds.count(CUPTI_ACTIVITY_KIND_RUNTIME) || traced_calls.count(id))
@@ -130,12 +143,13 @@ int call(Call id, Work work) {
   return result;
 }
 
-void kernel(const char* name, uint64_t duration_ns, uint32_t correlation, uint32_t graph) {
+void kernel(const char* name, uint64_t duration_ns, uint32_t correlation, uint32_t graph, uint64_t node = 0) {
   auto* record = enqueue<CUpti_ActivityKernel9>(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, duration_ns);
   record->name = name;
   record->correlationId = correlation;
   record->contextId = 1;
   record->graphId = graph;
+  record->graphNodeId = node;
   record->gridX = 40, record->gridY = 3, record->gridZ = 2;
   record->blockX = 32, record->blockY = 4, record->blockZ = 1;
   record->registersPerThread = std::max(registers, setting("DOUBLE_LEAST_REGISTERS", 16));
@@ -161,10 +175,30 @@ void driver_call(CUpti_CallbackId id, const char* function, const char* symbol, 
   uint64_t kept;
   CUresult result = CUDA_SUCCESS;
   CUpti_CallbackData data{CUPTI_API_ENTER, function, parameters, &result, symbol, CUcontext(1), 1, &kept};
+  data.correlationId = own_correlation = ++last_correlation;
   notify(CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
   work();
   data.callbackSite = CUPTI_API_EXIT;
   notify(CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
+  own_correlation = 0;
+}
+
+template <typename Work>
+CUresult call_through_driver(CUpti_CallbackId driver_id, Call id, Work work) {
+  int result;
+  driver_call(driver_id, "", nullptr, nullptr, [&] { result = call(id, work); });
+  return CUresult(result);
+}
+
+uint64_t make_node(uint64_t original) {
+  CUpti_GraphData graph{};
+  graph.node = CUgraphNode(++last_node);
+  graph.originalNode = CUgraphNode(original);
+  CUpti_ResourceData resource{};
+  resource.resourceDescriptor = &graph;
+  notify(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, &resource);
+  if (original) notify(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED, &resource);
+  return last_node;
 }
 
 }  // namespace
@@ -220,17 +254,17 @@ CUresult cuCtxGetDevice(CUdevice* device) { return *device = 0, CUDA_SUCCESS; }
 CUresult cuCtxSetCurrent(CUcontext) { return CUDA_SUCCESS; }
 CUresult cuMemAlloc_v2(CUdeviceptr*, size_t) { return CUDA_SUCCESS; }
 CUresult cuMemsetD8_v2(CUdeviceptr, unsigned char, size_t bytes) {
-  return CUresult(call(MEMSET, [&](uint32_t correlation, auto&) {
+  return call_through_driver(CUPTI_DRIVER_TRACE_CBID_cuMemsetD8_v2, MEMSET, [&](uint32_t correlation, auto&) {
     auto* record = enqueue<CUpti_ActivityMemset4>(CUPTI_ACTIVITY_KIND_MEMSET, 500);
     record->bytes = bytes, record->correlationId = correlation, record->memoryKind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
-  }));
+  });
 }
 CUresult cuCtxSynchronize() {
-  return CUresult(call(SYNCHRONIZE, [](uint32_t, auto& lock) {
+  return call_through_driver(CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize, SYNCHRONIZE, [](uint32_t, auto& lock) {
     lock.unlock();
     while (now() < gpu_free_ns) usleep(100);
     lock.lock();
-  }));
+  });
 }
 
 void double_launch(const char* name, uint64_t duration_ns) {
@@ -259,17 +293,22 @@ void double_load_module(const char* path) {
 void double_capture(const char* name) {
   cuLaunchKernel_params given{nullptr, 40, 3, 2, 32, 4, 1, 2048};
   driver_call(CUPTI_DRIVER_TRACE_CBID_cuStreamBeginCapture_v2, "", nullptr, nullptr, [] {});
-  driver_call(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, "cuLaunchKernel", name, &given, [] {});
+  driver_call(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, "cuLaunchKernel", name, &given,
+              [] { captured_nodes.push_back(make_node(0)); });
   driver_call(CUPTI_DRIVER_TRACE_CBID_cuStreamEndCapture, "", nullptr, nullptr, [] {});
 }
 void double_launch_graph(const char* name, int nodes) {
-  driver_call(CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch, "cuGraphLaunch", nullptr, nullptr, [] {});
-  call(GRAPH_LAUNCH, [&](uint32_t correlation, auto&) {
-    for (int node = 0; node < nodes; node++) kernel(name, 1000, correlation, 2);
+  if (!captured_nodes.empty()) instantiated_nodes.clear();
+  for (uint64_t node : std::exchange(captured_nodes, {})) instantiated_nodes.push_back(make_node(node));
+  driver_call(CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch, "cuGraphLaunch", nullptr, nullptr, [&] {
+    call(GRAPH_LAUNCH, [&](uint32_t correlation, auto&) {
+      for (size_t at = 0; at < size_t(nodes); at++)
+        kernel(name, 1000, correlation, 2, at < instantiated_nodes.size() ? instantiated_nodes[at] : 0);
+    });
   });
 }
 void double_copy(size_t bytes) {
-  call(MEMCPY, [&](uint32_t correlation, auto&) {
+  call_through_driver(CUPTI_DRIVER_TRACE_CBID_cuMemcpyHtoD_v2, MEMCPY, [&](uint32_t correlation, auto&) {
     auto* record = enqueue<CUpti_ActivityMemcpy5>(CUPTI_ACTIVITY_KIND_MEMCPY, bytes / 8);
     record->bytes = bytes, record->correlationId = correlation, record->copyKind = CUPTI_ACTIVITY_MEMCPY_KIND_HTOD;
     record->srcKind = CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE, record->dstKind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
@@ -308,6 +347,8 @@ CUptiResult cuptiEnableCallback(uint32_t, CUpti_SubscriberHandle, CUpti_Callback
   return callbacks.insert(domain << 16 | id), CUPTI_SUCCESS;
 }
 CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const char** name) {
+  for (const auto& [driver_id, driver_name] : DRIVER_CALLS)
+    if (domain == CUPTI_CB_DOMAIN_DRIVER_API && id == driver_id) return *name = driver_name, CUPTI_SUCCESS;
   if (domain != CUPTI_CB_DOMAIN_RUNTIME_API || id >= std::size(CALLS)) return CUPTI_ERROR_INVALID_PARAMETER;
   return *name = CALLS[id], CUPTI_SUCCESS;
 }
@@ -347,6 +388,7 @@ CUptiResult cuptiActivityConfigureUnifiedMemoryCounter(CUpti_ActivityUnifiedMemo
 }
 CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute, size_t*, void*) { return CUPTI_SUCCESS; }
 CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType) { return CUPTI_SUCCESS; }
+CUptiResult cuptiGetGraphNodeId(CUgraphNode node, uint64_t* id) { return *id = uint64_t(node), CUPTI_SUCCESS; }
 CUptiResult cuptiGetTimestamp(uint64_t* timestamp) { return *timestamp = now(), CUPTI_SUCCESS; }
 CUptiResult cuptiGetVersion(uint32_t* version) { return *version = CUPTI_API_VERSION, CUPTI_SUCCESS; }
 CUptiResult cuptiGetResultString(CUptiResult result, const char** text) {

@@ -53,6 +53,13 @@ void ApiCalls::enable() const {
   }
 }
 
+std::vector<CUpti_CallbackId> ApiCalls::driver_calls_with_stacks() const {
+  std::vector<CUpti_CallbackId> ids;
+  for (CUpti_CallbackId id = 1; id < MOST_CALLBACK_IDS; id++)
+    if (launches_copies_allocates_or_waits(driver_[id])) ids.push_back(id);
+  return ids;
+}
+
 std::string_view ApiCalls::name(CUpti_ActivityKind kind, CUpti_CallbackId id) const {
   if (id >= MOST_CALLBACK_IDS) return {};
   return (kind == CUPTI_ACTIVITY_KIND_RUNTIME ? runtime_ : driver_)[id];

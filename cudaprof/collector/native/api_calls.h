@@ -15,6 +15,9 @@ class ApiCalls {
 
   // Empty for a call that is not to be recorded.
   std::string_view name(CUpti_ActivityKind kind, CUpti_CallbackId id) const;
+  // The driver's calls that get a stack. A runtime call shares its correlation with those that it makes, so the
+  // runtime need not be watched too.
+  std::vector<CUpti_CallbackId> driver_calls_with_stacks() const;
 
  private:
   const CuptiLibrary& cupti_;

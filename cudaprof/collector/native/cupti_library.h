@@ -30,7 +30,8 @@ namespace cudaprof {
 // Absent from early CUPTI 12, which older PyTorch wheels bring along.
 #define CUDAPROF_CUPTI_OPTIONAL(X) \
   X(cuptiActivityEnableDriverApi)  \
-  X(cuptiActivityEnableRuntimeApi)
+  X(cuptiActivityEnableRuntimeApi) \
+  X(cuptiGetGraphNodeId)
 
 // Since CUPTI 12.6.
 #define CUDAPROF_CUPTI_COUNTERS(X)                \

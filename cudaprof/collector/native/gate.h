@@ -25,6 +25,7 @@ class Gate {
   // May wait for the GPU, as CUPTI does when it is switched off.
   void tick();
 
+  bool is_open() const { return open_; }
   // Whether something that began at `start_ns`, and ends about now, met an open gate.
   bool covers(int64_t start_ns) const { return open_ || start_ns <= closed_ns_; }
 

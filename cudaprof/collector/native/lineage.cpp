@@ -1,6 +1,5 @@
 #include "lineage.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -8,6 +7,7 @@
 #include <ctime>
 #include <string_view>
 
+#include "files.h"
 #include "spool.h"
 
 namespace cudaprof {
@@ -21,22 +21,6 @@ constexpr size_t PARENT = 1, GROUP = 2, START_TICKS = 19, IGNORED_SIGNALS = 30;
 constexpr std::string_view NUMBERING_VARIABLES[] = {
     "RANK", "WORLD_SIZE", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE",
     "PMI_RANK", "PMI_SIZE", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS"};
-
-std::string read_file(const std::string& path) {
-  std::string text;
-  int fd = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (fd < 0) return text;
-  char piece[4096];
-  for (ssize_t bytes; (bytes = read(fd, piece, sizeof piece)) > 0;) text.append(piece, bytes);
-  close(fd);
-  return text;
-}
-
-std::string read_link(const std::string& path) {
-  char target[4096];
-  ssize_t bytes = readlink(path.c_str(), target, sizeof target);
-  return std::string(target, bytes < 0 ? 0 : bytes);
-}
 
 std::vector<std::string> split(const std::string& text, char separator) {
   std::vector<std::string> words;
@@ -95,7 +79,22 @@ std::string describe(const std::string& pid, const std::vector<std::string>& sta
   return facts;
 }
 
+// Empty if the process cannot be seen.
+std::vector<std::string> status_of(const std::string& pid) {
+  std::string line = read_file("/proc/" + pid + "/stat");
+  size_t name_end = line.rfind(") ");
+  if (name_end == std::string::npos) return {};
+  std::vector<std::string> status = split(line.substr(name_end + 2), ' ');
+  if (status.size() <= IGNORED_SIGNALS) return {};
+  return status;
+}
+
 }  // namespace
+
+int64_t own_start_ns() {
+  std::vector<std::string> status = status_of("self");
+  return status.empty() ? 0 : started_ns(number(status[START_TICKS]));
+}
 
 std::vector<std::pair<std::string, std::string>> lineage_notes() {
   std::vector<std::pair<std::string, std::string>> notes;
@@ -104,11 +103,8 @@ std::vector<std::pair<std::string, std::string>> lineage_notes() {
   // Not getpid(), since /proc may belong to an outer PID namespace.
   std::string pid = read_link("/proc/self");
   for (int depth = 0; depth < MOST_ANCESTORS; depth++) {
-    std::string line = read_file("/proc/" + pid + "/stat");
-    size_t name_end = line.rfind(") ");
-    if (name_end == std::string::npos) break;
-    std::vector<std::string> status = split(line.substr(name_end + 2), ' ');
-    if (status.size() <= IGNORED_SIGNALS) break;
+    std::vector<std::string> status = status_of(pid);
+    if (status.empty()) break;
     notes.emplace_back("ancestor", describe(pid, status, boot));
     pid = status[PARENT];
   }

@@ -72,6 +72,16 @@ Recording::Recording(const Settings& settings)
   if (!settings.records_everything()) start_thread<&Recording::keep_gate>(this);
 }
 
+void Recording::start_tracing() {
+  bool had_stacks = tracer.stacks();
+  tracer.start();
+  if (tracer.stacks() && !had_stacks) start_thread<&Recording::keep_stacks>(this);
+}
+
+void Recording::keep_stacks() {
+  for (; !ended_ && !spool.stopped(); usleep(HostSampler::TICK_NS / 1000)) guarded([&] { tracer.stacks()->tick(); });
+}
+
 void Recording::keep_gate() {
   for (; !ended_; usleep(TICK_NS / 1000)) guarded([&] { gate.tick(); });
 }
@@ -120,7 +130,7 @@ extern "C" __attribute__((visibility("default"))) int InitializeInjection() {
   using namespace cudaprof;
   guarded([] {
     Recording& recording = Recording::current();
-    recording.settings.reads_counters() ? recording.counter_pass.start() : recording.tracer.start();
+    recording.settings.reads_counters() ? recording.counter_pass.start() : recording.start_tracing();
     finish_at_exit();  // Again, so that it runs before the exit handlers that CUPTI has just registered.
   });
   return 1;

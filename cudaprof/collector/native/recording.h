@@ -15,6 +15,9 @@ class Recording {
   // Null if this process has begun none. Safe in a signal handler, as are the two below.
   static Recording* existing();
 
+  // Called as CUDA starts.
+  void start_tracing();
+
   // Asks the thread to write out all there is. With `last`, it stops afterwards.
   void request_finish(bool last);
   bool await_finish(int64_t timeout_ns);
@@ -30,6 +33,7 @@ class Recording {
   explicit Recording(const Settings& settings);
   void keep_spool();
   void keep_gate();
+  void keep_stacks();
 
   const pid_t pid_;
   sem_t wake_;

@@ -184,7 +184,7 @@ struct CallStack {
   uint32_t correlation;
 };
 
-// Where the node of a graph was captured or added, for the kernels of this shape. Each node has shapes of its own.
+// Where the node of a graph was captured or added, for the kernels of this shape. Each such stack has its own shapes.
 struct ShapeStack {
   uint64_t shape;
   uint64_t stack;
@@ -214,7 +214,7 @@ struct OperatorCall {
   uint32_t thread;
 };
 
-// A line that a Python node names, outside installed packages. A file that changed after the process began has none.
+// A line that a Python or Traceback node names. A file that changed after the process began has none.
 struct SourceLine {
   uint64_t file;  // The node's `detail`.
   uint64_t text;

@@ -71,8 +71,18 @@ void Tracer::start() {
   if (!succeeded(cupti_.cuptiActivityRegisterCallbacks(on_buffer_wanted, on_buffer_full))) return;
   if (!succeeded(cupti_.cuptiActivityEnable(CUPTI_ACTIVITY_KIND_DEVICE))) return;
   calls_->enable();
+  if (settings_.stacks) start_stacks(subscriber);
   gate_.connect([this](bool on) { set_tracing(on); });
   started_ = true;
+}
+
+void Tracer::start_stacks(CUpti_SubscriberHandle subscriber) {
+  stacks_ = &Stacks::start(spool_, gate_);
+  for (CUpti_CallbackId id : calls_->driver_calls_with_stacks())
+    cupti_.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+  if (!cupti_.cuptiGetGraphNodeId) return;
+  for (auto id : {CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED})
+    cupti_.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);
 }
 
 void Tracer::set_tracing(bool on) {
@@ -107,7 +117,19 @@ void Tracer::on_resource(CUpti_CallbackId id, const CUpti_ResourceData* resource
   } else if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
     auto* module = static_cast<const CUpti_ModuleResourceData*>(resource->resourceDescriptor);
     if (module && module->pCubin) describe_module({module->pCubin, module->cubinSize});
+    if (stacks()) stacks()->note_module_loaded();
+  } else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED || id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED) {
+    on_graph_node(id, *static_cast<const CUpti_GraphData*>(resource->resourceDescriptor));
   }
+}
+
+// Instantiating a graph clones its nodes: each is first reported as created, and then as cloned.
+void Tracer::on_graph_node(CUpti_CallbackId id, const CUpti_GraphData& graph) {
+  uint64_t node = 0, original = 0;
+  if (cupti_.cuptiGetGraphNodeId(graph.node, &node) != CUPTI_SUCCESS) return;
+  if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED) return stacks()->note_graph_node(node);
+  cupti_.cuptiGetGraphNodeId(graph.originalNode, &original);
+  stacks()->note_cloned_node(node, original);
 }
 
 void Tracer::describe_module(std::string_view bytes) {
@@ -120,6 +142,8 @@ void Tracer::describe_module(std::string_view bytes) {
 }
 
 void Tracer::on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData& call) {
+  if (std::count(std::begin(WATCHED_CALLS), std::end(WATCHED_CALLS), id) == 0)
+    return call.callbackSite == CUPTI_API_ENTER ? stacks()->enter_call(call.correlationId) : stacks()->leave_call();
   if (id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStart || id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStop)
     return on_profiler_call(id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStart, call);
   // CUPTI reports the work in such graphs only with Blackwell's hardware tracing. That must be chosen before CUDA
@@ -174,7 +198,7 @@ std::vector<CUpti_Activity*> Tracer::records_in(uint8_t* buffer, size_t bytes, b
 
 void Tracer::store(const std::vector<CUpti_Activity*>& records) {
   Batch batch;
-  Translator translator(spool_, gate_, *calls_, batch);
+  Translator translator(spool_, gate_, *calls_, stacks_, batch);
   for (const CUpti_Activity* record : records) translator.add(*record);
   spool_.append(batch);
 }
@@ -224,6 +248,7 @@ void Tracer::note_dropped_records() {
 
 void Tracer::flush_finished() {
   if (!started_) return;
+  if (stacks()) stacks()->flush(false);
   cupti_.cuptiActivityFlushAll(0);
   for (const Loan& loan : buffers_.overdue()) read_ahead(loan);
   note_dropped_records();
@@ -231,6 +256,7 @@ void Tracer::flush_finished() {
 
 void Tracer::flush_everything() {
   if (!started_) return;
+  if (stacks()) stacks()->flush(true);
   cupti_.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   note_dropped_records();
 

@@ -5,6 +5,7 @@
 #include "api_calls.h"
 #include "buffer_pool.h"
 #include "gate.h"
+#include "stacks.h"
 
 namespace cudaprof {
 
@@ -17,6 +18,8 @@ class Tracer {
   void flush_finished();
   // Also hands over work that has not finished, without its times.
   void flush_everything();
+  // Null unless stacks are being taken.
+  Stacks* stacks() const { return stacks_; }
 
  private:
   static void on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) noexcept;
@@ -25,9 +28,11 @@ class Tracer {
 
   bool succeeded(CUptiResult result);
   void set_tracing(bool on);
+  void start_stacks(CUpti_SubscriberHandle subscriber);
   void follow_clock();
   void trace_migrations();
   void on_resource(CUpti_CallbackId id, const CUpti_ResourceData* resource);
+  void on_graph_node(CUpti_CallbackId id, const CUpti_GraphData& graph);
   void describe_module(std::string_view bytes);
   void on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData& call);
   void on_profiler_call(bool start, const CUpti_CallbackData& call);
@@ -43,6 +48,7 @@ class Tracer {
   CuptiLibrary cupti_;
   std::optional<ApiCalls> calls_;
   BufferPool buffers_;
+  std::atomic<Stacks*> stacks_{nullptr};
   std::atomic<bool> started_{false};
   std::atomic<bool> met_device_graph_{false};
   std::atomic<uint64_t> buffers_returned_{0};

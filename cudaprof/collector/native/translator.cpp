@@ -101,9 +101,20 @@ void Translator::add(const CUpti_ActivityKernel9& kernel) {
                       kernel.graphId,
                       kernel.registersPerThread};
   shape.id = hash({reinterpret_cast<const char*>(&shape), sizeof shape});
-  if (spool_.first_sight(shape.id)) batch_.add(Kind::Shape, shape);
+  uint64_t stack = stack_of_node(kernel.graphNodeId);
+  if (stack) shape.id = mix(shape.id, stack);
+  if (spool_.first_sight(shape.id)) {
+    batch_.add(Kind::Shape, shape);
+    if (stack) batch_.add(Kind::ShapeStack, format::ShapeStack{shape.id, stack});
+  }
   batch_.add(Kind::Kernel, format::Kernel{from_cupti_ns(kernel.start), from_cupti_ns(kernel.end), shape.id,
                                           kernel.correlationId, kernel.streamId});
+}
+
+void Translator::add_transfer(Kind kind, const format::Transfer& transfer, uint64_t node) {
+  batch_.add(kind, transfer);
+  if (uint64_t stack = stack_of_node(node))
+    batch_.add(Kind::TransferStack, format::TransferStack{transfer.start_ns, stack, transfer.correlation});
 }
 
 template <typename Copy>
@@ -112,13 +123,13 @@ void Translator::add_copy(const Copy& copy) {
   record.direction = copy.copyKind;
   record.source_memory = copy.srcKind;
   record.target_memory = copy.dstKind;
-  batch_.add(Kind::Memcopy, record);
+  add_transfer(Kind::Memcopy, record, copy.graphNodeId);
 }
 
 void Translator::add(const CUpti_ActivityMemset4& fill) {
   format::Transfer record = transfer(fill);
   record.target_memory = fill.memoryKind;
-  batch_.add(Kind::Memset, record);
+  add_transfer(Kind::Memset, record, fill.graphNodeId);
 }
 
 void Translator::add(const CUpti_ActivityUnifiedMemoryCounter2& migration) {

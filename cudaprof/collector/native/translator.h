@@ -5,6 +5,7 @@
 #include "api_calls.h"
 #include "gate.h"
 #include "spool.h"
+#include "stacks.h"
 
 namespace cudaprof {
 
@@ -14,8 +15,9 @@ std::optional<bool> has_ended(const CUpti_Activity& record);
 // Lives for one buffer: a name's address is only known to mean one name for that long.
 class Translator {
  public:
-  Translator(Spool& spool, const Gate& gate, const ApiCalls& calls, Batch& batch)
-      : spool_(spool), gate_(gate), calls_(calls), batch_(batch) {}
+  // `stacks` may be null.
+  Translator(Spool& spool, const Gate& gate, const ApiCalls& calls, Stacks* stacks, Batch& batch)
+      : spool_(spool), gate_(gate), calls_(calls), stacks_(stacks), batch_(batch) {}
   void add(const CUpti_Activity& record);
 
  private:
@@ -28,10 +30,13 @@ class Translator {
   template <typename Copy>
   void add_copy(const Copy& copy);
   uint64_t name(const char* text);
+  uint64_t stack_of_node(uint64_t node) const { return node && stacks_ ? stacks_->stack_of_node(node) : 0; }
+  void add_transfer(format::Kind kind, const format::Transfer& transfer, uint64_t node);
 
   Spool& spool_;
   const Gate& gate_;
   const ApiCalls& calls_;
+  Stacks* const stacks_;
   Batch& batch_;
   std::array<std::pair<const char*, uint64_t>, 257> names_by_address_{};
 };

@@ -1,0 +1,30 @@
+#include "host_sampler.h"
+
+namespace cudaprof {
+namespace {
+
+// A sample stands for at most this part of the pause so far. A server that idles for a day then adds some hundreds.
+constexpr int64_t PARTS_OF_PAUSE = 40;
+
+}  // namespace
+
+void HostSampler::tick(uint64_t calls, const std::vector<Thread>& threads) {
+  int64_t time_ns = now_ns();
+  if (calls != calls_ || threads.empty()) {
+    calls_ = calls;
+    quiet_since_ns_ = sampled_until_ns_ = time_ns;
+    return;
+  }
+  if (time_ns - sampled_until_ns_ < (time_ns - quiet_since_ns_) / PARTS_OF_PAUSE) return;
+
+  for (const Thread& thread : threads) {
+    CheckedMemory memory;
+    Address frame = python_position(memory, program_.interpreter.layout, thread.python_state).frame;
+    if (!frame || !stack_.read(memory, frame, 0, false) || stack_.frames.empty()) continue;
+    uint64_t stack = program_.log.stack(0, stack_.frames);
+    program_.log.add(format::Kind::HostSample, format::HostSample{sampled_until_ns_, time_ns, stack, thread.id});
+  }
+  sampled_until_ns_ = time_ns;
+}
+
+}  // namespace cudaprof

@@ -1,0 +1,156 @@
+#include "python_stack.h"
+
+#include <algorithm>
+
+#include "python_lines.h"
+#include "torch_compiled.h"
+
+namespace cudaprof {
+namespace {
+
+using namespace python;
+
+// Of a deeper stack, the innermost frames are kept.
+constexpr size_t MOST_FRAMES = 1024;
+constexpr size_t INSTRUCTION_BYTES = 2, LONGEST_LINE_TABLE_BYTES = 1 << 24;
+// Frames with this owner, or a higher one, stand for C code.
+constexpr uint8_t OWNED_BY_INTERPRETER = 3;
+// Since 3.12 each code object has a number of its own here, or 0 once the numbers have run out.
+constexpr size_t CODE_VERSION = 92;
+
+// Folds in the last `most` bytes of the `count` at `start`.
+template <typename Memory>
+uint64_t mix_bytes(Memory& memory, uint64_t hash, Address start, size_t count, size_t most) {
+  // Reading starts at most one word before the bytes, which is still within their object's header.
+  for (size_t done = 0; done < std::min(count, most); done += sizeof(uint64_t))
+    hash = mix(hash, memory.template at<uint64_t>(start + count - done - sizeof(uint64_t)));
+  return mix(hash, count);
+}
+
+}  // namespace
+
+Address own_thread_state(const Interpreter& interpreter) {
+  // As Python ends, it frees the frames of daemon threads that may still be running outside it.
+  return interpreter.is_finalizing() ? 0 : Address(interpreter.own_thread_state());
+}
+
+template <typename Memory>
+PythonPosition python_position(Memory& memory, const PythonLayout& layout, Address thread_state) {
+  if (!thread_state) return {};
+  Address frame = memory.at(thread_state + layout.thread_frame);
+  if (frame && layout.cframe_frame) frame = memory.at(frame + *layout.cframe_frame);
+  if (!frame) return {};
+  return {frame, memory.at(frame + layout.frame_instruction)};
+}
+template PythonPosition python_position(DirectMemory&, const PythonLayout&, Address);
+template PythonPosition python_position(CheckedMemory&, const PythonLayout&, Address);
+
+template <typename Memory>
+bool PythonStack::read(Memory& memory, Address innermost, Address outside, bool is_backward) {
+  follow_links(memory, innermost, outside);
+  frames.clear();
+  addresses.clear();
+  module_calls_.clear();
+  for (auto link = links_.rbegin(); link != links_.rend(); ++link) {
+    if (!link->code || memory.at(link->code + OBJECT_TYPE) != program_.interpreter.code_type) return false;
+    uint64_t key = mix(identity_of(memory, link->code), link->offset);
+    const Place* place = places_.find(key);
+    if (!place) place = &places_.put(key, describe(memory, *link));
+    if (place->is_hidden) continue;
+    add(place->function, link->frame);
+    if (place->compiled_lines.id) add(place->compiled_lines, link->frame);
+    if (place->calls_module) add_module(memory, link->frame, is_backward);
+  }
+  return true;
+}
+template bool PythonStack::read(DirectMemory&, Address, Address, bool);
+template bool PythonStack::read(CheckedMemory&, Address, Address, bool);
+
+void PythonStack::add(const Frame& frame, Address address) {
+  frames.push_back(frame);
+  addresses.push_back(address);
+}
+
+template <typename Memory>
+void PythonStack::follow_links(Memory& memory, Address innermost, Address outside) {
+  links_.clear();
+  Address frame = innermost;
+  for (size_t depth = 0; frame && frame != outside && depth < MOST_FRAMES; depth++) {
+    Address code = memory.at(frame + layout_.frame_code) & REFERENCE_MASK;
+    Address instruction = frame + layout_.frame_instruction;
+    if (layout_.minor == 10) {
+      links_.push_back({frame, code, memory.template at<int32_t>(instruction) * int64_t(INSTRUCTION_BYTES)});
+    } else if (memory.template at<uint8_t>(frame + layout_.frame_owner) < OWNED_BY_INTERPRETER) {
+      // The instructions follow their code object.
+      links_.push_back({frame, code, int64_t(memory.at(instruction) - code - layout_.code_size)});
+    }
+    frame = memory.at(frame + layout_.frame_previous);
+  }
+}
+
+// A code object's address is used again once it is freed, so the address alone could lead to a wrong line.
+template <typename Memory>
+uint64_t PythonStack::identity_of(Memory& memory, Address code) {
+  if (layout_.minor >= 12)
+    if (uint32_t version = memory.template at<uint32_t>(code + CODE_VERSION)) return mix(code, version);
+
+  constexpr size_t FILE_BYTES = 32, TABLE_BYTES = 32;
+  Address name = memory.at(code + layout_.code_name);
+  Address file = memory.at(code + layout_.code_file);
+  Address table = memory.at(code + layout_.code_line_table);
+  uint64_t identity = mix(mix(code, name), mix(file, table));
+  identity = mix(identity, memory.template at<int32_t>(code + layout_.code_first_line));
+  identity = mix(identity, memory.at(name + STRING_HASH));
+  identity = mix_bytes(memory, identity, file + layout_.ascii_characters, memory.at(file + OBJECT_SIZE), FILE_BYTES);
+  size_t table_bytes = memory.at(table + OBJECT_SIZE);
+  identity = mix_bytes(memory, identity, table + BYTES_CONTENT, std::min(table_bytes, TABLE_BYTES), TABLE_BYTES);
+  return mix_bytes(memory, identity, table + BYTES_CONTENT, table_bytes, TABLE_BYTES);
+}
+
+template <typename Memory>
+PythonStack::Place PythonStack::describe(Memory& memory, const Link& link) {
+  Place place{};
+  if (layout_.minor > 10) {
+    int64_t first_shown = memory.template at<int32_t>(link.code + layout_.code_first_traceable);
+    place.is_hidden = link.offset < first_shown * int64_t(INSTRUCTION_BYTES);
+    if (place.is_hidden) return place;
+  }
+
+  std::string function = python_text(memory, layout_, memory.at(link.code + layout_.code_name));
+  std::string file = python_text(memory, layout_, memory.at(link.code + layout_.code_file));
+  Address table = memory.at(link.code + layout_.code_line_table);
+  size_t table_bytes = std::min(memory.at(table + OBJECT_SIZE), LONGEST_LINE_TABLE_BYTES);
+  int first_line = memory.template at<int32_t>(link.code + layout_.code_first_line);
+  int line = python_line(layout_.minor, memory.bytes(table + BYTES_CONTENT, table_bytes), first_line, link.offset);
+
+  place.function = program_.log.frame(format::NodeKind::Python, function, file, std::max(line, 0));
+  program_.source_lines.want(file, line);
+  if (!program_.can_read_objects) return place;
+  place.calls_module = calls_a_module(function, file);
+  if (may_be_generated(function))
+    place.compiled_lines = compiled_lines(memory.at(link.frame + layout_.frame_globals), file, line);
+  return place;
+}
+
+Frame PythonStack::compiled_lines(Address globals, const std::string& file, int line) {
+  std::string traceback = compiled_traceback(layout_, globals, file, line);
+  if (traceback.empty()) return {};
+  for (const auto& [users_file, users_line] : lines_in(traceback)) program_.source_lines.want(users_file, users_line);
+  return program_.log.frame(format::NodeKind::Traceback, traceback);
+}
+
+template <typename Memory>
+void PythonStack::add_module(Memory& memory, Address frame, bool is_backward) {
+  Address module = memory.at(frame + layout_.frame_locals) & REFERENCE_MASK;
+  if (!module) return;
+  Address dict_slot = python_dict_slot(memory, layout_, module);
+  uint64_t identity = mix(mix(module, memory.at(module + OBJECT_TYPE)), dict_slot ? memory.at(dict_slot) : 0);
+  uint64_t chain = mix(module_calls_.empty() ? is_backward : module_calls_.back().chain, identity);
+  module_calls_.push_back({module, identity, chain});
+
+  const Frame* known = modules_.find(chain);
+  if (!known) known = &modules_.put(chain, program_.modules.describe(layout_, module_calls_, is_backward));
+  add(*known, frame);
+}
+
+}  // namespace cudaprof

@@ -1,0 +1,65 @@
+#include "stack_log.h"
+
+namespace cudaprof {
+
+bool StackLog::first_sight(uint64_t id) {
+  constexpr size_t NEIGHBOURS = 8;
+  if (!seen_) throw std::bad_alloc();
+  Slot* chosen = &seen_[(id + (id >> 32) % NEIGHBOURS) % REMEMBERED_IDS];
+  for (size_t step = 0; step < NEIGHBOURS; step++) {
+    Slot& slot = seen_[(id + step) % REMEMBERED_IDS];
+    uint64_t held = slot.load(std::memory_order_relaxed);
+    if (held == id) return false;
+    if (held != 0) continue;
+    chosen = &slot;
+    break;
+  }
+  chosen->store(id, std::memory_order_relaxed);
+  return true;
+}
+
+uint64_t StackLog::name(std::string_view text) {
+  if (text.empty()) return 0;
+  uint64_t id = hash(text);
+  if (first_sight(id)) {
+    std::lock_guard lock(mutex_);
+    filling_.add_text(format::Kind::Name, id, text);
+  }
+  return id;
+}
+
+Frame StackLog::frame(format::NodeKind kind, std::string_view name_text, std::string_view detail, uint64_t place) {
+  Frame frame{0, name(name_text), name(detail), place, kind};
+  frame.id = mix(mix(frame.name, frame.detail), mix(place, uint64_t(kind)));
+  return frame;
+}
+
+void StackLog::add_node(uint64_t id, uint64_t parent, const Frame& frame) {
+  add(format::Kind::Node, format::Node{id, parent, frame.name, frame.detail, frame.place, frame.kind});
+}
+
+uint64_t StackLog::stack(uint64_t parent, const Frame& frame) {
+  uint64_t id = mix(parent, frame.id);
+  if (first_sight(id)) add_node(id, parent, frame);
+  return id;
+}
+
+uint64_t StackLog::stack(uint64_t parent, const std::vector<Frame>& frames) {
+  uint64_t innermost = parent;
+  for (const Frame& frame : frames) innermost = mix(innermost, frame.id);
+  // Whoever wrote a node has written those above it, so one look suffices for a stack that is known.
+  if (frames.empty() || !first_sight(innermost)) return innermost;
+  for (size_t at = 0; at + 1 < frames.size(); at++) parent = stack(parent, frames[at]);
+  add_node(innermost, parent, frames.back());
+  return innermost;
+}
+
+void StackLog::flush() {
+  {
+    std::lock_guard lock(mutex_);
+    std::swap(filling_, writing_);
+  }
+  spool_.append(writing_);
+}
+
+}  // namespace cudaprof

@@ -1,0 +1,49 @@
+// Gathers all records about stacks on their way to the spool, and writes each distinct stack once.
+#pragma once
+#include <vector>
+
+#include "fixed_map.h"
+#include "spool.h"
+
+namespace cudaprof {
+
+// A node without its parent. `format::NodeKind` explains the fields.
+struct Frame {
+  uint64_t id, name, detail, place;
+  format::NodeKind kind;
+};
+
+class StackLog {
+ public:
+  explicit StackLog(Spool& spool) : spool_(spool) {}
+
+  uint64_t name(std::string_view text);
+  Frame frame(format::NodeKind kind, std::string_view name, std::string_view detail = "", uint64_t place = 0);
+
+  // Both return the stack that is `parent`, or 0 for none, with these frames added. The outermost comes first.
+  uint64_t stack(uint64_t parent, const std::vector<Frame>& frames);
+  uint64_t stack(uint64_t parent, const Frame& frame);
+
+  template <typename Record>
+  void add(format::Kind kind, const Record& record) {
+    std::lock_guard lock(mutex_);
+    filling_.add(kind, record);
+  }
+  // True at least once for each id, and seldom more often.
+  bool first_sight(uint64_t id);
+  void flush();
+
+ private:
+  // Room for the stacks of a model with a hundred layers. Pages that are never used take no memory.
+  static constexpr size_t REMEMBERED_IDS = 1 << 18;
+  using Slot = std::atomic<uint64_t>;
+
+  void add_node(uint64_t id, uint64_t parent, const Frame& frame);
+
+  Spool& spool_;
+  Slot* const seen_ = static_cast<Slot*>(calloc(REMEMBERED_IDS, sizeof(Slot)));
+  std::mutex mutex_;
+  Batch filling_, writing_;
+};
+
+}  // namespace cudaprof

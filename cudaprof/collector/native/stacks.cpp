@@ -1,0 +1,163 @@
+#include "stacks.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+
+#include "guarded.h"
+#include "own_cost.h"
+
+namespace cudaprof {
+namespace {
+
+// Reading arguments costs more than all else, so only the first steps have all of theirs read.
+constexpr uint64_t FIRST_OPERATORS = 20'000;
+constexpr double SHARE_WITH_ARGUMENTS = 1. / 64;
+constexpr size_t MOST_SAMPLED_THREADS = 16;
+constexpr uint64_t FLUSHES_PER_COST_NOTE = 64;
+
+// Null in a forked child, which inherits PyTorch's callbacks but records nothing.
+std::atomic<Stacks*> started{nullptr};
+OwnCost call_cost, operator_cost;
+
+thread_local ThreadStack* thread_stack = nullptr;
+thread_local int call_countdown = 0, operator_countdown = 0;
+
+}  // namespace
+
+Stacks& Stacks::start(Spool& spool, const Gate& gate) {
+  Stacks* stacks = started = new Stacks(spool, gate);
+  pthread_atfork(nullptr, nullptr, [] { started = nullptr; });
+  stacks->watch_torch();
+  return *stacks;
+}
+
+Stacks::Stacks(Spool& spool, const Gate& gate) : spool_(spool), gate_(gate), log_(spool) {
+  pthread_key_create(&thread_key_, forget_thread);
+  spool_.note("stacks", "");
+  spool_.note("directory", source_lines_.directory);
+
+  FoundInterpreter found = find_interpreter();
+  has_unknown_python_ = !found.version.empty() && !found.interpreter;
+  if (has_unknown_python_) spool_.note("unknown_python", found.version);
+  if (!found.interpreter) return;
+  python_.emplace(PythonProgram{*found.interpreter, log_, source_lines_, modules_, CheckedMemory::is_allowed()});
+  if (python_->can_read_objects)
+    sampler_.emplace(*python_);
+  else
+    spool_.note("no_memory_reads", "");
+}
+
+ThreadStack& Stacks::own_stack() {
+  if (thread_stack) return *thread_stack;
+  // The native stack of an unknown Python would name the lines of its interpreter.
+  thread_stack = new ThreadStack(log_, forward_stacks_, python_ ? &*python_ : nullptr, !has_unknown_python_);
+  pthread_setspecific(thread_key_, thread_stack);
+  std::lock_guard lock(threads_mutex_);
+  threads_.push_back(thread_stack);
+  return *thread_stack;
+}
+
+void Stacks::forget_thread(void* ended) {
+  thread_stack = nullptr;
+  Stacks* stacks = started;
+  if (!stacks) return;
+  std::lock_guard lock(stacks->threads_mutex_);
+  stacks->threads_.erase(std::remove(stacks->threads_.begin(), stacks->threads_.end(), ended), stacks->threads_.end());
+  delete static_cast<ThreadStack*>(ended);
+}
+
+void Stacks::enter_call(uint32_t correlation) {
+  if (!started) return;
+  ThreadStack& thread = own_stack();
+  thread.open_calls.store(thread.open_calls.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  if (!gate_.is_open()) return;
+  call_cost.run(call_countdown, [&] {
+    if (uint64_t stack = thread.read_for_call()) log_.add(format::Kind::CallStack, format::CallStack{stack, correlation});
+  });
+}
+
+void Stacks::leave_call() {
+  if (!thread_stack) return;
+  int open_calls = thread_stack->open_calls.load(std::memory_order_relaxed);
+  thread_stack->open_calls.store(std::max(open_calls - 1, 0), std::memory_order_relaxed);
+}
+
+void Stacks::note_graph_node(uint64_t node) {
+  uint64_t stack = own_stack().read();
+  std::lock_guard lock(nodes_mutex_);
+  node_stacks_.put(mix(0, node), stack);
+}
+
+void Stacks::note_cloned_node(uint64_t node, uint64_t original) {
+  uint64_t stack = stack_of_node(original);
+  std::lock_guard lock(nodes_mutex_);
+  node_stacks_.put(mix(0, node), stack);
+}
+
+uint64_t Stacks::stack_of_node(uint64_t node) {
+  std::lock_guard lock(nodes_mutex_);
+  const uint64_t* stack = node_stacks_.find(mix(0, node));
+  return stack ? *stack : 0;
+}
+
+template <void (ThreadStack::*method)(const TorchLibrary&, const RecordFunction&), bool counts>
+NoContext Stacks::on_start(const RecordFunction& call) noexcept {
+  Stacks* stacks = started;
+  if (!stacks) return {};
+  auto work = [&] { (stacks->own_stack().*method)(*stacks->torch_, call); };
+  guarded([&] { counts ? operator_cost.run(operator_countdown, work) : work(); });
+  return {};
+}
+
+void Stacks::on_end(const RecordFunction& call, void*) noexcept {
+  if (thread_stack && started) guarded([&] { thread_stack->leave(call); });
+}
+
+void Stacks::watch_torch() {
+  TorchLibrary::Found found = TorchLibrary::find();
+  has_met_torch_ = !found.version.empty();
+  if (has_met_torch_ && !found.library) spool_.note("unknown_pytorch", found.version);
+  if (!found.library) return;
+  torch_ = found.library;
+  torch_->watch(TorchLibrary::Scope::Operator, on_start<&ThreadStack::enter_operator, true>, on_end);
+  torch_->watch(TorchLibrary::Scope::Backward, on_start<&ThreadStack::enter_backward, true>, on_end);
+  TorchLibrary::Start note_arguments = on_start<&ThreadStack::note_arguments, false>;
+  torch_->watch_arguments(note_arguments, SHARE_WITH_ARGUMENTS);
+  first_arguments_ = torch_->watch_arguments(note_arguments, 1);
+}
+
+void Stacks::tick() {
+  if (!has_met_torch_ && may_have_torch_.exchange(false)) watch_torch();
+  if (first_arguments_ && operator_cost.events >= FIRST_OPERATORS) {
+    torch_->stop(*first_arguments_);
+    first_arguments_.reset();
+  }
+  if (sampler_) sample_host();
+}
+
+void Stacks::sample_host() {
+  uint64_t calls = 0;
+  std::vector<HostSampler::Thread> outside_calls;
+  {
+    std::lock_guard lock(threads_mutex_);
+    for (const ThreadStack* thread : threads_) {
+      calls += thread->calls;
+      bool may_be_sampled = thread->calls && thread->python_state && !thread->open_calls && gate_.is_open();
+      if (may_be_sampled && outside_calls.size() < MOST_SAMPLED_THREADS)
+        outside_calls.push_back({thread->id, thread->python_state});
+    }
+  }
+  sampler_->tick(calls, outside_calls);
+}
+
+void Stacks::flush(bool is_ending) {
+  source_lines_.flush();
+  log_.flush();
+  if (!is_ending && ++flushes_ % FLUSHES_PER_COST_NOTE != 0) return;
+  uint64_t spent_ns = call_cost.spent_ns + operator_cost.spent_ns;
+  spool_.note("stack_cost", std::to_string(call_cost.events) + " " + std::to_string(operator_cost.events) + " " +
+                                std::to_string(spent_ns));
+}
+
+}  // namespace cudaprof

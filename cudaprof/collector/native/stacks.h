@@ -1,0 +1,64 @@
+// Records the code behind each CUDA call. This is the door to all else about stacks: start reading here.
+#pragma once
+#include "gate.h"
+#include "host_sampler.h"
+#include "thread_stack.h"
+
+namespace cudaprof {
+
+class Stacks {
+ public:
+  // Once in a process, and never destroyed, since PyTorch's callbacks lead here.
+  static Stacks& start(Spool& spool, const Gate& gate);
+
+  void enter_call(uint32_t correlation);
+  void leave_call();
+  // PyTorch may be imported after CUDA has started. Its first kernel then loads a module.
+  void note_module_loaded() { may_have_torch_ = true; }
+
+  // Work that a graph replays has the stack with which its node was captured or added.
+  void note_graph_node(uint64_t node);
+  void note_cloned_node(uint64_t node, uint64_t original);
+  // Returns 0 if that is not known.
+  uint64_t stack_of_node(uint64_t node);
+
+  // To be called every `HostSampler::TICK_NS`, from a thread of its own.
+  void tick();
+  void flush(bool is_ending);
+
+ private:
+  Stacks(Spool& spool, const Gate& gate);
+  ThreadStack& own_stack();
+  static void forget_thread(void* stack);
+  void watch_torch();
+  void sample_host();
+  template <void (ThreadStack::*method)(const TorchLibrary&, const RecordFunction&), bool counts>
+  static NoContext on_start(const RecordFunction& call) noexcept;
+  static void on_end(const RecordFunction& call, void*) noexcept;
+
+  Spool& spool_;
+  const Gate& gate_;
+  StackLog log_;
+  SourceLines source_lines_{log_};
+  TorchModules modules_{log_};
+  ForwardStacks forward_stacks_;
+  std::optional<PythonProgram> python_;
+  bool has_unknown_python_ = false;
+  std::optional<HostSampler> sampler_;
+
+  std::atomic<bool> may_have_torch_{false};
+  bool has_met_torch_ = false;
+  std::optional<TorchLibrary> torch_;
+  // The handle of the callback that reads the arguments of all the first operators, until it is removed.
+  std::optional<uint64_t> first_arguments_;
+
+  pthread_key_t thread_key_;
+  std::mutex threads_mutex_;
+  std::vector<ThreadStack*> threads_;
+
+  std::mutex nodes_mutex_;
+  FixedMap<uint64_t, 1 << 19> node_stacks_;
+  uint64_t flushes_ = 0;
+};
+
+}  // namespace cudaprof
