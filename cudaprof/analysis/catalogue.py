@@ -6,7 +6,7 @@ from typing import Any
 
 from cudaprof.analysis.calls.table import calls_table
 from cudaprof.analysis.code.flame import flame_tree
-from cudaprof.analysis.code.tables import function_table, line_table, module_table, operator_table
+from cudaprof.analysis.code.tables import function_table, line_table, module_table, operator_table, shape_table
 from cudaprof.analysis.frames.draws import NO_DRAWS, draws_table, states_table
 from cudaprof.analysis.gaps.table import NO_GAPS, gaps_table
 from cudaprof.analysis.ranges.tree import ranges_table
@@ -94,11 +94,16 @@ TABLES = (
     TableKind("ranges", "NVTX", ranges_table, "No NVTX range was recorded.", EventKind.RANGE),
     TableKind("calls", "Profiler Output", calls_table, NO_WORK, EventKind.WORK, lists_single_calls=True),
 )
+_NO_SHAPES = (
+    "This session knows the shapes of no matrix product, attention or convolution. `cudaprof record` keeps some"
+    " under PyTorch, as does torch.profiler with `record_shapes=True`."
+)
 CODE_TABLES = (
     TableKind("lines", "Lines", line_table, Need.STACKS.value),
     TableKind("functions", "Functions", function_table, Need.STACKS.value),
     TableKind("modules", "Modules", module_table, Need.STACKS.value),
     TableKind("operators", "Operators", operator_table, Need.STACKS.value),
+    TableKind("shapes", "Shapes", shape_table, _NO_SHAPES),
     TableKind("flame", "Flame Graph", flame_tree, Need.STACKS.value),
 )
 GAPS = TableKind("gaps", "Gaps", gaps_table, NO_GAPS, lists_spans=True)

@@ -47,7 +47,7 @@ class Comparison:
         return f"<Comparison {self.verdict}: {self.headline}>"
 
     def table(self, name: str = "kernels") -> pa.Table:
-        """Returns the changes of kernels, members, families or ranges, the largest first."""
+        """Returns the changes of kernels, members, families, ranges or lines, the largest first."""
         if name == "members":
             return self._compared.tables.members.arrow()
         return self._compared.table(name).arrow()

@@ -7,6 +7,10 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 
 from cudaprof.analysis.catalogue import table_kind
+from cudaprof.analysis.code.flame import flame_tree
+from cudaprof.analysis.code.groupings import CodeGrouping
+from cudaprof.analysis.code.margin import file_called, margin_table
+from cudaprof.analysis.code.tables import most_time_first
 from cudaprof.analysis.findings.budget import main_budget
 from cudaprof.analysis.findings.ranking import findings
 from cudaprof.analysis.query.sql import first_rows
@@ -102,6 +106,22 @@ class Profile:
         """
         style = choice(NameStyle, names, "name style")
         return table_kind(name).build(self._opened.trace, style, Progress()).arrow()
+
+    def code(self, by: str = "line", *, names: str = "full") -> pa.Table:
+        """Returns the GPU's time by line, function, module, operator or shape, the most first."""
+        kind = table_kind(choice(CodeGrouping, by, "grouping").table_key)
+        table = kind.build(self._opened.trace, choice(NameStyle, names, "name style"), Progress())
+        return pa.Table.from_batches([table.take(most_time_first(table))])
+
+    def flame(self, *, libraries: bool = False, names: str = "full") -> pa.Table:
+        """Returns the flame graph's tree, each row followed by its children. `libraries` keeps their frames in it."""
+        style = choice(NameStyle, names, "name style")
+        return flame_tree(self._opened.trace, style, Progress(), with_libraries=libraries).arrow()
+
+    def margin(self, file: str | os.PathLike[str]) -> pa.Table:
+        """Returns the time of each line of one source file. The end of its path is enough."""
+        trace = self._opened.trace
+        return margin_table(trace, file_called(trace, os.fspath(file), Progress()), Progress()).arrow()
 
     def sql(self, query: str) -> pa.Table:
         """Returns the result of one SELECT in DuckDB's SQL, over the tables of docs/sql.md."""

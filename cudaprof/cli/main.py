@@ -11,6 +11,7 @@ from cudaprof.cli import (
     analyze,
     annotate,
     check,
+    code,
     compare,
     copy,
     debug,
@@ -60,6 +61,7 @@ app.add_typer(frame.app, name="frame")
 app.command("import")(import_.import_)
 for command_on_events in (summary.summary, table.table, ranges.ranges, compare.compare, sql.sql, export.export):
     app.command()(with_filter(command_on_events))
+app.command()(with_filter(code.code))
 app.command(cls=plot.PlotCommand)(with_filter(plot.plot))
 for command_on_idle_time in (steps.steps, findings.findings, gaps.gaps, ranks.ranks):
     app.command()(with_filter(command_on_idle_time, COARSE))

@@ -20,7 +20,7 @@ from cudaprof.analysis.compare.headline import headline
 from cudaprof.analysis.compare.noise import CHANGED, CONFIDENCE, Change
 from cudaprof.errors import CudaprofError
 from cudaprof.reports.document import Block, Cell, Grid, Heading, Paragraph, as_html, as_markdown
-from cudaprof.reports.text import grid_text, table_text
+from cudaprof.reports.text import cut_lines, grid_text, table_text
 from cudaprof.results.columns import NAME
 from cudaprof.results.shortening import shorten
 from cudaprof.results.table import Record, Table
@@ -34,6 +34,8 @@ _TIME_KEYS = ("base_ns", "new_ns")
 _NUMBER_TITLES = ("Base", "New", "Difference", "Change", INTERVAL, "Of the change")
 _NAME_CHARACTERS = 70
 _MEMBERS_FOR_READING = 6
+# A line is listed if it changed by this share of the time of all lines.
+_NOTABLE_SHARE = 0.005
 
 
 def _change_json(change: Change) -> dict[str, Any]:
@@ -158,6 +160,7 @@ def _title(comparison: Comparison, grouping: Grouping) -> str:
         Grouping.KERNELS: f"{terms.work}s and copies",
         Grouping.FAMILIES: "families",
         Grouping.RANGES: f"{terms.range}s",
+        Grouping.LINES: "lines that changed most",
     }
     subject = subjects[grouping]
     return f"{subject[0].upper()}{subject[1:]}, {comparison.basis}"
@@ -203,7 +206,10 @@ def comparison_text(comparison: Comparison, groupings: list[Grouping], most_rows
     sections = [f"{one_line(_heading(comparison))}\n{one_line(headline(comparison))}", grid_text(_totals(comparison))]
     for grouping in groupings:
         table = comparison.table(grouping)
-        if len(table):
+        if grouping is Grouping.LINES:
+            if changed := _changed_lines(comparison, most_rows):
+                sections.append(f"{_title(comparison, grouping)}\n{cut_lines(grid_text(_line_grid(changed)), width)}")
+        elif len(table):
             lines = _terminal_table(table, _members_of_groups(comparison), most_rows, width)
             sections.append("\n".join([_title(comparison, grouping), *lines]))
     return "\n\n".join([*sections, one_line(method(comparison))])
@@ -274,6 +280,40 @@ def _report_table(table: Table, members: dict[str, list[Record]], most_rows: int
         yield Paragraph(rest)
 
 
+def _changed_lines(comparison: Comparison, most_rows: int | None) -> list[Record]:
+    """Returns the first lines whose change is worth reading or, without `most_rows`, all lines."""
+    records = comparison.tables.lines.records()
+    if most_rows is None:
+        return records
+    least_ns = _NOTABLE_SHARE * sum(max(record[key] for key in _TIME_KEYS) for record in records)
+    return [record for record in records[:most_rows] if abs(record["change_ns"]) >= least_ns]
+
+
+def _line_grid(records: list[Record]) -> Grid:
+    rows = []
+    for record in records:
+        times = [Cell(duration(record[key])) for key in _TIME_KEYS]
+        changes = [Cell(show(record["change_ns"], Unit.DIFFERENCE)), Cell(show(record["change_percent"], Unit.CHANGE))]
+        source = Cell(record["text"] or "", is_code=bool(record["text"]), tooltip=record["base_text"] or "")
+        rows.append([Cell(record["name"], tooltip=record["file"]), Cell(_edit_of(record)), *times, *changes, source])
+    number_titles = ("Base", "New", "Difference", "Change")
+    return Grid(("Line", "Edit", *number_titles, "Source"), rows, numbers=_after_name_and_verdict(number_titles))
+
+
+def _edit_of(record: Record) -> str:
+    """Says in a few words how a line differs from its old self."""
+    if record["base_site"] is None:
+        return "new"
+    if not record["new_ns"]:
+        return "gone"
+    words = []
+    if record["text"] and record["base_text"] and record["text"] != record["base_text"]:
+        words.append("edited")
+    if record["base_site"] != record["name"]:
+        words.append(f"was {record['base_site']}")
+    return ", ".join(words)
+
+
 def _number_cells(row: Record, longest_ns: float) -> list[Cell]:
     """Returns a cell for each of `_NUMBER_TITLES`. A time of `longest_ns` fills its cell with its bar."""
     time_cells = []
@@ -309,7 +349,11 @@ def _report(comparison: Comparison, most_rows: int | None, failure: str) -> Iter
     yield Paragraph(method(comparison))
     for grouping in Grouping:
         table = comparison.table(grouping)
-        if len(table):
+        if grouping is Grouping.LINES:
+            if changed := _changed_lines(comparison, most_rows):
+                yield Heading(_title(comparison, grouping), level=3)
+                yield _line_grid(changed)
+        elif len(table):
             yield Heading(_title(comparison, grouping), level=3)
             yield from _report_table(table, _members_of_groups(comparison), most_rows)
     sessions = [_session_cells("Base", comparison.base), _session_cells("New", comparison.new)]

@@ -20,6 +20,7 @@ _ORDER = (
     "remote",
     "ranks",
     "findings",
+    "code",
     "comparing",
     "tables",
     "timeline",

@@ -5,7 +5,7 @@ from itertools import islice
 from cudaprof.reports.document import Grid
 from cudaprof.reports.properties import Section
 from cudaprof.results import columns
-from cudaprof.results.shortening import shorten
+from cudaprof.results.shortening import cut, shorten
 from cudaprof.results.table import Rows, Table
 from cudaprof.results.tree import Tree
 from cudaprof.results.units import Unit, one_line, show
@@ -72,6 +72,13 @@ def grid_text(grid: Grid) -> str:
         texts = [one_line(row[column].text) for row in grid.rows]
         blocks.append(_aligned([title, *texts], left=column not in grid.numbers))
     return "\n".join(_side_by_side(blocks))
+
+
+def cut_lines(text: str, width: int | None) -> str:
+    """Cuts each line of the text to the width, if there is one."""
+    if not width:
+        return text
+    return "\n".join(cut(line, width) for line in text.split("\n"))
 
 
 def sections_text(sections: list[Section]) -> str:

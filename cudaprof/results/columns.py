@@ -183,6 +183,16 @@ MAIN_WORK = Column(
     "mostly", "Mostly", Unit.NAME, "The operator, or else the kernel or copy, with most of its GPU time."
 )
 MAIN_SHARE = Column("mostly_percent", "Its share", Unit.PERCENT, "That one's part of the row's GPU time.")
+CODE_RATE = Column(
+    "flops_per_s", "Rate", Unit.FLOPS, "Of its matrix products, attention and convolutions whose shapes are known."
+)
+PEAK_SHARE = Column("peak_percent", "Of peak", Unit.PERCENT, "That rate against the GPU's peak for the operands' type.")
+OPERANDS = Column("shapes", "Shapes", Unit.TEXT, "The sizes of the tensors that are multiplied.")
+ARITHMETIC = Column("arithmetic", "Type", Unit.TEXT, "The operands' type. TF32 is float32 on tensor cores.")
+KNOWN_CALLS = Column(
+    "calls", "Known calls", Unit.COUNT, "The calls whose shapes were recorded. The row has only those."
+)
+CALL_FLOPS = Column("flops", "Operations", Unit.NUMBER, "The operations of one call. A multiply-add is two.")
 CODE_DEPTH = Column("depth", "Depth", Unit.ID, "How many rows stand above it in the tree.")
 
 # Steps.
@@ -244,6 +254,8 @@ WHY = Column(
 RANGE_PATH = Column(
     "name", "Range", Unit.TEXT, "The NVTX range, after those that enclose it. Its kernels are compared."
 )
+BASE_SITE = Column("base_site", "Was at", Unit.TEXT, "Where the line stood in the base session, unless it is new.")
+BASE_TEXT = Column("base_text", "Was", Unit.TEXT, "How the line read in the base session.")
 
 # Trends.
 

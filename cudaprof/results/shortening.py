@@ -29,7 +29,7 @@ def shorten(names: Iterable[str], width: int) -> dict[str, str]:
         uses[text] += 1
         if uses[text] > 1:
             number = f" #{uses[text]}"
-            text = _cut(text, width - len(number)) + number
+            text = cut(text, width - len(number)) + number
         shortened[name] = text
     return shortened
 
@@ -71,7 +71,8 @@ def _compact(name: str) -> str:
     return _SCOPE.sub("", function + template_arguments).replace(" >", ">")
 
 
-def _cut(text: str, width: int) -> str:
+def cut(text: str, width: int) -> str:
+    """Returns the text, with an ellipsis in place of its end if it is longer than `width`."""
     if len(text) <= width:
         return text
     return text[: width - 1] + "…"
@@ -84,15 +85,15 @@ def _cut_apart(texts: list[str], width: int, resume_at: int) -> dict[str, str]:
     """
     texts_by_cut = defaultdict(list)
     for text in texts:
-        texts_by_cut[_cut(_without_middle(text, width, resume_at), width)].append(text)
+        texts_by_cut[cut(_without_middle(text, width, resume_at), width)].append(text)
 
     cuts: dict[str, str] = {}
-    for cut, alike in texts_by_cut.items():
+    for cut_text, alike in texts_by_cut.items():
         differing_word_at = _first_differing_word(alike, width)
         if differing_word_at > resume_at:
             cuts |= _cut_apart(alike, width, differing_word_at)
         else:
-            cuts |= dict.fromkeys(alike, cut)
+            cuts |= dict.fromkeys(alike, cut_text)
     return cuts
 
 

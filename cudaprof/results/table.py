@@ -168,6 +168,13 @@ class Table:
         return cells
 
 
+def plain_type(column: Column) -> pa.DataType:
+    """Returns a type that holds a column's values, for data that may be empty or all absent."""
+    if column.unit.is_text:
+        return pa.string()
+    return pa.int64() if column.unit in (Unit.ID, Unit.COUNT) else pa.float64()
+
+
 def _dictionary_or_values(array: pa.Array) -> pa.Array:
     """Returns the dictionary of an encoded array, and any other array as it is."""
     return array.dictionary if pa.types.is_dictionary(array.type) else array

@@ -145,7 +145,7 @@ def open_run(file: ProjectFile, session: Session, run: int = 1, known: OpenRun |
         raise CudaprofError(f'Session "{session.name}" has no run {run}. It has: {", ".join(map(str, session.runs))}.')
     passes = [_stored(file, session, extra_pass.run) for extra_pass in PASSES]
     folder, processes = _stored(file, session, run)
-    trace = Trace(folder, trusted_shifts(folder, processes), *passes)
+    trace = Trace(folder, trusted_shifts(folder, processes), *passes, gpus=session.devices)
     read_digest(file, session, run, trace)
     clock_problems(trace)  # Caches the result, so that the window's thread never has to work it out.
     return OpenRun(file, session, run, trace)

@@ -9,6 +9,7 @@ import duckdb
 import pyarrow as pa
 
 from cudaprof.errors import CudaprofError
+from cudaprof.hardware.gpu import Gpu
 from cudaprof.system.progress import Progress
 from cudaprof.trace.checksums import DamagedData, require_tables
 from cudaprof.trace.database import Database, is_out_of_memory
@@ -40,10 +41,16 @@ class Trace:
     """
 
     def __init__(
-        self, folder: Path, processes: Sequence[StoredProcess], *passes: tuple[Path, Sequence[StoredProcess]]
+        self,
+        folder: Path,
+        processes: Sequence[StoredProcess],
+        *passes: tuple[Path, Sequence[StoredProcess]],
+        gpus: Sequence[Gpu] = (),
     ) -> None:
         """`passes` has the folder and processes of each extra pass: a further run, such as one that reads counters."""
         self.folder = folder
+        # The GPUs with all their attributes, which only the session knows. `identity` joins them to `devices`.
+        self.gpus = gpus
         self._files: list[ProcessFiles] = []
         for run_folder, run_processes in ((folder, processes), *passes):
             require_tables(run_folder, run_processes)

@@ -5,14 +5,14 @@ A *charge* is all that one stack spent on one kernel or kind of copy, or on wait
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
+from cudaprof.analysis.code.rates import RatedWork, rated_work
 from cudaprof.analysis.code.stacks import Stacks, stacks_of
 from cudaprof.analysis.steps.sequence import WAITING_CALLS
 from cudaprof.results import columns as c
@@ -29,7 +29,16 @@ from cudaprof.trace.trace import Trace
 Members = Sequence[int]
 Amounts = NDArray[Any]
 Key = TypeVar("Key", bound=Hashable)
+# A charge's stack, the operator that an imported trace gives it, and the name of its work.
+_ChargeKey = tuple[int | None, str | None, str | None]
 
+NS_PER_SECOND = 1e9
+# The keys of the amounts that no column shows: the known operations, and the time of the kernels that did them.
+FLOPS = "known_flops"
+RATED_NS = "rated_ns"
+# The part of that time for which the GPU's peak is known, and how long that part would have taken at the peak.
+NS_WITH_PEAK = "ns_with_peak"
+NS_AT_PEAK = "ns_at_peak"
 _SUMMED = (c.CODE_KERNELS, c.KERNEL_TIME, c.CODE_TRANSFERS, c.TRANSFER_TIME, c.WAITS, c.WAIT_TIME)
 
 
@@ -72,7 +81,7 @@ class Charges:
     origins: list[Origin]
     # The full name of the kernel or copy. It is None for waits.
     work_names: list[str | None]
-    # The amounts by the keys of their columns.
+    # The amounts by their keys, which are mostly those of their columns.
     amounts: Mapping[str, Amounts]
     # Whether the source has the API calls that tell of waits.
     knows_waits: bool
@@ -112,16 +121,52 @@ def knows_code(trace: Trace) -> bool:
 @remembered
 def charges_of(trace: Trace, progress: Progress) -> Charges:
     """Returns the charges of the work and the calls that the filter keeps. A trace that knows no code has none."""
-    stacks = stacks_of(trace, progress)
     summed = trace.query(_charges_sql(trace), progress)
-    keys = list(zip(summed["stack_id"].to_pylist(), summed["operator"].to_pylist(), strict=True))
-    origins_by_key = {key: _origin(stacks, *key) for key in set(keys)}
-    origins = [origins_by_key[key] for key in keys]
-
+    keys = list(zip(*(summed[field].to_pylist() for field in ("stack_id", "operator", "work_name")), strict=True))
     amounts = {column.key: summed[column.key].to_numpy() for column in _SUMMED}
+
+    rated = rated_work(trace, progress) if keys else []
+    charge_of_key = {key: charge for charge, key in enumerate(keys)}
+    charge_of_rated = np.array([charge_of_key[_key_of(work)] for work in rated], np.int64)
+    for key, values in _arithmetic_amounts(rated).items():
+        amounts[key] = np.bincount(charge_of_rated, values, len(keys))
+    return _charges(trace, keys, amounts, progress)
+
+
+def rated_charges(trace: Trace, rated: Sequence[RatedWork], progress: Progress) -> Charges:
+    """Returns a charge for each piece of rated work. Of the usual amounts, they have only those of kernels."""
+    amounts = _arithmetic_amounts(rated)
+    amounts[c.CODE_KERNELS.key] = np.array([work.kernels for work in rated], np.int64)
+    amounts[c.KERNEL_TIME.key] = np.array([work.kernel_ns for work in rated], np.int64)
+    for column in _SUMMED:
+        amounts.setdefault(column.key, np.zeros(len(rated), np.int64))
+    return _charges(trace, [_key_of(work) for work in rated], amounts, progress)
+
+
+def _key_of(work: RatedWork) -> _ChargeKey:
+    return (work.stack_id, work.launching_operator, work.kernel)
+
+
+def _arithmetic_amounts(rated: Sequence[RatedWork]) -> dict[str, Amounts]:
+    flops = np.array([work.flops for work in rated], float)
+    rated_ns = np.array([work.kernel_ns for work in rated], float)
+    peaks = np.array([work.peak_flops_per_s or np.inf for work in rated], float)
+    return {
+        FLOPS: flops,
+        RATED_NS: rated_ns,
+        NS_AT_PEAK: NS_PER_SECOND * flops / peaks,
+        NS_WITH_PEAK: np.where(np.isfinite(peaks), rated_ns, 0),
+    }
+
+
+def _charges(trace: Trace, keys: list[_ChargeKey], amounts: dict[str, Amounts], progress: Progress) -> Charges:
+    stacks = stacks_of(trace, progress)
+    origin_of = cache(partial(_origin, stacks))
+    origins = [origin_of(stack_id, operator) for stack_id, operator, _ in keys]
     is_backward = np.array([bool(origin.site.is_backward) for origin in origins], bool)
     amounts[c.BACKWARD_TIME.key] = np.where(is_backward, amounts[c.KERNEL_TIME.key], 0)
-    return Charges(stacks, origins, summed["work_name"].to_pylist(), amounts, knows_waits=trace.has("api_calls"))
+    work_names = [work_name for _, _, work_name in keys]
+    return Charges(stacks, origins, work_names, amounts, knows_waits=trace.has("api_calls"))
 
 
 def _origin(stacks: Stacks, stack_id: int | None, operator: str | None) -> Origin:
@@ -159,9 +204,3 @@ def _charges_sql(trace: Trace) -> str:
         SELECT stack_id, operator.name AS operator, coalesce(kernel.name, transfer) AS work_name, {sums}
         FROM parts LEFT JOIN names kernel USING (name_id) LEFT JOIN names operator ON operator.name_id = operator_id
         WHERE {knows_code(trace)} GROUP BY ALL ORDER BY ALL"""
-
-
-def percent(parts: Amounts, wholes: Amounts | int) -> pa.Array:
-    """Returns the parts in percent of the wholes, and null where a whole is 0."""
-    wholes = np.broadcast_to(wholes, parts.shape)
-    return pa.array(100 * parts / np.maximum(wholes, 1), mask=wholes == 0)

@@ -1,5 +1,6 @@
 """The time of each line of one file, and the text to show beside it."""
 
+import os
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,9 +8,12 @@ from pathlib import Path
 from cudaprof.analysis.code.charges import charges_of
 from cudaprof.analysis.code.rows import COSTS, CodeTable, Row, code_table
 from cudaprof.analysis.code.stacks import stacks_of
+from cudaprof.errors import CudaprofError
 from cudaprof.results import columns as c
+from cudaprof.results.shortening import short_paths
 from cudaprof.results.table import Order
 from cudaprof.system.progress import Progress
+from cudaprof.trace.needs import Need, UnmetNeed
 from cudaprof.trace.trace import Trace
 
 _LARGEST_SOURCE_BYTES = 1 << 22
@@ -35,6 +39,24 @@ def source_files(trace: Trace, progress: Progress) -> list[str]:
         if origin.site.user_file in own_ns:
             own_ns[origin.site.user_file] += gpu_ns
     return sorted(own_ns, key=lambda file: (-own_ns[file], file))
+
+
+def file_called(trace: Trace, name: str, progress: Progress) -> str:
+    """Returns the file in the session's stacks whose path is `name` or ends in it. The user's files go first."""
+    if Need.STACKS not in trace.offers:
+        raise UnmetNeed(trace, Need.STACKS)
+    all_files = trace.query("SELECT DISTINCT file FROM stacks WHERE file IS NOT NULL ORDER BY file", progress)
+    users_files = source_files(trace.whole, progress)
+    for files in (users_files, all_files["file"].to_pylist()):
+        if name in files:
+            return name
+        matching: list[str] = [file for file in files if file.endswith(f"/{os.path.normpath(name)}")]
+        if len(matching) > 1:
+            raise CudaprofError(f'Several files are called "{name}": {", ".join(matching)}.')
+        if matching:
+            return matching[0]
+    known = ", ".join(short_paths(users_files).values()) or "none of yours"
+    raise CudaprofError(f'No stack passes through a file "{name}". The session has: {known}.')
 
 
 def margin_table(trace: Trace, file: str, progress: Progress) -> CodeTable:

@@ -7,16 +7,26 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from cudaprof.analysis.code.charges import Charges, Members, percent
+from cudaprof.analysis.code.charges import (
+    FLOPS,
+    NS_AT_PEAK,
+    NS_PER_SECOND,
+    NS_WITH_PEAK,
+    RATED_NS,
+    Amounts,
+    Charges,
+    Members,
+)
 from cudaprof.results import columns as c
-from cudaprof.results.table import Order, Table
+from cudaprof.results.table import Order, Table, plain_type
 from cudaprof.results.tree import NO_PARENT, Tree
-from cudaprof.results.units import Unit
 
 NO_STACK = "(no stack)"
+RATES = (c.CODE_RATE, c.PEAK_SHARE)
 COSTS = (
     *(c.KERNEL_TIME, c.CODE_SHARE, c.CODE_KERNELS, c.BACKWARD_TIME, c.BACKWARD_SHARE),
     *(c.CODE_TRANSFERS, c.TRANSFER_TIME, c.WAITS, c.WAIT_TIME),
+    *RATES,
 )
 
 
@@ -51,7 +61,7 @@ def code_table(charges: Charges, rows: Sequence[Row], columns: tuple[c.Column, .
     data = _costs(charges, rows)
     for column in columns:
         if column.key not in data:
-            data[column.key] = pa.array([row.values.get(column) for row in rows], _type_of(column))
+            data[column.key] = pa.array([row.values.get(column) for row in rows], plain_type(column))
     table = Table.of(columns, pa.table(data), order)
     stack_ids = [_stack_ids(charges, row.inclusive_members or row.members) for row in rows]
     return CodeTable(table.columns, table.data, table.order, stack_ids)
@@ -70,8 +80,10 @@ def _costs(charges: Charges, rows: Sequence[Row]) -> dict[str, Any]:
     sums = charges.sums([row.members for row in rows])
     kernel_ns = sums[c.KERNEL_TIME.key]
     costs: dict[str, Any] = dict(sums)
-    costs[c.CODE_SHARE.key] = percent(kernel_ns, charges.kernel_ns)
-    costs[c.BACKWARD_SHARE.key] = percent(sums[c.BACKWARD_TIME.key], kernel_ns)
+    costs[c.CODE_SHARE.key] = _ratios(100 * kernel_ns, np.full(len(rows), charges.kernel_ns))
+    costs[c.BACKWARD_SHARE.key] = _ratios(100 * sums[c.BACKWARD_TIME.key], kernel_ns)
+    costs[c.CODE_RATE.key] = _ratios(NS_PER_SECOND * sums[FLOPS], sums[RATED_NS])
+    costs[c.PEAK_SHARE.key] = _ratios(100 * sums[NS_AT_PEAK], sums[NS_WITH_PEAK])
     costs[c.INCLUSIVE_TIME.key] = charges.sums([row.inclusive_members for row in rows])[c.KERNEL_TIME.key]
     if not charges.knows_waits:
         for column in (c.WAITS, c.WAIT_TIME):
@@ -79,11 +91,10 @@ def _costs(charges: Charges, rows: Sequence[Row]) -> dict[str, Any]:
     return costs
 
 
+def _ratios(amounts: Amounts, times_ns: Amounts) -> pa.Array:
+    """Divides the amounts by the times, and gives null where a time is 0."""
+    return pa.array(amounts / np.maximum(times_ns, 1), mask=times_ns == 0)
+
+
 def _stack_ids(charges: Charges, members: Members) -> frozenset[int | None]:
     return frozenset(charges.origins[charge].stack_id for charge in members)
-
-
-def _type_of(column: c.Column) -> pa.DataType:
-    if column.unit.is_text:
-        return pa.string()
-    return pa.float64() if column.unit is Unit.PERCENT else pa.int64()

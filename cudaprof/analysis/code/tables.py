@@ -1,14 +1,15 @@
-"""Time by line, function, module and operator. In each table every kernel counts once, so the rows add up."""
+"""Time by line, function, module, operator and shape. No kernel counts twice in a table, so the rows add up."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
-from cudaprof.analysis.code.charges import Charges, Members, Origin, charges_of, is_function
-from cudaprof.analysis.code.rows import COSTS, NO_STACK, CodeTable, CodeTree, Row, code_table, code_tree
+from cudaprof.analysis.code.charges import Charges, Members, Origin, charges_of, is_function, rated_charges
+from cudaprof.analysis.code.rates import rated_work
+from cudaprof.analysis.code.rows import COSTS, NO_STACK, RATES, CodeTable, CodeTree, Row, code_table, code_tree
 from cudaprof.results import columns as c
 from cudaprof.results.name_styles import NameStyle, styled
-from cudaprof.results.table import Order
+from cudaprof.results.table import Order, Rows, Table
 from cudaprof.results.tree import NO_PARENT
 from cudaprof.system.progress import Progress
 from cudaprof.trace.stacks import Frame, Site
@@ -96,6 +97,35 @@ def module_table(trace: Trace, style: NameStyle, progress: Progress) -> CodeTree
         row.values |= _main_work(charges, row.inclusive_members, work_names)
     columns = (c.CODE_NAME, c.MODULE_CLASS, c.INCLUSIVE_TIME, *COSTS, *_MOSTLY, c.MODEL, *_PLACE)
     return code_tree(charges, rows, columns, Order(c.INCLUSIVE_TIME.key, descending=True))
+
+
+def shape_table(trace: Trace, style: NameStyle, progress: Progress) -> CodeTable:
+    """Returns a row for each operator with the shapes and type of its operands, from the calls that tell them."""
+    rated = rated_work(trace, progress)
+    charges = rated_charges(trace, rated, progress)
+    rows: dict[Hashable, Row] = {}
+    for charge, work in enumerate(rated):
+        values = {
+            c.CODE_NAME: work.operator,
+            c.OPERANDS: work.operations.operands,
+            c.ARITHMETIC: work.arithmetic or work.operations.dtype,
+            c.CALL_FLOPS: float(work.operations.count),
+        }
+        rows.setdefault(tuple(values.values()), Row(values)).members.append(charge)
+
+    for row in rows.values():
+        calls = sum(rated[charge].calls for charge in row.members)
+        kernel_ns = sum(rated[charge].kernel_ns for charge in row.members)
+        row.values |= {c.KNOWN_CALLS: max(round(calls), 1), c.MEAN: kernel_ns / calls if calls else None}
+        row.values |= _main_place(charges, row.members)
+    signature = (c.CODE_NAME, c.OPERANDS, c.ARITHMETIC)
+    costs = (c.KNOWN_CALLS, c.MEAN, c.KERNEL_TIME, *RATES, c.CALL_FLOPS, c.CODE_KERNELS, c.BACKWARD_TIME)
+    return code_table(charges, list(rows.values()), (*signature, *costs, *_PLACE), _MOST_TIME_FIRST)
+
+
+def most_time_first(table: Table) -> Rows:
+    """Returns the rows of one of these tables by their own kernel time, even where the table is a tree."""
+    return Table.rows(table, _MOST_TIME_FIRST)
 
 
 def _line_key(site: Site) -> Hashable:

@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 
 from cudaprof.analysis.compare import noise
 from cudaprof.analysis.compare.draw_overlap import doubted_draws, doubted_groups
+from cudaprof.analysis.compare.lines import line_changes
 from cudaprof.analysis.compare.noise import CHANGED, Floats, Floor, Verdict
 from cudaprof.analysis.compare.reasons import changed_calls, changed_metrics, changed_traits
 from cudaprof.analysis.compare.substitutions import Substitution, substitutions
@@ -54,6 +55,7 @@ class ChangeTables:
     members: Table
     families: Table
     ranges: Table
+    lines: Table
 
     def kernel_tree(self) -> Table:
         """Returns the kernels' table with each group's members below it."""
@@ -107,7 +109,9 @@ class _Judge:
             families = _with_records(families, doubted_groups(families.records(), draw_rows, draws))
             ranges = _with_records(ranges, doubted_groups(ranges.records(), draw_rows, draws))
             kernels = _with_records(kernels, doubted_draws(draw_rows, draws))
-        return ChangeTables(kernels, members, families, ranges)
+        line_times = [run.lines for run in self._runs]
+        lines = line_changes(line_times[: self._base_runs], line_times[self._base_runs :])
+        return ChangeTables(kernels, members, families, ranges, lines)
 
     def _families(self) -> Table:
         tallies = _on_common_names([run.families for run in self._runs])

@@ -132,6 +132,14 @@ def _are_same_name(first: str, second: str) -> bool:
     return first == second or first == second[:_CUT_NAME_LENGTH] or second == first[:_CUT_NAME_LENGTH]
 
 
+def only_side_with_stacks(base: Side, new: Side) -> Side | None:
+    """Returns the side that has stacks, if one tool recorded both and the other side has none."""
+    with_stacks = [side for side in (base, new) if Need.STACKS in side.offers]
+    if len(with_stacks) == 1 and base.collector == new.collector:
+        return with_stacks[0]
+    return None
+
+
 def differences(base: Side, new: Side) -> Iterator[str]:
     """Yields a warning for each difference in how the sides were recorded."""
     facts = {
@@ -142,6 +150,8 @@ def differences(base: Side, new: Side) -> Iterator[str]:
     for what, (before, after) in facts.items():
         if before and after and not _are_same_name(before, after):
             yield f"The {what} differ: {before} and {after}. The change may come from that."
+    if with_stacks := only_side_with_stacks(base, new):
+        yield f"Only {with_stacks.name} was recorded with stacks, which slows the host. The change may come from that."
     if base.selection != new.selection:
         yield f"Different parts were recorded: {base.selection or 'everything'} and {new.selection or 'everything'}."
     for side in (base, new):

@@ -23,6 +23,7 @@ class Grouping(StrEnum):
     KERNELS = "kernels"
     FAMILIES = "families"
     RANGES = "ranges"
+    LINES = "lines"
 
 
 @dataclass(frozen=True)

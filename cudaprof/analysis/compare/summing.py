@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cudaprof.analysis.compare import noise
+from cudaprof.analysis.compare.lines import LinesOfShapes
 from cudaprof.analysis.compare.noise import Floats, share_of
 from cudaprof.analysis.compare.slots import Slots
 from cudaprof.analysis.compare.tallies import Tallies, places_in
@@ -49,6 +50,7 @@ class RunSums:
         self._full_names: list[str] = full.texts.to_pylist()
         self._label_of_shape = work.labels_of_shapes(full)
         self._row_of_label = _rows_of_labels(full, shown)
+        self._lines = LinesOfShapes(trace, work, progress)
         self._traits = traits_of(work.shapes)
         self._metrics = _metrics_of_shapes(trace, work, full.texts.take(self._label_of_shape), progress)
 
@@ -170,6 +172,7 @@ class RunSums:
             rows=by_label.grouped(self._row_of_label, self._names),
             families=by_label.grouped(places_in(family_names, self._family_of_label), family_names),
             ranges=ranges,
+            lines=self._lines.times(self._ns @ weights),
             variants=Variants(
                 rows=self._row_of_label[self._label_of_shape],
                 traits=self._traits,

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cudaprof.analysis.compare.lines import LineTimes, added
 from cudaprof.analysis.compare.tallies import Tallies
 from cudaprof.analysis.compare.traits import UNKNOWN, Variants
 from cudaprof.analysis.events.labels import TRANSFER_NAMES
@@ -26,6 +27,8 @@ class Totals:
     # By kind of kernel, such as collectives. A kernel's family goes by its full name, whatever the name style.
     families: Tallies
     ranges: Tallies
+    # The time of kernels and copies by the user's line, as far as they have one.
+    lines: LineTimes
     # The same work as in `rows`, told apart further by grid, size and the like.
     variants: Variants
     family_of_row: Sequence[str]
@@ -76,6 +79,7 @@ class Totals:
             rows=self.rows.scaled(factor),
             families=self.families.scaled(factor),
             ranges=self.ranges.scaled(factor),
+            lines={line: factor * ns for line, ns in self.lines.items()},
             variants=self.variants.scaled(factor),
         )
 
@@ -86,6 +90,7 @@ class Totals:
             rows=self.rows.plus(others.rows),
             families=self.families.plus(others.families),
             ranges=self.ranges.plus(others.ranges),
+            lines=added(self.lines, others.lines),
             variants=self.variants.plus(others.variants),
         )
 

@@ -126,4 +126,4 @@ def test_the_tables_obey_the_filter(training):
 def test_a_session_without_stacks_has_no_rows(kind):
     trace = trace_of(**launches(launched("add", 1, 5, 9)))
     assert table(trace, kind.key).records() == []
-    assert "no stacks" in kind.why_empty(trace)
+    assert "`cudaprof record` keeps" in kind.why_empty(trace)

@@ -1,0 +1,128 @@
+"""The code tables, the flame graph and a file with time in its margin, for a terminal."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from cudaprof.analysis.code.flame import WORK
+from cudaprof.analysis.code.groupings import CodeGrouping
+from cudaprof.analysis.code.margin import SourceText
+from cudaprof.analysis.code.rows import RATES
+from cudaprof.reports.document import Cell, Grid
+from cudaprof.reports.text import cut_lines, grid_text
+from cudaprof.results import columns as c
+from cudaprof.results.shortening import WIDTH_IN_SENTENCE, shorten
+from cudaprof.results.table import Record, Rows, Table
+from cudaprof.results.tree import Tree
+from cudaprof.results.units import Unit, counted, one_line, show
+
+ROWS_FOR_READING = 20
+TREE_ROWS_FOR_READING = 60
+_INDENT = "  "
+_TAB_SIZE = 4
+_BACKWARD = replace(c.BACKWARD_SHARE, title="Backward")
+_TIME = (c.KERNEL_TIME, c.CODE_SHARE, c.CODE_KERNELS, _BACKWARD)
+_BESIDE_KERNELS = (c.TRANSFER_TIME, c.WAITS, c.WAIT_TIME)
+_COLUMNS = {
+    CodeGrouping.LINE: (c.CODE_NAME, *_TIME, *_BESIDE_KERNELS, *RATES),
+    CodeGrouping.FUNCTION: (c.CODE_NAME, c.INCLUSIVE_TIME, *_TIME, *_BESIDE_KERNELS, c.SITE),
+    CodeGrouping.MODULE: (c.INCLUSIVE_TIME, *_TIME, c.WAIT_TIME, *RATES),
+    CodeGrouping.OPERATOR: (c.CODE_NAME, *_TIME, *_BESIDE_KERNELS, *RATES, c.SITE),
+    CodeGrouping.SHAPE: (c.CODE_NAME, c.KNOWN_CALLS, c.MEAN, *RATES, c.ARITHMETIC, c.OPERANDS, c.SITE),
+}
+# A row earns its place by the largest of these times, so that a line which only waits or only calls is not left out.
+_WEIGHTS = (c.INCLUSIVE_TIME, c.KERNEL_TIME, c.TRANSFER_TIME, c.WAIT_TIME)
+
+
+def code_text(table: Table, by: CodeGrouping, limit: int | None, width: int | None) -> str:
+    """Lays out the rows with most time. `limit` is their number: None for as many as suit a screen, and 0 for all."""
+    if isinstance(table, Tree):
+        return _tree_text(table, _COLUMNS[by], limit, width)
+    rows = _weightiest(table, table.rows(), ROWS_FOR_READING if limit is None else limit)
+    records = table.take(rows).to_pylist()
+    short_names = shorten([record["name"] for record in records], WIDTH_IN_SENTENCE)
+    header, *lines = _lines([record | {"name": short_names[record["name"]]} for record in records], _COLUMNS[by])
+
+    shown = [header]
+    for line, record in zip(lines, records, strict=True):
+        shown.append(line)
+        if by is CodeGrouping.LINE:
+            shown += _notes_on_line(record)
+    return cut_lines("\n".join([*shown, *_left_out(table, rows)]), width)
+
+
+def flame_text(tree: Tree, limit: int | None, width: int | None) -> str:
+    """Lays out the flame graph as an indented tree. `limit` is as for `code_text`."""
+    return _tree_text(tree, (*_TIME, c.TRANSFER_TIME, c.WAIT_TIME), limit, width)
+
+
+def margin_text(margin: Table, source: SourceText, width: int | None) -> str:
+    """Lays out a file's lines, each after its costs."""
+    records_by_line = {record["line"]: record for record in margin.records()}
+    numbers = sorted(records_by_line.keys() | source.lines.keys())
+    columns = (c.INCLUSIVE_TIME, *_TIME, *_BESIDE_KERNELS, c.LINE, c.SOURCE_TEXT)
+    records = []
+    for number in numbers:
+        text = source.lines.get(number, "").expandtabs(_TAB_SIZE)
+        records.append(records_by_line.get(number, {}) | {c.LINE.key: number, c.SOURCE_TEXT.key: text})
+    return cut_lines("\n".join(_lines(records, columns)), width)
+
+
+def _tree_text(tree: Tree, columns: Sequence[c.Column], limit: int | None, width: int | None) -> str:
+    rows = _weightiest(tree, tree.rows(), TREE_ROWS_FOR_READING if limit is None else limit)
+    records = tree.take(rows).to_pylist()
+    short_names = shorten([record["name"] for record in records], WIDTH_IN_SENTENCE)
+    for record in records:
+        name = short_names[record["name"]]
+        if record.get(c.CODE_KIND.key) == WORK:
+            name = f"· {name}"
+        # An outermost module's name is its class already.
+        details = [record[c.MODULE_CLASS.key]] if record[c.MODULE_CLASS.key] != name else []
+        if c.CODE_KIND in tree.columns:
+            details += [record[c.SITE.key], record[c.SOURCE_TEXT.key]]
+        record["name"] = _INDENT * record["depth"] + "  ".join(filter(None, [name, *details]))
+    return cut_lines("\n".join([*_lines(records, (*columns, c.CODE_NAME)), *_left_out(tree, rows)]), width)
+
+
+def _weightiest(table: Table, rows: Rows, limit: int) -> Rows:
+    """Keeps the `limit` rows with most time, in their order, and in a tree their ancestors. With 0 it keeps all."""
+    if not limit:
+        return rows
+    times_ns = [table.data[column.key].fill_null(0).to_numpy() for column in _WEIGHTS if column in table.columns]
+    kept = rows[np.argsort(-np.max(times_ns, axis=0)[rows], kind="stable")[:limit]]
+    if isinstance(table, Tree):
+        for _ in range(table.depths.max(initial=0)):
+            kept = np.union1d(kept, table.parents[kept[table.depths[kept] > 0]])
+    return rows[np.isin(rows, kept)]
+
+
+def _lines(records: list[Record], columns: Sequence[c.Column]) -> list[str]:
+    """Returns a header and a line for each record. Cells of zero stay blank, and columns that are all blank go."""
+    shown = [column for column in columns if any(record.get(column.key) for record in records)]
+    rows = [[Cell(_cell_text(record, column)) for column in shown] for record in records]
+    numbers = [place for place, column in enumerate(shown) if not column.unit.is_text]
+    return grid_text(Grid([column.title for column in shown], rows, numbers)).split("\n")
+
+
+def _cell_text(record: Record, column: c.Column) -> str:
+    value = record.get(column.key)
+    return show(value, column.unit) if value else ""
+
+
+def _notes_on_line(record: Record) -> list[str]:
+    """Returns what stands beneath a line's row: its text, and what holds most of its time."""
+    notes = [record[c.SOURCE_TEXT.key]]
+    if work := record[c.MAIN_WORK.key]:
+        note = f"↳ {shorten([work], WIDTH_IN_SENTENCE)[work]} {show(record[c.MAIN_SHARE.key], Unit.PERCENT)}"
+        if module := record[c.MAIN_MODULE.key]:
+            note += f", mostly in {module}"
+        notes.append(note)
+    text = "  ".join(filter(None, notes))
+    return [2 * _INDENT + one_line(text)] if text else []
+
+
+def _left_out(table: Table, shown: Rows) -> list[str]:
+    if len(shown) == len(table):
+        return []
+    return [f"… and {counted(len(table) - len(shown), 'more row')} with less time. --limit 0 prints all."]

@@ -1,0 +1,103 @@
+import pytest
+from traces import loop, records, trace_of, user_line
+
+from cudaprof.analysis.compare.comparability import Side
+from cudaprof.analysis.compare.criteria import Criteria, Grouping
+from cudaprof.analysis.compare.judging import compare
+from cudaprof.analysis.compare.line_matching import Line, matched_lines
+from cudaprof.analysis.compare.measurement import measure
+from cudaprof.reports.comparison import comparison_html, comparison_json, comparison_markdown, comparison_text
+from cudaprof.results.name_styles import NameStyle
+from cudaprof.system.progress import Progress
+from cudaprof.trace.filter import Filter
+
+
+def lines(*texts, file="/a/train.py", first=1, function="main"):
+    return [Line(file, number, function, text, frozenset()) for number, text in enumerate(texts, first)]
+
+
+def numbers(base, new):
+    return {line.number: old.number for line, old in matched_lines(base, new).items()}
+
+
+@pytest.mark.parametrize(
+    ("new", "old_numbers"),
+    [
+        (lines("y = up(x)", "y = relu(y)", "z = down(y)", first=11), {11: 1, 12: 2, 13: 3}),
+        (lines("x = norm(x)", "y = up(x)", "y = relu(y)", "z = down(y)"), {2: 1, 3: 2, 4: 3}),
+        (lines("y = up(x)", "log(y.max())", "y = gelu(y.float())", "z = down(y)"), {1: 1, 3: 2, 4: 3}),
+        (lines("y = up(x)", "fused.activate_()", "z = down(y)"), {1: 1, 2: 2, 3: 3}),
+        (lines("z = down(y)", "y = up(x)", "y = relu(y)"), {1: 3, 2: 1, 3: 2}),
+        (lines("y = up(x)", "z = down(y)"), {1: 1, 2: 3}),
+        (lines("y = up(x)", "y = gelu(y)", file="/b/faster.py", first=5, function="step"), {5: 1, 6: 2}),
+    ],
+    ids=["shifted", "inserted", "edited", "rewritten", "moved", "removed", "renamed"],
+)
+def test_a_line_pairs_with_its_old_self(new, old_numbers):
+    assert numbers(lines("y = up(x)", "y = relu(y)", "z = down(y)"), new) == old_numbers
+
+
+def test_files_in_another_folder_pair_by_the_end_of_their_paths():
+    base = [*lines("f(x)", file="/old/gan/net.py"), *lines("f(x)", file="/old/vae/net.py")]
+    new = [*lines("f(x)", file="/new/vae/net.py"), *lines("f(x)", file="/new/gan/net.py")]
+    assert matched_lines(base, new) == {new[0]: base[1], new[1]: base[0]}
+
+
+def test_without_their_text_lines_pair_by_their_operators():
+    def ran(first, *operators):
+        return [Line("a.py", number, "f", None, frozenset([name])) for number, name in enumerate(operators, first)]
+
+    assert numbers(ran(1, "mm", "relu"), ran(1, "add", "mm", "relu")) == {2: 1, 3: 2}
+
+
+def side(steps, code, name="it", **timing):
+    """`code` has the line's number, its text and its time for each kernel."""
+    kernels = {kernel: (us, {"stack": [user_line(number)]}) for kernel, (number, _, us) in code.items()}
+    texts = [{"file": user_line(0).file, "line": number, "text": text} for number, text, _ in code.values()]
+    return measured(name, trace_of(**loop(steps, **kernels, **timing), source_lines=texts))
+
+
+def measured(name, trace):
+    return Side(name, [measure(trace, Filter(), NameStyle.FULL, None, Progress())], offers=trace.offers)
+
+
+def test_the_line_that_changed_most_comes_first_with_its_time_per_step():
+    base = side(20, {"up": (3, "y = up(x)", 500), "act": (4, "y = relu(y)", 100), "old": (5, "check(y)", 20)})
+    new = side(30, {"up": (13, "y = up(x)", 500), "act": (14, "y = <b>gelu(y)", 300)})
+    comparison = compare(base, new, Criteria())
+    assert records(comparison.tables.lines, "name", "base_site", "base_ns", "new_ns") == [
+        ("train.py:14", "train.py:4", pytest.approx(100_000), pytest.approx(300_000)),
+        ("train.py:5", "train.py:5", pytest.approx(20_000), 0),
+        ("train.py:13", "train.py:3", pytest.approx(500_000), pytest.approx(500_000)),
+    ]
+    first = comparison_json(comparison)["lines"][0]
+    assert (first["file"], first["line"]) == ("/home/ada/train.py", 14)
+    text = comparison_text(comparison, [Grouping.LINES], 15, None)
+    assert "train.py:14 edited, was train.py:4 100 µs 300 µs +200 µs" in " ".join(text.split())
+    assert "train.py:13" not in text
+    assert "`y = <b>gelu(y)`" in comparison_markdown(comparison)
+    assert "y = &lt;b&gt;gelu(y)" in comparison_html(comparison)
+
+
+def with_idle_time(us, **kernels):
+    tables = loop(40, **kernels)
+    step_ns = tables["ranges"][1]["start_ns"] - tables["ranges"][0]["start_ns"]
+    for row in (row for rows in tables.values() for row in rows):
+        delay_ns = (row["start_ns"] - 1000) // step_ns * us * 1000
+        row["start_ns"] += delay_ns
+        row["end_ns"] += delay_ns
+    return trace_of(**tables)
+
+
+@pytest.mark.parametrize(
+    ("idle_us", "kernel_us", "verdict"),
+    [(0, 1000, "same"), (150, 1000, "inconclusive"), (900, 1000, "slower"), (0, 1150, "slower")],
+)
+def test_stacks_on_one_side_spoil_only_a_verdict_that_their_cost_could_explain(idle_us, kernel_us, verdict):
+    lean = measured("lean", with_idle_time(0, gemm=1000))
+    full = measured("full", with_idle_time(idle_us, gemm=(kernel_us, {"stack": [user_line(3)]})))
+    comparison = compare(lean, full, Criteria())
+    assert comparison.verdict == verdict
+    assert ("with stacks" in comparison.obstacle) == (verdict == "inconclusive")
+    assert "Only full was recorded with stacks" in comparison.warnings[0]
+    assert not len(comparison.tables.lines)
