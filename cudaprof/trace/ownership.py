@@ -1,6 +1,7 @@
 """Tells whose code a frame is, so that the user's own lines come first and the rest can fold away."""
 
 import re
+import sys
 from enum import StrEnum
 
 
@@ -12,18 +13,101 @@ class Owner(StrEnum):
     PLATFORM = "platform"
 
 
-_PACKAGE_FOLDER = re.compile(r"/(site|dist)-packages/")
-_FRAMEWORK = re.compile(r"/(site|dist)-packages/(torch|triton|jax|jaxlib|cupy|cupyx|cupy_backends|numba|numba_cuda)/")
-_STANDARD_LIBRARY = re.compile(r"/lib(64)?/python3\.\d+t?/")
-_GENERATED = re.compile(r"^<(frozen |eval_with_key>)|/torchinductor_[^/]*/")
+# Python's names for code without a file are in angle brackets. These are what a person typed; the rest is generated.
+_TYPED = re.compile(r"<(string|stdin|console|input|(stdin|i?python-input|command)-.*|cell.*|timed .*|magic-timeit)>")
+_GENERATED = re.compile(
+    r"""(^|/)torchinductor(_[^/]*)?/
+      | (^|/)(?P<pair>[a-z2-7]{2})/c(?P=pair)[a-z2-7]{49}\.py$  # Inductor's files, wherever its cache is.
+      | /\.triton/cache/
+      | (^|/)__autograph_generated_file\w*\.py$""",
+    re.VERBOSE,
+)
+# The last such folder counts, since one installation may lie within another.
+_INSTALLED = re.compile(r"(.*/)?(site|dist)-packages/([^/]+\.egg/)?(?P<package>[^/.]+).*")
+# Frameworks, and packages that only start or carry a program.
+_PLATFORM_PACKAGE = re.compile(
+    r"""torch | functorch | triton | jax | jaxlib | jax_plugins | cupy | cupyx | cupy_backends | numba | numba_cuda
+      | cuda | pycuda | nvtx | typing_extensions
+      | IPython | ipykernel | ipykernel_launcher | traitlets | tornado | debugpy | pytest | _pytest | pluggy""",
+    re.VERBOSE,
+)
+# A framework that runs from its source, as after `pip install -e`. The user may have a folder with a framework's name,
+# so it is told by what it holds.
+_FRAMEWORK_SOURCE = re.compile(
+    r"""/pytorch/torch/
+      | (^|/)torch/(amp|autograd|cuda|distributed|distributions|fx|jit|multiprocessing|optim|profiler)/
+      | (^|/)torch/(_[a-z] | nn/(attention|modules|parallel|utils)/ | utils/(_[a-z]|data/))
+      | (^|/)torch/(functional|overrides|serialization|nn/functional|nn/init|nn/parameter|utils/checkpoint)\.py$
+      | (^|/)triton/(backends/|compiler/|language/|runtime/|testing\.py$)
+      | (^|/)jax/_src/
+      | (^|/)cupy/(_[a-z]|cuda/|fft/|linalg/|random/)
+      | (^|/)numba/(core|cuda)/""",
+    re.VERBOSE,
+)
+_STANDARD_LIBRARY = re.compile(
+    r"""/lib(64)?/((python|pypy)3\.\d+t?|python3\d+t?\.zip)/
+      | (?i:/(c?python|[a-z]*conda|miniforge|envs/|versions/)[^/]*)/Lib/  # On Windows.""",
+    re.VERBOSE,
+)
+# What pip writes to start a package's command, such as torchrun.
+_CONSOLE_SCRIPT = re.compile(
+    r"""/(usr|usr/local|\.local|[^/]*(env|conda|forge)[^/]*|(envs|versions|\.virtualenvs|tools)/[^/]+)/bin/[^/.]+$
+      | (^|/bin/)(torchrun|accelerate|deepspeed|vllm|pytest|ipython)$
+      | /Scripts/[^/]+(\.exe/__main__|-script)\.py$""",
+    re.VERBOSE,
+)
+
+# PyTorch's profiler cuts the folders of `sys.path` off its paths, so that only their first name tells anything.
+_UNCUT = re.compile(r"/|[A-Za-z]:/|\.\.?/")
+# These names are more likely the user's than those of the standard library or of a framework.
+_LIKELY_SCRIPTS = frozenset(("code", "parser", "profile", "select", "statistics", "trace"))
+_LIKELY_FOLDERS = frozenset(("cuda", "cupy", "jax", "numba", "triton"))
+_STANDARD_FOLDER = re.compile(
+    r"""asyncio | collections | concurrent | ctypes | email | encodings | html | http | importlib | json | logging
+      | multiprocessing | pathlib | re | sqlite3 | string | sysconfig | tomllib | unittest | urllib | xml | zipfile""",
+    re.VERBOSE,
+)
+_KNOWN_PACKAGE = re.compile(
+    r"""PIL | accelerate | apex | bitsandbytes | cv2 | deepspeed | diffusers | einops | fairscale | flash_attn
+      | flashinfer | flax | huggingface_hub | hydra | liger_kernel | lightning(_fabric|_utilities)? | mlflow | numpy
+      | omegaconf | optax | pandas | peft | pytorch_lightning | ray | safetensors | scipy | sentence_transformers
+      | sgl_kernel | sglang | sklearn | tensorboard | tensorrt(_llm)? | timm | tokenizers | torch_geometric
+      | torch(ao|audio|data|metrics|rec|vision) | tqdm | transformer_engine | transformers | trl | vllm | wandb
+      | xformers""",
+    re.VERBOSE,
+)
 
 
 def python_owner(file: str) -> Owner:
-    """Tells the owner of a Python file by its path."""
-    if _FRAMEWORK.search(file) or _GENERATED.search(file):
+    """Tells the owner of a Python file by its path alone, since the file may be on another machine."""
+    path = file.replace("\\", "/")
+    if path.startswith("<"):
+        return Owner.USER if _TYPED.fullmatch(path) else Owner.PLATFORM
+    if _GENERATED.search(path):
         return Owner.PLATFORM
-    if _PACKAGE_FOLDER.search(file):
-        return Owner.PACKAGE
-    if _STANDARD_LIBRARY.search(file):
+    if installed := _INSTALLED.fullmatch(path):
+        return Owner.PLATFORM if _PLATFORM_PACKAGE.fullmatch(installed["package"]) else Owner.PACKAGE
+    if _STANDARD_LIBRARY.search(path) or _CONSOLE_SCRIPT.search(path) or _FRAMEWORK_SOURCE.search(path):
+        return Owner.PLATFORM
+    if _UNCUT.match(path):
+        return Owner.USER
+    if "/" in path:
+        return _owner_of_folder(path.partition("/")[0])
+    return _owner_of_module(path.removesuffix(".py"))
+
+
+def _owner_of_folder(name: str) -> Owner:
+    """Tells the owner of a folder that lies in some folder of `sys.path`."""
+    if name in _LIKELY_FOLDERS:
+        return Owner.USER
+    if _PLATFORM_PACKAGE.fullmatch(name) or _STANDARD_FOLDER.fullmatch(name):
+        return Owner.PLATFORM
+    return Owner.PACKAGE if _KNOWN_PACKAGE.fullmatch(name) else Owner.USER
+
+
+def _owner_of_module(name: str) -> Owner:
+    """Tells the owner of a file that lies in some folder of `sys.path`."""
+    is_standard = name in sys.stdlib_module_names and name not in _LIKELY_SCRIPTS
+    if is_standard or name in ("typing_extensions", "ipykernel_launcher"):
         return Owner.PLATFORM
     return Owner.USER

@@ -49,6 +49,12 @@ def process_namings(events: Sequence[Event]) -> list[tuple[RawId, str | None]]:
     return [(event.pid, msgspec.json.decode(event.args, type=_Named).name) for event in namings]
 
 
+def thread_namings(events: Sequence[Event]) -> list[tuple[Event, str | None]]:
+    """Returns each event that names a thread, with that name."""
+    namings = [event for event in events if event.ph == METADATA and event.name == "thread_name"]
+    return [(event, msgspec.json.decode(event.args, type=_Named).name) for event in namings]
+
+
 @lru_cache(1 << 12)
 def id_number(raw_id: RawId) -> int:
     """Returns an unsigned 32-bit number for an id. The id may be negative, wider than 32 bits, or a word."""

@@ -4,12 +4,14 @@ import itertools
 import re
 from collections import defaultdict
 from functools import lru_cache
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from cudaprof.readers.input.chrome_events import Event, RawId, event_times, id_number
 from cudaprof.readers.pytorch.arguments import argument_columns
+from cudaprof.readers.pytorch.operators import Inputs, operator_columns
 from cudaprof.trace.schema import WORK_TABLES
 
 # Events are gathered in groups. A group is named after its table or, for ranges, after their style.
@@ -56,7 +58,7 @@ def counted_device(event: Event) -> int:
     return number
 
 
-def numbered_texts() -> dict[str, int]:
+def numbered_texts() -> dict[Any, int]:
     """Returns a mapping that gives each new text the next number."""
     return defaultdict(itertools.count().__next__)
 
@@ -64,11 +66,13 @@ def numbered_texts() -> dict[str, int]:
 class ProcessEvents:
     """The events of one process. `label` is the prefix of its pids, if the trace is merged.
 
-    The column `name` holds numbers, which `texts` gives to the names. All processes of a file share one `texts`.
+    The column `name` holds numbers, which `texts` gives to the names. The inputs of operators are numbered likewise,
+    by `inputs`. All processes of a file share both.
     """
 
-    def __init__(self, texts: dict[str, int], label: str = "") -> None:
+    def __init__(self, texts: dict[str, int], inputs: dict[Inputs, int], label: str = "") -> None:
         self.texts = texts
+        self.inputs = inputs
         self.label = label
         self.batches_by_group: dict[str, list[pa.RecordBatch]] = {}
         # The kernels that have hardware counters, and no real times.
@@ -113,6 +117,8 @@ class ProcessEvents:
         columns["name"] = pa.array([texts[event.name] for event in events], pa.int32())
         if group in (*WORK_TABLES, "api_calls"):
             columns |= argument_columns(group, events)
+        if group == "operator":
+            columns |= operator_columns(events, self.inputs)
         if group == "api_calls":
             self._calling_pids.update([event.pid for event in events])
         if group not in WORK_TABLES:

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from cudaprof.readers.input.chrome_events import SPAN, Event, process_namings
+from cudaprof.readers.input.chrome_events import METADATA, SPAN, Event, id_number, process_namings, thread_namings
 from cudaprof.readers.pytorch.events import (
     COUNTED_CATEGORY,
     GROUP_OF_CATEGORY,
@@ -17,6 +17,8 @@ from cudaprof.trace.schema import WORK_TABLES
 
 _HOST_CATEGORIES = {category for category, group in GROUP_OF_CATEGORY.items() if group not in WORK_TABLES}
 _READ_CATEGORIES = {*GROUP_OF_CATEGORY, COUNTED_CATEGORY}
+_THREAD_TITLE = re.compile(r"thread -?\d+ \((?P<name>.+)\)")
+_AUTOGRAD_THREAD = "pt_autograd"
 
 
 class Processes:
@@ -30,17 +32,23 @@ class Processes:
     def __init__(self) -> None:
         # The name of each process's program, by the label and the number of its pid.
         self._programs: dict[tuple[str, int], str | None] = {}
+        # The names of each process's threads, by their numbers.
+        self._thread_names: dict[tuple[str, int], dict[int, str]] = defaultdict(dict)
         self._texts = numbered_texts()
+        self._inputs = numbered_texts()
         self._by_label: dict[str, ProcessEvents] = {}
         # The processes without a label, and their pids, in the file's order.
-        self._unlabelled = [ProcessEvents(self._texts)]
+        self._unlabelled = [ProcessEvents(self._texts, self._inputs)]
         self._unlabelled_pids: list[int] = []
         # If a pid comes back after another, the place of an event tells nothing.
         self._is_shuffled = False
 
     def add(self, events: Sequence[Event]) -> None:
-        for pid, program in process_namings(events):
+        metadata = [event for event in events if event.ph == METADATA]
+        for pid, program in process_namings(metadata):
             self._programs[split_label(pid)] = program
+        for event, title in thread_namings(metadata):
+            self._name_thread(event, title or "")
         spans = _spans_by_category(events)
         if self._are_of_last_process(spans):
             self._unlabelled[-1].add(spans)
@@ -65,6 +73,19 @@ class Processes:
     def program_of(self, process: ProcessEvents) -> str | None:
         return self._programs.get((process.label, process.pid or 0))
 
+    def thread_names_of(self, process: ProcessEvents) -> dict[int, str]:
+        return self._thread_names[process.label, process.pid or 0]
+
+    def _name_thread(self, event: Event, title: str) -> None:
+        """Notes a thread's name. PyTorch may also give a thread the name of the main one, before or after its own."""
+        titled = _THREAD_TITLE.fullmatch(title)
+        if not titled:
+            return
+        names = self._thread_names[split_label(event.pid)]
+        thread = id_number(event.tid)
+        if not names.get(thread, "").startswith(_AUTOGRAD_THREAD):
+            names[thread] = titled["name"]
+
     def _are_of_last_process(self, spans: EventsByCategory) -> bool:
         """Says whether all these events belong to the process that is being read, as in nearly every file."""
         for category, events in spans.items():
@@ -84,12 +105,12 @@ class Processes:
         label, pid = split_label(event.pid)
         if label:
             if label not in self._by_label:
-                self._by_label[label] = ProcessEvents(self._texts, label)
+                self._by_label[label] = ProcessEvents(self._texts, self._inputs, label)
             return self._by_label[label]
         if not self._is_shuffled and self._begins_process(event.cat, pid):
             self._is_shuffled = pid in self._unlabelled_pids
             if self._unlabelled_pids:  # The first process is there from the start.
-                self._unlabelled.append(ProcessEvents(self._texts))
+                self._unlabelled.append(ProcessEvents(self._texts, self._inputs))
             self._unlabelled_pids.append(pid)
         return self._unlabelled[-1]
 

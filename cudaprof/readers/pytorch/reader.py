@@ -36,7 +36,7 @@ def read_kineto(path: Path, to: Destination) -> None:
             raise CudaprofError(f"{path} is cut short before its first event.")
         if facts.schema_version is None:
             raise CudaprofError(f"{path} is a Chrome trace, but has none of the events that PyTorch's profiler writes.")
-        processes = [ProcessEvents(texts={})]  # It is PyTorch's, but nothing was recorded.
+        processes = [ProcessEvents(texts={}, inputs={})]  # It is PyTorch's, but nothing was recorded.
     if isinstance(facts.job.world_size, int):
         to.job_size = facts.job.world_size
 
@@ -59,6 +59,8 @@ def read_kineto(path: Path, to: Destination) -> None:
         devices = [facts.device(number, rank) for number in _used_devices(events)]
         with to.writer(process, devices, mixes_processes=events.mixes_processes) as writer:
             ProcessStoring(events, first_ns, writer, to).store(path)
+            names = found_processes.thread_names_of(events)
+            writer.add_rows("threads", [{"thread": thread, "name": name} for thread, name in names.items()])
     if json.is_cut:
         to.warn_of_cut(path)
 

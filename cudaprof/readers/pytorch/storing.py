@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -15,8 +14,11 @@ from cudaprof.readers.destination import Destination
 from cudaprof.readers.input.chrome_events import id_number
 from cudaprof.readers.lookup import Columns, columns_of, translate
 from cudaprof.readers.pytorch.events import ProcessEvents, counted_device
-from cudaprof.readers.pytorch.operators import enclosing_operators
+from cudaprof.readers.pytorch.operators import arguments_of
+from cudaprof.readers.pytorch.scopes import scopes_of
 from cudaprof.readers.row_writer import RowWriter
+from cudaprof.readers.scopes.launches import ScopedLaunches
+from cudaprof.readers.scopes.pauses import store_host_samples
 from cudaprof.trace.schema import DIRECTIONS, MEMORY_KINDS, RANGE_STYLES, WORK_TABLES
 from cudaprof.trace.writer import BATCH_ROWS, ProcessWriter, choices
 
@@ -32,17 +34,6 @@ _MADE_UP_TIMES = (
     "The kernels have their counters, but no times."
 )
 _COUNTERS_LEFT_OUT = "The trace's counters belong to no single kernel of it, and are left out."
-
-
-@dataclass(frozen=True)
-class _Launchers:
-    """The correlation id of each API call, and the name id of the operator that made the call."""
-
-    correlations: pa.Array
-    operator_ids: pa.Array
-
-    def operators_of(self, work_correlations: pa.Array) -> pa.Array:
-        return self.operator_ids.take(pc.index_in(work_correlations, self.correlations, skip_nulls=True))
 
 
 class ProcessStoring:
@@ -63,12 +54,21 @@ class ProcessStoring:
 
         writer = self._writer
         operators = self._take("operator")
-        launchers = self._store_calls(operators)
-        for table in WORK_TABLES:
-            self._store_work(table, launchers)
+        python_events = self._take("python")
         self._store_ranges(self._take("push/pop"), "push/pop", writer.range_name)
         self._store_ranges(operators, "operator", partial(writer.name, "operator"))
-        self._store_ranges(self._take("python"), "python", partial(writer.name, "python"))
+        self._store_ranges(python_events, "python", partial(writer.name, "python"))
+
+        launches = None
+        # In a mix of processes, a thread's number does not tell whose scopes it has.
+        if not self._events.mixes_processes and (scopes := scopes_of(operators, python_events, self._texts)):
+            launches = ScopedLaunches(scopes, writer)
+        self._store_calls(launches)
+        for table in WORK_TABLES:
+            self._store_work(table, launches)
+        if launches:
+            inputs = list(self._events.inputs)
+            launches.store_operator_calls(lambda number: arguments_of(inputs[number]))
         if self._events.counted and not has_traced_kernels:
             self._store_counted(RowWriter(path, self._to, writer, ["counter_set"]))
 
@@ -78,33 +78,42 @@ class ProcessStoring:
         batches = self._events.batches_by_group.pop(group, None)
         if not batches:
             return None
-        table = pa.Table.from_batches(batches)
+        parts = []
+        while batches:  # Each batch is let go before the next is converted.
+            parts.append(pa.table(self._from_first(batches.pop())))
+        # Only some batches of operators may have the column of inputs.
+        table = pa.concat_tables(reversed(parts), promote_options="default")
         if group == "kernels" and table["communicator"].null_count == len(table):
             return table.drop_columns("communicator")  # Only a process with collectives stores it.
         # GPU work with a lost time is kept as untimed, but a host event with a lost time is dropped.
-        if group not in WORK_TABLES and pc.min(table["start_ns"]).as_py() < self._first_ns:
-            return table.filter(pc.greater_equal(table["start_ns"], self._first_ns))
+        if group not in WORK_TABLES and table["start_ns"].null_count:
+            return table.filter(table["start_ns"].is_valid())
         return table
 
-    def _store_calls(self, operators: pa.Table | None) -> _Launchers | None:
-        """Stores the API calls, and returns their operators if those can be known."""
+    def _from_first(self, batch: pa.RecordBatch) -> Columns:
+        """Returns a batch with the times as they are to be stored."""
+        columns = columns_of(batch)
+        is_lost = pc.less(batch["start_ns"], self._first_ns)
+        for key in ("start_ns", "end_ns"):
+            columns[key] = pc.if_else(is_lost, None, pc.subtract(batch[key], self._first_ns))
+        return columns
+
+    def _store_calls(self, launches: ScopedLaunches | None) -> None:
         calls = self._take("api_calls")
         if not calls:
-            return None
-        launchers = None
+            return
         if self._events.mixes_processes:
             calls = calls.drop_columns("correlation")
             self._to.warn("merged", _MERGED)
-        elif operators:
-            names = enclosing_operators(calls, operators)
-            operator_ids = self._name_ids(names, partial(self._writer.name, "operator"))
-            launchers = _Launchers(calls["correlation"].combine_chunks(), operator_ids)
         for columns in self._batches(calls):
             columns["name_id"] = self._name_ids(columns.pop("name"), self._writer.api_name)
+            if launches:
+                columns["stack_id"] = launches.stack_ids(columns)
             self._writer.add("api_calls", columns)
-        return launchers
+        if launches:
+            store_host_samples(launches.scopes, launches.stacks, calls, self._writer)
 
-    def _store_work(self, table: str, launchers: _Launchers | None) -> None:
+    def _store_work(self, table: str, launches: ScopedLaunches | None) -> None:
         for columns in self._batches(self._take(table)):
             names = columns.pop("name")
             if table == "kernels":
@@ -114,12 +123,14 @@ class ProcessStoring:
             if table == "memcopies":
                 columns["source_memory"] = self._part_of_names(names, "source", MEMORY_KINDS)
                 columns["direction"] = self._part_of_names(names, "direction", DIRECTIONS)
-            if launchers:
-                columns["operator_id"] = launchers.operators_of(columns["correlation"])
+            if launches:
+                columns["operator_id"] = launches.operator_ids(columns["correlation"])
             self._writer.add(table, columns)
 
     def _store_ranges(self, ranges: pa.Table | None, style: str, id_of_name: Callable[[str], int]) -> None:
-        for columns in self._batches(ranges):
+        if not ranges:
+            return
+        for columns in self._batches(ranges.select(["name", "thread", "start_ns", "end_ns"])):
             names = columns.pop("name")
             columns["name_id"] = self._name_ids(names, id_of_name)
             columns["style"] = choices(np.full(len(names), RANGE_STYLES.index(style)), RANGE_STYLES)
@@ -140,17 +151,12 @@ class ProcessStoring:
         self._to.warn("no_times", _MADE_UP_TIMES)
 
     def _batches(self, table: pa.Table | None) -> Iterator[Columns]:
-        """Gives a table in batches, with the times as they are to be stored."""
         if table is None:
             return
         for start in range(0, len(table), BATCH_ROWS):
             for batch in table.slice(start, BATCH_ROWS).combine_chunks().to_batches():
                 self._to.progress.check()
-                columns = columns_of(batch)
-                is_lost = pc.less(batch["start_ns"], self._first_ns)
-                for key in ("start_ns", "end_ns"):
-                    columns[key] = pc.if_else(is_lost, None, pc.subtract(batch[key], self._first_ns))
-                yield columns
+                yield columns_of(batch)
 
     def _name_ids(self, names: pa.Array, id_of_name: Callable[[str], int]) -> pa.Array:
         def name_id(text_number: int | None) -> int | None:

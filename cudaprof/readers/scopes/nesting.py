@@ -1,0 +1,134 @@
+"""Tells from their times which scopes lie within which."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from cudaprof.trace.arrays import Indices, Integers, Mask, Times, groups, pieces, stable_order
+from cudaprof.trace.stacks import Frame, FrameKind
+
+# Stands for a scope, a sequence number or arguments, where there are none.
+NONE = -1
+# The columns of a table of scopes, besides `thread`, `start_ns` and `end_ns`. All but the first may be missing or null.
+# The index of the scope's frame, and that of its arguments.
+FRAME = "frame"
+ARGUMENTS = "arguments"
+# The number of an autograd node. A forward operator has the number that the next node of its thread will get.
+SEQUENCE = "sequence"
+# For an autograd node, PyTorch's own number for the thread that made it. It counts from 1.
+FORWARD_THREAD = "forward_thread"
+
+
+class Scopes:
+    """The scopes of one process. The arrays have an entry for each, by thread and start, enclosing scopes first.
+
+    Of two scopes with the same start and end, the one that comes first in the table encloses the other.
+    """
+
+    def __init__(self, table: pa.Table, frames: Sequence[Frame]) -> None:
+        self.frames = frames
+        self._table = table
+        self._rows, self.by_thread = _in_nesting_order(table)
+        self.starts: Times = self.column("start_ns")
+        self.ends: Times = self.column("end_ns")
+        self.frame_numbers: Indices = self.column(FRAME)
+        self.parents = self._find_parents()
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def has(self, column: str) -> bool:
+        return column in self._table.column_names
+
+    def column(self, name: str, scopes: Integers | slice = slice(None)) -> NDArray[Any]:
+        """Returns a column of the table for these scopes, with `NONE` where a value is unknown."""
+        rows = self._rows[scopes]
+        if not self.has(name):
+            return np.full(len(rows), NONE, np.int32)
+        return np.asarray(self._table[name].fill_null(NONE).to_numpy()[rows])
+
+    def whose_frame(self, is_wanted: Callable[[Frame], bool]) -> Mask:
+        """Tells which scopes have a frame that is wanted."""
+        return np.array([is_wanted(frame) for frame in self.frames], bool)[self.frame_numbers]
+
+    def of_kind(self, *kinds: FrameKind) -> Mask:
+        return self.whose_frame(lambda frame: frame.kind in kinds)
+
+    def frame(self, scope: int) -> Frame:
+        return self.frames[int(self.frame_numbers[scope])]
+
+    def innermost(self, threads: Integers, starts: Times, ends: Times) -> Indices:
+        """Returns for each of these spans the innermost scope that encloses it on its thread, or `NONE`."""
+        found = np.full(len(starts), NONE, np.int32)
+        for thread, spans in groups(threads):
+            if of_thread := self.by_thread.get(thread):
+                begun = np.searchsorted(self.starts[of_thread], starts[spans], "right")
+                found[spans] = np.where(begun, of_thread.start + begun - 1, NONE)
+        # The scope that began last before a span may have ended. Then only a scope around that one can hold the span.
+        open_spans = np.flatnonzero(found != NONE)
+        while len(open_spans):
+            open_spans = open_spans[self.ends[found[open_spans]] < ends[open_spans]]
+            found[open_spans] = self.parents[found[open_spans]]
+            open_spans = open_spans[found[open_spans] != NONE]
+        return found
+
+    def nearest(self, scopes: Indices, is_wanted: Mask) -> Indices:
+        """Returns for each of these scopes itself if it is wanted, or else the innermost wanted scope around it."""
+        found = scopes.copy()
+        climbing = np.flatnonzero(found != NONE)
+        while len(climbing):
+            climbing = climbing[~is_wanted[found[climbing]]]
+            found[climbing] = self.parents[found[climbing]]
+            climbing = climbing[found[climbing] != NONE]
+        return found
+
+    def _find_parents(self) -> Indices:
+        """Returns for each scope the nearest earlier one that encloses it.
+
+        Each scope first guesses the one before it. A guess that ends too early is replaced by that scope's own
+        guess, since all scopes between the two end earlier still. That doubles the distance in each round.
+        """
+        parents = np.arange(-1, len(self) - 1, dtype=np.int32)
+        for of_thread in self.by_thread.values():
+            parents[of_thread.start] = NONE
+        for piece in pieces(len(self)):
+            guessing = piece.start + np.flatnonzero(parents[piece] != NONE).astype(np.int32)
+            while len(guessing):
+                guessed_ends = self.ends[parents[guessing]]
+                guessing = guessing[(guessed_ends < self.ends[guessing]) | (guessed_ends <= self.starts[guessing])]
+                parents[guessing] = parents[parents[guessing]]
+                guessing = guessing[parents[guessing] != NONE]
+        return parents
+
+
+def mark_with_ancestors(scopes: Indices, parents: Indices, is_marked: Mask) -> Indices:
+    """Marks these scopes and all around them, and returns those that were not marked before."""
+    newly_marked = []
+    while len(scopes):
+        scopes = scopes[scopes != NONE]
+        scopes = np.unique(scopes[~is_marked[scopes]])
+        is_marked[scopes] = True
+        newly_marked.append(scopes)
+        scopes = parents[scopes]
+    return np.concatenate([scopes, *newly_marked])
+
+
+def _in_nesting_order(table: pa.Table) -> tuple[Indices, dict[int, slice]]:
+    """Returns the table's rows in the order of `Scopes`, and the part of that order which each thread has."""
+    starts = table["start_ns"].to_numpy()
+    ends = table["end_ns"].to_numpy()
+    ordered = np.empty(len(table), np.int32)
+    by_thread = {}
+    filled = 0
+    for thread, rows in groups(table["thread"].to_numpy()):
+        by_start = rows[stable_order(starts[rows])]
+        # Sorting by two keys is slow, and only files with coarse times need the second.
+        if np.any(np.diff(starts[by_start]) == 0):
+            by_start = by_start[np.lexsort((-ends[by_start], starts[by_start]))]
+        by_thread[thread] = slice(filled, filled + len(rows))
+        ordered[by_thread[thread]] = by_start
+        filled += len(rows)
+    return ordered, by_thread
