@@ -1,209 +1,194 @@
 """Recognises that a process is one rank of many, and names their common job.
 
-A launcher, such as mpirun, srun or torchrun, starts a task for each rank, and gives it its number in a variable.
-A lineage is a process followed by its ancestors. An agent is a launcher's process that serves only one run.
+For `mpirun -n 2 ./run.sh`, where the script starts train.py, the processes are:
+
+    mpirun                The *launcher*. It starts a process for each rank.
+    ├─ run.sh             The *task* of rank 0: the first process with that number in its variables.
+    │  └─ train.py        It inherits the variables, and so is of rank 0 too.
+    └─ run.sh             The task of rank 1.
+       └─ train.py
+
+A process's variables give its rank and its job. A rerun may get the very same variables, so the task and the launcher
+are noted too. They come from the process's *lineage*, which lists the process, its parent, and so on upwards.
+roster.py tells runs apart by them.
 """
 
 import hashlib
 import os
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from cudaprof.system.lineage import Ancestor, our_lineage
-
-
-@dataclass(frozen=True)
-class Rank:
-    """A process's place in a job. A rerun may have the same `job`, so the other fields tell runs apart.
-
-    Processes are named by their `Ancestor.identity`. Whatever the system does not show is None.
-    """
-
-    job: str
-    number: int
-    size: int
-    # The variable that holds the number.
-    variable: str = ""
-    # The launcher gives no second run this job's ids.
-    is_unique: bool = False
-    # The process that was first given the number: this one, or else a script that may run further programs.
-    task: str | None = None
-    # The task is such a script.
-    is_in_script: bool = False
-    # The task's parent.
-    launcher: str | None = None
-    # That parent is an agent, such as torchrun or mpirun.
-    is_of_agent: bool = False
-    # torchrun's number for that agent.
-    node: int | None = None
-    # When the launcher started, or when the task did if no launcher is known.
-    launched_ns: int | None = None
-    # If MPI or Slurm started this rank's launcher, as in `srun torchrun`: the rank that it has there.
-    outer: "Rank | None" = None
-
-
-@dataclass(frozen=True)
-class _Launcher:
-    """The names of a launcher's variables. If the variable `unique` is set, the `job` variables identify one run."""
-
-    rank: str
-    size: str
-    job: tuple[str, ...]
-    unique: str = ""
-
-
-_TORCHRUN_ID = "TORCHELASTIC_RUN_ID"
-_OPEN_MPI_KEY = "OMPI_MCA_orte_precondition_transports"
-_SLURM_STEP = ("SLURM_JOB_ID", "SLURM_STEP_ID", "SLURM_RESTART_COUNT")
-_OPEN_MPI = _Launcher(
-    rank="OMPI_COMM_WORLD_RANK",
-    size="OMPI_COMM_WORLD_SIZE",
-    job=("PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid", _OPEN_MPI_KEY),
-    unique=_OPEN_MPI_KEY,
+from cudaprof.system.rank_variables import (
+    PMI,
+    TORCH,
+    Convention,
+    Variables,
+    innermost_convention,
+    is_torch_worker,
+    is_under_torchrun,
+    number_in,
+    shows_torch_job,
+    without_torch_rank,
 )
-_PMI = _Launcher(
-    rank="PMI_RANK",
-    size="PMI_SIZE",
-    job=("PMI_KVSNAME", "PMI_JOBID", "PBS_JOBID", *_SLURM_STEP),
-    unique="SLURM_STEP_ID",
-)
-_SLURM = _Launcher(rank="SLURM_PROCID", size="SLURM_STEP_NUM_TASKS", job=_SLURM_STEP, unique="SLURM_STEP_ID")
-# torchrun, DeepSpeed, accelerate, Kubernetes operators and programs that start their own workers all use these.
-_TORCH = _Launcher(
-    rank="RANK",
-    size="WORLD_SIZE",
-    job=(_TORCHRUN_ID, "MASTER_ADDR", "MASTER_PORT", "TORCHELASTIC_RESTART_COUNT"),
-)
-_SIGNS_OF_TORCH_JOB = (*_TORCH.job, "LOCAL_RANK")
+
 _MPI_AGENTS = ("mpirun", "orterun", "orted", "prterun", "prte", "prted", "hydra_pmi_proxy")
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _JOB_ID_CHARACTERS = 16
 
 
-def number_in(variables: Mapping[str, str], name: str) -> int | None:
-    """Returns the variable's value, or None if it is unset or no plain number."""
-    text = variables.get(name, "")
-    return int(text) if re.fullmatch("[0-9]{1,9}", text) else None
+@dataclass(frozen=True)
+class Rank:
+    """A process's place in a job. Whatever the system does not show is None."""
+
+    # An id that all ranks of the job have. A rerun may have it too.
+    job: str
+    # This rank's number, counting from 0, and how many ranks the job has.
+    number: int
+    size: int
+    # The name of the variable that holds the number.
+    variable: str = ""
+    # No rerun can have the same `job`.
+    is_unique: bool = False
+    # The task's `Ancestor.identity`.
+    task: str | None = None
+    # The task is not the process itself but a script above it, which may run further programs.
+    is_in_script: bool = False
+    # The launcher's `Ancestor.identity`. The launcher is the task's parent.
+    launcher: str | None = None
+    # The launcher is an *agent*, such as torchrun or mpirun, which serves one run only. A script might start several.
+    is_of_agent: bool = False
+    # torchrun runs an agent on each host, and calls that a node. This is the node's number.
+    node: int | None = None
+    # When the launcher started, or when the task did if no launcher is known.
+    launched_ns: int | None = None
+    # If launchers are nested, as in `srun torchrun train.py`, this is the rank that srun gave to torchrun.
+    outer: "Rank | None" = None
 
 
-def find_rank(environment: Mapping[str, str] = os.environ) -> Rank | None:
+def find_rank(environment: Variables = os.environ) -> Rank | None:
     """Returns the rank under which this process records, or None if it is part of no job."""
-    # People export RANK themselves, so that alone makes no job.
-    if not any(name in environment for name in _SIGNS_OF_TORCH_JOB):
-        environment = _without_torch_rank(environment)
-    if not _innermost_launcher(environment):
-        return None
+    if not shows_torch_job(environment):
+        environment = without_torch_rank(environment)
+    if not innermost_convention(environment):
+        return None  # This spares most recordings the reading of their lineage.
     rank = rank_of(environment, our_lineage())
-    is_worker = "LOCAL_RANK" in environment or _TORCHRUN_ID in environment
-    if not rank or rank.variable != _TORCH.rank or is_worker:
-        return rank
-    # This process has RANK but is no worker. It may record a whole node, while WORLD_SIZE counts the workers of all
-    # nodes. Kubeflow gives the number of nodes in PET_NNODES.
-    return rank.outer or replace(rank, size=number_in(environment, "PET_NNODES") or rank.size)
+    if rank and rank.variable == TORCH.rank and not is_torch_worker(environment):
+        return _rank_among_hosts(rank, environment)
+    return rank
 
 
-def rank_of(variables: Mapping[str, str], lineage: Sequence[Ancestor]) -> Rank | None:
+def _rank_among_hosts(rank: Rank, variables: Variables) -> Rank:
+    """Returns the rank of a recorder that has RANK but is no worker, and so may record all workers of its host.
+
+    WORLD_SIZE then counts the workers of all hosts, and not the recorders.
+    """
+    if rank.outer:
+        return rank.outer
+    hosts = number_in(variables, "PET_NNODES")  # Kubeflow sets this.
+    return replace(rank, size=hosts or rank.size)
+
+
+def rank_of(variables: Variables, lineage: Sequence[Ancestor]) -> Rank | None:
     """Returns the rank of the process that had these variables and this lineage, which may be empty."""
-    launcher = _innermost_launcher(variables)
-    if not launcher:
+    convention = innermost_convention(variables)
+    if not convention:
         return None
-    rank = Rank(
-        job="",  # It is worked out last.
-        number=int(variables[launcher.rank]),
-        size=int(variables[launcher.size]),
-        variable=launcher.rank,
-        is_unique=launcher.unique in variables,
-    )
-    if lineage:
-        rank = _with_lineage(rank, launcher, variables, lineage)
-    if launcher is _TORCH:
-        outer = rank_of(_without_torch_rank(variables), lineage)
-        if outer and _TORCHRUN_ID not in variables and _is_inherited(rank, outer, lineage):
-            return outer
-        rank = replace(rank, outer=outer)
-    names = _job_names(launcher, variables, lineage)
-    if not names and launcher is not _TORCH:
-        names = [rank.launcher or ""]
-    digest = hashlib.sha256(ascii([rank.size, *names]).encode()).hexdigest()
-    return replace(rank, job=digest[:_JOB_ID_CHARACTERS])
+    rank = _rank_by(convention, variables, lineage)
+    if convention is not TORCH:
+        return rank
+
+    # MPI or Slurm may have started the launcher that set RANK.
+    outer = rank_of(without_torch_rank(variables), lineage)
+    if outer and not is_under_torchrun(variables) and _is_merely_inherited(rank, outer, lineage):
+        return outer
+    return replace(rank, outer=outer)
 
 
-def _is_inherited(rank: Rank, outer: Rank, lineage: Sequence[Ancestor]) -> bool:
-    """Tells whether RANK was set in the outer launcher's task or above it, and so is alike in all its processes."""
+def _is_merely_inherited(rank: Rank, outer: Rank, lineage: Sequence[Ancestor]) -> bool:
+    """Tells whether the outer rank's task had RANK already, in which case no launcher within that task set it."""
     if not rank.task or not outer.task:
         return False
-    identities = [ancestor.identity for ancestor in lineage]
-    # The later a process stands in the lineage, the older it is.
-    return identities.index(rank.task) >= identities.index(outer.task)
+    youngest_first = [ancestor.identity for ancestor in lineage]
+    return youngest_first.index(rank.task) >= youngest_first.index(outer.task)
 
 
-def _without_torch_rank(variables: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in variables.items() if name != _TORCH.rank}
+def _rank_by(convention: Convention, variables: Variables, lineage: Sequence[Ancestor]) -> Rank:
+    """Returns the rank that the variables of this convention give, without regard to any launcher around it."""
+    task, launcher = _task_and_launcher(convention, variables, lineage)
+    rank = Rank(
+        job=_job_id(convention, variables, lineage, launcher),
+        number=int(variables[convention.rank]),
+        size=int(variables[convention.size]),
+        variable=convention.rank,
+        is_unique=convention.unique in variables,
+    )
+    if task:
+        rank = replace(rank, task=task.identity, is_in_script=task is not lineage[0], launched_ns=task.started_ns)
+    if launcher:
+        node = _torchrun_node(convention, variables)
+        is_agent = node is not None or launcher.executable in _MPI_AGENTS
+        rank = replace(
+            rank, launcher=launcher.identity, launched_ns=launcher.started_ns, is_of_agent=is_agent, node=node
+        )
+    if _mpich_port(convention, lineage):
+        # Slurm's ids are not unique here, since one step may run MPICH's launcher many times. That launcher starts
+        # each host's ranks without waiting for the other hosts, so a late start is no sign of a rerun either.
+        rank = replace(rank, is_unique=False, launched_ns=None)
+    return rank
 
 
-def _innermost_launcher(variables: Mapping[str, str]) -> _Launcher | None:
-    """Returns the launcher that gave the process its rank, if any did.
-
-    A process sees the variables of every launcher around it, and those that someone exported.
-    """
-    sizes = {}
-    for launcher in (_OPEN_MPI, _PMI, _SLURM, _TORCH):
-        size = number_in(variables, launcher.size)
-        if size and number_in(variables, launcher.rank) is not None:
-            sizes[launcher] = size
-    if _TORCH in sizes and _TORCHRUN_ID in variables:
-        return _TORCH
-    # `srun --pty bash` gives an interactive shell a step of one task, and programs for one GPU ask for WORLD_SIZE=1.
-    launchers = [launcher for launcher in sizes if sizes[launcher] > 1 or launcher in (_OPEN_MPI, _PMI)]
-    if not launchers:
-        return None
-    # RANK comes from an inner launcher only if WORLD_SIZE is larger than the other launcher's size. Otherwise it is
-    # a copy of that launcher's rank, or was exported for all ranks.
-    if _TORCH in launchers and sizes[_TORCH] > sizes[launchers[0]]:
-        return _TORCH
-    return launchers[0]
-
-
-def _job_names(launcher: _Launcher, variables: Mapping[str, str], lineage: Sequence[Ancestor]) -> list[str]:
-    """Returns the texts that all ranks of the job have in common."""
-    if launcher is _PMI:
-        for ancestor in lineage:
-            if ancestor.hydra_port:
-                return [ancestor.hydra_port]
-    names = [variables[name] for name in launcher.job if name in variables]
-    if launcher is _TORCH and lineage and variables.get("MASTER_ADDR") in _LOOPBACK:
-        names.append(lineage[0].machine)  # Jobs on other machines have the same loopback address.
-    return names
-
-
-def _task_and_parent(
-    launcher: _Launcher, variables: Mapping[str, str], lineage: Sequence[Ancestor]
-) -> tuple[Ancestor, Ancestor | None]:
-    """Returns the oldest process that has this rank, and the launcher above it if the lineage shows one."""
+def _task_and_launcher(
+    convention: Convention, variables: Variables, lineage: Sequence[Ancestor]
+) -> tuple[Ancestor | None, Ancestor | None]:
+    """Walks up the lineage to the last process that has this rank, and returns it and its parent, as far as known."""
+    if not lineage:
+        return None, None
     task = lineage[0]
-    for ancestor in lineage[1:]:
-        if ancestor.is_prompt_of(task):
-            break
-        if any(ancestor.variables.get(name) != variables[name] for name in (launcher.rank, launcher.size)):
-            return task, ancestor
-        task = ancestor
+    for parent in lineage[1:]:
+        if parent.is_prompt_of(task):
+            break  # Someone typed the command, so no launcher started it.
+        has_same_rank = all(
+            parent.variables.get(name) == variables[name] for name in (convention.rank, convention.size)
+        )
+        if not has_same_rank:
+            return task, parent
+        task = parent
     return task, None
 
 
-def _with_lineage(rank: Rank, launcher: _Launcher, variables: Mapping[str, str], lineage: Sequence[Ancestor]) -> Rank:
-    """Adds to a rank what the process's ancestors tell of its task and its launcher."""
-    task, parent = _task_and_parent(launcher, variables, lineage)
-    rank = replace(rank, task=task.identity, is_in_script=task is not lineage[0], launched_ns=task.started_ns)
-    if parent:
-        rank = replace(rank, launcher=parent.identity, launched_ns=parent.started_ns)
-    if launcher is _PMI and any(ancestor.hydra_port for ancestor in lineage):
-        # One step of Slurm may run mpiexec many times. And mpiexec starts each host's ranks without waiting for the
-        # other hosts, so a launcher that started late is no sign of a rerun.
-        rank = replace(rank, is_unique=False, launched_ns=None)
-    if not parent:
-        return rank
-    node = number_in(variables, "GROUP_RANK")
-    if launcher is _TORCH and _TORCHRUN_ID in variables and node is not None:
-        return replace(rank, is_of_agent=True, node=node)
-    return replace(rank, is_of_agent=parent.executable in _MPI_AGENTS)
+def _torchrun_node(convention: Convention, variables: Variables) -> int | None:
+    if convention is TORCH and is_under_torchrun(variables):
+        return number_in(variables, "GROUP_RANK")
+    return None
+
+
+def _mpich_port(convention: Convention, lineage: Sequence[Ancestor]) -> str | None:
+    """Returns the port to which all hosts of the job report, or None unless MPICH's launcher started it."""
+    if convention is PMI:
+        for ancestor in lineage:
+            if ancestor.hydra_port:
+                return ancestor.hydra_port
+    return None
+
+
+def _job_id(
+    convention: Convention, variables: Variables, lineage: Sequence[Ancestor], launcher: Ancestor | None
+) -> str:
+    """Returns a hash of what all ranks of the job have in common."""
+    shared_texts = _texts_that_name_job(convention, variables, lineage)
+    if not shared_texts and convention is not TORCH:
+        # No variable names the job, so its launcher must do. RANK is often set by a script of each rank's own.
+        shared_texts = [launcher.identity if launcher else ""]
+    size = int(variables[convention.size])
+    digest = hashlib.sha256(ascii([size, *shared_texts]).encode()).hexdigest()
+    return digest[:_JOB_ID_CHARACTERS]
+
+
+def _texts_that_name_job(convention: Convention, variables: Variables, lineage: Sequence[Ancestor]) -> list[str]:
+    if port := _mpich_port(convention, lineage):
+        return [port]
+    texts = [variables[name] for name in convention.job if name in variables]
+    if convention is TORCH and lineage and variables.get("MASTER_ADDR") in _LOOPBACK:
+        texts.append(lineage[0].machine)  # Jobs on other machines have the same loopback address.
+    return texts

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cudaprof.readers.spool.origin import Origin, parents_among, read_origin
-from cudaprof.system.launcher import number_in
+from cudaprof.system.rank_variables import number_in
 
 # A rank, or None, for each process.
 Numbering = list[int | None]
