@@ -1,47 +1,50 @@
-"""Imports a plot's code when the plot is first shown, on the UI thread and in short steps.
+"""Imports a plot's code when the plot is first shown, without stalling the window.
 
-PySide makes each Qt class when it is first named. If another thread does that while the UI thread handles an event,
-the process can crash. pyqtgraph names all of them as it is imported, and in one go that would stall the window.
+pyqtgraph takes too long to import on the UI thread, so a task does that. But PySide makes each Qt class when it is
+first named, and if a task does so while the UI thread handles an event, the process can crash. pyqtgraph names all
+classes, so the UI thread makes them beforehand, a few at a time.
 """
 
-import gc
 import importlib
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from types import ModuleType
 
-from PySide6 import QtCore, QtGui, QtWidgets
-
 from cudaprof.gui.plots.kind import PlotKind
 from cudaprof.gui.state.tasks import Tasks
 from cudaprof.system.progress import Progress
+from cudaprof.trace.arrays import pieces
 
-# pyqtgraph imports these too. They have nothing of Qt, so a task can import them beforehand.
-_NOT_OF_QT = ("cuda.bindings.runtime", "cProfile", "multiprocessing.connection", "xml.dom.minidom")
+_QT_MODULES_OF_PYQTGRAPH = ("QtCore", "QtGui", "QtWidgets", "QtSvg", "QtOpenGL", "QtOpenGLWidgets", "QtTest")
+# Making this many classes takes a few milliseconds.
+_CLASSES_AT_ONCE = 16
+# This package imports pyqtgraph and nothing else.
+_CHART_PACKAGE = "cudaprof.gui.plots.chart"
 
 
 def load_plot(kind: PlotKind, tasks: Tasks, progress: Progress) -> None:
     """Returns once the plot's module is imported. Call it from a task."""
-    if kind.uses_pyqtgraph and "pyqtgraph" not in sys.modules:
-        for name in _NOT_OF_QT:
-            with suppress(ImportError):  # cuda-bindings is only installed on Linux.
-                importlib.import_module(name)
-        for module in (QtCore, QtGui, QtWidgets):
-            tasks.call_on_ui_thread(partial(_make_all_classes, module), progress)
-        tasks.call_on_ui_thread(partial(_import_without_collecting, "cudaprof.gui.plots.chart"), progress)
+    if kind.uses_pyqtgraph:
+        if "pyqtgraph" not in sys.modules:
+            _make_qt_classes(tasks, progress)
+        # If another task is importing the package, this waits for it, so that the UI thread need not.
+        importlib.import_module(_CHART_PACKAGE)
     tasks.call_on_ui_thread(kind.import_factory, progress)
 
 
-def _import_without_collecting(name: str) -> None:
-    """Imports a module. That makes many objects and no garbage, so collections meanwhile would only slow it."""
-    gc.disable()
-    try:
-        importlib.import_module(name)
-    finally:
-        gc.enable()
+def _make_qt_classes(tasks: Tasks, progress: Progress) -> None:
+    for short_name in _QT_MODULES_OF_PYQTGRAPH:
+        name = f"PySide6.{short_name}"
+        with suppress(ImportError):  # pyqtgraph does without a module that is not installed.
+            tasks.call_on_ui_thread(partial(importlib.import_module, name), progress)
+            module = sys.modules[name]
+            class_names = dir(module)
+            for part in pieces(len(class_names), _CLASSES_AT_ONCE):
+                tasks.call_on_ui_thread(partial(_make_classes, module, class_names[part]), progress)
 
 
-def _make_all_classes(module: ModuleType) -> None:
-    for name in dir(module):
+def _make_classes(module: ModuleType, names: Sequence[str]) -> None:
+    for name in names:
         getattr(module, name)

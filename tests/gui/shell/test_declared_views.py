@@ -138,24 +138,39 @@ def test_pyqtgraph_is_imported_only_when_a_plot_is_shown():
     assert done.returncode == 0
 
 
-NOTE_IMPORTS_OF_TASKS = """
+NOTE_QT_WORK_OF_TASKS = """
 import sys, threading
 
+def qt_classes():
+    # PySide enters a class into its module when it makes the class.
+    modules = [module for name, module in list(sys.modules.items()) if name.startswith("PySide6.")]
+    return {value for module in modules for value in vars(module).values() if isinstance(value, type)}
+
+classes_before = set()
+
 def note(event, arguments):
-    is_of_qt = event == "import" and arguments[0].startswith(("PySide6", "pyqtgraph", "cudaprof.gui"))
-    if is_of_qt and threading.current_thread() is not threading.main_thread():
-        print("A task imported", arguments[0])
+    if event != "import":
+        return
+    name = arguments[0]
+    if name == "pyqtgraph":
+        classes_before.update(qt_classes())
+    elif name == "cudaprof.gui.plots.chart.chart":
+        print("Classes that pyqtgraph's import made:", qt_classes() - classes_before)
+    if name.startswith(("PySide6", "cudaprof.gui")) and threading.current_thread() is not threading.main_thread():
+        print("A task imported", name)
 
 sys.addaudithook(note)
 """
 
 
-def test_no_task_imports_anything_of_qt():
-    # PySide crashed in about one of 25 starts when a task imported pyqtgraph while the window handled events.
+def test_no_task_makes_a_class_of_qt():
+    # PySide crashed in about one of 25 starts when a task made its classes while the window handled events.
     shutil.copytree(SAMPLE, "runs")
-    script = NOTE_IMPORTS_OF_TASKS + OPEN_THEN_PLOT
+    script = NOTE_QT_WORK_OF_TASKS + OPEN_THEN_PLOT
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=120)
-    assert (done.returncode, "A task imported" in done.stdout) == (0, False), done.stdout + done.stderr
+    assert done.returncode == 0, done.stderr
+    assert "Classes that pyqtgraph's import made: set()" in done.stdout
+    assert "A task imported" not in done.stdout
 
 
 def test_a_frame_s_warnings_stand_above_its_own_plots_and_a_run_s_only_above_its_overview():
