@@ -34,6 +34,7 @@ from cudaprof.cli import (
     ranks,
     record,
     rename,
+    report,
     rerun,
     sample,
     sessions,
@@ -63,7 +64,7 @@ for command_on_events in (summary.summary, table.table, ranges.ranges, compare.c
     app.command()(with_filter(command_on_events))
 app.command()(with_filter(code.code))
 app.command(cls=plot.PlotCommand)(with_filter(plot.plot))
-for command_on_idle_time in (steps.steps, findings.findings, gaps.gaps, ranks.ranks):
+for command_on_idle_time in (steps.steps, findings.findings, gaps.gaps, report.report, ranks.ranks):
     app.command()(with_filter(command_on_idle_time, COARSE))
 for command in (
     trend.trend,

@@ -149,13 +149,16 @@ def _say_how_to_open(file: ProjectFile, session: Session) -> None:
 
 
 def _print_summary(file: ProjectFile, session: Session, names: NameStyle) -> None:
+    from cudaprof.reports.closing import closing_text
     from cudaprof.reports.summary import summary_text
     from cudaprof.sessions.opening import open_run
 
     width = terminal.width_of(sys.stderr) or WIDTH_IN_LOGS
     try:
-        summary = summary_text(open_run(file, session), names, width, SUMMARY_ROWS, Progress())
-        terminal.say(f"\n{summary}\n")
+        opened = open_run(file, session)
+        terminal.say(f"\n{summary_text(opened, names, width, SUMMARY_ROWS, Progress())}\n")
+        if closing := closing_text(opened.trace, width, Progress()):
+            terminal.say(f"{closing}\n")
     except (CudaprofError, OSError) as error:  # The program's status matters more.
         terminal.notice(f"error: {explain(error)}")
 

@@ -2,8 +2,8 @@
 
 import html
 import re
-from collections.abc import Container, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Container, Iterable, Sequence
+from dataclasses import dataclass, replace
 
 from cudaprof.results.units import one_line
 
@@ -13,6 +13,9 @@ body { margin: 1.5em 2em }
 table { border-collapse: collapse; margin: .6em 0 }
 th, td { padding: .25em .7em; border-bottom: 1px solid #8884; text-align: left; vertical-align: top }
 code { font-size: 12px; overflow-wrap: anywhere; display: block; min-width: 22em }
+p, pre { max-width: 56rem; margin: .5em 0 }
+p:has(b) { margin-top: 1.2em }
+pre { font-size: 12px; white-space: pre-wrap; overflow-wrap: anywhere; padding: .4em .7em; background: #8882 }
 .number { text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums }
 .bar { min-width: 7em; background: linear-gradient(#3f90da55, #3f90da55) no-repeat left center }
 .faster { color: #2b8ac6; font-weight: 600 } .slower { color: #d5482f; font-weight: 600 } .inconclusive { opacity: .65 }
@@ -51,7 +54,22 @@ class Paragraph:
     strong: bool = False
 
 
-Block = Grid | Heading | Paragraph
+@dataclass(frozen=True)
+class Quotation:
+    """A line of source code."""
+
+    text: str
+
+
+Block = Grid | Heading | Paragraph | Quotation
+
+
+def reworded(block: Block, reword: Callable[[str], str]) -> Block:
+    """Returns the block with each of its texts passed through `reword`."""
+    if not isinstance(block, Grid):
+        return replace(block, text=reword(block.text))
+    rows = [[replace(cell, text=reword(cell.text), tooltip=reword(cell.tooltip)) for cell in row] for row in block.rows]
+    return replace(block, rows=rows)
 
 
 def as_markdown(blocks: Iterable[Block]) -> str:
@@ -63,6 +81,8 @@ def _markdown(block: Block) -> str:
         return f"{'#' * block.level} {_escaped(block.text)}"
     if isinstance(block, Paragraph):
         return f"**{_escaped(block.text)}**" if block.strong else _escaped(block.text)
+    if isinstance(block, Quotation):
+        return f"    {one_line(block.text)}"
     rule = ["--:" if number in block.numbers else "---" for number in range(len(block.titles))]
     rows = [[_markdown_cell(cell) for cell in row] for row in block.rows]
     return "\n".join(f"| {' | '.join(row)} |" for row in (block.titles, rule, *rows))
@@ -102,6 +122,8 @@ def _html(block: Block) -> str:
     if isinstance(block, Paragraph):
         text = html.escape(block.text)
         return f"<p><b>{text}</b></p>" if block.strong else f"<p>{text}</p>"
+    if isinstance(block, Quotation):
+        return f"<pre>{html.escape(one_line(block.text))}</pre>"
     header = _html_row("th", [Cell(title) for title in block.titles], block.numbers)
     body = "".join(_html_row("td", row, block.numbers) for row in block.rows)
     return f"<table>\n{header}{body}</table>"

@@ -57,8 +57,7 @@ def export(
         for name in user_tables():
             export(trace, path / f"{name}.{export_format}", name, export_format, inputs, progress, access)
         return
-    if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
-        raise CudaprofError(f"{path} is a file that is read, and would be lost. Choose another name.")
+    require_not_read(path, inputs)
 
     sql = whole_table(trace, table or _default_table(trace), progress)
     progress.report(f"Exporting {path.name}")
@@ -69,6 +68,12 @@ def export(
             write_csv(run_sql(trace, sql, progress), file)
         else:
             _write_parquet(run_sql(trace, sql, progress), file)
+
+
+def require_not_read(path: Path, inputs: Collection[Path]) -> None:
+    """Raises if writing to `path` would replace one of the `inputs`."""
+    if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
+        raise CudaprofError(f"{path} is a file that is read, and would be lost. Choose another name.")
 
 
 def _choose_format(path: Path, named: str | None) -> ExportFormat:

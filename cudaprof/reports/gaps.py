@@ -7,7 +7,7 @@ from typing import Any
 from cudaprof.analysis.gaps.search import LEAST_GAP_NS, Tally
 from cudaprof.analysis.gaps.table import LongestGaps
 from cudaprof.reports.document import Cell, Grid
-from cudaprof.reports.text import grid_text, table_text
+from cudaprof.reports.text import cut_lines, grid_text, table_text
 from cudaprof.results import columns as c
 from cudaprof.results.table import Record, Rows, Table
 from cudaprof.results.units import Unit, counted, duration, show
@@ -35,7 +35,8 @@ def gaps_text(gaps: LongestGaps, rows: Rows, width: int | None) -> str:
     if len(table) < searched.count:
         heading += f" Of the {len(table):,} longest:"
     shown = tuple(column.key for column in _SHOWN_COLUMNS if _has_values(table, column))
-    return "\n\n".join([heading, grid_text(_groups_grid(table)), table_text(table, rows, width, shown)])
+    groups = cut_lines(grid_text(_groups_grid(table)), width)
+    return "\n\n".join([heading, groups, table_text(table, rows, width, shown)])
 
 
 def start_up_note(left_out: Tally) -> str:

@@ -194,20 +194,24 @@ def stake(finding: Finding, has_steps: bool) -> str:
     return f"{saving}, {finding.stake_percent:.0f}% of {whole}"
 
 
-def findings_text(findings: Sequence[Finding], has_steps: bool, width: int | None) -> str:
+def finding_heading(rank: int, finding: Finding, has_steps: bool) -> str:
+    return f"{rank}. {finding.title}: the remedy {stake(finding, has_steps)}"
+
+
+def paragraph(text: str, width: int | None) -> str:
+    """Wraps and indents a text beneath a finding's heading."""
     line_width = min(width or _WIDEST_PARAGRAPH, _WIDEST_PARAGRAPH)
+    return textwrap.fill(one_line(text), line_width, initial_indent=_INDENT, subsequent_indent=_INDENT)
 
-    def paragraph(text: str) -> str:
-        return textwrap.fill(one_line(text), line_width, initial_indent=_INDENT, subsequent_indent=_INDENT)
 
+def findings_text(findings: Sequence[Finding], has_steps: bool, width: int | None) -> str:
     sections = []
     for rank, finding in enumerate(findings, 1):
-        lines = [f"{rank}. {finding.title}: the remedy {stake(finding, has_steps)}"]
-        lines.append(paragraph(finding.evidence))
+        lines = [finding_heading(rank, finding, has_steps), paragraph(finding.evidence, width)]
         if quotation := quoted_line(finding):
             lines.append(f"{_INDENT}> {quotation}")
-        lines.append(paragraph(f"Remedy: {finding.remedy}"))
+        lines.append(paragraph(f"Remedy: {finding.remedy}", width))
         if finding.span:
-            lines.append(paragraph(f"Example: --span {finding.span}"))
+            lines.append(paragraph(f"Example: --span {finding.span}", width))
         sections.append("\n".join(lines))
     return "\n\n".join(sections)

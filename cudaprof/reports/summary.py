@@ -97,9 +97,9 @@ def summary_text(
     """Returns the summary for a terminal. With `most_rows` it is the brief form, without API calls."""
     work = summary_table(opened.trace, style, progress)
     if opened.session.pending and not len(work):
-        sections = [f"{_heading(opened)}\nNothing is stored yet"]
+        sections = [f"{heading(opened)}\nNothing is stored yet"]
     else:
-        sections = [f"{_heading(opened)}\n{totals(opened.trace, work)}"]
+        sections = [f"{heading(opened)}\n{totals(opened.trace, work)}"]
 
     shown_columns = _WITH_SPREAD if _has_room(width, _WIDTH_FOR_SPREAD) else _BRIEF
     if len(work):
@@ -124,20 +124,21 @@ def _has_room(width: int | None, needed: int) -> bool:
     return width is None or width >= needed
 
 
-def _heading(opened: OpenRun) -> str:
+def heading(opened: OpenRun) -> str:
+    """Names the run, its devices, and the part of it that is shown."""
     session = opened.session
-    heading = session.name
+    text = session.name
     if session.device_names:
-        heading += f" on {device_list(session.device_names)}"
+        text += f" on {device_list(session.device_names)}"
     if session.rank_count > 1:
-        heading += f", {session.rank_count} ranks"
+        text += f", {session.rank_count} ranks"
     if len(session.runs) > 1:
-        heading += f", run {opened.run} of {len(session.runs)}"
+        text += f", run {opened.run} of {len(session.runs)}"
     if session.selected_part:
-        heading += f"; {session.selected_part}"
+        text += f"; {session.selected_part}"
     if opened.trace.filter:
-        heading += f"; showing only {opened.trace.filter}"
-    return one_line(heading)
+        text += f"; showing only {opened.trace.filter}"
+    return one_line(text)
 
 
 def summary_html(opened: OpenRun, progress: Progress) -> str:

@@ -10,6 +10,7 @@ import cudaprof as api
 COMMANDS = [
     "export project.cpj -o gpu:out.csv",
     "export project.cpj --table all --format csv -o me@gpu.example:~/tables",
+    "report project.cpj -o gpu:out.md",
     "plot project.cpj -o gpu:out.png",
     "pack project.cpj -o gpu:out.cpz",
     "copy project.cpj gpu:/tmp/out.cpj",

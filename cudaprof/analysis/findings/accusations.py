@@ -84,15 +84,10 @@ def _blamed_for_share(culprit: Culprit, kind: Blamed) -> str:
 
 def _inferred(culprit: Culprit) -> str:
     """Words time in which the host was not sampled, of which only the CUDA calls around it are known."""
-    if culprit.previous_place is None:
-        where = f"before a CUDA call of {culprit.place}"
-    elif culprit.previous_place == culprit.place:
-        where = f"between two CUDA calls of {culprit.place}"
-    else:
-        where = f"between the CUDA calls of {culprit.previous_place} and {culprit.place}"
+    where = culprit.whereabouts
     if culprit.within:
         where += f", mostly before {culprit.within}"
-    return f"Inferred, without samples of the CPU: {_share(culprit.share)} of that time lies {where}."
+    return f"Inferred from the CUDA calls around it: {_share(culprit.share)} of that time lies {where}."
 
 
 def _waiting(line: BlamedLine, account: Account, stacks: Stacks) -> str:

@@ -56,6 +56,15 @@ class Culprit:
     previous_place: str | None
     stack_id: int
 
+    @property
+    def whereabouts(self) -> str:
+        """Words where inferred time lies, by the CUDA calls around it."""
+        if self.previous_place is None:
+            return f"before a call of {self.place}"
+        if self.previous_place == self.place:
+            return f"between two calls of {self.place}"
+        return f"between {self.previous_place} and {self.place}"
+
 
 @dataclass(frozen=True)
 class Suggestion:

@@ -101,13 +101,18 @@ def _worthwhile(candidates: list[Finding]) -> list[Finding]:
     kept = []
     left_percent = 100.0
     for finding in _ranked(candidates):
-        culprit = finding.culprit
-        is_one_line = culprit and not culprit.is_inferred and culprit.share >= _ONE_LINE_SHARE
-        whole_percent = left_percent if is_one_line else 100
+        whole_percent = left_percent if _is_about_one_line(finding) else 100
         if finding.stake_percent >= LEAST_SHARE * whole_percent:
             kept.append(finding)
             left_percent -= finding.stake_percent
     return kept
+
+
+def _is_about_one_line(finding: Finding) -> bool:
+    culprit = finding.culprit
+    if not culprit or culprit.line is None or culprit.is_inferred:
+        return False
+    return culprit.share >= _ONE_LINE_SHARE
 
 
 def _why_none(judged: list[Account]) -> str:

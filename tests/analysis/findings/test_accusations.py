@@ -109,7 +109,7 @@ def test_a_gap_without_samples_is_only_placed_between_its_calls():
     trace = in_steps(loading, program=LinedProgram(is_sampled=False)).trace({30: "x = x.cuda()"})
     found = finding(trace, "idle")
     assert (found.culprit.line, found.culprit.is_inferred) == (30, True)
-    assert "between the CUDA calls of train.py:99 and train.py:30" in found.evidence
+    assert "between train.py:99 and train.py:30" in found.evidence
     assert "x.cuda()" not in findings_text([found], True, None)
 
 

@@ -1,5 +1,6 @@
 import pytest
 from lined import LOADER, SAVE, LinedProgram, in_steps
+from support import cudaprof_json
 from traces import event, launched, launches, records, trace_of
 
 from cudaprof.analysis.catalogue import GAPS
@@ -102,3 +103,9 @@ def test_a_long_kernel_on_another_stream_fills_gaps_even_across_pieces(monkeypat
 def test_without_launch_calls_the_cause_is_unknown():
     trace = trace_of(kernels=[event("a", 0, MS), event("b", 3 * MS, 4 * MS)])
     assert records(gaps_of(trace).table, "duration_ns", "cause", "line") == [(2 * MS, "unknown", None)]
+
+
+def test_gaps_are_printed_for_scripts(mixed_sqlite):
+    gaps = cudaprof_json("gaps", mixed_sqlite, "--start-up")["gaps"]
+    assert gaps[0].keys() >= {"start_ns", "duration_ns", "cause", "file", "line"}
+    assert gaps[0]["duration_ns"] == max(gap["duration_ns"] for gap in gaps)
