@@ -192,7 +192,8 @@ class RemoteRun:
             pass  # As on a full disk. The output is still in the session's log.
 
     def bring(self, spool: SpoolFolder) -> None:
-        """Downloads the run's spool files into a folder here."""
+        """Downloads the run's spool files into a folder here, with the lines of their native code."""
+        from cudaprof.readers.spool.binaries import fetch_symbols  # It imports NumPy, which would delay the start.
 
         def copy() -> None:
             wanted = {}
@@ -201,6 +202,7 @@ class RemoteRun:
                 if _SPOOL.fullmatch(name):
                     wanted[spool.path / name] = file
             download(self._host, wanted, self._progress)
+            fetch_symbols(list(wanted), self._host, self._progress)
 
         self._reconnecting(copy)
 

@@ -14,6 +14,8 @@ from cudaprof.project.contents import all_paths, needed_files
 from cudaprof.project.file import SUFFIX, ProjectFile
 from cudaprof.project.model import Session
 from cudaprof.readers.classic.signs import is_classic
+from cudaprof.readers.spool.binaries import SYMBOLS_FILE, fetch_symbols
+from cudaprof.readers.spool.env_folder import spools_in
 from cudaprof.sessions.cache import cache_folder
 from cudaprof.system.files import PRIVATE, PUBLIC, access_of_mode, make_private_folder, restrict, write_durably
 from cudaprof.system.progress import Progress
@@ -53,8 +55,10 @@ def mirrored(host: Host, path: str, progress: Progress) -> Path:
     elif copy.is_file() and copy.suffix.lower() == SUFFIX:
         return _mirror_project(host, originals[0], ProjectFile(copy), access, progress)
     for cached in list(entry.rglob("*")):  # Removes the copies of files that the host no longer has.
-        if cached.is_file() and cached not in copies:
+        if cached.is_file() and cached not in copies and cached.name != SYMBOLS_FILE:
             cached.unlink()
+    if copy.is_dir():
+        fetch_symbols(spools_in(copy) or [], host, progress)
     return copy
 
 

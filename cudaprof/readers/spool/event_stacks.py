@@ -11,6 +11,7 @@ from cudaprof.readers.lookup import Columns
 from cudaprof.readers.spool.nodes import NO_STACK, NodeStacks
 from cudaprof.readers.spool.records import RecordKind, Records, SpoolFile
 from cudaprof.trace.arrays import Integers, Mask
+from cudaprof.trace.stacks import Site
 
 _HALF_BITS = 32
 _LOW_HALF = (1 << _HALF_BITS) - 1
@@ -120,7 +121,10 @@ class CapturedStacks:
         that graph for calls from other lines too, which the captured stack would blame on the first.
         """
         captured = self._stacks.site(captured_place)
-        if captured.user_file is None:
+        if captured.user_function is None:
             return captured.operator is not None
-        launch = self._stacks.site(first_launch_place)
-        return (captured.user_file, captured.user_line) != (launch.user_file, launch.user_line)
+        return _user_line(captured) != _user_line(self._stacks.site(first_launch_place))
+
+
+def _user_line(site: Site) -> tuple[str | None, str | None, int | None]:
+    return site.user_function, site.user_file, site.user_line

@@ -5,11 +5,20 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from cudaprof.readers.spool.binaries import Symbols, binary_of
+from cudaprof.readers.spool.header import SpoolHeader
 from cudaprof.readers.spool.records import NodeKind, RecordKind, SpoolFile
+from cudaprof.symbols.frames import BinaryFrames, platform_frames
+from cudaprof.symbols.lookup import Binary
 from cudaprof.trace.ownership import python_owner
 from cudaprof.trace.stacks import Frame, FrameKind
 
-_TRACEBACK_ENTRY = re.compile(r'^\s*File "(?P<file>.+)", line (?P<line>\d+), in (?P<function>.+)$', re.MULTILINE)
+_TRACEBACK_ENTRY = re.compile(
+    r'^ *File "(?P<file>.+)", line (?P<line>\d{1,9}), in (?P<function>.+)(\n +(?! |File ")(?P<quoted>.+))?',
+    re.MULTILINE,
+)
+# The collector cuts long lines short, so only their beginnings are compared.
+_COMPARED_CHARACTERS = 80
 # Python has no line for some instructions. The collector then writes a number outside these.
 _LINE_NUMBERS = range(1, 2**31)
 
@@ -28,9 +37,13 @@ class Node(NamedTuple):
 class NodeFrames:
     """Turns the nodes of one spool into frames, and has the text of their lines."""
 
-    def __init__(self, spool: SpoolFile) -> None:
+    def __init__(self, spool: SpoolFile, header: SpoolHeader, symbols: Symbols) -> None:
         self._spool = spool
+        self._header = header
+        self._symbols = symbols
         self._directory = spool.first_note("directory") or ""
+        self._texts = self._python_texts()
+        self._binaries: dict[Binary, BinaryFrames] = {}
 
     def of(self, node: Node) -> list[Frame] | None:
         """Returns a node's frames, the outermost first. Returns None if the spool lacks a part of the node."""
@@ -45,7 +58,7 @@ class NodeFrames:
             case NodeKind.PYTHON if detail is not None:
                 return [self._python_frame(name, detail, node.place)]
             case NodeKind.NATIVE:
-                return [Frame(FrameKind.NATIVE, f"{Path(name).name}+{node.place:#x}", detail=name)]
+                return self._native_frames(binary_of(self._spool, self._header, name, detail), node.place)
             case NodeKind.MODULE:
                 return [Frame(FrameKind.MODULE, name, detail=detail)]
             case NodeKind.OPERATOR:
@@ -53,19 +66,48 @@ class NodeFrames:
             case NodeKind.BACKWARD:
                 return [Frame(FrameKind.BACKWARD, name)]
             case NodeKind.TRACEBACK:
-                entries = _TRACEBACK_ENTRY.finditer(name)
-                return [self._python_frame(entry["function"], entry["file"], int(entry["line"])) for entry in entries]
+                return self._compiled_frames(name)
         return None
 
     def source_rows(self) -> list[dict[str, object]]:
-        """Returns the rows of the table `source_lines`."""
+        """Returns the rows of the table `source_lines`, once all nodes have been asked for."""
+        texts = dict(self._texts)
+        for binary in self._binaries:
+            for file, lines in self._symbols[binary].texts.items():
+                texts |= {(file, line): text for line, text in lines.items()}
+        return [{"file": file, "line": line, "text": text} for (file, line), text in texts.items()]
+
+    def _python_texts(self) -> dict[tuple[str, int], str]:
         texts = {}
         for file_id, text_id, line in self._spool.all(RecordKind.SOURCE_LINE).tolist():
             file = self._spool.known_name(file_id)
             text = self._spool.known_name(text_id)
             if file is not None and text is not None:
                 texts[self._path(file), line] = text
-        return [{"file": file, "line": line, "text": text} for (file, line), text in texts.items()]
+        return texts
+
+    def _native_frames(self, binary: Binary, address: int) -> list[Frame]:
+        if binary not in self._symbols:
+            return platform_frames(binary.path)
+        if binary not in self._binaries:
+            kernel_names = set(self._spool.all(RecordKind.SHAPE)["name"].tolist())
+            kernel_symbols = [self._spool.names[name] for name in kernel_names]
+            self._binaries[binary] = BinaryFrames(self._symbols[binary], kernel_symbols)
+        return self._binaries[binary].at(address)
+
+    def _compiled_frames(self, traceback: str) -> list[Frame]:
+        """Returns the frames of a traceback, or none if it quotes a line otherwise than the file has it.
+
+        torch.compile takes code from its cache also after an edit has moved the lines, with the old traceback.
+        """
+        frames = []
+        for entry in _TRACEBACK_ENTRY.finditer(traceback):
+            line = int(entry["line"])
+            text = self._texts.get((self._path(entry["file"]), line))
+            if text and entry["quoted"] and _beginning(text) != _beginning(entry["quoted"]):
+                return []
+            frames.append(self._python_frame(entry["function"], entry["file"], line))
+        return frames
 
     def _python_frame(self, function: str, file: str, line: int) -> Frame:
         path = self._path(file)
@@ -77,3 +119,7 @@ class NodeFrames:
         if not file or file.startswith("<"):
             return file
         return os.path.normpath(Path(self._directory, file))
+
+
+def _beginning(line: str) -> str:
+    return line.strip()[:_COMPARED_CHARACTERS]

@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 from cudaprof.readers.spool.frames import Node, NodeFrames
 from cudaprof.readers.spool.records import RecordKind, Records, SpoolFile
 from cudaprof.trace.arrays import Integers
-from cudaprof.trace.stacks import Site, StackWriter
+from cudaprof.trace.ownership import Owner
+from cudaprof.trace.stacks import Frame, FrameKind, Site, StackWriter
 
 # The place that stands for no stack.
 NO_STACK = 0
@@ -52,14 +53,23 @@ def _write_stacks(spool: SpoolFile, frames: NodeFrames, writer: StackWriter) -> 
             children.setdefault(node.parent, []).append(node)
 
     stack_ids: dict[int, int] = {}
+    innermost_frames: dict[int, Frame | None] = {}
     waiting = children.pop(_NO_PARENT, [])
     while waiting:
         node = waiting.pop()
         node_frames = frames.of(node)
         if node_frames is None:
             continue
+        innermost = innermost_frames.get(node.parent)
+        if node_frames == [innermost] and _is_bare_library(node_frames[0]):
+            node_frames = []  # A library's calls within itself make one frame.
+        innermost_frames[node.id] = node_frames[-1] if node_frames else innermost
         stack_id = writer.add(node_frames, stack_ids.get(node.parent))
         if stack_id is not None:
             stack_ids[node.id] = stack_id
         waiting += children.pop(node.id, [])
     return stack_ids
+
+
+def _is_bare_library(frame: Frame) -> bool:
+    return frame.kind is FrameKind.NATIVE and frame.owner is Owner.PLATFORM and frame.file is None

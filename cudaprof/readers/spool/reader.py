@@ -1,11 +1,12 @@
 """Turns the spool files of our own collector into tables."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cudaprof.readers.destination import blaming, first_counter_set
 from cudaprof.readers.parts import read_parts
+from cudaprof.readers.spool.binaries import Symbols, symbol_problems, symbols_of
 from cudaprof.readers.spool.clocks import clock_drifts
 from cudaprof.readers.spool.cost import recording_ns_per_call
 from cudaprof.readers.spool.counters import counter_tables
@@ -27,9 +28,9 @@ def read_spools(paths: Sequence[Path], folder: Path, origin_ns: int, rank: int |
     `rank` is the recorder's own rank. The processes get it unless the recorded command numbered several ranks.
     """
     paths = [path.absolute() for path in paths]
-    run = _Run(origin_ns, spool_ranks(paths, rank), clock_drifts(paths))
+    run = _Run(origin_ns, spool_ranks(paths, rank), clock_drifts(paths), symbols_of(paths, progress))
     manifest, _ = read_parts(run.read_spool, paths, folder, progress)
-    return manifest
+    return replace(manifest, problems=(*manifest.problems, *symbol_problems(run.symbols)))
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class _Run:
     ranks: Mapping[Path, int | None]
     # How far each spool's times are ahead of those of its host's first process.
     drifts_ns: Mapping[Path, int]
+    symbols: Symbols
 
     def read_spool(self, path: Path, part: int, folder: Path, progress: Progress) -> tuple[Manifest, None]:
         """Stores one spool and returns its manifest. The None is the further result that `read_parts` expects."""
@@ -58,7 +60,7 @@ class _Run:
                 recording_ns_per_call=recording_ns_per_call(spool.notes),
             )
             with ProcessWriter(folder, process, spool_devices(spool)) as writer:
-                frames = NodeFrames(spool)
+                frames = NodeFrames(spool, header, self.symbols)
                 stacks = NodeStacks(spool, frames, writer.stacks)
                 writer.add_rows("source_lines", frames.source_rows())
                 writer.add_rows("threads", thread_rows(spool))

@@ -1,0 +1,99 @@
+"""Finds the binaries that the native stacks of a run's spools lie in, and has their addresses looked up.
+
+The spools of another host are looked up there when they are fetched. The answers are kept in a file beside them.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import msgspec
+
+from cudaprof.readers.destination import blaming
+from cudaprof.readers.spool.header import SpoolHeader, read_header
+from cudaprof.readers.spool.records import NodeKind, RecordKind, SpoolFile
+from cudaprof.symbols.lookup import Binary, BinarySymbols, look_up
+from cudaprof.symbols.owners import is_platform, is_recorder
+from cudaprof.symbols.shell import Shell
+from cudaprof.system.files import write_durably
+from cudaprof.system.progress import Progress
+from cudaprof.system.remote.ssh import Host
+from cudaprof.trace.manifest import Problem
+
+SYMBOLS_FILE = "cudaprof-symbols.json"
+Symbols = Mapping[Binary, BinarySymbols]
+
+
+def binary_of(spool: SpoolFile, header: SpoolHeader, path: str, build_id: str | None) -> Binary:
+    """Returns a binary of the spool's process."""
+    if build_id:
+        return Binary(path, build_id)
+    return Binary(path, "", spool.first_note("host"), header.start_ns)
+
+
+def symbols_of(spools: Sequence[Path], progress: Progress) -> Symbols:
+    """Returns what is known of the addresses in these spools, which share a folder."""
+    if not spools:
+        return {}
+    return _completed(spools, Shell(None, progress), copies=spools[0].parent)
+
+
+def fetch_symbols(spools: Sequence[Path], host: Host, progress: Progress) -> None:
+    """Looks up, on their host, the addresses of spools that were copied from there into one folder."""
+    if spools and (symbols := _completed(spools, Shell(host, progress), copies=None)):
+        write_durably(spools[0].with_name(SYMBOLS_FILE), msgspec.json.encode(list(symbols.values())))
+
+
+def symbol_problems(symbols: Symbols) -> Iterator[Problem]:
+    yield from dict.fromkeys(known.problem for known in symbols.values() if known.problem)
+    # A stripped library is no loss as long as the code that calls it has names.
+    if any(any(known.places.values()) for known in symbols.values()):
+        return
+    for path in dict.fromkeys(binary.path for binary, known in symbols.items() if not known.problem):
+        yield Problem(
+            "stripped", f"{path} is stripped, so its stacks have only addresses. Build it with -g."
+        )
+
+
+def _completed(spools: Sequence[Path], shell: Shell, copies: Path | None) -> Symbols:
+    """Takes what it can from the file beside the spools, and looks up the rest."""
+    saved = _read_saved(spools[0].with_name(SYMBOLS_FILE))
+    symbols = {}
+    for binary, addresses in _addresses_in(spools).items():
+        if binary in saved and addresses.issubset(saved[binary].places):
+            symbols[binary] = saved[binary]
+        else:
+            shell.progress.report(f"Finding the lines in {binary.name}")
+            symbols[binary] = look_up(binary, addresses, shell, copies)
+    return symbols
+
+
+def _read_saved(path: Path) -> Symbols:
+    try:
+        return {known.binary: known for known in msgspec.json.decode(path.read_bytes(), type=list[BinarySymbols])}
+    except (OSError, ValueError):
+        return {}
+
+
+def _addresses_in(paths: Sequence[Path]) -> dict[Binary, set[int]]:
+    addresses = defaultdict(set)
+    for path in paths:
+        if header := read_header(path):
+            with path.open("rb") as file, blaming(path):
+                for binary, address in _native_places(SpoolFile(file), header):
+                    addresses[binary].add(address)
+    return addresses
+
+
+def _native_places(spool: SpoolFile, header: SpoolHeader) -> Iterator[tuple[Binary, int]]:
+    """Gives the addresses that may be the user's, each with its binary."""
+    nodes = spool.all(RecordKind.NODE)
+    native = nodes[nodes["kind"] == NodeKind.NATIVE]
+    for name, detail, address in sorted(set(native[["name", "detail", "place"]].tolist())):
+        path = spool.known_name(name)
+        build_id = spool.known_name(detail)
+        if path is None or (detail and build_id is None):
+            continue
+        is_file = path.startswith("/") and "\0" not in path
+        if is_file and not is_platform(path) and not is_recorder(path):
+            yield binary_of(spool, header, path, build_id), address

@@ -1,0 +1,36 @@
+"""Reads the source lines that a binary's debug information names."""
+
+import re
+from collections.abc import Collection, Mapping
+
+from cudaprof.symbols.shell import Shell
+from cudaprof.system.remote.ssh import words
+
+# Debug information can name any file, and what is read here may be handed on in a pack.
+_SOURCE_FILE = re.compile(r"/[^\0]*\.(cuh?|c|cc|cpp|cxx|h|hh|hpp|hxx|inl|ipp|tpp|f|f90|cuf|rs)", re.IGNORECASE)
+_LONGEST_LINE = 400
+_NUMBERED_LINE = re.compile(r"^(\d{1,9}) (\d{1,9}) (.*)", re.MULTILINE)
+
+# The text of lines, by their file and their number.
+LineTexts = dict[str, dict[int, str]]
+
+
+def line_texts(shell: Shell, binary: str, wanted: Mapping[str, Collection[int]]) -> LineTexts:
+    """Returns the wanted lines of those files that have not changed since the binary was built."""
+    files = dict(enumerate(filter(_SOURCE_FILE.fullmatch, wanted)))
+    if not files:
+        return {}
+    script = "\n".join(_printing_script(index, file, wanted[file], binary) for index, file in files.items())
+    texts: LineTexts = {}
+    for index, number, text in _NUMBERED_LINE.findall(shell.output(script)):
+        if file := files.get(int(index)):
+            texts.setdefault(file, {})[int(number)] = text.rstrip("\r")
+    return texts
+
+
+def _printing_script(index: int, file: str, numbers: Collection[int], binary: str) -> str:
+    """Returns a script that prints each line after the file's index and the line's number."""
+    is_wanted = " || ".join(f"NR == {number}" for number in sorted(numbers))
+    program = f"{is_wanted} {{ print {index}, NR, substr($0, 1, {_LONGEST_LINE}) }}"
+    unchanged = ("find", "-L", file, "-maxdepth", "0", "-type", "f", "!", "-newer", binary)
+    return words(*unchanged, "-exec", "awk", program, "{}", ";")
