@@ -15,9 +15,11 @@ from cudaprof.project.contents import all_paths, needed_files
 from cudaprof.project.file import SUFFIX, ProjectFile
 from cudaprof.project.model import Project, Session
 from cudaprof.project.verifying import verified
+from cudaprof.project.withheld_lines import WithheldLines
 from cudaprof.project.withholding import Withholding, variables_of
 from cudaprof.system.files import access_of, writing_output
 from cudaprof.system.progress import Progress
+from cudaprof.trace.schema import SOURCE_LINES, STACKS
 
 PROJECT = "project.cpj"
 LARGEST_PROJECT_BYTES = 64 << 20
@@ -65,8 +67,13 @@ def pack(
         checked.append(verified(file, session))
         access &= file.session_access(session.id)
     project = file.read()
-    packed = replace(project if is_whole else Project(), sessions=tuple(checked))
     withholding = None if with_values else Withholding(variables_of(project))
+    rewritten: dict[Path, bytes] = {}
+    if withholding:
+        lines = WithheldLines(file, withholding)
+        checked = [lines.session(session) for session in checked]
+        rewritten = lines.contents
+    packed = replace(project if is_whole else Project(), sessions=tuple(checked))
     paths = [path for session in sessions for path in all_paths(file, session) if path.is_file()]
     with (
         writing_output(target, access=access & access_of(*paths)) as written,
@@ -76,7 +83,10 @@ def pack(
         archive.writestr(_member(file.path, PROJECT), cpj.serialize(handed_on))
         for done, path in enumerate(paths):
             progress.report("Packing", done / len(paths))
-            _add_file(archive, path, _name_in_pack(file, path), withholding)
+            if path in rewritten:
+                archive.writestr(_member(path, _name_in_pack(file, path)), rewritten[path])
+            else:
+                _add_file(archive, path, _name_in_pack(file, path), withholding)
     return _describe_contents(packed, paths, with_values)
 
 
@@ -115,11 +125,16 @@ def _describe_contents(packed: Project, paths: Sequence[Path], with_values: bool
     parts = ["the events with their names", "the names of hosts and GPUs"]
     if packed.settings or any(session.settings for session in packed.sessions):
         parts.append("command lines and folders")
+    outcomes = [outcome for session in packed.sessions for outcome in session.all_outcomes]
+    tables = {table for outcome in outcomes for process in outcome.manifest.processes for table in process.tables}
+    if STACKS.name in tables:
+        parts.append("stacks with their files' paths")
+    if SOURCE_LINES.name in tables:
+        parts.append("the source lines that they name")
     if any(path.suffix == _LOG_SUFFIX and path.stat().st_size for path in paths):
         parts.append("the programs' output")
     if any(session.note for session in packed.sessions):
         parts.append("notes")
-    outcomes = [outcome for session in packed.sessions for outcome in session.all_outcomes]
     parts += dict.fromkeys(extra.contents for outcome in outcomes for extra in outcome.extra_files)
     if packed.debugging != Plan():
         parts.append("breakpoints and watches")

@@ -44,7 +44,7 @@ class Withholding:
     def session(self, session: Session) -> Session:
         for outcome in session.all_outcomes:
             session = session.with_outcome(self._outcome(outcome))
-        return replace(session, settings=self._settings(session.settings), note=self._text(session.note))
+        return replace(session, settings=self._settings(session.settings), note=self.text(session.note))
 
     def copy_output(self, log: IO[bytes], target: IO[bytes]) -> None:
         """Copies a log without the values. The end of each piece is held back, in case a value begins there."""
@@ -66,19 +66,19 @@ class Withholding:
             return None
         names = [*settings.withheld, *(name for name, _ in settings.environment)]
         # In the arguments, only these settings' own values are replaced: a rerun asks for just those, to put them back.
-        arguments = tuple(map(Withholding(settings.environment)._text, settings.arguments))
+        arguments = tuple(map(Withholding(settings.environment).text, settings.arguments))
         return replace(settings, arguments=arguments, environment=(), withheld=tuple(dict.fromkeys(names)))
 
     def _outcome(self, outcome: Outcome) -> Outcome:
         """Takes the values out of the problems, which may quote the program's output."""
-        problems = tuple(replace(problem, message=self._text(problem.message)) for problem in outcome.manifest.problems)
+        problems = tuple(replace(problem, message=self.text(problem.message)) for problem in outcome.manifest.problems)
         return replace(outcome, manifest=replace(outcome.manifest, problems=problems))
 
     def _plan(self, plan: Plan) -> Plan:
-        breakpoints = tuple(replace(point, condition=self._text(point.condition)) for point in plan.breakpoints)
-        return replace(plan, breakpoints=breakpoints, watches=tuple(map(self._text, plan.watches)))
+        breakpoints = tuple(replace(point, condition=self.text(point.condition)) for point in plan.breakpoints)
+        return replace(plan, breakpoints=breakpoints, watches=tuple(map(self.text, plan.watches)))
 
-    def _text(self, text: str) -> str:
+    def text(self, text: str) -> str:
         return os.fsdecode(self._bytes(os.fsencode(text)))
 
     def _bytes(self, data: bytes) -> bytes:

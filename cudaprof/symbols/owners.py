@@ -18,8 +18,9 @@ _PLATFORM_BINARY = re.compile(
 )
 _PLATFORM_FILE = re.compile(
     r"""^/usr/(include|lib)/ | /include/c\+\+/ | /lib/(gcc|clang)/ | /sysroot/ | /sysdeps/ | ^/rustc/
-    | /(cuda[-\d.]* | targets/[\w-]+-linux | nvidia/\w+ | torch)/include/ | /include/crt/ | /cuda_runtime\.h$
-    | /(thrust|cub|libcudacxx)/ | \.cudafe1\.(stub\.c|cpp)$""",
+    | ^/(usr|opt)/.*cuda[-/\d.]*/include/ | /(targets/[\w-]+-linux | nvidia/\w+ | (lib)?torch)/include/
+    | /include/(crt|cccl)/ | /cuda_runtime\.h$ | /(thrust|cub)/.*\.(h|cuh|inl)$ | /libcudacxx/
+    | \.cudafe1\.(stub\.c|cpp)$""",
     re.VERBOSE,
 )
 _PACKAGE_FILE = re.compile(r"^/usr/local/include/|/(site-packages|dist-packages|_deps|third_party|include/cutlass)/")

@@ -89,6 +89,10 @@ class StackWriter:
         """Returns what a stack comes down to."""
         return self._nodes[stack_id].site
 
+    def frames(self) -> list[Frame]:
+        """Returns the last frame of each stack."""
+        return [node.frame for node in self._nodes.values()]
+
     def rows(self) -> list[dict[str, Any]]:
         """Returns the rows of the table `stacks`."""
         return [

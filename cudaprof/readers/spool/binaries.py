@@ -50,9 +50,7 @@ def symbol_problems(symbols: Symbols) -> Iterator[Problem]:
     if any(any(known.places.values()) for known in symbols.values()):
         return
     for path in dict.fromkeys(binary.path for binary, known in symbols.items() if not known.problem):
-        yield Problem(
-            "stripped", f"{path} is stripped, so its stacks have only addresses. Build it with -g."
-        )
+        yield Problem("stripped", f"{path} is stripped, so its stacks have only addresses. Build it with -g.")
 
 
 def _completed(spools: Sequence[Path], shell: Shell, copies: Path | None) -> Symbols:

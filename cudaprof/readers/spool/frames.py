@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from cudaprof.readers.spool.header import SpoolHeader
 from cudaprof.readers.spool.records import NodeKind, RecordKind, SpoolFile
 from cudaprof.symbols.frames import BinaryFrames, platform_frames
 from cudaprof.symbols.lookup import Binary
-from cudaprof.trace.ownership import python_owner
+from cudaprof.trace.ownership import Owner, python_owner
 from cudaprof.trace.stacks import Frame, FrameKind
 
 _TRACEBACK_ENTRY = re.compile(
@@ -21,6 +22,9 @@ _TRACEBACK_ENTRY = re.compile(
 _COMPARED_CHARACTERS = 80
 # Python has no line for some instructions. The collector then writes a number outside these.
 _LINE_NUMBERS = range(1, 2**31)
+
+# The text of lines, by their file and number.
+_Texts = dict[tuple[str | None, int | None], str]
 
 
 class Node(NamedTuple):
@@ -69,16 +73,17 @@ class NodeFrames:
                 return self._compiled_frames(name)
         return None
 
-    def source_rows(self) -> list[dict[str, object]]:
-        """Returns the rows of the table `source_lines`, once all nodes have been asked for."""
+    def source_rows(self, frames: Iterable[Frame]) -> list[dict[str, object]]:
+        """Returns the rows of `source_lines` for these frames. The platform's lines are left out."""
         texts = dict(self._texts)
         for binary in self._binaries:
             for file, lines in self._symbols[binary].texts.items():
                 texts |= {(file, line): text for line, text in lines.items()}
-        return [{"file": file, "line": line, "text": text} for (file, line), text in texts.items()]
+        named = {(frame.file, frame.line) for frame in frames if frame.owner is not Owner.PLATFORM}
+        return [{"file": file, "line": line, "text": texts[file, line]} for file, line in sorted(named & texts.keys())]
 
-    def _python_texts(self) -> dict[tuple[str, int], str]:
-        texts = {}
+    def _python_texts(self) -> _Texts:
+        texts: _Texts = {}
         for file_id, text_id, line in self._spool.all(RecordKind.SOURCE_LINE).tolist():
             file = self._spool.known_name(file_id)
             text = self._spool.known_name(text_id)
@@ -96,17 +101,18 @@ class NodeFrames:
         return self._binaries[binary].at(address)
 
     def _compiled_frames(self, traceback: str) -> list[Frame]:
-        """Returns the frames of a traceback, or none if it quotes a line otherwise than the file has it.
+        """Returns the frames of a traceback, or none unless the lines that it quotes are still in their places.
 
         torch.compile takes code from its cache also after an edit has moved the lines, with the old traceback.
         """
         frames = []
         for entry in _TRACEBACK_ENTRY.finditer(traceback):
-            line = int(entry["line"])
-            text = self._texts.get((self._path(entry["file"]), line))
-            if text and entry["quoted"] and _beginning(text) != _beginning(entry["quoted"]):
-                return []
-            frames.append(self._python_frame(entry["function"], entry["file"], line))
+            frame = self._python_frame(entry["function"], entry["file"], int(entry["line"]))
+            if entry["quoted"] and frame.owner is not Owner.PLATFORM:
+                text = self._texts.get((frame.file, frame.line), "")
+                if _beginning(text) != _beginning(entry["quoted"]):
+                    return []
+            frames.append(frame)
         return frames
 
     def _python_frame(self, function: str, file: str, line: int) -> Frame:

@@ -23,12 +23,19 @@ _TYPE_NAMES = dict(
         )
     )
 )
+# The type Undefined comes after all others, so its number depends on the version.
+_LOWEST_UNDEFINED_TYPE = 30
 _COLUMNS = ("shapes", "types", "settings")
 
 
 class _Tensor(msgspec.Struct):
     sizes: list[int]
     type: int
+
+    @property
+    def is_absent(self) -> bool:
+        """Whether it stands for an optional tensor that was not given."""
+        return self.sizes == [0] and self.type >= _LOWEST_UNDEFINED_TYPE
 
 
 _Argument = _Tensor | bool | int | list[int] | None
@@ -54,6 +61,8 @@ def _argument_texts(noted: str) -> dict[str, str]:
     types: list[str | None] = []
     settings: list[_Argument] = []
     for argument in arguments:
+        if isinstance(argument, _Tensor) and argument.is_absent:
+            argument = None
         if isinstance(argument, _Tensor):
             shapes.append(argument.sizes)
             types.append(_TYPE_NAMES.get(argument.type))

@@ -62,7 +62,7 @@ class _Run:
             with ProcessWriter(folder, process, spool_devices(spool)) as writer:
                 frames = NodeFrames(spool, header, self.symbols)
                 stacks = NodeStacks(spool, frames, writer.stacks)
-                writer.add_rows("source_lines", frames.source_rows())
+                writer.add_rows("source_lines", frames.source_rows(writer.stacks.frames()))
                 writer.add_rows("threads", thread_rows(spool))
                 events = SpoolEvents(spool, writer, stacks, zero_ns=self.origin_ns + self.drifts_ns[path])
                 for batches in (events.all(), counter_tables(spool, writer, first_counter_set(part))):

@@ -32,6 +32,9 @@ def test_each_kind_of_node_becomes_its_frames_in_any_order_of_writing(tmp_path):
     stack = spool.node(stack, NodeKind.OPERATOR, "aten::addmm")
     spool.launch(spool.node(stack, NodeKind.BACKWARD, "AddmmBackward0"), spool.shape())
     spool.add(RecordKind.SOURCE_LINE, file="./train.py", line=3, text="    größe()")
+    spool.add(RecordKind.SOURCE_LINE, file="/home/ada/model.py", line=8, text="        return self.up(x)")
+    spool.add(RecordKind.SOURCE_LINE, file="/home/ada/model.py", line=9, text="# No stack names this.")
+    spool.add(RecordKind.SOURCE_LINE, file="/env/site-packages/torch/nn/linear.py", line=134, text="return F.linear(x)")
     spool.chunks.reverse()
 
     trace, problems = spool.read(tmp_path)
@@ -44,8 +47,20 @@ def test_each_kind_of_node_becomes_its_frames_in_any_order_of_writing(tmp_path):
         Frame(FrameKind.OPERATOR, "aten::addmm"),
         Frame(FrameKind.BACKWARD, "AddmmBackward0"),
     ]
-    assert ("/home/ada/train.py", 3, "    größe()") in rows(trace, "SELECT file, line, text FROM source_lines")
+    assert rows(trace, "SELECT file, line, text FROM source_lines ORDER BY file") == [
+        ("/home/ada/model.py", 8, "        return self.up(x)"),
+        ("/home/ada/train.py", 3, "    größe()"),
+    ]
     assert not problems
+
+
+@pytest.mark.parametrize("texts", [["    x = self.down(x)"], []], ids=["another line", "a blank line"])
+def test_a_compiled_line_that_an_edit_has_moved_gives_way_to_the_line_that_called(tmp_path, texts):
+    spool = Spool()
+    spool.launch(spool.node(spool.line(3), NodeKind.TRACEBACK, TRACEBACK), spool.shape())
+    for text in texts:
+        spool.add(RecordKind.SOURCE_LINE, file="/home/ada/model.py", line=8, text=text)
+    assert user_lines(spool.read(tmp_path)[0]) == [3]
 
 
 def test_a_missing_record_never_gives_another_line(tmp_path):
@@ -106,7 +121,8 @@ def test_samples_threads_and_arguments_are_stored(tmp_path):
     spool.add(RecordKind.HOST_SAMPLE, start_ns=200, end_ns=300, stack=999, thread=1)
     spool.add(RecordKind.THREAD, thread=1, name="python")
     spool.add(RecordKind.THREAD, thread=1, name="loader")
-    arguments = '[{"sizes":[8,3],"type":15},{"sizes":[],"type":6},{"sizes":[2],"type":250},[1,1],true,null]'
+    arguments = '[{"sizes":[8,3],"type":15},{"sizes":[],"type":6},{"sizes":[2],"type":250},[1,1],true,null,'
+    arguments += '{"sizes":[0],"type":37}]'
     spool.add(RecordKind.OPERATOR_CALL, start_ns=1, end_ns=90, name="aten::convolution", arguments=arguments, thread=1)
 
     trace, _ = spool.read(tmp_path)
@@ -114,9 +130,9 @@ def test_samples_threads_and_arguments_are_stored(tmp_path):
     assert rows(trace, "SELECT thread, name FROM threads") == [(1, "loader")]
     (texts,) = rows(trace, "SELECT shapes, types, settings FROM operator_calls")
     assert [json.loads(text) for text in texts] == [
-        [[8, 3], [], [2], [], [], []],
-        ["bfloat16", "float32", None, None, None, None],
-        [None, None, None, [1, 1], True, None],
+        [[8, 3], [], [2], [], [], [], []],
+        ["bfloat16", "float32", None, None, None, None, None],
+        [None, None, None, [1, 1], True, None, None],
     ]
 
 
