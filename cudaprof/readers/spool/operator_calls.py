@@ -38,7 +38,7 @@ class _Tensor(msgspec.Struct):
         return self.sizes == [0] and self.type >= _LOWEST_UNDEFINED_TYPE
 
 
-_Argument = _Tensor | bool | int | list[int] | None
+_Argument = _Tensor | bool | int | list[bool | int] | None
 
 
 def argument_columns(spool: SpoolFile, calls: Records) -> Columns:

@@ -121,7 +121,7 @@ def test_samples_threads_and_arguments_are_stored(tmp_path):
     spool.add(RecordKind.HOST_SAMPLE, start_ns=200, end_ns=300, stack=999, thread=1)
     spool.add(RecordKind.THREAD, thread=1, name="python")
     spool.add(RecordKind.THREAD, thread=1, name="loader")
-    arguments = '[{"sizes":[8,3],"type":15},{"sizes":[],"type":6},{"sizes":[2],"type":250},[1,1],true,null,'
+    arguments = '[{"sizes":[8,3],"type":15},{"sizes":[],"type":6},{"sizes":[2],"type":250},[1,false],true,null,'
     arguments += '{"sizes":[0],"type":37}]'
     spool.add(RecordKind.OPERATOR_CALL, start_ns=1, end_ns=90, name="aten::convolution", arguments=arguments, thread=1)
 
@@ -132,7 +132,7 @@ def test_samples_threads_and_arguments_are_stored(tmp_path):
     assert [json.loads(text) for text in texts] == [
         [[8, 3], [], [2], [], [], [], []],
         ["bfloat16", "float32", None, None, None, None, None],
-        [None, None, None, [1, 1], True, None, None],
+        [None, None, None, [1, False], True, None, None],
     ]
 
 
