@@ -102,7 +102,14 @@ class GpuWork(Track):
 
     def _keys_launched_by(self, code: Target) -> Mask:
         stack_ids = pa.array(code.stack_ids, pa.int64())
-        return np.asarray(pc.is_in(self.work.shapes["stack_id"], stack_ids), bool)
+        if not code.stack_ids:
+            line = pa.table({"user_file": pa.array([code.file], pa.string()), "user_line": [code.line]})
+            sql = "SELECT stack_id FROM stacks SEMI JOIN line USING (user_file, user_line)"
+            stack_ids = self.trace.query(sql, given={"line": line})["stack_id"]
+        is_launched = np.array(pc.is_in(self.work.shapes["stack_id"], stack_ids), bool)
+        if code.work_name is not None:
+            is_launched &= super().keys_meant_by(Target(self.kind, {"name": code.work_name}))
+        return is_launched
 
     def stack_id_of(self, item: Item, progress: Progress) -> int | None:
         stack_id: int | None = self.work.shapes["stack_id"][item.key].as_py()

@@ -32,8 +32,18 @@ class Target:
     alone: bool = False
     # If given, the target is this stretch of time rather than an event.
     span: Span | None = None
-    # The stacks behind it, if they are known. The one with the most time comes first.
-    stack_ids: tuple[int, ...] = ()
+    # The stacks behind it, if they are known. None stands for the work that has no stack.
+    stack_ids: frozenset[int | None] = frozenset()
+    # The line of code that it leads to. Without a file, that is the user's line in the heaviest of its stacks.
+    file: str | None = None
+    line: int | None = None
+    # For code: the one kernel or copy that is meant, among all that its stacks launched.
+    work_name: str | None = None
+
+    @property
+    def has_code(self) -> bool:
+        """Whether it leads to its code by itself. Events that are only named may come from many places."""
+        return bool(self.stack_ids) or self.file is not None
 
     @property
     def name(self) -> str:

@@ -61,9 +61,13 @@ _LEXER = _LineLexer()
 def pieces(code: str) -> Iterator[tuple[str, Ink | None]]:
     """Splits a line into pieces, and yields each with its ink, which gives its colour. Plain text has none."""
     for token_type, text in _tokens(code):
-        while token_type.parent is not None and token_type not in _INKS:
-            token_type = token_type.parent
-        yield text, _INKS.get(token_type)
+        yield text, ink_of(token_type)
+
+
+def ink_of(token_type: _TokenType) -> Ink | None:
+    while token_type.parent is not None and token_type not in _INKS:
+        token_type = token_type.parent
+    return _INKS.get(token_type)
 
 
 def opening_of(code: str) -> str:

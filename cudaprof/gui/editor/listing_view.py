@@ -53,6 +53,15 @@ class ListingView(QAbstractScrollArea):
         return range(min(self.current, self._anchor), max(self.current, self._anchor) + 1)
 
     @property
+    def margin_px(self) -> int:
+        """The width at the left that a subclass keeps for itself. It does not scroll sideways."""
+        return 0
+
+    @property
+    def text_left_px(self) -> int:
+        return self.margin_px + _PADDING_PX - self.horizontalScrollBar().value()
+
+    @property
     def _row_height(self) -> int:
         return self.fontMetrics().lineSpacing()
 
@@ -120,10 +129,10 @@ class ListingView(QAbstractScrollArea):
                 self._paint_row(painter, row)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        self.choose(self._row_at(event), extending=_has_shift(event))
+        self.choose(self.row_at(event.position().y()), extending=_has_shift(event))
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        self.choose(self._row_at(event), extending=True)
+        self.choose(self.row_at(event.position().y()), extending=True)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         steps: dict[int, int] = {
@@ -175,20 +184,23 @@ class ListingView(QAbstractScrollArea):
             painter.fillRect(rect, theme.with_alpha(theme.ACCENT, _SELECTED_ALPHA))
         elif row in self.marked:
             painter.fillRect(rect, theme.with_alpha(theme.ACCENT, _MARKED_ALPHA))
+        self.paint_text(painter, row, rect)
+
+    def paint_text(self, painter: QPainter, row: int, rect: QRect) -> None:
+        """Paints a row over its background. `rect` reaches across the view."""
         ink = _INKS.get(self.rows[row].kind)
         painter.setPen(ink.colour() if ink else self.palette().text().color())
-        left = _PADDING_PX - self.horizontalScrollBar().value()
-        painter.drawText(left, top + self.fontMetrics().ascent(), self.rows[row].text)
+        painter.drawText(self.text_left_px, rect.y() + self.fontMetrics().ascent(), self.rows[row].text)
 
-    def _row_at(self, event: QMouseEvent) -> int:
-        return self._top_row + int(event.position().y() // self._row_height)
+    def row_at(self, y: float) -> int:
+        return self._top_row + int(y // self._row_height)
 
     def _fit_scroll_bars(self) -> None:
         vertical = self.verticalScrollBar()
         vertical.setPageStep(self.page_rows)
         vertical.setRange(0, max(len(self.rows) - self.page_rows, 0))
 
-        view_width = self.viewport().width()
+        view_width = self.viewport().width() - self.margin_px
         text_width = self.fontMetrics().horizontalAdvance(self._widest_text) + 2 * _PADDING_PX
         horizontal = self.horizontalScrollBar()
         horizontal.setPageStep(view_width)

@@ -86,7 +86,7 @@ class PlotPane(Pane):
         """The value of each option. A remembered choice that the plot no longer has gives way to the default."""
         values = self.kind.defaults
         for option in self.kind.options:
-            stored = self._preferences.get(f"options/{self.kind.key}/{option.key}", option.default)
+            stored = self._preferences.option(self.kind.key, option.key, option.default)
             if isinstance(stored, bool) or stored in option.choices:
                 values[option.key] = stored
         return values | self._unremembered_options

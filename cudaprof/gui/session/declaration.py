@@ -20,6 +20,8 @@ class ViewGroup(Enum):
     FRAME = auto()
     # A tab of its own, and an entry in the View menu.
     MAIN = auto()
+    # In the row of tabs below "Code", and in View > Code.
+    CODE = auto()
     # In the row of tabs below "Plots", and in View > Plots.
     PLOTS = auto()
     # In the row of tabs below "Compare", and in View > Compare. Its pane is given a comparison.

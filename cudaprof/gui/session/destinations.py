@@ -9,6 +9,7 @@ from cudaprof.project.model import Session
 
 OVERVIEW = "overview"
 TIMELINE = "timeline"
+LINES = "lines"
 FRAME = "frame"
 DRAWS = "draws"
 COMPARISON = "comparison"

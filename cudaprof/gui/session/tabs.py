@@ -9,23 +9,21 @@ from cudaprof.gui.session.declaration import View, ViewGroup
 from cudaprof.project.model import Session
 
 # The views of each of these groups share one tab, and have a second row of tabs below it.
-SHARED_TABS = {ViewGroup.PLOTS: "Plots", ViewGroup.COMPARISON: "Compare"}
+SHARED_TABS = {ViewGroup.CODE: "Code", ViewGroup.PLOTS: "Plots", ViewGroup.COMPARISON: "Compare"}
 
 
 class _Row(QTabBar):
     """A row of tabs. A tab's meaning is the view, or the group of views, that it stands for."""
 
-    def __init__(self, views: Iterable[View], session: Session) -> None:
+    def __init__(self) -> None:
         super().__init__(documentMode=True, expanding=False)
         self._meanings: list[View | ViewGroup] = []
-        for view in views:
-            self.add(view, view.tab_text(session.terms), is_visible=view.has_tab_in(session))
 
     @property
     def chosen(self) -> View | ViewGroup:
         return self._meanings[self.currentIndex()]
 
-    def add(self, meaning: View | ViewGroup, text: str, is_visible: bool = True) -> None:
+    def add(self, meaning: View | ViewGroup, text: str, is_visible: bool) -> None:
         self._meanings.append(meaning)
         self.setTabVisible(self.addTab(text), is_visible)
 
@@ -44,15 +42,15 @@ class SessionTabs(QWidget):
     def __init__(self, views: Iterable[View], session: Session) -> None:
         super().__init__()
         views = list(views)
-        self.main_row = _Row([view for view in views if view.group not in SHARED_TABS], session)
+        self.main_row = _Row()
         self.group_rows: dict[ViewGroup, _Row] = {}
         self.second_row = QHBoxLayout()
-        for group, text in SHARED_TABS.items():
-            self.main_row.add(group, text)
-            row = _Row([view for view in views if view.group is group], session)
-            row.setDrawBase(False)
-            self.group_rows[group] = row
-            self.second_row.addWidget(row, 1)
+        for view in views:
+            if view.group in SHARED_TABS and view.group not in self.group_rows:
+                has_tab = any(member.has_tab_in(session) for member in views if member.group is view.group)
+                self._add_group(view.group, has_tab)
+            row = self.group_rows.get(view.group, self.main_row)
+            row.add(view, view.tab_text(session.terms), is_visible=view.has_tab_in(session))
         for row in (self.main_row, *self.group_rows.values()):
             row.currentChanged.connect(self._on_change)
 
@@ -61,6 +59,13 @@ class SessionTabs(QWidget):
         layout.setSpacing(4)
         layout.addWidget(self.main_row)
         layout.addLayout(self.second_row)
+
+    def _add_group(self, group: ViewGroup, is_visible: bool) -> None:
+        self.main_row.add(group, SHARED_TABS[group], is_visible)
+        row = _Row()
+        row.setDrawBase(False)
+        self.group_rows[group] = row
+        self.second_row.addWidget(row, 1)
 
     def show_view(self, view: View) -> None:
         """Makes the view's tab the current one, without emitting `view_wanted`."""

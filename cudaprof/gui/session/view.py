@@ -28,7 +28,7 @@ from cudaprof.gui.state.history import History
 from cudaprof.gui.state.workspace import Entry
 from cudaprof.sessions.opening import open_run
 from cudaprof.system.progress import Progress
-from cudaprof.trace.filter import Filter
+from cudaprof.trace.filter import Filter, exactly
 from cudaprof.trace.manifest import Problem
 
 
@@ -179,6 +179,25 @@ class SessionView(QWidget):
         else:
             self._show_target(destinations.TIMELINE, target)
 
+    def show_code(self) -> None:
+        """Shows the line behind what is chosen. For events that are only named, a filter leaves all their lines."""
+        target = self.pane.target
+        if not target:
+            return
+        if target.has_code or target.index is not None:
+            self._show_target(destinations.LINES, target)
+        else:
+            self.filter_to(target)
+            self.show_tab(destinations.LINES)
+            self._tasks.said.emit("The filter now keeps only this. Ctrl+Z undoes that.")
+
+    def filter_to(self, target: Target) -> None:
+        """Adds the name of the target's events, or of its range, to the filter."""
+        if target.kind is EventKind.RANGE:
+            self.filter_bar.narrow(nvtx_range=target.name)
+        else:
+            self.filter_bar.narrow(name=exactly(target.name))
+
     def shut_down(self) -> None:
         """Ends what the panes keep running, such as a frame's replay."""
         for pane in self.panes.values():
@@ -202,7 +221,7 @@ class SessionView(QWidget):
             self.tabs.second_row.addWidget(pane.panel_button)
 
     def _on_double_click(self) -> None:
-        """Follows a double click: from a draw to its frame, from a kernel to its source, and else to the timeline."""
+        """Goes from a draw to its frame, from a kernel or a line to its source, or to the timeline."""
         target = self.pane.target
         if not target:
             return
@@ -212,6 +231,8 @@ class SessionView(QWidget):
         kernel = self.chosen_kernel
         if is_gpu_work and has_frame_view:
             self._show_target(destinations.FRAME, target)
+        elif target.kind is EventKind.CODE and self.current.group is not ViewGroup.CODE:
+            self.show_code()
         elif kernel and not is_single_call and self.current.key != destinations.TIMELINE:
             self.source_wanted.emit(kernel, self.jump)
         else:

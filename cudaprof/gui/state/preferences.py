@@ -83,6 +83,9 @@ class Preferences(QObject):
             self.set(key, {})
         self.names_changed.emit()
 
+    def option(self, view: str, key: str, default: bool | str) -> Any:
+        return self.get(f"options/{view}/{key}", default)
+
     def set_option(self, view: str, key: str, value: bool | str) -> None:
         self.set(f"options/{view}/{key}", value)
         self.options_changed.emit(view)

@@ -146,7 +146,7 @@ class TablePane(Pane):
 
     def show_target(self, target: Target) -> None:
         """Selects the row that stands for the target. A search or a fold that hides the row is undone."""
-        row = self._row_of(target)
+        row = self.row_of(target)
         if row is None or self.view.select(row):
             return
         with QSignalBlocker(self.search):
@@ -157,7 +157,7 @@ class TablePane(Pane):
         self.view.table_model.folded = frozenset()
         self._arrange(partial(self.view.select, row))
 
-    def _row_of(self, target: Target) -> int | None:
+    def row_of(self, target: Target) -> int | None:
         """Finds the target's row by its index or its name. In a tree, the path decides among rows of one name."""
         table = self.table
         if table is None:

@@ -1,5 +1,7 @@
 """The widget that shows a table or a tree. A *place* is a row's position among the rows that are shown."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from PySide6.QtCore import QItemSelectionModel, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QKeySequence, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
@@ -20,6 +22,7 @@ _SPARE_WIDTH_PX = 4
 _MEASURED_ROWS = 50
 _NARROWEST_TEXT = "000 ms"
 _NO_SECTION = -1
+_DEPTHS = (columns.DEPTH, columns.CODE_DEPTH)
 
 
 class TableView(QTableView):
@@ -91,6 +94,21 @@ class TableView(QTableView):
             self.scrollTo(self.currentIndex(), QTableView.ScrollHint.PositionAtCenter)
         return True
 
+    def move_to_front(self, leading: Sequence[columns.Column]) -> None:
+        """Shows those of these columns that the table has before all others, in this order."""
+        shown = self.table_model.columns
+        header = self.horizontalHeader()
+        for column in reversed(leading):
+            if column in shown:
+                header.moveSection(header.visualIndex(shown.index(column)), 0)
+
+    def fit_name_column(self) -> None:
+        """Keeps no more room for the names than they need, up to the usual width. It suits names that are short."""
+        rows = self._measured_rows()
+        indent_px = max(map(self.cells.indent, rows), default=0)
+        self._least_name_width = min(self._needed_width(0, rows) + indent_px, _LEAST_NAME_WIDTH_PX)
+        self._stretch_names()
+
     def fold(self, place: int, folded: bool) -> None:
         """Hides or shows the children of the row that is shown at this place."""
         model = self.table_model
@@ -153,13 +171,16 @@ class TableView(QTableView):
 
     def _size_columns(self) -> None:
         """Makes each column wide enough for its title and for its first and last rows. The names get the rest."""
-        count = self.table_model.rowCount()
-        measured_rows = {*range(min(count, _MEASURED_ROWS)), *range(max(count - _MEASURED_ROWS, 0), count)}
+        measured_rows = self._measured_rows()
         for number, column in enumerate(self.table_model.columns):
-            self.setColumnHidden(number, column is columns.DEPTH)  # A tree shows depth by indenting.
+            self.setColumnHidden(number, column in _DEPTHS)  # A tree shows depth by indenting.
             if number > 0 or not self._has_names():
-                self.setColumnWidth(number, self._needed_width(number, sorted(measured_rows)))
+                self.setColumnWidth(number, self._needed_width(number, measured_rows))
         self._stretch_names()
+
+    def _measured_rows(self) -> list[int]:
+        count = self.table_model.rowCount()
+        return sorted({*range(min(count, _MEASURED_ROWS)), *range(max(count - _MEASURED_ROWS, 0), count)})
 
     def _needed_width(self, number: int, rows: list[int]) -> int:
         column = self.table_model.columns[number]

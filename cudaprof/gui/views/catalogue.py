@@ -15,6 +15,7 @@ from cudaprof.gui.session import destinations
 from cudaprof.gui.session.declaration import PaneContext, View, ViewGroup
 from cudaprof.gui.tables.pane import AnalysisPane
 from cudaprof.gui.views.calls.kinds import DURATIONS, HEIGHT_PLOT, HISTOGRAM, WIDTH_PLOT
+from cudaprof.gui.views.code.kinds import FLAME_GRAPH
 from cudaprof.gui.views.compare.changes import CHANGES, ChangesPane
 from cudaprof.gui.views.compare.kinds import ALIGNED, COMPARISON, TREND
 from cudaprof.gui.views.counters.kinds import COUNTER_PLOT, ROOFLINE
@@ -24,6 +25,9 @@ from cudaprof.gui.views.summary.kinds import COLUMN_PLOT, OVERVIEW, SUMMARY_PLOT
 from cudaprof.gui.views.timeline.kinds import TIMELINE
 from cudaprof.gui.views.timeline.pane import TimelinePane
 from cudaprof.trace.needs import Need
+
+# The fields that the views under the tab Code share.
+_UNDER_CODE: dict[str, Any] = {"manual_page": "code-view", "group": ViewGroup.CODE, "tab_needs": (Need.CUDA_RUN,)}
 
 
 def table_view(key: str, manual_page: str = "tables", **fields: Any) -> View:
@@ -58,6 +62,24 @@ def _changes_view(grouping: Grouping, tab_title: str) -> View:
         group=ViewGroup.COMPARISON,
         tab_title=tab_title,
     )
+
+
+def _code_view(key: str, **fields: Any) -> View:
+    kind = table_kind(key)
+
+    def make_pane(context: PaneContext) -> Pane:
+        # The panes of code are imported only when they are opened, since they load Pygments.
+        from cudaprof.gui.views.code.table_pane import CodePane
+
+        return CodePane(kind, context.tasks, context.preferences)
+
+    return View(key, kind.title, make_pane, **_UNDER_CODE, **fields)
+
+
+def _flame_pane(context: PaneContext) -> Pane:
+    from cudaprof.gui.views.code.flame_pane import FlamePane
+
+    return FlamePane(context.tasks, context.preferences)
 
 
 def _frame_pane(context: PaneContext) -> Pane:
@@ -108,6 +130,11 @@ VIEWS = _by_key(
         group=ViewGroup.MAIN,
         shortcut="Ctrl+2",
     ),
+    _code_view(destinations.LINES, shortcut="Ctrl+Shift+C"),
+    _code_view("functions"),
+    _code_view("modules"),
+    _code_view("operators"),
+    plot_view(FLAME_GRAPH, make_pane=_flame_pane, **_UNDER_CODE),
     table_view("summary", shortcut="Ctrl+3", tab_needs=(Need.CUDA_RUN,)),
     table_view("kernels", shortcut="Ctrl+4", tab_needs=(Need.CUDA_RUN,)),
     table_view("memcopies", shortcut="Ctrl+5", tab_needs=(Need.CUDA_RUN,)),

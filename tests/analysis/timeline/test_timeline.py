@@ -60,8 +60,9 @@ def test_events_lead_to_their_stacks_and_a_stack_to_its_work():
         stack_ids = [track.stack_id_of(Item(track.lanes[0], index), Progress()) for index in range(3)]
         assert [stacks.site(stack_id).user_line for stack_id in stack_ids] == lines
 
-    matches = timeline.find(Target(EventKind.CODE, {"name": "train.py:3"}, stack_ids=(stack_ids[0],)))
+    matches = timeline.find(Target(EventKind.CODE, {"name": "train.py:3"}, stack_ids=frozenset(stack_ids[:1])))
     assert (matches.count, matches.step(1, forwards=True).span) == (2, Span(200, 250))
+    assert timeline.find(Target(EventKind.CODE, {"name": "train.py:9"}, file=user_line(9).file, line=9)).count == 1
 
 
 def test_work_leads_to_its_launch_call_and_back(trace):

@@ -7,17 +7,14 @@ action that is called with the operand, and is disabled without one. `.where(con
 import math
 from collections.abc import Iterator
 
-from cudaprof.analysis.timeline.lanes import EventKind
 from cudaprof.analysis.timeline.search import Target
 from cudaprof.gui.plots.navigation import Stretch
 from cudaprof.gui.session.view import SessionView
-from cudaprof.gui.shell.menus.front import NO_TARGET, Front
+from cudaprof.gui.shell.menus.front import FILTERED_BY_NAME, NO_TARGET, Front
 from cudaprof.gui.state.actions import Action
 from cudaprof.gui.tables.pane import TablePane
 from cudaprof.gui.views.query.pane import QueryPane
-from cudaprof.trace.filter import Filter, Span, exactly
-
-_FILTERED_BY_NAME = {EventKind.WORK, EventKind.CALL, EventKind.RANGE}
+from cudaprof.trace.filter import Filter, Span
 
 
 def edit_actions(front: Front) -> Iterator[Action]:
@@ -48,10 +45,7 @@ def _searching(front: Front) -> Iterator[Action]:
 
 def _filtering(front: Front) -> Iterator[Action]:
     def filter_to_target(target: Target) -> None:
-        if target.kind is EventKind.RANGE:
-            front.active.filter_bar.narrow(nvtx_range=target.name)
-        else:
-            front.active.filter_bar.narrow(name=exactly(target.name))
+        front.active.filter_to(target)
 
     def is_on_clock(_: Stretch) -> bool:
         navigation = front.navigation.find()
@@ -65,7 +59,7 @@ def _filtering(front: Front) -> Iterator[Action]:
 
     # A target is what the chosen row or bar stands for, and a stretch is the selected part of a plot's x axis.
     yield front.view.action("filter", "Filter by Na&me", lambda view: view.filter_bar.name.setFocus(), "Ctrl+L")
-    named = front.target.where(lambda target: target.kind in _FILTERED_BY_NAME, NO_TARGET)
+    named = front.target.where(lambda target: target.kind in FILTERED_BY_NAME, NO_TARGET)
     yield named.action("filter-target", "Filter to Th&is", filter_to_target, "Ctrl+Shift+L")
     time_span = front.stretch.where(is_on_clock, "Drag over a time span first.")
     yield time_span.action("filter-span", "Filter to &Time Span", filter_to_span, "T")

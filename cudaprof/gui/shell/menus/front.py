@@ -20,6 +20,8 @@ PaneT = TypeVar("PaneT", bound=Pane)
 
 NO_SESSION = "No session is open."
 NO_TARGET = "Choose a row or a bar first."
+# The filter can keep the events of these kinds by their names.
+FILTERED_BY_NAME = {EventKind.WORK, EventKind.CALL, EventKind.RANGE}
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,7 @@ SESSION_MENU = Menu(
 # This menu opens only on a right click in a view.
 PANE_MENU = Menu(
     "",
-    ["to-source", "debug-kernel", "debug-pixel", "to-timeline", "to-table", "launch"],
+    ["to-code", "to-source", "debug-kernel", "debug-pixel", "to-timeline", "to-table", "launch"],
     ["filter-target", "filter-span", "zoom-span", "zoom-all"],
     [*_PLOTS_OF_CHOICE, "colour"],
     ["copy", "copy-cell", "options", "export"],
@@ -63,7 +63,7 @@ _EDIT_MENU = Menu(
 _PROFILE_MENU = Menu("&Profile", ["settings", "start", "stop"], ["devices"])
 _NAVIGATE_MENU = Menu(
     "&Navigate",
-    ["to-timeline", "to-table", "launch", "back", "forward"],
+    ["to-timeline", "to-table", "to-code", "launch", "back", "forward"],
     [
         "zoom-in",
         "zoom-out",
@@ -153,13 +153,14 @@ def _file_menu(recent_projects: QMenu) -> Menu:
 
 
 def _view_menu(views: Collection[View]) -> Menu:
+    code = Menu("Co&de", _action_ids(views, ViewGroup.CODE))
     plots = Menu("&Plots", _action_ids(views, ViewGroup.PLOTS), _PLOTS_OF_CHOICE)
     compare = Menu("Co&mpare", _action_ids(views, ViewGroup.COMPARISON), ["report"])
     names = Menu("&Names", [f"names.{style}" for style in NameStyle])
     colours = Menu("&Colours", [f"scheme.{scheme}" for scheme in Scheme], ["colour", "reset-colours"])
     return Menu(
         "&View",
-        [*_action_ids(views, ViewGroup.MAIN), plots, compare, "options"],
+        [*_action_ids(views, ViewGroup.MAIN), code, plots, compare, "options"],
         [names, colours],
         ["sessions", "output"],
     )

@@ -10,8 +10,9 @@ from cudaprof.gui.plots.navigation import Stretch
 from cudaprof.gui.plots.options import HEIGHT_ZOOM
 from cudaprof.gui.session import destinations
 from cudaprof.gui.session.view import SessionView
-from cudaprof.gui.shell.menus.front import NO_TARGET, Front
+from cudaprof.gui.shell.menus.front import FILTERED_BY_NAME, NO_TARGET, Front
 from cudaprof.gui.state.actions import Action
+from cudaprof.trace.needs import Need
 
 # Zoom to Selection leaves this share of the selection free on each side.
 _MARGIN_SHARE = 0.05
@@ -37,6 +38,8 @@ def _jumping(front: Front) -> Iterator[Action]:
     on_timeline = front.view.where(has_target_on_timeline, "Choose an event on the timeline first.")
     yield on_timeline.action("to-table", "Show in Ta&ble", SessionView.jump, "Ctrl+Shift+T")
 
+    yield _showing_code(front)
+
     linked = front.timeline.where(
         lambda pane: pane.timeline and pane.timeline.linked,
         "Choose GPU work or its launch call on the timeline first.",
@@ -48,6 +51,17 @@ def _jumping(front: Front) -> Iterator[Action]:
 
     with_future = front.view.where(lambda view: view.visited.future, "Go back first.")
     yield with_future.action("forward", "&Forward", lambda view: view.step_view(forwards=True), "Alt+Right")
+
+
+def _showing_code(front: Front) -> Action:
+    def leads_to_code(view: SessionView) -> bool:
+        target = view.pane.target
+        if not target or Need.STACKS not in view.entry.session.offers or view.current.key == destinations.LINES:
+            return False
+        return target.has_code or target.kind in FILTERED_BY_NAME
+
+    with_code = front.view.where(leads_to_code, "Choose a row, a bar or an event in a session that has stacks.")
+    return with_code.action("to-code", "Show in &Code", SessionView.show_code, "Ctrl+E")
 
 
 def _zooming(front: Front) -> Iterator[Action]:

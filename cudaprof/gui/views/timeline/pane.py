@@ -1,12 +1,14 @@
 """The timeline in the window, with its search and the details of the chosen event."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLabel, QSizePolicy
 
+from cudaprof.analysis.code.stacks import Stacks, stacks_of
 from cudaprof.analysis.timeline.devices import GpuWork
-from cudaprof.analysis.timeline.lanes import Item, find_item
+from cudaprof.analysis.timeline.lanes import EventKind, Item, find_item
 from cudaprof.analysis.timeline.search import Matches, Target
 from cudaprof.gui.look import theme
 from cudaprof.gui.plots.figure import Figure
@@ -15,7 +17,9 @@ from cudaprof.gui.state.preferences import Preferences
 from cudaprof.gui.state.tasks import Tasks
 from cudaprof.gui.views.timeline.kinds import TIMELINE
 from cudaprof.results.units import counted, one_line
+from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import Span, exactly
+from cudaprof.trace.needs import Need
 
 if TYPE_CHECKING:
     # `figure` imports pyqtgraph, which the first screen does without.
@@ -30,6 +34,7 @@ _STRETCH_SHARE = 0.2  # A stretch of time that another view points at.
 # A shorter event is zoomed to as if it took this long.
 _SHORTEST_EVENT_NS = 100
 _VISIBLE_FROM_PX = 2
+_BETWEEN_FACTS = "  ·  "
 
 
 class TimelinePane(PlotPane):
@@ -39,6 +44,8 @@ class TimelinePane(PlotPane):
         super().__init__(TIMELINE, tasks, preferences)
         # The text that the figure's matches were found for.
         self._searched_text = ""
+        # The target whose name is in the search field, for as long as the user leaves it there.
+        self._searched_target: Target | None = None
         self.words = self.add_search("Search (Ctrl+F)", self._search_if_changed)
         self.words.returnPressed.connect(self.step)
         self.search = self.words  # Ctrl+F focuses a pane's `search`.
@@ -54,10 +61,15 @@ class TimelinePane(PlotPane):
         self.panel_button.show()
 
         self.name = theme.Line(bold=True)
+        self.code = theme.Line()
+        # The stack of the chosen event, once it has been looked up.
+        self._stack_id: int | None = None
         self.details = theme.label(HINT, muted=True)
         self.details.setAlignment(Qt.AlignmentFlag.AlignTop)
         self._add_below(self.name, lines=1)
+        self._add_below(self.code, lines=1)
         self._add_below(self.details, lines=2)
+        self.code.hide()
         self.chosen.connect(self._on_chosen)
 
     def _add_below(self, label: QLabel, lines: int) -> None:
@@ -73,7 +85,15 @@ class TimelinePane(PlotPane):
         """The figure that is shown, if one is."""
         return cast("TimelineFigure | None", self.figure)
 
+    @property
+    def target(self) -> Target | None:
+        target = super().target
+        if target and self._stack_id is not None:
+            return replace(target, stack_ids=frozenset({self._stack_id}))
+        return target
+
     def display(self, built: Figure | str) -> None:
+        self.code.setVisible(self.subject is not None and Need.STACKS in self.subject.trace.offers)
         super().display(built)
         self._search()
         self._show_details()
@@ -112,11 +132,14 @@ class TimelinePane(PlotPane):
             item = find_item(timeline.track(GpuWork).lanes, target.index)
 
         self.words.setText(exactly(target.name) if shown_matches else "")
+        self._searched_target = target if target.kind is EventKind.CODE else None
         self.words.setCursorPosition(0)
         self._show_matches(shown_matches)
         if item:
             self._zoom_to(item, _REVEALED_SHARE)
             self.reveal(item)
+        elif target.kind is EventKind.CODE:
+            self.tasks.said.emit("It launched no GPU work that the timeline shows.")
         else:
             self.tasks.said.emit("It has no place on the timeline, since its times were lost.")
 
@@ -169,7 +192,9 @@ class TimelinePane(PlotPane):
         if not figure:
             return
         text = self.words.text().strip()
-        if text:
+        if self._searched_target and text == exactly(self._searched_target.name):
+            self._show_matches(figure.timeline.find(self._searched_target))
+        elif text:
             self._show_matches(figure.timeline.search(text))
         else:
             self._show_matches(None)
@@ -188,7 +213,29 @@ class TimelinePane(PlotPane):
             self.place.cursor = self.timeline.selected.span.start_ns
         self._show_details()
 
+    def _look_up_code(self) -> None:
+        self._stack_id = None
+        self.code.setText("")
+        self.tasks.abandon(self.code)
+        figure = self.timeline
+        if not figure or not figure.selected or self.code.isHidden():
+            return
+        item = figure.selected
+        track = figure.timeline.track_of[item.lane]
+
+        def work(progress: Progress) -> tuple[int | None, str]:
+            stack_id = track.stack_id_of(item, progress)
+            return stack_id, _code_words(stacks_of(track.trace, progress), stack_id)
+
+        self.tasks.start(self.code, "Looking up the code", work, self._on_code_found)
+
+    def _on_code_found(self, found: tuple[int | None, str]) -> None:
+        self._stack_id, words = found
+        self.code.setText(words)
+        self.changed.emit()
+
     def _show_details(self) -> None:
+        self._look_up_code()
         if not self.figure or not self.figure.chosen:
             self.name.setText("")
             self.name.setToolTip("")
@@ -199,4 +246,19 @@ class TimelinePane(PlotPane):
         self.name.setToolTip(theme.tooltip(hit.name))
         # Lines break between facts, and never within one.
         facts = [f"{title}: {value}".replace(" ", "\N{NO-BREAK SPACE}") for title, value in hit.facts]
-        self.details.setText("  ·  ".join(facts))
+        self.details.setText(_BETWEEN_FACTS.join(facts))
+
+
+def _code_words(stacks: Stacks, stack_id: int | None) -> str:
+    """Words the line, the module and the operator of a stack."""
+    if stack_id is None:
+        return ""
+    site = stacks.site(stack_id)
+    facts = {
+        "Line": stacks.site_text(site),
+        "Module": site.module,
+        "Operator": site.operator,
+        "Pass": "backward" if site.is_backward else None,
+        "Ctrl+E shows": (stacks.text(site.user_file, site.user_line) or "its code").strip(),
+    }
+    return one_line(_BETWEEN_FACTS.join(f"{title}: {value}" for title, value in facts.items() if value))

@@ -1,0 +1,189 @@
+"""The flame graph. Callers stand above what they call, and the kernels and copies come last."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+from PySide6.QtCore import QPointF, QRectF
+from PySide6.QtGui import QColor, QPen
+
+from cudaprof.analysis.catalogue import NO_WORK
+from cudaprof.analysis.code.charges import knows_code
+from cudaprof.analysis.code.flame import WORK, flame_tree
+from cudaprof.analysis.events.labels import matching
+from cudaprof.gui.look import theme
+from cudaprof.gui.panes.subject import Subject
+from cudaprof.gui.plots.chart.plot import Plot
+from cudaprof.gui.plots.figure import Hit, NothingToPlot
+from cudaprof.gui.plots.navigation import Domain
+from cudaprof.gui.plots.options import Options
+from cudaprof.gui.plots.surface import Surface
+from cudaprof.gui.views.code.flames import Flames
+from cudaprof.gui.views.code.kinds import LIBRARIES
+from cudaprof.gui.views.code.targets import code_target
+from cudaprof.gui.views.code.trail import function_label
+from cudaprof.results import columns as c
+from cudaprof.results.facts import row_facts
+from cudaprof.results.table import Record
+from cudaprof.results.units import Unit, duration, show
+from cudaprof.system.progress import Progress
+from cudaprof.trace.arrays import Integers, Mask
+from cudaprof.trace.needs import Need
+from cudaprof.trace.ownership import Owner
+from cudaprof.trace.stacks import FrameKind
+
+# Only the user's own code has a strong colour.
+OWN_CODE = 0x2A6FB8
+LIBRARY = 0xC9CCD2
+MODULE = 0xB5D3B0
+OPERATOR = 0xD9CBE8
+BACKWARD = 0xF2B36B
+_COLOURS_OF_KINDS = {FrameKind.MODULE: MODULE, FrameKind.OPERATOR: OPERATOR, FrameKind.BACKWARD: BACKWARD}
+_LEGEND = (
+    ("Your code", OWN_CODE),
+    ("Library", LIBRARY),
+    ("Module", MODULE),
+    ("Operator", OPERATOR),
+    ("Backward pass, or as a stripe its share", BACKWARD),
+)
+_UNMATCHED_ALPHA = 0.16
+_STRIPE_PX = 2
+_ROW_PADDING_PX = 3
+_TEXT_INSET_PX = 3
+_OUTLINE_PX = 2
+# Narrower flames have no text, and still narrower ones no gap to their neighbours.
+_TEXT_FROM_PX = 28
+_GAP_FROM_PX = 3
+
+
+class FlamePlot(Plot):
+    """The x axis runs over all GPU time. A hit's `handle` is its flame, which is a row of `tree`."""
+
+    def __init__(self, subject: Subject, options: Options, progress: Progress) -> None:
+        if not knows_code(subject.trace):
+            raise NothingToPlot(Need.STACKS.value)
+        self.tree = flame_tree(subject.trace, subject.style, progress, with_libraries=options[LIBRARIES.key])
+        if not len(self.tree):
+            raise NothingToPlot(NO_WORK)
+        self.flames = Flames(self.tree)
+        if not self.flames.total_ns:
+            raise NothingToPlot(NO_WORK)
+        super().__init__(subject, "GPU time by stack", Domain((0, self.flames.total_ns), least_width=1))
+
+        self._records = self.tree.take(np.arange(len(self.tree))).to_pylist()
+        self.labels = [_label(record) for record in self._records]
+        self.colours = [self._colour_of(flame) for flame in range(len(self.tree))]
+        # Which flames a search has found, or None without a search.
+        self.matches: Mask | None = None
+        self.legend = [(title, colour) for title, colour in _LEGEND if colour in self.colours]
+
+    def _colour_of(self, flame: int) -> int:
+        record = self._records[flame]
+        kind = record[c.CODE_KIND.key]
+        if kind == WORK:
+            return self.subject.colours.of(record[c.CODE_NAME.key])
+        if record[c.OWNER.key] == Owner.USER:
+            return OWN_CODE
+        if self.flames.is_backward[flame]:
+            return BACKWARD
+        return _COLOURS_OF_KINDS.get(kind, LIBRARY)
+
+    @property
+    def chosen_flame(self) -> int | None:
+        return self.chosen.handle if self.chosen else None
+
+    def search(self, words: str) -> None:
+        self.matches = None
+        if words:
+            self.matches = matching(pa.array(self.labels), words) & (self.flames.widths_ns > 0)
+
+    def describe(self, flame: int) -> Hit:
+        record = self._records[flame]
+        gpu_ns = int(self.flames.widths_ns[flame])
+        share = show(100 * gpu_ns / self.flames.total_ns, Unit.PERCENT)
+        facts = [("GPU time", f"{duration(gpu_ns)} ({gpu_ns:,} ns), {share} of all")]
+        left_out = {column.title for column in (c.CODE_SHARE, c.CODE_DEPTH, c.SITE, c.LINE, c.SOURCE_TEXT)}
+        facts += [(title, text) for title, text in row_facts(self.tree, flame) if title not in left_out]
+        target = code_target(self.tree, flame)
+        if record[c.CODE_KIND.key] == WORK:
+            target = replace(target, work_name=target.name)
+        return Hit(self.labels[flame], facts, target, handle=flame, link=True)
+
+    def measure(self, length: float) -> str:
+        return duration(length)
+
+    def populate(self) -> None:
+        self.chart.paint_area_with(self._paint_flames)
+
+    @property
+    def row_px(self) -> int:
+        return self.chart.look.metrics.height() + _ROW_PADDING_PX
+
+    @property
+    def all_rows_px(self) -> float:
+        return len(self.flames.levels) * self.row_px
+
+    def rect_of(self, flame: int) -> QRectF:
+        """Returns where a flame is drawn, cut to the area's sides."""
+        area = self.chart.area
+        place = self.chart.place
+        start_ns, end_ns = self.flames.stretch(flame)
+        px_per_ns = area.width() / place.width
+        left = round((max(start_ns, place.start) - place.start) * px_per_ns)
+        right = round((min(end_ns, place.end) - place.start) * px_per_ns)
+        top = area.y() + int(self.flames.depths[flame]) * self.row_px - place.scroll_px
+        return QRectF(area.x() + left, top, max(right - left, 1), self.row_px - 1)
+
+    def hit_at(self, point: QPointF) -> Hit | None:
+        area = self.chart.area
+        if not area.contains(point):
+            return None
+        depth = math.floor((point.y() - area.y() + self.chart.place.scroll_px) / self.row_px)
+        flame = self.flames.at(depth, self.chart.value_at(point.x()))
+        return None if flame is None else self.describe(flame)
+
+    def _paint_flames(self, surface: Surface) -> None:
+        scroll_px = self.chart.place.scroll_px
+        end_depth = math.ceil((scroll_px + self.chart.area.height()) / self.row_px)
+        for depth in range(scroll_px // self.row_px, min(end_depth, len(self.flames.levels))):
+            for flame in self._flames_in_view(depth).tolist():
+                self._paint_flame(surface, flame)
+        if self.chosen_flame is not None:
+            start_ns, end_ns = self.flames.stretch(self.chosen_flame)
+            if start_ns < self.chart.place.end and end_ns > self.chart.place.start:
+                surface.painter.setPen(QPen(surface.ink, _OUTLINE_PX))
+                surface.painter.drawRect(self.rect_of(self.chosen_flame).adjusted(1, 1, -1, 0))
+
+    def _flames_in_view(self, depth: int) -> Integers:
+        """Of the flames that start in one pixel, only the last is returned, since it alone may reach further."""
+        place = self.chart.place
+        flames = self.flames.within(depth, place.start, place.end)
+        pixels = np.floor((self.flames.starts_ns[flames] - place.start) / place.width * self.chart.area.width())
+        return np.asarray(flames[np.diff(pixels, append=math.inf) > 0])
+
+    def _paint_flame(self, surface: Surface, flame: int) -> None:
+        rect = self.rect_of(flame)
+        if rect.width() >= _GAP_FROM_PX:
+            rect.adjust(0, 0, -1, 0)
+        colour = QColor(self.colours[flame])
+        is_dimmed = self.matches is not None and not self.matches[flame]
+        if is_dimmed:
+            colour = theme.with_alpha(colour, _UNMATCHED_ALPHA)
+        surface.painter.fillRect(rect, colour)
+
+        backward_share = self._records[flame][c.BACKWARD_TIME.key] / self.flames.widths_ns[flame]
+        if backward_share and not is_dimmed:
+            stripe_px = rect.width() * backward_share
+            surface.fill(rect.right() - stripe_px, rect.bottom() - _STRIPE_PX, stripe_px, _STRIPE_PX, QColor(BACKWARD))
+        if rect.width() >= _TEXT_FROM_PX:
+            text_rect = rect.adjusted(_TEXT_INSET_PX, 0, -_TEXT_INSET_PX, -1)
+            text = self.subject.short_names.fit(self.labels[flame], surface.metrics, text_rect.width())
+            surface.text(text_rect, text, colour=surface.ink_on(colour))
+
+
+def _label(record: Record) -> str:
+    label = function_label(record[c.CODE_NAME.key], record[c.SITE.key])
+    if record[c.SOURCE_TEXT.key]:
+        return f"{label}:  {record[c.SOURCE_TEXT.key]}"
+    return label

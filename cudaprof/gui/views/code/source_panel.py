@@ -1,0 +1,174 @@
+"""The source and the stack of what is chosen in a pane, shown below that pane's content."""
+
+from functools import partial
+
+from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QListWidget, QListWidgetItem, QSplitter, QVBoxLayout, QWidget
+
+from cudaprof.analysis.timeline.search import Target
+from cudaprof.gui.look import theme
+from cudaprof.gui.panes.pane import Pane
+from cudaprof.gui.state.preferences import Preferences
+from cudaprof.gui.views.code.annotated import AnnotatedFile, annotate
+from cudaprof.gui.views.code.kinds import FLAME_GRAPH, LIBRARIES
+from cudaprof.gui.views.code.source_view import SourceView
+from cudaprof.gui.views.code.trail import Trail
+from cudaprof.results.units import one_line
+from cudaprof.system.progress import Progress
+from cudaprof.trace.ownership import Owner
+from cudaprof.trace.stacks import Frame
+from cudaprof.trace.trace import Trace
+
+NOTHING_CHOSEN = "Choose something above to see its source."
+NO_LINE = "No line of yours is known for this."
+_MARGIN_HINT = "The margin has each line's kernel time, with all that it calls."
+# Qt scales the sizes of a splitter's parts, so these are only proportions.
+_SOURCE_AND_STACK = (720, 280)
+_CONTENT_AND_PANEL = (600, 400)
+
+
+class SourcePanel(QSplitter):
+    """Puts itself below a pane's content, and follows the pane's `target`."""
+
+    def __init__(self, pane: Pane, preferences: Preferences) -> None:
+        super().__init__(childrenCollapsible=False)
+        self._pane = pane
+        self._preferences = preferences
+        self._followed: Target | None = None
+        self._trail: Trail | None = None
+        # The frame of each item of `stack`.
+        self._frames: tuple[Frame, ...] = ()
+
+        self.place = theme.label(bold=True, wrap=False)
+        self.note = theme.Line(muted=True)
+        self.source = SourceView()
+        self.stack_heading = theme.Line(bold=True)
+        self.libraries = QCheckBox(LIBRARIES.title)
+        self.libraries.setToolTip(theme.tooltip(LIBRARIES.explanation))
+        self.stack = QListWidget()
+        self.stack.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self._lay_out()
+        self._clear(NOTHING_CHOSEN)
+
+        self.stack.currentRowChanged.connect(self._on_frame_chosen)
+        # The stack and the flame graph share this switch.
+        self.libraries.clicked.connect(lambda is_on: preferences.set_option(FLAME_GRAPH.key, LIBRARIES.key, is_on))
+        preferences.options_changed.connect(self._list_frames)
+        pane.changed.connect(self.follow)
+        pane.pages.currentChanged.connect(self._show_with_content)
+
+    def _lay_out(self) -> None:
+        self.addWidget(_titled(self.source, self.place, self.note))
+        self.addWidget(_titled(self.stack, self.stack_heading, self.libraries))
+        self.setSizes(list(_SOURCE_AND_STACK))
+        splitter = QSplitter(Qt.Orientation.Vertical)
+        splitter.addWidget(self._pane.pages)
+        splitter.addWidget(self)
+        splitter.setCollapsible(0, False)
+        splitter.setSizes(list(_CONTENT_AND_PANEL))
+        self._pane.body.insertWidget(0, splitter, 1)
+        self._show_with_content()
+
+    def follow(self) -> None:
+        """Shows the pane's target, if that has changed."""
+        if self._pane.target != self._followed:
+            self.point_at(self._pane.target)
+
+    def point_at(self, target: Target | None) -> None:
+        """Shows this target until the user chooses another in the pane."""
+        self._followed = self._pane.target
+        subject = self._pane.subject
+        if not target or not subject:
+            self._pane.tasks.abandon(self)
+            self._clear(NOTHING_CHOSEN)
+            return
+        work = partial(Trail.of, subject.trace, target)
+        self._pane.tasks.start(self, "Looking up the code", work, self._on_trail_found, slot="source")
+
+    def forget(self) -> None:
+        """Has the next `follow` load its target anew. Call it when the pane's content is replaced."""
+        self.point_at(None)
+        self._followed = None
+
+    def _show_with_content(self) -> None:
+        self.setVisible(self._pane.has_content)
+
+    def _clear(self, why_empty: str) -> None:
+        self._trail = None
+        self._list_frames()
+        self._show_no_line(why_empty)
+
+    def _show_no_line(self, why: str) -> None:
+        self.place.setText("Source")
+        self.place.setToolTip("")
+        self.note.setText("")
+        self.source.say(why)
+
+    def _on_trail_found(self, trail: Trail) -> None:
+        self._trail = trail
+        self._list_frames()
+        self._load_line(trail.file, trail.line)
+
+    def _list_frames(self) -> None:
+        with_libraries = self._preferences.option(FLAME_GRAPH.key, LIBRARIES.key, LIBRARIES.default)
+        self.libraries.setChecked(with_libraries)
+        trail = self._trail
+        self._frames = trail.frames(with_libraries) if trail else ()
+        self.stack_heading.setText(trail.heading if trail else "Stack")
+        with QSignalBlocker(self.stack):
+            self.stack.clear()
+            for frame in self._frames:
+                self._add_frame(frame)
+
+    def _add_frame(self, frame: Frame) -> None:
+        assert self._trail
+        label = self._trail.label(frame)
+        item = QListWidgetItem(one_line(label), self.stack)
+        item.setToolTip(theme.tooltip(label, frame.file or f"Kind: {frame.kind}"))
+        if frame.owner is Owner.USER:
+            font = self.stack.font()
+            font.setBold(True)
+            item.setFont(font)
+        if frame.file is None:
+            item.setFlags(Qt.ItemFlag.NoItemFlags)
+        elif (frame.file, frame.line) == (self._trail.file, self._trail.line) and not self.stack.currentItem():
+            self.stack.setCurrentItem(item)
+
+    def _on_frame_chosen(self, row: int) -> None:
+        if 0 <= row < len(self._frames):
+            self._load_line(self._frames[row].file, self._frames[row].line)
+
+    def _load_line(self, file: str | None, line: int | None) -> None:
+        subject = self._pane.subject
+        if file is None or not subject:
+            self._show_no_line(NO_LINE)
+            return
+        work = partial(_remembered_file, subject.trace, file)
+        self._pane.tasks.start(self, "Reading the source", work, partial(self._show_line, line), slot="source")
+
+    def _show_line(self, line: int | None, file: AnnotatedFile) -> None:
+        assert self._trail
+        self.place.setText(one_line(self._trail.stacks.place(file.path, line) or ""))
+        self.place.setToolTip(theme.tooltip(file.path))
+        self.note.setText(file.why_partial or _MARGIN_HINT)
+        self.source.show_file(file, line)
+
+
+def _remembered_file(trace: Trace, file: str, progress: Progress) -> AnnotatedFile:
+    return trace.results.recall((annotate, file), lambda: annotate(trace, file, progress))
+
+
+def _titled(content: QWidget, *title_parts: QWidget) -> QWidget:
+    """Returns a widget with the parts of a title side by side above the content."""
+    title = QHBoxLayout()
+    title.setSpacing(10)
+    for part in title_parts:
+        part.setFixedHeight(part.fontMetrics().height() + 4)
+        title.addWidget(part, stretch=1 if isinstance(part, theme.Line) else 0)
+    holder = QWidget()
+    layout = QVBoxLayout(holder)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(2)
+    layout.addLayout(title)
+    layout.addWidget(content)
+    return holder

@@ -1,0 +1,92 @@
+"""A table above the source of its chosen row."""
+
+from dataclasses import replace
+
+from cudaprof.analysis.catalogue import NO_WORK, TableKind
+from cudaprof.analysis.code.rows import CodeTable
+from cudaprof.analysis.events.work import load_work
+from cudaprof.analysis.timeline.search import Target
+from cudaprof.gui.state.preferences import Preferences
+from cudaprof.gui.state.tasks import Tasks
+from cudaprof.gui.tables.model import Content
+from cudaprof.gui.tables.pane import AnalysisPane
+from cudaprof.gui.views.code.source_panel import SourcePanel
+from cudaprof.gui.views.code.targets import code_target, say_if_without_code
+from cudaprof.results import columns as c
+from cudaprof.system.progress import Progress
+
+# The tables are wider than a small window, so these columns are moved to the front.
+_LEADING_COLUMNS = (
+    *(c.CODE_NAME, c.INCLUSIVE_TIME, c.KERNEL_TIME, c.CODE_SHARE, c.CODE_KERNELS),
+    *(c.BACKWARD_SHARE, c.WAITS, c.WAIT_TIME, c.SOURCE_TEXT),
+)
+
+
+class PaneAboveSource(AnalysisPane):
+    """Always has a chosen row, so that some source is shown without a click."""
+
+    def __init__(self, kind: TableKind, tasks: Tasks, preferences: Preferences) -> None:
+        super().__init__(kind, tasks)
+        self.panel = SourcePanel(self, preferences)
+
+    def display(self, built: Content) -> None:
+        old = self.view.table_model.content
+        is_rearranged = old is not None and old.table is built.table
+        chosen_row = self.view.current_row if is_rearranged else None
+        if not is_rearranged:
+            self.panel.forget()
+        super().display(built)
+        is_chosen_again = chosen_row is not None and self.view.select(chosen_row)
+        if not is_chosen_again and len(built.rows):
+            self.view.select(int(built.rows[0]))
+
+    def release(self) -> None:
+        super().release()
+        self.panel.forget()
+
+
+class CodePane(PaneAboveSource):
+    """Shows the time by line, function, module or operator."""
+
+    @property
+    def target(self) -> Target | None:
+        row = self.view.current_row
+        if not isinstance(self.table, CodeTable) or row is None:
+            return None
+        return code_target(self.table, row)
+
+    def display(self, built: Content) -> None:
+        has_new_columns = built.table.columns != self.view.table_model.columns
+        super().display(built)
+        if has_new_columns:
+            self.view.move_to_front(_LEADING_COLUMNS)
+            self.view.fit_name_column()
+
+    def say_empty(self, why: str) -> None:
+        if not say_if_without_code(self):
+            super().say_empty(NO_WORK)
+
+    def show_target(self, target: Target) -> None:
+        """Chooses the target's row if it has one, and shows the target's own line and stack in any case."""
+        target = self._with_stack(target)
+        self.view.clearSelection()
+        super().show_target(target)
+        self.panel.point_at(target)
+
+    def _with_stack(self, target: Target) -> Target:
+        """Adds the stack of a single call. The view that listed the call has loaded the work already."""
+        if target.index is None or not self.subject:
+            return target
+        work = load_work(self.subject.trace, Progress())
+        stack_id = work.shapes["stack_id"][int(work.shape_of_call[target.index])].as_py()
+        return replace(target, stack_ids=frozenset({stack_id}))
+
+    def row_of(self, target: Target) -> int | None:
+        table = self.table
+        if not isinstance(table, CodeTable):
+            return None
+        if target.file is not None:
+            places = list(zip(table.data[c.FILE.key].to_pylist(), table.data[c.LINE.key].to_pylist(), strict=True))
+            if (target.file, target.line) in places:
+                return places.index((target.file, target.line))
+        return next((row for row, stack_ids in enumerate(table.stack_ids) if stack_ids & target.stack_ids), None)
