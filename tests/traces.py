@@ -35,11 +35,11 @@ def launches(*pairs):
     return {"kernels": [kernel for kernel, _ in pairs], "api_calls": [call for _, call in pairs]}
 
 
-def process(*, origin_ns=0, devices=(HOPPER,), recording_ns_per_call=None, **tables):
+def process(*, origin_ns=0, devices=(HOPPER,), recording_ns_per_call=None, folder=Path("trace"), **tables):
     """Each table is a list of `event`s. A copy's name is its direction. A `stack` is a list of frames."""
     defaults = {"device": 0, "stream": 7, "thread": 1, "style": "push/pop"}
     written = Process("host", next(_numbers), 0, origin_ns, recording_ns_per_call=recording_ns_per_call)
-    with ProcessWriter(Path("trace"), written, devices) as writer:
+    with ProcessWriter(folder, written, devices) as writer:
         names = {"api_calls": writer.api_name, "kernels": writer.kernel_name, "ranges": writer.range_name}
         names["operator_calls"] = writer.range_name
         for table in sorted(tables):

@@ -21,6 +21,7 @@ _ORDER = (
     "ranks",
     "findings",
     "code",
+    "code-view",
     "comparing",
     "tables",
     "timeline",

@@ -56,6 +56,13 @@ WAITING_CALL = 0xD6B06A
 BUSY = 0x4F9A6B
 LOST = 0xD5482F
 
+# The sorts of frame in a stack. Only the user's own code has a strong colour.
+OWN_CODE = 0x2A6FB8
+LIBRARY = 0xC9CCD2
+MODULE = 0xB5D3B0
+OPERATOR = 0xD9CBE8
+BACKWARD = 0xF2B36B
+
 # At most this many names, the most time first, are assigned a colour. Other kernels get one by their name alone.
 _MOST_ASSIGNED = 64
 

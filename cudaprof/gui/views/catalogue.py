@@ -5,7 +5,7 @@ To add a view, declare it in `VIEWS`. Tabs and menu entries stand in the order i
 
 from typing import Any
 
-from cudaprof.analysis.catalogue import table_kind
+from cudaprof.analysis.catalogue import GAPS, table_kind
 from cudaprof.analysis.compare.criteria import Grouping
 from cudaprof.errors import CudaprofError
 from cudaprof.gui.panes.pane import Pane
@@ -82,6 +82,12 @@ def _flame_pane(context: PaneContext) -> Pane:
     return FlamePane(context.tasks, context.preferences)
 
 
+def _gaps_pane(context: PaneContext) -> Pane:
+    from cudaprof.gui.views.code.gaps_pane import GapsPane
+
+    return GapsPane(context.tasks, context.preferences)
+
+
 def _frame_pane(context: PaneContext) -> Pane:
     # Imported only now, so that `cudaprof plot` does not load the editor and the debugger.
     from cudaprof.gui.frames.pane import FramePane
@@ -134,7 +140,9 @@ VIEWS = _by_key(
     _code_view("functions"),
     _code_view("modules"),
     _code_view("operators"),
+    _code_view("shapes"),
     plot_view(FLAME_GRAPH, make_pane=_flame_pane, **_UNDER_CODE),
+    View(GAPS.key, GAPS.title, _gaps_pane, **_UNDER_CODE),
     table_view("summary", shortcut="Ctrl+3", tab_needs=(Need.CUDA_RUN,)),
     table_view("kernels", shortcut="Ctrl+4", tab_needs=(Need.CUDA_RUN,)),
     table_view("memcopies", shortcut="Ctrl+5", tab_needs=(Need.CUDA_RUN,)),
@@ -164,6 +172,7 @@ VIEWS = _by_key(
     _changes_view(Grouping.KERNELS, "By {work}"),
     _changes_view(Grouping.FAMILIES, "By {family}"),
     _changes_view(Grouping.RANGES, "By {range}"),
+    _changes_view(Grouping.LINES, "By Line"),
     plot_view(
         ALIGNED,
         key="aligned",

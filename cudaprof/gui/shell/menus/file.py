@@ -80,6 +80,18 @@ def export_actions(front: Front, tasks: Tasks) -> Iterator[Action]:
     yield with_content.action("export", "&Export…", lambda pane: pane.export(), "Ctrl+Shift+E", icon="export")
     opened = front.view.where(lambda view: view.subject, NO_SESSION)
     yield opened.action("export-events", "Export E&vents…", partial(_export_events, tasks))
+    yield opened.action("session-report", "Save Re&port…", partial(_save_report, tasks))
+
+
+def _save_report(tasks: Tasks, view: SessionView) -> None:
+    """Asks for a file, and writes into it the one-page report on what the filter keeps."""
+    from cudaprof.reports.report import write_report  # Only now, so that the first screen need not wait for it.
+
+    assert view.subject
+    path = files.ask_to_save(view, "Save Report", Path("report.html"), files.REPORTS)
+    if path:
+        work = partial(write_report, view.subject.opened, path, None, ())
+        tasks.start_job("Writing the report", work, f"Wrote {path}.")
 
 
 def _export_events(tasks: Tasks, view: SessionView) -> None:

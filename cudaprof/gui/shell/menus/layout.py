@@ -146,7 +146,7 @@ def _file_menu(recent_projects: QMenu) -> Menu:
     return Menu(
         "&File",
         ["new", "open", "open-folder", "open-remote", recent_projects, "sample"],
-        ["save", "save-as", "pack", "import", "export", "export-events"],
+        ["save", "save-as", "pack", "import", "export", "export-events", "session-report"],
         ["close", "delete"],
         ["quit"],
     )

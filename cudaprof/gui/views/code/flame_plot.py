@@ -13,6 +13,7 @@ from cudaprof.analysis.code.charges import knows_code
 from cudaprof.analysis.code.flame import WORK, flame_tree
 from cudaprof.analysis.events.labels import matching
 from cudaprof.gui.look import theme
+from cudaprof.gui.look.colours import BACKWARD, LIBRARY, MODULE, OPERATOR, OWN_CODE
 from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.plots.chart.plot import Plot
 from cudaprof.gui.plots.figure import Hit, NothingToPlot
@@ -33,12 +34,6 @@ from cudaprof.trace.needs import Need
 from cudaprof.trace.ownership import Owner
 from cudaprof.trace.stacks import FrameKind
 
-# Only the user's own code has a strong colour.
-OWN_CODE = 0x2A6FB8
-LIBRARY = 0xC9CCD2
-MODULE = 0xB5D3B0
-OPERATOR = 0xD9CBE8
-BACKWARD = 0xF2B36B
 _COLOURS_OF_KINDS = {FrameKind.MODULE: MODULE, FrameKind.OPERATOR: OPERATOR, FrameKind.BACKWARD: BACKWARD}
 _LEGEND = (
     ("Your code", OWN_CODE),

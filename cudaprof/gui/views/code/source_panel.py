@@ -15,6 +15,7 @@ from cudaprof.gui.views.code.source_view import SourceView
 from cudaprof.gui.views.code.trail import Trail
 from cudaprof.results.units import one_line
 from cudaprof.system.progress import Progress
+from cudaprof.trace.needs import Need
 from cudaprof.trace.ownership import Owner
 from cudaprof.trace.stacks import Frame
 from cudaprof.trace.trace import Trace
@@ -91,7 +92,9 @@ class SourcePanel(QSplitter):
         self._followed = None
 
     def _show_with_content(self) -> None:
-        self.setVisible(self._pane.has_content)
+        subject = self._pane.subject
+        has_stacks = subject is not None and Need.STACKS in subject.trace.offers
+        self.setVisible(has_stacks and self._pane.has_content)
 
     def _clear(self, why_empty: str) -> None:
         self._trail = None

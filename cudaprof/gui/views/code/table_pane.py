@@ -40,6 +40,10 @@ class PaneAboveSource(AnalysisPane):
         if not is_chosen_again and len(built.rows):
             self.view.select(int(built.rows[0]))
 
+    def say_empty(self, why: str) -> None:
+        has_work = self.subject is not None and len(self.subject.totals) > 0
+        super().say_empty(why if has_work else NO_WORK)
+
     def release(self) -> None:
         super().release()
         self.panel.forget()
@@ -59,12 +63,13 @@ class CodePane(PaneAboveSource):
         has_new_columns = built.table.columns != self.view.table_model.columns
         super().display(built)
         if has_new_columns:
-            self.view.move_to_front(_LEADING_COLUMNS)
+            if c.WAITS in built.table.columns:  # The table of shapes has none, and a good order of its own.
+                self.view.move_to_front(_LEADING_COLUMNS)
             self.view.fit_name_column()
 
     def say_empty(self, why: str) -> None:
         if not say_if_without_code(self):
-            super().say_empty(NO_WORK)
+            super().say_empty(why)
 
     def show_target(self, target: Target) -> None:
         """Chooses the target's row if it has one, and shows the target's own line and stack in any case."""

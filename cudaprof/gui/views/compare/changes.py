@@ -41,8 +41,10 @@ class ChangesKind:
         return comparison.table(self.grouping)
 
     def target(self, table: Table, row: int) -> Target | None:
-        """Returns a row's kernel for the timeline. None if the new session lacks it, or the row is no single kernel."""
+        """Returns a row's kernel or line. None if the new session lacks it, or the row is no single one."""
         record = table.record(row)
+        if self.grouping is Grouping.LINES and record["new_ns"]:
+            return Target(EventKind.CODE, {"name": record["name"]}, file=record["file"], line=record["line"])
         if self.grouping is not Grouping.KERNELS or record["new_ns"] is None:
             return None
         is_group = (record["members"] or 1) > 1
@@ -70,5 +72,6 @@ CHANGES = {
         ChangesKind(Grouping.KERNELS, "By Kernel", NO_WORK),
         ChangesKind(Grouping.FAMILIES, "By Family", "No kernel was recorded."),
         ChangesKind(Grouping.RANGES, "By NVTX Range", "No kernel within an NVTX range was recorded."),
+        ChangesKind(Grouping.LINES, "By Line", "In one session or both, no line of code was recorded."),
     )
 }

@@ -1,7 +1,7 @@
-"""The part of the overview that takes longer to work out: the steady state, the steps and the findings."""
+"""The part of the overview that takes longer to work out: the steady state, steps, findings and top lines."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from PySide6.QtCore import QRectF
@@ -18,7 +18,8 @@ from cudaprof.gui.plots.page import Spots
 from cudaprof.gui.plots.surface import Surface
 from cudaprof.gui.views.summary.steady_state import SteadyStateBar
 from cudaprof.gui.views.summary.step_chart import StepChart
-from cudaprof.reports.steps import stake
+from cudaprof.gui.views.summary.top_lines import TopLines
+from cudaprof.reports.steps import quoted_line, stake
 from cudaprof.results.name_styles import NameStyle
 from cudaprof.results.units import one_line
 from cudaprof.system.progress import Progress
@@ -47,9 +48,14 @@ class Insights:
     notes: Sequence[str] = ()
     shown_names: Mapping[str, str] = field(default_factory=dict)
     steady_state: SteadyStateBar | None = None
+    top_lines: TopLines | None = None
 
     @classmethod
     def of(cls, trace: Trace, style: NameStyle, progress: Progress) -> Self:
+        return replace(cls._of_steps(trace, style, progress), top_lines=TopLines.of(trace, style, progress))
+
+    @classmethod
+    def _of_steps(cls, trace: Trace, style: NameStyle, progress: Progress) -> Self:
         # `coarse` is the filter with only its time span, device and process.
         hides_some_work = trace.filter != trace.filter.coarse
         if hides_some_work:
@@ -68,7 +74,7 @@ class Insights:
         ranked = assessment.findings
         notes = [] if ranked else [assessment.why_none]
         if phases and phases.main:  # A main loop was found.
-            steady_state = SteadyStateBar(phases.main, assessment.main_budget)
+            steady_state = SteadyStateBar(phases.main, assessment.main_budget, assessment.recording_cost)
             return cls(
                 chart=StepChart(phases), findings=ranked, notes=notes, shown_names=names, steady_state=steady_state
             )
@@ -100,6 +106,7 @@ class Insights:
         line.translate(0, surface.line_height)
 
         line.translate(0, surface.paragraph(line, one_line(finding.evidence), surface.muted))
+        line.translate(0, _paint_code_link(surface, line, finding, spots))
         line.translate(0, surface.paragraph(line, f"Remedy: {finding.remedy}"))
         whole = QRectF(first_line)
         whole.setBottom(line.y())
@@ -115,3 +122,18 @@ class Insights:
             return Hit(LINK, target=stretch_target(finding.title, finding.span), link=True)
         name = self.shown_names[finding.kernel or ""]
         return Hit(SOURCE_LINK, target=Target(EventKind.WORK, {"name": name}), link=True)
+
+
+def _paint_code_link(surface: Surface, line: QRectF, finding: Finding, spots: Spots) -> float:
+    """Paints the finding's line as a link to the Code view, if it has one. Returns the height that it took."""
+    culprit = finding.culprit
+    if not culprit:
+        return 0
+    text = quoted_line(finding) or f"Show {one_line(culprit.place)}"
+    rect = QRectF(line)
+    rect.setWidth(min(surface.width_of(text), line.width()))
+    surface.text(rect, text, colour=theme.ACCENT)
+    stack_ids = frozenset({culprit.stack_id})
+    target = Target(EventKind.CODE, {"name": culprit.place}, stack_ids=stack_ids, file=culprit.file, line=culprit.line)
+    spots.add(rect, Hit(text, target=target, link=True))
+    return line.height()

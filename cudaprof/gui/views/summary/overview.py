@@ -1,4 +1,4 @@
-"""The first screen: the steady step by cause, the steps, the findings, the top kernels, and each device's whole run.
+"""The first screen: the steady step by cause, the steps, the findings, the top lines and kernels, and the whole run.
 
 A *step* is one turn of the program's main loop. Each part paints from a given line down, and returns its height.
 """
@@ -59,19 +59,26 @@ class Overview(Page):
     def _paint_findings_and_kernels(self, surface: Surface, first_line: QRectF, spots: Spots) -> float:
         """Paints the findings and the top kernels, side by side if there is room, and returns their height."""
         if not self.insights.findings:
-            return self._top_kernels.paint(surface, first_line, self.chosen, spots)
+            return self._paint_top_lists(surface, first_line, spots)
         if first_line.width() < _TWO_COLUMNS_FROM_PX:
             findings_px = self.insights.paint_findings(surface, first_line, spots)
             below = first_line.translated(0, findings_px)
-            return findings_px + self._top_kernels.paint(surface, below, self.chosen, spots)
+            return findings_px + self._paint_top_lists(surface, below, spots)
 
         left_column = QRectF(first_line)
         left_column.setWidth(round(first_line.width() * _FINDINGS_WIDTH_SHARE))
         right_column = QRectF(first_line)
         right_column.setLeft(left_column.right() + 2 * _GAP_PX)
         findings_px = self.insights.paint_findings(surface, left_column, spots)
-        kernels_px = self._top_kernels.paint(surface, right_column, self.chosen, spots)
+        kernels_px = self._paint_top_lists(surface, right_column, spots)
         return max(findings_px, kernels_px)
+
+    def _paint_top_lists(self, surface: Surface, first_line: QRectF, spots: Spots) -> float:
+        """Paints the top lines, if any are known, and below them the top kernels. Returns their height."""
+        lines_px = 0.0
+        if self.insights.top_lines:
+            lines_px = self.insights.top_lines.paint(surface, first_line, spots) + _GAP_PX
+        return lines_px + self._top_kernels.paint(surface, first_line.translated(0, lines_px), self.chosen, spots)
 
     def remainder(self) -> Callable[[Progress], Insights] | None:
         """Returns the slow work that was put off, if any. Its result is passed to `complete`."""

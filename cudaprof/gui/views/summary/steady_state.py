@@ -3,6 +3,7 @@
 from PySide6.QtCore import QRectF
 
 from cudaprof.analysis.findings.budget import Budget, Cause
+from cudaprof.analysis.findings.recording_cost import RecordingCost
 from cudaprof.analysis.steps.steps import Steps
 from cudaprof.gui.look import colours
 from cudaprof.gui.plots.page import Spots
@@ -24,7 +25,8 @@ _COLOURS = {
 
 
 class SteadyStateBar:
-    def __init__(self, steps: Steps, budget: Budget) -> None:
+    def __init__(self, steps: Steps, budget: Budget, recording_cost: RecordingCost | None) -> None:
+        self._recording_cost = recording_cost
         self._title = steady_step(steps)
         self.parts = [
             Part(cause.heading, ns, _COLOURS[cause], cause.explanation) for cause, ns in shown_causes(budget).items()
@@ -33,4 +35,8 @@ class SteadyStateBar:
     def paint(self, surface: Surface, first_line: QRectF, spots: Spots) -> float:
         """Paints the title, the bar and its legend from `first_line` down, and returns their height."""
         surface.text(first_line, self._title, bold=True)
-        return paint_split_bar(surface, first_line, self.parts, spots)
+        height_px = paint_split_bar(surface, first_line, self.parts, spots)
+        if self._recording_cost:
+            below = first_line.translated(0, height_px)
+            height_px += surface.paragraph(below, str(self._recording_cost), surface.muted)
+        return height_px

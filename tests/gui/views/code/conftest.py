@@ -65,7 +65,9 @@ def script():
 def add_session(script):
     def add(name, relu_us=100):
         def write(folder, progress):
-            return Manifest((process(folder=folder, **tables_of(str(script), relu_us)),), tool="nsys")
+            return Manifest(
+                (process(folder=folder, recording_ns_per_call=5, **tables_of(str(script), relu_us)),), tool="nsys"
+            )
 
         add_sessions(
             ProjectFile.named("p"), [Planned(new_session(name, imported_from="nowhere"), write)], None, Progress()

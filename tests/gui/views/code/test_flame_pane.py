@@ -4,7 +4,7 @@ from plotting import painted_texts
 from PySide6.QtCore import Qt
 from support import act, cudaprof, settle, show
 
-from cudaprof.gui.views.code.flame_plot import BACKWARD, OPERATOR, OWN_CODE
+from cudaprof.gui.look.colours import BACKWARD, OPERATOR, OWN_CODE
 
 UP = "train.py:2 in forward:  y = up(x)  # <b>"
 RELU = "train.py:3 in forward:  return relu(y)"
