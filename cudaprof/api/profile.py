@@ -11,12 +11,16 @@ from cudaprof.analysis.code.flame import flame_tree
 from cudaprof.analysis.code.groupings import CodeGrouping
 from cudaprof.analysis.code.margin import file_called, margin_table
 from cudaprof.analysis.code.tables import most_time_first
-from cudaprof.analysis.findings.budget import main_budget
+from cudaprof.analysis.findings.budget import main_account
 from cudaprof.analysis.findings.ranking import findings
+from cudaprof.analysis.findings.recording_cost import recording_cost
+from cudaprof.analysis.gaps.table import longest_gaps
 from cudaprof.analysis.query.sql import first_rows
 from cudaprof.analysis.steps.phases import find_phases
 from cudaprof.errors import choice
 from cudaprof.reports.export import export
+from cudaprof.reports.page_format import PageFormat
+from cudaprof.reports.report import report_text, write_report
 from cudaprof.reports.steps import FINDING_SCHEMA, finding_records, phase_records
 from cudaprof.reports.summary import summary_html
 from cudaprof.results.name_styles import NameStyle
@@ -31,6 +35,7 @@ class Steps:
 
     `elapsed_ns` is the mean steady step, which `budget` splits by cause. The other times are medians.
     `table` has a row for each step, warm-up included, and `phases` for each phase of the run.
+    The last two estimate the idle time that recording itself caused, and are None where that is not known.
     """
 
     range: str | None
@@ -43,6 +48,8 @@ class Steps:
     elapsed_ns: int
     budget: Mapping[str, int] = field(repr=False)
     phases: pa.Table = field(repr=False)
+    recording_idle_ns: int | None = field(default=None, repr=False)
+    recording_idle_percent: float | None = field(default=None, repr=False)
 
 
 class Profile:
@@ -145,7 +152,9 @@ class Profile:
         if not phases or not phases.main:
             return None
         steps = phases.main
-        budget = main_budget(self._opened.trace, range, Progress())
+        account = main_account(self._opened.trace, range, Progress())
+        budget = account.budget if account else {}
+        cost = recording_cost(account) if account else None
         return Steps(
             range=steps.range,
             count=len(steps),
@@ -154,12 +163,30 @@ class Profile:
             elapsed_ns=steps.elapsed_ns,
             budget={str(cause): ns for cause, ns in budget.items()},
             phases=pa.Table.from_pylist(phase_records(phases)),
+            recording_idle_ns=cost.idle_ns if cost else None,
+            recording_idle_percent=cost.idle_percent if cost else None,
         )
 
     def findings(self, range: str | None = None) -> pa.Table:
-        """Returns the findings. The one whose remedy should save most comes first."""
+        """Returns the findings with their `file` and `line`. The one whose remedy should save most comes first."""
         records = finding_records(findings(self._opened.trace, range, Progress()))
         return pa.Table.from_pylist(records, FINDING_SCHEMA)
+
+    def gaps(self, *, start_up: bool = False, names: str = "full") -> pa.Table:
+        """Returns the longest gaps in the GPU's work. `start_up` adds those of set-up, compilation and warm-up."""
+        style = choice(NameStyle, names, "name style")
+        return longest_gaps(self._opened.trace, style, Progress(), with_start_up=start_up).table.arrow()
+
+    def report(self, path: str | os.PathLike[str] | None = None, *, format: str | None = None) -> str | None:
+        """Writes the page of `cudaprof report` or, without a path, returns its text.
+
+        `format` is markdown or html. Without it, the path's suffix decides, or it is Markdown.
+        """
+        page_format = None if format is None else choice(PageFormat, format, "format")
+        if path is None:
+            return report_text(self._opened, page_format or PageFormat.MARKDOWN, Progress())
+        write_report(self._opened, output_path(path), page_format, Source(self._path).files(Progress()), Progress())
+        return None
 
 
 def open(source: str | os.PathLike[str], *, run: int = 1) -> Profile:

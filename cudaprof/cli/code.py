@@ -51,7 +51,7 @@ def code(
 
 def _print_table(opened: "OpenRun", by: CodeGrouping, names: NameStyle, limit: int | None, format: Format) -> None:
     from cudaprof.analysis.catalogue import table_kind
-    from cudaprof.analysis.code.tables import most_time_first
+    from cudaprof.analysis.code.tables import most_time_first, why_only_leftovers
     from cudaprof.reports.code import code_text
 
     with terminal.progress_bar() as progress:
@@ -61,6 +61,8 @@ def _print_table(opened: "OpenRun", by: CodeGrouping, names: NameStyle, limit: i
     elif len(table):
         print(code_text(table, by, limit, terminal.width_of(sys.stdout)), flush=True)
     _explain_if_empty(opened, table, by.table_key)
+    if reason := why_only_leftovers(table, by):
+        terminal.notice(reason)
 
 
 def _print_flame(opened: "OpenRun", names: NameStyle, libraries: bool, limit: int | None, format: Format) -> None:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from cudaprof.analysis.code.rates import RatedWork, rated_work
 from cudaprof.analysis.code.stacks import Stacks, stacks_of
+from cudaprof.analysis.events.families import MATRIX_FAMILIES, families
 from cudaprof.analysis.steps.sequence import WAITING_CALLS
 from cudaprof.results import columns as c
 from cudaprof.system.progress import Progress
@@ -39,6 +40,9 @@ RATED_NS = "rated_ns"
 # The part of that time for which the GPU's peak is known, and how long that part would have taken at the peak.
 NS_WITH_PEAK = "ns_with_peak"
 NS_AT_PEAK = "ns_at_peak"
+# The kernel time of charges in which some calls have known operations, and of those that multiply but have none.
+SAMPLED_NS = "sampled_ns"
+UNSAMPLED_NS = "unsampled_ns"
 _SUMMED = (c.CODE_KERNELS, c.KERNEL_TIME, c.CODE_TRANSFERS, c.TRANSFER_TIME, c.WAITS, c.WAIT_TIME)
 
 
@@ -166,6 +170,13 @@ def _charges(trace: Trace, keys: list[_ChargeKey], amounts: dict[str, Amounts], 
     is_backward = np.array([bool(origin.site.is_backward) for origin in origins], bool)
     amounts[c.BACKWARD_TIME.key] = np.where(is_backward, amounts[c.KERNEL_TIME.key], 0)
     work_names = [work_name for _, _, work_name in keys]
+
+    distinct_names = list(set(filter(None, work_names)))
+    family_of_name = dict(zip(distinct_names, families(distinct_names), strict=True))
+    multiplies = np.array([family_of_name.get(name or "") in MATRIX_FAMILIES for name in work_names], bool)
+    is_sampled = amounts[RATED_NS] > 0
+    amounts[SAMPLED_NS] = np.where(is_sampled, amounts[c.KERNEL_TIME.key], 0)
+    amounts[UNSAMPLED_NS] = np.where(multiplies & ~is_sampled, amounts[c.KERNEL_TIME.key], 0)
     return Charges(stacks, origins, work_names, amounts, knows_waits=trace.has("api_calls"))
 
 

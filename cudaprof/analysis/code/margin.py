@@ -45,7 +45,10 @@ def file_called(trace: Trace, name: str, progress: Progress) -> str:
     """Returns the file in the session's stacks whose path is `name` or ends in it. The user's files go first."""
     if Need.STACKS not in trace.offers:
         raise UnmetNeed(trace, Need.STACKS)
-    all_files = trace.query("SELECT DISTINCT file FROM stacks WHERE file IS NOT NULL ORDER BY file", progress)
+    with_lines = "file IS NOT NULL AND line IS NOT NULL"
+    all_files = trace.query(f"SELECT DISTINCT file FROM stacks WHERE {with_lines} ORDER BY file", progress)
+    if not len(all_files):
+        raise CudaprofError("This session's stacks have no line numbers. PyTorch's traces tell only functions.")
     users_files = source_files(trace.whole, progress)
     for files in (users_files, all_files["file"].to_pylist()):
         if name in files:

@@ -13,6 +13,8 @@ from cudaprof.analysis.code.charges import (
     NS_PER_SECOND,
     NS_WITH_PEAK,
     RATED_NS,
+    SAMPLED_NS,
+    UNSAMPLED_NS,
     Amounts,
     Charges,
     Members,
@@ -82,8 +84,10 @@ def _costs(charges: Charges, rows: Sequence[Row]) -> dict[str, Any]:
     costs: dict[str, Any] = dict(sums)
     costs[c.CODE_SHARE.key] = _ratios(100 * kernel_ns, np.full(len(rows), charges.kernel_ns))
     costs[c.BACKWARD_SHARE.key] = _ratios(100 * sums[c.BACKWARD_TIME.key], kernel_ns)
-    costs[c.CODE_RATE.key] = _ratios(NS_PER_SECOND * sums[FLOPS], sums[RATED_NS])
-    costs[c.PEAK_SHARE.key] = _ratios(100 * sums[NS_AT_PEAK], sums[NS_WITH_PEAK])
+    # The rate of one small layer must not pass for that of a row whose other products are unknown.
+    is_typical = sums[SAMPLED_NS] >= sums[UNSAMPLED_NS]
+    costs[c.CODE_RATE.key] = _ratios(NS_PER_SECOND * sums[FLOPS], np.where(is_typical, sums[RATED_NS], 0))
+    costs[c.PEAK_SHARE.key] = _ratios(100 * sums[NS_AT_PEAK], np.where(is_typical, sums[NS_WITH_PEAK], 0))
     costs[c.INCLUSIVE_TIME.key] = charges.sums([row.inclusive_members for row in rows])[c.KERNEL_TIME.key]
     if not charges.knows_waits:
         for column in (c.WAITS, c.WAIT_TIME):

@@ -51,12 +51,11 @@ class Stacks:
     def place(self, file: str | None, line: int | None, function: str | None = None) -> str | None:
         """Words a place in the code as "train.py:21", with as many folders as tell the session's files apart.
 
-        Code without debug information has no file, and is called by its function.
+        Without a line it is "train.py, in step", and without a file just the function.
         """
         if file is None:
             return function
-        short_file = self._short_files.get(file, file)
-        return short_file if line is None else f"{short_file}:{line}"
+        return place_text(self._short_files.get(file, file), line, function)
 
     def site_text(self, site: Site) -> str | None:
         """Words the user's line of a site as `place` does, or returns None if it has none."""
@@ -75,6 +74,13 @@ class Stacks:
             kind, name, file, line, owner, detail = (self._columns[column][row] for column in _FRAME_COLUMNS)
             self._last_frames[row] = Frame(FrameKind(kind), name, file, line, Owner(owner), detail)
         return self._last_frames[row]
+
+
+def place_text(short_file: str, line: int | None, function: str | None) -> str:
+    """Words a place in a file whose path is shortened already. PyTorch's traces tell only functions, and no lines."""
+    if line is not None:
+        return f"{short_file}:{line}"
+    return f"{short_file}, in {function}" if function else short_file
 
 
 def stacks_of(trace: Trace, progress: Progress) -> Stacks:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 from cudaprof.analysis.code.charges import Charges, Members, Origin, charges_of, is_function, rated_charges
+from cudaprof.analysis.code.groupings import CodeGrouping
 from cudaprof.analysis.code.rates import rated_work
 from cudaprof.analysis.code.rows import COSTS, NO_STACK, RATES, CodeTable, CodeTree, Row, code_table, code_tree
 from cudaprof.results import columns as c
@@ -121,6 +122,16 @@ def shape_table(trace: Trace, style: NameStyle, progress: Progress) -> CodeTable
     signature = (c.CODE_NAME, c.OPERANDS, c.ARITHMETIC)
     costs = (c.KNOWN_CALLS, c.MEAN, c.KERNEL_TIME, *RATES, c.CALL_FLOPS, c.CODE_KERNELS, c.BACKWARD_TIME)
     return code_table(charges, list(rows.values()), (*signature, *costs, *_PLACE), _MOST_TIME_FIRST)
+
+
+def why_only_leftovers(table: Table, by: CodeGrouping) -> str:
+    """Tells the user why all rows are of work that lacks what the table is by, or returns "" if not all are."""
+    names = set(table.data[c.CODE_NAME.key].dictionary.to_pylist())
+    if not names or not names <= {NO_STACK, NO_LINE, NO_MODULE, NO_OPERATOR}:
+        return ""
+    if by is CodeGrouping.OPERATOR:
+        return "No stack has an operator. Those come from PyTorch."
+    return f"No stack has a {by} of yours. Try --by operator, or --flame --libraries."
 
 
 def most_time_first(table: Table) -> Rows:

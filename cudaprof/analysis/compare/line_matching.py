@@ -21,8 +21,9 @@ class Line:
     """A line of the user's that launched work."""
 
     file: str
-    number: int
-    function: str = field(compare=False)
+    # None where the source tells only functions. The line then stands for its whole function.
+    number: int | None
+    function: str
     text: str | None = field(compare=False)
     # The operators that it ran, which tell it from its neighbours where its text was not kept.
     operators: frozenset[str] = field(compare=False)
@@ -69,6 +70,8 @@ def _matched_in_file(base: list[Line], new: list[Line]) -> dict[Line, Line]:
     has_texts = any(line.text for line in base) and any(line.text for line in new)
 
     def content(line: Line) -> Hashable:
+        if line.number is None:
+            return line.function
         return (line.function, line.text if has_texts else line.operators)
 
     difference = SequenceMatcher(None, list(map(content, base)), list(map(content, new)), autojunk=False)

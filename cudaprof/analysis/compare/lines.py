@@ -7,7 +7,7 @@ from statistics import fmean
 import numpy as np
 import pyarrow as pa
 
-from cudaprof.analysis.code.stacks import stacks_of
+from cudaprof.analysis.code.stacks import place_text, stacks_of
 from cudaprof.analysis.compare.line_matching import Line, matched_lines
 from cudaprof.analysis.compare.noise import Floats
 from cudaprof.analysis.events.work import Work
@@ -38,10 +38,11 @@ class LinesOfShapes:
         shapes_of_place = defaultdict(list)
         sites = [stacks.site(stack_id) for stack_id in work.shapes["stack_id"].to_pylist()]
         for shape, site in enumerate(sites):
-            if site.user_file is not None and site.user_line is not None:
-                shapes_of_place[site.user_file, site.user_line].append(shape)
+            if site.user_file is not None:
+                whole_function = site.user_function if site.user_line is None else None
+                shapes_of_place[site.user_file, site.user_line, whole_function].append(shape)
 
-        for (file, number), shapes in shapes_of_place.items():
+        for (file, number, _), shapes in shapes_of_place.items():
             self._line_of_shape[shapes] = len(self._lines)
             # A comprehension and the function around it may share a line.
             function = max(sites[shape].user_function or "" for shape in shapes)
@@ -61,17 +62,23 @@ def added(first: LineTimes, second: LineTimes) -> LineTimes:
 
 
 def line_changes(base_runs: Sequence[LineTimes], new_runs: Sequence[LineTimes]) -> Table:
-    """Returns a row for each line, paired with its old self. There are none unless both sides have lines."""
+    """Returns a row for each line, paired with its old self. Both sides must have lines, or both only functions."""
+    before = _means(base_runs)
+    after = _means(new_runs)
     records = []
-    if any(base_runs) and any(new_runs):
-        records = _records(_means(base_runs), _means(new_runs))
+    if before and after and _has_numbers(before) == _has_numbers(after):
+        records = _records(before, after)
     schema = pa.schema([(column.key, plain_type(column)) for column in LINE_COLUMNS])
     return Table.of(LINE_COLUMNS, pa.Table.from_pylist(records, schema), Order(c.DIFFERENCE.key, descending=True))
 
 
 def _means(runs: Sequence[LineTimes]) -> LineTimes:
-    lines = sorted(set[Line]().union(*runs), key=lambda line: (line.file, line.number))
+    lines = sorted(set[Line]().union(*runs), key=lambda line: (line.file, line.number or 0, line.function))
     return {line: fmean(run.get(line, 0) for run in runs) for line in lines}
+
+
+def _has_numbers(lines: LineTimes) -> bool:
+    return any(line.number is not None for line in lines)
 
 
 def _records(before: LineTimes, after: LineTimes) -> list[Record]:
@@ -91,7 +98,7 @@ def _records(before: LineTimes, after: LineTimes) -> list[Record]:
 
 def _places(lines: LineTimes) -> dict[Line, str]:
     short_files = short_paths({line.file for line in lines})
-    return {line: f"{short_files[line.file]}:{line.number}" for line in lines}
+    return {line: place_text(short_files[line.file], line.number, line.function) for line in lines}
 
 
 def _record(line: Line, place: str, base_ns: float, new_ns: float) -> Record:

@@ -4,7 +4,9 @@ from pathlib import Path
 import pytest
 from traces import launched, launches, records, trace_of, user_line
 
-from cudaprof.analysis.code.margin import SourceText, margin_table, source_files, source_text
+from cudaprof.analysis.code.margin import SourceText, file_called, margin_table, source_files, source_text
+from cudaprof.errors import CudaprofError
+from cudaprof.reports.code import margin_text
 from cudaprof.system.progress import Progress
 
 
@@ -44,3 +46,23 @@ def test_a_pipe_is_not_read():
     path = Path("train.py").absolute()
     os.mkfifo(path)
     assert not source_text(trace_naming(str(path), {1: "x"}), str(path), Progress()).is_whole
+
+
+def test_a_file_is_found_by_the_end_of_its_path():
+    stacks = [[user_line(1, f"/a/{folder}/net.py")] for folder in ("gan", "vae")]
+    trace = trace_of(**launches(*(launched("add", 1, 5, 9, stack=stack) for stack in stacks)))
+    assert file_called(trace, "./gan/net.py", Progress()) == "/a/gan/net.py"
+    with pytest.raises(CudaprofError, match="Several files"):
+        file_called(trace, "net.py", Progress())
+    with pytest.raises(CudaprofError, match=r"has: gan/net\.py, vae/net\.py"):
+        file_called(trace, "et.py", Progress())
+
+
+def test_each_line_stands_beside_its_time_and_escapes_are_made_visible():
+    margin = margin_table(trace_naming("/a/train.py", {}), "/a/train.py", Progress())
+    source = SourceText({1: "x += 1", 2: "# \x1b[2J", 3: "step()"}, is_whole=True)
+    assert [line.split() for line in margin_text(margin, source, None).splitlines()[1:]] == [
+        ["4", "ns", "4", "ns", "80.0%", "1", "1", "x", "+=", "1"],
+        ["2", "#", "\\x1b[2J"],
+        ["5", "ns", "1", "ns", "20.0%", "1", "3", "step()"],
+    ]

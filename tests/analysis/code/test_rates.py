@@ -69,6 +69,12 @@ def test_the_kernel_tells_whether_float32_ran_on_tensor_cores(name, arithmetic, 
     ]
 
 
+def test_a_row_has_no_rate_if_most_of_its_products_are_of_unknown_shapes():
+    trace = trace_with([call("mm", 10, 20)], kernel(15, 1000), kernel(25, 9000, "fprop", "cudnn_convolution"))
+    assert rows(trace, "lines", "flops_per_s", "peak_percent") == [(None, None)]
+    assert rows(trace, "operators", "flops_per_s") == [(None,), (2e12,)]
+
+
 def test_a_search_for_an_algorithm_does_not_lower_the_rate():
     search = [kernel(at_ns, 1000) for at_ns in range(11, 19)]
     trace = trace_with([call("mm", 10, 20), call("mm", 30, 40)], *search, kernel(35, 1000))

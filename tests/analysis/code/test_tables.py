@@ -111,10 +111,11 @@ def test_files_of_one_name_stay_distinct_and_a_function_stands_in_for_a_line():
         [user_line(3, "/a/vae/model.py")],
         [user_line(3), Frame(FrameKind.PYTHON, "run", "/site-packages/lib/train.py", 1, Owner.PACKAGE)],
         [Frame(FrameKind.NATIVE, "solve(int)", owner=Owner.USER)],
+        [user_line(None, function="step")],
     ]
     trace = trace_of(**launches(*(launched("add", at, 10, 20 - at, stack=stack) for at, stack in enumerate(stacks))))
     names = [name for (name,) in records(table(trace, "lines"), "name")]
-    assert names == ["gan/model.py:3", "vae/model.py:3", "train.py:3", "solve(int)"]
+    assert names == ["gan/model.py:3", "vae/model.py:3", "train.py:3", "solve(int)", "train.py, in step"]
 
 
 def test_the_tables_obey_the_filter(training):
