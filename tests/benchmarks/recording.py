@@ -57,32 +57,45 @@ def nsys():
     return [NSYS.find(), "profile", "-t", "cuda,nvtx", "-s", "none", "--cpuctxsw", "none", "-o", "scratch/report"]
 
 
-def launches(rounds, cores):
+def floor():
+    """The wrapper for the least that an injection can do: it counts kernels and launch calls, and keeps nothing."""
     cupti = find_cupti()
     link = ["-Xlinker", cupti, "-Xlinker", f"-rpath={cupti.parent}", f"-I{cupti.parent.parent / 'include'}"]
-    subprocess.run(
-        ["nvcc", "-O2", "-w", "-shared", "-Xcompiler=-fPIC", PROGRAMS / "floor.cpp", *link, "-o", "floor.so"],
-        check=True,
-    )
-    floor = ["env", "FLOOR=klnf", f"CUDA_INJECTION64_PATH={Path('floor.so').absolute()}"]
-    wrappers = {"no profiler": [], "floor": floor, "cudaprof": RECORD, "nsys": nsys()}
-    contenders = {name: [*wrapper, "./storm"] for name, wrapper in wrappers.items()}
-    found = contest("storm.cu, 220,000 launches", contenders, "us_per_launch", rounds, cores)
-    print(f"  per launch, cudaprof / floor: {found['cudaprof'][0] / found['floor'][0]:.3f} (at most 1.05)")
-    print(f"  whole command, cudaprof / nsys: {found['cudaprof'][1] / found['nsys'][1]:.3f} (at most 0.5)")
+    build = ["nvcc", "-O2", "-w", "-shared", "-Xcompiler=-fPIC", PROGRAMS / "floor.cpp", *link, "-o", "floor.so"]
+    if not Path("floor.so").exists():
+        subprocess.run(build, check=True)
+    return ["env", "FLOOR=klnf", f"CUDA_INJECTION64_PATH={Path('floor.so').absolute()}"]
+
+
+def wrappers():
+    lean = [*RECORD[:-1], "--no-stacks", "--"]
+    return {"no profiler": [], "floor": floor(), "cudaprof": RECORD, "--no-stacks": lean, "nsys": nsys()}
+
+
+def print_ratio(medians, name, peer, limit):
+    print(f"  {name} / {peer}: {medians[name][0] / medians[peer][0]:.3f} (at most {limit})")
+
+
+def launches(rounds, cores):
+    contenders = {name: [*wrapper, "./storm"] for name, wrapper in wrappers().items()}
+    medians = contest("storm.cu, 220,000 launches", contenders, "us_per_launch", rounds, cores)
+    print_ratio(medians, "cudaprof", "floor", 1.15)
+    print_ratio(medians, "--no-stacks", "floor", 1.05)
+    print(f"  whole command, cudaprof / nsys: {medians['cudaprof'][1] / medians['nsys'][1]:.3f} (at most 0.5)")
 
     two = {name: contenders[name] for name in ("floor", "cudaprof")}
-    found = contest("storm.cu, sharing one core with the collector", two, "us_per_launch", rounds, cores.split(",")[0])
-    print(f"  per launch, cudaprof / floor: {found['cudaprof'][0] / found['floor'][0]:.3f}")
+    one_core = cores.split(",")[0]
+    medians = contest("storm.cu, sharing one core with the collector", two, "us_per_launch", rounds, one_core)
+    print(f"  cudaprof / floor: {medians['cudaprof'][0] / medians['floor'][0]:.3f}")
 
 
 def training(rounds, cores):
     train = [sys.executable, PROGRAMS / "train.py"]
-    contenders = {"no profiler": train, "cudaprof": RECORD + train, "nsys": nsys() + train}
-    found = contest("train.py", contenders | {"torch.profiler": [*train, "--kineto"]}, "ms_per_step", rounds, cores)
-    print(
-        "  slowed by:", ", ".join(f"{name} {ms / found['no profiler'][0] - 1:.1%}" for name, (ms, _) in found.items())
-    )
+    contenders = {name: [*wrapper, *train] for name, wrapper in wrappers().items()}
+    contenders |= {"torch.profiler": [*train, "--kineto"], "with its stacks": [*train, "--kineto-stacks"]}
+    medians = contest("train.py", contenders, "ms_per_step", rounds, cores)
+    print_ratio(medians, "cudaprof", "floor", 1.12)
+    print_ratio(medians, "cudaprof", "with its stacks", 0.65)
 
 
 def memory(_, cores):

@@ -95,10 +95,16 @@ void Stacks::note_cloned_node(uint64_t node, uint64_t original) {
   node_stacks_.put(mix(0, node), stack);
 }
 
+void Stacks::note_graph_launch() {
+  uint64_t stack = own_stack().read();
+  std::lock_guard lock(nodes_mutex_);
+  if (stack) launching_stacks_.put(stack, true);
+}
+
 uint64_t Stacks::stack_of_node(uint64_t node) {
   std::lock_guard lock(nodes_mutex_);
   const uint64_t* stack = node_stacks_.find(mix(0, node));
-  return stack ? *stack : 0;
+  return stack && *stack && !launching_stacks_.find(*stack) ? *stack : 0;
 }
 
 template <void (ThreadStack::*method)(const TorchLibrary&, const RecordFunction&), bool counts>

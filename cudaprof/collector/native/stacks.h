@@ -19,7 +19,10 @@ class Stacks {
   // Work that a graph replays has the stack with which its node was captured or added.
   void note_graph_node(uint64_t node);
   void note_cloned_node(uint64_t node, uint64_t original);
-  // Returns 0 if that is not known.
+  // A library such as JAX builds a graph in the very call that first launches it. The graph is then its own affair,
+  // and the work belongs to each call that launches it.
+  void note_graph_launch();
+  // Returns 0 if that is not known, or is such a call.
   uint64_t stack_of_node(uint64_t node);
 
   // To be called every `HostSampler::TICK_NS`, from a thread of its own.
@@ -58,6 +61,7 @@ class Stacks {
 
   std::mutex nodes_mutex_;
   FixedMap<uint64_t, 1 << 19> node_stacks_;
+  FixedMap<bool, 1 << 12> launching_stacks_;
   uint64_t flushes_ = 0;
 };
 

@@ -142,13 +142,19 @@ void Tracer::describe_module(std::string_view bytes) {
 }
 
 void Tracer::on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData& call) {
-  if (std::count(std::begin(WATCHED_CALLS), std::end(WATCHED_CALLS), id) == 0)
-    return call.callbackSite == CUPTI_API_ENTER ? stacks()->enter_call(call.correlationId) : stacks()->leave_call();
+  if (std::count(std::begin(WATCHED_CALLS), std::end(WATCHED_CALLS), id) == 0) return on_call_with_stack(id, call);
   if (id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStart || id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStop)
     return on_profiler_call(id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStart, call);
   // CUPTI reports the work in such graphs only with Blackwell's hardware tracing. That must be chosen before CUDA
   // starts, and changes how every program is traced.
   if (made_device_graph(id, call) && !met_device_graph_.exchange(true)) spool_.note("device_graphs", "");
+}
+
+void Tracer::on_call_with_stack(CUpti_CallbackId id, const CUpti_CallbackData& call) {
+  if (call.callbackSite == CUPTI_API_EXIT) return stacks()->leave_call();
+  stacks()->enter_call(call.correlationId);
+  if (id == CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch || id == CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch_ptsz)
+    stacks()->note_graph_launch();
 }
 
 void Tracer::on_profiler_call(bool start, const CUpti_CallbackData& call) {

@@ -1,0 +1,30 @@
+// Launches from lines that end in a mark: directly, from an inlined function, through Thrust, and into a graph.
+#include <thrust/device_ptr.h>
+#include <thrust/fill.h>
+
+__global__ void add(float* x) { x[threadIdx.x] += 1; }
+
+static __forceinline__ void add_twice(float* x) {
+  add<<<2, 32>>>(x);  // native
+  add<<<3, 32>>>(x);  // native
+}
+
+int main() {
+  float* x;
+  cudaMalloc(&x, 32 * sizeof(float));
+  cudaStream_t stream;
+  cudaStreamCreate(&stream);
+  cudaGraph_t graph;
+  cudaGraphExec_t runnable;
+  cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
+  add<<<4, 32, 0, stream>>>(x);  // native
+  cudaStreamEndCapture(stream, &graph);
+  cudaGraphInstantiate(&runnable, graph);
+  for (int step = 0; step < 10; step++) {
+    add<<<1, 32>>>(x);  // native
+    add_twice(x);
+    thrust::fill_n(thrust::device_pointer_cast(x), 32, 0.f);  // native
+    cudaGraphLaunch(runnable, stream);
+  }
+  return cudaDeviceSynchronize();
+}
