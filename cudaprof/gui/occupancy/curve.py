@@ -1,11 +1,11 @@
 """A curve of the occupancy calculator. It imports pyqtgraph."""
 
-import pyqtgraph as pg
 from PySide6.QtCore import QEvent, QRectF, Qt, QTimer, Signal
 from PySide6.QtGui import QMouseEvent, QResizeEvent
 from PySide6.QtWidgets import QWidget
 
 from cudaprof.gui.look import theme
+from cudaprof.gui.plots.chart import pg
 from cudaprof.gui.plots.chart.chart import Chart, Layout
 from cudaprof.gui.plots.look import Look
 from cudaprof.gui.plots.navigation import Domain, Place

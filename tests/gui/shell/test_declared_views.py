@@ -138,6 +138,14 @@ def test_pyqtgraph_is_imported_only_when_a_plot_is_shown():
     assert done.returncode == 0
 
 
+def test_the_user_s_choice_of_a_binding_for_pyqtgraph_is_kept_but_not_obeyed(monkeypatch):
+    monkeypatch.setenv("PYQTGRAPH_QT_LIB", "PyQt5")
+    script = "import os; from cudaprof.gui.occupancy.curve import pg; "
+    script += "print(pg.Qt.QT_LIB, os.getenv('PYQTGRAPH_QT_LIB'))"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=120)
+    assert done.stdout.split() == ["PySide6", "PyQt5"], done.stderr
+
+
 NOTE_QT_WORK_OF_TASKS = """
 import sys, threading
 

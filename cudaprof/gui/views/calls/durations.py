@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-import pyqtgraph as pg
 from numpy.typing import ArrayLike, NDArray
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QBrush, QColor, QPen, QTransform
@@ -13,6 +12,7 @@ from cudaprof.analysis.calls.series import Durations, durations
 from cudaprof.analysis.timeline.lanes import EventKind
 from cudaprof.analysis.timeline.search import Target
 from cudaprof.gui.panes.subject import Subject
+from cudaprof.gui.plots.chart import pg
 from cudaprof.gui.plots.chart.plot import Plot
 from cudaprof.gui.plots.figure import Hit, NothingToPlot
 from cudaprof.gui.plots.names import TITLE_CHARACTERS, name_choices, names_by_time, pick_name

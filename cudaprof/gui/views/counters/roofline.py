@@ -8,7 +8,6 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
-import pyqtgraph as pg
 from PySide6.QtCore import QPointF
 from PySide6.QtGui import QColor, QPainter, QPen
 
@@ -18,6 +17,7 @@ from cudaprof.analysis.timeline.lanes import EventKind
 from cudaprof.analysis.timeline.search import Target
 from cudaprof.gui.look import theme
 from cudaprof.gui.panes.subject import Subject
+from cudaprof.gui.plots.chart import pg
 from cudaprof.gui.plots.chart.chart import Layer, Layout
 from cudaprof.gui.plots.chart.plot import Plot
 from cudaprof.gui.plots.figure import Hit, NothingToPlot
