@@ -93,6 +93,7 @@ def test_a_stripped_program_has_addresses_and_not_the_nearest_exported_name(scri
     names = rows(profile._opened.trace, "SELECT DISTINCT name FROM stacks WHERE detail LIKE '%/my app'")
     assert {name.partition("+0x")[0] for (name,) in names} == {"_start", "my app"}
     assert set(functions(profile).values()) == {None}
+    assert problem_codes(cudaprof.record([str(build("-s"))])) == {"stripped"}
 
 
 @pytest.mark.parametrize("link_flag", ["-pie", "-Wl,--build-id=none"])
@@ -163,3 +164,16 @@ def test_a_pack_leaves_a_withheld_value_out_of_the_source_lines(scripted, build)
     withheld = {"hidden": (file, line, text.replace("hidden", "<value of TOKEN>"))}
     assert launches(cudaprof.open("without.cpz")) == LAUNCHES | withheld
     assert launches(cudaprof.open("with.cpz")) == LAUNCHES
+
+
+def test_a_host_without_the_program_says_so_until_a_copy_is_beside_the_spools(server, build, monkeypatch):
+    program = build()
+    monkeypatch.setenv("LD_LIBRARY_PATH", str((server.home / "scripted").resolve().parent))
+    spools = spooled(program)
+    moved = program.rename("moved")
+    (warning,) = cudaprof.open(f"{server.name}:{spools}").warnings
+    assert f"cannot be read on {server.name}" in warning
+
+    moved.rename(spools / program.name)
+    assert run_cudaprof("import", f"{server.name}:{spools}", "-p", "with.cpj").returncode == 0
+    assert launches(cudaprof.open("with.cpj"))["plain"][:2] == LAUNCHES["plain"][:2]

@@ -5,6 +5,7 @@ The spools of another host are looked up there when they are fetched. The answer
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -45,12 +46,14 @@ def fetch_symbols(spools: Sequence[Path], host: Host, progress: Progress) -> Non
 
 
 def symbol_problems(symbols: Symbols) -> Iterator[Problem]:
-    yield from dict.fromkeys(known.problem for known in symbols.values() if known.problem)
-    # A stripped library is no loss as long as the code that calls it has names.
-    if any(any(known.places.values()) for known in symbols.values()):
-        return
-    for path in dict.fromkeys(binary.path for binary, known in symbols.items() if not known.problem):
-        yield Problem("stripped", f"{path} is stripped, so its stacks have only addresses. Build it with -g.")
+    for binary, known in symbols.items():
+        # Libraries are often others' and stripped, which is no loss.
+        is_program = ".so" not in binary.name
+        if known.problem:
+            yield known.problem
+        elif is_program and not any(known.places.values()):
+            message = f"{binary.path} is stripped, so its stacks have only addresses. For lines, build it with -g."
+            yield Problem("stripped", message)
 
 
 def _completed(spools: Sequence[Path], shell: Shell, copies: Path | None) -> Symbols:
@@ -58,11 +61,14 @@ def _completed(spools: Sequence[Path], shell: Shell, copies: Path | None) -> Sym
     saved = _read_saved(spools[0].with_name(SYMBOLS_FILE))
     symbols = {}
     for binary, addresses in _addresses_in(spools).items():
-        if binary in saved and addresses.issubset(saved[binary].places):
-            symbols[binary] = saved[binary]
-        else:
-            shell.progress.report(f"Finding the lines in {binary.name}")
-            symbols[binary] = look_up(binary, addresses, shell, copies)
+        earlier = saved.get(binary)
+        if earlier and not earlier.problem and addresses.issubset(earlier.places):
+            symbols[binary] = earlier
+            continue
+        shell.progress.report(f"Finding the lines in {binary.name}")
+        symbols[binary] = look_up(binary, addresses, shell, copies)
+        if earlier and earlier.problem and symbols[binary].problem and not shell.host:
+            symbols[binary] = replace(symbols[binary], problem=earlier.problem)  # The host's reason says more.
     return symbols
 
 

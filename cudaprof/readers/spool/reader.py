@@ -30,7 +30,7 @@ def read_spools(paths: Sequence[Path], folder: Path, origin_ns: int, rank: int |
     paths = [path.absolute() for path in paths]
     run = _Run(origin_ns, spool_ranks(paths, rank), clock_drifts(paths), symbols_of(paths, progress))
     manifest, _ = read_parts(run.read_spool, paths, folder, progress)
-    return replace(manifest, problems=(*manifest.problems, *symbol_problems(run.symbols)))
+    return replace(manifest, problems=(*manifest.problems, *dict.fromkeys(symbol_problems(run.symbols))))
 
 
 @dataclass(frozen=True)
