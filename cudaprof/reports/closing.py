@@ -1,6 +1,5 @@
 """What `record` says beneath its summary: the step, the first findings and the top lines, each in a few words."""
 
-from cudaprof.analysis.code.tables import line_table
 from cudaprof.analysis.findings.budget import Budget
 from cudaprof.analysis.findings.ranking import assess
 from cudaprof.analysis.query.filtering import filtered
@@ -8,6 +7,7 @@ from cudaprof.analysis.steps.phases import find_steps
 from cudaprof.analysis.summary.tables import summary_table
 from cudaprof.reports.document import Cell, Grid
 from cudaprof.reports.steps import finding_heading, paragraph, shown_causes, steady_step
+from cudaprof.reports.summary import top_lines
 from cudaprof.reports.text import cut_lines, grid_text
 from cudaprof.results import columns as c
 from cudaprof.results.name_styles import NameStyle
@@ -68,14 +68,10 @@ def _largest_causes(budget: Budget) -> str:
 
 
 def _top_lines(trace: Trace, width: int, progress: Progress) -> str:
-    if Need.STACKS not in trace.offers:
-        return ""
-    table = line_table(trace, NameStyle.FULL, progress)
     rows = []
-    for record in table.take(table.rows()[:_MOST_LINES]).to_pylist():
-        if record[c.KERNEL_TIME.key]:
-            times = (duration(record[c.KERNEL_TIME.key]), show(record[c.CODE_SHARE.key], Unit.PERCENT))
-            rows.append([Cell(text) for text in (*times, record[c.CODE_NAME.key], record[c.SOURCE_TEXT.key] or "")])
+    for record in top_lines(trace, _MOST_LINES, progress):
+        times = (duration(record[c.KERNEL_TIME.key]), show(record[c.CODE_SHARE.key], Unit.PERCENT))
+        rows.append([Cell(text) for text in (*times, record[c.CODE_NAME.key], record[c.SOURCE_TEXT.key] or "")])
     if not rows:
         return ""
     grid = Grid((c.KERNEL_TIME.title, c.CODE_SHARE.title, c.LINE.title, ""), rows, numbers=(0, 1))

@@ -9,7 +9,6 @@ from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
-from cudaprof.analysis.code.tables import line_table
 from cudaprof.analysis.findings.finding import Finding
 from cudaprof.analysis.findings.ranking import Assessment, assess
 from cudaprof.analysis.ranks.table import find_ranks
@@ -22,7 +21,7 @@ from cudaprof.reports.document import Block, Cell, Grid, Heading, Paragraph, Quo
 from cudaprof.reports.export import require_not_read
 from cudaprof.reports.page_format import PageFormat, format_of
 from cudaprof.reports.steps import causes_grid, finding_heading, quoted_line, steady_step
-from cudaprof.reports.summary import heading, totals
+from cudaprof.reports.summary import heading, top_lines, totals
 from cudaprof.results import columns as c
 from cudaprof.results.name_styles import NameStyle
 from cudaprof.results.shortening import cut, shorten
@@ -81,8 +80,7 @@ def _page(opened: OpenRun, progress: Progress) -> Iterator[Block]:
         assessment = assess(trace, None, progress)
         yield from _step(trace, steps, assessment)
         yield from _findings(assessment, has_steps=bool(steps))
-    if Need.STACKS in trace.offers:
-        yield from _lines(line_table(trace, NameStyle.FULL, progress))
+    yield from _lines(top_lines(trace, _MOST_LINES, progress))
     if len(work):
         yield from _kernels(work)
 
@@ -123,18 +121,22 @@ def _finding(rank: int, finding: Finding, has_steps: bool) -> Iterator[Block]:
     yield Paragraph(f"Remedy: {finding.remedy}")
 
 
-def _lines(lines: Table) -> Iterator[Block]:
-    records = [record for record in lines.records() if record[c.KERNEL_TIME.key]][:_MOST_LINES]
+def _lines(records: list[Record]) -> Iterator[Block]:
     if not records:
         return
-    rows = []
-    for record in records:
-        text = record[c.SOURCE_TEXT.key]
-        source = Cell(cut(_without_homes(text), _WIDEST_CODE), is_code=True) if text else Cell("")
-        times = (Cell(duration(record[c.KERNEL_TIME.key])), _share_cell(record))
-        rows.append([Cell(record[c.CODE_NAME.key]), *times, source])
+    has_texts = any(record[c.SOURCE_TEXT.key] for record in records)
+    titles = [c.LINE.title, c.KERNEL_TIME.title, c.SHARE.title]
+    rows = [
+        [Cell(record[c.CODE_NAME.key]), Cell(duration(record[c.KERNEL_TIME.key])), _share_cell(record)]
+        for record in records
+    ]
+    if has_texts:
+        titles.append(c.SOURCE_TEXT.title)
+        for row, record in zip(rows, records, strict=True):
+            text = cut(_without_homes(record[c.SOURCE_TEXT.key] or ""), _WIDEST_CODE)
+            row.append(Cell(text, is_code=bool(text)))
     yield Heading("Lines with most kernel time", level=3)
-    yield Grid((c.LINE.title, c.KERNEL_TIME.title, c.SHARE.title, c.SOURCE_TEXT.title), rows, numbers=(1, 2))
+    yield Grid(titles, rows, numbers=(1, 2))
 
 
 def _kernels(work: Table) -> Iterator[Block]:
