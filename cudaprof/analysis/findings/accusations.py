@@ -49,7 +49,7 @@ def accuse(
         return None, ""
     first, *others = lines[:_MOST_LINES_NAMED]
     if first.share < FAIR_SHARE:
-        return None, f"No single line holds much of that. The largest shares: {_listed([first, *others])}."
+        return None, f"No single line holds much of that. The largest shares: {_listed([first, *others], stacks)}."
 
     culprit = first.culprit(stacks)
     if culprit.is_inferred:
@@ -60,7 +60,7 @@ def accuse(
         accusation = _blamed_for_share(culprit, kind)
     mentioned = [line for line in others if line.share >= _SHARE_WORTH_MENTION]
     if mentioned:
-        accusation += f" Next: {_listed(mentioned)}."
+        accusation += f" Next: {_listed(mentioned, stacks)}."
     return culprit, accusation
 
 
@@ -68,12 +68,12 @@ def _share(share: float) -> str:
     return "all" if share >= _SHARE_OF_ALL else f"{share:.0%}"
 
 
-def _listed(lines: list[BlamedLine]) -> str:
+def _listed(lines: list[BlamedLine], stacks: Stacks) -> str:
     entries = []
     for line in lines:
-        place = f"before {line.place}" if line.is_inferred else line.place
+        place = line.culprit(stacks).whereabouts if line.is_inferred else line.place
         entries.append(f"{place} ({line.share:.0%})")
-    return ", ".join(entries)
+    return "; ".join(entries)
 
 
 def _blamed_for_share(culprit: Culprit, kind: Blamed) -> str:
@@ -87,7 +87,7 @@ def _inferred(culprit: Culprit) -> str:
     where = culprit.whereabouts
     if culprit.within:
         where += f", mostly before {culprit.within}"
-    return f"Inferred from the CUDA calls around it: {_share(culprit.share)} of that time lies {where}."
+    return f"Inferred, since the CPU was not sampled there: {_share(culprit.share)} of that time lies {where}."
 
 
 def _waiting(line: BlamedLine, account: Account, stacks: Stacks) -> str:

@@ -80,22 +80,29 @@ class BlamedLine:
         return any(stacks.site_text(stacks.site(suspect.previous_id)) for suspect in self.suspects)
 
     def _within(self, stacks: Stacks) -> str | None:
-        """Words what the line was mostly in: well-known work of a library, or else a module and an operator."""
-        known_work = self.most(lambda stack_id: pastime(stacks.frames(stack_id)))
-        if known_work:
-            return known_work
-        module = self.most(lambda stack_id: stacks.site(stack_id).module)
-        module = module or self.most(lambda stack_id: _in_any_layer(stacks.site(stack_id).module))
-        operator = self.most(lambda stack_id: called_operator(stacks.frames(stack_id)))
-        words = " of ".join(filter(None, [operator, module]))
-        if self.most(lambda stack_id: "backward" if stacks.site(stack_id).is_backward else None):
-            return f"the backward pass of {words}" if words else "the backward pass"
-        return words or None
+        """Words what the line was mostly in, as closely as holds for more than half of its blame."""
+        descriptions = {suspect.stack_id: _descriptions(stacks, suspect.stack_id) for suspect in self.suspects}
+        for closeness in zip(*descriptions.values(), strict=True):
+            if words := self.most(dict(zip(descriptions, closeness, strict=True)).__getitem__):
+                return words
+        return None
 
 
-def _in_any_layer(module: str | None) -> str | None:
-    """Turns "layers.3.mlp" into "layers.*.mlp"."""
-    return module and _LAYER_NUMBER.sub("*", module)
+def _descriptions(stacks: Stacks, stack_id: int) -> list[str | None]:
+    """Lists the ways to say what a stack is in, the most telling first. Each is None where it does not apply."""
+    frames = stacks.frames(stack_id)
+    operator = called_operator(frames)
+    module = stacks.site(stack_id).module
+    any_layer = module and _LAYER_NUMBER.sub("*", module)
+    with_operator = [f"{path} ({operator})" if path and operator else None for path in (module, any_layer)]
+    return [pastime(frames), *with_operator, operator, module, any_layer]
+
+
+def _call_place(stacks: Stacks, stack_id: int) -> str | None:
+    """Words where a CUDA call was made. The host is no longer at a line when that line's backward pass runs."""
+    site = stacks.site(stack_id)
+    place = stacks.site_text(site)
+    return f"{place} (backward)" if place and site.is_backward else place
 
 
 def _total(suspects: Iterable[Suspect]) -> float:
@@ -107,7 +114,9 @@ def blamed_lines(suspects: Iterable[Suspect], stacks: Stacks) -> list[BlamedLine
     by_places: dict[tuple[str | None, str | None], list[Suspect]] = defaultdict(list)
     for suspect in suspects:
         place = stacks.site_text(stacks.site(suspect.stack_id))
-        previous_place = stacks.site_text(stacks.site(suspect.previous_id))
+        if suspect.is_inferred:
+            place = _call_place(stacks, suspect.stack_id)
+        previous_place = _call_place(stacks, suspect.previous_id)
         # Time between two lines belongs to neither, and so stays apart from their own.
         by_places[place, None if previous_place == place else previous_place].append(suspect)
 

@@ -21,7 +21,7 @@ _PASTIMES = {
     "an import": re.compile(r"^<frozen importlib\._bootstrap>:"),
 }
 # How users write the operators that read a value back.
-_SPELLINGS = {"aten::item": ".item()", "aten::_local_scalar_dense": ".item()", "aten::is_nonzero": "bool() on a tensor"}
+_SPELLINGS = {"aten::item": ".item()", "aten::_local_scalar_dense": ".item()", "aten::is_nonzero": "bool(tensor)"}
 
 
 def pastime(frames: Sequence[Frame]) -> str | None:

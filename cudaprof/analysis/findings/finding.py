@@ -60,9 +60,9 @@ class Culprit:
     def whereabouts(self) -> str:
         """Words where inferred time lies, by the CUDA calls around it."""
         if self.previous_place is None:
-            return f"before a call of {self.place}"
+            return f"before a CUDA call from {self.place}"
         if self.previous_place == self.place:
-            return f"between two calls of {self.place}"
+            return f"between two CUDA calls from {self.place}"
         return f"between {self.previous_place} and {self.place}"
 
 

@@ -86,7 +86,7 @@ class Inquiry:
         """
         sample = self._sample
         waits = self._gaps.blocked[np.argsort(self._gaps.blocked.starts, kind="stable")]
-        waits = waits[sample.steps.overlap(Intervals(waits.starts, waits.starts + 1)) > 0]
+        waits = waits[sample.steps.overlap(Intervals(waits.starts, waits.ends + 1)) > 0]
         following = np.searchsorted(np.maximum.accumulate(sample.launches.starts), waits.ends)
         calls, firsts = np.unique(following, return_index=True)
         # The last wait may have no call after it.

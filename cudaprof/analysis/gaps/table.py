@@ -178,7 +178,7 @@ def _line_of(culprit: Culprit | None) -> Record:
     if not culprit.is_inferred:
         return record | {c.GAP_SITE.key: culprit.place, c.WITHIN.key: culprit.within, c.SOURCE_TEXT.key: culprit.text}
     # What the next CUDA call was in, and its text, would pass for the gap's own.
-    return record | {c.GAP_SITE.key: f"{culprit.whereabouts} (inferred)"}
+    return record | {c.GAP_SITE.key: f"inferred: {culprit.whereabouts}"}
 
 
 def _table(records: list[Record], culprits: Sequence[Culprit | None]) -> CodeTable:

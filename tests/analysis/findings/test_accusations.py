@@ -83,7 +83,7 @@ def with_work_on_line_7(launch):
     [
         (loading, "idle", 11, "train.py:11 takes all of the CPU's time there, mostly in a DataLoader."),
         (reading, "synchronization", 21, "train.py:21 calls .item() 30 times a step."),
-        (planning, "idle", 12, "mostly in aten::scaled_dot_product_attention of model.layers.*.self_attn."),
+        (planning, "idle", 12, "mostly in model.layers.*.self_attn (aten::scaled_dot_product_attention)."),
         (saving, "periodic_stall", 50, "of that idle time, mostly in torch.save."),
         (saving, "idle", 11, "train.py:11 takes all of the CPU's time there."),
         (allocating, "allocation", 7, "train.py:7 causes all of that idle time."),
@@ -145,6 +145,18 @@ def test_a_gap_that_autograd_ends_belongs_to_the_thread_that_called_backward():
 
     culprit = finding(in_steps(step).trace(), "idle").culprit
     assert (culprit.line, culprit.is_inferred) == (33, False)
+
+
+def test_a_gap_before_the_backward_pass_is_not_placed_at_its_forward_line():
+    def step(program, number):
+        work(program, 100, line=34)
+        program.host(1500)
+        with program.at(33, operator("aten::mm"), Frame(FrameKind.BACKWARD, "MmBackward0")):
+            program.launch("backward", 100)
+
+    assert (
+        "between train.py:34 and train.py:33 (backward)" in finding(in_steps(step).trace(), "idle").evidence
+    )
 
 
 def test_a_fault_of_one_line_is_not_hidden_by_a_larger_one():

@@ -60,6 +60,18 @@ def test_each_gap_has_its_cause_and_line_and_the_longest_comes_first(training):
     ]
 
 
+def test_a_wait_that_began_long_before_its_gap_is_named():
+    def running_ahead(program, number):
+        with program.at(5):
+            program.launch("first", 500)
+            program.launch("second", 500)
+        with program.at(6):
+            program.wait()
+        program.host(30)
+
+    assert set(records(gaps_of(in_steps(running_ahead).trace()).table, "cause", "line")) == {("waits", 6)}
+
+
 def test_start_up_is_counted_but_listed_only_on_request(training):
     assert gaps_of(training).left_out.longest_ns == pytest.approx(500 * MS, rel=0.01)
     assert records(gaps_of(training, with_start_up=True).table, "phase", "line")[0] == ("set-up", 3)
