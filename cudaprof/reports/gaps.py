@@ -10,9 +10,10 @@ from cudaprof.reports.document import Cell, Grid
 from cudaprof.reports.text import cut_lines, grid_text, table_text
 from cudaprof.results import columns as c
 from cudaprof.results.table import Record, Rows, Table
-from cudaprof.results.units import Unit, counted, duration, show
+from cudaprof.results.units import Unit, counted, duration, one_line, show
 
 _MOST_GROUPS = 5
+_BEFORE_QUOTATION = "      > "
 _SHOWN_COLUMNS = (c.GAP_START, c.GAP_TIME, c.GAP_PHASE, c.CAUSE, c.GAP_SITE, c.NEXT_WORK)
 
 
@@ -35,7 +36,7 @@ def gaps_text(gaps: LongestGaps, rows: Rows, width: int | None) -> str:
     if len(table) < searched.count:
         heading += f" Of the {len(table):,} longest:"
     shown = tuple(column.key for column in _SHOWN_COLUMNS if _has_values(table, column))
-    groups = cut_lines(grid_text(_groups_grid(table)), width)
+    groups = cut_lines(_groups_text(table), width)
     return "\n\n".join([heading, groups, table_text(table, rows, width, shown)])
 
 
@@ -51,19 +52,30 @@ def _has_values(table: Table, column: c.Column) -> bool:
     return bool(table.data[column.key].null_count < len(table))
 
 
-def _groups_grid(table: Table) -> Grid:
-    described = [column for column in (c.CAUSE, c.GAP_SITE, c.WITHIN, c.SOURCE_TEXT) if _has_values(table, column)]
-    groups: dict[tuple[str, str], list[Record]] = defaultdict(list)
+def _groups_text(table: Table) -> str:
+    """Lays out the causes and lines with most time, each above the line's text."""
+    by_cause_and_line: dict[tuple[str, str], list[Record]] = defaultdict(list)
     for record in table.records():
-        groups[record[c.CAUSE.key], record[c.GAP_SITE.key]].append(record)
+        by_cause_and_line[record[c.CAUSE.key], record[c.GAP_SITE.key]].append(record)
+    groups = sorted(by_cause_and_line.values(), key=_total_ns, reverse=True)[:_MOST_GROUPS]
 
-    rows = []
-    for records in sorted(groups.values(), key=_total_ns, reverse=True)[:_MOST_GROUPS]:
-        longest = records[0]
-        numbers = [f"{len(records):,}", duration(_total_ns(records)), duration(longest[c.GAP_TIME.key])]
-        texts = [show(_commonest(records, column), Unit.TEXT) for column in described]
-        rows.append([Cell(text) for text in (*numbers, *texts)])
-    return Grid(("Gaps", "Total", "Longest", *(column.title for column in described)), rows, numbers=(0, 1, 2))
+    described = [column for column in (c.CAUSE, c.GAP_SITE, c.WITHIN) if _has_values(table, column)]
+    titles = ("Gaps", "Total", "Longest", *(column.title for column in described))
+    grid = Grid(titles, [_group_cells(group, described) for group in groups], numbers=(0, 1, 2))
+    header, *rows = grid_text(grid).split("\n")
+    lines = [header]
+    for row, group in zip(rows, groups, strict=True):
+        lines.append(row)
+        if text := _commonest(group, c.SOURCE_TEXT):
+            lines.append(f"{_BEFORE_QUOTATION}{one_line(text)}")
+    return "\n".join(lines)
+
+
+def _group_cells(records: list[Record], described: list[c.Column]) -> list[Cell]:
+    longest_ns = max(record[c.GAP_TIME.key] for record in records)
+    numbers = [f"{len(records):,}", duration(_total_ns(records)), duration(longest_ns)]
+    texts = [show(_commonest(records, column), Unit.TEXT) for column in described]
+    return [Cell(text) for text in (*numbers, *texts)]
 
 
 def _total_ns(records: list[Record]) -> int:

@@ -5,6 +5,8 @@ from lined import LOADER, SAVE, LinedProgram, in_steps, module, operator
 from running import FP32_GEMM, Program
 from traces import user_line
 
+from cudaprof.analysis.findings.accusations import accuse
+from cudaprof.analysis.findings.finding import Suggestion
 from cudaprof.analysis.findings.ranking import findings
 from cudaprof.analysis.query.filtering import filtered
 from cudaprof.reports.steps import finding_records, findings_text
@@ -154,9 +156,7 @@ def test_a_gap_before_the_backward_pass_is_not_placed_at_its_forward_line():
         with program.at(33, operator("aten::mm"), Frame(FrameKind.BACKWARD, "MmBackward0")):
             program.launch("backward", 100)
 
-    assert (
-        "between train.py:34 and train.py:33 (backward)" in finding(in_steps(step).trace(), "idle").evidence
-    )
+    assert "between train.py:34 and train.py:33 (backward)" in finding(in_steps(step).trace(), "idle").evidence
 
 
 def test_a_fault_of_one_line_is_not_hidden_by_a_larger_one():
@@ -166,6 +166,13 @@ def test_a_fault_of_one_line_is_not_hidden_by_a_larger_one():
         reading(program, number)
 
     assert finding(in_steps(both).trace(), "synchronization").stake_percent < 5
+
+
+def test_a_finding_from_counters_names_the_line_that_launches_its_kernel():
+    trace = in_steps(with_work_on_line_7(lambda program: program.launch("transpose", 100))).trace()
+    suggestion = Suggestion("uncoalesced", "", 0, "", "", None, kernel="transpose")
+    culprit, accusation = accuse(trace, None, suggestion, Progress())
+    assert (culprit.line, accusation) == (7, "train.py:7 launches all of that work.")
 
 
 def test_a_filter_by_device_keeps_the_waits():

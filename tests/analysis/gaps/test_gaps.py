@@ -98,9 +98,9 @@ def test_work_that_a_filter_hides_is_no_gap(training):
 def test_the_text_sums_up_the_gaps_that_repeat(training):
     gaps = gaps_of(training)
     lines = gaps_text(gaps, gaps.table.rows()[:1], None).splitlines()
-    loader = next(line for line in lines if "train.py:11" in line)
-    assert loader.split()[0] == "19"
-    assert loader.endswith("time.sleep(0.005)")
+    row = next(row for row, line in enumerate(lines) if "train.py:11" in line)
+    assert lines[row].split()[0] == "19"
+    assert lines[row + 1].endswith("> time.sleep(0.005)")
 
 
 def test_a_long_kernel_on_another_stream_fills_gaps_even_across_pieces(monkeypatch):
