@@ -32,9 +32,10 @@ class Program:
         self.free_ns = defaultdict(int)
         self.tables = defaultdict(list)
         self.numbers = itertools.count(1)
+        self.thread = 1
 
     def _call(self, function, until_ns, **fields):
-        self.tables["api_calls"].append(event(function, self.now_ns, until_ns, **fields))
+        self.tables["api_calls"].append(event(function, self.now_ns, until_ns, thread=self.thread, **fields))
         self.now_ns = until_ns
 
     def _enqueue(self, table, function, name, us, stream, blocks=False, delay_us=0, **fields):
@@ -73,6 +74,14 @@ class Program:
         start_ns = self.now_ns
         yield
         self.tables["ranges"].append(event(name, start_ns, self.now_ns))
+
+    @contextmanager
+    def on_thread(self, thread):
+        """Another thread launches while the first waits for it, as in PyTorch's backward pass."""
+        first = self.thread
+        self.thread = thread
+        yield
+        self.thread = first
 
     def forward(self, layers=4, size=1.0):
         self.launch(EMBEDDING, 10)

@@ -8,20 +8,25 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cudaprof.analysis.steps.marks import LEAST_REPEATS
+from cudaprof.analysis.steps.periods import LONGEST_PERIOD, last_of_each_period, shortest_period
 from cudaprof.analysis.steps.sequence import Region, Sequence
 from cudaprof.trace.arrays import Integers, pieces, stable_order
 
 _MOST_MARKERS = 40
 _MOST_LABELS = 300
 _SAMPLED_TURNS = 40
+_SAMPLED_DISTANCES = 1000
 # A label is part of a loop's body if at least this share of the loop's turns has it.
 _USUALLY = 0.75
 # A turn that is this many times as long as the usual one holds something else too.
 _LONG_TURN = 4
 # A loop's usual turns and its body must hold this share of its calls, and its reach this share of the widest loop's.
 _LEAST_EXPLAINED = 0.5
-# A loop is regular if the upper and lower quartile of its turns' lengths lie within this factor.
+# A loop is regular if the upper and lower quartile of its turns' lengths lie within this factor, or if over
+# this share of them are equal.
 _REGULAR = 1.25
+_MOSTLY_EQUAL = 0.7
 # Loops whose numbers of turns lie within this factor are one loop, seen through different calls.
 _SAME_LOOP = 1.5
 # Calls are one burst if they lie this many times closer together than the bursts do.
@@ -33,8 +38,8 @@ class Level:
     """One loop. `markers` has the places of a call that occurs once in each turn.
 
     `votes` counts the labels that occur as often as that call. `body` has the labels of a usual turn, and `kernels`
-    counts the kernels among them. A usual turn runs `products` matrix kernels, and `waits` says whether it waits for
-    the GPU.
+    counts the kernels among them. A usual turn runs `products` matrix kernels. `waits` says whether it waits for the
+    GPU, `takes_input` whether it uploads data or draws noise, and `looks_up` whether it reads embeddings.
     """
 
     markers: Integers
@@ -43,7 +48,8 @@ class Level:
     kernels: int
     products: float
     waits: bool
-    is_regular: bool
+    takes_input: bool
+    looks_up: bool
 
     def __len__(self) -> int:
         return len(self.markers)
@@ -77,11 +83,12 @@ def nested_levels(sequence: Sequence, region: Region, occurrences: Occurrences) 
     waits = region.holding(sequence.waits).astype(np.int32)
     frequent = np.argsort(-occurrences.counts, kind="stable")[:_MOST_LABELS]
     frequent = frequent[occurrences.counts[frequent] > 0]
-    levels = []
-    for markers, votes in _candidates(occurrences, waits):
-        level = _level(sequence, occurrences, frequent, waits, markers, votes)
-        if level:
-            levels.append(level)
+
+    def loops_among(candidates: Iterator[tuple[Integers, int]]) -> list[Level]:
+        described = (_level(sequence, occurrences, frequent, waits, markers, votes) for markers, votes in candidates)
+        return [level for level in described if level]
+
+    levels = loops_among(_candidates(occurrences, waits)) or loops_among(_rhythms(occurrences, frequent))
     if not levels:
         return []
 
@@ -111,8 +118,7 @@ def _candidates(occurrences: Occurrences, waits: Integers) -> Iterator[tuple[Int
     counts, votes = np.unique(occurrences.counts[occurrences.counts >= 2], return_counts=True)
     for choice in np.argsort(-votes, kind="stable")[:_MOST_MARKERS]:
         voters = np.flatnonzero(occurrences.counts == counts[choice])
-        # The label that occurs last is nearest to the end of a turn.
-        places = occurrences.of(voters[occurrences.last_places[voters].argmax()])
+        places = occurrences.of(_marking_label(occurrences, voters))
         if len(waits) == counts[choice]:  # The host's waits vote like one more label.
             yield places, int(votes[choice]) + 1
         else:
@@ -122,6 +128,32 @@ def _candidates(occurrences: Occurrences, waits: Integers) -> Iterator[tuple[Int
             yield ends_of_bursts, 1
     if len(waits) >= 2 and len(waits) not in counts:
         yield waits, 1
+
+
+def _marking_label(occurrences: Occurrences, voters: Integers) -> int:
+    """Chooses, among labels that occur equally often, the one that is nearest to the end of a turn.
+
+    That is the one that occurs last. But an evaluation may have as many batches as there are steps. Its calls come in
+    bursts, so they are passed over while others do not.
+    """
+    latest_first = voters[np.argsort(-occurrences.last_places[voters], kind="stable")].tolist()
+    for label in latest_first[:_MOST_MARKERS]:
+        if share_in_usual_turns(occurrences.of(label)[-_SAMPLED_DISTANCES:]) >= _LEAST_EXPLAINED:
+            return int(label)
+    return int(latest_first[0])
+
+
+def _rhythms(occurrences: Occurrences, labels: Integers) -> Iterator[tuple[Integers, int]]:
+    """Yields places that may mark turns in which every call occurs several times, as in a multigrid cycle.
+
+    Such a turn shows by the distances between a label's calls, which recur in a fixed order. Each gets one vote.
+    """
+    for label in labels[-_MOST_MARKERS:]:
+        places = occurrences.of(label)
+        if len(places) > LEAST_REPEATS:
+            period = shortest_period(np.diff(places[-_SAMPLED_DISTANCES:]), LONGEST_PERIOD)
+            if period > 1:
+                yield last_of_each_period(places, period), 1
 
 
 def _ends_of_bursts(places: Integers) -> Integers:
@@ -142,7 +174,7 @@ def _level(
     lengths = np.diff(markers)
     sampled = np.unique(np.linspace(0, len(lengths) - 1, _SAMPLED_TURNS).astype(int))
     short, usual, long = np.quantile(lengths[sampled], [0.25, 0.5, 0.75])
-    is_regular = bool(long <= _REGULAR * short)
+    is_regular = long <= _REGULAR * short or np.mean(lengths == usual) > _MOSTLY_EQUAL
     if share_in_usual_turns(markers) < _LEAST_EXPLAINED or not (is_regular or votes > 1):
         return None
 
@@ -166,5 +198,6 @@ def _level(
         kernels=int(roles.kernel[body].sum()),
         products=float(np.median(calls[roles.matrix[labels]].sum(axis=0))),
         waits=bool(np.mean(in_each_turn(waits) > 0) >= _USUALLY),
-        is_regular=is_regular,
+        takes_input=bool(roles.upload[body].any() or roles.noise[body].any()),
+        looks_up=bool(roles.lookup[body].any()),
     )

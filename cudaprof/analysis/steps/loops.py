@@ -7,10 +7,11 @@ number for its name, and its *shape* a number for all but its times.
 import numpy as np
 
 from cudaprof.analysis.steps.annotations import Annotations
-from cudaprof.analysis.steps.landmarks import optimizer_steps, token_steps
 from cudaprof.analysis.steps.marks import Evidence, Marks
 from cudaprof.analysis.steps.repetition import repeating_steps
 from cudaprof.analysis.steps.sequence import Region, Sequence
+from cudaprof.analysis.steps.tokens import token_steps
+from cudaprof.analysis.steps.training import optimizer_steps
 from cudaprof.system.progress import Progress
 from cudaprof.trace.trace import Trace
 

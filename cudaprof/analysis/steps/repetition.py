@@ -1,36 +1,30 @@
-"""Finds a program's step by repetition alone: it decides which of the nested loops is the loop of steps.
+"""Finds a program's steps by repetition alone, where no range, optimiser or token shows them.
 
-A `Level` is one of those loops, and a *turn* is one round of it. Its *markers* are the indices of a call that occurs
-once in each turn. Its *body* has the *labels* of a usual turn, which are numbers for the calls' names.
+Take a program that launches `load, (multiply, add) x 12, save` 50 times. `load` and `save` occur 50 times, and the
+other two 600 times, so it has two nested loops. Each is a `Level`, and one round of it is a *turn*. Its `markers` tell
+where each turn has its `save`, or its `add`, by that call's index in the order of launch. Its `body` has a *label*, or
+number, for each name in a turn. `nesting` decides that the 50 turns are the steps, and the 600 their layers.
 """
-
-from dataclasses import replace
 
 import numpy as np
 
 from cudaprof.analysis.steps.levels import Level, Occurrences, nested_levels
 from cudaprof.analysis.steps.marks import LEAST_REPEATS, Evidence, Marks, calls_after_marker, marks_at
+from cudaprof.analysis.steps.nesting import FEW_PARTS, MOST_LAYERS, PRODUCTS_OF_A_MODEL, Nesting, looks_like_a_layer
+from cudaprof.analysis.steps.periods import (
+    LONGEST_PERIOD,
+    count_unusual,
+    last_of_each_period,
+    shortest_period,
+    signatures_of_turns,
+)
 from cudaprof.analysis.steps.sequence import Region, Sequence
 from cudaprof.trace.arrays import Integers
 
-# One layer of a network has fewer matrix kernels (`Level.products`) than this.
-_PRODUCTS_OF_A_MODEL = 16
-# A network has fewer layers than this.
-_MOST_LAYERS = 100
-# At most this many inner turns are only the parts of a step, such as its stages or chunks.
-_FEW_PARTS = 4
-_MANY_TURNS = 10
-# An inner loop varies if its number of turns is unusual in over this share of the outer turns, but within this factor.
-_SOME_TURNS = 0.2
-_MOST_VARIATION = 3
-# A turn that the host waits for is a step if it has at least this many different kernels.
-_KERNELS_OF_A_STEP = 3
-# Turns may recur with a period of at most this many. Mismatches may number at most this share of the unusual turns.
-_LONGEST_PERIOD = 128
-_EXCEPTIONS = 0.1
-_SAMPLED_CALLS = 1 << 18
-# A turn belongs to its loop if it has more than half of the body's rarest labels, of which this many are tested.
-_TELLING_LABELS = 8
+# Whether a turn belongs to its loop is tested on this many of the loop's rarest calls.
+_TELLING_CALLS = 8
+# Turns are nearly all alike if at most this share of them differs from the others.
+_FEW_UNUSUAL = 0.2
 # An embedding is looked for among this many calls before the first layer.
 _CALLS_OF_A_PASS = 5000
 
@@ -43,112 +37,77 @@ def repeating_steps(sequence: Sequence, region: Region) -> Marks | None:
     levels = nested_levels(sequence, region, occurrences)
     if not levels:
         return None
-    step = levels[0]
-    for inner in levels[1:]:
-        if not _is_collection_of_steps(step, inner):
-            break
-        step = inner
-
-    markers = _without_other_phases(step, occurrences)
+    loop = _loop_of_steps(levels, occurrences)
+    markers = _without_stray_markers(loop, occurrences)
     if len(markers) < 2:
         return None
-    is_outermost = len(step) < 2 * len(levels[0])  # The outermost loop's turns hold fewer than two steps on average.
-    if is_outermost:
-        markers = _whole_periods(sequence, markers, step)
-        if _are_layers_of_one_pass(sequence, replace(step, markers=markers)):
+
+    # Within an outer loop, the turns have been judged already. Without one, they may yet be only parts of something.
+    has_outer_loop = len(loop) >= 2 * len(levels[0])
+    if not has_outer_loop:
+        markers = last_of_each_period(markers, _turns_in_a_step(sequence, loop, markers))
+        if _are_layers_of_one_pass(sequence, loop, markers):
             return None
-    # Two turns could be chance, unless each holds a loop of its own. The last level is the innermost.
-    if len(markers) < LEAST_REPEATS and step is levels[-1]:
+    # Two turns could be chance, unless each holds a loop of its own.
+    has_inner_loop = len(levels[-1]) >= 2 * len(loop)
+    if len(markers) < LEAST_REPEATS and not has_inner_loop:
         return None
-    return marks_at(sequence, region, markers + calls_after_marker(sequence, region, markers), Evidence.KERNELS)
+    last_calls = markers + calls_after_marker(sequence, region, markers)
+    return marks_at(sequence, region, last_calls, Evidence.KERNELS)
 
 
-def _looks_like_a_layer(level: Level) -> bool:
-    return 0 < level.products < _PRODUCTS_OF_A_MODEL and level.kernels > 1 and not level.waits
+def _loop_of_steps(levels: list[Level], occurrences: Occurrences) -> Level:
+    """Goes from the outermost loop inwards, until the next loop's turns are only the parts of a step."""
+    loop = levels[0]
+    for inner in levels[1:]:
+        if not Nesting(loop, inner, occurrences).inner_turns_are_steps():
+            break
+        loop = inner
+    return loop
 
 
-def _is_collection_of_steps(outer: Level, inner: Level) -> bool:
-    """Tells whether the inner loop's turns are the steps, and the outer's only epochs or the time between checks.
+def _without_stray_markers(loop: Level, occurrences: Occurrences) -> Integers:
+    """Returns the loop's markers from its first true turn to its last.
 
-    If not, the outer loop's turns are the steps, and the inner's are their layers, stages or chunks.
+    The marking call may also run before or after the loop, but then without the loop's other calls. So a true turn is
+    one that has more than half of the rarest of those.
     """
-    turns_within = np.diff(np.searchsorted(inner.markers, outer.markers.astype(inner.markers.dtype)))
-    few, usual, many = np.quantile(turns_within, [0.25, 0.5, 0.75])
-    if few < 2:
-        return True  # The outer marker is a kernel that some of the steps happen to use.
-    if few == many <= _FEW_PARTS:
+    rarest_first = loop.body[np.argsort(occurrences.counts[loop.body], kind="stable")]
+    telling_labels = rarest_first[:_TELLING_CALLS]
+    found_in_turn = np.zeros(len(loop) - 1, np.int8)
+    for label in telling_labels:
+        calls_in_turn = np.diff(np.searchsorted(occurrences.of(label), loop.markers, "right"))
+        found_in_turn += calls_in_turn > 0
+    true_turns = np.flatnonzero(found_in_turn > len(telling_labels) / 2)
+    if not len(true_turns):
+        return loop.markers
+    # Turn i lies between markers i and i + 1.
+    return loop.markers[true_turns[0] : true_turns[-1] + 2]
+
+
+def _turns_in_a_step(sequence: Sequence, loop: Level, markers: Integers) -> int:
+    """Returns how many turns make one step, which is 1 unless they differ in their grids and recur in a fixed order.
+
+    A network of three layers of different sizes, run again and again, has three turns in a step.
+    """
+    signatures = signatures_of_turns(sequence, markers)
+    are_nearly_all_alike = count_unusual(signatures) <= _FEW_UNUSUAL * len(signatures)
+    if are_nearly_all_alike and not looks_like_a_layer(loop):
+        return 1  # These are steps, of which a few do extra work.
+    if loop.waits or loop.takes_input:
+        return shortest_period(signatures, FEW_PARTS)  # A longer order is that of the batches in an epoch.
+    return shortest_period(signatures, LONGEST_PERIOD)
+
+
+def _are_layers_of_one_pass(sequence: Sequence, loop: Level, markers: Integers) -> bool:
+    """Tells whether the turns are layers of a network that runs once. They follow an embedding, or differ in size."""
+    has_few_products = 0 < loop.products < PRODUCTS_OF_A_MODEL
+    if not has_few_products or loop.waits or len(markers) >= MOST_LAYERS:
         return False
-    if inner.products >= _PRODUCTS_OF_A_MODEL:
+    is_lookup = sequence.focus.roles.lookup
+    first_marker = int(markers[0])
+    earlier_labels = sequence.labels[max(first_marker - _CALLS_OF_A_PASS, 0) : first_marker]
+    if is_lookup[earlier_labels].any() and not is_lookup[loop.body].any():
         return True
-    varies = np.mean(turns_within != usual) > _SOME_TURNS and many <= _MOST_VARIATION * few
-    # Periodic checks would come after a fixed number of turns. `votes` counts the calls that could be the marker.
-    if varies and len(outer) >= _MANY_TURNS and outer.votes > 1:
-        return False  # Each outer turn is a step that iterates until it is done, as a solver does.
-    if inner.waits and inner.kernels >= _KERNELS_OF_A_STEP:
-        return True
-    if _looks_like_a_layer(inner) and usual < _MOST_LAYERS:
-        return False
-    # Nothing but the counts is left. A step mostly repeats far more often than its parts do within it.
-    if inner.kernels > 1:
-        return bool(len(outer) < _FEW_PARTS * usual)
-    return bool(len(outer) <= _MANY_TURNS and len(outer) < usual)
-
-
-def _without_other_phases(level: Level, occurrences: Occurrences) -> Integers:
-    """Returns the level's markers from its first usual turn to its last.
-
-    The marker may also occur before or after its loop, but then without the rest of the loop's body.
-    """
-    telling = level.body[np.argsort(occurrences.counts[level.body], kind="stable")[:_TELLING_LABELS]]
-    present = np.zeros(len(level) - 1, np.int8)
-    for label in telling:
-        present += np.diff(np.searchsorted(occurrences.of(label), level.markers, "right")) > 0
-    usual_turns = np.flatnonzero(2 * present > len(telling))
-    if not len(usual_turns):
-        return level.markers
-    return level.markers[usual_turns[0] : usual_turns[-1] + 2]
-
-
-def _signatures(sequence: Sequence, markers: Integers) -> Integers:
-    """Returns a number for each of the last turns, which is the same for turns with the same kernels and grids."""
-    markers = markers[markers >= min(markers[-1] - _SAMPLED_CALLS, markers[-2])]
-    shapes = sequence.shapes[markers[0] + 1 : markers[-1] + 1]
-    of_calls = (sequence.focus.label_of_shape[shapes].astype(np.int64) + 1) * (sequence.focus.blocks[shapes] + 1)
-    return np.add.reduceat(of_calls, markers[:-1] - markers[0])
-
-
-def _whole_periods(sequence: Sequence, markers: Integers, level: Level) -> Integers:
-    """Joins turns that differ and recur in a fixed order, as layers of one kind in different sizes do.
-
-    Returns the markers of the joined turns. Turns that are nearly all alike are not joined, since they are steps of
-    which a few do extra work. The exception is turns that look like a network's layers.
-    """
-    signatures = _signatures(sequence, markers)
-    _, counts = np.unique(signatures, return_counts=True)
-    unusual_turns = len(signatures) - counts.max()
-    are_nearly_all_alike = counts.max() >= _FEW_PARTS * unusual_turns
-    if unusual_turns < LEAST_REPEATS or (are_nearly_all_alike and not _looks_like_a_layer(level)):
-        return markers
-    # Turns that each wait for their result and recur in a long order are the batches of an epoch.
-    longest = _FEW_PARTS if level.waits else _LONGEST_PERIOD
-    for period in range(2, min(longest, len(signatures) // LEAST_REPEATS) + 1):
-        mismatches = np.sum(signatures[period:] != signatures[:-period])
-        if mismatches <= _EXCEPTIONS * unusual_turns:
-            return markers[(len(markers) - 1) % period :: period]
-    return markers
-
-
-def _are_layers_of_one_pass(sequence: Sequence, level: Level) -> bool:
-    """Tells whether a level's turns are layers rather than steps.
-
-    A network that runs once repeats too. Its layers follow an embedding, or else they differ in size.
-    """
-    if not 0 < level.products < _PRODUCTS_OF_A_MODEL or level.waits or len(level) >= _MOST_LAYERS:
-        return False
-    lookup = sequence.focus.roles.lookup
-    first = int(level.markers[0])
-    before = sequence.labels[max(first - _CALLS_OF_A_PASS, 0) : first]
-    follows_embedding = lookup[before].any() and not lookup[level.body].any()
-    _, counts = np.unique(_signatures(sequence, level.markers), return_counts=True)
-    differ_in_size = level.kernels > 1 and 2 * counts.max() < counts.sum()
-    return bool(follows_embedding or differ_in_size)
+    signatures = signatures_of_turns(sequence, markers)
+    return looks_like_a_layer(loop) and count_unusual(signatures) > len(signatures) / 2

@@ -83,6 +83,12 @@ class Sequence:
             return np.zeros(0, np.int64)
         return region.start + np.flatnonzero(gather(role, self.labels[region.places]))
 
+    def places_of_shapes(self, shapes: Mask, region: Region) -> Integers:
+        """Returns the places in the region whose shape is marked. Shapes tell apart what `labels` lumps together."""
+        if not shapes.any():
+            return np.zeros(0, np.int64)
+        return region.start + np.flatnonzero(gather(shapes, self.shapes[region.places]))
+
     @cached_property
     def waits(self) -> Integers:
         """The places after which the host waited for the GPU, or at which it copied a result from the GPU."""

@@ -1,0 +1,146 @@
+"""Decides which of two nested loops is the loop of steps. A *turn* is one round of a loop.
+
+Either the outer loop's turns are the steps, and the inner's are their layers, stages or sweeps. Or the inner loop's
+turns are the steps, and the outer's are epochs or the time between two checks. Both look alike, so
+`inner_turns_are_steps` goes through the signs of one or the other, the most telling first.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cudaprof.analysis.steps.levels import Level, Occurrences
+from cudaprof.trace.arrays import Integers
+
+# One layer of a network has fewer matrix kernels than this, and a network has fewer layers than this.
+PRODUCTS_OF_A_MODEL = 16
+MOST_LAYERS = 100
+# At most this many inner turns are only the parts of a step, such as its stages or chunks.
+FEW_PARTS = 4
+# Bursts of inner turns show by more than this many inner turns in an outer one, on average.
+_EXTRA_TURNS = 1.25
+# A turn needs at least this many different kernels to look like a step by itself.
+_KERNELS_OF_A_STEP = 3
+# An outer loop needs this many turns before its own structure outweighs the inner loop's greater number of turns.
+_MANY_TURNS = 10
+# An inner loop varies if its number of turns is unusual in over this share of the outer turns, but within this factor.
+_SOME_TURNS = 0.2
+_MOST_VARIATION = 3
+# A step may hold up to this many inner turns for each step of the run. With more, it is rather a repeat of the run.
+_MOST_PARTS_PER_STEP = 5
+
+
+def looks_like_a_layer(level: Level) -> bool:
+    """Tells whether a turn has a few matrix kernels, and neither takes input from the host nor gives it a result."""
+    has_few_products = 0 < level.products < PRODUCTS_OF_A_MODEL
+    return has_few_products and level.kernels > 1 and not level.waits and not level.takes_input
+
+
+@dataclass(frozen=True, eq=False)
+class Nesting:
+    """A loop within another. The outer loop's *own* calls are those that the inner loop's turns lack."""
+
+    outer: Level
+    inner: Level
+    occurrences: Occurrences
+
+    def inner_turns_are_steps(self) -> bool:
+        inner = self.inner
+        few, usual, many = self._quartiles
+        if many < 2 and self._turns_within.mean() > _EXTRA_TURNS:
+            return False  # The loops keep pace but for bursts of inner turns, which are an evaluation's batches.
+        if few < 2:
+            return True  # The outer loop is only a kernel that some of the steps happen to use.
+        if few == many <= FEW_PARTS:
+            return self._is_check_between_turns()
+        if inner.products >= PRODUCTS_OF_A_MODEL:
+            return True
+        if self._iterates_until_done() or self._is_part_of_a_model():
+            return False
+        if inner.waits and inner.kernels >= _KERNELS_OF_A_STEP:
+            return True
+        if self._frames_the_inner_loop() or (looks_like_a_layer(inner) and usual < MOST_LAYERS):
+            return False
+        return self._is_periodic_work() or self._repeats_rarely()
+
+    @cached_property
+    def _turns_within(self) -> Integers:
+        """The number of inner turns in each outer turn."""
+        inner_markers = self.inner.markers
+        return np.diff(np.searchsorted(inner_markers, self.outer.markers.astype(inner_markers.dtype)))
+
+    @cached_property
+    def _quartiles(self) -> list[float]:
+        """The lower quartile, the median and the upper quartile of `_turns_within`."""
+        return list(np.quantile(self._turns_within, [0.25, 0.5, 0.75]))
+
+    @property
+    def _usual_turns(self) -> float:
+        return float(np.median(self._turns_within))
+
+    def _iterates_until_done(self) -> bool:
+        """Tells whether the number of inner turns varies, as a solver's does. Checks come at a fixed rate."""
+        few, usual, many = self._quartiles
+        varies = np.mean(self._turns_within != usual) > _SOME_TURNS
+        is_of_one_scale = many <= _MOST_VARIATION * few
+        has_several_own_calls = self.outer.votes > 1
+        return bool(varies and is_of_one_scale and has_several_own_calls and len(self.outer) >= _MANY_TURNS)
+
+    def _is_part_of_a_model(self) -> bool:
+        """Tells whether the outer turn is a model's pass, even though the inner turns may wait or upload."""
+        outer = self.outer
+        inner = self.inner
+        if inner.products:
+            follows_embedding = outer.looks_up and not inner.looks_up and self._prepares()
+            return follows_embedding and self._usual_turns < MOST_LAYERS
+        # The inner loop only goes through the results of the outer's matrix products, as for each cluster of k-means.
+        return outer.products > 0 and len(outer) >= _MANY_TURNS
+
+    def _is_check_between_turns(self) -> bool:
+        """Tells whether the outer loop reads a result with inner turns on both sides, as `if step % 4 == 0` does."""
+        inner_markers = self.inner.markers
+        outer_markers = self.outer.markers
+        is_surrounded = inner_markers[0] < outer_markers[0] and outer_markers[-1] < inner_markers[-1]
+        return bool(is_surrounded and self.outer.waits and not self.inner.waits and not self._prepares())
+
+    @cached_property
+    def _own_places(self) -> list[Integers]:
+        """The places of the outer loop's own calls, with an array for each of their names."""
+        return [self.occurrences.of(label) for label in np.setdiff1d(self.outer.body, self.inner.body)]
+
+    def _prepares(self) -> bool:
+        """Tells whether an own call comes before the first inner turn, and none of its name after the last."""
+        first, last = self.inner.markers[[0, -1]]
+        return any(places[0] < first and places[-1] < last for places in self._own_places)
+
+    def _concludes(self) -> bool:
+        """Tells whether an own call comes after the last inner turn, and none of its name before the first."""
+        first, last = self.inner.markers[[0, -1]]
+        # A call that occurs once more than the outer turns do, such as the copy of the final result, shows nothing.
+        in_each_turn = [places for places in self._own_places if len(places) % len(self.outer) == 0]
+        return any(places[0] > first and places[-1] > last for places in in_each_turn)
+
+    def _frames_the_inner_loop(self) -> bool:
+        """Tells whether each outer turn is a whole job, which prepares the inner loop and then uses its result."""
+        turns = len(self.outer)
+        repeats_enough = turns >= _MANY_TURNS and self._usual_turns <= _MOST_PARTS_PER_STEP * turns
+        gets_own_input = self.outer.takes_input and not self.inner.takes_input
+        return repeats_enough and self._prepares() and (self._concludes() or gets_own_input)
+
+    def _is_periodic_work(self) -> bool:
+        """Tells whether the own calls look like what a program does in every n-th step.
+
+        That is a check whose result is read, or any work beside turns that look like steps by themselves. Even a bare
+        wait is periodic if each inner turn feeds new input to a model.
+        """
+        if self.inner.products and self.inner.takes_input:
+            return True
+        is_check = self.outer.waits and not self._prepares()
+        return bool(self._own_places) and (is_check or self.inner.kernels >= _KERNELS_OF_A_STEP)
+
+    def _repeats_rarely(self) -> bool:
+        """Tells whether the outer loop has too few turns for steps, which mostly outnumber the parts of one step."""
+        if self.inner.kernels > 1:
+            return len(self.outer) < 2 * self._usual_turns
+        return len(self.outer) <= _MANY_TURNS and len(self.outer) < self._usual_turns
