@@ -1,4 +1,6 @@
-"""The tables of CUDA and NVTX in a Nsight Systems export."""
+"""The tables of CUDA in a Nsight Systems export."""
+
+from dataclasses import replace
 
 import pyarrow.compute as pc
 
@@ -6,16 +8,10 @@ from cudaprof.readers.lookup import Columns, by_axis, translate, with_nulls_for_
 from cudaprof.readers.nsys.ids import ID_MASK
 from cudaprof.readers.nsys.source import HOST_EVENT, ExportedProcess, Source
 from cudaprof.trace.names import UNNAMED
-from cudaprof.trace.schema import DIRECTIONS_WITH_MIGRATIONS, MEMORY_KINDS, RANGE_STYLES
+from cudaprof.trace.schema import DIRECTIONS_WITH_MIGRATIONS, MEMORY_KINDS
 from cudaprof.trace.writer import choices
 
 GRAPH_TABLE = "CUPTI_ACTIVITY_KIND_GRAPH_TRACE"
-NVTX_TABLE = "NVTX_EVENTS"
-# The values of `eventType` in that table.
-NVTX_DOMAIN_CREATED = 75
-_NVTX_MARK = 34
-_NVTX_PUSH_POP = 59
-_NVTX_START_END = 60
 
 # The columns of each pack are fetched as one integer, for speed.
 # A column's number is its width in bits, which CUPTI's field or CUDA's limit sets.
@@ -56,17 +52,6 @@ _GRAPH = {**_WORK, "graph": "graphId"}
 _MEMCOPY = {**_WORK, "bytes": "bytes", "direction": "copyKind", "source_memory": "srcKind", "target_memory": "dstKind"}
 _MEMSET = {**_WORK, "bytes": "bytes", "target_memory": "memKind"}
 _CALL = {**HOST_EVENT, "name": "nameId", "correlation": "correlationId", "result": "returnValue"}
-_RANGE = {
-    **HOST_EVENT,
-    "text": "CAST(coalesce(text, '') AS BLOB)",
-    "text_id": "textId",
-    "domain": "domainId",
-    "style": f"""
-        CASE eventType WHEN {_NVTX_PUSH_POP} THEN {RANGE_STYLES.index("push/pop")}
-                       WHEN {_NVTX_START_END} THEN {RANGE_STYLES.index("start/end")}
-                       ELSE {RANGE_STYLES.index("mark")} END""",
-}
-_IS_RANGE_OR_MARK = f"eventType IN ({_NVTX_MARK}, {_NVTX_PUSH_POP}, {_NVTX_START_END})"
 _TRANSFER_LABELS = {
     "direction": DIRECTIONS_WITH_MIGRATIONS,
     "source_memory": MEMORY_KINDS,
@@ -80,15 +65,25 @@ def _calls(calls: Columns, process: ExportedProcess) -> Columns:
 
     calls["name_id"] = translate(calls.pop("name"), name_id)
     calls["thread"] = calls.pop("global_id") & ID_MASK
+    # Within an operator, a native stack is all PyTorch's own, so the operators count before it.
+    stack_ids = []
+    if process.launches:
+        stack_ids.append(process.launches.stack_ids(calls))
+    if process.chains:
+        stack_ids.append(process.chains.stack_ids(calls.pop("chain"), process.writer.stacks))
+    if stack_ids:
+        calls["stack_id"] = pc.coalesce(*stack_ids)
     return calls
 
 
-def _work(work: Columns) -> Columns:
+def _work(work: Columns, process: ExportedProcess) -> Columns:
     """Converts the columns that all GPU work has."""
     del work["global_id"]
     node_ids = work.pop("graph_node")
     if "graph" not in work:
         work["graph"] = pc.shift_right(node_ids, _HALF_BITS)  # The high half of a node's id is its graph's id.
+    if process.launches:
+        work["operator_id"] = process.launches.operator_ids(work["correlation"])
     return with_nulls_for_zeros(work)
 
 
@@ -103,45 +98,26 @@ def _kernels(kernels: Columns, process: ExportedProcess) -> Columns:
         return process.writer.kernel_name(symbol or demangled or UNNAMED, demangled)
 
     kernels["name_id"] = translate(demangled_ids << _HALF_BITS | symbol_ids, name_id)
-    return _work(kernels)
+    return _work(kernels, process)
 
 
 def _graphs(graphs: Columns, process: ExportedProcess) -> Columns:
     graphs["name_id"] = translate(graphs["graph"], lambda graph: process.writer.name("graph", f"Graph {graph}"))
-    return _work(graphs)
+    return _work(graphs, process)
 
 
-def _transfers(transfers: Columns, _: ExportedProcess) -> Columns:
+def _transfers(transfers: Columns, process: ExportedProcess) -> Columns:
     for key, labels in _TRANSFER_LABELS.items():
         if key in transfers:
             transfers[key] = choices(transfers[key].fill_null(-1).to_numpy(), labels)  # -1 becomes null again.
-    return _work(transfers)
-
-
-def _ranges(ranges: Columns, process: ExportedProcess) -> Columns:
-    def name_id(text: str | None) -> int | None:
-        return None if text is None else process.writer.range_name(text)
-
-    # A range has either the id of a text that the program registered with NVTX, or a text of its own.
-    registered_names = translate(ranges["text_id"], lambda string_id: name_id(process.string(string_id)))
-    literal_names = translate(ranges["text"], lambda text: name_id(text.decode(errors="replace")))
-    styles = ranges["style"].to_numpy()
-    is_mark = styles == RANGE_STYLES.index("mark")
-    return {
-        "start_ns": ranges["start_ns"],
-        "end_ns": pc.if_else(is_mark, ranges["start_ns"], ranges["end_ns"]),
-        "thread": ranges["global_id"] & ID_MASK,
-        "name_id": pc.coalesce(registered_names, literal_names),
-        "domain_id": translate(ranges["domain"], lambda domain: name_id(process.domains.get(domain))),
-        "style": choices(styles, RANGE_STYLES),
-    }
+    return _work(transfers, process)
 
 
 CALL_SOURCE = Source("CUPTI_ACTIVITY_KIND_RUNTIME", stored_as="api_calls", columns=_CALL, convert=_calls)
+CHAINED_CALL_SOURCE = replace(CALL_SOURCE, columns={**_CALL, "chain": "callchainId"})
 WORK_SOURCES = (
     Source("CUPTI_ACTIVITY_KIND_KERNEL", stored_as="kernels", columns=_KERNEL, convert=_kernels),
     Source(GRAPH_TABLE, stored_as="kernels", columns=_GRAPH, convert=_graphs),
     Source("CUPTI_ACTIVITY_KIND_MEMCPY", stored_as="memcopies", columns=_MEMCOPY, convert=_transfers),
     Source("CUPTI_ACTIVITY_KIND_MEMSET", stored_as="memsets", columns=_MEMSET, convert=_transfers),
 )
-RANGE_SOURCE = Source(NVTX_TABLE, stored_as="ranges", columns=_RANGE, convert=_ranges, where=_IS_RANGE_OR_MARK)

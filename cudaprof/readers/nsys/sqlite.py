@@ -4,7 +4,6 @@ Such a file holds its program's whole environment, so only the strings that even
 An owner is the id of a process, with its machine and its pid; see ids.py.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from functools import partial
@@ -17,19 +16,16 @@ from cudaprof.readers.destination import Destination, host_alias
 from cudaprof.readers.input.sqlite_file import SqliteFile, open_sqlite
 from cudaprof.readers.lookup import Columns, columns_of
 from cudaprof.readers.nsys.activities import ACTIVITY_SOURCES, SCHEDULING_TABLE, scheduling_sql, times_on_cores
-from cudaprof.readers.nsys.cuda_events import (
-    CALL_SOURCE,
-    NVTX_DOMAIN_CREATED,
-    NVTX_TABLE,
-    PACKS,
-    RANGE_SOURCE,
-    WORK_SOURCES,
-)
+from cudaprof.readers.nsys.call_chains import CallChains
+from cudaprof.readers.nsys.cuda_events import CALL_SOURCE, CHAINED_CALL_SOURCE, PACKS, WORK_SOURCES
 from cudaprof.readers.nsys.devices import nsys_devices
 from cudaprof.readers.nsys.diagnostics import warn_of_gaps
 from cudaprof.readers.nsys.ids import ID_BITS, ID_MASK, OWNER_OF_PROCESS, OWNER_OF_THREAD
+from cudaprof.readers.nsys.nvtx_events import RANGE_SOURCE, domains_by_owner
 from cudaprof.readers.nsys.source import Convert, ExportedProcess, Source
+from cudaprof.readers.nsys.threads import thread_names_by_owner
 from cudaprof.readers.nvidia_programs import export_sqlite, exported
+from cudaprof.readers.scopes.launches import ScopedLaunches
 from cudaprof.trace.writer import Process
 
 
@@ -52,7 +48,8 @@ class _Export:
         self._stack = stack
         self._string = file.strings("StringIds", "id")
         self._origin_ns = file.first("TARGET_INFO_SESSION_START_TIME", "utcEpochNs") or 0
-        self._domains_by_owner = _domains_by_owner(file)
+        self._domains_by_owner = domains_by_owner(file)
+        self._chains = CallChains.of(file, self._string)
         self._host = _host(file)
         self._processes: dict[int, ExportedProcess] = {}
         sources = (CALL_SOURCE, *WORK_SOURCES, RANGE_SOURCE, *ACTIVITY_SOURCES)
@@ -62,9 +59,7 @@ class _Export:
 
     def read(self) -> None:
         file = self._file
-        self._store_source(CALL_SOURCE)  # The writer can link GPU work only to the calls that it already has.
-        for source in (*WORK_SOURCES, RANGE_SOURCE):
-            self._store_source(source)
+        self._store_cuda()
         owners_using_cuda = set(self._processes)
 
         for source in ACTIVITY_SOURCES:
@@ -73,7 +68,27 @@ class _Export:
             self._store("activities", file.query(scheduling_sql(self._processes)), partial(times_on_cores, file))
         if not self._processes:
             self._process(owner=0)  # Devices can be stored only with a process, so one is made up.
+        self._store_thread_names()
         warn_of_gaps(file, owners_using_cuda, self._to)
+
+    def _store_cuda(self) -> None:
+        """Stores the ranges, then the calls that lie in them, and then the work that those have launched."""
+        self._store_source(RANGE_SOURCE)
+        for process in self._processes.values():
+            if scopes := process.operators.take_scopes():
+                process.launches = ScopedLaunches(scopes, process.writer)
+        self._store_source(CHAINED_CALL_SOURCE if self._chains else CALL_SOURCE)
+        for source in WORK_SOURCES:
+            self._store_source(source)
+        for process in self._processes.values():
+            if process.launches:
+                process.launches.store_operator_calls(process.operators.arguments_by_number())
+                process.launches = None  # This frees the scopes.
+
+    def _store_thread_names(self) -> None:
+        for owner, names in thread_names_by_owner(self._file, self._string, set(self._processes)).items():
+            rows = [{"thread": thread, "name": name} for thread, name in names.items()]
+            self._processes[owner].writer.add_rows("threads", rows)
 
     def _store_source(self, source: Source) -> None:
         batches = self._file.batches(source.name, source.columns, source.where, PACKS)
@@ -105,7 +120,7 @@ class _Export:
             rank=file.first("MPI_RANKS", "rank", f"{OWNER_OF_THREAD} = {owner}"),
         )
         writer = self._stack.enter_context(self._to.writer(process, nsys_devices(file, pid)))
-        self._processes[owner] = ExportedProcess(writer, self._string, self._domains_by_owner[owner])
+        self._processes[owner] = ExportedProcess(writer, self._string, self._domains_by_owner[owner], self._chains)
         return self._processes[owner]
 
 
@@ -119,14 +134,6 @@ def _by_owner(batch: pa.RecordBatch) -> Iterator[tuple[int, Columns]]:
     for owner in np.unique(owners).tolist():
         is_owned = owners == owner
         yield owner, columns_of(batch.filter(is_owned)) | {"global_id": global_ids[is_owned]}
-
-
-def _domains_by_owner(file: SqliteFile) -> dict[int, dict[int, str | None]]:
-    domains: dict[int, dict[int, str | None]] = defaultdict(dict)
-    is_creation = f"eventType = {NVTX_DOMAIN_CREATED}"
-    for row in file.rows(NVTX_TABLE, is_creation, owner=OWNER_OF_THREAD, id="domainId", name="text"):
-        domains[row["owner"]][row["id"]] = row["name"]
-    return domains
 
 
 def _host(file: SqliteFile) -> str | None:

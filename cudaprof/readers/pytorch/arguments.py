@@ -16,6 +16,7 @@ from cudaprof.trace.ids import hash64
 
 Int32 = Annotated[int, Meta(ge=-INT32_LIMIT, lt=INT32_LIMIT)]
 _MOST_QUOTED_CHARACTERS = 80
+_AXES = pa.array(range(3), pa.int32())
 
 
 class _Arguments(Struct, gc=False):
@@ -62,7 +63,7 @@ def argument_columns(table: str, events: Sequence[Event]) -> Columns:
     columns["shared_bytes"] = column("shared_bytes")
     for extent in ("grid", "block"):
         sizes = pa.array(map(attrgetter(extent), arguments), pa.list_(pa.int32()), size=len(arguments))
-        columns |= by_axis(extent, (pc.list_element(sizes, axis) for axis in range(3)))
+        columns |= by_axis(extent, (pc.list_element(sizes, axis) for axis in _AXES))
     columns["communicator"] = pa.array(map(_communicator, events, arguments), pa.int64(), size=len(arguments))
     return columns
 

@@ -1,6 +1,7 @@
 """Makes scopes of the operators and the Python events of a PyTorch trace."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -53,7 +54,8 @@ def _python_frame(name: str) -> Frame | None:
 def _with_module_paths(scopes: Scopes) -> list[Frame]:
     """Returns the frames, with each module named by the modules within which it first ran.
 
-    A trace lacks the names of attributes, so a path is made of instances, as in `Block_1.Linear_2`.
+    A trace lacks the names of attributes, so a path is made of instances, as in `Block_1.Linear_2`. An outermost
+    module is named by its class, and further ones of that class as in `Net#2`.
     """
     is_module = scopes.of_kind(FrameKind.MODULE)
     modules = np.flatnonzero(is_module)
@@ -65,11 +67,14 @@ def _with_module_paths(scopes: Scopes) -> list[Frame]:
     frames = list(scopes.frames)
     # What comes before the paths of each module's children. An outermost module is no part of them.
     prefixes: dict[int, str] = {}
+    outermost_by_class: Counter[str | None] = Counter()
     for call, caller in zip(first_calls.tolist(), callers.tolist(), strict=True):
         number = scopes.frame_numbers[call]
         frame = frames[number]
         if caller == NONE:
-            frames[number] = replace(frame, name=frame.detail or frame.name)
+            outermost_by_class[frame.detail] += 1
+            count = outermost_by_class[frame.detail]
+            frames[number] = replace(frame, name=f"{frame.detail}#{count}" if count > 1 else str(frame.detail))
             prefixes[number] = ""
         else:
             path = prefixes[scopes.frame_numbers[caller]] + frame.name

@@ -18,6 +18,7 @@ from cudaprof.readers.pytorch.operators import arguments_of
 from cudaprof.readers.pytorch.scopes import scopes_of
 from cudaprof.readers.row_writer import RowWriter
 from cudaprof.readers.scopes.launches import ScopedLaunches
+from cudaprof.readers.scopes.nesting import Scopes
 from cudaprof.readers.scopes.pauses import store_host_samples
 from cudaprof.trace.schema import DIRECTIONS, MEMORY_KINDS, RANGE_STYLES, WORK_TABLES
 from cudaprof.trace.writer import BATCH_ROWS, ProcessWriter, choices
@@ -25,6 +26,7 @@ from cudaprof.trace.writer import BATCH_ROWS, ProcessWriter, choices
 # Such as `Memcpy HtoD (Pageable -> Device)` or `Memset (Device)`.
 _TRANSFER_NAME = re.compile(r"\w+(?: (?P<direction>\w+))?(?: \((?:(?P<source>.*) -> )?(?P<target>.*)\))?")
 _NO_LABEL = -1
+_NO_TIME = pa.scalar(None, pa.int64())
 _MERGED = (
     "The file merges several processes, and does not say which of them ran a kernel, so none is linked to its launch. "
     "Open the folder with a file for each rank instead."
@@ -53,16 +55,9 @@ class ProcessStoring:
             self._to.warn("metrics_left_out", _COUNTERS_LEFT_OUT)
 
         writer = self._writer
-        operators = self._take("operator")
-        python_events = self._take("python")
         self._store_ranges(self._take("push/pop"), "push/pop", writer.range_name)
-        self._store_ranges(operators, "operator", partial(writer.name, "operator"))
-        self._store_ranges(python_events, "python", partial(writer.name, "python"))
-
-        launches = None
-        # In a mix of processes, a thread's number does not tell whose scopes it has.
-        if not self._events.mixes_processes and (scopes := scopes_of(operators, python_events, self._texts)):
-            launches = ScopedLaunches(scopes, writer)
+        scopes = self._store_scopes()
+        launches = ScopedLaunches(scopes, writer) if scopes else None
         self._store_calls(launches)
         for table in WORK_TABLES:
             self._store_work(table, launches)
@@ -71,6 +66,16 @@ class ProcessStoring:
             launches.store_operator_calls(lambda number: arguments_of(inputs[number]))
         if self._events.counted and not has_traced_kernels:
             self._store_counted(RowWriter(path, self._to, writer, ["counter_set"]))
+
+    def _store_scopes(self) -> Scopes | None:
+        """Stores the operators and the Python events as ranges, and returns them as scopes if those can be known."""
+        operators = self._take("operator")
+        python_events = self._take("python")
+        self._store_ranges(operators, "operator", partial(self._writer.name, "operator"))
+        self._store_ranges(python_events, "python", partial(self._writer.name, "python"))
+        if self._events.mixes_processes:  # A thread's number then does not tell whose scopes it has.
+            return None
+        return scopes_of(operators, python_events, self._texts)
 
     def _take(self, group: str) -> pa.Table | None:
         """Takes out the events of one table or one style of ranges, so that their memory is freed once stored."""
@@ -93,9 +98,10 @@ class ProcessStoring:
     def _from_first(self, batch: pa.RecordBatch) -> Columns:
         """Returns a batch with the times as they are to be stored."""
         columns = columns_of(batch)
-        is_lost = pc.less(batch["start_ns"], self._first_ns)
+        first_ns = pa.scalar(self._first_ns, pa.int64())  # Arrow is slow to infer the type of a number.
+        is_lost = pc.less(batch["start_ns"], first_ns)
         for key in ("start_ns", "end_ns"):
-            columns[key] = pc.if_else(is_lost, None, pc.subtract(batch[key], self._first_ns))
+            columns[key] = pc.if_else(is_lost, _NO_TIME, pc.subtract(batch[key], first_ns))
         return columns
 
     def _store_calls(self, launches: ScopedLaunches | None) -> None:

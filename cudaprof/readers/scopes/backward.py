@@ -14,7 +14,7 @@ from cudaprof.trace.arrays import Indices, Integers, Mask, groups, stable_order
 from cudaprof.trace.stacks import Frame, FrameKind
 
 # From PyTorch 1.10 on, a scope with this prefix holds a node, its hooks, and the summing of its results.
-_EVALUATION = "autograd::engine::evaluate_function: "
+EVALUATION = "autograd::engine::evaluate_function: "
 # The node that adds a gradient to its parameter. No operator makes it, and it has no number.
 _ACCUMULATION = "torch::autograd::AccumulateGrad"
 # An operator that changes a view in place makes these after its own node. So it has noted a lower number than theirs.
@@ -24,14 +24,14 @@ _NODE_SUFFIX = re.compile(r"Backward\d*$")
 
 def operator_frame(name: str) -> Frame:
     """Returns the frame of a scope that PyTorch calls an operator, as far as its name tells."""
-    if name.startswith(_EVALUATION):
-        return Frame(FrameKind.BACKWARD, name.removeprefix(_EVALUATION))
+    if name.startswith(EVALUATION):
+        return Frame(FrameKind.BACKWARD, name.removeprefix(EVALUATION))
     return Frame(FrameKind.OPERATOR, name)
 
 
 def operator_name(frame: Frame) -> str:
     """Returns the name from which `operator_frame` made this frame."""
-    return _EVALUATION + frame.name if frame.kind is FrameKind.BACKWARD else frame.name
+    return EVALUATION + frame.name if frame.kind is FrameKind.BACKWARD else frame.name
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +60,7 @@ def backward_pass(scopes: Scopes) -> BackwardPass:
         makers = _makers(scopes, nodes, operators)
         accumulations = np.flatnonzero(is_node & scopes.whose_frame(lambda frame: frame.name == _ACCUMULATION))
         # An accumulation runs as soon as the node that gives it its gradient has run.
-        before = _last_up_to(_threads(scopes, nodes), nodes, _threads(scopes, accumulations), accumulations)
+        before = _last_up_to(scopes.threads(nodes), nodes, scopes.threads(accumulations), accumulations)
         for linked, found in ((nodes, makers), (accumulations, _at(makers, before))):
             parents[linked[found != NONE]] = found[found != NONE]
     return BackwardPass(is_node, is_repetition, parents)
@@ -90,7 +90,7 @@ def _makers(scopes: Scopes, nodes: Integers, operators: Integers) -> Integers:
     """Returns the operator that made each node, or `NONE` if the file lacks it."""
     operator_numbers = scopes.column(SEQUENCE, operators)
     node_numbers = scopes.column(SEQUENCE, nodes)
-    operator_threads = _threads(scopes, operators)
+    operator_threads = scopes.threads(operators)
     node_threads = np.full(len(nodes), operator_threads[0])
     if operator_threads[0] != operator_threads[-1]:
         node_threads = _making_threads(scopes, nodes, operators)
@@ -115,7 +115,7 @@ def _making_threads(scopes: Scopes, nodes: Integers, operators: Integers) -> Int
         )
 
     namesakes = _last_up_to(keys(operators), scopes.starts[operators], keys(nodes), scopes.starts[nodes])
-    votes = _at(_threads(scopes, operators), namesakes)
+    votes = _at(scopes.threads(operators), namesakes)
     threads = votes.copy()
     for forward_thread, voters in groups(scopes.column(FORWARD_THREAD, nodes)):
         cast = votes[voters][votes[voters] != NONE]
@@ -123,18 +123,14 @@ def _making_threads(scopes: Scopes, nodes: Integers, operators: Integers) -> Int
             continue
         # Nodes without a forward thread may come from several, so each of them keeps its own vote.
         overruled = voters if forward_thread > 0 else voters[votes[voters] == NONE]
-        threads[overruled] = np.bincount(cast).argmax()
+        candidates, counts = np.unique(cast, return_counts=True)
+        threads[overruled] = candidates[counts.argmax()]
     return threads
 
 
 def _stem(name: str) -> str:
     """Returns what the names of an operator and its node share, as in aten::native_dropout, NativeDropoutBackward0."""
     return _NODE_SUFFIX.sub("", name).rpartition("::")[2].replace("_", "").lower()
-
-
-def _threads(scopes: Scopes, some: Integers) -> Integers:
-    """Returns for each of these scopes a small number for its thread."""
-    return np.searchsorted([of_thread.stop for of_thread in scopes.by_thread.values()], some, "right")
 
 
 def _numbered(texts: list[str]) -> Integers:

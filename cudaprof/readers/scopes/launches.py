@@ -70,7 +70,7 @@ class ScopedLaunches:
         operators = operators[is_known]
         places = places[is_known]
         texts = pa.Table.from_pylist([(known or OperatorArguments(())).stored() for known in arguments])
-        threads = scopes.column("thread", operators)
+        threads = scopes.threads(operators)
         for piece in pieces(len(operators), BATCH_ROWS):
             columns = {
                 "name_id": self._name_ids(operators[piece]),

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from cudaprof.trace.arrays import Indices, Integers, Mask, Times, groups, pieces, stable_order
+from cudaprof.trace.arrays import Indices, Integers, Mask, Times, distinct, gather, groups, pieces, stable_order
 from cudaprof.trace.stacks import Frame, FrameKind
 
 # Stands for a scope, a sequence number or arguments, where there are none.
@@ -30,25 +30,30 @@ class Scopes:
 
     def __init__(self, table: pa.Table, frames: Sequence[Frame]) -> None:
         self.frames = frames
-        self._table = table
         self._rows, self.by_thread = _in_nesting_order(table)
-        self.starts: Times = self.column("start_ns")
-        self.ends: Times = self.column("end_ns")
-        self.frame_numbers: Indices = self.column(FRAME)
+        self.starts: Times = gather(table["start_ns"].to_numpy(), self._rows)
+        self.ends: Times = gather(table["end_ns"].to_numpy(), self._rows)
+        self.frame_numbers: Indices = gather(table[FRAME].to_numpy(), self._rows)
+        self._details = table.select(list({ARGUMENTS, SEQUENCE, FORWARD_THREAD}.intersection(table.column_names)))
         self.parents = self._find_parents()
 
     def __len__(self) -> int:
         return len(self._rows)
 
     def has(self, column: str) -> bool:
-        return column in self._table.column_names
+        return column in self._details.column_names
 
     def column(self, name: str, scopes: Integers | slice = slice(None)) -> NDArray[Any]:
-        """Returns a column of the table for these scopes, with `NONE` where a value is unknown."""
+        """Returns one of the optional columns for these scopes, with `NONE` where a value is unknown."""
         rows = self._rows[scopes]
         if not self.has(name):
             return np.full(len(rows), NONE, np.int32)
-        return np.asarray(self._table[name].fill_null(NONE).to_numpy()[rows])
+        return np.asarray(self._details[name].take(rows).fill_null(NONE).to_numpy())
+
+    def threads(self, scopes: Integers) -> Integers:
+        """Returns the thread of each of these scopes."""
+        places = np.searchsorted([of_thread.stop for of_thread in self.by_thread.values()], scopes, "right")
+        return np.array(list(self.by_thread), np.int64)[places]
 
     def whose_frame(self, is_wanted: Callable[[Frame], bool]) -> Mask:
         """Tells which scopes have a frame that is wanted."""
@@ -109,7 +114,7 @@ def mark_with_ancestors(scopes: Indices, parents: Indices, is_marked: Mask) -> I
     newly_marked = []
     while len(scopes):
         scopes = scopes[scopes != NONE]
-        scopes = np.unique(scopes[~is_marked[scopes]])
+        scopes = distinct(scopes[~is_marked[scopes]].astype(np.int64)).astype(np.int32)
         is_marked[scopes] = True
         newly_marked.append(scopes)
         scopes = parents[scopes]

@@ -120,23 +120,23 @@ def test_scheduling_and_os_calls_get_lanes(tmp_path):
     running = "SELECT start_ns, end_ns, unit FROM activities WHERE role = 'running' ORDER BY 1"
     assert [tuple(row.values()) for row in profile.sql(running).to_pylist()] == [(10, 20, 1), (30, 45, 3)]
     lanes, timeline = lanes_of(profile)
-    on_core = lanes["Process 4394, mixed", "Thread 4394 on core"]
+    on_core = lanes["Process 4394, mixed", "mixed 4394 on core"]
     assert [timeline.track_of[on_core].names.text(key) for key in on_core.events.keys] == ["Core 1", "Core 3"]
-    assert {("CPU cores", "Core 1"), ("CPU cores", "Core 3"), ("Process 4394, mixed", "Thread 4394 OS")} <= lanes.keys()
+    assert {("CPU cores", "Core 1"), ("CPU cores", "Core 3"), ("Process 4394, mixed", "mixed 4394 OS")} <= lanes.keys()
     assert profile.sql("SELECT count(*) FROM activities WHERE api = 'OS'")[0].to_pylist() == [816]
 
 
 @pytest.mark.parametrize(
     ("table", "kind", "title", "name"),
     [
-        ("VULKAN_API", 53, "Thread 4394 Vulkan", "function"),
+        ("VULKAN_API", 53, "mixed 4394 Vulkan", "function"),
         ("VULKAN_WORKLOAD", 54, "Vulkan on GPU 0, process 4394", "label"),
-        ("VULKAN_DEBUG_API", 66, "Thread 4394 Vulkan markers", "label"),
-        ("DX12_API", 41, "Thread 4394 DirectX 12", "function"),
+        ("VULKAN_DEBUG_API", 66, "mixed 4394 Vulkan markers", "label"),
+        ("DX12_API", 41, "mixed 4394 DirectX 12", "function"),
         ("DX12_WORKLOAD", 42, "DirectX 12 on GPU 0, process 4394", "label"),
-        ("D3D11_PIX_DEBUG_API", 75, "Thread 4394 DirectX 11 markers", "label"),
-        ("OPENCL_API", 98, "Thread 4394 OpenCL", "function"),
-        ("KHR_DEBUG_EVENTS", 62, "Thread 4394 OpenGL markers", "label"),
+        ("D3D11_PIX_DEBUG_API", 75, "mixed 4394 DirectX 11 markers", "label"),
+        ("OPENCL_API", 98, "mixed 4394 OpenCL", "function"),
+        ("KHR_DEBUG_EVENTS", 62, "mixed 4394 OpenGL markers", "label"),
         ("KHR_DEBUG_EVENTS", 63, "OpenGL markers on GPU 0, process 4394", "label"),
     ],
 )

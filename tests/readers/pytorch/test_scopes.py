@@ -67,6 +67,18 @@ def test_a_stack_has_functions_modules_and_operators_but_no_built_ins():
     assert modules["detail"].to_pylist() == ["Block", "Linear", "Net"]
 
 
+def test_outermost_modules_of_one_class_have_names_of_their_own():
+    trace = read(
+        python("nn.Module: Net_0", 0, 10),
+        *launch(1),
+        python("nn.Module: Net_1", 20, 30),
+        *launch(21),
+        python("nn.Module: Net_0", 40, 50),
+        *launch(41),
+    )
+    assert stack_texts(trace) == ["Net", "Net#2", "Net"]
+
+
 def test_a_real_trace_names_the_function_of_every_kernel_and_never_its_first_line():
     sites = trace_of_file(STACK).query(
         """SELECT DISTINCT user_file, user_function, user_line, is_backward

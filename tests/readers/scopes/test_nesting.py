@@ -12,7 +12,7 @@ def test_a_parent_is_the_last_scope_to_begin_that_encloses_its_child_however_the
     starts = chance.integers(200, size=300)
     ends = starts + chance.choice([0, 1, 3, 10, 80], size=300)
     scopes = Scopes(pa.table({"thread": threads, "start_ns": starts, "end_ns": ends, "frame": [0] * 300}), [])
-    spans = list(zip(scopes.column("thread"), scopes.starts, scopes.ends, strict=True))
+    spans = list(zip(scopes.threads(np.arange(300)), scopes.starts, scopes.ends, strict=True))
 
     def last_around(thread, start, end, among):
         around = [index for index, span in enumerate(among) if span[0] == thread and span[1] <= start < end <= span[2]]
