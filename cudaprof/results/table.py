@@ -129,8 +129,11 @@ class Table:
 
     def largest(self, column: Column) -> float | None:
         """Returns the largest absolute value in the column, or None if the column has no value."""
-        sizes = pc.abs(_dictionary_or_values(self.data[column.key]))
-        largest: float | None = pc.max(sizes).as_py()
+        # Taking the absolute values first would copy the whole column.
+        extremes = pc.min_max(_dictionary_or_values(self.data[column.key])).as_py()
+        if extremes["max"] is None:
+            return None
+        largest: float = max(abs(extremes["min"]), abs(extremes["max"]))
         return largest
 
     def record(self, row: int) -> Record:

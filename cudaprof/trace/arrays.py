@@ -50,6 +50,10 @@ def stable_order(values: NDArray[Any], descending: bool = False) -> Indices:
     if values.dtype.kind == "f":
         return np.argsort(-values if descending else values, kind="stable").astype(np.int32)
 
+    if descending and is_sorted(values):
+        # Start times are too wide to pack, and would take more memory to sort than their ranks.
+        values = _ranks_of_rising(values)
+
     least = int(values.min())
     most = int(values.max())
     position_bits = len(values).bit_length()
@@ -69,6 +73,13 @@ def stable_order(values: NDArray[Any], descending: bool = False) -> Indices:
     packed.sort()
     packed &= (1 << position_bits) - 1
     return packed.astype(np.int32)
+
+
+def _ranks_of_rising(values: NDArray[Any]) -> Indices:
+    """Numbers rising values from 0, and gives equal values the same number."""
+    ranks = np.zeros(len(values), np.int32)
+    np.not_equal(values[1:], values[:-1], out=ranks[1:])
+    return np.cumsum(ranks, out=ranks)
 
 
 def distinct(values: Times) -> Times:

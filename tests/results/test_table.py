@@ -23,3 +23,9 @@ TABLE = Table.of((columns.NAME, columns.TOTAL, columns.GRID), DATA, Order("name"
 )
 def test_rows_sort_by_value_with_absent_ones_last_and_filter_by_plain_words(order, words, rows):
     assert TABLE.rows(order, words).tolist() == rows
+
+
+@pytest.mark.parametrize(("values", "largest"), [([3, None, -7], 7), ([-3, 7], 7), ([None], None)])
+def test_the_largest_value_is_that_furthest_from_zero(values, largest):
+    table = Table.of((columns.TOTAL,), pa.table({"total_ns": pa.array(values, pa.int64())}), Order("total_ns"))
+    assert table.largest(columns.TOTAL) == largest
