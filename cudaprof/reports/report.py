@@ -79,7 +79,9 @@ def _page(opened: OpenRun, progress: Progress) -> Iterator[Block]:
         steps = find_steps(trace, None, progress)
         assessment = assess(trace, None, progress)
         yield from _step(trace, steps, assessment)
-        yield from _findings(assessment, has_steps=bool(steps))
+        # Without timestamps, the reason for having no findings is that for having no steps.
+        if assessment.findings or Need.TIMESTAMPS in trace.offers:
+            yield from _findings(assessment, has_steps=bool(steps))
     yield from _lines(top_lines(trace, _MOST_LINES, progress))
     if len(work):
         yield from _kernels(work)
