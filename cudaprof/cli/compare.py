@@ -9,6 +9,7 @@ from cudaprof.analysis.compare.criteria import MOST_TURNS, TOLERANCE_PERCENT, Cr
 from cudaprof.cli import terminal
 from cudaprof.cli.options import NamesOption, output_option
 from cudaprof.errors import CudaprofError
+from cudaprof.reports.page_format import format_of
 from cudaprof.results.name_styles import NameStyle
 from cudaprof.trace.filter import Filter
 
@@ -75,7 +76,7 @@ def compare(
     criteria = Criteria(metric, parse_percent(tolerance), style=names, filter=wanted, step_range=step_range)
     gate = None if fail_above is None else parse_percent(fail_above)
     for path in reports or ():
-        report.require_report_name(path)
+        format_of(path)  # A bad name must fail before any run is recorded.
     if commands:
         comparison = _in_turns(_plan(base, new, folders or [], criteria, turns=turns, gate=gate), project)
     elif turns or project or folders:
@@ -88,6 +89,8 @@ def compare(
 
     failure = "" if gate is None else comparison.gate_failure(gate)
     _print(comparison, format, by, limit, failure, has_gate=gate is not None)
+    if by is Grouping.LINES and not len(comparison.tables.lines):
+        terminal.notice("No lines can be compared. Both sessions need stacks, and line numbers in both or neither.")
     terminal.warn(comparison.warnings)
     for path in reports or ():
         report.write_report(comparison, path, _most_rows(limit), failure)

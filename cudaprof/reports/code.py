@@ -21,15 +21,17 @@ ROWS_FOR_READING = 20
 TREE_ROWS_FOR_READING = 60
 _INDENT = "  "
 _TAB_SIZE = 4
+_USUAL_WIDTH = 120
 _BACKWARD = replace(c.BACKWARD_SHARE, title="Backward")
 _TIME = (c.KERNEL_TIME, c.CODE_SHARE, c.CODE_KERNELS, _BACKWARD)
 _BESIDE_KERNELS = (c.TRANSFER_TIME, c.WAITS, c.WAIT_TIME)
+_OWN = (replace(c.KERNEL_TIME, title="Own time"), c.CODE_KERNELS, _BACKWARD, c.WAIT_TIME)
 _COLUMNS = {
     CodeGrouping.LINE: (c.CODE_NAME, *_TIME, *_BESIDE_KERNELS, *RATES),
     CodeGrouping.FUNCTION: (c.CODE_NAME, c.INCLUSIVE_TIME, *_TIME, *_BESIDE_KERNELS, c.SITE),
-    CodeGrouping.MODULE: (c.INCLUSIVE_TIME, *_TIME, c.WAIT_TIME, *RATES),
+    CodeGrouping.MODULE: (c.INCLUSIVE_TIME, replace(c.INCLUSIVE_SHARE, title="Share"), *RATES, *_OWN),
     CodeGrouping.OPERATOR: (c.CODE_NAME, *_TIME, *_BESIDE_KERNELS, *RATES, c.SITE),
-    CodeGrouping.SHAPE: (c.CODE_NAME, c.KNOWN_CALLS, c.MEAN, *RATES, c.ARITHMETIC, c.OPERANDS, c.SITE),
+    CodeGrouping.SHAPE: (c.KNOWN_CALLS, c.MEAN, *RATES, c.ARITHMETIC, c.OPERANDS, c.CODE_NAME, c.SITE),
 }
 # A row earns its place by the largest of these times, so that a line which only waits or only calls is not left out.
 _WEIGHTS = (c.INCLUSIVE_TIME, c.KERNEL_TIME, c.TRANSFER_TIME, c.WAIT_TIME)
@@ -48,7 +50,7 @@ def code_text(table: Table, by: CodeGrouping, limit: int | None, width: int | No
     for line, record in zip(lines, records, strict=True):
         shown.append(line)
         if by is CodeGrouping.LINE:
-            shown += _notes_on_line(record)
+            shown += _notes_on_line(record, width or _USUAL_WIDTH)
     return cut_lines("\n".join([*shown, *_left_out(table, rows)]), width)
 
 
@@ -61,7 +63,9 @@ def margin_text(margin: Table, source: SourceText, width: int | None) -> str:
     """Lays out a file's lines, each after its costs."""
     records_by_line = {record["line"]: record for record in margin.records()}
     numbers = sorted(records_by_line.keys() | source.lines.keys())
-    columns = (c.INCLUSIVE_TIME, *_TIME, *_BESIDE_KERNELS, c.LINE, c.SOURCE_TEXT)
+    columns = [c.KERNEL_TIME, c.CODE_SHARE, *_BESIDE_KERNELS, c.LINE, c.SOURCE_TEXT]
+    if any(record[c.INCLUSIVE_TIME.key] != record[c.KERNEL_TIME.key] for record in records_by_line.values()):
+        columns.insert(0, c.INCLUSIVE_TIME)
     records = []
     for number in numbers:
         text = source.lines.get(number, "").expandtabs(_TAB_SIZE)
@@ -110,16 +114,20 @@ def _cell_text(record: Record, column: c.Column) -> str:
     return show(value, column.unit) if value else ""
 
 
-def _notes_on_line(record: Record) -> list[str]:
-    """Returns what stands beneath a line's row: its text, and what holds most of its time."""
-    notes = [record[c.SOURCE_TEXT.key]]
+def _notes_on_line(record: Record, width: int) -> list[str]:
+    """Returns what stands beneath a line's row: its text, and what holds most of its time, side by side if they fit."""
+    notes = []
+    if text := record[c.SOURCE_TEXT.key]:
+        notes.append(text)
     if work := record[c.MAIN_WORK.key]:
         note = f"↳ {shorten([work], WIDTH_IN_SENTENCE)[work]} {show(record[c.MAIN_SHARE.key], Unit.PERCENT)}"
         if module := record[c.MAIN_MODULE.key]:
             note += f", mostly in {module}"
         notes.append(note)
-    text = "  ".join(filter(None, notes))
-    return [2 * _INDENT + one_line(text)] if text else []
+    indented = [_INDENT + one_line(note) for note in notes]
+    if notes and sum(map(len, indented)) <= width:
+        return ["".join(indented)]
+    return indented
 
 
 def _left_out(table: Table, shown: Rows) -> list[str]:

@@ -18,8 +18,8 @@ from cudaprof.analysis.compare.comparison import Comparison, Quantity
 from cudaprof.analysis.compare.criteria import Grouping, Metric
 from cudaprof.analysis.compare.headline import headline
 from cudaprof.analysis.compare.noise import CHANGED, CONFIDENCE, Change
-from cudaprof.errors import CudaprofError
 from cudaprof.reports.document import Block, Cell, Grid, Heading, Paragraph, as_html, as_markdown
+from cudaprof.reports.page_format import PageFormat, format_of
 from cudaprof.reports.text import cut_lines, grid_text, table_text
 from cudaprof.results.columns import NAME
 from cudaprof.results.shortening import shorten
@@ -370,11 +370,6 @@ def comparison_html(comparison: Comparison, failure: str = "") -> str:
     return as_html(_report(comparison, None, failure))
 
 
-def require_report_name(path: Path) -> None:
-    if path.suffix.lower() not in (".md", ".html"):
-        raise CudaprofError(f"{path} must end in .md or .html.")
-
-
 def write_report(
     comparison: Comparison, path: Path, most_rows: int | None = ROWS_FOR_READING, failure: str = ""
 ) -> None:
@@ -382,8 +377,7 @@ def write_report(
 
     `failure` says why the comparison failed its gate, the limit on slowdown. It is empty otherwise.
     """
-    require_report_name(path)
-    if path.suffix.lower() == ".html":
+    if format_of(path) is PageFormat.HTML:
         text = comparison_html(comparison, failure)
     else:
         text = comparison_markdown(comparison, most_rows, failure)

@@ -171,10 +171,13 @@ BACKWARD_SHARE = Column("backward_percent", "Backward share", Unit.PERCENT, "The
 INCLUSIVE_TIME = Column(
     "inclusive_ns", "With children", Unit.DURATION, "Its kernel time and that of all that it calls.", has_bar=True
 )
+INCLUSIVE_SHARE = Column(
+    "inclusive_percent", "Share with children", Unit.PERCENT, "That in percent of all kernel time."
+)
 CODE_TRANSFERS = Column("transfers", "Copies", Unit.COUNT, "The memcopies and memsets that it launched.")
 WAITS = Column("waits", "Waits", Unit.COUNT, "Its calls that wait for the GPU: synchronisations and blocking copies.")
 WAIT_TIME = Column(
-    "wait_ns", "Wait time", Unit.DURATION, "The host's time in those, and in copies to pageable memory.", has_bar=True
+    "wait_ns", "Wait time", Unit.DURATION, "The host's time in those, and in copies with pageable memory.", has_bar=True
 )
 MODEL = Column("model", "Model", Unit.TEXT, "The outermost module, from which its path starts.")
 MODULE_CLASS = Column("class", "Class", Unit.TEXT, "The module's class.")
@@ -184,7 +187,10 @@ MAIN_WORK = Column(
 )
 MAIN_SHARE = Column("mostly_percent", "Its share", Unit.PERCENT, "That one's part of the row's GPU time.")
 CODE_RATE = Column(
-    "flops_per_s", "Rate", Unit.FLOPS, "Of its matrix products, attention and convolutions whose shapes are known."
+    "flops_per_s",
+    "Rate",
+    Unit.FLOPS,
+    "Of its and its children's products, attention and convolutions with known shapes.",
 )
 PEAK_SHARE = Column("peak_percent", "Of peak", Unit.PERCENT, "That rate against the GPU's peak for the operands' type.")
 OPERANDS = Column("shapes", "Shapes", Unit.TEXT, "The sizes of the tensors that are multiplied.")

@@ -40,9 +40,8 @@ RATED_NS = "rated_ns"
 # The part of that time for which the GPU's peak is known, and how long that part would have taken at the peak.
 NS_WITH_PEAK = "ns_with_peak"
 NS_AT_PEAK = "ns_at_peak"
-# The kernel time of charges in which some calls have known operations, and of those that multiply but have none.
-SAMPLED_NS = "sampled_ns"
-UNSAMPLED_NS = "unsampled_ns"
+# The time of kernels that multiply, but whose operations are not known for any call.
+UNRATED_NS = "unrated_ns"
 _SUMMED = (c.CODE_KERNELS, c.KERNEL_TIME, c.CODE_TRANSFERS, c.TRANSFER_TIME, c.WAITS, c.WAIT_TIME)
 
 
@@ -133,7 +132,12 @@ def charges_of(trace: Trace, progress: Progress) -> Charges:
     charge_of_key = {key: charge for charge, key in enumerate(keys)}
     charge_of_rated = np.array([charge_of_key[_key_of(work)] for work in rated], np.int64)
     for key, values in _arithmetic_amounts(rated).items():
-        amounts[key] = np.bincount(charge_of_rated, values, len(keys))
+        amounts[key] = np.bincount(charge_of_rated, values, len(keys)).astype(float)
+    # A recording knows more of its first calls, such as an LLM's prefill, than of later ones. So that those do not
+    # outweigh the rest, each charge's known calls stand for all of its calls.
+    weights = amounts[c.KERNEL_TIME.key] / np.maximum(amounts[RATED_NS], 1)
+    for key in (FLOPS, RATED_NS, NS_WITH_PEAK, NS_AT_PEAK):
+        amounts[key] *= weights
     return _charges(trace, keys, amounts, progress)
 
 
@@ -174,9 +178,7 @@ def _charges(trace: Trace, keys: list[_ChargeKey], amounts: dict[str, Amounts], 
     distinct_names = list(set(filter(None, work_names)))
     family_of_name = dict(zip(distinct_names, families(distinct_names), strict=True))
     multiplies = np.array([family_of_name.get(name or "") in MATRIX_FAMILIES for name in work_names], bool)
-    is_sampled = amounts[RATED_NS] > 0
-    amounts[SAMPLED_NS] = np.where(is_sampled, amounts[c.KERNEL_TIME.key], 0)
-    amounts[UNSAMPLED_NS] = np.where(multiplies & ~is_sampled, amounts[c.KERNEL_TIME.key], 0)
+    amounts[UNRATED_NS] = np.where(multiplies & (amounts[RATED_NS] == 0), amounts[c.KERNEL_TIME.key], 0)
     return Charges(stacks, origins, work_names, amounts, knows_waits=trace.has("api_calls"))
 
 
@@ -207,9 +209,9 @@ def _charges_sql(trace: Trace) -> str:
             SELECT stack_id, count(*) AS waits, sum(duration_ns) AS wait_ns
             FROM api_calls WHERE name_id IN ({waiting_names}) GROUP BY ALL
             UNION ALL BY NAME
-            -- A copy to pageable memory holds the host even if it is called asynchronous.
+            -- A copy to or from pageable memory holds the host even if it is called asynchronous.
             SELECT stack_id, sum(duration_ns) AS wait_ns
-            FROM api_calls SEMI JOIN (FROM memcopies WHERE direction = 'DtoH' AND target_memory = 'pageable')
+            FROM api_calls SEMI JOIN (FROM memcopies WHERE 'pageable' IN (source_memory, target_memory))
                            USING (process, correlation)
             WHERE name_id NOT IN ({waiting_names}) GROUP BY ALL)
         SELECT stack_id, operator.name AS operator, coalesce(kernel.name, transfer) AS work_name, {sums}

@@ -13,8 +13,7 @@ from cudaprof.analysis.code.charges import (
     NS_PER_SECOND,
     NS_WITH_PEAK,
     RATED_NS,
-    SAMPLED_NS,
-    UNSAMPLED_NS,
+    UNRATED_NS,
     Amounts,
     Charges,
     Members,
@@ -24,6 +23,7 @@ from cudaprof.results.table import Order, Table, plain_type
 from cudaprof.results.tree import NO_PARENT, Tree
 
 NO_STACK = "(no stack)"
+INCLUSIVE = (c.INCLUSIVE_TIME, c.INCLUSIVE_SHARE)
 RATES = (c.CODE_RATE, c.PEAK_SHARE)
 COSTS = (
     *(c.KERNEL_TIME, c.CODE_SHARE, c.CODE_KERNELS, c.BACKWARD_TIME, c.BACKWARD_SHARE),
@@ -40,7 +40,7 @@ class Row:
     values: dict[c.Column, Any]
     # The charges that its costs sum up.
     members: list[int] = field(default_factory=list)
-    # Those and the charges of all that it calls.
+    # Those and the charges of all that it calls. It may stay empty in a row that calls no other.
     inclusive_members: list[int] = field(default_factory=list)
     parent: int = NO_PARENT
 
@@ -81,18 +81,27 @@ def code_tree(charges: Charges, rows: Sequence[Row], columns: tuple[c.Column, ..
 def _costs(charges: Charges, rows: Sequence[Row]) -> dict[str, Any]:
     sums = charges.sums([row.members for row in rows])
     kernel_ns = sums[c.KERNEL_TIME.key]
+    all_kernels_ns = np.full(len(rows), charges.kernel_ns)
     costs: dict[str, Any] = dict(sums)
-    costs[c.CODE_SHARE.key] = _ratios(100 * kernel_ns, np.full(len(rows), charges.kernel_ns))
+    costs[c.CODE_SHARE.key] = _ratios(100 * kernel_ns, all_kernels_ns)
     costs[c.BACKWARD_SHARE.key] = _ratios(100 * sums[c.BACKWARD_TIME.key], kernel_ns)
-    # The rate of one small layer must not pass for that of a row whose other products are unknown.
-    is_typical = sums[SAMPLED_NS] >= sums[UNSAMPLED_NS]
-    costs[c.CODE_RATE.key] = _ratios(NS_PER_SECOND * sums[FLOPS], np.where(is_typical, sums[RATED_NS], 0))
-    costs[c.PEAK_SHARE.key] = _ratios(100 * sums[NS_AT_PEAK], np.where(is_typical, sums[NS_WITH_PEAK], 0))
-    costs[c.INCLUSIVE_TIME.key] = charges.sums([row.inclusive_members for row in rows])[c.KERNEL_TIME.key]
+    inclusive = charges.sums([row.inclusive_members or row.members for row in rows])
+    costs[c.INCLUSIVE_TIME.key] = inclusive[c.KERNEL_TIME.key]
+    costs[c.INCLUSIVE_SHARE.key] = _ratios(100 * inclusive[c.KERNEL_TIME.key], all_kernels_ns)
+    costs |= _rates(inclusive)
     if not charges.knows_waits:
         for column in (c.WAITS, c.WAIT_TIME):
             costs[column.key] = pa.nulls(len(rows), pa.int64())
     return costs
+
+
+def _rates(sums: dict[str, Amounts]) -> dict[str, pa.Array]:
+    # The rate of one small layer must not pass for that of a row whose other products are unknown.
+    is_typical = sums[RATED_NS] >= sums[UNRATED_NS]
+    return {
+        c.CODE_RATE.key: _ratios(NS_PER_SECOND * sums[FLOPS], np.where(is_typical, sums[RATED_NS], 0)),
+        c.PEAK_SHARE.key: _ratios(100 * sums[NS_AT_PEAK], np.where(is_typical, sums[NS_WITH_PEAK], 0)),
+    }
 
 
 def _ratios(amounts: Amounts, times_ns: Amounts) -> pa.Array:

@@ -7,7 +7,17 @@ from typing import Any
 from cudaprof.analysis.code.charges import Charges, Members, Origin, charges_of, is_function, rated_charges
 from cudaprof.analysis.code.groupings import CodeGrouping
 from cudaprof.analysis.code.rates import rated_work
-from cudaprof.analysis.code.rows import COSTS, NO_STACK, RATES, CodeTable, CodeTree, Row, code_table, code_tree
+from cudaprof.analysis.code.rows import (
+    COSTS,
+    INCLUSIVE,
+    NO_STACK,
+    RATES,
+    CodeTable,
+    CodeTree,
+    Row,
+    code_table,
+    code_tree,
+)
 from cudaprof.results import columns as c
 from cudaprof.results.name_styles import NameStyle, styled
 from cudaprof.results.table import Order, Rows, Table
@@ -54,10 +64,9 @@ def function_table(trace: Trace, style: NameStyle, progress: Progress) -> CodeTa
 
     work_names = _work_names(charges, style)
     for row in rows.values():
-        row.inclusive_members = row.inclusive_members or row.members
         row.values.setdefault(c.CODE_NAME, row.values.get(c.FUNCTION))
         row.values |= _main_work(charges, row.members, work_names)
-    columns = (c.CODE_NAME, c.INCLUSIVE_TIME, *COSTS, *_MOSTLY, *_PLACE)
+    columns = (c.CODE_NAME, *INCLUSIVE, *COSTS, *_MOSTLY, *_PLACE)
     return code_table(charges, _heaviest_first(charges, rows.values()), columns, _MOST_TIME_FIRST)
 
 
@@ -96,7 +105,7 @@ def module_table(trace: Trace, style: NameStyle, progress: Progress) -> CodeTree
     for row in rows:
         row.values |= _main_place(charges, row.members or row.inclusive_members)
         row.values |= _main_work(charges, row.inclusive_members, work_names)
-    columns = (c.CODE_NAME, c.MODULE_CLASS, c.INCLUSIVE_TIME, *COSTS, *_MOSTLY, c.MODEL, *_PLACE)
+    columns = (c.CODE_NAME, c.MODULE_CLASS, *INCLUSIVE, *COSTS, *_MOSTLY, c.MODEL, *_PLACE)
     return code_tree(charges, rows, columns, Order(c.INCLUSIVE_TIME.key, descending=True))
 
 

@@ -62,7 +62,7 @@ def test_each_line_stands_beside_its_time_and_escapes_are_made_visible():
     margin = margin_table(trace_naming("/a/train.py", {}), "/a/train.py", Progress())
     source = SourceText({1: "x += 1", 2: "# \x1b[2J", 3: "step()"}, is_whole=True)
     assert [line.split() for line in margin_text(margin, source, None).splitlines()[1:]] == [
-        ["4", "ns", "4", "ns", "80.0%", "1", "1", "x", "+=", "1"],
+        ["4", "ns", "4", "ns", "80.0%", "1", "x", "+=", "1"],
         ["2", "#", "\\x1b[2J"],
-        ["5", "ns", "1", "ns", "20.0%", "1", "3", "step()"],
+        ["5", "ns", "1", "ns", "20.0%", "3", "step()"],
     ]

@@ -75,6 +75,12 @@ def test_a_row_has_no_rate_if_most_of_its_products_are_of_unknown_shapes():
     assert rows(trace, "operators", "flops_per_s") == [(None,), (2e12,)]
 
 
+def test_kernels_that_are_sampled_more_often_do_not_outweigh_the_others():
+    decoding = [kernel(at_ns, 4000, "gemv") for at_ns in (35, 45, 55, 65)]
+    trace = trace_with([call("mm", 10, 20), call("mm", 30, 40)], kernel(15, 1000), *decoding)
+    assert rows(trace, "lines", "flops_per_s") == [(pytest.approx(5 * OPERATIONS / 17e-6),)]
+
+
 def test_a_search_for_an_algorithm_does_not_lower_the_rate():
     search = [kernel(at_ns, 1000) for at_ns in range(11, 19)]
     trace = trace_with([call("mm", 10, 20), call("mm", 30, 40)], *search, kernel(35, 1000))
