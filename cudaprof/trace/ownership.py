@@ -15,6 +15,9 @@ class Owner(StrEnum):
 
 # Python's names for code without a file are in angle brackets. These are what a person typed; the rest is generated.
 _TYPED = re.compile(r"<(string|stdin|console|input|(stdin|i?python-input|command)-.*|cell.*|timed .*|magic-timeit)>")
+_STRING = "<string>"
+_GENERATED_FUNCTION = re.compile(r"launcher|\w+_cache_on_self|__repr__|__eq__|__hash__")
+_WORKER_START = re.compile(r"(^|[/\\])multiprocessing[/\\](spawn|forkserver)\.py$")
 _GENERATED = re.compile(
     r"""(^|/)torchinductor(_[^/]*)?/
       | (^|/)(?P<pair>[a-z2-7]{2})/c(?P=pair)[a-z2-7]{49}\.py$  # Inductor's files, wherever its cache is.
@@ -94,6 +97,21 @@ def python_owner(file: str) -> Owner:
     if "/" in path:
         return _owner_of_folder(path.partition("/")[0])
     return _owner_of_module(path.removesuffix(".py"))
+
+
+def is_generated_text(file: str | None, function: str, outermost_file: str | None) -> bool:
+    """Says whether a frame is of code that a library has made with `exec`, as those of dataclasses and Inductor are.
+
+    Python calls the file of such code <string>, just as it does that of a program which was given with -c.
+    """
+    if file != _STRING:
+        return False
+    return outermost_file != _STRING or bool(_GENERATED_FUNCTION.fullmatch(function))
+
+
+def starts_worker(file: str | None) -> bool:
+    """Says whether a file is the one through which `multiprocessing` starts a process, by a -c of its own."""
+    return bool(file and _WORKER_START.search(file))
 
 
 def _owner_of_folder(name: str) -> Owner:

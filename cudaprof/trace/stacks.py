@@ -19,7 +19,7 @@ from enum import StrEnum
 from typing import Any
 
 from cudaprof.trace.ids import hash64
-from cudaprof.trace.ownership import Owner
+from cudaprof.trace.ownership import Owner, is_generated_text, starts_worker
 
 
 class FrameKind(StrEnum):
@@ -64,6 +64,8 @@ class _Node:
     site: Site
     # Whether the site's line is the user's, and not that of a package which stands in for it.
     has_user_frame: bool
+    # The file of the program's outermost Python frame.
+    outermost_file: str | None
 
 
 class StackWriter:
@@ -103,9 +105,16 @@ class StackWriter:
     def _new_node(self, parent_id: int | None, frame: Frame) -> _Node:
         site = Site()
         has_user_frame = False
-        if parent_id is not None:
+        outermost_file = None
+        # What lies above the start of a worker process is not the user's, whatever its file is called.
+        if parent_id is not None and not starts_worker(frame.file):
             site = self._nodes[parent_id].site
             has_user_frame = self._nodes[parent_id].has_user_frame
+            outermost_file = self._nodes[parent_id].outermost_file
+        if frame.kind is FrameKind.PYTHON:
+            outermost_file = outermost_file or frame.file
+            if is_generated_text(frame.file, frame.name, outermost_file):
+                frame = replace(frame, owner=Owner.PLATFORM)
 
         if frame.kind is FrameKind.MODULE:
             site = replace(site, module=frame.name)
@@ -116,4 +125,4 @@ class StackWriter:
         elif frame.owner is Owner.USER or (frame.owner is Owner.PACKAGE and not has_user_frame):
             site = replace(site, user_function=frame.name, user_file=frame.file, user_line=frame.line)
             has_user_frame = frame.owner is Owner.USER
-        return _Node(parent_id, frame, site, has_user_frame)
+        return _Node(parent_id, frame, site, has_user_frame, outermost_file)

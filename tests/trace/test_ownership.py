@@ -1,6 +1,7 @@
 import pytest
 
 from cudaprof.trace.ownership import Owner, python_owner
+from cudaprof.trace.stacks import Frame, FrameKind, StackWriter
 
 HASH = "xk" + "a2b3c4d" * 7
 PATHS = {
@@ -88,3 +89,20 @@ PATHS = {
 @pytest.mark.parametrize("owner", Owner)
 def test_a_path_tells_its_owner(owner):
     assert [path for path in PATHS[owner] if python_owner(path) is not owner] == []
+
+
+@pytest.mark.parametrize(
+    ("calls", "named"),
+    [
+        (["train.py main", "torch/_inductor/runtime.py run", "<string> launcher"], "main"),
+        (["train.py main", "<string> __init__"], "main"),
+        (["<string> <module>", "torch/nn/modules/module.py _call_impl", "<string> forward"], "forward"),
+        (["<string> <module>", "torch/_inductor/runtime.py run", "<string> launcher"], "<module>"),
+        (["<string> <module>", "multiprocessing/spawn.py spawn_main", "vllm/worker.py step", "<string> run"], "step"),
+    ],
+)
+def test_code_without_a_file_is_the_user_s_only_in_a_program_that_the_user_gave_with_c(calls, named):
+    writer = StackWriter()
+    files_and_functions = [call.split() for call in calls]
+    writer.add(Frame(FrameKind.PYTHON, name, file, owner=python_owner(file)) for file, name in files_and_functions)
+    assert writer.rows()[-1]["user_function"] == named
