@@ -17,8 +17,10 @@ from cudaprof.trace.stacks import Frame, FrameKind
 EVALUATION = "autograd::engine::evaluate_function: "
 # The node that adds a gradient to its parameter. No operator makes it, and it has no number.
 _ACCUMULATION = "torch::autograd::AccumulateGrad"
-# An operator that changes a view in place makes these after its own node. So it has noted a lower number than theirs.
-_FURTHER_NODES = ("torch::autograd::CopySlices", "AsStridedBackward0")
+# This node runs the node of an operator that has changed a view in place.
+_WRAPPER = "torch::autograd::CopySlices"
+# Such an operator makes these after its own node. So it has noted a lower number than theirs.
+_FURTHER_NODES = (_WRAPPER, "AsStridedBackward0")
 _NODE_SUFFIX = re.compile(r"Backward\d*$")
 
 
@@ -52,12 +54,18 @@ def backward_pass(scopes: Scopes) -> BackwardPass:
     if not is_node.any():
         is_node = _nodes_without_evaluations(scopes)
 
-    has_number = scopes.column(SEQUENCE) >= 0
-    nodes = np.flatnonzero(is_node & has_number)
-    operators = np.flatnonzero(has_number & ~is_node & ~is_repetition)
+    numbers = scopes.column(SEQUENCE).copy()
+    # In NVTX ranges, an evaluation lacks its node's number.
+    evaluations = scopes.parents[is_repetition]
+    numbers[evaluations] = np.maximum(numbers[evaluations], numbers[is_repetition])
+    is_wrapped_node = scopes.whose_frame(lambda frame: frame.name == _WRAPPER)[scopes.parents] & (
+        scopes.parents != NONE
+    )
+    nodes = np.flatnonzero((numbers >= 0) & is_node)
+    operators = np.flatnonzero((numbers >= 0) & ~is_node & ~is_repetition & ~is_wrapped_node)
     parents = scopes.parents.copy()
     if len(nodes) and len(operators):
-        makers = _makers(scopes, nodes, operators)
+        makers = _makers(scopes, numbers, nodes, operators)
         accumulations = np.flatnonzero(is_node & scopes.whose_frame(lambda frame: frame.name == _ACCUMULATION))
         # An accumulation runs as soon as the node that gives it its gradient has run.
         before = _last_up_to(scopes.threads(nodes), nodes, scopes.threads(accumulations), accumulations)
@@ -86,22 +94,20 @@ def _nodes_without_evaluations(scopes: Scopes) -> Mask:
     return scopes.whose_frame(is_named_like_node)
 
 
-def _makers(scopes: Scopes, nodes: Integers, operators: Integers) -> Integers:
+def _makers(scopes: Scopes, numbers: Integers, nodes: Integers, operators: Integers) -> Integers:
     """Returns the operator that made each node, or `NONE` if the file lacks it."""
-    operator_numbers = scopes.column(SEQUENCE, operators)
-    node_numbers = scopes.column(SEQUENCE, nodes)
     operator_threads = scopes.threads(operators)
     node_threads = np.full(len(nodes), operator_threads[0])
     if operator_threads[0] != operator_threads[-1]:
-        node_threads = _making_threads(scopes, nodes, operators)
-    makers = _at(operators, _last_up_to(operator_threads, operator_numbers, node_threads, node_numbers))
-    has_own_number = scopes.column(SEQUENCE, makers) == node_numbers
+        node_threads = _making_threads(scopes, numbers, nodes, operators)
+    makers = _at(operators, _last_up_to(operator_threads, numbers[operators], node_threads, numbers[nodes]))
+    has_own_number = numbers[makers] == numbers[nodes]
     is_further_node = scopes.whose_frame(lambda frame: frame.name in _FURTHER_NODES)[nodes]
     is_maker = (has_own_number | is_further_node) & (scopes.starts[makers] < scopes.starts[nodes])
     return np.where(is_maker, makers, NONE)
 
 
-def _making_threads(scopes: Scopes, nodes: Integers, operators: Integers) -> Integers:
+def _making_threads(scopes: Scopes, numbers: Integers, nodes: Integers, operators: Integers) -> Integers:
     """Returns the thread that made each node, where several have operators, as with activation checkpoints.
 
     A file does not say which thread has PyTorch's number for a forward thread, and NVTX ranges lack even that number.
@@ -110,9 +116,7 @@ def _making_threads(scopes: Scopes, nodes: Integers, operators: Integers) -> Int
     stems = _numbered([_stem(frame.name) for frame in scopes.frames])
 
     def keys(some: Integers) -> Integers:
-        return np.asarray(
-            scopes.column(SEQUENCE, some).astype(np.int64) * len(stems) + stems[scopes.frame_numbers[some]]
-        )
+        return np.asarray(numbers[some] * len(stems) + stems[scopes.frame_numbers[some]])
 
     namesakes = _last_up_to(keys(operators), scopes.starts[operators], keys(nodes), scopes.starts[nodes])
     votes = _at(scopes.threads(operators), namesakes)

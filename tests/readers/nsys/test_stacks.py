@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 from imported import stack_texts, trace_of_file
-from support import CORPUS, needs_corpus, rows_of
+from support import CORPUS, needs_corpus, rows_of, unpacked
 
 import cudaprof
 
@@ -64,7 +64,7 @@ def test_emitted_ranges_become_operators_with_their_shapes_and_backward_links(ex
     export.range("aten::mm, seq = 12, op_id = 3, sizes = [[8, 4], [4, 2]], input_op_ids = [(0,0), (0,0)]", 3, 40)
     export.launch(10)
     export.launch(60)
-    export.range(f"{EVALUATION}MmBackward0, seq = 12, op_id = 4", 100, 150, AUTOGRAD)
+    export.range(f"{EVALUATION}MmBackward0, op_id = 4", 100, 150, AUTOGRAD)
     export.range("MmBackward0, seq = 12, op_id = 5", 101, 140, AUTOGRAD)
     export.range("aten::mm, op_id = 6", 102, 130, AUTOGRAD)
     export.launch(110, AUTOGRAD)
@@ -77,6 +77,16 @@ def test_emitted_ranges_become_operators_with_their_shapes_and_backward_links(ex
     ]
     operators = cudaprof.open("export.sqlite").sql("SELECT operator FROM kernels ORDER BY start_ns")
     assert operators[0].to_pylist() == ["aten::mm", None, "aten::mm"]
+
+
+def test_every_backward_kernel_of_a_real_export_stands_beneath_its_forward_operator(tmp_path):
+    # The file has the end of a forward pass, and the beginning of its backward pass.
+    stacks = stack_texts(trace_of_file(unpacked("emit-nvtx.sqlite", tmp_path)))
+    assert {stack.rpartition("Backward0")[0] for stack in stacks if "Backward0" in stack} == {
+        "aten::mean > Mean",
+        "aten::square > aten::pow > Pow",
+        "aten::layer_norm > aten::native_layer_norm > NativeLayerNorm",
+    }
 
 
 def test_old_ranges_mark_nodes_as_stashed(export):

@@ -108,6 +108,7 @@ def test_a_node_stands_beneath_the_last_operator_with_its_number():
         operator("aten::addmm", 4, 8, number=7),
         operator("aten::mul_", 10, 12, number=8),
         *node("torch::autograd::CopySlices", 100, number=9),
+        operator("MulBackward0", 104, 105, AUTOGRAD, number=8, made_by=1),
         *node("AddmmBackward0", 120, number=7),
         *launch(127, AUTOGRAD),
         *node("torch::autograd::AccumulateGrad", 140),
