@@ -62,16 +62,26 @@ Entries entries_since_3_11(CheckedMemory& memory, Address keys) {
 }  // namespace
 
 template <typename Memory>
-std::string python_text(Memory& memory, const PythonLayout& layout, Address object) {
-  if (!has_flag(memory, object, IS_STRING)) return "";
+Characters python_characters(Memory& memory, const PythonLayout& layout, Address object) {
+  if (!has_flag(memory, object, IS_STRING)) return {};
   uint32_t state = memory.template at<uint32_t>(object + STRING_STATE);
   size_t length = std::min(memory.at(object + OBJECT_SIZE), MOST_CHARACTERS);
   size_t width = state >> WIDTH_SHIFT & WIDTH_MASK;
-  if (width == 0 || width > sizeof(char32_t)) return "";
-  if (state & IS_COMPACT && state & IS_ASCII) return memory.bytes(object + layout.ascii_characters, length);
-  Address characters = object + layout.wide_characters;
-  if (!(state & IS_COMPACT)) characters = memory.at(characters);  // As in subclasses of str.
-  return to_utf8(memory.bytes(characters, length * width), width);
+  if (width == 0 || width > sizeof(char32_t)) return {};
+  if (state & IS_COMPACT && state & IS_ASCII) return {object + layout.ascii_characters, length, width, true};
+  Address first = object + layout.wide_characters;
+  if (!(state & IS_COMPACT)) first = memory.at(first);  // As in subclasses of str.
+  return {first, length * width, width, false};
+}
+template Characters python_characters(DirectMemory&, const PythonLayout&, Address);
+template Characters python_characters(CheckedMemory&, const PythonLayout&, Address);
+
+template <typename Memory>
+std::string python_text(Memory& memory, const PythonLayout& layout, Address object) {
+  Characters characters = python_characters(memory, layout, object);
+  if (!characters.bytes) return "";
+  std::string bytes = memory.bytes(characters.first, characters.bytes);
+  return characters.is_ascii ? bytes : to_utf8(bytes, characters.width);
 }
 template std::string python_text(DirectMemory&, const PythonLayout&, Address);
 template std::string python_text(CheckedMemory&, const PythonLayout&, Address);

@@ -7,6 +7,16 @@
 
 namespace cudaprof {
 
+// Where a `str` keeps its characters, each of which takes `width` bytes.
+struct Characters {
+  Address first = 0;
+  size_t bytes = 0;
+  size_t width = 1;
+  bool is_ascii = false;
+};
+template <typename Memory>
+Characters python_characters(Memory& memory, const PythonLayout& layout, Address object);
+
 // A `str` in UTF-8, cut to a length that any name or traceback fits into.
 template <typename Memory>
 std::string python_text(Memory& memory, const PythonLayout& layout, Address object);

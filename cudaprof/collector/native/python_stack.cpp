@@ -18,13 +18,17 @@ constexpr uint8_t OWNED_BY_INTERPRETER = 3;
 // Since 3.12 each code object has a number of its own here, or 0 once the numbers have run out.
 constexpr size_t CODE_VERSION = 92;
 
-// Folds in the last `most` bytes of the `count` at `start`.
+// The terms of the sum do not wait for each other, which makes this several times as quick as a chain of `mix`.
 template <typename Memory>
-uint64_t mix_bytes(Memory& memory, uint64_t hash, Address start, size_t count, size_t most) {
-  // Reading starts at most one word before the bytes, which is still within their object's header.
-  for (size_t done = 0; done < std::min(count, most); done += sizeof(uint64_t))
-    hash = mix(hash, memory.template at<uint64_t>(start + count - done - sizeof(uint64_t)));
-  return mix(hash, count);
+uint64_t hash_bytes(Memory& memory, Address start, size_t count) {
+  constexpr size_t WORD = sizeof(uint64_t);
+  uint64_t sum = count;
+  // The last pair read begins up to two words before the bytes, which is still within their object's header.
+  for (size_t done = 0; done < count; done += 2 * WORD) {
+    Address end = start + count - done;
+    sum += mix(memory.at(end - WORD) + done, memory.at(end - 2 * WORD));
+  }
+  return sum;
 }
 
 }  // namespace
@@ -94,17 +98,15 @@ uint64_t PythonStack::identity_of(Memory& memory, Address code) {
   if (layout_.minor >= 12)
     if (uint32_t version = memory.template at<uint32_t>(code + CODE_VERSION)) return mix(code, version);
 
-  constexpr size_t FILE_BYTES = 32, TABLE_BYTES = 32;
+  // Before that, it is known by all that decides its name and lines. Names are interned, and so have their hash.
+  Characters file = python_characters(memory, layout_, memory.at(code + layout_.code_file));
   Address name = memory.at(code + layout_.code_name);
-  Address file = memory.at(code + layout_.code_file);
   Address table = memory.at(code + layout_.code_line_table);
-  uint64_t identity = mix(mix(code, name), mix(file, table));
+  size_t table_bytes = std::min(memory.at(table + OBJECT_SIZE), LONGEST_LINE_TABLE_BYTES);
+  uint64_t identity = mix(mix(code, name), memory.at(name + STRING_HASH));
   identity = mix(identity, memory.template at<int32_t>(code + layout_.code_first_line));
-  identity = mix(identity, memory.at(name + STRING_HASH));
-  identity = mix_bytes(memory, identity, file + layout_.ascii_characters, memory.at(file + OBJECT_SIZE), FILE_BYTES);
-  size_t table_bytes = memory.at(table + OBJECT_SIZE);
-  identity = mix_bytes(memory, identity, table + BYTES_CONTENT, std::min(table_bytes, TABLE_BYTES), TABLE_BYTES);
-  return mix_bytes(memory, identity, table + BYTES_CONTENT, table_bytes, TABLE_BYTES);
+  identity = mix(identity, hash_bytes(memory, file.first, file.bytes));
+  return mix(identity, hash_bytes(memory, table + BYTES_CONTENT, table_bytes));
 }
 
 template <typename Memory>

@@ -4,6 +4,10 @@ namespace cudaprof {
 
 bool StackLog::first_sight(uint64_t id) {
   constexpr size_t NEIGHBOURS = 8;
+  Slot& recent = recent_[id % recent_.size()];
+  if (recent.load(std::memory_order_relaxed) == id) return false;
+  recent.store(id, std::memory_order_relaxed);
+
   if (!seen_) throw std::bad_alloc();
   Slot* chosen = &seen_[(id + (id >> 32) % NEIGHBOURS) % REMEMBERED_IDS];
   for (size_t step = 0; step < NEIGHBOURS; step++) {

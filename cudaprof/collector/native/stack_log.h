@@ -41,6 +41,8 @@ class StackLog {
   void add_node(uint64_t id, uint64_t parent, const Frame& frame);
 
   Spool& spool_;
+  // The ids of one step fit in here, and so in the CPU's cache.
+  std::array<Slot, 1 << 13> recent_{};
   Slot* const seen_ = static_cast<Slot*>(calloc(REMEMBERED_IDS, sizeof(Slot)));
   std::mutex mutex_;
   Batch filling_, writing_;

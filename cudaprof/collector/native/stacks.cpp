@@ -12,7 +12,7 @@ namespace {
 
 // Reading arguments costs more than all else, so only the first steps have all of theirs read.
 constexpr uint64_t FIRST_OPERATORS = 20'000;
-constexpr double SHARE_WITH_ARGUMENTS = 1. / 64;
+constexpr double SHARE_WITH_ARGUMENTS = 0.001;
 constexpr size_t MOST_SAMPLED_THREADS = 16;
 constexpr uint64_t FLUSHES_PER_COST_NOTE = 64;
 
@@ -21,7 +21,6 @@ std::atomic<Stacks*> started{nullptr};
 OwnCost call_cost, operator_cost;
 
 thread_local ThreadStack* thread_stack = nullptr;
-thread_local int call_countdown = 0, operator_countdown = 0;
 
 }  // namespace
 
@@ -72,7 +71,7 @@ void Stacks::enter_call(uint32_t correlation) {
   ThreadStack& thread = own_stack();
   thread.open_calls.store(thread.open_calls.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   if (!gate_.is_open()) return;
-  call_cost.run(call_countdown, [&] {
+  call_cost.run(thread.calls_until_timed, [&] {
     if (uint64_t stack = thread.read_for_call()) log_.add(format::Kind::CallStack, format::CallStack{stack, correlation});
   });
 }
@@ -111,8 +110,11 @@ template <void (ThreadStack::*method)(const TorchLibrary&, const RecordFunction&
 NoContext Stacks::on_start(const RecordFunction& call) noexcept {
   Stacks* stacks = started;
   if (!stacks) return {};
-  auto work = [&] { (stacks->own_stack().*method)(*stacks->torch_, call); };
-  guarded([&] { counts ? operator_cost.run(operator_countdown, work) : work(); });
+  guarded([&] {
+    ThreadStack& thread = stacks->own_stack();
+    auto work = [&] { (thread.*method)(*stacks->torch_, call); };
+    counts ? operator_cost.run(thread.operators_until_timed, work) : work();
+  });
   return {};
 }
 

@@ -6,6 +6,8 @@
 
 #include <algorithm>
 
+#include "torch_observing.h"
+
 namespace cudaprof {
 namespace {
 
@@ -45,22 +47,27 @@ uint64_t ThreadStack::read_for_call() {
 }
 
 uint64_t ThreadStack::read_at(const PythonPosition& here) {
-  auto follows_forward = [](const OpenOperator& open) { return open.follows_forward; };
+  auto follows_forward = [](const OpenOperator& open) { return open.forward_stack != 0; };
   if (!here.frame && std::none_of(open_.begin(), open_.end(), follows_forward)) return read_native();
 
   // Operators call each other while Python stands still, so one walk through Python's frames serves them all.
-  size_t known = open_.size();
-  while (known > 0 && open_[known - 1].position == here && !open_[known - 1].stack) known--;
-  bool is_walked = known > 0 && open_[known - 1].position == here;
-  uint64_t stack = is_walked ? open_[known - 1].stack : weave(here.frame, known);
-  for (; known < open_.size(); known++) stack = open_[known].stack = log_.stack(stack, open_[known].frame);
+  size_t first_new = open_.size();
+  auto is_here = [&](size_t at) { return at > 0 && open_[at - 1].position == here; };
+  while (is_here(first_new) && !known_stack(open_[first_new - 1])) first_new--;
+  uint64_t stack = is_here(first_new) ? open_[first_new - 1].stack : weave(here.frame, first_new);
+  for (size_t at = first_new; at < open_.size(); at++) stack = open_[at].stack = log_.stack(stack, frame_of(open_[at]));
   return stack;
+}
+
+uint64_t ThreadStack::known_stack(OpenOperator& open) {
+  if (!open.stack && open.forward_stack) open.stack = log_.stack(open.forward_stack, frame_of(open));
+  return open.stack;
 }
 
 uint64_t ThreadStack::read_native() {
   if (wants_native_ && !native_stack_) native_stack_.emplace(log_);
   uint64_t stack = native_stack_ ? native_stack_->read() : 0;
-  for (const OpenOperator& open : open_) stack = log_.stack(stack, open.frame);
+  for (const OpenOperator& open : open_) stack = log_.stack(stack, frame_of(open));
   return stack;
 }
 
@@ -73,9 +80,9 @@ uint64_t ThreadStack::weave(Address innermost_frame, size_t operator_count) {
   bool is_backward = false;
   // All that lies outside a backward node gives way to the node's forward stack.
   for (auto open = open_.begin(); open != end; ++open) {
-    is_backward |= open->frame.kind == NodeKind::Backward;
-    if (!open->follows_forward) continue;
-    parent = open->stack;
+    is_backward |= open->kind == NodeKind::Backward;
+    if (!open->forward_stack) continue;
+    parent = known_stack(*open);
     outside_frame = open->position.frame;
     next = open + 1;
   }
@@ -94,52 +101,64 @@ uint64_t ThreadStack::weave(Address innermost_frame, size_t operator_count) {
     if (next == end || caller_is_ahead)
       woven_.push_back(frames[at++]);
     else
-      woven_.push_back((next++)->frame);
+      woven_.push_back(frame_of(*next++));
   }
   return log_.stack(parent, woven_);
 }
 
 void ThreadStack::enter_operator(const TorchLibrary& torch, const RecordFunction& call) {
-  if (open_.size() >= MOST_OPEN_OPERATORS) open_.clear();
-  std::string_view name = torch.name(call);
-  if (name.substr(0, AROUND_NODE.size()) == AROUND_NODE) {
-    open_.push_back({&call, log_.frame(NodeKind::Backward, name.substr(AROUND_NODE.size())), position()});
+  if (open_.size() >= MOST_OPEN_OPERATORS) drop_innermost();
+  const char* name = torch.name(call);
+  if (strncmp(name, AROUND_NODE.data(), AROUND_NODE.size()) == 0) {
+    open_.push_back({&call, NodeKind::Backward, name + AROUND_NODE.size(), position()});
     return;
   }
-  open_.push_back({&call, log_.frame(NodeKind::Operator, name), position()});
+  open_.push_back({&call, NodeKind::Operator, name, position()});
   if (int64_t number = torch.sequence_number(call); number >= 0)
     forward_stacks_.put(torch.own_thread(), number, read_at(open_.back().position));
 }
 
 void ThreadStack::enter_backward(const TorchLibrary& torch, const RecordFunction& call) {
-  Frame node = log_.frame(NodeKind::Backward, torch.name(call));
-  bool is_wrapped = !open_.empty() && open_.back().frame.id == node.id && !open_.back().follows_forward;
-  if (!is_wrapped) open_.push_back({&call, node, position()});
+  bool is_wrapped = !open_.empty() && open_.back().kind == NodeKind::Backward && !open_.back().has_begun;
+  if (!is_wrapped) open_.push_back({&call, NodeKind::Backward, torch.name(call), position()});
+  OpenOperator& node = open_.back();
+  node.has_begun = true;
 
   // AccumulateGrad has no number. It runs right after the node that gave it its gradient, and shares that one's line.
   if (int64_t number = torch.sequence_number(call); number >= 0)
     last_forward_stack_ = forward_stacks_.find(torch.forward_thread(call), number);
-  if (!last_forward_stack_) return;
-  open_.back().stack = log_.stack(last_forward_stack_, node);
-  open_.back().follows_forward = true;
+  if (has_unobserved_maker(node.name)) last_forward_stack_ = 0;
+  node.forward_stack = last_forward_stack_;
+  node.stack = 0;
 }
 
 void ThreadStack::note_arguments(const TorchLibrary& torch, const RecordFunction& call) {
   if (open_.empty()) return;
   OpenOperator& open = open_.back();
-  if (open.call != &call || open.frame.kind != NodeKind::Operator || !open.arguments.empty()) return;
-  open.arguments = torch.arguments(call);
-  open.calls_before = calls.load(std::memory_order_relaxed);
-  open.start_ns = now_ns();
+  if (open.call != &call || open.kind != NodeKind::Operator || open.has_arguments) return;
+  described_.push_back({torch.arguments(call), now_ns(), calls.load(std::memory_order_relaxed)});
+  open.has_arguments = true;
 }
 
 void ThreadStack::leave(const RecordFunction& call) {
-  auto open = std::find_if(open_.rbegin(), open_.rend(), [&](const OpenOperator& open) { return open.call == &call; });
-  if (open == open_.rend()) return;
-  if (!open->arguments.empty() && calls.load(std::memory_order_relaxed) != open->calls_before)
-    log_.add(format::Kind::OperatorCall,
-             format::OperatorCall{open->start_ns, now_ns(), open->frame.name, log_.name(open->arguments), id});
-  open_.erase(std::prev(open.base()), open_.end());
+  auto is_call = [&](const OpenOperator& open) { return open.call == &call; };
+  if (std::none_of(open_.rbegin(), open_.rend(), is_call)) return;
+  // Any that were entered later have ended on another thread.
+  while (!is_call(open_.back())) drop_innermost();
+
+  bool has_made_calls = open_.back().has_arguments && calls != described_.back().calls_before;
+  if (has_made_calls) {
+    const DescribedCall& described = described_.back();
+    format::OperatorCall record{described.start_ns, now_ns(), log_.name(open_.back().name), 0, id};
+    record.arguments = log_.name(described.arguments);
+    log_.add(format::Kind::OperatorCall, record);
+  }
+  drop_innermost();
+}
+
+void ThreadStack::drop_innermost() {
+  if (open_.back().has_arguments) described_.pop_back();
+  open_.pop_back();
 }
 
 }  // namespace cudaprof

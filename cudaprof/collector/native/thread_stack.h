@@ -29,27 +29,39 @@ class ThreadStack {
   std::atomic<Address> python_state{0};
   std::atomic<uint64_t> calls{0};
   std::atomic<int> open_calls{0};
+  // For OwnCost.
+  int calls_until_timed = 0, operators_until_timed = 0;
 
  private:
   struct OpenOperator {
     const RecordFunction* call;
-    Frame frame;
+    format::NodeKind kind;
+    // It lasts as long as the call. Most operators launch nothing, so their names are never needed.
+    const char* name;
     // Where Python called it.
     PythonPosition position;
     // The stack that ends in it, once that is known.
     uint64_t stack = 0;
-    // Set for a backward node whose stack goes on from its forward operator's.
-    bool follows_forward = false;
-    // Set only if its arguments were read.
-    std::string arguments = "";
-    int64_t start_ns = 0;
-    uint64_t calls_before = 0;
+    // For a backward node: the stack of the operator that made it, from which its own goes on.
+    uint64_t forward_stack = 0;
+    // False while only autograd's wrapper around the node is running.
+    bool has_begun = false;
+    // If so, it has an entry in `described_`.
+    bool has_arguments = false;
+  };
+  struct DescribedCall {
+    std::string arguments;
+    int64_t start_ns;
+    uint64_t calls_before;
   };
 
   PythonPosition position();
+  Frame frame_of(const OpenOperator& open) { return log_.frame(open.kind, open.name); }
   uint64_t read_at(const PythonPosition& here);
+  uint64_t known_stack(OpenOperator& open);
   uint64_t read_native();
   uint64_t weave(Address innermost_frame, size_t operator_count);
+  void drop_innermost();
 
   StackLog& log_;
   ForwardStacks& forward_stacks_;
@@ -58,6 +70,7 @@ class ThreadStack {
   std::optional<PythonStack> python_stack_;
   std::optional<NativeStack> native_stack_;
   std::vector<OpenOperator> open_;
+  std::vector<DescribedCall> described_;
   std::vector<Frame> woven_;
   uint64_t last_forward_stack_ = 0;
 };

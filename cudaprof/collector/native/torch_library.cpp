@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "torch_arguments.h"
+#include "torch_observing.h"
 
 namespace cudaprof {
 namespace {
@@ -48,6 +49,7 @@ TorchLibrary::Found TorchLibrary::find() {
     version = std::to_string(major) + "." + std::to_string(torch.minor_);
   }
   if (major != MAJOR || torch.minor_ > NEWEST_MINOR || !torch.bind(library)) return {version, {}};
+  stop_observing_idle_operators(library);
   return {version, torch};
 }
 

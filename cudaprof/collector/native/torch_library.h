@@ -1,5 +1,5 @@
 // Lets PyTorch tell us of every operator, through its RecordFunction callbacks. We have none of its headers, so this
-// file and torch_arguments.cpp hold all that is assumed of its binary interface.
+// file, torch_arguments.cpp and torch_observing.cpp hold all that is assumed of its binary interface.
 #pragma once
 #include <optional>
 #include <string>

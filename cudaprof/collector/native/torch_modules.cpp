@@ -1,5 +1,6 @@
 #include "torch_modules.h"
 
+#include <algorithm>
 #include <deque>
 
 namespace cudaprof {
@@ -7,7 +8,7 @@ namespace {
 
 // A module is nearly always a child or a grandchild of its caller. This bounds the search for one that is not.
 constexpr size_t MOST_SEARCHED_MODULES = 200;
-constexpr size_t MOST_PATHS = 1 << 16;
+constexpr size_t MOST_PATHS = 1 << 16, MOST_NUMBERED_MODELS = 100;
 
 bool ends_with(std::string_view text, std::string_view end) {
   return text.size() >= end.size() && text.substr(text.size() - end.size()) == end;
@@ -47,6 +48,16 @@ std::optional<std::string> TorchModules::path_below_callers(PythonObjects& objec
   return std::nullopt;
 }
 
+// Two models of one class, such as a teacher and a student, are Net and Net#2. Modules without parts are not numbered,
+// since programs make those on the spot.
+std::string TorchModules::outermost_name(PythonObjects& objects, const ModuleCall& call, const std::string& type) {
+  if (objects.items(objects.own_attribute(call.module, "_modules")).empty()) return type;
+  std::vector<uint64_t>& models = models_[type];
+  size_t place = std::find(models.begin(), models.end(), call.identity) - models.begin();
+  if (place == models.size() && place < MOST_NUMBERED_MODELS) models.push_back(call.identity);
+  return place == 0 ? type : type + "#" + std::to_string(place + 1);
+}
+
 Frame TorchModules::describe(const PythonLayout& layout, const std::vector<ModuleCall>& calls, bool is_backward) {
   PythonObjects objects(layout);
   const ModuleCall& call = calls.back();
@@ -59,7 +70,7 @@ Frame TorchModules::describe(const PythonLayout& layout, const std::vector<Modul
   if (!path && calls.size() > 1) path = joined(paths_[calls.end()[-2].chain], type);
   if (paths_.size() > MOST_PATHS) paths_.clear();
   const std::string& kept = paths_[call.chain] = paths_[call.identity] = path.value_or("");
-  return log_.frame(format::NodeKind::Module, kept.empty() ? type : kept, type);
+  return log_.frame(format::NodeKind::Module, kept.empty() ? outermost_name(objects, call, type) : kept, type);
 }
 
 }  // namespace cudaprof

@@ -29,11 +29,14 @@ class TorchModules {
 
  private:
   std::optional<std::string> path_below_callers(PythonObjects& objects, const std::vector<ModuleCall>& calls);
+  std::string outermost_name(PythonObjects& objects, const ModuleCall& call, const std::string& type);
 
   StackLog& log_;
   std::mutex mutex_;
   // By chain, and also by identity. An outermost module has the empty path.
   std::unordered_map<uint64_t, std::string> paths_;
+  // The identities of the outermost modules of each class, in the order of their first calls.
+  std::unordered_map<std::string, std::vector<uint64_t>> models_;
 };
 
 }  // namespace cudaprof
