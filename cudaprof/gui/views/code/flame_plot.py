@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -44,6 +45,8 @@ _LEGEND = (
 )
 _UNMATCHED_ALPHA = 0.16
 _STRIPE_PX = 2
+_SWATCH_PX = 8
+_MOST_SWATCH_SHARE = 0.3
 _ROW_PADDING_PX = 3
 _TEXT_INSET_PX = 3
 _OUTLINE_PX = 2
@@ -71,7 +74,8 @@ class FlamePlot(Plot):
         self.colours = [self._colour_of(flame) for flame in range(len(self.tree))]
         # Which flames a search has found, or None without a search.
         self.matches: Mask | None = None
-        self.legend = [(title, colour) for title, colour in _LEGEND if colour in self.colours]
+        shown_colours = set(compress(self.colours, self.flames.widths_ns))
+        self.legend = [(title, colour) for title, colour in _LEGEND if colour in shown_colours]
 
     def _colour_of(self, flame: int) -> int:
         record = self._records[flame]
@@ -161,20 +165,29 @@ class FlamePlot(Plot):
         rect = self.rect_of(flame)
         if rect.width() >= _GAP_FROM_PX:
             rect.adjust(0, 0, -1, 0)
+        record = self._records[flame]
         colour = QColor(self.colours[flame])
-        is_dimmed = self.matches is not None and not self.matches[flame]
-        if is_dimmed:
+        if self.matches is not None and not self.matches[flame]:
             colour = theme.with_alpha(colour, _UNMATCHED_ALPHA)
-        surface.painter.fillRect(rect, colour)
-
-        backward_share = self._records[flame][c.BACKWARD_TIME.key] / self.flames.widths_ns[flame]
-        if backward_share and not is_dimmed:
-            stripe_px = rect.width() * backward_share
+            surface.painter.fillRect(rect, colour)
+        elif record[c.CODE_KIND.key] == WORK:
+            # Filled with their own colours, kernels would pass for the user's code or for the backward pass.
+            surface.painter.fillRect(rect, surface.grid)
+            swatch_px = min(_SWATCH_PX, math.ceil(rect.width() * _MOST_SWATCH_SHARE))
+            surface.fill(rect.x(), rect.y(), swatch_px, rect.height(), colour)
+            rect.adjust(swatch_px, 0, 0, 0)
+            colour = surface.grid
+        else:
+            surface.painter.fillRect(rect, colour)
+            stripe_px = rect.width() * record[c.BACKWARD_TIME.key] / self.flames.widths_ns[flame]
             surface.fill(rect.right() - stripe_px, rect.bottom() - _STRIPE_PX, stripe_px, _STRIPE_PX, QColor(BACKWARD))
+        self._paint_label(surface, flame, rect, surface.ink_on(colour))
+
+    def _paint_label(self, surface: Surface, flame: int, rect: QRectF, ink: QColor) -> None:
         if rect.width() >= _TEXT_FROM_PX:
             text_rect = rect.adjusted(_TEXT_INSET_PX, 0, -_TEXT_INSET_PX, -1)
             text = self.subject.short_names.fit(self.labels[flame], surface.metrics, text_rect.width())
-            surface.text(text_rect, text, colour=surface.ink_on(colour))
+            surface.text(text_rect, text, colour=ink)
 
 
 def _label(record: Record) -> str:

@@ -21,7 +21,7 @@ from cudaprof.trace.stacks import Frame
 from cudaprof.trace.trace import Trace
 
 NOTHING_CHOSEN = "Choose something above to see its source."
-NO_LINE = "No line of yours is known for this."
+NO_LINE = "No line of yours is known for this. `cudaprof record` finds lines in Python, and in C++ built with -g."
 _MARGIN_HINT = "The margin has each line's kernel time, with all that it calls."
 # Qt scales the sizes of a splitter's parts, so these are only proportions.
 _SOURCE_AND_STACK = (720, 280)
@@ -132,14 +132,15 @@ class SourcePanel(QSplitter):
             font = self.stack.font()
             font.setBold(True)
             item.setFont(font)
-        if frame.file is None:
-            item.setFlags(Qt.ItemFlag.NoItemFlags)
-        elif (frame.file, frame.line) == (self._trail.file, self._trail.line) and not self.stack.currentItem():
+        is_shown_line = frame.file is not None and (frame.file, frame.line) == (self._trail.file, self._trail.line)
+        if is_shown_line and not self.stack.currentItem():
             self.stack.setCurrentItem(item)
 
     def _on_frame_chosen(self, row: int) -> None:
-        if 0 <= row < len(self._frames):
-            self._load_line(self._frames[row].file, self._frames[row].line)
+        """Shows the frame's line. A module or an operator has none, so that of its caller is shown."""
+        callers = [frame for frame in self._frames[row:] if frame.file is not None]
+        if row >= 0 and callers:
+            self._load_line(callers[0].file, callers[0].line)
 
     def _load_line(self, file: str | None, line: int | None) -> None:
         subject = self._pane.subject

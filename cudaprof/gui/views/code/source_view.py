@@ -20,6 +20,7 @@ from cudaprof.results.units import duration
 _WIDEST_TIME = " 000.0 ms "
 _WIDEST_NOTE = " copies 00.0 ms"
 _WIDEST_NUMBER = " 00000 "
+_NO_LINES = "This session knows the file, but none of its lines. `cudaprof record` keeps those."
 _MARGIN_ALPHA = 0.04
 _OWN_ALPHA = 0.45
 _CALLED_ALPHA = 0.16
@@ -52,7 +53,7 @@ class SourceView(ListingView):
             self.file = file
             shown_texts = ("".join(text for text, _ in line.pieces) for line in file.lines)
             rows = [Row(line.text, RowKind.CODE) for line in file.lines]
-            self.show_rows(rows, max(shown_texts, key=len, default=""), "No line of this file is known.")
+            self.show_rows(rows, max(shown_texts, key=len, default=""), _NO_LINES)
         index = file.index_of(line)
         self.mark([] if index is None else [index], shown=index)
 

@@ -90,7 +90,7 @@ class CodePane(PaneAboveSource):
         table = self.table
         if not isinstance(table, CodeTable):
             return None
-        if target.file is not None:
+        if target.line is not None:
             places = list(zip(table.data[c.FILE.key].to_pylist(), table.data[c.LINE.key].to_pylist(), strict=True))
             if (target.file, target.line) in places:
                 return places.index((target.file, target.line))

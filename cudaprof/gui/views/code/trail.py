@@ -6,7 +6,6 @@ from typing import Self
 from cudaprof.analysis.code.charges import Charges, Origin, charges_of, is_function
 from cudaprof.analysis.code.stacks import Stacks, stacks_of
 from cudaprof.analysis.timeline.search import Target
-from cudaprof.results import columns as c
 from cudaprof.system.progress import Progress
 from cudaprof.trace.stacks import Frame
 from cudaprof.trace.trace import Trace
@@ -59,10 +58,7 @@ def function_label(function: str, place: str | None) -> str:
 
 
 def _heaviest(charges: Charges, stack_ids: frozenset[int | None]) -> int | None:
-    """Returns the stack with most time on the GPU and in waits. One that was only seen in a gap has neither."""
-    times_ns = dict.fromkeys(stack_ids, 0)
-    waits_ns = charges.amounts[c.WAIT_TIME.key].tolist()
-    for origin, gpu_ns, wait_ns in zip(charges.origins, charges.gpu_ns, waits_ns, strict=True):
-        if origin.stack_id in times_ns:
-            times_ns[origin.stack_id] += gpu_ns + wait_ns
-    return max(times_ns, key=lambda stack_id: times_ns[stack_id], default=None)
+    """Returns the stack with most GPU time. One that was only seen in a gap has no charge at all."""
+    charged = ((origin.stack_id, charge) for charge, origin in enumerate(charges.origins))
+    heaviest = charges.heaviest((stack_id, charge) for stack_id, charge in charged if stack_id in stack_ids)
+    return heaviest[0] if heaviest else next(iter(stack_ids), None)
