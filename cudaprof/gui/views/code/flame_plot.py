@@ -6,7 +6,7 @@ from itertools import compress
 
 import numpy as np
 import pyarrow as pa
-from PySide6.QtCore import QPointF, QRectF
+from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPen
 
 from cudaprof.analysis.catalogue import NO_WORK
@@ -18,6 +18,7 @@ from cudaprof.gui.look.colours import BACKWARD, LIBRARY, MODULE, OPERATOR, OWN_C
 from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.plots.chart.plot import Plot
 from cudaprof.gui.plots.figure import Hit, NothingToPlot
+from cudaprof.gui.plots.look import Look
 from cudaprof.gui.plots.navigation import Domain
 from cudaprof.gui.plots.options import Options
 from cudaprof.gui.plots.surface import Surface
@@ -28,7 +29,7 @@ from cudaprof.gui.views.code.trail import function_label
 from cudaprof.results import columns as c
 from cudaprof.results.facts import row_facts
 from cudaprof.results.table import Record
-from cudaprof.results.units import Unit, duration, show
+from cudaprof.results.units import Unit, duration, one_line, show
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Integers, Mask
 from cudaprof.trace.needs import Need
@@ -43,6 +44,7 @@ _LEGEND = (
     ("Operator", OPERATOR),
     ("Backward pass, or as a stripe its share", BACKWARD),
 )
+_USUAL_NAMESPACE = "aten::"
 _UNMATCHED_ALPHA = 0.16
 _STRIPE_PX = 2
 _SWATCH_PX = 8
@@ -186,8 +188,25 @@ class FlamePlot(Plot):
     def _paint_label(self, surface: Surface, flame: int, rect: QRectF, ink: QColor) -> None:
         if rect.width() >= _TEXT_FROM_PX:
             text_rect = rect.adjusted(_TEXT_INSET_PX, 0, -_TEXT_INSET_PX, -1)
-            text = self.subject.short_names.fit(self.labels[flame], surface.metrics, text_rect.width())
-            surface.text(text_rect, text, colour=ink)
+            surface.text(text_rect, self.fitted_label(flame, surface, text_rect.width()), colour=ink)
+
+    def fitted_label(self, flame: int, look: Look, width_px: float) -> str:
+        """Returns the flame's label or, where that is too wide, the part of it which tells it from its neighbours."""
+        record = self._records[flame]
+        label = one_line(self.labels[flame])
+        if record[c.CODE_KIND.key] == WORK:
+            return self.subject.short_names.fit(self.labels[flame], look.metrics, width_px)
+        if record[c.CODE_KIND.key] == FrameKind.MODULE:
+            return _cut_at_start(label, look, width_px)
+        if record[c.SITE.key] and look.width_of(f"{record[c.SITE.key]} in …") > width_px:
+            return _cut_at_start(one_line(record[c.SITE.key]), look, width_px)
+        if look.width_of(label) > width_px:
+            return label.removeprefix(_USUAL_NAMESPACE)
+        return label
+
+
+def _cut_at_start(text: str, look: Look, width_px: float) -> str:
+    return look.metrics.elidedText(text, Qt.TextElideMode.ElideLeft, round(width_px))
 
 
 def _label(record: Record) -> str:

@@ -17,12 +17,14 @@ from cudaprof.gui.views.code.targets import code_target
 from cudaprof.results import columns as c
 from cudaprof.results.facts import row_facts
 from cudaprof.results.name_styles import NameStyle
-from cudaprof.results.units import Unit, duration, show
+from cudaprof.results.shortening import cut
+from cudaprof.results.units import Unit, duration, one_line, show
 from cudaprof.system.progress import Progress
 from cudaprof.trace.needs import Need
 from cudaprof.trace.trace import Trace
 
 MOST_LINES = 5
+_MOST_SOURCE_CHARACTERS = 42
 _BELOW_HEADING_PX = 2
 # Lines are cut at their end, and not shortened as kernels' names are.
 _NO_SHORT_NAMES = ShortNames([])
@@ -59,7 +61,7 @@ def _bar(table: CodeTable, row: int) -> Bar:
     name = record[c.CODE_NAME.key]
     kernel_ns = record[c.KERNEL_TIME.key]
     figures = [duration(kernel_ns), show(record[c.CODE_SHARE.key], Unit.PERCENT)]
-    if main_work := record[c.MAIN_MODULE.key]:
-        figures.append(main_work)
+    if text := record[c.SOURCE_TEXT.key]:
+        figures.append(cut(one_line(" ".join(text.split())), _MOST_SOURCE_CHARACTERS))
     hit = Hit(name, row_facts(table, row), code_target(table, row), link=True)
     return Bar(name=name, value=kernel_ns, text="   ".join(figures), colour=colours.OWN_CODE, hit=lambda: hit)

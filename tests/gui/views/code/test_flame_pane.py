@@ -30,6 +30,13 @@ def test_a_click_zooms_to_a_flame_and_shows_its_line(qtbot, window):
     assert (RELU in painted_texts(pane), UP in painted_texts(pane)) == (True, False)
 
 
+def test_a_narrow_flame_keeps_the_part_of_its_label_that_tells_it_apart(qtbot, window):
+    pane = show(qtbot, window, "flame-plot")
+    look = pane.view.look
+    for label, kept in ((RELU, "…py:3"), ("mlp.up", "…up"), ("aten::addmm", "addmm")):
+        assert pane.plot.fitted_label(pane.plot.labels.index(label), look, look.width_of(kept) + 1) == kept
+
+
 def test_keys_go_from_flame_to_flame_and_zoom(qtbot, window):
     pane = show(qtbot, window, "flame-plot")
     window.activateWindow()
