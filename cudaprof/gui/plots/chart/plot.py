@@ -22,6 +22,8 @@ class Plot(Figure):
     domain: Domain
     # Whether what the plot paints depends on `chart.pointer`.
     follows_pointer = False
+    # Whether the wheel scrolls rows that do not fit, as in a list of bars, and zooms only with Ctrl then.
+    prefers_scrolling = False
 
     def __init__(self, subject: Subject, title: str, domain: Domain) -> None:
         super().__init__(subject, title, domain)

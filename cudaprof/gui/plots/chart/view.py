@@ -177,7 +177,7 @@ class ChartView(FigureView):
         notches_y = event.angleDelta().y() / _WHEEL_NOTCH
         with_shift = event.modifiers() & Qt.KeyboardModifier.ShiftModifier
         with_control = event.modifiers() & Qt.KeyboardModifier.ControlModifier
-        is_list = self.place.domain.zooms_from_start
+        is_list = self.place.domain.zooms_from_start or self.figure.prefers_scrolling
         over_titles = event.position().x() < self.chart.area.x()
         scrolls = over_titles or (is_list and self.overflow_px > 0)
         if abs(notches_x) > abs(notches_y) or with_shift:

@@ -6,7 +6,7 @@ from itertools import compress
 
 import numpy as np
 import pyarrow as pa
-from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor, QPen
 
 from cudaprof.analysis.catalogue import NO_WORK
@@ -59,6 +59,8 @@ _GAP_FROM_PX = 3
 
 class FlamePlot(Plot):
     """The x axis runs over all GPU time. A hit's `handle` is its flame, which is a row of `tree`."""
+
+    prefers_scrolling = True
 
     def __init__(self, subject: Subject, options: Options, progress: Progress) -> None:
         if not knows_code(subject.trace):
@@ -197,16 +199,22 @@ class FlamePlot(Plot):
         if record[c.CODE_KIND.key] == WORK:
             return self.subject.short_names.fit(self.labels[flame], look.metrics, width_px)
         if record[c.CODE_KIND.key] == FrameKind.MODULE:
-            return _cut_at_start(label, look, width_px)
+            parts = label.split(".")
+            endings = (".".join(parts[first:]) for first in range(len(parts)))
+            return next((ending for ending in endings if look.width_of(ending) <= width_px), parts[-1])
         if record[c.SITE.key] and look.width_of(f"{record[c.SITE.key]} in …") > width_px:
-            return _cut_at_start(one_line(record[c.SITE.key]), look, width_px)
+            return _fitted_place(record, look, width_px)
         if look.width_of(label) > width_px:
             return label.removeprefix(_USUAL_NAMESPACE)
         return label
 
 
-def _cut_at_start(text: str, look: Look, width_px: float) -> str:
-    return look.metrics.elidedText(text, Qt.TextElideMode.ElideLeft, round(width_px))
+def _fitted_place(record: Record, look: Look, width_px: float) -> str:
+    """Returns "train.py:21", ":21" or nothing. A number that is cut would name another line."""
+    place = one_line(record[c.SITE.key])
+    if record[c.LINE.key] is None:
+        return place
+    return next((text for text in (place, f":{record[c.LINE.key]}") if look.width_of(text) <= width_px), "")
 
 
 def _label(record: Record) -> str:

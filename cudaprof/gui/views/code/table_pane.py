@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from cudaprof.analysis.catalogue import NO_WORK, TableKind
-from cudaprof.analysis.code.rows import CodeTable
+from cudaprof.analysis.code.rows import RATES, CodeTable
 from cudaprof.analysis.events.work import load_work
 from cudaprof.analysis.timeline.search import Target
 from cudaprof.gui.state.preferences import Preferences
@@ -15,11 +15,15 @@ from cudaprof.gui.views.code.targets import code_target, say_if_without_code
 from cudaprof.results import columns as c
 from cudaprof.system.progress import Progress
 
-# The tables are wider than a small window, so these columns are moved to the front.
-_LEADING_COLUMNS = (
-    *(c.CODE_NAME, c.INCLUSIVE_TIME, c.KERNEL_TIME, c.CODE_SHARE, c.CODE_KERNELS),
-    *(c.BACKWARD_SHARE, c.WAITS, c.WAIT_TIME, c.SOURCE_TEXT),
-)
+_MAIN_COSTS = (c.KERNEL_TIME, c.CODE_SHARE, c.CODE_KERNELS, c.BACKWARD_SHARE, c.WAITS, c.WAIT_TIME)
+# The tables are wider than a small window, so these columns are moved to the front. The keys are those of the tables.
+_LEADING_COLUMNS = {
+    "lines": (c.CODE_NAME, *_MAIN_COSTS, c.SOURCE_TEXT),
+    "functions": (c.CODE_NAME, c.INCLUSIVE_TIME, *_MAIN_COSTS, c.SITE),
+    "modules": (c.CODE_NAME, c.INCLUSIVE_TIME, *_MAIN_COSTS, c.MODULE_CLASS),
+    "operators": (c.CODE_NAME, *_MAIN_COSTS, *RATES),
+    "shapes": (c.CODE_NAME, c.OPERANDS, c.ARITHMETIC, c.KERNEL_TIME, *RATES),
+}
 
 
 class PaneAboveSource(AnalysisPane):
@@ -62,10 +66,9 @@ class CodePane(PaneAboveSource):
     def display(self, built: Content) -> None:
         has_new_columns = built.table.columns != self.view.table_model.columns
         super().display(built)
+        self.view.fit_name_column()
         if has_new_columns:
-            if c.WAITS in built.table.columns:  # The table of shapes has none, and a good order of its own.
-                self.view.move_to_front(_LEADING_COLUMNS)
-            self.view.fit_name_column()
+            self.view.move_to_front(_LEADING_COLUMNS[self.kind.key])
 
     def say_empty(self, why: str) -> None:
         if not say_if_without_code(self):

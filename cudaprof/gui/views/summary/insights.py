@@ -1,7 +1,7 @@
-"""The part of the overview that takes longer to work out: the steady state, steps, findings and top lines."""
+"""The part of the overview that takes longer to work out: the steady state, the steps and the findings."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Self
 
 from PySide6.QtCore import QRectF
@@ -18,7 +18,6 @@ from cudaprof.gui.plots.page import Spots
 from cudaprof.gui.plots.surface import Surface
 from cudaprof.gui.views.summary.steady_state import SteadyStateBar
 from cudaprof.gui.views.summary.step_chart import StepChart
-from cudaprof.gui.views.summary.top_lines import TopLines
 from cudaprof.reports.steps import quoted_line, stake
 from cudaprof.results.name_styles import NameStyle
 from cudaprof.results.units import one_line
@@ -48,14 +47,9 @@ class Insights:
     notes: Sequence[str] = ()
     shown_names: Mapping[str, str] = field(default_factory=dict)
     steady_state: SteadyStateBar | None = None
-    top_lines: TopLines | None = None
 
     @classmethod
     def of(cls, trace: Trace, style: NameStyle, progress: Progress) -> Self:
-        return replace(cls._of_steps(trace, style, progress), top_lines=TopLines.of(trace, style, progress))
-
-    @classmethod
-    def _of_steps(cls, trace: Trace, style: NameStyle, progress: Progress) -> Self:
         # `coarse` is the filter with only its time span, device and process.
         hides_some_work = trace.filter != trace.filter.coarse
         if hides_some_work:

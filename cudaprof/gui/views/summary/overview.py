@@ -18,7 +18,9 @@ from cudaprof.gui.plots.surface import Surface
 from cudaprof.gui.views.summary.devices import DeviceBars
 from cudaprof.gui.views.summary.insights import Insights
 from cudaprof.gui.views.summary.top_kernels import TopKernels
+from cudaprof.gui.views.summary.top_lines import TopLines
 from cudaprof.system.progress import Progress
+from cudaprof.trace.needs import Need
 
 # With more calls than this, the overview is first shown without the steps and findings, which follow.
 MOST_CALLS_AT_ONCE = 200_000
@@ -28,11 +30,14 @@ _GAP_PX = 12
 # Stands in for the insights until they are worked out.
 _AWAITED = Insights(notes=["That is the whole run, with set-up and warm-up. Its steady state and the findings follow."])
 
+_Remainder = tuple[Insights, TopLines | None]
+
 
 class Overview(Page):
     def __init__(self, subject: Subject, times: DeviceTimes, insights: Insights) -> None:
         super().__init__(subject, "Where the GPU time went")
         self.insights = insights
+        self._top_lines: TopLines | None = None
         self._devices = DeviceBars(subject.trace, times.devices)
         self._top_kernels = TopKernels(subject)
 
@@ -76,18 +81,27 @@ class Overview(Page):
     def _paint_top_lists(self, surface: Surface, first_line: QRectF, spots: Spots) -> float:
         """Paints the top lines, if any are known, and below them the top kernels. Returns their height."""
         lines_px = 0.0
-        if self.insights.top_lines:
-            lines_px = self.insights.top_lines.paint(surface, first_line, spots) + _GAP_PX
+        if self._top_lines:
+            lines_px = self._top_lines.paint(surface, first_line, spots) + _GAP_PX
         return lines_px + self._top_kernels.paint(surface, first_line.translated(0, lines_px), self.chosen, spots)
 
-    def remainder(self) -> Callable[[Progress], Insights] | None:
-        """Returns the slow work that was put off, if any. Its result is passed to `complete`."""
-        if self.insights is _AWAITED:
-            return partial(Insights.of, self.subject.trace, self.subject.style)
+    def remainder(self) -> Callable[[Progress], _Remainder] | None:
+        """Returns the slow work that was put off, if any. Its result is passed to `complete`.
+
+        The top lines are always put off, since even a short run may have thousands of stacks.
+        """
+        if self.insights is _AWAITED or Need.STACKS in self.subject.trace.offers:
+            return partial(_remainder, self.subject, self.insights)
         return None
 
-    def complete(self, remainder: Insights) -> None:
-        self.insights = remainder
+    def complete(self, remainder: _Remainder) -> None:
+        self.insights, self._top_lines = remainder
+
+
+def _remainder(subject: Subject, insights: Insights, progress: Progress) -> _Remainder:
+    if insights is _AWAITED:
+        insights = Insights.of(subject.trace, subject.style, progress)
+    return insights, TopLines.of(subject.trace, subject.style, progress)
 
 
 def overview(subject: Subject, options: Options, progress: Progress) -> Overview:

@@ -33,7 +33,7 @@ def test_a_click_zooms_to_a_flame_and_shows_its_line(qtbot, window):
 def test_a_narrow_flame_keeps_the_part_of_its_label_that_tells_it_apart(qtbot, window):
     pane = show(qtbot, window, "flame-plot")
     look = pane.view.look
-    for label, kept in ((RELU, "…py:3"), ("mlp.up", "…up"), ("aten::addmm", "addmm")):
+    for label, kept in ((RELU, "train.py:3"), (RELU, ":3"), ("mlp.up", "up"), ("aten::addmm", "addmm")):
         assert pane.plot.fitted_label(pane.plot.labels.index(label), look, look.width_of(kept) + 1) == kept
 
 

@@ -1,3 +1,4 @@
+import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication
 from support import act, column_texts, settle, show
@@ -34,6 +35,17 @@ def test_the_top_line_is_shown_in_its_file_without_a_click(qtbot, window):
         "train.py:5 in <module>",
     ]
     assert not window.grab().isNull()
+
+
+@pytest.mark.parametrize("key", ["functions", "modules"])
+def test_the_main_costs_stand_first_and_stay_there_after_a_filter(qtbot, window, key):
+    pane = show(qtbot, window, key)
+    for name in ("gemm", "no such kernel", ""):
+        window.view.filter_bar.narrow(name=name)
+        settle(qtbot, window)
+    header = pane.view.horizontalHeader()
+    first_keys = [pane.table.columns[header.logicalIndex(place)].key for place in range(4)]
+    assert first_keys == ["name", "inclusive_ns", "kernel_ns", "share_percent"]
 
 
 def test_the_margin_has_the_time_of_what_a_line_calls_and_its_waits(qtbot, window):
