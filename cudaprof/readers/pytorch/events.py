@@ -63,6 +63,11 @@ def numbered_texts() -> dict[Any, int]:
     return defaultdict(itertools.count().__next__)
 
 
+def _thread_numbers(events: list[Event]) -> pa.Array:
+    numbers = {tid: id_number(tid) for tid in {event.tid for event in events}}
+    return pa.array([numbers[event.tid] for event in events], pa.uint32())
+
+
 class ProcessEvents:
     """The events of one process. `label` is the prefix of its pids, if the trace is merged.
 
@@ -124,7 +129,7 @@ class ProcessEvents:
         if group not in WORK_TABLES:
             # A host event with an impossible duration has no end, and is kept as an instant.
             columns["end_ns"] = pc.coalesce(columns["end_ns"], columns["start_ns"])
-            columns["thread"] = pa.array([id_number(event.tid) for event in events], pa.int64())
+            columns["thread"] = _thread_numbers(events)
             if self.pid is None:
                 _, self.pid = split_label(events[0].pid)
         self.batches_by_group.setdefault(group, []).append(pa.record_batch(columns))

@@ -73,7 +73,8 @@ class ProcessStoring:
         python_events = self._take("python")
         self._store_ranges(operators, "operator", partial(self._writer.name, "operator"))
         self._store_ranges(python_events, "python", partial(self._writer.name, "python"))
-        if self._events.mixes_processes:  # A thread's number then does not tell whose scopes it has.
+        # In a mix of processes, a thread's number does not tell whose scopes it has.
+        if self._events.mixes_processes or "api_calls" not in self._events.batches_by_group:
             return None
         return scopes_of(operators, python_events, self._texts)
 

@@ -16,7 +16,10 @@ from cudaprof.trace.writer import BATCH_ROWS, ProcessWriter
 
 
 class ScopedLaunches:
-    """Take all API calls to `stack_ids`, then all work to `operator_ids`, and then call `store_operator_calls`."""
+    """The API calls of one process, placed in its scopes.
+
+    Give all calls to `stack_ids`, then all work to `operator_ids`, and then call `store_operator_calls`.
+    """
 
     def __init__(self, scopes: Scopes, writer: ProcessWriter) -> None:
         self.scopes = scopes

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from cudaprof.trace.arrays import Indices, Integers, Mask, Times, distinct, gather, groups, pieces, stable_order
+from cudaprof.trace.arrays import CACHED, Indices, Integers, Mask, Times, distinct, gather, groups, pieces, stable_order
 from cudaprof.trace.stacks import Frame, FrameKind
 
 # Stands for a scope, a sequence number or arguments, where there are none.
@@ -30,9 +30,10 @@ class Scopes:
 
     def __init__(self, table: pa.Table, frames: Sequence[Frame]) -> None:
         self.frames = frames
-        self._rows, self.by_thread = _in_nesting_order(table)
+        self._rows, self.by_thread = _by_thread_and_start(table)
         self.starts: Times = gather(table["start_ns"].to_numpy(), self._rows)
         self.ends: Times = gather(table["end_ns"].to_numpy(), self._rows)
+        self._put_longer_first()
         self.frame_numbers: Indices = gather(table[FRAME].to_numpy(), self._rows)
         self._details = table.select(list({ARGUMENTS, SEQUENCE, FORWARD_THREAD}.intersection(table.column_names)))
         self.parents = self._find_parents()
@@ -90,6 +91,16 @@ class Scopes:
             climbing = climbing[found[climbing] != NONE]
         return found
 
+    def _put_longer_first(self) -> None:
+        """Orders the scopes that start together. Sorting all by two keys would take much time and memory."""
+        for of_thread in self.by_thread.values():
+            starts = self.starts[of_thread]
+            repeated = of_thread.start + np.flatnonzero(starts[1:] == starts[:-1])
+            tied = distinct(np.concatenate([repeated, repeated + 1]))
+            ordered = tied[np.lexsort((-self.ends[tied], self.starts[tied]))]
+            self._rows[tied] = self._rows[ordered]
+            self.ends[tied] = self.ends[ordered]
+
     def _find_parents(self) -> Indices:
         """Returns for each scope the nearest earlier one that encloses it.
 
@@ -99,7 +110,7 @@ class Scopes:
         parents = np.arange(-1, len(self) - 1, dtype=np.int32)
         for of_thread in self.by_thread.values():
             parents[of_thread.start] = NONE
-        for piece in pieces(len(self)):
+        for piece in pieces(len(self), CACHED):
             guessing = piece.start + np.flatnonzero(parents[piece] != NONE).astype(np.int32)
             while len(guessing):
                 guessed_ends = self.ends[parents[guessing]]
@@ -121,19 +132,15 @@ def mark_with_ancestors(scopes: Indices, parents: Indices, is_marked: Mask) -> I
     return np.concatenate([scopes, *newly_marked])
 
 
-def _in_nesting_order(table: pa.Table) -> tuple[Indices, dict[int, slice]]:
-    """Returns the table's rows in the order of `Scopes`, and the part of that order which each thread has."""
+def _by_thread_and_start(table: pa.Table) -> tuple[Indices, dict[int, slice]]:
+    """Returns the table's rows in that order, and the part of the order which each thread has."""
+    rows_by_thread = dict(groups(table["thread"].to_numpy()))
     starts = table["start_ns"].to_numpy()
-    ends = table["end_ns"].to_numpy()
     ordered = np.empty(len(table), np.int32)
     by_thread = {}
     filled = 0
-    for thread, rows in groups(table["thread"].to_numpy()):
-        by_start = rows[stable_order(starts[rows])]
-        # Sorting by two keys is slow, and only files with coarse times need the second.
-        if np.any(np.diff(starts[by_start]) == 0):
-            by_start = by_start[np.lexsort((-ends[by_start], starts[by_start]))]
+    for thread, rows in rows_by_thread.items():
         by_thread[thread] = slice(filled, filled + len(rows))
-        ordered[by_thread[thread]] = by_start
+        ordered[by_thread[thread]] = gather(rows, stable_order(gather(starts, rows)))
         filled += len(rows)
     return ordered, by_thread
