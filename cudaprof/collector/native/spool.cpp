@@ -20,7 +20,7 @@ namespace {
 // Above the numbers that programs and shells pick for themselves with dup2.
 constexpr int HIGH_DESCRIPTOR = 700;
 constexpr uint64_t MOST_RESERVED_BYTES = 64 << 20;
-// Those that system/launcher.py goes by.
+// Those that system/launcher.py and rank_variables.py go by.
 constexpr const char* LAUNCHER_VARIABLES[] = {
     "RANK", "WORLD_SIZE", "TORCHELASTIC_RUN_ID", "MASTER_ADDR", "MASTER_PORT", "TORCHELASTIC_RESTART_COUNT",
     "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid",

@@ -1,6 +1,13 @@
 #include "stack_log.h"
 
 namespace cudaprof {
+namespace {
+
+Frame make_frame(format::NodeKind kind, uint64_t name, uint64_t detail, uint64_t place) {
+  return {mix(mix(name, detail), mix(place, uint64_t(kind))), name, detail, place, kind};
+}
+
+}  // namespace
 
 bool StackLog::first_sight(uint64_t id) {
   constexpr size_t NEIGHBOURS = 8;
@@ -33,9 +40,7 @@ uint64_t StackLog::name(std::string_view text) {
 }
 
 Frame StackLog::frame(format::NodeKind kind, std::string_view name_text, std::string_view detail, uint64_t place) {
-  Frame frame{0, name(name_text), name(detail), place, kind};
-  frame.id = mix(mix(frame.name, frame.detail), mix(place, uint64_t(kind)));
-  return frame;
+  return make_frame(kind, name(name_text), name(detail), place);
 }
 
 void StackLog::add_node(uint64_t id, uint64_t parent, const Frame& frame) {
@@ -45,6 +50,13 @@ void StackLog::add_node(uint64_t id, uint64_t parent, const Frame& frame) {
 uint64_t StackLog::stack(uint64_t parent, const Frame& frame) {
   uint64_t id = mix(parent, frame.id);
   if (first_sight(id)) add_node(id, parent, frame);
+  return id;
+}
+
+uint64_t StackLog::stack(uint64_t parent, format::NodeKind kind, std::string_view name) {
+  // The name need not be looked up if the node is known.
+  uint64_t id = mix(parent, make_frame(kind, hash(name), 0, 0).id);
+  if (first_sight(id)) add_node(id, parent, frame(kind, name));
   return id;
 }
 

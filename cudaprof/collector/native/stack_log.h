@@ -20,9 +20,10 @@ class StackLog {
   uint64_t name(std::string_view text);
   Frame frame(format::NodeKind kind, std::string_view name, std::string_view detail = "", uint64_t place = 0);
 
-  // Both return the stack that is `parent`, or 0 for none, with these frames added. The outermost comes first.
+  // All three return the stack that is `parent`, or 0 for none, with these frames added. The outermost comes first.
   uint64_t stack(uint64_t parent, const std::vector<Frame>& frames);
   uint64_t stack(uint64_t parent, const Frame& frame);
+  uint64_t stack(uint64_t parent, format::NodeKind kind, std::string_view name);
 
   template <typename Record>
   void add(format::Kind kind, const Record& record) {

@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "guarded.h"
 #include "own_cost.h"
@@ -10,9 +11,9 @@
 namespace cudaprof {
 namespace {
 
-// Reading arguments costs more than all else, so only the first steps have all of theirs read.
-constexpr uint64_t FIRST_OPERATORS = 20'000;
-constexpr double SHARE_WITH_ARGUMENTS = 0.001;
+// Reading arguments costs more than all else, so it is done for the first steps, and then in bursts that are too
+// short to show in a step. PyTorch's own sampling would cost 2% of a step even if it never chose an operator.
+constexpr uint64_t FIRST_OPERATORS = 20'000, OPERATORS_IN_BURST = 100, OPERATORS_BETWEEN_BURSTS = 20'000;
 constexpr size_t MOST_SAMPLED_THREADS = 16;
 constexpr uint64_t FLUSHES_PER_COST_NOTE = 64;
 
@@ -106,15 +107,17 @@ uint64_t Stacks::stack_of_node(uint64_t node) {
   return stack && *stack && !launching_stacks_.find(*stack) ? *stack : 0;
 }
 
-template <void (ThreadStack::*method)(const TorchLibrary&, const RecordFunction&), bool counts>
 NoContext Stacks::on_start(const RecordFunction& call) noexcept {
-  Stacks* stacks = started;
-  if (!stacks) return {};
-  guarded([&] {
-    ThreadStack& thread = stacks->own_stack();
-    auto work = [&] { (thread.*method)(*stacks->torch_, call); };
-    counts ? operator_cost.run(thread.operators_until_timed, work) : work();
-  });
+  if (Stacks* stacks = started)
+    guarded([&] {
+      ThreadStack& thread = stacks->own_stack();
+      operator_cost.run(thread.operators_until_timed, [&] { thread.enter(*stacks->torch_, call); });
+    });
+  return {};
+}
+
+NoContext Stacks::on_arguments(const RecordFunction& call) noexcept {
+  if (Stacks* stacks = started) guarded([&] { stacks->own_stack().note_arguments(*stacks->torch_, call); });
   return {};
 }
 
@@ -128,19 +131,24 @@ void Stacks::watch_torch() {
   if (has_met_torch_ && !found.library) spool_.note("unknown_pytorch", found.version);
   if (!found.library) return;
   torch_ = found.library;
-  torch_->watch(TorchLibrary::Scope::Operator, on_start<&ThreadStack::enter_operator, true>, on_end);
-  torch_->watch(TorchLibrary::Scope::Backward, on_start<&ThreadStack::enter_backward, true>, on_end);
-  TorchLibrary::Start note_arguments = on_start<&ThreadStack::note_arguments, false>;
-  torch_->watch_arguments(note_arguments, SHARE_WITH_ARGUMENTS);
-  first_arguments_ = torch_->watch_arguments(note_arguments, 1);
+  torch_->watch(on_start, on_end);
+  switch_arguments();
+}
+
+void Stacks::switch_arguments() {
+  uint64_t operators = operator_cost.events;
+  if (arguments_callback_) {
+    torch_->stop(*std::exchange(arguments_callback_, std::nullopt));
+    next_switch_ = operators + OPERATORS_BETWEEN_BURSTS;
+  } else {
+    arguments_callback_ = torch_->watch_arguments(on_arguments);
+    next_switch_ = operators + (next_switch_ == 0 ? FIRST_OPERATORS : OPERATORS_IN_BURST);
+  }
 }
 
 void Stacks::tick() {
   if (!has_met_torch_ && may_have_torch_.exchange(false)) watch_torch();
-  if (first_arguments_ && operator_cost.events >= FIRST_OPERATORS) {
-    torch_->stop(*first_arguments_);
-    first_arguments_.reset();
-  }
+  if (torch_ && operator_cost.events >= next_switch_) switch_arguments();
   if (sampler_) sample_host();
 }
 

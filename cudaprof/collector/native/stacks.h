@@ -34,9 +34,10 @@ class Stacks {
   ThreadStack& own_stack();
   static void forget_thread(void* stack);
   void watch_torch();
+  void switch_arguments();
   void sample_host();
-  template <void (ThreadStack::*method)(const TorchLibrary&, const RecordFunction&), bool counts>
   static NoContext on_start(const RecordFunction& call) noexcept;
+  static NoContext on_arguments(const RecordFunction& call) noexcept;
   static void on_end(const RecordFunction& call, void*) noexcept;
 
   Spool& spool_;
@@ -52,8 +53,9 @@ class Stacks {
   std::atomic<bool> may_have_torch_{false};
   bool has_met_torch_ = false;
   std::optional<TorchLibrary> torch_;
-  // The handle of the callback that reads the arguments of all the first operators, until it is removed.
-  std::optional<uint64_t> first_arguments_;
+  // The handle of the callback that reads arguments, while it is on, and after how many operators that changes.
+  std::optional<uint64_t> arguments_callback_;
+  uint64_t next_switch_ = 0;
 
   pthread_key_t thread_key_;
   std::mutex threads_mutex_;

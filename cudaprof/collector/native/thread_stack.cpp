@@ -55,19 +55,19 @@ uint64_t ThreadStack::read_at(const PythonPosition& here) {
   auto is_here = [&](size_t at) { return at > 0 && open_[at - 1].position == here; };
   while (is_here(first_new) && !known_stack(open_[first_new - 1])) first_new--;
   uint64_t stack = is_here(first_new) ? open_[first_new - 1].stack : weave(here.frame, first_new);
-  for (size_t at = first_new; at < open_.size(); at++) stack = open_[at].stack = log_.stack(stack, frame_of(open_[at]));
+  for (size_t at = first_new; at < open_.size(); at++) stack = open_[at].stack = below(stack, open_[at]);
   return stack;
 }
 
 uint64_t ThreadStack::known_stack(OpenOperator& open) {
-  if (!open.stack && open.forward_stack) open.stack = log_.stack(open.forward_stack, frame_of(open));
+  if (!open.stack && open.forward_stack) open.stack = below(open.forward_stack, open);
   return open.stack;
 }
 
 uint64_t ThreadStack::read_native() {
   if (wants_native_ && !native_stack_) native_stack_.emplace(log_);
   uint64_t stack = native_stack_ ? native_stack_->read() : 0;
-  for (const OpenOperator& open : open_) stack = log_.stack(stack, frame_of(open));
+  for (const OpenOperator& open : open_) stack = below(stack, open);
   return stack;
 }
 
@@ -98,16 +98,22 @@ uint64_t ThreadStack::weave(Address innermost_frame, size_t operator_count) {
   woven_.clear();
   for (size_t at = 0; next != end || at < frames.size();) {
     bool caller_is_ahead = next != end && std::count(addresses.begin() + at, addresses.end(), next->position.frame);
-    if (next == end || caller_is_ahead)
+    if (next == end || caller_is_ahead) {
       woven_.push_back(frames[at++]);
-    else
-      woven_.push_back(frame_of(*next++));
+    } else {
+      woven_.push_back(log_.frame(next->kind, next->name));
+      ++next;
+    }
   }
   return log_.stack(parent, woven_);
 }
 
-void ThreadStack::enter_operator(const TorchLibrary& torch, const RecordFunction& call) {
+void ThreadStack::enter(const TorchLibrary& torch, const RecordFunction& call) {
   if (open_.size() >= MOST_OPEN_OPERATORS) drop_innermost();
+  torch.is_backward_node(call) ? enter_backward(torch, call) : enter_operator(torch, call);
+}
+
+void ThreadStack::enter_operator(const TorchLibrary& torch, const RecordFunction& call) {
   const char* name = torch.name(call);
   if (strncmp(name, AROUND_NODE.data(), AROUND_NODE.size()) == 0) {
     open_.push_back({&call, NodeKind::Backward, name + AROUND_NODE.size(), position()});

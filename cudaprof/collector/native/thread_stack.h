@@ -18,9 +18,8 @@ class ThreadStack {
   // The same, for a CUDA call.
   uint64_t read_for_call();
 
-  void enter_operator(const TorchLibrary& torch, const RecordFunction& call);
-  void enter_backward(const TorchLibrary& torch, const RecordFunction& call);
-  // Follows `enter_operator`.
+  void enter(const TorchLibrary& torch, const RecordFunction& call);
+  // Follows `enter`.
   void note_arguments(const TorchLibrary& torch, const RecordFunction& call);
   void leave(const RecordFunction& call);
 
@@ -55,8 +54,10 @@ class ThreadStack {
     uint64_t calls_before;
   };
 
+  void enter_operator(const TorchLibrary& torch, const RecordFunction& call);
+  void enter_backward(const TorchLibrary& torch, const RecordFunction& call);
   PythonPosition position();
-  Frame frame_of(const OpenOperator& open) { return log_.frame(open.kind, open.name); }
+  uint64_t below(uint64_t parent, const OpenOperator& open) { return log_.stack(parent, open.kind, open.name); }
   uint64_t read_at(const PythonPosition& here);
   uint64_t known_stack(OpenOperator& open);
   uint64_t read_native();

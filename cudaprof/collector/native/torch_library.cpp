@@ -13,6 +13,9 @@ namespace {
 constexpr int MAJOR = 2, NEWEST_MINOR = 14;
 // Versions before 2.7 do not tell their number. Those from 2.4 on are alike, and `find_sequence_number` refuses others.
 constexpr int UNTOLD_MINOR = 6;
+// Kinds of RecordFunction, and where it says which it is.
+enum Scope : uint8_t { OPERATOR = 0, BACKWARD_NODE = 1 };
+constexpr size_t SCOPE = 96;
 // In a RecordFunction, counted from its sequence number.
 constexpr size_t ARGUMENTS = 8, ARGUMENT_COUNT = 16, FORWARD_THREAD = 104, DEBUG_HANDLE = 128;
 
@@ -69,25 +72,31 @@ bool TorchLibrary::find_sequence_number(void* library) {
   if (!bind_function(library, "_ZN2at14RecordFunctionD1Ev", destroy)) return false;
 
   alignas(16) int64_t words[256] = {};  // Six times its size.
-  construct(words, uint8_t(Scope::Operator));
+  construct(words, BACKWARD_NODE);
+  bool has_scope = DirectMemory().at<Scope>(Address(words) + SCOPE) == BACKWARD_NODE;
   int64_t* sequence_number = std::find(std::begin(words), std::end(words), -1);
   int64_t* debug_handle = std::find(std::min(sequence_number + 1, std::end(words)), std::end(words), -1);
   destroy(words);
   sequence_offset_ = (sequence_number - words) * sizeof(int64_t);
-  return debug_handle != std::end(words) && (debug_handle - sequence_number) * sizeof(int64_t) == DEBUG_HANDLE;
+  size_t distance = (debug_handle - sequence_number) * sizeof(int64_t);
+  return has_scope && debug_handle != std::end(words) && distance == DEBUG_HANDLE;
 }
 
-uint64_t TorchLibrary::watch(Scope scope, Start start, End end) const {
+void TorchLibrary::watch(Start start, End end) const {
   Callback callback{start, end};
-  callback.scopes[size_t(scope)] = true;
-  return add_callback_(callback);
+  callback.scopes[OPERATOR] = callback.scopes[BACKWARD_NODE] = true;
+  add_callback_(callback);
 }
 
-uint64_t TorchLibrary::watch_arguments(Start start, double share) const {
-  Callback callback{start, nullptr, share};
-  callback.scopes[size_t(Scope::Operator)] = true;
+uint64_t TorchLibrary::watch_arguments(Start start) const {
+  Callback callback{start, nullptr};
+  callback.scopes[OPERATOR] = true;
   callback.needs_inputs = true;
   return add_callback_(callback);
+}
+
+bool TorchLibrary::is_backward_node(const RecordFunction& call) const {
+  return DirectMemory().at<Scope>(Address(&call) + SCOPE) == BACKWARD_NODE;
 }
 
 int64_t TorchLibrary::sequence_number(const RecordFunction& call) const {

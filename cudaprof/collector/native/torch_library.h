@@ -19,20 +19,21 @@ struct NoContext {
 
 class TorchLibrary {
  public:
-  enum class Scope { Operator = 0, Backward = 1 };
   using Start = NoContext (*)(const RecordFunction&);
   using End = void (*)(const RecordFunction&, void*);
 
   struct Found;
   static Found find();
 
-  // Neither callback may ever be unloaded. Returns a handle for `stop`.
-  uint64_t watch(Scope scope, Start start, End end) const;
-  // `start` is called for this share of the operators, at random, and may read their arguments.
-  uint64_t watch_arguments(Start start, double share) const;
+  // Reports operators and autograd's nodes. Neither callback may ever be unloaded. One pair serves for both kinds,
+  // since PyTorch goes through all callbacks twice for each node.
+  void watch(Start start, End end) const;
+  // Reports operators once more, with their arguments, until `stop` gets the handle that this returns.
+  uint64_t watch_arguments(Start start) const;
   void stop(uint64_t handle) const { remove_callback_(handle); }
 
   const char* name(const RecordFunction& call) const { return name_(&call); }
+  bool is_backward_node(const RecordFunction& call) const;
   // Autograd numbers the nodes that each thread makes. An operator has the number that the next node will get, and
   // a node its own. Negative for neither.
   int64_t sequence_number(const RecordFunction& call) const;

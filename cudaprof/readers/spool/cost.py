@@ -5,7 +5,7 @@ from cudaprof.readers.spool.records import Notes
 # What CUPTI's records of a launch cost, as measured on an H100.
 CUPTI_NS_PER_CALL = 1400
 # What PyTorch spends on telling its observers of an operator, beyond the time that the collector measures in its own.
-DISPATCH_NS_PER_OPERATOR = 150
+DISPATCH_NS_PER_OPERATOR = 450
 
 
 def recording_ns_per_call(notes: Notes) -> int:
