@@ -16,7 +16,7 @@ class Owner(StrEnum):
 # Python's names for code without a file are in angle brackets. These are what a person typed; the rest is generated.
 _TYPED = re.compile(r"<(string|stdin|console|input|(stdin|i?python-input|command)-.*|cell.*|timed .*|magic-timeit)>")
 _STRING = "<string>"
-_GENERATED_FUNCTION = re.compile(r"launcher|\w+_cache_on_self|__repr__|__eq__|__hash__")
+_GENERATED_FUNCTION = re.compile(r"launcher|\w+_cache_on_self|__create_fn__\..+|__repr__|__eq__|__hash__")
 _WORKER_START = re.compile(r"(^|[/\\])multiprocessing[/\\](spawn|forkserver)\.py$")
 _GENERATED = re.compile(
     r"""(^|/)torchinductor(_[^/]*)?/
@@ -76,7 +76,7 @@ _KNOWN_PACKAGE = re.compile(
       | omegaconf | optax | pandas | peft | pytorch_lightning | ray | safetensors | scipy | sentence_transformers
       | sgl_kernel | sglang | sklearn | tensorboard | tensorrt(_llm)? | timm | tokenizers | torch_geometric
       | torch(ao|audio|data|metrics|rec|vision) | tqdm | transformer_engine | transformers | trl | vllm | wandb
-      | xformers""",
+      | xformers | filelock | jinja2 | mpmath | networkx | sympy""",
     re.VERBOSE,
 )
 

@@ -44,6 +44,7 @@ PATHS = {
         r"C:\Users\ada\venv\Lib\site-packages\timm\layers\mlp.py",
         "transformers/models/llama/modeling_llama.py",
         "tqdm/std.py",
+        "sympy/core/expr.py",
     ],
     Owner.PLATFORM: [
         "/home/ada/.venv/lib/python3.12/site-packages/torch/nn/modules/linear.py",
@@ -97,6 +98,7 @@ def test_a_path_tells_its_owner(owner):
         (["train.py main", "torch/_inductor/runtime.py run", "<string> launcher"], "main"),
         (["train.py main", "<string> __init__"], "main"),
         (["<string> <module>", "torch/nn/modules/module.py _call_impl", "<string> forward"], "forward"),
+        (["<string> <module>", "<string> __create_fn__.<locals>.__init__"], "<module>"),
         (["<string> <module>", "torch/_inductor/runtime.py run", "<string> launcher"], "<module>"),
         (["<string> <module>", "multiprocessing/spawn.py spawn_main", "vllm/worker.py step", "<string> run"], "step"),
     ],

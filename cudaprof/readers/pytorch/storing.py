@@ -57,6 +57,7 @@ class ProcessStoring:
         writer = self._writer
         self._store_ranges(self._take("push/pop"), "push/pop", writer.range_name)
         scopes = self._store_scopes()
+        pa.default_memory_pool().release_unused()
         launches = ScopedLaunches(scopes, writer) if scopes else None
         self._store_calls(launches)
         for table in WORK_TABLES:
@@ -76,6 +77,7 @@ class ProcessStoring:
         # In a mix of processes, a thread's number does not tell whose scopes it has.
         if self._events.mixes_processes or "api_calls" not in self._events.batches_by_group:
             return None
+        pa.default_memory_pool().release_unused()
         return scopes_of(operators, python_events, self._texts)
 
     def _take(self, group: str) -> pa.Table | None:

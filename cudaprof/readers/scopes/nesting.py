@@ -31,10 +31,10 @@ class Scopes:
     def __init__(self, table: pa.Table, frames: Sequence[Frame]) -> None:
         self.frames = frames
         self._rows, self.by_thread = _by_thread_and_start(table)
-        self.starts: Times = gather(table["start_ns"].to_numpy(), self._rows)
-        self.ends: Times = gather(table["end_ns"].to_numpy(), self._rows)
+        self.starts: Times = gather(_joined(table["start_ns"]), self._rows)
+        self.ends: Times = gather(_joined(table["end_ns"]), self._rows)
         self._put_longer_first()
-        self.frame_numbers: Indices = gather(table[FRAME].to_numpy(), self._rows)
+        self.frame_numbers: Indices = gather(_joined(table[FRAME]), self._rows)
         self._details = table.select(list({ARGUMENTS, SEQUENCE, FORWARD_THREAD}.intersection(table.column_names)))
         self.parents = self._find_parents()
 
@@ -134,8 +134,8 @@ def mark_with_ancestors(scopes: Indices, parents: Indices, is_marked: Mask) -> I
 
 def _by_thread_and_start(table: pa.Table) -> tuple[Indices, dict[int, slice]]:
     """Returns the table's rows in that order, and the part of the order which each thread has."""
-    rows_by_thread = dict(groups(table["thread"].to_numpy()))
-    starts = table["start_ns"].to_numpy()
+    rows_by_thread = dict(groups(_joined(table["thread"])))
+    starts = _joined(table["start_ns"])
     ordered = np.empty(len(table), np.int32)
     by_thread = {}
     filled = 0
@@ -144,3 +144,8 @@ def _by_thread_and_start(table: pa.Table) -> tuple[Indices, dict[int, slice]]:
         ordered[by_thread[thread]] = gather(rows, stable_order(gather(starts, rows)))
         filled += len(rows)
     return ordered, by_thread
+
+
+def _joined(column: pa.ChunkedArray) -> NDArray[Any]:
+    """Returns a column as one array. If Arrow joined its chunks, it would keep that memory afterwards."""
+    return np.concatenate([chunk.to_numpy() for chunk in column.chunks])
