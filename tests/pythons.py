@@ -9,6 +9,7 @@ from pathlib import Path
 READABLE = ("3.10", "3.11", "3.12", "3.13", "3.14")
 UNREADABLE = "3.9"
 _INSTALLED = Path(__file__).resolve().parent.parent / ".venv/pythons"
+_WITH_PYTORCH = _INSTALLED.with_name("pytorch")
 
 
 def interpreters():
@@ -22,11 +23,23 @@ def interpreters():
     return {version: path for version, path in paths.items() if path}
 
 
+def with_pytorch():
+    """Returns an interpreter that has PyTorch for the CPU, if there is one. TORCH_PYTHON chooses another version."""
+    return shutil.which(os.environ.get("TORCH_PYTHON") or _WITH_PYTORCH / "bin/python")
+
+
+def _install(folder, *packages):
+    if shutil.which("micromamba"):
+        create = ["micromamba", "create", "--yes", "--quiet", "--prefix", folder]
+        subprocess.run([*create, "--channel", "conda-forge", *packages], check=False)
+
+
 def _install_missing():
+    if not with_pytorch():
+        _install(_WITH_PYTORCH, "python=3.12", "pytorch=2.10.*=cpu_generic*")
     for version in (UNREADABLE, *READABLE):
-        if version not in interpreters() and shutil.which("micromamba"):
-            create = ["micromamba", "create", "--yes", "--quiet", "--prefix", _INSTALLED / version]
-            subprocess.run([*create, "--channel", "conda-forge", f"python={version}"], check=False)
+        if version not in interpreters():
+            _install(_INSTALLED / version, f"python={version}")
         print(f"Python {version}: {interpreters().get(version, 'not installed, so its stacks are not tested')}")
 
 

@@ -4,7 +4,7 @@ import pytest
 
 import cudaprof
 
-pytestmark = pytest.mark.gpu
+pytestmark = [pytest.mark.gpu, pytest.mark.alone]
 # The finding of each fault in resources/sample/remedies.cu.
 CODES = {
     "idle": "idle",

@@ -1,4 +1,4 @@
-// Launches from lines that end in a mark: directly, from an inlined function, through Thrust, and into a graph.
+// Launches from lines that end in a mark: directly, from an inlined function, through Thrust, and into graphs.
 #include <thrust/device_ptr.h>
 #include <thrust/fill.h>
 
@@ -20,7 +20,15 @@ int main() {
   add<<<4, 32, 0, stream>>>(x);  // native
   cudaStreamEndCapture(stream, &graph);
   cudaGraphInstantiate(&runnable, graph);
+  cudaGraphExec_t updated;
+  cudaGraphInstantiate(&updated, graph);
+  cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
+  add<<<5, 32, 0, stream>>>(x);
+  cudaStreamEndCapture(stream, &graph);
+  cudaGraphExecUpdateResultInfo result;
+  cudaGraphExecUpdate(updated, graph, &result);
   for (int step = 0; step < 10; step++) {
+    cudaGraphLaunch(updated, stream);  // native
     add<<<1, 32>>>(x);  // native
     add_twice(x);
     thrust::fill_n(thrust::device_pointer_cast(x), 32, 0.f);  // native

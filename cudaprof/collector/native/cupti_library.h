@@ -31,6 +31,7 @@ namespace cudaprof {
 #define CUDAPROF_CUPTI_OPTIONAL(X) \
   X(cuptiActivityEnableDriverApi)  \
   X(cuptiActivityEnableRuntimeApi) \
+  X(cuptiGetGraphExecId)           \
   X(cuptiGetGraphNodeId)
 
 // Since CUPTI 12.6.

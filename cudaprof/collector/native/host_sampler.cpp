@@ -20,7 +20,7 @@ void HostSampler::tick(uint64_t calls, const std::vector<Thread>& threads) {
   for (const Thread& thread : threads) {
     CheckedMemory memory;
     Address frame = python_position(memory, program_.interpreter.layout, thread.python_state).frame;
-    if (!frame || !stack_.read(memory, frame, 0, false) || stack_.frames.empty()) continue;
+    if (!frame || !stack_.read(memory, frame, 0, true) || stack_.frames.empty()) continue;
     uint64_t stack = program_.log.stack(0, stack_.frames);
     program_.log.add(format::Kind::HostSample, format::HostSample{sampled_until_ns_, time_ns, stack, thread.id});
   }

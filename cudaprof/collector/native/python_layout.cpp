@@ -8,6 +8,7 @@ namespace {
 // The columns are the fields of PythonLayout, in their groups. 3.10 has no owners, and no `code_first_traceable`.
 // clang-format off
 constexpr PythonLayout LAYOUTS[] = {
+//  minor thread   frame                    code                          strings, tuples
     {10,  24, {},  24, 32, 48, 96,  0, 352,  104, 112, 40, 120,   0, 176,  48, 72, 24},
     {11,  56,  8,  48, 32,  8, 56, 69,  72,  112, 128, 72, 136, 168, 184,  48, 72, 24},
     {12,  56,  0,   8,  0, 24, 56, 70,  72,  112, 128, 68, 136, 176, 192,  40, 56, 24},

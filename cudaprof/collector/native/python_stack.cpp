@@ -50,12 +50,14 @@ template PythonPosition python_position(DirectMemory&, const PythonLayout&, Addr
 template PythonPosition python_position(CheckedMemory&, const PythonLayout&, Address);
 
 template <typename Memory>
-bool PythonStack::read(Memory& memory, Address innermost, Address outside, bool is_backward) {
+bool PythonStack::read(Memory& memory, Address innermost, Address outside, bool may_lack_parents) {
   follow_links(memory, innermost, outside);
   frames.clear();
   addresses.clear();
   module_calls_.clear();
   for (auto link = links_.rbegin(); link != links_.rend(); ++link) {
+    // Describing a frame may have waited for a lock, while Python began to end.
+    if (program_.interpreter.is_finalizing()) return false;
     if (!link->code || memory.at(link->code + OBJECT_TYPE) != program_.interpreter.code_type) return false;
     uint64_t key = mix(identity_of(memory, link->code), link->offset);
     const Place* place = places_.find(key);
@@ -63,7 +65,7 @@ bool PythonStack::read(Memory& memory, Address innermost, Address outside, bool 
     if (place->is_hidden) continue;
     add(place->function, link->frame);
     if (place->compiled_lines.id) add(place->compiled_lines, link->frame);
-    if (place->calls_module) add_module(memory, link->frame, is_backward);
+    if (place->calls_module) add_module(memory, link->frame, may_lack_parents);
   }
   return true;
 }
@@ -142,17 +144,18 @@ Frame PythonStack::compiled_lines(Address globals, const std::string& file, int 
 }
 
 template <typename Memory>
-void PythonStack::add_module(Memory& memory, Address frame, bool is_backward) {
+void PythonStack::add_module(Memory& memory, Address frame, bool may_lack_parents) {
   Address module = memory.at(frame + layout_.frame_locals) & REFERENCE_MASK;
   if (!module) return;
   Address dict_slot = python_dict_slot(memory, layout_, module);
   uint64_t identity = mix(mix(module, memory.at(module + OBJECT_TYPE)), dict_slot ? memory.at(dict_slot) : 0);
-  uint64_t chain = mix(module_calls_.empty() ? is_backward : module_calls_.back().chain, identity);
+  uint64_t chain = mix(module_calls_.empty() ? may_lack_parents : module_calls_.back().chain, identity);
   module_calls_.push_back({module, identity, chain});
 
-  const Frame* known = modules_.find(chain);
-  if (!known) known = &modules_.put(chain, program_.modules.describe(layout_, module_calls_, is_backward));
-  add(*known, frame);
+  const DescribedModule* known = modules_.find(chain);
+  if (!known) known = &modules_.put(chain, program_.modules.describe(layout_, module_calls_, may_lack_parents));
+  module_calls_.back().path = known->path;
+  add(known->frame, frame);
 }
 
 }  // namespace cudaprof

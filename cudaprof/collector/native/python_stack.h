@@ -33,9 +33,9 @@ class PythonStack {
   explicit PythonStack(const PythonProgram& program) : program_(program), layout_(program.interpreter.layout) {}
 
   // Reads from the frame `innermost` outwards, up to but without the frame `outside`, which may be 0.
-  // Returns false if that led to something which is no frame.
+  // Returns false if that led to something which is no frame. TorchModules explains `may_lack_parents`.
   template <typename Memory>
-  bool read(Memory& memory, Address innermost, Address outside, bool is_backward);
+  bool read(Memory& memory, Address innermost, Address outside, bool may_lack_parents);
 
   // What was read, the outermost first. A module, or the lines that were compiled, follow the function that has them.
   std::vector<Frame> frames;
@@ -64,14 +64,14 @@ class PythonStack {
   template <typename Memory>
   Place describe(Memory& memory, const Link& link);
   template <typename Memory>
-  void add_module(Memory& memory, Address frame, bool is_backward);
+  void add_module(Memory& memory, Address frame, bool may_lack_parents);
   Frame compiled_lines(Address globals, const std::string& file, int line);
   void add(const Frame& frame, Address address);
 
   const PythonProgram& program_;
   const PythonLayout& layout_;
-  FixedMap<Place, 1 << 12> places_;
-  FixedMap<Frame, 1 << 13> modules_;
+  FixedMap<Place, 1 << 14> places_;
+  FixedMap<DescribedModule, 1 << 16> modules_;
   std::vector<Link> links_;
   std::vector<ModuleCall> module_calls_;
 };

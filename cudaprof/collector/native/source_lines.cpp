@@ -50,6 +50,7 @@ std::string SourceLines::read_unchanged(const std::string& file) const {
 }
 
 void SourceLines::flush() {
+  std::lock_guard flushing(flushing_);
   std::map<std::string, std::set<int>> wanted;
   {
     std::lock_guard lock(mutex_);

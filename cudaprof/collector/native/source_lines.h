@@ -23,6 +23,8 @@ class SourceLines {
 
   StackLog& log_;
   const int64_t process_started_ns_;
+  // Held through a flush, so that the last one waits for any other.
+  std::mutex flushing_;
   std::mutex mutex_;
   std::map<std::string, std::set<int>> wanted_;
 };

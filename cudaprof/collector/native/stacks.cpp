@@ -15,10 +15,12 @@ namespace {
 // short to show in a step. PyTorch's own sampling would cost 2% of a step even if it never chose an operator.
 constexpr uint64_t FIRST_OPERATORS = 20'000, OPERATORS_IN_BURST = 100, OPERATORS_BETWEEN_BURSTS = 20'000;
 constexpr size_t MOST_SAMPLED_THREADS = 16;
-constexpr uint64_t FLUSHES_PER_COST_NOTE = 64;
+constexpr uint64_t TICKS_PER_READING_OF_SOURCES = 40, TICKS_PER_COST_NOTE = 2'500;
 
 // Null in a forked child, which inherits PyTorch's callbacks but records nothing.
 std::atomic<Stacks*> started{nullptr};
+// Held while `tick` may hold a lock of PyTorch's, which a forked child would find locked for ever.
+std::mutex using_torch;
 OwnCost call_cost, operator_cost;
 
 thread_local ThreadStack* thread_stack = nullptr;
@@ -27,7 +29,11 @@ thread_local ThreadStack* thread_stack = nullptr;
 
 Stacks& Stacks::start(Spool& spool, const Gate& gate) {
   Stacks* stacks = started = new Stacks(spool, gate);
-  pthread_atfork(nullptr, nullptr, [] { started = nullptr; });
+  auto in_child = [] {
+    started = nullptr;
+    using_torch.unlock();
+  };
+  pthread_atfork([] { using_torch.lock(); }, [] { using_torch.unlock(); }, in_child);
   stacks->watch_torch();
   return *stacks;
 }
@@ -90,9 +96,14 @@ void Stacks::note_graph_node(uint64_t node) {
 }
 
 void Stacks::note_cloned_node(uint64_t node, uint64_t original) {
-  uint64_t stack = stack_of_node(original);
   std::lock_guard lock(nodes_mutex_);
-  node_stacks_.put(mix(0, node), stack);
+  const uint64_t* stack = node_stacks_.find(mix(0, original));
+  node_stacks_.put(mix(0, node), stack ? uint64_t(*stack) : 0);
+}
+
+void Stacks::note_updated_graph(uint32_t graph) {
+  std::lock_guard lock(nodes_mutex_);
+  updated_graphs_.put(mix(0, graph), true);
 }
 
 void Stacks::note_graph_launch() {
@@ -101,8 +112,9 @@ void Stacks::note_graph_launch() {
   if (stack) launching_stacks_.put(stack, true);
 }
 
-uint64_t Stacks::stack_of_node(uint64_t node) {
+uint64_t Stacks::stack_of_node(uint32_t graph, uint64_t node) {
   std::lock_guard lock(nodes_mutex_);
+  if (updated_graphs_.find(mix(0, graph))) return 0;
   const uint64_t* stack = node_stacks_.find(mix(0, node));
   return stack && *stack && !launching_stacks_.find(*stack) ? *stack : 0;
 }
@@ -110,6 +122,9 @@ uint64_t Stacks::stack_of_node(uint64_t node) {
 NoContext Stacks::on_start(const RecordFunction& call) noexcept {
   if (Stacks* stacks = started)
     guarded([&] {
+      // The program's own profiler must see every operator.
+      if (stacks->torch_->has_other_watcher(call, on_start, on_arguments) && !stacks->has_other_watcher_.exchange(true))
+        stacks->torch_->idle_operators.set_reported(true);
       ThreadStack& thread = stacks->own_stack();
       operator_cost.run(thread.operators_until_timed, [&] { thread.enter(*stacks->torch_, call); });
     });
@@ -122,7 +137,9 @@ NoContext Stacks::on_arguments(const RecordFunction& call) noexcept {
 }
 
 void Stacks::on_end(const RecordFunction& call, void*) noexcept {
-  if (thread_stack && started) guarded([&] { thread_stack->leave(call); });
+  Stacks* stacks = started;
+  ThreadStack* thread = thread_stack;
+  if (stacks && thread) guarded([&] { thread->leave(*stacks->torch_, call); });
 }
 
 void Stacks::watch_torch() {
@@ -131,11 +148,16 @@ void Stacks::watch_torch() {
   if (has_met_torch_ && !found.library) spool_.note("unknown_pytorch", found.version);
   if (!found.library) return;
   torch_ = found.library;
-  torch_->watch(on_start, on_end);
+  torch_->idle_operators.set_reported(false);
+  {
+    std::lock_guard lock(using_torch);
+    torch_->watch(on_start, on_end);
+  }
   switch_arguments();
 }
 
 void Stacks::switch_arguments() {
+  std::lock_guard lock(using_torch);
   uint64_t operators = operator_cost.events;
   if (arguments_callback_) {
     torch_->stop(*std::exchange(arguments_callback_, std::nullopt));
@@ -150,6 +172,8 @@ void Stacks::tick() {
   if (!has_met_torch_ && may_have_torch_.exchange(false)) watch_torch();
   if (torch_ && operator_cost.events >= next_switch_) switch_arguments();
   if (sampler_) sample_host();
+  if (++ticks_ % TICKS_PER_READING_OF_SOURCES == 0) source_lines_.flush();
+  if (ticks_ % TICKS_PER_COST_NOTE == 0) note_cost();
 }
 
 void Stacks::sample_host() {
@@ -167,10 +191,15 @@ void Stacks::sample_host() {
   sampler_->tick(calls, outside_calls);
 }
 
-void Stacks::flush(bool is_ending) {
+void Stacks::flush() { log_.flush(); }
+
+void Stacks::finish() {
   source_lines_.flush();
   log_.flush();
-  if (!is_ending && ++flushes_ % FLUSHES_PER_COST_NOTE != 0) return;
+  note_cost();
+}
+
+void Stacks::note_cost() {
   uint64_t spent_ns = call_cost.spent_ns + operator_cost.spent_ns;
   spool_.note("stack_cost", std::to_string(call_cost.events) + " " + std::to_string(operator_cost.events) + " " +
                                 std::to_string(spent_ns));

@@ -22,12 +22,16 @@ class Stacks {
   // A library such as JAX builds a graph in the very call that first launches it. The graph is then its own affair,
   // and the work belongs to each call that launches it.
   void note_graph_launch();
-  // Returns 0 if that is not known, or is such a call.
-  uint64_t stack_of_node(uint64_t node);
+  // An update gives a graph the work of another, whose nodes cannot be matched. It then goes by its launches too.
+  void note_updated_graph(uint32_t graph);
+  // Returns 0 if that is not known, or if the work goes by its launch.
+  uint64_t stack_of_node(uint32_t graph, uint64_t node);
 
   // To be called every `HostSampler::TICK_NS`, from a thread of its own.
   void tick();
-  void flush(bool is_ending);
+  void flush();
+  // Also waits for source files, which may be slow. So it comes after all else is safe.
+  void finish();
 
  private:
   Stacks(Spool& spool, const Gate& gate);
@@ -35,6 +39,7 @@ class Stacks {
   static void forget_thread(void* stack);
   void watch_torch();
   void switch_arguments();
+  void note_cost();
   void sample_host();
   static NoContext on_start(const RecordFunction& call) noexcept;
   static NoContext on_arguments(const RecordFunction& call) noexcept;
@@ -51,6 +56,9 @@ class Stacks {
   std::optional<HostSampler> sampler_;
 
   std::atomic<bool> may_have_torch_{false};
+  std::atomic<bool> has_other_watcher_{false};
+  // After `start`, only `tick` changes this group.
+  uint64_t ticks_ = 0;
   bool has_met_torch_ = false;
   std::optional<TorchLibrary> torch_;
   // The handle of the callback that reads arguments, while it is on, and after how many operators that changes.
@@ -64,7 +72,7 @@ class Stacks {
   std::mutex nodes_mutex_;
   FixedMap<uint64_t, 1 << 19> node_stacks_;
   FixedMap<bool, 1 << 12> launching_stacks_;
-  uint64_t flushes_ = 0;
+  FixedMap<bool, 1 << 14> updated_graphs_;
 };
 
 }  // namespace cudaprof

@@ -6,8 +6,6 @@
 
 #include <algorithm>
 
-#include "torch_observing.h"
-
 namespace cudaprof {
 namespace {
 
@@ -50,7 +48,8 @@ uint64_t ThreadStack::read_at(const PythonPosition& here) {
   auto follows_forward = [](const OpenOperator& open) { return open.forward_stack != 0; };
   if (!here.frame && std::none_of(open_.begin(), open_.end(), follows_forward)) return read_native();
 
-  // Operators call each other while Python stands still, so one walk through Python's frames serves them all.
+  // Operators call each other while Python stands still, so one walk through Python's frames serves them all. Those
+  // from `first_new` on were called from here, and have no stack yet.
   size_t first_new = open_.size();
   auto is_here = [&](size_t at) { return at > 0 && open_[at - 1].position == here; };
   while (is_here(first_new) && !known_stack(open_[first_new - 1])) first_new--;
@@ -78,7 +77,7 @@ uint64_t ThreadStack::weave(Address innermost_frame, size_t operator_count) {
   uint64_t parent = 0;
   Address outside_frame = 0;
   bool is_backward = false;
-  // All that lies outside a backward node gives way to the node's forward stack.
+  // The innermost backward node with a forward stack takes the place of all before it.
   for (auto open = open_.begin(); open != end; ++open) {
     is_backward |= open->kind == NodeKind::Backward;
     if (!open->forward_stack) continue;
@@ -119,9 +118,43 @@ void ThreadStack::enter_operator(const TorchLibrary& torch, const RecordFunction
     open_.push_back({&call, NodeKind::Backward, name + AROUND_NODE.size(), position()});
     return;
   }
-  open_.push_back({&call, NodeKind::Operator, name, position()});
-  if (int64_t number = torch.sequence_number(call); number >= 0)
-    forward_stacks_.put(torch.own_thread(), number, read_at(open_.back().position));
+  open_.push_back({&call, NodeKind::Operator, name, position(), torch.sequence_number(call)});
+
+  // DistributedDataParallel sends many layers' gradients when the last of them is ready. That layer is not to blame.
+  OpenOperator* node = open_.size() > 1 ? &open_.end()[-2] : nullptr;
+  bool sends_gradients = node && node->kind == NodeKind::Backward && strncmp(name, "c10d::", strlen("c10d::")) == 0;
+  if (!sends_gradients) return;
+  node->forward_stack = stack_that_called_backward();
+  node->stack = 0;
+}
+
+// The innermost operator is ending. It has made the nodes since its beginning that no operator within it has claimed.
+void ThreadStack::claim_nodes(const TorchLibrary& torch) {
+  int64_t first_number = open_.back().first_number, next_number = torch.next_sequence_number();
+  if (next_number <= first_number) return;
+  uint64_t thread = torch.own_thread();
+  // An operator makes its own node before it calls others.
+  bool made_first = first_number >= claimed_numbers_ || !forward_stacks_.find(thread, first_number);
+  int64_t first_further = std::max(first_number + 1, claimed_numbers_);
+  if (!made_first && first_further >= next_number) return;
+
+  uint64_t stack = read();
+  if (made_first) forward_stacks_.put(thread, first_number, stack);
+  for (int64_t number = first_further; number < next_number; number++) forward_stacks_.put(thread, number, stack);
+  claimed_numbers_ = next_number;
+  forward_stacks_.python_state(thread).store(python_state, std::memory_order_relaxed);
+}
+
+// Returns 0 unless a Python thread is waiting for this one.
+uint64_t ThreadStack::stack_that_called_backward() {
+  Address state = forward_stacks_.python_state(last_forward_thread_);
+  if (!python_ || !python_->can_read_objects || !state || state == python_state) return 0;
+  if (!python_stack_) python_stack_.emplace(*python_);
+  CheckedMemory memory;
+  Address frame = python_position(memory, python_->interpreter.layout, state).frame;
+  if (!python_stack_->read(memory, frame, 0, true) || python_stack_->frames.empty()) return 0;
+  bool is_waiting = python_stack_->frames.back().name == hash("_engine_run_backward");
+  return is_waiting ? log_.stack(0, python_stack_->frames) : 0;
 }
 
 void ThreadStack::enter_backward(const TorchLibrary& torch, const RecordFunction& call) {
@@ -131,9 +164,12 @@ void ThreadStack::enter_backward(const TorchLibrary& torch, const RecordFunction
   node.has_begun = true;
 
   // AccumulateGrad has no number. It runs right after the node that gave it its gradient, and shares that one's line.
-  if (int64_t number = torch.sequence_number(call); number >= 0)
-    last_forward_stack_ = forward_stacks_.find(torch.forward_thread(call), number);
-  if (has_unobserved_maker(node.name)) last_forward_stack_ = 0;
+  if (int64_t number = torch.sequence_number(call); number >= 0) {
+    last_forward_thread_ = torch.forward_thread(call);
+    last_forward_stack_ = forward_stacks_.find(last_forward_thread_, number);
+    // C++ extensions make nodes outside any operator.
+    if (!last_forward_stack_) last_forward_stack_ = stack_that_called_backward();
+  }
   node.forward_stack = last_forward_stack_;
   node.stack = 0;
 }
@@ -146,11 +182,12 @@ void ThreadStack::note_arguments(const TorchLibrary& torch, const RecordFunction
   open.has_arguments = true;
 }
 
-void ThreadStack::leave(const RecordFunction& call) {
+void ThreadStack::leave(const TorchLibrary& torch, const RecordFunction& call) {
   auto is_call = [&](const OpenOperator& open) { return open.call == &call; };
   if (std::none_of(open_.rbegin(), open_.rend(), is_call)) return;
   // Any that were entered later have ended on another thread.
   while (!is_call(open_.back())) drop_innermost();
+  if (open_.back().first_number >= 0) claim_nodes(torch);
 
   bool has_made_calls = open_.back().has_arguments && calls != described_.back().calls_before;
   if (has_made_calls) {

@@ -1,4 +1,12 @@
 // One thread's whole stack: its Python or native frames, woven together with the PyTorch operators that are running.
+//
+// Each open operator notes which Python frame called it, and stands below that frame:
+//
+//   Python frames    main > forward > kernel_in_python
+//   Open operators   my::op (called by forward), aten::add (called by kernel_in_python)
+//   The stack        main > forward > my::op > kernel_in_python > aten::add
+//
+// Within a backward node, all that lies outside the node gives way to the stack of the operator that made the node.
 #pragma once
 #include "forward_stacks.h"
 #include "native_stack.h"
@@ -21,7 +29,7 @@ class ThreadStack {
   void enter(const TorchLibrary& torch, const RecordFunction& call);
   // Follows `enter`.
   void note_arguments(const TorchLibrary& torch, const RecordFunction& call);
-  void leave(const RecordFunction& call);
+  void leave(const TorchLibrary& torch, const RecordFunction& call);
 
   const uint32_t id;
   // For the host sampler, which reads them from its own thread.
@@ -39,6 +47,8 @@ class ThreadStack {
     const char* name;
     // Where Python called it.
     PythonPosition position;
+    // The number of the next autograd node when it began, or -1 if it can make none.
+    int64_t first_number = -1;
     // The stack that ends in it, once that is known.
     uint64_t stack = 0;
     // For a backward node: the stack of the operator that made it, from which its own goes on.
@@ -56,6 +66,8 @@ class ThreadStack {
 
   void enter_operator(const TorchLibrary& torch, const RecordFunction& call);
   void enter_backward(const TorchLibrary& torch, const RecordFunction& call);
+  void claim_nodes(const TorchLibrary& torch);
+  uint64_t stack_that_called_backward();
   PythonPosition position();
   uint64_t below(uint64_t parent, const OpenOperator& open) { return log_.stack(parent, open.kind, open.name); }
   uint64_t read_at(const PythonPosition& here);
@@ -73,7 +85,11 @@ class ThreadStack {
   std::vector<OpenOperator> open_;
   std::vector<DescribedCall> described_;
   std::vector<Frame> woven_;
+  // The nodes below this number have been given to the operators that made them.
+  int64_t claimed_numbers_ = 0;
+  // Of the backward node that ran last.
   uint64_t last_forward_stack_ = 0;
+  uint64_t last_forward_thread_ = 0;
 };
 
 }  // namespace cudaprof

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "torch_arguments.h"
-#include "torch_observing.h"
 
 namespace cudaprof {
 namespace {
@@ -16,6 +15,8 @@ constexpr int UNTOLD_MINOR = 6;
 // Kinds of RecordFunction, and where it says which it is.
 enum Scope : uint8_t { OPERATOR = 0, BACKWARD_NODE = 1 };
 constexpr size_t SCOPE = 96;
+// Where it points to the pairs of callbacks that watch it, and counts them.
+constexpr size_t WATCHERS = 8, WATCHER_COUNT = 16, WATCHER_BYTES = 16;
 // In a RecordFunction, counted from its sequence number.
 constexpr size_t ARGUMENTS = 8, ARGUMENT_COUNT = 16, FORWARD_THREAD = 104, DEBUG_HANDLE = 128;
 
@@ -52,7 +53,7 @@ TorchLibrary::Found TorchLibrary::find() {
     version = std::to_string(major) + "." + std::to_string(torch.minor_);
   }
   if (major != MAJOR || torch.minor_ > NEWEST_MINOR || !torch.bind(library)) return {version, {}};
-  stop_observing_idle_operators(library);
+  torch.idle_operators.find(library);
   return {version, torch};
 }
 
@@ -61,6 +62,7 @@ bool TorchLibrary::bind(void* library) {
          bind_function(library, "_ZN2at14removeCallbackEm", remove_callback_) &&
          bind_function(library, "_ZNK2at14RecordFunction4nameEv", name_) &&
          bind_function(library, "_ZN2at14RecordFunction15currentThreadIdEv", own_thread_) &&
+         bind_function(library, "_ZN2at15sequence_number4peekEv", next_sequence_number_) &&
          find_sequence_number(library);
 }
 
@@ -93,6 +95,16 @@ uint64_t TorchLibrary::watch_arguments(Start start) const {
   callback.scopes[OPERATOR] = true;
   callback.needs_inputs = true;
   return add_callback_(callback);
+}
+
+bool TorchLibrary::has_other_watcher(const RecordFunction& call, Start ours, Start also_ours) const {
+  DirectMemory memory;
+  Address watchers = memory.at(Address(&call) + WATCHERS);
+  for (uint32_t at = 0; at < memory.at<uint32_t>(Address(&call) + WATCHER_COUNT); at++) {
+    Start start = memory.at<Start>(watchers + at * WATCHER_BYTES);
+    if (start != ours && start != also_ours) return true;
+  }
+  return false;
 }
 
 bool TorchLibrary::is_backward_node(const RecordFunction& call) const {

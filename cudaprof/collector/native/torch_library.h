@@ -5,6 +5,7 @@
 #include <string>
 
 #include "memory_readers.h"
+#include "torch_observing.h"
 
 namespace cudaprof {
 
@@ -32,16 +33,22 @@ class TorchLibrary {
   uint64_t watch_arguments(Start start) const;
   void stop(uint64_t handle) const { remove_callback_(handle); }
 
+  // Whether a callback besides these two watches the call, as that of torch.profiler does.
+  bool has_other_watcher(const RecordFunction& call, Start ours, Start also_ours) const;
+
   const char* name(const RecordFunction& call) const { return name_(&call); }
   bool is_backward_node(const RecordFunction& call) const;
   // Autograd numbers the nodes that each thread makes. An operator has the number that the next node will get, and
   // a node its own. Negative for neither.
   int64_t sequence_number(const RecordFunction& call) const;
+  int64_t next_sequence_number() const { return next_sequence_number_(); }
   // In PyTorch's own numbering: the calling thread, and the thread that made this node.
   uint64_t own_thread() const { return own_thread_(); }
   uint64_t forward_thread(const RecordFunction& call) const;
   // As JSON, in the form that `format::OperatorCall` describes. Only within a callback of `watch_arguments`.
   std::string arguments(const RecordFunction& call) const;
+
+  IdleOperators idle_operators;
 
  private:
   struct Callback;
@@ -54,6 +61,7 @@ class TorchLibrary {
   void (*remove_callback_)(uint64_t) = nullptr;
   const char* (*name_)(const RecordFunction*) = nullptr;
   uint64_t (*own_thread_)() = nullptr;
+  uint64_t (*next_sequence_number_)() = nullptr;
 };
 
 struct TorchLibrary::Found {

@@ -17,24 +17,33 @@ struct ModuleCall {
   uint64_t identity;
   // Stands for the module together with all that called it.
   uint64_t chain;
+  // The id of its path, or 0 for an outermost module.
+  uint64_t path = 0;
+};
+
+struct DescribedModule {
+  Frame frame;
+  uint64_t path;
 };
 
 class TorchModules {
  public:
   explicit TorchModules(StackLog& log) : log_(log) {}
 
-  // Describes the last of the calls, whose others must have been described. Slow, so callers keep the result.
-  // In the backward pass, a checkpointed block runs again without its parents, and keeps the path that it had.
-  Frame describe(const PythonLayout& layout, const std::vector<ModuleCall>& calls, bool is_backward);
+  // Describes the last of the calls, whose others must have their paths. Slow, so callers keep the result.
+  // In the backward pass a checkpointed block runs again without its parents: `may_lack_parents` keeps its path.
+  DescribedModule describe(const PythonLayout& layout, const std::vector<ModuleCall>& calls, bool may_lack_parents);
 
  private:
-  std::optional<std::string> path_below_callers(PythonObjects& objects, const std::vector<ModuleCall>& calls);
-  std::string outermost_name(PythonObjects& objects, const ModuleCall& call, const std::string& type);
+  std::string find_path(PythonObjects& objects, const std::vector<ModuleCall>& calls, bool may_lack_parents);
+  std::string outermost_name(PythonObjects& objects, const ModuleCall& call);
 
   StackLog& log_;
   std::mutex mutex_;
-  // By chain, and also by identity. An outermost module has the empty path.
+  // The text of each path, by its id.
   std::unordered_map<uint64_t, std::string> paths_;
+  // The id of the path that a module had last, by its identity.
+  FixedMap<uint64_t, 1 << 17> last_paths_;
   // The identities of the outermost modules of each class, in the order of their first calls.
   std::unordered_map<std::string, std::vector<uint64_t>> models_;
 };

@@ -32,14 +32,15 @@ struct Handle {
 
 }  // namespace
 
-void stop_observing_idle_operators(void* library) {
+void IdleOperators::find(void* library) {
   auto* dispatcher = reinterpret_cast<void* (*)()>(dlsym(library, "_ZN3c1010Dispatcher13realSingletonEv"));
-  auto* find = reinterpret_cast<Handle (*)(void*, const char*, const char*)>(
+  auto* find_operator = reinterpret_cast<Handle (*)(void*, const char*, const char*)>(
       dlsym(library, "_ZN3c1010Dispatcher17findSchemaOrThrowEPKcS2_"));
-  if (!dispatcher || !find) return;
+  if (!dispatcher || !find_operator) return;
   auto entries_of = [&](const auto& operators) {
     std::vector<Address> entries;
-    for (const Operator& wanted : operators) entries.push_back(find(dispatcher(), wanted.name, wanted.overload).entry);
+    for (const Operator& wanted : operators)
+      entries.push_back(find_operator(dispatcher(), wanted.name, wanted.overload).entry);
     return entries;
   };
   std::vector<Address> idle = entries_of(IDLE), unobserved = entries_of(UNOBSERVED);
@@ -54,9 +55,11 @@ void stop_observing_idle_operators(void* library) {
     if (all_hold(idle, 1) && all_hold(unobserved, 0)) candidates.push_back(offset);
   }
   if (candidates.size() != 1) return;
-  for (Address entry : idle) *reinterpret_cast<volatile bool*>(entry + candidates[0]) = false;
+  for (Address entry : idle) flags_.push_back(reinterpret_cast<bool*>(entry + candidates[0]));
 }
 
-bool has_unobserved_maker(const char* node) { return strcmp(node, "AsStridedBackward0") == 0; }
+void IdleOperators::set_reported(bool is_reported) const {
+  for (volatile bool* flag : flags_) *flag = is_reported;
+}
 
 }  // namespace cudaprof

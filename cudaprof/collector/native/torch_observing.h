@@ -1,13 +1,18 @@
 // PyTorch spends half a microsecond on each operator that it reports, and a third of them never launch a kernel.
-// It keeps a flag for each that says whether to report it. This clears the flag of those.
+// It keeps a flag for each that says whether to report it. These are the flags of those.
 #pragma once
+#include <vector>
 
 namespace cudaprof {
 
-// `library` is the handle of libtorch_cpu.so. Does nothing unless the flag's place is found beyond doubt.
-void stop_observing_idle_operators(void* library);
+class IdleOperators {
+ public:
+  // `library` is the handle of libtorch_cpu.so. Finds none unless the flag's place is beyond doubt.
+  void find(void* library);
+  void set_reported(bool is_reported) const;
 
-// Whether this autograd node may have been made by such an operator, whose line is then not known.
-bool has_unobserved_maker(const char* node);
+ private:
+  std::vector<volatile bool*> flags_;
+};
 
 }  // namespace cudaprof

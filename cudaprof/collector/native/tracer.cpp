@@ -83,6 +83,9 @@ void Tracer::start_stacks(CUpti_SubscriberHandle subscriber) {
   if (!cupti_.cuptiGetGraphNodeId) return;
   for (auto id : {CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED})
     cupti_.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);
+  if (!cupti_.cuptiGetGraphExecId) return;
+  for (auto id : {CUPTI_DRIVER_TRACE_CBID_cuGraphExecUpdate, CUPTI_DRIVER_TRACE_CBID_cuGraphExecUpdate_v2})
+    cupti_.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
 }
 
 void Tracer::set_tracing(bool on) {
@@ -142,12 +145,22 @@ void Tracer::describe_module(std::string_view bytes) {
 }
 
 void Tracer::on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData& call) {
+  if (id == CUPTI_DRIVER_TRACE_CBID_cuGraphExecUpdate || id == CUPTI_DRIVER_TRACE_CBID_cuGraphExecUpdate_v2)
+    return on_graph_update(call);
   if (std::count(std::begin(WATCHED_CALLS), std::end(WATCHED_CALLS), id) == 0) return on_call_with_stack(id, call);
   if (id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStart || id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStop)
     return on_profiler_call(id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStart, call);
   // CUPTI reports the work in such graphs only with Blackwell's hardware tracing. That must be chosen before CUDA
   // starts, and changes how every program is traced.
   if (made_device_graph(id, call) && !met_device_graph_.exchange(true)) spool_.note("device_graphs", "");
+}
+
+void Tracer::on_graph_update(const CUpti_CallbackData& call) {
+  // Both versions of the call have the graph first.
+  CUgraphExec updated = static_cast<const cuGraphExecUpdate_v2_params*>(call.functionParams)->hGraphExec;
+  uint32_t graph = 0;
+  if (call.callbackSite == CUPTI_API_ENTER && cupti_.cuptiGetGraphExecId(updated, &graph) == CUPTI_SUCCESS)
+    stacks()->note_updated_graph(graph);
 }
 
 void Tracer::on_call_with_stack(CUpti_CallbackId id, const CUpti_CallbackData& call) {
@@ -254,7 +267,7 @@ void Tracer::note_dropped_records() {
 
 void Tracer::flush_finished() {
   if (!started_) return;
-  if (stacks()) stacks()->flush(false);
+  if (stacks()) stacks()->flush();
   cupti_.cuptiActivityFlushAll(0);
   for (const Loan& loan : buffers_.overdue()) read_ahead(loan);
   note_dropped_records();
@@ -262,7 +275,7 @@ void Tracer::flush_finished() {
 
 void Tracer::flush_everything() {
   if (!started_) return;
-  if (stacks()) stacks()->flush(true);
+  if (stacks()) stacks()->flush();
   cupti_.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   note_dropped_records();
 
@@ -272,6 +285,7 @@ void Tracer::flush_everything() {
   cupti_.cuptiActivityEnableAndDump(CUPTI_ACTIVITY_KIND_DEVICE);
   cupti_.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   if (buffers_returned_ == returned) spool_.note("rival", "");
+  if (stacks()) stacks()->finish();
 }
 
 }  // namespace cudaprof

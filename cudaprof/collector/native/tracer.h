@@ -35,6 +35,7 @@ class Tracer {
   void on_graph_node(CUpti_CallbackId id, const CUpti_GraphData& graph);
   void describe_module(std::string_view bytes);
   void on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData& call);
+  void on_graph_update(const CUpti_CallbackData& call);
   void on_call_with_stack(CUpti_CallbackId id, const CUpti_CallbackData& call);
   void on_profiler_call(bool start, const CUpti_CallbackData& call);
   std::vector<CUpti_Activity*> records_in(uint8_t* buffer, size_t bytes, bool skip_first) const;

@@ -88,6 +88,10 @@ uint64_t Translator::name(const char* text) {
   return id;
 }
 
+uint64_t Translator::stack_of_node(uint32_t graph, uint64_t node) const {
+  return node && stacks_ ? stacks_->stack_of_node(graph, node) : 0;
+}
+
 void Translator::add(const CUpti_ActivityKernel9& kernel) {
   format::Shape shape{0,
                       name(kernel.name),
@@ -101,7 +105,7 @@ void Translator::add(const CUpti_ActivityKernel9& kernel) {
                       kernel.graphId,
                       kernel.registersPerThread};
   shape.id = hash({reinterpret_cast<const char*>(&shape), sizeof shape});
-  uint64_t stack = stack_of_node(kernel.graphNodeId);
+  uint64_t stack = stack_of_node(kernel.graphId, kernel.graphNodeId);
   if (stack) shape.id = mix(shape.id, stack);
   if (spool_.first_sight(shape.id)) {
     batch_.add(Kind::Shape, shape);
@@ -113,7 +117,7 @@ void Translator::add(const CUpti_ActivityKernel9& kernel) {
 
 void Translator::add_transfer(Kind kind, const format::Transfer& transfer, uint64_t node) {
   batch_.add(kind, transfer);
-  if (uint64_t stack = stack_of_node(node))
+  if (uint64_t stack = stack_of_node(transfer.graph, node))
     batch_.add(Kind::TransferStack, format::TransferStack{transfer.start_ns, stack, transfer.correlation});
 }
 

@@ -30,7 +30,7 @@ class Translator {
   template <typename Copy>
   void add_copy(const Copy& copy);
   uint64_t name(const char* text);
-  uint64_t stack_of_node(uint64_t node) const { return node && stacks_ ? stacks_->stack_of_node(node) : 0; }
+  uint64_t stack_of_node(uint32_t graph, uint64_t node) const;
   void add_transfer(format::Kind kind, const format::Transfer& transfer, uint64_t node);
 
   Spool& spool_;
