@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scenes import BACKGROUND, COPY, DISPATCH, OVERLAY, TILES, needs_renderdoc
+from support import PROGRAMS, cudaprof
 
 from cudaprof.errors import CudaprofError
 from cudaprof.frames.nodes import changed, flat
@@ -43,6 +44,8 @@ def test_opengl_is_the_right_way_up_and_its_shaders_say_that_they_cannot_be_debu
             "wrap, wrap",
         ]
         assert state["Fragment shader / Buffer Store / As floats"] == (1,)
+        without_buffer = [state[f"Vertex input / Attribute {name}"] for name in ("steps", "count", "share")]
+        assert without_buffer == [(-7, 2), (5,), (0.5,)]
         assert [each.at(2) for each in replay.vertices(7, 3).attributes] == [[0, 1], [0, 1, 0, 1]]
         with pytest.raises(CudaprofError, match="cannot step through shaders of OpenGL ES"):
             replay.debug(Pixel(7, 2, 2))
@@ -92,3 +95,14 @@ def test_a_debugged_vertex_equals_the_transformed_one(frames, replay_of):
             run = replay.debug(Vertex(event, count - 1))
             assert values(replay.values(run, run.last))["Outputs / gl_Position"] == pytest.approx(position)
         assert position == [0.5, 0.5, 0.25, 1]
+
+
+def test_outputs_of_64_bits_are_read_whole_and_shift_no_later_ones(scene, build_once, replay_of):
+    program, _, *other_shaders = scene
+    shader = build_once("wide.spv", "glslangValidator", "--quiet", "-V", PROGRAMS / "wide.vert")
+    done = cudaprof("frame", "capture", "-p", "wide.cpj", "--", program, shader, *other_shaders)
+    assert done.returncode == 0, done.stderr
+    with replay_of("wide.cpj") as replay:
+        found = {attribute.name: attribute.at(1) for attribute in replay.vertices(OVERLAY, 3).attributes}
+    expected = {"negative": [-5_000_000_000], "large": [6_000_000_000, 7], "tenth": [0.1], "last": [-8]}
+    assert {name: found[name] for name in expected} == expected

@@ -16,7 +16,8 @@ int main() {
   EGLSurface surface = eglCreateWindowSurface(display, config, window, nullptr);
   eglMakeCurrent(display, surface, surface, eglCreateContext(display, config, nullptr, version));
   const char* sources[] = {
-      "#version 310 es\nin vec2 at; void main() { gl_Position = vec4(at, 0, 1); }",
+      "#version 310 es\nlayout(location = 0) in vec2 at; layout(location = 1) in ivec2 steps; layout(location = 2) in uint count;\n"
+      "layout(location = 3) in float share; void main() { gl_Position = vec4(at, steps.x + steps.y + int(count), 2. * share); }",
       "#version 310 es\nprecision highp float; uniform float gain; uniform sampler2D paint; out vec4 colour;\n"
       "layout(std430, binding = 1) readonly buffer Store { float one; }; void main() { colour = one * gain * texture(paint, vec2(0)); }"};
   GLuint program = glCreateProgram(), buffer, texture;
@@ -27,6 +28,7 @@ int main() {
   glLinkProgram(program), glUseProgram(program);
   glGenBuffers(1, &buffer), glBindBuffer(GL_ARRAY_BUFFER, buffer);
   glVertexAttribPointer(0, 2, GL_FLOAT, false, 0, nullptr), glEnableVertexAttribArray(0);
+  glVertexAttribI4i(1, -7, 2, 0, 0), glVertexAttribI4ui(2, 5, 0, 0, 0), glVertexAttrib1f(3, 0.5);  // These have no buffer.
   float stored[] = {1};
   GLuint store;
   glGenBuffers(1, &store), glBindBufferBase(GL_SHADER_STORAGE_BUFFER, 1, store);

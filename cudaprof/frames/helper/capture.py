@@ -8,14 +8,15 @@ import renderdoc as rd
 from .describing import text_of
 from .protocol import Answer
 
-_ELSEWHERE = "A capture replays only with a GPU and a driver like those that it was made with"
+_NEEDS_LIKE_HARDWARE = "A capture replays only with a GPU and a driver like those that it was made with"
 _UNSUPPORTED_API = "is of an API that RenderDoc cannot replay here. Direct3D needs Windows"
 _OTHER_VERSION = "is from another version of RenderDoc. Capture it again with this one"
 _DAMAGED = "is damaged or cut short"
+# For each of RenderDoc's result codes: the rest of a message that begins with the capture's title.
 _WHY_NOT_OPENED = {
-    "APIHardwareUnsupported": f"was made on other hardware. {_ELSEWHERE}",
-    "APIInitFailed": f"cannot be replayed, since no driver here starts for its API. {_ELSEWHERE}",
-    "APIReplayFailed": f"cannot be replayed here. {_ELSEWHERE}",
+    "APIHardwareUnsupported": f"was made on other hardware. {_NEEDS_LIKE_HARDWARE}",
+    "APIInitFailed": f"cannot be replayed, since no driver here starts for its API. {_NEEDS_LIKE_HARDWARE}",
+    "APIReplayFailed": f"cannot be replayed here. {_NEEDS_LIKE_HARDWARE}",
     "APIUnsupported": _UNSUPPORTED_API,
     "APIIncompatibleVersion": _OTHER_VERSION,
     "FileIncompatibleVersion": _OTHER_VERSION,
@@ -95,12 +96,14 @@ class Capture:
             return self._names[resource]
         return "none" if is_null(resource) else "unnamed"
 
-    def key(self, resource: Any) -> str:
-        """Returns a text by which cudaprof can name a resource in a later question."""
-        self._resources_by_key[str(resource)] = resource
-        return str(resource)
+    def register(self, resource: Any) -> str:
+        """Remembers a resource, and returns a *key*: a text by which cudaprof can name it in a later question."""
+        key = str(resource)
+        self._resources_by_key[key] = resource
+        return key
 
     def resource(self, key: str) -> Any:
+        """Returns the resource for which `register` gave this key."""
         return self._resources_by_key[key]
 
     def _device_name(self) -> str:

@@ -81,7 +81,7 @@ def _index_buffer(capture: Capture, buffer: Any) -> SentNode:
 def _attribute(capture: Capture, attribute: Any, buffers: Any) -> SentNode:
     title = f"Attribute {attribute.name}"
     if attribute.genericEnabled or attribute.vertexBuffer >= len(buffers):  # All vertices get one value.
-        return fact(title, list(attribute.genericValue.floatValue))
+        return fact(title, _constant_value(attribute))
     buffer = buffers[attribute.vertexBuffer]
     members = [
         fact("Format", attribute.format.Name()),
@@ -90,6 +90,14 @@ def _attribute(capture: Capture, attribute: Any, buffers: Any) -> SentNode:
         fact("Stride", buffer.byteStride),
     ]
     return SentNode(title, capture.name(buffer.resourceId), members=members)
+
+
+def _constant_value(attribute: Any) -> list[float]:
+    """Returns the value of an attribute that has no buffer. RenderDoc keeps it in a union, with room for four."""
+    union = attribute.genericValue
+    components_by_type = {rd.CompType.SInt: union.intValue, rd.CompType.UInt: union.uintValue}
+    components = components_by_type.get(attribute.format.compType, union.floatValue)
+    return list(components[: attribute.format.compCount])
 
 
 def _shader(capture: Capture, pipe: Any, stage: Any) -> SentNode:
@@ -132,12 +140,13 @@ def _constants(capture: Capture, pipe: Any, stage: Any, block_index: int) -> Sen
 def _binding(capture: Capture, binding: Binding) -> SentNode:
     """Returns a texture, a sampler or a buffer that a shader uses."""
     resource = binding.bound.resourceId
-    sampling = sampler_facts(capture, binding)
+    sampler_values = sampler_facts(capture, binding)
+    has_sampler = len(sampler_values) > 0
     if resource in capture.textures:
         kind = "Texture"
         level, layer = level_and_layer(binding.bound)
-        values = {"Level": level, "Layer": layer, **sampling}
+        values = {"Level": level, "Layer": layer, **sampler_values}
     else:
-        kind = "Sampler" if sampling else "Buffer"
-        values = sampling | buffer_facts(capture, binding)
+        kind = "Sampler" if has_sampler else "Buffer"
+        values = sampler_values | buffer_facts(capture, binding)
     return SentNode(f"{kind} {binding.name}", resource_text(capture, resource), members=facts(values), role=Role.DATA)

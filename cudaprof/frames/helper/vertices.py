@@ -14,9 +14,8 @@ from .describing import format_fields
 from .protocol import Answer, AttributeLayout, IndexBuffer
 
 _FIRST_VIEW = 0
-# How RenderDoc stores the components of a shader's output, by the output's type: a kind and a width in bytes.
-_STORED_AS = {"Float": ("Float", 4), "Double": ("Float", 8), "Half": ("Float", 4), "SInt": ("SInt", 4)}
-_OTHERS_STORED_AS = ("UInt", 4)
+# RenderDoc gives each component of a shader's output at least this many bytes.
+_LEAST_OUTPUT_BYTES = 4
 
 
 def read_buffer(capture: Capture, key: str, offset_bytes: int, length_bytes: int) -> Answer:
@@ -39,7 +38,8 @@ def _inputs(capture: Capture, pipe: Any, action: Any, instance: int) -> Answer:
     if action.flags & rd.ActionFlags.Indexed:
         bound = pipe.GetIBuffer()
         offset_bytes = bound.byteOffset + action.indexOffset * bound.byteStride
-        indices = IndexBuffer(capture.key(bound.resourceId), offset_bytes, bound.byteStride, action.baseVertex)
+        key = capture.register(bound.resourceId)
+        indices = IndexBuffer(key, offset_bytes, bound.byteStride, action.baseVertex)
     buffers = pipe.GetVBuffers()
     attributes = []
     for attribute in pipe.GetVertexInputs():
@@ -63,7 +63,7 @@ def _input_layout(capture: Capture, attribute: Any, buffer: Any, action: Any, in
             element += instance // attribute.instanceRate
         offset_bytes += element * buffer.byteStride
         stride_bytes = 0
-    key = capture.key(buffer.resourceId)
+    key = capture.register(buffer.resourceId)
     return AttributeLayout(attribute.name, key, offset_bytes, stride_bytes, format_fields(attribute.format))
 
 
@@ -74,7 +74,7 @@ def _outputs(capture: Capture, pipe: Any, instance: int) -> Answer:
         raise Refused(f"The vertex shader's outputs cannot be read. {mesh.status}")
     indices = None
     if mesh.indexByteStride:
-        key = capture.key(mesh.indexResourceId)
+        key = capture.register(mesh.indexResourceId)
         indices = IndexBuffer(key, mesh.indexByteOffset, mesh.indexByteStride, mesh.baseVertex)
     return {"indices": indices, "first": 0, "attributes": _output_layouts(capture, pipe, mesh), "restart": None}
 
@@ -87,7 +87,8 @@ def _output_layouts(capture: Capture, pipe: Any, mesh: Any) -> list[AttributeLay
     layouts = []
     offset_bytes = 0
     for output in outputs:
-        kind, width = _STORED_AS.get(rd.VarType(output.varType).name, _OTHERS_STORED_AS)
+        kind = rd.CompType(rd.VarTypeCompType(output.varType)).name
+        width = max(rd.VarTypeByteSize(output.varType), _LEAST_OUTPUT_BYTES)
         count = output.compCount
         if is_aligned:
             # A vector of three is aligned like one of four.
@@ -95,7 +96,7 @@ def _output_layouts(capture: Capture, pipe: Any, mesh: Any) -> list[AttributeLay
             offset_bytes = math.ceil(offset_bytes / alignment_bytes) * alignment_bytes
         layout = AttributeLayout(
             name=output.varName.removeprefix("gl_PerVertex_var."),
-            buffer=capture.key(mesh.vertexResourceId),
+            buffer=capture.register(mesh.vertexResourceId),
             offset_bytes=mesh.vertexByteOffset + offset_bytes,
             stride_bytes=mesh.vertexByteStride,
             format={"name": kind, "packing": "Regular", "kind": kind, "count": count, "width": width, "is_bgra": False},
