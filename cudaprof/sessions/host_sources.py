@@ -13,7 +13,6 @@ from cudaprof.system.remote.sources import HostSources
 from cudaprof.system.remote.ssh import on_host, words
 from cudaprof.trace.names import base_name
 
-_MOST_FILES = 40
 # The arguments with which `find` lists CUDA sources, outside hidden folders and Python's packages.
 _FIND_SOURCES = (
     r"-maxdepth 4 \( -name '.?*' -o -name site-packages \) -prune -o \( -name '*.cu' -o -name '*.cuh' \) -print0"
@@ -26,13 +25,14 @@ def files_on_host(kernel: str | None, settings: Settings, progress: Progress) ->
     Request(settings).require()
     folder = words(on_host(settings.working_folder or ""))
     sought = base_name(kernel) if kernel else "__global__"
-    # This passes on the files that mention it. -l lists them, -Z ends each in a NUL, and -F takes it as plain text.
-    keep_mentioning = f"xargs -0 -r grep -lsZF -e {words(sought)} --"
+    # This passes on the files that mention it. -l lists them, -Z ends each in a NUL, and -wF takes it as a plain word.
+    keep_mentioning = f"xargs -0 -r grep -lsZwF -e {words(sought)} --"
     for list_candidates in _listing_commands(settings.program):
+        # A failing exit status only means that nothing was found, or that the folder is gone. A lost connection raises.
         _, output, _ = settings.remote.attempt(f"cd {folder} && {list_candidates} | {keep_mentioning}", progress)
         # A file is listed twice if it lies under both of the folders that were searched.
         host_paths = list(dict.fromkeys(os.fsdecode(output).split("\0")))
-        paths = [settings.paths.here(path) for path in host_paths[:_MOST_FILES] if path]
+        paths = [settings.paths.here(path) for path in host_paths if path]
         settings.paths.fetch(paths, progress)
         if kernel:
             sources = defining(kernel, paths)
