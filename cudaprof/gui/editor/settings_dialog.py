@@ -124,8 +124,10 @@ class BuildSettingsDialog(QDialog):
         plan = self._entered_plan()
         try:  # These calls are made only for the errors that they raise.
             plan.settings(self._source).invocation(self._source)
-            split_words(plan.arguments, "arguments")
-            split_words(plan.command, "build command")
+            if plan.command:  # The arguments are then unused, and their field is disabled.
+                split_words(plan.command, "build command")
+            else:
+                split_words(plan.arguments, "arguments")
         except (CudaprofError, OSError) as error:
             self.errors.add(explain(error), Severity.ERROR)
             return
