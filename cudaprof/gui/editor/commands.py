@@ -20,6 +20,7 @@ from cudaprof.gui.editor.running import SourceRunner
 from cudaprof.gui.editor.settings_dialog import BuildSettingsDialog
 from cudaprof.gui.occupancy.calculator import OccupancyDialog
 from cudaprof.gui.panes.banners import Banners
+from cudaprof.gui.plots.loading import load_pyqtgraph
 from cudaprof.gui.recording.commands import ProfileCommands
 from cudaprof.gui.session.area import SessionViews
 from cudaprof.gui.session.view import SessionView
@@ -156,7 +157,13 @@ class SourceCommands:
         dialog.open()
 
     def _open_calculator(self) -> None:
-        """Opens the calculator on the kernel at the cursor, or else on the kernel chosen in the session's view."""
+        load = partial(load_pyqtgraph, self._tasks)
+        self._tasks.start(
+            self._window, "Opening the calculator", load, lambda _: self._show_calculator(), slot="calculator"
+        )
+
+    def _show_calculator(self) -> None:
+        """Shows the calculator on the kernel at the cursor, or else on the kernel chosen in the session's view."""
         dialog = OccupancyDialog(self._window)
         page = self._sources.current
         lens = page.overlay.lens_at(page.editor.line) if page else None

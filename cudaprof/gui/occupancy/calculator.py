@@ -32,7 +32,7 @@ class OccupancyDialog(QDialog):
     """A field and a curve for each of a kernel's needs, and the occupancy that they allow together."""
 
     def __init__(self, parent: QWidget) -> None:
-        # This imports pyqtgraph, which start-up does without.
+        # This needs pyqtgraph, which start-up does without. Let `load_pyqtgraph` finish first, or the window stalls.
         from cudaprof.gui.occupancy.curve import Curve
 
         super().__init__(parent)

@@ -27,11 +27,16 @@ _CHART_PACKAGE = "cudaprof.gui.plots.chart"
 def load_plot(kind: PlotKind, tasks: Tasks, progress: Progress) -> None:
     """Returns once the plot's module is imported. Call it from a task."""
     if kind.uses_pyqtgraph:
-        if "pyqtgraph" not in sys.modules:
-            _make_qt_classes(tasks, progress)
-        # If another task is importing the package, this waits for it, so that the UI thread need not.
-        importlib.import_module(_CHART_PACKAGE)
+        load_pyqtgraph(tasks, progress)
     tasks.call_on_ui_thread(kind.import_factory, progress)
+
+
+def load_pyqtgraph(tasks: Tasks, progress: Progress) -> None:
+    """Returns once pyqtgraph is imported. Call it from a task."""
+    if "pyqtgraph" not in sys.modules:
+        _make_qt_classes(tasks, progress)
+    # If another task is importing the package, this waits for it, so that the UI thread need not.
+    importlib.import_module(_CHART_PACKAGE)
 
 
 def _make_qt_classes(tasks: Tasks, progress: Progress) -> None:
