@@ -6,9 +6,14 @@ from pathlib import Path
 import logs
 import pytest
 from declared_views import COMMON_VIEWS
-from support import CORPUS, FIXTURES, settle, show, unpacked
+from PySide6.QtWidgets import QApplication
+from support import CORPUS, FIXTURES, unpacked
 
+from cudaprof.gui.state.workspace import Entry
+from cudaprof.project.file import ProjectFile
+from cudaprof.sessions.importing import import_file
 from cudaprof.sessions.opening import Source
+from cudaprof.system.progress import Progress
 
 OWN = {
     "no timestamps": lambda: logs.written(logs.DRIVER_PAIRS),
@@ -28,15 +33,40 @@ def corpus_files():
     return sorted({source.partition("::")[0] for source in sources})
 
 
+@pytest.fixture(scope="module")
+def base(tmp_path_factory):
+    """The session that each file is compared with. It is imported once, and is listed but never shown."""
+    folder = tmp_path_factory.mktemp("base")
+    project = ProjectFile(folder / "base.cpj")
+    import_file(project, unpacked("mixed.sqlite", folder), None, Progress())
+    (session,) = project.read().sessions
+    return Entry(project, session)
+
+
+def finish_tasks(qtbot, window):
+    """Like `settle`, but without its pauses, which would add up to a second for each file."""
+    QApplication.processEvents()
+    while not window.tasks.idle:
+        qtbot.waitSignal(window.tasks.changed, timeout=120_000).wait()
+        QApplication.processEvents()
+
+
 @pytest.mark.parametrize("name", [*OWN, *corpus_files()])
-def test_every_view_opens_without_an_error(qtbot, open_window, mixed_sqlite, name):
-    window = open_window(mixed_sqlite)
+def test_every_view_opens_without_an_error(qtbot, open_window, base, name):
+    window = open_window()
+    window.workspace.set_files([base])
     failures = []
     window.tasks.failed.connect(failures.append)
     window.commands.open_sources([Source.parse(OWN[name]() if name in OWN else CORPUS / name)])
-    settle(qtbot, window)
+    finish_tasks(qtbot, window)
+    assert window.view.entry.file != base.file
     for key in COMMON_VIEWS:
-        pane = show(qtbot, window, key)
+        action = window.actions_by_id[f"view.{key}"]
+        assert action.isEnabled(), (key, action.statusTip())
+        action.trigger()
+        finish_tasks(qtbot, window)
+        pane = window.view.pane
         assert pane.ready, (key, pane.placeholder.detail.text())
         assert not window.grab().isNull()
+    assert window.view.comparison.base.count() > 0
     assert failures == []
