@@ -71,7 +71,7 @@ def pack(
     rewritten: dict[Path, bytes] = {}
     if withholding:
         lines = WithheldLines(file, withholding)
-        checked = [lines.session(session) for session in checked]
+        checked = [lines.rewrite(session) for session in checked]
         rewritten = lines.contents
     packed = replace(project if is_whole else Project(), sessions=tuple(checked))
     paths = [path for session in sessions for path in all_paths(file, session) if path.is_file()]

@@ -1,8 +1,13 @@
-"""Takes withheld values out of a session's source lines. A script may spell out a token that `-e` also gives."""
+"""Takes withheld values out of a session's source lines.
+
+A pack withholds the values of the environment variables that `record -e` set, since they may be secrets.
+The recorded script may spell out the same secret, in a line that the session has kept.
+"""
 
 import zlib
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -23,22 +28,22 @@ class WithheldLines:
         self._file = file
         self._withholding = withholding
 
-    def session(self, session: Session) -> Session:
+    def rewrite(self, session: Session) -> Session:
         """Rewrites a session's tables, and returns the session with their new checksums."""
         for outcome in session.all_outcomes:
             folder = self._file.run_folder(session.id, outcome.run)
-            processes = tuple(self._process(process, folder) for process in outcome.manifest.processes)
+            processes = tuple(self._rewrite_process(process, folder) for process in outcome.manifest.processes)
             session = session.with_outcome(replace(outcome, manifest=replace(outcome.manifest, processes=processes)))
         return session
 
-    def _process(self, process: StoredProcess, folder: Path) -> StoredProcess:
+    def _rewrite_process(self, process: StoredProcess, folder: Path) -> StoredProcess:
         if SOURCE_LINES.name not in process.tables:
             return process
         path = process.path(folder, SOURCE_LINES.name)
         with read_parquet(path) as stored:
             table = stored.read()
         rows = table.to_pylist()
-        cleaned = [row | {"text": row["text"] and self._withholding.text(row["text"])} for row in rows]
+        cleaned = [self._without_values(row) for row in rows]
         if cleaned == rows:
             return process
 
@@ -47,3 +52,8 @@ class WithheldLines:
         self.contents[path] = sink.getvalue().to_pybytes()
         checksums = dict(process.checksums) | {SOURCE_LINES.name: zlib.crc32(self.contents[path])}
         return replace(process, checksums=tuple(checksums.items()))
+
+    def _without_values(self, row: dict[str, Any]) -> dict[str, Any]:
+        if row["text"] is None:
+            return row
+        return row | {"text": self._withholding.text(row["text"])}

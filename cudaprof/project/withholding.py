@@ -79,6 +79,7 @@ class Withholding:
         return replace(plan, breakpoints=breakpoints, watches=tuple(map(self.text, plan.watches)))
 
     def text(self, text: str) -> str:
+        """Returns the text with a stand-in for each value."""
         return os.fsdecode(self._bytes(os.fsencode(text)))
 
     def _bytes(self, data: bytes) -> bytes:

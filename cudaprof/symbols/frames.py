@@ -39,9 +39,10 @@ class BinaryFrames:
             return [Frame(FrameKind.NATIVE, f"{binary.name}+{address:#x}", detail=binary.path)]
 
         frames = [self._frame(place) for place in places]
-        # Only the innermost that bears a kernel's name is its stub. The user's function around it may share the name.
+        # A kernel's host stub is nvcc's code, though it points to the user's file. Only the innermost function with a
+        # kernel's name is the stub, since the user's function around it may share the name.
         for depth in reversed(range(len(places))):
-            if frames[depth].owner is not Owner.PLATFORM and self._host_stubs.has(places[depth]):
+            if frames[depth].owner is not Owner.PLATFORM and self._host_stubs.may_be_stub(places[depth]):
                 frames[depth] = replace(frames[depth], owner=Owner.PLATFORM)
                 break
         return frames
@@ -49,6 +50,6 @@ class BinaryFrames:
     def _frame(self, place: Place) -> Frame:
         owner = native_owner(place)
         if owner is Owner.USER and place.line is None and self._has_lines_of_user:
-            owner = Owner.PACKAGE  # It was built otherwise than the user's code, as a static library is.
+            owner = Owner.PACKAGE  # The user's code here has lines, so this was built apart, as a static library is.
         name = _STATIC_RUNTIME if place.function.startswith(_STATIC_RUNTIME) else function_name(place.function)
         return Frame(FrameKind.NATIVE, name, place.file, place.line, owner, self._symbols.binary.path)

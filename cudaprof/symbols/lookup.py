@@ -28,11 +28,13 @@ class Binary:
     def name(self) -> str:
         return posixpath.basename(self.path)
 
-    def is_in(self, state: BinaryState | None) -> bool:
+    def matches(self, state: BinaryState | None) -> bool:
         """Says whether the file that has this state is this binary."""
         if state is None or state.build_id != self.build_id:
             return False
-        return bool(self.build_id) or (state.host == self.host and state.changed_ns <= self.started_ns)
+        if self.build_id:
+            return True
+        return state.host == self.host and state.changed_ns <= self.started_ns
 
 
 @dataclass(frozen=True)
@@ -57,12 +59,12 @@ def look_up(binary: Binary, addresses: Collection[int], shell: Shell, copies: Pa
         return failed("no_binutils", f"{shell} lacks addr2line, nm or readelf. Install the package binutils.")
 
     state = binary_state(shell, binary.path)
-    if binary.is_in(state):
+    if binary.matches(state):
         places = places_in(shell, binary.path, addresses)
         texts = line_texts(shell, binary.path, _lines_of_user(places))
         if binary_state(shell, binary.path) == state:  # A build may have replaced it meanwhile.
             return BinarySymbols(binary, places, texts)
-    elif copies and binary.is_in(binary_state(shell, str(copies / binary.name))):
+    elif copies and binary.matches(binary_state(shell, str(copies / binary.name))):
         # The date of a copy does not tell which sources it was built from, so none are read.
         return BinarySymbols(binary, places_in(shell, str(copies / binary.name), addresses))
 
@@ -73,6 +75,7 @@ def look_up(binary: Binary, addresses: Collection[int], shell: Shell, copies: Pa
 
 
 def _lines_of_user(places: Mapping[int, list[Place]]) -> dict[str, set[int]]:
+    """Returns the numbers of the user's lines among the places, by file."""
     lines = defaultdict(set)
     for inlined in places.values():
         for place in inlined:

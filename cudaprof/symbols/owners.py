@@ -1,4 +1,8 @@
-"""Tells whose a binary, a source file or a function of native code is."""
+"""Tells whose a binary, a source file or a function of native code is.
+
+It is the *platform's* if it comes with the system, the compiler or CUDA, a *package's* if it was installed or vendored,
+and otherwise the *user's*.
+"""
 
 import re
 from collections.abc import Iterable
@@ -78,12 +82,13 @@ class HostStubs:
         self._signatures = set(map(_before_template_arguments, names))
         self._plain_names = set(map(base_name, names))
 
-    def has(self, place: Place) -> bool:
+    def may_be_stub(self, place: Place) -> bool:
+        """Tells whether the place's function is named like a kernel. An inlined one may have only a plain name."""
         if place.function.startswith("_Z"):
             return _before_template_arguments(function_name(place.function)) in self._signatures
         return _before_template_arguments(place.function) in self._plain_names
 
 
 def _before_template_arguments(name: str) -> str:
-    """Cuts a name there, since the host and the device have different types for one lambda."""
+    """Cuts a name at its first `<`, since the host and the device have different types for one lambda."""
     return name.partition("<")[0]

@@ -17,7 +17,9 @@ LineTexts = dict[str, dict[int, str]]
 
 def line_texts(shell: Shell, binary: str, wanted: Mapping[str, Collection[int]]) -> LineTexts:
     """Returns the wanted lines of those files that have not changed since the binary was built."""
-    files = dict(enumerate(filter(_SOURCE_FILE.fullmatch, wanted)))
+    source_files = [file for file in wanted if _SOURCE_FILE.fullmatch(file)]
+    # The script's output names a file by its index, since a path may hold any character.
+    files = dict(enumerate(source_files))
     if not files:
         return {}
     script = "\n".join(_printing_script(index, file, wanted[file], binary) for index, file in files.items())
@@ -31,6 +33,7 @@ def line_texts(shell: Shell, binary: str, wanted: Mapping[str, Collection[int]])
 def _printing_script(index: int, file: str, numbers: Collection[int], binary: str) -> str:
     """Returns a script that prints each line after the file's index and the line's number."""
     is_wanted = " || ".join(f"NR == {number}" for number in sorted(numbers))
-    program = f"{is_wanted} {{ print {index}, NR, substr($0, 1, {_LONGEST_LINE}) }}"
-    unchanged = ("find", "-L", file, "-maxdepth", "0", "-type", "f", "!", "-newer", binary)
-    return words(*unchanged, "-exec", "awk", program, "{}", ";")
+    awk_program = f"{is_wanted} {{ print {index}, NR, substr($0, 1, {_LONGEST_LINE}) }}"
+    # Here `find` serves only as a test: it runs awk if this is a plain file, and no newer than the binary.
+    if_unchanged = ("find", "-L", file, "-maxdepth", "0", "-type", "f", "!", "-newer", binary)
+    return words(*if_unchanged, "-exec", "awk", awk_program, "{}", ";")

@@ -17,7 +17,7 @@ TITLES = {"ptx": "PTX", "sass": "SASS"}
 _MOST_ROWS_BEFORE_CODE = 500
 
 
-def titled(title: theme.Line, pane: QWidget) -> QWidget:
+def titled(title: QWidget, pane: QWidget) -> QWidget:
     """Returns a widget that has the title above the pane."""
     holder = QWidget()
     layout = QVBoxLayout(holder)

@@ -74,7 +74,7 @@ class Figure:
             caption += f", only {self.subject.trace.filter}"
         return caption
 
-    def list_names(self, *first: tuple[str, int], names: Sequence[str] | None = None) -> None:
+    def make_legend(self, *first: tuple[str, int], names: Sequence[str] | None = None) -> None:
         """Makes a legend of the `first` entries and then `names`. The default is the session's names, by their time."""
         if names is None:
             totals = self.subject.totals

@@ -26,7 +26,7 @@ Symbols = Mapping[Binary, BinarySymbols]
 
 
 def binary_of(spool: SpoolFile, header: SpoolHeader, path: str, build_id: str | None) -> Binary:
-    """Returns a binary of the spool's process."""
+    """Returns a binary of the spool's process. Without a build id, the process's host and start tell which it was."""
     if build_id:
         return Binary(path, build_id)
     return Binary(path, "", spool.first_note("host"), header.start_ns)
@@ -36,16 +36,20 @@ def symbols_of(spools: Sequence[Path], progress: Progress) -> Symbols:
     """Returns what is known of the addresses in these spools, which share a folder."""
     if not spools:
         return {}
-    return _completed(spools, Shell(None, progress), copies=spools[0].parent)
+    return _saved_or_looked_up(spools, Shell(None, progress), copies=spools[0].parent)
 
 
 def fetch_symbols(spools: Sequence[Path], host: Host, progress: Progress) -> None:
     """Looks up, on their host, the addresses of spools that were copied from there into one folder."""
-    if spools and (symbols := _completed(spools, Shell(host, progress), copies=None)):
+    if not spools:
+        return
+    symbols = _saved_or_looked_up(spools, Shell(host, progress), copies=None)
+    if symbols:
         write_durably(spools[0].with_name(SYMBOLS_FILE), msgspec.json.encode(list(symbols.values())))
 
 
 def symbol_problems(symbols: Symbols) -> Iterator[Problem]:
+    """Gives a warning for each binary that could not be read, and for each program that is stripped."""
     for binary, known in symbols.items():
         # Libraries are often others' and stripped, which is no loss.
         is_program = ".so" not in binary.name
@@ -56,7 +60,7 @@ def symbol_problems(symbols: Symbols) -> Iterator[Problem]:
             yield Problem("stripped", message)
 
 
-def _completed(spools: Sequence[Path], shell: Shell, copies: Path | None) -> Symbols:
+def _saved_or_looked_up(spools: Sequence[Path], shell: Shell, copies: Path | None) -> Symbols:
     """Takes what it can from the file beside the spools, and looks up the rest."""
     saved = _read_saved(spools[0].with_name(SYMBOLS_FILE))
     symbols = {}
@@ -66,17 +70,21 @@ def _completed(spools: Sequence[Path], shell: Shell, copies: Path | None) -> Sym
             symbols[binary] = earlier
             continue
         shell.progress.report(f"Finding the lines in {binary.name}")
-        symbols[binary] = look_up(binary, addresses, shell, copies)
-        if earlier and earlier.problem and symbols[binary].problem and not shell.host:
-            symbols[binary] = replace(symbols[binary], problem=earlier.problem)  # The host's reason says more.
+        known = look_up(binary, addresses, shell, copies)
+        has_failed_here = known.problem is not None and shell.host is None
+        if has_failed_here and earlier and earlier.problem:
+            # It failed before on the host where the binary ran, and the reason there says more.
+            known = replace(known, problem=earlier.problem)
+        symbols[binary] = known
     return symbols
 
 
 def _read_saved(path: Path) -> Symbols:
     try:
-        return {known.binary: known for known in msgspec.json.decode(path.read_bytes(), type=list[BinarySymbols])}
+        saved = msgspec.json.decode(path.read_bytes(), type=list[BinarySymbols])
     except (OSError, ValueError):
         return {}
+    return {known.binary: known for known in saved}
 
 
 def _addresses_in(paths: Sequence[Path]) -> dict[Binary, set[int]]:
@@ -84,19 +92,21 @@ def _addresses_in(paths: Sequence[Path]) -> dict[Binary, set[int]]:
     for path in paths:
         if header := read_header(path):
             with path.open("rb") as file, blaming(path):
-                for binary, address in _native_places(SpoolFile(file), header):
+                for binary, address in _native_addresses(SpoolFile(file), header):
                     addresses[binary].add(address)
     return addresses
 
 
-def _native_places(spool: SpoolFile, header: SpoolHeader) -> Iterator[tuple[Binary, int]]:
+def _native_addresses(spool: SpoolFile, header: SpoolHeader) -> Iterator[tuple[Binary, int]]:
     """Gives the addresses that may be the user's, each with its binary."""
     nodes = spool.all(RecordKind.NODE)
     native = nodes[nodes["kind"] == NodeKind.NATIVE]
+    # A native node's name is its binary's path, its detail is the build id or 0, and its place is the address.
     for name, detail, address in sorted(set(native[["name", "detail", "place"]].tolist())):
         path = spool.known_name(name)
         build_id = spool.known_name(detail)
-        if path is None or (detail and build_id is None):
+        is_build_id_lost = detail != 0 and build_id is None
+        if path is None or is_build_id_lost:
             continue
         is_file = path.startswith("/") and "\0" not in path
         if is_file and not is_platform(path) and not is_recorder(path):

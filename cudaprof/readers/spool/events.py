@@ -161,10 +161,10 @@ class SpoolEvents:
         }
 
     def _sample_columns(self, samples: Records) -> Columns:
-        places = self._stacks.places(samples["stack"])
-        has_stack = places != NO_STACK
+        numbers = self._stacks.numbers(samples["stack"])
+        has_stack = numbers != NO_STACK
         samples = samples[has_stack]
-        return self._times(samples) | {"thread": samples["thread"], "stack_id": self._stacks.ids(places[has_stack])}
+        return self._times(samples) | {"thread": samples["thread"], "stack_id": self._stacks.ids(numbers[has_stack])}
 
     def _operator_columns(self, calls: Records) -> Columns:
         return self._times(calls, keeps_start=True) | {

@@ -1,4 +1,7 @@
-"""Says which frames each node of a spool stands for."""
+"""Says which frames each node of a spool stands for.
+
+A *node* is one level of a recorded stack. Most stand for one frame, but an address may lie in inlined functions too.
+"""
 
 import os
 import re
@@ -14,6 +17,7 @@ from cudaprof.symbols.lookup import Binary
 from cudaprof.trace.ownership import Owner, python_owner
 from cudaprof.trace.stacks import Frame, FrameKind
 
+# As Python prints a frame: `File "train.py", line 3, in main`, and perhaps the quoted line below that.
 _TRACEBACK_ENTRY = re.compile(
     r'^ *File "(?P<file>.+)", line (?P<line>\d{1,9}), in (?P<function>.+)(\n +(?! |File ")(?P<quoted>.+))?',
     re.MULTILINE,
@@ -28,7 +32,10 @@ _Texts = dict[tuple[str | None, int | None], str]
 
 
 class Node(NamedTuple):
-    """A record of the kind NODE. What its fields hold depends on its kind."""
+    """A record of the kind NODE. `name` and `detail` are ids of texts.
+
+    What they and `place` mean depends on the node's kind, as spool_format.h tells.
+    """
 
     id: int
     parent: int
@@ -79,8 +86,9 @@ class NodeFrames:
         for binary in self._binaries:
             for file, lines in self._symbols[binary].texts.items():
                 texts |= {(file, line): text for line, text in lines.items()}
-        named = {(frame.file, frame.line) for frame in frames if frame.owner is not Owner.PLATFORM}
-        return [{"file": file, "line": line, "text": texts[file, line]} for file, line in sorted(named & texts.keys())]
+        wanted = {(frame.file, frame.line) for frame in frames if frame.owner is not Owner.PLATFORM}
+        with_text = sorted(wanted & texts.keys())
+        return [{"file": file, "line": line, "text": texts[file, line]} for file, line in with_text]
 
     def _python_texts(self) -> _Texts:
         texts: _Texts = {}
@@ -95,8 +103,8 @@ class NodeFrames:
         if binary not in self._symbols:
             return platform_frames(binary.path)
         if binary not in self._binaries:
-            kernel_names = set(self._spool.all(RecordKind.SHAPE)["name"].tolist())
-            kernel_symbols = [self._spool.names[name] for name in kernel_names]
+            kernel_name_ids = set(self._spool.all(RecordKind.SHAPE)["name"].tolist())
+            kernel_symbols = [self._spool.names[name_id] for name_id in kernel_name_ids]
             self._binaries[binary] = BinaryFrames(self._symbols[binary], kernel_symbols)
         return self._binaries[binary].at(address)
 

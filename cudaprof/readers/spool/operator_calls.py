@@ -44,6 +44,7 @@ _Argument = _Tensor | bool | int | list[bool | int] | None
 def argument_columns(spool: SpoolFile, calls: Records) -> Columns:
     """Returns the shapes, types and settings of these calls. They are null where the arguments are lost."""
 
+    # Many calls have the same arguments, and the spool holds those once, as a name.
     @cache
     def texts_of(name_id: int) -> dict[str, str]:
         return _argument_texts(spool.names[name_id])
@@ -53,6 +54,10 @@ def argument_columns(spool: SpoolFile, calls: Records) -> Columns:
 
 
 def _argument_texts(noted: str) -> dict[str, str]:
+    """Splits the collector's JSON list of arguments into three lists, as JSON, by the names of their columns.
+
+    Each list has an entry for every argument. A tensor has a shape and a type, and any other argument is a *setting*.
+    """
     try:
         arguments = msgspec.json.decode(noted, type=list[_Argument])
     except msgspec.DecodeError:

@@ -88,10 +88,15 @@ def _save_report(tasks: Tasks, view: SessionView) -> None:
     from cudaprof.reports.report import write_report  # Only now, so that the first screen need not wait for it.
 
     assert view.subject
+    opened = view.subject.opened
     path = files.ask_to_save(view, "Save Report", Path("report.html"), files.REPORTS)
-    if path:
-        work = partial(write_report, view.subject.opened, path, None, ())
-        tasks.start_job("Writing the report", work, f"Wrote {path}.")
+    if not path:
+        return
+
+    def write(progress: Progress) -> None:
+        write_report(opened, path, format=None, inputs=(), progress=progress)
+
+    tasks.start_job("Writing the report", write, f"Wrote {path}.")
 
 
 def _export_events(tasks: Tasks, view: SessionView) -> None:

@@ -65,9 +65,9 @@ class HeightPlot(Plot):
         self.top_ns = longest_ns * _HEADROOM / int(options["zoom"])
 
         if with_cpu:
-            self.list_names(("CPU time", colours.CPU_TIME))
+            self.make_legend(("CPU time", colours.CPU_TIME))
         else:
-            self.list_names()
+            self.make_legend()
         if not self._calls.has_cpu_time:
             self.unavailable["cpu"] = NO_CPU_TIME
 

@@ -1,6 +1,7 @@
 """The width plot: a bar for each call, whose width is the call's duration."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cudaprof.analysis.timeline.lanes import Item, span_of
 from cudaprof.analysis.timeline.width import width_lanes
@@ -28,34 +29,47 @@ class WidthPlot(LanePlot):
     def __init__(self, subject: Subject, options: Options, progress: Progress) -> None:
         calls = Calls(subject, progress)
         self._calls = calls
-        in_order = options["place"] == "order" or Need.TIMESTAMPS not in subject.trace.offers
+        # Each bar then begins where the one before it ends, and not when its call began.
+        is_end_to_end = options["place"] == "order" or Need.TIMESTAMPS not in subject.trace.offers
         with_cpu = options["cpu"] and calls.has_cpu_time
-        title = "Calls end to end" if in_order else "Calls over time"
+        title = "Calls end to end" if is_end_to_end else "Calls over time"
 
-        occupancy_percent = calls.work.shapes["occupancy_percent"]
-        has_occupancy = occupancy_percent.null_count < len(occupancy_percent)
+        occupancies = _occupancy_of_shapes(calls)
+        # Each bar's height as a share of its row's. With None, all bars fill their rows.
         heights = None
-        if options["occupancy"] and has_occupancy:
-            heights = np.asarray(occupancy_percent.fill_null(_THIN_LINE_PERCENT)) / 100
+        if options["occupancy"] and occupancies is not None:
+            heights = occupancies
             title += ", as high as their occupancy"
 
         drawings = []
         label = labels_of_keys(calls.names, subject)
-        for lanes in width_lanes(subject.trace, in_order, options["split"], with_cpu, progress):
+        for lanes in width_lanes(subject.trace, is_end_to_end, options["split"], with_cpu, progress):
             drawings.append(BarDrawing(lanes.gpu, calls.colour_of_shape, label=label, heights=heights))
             if lanes.cpu:
                 drawings.append(BarDrawing(lanes.cpu, calls.colour_of_shape, is_thin=True))
         span = span_of(drawing.lane for drawing in drawings)
-        assert span
-        domain = Domain.of_time((span.start_ns, span.end_ns), is_clock=not in_order)
+        assert span, "`Calls` has raised unless some call has times."
+        domain = Domain.of_time((span.start_ns, span.end_ns), is_clock=not is_end_to_end)
         only_shelf = Shelf(key=None, title="", drawings=drawings)
         super().__init__(subject, title, domain, [only_shelf], _MOST_ROW_LINES)
 
-        self.list_names()
+        self.make_legend()
         if not calls.has_cpu_time:
             self.unavailable["cpu"] = NO_CPU_TIME
-        if not has_occupancy:
+        if occupancies is None:
             self.unavailable["occupancy"] = _NO_OCCUPANCY
 
     def describe(self, item: Item) -> Hit:
         return self._calls.hit(item.index, handle=item)
+
+
+def _occupancy_of_shapes(calls: Calls) -> NDArray[np.floating] | None:
+    """Returns an occupancy from 0 to 1 for each *shape*, or None if none is known.
+
+    Calls that agree in all but their times share a shape. So a bar's colour and height are kept once for each shape.
+    """
+    percents = calls.work.shapes["occupancy_percent"]
+    if percents.null_count == len(percents):
+        return None
+    shares: NDArray[np.floating] = np.asarray(percents.fill_null(_THIN_LINE_PERCENT)) / 100
+    return shares

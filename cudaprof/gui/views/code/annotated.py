@@ -27,10 +27,14 @@ class SourceLine:
     text: str
     pieces: Pieces
 
+    @property
+    def shown_text(self) -> str:
+        return "".join(text for text, _ in self.pieces)
+
 
 @dataclass(frozen=True, eq=False)
 class AnnotatedFile:
-    """`margin` has a row for each line that some stack passes through."""
+    """A file's lines, and the table `margin` with the costs of each line that some stack passes through."""
 
     path: str
     lines: Sequence[SourceLine]
@@ -81,8 +85,8 @@ def _is_python(trace: Trace, path: str, progress: Progress) -> bool:
 
 def _lines(texts: Mapping[int, str], is_python: bool) -> list[SourceLine]:
     shown = [one_line(text[:_MOST_LINE_CHARACTERS].expandtabs(_TAB_COLUMNS)) for text in texts.values()]
-    numbered_pieces = zip(texts, inked(shown, is_python), strict=True)
-    return [SourceLine(number, texts[number], pieces) for number, pieces in numbered_pieces]
+    pieces_of_lines = inked(shown, is_python)
+    return [SourceLine(number, texts[number], pieces) for number, pieces in zip(texts, pieces_of_lines, strict=True)]
 
 
 def _scattered_lines(texts: Mapping[int, str], is_python: bool) -> list[SourceLine]:

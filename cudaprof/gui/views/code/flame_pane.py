@@ -36,6 +36,8 @@ _MOVES: dict[str, _Move] = {
 
 
 class FlamePane(PlotPane):
+    """A flame is given by its row in the tree. `place`, from the base class, has the zoom and the scroll position."""
+
     def __init__(self, tasks: Tasks, preferences: Preferences) -> None:
         super().__init__(FLAME_GRAPH, tasks, preferences)
         self.words = self.add_search("Search flames (Ctrl+F)", self._search)
@@ -70,7 +72,8 @@ class FlamePane(PlotPane):
         super().display(built)
         if self.plot and self.view:
             self._search()
-            self.view.choose(self.plot.describe(int(self.plot.flames.levels[0][0])))
+            top_level = self.plot.flames.levels[0]
+            self.view.choose(self.plot.describe(int(top_level[0])))
 
     def say_empty(self, why: str) -> None:
         if not say_if_without_code(self):
@@ -100,7 +103,10 @@ class FlamePane(PlotPane):
             return
         flames = self.plot.flames
         chosen = self.plot.chosen_flame
-        flame = flames.at(0, self.place.start) if chosen is None else move(flames, chosen)
+        if chosen is None:
+            flame = flames.at(depth=0, time_ns=self.place.start)
+        else:
+            flame = move(flames, chosen)
         if flame is not None:
             self.reveal(flame)
 

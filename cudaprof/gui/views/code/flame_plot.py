@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -24,8 +23,8 @@ from cudaprof.gui.plots.options import Options
 from cudaprof.gui.plots.surface import Surface
 from cudaprof.gui.views.code.flames import Flames
 from cudaprof.gui.views.code.kinds import LIBRARIES
+from cudaprof.gui.views.code.shown_stack import function_label
 from cudaprof.gui.views.code.targets import code_target
-from cudaprof.gui.views.code.trail import function_label
 from cudaprof.results import columns as c
 from cudaprof.results.facts import row_facts
 from cudaprof.results.table import Record
@@ -44,9 +43,12 @@ _LEGEND = (
     ("Operator", OPERATOR),
     ("Backward pass, or as a stripe its share", BACKWARD),
 )
+# Nearly all operators' names begin so, which is therefore left out where room is short.
 _USUAL_NAMESPACE = "aten::"
 _UNMATCHED_ALPHA = 0.16
+# A stripe along a flame's lower edge shows the backward pass's share of its time.
 _STRIPE_PX = 2
+# A kernel or a copy is grey, with a swatch of its colour at the left.
 _SWATCH_PX = 8
 _MOST_SWATCH_SHARE = 0.3
 _ROW_PADDING_PX = 3
@@ -78,7 +80,7 @@ class FlamePlot(Plot):
         self.colours = [self._colour_of(flame) for flame in range(len(self.tree))]
         # Which flames a search has found, or None without a search.
         self.matches: Mask | None = None
-        shown_colours = set(compress(self.colours, self.flames.widths_ns))
+        shown_colours = {self.colours[flame] for flame in np.flatnonzero(self.flames.widths_ns)}
         self.legend = [(title, colour) for title, colour in _LEGEND if colour in shown_colours]
 
     def _colour_of(self, flame: int) -> int:
@@ -159,32 +161,42 @@ class FlamePlot(Plot):
                 surface.painter.drawRect(self.rect_of(self.chosen_flame).adjusted(1, 1, -1, 0))
 
     def _flames_in_view(self, depth: int) -> Integers:
-        """Of the flames that start in one pixel, only the last is returned, since it alone may reach further."""
+        """Returns the flames of one depth that are worth painting.
+
+        Of the flames that start in one pixel, only the last is, since it alone may reach further.
+        """
         place = self.chart.place
         flames = self.flames.within(depth, place.start, place.end)
-        pixels = np.floor((self.flames.starts_ns[flames] - place.start) / place.width * self.chart.area.width())
-        return np.asarray(flames[np.diff(pixels, append=math.inf) > 0])
+        starts_px = np.floor((self.flames.starts_ns[flames] - place.start) / place.width * self.chart.area.width())
+        is_last_in_pixel = np.diff(starts_px, append=math.inf) > 0
+        return np.asarray(flames[is_last_in_pixel])
 
     def _paint_flame(self, surface: Surface, flame: int) -> None:
         rect = self.rect_of(flame)
         if rect.width() >= _GAP_FROM_PX:
             rect.adjust(0, 0, -1, 0)
-        record = self._records[flame]
         colour = QColor(self.colours[flame])
         if self.matches is not None and not self.matches[flame]:
-            colour = theme.with_alpha(colour, _UNMATCHED_ALPHA)
-            surface.painter.fillRect(rect, colour)
-        elif record[c.CODE_KIND.key] == WORK:
-            # Filled with their own colours, kernels would pass for the user's code or for the backward pass.
-            surface.painter.fillRect(rect, surface.grid)
-            swatch_px = min(_SWATCH_PX, math.ceil(rect.width() * _MOST_SWATCH_SHARE))
-            surface.fill(rect.x(), rect.y(), swatch_px, rect.height(), colour)
-            rect.adjust(swatch_px, 0, 0, 0)
-            colour = surface.grid
+            faded = theme.with_alpha(colour, _UNMATCHED_ALPHA)
+            surface.painter.fillRect(rect, faded)
+            self._paint_label(surface, flame, rect, surface.ink_on(faded))
+        elif self._records[flame][c.CODE_KIND.key] == WORK:
+            self._paint_work(surface, flame, rect, colour)
         else:
-            surface.painter.fillRect(rect, colour)
-            stripe_px = rect.width() * record[c.BACKWARD_TIME.key] / self.flames.widths_ns[flame]
-            surface.fill(rect.right() - stripe_px, rect.bottom() - _STRIPE_PX, stripe_px, _STRIPE_PX, QColor(BACKWARD))
+            self._paint_code(surface, flame, rect, colour)
+
+    def _paint_work(self, surface: Surface, flame: int, rect: QRectF, colour: QColor) -> None:
+        """Paints a kernel or a copy. Filled with its own colour, it would pass for the user's code or the like."""
+        surface.painter.fillRect(rect, surface.grid)
+        swatch_px = min(_SWATCH_PX, math.ceil(rect.width() * _MOST_SWATCH_SHARE))
+        surface.fill(rect.x(), rect.y(), swatch_px, rect.height(), colour)
+        self._paint_label(surface, flame, rect.adjusted(swatch_px, 0, 0, 0), surface.ink_on(surface.grid))
+
+    def _paint_code(self, surface: Surface, flame: int, rect: QRectF, colour: QColor) -> None:
+        surface.painter.fillRect(rect, colour)
+        backward_ns = self._records[flame][c.BACKWARD_TIME.key]
+        backward_px = rect.width() * backward_ns / self.flames.widths_ns[flame]
+        surface.fill(rect.right() - backward_px, rect.bottom() - _STRIPE_PX, backward_px, _STRIPE_PX, QColor(BACKWARD))
         self._paint_label(surface, flame, rect, surface.ink_on(colour))
 
     def _paint_label(self, surface: Surface, flame: int, rect: QRectF, ink: QColor) -> None:
@@ -199,9 +211,7 @@ class FlamePlot(Plot):
         if record[c.CODE_KIND.key] == WORK:
             return self.subject.short_names.fit(self.labels[flame], look.metrics, width_px)
         if record[c.CODE_KIND.key] == FrameKind.MODULE:
-            parts = label.split(".")
-            endings = (".".join(parts[first:]) for first in range(len(parts)))
-            return next((ending for ending in endings if look.width_of(ending) <= width_px), parts[-1])
+            return _fitted_module(label, look, width_px)
         if record[c.SITE.key] and look.width_of(f"{record[c.SITE.key]} in …") > width_px:
             return _fitted_place(record, look, width_px)
         if look.width_of(label) > width_px:
@@ -209,12 +219,22 @@ class FlamePlot(Plot):
         return label
 
 
+def _fitted_module(path: str, look: Look, width_px: float) -> str:
+    """Drops parts from the front of a path such as "layers.3.mlp" until it fits. The last part always stays."""
+    while "." in path and look.width_of(path) > width_px:
+        _, _, path = path.partition(".")
+    return path
+
+
 def _fitted_place(record: Record, look: Look, width_px: float) -> str:
     """Returns "train.py:21", ":21" or nothing. A number that is cut would name another line."""
     place = one_line(record[c.SITE.key])
     if record[c.LINE.key] is None:
         return place
-    return next((text for text in (place, f":{record[c.LINE.key]}") if look.width_of(text) <= width_px), "")
+    for text in (place, f":{record[c.LINE.key]}"):
+        if look.width_of(text) <= width_px:
+            return text
+    return ""
 
 
 def _label(record: Record) -> str:

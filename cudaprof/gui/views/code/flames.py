@@ -22,22 +22,27 @@ class Flames:
         self.widths_ns: Integers = np.asarray(tree.data[c.KERNEL_TIME.key]) + np.asarray(tree.data[c.TRANSFER_TIME.key])
         # The flames of each depth that have a width, from left to right.
         self.levels: list[Integers] = []
+        # Where each flame begins on the x axis, which adds up GPU time and is no clock.
         self.starts_ns = np.zeros(len(tree), np.int64)
         kinds = tree.data[c.CODE_KIND.key].dictionary_decode()
-        self.is_backward = self.with_descendants(np.array(pc.equal(kinds, FrameKind.BACKWARD.value).fill_null(False)))
+        begins_backward_pass = np.array(pc.equal(kinds, FrameKind.BACKWARD.value).fill_null(False))
+        self.is_backward = self.with_descendants(begins_backward_pass)
         for _, rows in groups(self.depths):
             wide_rows = rows[self.widths_ns[rows] > 0]
             if len(wide_rows):
                 self._add_level(wide_rows)
 
     def _add_level(self, rows: Integers) -> None:
+        """Places the flames of the next depth. Siblings lie side by side, from where their parent begins."""
         parent_starts_ns = np.where(self.parents[rows] == NO_PARENT, 0, self.starts_ns[self.parents[rows]])
+        # The last key sorts first: by parent, then the forward pass before the backward, and then by falling width.
         order = np.lexsort((-self.widths_ns[rows], self.is_backward[rows], parent_starts_ns))
         rows = rows[order]
         parent_starts_ns = parent_starts_ns[order]
-        before_ns = np.cumsum(self.widths_ns[rows]) - self.widths_ns[rows]
+        earlier_in_level_ns = np.cumsum(self.widths_ns[rows]) - self.widths_ns[rows]
         first_siblings = np.searchsorted(parent_starts_ns, parent_starts_ns)
-        self.starts_ns[rows] = parent_starts_ns + before_ns - before_ns[first_siblings]
+        earlier_siblings_ns = earlier_in_level_ns - earlier_in_level_ns[first_siblings]
+        self.starts_ns[rows] = parent_starts_ns + earlier_siblings_ns
         self.levels.append(rows)
 
     @property
@@ -45,6 +50,7 @@ class Flames:
         return int(self.widths_ns[self.depths == 0].sum())
 
     def stretch(self, flame: int) -> tuple[int, int]:
+        """Returns where a flame begins and ends on the x axis."""
         start_ns = int(self.starts_ns[flame])
         return start_ns, start_ns + int(self.widths_ns[flame])
 
@@ -74,7 +80,7 @@ class Flames:
         return int(level[place]) if 0 <= place < len(level) else None
 
     def with_descendants(self, is_marked: Mask) -> Mask:
-        """Marks also all that lies below a marked flame."""
+        """Returns a mask of the marked flames and of all that lies below them."""
         is_marked = is_marked.copy()
         for depth, rows in groups(self.depths):
             if depth:

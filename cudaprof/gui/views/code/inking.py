@@ -30,6 +30,7 @@ def _python_lines(lines: Sequence[str]) -> list[Pieces]:
     pieces_of_lines: list[Pieces] = [[]]
     for _, token_type, text in _PYTHON_LEXER.get_tokens_unprocessed("\n".join(lines) + "\n"):
         ink = lexing.ink_of(token_type)
+        # A token such as a docstring goes on over further lines.
         first, *further = text.split("\n")
         pieces_of_lines[-1].append((first, ink))
         pieces_of_lines += [[(part, ink)] for part in further]
@@ -41,10 +42,11 @@ def _cpp_lines(lines: Sequence[str]) -> Iterator[Pieces]:
     opening = ""
     for line in lines:
         pieces: Pieces = []
-        position = -len(opening)
+        # The lexer gets the opening before the line, and adds a line break after it. Neither belongs to the pieces.
+        start = -len(opening)
         for text, ink in lexing.pieces(opening + line):
-            start = max(position, 0)
-            position += len(text)
-            pieces.append((line[start : max(position, 0)], ink))
+            end = start + len(text)
+            pieces.append((line[max(start, 0) : max(end, 0)], ink))
+            start = end
         yield pieces
         opening = lexing.opening_of(opening + line)

@@ -47,17 +47,19 @@ class SourceView(ListingView):
             return None
         return self.file.lines[min(self.marked)]
 
-    def show_file(self, file: AnnotatedFile, line: int | None) -> None:
+    def show_file(self, file: AnnotatedFile, line_number: int | None) -> None:
         """Shows the file, and marks the line of this number."""
         if file is not self.file:
             self.file = file
-            shown_texts = ("".join(text for text, _ in line.pieces) for line in file.lines)
-            rows = [Row(line.text, RowKind.CODE) for line in file.lines]
-            self.show_rows(rows, max(shown_texts, key=len, default=""), _NO_LINES)
-        index = file.index_of(line)
+            shown_texts = [source_line.shown_text for source_line in file.lines]
+            widest_text = max(shown_texts, key=len, default="")
+            rows = [Row(source_line.text, RowKind.CODE) for source_line in file.lines]
+            self.show_rows(rows, widest_text, _NO_LINES)
+        index = file.index_of(line_number)
         self.mark([] if index is None else [index], shown=index)
 
     def say(self, why_empty: str) -> None:
+        """Shows a message in place of a file."""
         self.file = None
         self.show_rows([], "", why_empty)
 
@@ -124,7 +126,7 @@ class SourceView(ListingView):
 
 
 def margin_note(costs: Record) -> str:
-    """Words what a line spent besides kernels. A wait covers the copy that it waits for."""
+    """Returns a note on what a line spent besides kernels. A wait covers the copy that it waits for."""
     if costs[c.WAIT_TIME.key]:
         return f"waits {duration(costs[c.WAIT_TIME.key])}"
     if costs[c.TRANSFER_TIME.key]:

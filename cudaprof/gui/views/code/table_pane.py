@@ -27,7 +27,7 @@ _LEADING_COLUMNS = {
 
 
 class PaneAboveSource(AnalysisPane):
-    """Always has a chosen row, so that some source is shown without a click."""
+    """A table above a `SourcePanel`. It always has a chosen row, so that some source is shown without a click."""
 
     def __init__(self, kind: TableKind, tasks: Tasks, preferences: Preferences) -> None:
         super().__init__(kind, tasks)
@@ -35,9 +35,12 @@ class PaneAboveSource(AnalysisPane):
 
     def display(self, built: Content) -> None:
         old = self.view.table_model.content
+        # Sorting, searching and folding give new content for the same table.
         is_rearranged = old is not None and old.table is built.table
-        chosen_row = self.view.current_row if is_rearranged else None
-        if not is_rearranged:
+        chosen_row = None
+        if is_rearranged:
+            chosen_row = self.view.current_row
+        else:
             self.panel.forget()
         super().display(built)
         is_chosen_again = chosen_row is not None and self.view.select(chosen_row)
@@ -86,10 +89,12 @@ class CodePane(PaneAboveSource):
         if target.index is None or not self.subject:
             return target
         work = load_work(self.subject.trace, Progress())
-        stack_id = work.shapes["stack_id"][int(work.shape_of_call[target.index])].as_py()
+        shape = int(work.shape_of_call[target.index])  # Calls that agree in all but their times share a *shape*.
+        stack_id = work.shapes["stack_id"][shape].as_py()
         return replace(target, stack_ids=frozenset({stack_id}))
 
     def row_of(self, target: Target) -> int | None:
+        """Returns the row of the target's line, or else the first row that shares a stack with the target."""
         table = self.table
         if not isinstance(table, CodeTable):
             return None

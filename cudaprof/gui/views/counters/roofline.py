@@ -85,7 +85,7 @@ class RooflinePlot(Plot):
         self.roofline = _require_roofline(subject, progress)
         self.dots = _dots(self.roofline)
         super().__init__(subject, "Roofline", _domain(self.roofline, self.dots))
-        self.list_names(names=list(dict.fromkeys(dot.row["name"] for dot in self.dots)))
+        self.make_legend(names=list(dict.fromkeys(dot.row["name"] for dot in self.dots)))
 
     def populate(self) -> None:
         title = "Operations for each byte of DRAM traffic"

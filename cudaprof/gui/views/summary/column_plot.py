@@ -88,7 +88,7 @@ def column_plot(subject: Subject, options: Options, progress: Progress) -> BarLi
     title = f"{kind.title}: {column.title}"
     plot = BarList(subject, title, count=len(bars.rows), fetch=bars.fetch, largest=largest, unit=unit)
     if kind.events is EventKind.WORK:
-        plot.list_names(names=list(dict.fromkeys(bar.name for bar in leading)))
+        plot.make_legend(names=list(dict.fromkeys(bar.name for bar in leading)))
     else:
         plot.legend = [(column.title, colours.CALL)]
     plot.choices["column"] = {column.key: column.title for column in numeric}

@@ -47,7 +47,7 @@ def summary_plot(subject: Subject, options: Options, progress: Progress) -> BarL
         unit = Unit.PERCENT
         bars = [_as_share(bar, whole_ns) for bar in bars]
     plot = BarList.of_bars(subject, title, bars, unit)
-    plot.list_names(*idle_legend)
+    plot.make_legend(*idle_legend)
     if why_no_idle:
         plot.unavailable["idle"] = why_no_idle
     return plot

@@ -31,6 +31,8 @@ _NO_SHORT_NAMES = ShortNames([])
 
 
 class TopLines:
+    """A bar for each of the first `rows` of the table of lines."""
+
     def __init__(self, table: CodeTable, rows: Sequence[int]) -> None:
         self.bars = [_bar(table, row) for row in rows[:MOST_LINES]]
         unlisted = len(table) - len(self.bars)
@@ -45,7 +47,9 @@ class TopLines:
         times_ns = table.data[c.KERNEL_TIME.key].to_pylist()
         functions = table.data[c.FUNCTION.key].to_pylist()
         rows = [row for row in table.rows().tolist() if times_ns[row]]
-        return cls(table, rows) if any(functions[row] for row in rows) else None
+        # A row without a function gathers work whose line is unknown, such as "(no stack)".
+        has_real_line = any(functions[row] for row in rows)
+        return cls(table, rows) if has_real_line else None
 
     def paint(self, surface: Surface, first_line: QRectF, spots: Spots) -> float:
         """Paints a heading and the bars from `first_line` down, and returns their height."""

@@ -56,7 +56,7 @@ class TimelineFigure(LanePlot):
             shelves.append(Shelf(group.key, group.title, [drawings[lane] for lane in group.lanes]))
         domain = Domain.of_time((extent.start_ns, extent.end_ns), home=self._home(subject.trace, extent))
         super().__init__(subject, "Timeline", domain, shelves, MOST_ROW_LINES)
-        self.list_names(*legend_of(self.timeline))
+        self.make_legend(*legend_of(self.timeline))
 
     def _home(self, trace: Trace, extent: Span) -> Stretch | None:
         """Returns the stretch on which the timeline opens, or None for all of it.

@@ -44,7 +44,8 @@ class TimelinePane(PlotPane):
         super().__init__(TIMELINE, tasks, preferences)
         # The text that the figure's matches were found for.
         self._searched_text = ""
-        # The target whose name is in the search field, for as long as the user leaves it there.
+        # A line or a function that another view pointed at. No event bears its name, so while that name stays in the
+        # search field, its work is found by its stacks.
         self._searched_target: Target | None = None
         self.words = self.add_search("Search (Ctrl+F)", self._search_if_changed)
         self.words.returnPressed.connect(self.step)
@@ -214,6 +215,7 @@ class TimelinePane(PlotPane):
         self._show_details()
 
     def _look_up_code(self) -> None:
+        """Starts a task that finds the chosen event's stack, and then fills the label `code`."""
         self._stack_id = None
         self.code.setText("")
         self.tasks.abandon(self.code)
@@ -225,13 +227,13 @@ class TimelinePane(PlotPane):
 
         def work(progress: Progress) -> tuple[int | None, str]:
             stack_id = track.stack_id_of(item, progress)
-            return stack_id, _code_words(stacks_of(track.trace, progress), stack_id)
+            return stack_id, _code_summary(stacks_of(track.trace, progress), stack_id)
 
         self.tasks.start(self.code, "Looking up the code", work, self._on_code_found)
 
     def _on_code_found(self, found: tuple[int | None, str]) -> None:
-        self._stack_id, words = found
-        self.code.setText(words)
+        self._stack_id, summary = found
+        self.code.setText(summary)
         self.changed.emit()
 
     def _show_details(self) -> None:
@@ -249,8 +251,8 @@ class TimelinePane(PlotPane):
         self.details.setText(_BETWEEN_FACTS.join(facts))
 
 
-def _code_words(stacks: Stacks, stack_id: int | None) -> str:
-    """Words the line, the module and the operator of a stack."""
+def _code_summary(stacks: Stacks, stack_id: int | None) -> str:
+    """Returns a text with the line, the module and the operator of a stack."""
     if stack_id is None:
         return ""
     site = stacks.site(stack_id)

@@ -1,4 +1,7 @@
-"""The stack that is shown beside the source, and the words for its frames."""
+"""The stack that is shown beside the source, and the words for its frames.
+
+A *target* is what the chosen row, bar or flame stands for. Its work may come from many stacks, of which one is shown.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -12,10 +15,12 @@ from cudaprof.trace.trace import Trace
 
 
 @dataclass(frozen=True, eq=False)
-class Trail:
+class ShownStack:
     """The one stack that stands for a target, and the line that is shown first."""
 
+    # All stacks of the session. They know how to shorten a file's path.
     stacks: Stacks
+    # The one stack's id and frames.
     origin: Origin
     # How many stacks the target has in all.
     stack_count: int
@@ -58,7 +63,12 @@ def function_label(function: str, place: str | None) -> str:
 
 
 def _heaviest(charges: Charges, stack_ids: frozenset[int | None]) -> int | None:
-    """Returns the stack with most GPU time. One that was only seen in a gap has no charge at all."""
-    charged = ((origin.stack_id, charge) for charge, origin in enumerate(charges.origins))
-    heaviest = charges.heaviest((stack_id, charge) for stack_id, charge in charged if stack_id in stack_ids)
-    return heaviest[0] if heaviest else next(iter(stack_ids), None)
+    """Returns the stack with most GPU time. A *charge* is an entry of `charges`: some costs, and their origin."""
+    stacks_and_charges = [
+        (origin.stack_id, charge) for charge, origin in enumerate(charges.origins) if origin.stack_id in stack_ids
+    ]
+    heaviest = charges.heaviest(stacks_and_charges)
+    if heaviest is None:  # A stack that was only seen in a gap has no charge at all, so any will do.
+        return next(iter(stack_ids), None)
+    stack_id, _ = heaviest
+    return stack_id
