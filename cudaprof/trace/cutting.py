@@ -1,12 +1,14 @@
 """Cuts a stored process down to a `Selection`, the part of a run that the user asked for.
 
 That is needed because our collector and nsys both record a little more.
+
+Each part of a selection, such as its delay or its NVTX range, becomes a *condition*: the spans of time in which that
+part holds. An event stays if it meets all conditions.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -24,27 +26,32 @@ _EARLIEST_NS = np.iinfo(np.int64).min
 _LATEST_NS = np.iinfo(np.int64).max
 _PROFILER_START = ("cudaProfilerStart", "cuProfilerStart")
 _PROFILER_STOP = ("cudaProfilerStop", "cuProfilerStop")
+# Takes a batch of a table's rows and the number of its first row, and tells which of the rows stay.
+_Sieve = Callable[[pa.RecordBatch, int], Mask]
 
 
-@dataclass(frozen=True)
 class _Condition:
-    """The spans of time in which one condition of a selection holds. The spans may overlap."""
+    """The spans of time in which one part of a selection holds. The spans may overlap.
 
-    # In rising order.
-    starts_ns: Times
-    # At index n, the latest end among the first n spans.
-    furthest_ends_ns: Times
+    Without any span it never holds, as when the selected NVTX range was never opened.
+    """
 
-    @classmethod
-    def during(cls, starts_ns: ArrayLike, ends_ns: ArrayLike) -> Self:
+    def __init__(self, starts_ns: ArrayLike, ends_ns: ArrayLike) -> None:
         order = np.argsort(starts_ns)
-        ordered_ends_ns = np.concatenate([[_EARLIEST_NS], np.asarray(ends_ns, np.int64)[order]])
-        return cls(np.asarray(starts_ns, np.int64)[order], np.maximum.accumulate(ordered_ends_ns))
+        self._starts_ns = np.asarray(starts_ns, np.int64)[order]
+        # For each span, the latest end of that span and of all that start before it.
+        self._latest_ends_ns = np.maximum.accumulate(np.asarray(ends_ns, np.int64)[order])
 
     def is_met(self, starts_ns: Times, ends_ns: Times) -> Mask:
-        """Tells which of these intervals touch a span."""
-        spans_begun = np.searchsorted(self.starts_ns, ends_ns, "right")
-        return self.furthest_ends_ns[spans_begun] >= starts_ns
+        """Tells which of these intervals touch a span.
+
+        An interval does if some spans have begun by its end, and the latest end among those is not before its start.
+        """
+        if not len(self._starts_ns):
+            return np.zeros(len(starts_ns), bool)
+        last_begun = np.searchsorted(self._starts_ns, ends_ns, "right") - 1
+        has_any_begun = last_begun >= 0
+        return np.asarray(has_any_begun & (self._latest_ends_ns[last_begun] >= starts_ns))
 
 
 @dataclass(frozen=True)
@@ -80,12 +87,14 @@ def cut(folder: Path, process: StoredProcess, selection: Selection, started_ns: 
     for table in STORED_TABLES.values():
         if not table.has_times or table.name not in process.tables:
             continue
-        kept = None  # Most tables can be judged row by row.
+        path = process.path(folder, table.name)
+        # Whether a kernel or a sample stays depends on the others, so those are judged all at once.
         if table is KERNELS:
-            kept = taken_kernels
+            _rewrite(path, table, _rows_marked(taken_kernels))
         elif table.rows is Rows.SAMPLES:
-            kept = _samples_in_force(files, table, conditions)
-        _rewrite(process.path(folder, table.name), table, conditions, kept)
+            _rewrite(path, table, _rows_marked(_samples_in_force(files, table, conditions)))
+        else:
+            _rewrite(path, table, _rows_meeting(conditions, table))
 
 
 def _time_conditions(files: _Files, selection: Selection, started_ns: int) -> list[_Condition]:
@@ -94,17 +103,18 @@ def _time_conditions(files: _Files, selection: Selection, started_ns: int) -> li
     from_ns, until_ns = selection.span_ns(started_ns)
     from_ns = from_ns - origin_ns if from_ns else _EARLIEST_NS
     until_ns = until_ns - origin_ns if until_ns else _LATEST_NS
-    conditions = [_Condition.during([from_ns], [until_ns])]
+    conditions = [_Condition([from_ns], [until_ns])]
 
     if selection.nvtx_range:
         ranges = files.events_named(RANGES, [selection.nvtx_range])
-        conditions.append(_Condition.during(_times(ranges["start_ns"]), _times(ranges["end_ns"])))
+        conditions.append(_Condition(_times(ranges["start_ns"]), _times(ranges["end_ns"])))
     if selection.profiler_api:
         starts_ns = _times(files.events_named(API_CALLS, _PROFILER_START)["start_ns"])
         stops_ns = _times(files.events_named(API_CALLS, _PROFILER_STOP)["end_ns"])
+        # Each start holds until the next stop, or for ever if none follows.
         stops_ns = np.sort(np.append(stops_ns, _LATEST_NS))
         next_stops_ns = stops_ns[np.searchsorted(stops_ns, starts_ns)]
-        conditions.append(_Condition.during(starts_ns, next_stops_ns))
+        conditions.append(_Condition(starts_ns, next_stops_ns))
     return conditions
 
 
@@ -121,11 +131,12 @@ def _take_kernels(files: _Files, conditions: list[_Condition], selection: Select
     chosen = after_skipping[: selection.take_kernels]
 
     further_conditions = []
-    if selection.skip_kernels:
-        first_launch_ns = launches_ns[chosen[:1]]  # Empty if all kernels are skipped.
-        further_conditions.append(_Condition.during(first_launch_ns, np.full_like(first_launch_ns, _LATEST_NS)))
+    if selection.skip_kernels and len(chosen):
+        further_conditions.append(_Condition([launches_ns[chosen[0]]], [_LATEST_NS]))
+    elif selection.skip_kernels:  # All kernels were skipped, so the selection never began.
+        further_conditions.append(_Condition([], []))
     if len(chosen) == selection.take_kernels:  # If the limit was never reached, the span has no end.
-        further_conditions.append(_Condition.during([_EARLIEST_NS], [launches_ns[chosen[-1]]]))
+        further_conditions.append(_Condition([_EARLIEST_NS], [launches_ns[chosen[-1]]]))
 
     taken = np.zeros(len(launches_ns), bool)
     taken[chosen] = True
@@ -152,27 +163,33 @@ def _samples_in_force(files: _Files, table: StoredTable, conditions: list[_Condi
     return _meet_all(conditions, times_ns, np.maximum(times_ns, last_valid_ns))
 
 
-def _rewrite(path: Path, table: StoredTable, conditions: list[_Condition], kept: Mask | None) -> None:
-    """Keeps the rows that `kept` marks or, if `kept` is None, the rows that meet the conditions."""
+def _rewrite(path: Path, table: StoredTable, sieve: _Sieve) -> None:
+    """Replaces the table's file by one with only the rows that the sieve keeps."""
     partial = path.with_suffix(".partial")
     with read_parquet(path) as source, open_parquet(partial, table, source.schema_arrow) as target:
-        rows_done = 0
+        first_row = 0
         for batch in source.iter_batches(BATCH_ROWS):
-            if kept is None:
-                is_kept = _rows_meeting(conditions, table, batch)
-            else:
-                is_kept = kept[rows_done : rows_done + len(batch)]
-            rows_done += len(batch)
+            is_kept = sieve(batch, first_row)
+            first_row += len(batch)
             if is_kept.any():
                 target.write_batch(batch.filter(is_kept))
     partial.replace(path)
 
 
-def _rows_meeting(conditions: list[_Condition], table: StoredTable, batch: pa.RecordBatch) -> Mask:
-    """Tells which rows meet the conditions: a range at any time while it is open, any other event as it begins."""
-    starts_ns = _beginnings(table, batch)
-    ends_ns = _times(batch["end_ns"]) if table.rows is Rows.RANGES else starts_ns
-    return _meet_all(conditions, starts_ns, ends_ns)
+def _rows_marked(is_kept: Mask) -> _Sieve:
+    """Returns a sieve that follows a mask of the whole table."""
+    return lambda batch, first_row: is_kept[first_row : first_row + len(batch)]
+
+
+def _rows_meeting(conditions: list[_Condition], table: StoredTable) -> _Sieve:
+    """Returns a sieve by the conditions. A range may meet them while it is open, any other event only as it begins."""
+
+    def sieve(batch: pa.RecordBatch, _first_row: int) -> Mask:
+        starts_ns = _beginnings(table, batch)
+        ends_ns = _times(batch["end_ns"]) if table.rows is Rows.RANGES else starts_ns
+        return _meet_all(conditions, starts_ns, ends_ns)
+
+    return sieve
 
 
 def _meet_all(conditions: list[_Condition], starts_ns: Times, ends_ns: Times) -> Mask:
@@ -187,5 +204,5 @@ def _beginnings(table: StoredTable, events: pa.Table | pa.RecordBatch) -> Times:
 
 
 def _times(column: pa.Array | pa.ChunkedArray) -> Times:
-    """An unknown time counts as later than all others."""
+    """Returns the column for NumPy. An unknown time counts as later than all others."""
     return np.asarray(column.fill_null(_LATEST_NS), np.int64)
