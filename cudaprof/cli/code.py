@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def code(
-    wanted: Filter,
+    wanted: Filter,  # Not an option: `filtering.with_filter` makes it from --span, --device and the like.
     source: SourceArgument,
     by: Annotated[CodeGrouping | None, typer.Option(help="What a row is. Default: line, your innermost one.")] = None,
     flame: Annotated[bool, typer.Option("--flame", help="Print the flame graph, as an indented tree.")] = False,

@@ -27,7 +27,7 @@ class ReportFormat(StrEnum):
 
 
 def compare(
-    wanted: Filter,  # cli/filtering.py makes it from the filter's flags.
+    wanted: Filter,  # Not an option: `filtering.with_filter` makes it from --span, --device and the like.
     base: Annotated[
         str, typer.Argument(metavar="BASE", help="The session before the change, with all its repeats; or its command.")
     ],

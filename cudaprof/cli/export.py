@@ -9,7 +9,7 @@ from cudaprof.trace.filter import Filter
 
 
 def export(
-    wanted: Filter,
+    wanted: Filter,  # Not an option: `filtering.with_filter` makes it from --span, --device and the like.
     source: SourceArgument,
     output: Annotated[Path, output_option("--output", "-o", help="A .csv or .parquet file, or .json for Perfetto.")],
     table: Annotated[

@@ -6,7 +6,7 @@ from cudaprof.trace.filter import Filter
 
 
 def findings(
-    wanted: Filter,
+    wanted: Filter,  # Not an option: `filtering.with_filter` makes it from --span, --device and the like.
     source: SourceArgument,
     step_range: StepOption = None,
     run: RunOption = 1,

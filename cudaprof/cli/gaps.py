@@ -12,7 +12,7 @@ ROWS_FOR_READING = 10
 
 
 def gaps(
-    wanted: Filter,
+    wanted: Filter,  # Not an option: `filtering.with_filter` makes it from --span, --device and the like.
     source: SourceArgument,
     start_up: Annotated[
         bool, typer.Option("--start-up", help="Also list the gaps of set-up, compilation, autotuning and warm-up.")

@@ -33,7 +33,7 @@ class PlotCommand(TyperCommand):
 
 
 def plot(
-    wanted: Filter,
+    wanted: Filter,  # Not an option: `filtering.with_filter` makes it from --span, --device and the like.
     source: SourceArgument,
     output: Annotated[Path, output_option("--output", "-o", help="A .png or .svg file.")],
     new: Annotated[str | None, typer.Argument(metavar="[NEW]", help="A session to compare with SOURCE.")] = None,

@@ -5,7 +5,12 @@ from cudaprof.results.name_styles import NameStyle
 from cudaprof.trace.filter import Filter
 
 
-def ranges(wanted: Filter, source: SourceArgument, run: RunOption = 1, format: FormatOption = Format.TABLE) -> None:
+def ranges(
+    wanted: Filter,  # Not an option: `filtering.with_filter` makes it from --span, --device and the like.
+    source: SourceArgument,
+    run: RunOption = 1,
+    format: FormatOption = Format.TABLE,
+) -> None:
     """Print the tree of NVTX ranges, each with its CPU time and the GPU work launched inside it."""
     from cudaprof.analysis.ranges.tree import ranges_table
     from cudaprof.sessions.opening import open_source

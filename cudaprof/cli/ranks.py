@@ -7,7 +7,7 @@ from cudaprof.trace.filter import Filter
 
 
 def ranks(
-    wanted: Filter,
+    wanted: Filter,  # Not an option: `filtering.with_filter` makes it from --span, --device and the like.
     source: SourceArgument,
     names: NamesOption = NameStyle.FULL,
     run: RunOption = 1,

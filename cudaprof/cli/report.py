@@ -11,7 +11,7 @@ from cudaprof.trace.filter import Filter
 
 
 def report(
-    wanted: Filter,
+    wanted: Filter,  # Not an option: `filtering.with_filter` makes it from --span, --device and the like.
     source: SourceArgument,
     output: Annotated[
         Path | None, output_option("--output", "-o", help="A .md or .html file. Else the page is printed.")

@@ -10,7 +10,7 @@ from cudaprof.trace.filter import Filter
 
 
 def sql(
-    wanted: Filter,
+    wanted: Filter,  # Not an option: `filtering.with_filter` makes it from --span, --device and the like.
     source: SourceArgument,
     query: Annotated[
         str | None, typer.Argument(help="A SELECT in DuckDB's SQL. Without one, lists the tables.")

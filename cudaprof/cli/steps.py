@@ -8,7 +8,7 @@ ROWS_FOR_READING = 20
 
 
 def steps(
-    wanted: Filter,
+    wanted: Filter,  # Not an option: `filtering.with_filter` makes it from --span, --device and the like.
     source: SourceArgument,
     step_range: StepOption = None,
     run: RunOption = 1,

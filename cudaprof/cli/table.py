@@ -1,3 +1,9 @@
+"""The command `table`.
+
+It narrows a table in two ways. `wanted` picks the events from which the table is built, and so changes its sums.
+`row_words` only hides rows of the finished table.
+"""
+
 import sys
 from typing import Annotated
 
@@ -17,14 +23,16 @@ TABLES_HELP = (
 
 
 def table(
-    wanted: Filter,
+    wanted: Filter,  # Not an option: `filtering.with_filter` makes it from --span, --device and the like.
     source: SourceArgument,
     key: Annotated[str, typer.Argument(metavar="[TABLE]", help=TABLES_HELP)] = "summary",
     sort: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="A column's key or title. Amounts sort largest first.")
     ] = None,
     reverse: Annotated[bool, typer.Option("--reverse", help="Sort the other way.")] = False,
-    filter: Annotated[str, typer.Option(metavar="WORDS", help="Keep rows whose text has all these words.")] = "",
+    row_words: Annotated[
+        str, typer.Option("--filter", metavar="WORDS", help="Keep rows whose text has all these words.")
+    ] = "",
     limit: Annotated[
         int | None, typer.Option(min=0, metavar="N", help="At most N rows; 0 for all. As a table, 1000 unless given.")
     ] = None,
@@ -46,7 +54,7 @@ def table(
     order = Order.natural(result.column(sort)) if sort else result.order
     if reverse:
         order = Order(order.key, not order.descending)
-    matching = result.rows(order, terminal.valid_text(filter))
+    matching = result.rows(order, terminal.valid_text(row_words))
     rows = matching[: _most_rows(limit, format)]
 
     if format is Format.CSV:
@@ -59,7 +67,7 @@ def table(
     if not len(result):
         terminal.notice(f"Nothing has {wanted}." if wanted else kind.why_empty(opened.trace))
     elif not len(matching):
-        terminal.notice(f'No row has "{filter}".')
+        terminal.notice(f'No row has "{row_words}".')
     elif limit is None and len(rows) < len(matching):
         terminal.notice(f"These are the first {len(rows):,} of {len(matching):,} rows. --limit 0 prints all.")
     terminal.warn(opened.problems)
