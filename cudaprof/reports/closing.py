@@ -33,9 +33,16 @@ def closing_text(trace: Trace, width: int, progress: Progress) -> str:
     middle = _middle_if_large(trace, progress)
     if middle:
         trace = filtered(trace, Filter(span=middle), progress)
+    sections = [_step_and_findings(trace, width, progress), _top_lines(trace, width, progress)]
+    sections = [section for section in sections if section]
+    if sections and middle:
+        sections.insert(0, f"To save time, the rest is of the middle of the run only (--span {middle}).")
+    return "\n\n".join(sections)
+
+
+def _step_and_findings(trace: Trace, width: int, progress: Progress) -> str:
     steps = find_steps(trace, None, progress)
     assessment = assess(trace, None, progress)
-
     lines = []
     if steps and assessment.main_budget:
         lines.append(f"{steady_step(steps)}: {_largest_causes(assessment.main_budget)}.")
@@ -43,10 +50,7 @@ def closing_text(trace: Trace, width: int, progress: Progress) -> str:
         lines.append(finding_heading(rank, finding, has_steps=bool(steps)))
         if finding.culprit:
             lines.append(paragraph(finding.accusation, width))
-    sections = [section for section in ("\n".join(lines), _top_lines(trace, width, progress)) if section]
-    if sections and middle:
-        sections.insert(0, f"To save time, the rest is of the middle of the run only (--span {middle}).")
-    return "\n\n".join(sections)
+    return "\n".join(lines)
 
 
 def _middle_if_large(trace: Trace, progress: Progress) -> Span | None:
@@ -54,14 +58,18 @@ def _middle_if_large(trace: Trace, progress: Progress) -> Span | None:
     calls = sum(row["calls"] for row in summary_table(trace, NameStyle.FULL, progress).records())
     if calls <= 2 * MOST_CALLS:
         return None
-    reach = MOST_CALLS / calls / 2
-    sql = f"""SELECT quantile_disc(start_ns, [{0.5 - reach}, {0.5 + reach}]) FROM work
+    half_share = MOST_CALLS / calls / 2
+    sql = f"""SELECT quantile_disc(start_ns, [{0.5 - half_share}, {0.5 + half_share}]) AS bounds FROM work
               WHERE hash(start_ns) % {_ONE_IN} = 0"""
-    bounds = trace.query(sql, progress)[0][0].as_py()
-    return Span(bounds[0], bounds[1] + 1) if bounds else None
+    bounds = trace.query(sql, progress)["bounds"][0].as_py()
+    if not bounds:
+        return None
+    first_start_ns, last_start_ns = bounds
+    return Span(first_start_ns, last_start_ns + 1)
 
 
 def _largest_causes(budget: Budget) -> str:
+    """Words the largest causes that have at least 1% of the step, as in "compute 80%, waits 20%"."""
     step_ns = sum(budget.values())
     largest = list(shown_causes(budget).items())[:_MOST_CAUSES]
     return ", ".join(f"{cause.heading.lower()} {ns / step_ns:.0%}" for cause, ns in largest if 100 * ns >= step_ns)

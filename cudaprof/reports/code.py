@@ -12,10 +12,11 @@ from cudaprof.analysis.code.rows import RATES
 from cudaprof.reports.document import Cell, Grid
 from cudaprof.reports.text import cut_lines, grid_text
 from cudaprof.results import columns as c
-from cudaprof.results.shortening import WIDTH_IN_SENTENCE, shorten
+from cudaprof.results.shortening import WIDTH_IN_SENTENCE, in_sentence, shorten
 from cudaprof.results.table import Record, Rows, Table
 from cudaprof.results.tree import Tree
 from cudaprof.results.units import Unit, counted, one_line, show
+from cudaprof.trace.arrays import stable_order
 
 ROWS_FOR_READING = 20
 TREE_ROWS_FOR_READING = 60
@@ -41,10 +42,9 @@ def code_text(table: Table, by: CodeGrouping, limit: int | None, width: int | No
     """Lays out the rows with most time. `limit` is their number: None for as many as suit a screen, and 0 for all."""
     if isinstance(table, Tree):
         return _tree_text(table, _COLUMNS[by], limit, width)
-    rows = _weightiest(table, table.rows(), ROWS_FOR_READING if limit is None else limit)
-    records = table.take(rows).to_pylist()
-    short_names = shorten([record["name"] for record in records], WIDTH_IN_SENTENCE)
-    header, *lines = _lines([record | {"name": short_names[record["name"]]} for record in records], _COLUMNS[by])
+    rows = _weightiest(table, ROWS_FOR_READING if limit is None else limit)
+    records = _with_short_names(table, rows)
+    header, *lines = _lines(records, _COLUMNS[by])
 
     shown = [header]
     for line, record in zip(lines, records, strict=True):
@@ -74,31 +74,45 @@ def margin_text(margin: Table, source: SourceText, width: int | None) -> str:
 
 
 def _tree_text(tree: Tree, columns: Sequence[c.Column], limit: int | None, width: int | None) -> str:
-    rows = _weightiest(tree, tree.rows(), TREE_ROWS_FOR_READING if limit is None else limit)
-    records = tree.take(rows).to_pylist()
+    rows = _weightiest(tree, TREE_ROWS_FOR_READING if limit is None else limit)
+    is_flame = c.CODE_KIND in tree.columns
+    records = [record | {"name": _tree_label(record, is_flame)} for record in _with_short_names(tree, rows)]
+    lines = _lines(records, (*columns, c.CODE_NAME))
+    return cut_lines("\n".join([*lines, *_left_out(tree, rows)]), width)
+
+
+def _tree_label(record: Record, is_flame: bool) -> str:
+    """Returns a row's indented name, followed by its module's class and, in a flame graph, by its line."""
+    name = record["name"]
+    if is_flame and record[c.CODE_KIND.key] == WORK:
+        name = f"· {name}"
+    parts = [name]
+    if record[c.MODULE_CLASS.key] != name:  # An outermost module's name is its class already.
+        parts.append(record[c.MODULE_CLASS.key])
+    if is_flame:
+        parts += [record[c.SITE.key], record[c.SOURCE_TEXT.key]]
+    indentation: str = _INDENT * record["depth"]
+    return indentation + "  ".join(part for part in parts if part)
+
+
+def _with_short_names(table: Table, rows: Rows) -> list[Record]:
+    records = table.take(rows).to_pylist()
     short_names = shorten([record["name"] for record in records], WIDTH_IN_SENTENCE)
-    for record in records:
-        name = short_names[record["name"]]
-        if record.get(c.CODE_KIND.key) == WORK:
-            name = f"· {name}"
-        # An outermost module's name is its class already.
-        details = [record[c.MODULE_CLASS.key]] if record[c.MODULE_CLASS.key] != name else []
-        if c.CODE_KIND in tree.columns:
-            details += [record[c.SITE.key], record[c.SOURCE_TEXT.key]]
-        record["name"] = _INDENT * record["depth"] + "  ".join(filter(None, [name, *details]))
-    return cut_lines("\n".join([*_lines(records, (*columns, c.CODE_NAME)), *_left_out(tree, rows)]), width)
+    return [record | {"name": short_names[record["name"]]} for record in records]
 
 
-def _weightiest(table: Table, rows: Rows, limit: int) -> Rows:
-    """Keeps the `limit` rows with most time, in their order, and in a tree their ancestors. With 0 it keeps all."""
+def _weightiest(table: Table, limit: int) -> Rows:
+    """Returns the `limit` rows with most time, and in a tree their ancestors, in the table's order. 0 is for all."""
+    rows = table.rows()
     if not limit:
         return rows
     times_ns = [table.data[column.key].fill_null(0).to_numpy() for column in _WEIGHTS if column in table.columns]
-    kept = rows[np.argsort(-np.max(times_ns, axis=0)[rows], kind="stable")[:limit]]
+    weights_ns = np.max(times_ns, axis=0)
+    heaviest_first = rows[stable_order(weights_ns[rows], descending=True)]
+    is_kept = np.isin(np.arange(len(table)), heaviest_first[:limit])
     if isinstance(table, Tree):
-        for _ in range(table.depths.max(initial=0)):
-            kept = np.union1d(kept, table.parents[kept[table.depths[kept] > 0]])
-    return rows[np.isin(rows, kept)]
+        is_kept = table.with_ancestors(is_kept)
+    return rows[is_kept[rows]]
 
 
 def _lines(records: list[Record], columns: Sequence[c.Column]) -> list[str]:
@@ -120,7 +134,7 @@ def _notes_on_line(record: Record, width: int) -> list[str]:
     if text := record[c.SOURCE_TEXT.key]:
         notes.append(text)
     if work := record[c.MAIN_WORK.key]:
-        note = f"↳ {shorten([work], WIDTH_IN_SENTENCE)[work]} {show(record[c.MAIN_SHARE.key], Unit.PERCENT)}"
+        note = f"↳ {in_sentence(work)} {show(record[c.MAIN_SHARE.key], Unit.PERCENT)}"
         if module := record[c.MAIN_MODULE.key]:
             note += f", mostly in {module}"
         notes.append(note)

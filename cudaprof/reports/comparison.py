@@ -1,41 +1,36 @@
 """A comparison as JSON, for a terminal, and as a report to pass on.
 
-A *group* is a row that sums up several kernels, its *members*. A *turn* is one run of each of two commands.
-The two *sides* are the base session and the new one. `basis` is a phrase such as "per steady step".
+The two *sides* are the base session and the new one. A *turn* is one run of each of two commands. `basis` is a phrase
+such as "per steady step". `changes.py` lays out the tables.
 """
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from statistics import fmean
 from typing import Any
-
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from cudaprof.analysis.compare.comparability import Side
 from cudaprof.analysis.compare.comparison import Comparison, Quantity
 from cudaprof.analysis.compare.criteria import Grouping, Metric
 from cudaprof.analysis.compare.headline import headline
-from cudaprof.analysis.compare.noise import CHANGED, CONFIDENCE, Change
+from cudaprof.analysis.compare.noise import Change
+from cudaprof.reports.changes import (
+    INTERVAL,
+    after_name_and_verdict,
+    changed_lines,
+    interval,
+    line_grid,
+    members_of_groups,
+    report_table,
+    terminal_table,
+)
 from cudaprof.reports.document import Block, Cell, Grid, Heading, Paragraph, as_html, as_markdown
 from cudaprof.reports.page_format import PageFormat, format_of
-from cudaprof.reports.text import cut_lines, grid_text, table_text
-from cudaprof.results.columns import NAME
-from cudaprof.results.shortening import shorten
-from cudaprof.results.table import Record, Table
+from cudaprof.reports.text import cut_lines, grid_text
 from cudaprof.results.units import ABSENT, Unit, counted, duration, one_line, show
 from cudaprof.system.files import writing_output
 
 ROWS_FOR_READING = 15
-INTERVAL = f"{CONFIDENCE:.0%} interval"
-_IN_TERMINAL = ("name", "verdict", "base_ns", "new_ns", "change_ns", "change_percent", "contribution_percent")
-_TIME_KEYS = ("base_ns", "new_ns")
-_NUMBER_TITLES = ("Base", "New", "Difference", "Change", INTERVAL, "Of the change")
-_NAME_CHARACTERS = 70
-_MEMBERS_FOR_READING = 6
-# A line is listed if it changed by this share of the time of all lines.
-_NOTABLE_SHARE = 0.005
 
 
 def _change_json(change: Change) -> dict[str, Any]:
@@ -91,12 +86,6 @@ def _measured_elapsed(comparison: Comparison) -> Quantity | None:
     """Returns the elapsed time with its measured change. The judged change may leave out the host's noise."""
     elapsed = comparison.elapsed
     return Quantity(elapsed.base_ns, elapsed.new_ns, elapsed.measured) if elapsed else None
-
-
-def interval(low: float | None, high: float | None) -> str:
-    if low is None or high is None:
-        return ABSENT
-    return f"{show(low, Unit.CHANGE)} to {show(high, Unit.CHANGE)}"
 
 
 def _judged_by(comparison: Comparison) -> str:
@@ -178,28 +167,7 @@ def _totals(comparison: Comparison) -> Grid:
         verdict = Cell(str(change.verdict), css_class=change.verdict)
         rows.append([Cell(title), verdict, *map(Cell, figures), Cell(interval(change.low, change.high))])
     number_titles = ("Base", "New", "Change", INTERVAL)
-    return Grid(("Total", "Verdict", *number_titles), rows, numbers=_after_name_and_verdict(number_titles))
-
-
-def _first_rows(table: Table, most_rows: int | None) -> tuple[list[Record], str]:
-    """Returns the rows to show, and a line about the rows left out, which is empty if there are none."""
-    rows = table.rows()
-    shown = table.take(rows[:most_rows]).to_pylist()
-    if len(shown) == len(rows):
-        return shown, ""
-    verdicts = table.take(rows[len(shown) :])["verdict"]
-    changed_count = pc.is_in(verdicts, pa.array([str(verdict) for verdict in CHANGED])).true_count
-    return (
-        shown,
-        f"… and {len(verdicts):,} more, with smaller differences; {changed_count or 'none'} of them faster or slower.",
-    )
-
-
-def _members_of_groups(comparison: Comparison) -> dict[str, list[Record]]:
-    members = defaultdict(list)
-    for member in comparison.tables.members.records():
-        members[member["group"]].append(member)
-    return members
+    return Grid(("Total", "Verdict", *number_titles), rows, numbers=after_name_and_verdict(number_titles))
 
 
 def comparison_text(comparison: Comparison, groupings: list[Grouping], most_rows: int | None, width: int | None) -> str:
@@ -207,131 +175,12 @@ def comparison_text(comparison: Comparison, groupings: list[Grouping], most_rows
     for grouping in groupings:
         table = comparison.table(grouping)
         if grouping is Grouping.LINES:
-            if changed := _changed_lines(comparison, most_rows):
-                sections.append(f"{_title(comparison, grouping)}\n{cut_lines(grid_text(_line_grid(changed)), width)}")
+            if changed := changed_lines(comparison, most_rows):
+                sections.append(f"{_title(comparison, grouping)}\n{cut_lines(grid_text(line_grid(changed)), width)}")
         elif len(table):
-            lines = _terminal_table(table, _members_of_groups(comparison), most_rows, width)
+            lines = terminal_table(table, members_of_groups(comparison), most_rows, width)
             sections.append("\n".join([_title(comparison, grouping), *lines]))
     return "\n\n".join([*sections, one_line(method(comparison))])
-
-
-def _terminal_table(
-    table: Table, members: dict[str, list[Record]], most_rows: int | None, width: int | None
-) -> Iterator[str]:
-    """Yields a table of changes for the terminal. Under a row stand its reason and, for a group, its members."""
-    shown, rest = _first_rows(table, most_rows)
-    only = (table.columns[0].key, *_IN_TERMINAL)
-    header, *lines = table_text(table, table.rows()[: len(shown)], width, only).split("\n")
-    yield header
-    for line, row in zip(lines, shown, strict=True):
-        yield line
-        if not row.get("why"):
-            continue
-        indent = " " * header.rindex(NAME.title)  # Names are the last column.
-        yield f"{indent}↳ {one_line(row['why'])}"
-        group = members.get(row["name"], [])
-        listed = group if most_rows is None else group[:_MEMBERS_FOR_READING]
-        short_names = shorten([member["name"] for member in listed], _NAME_CHARACTERS)
-        for member in listed:
-            times = " → ".join(show(member[key], Unit.DURATION) for key in _TIME_KEYS)
-            yield f"{indent}  · {one_line(short_names[member['name']])}: {times}"
-        if len(listed) < len(group):
-            yield f"{indent}  · and {len(group) - len(listed):,} more; --limit 0 prints all"
-    if rest:
-        yield rest
-
-
-def _report_table(table: Table, members: dict[str, list[Record]], most_rows: int | None) -> Iterator[Block]:
-    """Yields a table of changes for a report, in which a group's members follow it as rows."""
-    name_column = table.columns[0]
-    shown, rest = _first_rows(table, most_rows)
-    # Each row, with its name and the name's prefix.
-    listed: list[tuple[Record, str, str]] = []
-    for row in shown:
-        name = row[name_column.key]
-        listed.append((row, name, ""))
-        listed += [(member, member["name"], "· ") for member in members.get(name, ())]
-    short_names: dict[str, str] = {}
-    if name_column.unit is Unit.NAME:
-        short_names = shorten([name for _, name, _ in listed], _NAME_CHARACTERS)
-    longest_ns = max(row[key] or 0 for row in shown for key in _TIME_KEYS)
-    has_why = "why" in shown[0]
-
-    rows = []
-    for row, name, prefix in listed:
-        tooltip = name
-        if row.get("replaces"):
-            tooltip += f"\n\nReplaces {row['replaces']}"
-        verdict = row.get("verdict", "")
-        cells = [
-            Cell(prefix + short_names.get(name, name), is_code=True, tooltip=tooltip),
-            Cell(verdict, css_class=verdict),
-            *_number_cells(row, longest_ns),
-        ]
-        if has_why:
-            cells.append(Cell(row.get("why") or ""))
-        rows.append(cells)
-
-    titles = [name_column.title, "Verdict", *_NUMBER_TITLES]
-    if has_why:
-        titles.append("Why")
-    yield Grid(titles, rows, numbers=_after_name_and_verdict(_NUMBER_TITLES))
-    if rest:
-        yield Paragraph(rest)
-
-
-def _changed_lines(comparison: Comparison, most_rows: int | None) -> list[Record]:
-    """Returns the first lines whose change is worth reading or, without `most_rows`, all lines."""
-    records = comparison.tables.lines.records()
-    if most_rows is None:
-        return records
-    least_ns = _NOTABLE_SHARE * sum(max(record[key] for key in _TIME_KEYS) for record in records)
-    return [record for record in records[:most_rows] if abs(record["change_ns"]) >= least_ns]
-
-
-def _line_grid(records: list[Record]) -> Grid:
-    rows = []
-    for record in records:
-        times = [Cell(duration(record[key])) for key in _TIME_KEYS]
-        changes = [Cell(show(record["change_ns"], Unit.DIFFERENCE)), Cell(show(record["change_percent"], Unit.CHANGE))]
-        source = Cell(record["text"] or "", is_code=bool(record["text"]), tooltip=record["base_text"] or "")
-        rows.append([Cell(record["name"], tooltip=record["file"]), Cell(_edit_of(record)), *times, *changes, source])
-    number_titles = ("Base", "New", "Difference", "Change")
-    return Grid(("Line", "Edit", *number_titles, "Source"), rows, numbers=_after_name_and_verdict(number_titles))
-
-
-def _edit_of(record: Record) -> str:
-    """Says in a few words how a line differs from its old self."""
-    if record["base_site"] is None:
-        return "new"
-    if not record["new_ns"]:
-        return "gone"
-    words = []
-    if record["text"] and record["base_text"] and record["text"] != record["base_text"]:
-        words.append("edited")
-    if record["base_site"] != record["name"]:
-        words.append(f"was {record['base_site']}")
-    return ", ".join(words)
-
-
-def _number_cells(row: Record, longest_ns: float) -> list[Cell]:
-    """Returns a cell for each of `_NUMBER_TITLES`. A time of `longest_ns` fills its cell with its bar."""
-    time_cells = []
-    for key in _TIME_KEYS:
-        bar = (row[key] or 0) / longest_ns if longest_ns else 0
-        time_cells.append(Cell(show(row[key], Unit.DURATION), bar=bar))
-    return [
-        *time_cells,
-        Cell(show(row["change_ns"], Unit.DIFFERENCE)),
-        Cell(show(row.get("change_percent"), Unit.CHANGE)),
-        Cell(interval(row.get("low_percent"), row.get("high_percent"))),
-        Cell(show(row.get("contribution_percent"), Unit.PERCENT)),
-    ]
-
-
-def _after_name_and_verdict(titles: Sequence[str]) -> range:
-    """Returns the indices of these columns in a grid whose first two columns are the name and the verdict."""
-    return range(2, 2 + len(titles))
 
 
 def _session_cells(role: str, side: Side) -> list[Cell]:
@@ -350,12 +199,12 @@ def _report(comparison: Comparison, most_rows: int | None, failure: str) -> Iter
     for grouping in Grouping:
         table = comparison.table(grouping)
         if grouping is Grouping.LINES:
-            if changed := _changed_lines(comparison, most_rows):
+            if changed := changed_lines(comparison, most_rows):
                 yield Heading(_title(comparison, grouping), level=3)
-                yield _line_grid(changed)
+                yield line_grid(changed)
         elif len(table):
             yield Heading(_title(comparison, grouping), level=3)
-            yield from _report_table(table, _members_of_groups(comparison), most_rows)
+            yield from report_table(table, members_of_groups(comparison), most_rows)
     sessions = [_session_cells("Base", comparison.base), _session_cells("New", comparison.new)]
     yield Heading("Sessions", level=3)
     titles = ("Side", "Session", "Runs", "Steps", "Devices")

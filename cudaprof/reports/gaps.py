@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import asdict
 from typing import Any
 
+from cudaprof.analysis.findings.majority import majority
 from cudaprof.analysis.gaps.search import LEAST_GAP_NS, Tally
 from cudaprof.analysis.gaps.table import LongestGaps
 from cudaprof.reports.document import Cell, Grid
@@ -84,8 +85,4 @@ def _total_ns(records: list[Record]) -> int:
 
 def _commonest(records: list[Record], column: c.Column) -> str | None:
     """Returns the column's value in the gaps that have more than half of the time, if they share one."""
-    by_value: dict[str | None, list[Record]] = defaultdict(list)
-    for record in records:
-        by_value[record[column.key]].append(record)
-    value = max(by_value, key=lambda value: _total_ns(by_value[value]))
-    return value if 2 * _total_ns(by_value[value]) > _total_ns(records) else None
+    return majority((record[column.key], record[c.GAP_TIME.key]) for record in records)

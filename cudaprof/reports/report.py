@@ -52,6 +52,7 @@ def write_report(
 
 
 def report_text(opened: OpenRun, format: PageFormat, progress: Progress) -> str:
+    """Returns the page, without the values of the environment and without home folders."""
     settings = opened.session.settings
     withheld = Withholding(settings.environment if settings else ()).session(opened.session)
     blocks = [reworded(block, _without_homes) for block in _page(replace(opened, session=withheld), progress)]
@@ -63,6 +64,7 @@ def _without_homes(text: str) -> str:
     folders = _HOME_FOLDERS
     if Path.home().name:  # In a container, the home may be the root.
         folders = f"{re.escape(str(Path.home()))}|{folders}"
+    # Neither /data/home/ann nor the start of a longer name is a home.
     return re.sub(rf"(?<![\w.])(?:{folders})(?![\w.@-])", "~", text)
 
 

@@ -34,6 +34,11 @@ def shorten(names: Iterable[str], width: int) -> dict[str, str]:
     return shortened
 
 
+def in_sentence(name: str) -> str:
+    """Shortens one name for a sentence. Names that stand together go through `shorten`, which keeps them distinct."""
+    return shorten([name], WIDTH_IN_SENTENCE)[name]
+
+
 def short_paths(paths: Iterable[str]) -> dict[str, str]:
     """Maps each path to its file's name, after as many of its folders as tell it from the other paths."""
     unsettled = {path: re.split(r"[/\\]", path) for path in paths}

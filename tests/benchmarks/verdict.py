@@ -79,9 +79,9 @@ def floor(project):
         report_rows("all kernels", [step.totals.kernels for step in steps], noise.ALL_KERNELS, np.ones(1, bool))
         report("idle", "idle", np.array([step.clock.ns[IDLE] for step in steps]), noise.IDLE_SHARE)
         first = steps[0].totals
-        rows = [step.totals.rows.for_names(first.rows.names) for step in steps]
+        rows = [step.totals.work.for_names(first.work.names) for step in steps]
         report_rows("one kernel", rows, noise.ONE_KERNEL, first.is_kernel)
-        may_page = np.isin(np.arange(len(first.rows)), first.variants.rows[first.may_page])
+        may_page = np.isin(np.arange(len(first.work)), first.variants.name_indices[first.may_page])
         report_rows("pageable copy", rows, noise.PAGEABLE_COPY, may_page)
         report_rows("pinned copy", rows, noise.PINNED_COPY, ~first.is_kernel & ~may_page)
     for kind, of_kind in ratios.items():

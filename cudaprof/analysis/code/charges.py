@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,7 @@ from cudaprof.analysis.events.families import MATRIX_FAMILIES, families
 from cudaprof.analysis.steps.sequence import WAITING_CALLS
 from cudaprof.results import columns as c
 from cudaprof.system.progress import Progress
+from cudaprof.trace.arrays import Mask
 from cudaprof.trace.database import quoted
 from cudaprof.trace.needs import Need
 from cudaprof.trace.ownership import Owner
@@ -30,8 +31,6 @@ from cudaprof.trace.trace import Trace
 Members = Sequence[int]
 Amounts = NDArray[Any]
 Key = TypeVar("Key", bound=Hashable)
-# A charge's stack, the operator that an imported trace gives it, and the name of its work.
-_ChargeKey = tuple[int | None, str | None, str | None]
 
 NS_PER_SECOND = 1e9
 # The keys of the amounts that no column shows: the known operations, and the time of the kernels that did them.
@@ -43,6 +42,15 @@ NS_AT_PEAK = "ns_at_peak"
 # The time of kernels that multiply, but whose operations are not known for any call.
 UNRATED_NS = "unrated_ns"
 _SUMMED = (c.CODE_KERNELS, c.KERNEL_TIME, c.CODE_TRANSFERS, c.TRANSFER_TIME, c.WAITS, c.WAIT_TIME)
+
+
+class _ChargeKey(NamedTuple):
+    """What tells one charge from the others."""
+
+    stack_id: int | None
+    # The operator that an imported trace gives the work, apart from any stack.
+    operator: str | None
+    work_name: str | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +99,7 @@ class Charges:
 
     @cached_property
     def gpu_ns(self) -> list[int]:
+        """The time of each charge's kernels and copies."""
         return list((self.amounts[c.KERNEL_TIME.key] + self.amounts[c.TRANSFER_TIME.key]).tolist())
 
     @cached_property
@@ -115,6 +124,10 @@ class Charges:
             times_ns[key] = times_ns.get(key, 0) + self.gpu_ns[charge]
         return max(times_ns.items(), key=lambda entry: entry[1], default=None)
 
+    def gpu_time_ns(self, members: Members) -> int:
+        """Returns the time of these charges' kernels and copies."""
+        return sum(self.gpu_ns[charge] for charge in members)
+
 
 def knows_code(trace: Trace) -> bool:
     """Tells whether any work leads to code. Sessions that older versions imported have operators, but no stacks."""
@@ -125,20 +138,26 @@ def knows_code(trace: Trace) -> bool:
 def charges_of(trace: Trace, progress: Progress) -> Charges:
     """Returns the charges of the work and the calls that the filter keeps. A trace that knows no code has none."""
     summed = trace.query(_charges_sql(trace), progress)
-    keys = list(zip(*(summed[field].to_pylist() for field in ("stack_id", "operator", "work_name")), strict=True))
+    keys = [_ChargeKey(**row) for row in summed.select(_ChargeKey._fields).to_pylist()]
     amounts = {column.key: summed[column.key].to_numpy() for column in _SUMMED}
-
     rated = rated_work(trace, progress) if keys else []
+    amounts |= _arithmetic_of_charges(keys, amounts[c.KERNEL_TIME.key], rated)
+    return _charges(trace, keys, amounts, progress)
+
+
+def _arithmetic_of_charges(keys: list[_ChargeKey], kernel_ns: Amounts, rated: list[RatedWork]) -> dict[str, Amounts]:
+    """Sums up the rated work by charge, and scales it up to all of the charge's kernel time.
+
+    A recording knows more of its first calls, such as an LLM's prefill, than of later ones. Without the scaling, those
+    would outweigh the rest.
+    """
     charge_of_key = {key: charge for charge, key in enumerate(keys)}
     charge_of_rated = np.array([charge_of_key[_key_of(work)] for work in rated], np.int64)
-    for key, values in _arithmetic_amounts(rated).items():
-        amounts[key] = np.bincount(charge_of_rated, values, len(keys)).astype(float)
-    # A recording knows more of its first calls, such as an LLM's prefill, than of later ones. So that those do not
-    # outweigh the rest, each charge's known calls stand for all of its calls.
-    weights = amounts[c.KERNEL_TIME.key] / np.maximum(amounts[RATED_NS], 1)
-    for key in (FLOPS, RATED_NS, NS_WITH_PEAK, NS_AT_PEAK):
-        amounts[key] *= weights
-    return _charges(trace, keys, amounts, progress)
+    sums = {
+        amount: np.bincount(charge_of_rated, values, len(keys)) for amount, values in _arithmetic_amounts(rated).items()
+    }
+    scales = kernel_ns / np.maximum(sums[RATED_NS], 1)
+    return {amount: values * scales for amount, values in sums.items()}
 
 
 def rated_charges(trace: Trace, rated: Sequence[RatedWork], progress: Progress) -> Charges:
@@ -152,12 +171,14 @@ def rated_charges(trace: Trace, rated: Sequence[RatedWork], progress: Progress) 
 
 
 def _key_of(work: RatedWork) -> _ChargeKey:
-    return (work.stack_id, work.launching_operator, work.kernel)
+    return _ChargeKey(work.stack_id, work.launching_operator, work.kernel)
 
 
 def _arithmetic_amounts(rated: Sequence[RatedWork]) -> dict[str, Amounts]:
+    """Returns the amounts from which rates are worked out, with an entry for each piece of rated work."""
     flops = np.array([work.flops for work in rated], float)
     rated_ns = np.array([work.kernel_ns for work in rated], float)
+    # An unknown peak counts as infinite, and so adds no time at the peak.
     peaks = np.array([work.peak_flops_per_s or np.inf for work in rated], float)
     return {
         FLOPS: flops,
@@ -168,21 +189,28 @@ def _arithmetic_amounts(rated: Sequence[RatedWork]) -> dict[str, Amounts]:
 
 
 def _charges(trace: Trace, keys: list[_ChargeKey], amounts: dict[str, Amounts], progress: Progress) -> Charges:
+    """Looks up the origins of charges with these keys and amounts, and adds the amounts that follow from those."""
     stacks = stacks_of(trace, progress)
-    origin_of = cache(partial(_origin, stacks))
-    origins = [origin_of(stack_id, operator) for stack_id, operator, _ in keys]
-    is_backward = np.array([bool(origin.site.is_backward) for origin in origins], bool)
-    amounts[c.BACKWARD_TIME.key] = np.where(is_backward, amounts[c.KERNEL_TIME.key], 0)
-    work_names = [work_name for _, _, work_name in keys]
+    origin_of = cache(partial(_origin, stacks))  # Many charges share an origin.
+    origins = [origin_of(key.stack_id, key.operator) for key in keys]
+    work_names = [key.work_name for key in keys]
 
-    distinct_names = list(set(filter(None, work_names)))
-    family_of_name = dict(zip(distinct_names, families(distinct_names), strict=True))
-    multiplies = np.array([family_of_name.get(name or "") in MATRIX_FAMILIES for name in work_names], bool)
-    amounts[UNRATED_NS] = np.where(multiplies & (amounts[RATED_NS] == 0), amounts[c.KERNEL_TIME.key], 0)
+    kernel_ns = amounts[c.KERNEL_TIME.key]
+    is_backward = np.array([bool(origin.site.is_backward) for origin in origins], bool)
+    amounts[c.BACKWARD_TIME.key] = np.where(is_backward, kernel_ns, 0)
+    amounts[UNRATED_NS] = np.where(_multiplies(work_names) & (amounts[RATED_NS] == 0), kernel_ns, 0)
     return Charges(stacks, origins, work_names, amounts, knows_waits=trace.has("api_calls"))
 
 
+def _multiplies(work_names: list[str | None]) -> Mask:
+    """Marks the kernels whose names tell of a matrix product or the like."""
+    distinct_names = list({name for name in work_names if name})
+    family_of_name = dict(zip(distinct_names, families(distinct_names), strict=True))
+    return np.array([family_of_name.get(name or "") in MATRIX_FAMILIES for name in work_names], bool)
+
+
 def _origin(stacks: Stacks, stack_id: int | None, operator: str | None) -> Origin:
+    """Returns a stack's origin. If the stack has no operator, that of an imported trace is put at its end."""
     frames = stacks.frames(stack_id)
     site = stacks.site(stack_id)
     if operator is not None and site.operator is None:
@@ -192,6 +220,10 @@ def _origin(stacks: Stacks, stack_id: int | None, operator: str | None) -> Origi
 
 
 def _charges_sql(trace: Trace) -> str:
+    """Returns SQL with a row for each charge, or with none if the trace knows no code.
+
+    Kernels, copies, memsets and waits are summed apart. UNION ALL BY NAME leaves null what a part has no column for.
+    """
     is_blocking_copy = "regexp_matches(name, '^(cuda|cu)Memcpy') AND NOT contains(name, 'Async')"
     waiting_names = f"""SELECT name_id FROM names
                         WHERE kind = 'api' AND (regexp_matches(name, {quoted(WAITING_CALLS)}) OR {is_blocking_copy})"""

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from cudaprof.analysis.code.charges import Charges, charges_of, is_function
+from cudaprof.analysis.code.charges import Charges, Origin, charges_of, is_function
 from cudaprof.analysis.code.rows import COSTS, NO_STACK, CodeTree, Row, code_tree
 from cudaprof.results import columns as c
 from cudaprof.results.name_styles import NameStyle, styled
@@ -16,6 +16,8 @@ from cudaprof.trace.trace import Trace
 WORK = "work"
 _LIBRARIES_ONLY = "(libraries)"
 _COLUMNS = (c.CODE_NAME, c.SITE, *COSTS, c.CODE_KIND, c.OWNER, c.MODULE_CLASS, c.SOURCE_TEXT, c.FILE, c.LINE)
+# One step on the path from a root to a leaf: a frame, the name of some work, or a name that stands in for frames.
+_Step = Frame | str
 
 
 def flame_tree(trace: Trace, style: NameStyle, progress: Progress, with_libraries: bool = False) -> CodeTree:
@@ -23,36 +25,44 @@ def flame_tree(trace: Trace, style: NameStyle, progress: Progress, with_librarie
     charges = charges_of(trace, progress)
     work_names = styled(filter(None, charges.work_names), style)
     rows: list[Row] = []
-    # The number of each row, by its parent and its frame or name.
-    numbers: dict[tuple[int, Frame | str], int] = {}
+    # The index in `rows`, by the row's parent and its step.
+    row_indices: dict[tuple[int, _Step], int] = {}
     for charge, origin in enumerate(charges.origins):
-        path: list[Frame | str] = list(origin.frames if with_libraries else origin.own_frames)
-        if not path:
-            path.append(_LIBRARIES_ONLY if origin.frames else NO_STACK)
+        path = _frames_shown(origin, with_libraries)
         if work_name := charges.work_names[charge]:
             path.append(work_names[work_name])
 
         parent = NO_PARENT
         for step in path:
-            number = numbers.setdefault((parent, step), len(rows))
-            if number == len(rows):
+            if (parent, step) not in row_indices:
+                row_indices[parent, step] = len(rows)
                 rows.append(Row(_values(charges, step, parent), parent=parent))
-            rows[number].members.append(charge)
-            parent = number
+            index = row_indices[parent, step]
+            rows[index].members.append(charge)
+            parent = index
     return code_tree(charges, rows, _COLUMNS, Order(c.KERNEL_TIME.key, descending=True))
 
 
-def _values(charges: Charges, step: Frame | str, parent: int) -> dict[c.Column, Any]:
+def _frames_shown(origin: Origin, with_libraries: bool) -> list[_Step]:
+    """Returns the origin's frames or, if none is left to show, a name that says why."""
+    frames = origin.frames if with_libraries else origin.own_frames
+    if frames:
+        return list(frames)
+    return [_LIBRARIES_ONLY if origin.frames else NO_STACK]
+
+
+def _values(charges: Charges, step: _Step, parent: int) -> dict[c.Column, Any]:
+    """Returns what a step's row shows besides its costs."""
     if isinstance(step, str):
-        return {c.CODE_NAME: step, c.CODE_KIND: None if parent == NO_PARENT else WORK}
+        stands_for_frames = parent == NO_PARENT
+        return {c.CODE_NAME: step, c.CODE_KIND: None if stands_for_frames else WORK}
     values: dict[c.Column, Any] = {c.CODE_NAME: step.name, c.CODE_KIND: step.kind.value}
     if not is_function(step):
         return values | {c.MODULE_CLASS: step.detail}
-    text = charges.stacks.text(step.file, step.line)
     return values | {
         c.SITE: charges.stacks.place(step.file, step.line),
         c.OWNER: step.owner.value,
-        c.SOURCE_TEXT: text and text.strip(),
+        c.SOURCE_TEXT: charges.stacks.stripped_text(step.file, step.line),
         c.FILE: step.file,
         c.LINE: step.line,
     }

@@ -31,6 +31,7 @@ class SourceText:
 def source_files(trace: Trace, progress: Progress) -> list[str]:
     """Returns the user's files that caused work or waits, those with most GPU time of their own first."""
     charges = charges_of(trace, progress)
+    # A file that only calls others is listed too, with no time of its own.
     own_ns: dict[str, int] = {}
     for origin, gpu_ns in zip(charges.origins, charges.gpu_ns, strict=True):
         for frame in origin.own_frames:
@@ -50,16 +51,20 @@ def file_called(trace: Trace, name: str, progress: Progress) -> str:
     if not len(all_files):
         raise CudaprofError("This session's stacks have no line numbers. PyTorch's traces tell only functions.")
     users_files = source_files(trace.whole, progress)
-    for files in (users_files, all_files["file"].to_pylist()):
-        if name in files:
-            return name
-        matching: list[str] = [file for file in files if file.endswith(f"/{os.path.normpath(name)}")]
-        if len(matching) > 1:
-            raise CudaprofError(f'Several files are called "{name}": {", ".join(matching)}.')
-        if matching:
-            return matching[0]
+    if file := _only_match(name, users_files) or _only_match(name, all_files["file"].to_pylist()):
+        return file
     known = ", ".join(short_paths(users_files).values()) or "none of yours"
     raise CudaprofError(f'No stack passes through a file "{name}". The session has: {known}.')
+
+
+def _only_match(name: str, files: list[str]) -> str | None:
+    """Returns the path that is `name` or ends in it, or None. It is an error if several end in it."""
+    if name in files:
+        return name
+    matching = [file for file in files if file.endswith(f"/{os.path.normpath(name)}")]
+    if len(matching) > 1:
+        raise CudaprofError(f'Several files are called "{name}": {", ".join(matching)}.')
+    return matching[0] if matching else None
 
 
 def margin_table(trace: Trace, file: str, progress: Progress) -> CodeTable:

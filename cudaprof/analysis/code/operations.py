@@ -1,4 +1,8 @@
-"""Counts the floating-point operations of a call of a PyTorch operator from its arguments. A multiply-add is two."""
+"""Counts the floating-point operations of a call of a PyTorch operator from its arguments. A multiply-add is two.
+
+Arguments are known only by their positions. So the numbers here follow the operators' signatures in PyTorch's
+`native_functions.yaml`. `first` is always the position of the first tensor that is multiplied.
+"""
 
 import json
 from collections.abc import Callable, Sequence
@@ -8,6 +12,13 @@ from math import prod
 from typing import Any
 
 Shape = list[int]
+# The positions of a convolution's arguments, counted from its input. They are the same in the backward operator.
+_WEIGHT = 1
+_STRIDE = 3
+_PADDING = 4
+_DILATION = 5
+_IS_TRANSPOSED = 6
+_WANTED_GRADIENTS = 9
 
 
 @dataclass(frozen=True)
@@ -33,6 +44,7 @@ class _Arguments:
     settings: Sequence[Any]
 
     def shape(self, position: int) -> Shape:
+        """Returns the sizes of a tensor."""
         sizes = _sizes(self.shapes, position)
         if not sizes:
             raise _Unknown
@@ -41,7 +53,9 @@ class _Arguments:
     def sizes(self, position: int, axes: int) -> Shape:
         """Returns a setting such as a stride, in which one number may stand for all axes."""
         sizes = _sizes(self.settings, position)
-        return sizes * axes if len(sizes) == 1 else sizes
+        if len(sizes) == 1:
+            return [sizes[0] for _ in range(axes)]
+        return sizes
 
     def flag(self, position: int) -> bool:
         if self.settings[position] not in (True, False):
@@ -60,7 +74,9 @@ def _product(arguments: _Arguments, first: int) -> int:
     """Counts a product of matrices, of batches of them, or with a vector."""
     left = arguments.shape(first)
     right = arguments.shape(first + 1)
-    *_, inner, columns = right if len(right) > 1 else [*right, 1]
+    if len(right) == 1:  # A vector is a matrix with one column.
+        right = [*right, 1]
+    *_, inner, columns = right
     if left[-1] != inner:
         raise _Unknown
     return 2 * prod(left) * columns
@@ -72,12 +88,14 @@ def _attended_pairs(query: Shape, key: Shape, is_causal: bool) -> int:
     *_, keys, _ = key
     pairs = queries * keys
     if is_causal:
+        # What is left is a triangle, and below it all keys for any further queries.
         side = min(queries, keys)
         pairs = side * (side + 1) // 2 + (queries - side) * keys
     return prod(batch_and_heads) * pairs
 
 
 def _attention(arguments: _Arguments, first: int, causal_at: int) -> int:
+    """Counts two products: the scores, and their sum over the values. `causal_at` is the position of that flag."""
     query, key, value = (arguments.shape(first + offset) for offset in range(3))
     return 2 * _attended_pairs(query, key, arguments.flag(causal_at)) * (query[-1] + value[-1])
 
@@ -91,10 +109,12 @@ def _attention_backward(arguments: _Arguments, first: int, causal_at: int) -> in
 def _convolution(arguments: _Arguments, first: int) -> int:
     """Counts each weight once for each place of the filter. A grouped convolution simply has fewer weights."""
     batch, _, *extent = arguments.shape(first)
-    weight = arguments.shape(first + 1)
-    if arguments.flag(first + 6):  # A transposed one has a place for each point of its input.
+    weight = arguments.shape(first + _WEIGHT)
+    if arguments.flag(first + _IS_TRANSPOSED):  # A transposed one has a place for each point of its input.
         return 2 * batch * prod(extent) * prod(weight)
-    strides, paddings, dilations = (arguments.sizes(first + offset, len(extent)) for offset in (3, 4, 5))
+    strides = arguments.sizes(first + _STRIDE, len(extent))
+    paddings = arguments.sizes(first + _PADDING, len(extent))
+    dilations = arguments.sizes(first + _DILATION, len(extent))
     places = batch
     for size, taps, stride, padding, dilation in zip(extent, weight[2:], strides, paddings, dilations, strict=True):
         places *= (size + 2 * padding - dilation * (taps - 1) - 1) // stride + 1
@@ -103,7 +123,7 @@ def _convolution(arguments: _Arguments, first: int) -> int:
 
 def _convolution_backward(arguments: _Arguments, first: int) -> int:
     """Counts the forward operations once for the input's gradient and once for the weight's, where they are wanted."""
-    wants_input, wants_weight, _wants_bias = arguments.sizes(first + 9, axes=3)
+    wants_input, wants_weight, _wants_bias = arguments.sizes(first + _WANTED_GRADIENTS, axes=3)
     return (wants_input + wants_weight) * _convolution(arguments, first)
 
 

@@ -1,4 +1,4 @@
-"""Makes a table of rows that each stand for some charges."""
+"""Makes a table of rows that each stand for some of the charges in `charges.py`. A row's *costs* are their sums."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -44,6 +44,11 @@ class Row:
     inclusive_members: list[int] = field(default_factory=list)
     parent: int = NO_PARENT
 
+    @property
+    def all_members(self) -> list[int]:
+        """The charges of the row and of all that it calls."""
+        return self.inclusive_members or self.members
+
 
 @dataclass(frozen=True, eq=False)
 class CodeTable(Table):
@@ -55,7 +60,7 @@ class CodeTable(Table):
 
 @dataclass(frozen=True, eq=False)
 class CodeTree(Tree, CodeTable):
-    """Such a table whose rows nest."""
+    """A `CodeTable` whose rows nest."""
 
 
 def code_table(charges: Charges, rows: Sequence[Row], columns: tuple[c.Column, ...], order: Order) -> CodeTable:
@@ -65,7 +70,7 @@ def code_table(charges: Charges, rows: Sequence[Row], columns: tuple[c.Column, .
         if column.key not in data:
             data[column.key] = pa.array([row.values.get(column) for row in rows], plain_type(column))
     table = Table.of(columns, pa.table(data), order)
-    stack_ids = [_stack_ids(charges, row.inclusive_members or row.members) for row in rows]
+    stack_ids = [_stack_ids(charges, row.all_members) for row in rows]
     return CodeTable(table.columns, table.data, table.order, stack_ids)
 
 
@@ -79,13 +84,14 @@ def code_tree(charges: Charges, rows: Sequence[Row], columns: tuple[c.Column, ..
 
 
 def _costs(charges: Charges, rows: Sequence[Row]) -> dict[str, Any]:
+    """Returns the values of all columns of costs, by their keys."""
     sums = charges.sums([row.members for row in rows])
     kernel_ns = sums[c.KERNEL_TIME.key]
     all_kernels_ns = np.full(len(rows), charges.kernel_ns)
     costs: dict[str, Any] = dict(sums)
     costs[c.CODE_SHARE.key] = _ratios(100 * kernel_ns, all_kernels_ns)
     costs[c.BACKWARD_SHARE.key] = _ratios(100 * sums[c.BACKWARD_TIME.key], kernel_ns)
-    inclusive = charges.sums([row.inclusive_members or row.members for row in rows])
+    inclusive = charges.sums([row.all_members for row in rows])
     costs[c.INCLUSIVE_TIME.key] = inclusive[c.KERNEL_TIME.key]
     costs[c.INCLUSIVE_SHARE.key] = _ratios(100 * inclusive[c.KERNEL_TIME.key], all_kernels_ns)
     costs |= _rates(inclusive)
@@ -96,6 +102,7 @@ def _costs(charges: Charges, rows: Sequence[Row]) -> dict[str, Any]:
 
 
 def _rates(sums: dict[str, Amounts]) -> dict[str, pa.Array]:
+    """Returns each row's operations per second and share of the peak, or null if most of its products are unrated."""
     # The rate of one small layer must not pass for that of a row whose other products are unknown.
     is_typical = sums[RATED_NS] >= sums[UNRATED_NS]
     return {

@@ -1,5 +1,10 @@
-"""Looks up the frames and the site of a `stack_id`, and the text of a line."""
+"""Looks up the frames and the site of a `stack_id`, and the text of a line.
 
+The table `stacks` has a row for each stack, with its innermost frame and the id of the stack without that frame. A
+stack's *site* is what it comes down to: the user's innermost line, the module and the operator.
+"""
+
+from collections.abc import Hashable
 from functools import cached_property
 
 import pyarrow as pa
@@ -21,7 +26,7 @@ class Stacks:
     def __init__(self, stacks: pa.Table, source_lines: pa.Table) -> None:
         self._columns = stacks.to_pydict()
         self._rows = {stack_id: row for row, stack_id in enumerate(self._columns["stack_id"])}
-        self._last_frames: dict[int, Frame] = {}
+        self._innermost_frames: dict[int, Frame] = {}
         self._texts = {(row["file"], row["line"]): row["text"] for row in source_lines.to_pylist()}
 
     def site(self, stack_id: int | None) -> Site:
@@ -36,13 +41,18 @@ class Stacks:
         frames: list[Frame] = []
         # No stack is deeper than the table is long, unless the parents in a damaged file form a ring.
         while (row := self._rows.get(stack_id)) is not None and len(frames) < len(self._rows):
-            frames.append(self._last_frame(row))
+            frames.append(self._innermost_frame(row))
             stack_id = self._columns["parent_id"][row]
         return frames[::-1]
 
     def text(self, file: str | None, line: int | None) -> str | None:
         """Returns the line as it read when the program ran, if it was kept."""
         return self._texts.get((file, line))
+
+    def stripped_text(self, file: str | None, line: int | None) -> str | None:
+        """Returns `text` without its indentation."""
+        text = self.text(file, line)
+        return text and text.strip()
 
     def kept_lines(self, file: str) -> dict[int, str]:
         """Returns the text of all lines of this file that were kept, by their numbers."""
@@ -63,17 +73,31 @@ class Stacks:
 
     @cached_property
     def _short_files(self) -> dict[str, str]:
-        """The user's files need differ only from each other, so that a library's `model.py` lengthens none."""
+        """The short form of each path. The user's need differ only from each other, and not from a library's."""
         owners = dict(zip(self._columns["file"], self._columns["owner"], strict=True))
         owners.pop(None, None)
         users_files = [file for file, owner in owners.items() if owner == Owner.USER]
         return short_paths(owners) | short_paths(users_files)
 
-    def _last_frame(self, row: int) -> Frame:
-        if row not in self._last_frames:
+    def _innermost_frame(self, row: int) -> Frame:
+        if row not in self._innermost_frames:
             kind, name, file, line, owner, detail = (self._columns[column][row] for column in _FRAME_COLUMNS)
-            self._last_frames[row] = Frame(FrameKind(kind), name, file, line, Owner(owner), detail)
-        return self._last_frames[row]
+            self._innermost_frames[row] = Frame(FrameKind(kind), name, file, line, Owner(owner), detail)
+        return self._innermost_frames[row]
+
+
+def line_key(site: Site) -> Hashable:
+    """Returns what sites on one line have in common. Without line numbers, a whole function counts as one line."""
+    if site.user_line is None:
+        return function_key(site)
+    return (site.user_file, site.user_line)
+
+
+def function_key(site: Site) -> Hashable:
+    """Returns what sites in one function have in common, or None for a site in no function of the user's."""
+    if site.user_function is None:
+        return None
+    return (site.user_file, site.user_function)
 
 
 def place_text(short_file: str, line: int | None, function: str | None) -> str:

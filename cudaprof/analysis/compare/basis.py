@@ -163,7 +163,7 @@ def _why_no_work(base: Side, new: Side, criteria: Criteria) -> str:
             has_work = all(totals.kernel_calls for totals in wholes)
         else:
             what = "GPU work"
-            has_work = all(totals.rows.calls.any() for totals in wholes)
+            has_work = all(totals.work.calls.any() for totals in wholes)
         if has_work:
             continue
         if side.has_untimed_kernels:
@@ -217,9 +217,9 @@ def _repeats_more_or_less(base: Side, new: Side, tolerance: float) -> bool:
     No loop is detected in a run of one or two steps, so this goes by the numbers of kernel calls.
     """
     for more, fewer in ((base.whole, new.whole), (new.whole, base.whole)):
-        fewer_calls = fewer.rows.for_names(more.rows.names).calls
-        runs_more_often = more.is_kernel & (fewer_calls > 0) & (more.rows.calls > fewer_calls * (1 + tolerance / 100))
+        fewer_calls = fewer.work.for_names(more.work.names).calls
+        runs_more_often = more.is_kernel & (fewer_calls > 0) & (more.work.calls > fewer_calls * (1 + tolerance / 100))
         has_loop = bool(base.steps or new.steps) or np.sum(runs_more_often) >= _SEVERAL_KERNELS
-        if has_loop and more.rows.ns[runs_more_often].sum() > _NEARLY_ALL * more.kernel_ns:
+        if has_loop and more.work.ns[runs_more_often].sum() > _NEARLY_ALL * more.kernel_ns:
             return True
     return False

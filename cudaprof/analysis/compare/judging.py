@@ -31,7 +31,7 @@ def compare(base: Side, new: Side, criteria: Criteria) -> Comparison:
     base_totals = [run.totals for run in before]
     new_totals = [run.totals for run in after]
     obstacle = basis.obstacle
-    if not obstacle and not all(run.rows.calls.any() for run in (*base_totals, *new_totals)):
+    if not obstacle and not all(run.work.calls.any() for run in (*base_totals, *new_totals)):
         obstacle = f"There is nothing to compare: the steady steps have no GPU work with {criteria.filter}."
 
     tables = change_tables(base_totals, new_totals, tolerance=None if obstacle else tolerance, same_steps=same_steps)

@@ -94,10 +94,10 @@ class _Copies(NamedTuple):
 def _copies_of(run: Totals, number: int) -> _Copies:
     """Returns a run's copies, including the copies for which an imported file states only totals."""
     variants = run.variants
-    is_copy = (variants.rows < len(TRANSFER_NAMES)) & (variants.calls > 0)
+    is_copy = (variants.name_indices < len(TRANSFER_NAMES)) & (variants.calls > 0)
     single = _Copies(
         run=np.full(is_copy.sum(), number),
-        row=variants.rows[is_copy],
+        row=variants.name_indices[is_copy],
         memory=variants.traits["memory"][is_copy],
         size=variants.traits["size"][is_copy],
         calls=variants.calls[is_copy],
@@ -105,10 +105,10 @@ def _copies_of(run: Totals, number: int) -> _Copies:
         may_page=run.may_page[is_copy],
     )
 
-    # What the rows hold beyond the single copies was stated as totals.
+    # What `work` holds beyond the single copies was stated as totals.
     transfers = len(TRANSFER_NAMES)
-    stated_calls = run.rows.calls[:transfers] - np.bincount(single.row, single.calls, transfers)
-    stated_ns = run.rows.ns[:transfers] - np.bincount(single.row, single.ns, transfers)
+    stated_calls = run.work.calls[:transfers] - np.bincount(single.row, single.calls, transfers)
+    stated_ns = run.work.ns[:transfers] - np.bincount(single.row, single.ns, transfers)
     rows = np.flatnonzero(stated_calls >= 1)
     stated = _Copies(
         run=np.full(len(rows), number),

@@ -1,6 +1,7 @@
 """Pairs the lines of two runs, between which the code may have been edited, moved, or copied under another name.
 
 Only the lines that launched work are known. Files are paired first, and then the lines in each pair of files.
+A new line's *old self* is the base's line that it is paired with.
 """
 
 import itertools
@@ -44,6 +45,7 @@ def _matched_files(base: dict[str, list[Line]], new: dict[str, list[Line]]) -> d
     """Pairs files by their paths, then by their names, and then by the lines or functions that they have in common."""
     candidates = []
     for base_file, new_file in itertools.product(base, new):
+        # Tuples are compared from the left, so each measure only breaks the ties of those before it.
         likeness = (
             base_file == new_file,
             _common_ending(base_file, new_file),
@@ -62,7 +64,9 @@ def _common_ending(first: str, second: str) -> int:
 
 
 def _in_common(base: list[Line], new: list[Line], trait: Callable[[Line], str | None]) -> int:
-    return len(set(filter(None, map(trait, base))) & set(map(trait, new)))
+    """Counts the values of the trait that occur on both sides."""
+    base_values = {trait(line) for line in base if trait(line)}
+    return len(base_values & {trait(line) for line in new})
 
 
 def _matched_in_file(base: list[Line], new: list[Line]) -> dict[Line, Line]:
@@ -70,6 +74,7 @@ def _matched_in_file(base: list[Line], new: list[Line]) -> dict[Line, Line]:
     has_texts = any(line.text for line in base) and any(line.text for line in new)
 
     def content(line: Line) -> Hashable:
+        """Returns what must be equal for a line to count as unchanged."""
         if line.number is None:
             return line.function
         return (line.function, line.text if has_texts else line.operators)
@@ -92,6 +97,7 @@ def _matched_in_file(base: list[Line], new: list[Line]) -> dict[Line, Line]:
 
 
 def _with_same_text(base: list[Line], new: list[Line]) -> dict[Line, Line]:
+    """Pairs lines that have the same text, in their order."""
     base_by_text = _grouped(base, lambda line: line.text or "")
     old_selves: dict[Line, Line] = {}
     for text, lines in _grouped(new, lambda line: line.text or "").items():
@@ -101,6 +107,7 @@ def _with_same_text(base: list[Line], new: list[Line]) -> dict[Line, Line]:
 
 
 def _edited(base: list[Line], new: list[Line]) -> dict[Line, Line]:
+    """Pairs lines whose texts are alike or, without texts, whose operators are. Those of one function go first."""
     candidates = []
     for old, line in itertools.product(base, new):
         if old.text and line.text:
@@ -120,7 +127,10 @@ def _rewritten(base: list[Line], new: list[Line]) -> dict[Line, Line]:
 
 
 def _best_pairs(candidates: Iterable[tuple[tuple[float, ...], Item, Item]]) -> dict[Item, Item]:
-    """Takes a likeness, an old and a new item for each possible pair. Returns the old item of each new one."""
+    """Takes a likeness, an old and a new item for each possible pair. Returns the old item of each new one.
+
+    The likest pairs are made first, and no item is in two.
+    """
     old_selves: dict[Item, Item] = {}
     taken = set()
     for _, old, new in sorted(candidates, key=lambda candidate: candidate[0], reverse=True):
@@ -131,6 +141,7 @@ def _best_pairs(candidates: Iterable[tuple[tuple[float, ...], Item, Item]]) -> d
 
 
 def _unpaired(base: Iterable[Line], new: Iterable[Line], old_selves: dict[Line, Line]) -> tuple[list[Line], list[Line]]:
+    """Returns the lines of either side that have no partner yet."""
     taken = set(old_selves.values())
     return [line for line in base if line not in taken], [line for line in new if line not in old_selves]
 

@@ -7,7 +7,7 @@ from statistics import fmean
 import numpy as np
 import pyarrow as pa
 
-from cudaprof.analysis.code.stacks import place_text, stacks_of
+from cudaprof.analysis.code.stacks import Stacks, line_key, place_text, stacks_of
 from cudaprof.analysis.compare.line_matching import Line, matched_lines
 from cudaprof.analysis.compare.noise import Floats
 from cudaprof.analysis.events.work import Work
@@ -16,6 +16,7 @@ from cudaprof.results.shortening import short_paths
 from cudaprof.results.table import Order, Record, Table, plain_type
 from cudaprof.system.progress import Progress
 from cudaprof.trace.needs import Need
+from cudaprof.trace.stacks import Site
 from cudaprof.trace.trace import Trace
 
 LINE_COLUMNS = (
@@ -35,20 +36,15 @@ class LinesOfShapes:
         if Need.STACKS not in trace.offers:
             return
         stacks = stacks_of(trace, progress)
-        shapes_of_place = defaultdict(list)
         sites = [stacks.site(stack_id) for stack_id in work.shapes["stack_id"].to_pylist()]
+        shapes_of_line = defaultdict(list)
         for shape, site in enumerate(sites):
             if site.user_file is not None:
-                whole_function = site.user_function if site.user_line is None else None
-                shapes_of_place[site.user_file, site.user_line, whole_function].append(shape)
+                shapes_of_line[line_key(site)].append(shape)
 
-        for (file, number, _), shapes in shapes_of_place.items():
+        for shapes in shapes_of_line.values():
             self._line_of_shape[shapes] = len(self._lines)
-            # A comprehension and the function around it may share a line.
-            function = max(sites[shape].user_function or "" for shape in shapes)
-            operators = frozenset(filter(None, (sites[shape].operator for shape in shapes)))
-            text = stacks.text(file, number)
-            self._lines.append(Line(file, number, function, text and text.strip(), operators))
+            self._lines.append(_line_of([sites[shape] for shape in shapes], stacks))
 
     def times(self, ns_of_shape: Floats) -> LineTimes:
         """Sums the shapes' times by line. A line without time is left out."""
@@ -57,12 +53,25 @@ class LinesOfShapes:
         return {line: ns for line, ns in zip(self._lines, times_ns.tolist(), strict=True) if ns}
 
 
+def _line_of(sites: Sequence[Site], stacks: Stacks) -> Line:
+    """Describes the line that these sites have in common."""
+    file = sites[0].user_file or ""
+    number = sites[0].user_line
+    # A comprehension and the function around it may share a line. A real name sorts after "<listcomp>".
+    function = max(site.user_function or "" for site in sites)
+    operators = frozenset(site.operator for site in sites if site.operator)
+    return Line(file, number, function, stacks.stripped_text(file, number), operators)
+
+
 def added(first: LineTimes, second: LineTimes) -> LineTimes:
     return {line: first.get(line, 0) + second.get(line, 0) for line in {**first, **second}}
 
 
 def line_changes(base_runs: Sequence[LineTimes], new_runs: Sequence[LineTimes]) -> Table:
-    """Returns a row for each line, paired with its old self. Both sides must have lines, or both only functions."""
+    """Returns a row for each line, paired with its old self.
+
+    There are no rows unless both sides have lines, or both have only functions.
+    """
     before = _means(base_runs)
     after = _means(new_runs)
     records = []
@@ -82,17 +91,23 @@ def _has_numbers(lines: LineTimes) -> bool:
 
 
 def _records(before: LineTimes, after: LineTimes) -> list[Record]:
+    """Returns a row for each new line, and then for each line of the base that is gone."""
     old_selves = matched_lines(list(before), list(after))
     base_places = _places(before)
+
+    def old_self_values(old: Line) -> Record:
+        return {c.BASE_SITE.key: base_places[old], c.BASE_TEXT.key: old.text}
+
     records = []
     for line, place in _places(after).items():
-        old = old_selves.get(line)
-        record = _record(line, place, before[old] if old else 0, after[line])
-        if old:
-            record |= {c.BASE_SITE.key: base_places.pop(old), c.BASE_TEXT.key: old.text}
-        records.append(record)
-    for line, place in base_places.items():
-        records.append(_record(line, place, before[line], 0) | {c.BASE_SITE.key: place, c.BASE_TEXT.key: line.text})
+        if old := old_selves.get(line):
+            records.append(_record(line, place, base_ns=before[old], new_ns=after[line]) | old_self_values(old))
+        else:
+            records.append(_record(line, place, base_ns=0, new_ns=after[line]))
+    still_there = set(old_selves.values())
+    for old, place in base_places.items():
+        if old not in still_there:
+            records.append(_record(old, place, base_ns=before[old], new_ns=0) | old_self_values(old))
     return records
 
 
@@ -101,7 +116,7 @@ def _places(lines: LineTimes) -> dict[Line, str]:
     return {line: place_text(short_files[line.file], line.number, line.function) for line in lines}
 
 
-def _record(line: Line, place: str, base_ns: float, new_ns: float) -> Record:
+def _record(line: Line, place: str, *, base_ns: float, new_ns: float) -> Record:
     return {
         c.CODE_NAME.key: place,
         c.BASE_TIME.key: base_ns,

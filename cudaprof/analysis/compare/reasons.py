@@ -47,15 +47,17 @@ def changed_calls(
     return reasons
 
 
-def changed_traits(runs: Sequence[Totals], row_maps: Sequence[Integers], base_runs: int) -> Iterator[tuple[int, str]]:
+def changed_traits(
+    runs: Sequence[Totals], rows_of_variants: Sequence[Integers], base_runs: int
+) -> Iterator[tuple[int, str]]:
     """Yields each row in which a trait, such as the grid, differs between the sides, and the words for that.
 
-    The first `base_runs` of the runs are the base's. Each of the `row_maps` turns a run's own rows into the
-    comparison's rows, or into -1.
+    A *variant* is the calls that differ only in their times. `rows_of_variants` has for each run the row of each of its
+    variants, or -1 to leave it out. The first `base_runs` of the runs are the base's.
     """
-    # These arrays have an entry for each variant of each run. A variant is the calls that differ only in their times.
-    rows = np.concatenate([places[run.variants.rows] for run, places in zip(runs, row_maps, strict=True)])
-    is_new = np.concatenate([np.full(len(run.variants.rows), number >= base_runs) for number, run in enumerate(runs)])
+    # These arrays have an entry for each variant of each run.
+    rows = np.concatenate(rows_of_variants)
+    is_new = np.concatenate([np.full(len(run.variants.ns), number >= base_runs) for number, run in enumerate(runs)])
     ran = np.concatenate([run.variants.calls > 0 for run in runs]) & (rows >= 0)
     ns = np.concatenate([run.variants.ns for run in runs])
     for key in runs[0].variants.traits:

@@ -1,13 +1,14 @@
 """Sorts a run's launches into the parts that a comparison tells apart."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from cudaprof.analysis.compare.noise import Floats
 from cudaprof.analysis.compare.tallies import MOST_BLOCKS
-from cudaprof.analysis.steps.phases import Phases
+from cudaprof.analysis.steps.phases import Phase, Phases
+from cudaprof.analysis.steps.steps import Steps
 from cudaprof.trace.arrays import Integers, Mask, Times
 from cudaprof.trace.filter import LATEST_NS, Span
 
@@ -60,6 +61,14 @@ def steps_of_block(counted: Mask) -> Floats:
     return np.bincount(block_of_step(counted)[counted], minlength=min(len(counted), MOST_BLOCKS)).astype(float)
 
 
+class _Stretch(NamedTuple):
+    """Some consecutive slots. For each, these are the time at which it opens, its part and its block."""
+
+    opens_ns: Times
+    parts: Integers
+    blocks: Integers
+
+
 def slots_of(phases: Phases | None, only_steps: bool) -> Slots:
     """Cuts a run's time into the slots in which its work is counted.
 
@@ -71,47 +80,57 @@ def slots_of(phases: Phases | None, only_steps: bool) -> Slots:
     # The part for work between and around the steps. Filing that work under warm-up leaves it uncounted.
     outside_part = Slots.WARM_UP if only_steps else Slots.OTHER_WORK
     weights = {Slots.STEADY: 0.0, Slots.WARM_UP: 0.0, Slots.OTHER_WORK: 1.0}
-    cuts: list[Times] = []
-    parts: list[Integers] = [np.array([Slots.WARM_UP])]
-    blocks: list[Integers] = [np.array([_NO_BLOCK])]
-    other_launches = []
-    closings = [*(phase.opens_ns for phase in phases.phases[1:]), LATEST_NS]
-    for phase, closes_ns in zip(phases.phases, closings, strict=True):
-        counts_beside_steps = not phase.is_warm_up and phase.steps is not main and not only_steps
-        if counts_beside_steps and phase.kernel_ns > _NEGLIGIBLE * main.kernel_ns.sum():
-            other_launches.append(Span(phase.opens_ns, closes_ns))
+    stretches = []
+    for phase in phases.phases:
         loop = phase.steps
         if not loop:
-            cuts.append(np.array([phase.opens_ns]))
-            parts.append(np.array([Slots.WARM_UP if phase.is_warm_up else outside_part]))
-            blocks.append(np.array([_NO_BLOCK]))
-            continue
-        if loop is main:
-            steady_part = Slots.STEADY
-            block = block_of_step(loop.steady)
+            part = Slots.WARM_UP if phase.is_warm_up else outside_part
+            stretches.append(_Stretch(np.array([phase.opens_ns]), np.array([part]), np.array([_NO_BLOCK])))
+        elif loop is main:
+            stretches.append(_slots_of_loop(phase, loop, Slots.STEADY, outside_part, block_of_step(loop.steady)))
         else:
-            steady_part = len(weights)
-            weights[steady_part] = len(loop) / loop.steady_count  # Its steady steps stand for all its steps.
-            block = np.full(len(loop), _NO_BLOCK)
-        # Each step gives two slots: its own, and the one until the next opens.
-        in_phase = loop.marks.opens >= phase.opens_ns
-        cuts.append(_interleaved(loop.marks.opens, loop.marks.closes, in_phase))
-        part_of_step = np.where(loop.steady, steady_part, Slots.WARM_UP)
-        parts.append(_interleaved(part_of_step, np.full(len(loop), outside_part), in_phase))
-        blocks.append(_interleaved(block, np.full(len(loop), _NO_BLOCK), in_phase))
+            own_part = len(weights)
+            weights[own_part] = len(loop) / loop.steady_count  # Its steady steps stand for all its steps.
+            stretches.append(_slots_of_loop(phase, loop, own_part, outside_part, np.full(len(loop), _NO_BLOCK)))
 
+    cuts = np.concatenate([stretch.opens_ns for stretch in stretches])
+    # The slot before the first cut is warm-up.
+    parts = np.concatenate([[Slots.WARM_UP], *(stretch.parts for stretch in stretches)])
+    blocks = np.concatenate([[_NO_BLOCK], *(stretch.blocks for stretch in stretches)])
     first, last = np.flatnonzero(main.steady)[[0, -1]].tolist()
     return Slots(
-        cuts=np.maximum.accumulate(np.concatenate(cuts)),  # A binary search needs them in rising order.
-        part_of_slot=np.concatenate(parts).astype(np.int8),
-        block_of_slot=np.concatenate(blocks).astype(np.int8),
+        cuts=np.maximum.accumulate(cuts),  # A binary search needs them in rising order.
+        part_of_slot=parts.astype(np.int8),
+        block_of_slot=blocks.astype(np.int8),
         weight_of_part=np.array([weights[part] for part in range(len(weights))]),
         steps_of_block=steps_of_block(main.steady),
         steady_steps=main.steady_count,
         steady_launches=Span(int(main.marks.opens[first]), int(main.marks.closes[last])),
         steps_in_steady_launches=last - first + 1,
-        other_launches=tuple(other_launches),
+        other_launches=() if only_steps else _spans_beside(main, phases),
     )
+
+
+def _slots_of_loop(phase: Phase, loop: Steps, steady_part: int, outside_part: int, blocks: Integers) -> _Stretch:
+    """Returns two slots for each of the loop's steps in this phase: its own, and the one until the next step opens."""
+    in_phase = loop.marks.opens >= phase.opens_ns
+    part_of_step = np.where(loop.steady, steady_part, Slots.WARM_UP)
+    return _Stretch(
+        opens_ns=_interleaved(loop.marks.opens, loop.marks.closes, in_phase),
+        parts=_interleaved(part_of_step, np.full(len(loop), outside_part), in_phase),
+        blocks=_interleaved(blocks, np.full(len(loop), _NO_BLOCK), in_phase),
+    )
+
+
+def _spans_beside(main: Steps, phases: Phases) -> tuple[Span, ...]:
+    """Returns the spans of the phases that are neither warm-up nor the main loop, nor negligible."""
+    closings_ns = [*(phase.opens_ns for phase in phases.phases[1:]), LATEST_NS]
+    spans = []
+    for phase, closes_ns in zip(phases.phases, closings_ns, strict=True):
+        is_beside = not phase.is_warm_up and phase.steps is not main
+        if is_beside and phase.kernel_ns > _NEGLIGIBLE * main.kernel_ns.sum():
+            spans.append(Span(phase.opens_ns, closes_ns))
+    return tuple(spans)
 
 
 def _one_slot() -> Slots:

@@ -76,8 +76,8 @@ def respelled(base: Side, new: Side) -> Side:
         return base
 
     def renamed(totals: Totals) -> Totals:
-        names = [spellings.get(name, name) for name in totals.rows.names]
-        return replace(totals, rows=replace(totals.rows, names=names))
+        names = [spellings.get(name, name) for name in totals.work.names]
+        return replace(totals, work=replace(totals.work, names=names))
 
     return replace(base, runs=[_with_totals(run, renamed) for run in base.runs])
 
@@ -89,7 +89,7 @@ def without_sizes(side: Side) -> Side:
     """
 
     def unsized(totals: Totals) -> Totals:
-        unknown = np.full(len(totals.variants.rows), UNKNOWN)
+        unknown = np.full(len(totals.variants.name_indices), UNKNOWN)
         traits = totals.variants.traits | {"memory": unknown, "size": unknown}
         return replace(totals, variants=replace(totals.variants, traits=traits))
 

@@ -82,36 +82,36 @@ def _batch_makes_up_for_steps(before: SteadyState, after: SteadyState) -> bool:
     log_shrinkage = math.log(len(before.steps) / len(after.steps))
     if abs(log_shrinkage) < math.log(_ABOUT_AS_MUCH):
         return False
-    growths = _log_growth_of_rows(before.step.totals, after.step.totals)
+    growths = _log_growth_of_names(before.step.totals, after.step.totals)
     makes_up = np.abs(growths - log_shrinkage) < math.log(_NEARLY_AS_MUCH)
     totals = before.step.totals
-    share_of_calls = totals.rows.calls[makes_up & totals.is_kernel].sum() / max(totals.kernel_calls, 1)
+    share_of_calls = totals.work.calls[makes_up & totals.is_kernel].sum() / max(totals.kernel_calls, 1)
     return bool(makes_up[TRANSFER_NAMES.index("memcpy HtoD")] or share_of_calls >= _MANY_CALLS)
 
 
 def _log_growths(before: SteadyState, after: SteadyState) -> tuple[float, float]:
     """Returns the logarithms of the factors by which the work of a step, and that of all steps, have grown."""
     totals = before.step.totals
-    growths = _log_growth_of_rows(totals, after.step.totals)
-    in_both = totals.is_kernel & ~np.isnan(growths) & (totals.rows.ns > 0)
+    growths = _log_growth_of_names(totals, after.step.totals)
+    in_both = totals.is_kernel & ~np.isnan(growths) & (totals.work.ns > 0)
     step_growth = 0.0
     if in_both.any():
-        step_growth = float(np.average(growths[in_both], weights=totals.rows.ns[in_both]))
+        step_growth = float(np.average(growths[in_both], weights=totals.work.ns[in_both]))
     return step_growth, step_growth + math.log(len(after.steps) / len(before.steps))
 
 
-def _log_growth_of_rows(base: Totals, new: Totals) -> Floats:
-    """Returns the logarithm of the factor by which each base row's threads or bytes grew, or NaN if a side lacks it."""
+def _log_growth_of_names(base: Totals, new: Totals) -> Floats:
+    """Returns the logarithm of the growth in threads or bytes, for each of the base's names. NaN if a side lacks it."""
 
-    def work_of_rows(totals: Totals) -> Floats:
+    def work_of_names(totals: Totals) -> Floats:
         variants = totals.variants
         # A kernel has threads and a copy has a size. With neither, a call counts as 1.
         work = np.maximum(np.maximum(variants.threads, variants.traits["size"]), 1)
-        return np.asarray(np.bincount(variants.rows, variants.calls * work, len(totals.rows)), float)
+        return np.asarray(np.bincount(variants.name_indices, variants.calls * work, len(totals.work)), float)
 
-    places = places_in(new.rows.names, base.rows.names)
-    before = work_of_rows(base)
-    after = np.where(places >= 0, work_of_rows(new)[places], 0)
+    places = places_in(new.work.names, base.work.names)
+    before = work_of_names(base)
+    after = np.where(places >= 0, work_of_names(new)[places], 0)
     in_both = (before > 0) & (after > 0)
     return np.log(share_of(after, before), out=np.full(len(before), np.nan), where=in_both)
 

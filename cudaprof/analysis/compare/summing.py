@@ -34,9 +34,9 @@ from cudaprof.trace.trace import Trace
 class RunSums:
     """Goes through a run's calls once, and can then give the totals of each part of the run.
 
-    Calls are grouped at three levels. A *shape* is everything about a call but its times. A *label* is the number of a
-    full name, and a *row* is the number of a name as shown. `Slots` defines the run's *parts*, such as the warm-up, and
-    its *blocks*, which are stretches of neighbouring steady steps.
+    A *shape* is everything about a call but its times. A *label* is the number of a full name, and several labels may
+    be shown under one name. `Slots` defines the run's *parts*, such as the warm-up, and its *blocks*, which are
+    stretches of neighbouring steady steps.
     """
 
     def __init__(self, trace: Trace, style: NameStyle, slots: Slots, progress: Progress) -> None:
@@ -49,7 +49,7 @@ class RunSums:
         self._names: list[str] = shown.texts.to_pylist()
         self._full_names: list[str] = full.texts.to_pylist()
         self._label_of_shape = work.labels_of_shapes(full)
-        self._row_of_label = _rows_of_labels(full, shown)
+        self._shown_of_label = _shown_of_labels(full, shown)
         self._lines = LinesOfShapes(trace, work, progress)
         self._traits = traits_of(work.shapes)
         self._metrics = _metrics_of_shapes(trace, work, full.texts.take(self._label_of_shape), progress)
@@ -164,33 +164,37 @@ class RunSums:
     def _totals(self, by_label: Tallies, weights: Floats, ranges: Tallies) -> Totals:
         family_names = sorted(set(self._family_of_label) - {COPY})
         # Where one shown name stands for several kernels, the longest is written last, and so gives the family.
-        family_of_row = np.empty(len(self._names), object)
+        family_of_name = np.empty(len(self._names), object)
         by_time = np.argsort(by_label.ns, kind="stable")
-        family_of_row[self._row_of_label[by_time]] = np.array(self._family_of_label, object)[by_time]
-        draws = self._draws_by_label()
+        family_of_name[self._shown_of_label[by_time]] = np.array(self._family_of_label, object)[by_time]
+        # A draw's path ends in the draw itself.
+        markers_of_draw = {
+            self._names[self._shown_of_label[label]]: draw["path"][:-1]
+            for label, draw in self._draws_by_label().items()
+        }
         return Totals(
-            rows=by_label.grouped(self._row_of_label, self._names),
+            work=by_label.grouped(self._shown_of_label, self._names),
             families=by_label.grouped(places_in(family_names, self._family_of_label), family_names),
             ranges=ranges,
             lines=self._lines.times(self._ns @ weights),
             variants=Variants(
-                rows=self._row_of_label[self._label_of_shape],
+                name_indices=self._shown_of_label[self._label_of_shape],
                 traits=self._traits,
                 calls=self._calls @ weights,
                 ns=self._ns @ weights,
             ),
-            family_of_row=family_of_row.tolist(),
-            metrics=self._metrics,
-            draws={self._names[self._row_of_label[label]]: draw["path"][:-1] for label, draw in draws.items()},
+            family_of_name=family_of_name.tolist(),
+            metrics_of_variant=self._metrics,
+            markers_of_draw=markers_of_draw,
         )
 
 
-def _rows_of_labels(full: Labels, shown: Labels) -> Integers:
+def _shown_of_labels(full: Labels, shown: Labels) -> Integers:
     """Returns for each full name the number of the name that is shown for it. Copies keep their numbers."""
-    rows = np.arange(len(full.texts))
+    shown_of_label = np.arange(len(full.texts))
     same_kernel = pc.index_in(full.of_kernels["name_id"], shown.of_kernels["name_id"])
-    rows[full.of_kernels["label"].to_numpy()] = shown.of_kernels["label"].take(same_kernel)
-    return rows
+    shown_of_label[full.of_kernels["label"].to_numpy()] = shown.of_kernels["label"].take(same_kernel)
+    return shown_of_label
 
 
 def _metrics_of_shapes(

@@ -26,10 +26,11 @@ _UNITS = {"registers": Unit.COUNT, "shared": Unit.BYTES, "size": Unit.BYTES}
 class Variants:
     """A run's calls and times by *variant*: the calls that are alike in all but their times, as a shape in `Work`.
 
-    Each array, also those in `traits`, has an entry for each variant. `rows` has the variant's row in `Totals.rows`.
+    Each array, also those in `traits`, has an entry for each variant.
     """
 
-    rows: Integers
+    # The index of the variant's name in `Totals.work`.
+    name_indices: Integers
     traits: dict[str, Integers]
     calls: Floats
     ns: Floats

@@ -16,6 +16,7 @@ _MOST_LINES_NAMED = 3
 _SHARE_WORTH_MENTION = 0.15
 # With a smaller share than this, a line is not even listed among the largest.
 _LEAST_SHARE = 0.02
+# From this share on, the word is "all".
 _SHARE_OF_ALL = 0.995
 _DEEDS = {
     Blamed.WORK: "launches {share} of that work",
@@ -34,11 +35,11 @@ def accuse(
     """
     if Need.STACKS not in trace.offers:
         return None, ""
-    kind = Blamed.WORK
     if suggestion.blame and account:
         kind = suggestion.blame.kind
         suspects = Inquiry(account.sample, account.gaps, progress).suspects(suggestion.blame)
     elif suggestion.kernel:
+        kind = Blamed.WORK
         suspects = suspects_of_kernel(trace, suggestion.kernel, progress)
     else:
         return None, ""
@@ -97,9 +98,12 @@ def _waiting(line: BlamedLine, account: Account, stacks: Stacks) -> str:
         return called_operator(stacks.frames(stack_id))
 
     operator = line.most(operator_of)
-    count = sum(suspect.count for suspect in line.suspects if not operator or operator_of(suspect.stack_id) == operator)
-    count = max(round(count / len(account.sample.steps)), 1)
+    suspects = line.suspects
+    if operator:
+        suspects = [suspect for suspect in suspects if operator_of(suspect.stack_id) == operator]
+    waits = sum(suspect.count for suspect in suspects)
+    per_step = max(round(waits / len(account.sample.steps)), 1)
     deed = f"calls {operator}" if operator else "waits for the GPU"
-    times = "once" if count == 1 else counted(count, "time")
+    times = "once" if per_step == 1 else counted(per_step, "time")
     period = "a step" if account.sample.loop else "in the run"
     return f"{line.place} {deed} {times} {period}."

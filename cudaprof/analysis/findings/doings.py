@@ -8,7 +8,7 @@ from cudaprof.trace.stacks import Frame, FrameKind
 
 _DATA_LOADER = "a DataLoader"
 # Well-known work of libraries, each with a pattern for the "file:function" of a frame. The outermost frame decides.
-_PASTIMES = {
+_LIBRARY_WORK = {
     _DATA_LOADER: re.compile(r"/torch/utils/data/dataloader\.py:"),
     "torch.save": re.compile(r"/torch/serialization\.py:save$"),
     "torch.load": re.compile(r"/torch/serialization\.py:load$"),
@@ -24,19 +24,22 @@ _PASTIMES = {
 _SPELLINGS = {"aten::item": ".item()", "aten::_local_scalar_dense": ".item()", "aten::is_nonzero": "bool(tensor)"}
 
 
-def pastime(frames: Sequence[Frame]) -> str | None:
+def library_work(frames: Sequence[Frame]) -> str | None:
     """Returns the well-known work that the stack is in, such as a DataLoader.
 
     A DataLoader calls the user's code, and counts above the user's line too. All other work counts only beneath it,
     since a whole program may run within an import.
     """
-    beneath = _beneath_users_line(frames)
-    loading = [frame for frame in frames if _pastime_of(frame) == _DATA_LOADER]
-    return next(filter(None, map(_pastime_of, [*loading, *beneath])), None)
+    if any(_work_of(frame) == _DATA_LOADER for frame in frames):
+        return _DATA_LOADER
+    for frame in _beneath_users_line(frames):
+        if work := _work_of(frame):
+            return work
+    return None
 
 
-def _pastime_of(frame: Frame) -> str | None:
-    for words, pattern in _PASTIMES.items():
+def _work_of(frame: Frame) -> str | None:
+    for words, pattern in _LIBRARY_WORK.items():
         if pattern.search(f"{frame.file}:{frame.name}"):
             return words
     return None
@@ -47,9 +50,9 @@ def called_operator(frames: Sequence[Frame]) -> str | None:
     operator = None
     for frame in frames:
         if frame.kind is FrameKind.BACKWARD:
-            break
+            break  # Autograd called what follows, and not Python.
         if frame.kind is FrameKind.PYTHON:
-            operator = None
+            operator = None  # An operator may call back into Python, and then the inner call counts.
         elif frame.kind is FrameKind.OPERATOR and operator is None:
             operator = _SPELLINGS.get(frame.name, frame.name)
     return operator

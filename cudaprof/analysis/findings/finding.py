@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any
+from typing import Any, Self
 
+import numpy as np
 from numpy.typing import NDArray
 
+from cudaprof.trace.arrays import Mask
 from cudaprof.trace.filter import Span
 
 # A saving below this share of the time is not worth a finding.
@@ -34,6 +36,11 @@ class Blame:
 
     kind: Blamed
     amounts: Amounts
+
+    @classmethod
+    def on_work(cls, calls: Mask, amounts: Amounts) -> Self:
+        """Blames the stacks of the marked calls, each for its amount."""
+        return cls(Blamed.WORK, np.where(calls, amounts, 0))
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,8 @@ from cudaprof.trace.filter import Span
 TINY_KERNEL_NS = 10_000
 # Fewer calls in a step than this are not worth a finding about their number.
 MANY = 20
+# Tiny steps have no room for that many. There, this many calls in all sampled steps are enough.
+_MANY_IN_TINY_STEPS = 200
 # Even a program that is bound by its GPU loses a few percent between its launches.
 _LEAST_LAUNCH_SHARE = 0.1
 _LEAST_UNEXPLAINED_SHARE = 0.2
@@ -35,6 +37,7 @@ _PLANNING_NS = 5_000_000
 
 
 def long_host_gaps(account: Account, replay: Replay) -> Iterator[Suggestion]:
+    """Reports the host's own work that the GPU waits for. Periodic stalls are left to their own rule."""
     sample = account.sample
     gaps = account.gaps
     usual_ns = gaps.host_ns * account.usual_share
@@ -50,6 +53,7 @@ def long_host_gaps(account: Account, replay: Replay) -> Iterator[Suggestion]:
     remedy = "Do that work while the GPU runs, by launching first and waiting later, or make it quicker."
     example = sample.span
     if sample.per_step(usual_ns) > account.trailing_idle_ns:
+        # Name the call before which most of that time lies, and describe those of its gaps that are not short.
         label = sample.label_with_most(usual_ns)
         has_gap_before_label = (sample.labels == label) & (usual_ns > 0)
         longest = has_gap_before_label & (usual_ns >= usual_ns[has_gap_before_label].mean() / 2)
@@ -89,6 +93,7 @@ def _remedy_for_gaps_before(sample: Sample, label: int, gap_ns: float) -> str:
 
 
 def periodic_stalls(account: Account, replay: Replay) -> Iterator[Suggestion]:
+    """Reports the steps in which the GPU idles for far longer than in the others."""
     loop = account.sample.loop
     stalled = np.flatnonzero(account.stalls_ns)
     if not loop or not len(stalled):
@@ -122,6 +127,7 @@ def _longest_gap_in(sample: Sample, step: Span) -> Span:
 
 
 def allocation(account: Account, replay: Replay) -> Iterator[Suggestion]:
+    """Reports the idle time during which the host allocates or frees memory."""
     sample = account.sample
     calls = sample.allocations
     idle_ns = sample.per_step(account.gaps.allocating_ns * account.usual_share)
@@ -145,17 +151,17 @@ def synchronization(account: Account, replay: Replay) -> Iterator[Suggestion]:
     One wait in a step is taken to be needed: the one after which the GPU idles longest.
     """
     sample = account.sample
+    # A wait is known by the index of the call that follows it.
     waits = np.flatnonzero(account.gaps.follows_wait)
     count = len(waits) / len(sample.steps)
     if count < (2 if sample.loop else MANY):
         return
-    by_step_and_gap = waits[np.lexsort((replay.restart_ns[waits], sample.step_of_call[waits]))]
-    # In this order, the last wait of each step has the longest gap.
-    is_needed = np.append(np.diff(sample.step_of_call[by_step_and_gap]) > 0, True)
-    needless = by_step_and_gap[~is_needed]
+    needless = _all_but_longest_of_each_step(sample, replay, waits)
+    # A stretch of steps begins on an idle GPU, with or without a wait.
     still_waits = replay.follows_wait.copy()
     still_waits[needless] = sample.begins_stretch[needless]
 
+    # A wait reads a value back if the call before it is a download.
     reads_back = sample.where("direction", "DtoH")[np.maximum(needless - 1, 0)]
     if reads_back.mean() > 0.5:
         kind = "They mostly read a result back, as .item() and .cpu() do."
@@ -180,6 +186,13 @@ def synchronization(account: Account, replay: Replay) -> Iterator[Suggestion]:
     yield Suggestion("synchronization", "Needless synchronization", saving_ns, evidence, remedy, example, blame)
 
 
+def _all_but_longest_of_each_step(sample: Sample, replay: Replay, waits: Integers) -> Integers:
+    """Returns these waits, except for the one in each step after which the GPU idles longest."""
+    by_step_and_gap = waits[np.lexsort((replay.restart_ns[waits], sample.step_of_call[waits]))]
+    is_last_of_step = np.append(np.diff(sample.step_of_call[by_step_and_gap]) > 0, True)
+    return np.asarray(by_step_and_gap[~is_last_of_step])
+
+
 def _calls_for_reads(sample: Sample, waits: Integers, after_reads: Integers) -> Mask:
     """Marks the calls that would disappear if values were read back together.
 
@@ -189,7 +202,9 @@ def _calls_for_reads(sample: Sample, waits: Integers, after_reads: Integers) -> 
     disappears = np.zeros(len(sample), bool)
     disappears[after_reads - 1] = True
     if len(after_reads) >= MANY * len(sample.steps):
-        calls_since_wait = after_reads - waits[np.maximum(np.searchsorted(waits, after_reads) - 1, 0)]
+        previous_waits = waits[np.maximum(np.searchsorted(waits, after_reads) - 1, 0)]
+        calls_since_wait = after_reads - previous_waits
+        # The download, at a distance of 1, is marked already.
         for distance in range(2, _CALLS_FOR_A_VALUE + 1):
             is_between = (distance <= calls_since_wait) & (calls_since_wait <= _CALLS_FOR_A_VALUE)
             disappears[after_reads[is_between] - distance] = True
@@ -235,7 +250,7 @@ def launch_cost(account: Account, replay: Replay) -> Iterator[Suggestion]:
         remedy = "Launch less often: use CUDA graphs, torch.compile or a larger batch."
         if 2 * single.sum() < sample.is_kernel.sum():
             remedy = "Most kernels are in graphs already. Capture the others too, or use a larger batch."
-        blame = Blame(Blamed.WORK, np.where(single, account.gaps.launching_ns, 0))
+        blame = Blame.on_work(single, account.gaps.launching_ns)
         yield Suggestion("idle", "The GPU waits for launches", saving_ns, evidence, remedy, example, blame)
 
 
@@ -251,10 +266,11 @@ def are_many(sample: Sample, calls: Mask) -> bool:
     If the step itself is tiny, the calls are counted over all sampled steps, and not only per step.
     """
     is_step_tiny = sample.step_ns < MANY * TINY_KERNEL_NS
-    return bool(sample.per_step(calls) >= MANY or (is_step_tiny and calls.sum() >= MANY * MANY / 2))
+    return bool(sample.per_step(calls) >= MANY or (is_step_tiny and calls.sum() >= _MANY_IN_TINY_STEPS))
 
 
 def queued_idle(account: Account, replay: Replay) -> Iterator[Suggestion]:
+    """Reports the time in which the GPU idles although its next work has been launched."""
     sample = account.sample
     queued_ns = account.gaps.queued_ns
     idle_ns = account.budget[Cause.QUEUED]

@@ -1,4 +1,8 @@
-"""What the host was doing in the GPU's gaps, as far as its stack was sampled there."""
+"""What the host was doing in the GPU's gaps, as far as its stack was sampled there.
+
+A *call* is a kernel, copy or memset, and its *gap* is the idle time just before it. The `Sample` holds the calls by
+which a loop is judged. It has nothing to do with a *host sample*, which is the stack that a thread was seen in.
+"""
 
 from dataclasses import dataclass
 
@@ -29,26 +33,33 @@ class Sightings:
 def sampled_stacks(
     sample: Sample, calls: Integers, launch_stacks: Integers, stacks: Stacks, progress: Progress
 ) -> Sightings:
-    """Returns the sightings in the gaps before these calls, which were launched from `launch_stacks`."""
-    samples = sample.trace.whole.query(
+    """Returns the sightings in the gaps before these calls, which were launched from `launch_stacks`.
+
+    A sighting's gap is an index into `calls`.
+    """
+    host_samples = sample.trace.whole.query(
         f"""SELECT thread, start_ns, end_ns, stack_id FROM host_samples
             WHERE process = {sample.focus.process} AND end_ns > {sample.span.start_ns}
             AND start_ns < {sample.span.end_ns} ORDER BY start_ns""",
         progress,
     ).drop_null()
-    sampled_threads, starts, ends, stack_ids = (column.to_numpy() for column in samples.columns)
-    threads = _waited_for(sample, calls, launch_stacks, np.unique(sampled_threads), stacks)
-    # What the host does once it has launched the work no longer holds the GPU up.
-    gaps = Intervals(sample.gaps.starts[calls], np.minimum(sample.gaps.ends, sample.launches.starts)[calls])
+    sampled_threads = host_samples["thread"].to_numpy()
+    sampled_times = Intervals(host_samples["start_ns"].to_numpy(), host_samples["end_ns"].to_numpy())
+    sampled_ids = host_samples["stack_id"].to_numpy()
 
-    parts = [np.zeros((3, 0), np.int64)]
-    for thread in np.intersect1d(threads, sampled_threads):
+    thread_of_gap = _waited_for(sample, calls, launch_stacks, np.unique(sampled_threads), stacks)
+    # What the host does once it has launched the work no longer holds the GPU up.
+    gaps = Intervals(sample.gaps.starts, np.minimum(sample.gaps.ends, sample.launches.starts))[calls]
+
+    gap_indices = seen_ids = seen_ns = np.zeros(0, np.int64)
+    for thread in np.intersect1d(thread_of_gap, sampled_threads):
         its_samples = np.flatnonzero(sampled_threads == thread)
-        its_gaps = np.flatnonzero(threads == thread)
-        pairs = Intervals(starts, ends)[its_samples].pairs(gaps[its_gaps])
-        parts.append(np.array([its_gaps[pairs.other], stack_ids[its_samples[pairs.own]], pairs.ns]))
-    gap_indices, seen_ids, ns = np.concatenate(parts, axis=1)
-    return Sightings(gap_indices, _with_operators(seen_ids, launch_stacks[gap_indices], stacks), ns)
+        its_gaps = np.flatnonzero(thread_of_gap == thread)
+        pairs = sampled_times[its_samples].pairs(gaps[its_gaps])
+        gap_indices = np.append(gap_indices, its_gaps[pairs.other])
+        seen_ids = np.append(seen_ids, sampled_ids[its_samples[pairs.own]])
+        seen_ns = np.append(seen_ns, pairs.ns)
+    return Sightings(gap_indices, _with_operators(seen_ids, launch_stacks[gap_indices], stacks), seen_ns)
 
 
 def _waited_for(
@@ -57,19 +68,21 @@ def _waited_for(
     """Returns the thread that the GPU waited for in each gap, which is normally the one that launched the call.
 
     Autograd's threads work for the thread that called `backward()`. That is taken to be the sampled thread which
-    launches most. A thread of autograd's shows by a backward stack, or by having none.
+    launches most. A launch counts as autograd's if its thread is never sampled, and its stack is of the backward pass
+    or not known.
     """
     focus = sample.focus
     thread_of_shape = focus.values("thread")
-    launches = {
-        thread: focus.values("calls")[focus.shapes & (thread_of_shape == thread)].sum() for thread in sampled_threads
-    }
-    caller = max(launches, key=launches.__getitem__, default=_NO_THREAD)
+
+    def launches_of(thread: int) -> int:
+        return int(focus.values("calls")[focus.shapes & (thread_of_shape == thread)].sum())
+
+    backward_caller = max(sampled_threads, key=launches_of, default=_NO_THREAD)
 
     threads = thread_of_shape[sample.shapes[calls]]
     backward_ids = [stack_id for stack_id in np.unique(launch_stacks).tolist() if stacks.site(stack_id).is_backward]
     is_autograds = np.isin(launch_stacks, [NO_STACK, *backward_ids]) & ~np.isin(threads, sampled_threads)
-    return np.where(is_autograds, caller, threads)
+    return np.where(is_autograds, backward_caller, threads)
 
 
 def _with_operators(seen_ids: Integers, launch_ids: Integers, stacks: Stacks) -> Integers:
@@ -77,6 +90,7 @@ def _with_operators(seen_ids: Integers, launch_ids: Integers, stacks: Stacks) ->
 
     Samples may lack operators. The time was then spent within the launch's operator, as when cuDNN builds a plan.
     """
+    # Grouping without any aggregate leaves the distinct pairs.
     pairs = pa.table({"seen": seen_ids, "launch": launch_ids}).group_by(["seen", "launch"]).aggregate([])
     refined_ids = seen_ids.copy()
     for seen_id, launch_id in zip(pairs["seen"].to_pylist(), pairs["launch"].to_pylist(), strict=True):

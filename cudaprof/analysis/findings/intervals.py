@@ -18,6 +18,8 @@ class Pairs:
 
 @dataclass(frozen=True, eq=False)
 class Intervals:
+    """Stretches of time, in any order. Indexing picks some of them, and `+` puts two sets together."""
+
     starts: Times
     ends: Times
 
@@ -38,7 +40,9 @@ class Intervals:
         """Returns the time that any of these intervals covers, as intervals that are in order and do not touch."""
         ordered = self[np.argsort(self.starts, kind="stable")]
         latest_ends = np.maximum.accumulate(ordered.ends)
-        begins_merged = np.append(True, ordered.starts[1:] > latest_ends[:-1])[: len(self)]
+        # An interval begins a merged one if all before it have ended. The interval before it then ends a merged one.
+        begins_merged = np.ones(len(self), bool)
+        begins_merged[1:] = ordered.starts[1:] > latest_ends[:-1]
         ends_merged = np.roll(begins_merged, -1)
         return Intervals(ordered.starts[begins_merged], latest_ends[ends_merged])
 
@@ -58,9 +62,13 @@ class Intervals:
 
     def pairs(self, others: "Intervals") -> Pairs:
         """Returns all pairs that overlap. The intervals of `self` must be in order, and not overlap each other."""
+        # Each of the others overlaps a run of our own intervals: `counts` of them, from the index in `firsts` on.
         firsts = np.searchsorted(self.ends, others.starts, "right")
         counts = np.maximum(np.searchsorted(self.starts, others.ends) - firsts, 0)
+        # With the counts [2, 0, 3], `other` is [0, 0, 2, 2, 2] and `place_in_run` is [0, 1, 0, 1, 2].
         other = np.repeat(np.arange(len(others)), counts)
-        own = firsts[other] + np.arange(len(other)) - (np.cumsum(counts) - counts)[other]
+        pairs_before = np.cumsum(counts) - counts
+        place_in_run = np.arange(len(other)) - pairs_before[other]
+        own = firsts[other] + place_in_run
         ns = np.minimum(self.ends[own], others.ends[other]) - np.maximum(self.starts[own], others.starts[other])
         return Pairs(own, other, np.maximum(ns, 0))

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from cudaprof.analysis.events.families import is_users, named_like
 from cudaprof.analysis.findings.budget import Account
-from cudaprof.analysis.findings.finding import Blame, Blamed, Suggestion
+from cudaprof.analysis.findings.finding import Blame, Suggestion
 from cudaprof.analysis.findings.host import TINY_KERNEL_NS
 from cudaprof.analysis.findings.intervals import Intervals
 from cudaprof.analysis.findings.replay import Replay
@@ -63,6 +63,7 @@ class _Grids:
         share_of_multiprocessors = self.blocks / max(self.multiprocessors, 1)
         share_of_threads = share_of_multiprocessors * self.threads / _THREADS_TO_HIDE_LATENCY
         has_few_threads = (self.threads > 0) & (share_of_threads <= _FEW_THREADS)
+        # With a low occupancy, the fault is that and not the grid.
         has_few_threads &= self.occupancy >= ENOUGH_OCCUPANCY_PERCENT
         self.used_share = np.where(
             has_few_threads, np.minimum(share_of_threads, share_of_multiprocessors), share_of_multiprocessors
@@ -95,7 +96,7 @@ def small_grids(account: Account, replay: Replay) -> Iterator[Suggestion]:
         remedy = "Split its work into more blocks, or run other kernels beside it on other streams."
         saving_ns = replay.saving_if_quicker(np.where(calls, unused, 0))
         example = sample.example(sample.work[calls])
-        blame = Blame(Blamed.WORK, calls * sample.work.lengths)
+        blame = Blame.on_work(calls, sample.work.lengths)
         yield Suggestion("small_grid", "A grid too small for the device", saving_ns, evidence, remedy, example, blame)
 
 
@@ -114,7 +115,7 @@ def low_occupancy(account: Account, replay: Replay) -> Iterator[Suggestion]:
         remedy += " This helps only if the kernel waits for memory or for its own results."
         saving_ns = replay.saving_if_quicker(np.where(calls, shortfall, 0))
         example = sample.example(sample.work[calls])
-        blame = Blame(Blamed.WORK, calls * sample.work.lengths)
+        blame = Blame.on_work(calls, sample.work.lengths)
         yield Suggestion("low_occupancy", "Low occupancy", saving_ns, evidence, remedy, example, blame)
 
 
@@ -156,7 +157,7 @@ def fp32_products(account: Account, replay: Replay) -> Iterator[Suggestion]:
             'torch.set_float32_matmul_precision("high") or torch.autocast; in cuBLAS, CUBLAS_TF32_TENSOR_OP_MATH.'
         )
     example = sample.example(sample.work[products])
-    blame = Blame(Blamed.WORK, products * sample.work.lengths)
+    blame = Blame.on_work(products, sample.work.lengths)
     yield Suggestion("fp32_matmul", "Matrix products without tensor cores", saving_ns, evidence, remedy, example, blame)
 
 

@@ -82,13 +82,14 @@ def _findings(trace: Trace, judged: list[Account], progress: Progress) -> list[F
         replay = replay_of(account)
         suggestions = [suggestion for rule in _RULES for suggestion in rule(account, replay)]
         loop = number if len(judged) > 1 else None
-        scales = _Scales(trace, account, whole_ns / account.repeats, loop, progress)
-        timing_findings += scales.weigh(suggestions, least_percent=_LEAST_PERCENT_OF_ONE_LINE)
+        weigher = _Weigher(trace, account, progress, whole_ns=whole_ns / account.repeats, loop=loop)
+        timing_findings += weigher.weigh(suggestions, least_percent=_LEAST_PERCENT_OF_ONE_LINE)
         if account.sample.loop:
-            counter_findings += scales.weigh(from_counters(trace, account, progress))
+            counter_findings += weigher.weigh(from_counters(trace, account, progress))
+    # Without a loop, counters are judged against the whole run, which needs no timestamps.
     if not any(account.sample.loop for account in judged) and metrics_by_name(trace, NameStyle.FULL, progress):
-        scales = _Scales(trace, None, _run_ns(trace, progress), None, progress)
-        counter_findings = scales.weigh(from_counters(trace, None, progress))
+        weigher = _Weigher(trace, None, progress, whole_ns=_run_ns(trace, progress), loop=None)
+        counter_findings = weigher.weigh(from_counters(trace, None, progress))
     return _ranked([*_worthwhile(timing_findings)[:MOST_FINDINGS], *counter_findings])
 
 
@@ -149,7 +150,7 @@ def _run_ns(trace: Trace, progress: Progress) -> float:
 
 
 @dataclass(frozen=True)
-class _Scales:
+class _Weigher:
     """Turns one loop's suggestions into findings, with each saving (its *stake*) as a share of `whole_ns`.
 
     `whole_ns` is the time of all loops, divided by the number of steps in this loop.
@@ -157,9 +158,9 @@ class _Scales:
 
     trace: Trace
     account: Account | None
+    progress: Progress
     whole_ns: float
     loop: int | None
-    progress: Progress
 
     def weigh(self, suggestions: Iterable[Suggestion], least_percent: float = 0) -> list[Finding]:
         """Leaves out what is under `least_percent`, so that no line is sought for it."""

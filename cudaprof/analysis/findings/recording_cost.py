@@ -33,10 +33,12 @@ def recording_cost(account: Account, replay: Replay | None = None) -> RecordingC
         return None
     replay = replay or replay_of(account)
 
+    # For each kernel or copy, these count the CUDA calls that the host had made by some time.
     api_calls = sample.api_call_starts()
     made_by_launch = np.searchsorted(api_calls, np.maximum.accumulate(sample.launches.starts), "right")
+    made_before_gap = np.searchsorted(api_calls, sample.gaps.starts)
     since_last_launch = np.diff(made_by_launch, prepend=made_by_launch[0])
-    during_gap = np.maximum(made_by_launch - np.searchsorted(api_calls, sample.gaps.starts), 0)
+    during_gap = np.maximum(made_by_launch - made_before_gap, 0)
     saving_ns = replay.saving_ns(
         host_ns=np.maximum(replay.host_ns - added_ns * since_last_launch, 0),
         restart_ns=np.maximum(replay.restart_ns - added_ns * during_gap, 0),

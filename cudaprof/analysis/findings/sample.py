@@ -11,7 +11,7 @@ from cudaprof.analysis.findings.intervals import Intervals
 from cudaprof.analysis.steps.focus import BEFORE_RECORDING_NS, Focus
 from cudaprof.analysis.steps.sequence import WAITING_CALLS
 from cudaprof.analysis.steps.steps import Steps
-from cudaprof.results.shortening import WIDTH_IN_SENTENCE, shorten
+from cudaprof.results.shortening import in_sentence
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Indices, Integers, Mask, Times, distinct
 from cudaprof.trace.database import quoted
@@ -80,20 +80,19 @@ class Sample:
         self.is_copy = focus.shapes_of("memcopy")[self.shapes]
         self.is_communication = is_in(focus.families, [COLLECTIVE])[self.labels] & self.is_kernel
 
-        # Steps that follow one another are one stretch, and a gap may reach back into the step before.
-        begins_stretch = np.append(True, self.steps.starts[1:] > self.steps.ends[:-1])
-        stretch_start_of_step = self.steps.starts[begins_stretch][np.cumsum(begins_stretch) - 1]
-        stretch_starts = stretch_start_of_step[self.step_of_call]
+        stretch_starts = self._stretch_starts()
+        # Whether a call is the first of its stretch.
         self.begins_stretch = np.diff(stretch_starts, prepend=self.span.start_ns - 1) != 0
+        # For each call, when all earlier calls have ended.
         busy_until = np.maximum.accumulate(np.append(self.span.start_ns, self.work.ends))[:-1]
-        self.gaps = Intervals(np.minimum(np.maximum(busy_until, stretch_starts), starts), starts)
+        # A gap may reach back into the step before, but not beyond the start of its stretch.
+        idle_since = np.maximum(busy_until, stretch_starts)
+        self.gaps = Intervals(np.minimum(idle_since, starts), starts)
         # Of work that overlaps, the time goes to the call that began first.
         self.own_ns = np.maximum(self.work.ends - np.maximum(busy_until, starts), 0)
 
-        launched = focus.launches[self.calls]
         self.has_launch = np.asarray(focus.work.times["launch_start_ns"].take(self.calls).is_valid(), bool)
-        launched = np.where(launched == BEFORE_RECORDING_NS, starts, launched)
-        self.launches = Intervals(launched, launched + focus.work.timed("call_ns")[self.calls])
+        self.launches = self._launch_calls()
         self.waits = self._host_calls(WAITING_CALLS)
         self.allocations = self._host_calls(_ALLOCATING_CALLS)
 
@@ -116,8 +115,7 @@ class Sample:
         return np.asarray(self.focus.shapes_where(key, value)[self.shapes])
 
     def short_name(self, label: int) -> str:
-        name = self.focus.names[label].as_py()
-        return shorten([name], WIDTH_IN_SENTENCE)[name]
+        return in_sentence(self.focus.names[label].as_py())
 
     def label_with_most(self, amounts: NDArray[np.generic]) -> int:
         return int(np.bincount(self.labels, amounts.astype(float)).argmax())
@@ -197,10 +195,24 @@ class Sample:
     def _within_span_sql(self) -> str:
         return f"process = {self.focus.process} AND start_ns BETWEEN {self.span.start_ns} AND {self.span.end_ns}"
 
+    def _stretch_starts(self) -> Times:
+        """Returns for each call when its *stretch* starts, which is some steps that follow one another at once."""
+        begins_stretch = np.append(True, self.steps.starts[1:] > self.steps.ends[:-1])
+        stretch_of_step = np.cumsum(begins_stretch) - 1
+        return np.asarray(self.steps.starts[begins_stretch][stretch_of_step[self.step_of_call]])
+
+    def _launch_calls(self) -> Intervals:
+        """Returns when the host launched each call. A launch from before the recording is put at the call's start."""
+        starts = self.focus.launches[self.calls]
+        starts = np.where(starts == BEFORE_RECORDING_NS, self.work.starts, starts)
+        return Intervals(starts, starts + self.focus.work.timed("call_ns")[self.calls])
+
     def _calls_in_steps(self) -> tuple[Indices, Times]:
+        """Returns the calls that start within a step, as indices into the focus's events, and the step of each."""
         focus = self.focus
         bounds = np.searchsorted(focus.events.starts, [self.span.start_ns, self.span.end_ns]).astype(np.int32)
-        calls = focus.members[slice(*np.searchsorted(focus.members, bounds))]
+        first, after_last = np.searchsorted(focus.members, bounds)
+        calls = focus.members[first:after_last]
         starts = focus.events.starts[calls]
         steps = np.searchsorted(self.steps.starts, starts, "right") - 1
         inside = starts < self.steps.ends[steps]

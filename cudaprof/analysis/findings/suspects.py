@@ -24,7 +24,7 @@ _LEAST_SAMPLED_SHARE = 0.25
 
 
 def _suspects(calls: Integers, stack_ids: Integers, amounts: Amounts, previous_ids: Integers | None = None) -> pa.Table:
-    """Makes a table of suspects.
+    """Makes a table of suspects. Each row blames a stack for an amount, which is all or part of one call's.
 
     With `previous_ids`, the suspects are inferred: all that is known is that the time passed after the CUDA call with
     that stack, and before the one with the stack in `stack_ids`.
@@ -41,6 +41,12 @@ def _suspects(calls: Integers, stack_ids: Integers, amounts: Amounts, previous_i
             "amount": np.asarray(amounts, np.float64),
         }
     )
+
+
+def _shares_of_gaps(gap_of_part: Integers, parts_ns: Times) -> Amounts:
+    """Takes stretches of time that each lie in a gap. Returns each one's share of all those in the same gap."""
+    gap_totals_ns = np.bincount(gap_of_part, parts_ns)
+    return np.asarray(parts_ns / np.maximum(gap_totals_ns[gap_of_part], 1))
 
 
 def suspects_of_kernel(trace: Trace, name: str, progress: Progress) -> pa.Table:
@@ -62,6 +68,7 @@ class Inquiry:
         self._work_stacks = sample.focus.values("stack_id")[sample.shapes]
 
     def suspects(self, blame: Blame) -> pa.Table:
+        """Returns the stacks that share the blame's amounts, by the way that suits its kind."""
         ways = {
             Blamed.WORK: self._work,
             Blamed.WAITS: self._waits,
@@ -72,12 +79,19 @@ class Inquiry:
         return ways[blame.kind](blame.amounts)
 
     def _work(self, amounts: Amounts) -> pa.Table:
+        """Blames the stack of each call itself."""
         calls = np.flatnonzero(amounts)
         return _suspects(calls, self._work_stacks[calls], amounts[calls])
 
     def _launches(self, amounts: Amounts) -> pa.Table:
+        """Blames the stack of each call's launch."""
         calls = np.flatnonzero(amounts)
         return _suspects(calls, self._launch_stacks(calls), amounts[calls])
+
+    def _nobody(self, amounts: Amounts) -> pa.Table:
+        """Lists the amounts without a stack, so that they still count in the whole of which lines have shares."""
+        calls = np.flatnonzero(amounts)
+        return _suspects(calls, np.full(len(calls), NO_STACK), amounts[calls])
 
     def _waits(self, amounts: Amounts) -> pa.Table:
         """Blames the wait before each call. Waits that are blamed for nothing are listed too, so that all are counted.
@@ -86,12 +100,15 @@ class Inquiry:
         """
         sample = self._sample
         waits = self._gaps.blocked[np.argsort(self._gaps.blocked.starts, kind="stable")]
-        waits = waits[sample.steps.overlap(Intervals(waits.starts, waits.ends + 1)) > 0]
-        following = np.searchsorted(np.maximum.accumulate(sample.launches.starts), waits.ends)
-        calls, firsts = np.unique(following, return_index=True)
-        # The last wait may have no call after it.
+        # One more nanosecond lets a wait of no length overlap its step.
+        is_in_steps = sample.steps.overlap(Intervals(waits.starts, waits.ends + 1)) > 0
+        waits = waits[is_in_steps]
+        # Calls are in the order in which they ran. The running maximum makes their launch times rise, for the search.
+        next_call_of_wait = np.searchsorted(np.maximum.accumulate(sample.launches.starts), waits.ends)
+        calls, first_waits = np.unique(next_call_of_wait, return_index=True)
+        # The last wait may have no call after it, and then gets the extra 0.
         its_amounts = np.append(amounts, 0)[calls]
-        return _suspects(calls, self._api_stacks(waits.starts[firsts]), its_amounts)
+        return _suspects(calls, self._api_stacks(waits.starts[first_waits]), its_amounts)
 
     def _allocations(self, amounts: Amounts) -> pa.Table:
         return self._during_gaps(self._sample.allocations.times, amounts)
@@ -100,10 +117,11 @@ class Inquiry:
         """Shares each amount out among those of these API calls that ran during the call's gap."""
         calls = np.flatnonzero(amounts)
         outermost = api_calls.merged()
-        pairs = outermost.pairs(self._sample.gaps[calls])
-        shares = pairs.ns / np.maximum(np.bincount(pairs.other, pairs.ns)[pairs.other], 1)
-        stack_ids = self._api_stacks(outermost.starts[pairs.own])
-        return _suspects(calls[pairs.other], stack_ids, amounts[calls][pairs.other] * shares)
+        overlaps = outermost.pairs(self._sample.gaps[calls])
+        stack_ids = self._api_stacks(outermost.starts[overlaps.own])
+        calls_of_overlaps = calls[overlaps.other]
+        shares = _shares_of_gaps(overlaps.other, overlaps.ns)
+        return _suspects(calls_of_overlaps, stack_ids, amounts[calls_of_overlaps] * shares)
 
     def _host_time(self, amounts: Amounts) -> pa.Table:
         """Blames the stacks that were sampled in each gap or, without samples, the CUDA calls around the gap."""
@@ -113,25 +131,25 @@ class Inquiry:
         sampled_ns = np.bincount(seen.gaps, seen.ns, len(calls))
         is_sampled = sampled_ns > _LEAST_SAMPLED_SHARE * self._gaps.host_ns[calls]
 
-        shares = seen.ns / np.maximum(sampled_ns[seen.gaps], 1)
-        sampled = _suspects(calls[seen.gaps], seen.stack_ids, amounts[calls][seen.gaps] * shares)
+        seen_calls = calls[seen.gaps]
+        seen_suspects = _suspects(seen_calls, seen.stack_ids, amounts[seen_calls] * _shares_of_gaps(seen.gaps, seen.ns))
+        sampled = seen_suspects.filter(pa.array(is_sampled[seen.gaps]))
+
         others = calls[~is_sampled]
         inferred = _suspects(others, launch_stacks[~is_sampled], amounts[others], self._previous_stacks(others))
-        return pa.concat_tables([sampled.filter(pa.array(is_sampled[seen.gaps])), inferred])
+        return pa.concat_tables([sampled, inferred])
 
     def _idle_time(self, amounts: Amounts) -> pa.Table:
         """Shares each amount out among the causes of the call's gap, and blames what belongs to each cause."""
         gaps = self._gaps
         per_ns = amounts / np.maximum(self._sample.gaps.lengths, 1)
-        calls_with_unknown = np.flatnonzero(per_ns * gaps.unknown_ns)
-        unknown_amounts = (per_ns * gaps.unknown_ns)[calls_with_unknown]
         parts = [
             self._host_time(per_ns * (gaps.host_ns + gaps.start_up_ns)),
             self._waits(per_ns * gaps.waiting_ns),
             self._allocations(per_ns * gaps.allocating_ns),
             self._launches(per_ns * (gaps.launching_ns + gaps.queued_ns)),
             self._during_gaps(self._sample.launches[gaps.is_staged], per_ns * gaps.staging_ns),
-            _suspects(calls_with_unknown, np.full(len(calls_with_unknown), NO_STACK), unknown_amounts),
+            self._nobody(per_ns * gaps.unknown_ns),
         ]
         return pa.concat_tables(parts)
 
@@ -143,8 +161,8 @@ class Inquiry:
     def _previous_stacks(self, calls: Integers) -> Integers:
         """Returns the stack of the last launch, wait or allocation before each call's launch."""
         sample = self._sample
-        starts = (sample.launches + sample.waits.times.merged() + sample.allocations.times.merged()).starts
-        starts.sort()
+        api_calls = sample.launches + sample.waits.times.merged() + sample.allocations.times.merged()
+        starts = np.sort(api_calls.starts)
         previous = np.searchsorted(starts, sample.launches.starts[calls]) - 1
         return np.where(previous >= 0, self._api_stacks(starts[previous]), NO_STACK)
 

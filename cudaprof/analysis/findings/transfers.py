@@ -92,7 +92,7 @@ def pageable_copies(account: Account, replay: Replay) -> Iterator[Suggestion]:
         "non_blocking=True."
     )
     example = sample.example(sample.work[pageable])
-    blame = Blame(Blamed.WORK, pageable * sample.bytes)
+    blame = Blame.on_work(pageable, sample.bytes)
     yield Suggestion("pageable_copies", "Copies from pageable memory", saving_ns, evidence, remedy, example, blame)
 
 
@@ -124,7 +124,7 @@ def no_overlap(account: Account, replay: Replay) -> Iterator[Suggestion]:
     )
     remedy = "Copy the next batch on a second stream while this one is computed."
     example = sample.example(sample.work[pinned])
-    blame = Blame(Blamed.WORK, pinned * sample.work.lengths)
+    blame = Blame.on_work(pinned, sample.work.lengths)
     yield Suggestion("no_overlap", "Copies and kernels take turns", saving_ns, evidence, remedy, example, blame)
 
 
@@ -145,7 +145,7 @@ def migrations(account: Account, replay: Replay) -> Iterator[Suggestion]:
     remedy = "Keep the host from touching it in the loop, or move it ahead of time with cudaMemPrefetchAsync."
     example = sample.example(sample.work[migrating].merged())
     # A migration has no launch. The kernels that it holds up are those that touch the memory.
-    blame = Blame(Blamed.WORK, sample.is_kernel * sample.work[migrating].overlap(sample.work))
+    blame = Blame.on_work(sample.is_kernel, sample.work[migrating].overlap(sample.work))
     yield Suggestion("migration", "Managed memory migrates", moving_ns, evidence, remedy, example, blame)
 
 
@@ -161,7 +161,7 @@ def device_copies(account: Account, replay: Replay) -> Iterator[Suggestion]:
     )
     remedy = "Swap the buffers instead of copying one into the other, or let a kernel write where the data is needed."
     example = sample.example(sample.work[within])
-    blame = Blame(Blamed.WORK, within * sample.work.lengths)
+    blame = Blame.on_work(within, sample.work.lengths)
     yield Suggestion("device_copies", "Copies within the device", saving_ns, evidence, remedy, example, blame)
 
 
@@ -184,7 +184,7 @@ def exposed_communication(account: Account, replay: Replay) -> Iterator[Suggesti
     example = sample.example(sample.work[communicates])
     # Even with no computation to hide behind, a smaller data type can halve the communication.
     saving_ns = max(min(exposed_ns, computing_ns), exposed_ns / 2)
-    blame = Blame(Blamed.WORK, communicates * sample.own_ns)
+    blame = Blame.on_work(communicates, sample.own_ns)
     yield Suggestion("communication", "Communication is not hidden", saving_ns, evidence, remedy, example, blame)
 
 

@@ -4,7 +4,7 @@ A *call* is a kernel, copy or memset. A gap is explained in a sample that holds 
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -49,7 +49,7 @@ _COLUMNS = {
     c.LINE: pa.int64(),
     c.IS_INFERRED: pa.bool_(),
 }
-# A gap is its step's stall if it is at least this share of that.
+# A step *stalls* for as long as it idles beyond the usual. A gap of at least this share of that time is the stall.
 _LEAST_SHARE_OF_STALL = 0.5
 
 
@@ -90,6 +90,7 @@ def longest_gaps(trace: Trace, style: NameStyle, progress: Progress, with_start_
 
 
 def _without_hidden_work(trace: Trace, progress: Progress) -> Trace:
+    """Returns the trace filtered only by device and process. Work that a filter hid would look like a gap."""
     wanted = replace(trace.filter.coarse, span=None)
     if wanted == trace.filter:
         return trace
@@ -99,11 +100,13 @@ def _without_hidden_work(trace: Trace, progress: Progress) -> Trace:
 def _explained(
     trace: Trace, focus: Focus, phases: Phases, found: Found, style: NameStyle, progress: Progress
 ) -> CodeTable:
+    """Returns a row for each gap that was found, with its cause and its line."""
     sample = Sample(trace, focus, None, progress, _surroundings(focus, found.gaps))
     # Around long gaps, launches often lack kernels for a good reason: they are captured into a graph.
     lacks_kernels = Sample(trace, focus, phases.main, progress).lacks_kernels()
     explained = explain_gaps(sample, lacks_kernels)
-    calls = np.searchsorted(sample.calls, [gap.before for gap in found.gaps])
+    # For each gap, the index in the sample of the call that ends it.
+    calls = np.searchsorted(sample.calls, [gap.next_call for gap in found.gaps])
 
     causes = _causes(explained, calls, found.gaps, phases)
     culprits = _culprits(sample, explained, calls, progress)
@@ -129,8 +132,8 @@ def _surroundings(focus: Focus, gaps: Sequence[Gap]) -> Intervals:
     """
     starts = focus.events.starts
     first = focus.members[0]
-    opening_calls = [first, *(gap.after for gap in gaps)]
-    closing_calls = [first, *(gap.before for gap in gaps)]
+    opening_calls = [first, *(gap.previous_call for gap in gaps)]
+    closing_calls = [first, *(gap.next_call for gap in gaps)]
     return Intervals(starts[opening_calls], starts[closing_calls] + 1).merged()
 
 
@@ -140,23 +143,30 @@ def _causes(explained: Gaps, calls: Integers, gaps: Sequence[Gap], phases: Phase
     parts[Cause.HOST_GAPS] = parts[Cause.HOST_GAPS] + explained.start_up_ns
     largest = np.argmax([part_ns[calls] for part_ns in parts.values()], axis=0)
     causes = [list(parts)[index] for index in largest]
-    if explained.lacks_kernels:
-        return causes
-
-    for loop in phases.loops:
-        stalled_ns = stalls_ns(loop)
-        for row, gap in enumerate(gaps):
-            step = np.searchsorted(loop.starts, gap.span.end_ns, "right") - 1
-            is_in_loop = gap.phase is PhaseKind.LOOP and step >= 0 and gap.span.end_ns <= loop.ends[step]
-            if is_in_loop and 0 < _LEAST_SHARE_OF_STALL * stalled_ns[step] <= gap.span.duration_ns:
-                causes[row] = Cause.PERIODIC
+    if not explained.lacks_kernels:
+        for row in _periodic_stalls(gaps, phases):
+            causes[row] = Cause.PERIODIC
     return causes
+
+
+def _periodic_stalls(gaps: Sequence[Gap], phases: Phases) -> Iterator[int]:
+    """Yields the indices of the gaps that make their step stall, as a checkpoint does."""
+    for loop in phases.loops:
+        stall_of_step_ns = stalls_ns(loop)
+        for index, gap in enumerate(gaps):
+            step = np.searchsorted(loop.starts, gap.span.end_ns, "right") - 1
+            if gap.phase is not PhaseKind.LOOP or step < 0 or gap.span.end_ns > loop.ends[step]:
+                continue
+            stall_ns = stall_of_step_ns[step]
+            if stall_ns > 0 and gap.span.duration_ns >= _LEAST_SHARE_OF_STALL * stall_ns:
+                yield index
 
 
 def _culprits(sample: Sample, explained: Gaps, calls: Integers, progress: Progress) -> list[Culprit | None]:
     """Returns the line of the gap before each call, where one holds a fair part of it."""
     if Need.STACKS not in sample.trace.offers:
-        return [None] * len(calls)
+        return [None for _ in calls]
+    # Each listed gap gets the amount 1, and all others in the sample 0.
     blame = Blame(Blamed.IDLE_TIME, np.bincount(calls, minlength=len(sample)))
     suspects_of_call = defaultdict(list)
     for row in Inquiry(sample, explained, progress).suspects(blame).to_pylist():

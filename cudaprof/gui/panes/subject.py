@@ -77,5 +77,5 @@ class Subject:
         for table in (comparison.tables.kernels, comparison.tables.members):
             names.update(table.data["name"].to_pylist())
         for side in (comparison.base, comparison.new):
-            names.update(side.whole.rows.names)
+            names.update(side.whole.work.names)
         return replace(self, short_names=ShortNames(sorted(names)), compared=Compared(base, comparison))

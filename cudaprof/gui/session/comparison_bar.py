@@ -18,7 +18,8 @@ from cudaprof.gui.panes.banners import Banners, Severity
 from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.state.tasks import Tasks
 from cudaprof.gui.state.workspace import Entry
-from cudaprof.reports.comparison import INTERVAL, interval, method, write_report
+from cudaprof.reports.changes import INTERVAL, interval
+from cudaprof.reports.comparison import method, write_report
 from cudaprof.results.units import one_line
 from cudaprof.sessions.comparing import compare_sessions
 from cudaprof.system.progress import Progress

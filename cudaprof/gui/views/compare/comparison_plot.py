@@ -22,7 +22,8 @@ from cudaprof.gui.plots.figure import Hit, NothingToPlot
 from cudaprof.gui.plots.options import Options
 from cudaprof.gui.plots.surface import RIGHT, Surface
 from cudaprof.gui.views.compare.changes import CHANGES
-from cudaprof.reports.comparison import INTERVAL, interval, quantities
+from cudaprof.reports.changes import INTERVAL, interval
+from cudaprof.reports.comparison import quantities
 from cudaprof.results.facts import row_facts
 from cudaprof.results.units import Unit, duration, show
 from cudaprof.system.progress import Progress
