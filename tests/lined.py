@@ -27,7 +27,6 @@ class LinedProgram(Program):
         super().__init__(**options)
         self.is_sampled = is_sampled
         self.stack = []
-        self.thread = 1
 
     @contextmanager
     def at(self, *frames):
@@ -38,7 +37,7 @@ class LinedProgram(Program):
         self.stack = outer
 
     def _call(self, function, until_ns, **fields):
-        super()._call(function, until_ns, stack=self.stack, thread=self.thread, **fields)
+        super()._call(function, until_ns, stack=self.stack, **fields)
 
     def host(self, us):
         if self.is_sampled and us >= SAMPLED_FROM_US:
