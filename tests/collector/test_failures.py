@@ -150,3 +150,8 @@ def test_doctor_passes_only_after_a_real_recording(scripted):
 )
 def test_a_shell_that_only_looks_launched_is_no_rank(environment):
     assert find_rank(environment) is None
+
+
+def test_a_helper_that_only_loads_the_driver_is_not_said_to_have_another_profiler(scripted):
+    profile = cudaprof.record(["sh", "-c", f"DOUBLE_NO_CONTEXT=1 {scripted} init; {scripted} init launch:k sync"])
+    assert profile.warnings == []

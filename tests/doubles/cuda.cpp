@@ -157,6 +157,7 @@ void kernel(const char* name, uint64_t duration_ns, uint32_t correlation, uint32
 }
 
 void dump_device() {
+  if (getenv("DOUBLE_NO_CONTEXT")) return;
   auto* device = reserve<CUpti_ActivityDevice4>(CUPTI_ACTIVITY_KIND_DEVICE);
   device->kind = CUPTI_ACTIVITY_KIND_DEVICE;
   device->name = "Test Double";
@@ -213,6 +214,7 @@ CUresult cuInit(unsigned) {
   if (const char* path = getenv("CUDA_INJECTION64_PATH"))
     reinterpret_cast<int (*)()>(dlsym(dlopen(path, RTLD_NOW), "InitializeInjection"))();
   notify(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CU_INIT_FINISHED, nullptr);
+  if (!getenv("DOUBLE_NO_CONTEXT")) notify(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_CREATED, nullptr);
   std::lock_guard lock(mutex);
   if (kinds.count(CUPTI_ACTIVITY_KIND_DEVICE)) dump_device();
   return CUDA_SUCCESS;

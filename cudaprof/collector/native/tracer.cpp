@@ -116,6 +116,7 @@ void Tracer::on_resource(CUpti_CallbackId id, const CUpti_ResourceData* resource
     follow_clock();  // CUPTI may not have chosen its clock while the driver was starting.
     trace_migrations();
   } else if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) {
+    has_context_ = true;
     spool_.note_launcher();
   } else if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
     auto* module = static_cast<const CUpti_ModuleResourceData*>(resource->resourceDescriptor);
@@ -279,13 +280,18 @@ void Tracer::flush_everything() {
   cupti_.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   note_dropped_records();
 
-  // A profiler inside the program can take the buffer callbacks over without any error.
-  // Ask for records of the devices and see whether they still come here.
+  // A process that merely loads the driver, as Open MPI's daemon does, gets no records and has none to lose.
+  if (has_context_) look_for_rival();
+  if (stacks()) stacks()->finish();
+}
+
+// A profiler inside the program can take the buffer callbacks over without any error.
+// Ask for records of the devices and see whether they still come here.
+void Tracer::look_for_rival() {
   uint64_t returned = buffers_returned_;
   cupti_.cuptiActivityEnableAndDump(CUPTI_ACTIVITY_KIND_DEVICE);
   cupti_.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   if (buffers_returned_ == returned) spool_.note("rival", "");
-  if (stacks()) stacks()->finish();
 }
 
 }  // namespace cudaprof

@@ -43,6 +43,7 @@ class Tracer {
   void store_returned(uint8_t* buffer, size_t used_bytes);
   void read_ahead(Loan loan);
   void note_dropped_records();
+  void look_for_rival();
 
   const Settings& settings_;
   Spool& spool_;
@@ -52,6 +53,7 @@ class Tracer {
   BufferPool buffers_;
   std::atomic<Stacks*> stacks_{nullptr};
   std::atomic<bool> started_{false};
+  std::atomic<bool> has_context_{false};
   std::atomic<bool> met_device_graph_{false};
   std::atomic<uint64_t> buffers_returned_{0};
 };
