@@ -106,9 +106,15 @@ def _descriptions(stacks: Stacks, stack_id: int) -> list[str | None]:
     frames = stacks.frames(stack_id)
     operator = called_operator(frames)
     module = stacks.site(stack_id).module
-    any_layer = module and _LAYER_NUMBER.sub("*", module)
+    any_layer = module and _of_any_layer(module)
     with_operator = [f"{path} ({operator})" if path and operator else None for path in (module, any_layer)]
     return [library_work(frames), *with_operator, operator, module, any_layer]
+
+
+def _of_any_layer(module: str) -> str | None:
+    """Returns the module's path with "*" for its layers' numbers, or None if nothing else would be left."""
+    pattern = _LAYER_NUMBER.sub("*", module)
+    return pattern if pattern.strip("*.") else None
 
 
 def _call_place(stacks: Stacks, stack_id: int) -> str | None:

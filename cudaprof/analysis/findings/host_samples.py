@@ -7,14 +7,12 @@ which a loop is judged. It has nothing to do with a *host sample*, which is the 
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
 from cudaprof.analysis.code.stacks import Stacks
 from cudaprof.analysis.findings.intervals import Intervals
 from cudaprof.analysis.findings.sample import Sample
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Integers, Times
-from cudaprof.trace.stacks import Frame, FrameKind
 
 # In arrays, this stands for a stack or a thread that is not known.
 NO_STACK = 0
@@ -35,7 +33,8 @@ def sampled_stacks(
 ) -> Sightings:
     """Returns the sightings in the gaps before these calls, which were launched from `launch_stacks`.
 
-    A sighting's gap is an index into `calls`.
+    A sighting's gap is an index into `calls`. Its stack is just what was sampled: the operator of the next launch says
+    nothing of the gap, since a line may do much else before it calls that.
     """
     host_samples = sample.trace.whole.query(
         f"""SELECT thread, start_ns, end_ns, stack_id FROM host_samples
@@ -59,7 +58,7 @@ def sampled_stacks(
         gap_indices = np.append(gap_indices, its_gaps[pairs.other])
         seen_ids = np.append(seen_ids, sampled_ids[its_samples[pairs.own]])
         seen_ns = np.append(seen_ns, pairs.ns)
-    return Sightings(gap_indices, _with_operators(seen_ids, launch_stacks[gap_indices], stacks), seen_ns)
+    return Sightings(gap_indices, seen_ids, seen_ns)
 
 
 def _waited_for(
@@ -83,22 +82,3 @@ def _waited_for(
     backward_ids = [stack_id for stack_id in np.unique(launch_stacks).tolist() if stacks.site(stack_id).is_backward]
     is_autograds = np.isin(launch_stacks, [NO_STACK, *backward_ids]) & ~np.isin(threads, sampled_threads)
     return np.where(is_autograds, backward_caller, threads)
-
-
-def _with_operators(seen_ids: Integers, launch_ids: Integers, stacks: Stacks) -> Integers:
-    """Replaces a sampled stack by that of the launch after it, if Python stood still between the two.
-
-    Samples may lack operators. The time was then spent within the launch's operator, as when cuDNN builds a plan.
-    """
-    # Grouping without any aggregate leaves the distinct pairs.
-    pairs = pa.table({"seen": seen_ids, "launch": launch_ids}).group_by(["seen", "launch"]).aggregate([])
-    refined_ids = seen_ids.copy()
-    for seen_id, launch_id in zip(pairs["seen"].to_pylist(), pairs["launch"].to_pylist(), strict=True):
-        lacks_operator = not stacks.site(seen_id).operator and stacks.site(launch_id).operator
-        if lacks_operator and _python_frames(stacks, seen_id) == _python_frames(stacks, launch_id):
-            refined_ids[(seen_ids == seen_id) & (launch_ids == launch_id)] = launch_id
-    return refined_ids
-
-
-def _python_frames(stacks: Stacks, stack_id: int) -> list[Frame]:
-    return [frame for frame in stacks.frames(stack_id) if frame.kind is FrameKind.PYTHON]

@@ -52,6 +52,26 @@ def planning(program, number):
         program.launch("attend", 100)
 
 
+def converting(program, number):
+    """The time is Python's own, although the calls on both sides of it are in one operator."""
+    with program.at(9):
+        for _ in range(3):
+            program.host(4000)
+            with program.at(operator("aten::to")):
+                program.upload()
+    work(program)
+
+
+def in_layers(path):
+    def step(program, number):
+        for layer in range(100):
+            program.host(8)
+            with program.at(12, module(path.format(layer)), operator("aten::linear")):
+                program.launch(WORK, 2)
+
+    return step
+
+
 def saving(program, number):
     """The usual gap takes longer in all than the checkpoint, whose own gaps are shorter than the usual one."""
     with program.at(11):
@@ -85,7 +105,11 @@ def with_work_on_line_7(launch):
     [
         (loading, "idle", 11, "train.py:11 takes all of the CPU's time there, mostly in a DataLoader."),
         (reading, "synchronization", 21, "train.py:21 calls .item() 30 times a step."),
-        (planning, "idle", 12, "mostly in model.layers.*.self_attn (aten::scaled_dot_product_attention)."),
+        (planning, "idle", 12, "mostly in model.layers.*.self_attn."),
+        (converting, "idle", 9, "train.py:9 takes all of the CPU's time there."),
+        (in_layers("{}"), "tiny_kernels", 12, "mostly in aten::linear."),
+        (in_layers("{}.0"), "tiny_kernels", 12, "mostly in aten::linear."),
+        (in_layers("mlp.{}"), "tiny_kernels", 12, "mostly in mlp.* (aten::linear)."),
         (saving, "periodic_stall", 50, "of that idle time, mostly in torch.save."),
         (saving, "idle", 11, "train.py:11 takes all of the CPU's time there."),
         (allocating, "allocation", 7, "train.py:7 causes all of that idle time."),
