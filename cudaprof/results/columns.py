@@ -246,7 +246,7 @@ CONTRIBUTION = Column(
     "contribution_percent",
     "Of the change",
     Unit.PERCENT,
-    "Its part of the change in kernel time; negative if against it.",
+    "Its part of the change in kernel time; negative if against it. Absent if that change is within its noise.",
 )
 BASE_CALLS = Column("base_calls", "Base calls", Unit.COUNT, "Calls in the base session: in a run, or in a steady step.")
 NEW_CALLS = Column("new_calls", "New calls", Unit.COUNT, "Calls in the new session, likewise.")

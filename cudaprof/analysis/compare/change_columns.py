@@ -5,7 +5,6 @@ A *side* is the base session or the new one, and may have several runs.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean
 from typing import Any, TypeVar
 
 import numpy as np
@@ -37,6 +36,8 @@ class Sides:
     tolerance: float | None
     # Whether the same steps are counted in every run.
     same_steps: bool
+    # The change in the time of all kernels, or None if that lies within its noise. Shares of noise would mean nothing.
+    kernel_change_ns: float | None
 
     @property
     def runs(self) -> list[Totals]:
@@ -64,13 +65,12 @@ class Sides:
             changes.verdicts[:] = str(Verdict.INCONCLUSIVE)
 
         before, after = self.means(tallies)
-        all_kernels_change_ns = fmean(run.kernel_ns for run in self.new) - fmean(run.kernel_ns for run in self.base)
         return time_columns(before, after) | {
             "verdict": changes.verdicts,
             "change_percent": changes.percent,
             "low_percent": changes.low,
             "high_percent": changes.high,
-            "contribution_percent": 100 * (after.ns - before.ns) / (all_kernels_change_ns or np.nan),
+            "contribution_percent": 100 * (after.ns - before.ns) / (self.kernel_change_ns or np.nan),
         }
 
 

@@ -57,14 +57,19 @@ def _unsorted(table: Table) -> pa.Table:
 
 
 def change_tables(
-    base: Sequence[Totals], new: Sequence[Totals], *, tolerance: float | None, same_steps: bool
+    base: Sequence[Totals],
+    new: Sequence[Totals],
+    *,
+    tolerance: float | None,
+    same_steps: bool,
+    kernel_change_ns: float | None,
 ) -> ChangeTables:
     """Compares the base session with the new one, row by row.
 
     `base` and `new` have an entry for each run. Without a `tolerance`, no row gets a verdict. `same_steps` says that
-    the same steps are counted in every run.
+    the same steps are counted in every run. Without a `kernel_change_ns`, no row gets a share of that.
     """
-    sides = Sides(base, new, tolerance, same_steps)
+    sides = Sides(base, new, tolerance, same_steps, kernel_change_ns)
     kernels, members = kernel_tables(sides)
     tables = ChangeTables(
         kernels=kernels,

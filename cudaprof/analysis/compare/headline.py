@@ -137,18 +137,18 @@ def _in_kernels(comparison: Comparison, change_ns: float) -> str:
     """Names the kernel, or else the family of kernels, that explains most of the change in kernel time, if any."""
     kernels = comparison.tables.kernels
     for row in map(kernels.record, kernels.rows()[:_CANDIDATE_ROWS].tolist()):
-        if row["family"] != COPY and row["members"] == 1 and _explains_most(row):
+        if row["family"] != COPY and row["members"] == 1 and _explains_most(row, change_ns):
             return _in_one_kernel(row)
     families = comparison.tables.families.records()
     if families and Need.CUDA_RUN in comparison.new.offers:
         largest = families[0]
-        if largest["family"] != OTHER and _explains_most(largest):
+        if largest["family"] != OTHER and _explains_most(largest, change_ns):
             return _takes(f"{largest['family']} kernels take", largest["change_ns"])
     return _takes(f"its {comparison.noun}s take", change_ns)
 
 
-def _explains_most(row: dict[str, Any]) -> bool:
-    return (row["contribution_percent"] or 0) >= 100 * _MOST
+def _explains_most(row: dict[str, Any], change_ns: float) -> bool:
+    return bool(change_ns and row["change_ns"] / change_ns >= _MOST)
 
 
 def _in_one_kernel(row: dict[str, Any]) -> str:

@@ -11,10 +11,10 @@ from cudaprof.analysis.compare.comparability import Side, differences
 from cudaprof.analysis.compare.comparison import Comparison, Quantity
 from cudaprof.analysis.compare.criteria import Criteria, Metric
 from cudaprof.analysis.compare.doubts import doubt_of
-from cudaprof.analysis.compare.elapsed import judge_elapsed
+from cudaprof.analysis.compare.elapsed import Elapsed, judge_elapsed
 from cudaprof.analysis.compare.kernel_time import kernel_samples, step_sample, with_copies
 from cudaprof.analysis.compare.measurement import Scope
-from cudaprof.analysis.compare.noise import Change, Sample, Verdict
+from cudaprof.analysis.compare.noise import CHANGED, Change, Sample, Verdict
 from cudaprof.analysis.compare.turns import turns_of
 from cudaprof.trace.arrays import Mask
 
@@ -34,10 +34,8 @@ def compare(base: Side, new: Side, criteria: Criteria) -> Comparison:
     if not obstacle and not all(run.work.calls.any() for run in (*base_totals, *new_totals)):
         obstacle = f"There is nothing to compare: the steady steps have no GPU work with {criteria.filter}."
 
-    tables = change_tables(base_totals, new_totals, tolerance=None if obstacle else tolerance, same_steps=same_steps)
     kernel_time_samples = kernel_samples(base_totals, new_totals, same_steps=same_steps)
     kernels = Quantity.of(kernel_time_samples, tolerance)
-    gpu = Quantity.of(with_copies(base_totals, new_totals, kernel_time_samples, tables.kernels), tolerance)
     step = None
     if basis.has_common_step and not obstacle:
         step = Quantity.of((_median_steps(base), _median_steps(new)), tolerance)
@@ -50,6 +48,14 @@ def compare(base: Side, new: Side, criteria: Criteria) -> Comparison:
         elapsed = judge_elapsed(
             before, after, tolerance=tolerance, idle_share=idle_share, same_steps=same_steps, turns=turns
         )
+    tables = change_tables(
+        base_totals,
+        new_totals,
+        tolerance=None if obstacle else tolerance,
+        same_steps=same_steps,
+        kernel_change_ns=_change_beyond_noise_ns(kernels, elapsed),
+    )
+    gpu = Quantity.of(with_copies(base_totals, new_totals, kernel_time_samples, tables.kernels), tolerance)
     metric = criteria.metric
     if metric is Metric.ELAPSED and not has_elapsed:
         metric = Metric.KERNELS
@@ -73,6 +79,17 @@ def compare(base: Side, new: Side, criteria: Criteria) -> Comparison:
         tables=tables,
     )
     return replace(comparison, obstacle=comparison.obstacle or doubt_of(comparison))
+
+
+def _change_beyond_noise_ns(kernels: Quantity, elapsed: Elapsed | None) -> float | None:
+    """Returns the change in kernel time, or None if it may be noise. Runs in turns can show a smaller change."""
+    changes = [kernels.change]
+    if elapsed and elapsed.kernels_decide:
+        changes.append(elapsed.judged)
+    # Where one side has no kernels, there is a verdict but no interval.
+    if any(change.is_beyond_noise or change.verdict in CHANGED for change in changes):
+        return kernels.new_ns - kernels.base_ns
+    return None
 
 
 def _median_steps(side: Side) -> list[Sample]:

@@ -32,10 +32,16 @@ def test_a_slowdown_is_flagged_on_its_own_row_with_the_reason():
 
     comparison = compared(run(100, 32), run(105, 64))
     assert records(comparison.tables.kernels, "name", "verdict", "contribution_percent", "why")[0] == (
-        *("small", "slower", 100),
+        *("small", "slower", None),
         "time per call 100 µs → 105 µs; registers 32 → 64",
     )
     assert (comparison.verdict, records(comparison.tables.kernels, "verdict").count(("slower",))) == ("same", 1)
+
+
+@pytest.mark.parametrize(("new_us", "shares"), [(1011, [None, None]), (1210, [105, -5])])
+def test_rows_have_shares_only_of_a_change_beyond_the_noise(new_us, shares):
+    comparison = compared(loop(50, a=1000, b=1000), loop(50, a=new_us, b=990))
+    assert [row["contribution_percent"] for row in comparison.tables.kernels.records()] == pytest.approx(shares)
 
 
 def test_different_numbers_of_steps_are_compared_per_step():
