@@ -5,20 +5,35 @@ A *turn* is one round of a loop. A *place* is a call's index in the order of lau
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from cudaprof.analysis.steps.marks import LEAST_REPEATS
-from cudaprof.analysis.steps.periods import LONGEST_PERIOD, last_of_each_period, shortest_period
+from cudaprof.analysis.steps.motifs import ends_of_motif, find_motif
+from cudaprof.analysis.steps.periods import (
+    LONGEST_PERIOD,
+    are_nearly_all_alike,
+    last_of_each_period,
+    shortest_period,
+    signatures_by_names,
+)
 from cudaprof.analysis.steps.sequence import Region, Sequence
 from cudaprof.trace.arrays import Integers, pieces, stable_order
 
+# A turn needs at least this many different kernels to look like a step by itself.
+KERNELS_OF_A_STEP = 3
 _MOST_MARKERS = 40
 _MOST_LABELS = 300
-_SAMPLED_TURNS = 40
+# Turns are sampled in runs, since an even stride may hit only those with the work of every n-th turn, or only others.
+_SAMPLED_RUNS = 10
+_TURNS_IN_A_RUN = 12
+_SAMPLED_CALLS = 4096
 _SAMPLED_DISTANCES = 1000
 # A label is part of a loop's body if at least this share of the loop's turns has it.
 _USUALLY = 0.75
+# A call is a loop's regular work, and no occasional extra, if it occurs at least this often for each turn.
+_OFTEN = 0.6
 # A turn that is this many times as long as the usual one holds something else too.
 _LONG_TURN = 4
 # A loop's usual turns and its body must hold this share of its calls, and its reach this share of the widest loop's.
@@ -31,6 +46,8 @@ _MOSTLY_EQUAL = 0.7
 _SAME_LOOP = 1.5
 # Calls are one burst if they lie this many times closer together than the bursts do.
 _BURST = 8
+# A marker splits its loop's turns if over this share of them are fragments, which lack a good part of the body.
+_SOME_FRAGMENTS = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +57,7 @@ class Level:
     `votes` counts the labels that occur as often as that call. `body` has the labels of a usual turn, and `kernels`
     counts the kernels among them. A usual turn runs `products` matrix kernels. `waits` says whether it waits for the
     GPU, `takes_input` whether it uploads data or draws noise, and `looks_up` whether it reads embeddings.
+    `is_split` says that the marking call also runs elsewhere in the loop, so that some turns are mere fragments.
     """
 
     markers: Integers
@@ -50,9 +68,18 @@ class Level:
     waits: bool
     takes_input: bool
     looks_up: bool
+    is_split: bool
 
     def __len__(self) -> int:
         return len(self.markers)
+
+    @cached_property
+    def usual_turn(self) -> Region:
+        """One of the last turns that has their median length."""
+        markers = self.markers[-_SAMPLED_DISTANCES:]
+        lengths = np.diff(markers)
+        turn = np.argsort(lengths, kind="stable")[(len(lengths) - 1) // 2]
+        return Region(int(markers[turn]) + 1, int(markers[turn + 1]) + 1)
 
     @property
     def reach(self) -> Region:
@@ -92,9 +119,16 @@ def nested_levels(sequence: Sequence, region: Region, occurrences: Occurrences) 
     if not levels:
         return []
 
+    nested = _one_for_each_loop(levels)
+    unmarked = loops_among(_motifs(sequence, occurrences, nested))
+    return _one_for_each_loop(nested + unmarked)
+
+
+def _one_for_each_loop(levels: list[Level]) -> list[Level]:
+    """Keeps the best of the levels that show the same loop, if it reaches far enough. The outermost comes first."""
     widest = max(levels, key=lambda level: len(level.reach)).reach
     nested: list[Level] = []
-    for level in sorted(levels, key=lambda level: (-level.votes, len(level))):
+    for level in sorted(levels, key=lambda level: (level.is_split, -level.votes, len(level))):
         reaches_far_enough = len(level.reach) >= _LEAST_EXPLAINED * len(widest)
         if reaches_far_enough and not any(_is_same_loop(level, known) for known in nested):
             nested.append(level)
@@ -107,6 +141,11 @@ def share_in_usual_turns(markers: Integers) -> float:
     # The first turn may hold an autotuner's trials.
     later_lengths = lengths[1:] if len(lengths) > 1 else lengths
     return float(later_lengths[later_lengths <= _LONG_TURN * np.median(lengths)].sum() / later_lengths.sum())
+
+
+def regular_work(sequence: Sequence, occurrences: Occurrences, level: Level) -> Integers:
+    """Returns a signature for each of the loop's last turns, of the calls that are no occasional extra."""
+    return signatures_by_names(sequence, level.markers, occurrences.counts >= _OFTEN * len(level))
 
 
 def _is_same_loop(first: Level, second: Level) -> bool:
@@ -156,6 +195,40 @@ def _rhythms(occurrences: Occurrences, labels: Integers) -> Iterator[tuple[Integ
                 yield last_of_each_period(places, period), 1
 
 
+def _motifs(sequence: Sequence, occurrences: Occurrences, levels: list[Level]) -> Iterator[tuple[Integers, int]]:
+    """Yields the ends of a series of calls that repeats within a level's turn, unless other levels explain it.
+
+    Each label in the series is a vote. A series with matrix kernels is left out, since it would be a network's layer.
+    """
+    for index, level in enumerate(levels):
+        turn = level.usual_turn
+        sampled = Region(max(turn.start, turn.stop - _SAMPLED_CALLS), turn.stop)
+        labels = sequence.labels[sampled.places]
+        motif = find_motif(labels)
+        if motif is None or sequence.focus.roles.matrix[motif].any():
+            continue
+        repeats = len(ends_of_motif(labels, motif, np.arange(len(labels))))
+        if any(_explains_motif(sequence, occurrences, inner, sampled, repeats) for inner in levels[index + 1 :]):
+            continue
+        rarest = int(occurrences.counts[motif].argmin())
+        ends = ends_of_motif(sequence.labels, motif, occurrences.of(motif[rarest]) - rarest)
+        if len(ends) >= LEAST_REPEATS:
+            yield ends, len(np.unique(motif))
+
+
+def _explains_motif(sequence: Sequence, occurrences: Occurrences, level: Level, sampled: Region, repeats: int) -> bool:
+    """Tells whether a motif, which has so many repeats in the sampled region, is one or several turns of the level.
+
+    Steps with extra work in every third and every fourth make a motif of twelve steps, which is no loop of the program.
+    """
+    bounds = np.array([sampled.start, sampled.stop], level.markers.dtype)
+    turns = int(np.diff(np.searchsorted(level.markers, bounds))[0])
+    if turns == repeats:
+        return True
+    holds_several = turns >= 2 * repeats and level.kernels >= KERNELS_OF_A_STEP
+    return holds_several and are_nearly_all_alike(regular_work(sequence, occurrences, level))
+
+
 def _ends_of_bursts(places: Integers) -> Integers:
     """Keeps the last place of each burst.
 
@@ -167,12 +240,18 @@ def _ends_of_bursts(places: Integers) -> Integers:
     return np.asarray(places[np.append(distances * _BURST > long_distance, True)])
 
 
+def _sampled_turns(count: int) -> Integers:
+    run = min(count, _TURNS_IN_A_RUN)
+    firsts = np.linspace(0, count - run, _SAMPLED_RUNS).astype(int)
+    return np.unique(firsts[:, np.newaxis] + np.arange(run))
+
+
 def _level(
     sequence: Sequence, occurrences: Occurrences, labels: Integers, waits: Integers, markers: Integers, votes: int
 ) -> Level | None:
     """Describes the loop of these markers, unless the calls between them are too unlike each other."""
     lengths = np.diff(markers)
-    sampled = np.unique(np.linspace(0, len(lengths) - 1, _SAMPLED_TURNS).astype(int))
+    sampled = _sampled_turns(len(lengths))
     short, usual, long = np.quantile(lengths[sampled], [0.25, 0.5, 0.75])
     is_regular = long <= _REGULAR * short or np.mean(lengths == usual) > _MOSTLY_EQUAL
     if share_in_usual_turns(markers) < _LEAST_EXPLAINED or not (is_regular or votes > 1):
@@ -191,6 +270,7 @@ def _level(
         return None
     roles = sequence.focus.roles
     body = labels[in_body]
+    is_fragment = np.mean(calls[in_body] > 0, axis=0) < _USUALLY
     return Level(
         markers=markers,
         votes=votes,
@@ -200,4 +280,5 @@ def _level(
         waits=bool(np.mean(in_each_turn(waits) > 0) >= _USUALLY),
         takes_input=bool(roles.upload[body].any() or roles.noise[body].any()),
         looks_up=bool(roles.lookup[body].any()),
+        is_split=bool(is_fragment.mean() > _SOME_FRAGMENTS),
     )

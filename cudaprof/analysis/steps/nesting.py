@@ -10,7 +10,16 @@ from functools import cached_property
 
 import numpy as np
 
-from cudaprof.analysis.steps.levels import Level, Occurrences
+from cudaprof.analysis.steps.levels import KERNELS_OF_A_STEP, Level, Occurrences, regular_work
+from cudaprof.analysis.steps.marks import LEAST_REPEATS
+from cudaprof.analysis.steps.periods import (
+    LONGEST_PERIOD,
+    are_nearly_all_alike,
+    count_unusual,
+    shortest_period,
+    signatures_of_turns,
+)
+from cudaprof.analysis.steps.sequence import Sequence
 from cudaprof.trace.arrays import Integers
 
 # One layer of a network has fewer matrix kernels than this, and a network has fewer layers than this.
@@ -20,8 +29,6 @@ MOST_LAYERS = 100
 FEW_PARTS = 4
 # Bursts of inner turns show by more than this many inner turns in an outer one, on average.
 _EXTRA_TURNS = 1.25
-# A turn needs at least this many different kernels to look like a step by itself.
-_KERNELS_OF_A_STEP = 3
 # An outer loop needs this many turns before its own structure outweighs the inner loop's greater number of turns.
 _MANY_TURNS = 10
 # An inner loop varies if its number of turns is unusual in over this share of the outer turns, but within this factor.
@@ -29,6 +36,9 @@ _SOME_TURNS = 0.2
 _MOST_VARIATION = 3
 # A step may hold up to this many inner turns for each step of the run. With more, it is rather a repeat of the run.
 _MOST_PARTS_PER_STEP = 5
+_SAMPLED_TURNS = 1000
+# Periodic work makes one inner turn unusual in each outer turn. More than this many show parts that differ.
+_UNUSUAL_BY_PERIODIC_WORK = 1.5
 
 
 def looks_like_a_layer(level: Level) -> bool:
@@ -43,6 +53,7 @@ class Nesting:
 
     outer: Level
     inner: Level
+    sequence: Sequence
     occurrences: Occurrences
 
     def inner_turns_are_steps(self) -> bool:
@@ -53,16 +64,31 @@ class Nesting:
         if few < 2:
             return True  # The outer loop is only a kernel that some of the steps happen to use.
         if few == many <= FEW_PARTS:
-            return self._is_check_between_turns()
+            return self._is_check_between_turns() or self._is_read_in_mid_turn() or self._only_copies_out()
         if inner.products >= PRODUCTS_OF_A_MODEL:
             return True
         if self._iterates_until_done() or self._is_part_of_a_model():
             return False
-        if inner.waits and inner.kernels >= _KERNELS_OF_A_STEP:
+        if inner.waits and inner.kernels >= KERNELS_OF_A_STEP:
             return True
         if self._frames_the_inner_loop() or (looks_like_a_layer(inner) and usual < MOST_LAYERS):
             return False
         return self._is_periodic_work() or self._repeats_rarely()
+
+    def has_unlike_parts(self) -> bool:
+        """Tells whether the inner turns differ from one another, while the outer turn repeats exactly.
+
+        An array library runs the same few kernels for every formula. One of them then recurs within a step, though no
+        loop does.
+        """
+        inner = self.inner
+        if inner.waits or inner.takes_input or inner.products >= PRODUCTS_OF_A_MODEL:
+            return False  # Each turn has its own input or result, which may differ in size.
+        signatures = regular_work(self.sequence, self.occurrences, inner)
+        unusual_in_outer_turn = self._usual_turns * count_unusual(signatures) / len(signatures)
+        if are_nearly_all_alike(signatures) or unusual_in_outer_turn < _UNUSUAL_BY_PERIODIC_WORK:
+            return False
+        return are_nearly_all_alike(regular_work(self.sequence, self.occurrences, self.outer))
 
     @cached_property
     def _turns_within(self) -> Integers:
@@ -85,7 +111,10 @@ class Nesting:
         varies = np.mean(self._turns_within != usual) > _SOME_TURNS
         is_of_one_scale = many <= _MOST_VARIATION * few
         has_several_own_calls = self.outer.votes > 1
-        return bool(varies and is_of_one_scale and has_several_own_calls and len(self.outer) >= _MANY_TURNS)
+        if not (varies and is_of_one_scale and has_several_own_calls and len(self.outer) >= _MANY_TURNS):
+            return False
+        # Two fixed rates, as of every third step and every tenth, give numbers that differ by one in a fixed order.
+        return many - few > 1 or shortest_period(self._turns_within[-_SAMPLED_TURNS:], LONGEST_PERIOD) == 1
 
     def _is_part_of_a_model(self) -> bool:
         """Tells whether the outer turn is a model's pass, even though the inner turns may wait or upload."""
@@ -96,6 +125,35 @@ class Nesting:
             return follows_embedding and self._usual_turns < MOST_LAYERS
         # The inner loop only goes through the results of the outer's matrix products, as for each cluster of k-means.
         return outer.products > 0 and len(outer) >= _MANY_TURNS
+
+    def _is_read_in_mid_turn(self) -> bool:
+        """Tells whether the host reads results now and then between inner turns, away from the outer loop's own calls.
+
+        A program looks at its state between steps, and not between the stages of one.
+        """
+        if self.outer.waits or not self._own_places:
+            return False
+        markers = self.inner.markers
+        waits = self.outer.reach.holding(self.sequence.waits).astype(markers.dtype)
+        has_own_call = np.zeros(len(markers) + 1, bool)
+        for places in self._own_places:
+            has_own_call[np.searchsorted(markers, places)] = True
+        has_own_call[[0, -1]] = True  # Waits before and after the loop show nothing.
+        turns_with_waits = np.unique(np.searchsorted(markers, waits))
+        return bool(np.sum(~has_own_call[turns_with_waits]) >= LEAST_REPEATS)
+
+    def _only_copies_out(self) -> bool:
+        """Tells whether the outer loop only adds a download to inner turns that are alike and look like steps.
+
+        The stages of a step would be prepared or combined by some kernel. Passes of a model may be a batch's chunks.
+        """
+        outer = self.outer
+        inner = self.inner
+        adds_only_a_download = outer.waits and outer.kernels == inner.kernels and bool(self._own_places)
+        looks_like_a_step = inner.kernels >= KERNELS_OF_A_STEP and not inner.products and not inner.waits
+        if not (adds_only_a_download and looks_like_a_step) or outer.takes_input:
+            return False
+        return are_nearly_all_alike(signatures_of_turns(self.sequence, inner.markers, self.sequence.focus.roles.kernel))
 
     def _is_check_between_turns(self) -> bool:
         """Tells whether the outer loop reads a result with inner turns on both sides, as `if step % 4 == 0` does."""
@@ -137,7 +195,7 @@ class Nesting:
         if self.inner.products and self.inner.takes_input:
             return True
         is_check = self.outer.waits and not self._prepares()
-        return bool(self._own_places) and (is_check or self.inner.kernels >= _KERNELS_OF_A_STEP)
+        return bool(self._own_places) and (is_check or self.inner.kernels >= KERNELS_OF_A_STEP)
 
     def _repeats_rarely(self) -> bool:
         """Tells whether the outer loop has too few turns for steps, which mostly outnumber the parts of one step."""

@@ -8,11 +8,12 @@ number, for each name in a turn. `nesting` decides that the 50 turns are the ste
 
 import numpy as np
 
-from cudaprof.analysis.steps.levels import Level, Occurrences, nested_levels
+from cudaprof.analysis.steps.levels import KERNELS_OF_A_STEP, Level, Occurrences, nested_levels
 from cudaprof.analysis.steps.marks import LEAST_REPEATS, Evidence, Marks, calls_after_marker, marks_at
 from cudaprof.analysis.steps.nesting import FEW_PARTS, MOST_LAYERS, PRODUCTS_OF_A_MODEL, Nesting, looks_like_a_layer
 from cudaprof.analysis.steps.periods import (
     LONGEST_PERIOD,
+    are_nearly_all_alike,
     count_unusual,
     last_of_each_period,
     shortest_period,
@@ -23,8 +24,6 @@ from cudaprof.trace.arrays import Integers
 
 # Whether a turn belongs to its loop is tested on this many of the loop's rarest calls.
 _TELLING_CALLS = 8
-# Turns are nearly all alike if at most this share of them differs from the others.
-_FEW_UNUSUAL = 0.2
 # An embedding is looked for among this many calls before the first layer.
 _CALLS_OF_A_PASS = 5000
 
@@ -37,7 +36,7 @@ def repeating_steps(sequence: Sequence, region: Region) -> Marks | None:
     levels = nested_levels(sequence, region, occurrences)
     if not levels:
         return None
-    loop = _loop_of_steps(levels, occurrences)
+    loop = _loop_of_steps(sequence, levels, occurrences)
     markers = _without_stray_markers(loop, occurrences)
     if len(markers) < 2:
         return None
@@ -56,11 +55,20 @@ def repeating_steps(sequence: Sequence, region: Region) -> Marks | None:
     return marks_at(sequence, region, last_calls, Evidence.KERNELS)
 
 
-def _loop_of_steps(levels: list[Level], occurrences: Occurrences) -> Level:
-    """Goes from the outermost loop inwards, until the next loop's turns are only the parts of a step."""
+def _loop_of_steps(sequence: Sequence, levels: list[Level], occurrences: Occurrences) -> Level:
+    """Goes from the outermost loop inwards, until the next loop's turns are only the parts of a step.
+
+    A level whose turns are unlike each other is no loop of the program. Its turns are either parts of a step, or groups
+    of steps between their periodic work. So it is passed over, if a level within it may have steps.
+    """
     loop = levels[0]
-    for inner in levels[1:]:
-        if not Nesting(loop, inner, occurrences).inner_turns_are_steps():
+    for index, inner in enumerate(levels[1:], 1):
+        nesting = Nesting(loop, inner, sequence, occurrences)
+        if nesting.has_unlike_parts():
+            if any(level.kernels >= KERNELS_OF_A_STEP for level in levels[index + 1 :]):
+                continue
+            break
+        if not nesting.inner_turns_are_steps():
             break
         loop = inner
     return loop
@@ -91,8 +99,7 @@ def _turns_in_a_step(sequence: Sequence, loop: Level, markers: Integers) -> int:
     A network of three layers of different sizes, run again and again, has three turns in a step.
     """
     signatures = signatures_of_turns(sequence, markers)
-    are_nearly_all_alike = count_unusual(signatures) <= _FEW_UNUSUAL * len(signatures)
-    if are_nearly_all_alike and not looks_like_a_layer(loop):
+    if are_nearly_all_alike(signatures) and not looks_like_a_layer(loop):
         return 1  # These are steps, of which a few do extra work.
     if loop.waits or loop.takes_input:
         return shortest_period(signatures, FEW_PARTS)  # A longer order is that of the batches in an epoch.

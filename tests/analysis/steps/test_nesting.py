@@ -158,3 +158,83 @@ def test_a_solver_keeps_its_steps_however_often_it_checks(every):
             program.read_back()
 
     assert len(find_steps(repeated(step, 600).trace(), None, Progress())) == 600
+
+
+def count_steps(step, count=60):
+    return len(find_steps(repeated(step, count).trace(), None, Progress()))
+
+
+SPECTRAL = "rows columns divide multiply multiply subtract rows columns weigh subtract"
+STENCIL = "copy copy copy copy add add add scale subtract scale"
+RUNGE_KUTTA = "{0} scale add {0} scale add {0} scale add {0} scale add scale add add divide add"
+HEUN = "{0} scale add {0} add scale add"
+DORMAND_PRINCE = " ".join("{0}" + " scale add" * terms for terms in range(1, 7))
+
+
+@pytest.mark.parametrize(
+    ("method", "equation", "check", "every"),
+    [
+        (RUNGE_KUTTA, SPECTRAL, "absolute largest", 1),
+        (RUNGE_KUTTA, f"factors {SPECTRAL}".replace("subtract rows", "subtract factors rows"), "absolute largest", 1),
+        (RUNGE_KUTTA, SPECTRAL, "absolute largest", 10),
+        (RUNGE_KUTTA, SPECTRAL, "multiply sum", 5),
+        (DORMAND_PRINCE, SPECTRAL, "absolute largest", 1),
+        (DORMAND_PRINCE, STENCIL, "absolute largest", 10),
+        (HEUN, STENCIL, "absolute largest", 10),
+    ],
+    ids=range(7),
+)
+def test_a_step_of_array_formulas_is_not_split_at_a_kernel_that_they_share(method, equation, check, every):
+    def step(program, number):
+        if number == 0:
+            launch(program, "random", "rows", "columns")
+        launch(program, *method.format(equation).split())
+        if number % every == every - 1:
+            launch(program, *check.split())
+            program.read_back()
+
+    assert count_steps(step) == 60
+
+
+def test_a_check_that_runs_the_step_s_own_kernels_is_no_further_step():
+    def step(program, number):
+        launch(program, "matrix", "multiply", "sum", "divide", "add", "subtract", "multiply", "sum", "divide", "add")
+        if number % 5 == 4:
+            launch(program, "matrix", "subtract", "multiply", "sum", "root")
+            program.read_back()
+
+    assert count_steps(step) == 60
+
+
+@pytest.mark.parametrize(("every", "first"), [(2, 0), (2, 1), (3, 0), (4, 3)])
+def test_a_simulation_keeps_its_steps_however_often_it_copies_its_state_out(every, first):
+    def step(program, number):
+        launch(program, "kick", "drift", "force", "kick")
+        if number % every == first:
+            program.read_back()
+
+    assert count_steps(step, 120) == 120
+
+
+@pytest.mark.parametrize(("rebuild", "thermostat", "check"), [(2, 50, 50), (3, 50, 50), (4, 10, 100), (3, 4, 120)])
+def test_periodic_work_at_several_rates_leaves_the_steps_as_they_are(rebuild, thermostat, check):
+    def step(program, number):
+        if number % rebuild == 0:
+            launch(program, "cells", "neighbours")
+        launch(program, "kick", "drift", "force", "kick")
+        if number % thermostat == 0:
+            launch(program, "thermostat")
+        if number % check == 0:
+            launch(program, "energy")
+            program.read_back()
+
+    assert count_steps(step, 600) == 600
+
+
+@pytest.mark.parametrize("stages", [2, 3, 4])
+def test_stages_that_a_kernel_combines_stay_one_step(stages):
+    def step(program, number):
+        launch(program, *["halo", "flux", "advance"] * stages, "combine")
+        program.read_back()
+
+    assert count_steps(step) == 60
