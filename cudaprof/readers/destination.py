@@ -76,6 +76,8 @@ class _CheckedWriter(ProcessWriter):
         self.impossible_calls += int(is_impossible.sum())
         lacks_a_time = pc.or_(work["start_ns"].is_null(), work["end_ns"].is_null())
         is_untimed = pc.or_(pa.array(is_impossible), lacks_a_time)
+        if not is_untimed.true_count:
+            return work
         for key in ("start_ns", "end_ns"):
             work[key] = pc.if_else(is_untimed, None, work[key])
         return work

@@ -47,7 +47,8 @@ def with_nulls_for_zeros(work: Columns) -> Columns:
     null = pa.scalar(None, pa.int64())
     work = dict(work)
     for key, is_absent in absences.items():
-        work[key] = pc.if_else(is_absent.fill_null(False), null, work[key])
+        if is_absent.true_count:
+            work[key] = pc.if_else(is_absent.fill_null(False), null, work[key])
     return work
 
 

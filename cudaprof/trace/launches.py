@@ -59,7 +59,8 @@ class Launches:
         linked = {field: self._calls[column][calls] for field, column in _LINKED_COLUMNS.items()}
         if is_work:
             linked[FIRST_OF_LAUNCH.name] = _charge_first(calls, has_call, self._is_charged)
-        arrays = {field: pa.array(values, mask=~has_call) for field, values in linked.items()}
+        nulls = None if has_call.all() else ~has_call  # Arrow is slow to convert a mask.
+        arrays = {field: pa.array(values, mask=nulls) for field, values in linked.items()}
         if is_work and STACK.name in self._calls:
             stack_ids = self._calls[STACK.name][calls]
             arrays[STACK.name] = pa.array(stack_ids, mask=~has_call | (stack_ids == _NO_STACK))

@@ -17,8 +17,10 @@ SPAN = "X"
 METADATA = "M"
 _NS_PER_US = 1000
 # Types for microseconds, with 19 digits before the point, and 26 or 3 after it.
-_AS_WRITTEN = pa.decimal256(45, 26)
-_ROUNDED = pa.decimal128(22, 3)
+_FINE_US = pa.decimal256(45, 26)
+_US = pa.decimal128(22, 3)
+# The same digits without their point are nanoseconds.
+_NS = pa.decimal128(22, 0)
 
 # The id of a process or a thread, as the file has it.
 RawId = int | str | None
@@ -63,16 +65,28 @@ def id_number(raw_id: RawId) -> int:
     return int(raw_id or 0) & 0xFFFFFFFF
 
 
+def listed_arguments(events: Sequence[Event]) -> bytes:
+    """Returns the events' arguments as one list in JSON, which is quicker to decode than each by itself."""
+    return msgspec.json.encode([event.args for event in events])
+
+
 def event_times(events: Sequence[Event]) -> dict[str, pa.Array]:
     """Returns the columns start_ns and end_ns. A duration below zero or over a year gives no end."""
-    # Arrow parses the starts as exact decimals, all at once. They are rounded to 3 places, which are nanoseconds.
-    joined = b",".join([event.ts for event in events]).replace(b'"', b"").decode()
-    texts = pc.split_pattern(pa.array([joined]), ",").flatten()
-    starts_us = pc.round(texts.cast(_AS_WRITTEN), 3).cast(_ROUNDED)
-    starts_ns = pc.multiply(starts_us, pa.scalar(_NS_PER_US, pa.decimal128(4))).cast(pa.int64())
-
+    starts_ns = _starts_ns(events)
     durations_ns = _NS_PER_US * np.array([event.dur or 0 for event in events], float)
     is_possible = (durations_ns >= 0) & (durations_ns < LONGEST_NS)
     durations_ns = np.rint(np.where(is_possible, durations_ns, 0)).astype(np.int64)
     ends_ns = pc.add_checked(starts_ns, pa.array(durations_ns, mask=~is_possible))
     return {"start_ns": starts_ns, "end_ns": ends_ns}
+
+
+def _starts_ns(events: Sequence[Event]) -> pa.Array:
+    """Parses all starts at once, as exact decimals."""
+    listed = msgspec.json.encode([event.ts for event in events])
+    joined = listed[1:-1].replace(b'"', b"").decode()  # Without the list's brackets and the starts' quotes.
+    texts = pc.split_pattern(pa.array([joined], pa.string()), ",").flatten()
+    try:
+        starts_us = texts.cast(_US)
+    except pa.ArrowInvalid:  # Some start has more than three decimals. Rounding is several times as slow.
+        starts_us = pc.round(texts.cast(_FINE_US), 3).cast(_US)
+    return starts_us.view(_NS).cast(pa.int64())

@@ -25,7 +25,8 @@ from cudaprof.text.log_lines import split_prefix
 
 T = TypeVar("T")
 
-PIECE_BYTES = 4 << 20
+# A larger piece's events do not fit into the processor's cache, and a smaller one takes more calls of Arrow.
+PIECE_BYTES = 2 << 20
 # This much of the first line is searched for a prefix, such as the timestamp of a CI log.
 _LONGEST_PREFIX = 1024
 # At most this many places are tried for cutting a text between two events, before more of the file is read.

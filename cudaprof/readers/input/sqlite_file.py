@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from adbc_driver_manager import AdbcConnection, AdbcStatement, Error
 from adbc_driver_sqlite import connect
 
@@ -169,12 +170,12 @@ def _packed(wanted: Wanted, packs: Sequence[Pack]) -> Wanted:
 def _unpacked(batch: pa.RecordBatch, packs: Sequence[Pack]) -> pa.RecordBatch:
     columns = columns_of(batch)
     for pack in packs:
-        values = columns[_carrier(pack)].to_numpy()
-        bits_below = sum(pack.values())
-        for key, bits in pack.items():
-            bits_below -= bits
-            mask = (1 << bits) - 1
-            columns[key] = (values >> bits_below) & mask
+        # Arrow's memory is reused from batch to batch, where NumPy's would be cleared by the system each time.
+        carrier, *others = pack
+        for key in reversed(others):
+            mask = (1 << pack[key]) - 1
+            columns[key] = pc.bit_wise_and(columns[carrier], pa.scalar(mask, pa.int64()))
+            columns[carrier] = pc.shift_right(columns[carrier], pa.scalar(pack[key], pa.int64()))
     return pa.record_batch(columns)
 
 

@@ -17,6 +17,7 @@ GRAPH_TABLE = "CUPTI_ACTIVITY_KIND_GRAPH_TRACE"
 # A column's number is its width in bits, which CUPTI's field or CUDA's limit sets.
 PACKS = (
     {"name": 32, "correlation": 32},
+    {"stream": 32, "correlation": 32},
     {"device": 32, "context": 32},
     {"grid_x": 32, "grid_y": 16, "grid_z": 16},
     {"block_x": 16, "block_y": 16, "block_z": 16, "registers": 16},

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec import Meta, Struct, field
 
-from cudaprof.readers.input.chrome_events import Event
+from cudaprof.readers.input.chrome_events import Event, listed_arguments
 from cudaprof.readers.input.numbers import INT32_LIMIT
 from cudaprof.readers.lookup import Columns, by_axis
 from cudaprof.trace.ids import hash64
@@ -46,7 +46,7 @@ def argument_columns(table: str, events: Sequence[Event]) -> Columns:
     arguments = _decode(events)
 
     def column(key: str) -> pa.Array:
-        return pa.array(map(attrgetter(key), arguments), pa.int64(), size=len(arguments))
+        return pa.array(list(map(attrgetter(key), arguments)), pa.int64())
 
     if table == "api_calls":
         return {"correlation": column("correlation")}
@@ -62,16 +62,16 @@ def argument_columns(table: str, events: Sequence[Event]) -> Columns:
     columns["registers"] = column("registers")
     columns["shared_bytes"] = column("shared_bytes")
     for extent in ("grid", "block"):
-        sizes = pa.array(map(attrgetter(extent), arguments), pa.list_(pa.int32()), size=len(arguments))
+        sizes = pa.array(list(map(attrgetter(extent), arguments)), pa.list_(pa.int32()))
         columns |= by_axis(extent, (pc.list_element(sizes, axis) for axis in _AXES))
-    columns["communicator"] = pa.array(map(_communicator, events, arguments), pa.int64(), size=len(arguments))
+    columns["communicator"] = pa.array(list(map(_communicator, events, arguments)), pa.int64())
     return columns
 
 
 def _decode(events: Sequence[Event]) -> list[_Arguments]:
     """Decodes all arguments as one list. An error is made to name the event, and not its place in that list."""
     try:
-        return _DECODER.decode(b"[" + b",".join([event.args for event in events]) + b"]")
+        return _DECODER.decode(listed_arguments(events))
     except msgspec.ValidationError as error:
         # It reads like: Expected `int`, got `str` - at `$[12].stream`
         cause, _, place = str(error).partition(" - at `$[")

@@ -9,7 +9,7 @@ import msgspec
 import pyarrow as pa
 from msgspec import Meta, Raw, Struct, field
 
-from cudaprof.readers.input.chrome_events import Event
+from cudaprof.readers.input.chrome_events import Event, listed_arguments
 from cudaprof.readers.lookup import Columns
 from cudaprof.readers.pytorch.arguments import Int32
 from cudaprof.readers.scopes.arguments import OperatorArguments, is_list_of_integers
@@ -63,13 +63,13 @@ _DECODER = msgspec.json.Decoder(list[_Arguments], strict=False)
 
 def operator_columns(events: Sequence[Event], numbers_of_inputs: dict[Inputs, int]) -> Columns:
     """Returns the columns that scopes take from operators' arguments. New inputs are given the next number."""
-    joined = b",".join([event.args for event in events])
-    arguments = _decode(joined, events)
+    listed = listed_arguments(events)
+    arguments = _decode(listed, events)
     columns = {
         SEQUENCE: pa.array([operator.sequence for operator in arguments], pa.int64()),
         FORWARD_THREAD: pa.array([operator.forward_thread for operator in arguments], pa.int32()),
     }
-    if b'"Input ' in joined:
+    if b'"Input ' in listed:
         with_settings = {name for name in {event.name for event in events} if _HAS_SETTINGS.search(name)}
         numbers = [
             numbers_of_inputs[_inputs(operator, event.name in with_settings)]
@@ -79,14 +79,14 @@ def operator_columns(events: Sequence[Event], numbers_of_inputs: dict[Inputs, in
     return columns
 
 
-def _decode(joined: bytes, events: Sequence[Event]) -> list[_Arguments]:
+def _decode(listed: bytes, events: Sequence[Event]) -> list[_Arguments]:
     """Decodes the arguments of all events. An operator whose arguments are of no known form has none."""
     try:
-        return _DECODER.decode(b"[" + joined + b"]")
+        return _DECODER.decode(listed)
     except msgspec.ValidationError:
         if len(events) == 1:
             return [_Arguments()]
-    return [_decode(bytes(event.args), [event])[0] for event in events]
+    return [_decode(listed_arguments([event]), [event])[0] for event in events]
 
 
 def _inputs(operator: _Arguments, has_settings: bool) -> Inputs:

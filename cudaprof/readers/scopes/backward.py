@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cudaprof.readers.scopes.nesting import FORWARD_THREAD, NONE, SEQUENCE, Scopes
-from cudaprof.trace.arrays import Indices, Integers, Mask, groups, stable_order
+from cudaprof.trace.arrays import Indices, Integers, Mask, gather, groups, stable_order
 from cudaprof.trace.stacks import Frame, FrameKind
 
 # From PyTorch 1.10 on, a scope with this prefix holds a node, its hooks, and the summing of its results.
@@ -19,7 +19,7 @@ EVALUATION = "autograd::engine::evaluate_function: "
 _ACCUMULATION = "torch::autograd::AccumulateGrad"
 # This node runs the node of an operator that has changed a view in place.
 _WRAPPER = "torch::autograd::CopySlices"
-# Such an operator makes these after its own node. So it has noted a lower number than theirs.
+# An operator that changes a view in place makes these after its own node, so their numbers are above the one it noted.
 _FURTHER_NODES = (_WRAPPER, "AsStridedBackward0")
 _NODE_SUFFIX = re.compile(r"Backward\d*$")
 
@@ -49,42 +49,63 @@ class BackwardPass:
 
 
 def backward_pass(scopes: Scopes) -> BackwardPass:
+    """Finds the nodes and their forward operators. It takes the columns that tell those out of the scopes."""
+    numbers = scopes.take_column(SEQUENCE)
+    forward_threads = scopes.take_column(FORWARD_THREAD)
     is_node = scopes.of_kind(FrameKind.BACKWARD)
     is_repetition = _repeats_its_parent(scopes, is_node)
     if not is_node.any():
-        is_node = _nodes_without_evaluations(scopes)
+        is_node = _nodes_without_evaluations(scopes, forward_threads)
 
-    numbers = scopes.column(SEQUENCE).copy()
     # In NVTX ranges, an evaluation lacks its node's number.
     evaluations = scopes.parents[is_repetition]
     numbers[evaluations] = np.maximum(numbers[evaluations], numbers[is_repetition])
-    is_wrapped_node = scopes.whose_frame(lambda frame: frame.name == _WRAPPER)[scopes.parents] & (
-        scopes.parents != NONE
-    )
-    nodes = np.flatnonzero((numbers >= 0) & is_node)
-    operators = np.flatnonzero((numbers >= 0) & ~is_node & ~is_repetition & ~is_wrapped_node)
+    has_number = numbers >= 0
+    is_wrapped_node = _has_parent_among(scopes, _is_named(scopes, _WRAPPER))
+    nodes = np.flatnonzero(has_number & is_node)
+    operators = np.flatnonzero(has_number & ~is_node & ~is_repetition & ~is_wrapped_node)
+    if not len(nodes) or not len(operators):
+        return BackwardPass(is_node, is_repetition, scopes.parents)
+
+    making_threads = _making_threads(scopes, numbers, nodes, operators, forward_threads[nodes])
+    makers = _makers(scopes, numbers, nodes, operators, making_threads)
     parents = scopes.parents.copy()
-    if len(nodes) and len(operators):
-        makers = _makers(scopes, numbers, nodes, operators)
-        accumulations = np.flatnonzero(is_node & scopes.whose_frame(lambda frame: frame.name == _ACCUMULATION))
-        # An accumulation runs as soon as the node that gives it its gradient has run.
-        before = _last_up_to(scopes.threads(nodes), nodes, scopes.threads(accumulations), accumulations)
-        for linked, found in ((nodes, makers), (accumulations, _at(makers, before))):
-            parents[linked[found != NONE]] = found[found != NONE]
+    _place_beneath(parents, nodes, makers)
+    # An accumulation runs as soon as the node that gives it its gradient has run, so it joins that node.
+    accumulations = np.flatnonzero(is_node & _is_named(scopes, _ACCUMULATION))
+    last_nodes = _last_up_to(scopes.threads(nodes), nodes, scopes.threads(accumulations), accumulations)
+    _place_beneath(parents, accumulations, _at(makers, last_nodes))
     return BackwardPass(is_node, is_repetition, parents)
 
 
+def _is_named(scopes: Scopes, *names: str) -> Mask:
+    return scopes.whose_frame(lambda frame: frame.name in names)
+
+
+def _has_parent_among(scopes: Scopes, is_wanted: Mask) -> Mask:
+    return np.asarray(gather(is_wanted, scopes.parents) & (scopes.parents != NONE))
+
+
+def _place_beneath(parents: Indices, nodes: Integers, operators: Integers) -> None:
+    """Makes each operator the parent of its node. A node whose operator is `NONE` stays where it is."""
+    is_known = operators != NONE
+    parents[nodes[is_known]] = operators[is_known]
+
+
 def _repeats_its_parent(scopes: Scopes, is_evaluation: Mask) -> Mask:
+    """Tells which scopes lie directly in an evaluation that has their name."""
     names = _numbered([frame.name for frame in scopes.frames])
-    inner = np.flatnonzero(is_evaluation[scopes.parents] & (scopes.parents != NONE) & ~is_evaluation)
+    inner = np.flatnonzero(_has_parent_among(scopes, is_evaluation) & ~is_evaluation)
+    own_names = names[scopes.frame_numbers[inner]]
+    parent_names = names[scopes.frame_numbers[scopes.parents[inner]]]
     repeats = np.zeros(len(scopes), bool)
-    repeats[inner] = names[scopes.frame_numbers[inner]] == names[scopes.frame_numbers[scopes.parents[inner]]]
+    repeats[inner] = own_names == parent_names
     return repeats
 
 
-def _nodes_without_evaluations(scopes: Scopes) -> Mask:
+def _nodes_without_evaluations(scopes: Scopes, forward_threads: Integers) -> Mask:
     """Tells the nodes in an old file. If that does not name their forward threads, only their names tell."""
-    has_forward_thread: Mask = scopes.column(FORWARD_THREAD) > 0
+    has_forward_thread: Mask = forward_threads > 0
     if has_forward_thread.any():
         return has_forward_thread
 
@@ -94,41 +115,53 @@ def _nodes_without_evaluations(scopes: Scopes) -> Mask:
     return scopes.whose_frame(is_named_like_node)
 
 
-def _makers(scopes: Scopes, numbers: Integers, nodes: Integers, operators: Integers) -> Integers:
+def _makers(
+    scopes: Scopes, numbers: Integers, nodes: Integers, operators: Integers, making_threads: Integers
+) -> Integers:
     """Returns the operator that made each node, or `NONE` if the file lacks it."""
-    operator_threads = scopes.threads(operators)
-    node_threads = np.full(len(nodes), operator_threads[0])
-    if operator_threads[0] != operator_threads[-1]:
-        node_threads = _making_threads(scopes, numbers, nodes, operators)
-    makers = _at(operators, _last_up_to(operator_threads, numbers[operators], node_threads, numbers[nodes]))
-    has_own_number = numbers[makers] == numbers[nodes]
-    is_further_node = scopes.whose_frame(lambda frame: frame.name in _FURTHER_NODES)[nodes]
-    is_maker = (has_own_number | is_further_node) & (scopes.starts[makers] < scopes.starts[nodes])
-    return np.where(is_maker, makers, NONE)
+    places = _last_up_to(scopes.threads(operators), numbers[operators], making_threads, numbers[nodes])
+    candidates = _at(operators, places)
+    has_same_number = numbers[candidates] == numbers[nodes]
+    may_have_higher_number = _is_named(scopes, *_FURTHER_NODES)[nodes]
+    starts_earlier = scopes.starts[candidates] < scopes.starts[nodes]
+    return np.where((has_same_number | may_have_higher_number) & starts_earlier, candidates, NONE)
 
 
-def _making_threads(scopes: Scopes, numbers: Integers, nodes: Integers, operators: Integers) -> Integers:
-    """Returns the thread that made each node, where several have operators, as with activation checkpoints.
+def _making_threads(
+    scopes: Scopes, numbers: Integers, nodes: Integers, operators: Integers, forward_threads: Integers
+) -> Integers:
+    """Returns the thread that made each node. Several threads have operators if activations are checkpointed.
 
-    A file does not say which thread has PyTorch's number for a forward thread, and NVTX ranges lack even that number.
-    So each node votes for the thread of the latest operator that has its number and a like name.
+    `forward_threads` has PyTorch's own number for that thread, but no file says which thread has which number, and
+    NVTX ranges lack them. So each node votes for the thread of the latest operator with its number and a like name.
     """
+    operator_threads = scopes.threads(operators)
+    if operator_threads[0] == operator_threads[-1]:  # They are sorted, so there is only one.
+        return np.full(len(nodes), operator_threads[0])
     stems = _numbered([_stem(frame.name) for frame in scopes.frames])
 
-    def keys(some: Integers) -> Integers:
-        return np.asarray(numbers[some] * len(stems) + stems[scopes.frame_numbers[some]])
+    def number_and_stem(chosen: Integers) -> Integers:
+        return np.asarray(numbers[chosen] * len(stems) + stems[scopes.frame_numbers[chosen]])
 
-    namesakes = _last_up_to(keys(operators), scopes.starts[operators], keys(nodes), scopes.starts[nodes])
-    votes = _at(scopes.threads(operators), namesakes)
+    namesakes = _last_up_to(
+        number_and_stem(operators), scopes.starts[operators], number_and_stem(nodes), scopes.starts[nodes]
+    )
+    return _elected(_at(operator_threads, namesakes), forward_threads)
+
+
+def _elected(votes: Integers, forward_threads: Integers) -> Integers:
+    """Gives the nodes of each forward thread the thread that most of them voted for. A vote may be `NONE`."""
     threads = votes.copy()
-    for forward_thread, voters in groups(scopes.column(FORWARD_THREAD, nodes)):
-        cast = votes[voters][votes[voters] != NONE]
-        if not len(cast):
+    for forward_thread, voters in groups(forward_threads):
+        has_voted = votes[voters] != NONE
+        if not has_voted.any():
             continue
-        # Nodes without a forward thread may come from several, so each of them keeps its own vote.
-        overruled = voters if forward_thread > 0 else voters[votes[voters] == NONE]
-        candidates, counts = np.unique(cast, return_counts=True)
-        threads[overruled] = candidates[counts.argmax()]
+        candidates, counts = np.unique(votes[voters[has_voted]], return_counts=True)
+        winner = candidates[counts.argmax()]
+        if forward_thread > 0:
+            threads[voters] = winner
+        else:  # Nodes without a forward thread may come from several, so each of them keeps its own vote.
+            threads[voters[~has_voted]] = winner
     return threads
 
 
@@ -144,19 +177,22 @@ def _numbered(texts: list[str]) -> Integers:
 
 
 def _at(values: Integers, indices: Integers) -> Integers:
+    """Returns the values at these indices, and `NONE` for the index `NONE`."""
     return np.where(indices == NONE, NONE, values[indices])
 
 
 def _last_up_to(keys: Integers, values: Integers, wanted_keys: Integers, limits: Integers) -> Integers:
-    """Returns for each wanted key the index of the entry with that key and the highest value up to its limit.
+    """Looks up entries, each of which has a key and a value. A question is a wanted key with a limit.
 
-    Of equal entries the last is taken. The index is `NONE` where there is no such entry.
+    Returns for each question the index of the entry that has its key and the highest value up to its limit, or `NONE`.
+    Of equal entries the last is taken.
     """
-    # Entries and questions are sorted together. A question is then answered by the last entry before it.
-    order = stable_order(np.concatenate([values, limits]))
-    order = order[stable_order(np.concatenate([keys, wanted_keys])[order])]
+    # Entries and questions are sorted together, by key and then value. The last entry before a question answers it.
+    by_value = stable_order(np.concatenate([values, limits]))
+    order = by_value[stable_order(np.concatenate([keys, wanted_keys])[by_value])]
     is_entry = order < len(keys)
-    last_places = np.maximum.accumulate(np.where(is_entry, np.arange(len(order)), NONE))
-    found = np.empty(len(wanted_keys), np.int64)
-    found[order[~is_entry] - len(keys)] = _at(order, last_places[~is_entry])
-    return np.where(keys[found] == wanted_keys, found, NONE)
+    place_of_last_entry = np.maximum.accumulate(np.where(is_entry, np.arange(len(order)), NONE))
+    questions = order[~is_entry] - len(keys)
+    answers = np.empty(len(wanted_keys), np.int64)
+    answers[questions] = _at(order, place_of_last_entry[~is_entry])
+    return np.where(keys[answers] == wanted_keys, answers, NONE)

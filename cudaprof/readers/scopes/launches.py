@@ -67,7 +67,7 @@ class ScopedLaunches:
             return
         launching = np.flatnonzero(self._has_launched).astype(np.int32)
         operators = np.sort(mark_with_ancestors(launching, scopes.parents, np.zeros(len(scopes), bool)))
-        numbers, places = np.unique(scopes.column(ARGUMENTS, operators), return_inverse=True)
+        numbers, places = np.unique(scopes.take_column(ARGUMENTS)[operators], return_inverse=True)
         arguments = [None if number == NONE else arguments_of(number) for number in numbers.tolist()]
         is_known = np.array([known is not None for known in arguments], bool)[places]
         operators = operators[is_known]

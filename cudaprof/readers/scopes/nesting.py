@@ -12,14 +12,15 @@ from cudaprof.trace.stacks import Frame, FrameKind
 
 # Stands for a scope, a sequence number or arguments, where there are none.
 NONE = -1
-# The columns of a table of scopes, besides `thread`, `start_ns` and `end_ns`. All but the first may be missing or null.
-# The index of the scope's frame, and that of its arguments.
+# A table of scopes has the columns `thread`, `start_ns` and `end_ns`, and this one, with the index of the scope's frame.
 FRAME = "frame"
+# The next three columns may be missing or null. This one has a number that operators with equal arguments share.
 ARGUMENTS = "arguments"
 # The number of an autograd node. A forward operator has the number that the next node of its thread will get.
 SEQUENCE = "sequence"
 # For an autograd node, PyTorch's own number for the thread that made it. It counts from 1.
 FORWARD_THREAD = "forward_thread"
+_OPTIONAL_COLUMNS = (ARGUMENTS, SEQUENCE, FORWARD_THREAD)
 
 
 class Scopes:
@@ -30,26 +31,27 @@ class Scopes:
 
     def __init__(self, table: pa.Table, frames: Sequence[Frame]) -> None:
         self.frames = frames
-        self._rows, self.by_thread = _by_thread_and_start(table)
-        self.starts: Times = gather(_joined(table["start_ns"]), self._rows)
-        self.ends: Times = gather(_joined(table["end_ns"]), self._rows)
-        self._put_longer_first()
-        self.frame_numbers: Indices = gather(_joined(table[FRAME]), self._rows)
-        self._details = table.select(list({ARGUMENTS, SEQUENCE, FORWARD_THREAD}.intersection(table.column_names)))
+        # `rows` has each scope's row in the table, and `by_thread` the scopes that each thread has.
+        rows, self.by_thread = _by_thread_and_start(table)
+        self.starts: Times = gather(_joined(table["start_ns"]), rows)
+        self.ends: Times = gather(_joined(table["end_ns"]), rows)
+        self._put_longer_first(rows)
+        self.frame_numbers: Indices = gather(_joined(table[FRAME]), rows)
+        given = [name for name in _OPTIONAL_COLUMNS if name in table.column_names]
+        self._optional = {name: gather(_joined(table[name]), rows) for name in given}
         self.parents = self._find_parents()
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self.starts)
 
     def has(self, column: str) -> bool:
-        return column in self._details.column_names
+        return column in self._optional
 
-    def column(self, name: str, scopes: Integers | slice = slice(None)) -> NDArray[Any]:
-        """Returns one of the optional columns for these scopes, with `NONE` where a value is unknown."""
-        rows = self._rows[scopes]
+    def take_column(self, name: str) -> NDArray[Any]:
+        """Takes out an optional column, which has `NONE` for unknown values. Its memory is freed once it is used."""
         if not self.has(name):
-            return np.full(len(rows), NONE, np.int32)
-        return np.asarray(self._details[name].take(rows).fill_null(NONE).to_numpy())
+            return np.full(len(self), NONE, np.int32)
+        return self._optional.pop(name)
 
     def threads(self, scopes: Integers) -> Integers:
         """Returns the thread of each of these scopes."""
@@ -91,14 +93,14 @@ class Scopes:
             climbing = climbing[found[climbing] != NONE]
         return found
 
-    def _put_longer_first(self) -> None:
+    def _put_longer_first(self, rows: Indices) -> None:
         """Orders the scopes that start together. Sorting all by two keys would take much time and memory."""
         for of_thread in self.by_thread.values():
             starts = self.starts[of_thread]
             repeated = of_thread.start + np.flatnonzero(starts[1:] == starts[:-1])
             tied = distinct(np.concatenate([repeated, repeated + 1]))
             ordered = tied[np.lexsort((-self.ends[tied], self.starts[tied]))]
-            self._rows[tied] = self._rows[ordered]
+            rows[tied] = rows[ordered]
             self.ends[tied] = self.ends[ordered]
 
     def _find_parents(self) -> Indices:
@@ -147,5 +149,11 @@ def _by_thread_and_start(table: pa.Table) -> tuple[Indices, dict[int, slice]]:
 
 
 def _joined(column: pa.ChunkedArray) -> NDArray[Any]:
-    """Returns a column as one array. If Arrow joined its chunks, it would keep that memory afterwards."""
-    return np.concatenate([chunk.to_numpy() for chunk in column.chunks])
+    """Returns a column as one array, with `NONE` for null. If Arrow joined it, it would keep the memory afterwards."""
+    joined = np.empty(len(column), column.type.to_pandas_dtype())
+    filled = 0
+    for chunk in column.chunks:
+        values = chunk.fill_null(NONE) if chunk.null_count else chunk
+        joined[filled : filled + len(chunk)] = values.to_numpy()
+        filled += len(chunk)
+    return joined
