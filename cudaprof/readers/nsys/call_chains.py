@@ -6,11 +6,11 @@ from pathlib import PureWindowsPath
 import numpy as np
 import pyarrow as pa
 
-from cudaprof.readers.input.sqlite_file import SqliteFile, Strings
+from cudaprof.readers.input.sqlite_file import ALL_ROWS, SqliteFile, Strings
 from cudaprof.readers.lookup import translate
 from cudaprof.symbols.binutils import Place
 from cudaprof.symbols.owners import function_name, is_platform, is_recorder, native_owner
-from cudaprof.trace.arrays import distinct, groups
+from cudaprof.trace.arrays import Integers, distinct, groups
 from cudaprof.trace.names import base_name
 from cudaprof.trace.ownership import Owner
 from cudaprof.trace.stacks import Frame, FrameKind, StackWriter
@@ -32,17 +32,22 @@ _TEMPLATE_ARGUMENTS = re.compile(r"<[^<>]*>")
 
 
 class CallChains:
-    """All chains of a file, as one tree. Each *node* of it is a distinct stack, and the root is the empty one."""
+    """All chains of a file, as one tree. Each *node* of it is a distinct stack, and the root is the empty one.
+
+    A *link* is one frame of one chain. Its *function* is the ids of its symbol and its binary, packed into one number.
+    """
 
     def __init__(self, file: SqliteFile, string: Strings, links: pa.Table) -> None:
         self._string = string
-        short_names = file.values("CUPTI_ACTIVITY_KIND_KERNEL", "shortName", "1 GROUP BY 1")
+        short_names = file.values("CUPTI_ACTIVITY_KIND_KERNEL", "shortName", f"{ALL_ROWS} GROUP BY shortName")
         self._kernel_names = set(map(string, short_names))
-        # For each node, its parent, and the ids of its frame's symbol and binary in one number.
+        # For each node, its parent and its function.
         self._parents = [_ROOT]
-        self._places = [0]
-        self._frames: dict[int, Frame | None] = {}
+        self._functions = [0]
+        self._frame_of_function: dict[int, Frame | None] = {}
+        # For the writer of each process, the `stack_id` of each node that it has been given.
         self._stack_ids: dict[StackWriter, dict[int, int | None]] = {}
+        # The ids of all chains in rising order, and the node at which each ends.
         self._chains = distinct(links["chain"].to_numpy())
         self._node_of_chain = np.full(len(self._chains), _ROOT)
         self._grow_tree(links)
@@ -63,18 +68,25 @@ class CallChains:
         return translate(nodes, lambda node: self._stack_id(node, writer))
 
     def _grow_tree(self, links: pa.Table) -> None:
-        """Leads all chains down the tree together, a frame at a time."""
-        chains = np.searchsorted(self._chains, links["chain"].to_numpy())
-        places = links["symbol"].to_numpy() << _HALF_BITS | links["binary"].to_numpy()
+        """Leads all chains down the tree together, a frame at a time, from the outermost."""
+        chain_of_link = np.searchsorted(self._chains, links["chain"].to_numpy())
+        function_of_link = links["symbol"].to_numpy() << _HALF_BITS | links["binary"].to_numpy()
         for _depth, level in groups(-links["depth"].to_numpy()):
-            level_places, place_numbers = np.unique(places[level], return_inverse=True)
-            steps = self._node_of_chain[chains[level]] << _HALF_BITS | place_numbers
-            steps, step_of_link = np.unique(steps, return_inverse=True)
-            self._node_of_chain[chains[level]] = len(self._parents) + step_of_link
-            self._parents += (steps >> _HALF_BITS).tolist()
-            self._places += level_places[steps & _LOW_HALF].tolist()
+            chains = chain_of_link[level]
+            self._node_of_chain[chains] = self._add_nodes(self._node_of_chain[chains], function_of_link[level])
+
+    def _add_nodes(self, parents: Integers, functions: Integers) -> Integers:
+        """Adds a node for each distinct pair of a parent and a function, and returns the node of each pair."""
+        _, function_numbers = np.unique(functions, return_inverse=True)  # These are small enough to be packed.
+        pairs = parents << _HALF_BITS | function_numbers
+        _, firsts, pair_numbers = np.unique(pairs, return_index=True, return_inverse=True)
+        nodes = len(self._parents) + pair_numbers
+        self._parents += parents[firsts].tolist()
+        self._functions += functions[firsts].tolist()
+        return nodes
 
     def _stack_id(self, node: int, writer: StackWriter) -> int | None:
+        """Climbs to the nearest node that the writer has, and gives it the frames from there down to this node."""
         known = self._stack_ids.setdefault(writer, {_ROOT: None})
         unknown = []
         while node not in known:
@@ -82,17 +94,17 @@ class CallChains:
             node = self._parents[node]
         stack_id = known[node]
         for inner in reversed(unknown):
-            place = self._places[inner]
-            if place not in self._frames:
-                self._frames[place] = self._frame(place)
-            if frame := self._frames[place]:
+            function = self._functions[inner]
+            if function not in self._frame_of_function:
+                self._frame_of_function[function] = self._frame(function)
+            if frame := self._frame_of_function[function]:
                 stack_id = writer.below(stack_id, frame)
             known[inner] = stack_id
         return stack_id
 
-    def _frame(self, place: int) -> Frame | None:
-        symbol = self._string(place >> _HALF_BITS) or ""
-        binary = self._string(place & _LOW_HALF) or ""
+    def _frame(self, function: int) -> Frame | None:
+        symbol = self._string(function >> _HALF_BITS) or ""
+        binary = self._string(function & _LOW_HALF) or ""
         if not binary or _NO_FRAME.search(binary) or is_recorder(binary):
             return None
         if _UNRESOLVED.fullmatch(symbol):

@@ -1,9 +1,7 @@
 """The NVTX table of a Nsight Systems export."""
 
 from collections import defaultdict
-from functools import partial
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -11,7 +9,7 @@ from cudaprof.readers.input.sqlite_file import SqliteFile
 from cudaprof.readers.lookup import Columns, translate
 from cudaprof.readers.nsys.ids import ID_MASK, OWNER_OF_THREAD
 from cudaprof.readers.nsys.source import HOST_EVENT, ExportedProcess, Source
-from cudaprof.readers.scopes.nvtx import split_texts
+from cudaprof.readers.scopes.nvtx import may_be_emitted, name_ids, split_texts
 from cudaprof.trace.schema import RANGE_STYLES
 from cudaprof.trace.writer import choices
 
@@ -47,9 +45,6 @@ def domains_by_owner(file: SqliteFile) -> dict[int, dict[int, str | None]]:
 
 
 def _ranges(ranges: Columns, process: ExportedProcess) -> Columns:
-    def name_id(kind: str, text: bytes | None) -> int | None:
-        return None if text is None else process.writer.name(kind, text.decode(errors="replace"))
-
     def domain_id(domain: int | None) -> int | None:
         name = None if domain is None else process.domains.get(domain)
         return None if name is None else process.writer.range_name(name)
@@ -62,21 +57,13 @@ def _ranges(ranges: Columns, process: ExportedProcess) -> Columns:
         "thread": ranges["global_id"] & ID_MASK,
     }
     texts = _texts(ranges, process)
-    split = split_texts(texts, is_nested=pa.array(styles == RANGE_STYLES.index("push/pop")))
-    if split is None:
-        name_ids = translate(texts, partial(name_id, "range"))
-    else:
+    if may_be_emitted(texts):
+        split = split_texts(texts, styles)
         process.operators.add(spans, split)
-        no_text = pa.scalar(None, texts.type)
-        operator_ids = translate(pc.if_else(split.is_operator, split.names, no_text), partial(name_id, "operator"))
-        range_ids = translate(pc.if_else(split.is_operator, no_text, split.names), partial(name_id, "range"))
-        name_ids = pc.coalesce(operator_ids, range_ids)
-        styles = np.where(split.is_operator, RANGE_STYLES.index("operator"), styles)
-    return spans | {
-        "name_id": name_ids,
-        "domain_id": translate(ranges["domain"], domain_id),
-        "style": choices(styles, RANGE_STYLES),
-    }
+        names = split.stored(process.writer)
+    else:
+        names = {"name_id": name_ids(texts, "range", process.writer), "style": choices(styles, RANGE_STYLES)}
+    return spans | names | {"domain_id": translate(ranges["domain"], domain_id)}
 
 
 def _texts(ranges: Columns, process: ExportedProcess) -> pa.Array:

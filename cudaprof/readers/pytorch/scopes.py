@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from cudaprof.readers.scopes.backward import operator_frame
 from cudaprof.readers.scopes.nesting import FRAME, NONE, Scopes
+from cudaprof.trace.arrays import Indices, Integers
 from cudaprof.trace.ownership import python_owner
 from cudaprof.trace.stacks import Frame, FrameKind
 
@@ -29,17 +30,24 @@ def scopes_of(operators: pa.Table | None, python_events: pa.Table | None, texts:
     for events, make_frame in ((python_events, _python_frame), (operators, operator_frame)):
         if not events:
             continue
-        names = pc.unique(events["name"])
-        frames_by_name = {name: frame for name in names.to_pylist() if (frame := make_frame(texts[name]))}
-        places = pc.index_in(events["name"], pa.array(frames_by_name, names.type))
-        table = events.append_column(FRAME, pc.add(places, pa.scalar(len(frames), pa.int32())))
-        tables.append(table.filter(places.is_valid()) if places.null_count else table)
+        frames_by_name = {}
+        for name in pc.unique(events["name"]).to_pylist():
+            if frame := make_frame(texts[name]):
+                frames_by_name[name] = frame
+        tables.append(_with_frame_numbers(events, list(frames_by_name), first_number=len(frames)))
         frames += frames_by_name.values()
     if not frames:
         return None
     scopes = Scopes(pa.concat_tables(tables, promote_options="default"), frames)
     scopes.frames = _with_module_paths(scopes)
     return scopes
+
+
+def _with_frame_numbers(events: pa.Table, names: list[int], first_number: int) -> pa.Table:
+    """Adds the column `FRAME`, which numbers these names in their order. Events with other names are left out."""
+    places = pc.index_in(events["name"], pa.array(names, events["name"].type))
+    table = events.append_column(FRAME, pc.add(places, pa.scalar(first_number, pa.int32())))
+    return table.filter(places.is_valid()) if places.null_count else table
 
 
 def _python_frame(name: str) -> Frame | None:
@@ -58,10 +66,7 @@ def _with_module_paths(scopes: Scopes) -> list[Frame]:
     module is named by its class, and further ones of that class as in `Net#2`.
     """
     is_module = scopes.of_kind(FrameKind.MODULE)
-    modules = np.flatnonzero(is_module)
-    modules = modules[np.argsort(scopes.starts[modules], kind="stable")]
-    _, first_places = np.unique(scopes.frame_numbers[modules], return_index=True)
-    first_calls = modules[np.sort(first_places)]
+    first_calls = _first_calls(scopes, np.flatnonzero(is_module))
     callers = scopes.nearest(scopes.parents[first_calls], is_module)
 
     frames = list(scopes.frames)
@@ -81,3 +86,10 @@ def _with_module_paths(scopes: Scopes) -> list[Frame]:
             frames[number] = replace(frame, name=path)
             prefixes[number] = f"{path}."
     return frames
+
+
+def _first_calls(scopes: Scopes, modules: Integers) -> Indices:
+    """Returns the earliest of these scopes for each frame, in the order of their starts."""
+    by_start = modules[np.argsort(scopes.starts[modules], kind="stable")]
+    _, first_places = np.unique(scopes.frame_numbers[by_start], return_index=True)
+    return by_start[np.sort(first_places)].astype(np.int32)

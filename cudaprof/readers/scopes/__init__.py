@@ -2,4 +2,5 @@
 
 PyTorch's traces and its NVTX ranges give each scope a start and an end on a thread, and no stack. nesting.py tells
 which scope lies in which, backward.py leads from the backward pass to the forward one, and stacks.py makes the stacks.
+A reader begins with launches.py, which puts these together.
 """

@@ -19,7 +19,7 @@ EVALUATION = "autograd::engine::evaluate_function: "
 _ACCUMULATION = "torch::autograd::AccumulateGrad"
 # This node runs the node of an operator that has changed a view in place.
 _WRAPPER = "torch::autograd::CopySlices"
-# An operator that changes a view in place makes these after its own node, so their numbers are above the one it noted.
+# An operator that changes a view in place makes these after its own node, so it has noted a lower number.
 _FURTHER_NODES = (_WRAPPER, "AsStridedBackward0")
 _NODE_SUFFIX = re.compile(r"Backward\d*$")
 

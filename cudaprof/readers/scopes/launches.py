@@ -14,6 +14,8 @@ from cudaprof.trace.arrays import Indices, pieces, stable_order
 from cudaprof.trace.stacks import FrameKind
 from cudaprof.trace.writer import BATCH_ROWS, ProcessWriter
 
+_NO_CORRELATION = 0
+
 
 class ScopedLaunches:
     """The API calls of one process, placed in its scopes.
@@ -37,9 +39,9 @@ class ScopedLaunches:
         starts = calls["start_ns"].fill_null(NONE).to_numpy()
         ends = np.maximum(starts, calls["end_ns"].fill_null(NONE).to_numpy())
         innermost = self.scopes.innermost(np.asarray(calls["thread"]), starts, ends)
-        correlations = calls["correlation"].fill_null(0).to_numpy()
+        correlations = calls["correlation"].fill_null(_NO_CORRELATION).to_numpy()
         operators = self.scopes.nearest(innermost, self._is_operator)
-        is_kept = (operators != NONE) & (correlations != 0)
+        is_kept = (operators != NONE) & (correlations != _NO_CORRELATION)
         self._correlations = np.append(self._correlations, correlations[is_kept])
         self._operators = np.append(self._operators, operators[is_kept])
         self._is_sorted = False
@@ -54,36 +56,51 @@ class ScopedLaunches:
             self._correlations = self._correlations[order]
             self._operators = self._operators[order]
             self._is_sorted = True
-        wanted = correlations.fill_null(0).to_numpy()
+        wanted = correlations.fill_null(_NO_CORRELATION).to_numpy()
         calls = np.minimum(np.searchsorted(self._correlations, wanted), len(self._correlations) - 1)
         operators = np.where(self._correlations[calls] == wanted, self._operators[calls], NONE)
         self._has_launched[operators[operators != NONE]] = True
         return self._name_ids(operators)
 
     def store_operator_calls(self, arguments_of: Callable[[int], OperatorArguments | None]) -> None:
-        """Stores the operators that have launched work, and those around them, if their arguments are known."""
-        scopes = self.scopes
-        if not scopes.has(ARGUMENTS):
+        """Stores the operators that have launched work, and those around them, if their arguments are known.
+
+        `arguments_of` looks up a number of the scopes' column `ARGUMENTS`.
+        """
+        if not self.scopes.has(ARGUMENTS):
             return
-        launching = np.flatnonzero(self._has_launched).astype(np.int32)
-        operators = np.sort(mark_with_ancestors(launching, scopes.parents, np.zeros(len(scopes), bool)))
-        numbers, places = np.unique(scopes.take_column(ARGUMENTS)[operators], return_inverse=True)
-        arguments = [None if number == NONE else arguments_of(number) for number in numbers.tolist()]
-        is_known = np.array([known is not None for known in arguments], bool)[places]
+        operators = self._launching_and_around()
+        numbers = self.scopes.take_column(ARGUMENTS)[operators]
+        # Many operators share their arguments, so each distinct set of them is converted once.
+        stored_by_number = {}
+        for number in np.unique(numbers[numbers != NONE]).tolist():
+            if arguments := arguments_of(number):
+                stored_by_number[number] = arguments.stored()
+        known_numbers = np.array(list(stored_by_number), numbers.dtype)
+        texts = pa.Table.from_pylist(list(stored_by_number.values()))
+
+        is_known = np.isin(numbers, known_numbers)
         operators = operators[is_known]
-        places = places[is_known]
-        texts = pa.Table.from_pylist([(known or OperatorArguments(())).stored() for known in arguments])
-        threads = scopes.threads(operators)
+        text_rows = np.searchsorted(known_numbers, numbers[is_known])
         for piece in pieces(len(operators), BATCH_ROWS):
-            columns = {
-                "name_id": self._name_ids(operators[piece]),
-                "thread": threads[piece],
-                "start_ns": scopes.starts[operators[piece]],
-                "end_ns": scopes.ends[operators[piece]],
-            }
-            for name in texts.column_names:
-                columns[name] = texts[name].combine_chunks().take(places[piece])
-            self._writer.add("operator_calls", columns)
+            self._store_operators(operators[piece], texts.take(text_rows[piece]))
+
+    def _launching_and_around(self) -> Indices:
+        """Returns the operators that have launched work, and all scopes around them, in their order."""
+        launching = np.flatnonzero(self._has_launched).astype(np.int32)
+        none_marked = np.zeros(len(self.scopes), bool)
+        return np.sort(mark_with_ancestors(launching, self.scopes.parents, none_marked))
+
+    def _store_operators(self, operators: Indices, arguments: pa.Table) -> None:
+        columns = {
+            "name_id": self._name_ids(operators),
+            "thread": self.scopes.threads(operators),
+            "start_ns": self.scopes.starts[operators],
+            "end_ns": self.scopes.ends[operators],
+        }
+        for name in arguments.column_names:
+            columns[name] = arguments[name].combine_chunks()
+        self._writer.add("operator_calls", columns)
 
     def _name_ids(self, operators: Indices) -> pa.Array:
         def name_id(frame_number: int | None) -> int | None:

@@ -12,7 +12,7 @@ from cudaprof.trace.stacks import Frame, FrameKind
 
 # Stands for a scope, a sequence number or arguments, where there are none.
 NONE = -1
-# A table of scopes has the columns `thread`, `start_ns` and `end_ns`, and this one, with the index of the scope's frame.
+# A table of scopes has the columns `thread`, `start_ns` and `end_ns`, and this one, with the index of a frame.
 FRAME = "frame"
 # The next three columns may be missing or null. This one has a number that operators with equal arguments share.
 ARGUMENTS = "arguments"
@@ -26,6 +26,7 @@ _OPTIONAL_COLUMNS = (ARGUMENTS, SEQUENCE, FORWARD_THREAD)
 class Scopes:
     """The scopes of one process. The arrays have an entry for each, by thread and start, enclosing scopes first.
 
+    A scope is known by its index in those arrays, which `parents` and the methods give and take.
     Of two scopes with the same start and end, the one that comes first in the table encloses the other.
     """
 
@@ -73,14 +74,14 @@ class Scopes:
         found = np.full(len(starts), NONE, np.int32)
         for thread, spans in groups(threads):
             if of_thread := self.by_thread.get(thread):
-                begun = np.searchsorted(self.starts[of_thread], starts[spans], "right")
-                found[spans] = np.where(begun, of_thread.start + begun - 1, NONE)
+                begun_counts = np.searchsorted(self.starts[of_thread], starts[spans], "right")
+                found[spans] = np.where(begun_counts > 0, of_thread.start + begun_counts - 1, NONE)
         # The scope that began last before a span may have ended. Then only a scope around that one can hold the span.
-        open_spans = np.flatnonzero(found != NONE)
-        while len(open_spans):
-            open_spans = open_spans[self.ends[found[open_spans]] < ends[open_spans]]
-            found[open_spans] = self.parents[found[open_spans]]
-            open_spans = open_spans[found[open_spans] != NONE]
+        climbing = np.flatnonzero(found != NONE)
+        while len(climbing):
+            climbing = climbing[self.ends[found[climbing]] < ends[climbing]]
+            found[climbing] = self.parents[found[climbing]]
+            climbing = climbing[found[climbing] != NONE]
         return found
 
     def nearest(self, scopes: Indices, is_wanted: Mask) -> Indices:
@@ -116,7 +117,8 @@ class Scopes:
             guessing = piece.start + np.flatnonzero(parents[piece] != NONE).astype(np.int32)
             while len(guessing):
                 guessed_ends = self.ends[parents[guessing]]
-                guessing = guessing[(guessed_ends < self.ends[guessing]) | (guessed_ends <= self.starts[guessing])]
+                ends_too_early = (guessed_ends < self.ends[guessing]) | (guessed_ends <= self.starts[guessing])
+                guessing = guessing[ends_too_early]
                 parents[guessing] = parents[parents[guessing]]
                 guessing = guessing[parents[guessing] != NONE]
         return parents
@@ -124,14 +126,14 @@ class Scopes:
 
 def mark_with_ancestors(scopes: Indices, parents: Indices, is_marked: Mask) -> Indices:
     """Marks these scopes and all around them, and returns those that were not marked before."""
-    newly_marked = []
+    newly_marked = [np.zeros(0, np.int32)]
     while len(scopes):
         scopes = scopes[scopes != NONE]
         scopes = distinct(scopes[~is_marked[scopes]].astype(np.int64)).astype(np.int32)
         is_marked[scopes] = True
         newly_marked.append(scopes)
         scopes = parents[scopes]
-    return np.concatenate([scopes, *newly_marked])
+    return np.concatenate(newly_marked)
 
 
 def _by_thread_and_start(table: pa.Table) -> tuple[Indices, dict[int, slice]]:

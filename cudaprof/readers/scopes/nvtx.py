@@ -9,6 +9,7 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -16,6 +17,9 @@ from cudaprof.readers.lookup import Columns, translate
 from cudaprof.readers.scopes.arguments import OperatorArguments
 from cudaprof.readers.scopes.backward import EVALUATION, operator_frame
 from cudaprof.readers.scopes.nesting import ARGUMENTS, FORWARD_THREAD, FRAME, SEQUENCE, Scopes
+from cudaprof.trace.arrays import Integers, Mask
+from cudaprof.trace.schema import RANGE_STYLES
+from cudaprof.trace.writer import ProcessWriter, choices
 
 # Old versions write no spaces around the equals sign, and `stashed` in the ranges of autograd's nodes.
 _PARTS = (
@@ -31,48 +35,77 @@ _NAME_OF_NODE = r"^\w+Backward\d*$"
 # Operators without a sequence number are told from the program's own ranges by these names.
 _NAME_OF_OPERATOR = r"^([a-z_][\w.]*(::[\w.]+)+|triton_\w+|detach_?|record_param_comms)$"
 _TENSOR_WITH_SIZES = r"\d"
+_ANY_TEXT = r"."
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class RangeTexts:
     """What the texts of ranges say. Each array has an entry for each range. Texts are bytes."""
 
+    # The texts, without what PyTorch has added to them.
     names: pa.Array
-    is_operator: pa.Array
+    # Indices into `RANGE_STYLES`, by which operators are told from other ranges.
+    styles: Integers
     # The columns `SEQUENCE` and `FORWARD_THREAD` of scopes, and `sizes`.
     details: Columns
 
+    @property
+    def is_operator(self) -> pa.Array:
+        return pa.array(self.styles == RANGE_STYLES.index("operator"))
 
-def split_texts(texts: pa.Array, is_nested: pa.Array) -> RangeTexts | None:
-    """Takes the texts of ranges apart, or returns None if PyTorch has written none of them.
+    def stored(self, writer: ProcessWriter) -> Columns:
+        """Returns the columns `name_id` and `style` of the table `ranges`."""
+        no_name = pa.scalar(None, self.names.type)
+        operator_ids = name_ids(pc.if_else(self.is_operator, self.names, no_name), "operator", writer)
+        range_ids = name_ids(pc.if_else(self.is_operator, no_name, self.names), "range", writer)
+        return {"name_id": pc.coalesce(operator_ids, range_ids), "style": choices(self.styles, RANGE_STYLES)}
 
-    `is_nested` tells the ranges that were pushed and popped, which are the only kind that PyTorch opens.
-    """
-    if not pc.any(pc.match_substring_regex(pc.unique(texts), _MAY_BE_EMITTED)).as_py():
-        return None
+
+def name_ids(texts: pa.Array, kind: str, writer: ProcessWriter) -> pa.Array:
+    """Enters texts of bytes as names of this kind, and returns their ids. A null text gives a null id."""
+
+    def name_id(text: bytes | None) -> int | None:
+        return None if text is None else writer.name(kind, text.decode(errors="replace"))
+
+    return translate(texts, name_id)
+
+
+def may_be_emitted(texts: pa.Array) -> bool:
+    """Says whether PyTorch may have written any of these texts. It is much quicker than `split_texts`."""
+    return bool(_matches(pc.unique(texts), _MAY_BE_EMITTED).any())
+
+
+def split_texts(texts: pa.Array, styles: Integers) -> RangeTexts:
+    """Takes the texts of ranges apart. `styles` has their indices into `RANGE_STYLES`."""
     parts = pc.extract_regex(texts, _PARTS)
     names = parts.field("name")
     sequences = _null_if_empty(parts.field("sequence"))
     sizes = _null_if_empty(parts.field("sizes"))
-    is_stashed = _null_if_empty(parts.field("stashed")).is_valid()
-    has_id = pc.and_(_null_if_empty(parts.field("id")).is_valid(), is_nested)
+    has_sequence = _matches(sequences, _ANY_TEXT)
+    is_stashed = _matches(parts.field("stashed"), _ANY_TEXT)
+    is_pushed = styles == RANGE_STYLES.index("push/pop")  # PyTorch opens no other kind of range.
 
     # A program may itself call a range "decode, seq = 128", so a sequence number alone proves nothing.
-    is_node = pc.or_(is_stashed, pc.and_(sequences.is_valid(), pc.match_substring_regex(names, _NAME_OF_NODE)))
-    is_certain = pc.and_(pc.or_(pc.match_substring_regex(names, _NAME_OF_PYTORCH), is_node), is_nested)
-    is_emitted = pc.or_(is_certain, has_id)
-    has_tensors = pc.match_substring_regex(sizes, _TENSOR_WITH_SIZES).fill_null(False)
-    is_named_like_operator = pc.match_substring_regex(names, _NAME_OF_OPERATOR)
-    acts_as_operator = pc.or_(pc.or_(sequences.is_valid(), has_tensors), is_named_like_operator)
+    is_node = is_stashed | (has_sequence & _matches(names, _NAME_OF_NODE))
+    is_surely_operator = is_pushed & (is_node | _matches(names, _NAME_OF_PYTORCH))
+    # Any other range with an id is either an operator or a `record_function` of the program's.
+    has_id = is_pushed & _matches(parts.field("id"), _ANY_TEXT)
+    acts_as_operator = has_sequence | _matches(sizes, _TENSOR_WITH_SIZES) | _matches(names, _NAME_OF_OPERATOR)
+    is_operator = is_surely_operator | (has_id & acts_as_operator)
     return RangeTexts(
-        names=pc.if_else(is_emitted, names, texts),
-        is_operator=pc.or_(is_certain, pc.and_(has_id, acts_as_operator)),
+        names=pc.if_else(is_surely_operator | has_id, names, texts),
+        styles=np.where(is_operator, RANGE_STYLES.index("operator"), styles),
         details={
             SEQUENCE: sequences.cast(pa.string()).cast(pa.int64()),
-            FORWARD_THREAD: is_stashed.cast(pa.int8()),  # A range does not say which, so all count as from the first.
+            FORWARD_THREAD: is_stashed.astype(np.int8),  # A range does not say which, so all count as from the first.
             "sizes": sizes,
         },
     )
+
+
+def _matches(texts: pa.Array, pattern: str) -> Mask:
+    """Tells which texts have the pattern somewhere. A null text has not."""
+    return np.asarray(pc.match_substring_regex(texts, pattern).fill_null(False).to_numpy(zero_copy_only=False))
 
 
 def _null_if_empty(texts: pa.Array) -> pa.Array:

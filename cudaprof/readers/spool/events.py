@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from cudaprof.readers.lookup import Columns, null_if_zero, translate
+from cudaprof.readers.scopes.nvtx import may_be_emitted, name_ids, split_texts
 from cudaprof.readers.spool.barriers import barriers_of_shapes
 from cudaprof.readers.spool.collectives import Communicators
 from cudaprof.readers.spool.event_stacks import CallStacks, CapturedStacks
@@ -150,14 +151,24 @@ class SpoolEvents:
         yield still_open
 
     def _range_columns(self, ranges: Records) -> Columns:
-        def name_id(name: int) -> int:
-            return self._writer.range_name(self._spool.names[name])
+        def domain_id(name: int) -> int | None:
+            return self._writer.range_name(self._spool.names[name]) if name else None
 
         return self._times(ranges, keeps_start=True) | {
             "thread": ranges["thread"],
+            "domain_id": translate(ranges["domain"], domain_id),
+            **self._names_and_styles(ranges),
+        }
+
+    def _names_and_styles(self, ranges: Records) -> Columns:
+        """Returns those columns of ranges. PyTorch's `emit_nvtx` puts numbers into names, which are taken off."""
+        names = pa.array(ranges["name"]).dictionary_encode()
+        texts = pa.array([self._spool.names[name] for name in names.dictionary.to_pylist()], pa.binary())
+        if may_be_emitted(texts):
+            return split_texts(texts.take(names.indices), ranges["style"]).stored(self._writer)
+        return {
+            "name_id": name_ids(texts, "range", self._writer).take(names.indices),
             "style": choices(ranges["style"], RANGE_STYLES),
-            "name_id": translate(ranges["name"], name_id),
-            "domain_id": translate(ranges["domain"], lambda name: name_id(name) if name else None),
         }
 
     def _sample_columns(self, samples: Records) -> Columns:

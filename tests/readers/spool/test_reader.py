@@ -3,12 +3,14 @@ import random
 import subprocess
 
 import pytest
+from spools import Spool, rows
 from support import mutated
 
 from cudaprof.collector.cupti import COLLECTOR
 from cudaprof.errors import CudaprofError
 from cudaprof.readers.spool.header import MAGIC
 from cudaprof.readers.spool.reader import read_spools
+from cudaprof.readers.spool.records import RecordKind
 from cudaprof.system.progress import Progress
 from cudaprof.trace.census import count_work
 
@@ -53,3 +55,19 @@ def test_a_spool_of_an_unknown_version_is_refused_with_both_causes(spool, tmp_pa
     spool.write_bytes(content)
     with pytest.raises(CudaprofError, match="is damaged, or was written by a newer cudaprof"):
         read_spools([spool], tmp_path / "stored", 0, None, Progress())
+
+
+def test_the_ranges_of_emit_nvtx_merge_by_operator(tmp_path):
+    stored_by_text = {
+        "aten::addmm, seq = 12, op_id = 345, sizes = [[64], [8, 32], [32, 64]]": ("aten::addmm", "operator"),
+        "aten::addmm, seq = 13, op_id = 346, sizes = [[64], [8, 64], [64, 64]]": ("aten::addmm", "operator"),
+        "größe, op_id = 347": ("größe", "push/pop"),
+        "decode, seq = 128": ("decode, seq = 128", "push/pop"),
+    }
+    spool = Spool()
+    for start_ns, text in enumerate(stored_by_text, 1):
+        spool.add(RecordKind.RANGE, id=start_ns, name=text, thread=1, start_ns=start_ns, end_ns=start_ns + 1)
+    trace, _ = spool.read(tmp_path)
+    stored = rows(trace, "SELECT name, style FROM ranges JOIN names USING (name_id) ORDER BY start_ns")
+    assert stored == list(stored_by_text.values())
+    assert not rows(trace, "SELECT name FROM names WHERE name LIKE '%op_id%'")
