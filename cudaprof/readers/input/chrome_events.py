@@ -83,10 +83,18 @@ def event_times(events: Sequence[Event]) -> dict[str, pa.Array]:
 def _starts_ns(events: Sequence[Event]) -> pa.Array:
     """Parses all starts at once, as exact decimals."""
     listed = msgspec.json.encode([event.ts for event in events])
-    joined = listed[1:-1].replace(b'"', b"").decode()  # Without the list's brackets and the starts' quotes.
-    texts = pc.split_pattern(pa.array([joined], pa.string()), ",").flatten()
+    texts = _split_at_commas(listed[1:-1].replace(b'"', b""))  # Without the list's brackets and the starts' quotes.
     try:
         starts_us = texts.cast(_US)
     except pa.ArrowInvalid:  # Some start has more than three decimals. Rounding is several times as slow.
         starts_us = pc.round(texts.cast(_FINE_US), 3).cast(_US)
     return starts_us.view(_NS).cast(pa.int64())
+
+
+def _split_at_commas(joined: bytes) -> pa.Array:
+    """Returns the texts between the commas, in a fraction of the time that Arrow's `split_pattern` takes."""
+    commas = np.flatnonzero(np.frombuffer(joined, np.uint8) == ord(","))
+    characters = joined.replace(b",", b"")
+    # Each text ends where its comma was, less the commas before it.
+    offsets = np.concatenate([[0], commas - np.arange(len(commas)), [len(characters)]]).astype(np.int32)
+    return pa.StringArray.from_buffers(len(commas) + 1, pa.py_buffer(offsets), pa.py_buffer(characters))

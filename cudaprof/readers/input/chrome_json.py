@@ -57,13 +57,14 @@ class ChromeJson:
         self._has_prefixes = False
 
     def events(self) -> Iterator[list[Event]]:
-        """Gives the events, a piece of the file at a time."""
+        """Gives the events, a piece of the file at a time. Each list is emptied once the next is asked for."""
         source = TextFile(self._path, self._progress)
         with source.open() as (file, _):
             text = self._read_head(file)
             while more := self._read_more(file, text):
                 events, text = self._whole_events(text + more)
                 yield events
+                events.clear()  # The next events then reuse this memory, which the processor still has in its cache.
         yield self._last_events(text)
         self.is_cut |= source.is_cut
 

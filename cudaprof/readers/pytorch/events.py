@@ -64,11 +64,10 @@ def numbered_texts() -> dict[Any, int]:
 
 
 def _thread_numbers(events: list[Event]) -> pa.Array:
-    tids = [event.tid for event in events]
-    numbers = {tid: id_number(tid) for tid in set(tids)}
+    numbers = {tid: id_number(tid) for tid in {event.tid for event in events}}
     if len(numbers) == 1:  # PyTorch writes its operators thread by thread, so this is the rule.
-        return pa.repeat(pa.scalar(numbers[tids[0]], pa.uint32()), len(tids))
-    return pa.array([numbers[tid] for tid in tids], pa.uint32())
+        return pa.repeat(pa.scalar(numbers[events[0].tid], pa.uint32()), len(events))
+    return pa.array([numbers[event.tid] for event in events], pa.uint32())
 
 
 class ProcessEvents:

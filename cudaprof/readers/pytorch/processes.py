@@ -44,12 +44,11 @@ class Processes:
         self._is_shuffled = False
 
     def add(self, events: Sequence[Event]) -> None:
-        metadata = [event for event in events if event.ph == METADATA]
+        spans, metadata = _spans_and_metadata(events)
         for pid, program in process_namings(metadata):
             self._programs[split_label(pid)] = program
         for event, title in thread_namings(metadata):
             self._name_thread(event, title or "")
-        spans = _spans_by_category(events)
         if self._are_of_last_process(spans):
             self._unlabelled[-1].add(spans)
             return
@@ -58,7 +57,8 @@ class Processes:
             if event.ph == SPAN and event.cat in _READ_CATEGORIES:
                 events_by_owner[self._assign(event)].append(event)
         for owner, owned in events_by_owner.items():
-            owner.add(_spans_by_category(owned))
+            owned_spans, _ = _spans_and_metadata(owned)
+            owner.add(owned_spans)
 
     def finish(self) -> list[ProcessEvents]:
         """Returns the processes that have events. Unlabelled ones are merged if their work cannot be told apart."""
@@ -128,9 +128,13 @@ def _numbers_in(label: str) -> tuple[int, ...]:
     return tuple(int(digits) for digits in re.findall(r"\d{1,9}", label))
 
 
-def _spans_by_category(events: Iterable[Event]) -> EventsByCategory:
+def _spans_and_metadata(events: Iterable[Event]) -> tuple[EventsByCategory, list[Event]]:
+    """Sorts out both in one pass, since each pass over a file's events takes a few percent of the time."""
     spans: EventsByCategory = defaultdict(list)
+    metadata = []
     for event in events:
         if event.ph == SPAN:
             spans[event.cat].append(event)
-    return spans
+        elif event.ph == METADATA:
+            metadata.append(event)
+    return spans, metadata
