@@ -79,6 +79,10 @@ VARIANT = (_REGISTERS.name, _STATIC_SHARED.name)
 FIRST_OF_LAUNCH = Field(
     "first_of_launch", BOOL, "Whether it is charged with the time of its launch call.", is_internal=True
 )
+# Only imports store it. In a recording, the operator is that of the work's stack.
+OPERATOR = Field(
+    "operator_id", INT64, "The framework's operator that launched it.", is_optional=True, shown_as="operator"
+)
 _WORK_FIELDS = (
     DEVICE,
     Field("context", INT64, "The id of the CUDA context."),
@@ -87,7 +91,7 @@ _WORK_FIELDS = (
     *LAUNCH,
     FIRST_OF_LAUNCH,
     STACK,
-    Field("operator_id", INT64, "The framework's operator that launched it.", is_optional=True, shown_as="operator"),
+    OPERATOR,
     Field(
         "stated_call_ns",
         INT64,

@@ -4,7 +4,7 @@ import pyarrow as pa
 
 from cudaprof.analysis.counters.columns import counters
 from cudaprof.analysis.events.labels import labels
-from cudaprof.analysis.events.work import load_work
+from cudaprof.analysis.events.work import Work, load_work
 from cudaprof.analysis.summary.tables import launch_columns
 from cudaprof.results import columns
 from cudaprof.results.columns import Column
@@ -17,10 +17,10 @@ from cudaprof.trace.remembering import remembered
 from cudaprof.trace.trace import Trace
 
 
-def _columns(trace: Trace) -> list[Column]:
+def _columns(trace: Trace, work: Work) -> list[Column]:
     """Returns the columns that stand before the counters."""
     shown = [columns.NAME]
-    if trace.has("operator_id"):
+    if trace.has("operator_id") or len(work.shapes[columns.OPERATOR.key].drop_null()):
         shown.append(columns.OPERATOR)
     shown += [columns.START, columns.GPU_TIME, columns.CPU_TIME, columns.CALL_TIME]
     shown += [columns.DEVICE, columns.STREAM, *launch_columns(trace), columns.OCCUPANCY]
@@ -34,7 +34,7 @@ def calls_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
     work = load_work(trace, progress)
     all_labels = labels(trace, style)
     all_counters = counters(trace, progress)
-    shown = _columns(trace)
+    shown = _columns(trace, work)
     # The counters of a separate pass belong to no call of this run.
     if not trace.has("counted"):
         shown += all_counters.columns

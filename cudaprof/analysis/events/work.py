@@ -162,6 +162,13 @@ def _shape_hash(trace: Trace) -> str:
     return f"(hash({_shape_columns(trace)}) >> 1)::BIGINT"
 
 
+def _operator_sql(trace: Trace) -> str:
+    """Returns SQL for the operator of a `tallied` shape. An import names it, and a recording has it in the stack."""
+    if trace.has("stack_id") and not trace.has("operator_id"):
+        return "(SELECT operator FROM stacks WHERE stacks.stack_id = tallied.stack_id)"
+    return "(SELECT name FROM names WHERE names.name_id = operator_id)"
+
+
 def _describe_shapes(trace: Trace, tally: _ShapeTally, progress: Progress) -> pa.RecordBatch:
     """Returns a row for each shape. Only calls up to `tally.all_met_by_ns` are read: in a loop, its first steps."""
     is_early = "true" if tally.all_met_by_ns is None else f"start_ns <= {tally.all_met_by_ns}"
@@ -179,7 +186,7 @@ def _describe_shapes(trace: Trace, tally: _ShapeTally, progress: Progress) -> pa
     described = trace.query(
         f"""SELECT tallied.*, launch_thread AS thread, pid, {OCCUPANCY}, limiter,
                    CASE kind WHEN 'memset' THEN {MEMSET_LABEL} ELSE {COPY_LABEL} END AS transfer_label,
-                   (SELECT name FROM names WHERE names.name_id = operator_id) AS operator
+                   {_operator_sql(trace)} AS operator
             FROM tallied JOIN processes USING (process) {JOIN_OCCUPANCIES} ORDER BY ALL""",
         progress,
         {"tallied": tallied} | occupancies(trace, tallied),

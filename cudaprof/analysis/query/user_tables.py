@@ -6,7 +6,7 @@ from cudaprof.system.progress import Progress
 from cudaprof.trace.declaration import NAME, WORK, Computed, SqlView, StoredTable
 from cudaprof.trace.needs import Need
 from cudaprof.trace.remembering import remembered
-from cudaprof.trace.schema import PROCESSES, STORED_TABLES
+from cudaprof.trace.schema import OPERATOR, PROCESSES, STORED_TABLES
 from cudaprof.trace.trace import Trace
 
 # The trace's own views have the same names, so the users' tables stand in a separate schema.
@@ -57,7 +57,7 @@ def _define(trace: Trace, progress: Progress) -> None:
 
 
 def _query(trace: Trace, stored: StoredTable, view: SqlView) -> str:
-    source, sql_of_column = _joined(stored, view)
+    source, sql_of_column = _joined(trace, stored, view)
     if stored.work_kind and Need.TIMESTAMPS not in trace.offers:
         # The stored times then give only the order of the work.
         sql_of_column |= {"start_ns": "NULL::BIGINT", "end_ns": "NULL::BIGINT"}
@@ -77,7 +77,7 @@ def _query(trace: Trace, stored: StoredTable, view: SqlView) -> str:
     return query
 
 
-def _joined(stored: StoredTable, view: SqlView) -> tuple[str, dict[str, str]]:
+def _joined(trace: Trace, stored: StoredTable, view: SqlView) -> tuple[str, dict[str, str]]:
     """Returns the stored table joined to the tables that its ids refer to, and SQL for each added column."""
     sql_of_column = {}
     source = f"main.{stored.name} stored"
@@ -93,7 +93,13 @@ def _joined(stored: StoredTable, view: SqlView) -> tuple[str, dict[str, str]]:
         sql_of_column |= {"pid": "processes.pid", "rank": "processes.rank"}
 
     for field in stored.fields:
-        if field.shown_as and field != NAME:
+        if not field.shown_as or field == NAME:
+            continue
+        if field == OPERATOR and Need.STACKS in trace.offers and not trace.has(field.name):
+            # A recording holds an operator only once, in the stack of the work.
+            source += " LEFT JOIN main.stacks ON stacks.stack_id = stored.stack_id"
+            sql_of_column[field.shown_as] = "stacks.operator"
+        else:
             alias = f"{field.shown_as}_names"
             source += f" LEFT JOIN main.names {alias} ON {alias}.name_id = stored.{field.name}"
             sql_of_column[field.shown_as] = f"{alias}.name"
