@@ -13,6 +13,16 @@ def encoding_of(data: bytes) -> str | None:
     return UnicodeDammit(data, user_encodings=_USUAL_ENCODINGS).original_encoding
 
 
+def decoded_line(line: bytes) -> str:
+    """Returns the text of one line of a source file. The line may have been cut short in the middle of a character."""
+    try:
+        return line.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        is_cut_utf8 = error.end == len(error.object) and not error.object[: error.start].isascii()
+    encoding = "utf-8-sig" if is_cut_utf8 else encoding_of(line)
+    return line.decode(encoding or "utf-8", "replace")
+
+
 def decoded_xml(data: bytes) -> str:
     """Returns the text of an XML file, which may name its encoding, or be in that of an old Windows without saying."""
     from bs4 import UnicodeDammit

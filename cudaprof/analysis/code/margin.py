@@ -13,6 +13,7 @@ from cudaprof.results import columns as c
 from cudaprof.results.shortening import short_paths
 from cudaprof.results.table import Order
 from cudaprof.system.progress import Progress
+from cudaprof.text.decoding import decoded_line
 from cudaprof.trace.needs import Need, UnmetNeed
 from cudaprof.trace.trace import Trace
 
@@ -103,7 +104,7 @@ def _lines_on_disk(path: Path) -> dict[int, str]:
     try:
         if not path.is_file() or not 0 < path.stat().st_size <= _LARGEST_SOURCE_BYTES:
             return {}
-        with path.open(encoding="utf-8-sig", errors="replace") as source:
-            return {number: text.rstrip("\n") for number, text in enumerate(source, start=1)}
+        # Each line is decoded as those that the session kept were, so that they can be compared.
+        return dict(enumerate(map(decoded_line, path.read_bytes().splitlines()), start=1))
     except (OSError, ValueError):
         return {}

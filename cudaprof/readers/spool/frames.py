@@ -14,6 +14,7 @@ from cudaprof.readers.spool.header import SpoolHeader
 from cudaprof.readers.spool.records import NodeKind, RecordKind, SpoolFile
 from cudaprof.symbols.frames import BinaryFrames, platform_frames
 from cudaprof.symbols.lookup import Binary
+from cudaprof.text.decoding import decoded_line
 from cudaprof.trace.ownership import Owner, python_owner
 from cudaprof.trace.stacks import Frame, FrameKind
 
@@ -92,11 +93,13 @@ class NodeFrames:
 
     def _python_texts(self) -> _Texts:
         texts: _Texts = {}
-        for file_id, text_id, line in self._spool.all(RecordKind.SOURCE_LINE).tolist():
+        source_lines = self._spool.all(RecordKind.SOURCE_LINE).tolist()
+        # The collector copies a line's bytes, in whichever encoding its file has.
+        undecoded = dict(self._spool.undecoded_texts(RecordKind.NAME)) if source_lines else {}
+        for file_id, text_id, line in source_lines:
             file = self._spool.known_name(file_id)
-            text = self._spool.known_name(text_id)
-            if file is not None and text is not None:
-                texts[self._path(file), line] = text
+            if file is not None and text_id in undecoded:
+                texts[self._path(file), line] = decoded_line(undecoded[text_id])
         return texts
 
     def _native_frames(self, binary: Binary, address: int) -> list[Frame]:

@@ -149,6 +149,10 @@ class SpoolFile:
 
     def texts(self, kind: RecordKind) -> Iterator[tuple[int, str]]:
         """Gives the id and the text of each whole name or note. A note's id is its time."""
+        return ((text_id, data.decode(errors="replace")) for text_id, data in self.undecoded_texts(kind))
+
+    def undecoded_texts(self, kind: RecordKind) -> Iterator[tuple[int, bytes]]:
+        """Gives what `texts` gives, but as the bytes that were written."""
         for chunk in self._chunks[kind]:
             content = self._read(chunk.start, chunk.length)
             position = 0
@@ -157,7 +161,7 @@ class SpoolFile:
                 start = position + _TEXT_HEAD.size
                 position = start + length
                 if position <= len(content):
-                    yield text_id, content[start:position].decode(errors="replace")
+                    yield text_id, content[start:position]
 
     def batches(self, kind: RecordKind) -> Iterator[Records]:
         """Gives all whole records of a kind. The last batch may be empty."""

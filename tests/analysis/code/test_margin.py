@@ -66,3 +66,10 @@ def test_each_line_stands_beside_its_time_and_escapes_are_made_visible():
         ["2", "#", "\\x1b[2J"],
         ["5", "ns", "1", "ns", "20.0%", "3", "step()"],
     ]
+
+
+def test_a_file_in_latin_1_keeps_its_letters():
+    path = Path("train.py").absolute()
+    path.write_bytes("x += 1  # größer\r\n# café\r\nstep()\r\n".encode("latin-1"))
+    source = source_text(trace_naming(str(path), {1: "x += 1  # größer"}), str(path), Progress())
+    assert source == SourceText({1: "x += 1  # größer", 2: "# café", 3: "step()"}, is_whole=True)

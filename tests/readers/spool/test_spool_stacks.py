@@ -163,3 +163,11 @@ def test_lost_detail_is_said(tmp_path, note, words):
     _, (problem,) = spool.read(tmp_path)
     assert words in problem.message
     assert not problem.incomplete
+
+
+def test_a_line_in_latin_1_keeps_its_letters(tmp_path):
+    spool = Spool()
+    spool.launch(spool.line(3, file="/home/ada/train.py"), spool.shape())
+    spool.add(RecordKind.SOURCE_LINE, file="/home/ada/train.py", line=3, text="step()  # caf?")
+    spool.chunks = [chunk.replace(b"caf?", "café".encode("latin-1")) for chunk in spool.chunks]
+    assert rows(spool.read(tmp_path)[0], "SELECT text FROM source_lines") == [("step()  # café",)]
