@@ -14,9 +14,10 @@ from cudaprof.analysis.findings.intervals import Intervals
 from cudaprof.analysis.findings.recording_cost import recording_cost
 from cudaprof.analysis.findings.replay import Replay
 from cudaprof.analysis.findings.sample import Sample
-from cudaprof.analysis.steps.stalls import period_of
+from cudaprof.analysis.steps.stalls import due_steps, long_stalls, period_of
+from cudaprof.analysis.steps.steps import Steps
 from cudaprof.results.units import counted, duration
-from cudaprof.trace.arrays import Integers, Mask
+from cudaprof.trace.arrays import Integers, Mask, Times
 from cudaprof.trace.filter import Span
 
 TINY_KERNEL_NS = 10_000
@@ -95,20 +96,30 @@ def _remedy_for_gaps_before(sample: Sample, label: int, gap_ns: float) -> str:
 def periodic_stalls(account: Account, replay: Replay) -> Iterator[Suggestion]:
     """Reports the steps in which the GPU idles for far longer than in the others."""
     loop = account.sample.loop
-    stalled = np.flatnonzero(account.stalls_ns)
-    if not loop or not len(stalled):
+    if not loop or not account.stalls_ns.any():
         return
-    period = period_of(loop, account.stalls_ns)
-    if period:
-        when = f"Once in {period:,} steps"
-    else:
-        when = f"In {len(stalled):,} of {loop.steady_count:,} steps"
-    stalls_ns = account.stalls_ns[stalled]
-    evidence = f"{when}, the GPU is idle for {duration(float(stalls_ns.mean()))} longer than in the others."
+    evidence = _stalls_in_words(loop, account.stalls_ns)
     remedy = "Look for checkpoints, logging, evaluation or a new epoch. Do them less often, or in another thread."
-    example = _longest_gap_in(account.sample, loop.span(int(stalled[stalls_ns.argmax()])))
+    example = _longest_gap_in(account.sample, loop.span(int(account.stalls_ns.argmax())))
     saving_ns = account.budget[Cause.PERIODIC]
     yield Suggestion("periodic_stall", "Some steps stall", saving_ns, evidence, remedy, example, _excess_idle(account))
+
+
+def _stalls_in_words(loop: Steps, stalls_ns: Times) -> str:
+    """Words the periodic or else the long stalls, and then the others. One mean of all would be true of neither."""
+    stalled: Integers = np.flatnonzero(stalls_ns)
+    if period := period_of(loop, stalls_ns):
+        main = stalled[due_steps(loop, stalls_ns, period)[stalled]]
+        when = f"Once in {period:,} steps"
+    else:
+        main = long_stalls(stalls_ns)
+        when = f"In {len(main):,} of {loop.steady_count:,} steps"
+    words = f"{when}, the GPU is idle for {duration(float(stalls_ns[main].mean()))} longer than usual."
+    others = np.setdiff1d(stalled, main)
+    if len(others):
+        per_step = duration(loop.mean(stalls_ns))
+        words += f" With stalls in {counted(len(others), 'other step')}, that comes to {per_step} a step."
+    return words
 
 
 def _excess_idle(account: Account) -> Blame:

@@ -4,7 +4,7 @@ import numpy as np
 
 from cudaprof.analysis.steps.steps import Steps
 from cudaprof.analysis.steps.warm_up import upper_limit
-from cudaprof.trace.arrays import Times
+from cudaprof.trace.arrays import Integers, Mask, Times
 
 # A stalled step's idle time exceeds the usual idle time by more than this share of the median step.
 _STALL_SHARE = 0.2
@@ -37,16 +37,26 @@ def period_of(loop: Steps, stalled_ns: Times) -> int | None:
     """Returns the number of steps from one stall to the next, or None if the stalls are not periodic."""
     if not stalled_ns.any():
         return None
-    # A machine adds small stalls of its own. In this mean each stall is weighted by its length, so those hardly count.
-    usual_ns = np.square(stalled_ns, dtype=float).sum() / stalled_ns.sum()
-    stalled = np.flatnonzero(stalled_ns * _NOISE_FACTOR > usual_ns)
+    stalled = long_stalls(stalled_ns)
     if len(stalled) < 2:
         return None
     period = int(np.median(np.diff(stalled)))
-    offset = np.bincount(stalled % period).argmax()
-    is_due = loop.steady & (np.arange(len(loop)) % period == offset)
+    is_due = due_steps(loop, stalled_ns, period)
     stalls_when_due = np.isin(np.flatnonzero(is_due), stalled).mean() >= _PERIODIC_SHARE
     has_most_time = stalled_ns[is_due].sum() >= _PERIODIC_SHARE * stalled_ns.sum()
     if period > 1 and stalls_when_due and has_most_time:
         return period
     return None
+
+
+def long_stalls(stalled_ns: Times) -> Integers:
+    """Returns the numbers of the steps whose stalls are not small beside the others. Some step must have stalled."""
+    # A machine adds small stalls of its own. In this mean each stall is weighted by its length, so those hardly count.
+    usual_ns = np.square(stalled_ns, dtype=float).sum() / stalled_ns.sum()
+    return np.flatnonzero(stalled_ns * _NOISE_FACTOR > usual_ns)
+
+
+def due_steps(loop: Steps, stalled_ns: Times, period: int) -> Mask:
+    """Marks every `period`th steady step, such that as many as possible of the long stalls are among them."""
+    offset = np.bincount(long_stalls(stalled_ns) % period).argmax()
+    return np.asarray(loop.steady & (np.arange(len(loop)) % period == offset))

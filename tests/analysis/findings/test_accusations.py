@@ -219,3 +219,17 @@ def test_without_stacks_a_finding_has_no_line():
     (record,) = finding_records(findings(program.trace(), None, Progress()))
     assert (record["file"], record["line"]) == (None, None)
     assert record["evidence"].endswith("before work(float*).")
+
+
+@pytest.mark.parametrize(
+    ("long_steps", "when"), [(range(5, 60, 10), "Once in 10 steps"), ((5, 8, 23, 29, 41, 57), "In 6 of")]
+)
+def test_small_stalls_of_another_cause_do_not_dilute_the_long_ones(long_steps, when):
+    def sleeping(program, number):
+        with program.at(21):
+            program.host(100_000 * (number in long_steps) + 4000 * (number in (12, 19, 32, 38, 47)))
+        work(program, 10_000)
+
+    evidence = finding(in_steps(sleeping, count=60).trace(), "periodic_stall").evidence
+    assert evidence.startswith(when)
+    assert "idle for 100 ms longer than usual. With stalls in 5 other steps, that comes to 10." in evidence
