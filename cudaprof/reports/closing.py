@@ -48,7 +48,7 @@ def _step_and_findings(trace: Trace, width: int, progress: Progress) -> str:
         lines.append(f"{steady_step(steps)}: {_largest_causes(assessment.main_budget)}.")
     for rank, finding in enumerate(assessment.findings[:_MOST_FINDINGS], 1):
         lines.append(finding_heading(rank, finding, has_steps=bool(steps)))
-        if finding.culprit:
+        if finding.accusation:
             lines.append(paragraph(finding.accusation, width))
     return "\n".join(lines)
 

@@ -32,3 +32,15 @@ def test_a_large_run_is_judged_by_its_middle(monkeypatch):
 
 def test_it_is_silent_about_a_run_with_nothing_to_tell():
     assert closing.closing_text(trace_of(kernels=[event("add", 0, 10)]), 100, Progress()) == ""
+
+
+def test_it_names_the_largest_lines_where_none_holds_much():
+    def scattered(program, number):
+        for line in range(1, 6):
+            with program.at(line):
+                program.host(3000)
+                program.launch(f"kernel{line}", 20)
+
+    text = " ".join(closing.closing_text(in_steps(scattered).trace(), 100, Progress()).split())
+    assert "The largest shares: train.py:" in text
+    assert text.count("(20%)") == 3
