@@ -26,11 +26,17 @@ _USUAL_WIDTH = 120
 _BACKWARD = replace(c.BACKWARD_SHARE, title="Backward")
 _TIME = (c.KERNEL_TIME, c.CODE_SHARE, c.CODE_KERNELS, _BACKWARD)
 _BESIDE_KERNELS = (c.TRANSFER_TIME, c.WAITS, c.WAIT_TIME)
-_OWN = (replace(c.KERNEL_TIME, title="Own time"), c.CODE_KERNELS, _BACKWARD, c.WAIT_TIME)
+# In these short headers, a share is of the time to its left.
+_WITH_CHILDREN = (
+    c.INCLUSIVE_TIME,
+    replace(c.INCLUSIVE_SHARE, title="Share"),
+    replace(c.INCLUSIVE_BACKWARD_SHARE, title="Backward"),
+)
+_OWN = (c.OWN_TIME, c.OWN_KERNELS)
 _COLUMNS = {
     CodeGrouping.LINE: (c.CODE_NAME, *_TIME, *_BESIDE_KERNELS, *RATES),
-    CodeGrouping.FUNCTION: (c.CODE_NAME, c.INCLUSIVE_TIME, *_TIME, *_BESIDE_KERNELS, c.SITE),
-    CodeGrouping.MODULE: (c.INCLUSIVE_TIME, replace(c.INCLUSIVE_SHARE, title="Share"), *RATES, *_OWN),
+    CodeGrouping.FUNCTION: (c.CODE_NAME, *_WITH_CHILDREN, *_OWN, *_BESIDE_KERNELS, c.SITE),
+    CodeGrouping.MODULE: (*_WITH_CHILDREN, *RATES, *_OWN, c.WAIT_TIME),
     CodeGrouping.OPERATOR: (c.CODE_NAME, *_TIME, *_BESIDE_KERNELS, *RATES, c.SITE),
     CodeGrouping.SHAPE: (c.KNOWN_CALLS, c.MEAN, *RATES, c.ARITHMETIC, c.OPERANDS, c.CODE_NAME, c.SITE),
 }

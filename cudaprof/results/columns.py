@@ -174,6 +174,23 @@ INCLUSIVE_TIME = Column(
 INCLUSIVE_SHARE = Column(
     "inclusive_percent", "Share with children", Unit.PERCENT, "That in percent of all kernel time."
 )
+INCLUSIVE_BACKWARD_SHARE = Column(
+    "inclusive_backward_percent",
+    "Backward with children",
+    Unit.PERCENT,
+    "The backward pass's part of its time with children.",
+)
+OWN_TIME = Column(
+    "kernel_ns", "Own time", Unit.DURATION, "The time of the kernels for which it is the innermost.", has_bar=True
+)
+OWN_SHARE = Column("share_percent", "Own share", Unit.PERCENT, "Its own time in percent of all kernel time.")
+OWN_KERNELS = Column("kernels", "Own kernels", Unit.COUNT, "The kernels for which it is the innermost.")
+OWN_BACKWARD_TIME = Column(
+    "backward_ns", "Own backward", Unit.DURATION, "The part of its own time in the backward pass."
+)
+OWN_BACKWARD_SHARE = Column(
+    "backward_percent", "Own backward share", Unit.PERCENT, "The same, in percent of its own time."
+)
 CODE_TRANSFERS = Column("transfers", "Copies", Unit.COUNT, "The memcopies and memsets that it launched.")
 WAITS = Column("waits", "Waits", Unit.COUNT, "Its calls that wait for the GPU: synchronisations and blocking copies.")
 WAIT_TIME = Column(
@@ -259,6 +276,19 @@ WHY = Column(
 )
 RANGE_PATH = Column(
     "name", "Range", Unit.TEXT, "The NVTX range, after those that enclose it. Its kernels are compared."
+)
+BASE_IDLE = Column(
+    "base_idle_ns", "Base idle", Unit.DURATION, "How long the line left the GPU idle in the base session."
+)
+NEW_IDLE = Column("new_idle_ns", "New idle", Unit.DURATION, "How long it did so in the new session.")
+IDLE_DIFFERENCE = Column(
+    "idle_change_ns", "Idle difference", Unit.DIFFERENCE, "New idle less base idle. Sorted by its size.", has_bar=True
+)
+NOTABLE_CHANGE = Column(
+    "notable_ns",
+    "Changed by",
+    Unit.DURATION,
+    "The sizes of its two differences, added. One that is too small to tell counts as 0.",
 )
 BASE_SITE = Column("base_site", "Was at", Unit.TEXT, "Where the line stood in the base session, unless it is new.")
 BASE_TEXT = Column("base_text", "Was", Unit.TEXT, "How the line read in the base session.")

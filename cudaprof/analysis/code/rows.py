@@ -23,10 +23,16 @@ from cudaprof.results.table import Order, Table, plain_type
 from cudaprof.results.tree import NO_PARENT, Tree
 
 NO_STACK = "(no stack)"
-INCLUSIVE = (c.INCLUSIVE_TIME, c.INCLUSIVE_SHARE)
+INCLUSIVE = (c.INCLUSIVE_TIME, c.INCLUSIVE_SHARE, c.INCLUSIVE_BACKWARD_SHARE)
 RATES = (c.CODE_RATE, c.PEAK_SHARE)
 COSTS = (
     *(c.KERNEL_TIME, c.CODE_SHARE, c.CODE_KERNELS, c.BACKWARD_TIME, c.BACKWARD_SHARE),
+    *(c.CODE_TRANSFERS, c.TRANSFER_TIME, c.WAITS, c.WAIT_TIME),
+    *RATES,
+)
+# The same costs, under titles that tell them from those with children.
+OWN_COSTS = (
+    *(c.OWN_TIME, c.OWN_SHARE, c.OWN_KERNELS, c.OWN_BACKWARD_TIME, c.OWN_BACKWARD_SHARE),
     *(c.CODE_TRANSFERS, c.TRANSFER_TIME, c.WAITS, c.WAIT_TIME),
     *RATES,
 )
@@ -94,6 +100,7 @@ def _costs(charges: Charges, rows: Sequence[Row]) -> dict[str, Any]:
     inclusive = charges.sums([row.all_members for row in rows])
     costs[c.INCLUSIVE_TIME.key] = inclusive[c.KERNEL_TIME.key]
     costs[c.INCLUSIVE_SHARE.key] = _ratios(100 * inclusive[c.KERNEL_TIME.key], all_kernels_ns)
+    costs[c.INCLUSIVE_BACKWARD_SHARE.key] = _ratios(100 * inclusive[c.BACKWARD_TIME.key], inclusive[c.KERNEL_TIME.key])
     costs |= _rates(inclusive)
     if not charges.knows_waits:
         for column in (c.WAITS, c.WAIT_TIME):

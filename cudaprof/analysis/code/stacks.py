@@ -107,6 +107,13 @@ def place_text(short_file: str, line: int | None, function: str | None) -> str:
     return f"{short_file}, in {function}" if function else short_file
 
 
+def module_label(path: str, class_name: str | None) -> str:
+    """Words a module as "layers.0 (Linear)", since a path may be only a number. A model's path is its class."""
+    if not class_name or class_name == path:
+        return path
+    return f"{path} ({class_name})"
+
+
 def stacks_of(trace: Trace, progress: Progress) -> Stacks:
     """Returns the stacks of the whole session, which no filter changes. A session without any has empty ones."""
     return _load(trace.whole, progress)

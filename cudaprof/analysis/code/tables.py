@@ -14,6 +14,7 @@ from cudaprof.analysis.code.rows import (
     COSTS,
     INCLUSIVE,
     NO_STACK,
+    OWN_COSTS,
     RATES,
     CodeTable,
     CodeTree,
@@ -71,7 +72,7 @@ def function_table(trace: Trace, style: NameStyle, progress: Progress) -> CodeTa
     for row in rows.values():
         row.values.setdefault(c.CODE_NAME, row.values.get(c.FUNCTION))
         row.values |= _main_work(charges, row.members, work_names)
-    columns = (c.CODE_NAME, *INCLUSIVE, *COSTS, *_MOSTLY, *_PLACE)
+    columns = (c.CODE_NAME, *INCLUSIVE, *OWN_COSTS, *_MOSTLY, *_PLACE)
     return code_table(charges, _with_ties_broken(charges, rows.values()), columns, _MOST_TIME_FIRST)
 
 
@@ -94,7 +95,7 @@ def module_table(trace: Trace, style: NameStyle, progress: Progress) -> CodeTree
     for row in rows:
         row.values |= _main_place(charges, row.members or row.inclusive_members)
         row.values |= _main_work(charges, row.inclusive_members, work_names)
-    columns = (c.CODE_NAME, c.MODULE_CLASS, *INCLUSIVE, *COSTS, *_MOSTLY, c.MODEL, *_PLACE)
+    columns = (c.CODE_NAME, c.MODULE_CLASS, *INCLUSIVE, *OWN_COSTS, *_MOSTLY, c.MODEL, *_PLACE)
     return code_tree(charges, rows, columns, Order(c.INCLUSIVE_TIME.key, descending=True))
 
 

@@ -128,3 +128,16 @@ def test_a_session_without_stacks_has_no_rows(kind):
     trace = trace_of(**launches(launched("add", 1, 5, 9)))
     assert table(trace, kind.key).records() == []
     assert "`cudaprof record` keeps" in kind.why_empty(trace)
+
+
+def test_a_parents_backward_share_with_children_is_that_of_its_flame(training):
+    net = next(row for row in table(training, "modules").records() if row["name"] == "Net")
+    flame = next(row for row in flame_tree(training, NameStyle.FULL, Progress()).records() if row["name"] == "Net")
+    assert net["inclusive_backward_percent"] == flame["backward_percent"] == pytest.approx(100 * 60 / 95)
+    assert net["backward_percent"] == 0
+
+
+@pytest.mark.parametrize("key", ["functions", "modules"])
+def test_beside_times_with_children_a_rows_own_share_says_so(training, key):
+    titles = {column.key: column.title for column in table(training, key).columns}
+    assert (titles["share_percent"], titles["inclusive_percent"]) == ("Own share", "Share with children")

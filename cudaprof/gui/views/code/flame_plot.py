@@ -11,6 +11,7 @@ from PySide6.QtGui import QColor, QPen
 from cudaprof.analysis.catalogue import NO_WORK
 from cudaprof.analysis.code.charges import knows_code
 from cudaprof.analysis.code.flame import WORK, flame_tree
+from cudaprof.analysis.code.stacks import module_label
 from cudaprof.analysis.events.labels import matching
 from cudaprof.gui.look import theme
 from cudaprof.gui.look.colours import BACKWARD, LIBRARY, MODULE, OPERATOR, OWN_CODE
@@ -211,7 +212,7 @@ class FlamePlot(Plot):
         if record[c.CODE_KIND.key] == WORK:
             return self.subject.short_names.fit(self.labels[flame], look.metrics, width_px)
         if record[c.CODE_KIND.key] == FrameKind.MODULE:
-            return _fitted_module(label, look, width_px)
+            return fitted_module(one_line(record[c.CODE_NAME.key]), label, look, width_px)
         if record[c.SITE.key] and look.width_of(f"{record[c.SITE.key]} in …") > width_px:
             return _fitted_place(record, look, width_px)
         if look.width_of(label) > width_px:
@@ -219,7 +220,15 @@ class FlamePlot(Plot):
         return label
 
 
-def _fitted_module(path: str, look: Look, width_px: float) -> str:
+def fitted_module(path: str, label: str, look: Look, width_px: float) -> str:
+    """Fits a module's label. Where room is short its class goes first, unless the module is known only by a number."""
+    needs_class = path.rpartition(".")[2].isdigit()
+    if needs_class or look.width_of(label) <= width_px:
+        return _fitted_path(label, look, width_px)
+    return _fitted_path(path, look, width_px)
+
+
+def _fitted_path(path: str, look: Look, width_px: float) -> str:
     """Drops parts from the front of a path such as "layers.3.mlp" until it fits. The last part always stays."""
     while "." in path and look.width_of(path) > width_px:
         _, _, path = path.partition(".")
@@ -238,6 +247,8 @@ def _fitted_place(record: Record, look: Look, width_px: float) -> str:
 
 
 def _label(record: Record) -> str:
+    if record[c.CODE_KIND.key] == FrameKind.MODULE:
+        return module_label(record[c.CODE_NAME.key], record[c.MODULE_CLASS.key])
     label = function_label(record[c.CODE_NAME.key], record[c.SITE.key])
     if record[c.SOURCE_TEXT.key]:
         return f"{label}:  {record[c.SOURCE_TEXT.key]}"

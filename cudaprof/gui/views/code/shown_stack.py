@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from cudaprof.analysis.code.charges import Charges, Origin, charges_of, is_function
-from cudaprof.analysis.code.stacks import Stacks, stacks_of
+from cudaprof.analysis.code.stacks import Stacks, module_label, stacks_of
 from cudaprof.analysis.timeline.search import Target
 from cudaprof.system.progress import Progress
 from cudaprof.trace.stacks import Frame
@@ -52,9 +52,7 @@ class ShownStack:
     def label(self, frame: Frame) -> str:
         if is_function(frame):
             return function_label(frame.name, self.stacks.place(frame.file, frame.line))
-        if frame.detail and frame.detail != frame.name:
-            return f"{frame.name} ({frame.detail})"
-        return frame.name
+        return module_label(frame.name, frame.detail)
 
 
 def function_label(function: str, place: str | None) -> str:

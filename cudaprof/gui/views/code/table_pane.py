@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from cudaprof.analysis.catalogue import NO_WORK, TableKind
-from cudaprof.analysis.code.rows import RATES, CodeTable
+from cudaprof.analysis.code.rows import INCLUSIVE, RATES, CodeTable
 from cudaprof.analysis.events.work import load_work
 from cudaprof.analysis.timeline.search import Target
 from cudaprof.gui.state.preferences import Preferences
@@ -16,11 +16,12 @@ from cudaprof.results import columns as c
 from cudaprof.system.progress import Progress
 
 _MAIN_COSTS = (c.KERNEL_TIME, c.CODE_SHARE, c.CODE_KERNELS, c.BACKWARD_SHARE, c.WAITS, c.WAIT_TIME)
+_OWN_COSTS = (c.OWN_TIME, c.OWN_KERNELS, c.WAITS, c.WAIT_TIME)
 # The tables are wider than a small window, so these columns are moved to the front. The keys are those of the tables.
 _LEADING_COLUMNS = {
     "lines": (c.CODE_NAME, *_MAIN_COSTS, c.SOURCE_TEXT),
-    "functions": (c.CODE_NAME, c.INCLUSIVE_TIME, *_MAIN_COSTS, c.SITE),
-    "modules": (c.CODE_NAME, c.INCLUSIVE_TIME, *_MAIN_COSTS, c.MODULE_CLASS),
+    "functions": (c.CODE_NAME, *INCLUSIVE, *_OWN_COSTS, c.SITE),
+    "modules": (c.CODE_NAME, *INCLUSIVE, *_OWN_COSTS, c.MODULE_CLASS),
     "operators": (c.CODE_NAME, *_MAIN_COSTS, *RATES),
     "shapes": (c.CODE_NAME, c.OPERANDS, c.ARITHMETIC, c.KERNEL_TIME, *RATES),
 }

@@ -5,6 +5,7 @@ from PySide6.QtCore import Qt
 from support import act, cudaprof, settle, show
 
 from cudaprof.gui.look.colours import BACKWARD, OPERATOR, OWN_CODE
+from cudaprof.gui.views.code.flame_plot import fitted_module
 
 UP = "train.py:2 in forward:  y = up(x)  # <b>"
 RELU = "train.py:3 in forward:  return relu(y)"
@@ -33,8 +34,13 @@ def test_a_click_zooms_to_a_flame_and_shows_its_line(qtbot, window):
 def test_a_narrow_flame_keeps_the_part_of_its_label_that_tells_it_apart(qtbot, window):
     pane = show(qtbot, window, "flame-plot")
     look = pane.view.look
-    for label, kept in ((RELU, "train.py:3"), (RELU, ":3"), ("mlp.up", "up"), ("aten::addmm", "addmm")):
+    for label, kept in ((RELU, "train.py:3"), (RELU, ":3"), ("mlp.up (Linear)", "up"), ("aten::addmm", "addmm")):
         assert pane.plot.fitted_label(pane.plot.labels.index(label), look, look.width_of(kept) + 1) == kept
+
+
+def test_a_module_that_has_only_a_number_keeps_its_class(qtbot, window):
+    look = show(qtbot, window, "flame-plot").view.look
+    assert fitted_module("net.2", "net.2 (Linear)", look, look.width_of("2 (Linear)") + 1) == "2 (Linear)"
 
 
 def test_keys_go_from_flame_to_flame_and_zoom(qtbot, window):

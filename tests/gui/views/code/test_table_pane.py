@@ -45,7 +45,7 @@ def test_the_main_costs_stand_first_and_stay_there_after_a_filter(qtbot, window,
         settle(qtbot, window)
     header = pane.view.horizontalHeader()
     first_keys = [pane.table.columns[header.logicalIndex(place)].key for place in range(4)]
-    assert first_keys == ["name", "inclusive_ns", "kernel_ns", "share_percent"]
+    assert first_keys == ["name", "inclusive_ns", "inclusive_percent", "inclusive_backward_percent"]
 
 
 def test_the_margin_has_the_time_of_what_a_line_calls_and_its_waits(qtbot, window):
