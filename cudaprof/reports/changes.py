@@ -16,7 +16,7 @@ from cudaprof.reports.text import table_text
 from cudaprof.results.columns import NAME
 from cudaprof.results.shortening import shorten
 from cudaprof.results.table import Record, Table
-from cudaprof.results.units import ABSENT, Unit, duration, one_line, show
+from cudaprof.results.units import ABSENT, Unit, one_line, show
 
 INTERVAL = f"{CONFIDENCE:.0%} interval"
 _IN_TERMINAL = ("name", "verdict", "base_ns", "new_ns", "change_ns", "change_percent", "contribution_percent")
@@ -24,8 +24,6 @@ _TIME_KEYS = ("base_ns", "new_ns")
 _NUMBER_TITLES = ("Base", "New", "Difference", "Change", INTERVAL, "Of the change")
 _NAME_CHARACTERS = 70
 _MEMBERS_FOR_READING = 6
-# A line is listed if it changed by this share of the time of all lines.
-_NOTABLE_SHARE = 0.005
 
 
 def interval(low: float | None, high: float | None) -> str:
@@ -119,41 +117,6 @@ def report_table(table: Table, members: dict[str, list[Record]], most_rows: int 
     yield Grid(titles, rows, numbers=after_name_and_verdict(_NUMBER_TITLES))
     if rest:
         yield Paragraph(rest)
-
-
-def changed_lines(comparison: Comparison, most_rows: int | None) -> list[Record]:
-    """Returns the first lines whose change is worth reading or, without `most_rows`, all lines."""
-    records = comparison.tables.lines.records()
-    if most_rows is None:
-        return records
-    least_ns = _NOTABLE_SHARE * sum(max(record[key] for key in _TIME_KEYS) for record in records)
-    return [record for record in records[:most_rows] if abs(record["change_ns"]) >= least_ns]
-
-
-def line_grid(records: list[Record]) -> Grid:
-    """Lays out rows of the table of lines."""
-    rows = []
-    for record in records:
-        times = [Cell(duration(record[key])) for key in _TIME_KEYS]
-        changes = [Cell(show(record["change_ns"], Unit.DIFFERENCE)), Cell(show(record["change_percent"], Unit.CHANGE))]
-        source = Cell(record["text"] or "", is_code=bool(record["text"]), tooltip=record["base_text"] or "")
-        rows.append([Cell(record["name"], tooltip=record["file"]), Cell(_edit_of(record)), *times, *changes, source])
-    number_titles = ("Base", "New", "Difference", "Change")
-    return Grid(("Line", "Edit", *number_titles, "Source"), rows, numbers=after_name_and_verdict(number_titles))
-
-
-def _edit_of(record: Record) -> str:
-    """Says in a few words how a line differs from its old self."""
-    if record["base_site"] is None:
-        return "new"
-    if not record["new_ns"]:
-        return "gone"
-    words = []
-    if record["text"] and record["base_text"] and record["text"] != record["base_text"]:
-        words.append("edited")
-    if record["base_site"] != record["name"]:
-        words.append(f"was {record['base_site']}")
-    return ", ".join(words)
 
 
 def _number_cells(row: Record, longest_ns: float) -> list[Cell]:

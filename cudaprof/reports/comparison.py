@@ -1,7 +1,7 @@
 """A comparison as JSON, for a terminal, and as a report to pass on.
 
 The two *sides* are the base session and the new one. A *turn* is one run of each of two commands. `basis` is a phrase
-such as "per steady step". `changes.py` lays out the tables.
+such as "per steady step". `changes.py` and `changed_lines.py` lay out the tables.
 """
 
 from collections.abc import Iterator
@@ -14,12 +14,11 @@ from cudaprof.analysis.compare.comparison import Comparison, Quantity
 from cudaprof.analysis.compare.criteria import Grouping, Metric
 from cudaprof.analysis.compare.headline import headline
 from cudaprof.analysis.compare.noise import Change
+from cudaprof.reports.changed_lines import line_blocks
 from cudaprof.reports.changes import (
     INTERVAL,
     after_name_and_verdict,
-    changed_lines,
     interval,
-    line_grid,
     members_of_groups,
     report_table,
     terminal_table,
@@ -174,13 +173,19 @@ def comparison_text(comparison: Comparison, groupings: list[Grouping], most_rows
     sections = [f"{one_line(_heading(comparison))}\n{one_line(headline(comparison))}", grid_text(_totals(comparison))]
     for grouping in groupings:
         table = comparison.table(grouping)
+        if not len(table):
+            continue
         if grouping is Grouping.LINES:
-            if changed := changed_lines(comparison, most_rows):
-                sections.append(f"{_title(comparison, grouping)}\n{cut_lines(grid_text(line_grid(changed)), width)}")
-        elif len(table):
-            lines = terminal_table(table, members_of_groups(comparison), most_rows, width)
+            lines = (_block_text(block, width) for block in line_blocks(table, most_rows))
             sections.append("\n".join([_title(comparison, grouping), *lines]))
+        else:
+            rows = terminal_table(table, members_of_groups(comparison), most_rows, width)
+            sections.append("\n".join([_title(comparison, grouping), *rows]))
     return "\n\n".join([*sections, one_line(method(comparison))])
+
+
+def _block_text(block: Grid | Paragraph, width: int | None) -> str:
+    return cut_lines(grid_text(block), width) if isinstance(block, Grid) else block.text
 
 
 def _session_cells(role: str, side: Side) -> list[Cell]:
@@ -198,12 +203,12 @@ def _report(comparison: Comparison, most_rows: int | None, failure: str) -> Iter
     yield Paragraph(method(comparison))
     for grouping in Grouping:
         table = comparison.table(grouping)
+        if not len(table):
+            continue
+        yield Heading(_title(comparison, grouping), level=3)
         if grouping is Grouping.LINES:
-            if changed := changed_lines(comparison, most_rows):
-                yield Heading(_title(comparison, grouping), level=3)
-                yield line_grid(changed)
-        elif len(table):
-            yield Heading(_title(comparison, grouping), level=3)
+            yield from line_blocks(table, most_rows)
+        else:
             yield from report_table(table, members_of_groups(comparison), most_rows)
     sessions = [_session_cells("Base", comparison.base), _session_cells("New", comparison.new)]
     yield Heading("Sessions", level=3)

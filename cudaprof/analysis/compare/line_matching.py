@@ -1,6 +1,6 @@
 """Pairs the lines of two runs, between which the code may have been edited, moved, or copied under another name.
 
-Only the lines that launched work are known. Files are paired first, and then the lines in each pair of files.
+Only the lines that launched work or left the GPU idle are known. Files are paired first, and then the lines in each.
 A new line's *old self* is the base's line that it is paired with.
 """
 
@@ -19,7 +19,7 @@ _ALIKE = 0.5
 
 @dataclass(frozen=True)
 class Line:
-    """A line of the user's that launched work."""
+    """A line of the user's that launched work, or left the GPU idle."""
 
     file: str
     # None where the source tells only functions. The line then stands for its whole function.

@@ -1,70 +1,30 @@
-"""The GPU time of each of the user's lines in one run, and the table of how it changed."""
+"""The table of how each of the user's lines changed, in its GPU time and in the time for which it left the GPU idle."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from statistics import fmean
+from functools import reduce
 
-import numpy as np
 import pyarrow as pa
 
-from cudaprof.analysis.code.stacks import Stacks, line_key, place_text, stacks_of
+from cudaprof.analysis.code.stacks import place_text
 from cudaprof.analysis.compare.line_matching import Line, matched_lines
-from cudaprof.analysis.compare.noise import Floats
-from cudaprof.analysis.events.work import Work
+from cudaprof.analysis.compare.line_times import LineTime, LineTimes
+from cudaprof.analysis.compare.noise import IDLE_SHARE
 from cudaprof.results import columns as c
 from cudaprof.results.shortening import short_paths
 from cudaprof.results.table import Order, Record, Table, plain_type
-from cudaprof.system.progress import Progress
-from cudaprof.trace.needs import Need
-from cudaprof.trace.stacks import Site
-from cudaprof.trace.trace import Trace
 
 LINE_COLUMNS = (
-    *(c.CODE_NAME, c.BASE_TIME, c.NEW_TIME, c.DIFFERENCE, c.CHANGE, c.SOURCE_TEXT),
+    *(c.CODE_NAME, c.NOTABLE_CHANGE, c.DIFFERENCE, c.IDLE_DIFFERENCE, c.SOURCE_TEXT),
+    *(c.BASE_TIME, c.NEW_TIME, c.CHANGE, c.BASE_IDLE, c.NEW_IDLE, c.IS_INFERRED),
     *(c.BASE_SITE, c.BASE_TEXT, c.FUNCTION, c.FILE, c.LINE),
 )
-LineTimes = Mapping[Line, float]
-_NO_LINE = -1
-
-
-class LinesOfShapes:
-    """Knows the user's line behind each shape of a run's work, where a shape is all about a call but its times."""
-
-    def __init__(self, trace: Trace, work: Work, progress: Progress) -> None:
-        self._lines: list[Line] = []
-        self._line_of_shape = np.full(len(work.shapes), _NO_LINE)
-        if Need.STACKS not in trace.offers:
-            return
-        stacks = stacks_of(trace, progress)
-        sites = [stacks.site(stack_id) for stack_id in work.shapes["stack_id"].to_pylist()]
-        shapes_of_line = defaultdict(list)
-        for shape, site in enumerate(sites):
-            if site.user_file is not None:
-                shapes_of_line[line_key(site)].append(shape)
-
-        for shapes in shapes_of_line.values():
-            self._line_of_shape[shapes] = len(self._lines)
-            self._lines.append(_line_of([sites[shape] for shape in shapes], stacks))
-
-    def times(self, ns_of_shape: Floats) -> LineTimes:
-        """Sums the shapes' times by line. A line without time is left out."""
-        has_line = self._line_of_shape != _NO_LINE
-        times_ns = np.bincount(self._line_of_shape[has_line], ns_of_shape[has_line], len(self._lines))
-        return {line: ns for line, ns in zip(self._lines, times_ns.tolist(), strict=True) if ns}
-
-
-def _line_of(sites: Sequence[Site], stacks: Stacks) -> Line:
-    """Describes the line that these sites have in common."""
-    file = sites[0].user_file or ""
-    number = sites[0].user_line
-    # A comprehension and the function around it may share a line. A real name sorts after "<listcomp>".
-    function = max(site.user_function or "" for site in sites)
-    operators = frozenset(site.operator for site in sites if site.operator)
-    return Line(file, number, function, stacks.stripped_text(file, number), operators)
-
-
-def added(first: LineTimes, second: LineTimes) -> LineTimes:
-    return {line: first.get(line, 0) + second.get(line, 0) for line in {**first, **second}}
+_Times = Mapping[Line, LineTime]
+# A change of GPU time is notable from this share of all lines' GPU time on.
+_NOTABLE_GPU_SHARE = 0.005
+# The host is far less steady. A change of idle time needs this share of all lines' time, both busy and idle.
+_NOTABLE_IDLE_SHARE = 0.02
+# It must also exceed this share of the line's own idle time, which is two deviations of a host's speed.
+_HOST_NOISE_SHARE = 2 * IDLE_SHARE
 
 
 def line_changes(base_runs: Sequence[LineTimes], new_runs: Sequence[LineTimes]) -> Table:
@@ -72,59 +32,118 @@ def line_changes(base_runs: Sequence[LineTimes], new_runs: Sequence[LineTimes]) 
 
     There are no rows unless both sides have lines, or both have only functions.
     """
-    before = _means(base_runs)
-    after = _means(new_runs)
+    knows_idle_time = all(run.knows_idle_time for run in (*base_runs, *new_runs))
+    before = _means(base_runs, knows_idle_time)
+    after = _means(new_runs, knows_idle_time)
     records = []
     if before and after and _has_numbers(before) == _has_numbers(after):
-        records = _records(before, after)
-    schema = pa.schema([(column.key, plain_type(column)) for column in LINE_COLUMNS])
-    return Table.of(LINE_COLUMNS, pa.Table.from_pylist(records, schema), Order(c.DIFFERENCE.key, descending=True))
+        records = _records(before, after, knows_idle_time)
+    schema = pa.schema({column.key: plain_type(column) for column in LINE_COLUMNS} | {c.IS_INFERRED.key: pa.bool_()})
+    return Table.of(LINE_COLUMNS, pa.Table.from_pylist(records, schema), Order(c.NOTABLE_CHANGE.key, descending=True))
 
 
-def _means(runs: Sequence[LineTimes]) -> LineTimes:
-    lines = sorted(set[Line]().union(*runs), key=lambda line: (line.file, line.number or 0, line.function))
-    return {line: fmean(run.get(line, 0) for run in runs) for line in lines}
+def _means(runs: Sequence[LineTimes], with_idle_time: bool) -> _Times:
+    """Returns each line's mean times, in the order of files and numbers."""
+    means = reduce(LineTimes.plus, runs).scaled(1 / len(runs)).of_line
+    if not with_idle_time:
+        means = {line: LineTime(time.gpu_ns) for line, time in means.items() if time.gpu_ns}
+    lines = sorted(means, key=lambda line: (line.file, line.number or 0, line.function))
+    return {line: means[line] for line in lines}
 
 
-def _has_numbers(lines: LineTimes) -> bool:
+def _has_numbers(lines: _Times) -> bool:
     return any(line.number is not None for line in lines)
 
 
-def _records(before: LineTimes, after: LineTimes) -> list[Record]:
-    """Returns a row for each new line, and then for each line of the base that is gone."""
-    old_selves = matched_lines(list(before), list(after))
+class _Judge:
+    """Tells which changes are notable, by the time of all lines on the slower side."""
+
+    def __init__(self, before: _Times, after: _Times) -> None:
+        totals = [reduce(LineTime.plus, times.values()) for times in (before, after)]
+        self.least_gpu_ns = _NOTABLE_GPU_SHARE * max(total.gpu_ns for total in totals)
+        self.least_idle_ns = _NOTABLE_IDLE_SHARE * max(total.gpu_ns + total.idle_ns for total in totals)
+
+    def notable_ns(self, base: LineTime, new: LineTime) -> float:
+        """Adds the sizes of a line's notable changes. They do not cancel, since work may move from GPU to host."""
+        notable_ns = 0.0
+        gpu_change_ns = abs(new.gpu_ns - base.gpu_ns)
+        if gpu_change_ns >= self.least_gpu_ns:
+            notable_ns += gpu_change_ns
+        idle_change_ns = abs(new.idle_ns - base.idle_ns)
+        if idle_change_ns >= max(self.least_idle_ns, _HOST_NOISE_SHARE * min(base.idle_ns, new.idle_ns)):
+            notable_ns += idle_change_ns
+        return notable_ns
+
+    def worth_pairing(self, times: _Times, other_side: _Times) -> list[Line]:
+        """Leaves out the lines that just a stray sample fell on. Those would pass for edits of other lines."""
+        other_texts = {line.text for line in other_side if line.text}
+        return [
+            line
+            for line, time in times.items()
+            if time.gpu_ns or time.idle_ns >= self.least_idle_ns or line.text in other_texts
+        ]
+
+
+def _records(before: _Times, after: _Times, knows_idle_time: bool) -> list[Record]:
+    """Returns a row for each new line, and for each line of the base that is gone. The largest changes come first."""
+    judge = _Judge(before, after)
+    old_selves = matched_lines(judge.worth_pairing(before, after), judge.worth_pairing(after, before))
     base_places = _places(before)
 
-    def old_self_values(old: Line) -> Record:
-        return {c.BASE_SITE.key: base_places[old], c.BASE_TEXT.key: old.text}
+    def record(line: Line, place: str, old: Line | None, new: LineTime) -> Record:
+        base = before[old] if old else LineTime()
+        values = _line_values(line, place) | _gpu_values(base, new)
+        values[c.NOTABLE_CHANGE.key] = judge.notable_ns(base, new)
+        if knows_idle_time:
+            values |= _idle_values(base, new)
+        if old:
+            values |= {c.BASE_SITE.key: base_places[old], c.BASE_TEXT.key: old.text}
+        return values
 
-    records = []
-    for line, place in _places(after).items():
-        if old := old_selves.get(line):
-            records.append(_record(line, place, base_ns=before[old], new_ns=after[line]) | old_self_values(old))
-        else:
-            records.append(_record(line, place, base_ns=0, new_ns=after[line]))
+    records = [record(line, place, old_selves.get(line), after[line]) for line, place in _places(after).items()]
     still_there = set(old_selves.values())
-    for old, place in base_places.items():
-        if old not in still_there:
-            records.append(_record(old, place, base_ns=before[old], new_ns=0) | old_self_values(old))
-    return records
+    records += [record(old, place, old, LineTime()) for old, place in base_places.items() if old not in still_there]
+    # The table keeps this order among the rows without a notable change.
+    return sorted(records, key=lambda values: -abs(values[c.DIFFERENCE.key]))
 
 
-def _places(lines: LineTimes) -> dict[Line, str]:
+def _places(lines: _Times) -> dict[Line, str]:
     short_files = short_paths({line.file for line in lines})
     return {line: place_text(short_files[line.file], line.number, line.function) for line in lines}
 
 
-def _record(line: Line, place: str, *, base_ns: float, new_ns: float) -> Record:
+def _line_values(line: Line, place: str) -> Record:
     return {
         c.CODE_NAME.key: place,
-        c.BASE_TIME.key: base_ns,
-        c.NEW_TIME.key: new_ns,
-        c.DIFFERENCE.key: new_ns - base_ns,
-        c.CHANGE.key: 100 * (new_ns - base_ns) / base_ns if base_ns else None,
         c.SOURCE_TEXT.key: line.text,
         c.FUNCTION.key: line.function,
         c.FILE.key: line.file,
         c.LINE.key: line.number,
     }
+
+
+def _gpu_values(base: LineTime, new: LineTime) -> Record:
+    change_ns = new.gpu_ns - base.gpu_ns
+    return {
+        c.BASE_TIME.key: base.gpu_ns,
+        c.NEW_TIME.key: new.gpu_ns,
+        c.DIFFERENCE.key: change_ns,
+        c.CHANGE.key: 100 * change_ns / base.gpu_ns if base.gpu_ns else None,
+    }
+
+
+def _idle_values(base: LineTime, new: LineTime) -> Record:
+    """Returns a line's idle times. Their change is inferred if most of it lies in time that was not sampled."""
+    change_ns = new.idle_ns - base.idle_ns
+    inferred_change_ns = new.inferred_ns - base.inferred_ns
+    return {
+        c.BASE_IDLE.key: base.idle_ns,
+        c.NEW_IDLE.key: new.idle_ns,
+        c.IDLE_DIFFERENCE.key: change_ns,
+        c.IS_INFERRED.key: change_ns != 0 and inferred_change_ns / change_ns > 0.5,
+    }
+
+
+def is_gone(record: Record) -> bool:
+    """Tells whether a row's line has no time in the new session. Its file and number are then the base's."""
+    return not (record[c.NEW_TIME.key] or record[c.NEW_IDLE.key])

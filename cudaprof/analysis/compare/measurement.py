@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from cudaprof.analysis.compare.clock import clock_beside_steps, clock_of_run, clock_of_step
+from cudaprof.analysis.compare.line_idling import RunIdling, idling_of
 from cudaprof.analysis.compare.slots import slots_of
 from cudaprof.analysis.compare.summing import RunSums
 from cudaprof.analysis.compare.tallies import Tallies
@@ -145,11 +146,13 @@ def measure(trace: Trace, wanted: Filter, style: NameStyle, range_name: str | No
         span = work_span(coarse, progress)
         if span:
             unjudged_ns += max(span.duration_ns - phases.span.duration_ns, 0)
+    # A finer filter keeps some of the work, and no idle time is that work's alone.
+    idling = idling_of(coarse, range_name, progress) if wanted == wanted.coarse else RunIdling()
     kept = coarse if wanted == wanted.coarse else with_filter(wanted)
     del coarse, focus  # Their events are freed before those of `kept` are loaded.
 
     only_steps = range_name is not None
-    sums = RunSums(kept, style, slots_of(phases, only_steps), progress)
+    sums = RunSums(kept, style, slots_of(phases, only_steps), idling, progress)
     steady = None
     if phases and phases.main:
         steps = phases.main

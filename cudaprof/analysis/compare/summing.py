@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cudaprof.analysis.compare import noise
-from cudaprof.analysis.compare.lines import LinesOfShapes
+from cudaprof.analysis.compare.line_idling import Idling, RunIdling
+from cudaprof.analysis.compare.line_times import LinesOfRun
 from cudaprof.analysis.compare.noise import Floats, share_of
 from cudaprof.analysis.compare.slots import Slots
 from cudaprof.analysis.compare.tallies import Tallies, places_in
@@ -39,9 +40,10 @@ class RunSums:
     stretches of neighbouring steady steps.
     """
 
-    def __init__(self, trace: Trace, style: NameStyle, slots: Slots, progress: Progress) -> None:
+    def __init__(self, trace: Trace, style: NameStyle, slots: Slots, idling: RunIdling, progress: Progress) -> None:
         self._trace = trace
         self._slots = slots
+        self._idling = idling
         self._progress = progress
         work = load_work(trace, progress)
         shown = labels(trace, style)
@@ -50,7 +52,7 @@ class RunSums:
         self._full_names: list[str] = full.texts.to_pylist()
         self._label_of_shape = work.labels_of_shapes(full)
         self._shown_of_label = _shown_of_labels(full, shown)
-        self._lines = LinesOfShapes(trace, work, progress)
+        self._lines = LinesOfRun(trace, work, idling.stack_ids, progress)
         self._traits = traits_of(work.shapes)
         self._metrics = _metrics_of_shapes(trace, work, full.texts.take(self._label_of_shape), progress)
 
@@ -106,20 +108,21 @@ class RunSums:
             offsets_ns[:, slots.steps_of_block == 0] = 0
             by_label = replace(by_label, block_offsets_ns=offsets_ns, variance_outside_blocks=np.zeros(len(by_label)))
         ranges = self._ranges(slots.steady_launches).scaled(1 / slots.steps_in_steady_launches)
-        return self._totals(by_label, weights, ranges)
+        return self._totals(by_label, weights, ranges, self._idling.step)
 
     def beside_steps(self) -> Totals:
         """Returns the totals of the steady state outside the main loop."""
         ranges = Tallies.of({})
         for launched in self._slots.other_launches:
             ranges = ranges.plus(self._ranges(launched))
-        return self._totals(self._by_label(self._slots.weight_of_part), self._slots.weight_of_part, ranges)
+        weights = self._slots.weight_of_part
+        return self._totals(self._by_label(weights), weights, ranges, self._idling.beside_steps)
 
     def before_steady_state(self) -> Totals:
         """Returns the totals of the set-up and of the steps that warm up."""
         weights = np.zeros(len(self._slots.weight_of_part))
         weights[Slots.WARM_UP] = 1
-        return self._totals(self._by_label(weights), weights, Tallies.of({}))
+        return self._totals(self._by_label(weights), weights, Tallies.of({}), idling=None)
 
     def whole(self) -> Totals:
         weights = np.ones(len(self._slots.weight_of_part))
@@ -128,7 +131,7 @@ class RunSums:
             by_label = by_label.plus(self._stated())
         for label, draw in self._draws_by_label().items():
             by_label.variance_outside_blocks[label] += noise.draw_deviation_ns(draw["gpu_ns"], draw["spread_ns"]) ** 2
-        return self._totals(by_label, weights, self._ranges(None))
+        return self._totals(by_label, weights, self._ranges(None), self._idling.whole)
 
     def _by_label(self, weights: Floats) -> Tallies:
         """Sums the run's parts by label. `weights` says how often each part counts."""
@@ -161,7 +164,7 @@ class RunSums:
         places = places_in(self._full_names, list(self._draws)).tolist()
         return {label: draw for label, draw in zip(places, self._draws.values(), strict=True) if label >= 0}
 
-    def _totals(self, by_label: Tallies, weights: Floats, ranges: Tallies) -> Totals:
+    def _totals(self, by_label: Tallies, weights: Floats, ranges: Tallies, idling: Idling | None) -> Totals:
         family_names = sorted(set(self._family_of_label) - {COPY})
         # Where one shown name stands for several kernels, the longest is written last, and so gives the family.
         family_of_name = np.empty(len(self._names), object)
@@ -176,7 +179,7 @@ class RunSums:
             work=by_label.grouped(self._shown_of_label, self._names),
             families=by_label.grouped(places_in(family_names, self._family_of_label), family_names),
             ranges=ranges,
-            lines=self._lines.times(self._ns @ weights),
+            lines=self._lines.times(self._ns @ weights, idling),
             variants=Variants(
                 name_indices=self._shown_of_label[self._label_of_shape],
                 traits=self._traits,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cudaprof.analysis.compare.lines import LineTimes, added
+from cudaprof.analysis.compare.line_times import LineTimes
 from cudaprof.analysis.compare.tallies import Tallies
 from cudaprof.analysis.compare.traits import UNKNOWN, Variants
 from cudaprof.analysis.events.labels import TRANSFER_NAMES
@@ -30,7 +30,7 @@ class Totals:
     families: Tallies
     # The kernels that were launched within each NVTX range, by the range's path.
     ranges: Tallies
-    # The time of kernels and copies by the user's line, as far as they have one.
+    # The time of kernels and copies, and the GPU's idle time, by the user's line, as far as they have one.
     lines: LineTimes
 
     # The rest are the facts. This has the family of each of `work.names`, in their order.
@@ -85,7 +85,7 @@ class Totals:
             work=self.work.scaled(factor),
             families=self.families.scaled(factor),
             ranges=self.ranges.scaled(factor),
-            lines={line: factor * ns for line, ns in self.lines.items()},
+            lines=self.lines.scaled(factor),
             variants=self.variants.scaled(factor),
         )
 
@@ -96,6 +96,6 @@ class Totals:
             work=self.work.plus(others.work),
             families=self.families.plus(others.families),
             ranges=self.ranges.plus(others.ranges),
-            lines=added(self.lines, others.lines),
+            lines=self.lines.plus(others.lines),
             variants=self.variants.plus(others.variants),
         )

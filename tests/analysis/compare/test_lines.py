@@ -1,10 +1,12 @@
 import pytest
+from lined import LinedProgram, in_steps
 from traces import loop, records, trace_of, user_line
 
 from cudaprof.analysis.compare.comparability import Side
 from cudaprof.analysis.compare.criteria import Criteria, Grouping
 from cudaprof.analysis.compare.judging import compare
 from cudaprof.analysis.compare.line_matching import Line, matched_lines
+from cudaprof.analysis.compare.lines import is_gone
 from cudaprof.analysis.compare.measurement import measure
 from cudaprof.reports.comparison import comparison_html, comparison_json, comparison_markdown, comparison_text
 from cudaprof.results.name_styles import NameStyle
@@ -57,8 +59,8 @@ def side(steps, code, name="it", **timing):
     return measured(name, trace_of(**loop(steps, **kernels, **timing), source_lines=texts))
 
 
-def measured(name, trace):
-    return Side(name, [measure(trace, Filter(), NameStyle.FULL, None, Progress())], offers=trace.offers)
+def measured(name, trace, **only):
+    return Side(name, [measure(trace, Filter(**only), NameStyle.FULL, None, Progress())], offers=trace.offers)
 
 
 def test_the_line_that_changed_most_comes_first_with_its_time_per_step():
@@ -101,3 +103,75 @@ def test_stacks_on_one_side_spoil_only_a_verdict_that_their_cost_could_explain(i
     assert ("with stacks" in comparison.obstacle) == (verdict == "inconclusive")
     assert "Only full was recorded with stacks" in comparison.warnings[0]
     assert not len(comparison.tables.lines)
+
+
+def sleeping(host_us, line=9, gemm_us=1000, is_sampled=True, count=20):
+    """Gives a trace in which a line that launches nothing takes this long."""
+
+    def step(program, number):
+        with program.at(line):
+            program.host(host_us)
+        with program.at(line + 1):
+            program.launch("gemm", gemm_us)
+
+    program = in_steps(step, count, LinedProgram(is_sampled))
+    return program.trace({line: "time.sleep(pause)", line + 1: "y = up(x)"})
+
+
+def compared(base, new, **only):
+    return compare(measured("base", base, **only), measured("new", new, **only), Criteria())
+
+
+def line_text(comparison):
+    return " ".join(comparison_text(comparison, [Grouping.LINES], 15, None).split())
+
+
+def test_a_line_that_only_leaves_the_gpu_idle_for_longer_comes_first():
+    comparison = compared(sleeping(3000), sleeping(9000, line=19, gemm_us=1100, count=30))
+    first, second = comparison_json(comparison)["lines"][:2]
+    assert (first["line"], first["base_site"], first["new_ns"], first["inferred"]) == (19, "train.py:9", 0, False)
+    assert (first["base_idle_ns"], first["new_idle_ns"]) == pytest.approx((3e6, 9e6), rel=0.01)
+    assert not is_gone(first)
+    assert (second["line"], second["change_ns"]) == (20, pytest.approx(100_000))
+    assert "train.py:19 was train.py:9" in line_text(comparison)
+    assert "+6.00 ms time.sleep(pause)" in line_text(comparison)
+    assert "+6.00 ms" in comparison_markdown(comparison).partition("Lines that changed most")[2]
+
+
+def test_idle_time_without_samples_goes_to_the_next_call_and_is_marked_as_inferred():
+    comparison = compared(sleeping(3000, is_sampled=False), sleeping(9000, is_sampled=False))
+    assert records(comparison.tables.lines, "line", "inferred")[0] == (10, True)
+    assert "~ +6.00 ms" in line_text(comparison)
+
+
+def test_the_hosts_noise_is_no_change_of_a_line():
+    comparison = compared(sleeping(3000), sleeping(3300))
+    assert "No line changed notably." in line_text(comparison)
+    assert "No line changed notably." in comparison_markdown(comparison)
+
+
+def test_the_hosts_noise_does_not_outrank_a_smaller_change_on_the_gpu():
+    assert compared(sleeping(3000), sleeping(3300, gemm_us=1100)).tables.lines.records()[0]["line"] == 10
+
+
+def test_a_run_without_steps_has_its_lines_idle_time():
+    def once(host_us):
+        program = LinedProgram()
+        for line, kernel in enumerate(["load", "solve"], 1):
+            with program.at(line):
+                program.launch(kernel, 1000)
+                program.wait()
+        with program.at(3):
+            program.host(host_us)
+        with program.at(4):
+            program.launch("solve", 1000)
+        return program.trace()
+
+    first = compared(once(3000), once(9000)).tables.lines.records()[0]
+    assert (first["line"], first["idle_change_ns"]) == (3, pytest.approx(6e6, rel=0.01))
+
+
+def test_under_a_filter_by_stream_idle_time_is_absent():
+    comparison = compared(sleeping(3000), sleeping(9000), stream=7)
+    assert records(comparison.tables.lines, "line", "new_idle_ns") == [(10, None)]
+    assert "Only GPU time is compared" in line_text(comparison)

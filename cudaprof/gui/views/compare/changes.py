@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from cudaprof.analysis.catalogue import NO_WORK
 from cudaprof.analysis.compare.comparison import Comparison
 from cudaprof.analysis.compare.criteria import Grouping
+from cudaprof.analysis.compare.lines import is_gone
 from cudaprof.analysis.timeline.lanes import EventKind
 from cudaprof.analysis.timeline.search import Target
 from cudaprof.gui.panes.subject import Subject
@@ -43,7 +44,7 @@ class ChangesKind:
     def target(self, table: Table, row: int) -> Target | None:
         """Returns a row's kernel or line. None if the new session lacks it, or the row is no single one."""
         record = table.record(row)
-        if self.grouping is Grouping.LINES and record["new_ns"]:
+        if self.grouping is Grouping.LINES and not is_gone(record):
             return Target(EventKind.CODE, {"name": record["name"]}, file=record["file"], line=record["line"])
         if self.grouping is not Grouping.KERNELS or record["new_ns"] is None:
             return None
