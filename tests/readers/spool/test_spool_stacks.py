@@ -138,7 +138,7 @@ def test_samples_threads_and_arguments_are_stored(tmp_path):
 
 @pytest.mark.parametrize(
     ("notes", "cost_ns"),
-    [([], 1400), (["stack_cost=1 1 1", "stack_cost=100 200 50000"], 2200), (["stack_cost=0 0 0"], 1400)],
+    [([], 1400), (["stack_cost=1 1 1", "stack_cost=100 200 50000"], 2800), (["stack_cost=0 0 0"], 1400)],
 )
 def test_the_cost_of_recording_is_estimated(tmp_path, notes, cost_ns):
     spool = Spool()
