@@ -21,6 +21,8 @@ class HostSampler {
   void tick(uint64_t calls, const std::vector<Thread>& threads);
 
  private:
+  Address read_outermost_frame(Address python_state);
+
   const PythonProgram& program_;
   PythonStack stack_;
   uint64_t calls_ = 0;
