@@ -17,6 +17,8 @@ ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "tests/fixtures"
 PROGRAMS = ROOT / "tests/programs"
 SAMPLE = ROOT / "resources/sample"
+# Three recordings without stacks, in format 2.
+RUNS = FIXTURES / "runs"
 CORPUS = ROOT.parent / "shared/corpus"
 NO_CORPUS = "the corpus of other people's traces is absent"
 CUDAPROF = [sys.executable, "-m", "cudaprof"]

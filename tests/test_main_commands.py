@@ -7,13 +7,13 @@ from pathlib import Path
 import logs
 import pytest
 from declared_views import COMMON_VIEWS
-from support import FIXTURES, SAMPLE, cudaprof, cudaprof_json, show, unpacked
+from support import FIXTURES, RUNS, cudaprof, cudaprof_json, show, unpacked
 from traces import job
 
 
 @pytest.fixture
 def sample():
-    shutil.copytree(SAMPLE, Path(), dirs_exist_ok=True)
+    shutil.copytree(RUNS, Path(), dirs_exist_ok=True)
     return "sample.cpj"
 
 

@@ -26,7 +26,7 @@ def test_a_wheel_made_from_the_source_archive_records_and_has_its_resources(scri
     where = "from cudaprof import resources as r, collector as c; print(r.RESOURCES, c.__file__)"
     assert python("-c", where, **installed).count(str(tmp_path / "site")) == 2
     sample = python("-m", "cudaprof", "sample", "copy", **installed).strip()
-    assert "2,412 kernels" in python("-m", "cudaprof", "summary", sample, **installed)
+    assert "1,439 kernels" in python("-m", "cudaprof", "summary", sample, **installed)
     python("-m", "cudaprof", "record", "-p", sample, "--", scripted, "init", "launch:k:3", "sync", **installed)
     assert "3 kernels" in python("-m", "cudaprof", "summary", sample, **installed)
     assert "<table>" in Path(python("-m", "cudaprof", "manual", "html", **installed).strip()).read_text()

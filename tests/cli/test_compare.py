@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from lxml import html as pages
 from markdown_it import MarkdownIt
-from support import CORPUS, SAMPLE, cudaprof_json, needs_corpus
+from support import CORPUS, RUNS, cudaprof_json, needs_corpus
 from support import cudaprof as run
 
 import cudaprof
@@ -20,7 +20,7 @@ FP32, BF16, MIXED = (f"runs/sample.cpj::{name}" for name in ("model-fp32", "mode
 
 @pytest.fixture(autouse=True)
 def _sample():
-    shutil.copytree(SAMPLE, "runs")
+    shutil.copytree(RUNS, "runs")
 
 
 @needs_corpus

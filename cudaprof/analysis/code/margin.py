@@ -89,13 +89,16 @@ def margin_table(trace: Trace, file: str, progress: Progress) -> CodeTable:
 def source_text(trace: Trace, file: str, progress: Progress) -> SourceText:
     """Returns the file on disk if it agrees with every line that the session kept of it, and else those lines.
 
+    A file that is not at its path is sought beside the project, in case the two were moved together.
     A session can name any path. So a file of which it kept no text is not even opened.
     """
     kept = stacks_of(trace, progress).kept_lines(file)
     if any(text.strip() for text in kept.values()):
-        on_disk = _lines_on_disk(Path(file))
-        if all(line in on_disk and on_disk[line].strip() == text.strip() for line, text in kept.items()):
-            return SourceText(on_disk, is_whole=True)
+        project_folder = trace.folder.parent.parent.parent  # A run lies in PROJECT.data/SESSION/RUN.
+        for path in (Path(file), project_folder / Path(file).name):
+            on_disk = _lines_on_disk(path)
+            if all(line in on_disk and on_disk[line].strip() == text.strip() for line, text in kept.items()):
+                return SourceText(on_disk, is_whole=True)
     return SourceText(dict(sorted(kept.items())), is_whole=False)
 
 

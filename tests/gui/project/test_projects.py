@@ -71,8 +71,8 @@ def test_the_sample_opens_from_the_welcome_page(qtbot, open_window):
     window = open_window()
     window.actions_by_id["sample"].trigger()
     settle(qtbot, window)
-    assert session_names(window) == ["mixed", "model-bf16", "model-fp32"]
-    assert window.view.header.totals.text().startswith("2,412 kernels")
+    assert session_names(window) == ["mixed", "model-bf16", "model-fp32", "train-fixed", "train-slow"]
+    assert window.view.header.totals.text().startswith("1,439 kernels")
 
 
 def test_saving_an_old_project_writes_a_new_one(qtbot, open_window, answer, tmp_path):

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import logs
 import pytest
 from PySide6.QtWidgets import QMenu, QTabBar
-from support import SAMPLE, act, settle, show
+from support import RUNS, act, settle, show
 from typer.testing import CliRunner
 
 from cudaprof.cli.main import app
@@ -132,7 +132,7 @@ window.close()
 
 
 def test_pyqtgraph_is_imported_only_when_a_plot_is_shown():
-    shutil.copytree(SAMPLE, "runs")
+    shutil.copytree(RUNS, "runs")
     done = subprocess.run([sys.executable, "-c", OPEN_THEN_PLOT], capture_output=True, text=True, timeout=120)
     assert done.stdout.splitlines() == ["overview False", "kernels False", "summary-plot True"], done.stderr
     assert done.returncode == 0
@@ -173,7 +173,7 @@ sys.addaudithook(note)
 
 def test_no_task_makes_a_class_of_qt():
     # PySide crashed in about one of 25 starts when a task made its classes while the window handled events.
-    shutil.copytree(SAMPLE, "runs")
+    shutil.copytree(RUNS, "runs")
     script = NOTE_QT_WORK_OF_TASKS + OPEN_THEN_PLOT
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=120)
     assert done.returncode == 0, done.stderr

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 from plotting import with_options
 from PySide6.QtCore import QPointF, Qt
-from support import SAMPLE, act, column_texts, settle, show
+from support import RUNS, act, column_texts, settle, show
 
 
 def colour_at(pane, point):
@@ -23,7 +23,7 @@ def test_options_are_remembered(qtbot, window, open_window, mixed_sqlite):
 
 
 def test_side_by_side_height_plots_share_a_scale_on_request(qtbot, open_window, tmp_path):
-    window = open_window(shutil.copytree(SAMPLE, tmp_path / "sample") / "sample.cpj")
+    window = open_window(shutil.copytree(RUNS, tmp_path / "sample") / "sample.cpj")
     show(qtbot, window, "height-plot")
     window.views.show_beside(window.workspace.entries[0])
     settle(qtbot, window)

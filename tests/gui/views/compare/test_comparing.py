@@ -3,7 +3,7 @@ import shutil
 import pytest
 from declared_views import COMPARISON_VIEWS
 from PySide6.QtCore import QPointF, Qt
-from support import SAMPLE, act, column_texts, settle, show
+from support import RUNS, act, column_texts, settle, show
 
 import cudaprof
 from cudaprof.gui.views.summary import overview
@@ -18,7 +18,7 @@ FP32 = "runs/sample.cpj::model-fp32"
 @pytest.fixture
 def model(open_window):
     """Its base is model-bf16, the session before it."""
-    shutil.copytree(SAMPLE, "runs")
+    shutil.copytree(RUNS, "runs")
     return open_window(FP32)
 
 
@@ -47,7 +47,7 @@ def test_the_overview_leads_with_the_steady_state(qtbot, model):
 
 def test_a_large_session_gets_its_steps_after_the_first_screen(qtbot, open_window, monkeypatch):
     monkeypatch.setattr(overview, "MOST_CALLS_AT_ONCE", 0)
-    shutil.copytree(SAMPLE, "runs")
+    shutil.copytree(RUNS, "runs")
     assert len(open_window(FP32).view.pane.figure.insights.chart.steps) == 12
 
 

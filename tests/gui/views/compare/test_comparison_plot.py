@@ -2,11 +2,11 @@ import shutil
 
 from plotting import painted_texts
 from PySide6.QtCore import QPointF
-from support import SAMPLE, show
+from support import RUNS, show
 
 
 def test_the_totals_and_the_rows_say_how_they_changed(qtbot, open_window):
-    shutil.copytree(SAMPLE, "runs")
+    shutil.copytree(RUNS, "runs")
     pane = show(qtbot, open_window("runs/sample.cpj::model-fp32"), "comparison")
     plot = pane.figure
     total = pane.view.hit(plot.chart.header.topLeft() + QPointF(5, 5))

@@ -8,7 +8,7 @@ import pytest
 from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtGui import QColor, QWheelEvent
 from PySide6.QtWidgets import QApplication
-from support import SAMPLE, act, column_texts, settle, show
+from support import RUNS, act, column_texts, settle, show
 
 import cudaprof
 from cudaprof.analysis.timeline.devices import GpuWork
@@ -209,7 +209,7 @@ def test_a_match_in_a_folded_group_or_far_below_is_brought_into_view(qtbot, open
 
 
 def test_an_aligned_timeline_stays_folded_when_its_step_changes(qtbot, open_window):
-    window = open_window(shutil.copytree(SAMPLE, "runs") + "/sample.cpj::model-fp32")
+    window = open_window(shutil.copytree(RUNS, "runs") + "/sample.cpj::model-fp32")
     pane = show(qtbot, window, "aligned")
     qtbot.mouseClick(pane.view.drawing, LEFT, pos=QPoint(40, round(pane.figure.chart.area.y()) + 5))
     assert pane.place.folded == {"Base"}
