@@ -14,6 +14,7 @@ from cudaprof.system.progress import Progress
 from cudaprof.trace.checksums import DamagedData, require_tables
 from cudaprof.trace.database import Database, is_out_of_memory
 from cudaprof.trace.declaration import NAME
+from cudaprof.trace.filter import Filter
 from cudaprof.trace.ids import hash64
 from cudaprof.trace.manifest import StoredProcess
 from cudaprof.trace.needs import Need
@@ -21,7 +22,7 @@ from cudaprof.trace.remembering import SharedResults
 from cudaprof.trace.schema import DRAWS, STACKS, STORED_TABLES, TOTALS
 from cudaprof.trace.soundness import require_sound
 from cudaprof.trace.terms import CUDA_TERMS, FRAME_TERMS, Terms
-from cudaprof.trace.views import Narrowing, ProcessFiles, ViewMaker
+from cudaprof.trace.views import ColumnsByTable, Narrowing, ProcessFiles, ViewMaker
 
 STREAMED_ROWS = 1 << 18
 # If a trace's files are smaller than this in all, handing work to other threads costs more than it saves.
@@ -56,13 +57,15 @@ class Trace:
             require_tables(run_folder, run_processes)
             self._files += [ProcessFiles(run_folder, process) for process in run_processes]
         self._has_checksums = all(files.process.checksums for files in self._files)
-        # The columns that each table's files have. `_connect` fills it.
-        self._stored_columns: dict[str, frozenset[str]] = {}
-        self._whole: Trace | None = None  # Set only in the traces that `narrowed` returns.
+
+        # `narrowed` replaces these four attributes. All the others describe the files, and hold under any filter.
+        self._whole: Trace | None = None  # This is None in the whole trace itself.
+        self.filter = Filter()
+        self._database = Database(self._is_small())
         # What analyses have worked out from this trace.
         self.results = SharedResults()
 
-        self._connect(Narrowing())
+        self._stored_columns = self._make_views(Narrowing(), known_columns={})
         # `require_tables` has found any damage in files with checksums. Older projects have no checksums, so
         # their files are searched for two kinds of damage that would make no query fail.
         if not self._has_checksums:
@@ -104,12 +107,16 @@ class Trace:
         """Returns a new trace with the rows of the whole trace that a filter keeps.
 
         The new trace has its own `results`, even if the filter is empty, so that they are freed with it.
+        It shares with the whole trace all that describes the files, such as `folder`, `gpus` and `offers`.
+        If the filter is empty, it shares the database too.
         """
         trace = copy.copy(self.whole)
         trace._whole = self.whole
         trace.results = SharedResults()
         if narrowing.filter:
-            trace._connect(narrowing)
+            trace.filter = narrowing.filter
+            trace._database = Database(self._is_small())
+            trace._make_views(narrowing, known_columns=self._stored_columns)
         return trace
 
     def query(
@@ -204,12 +211,12 @@ class Trace:
             names |= optional & columns
         return names
 
-    def _connect(self, narrowing: Narrowing) -> None:
-        """Gives this trace a database of its own, whose views have the rows that the narrowing keeps."""
-        self.filter = narrowing.filter
-        self._database = Database(self._is_small())
+    def _make_views(self, narrowing: Narrowing, known_columns: ColumnsByTable) -> ColumnsByTable:
+        """Fills the new database with views of the rows that are kept. Returns the columns of each table's files."""
         with self._damage_checking_cursor(Progress()) as cursor:
-            ViewMaker(self._database, cursor, self._files, self._stored_columns).make_views(narrowing)
+            maker = ViewMaker(self._database, cursor, self._files, known_columns)
+            maker.make_views(narrowing)
+        return maker.stored_columns
 
     def _is_small(self) -> bool:
         total_bytes = 0

@@ -17,6 +17,8 @@ from cudaprof.trace.ids import hash64
 from cudaprof.trace.manifest import StoredProcess
 from cudaprof.trace.schema import DEVICES, PROCESSES, STORED_TABLES
 
+ColumnsByTable = Mapping[str, frozenset[str]]
+
 _SHIFTS = pa.schema([("process_id", pa.int64()), ("shift_ns", pa.int64())])
 
 
@@ -44,8 +46,7 @@ class ProcessFiles:
 class ViewMaker:
     """Fills one database with a view of each declared table.
 
-    `stored_columns` holds the columns that each table's files have. The maker fills in the missing
-    entries, so that the next database of the same run need not look at the files again.
+    `known_columns` is the `stored_columns` of an earlier maker for the same files, and spares looking at them again.
     """
 
     def __init__(
@@ -53,12 +54,13 @@ class ViewMaker:
         database: Database,
         cursor: duckdb.DuckDBPyConnection,
         files: Sequence[ProcessFiles],
-        stored_columns: dict[str, frozenset[str]],
+        known_columns: ColumnsByTable,
     ) -> None:
         self._database = database
         self._cursor = cursor
         self._files = files
-        self._stored_columns = stored_columns
+        # The columns that each table's files have. It is complete once the views are made.
+        self.stored_columns = dict(known_columns)
         # These two are found out while processes and devices are numbered, and tell `_events` what it can leave out.
         self._offsets_ns: list[int] = []
         self._devices_are_renumbered = False
@@ -103,9 +105,9 @@ class ViewMaker:
         if paths:
             options = f"hive_partitioning = false, union_by_name = {len(paths) > 1}"
             source = f"FROM read_parquet([{', '.join(paths)}], {options})"
-            if table.name not in self._stored_columns:
-                self._stored_columns[table.name] = frozenset(self._cursor.sql(source).columns)
-            present = self._stored_columns[table.name]
+            if table.name not in self.stored_columns:
+                self.stored_columns[table.name] = frozenset(self._cursor.sql(source).columns)
+            present = self.stored_columns[table.name]
         else:
             source = "WHERE false"
             present = frozenset()
