@@ -30,20 +30,21 @@ def inspect(build: Build, progress: Progress, unoptimised: bool = False) -> Insp
     texts = SourceTexts(build.files)
     sass = sass_listing(_disassembled(build, progress), folder)
 
+    # A line's fate is found by comparing the SASS with the PTX functions of an unoptimised build, by their symbols.
     if not _has_users_lines(sass, texts):
         # The SASS has no line information, or names the files in some other way. Compared with an
         # unoptimised build, every line would seem to have lost its code, so nothing is compared.
-        functions = {}
+        baseline_functions = {}
     elif unoptimised:
-        functions = read_functions(build.ptx, folder)
+        baseline_functions = read_functions(build.ptx, folder)
     else:
-        functions = unoptimised_functions(build.source, build.arch, build.invocation, progress)
+        baseline_functions = unoptimised_functions(build.source, build.arch, build.invocation, progress)
 
     progress.report("Reading the code")
     return Inspection(
         ptx=ptx_listing(build.ptx, folder, texts),
         sass=sass,
-        fates=fates(build.kernels, sass, _without_library_kernels(functions, texts), texts),
+        fates=fates(build.kernels, sass, _without_library_kernels(baseline_functions, texts), texts),
     )
 
 

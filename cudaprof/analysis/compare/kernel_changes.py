@@ -49,7 +49,7 @@ def kernel_tables(sides: Sides) -> tuple[Table, Table]:
 
 def _judged(sides: Sides, rows: KernelRows) -> Columns:
     """Returns each row's family, times and verdict. Copies are noisier than kernels, and pageable ones most of all."""
-    families = rows.family_of_name[rows.name_of_row]
+    families = rows.family_of_name[rows.lead_index_of_row]
     is_copy = families == COPY
     may_page = rows.may_page()
     floors = [
@@ -64,11 +64,11 @@ def _judged(sides: Sides, rows: KernelRows) -> Columns:
 
 
 def _row_names(rows: KernelRows) -> list[str]:
-    names = [rows.names[name] for name in rows.name_of_row]
+    names = rows.lead_names()
     for group in rows.groups:
         row = rows.row_of(group)
-        family = rows.family_of_name[group.new[0]]
-        name = f"Group of {len(group.old) + len(group.new)} {family} kernels, with {in_sentence(names[row])}"
+        family = rows.family_of_name[group.longest_new]
+        name = f"Group of {len(group.members)} {family} kernels, with {in_sentence(names[row])}"
         if name in names:
             name += f" [{row}]"  # Members find their group by its name, so no two may share one.
         names[row] = name
@@ -82,7 +82,7 @@ def _swap_columns(rows: KernelRows) -> Columns:
         replaces[rows.row_of(swap)] = rows.names[swap.old[0]]
     members = np.ones(len(rows))
     for group in rows.groups:
-        members[rows.row_of(group)] = len(group.old) + len(group.new)
+        members[rows.row_of(group)] = len(group.members)
     return {"replaces": replaces, "members": members}
 
 
@@ -111,7 +111,7 @@ def _explanations(sides: Sides, rows: KernelRows, judged: Columns) -> list[str]:
 
 
 def _swap_text(swap: Substitution, names: Sequence[str]) -> str:
-    short_names = shorten([names[name] for name in (*swap.old, *swap.new)], WIDTH_IN_SENTENCE)
+    short_names = shorten([names[index] for index in swap.members], WIDTH_IN_SENTENCE)
     replaced = short_names[names[swap.old[0]]]
     if len(swap.old) > 1:
         replaced += f" and {len(swap.old) - 1} more"

@@ -28,6 +28,15 @@ class Substitution:
     new: tuple[int, ...]
     calls: float
 
+    @property
+    def members(self) -> list[int]:
+        """The old kernels and the new ones."""
+        return [*self.old, *self.new]
+
+    @property
+    def longest_new(self) -> int:
+        return self.new[0]
+
 
 def substitutions(base: Tallies, new: Tallies, families: Sequence[str]) -> list[Substitution]:
     """Pairs the kernels that left with those that replaced them. All three arguments have the same rows.

@@ -162,7 +162,7 @@ def work_names(trace: Trace, style: NameStyle, progress: Progress) -> EventNames
     return EventNames(
         texts=named.texts,
         text_of_key=work.labels_of_shapes(named),
-        counts=work.shapes["timed"].to_numpy(),
+        event_count_of_key=work.shapes["timed"].to_numpy(),
         shades=np.zeros(len(named.texts), int),
     )
 

@@ -17,7 +17,18 @@ _SCANNED_AT_ONCE = 1 << 16
 
 @dataclass(frozen=True)
 class Target:
-    """The events that a table's row or a plot's bar stands for."""
+    """The events that a table's row or a plot's bar stands for.
+
+    Every target has a `kind` and `traits`. On the timeline it means one of these things:
+
+    - With `span`, a stretch of time. The kind is BUSY, and the traits only give it a name.
+    - With `index`, one piece of GPU work. The kind is WORK.
+    - With the kind CODE, the work that was launched by `stack_ids` or, without any, by `file` and `line`.
+      Only this kind has a `work_name`.
+    - Otherwise, all events of the kind that have the traits. `from_ns` and `alone` apply here, and `path` to a RANGE.
+
+    Targets of other kinds than CODE may have `stack_ids`, `file` and `line` too. These then only lead to the source.
+    """
 
     kind: EventKind
     # The values that the events share, by column, such as {"name": "gemm"}.
@@ -82,13 +93,13 @@ class _Source:
                 return first + int(part.start) + int(is_match.argmax())
         return None
 
-    def _last_match(self, after: int) -> int | None:
-        """Returns the index of the last match before `after`."""
-        keys_backwards = self.events.keys[:after][::-1]
+    def _last_match(self, end: int) -> int | None:
+        """Returns the index of the last match before `end`, which is itself left out."""
+        keys_backwards = self.events.keys[:end][::-1]
         for part in pieces(len(keys_backwards), _SCANNED_AT_ONCE):
             is_match = self.matching_keys[keys_backwards[part]]
             if is_match.any():
-                return after - 1 - int(part.start) - int(is_match.argmax())
+                return end - 1 - int(part.start) - int(is_match.argmax())
         return None
 
 
@@ -98,11 +109,15 @@ class Matches:
     def __init__(self, keys: Mapping[Lane, Mask], count: int) -> None:
         self.keys = keys
         self.count = count
+        # Lanes that share their events also share their matching keys, so one source serves them all.
         self._sources: dict[Events, _Source] = {}
         for lane, matching_keys in keys.items():
-            if matching_keys.any():
-                source = _Source(number=len(self._sources), events=lane.events, matching_keys=matching_keys, lanes=[])
-                self._sources.setdefault(lane.events, source).lanes.append(lane)
+            if not matching_keys.any():
+                continue
+            if lane.events not in self._sources:
+                number = len(self._sources)
+                self._sources[lane.events] = _Source(number, lane.events, matching_keys, lanes=[])
+            self._sources[lane.events].lanes.append(lane)
 
     def step(self, origin: Item | int, forwards: bool) -> Item | None:
         """Returns the next or the previous match, wrapping around. `origin` is an event, or a time in nanoseconds."""

@@ -52,7 +52,7 @@ class ThreadTrack(Track):
         names = EventNames(
             texts=loaded.names,
             text_of_key=np.arange(len(loaded.names)),
-            counts=loaded.counts,
+            event_count_of_key=loaded.counts,
             shades=self.shades(loaded),
         )
         thread_names = _thread_names(self.trace)

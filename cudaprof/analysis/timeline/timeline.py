@@ -64,9 +64,13 @@ class Timeline:
         self.lanes = [lane for group in self.groups for lane in group.lanes]
 
     def _in_order(self, lanes: Sequence[Lane]) -> list[Lane]:
-        """Sorts the lanes of one group by thread, and those of one thread by their tracks' positions.
+        """Sorts the lanes of one group. Each rule decides only where those before it do not.
 
-        Lanes without a thread precede the threads' lanes. Threads that have only background tracks follow the others.
+        1. Lanes that ask to come last do so.
+        2. Threads with only background tracks follow the others. All lanes without a thread count as one thread here.
+        3. Lanes without a thread precede those with one.
+        4. Threads go by their numbers.
+        5. Lanes go by their tracks' positions.
         """
         foreground_threads = {lane.thread for lane in lanes if not self.track_of[lane].is_background}
 
@@ -105,14 +109,14 @@ class Timeline:
         def keys_of(track: Track) -> Mask:
             if track.has_events_of(target):
                 return track.keys_meant_by(target)
-            return np.zeros(len(track.names.counts), bool)
+            return np.zeros(track.names.key_count, bool)
 
         return self._matches(keys_of)
 
     def _matches(self, keys_of: Callable[[Track], Mask]) -> Matches:
         """`keys_of` marks a track's matching *keys*, the numbers that events share with those like them."""
         keys_by_track = {track: keys_of(track) for track in self.tracks if track.is_searched}
-        count = sum(int(track.names.counts[keys].sum()) for track, keys in keys_by_track.items())
+        count = sum(int(track.names.event_count_of_key[keys].sum()) for track, keys in keys_by_track.items())
         searched_lanes = [lane for lane in self.lanes if self.track_of[lane].is_searched]
         return Matches({lane: keys_by_track[self.track_of[lane]] for lane in searched_lanes}, count)
 
@@ -131,6 +135,7 @@ def _group_titles(trace: Trace) -> dict[GroupKey, str]:
             title += f": {device['name']}"
         titles[GroupKey(Section.DEVICE, device["device"])] = title
 
+    # Unknown parts drop out of "Process 12, app, rank 0": || gives NULL if a side is NULL, and the concats skip NULLs.
     title_sql = "concat_ws(', ', concat('Process', ' ' || pid), program, 'rank ' || rank)"
     for process in trace.query(f"SELECT process, {title_sql} AS title FROM processes").to_pylist():
         titles[GroupKey(Section.PROCESS, process["process"])] = process["title"]

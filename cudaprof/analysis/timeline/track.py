@@ -49,7 +49,7 @@ class EventNames:
     # For each key, the index of its text.
     text_of_key: Integers
     # For each key, how many events have it.
-    counts: Integers
+    event_count_of_key: Integers
     # For each text, the number of its colour in the track's palette. Numbers beyond the palette wrap around.
     shades: Integers
 
@@ -60,9 +60,13 @@ class EventNames:
         return cls(
             texts=pa.array(texts, pa.string()),
             text_of_key=np.arange(count),
-            counts=np.ones(count, int),
+            event_count_of_key=np.ones(count, int),
             shades=np.zeros(count, int),
         )
+
+    @property
+    def key_count(self) -> int:
+        return len(self.event_count_of_key)
 
     def text(self, key: int) -> str:
         return str(self.texts[self.text_of_key[key]].as_py())

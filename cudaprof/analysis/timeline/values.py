@@ -109,7 +109,7 @@ class ValueTrack(Track):
         counts = np.ones(len(lane_of_key), int)
         counts[::_KEYS_IN_LANE] = [len(lane.events) - 1 for lane in self.lanes]
         titles = EventNames.listed([lane.title for lane in self.lanes])
-        self.names = replace(titles, text_of_key=lane_of_key, counts=counts)
+        self.names = replace(titles, text_of_key=lane_of_key, event_count_of_key=counts)
 
     def _read_lanes(self, progress: Progress) -> Iterator[tuple[Lane, Samples]]:
         progress.report(f"Reading {self.title}")
@@ -145,7 +145,7 @@ class ValueTrack(Track):
         return f"{show(value, self.unit)} {self.symbol}".rstrip()
 
     def keys_matching(self, text: str) -> Mask:
-        is_peak = np.arange(len(self.names.counts)) % _KEYS_IN_LANE == _PEAK_OFFSET
+        is_peak = np.arange(self.names.key_count) % _KEYS_IN_LANE == _PEAK_OFFSET
         return np.asarray(super().keys_matching(text) & is_peak)
 
     def describe(self, item: Item) -> Details:

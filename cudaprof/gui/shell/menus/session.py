@@ -55,17 +55,17 @@ class SessionCommands:
         yield Action("rerun", "Run A&gain", self._rerun, "Ctrl+R", why_not=self._why_no_rerun)
         yield Action("copy-settings", "&Copy Settings to Current", self._copy_settings, why_not=self._why_no_settings)
         yield Action("compare", "Compare with This as &Base", self._compare, why_not=self._why_no_comparison)
-        yield Action("beside", "Open to the &Side", self._open_beside, "Ctrl+\\", why_not=self._why_no_session)
+        yield Action("beside", "Open to the &Side", self._open_beside, "Ctrl+\\", why_not=self._why_no_action)
         yield Action("close-beside", "Close the Side &View", self._close_beside, why_not=self._why_no_side_view)
-        yield Action("close-file", "Close &File", self._close_file, why_not=self._why_no_file)
+        yield Action("close-file", "Close &File", self._close_file, why_not=self._why_no_closing)
         yield Action("delete-session", "&Delete Session…", self._delete, why_not=self._why_no_change)
         yield Action(
-            "properties", "Session &Properties", self._show_properties, "Alt+Return", why_not=self._why_no_session
+            "properties", "Session &Properties", self._show_properties, "Alt+Return", why_not=self._why_no_action
         )
 
     @property
     def _entry(self) -> Entry:
-        """The session that is acted on. It exists unless `_why_no_session` gives a reason."""
+        """The session that is acted on. It exists unless `_why_no_action` gives a reason."""
         if self.clicked:
             return self.clicked
         assert self._views.active
@@ -79,25 +79,27 @@ class SessionCommands:
                 return view
         return None
 
-    def _why_no_session(self) -> str:
+    def _why_no_action(self) -> str:
+        """Returns why no session can be acted on: a recording is running, or none is clicked or active."""
         if why_not := self._profile.recorder.why_busy:
             return why_not
         return "" if self.clicked or self._views.active else NO_SESSION
 
     def _why_no_change(self) -> str:
-        if why_not := self._why_no_session():
+        if why_not := self._why_no_action():
             return why_not
         is_in_project = self._entry.file == self._workspace.file
         return "" if is_in_project else "This file is not part of a project. Import it first."
 
-    def _why_no_file(self) -> str:
-        if why_not := self._why_no_session():
+    def _why_no_closing(self) -> str:
+        """Only a file that was opened apart from the project can be closed."""
+        if why_not := self._why_no_action():
             return why_not
         is_in_project = self._entry.file == self._workspace.file
         return "This session is part of the project." if is_in_project else ""
 
     def _why_no_settings(self) -> str:
-        if why_not := self._why_no_session():
+        if why_not := self._why_no_action():
             return why_not
         return "" if self._entry.session.settings else "An imported session has no settings."
 
@@ -111,7 +113,7 @@ class SessionCommands:
         return "" if session.host and session.pending else "No part of it is on another host."
 
     def _why_no_comparison(self) -> str:
-        if why_not := self._why_no_session():
+        if why_not := self._why_no_action():
             return why_not
         return "" if self._other_view else "Right-click another session, or open one to the side."
 

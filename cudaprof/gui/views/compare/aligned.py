@@ -52,18 +52,14 @@ class AlignedTimelines(LanePlot):
                 raise NothingToPlot(f"{opened.session.name}: {why_lacking(opened.trace, unmet)}")
 
         step_count = _common_step_count(comparison.base, comparison.new)
-        # A step that the sessions lack gives way to the typical one.
-        wanted: str = options["step"]
-        is_numbered = wanted.isdecimal() and 1 <= int(wanted) <= step_count
-        step = str(int(wanted)) if is_numbered else TYPICAL
         if step_count:
             title = "Aligned by step"
-            shown_step = step
+            step = _valid_step(options["step"], step_count) or TYPICAL
         else:
             title = "Aligned at the first GPU work"
-            shown_step = None
-        self._base = _excerpt(subject, base_run, comparison.base, shown_step, progress)
-        self._new = _excerpt(subject, subject.opened, comparison.new, shown_step, progress)
+            step = None
+        self._base = _excerpt(subject, base_run, comparison.base, step, progress)
+        self._new = _excerpt(subject, subject.opened, comparison.new, step, progress)
 
         longest_ns = max(self._base.span.duration_ns, self._new.span.duration_ns)
         domain = Domain.of_time((0, longest_ns), is_clock=False)
@@ -73,11 +69,14 @@ class AlignedTimelines(LanePlot):
             self.shifts_ns |= dict.fromkeys(excerpt.figure.timeline.lanes, excerpt.span.start_ns)
         self.legend = _interleaved(self._base.figure.legend, self._new.figure.legend)
         self.unlisted = max(self._base.figure.unlisted, self._new.figure.unlisted)
+        self._fill_step_option(options["step"], step_count)
 
-        # For the options' panel: the steps to offer, and the step in use unless it only stands in for the wanted one.
+    def _fill_step_option(self, wanted: str, step_count: int) -> None:
+        """Tells the options' panel which steps to offer, and whether the wanted one is in use."""
         numbers = map(str, range(1, min(step_count, MOST_OFFERED) + 1))
-        self.choices["step"] = {choice: choice for choice in (TYPICAL, *numbers, step)}
-        if is_numbered or wanted == TYPICAL:
+        self.choices["step"] = {choice: choice for choice in (TYPICAL, *numbers)}
+        if step := _valid_step(wanted, step_count):
+            self.choices["step"][step] = step  # It may lie beyond the numbers that are offered.
             self.used["step"] = step
         if not step_count:
             self.unavailable["step"] = "The sessions have no common step."
@@ -88,6 +87,7 @@ class AlignedTimelines(LanePlot):
             return replace(self._base.figure.describe(item), target=None)
         hit = self._new.figure.describe(item)
         if hit.target:
+            # The target's index counts only this excerpt's calls, so other views get the event's time instead.
             return replace(hit, target=stretch_target(hit.name, item.span))
         return hit
 
@@ -97,6 +97,15 @@ def _common_step_count(base: Side, new: Side) -> int:
     if not steps_correspond(base, new):
         return 0
     return min(len(run.steps or ()) for run in (*base.runs, *new.runs))
+
+
+def _valid_step(wanted: str, step_count: int) -> str | None:
+    """Returns the wanted step, as `TYPICAL` or a number without leading zeros. Returns None if the sessions lack it."""
+    if wanted == TYPICAL:
+        return TYPICAL
+    if wanted.isdecimal() and 1 <= int(wanted) <= step_count:
+        return str(int(wanted))
+    return None
 
 
 def _excerpt(subject: Subject, opened: OpenRun, side: Side, step: str | None, progress: Progress) -> _Excerpt:
