@@ -18,7 +18,7 @@ from cudaprof.errors import CudaprofError
 from cudaprof.hardware.driver import CudaVersion
 from cudaprof.hardware.gpu import Gpu
 from cudaprof.system.progress import Progress
-from cudaprof.system.remote.ssh import Host, on_host, words
+from cudaprof.system.remote.ssh import Host, on_host, shell_words
 from cudaprof.system.remote.transfer import upload
 
 FOLDER_VARIABLE = "CUDAPROF_HOST_FOLDER"
@@ -81,7 +81,7 @@ class Agent:
     @classmethod
     def on(cls, host: Host, chosen: str | None, progress: Progress) -> "Agent":
         """Installs the agent and the collector in the `chosen` folder of a host, unless they are there."""
-        folder = words(on_host(chosen)) if chosen else _USUAL_FOLDER
+        folder = shell_words(on_host(chosen)) if chosen else _USUAL_FOLDER
         said = os.fsdecode(host.run(f"uname -sm && mkdir -p {folder} && cd {folder} && pwd", progress))
         system = _SYSTEM.fullmatch(said)
         if not system:
@@ -95,7 +95,7 @@ class Agent:
         """Returns a shell command that runs the agent. With `settings`, it gets the program's variables for CUDA."""
         environment = settings.environment if settings else ()
         assignments = [f"{name}={value}" for name, value in environment if _bears_on_gpus(name)]
-        return words("env", *assignments, self.libraries / kit.AGENT, *arguments)
+        return shell_words("env", *assignments, self.libraries / kit.AGENT, *arguments)
 
     def probe(self, settings: Settings, progress: Progress) -> HostCuda:
         """Asks the host what it has of CUDA. Raises if the agent does not run there."""
@@ -156,7 +156,7 @@ def _install(host: Host, stem: PurePosixPath, files: kit.Files, progress: Progre
     """
     digest = hashlib.sha256(b"".join(files.values())).hexdigest()
     folder = stem.with_name(f"{stem.name}-{digest[:12]}")
-    _, listing, _ = host.attempt(words("ls", folder), progress)
+    _, listing, _ = host.attempt(shell_words("ls", folder), progress)
     for name, data in files.items():
         if name.encode() not in listing.split():
             progress.report(f"Sending {name} to {host}")

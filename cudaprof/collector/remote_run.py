@@ -23,7 +23,7 @@ from cudaprof.collector.settings import Settings
 from cudaprof.collector.spool_folder import Journal, SpoolFolder
 from cudaprof.errors import CudaprofError
 from cudaprof.system.progress import Progress
-from cudaprof.system.remote.ssh import Connection, Disconnected, on_host, words
+from cudaprof.system.remote.ssh import Connection, Disconnected, on_host, shell_words
 from cudaprof.system.remote.transfer import download, list_files
 
 T = TypeVar("T")
@@ -75,7 +75,7 @@ class RemoteRun:
 
     def start(self, cupti: PurePosixPath) -> None:
         """Starts the program, with the host's CUPTI at this path."""
-        make_folder = words("mkdir", "-p", "-m700", self._folder)
+        make_folder = shell_words("mkdir", "-p", "-m700", self._folder)
         script = f"{make_folder} && {self._agent.script('start', self._folder)}"
         job = "".join(f"{word}\0" for word in self._job(cupti))
         failure = self._host.run(script, self._progress, os.fsencode(job))
@@ -209,7 +209,7 @@ class RemoteRun:
     def remove(self) -> None:
         """Removes the run from the host, or tells the user that it was left there."""
         try:
-            self._host.run(words("rm", "-rf", self._folder), self._progress)
+            self._host.run(shell_words("rm", "-rf", self._folder), self._progress)
         except CudaprofError:
             self._control.on_notice(f"{self._folder} was left on {self._host}, and can be removed.")
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from cudaprof.errors import CudaprofError
 from cudaprof.system.progress import Progress
 from cudaprof.system.remote.sources import HostSources
-from cudaprof.system.remote.ssh import MOST_BYTES, words
+from cudaprof.system.remote.ssh import MOST_BYTES, shell_words
 
 # nvcc compiles unit.cu, a file of ours that only includes the source. With --keep, it leaves these two files.
 KEPT_PTX = "unit.ptx"
@@ -50,16 +50,16 @@ def nvcc_on_host(
         command -v nvcc >/dev/null || exit {_NOT_FOUND_STATUS}
         scratch=$(mktemp -d) || exit
         trap 'rm -rf "$scratch"' EXIT
-        product=$scratch/{words(product.name)}
-        target={words(target)}
-        printf '#include "%s"\\n' {words(sources.there(source))} >"$scratch/unit.cu"
+        product=$scratch/{shell_words(product.name)}
+        target={shell_words(target)}
+        printf '#include "%s"\\n' {shell_words(sources.there(source))} >"$scratch/unit.cu"
         {{
-            nvcc {words(*host_flags)} --keep --keep-dir="$scratch" "$scratch/unit.cu" -o "$product" &&
+            nvcc {shell_words(*host_flags)} --keep --keep-dir="$scratch" "$scratch/unit.cu" -o "$product" &&
             if [ "$target" ]; then mkdir -p "${{target%/*}}" && mv -f "$product" "$target"; fi
         }} >"$scratch/{_OUTPUT_FILE}" 2>&1
         failed=$?
         cd "$scratch"
-        tar cf - {words(*sent_back)} 2>/dev/null | gzip -1
+        tar cf - {shell_words(*sent_back)} 2>/dev/null | gzip -1
         [ $failed = 0 ]"""
     status, packed, complaint = sources.host.attempt(script, progress)
     if status == _NOT_FOUND_STATUS:
@@ -96,11 +96,11 @@ def _unpack(packed: bytes, names: Sequence[str], folder: Path) -> str:
 def build_on_host(sources: HostSources, command: Sequence[str], folder: Path, progress: Progress) -> tuple[bool, str]:
     """Uploads the edited copies, and runs a command. Returns whether it succeeded, and what it printed."""
     sources.send_edits(progress)
-    script = f"{_script_start(sources, folder)}; {words(*command)} </dev/null 2>&1 || exit 1"
+    script = f"{_script_start(sources, folder)}; {shell_words(*command)} </dev/null 2>&1 || exit 1"
     status, output, complaint = sources.host.attempt(script, progress)
     return status == 0, output.decode(errors="replace") + complaint
 
 
 def _script_start(sources: HostSources, folder: Path) -> str:
     """Returns the start of a script that has the toolkit on its PATH, and runs in that folder."""
-    return f"PATH=$PATH:/usr/local/cuda/bin; {words('cd', sources.there(folder))} || exit"
+    return f"PATH=$PATH:/usr/local/cuda/bin; {shell_words('cd', sources.there(folder))} || exit"

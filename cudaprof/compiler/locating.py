@@ -37,7 +37,7 @@ def mentions(program: Path | None, text: str) -> bool:
     return False
 
 
-def defining(kernel: str, files: Iterable[Path]) -> list[Path]:
+def those_defining(kernel: str, files: Iterable[Path]) -> list[Path]:
     """Returns those of the files that define a kernel of this name."""
     return _matching(files, base_name(kernel), definition_pattern(kernel))
 
@@ -47,10 +47,10 @@ def files_defining(kernel: str, folders: Sequence[Path], program: Path | None, p
 
     Returns several files if the program does not tell which of them it was built from.
     """
-    if named := defining(kernel, _sources_named_by(program)):
+    if named := those_defining(kernel, _sources_named_by(program)):
         return named
     nearby = list(_sources_under(folders, progress))
-    candidates = defining(kernel, nearby) or _defining_by_macro(kernel, nearby)
+    candidates = those_defining(kernel, nearby) or _defining_by_macro(kernel, nearby)
     if len(candidates) <= 1:
         return candidates
     # Even without line information, a program has the names of nvcc's intermediate files.

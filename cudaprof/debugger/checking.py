@@ -14,7 +14,7 @@ from cudaprof.debugger.sanitizer_report import read_check
 from cudaprof.readers.nvidia_programs import Program
 from cudaprof.system.family import Family
 from cudaprof.system.progress import Progress
-from cudaprof.system.remote.ssh import Host, words
+from cudaprof.system.remote.ssh import Host, shell_words
 
 SANITIZER = Program(
     title="compute-sanitizer, which is part of the CUDA toolkit,",
@@ -96,12 +96,12 @@ def _run_on_host(host: Host, command: Command, tool: Tool, progress: Progress, o
     folder = os.fsdecode(host.run("mktemp -d", progress)).strip()
     status_file = f"{folder}/status"
     # This runs the words that follow it, and writes their exit code into the file.
-    noting_status = words("sh", "-c", '"$@" </dev/null 2>&1; echo $? >"$0"', status_file)
-    sanitizer = f"{tool_on_host(SANITIZER)} {words(*_options(tool, folder), *command.arguments)}"
+    noting_status = shell_words("sh", "-c", '"$@" </dev/null 2>&1; echo $? >"$0"', status_file)
+    sanitizer = f"{tool_on_host(SANITIZER)} {shell_words(*_options(tool, folder), *command.arguments)}"
     # The agent is our small native program on the host. Its `tend` command ends the check if the connection is lost.
     # No status is written then, and since nobody will fetch the report, its folder is removed.
     script = f"""{script_start(command)} {agent.script("tend")} {noting_status} {sanitizer}
-        [ -e {words(status_file)} ] || rm -rf {words(folder)}"""
+        [ -e {shell_words(status_file)} ] || rm -rf {shell_words(folder)}"""
     with host.connected(script, progress) as connection:
         for data in iter(connection.read_some, b""):
             write_all(output, data)
@@ -111,7 +111,8 @@ def _run_on_host(host: Host, command: Command, tool: Tool, progress: Progress, o
 
 def _collect_from_host(host: Host, folder: str, progress: Progress) -> _Run:
     """Fetches the files of a run, with a NUL after each, and removes their folder."""
-    script = f"""d={words(folder)}; for f in status log report.xml; do cat "$d/$f"; printf '\\0'; done; rm -rf "$d" """
+    script = f"""d={shell_words(folder)}
+        for f in status log report.xml; do cat "$d/$f"; printf '\\0'; done; rm -rf "$d" """
     status, _, rest = host.run(script, progress).partition(b"\0")
     log, _, rest = rest.partition(b"\0")
     report, _, _ = rest.partition(b"\0")

@@ -61,7 +61,7 @@ class Debugger:
         for setting in _OPTIONAL_SETTINGS:
             with suppress(Refused):
                 self.gdb.ask(f"-gdb-set {setting}")
-        self.gdb.ask(f"-inferior-tty-set {self._site.terminal_name()}")
+        self.gdb.ask(f"-inferior-tty-set {self._site.open_terminal()}")
         # gdb itself was started with another SHELL, which the program should not inherit.
         shell = self.command.environment.get("SHELL", "/bin/sh")
         self.gdb.console(f"set environment SHELL={shell}")

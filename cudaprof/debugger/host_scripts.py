@@ -6,7 +6,7 @@ from cudaprof.collector.command import Command
 from cudaprof.errors import CudaprofError
 from cudaprof.readers.nvidia_programs import Program
 from cudaprof.system.progress import Progress
-from cudaprof.system.remote.ssh import on_host, words
+from cudaprof.system.remote.ssh import on_host, shell_words
 
 # Exit codes of the script in `check_host`.
 _NO_TOOL = 101
@@ -23,9 +23,9 @@ class ProgramOnHost:
 
 def script_start(command: Command) -> str:
     """Returns shell code that enters the program's folder, sets its variables and puts the toolkit on PATH."""
-    steps = [words("cd", on_host(command.folder.as_posix()))]
+    steps = [shell_words("cd", on_host(command.folder.as_posix()))]
     for name, value in command.environment.items():
-        steps.append(words("export", f"{name}={value}"))
+        steps.append(shell_words("export", f"{name}={value}"))
     steps.append("PATH=$PATH:/usr/local/cuda/bin")
     return " && ".join(steps) + " || exit; "
 
@@ -43,7 +43,7 @@ def check_host(command: Command, tool: Program, progress: Progress) -> ProgramOn
     # The script prints the program's first four bytes, and then what cuobjdump says of debug information and of each
     # kernel's registers (REG:).
     script = f"""{script_start(command)} command -v {tool_on_host(tool)} >/dev/null || exit {_NO_TOOL}
-        p=$(command -v {words(name)}) && [ -f "$p" ] && [ -x "$p" ] || exit {_NO_PROGRAM}
+        p=$(command -v {shell_words(name)}) && [ -f "$p" ] && [ -x "$p" ] || exit {_NO_PROGRAM}
         head -c 4 "$p"; cuobjdump -res-usage "$p" 2>&1 | grep -E 'has debug info|REG:' | sort -u | tail -n 99"""
     status, output, complaint = host.attempt(script, progress)
     if status == _NO_TOOL:

@@ -18,7 +18,7 @@ from cudaprof.errors import CudaprofError
 from cudaprof.readers.nvidia_programs import Program
 from cudaprof.system.family import Family, kill_child
 from cudaprof.system.progress import Cancelled, Progress
-from cudaprof.system.remote.ssh import Host, words
+from cudaprof.system.remote.ssh import Host, shell_words
 
 OnOutput = Callable[[str], object]
 
@@ -40,8 +40,8 @@ class Site(Protocol):
     name: str
     process: Popen[bytes]
 
-    def terminal_name(self) -> str:
-        """Returns the name of a terminal for the program, whose output is passed on. Call it once."""
+    def open_terminal(self) -> str:
+        """Provides a terminal for the program, whose output is passed on, and returns its name. Call it once."""
 
     def kill_program(self, pid: int) -> None:
         """Sees to it that the program ends. `pid` is what gdb reported."""
@@ -92,7 +92,7 @@ class _Here:
         )
         self._terminal = Terminal(on_output)
 
-    def terminal_name(self) -> str:
+    def open_terminal(self) -> str:
         return self._terminal.name
 
     def kill_program(self, pid: int) -> None:
@@ -118,11 +118,12 @@ class _OnHost:
         self._progress = Progress()
         self._reader: Thread | None = None
         self._agent = Agent.on(host, chosen_folder(), self._progress)
-        gdb = f"{tool_on_host(CUDA_GDB)} {words(*_OPTIONS, *command.arguments)}"
+        gdb = f"{tool_on_host(CUDA_GDB)} {shell_words(*_OPTIONS, *command.arguments)}"
         tended_gdb = f"export SHELL=/bin/sh; exec {self._agent.script('tend')} {gdb}"
         self.process = host.start(script_start(command) + tended_gdb, STDOUT)
 
-    def terminal_name(self) -> str:
+    def open_terminal(self) -> str:
+        """Makes a second ssh connection, which a thread reads until `close`, and waits for the terminal's name."""
         answers: SimpleQueue[str | Refused] = SimpleQueue()
         self._reader = Thread(target=self._relay, args=[answers], name="cudaprof: reading the program's output")
         self._reader.start()
@@ -132,7 +133,10 @@ class _OnHost:
         return answer
 
     def _relay(self, answers: SimpleQueue[str | Refused]) -> None:
-        """Opens a terminal on the host and passes its output on. `answers` gets the terminal's name, or an error."""
+        """Opens a terminal on the host and passes its output on.
+
+        The first of the `answers` is the terminal's name, or an error. Later ones are never read.
+        """
         try:
             with self._host.connected(self._agent.script("terminal"), self._progress) as ssh:
                 first_line = ssh.output.readline(_LONGEST_TERMINAL_NAME)
@@ -143,6 +147,11 @@ class _OnHost:
                     self._on_output(text)
         except (CudaprofError, Cancelled) as error:
             answers.put(Refused(str(error)))
+        except OSError as error:
+            answers.put(Refused(f"A terminal on {self._host} cannot be opened: {error.strerror or error}."))
+        finally:
+            # Whatever else ends this thread, `open_terminal` must not wait for ever.
+            answers.put(Refused(f"A terminal on {self._host} cannot be opened."))
 
     def kill_program(self, pid: int) -> None:
         """Does nothing, since the agent ends the program once gdb has ended."""

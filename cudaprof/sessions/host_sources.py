@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from cudaprof.collector.settings import Settings
-from cudaprof.compiler.locating import defining
+from cudaprof.compiler.locating import those_defining
 from cudaprof.errors import CudaprofError
 from cudaprof.project.consent import Request
 from cudaprof.system.progress import Progress
 from cudaprof.system.remote.sources import HostSources
-from cudaprof.system.remote.ssh import on_host, words
+from cudaprof.system.remote.ssh import on_host, shell_words
 from cudaprof.trace.names import base_name
 
 # The arguments with which `find` lists CUDA sources, outside hidden folders and Python's packages.
@@ -23,19 +23,20 @@ def files_on_host(kernel: str | None, settings: Settings, progress: Progress) ->
     """Fetches the host's source files that define the kernel, or any kernel, and returns their paths here."""
     assert settings.remote
     Request(settings).require()
-    folder = words(on_host(settings.working_folder or ""))
+    folder = shell_words(on_host(settings.working_folder or ""))
     sought = base_name(kernel) if kernel else "__global__"
-    # This passes on the files that mention it. -l lists them, -Z ends each in a NUL, and -wF takes it as a plain word.
-    keep_mentioning = f"xargs -0 -r grep -lsZwF -e {words(sought)} --"
-    for list_candidates in _listing_commands(settings.program):
+    # This passes on the files that contain `sought` as a plain, whole word (-wF). -lZ lists them, each ending in a NUL.
+    keep_mentioning = f"xargs -0 -r grep -lsZwF -e {shell_words(sought)} --"
+    for list_candidates in _listing_commands(settings):
         # A failing exit status only means that nothing was found, or that the folder is gone. A lost connection raises.
-        _, output, _ = settings.remote.attempt(f"cd {folder} && {list_candidates} | {keep_mentioning}", progress)
+        script = f"cd {folder} && ({list_candidates}) | {keep_mentioning}"
+        _, output, _ = settings.remote.attempt(script, progress)
         # A file is listed twice if it lies under both of the folders that were searched.
         host_paths = list(dict.fromkeys(os.fsdecode(output).split("\0")))
         paths = [settings.paths.here(path) for path in host_paths if path]
         settings.paths.fetch(paths, progress)
         if kernel:
-            sources = defining(kernel, paths)
+            sources = those_defining(kernel, paths)
         else:
             sources = [path for path in paths if path.is_file()]
         if sources:
@@ -43,14 +44,33 @@ def files_on_host(kernel: str | None, settings: Settings, progress: Progress) ->
     return []
 
 
-def _listing_commands(program: str) -> list[str]:
+def _listing_commands(settings: Settings) -> list[str]:
     """Returns shell commands that list a program's likely sources, the surest first. Each path ends in a NUL."""
-    quoted = words(on_host(program))
+    set_program = f"program=$({_printing_program_path(settings)})"
     # The paths of sources that the compiler has left in the program's binary.
-    named_in_program = rf"grep -aoE '/[[:print:]]+\.cuh?' {quoted} | sort -u | tr '\n' '\0'"
-    # The sources under the program's folder and under the working folder.
-    near_program = f'timeout 20 find "$(cd "$(dirname {quoted})" && pwd -P)" "$(pwd -P)" {_FIND_SOURCES}'
+    named_in_program = rf"""{set_program}
+        grep -aoE '/[[:print:]]+\.cuh?' -- "$program" | sort -u | tr '\n' '\0' """
+    # The sources under the program's folder and under the working folder. `pwd -P` gives a path without links.
+    near_program = f"""{set_program}
+        program_folder=$(dirname -- "$program")
+        program_folder=$(cd -- "$program_folder" && pwd -P)
+        working_folder=$(pwd -P)
+        timeout 20 find "$program_folder" "$working_folder" {_FIND_SOURCES}"""
     return [named_in_program, near_program]
+
+
+def _printing_program_path(settings: Settings) -> str:
+    """Returns a shell command that prints the program's path.
+
+    A bare name is looked up on PATH, as when the program is started. Failing that, it is a file in the working folder.
+    """
+    print_as_path = shell_words("printf", "%s", on_host(settings.program))
+    if "/" in settings.program:
+        return print_as_path
+    look_up = shell_words("command", "-v", "--", settings.program)
+    if search_path := dict(settings.environment).get("PATH"):
+        look_up = f"PATH={shell_words(search_path)}; {look_up}"
+    return f"{look_up} || {print_as_path}"
 
 
 def on_this_machine(paths: Iterable[Path]) -> list[Path]:

@@ -19,7 +19,7 @@ from cudaprof.readers.spool.env_folder import spools_in
 from cudaprof.sessions.cache import cache_folder
 from cudaprof.system.files import PRIVATE, PUBLIC, access_of_mode, make_private_folder, restrict, write_durably
 from cudaprof.system.progress import Progress
-from cudaprof.system.remote.ssh import Host, on_host, words
+from cudaprof.system.remote.ssh import Host, on_host, shell_words
 from cudaprof.system.remote.transfer import HostFile, download, list_files, within
 from cudaprof.trace.checksums import require_intact
 
@@ -28,7 +28,7 @@ _READ_ONLY = 0o444
 
 def resolved(host: Host, path: str, progress: Progress) -> str:
     """Returns the absolute path on the host, with links followed."""
-    status, output, _ = host.attempt(words("readlink", "-en", on_host(path)), progress)
+    status, output, _ = host.attempt(shell_words("readlink", "-en", on_host(path)), progress)
     if status or not output.startswith(b"/") or b"\0" in output:
         raise CudaprofError(f"{path} does not exist on {host}.")
     return posixpath.normpath(os.fsdecode(output))
@@ -87,7 +87,7 @@ def _access_on(host: Host, path: str, progress: Progress) -> int:
     paths = [path]
     if path.lower().endswith(SUFFIX):
         paths.append(f"{path[: -len(SUFFIX)]}.data")
-    _, output, _ = host.attempt(words("stat", "-L", "-c", "%a", *paths), progress)
+    _, output, _ = host.attempt(shell_words("stat", "-L", "-c", "%a", *paths), progress)
     modes = re.findall(rb"(?m)^[0-7]{1,4}$", output)
     access = PUBLIC if modes else PRIVATE
     for mode in modes:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from cudaprof.symbols.shell import Shell
-from cudaprof.system.remote.ssh import words
+from cudaprof.system.remote.ssh import shell_words
 
 _TOOLS = ("readelf", "nm", "addr2line")
 # The first two lines that `binary_state` gets: the machine's name, and when the file was last changed.
@@ -53,7 +53,7 @@ def has_binutils(shell: Shell) -> bool:
 
 def binary_state(shell: Shell, path: str) -> BinaryState | None:
     """Returns None unless the path leads to a file that can be read."""
-    quoted = words(path)
+    quoted = shell_words(path)
     is_readable = f"[ -f {quoted} ] && [ -r {quoted} ]"
     print_date = rf"find -L {quoted} -maxdepth 0 -printf '%C@\n'"
     output = shell.output(f"{is_readable} && uname -n && {print_date} && readelf -n {quoted}")
@@ -77,7 +77,7 @@ def _inlined_places(shell: Shell, path: str, addresses: Collection[int]) -> dict
     """Returns the places, the outermost first, of those addresses for which the binary has a line."""
     # The first time, addr2line gives an inlined static function its caller's name. So each address is asked twice.
     asked = " ".join(f"{address:#x} {address:#x}" for address in sorted(addresses))
-    output = shell.output(rf"printf '%s\n' {asked} | " + words("addr2line", "-afi", "-e", path))
+    output = shell.output(rf"printf '%s\n' {asked} | " + shell_words("addr2line", "-afi", "-e", path))
     _, *addresses_and_answers = _ADDRESS_LINE.split(output)
     places = {}
     for address, answer in zip(addresses_and_answers[::2], addresses_and_answers[1::2], strict=True):
@@ -100,7 +100,7 @@ def _parse_places(answer: str) -> Iterator[Place]:
 
 def _functions(shell: Shell, path: str) -> list[_Function]:
     """Lists the functions by their addresses. A stripped library still has the symbols that it exports."""
-    listing = words("nm", "-S", "-p", "--defined-only", path)
+    listing = shell_words("nm", "-S", "-p", "--defined-only", path)
     output = shell.output(f"{{ {listing}; {listing} -D; }} | grep ' [TtWw] '")  # -D lists the exported ones.
     return sorted(_Function(int(start, 16), int(size, 16), symbol) for start, size, symbol in _FUNCTION.findall(output))
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from cudaprof.system.progress import Progress
-from cudaprof.system.remote.ssh import Host, words
+from cudaprof.system.remote.ssh import Host, shell_words
 from cudaprof.text.decoding import decoded_line
 
 # Some builds of binutils would download debug information from the servers in DEBUGINFOD_URLS.
@@ -41,6 +41,6 @@ class Shell:
             path = Path(folder, "script")
             printed = Path(folder, "printed")
             printed.touch()
-            path.write_bytes(os.fsencode(f"exec >{words(str(printed))}\n{script}"))
+            path.write_bytes(os.fsencode(f"exec >{shell_words(str(printed))}\n{script}"))
             self.progress.run(["sh", str(path)], {})
             return printed.read_bytes()

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 
 from cudaprof.symbols.shell import Shell
-from cudaprof.system.remote.ssh import words
+from cudaprof.system.remote.ssh import shell_words
 
 # Debug information can name any file, and what is read here may be handed on in a pack.
 _SOURCE_FILE = re.compile(r"/[^\0]*\.(cuh?|c|cc|cpp|cxx|h|hh|hpp|hxx|inl|ipp|tpp|f|f90|cuf|rs)", re.IGNORECASE)
@@ -36,4 +36,4 @@ def _printing_script(index: int, file: str, numbers: Collection[int], binary: st
     awk_program = f"{is_wanted} {{ print {index}, NR, substr($0, 1, {_LONGEST_LINE}) }}"
     # Here `find` serves only as a test: it runs awk if this is a plain file, and no newer than the binary.
     if_unchanged = ("find", "-L", file, "-maxdepth", "0", "-type", "f", "!", "-newer", binary)
-    return words(*if_unchanged, "-exec", "awk", awk_program, "{}", ";")
+    return shell_words(*if_unchanged, "-exec", "awk", awk_program, "{}", ";")

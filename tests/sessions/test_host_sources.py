@@ -1,3 +1,5 @@
+import pytest
+
 from cudaprof.collector.settings import Settings
 from cudaprof.project.consent import Request
 from cudaprof.sessions.host_sources import files_on_host
@@ -13,5 +15,23 @@ def test_a_kernel_s_source_is_found_however_many_files_mention_it(server):
     source.write_text("__global__ void fill() {}\n")
     (server.home / "app").write_text("\0".join(map(str, [*callers, source])))
     settings = Settings("app", host=server.name)
+    Request(settings).agree()
+    assert files_on_host("fill()", settings, Progress()) == [settings.paths.here(str(source))]
+
+
+@pytest.mark.parametrize("is_named_in_binary", [True, False])
+def test_the_source_of_a_program_on_the_path_is_found(server, is_named_in_binary):
+    for folder in ("my tools", "sources", "work"):
+        (server.home / folder).mkdir()
+    program = server.home / "my tools/app"
+    if is_named_in_binary:
+        source = server.home / "sources/fill.cu"
+        program.write_text(f"\0{source}\0")
+    else:
+        source = program.with_name("fill.cu")
+        program.touch()
+    program.chmod(0o755)
+    source.write_text("__global__ void fill() {}\n")
+    settings = Settings("app", working_folder="work", environment=(("PATH", str(program.parent)),), host=server.name)
     Request(settings).agree()
     assert files_on_host("fill()", settings, Progress()) == [settings.paths.here(str(source))]

@@ -38,7 +38,7 @@ class Disconnected(CudaprofError):
     """The connection was lost. What was asked for may have happened, or not."""
 
 
-def words(*arguments: object) -> str:
+def shell_words(*arguments: object) -> str:
     """Quotes the arguments as one line for a shell."""
     return shlex.join(map(str, arguments))
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from cudaprof.errors import CudaprofError
 from cudaprof.system.progress import Progress
-from cudaprof.system.remote.ssh import Host, words
+from cudaprof.system.remote.ssh import Host, shell_words
 
 _PIECE_BYTES = 1 << 20
 _CHECKSUM_DIGITS = 64
@@ -35,7 +35,7 @@ def list_files(host: Host, paths: Sequence[str], progress: Progress, *conditions
     """Lists the files at or under these paths, which begin with a slash or a dot. `conditions` are find's."""
     if not paths:
         return []
-    find = words("find", "-L", *paths, *conditions, "-type", "f", "-printf", r"%s %T@ %p\0")
+    find = shell_words("find", "-L", *paths, *conditions, "-type", "f", "-printf", r"%s %T@ %p\0")
     # A host without find is an error, but a path that is missing is not. The bare `find` makes the shell print why.
     listing = host.run(f"command -v find >/dev/null || find || exit; {find} 2>/dev/null; true", progress)
     files = []
@@ -110,7 +110,7 @@ def _bytes_held(copy: Path, file: HostFile) -> int:
 
 def _sending_script(file: HostFile, held_bytes: int) -> str:
     """Returns a script that prints the rest of the file, padded with zeros if it has shrunk, and then its checksum."""
-    path = words(file.path)
+    path = shell_words(file.path)
     lines = [
         f"[ -r {path} ] || cat {path} || exit",  # cat says why it cannot be read.
         f"{{ tail -c +{held_bytes + 1} {path}; cat /dev/zero; }} | head -c {file.size_bytes - held_bytes}",
@@ -130,7 +130,7 @@ def upload(host: Host, data: bytes, path: str, then: str, progress: Progress) ->
     The script finds the new file as "$new", and `path` as "$path".
     Other users cannot read the new file until that script sets its permissions.
     """
-    script = f"""path={words(path)}; new=$path.{secrets.token_hex(4)}; trap 'rm -f "$new"' EXIT
+    script = f"""path={shell_words(path)}; new=$path.{secrets.token_hex(4)}; trap 'rm -f "$new"' EXIT
         mkdir -p "${{path%/*}}" && (umask 077; cat >"$new") &&
         [ $(wc -c <"$new") = {len(data)} ] || exit 1; {then}"""
     return host.run(script, progress, data)
