@@ -74,10 +74,11 @@ class AlignedTimelines(LanePlot):
     def _fill_step_option(self, wanted: str, step_count: int) -> None:
         """Tells the options' panel which steps to offer, and whether the wanted one is in use."""
         numbers = map(str, range(1, min(step_count, MOST_OFFERED) + 1))
-        self.choices["step"] = {choice: choice for choice in (TYPICAL, *numbers)}
+        offered = [TYPICAL, *numbers]
         if step := _valid_step(wanted, step_count):
-            self.choices["step"][step] = step  # It may lie beyond the numbers that are offered.
+            offered.append(step)  # It may lie beyond `MOST_OFFERED`.
             self.used["step"] = step
+        self.choices["step"] = {choice: choice for choice in offered}
         if not step_count:
             self.unavailable["step"] = "The sessions have no common step."
 
