@@ -1,5 +1,7 @@
 """The entry point, and the only place where an error becomes an exit status."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -132,6 +134,8 @@ def _open_closed_streams() -> None:
 
 
 def main() -> None:
+    # Python would otherwise end by searching every module for garbage, which is a tenth of a short command's time.
+    atexit.register(gc.freeze)
     _open_closed_streams()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")

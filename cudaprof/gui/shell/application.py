@@ -1,5 +1,6 @@
 """Starts Qt and the window."""
 
+import atexit
 import gc
 import signal
 import sys
@@ -30,6 +31,8 @@ def configure(application: QApplication) -> None:
     # A full garbage collection would otherwise walk through every module, and stall the window.
     gc.freeze()
     gc.enable()
+    # Other commands skip the last collection. Here it must free Qt's objects while Qt is still there.
+    atexit.unregister(gc.freeze)
 
 
 def run(sources: Sequence[Source], debugged: Settings | None = None) -> None:
