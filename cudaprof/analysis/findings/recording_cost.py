@@ -34,7 +34,7 @@ def recording_cost(account: Account, replay: Replay | None = None) -> RecordingC
     replay = replay or replay_of(account)
 
     # For each kernel or copy, these count the CUDA calls that the host had made by some time.
-    api_calls = sample.api_call_starts()
+    api_calls = sample.api_call_starts
     made_by_launch = np.searchsorted(api_calls, np.maximum.accumulate(sample.launches.starts), "right")
     made_before_gap = np.searchsorted(api_calls, sample.gaps.starts)
     since_last_launch = np.diff(made_by_launch, prepend=made_by_launch[0])

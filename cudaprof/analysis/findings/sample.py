@@ -1,6 +1,7 @@
 """The calls of a loop's steady steps, with the idle gaps between them and what the host did meanwhile."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -130,7 +131,7 @@ class Sample:
         longest = candidates.lengths.argmax()
         return Span(int(candidates.starts[longest]), int(candidates.ends[longest]))
 
-    @property
+    @cached_property
     def device(self) -> Device:
         sql = f"""SELECT coalesce(multiprocessors, 0), coalesce(major, 0), coalesce(minor, 0) FROM devices
                   WHERE device = {self.focus.device or 0:d}"""
@@ -155,8 +156,9 @@ class Sample:
         has_work = np.searchsorted(with_work, launches.ends, "right") > np.searchsorted(with_work, launches.starts)
         return bool(np.sum(~has_work) > max(_LOST_SHARE * len(launches), self._excused_launches()))
 
+    @cached_property
     def api_call_starts(self) -> Times:
-        """Returns when the launching threads made any recorded CUDA call in the span, in rising order."""
+        """When the launching threads made any recorded CUDA call in the span, in rising order."""
         sql = f"SELECT start_ns FROM api_calls WHERE {self._within_span_sql} AND {_BY_LAUNCHING_THREAD}"
         calls = self.trace.whole.query(sql, self._progress, self._launching_threads())
         return np.sort(calls["start_ns"].to_numpy())
@@ -228,10 +230,12 @@ class Sample:
             self._progress,
             self._launching_threads(),
         )
+        times = Intervals(calls["start_ns"].to_numpy(), calls["end_ns"].to_numpy())
+        if not len(times):
+            return HostCalls(times, None)
         sql = """SELECT name FROM calls JOIN names USING (name_id)
                  GROUP BY name ORDER BY sum(end_ns - start_ns) DESC LIMIT 1"""
         commonest = self.trace.query(sql, given={"calls": calls})["name"].to_pylist()
-        times = Intervals(calls["start_ns"].to_numpy(), calls["end_ns"].to_numpy())
         return HostCalls(times, next(iter(commonest), None))
 
 
