@@ -41,6 +41,8 @@ from cudaprof.system.remote.sources import parse_source_map
 NO_CUDA_WORK = 2
 SUMMARY_ROWS = 12
 WIDTH_IN_LOGS = 160
+# Importing these loads all that `_print_summary` needs.
+_SUMMARY_MODULES = ("cudaprof.reports.summary", "cudaprof.reports.closing")
 
 
 @with_option_flags({option: option.help for option in OPTIONS})
@@ -96,7 +98,7 @@ def record_and_report(
         already_said.append(message)
         terminal.notice(message)
 
-    control = Control(output, on_notice=notice)
+    control = Control(output, on_notice=notice, later_modules=() if quiet else _SUMMARY_MODULES)
     if settings.frame == NEXT_FRAME:
         terminal.notice("Press Enter to capture the next frame.")
         threading.Thread(target=_await_enter, args=(control,), daemon=True).start()

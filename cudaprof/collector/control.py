@@ -56,6 +56,8 @@ class Control:
     output: Output = Output.RELAYED
     on_status: Callable[[Status], None] | None = None
     on_notice: Callable[[str], None] = lambda _: None
+    # The names of modules that the caller will need afterwards. They may be imported while the program runs.
+    later_modules: tuple[str, ...] = ()
     stop_requested: bool = False
     # The user wants the next graphics frame captured.
     capture_requested: bool = False

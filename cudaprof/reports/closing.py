@@ -1,5 +1,6 @@
 """What `record` says beneath its summary: the step, the first findings and the top lines, each in a few words."""
 
+from cudaprof.analysis.code.tables import top_lines
 from cudaprof.analysis.findings.budget import Budget
 from cudaprof.analysis.findings.ranking import assess
 from cudaprof.analysis.query.filtering import filtered
@@ -7,7 +8,6 @@ from cudaprof.analysis.steps.phases import find_steps
 from cudaprof.analysis.summary.tables import summary_table
 from cudaprof.reports.document import Cell, Grid
 from cudaprof.reports.steps import finding_heading, paragraph, shown_causes, steady_step
-from cudaprof.reports.summary import top_lines
 from cudaprof.reports.text import cut_lines, grid_text
 from cudaprof.results import columns as c
 from cudaprof.results.name_styles import NameStyle

@@ -9,6 +9,7 @@ from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
+from cudaprof.analysis.code.tables import top_lines
 from cudaprof.analysis.findings.finding import Finding
 from cudaprof.analysis.findings.ranking import Assessment, assess
 from cudaprof.analysis.ranks.table import find_ranks
@@ -21,7 +22,7 @@ from cudaprof.reports.document import Block, Cell, Grid, Heading, Paragraph, Quo
 from cudaprof.reports.export import require_not_read
 from cudaprof.reports.page_format import PageFormat, format_of
 from cudaprof.reports.steps import causes_grid, finding_heading, quoted_line, steady_step
-from cudaprof.reports.summary import heading, top_lines, totals
+from cudaprof.reports.summary import heading, totals
 from cudaprof.results import columns as c
 from cudaprof.results.name_styles import NameStyle
 from cudaprof.results.shortening import cut, shorten

@@ -5,7 +5,6 @@ from collections import Counter
 from dataclasses import asdict
 from typing import Any
 
-from cudaprof.analysis.code.tables import line_table
 from cudaprof.analysis.frames.draws import frame_totals
 from cudaprof.analysis.summary.counted_kernels import metrics_by_name, metrics_table
 from cudaprof.analysis.summary.overview import device_times
@@ -84,15 +83,6 @@ def totals(trace: Trace, summary: Table) -> str:
         times_ns = [row["total_ns"] for row in rows if row["total_ns"] is not None]
         parts.append(f"{count} in {duration(sum(times_ns))}" if times_ns else count)
     return ", ".join(parts) or "No GPU work"
-
-
-def top_lines(trace: Trace, count: int, progress: Progress) -> list[Record]:
-    """Returns the rows of the lines with most kernel time. There are none unless some row is code of the user's."""
-    if Need.STACKS not in trace.offers:
-        return []
-    table = line_table(trace, NameStyle.FULL, progress)
-    records = [record for record in table.take(table.rows()[:count]).to_pylist() if record["kernel_ns"]]
-    return records if any(record["function"] for record in records) else []
 
 
 def device_list(names: list[str | None]) -> str:

@@ -25,9 +25,10 @@ from cudaprof.analysis.code.rows import (
 from cudaprof.analysis.code.stacks import function_key, line_key
 from cudaprof.results import columns as c
 from cudaprof.results.name_styles import NameStyle, styled
-from cudaprof.results.table import Order, Rows, Table
+from cudaprof.results.table import Order, Record, Rows, Table
 from cudaprof.results.tree import NO_PARENT
 from cudaprof.system.progress import Progress
+from cudaprof.trace.needs import Need
 from cudaprof.trace.stacks import Frame, Site
 from cudaprof.trace.trace import Trace
 
@@ -50,6 +51,15 @@ def line_table(trace: Trace, style: NameStyle, progress: Progress) -> CodeTable:
         row.values[c.MAIN_MODULE] = _main_module(charges, row.members)
     columns = (c.CODE_NAME, c.SOURCE_TEXT, *COSTS, *_MOSTLY, c.MAIN_MODULE, c.FUNCTION, c.FILE, c.LINE)
     return code_table(charges, _with_ties_broken(charges, rows.values()), columns, _MOST_TIME_FIRST)
+
+
+def top_lines(trace: Trace, count: int, progress: Progress) -> list[Record]:
+    """Returns the rows of the lines with most kernel time. There are none unless some row is code of the user's."""
+    if Need.STACKS not in trace.offers:
+        return []
+    table = line_table(trace, NameStyle.FULL, progress)
+    records = [record for record in table.take(table.rows()[:count]).to_pylist() if record["kernel_ns"]]
+    return records if any(record["function"] for record in records) else []
 
 
 def function_table(trace: Trace, style: NameStyle, progress: Progress) -> CodeTable:

@@ -23,6 +23,11 @@ from cudaprof.system.progress import Progress
 _CORES_FOR_THE_PROGRAM = 2
 
 
+def _import_all(*modules: str) -> None:
+    for module in modules:
+        importlib.import_module(module)
+
+
 class LocalSite:
     """Records runs on this machine. Making one raises if the program or the collector is missing."""
 
@@ -44,7 +49,8 @@ class LocalSite:
         from cudaprof.collector.run import run
 
         if len(os.sched_getaffinity(0)) > _CORES_FOR_THE_PROGRAM:
-            threading.Thread(target=importlib.import_module, args=["cudaprof.sessions.recording.storing"]).start()
+            modules = ("cudaprof.sessions.recording.storing", *self._control.later_modules)
+            threading.Thread(target=_import_all, args=modules).start()
         spool = self._file.spool(session.id, outcome)
         log = self._file.log(session.id, outcome)
         journal = run(self._command, self._settings, spool, log, outcome.run, self._control)
