@@ -63,6 +63,12 @@ class Program:
     def wait(self):
         self._call("cudaDeviceSynchronize", max(self.now_ns, *self.free_ns.values(), 0) + US)
 
+    def queue_callback(self, *, awaited):
+        """As JAX does after all its work. `block_until_ready()` then waits for it without a call of CUDA."""
+        self._call("cuLaunchHostFunc", self.now_ns + US)
+        if awaited:
+            self.now_ns = max(self.now_ns, *self.free_ns.values()) + US
+
     def allocate(self, us):
         self._call("cudaMalloc", self.now_ns + US * us)
 

@@ -145,12 +145,13 @@ class Nesting:
     def _only_copies_out(self) -> bool:
         """Tells whether the outer loop only adds a download to inner turns that are alike and look like steps.
 
-        The stages of a step would be prepared or combined by some kernel. Passes of a model may be a batch's chunks.
+        The stages of a step would be prepared or combined by some kernel. Passes of a model may be a batch's chunks,
+        unless the host waits for each.
         """
         outer = self.outer
         inner = self.inner
         adds_only_a_download = outer.waits and outer.kernels == inner.kernels and bool(self._own_places)
-        looks_like_a_step = inner.kernels >= KERNELS_OF_A_STEP and not inner.products and not inner.waits
+        looks_like_a_step = inner.kernels >= KERNELS_OF_A_STEP and (inner.waits or not inner.products)
         if not (adds_only_a_download and looks_like_a_step) or outer.takes_input:
             return False
         return are_nearly_all_alike(signatures_of_turns(self.sequence, inner.markers, self.sequence.focus.roles.kernel))

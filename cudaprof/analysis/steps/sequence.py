@@ -17,6 +17,9 @@ from cudaprof.trace.database import quoted
 from cudaprof.trace.trace import Trace
 
 WAITING_CALLS = r"^(cuda(Device|Stream|Event|Thread)|cu(Ctx|Stream|Event))Synchronize"
+_CALLBACK_CALLS = r"^cu(da)?(LaunchHostFunc|StreamAddCallback)"
+# Work that is done sooner than this may well be done before the next launch of a host that does not wait.
+_LEAST_AWAITED_NS = 100_000
 
 
 @dataclass(frozen=True)
@@ -92,14 +95,31 @@ class Sequence:
     @cached_property
     def waits(self) -> Integers:
         """The places after which the host waited for the GPU, or at which it copied a result from the GPU."""
-        focus = self.focus
-        sql = f"""SELECT start_ns FROM api_calls WHERE process = {focus.process} AND start_ns IS NOT NULL
-                  AND name_id IN (SELECT name_id FROM names WHERE regexp_matches(name, {quoted(WAITING_CALLS)}))"""
-        called = np.sort(self._trace.query(sql, self._progress)["start_ns"].to_numpy())
-        after_calls = np.searchsorted(self.launches, called, "right") - 1
+        _, after_calls = self._host_calls(WAITING_CALLS)
+        downloads = np.flatnonzero(gather(self.focus.shapes_where("direction", "DtoH"), self.shapes))
+        return distinct(np.concatenate([after_calls, self._awaited_callbacks(), downloads]))
 
-        downloads = np.flatnonzero(gather(focus.shapes_where("direction", "DtoH"), self.shapes))
-        return distinct(np.concatenate([after_calls[after_calls >= 0], downloads]))
+    def _host_calls(self, pattern: str) -> tuple[Times, Integers]:
+        """Returns when the host called the functions that match, and the place of the last launch before each."""
+        sql = f"""SELECT start_ns FROM api_calls WHERE process = {self.focus.process} AND start_ns IS NOT NULL
+                  AND name_id IN (SELECT name_id FROM names WHERE regexp_matches(name, {quoted(pattern)}))"""
+        called = np.sort(self._trace.query(sql, self._progress)["start_ns"].to_numpy())
+        places = np.searchsorted(self.launches, called, "right") - 1
+        return called[places >= 0], places[places >= 0]
+
+    def _awaited_callbacks(self) -> Integers:
+        """Returns the places after which the host waited to be called back, which no call of CUDA shows.
+
+        JAX queues a callback after all its work, whether or not the program then waits. So the wait shows only by the
+        times: the GPU had much left to do, and the host launched nothing more until that was done.
+        """
+        called, places = self._host_calls(_CALLBACK_CALLS)
+        has_next = places + 1 < len(self)
+        called, places = called[has_next], places[has_next]
+        events = self.focus.events
+        calls = self.calls[places]
+        done = events.starts[calls] + events.durations[calls]
+        return np.asarray(places[(done - called >= _LEAST_AWAITED_NS) & (self.launches[places + 1] >= done)])
 
     @cached_property
     def _kernel_ns_before(self) -> Times:

@@ -238,3 +238,32 @@ def test_stages_that_a_kernel_combines_stay_one_step(stages):
         program.read_back()
 
     assert count_steps(step) == 60
+
+
+def compiled_function(program, us, *, awaited):
+    for name in ("loop_convert_fusion", GEMM, "loop_multiply_fusion", GEMM, "loop_add_fusion"):
+        program.launch(name, us)
+    program.queue_callback(awaited=awaited)
+
+
+@pytest.mark.parametrize("every", [1, 2, 4, 5, 10, 30])
+@pytest.mark.parametrize("host_us", [0, 5000])
+def test_a_step_that_waits_for_a_callback_stays_one_however_often_it_is_downloaded(every, host_us):
+    def step(program, number):
+        compiled_function(program, 200, awaited=True)
+        if number % every == every - 1:
+            program.read_back()
+        program.host(host_us)
+
+    assert count_steps(step, 150) == 150
+
+
+@pytest.mark.parametrize(("kernel_us", "host_us"), [(200, 0), (5, 80)], ids=["host ahead", "host behind"])
+def test_layers_whose_callbacks_nobody_waits_for_are_no_steps(kernel_us, host_us):
+    def step(program, number):
+        for _ in range(10):
+            compiled_function(program, kernel_us, awaited=False)
+            program.host(host_us)
+        program.read_back()
+
+    assert count_steps(step, 15) == 15
