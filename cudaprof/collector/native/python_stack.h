@@ -19,7 +19,9 @@ struct PythonProgram {
 struct PythonPosition {
   Address frame = 0;
   Address instruction = 0;
-  bool operator==(const PythonPosition& other) const { return frame == other.frame && instruction == other.instruction; }
+  bool operator==(const PythonPosition& other) const {
+    return frame == other.frame && instruction == other.instruction;
+  }
 };
 
 // The calling thread's state, or 0 if it has none that may be read.

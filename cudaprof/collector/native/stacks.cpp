@@ -79,7 +79,8 @@ void Stacks::enter_call(uint32_t correlation) {
   thread.open_calls.store(thread.open_calls.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   if (!gate_.is_open()) return;
   call_cost.run(thread.calls_until_timed, [&] {
-    if (uint64_t stack = thread.read_for_call()) log_.add(format::Kind::CallStack, format::CallStack{stack, correlation});
+    uint64_t stack = thread.read_for_call();
+    if (stack) log_.add(format::Kind::CallStack, format::CallStack{stack, correlation});
   });
 }
 

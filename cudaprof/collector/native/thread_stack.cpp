@@ -25,7 +25,11 @@ void note_name(StackLog& log, uint32_t thread) {
 }  // namespace
 
 ThreadStack::ThreadStack(StackLog& log, ForwardStacks& forward_stacks, const PythonProgram* python, bool wants_native)
-    : id(syscall(SYS_gettid)), log_(log), forward_stacks_(forward_stacks), python_(python), wants_native_(wants_native) {}
+    : id(syscall(SYS_gettid)),
+      log_(log),
+      forward_stacks_(forward_stacks),
+      python_(python),
+      wants_native_(wants_native) {}
 
 PythonPosition ThreadStack::position() {
   if (!python_) return {};
