@@ -145,7 +145,10 @@ int call(Call id, Work work) {
 
 void kernel(const char* name, uint64_t duration_ns, uint32_t correlation, uint32_t graph, uint64_t node = 0) {
   auto* record = enqueue<CUpti_ActivityKernel9>(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, duration_ns);
-  record->name = name;
+  // CUPTI owns its names. A Python program's are freed before the last records are read.
+  static auto& names = *new std::set<std::string, std::less<>>;
+  auto kept = names.find(name);
+  record->name = (kept != names.end() ? kept : names.insert(name).first)->c_str();
   record->correlationId = correlation;
   record->contextId = 1;
   record->graphId = graph;

@@ -20,8 +20,6 @@ from pathlib import Path
 
 cuda = ctypes.CDLL("libcuda.so.1")
 numbers = itertools.count()
-# The double keeps only pointers to the names.
-names = []
 expected = os.open("expected", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
 
 
@@ -35,9 +33,7 @@ def named():
         frame = frame.f_back
     name = f"k{os.getpid()}_{next(numbers)}"
     os.write(expected, json.dumps([name, frames[::-1]]).encode() + b"\n")
-    encoded = name.encode()
-    names.append(encoded)
-    return encoded
+    return name.encode()
 
 
 def launch(*_, **__):
