@@ -152,7 +152,7 @@ def _by_thread_and_start(table: pa.Table) -> tuple[Indices, dict[int, slice]]:
 
 def _joined(column: pa.ChunkedArray) -> NDArray[Any]:
     """Returns a column as one array, with `NONE` for null. If Arrow joined it, it would keep the memory afterwards."""
-    joined = np.empty(len(column), column.type.to_pandas_dtype())
+    joined = np.empty(len(column), pa.array([], column.type).to_numpy(zero_copy_only=False).dtype)
     filled = 0
     for chunk in column.chunks:
         values = chunk.fill_null(NONE) if chunk.null_count else chunk
