@@ -26,8 +26,8 @@ _EARLIEST_NS = np.iinfo(np.int64).min
 _LATEST_NS = np.iinfo(np.int64).max
 _PROFILER_START = ("cudaProfilerStart", "cuProfilerStart")
 _PROFILER_STOP = ("cudaProfilerStop", "cuProfilerStop")
-# Takes a batch of a table's rows and the number of its first row, and tells which of the rows stay.
-_Sieve = Callable[[pa.RecordBatch, int], Mask]
+# Takes a batch of a table's rows and the number of its first row, and returns the rows that stay.
+_Sieve = Callable[[pa.RecordBatch, int], pa.RecordBatch]
 
 
 class _Condition:
@@ -41,6 +41,8 @@ class _Condition:
         self._starts_ns = np.asarray(starts_ns, np.int64)[order]
         # For each span, the latest end of that span and of all that start before it.
         self._latest_ends_ns = np.maximum.accumulate(np.asarray(ends_ns, np.int64)[order])
+        self.first_ns = int(self._starts_ns.min(initial=_LATEST_NS))
+        self.last_ns = int(self._latest_ends_ns.max(initial=_EARLIEST_NS))
 
     def is_met(self, starts_ns: Times, ends_ns: Times) -> Mask:
         """Tells which of these intervals touch a span.
@@ -93,6 +95,8 @@ def cut(folder: Path, process: StoredProcess, selection: Selection, started_ns: 
             _rewrite(path, table, _rows_marked(taken_kernels))
         elif table.rows is Rows.SAMPLES:
             _rewrite(path, table, _rows_marked(_samples_in_force(files, table, conditions)))
+        elif table.rows is Rows.LIFETIMES:
+            _rewrite(path, table, _rows_live(conditions))
         else:
             _rewrite(path, table, _rows_meeting(conditions, table))
 
@@ -169,25 +173,45 @@ def _rewrite(path: Path, table: StoredTable, sieve: _Sieve) -> None:
     with read_parquet(path) as source, open_parquet(partial, table, source.schema_arrow) as target:
         first_row = 0
         for batch in source.iter_batches(BATCH_ROWS):
-            is_kept = sieve(batch, first_row)
+            kept = sieve(batch, first_row)
             first_row += len(batch)
-            if is_kept.any():
-                target.write_batch(batch.filter(is_kept))
+            if len(kept):
+                target.write_batch(kept)
     partial.replace(path)
 
 
 def _rows_marked(is_kept: Mask) -> _Sieve:
     """Returns a sieve that follows a mask of the whole table."""
-    return lambda batch, first_row: is_kept[first_row : first_row + len(batch)]
+    return lambda batch, first_row: batch.filter(is_kept[first_row : first_row + len(batch)])
 
 
 def _rows_meeting(conditions: list[_Condition], table: StoredTable) -> _Sieve:
     """Returns a sieve by the conditions. A range may meet them while it is open, any other event only as it begins."""
 
-    def sieve(batch: pa.RecordBatch, _first_row: int) -> Mask:
+    def sieve(batch: pa.RecordBatch, _first_row: int) -> pa.RecordBatch:
         starts_ns = _beginnings(table, batch)
         ends_ns = _times(batch["end_ns"]) if table.rows is Rows.RANGES else starts_ns
-        return _meet_all(conditions, starts_ns, ends_ns)
+        return batch.filter(_meet_all(conditions, starts_ns, ends_ns))
+
+    return sieve
+
+
+def _rows_live(conditions: list[_Condition]) -> _Sieve:
+    """Returns a sieve that keeps what exists at some time that is kept.
+
+    Times before and after the selection become null, since the rows that stay no longer tell all that existed then.
+    """
+    first_ns = max(condition.first_ns for condition in conditions)
+    last_ns = min(condition.last_ns for condition in conditions)
+
+    def sieve(batch: pa.RecordBatch, _first_row: int) -> pa.RecordBatch:
+        starts_ns = np.asarray(batch["start_ns"].fill_null(_EARLIEST_NS))
+        ends_ns = _times(batch["end_ns"])
+        for name, is_outside in (("start_ns", starts_ns < first_ns), ("end_ns", ends_ns > last_ns)):
+            batch = batch.set_column(
+                batch.schema.get_field_index(name), name, pc.if_else(is_outside, None, batch[name])
+            )
+        return batch.filter(_meet_all(conditions, starts_ns, ends_ns) & (first_ns <= last_ns))
 
     return sieve
 

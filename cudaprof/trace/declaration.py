@@ -80,6 +80,8 @@ class Rows(Enum):
     INTERVALS = auto()
     # Intervals that enclose other events. One that was never closed has no end.
     RANGES = auto()
+    # Each exists from `start_ns` to `end_ns`. A time before or after what the source covers is null.
+    LIFETIMES = auto()
     # Each happens at `time_ns`.
     POINTS = auto()
     # Each is a reading at `time_ns`, and holds until the next reading with the same process, device and name.
@@ -93,6 +95,8 @@ class Rows(Enum):
 PROCESS_ID = Field("process_id", INT64, "The process that the row belongs to.", is_internal=True)
 START = Field("start_ns", INT64, "When it began.", is_time=True)
 END = Field("end_ns", INT64, "When it ended. A range that was never closed has no end.", is_time=True)
+_BIRTH = replace(START, explanation="When it was allocated, or null if that was before the source began.")
+_DEATH = replace(END, explanation="When it was freed, or null if it was still live when the source ended.")
 TIME = Field("time_ns", INT64, "When it happened or was read.", is_time=True)
 DURATION = Computed("duration_ns", "end_ns - start_ns", "From its start to its end.")
 
@@ -118,6 +122,7 @@ WORK = "work"
 _TIME_FIELDS = {
     Rows.INTERVALS: (START, END),
     Rows.RANGES: (START, END),
+    Rows.LIFETIMES: (_BIRTH, _DEATH),
     Rows.POINTS: (TIME,),
     Rows.SAMPLES: (TIME,),
     Rows.TOTALS: (),
@@ -143,6 +148,8 @@ class StoredTable:
     # SQL for the name of a row that has no `name_id`.
     name_sql: str | None = None
     obeys_name_filter: bool = True
+    # Set for the tables of memory. They cover a process's whole life, and so do not tell when its events begin and end.
+    is_of_memory: bool = False
     # Set for GPU work, whose rows are also in `work` with this as their `kind`.
     work_kind: str | None = None
     # Further columns of the internal view. Each may use the columns before it.

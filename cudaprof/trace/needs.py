@@ -18,6 +18,10 @@ class Need(Enum):
     CUDA_RUN = "This session is a graphics frame, and no run of a CUDA program."
     FRAME = "This session is no graphics frame."
     STACKS = "This session has no stacks. `cudaprof record` keeps them, as does torch.profiler with `with_stack=True`."
+    MEMORY = (
+        "This session has no allocations. `cudaprof record` keeps them, as do nsys with `--cuda-memory-usage=true` "
+        "and torch.profiler with `profile_memory=True`."
+    )
 
 
 class Offering(Protocol):

@@ -28,6 +28,7 @@ from cudaprof.trace.declaration import (
     StoredTable,
     by_name,
 )
+from cudaprof.trace.memory import Allocator, BlockKind
 from cudaprof.trace.ownership import Owner
 from cudaprof.trace.stacks import FrameKind
 
@@ -324,6 +325,62 @@ THREADS = StoredTable(
     views=(SqlView("threads", "thread whose name is known", ("thread", "name", *PROCESS_COLUMNS)),),
 )
 
+# Memory.
+
+_BLOCK_KIND = Field("kind", CHOICE, f"The kind of memory. One of: {', '.join(BlockKind)}.")
+_ALLOCATOR = Field(
+    "allocator", CHOICE, f"The caching allocator whose segment or tensor it is. One of: {', '.join(Allocator)}."
+)
+FREE_STACK = Field("free_stack_id", INT64, "The row of `stacks` with the code that freed it.", is_optional=True)
+
+ALLOCATIONS = StoredTable(
+    "allocations",
+    "block of memory",
+    Rows.LIFETIMES,
+    fields=(
+        DEVICE,
+        Field("address", INT64, "Where it begins."),
+        Field("bytes", INT64, "Its size."),
+        _BLOCK_KIND,
+        _ALLOCATOR,
+        THREAD,
+        STACK,
+        FREE_STACK,
+    ),
+    is_of_memory=True,
+)
+
+ALLOCATION_FAILURES = StoredTable(
+    "allocation_failures",
+    "request for memory that failed",
+    Rows.POINTS,
+    fields=(
+        DEVICE,
+        Field("requested_bytes", INT64, "How much was asked for."),
+        _BLOCK_KIND,
+        _ALLOCATOR,
+        THREAD,
+        STACK,
+        Field("allocated_bytes", INT64, "How much the caching allocator had given out then."),
+        Field("reserved_bytes", INT64, "How much the caching allocator held then."),
+        Field("free_bytes", INT64, "How much of the GPU's memory was free then."),
+    ),
+    is_of_memory=True,
+)
+
+DEVICE_MEMORY = StoredTable(
+    "device_memory",
+    "reading of a GPU's memory, as the driver counts it",
+    Rows.SAMPLES,
+    fields=(
+        DEVICE,
+        Field("used_bytes", INT64, "How much all processes use."),
+        Field("total_bytes", INT64, "How much memory the GPU has."),
+        Field("process_bytes", INT64, "How much this process uses."),
+    ),
+    is_of_memory=True,
+)
+
 # Counters, and sources without single events.
 
 COUNTERS = StoredTable(
@@ -509,6 +566,9 @@ STORED_TABLES = by_name(
     HOST_SAMPLES,
     OPERATOR_CALLS,
     THREADS,
+    ALLOCATIONS,
+    ALLOCATION_FAILURES,
+    DEVICE_MEMORY,
     COUNTERS,
     COUNTED,
     TOTALS,
@@ -519,4 +579,5 @@ STORED_TABLES = by_name(
 )
 
 WORK_TABLES = tuple(name for name, table in STORED_TABLES.items() if table.work_kind)
-EVENT_TABLES = tuple(name for name, table in STORED_TABLES.items() if table.has_times)
+EVENT_TABLES = tuple(name for name, table in STORED_TABLES.items() if table.has_times and not table.is_of_memory)
+MEMORY_TABLES = tuple(name for name, table in STORED_TABLES.items() if table.is_of_memory)

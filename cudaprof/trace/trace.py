@@ -19,7 +19,7 @@ from cudaprof.trace.ids import hash64
 from cudaprof.trace.manifest import StoredProcess
 from cudaprof.trace.needs import Need
 from cudaprof.trace.remembering import SharedResults
-from cudaprof.trace.schema import DRAWS, STACKS, STORED_TABLES, TOTALS
+from cudaprof.trace.schema import ALLOCATION_FAILURES, ALLOCATIONS, DRAWS, STACKS, STORED_TABLES, TOTALS
 from cudaprof.trace.soundness import require_sound
 from cudaprof.trace.terms import CUDA_TERMS, FRAME_TERMS, Terms
 from cudaprof.trace.views import ColumnsByTable, Narrowing, ProcessFiles, ViewMaker
@@ -202,6 +202,8 @@ class Trace:
             met.add(Need.SINGLE_CALLS)
         if self.has(STACKS.name):
             met.add(Need.STACKS)
+        if self.has(ALLOCATIONS.name) or self.has(ALLOCATION_FAILURES.name):
+            met.add(Need.MEMORY)
         return frozenset(met)
 
     def _find_tables_and_optional_fields(self) -> set[str]:

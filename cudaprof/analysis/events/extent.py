@@ -14,7 +14,8 @@ def extent(trace: Trace, tables: tuple[str, ...], progress: Progress) -> Span | 
     for name in tables:
         start = STORED_TABLES[name].start_column
         end = STORED_TABLES[name].end_column
-        parts.append(f"SELECT min({start}) AS first_ns, greatest(max({start}), max({end})) AS last_ns FROM {name}")
+        parts.append(f"""SELECT least(min({start}), min({end})) AS first_ns,
+                                greatest(max({start}), max({end})) AS last_ns FROM {name}""")
     sql = f"SELECT min(first_ns) AS first_ns, max(last_ns) AS last_ns FROM ({' UNION ALL '.join(parts)})"
     (row,) = trace.query(sql, progress).to_pylist()
     if row["first_ns"] is None:

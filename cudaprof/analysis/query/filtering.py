@@ -69,6 +69,8 @@ def _in_span(table: StoredTable, span: Span) -> str:
     if table.rows is Rows.RANGES:
         # A range that was never closed has no end, and is kept.
         return f"start_ns < {span.end_ns} AND coalesce(end_ns >= {span.start_ns}, true)"
+    if table.rows is Rows.LIFETIMES:
+        return f"coalesce(start_ns < {span.end_ns}, true) AND coalesce(end_ns >= {span.start_ns}, true)"
     if table.rows is Rows.SAMPLES:
         # The last reading before the span tells the value at its start. The final reading has no `until_ns`.
         return f"time_ns < {span.end_ns} AND coalesce(until_ns > {span.start_ns} OR time_ns >= {span.start_ns}, true)"
@@ -87,7 +89,7 @@ def _in_nvtx_range(table: StoredTable) -> str:
     """Returns SQL that keeps what was launched in the range. It calls `in_range`, which `_range_test` makes."""
     if table.rows is Rows.TOTALS:
         return "false"
-    if table.rows in (Rows.RANGES, Rows.SAMPLES):
+    if table.rows in (Rows.RANGES, Rows.LIFETIMES, Rows.SAMPLES):
         return "true"  # These rows belong to no range, and stay as context for the work that is kept.
     if table.has_launch:
         return f"in_range({owner_sql('launch_thread')}, launch_start_ns)"

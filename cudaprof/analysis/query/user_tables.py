@@ -61,6 +61,8 @@ def _query(trace: Trace, stored: StoredTable, view: SqlView) -> str:
     if stored.work_kind and Need.TIMESTAMPS not in trace.offers:
         # The stored times then give only the order of the work.
         sql_of_column |= {"start_ns": "NULL::BIGINT", "end_ns": "NULL::BIGINT"}
+    if stored.is_of_memory and Need.TIMESTAMPS not in trace.offers:
+        sql_of_column |= dict.fromkeys(("start_ns", "end_ns", "duration_ns", "time_ns"), "NULL::BIGINT")
 
     columns = []
     for column in view.columns:
