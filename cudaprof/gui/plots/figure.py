@@ -94,5 +94,16 @@ class Figure:
         """Adds the slow part, given what the work from `remainder()` returned."""
         raise NotImplementedError
 
+    def wanted_detail(self) -> Callable[[Progress], Any] | None:
+        """Returns the work that loads what the stretch in view still lacks, or None if it lacks nothing.
+
+        It is asked while the figure is shown, after each move, and again once the last work has been added.
+        """
+        return None
+
+    def add_detail(self, detail: Any) -> None:
+        """Takes in what the work from `wanted_detail()` returned. The view may have moved on since."""
+        raise NotImplementedError
+
     def inherit(self, earlier: "Figure") -> None:
         """Takes over what the user did to the figure that this one replaces."""

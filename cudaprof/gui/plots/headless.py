@@ -101,6 +101,9 @@ def _write(figure: Figure, look: Look, size: tuple[int, int] | None, path: Path,
         view.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         view.resize(*(size or DEFAULT_SIZE))
         view.show()
+        while load_detail := figure.wanted_detail():
+            figure.add_detail(load_detail(progress))
+            view.refresh()
         if not size:
             view.resize(view.width(), min(view.height() + view.overflow_px, TALLEST_PX))
         write_picture(draw_picture(view, path), path, progress)

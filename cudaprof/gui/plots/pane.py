@@ -28,6 +28,8 @@ from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import Span
 
 _PANEL_PREFERENCE = "options-panel"
+# While the user moves about, the figure is asked this often whether it lacks detail.
+_DETAIL_EVERY_MS = 100
 
 
 class PlotPane(Pane):
@@ -38,6 +40,7 @@ class PlotPane(Pane):
     """
 
     chosen = Signal()
+    moved = Signal()
 
     def __init__(self, kind: PlotKind, tasks: Tasks, preferences: Preferences) -> None:
         self._holder = QWidget()
@@ -49,6 +52,9 @@ class PlotPane(Pane):
         self._unremembered_options: dict[str, bool | str] = {}
         # The filter's time span in the figure that was last shown.
         self._filtered_span: Span | None = None
+        self._is_loading_detail = False
+        self._detail_timer = QTimer(self, singleShot=True, interval=_DETAIL_EVERY_MS)
+        self._detail_timer.timeout.connect(self._load_detail)
         self._holder_layout = QVBoxLayout(self._holder)
         self._holder_layout.setContentsMargins(0, 0, 0, 0)
 
@@ -147,6 +153,9 @@ class PlotPane(Pane):
             self.tasks.start(self, "Completing the view", build_slow_part, self._on_completed)
 
     def release(self) -> None:
+        self._detail_timer.stop()
+        self.tasks.abandon(self._detail_timer)
+        self._is_loading_detail = False
         if self.view:
             had_focus = self.view.hasFocus()
             self.setFocusProxy(None)  # type: ignore[arg-type]
@@ -181,6 +190,7 @@ class PlotPane(Pane):
         view = view_of(figure, Look(self.palette(), self.font()), self.place)
         view.changed.connect(self.changed)
         view.chosen.connect(self.chosen)
+        view.moved.connect(self._on_moved)
         view.activated.connect(self.activate)
         view.menu_wanted.connect(self.menu_wanted)
         view.height_zoom_wanted.connect(self.zoom_height)
@@ -191,6 +201,31 @@ class PlotPane(Pane):
         self.setFocusProxy(view)
         if had_focus:
             view.setFocus()
+        self._load_detail()
+
+    def _on_moved(self) -> None:
+        if not self._detail_timer.isActive():
+            self._detail_timer.start()
+        self.moved.emit()
+
+    def _load_detail(self) -> None:
+        """Starts a task for what the figure lacks in view. One that is running ends first, and then asks again."""
+        if not self.view or self._is_loading_detail:
+            return
+        if load := self.view.figure.wanted_detail():
+            self._is_loading_detail = True
+            self.tasks.start(self._detail_timer, "Loading detail", load, self._on_detail, self._on_no_detail)
+
+    def _on_detail(self, detail: object) -> None:
+        assert self.view
+        self._is_loading_detail = False
+        self.view.figure.add_detail(detail)
+        self.view.refresh()
+        self._load_detail()
+
+    def _on_no_detail(self, why: str) -> None:
+        self._is_loading_detail = False
+        self.tasks.said.emit(why)
 
     def _carry_place_over(self, figure: Figure) -> None:
         """Fits `place` to a new figure.

@@ -44,6 +44,8 @@ class FigureView(QAbstractScrollArea):
     # The window's commands may have to be brought up to date.
     changed = Signal()
     chosen = Signal()
+    # The zoom, the scroll position or a mark may have changed. This comes with every frame of a pan.
+    moved = Signal()
     # The user has double-clicked what is chosen, or clicked a link.
     activated = Signal()
     menu_wanted = Signal(QPoint)

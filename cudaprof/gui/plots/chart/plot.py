@@ -54,6 +54,9 @@ class Plot(Figure):
         """Returns what lies at a point of the chart."""
         raise NotImplementedError
 
+    def note_click(self, point: QPointF) -> None:
+        """Is told of a click, before what lies there is chosen."""
+
     def measure(self, length: float) -> str:
         """Returns the label for a length of the x axis that the user has measured by dragging."""
         assert self.chart.x_axis

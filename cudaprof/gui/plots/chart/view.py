@@ -114,6 +114,7 @@ class ChartView(FigureView):
         self.figure.update_items()
         self.chart.repaint_band()
         self._fit_slider()
+        self.moved.emit()
         # On `changed` the window checks all its commands, which is too slow for every frame. So the signal is
         # sent only when undo, redo or a measured stretch becomes available or unavailable.
         if self.place.possibilities != self._announced_possibilities:
@@ -200,6 +201,7 @@ class ChartView(FigureView):
         if self.chart.area.contains(point):
             self.place.cursor = self.chart.value_at(point.x())
         self.place.measured = None
+        self.figure.note_click(point)
         self.click(point, event.button())
 
     def _paint_legend(self, surface: Surface) -> None:

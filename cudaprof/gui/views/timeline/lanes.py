@@ -22,6 +22,7 @@ from cudaprof.gui.plots.surface import Surface
 from cudaprof.gui.views.timeline.drawings import Drawing
 from cudaprof.results.units import Unit, one_line
 from cudaprof.trace.arrays import Mask
+from cudaprof.trace.filter import Span
 
 _ABOVE_LANE_PX = 2
 _BELOW_LANE_PX = 3
@@ -78,6 +79,8 @@ class LanePlot(Plot):
         super().__init__(subject, title, domain)
         self.shelves = shelves
         self.shifts_ns: dict[Lane, int] = {}
+        # After a click on a lane that chose no event: that lane, and the time within reach of the pointer.
+        self.clicked_spot: tuple[Lane, Span] | None = None
         self._most_row_lines = most_row_lines
         # What `lay_out_rows` works out. A lane that is folded away has no slot.
         self._heading_tops_px: dict[Shelf, float] = {}
@@ -203,6 +206,24 @@ class LanePlot(Plot):
         right = self.chart.x_of(item.span.end_ns - shift_ns)
         row = self.row_rect(item.lane, item.row)
         return QRectF(left, row.y(), max(right - left, 1), row.height())
+
+    def scroll_showing(self, item: Item) -> float:
+        """Returns a scroll position at which the event's row is in sight, which is the present one if it is already."""
+        row = self.row_rect(item.lane, item.row)
+        area = self.chart.area
+        if area.top() <= row.top() and row.bottom() <= area.bottom():
+            return self.chart.place.scroll_px
+        return self.chart.place.scroll_px + row.top() - area.center().y()
+
+    def note_click(self, point: QPointF) -> None:
+        self.clicked_spot = None
+        hit = self.hit_at(point)
+        if not self.chart.area.contains(point) or (hit and hit.handle):
+            return
+        for slot in self._slots_in_view():
+            if self._across_band(slot.top_px, slot.height_px).contains(point):
+                start_ns, end_ns = (round(self.chart.value_at(point.x() + px)) for px in (-_REACH_PX, _REACH_PX))
+                self.clicked_spot = (slot.drawing.lane, Span(start_ns, end_ns))
 
     def _paint_titles(self, surface: Surface) -> None:
         for shelf, top_px in self._heading_tops_px.items():
