@@ -1,5 +1,6 @@
 """Opens a run, and reads what it holds."""
 
+import copy
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -27,6 +28,7 @@ from cudaprof.results.name_styles import NameStyle
 from cudaprof.sessions.opening import OpenRun, Source, open_source, pack_source, read_output
 from cudaprof.system.progress import Progress
 from cudaprof.system.remote.outputs import output_path
+from cudaprof.trace.filter import Filter, Span
 
 
 @dataclass(frozen=True)
@@ -105,6 +107,26 @@ class Profile:
     def output(self) -> str:
         """What the program wrote."""
         return read_output(self._opened.file, self._opened.session, self._opened.run)
+
+    def filter(
+        self,
+        name: str = "",
+        *,
+        range: str | None = None,
+        span: str | None = None,
+        process: int | None = None,
+        device: int | None = None,
+        stream: int | None = None,
+    ) -> "Profile":
+        """Returns the part of the whole run that meets all conditions, which are those of docs/filter.md.
+
+        `name` has words, an "exact name", one|another, or re:EXPRESSION. `span` reads like "1.5s..2s".
+        """
+        wanted_span = None if span is None else Span.parse(span)
+        wanted = Filter(wanted_span, device=device, stream=stream, pid=process, name=name.strip(), nvtx_range=range)
+        part = copy.copy(self)
+        part._opened = self._opened.filtered(wanted, Progress())
+        return part
 
     def table(self, name: str = "summary", *, names: str = "full") -> pa.Table:
         """Returns a table such as summary, kernels, memcopies, api, ranges or calls.

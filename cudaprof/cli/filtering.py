@@ -9,6 +9,7 @@ import typer
 
 from cudaprof.cli.terminal import valid_text
 from cudaprof.trace.filter import Filter, Span
+from cudaprof.trace.patterns import PATTERN_HELP
 
 # The flags for commands that measure idle time. Other flags hide some of a device's work, which would look idle.
 COARSE = ("span", "device", "process")
@@ -26,9 +27,7 @@ def _flags(
     device: Annotated[int | None, _id_option("Only this device.")] = None,
     stream: Annotated[int | None, _id_option("Only this stream.")] = None,
     process: Annotated[int | None, _id_option("Only the process with this id.")] = None,
-    name: Annotated[
-        str, typer.Option(metavar="WORDS", help='Only work whose name has these words, or is this "exact name".')
-    ] = "",
+    name: Annotated[str, typer.Option(metavar="WORDS", help=f"Only work with such a name. {PATTERN_HELP}")] = "",
     nvtx_range: Annotated[
         str | None, typer.Option("--range", metavar="NAME", help="Only what was launched inside this NVTX range.")
     ] = None,

@@ -1,11 +1,13 @@
 """A step's or a kernel's time in each session of a project."""
 
 from collections.abc import Callable, Iterable
+from itertools import compress
 from statistics import median
 from typing import Any
 
 import pyarrow as pa
 
+from cudaprof.analysis.events.labels import matching
 from cudaprof.analysis.frames.draws import are_times_meaningful, frame_events
 from cudaprof.analysis.steps.phases import find_steps
 from cudaprof.analysis.summary.totals import totals_table
@@ -18,8 +20,8 @@ from cudaprof.results.table import Order, Table
 from cudaprof.results.units import Unit, one_line
 from cudaprof.sessions.opening import OpenRun, open_run
 from cudaprof.system.progress import Progress
-from cudaprof.trace.filter import exact_name
 from cudaprof.trace.needs import Need
+from cudaprof.trace.patterns import parse_patterns
 from cudaprof.trace.trace import Trace
 
 Measure = Callable[[Trace, Progress], float | None]
@@ -54,16 +56,12 @@ def _frame_time(trace: Trace, progress: Progress) -> float | None:
 
 def call_time(words: str, style: NameStyle) -> Measure:
     """Returns a function that measures the mean time of a call. `words` picks the work, as a `Filter.name` does."""
-    whole_name = exact_name(words)
-
-    def is_wanted(name: str) -> bool:
-        if whole_name is not None:
-            return name == whole_name
-        return all(word in name.lower() for word in words.lower().split())
+    parse_patterns(words)  # A bad expression is refused before any session is opened.
 
     def measure(trace: Trace, progress: Progress) -> float | None:
-        totals = totals_table(trace, style, progress).records()
-        rows = [row for row in totals if row["mean_ns"] and is_wanted(row["name"])]
+        timed = [row for row in totals_table(trace, style, progress).records() if row["mean_ns"]]
+        names = pa.array([row["name"] for row in timed], pa.string())
+        rows = list(compress(timed, matching(names, words)))
         timed_calls = sum(row["total_ns"] / row["mean_ns"] for row in rows)
         if not timed_calls:
             return None

@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Self
 
 from cudaprof.errors import CudaprofError
+from cudaprof.trace.patterns import parse_patterns
 
 LATEST_NS = 1 << 62
 # The micro sign and the Greek mu look alike, and people type either. A bare number is in seconds.
@@ -61,7 +62,7 @@ def _exact_seconds(time_ns: int) -> str:
 class Filter:
     """An event is kept if it meets every condition.
 
-    `name` is either words that the event's name must contain, or an exact name in quotes.
+    `name` is a text as `parse_patterns` reads it. A filter with a bad regular expression cannot be made.
     """
 
     span: Span | None = None
@@ -70,6 +71,9 @@ class Filter:
     pid: int | None = None
     name: str = ""
     nvtx_range: str | None = None
+
+    def __post_init__(self) -> None:
+        parse_patterns(self.name)
 
     def __bool__(self) -> bool:
         return self != Filter()
@@ -99,10 +103,3 @@ class Filter:
 def exactly(name: str) -> str:
     """Returns the `name` of a filter that keeps just this name."""
     return f'"{name}"'
-
-
-def exact_name(text: str) -> str | None:
-    """Returns what stands in the quotes of a filter's `name`, or None if it is not in quotes."""
-    if len(text) > 1 and text.startswith('"') and text.endswith('"'):
-        return text[1:-1]
-    return None

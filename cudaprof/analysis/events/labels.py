@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 from cudaprof.results.name_styles import NameStyle, styled
 from cudaprof.trace.arrays import Mask
 from cudaprof.trace.database import quoted
-from cudaprof.trace.filter import exact_name
 from cudaprof.trace.names import UNNAMED
+from cudaprof.trace.patterns import ExactName, Expression, Pattern, parse_patterns
 from cudaprof.trace.schema import DIRECTIONS_WITH_MIGRATIONS
 from cudaprof.trace.trace import Trace
 
@@ -82,14 +82,24 @@ def names_of(trace: Trace, name_ids: pa.Array) -> pa.Array:
 
 
 def matching(names: pa.Array, text: str) -> Mask:
-    """Tells which names hold every word of `text`, in any case. A text in quotes must be the whole name."""
-    exact = exact_name(text)
-    if exact is not None:
-        return np.array(pc.equal(names, exact).fill_null(False), bool)
-    has_all_words = np.ones(len(names), bool)
-    for word in text.split():
-        has_all_words &= np.array(pc.match_substring(names, word, ignore_case=True).fill_null(False), bool)
-    return has_all_words
+    """Tells which names a search or a filter for `text` finds. Raises for a bad regular expression."""
+    is_match = np.zeros(len(names), bool)
+    for pattern in parse_patterns(text):
+        is_match |= _matching_pattern(names, pattern)
+    return is_match
+
+
+def _matching_pattern(names: pa.Array, pattern: Pattern) -> Mask:
+    if isinstance(pattern, ExactName):
+        tests = [pc.equal(names, pattern.name)]
+    elif isinstance(pattern, Expression):
+        tests = [pc.match_substring_regex(names, pattern.text, ignore_case=True)]
+    else:
+        tests = [pc.match_substring(names, word, ignore_case=True) for word in pattern.words]
+    passes_all = np.ones(len(names), bool)
+    for passes in tests:
+        passes_all &= np.array(passes.fill_null(False), bool)
+    return passes_all
 
 
 def kernels_matching(trace: Trace, text: str) -> pa.Array:

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from PySide6.QtCore import QTimer, Signal
-from PySide6.QtGui import QPainter, QPaintEvent, QResizeEvent
+from PySide6.QtGui import QPainter, QPaintEvent, QPalette, QResizeEvent
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QLineEdit, QWidget
 
 from cudaprof.analysis.query.filtering import FilterChoices
@@ -16,6 +16,7 @@ from cudaprof.gui.panes.pane import TYPING_PAUSE_MS
 from cudaprof.gui.state.history import History
 from cudaprof.results.units import one_line
 from cudaprof.trace.filter import Filter, Span
+from cudaprof.trace.patterns import PATTERN_HELP
 
 _LEAST_FIELD_WIDTH_PX = 50
 # From this width on, the bar shows every list, even one with nothing to choose from.
@@ -56,7 +57,7 @@ class _ChoiceList(QComboBox):
 
 
 class FilterBar(QWidget):
-    """Emits `changed` for each new filter, and `failed` with the reason why a typed time span was refused."""
+    """Emits `changed` for each new filter, and `failed` with the reason why a typed name or span was refused."""
 
     changed = Signal()
     failed = Signal(str)
@@ -66,7 +67,7 @@ class FilterBar(QWidget):
         self.history = history
         self.title = theme.label("Filter", wrap=False)
         self.name = QLineEdit(placeholderText="All names", clearButtonEnabled=True)
-        self.name.setToolTip(theme.tooltip('Words that a name must hold, or an "exact name" in quotes.'))
+        self.name.setToolTip(theme.tooltip(PATTERN_HELP))
         self.span = QLineEdit(placeholderText="All the time", clearButtonEnabled=True)
         self.span.setToolTip(
             theme.tooltip("A time span such as 1.5s..2s, then Enter. Or drag on the timeline, then T.")
@@ -100,7 +101,8 @@ class FilterBar(QWidget):
 
     def _connect(self) -> None:
         pause = QTimer(self, singleShot=True, interval=2 * TYPING_PAUSE_MS)
-        pause.timeout.connect(lambda: self.narrow(name=self.name.text().strip()))
+        pause.timeout.connect(self._try_name)
+        self.name.returnPressed.connect(self._read_name)
         self.name.textChanged.connect(lambda: pause.start())
         for field, box in self.boxes.items():
             box.activated.connect(partial(self._on_chosen, field))
@@ -154,6 +156,27 @@ class FilterBar(QWidget):
 
     def _on_chosen(self, field: str, index: int) -> None:
         self.narrow(**{field: self.boxes[field].itemData(index)})
+
+    def _try_name(self) -> str:
+        """Applies the typed name, or returns why that cannot be done. A half-typed expression only marks the field."""
+        refusal = ""
+        try:
+            self.narrow(name=self.name.text().strip())
+        except CudaprofError as error:
+            refusal = str(error)
+        self._mark_name(refusal)
+        return refusal
+
+    def _read_name(self) -> None:
+        if refusal := self._try_name():
+            self.failed.emit(refusal)
+
+    def _mark_name(self, refusal: str) -> None:
+        colours = QPalette()  # An empty palette leaves the field as all others are.
+        if refusal:
+            colours.setColor(QPalette.ColorRole.Text, theme.ERROR)
+        self.name.setPalette(colours)
+        self.name.setToolTip(theme.tooltip(refusal, PATTERN_HELP))
 
     def _on_span_typed(self, text: str) -> None:
         """Applies an emptied field at once, as after its clear button. A typed span waits for Enter."""

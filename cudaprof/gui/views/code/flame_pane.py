@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, cast
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence, QShortcut
 
+from cudaprof.errors import CudaprofError
 from cudaprof.gui.look import theme
 from cudaprof.gui.plots.figure import Figure
 from cudaprof.gui.plots.navigation import Place
@@ -118,7 +119,12 @@ class FlamePane(PlotPane):
         plot = self.plot
         if not plot or not self.view:
             return
-        plot.search(self.words.text().strip())
+        try:
+            plot.search(self.words.text().strip())
+        except CudaprofError as error:
+            self.count.setText(str(error))
+            self.view.show_place()
+            return
         if plot.matches is None:
             self.count.setText(HINT)
         else:

@@ -95,7 +95,7 @@ class CodePane(PaneAboveSource):
         return replace(target, stack_ids=frozenset({stack_id}))
 
     def row_of(self, target: Target) -> int | None:
-        """Returns the row of the target's line, or else the first row that shares a stack with the target."""
+        """Returns the row of the target's line, or else a row that shares a stack, and if possible its name."""
         table = self.table
         if not isinstance(table, CodeTable):
             return None
@@ -103,4 +103,6 @@ class CodePane(PaneAboveSource):
             places = list(zip(table.data[c.FILE.key].to_pylist(), table.data[c.LINE.key].to_pylist(), strict=True))
             if (target.file, target.line) in places:
                 return places.index((target.file, target.line))
-        return next((row for row, stack_ids in enumerate(table.stack_ids) if stack_ids & target.stack_ids), None)
+        sharing = [row for row, stack_ids in enumerate(table.stack_ids) if stack_ids & target.stack_ids]
+        named = [row for row in sharing if table.data[c.CODE_NAME.key][row].as_py() == target.name]
+        return next(iter(named or sharing), None)
