@@ -1,24 +1,28 @@
 """Colours, icons and text helpers that follow the palette, and so the system's light or dark scheme."""
 
 import html
-from dataclasses import dataclass
 from enum import StrEnum
+from string import Template
 
-from PySide6.QtCore import QByteArray, QPointF, Qt
+from PySide6.QtCore import QByteArray, QDir, QPointF, Qt
 from PySide6.QtGui import QColor, QFont, QFontDatabase, QIcon, QPainter, QPaintEvent, QPalette, QPixmap
 from PySide6.QtSvg import QSvgRenderer
 from PySide6.QtWidgets import QApplication, QLabel, QSizePolicy, QToolButton
 
+from cudaprof.gui.look import design
 from cudaprof.resources import RESOURCES
 
-ACCENT = QColor("#2f80d0")
-WARNING = QColor("#d98e04")
+# These colours are for marks and fills, and serve both schemes. Text takes its colours from `shades`.
+ACCENT = QColor("#4667ec")
+WARNING = QColor("#bd7a00")
 ERROR = QColor("#d5482f")
 GOOD = QColor("#2e9459")
 ON_ACCENT = QColor("white")
 _ICON_SIZES_PX = (16, 20, 32, 40, 64)
 _ICON_OPACITIES = {QIcon.Mode.Normal: 0.85, QIcon.Mode.Disabled: 0.3}
-_MUTED_OPACITY = 0.6
+# The names of the application's properties that say which scheme is wanted.
+_CHOSEN_SCHEME = "chosen_scheme"
+_STARTED_DARK = "started_dark"
 _ARROW_TO_THE_RIGHT = (QPointF(-2, -4), QPointF(3, 0), QPointF(-2, 4))
 _ARROW_DOWN = (QPointF(-4, -2), QPointF(4, -2), QPointF(0, 3))
 
@@ -29,76 +33,79 @@ class Scheme(StrEnum):
     DARK = "dark"
 
 
-@dataclass(frozen=True)
-class _Shades:
-    """The colours in which the light and the dark palette differ."""
-
-    window: QColor
-    base: QColor
-    button: QColor
-    text: QColor
-    disabled_text: QColor
-    link: QColor
-
-
-_LIGHT = _Shades(
-    window=QColor("#efefef"),
-    base=QColor("#ffffff"),
-    button=QColor("#efefef"),
-    text=QColor("#16181b"),
-    disabled_text=QColor("#9a9a9a"),
-    link=ACCENT.darker(115),
-)
-_DARK = _Shades(
-    window=QColor("#2a2c30"),
-    base=QColor("#1d1f22"),
-    button=QColor("#3a3d42"),
-    text=QColor("#e4e6e9"),
-    disabled_text=QColor("#7c7f85"),
-    link=ACCENT.lighter(140),
-)
-_DARK_CHECK_BOX = QColor("#565a61")
-
-
-def palette(dark: bool) -> QPalette:
-    """Returns our own palette. On X11, Qt has no dark one unless the desktop brings it."""
-    shades = _DARK if dark else _LIGHT
-    Role = QPalette.ColorRole
-    colours = {
-        Role.Base: shades.base,
-        Role.AlternateBase: shades.window,
-        Role.ToolTipBase: shades.base,
-        Role.ToolTipText: shades.text,
-        Role.PlaceholderText: with_alpha(shades.text, _MUTED_OPACITY),
-        Role.Highlight: ACCENT,
-        Role.HighlightedText: ON_ACCENT,
-        Role.Accent: ACCENT,
-        Role.Link: shades.link,
-        Role.LinkVisited: shades.link,
-    }
-    result = QPalette(shades.button, shades.window)
-    for role, colour in colours.items():
-        result.setColor(role, colour)
-    for role in (Role.Text, Role.WindowText, Role.ButtonText):
-        result.setColor(role, shades.text)
-        result.setColor(QPalette.ColorGroup.Disabled, role, shades.disabled_text)
-    return result
+def install(application: QApplication) -> None:
+    """Gives the application the window's look, in the system's scheme until `apply` chooses another."""
+    if application.property(_CHOSEN_SCHEME) is None:
+        # Under a style sheet, widgets would otherwise not inherit their parents' fonts and palettes.
+        application.setAttribute(Qt.ApplicationAttribute.AA_UseStyleSheetPropagationInWidgetStyles)
+        application.setStyle("Fusion")
+        application.setProperty(_STARTED_DARK, is_dark())
+        QDir.addSearchPath("controls", str(RESOURCES / "controls"))
+        application.styleHints().colorSchemeChanged.connect(lambda: apply(application.property(_CHOSEN_SCHEME)))
+    apply(Scheme.SYSTEM)
 
 
 def apply(scheme: Scheme) -> None:
     """Gives the whole application the scheme's colours."""
-    # An empty palette stands for the system's.
-    if scheme == Scheme.SYSTEM:
-        QApplication.setPalette(QPalette())
-    else:
-        QApplication.setPalette(palette(dark=scheme == Scheme.DARK))
+    application = QApplication.instance()
+    assert isinstance(application, QApplication)
+    application.setProperty(_CHOSEN_SCHEME, str(scheme))
+    dark = _system_is_dark(application) if scheme == Scheme.SYSTEM else scheme == Scheme.DARK
+    style_sheet = _style_sheet(_shades_for(dark))
+    # Setting a style sheet polishes every widget again, even if it is the same.
+    if style_sheet != application.styleSheet():
+        application.setPalette(palette(dark))
+        application.setStyleSheet(style_sheet)
 
-    for_check_boxes = QPalette()  # An empty palette undoes what an earlier dark scheme set.
-    if scheme == Scheme.DARK:
-        # Qt's Fusion style outlines a check box darker than the dark window, so the box needs a lighter inside.
-        for_check_boxes = QApplication.palette()
-        for_check_boxes.setColor(QPalette.ColorRole.Base, _DARK_CHECK_BOX)
-    QApplication.setPalette(for_check_boxes, "QCheckBox")  # type: ignore[arg-type]
+
+def _system_is_dark(application: QApplication) -> bool:
+    """Asks the desktop. If that does not say, the palette with which it started the application tells."""
+    scheme = application.styleHints().colorScheme()
+    if scheme == Qt.ColorScheme.Unknown:
+        return bool(application.property(_STARTED_DARK))
+    return scheme == Qt.ColorScheme.Dark
+
+
+def _shades_for(dark: bool) -> design.Shades:
+    return design.DARK if dark else design.LIGHT
+
+
+def shades() -> design.Shades:
+    """Returns the colours of the present scheme. Ask again when the palette changes."""
+    return _shades_for(is_dark())
+
+
+def palette(dark: bool) -> QPalette:
+    colours = _shades_for(dark)
+    Role = QPalette.ColorRole
+    by_role = {
+        Role.Base: colours.sheet,
+        Role.AlternateBase: colours.chrome,
+        Role.Mid: colours.hairline,
+        Role.ToolTipBase: colours.chrome,
+        Role.ToolTipText: colours.text,
+        Role.PlaceholderText: colours.muted_text,
+        Role.Highlight: ACCENT,
+        Role.HighlightedText: ON_ACCENT,
+        Role.Accent: ACCENT,
+        Role.Link: colours.link,
+        Role.LinkVisited: colours.link,
+    }
+    result = QPalette(colours.chrome, colours.sheet)
+    for role, colour in by_role.items():
+        result.setColor(role, colour)
+    for role in (Role.Text, Role.WindowText, Role.ButtonText):
+        result.setColor(role, colours.text)
+        result.setColor(QPalette.ColorGroup.Disabled, role, colours.disabled_text)
+    return result
+
+
+def _style_sheet(colours: design.Shades) -> str:
+    by_name = vars(colours) | {"accent": ACCENT, "on_accent": ON_ACCENT}
+    lengths_px = {"tight": design.TIGHT_PX, "gap": design.GAP_PX, "wide": design.WIDE_PX, "corner": design.CORNER_PX}
+    values = {name: colour.name() for name, colour in by_name.items()}
+    values |= {name: f"{length}px" for name, length in lengths_px.items()}
+    return Template((RESOURCES / "window.qss").read_text()).substitute(values)
 
 
 def paint_fold_arrow(painter: QPainter, centre: QPointF, folded: bool, colour: QColor) -> None:
@@ -168,11 +175,11 @@ def label(text: str = "", *, scale: float = 1, bold: bool = False, muted: bool =
 
 
 def button(text: str, tip: str = "") -> QToolButton:
-    """Returns a flat button, which leaves the focus where it is."""
+    """Returns a flat button, which Tab reaches. A click leaves the focus where it is."""
     result = QToolButton(autoRaise=True)
     result.setText(text)
     result.setToolTip(tooltip(tip))
-    result.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    result.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     return result
 
 

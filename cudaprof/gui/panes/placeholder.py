@@ -6,7 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QHBoxLayout, QToolButton, QVBoxLayout, QWidget
 
-from cudaprof.gui.look import theme
+from cudaprof.gui.look import design, theme
 
 _BUTTON_HEIGHT_PX = 32
 
@@ -16,7 +16,7 @@ class Placeholder(QWidget):
 
     def __init__(self, title: str = "", detail: str = "", actions: Sequence[QAction] = ()) -> None:
         super().__init__()
-        self.title = theme.label(title, scale=1.35)
+        self.title = theme.label(title, scale=design.TITLE_TEXT)
         self.detail = theme.label(detail, muted=True)
         self.buttons = [_button_for(action) for action in actions]
 

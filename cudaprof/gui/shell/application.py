@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QApplication
 
 from cudaprof.collector.settings import Settings
 from cudaprof.gui.debug.launching import Target
+from cudaprof.gui.look import theme
 from cudaprof.gui.shell.window import Window
 from cudaprof.resources import RESOURCES
 from cudaprof.sessions.opening import Source
@@ -24,8 +25,7 @@ def configure(application: QApplication) -> None:
     application.setApplicationName("cudaprof")
     application.setDesktopFileName("cudaprof")
     application.setWindowIcon(QIcon(str(RESOURCES / "icons/cudaprof.svg")))
-    # Fusion follows the system's light or dark scheme on every platform.
-    application.setStyle("Fusion")
+    theme.install(application)
     # Painting calls into Qt often, and after each call may wait this long for a busy thread to release the GIL.
     sys.setswitchinterval(_THREAD_SWITCH_S)
     # A full garbage collection would otherwise walk through every module, and stall the window.

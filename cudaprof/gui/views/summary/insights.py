@@ -96,7 +96,7 @@ class Insights:
         link_rect.setLeft(line.right() - surface.width_of(link.name))
         before_link = line.adjusted(0, 0, -link_rect.width() - _GAP_PX, 0)
         surface.text(before_link, f"The remedy {stake(finding, bool(self.chart))}")
-        surface.text(link_rect, link.name, colour=theme.ACCENT)
+        surface.text(link_rect, link.name, colour=surface.palette.link().color())
         line.translate(0, surface.line_height)
 
         line.translate(0, surface.paragraph(line, one_line(finding.evidence), surface.muted))
@@ -126,7 +126,7 @@ def _paint_code_link(surface: Surface, line: QRectF, finding: Finding, spots: Sp
     text = quoted_line(finding) or f"Show {one_line(culprit.place)}"
     rect = QRectF(line)
     rect.setWidth(min(surface.width_of(text), line.width()))
-    surface.text(rect, text, colour=theme.ACCENT)
+    surface.text(rect, text, colour=surface.palette.link().color())
     stack_ids = frozenset({culprit.stack_id})
     target = Target(EventKind.CODE, {"name": culprit.place}, stack_ids=stack_ids, file=culprit.file, line=culprit.line)
     spots.add(rect, Hit(text, target=target, link=True))
