@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike
 from cudaprof.trace.arrays import Mask, Times
 from cudaprof.trace.declaration import Rows, StoredTable
 from cudaprof.trace.manifest import StoredProcess
-from cudaprof.trace.schema import API_CALLS, KERNELS, NAMES, PROCESSES, RANGES, STORED_TABLES
+from cudaprof.trace.schema import ALLOCATION_FAILURES, API_CALLS, KERNELS, NAMES, PROCESSES, RANGES, STORED_TABLES
 from cudaprof.trace.selection import Selection
 from cudaprof.trace.writer import BATCH_ROWS, open_parquet, read_parquet
 
@@ -85,18 +85,21 @@ def cut(folder: Path, process: StoredProcess, selection: Selection, started_ns: 
     conditions = _time_conditions(files, selection, started_ns)
     taken_kernels, counting_conditions = _take_kernels(files, conditions, selection)
     conditions += counting_conditions
+    # Running out of memory matters whenever it happens, so failures stay, with all that held then.
+    failures_ns = _times(files.read(ALLOCATION_FAILURES, ["time_ns"])["time_ns"])
+    failures = _Condition(failures_ns, failures_ns)
 
     for table in STORED_TABLES.values():
-        if not table.has_times or table.name not in process.tables:
+        if not table.has_times or table.name not in process.tables or table is ALLOCATION_FAILURES:
             continue
         path = process.path(folder, table.name)
         # Whether a kernel or a sample stays depends on the others, so those are judged all at once.
         if table is KERNELS:
             _rewrite(path, table, _rows_marked(taken_kernels))
         elif table.rows is Rows.SAMPLES:
-            _rewrite(path, table, _rows_marked(_samples_in_force(files, table, conditions)))
+            _rewrite(path, table, _rows_marked(_samples_in_force(files, table, conditions, failures)))
         elif table.rows is Rows.LIFETIMES:
-            _rewrite(path, table, _rows_live(conditions))
+            _rewrite(path, table, _rows_live(conditions, failures))
         else:
             _rewrite(path, table, _rows_meeting(conditions, table))
 
@@ -147,7 +150,7 @@ def _take_kernels(files: _Files, conditions: list[_Condition], selection: Select
     return taken, further_conditions
 
 
-def _samples_in_force(files: _Files, table: StoredTable, conditions: list[_Condition]) -> Mask:
+def _samples_in_force(files: _Files, table: StoredTable, conditions: list[_Condition], failures: _Condition) -> Mask:
     """Tells which samples still hold at some time that is kept. A series is the samples of one device and name."""
     samples = files.read(table, ["time_ns", *table.series_columns])
     times_ns = _times(samples["time_ns"])
@@ -164,7 +167,8 @@ def _samples_in_force(files: _Files, table: StoredTable, conditions: list[_Condi
     # A sample holds until just before the next of its series, and the last one for ever.
     last_valid_ns = np.full(len(samples), _LATEST_NS)
     last_valid_ns[earlier[is_same_series]] = times_ns[later[is_same_series]] - 1
-    return _meet_all(conditions, times_ns, np.maximum(times_ns, last_valid_ns))
+    last_valid_ns = np.maximum(times_ns, last_valid_ns)
+    return _meet_all(conditions, times_ns, last_valid_ns) | failures.is_met(times_ns, last_valid_ns)
 
 
 def _rewrite(path: Path, table: StoredTable, sieve: _Sieve) -> None:
@@ -196,13 +200,16 @@ def _rows_meeting(conditions: list[_Condition], table: StoredTable) -> _Sieve:
     return sieve
 
 
-def _rows_live(conditions: list[_Condition]) -> _Sieve:
-    """Returns a sieve that keeps what exists at some time that is kept.
+def _rows_live(conditions: list[_Condition], failures: _Condition) -> _Sieve:
+    """Returns a sieve that keeps what exists at some time that is selected, or at a failure.
 
-    Times before and after the selection become null, since the rows that stay no longer tell all that existed then.
+    Times before and after all of those become null, since the rows that stay no longer tell all that existed then.
     """
     first_ns = max(condition.first_ns for condition in conditions)
     last_ns = min(condition.last_ns for condition in conditions)
+    is_any_selected = first_ns <= last_ns
+    first_ns = min(first_ns, failures.first_ns)
+    last_ns = max(last_ns, failures.last_ns)
 
     def sieve(batch: pa.RecordBatch, _first_row: int) -> pa.RecordBatch:
         starts_ns = np.asarray(batch["start_ns"].fill_null(_EARLIEST_NS))
@@ -211,7 +218,8 @@ def _rows_live(conditions: list[_Condition]) -> _Sieve:
             batch = batch.set_column(
                 batch.schema.get_field_index(name), name, pc.if_else(is_outside, None, batch[name])
             )
-        return batch.filter(_meet_all(conditions, starts_ns, ends_ns) & (first_ns <= last_ns))
+        is_selected = _meet_all(conditions, starts_ns, ends_ns) & is_any_selected
+        return batch.filter(is_selected | failures.is_met(starts_ns, ends_ns))
 
     return sieve
 

@@ -21,11 +21,16 @@ LIVES = {1: (None, None), 2: (None, 5), 3: (10, 20), 4: (10, 35), 5: (32, 38), 6
 
 @pytest.fixture
 def stored():
+    return write_blocks()
+
+
+def write_blocks(failures_ns=()):
     with ProcessWriter(FOLDER, Process("host", 1, 0, 0), [HOPPER]) as writer:
         step = {"name_id": writer.range_name("step"), "thread": 1, "style": "push/pop"}
         writer.add_rows("ranges", [step | {"start_ns": 30, "end_ns": 40}])
         blocks = [{"bytes": size, "start_ns": start, "end_ns": end} for size, (start, end) in LIVES.items()]
         writer.add_rows("allocations", [block | {"device": 0, "kind": "device"} for block in blocks])
+        writer.add("allocation_failures", {"time_ns": failures_ns})
         return writer.finish()[0]
 
 
@@ -53,6 +58,14 @@ def test_a_filter_keeps_what_is_live(stored, wanted, sizes):
 def test_a_selection_keeps_what_is_live_but_no_time_outside_itself(stored, name, kept):
     cut(FOLDER, stored, Selection(nvtx_range=name), started_ns=0)
     assert lives(trace_of(stored)) == kept
+
+
+def test_a_selection_keeps_a_later_failure_and_what_was_live_at_it():
+    stored = write_blocks(failures_ns=[70])
+    cut(FOLDER, stored, Selection(nvtx_range="step"), started_ns=0)
+    trace = trace_of(stored)
+    assert lives(trace) == {1: (None, None), 4: (None, 35), 5: (32, 38), 6: (36, None), 7: (60, None)}
+    assert trace.query("FROM allocation_failures")["time_ns"].to_pylist() == [70]
 
 
 def test_blocks_neither_widen_the_run_nor_count_as_untimed(stored):

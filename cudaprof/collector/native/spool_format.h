@@ -5,8 +5,9 @@
 
 namespace cudaprof::format {
 
-// Version 1 lacks the kinds from Variant on, and never sets `has_other_clock`. Version 2 lacks those from Node on.
-constexpr uint32_t VERSION = 3;
+// Version 1 lacks the kinds from Variant on, and never sets `has_other_clock`. Version 2 lacks those from Node on,
+// and version 3 those from Memory on.
+constexpr uint32_t VERSION = 4;
 
 enum class Kind : uint32_t {
   Name,
@@ -31,6 +32,9 @@ enum class Kind : uint32_t {
   OperatorCall,
   SourceLine,
   Thread,
+  Memory,
+  MemoryFailure,
+  DeviceMemory,
   COUNT
 };
 
@@ -49,6 +53,19 @@ enum class NodeKind : uint8_t {
   Backward,   // `name` is the autograd node. Its parent is the forward operator's stack, if that is known.
   Traceback,  // `name` is a Python traceback, the outermost frame first: the lines that were compiled into this code.
 };
+
+enum class MemoryKind : uint8_t {
+  Device,
+  Pinned,
+  Managed,
+  Pool,    // From a stream-ordered pool.
+  Mapped,  // Physical memory of the virtual memory API. Its `address` is only a handle.
+  Array,   // Its `address` is only a handle.
+  Tensor,  // A block of PyTorch's caching allocator. It lies within a segment, which is of another kind.
+};
+
+// The caching allocator that a block is a segment of.
+enum class Allocator : uint8_t { None, PyTorch, Xla, CuPy };
 
 #pragma pack(push, 1)
 
@@ -226,6 +243,44 @@ struct Thread {
   uint64_t name;
   uint32_t thread;
 };
+
+// A block was allocated or, if `bytes` is negative, freed. A free ends the last block of that kind and address, in the
+// order of the file. Times may be out of order: a block from before the selection is written once that begins.
+struct Memory {
+  int64_t time_ns;
+  uint64_t address;
+  int64_t bytes;
+  uint64_t stack;  // 0 for the free of a tensor, and without stacks.
+  uint32_t thread;
+  uint8_t device;
+  MemoryKind kind;
+  Allocator allocator;
+};
+
+// An allocation failed for want of memory. A figure that is not known is -1.
+struct MemoryFailure {
+  int64_t time_ns;
+  int64_t bytes;
+  int64_t allocated_bytes, reserved_bytes;  // As PyTorch counts, for a tensor.
+  int64_t free_bytes;                       // On the device.
+  uint64_t stack;
+  uint32_t thread;
+  uint8_t device;
+  MemoryKind kind;
+  Allocator allocator;
+};
+
+// What NVML says of a device. It is written when it has changed, and at the end.
+struct DeviceMemory {
+  int64_t time_ns;
+  int64_t used_bytes, total_bytes;  // Both leave out what the driver reserves for itself.
+  int64_t process_bytes;            // -1 if this process cannot be told from the others.
+  uint8_t device;
+};
+
+// Notes about memory:
+//   memory=                     It was asked for.
+//   no_tensors=                 PyTorch's allocator cannot be followed, so only its segments are known.
 
 // Notes about stacks:
 //   stacks=                     They were asked for.

@@ -8,7 +8,7 @@ from cudaprof.errors import CudaprofError
 
 MAGIC = b"CPSPOOL\n"
 # Each version only adds to the one before it.
-VERSIONS = (1, 2, 3)
+VERSIONS = (1, 2, 3, 4)
 # `cudaprof env` prepares a folder of this name for the spools, and puts `SELECTION_FILE` into it.
 SPOOL_FOLDER = "spool"
 SELECTION_FILE = "cudaprof-selection.json"

@@ -44,6 +44,12 @@ def spool_problems(spool: SpoolFile, header: SpoolHeader) -> Iterator[Problem]:
     yield from _cupti_problems(spool, header)
     yield from _untraceable(spool)
     yield from _stack_problems(spool.notes)
+    if spool.notes["no_tensors"]:
+        message = (
+            "The allocator of this PyTorch cannot be followed, so its memory is known only by the segments that it "
+            "takes from CUDA, and not by tensors."
+        )
+        yield Problem("no_tensors", message)
 
 
 def _process_title(spool: SpoolFile, header: SpoolHeader) -> str:

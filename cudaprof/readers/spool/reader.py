@@ -13,6 +13,7 @@ from cudaprof.readers.spool.counters import counter_tables
 from cudaprof.readers.spool.events import SpoolEvents, spool_devices, thread_rows
 from cudaprof.readers.spool.frames import NodeFrames
 from cudaprof.readers.spool.header import read_header
+from cudaprof.readers.spool.memory import SpoolMemory
 from cudaprof.readers.spool.nodes import NodeStacks
 from cudaprof.readers.spool.problems import NEVER_BEGUN, spool_problems
 from cudaprof.readers.spool.ranks import spool_ranks
@@ -64,8 +65,10 @@ class _Run:
                 stacks = NodeStacks(spool, frames, writer.stacks)
                 writer.add_rows("source_lines", frames.source_rows(writer.stacks.frames()))
                 writer.add_rows("threads", thread_rows(spool))
-                events = SpoolEvents(spool, writer, stacks, zero_ns=self.origin_ns + self.drifts_ns[path])
-                for batches in (events.all(), counter_tables(spool, writer, first_counter_set(part))):
+                zero_ns = self.origin_ns + self.drifts_ns[path]
+                events = SpoolEvents(spool, writer, stacks, zero_ns)
+                memory = SpoolMemory(spool, stacks, zero_ns)
+                for batches in (events.all(), memory.all(), counter_tables(spool, writer, first_counter_set(part))):
                     for table, columns in batches:
                         writer.add(table, columns)
                         progress.report("Storing the session", min(1, spool.bytes_read / spool.size))

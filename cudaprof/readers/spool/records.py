@@ -48,6 +48,9 @@ class RecordKind(IntEnum):
     OPERATOR_CALL = 19
     SOURCE_LINE = 20
     THREAD = 21
+    MEMORY = 22  # An allocation or a free.
+    MEMORY_FAILURE = 23
+    DEVICE_MEMORY = 24
 
 
 class NodeKind(IntEnum):
@@ -78,6 +81,7 @@ _TRANSFER = _record(
     **dict.fromkeys(("correlation", "device", "context", "stream", "graph"), "u4"),
     **dict.fromkeys(("direction", "source_memory", "target_memory"), "u1"),
 )
+_MEMORY_REQUEST = {"stack": "u8", "thread": "u4", "device": "u1", "kind": "u1", "allocator": "u1"}
 _LAYOUTS = {
     RecordKind.DEVICE: _record(
         name="u8", memory_bytes="i8", uuid="V16", ordinal="i4", multiprocessors="i4", major="u2", minor="u2"
@@ -103,6 +107,16 @@ _LAYOUTS = {
     RecordKind.OPERATOR_CALL: _record(**_TIMES, name="u8", arguments="u8", thread="u4"),
     RecordKind.SOURCE_LINE: _record(file="u8", text="u8", line="i4"),
     RecordKind.THREAD: _record(name="u8", thread="u4"),
+    RecordKind.MEMORY: _record(time_ns="i8", address="i8", bytes="i8", **_MEMORY_REQUEST),
+    RecordKind.MEMORY_FAILURE: _record(
+        time_ns="i8",
+        requested_bytes="i8",
+        allocated_bytes="i8",
+        reserved_bytes="i8",
+        free_bytes="i8",
+        **_MEMORY_REQUEST,
+    ),
+    RecordKind.DEVICE_MEMORY: _record(time_ns="i8", used_bytes="i8", total_bytes="i8", process_bytes="i8", device="u1"),
 }
 
 
