@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from cudaprof.analysis.code.rates import RatedWork, rated_work
 from cudaprof.analysis.code.stacks import Stacks, stacks_of
 from cudaprof.analysis.events.families import MATRIX_FAMILIES, families
-from cudaprof.analysis.steps.sequence import WAITING_CALLS
+from cudaprof.analysis.events.waiting import WAITING_CALLS
 from cudaprof.results import columns as c
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Mask

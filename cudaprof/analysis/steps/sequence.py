@@ -10,13 +10,13 @@ from functools import cached_property
 import numpy as np
 
 from cudaprof.analysis.events.families import MATRIX_FAMILIES, is_in, is_tuned
+from cudaprof.analysis.events.waiting import WAITING_CALLS
 from cudaprof.analysis.steps.focus import Focus
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Indices, Integers, Mask, Times, distinct, gather, is_sorted, pieces, stable_order
 from cudaprof.trace.database import quoted
 from cudaprof.trace.trace import Trace
 
-WAITING_CALLS = r"^(cuda(Device|Stream|Event|Thread)|cu(Ctx|Stream|Event))Synchronize"
 _CALLBACK_CALLS = r"^cu(da)?(LaunchHostFunc|StreamAddCallback)"
 # Work that is done sooner than this may well be done before the next launch of a host that does not wait.
 _LEAST_AWAITED_NS = 100_000
