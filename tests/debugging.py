@@ -110,7 +110,7 @@ class User:
 
     @property
     def banners(self):
-        return [text for text in self.window.banners.texts if "Unable to load cuda" not in text]
+        return self.window.banners.texts
 
 
 def rows(grid):

@@ -122,7 +122,6 @@ class DebugDocks:
             if not self._window.restoreState(self._preferences.layout(_LAYOUT_NAME)):
                 self._arrange_for_the_first_time()
             self.toolbar.show()
-            self._permanent_docks.toolbar.hide()
         elif not is_debugging and self._usual_layout is not None:
             self._preferences.remember_layout(_LAYOUT_NAME, self._window.saveState())
             self._window.restoreState(self._usual_layout)

@@ -1,4 +1,4 @@
-"""The toolbar and the docked panes around the centre of the window."""
+"""The docked panes around the centre of the window."""
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDockWidget, QMainWindow, QWidget
@@ -27,7 +27,6 @@ class Docks:
 
     def __init__(self, window: QMainWindow, session_list: QWidget, output: OutputPane) -> None:
         self.window = window
-        self.toolbar = window.addToolBar("Toolbar")
         self.sessions = self.add("sessions", "Sessions", session_list, Qt.DockWidgetArea.LeftDockWidgetArea)
         self.output = self.add("output", "Program Output", output, Qt.DockWidgetArea.BottomDockWidgetArea)
 

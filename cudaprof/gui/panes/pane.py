@@ -86,6 +86,13 @@ class Pane(QWidget):
         """Chooses the target's row or bar. Only views that the user can jump to from another view need this."""
         raise NotImplementedError
 
+    def saved_state(self) -> dict[str, Any]:
+        """Returns, as JSON data, what the pane should have again when its project is next opened."""
+        return {}
+
+    def restore_state(self, state: dict[str, Any]) -> None:
+        """Takes what `saved_state` returned, before the pane has a subject. Raises `ValueError` if that is damaged."""
+
     def shut_down(self) -> None:
         """Ends any process that the pane keeps running."""
 

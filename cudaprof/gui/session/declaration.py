@@ -2,30 +2,42 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from enum import Enum, auto
+from enum import Enum
 
 from cudaprof.gui.panes.pane import Pane
 from cudaprof.gui.plots.kind import PlotKind
 from cudaprof.gui.state.preferences import Preferences
 from cudaprof.gui.state.tasks import Tasks
 from cudaprof.gui.state.workspace import Entry
+from cudaprof.project.model import Session
 from cudaprof.trace.needs import Need, Offering, first_unmet
 from cudaprof.trace.terms import Terms
 
 
 class ViewGroup(Enum):
-    """The place of a view's tab and of its menu entry."""
+    """One of the user's questions. It has a tab and a submenu, which hold the views that answer it.
 
-    # A tab of its own, and an entry in the Frame menu.
-    FRAME = auto()
-    # A tab of its own, and an entry in the View menu.
-    MAIN = auto()
-    # In the row of tabs below "Code", and in View > Code.
-    CODE = auto()
-    # In the row of tabs below "Plots", and in View > Plots.
-    PLOTS = auto()
-    # In the row of tabs below "Compare", and in View > Compare. Its pane is given a comparison.
-    COMPARISON = auto()
+    The tab's text may name the fields of `Terms`, so "{work}s" reads "Kernels" for a program and "Draws" for a frame.
+    """
+
+    FRAME = "Frame", "Frame", "What did each draw do?"
+    OVERVIEW = "Overview", "Overview", "Where did the time go?"
+    TIMELINE = "Timeline", "Timeline", "What ran when?"
+    CODE = "Code", "Co&de", "Which of my lines does the time belong to?"
+    KERNELS = "{work}s", "&Kernels", "Which GPU work takes the time, and why?"
+    MEMORY = "Memory", "M&emory", "What is copied, and what fills the memory?"
+    HOST = "Host", "&Host", "What did the CPU do?"
+    RANKS = "Ranks", "&Ranks", "Which rank do the others wait for?"
+    COMPARISON = "Compare", "Co&mpare", "Did my change help?"
+    SQL = "SQL", "SQL", "Ask your own question."
+
+    def __init__(self, tab_title: str, menu_title: str, question: str) -> None:
+        self._tab_title = tab_title
+        self.menu_title = menu_title
+        self.question = question
+
+    def tab_text(self, terms: Terms) -> str:
+        return _in_terms(self._tab_title, terms)
 
 
 @dataclass(frozen=True)
@@ -46,11 +58,15 @@ class View:
     make_pane: Callable[[PaneContext], Pane]
     # The page of docs/ that F1 opens, without ".md".
     manual_page: str
-    group: ViewGroup = ViewGroup.MAIN
+    group: ViewGroup
+    # Whether its pane is given the comparison of the session with a base, and not the session alone.
+    compares: bool = False
     # A session that lacks one of these has no tab for the view, and its menu entry says why.
     needs: tuple[Need, ...] = ()
     # A session that lacks one of these has no tab for the view until it is opened from the menu.
     tab_needs: tuple[Need, ...] = ()
+    # Nor has a session for which this returns False.
+    wants_tab: Callable[[Session], bool] = lambda _: True
     # The tab's text, if it is not the title. It may name the fields of `Terms`, as in "By {work}".
     tab_title: str = ""
     shortcut: str = ""
@@ -66,23 +82,30 @@ class View:
     def action_id(self) -> str:
         return f"view.{self.key}"
 
+    @property
+    def tab_tip(self) -> str:
+        return f"{self.title} ({self.shortcut})" if self.shortcut else self.title
+
     def why_absent(self, source: Offering) -> str:
         """Returns why a session or its trace does not have this view, or "" if it does."""
         unmet = first_unmet(source, self.needs)
         return unmet.value if unmet else ""
 
-    def has_tab_in(self, source: Offering) -> bool:
-        return first_unmet(source, (*self.needs, *self.tab_needs)) is None
+    def has_tab_in(self, session: Session) -> bool:
+        return first_unmet(session, (*self.needs, *self.tab_needs)) is None and self.wants_tab(session)
 
     def shows_warnings_in(self, source: Offering) -> bool:
         return self.shows_warnings or self.shows_warnings_for in source.offers
 
     def tab_text(self, terms: Terms) -> str:
         """Returns the text of its tab, in the words of a CUDA program or of a graphics frame."""
-        if not self.tab_title:
-            return self.title
-        capitalised = {name: _with_capitals(term) for name, term in asdict(terms).items()}
-        return self.tab_title.format(**capitalised)
+        return _in_terms(self.tab_title, terms) or self.title
+
+
+def _in_terms(title: str, terms: Terms) -> str:
+    """Fills in the fields of `Terms` that a title names in braces."""
+    capitalised = {name: _with_capitals(term) for name, term in asdict(terms).items()}
+    return title.format(**capitalised)
 
 
 def _with_capitals(words: str) -> str:

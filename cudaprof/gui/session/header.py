@@ -1,10 +1,10 @@
-"""What stands above a session's views: what ran, how much was recorded, and what went wrong."""
+"""What stands above a session's views: its name, its filter and tabs, how much was recorded, and what went wrong."""
 
 from collections.abc import Sequence
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QPalette
-from PySide6.QtWidgets import QHBoxLayout, QToolButton, QVBoxLayout, QWidget
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QPalette, QResizeEvent
+from PySide6.QtWidgets import QBoxLayout, QHBoxLayout, QSizePolicy, QToolButton, QVBoxLayout, QWidget
 
 from cudaprof.gui.look import theme
 from cudaprof.gui.panes.subject import Subject
@@ -14,35 +14,71 @@ from cudaprof.results.units import counted, duration, one_line
 from cudaprof.trace.manifest import Problem
 
 _MOST_PROBLEMS_IN_TOOLTIP = 5
+# From this width on, the header has two rows. Below it, the filter and the tabs each need a row of their own.
+_WIDE_PX = 900
+_MOST_TITLE_WIDTH_PX = 260
+_GAP_PX = 12
 
 
 class SessionHeader(QWidget):
-    """Names a run and sums it up. The `badge` stands for its warnings, and only a side view has `close_button`."""
+    """Names a run and sums it up, around the filter bar and the tabs that it is given.
 
-    def __init__(self) -> None:
+    The `badge` stands for the run's warnings, and only a side view has `close_button`.
+    `about` says what ran, and has the user's note. It takes room, so its owner shows it only with some views.
+    """
+
+    def __init__(self, filter_bar: QWidget, tabs: QWidget) -> None:
         super().__init__()
-        self.title = theme.label(scale=1.3, bold=True, wrap=False)
+        self.title = theme.Line(bold=True)
+        self.title.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         self.title.setMinimumWidth(40)
-        self.totals = theme.Line()
-        self.facts = theme.Line(muted=True)
-        self.note = theme.Line()
+        self.title.setMaximumWidth(_MOST_TITLE_WIDTH_PX)
+        self.totals = theme.Line(muted=True)
         self.badge = QToolButton(autoRaise=True, toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         self.badge.setIcon(theme.icon("warning", theme.WARNING))
         self.close_button = theme.button("Close", "Close the side view")
+        self.facts = theme.Line(muted=True)
+        self.note = theme.Line()
+        self.about = _packed(QVBoxLayout(), self.facts, self.note)
+        self._figures = _packed(QHBoxLayout(), self.totals, self.badge, self.close_button)
+        self._filter_bar = filter_bar
+        self._tabs = tabs
 
-        first_line = QHBoxLayout()
-        first_line.setSpacing(14)
-        first_line.addWidget(self.title)
-        first_line.addWidget(self.totals, 1)
-        first_line.addWidget(self.badge)
-        first_line.addWidget(self.close_button)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(2, 0, 0, 0)
-        layout.setSpacing(1)
-        layout.addLayout(first_line)
-        layout.addWidget(self.facts)
-        layout.addWidget(self.note)
+        self._first_row = QHBoxLayout()
+        self._first_row.setSpacing(_GAP_PX)
+        self._first_row.addWidget(self.title)
+        self._tabs_row = QHBoxLayout()
+        self._tabs_row.setSpacing(_GAP_PX)
+        self._tabs_row.addWidget(tabs)
+        self._rows = QVBoxLayout(self)
+        self._rows.setSpacing(1)
+        self._rows.setContentsMargins(0, 0, 0, 0)
+        self._rows.addLayout(self._first_row)
+        self._rows.addLayout(self._tabs_row)
+        self._is_wide = True
+        self._arrange()
         self.close_button.hide()
+
+    def minimumSizeHint(self) -> QSize:
+        """Returns the width of three rows, so that two rows never keep the header from getting narrow."""
+        return QSize(self._filter_bar.minimumSizeHint().width(), super().minimumSizeHint().height())
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        is_wide = self.width() >= _WIDE_PX
+        if is_wide != self._is_wide:
+            self._is_wide = is_wide
+            self._arrange()
+
+    def _arrange(self) -> None:
+        for layout in (self._rows, self._first_row, self._tabs_row):
+            layout.removeWidget(self._filter_bar)
+            layout.removeWidget(self._figures)
+        if self._is_wide:
+            self._first_row.addWidget(self._filter_bar, 1)
+            self._tabs_row.addWidget(self._figures, 1)
+        else:
+            self._first_row.addWidget(self._figures, 1)
+            self._rows.insertWidget(1, self._filter_bar)
 
     def show_entry(self, entry: Entry) -> None:
         session = entry.session
@@ -50,6 +86,7 @@ class SessionHeader(QWidget):
         if len(session.runs) > 1:
             title += f", run {entry.run} of {len(session.runs)}"
         self.title.setText(title)
+        self.title.setToolTip(theme.tooltip(title, _facts(entry), session.note))
         self.facts.setText(_facts(entry))
         self.facts.setToolTip(theme.tooltip(session.origin, session.selected_part))
         self.note.setText(one_line(" ".join(session.note.split())))
@@ -61,6 +98,7 @@ class SessionHeader(QWidget):
         if subject.trace.filter:
             text += " within the filter"
         self.totals.setText(text)
+        self.totals.setToolTip(theme.tooltip(text))
 
     def show_problems(self, problems: Sequence[Problem]) -> None:
         if any(problem.incomplete for problem in problems):
@@ -74,6 +112,17 @@ class SessionHeader(QWidget):
         """Dims the title unless commands apply to this session, for when two are shown side by side."""
         role = QPalette.ColorRole.WindowText if is_active else QPalette.ColorRole.PlaceholderText
         self.title.setForegroundRole(role)
+
+
+def _packed(layout: QBoxLayout, *parts: QWidget) -> QWidget:
+    """Returns a widget that holds the parts in this layout, without margins."""
+    holder = QWidget()
+    holder.setLayout(layout)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(2)
+    for part in parts:
+        layout.addWidget(part)
+    return holder
 
 
 def _facts(entry: Entry) -> str:

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QStackedWidget
 from cudaprof.gui.panes.pane import Pane
 from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.session.comparison_bar import ComparisonBar
-from cudaprof.gui.session.declaration import PaneContext, View, ViewGroup
+from cudaprof.gui.session.declaration import PaneContext, View
 
 
 class PaneStack(QStackedWidget):
@@ -43,12 +43,12 @@ class PaneStack(QStackedWidget):
         """Supplies every pane except those of a comparison, which get their subject from the `ComparisonBar`."""
         self._subject = subject
         for key in list(self.panes):
-            if self._views[key].group is not ViewGroup.COMPARISON:
+            if not self._views[key].compares:
                 self._supply(key)
 
     def _supply_comparison(self) -> None:
         for key in list(self.panes):
-            if self._views[key].group is ViewGroup.COMPARISON:
+            if self._views[key].compares:
                 self._supply(key)
 
     def _supply(self, key: str) -> None:
@@ -59,7 +59,7 @@ class PaneStack(QStackedWidget):
         if why_absent := view.why_absent(source):
             pane.set_subject(None)
             pane.say(why_absent)
-        elif view.group is not ViewGroup.COMPARISON:
+        elif not view.compares:
             pane.set_subject(self._subject)
         else:
             pane.set_subject(self._comparison.subject)

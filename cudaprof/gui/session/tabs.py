@@ -1,86 +1,104 @@
-"""The tabs that choose a session's view."""
+"""The tabs that choose a session's view: one for each group of views, and below them one for each view of the group."""
 
 from collections.abc import Iterable
+from typing import Generic, TypeVar
 
-from PySide6.QtCore import QSignalBlocker, Signal
-from PySide6.QtWidgets import QHBoxLayout, QTabBar, QVBoxLayout, QWidget
+from PySide6.QtCore import QObject, QSignalBlocker, Signal
+from PySide6.QtWidgets import QHBoxLayout, QTabBar, QWidget
 
+from cudaprof.gui.look import theme
 from cudaprof.gui.session.declaration import View, ViewGroup
 from cudaprof.project.model import Session
 
-# The views of each of these groups share one tab, and have a second row of tabs below it.
-SHARED_TABS = {ViewGroup.CODE: "Code", ViewGroup.PLOTS: "Plots", ViewGroup.COMPARISON: "Compare"}
+Meaning = TypeVar("Meaning")
 
 
-class _Row(QTabBar):
+class TabRow(QTabBar, Generic[Meaning]):
     """A row of tabs. A tab's meaning is the view, or the group of views, that it stands for."""
 
-    def __init__(self) -> None:
-        super().__init__(documentMode=True, expanding=False)
-        self._meanings: list[View | ViewGroup] = []
+    def __init__(self, name: str) -> None:
+        super().__init__(documentMode=True, expanding=False, drawBase=False)
+        self.setObjectName(name)  # The theme tells the rows apart by this.
+        self._meanings: list[Meaning] = []
 
     @property
-    def chosen(self) -> View | ViewGroup:
+    def chosen(self) -> Meaning:
         return self._meanings[self.currentIndex()]
 
-    def add(self, meaning: View | ViewGroup, text: str, is_visible: bool) -> None:
-        self._meanings.append(meaning)
-        self.setTabVisible(self.addTab(text), is_visible)
+    @property
+    def offered(self) -> list[Meaning]:
+        """The meanings of the tabs that are not hidden."""
+        return [meaning for index, meaning in enumerate(self._meanings) if self.isTabVisible(index)]
 
-    def choose(self, meaning: View | ViewGroup) -> None:
+    def add(self, meaning: Meaning, text: str, is_visible: bool, tip: str = "") -> None:
+        self._meanings.append(meaning)
+        index = self.addTab(text)
+        self.setTabVisible(index, is_visible)
+        self.setTabToolTip(index, theme.tooltip(tip))
+
+    def choose(self, meaning: Meaning) -> None:
         """Makes a tab the current one. If it was hidden, it stays visible from now on."""
         index = self._meanings.index(meaning)
         self.setTabVisible(index, True)
         self.setCurrentIndex(index)
 
+    def step(self, forwards: bool) -> None:
+        """Turns to the next or the previous tab. The first follows the last."""
+        offered = self.offered
+        index = offered.index(self.chosen) + (1 if forwards else -1)
+        self.choose(offered[index % len(offered)])
 
-class SessionTabs(QWidget):
-    """Emits `view_wanted` with a view's key when the user turns to it. `second_row` has room for a button."""
+
+class SessionTabs(QObject):
+    """Holds the two rows, which its owner lays out. Emits `view_wanted` with a view's key when the user turns to it.
+
+    `second_row` is hidden while the group has a single view without a button, so that this view gets the room.
+    """
 
     view_wanted = Signal(str)
 
-    def __init__(self, views: Iterable[View], session: Session) -> None:
-        super().__init__()
-        views = list(views)
-        self.main_row = _Row()
-        self.group_rows: dict[ViewGroup, _Row] = {}
-        self.second_row = QHBoxLayout()
+    def __init__(self, views: Iterable[View], session: Session, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.main_row = TabRow[ViewGroup]("tabs")
+        self.second_row = QWidget()
+        self._second_layout = QHBoxLayout(self.second_row)
+        self._second_layout.setContentsMargins(0, 0, 0, 0)
+        self._rows: dict[ViewGroup, TabRow[View]] = {}
+        members: dict[ViewGroup, list[View]] = {}
         for view in views:
-            if view.group in SHARED_TABS and view.group not in self.group_rows:
-                has_tab = any(member.has_tab_in(session) for member in views if member.group is view.group)
-                self._add_group(view.group, has_tab)
-            row = self.group_rows.get(view.group, self.main_row)
-            row.add(view, view.tab_text(session.terms), is_visible=view.has_tab_in(session))
-        for row in (self.main_row, *self.group_rows.values()):
-            row.currentChanged.connect(self._on_change)
+            members.setdefault(view.group, []).append(view)
+        for group, views_of_group in members.items():
+            self._add_group(group, views_of_group, session)
+        self.main_row.currentChanged.connect(self._on_change)
 
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(4)
-        layout.addWidget(self.main_row)
-        layout.addLayout(self.second_row)
+    @property
+    def views_row(self) -> TabRow[View]:
+        """The tabs of the current group's views."""
+        return self._rows[self.main_row.chosen]
 
-    def _add_group(self, group: ViewGroup, is_visible: bool) -> None:
-        self.main_row.add(group, SHARED_TABS[group], is_visible)
-        row = _Row()
-        row.setDrawBase(False)
-        self.group_rows[group] = row
-        self.second_row.addWidget(row, 1)
+    def add_button(self, button: QWidget) -> None:
+        """Puts a button at the end of the second row."""
+        self._second_layout.addWidget(button)
 
-    def show_view(self, view: View) -> None:
+    def show_view(self, view: View, has_button: bool) -> None:
         """Makes the view's tab the current one, without emitting `view_wanted`."""
         with QSignalBlocker(self):
-            for group, row in self.group_rows.items():
-                row.setVisible(group is view.group)
-            if view.group in self.group_rows:
-                self.main_row.choose(view.group)
-                self.group_rows[view.group].choose(view)
-            else:
-                self.main_row.choose(view)
+            self.main_row.choose(view.group)
+            self.views_row.choose(view)
+        for group, row in self._rows.items():
+            row.setVisible(group is view.group)
+        self.second_row.setVisible(has_button or len(self.views_row.offered) > 1)
+
+    def _add_group(self, group: ViewGroup, views: list[View], session: Session) -> None:
+        row = TabRow[View]("subtabs")
+        for view in views:
+            row.add(view, view.tab_text(session.terms), view.has_tab_in(session), view.tab_tip)
+        if row.offered:
+            row.choose(row.offered[0])
+        row.currentChanged.connect(self._on_change)
+        self._rows[group] = row
+        self._second_layout.addWidget(row, 1)
+        self.main_row.add(group, group.tab_text(session.terms), bool(row.offered), group.question)
 
     def _on_change(self) -> None:
-        chosen = self.main_row.chosen
-        if isinstance(chosen, ViewGroup):
-            chosen = self.group_rows[chosen].chosen
-        assert isinstance(chosen, View)
-        self.view_wanted.emit(chosen.key)
+        self.view_wanted.emit(self.views_row.chosen.key)

@@ -23,7 +23,7 @@ from cudaprof.gui.session.declaration import PaneContext, View, ViewGroup
 from cudaprof.gui.session.filter_bar import FilterBar
 from cudaprof.gui.session.header import SessionHeader
 from cudaprof.gui.session.pane_stack import PaneStack
-from cudaprof.gui.session.tabs import SHARED_TABS, SessionTabs
+from cudaprof.gui.session.tabs import SessionTabs
 from cudaprof.gui.state.history import History
 from cudaprof.gui.state.workspace import Entry
 from cudaprof.sessions.opening import open_run
@@ -70,16 +70,16 @@ class SessionView(QWidget):
         # The buttons that open the plots' options, by the keys of their views.
         self._option_buttons: dict[str, QWidget] = {}
 
-        self.header = SessionHeader()
         self.filter_bar = FilterBar(bookmark.filters)
-        self.tabs = SessionTabs(views.values(), self.entry.session)
+        self.tabs = SessionTabs(views.values(), self.entry.session, self)
+        self.header = SessionHeader(self.filter_bar, self.tabs.main_row)
         self.warnings = Banners()
         self.comparison = ComparisonBar(self._tasks, bookmark.comparison)
         self.placeholder = Placeholder()
         self._stack = PaneStack(views, context, self.comparison)
         self._stack.addWidget(self.placeholder)
-        # The banners show and hide themselves, so hiding them on some tabs needs a widget around them.
-        self._warnings_holder = QWidget()
+        # This holds what only a session's first screen shows: what ran, and the warnings.
+        self._introduction = QWidget()
         self._lay_out()
         self._connect()
 
@@ -89,13 +89,14 @@ class SessionView(QWidget):
         self._make_subject()
 
     def _lay_out(self) -> None:
-        holder_layout = QVBoxLayout(self._warnings_holder)
+        holder_layout = QVBoxLayout(self._introduction)
         holder_layout.setContentsMargins(0, 0, 0, 0)
+        holder_layout.addWidget(self.header.about)
         holder_layout.addWidget(self.warnings)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(4)
-        for part in (self.header, self.filter_bar, self.tabs, self._warnings_holder, self.comparison):
+        layout.setSpacing(3)
+        for part in (self.header, self.tabs.second_row, self._introduction, self.comparison):
             layout.addWidget(part)
         layout.addWidget(self._stack, 1)
 
@@ -163,7 +164,7 @@ class SessionView(QWidget):
 
     def compare_with(self, base: Entry) -> None:
         self.comparison.choose_base(base)
-        if self.current.group is not ViewGroup.COMPARISON:
+        if not self.current.compares:
             self.show_tab(destinations.COMPARISON)
 
     def jump(self) -> None:
@@ -216,9 +217,10 @@ class SessionView(QWidget):
         pane.changed.connect(self._on_pane_changed)
         pane.jump_wanted.connect(self._on_double_click)
         pane.menu_wanted.connect(self.menu_wanted)
-        if view.group in SHARED_TABS and isinstance(pane, PlotPane):
+        # A plot whose button is not hidden has put it into a bar of its own.
+        if isinstance(pane, PlotPane) and pane.panel_button.isHidden() and pane.kind.options:
             self._option_buttons[view.key] = pane.panel_button
-            self.tabs.second_row.addWidget(pane.panel_button)
+            self.tabs.add_button(pane.panel_button)
 
     def _on_double_click(self) -> None:
         """Goes from a draw to its frame, from a kernel or a line to its source, or to the timeline."""
@@ -253,9 +255,9 @@ class SessionView(QWidget):
     def _show_current(self) -> None:
         view = self.current
         pane = self.pane
-        self.tabs.show_view(view)
-        self._warnings_holder.setVisible(view.shows_warnings_in(self.entry.session) and bool(self.warnings.texts))
-        self.comparison.setVisible(view.group is ViewGroup.COMPARISON and not self._has_failed)
+        self.tabs.show_view(view, has_button=view.key in self._option_buttons)
+        self._introduction.setVisible(view.shows_warnings_in(self.entry.session))
+        self.comparison.setVisible(view.compares and not self._has_failed)
         self._stack.setCurrentWidget(self.placeholder if self._has_failed else pane)
         for key, button in self._option_buttons.items():
             button.setVisible(key == view.key)

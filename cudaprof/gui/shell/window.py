@@ -26,7 +26,7 @@ from cudaprof.gui.shell.menus.edit import edit_actions
 from cudaprof.gui.shell.menus.file import RecentProjects, export_actions, project_actions
 from cudaprof.gui.shell.menus.front import Front
 from cudaprof.gui.shell.menus.help import HelpCommands
-from cudaprof.gui.shell.menus.layout import PANE_MENU, SESSION_MENU, Menu, fill_menu_bar, fill_toolbar
+from cudaprof.gui.shell.menus.layout import PANE_MENU, SESSION_MENU, Menu, add_toolbar, fill_menu_bar
 from cudaprof.gui.shell.menus.navigate import navigate_actions
 from cudaprof.gui.shell.menus.session import SessionCommands
 from cudaprof.gui.shell.menus.view import turning_to, view_actions
@@ -44,7 +44,7 @@ from cudaprof.sessions.opening import Source
 _MESSAGE_MS = 6000
 _MOST_COMMAND_CHARACTERS = 400
 _FIRST_SIZE_PX = (1280, 720)
-_SESSIONS_WIDTH_PX = 190
+_SESSIONS_WIDTH_PX = 170
 _OUTPUT_HEIGHT_PX = 160
 
 
@@ -133,7 +133,7 @@ class Window(QMainWindow):
         self.recent_menu = RecentProjects(self, self.commands, self.preferences, self.profile.recorder)
         for menu in fill_menu_bar(self.menuBar(), self.actions_by_id, VIEWS.values(), self.recent_menu):
             menu.aboutToShow.connect(self.refresh)
-        fill_toolbar(self.docks.toolbar, self.actions_by_id)
+        add_toolbar(self, self.actions_by_id)
 
     def _general_actions(self) -> Iterator[Action]:
         front = Front(self.views)  # Finds the table, plot or row that an action applies to.
@@ -160,10 +160,13 @@ class Window(QMainWindow):
         centre = QWidget()
         self.setCentralWidget(centre)
         layout = QVBoxLayout(centre)
-        layout.setContentsMargins(8, 6, 8, 0)
+        layout.setContentsMargins(6, 2, 6, 0)
+        layout.setSpacing(3)
         layout.addWidget(self.banners)
         layout.addWidget(self.sources.tabs)
         layout.addWidget(self.pages, 1)
+        self.driver_notice = theme.Line(muted=True)
+        self.statusBar().addWidget(self.driver_notice, 1)
         self.statusBar().addPermanentWidget(TaskBar(self.tasks))
         self.setAcceptDrops(True)
 
@@ -268,7 +271,8 @@ class Window(QMainWindow):
 
     def _on_driver_checked(self) -> None:
         if self.profile.why_no_device:
-            self.banners.add(NO_DRIVER, Severity.INFORMATION)
+            self.driver_notice.setText(NO_DRIVER)
+            self.driver_notice.setToolTip(theme.tooltip(self.profile.why_no_device))
         self.refresh()
 
     def _on_recording_started(self, command_line: str) -> None:

@@ -1,6 +1,7 @@
 """Every view of a session, for the window and for `cudaprof plot` alike.
 
-To add a view, declare it in `VIEWS`. Tabs and menu entries stand in the order in which they are declared.
+To add a view, declare it in `VIEWS`. Tabs and menu entries stand in the order in which they are declared,
+and a group's tab opens on the first of its views that the session has.
 """
 
 from typing import Any
@@ -30,20 +31,20 @@ from cudaprof.trace.needs import Need
 _UNDER_CODE: dict[str, Any] = {"manual_page": "code-view", "group": ViewGroup.CODE, "tab_needs": (Need.CUDA_RUN,)}
 
 
-def table_view(key: str, manual_page: str = "tables", **fields: Any) -> View:
+def table_view(key: str, group: ViewGroup = ViewGroup.KERNELS, manual_page: str = "tables", **fields: Any) -> View:
     """Declares the view of a table of `analysis.catalogue`. Any other fields of `View` may be given."""
     kind = table_kind(key)
-    return View(key, kind.title, lambda context: AnalysisPane(kind, context.tasks), manual_page, **fields)
+    return View(key, kind.title, lambda context: AnalysisPane(kind, context.tasks), manual_page, group, **fields)
 
 
 def plot_view(kind: PlotKind, **fields: Any) -> View:
-    """Declares the view of a plot. `fields` of `View` override the usual ones, such as the group Plots."""
+    """Declares the view of a plot. `fields` of `View` override the usual ones, such as the group Kernels."""
     usual_fields: dict[str, Any] = {
         "key": f"{kind.key}-plot",
         "title": kind.title,
         "make_pane": lambda context: PlotPane(kind, context.tasks, context.preferences),
         "manual_page": "plots",
-        "group": ViewGroup.PLOTS,
+        "group": ViewGroup.KERNELS,
         # A graphics frame's warnings say how its times were measured, so every plot of a frame shows them.
         "shows_warnings_for": Need.FRAME,
         "plot": kind,
@@ -60,6 +61,7 @@ def _changes_view(grouping: Grouping, tab_title: str) -> View:
         lambda context: ChangesPane(kind, context.tasks),
         manual_page="comparing",
         group=ViewGroup.COMPARISON,
+        compares=True,
         tab_title=tab_title,
     )
 
@@ -105,7 +107,7 @@ def _by_key(*views: View) -> dict[str, View]:
         by_key[view.key] = view
         if view.plot:
             # A plot of one session and a plot of two may share a name.
-            plot_name = (view.plot_name, view.group is ViewGroup.COMPARISON)
+            plot_name = (view.plot_name, view.compares)
             if plot_name in plot_names:
                 raise ValueError(f'Two views are plotted by the name "{view.plot_name}".')
             plot_names.add(plot_name)
@@ -116,15 +118,11 @@ def _by_key(*views: View) -> dict[str, View]:
 # so "{work}" reads "kernel" for a program and "draw" for a frame. `View` explains the other fields.
 VIEWS = _by_key(
     View(destinations.FRAME, "Frame", _frame_pane, manual_page="frames", group=ViewGroup.FRAME, needs=(Need.FRAME,)),
-    table_view(
-        destinations.DRAWS, manual_page="frames", group=ViewGroup.FRAME, needs=(Need.FRAME,), shows_warnings=True
-    ),
-    table_view("states", manual_page="frames", group=ViewGroup.FRAME, needs=(Need.FRAME,)),
     plot_view(
         OVERVIEW,
         key=destinations.OVERVIEW,
         manual_page="window",
-        group=ViewGroup.MAIN,
+        group=ViewGroup.OVERVIEW,
         shortcut="Ctrl+1",
         shows_warnings=True,
     ),
@@ -133,7 +131,7 @@ VIEWS = _by_key(
         key=destinations.TIMELINE,
         make_pane=lambda context: TimelinePane(context.tasks, context.preferences),
         manual_page="timeline",
-        group=ViewGroup.MAIN,
+        group=ViewGroup.TIMELINE,
         shortcut="Ctrl+2",
     ),
     _code_view(destinations.LINES, shortcut="Ctrl+Shift+C"),
@@ -143,14 +141,12 @@ VIEWS = _by_key(
     _code_view("shapes"),
     plot_view(FLAME_GRAPH, make_pane=_flame_pane, **_UNDER_CODE),
     View(GAPS.key, GAPS.title, _gaps_pane, **_UNDER_CODE),
+    table_view(destinations.DRAWS, manual_page="frames", needs=(Need.FRAME,), shows_warnings=True),
+    table_view("states", manual_page="frames", needs=(Need.FRAME,)),
     table_view("summary", shortcut="Ctrl+3", tab_needs=(Need.CUDA_RUN,)),
     table_view("kernels", shortcut="Ctrl+4", tab_needs=(Need.CUDA_RUN,)),
-    table_view("memcopies", shortcut="Ctrl+5", tab_needs=(Need.CUDA_RUN,)),
-    table_view("api", shortcut="Ctrl+6"),
-    table_view("ranges", shortcut="Ctrl+7", tab_title="{ranges_lane}"),
     table_view("calls", shortcut="Ctrl+8", tab_needs=(Need.CUDA_RUN,)),
-    View("sql", "SQL", lambda context: QueryPane(context.tasks), manual_page="sql", shortcut="Ctrl+Shift+Q"),
-    plot_view(SUMMARY_PLOT, tab_title="Summary", shortcut="Ctrl+9"),
+    plot_view(SUMMARY_PLOT, shortcut="Ctrl+9"),
     plot_view(HEIGHT_PLOT, tab_title="Height"),
     plot_view(WIDTH_PLOT, tab_title="Width"),
     plot_view(COLUMN_PLOT, tab_title="Column"),
@@ -158,13 +154,16 @@ VIEWS = _by_key(
     plot_view(ROOFLINE),
     plot_view(HISTOGRAM),
     plot_view(DURATIONS),
-    plot_view(RANKS_PLOT),
-    plot_view(TREND),
+    table_view("memcopies", ViewGroup.MEMORY, shortcut="Ctrl+5", tab_needs=(Need.CUDA_RUN,)),
+    table_view("api", ViewGroup.HOST, shortcut="Ctrl+6"),
+    table_view("ranges", ViewGroup.HOST, shortcut="Ctrl+7", tab_title="{ranges_lane}"),
+    plot_view(RANKS_PLOT, group=ViewGroup.RANKS, wants_tab=lambda session: session.rank_count > 1),
     plot_view(
         COMPARISON,
         key=destinations.COMPARISON,
         manual_page="comparing",
         group=ViewGroup.COMPARISON,
+        compares=True,
         shows_warnings_for=None,
         tab_title="Comparison",
         shortcut="Ctrl+0",
@@ -178,19 +177,18 @@ VIEWS = _by_key(
         key="aligned",
         manual_page="comparing",
         group=ViewGroup.COMPARISON,
+        compares=True,
         shows_warnings_for=None,
         plot_name="timeline",
     ),
+    plot_view(TREND, group=ViewGroup.COMPARISON),
+    View("sql", "SQL", lambda context: QueryPane(context.tasks), "sql", ViewGroup.SQL, shortcut="Ctrl+Shift+Q"),
 )
 
 
 def plotted_views(of_two_sessions: bool) -> dict[str, View]:
     """Returns the views that `cudaprof plot` can draw, by the names that `--view` takes."""
-    return {
-        view.plot_name: view
-        for view in VIEWS.values()
-        if view.plot and (view.group is ViewGroup.COMPARISON) == of_two_sessions
-    }
+    return {view.plot_name: view for view in VIEWS.values() if view.plot and view.compares == of_two_sessions}
 
 
 def view_to_plot(name: str, of_two_sessions: bool) -> View:

@@ -68,7 +68,7 @@ def test_a_program_that_cannot_start_is_reported_without_a_modal_box(qtbot, scri
 def test_without_a_driver_device_actions_say_why_and_the_rest_works(no_driver, open_window, mixed_sqlite):
     window = open_window(mixed_sqlite)
     start = window.actions_by_id["start"]
-    assert (window.banners.texts, QApplication.activeModalWidget()) == ([NO_DRIVER], None)
+    assert (window.driver_notice.text(), QApplication.activeModalWidget()) == (NO_DRIVER, None)
     assert (start.isEnabled(), NO_DRIVER in start.toolTip()) == (False, True)
     assert window.view.header.totals.text().startswith("43 kernels in 91.2 µs")
 

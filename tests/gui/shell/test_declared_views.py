@@ -37,7 +37,7 @@ def declare(monkeypatch):
 
 def tabs_named(window, text):
     """Returns the row and the index of each tab with this text that is not hidden."""
-    rows = window.view.tabs.findChildren(QTabBar)
+    rows = window.view.findChildren(QTabBar)
     tabs = [(row, index) for row in rows for index in range(row.count())]
     return [(row, index) for row, index in tabs if row.tabText(index) == text and row.isTabVisible(index)]
 
@@ -49,9 +49,9 @@ def plot(*arguments):
 def test_a_made_up_view_has_a_tab_a_menu_entry_and_a_manual_page(qtbot, declare, open_window, mixed_sqlite):
     declare(Need.TIMESTAMPS)
     window = open_window(mixed_sqlite)
-    for text in ("Plots", "Weather"):
-        ((row, index),) = tabs_named(window, text)
-        row.setCurrentIndex(index)
+    show(qtbot, window, "kernels")
+    ((row, index),) = tabs_named(window, "Weather")
+    row.setCurrentIndex(index)
     settle(qtbot, window)
     assert window.view.pane.kind.key == "weather"
     assert window.view.pane.figure
@@ -60,8 +60,8 @@ def test_a_made_up_view_has_a_tab_a_menu_entry_and_a_manual_page(qtbot, declare,
     assert window.findChild(Manual).page == "devices"
 
     show(qtbot, window, "overview")
-    (plots_menu,) = (menu for menu in window.findChildren(QMenu) if menu.title() == "&Plots")
-    (entry,) = (action for action in plots_menu.actions() if action.text() == "Weather")
+    (kernels_menu,) = (menu for menu in window.findChildren(QMenu) if menu.title() == "&Kernels")
+    (entry,) = (action for action in kernels_menu.actions() if action.text() == "Weather")
     assert entry.shortcut().toString() == "Ctrl+Shift+W"
     entry.trigger()
     assert window.view.pane.kind.key == "weather"

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from PySide6.QtCore import QSize, Qt
-from PySide6.QtWidgets import QMenu, QMenuBar, QToolBar, QToolButton
+from PySide6.QtWidgets import QMainWindow, QMenu, QMenuBar, QToolBar, QToolButton
 
 from cudaprof.debugger.sanitizer import Tool
 from cudaprof.gui.debug.docks import TITLES as DEBUG_PANES
@@ -11,6 +11,7 @@ from cudaprof.gui.look.theme import Scheme
 from cudaprof.gui.session.declaration import View, ViewGroup
 from cudaprof.gui.state.actions import Actions
 from cudaprof.results.name_styles import NameStyle
+from cudaprof.trace.needs import Need
 
 
 class Menu:
@@ -36,6 +37,9 @@ class Menu:
 
 # These actions plot the row, bar or cell that is chosen.
 _PLOTS_OF_CHOICE = ["plot-column", "plot-counters", "plot-histogram", "plot-durations"]
+
+# The further sections of a group's submenu in the View menu.
+_AFTER_THE_VIEWS = {ViewGroup.KERNELS: [_PLOTS_OF_CHOICE], ViewGroup.COMPARISON: [["report"]]}
 
 # This menu is in the menu bar, and also opens on a right click in the list of sessions.
 SESSION_MENU = Menu(
@@ -63,7 +67,7 @@ _EDIT_MENU = Menu(
 _PROFILE_MENU = Menu("&Profile", ["settings", "start", "stop"], ["devices"])
 _NAVIGATE_MENU = Menu(
     "&Navigate",
-    ["to-timeline", "to-table", "to-code", "launch", "back", "forward"],
+    ["to-timeline", "to-table", "to-code", "back", "forward"],
     [
         "zoom-in",
         "zoom-out",
@@ -76,6 +80,10 @@ _NAVIGATE_MENU = Menu(
         "taller",
         "shorter",
     ],
+)
+_TIMELINE_MENU = Menu(
+    "&Timeline",
+    ["launch"],
 )
 _SOURCE_MENU = Menu(
     "S&ource",
@@ -101,7 +109,8 @@ _HELP_MENU = Menu("&Help", ["manual", "about"])
 
 _TOOLBAR_SECTIONS = (["new", "open", "save"], ["settings", "start", "stop"], ["debug"], ["export"])
 _LABELLED_IN_TOOLBAR = {"settings", "start", "stop", "debug"}
-_TOOLBAR_ICON_SIZE = QSize(20, 20)
+_TOOLBAR_ICON_SIZE = QSize(16, 16)
+_TOOLBAR_HEIGHT_PX = 26
 
 
 def fill_menu_bar(bar: QMenuBar, actions: Actions, views: Collection[View], recent_projects: QMenu) -> list[QMenu]:
@@ -113,6 +122,7 @@ def fill_menu_bar(bar: QMenuBar, actions: Actions, views: Collection[View], rece
         SESSION_MENU,
         _view_menu(views),
         _NAVIGATE_MENU,
+        _TIMELINE_MENU,
         _SOURCE_MENU,
         _DEBUG_MENU,
         _frame_menu(views),
@@ -126,9 +136,20 @@ def fill_menu_bar(bar: QMenuBar, actions: Actions, views: Collection[View], rece
     return added
 
 
-def fill_toolbar(toolbar: QToolBar, actions: Actions) -> None:
+def add_toolbar(window: QMainWindow, actions: Actions) -> None:
+    """Puts the toolbar into the menu bar's free corner, where it takes no height from the views."""
+    toolbar = _toolbar(window, actions)
+    if window.menuBar().isNativeMenuBar():  # The desktop shows such a bar, which has no corner.
+        window.addToolBar(toolbar)
+    else:
+        window.menuBar().setCornerWidget(toolbar)
+
+
+def _toolbar(window: QMainWindow, actions: Actions) -> QToolBar:
+    toolbar = QToolBar("Toolbar", window)
     toolbar.setObjectName("toolbar")
     toolbar.setMovable(False)
+    toolbar.setFixedHeight(_TOOLBAR_HEIGHT_PX)
     toolbar.setIconSize(_TOOLBAR_ICON_SIZE)
     toolbar.toggleViewAction().setVisible(False)
     for section in _TOOLBAR_SECTIONS:
@@ -140,6 +161,7 @@ def fill_toolbar(toolbar: QToolBar, actions: Actions) -> None:
         button = toolbar.widgetForAction(actions[action_id])
         assert isinstance(button, QToolButton)
         button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+    return toolbar
 
 
 def _file_menu(recent_projects: QMenu) -> Menu:
@@ -153,14 +175,12 @@ def _file_menu(recent_projects: QMenu) -> Menu:
 
 
 def _view_menu(views: Collection[View]) -> Menu:
-    code = Menu("Co&de", _action_ids(views, ViewGroup.CODE))
-    plots = Menu("&Plots", _action_ids(views, ViewGroup.PLOTS), _PLOTS_OF_CHOICE)
-    compare = Menu("Co&mpare", _action_ids(views, ViewGroup.COMPARISON), ["report"])
     names = Menu("&Names", [f"names.{style}" for style in NameStyle])
     colours = Menu("&Colours", [f"scheme.{scheme}" for scheme in Scheme], ["colour", "reset-colours"])
     return Menu(
         "&View",
-        [*_action_ids(views, ViewGroup.MAIN), code, plots, compare, "options"],
+        _items_for_views([view for view in views if Need.FRAME not in view.needs]),
+        ["options"],
         [names, colours],
         ["sessions", "output"],
     )
@@ -170,10 +190,18 @@ def _frame_menu(views: Collection[View]) -> Menu:
     return Menu(
         "F&rame",
         ["capture", "capture-next"],
-        _action_ids(views, ViewGroup.FRAME),
+        [view.action_id for view in views if Need.FRAME in view.needs],
         ["previous-draw", "next-draw", "debug-pixel", "debug-vertex"],
     )
 
 
-def _action_ids(views: Collection[View], group: ViewGroup) -> list[str]:
-    return [view.action_id for view in views if view.group is group]
+def _items_for_views(views: Collection[View]) -> list[str | Menu]:
+    """Returns a submenu for each group of views. A view that is alone in its group needs none."""
+    items: list[str | Menu] = []
+    for group in dict.fromkeys(view.group for view in views):
+        action_ids = [view.action_id for view in views if view.group is group]
+        if len(action_ids) == 1:
+            items += action_ids
+        else:
+            items.append(Menu(group.menu_title, action_ids, *_AFTER_THE_VIEWS.get(group, [])))
+    return items
