@@ -14,7 +14,7 @@ from cudaprof.compiler.lens import Lens
 from cudaprof.errors import CudaprofError, explain
 from cudaprof.gui.editor.code_panes import TITLES
 from cudaprof.gui.editor.kernel_search import KernelSearch
-from cudaprof.gui.editor.page import SourcePage
+from cudaprof.gui.editor.page import REPLACE_KEYS, SourcePage
 from cudaprof.gui.editor.pages import SourcePages
 from cudaprof.gui.editor.running import SourceRunner
 from cudaprof.gui.editor.settings_dialog import BuildSettingsDialog
@@ -68,6 +68,7 @@ class SourceCommands:
             why_not=lambda: "" if self._views.chosen_kernel else "Choose a kernel first.",
         )
         yield self._page_action("go-to", "&Go to Function, Symbol or Line", lambda page: page.go_to.begin(), "Ctrl+G")
+        yield from self._editing_actions()
         yield self._page_action("reload", "Re&load from Disk", self._reload)
         yield self._page_action("build", "&Build", self._build, "F7")
         run = self._page_action("build-run", "Build and &Run", partial(self._build, then_run=True), "Ctrl+F5")
@@ -78,6 +79,17 @@ class SourceCommands:
         unoptimised = self._page_action("unoptimised", "&Unoptimised", lambda page: page.unit.toggle_unoptimised())
         yield replace(unoptimised, checked=self._is_unoptimised)
         yield Action("calculator", "&Occupancy Calculator", self._open_calculator)
+
+    def _editing_actions(self) -> Iterator[Action]:
+        # The page handles this key itself, so the title only names it.
+        replacing = self._page_action("replace", f"Re&place\t{REPLACE_KEYS}", SourcePage.begin_replacing)
+        commenting = self._page_action("comment", "Toggle &Comment", SourcePage.toggle_comment, "Ctrl+/")
+        for action in (replacing, commenting):
+            yield replace(action, why_not=self._why_not_editable)
+        sources = self._sources
+        yield self._page_action("larger-font", "L&arger Font", lambda _: sources.resize_font(1), "Ctrl+=")
+        yield self._page_action("smaller-font", "S&maller Font", lambda _: sources.resize_font(-1), "Ctrl+-")
+        yield self._page_action("usual-font", "Usual &Font Size", lambda _: sources.reset_font())
 
     def also_for_sources(self, action: Action) -> Action:
         """Returns an action of another menu, such as Save, changed to act on the source while one is shown."""
@@ -121,6 +133,12 @@ class SourceCommands:
         if not page:
             return NO_SOURCE
         return self._runner.why_no_gpu(page.unit.path) or self._why_debugging()
+
+    def _why_not_editable(self) -> str:
+        page = self._sources.current
+        if not page:
+            return NO_SOURCE
+        return "The source is read-only while it is debugged." if page.editor.isReadOnly() else ""
 
     def _is_unoptimised(self) -> bool:
         page = self._sources.current

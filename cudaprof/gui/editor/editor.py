@@ -7,6 +7,8 @@ from enum import Enum
 from PySide6.QtCore import QEvent, QPoint, QRect, Qt, Signal
 from PySide6.QtGui import (
     QColor,
+    QFont,
+    QFontMetricsF,
     QHelpEvent,
     QKeyEvent,
     QMouseEvent,
@@ -16,14 +18,17 @@ from PySide6.QtGui import (
     QTextBlock,
     QTextCursor,
     QTextDocument,
+    QWheelEvent,
 )
 from PySide6.QtWidgets import QApplication, QPlainTextEdit, QToolTip, QWidget
 
+from cudaprof.gui.editor.editing import Matching
 from cudaprof.gui.editor.highlighter import Highlighter
 from cudaprof.gui.editor.notes import HeadroomLayout, Note, NoteStack
 from cudaprof.gui.look import theme
 
 _TAB_SPACES = 4
+_NOTCH_ANGLE = 120
 _STOPPED_LINE_ALPHA = 0.3
 _CURSOR_LINE_ALPHA = 0.14
 _DIMMING_ALPHA = 0.58
@@ -32,10 +37,11 @@ _MARK_GAP_PX = 16
 _ROOM_BELOW_PX = 60
 
 _FEWEST_GUTTER_DIGITS = 2
-_GUTTER_PADDING_PX = 30
+# The room for the debugger's signs, and the place of its arrow there, grow with the font.
+_SIGNS_DIGITS = 3.5
+_ARROW_LEFT_DIGITS = 1.7
 _NUMBER_RIGHT_PX = 6
 _DOT_LEFT_PX = 2
-_ARROW_LEFT_PX = 12
 
 
 @dataclass(frozen=True)
@@ -76,6 +82,8 @@ class Editor(QPlainTextEdit):
 
     resized = Signal()
     gutter_clicked = Signal(int)
+    # The user has turned the wheel by this many notches with Ctrl held.
+    zoom_wanted = Signal(int)
 
     def __init__(self, document: QTextDocument) -> None:
         super().__init__()
@@ -83,20 +91,19 @@ class Editor(QPlainTextEdit):
         self.mark_of: Callable[[int], Mark | None] = lambda line: None
         self.dots: Mapping[int, Dot] = {}
         self.standing = 0
+        self.matching = Matching()
+        self._wheel_angle = 0
 
         self._layout = HeadroomLayout(document)
         document.setDocumentLayout(self._layout)
-        document.setDefaultFont(theme.fixed_font())
         self._highlighter = Highlighter(document)
         self.setDocument(document)
-        self.setFont(theme.fixed_font())
         self.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
-        self.setTabStopDistance(_TAB_SPACES * self.fontMetrics().horizontalAdvance(" "))
         self.setAcceptDrops(False)
         self.viewport().setMouseTracking(True)
 
         self.gutter = _Gutter(self)
-        self._place_gutter()
+        self.use_font(theme.fixed_font())
         self.blockCountChanged.connect(self._place_gutter)
         self.updateRequest.connect(self.gutter.update)
         self.cursorPositionChanged.connect(self.viewport().update)
@@ -107,6 +114,12 @@ class Editor(QPlainTextEdit):
     def line(self) -> int:
         """The line that the cursor is on."""
         return self.textCursor().blockNumber() + 1
+
+    def use_font(self, font: QFont) -> None:
+        self.setFont(font)
+        self.document().setDefaultFont(font)
+        self.setTabStopDistance(_TAB_SPACES * QFontMetricsF(font).horizontalAdvance(" "))
+        self._place_gutter()
 
     def go_to(self, line: int) -> None:
         line = min(max(line, 1), self.blockCount())
@@ -142,15 +155,10 @@ class Editor(QPlainTextEdit):
     def find_text(self, text: str, forwards: bool) -> bool:
         """Selects the next match, wrapping around at the end, and returns whether there is one."""
         document = self.document()
-        if forwards:
-            flags = QTextDocument.FindFlag(0)
-            other_end = 0
-        else:
-            flags = QTextDocument.FindFlag.FindBackward
-            other_end = document.characterCount() - 1
-        match = document.find(text, self.textCursor(), flags)
+        match = self.matching.find(document, text, self.textCursor(), forwards)
         if match.isNull():
-            match = document.find(text, other_end, flags)
+            other_end = 0 if forwards else document.characterCount() - 1
+            match = self.matching.find(document, text, other_end, forwards)
         if match.isNull():
             return False
         self.setTextCursor(match)
@@ -220,6 +228,16 @@ class Editor(QPlainTextEdit):
         else:
             super().keyPressEvent(event)
 
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        if not event.modifiers() & Qt.KeyboardModifier.ControlModifier:
+            super().wheelEvent(event)
+            return
+        # A touchpad sends fractions of a notch, which add up here.
+        self._wheel_angle += event.angleDelta().y()
+        if notches := int(self._wheel_angle / _NOTCH_ANGLE):
+            self._wheel_angle -= notches * _NOTCH_ANGLE
+            self.zoom_wanted.emit(notches)
+
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
         self._place_gutter()
@@ -276,7 +294,7 @@ class Editor(QPlainTextEdit):
 
     def _place_gutter(self) -> None:
         digits = max(len(str(self.blockCount())), _FEWEST_GUTTER_DIGITS)
-        width = self.fontMetrics().horizontalAdvance("0" * digits) + _GUTTER_PADDING_PX
+        width = round(self.fontMetrics().horizontalAdvance("0") * (digits + _SIGNS_DIGITS)) + _NUMBER_RIGHT_PX
         self.setViewportMargins(width, 0, 0, 0)
         corner = self.contentsRect().topLeft()
         self.gutter.setGeometry(corner.x(), corner.y(), width, self.viewport().height())
@@ -292,7 +310,7 @@ class _Gutter(QWidget):
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
             painter.setFont(self._editor.font())
-            painter.fillRect(self.rect(), self.palette().window())
+            painter.fillRect(self.rect(), self.palette().alternateBase())
             for line in self._editor.visible_lines():
                 self._paint_line(painter, line)
 
@@ -315,4 +333,5 @@ class _Gutter(QWidget):
             painter.drawText(cell.adjusted(_DOT_LEFT_PX, 0, 0, 0), Qt.AlignmentFlag.AlignLeft, dot.value)
         if line.number == self._editor.standing:
             painter.setPen(theme.WARNING)
-            painter.drawText(cell.adjusted(_ARROW_LEFT_PX, 0, 0, 0), Qt.AlignmentFlag.AlignLeft, "▶")
+            arrow_left = round(painter.fontMetrics().horizontalAdvance("0") * _ARROW_LEFT_DIGITS)
+            painter.drawText(cell.adjusted(arrow_left, 0, 0, 0), Qt.AlignmentFlag.AlignLeft, "▶")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from PySide6.QtCore import QRect, Qt, Signal
-from PySide6.QtGui import QKeyEvent, QKeySequence, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
+from PySide6.QtGui import QFont, QKeyEvent, QKeySequence, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QAbstractScrollArea, QApplication
 
 from cudaprof.compiler.listing import Row, RowKind
@@ -79,6 +79,10 @@ class ListingView(QAbstractScrollArea):
             self._fit_scroll_bars()
         self.when_empty = when_empty
         self.viewport().update()
+
+    def use_font(self, font: QFont) -> None:
+        self.setFont(font)
+        self._fit_scroll_bars()
 
     def mark(self, rows: Sequence[int], shown: int | None) -> None:
         """Marks these rows. If a row is given as `shown`, it also clears the selection and scrolls to that row."""

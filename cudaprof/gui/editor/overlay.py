@@ -186,7 +186,7 @@ class Overlay(QObject):
         fate = inspection.fates.lines.get(place)
         if not fate or self._is_edited(current_line, place):
             return None
-        colour = theme.ERROR if fate is Fate.REMOVED else None
+        colour = theme.shades().error_text if fate is Fate.REMOVED else None
         return Mark(fate.word, fate.explanation, dimmed=not fate.has_code, colour=colour)
 
     def _is_edited(self, current_line: int, place: Place) -> bool:

@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from PySide6.QtCore import QSignalBlocker, Qt, Signal
+from PySide6.QtCore import QEvent, QSignalBlocker, Qt, Signal
+from PySide6.QtGui import QFont, QKeyEvent, QKeySequence, QShortcut
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QSplitter, QVBoxLayout, QWidget
 
 from cudaprof.compiler.analyzing import NO_KERNEL
@@ -13,6 +14,7 @@ from cudaprof.compiler.source_text import line_of
 from cudaprof.compiler.text_file import TextFile
 from cudaprof.gui.editor.code_panes import TITLES, CodePanes, titled
 from cudaprof.gui.editor.document import Document
+from cudaprof.gui.editor.editing import comment_marker, toggle_comment
 from cudaprof.gui.editor.editor import Editor
 from cudaprof.gui.editor.find_bar import FindBar
 from cudaprof.gui.editor.go_to_field import GoToField
@@ -26,6 +28,7 @@ from cudaprof.gui.state.actions import Actions
 from cudaprof.results.units import counted, one_line
 from cudaprof.system.remote.sources import shown_path
 
+REPLACE_KEYS = "Ctrl+H"
 _BUTTON_ACTIONS = ("show-ptx", "show-sass", "unoptimised", "build-settings", "build-run")
 # The widths of the source, the PTX and the SASS. Qt scales them down to fit.
 _PANE_WIDTHS = [5400, 2300, 2300]
@@ -72,6 +75,9 @@ class SourcePage(QWidget):
         self.go_to.offer(self.code.symbols)
         self._lay_out()
         self._connect()
+        # The menu binds Ctrl+=, which is on the key that most keyboards also have + on.
+        plus = QShortcut(QKeySequence("Ctrl++"), self, context=Qt.ShortcutContext.WidgetWithChildrenShortcut)
+        plus.activated.connect(lambda: self.editor.zoom_wanted.emit(1))
         if self.document.restore_draft():
             self.banners.add(_RESTORED, Severity.INFORMATION)
 
@@ -123,6 +129,34 @@ class SourcePage(QWidget):
                 return view, TITLES[key]
         return self.editor, self.path.name
 
+    def begin_replacing(self) -> None:
+        """Opens the bar for replacing, on the selected text if that lies within a line."""
+        selected = self.editor.textCursor().selectedText()
+        if selected and "\N{PARAGRAPH SEPARATOR}" not in selected:
+            self.find_bar.field.setText(selected)
+        self.find_bar.open(self.editor, self.path.name, replacing=True)
+
+    def toggle_comment(self) -> None:
+        toggle_comment(self.editor.textCursor(), comment_marker(self.path))
+
+    def use_font(self, font: QFont) -> None:
+        if font.pointSizeF() != self.editor.font().pointSizeF():
+            self.editor.use_font(font)
+            for view in self.code.views.values():
+                view.use_font(font)
+
+    def event(self, event: QEvent) -> bool:
+        """Takes the key for replacing from the debugger's Hex, unless the debugger has made the page read-only."""
+        is_replace_key = isinstance(event, QKeyEvent) and QKeySequence(event.keyCombination()) == QKeySequence(
+            REPLACE_KEYS
+        )
+        if not is_replace_key or self.editor.isReadOnly():
+            return super().event(event)
+        if event.type() == QEvent.Type.KeyPress:
+            self.begin_replacing()
+        event.accept()
+        return True
+
     def show_line(self, line: int, function: str = "") -> None:
         """Goes to a line as it was compiled or, if `line` is 0, to the definition of `function`."""
         if function:
@@ -167,6 +201,7 @@ class SourcePage(QWidget):
     def _set_read_only(self, is_read_only: bool) -> None:
         if is_read_only != self.editor.isReadOnly():
             self.editor.setReadOnly(is_read_only)
+            self.find_bar.show_replace_row(False)
             # Qt hides a read-only editor's cursor, but the user needs it to choose the line for a breakpoint.
             flags = self.editor.textInteractionFlags() | Qt.TextInteractionFlag.TextSelectableByKeyboard
             self.editor.setTextInteractionFlags(flags)

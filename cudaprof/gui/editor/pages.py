@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from PySide6.QtCore import QObject, QTimer, Signal
+from PySide6.QtGui import QFontInfo
 from PySide6.QtWidgets import QStackedWidget, QTabBar, QWidget
 
 from cudaprof.compiler.build_settings import NATIVE_ARCH
@@ -28,6 +29,9 @@ from cudaprof.system.remote.sources import HostSources, shown_path
 _WATCH_EVERY_MS = 400
 _SESSION_TAB = 0
 _FIRST_PAGE_TAB = 1
+_FONT_SIZE = "editor-font-size"
+_LEAST_POINTS = 6
+_MOST_POINTS = 36
 _SAVE = "Save"
 _DISCARD = "Discard"
 
@@ -107,6 +111,20 @@ class SourcePages(QObject):
     def toggle_listing(self, key: str) -> None:
         self._preferences.set(f"show-{key}", not self.shows_listing(key))
         self.refresh()
+
+    def resize_font(self, by_points: int) -> None:
+        """Changes the size of the text in all pages, and remembers it."""
+        self._preferences.set(_FONT_SIZE, self._font_points + by_points)
+        self.refresh()
+
+    def reset_font(self) -> None:
+        self._preferences.set(_FONT_SIZE, None)
+        self.refresh()
+
+    @property
+    def _font_points(self) -> int:
+        usual_points = QFontInfo(theme.fixed_font()).pointSize()
+        return min(max(int(self._preferences.get(_FONT_SIZE, usual_points)), _LEAST_POINTS), _MOST_POINTS)
 
     def open(self, path: Path, line: int = 0, function: str = "") -> None:
         """Shows a file, at a line or a function if one is given, and gives it the keyboard's focus."""
@@ -209,6 +227,9 @@ class SourcePages(QObject):
     def _refresh_page(self, page: SourcePage) -> None:
         for key, holder in page.code.holders.items():
             holder.setVisible(self.shows_listing(key) and not self._is_debugging)
+        font = theme.fixed_font()
+        font.setPointSize(self._font_points)
+        page.use_font(font)
         is_edited = any(other.document.modified for other in self.pages if other.path in page.unit.files)
         page.refresh(self.measured, is_edited, self._is_debugging)
 
@@ -257,6 +278,7 @@ class SourcePages(QObject):
     def _add(self, file: TextFile, unit_path: Path) -> SourcePage:
         page = SourcePage(file, self._unit_for(unit_path), self._actions)
         page.place_wanted.connect(self.open)
+        page.editor.zoom_wanted.connect(self.resize_font)
         page.document.state_changed.connect(self.refresh)
         self.pages.append(page)
         self.stack.addWidget(page)
