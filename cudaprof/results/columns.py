@@ -2,8 +2,21 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from enum import Enum, auto
 
 from cudaprof.results.units import Unit
+
+
+class Total(Enum):
+    """How a column's values in several rows make one value."""
+
+    SUM = auto()
+    # The sum of values that hold those of other rows. Only a tree tells which rows those are.
+    NESTED_SUM = auto()
+    LEAST = auto()
+    MOST = auto()
+    # The rows' total time, divided by their calls that have a time.
+    PER_CALL = auto()
 
 
 @dataclass(frozen=True)
@@ -16,6 +29,8 @@ class Column:
     explanation: str
     # Whether the window draws a bar behind each value.
     has_bar: bool = False
+    # None if no value stands for several rows, as with a median.
+    total: Total | None = None
 
     def is_called(self, name: str) -> bool:
         return name.lower() in (self.key.lower(), self.title.lower())
@@ -36,22 +51,36 @@ def fields_of(columns: Iterable[Column]) -> tuple[str, ...]:
 
 NAME = Column("name", "Name", Unit.NAME, "The kernel, copy, memset or API function.")
 KIND = Column("kind", "Kind", Unit.TEXT, "kernel, memcopy, memset, or graph for one that was traced as a whole.")
-CALLS = Column("calls", "Calls", Unit.COUNT, "How often it ran. Each kernel inside a graph launch counts.")
-UNTIMED = Column("untimed_calls", "Untimed", Unit.COUNT, "Calls whose times were lost. They add no time.")
-FAILED = Column("failed_calls", "Errors", Unit.COUNT, "Calls that returned anything but success.")
-TOTAL = Column("total_ns", "Total", Unit.DURATION, "The sum of all calls' durations.", has_bar=True)
-SHARE = Column("share_percent", "Share", Unit.PERCENT, "Its part of the table's total time.", has_bar=True)
-MEAN = Column("mean_ns", "Mean", Unit.DURATION, "The average duration of a call.", has_bar=True)
+CALLS = Column(
+    "calls", "Calls", Unit.COUNT, "How often it ran. Each kernel inside a graph launch counts.", total=Total.SUM
+)
+UNTIMED = Column(
+    "untimed_calls", "Untimed", Unit.COUNT, "Calls whose times were lost. They add no time.", total=Total.SUM
+)
+FAILED = Column("failed_calls", "Errors", Unit.COUNT, "Calls that returned anything but success.", total=Total.SUM)
+TOTAL = Column("total_ns", "Total", Unit.DURATION, "The sum of all calls' durations.", has_bar=True, total=Total.SUM)
+SHARE = Column(
+    "share_percent", "Share", Unit.PERCENT, "Its part of the table's total time.", has_bar=True, total=Total.SUM
+)
+MEAN = Column("mean_ns", "Mean", Unit.DURATION, "The average duration of a call.", has_bar=True, total=Total.PER_CALL)
 MEDIAN = Column("median_ns", "Median", Unit.DURATION, "Half of the calls took no longer than this.")
-MIN = Column("min_ns", "Min", Unit.DURATION, "The shortest call.")
-MAX = Column("max_ns", "Max", Unit.DURATION, "The longest call.")
+MIN = Column("min_ns", "Min", Unit.DURATION, "The shortest call.", total=Total.LEAST)
+MAX = Column("max_ns", "Max", Unit.DURATION, "The longest call.", total=Total.MOST)
 START = Column("start_ns", "Start", Unit.TIMESTAMP, "When it began on the GPU, since the recording began.")
-GPU_TIME = Column("gpu_ns", "GPU time", Unit.DURATION, "How long it ran on the GPU.", has_bar=True)
+GPU_TIME = Column("gpu_ns", "GPU time", Unit.DURATION, "How long it ran on the GPU.", has_bar=True, total=Total.SUM)
 CPU_TIME = Column(
-    "cpu_ns", "CPU time", Unit.DURATION, "The launch call's duration, plus the GPU time after that call returned."
+    "cpu_ns",
+    "CPU time",
+    Unit.DURATION,
+    "The launch call's duration, plus the GPU time after that call returned.",
+    total=Total.SUM,
 )
 CALL_TIME = Column(
-    "call_ns", "Launch call", Unit.DURATION, "The launch call alone. A graph launch counts once, on its first kernel."
+    "call_ns",
+    "Launch call",
+    Unit.DURATION,
+    "The launch call alone. A graph launch counts once, on its first kernel.",
+    total=Total.SUM,
 )
 
 # Launch configurations.
@@ -121,8 +150,10 @@ DIRECTION = Column(
 )
 SOURCE_MEMORY = Column("source_memory", "From", Unit.TEXT, "The kind of memory read. Pinned is faster than pageable.")
 TARGET_MEMORY = Column("target_memory", "To", Unit.TEXT, "The kind of memory written.")
-BYTES = Column("bytes", "Size", Unit.BYTES, "Bytes copied or set.")
-TOTAL_BYTES = Column("total_bytes", "Total size", Unit.BYTES, "Bytes copied or set by all calls.", has_bar=True)
+BYTES = Column("bytes", "Size", Unit.BYTES, "Bytes copied or set.", total=Total.SUM)
+TOTAL_BYTES = Column(
+    "total_bytes", "Total size", Unit.BYTES, "Bytes copied or set by all calls.", has_bar=True, total=Total.SUM
+)
 MEAN_BYTES = Column("mean_bytes", "Mean size", Unit.BYTES, "Bytes per call.")
 BANDWIDTH = Column("bytes_per_s", "Bandwidth", Unit.BANDWIDTH, "Bytes divided by GPU time. A GB is 10⁹ bytes.")
 
@@ -137,16 +168,32 @@ THREAD = Column("thread", "Thread", Unit.ID, "The id of the thread that launched
 
 RANGE = Column("name", "Range", Unit.TEXT, "The NVTX range. Ranges of one name under one parent are merged.")
 RANGE_KIND = Column("kind", "Kind", Unit.TEXT, "annotation, operator or python, in a PyTorch trace.")
-RANGE_TIME = Column("range_ns", "CPU time", Unit.DURATION, "How long the range was open on the host.", has_bar=True)
-KERNELS = Column("kernels", "Kernels", Unit.COUNT, "Kernels launched inside the range or its children.")
-KERNEL_TIME = Column("kernel_ns", "Kernel time", Unit.DURATION, "Their GPU time, whenever they ran.", has_bar=True)
+RANGE_TIME = Column(
+    "range_ns", "CPU time", Unit.DURATION, "How long the range was open on the host.", has_bar=True, total=Total.SUM
+)
+KERNELS = Column(
+    "kernels", "Kernels", Unit.COUNT, "Kernels launched inside the range or its children.", total=Total.SUM
+)
+KERNEL_TIME = Column(
+    "kernel_ns", "Kernel time", Unit.DURATION, "Their GPU time, whenever they ran.", has_bar=True, total=Total.SUM
+)
 INFERRED = Column(
-    "inferred_kernels", "Inferred", Unit.COUNT, "Those kernels that another thread launched, with no range of its own."
+    "inferred_kernels",
+    "Inferred",
+    Unit.COUNT,
+    "Those kernels that another thread launched, with no range of its own.",
+    total=Total.SUM,
 )
 TRANSFERS = Column(
-    "transfers", "Copies", Unit.COUNT, "Memcopies and memsets launched inside the range or its children."
+    "transfers",
+    "Copies",
+    Unit.COUNT,
+    "Memcopies and memsets launched inside the range or its children.",
+    total=Total.SUM,
 )
-TRANSFER_TIME = Column("transfer_ns", "Copy time", Unit.DURATION, "Their GPU time, whenever they ran.", has_bar=True)
+TRANSFER_TIME = Column(
+    "transfer_ns", "Copy time", Unit.DURATION, "Their GPU time, whenever they ran.", has_bar=True, total=Total.SUM
+)
 FIRST = Column("first_ns", "First", Unit.TIMESTAMP, "When the range was first opened, since the recording began.")
 DEPTH = Column("depth", "Depth", Unit.ID, "How many ranges enclose it.")
 
@@ -164,15 +211,30 @@ LINE = Column("line", "Line", Unit.ID, "That line's number.")
 FUNCTION = Column("function", "Function", Unit.TEXT, "The function that holds the line.")
 SOURCE_TEXT = Column("text", "Source", Unit.TEXT, "The line as it read when the program ran.")
 OWNER = Column("owner", "Owner", Unit.TEXT, "Whose code it is: user, package or platform.")
-CODE_KERNELS = Column("kernels", "Kernels", Unit.COUNT, "The kernels that it launched, forward and backward.")
-CODE_SHARE = Column("share_percent", "Share", Unit.PERCENT, "Its part of all kernel time.", has_bar=True)
-BACKWARD_TIME = Column("backward_ns", "Backward", Unit.DURATION, "The part of its kernel time in the backward pass.")
+CODE_KERNELS = Column(
+    "kernels", "Kernels", Unit.COUNT, "The kernels that it launched, forward and backward.", total=Total.SUM
+)
+CODE_SHARE = Column(
+    "share_percent", "Share", Unit.PERCENT, "Its part of all kernel time.", has_bar=True, total=Total.SUM
+)
+BACKWARD_TIME = Column(
+    "backward_ns", "Backward", Unit.DURATION, "The part of its kernel time in the backward pass.", total=Total.SUM
+)
 BACKWARD_SHARE = Column("backward_percent", "Backward share", Unit.PERCENT, "The same, in percent of its kernel time.")
 INCLUSIVE_TIME = Column(
-    "inclusive_ns", "With children", Unit.DURATION, "Its kernel time and that of all that it calls.", has_bar=True
+    "inclusive_ns",
+    "With children",
+    Unit.DURATION,
+    "Its kernel time and that of all that it calls.",
+    has_bar=True,
+    total=Total.NESTED_SUM,
 )
 INCLUSIVE_SHARE = Column(
-    "inclusive_percent", "Share with children", Unit.PERCENT, "That in percent of all kernel time."
+    "inclusive_percent",
+    "Share with children",
+    Unit.PERCENT,
+    "That in percent of all kernel time.",
+    total=Total.NESTED_SUM,
 )
 INCLUSIVE_BACKWARD_SHARE = Column(
     "inclusive_backward_percent",
@@ -181,20 +243,42 @@ INCLUSIVE_BACKWARD_SHARE = Column(
     "The backward pass's part of its time with children.",
 )
 OWN_TIME = Column(
-    "kernel_ns", "Own time", Unit.DURATION, "The time of the kernels for which it is the innermost.", has_bar=True
+    "kernel_ns",
+    "Own time",
+    Unit.DURATION,
+    "The time of the kernels for which it is the innermost.",
+    has_bar=True,
+    total=Total.SUM,
 )
-OWN_SHARE = Column("share_percent", "Own share", Unit.PERCENT, "Its own time in percent of all kernel time.")
-OWN_KERNELS = Column("kernels", "Own kernels", Unit.COUNT, "The kernels for which it is the innermost.")
+OWN_SHARE = Column(
+    "share_percent", "Own share", Unit.PERCENT, "Its own time in percent of all kernel time.", total=Total.SUM
+)
+OWN_KERNELS = Column(
+    "kernels", "Own kernels", Unit.COUNT, "The kernels for which it is the innermost.", total=Total.SUM
+)
 OWN_BACKWARD_TIME = Column(
-    "backward_ns", "Own backward", Unit.DURATION, "The part of its own time in the backward pass."
+    "backward_ns", "Own backward", Unit.DURATION, "The part of its own time in the backward pass.", total=Total.SUM
 )
 OWN_BACKWARD_SHARE = Column(
     "backward_percent", "Own backward share", Unit.PERCENT, "The same, in percent of its own time."
 )
-CODE_TRANSFERS = Column("transfers", "Copies", Unit.COUNT, "The memcopies and memsets that it launched.")
-WAITS = Column("waits", "Waits", Unit.COUNT, "Its calls that wait for the GPU: synchronisations and blocking copies.")
+CODE_TRANSFERS = Column(
+    "transfers", "Copies", Unit.COUNT, "The memcopies and memsets that it launched.", total=Total.SUM
+)
+WAITS = Column(
+    "waits",
+    "Waits",
+    Unit.COUNT,
+    "Its calls that wait for the GPU: synchronisations and blocking copies.",
+    total=Total.SUM,
+)
 WAIT_TIME = Column(
-    "wait_ns", "Wait time", Unit.DURATION, "The host's time in those, and in copies with pageable memory.", has_bar=True
+    "wait_ns",
+    "Wait time",
+    Unit.DURATION,
+    "The host's time in those, and in copies with pageable memory.",
+    has_bar=True,
+    total=Total.SUM,
 )
 MODEL = Column("model", "Model", Unit.TEXT, "The outermost module, from which its path starts.")
 MODULE_CLASS = Column("class", "Class", Unit.TEXT, "The module's class.")
@@ -213,7 +297,7 @@ PEAK_SHARE = Column("peak_percent", "Of peak", Unit.PERCENT, "That rate against 
 OPERANDS = Column("shapes", "Shapes", Unit.TEXT, "The sizes of the tensors that are multiplied.")
 ARITHMETIC = Column("arithmetic", "Type", Unit.TEXT, "The operands' type. TF32 is float32 on tensor cores.")
 KNOWN_CALLS = Column(
-    "calls", "Known calls", Unit.COUNT, "The calls whose shapes were recorded. The row has only those."
+    "calls", "Known calls", Unit.COUNT, "The calls whose shapes were recorded. The row has only those.", total=Total.SUM
 )
 CALL_FLOPS = Column("flops", "Operations", Unit.NUMBER, "The operations of one call. A multiply-add is two.")
 CODE_DEPTH = Column("depth", "Depth", Unit.ID, "How many rows stand above it in the tree.")
@@ -234,7 +318,7 @@ KERNEL_COUNT = Column("kernels", "Kernels", Unit.COUNT, "Kernels launched in the
 # Gaps.
 
 GAP_START = Column("start_ns", "Start", Unit.TIMESTAMP, "When the GPU fell idle, since the recording began.")
-GAP_TIME = Column("duration_ns", "Idle", Unit.DURATION, "How long the GPU ran nothing.", has_bar=True)
+GAP_TIME = Column("duration_ns", "Idle", Unit.DURATION, "How long the GPU ran nothing.", has_bar=True, total=Total.SUM)
 GAP_PHASE = Column(
     "phase", "Phase", Unit.TEXT, "loop or other work; in start-up, set-up, compilation, autotuning or warm-up."
 )
@@ -253,9 +337,13 @@ IS_INFERRED = Column(
 VERDICT = Column(
     "verdict", "Verdict", Unit.TEXT, "faster, slower, same or inconclusive, allowing for the number of rows."
 )
-BASE_TIME = Column("base_ns", "Base", Unit.DURATION, "GPU time in the base session: in a run, or in a steady step.")
-NEW_TIME = Column("new_ns", "New", Unit.DURATION, "GPU time in the new session, likewise.")
-DIFFERENCE = Column("change_ns", "Difference", Unit.DIFFERENCE, "New less base. Sorted by its size.", has_bar=True)
+BASE_TIME = Column(
+    "base_ns", "Base", Unit.DURATION, "GPU time in the base session: in a run, or in a steady step.", total=Total.SUM
+)
+NEW_TIME = Column("new_ns", "New", Unit.DURATION, "GPU time in the new session, likewise.", total=Total.SUM)
+DIFFERENCE = Column(
+    "change_ns", "Difference", Unit.DIFFERENCE, "New less base. Sorted by its size.", has_bar=True, total=Total.SUM
+)
 CHANGE = Column("change_percent", "Change", Unit.CHANGE, "The difference, in percent of the base.")
 LOW = Column("low_percent", "At least", Unit.CHANGE, "The lower end of the change's 99% interval.")
 HIGH = Column("high_percent", "At most", Unit.CHANGE, "The upper end of the change's 99% interval.")
@@ -264,9 +352,12 @@ CONTRIBUTION = Column(
     "Of the change",
     Unit.PERCENT,
     "Its part of the change in kernel time; negative if against it. Absent if that change is within its noise.",
+    total=Total.SUM,
 )
-BASE_CALLS = Column("base_calls", "Base calls", Unit.COUNT, "Calls in the base session: in a run, or in a steady step.")
-NEW_CALLS = Column("new_calls", "New calls", Unit.COUNT, "Calls in the new session, likewise.")
+BASE_CALLS = Column(
+    "base_calls", "Base calls", Unit.COUNT, "Calls in the base session: in a run, or in a steady step.", total=Total.SUM
+)
+NEW_CALLS = Column("new_calls", "New calls", Unit.COUNT, "Calls in the new session, likewise.", total=Total.SUM)
 FAMILY = Column("family", "Family", Unit.TEXT, "What kind of work the name suggests, such as GEMM or elementwise.")
 REPLACES = Column("replaces", "Replaces", Unit.NAME, "The kernel whose calls this one took over.")
 MEMBERS = Column("members", "Kernels", Unit.COUNT, "More than one makes the row a group, whose times are their sum.")
@@ -278,11 +369,20 @@ RANGE_PATH = Column(
     "name", "Range", Unit.TEXT, "The NVTX range, after those that enclose it. Its kernels are compared."
 )
 BASE_IDLE = Column(
-    "base_idle_ns", "Base idle", Unit.DURATION, "How long the line left the GPU idle in the base session."
+    "base_idle_ns",
+    "Base idle",
+    Unit.DURATION,
+    "How long the line left the GPU idle in the base session.",
+    total=Total.SUM,
 )
-NEW_IDLE = Column("new_idle_ns", "New idle", Unit.DURATION, "How long it did so in the new session.")
+NEW_IDLE = Column("new_idle_ns", "New idle", Unit.DURATION, "How long it did so in the new session.", total=Total.SUM)
 IDLE_DIFFERENCE = Column(
-    "idle_change_ns", "Idle difference", Unit.DIFFERENCE, "New idle less base idle. Sorted by its size.", has_bar=True
+    "idle_change_ns",
+    "Idle difference",
+    Unit.DIFFERENCE,
+    "New idle less base idle. Sorted by its size.",
+    has_bar=True,
+    total=Total.SUM,
 )
 NOTABLE_CHANGE = Column(
     "notable_ns",
@@ -322,16 +422,21 @@ EVENT = Column("event", "Event", Unit.ID, "Its number in the frame, as RenderDoc
 FIRST_EVENT = Column("event", "First event", Unit.ID, "The first draw with this state.")
 EVENT_KIND = Column("kind", "Kind", Unit.TEXT, "marker, draw, dispatch, copy or clear.")
 DRAW_TIME = Column(
-    "gpu_ns", "GPU time", Unit.DURATION, "The median of the replays. Markers and states sum theirs.", has_bar=True
+    "gpu_ns",
+    "GPU time",
+    Unit.DURATION,
+    "The median of the replays. Markers and states sum theirs.",
+    has_bar=True,
+    total=Total.SUM,
 )
-FRAME_SHARE = Column("share_percent", "Share", Unit.PERCENT, "Its part of the frame's GPU time.")
+FRAME_SHARE = Column("share_percent", "Share", Unit.PERCENT, "Its part of the frame's GPU time.", total=Total.SUM)
 FASTEST_REPLAY = Column("least_ns", "Least", Unit.DURATION, "In its fastest replay.")
 SLOWEST_REPLAY = Column("most_ns", "Most", Unit.DURATION, "In its slowest replay.")
 VERTICES = Column("vertices", "Vertices", Unit.COUNT, "The vertices or indices of one instance.")
 INSTANCES = Column("instances", "Instances", Unit.COUNT, "How often the draw repeats its vertices.")
 STATE = Column("state", "State", Unit.ID, "Draws share one if their shaders, fixed stages and targets are the same.")
 STATE_NAME = Column("name", "Pipeline", Unit.TEXT, "The state's shaders, culling, depth test, blending and targets.")
-DRAWS = Column("draws", "Draws", Unit.COUNT, "The draws or dispatches with this state.")
+DRAWS = Column("draws", "Draws", Unit.COUNT, "The draws or dispatches with this state.", total=Total.SUM)
 PRIMITIVES = Column("primitives", "Primitives", Unit.COUNT, "Assembled from the vertices.")
 RASTERISED = Column("rasterised_primitives", "Rasterised", Unit.COUNT, "The primitives that clipping left.")
 SAMPLES = Column("samples_passed", "Samples", Unit.COUNT, "Those that passed the depth and stencil tests.")

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from cudaprof.errors import CudaprofError
-from cudaprof.results.columns import Column
+from cudaprof.results.columns import Column, fields_of
 from cudaprof.results.units import Unit
 from cudaprof.trace.arrays import Mask, every, gather, narrowest, stable_order
 
@@ -75,6 +75,10 @@ class Table:
                 return column
         keys = ", ".join(column.key for column in self.columns)
         raise CudaprofError(f'This table has no column "{key}". It has: {keys}.')
+
+    def only(self, columns: tuple[Column, ...]) -> "Table":
+        """Returns a plain table of the same rows with just these columns. It shares the data."""
+        return Table(columns, self.data.select(fields_of(columns)), UNSORTED)
 
     def rows(self, order: Order | None = None, containing: str = "") -> Rows:
         """Returns the rows that have every word of `containing` in a text column, in order. Absent values come last."""

@@ -47,11 +47,15 @@ class Tree(Table):
 
     def unfolded(self, rows: Rows, folded: frozenset[int]) -> Rows:
         """Returns `rows` without the descendants of those in `folded`."""
-        is_folded = np.isin(np.arange(len(self)), list(folded))
+        return self.without_descendants(rows, np.array(list(folded), np.int64))
+
+    def without_descendants(self, rows: Rows, ancestors: Rows) -> Rows:
+        """Returns those of `rows` that have none of the `ancestors` above them."""
+        is_ancestor = np.isin(np.arange(len(self)), ancestors)
         is_hidden = np.zeros(len(self), bool)
         for level in self._levels[1:]:
             parents = self.parents[level]
-            is_hidden[level] = is_folded[parents] | is_hidden[parents]
+            is_hidden[level] = is_ancestor[parents] | is_hidden[parents]
         return rows[~is_hidden[rows]]
 
     def path(self, row: int) -> list[str]:

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from PySide6.QtCore import QPointF, QRect, Qt
+import numpy as np
+from PySide6.QtCore import QPointF, QRect, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter
 from PySide6.QtWidgets import QTableView
 
@@ -10,6 +11,7 @@ from cudaprof.gui.look import theme
 from cudaprof.gui.look.colours import VERDICTS, Colours
 from cudaprof.gui.tables.model import TableModel
 from cudaprof.results.columns import VERDICT
+from cudaprof.results.table import Rows
 from cudaprof.results.units import ABSENT, Unit
 
 PADDING_PX = 7
@@ -18,9 +20,8 @@ INDENT_PX = 16
 _SWATCH_PX = 10
 _BAR_SIDE_MARGIN_PX = 2
 _BAR_TOP_MARGIN_PX = 3
-_STRIPE_ALPHA = 0.035
-_SELECTION_ALPHA = 0.28
-_BAR_ALPHA = 0.3
+_STRIPE_ALPHA = 0.025
+_BAR_ALPHA = 0.25
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,8 @@ class Cells:
                 strip = _Strip(column, rect, tops, row_height)
                 self._paint_marks(painter, view, strip)
                 self._paint_texts(painter, view, strip)
+        if view.hasFocus():
+            _paint_cursor(painter, view)
 
     def _paint_backgrounds(self, painter: QPainter, view: QTableView, tops: dict[int, int], row_height: int) -> None:
         width = view.horizontalHeader().length()
@@ -70,7 +73,7 @@ class Cells:
         stripe = theme.with_alpha(view.palette().text().color(), _STRIPE_ALPHA)
         for row, top in tops.items():
             if any(row in rows for rows in selected):
-                painter.fillRect(0, top, width, row_height, theme.with_alpha(theme.ACCENT, _SELECTION_ALPHA))
+                painter.fillRect(0, top, width, row_height, theme.shades().selection)
             elif row % 2:
                 painter.fillRect(0, top, width, row_height, stripe)
 
@@ -142,6 +145,24 @@ def selected_ranges(view: QTableView) -> list[range]:
     selection = view.selectionModel().selection()
     parts = [selection.at(number) for number in range(selection.count())]
     return [range(part.top(), part.bottom() + 1) for part in parts]
+
+
+def rows_in(ranges: list[range], shown_rows: Rows) -> Rows:
+    """Returns the table's rows that are shown at these places, in the order shown. The ranges may overlap."""
+    is_wanted = np.zeros(len(shown_rows), bool)
+    for places in ranges:
+        is_wanted[places.start : places.stop] = True
+    return shown_rows[is_wanted]
+
+
+def _paint_cursor(painter: QPainter, view: QTableView) -> None:
+    """Outlines the cell that keys act on."""
+    cell = view.visualRect(view.currentIndex())
+    if cell.isValid():
+        painter.setPen(theme.ACCENT)
+        # A line is sharp if it runs through the middle of its pixels.
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.drawRect(QRectF(cell).adjusted(0.5, 0.5, -0.5, -0.5))
 
 
 def _inner_rect(strip: _Strip, row: int, share: float = 1) -> QRect:

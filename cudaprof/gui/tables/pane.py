@@ -1,12 +1,12 @@
-"""One table of a session, with its search, copying and export."""
+"""One table of a session, with its search, choice of columns, total, copying and export."""
 
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Protocol
 
-from PySide6.QtCore import QSignalBlocker, Qt
-from PySide6.QtWidgets import QApplication, QLineEdit
+from PySide6.QtCore import QPoint, QSignalBlocker, Qt
+from PySide6.QtWidgets import QApplication, QLineEdit, QVBoxLayout, QWidget
 
 from cudaprof.analysis.catalogue import TableKind
 from cudaprof.analysis.timeline.search import Target
@@ -14,8 +14,11 @@ from cudaprof.gui.dialogs import files
 from cudaprof.gui.look import theme
 from cudaprof.gui.panes.pane import Pane
 from cudaprof.gui.panes.subject import Subject
+from cudaprof.gui.state.preferences import Preferences
 from cudaprof.gui.state.tasks import Tasks
+from cudaprof.gui.tables.chooser import ColumnChooser
 from cudaprof.gui.tables.model import Content
+from cudaprof.gui.tables.total_row import TotalRow
 from cudaprof.gui.tables.view import TableView
 from cudaprof.reports.spreadsheet import cell_text, clipboard_text, export_csv
 from cudaprof.results.columns import Column
@@ -47,18 +50,30 @@ class TablePane(Pane):
 
     search: QLineEdit
 
-    def __init__(self, kind: Described, tasks: Tasks) -> None:
+    def __init__(self, kind: Described, tasks: Tasks, preferences: Preferences | None) -> None:
+        """Without `preferences`, the choice of columns is not remembered."""
         self.view = TableView()
-        super().__init__(tasks, self.view)
+        self.total_row = TotalRow(self.view, tasks)
+        super().__init__(tasks, _stacked(self.view, self.total_row))
         self.kind = kind
+        self._preferences = preferences
+        self._hidden_keys: set[str] = set()
         self.order: Order | None = None
         self.search = self.add_search("Search rows (Ctrl+F)", self._arrange)
         self.search.returnPressed.connect(self._arrange)
         self.count = theme.label(muted=True, wrap=False)
         self.bar.addWidget(self.count)
         self.bar.addStretch()
+        self.columns_button = theme.button("Columns", "Choose the columns (Shift+F4)")
+        self.bar.addWidget(self.columns_button)
         self.setFocusProxy(self.view)
+        self._connect()
 
+    def _connect(self) -> None:
+        header = self.view.horizontalHeader()
+        header.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+        header.customContextMenuRequested.connect(lambda at: self.choose_columns(header.mapToGlobal(at)))
+        self.columns_button.clicked.connect(lambda: self.choose_columns())
         self.view.order_wanted.connect(self.sort)
         self.view.copy_wanted.connect(self.copy)
         self.view.activated.connect(lambda: self.jump_wanted.emit())
@@ -85,7 +100,7 @@ class TablePane(Pane):
 
     @property
     def column(self) -> Column | None:
-        """The column of the cell that was clicked last."""
+        """The column of the cell that has the cursor."""
         index = self.view.currentIndex()
         if self.table is None or not index.isValid():
             return None
@@ -108,6 +123,7 @@ class TablePane(Pane):
 
     def display(self, built: Content) -> None:
         self.view.show_content(built)
+        self._show_chosen_columns()
         shown = len(built.rows)
         total = len(built.table)
         count_text = counted(total, "row")
@@ -119,11 +135,54 @@ class TablePane(Pane):
         elif not shown:
             self.say("No row matches the search.", "A row's text must hold every word of it. Clear it to see all.")
         else:
-            self.pages.setCurrentWidget(self.view)
+            self.pages.setCurrentWidget(self._content)
 
     def release(self) -> None:
         self.view.show_content(None)
         self.count.clear()
+        self.columns_button.setEnabled(False)
+
+    def choose_columns(self, at: QPoint | None = None) -> None:
+        """Opens the list of columns at this point of the screen, or else below its button."""
+        if self.view.hideable_columns:
+            chooser = ColumnChooser(self, self.view.hideable_columns, self._hidden_keys)
+            chooser.changed.connect(self.hide_columns)
+            chooser.open_at(at or self.columns_button.mapToGlobal(self.columns_button.rect().bottomRight()))
+
+    def hide_columns(self, keys: set[str]) -> None:
+        """Hides just these of the table's columns. A column that only other sessions have keeps its setting."""
+        present_keys = {column.key for column in self.view.hideable_columns}
+        self._hidden_keys = (self._remembered_hidden_keys() - present_keys) | keys
+        if self._preferences:
+            self._preferences.set(self._preference_key, sorted(self._hidden_keys))
+        self._show_chosen_columns()
+
+    @property
+    def _preference_key(self) -> str:
+        return f"hidden-columns/{self.kind.key}"
+
+    def _remembered_hidden_keys(self) -> set[str]:
+        if not self._preferences:
+            return self._hidden_keys
+        return {str(key) for key in self._preferences.get(self._preference_key, [])}
+
+    def _show_chosen_columns(self) -> None:
+        self._hidden_keys = self._remembered_hidden_keys()
+        self.view.hide_columns(self._hidden_keys)
+        hidden_count = len(self.view.hidden_columns)
+        self.columns_button.setText(f"Columns ({hidden_count} hidden)" if hidden_count else "Columns")
+        self.columns_button.setEnabled(bool(self.view.hideable_columns))
+
+    def _as_shown(self, table: Table, row_count: int) -> tuple[Table, str]:
+        """Returns the table without its hidden columns, and words that say how much of it is copied or exported."""
+        hidden = self.view.hidden_columns
+        extent = counted(row_count, "row")
+        if hidden:
+            extent += f" without {counted(len(hidden), 'hidden column')}"
+        return table.only(tuple(column for column in table.columns if column not in hidden)), extent
+
+    def sort_by_cursor(self) -> None:
+        self.view.sort_by(self.view.currentIndex().column())
 
     def sort(self, order: Order) -> None:
         self.order = order
@@ -180,11 +239,13 @@ class TablePane(Pane):
             self.tasks.said.emit(f"Select 1 to {MOST_COPIED_ROWS:,} rows to copy. File > Export writes any number.")
             return
 
+        shown, extent = self._as_shown(table, len(rows))
+
         def done(text: str) -> None:
             QApplication.clipboard().setText(text)
-            self.tasks.said.emit(f"Copied {counted(len(rows), 'row')}.")
+            self.tasks.said.emit(f"Copied {extent}.")
 
-        self.tasks.start(self, "Copying", lambda _: clipboard_text(table, rows), done, slot="copy")
+        self.tasks.start(self, "Copying", lambda _: clipboard_text(shown, rows), done, slot="copy")
 
     def copy_cell(self) -> None:
         index = self.view.currentIndex()
@@ -197,8 +258,20 @@ class TablePane(Pane):
             return
         path = files.ask_to_save(self, "Export Table", Path(f"{self.kind.key}.csv"), files.CSV)
         if path:
-            message = f"Exported {counted(len(content.rows), 'row')} to {path}."
-            self.tasks.start_job("Exporting", partial(export_csv, content.table, content.rows, path), message)
+            shown, extent = self._as_shown(content.table, len(content.rows))
+            message = f"Exported {extent} to {path}."
+            self.tasks.start_job("Exporting", partial(export_csv, shown, content.rows, path), message)
+
+
+def _stacked(view: TableView, total_row: TotalRow) -> QWidget:
+    holder = QWidget()
+    layout = QVBoxLayout(holder)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(0)
+    layout.addWidget(view)
+    layout.addWidget(total_row)
+    holder.setFocusProxy(view)
+    return holder
 
 
 def _gives_same_rows(old: Subject, new: Subject) -> bool:

@@ -1,13 +1,13 @@
 """The widget that shows a table or a tree. A *place* is a row's position among the rows that are shown."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
-from PySide6.QtCore import QItemSelectionModel, Qt, Signal
+from PySide6.QtCore import QItemSelectionModel, QKeyCombination, QModelIndex, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QKeySequence, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QHeaderView, QTableView
 
-from cudaprof.gui.tables.cells import INDENT_PX, PADDING_PX, Cells, selected_ranges
+from cudaprof.gui.tables.cells import INDENT_PX, PADDING_PX, Cells, rows_in, selected_ranges
 from cudaprof.gui.tables.model import Content, TableModel
 from cudaprof.results import columns
 from cudaprof.results.table import Order, Rows
@@ -22,6 +22,8 @@ _SPARE_WIDTH_PX = 4
 _MEASURED_ROWS = 50
 _NARROWEST_TEXT = "000 ms"
 _NO_SECTION = -1
+# Qt itself knows only the keyboard's Menu key, which many lack.
+_MENU_KEYS = QKeyCombination(Qt.KeyboardModifier.ShiftModifier, Qt.Key.Key_F10)
 _DEPTHS = (columns.DEPTH, columns.CODE_DEPTH)
 
 
@@ -37,6 +39,7 @@ class TableView(QTableView):
         self.table_model = TableModel(self)
         self.setModel(self.table_model)
         self.cells = Cells(self.table_model)
+        self._hidden_keys: frozenset[str] = frozenset()
         self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
         self.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
         self.setShowGrid(False)
@@ -52,7 +55,7 @@ class TableView(QTableView):
         header.setSectionsMovable(True)
         header.setSortIndicatorShown(True)
         header.sectionPressed.disconnect()  # Qt would select the column.
-        header.sectionClicked.connect(self._on_header_clicked)
+        header.sectionClicked.connect(self.sort_by)
         header.sectionResized.connect(self._on_section_resized)
         # The names' column takes the spare width, until the user sets its width.
         self._name_stretches = True
@@ -63,12 +66,47 @@ class TableView(QTableView):
         model = self.table_model
         old_columns = model.columns
         is_same_table = model.content and content and model.content.table is content.table
+        cursor_column = self.currentIndex().column()
         model.show(content, model.folded if is_same_table else frozenset())
         if content:
             self._show_order(content)
             if content.table.columns != old_columns:
                 self._size_columns()
             self._fit_names()
+        if is_same_table and cursor_column != _NO_SECTION:
+            self._put_cursor_in(cursor_column)
+
+    @property
+    def hideable_columns(self) -> list[columns.Column]:
+        """The columns that the user may hide, in the order shown. The first tells the rows apart, and so stays."""
+        all_columns = self.table_model.columns
+        numbers = sorted(range(1, len(all_columns)), key=self.horizontalHeader().visualIndex)
+        return [all_columns[number] for number in numbers if all_columns[number] not in _DEPTHS]
+
+    @property
+    def hidden_columns(self) -> list[columns.Column]:
+        """The columns of the present table that the user has hidden."""
+        return [column for column in self.hideable_columns if column.key in self._hidden_keys]
+
+    def hide_columns(self, keys: Collection[str]) -> None:
+        """Hides the columns with these keys, also in later tables, and shows all others."""
+        self._hidden_keys = frozenset(keys)
+        self._update_hidden()
+        self._stretch_names()
+        if self.isColumnHidden(self.currentIndex().column()):
+            self._move_cursor(self.currentIndex().siblingAtColumn(0))
+
+    def sort_by(self, section: int) -> None:
+        """Asks for the rows in this column's order, or in the reverse if they are in that order already."""
+        content = self.table_model.content
+        if not content:
+            return
+        self._show_order(content)  # A click has moved the sort arrow. It goes back until the sorted rows arrive.
+        column = content.table.columns[section]
+        if column.key == content.order.key:
+            self.order_wanted.emit(Order(column.key, not content.order.descending))
+        else:
+            self.order_wanted.emit(Order.natural(column))
 
     @property
     def current_row(self) -> int | None:
@@ -79,17 +117,14 @@ class TableView(QTableView):
 
     def selected_rows(self) -> Rows:
         """Returns the selected rows' indices in the table, in the order shown."""
-        is_selected = np.zeros(self.table_model.rowCount(), bool)
-        for rows in selected_ranges(self):
-            is_selected[rows.start : rows.stop] = True
-        return self.table_model.rows[is_selected]
+        return rows_in(selected_ranges(self), self.table_model.rows)
 
     def select(self, row: int, is_centred: bool = True) -> bool:
         """Selects a row by its index in the table. Returns False if that row is not shown."""
         places = np.flatnonzero(self.table_model.rows == row)
         if not len(places):
             return False
-        self.setCurrentIndex(self.table_model.index(int(places[0]), 0))
+        self._choose(self.table_model.index(int(places[0]), max(self.currentIndex().column(), 0)))
         if is_centred:
             self.scrollTo(self.currentIndex(), QTableView.ScrollHint.PositionAtCenter)
         return True
@@ -114,11 +149,12 @@ class TableView(QTableView):
         model = self.table_model
         scrolled = self.verticalScrollBar().value()
         row = int(model.rows[place])
+        cursor_column = max(self.currentIndex().column(), 0)
         if folded:
             model.show(model.content, model.folded | {row})
         else:
             model.show(model.content, model.folded - {row})
-        self.setCurrentIndex(model.index(place, 0))
+        self._choose(model.index(place, cursor_column))
         self.verticalScrollBar().setValue(scrolled)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
@@ -133,10 +169,11 @@ class TableView(QTableView):
         super().mousePressEvent(event)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        can_fold = self.table_model.tree and self.current_row is not None
         if event.matches(QKeySequence.StandardKey.Copy):
             self.copy_wanted.emit()
-        elif can_fold and event.key() in (Qt.Key.Key_Left, Qt.Key.Key_Right):
+        elif event.keyCombination() == _MENU_KEYS:
+            self.customContextMenuRequested.emit(self.visualRect(self.currentIndex()).center())
+        elif self._folds(event):
             self.fold(self.currentIndex().row(), event.key() == Qt.Key.Key_Left)
         else:
             super().keyPressEvent(event)
@@ -149,22 +186,41 @@ class TableView(QTableView):
         super().resizeEvent(event)
         self._stretch_names()
 
+    def _folds(self, event: QKeyEvent) -> bool:
+        """Returns whether the key folds or unfolds the chosen row. Otherwise Left and Right move the cursor."""
+        model = self.table_model
+        row = self.current_row
+        has_ctrl = event.modifiers() & Qt.KeyboardModifier.ControlModifier
+        if not model.tree or row is None or not model.has_children[row] or has_ctrl:
+            return False
+        return event.key() == (Qt.Key.Key_Right if row in model.folded else Qt.Key.Key_Left)
+
+    def _choose(self, index: QModelIndex) -> None:
+        """Selects this cell's row alone. `setCurrentIndex` would extend the selection while Shift or Ctrl is held."""
+        Flag = QItemSelectionModel.SelectionFlag
+        self.selectionModel().setCurrentIndex(index, Flag.ClearAndSelect | Flag.Rows)
+
+    def _put_cursor_in(self, section: int) -> None:
+        """Puts the cursor into this column of the top row in view, so that keys go on working after a sort."""
+        place = min(self.verticalScrollBar().value(), self.table_model.rowCount() - 1)
+        self._move_cursor(self.table_model.index(place, section))
+
+    def _move_cursor(self, index: QModelIndex) -> None:
+        """Moves the cursor, and neither selects nor scrolls."""
+        self.setAutoScroll(False)
+        self.selectionModel().setCurrentIndex(index, QItemSelectionModel.SelectionFlag.NoUpdate)
+        self.setAutoScroll(True)
+
+    def _update_hidden(self) -> None:
+        hidden = {*self.hidden_columns, *_DEPTHS}  # A tree shows depth by indenting.
+        for number, column in enumerate(self.table_model.columns):
+            self.setColumnHidden(number, column in hidden)
+
     def _show_order(self, content: Content) -> None:
         keys = [column.key for column in content.table.columns]
         section = keys.index(content.order.key) if content.order.key in keys else _NO_SECTION
         order = Qt.SortOrder.DescendingOrder if content.order.descending else Qt.SortOrder.AscendingOrder
         self.horizontalHeader().setSortIndicator(section, order)
-
-    def _on_header_clicked(self, section: int) -> None:
-        content = self.table_model.content
-        if not content:
-            return
-        self._show_order(content)  # Qt has moved the sort arrow. It goes back until the sorted rows arrive.
-        column = content.table.columns[section]
-        if column.key == content.order.key:
-            self.order_wanted.emit(Order(column.key, not content.order.descending))
-        else:
-            self.order_wanted.emit(Order.natural(column))
 
     def _has_names(self) -> bool:
         return bool(self.table_model.columns) and self.table_model.columns[0].key == "name"
@@ -172,8 +228,8 @@ class TableView(QTableView):
     def _size_columns(self) -> None:
         """Makes each column wide enough for its title and for its first and last rows. The names get the rest."""
         measured_rows = self._measured_rows()
-        for number, column in enumerate(self.table_model.columns):
-            self.setColumnHidden(number, column in _DEPTHS)  # A tree shows depth by indenting.
+        self._update_hidden()
+        for number in range(len(self.table_model.columns)):
             if number > 0 or not self._has_names():
                 self.setColumnWidth(number, self._needed_width(number, measured_rows))
         self._stretch_names()

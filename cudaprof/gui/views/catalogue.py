@@ -34,7 +34,14 @@ _UNDER_CODE: dict[str, Any] = {"manual_page": "code-view", "group": ViewGroup.CO
 def table_view(key: str, group: ViewGroup = ViewGroup.KERNELS, manual_page: str = "tables", **fields: Any) -> View:
     """Declares the view of a table of `analysis.catalogue`. Any other fields of `View` may be given."""
     kind = table_kind(key)
-    return View(key, kind.title, lambda context: AnalysisPane(kind, context.tasks), manual_page, group, **fields)
+    return View(
+        key,
+        kind.title,
+        lambda context: AnalysisPane(kind, context.tasks, context.preferences),
+        manual_page,
+        group,
+        **fields,
+    )
 
 
 def plot_view(kind: PlotKind, **fields: Any) -> View:
@@ -58,7 +65,7 @@ def _changes_view(grouping: Grouping, tab_title: str) -> View:
     return View(
         kind.key,
         kind.title,
-        lambda context: ChangesPane(kind, context.tasks),
+        lambda context: ChangesPane(kind, context.tasks, context.preferences),
         manual_page="comparing",
         group=ViewGroup.COMPARISON,
         compares=True,

@@ -91,3 +91,74 @@ def test_select_all_asks_about_few_of_a_million_rows(qtbot, monkeypatch):
     view.grab()
     assert len(view.selected_rows()) == 10**6
     assert 0 < len(asked) < 20_000
+
+
+def press(qtbot, window, key, modifier=Qt.KeyboardModifier.NoModifier):
+    popup = QApplication.activePopupWidget()
+    qtbot.keyClick(popup.focusWidget() if popup else window.focusWidget(), key, modifier)
+    settle(qtbot, window)
+
+
+def focused_table(qtbot, window, key):
+    pane = show(qtbot, window, key)
+    qtbot.waitUntil(window.isActiveWindow)
+    pane.view.setFocus()
+    pane.view.select(int(pane.view.table_model.rows[0]))
+    return pane
+
+
+def test_keys_sort_by_the_column_of_the_cursor(qtbot, window):
+    pane = focused_table(qtbot, window, "kernels")
+    press(qtbot, window, Qt.Key.Key_Right)
+    press(qtbot, window, Qt.Key.Key_F4)
+    assert column_texts(pane, "calls") == ["24", "10", "5", "4"]
+    press(qtbot, window, Qt.Key.Key_F4)
+    assert column_texts(pane, "calls") == ["4", "5", "10", "24"]
+
+
+def test_keys_open_the_menu_at_the_cursor(qtbot):
+    view = TableView()
+    qtbot.addWidget(view)
+    view.show_content(Content.of(Table.of((columns.CALLS,), pa.table({"calls": [1, 2]}), Order("calls")), None, ""))
+    view.select(1)
+    with qtbot.waitSignal(view.customContextMenuRequested) as asked:
+        qtbot.keyClick(view, Qt.Key.Key_F10, Qt.KeyboardModifier.ShiftModifier)
+    assert view.indexAt(asked.args[0]).row() == 1
+
+
+def test_a_hidden_column_is_remembered_and_not_copied(qtbot, window, open_window, mixed_sqlite):
+    pane = focused_table(qtbot, window, "summary")
+    press(qtbot, window, Qt.Key.Key_F4, Qt.KeyboardModifier.ShiftModifier)
+    press(qtbot, window, Qt.Key.Key_Space)
+    press(qtbot, window, Qt.Key.Key_Escape)
+    assert (pane.view.isColumnHidden(1), pane.columns_button.text()) == (True, "Columns (1 hidden)")
+    pane.copy()
+    settle(qtbot, window)
+    assert QApplication.clipboard().text().startswith("name\ttotal_ns\t")
+    assert window.statusBar().currentMessage() == "Copied 1 row without 1 hidden column."
+
+    again = open_window(mixed_sqlite)
+    assert show(qtbot, again, "kernels").view.hidden_columns == []
+    pane = show(qtbot, again, "summary")
+    assert pane.view.hidden_columns == [columns.CALLS]
+    pane.columns_button.click()
+    chooser = QApplication.activePopupWidget()
+    chooser.show_all.click()
+    chooser.close()
+    assert not pane.view.isColumnHidden(1)
+    assert pane.view.columnWidth(1) > 0
+
+
+def test_selected_rows_are_added_up_alike_in_the_summary_and_as_single_calls(qtbot, window):
+    totals = {}
+    for key in ("summary", "calls"):
+        pane = focused_table(qtbot, window, key)
+        assert not pane.total_row.isVisible()
+        press(qtbot, window, Qt.Key.Key_A, Qt.KeyboardModifier.ControlModifier)
+        assert pane.total_row.isVisible()
+        totals[key] = pane.total_row.texts
+    assert (totals["summary"][columns.CALLS], totals["summary"][columns.SHARE]) == ("52", "100.0%")
+    assert totals["summary"][columns.TOTAL] == totals["calls"][columns.GPU_TIME]
+    assert pane.total_row.title == "52 rows selected"
+    click_header(qtbot, window, "gpu_ns")
+    assert not pane.total_row.isVisible()

@@ -28,6 +28,8 @@ def _copying(front: Front) -> Iterator[Action]:
     yield front.table.action("copy", "&Copy Rows", TablePane.copy, "Ctrl+C")
     with_cell = front.table.where(lambda pane: pane.column, "Choose a cell first.")
     yield with_cell.action("copy-cell", "Copy Ce&ll", TablePane.copy_cell)
+    yield with_cell.action("sort", "S&ort by This Column", TablePane.sort_by_cursor, "F4")
+    yield front.table.action("columns", "C&hoose Columns…", TablePane.choose_columns, "Shift+F4")
 
 
 def _searching(front: Front) -> Iterator[Action]:

@@ -56,11 +56,12 @@ PANE_MENU = Menu(
     ["to-code", "to-source", "debug-kernel", "debug-pixel", "to-timeline", "to-table", "launch"],
     ["filter-target", "filter-span", "zoom-span", "zoom-all"],
     [*_PLOTS_OF_CHOICE, "colour"],
-    ["copy", "copy-cell", "options", "export"],
+    ["copy", "copy-cell", "sort", "columns", "options", "export"],
 )
 _EDIT_MENU = Menu(
     "&Edit",
     ["copy", "copy-cell"],
+    ["sort", "columns"],
     ["find", "next", "previous", "query"],
     ["filter", "filter-target", "filter-span", "undo", "redo", "clear"],
 )
@@ -88,6 +89,7 @@ _TIMELINE_MENU = Menu(
 _SOURCE_MENU = Menu(
     "S&ource",
     ["to-source", "go-to", "reload"],
+    ["replace", "comment", "larger-font", "smaller-font", "usual-font"],
     ["build", "build-run", "build-settings"],
     ["show-ptx", "show-sass", "unoptimised"],
     ["calculator"],

@@ -26,7 +26,7 @@ class GapsPane(PaneAboveSource):
         self.start_up = QCheckBox("With start-up")
         self.start_up.setToolTip(theme.tooltip("Also lists the gaps of set-up, compilation, autotuning and warm-up."))
         self.start_up.clicked.connect(self.reload)
-        self.bar.addWidget(self.start_up)
+        self.bar.insertWidget(self.bar.indexOf(self.columns_button), self.start_up)
 
     @property
     def target(self) -> Target | None:

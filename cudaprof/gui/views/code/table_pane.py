@@ -31,7 +31,7 @@ class PaneAboveSource(AnalysisPane):
     """A table above a `SourcePanel`. It always has a chosen row, so that some source is shown without a click."""
 
     def __init__(self, kind: TableKind, tasks: Tasks, preferences: Preferences) -> None:
-        super().__init__(kind, tasks)
+        super().__init__(kind, tasks, preferences)
         self.panel = SourcePanel(self, preferences)
 
     def display(self, built: Content) -> None:

@@ -53,7 +53,7 @@ class QueryPane(TablePane):
     """Shows an editor for a query above the table of its result."""
 
     def __init__(self, tasks: Tasks) -> None:
-        super().__init__(_QueryRows(), tasks)
+        super().__init__(_QueryRows(), tasks, preferences=None)
         self._query = EXAMPLE
         self._has_more = False
         self.editor = QPlainTextEdit(EXAMPLE, tabChangesFocus=True)
@@ -84,6 +84,7 @@ class QueryPane(TablePane):
     def run(self) -> None:
         self._query = self.editor.toPlainText()
         self.order = None  # The new result has the order of its query, until the user sorts it.
+        self.hide_columns(set())
         self.reload()
 
     def builder(self, subject: Subject) -> Callable[[Progress], _Answer]:
