@@ -28,6 +28,7 @@ def record(
     profiler_api: bool = False,
     all_api_calls: bool = False,
     stacks: bool = True,
+    memory: bool = True,
     counters: str | Sequence[str] = (),
     counters_for: str | None = None,
     counters_skip: int = 0,

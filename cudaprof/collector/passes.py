@@ -104,4 +104,5 @@ def settings_of_run(settings: Settings, run: int) -> Settings:
     extra_pass = pass_of(run)
     if extra_pass is None:
         return settings
-    return extra_pass.adjusted(replace(settings, collector=Collector.CUPTI, traces=(), stacks=False))
+    plain = replace(settings, collector=Collector.CUPTI, traces=(), stacks=False, memory=False)
+    return extra_pass.adjusted(plain)

@@ -52,6 +52,7 @@ class Settings:
     all_api_calls: bool = False
     # What a recording is asked for. Whether a stored session has stacks is told only by its tables.
     stacks: bool = True
+    memory: bool = True
     selection: Selection = field(default_factory=Selection)
     traces: tuple[SystemTrace, ...] = ()
     counting: Counting | None = None

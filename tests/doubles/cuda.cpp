@@ -13,6 +13,7 @@
 #include <ctime>
 #include <fstream>
 #include <list>
+#include <map>
 #include <mutex>
 #include <set>
 #include <string>
@@ -175,9 +176,9 @@ void notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) 
 }
 
 template <typename Work>
-void driver_call(CUpti_CallbackId id, const char* function, const char* symbol, const void* parameters, Work work) {
+void driver_call(CUpti_CallbackId id, const char* function, const char* symbol, const void* parameters, Work work,
+                 CUresult result = CUDA_SUCCESS) {
   uint64_t kept;
-  CUresult result = CUDA_SUCCESS;
   CUpti_CallbackData data{CUPTI_API_ENTER, function, parameters, &result, symbol, CUcontext(1), 1, &kept};
   data.correlationId = own_correlation = ++last_correlation;
   notify(CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
@@ -324,6 +325,33 @@ void double_migrate(size_t bytes) {
   auto* record = enqueue<CUpti_ActivityUnifiedMemoryCounter2>(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER, 900);
   record->value = bytes, record->counterKind = CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH;
 }
+void double_allocate(const char* kind, uint64_t address, size_t bytes) {
+  static const std::map<std::string, CUpti_CallbackId> ids = {{"device", CUPTI_DRIVER_TRACE_CBID_cuMemAlloc_v2},
+                                                              {"pinned", CUPTI_DRIVER_TRACE_CBID_cuMemHostAlloc},
+                                                              {"managed", CUPTI_DRIVER_TRACE_CBID_cuMemAllocManaged},
+                                                              {"pool", CUPTI_DRIVER_TRACE_CBID_cuMemAllocAsync},
+                                                              {"mapped", CUPTI_DRIVER_TRACE_CBID_cuMemCreate}};
+  CUmemAllocationProp on_device{CU_MEM_ALLOCATION_TYPE_PINNED, {}, {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
+  // The other calls' arguments begin like these.
+  cuMemCreate_params given{reinterpret_cast<CUmemGenericAllocationHandle*>(&address), bytes, &on_device};
+  driver_call(ids.at(kind), "", nullptr, &given, [] {}, address ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY);
+}
+void double_free(uint64_t address) {
+  cuMemFree_v2_params given{address};
+  driver_call(CUPTI_DRIVER_TRACE_CBID_cuMemFree_v2, "", nullptr, &given, [] {});
+}
+void double_map(uint64_t handle, uint64_t address) {
+  cuMemMap_params given{address, 1, 0, handle};
+  driver_call(CUPTI_DRIVER_TRACE_CBID_cuMemMap, "", nullptr, &given, [] {});
+}
+void double_unmap(uint64_t address, size_t bytes) {
+  cuMemUnmap_params given{address, bytes};
+  driver_call(CUPTI_DRIVER_TRACE_CBID_cuMemUnmap, "", nullptr, &given, [] {});
+}
+void double_reset() {
+  CUpti_ResourceData resource{CUcontext(1)};
+  notify(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, &resource);
+}
 void double_get_device() {
   call(GET_DEVICE, [](uint32_t, auto&) {});
 }
@@ -394,6 +422,7 @@ CUptiResult cuptiActivityConfigureUnifiedMemoryCounter(CUpti_ActivityUnifiedMemo
 CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute, size_t*, void*) { return CUPTI_SUCCESS; }
 CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType) { return CUPTI_SUCCESS; }
 CUptiResult cuptiGetGraphNodeId(CUgraphNode node, uint64_t* id) { return *id = uint64_t(node), CUPTI_SUCCESS; }
+CUptiResult cuptiGetDeviceId(CUcontext, uint32_t* id) { return *id = 0, CUPTI_SUCCESS; }
 CUptiResult cuptiGetTimestamp(uint64_t* timestamp) { return *timestamp = now(), CUPTI_SUCCESS; }
 CUptiResult cuptiGetVersion(uint32_t* version) { return *version = CUPTI_API_VERSION, CUPTI_SUCCESS; }
 CUptiResult cuptiGetResultString(CUptiResult result, const char** text) {

@@ -13,6 +13,12 @@ void double_capture(const char* name);
 void double_count(uint64_t duration_ns);
 void double_copy(size_t bytes);
 void double_migrate(size_t bytes);
+// `kind` is device, pinned, managed, pool or mapped. With address 0, memory has run out.
+void double_allocate(const char* kind, uint64_t address, size_t bytes);
+void double_free(uint64_t address);
+void double_map(uint64_t handle, uint64_t address);
+void double_unmap(uint64_t address, size_t bytes);
+void double_reset();
 void double_get_device();
 void double_profiler(bool start);
 void double_fault();

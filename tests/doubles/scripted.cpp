@@ -1,5 +1,6 @@
 // A CUDA program that does what its arguments say, on the double. Each is VERB[:TEXT[:NUMBER[:NUMBER]]].
 #include <cuda.h>
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <nvtx3/nvToolsExtPayload.h>
 #include <sys/wait.h>
@@ -38,6 +39,11 @@ static void push_nccl(const char* function, uint64_t communicator) {
   nvtxDomainRangePushEx(domain, &event);
 }
 
+// Calls a function of torch_allocator.cpp, which is loaded at its first use.
+static void call_torch(const char* function, long address, long bytes) {
+  reinterpret_cast<void (*)(long, long)>(dlsym(dlopen("libc10_cuda.so", RTLD_LAZY), function))(address, bytes);
+}
+
 int main(int, char** words) {
   while (char* word = *++words) {
     std::string verb = strsep(&word, ":");
@@ -58,6 +64,12 @@ int main(int, char** words) {
     else if (verb == "copy") double_copy(number);
     else if (verb == "memset") cuMemsetD8(0, 0, number);
     else if (verb == "migrate") double_migrate(number);
+    else if (verb == "allocate") double_allocate(text, first, second);
+    else if (verb == "free") double_free(number);
+    else if (verb == "map") double_map(number, first);
+    else if (verb == "unmap") double_unmap(number, first);
+    else if (verb == "reset") double_reset();
+    else if (verb == "torch") call_torch(text, first, second);
     else if (verb == "get-device") double_get_device();
     else if (verb == "sync") cuCtxSynchronize();
     else if (verb == "profiler") double_profiler(number);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <climits>
 #include <cstdlib>
+#include <optional>
 
 #include "files.h"
 
@@ -47,9 +48,8 @@ std::string full_path(const char* name) {
   return realpath(name, path) ? path : name;
 }
 
-}  // namespace
-
-CodePlace place_of_code(Address address) {
+// The binary stays loaded meanwhile, since this thread is to return into it.
+std::optional<dl_phdr_info> find_binary(Address address) {
   struct Search {
     Address address;
     dl_phdr_info found;
@@ -59,9 +59,21 @@ CodePlace place_of_code(Address address) {
     search.found = {binary->dlpi_addr, binary->dlpi_name, binary->dlpi_phdr, binary->dlpi_phnum, 0, 0, 0, nullptr};
     return holds(*binary, search.address);
   };
-  if (!dl_iterate_phdr(look, &search)) return {"", "", address};
-  // The binary stays loaded meanwhile, since this thread is to return into it.
-  return {full_path(search.found.dlpi_name), build_id(search.found), address - search.found.dlpi_addr};
+  if (!dl_iterate_phdr(look, &search)) return {};
+  return search.found;
+}
+
+}  // namespace
+
+CodePlace place_of_code(Address address) {
+  std::optional<dl_phdr_info> binary = find_binary(address);
+  if (!binary) return {"", "", address};
+  return {full_path(binary->dlpi_name), build_id(*binary), address - binary->dlpi_addr};
+}
+
+std::string_view binary_holding(Address address) {
+  std::optional<dl_phdr_info> binary = find_binary(address);
+  return binary && binary->dlpi_name ? binary->dlpi_name : "";
 }
 
 }  // namespace cudaprof

@@ -1,6 +1,7 @@
 // Tells which loaded binary holds an address, in terms that still mean something after the run.
 #pragma once
 #include <string>
+#include <string_view>
 
 #include "memory_readers.h"
 
@@ -16,5 +17,9 @@ struct CodePlace {
 };
 
 CodePlace place_of_code(Address address);
+
+// The binary's path as the loader has it, or "" for the program itself and for generated code. It lasts as long as
+// the binary stays loaded.
+std::string_view binary_holding(Address address);
 
 }  // namespace cudaprof

@@ -21,6 +21,7 @@ namespace cudaprof {
   X(cuptiActivitySetAttribute)                  \
   X(cuptiEnableCallback)                        \
   X(cuptiGetCallbackName)                       \
+  X(cuptiGetDeviceId)                           \
   X(cuptiGetResultString)                       \
   X(cuptiGetTimestamp)                          \
   X(cuptiGetVersion)                            \

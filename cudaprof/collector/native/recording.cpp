@@ -74,12 +74,18 @@ Recording::Recording(const Settings& settings)
 
 void Recording::start_tracing() {
   bool had_stacks = tracer.stacks();
+  bool had_monitor = tracer.monitor();
   tracer.start();
+  if (tracer.monitor() && !had_monitor) start_thread<&Recording::keep_monitor>(this);
   if (tracer.stacks() && !had_stacks) start_thread<&Recording::keep_stacks>(this);
 }
 
 void Recording::keep_stacks() {
   for (; !ended_ && !spool.stopped(); usleep(HostSampler::TICK_NS / 1000)) guarded([&] { tracer.stacks()->tick(); });
+}
+
+void Recording::keep_monitor() {
+  for (; !ended_ && !spool.stopped(); usleep(DeviceMonitor::TICK_NS / 1000)) guarded([&] { tracer.monitor()->tick(); });
 }
 
 void Recording::keep_gate() {
@@ -102,6 +108,7 @@ void Recording::keep_spool() {
         spool.note_launcher();
         spool.note("ended", "");
         if (!work_was_lost) spool.mark_finished(last);
+        if (last && tracer.monitor()) tracer.monitor()->stop();
       }
     });
     ended_ = last && requested != finishes_done_;

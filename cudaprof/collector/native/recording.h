@@ -34,6 +34,7 @@ class Recording {
   void keep_spool();
   void keep_gate();
   void keep_stacks();
+  void keep_monitor();
 
   const pid_t pid_;
   sem_t wake_;

@@ -13,6 +13,7 @@ struct Settings {
   std::string nvtx_range = text("CUDAPROF_NVTX_RANGE");
   bool all_api_calls = number("CUDAPROF_ALL_API_CALLS", 0);
   bool stacks = number("CUDAPROF_STACKS", 0);
+  bool memory = number("CUDAPROF_MEMORY", 0);
   bool profiler_api = number("CUDAPROF_PROFILER_API", 0);
   int64_t from_ns = number("CUDAPROF_FROM_NS", 0);
   int64_t until_ns = number("CUDAPROF_UNTIL_NS", INT64_MAX);

@@ -270,7 +270,7 @@ struct MemoryFailure {
   Allocator allocator;
 };
 
-// What NVML says of a device. It is written when it has changed, and at the end.
+// What NVML says of a device. It is written when it has changed.
 struct DeviceMemory {
   int64_t time_ns;
   int64_t used_bytes, total_bytes;  // Both leave out what the driver reserves for itself.

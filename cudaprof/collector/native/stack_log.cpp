@@ -71,6 +71,7 @@ uint64_t StackLog::stack(uint64_t parent, const std::vector<Frame>& frames) {
 }
 
 void StackLog::flush() {
+  std::lock_guard writing_lock(writing_mutex_);
   {
     std::lock_guard lock(mutex_);
     std::swap(filling_, writing_);

@@ -45,7 +45,7 @@ class StackLog {
   // The ids of one step fit in here, and so in the CPU's cache.
   std::array<Slot, 1 << 13> recent_{};
   Slot* const seen_ = static_cast<Slot*>(calloc(REMEMBERED_IDS, sizeof(Slot)));
-  std::mutex mutex_;
+  std::mutex mutex_, writing_mutex_;
   Batch filling_, writing_;
 };
 

@@ -13,6 +13,8 @@ class Stacks {
 
   void enter_call(uint32_t correlation);
   void leave_call();
+  // The calling thread's stack, or 0.
+  uint64_t read() { return own_stack().read(); }
   // PyTorch may be imported after CUDA has started. Its first kernel then loads a module.
   void note_module_loaded() { may_have_torch_ = true; }
 

@@ -72,6 +72,7 @@ void Tracer::start() {
   if (!succeeded(cupti_.cuptiActivityEnable(CUPTI_ACTIVITY_KIND_DEVICE))) return;
   calls_->enable();
   if (settings_.stacks) start_stacks(subscriber);
+  if (settings_.memory) start_memory(subscriber);
   gate_.connect([this](bool on) { set_tracing(on); });
   started_ = true;
 }
@@ -86,6 +87,15 @@ void Tracer::start_stacks(CUpti_SubscriberHandle subscriber) {
   if (!cupti_.cuptiGetGraphExecId) return;
   for (auto id : {CUPTI_DRIVER_TRACE_CBID_cuGraphExecUpdate, CUPTI_DRIVER_TRACE_CBID_cuGraphExecUpdate_v2})
     cupti_.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+}
+
+void Tracer::start_memory(CUpti_SubscriberHandle subscriber) {
+  monitor_ = new DeviceMonitor(spool_, gate_);
+  memory_log_ = new MemoryLog(settings_, spool_, gate_, stacks_, *monitor_);
+  driver_memory_ = new DriverMemory(cupti_, spool_, *memory_log_, *monitor_);
+  for (CUpti_CallbackId id : DriverMemory::watched_calls())
+    cupti_.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+  cupti_.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
 }
 
 void Tracer::set_tracing(bool on) {
@@ -118,6 +128,8 @@ void Tracer::on_resource(CUpti_CallbackId id, const CUpti_ResourceData* resource
   } else if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) {
     has_context_ = true;
     spool_.note_launcher();
+  } else if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
+    driver_memory_->on_context_ending(resource->context);
   } else if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
     auto* module = static_cast<const CUpti_ModuleResourceData*>(resource->resourceDescriptor);
     if (module && module->pCubin) describe_module({module->pCubin, module->cubinSize});
@@ -146,6 +158,7 @@ void Tracer::describe_module(std::string_view bytes) {
 }
 
 void Tracer::on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData& call) {
+  if (driver_memory_) driver_memory_->on_call(id, call);
   if (id == CUPTI_DRIVER_TRACE_CBID_cuGraphExecUpdate || id == CUPTI_DRIVER_TRACE_CBID_cuGraphExecUpdate_v2)
     return on_graph_update(call);
   if (std::count(std::begin(WATCHED_CALLS), std::end(WATCHED_CALLS), id) == 0) return on_call_with_stack(id, call);
@@ -165,6 +178,7 @@ void Tracer::on_graph_update(const CUpti_CallbackData& call) {
 }
 
 void Tracer::on_call_with_stack(CUpti_CallbackId id, const CUpti_CallbackData& call) {
+  if (!stacks()) return;
   if (call.callbackSite == CUPTI_API_EXIT) return stacks()->leave_call();
   stacks()->enter_call(call.correlationId);
   if (id == CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch || id == CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch_ptsz)
@@ -269,6 +283,7 @@ void Tracer::note_dropped_records() {
 void Tracer::flush_finished() {
   if (!started_) return;
   if (stacks()) stacks()->flush();
+  if (memory_log_) memory_log_->flush();
   cupti_.cuptiActivityFlushAll(0);
   for (const Loan& loan : buffers_.overdue()) read_ahead(loan);
   note_dropped_records();
@@ -277,6 +292,7 @@ void Tracer::flush_finished() {
 void Tracer::flush_everything() {
   if (!started_) return;
   if (stacks()) stacks()->flush();
+  if (memory_log_) memory_log_->flush();
   cupti_.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   note_dropped_records();
 

@@ -4,6 +4,7 @@
 
 #include "api_calls.h"
 #include "buffer_pool.h"
+#include "driver_memory.h"
 #include "gate.h"
 #include "stacks.h"
 
@@ -20,6 +21,8 @@ class Tracer {
   void flush_everything();
   // Null unless stacks are being taken.
   Stacks* stacks() const { return stacks_; }
+  // Null unless memory is being followed.
+  DeviceMonitor* monitor() const { return monitor_; }
 
  private:
   static void on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) noexcept;
@@ -29,6 +32,7 @@ class Tracer {
   bool succeeded(CUptiResult result);
   void set_tracing(bool on);
   void start_stacks(CUpti_SubscriberHandle subscriber);
+  void start_memory(CUpti_SubscriberHandle subscriber);
   void follow_clock();
   void trace_migrations();
   void on_resource(CUpti_CallbackId id, const CUpti_ResourceData* resource);
@@ -52,6 +56,10 @@ class Tracer {
   std::optional<ApiCalls> calls_;
   BufferPool buffers_;
   std::atomic<Stacks*> stacks_{nullptr};
+  // These three are null without memory, and never destroyed.
+  std::atomic<DeviceMonitor*> monitor_{nullptr};
+  MemoryLog* memory_log_ = nullptr;
+  DriverMemory* driver_memory_ = nullptr;
   std::atomic<bool> started_{false};
   std::atomic<bool> has_context_{false};
   std::atomic<bool> met_device_graph_{false};

@@ -89,6 +89,17 @@ STACKS = RecordingOption(
     variable="CUDAPROF_STACKS",
     attribute="stacks",
 )
+MEMORY = RecordingOption(
+    name="memory",
+    kind=Switch(),
+    default=Settings.memory,
+    help="Record each allocation and free, PyTorch's tensors included. Without it, recording costs a little less.",
+    title="Memory",
+    tooltip="Records each allocation and free, PyTorch's tensors included. Nsight Systems does not.",
+    row=6,
+    variable="CUDAPROF_MEMORY",
+    attribute="memory",
+)
 
 # These have no rows of their own in a session's properties (`is_listed`), since `Selection` describes them together.
 DELAY = RecordingOption(
@@ -235,6 +246,7 @@ OPTIONS: list[RecordingOption[Any]] = [
     PROFILER_API,
     ALL_API_CALLS,
     STACKS,
+    MEMORY,
     COUNTERS,
     COUNTERS_FOR,
     COUNTERS_SKIP,

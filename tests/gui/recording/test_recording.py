@@ -76,7 +76,10 @@ def test_without_a_driver_device_actions_say_why_and_the_rest_works(no_driver, o
 def test_the_dialog_holds_every_setting(qtbot):
     selection = Selection(1.5, 2.25, "step", True, 10, 20)
     settings = Settings(
-        "./a b", ("x y", "it's", ""), "/w", (("A", "1=2"), ("B", "")), Collector.NSYS, 60, 3, True, False, selection
+        *("./a b", ("x y", "it's", ""), "/w", (("A", "1=2"), ("B", "")), Collector.NSYS, 60, 3, True),
+        stacks=False,
+        memory=False,
+        selection=selection,
     )
     dialog = SettingsDialog(None, settings, "first", Project(), "", "", {})
     qtbot.addWidget(dialog)

@@ -15,7 +15,10 @@ from cudaprof.trace.selection import Selection
 
 AWKWARD = ("", " a  b ", "<&>\"'", "]]>", "line\r\nbreak\t", "\x1b[0m 100%41", "\udcff", "größe 日本")
 SETTINGS = Settings(
-    "./app", AWKWARD, "/w", (("A", "1=2"),), Collector.NSYS, 0.1, 3, True, False, Selection(1e-7, 2, "r", True, 5, 6)
+    *("./app", AWKWARD, "/w", (("A", "1=2"),), Collector.NSYS, 0.1, 3, True),
+    stacks=False,
+    memory=False,
+    selection=Selection(1e-7, 2, "r", True, 5, 6),
 )
 MANIFEST = Manifest(
     (StoredProcess("host-1-2", ("kernels", "names"), -7, 0),),

@@ -1,0 +1,44 @@
+// Samples the memory of the devices that the process uses. That shows what its allocations do not: its contexts and
+// code, and other processes.
+#pragma once
+#include <array>
+
+#include "gate.h"
+#include "nvml_library.h"
+
+namespace cudaprof {
+
+class DeviceMonitor {
+ public:
+  static constexpr int64_t TICK_NS = 100'000'000;
+
+  DeviceMonitor(Spool& spool, const Gate& gate) : spool_(spool), gate_(gate) {}
+
+  // Says that the process uses this device.
+  void watch(uint8_t ordinal);
+  // To be called every `TICK_NS`, from a thread of its own, since NVML may take long to answer.
+  void tick();
+  // Takes a sample now. Returns -1 if there is none.
+  int64_t free_bytes(uint8_t ordinal);
+  // Waits for a sample that is being taken, and takes no more: NVML must not be in use while the process unloads it.
+  void stop();
+
+ private:
+  struct Device {
+    std::atomic<bool> is_claimed{false}, is_watched{false};
+    uint8_t uuid[16];
+    // Null if NVML does not know the device, and absent until it has been asked.
+    std::optional<NvmlDevice*> handle;
+    MemoryReading last{};
+  };
+  std::optional<MemoryReading> sample(uint8_t ordinal);
+
+  Spool& spool_;
+  const Gate& gate_;
+  std::array<Device, 256> devices_;
+  std::mutex mutex_;
+  bool has_loaded_ = false;
+  std::optional<NvmlLibrary> nvml_;
+};
+
+}  // namespace cudaprof

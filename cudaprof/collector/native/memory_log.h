@@ -1,0 +1,54 @@
+// Gathers the records about memory on their way to the spool. Start here to read about memory: driver_memory.h and
+// torch_memory.h tell this log what is allocated and freed.
+#pragma once
+#include <unordered_map>
+
+#include "device_monitor.h"
+#include "gate.h"
+#include "stacks.h"
+
+namespace cudaprof {
+
+// A block of memory, or a request for one.
+struct Block {
+  uint64_t address;
+  int64_t bytes;
+  uint8_t device;
+  format::MemoryKind kind;
+  format::Allocator allocator = format::Allocator::None;
+};
+
+class MemoryLog {
+ public:
+  // `stacks` is null if none are taken.
+  MemoryLog(const Settings& settings, Spool& spool, const Gate& gate, Stacks* stacks, DeviceMonitor& monitor);
+
+  // These three are called by the thread to which it happened.
+  void note_allocated(const Block& block);
+  void note_freed(const Block& block);
+  // Also writes out all that led to it, since the program is likely to die of it.
+  void note_failure(const Block& request, int64_t allocated_bytes = -1, int64_t reserved_bytes = -1);
+
+  void flush();
+
+ private:
+  uint64_t own_stack() const { return stacks_ ? stacks_->read() : 0; }
+  void write_held_blocks();
+
+  Spool& spool_;
+  const Gate& gate_;
+  Stacks* const stacks_;
+  DeviceMonitor& monitor_;
+  const bool records_everything_;
+
+  std::mutex mutex_;
+  Batch filling_;
+  // The live blocks that were allocated outside the selection. They are written if they last until it begins, or until
+  // memory runs out. So a long run with a short selection takes no disk for the blocks that come and go.
+  std::unordered_map<uint64_t, format::Memory> held_;
+
+  std::mutex writing_mutex_;
+  Batch writing_;
+};
+
+}  // namespace cudaprof

@@ -1,0 +1,113 @@
+"""The collector follows allocations, PyTorch's tensors and the device's memory, on the CUDA double."""
+
+import signal
+from pathlib import Path
+
+import pytest
+from support import ROOT, query
+
+import cudaprof
+
+BLOCKS = "SELECT kind, allocator, bytes, end_ns IS NOT NULL FROM allocations ORDER BY bytes"
+FAILURES = "SELECT kind, requested_bytes, allocated_bytes, reserved_bytes FROM allocation_failures"
+TENSORS = ["torch:segment:4096:2000", "torch:tensor:4096:512", "torch:tensor:4608:1024", "torch:tensor:4096:-512"]
+
+
+@pytest.fixture
+def record(scripted):
+    return lambda *script, **options: cudaprof.record([scripted, *script], **options)
+
+
+@pytest.fixture
+def library(build_once, monkeypatch):
+    """Builds a double as a library of that name, in a folder of its own from which it is then loaded."""
+
+    def build(folder, name, source, *flags):
+        built = build_once(f"{folder}-{name}", "c++", "-shared", "-fPIC", f"-Wl,-soname,{name}", source, *flags)
+        Path(folder).mkdir(exist_ok=True)
+        Path(folder, name).symlink_to(built)
+        monkeypatch.setenv("LD_LIBRARY_PATH", str(Path(folder).absolute()), prepend=":")
+        return built
+
+    return build
+
+
+@pytest.fixture
+def pytorch(library):
+    def build(name="lazy", *flags):
+        source = ROOT / "tests/doubles/torch_allocator.cpp"
+        profiler = library(name, "libc10.so", source, "-DPROFILER")
+        library(name, "libc10_cuda.so", source, profiler, *flags)
+
+    return build
+
+
+def test_every_kind_is_kept_with_its_end(record):
+    kinds = ["device", "pinned", "managed", "pool", "mapped"]
+    allocations = [f"allocate:{kind}:{number * 4096}:{number}" for number, kind in enumerate(kinds, 1)]
+    profile = record("init", *allocations, "launch:k", "free:4096", "free:16384", "free:777", "sync")
+    assert query(profile, BLOCKS) == [
+        ("device", None, 1, True),
+        ("pinned", None, 2, False),
+        ("managed", None, 3, False),
+        ("pool", None, 4, True),
+        ("mapped", None, 5, False),
+    ]
+    assert query(profile, "SELECT count(DISTINCT stack_id) FROM allocations JOIN stacks USING (stack_id)") == [(1,)]
+
+
+def test_mapped_memory_lasts_until_it_is_both_released_and_unmapped(record):
+    made = ["allocate:mapped:1:10", "allocate:mapped:2:20", "allocate:mapped:3:30"]
+    mapped = ["map:1:1000", "map:2:2000", "map:3:3000", "map:3:9000"]
+    profile = record("init", *made, *mapped, "free:1", "free:3", "unmap:1000:3000", "launch:k")
+    assert [is_freed for *_, is_freed in query(profile, BLOCKS)] == [True, False, False]
+
+
+def test_a_reset_ends_what_belongs_to_the_context(record):
+    profile = record("init", "allocate:device:64:1", "allocate:pool:128:2", "launch:k", "reset")
+    assert [is_freed for *_, is_freed in query(profile, BLOCKS)] == [True, False]
+
+
+@pytest.mark.parametrize("linking", [["lazy"], ["protected", "-Wl,-z,relro,-z,now"], ["direct", "-fno-plt"]])
+@pytest.mark.parametrize("before", [[], ["torch:import"]])
+def test_tensors_are_followed_and_pytorchs_profiler_still_hears_of_them(record, pytorch, capfd, linking, before):
+    pytorch(*linking)
+    profile = record(*before, "init", *TENSORS, "allocate:device:8192:3000", "launch:k", "torch:failure:9000")
+    assert query(profile, BLOCKS) == [
+        ("tensor", "PyTorch", 512, True),
+        ("tensor", "PyTorch", 1024, False),
+        ("device", "PyTorch", 2000, False),
+        ("device", None, 3000, False),
+    ]
+    assert query(profile, FAILURES) == [("tensor", 9000, 1024, 2000)]
+    assert "profiler 512\nprofiler 1024\nprofiler -512\nprofiler failure\n" in capfd.readouterr().out
+
+
+def test_a_failure_and_what_held_the_memory_survive_sigkill(record):
+    profile = record("init", "allocate:device:64:100", "allocate:device:0:500", f"kill:{signal.SIGKILL}")
+    assert query(profile, FAILURES) == [("device", 500, None, None)]
+    assert query(profile, BLOCKS) == [("device", None, 100, False)]
+
+
+def test_a_selection_has_the_older_blocks_that_are_live_in_it(record, pytorch):
+    pytorch()
+    inside = ["push:wanted", "launch:k", "torch:tensor:4096:256", "torch:tensor:4608:-1024", "launch:k", "sync", "pop"]
+    profile = record("init", *TENSORS, *inside, nvtx_range="wanted")
+    assert [row[2:] for row in query(profile, BLOCKS)] == [(256, False), (1024, True), (2000, False)]
+
+
+def test_memory_can_be_left_out_and_needs_no_stacks(record):
+    script = ["init", "allocate:device:64:100", "launch:k"]
+    assert query(record(*script, memory=False), BLOCKS) == []
+    assert query(record(*script, stacks=False), BLOCKS) == [("device", None, 100, False)]
+
+
+@pytest.mark.parametrize(("processes", "own_bytes"), [("oso", 300), ("o", 200), ("oo", None), ("", None)])
+def test_the_process_is_told_from_others_on_the_device(record, library, monkeypatch, processes, own_bytes):
+    library("nvml", "libnvidia-ml.so.1", ROOT / "tests/doubles/nvml.cpp")
+    monkeypatch.setenv("DOUBLE_PROCESSES", processes)
+    profile = record("init", "launch:k", "allocate:device:0:500")
+    assert query(profile, "SELECT used_bytes, total_bytes, process_bytes FROM device_memory") == [
+        (700, 1000, own_bytes)
+    ]
+    assert query(profile, "SELECT free_bytes FROM allocation_failures") == [(300,)]
