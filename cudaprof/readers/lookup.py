@@ -56,6 +56,12 @@ def columns_of(batch: pa.RecordBatch) -> Columns:
     return dict(zip(batch.schema.names, batch.columns, strict=True))
 
 
+def joined_batch(batches: Iterable[pa.RecordBatch]) -> pa.RecordBatch:
+    """Returns the rows of batches with the same columns as one batch. There must be some rows."""
+    (joined,) = pa.Table.from_batches(batches).combine_chunks().to_batches()
+    return joined
+
+
 def by_axis(extent: str, sizes: Iterable[T]) -> dict[str, T]:
     """Returns up to three sizes of a `grid` or a `block` under their columns' names, such as grid_x."""
     return {f"{extent}_{axis}": size for axis, size in zip("xyz", sizes, strict=False)}

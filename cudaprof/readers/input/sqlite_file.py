@@ -3,27 +3,24 @@
 import os
 import sqlite3
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from adbc_driver_manager import AdbcConnection, AdbcStatement, Error
 from adbc_driver_sqlite import connect
 
 from cudaprof.errors import CudaprofError
-from cudaprof.readers.lookup import columns_of
+from cudaprof.readers.input.sqlite_pages import Irregular, table_batches
+from cudaprof.readers.lookup import joined_batch
 from cudaprof.trace.writer import BATCH_ROWS
 
 # Maps our names of columns to the file's, or to SQL expressions. A column that the file lacks reads as null.
 Wanted = Mapping[str, str]
-# Small columns, with their widths in bits, that are fetched as one integer. Fetching a value
-# costs more than SQLite's shifts.
-Pack = Mapping[str, int]
 # Returns the text that has an id, if there is one.
 Strings = Callable[[int | None], str | None]
 
@@ -81,25 +78,17 @@ class SqliteFile:
 
         return string
 
-    def batches(
-        self, table: str, wanted: Wanted, where: str = ALL_ROWS, packs: Sequence[Pack] = ()
-    ) -> Iterator[pa.RecordBatch]:
-        """Gives a large table in its own order. Several threads read ahead, each a stretch of rowids."""
-        stretches = self._stretches(table)
-        present = self.columns(table)
-        # A pack is of use only if the table has all its columns.
-        packs = [pack for pack in packs if all(wanted.get(key) in present for key in pack)]
-        packed_sql = self._select(table, _packed(wanted, packs), f"({where})")
-        plain_sql = self._select(table, wanted, f"({where})")
-        pending: deque[Future[list[pa.RecordBatch]]] = deque()
-        with ThreadPoolExecutor(_THREADS, "cudaprof-sqlite") as pool:
-            for first, last in stretches:
-                within = f" AND rowid BETWEEN {first} AND {last}"
-                pending.append(pool.submit(self._fetch, packed_sql + within, plain_sql + within, packs))
-                if len(pending) > _THREADS:
-                    yield from pending.popleft().result()
-            while pending:
-                yield from pending.popleft().result()
+    def batches(self, table: str, wanted: Wanted, where: str = ALL_ROWS) -> Iterator[pa.RecordBatch]:
+        """Gives a large table in its own order. Other threads read ahead."""
+        given_rows = 0
+        places = self._places(table, wanted) if where == ALL_ROWS else None
+        if places:
+            with suppress(Irregular):
+                for batch in _read_ahead(_joined(self._decoded(table, places))):
+                    given_rows += len(batch)
+                    yield batch
+                return
+        yield from self._fetched(table, wanted, where, skipped_rows=given_rows)
 
     def query(self, sql: str) -> Iterator[pa.RecordBatch]:
         """Gives the result of a query for integers and blobs. A column of nulls is taken for integers."""
@@ -128,55 +117,71 @@ class SqliteFile:
             selected.append(f'{"NULL" if is_missing else source} AS "{name}"')
         return f"SELECT {', '.join(selected)} FROM {table} WHERE {where}"
 
-    def _stretches(self, table: str) -> list[tuple[int, int]]:
+    def _places(self, table: str, wanted: Wanted) -> dict[str, int | None] | None:
+        """Returns each wanted column's place in the table's records, or None unless all are plain integers."""
+        if table not in self.tables or not all(source.isidentifier() for source in wanted.values()):
+            return None
+        places = {}
+        for place, name, declared_type, *_, is_key in self._database.execute(f"PRAGMA table_info({table})"):
+            # A key may be stored as the rowid, and other types turn stored integers into something else.
+            if name in wanted.values() and (is_key or "INT" not in declared_type.upper()):
+                return None
+            places[name] = place
+        return {name: places.get(source) for name, source in wanted.items()}
+
+    def _decoded(self, table: str, places: Mapping[str, int | None]) -> Iterator[pa.RecordBatch]:
+        """Returns the rows as they are decoded from the file's pages. Another thread may go through them."""
+        (root_page,) = self._database.execute("SELECT rootpage FROM sqlite_master WHERE name = ?", [table]).fetchone()
+        return table_batches(self.path, root_page, len(self.columns(table)), places)
+
+    def _fetched(self, table: str, wanted: Wanted, where: str, skipped_rows: int) -> Iterator[pa.RecordBatch]:
+        """Gives the rows as SQLite reads them. Each of several threads fetches a stretch of rowids."""
+        sql = self._select(table, wanted, f"({where})")
+
+        def fetch(first: int, last: int) -> list[pa.RecordBatch]:
+            return list(self.query(f"{sql} AND rowid BETWEEN {first} AND {last}"))
+
+        pending: deque[Future[list[pa.RecordBatch]]] = deque()
+        with ThreadPoolExecutor(_THREADS, "cudaprof-sqlite") as pool:
+            for first, last in self._stretches(table, skipped_rows):
+                pending.append(pool.submit(fetch, first, last))
+                if len(pending) > _THREADS:
+                    yield from pending.popleft().result()
+            while pending:
+                yield from pending.popleft().result()
+
+    def _stretches(self, table: str, skipped_rows: int) -> list[tuple[int, int]]:
         """Divides a table into stretches of about a batch, and returns the first and the last rowid of each."""
-        first = self.first(table, "min(rowid)")
-        if first is None:
+        firsts = self.values(table, "(rowid)", f"{ALL_ROWS} ORDER BY rowid LIMIT 1 OFFSET {skipped_rows}")
+        if not firsts:
             return []
+        (first,) = firsts
         end = self.estimated_rows(table) + 1
         # Rowids may have huge gaps, so the file's size bounds the number of stretches.
         most_stretches = self.path.stat().st_size // (_LEAST_ROW_BYTES * BATCH_ROWS) + 1
         step = max(BATCH_ROWS, (end - first) // most_stretches)
         return [(start, min(start + step, end) - 1) for start in range(first, end, step)]
 
-    def _fetch(self, packed_sql: str, plain_sql: str, packs: Sequence[Pack]) -> list[pa.RecordBatch]:
-        """Fetches a stretch with packed columns, and again unpacked if a null or a negative number spoilt a pack."""
-        batches = list(self.query(packed_sql))
-        for batch in batches:
-            for pack in packs:
-                values = batch[_carrier(pack)]
-                if values.null_count or values.to_numpy().min() < 0:
-                    return list(self.query(plain_sql))
-        return [_unpacked(batch, packs) for batch in batches]
+
+def _joined(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Joins small batches into ones of up to `BATCH_ROWS`."""
+    pending: list[pa.RecordBatch] = []
+    for batch in batches:
+        if pending and sum(map(len, pending)) + len(batch) > BATCH_ROWS:
+            yield joined_batch(pending)
+            pending = []
+        pending.append(batch)
+    if pending:
+        yield joined_batch(pending)
 
 
-def _carrier(pack: Pack) -> str:
-    """Returns the name under which a pack is fetched, which is that of its first column, in the highest bits."""
-    return next(iter(pack))
-
-
-def _packed(wanted: Wanted, packs: Sequence[Pack]) -> Wanted:
-    """Replaces the columns of each pack by one expression that holds them all."""
-    selected = dict(wanted)
-    for pack in packs:
-        carrier, *others = pack
-        sql = selected.pop(carrier)
-        for key in others:
-            sql = f"({sql} << {pack[key]} | {selected.pop(key)})"
-        selected[carrier] = sql
-    return selected
-
-
-def _unpacked(batch: pa.RecordBatch, packs: Sequence[Pack]) -> pa.RecordBatch:
-    columns = columns_of(batch)
-    for pack in packs:
-        # Arrow's memory is reused from batch to batch, where NumPy's would be cleared by the system each time.
-        carrier, *others = pack
-        for key in reversed(others):
-            mask = (1 << pack[key]) - 1
-            columns[key] = pc.bit_wise_and(columns[carrier], pa.scalar(mask, pa.int64()))
-            columns[carrier] = pc.shift_right(columns[carrier], pa.scalar(pack[key], pa.int64()))
-    return pa.record_batch(columns)
+def _read_ahead(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Gives the batches, while another thread makes the next one."""
+    with ThreadPoolExecutor(1, "cudaprof-sqlite") as pool:
+        coming = pool.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = pool.submit(next, batches, None)
+            yield batch
 
 
 @contextmanager

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cudaprof.readers.lookup import Columns, columns_of
+from cudaprof.readers.lookup import Columns, columns_of, joined_batch
 from cudaprof.trace.arrays import Integers, stable_order
 from cudaprof.trace.declaration import STACK
 from cudaprof.trace.memory import BlockKind
@@ -35,8 +35,7 @@ def blocks_of(batches: Iterable[Columns]) -> Iterator[Columns]:
         if not len(events):
             continue
         touched, live = _split_by_address(live, events)
-        (joined,) = pa.Table.from_batches([*touched, events]).combine_chunks().to_batches()
-        ended, still_live = _pair(joined)
+        ended, still_live = _pair(joined_batch([*touched, events]))
         live.append(still_live)
         yield ended
     for allocations in live:

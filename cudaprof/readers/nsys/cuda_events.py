@@ -13,17 +13,6 @@ from cudaprof.trace.writer import choices
 
 GRAPH_TABLE = "CUPTI_ACTIVITY_KIND_GRAPH_TRACE"
 
-# The columns of each pack are fetched as one integer, for speed.
-# A column's number is its width in bits, which CUPTI's field or CUDA's limit sets.
-PACKS = (
-    {"name": 32, "correlation": 32},
-    {"stream": 32, "correlation": 32},
-    {"device": 32, "context": 32},
-    {"grid_x": 32, "grid_y": 16, "grid_z": 16},
-    {"block_x": 16, "block_y": 16, "block_z": 16, "registers": 16},
-    {"local_bytes": 24, "static_shared_bytes": 20, "dynamic_shared_bytes": 20},
-    {"demangled": 32, "symbol": 32},
-)
 _HALF_BITS = 32
 _LOW_HALF = (1 << _HALF_BITS) - 1
 

@@ -17,7 +17,7 @@ from cudaprof.readers.input.sqlite_file import SqliteFile, open_sqlite
 from cudaprof.readers.lookup import Columns, columns_of
 from cudaprof.readers.nsys.activities import ACTIVITY_SOURCES, SCHEDULING_TABLE, scheduling_sql, times_on_cores
 from cudaprof.readers.nsys.call_chains import CallChains
-from cudaprof.readers.nsys.cuda_events import CALL_SOURCE, CHAINED_CALL_SOURCE, PACKS, WORK_SOURCES
+from cudaprof.readers.nsys.cuda_events import CALL_SOURCE, CHAINED_CALL_SOURCE, WORK_SOURCES
 from cudaprof.readers.nsys.devices import nsys_devices
 from cudaprof.readers.nsys.diagnostics import warn_of_gaps
 from cudaprof.readers.nsys.ids import ID_BITS, ID_MASK, OWNER_OF_PROCESS, OWNER_OF_THREAD
@@ -91,7 +91,7 @@ class _Export:
             self._processes[owner].writer.add_rows("threads", rows)
 
     def _store_source(self, source: Source) -> None:
-        batches = self._file.batches(source.name, source.columns, source.where, PACKS)
+        batches = self._file.batches(source.name, source.columns, source.where)
         self._store(source.stored_as, batches, source.convert)
 
     def _store(self, table: str, batches: Iterable[pa.RecordBatch], convert: Convert) -> None:
