@@ -5,11 +5,24 @@ from typing import TYPE_CHECKING, Any
 from cudaprof.errors import CudaprofError
 
 if TYPE_CHECKING:
-    from cudaprof.api import Comparison, Profile, Steps, compare, compare_commands, open, pack, record, rerun, trend
+    from cudaprof.api import (
+        Comparison,
+        Memory,
+        Profile,
+        Steps,
+        compare,
+        compare_commands,
+        open,
+        pack,
+        record,
+        rerun,
+        trend,
+    )
 
 __all__ = [
     "Comparison",
     "CudaprofError",
+    "Memory",
     "Profile",
     "Steps",
     "compare",

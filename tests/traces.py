@@ -45,6 +45,9 @@ def process(*, origin_ns=0, devices=(HOPPER,), recording_ns_per_call=None, folde
         for table in sorted(tables):
             rows = [defaults | {"direction": row.get("name")} | row for row in tables[table]]
             rows = [row | {"stack_id": writer.stacks.add(row["stack"])} if "stack" in row else row for row in rows]
+            freed = [row for row in rows if "free_stack" in row]
+            for row in freed:
+                row["free_stack_id"] = writer.stacks.add(row["free_stack"])
             rows = [row | {"name_id": names[table](row["name"])} if table in names else row for row in rows]
             declared = STORED_TABLES[table].field_names
             writer.add_rows(table, [{key: row[key] for key in row.keys() & declared} for row in rows])

@@ -1,7 +1,20 @@
 """The public Python API. `cudaprof` exports these names; docs/python.md describes them."""
 
 from cudaprof.api.comparing import Comparison, compare, compare_commands, trend
+from cudaprof.api.memory import Memory
 from cudaprof.api.profile import Profile, Steps, open, pack
 from cudaprof.api.recording import record, rerun
 
-__all__ = ["Comparison", "Profile", "Steps", "compare", "compare_commands", "open", "pack", "record", "rerun", "trend"]
+__all__ = [
+    "Comparison",
+    "Memory",
+    "Profile",
+    "Steps",
+    "compare",
+    "compare_commands",
+    "open",
+    "pack",
+    "record",
+    "rerun",
+    "trend",
+]

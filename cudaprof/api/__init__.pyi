@@ -4,10 +4,23 @@ import os
 from collections.abc import Mapping, Sequence
 
 from cudaprof.api.comparing import Comparison, compare, compare_commands, trend
+from cudaprof.api.memory import Memory
 from cudaprof.api.profile import Profile, Steps, open, pack
 from cudaprof.api.recording import rerun
 
-__all__ = ["Comparison", "Profile", "Steps", "compare", "compare_commands", "open", "pack", "record", "rerun", "trend"]
+__all__ = [
+    "Comparison",
+    "Memory",
+    "Profile",
+    "Steps",
+    "compare",
+    "compare_commands",
+    "open",
+    "pack",
+    "record",
+    "rerun",
+    "trend",
+]
 
 def record(
     command: Sequence[str | os.PathLike[str]],

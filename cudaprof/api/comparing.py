@@ -8,13 +8,14 @@ import pyarrow as pa
 from cudaprof.analysis.compare import comparison
 from cudaprof.analysis.compare.criteria import MOST_TURNS, TOLERANCE_PERCENT, Criteria, Metric
 from cudaprof.analysis.compare.headline import headline
+from cudaprof.analysis.compare.peaks import peak_gate_failure, peak_lines_table
 from cudaprof.api.profile import Profile
 from cudaprof.collector.control import Control, Output
 from cudaprof.collector.settings import Settings
 from cudaprof.errors import choice
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.model import Session
-from cudaprof.reports.comparison import write_report
+from cudaprof.reports.comparison import peak_json, write_report
 from cudaprof.results.name_styles import NameStyle
 from cudaprof.sessions import trends
 from cudaprof.sessions.comparing import compare_sessions
@@ -42,19 +43,27 @@ class Comparison:
             self.interval = (compared.judged.low, compared.judged.high)
         self.kernel_time_change_percent = compared.kernels.change.percent
         self.step_time_change_percent = compared.step.change.percent if compared.step else None
+        self.peak_bytes: dict[str, int | None] = peak_json(compared)["peak_bytes"]
 
     def __repr__(self) -> str:
         return f"<Comparison {self.verdict}: {self.headline}>"
 
     def table(self, name: str = "kernels") -> pa.Table:
-        """Returns the changes of kernels, members, families, ranges or lines, the largest first."""
+        """Returns the changes of kernels, members, families, ranges, lines or peak_lines, the largest first."""
         if name == "members":
             return self._compared.tables.members.arrow()
+        if name == "peak_lines":
+            peak = self._compared.peak
+            return (peak.lines if peak else peak_lines_table([])).arrow()
         return self._compared.table(name).arrow()
 
     def passes(self, fail_above: float) -> bool:
         """Returns whether the new session is surely at most `fail_above` percent slower."""
         return not self._compared.gate_failure(fail_above)
+
+    def passes_memory(self, fail_above: float) -> bool:
+        """Returns whether the new session's peak of memory is at most `fail_above` percent higher."""
+        return not peak_gate_failure(self._compared.peak, fail_above)
 
     def write_report(self, path: str | os.PathLike[str]) -> None:
         """Writes the comparison as Markdown or HTML, by the path's suffix."""

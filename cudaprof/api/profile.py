@@ -16,8 +16,10 @@ from cudaprof.analysis.findings.budget import main_account
 from cudaprof.analysis.findings.ranking import findings
 from cudaprof.analysis.findings.recording_cost import recording_cost
 from cudaprof.analysis.gaps.table import longest_gaps
+from cudaprof.analysis.memory.overview import main_heap, memory_overview
 from cudaprof.analysis.query.sql import first_rows
 from cudaprof.analysis.steps.phases import find_phases
+from cudaprof.api.memory import Memory
 from cudaprof.errors import choice
 from cudaprof.reports.export import export
 from cudaprof.reports.page_format import PageFormat
@@ -198,6 +200,24 @@ class Profile:
         """Returns the longest gaps in the GPU's work. `start_up` adds those of set-up, compilation and warm-up."""
         style = choice(NameStyle, names, "name style")
         return longest_gaps(self._opened.trace, style, Progress(), with_start_up=start_up).table.arrow()
+
+    def memory(
+        self,
+        *,
+        device: int | None = None,
+        process: int | None = None,
+        pinned: bool = False,
+        range: str | None = None,
+    ) -> Memory:
+        """Returns what holds the memory of one process on one device: that which ran out, or else the fullest.
+
+        `process` is a process id. `pinned` asks for the host's pinned memory, and `range` is as for `steps`.
+        """
+        trace = self._opened.trace
+        if device is not None or process is not None:
+            trace = self._opened.filtered(Filter(device=device, pid=process), Progress()).trace
+        heap = main_heap(trace, Progress(), pinned=pinned)
+        return Memory(trace, memory_overview(trace, heap, range, Progress()))
 
     def report(self, path: str | os.PathLike[str] | None = None, *, format: str | None = None) -> str | None:
         """Writes the page of `cudaprof report` or, without a path, returns its text.

@@ -55,6 +55,9 @@ def compare(
     fail_above: Annotated[
         str | None, typer.Option(metavar="PERCENT", help="Exit 1 unless NEW is surely no more than this slower.")
     ] = None,
+    fail_above_memory: Annotated[
+        str | None, typer.Option(metavar="PERCENT", help="Exit 1 if NEW's peak of memory is more than this higher.")
+    ] = None,
     by: Annotated[Grouping | None, typer.Option(help="In a table or CSV, print only these rows.")] = None,
     limit: Annotated[
         int | None, typer.Option(min=0, metavar="N", help="Rows of a table or of Markdown; 0 for all. Default: 15.")
@@ -75,6 +78,7 @@ def compare(
         step_range = terminal.valid_text(step_range)
     criteria = Criteria(metric, parse_percent(tolerance), style=names, filter=wanted, step_range=step_range)
     gate = None if fail_above is None else parse_percent(fail_above)
+    memory_gate = None if fail_above_memory is None else parse_percent(fail_above_memory)
     for path in reports or ():
         format_of(path)  # A bad name must fail before any run is recorded.
     if commands:
@@ -87,8 +91,8 @@ def compare(
             new_session = find_session(new, progress)
             comparison = compare_sessions(base_session, new_session, criteria, progress)
 
-    failure = "" if gate is None else comparison.gate_failure(gate)
-    _print(comparison, format, by, limit, failure, has_gate=gate is not None)
+    failure = _gate_failure(comparison, gate, memory_gate)
+    _print(comparison, format, by, limit, failure, has_gate=gate is not None or memory_gate is not None)
     if by is Grouping.LINES and not len(comparison.tables.lines):
         terminal.notice("No lines can be compared. Both sessions need stacks, and line numbers in both or neither.")
     terminal.warn(comparison.warnings)
@@ -97,6 +101,18 @@ def compare(
     if failure:
         terminal.notice(f"the gate failed. {failure}")
         raise typer.Exit(terminal.GATE_FAILED)
+
+
+def _gate_failure(comparison: "Comparison", gate: float | None, memory_gate: float | None) -> str:
+    """Says why the gates on time and on memory fail, or returns "" if those that are given pass."""
+    from cudaprof.analysis.compare.peaks import peak_gate_failure
+
+    failures = []
+    if gate is not None:
+        failures.append(comparison.gate_failure(gate))
+    if memory_gate is not None:
+        failures.append(peak_gate_failure(comparison.peak, memory_gate))
+    return " ".join(filter(None, failures))
 
 
 def _most_rows(limit: int | None) -> int | None:

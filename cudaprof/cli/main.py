@@ -28,6 +28,7 @@ from cudaprof.cli import (
     gaps,
     import_,
     manual,
+    memory,
     occupancy,
     output,
     pack,
@@ -68,6 +69,7 @@ app.command()(with_filter(code.code))
 app.command(cls=plot.PlotCommand)(with_filter(plot.plot))
 for command_on_idle_time in (steps.steps, findings.findings, gaps.gaps, report.report, ranks.ranks):
     app.command()(with_filter(command_on_idle_time, COARSE))
+app.command()(with_filter(memory.memory, COARSE))
 for command in (
     trend.trend,
     sessions.sessions,

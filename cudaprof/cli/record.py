@@ -37,12 +37,13 @@ from cudaprof.sessions.recording import record as recording
 from cudaprof.system.launcher import find_rank
 from cudaprof.system.progress import Progress
 from cudaprof.system.remote.sources import parse_source_map
+from cudaprof.trace.needs import Need
 
 NO_CUDA_WORK = 2
 SUMMARY_ROWS = 12
 WIDTH_IN_LOGS = 160
 # Importing these loads all that `_print_summary` needs.
-_SUMMARY_MODULES = ("cudaprof.reports.summary", "cudaprof.reports.closing")
+_SUMMARY_MODULES = ("cudaprof.reports.summary", "cudaprof.reports.closing", "cudaprof.reports.memory")
 
 
 @with_option_flags({option: option.help for option in OPTIONS})
@@ -110,8 +111,8 @@ def record_and_report(
     if recorded.storing_error:
         terminal.notice(f"error: {recorded.storing_error}")
     elif _is_ours_to_report(stored, recorded.status):
-        if has_work and not quiet:
-            _print_summary(file, stored, names)
+        if (has_work or Need.MEMORY in stored.offers) and not quiet:
+            _print_summary(file, stored, names, has_work=has_work)
         terminal.warn(problem for problem in stored.problems() if problem.message not in already_said)
         if not quiet:
             _say_how_to_open(file, stored)
@@ -150,17 +151,22 @@ def _say_how_to_open(file: ProjectFile, session: Session) -> None:
     terminal.notice(f"The session is stored. Open it with: cudaprof {source}")
 
 
-def _print_summary(file: ProjectFile, session: Session, names: NameStyle) -> None:
+def _print_summary(file: ProjectFile, session: Session, names: NameStyle, *, has_work: bool) -> None:
+    """Prints where the time went, and then the memory, which may have run out before any work was launched."""
     from cudaprof.reports.closing import closing_text
+    from cudaprof.reports.memory import closing_memory_text
     from cudaprof.reports.summary import summary_text
     from cudaprof.sessions.opening import open_run
 
     width = terminal.width_of(sys.stderr) or WIDTH_IN_LOGS
     try:
         opened = open_run(file, session)
-        terminal.say(f"\n{summary_text(opened, names, width, SUMMARY_ROWS, Progress())}\n")
-        if closing := closing_text(opened.trace, width, Progress()):
-            terminal.say(f"{closing}\n")
+        if has_work:
+            terminal.say(f"\n{summary_text(opened, names, width, SUMMARY_ROWS, Progress())}\n")
+            if closing := closing_text(opened.trace, width, Progress()):
+                terminal.say(f"{closing}\n")
+        if memory := closing_memory_text(opened.trace, width, Progress()):
+            terminal.say(f"{memory}\n")
     except (CudaprofError, OSError) as error:  # The program's status matters more.
         terminal.notice(f"error: {explain(error)}")
 

@@ -144,6 +144,8 @@ class Session:
             offered.add(Need.SINGLE_CALLS)
         if self._has_table("stacks"):
             offered.add(Need.STACKS)
+        if self._has_table("allocations") or self._has_table("allocation_failures"):
+            offered.add(Need.MEMORY)
         return frozenset(offered)
 
     @property

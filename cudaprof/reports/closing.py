@@ -2,6 +2,7 @@
 
 from cudaprof.analysis.code.tables import top_lines
 from cudaprof.analysis.findings.budget import Budget
+from cudaprof.analysis.findings.memory import OUT_OF_MEMORY
 from cudaprof.analysis.findings.ranking import assess
 from cudaprof.analysis.query.filtering import filtered
 from cudaprof.analysis.steps.phases import find_steps
@@ -46,7 +47,9 @@ def _step_and_findings(trace: Trace, width: int, progress: Progress) -> str:
     lines = []
     if steps and assessment.main_budget:
         lines.append(f"{steady_step(steps)}: {_largest_causes(assessment.main_budget)}.")
-    for rank, finding in enumerate(assessment.findings[:_MOST_FINDINGS], 1):
+    # `record` goes on to explain an out-of-memory error at length.
+    findings = [finding for finding in assessment.findings if finding.code != OUT_OF_MEMORY]
+    for rank, finding in enumerate(findings[:_MOST_FINDINGS], 1):
         lines.append(finding_heading(rank, finding, has_steps=bool(steps)))
         if finding.accusation:
             lines.append(paragraph(finding.accusation, width))

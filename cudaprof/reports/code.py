@@ -82,12 +82,12 @@ def margin_text(margin: Table, source: SourceText, width: int | None) -> str:
 def _tree_text(tree: Tree, columns: Sequence[c.Column], limit: int | None, width: int | None) -> str:
     rows = _weightiest(tree, TREE_ROWS_FOR_READING if limit is None else limit)
     is_flame = c.CODE_KIND in tree.columns
-    records = [record | {"name": _tree_label(record, is_flame)} for record in _with_short_names(tree, rows)]
+    records = [record | {"name": tree_label(record, is_flame)} for record in _with_short_names(tree, rows)]
     lines = _lines(records, (*columns, c.CODE_NAME))
     return cut_lines("\n".join([*lines, *_left_out(tree, rows)]), width)
 
 
-def _tree_label(record: Record, is_flame: bool) -> str:
+def tree_label(record: Record, is_flame: bool) -> str:
     """Returns a row's indented name, followed by its module's class and, in a flame graph, by its line."""
     name = record["name"]
     if is_flame and record[c.CODE_KIND.key] == WORK:

@@ -15,6 +15,7 @@ from cudaprof.analysis.compare.criteria import Grouping, Metric
 from cudaprof.analysis.compare.headline import headline
 from cudaprof.analysis.compare.noise import Change
 from cudaprof.reports.changed_lines import line_blocks
+from cudaprof.reports.changed_peak import peak_blocks, peak_title
 from cudaprof.reports.changes import (
     INTERVAL,
     after_name_and_verdict,
@@ -70,9 +71,18 @@ def comparison_json(comparison: Comparison) -> dict[str, Any]:
         "gpu_time": _quantity_json(comparison.gpu),
         "step_time": _quantity_json(comparison.step),
         **{str(grouping): comparison.table(grouping).records() for grouping in Grouping},
+        **peak_json(comparison),
         "members": comparison.tables.members.records(),
         "warnings": list(comparison.warnings),
     }
+
+
+def peak_json(comparison: Comparison) -> dict[str, Any]:
+    """Returns the peaks of memory, each None if its session has no allocations, and their lines."""
+    peaks = {}
+    for role, side in (("base", comparison.base), ("new", comparison.new)):
+        peaks[role] = max((run.peak.bytes for run in side.runs if run.peak), default=None)
+    return {"peak_bytes": peaks, "peak_lines": comparison.peak.lines.records() if comparison.peak else []}
 
 
 def _warm_up_ns(side: Side) -> float | None:
@@ -181,6 +191,9 @@ def comparison_text(comparison: Comparison, groupings: list[Grouping], most_rows
         else:
             rows = terminal_table(table, members_of_groups(comparison), most_rows, width)
             sections.append("\n".join([_title(comparison, grouping), *rows]))
+    if comparison.peak and len(groupings) > 1:
+        lines = (_block_text(block, width) for block in peak_blocks(comparison.peak, most_rows))
+        sections.append("\n".join([peak_title(comparison.peak), *lines]))
     return "\n\n".join([*sections, one_line(method(comparison))])
 
 
@@ -210,6 +223,9 @@ def _report(comparison: Comparison, most_rows: int | None, failure: str) -> Iter
             yield from line_blocks(table, most_rows)
         else:
             yield from report_table(table, members_of_groups(comparison), most_rows)
+    if comparison.peak:
+        yield Heading(peak_title(comparison.peak), level=3)
+        yield from peak_blocks(comparison.peak, most_rows)
     sessions = [_session_cells("Base", comparison.base), _session_cells("New", comparison.new)]
     yield Heading("Sessions", level=3)
     titles = ("Side", "Session", "Runs", "Steps", "Devices")

@@ -22,6 +22,7 @@ _ORDER = (
     "findings",
     "code",
     "code-view",
+    "memory",
     "comparing",
     "tables",
     "timeline",

@@ -11,7 +11,13 @@ from pathlib import Path
 
 from cudaprof.analysis.code.tables import top_lines
 from cudaprof.analysis.findings.finding import Finding
+from cudaprof.analysis.findings.memory import fatal_findings
 from cudaprof.analysis.findings.ranking import Assessment, assess
+from cudaprof.analysis.memory.heaps import heaps_of
+from cudaprof.analysis.memory.holdings import holdings_at
+from cudaprof.analysis.memory.overview import main_heap
+from cudaprof.analysis.memory.usage import usage_at
+from cudaprof.analysis.memory.wording import categories_text, holders_text
 from cudaprof.analysis.ranks.table import find_ranks
 from cudaprof.analysis.steps.phases import find_steps, why_no_steps
 from cudaprof.analysis.steps.steps import Steps
@@ -20,6 +26,7 @@ from cudaprof.project.withholding import Withholding
 from cudaprof.reports import ranks
 from cudaprof.reports.document import Block, Cell, Grid, Heading, Paragraph, Quotation, as_html, as_markdown, reworded
 from cudaprof.reports.export import require_not_read
+from cudaprof.reports.memory import peak_text
 from cudaprof.reports.page_format import PageFormat, format_of
 from cudaprof.reports.steps import causes_grid, finding_heading, quoted_line, steady_step
 from cudaprof.reports.summary import heading, totals
@@ -35,7 +42,7 @@ from cudaprof.trace.needs import Need
 from cudaprof.trace.trace import Trace
 
 _MOST_WARNINGS = 3
-_MOST_FINDINGS = 6
+_MOST_FINDINGS = 8
 _MOST_LINES = 5
 _MOST_KERNELS = 8
 _WIDEST_CODE = 80
@@ -85,6 +92,10 @@ def _page(opened: OpenRun, progress: Progress) -> Iterator[Block]:
         # Without timestamps, the reason for having no findings is that for having no steps.
         if assessment.findings or Need.TIMESTAMPS in trace.offers:
             yield from _findings(assessment, has_steps=bool(steps))
+    elif fatal := fatal_findings(trace, None, progress):  # Memory can run out before any work is launched.
+        yield from _findings(Assessment(fatal, why_none="", main_budget={}), has_steps=False)
+    if heaps_of(trace, progress):
+        yield from _memory(trace, progress)
     yield from _lines(top_lines(trace, _MOST_LINES, progress))
     if len(work):
         yield from _kernels(work)
@@ -124,6 +135,15 @@ def _finding(rank: int, finding: Finding, has_steps: bool) -> Iterator[Block]:
     if quotation := quoted_line(finding):
         yield Quotation(quotation)
     yield Paragraph(f"Remedy: {finding.remedy}")
+
+
+def _memory(trace: Trace, progress: Progress) -> Iterator[Block]:
+    heap = main_heap(trace, progress)
+    peak = holdings_at(trace, heap, None, progress)
+    usage = usage_at(trace, heap, peak.time_ns, progress)
+    yield Heading("Memory", level=3)
+    sentences = (peak_text(heap, peak.bytes, usage), heap.pool_note, holders_text(peak), categories_text(peak))
+    yield Paragraph(" ".join(filter(None, sentences)))
 
 
 def _lines(records: list[Record]) -> Iterator[Block]:

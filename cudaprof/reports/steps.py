@@ -36,6 +36,7 @@ FINDING_SCHEMA = pa.schema(
         "line": pa.int64(),
         "text": pa.string(),
         "inferred": pa.bool_(),
+        "stake_bytes": pa.int64(),
     }
 )
 _WIDEST_PARAGRAPH = 110
@@ -162,6 +163,7 @@ def finding_records(findings: Sequence[Finding]) -> list[dict[str, Any]]:
             "kernel": finding.kernel,
             "loop": finding.loop,
             **_line_record(finding.culprit),
+            "stake_bytes": finding.stake_bytes,
         }
         for finding in findings
     ]
@@ -186,6 +188,8 @@ def quoted_line(finding: Finding) -> str:
 
 def stake(finding: Finding, has_steps: bool) -> str:
     """Words what a finding's remedy should save."""
+    if finding.memory_stake:
+        return finding.memory_stake.words
     certainty = "up to" if finding.is_upper_bound else "about"
     saving = f"saves {certainty} {duration(finding.stake_ns)}"
     if finding.loop:

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from cudaprof.analysis.code.charges import Charges, Origin, charges_of, is_function
+from cudaprof.analysis.code.charges import Origin, charges_of, is_function
 from cudaprof.analysis.code.rows import COSTS, NO_STACK, CodeTree, Row, code_tree
+from cudaprof.analysis.code.stacks import Stacks
 from cudaprof.results import columns as c
 from cudaprof.results.name_styles import NameStyle, styled
 from cudaprof.results.table import Order
@@ -17,7 +18,7 @@ WORK = "work"
 _LIBRARIES_ONLY = "(libraries)"
 _COLUMNS = (c.CODE_NAME, c.SITE, *COSTS, c.CODE_KIND, c.OWNER, c.MODULE_CLASS, c.SOURCE_TEXT, c.FILE, c.LINE)
 # One step on the path from a root to a leaf: a frame, the name of some work, or a name that stands in for frames.
-_Step = Frame | str
+PathStep = Frame | str
 
 
 def flame_tree(trace: Trace, style: NameStyle, progress: Progress, with_libraries: bool = False) -> CodeTree:
@@ -26,9 +27,9 @@ def flame_tree(trace: Trace, style: NameStyle, progress: Progress, with_librarie
     work_names = styled(filter(None, charges.work_names), style)
     rows: list[Row] = []
     # The index in `rows`, by the row's parent and its step.
-    row_indices: dict[tuple[int, _Step], int] = {}
+    row_indices: dict[tuple[int, PathStep], int] = {}
     for charge, origin in enumerate(charges.origins):
-        path = _frames_shown(origin, with_libraries)
+        path = frames_shown(origin, with_libraries)
         if work_name := charges.work_names[charge]:
             path.append(work_names[work_name])
 
@@ -36,14 +37,14 @@ def flame_tree(trace: Trace, style: NameStyle, progress: Progress, with_librarie
         for step in path:
             if (parent, step) not in row_indices:
                 row_indices[parent, step] = len(rows)
-                rows.append(Row(_values(charges, step, parent), parent=parent))
+                rows.append(Row(step_values(charges.stacks, step, parent), parent=parent))
             index = row_indices[parent, step]
             rows[index].members.append(charge)
             parent = index
     return code_tree(charges, rows, _COLUMNS, Order(c.KERNEL_TIME.key, descending=True))
 
 
-def _frames_shown(origin: Origin, with_libraries: bool) -> list[_Step]:
+def frames_shown(origin: Origin, with_libraries: bool) -> list[PathStep]:
     """Returns the origin's frames or, if none is left to show, a name that says why."""
     frames = origin.frames if with_libraries else origin.own_frames
     if frames:
@@ -51,7 +52,7 @@ def _frames_shown(origin: Origin, with_libraries: bool) -> list[_Step]:
     return [_LIBRARIES_ONLY if origin.frames else NO_STACK]
 
 
-def _values(charges: Charges, step: _Step, parent: int) -> dict[c.Column, Any]:
+def step_values(stacks: Stacks, step: PathStep, parent: int) -> dict[c.Column, Any]:
     """Returns what a step's row shows besides its costs."""
     if isinstance(step, str):
         stands_for_frames = parent == NO_PARENT
@@ -60,9 +61,9 @@ def _values(charges: Charges, step: _Step, parent: int) -> dict[c.Column, Any]:
     if not is_function(step):
         return values | {c.MODULE_CLASS: step.detail}
     return values | {
-        c.SITE: charges.stacks.place(step.file, step.line),
+        c.SITE: stacks.place(step.file, step.line),
         c.OWNER: step.owner.value,
-        c.SOURCE_TEXT: charges.stacks.stripped_text(step.file, step.line),
+        c.SOURCE_TEXT: stacks.stripped_text(step.file, step.line),
         c.FILE: step.file,
         c.LINE: step.line,
     }

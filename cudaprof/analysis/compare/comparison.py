@@ -11,6 +11,7 @@ from cudaprof.analysis.compare.elapsed import MOST_UNSEEN_PERCENT, Elapsed
 from cudaprof.analysis.compare.kernel_time import SideSamples
 from cudaprof.analysis.compare.measurement import Scope
 from cudaprof.analysis.compare.noise import Change, Verdict, judge
+from cudaprof.analysis.compare.peaks import PeakChange
 from cudaprof.errors import choice
 from cudaprof.results.table import Table
 from cudaprof.trace.needs import Need
@@ -52,6 +53,8 @@ class Comparison:
     obstacle: str
     warnings: Sequence[str]
     tables: ChangeTables
+    # None unless both sessions have allocations.
+    peak: PeakChange | None
 
     @property
     def deciding(self) -> Quantity | None:

@@ -15,6 +15,7 @@ from cudaprof.analysis.compare.elapsed import Elapsed, judge_elapsed
 from cudaprof.analysis.compare.kernel_time import kernel_samples, step_sample, with_copies
 from cudaprof.analysis.compare.measurement import Scope
 from cudaprof.analysis.compare.noise import CHANGED, Change, Sample, Verdict
+from cudaprof.analysis.compare.peaks import peak_change
 from cudaprof.analysis.compare.turns import turns_of
 from cudaprof.trace.arrays import Mask
 
@@ -77,6 +78,7 @@ def compare(base: Side, new: Side, criteria: Criteria) -> Comparison:
         obstacle=obstacle or basis.doubt,
         warnings=[*differences(base, new), *basis.warnings],
         tables=tables,
+        peak=peak_change([run.peak for run in base.runs], [run.peak for run in new.runs]),
     )
     return replace(comparison, obstacle=comparison.obstacle or doubt_of(comparison))
 

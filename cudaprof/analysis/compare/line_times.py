@@ -69,7 +69,7 @@ class LinesOfRun:
 
         index_of_stack: dict[int, int] = {}
         for key, stack_ids in (idling | launching).items():
-            line = _line_of(stack_ids, stacks)
+            line = line_of_stacks(stack_ids, stacks)
             index_of_stack |= dict.fromkeys(stack_ids, len(self._lines))
             self._line_of_idling_stack |= dict.fromkeys(idling.get(key, ()), line)
             self._lines.append(line)
@@ -98,7 +98,7 @@ def _by_line(stack_ids: Iterable[int], stacks: Stacks) -> dict[Hashable, list[in
     return dict(groups)
 
 
-def _line_of(stack_ids: Sequence[int], stacks: Stacks) -> Line:
+def line_of_stacks(stack_ids: Sequence[int], stacks: Stacks) -> Line:
     """Describes the line that these stacks have in common."""
     sites = [stacks.site(stack_id) for stack_id in stack_ids]
     file = sites[0].user_file or ""

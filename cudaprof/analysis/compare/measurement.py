@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from cudaprof.analysis.compare.clock import clock_beside_steps, clock_of_run, clock_of_step
 from cudaprof.analysis.compare.line_idling import RunIdling, idling_of
+from cudaprof.analysis.compare.peaks import Peak, peak_of
 from cudaprof.analysis.compare.slots import slots_of
 from cudaprof.analysis.compare.summing import RunSums
 from cudaprof.analysis.compare.tallies import Tallies
@@ -99,6 +100,8 @@ class Measurement:
     started_ns: int
     range_names: frozenset[str]
     programs: frozenset[str]
+    # None if the run has no allocations.
+    peak: Peak | None
 
     @property
     def steps(self) -> Steps | None:
@@ -177,6 +180,7 @@ def measure(trace: Trace, wanted: Filter, style: NameStyle, range_name: str | No
         started_ns=kept.query("SELECT coalesce(min(origin_ns), 0) FROM processes")[0][0].as_py(),
         range_names=_range_names(kept, progress),
         programs=_programs(kept, progress),
+        peak=peak_of(kept, progress),
     )
 
 

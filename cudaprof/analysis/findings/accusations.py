@@ -1,9 +1,9 @@
 """Finds the line behind a suggestion, and words it. This is done in the same way for every rule."""
 
+from cudaprof.analysis.code.doings import called_operator
 from cudaprof.analysis.code.stacks import Stacks, stacks_of
 from cudaprof.analysis.findings.budget import Account
 from cudaprof.analysis.findings.culprits import FAIR_SHARE, BlamedLine, blamed_lines, summed_suspects
-from cudaprof.analysis.findings.doings import called_operator
 from cudaprof.analysis.findings.finding import Blamed, Culprit, Suggestion
 from cudaprof.analysis.findings.suspects import Inquiry, suspects_of_kernel
 from cudaprof.results.units import counted

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
+from cudaprof.analysis.code.doings import called_operator, library_work
 from cudaprof.analysis.code.stacks import Stacks
-from cudaprof.analysis.findings.doings import called_operator, library_work
 from cudaprof.analysis.findings.finding import Culprit
 from cudaprof.analysis.findings.majority import majority
 

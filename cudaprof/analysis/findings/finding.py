@@ -92,6 +92,14 @@ class Suggestion:
 
 
 @dataclass(frozen=True)
+class MemoryStake:
+    """What a finding about memory is worth. `words` complete "The remedy …", as "frees 512 MiB a step" does."""
+
+    bytes: int | None
+    words: str
+
+
+@dataclass(frozen=True)
 class Finding:
     """A suggestion as the user sees it, weighed against the whole program.
 
@@ -103,6 +111,7 @@ class Finding:
     `kernel` is the full name of the kernel that the finding is about.
     `culprit` is its line, if stacks were recorded and one line holds a fair part. `accusation` is the sentence about
     its lines, with which the `evidence` ends.
+    `memory_stake` is set for a finding about memory, whose stake in time is 0.
     """
 
     code: str
@@ -117,3 +126,8 @@ class Finding:
     is_upper_bound: bool = False
     culprit: Culprit | None = None
     accusation: str = ""
+    memory_stake: MemoryStake | None = None
+
+    @property
+    def stake_bytes(self) -> int | None:
+        return self.memory_stake.bytes if self.memory_stake else None

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from cudaprof.analysis.findings import host, kernels, transfers
+from cudaprof.analysis.findings import host, kernels, memory, transfers
 from cudaprof.analysis.findings.accusations import accuse
 from cudaprof.analysis.findings.budget import Account, Budget, Cause, accounts
 from cudaprof.analysis.findings.counters import from_counters, kernel_times
@@ -36,7 +36,7 @@ _RULES = (*host.RULES, *transfers.RULES, *kernels.RULES)
 
 @dataclass(frozen=True)
 class Assessment:
-    """What to fix, the largest saving first. If there is nothing, `why_none` says why.
+    """What to fix: a leak or a lack of memory, and then the largest saving. With nothing, `why_none` says why.
 
     `main_budget` has the time of the main loop's step by cause, and is empty without a loop. `recording_cost` is
     the part of that step's idle time that recording caused, if the session can tell.
@@ -56,7 +56,11 @@ def assess(trace: Trace, range_name: str | None, progress: Progress) -> Assessme
         return Assessment([], unmet_need, {})
     all_accounts = accounts(trace, range_name, progress)
     judged = _long_enough(all_accounts)
-    ranked = _findings(trace, judged, progress)
+    ranked = [
+        *memory.fatal_findings(trace, range_name, progress),
+        *_findings(trace, judged, progress),
+        *memory.lesser_findings(trace, range_name, progress),
+    ]
     why_none = ""
     if not ranked:
         why_none = unmet_need or _why_none(judged)

@@ -1,0 +1,108 @@
+"""Finds the lines whose memory grows from step to step, and is not given back while the loop runs."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cudaprof.analysis.memory import trend
+from cudaprof.analysis.memory.blocks import Blocks
+from cudaprof.analysis.memory.curve import NEVER, Curve
+from cudaprof.analysis.memory.groupings import MemoryGrouping
+from cudaprof.analysis.memory.heaps import Heap
+from cudaprof.analysis.memory.holdings import HeldByLine, Holding, lines_of
+from cudaprof.analysis.memory.labels import grouped
+from cudaprof.analysis.memory.turns import Turns, turns_of_allocations, turns_of_kernels
+from cudaprof.analysis.query.filtering import filtered
+from cudaprof.analysis.steps.focus import find_focus
+from cudaprof.system.progress import Progress
+from cudaprof.trace.arrays import groups
+from cudaprof.trace.remembering import remembered
+from cudaprof.trace.trace import Trace
+
+# Less than this in a step, such as a list of losses, is no leak, unless it has added up to the second figure.
+LEAST_BYTES_PER_STEP = 64 << 10
+_LEAST_BYTES_IN_ALL = 1 << 30
+_MANY_BLOCKS = 1 << 20
+_GENERATING = re.compile(r"(^|\.)(generate|decode)\w*$")
+
+
+@dataclass(frozen=True, eq=False)
+class Growth:
+    """What each step of a loop adds to a heap. In `lines`, the `bytes` are those of one step, and the most come first.
+
+    It includes what a program under PyTorch allocates directly, as an extension may.
+    """
+
+    turns: Turns
+    lines: Sequence[HeldByLine]
+
+    @property
+    def bytes_per_step(self) -> int:
+        return sum(line.bytes for line in self.lines)
+
+    @property
+    def bytes_in_all(self) -> int:
+        return self.bytes_per_step * len(self.turns.ends_ns)
+
+    @property
+    def is_leak(self) -> bool:
+        return self.bytes_per_step >= LEAST_BYTES_PER_STEP or self.bytes_in_all >= _LEAST_BYTES_IN_ALL
+
+
+@remembered
+def growth_of(trace: Trace, heap: Heap, range_name: str | None, progress: Progress) -> Growth | None:
+    """Returns the growth in the loop that has most, or None if no loop has enough steps to tell."""
+    progress.report("Looking for memory that grows")
+    inferred = _largest(heap, turns_of_allocations(heap, trace.filter.span))
+    # Finding the steps among the kernels takes long in a large run, and in any process but the one in focus.
+    # There it is done only if there may be a leak.
+    may_leak = inferred.is_leak if inferred else not heap.is_pinned
+    if len(heap.allocated) > _MANY_BLOCKS and not may_leak and range_name is None:
+        return inferred
+    focus = find_focus(trace, progress)
+    if not focus:
+        return inferred
+    if focus.process != heap.process:
+        if not may_leak or heap.pid is None:
+            return inferred
+        trace = filtered(trace, replace(trace.filter, pid=heap.pid), progress)
+    return _largest(heap, turns_of_kernels(trace, range_name, progress)) or inferred
+
+
+def _largest(heap: Heap, loops: Sequence[Turns]) -> Growth | None:
+    growths = [Growth(turns, lines_of(heap, _growing(heap, turns))) for turns in loops]
+    return max(growths, key=lambda growth: growth.bytes_in_all, default=None)
+
+
+def _growing(heap: Heap, turns: Turns) -> Iterator[Holding]:
+    """Yields for each line that grows its largest stack, with the bytes that the line adds in a step."""
+    lasting = Blocks.joined([blocks.live_at_any(turns.ends_ns) for blocks in (heap.allocated, heap.direct)])
+    if turns.sequence_ns is not None:
+        # What a language model holds for its last sequence, and frees afterwards, is bounded by the sequence's length.
+        lasting = lasting[(lasting.starts < turns.sequence_ns) | (lasting.ends == NEVER)]
+    for _line, members in groups(grouped(heap, lasting, MemoryGrouping.LINE).of_block):
+        blocks = lasting[members]
+        kept = blocks.live_at(int(turns.ends_ns[-1]))
+        if not len(kept):
+            continue
+        stack_id = heap.stack_ids[int(np.bincount(kept.stacks, kept.sizes).argmax())]
+        may_be_kv_cache = turns.chooses_tokens or _is_generating(heap, stack_id)
+        if bytes_per_step := _bytes_per_step(blocks, turns, may_be_kv_cache):
+            yield Holding(stack_id, category=None, bytes=bytes_per_step)
+
+
+def _is_generating(heap: Heap, stack_id: int | None) -> bool:
+    return any(_GENERATING.search(frame.name) for frame in heap.stacks.frames(stack_id))
+
+
+def _bytes_per_step(blocks: Blocks, turns: Turns, may_be_kv_cache: bool) -> int:
+    """Returns how fast one line's blocks grow. A KV cache is replaced by a larger one in each step, and is no leak."""
+    levels = blocks.curve.at(turns.ends_ns)
+    counts = Curve(blocks.starts, blocks.ends, np.ones_like(blocks.sizes)).at(turns.ends_ns)
+    if steps := trend.accumulating_part(counts):
+        return trend.rise_per_step(levels[steps])
+    if not may_be_kv_cache and trend.rises_with_every_step(levels):
+        return trend.rise_per_step(levels)
+    return 0

@@ -1,0 +1,82 @@
+"""The sentences that findings and reports on memory have in common."""
+
+from collections.abc import Sequence
+
+from cudaprof.analysis.memory.growth import Growth
+from cudaprof.analysis.memory.holdings import HeldByLine, Holdings
+from cudaprof.analysis.memory.out_of_memory import OutOfMemory
+from cudaprof.analysis.memory.room import RunningOut
+from cudaprof.analysis.memory.usage import Usage
+from cudaprof.results.units import size
+
+_MOST_LINES = 3
+# A smaller share of the bytes is not worth naming.
+_LEAST_SHARE = 0.01
+
+
+def listed(lines: Sequence[HeldByLine]) -> str:
+    """Words the largest lines, as in "train.py:8 (448 MiB) and train.py:6 (64.0 MiB)"."""
+    least_bytes = min(_LEAST_SHARE * sum(line.bytes for line in lines), lines[0].bytes)
+    *others, last = [f"{line.name} ({size(line.bytes)})" for line in lines[:_MOST_LINES] if line.bytes >= least_bytes]
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def growth_text(growth: Growth, running_out: RunningOut | None) -> str:
+    """Says how fast memory grows, and in which step it runs out."""
+    step = "step (inferred from the allocations)" if growth.turns.is_inferred else "step"
+    text = f"Each {step} keeps {size(growth.bytes_per_step)} more than the last."
+    if not running_out:
+        return text
+    if not running_out.limit:
+        return f"{text} Memory ran out in step {running_out.step:,}."
+    limit = size(running_out.limit.bytes)
+    room = f"the process's limit of about {limit}" if running_out.limit.is_imposed else f"the {limit} that it can have"
+    return f"{text} At that rate it will reach {room} in step {running_out.step:,}."
+
+
+def request_text(error: OutOfMemory) -> str:
+    """Says what was asked for, and where."""
+    requested = error.failure.requested_bytes
+    text = "A request" if requested is None else f"A request for {size(requested)}"
+    if error.asker.is_users:
+        text += f" at {error.asker.name}"
+    if error.count > 1:
+        return f"{text} failed, as the last of {error.count:,}."
+    return f"{text} failed."
+
+
+def usage_text(usage: Usage) -> str:
+    """Words the known figures, as in "2.00 GiB allocated, 2.50 GiB reserved"."""
+    figures = {
+        "allocated": usage.allocated_bytes,
+        "reserved": usage.reserved_bytes,
+        "in the rest of the process": usage.rest_of_process_bytes,
+        "in other processes": usage.other_processes_bytes,
+    }
+    if usage.other_processes_bytes is None:
+        figures["in the rest of the process and in others"] = usage.outside_bytes
+    return ", ".join(f"{size(figure)} {words}" for words, figure in figures.items() if figure is not None)
+
+
+def state_text(error: OutOfMemory) -> str:
+    """Says how the device's memory was used when the request failed."""
+    text = f"There was {usage_text(error.usage)}"
+    if error.free_bytes is not None:
+        text += f", and {size(error.free_bytes)} free"
+    if error.is_limited:
+        return f"{text}, so a limit on the process refused it."
+    return f"{text}."
+
+
+def holders_text(holdings: Holdings) -> str:
+    """Says which lines hold most, or is empty if none is known."""
+    lines = holdings.by_line
+    if not any(line.is_users for line in lines):
+        return ""
+    return f"Most was held by {listed(lines)}."
+
+
+def categories_text(holdings: Holdings) -> str:
+    """Says what the tensors seem to be for, or is empty if that is not known."""
+    parts = [f"{category.label} {size(held)}" for category, held in holdings.by_category.items()]
+    return f"Inferred: {', '.join(parts)}." if parts else ""

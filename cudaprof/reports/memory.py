@@ -1,0 +1,210 @@
+"""What `memory` prints, and what `record` says of memory. A *heap* is what one process holds on one device."""
+
+import textwrap
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from cudaprof.analysis.memory.groupings import MemoryGrouping
+from cudaprof.analysis.memory.heaps import Heap, heaps_of
+from cudaprof.analysis.memory.holdings import Holdings
+from cudaprof.analysis.memory.out_of_memory import OutOfMemory, out_of_memory
+from cudaprof.analysis.memory.overview import MemoryOverview, main_heap
+from cudaprof.analysis.memory.tables import holdings_table
+from cudaprof.analysis.memory.usage import Usage, usage_at
+from cudaprof.analysis.memory.wording import categories_text, growth_text, request_text, state_text, usage_text
+from cudaprof.reports.code import tree_label
+from cudaprof.reports.document import Cell, Grid
+from cudaprof.reports.steps import paragraph
+from cudaprof.reports.text import cut_lines, grid_text
+from cudaprof.results import columns as c
+from cudaprof.results.table import Rows, Table
+from cudaprof.results.tree import Tree
+from cudaprof.results.units import Unit, counted, one_line, show, size
+from cudaprof.system.progress import Progress
+from cudaprof.trace.arrays import stable_order
+from cudaprof.trace.needs import Need
+from cudaprof.trace.trace import Trace
+
+ROWS_FOR_READING = 15
+TREE_ROWS_FOR_READING = 50
+_MOST_HOLDERS = 5
+_WIDEST_PARAGRAPH = 110
+_INDENT = "   "
+_SHOWN_COLUMNS = (
+    c.LIVE_BYTES,
+    c.LIVE_SHARE,
+    c.LIVE_BLOCKS,
+    c.GROWTH,
+    c.CATEGORY,
+    c.HOLDER,
+    c.HOLDER_SITE,
+    c.SOURCE_TEXT,
+)
+
+
+def memory_json(overview: MemoryOverview, has_times: bool) -> dict[str, Any]:
+    """Returns what `memory --format json` prints, but for its rows. Times are null unless the source `has_times`."""
+    heap = overview.heap
+    growth = overview.growth
+    return {
+        **_heap_json(heap, overview),
+        "peak_ns": overview.peak.time_ns if has_times else None,
+        "counts_tensors": heap.counts_tensors,
+        "pools": list(heap.pools),
+        "usage": asdict(overview.usage),
+        "inferred_categories": _categories_json(overview.peak),
+        "growth_bytes_per_step": growth.bytes_per_step if growth else None,
+        "runs_out_in_step": overview.running_out.step if overview.running_out else None,
+        "sites": holdings_table(overview.peak, MemoryGrouping.LINE, growth).records(),
+        "out_of_memory": _error_json(overview.out_of_memory, has_times) if overview.out_of_memory else None,
+        "heaps": [_heap_json(other, overview) for other in overview.heaps],
+    }
+
+
+def _heap_json(heap: Heap, overview: MemoryOverview) -> dict[str, Any]:
+    return {
+        "peak_bytes": heap.peak(overview.span)[1],
+        "peak_reserved_bytes": None if heap.reserved is None else heap.reserved_peak(overview.span)[1],
+        "pid": heap.pid,
+        "rank": heap.rank,
+        "device": heap.device,
+        "pinned": heap.is_pinned,
+    }
+
+
+def _categories_json(holdings: Holdings) -> dict[str, int] | None:
+    return {category.name.lower(): held for category, held in holdings.by_category.items()} or None
+
+
+def _error_json(error: OutOfMemory, has_times: bool) -> dict[str, Any]:
+    return {
+        "requested_bytes": error.failure.requested_bytes,
+        "file": error.asker.file,
+        "line": error.asker.line,
+        "text": error.asker.text,
+        "time_ns": error.failure.time_ns if has_times else None,
+        "count": error.count,
+        **asdict(error.usage),
+        "free_bytes": error.free_bytes,
+        "cause": str(error.cause),
+        "remedy": error.remedy,
+    }
+
+
+def peak_text(heap: Heap, peak_bytes: int, usage: Usage) -> str:
+    """Words the peak, as in "Memory peaks at 2.00 GiB of tensors on device 0 of process 4711, which has 80.0 GiB."."""
+    what = " of tensors" if heap.counts_tensors else ""
+    if heap.pools:
+        what = f", with the pool of {' and '.join(heap.pools)},"
+    if heap.is_pinned:
+        return f"Memory peaks at {size(peak_bytes)}{what} in the {heap.title}."
+    share = f", {peak_bytes / usage.total_bytes:.0%} of its {size(usage.total_bytes)}" if usage.total_bytes else ""
+    return f"Memory peaks at {size(peak_bytes)}{what} on {heap.title}{share}."
+
+
+def overview_text(overview: MemoryOverview, has_times: bool, width: int | None) -> str:
+    """Returns what `memory` prints above its table."""
+    heap = overview.heap
+    when = f"At {show(overview.peak.time_ns, Unit.TIMESTAMP)}" if has_times else "Then"
+    lines = [
+        peak_text(heap, overview.peak.bytes, overview.usage),
+        f"{when}: {usage_text(overview.usage)}.",
+        heap.pool_note,
+        categories_text(overview.peak),
+        _growth_text(overview),
+    ]
+    return _wrapped(lines, width)
+
+
+def moment_text(holdings: Holdings, usage: Usage, width: int | None) -> str:
+    """Returns what `memory --at` prints above its table."""
+    heap = holdings.heap
+    first = f"At {show(holdings.time_ns, Unit.TIMESTAMP)}, {heap.title} has {usage_text(usage)}."
+    return _wrapped([first, heap.pool_note, categories_text(holdings)], width)
+
+
+def _growth_text(overview: MemoryOverview) -> str:
+    growth = overview.growth
+    if not growth:
+        return "Too few steps were found to tell whether it grows."
+    if not growth.bytes_per_step:
+        return "Nothing keeps growing from step to step."
+    text = growth_text(growth, overview.running_out)
+    return text if growth.is_leak else f"{text} That is too little to matter."
+
+
+def _wrapped(lines: list[str], width: int | None) -> str:
+    line_width = min(width or _WIDEST_PARAGRAPH, _WIDEST_PARAGRAPH)
+    return "\n".join(textwrap.fill(one_line(line), line_width) for line in lines if line)
+
+
+def largest_rows(table: Table, limit: int | None) -> Rows:
+    """Returns the `limit` rows with most bytes, or else all, in the table's order. A parent is as large as a child."""
+    rows = table.rows()
+    if not limit:
+        return rows
+    largest = stable_order(table.data[c.LIVE_BYTES.key].to_numpy()[rows], descending=True)[:limit]
+    return rows[np.sort(largest)]
+
+
+def holdings_text(table: Table, rows: Rows, width: int | None) -> str:
+    """Lays out these rows of a table or a tree of what is live. Columns that would be empty are left out."""
+    text = grid_text(holdings_grid(table, rows))
+    if len(rows) < len(table):
+        text += f"\n… and {counted(len(table) - len(rows), 'smaller row')}."
+    return cut_lines(text, width)
+
+
+def holdings_grid(table: Table, rows: Rows) -> Grid:
+    records = table.take(rows).to_pylist()
+    if isinstance(table, Tree):
+        records = [
+            record | {"name": tree_label(record, is_flame=True), "site": None, "text": None} for record in records
+        ]
+    columns = [column for column in _SHOWN_COLUMNS if any(record.get(column.key) for record in records)]
+    cells = [[_cell(record[column.key], column) for column in columns] for record in records]
+    numbers = [place for place, column in enumerate(columns) if not column.unit.is_text]
+    return Grid([column.title for column in columns], cells, numbers)
+
+
+def _cell(value: Any, column: c.Column) -> Cell:
+    if not value:
+        return Cell("")
+    return Cell(show(value, column.unit), is_code=column is c.SOURCE_TEXT)
+
+
+def heaps_text(overview: MemoryOverview) -> str:
+    """Lists the peaks of all heaps, or is empty if there is only one."""
+    if len(overview.heaps) < 2:
+        return ""
+    rows = [[Cell(size(heap.peak(overview.span)[1])), Cell(heap.title)] for heap in overview.heaps]
+    return grid_text(Grid(("Peak", "Of (choose with --device, --process or --pinned)"), rows, numbers=(0,)))
+
+
+def out_of_memory_text(error: OutOfMemory, width: int | None) -> str:
+    """Says what was asked for, where, what held the memory, and the likeliest remedy."""
+    holdings = error.holdings
+    lines = [_wrapped([f"Out of memory on {holdings.heap.title}. {request_text(error)}"], width)]
+    if error.asker.text:
+        lines.append(cut_lines(f"{_INDENT}> {one_line(error.asker.text)}", width))
+    sentences = (state_text(error), holdings.heap.pool_note, categories_text(holdings))
+    lines.append(paragraph(" ".join(filter(None, sentences)), width))
+    if any(line.is_users for line in holdings.by_line):
+        table = holdings_table(holdings, MemoryGrouping.LINE)
+        holders = grid_text(holdings_grid(table, table.rows()[:_MOST_HOLDERS]))
+        lines.append(cut_lines(textwrap.indent(holders, _INDENT), width))
+    lines.append(paragraph(f"Remedy: {error.remedy}", width))
+    return "\n".join(lines)
+
+
+def closing_memory_text(trace: Trace, width: int, progress: Progress) -> str:
+    """Returns what `record` says last: why memory ran out, or else its peak. It is empty without allocations."""
+    if Need.MEMORY not in trace.offers or not heaps_of(trace, progress):
+        return ""
+    heap = main_heap(trace, progress)
+    if error := out_of_memory(trace, heap, None, progress):
+        return out_of_memory_text(error, width)
+    time_ns, peak_bytes = heap.peak(None)
+    return one_line(peak_text(heap, peak_bytes, usage_at(trace, heap, time_ns, progress)))

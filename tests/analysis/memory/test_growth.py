@@ -1,0 +1,123 @@
+import numpy as np
+import pytest
+from allocating import GIB, MIB, AllocatingProgram, generating, leaking, looping, training
+from traces import trace_of
+
+from cudaprof.analysis.memory.overview import main_heap, memory_overview
+from cudaprof.system.progress import Progress
+
+
+def overview_of(trace):
+    return memory_overview(trace, main_heap(trace, Progress()), None, Progress())
+
+
+def growth_of(program):
+    return overview_of(program.trace()).growth
+
+
+def keeping(is_kept, size=MIB):
+    def step(program, number):
+        with program.at(4):
+            if is_kept(number):
+                program.malloc(size)
+
+    return looping(step, count=60)
+
+
+def test_a_leak_has_its_exact_rate_and_lines():
+    growth = growth_of(leaking())
+    assert growth.is_leak
+    assert [(line.line, line.bytes) for line in growth.lines] == [(8, 448 * MIB), (6, 64 * MIB)]
+
+
+@pytest.mark.parametrize(
+    ("is_kept", "bytes_per_step"),
+    [
+        pytest.param(lambda number: number % 5 == 0, MIB / 5, id="now and then"),
+        pytest.param(lambda number: number > 35, MIB, id="from late on"),
+        pytest.param(lambda number: number < 20, 0, id="a cache that fills early"),
+        pytest.param(lambda number: number < 54, 0, id="a cache that fills late"),
+        pytest.param(lambda number: number in (0, 1, 2, 3, 4, 6, 8, 11, 14, 20, 33, 44), 0, id="ever rarer misses"),
+    ],
+)
+def test_growth_must_go_on_to_the_end(is_kept, bytes_per_step):
+    assert growth_of(keeping(is_kept)).bytes_per_step == pytest.approx(bytes_per_step, rel=0.1)
+
+
+def test_logged_losses_are_measured_but_are_no_leak():
+    growth = growth_of(keeping(lambda _: True, size=512))
+    assert (growth.bytes_per_step, growth.is_leak) == (512, False)
+
+
+@pytest.mark.parametrize("kept_steps", [1, 10])
+def test_results_of_varying_size_that_are_kept_for_a_while_are_no_growth(kept_steps):
+    sizes = np.random.default_rng(3).integers(MIB, GIB, 24).tolist()
+    recent = []
+
+    def step(program, number):
+        with program.at(4):
+            recent.append(program.malloc(sizes[number]))
+        if len(recent) > kept_steps:
+            program.free(recent.pop(0))
+
+    assert growth_of(looping(step)).bytes_per_step == 0
+
+
+def test_a_tensor_that_is_concatenated_in_each_step_grows():
+    whole = []
+
+    def concatenate(program, number):
+        with program.at(7):
+            whole.append(program.tensor((number + 1) * MIB))
+        if number:
+            program.free(whole.pop(0))
+
+    assert growth_of(training(each_step=concatenate)).bytes_per_step == MIB
+
+
+def test_an_extension_may_leak_beside_pytorch():
+    def call_extension(program, _):
+        with program.at(9):
+            program.malloc(MIB)
+
+    assert [(line.line, line.bytes) for line in growth_of(training(each_step=call_extension)).lines] == [(9, MIB)]
+
+
+@pytest.mark.parametrize("appends", [False, True])
+@pytest.mark.parametrize("calls", [1, 2, 5])
+def test_a_kv_cache_is_no_leak(calls, appends):
+    assert growth_of(generating(calls, appends=appends)).bytes_per_step == 0
+
+
+def test_kv_caches_that_pile_up_are_a_leak():
+    growth = growth_of(generating(12, tokens=10, keeps_caches=True))
+    assert growth.bytes_per_step == pytest.approx(109 * 4 * MIB / 10, rel=0.1)
+
+
+def test_without_kernels_steps_are_inferred_from_the_allocations():
+    program = leaking()
+    program.tables = {"allocations": program.tables["allocations"]}
+    growth = growth_of(program)
+    assert (growth.bytes_per_step, growth.turns.is_inferred) == (512 * MIB, True)
+
+
+def test_the_process_that_leaks_need_not_be_the_busiest():
+    overview = overview_of(trace_of(training(steps=40).stored(), leaking().stored()))
+    assert (overview.heap.process, overview.growth.bytes_per_step) == (1, 512 * MIB)
+    assert not overview.growth.turns.is_inferred
+
+
+def test_memory_runs_out_in_the_first_step_that_does_not_fit():
+    program = AllocatingProgram()
+    program.read_driver(used=10 * GIB - 1)
+    looping(lambda program, _: program.malloc(GIB), program=program)
+    assert overview_of(program.trace()).running_out.step == 71
+
+
+def test_an_earlier_failure_shows_a_limit_below_the_gpus_size():
+    program = AllocatingProgram()
+    probe = program.malloc(29 * GIB)
+    program.fail(GIB, free_bytes=50 * GIB)
+    program.free(probe)
+    running_out = overview_of(looping(lambda program, _: program.malloc(GIB), program=program).trace()).running_out
+    assert (running_out.step, running_out.limit.bytes, running_out.limit.is_imposed) == (31, 30 * GIB, True)
