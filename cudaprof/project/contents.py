@@ -17,8 +17,9 @@ def needed_files(file: ProjectFile, session: Session) -> list[StoredFile]:
 
 
 def all_paths(file: ProjectFile, session: Session) -> list[Path]:
-    """Lists the paths of the needed files, and of the logs and digests (stored overviews), which may be absent."""
+    """Lists the paths of the needed files, and of the logs and the stored results, which may be absent."""
     paths = [stored.path for stored in needed_files(file, session)]
     paths += [file.log(session.id, outcome) for outcome in session.all_outcomes]
     paths += [file.digest(session.id, run) for run in session.runs]
+    paths += [file.stored_results(session.id, run) for run in session.runs]
     return paths

@@ -125,6 +125,7 @@ def _remove_data(file: ProjectFile, session: Session) -> None:
             for stored in outcome.stored_files(file.run_folder(session.id, outcome.run)):
                 _remove(file, stored.path)
             _remove(file, file.digest(session.id, outcome.run))
+            _remove(file, file.stored_results(session.id, outcome.run))
             _remove(file, file.log(session.id, outcome))
 
 

@@ -5,17 +5,24 @@ import zlib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+import duckdb
+
 from cudaprof.analysis.summary import overview, totals
 from cudaprof.analysis.summary import tables as summary
 from cudaprof.errors import CudaprofError
 from cudaprof.project.aligning import trusted_shifts
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.model import Session
+from cudaprof.project.stored_results import StoredResults
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.system.progress import Progress
+from cudaprof.trace.schema import PROCESSES
 from cudaprof.trace.trace import Trace
 
 # Raise this when the overview's results change, so that stored digests are ignored.
 VERSION = 2
+# Raise this when the timeline is laid out or sketched otherwise.
+RESULTS_VERSION = 1
 # A run counts as large if its tables take at least this many bytes.
 LEAST_BYTES = 8 << 20
 
@@ -23,9 +30,8 @@ LEAST_BYTES = 8 << 20
 def write_digest(file: ProjectFile, session: Session, run: int) -> None:
     """Stores a large run's digest once all its ranks are there. If that fails, the run only opens more slowly."""
     with suppress(OSError, CudaprofError):
-        if session.has_stored_all_ranks(run) and sum(_sizes(file, session, run)) >= LEAST_BYTES:
-            folder = file.run_folder(session.id, run)
-            trace = Trace(folder, trusted_shifts(folder, session.processes(run)))
+        if _is_large_and_complete(file, session, run):
+            trace = _trace_of(file, session, run)
             # The summary gets a thread of its own, since working out the overview leaves a core idle.
             with ThreadPoolExecutor(1, "cudaprof-digest") as pool:
                 summed = pool.submit(summary.digest, trace, Progress())
@@ -43,6 +49,33 @@ def read_digest(file: ProjectFile, session: Session, run: int, trace: Trace) -> 
             totals.adopt_digest(trace, figures)
             overview.adopt_digest(trace, figures)
             summary.adopt_digest(trace, figures)
+
+
+def result_store(file: ProjectFile, session: Session, run: int, trace: Trace) -> StoredResults:
+    """Returns the place for a run's further results. Those hold hashes, which another DuckDB may work out otherwise."""
+    offsets_ns = [offset_ns for _, offset_ns in trace.files_of(PROCESSES.name)]
+    stamp = _checksum([RESULTS_VERSION, duckdb.__version__, offsets_ns, _subject(file, session, run)])
+    return StoredResults(file.stored_results(session.id, run), str(stamp).encode(), file.access)
+
+
+def write_sketches(file: ProjectFile, session: Session, run: int, progress: Progress) -> None:
+    """Stores the sketches of a large run's timeline. If that fails, they are made when the timeline is first opened."""
+    with suppress(OSError, CudaprofError):
+        if _is_large_and_complete(file, session, run):
+            from cudaprof.analysis.timeline.timeline import load_timeline
+
+            trace = _trace_of(file, session, run)
+            trace.store = result_store(file, session, run, trace)
+            load_timeline(trace, NameStyle.FULL, progress)
+
+
+def _is_large_and_complete(file: ProjectFile, session: Session, run: int) -> bool:
+    return session.has_stored_all_ranks(run) and sum(_sizes(file, session, run)) >= LEAST_BYTES
+
+
+def _trace_of(file: ProjectFile, session: Session, run: int) -> Trace:
+    folder = file.run_folder(session.id, run)
+    return Trace(folder, trusted_shifts(folder, session.processes(run)))
 
 
 def _sizes(file: ProjectFile, session: Session, run: int) -> list[int]:

@@ -107,6 +107,9 @@ class ProjectFile:
     def digest(self, session_id: str, run: int) -> Path:
         return self.confined(self.run_folder(session_id, run) / "overview.json")
 
+    def stored_results(self, session_id: str, run: int) -> Path:
+        return self.confined(self.run_folder(session_id, run) / "results.zip")
+
     def arrivals(self, session_id: str) -> Path:
         """Returns the file that lists the ranks that have joined a session, for as long as more are expected."""
         return self.confined(self.session_folder(session_id) / "ranks.json")

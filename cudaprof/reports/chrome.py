@@ -6,8 +6,10 @@ An event's phase, `ph`, is M for a title, X for an interval, C for a value, and 
 """
 
 import json
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -16,9 +18,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from cudaprof.analysis.events.rows import Row
-from cudaprof.analysis.timeline.devices import GpuWork
+from cudaprof.analysis.timeline.devices import GpuWork, times_in
 from cudaprof.analysis.timeline.lanes import Lane
 from cudaprof.analysis.timeline.launches import Launches
+from cudaprof.analysis.timeline.tiles import Tile
 from cudaprof.analysis.timeline.timeline import Timeline, load_timeline
 from cudaprof.analysis.timeline.track import Track
 from cudaprof.analysis.timeline.values import ValueTrack
@@ -49,26 +52,26 @@ def write_chrome(trace: Trace, file: BinaryIO, progress: Progress) -> None:
     """Writes every track that declares a Chrome category, and an arrow from each launch call to its work."""
     timeline = load_timeline(trace, NameStyle.FULL, progress)
     file.write(b'{"displayTimeUnit":"ns","traceEvents":[')
-    _Writer(timeline, file).write_events(progress)
+    _Writer(timeline, file, progress).write_events(progress)
     file.write(b"\n]}\n")
 
 
 class _Writer:
     """Joins the text of many events at once in Arrow, since there may be tens of millions."""
 
-    def __init__(self, timeline: Timeline, file: BinaryIO) -> None:
+    def __init__(self, timeline: Timeline, file: BinaryIO, progress: Progress) -> None:
         self._timeline = timeline
         self._file = file
         # Perfetto takes no negative times.
         self._zero_ns = 0
         if extent := timeline.extent:
             self._zero_ns = min(0, extent.start_ns)
-        self._threads_of_rows = _assign_threads(timeline)
+        self._threads_of_rows = _assign_threads(timeline, progress)
         self._heads = {track: _heads(track) for track in timeline.tracks if track.category}
 
         # For each shape of GPU work (all about it but its times), the thread on which the arrows to it start.
         self._gpu = timeline.track(GpuWork)
-        shape_count = len(self._gpu.work.shapes)
+        shape_count = len(self._gpu.shapes)
         self._launching_pids = np.full(shape_count, _NO_THREAD)
         self._launching_tids = np.full(shape_count, _NO_THREAD)
         launches = Launches(timeline)
@@ -82,11 +85,15 @@ class _Writer:
     def write_events(self, progress: Progress) -> None:
         titles = ("\n" + json.dumps({"ph": "M", "tid": _NO_THREAD} | title) for title in self._titles())
         self._file.write(",".join(titles).encode())
-        for lanes_done, (lane, threads) in enumerate(self._threads_of_rows.items()):
-            for row, thread in zip(lane.rows, threads, strict=True):
-                for part in pieces(len(row.members), _EVENTS_AT_ONCE):
-                    progress.report("Exporting the timeline", lanes_done / len(self._threads_of_rows))
-                    self._write_members(lane, row.members[part], thread)
+        exported = list(self._threads_of_rows)
+        tile_count = sum(map(len, {lane.tiles for lane in exported}))
+        for tiles_done, (tile, lanes) in enumerate(_tiles_of(exported, progress)):
+            for lane in lanes:
+                for row, thread in zip(lane.rows_in(tile), self._threads_of_rows[lane], strict=False):
+                    own = row.members[np.searchsorted(row.members, tile.first_own(row.events)) :]
+                    for part in pieces(len(own), _EVENTS_AT_ONCE):
+                        progress.report("Exporting the timeline", tiles_done / tile_count)
+                        self._write_members(lane, tile, own[part], thread)
 
     def _titles(self) -> Iterator[dict[str, Any]]:
         for pid, group in enumerate(self._timeline.groups, 1):
@@ -99,33 +106,36 @@ class _Writer:
             for thread in dict.fromkeys(threads):
                 yield {"name": "thread_name", "pid": thread.pid, "tid": thread.tid, "args": {"name": lane.title}}
 
-    def _write_members(self, lane: Lane, members: Indices, thread: _Thread) -> None:
+    def _write_members(self, lane: Lane, tile: Tile, members: Indices, thread: _Thread) -> None:
         track = self._timeline.track_of[lane]
-        heads = self._heads[track].take(lane.events.keys[members])
-        starts = self._timestamps(lane.events.starts[members])
+        events = lane.rows_in(tile)[0].events
+        keys = lane.tiles.keys_of(tile.codes)[events.keys[members]]
+        heads = self._heads[track].take(keys)
+        starts = self._timestamps(events.starts[members])
         if isinstance(track, ValueTrack):
             values = _as_text(track.samples[lane].values[members])
             self._write_joined(heads, starts, ',"args":{"value":', values, "}", thread.ending)
         else:
-            durations = _microseconds(lane.events.durations[members])
+            durations = _microseconds(events.durations[members])
             self._write_joined(heads, starts, ',"dur":', durations, thread.ending)
         if track is self._gpu:
-            self._write_arrows(lane, members, thread)
+            self._write_arrows(tile, members, keys, thread)
 
-    def _write_arrows(self, lane: Lane, members: Indices, thread: _Thread) -> None:
+    def _write_arrows(self, tile: Tile, members: Indices, shapes: Integers, thread: _Thread) -> None:
         """Writes an arrow to each of these pieces of GPU work whose launch call is in the file."""
-        launched_ns = self._gpu.work.times["launch_start_ns"].take(members)
-        has_thread = self._launching_pids[lane.events.keys[members]] != _NO_THREAD
+        launched_ns = times_in(tile)["launch_start_ns"].take(members)
+        has_thread = self._launching_pids[shapes] != _NO_THREAD
         has_call = np.asarray(launched_ns.is_valid(), bool) & has_thread
         members = members[has_call]
-        shapes = lane.events.keys[members]
+        shapes = shapes[has_call]
+        starts_ns = np.asarray(times_in(tile)["start_ns"].take(members))
 
-        head = [',\n{"cat":"launch","name":"launch","id":', _as_text(members)]
+        head = [',\n{"cat":"launch","name":"launch","id":', _as_text(members + self._gpu.first_call_in(tile))]
         at_call = [',"ph":"s","ts":', self._timestamps(np.asarray(launched_ns.filter(has_call)))]
         at_call += [',"pid":', _as_text(self._launching_pids[shapes])]
         at_call += [',"tid":', _as_text(self._launching_tids[shapes]), "}"]
         # "bp":"e" binds the arrow's end to the interval that encloses it.
-        at_work = [',"ph":"f","bp":"e","ts":', self._timestamps(lane.events.starts[members]), thread.ending]
+        at_work = [',"ph":"f","bp":"e","ts":', self._timestamps(starts_ns), thread.ending]
         self._write_joined(*head, *at_call, *head, *at_work)
 
     def _timestamps(self, times_ns: Integers) -> pa.Array:
@@ -140,12 +150,29 @@ class _Writer:
             self._file.write(characters[: pc.sum(pc.binary_length(joined)).as_py()])
 
 
-def _assign_threads(timeline: Timeline) -> dict[Lane, list[_Thread]]:
+def _tiles_of(lanes: Iterable[Lane], progress: Progress) -> Iterator[tuple[Tile, list[Lane]]]:
+    """Yields each tile (a stretch of a track's time) once, with those of the lanes that share it."""
+    lanes_of_tiles = defaultdict(list)
+    for lane in lanes:
+        lanes_of_tiles[lane.tiles].append(lane)
+    for tiles, sharing in lanes_of_tiles.items():
+        for number in range(len(tiles)):
+            yield tiles.get(number, progress), sharing
+
+
+def _assign_threads(timeline: Timeline, progress: Progress) -> dict[Lane, list[_Thread]]:
     """Returns the thread of each row of each exported lane.
 
     Viewers drop events that overlap without nesting, so a row that does not nest in the row above
     gets a thread of its own.
     """
+    unnested_rows = set()
+    for tile, lanes in _tiles_of((lane for lane in timeline.lanes if len(lane.rows) > 1), progress):
+        for lane in lanes:
+            for number, (above, row) in enumerate(pairwise(lane.rows_in(tile)), 1):
+                if not _nests(row, above):
+                    unnested_rows.add((lane, number))
+
     threads_of_rows: dict[Lane, list[_Thread]] = {}
     tid = len(timeline.groups)  # Threads are numbered after the processes, so that no id is used twice.
     for pid, group in enumerate(timeline.groups, 1):
@@ -153,8 +180,8 @@ def _assign_threads(timeline: Timeline) -> dict[Lane, list[_Thread]]:
             if not timeline.track_of[lane].category:
                 continue
             threads_of_rows[lane] = []
-            for number, row in enumerate(lane.rows):
-                if number == 0 or not _nests(row, lane.rows[number - 1]):
+            for number in range(len(lane.rows)):
+                if number == 0 or (lane, number) in unnested_rows:
                     tid += 1
                 threads_of_rows[lane].append(_Thread(pid, tid))
     return threads_of_rows

@@ -10,7 +10,7 @@ from cudaprof.analysis.ranks.clocks import clock_problems
 from cudaprof.collector.passes import PASSES
 from cudaprof.errors import CudaprofError
 from cudaprof.project.aligning import trusted_shifts
-from cudaprof.project.digests import read_digest
+from cudaprof.project.digests import read_digest, result_store
 from cudaprof.project.file import SUFFIX, ProjectFile
 from cudaprof.project.model import Session
 from cudaprof.readers.classic.signs import is_classic
@@ -147,6 +147,7 @@ def open_run(file: ProjectFile, session: Session, run: int = 1, known: OpenRun |
     folder, processes = _stored(file, session, run)
     trace = Trace(folder, trusted_shifts(folder, processes), *passes, gpus=session.devices)
     read_digest(file, session, run, trace)
+    trace.store = result_store(file, session, run, trace)
     clock_problems(trace)  # Caches the result, so that the window's thread never has to work it out.
     return OpenRun(file, session, run, trace)
 

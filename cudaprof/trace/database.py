@@ -47,6 +47,7 @@ class Database:
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
             "enable_external_file_cache": False,  # The system's own cache holds the files already.
+            "parquet_metadata_cache": True,  # The timeline reads a large file in hundreds of small queries.
             "allocator_flush_threshold": "16MB",
             "allocator_bulk_deallocation_flush_threshold": "16MB",
             "python_enable_replacements": False,

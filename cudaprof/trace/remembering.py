@@ -27,6 +27,17 @@ class SharedResults:
             return cast(Result, self._results[key])
 
 
+class ResultStore:
+    """Keeps results with a run's files, by name. This base keeps nothing, as suits a trace outside any project."""
+
+    def read(self, name: str) -> bytes | None:
+        """Returns what was written under this name, unless it is gone, damaged or made from other data."""
+        return None
+
+    def write(self, name: str, content: bytes) -> None:
+        """Keeps the content if that is possible. A failure is no error, since the result can be made again."""
+
+
 class _HasResults(Protocol):
     results: SharedResults
 

@@ -14,15 +14,15 @@ from cudaprof.system.progress import Progress
 from cudaprof.trace.checksums import DamagedData, require_tables
 from cudaprof.trace.database import Database, is_out_of_memory
 from cudaprof.trace.declaration import NAME
-from cudaprof.trace.filter import Filter
+from cudaprof.trace.filter import Filter, Span
 from cudaprof.trace.ids import hash64
 from cudaprof.trace.manifest import StoredProcess
 from cudaprof.trace.needs import Need
-from cudaprof.trace.remembering import SharedResults
+from cudaprof.trace.remembering import ResultStore, SharedResults
 from cudaprof.trace.schema import ALLOCATION_FAILURES, ALLOCATIONS, DRAWS, STACKS, STORED_TABLES, TOTALS
 from cudaprof.trace.soundness import require_sound
 from cudaprof.trace.terms import CUDA_TERMS, FRAME_TERMS, Terms
-from cudaprof.trace.views import ColumnsByTable, Narrowing, ProcessFiles, ViewMaker
+from cudaprof.trace.views import ColumnsByTable, During, Narrowing, ProcessFiles, ViewMaker
 
 STREAMED_ROWS = 1 << 18
 # If a trace's files are smaller than this in all, handing work to other threads costs more than it saves.
@@ -58,14 +58,17 @@ class Trace:
             self._files += [ProcessFiles(run_folder, process) for process in run_processes]
         self._has_checksums = all(files.process.checksums for files in self._files)
 
-        # `narrowed` replaces these four attributes. All the others describe the files, and hold under any filter.
+        # `narrowed` replaces these five attributes. All the others describe the files, and hold under any filter.
         self._whole: Trace | None = None  # This is None in the whole trace itself.
         self.filter = Filter()
         self._database = Database(self._is_small())
         # What analyses have worked out from this trace.
         self.results = SharedResults()
+        self._views = self._make_views(Narrowing(), known_columns={})
 
-        self._stored_columns = self._make_views(Narrowing(), known_columns={})
+        # Where results that took long are kept for the next time that the run is opened.
+        self.store = ResultStore()
+        self._stored_columns = self._views.stored_columns
         # `require_tables` has found any damage in files with checksums. Older projects have no checksums, so
         # their files are searched for two kinds of damage that would make no query fail.
         if not self._has_checksums:
@@ -116,8 +119,23 @@ class Trace:
         if narrowing.filter:
             trace.filter = narrowing.filter
             trace._database = Database(self._is_small())
-            trace._make_views(narrowing, known_columns=self._stored_columns)
+            trace._views = trace._make_views(narrowing, known_columns=self._stored_columns)
         return trace
+
+    def is_narrowed(self, table: str) -> bool:
+        """Tells whether the filter may hide rows of this stored table."""
+        return table in self._views.conditions
+
+    def rows_during(self, view: str, span: Span, by_launch: bool = False) -> str:
+        """Returns a subquery of a view's rows that overlap or touch the span or, `by_launch`, whose launch calls do.
+
+        Its cost follows the span, while a condition on the view itself may have to read all rows.
+        """
+        return self._views.rows_during(view, During(span, by_launch))
+
+    def files_of(self, table: str) -> list[tuple[Path, int]]:
+        """Returns each file of a table, and what must be added to its times to put them on the session's clock."""
+        return self._views.files_of(table)
 
     def query(
         self, sql: str, progress: Progress | None = None, given: Mapping[str, pa.Table] | None = None
@@ -213,12 +231,12 @@ class Trace:
             names |= optional & columns
         return names
 
-    def _make_views(self, narrowing: Narrowing, known_columns: ColumnsByTable) -> ColumnsByTable:
-        """Fills the new database with views of the rows that are kept. Returns the columns of each table's files."""
+    def _make_views(self, narrowing: Narrowing, known_columns: ColumnsByTable) -> ViewMaker:
+        """Fills the new database with views of the rows that are kept."""
         with self._damage_checking_cursor(Progress()) as cursor:
             maker = ViewMaker(self._database, cursor, self._files, known_columns)
             maker.make_views(narrowing)
-        return maker.stored_columns
+        return maker
 
     def _is_small(self) -> bool:
         total_bytes = 0

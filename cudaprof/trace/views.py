@@ -3,7 +3,7 @@
 import glob
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import duckdb
@@ -11,11 +11,11 @@ import pyarrow as pa
 from duckdb.func import PythonUDFType
 
 from cudaprof.trace.database import Database, quoted
-from cudaprof.trace.declaration import DEVICE, PROCESS_ID, Rows, StoredTable
-from cudaprof.trace.filter import Filter
+from cudaprof.trace.declaration import DEVICE, LAUNCH_END, LAUNCH_START, PROCESS_ID, WORK, Rows, StoredTable
+from cudaprof.trace.filter import Filter, Span
 from cudaprof.trace.ids import hash64
 from cudaprof.trace.manifest import StoredProcess
-from cudaprof.trace.schema import DEVICES, PROCESSES, STORED_TABLES
+from cudaprof.trace.schema import API_CALLS, DEVICES, PROCESSES, STORED_TABLES
 
 ColumnsByTable = Mapping[str, frozenset[str]]
 
@@ -43,6 +43,30 @@ class ProcessFiles:
     process: StoredProcess
 
 
+@dataclass(frozen=True)
+class During:
+    """Picks the rows that overlap or touch a span or, `by_launch`, those whose launch call does."""
+
+    span: Span
+    by_launch: bool = False
+
+    def condition(self, table: StoredTable, offset_ns: int) -> str:
+        """Returns SQL for a file whose times lie `offset_ns` before the session's."""
+        start = LAUNCH_START.name if self.by_launch else table.start_column
+        end = LAUNCH_END.name if self.by_launch else table.end_column
+        has_not_ended = f"{end} >= {self.span.start_ns - offset_ns}"
+        if table.rows is Rows.RANGES:
+            has_not_ended += f" OR {end} IS NULL"  # The range was never closed.
+        return f"{start} < {self.span.end_ns - offset_ns} AND ({has_not_ended})"
+
+
+def _united_work(rows_of: Callable[[StoredTable], str]) -> str:
+    tables = [table for table in STORED_TABLES.values() if table.work_kind]
+    return " UNION ALL BY NAME ".join(
+        f"SELECT '{table.work_kind}' AS kind, * FROM {rows_of(table)}" for table in tables
+    )
+
+
 class ViewMaker:
     """Fills one database with a view of each declared table.
 
@@ -62,10 +86,13 @@ class ViewMaker:
         # The columns that each table's files have. It is complete once the views are made.
         self.stored_columns = dict(known_columns)
         # These two are found out while processes and devices are numbered, and tell `_events` what it can leave out.
-        self._offsets_ns: list[int] = []
+        self._offsets_ns: dict[int, int] = {}
         self._devices_are_renumbered = False
+        # What a row must meet, by the name of its table.
+        self.conditions: Mapping[str, str] = {}
 
     def make_views(self, narrowing: Narrowing) -> None:
+        self.conditions = narrowing.conditions
         self._number_processes()
         self._number_devices()
         for name, table in narrowing.tables.items():
@@ -81,11 +108,38 @@ class ViewMaker:
             if table.rows is Rows.FACTS:
                 query = table.facts_sql.format(stored=self._stored(table.name))
             else:
-                query = f"FROM ({self._events(table)}) WHERE {narrowing.conditions.get(table.name, 'true')}"
+                query = self._kept(table)
             self._run(f"CREATE VIEW {table.name} AS {query}")
 
-        work = [f"SELECT '{table.work_kind}' AS kind, * FROM {table.name}" for table in tables if table.work_kind]
-        self._run(f"CREATE VIEW work AS {' UNION ALL BY NAME '.join(work)}")
+        self._run(f"CREATE VIEW {WORK} AS {_united_work(lambda table: table.name)}")
+
+    def rows_during(self, name: str, during: During) -> str:
+        """Returns a subquery of those rows of a view that meet `during`. It reads only the row groups that hold any."""
+        if name == WORK:
+            return f"({_united_work(lambda table: self.rows_during(table.name, during))})"
+        table = STORED_TABLES[name]
+        if table is not API_CALLS:
+            return f"({self._kept(table, during)})"
+        # The condition on API calls reads the views of what they launched. Those too are cut to this time.
+        launched = [
+            f"{other.name} AS NOT MATERIALIZED {self.rows_during(other.name, replace(during, by_launch=True))}"
+            for other in STORED_TABLES.values()
+            if other.has_launch
+        ]
+        return f"(WITH {', '.join(launched)} {self._kept(table, during)})"
+
+    def files_of(self, name: str) -> list[tuple[Path, int]]:
+        """Returns each file of a table, and what must be added to its times to put them on the session's clock."""
+        return [(files.process.path(files.folder, name), self._offset_ns(files)) for files in self._having(name)]
+
+    def _having(self, name: str) -> list[ProcessFiles]:
+        return [files for files in self._files if name in files.process.tables]
+
+    def _offset_ns(self, files: ProcessFiles) -> int:
+        return self._offsets_ns.get(hash64(files.process.key), 0)
+
+    def _kept(self, table: StoredTable, during: During | None = None) -> str:
+        return f"FROM ({self._events(table, during)}) WHERE {self.conditions.get(table.name, 'true')}"
 
     def _run(self, sql: str, **given: pa.Table) -> None:
         """Runs a statement, which may read the `given` tables by their keywords."""
@@ -93,24 +147,23 @@ class ViewMaker:
             self._cursor.register(name, table)
         self._cursor.execute(sql)
 
-    def _stored(self, name: str) -> str:
+    def _stored(self, name: str, during: During | None = None) -> str:
         """Returns a subquery of the table's files, with every declared field. A field that they lack is null."""
         table = STORED_TABLES[name]
-        paths = []
-        for files in self._files:
-            if table.name in files.process.tables:
-                folder = Path(self._database.folder_name(files.folder))
-                paths.append(quoted(glob.escape(str(files.process.path(folder, table.name)))))
-
-        if paths:
-            options = f"hive_partitioning = false, union_by_name = {len(paths) > 1}"
-            source = f"FROM read_parquet([{', '.join(paths)}], {options})"
-            if table.name not in self.stored_columns:
-                self.stored_columns[table.name] = frozenset(self._cursor.sql(source).columns)
-            present = self.stored_columns[table.name]
-        else:
-            source = "WHERE false"
-            present = frozenset()
+        all_files = self._having(name)
+        source = "WHERE false"
+        if all_files and during:
+            # Each process has its own clock. DuckDB skips row groups only if stored times are compared to constants.
+            parts = [
+                f"{self._read(name, [files])} WHERE {during.condition(table, self._offset_ns(files))}"
+                for files in all_files
+            ]
+            source = f"FROM ({' UNION ALL BY NAME '.join(parts)})"
+        elif all_files:
+            source = self._read(name, all_files)
+            if name not in self.stored_columns:
+                self.stored_columns[name] = frozenset(self._cursor.sql(source).columns)
+        present = self.stored_columns.get(name, frozenset())
 
         columns = []
         for declared in table.all_fields:
@@ -119,6 +172,13 @@ class ViewMaker:
             else:
                 columns.append(f'NULL::{declared.sql_type} AS "{declared.name}"')
         return f"(SELECT {', '.join(columns)} {source})"
+
+    def _read(self, name: str, all_files: Sequence[ProcessFiles]) -> str:
+        paths = []
+        for files in all_files:
+            folder = Path(self._database.folder_name(files.folder))
+            paths.append(quoted(glob.escape(str(files.process.path(folder, name)))))
+        return f"FROM read_parquet([{', '.join(paths)}], hive_partitioning = false, union_by_name = {len(paths) > 1})"
 
     def _number_processes(self) -> None:
         """Makes `processes`. Adding a process's `offset_ns` to its times puts them on the session's clock."""
@@ -132,8 +192,7 @@ class ViewMaker:
                       FROM {self._stored(PROCESSES.name)} stored LEFT JOIN shifts USING (process_id))""",
             shifts=pa.table([list(shifts_ns), list(shifts_ns.values())], _SHIFTS),
         )
-        offsets = self._cursor.execute("SELECT offset_ns FROM processes").fetchall()
-        self._offsets_ns = [offset_ns for (offset_ns,) in offsets]
+        self._offsets_ns = dict(self._cursor.execute("SELECT process_id, offset_ns FROM processes").fetchall())
 
     def _number_devices(self) -> None:
         """Makes `devices`. Two processes may call one GPU by different numbers, or two GPUs by the same."""
@@ -159,17 +218,17 @@ class ViewMaker:
             numbered=pa.table({"identity": identities, "device": pa.array(numbers.values(), pa.int32())}),
         )
 
-    def _events(self, table: StoredTable) -> str:
+    def _events(self, table: StoredTable, during: During | None) -> str:
         """Returns a query for the table's rows, in the session's times and numbers.
 
         Joins are left out where they would change nothing, which is the common case of one process.
         """
-        source = f"{self._stored(table.name)} event"
+        source = f"{self._stored(table.name, during)} event"
         # SQL for each column of the result, by its name.
         values = {}
         for declared in table.all_fields:
             values[declared.name] = f'event."{declared.name}"'
-            if declared.is_time and any(self._offsets_ns):
+            if declared.is_time and any(self._offsets_ns.values()):
                 values[declared.name] += " + processes.offset_ns"
         del values[PROCESS_ID.name]
 

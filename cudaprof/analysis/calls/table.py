@@ -31,7 +31,11 @@ def _columns(trace: Trace, work: Work) -> list[Column]:
 @remembered
 def calls_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
     """Returns a row for each call. The rows are numbered as in `Work`, whose memory they share."""
-    work = load_work(trace, progress)
+    return table_of_work(trace, load_work(trace, progress), style, progress)
+
+
+def table_of_work(trace: Trace, work: Work, style: NameStyle, progress: Progress) -> Table:
+    """Returns the rows of the profiler output for these calls of the trace."""
     all_labels = labels(trace, style)
     all_counters = counters(trace, progress)
     shown = _columns(trace, work)

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from cudaprof.trace.arrays import Integers, Times
+from cudaprof.trace.arrays import Integers, Times, narrowest
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +29,10 @@ class Events:
         """Returns the start and the end of one event."""
         start_ns = int(self.starts[index])
         return start_ns, start_ns + int(self.durations[index])
+
+    def first_from(self, time_ns: int) -> int:
+        """Returns the index of the first event that starts at this time or later."""
+        return int(np.searchsorted(self.starts, time_ns))
 
 
 class Filling:
@@ -54,3 +58,19 @@ class Filling:
 def keys_in(known: pa.Array, ids: pa.Array) -> Integers:
     """Returns the index in `known` of each of `ids`."""
     return np.asarray(pc.index_in(ids, known))
+
+
+def numbered(values: pa.ChunkedArray) -> tuple[Integers, Integers]:
+    """Returns the distinct values in rising order, and the index among those of each value. None may be null."""
+    encoded = values.combine_chunks().dictionary_encode()
+    distinct = encoded.dictionary.to_numpy()
+    order = np.argsort(distinct)
+    ranks = np.argsort(order).astype(narrowest(len(order)))
+    return distinct[order], ranks.take(encoded.indices.to_numpy())
+
+
+def narrowed(durations_ns: Integers) -> Integers:
+    """Returns the durations in 32 bits if all fit."""
+    filling = Filling(len(durations_ns))
+    filling.add(durations_ns)
+    return filling.values

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from cudaprof.analysis.events.arrays import Events
 from cudaprof.trace.arrays import PIECE, Indices, Integers, Mask, Times, count_below, every, groups, narrowest, pieces
+from cudaprof.trace.filter import Span
 
 # Stands for the index of an event where there is none.
 NOTHING = -1
@@ -26,6 +27,10 @@ class Bins:
     events: Integers
     # The share of the bin in which any event runs, from 0 to 1.
     covered: NDArray[np.float64]
+    # The key of the event that the bin shows. It means nothing in a bin without one.
+    keys: Integers
+    # Marks the bins whose events have not been read yet, of which only `covered` is roughly known.
+    is_placeholder: Mask | None = None
 
 
 class Row:
@@ -45,8 +50,14 @@ class Row:
         block_sums = [np.zeros(1, np.int64)]
         for part in pieces(len(members)):
             block_starts = np.arange(0, part.stop - part.start, _BLOCK)
-            block_sums.append(np.add.reduceat(self._lengths_ns(part), block_starts, dtype=np.int64))
+            block_sums.append(np.add.reduceat(self.lengths_ns(part), block_starts, dtype=np.int64))
         self._busy_before_block_ns = np.cumsum(np.concatenate(block_sums))
+
+    @property
+    def extent(self) -> Span:
+        """The time from the first member's start to the last one's end. The row must have a member."""
+        last_start_ns = int(self.events.starts[self.members[-1]])
+        return Span(int(self.events.starts[self.members[0]]), last_start_ns + int(self.lengths_ns(slice(-1, None))[0]))
 
     def holds(self, index: int) -> bool:
         """Tells whether the event of this index is a member."""
@@ -64,10 +75,10 @@ class Row:
         If no event runs at that edge, the bin shows the first event that starts within it.
         """
         # These arrays have an entry per edge. `latest` is the place of the last member to have begun by the edge.
-        begun = self._begun_by(edges_ns)
+        begun = self.begun_by(edges_ns)
         latest = np.maximum(begun - 1, 0)
         since_ns = edges_ns - self.events.starts[self.members[latest]]
-        lengths_ns = self._lengths_ns(latest)
+        lengths_ns = self.lengths_ns(latest)
         starts_on_edge = since_ns == 0
         runs_at_edge = (begun > 0) & ((since_ns < lengths_ns) | starts_on_edge)
 
@@ -83,7 +94,7 @@ class Row:
         widths_ns = np.diff(edges_ns)
         covered = np.diff(busy_ns) / np.maximum(widths_ns, 1)
         # Far zoomed in, a bin may be 0 ns wide, and then shows what runs at its edge.
-        return Bins(events, np.where(widths_ns > 0, covered, runs_at_edge[:-1]))
+        return Bins(events, np.where(widths_ns > 0, covered, runs_at_edge[:-1]), self.events.keys[events])
 
     def busy_until(self, times_ns: Times) -> Times:
         """Returns the members' total running time before each of these rising times."""
@@ -91,22 +102,25 @@ class Row:
         if not len(self.members):
             return busy_ns
         for part in pieces(len(times_ns), _TIMES_AT_ONCE):
-            latest = np.maximum(self._begun_by(times_ns[part]) - 1, 0)
+            latest = np.maximum(self.begun_by(times_ns[part]) - 1, 0)
             since_ns = times_ns[part] - self.events.starts[self.members[latest]]
-            busy_ns[part] = self._busy_before(latest) + np.clip(since_ns, 0, self._lengths_ns(latest))
+            busy_ns[part] = self._busy_before(latest) + np.clip(since_ns, 0, self.lengths_ns(latest))
         return busy_ns
 
-    def _begun_by(self, times_ns: Times) -> Integers:
+    def begun_by(self, times_ns: Times) -> Integers:
         """Counts the members that start at or before each of these rising times."""
         events_begun = count_below(self.events.starts, times_ns + 1)
         if len(self.members) == len(self.events):
             return events_begun
         return count_below(self.members, events_begun)
 
-    def _lengths_ns(self, places: Integers | slice) -> Integers:
-        if self._given_lengths_ns is None:
-            return self.events.durations[self.members[places]]
-        return self._given_lengths_ns[places]
+    def lengths_ns(self, places: Integers | slice) -> Integers:
+        """Returns how long the members at these places are drawn."""
+        if self._given_lengths_ns is not None:
+            return self._given_lengths_ns[places]
+        if len(self.members) == len(self.events):
+            return self.events.durations[places]
+        return self.events.durations[self.members[places]]
 
     def _busy_before(self, places: Integers) -> Times:
         """Sums the lengths of all members before each of these rising places."""
@@ -114,14 +128,14 @@ class Row:
         first_place = int(blocks[0]) * _BLOCK
         if places[-1] - first_place < len(places) * _BLOCK:
             # The places lie so close together that it is quicker to add up all that lies between them.
-            sums_ns = np.cumsum(self._lengths_ns(slice(first_place, places[-1])), dtype=np.int64)
+            sums_ns = np.cumsum(self.lengths_ns(slice(first_place, places[-1])), dtype=np.int64)
             return np.asarray(self._busy_before_block_ns[blocks[0]] + np.append(0, sums_ns)[places - first_place])
 
         # Each place adds the members before it in its own block to that block's running total.
         # The arrays have a row for each place, and a column for each member of its block but the last.
         places_in_block = (blocks * _BLOCK)[:, None] + np.arange(_BLOCK - 1)
         is_earlier = places_in_block < places[:, None]
-        lengths_ns = self._lengths_ns(np.minimum(places_in_block, places[:, None]))
+        lengths_ns = self.lengths_ns(np.minimum(places_in_block, places[:, None]))
         within_block_ns = np.where(is_earlier, lengths_ns, 0).sum(axis=1, dtype=np.int64)
         return np.asarray(self._busy_before_block_ns[blocks] + within_block_ns)
 
@@ -166,11 +180,23 @@ def _stretches(events: Events, members: Indices) -> Iterator[_Stretch]:
         size = PIECE
 
 
+def _is_all_and_apart(events: Events, members: Indices) -> bool:
+    """Tells whether the members are all the events, and none overlaps the next. That is usual, and needs no layout."""
+    if not len(members) or len(members) != len(events):
+        return False
+    next_starts = events.starts[1:]
+    return all(
+        np.all(next_starts[part] - events.starts[part] >= events.durations[part]) for part in pieces(len(next_starts))
+    )
+
+
 def stack(events: Events, members: Indices, most_rows: int) -> list[Row]:
     """Lays events out in rows, each event below the events that enclose it.
 
     Events that do not fit into `most_rows` rows join the last row, where each event is cut off when the next starts.
     """
+    if _is_all_and_apart(events, members):
+        return [Row(events, members)]
     last_row = most_rows - 1
     parts_of_row: dict[int, list[Indices]] = defaultdict(list)
     is_crowded = False
@@ -229,6 +255,8 @@ def _take_turns(starts: Times, ends: Times) -> tuple[Integers, int]:
 
 def union(events: Events, members: Indices) -> Row:
     """Returns a row that covers the times at which any of these events runs."""
+    if _is_all_and_apart(events, members):
+        return Row(events, members)
     # Overlapping events are merged into the first of them, whose length then reaches to their latest end.
     first_members = []
     lengths_ns = []

@@ -1,4 +1,4 @@
-"""All GPU work of a trace in memory, for the timeline, the plots of single calls and the profiler output."""
+"""All GPU work of a trace in memory, for steps, the plots of single calls and the profiler output."""
 
 from dataclasses import dataclass
 
@@ -18,7 +18,7 @@ from cudaprof.trace.trace import Trace
 
 _READING = "Reading the GPU work"
 # The time columns of the SQL view `work`, each with its initial type. A column widens only if a value needs 64 bits.
-_TIMES: dict[str, type[np.int32] | type[np.int64]] = {
+TIMES: dict[str, type[np.int32] | type[np.int64]] = {
     "start_ns": np.int64,
     "gpu_ns": np.int32,
     "cpu_ns": np.int32,
@@ -28,6 +28,8 @@ _TIMES: dict[str, type[np.int32] | type[np.int64]] = {
 # The columns that make up a call's shape, which `Work` defines.
 _SHAPE = """name_id, direction, process, launch_thread, device, stream, grid_x, grid_y, grid_z, block_x, block_y,
     block_z, registers, static_shared_bytes, dynamic_shared_bytes, bytes, source_memory, target_memory, kind"""
+# SQL for the label of a row of `work` that is no kernel.
+TRANSFER_LABEL = f"CASE kind WHEN 'memset' THEN {MEMSET_LABEL} ELSE {COPY_LABEL} END AS transfer_label"
 # These columns are part of the shape only if the trace stores them, which saves time in hashing.
 _OPTIONAL_IN_SHAPE = ("operator_id", "counter_set", "shared_bytes", "stated_occupancy", "barriers", "stack_id")
 
@@ -39,7 +41,7 @@ class Work:
     A call's *shape* is everything about it but its times. Programs repeat few shapes, so each is held once.
     """
 
-    # A row for each call, with the columns of `_TIMES`.
+    # A row for each call, with the columns of `TIMES`.
     times: pa.RecordBatch
     # For each call, its row in `shapes`.
     shape_of_call: Integers
@@ -67,11 +69,15 @@ class Work:
         return int(self.times["gpu_ns"].null_count)
 
     def labels_of_shapes(self, labels: Labels) -> Integers:
-        """Returns each shape's label, which is the index of its name in `labels.texts`."""
-        places = pc.index_in(self.shapes["name_id"], labels.of_kernels["name_id"])
-        kernel_labels = labels.of_kernels["label"].take(places)
-        all_labels = pc.coalesce(kernel_labels, self.shapes["transfer_label"])
-        return np.asarray(all_labels).astype(narrowest(len(labels.texts)))
+        return labels_of_shapes(self.shapes, labels)
+
+
+def labels_of_shapes(shapes: pa.RecordBatch, labels: Labels) -> Integers:
+    """Returns each shape's label, which is the index of its name in `labels.texts`."""
+    places = pc.index_in(shapes["name_id"], labels.of_kernels["name_id"])
+    kernel_labels = labels.of_kernels["label"].take(places)
+    all_labels = pc.coalesce(kernel_labels, shapes["transfer_label"])
+    return np.asarray(all_labels).astype(narrowest(len(labels.texts)))
 
 
 @remembered
@@ -79,12 +85,12 @@ def load_work(trace: Trace, progress: Progress) -> Work:
     """Reads in two passes: first each call's times and a hash of its shape, then the columns of each shape."""
     progress.report(_READING)
     count = trace.query("SELECT count(*) FROM work", progress)[0][0].as_py()
-    times = {key: Filling(count, kind) for key, kind in _TIMES.items()}
-    is_known = {key: np.empty(count, bool) for key in _TIMES}
+    times = {key: Filling(count, kind) for key, kind in TIMES.items()}
+    is_known = {key: np.empty(count, bool) for key in TIMES}
     tally = _ShapeTally()
     # For each call, the index of its shape in `tally.hashes`.
     tallied_shapes = Filling(count)
-    for batch in trace.batches(f"SELECT {_shape_hash(trace)} AS hash, {', '.join(_TIMES)} FROM work", progress):
+    for batch in trace.batches(f"SELECT {shape_hash(trace)} AS hash, {', '.join(TIMES)} FROM work", progress):
         rows = slice(tallied_shapes.filled, tallied_shapes.filled + len(batch))
         tallied_shapes.add(tally.add(batch))
         for key, filling in times.items():
@@ -100,7 +106,7 @@ def load_work(trace: Trace, progress: Progress) -> Work:
 
     times["start_ns"].values[~is_known["gpu_ns"]] = LATEST_NS  # Sorts the untimed calls last.
     order = stable_order(times["start_ns"].values)
-    arrays = {key: _ordered_array(times.pop(key).values, is_known.pop(key), order) for key in _TIMES}
+    arrays = {key: _ordered_array(times.pop(key).values, is_known.pop(key), order) for key in TIMES}
     return Work(pa.record_batch(arrays), gather(shape_of_call, order), shapes)
 
 
@@ -153,13 +159,13 @@ class _ShapeTally:
         return pa.table({"hash": self.hashes, "calls": self.calls, "timed": self.timed_calls, "total_ns": total_ns})
 
 
-def _shape_columns(trace: Trace) -> str:
+def shape_columns(trace: Trace) -> str:
     return ", ".join([_SHAPE, *filter(trace.has, _OPTIONAL_IN_SHAPE)])
 
 
-def _shape_hash(trace: Trace) -> str:
+def shape_hash(trace: Trace) -> str:
     """Returns SQL for a shape's hash. It has 63 bits, since DuckDB cannot push a larger number down into Arrow."""
-    return f"(hash({_shape_columns(trace)}) >> 1)::BIGINT"
+    return f"(hash({shape_columns(trace)}) >> 1)::BIGINT"
 
 
 def _operator_sql(trace: Trace) -> str:
@@ -172,21 +178,28 @@ def _operator_sql(trace: Trace) -> str:
 def _describe_shapes(trace: Trace, tally: _ShapeTally, progress: Progress) -> pa.RecordBatch:
     """Returns a row for each shape. Only calls up to `tally.all_met_by_ns` are read: in a loop, its first steps."""
     is_early = "true" if tally.all_met_by_ns is None else f"start_ns <= {tally.all_met_by_ns}"
-    columns = ["shapes.*", "tally.*"]
-    for field in KERNELS.fields:
-        if field.name in _OPTIONAL_IN_SHAPE and not trace.has(field.name):
-            columns.append(f"NULL::{field.sql_type} AS {field.name}")
     tallied = trace.query(
-        f"""SELECT {", ".join(columns)}
-            FROM (SELECT DISTINCT {_shape_columns(trace)} FROM work WHERE {is_early}) shapes
-            JOIN tally ON tally.hash = {_shape_hash(trace)}""",
+        f"SELECT * FROM ({shapes_sql(trace, f'(FROM work WHERE {is_early})')}) JOIN tally USING (hash)",
         progress,
         {"tally": tally.table()},
     )
+    return described_shapes(trace, tallied, progress)
+
+
+def shapes_sql(trace: Trace, work: str) -> str:
+    """Returns a query for the distinct shapes in `work`, a subquery of that view, each with its `hash`."""
+    columns = ["*", f"{shape_hash(trace)} AS hash"]
+    for field in KERNELS.fields:
+        if field.name in _OPTIONAL_IN_SHAPE and not trace.has(field.name):
+            columns.append(f"NULL::{field.sql_type} AS {field.name}")
+    return f"SELECT {', '.join(columns)} FROM (SELECT DISTINCT {shape_columns(trace)} FROM {work})"
+
+
+def described_shapes(trace: Trace, tallied: pa.Table, progress: Progress) -> pa.RecordBatch:
+    """Adds to rows from `shapes_sql` what follows from them, such as the occupancy."""
     described = trace.query(
         f"""SELECT tallied.*, launch_thread AS thread, pid, {OCCUPANCY}, limiter,
-                   CASE kind WHEN 'memset' THEN {MEMSET_LABEL} ELSE {COPY_LABEL} END AS transfer_label,
-                   {_operator_sql(trace)} AS operator
+                   {TRANSFER_LABEL}, {_operator_sql(trace)} AS operator
             FROM tallied JOIN processes USING (process) {JOIN_OCCUPANCIES} ORDER BY ALL""",
         progress,
         {"tallied": tallied} | occupancies(trace, tallied),

@@ -31,7 +31,9 @@ def filtered(trace: Trace, wanted: Filter, progress: Progress) -> Trace:
     conditions = {}
     for table in STORED_TABLES.values():
         if table.rows is not Rows.FACTS and trace.has(table.name):
-            conditions[table.name] = " AND ".join(["true", *_conditions(table, wanted)])
+            tests = [test for test in _conditions(table, wanted) if test != "true"]
+            if tests:
+                conditions[table.name] = " AND ".join(tests)
     name_tables = _matching_names(trace, wanted.name, progress) if wanted.name else {}
     in_range = None
     if wanted.nvtx_range is not None:

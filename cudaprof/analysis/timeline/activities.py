@@ -7,11 +7,12 @@ import pyarrow as pa
 
 from cudaprof.analysis.events.arrays import Events
 from cudaprof.analysis.events.rows import stack
-from cudaprof.analysis.timeline.lanes import MOST_ROWS, GroupKey, Lane, Section
+from cudaprof.analysis.timeline.lanes import MOST_ROWS, GroupKey, Section, Strip
 from cudaprof.analysis.timeline.thread_events import ThreadEvents, load_threads
-from cudaprof.analysis.timeline.threads import ThreadTrack, thread_lane
+from cudaprof.analysis.timeline.threads import ThreadTrack, thread_strip
 from cudaprof.system.progress import Progress
-from cudaprof.trace.arrays import every
+from cudaprof.trace.arrays import Integers, every
+from cudaprof.trace.filter import Span
 
 # The activities as they are shown. `unit` is the number of a core or a GPU.
 # The role 'running' is a thread's time on a core, and is shown twice: in the core's lane, which has no process, and
@@ -28,9 +29,10 @@ _MOST_CORES = 1 << 16
 # Activities that agree in these columns share a lane.
 _LANE_COLUMNS = ("process", "api", "role", "thread", "unit")
 _LANE_SQL = ", ".join(_LANE_COLUMNS)
-_NUMBERED_LANES = f"""(
-    SELECT *, row_number() OVER (ORDER BY {_LANE_SQL}) - 1 AS lane FROM (SELECT DISTINCT {_LANE_SQL} FROM {_SHOWN})
-)"""
+_NUMBERED_LANES = f"""
+    SELECT * FROM (
+        SELECT *, row_number() OVER (ORDER BY {_LANE_SQL}) - 1 AS lane FROM (SELECT DISTINCT {_LANE_SQL} FROM {_SHOWN}))
+    LEFT JOIN (SELECT process, pid FROM processes) USING (process) ORDER BY lane"""
 _IN_LANE = " AND ".join(f"shown.{column} IS NOT DISTINCT FROM lanes.{column}" for column in _LANE_COLUMNS)
 
 
@@ -40,24 +42,31 @@ class Activities(ThreadTrack):
     position = 80
     category = "system"
     is_background = True
-    table = f"""(
-        SELECT 0 AS process, lane AS thread, name_id, start_ns, end_ns
-        FROM {_SHOWN} shown JOIN {_NUMBERED_LANES} lanes ON {_IN_LANE}
-    )"""
+    table = "activities"
 
-    def read(self, progress: Progress) -> ThreadEvents:
-        loaded = load_threads(self.trace, self.table, "end_ns", progress)
-        names = loaded.names.to_pylist()
-        for key, name_id in enumerate(loaded.name_ids.tolist()):
+    def read(self, span: Span, progress: Progress) -> ThreadEvents:
+        rows = f"""(
+            WITH activities AS {self.rows_during(span)}
+            SELECT 0 AS process, lane AS thread, name_id, start_ns, end_ns FROM {_SHOWN} shown JOIN lanes ON {_IN_LANE}
+        )"""
+        return load_threads(self.trace, rows, "end_ns", progress, {"lanes": self._numbered_lanes()})
+
+    def _numbered_lanes(self) -> pa.Table:
+        """Numbers the lanes of the whole trace, so that a lane has the same number in all tiles and under any filter."""
+        whole = self.trace.whole
+        return whole.results.recall(_NUMBERED_LANES, lambda: whole.query(_NUMBERED_LANES))
+
+    def texts(self, name_ids: Integers) -> pa.Array:
+        names = super().texts(name_ids).to_pylist()
+        for key, name_id in enumerate(name_ids.tolist()):
             if -_MOST_CORES <= name_id < 0:
                 names[key] = f"Core {-1 - name_id}"
-        return replace(loaded, names=pa.array(names, pa.string()))
+        return pa.array(names, pa.string())
 
-    def lay_out(self, loaded: ThreadEvents) -> Iterator[Lane]:
-        sql = f"SELECT {_LANE_SQL}, pid FROM {_NUMBERED_LANES} LEFT JOIN processes USING (process) ORDER BY lane"
-        sources = [_LaneTraits(**row) for row in self.trace.query(sql).to_pylist()]
+    def lay_out(self, loaded: ThreadEvents) -> Iterator[Strip]:
+        sources = [_LaneTraits(**row) for row in self._numbered_lanes().drop_columns("lane").to_pylist()]
         for (_, lane_number), events in loaded.by_thread.items():
-            yield sources[lane_number].lane(events)
+            yield replace(sources[lane_number].strip(events), place=(lane_number,))
 
 
 @dataclass(frozen=True)
@@ -71,17 +80,17 @@ class _LaneTraits:
     unit: int | None
     pid: int | None
 
-    def lane(self, events: Events) -> Lane:
+    def strip(self, events: Events) -> Strip:
         members = every(len(events))
         if self.process is None:  # Only a core's lane has no process.
-            return Lane(f"Core {self.unit}", GroupKey(Section.CORES), events, stack(events, members, MOST_ROWS))
+            return Strip(f"Core {self.unit}", GroupKey(Section.CORES), events, stack(events, members, MOST_ROWS))
         if self.role in ("workload", "gpu marker"):
             title = self._title
             if self.unit is not None:
                 title += f" on GPU {self.unit}"
             title += f", process {self.pid}"
-            return Lane(title, GroupKey(Section.GRAPHICS), events, stack(events, members, MOST_ROWS))
-        return thread_lane(self.process, self.thread or 0, self._title, events, members)
+            return Strip(title, GroupKey(Section.GRAPHICS), events, stack(events, members, MOST_ROWS))
+        return thread_strip(self.process, self.thread or 0, self._title, events, members)
 
     @property
     def _title(self) -> str:

@@ -1,14 +1,19 @@
 """The parts that a timeline is made of: groups of lanes, which hold events."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from enum import Enum, IntEnum
+from typing import Protocol, cast
 
 import numpy as np
+import pyarrow as pa
 
 from cudaprof.analysis.events.arrays import Events
-from cudaprof.analysis.events.rows import Row
+from cudaprof.analysis.events.rows import NOTHING, Bins, Row
+from cudaprof.analysis.timeline.tiles import OneTile, Tile, Tiles
+from cudaprof.trace.arrays import Integers, Times
 from cudaprof.trace.filter import Span
+from cudaprof.trace.stretches import ALL_TIME
 
 # Events that overlap are stacked in rows. A lane has at most this many rows.
 MOST_ROWS = 24
@@ -47,12 +52,23 @@ class GroupKey:
     number: int | None = None
 
 
-@dataclass(frozen=True, eq=False)
-class Lane:
-    """A titled strip of the timeline. It shows only the `events` whose indices are in its `rows`.
+@dataclass(frozen=True)
+class Heading:
+    """Identifies a lane within its track, in every tile and under every filter. `Strip` explains the fields."""
 
-    Several lanes may share their `events`. `thread` is set in the lanes of a process's threads.
-    A lane that `comes_last` stands below all others of its group.
+    title: str
+    group: GroupKey
+    thread: int | None
+    comes_last: bool
+    place: tuple[int | None, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Strip:
+    """What a track lays out of one lane in one tile. It shows only the `events` whose indices are in its `rows`.
+
+    Several strips may share their `events`. `thread` is set in the lanes of a process's threads.
+    A lane that `comes_last` stands below all others of its group. A track's lanes are sorted by `place`.
     """
 
     title: str
@@ -61,6 +77,82 @@ class Lane:
     rows: Sequence[Row]
     thread: int | None = None
     comes_last: bool = False
+    place: tuple[int | None, ...] = ()
+
+
+class LaneRow(Protocol):
+    """A row of a lane, as far as painting needs it. Nothing here waits for a tile."""
+
+    @property
+    def extent(self) -> Span: ...
+
+    def sample(self, edges_ns: Times) -> Bins: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Lane:
+    """A titled band of the timeline. The methods that return an `Item` are exact, and may have to read a tile."""
+
+    title: str
+    heading: Heading
+    rows: Sequence[LaneRow]
+    tiles: Tiles
+
+    @property
+    def group(self) -> GroupKey:
+        return self.heading.group
+
+    @property
+    def thread(self) -> int | None:
+        return self.heading.thread
+
+    @property
+    def comes_last(self) -> bool:
+        return self.heading.comes_last
+
+    @property
+    def extent(self) -> Span:
+        """The time from its first event to its last."""
+        return _covering([row.extent for row in self.rows])
+
+    def rows_in(self, tile: Tile) -> Sequence[Row]:
+        return tile.rows.get(self.heading, ())
+
+    def item_within(self, row_number: int, start_ns: int, end_ns: int) -> "Item | None":
+        """Returns the event that a row shows in a pixel with this span."""
+        for number in range(self.tiles.number_at(start_ns), self.tiles.number_at(end_ns) + 1):
+            tile = self.tiles.get(number)
+            rows = self.rows_in(tile)
+            if row_number < len(rows):
+                index = rows[row_number].event_within(start_ns, end_ns)
+                if index != NOTHING:
+                    return Item(self, tile, index).in_own_tile()
+        return None
+
+    def item_from(self, time_ns: int, forwards: bool) -> "Item | None":
+        """Returns the first event that starts at this time or later or, going backwards, the last one before it."""
+        for number in self.tiles.numbers_from(time_ns, forwards):
+            if self.tiles.has_own_in(number, self.heading):
+                tile = self.tiles.get(number)
+                if item := self.item_beside(tile, self.rows_in(tile)[0].events.first_from(time_ns), forwards):
+                    return item
+        return None
+
+    def item_beside(self, tile: Tile, boundary: int, forwards: bool) -> "Item | None":
+        """Returns its first own event in a tile from the index `boundary` on or, going backwards, the last before."""
+        rows = self.rows_in(tile)
+        first_own = tile.first_own(rows[0].events)
+        boundary = max(boundary, first_own)
+        nearest = []
+        for row in rows:
+            place = int(np.searchsorted(row.members, np.int32(boundary)))
+            if forwards and place < len(row.members):
+                nearest.append(int(row.members[place]))
+            elif not forwards and place > 0 and row.members[place - 1] >= first_own:
+                nearest.append(int(row.members[place - 1]))
+        if not nearest:
+            return None
+        return Item(self, tile, min(nearest) if forwards else max(nearest))
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,47 +166,94 @@ class Group:
 
 @dataclass(frozen=True)
 class Item:
-    """One event of a lane. `index` is its index in `lane.events`, and for GPU work also its row in the calls table."""
+    """One event of a lane. `index` is its index in `events`, which are the lane's events in `tile`."""
 
     lane: Lane
+    tile: Tile
     index: int
 
     @property
+    def events(self) -> Events:
+        return self.lane.rows_in(self.tile)[0].events
+
+    @property
     def span(self) -> Span:
-        return Span(*self.lane.events.span(self.index))
+        return Span(*self.events.span(self.index))
 
     @property
     def key(self) -> int:
         """The number by which the event's track knows its name and its colour."""
-        return int(self.lane.events.keys[self.index])
+        return int(self.lane.tiles.keys_of(self.tile.codes[self.events.keys[self.index]]))
 
     @property
     def row(self) -> int:
         """The number of the lane's row that holds the event, counted from the top."""
-        return next(number for number, row in enumerate(self.lane.rows) if row.holds(self.index))
+        return next(number for number, row in enumerate(self.lane.rows_in(self.tile)) if row.holds(self.index))
+
+    def neighbour(self, forwards: bool) -> "Item | None":
+        """Returns the next or the previous event of the lane, in the order of their starts."""
+        boundary = self.index + 1 if forwards else self.index
+        border_ns = self.tile.span.end_ns if forwards else self.tile.span.start_ns
+        if item := self.lane.item_beside(self.tile, boundary, forwards):
+            return item
+        return self.lane.item_from(border_ns, forwards)
+
+    def in_own_tile(self) -> "Item":
+        """Returns this event as an item of the tile in which it starts. Only such items are handed out."""
+        start_ns = self.span.start_ns
+        if start_ns >= self.tile.span.start_ns:
+            return self
+        item = self.lane.item_from(start_ns, forwards=True)
+        while item and item.span.start_ns == start_ns:
+            if (item.span, item.key) == (self.span, self.key):
+                return item
+            item = item.neighbour(forwards=True)
+        raise AssertionError("A tile lacks an event that starts in it.")
 
 
-def find_item(lanes: Iterable[Lane], index: int) -> Item | None:
-    """Returns the event of this index from the lane that shows it. The lanes must share their events."""
+def find_item(lanes: Iterable[Lane], tile: Tile, events: Events, index: int) -> Item | None:
+    """Returns one of a tile's events from the lane that shows it."""
     for lane in lanes:
-        if any(row.holds(index) for row in lane.rows):
-            return Item(lane, index)
+        if any(row.events is events and row.holds(index) for row in lane.rows_in(tile)):
+            return Item(lane, tile, index)
     return None
 
 
-def first_from(events: Events, time_ns: int) -> int:
-    """Returns the index of the first event that starts at this time or later."""
-    return int(np.searchsorted(events.starts, time_ns))
+def tile_of(span: Span, strips: Iterable[Strip], codes: Integers, columns: pa.RecordBatch | None = None) -> Tile:
+    """Returns the tile that these strips make up. Strips that are alike in all but their events stay apart."""
+    rows: dict[Hashable, Sequence[Row]] = {}
+    for strip in strips:
+        heading = Heading(strip.title, strip.group, strip.thread, strip.comes_last, strip.place)
+        if heading in rows:
+            heading = replace(heading, place=(*strip.place, len(rows)))
+        rows[heading] = strip.rows
+    return Tile(span, rows, codes, columns)
+
+
+def lanes_of(tiles: Tiles, rows: Mapping[Hashable, Sequence[LaneRow]]) -> list[Lane]:
+    """Returns a lane for each heading in `rows`, sorted by their places. An unknown number comes last."""
+    headings = [cast(Heading, heading) for heading in rows]
+    headings.sort(key=lambda heading: [(number is None, number or 0) for number in heading.place])
+    return [Lane(heading.title, heading, rows[heading], tiles) for heading in headings]
+
+
+def lanes_in_memory(strips: Iterable[Strip]) -> list[Lane]:
+    """Returns a lane for each strip, in the same order, for a track that holds all its events."""
+    strips = list(strips)
+    key_count = max((int(events.keys.max()) + 1 for events in {strip.events for strip in strips}), default=0)
+    tile = tile_of(ALL_TIME, strips, np.arange(key_count))
+    tiles = OneTile(tile)
+    return [
+        Lane(strip.title, cast(Heading, heading), strip.rows, tiles)
+        for strip, heading in zip(strips, tile.rows, strict=True)
+    ]
 
 
 def span_of(lanes: Iterable[Lane]) -> Span | None:
     """Returns the time from the first event of these lanes to the last, or None without lanes."""
-    starts_ns = []
-    ends_ns = []
-    for lane in lanes:
-        for row in lane.rows:
-            starts_ns.append(Item(lane, row.members[0]).span.start_ns)
-            ends_ns.append(Item(lane, row.members[-1]).span.end_ns)
-    if not starts_ns:
-        return None
-    return Span(min(starts_ns), max(ends_ns))
+    extents = [lane.extent for lane in lanes]
+    return _covering(extents) if extents else None
+
+
+def _covering(spans: Sequence[Span]) -> Span:
+    return Span(min(span.start_ns for span in spans), max(span.end_ns for span in spans))

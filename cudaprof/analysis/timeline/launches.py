@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from itertools import islice
 
-import numpy as np
-
 from cudaprof.analysis.timeline.devices import GpuWork
-from cudaprof.analysis.timeline.lanes import Item, Lane, find_item, first_from
+from cudaprof.analysis.timeline.lanes import Item, Lane
 from cudaprof.analysis.timeline.threads import ApiCalls
 from cudaprof.analysis.timeline.timeline import Timeline
-from cudaprof.trace.arrays import pieces
+from cudaprof.trace.declaration import WORK
+from cudaprof.trace.filter import Span
 
 
 class Launches:
@@ -31,8 +30,8 @@ class Launches:
         return []
 
     def launching_lane(self, shape: int) -> Lane | None:
-        """Returns the launching thread's lane of API calls. `shape` is a row of `Work.shapes`, and GPU work's key."""
-        shapes = self._gpu.work.shapes
+        """Returns the launching thread's lane of API calls. `shape` is a row of `GpuWork.shapes`, and GPU work's key."""
+        shapes = self._gpu.shapes
         return self._lane_of_thread.get((shapes["process"][shape].as_py(), shapes["thread"][shape].as_py()))
 
     def _launch_of(self, work: Item) -> Item | None:
@@ -41,19 +40,18 @@ class Launches:
         lane = self.launching_lane(work.key)
         if lane is None or launched_ns is None:
             return None
-        index = first_from(lane.events, launched_ns)
-        if index < len(lane.events) and lane.events.starts[index] == launched_ns:
-            return Item(lane, index)
+        call = lane.item_from(launched_ns, forwards=True)
+        if call and call.span.start_ns == launched_ns:
+            return call
         return None
 
     def _launched_by(self, call: Item) -> Iterator[Item]:
-        work = self._gpu.work
-        launched_ns = work.timed("launch_start_ns")
-        for part in pieces(len(launched_ns)):
-            for index in np.flatnonzero(launched_ns[part] == call.span.start_ns) + part.start:
+        launched_ns = call.span.start_ns
+        work = self._gpu.trace.rows_during(WORK, Span(launched_ns, launched_ns + 1), by_launch=True)
+        sql = f"""SELECT DISTINCT start_ns FROM {work}
+                  WHERE launch_start_ns = {launched_ns} AND end_ns IS NOT NULL ORDER BY start_ns"""
+        for start_ns in self._gpu.trace.query(sql)["start_ns"].to_numpy():
+            for item in self._gpu.items_at(int(start_ns)):
                 # Another thread may have launched work in the same nanosecond.
-                if self.launching_lane(int(work.shape_of_call[index])) is not call.lane:
-                    continue
-                item = find_item(self._gpu.lanes, int(index))
-                if item:
+                if self._gpu.launched_ns(item) == launched_ns and self.launching_lane(item.key) is call.lane:
                     yield item

@@ -8,7 +8,7 @@ import numpy as np
 from cudaprof.analysis.events.arrays import Events
 from cudaprof.analysis.events.extent import extent
 from cudaprof.analysis.events.rows import Row
-from cudaprof.analysis.timeline.lanes import EventKind, GroupKey, Item, Lane, Section
+from cudaprof.analysis.timeline.lanes import EventKind, GroupKey, Item, Section, Strip, lanes_in_memory
 from cudaprof.analysis.timeline.track import Details, EventNames, Palette, Track
 from cudaprof.results.name_styles import NameStyle
 from cudaprof.system.progress import Progress
@@ -48,16 +48,16 @@ class LostData(Track):
 
     def load(self, progress: Progress) -> None:
         self.names = EventNames.listed([loss.message for loss in self._losses])
-        self.lanes = [_lane(loss, key) for key, loss in enumerate(self._losses)]
+        self.lanes = lanes_in_memory(_strip(loss, key) for key, loss in enumerate(self._losses))
 
     def describe(self, item: Item) -> Details:
         return Details(self.names.text(item.key))
 
 
-def _lane(loss: Loss, key: int) -> Lane:
+def _strip(loss: Loss, key: int) -> Strip:
     events = Events(np.array([loss.span.start_ns]), np.array([loss.span.duration_ns]), np.array([key]))
     title = "From here on" if loss.placed else "Somewhere in here"
-    return Lane(title, GroupKey(Section.LOST_DATA), events, [Row(events, every(1))])
+    return Strip(title, GroupKey(Section.LOST_DATA), events, [Row(events, every(1))])
 
 
 def find_losses(trace: Trace, problems: Sequence[Problem], wall_ns: int | None, progress: Progress) -> Iterator[Loss]:

@@ -3,14 +3,15 @@
 Events that are alike share a *key*, a small number. So a search's result is a mask over the keys.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from cudaprof.analysis.events.arrays import Events
-from cudaprof.analysis.timeline.lanes import EventKind, Item, Lane, find_item, first_from
-from cudaprof.trace.arrays import Mask, pieces
-from cudaprof.trace.filter import Span
+from cudaprof.analysis.timeline.lanes import EventKind, Item, Lane, find_item
+from cudaprof.analysis.timeline.tiles import Tile, Tiles
+from cudaprof.trace.arrays import Integers, Mask, pieces
+from cudaprof.trace.filter import LATEST_NS, Span
 
 _SCANNED_AT_ONCE = 1 << 16
 
@@ -67,40 +68,15 @@ class Target:
 
 @dataclass(frozen=True, eq=False)
 class _Source:
-    """Events that are scanned together, and the lanes that share them.
+    """The searched lanes of one track, which share their tiles.
 
     Of matches that start at the same time, the one from the source of lower `number` comes first.
     """
 
     number: int
-    events: Events
+    tiles: Tiles
     matching_keys: Mask
     lanes: list[Lane]
-
-    def match_from(self, boundary: int, forwards: bool) -> Item | None:
-        """Returns the first match from the index `boundary` on or, going backwards, the last match before it."""
-        index = self._first_match(boundary) if forwards else self._last_match(boundary)
-        if index is None:
-            return None
-        return find_item(self.lanes, index)
-
-    def _first_match(self, first: int) -> int | None:
-        """Returns the index of the first match from `first` on."""
-        keys = self.events.keys[first:]
-        for part in pieces(len(keys), _SCANNED_AT_ONCE):
-            is_match = self.matching_keys[keys[part]]
-            if is_match.any():
-                return first + int(part.start) + int(is_match.argmax())
-        return None
-
-    def _last_match(self, end: int) -> int | None:
-        """Returns the index of the last match before `end`, which is itself left out."""
-        keys_backwards = self.events.keys[:end][::-1]
-        for part in pieces(len(keys_backwards), _SCANNED_AT_ONCE):
-            is_match = self.matching_keys[keys_backwards[part]]
-            if is_match.any():
-                return end - 1 - int(part.start) - int(is_match.argmax())
-        return None
 
 
 class Matches:
@@ -109,43 +85,69 @@ class Matches:
     def __init__(self, keys: Mapping[Lane, Mask], count: int) -> None:
         self.keys = keys
         self.count = count
-        # Lanes that share their events also share their matching keys, so one source serves them all.
-        self._sources: dict[Events, _Source] = {}
+        self._sources: dict[Tiles, _Source] = {}
         for lane, matching_keys in keys.items():
             if not matching_keys.any():
                 continue
-            if lane.events not in self._sources:
-                number = len(self._sources)
-                self._sources[lane.events] = _Source(number, lane.events, matching_keys, lanes=[])
-            self._sources[lane.events].lanes.append(lane)
+            if lane.tiles not in self._sources:
+                self._sources[lane.tiles] = _Source(len(self._sources), lane.tiles, matching_keys, lanes=[])
+            self._sources[lane.tiles].lanes.append(lane)
 
     def step(self, origin: Item | int, forwards: bool) -> Item | None:
-        """Returns the next or the previous match, wrapping around. `origin` is an event, or a time in nanoseconds."""
-        return self._nearest(origin, forwards) or self._nearest(None, forwards)
+        """Returns the next or the previous match, wrapping around. `origin` is an event, or a time in nanoseconds.
 
-    def _nearest(self, origin: Item | int | None, forwards: bool) -> Item | None:
-        """Returns the nearest match in this direction. With no `origin`, that is the very first or the very last."""
+        It reads only tiles that hold a match.
+        """
+        very_end_ns = -LATEST_NS if forwards else LATEST_NS
+        return self._nearest(origin, forwards) or self._nearest(very_end_ns, forwards)
+
+    def _nearest(self, origin: Item | int, forwards: bool) -> Item | None:
         candidates = []
         for source in self._sources.values():
-            item = source.match_from(self._boundary(source, origin, forwards), forwards)
-            if item:
-                candidates.append(item)
+            for number in source.tiles.numbers_from(_start_ns(origin), forwards):
+                if source.tiles.has_any(number, source.matching_keys):
+                    in_tile = list(self._nearest_in(source, source.tiles.get(number), origin, forwards))
+                    candidates += in_tile
+                    if in_tile:
+                        break
         if not candidates:
             return None
-        # The sort is stable, so matches that start together stay in the order of their sources' numbers.
-        candidates.sort(key=lambda item: item.span.start_ns)
+        # The sort is stable, so matches that start together stay in the order of their ranks.
+        candidates.sort(key=_start_ns)
         return candidates[0] if forwards else candidates[-1]
 
-    def _boundary(self, source: _Source, origin: Item | int | None, forwards: bool) -> int:
-        """Returns the index at which a scan of the source's events sets out."""
-        if origin is None:
-            return 0 if forwards else len(source.events)
-        if isinstance(origin, int):
-            return first_from(source.events, origin)
-        if origin.lane.events is source.events:
-            return origin.index + 1 if forwards else origin.index
-        origin_source = self._sources.get(origin.lane.events)
-        if origin_source and origin_source.number > source.number:
-            # This source comes before the origin's, so its events with the origin's start count as earlier.
-            return first_from(source.events, origin.span.start_ns + 1)
-        return first_from(source.events, origin.span.start_ns)
+    def _nearest_in(self, source: _Source, tile: Tile, origin: Item | int, forwards: bool) -> Iterator[Item]:
+        """Yields the nearest match among the own events in each of a tile's lists."""
+        is_matching = source.matching_keys[source.tiles.keys_of(tile.codes)]
+        for list_number, events in enumerate(tile.event_lists):
+            first_own = tile.first_own(events)
+            boundary = max(self._boundary(events, (source.number, list_number), tile, origin, forwards), first_own)
+            indices = range(boundary, len(events)) if forwards else range(boundary - 1, first_own - 1, -1)
+            keys = events.keys[boundary:] if forwards else events.keys[first_own:boundary][::-1]
+            place = _first_match(keys, is_matching)
+            if place is not None and (item := find_item(source.lanes, tile, events, indices[place])):
+                yield item
+
+    def _boundary(self, events: Events, rank: tuple[int, int], tile: Tile, origin: Item | int, forwards: bool) -> int:
+        """Returns the index at which a scan sets out. A list's `rank` is its source's number, and its own in the tile."""
+        if isinstance(origin, Item) and (origin_source := self._sources.get(origin.lane.tiles)):
+            origin_rank = (origin_source.number, origin.tile.event_lists.index(origin.events))
+            if origin_rank == rank and origin.tile == tile:
+                return origin.index + 1 if forwards else origin.index
+            if origin_rank > rank:
+                # This list comes before the origin's, so its events with the origin's start count as earlier.
+                return events.first_from(origin.span.start_ns + 1)
+        return events.first_from(_start_ns(origin))
+
+
+def _start_ns(origin: Item | int) -> int:
+    return origin.span.start_ns if isinstance(origin, Item) else origin
+
+
+def _first_match(keys: Integers, is_matching: Mask) -> int | None:
+    """Returns the place of the first of these keys that matches."""
+    for part in pieces(len(keys), _SCANNED_AT_ONCE):
+        is_match = is_matching[keys[part]]
+        if is_match.any():
+            return int(part.start) + int(is_match.argmax())
+    return None

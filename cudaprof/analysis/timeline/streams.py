@@ -47,15 +47,15 @@ def split_work(work: Work, fields: Sequence[str]) -> Iterator[WorkPart]:
 class StreamTitles:
     """Names the parts of work that was split by stream."""
 
-    def __init__(self, work: Work) -> None:
+    def __init__(self, shapes: pa.RecordBatch) -> None:
         # Unified memory's migrations ("UM_") have no stream. Neither has any work from a log that names no streams.
-        directions = work.shapes["direction"].filter(work.shapes["stream"].is_null()).to_pylist()
+        directions = shapes["direction"].filter(shapes["stream"].is_null()).to_pylist()
         are_migrations = all(str(direction).startswith("UM_") for direction in directions)
         self._without_stream = "Migrations" if are_migrations else "Unknown stream"
-        self._has_several_processes = len(work.shapes["process"].unique()) > 1
+        self._has_several_processes = len(shapes["process"].unique()) > 1
 
-    def title(self, part: WorkPart) -> str:
-        title = self._without_stream if part.stream is None else f"Stream {part.stream}"
-        if self._has_several_processes and part.pid is not None:
-            return f"{title}, process {part.pid}"
+    def title(self, stream: int | None, pid: int | None) -> str:
+        title = self._without_stream if stream is None else f"Stream {stream}"
+        if self._has_several_processes and pid is not None:
+            return f"{title}, process {pid}"
         return title

@@ -1,23 +1,29 @@
 """The tracks of a thread: its API calls and its ranges."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from cudaprof.analysis.events.arrays import Events
+from cudaprof.analysis.events.labels import names_of
 from cudaprof.analysis.events.rows import NOTHING, stack
 from cudaprof.analysis.ranges.attribution import range_end_sql
-from cudaprof.analysis.timeline.lanes import MOST_ROWS, EventKind, GroupKey, Item, Lane, Section
+from cudaprof.analysis.timeline.lanes import MOST_ROWS, EventKind, GroupKey, Item, Lane, Section, Strip, tile_of
 from cudaprof.analysis.timeline.search import Target
 from cudaprof.analysis.timeline.thread_events import ThreadEvents, load_threads
-from cudaprof.analysis.timeline.track import EventNames, Palette, Track
+from cudaprof.analysis.timeline.tiles import Tile
+from cudaprof.analysis.timeline.tiling import TiledTrack
+from cudaprof.analysis.timeline.track import EventNames, Palette
 from cudaprof.results.units import one_line
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Indices, Integers, every, gather, groups
+from cudaprof.trace.filter import Span
+from cudaprof.trace.schema import STORED_TABLES
 from cudaprof.trace.trace import Trace
 
 # A *shade* is the number of a colour in a palette. These are the shades of `Palette.CALLS`.
@@ -31,11 +37,12 @@ _OPERATOR = 1
 _PYTHON_FRAME = 2
 
 
-class ThreadTrack(Track):
+class ThreadTrack(TiledTrack):
     """Intervals on the host, with a lane for each thread that has any.
 
     `table` is a view, or a query in brackets, with the columns `process`, `thread`, `name_id`,
     `start_ns` and `end_ns`. A lane is called "Thread 12", or by the thread's name, and then `title`.
+    Only the view of a stored table is read in several tiles.
     """
 
     kind = EventKind.SYSTEM
@@ -44,45 +51,52 @@ class ThreadTrack(Track):
     table: ClassVar[str]
     title: ClassVar[str]
 
+    @property
+    def tiled_by(self) -> Sequence[str]:
+        return [self.table] if self.table in STORED_TABLES else []
+
     def load(self, progress: Progress) -> None:
         self.lanes, self.names = self.trace.results.recall(self.cache_key, lambda: self._load_anew(progress))
 
     def _load_anew(self, progress: Progress) -> tuple[list[Lane], EventNames]:
-        loaded = self.read(progress)
+        tiles, lanes = self.load_tiles(progress)
+        self.book.save()
+        texts = self.texts(tiles.codes)
         names = EventNames(
-            texts=loaded.names,
-            text_of_key=np.arange(len(loaded.names)),
-            event_count_of_key=loaded.counts,
-            shades=self.shades(loaded),
+            texts=texts,
+            text_of_key=np.arange(len(texts)),
+            event_count_of_key=tiles.count_keys(),
+            shades=self.shades(tiles.codes, texts),
         )
         thread_names = _thread_names(self.trace)
-        return [_with_thread_in_title(lane, thread_names) for lane in self.lay_out(loaded)], names
+        return [_with_thread_in_title(lane, thread_names) for lane in lanes], names
 
-    def read(self, progress: Progress) -> ThreadEvents:
-        return load_threads(self.trace, self.table, "end_ns", progress)
+    def read_tile(self, span: Span, progress: Progress) -> Tile:
+        loaded = self.read(span, progress)
+        return tile_of(span, self.lay_out(loaded), loaded.name_ids)
 
-    def shades(self, loaded: ThreadEvents) -> Integers:
+    def rows_during(self, span: Span) -> str:
+        """Returns what to select the events of a tile from."""
+        return self.trace.rows_during(self.table, span) if self.tiled_by else self.table
+
+    def read(self, span: Span, progress: Progress) -> ThreadEvents:
+        return load_threads(self.trace, self.rows_during(span), "end_ns", progress)
+
+    def texts(self, name_ids: Integers) -> pa.Array:
+        return names_of(self.trace, pa.array(name_ids, pa.int64()))
+
+    def shades(self, name_ids: Integers, texts: pa.Array) -> Integers:
         """Returns each name's shade. The default is the name's id, a hash that is the same in every session."""
-        return loaded.name_ids
+        return name_ids
 
-    def lay_out(self, loaded: ThreadEvents) -> Iterator[Lane]:
+    def lay_out(self, loaded: ThreadEvents) -> Iterator[Strip]:
         for (process, thread), events in loaded.by_thread.items():
-            yield thread_lane(process, thread, self.title, events, every(len(events)))
+            yield thread_strip(process, thread, self.title, events, every(len(events)))
 
 
-def thread_lane(
-    process: int, thread: int, title: str, events: Events, members: Indices, comes_last: bool = False
-) -> Lane:
-    """Returns a lane of this thread, which shows the `events` at the indices `members`."""
-    rows = stack(events, members, MOST_ROWS)
-    return Lane(
-        title,
-        GroupKey(Section.PROCESS, process),
-        events,
-        rows,
-        thread=thread,
-        comes_last=comes_last,
-    )
+def thread_strip(process: int, thread: int, title: str, events: Events, members: Indices) -> Strip:
+    """Returns a strip of this thread, which shows the `events` at the indices `members`."""
+    return Strip(title, GroupKey(Section.PROCESS, process), events, stack(events, members, MOST_ROWS), thread=thread)
 
 
 def _thread_names(trace: Trace) -> dict[tuple[int | None, int], str]:
@@ -107,11 +121,13 @@ class Ranges(ThreadTrack):
     category = "range"
     table = "ranges"
 
-    def read(self, progress: Progress) -> ThreadEvents:
-        return load_threads(self.trace, self.table, range_end_sql(self.trace, progress), progress)
+    def read(self, span: Span, progress: Progress) -> ThreadEvents:
+        end_sql = self.trace.results.recall(range_end_sql, lambda: range_end_sql(self.trace, progress))
+        return load_threads(self.trace, self.rows_during(span), end_sql, progress)
 
-    def lay_out(self, loaded: ThreadEvents) -> Iterator[Lane]:
-        framework_names = self.trace.query("SELECT name_id, kind FROM names WHERE kind IN ('operator', 'python')")
+    def lay_out(self, loaded: ThreadEvents) -> Iterator[Strip]:
+        sql = "SELECT name_id, kind FROM names WHERE kind IN ('operator', 'python')"
+        framework_names = self.trace.results.recall(sql, lambda: self.trace.query(sql))
         titles = {_ANNOTATION: self.trace.terms.ranges_lane, _OPERATOR: "operators", _PYTHON_FRAME: "Python"}
         if len(framework_names):
             titles[_ANNOTATION] = "annotations"
@@ -123,8 +139,9 @@ class Ranges(ThreadTrack):
 
         for (process, thread), events in loaded.by_thread.items():
             for role, members in groups(gather(role_of_key, events.keys)):
+                strip = thread_strip(process, thread, titles[role], events, members)
                 # Python frames are many rows deep, and would push the other threads out of view.
-                yield thread_lane(process, thread, titles[role], events, members, comes_last=role == _PYTHON_FRAME)
+                yield replace(strip, comes_last=role == _PYTHON_FRAME, place=(role,))
 
     def target_of(self, item: Item) -> Target:
         path = tuple(self.names.text(nested.key) for nested in (*_enclosing(item), item))
@@ -133,11 +150,11 @@ class Ranges(ThreadTrack):
 
 def _enclosing(item: Item) -> Iterator[Item]:
     """Yields the ranges that enclose this one, the outermost first."""
-    for row in item.lane.rows[: item.row]:
+    for row in item.lane.rows_in(item.tile)[: item.row]:
         index = row.event_within(item.span.start_ns, item.span.start_ns + 1)
         if index == NOTHING:
             continue
-        above = Item(item.lane, index)
+        above = Item(item.lane, item.tile, index)
         if above.span.end_ns >= item.span.end_ns:
             yield above
 
@@ -152,8 +169,8 @@ class ApiCalls(ThreadTrack):
     table = "api_calls"
     title = "API"
 
-    def shades(self, loaded: ThreadEvents) -> Integers:
-        waits = np.array([bool(_WAITS.search(name)) for name in loaded.names.to_pylist()], bool)
+    def shades(self, name_ids: Integers, texts: pa.Array) -> Integers:
+        waits = np.array([bool(_WAITS.search(name)) for name in texts.to_pylist()], bool)
         return np.where(waits, WAITING_CALL, ORDINARY_CALL)
 
     def target_of(self, item: Item) -> Target:
@@ -161,8 +178,9 @@ class ApiCalls(ThreadTrack):
 
     def stack_id_of(self, item: Item, progress: Progress) -> int | None:
         # Keeping a stack with each of millions of calls would take more memory than these rare queries are worth.
+        calls = self.rows_during(Span(item.span.start_ns, item.span.start_ns + 1))
         stack_id: int | None = self.trace.query(
-            f"""SELECT min(stack_id) FROM api_calls
+            f"""SELECT min(stack_id) FROM {calls}
                 WHERE process = {item.lane.group.number} AND coalesce(thread, 0) = {item.lane.thread}
                       AND start_ns = {item.span.start_ns} AND end_ns = {item.span.end_ns}""",
             progress,

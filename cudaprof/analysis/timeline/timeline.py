@@ -96,6 +96,11 @@ class Timeline:
         gpu_lanes = [lane for lane in self.lanes if lane.group.section in (Section.DEVICE, Section.GRAPHICS)]
         return span_of(lane for lane in gpu_lanes if self.track_of[lane].form is Form.BARS)
 
+    @property
+    def is_in_memory(self) -> bool:
+        """Whether all events are. If not, finding an event may take a few queries."""
+        return all(len(lane.tiles) == 1 for lane in self.lanes)
+
     def describe(self, item: Item) -> Details:
         return self.track_of[item.lane].describe(item)
 

@@ -1,6 +1,5 @@
 """Tracks of values over time, such as a device's memory in use or its clock."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -11,7 +10,7 @@ from cudaprof.analysis.calls.peaks import Peaks
 from cudaprof.analysis.events.arrays import Events, Filling
 from cudaprof.analysis.events.extent import extent
 from cudaprof.analysis.events.rows import Row
-from cudaprof.analysis.timeline.lanes import EventKind, Item, Lane, Section
+from cudaprof.analysis.timeline.lanes import EventKind, Item, Lane, Section, Strip, lanes_in_memory
 from cudaprof.analysis.timeline.series import find_series, lane_titles
 from cudaprof.analysis.timeline.track import Details, EventNames, Form, Palette, Track
 from cudaprof.results.units import Unit, duration, show
@@ -102,16 +101,16 @@ class ValueTrack(Track):
     section: ClassVar[Section] = Section.DEVICE
 
     def load(self, progress: Progress) -> None:
-        self.samples = self.trace.results.recall(self.cache_key, lambda: dict(self._read_lanes(progress)))
+        self.samples = self.trace.results.recall(self.cache_key, lambda: self._read_lanes(progress))
         self.lanes = list(self.samples)
         lane_of_key = np.repeat(np.arange(len(self.lanes)), _KEYS_IN_LANE)
         # Each lane has one peak, and all its other samples are ordinary.
         counts = np.ones(len(lane_of_key), int)
-        counts[::_KEYS_IN_LANE] = [len(lane.events) - 1 for lane in self.lanes]
+        counts[::_KEYS_IN_LANE] = [len(samples.values) - 1 for samples in self.samples.values()]
         titles = EventNames.listed([lane.title for lane in self.lanes])
         self.names = replace(titles, text_of_key=lane_of_key, event_count_of_key=counts)
 
-    def _read_lanes(self, progress: Progress) -> Iterator[tuple[Lane, Samples]]:
+    def _read_lanes(self, progress: Progress) -> dict[Lane, Samples]:
         progress.report(f"Reading {self.title}")
         rows = f"""(
             SELECT *, {self.time} AS at_ns, ({self.value})::DOUBLE AS sampled
@@ -119,10 +118,14 @@ class ValueTrack(Track):
         )"""
         all_series = find_series(self.trace, rows, progress)
         titles = lane_titles(self.title, all_series, self.section)
+        strips = []
+        all_samples = []
         for lane_number, (series, title) in enumerate(zip(all_series, titles, strict=True)):
             sql = f"SELECT at_ns, sampled FROM {rows} WHERE {series.condition}"
             samples = self._read_samples(sql, series.count, lane_number, progress)
-            yield Lane(title, series.group(self.section), samples.events, [_SampleRow(samples)]), samples
+            strips.append(Strip(title, series.group(self.section), samples.events, [_SampleRow(samples)]))
+            all_samples.append(samples)
+        return dict(zip(lanes_in_memory(strips), all_samples, strict=True))
 
     def _read_samples(self, sql: str, count: int, lane_number: int, progress: Progress) -> Samples:
         times = Filling(count, np.int64)

@@ -7,7 +7,7 @@ import numpy as np
 from cudaprof.analysis.events.arrays import Events
 from cudaprof.analysis.events.rows import stack
 from cudaprof.analysis.events.work import load_work
-from cudaprof.analysis.timeline.lanes import GroupKey, Lane, Section
+from cudaprof.analysis.timeline.lanes import GroupKey, Lane, Section, Strip, lanes_in_memory
 from cudaprof.analysis.timeline.streams import BY_DEVICE, BY_STREAM, StreamTitles, WorkPart, split_work
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Integers, gather, pieces
@@ -34,19 +34,20 @@ def width_lanes(trace: Trace, in_order: bool, split: str, with_cpu: bool, progre
     if in_order:
         gpu_events = _end_to_end(gpu_events, cpu_ns if with_cpu else None)
     cpu_events = Events(gpu_events.starts, cpu_ns, gpu_events.keys)
-    stream_titles = StreamTitles(work)
+    stream_titles = StreamTitles(work.shapes)
 
     lanes = []
     for part in split_work(work, _FIELDS_OF_SPLIT[split]):
         progress.check()
         group = GroupKey(Section.DEVICE, part.device)
         gpu_rows = stack(gpu_events, part.members, MOST_GPU_ROWS)
-        gpu_lane = Lane(_title(part, split, stream_titles), group, gpu_events, gpu_rows)
+        (gpu_lane,) = lanes_in_memory([Strip(_title(part, split, stream_titles), group, gpu_events, gpu_rows)])
         cpu_lane = None
         if with_cpu:
             with_cpu_time = part.members[gather(cpu_ns, part.members) > 0]
             if len(with_cpu_time):
-                cpu_lane = Lane("CPU time", group, cpu_events, stack(cpu_events, with_cpu_time, MOST_CPU_ROWS))
+                cpu_rows = stack(cpu_events, with_cpu_time, MOST_CPU_ROWS)
+                (cpu_lane,) = lanes_in_memory([Strip("CPU time", group, cpu_events, cpu_rows)])
         lanes.append(WidthLanes(gpu_lane, cpu_lane))
     return lanes
 
@@ -70,4 +71,4 @@ def _title(part: WorkPart, split: str, stream_titles: StreamTitles) -> str:
     device = "Unknown device" if part.device is None else f"Device {part.device}"
     if split == "device":
         return device
-    return f"{device}, {stream_titles.title(part)}"
+    return f"{device}, {stream_titles.title(part.stream, part.pid)}"

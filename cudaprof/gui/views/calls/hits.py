@@ -3,7 +3,7 @@
 from cudaprof.analysis.calls.table import calls_table
 from cudaprof.analysis.catalogue import table_kind
 from cudaprof.analysis.events.work import load_work
-from cudaprof.analysis.timeline.devices import work_names
+from cudaprof.analysis.timeline.devices import shape_names
 from cudaprof.analysis.timeline.lanes import EventKind
 from cudaprof.analysis.timeline.search import Target
 from cudaprof.analysis.timeline.track import Palette
@@ -27,7 +27,7 @@ class Calls:
             if len(self.work):
                 raise NothingToPlot("The times of all GPU work were lost.")
             raise NothingToPlot(table_kind("calls").why_empty(trace))
-        self.names = work_names(trace, subject.style, progress)
+        self.names = shape_names(trace, subject.style, self.work.shapes, self.work.shapes["timed"].to_numpy())
         # Calls that agree in all but their times share a *shape*. `events.keys` has the number of each call's shape.
         self.colour_of_shape = colours_of_keys(self.names, Palette.KERNELS, subject)
         self._table = calls_table(trace, subject.style, progress)

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QColor
 
-from cudaprof.analysis.events.rows import NOTHING, Row
-from cudaprof.analysis.timeline.lanes import Lane
+from cudaprof.analysis.events.rows import NOTHING
+from cudaprof.analysis.timeline.lanes import Lane, LaneRow
 from cudaprof.analysis.timeline.values import Samples
 from cudaprof.gui.look.colours import Argb
 from cudaprof.gui.plots.surface import Surface, unchanging_stretches
@@ -32,6 +32,8 @@ _OPACITY_STEPS = 4
 _LOAD_STEPS = 16
 _LABEL_FROM_PX = 34
 _LABEL_INSET_PX = 3
+# A faint grey stands for events that are still being read.
+_PLACEHOLDER_COLOUR = 0x40808080
 _RGB_BITS = np.uint32(0xFFFFFF)
 _ALPHA_SHIFT = np.uint32(24)
 
@@ -57,7 +59,7 @@ class Drawing:
     def title_lines(self) -> list[str]:
         return [self.lane.title]
 
-    def paint_row(self, surface: Surface, rect: QRectF, row: Row, edges_ns: Times, matching: Mask | None) -> None:
+    def paint_row(self, surface: Surface, rect: QRectF, row: LaneRow, edges_ns: Times, matching: Mask | None) -> None:
         """Paints a row, given the times at its columns' edges.
 
         During a search, `matching` tells for each key whether it was found. Other events are dimmed.
@@ -78,14 +80,13 @@ class BarDrawing(Drawing):
     def thickness(self) -> float:
         return 0.5 if self.is_thin else 1
 
-    def paint_row(self, surface: Surface, rect: QRectF, row: Row, edges_ns: Times, matching: Mask | None) -> None:
+    def paint_row(self, surface: Surface, rect: QRectF, row: LaneRow, edges_ns: Times, matching: Mask | None) -> None:
         bins = row.sample(edges_ns)
-        # For each column of pixels, `bins.events` has an index into `row.events`, or NOTHING.
+        # For each column of pixels, `bins.events` has a number that tells its event from others, or NOTHING.
         has_event = bins.events != NOTHING
         if not has_event.any():
             return
-        # NOTHING is -1, so an empty column gets the last event's key. It is painted transparent.
-        keys = row.events.keys[bins.events]
+        keys = bins.keys  # An empty column has some key too, and is painted transparent.
         # Neighbouring columns of one event make a bar.
         first_columns, after_columns = unchanging_stretches(bins.events)
         widths_px = (after_columns - first_columns) / surface.pixel_ratio
@@ -97,6 +98,9 @@ class BarDrawing(Drawing):
         if matching is not None:
             opacities[~matching[keys]] *= _UNMATCHED_OPACITY
         colours = with_opacity(self.colours[keys], opacities)
+        if bins.is_placeholder is not None:
+            colours[bins.is_placeholder] = _PLACEHOLDER_COLOUR
+            has_event &= ~bins.is_placeholder
 
         if self.heights is not None:
             surface.bars(rect, colours, self.heights[keys])
@@ -120,11 +124,13 @@ class LoadDrawing(Drawing):
 
     colour: int
 
-    def paint_row(self, surface: Surface, rect: QRectF, row: Row, edges_ns: Times, matching: Mask | None) -> None:
+    def paint_row(self, surface: Surface, rect: QRectF, row: LaneRow, edges_ns: Times, matching: Mask | None) -> None:
         bins = row.sample(edges_ns)
         has_event = bins.events != NOTHING
         if has_event.any():
             colours = with_opacity(self.colour, np.where(has_event, 1.0, 0.0))
+            if bins.is_placeholder is not None:
+                colours[bins.is_placeholder] = _PLACEHOLDER_COLOUR
             surface.bars(rect, colours, np.ceil(bins.covered * _LOAD_STEPS) / _LOAD_STEPS)
 
 
@@ -155,7 +161,7 @@ class ValueDrawing(Drawing):
     def title_lines(self) -> list[str]:
         return [one_line(self.lane.title), f"{self.shown(self.bottom)} to {self.shown(self.top)}"]
 
-    def paint_row(self, surface: Surface, rect: QRectF, row: Row, edges_ns: Times, matching: Mask | None) -> None:
+    def paint_row(self, surface: Surface, rect: QRectF, row: LaneRow, edges_ns: Times, matching: Mask | None) -> None:
         # For each column of pixels, these are the indices of its smallest and its largest sample, or NOTHING.
         extremes = self.samples.extremes(edges_ns)
         opacities = np.where(extremes.largest != NOTHING, 1.0, 0.0)

@@ -5,13 +5,13 @@ its `band` is that area together with the titles on its left.
 """
 
 import math
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QPen
 
-from cudaprof.analysis.events.rows import NOTHING
 from cudaprof.analysis.timeline.lanes import Item, Lane
 from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.plots.chart.chart import Layout
@@ -21,6 +21,7 @@ from cudaprof.gui.plots.navigation import Domain
 from cudaprof.gui.plots.surface import Surface
 from cudaprof.gui.views.timeline.drawings import Drawing
 from cudaprof.results.units import Unit, one_line
+from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Mask
 from cudaprof.trace.filter import Span
 
@@ -258,6 +259,16 @@ class LanePlot(Plot):
         if self.selected:
             self.outline(surface, self.selected)
 
+    def lacking(self) -> Callable[[Progress], object] | None:
+        """Returns the work that reads a tile which is seen too close up for its sketch."""
+        columns = round(self.chart.area.width() * self.chart.devicePixelRatioF())
+        edges_ns = self.chart.edges(max(columns, 1))
+        for slot in self._slots_in_view():
+            lane = slot.drawing.lane
+            for number in lane.tiles.lacking(edges_ns + self.shifts_ns.get(lane, 0)):
+                return partial(lane.tiles.get, number)
+        return None
+
     def outline(self, surface: Surface, item: Item) -> None:
         rect = self.rect_of(item)
         if rect:
@@ -289,7 +300,6 @@ class LanePlot(Plot):
         for left, right in ((x, x + 1), (x - _REACH_PX, x + _REACH_PX)):
             start_ns = math.floor(self.chart.value_at(left)) + shift_ns
             end_ns = math.floor(self.chart.value_at(right)) + shift_ns
-            index = lane.rows[row_number].event_within(start_ns, end_ns)
-            if index != NOTHING:
-                return self.describe(Item(lane, index))
+            if item := lane.item_within(row_number, start_ns, end_ns):
+                return self.describe(item)
         return None

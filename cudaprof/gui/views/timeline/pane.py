@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QLabel, QSizePolicy
 
 from cudaprof.analysis.code.stacks import Stacks, stacks_of
 from cudaprof.analysis.timeline.devices import GpuWork
-from cudaprof.analysis.timeline.lanes import EventKind, Item, find_item
+from cudaprof.analysis.timeline.lanes import EventKind, Item
 from cudaprof.analysis.timeline.search import Matches, Target
 from cudaprof.gui.look import theme
 from cudaprof.gui.plots.figure import Figure
@@ -130,7 +130,7 @@ class TimelinePane(PlotPane):
             if not target.alone:  # `alone` asks for only that first event.
                 shown_matches = matches
         else:
-            item = find_item(timeline.track(GpuWork).lanes, target.index)
+            item = timeline.track(GpuWork).item_of_call(target.index)
 
         self.words.setText(exactly(target.name) if shown_matches else "")
         self._searched_target = target if target.kind is EventKind.CODE else None

@@ -1,0 +1,136 @@
+"""Reads the GPU work tile by tile. A call's code is the hash of its *shape*, which is all about it but its times."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cudaprof.analysis.events.arrays import Events, narrowed, numbered
+from cudaprof.analysis.events.rows import stack, union
+from cudaprof.analysis.events.work import TIMES, described_shapes, shape_columns, shape_hash, shapes_sql
+from cudaprof.analysis.timeline.lanes import MOST_ROWS, GroupKey, Lane, Section, Strip, tile_of
+from cudaprof.analysis.timeline.sketchbook import Sketchbook, sketchbook
+from cudaprof.analysis.timeline.streams import StreamTitles
+from cudaprof.analysis.timeline.tiles import Tile, Tiles
+from cudaprof.analysis.timeline.tiling import TiledTrack
+from cudaprof.system.progress import Progress
+from cudaprof.trace.arrays import Indices, Integers, every, groups, is_sorted, narrowest
+from cudaprof.trace.declaration import WORK
+from cudaprof.trace.filter import Span
+from cudaprof.trace.schema import WORK_TABLES
+
+_SKETCHED_TIMES = ("start_ns", "gpu_ns")
+
+
+@dataclass(frozen=True, eq=False)
+class TiledWork:
+    """The timed GPU work of a trace. `shapes` and `counts` have an entry for each key."""
+
+    tiles: Tiles
+    busy_lanes: list[Lane]
+    stream_lanes: list[Lane]
+    shapes: pa.RecordBatch
+    counts: Integers
+    # For each tile, the number of calls that start before it. One more entry has the number of all calls.
+    calls_before: Integers
+
+
+class WorkTrack(TiledTrack):
+    """The base of the tracks of timed GPU work, which share their tiles."""
+
+    @property
+    def tiled_by(self) -> Sequence[str]:
+        return WORK_TABLES
+
+    @property
+    def book(self) -> Sketchbook:
+        # Hashes of other columns would not be those in the book.
+        return sketchbook(self.trace, f"work by {' '.join(shape_columns(self.trace).split())}")
+
+    def load_work(self, progress: Progress) -> TiledWork:
+        return self.trace.results.recall(TiledWork, lambda: self._load_anew(progress))
+
+    def _load_anew(self, progress: Progress) -> TiledWork:
+        tiles, lanes = self.load_tiles(progress)
+        shapes = described_shapes(self.trace, self._shapes_in(tiles, progress), progress).sort_by("hash")
+        self.book.save()
+        titles = StreamTitles(shapes)
+        pid_of_process = dict(zip(shapes["process"].to_pylist(), shapes["pid"].to_pylist(), strict=True))
+        stream_lanes = []
+        for lane in lanes:
+            if lane.heading.place:
+                process, stream = lane.heading.place
+                stream_lanes.append(Lane(titles.title(stream, pid_of_process[process]), lane.heading, lane.rows, tiles))
+        calls_in_tiles = [tiles.tally(number)[1].sum() for number in range(len(tiles))]
+        return TiledWork(
+            tiles=tiles,
+            busy_lanes=[lane for lane in lanes if not lane.heading.place],
+            stream_lanes=stream_lanes,
+            shapes=shapes,
+            counts=tiles.count_keys(),
+            calls_before=np.cumsum([0, *calls_in_tiles]),
+        )
+
+    def _shapes_in(self, tiles: Tiles, progress: Progress) -> pa.Table:
+        """Returns a row for each code. Only tiles that bring a new shape are read: in a loop, its first steps."""
+        known = self.book.meanings
+        for number, span in enumerate(tiles.spans):
+            codes, _ = tiles.tally(number)
+            if known is None or not np.isin(codes, known["hash"]).all():
+                found = self.trace.query(shapes_sql(self.trace, self.trace.rows_during(WORK, span)), progress)
+                if known is not None:
+                    found = pa.concat_tables([known, found.filter(pc.invert(pc.is_in(found["hash"], known["hash"])))])
+                known = found
+        assert known is not None
+        self.book.meanings = known
+        return known.filter(np.isin(known["hash"], tiles.codes))
+
+    def read_tile(self, span: Span, progress: Progress) -> Tile:
+        return self._read(span, list(TIMES), progress)
+
+    def read_to_sketch(self, span: Span, progress: Progress) -> Tile:
+        return self._read(span, _SKETCHED_TIMES, progress)
+
+    def _read(self, span: Span, times: Sequence[str], progress: Progress) -> Tile:
+        """The tile's `columns` are these times. Calls that start together keep the order that they have in `Work`."""
+        calls = self.trace.query(
+            f"""SELECT {shape_hash(self.trace)} AS hash, device, process, stream, {", ".join(times)}
+                FROM {self.trace.rows_during(WORK, span)}""",
+            progress,
+        )
+        codes, keys = numbered(calls["hash"])
+        # Any call of a shape tells the lane of all calls with that shape.
+        example_of_key = np.zeros(len(codes), np.int64)
+        example_of_key[keys] = every(len(keys))
+        places = calls.select(["device", "process", "stream"]).take(example_of_key)
+
+        columns = pa.record_batch({name: calls[name].combine_chunks() for name in times})
+        starts_ns = columns["start_ns"].to_numpy()
+        if not is_sorted(starts_ns):
+            order = np.argsort(starts_ns, kind="stable")  # Quick, since each table is nearly in order.
+            columns = columns.take(order)
+            keys = keys.take(order)
+        events = Events(columns["start_ns"].to_numpy(), narrowed(columns["gpu_ns"].to_numpy()), keys)
+        return tile_of(span, _strips(events, places), codes, columns)
+
+
+def _strips(events: Events, places: pa.Table) -> Iterator[Strip]:
+    """Yields a strip for each device, and one for each stream. `places` has each key's device, process and stream."""
+    for (device,), members in _split(events, places.select(["device"])):
+        yield Strip("GPU busy", GroupKey(Section.DEVICE, device), events, [union(events, members)])
+    for (device, process, stream), members in _split(events, places):
+        rows = stack(events, members, MOST_ROWS)
+        # A stream's title depends on what other streams there are, so it is given once all tiles are known.
+        yield Strip("", GroupKey(Section.DEVICE, device), events, rows, place=(process, stream))
+
+
+def _split(events: Events, values_of_keys: pa.Table) -> Iterator[tuple[tuple[int | None, ...], Indices]]:
+    """Yields each distinct row of the table, with the indices of the events whose keys have it."""
+    rows = list(zip(*values_of_keys.to_pydict().values(), strict=True))
+    distinct_rows = list(dict.fromkeys(rows))
+    number_of_row = {row: number for number, row in enumerate(distinct_rows)}
+    number_of_key = np.array([number_of_row[row] for row in rows], narrowest(len(distinct_rows)))
+    for number, members in groups(number_of_key.take(events.keys)):
+        yield distinct_rows[number], members
