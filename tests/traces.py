@@ -27,6 +27,14 @@ def launched(name, at_ns, start_ns, end_ns, **fields):
     return event(name, start_ns, end_ns, correlation=number, **fields), call
 
 
+def items_of(lane):
+    """Yields every event of a timeline's lane."""
+    item = lane.item_from(lane.extent.start_ns, forwards=True)
+    while item:
+        yield item
+        item = item.neighbour(forwards=True)
+
+
 def user_line(line, file="/home/ada/train.py", function="main"):
     return Frame(FrameKind.PYTHON, function, file, line, Owner.USER)
 

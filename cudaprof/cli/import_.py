@@ -18,6 +18,7 @@ def import_(
     scheduler: SchedulerOption = None,
 ) -> None:
     """Add each file to a project as a session. A project of NVIDIA's Visual Profiler brings all of its own."""
+    from cudaprof.project.digests import write_sketches
     from cudaprof.sessions.importing import adopt_sessions, import_sessions, require_file
     from cudaprof.sessions.opening import Source
     from cudaprof.system.workers import on_cluster
@@ -41,6 +42,9 @@ def import_(
                 sessions = adopt_sessions(file, ProjectFile(local.path), session, progress, only)
             else:
                 sessions = import_sessions(file, local.path, session, progress, only)
+            for imported in sessions:
+                for run in imported.runs:
+                    write_sketches(file, imported, run, progress)
         for imported in sessions:
             terminal.notice(f'Imported {source} as "{imported.name}".')
             terminal.warn(imported.problems())

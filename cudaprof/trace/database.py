@@ -47,7 +47,6 @@ class Database:
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
             "enable_external_file_cache": False,  # The system's own cache holds the files already.
-            "parquet_metadata_cache": True,  # The timeline reads a large file in hundreds of small queries.
             "allocator_flush_threshold": "16MB",
             "allocator_bulk_deallocation_flush_threshold": "16MB",
             "python_enable_replacements": False,
@@ -59,6 +58,9 @@ class Database:
         if is_small:
             config["threads"] = 1
         self.connection = duckdb.connect(config=config)
+        if not is_small:
+            # The timeline reads a large file in hundreds of small queries.
+            self.connection.execute("SET GLOBAL parquet_metadata_cache = true")
         if self._limit_bytes and not is_small:
             most_threads = max(1, self._limit_bytes // _THREAD_BYTES)
             self.connection.execute(f"SET threads = least(current_setting('threads'), {most_threads})")

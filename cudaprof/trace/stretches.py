@@ -15,7 +15,7 @@ from cudaprof.trace.writer import read_parquet
 ALL_TIME = Span(-LATEST_NS, LATEST_NS)
 # A stretch is best begun where a row group begins. For that, it may fall short of its size by this factor.
 _LEAST_SHARE = 0.75
-# Where many row groups cover the same time, every stretch has to search them all. So such a time is cut only this often.
+# Where many row groups cover the same time, each stretch must search them all. So that time is cut only this often.
 _MOST_PARTS = 16
 
 

@@ -127,7 +127,7 @@ class Trace:
         return table in self._views.conditions
 
     def rows_during(self, view: str, span: Span, by_launch: bool = False) -> str:
-        """Returns a subquery of a view's rows that overlap or touch the span or, `by_launch`, whose launch calls do.
+        """Returns a subquery of a view's rows that overlap the span or, `by_launch`, whose launch calls do.
 
         Its cost follows the span, while a condition on the view itself may have to read all rows.
         """

@@ -45,7 +45,7 @@ class ProcessFiles:
 
 @dataclass(frozen=True)
 class During:
-    """Picks the rows that overlap or touch a span or, `by_launch`, those whose launch call does."""
+    """Picks the rows that overlap a span or, `by_launch`, those whose launch call does."""
 
     span: Span
     by_launch: bool = False
@@ -54,17 +54,18 @@ class During:
         """Returns SQL for a file whose times lie `offset_ns` before the session's."""
         start = LAUNCH_START.name if self.by_launch else table.start_column
         end = LAUNCH_END.name if self.by_launch else table.end_column
-        has_not_ended = f"{end} >= {self.span.start_ns - offset_ns}"
+        from_ns = self.span.start_ns - offset_ns
+        # The first test lets DuckDB skip row groups. The second drops what ends just as the span begins.
+        tests = [f"{end} >= {from_ns}", f"{end} > {from_ns} OR {start} >= {from_ns}"]
         if table.rows is Rows.RANGES:
-            has_not_ended += f" OR {end} IS NULL"  # The range was never closed.
-        return f"{start} < {self.span.end_ns - offset_ns} AND ({has_not_ended})"
+            tests = [f"{test} OR {end} IS NULL" for test in tests]  # The range was never closed.
+        return " AND ".join(f"({test})" for test in [f"{start} < {self.span.end_ns - offset_ns}", *tests])
 
 
 def _united_work(rows_of: Callable[[StoredTable], str]) -> str:
     tables = [table for table in STORED_TABLES.values() if table.work_kind]
-    return " UNION ALL BY NAME ".join(
-        f"SELECT '{table.work_kind}' AS kind, * FROM {rows_of(table)}" for table in tables
-    )
+    parts = [f"SELECT '{table.work_kind}' AS kind, * FROM {rows_of(table)}" for table in tables]
+    return " UNION ALL BY NAME ".join(parts)
 
 
 class ViewMaker:

@@ -64,6 +64,14 @@ class Row:
         place = np.searchsorted(self.members, np.int32(index))
         return bool(place < len(self.members) and self.members[place] == index)
 
+    def has_events_within(self, start_ns: int, end_ns: int) -> bool:
+        """Tells whether any member touches this span."""
+        begun = int(np.searchsorted(self.members, np.int32(self.events.first_from(end_ns + 1))))
+        if not begun:
+            return False
+        latest_start_ns = self.events.starts[self.members[begun - 1]]
+        return bool(latest_start_ns + self.lengths_ns(slice(begun - 1, begun))[0] >= start_ns)
+
     def event_within(self, start_ns: int, end_ns: int) -> int:
         """Returns the index of the event that `sample` picks for this span, or `NOTHING`."""
         return int(self.sample(np.array([start_ns, end_ns])).events[0])

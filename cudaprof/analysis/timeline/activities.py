@@ -52,7 +52,7 @@ class Activities(ThreadTrack):
         return load_threads(self.trace, rows, "end_ns", progress, {"lanes": self._numbered_lanes()})
 
     def _numbered_lanes(self) -> pa.Table:
-        """Numbers the lanes of the whole trace, so that a lane has the same number in all tiles and under any filter."""
+        """Numbers the lanes of the whole trace, so that a lane keeps its number in all tiles and under any filter."""
         whole = self.trace.whole
         return whole.results.recall(_NUMBERED_LANES, lambda: whole.query(_NUMBERED_LANES))
 

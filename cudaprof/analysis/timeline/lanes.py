@@ -1,6 +1,6 @@
 """The parts that a timeline is made of: groups of lanes, which hold events."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, IntEnum
 from typing import Protocol, cast
@@ -17,6 +17,7 @@ from cudaprof.trace.stretches import ALL_TIME
 
 # Events that overlap are stacked in rows. A lane has at most this many rows.
 MOST_ROWS = 24
+_ALL_ROWS = slice(None)
 
 
 class EventKind(Enum):
@@ -88,6 +89,9 @@ class LaneRow(Protocol):
 
     def sample(self, edges_ns: Times) -> Bins: ...
 
+    def has_events_within(self, start_ns: int, end_ns: int) -> bool:
+        """Tells whether any event touches this span. A row of a large track may err towards yes."""
+
 
 @dataclass(frozen=True, eq=False)
 class Lane:
@@ -129,22 +133,32 @@ class Lane:
                     return Item(self, tile, index).in_own_tile()
         return None
 
-    def item_from(self, time_ns: int, forwards: bool) -> "Item | None":
-        """Returns the first event that starts at this time or later or, going backwards, the last one before it."""
+    def item_from(self, time_ns: int, forwards: bool, rows: slice = _ALL_ROWS) -> "Item | None":
+        """Returns the first event in these rows that starts at this time or later or, backwards, the last before it."""
         for number in self.tiles.numbers_from(time_ns, forwards):
-            if self.tiles.has_own_in(number, self.heading):
+            if self.tiles.has_own_in(number, self.heading, rows):
                 tile = self.tiles.get(number)
-                if item := self.item_beside(tile, self.rows_in(tile)[0].events.first_from(time_ns), forwards):
+                boundary = self.rows_in(tile)[0].events.first_from(time_ns)
+                if item := self.item_beside(tile, boundary, forwards, rows):
                     return item
         return None
 
-    def item_beside(self, tile: Tile, boundary: int, forwards: bool) -> "Item | None":
+    def items_at(self, start_ns: int) -> Iterator["Item"]:
+        """Yields the events that start at exactly this time."""
+        number = self.tiles.number_at(start_ns)
+        if self.tiles.has_own_in(number, self.heading, _ALL_ROWS):
+            tile = self.tiles.get(number)
+            events = self.rows_in(tile)[0].events
+            for index in range(events.first_from(start_ns), events.first_from(start_ns + 1)):
+                if item := find_item([self], tile, events, index):
+                    yield item
+
+    def item_beside(self, tile: Tile, boundary: int, forwards: bool, rows: slice) -> "Item | None":
         """Returns its first own event in a tile from the index `boundary` on or, going backwards, the last before."""
-        rows = self.rows_in(tile)
-        first_own = tile.first_own(rows[0].events)
+        first_own = tile.first_own(self.rows_in(tile)[0].events)
         boundary = max(boundary, first_own)
         nearest = []
-        for row in rows:
+        for row in self.rows_in(tile)[rows]:
             place = int(np.searchsorted(row.members, np.int32(boundary)))
             if forwards and place < len(row.members):
                 nearest.append(int(row.members[place]))
@@ -190,25 +204,20 @@ class Item:
         """The number of the lane's row that holds the event, counted from the top."""
         return next(number for number, row in enumerate(self.lane.rows_in(self.tile)) if row.holds(self.index))
 
-    def neighbour(self, forwards: bool) -> "Item | None":
-        """Returns the next or the previous event of the lane, in the order of their starts."""
+    def neighbour(self, forwards: bool, rows: slice = _ALL_ROWS) -> "Item | None":
+        """Returns the next or the previous event in these rows of the lane, in the order of their starts."""
         boundary = self.index + 1 if forwards else self.index
         border_ns = self.tile.span.end_ns if forwards else self.tile.span.start_ns
-        if item := self.lane.item_beside(self.tile, boundary, forwards):
+        if item := self.lane.item_beside(self.tile, boundary, forwards, rows):
             return item
-        return self.lane.item_from(border_ns, forwards)
+        return self.lane.item_from(border_ns, forwards, rows)
 
     def in_own_tile(self) -> "Item":
         """Returns this event as an item of the tile in which it starts. Only such items are handed out."""
         start_ns = self.span.start_ns
         if start_ns >= self.tile.span.start_ns:
             return self
-        item = self.lane.item_from(start_ns, forwards=True)
-        while item and item.span.start_ns == start_ns:
-            if (item.span, item.key) == (self.span, self.key):
-                return item
-            item = item.neighbour(forwards=True)
-        raise AssertionError("A tile lacks an event that starts in it.")
+        return next(item for item in self.lane.items_at(start_ns) if (item.span, item.key) == (self.span, self.key))
 
 
 def find_item(lanes: Iterable[Lane], tile: Tile, events: Events, index: int) -> Item | None:

@@ -30,7 +30,7 @@ class Launches:
         return []
 
     def launching_lane(self, shape: int) -> Lane | None:
-        """Returns the launching thread's lane of API calls. `shape` is a row of `GpuWork.shapes`, and GPU work's key."""
+        """Returns the launching thread's lane of API calls. `shape` is the key of some GPU work."""
         shapes = self._gpu.shapes
         return self._lane_of_thread.get((shapes["process"][shape].as_py(), shapes["thread"][shape].as_py()))
 
@@ -40,10 +40,7 @@ class Launches:
         lane = self.launching_lane(work.key)
         if lane is None or launched_ns is None:
             return None
-        call = lane.item_from(launched_ns, forwards=True)
-        if call and call.span.start_ns == launched_ns:
-            return call
-        return None
+        return next(lane.items_at(launched_ns), None)
 
     def _launched_by(self, call: Item) -> Iterator[Item]:
         launched_ns = call.span.start_ns

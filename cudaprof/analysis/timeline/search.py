@@ -129,7 +129,7 @@ class Matches:
                 yield item
 
     def _boundary(self, events: Events, rank: tuple[int, int], tile: Tile, origin: Item | int, forwards: bool) -> int:
-        """Returns the index at which a scan sets out. A list's `rank` is its source's number, and its own in the tile."""
+        """Returns the index at which a scan sets out. A list's `rank` is its source's number and its own."""
         if isinstance(origin, Item) and (origin_source := self._sources.get(origin.lane.tiles)):
             origin_rank = (origin_source.number, origin.tile.event_lists.index(origin.events))
             if origin_rank == rank and origin.tile == tile:

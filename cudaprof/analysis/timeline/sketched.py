@@ -1,4 +1,4 @@
-"""A track that is too large for memory. It is painted from its sketches, and from the few tiles that are seen close up."""
+"""Paints a track that is too large for memory from its sketches, and from the few tiles that are seen close up."""
 
 import threading
 from collections import OrderedDict, defaultdict
@@ -37,9 +37,9 @@ class SketchedTiles(Tiles):
     def tally(self, number: int) -> tuple[Integers, Integers]:
         return self.sketches[number].codes, self.sketches[number].counts
 
-    def has_own_in(self, number: int, heading: Hashable) -> bool:
+    def has_own_in(self, number: int, heading: Hashable, rows: slice) -> bool:
         sketch = self.sketches[number]
-        return any(clumps.starts_ns[-1] >= sketch.span.start_ns for clumps in sketch.rows.get(heading, ()))
+        return any(clumps.starts_ns[-1] >= sketch.span.start_ns for clumps in sketch.rows.get(heading, [])[rows])
 
     def kept(self, number: int) -> Tile | None:
         """Returns a tile if it is in memory."""
@@ -98,6 +98,9 @@ class SketchedRow:
         self._clumps = Row(Events(starts_ns, ends_ns - starts_ns, keys), every(len(keys)))
         self._busy_before_ns = np.cumsum(np.concatenate([[0], *(clumps.busy_ns for _, clumps in parts)]))
         self.extent = Span(int(self._starts_ns.min()), int(ends_ns.max()))
+
+    def has_events_within(self, start_ns: int, end_ns: int) -> bool:
+        return self._clumps.has_events_within(start_ns, end_ns)
 
     def sample(self, edges_ns: Times) -> Bins:
         """Does what `Row.sample` does, and never waits for a tile."""

@@ -94,8 +94,8 @@ class Tiles:
         """Returns a tile's codes, and the number of its own events with each, without reading it."""
         raise NotImplementedError
 
-    def has_own_in(self, number: int, heading: Hashable) -> bool:
-        """Tells, without reading it, whether a tile has an own event in this lane."""
+    def has_own_in(self, number: int, heading: Hashable, rows: slice) -> bool:
+        """Tells, without reading it, whether a tile has an own event in these rows of a lane."""
         raise NotImplementedError
 
     def get(self, number: int, progress: Progress | None = None) -> Tile:
@@ -121,7 +121,7 @@ class OneTile(Tiles):
     def tally(self, number: int) -> tuple[Integers, Integers]:
         return self.codes, self._counts
 
-    def has_own_in(self, number: int, heading: Hashable) -> bool:
+    def has_own_in(self, number: int, heading: Hashable, rows: slice) -> bool:
         return True
 
     def get(self, number: int, progress: Progress | None = None) -> Tile:

@@ -11,7 +11,7 @@ from cudaprof.collector.settings import Collector, Settings
 from cudaprof.collector.spool_folder import Journal, SpoolFolder
 from cudaprof.hardware.gpu import Gpu
 from cudaprof.project.aligning import align_stored
-from cudaprof.project.digests import write_digest
+from cudaprof.project.digests import write_digest, write_sketches
 from cudaprof.project.file import ProjectFile, sync
 from cudaprof.project.model import Outcome, Project, Session
 from cudaprof.readers.spool.reader import read_spools
@@ -95,6 +95,7 @@ def store(
     if not extra_pass:
         session = align_stored(file, session, outcome.run)
         write_digest(file, session, outcome.run)
+        write_sketches(file, session, outcome.run, Progress())
     return session
 
 

@@ -1,9 +1,11 @@
+from dataclasses import astuple
+
 import pytest
-from traces import event, launched, launches, trace_of, user_line
+from traces import event, items_of, launched, launches, trace_of, user_line
 
 from cudaprof.analysis.code.stacks import stacks_of
 from cudaprof.analysis.timeline.devices import GpuWork
-from cudaprof.analysis.timeline.lanes import EventKind, Item, find_item
+from cudaprof.analysis.timeline.lanes import EventKind
 from cudaprof.analysis.timeline.launches import Launches
 from cudaprof.analysis.timeline.losses import find_losses
 from cudaprof.analysis.timeline.search import Target
@@ -57,7 +59,7 @@ def test_events_lead_to_their_stacks_and_a_stack_to_its_work():
     timeline = timeline_of(trace)
     stacks = stacks_of(trace, Progress())
     for track in (timeline.track(GpuWork), timeline.track(ApiCalls)):
-        stack_ids = [track.stack_id_of(Item(track.lanes[0], index), Progress()) for index in range(3)]
+        stack_ids = [track.stack_id_of(item, Progress()) for item in items_of(track.lanes[0])]
         assert [stacks.site(stack_id).user_line for stack_id in stack_ids] == lines
 
     matches = timeline.find(Target(EventKind.CODE, {"name": "train.py:3"}, stack_ids=frozenset(stack_ids[:1])))
@@ -68,7 +70,7 @@ def test_events_lead_to_their_stacks_and_a_stack_to_its_work():
 def test_work_leads_to_its_launch_call_and_back(trace):
     timeline = timeline_of(trace)
     links = Launches(timeline)
-    work = find_item(timeline.track(GpuWork).lanes, 1)
+    work = timeline.track(GpuWork).item_of_call(1)
     (call,) = links.linked_to(work, 9)
     assert (call.lane.title, call.span, links.linked_to(call, 9)) == ("Thread 2 API", Span(20, 21), [work])
 
@@ -90,7 +92,7 @@ def test_a_loss_is_placed_only_when_its_place_is_known(trace):
 
 def test_the_width_plot_packs_calls_or_leaves_them_at_their_times(trace):
     def spans_in(lane):
-        return sorted(lane.events.span(index) for row in lane.rows for index in row.members)
+        return [astuple(item.span) for item in items_of(lane)]
 
     def spans(in_order, split, with_cpu=False):
         parts = width_lanes(trace, in_order, split, with_cpu, Progress())

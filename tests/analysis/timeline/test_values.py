@@ -41,7 +41,7 @@ def test_each_device_has_its_samples_in_order_and_the_last_holds_to_the_end():
     track = Readings(trace_of(kernels=[event("k", 0, 100)]), NameStyle.FULL)
     track.load(Progress())
     loaded = {
-        lane.group.number: [(lane.events.span(index), value) for index, value in enumerate(samples.values)]
+        lane.group.number: [(samples.events.span(index), value) for index, value in enumerate(samples.values)]
         for lane, samples in track.samples.items()
     }
     assert loaded == {0: [((10, 30), 1), ((30, 100), 3)], None: [((5, 100), 9)]}

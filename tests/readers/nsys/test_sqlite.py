@@ -6,11 +6,13 @@ import pyarrow.parquet as pq
 import pytest
 from support import CORPUS, calls_by_name, cudaprof_json, needs_corpus, problem_codes, unpacked
 from support import cudaprof as run
+from traces import items_of
 
 import cudaprof
 from cudaprof.analysis.timeline.timeline import load_timeline
 from cudaprof.results.name_styles import NameStyle
 from cudaprof.system.progress import Progress
+from cudaprof.trace.filter import Span
 
 EXPECTED = json.loads((CORPUS / "expected.json").read_text()) if CORPUS.is_dir() else {}
 EXPORTS = [name for name in EXPECTED if name.endswith(".sqlite")]
@@ -121,7 +123,7 @@ def test_scheduling_and_os_calls_get_lanes(tmp_path):
     assert [tuple(row.values()) for row in profile.sql(running).to_pylist()] == [(10, 20, 1), (30, 45, 3)]
     lanes, timeline = lanes_of(profile)
     on_core = lanes["Process 4394, mixed", "mixed 4394 on core"]
-    assert [timeline.track_of[on_core].names.text(key) for key in on_core.events.keys] == ["Core 1", "Core 3"]
+    assert [timeline.track_of[on_core].names.text(item.key) for item in items_of(on_core)] == ["Core 1", "Core 3"]
     assert {("CPU cores", "Core 1"), ("CPU cores", "Core 3"), ("Process 4394, mixed", "mixed 4394 OS")} <= lanes.keys()
     assert profile.sql("SELECT count(*) FROM activities WHERE api = 'OS'")[0].to_pylist() == [816]
 
@@ -147,4 +149,5 @@ def test_graphics_tables_get_lanes(tmp_path, table, kind, title, name):
             90001 AS nameId, 90002 AS textId, 0 AS gpu FROM CUPTI_ACTIVITY_KIND_RUNTIME""")  # fmt: skip
     lanes, timeline = lanes_of(cudaprof.open(path))
     (lane,) = (lane for (_, own), lane in lanes.items() if own == title)
-    assert (lane.events.span(0), timeline.track_of[lane].names.text(lane.events.keys[0])) == ((7, 9), name)
+    (item,) = items_of(lane)
+    assert (item.span, timeline.track_of[lane].names.text(item.key)) == (Span(7, 9), name)

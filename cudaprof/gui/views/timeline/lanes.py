@@ -259,7 +259,7 @@ class LanePlot(Plot):
         if self.selected:
             self.outline(surface, self.selected)
 
-    def lacking(self) -> Callable[[Progress], object] | None:
+    def wanted_detail(self) -> Callable[[Progress], object] | None:
         """Returns the work that reads a tile which is seen too close up for its sketch."""
         columns = round(self.chart.area.width() * self.chart.devicePixelRatioF())
         edges_ns = self.chart.edges(max(columns, 1))
@@ -268,6 +268,9 @@ class LanePlot(Plot):
             for number in lane.tiles.lacking(edges_ns + self.shifts_ns.get(lane, 0)):
                 return partial(lane.tiles.get, number)
         return None
+
+    def add_detail(self, detail: object) -> None:
+        """Does nothing, since the lanes have kept the tile themselves."""
 
     def outline(self, surface: Surface, item: Item) -> None:
         rect = self.rect_of(item)

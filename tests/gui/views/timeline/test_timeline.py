@@ -133,7 +133,7 @@ def test_lost_data_is_drawn_and_the_overview_warns(qtbot, scripted, open_window)
     assert (window.view.warnings.isVisible(), window.view.header.badge.text()) == (True, "Incomplete")
     pane = show(qtbot, window, "timeline")
     (lane,) = pane.figure.timeline.groups[0].lanes
-    pane.navigation.show_stretch(*lane.events.span(0))
+    pane.navigation.show_stretch(lane.extent.start_ns, lane.extent.end_ns)
     at = QPointF(pane.figure.chart.area.center().x(), pane.figure.row_rect(lane, 0).y() + 1)
     assert (pane.figure.timeline.track_of[lane].kind, "SIGKILL" in pane.view.hit(at).name) == (EventKind.LOSS, True)
     assert pane.view.drawing.grab().toImage().pixelColor(at.toPoint()) == QColor(colours.LOST)
@@ -142,7 +142,7 @@ def test_lost_data_is_drawn_and_the_overview_warns(qtbot, scripted, open_window)
 def test_a_filter_frees_the_memory_of_the_views_that_it_replaces(qtbot, window):
     for key in ("calls", "height-plot", "width-plot", "durations-plot", "timeline"):
         show(qtbot, window, key)
-    work = weakref.ref(window.view.pane.figure.timeline.track(GpuWork).work)
+    work = weakref.ref(window.view.pane.figure.timeline.track(GpuWork).lanes[0].tiles)
     gc.disable()
     try:
         window.view.filter_bar.narrow(name="blur")
