@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 
 from cudaprof.analysis.events.extent import extent
 from cudaprof.project.digests import write_sketches
-from cudaprof.project.file import ProjectFile
-from cudaprof.project.model import Session, new_session_id
+from cudaprof.project.file import ProjectFile, new_session_id
+from cudaprof.project.model import Session
 from cudaprof.sessions.importing import Planned, add_sessions
 from cudaprof.sessions.opening import open_source
 from cudaprof.system.progress import Progress
