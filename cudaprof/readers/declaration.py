@@ -34,6 +34,13 @@ class SqliteTable(Sign):
 
 
 @dataclass(frozen=True)
+class PickleKey(Sign):
+    """The file is a pickle, perhaps packed with gzip, and has this key of a dictionary near its start."""
+
+    key: str
+
+
+@dataclass(frozen=True)
 class JsonSign(Sign):
     """The file is a Chrome trace with this pattern near its start. An empty pattern fits any JSON."""
 
@@ -94,7 +101,7 @@ class Format:
     # The other fields say what becomes of such files in a folder.
     # The format that this one is exported to. If each file has its export beside it, only the exports are read.
     exported_as: "Format | None" = None
-    # Whether such files are what a job printed. They are passed over if the folder also has real profiles.
+    # Whether a job prints or leaves such files beside its profiles. They are passed over if the folder has those too.
     is_job_output: bool = False
     # Whether projects keep their sessions in such files. If the folder has a project, the user is told to name it.
     belongs_to_projects: bool = False

@@ -12,6 +12,7 @@ from cudaprof.readers.declaration import (
     JsonSign,
     Magic,
     NearMiss,
+    PickleKey,
     SqliteTable,
     TextSign,
 )
@@ -26,6 +27,7 @@ from cudaprof.readers.nvprof.log import read_nvprof_log
 from cudaprof.readers.nvprof.sqlite import read_nvprof_sqlite
 from cudaprof.readers.pytorch.reader import read_kineto
 from cudaprof.readers.recognising import recognise
+from cudaprof.readers.snapshot.reader import read_snapshot
 from cudaprof.readers.spool.env_folder import spools_in
 from cudaprof.system.progress import Progress
 from cudaprof.trace.manifest import Manifest
@@ -145,6 +147,13 @@ FORMATS = (
         tool="torch.profiler",
         reader=EachFile(read_kineto),
         signs=(JsonSign(""),),
+    ),
+    # PyTorch's memory snapshot, or only its list of segments.
+    Format(
+        tool="PyTorch (snapshot)",
+        reader=EachFile(read_snapshot),
+        signs=(PickleKey("segments"), PickleKey("total_size")),
+        is_job_output=True,
     ),
     # JAX's trace.
     Format(

@@ -1,5 +1,6 @@
 """Tells a file's format by its content. A sign, such as magic bytes or a pattern, is what a format is known by."""
 
+import io
 import re
 from collections.abc import Sequence
 from functools import cache
@@ -7,7 +8,8 @@ from pathlib import Path
 from typing import TextIO, TypeVar
 
 from cudaprof.errors import CudaprofError
-from cudaprof.readers.declaration import Format, JsonSign, Magic, NearMiss, Sign, SqliteTable, TextSign
+from cudaprof.readers.declaration import Format, JsonSign, Magic, NearMiss, PickleKey, Sign, SqliteTable, TextSign
+from cudaprof.readers.input.byte_stream import ByteStream
 from cudaprof.readers.input.limits import MOST_BYTES_BEFORE_HEADER
 from cudaprof.readers.input.sqlite_file import open_sqlite
 from cudaprof.readers.input.text_file import TextFile
@@ -20,6 +22,8 @@ S = TypeVar("S", bound=Sign)
 _ADVICE = "`cudaprof manual` lists the formats that it reads."
 _UNKNOWN = "in a format that cudaprof does not know"
 _SQLITE_MAGIC = "SQLite format 3"
+# From protocol 2 on, a pickle begins with its protocol's number.
+_PICKLE_START = re.compile(rb"\x80[\x02-\x05]")
 _JSON_START = re.compile(r'\s*(\[\s*[{\]]|\{\s*["}]|[\[{]\s*$)')
 # In a pattern, the case of an escape such as \S, or of (?P<name>), is part of its meaning.
 _SYNTAX_OR_CHARACTER = re.compile(r"(?P<syntax>\\.|\(\?P)|.")
@@ -51,6 +55,10 @@ def recognise(path: Path, formats: Sequence[Format], progress: Progress) -> Form
         raise UnknownFormat(f"{path} is a project. Open it under a name that ends in .cpj, or use `cudaprof copy`.")
     if start.startswith(b"version https://git-lfs"):
         raise CudaprofError(f"{path} is a Git LFS pointer, not the file itself. Run `git lfs pull`.")
+    with io.BufferedReader(ByteStream(path, progress)) as unpacked:
+        start = unpacked.read(_START_BYTES)
+    if _PICKLE_START.match(start):
+        return _recognise_pickle(path, start, formats)
     return _recognise_text(path, formats, progress)
 
 
@@ -70,6 +78,13 @@ def _recognise_database(path: Path, formats: Sequence[Format]) -> Format:
                 return format
     products = " or ".join(sign.written_by for sign, _ in signs)
     raise UnknownFormat(f"{path} is a SQLite database, but not one from {products}. {_ADVICE}")
+
+
+def _recognise_pickle(path: Path, start: bytes, formats: Sequence[Format]) -> Format:
+    for sign, format in _surest_first(formats, PickleKey):
+        if sign.key.encode() in start:
+            return format
+    raise UnknownFormat(f"{path} is a pickle, but no memory snapshot of PyTorch's. {_ADVICE}")
 
 
 def _recognise_text(path: Path, formats: Sequence[Format], progress: Progress) -> Format:

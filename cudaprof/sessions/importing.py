@@ -29,7 +29,7 @@ from cudaprof.trace.checksums import with_checksums
 from cudaprof.trace.manifest import FRAME_TOOL, Manifest
 
 # A session is named after its file, without these suffixes: all of .pt.trace.json.gz, or else the last suffix.
-_SUFFIXES = re.compile(r"(\.pt\.trace)?\.json(\.gz)?$|(?<=.)\.[^.]*$")
+_SUFFIXES = re.compile(r"(\.pt\.trace)?\.(json|pickle|pkl)(\.gz)?$|(?<=.)\.[^.]*$")
 
 
 def require_file(path: Path) -> None:

@@ -44,27 +44,45 @@ class Launches:
 
         GPU work, which `is_work` marks, also gets `FIRST_OF_LAUNCH` and the call's stack.
         """
+        is_charged = self._begin_linking()
+        if not len(is_charged):
+            return {}
+        calls, has_call = self._find(correlations)
+        linked = {field: self._calls[column][calls] for field, column in _LINKED_COLUMNS.items()}
+        if is_work:
+            linked[FIRST_OF_LAUNCH.name] = _charge_first(calls, has_call, is_charged)
+        nulls = None if has_call.all() else ~has_call  # Arrow is slow to convert a mask.
+        arrays = {field: pa.array(values, mask=nulls) for field, values in linked.items()}
+        if is_work:
+            arrays |= self._stacks(calls, has_call)
+        return arrays
+
+    def callers(self, correlations: pa.Array) -> dict[str, pa.Array]:
+        """Returns the thread of the calls with these correlations and, if any call has one, their stack."""
+        if not len(self._begin_linking()):
+            return {}
+        calls, has_call = self._find(correlations)
+        return {"thread": pa.array(self._calls["thread"][calls], mask=~has_call)} | self._stacks(calls, has_call)
+
+    def _begin_linking(self) -> Mask:
+        """Sorts the calls, unless that was done before. Returns `_is_charged`."""
         if self._is_charged is None:
             self._sort_calls()
             self._is_charged = np.zeros(len(self._calls["correlation"]), bool)
+        return self._is_charged
+
+    def _find(self, correlations: pa.Array) -> tuple[Integers, Mask]:
+        """Returns the index of each event's call, and whether it has one. If not, the index means nothing."""
         known = self._calls["correlation"]
-        if not len(known):
-            return {}
-
         wanted = correlations.fill_null(_NO_CORRELATION).to_numpy().astype(np.uint32)
-        # For each event, the index of its call. The index means nothing where `has_call` is false.
         calls = np.minimum(np.searchsorted(known, wanted), len(known) - 1)
-        has_call = (known[calls] == wanted) & (wanted != _NO_CORRELATION)
+        return calls, (known[calls] == wanted) & (wanted != _NO_CORRELATION)
 
-        linked = {field: self._calls[column][calls] for field, column in _LINKED_COLUMNS.items()}
-        if is_work:
-            linked[FIRST_OF_LAUNCH.name] = _charge_first(calls, has_call, self._is_charged)
-        nulls = None if has_call.all() else ~has_call  # Arrow is slow to convert a mask.
-        arrays = {field: pa.array(values, mask=nulls) for field, values in linked.items()}
-        if is_work and STACK.name in self._calls:
-            stack_ids = self._calls[STACK.name][calls]
-            arrays[STACK.name] = pa.array(stack_ids, mask=~has_call | (stack_ids == _NO_STACK))
-        return arrays
+    def _stacks(self, calls: Integers, has_call: Mask) -> dict[str, pa.Array]:
+        if STACK.name not in self._calls:
+            return {}
+        stack_ids = self._calls[STACK.name][calls]
+        return {STACK.name: pa.array(stack_ids, mask=~has_call | (stack_ids == _NO_STACK))}
 
     def _sort_calls(self) -> None:
         correlations = self._calls["correlation"]

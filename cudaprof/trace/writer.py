@@ -258,6 +258,10 @@ class ProcessWriter:
                 columns[column.name] = pa.nulls(len(rows), column.type)
         self.add(table, columns)
 
+    def callers(self, correlations: pa.Array) -> dict[str, pa.Array]:
+        """Returns the columns `thread` and `stack_id` of the API calls with these correlations, as far as known."""
+        return self._launches.callers(correlations)
+
     def add_device(self, device: Device) -> None:
         """Adds a device, which replaces any device with the same ordinal."""
         self._devices = [other for other in self._devices if other.ordinal != device.ordinal]

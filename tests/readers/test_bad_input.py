@@ -1,5 +1,6 @@
 import gzip
 import json
+import pickle
 import random
 import resource
 import signal
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import logs
 import pytest
+import snapshots
 from logs import written
 from support import CUDAPROF, FIXTURES, mutated, wait_for
 from support import cudaprof as run
@@ -43,6 +45,7 @@ SAMPLES = {
     "pytorch": short_trace,
     "packed": lambda: gzip.compress(short_trace(), mtime=0),
     "nsys": lambda: fixture("system.sqlite"),
+    "snapshot": lambda: pickle.dumps(snapshots.EXAMPLE),
     "old project": lambda: logs.classic_project().read_bytes(),
 }
 

@@ -90,6 +90,10 @@ class SqliteFile:
                 return
         yield from self._fetched(table, wanted, where, skipped_rows=given_rows)
 
+    def ordered(self, table: str, wanted: Wanted, where: str, by: str) -> Iterator[pa.RecordBatch]:
+        """Gives a large table in the order of one column. Equal values keep the table's own order."""
+        return self.query(f"{self._select(table, wanted, where)} ORDER BY {by}, rowid")
+
     def query(self, sql: str) -> Iterator[pa.RecordBatch]:
         """Gives the result of a query for integers and blobs. A column of nulls is taken for integers."""
         with (

@@ -18,6 +18,8 @@ from cudaprof.trace.schema import FREE_STACK
 
 _KIND_BITS = len(BlockKind).bit_length()
 _NONE = -1
+# The events of these kinds have a handle in place of an address.
+_KINDS_WITH_HANDLES = (BlockKind.MAPPED, BlockKind.ARRAY)
 # Addresses are spread over this many buckets, by Fibonacci hashing.
 _BUCKET_BITS = 23
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
@@ -37,11 +39,16 @@ def blocks_of(batches: Iterable[Columns]) -> Iterator[Columns]:
         touched, live = _split_by_address(live, events)
         ended, still_live = _pair(joined_batch([*touched, events]))
         live.append(still_live)
-        yield ended
+        yield _without_handles(ended)
     for allocations in live:
         columns = columns_of(allocations)
         columns["start_ns"] = columns.pop("time_ns")
-        yield columns
+        yield _without_handles(columns)
+
+
+def _without_handles(blocks: Columns) -> Columns:
+    is_handle = pc.is_in(blocks["kind"], pa.array(_KINDS_WITH_HANDLES))
+    return blocks | {"address": pc.if_else(is_handle, None, blocks["address"])}
 
 
 def _split_by_address(

@@ -21,6 +21,7 @@ from cudaprof.readers.nsys.cuda_events import CALL_SOURCE, CHAINED_CALL_SOURCE, 
 from cudaprof.readers.nsys.devices import nsys_devices
 from cudaprof.readers.nsys.diagnostics import warn_of_gaps
 from cudaprof.readers.nsys.ids import ID_BITS, ID_MASK, OWNER_OF_PROCESS, OWNER_OF_THREAD
+from cudaprof.readers.nsys.memory import memory_blocks, owners_with_memory
 from cudaprof.readers.nsys.nvtx_events import RANGE_SOURCE, domains_by_owner
 from cudaprof.readers.nsys.source import Convert, ExportedProcess, Source
 from cudaprof.readers.nsys.threads import thread_names_by_owner
@@ -60,6 +61,7 @@ class _Export:
     def read(self) -> None:
         file = self._file
         self._store_cuda()
+        self._store_memory()
         owners_using_cuda = set(self._processes)
 
         for source in ACTIVITY_SOURCES:
@@ -84,6 +86,13 @@ class _Export:
             if process.launches:
                 process.launches.store_operator_calls(process.operators.arguments_by_number())
                 process.launches = None  # This frees the scopes.
+
+    def _store_memory(self) -> None:
+        for owner in owners_with_memory(self._file):
+            writer = self._process(owner).writer
+            for blocks in memory_blocks(self._file, owner, writer):
+                writer.add("allocations", blocks)
+                self._to.progress.check()
 
     def _store_thread_names(self) -> None:
         for owner, names in thread_names_by_owner(self._file, self._string, set(self._processes)).items():

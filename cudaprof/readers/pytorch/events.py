@@ -10,10 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cudaprof.readers.input.chrome_events import Event, RawId, event_times, id_number
+from cudaprof.readers.lookup import Columns
 from cudaprof.readers.pytorch.arguments import argument_columns
+from cudaprof.readers.pytorch.memory import gpu_memory_events
 from cudaprof.readers.pytorch.operators import Inputs, operator_columns
 from cudaprof.trace.schema import WORK_TABLES
 
+# The events of memory are known by their names, and are given this in place of their category.
+MEMORY = "[memory]"
 # Events are gathered in groups. A group is named after its table or, for ranges, after their style.
 # Other categories, such as gpu_user_annotation and cuda_sync, are no work.
 GROUP_OF_CATEGORY = {
@@ -25,6 +29,7 @@ GROUP_OF_CATEGORY = {
     "cpu_op": "operator",
     "user_annotation": "push/pop",
     "python_function": "python",
+    MEMORY: MEMORY,
     # Older traces have these.
     "Kernel": "kernels",
     "Memcpy": "memcopies",
@@ -97,7 +102,7 @@ class ProcessEvents:
 
     @property
     def mixes_processes(self) -> bool:
-        """Says whether the API calls are those of several processes, whose work could not be told apart."""
+        """Says whether the calls and tensors are of several processes, whose work could not be told apart."""
         return len(self._calling_pids) > 1
 
     def add(self, events_by_category: EventsByCategory) -> None:
@@ -117,16 +122,19 @@ class ProcessEvents:
         self._calling_pids |= other._calling_pids
 
     def _add(self, group: str, events: list[Event]) -> None:
+        columns: Columns = {}
+        if group == MEMORY:
+            events, columns = gpu_memory_events(events)
         if not events:
             return
         texts = self.texts
-        columns = event_times(events)
+        columns |= event_times(events)
         columns["name"] = pa.array([texts[event.name] for event in events], pa.int32())
         if group in (*WORK_TABLES, "api_calls"):
             columns |= argument_columns(group, events)
         if group == "operator":
             columns |= operator_columns(events, self.inputs)
-        if group == "api_calls":
+        if group in ("api_calls", MEMORY):
             self._calling_pids.update([event.pid for event in events])
         if group not in WORK_TABLES:
             # A host event with an impossible duration has no end, and is kept as an instant.

@@ -8,11 +8,13 @@ from cudaprof.readers.input.chrome_events import METADATA, SPAN, Event, id_numbe
 from cudaprof.readers.pytorch.events import (
     COUNTED_CATEGORY,
     GROUP_OF_CATEGORY,
+    MEMORY,
     EventsByCategory,
     ProcessEvents,
     numbered_texts,
     split_label,
 )
+from cudaprof.readers.pytorch.memory import MEMORY_EVENT_NAMES
 from cudaprof.trace.schema import WORK_TABLES
 
 _HOST_CATEGORIES = {category for category, group in GROUP_OF_CATEGORY.items() if group not in WORK_TABLES}
@@ -54,7 +56,7 @@ class Processes:
             return
         events_by_owner: dict[ProcessEvents, list[Event]] = defaultdict(list)
         for event in events:
-            if event.ph == SPAN and event.cat in _READ_CATEGORIES:
+            if event.cat == MEMORY or (event.ph == SPAN and event.cat in _READ_CATEGORIES):
                 events_by_owner[self._assign(event)].append(event)
         for owner, owned in events_by_owner.items():
             owned_spans, _ = _spans_and_metadata(owned)
@@ -129,7 +131,10 @@ def _numbers_in(label: str) -> tuple[int, ...]:
 
 
 def _spans_and_metadata(events: Iterable[Event]) -> tuple[EventsByCategory, list[Event]]:
-    """Sorts out both in one pass, since each pass over a file's events takes a few percent of the time."""
+    """Sorts out both in one pass, since each pass over a file's events takes a few percent of the time.
+
+    The events of memory are instants, but count among the spans, and get `MEMORY` as their category.
+    """
     spans: EventsByCategory = defaultdict(list)
     metadata = []
     for event in events:
@@ -137,4 +142,7 @@ def _spans_and_metadata(events: Iterable[Event]) -> tuple[EventsByCategory, list
             spans[event.cat].append(event)
         elif event.ph == METADATA:
             metadata.append(event)
+        elif event.name in MEMORY_EVENT_NAMES:
+            event.cat = MEMORY
+            spans[MEMORY].append(event)
     return spans, metadata

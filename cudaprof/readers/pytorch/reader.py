@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from cudaprof.errors import CudaprofError
 from cudaprof.readers.destination import Destination
 from cudaprof.readers.input.chrome_json import ChromeJson
-from cudaprof.readers.pytorch.events import ProcessEvents, counted_device
+from cudaprof.readers.pytorch.events import MEMORY, ProcessEvents, counted_device
 from cudaprof.readers.pytorch.facts import Facts
 from cudaprof.readers.pytorch.processes import Processes, ranks_of
 from cudaprof.readers.pytorch.storing import ProcessStoring
@@ -81,7 +81,7 @@ def _first_ns(events: ProcessEvents) -> int:
 
 def _used_devices(events: ProcessEvents) -> list[int]:
     numbers = {counted_device(event) for event in events.counted}
-    for table in WORK_TABLES:
-        for batch in events.batches_by_group.get(table, ()):
+    for group in (*WORK_TABLES, MEMORY):
+        for batch in events.batches_by_group.get(group, ()):
             numbers.update(batch["device"].drop_null().unique().to_pylist())
     return sorted(numbers)

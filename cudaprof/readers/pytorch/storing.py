@@ -13,7 +13,8 @@ import pyarrow.compute as pc
 from cudaprof.readers.destination import Destination
 from cudaprof.readers.input.chrome_events import id_number
 from cudaprof.readers.lookup import Columns, columns_of, translate
-from cudaprof.readers.pytorch.events import ProcessEvents, counted_device
+from cudaprof.readers.pytorch.events import MEMORY, ProcessEvents, counted_device
+from cudaprof.readers.pytorch.memory import store_memory
 from cudaprof.readers.pytorch.operators import arguments_of
 from cudaprof.readers.pytorch.scopes import scopes_of
 from cudaprof.readers.row_writer import RowWriter
@@ -62,6 +63,9 @@ class ProcessStoring:
         self._store_calls(launches)
         for table in WORK_TABLES:
             self._store_work(table, launches)
+        memory_events = self._take(MEMORY)
+        if memory_events and not self._events.mixes_processes:
+            store_memory(memory_events, launches, writer)
         if launches:
             inputs = list(self._events.inputs)
             launches.store_operator_calls(lambda number: arguments_of(inputs[number]))
@@ -75,7 +79,7 @@ class ProcessStoring:
         self._store_ranges(operators, "operator", partial(self._writer.name, "operator"))
         self._store_ranges(python_events, "python", partial(self._writer.name, "python"))
         # In a mix of processes, a thread's number does not tell whose scopes it has.
-        if self._events.mixes_processes or "api_calls" not in self._events.batches_by_group:
+        if self._events.mixes_processes or self._events.batches_by_group.keys().isdisjoint(("api_calls", MEMORY)):
             return None
         pa.default_memory_pool().release_unused()
         return scopes_of(operators, python_events, self._texts)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from cudaprof.readers.lookup import Columns
 from cudaprof.readers.memory.pairing import blocks_of
@@ -20,7 +19,6 @@ KINDS = (
     *(BlockKind.MAPPED, BlockKind.ARRAY, BlockKind.TENSOR),
 )
 ALLOCATORS = (Allocator.PYTORCH, Allocator.XLA, Allocator.CUPY)
-_KINDS_WITH_HANDLES = pa.array([BlockKind.MAPPED, BlockKind.ARRAY])
 
 
 class SpoolMemory:
@@ -34,8 +32,7 @@ class SpoolMemory:
     def all(self) -> Iterator[tuple[str, Columns]]:
         """Gives each batch with the name of its table."""
         for blocks in blocks_of(map(self._event_columns, self._spool.batches(RecordKind.MEMORY))):
-            is_handle = pc.is_in(blocks["kind"], _KINDS_WITH_HANDLES)
-            yield ALLOCATIONS.name, blocks | {"address": pc.if_else(is_handle, None, blocks["address"])}
+            yield ALLOCATIONS.name, blocks
         for failures in self._spool.batches(RecordKind.MEMORY_FAILURE):
             sizes = _sizes(failures, "requested_bytes", "allocated_bytes", "reserved_bytes", "free_bytes")
             yield ALLOCATION_FAILURES.name, self._request_columns(failures) | sizes
