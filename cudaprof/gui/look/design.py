@@ -45,7 +45,7 @@ class Shades:
 LIGHT = Shades(
     sheet=QColor("#ffffff"),
     chrome=QColor("#f2f4f8"),
-    menu_bar=QColor("#1f2740"),
+    menu_bar=QColor("#e8ecf6"),
     hover=QColor("#e6eaf2"),
     selection=QColor("#dde4fd"),
     hairline=QColor("#dce0e9"),

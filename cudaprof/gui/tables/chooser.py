@@ -26,7 +26,6 @@ class ColumnChooser(QFrame):
         self.list.setFrameShape(QFrame.Shape.NoFrame)
         self.list.setAccessibleName("Columns")
         self._items = {column.key: self._add(column, column.key not in hidden_keys) for column in columns}
-        self.list.setCurrentRow(0)
         self.list.itemChanged.connect(self._announce)
         self.show_all = theme.button("Show All")
         self.show_all.clicked.connect(self._tick_all)
@@ -48,6 +47,7 @@ class ColumnChooser(QFrame):
         top = min(top_right.y(), screen.bottom() - self.height())
         self.move(left, top)
         self.show()
+        self.list.setCurrentRow(0)
         self.list.setFocus()
 
     def _add(self, column: Column, is_shown: bool) -> QListWidgetItem:

@@ -32,6 +32,9 @@ class TotalRow(QWidget):
         self.title = ""
         self.texts: dict[Column, str] = {}
         self.setFixedHeight(view.verticalHeader().defaultSectionSize())
+        font = self.font()
+        font.setBold(True)
+        self.setFont(font)
         self.setToolTip(theme.tooltip(_EXPLANATION))
         self.hide()
 
@@ -75,7 +78,7 @@ class TotalRow(QWidget):
         view = self._view
         title_right = self.width()
         with QPainter(self) as painter:
-            painter.fillRect(self.rect(), theme.shades().selection)
+            painter.fillRect(self.rect(), theme.shades().hover)
             for number, column in enumerate(view.table_model.columns):
                 left = view.viewport().x() + view.columnViewportPosition(number)
                 cell = QRect(left, 0, view.columnWidth(number) - PADDING_PX - 1, self.height())

@@ -43,6 +43,8 @@ class TableView(QTableView):
         self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
         self.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
         self.setShowGrid(False)
+        # Qt scrolls only an opaque widget by moving its pixels, and the style sheet does not make it one.
+        self.viewport().setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.setTabKeyNavigation(False)
         row_header = self.verticalHeader()
         header = self.horizontalHeader()
@@ -180,6 +182,7 @@ class TableView(QTableView):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self.viewport()) as painter:
+            painter.fillRect(event.rect(), self.palette().base())
             self.cells.paint(painter, self, event.rect())
 
     def resizeEvent(self, event: QResizeEvent) -> None:

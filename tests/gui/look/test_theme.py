@@ -4,7 +4,7 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor
 from PySide6.QtSvg import QSvgRenderer
-from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QPushButton, QTabBar, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QCheckBox, QComboBox, QLabel, QLineEdit, QPushButton, QTabBar, QVBoxLayout, QWidget
 
 from cudaprof.gui.look import design, theme
 from cudaprof.resources import RESOURCES
@@ -43,10 +43,9 @@ def test_every_icon_can_be_drawn(qapp):
 def test_every_text_is_readable_on_every_background(shades):
     assert contrast(QColor("black"), QColor("white")) == pytest.approx(21)
     for text in ("text", "muted_text", "link", "good_text", "warning_text", "error_text"):
-        for background in ("sheet", "chrome", "hover", "selection"):
+        for background in ("sheet", "chrome", "menu_bar", "hover", "selection"):
             assert contrast(getattr(shades, text), getattr(shades, background)) >= TEXT_CONTRAST, (text, background)
-    for background in (shades.menu_bar, theme.ACCENT):
-        assert contrast(theme.ON_ACCENT, background) >= TEXT_CONTRAST
+    assert contrast(theme.ON_ACCENT, theme.ACCENT) >= TEXT_CONTRAST
 
 
 @both_schemes
@@ -54,6 +53,15 @@ def test_marks_stand_out(shades):
     for mark in (theme.ACCENT, theme.GOOD, theme.WARNING, theme.ERROR):
         for background in (shades.sheet, shades.chrome):
             assert contrast(mark, background) >= MARK_CONTRAST, mark.name()
+
+
+def test_text_keeps_its_colours_in_docks_and_bars(open_window):
+    window = open_window()
+    for holder in (window.docks.sessions, window.menuBar(), window.statusBar()):
+        label = QLabel(holder)
+        label.ensurePolished()
+        assert label.palette().windowText().color() == design.LIGHT.text
+        assert label.palette().placeholderText().color() == design.LIGHT.muted_text
 
 
 def tab_bar():

@@ -93,10 +93,13 @@ class Insights:
 
         link = self._link(finding)
         link_rect = QRectF(line)
-        link_rect.setLeft(line.right() - surface.width_of(link.name))
+        link_rect.setLeft(line.right())
+        if link:
+            link_rect.setLeft(line.right() - surface.width_of(link.name))
+            surface.text(link_rect, link.name, colour=surface.palette.link().color())
+            spots.add(link_rect, link)
         before_link = line.adjusted(0, 0, -link_rect.width() - _GAP_PX, 0)
         surface.text(before_link, f"The remedy {stake(finding, bool(self.chart))}")
-        surface.text(link_rect, link.name, colour=surface.palette.link().color())
         line.translate(0, surface.line_height)
 
         line.translate(0, surface.paragraph(line, one_line(finding.evidence), surface.muted))
@@ -106,16 +109,17 @@ class Insights:
         whole.setBottom(line.y())
         stripe_height_px = whole.height() - 2 * _STRIPE_INSET_PX
         surface.fill(whole.x(), whole.y() + _STRIPE_INSET_PX, _STRIPE_PX, stripe_height_px, theme.WARNING)
-        spots.add(link_rect, link)
-        spots.add(whole, Hit(finding.title, target=link.target))
+        spots.add(whole, Hit(finding.title, target=link.target if link else None))
         return whole.height()
 
-    def _link(self, finding: Finding) -> Hit:
-        """Returns a link to the finding's kernel or, if the finding names no kernel, to its span on the timeline."""
-        if finding.span and not finding.kernel:
+    def _link(self, finding: Finding) -> Hit | None:
+        """Returns a link to the finding's kernel, or else to its span on the timeline. It may have neither."""
+        if finding.kernel:
+            name = self.shown_names[finding.kernel]
+            return Hit(SOURCE_LINK, target=Target(EventKind.WORK, {"name": name}), link=True)
+        if finding.span:
             return Hit(LINK, target=stretch_target(finding.title, finding.span), link=True)
-        name = self.shown_names[finding.kernel or ""]
-        return Hit(SOURCE_LINK, target=Target(EventKind.WORK, {"name": name}), link=True)
+        return None
 
 
 def _paint_code_link(surface: Surface, line: QRectF, finding: Finding, spots: Spots) -> float:
