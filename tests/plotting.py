@@ -37,3 +37,9 @@ def turn_wheel(pane, notches, modifiers=Qt.KeyboardModifier.NoModifier):
         point, point, QPoint(), turn, Qt.MouseButton.NoButton, modifiers, Qt.ScrollPhase.NoScrollPhase, False
     )
     QApplication.sendEvent(pane.view.drawing, event)
+
+
+def details_of(pane, title):
+    """The texts of the rows that the timeline's details panel shows under a title."""
+    (rows,) = [rows for rows in pane.details.lists if rows.section.title == title]
+    return [tuple(cell.text for cell in entry.cells) for entry in rows.entries]

@@ -191,8 +191,8 @@ def _arithmetic_amounts(rated: Sequence[RatedWork]) -> dict[str, Amounts]:
 def _charges(trace: Trace, keys: list[_ChargeKey], amounts: dict[str, Amounts], progress: Progress) -> Charges:
     """Looks up the origins of charges with these keys and amounts, and adds the amounts that follow from those."""
     stacks = stacks_of(trace, progress)
-    origin_of = cache(partial(_origin, stacks))  # Many charges share an origin.
-    origins = [origin_of(key.stack_id, key.operator) for key in keys]
+    shared_origin = cache(partial(origin_of, stacks))  # Many charges share an origin.
+    origins = [shared_origin(key.stack_id, key.operator) for key in keys]
     work_names = [key.work_name for key in keys]
 
     kernel_ns = amounts[c.KERNEL_TIME.key]
@@ -209,7 +209,7 @@ def _multiplies(work_names: list[str | None]) -> Mask:
     return np.array([family_of_name.get(name or "") in MATRIX_FAMILIES for name in work_names], bool)
 
 
-def _origin(stacks: Stacks, stack_id: int | None, operator: str | None) -> Origin:
+def origin_of(stacks: Stacks, stack_id: int | None, operator: str | None) -> Origin:
     """Returns a stack's origin. If the stack has no operator, that of an imported trace is put at its end."""
     frames = stacks.frames(stack_id)
     site = stacks.site(stack_id)

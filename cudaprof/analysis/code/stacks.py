@@ -4,6 +4,7 @@ The table `stacks` has a row for each stack, with its innermost frame and the id
 stack's *site* is what it comes down to: the user's innermost line, the module and the operator.
 """
 
+from collections import defaultdict
 from collections.abc import Hashable
 from functools import cached_property
 
@@ -38,12 +39,30 @@ class Stacks:
 
     def frames(self, stack_id: int | None) -> list[Frame]:
         """Returns the stack's frames, the outermost first."""
-        frames: list[Frame] = []
+        return [self.last_frame(outer_id) for outer_id in self.path(stack_id)]
+
+    def path(self, stack_id: int | None) -> list[int]:
+        """Returns the ids of the stacks that end in each of the stack's frames, the outermost first."""
+        path: list[int] = []
         # No stack is deeper than the table is long, unless the parents in a damaged file form a ring.
-        while (row := self._rows.get(stack_id)) is not None and len(frames) < len(self._rows):
-            frames.append(self._innermost_frame(row))
-            stack_id = self._columns["parent_id"][row]
-        return frames[::-1]
+        while stack_id is not None and stack_id in self._rows and len(path) < len(self._rows):
+            path.append(stack_id)
+            stack_id = self._columns["parent_id"][self._rows[stack_id]]
+        return path[::-1]
+
+    def last_frame(self, stack_id: int) -> Frame:
+        return self._innermost_frame(self._rows[stack_id])
+
+    def children(self, stack_id: int) -> list[int]:
+        """Returns the stacks that are this one with one more frame."""
+        return self._children.get(stack_id, [])
+
+    @cached_property
+    def _children(self) -> dict[int | None, list[int]]:
+        children = defaultdict(list)
+        for stack_id, parent_id in zip(self._columns["stack_id"], self._columns["parent_id"], strict=True):
+            children[parent_id].append(stack_id)
+        return children
 
     def text(self, file: str | None, line: int | None) -> str | None:
         """Returns the line as it read when the program ran, if it was kept."""

@@ -43,10 +43,11 @@ class Gaps:
     lacks_kernels: bool
 
 
-def explain_gaps(sample: Sample, lacks_kernels: bool) -> Gaps:
+def explain_gaps(sample: Sample, lacks_kernels: bool, long_ns: int | None = None) -> Gaps:
     """Shares out the GPU's idle gaps among their causes.
 
     Each cause in turn takes its part of what is left of each gap. If the trace `lacks_kernels`, no cause is known.
+    `long_ns` is the `long_host_time_ns` of this sample, unless that of another is given.
     """
     gaps = sample.gaps
     launches = sample.launches
@@ -67,17 +68,18 @@ def explain_gaps(sample: Sample, lacks_kernels: bool) -> Gaps:
     is_staged = sample.is_copy & (sample.bytes >= TINY_COPY_BYTES) & ~sample.where("direction", "DtoD")
     is_staged &= ~sample.where("source_memory", "pinned") & ~sample.where("target_memory", "pinned")
     staging_ns = take(launches[is_staged].overlap(gaps))
-    allocating_ns = take(sample.allocations.times.overlap(gaps))
+    # Once the next work is queued, it does not matter what the host does.
+    unqueued = Intervals(gaps.starts, np.clip(launches.ends, gaps.starts, gaps.ends))
+    allocating_ns = take(sample.allocations.times.overlap(unqueued))
 
     # A staged copy or a download blocked the host if its launch call returned only when the copy was done.
     is_blocking = sample.is_copy & sample.has_launch & (launches.ends + _LAUNCH_LATENCY_NS >= sample.work.ends)
     is_blocking &= is_staged | sample.where("direction", "DtoH")
     blocked = sample.waits.times + launches[is_blocking]
     follows_wait = _follows_wait(sample, blocked)
-    in_waits_ns = take(sample.waits.times.overlap(gaps))
+    in_waits_ns = take(sample.waits.times.overlap(unqueued))
 
-    usual_launch_ns = np.median(launches.lengths[launches.lengths > 0]) if launches.lengths.any() else 0
-    long_ns = int(np.clip(_LONG_IN_LAUNCHES * usual_launch_ns, *_LONG_NS))
+    long_ns = long_ns or long_host_time_ns(sample)
     # Launching a large graph takes long too, but that is no work of the host's own.
     in_launches_ns = launches.overlap(gaps)
     own_work_ns = left_ns - in_launches_ns
@@ -98,6 +100,13 @@ def explain_gaps(sample: Sample, lacks_kernels: bool) -> Gaps:
         long_ns=long_ns,
         lacks_kernels=lacks_kernels,
     )
+
+
+def long_host_time_ns(sample: Sample) -> int:
+    """Returns the time between two launches from which the host counts as doing work of its own."""
+    lengths_ns = sample.launches.lengths
+    usual_launch_ns = np.median(lengths_ns[lengths_ns > 0]) if lengths_ns.any() else 0
+    return int(np.clip(_LONG_IN_LAUNCHES * usual_launch_ns, *_LONG_NS))
 
 
 def _start_up_ns(sample: Sample) -> Times:

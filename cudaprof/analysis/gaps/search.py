@@ -41,12 +41,12 @@ class Tally:
 
 @dataclass(frozen=True)
 class Gap:
-    """The idle time between the end of one call and the start of the next."""
+    """The idle time between the end of one call and the start of the next. Its phase may not be known."""
 
     previous_call: int
     next_call: int
     span: Span
-    phase: PhaseKind
+    phase: PhaseKind | None
 
 
 @dataclass(frozen=True)
@@ -112,6 +112,12 @@ def _all_gaps(focus: Focus) -> Iterator[pa.Table]:
                 "end_ns": starts[places + 1],
             }
         )
+
+
+def phase_of(focus: Focus, phases: Phases, start_up: StartUp, next_call: int, span: Span) -> PhaseKind:
+    """Returns the phase of the gap before one call."""
+    (kind,) = _phase_kinds(focus, phases, start_up, np.array([next_call]), np.array([span.duration_ns]))
+    return _KINDS[int(kind)]
 
 
 def _phase_kinds(focus: Focus, phases: Phases, start_up: StartUp, calls: Integers, gaps_ns: Times) -> Integers:

@@ -17,6 +17,7 @@ from cudaprof.analysis.events.extent import extent
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Integers, Mask, Times, distinct, groups
 from cudaprof.trace.database import quoted
+from cudaprof.trace.filter import Span
 from cudaprof.trace.remembering import remembered
 from cudaprof.trace.schema import EVENT_TABLES
 from cudaprof.trace.trace import Trace
@@ -142,14 +143,24 @@ def attribution(trace: Trace, progress: Progress) -> Attribution:
     return _attribution(trace.whole, progress)
 
 
+def attribution_within(trace: Trace, span: Span, progress: Progress) -> Attribution:
+    """Returns only the ranges that overlap a span, which is enough for the launches in it."""
+    overlaps = f"start_ns < {span.end_ns} AND coalesce(end_ns >= {span.start_ns}, true)"
+    return _read_ranges(trace.whole, overlaps, progress)
+
+
 @remembered
 def _attribution(trace: Trace, progress: Progress) -> Attribution:
+    return _read_ranges(trace, "start_ns IS NOT NULL", progress)
+
+
+def _read_ranges(trace: Trace, condition: str, progress: Progress) -> Attribution:
     ranges = trace.query(
         f"""SELECT {owner_sql("thread")} AS owners, start_ns AS starts, {range_end_sql(trace, progress)} AS ends,
                    coalesce(name_id, 0) AS name_ids,
                    (CASE style WHEN 'operator' THEN {RangeKind.OPERATOR} WHEN 'python' THEN {RangeKind.PYTHON}
                                ELSE {RangeKind.ANNOTATION} END)::TINYINT AS kinds
-            FROM ranges WHERE style != 'mark' AND start_ns IS NOT NULL ORDER BY owners, starts, ends DESC""",
+            FROM ranges WHERE style != 'mark' AND {condition} ORDER BY owners, starts, ends DESC""",
         progress,
     )
     return Attribution(**{name: ranges[name].to_numpy() for name in ranges.column_names})

@@ -48,3 +48,10 @@ def locate(timeline: Timeline, event: Event) -> Item | None:
 def beside(item: Item, forwards: bool) -> Item | None:
     """Returns the next or the previous event in an item's row, or None at the row's end."""
     return item.neighbour(forwards, rows=slice(item.row, item.row + 1))
+
+
+def nearest_work(timeline: Timeline, device: int | None, time_ns: int, forwards: bool) -> Item | None:
+    """Returns the first work of a device that starts at a time or later, or else the last that starts before it."""
+    lanes = [lane for lane in timeline.track(GpuWork).lanes if lane.group.number == device]
+    items = [item for lane in lanes if (item := lane.item_from(time_ns, forwards))]
+    return min(items, key=lambda item: abs(item.span.start_ns - time_ns), default=None)

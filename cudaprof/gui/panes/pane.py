@@ -30,6 +30,8 @@ class Pane(QWidget):
     # The user has double-clicked what `target` stands for.
     jump_wanted = Signal()
     menu_wanted = Signal(QPoint)
+    # The user has followed a link to the view with this key, and to this `Target` in it.
+    view_wanted = Signal(str, object)
 
     def __init__(self, tasks: Tasks, content: QWidget) -> None:
         super().__init__()

@@ -9,14 +9,17 @@ from PySide6.QtCore import QTimer, Signal
 from PySide6.QtGui import QPainter, QPaintEvent, QPalette, QResizeEvent
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QLineEdit, QWidget
 
+from cudaprof.analysis.details.stepping import steady_span
 from cudaprof.analysis.query.filtering import FilterChoices
 from cudaprof.errors import CudaprofError
 from cudaprof.gui.look import theme
 from cudaprof.gui.panes.pane import TYPING_PAUSE_MS
 from cudaprof.gui.state.history import History
+from cudaprof.gui.state.tasks import Tasks
 from cudaprof.results.units import one_line
 from cudaprof.trace.filter import Filter, Span
 from cudaprof.trace.patterns import PATTERN_HELP
+from cudaprof.trace.trace import Trace
 
 _LEAST_FIELD_WIDTH_PX = 50
 # From this width on, the bar shows every list, even one with nothing to choose from.
@@ -79,6 +82,10 @@ class FilterBar(QWidget):
             "device": _ChoiceList("All devices"),
             "stream": _ChoiceList("All streams"),
         }
+        self.steady = theme.button("Steady", "Only the Steady Steps (Ctrl+Shift+Y), without set-up and warm-up")
+        self.steady.setCheckable(True)
+        # The time of the steady steps, once it has been asked for.
+        self._steady_span: Span | None = None
         self.undo = theme.button("Undo", "Undo Filter (Ctrl+Z)")
         self.clear = theme.button("Clear", "Clear Filter (Ctrl+Shift+X)")
         self._lay_out()
@@ -94,6 +101,7 @@ class FilterBar(QWidget):
         for box in self.boxes.values():
             layout.addWidget(box, _LIST_STRETCH)
         layout.addWidget(self.span, _TEXT_FIELD_STRETCH)
+        layout.addWidget(self.steady)
         layout.addWidget(self.undo)
         layout.addWidget(self.clear)
         for field in (self.name, *self.boxes.values(), self.span):
@@ -131,6 +139,22 @@ class FilterBar(QWidget):
         self.history.step(forwards)
         self._show()
         self.changed.emit()
+
+    @property
+    def is_steady(self) -> bool:
+        return self._steady_span is not None and self.filter.span == self._steady_span
+
+    def toggle_steady(self, trace: Trace | None, tasks: Tasks) -> None:
+        """Sets the time span to that of the trace's steady steps, once a task has found them, or else lifts it."""
+        self.steady.setChecked(self.is_steady)  # The button shows the filter, and not the click.
+        if self.is_steady:
+            self.narrow(span=None)
+        elif trace:
+            tasks.start(self, "Finding the steps", partial(steady_span, trace), self._on_steady_found, slot="steady")
+
+    def _on_steady_found(self, span: Span) -> None:
+        self._steady_span = span
+        self.narrow(span=span)
 
     def offer(self, choices: FilterChoices) -> None:
         """Fills the lists with what the session has."""
@@ -174,7 +198,7 @@ class FilterBar(QWidget):
     def _mark_name(self, refusal: str) -> None:
         colours = QPalette()  # An empty palette leaves the field as all others are.
         if refusal:
-            colours.setColor(QPalette.ColorRole.Text, theme.ERROR)
+            colours.setColor(QPalette.ColorRole.Text, theme.shades().error_text)
         self.name.setPalette(colours)
         self.name.setToolTip(theme.tooltip(refusal, PATTERN_HELP))
 
@@ -196,6 +220,7 @@ class FilterBar(QWidget):
         _show_text(self.name, wanted.name)
         _show_text(self.span, str(wanted.span) if wanted.span else "")
         self._show_boxes()
+        self.steady.setChecked(self.is_steady)
         self.undo.setEnabled(bool(self.history.past))
         self.clear.setEnabled(bool(wanted))
         self.update()

@@ -106,6 +106,7 @@ class SessionView(QWidget):
         self.comparison.changed.connect(self.changed)
         self.filter_bar.changed.connect(self._make_subject)
         self.filter_bar.failed.connect(self._tasks.failed)
+        self.filter_bar.steady.clicked.connect(self.toggle_steady)
         self._stack.added.connect(self._connect_pane)
         self._preferences.names_changed.connect(self._make_subject)
 
@@ -199,6 +200,10 @@ class SessionView(QWidget):
         else:
             self.filter_bar.narrow(name=exactly(target.name))
 
+    def toggle_steady(self) -> None:
+        """Limits the filter's time span to the steady steps, or lifts that limit."""
+        self.filter_bar.toggle_steady(self.subject.trace if self.subject else None, self._tasks)
+
     def shut_down(self) -> None:
         """Ends what the panes keep running, such as a frame's replay."""
         for pane in self.panes.values():
@@ -217,6 +222,7 @@ class SessionView(QWidget):
         pane.changed.connect(self._on_pane_changed)
         pane.jump_wanted.connect(self._on_double_click)
         pane.menu_wanted.connect(self.menu_wanted)
+        pane.view_wanted.connect(self._show_target)
         # A plot whose button is not hidden has put it into a bar of its own.
         if isinstance(pane, PlotPane) and pane.panel_button.isHidden() and pane.kind.options:
             self._option_buttons[view.key] = pane.panel_button

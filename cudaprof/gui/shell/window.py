@@ -29,6 +29,7 @@ from cudaprof.gui.shell.menus.help import HelpCommands
 from cudaprof.gui.shell.menus.layout import PANE_MENU, SESSION_MENU, Menu, add_toolbar, fill_menu_bar
 from cudaprof.gui.shell.menus.navigate import navigate_actions
 from cudaprof.gui.shell.menus.session import SessionCommands
+from cudaprof.gui.shell.menus.timeline_events import timeline_event_actions
 from cudaprof.gui.shell.menus.view import turning_to, view_actions
 from cudaprof.gui.shell.session_tree import SessionTree
 from cudaprof.gui.shell.stored_output import StoredOutput
@@ -148,6 +149,7 @@ class Window(QMainWindow):
             yield turning_to(view, self.views, self.sources, recorder)
         yield from view_actions(front, self.preferences, self.docks)
         yield from navigate_actions(front)
+        yield from timeline_event_actions(front)
         yield from HelpCommands(self, self.banners, self._manual_page).actions()
 
     def _lay_out(self) -> None:

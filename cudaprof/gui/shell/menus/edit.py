@@ -65,6 +65,7 @@ def _filtering(front: Front) -> Iterator[Action]:
     yield named.action("filter-target", "Filter to Th&is", filter_to_target, "Ctrl+Shift+L")
     time_span = front.stretch.where(is_on_clock, "Drag over a time span first.")
     yield time_span.action("filter-span", "Filter to &Time Span", filter_to_span, "T")
+    yield front.view.action("steady", "Only the Stead&y Steps", SessionView.toggle_steady, "Ctrl+Shift+Y")
 
 
 def _filter_history(front: Front) -> Iterator[Action]:

@@ -56,14 +56,14 @@ PANE_MENU = Menu(
     ["to-code", "to-source", "debug-kernel", "debug-pixel", "to-timeline", "to-table", "launch"],
     ["filter-target", "filter-span", "zoom-span", "zoom-all"],
     [*_PLOTS_OF_CHOICE, "colour"],
-    ["copy", "copy-cell", "sort", "columns", "options", "export"],
+    ["copy", "copy-cell", "copy-details", "sort", "columns", "options", "export"],
 )
 _EDIT_MENU = Menu(
     "&Edit",
     ["copy", "copy-cell"],
     ["sort", "columns"],
     ["find", "next", "previous", "query"],
-    ["filter", "filter-target", "filter-span", "undo", "redo", "clear"],
+    ["filter", "filter-target", "filter-span", "steady", "undo", "redo", "clear"],
 )
 _PROFILE_MENU = Menu("&Profile", ["settings", "start", "stop"], ["devices"])
 _NAVIGATE_MENU = Menu(
@@ -85,6 +85,8 @@ _NAVIGATE_MENU = Menu(
 _TIMELINE_MENU = Menu(
     "&Timeline",
     ["launch"],
+    ["next-gap", "previous-gap", "next-step", "previous-step", "next-event", "previous-event"],
+    ["fold-details", "copy-details", "choose-nothing"],
 )
 _SOURCE_MENU = Menu(
     "S&ource",

@@ -3,29 +3,33 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QLabel, QSizePolicy
+from PySide6.QtCore import QTimer
 
-from cudaprof.analysis.code.stacks import Stacks, stacks_of
+from cudaprof.analysis.details.sheet import CodeLink, Link
 from cudaprof.analysis.timeline.devices import GpuWork
-from cudaprof.analysis.timeline.lanes import EventKind, Item
+from cudaprof.analysis.timeline.lanes import EventKind, Item, Section
+from cudaprof.analysis.timeline.locating import Event, beside, event_of, locate, nearest_work
 from cudaprof.analysis.timeline.search import Matches, Target
+from cudaprof.analysis.timeline.track import Details
+from cudaprof.errors import CudaprofError
 from cudaprof.gui.look import theme
 from cudaprof.gui.plots.figure import Figure
 from cudaprof.gui.plots.pane import PlotPane
 from cudaprof.gui.state.preferences import Preferences
 from cudaprof.gui.state.tasks import Tasks
+from cudaprof.gui.views.timeline.details_panel import DetailsPanel
+from cudaprof.gui.views.timeline.inspector import Inspector
 from cudaprof.gui.views.timeline.kinds import TIMELINE
-from cudaprof.results.units import counted, one_line
-from cudaprof.system.progress import Progress
+from cudaprof.gui.views.timeline.marking import Marker, centre_on
+from cudaprof.results.units import counted
 from cudaprof.trace.filter import Span, exactly
-from cudaprof.trace.needs import Need
+from cudaprof.trace.patterns import PATTERN_HELP
 
 if TYPE_CHECKING:
     # `figure` imports pyqtgraph, which the first screen does without.
     from cudaprof.gui.views.timeline.figure import TimelineFigure
 
-HINT = "Click an event for its details. Drag to measure. The wheel, W and S zoom; Shift+drag, A and D pan."
+HINT = "Click an event or a gap. Drag to sum up. The wheel zooms, and Shift+drag pans."
 
 # The share of the view's width that each of these fills after zooming to it.
 _REVEALED_SHARE = 0.3  # An event that is brought into view.
@@ -34,7 +38,8 @@ _STRETCH_SHARE = 0.2  # A stretch of time that another view points at.
 # A shorter event is zoomed to as if it took this long.
 _SHORTEST_EVENT_NS = 100
 _VISIBLE_FROM_PX = 2
-_BETWEEN_FACTS = "  ·  "
+# A dragged span is summed up once the pointer has rested for this long.
+_DRAG_PAUSE_MS = 120
 
 
 class TimelinePane(PlotPane):
@@ -54,32 +59,29 @@ class TimelinePane(PlotPane):
         previous_button.clicked.connect(lambda: self.step(forwards=False))
         next_button = theme.button("Next", "Next Match (F3)")
         next_button.clicked.connect(lambda: self.step(forwards=True))
-        self.count = theme.label(muted=True, wrap=False)
-        for widget in (previous_button, next_button, self.count):
-            self.bar.addWidget(widget)
-        self.bar.addStretch()
+        self.words.setToolTip(theme.tooltip(PATTERN_HELP))
+        self.count = theme.Line(muted=True)
+        self.bar.addWidget(previous_button)
+        self.bar.addWidget(next_button)
+        self.bar.addWidget(self.count, 2)
         self.bar.addWidget(self.panel_button)
         self.panel_button.show()
 
-        self.name = theme.Line(bold=True)
-        self.code = theme.Line()
-        # The stack of the chosen event, once it has been looked up.
-        self._stack_id: int | None = None
-        self.details = theme.label(HINT, muted=True)
-        self.details.setAlignment(Qt.AlignmentFlag.AlignTop)
-        self._add_below(self.name, lines=1)
-        self._add_below(self.code, lines=1)
-        self._add_below(self.details, lines=2)
-        self.code.hide()
+        self.details = DetailsPanel(self.pages, preferences)
+        self.body.insertWidget(0, self.details.splitter, 1)
+        self._inspector = Inspector(self.details, tasks)
+        self._marker = Marker(self)
+        # The measured span when the details were last brought up to date.
+        self._inspected_span: Span | None = None
+        # The keys for gaps and events keep to the device on which something was last chosen.
+        self._last_device: int | None = None
+        self._drag_timer = QTimer(self, singleShot=True, interval=_DRAG_PAUSE_MS)
+        self._drag_timer.timeout.connect(self._show_details)
+        self.details.followed.connect(self._follow)
+        self.details.close_wanted.connect(self.choose_nothing)
+        self._inspector.completed.connect(self.changed)
         self.chosen.connect(self._on_chosen)
-
-    def _add_below(self, label: QLabel, lines: int) -> None:
-        """Adds a label of a fixed size, so that the lanes stay where they are whatever the label says."""
-        label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        label.setFixedHeight(lines * label.fontMetrics().lineSpacing() + 1)
-        layout = self.layout()
-        assert layout
-        layout.addWidget(label)
+        self.moved.connect(self._notice_drag)
 
     @property
     def timeline(self) -> "TimelineFigure | None":
@@ -89,19 +91,47 @@ class TimelinePane(PlotPane):
     @property
     def target(self) -> Target | None:
         target = super().target
-        if target and self._stack_id is not None:
-            return replace(target, stack_ids=frozenset({self._stack_id}))
+        sheet = self.details.sheet
+        if target and sheet and sheet.stack_id is not None and not self._marker.span:
+            return replace(target, stack_ids=frozenset({sheet.stack_id}))
         return target
 
     def display(self, built: Figure | str) -> None:
-        self.code.setVisible(self.subject is not None and Need.STACKS in self.subject.trace.offers)
         super().display(built)
         self._search()
         self._show_details()
 
+    def say(self, title: str, detail: str = "") -> None:
+        self._inspector.show_nothing()
+        super().say(title, detail)
+
     def activate(self) -> None:
         if self.timeline and self.timeline.selected:
             self._zoom_to(self.timeline.selected, _ACTIVATED_SHARE)
+
+    def choose_nothing(self) -> None:
+        self._marker.mark(None)
+        self.setFocus()
+
+    def go_to_event(self, forwards: bool) -> None:
+        """Chooses the next or the previous event in the chosen one's row, or else the GPU's nearest work."""
+        figure = self.timeline
+        assert figure
+        if figure.selected:
+            item = beside(figure.selected, forwards)
+        else:
+            item = nearest_work(figure.timeline, self._device, self._origin(forwards).start_ns, forwards)
+        if item:
+            self.reveal(item)
+        else:
+            self.tasks.said.emit("There is no further event in this row.")
+
+    def go_to_gap(self, forwards: bool) -> None:
+        """Chooses the next or the previous gap that is long enough to notice at this zoom."""
+        self._marker.go_to_gap(self._device, self._origin(forwards), forwards)
+
+    def go_to_step(self, forwards: bool) -> None:
+        self._marker.go_to_step(self._origin(forwards), forwards)
 
     def step(self, forwards: bool = True) -> None:
         """Goes to the next or the previous match, from the chosen event or else from the edge of the view."""
@@ -161,28 +191,19 @@ class TimelinePane(PlotPane):
         if is_too_narrow or is_too_wide:
             self._zoom_to(item, _REVEALED_SHARE)
         elif span.start_ns < self.place.start or span.end_ns > self.place.end:
-            self._centre_on(span, self.place.width)
+            centre_on(self, span, self.place.width)
         figure.unfold(item.lane)
+        self.place.measured = None
         self.view.choose(figure.describe(item))
-
-        row = figure.row_rect(item.lane, item.row)
-        area = figure.chart.area
-        if row.top() < area.top() or row.bottom() > area.bottom():
-            self.view.scroll_to(self.place.scroll_px + row.top() - area.center().y())
+        self.view.scroll_to(figure.scroll_showing(item))
 
     def _zoom_to(self, item: Item, share: float) -> None:
         """Zooms so that an event takes this share of the view's width."""
-        self._centre_on(item.span, max(item.span.duration_ns, _SHORTEST_EVENT_NS) / share)
+        centre_on(self, item.span, max(item.span.duration_ns, _SHORTEST_EVENT_NS) / share)
 
     def _show_measured(self, span: Span) -> None:
-        self.place.measured = (span.start_ns, span.end_ns)
-        self._centre_on(span, span.duration_ns / _STRETCH_SHARE)
-
-    def _centre_on(self, span: Span, width_ns: float) -> None:
-        """Shows `width_ns` of time, with the span in the middle."""
-        assert self.navigation
-        middle_ns = (span.start_ns + span.end_ns) / 2
-        self.navigation.show_stretch(middle_ns - width_ns / 2, middle_ns + width_ns / 2)
+        self._marker.mark(span)
+        centre_on(self, span, span.duration_ns / _STRETCH_SHARE)
 
     def _search_if_changed(self) -> None:
         if self.words.text().strip() != self._searched_text:
@@ -195,10 +216,14 @@ class TimelinePane(PlotPane):
         text = self.words.text().strip()
         if self._searched_target and text == exactly(self._searched_target.name):
             self._show_matches(figure.timeline.find(self._searched_target))
-        elif text:
-            self._show_matches(figure.timeline.search(text))
-        else:
+        elif not text:
             self._show_matches(None)
+        else:
+            try:
+                self._show_matches(figure.timeline.search(text))
+            except CudaprofError as error:
+                self._show_matches(None)
+                self.count.setText(str(error))
 
     def _show_matches(self, matches: Matches | None) -> None:
         """Shows these as the matches of the text in the search field."""
@@ -206,61 +231,73 @@ class TimelinePane(PlotPane):
         assert self.view
         self._searched_text = self.words.text().strip()
         self.timeline.matches = matches
-        self.count.setText(counted(matches.count, "match", "matches") if matches else "")
+        self.count.setText(counted(matches.count, "match", "matches") if matches else HINT)
         self.view.show_place()
 
+    @property
+    def _device(self) -> int | None:
+        """The device on which something was last chosen, or else the first."""
+        assert self.timeline
+        devices = [group.key.number for group in self.timeline.timeline.groups if group.key.section is Section.DEVICE]
+        return self._last_device if self._last_device in devices else next(iter(devices), None)
+
+    def _origin(self, forwards: bool) -> Span:
+        """Returns where a key sets out from: what is chosen if that is in view, and else the view's edge."""
+        assert self.timeline
+        chosen = self._marker.span or (self.timeline.selected and self.timeline.selected.span)
+        if chosen and chosen.end_ns >= self.place.start and chosen.start_ns <= self.place.end:
+            return chosen
+        edge_ns = round(self.place.start if forwards else self.place.end)
+        return Span(edge_ns, edge_ns)
+
     def _on_chosen(self) -> None:
-        if self.timeline and self.timeline.selected:
-            self.place.cursor = self.timeline.selected.span.start_ns
+        figure = self.timeline
+        if not figure:
+            return
+        self.tasks.abandon(self._marker)
+        spot = figure.clicked_spot
+        figure.clicked_spot = None
+        if spot:
+            lane, reach = spot
+            if lane.group.section is Section.DEVICE:
+                # The panel stays as it is until the gap is found, so that it does not flicker.
+                self._inspected_span = None
+                self._last_device = lane.group.number
+                self._marker.mark_gap_within(lane.group.number, reach)
+                return
+        if figure.selected:
+            self.place.cursor = figure.selected.span.start_ns
+            if figure.selected.lane.group.section is Section.DEVICE:
+                self._last_device = figure.selected.lane.group.number
         self._show_details()
 
-    def _look_up_code(self) -> None:
-        """Starts a task that finds the chosen event's stack, and then fills the label `code`."""
-        self._stack_id = None
-        self.code.setText("")
-        self.tasks.abandon(self.code)
-        figure = self.timeline
-        if not figure or not figure.selected or self.code.isHidden():
-            return
-        item = figure.selected
-        track = figure.timeline.track_of[item.lane]
-
-        def work(progress: Progress) -> tuple[int | None, str]:
-            stack_id = track.stack_id_of(item, progress)
-            return stack_id, _code_summary(stacks_of(track.trace, progress), stack_id)
-
-        self.tasks.start(self.code, "Looking up the code", work, self._on_code_found)
-
-    def _on_code_found(self, found: tuple[int | None, str]) -> None:
-        self._stack_id, summary = found
-        self.code.setText(summary)
-        self.changed.emit()
+    def _notice_drag(self) -> None:
+        if self._marker.span != self._inspected_span:
+            self._drag_timer.start()
 
     def _show_details(self) -> None:
-        self._look_up_code()
-        if not self.figure or not self.figure.chosen:
-            self.name.setText("")
-            self.name.setToolTip("")
-            self.details.setText(HINT)
-            return
-        hit = self.figure.chosen
-        self.name.setText(one_line(hit.name))
-        self.name.setToolTip(theme.tooltip(hit.name))
-        # Lines break between facts, and never within one.
-        facts = [f"{title}: {value}".replace(" ", "\N{NO-BREAK SPACE}") for title, value in hit.facts]
-        self.details.setText(_BETWEEN_FACTS.join(facts))
+        self._drag_timer.stop()
+        span = self._inspected_span = self._marker.span
+        figure = self.timeline
+        if figure and span:
+            self._inspector.show_span(figure.subject, span, self._marker.title)
+        elif figure and figure.chosen and (figure.selected or figure.chosen.target):
+            event = event_of(figure.timeline, figure.selected) if figure.selected else None
+            self._inspector.show_event(figure.subject, Details(figure.chosen.name, figure.chosen.facts), event)
+        else:
+            self._inspector.show_nothing()
+        self.changed.emit()
 
+    def _follow(self, link: Link) -> None:
+        if isinstance(link, CodeLink):
+            self.view_wanted.emit(link.grouping.table_key, link.target)
+        elif isinstance(link, Target):
+            self.show_target(link)
+        else:
+            self._reveal_event(link)
 
-def _code_summary(stacks: Stacks, stack_id: int | None) -> str:
-    """Returns a text with the line, the module and the operator of a stack."""
-    if stack_id is None:
-        return ""
-    site = stacks.site(stack_id)
-    facts = {
-        "Line": stacks.site_text(site),
-        "Module": site.module,
-        "Operator": site.operator,
-        "Pass": "backward" if site.is_backward else None,
-        "Ctrl+E shows": (stacks.text(site.user_file, site.user_line) or "its code").strip(),
-    }
-    return one_line(_BETWEEN_FACTS.join(f"{title}: {value}" for title, value in facts.items() if value))
+    def _reveal_event(self, event: Event) -> None:
+        if self.timeline and (item := locate(self.timeline.timeline, event)):
+            self.reveal(item)
+        else:
+            self.tasks.said.emit("The filter hides it.")

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from plotting import painted_texts
+from plotting import details_of, painted_texts
 from PySide6.QtCore import Qt
 from support import act, cudaprof, settle, show
 
@@ -69,7 +69,7 @@ def test_a_flame_leads_to_its_kernels(qtbot, window):
     pane.reveal(pane.plot.labels.index("AddmmBackward0"))
     act(qtbot, window, "to-timeline")
     assert window.view.pane.count.text() == "8 matches"
-    assert "Pass: backward" in window.view.pane.code.text()
+    assert ("Backward", "AddmmBackward0") in details_of(window.view.pane, "Stack")
 
 
 def test_the_command_line_draws_it(add_session):

@@ -105,7 +105,7 @@ def test_a_row_leads_to_its_kernels_and_one_of_them_back_with_its_own_stack(qtbo
     act(qtbot, window, "to-timeline")
     timeline = window.view.pane
     assert timeline.count.text() == "16 matches"
-    assert timeline.code.text().startswith("Line: train.py:2  ·  Module: mlp.up  ·  Operator: aten::addmm")
+    assert timeline.details.place.text().startswith("train.py:2  y = up(x)")
     timeline.set_option("legend", False)
     settle(qtbot, window)
     assert timeline.count.text() == "16 matches"
@@ -119,7 +119,7 @@ def test_a_wait_on_the_timeline_leads_to_its_line(qtbot, window):
     timeline.words.setText("Synchronize")
     timeline.step()
     settle(qtbot, window)
-    assert timeline.code.text().endswith("print(loss.item())")
+    assert timeline.details.place.text().endswith("print(loss.item())")
     act(qtbot, window, "to-code")
     assert window.view.pane.target.name == window.view.pane.panel.place.text() == "train.py:7"
 

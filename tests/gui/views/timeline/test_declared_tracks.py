@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from plotting import details_of
 from PySide6.QtCore import QPointF, Qt
 from support import settle, show
 from traces import HOPPER
@@ -131,8 +132,8 @@ def test_a_value_is_shown_on_hover_and_in_the_details(qtbot, pane):
     assert dict(pane.view.hit(before_dip).facts)["Value"] == "200 W"
     assert "Value&nbsp;&nbsp;</td><td>40 W" in tooltip(pane.view.hit(in_dip))
     qtbot.mouseClick(pane.view.drawing, Qt.MouseButton.LeftButton, pos=in_dip.toPoint())
-    assert pane.name.text() == "Power"
-    assert pane.details.text().replace("\N{NO-BREAK SPACE}", " ").split("  ·  ") == [
+    assert pane.details.sheet.title == "Power"
+    assert [": ".join(fact) for fact in details_of(pane, "Facts")] == [
         "Value: 40 W",
         "From: 0.070003 s",
         "For: 1.00 µs",
@@ -148,7 +149,7 @@ def test_a_value_is_shown_on_hover_and_in_the_details(qtbot, pane):
 def test_a_search_finds_an_interval_and_the_peak_of_a_value(pane, text, name, span):
     pane.words.setText(text)
     pane.step()
-    assert (pane.count.text(), pane.name.text(), pane.figure.selected.span) == ("1 match", name, span)
+    assert (pane.count.text(), pane.details.sheet.title, pane.figure.selected.span) == ("1 match", name, span)
 
 
 def test_a_value_track_obeys_the_filter(qtbot, window, pane):
@@ -178,7 +179,7 @@ def test_each_sensor_has_its_own_lane_match_and_exported_counter(project, pane):
 
     pane.words.setText("memory")
     pane.step()
-    assert (pane.count.text(), pane.name.text()) == ("1 match", "Heat: memory")
+    assert (pane.count.text(), pane.details.sheet.title) == ("1 match", "Heat: memory")
     assert pane.figure.selected.span == Span(3000, 4000)
 
     cudaprof.open(project).export("trace.json")

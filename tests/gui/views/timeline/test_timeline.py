@@ -5,6 +5,7 @@ import weakref
 from pathlib import Path
 
 import pytest
+from plotting import details_of
 from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtGui import QColor, QWheelEvent
 from PySide6.QtWidgets import QApplication
@@ -59,12 +60,13 @@ def test_a_click_on_work_shows_its_details_and_leads_to_its_launch(qtbot, window
     item = pane.figure.selected
     pane.view.choose(None)
     qtbot.mouseClick(pane.view.drawing, LEFT, pos=centre_of(pane, item))
-    assert (pane.figure.selected, pane.name.text()[:9], "Registers" in pane.details.text()) == (item, "img::blur", True)
+    assert (pane.figure.selected, pane.details.sheet.title[:9]) == (item, "img::blur")
+    assert "Registers" in dict(details_of(pane, "Facts"))
     assert pane.view.drawing.grab().toImage().pixelColor(centre_of(pane, item)).rgb() & 0xFFFFFF == (
-        pane.subject.colours.of(pane.name.text())
+        pane.subject.colours.of(pane.details.sheet.title)
     )
     act(qtbot, window, "launch")
-    assert (pane.name.text(), pane.figure.linked) == ("cudaLaunchKernel", [item])
+    assert (pane.details.sheet.title, pane.figure.linked) == ("cudaLaunchKernel", [item])
 
 
 def test_search_counts_and_steps_both_ways(qtbot, window, pane):
@@ -112,7 +114,7 @@ def test_a_row_of_any_table_jumps_to_the_timeline_and_back(qtbot, window, key):
     act(qtbot, window, "to-timeline")
     timeline = window.view.pane
     span, view = timeline.figure.selected.span, timeline.place
-    assert (timeline.name.text(), view.start <= span.start_ns <= span.end_ns <= view.end) == (target.name, True)
+    assert (timeline.details.sheet.title, view.start <= span.start_ns <= span.end_ns <= view.end) == (target.name, True)
     assert calls == (timeline.figure.matches and timeline.figure.matches.count)
     act(qtbot, window, "back")
     assert (window.view.pane, table.target) == (table, target)

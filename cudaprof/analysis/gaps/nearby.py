@@ -1,0 +1,116 @@
+"""Finds a device's gaps around one time by queries, so that the run's length hardly matters."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from cudaprof.analysis.events.extent import extent
+from cudaprof.analysis.query.filtering import filtered
+from cudaprof.system.progress import Progress
+from cudaprof.trace.filter import Filter, Span
+from cudaprof.trace.remembering import remembered
+from cudaprof.trace.schema import WORK_TABLES
+from cudaprof.trace.trace import Trace
+
+# One query sorts about this many kernels, copies and memsets.
+_CALLS_AT_ONCE = 250_000
+# Going from gap to gap skips those that take less than this share of the view, unless it has no longer ones.
+_NOTICED_SHARE = 0.005
+
+
+def without_hidden_work(trace: Trace, progress: Progress) -> Trace:
+    """Returns the trace filtered only by device and process. Work that a filter hid would look like a gap."""
+    wanted = replace(trace.filter.coarse, span=None)
+    if wanted == trace.filter:
+        return trace
+    if not wanted:
+        return trace.whole
+    return remembered_part(trace, wanted, progress)
+
+
+@remembered
+def remembered_part(trace: Trace, wanted: Filter, progress: Progress) -> Trace:
+    """Returns the run under another filter, which is kept with its results for as long as `trace` lives."""
+    return filtered(trace, wanted, progress)
+
+
+@remembered
+def count_of_work(trace: Trace, progress: Progress) -> int:
+    return int(trace.query("SELECT count(*) FROM work", progress)[0][0].as_py())
+
+
+def usual_time_ns(trace: Trace, calls: int, progress: Progress) -> int:
+    """Returns the time in which the trace runs this many kernels, copies and memsets, on average."""
+    run = extent(trace, WORK_TABLES, progress)
+    if not run:
+        return 1
+    return max(run.duration_ns * calls // count_of_work(trace, progress), 1)
+
+
+def on_device(device: int | None) -> str:
+    """Returns SQL that keeps a device's work whose times are known."""
+    if device is None:
+        return "device IS NULL AND end_ns IS NOT NULL"
+    return f"device = {device:d} AND end_ns IS NOT NULL"
+
+
+def longest_gap(trace: Trace, device: int | None, within: Span, progress: Progress) -> Span | None:
+    """Returns the longest gap that overlaps a span, or None if the device is busy all through it."""
+    order = "end_ns - start_ns DESC, start_ns"
+    return _first_gap(trace, device, within, "true", order, progress)
+
+
+def next_gap(
+    trace: Trace, device: int | None, origin: Span, view: Span, forwards: bool, progress: Progress
+) -> Span | None:
+    """Returns the nearest gap after or before `origin` that is long enough to be noticed in a `view`."""
+    width_ns = usual_time_ns(trace, _CALLS_AT_ONCE, progress)
+    least_ns = _NOTICED_SHARE * view.duration_ns
+    longest = longest_gap(trace, device, Span(view.start_ns, min(view.end_ns, view.start_ns + width_ns)), progress)
+    if longest:
+        least_ns = min(least_ns, longest.duration_ns / 2)
+
+    if forwards:
+        beyond_origin = f"start_ns >= {origin.start_ns} AND end_ns > {origin.end_ns}"
+        order = "start_ns"
+    else:
+        beyond_origin = f"start_ns < {origin.start_ns} AND end_ns <= {origin.end_ns}"
+        order = "start_ns DESC"
+    condition = f"{beyond_origin} AND end_ns - start_ns >= {least_ns}"
+    for stretch in _stretches(extent(trace, WORK_TABLES, progress), origin.start_ns, width_ns, forwards):
+        if gap := _first_gap(trace, device, stretch, condition, order, progress):
+            return gap
+    return None
+
+
+def _stretches(run: Span | None, from_ns: int, width_ns: int, forwards: bool) -> Iterator[Span]:
+    """Cuts what follows or precedes a time in the run into stretches, and yields the nearest first."""
+    if not run:
+        return
+    if forwards:
+        for start_ns in range(max(from_ns, run.start_ns), run.end_ns, width_ns):
+            yield Span(start_ns, start_ns + width_ns)
+    else:
+        for end_ns in range(min(from_ns, run.end_ns), run.start_ns, -width_ns):
+            yield Span(end_ns - width_ns, end_ns)
+
+
+def _first_gap(
+    trace: Trace, device: int | None, within: Span, condition: str, order: str, progress: Progress
+) -> Span | None:
+    """Returns the first in some order of the gaps that overlap a span and meet a condition."""
+    # All earlier work stands in one row, and so does all later work, since a gap may reach out of the span.
+    rows = trace.query(
+        f"""WITH timed AS NOT MATERIALIZED (SELECT start_ns, end_ns FROM work WHERE {on_device(device)}),
+                 near AS (
+                     SELECT {within.start_ns} AS start_ns, max(end_ns) AS end_ns
+                     FROM timed WHERE timed.start_ns <= {within.start_ns}
+                     UNION ALL FROM timed WHERE start_ns > {within.start_ns} AND start_ns < {within.end_ns}
+                     UNION ALL SELECT min(start_ns), NULL FROM timed WHERE start_ns >= {within.end_ns}),
+                 gaps AS (
+                     SELECT max(near.end_ns) OVER earlier AS start_ns, near.start_ns AS end_ns FROM near
+                     WINDOW earlier AS (ORDER BY near.start_ns ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING))
+            FROM gaps WHERE start_ns < end_ns AND start_ns < {within.end_ns} AND {condition}
+            ORDER BY {order} LIMIT 1""",
+        progress,
+    ).to_pylist()
+    return Span(**rows[0]) if rows else None
